@@ -1,0 +1,283 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "base/file.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/text.h"
+
+int file_read(const char *path, size_t max_bytes, char **ret, size_t *ret_size) {
+        _cleanup_free_ char *text = NULL;
+        _cleanup_close_ int fd = -EBADF;
+        size_t size = 0, capacity = 0;
+        struct stat st;
+
+        /* Checked before opening, which has effects of its own on devices and pipes. */
+        if (stat(path, &st) < 0)
+                return negative_errno();
+        if (!S_ISREG(st.st_mode))
+                return S_ISDIR(st.st_mode) ? -EISDIR : -EBADFD;
+        if ((uint64_t) st.st_size > max_bytes)
+                return -EFBIG;
+
+        fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+        if (fd < 0)
+                return negative_errno();
+
+        for (;;) {
+                ssize_t n;
+
+                if (size == capacity) {
+                        char *grown;
+
+                        capacity = MAX(2 * capacity, (size_t) st.st_size + 1024);
+                        grown = realloc(text, capacity + 1);
+                        if (!grown)
+                                return -ENOMEM;
+                        text = grown;
+                }
+
+                n = read(fd, text + size, capacity - size);
+                if (n < 0)
+                        return negative_errno();
+                if (n == 0)
+                        break;
+                size += (size_t) n;
+                if (size > max_bytes)
+                        return -EFBIG;
+        }
+
+        text[size] = '\0';
+        *ret = TAKE_PTR(text);
+        if (ret_size)
+                *ret_size = size;
+        return 0;
+}
+
+int file_reread(int fd, char *buffer, size_t size) {
+        ssize_t n = pread(fd, buffer, size - 1, 0);
+
+        if (n < 0)
+                return negative_errno();
+        buffer[n] = '\0';
+        return 0;
+}
+
+int file_read_int64(const char *path, int64_t *ret) {
+        _cleanup_close_ int fd = open(path, O_RDONLY | O_CLOEXEC);
+        char text[32];
+        int r;
+
+        r = fd < 0 ? negative_errno() : file_reread(fd, text, sizeof(text));
+        if (r < 0)
+                return r;
+        text[strcspn(text, "\n")] = '\0';
+        return text_to_int64(text, ret);
+}
+
+int keyed_int64(const char *lines, const char *key, int64_t *ret) {
+        for (const char *line = lines; *line; line += *line == '\n') {
+                const char *value = startswith(line, key);
+
+                if (value && *value == ' ') {
+                        *ret = strtoll(value, NULL, 10);
+                        return 0;
+                }
+                line = strchrnul(line, '\n');
+        }
+        return -ENODATA;
+}
+
+static int write_all(int fd, const char *text) {
+        for (size_t left = strlen(text); left > 0;) {
+                ssize_t n = write(fd, text, left);
+
+                if (n <= 0)
+                        return negative_errno();
+                text += n;
+                left -= (size_t) n;
+        }
+        return 0;
+}
+
+int file_write(const char *path, const char *text) {
+        _cleanup_close_ int fd = open(path, O_WRONLY | O_CLOEXEC);
+
+        return fd < 0 ? negative_errno() : write_all(fd, text);
+}
+
+int file_replace(const char *path, const char *text) {
+        _cleanup_close_ int fd = -EBADF;
+        char temporary[PATH_MAX];
+        int r;
+
+        r = TEXT_FORMAT(temporary, "%s.new", path);
+        if (r < 0)
+                return r;
+
+        fd = open(temporary, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
+        if (fd < 0)
+                return negative_errno();
+
+        r = write_all(fd, text);
+        if (r >= 0 && (fsync(fd) < 0 || rename(temporary, path) < 0))
+                r = negative_errno();
+        if (r < 0)
+                (void) unlink(temporary);
+        return r;
+}
+
+static int make_one(const char *path, mode_t mode) {
+        struct stat st;
+
+        if (mkdir(path, mode) == 0)
+                return chmod(path, mode) < 0 ? negative_errno() : 0;
+        if (errno != EEXIST || stat(path, &st) < 0)
+                return negative_errno();
+        return S_ISDIR(st.st_mode) ? 0 : -ENOTDIR;
+}
+
+int directory_make(const char *path, mode_t mode) {
+        char parent[PATH_MAX];
+        int r;
+
+        r = make_one(path, mode);
+        if (r != -ENOENT || isempty(path))
+                return r;
+
+        r = TEXT_FORMAT(parent, "%s", path);
+        for (char *slash = strchr(parent + 1, '/'); slash && r >= 0; slash = strchr(slash + 1, '/')) {
+                *slash = '\0';
+                r = make_one(parent, 0755);
+                *slash = '/';
+        }
+        return r < 0 ? r : make_one(path, mode);
+}
+
+void names_done(Names *names) {
+        FOREACH_ITEM(name, *names)
+                free(*name);
+        free(names->items);
+        *names = (Names){};
+}
+
+DEFINE_CLEANUP(DIR *, closedir)
+
+static int compare_names(const void *a, const void *b) {
+        return strcmp(*(char *const *) a, *(char *const *) b);
+}
+
+int directory_list(const char *path, Names *ret) {
+        _cleanup_(closedirp) DIR *directory = opendir(path);
+        _cleanup_(names_done) Names names = {};
+
+        if (!directory && errno != ENOENT)
+                return negative_errno();
+
+        while (directory) {
+                const struct dirent *entry;
+                char **name;
+
+                errno = 0;
+                entry = readdir(directory);
+                if (!entry && errno != 0)
+                        return negative_errno();
+                if (!entry)
+                        break;
+                if (entry->d_name[0] == '.')
+                        continue;
+
+                name = ARRAY_APPEND(names);
+                if (!name || text_replace(name, entry->d_name) < 0)
+                        return -ENOMEM;
+        }
+
+        if (names.count > 1)
+                qsort(names.items, names.count, sizeof(char *), compare_names);
+        *ret = names;
+        names = (Names){};
+        return 0;
+}
+
+static bool is_mount_root(int directory_fd, const char *path, int flags) {
+        struct statx stx;
+
+        return statx(directory_fd, path, flags | AT_SYMLINK_NOFOLLOW, 0, &stx) == 0 &&
+               (stx.stx_attributes & STATX_ATTR_MOUNT_ROOT);
+}
+
+bool path_is_mount_point(const char *path) {
+        return is_mount_root(AT_FDCWD, path, 0);
+}
+
+static int open_subdirectory(int parent_fd, const char *name, DIR **ret) {
+        _cleanup_close_ int fd = openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+
+        if (fd < 0)
+                return negative_errno();
+        if (is_mount_root(fd, "", AT_EMPTY_PATH))
+                return -EXDEV;
+
+        *ret = fdopendir(fd);
+        if (!*ret)
+                return negative_errno();
+        (void) TAKE_FD(fd);
+        return 0;
+}
+
+/* Deletes a file or an empty directory; -ENOTEMPTY for any other directory. */
+static int remove_leaf(int parent_fd, const char *name) {
+        if (unlinkat(parent_fd, name, 0) == 0 ||
+            (errno == EISDIR && unlinkat(parent_fd, name, AT_REMOVEDIR) == 0))
+                return 0;
+        return errno == ENOENT ? 0 : errno == EBUSY ? -EXDEV : negative_errno();
+}
+
+static const char *next_entry(DIR *directory) {
+        for (const struct dirent *entry; (entry = readdir(directory));)
+                if (!TEXT_IN(entry->d_name, ".", ".."))
+                        return entry->d_name;
+        return NULL;
+}
+
+/* Empties one child of top: its leaves are deleted, and its subtrees move up to become children of top. */
+static int hoist_children(DIR *top, const char *child_name, uint64_t *serial) {
+        _cleanup_(closedirp) DIR *child = NULL;
+        int r = open_subdirectory(dirfd(top), child_name, &child);
+
+        for (const char *name; r >= 0 && (name = next_entry(child));) {
+                r = remove_leaf(dirfd(child), name);
+                while (r == -ENOTEMPTY || r == -EEXIST) {
+                        char hoisted[32];
+
+                        (void) TEXT_FORMAT(hoisted, "deleting-%ju", (uintmax_t) (*serial)++);
+                        r = renameat2(dirfd(child), name, dirfd(top), hoisted, RENAME_NOREPLACE) < 0
+                                    ? negative_errno()
+                                    : 0;
+                }
+        }
+        return r;
+}
+
+/* A workload chooses how deep its volume goes, so this flattens the tree rather than descend into it: it
+ * needs two descriptors, no recursion, and no ".." that could have been moved. */
+int directory_remove(const char *path) {
+        uint64_t serial = 0;
+        int r;
+
+        while ((r = remove_leaf(AT_FDCWD, path)) == -ENOTEMPTY) {
+                _cleanup_(closedirp) DIR *top = NULL;
+                bool found = false;
+
+                r = open_subdirectory(AT_FDCWD, path, &top);
+                for (const char *name; r >= 0 && (name = next_entry(top)); found = true) {
+                        r = remove_leaf(dirfd(top), name);
+                        if (r == -ENOTEMPTY)
+                                r = hoist_children(top, name, &serial);
+                }
+                if (r < 0 || !found)
+                        return r < 0 ? r : -ENOTEMPTY;
+        }
+        return r;
+}

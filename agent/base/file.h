@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Files and directories. */
+#pragma once
+
+#include <limits.h>
+#include <sys/types.h>
+
+#include "base/macro.h"
+
+/* Reads a regular file whole and adds a NUL. -EFBIG above max_bytes, -EISDIR for a directory, -EBADFD
+ * for anything else that is not a regular file. ret_size may be NULL. */
+int file_read(const char *path, size_t max_bytes, char **ret, size_t *ret_size);
+
+/* Reads a small kernel file from its start and adds a NUL. Allocates nothing. */
+int file_reread(int fd, char *buffer, size_t size);
+int file_read_int64(const char *path, int64_t *ret);
+
+/* In lines of "KEY VALUE", the value of one key. */
+int keyed_int64(const char *lines, const char *key, int64_t *ret);
+
+/* Writes to a kernel file that exists. */
+int file_write(const char *path, const char *text);
+
+/* Replaces a private file by rename, so that a crash leaves the old text or the new. Allocates nothing. */
+int file_replace(const char *path, const char *text);
+
+/* Creates a directory with exactly this mode, and its parents with 0755. Existing ones stay as they are. */
+int directory_make(const char *path, mode_t mode);
+
+typedef struct Names {
+        char **items;
+        size_t count;
+} Names;
+void names_done(Names *names);
+
+/* The entries that do not start with a dot, in byte order. A missing directory has none. */
+int directory_list(const char *path, Names *ret);
+
+/* Deletes a tree of any depth, following no symbolic link. -EXDEV at a mount point, whose content is not
+ * ours to delete. A missing path is a success. */
+int directory_remove(const char *path);
+
+bool path_is_mount_point(const char *path);

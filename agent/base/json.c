@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "base/json.h"
+
+#include "base/text.h"
+
+json_t *json_build_members(const JsonMember *members, size_t count) {
+        json_t *object = json_object();
+
+        for (size_t i = 0; i < count; i++)
+                if (members[i].value && json_object_set_new(object, members[i].key, members[i].value) < 0)
+                        json_decref(TAKE_PTR(object));
+        return object;
+}
+
+json_t *json_text(const char *text) {
+        _cleanup_free_ char *escaped = NULL;
+        json_t *string = json_string(text);
+
+        if (string || !text)
+                return string;
+        escaped = text_printable(text);
+        return json_string(escaped);
+}
+
+json_t *json_timestamp(usec_t realtime) {
+        return realtime > 0 ? json_string(timestamp_format(realtime).text) : NULL;
+}
+
+const char *json_get_string(const json_t *object, const char *key) {
+        return json_string_value(json_object_get(object, key));
+}
+
+int64_t json_get_integer(const json_t *object, const char *key) {
+        return json_integer_value(json_object_get(object, key));
+}
+
+json_t *json_ensure_object(json_t *object, const char *key) {
+        if (!json_is_object(json_object_get(object, key)) &&
+            json_object_set_new(object, key, json_object()) < 0)
+                return NULL;
+        return json_object_get(object, key);
+}
+
+void json_append(json_t **array, json_t *value) {
+        if (json_array_append_new(*array, value) < 0)
+                json_decref(TAKE_PTR(*array));
+}

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Additions to jansson. Like jansson's own, these take NULL for a container and then do nothing. */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/clock.h"
+
+#define _cleanup_json_ _cleanup_(json_decrefp)
+
+typedef struct JsonMember {
+        const char *key;
+        json_t *value;
+} JsonMember, JsonMembers[];
+
+/* Makes an object from (JsonMembers){ { "key", value }, ... }. It takes over the values, and leaves out
+ * the members whose value is NULL. */
+#define json_build(...) json_build_members(__VA_ARGS__, ELEMENTSOF((__VA_ARGS__)))
+json_t *json_build_members(const JsonMember *members, size_t count);
+
+/* A string from text of unknown origin: invalid UTF-8 is escaped rather than refused. NULL gives NULL. */
+json_t *json_text(const char *text);
+
+/* An RFC 3339 string, or NULL for 0. */
+json_t *json_timestamp(usec_t realtime);
+
+/* A member's value; NULL or 0 if it is missing or of another type. */
+const char *json_get_string(const json_t *object, const char *key);
+int64_t json_get_integer(const json_t *object, const char *key);
+
+/* The member that is an object, added if need be. */
+json_t *json_ensure_object(json_t *object, const char *key);
+
+/* Appends value to *array, taking it over. On failure *array is freed and becomes NULL, so that a
+ * list comes out whole or not at all. */
+void json_append(json_t **array, json_t *value);

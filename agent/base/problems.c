@@ -1,0 +1,114 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "base/problems.h"
+
+#include "base/log.h"
+#include "base/text.h"
+
+#define KEPT_PER_SEVERITY 64U
+
+void problems_done(Problems *problems) {
+        FOREACH_ITEM(problem, *problems) {
+                free(problem->path);
+                free(problem->message);
+        }
+        free(problems->items);
+        *problems = (Problems){};
+}
+
+Problem *problems_add(Problems *problems, Severity severity, const char *path, const char *format, ...) {
+        _cleanup_free_ char *message = NULL, *full_path = NULL;
+        const char *prefix = problems->path_prefix;
+        va_list arguments;
+        Problem *problem;
+
+        if (++problems->seen[severity] > KEPT_PER_SEVERITY)
+                return NULL;
+
+        va_start(arguments, format);
+        message = text_vprintf(format, arguments);
+        va_end(arguments);
+        full_path = text_printf("%s%s%s", prefix, isempty(prefix) || isempty(path) ? "" : ".", path);
+
+        problem = message && full_path ? ARRAY_APPEND(*problems) : NULL;
+        if (problem)
+                *problem = (Problem){
+                        .severity = severity,
+                        .document = problems->document,
+                        .path = TAKE_PTR(full_path),
+                        .message = TAKE_PTR(message),
+                };
+        return problem;
+}
+
+void problems_merge(Problems *problems, const Problems *other) {
+        unsigned seen[SEVERITY_COUNT];
+
+        memcpy(seen, problems->seen, sizeof(seen));
+        FOREACH_ITEM(problem, *other)
+                (void) problems_add(problems, problem->severity, problem->path, "%s", problem->message);
+        for (Severity severity = 0; severity < SEVERITY_COUNT; severity++)
+                problems->seen[severity] = seen[severity] + other->seen[severity];
+}
+
+FieldPath field_path(const char *format, ...) {
+        va_list arguments;
+        FieldPath path;
+
+        va_start(arguments, format);
+        (void) vsnprintf(path.text, sizeof(path.text), format, arguments);
+        va_end(arguments);
+        return path;
+}
+
+const char *severity_to_string(Severity severity) {
+        static const char *const names[SEVERITY_COUNT] = { "warning", "refusal", "error" };
+
+        return names[severity];
+}
+
+char *problem_format(const Problem *problem, const char *file) {
+        char line[16] = "";
+
+        if (file && problem->line > 0)
+                (void) TEXT_FORMAT(line, ":%u", problem->line);
+        return text_printf("%s%s%s%s%s%s", strempty(file), line, file ? ": " : "", problem->path,
+                           isempty(problem->path) ? "" : ": ", problem->message);
+}
+
+char *problems_join(const Problems *problems, Severity severity) {
+        char *joined = NULL;
+
+        FOREACH_ITEM(problem, *problems) {
+                if (problem->severity != severity)
+                        continue;
+
+                _cleanup_free_ char *before = joined, *text = problem_format(problem, NULL);
+                joined = text_printf("%s%s%s", strempty(before), before ? "; " : "", strempty(text));
+        }
+        return joined;
+}
+
+void problems_append_json(const Problems *problems, const char *file, json_t **array) {
+        FOREACH_ITEM(problem, *problems) {
+                _cleanup_free_ char *text = problem_format(problem, file);
+                json_t *entry = json_build((JsonMembers){
+                        { "severity", json_string(severity_to_string(problem->severity)) },
+                        { "file", json_text(file) },
+                        { "line", problem->line > 0 ? json_integer(problem->line) : NULL },
+                        { "field", isempty(problem->path) ? NULL : json_text(problem->path) },
+                        { "message", json_text(problem->message) },
+                        { "text", json_text(text) },
+                });
+
+                json_append(array, entry);
+        }
+}
+
+void problems_log(const Problems *problems, const char *file) {
+        FOREACH_ITEM(problem, *problems) {
+                _cleanup_free_ char *text = problem_format(problem, file);
+
+                log_full(problem->severity == SEVERITY_ERROR ? LOG_ERR : LOG_WARNING, 0,
+                         LOG_FIELDS("KEELET_FILE", file), "%s", text ?: problem->message);
+        }
+}

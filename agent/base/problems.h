@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What is wrong with a file that a person wrote, collected so that they see all of it at once. */
+#pragma once
+
+#include "base/json.h"
+
+typedef enum Severity {
+        SEVERITY_WARNING, /* the object is used all the same */
+        SEVERITY_REFUSAL, /* the object is valid, but will not be acted on */
+        SEVERITY_ERROR,   /* the file is not valid */
+        SEVERITY_COUNT,
+} Severity;
+
+typedef struct Problem {
+        Severity severity;
+        unsigned document; /* its index in the file */
+        unsigned line;     /* from 1; 0 if unknown */
+        char *path;        /* "spec.containers[0].image"; empty for the whole document */
+        char *message;
+} Problem;
+
+/* A zeroed Problems is empty. */
+typedef struct Problems {
+        Problem *items;
+        size_t count;
+        unsigned seen[SEVERITY_COUNT]; /* includes those that were too many to keep */
+
+        /* Where new problems are: which document, and what goes in front of their paths. */
+        unsigned document;
+        char path_prefix[32];
+} Problems;
+
+void problems_done(Problems *problems);
+
+/* Build a path with AT(). Returns the problem if it was kept. */
+Problem *problems_add(Problems *problems, Severity severity, const char *path, const char *format, ...)
+        _printf_(4, 5);
+#define problem_error(problems, ...) ((void) problems_add(problems, SEVERITY_ERROR, __VA_ARGS__))
+#define problem_refusal(problems, ...) ((void) problems_add(problems, SEVERITY_REFUSAL, __VA_ARGS__))
+#define problem_warning(problems, ...) ((void) problems_add(problems, SEVERITY_WARNING, __VA_ARGS__))
+
+/* Adds all of other's problems to problems, at its current document and prefix. */
+void problems_merge(Problems *problems, const Problems *other);
+
+typedef struct FieldPath {
+        char text[320];
+} FieldPath;
+FieldPath field_path(const char *format, ...) _printf_(1, 2);
+#define AT(...) (field_path(__VA_ARGS__).text)
+
+static inline bool problems_have_errors(const Problems *problems) {
+        return problems->seen[SEVERITY_ERROR] > 0;
+}
+
+const char *severity_to_string(Severity severity);
+
+/* "FILE:LINE: PATH: MESSAGE", without the parts that are unknown. file may be NULL. */
+char *problem_format(const Problem *problem, const char *file);
+
+/* The problems of one severity on one line. NULL if there are none. */
+char *problems_join(const Problems *problems, Severity severity);
+
+/* Appends {severity, file, line, field, message, text} for each problem to *array, as json_append() does. */
+void problems_append_json(const Problems *problems, const char *file, json_t **array);
+
+void problems_log(const Problems *problems, const char *file);

@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Strings. */
+#pragma once
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/macro.h"
+
+/* NULL equals only NULL. */
+static inline bool streq(const char *a, const char *b) {
+        return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+static inline bool isempty(const char *text) {
+        return !text || text[0] == '\0';
+}
+
+static inline const char *strempty(const char *text) {
+        return text ? text : "";
+}
+
+/* What follows the prefix, or NULL. */
+static inline const char *startswith(const char *text, const char *prefix) {
+        size_t length = strlen(prefix);
+
+        return strncmp(text, prefix, length) == 0 ? text + length : NULL;
+}
+
+bool endswith(const char *text, const char *suffix);
+
+/* The index of text in a NULL-terminated list, or -1. */
+int text_index(const char *const *list, const char *text);
+#define TEXT_IN(text, ...) (text_index((const char *const[]){ __VA_ARGS__, NULL }, text) >= 0)
+
+/* Like asprintf(), but returns the string, or NULL when out of memory. */
+char *text_printf(const char *format, ...) _printf_(1, 2);
+char *text_vprintf(const char *format, va_list arguments) _printf_(1, 0);
+
+/* Like snprintf(), but -ENAMETOOLONG when the text was cut. */
+int text_format(char *buffer, size_t size, const char *format, ...) _printf_(3, 4);
+#define TEXT_FORMAT(array, ...) text_format(array, sizeof(array), __VA_ARGS__)
+
+/* Frees *text and stores a copy of value, which may be NULL. On failure *text is NULL. */
+int text_replace(char **text, const char *value);
+
+/* A whole decimal number with nothing around it. */
+int text_to_int64(const char *text, int64_t *ret);
+
+/* A copy that is safe for terminals and JSON: control characters, direction overrides and invalid
+ * UTF-8 become \xNN. */
+char *text_printable(const char *text);
+
+/* How many insertions, deletions and replacements turn a into b, ignoring case. SIZE_MAX for long text. */
+size_t text_distance(const char *a, const char *b);
+
+/* 128 bits of SHA-256 in hexadecimal. */
+typedef struct Digest {
+        char hex[33];
+} Digest;
+int text_digest(const void *data, size_t size, Digest *ret);
+
+/* Closes a stream from open_memstream() and returns its text, or NULL if any write failed. */
+char *text_stream_finish(FILE *stream, char **buffer);

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "base/timer.h"
+
+static int on_time(sd_event_source *source, uint64_t usec, void *userdata) {
+        Timer *timer = userdata;
+
+        timer->handler(timer->userdata);
+        return 0;
+}
+
+int timer_init(Timer *timer, sd_event *event, TimerHandler handler, void *userdata) {
+        int r;
+
+        *timer = (Timer){ .handler = handler, .userdata = userdata };
+        r = sd_event_add_time(event, &timer->source, CLOCK_MONOTONIC, 0, USEC_PER_MSEC, on_time, timer);
+        if (r < 0)
+                return r;
+        return sd_event_source_set_enabled(timer->source, SD_EVENT_OFF);
+}
+
+void timer_done(Timer *timer) {
+        timer->source = sd_event_source_disable_unref(timer->source);
+}
+
+void timer_set(Timer *timer, usec_t when) {
+        if (when != USEC_INFINITY)
+                (void) sd_event_source_set_time(timer->source, (uint64_t) MAX(when, 0));
+        (void) sd_event_source_set_enabled(timer->source,
+                                           when == USEC_INFINITY ? SD_EVENT_OFF : SD_EVENT_ONESHOT);
+}
+
+void timer_set_after(Timer *timer, usec_t delay) {
+        timer_set(timer, delay == USEC_INFINITY ? delay : clock_monotonic() + delay);
+}
+
+bool timer_is_set(const Timer *timer) {
+        return sd_event_source_get_enabled(timer->source, NULL) > 0;
+}

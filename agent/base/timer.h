@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* One-shot timers on sd-event. */
+#pragma once
+
+#include <systemd/sd-event.h>
+
+#include "base/clock.h"
+
+typedef void (*TimerHandler)(void *userdata);
+
+typedef struct Timer {
+        sd_event_source *source;
+        TimerHandler handler;
+        void *userdata;
+} Timer;
+
+/* The timer starts disarmed, and must not move in memory. Arming it later cannot fail. The handler
+ * may free it. */
+int timer_init(Timer *timer, sd_event *event, TimerHandler handler, void *userdata);
+void timer_done(Timer *timer);
+
+/* Replaces any earlier setting. The time is monotonic: 0 is the loop's next turn, USEC_INFINITY never. */
+void timer_set(Timer *timer, usec_t when);
+void timer_set_after(Timer *timer, usec_t delay);
+bool timer_is_set(const Timer *timer);
