@@ -1,0 +1,193 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "model/config.h"
+
+#include "base/text.h"
+
+#define SIGNAL_MEMORY "memory.available"
+
+const char *const cgroup_driver_names[] = { "", "systemd", "cgroupfs", NULL };
+const char *const sensor_kind_names[] = { "bpf", "fallback", NULL };
+
+/* The file's form of what Config holds more simply. */
+typedef struct ConfigFile {
+        Config config;
+        StringList enforced;
+        StringMap eviction_hard;
+        bool merge_eviction_defaults;
+} ConfigFile;
+
+static void parse_path(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        const char *path = NULL;
+
+        parse_string(decoder, field, value, &path);
+        if (path && path[0] != '/')
+                decoder_error(decoder, "\"%s\" is relative; write an absolute path", path);
+        else if (path)
+                *(const char **) target = path;
+}
+
+/* Here "" differs from not written: it turns static pods off. */
+static void parse_optional_path(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        *(const char **) target = NULL;
+        parse_path(decoder, field, value, target);
+}
+
+static void parse_endpoint(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        const char **endpoint = target;
+
+        parse_string(decoder, field, value, endpoint);
+        if (*endpoint && !endpoint_socket_path(*endpoint))
+                decoder_error(decoder, "\"%s\" is not a local socket; write unix:///PATH", *endpoint);
+}
+
+static void parse_reservation(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        ResourceList *list = target;
+
+        parse_resource_list(decoder, field, value, list);
+        FOREACH_ITEM(resource, *list)
+                if (!TEXT_IN(resource->name, RESOURCE_CPU, RESOURCE_MEMORY, RESOURCE_EPHEMERAL_STORAGE,
+                             "pid"))
+                        problem_error(decoder->problems, AT("%s.%s", decoder->path.text, resource->name),
+                                      "cannot be reserved; use cpu, memory, ephemeral-storage or pid");
+}
+
+static const Field keelet_fields[] = {
+        FIELD("policyDirectory", parse_path, ConfigFile, config.policy_dir),
+        FIELD("runtimeHandlerTimeout", parse_duration, ConfigFile, config.runtime_handler_timeout),
+        FIELD("sensor", parse_enum, ConfigFile, config.sensor, .detail = sensor_kind_names),
+        FIELD("socketGroup", parse_string, ConfigFile, config.socket_group),
+        {},
+};
+
+static const Field config_fields[] = {
+        FIELD("cgroupDriver", parse_enum, ConfigFile, config.cgroup_driver, .detail = cgroup_driver_names),
+        FIELD("containerRuntimeEndpoint", parse_endpoint, ConfigFile, config.runtime_endpoint),
+        FIELD("cpuCFSQuota", parse_bool, ConfigFile, config.cpu_quota),
+        FIELD_ARRAY("enforceNodeAllocatable", ConfigFile, enforced, parse_text),
+        FIELD("evictionHard", parse_string_map, ConfigFile, eviction_hard),
+        FIELD("evictionPressureTransitionPeriod", parse_duration, ConfigFile, config.pressure_transition),
+        FIELD("kubeReserved", parse_reservation, ConfigFile, config.kube_reserved),
+        FIELD("mergeDefaultEvictionSettings", parse_bool, ConfigFile, merge_eviction_defaults),
+        FIELD("podLogsDir", parse_path, ConfigFile, config.pod_logs_dir),
+        FIELD("podPidsLimit", parse_int, ConfigFile, config.pod_pids_limit, .min = -1, .max = INT32_MAX),
+        FIELD("singleProcessOOMKill", parse_bool, ConfigFile, config.single_process_oom_kill),
+        FIELD("staticPodPath", parse_optional_path, ConfigFile, config.static_pod_path),
+        FIELD("systemReserved", parse_reservation, ConfigFile, config.system_reserved),
+        FIELD_INLINE("keelet", keelet_fields),
+        FIELD_IGNORED("apiVersion"),
+        FIELD_IGNORED("kind"),
+        {},
+};
+
+#define DEFAULT_PRESSURE_TRANSITION (5 * USEC_PER_MINUTE)
+
+Config *config_new(void) {
+        Config *config = malloc(sizeof(Config));
+
+        if (config)
+                *config = (Config){
+                        .static_pod_path = DEFAULT_MANIFEST_DIR,
+                        .policy_dir = DEFAULT_POLICY_DIR,
+                        .root_dir = "/var/lib/kubelet",
+                        .pod_logs_dir = "/var/log/pods",
+                        .socket_group = "keelet",
+                        .enforce_allocatable = true,
+                        .cpu_quota = true,
+                        .pod_pids_limit = -1,
+                        .memory_threshold.quantity = quantity_from_bytes(100 * MIB),
+                        .pressure_transition = DEFAULT_PRESSURE_TRANSITION,
+                        .runtime_handler_timeout = 5 * USEC_PER_MINUTE,
+                };
+        return config;
+}
+
+Config *config_free(Config *config) {
+        if (config)
+                arena_done(&config->arena);
+        free(config);
+        return NULL;
+}
+
+static int threshold_parse(const char *text, Threshold *ret) {
+        Threshold threshold = {};
+
+        if (endswith(text, "%")) {
+                char *end;
+                float percent = strtof(text, &end);
+
+                if (end == text || !streq(end, "%") || !(percent >= 0 && percent <= 100))
+                        return -EINVAL;
+                threshold.fraction = percent < 100 ? percent / 100 : 0;
+        } else if (quantity_parse(text, &threshold.quantity) < 0 || threshold.quantity.nanos <= 0)
+                return -EINVAL;
+
+        *ret = threshold;
+        return 0;
+}
+
+static void apply_eviction(ConfigFile *file, Problems *problems) {
+        if (file->eviction_hard.items && !file->merge_eviction_defaults &&
+            !string_map_get(&file->eviction_hard, SIGNAL_MEMORY)) {
+                file->config.memory_threshold = (Threshold){};
+                problem_warning(
+                        problems, "evictionHard",
+                        "has no " SIGNAL_MEMORY
+                        ", which turns memory eviction off; add it, or set mergeDefaultEvictionSettings");
+        }
+
+        FOREACH_ITEM(signal, file->eviction_hard)
+                if (!streq(signal->key, SIGNAL_MEMORY))
+                        problem_warning(problems, AT("evictionHard.%s", signal->key),
+                                        "keelet does not honour this signal; it evicts on " SIGNAL_MEMORY
+                                        " only");
+                else if (threshold_parse(signal->value, &file->config.memory_threshold) < 0)
+                        problem_error(
+                                problems, "evictionHard." SIGNAL_MEMORY,
+                                "\"%s\" is not a threshold; write an amount such as 100Mi, or a share such as 5%%",
+                                signal->value);
+
+        /* kubeadm writes "0s" for a duration that it leaves at the default. */
+        if (file->config.pressure_transition == 0)
+                file->config.pressure_transition = DEFAULT_PRESSURE_TRANSITION;
+}
+
+static void apply_enforcement(ConfigFile *file, Problems *problems) {
+        if (file->enforced.items)
+                file->config.enforce_allocatable = false;
+
+        FOREACH_ITEM(level, file->enforced)
+                if (streq(*level, "pods"))
+                        file->config.enforce_allocatable = true;
+                else if (*level && !streq(*level, "none"))
+                        problem_warning(problems, "enforceNodeAllocatable",
+                                        "keelet does not honour \"%s\"; it enforces \"pods\" only", *level);
+}
+
+void config_decode(const json_t *object, Problems *problems, void *userdata) {
+        Config *config = userdata;
+        ConfigFile file = { .config = *config };
+        Decoder decoder = { .arena = &file.config.arena,
+                            .problems = problems,
+                            .unknown_field = SEVERITY_WARNING };
+
+        if (!schema_expect_kind(object, "kubelet.config.k8s.io/v1beta1", "KubeletConfiguration", problems))
+                return;
+
+        schema_decode(&decoder, config_fields, object, &file);
+        apply_eviction(&file, problems);
+        apply_enforcement(&file, problems);
+        schema_check_memory(&file.config.arena, problems);
+        *config = file.config;
+}
+
+const char *endpoint_socket_path(const char *endpoint) {
+        const char *path = startswith(endpoint, "unix://") ?: endpoint;
+
+        return path[0] == '/' ? path : NULL;
+}
+
+int64_t threshold_bytes(const Threshold *threshold, int64_t capacity_bytes) {
+        if (threshold->fraction > 0)
+                return (int64_t) ((double) capacity_bytes * threshold->fraction);
+        return MIN(quantity_to_units(threshold->quantity), capacity_bytes);
+}

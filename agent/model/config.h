@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The daemon's settings: a KubeletConfiguration, with keelet's own under "keelet". */
+#pragma once
+
+#include "model/schema.h"
+
+#define DEFAULT_MANIFEST_DIR "/etc/kubernetes/manifests"
+#define DEFAULT_POLICY_DIR "/etc/keelet/policy.d"
+
+typedef enum CgroupDriver {
+        CGROUP_DRIVER_UNKNOWN,
+        CGROUP_DRIVER_SYSTEMD,
+        CGROUP_DRIVER_CGROUPFS,
+} CgroupDriver;
+extern const char *const cgroup_driver_names[];
+
+typedef enum SensorKind {
+        SENSOR_BPF,
+        SENSOR_FALLBACK,
+} SensorKind;
+extern const char *const sensor_kind_names[];
+
+/* An amount or a share of capacity. Zeroed, it is never met. */
+typedef struct Threshold {
+        Quantity quantity;
+        float fraction;
+} Threshold;
+
+typedef struct Config {
+        Arena arena;
+
+        const char *static_pod_path; /* NULL for none */
+        const char *policy_dir, *root_dir, *pod_logs_dir;
+        const char *runtime_endpoint;    /* NULL to look for one */
+        const char *node_name, *node_ip; /* NULL to find out */
+        const char *socket_group;
+
+        CgroupDriver cgroup_driver; /* used when the runtime does not say */
+        ResourceList kube_reserved, system_reserved;
+        bool enforce_allocatable, cpu_quota, single_process_oom_kill;
+        int64_t pod_pids_limit;
+
+        Threshold memory_threshold;
+        usec_t pressure_transition, runtime_handler_timeout;
+        SensorKind sensor;
+} Config;
+
+/* The defaults. */
+Config *config_new(void);
+Config *config_free(Config *config);
+DEFINE_CLEANUP(Config *, config_free)
+
+/* An ObjectHandler, whose userdata is the Config. After an error, that is only fit to be freed. */
+void config_decode(const json_t *object, Problems *problems, void *userdata);
+
+/* The socket of "unix:///PATH" or "/PATH"; NULL for any other endpoint. */
+const char *endpoint_socket_path(const char *endpoint);
+
+int64_t threshold_bytes(const Threshold *threshold, int64_t capacity_bytes);

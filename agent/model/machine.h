@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The facts about a node that decisions depend on. */
+#pragma once
+
+#include "base/macro.h"
+
+#define HUGEPAGE_SIZES_MAX 4
+
+typedef struct HugepagePool {
+        int64_t page_bytes, total_bytes;
+} HugepagePool;
+
+typedef struct Machine {
+        int64_t cpu_millis, memory_bytes, pids;
+        HugepagePool hugepages[HUGEPAGE_SIZES_MAX];
+        size_t n_hugepages;
+} Machine;

@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The defaults that an API server would fill in. Those that are a struct's zero value need no code. */
+#include "base/text.h"
+#include "model/pod-internal.h"
+#include "model/pod-resources.h"
+
+static bool image_means_latest(const char *image) {
+        const char *digest = strchrnul(image, '@'), *tag = NULL;
+
+        /* A colon before the last slash introduces a registry's port. */
+        for (const char *p = image; p < digest; p++)
+                if (*p == ':' || *p == '/')
+                        tag = *p == ':' ? p + 1 : NULL;
+
+        return tag ? startswith(tag, "latest") == digest : *digest == '\0';
+}
+
+static void default_container(PodSpec *spec, ContainerSpec *container) {
+        ResourceList *bounds = container->resources.bounds;
+
+        if (container->pull_policy == PULL_UNSET)
+                container->pull_policy =
+                        image_means_latest(strempty(container->image)) ? PULL_ALWAYS : PULL_IF_NOT_PRESENT;
+
+        FOREACH_ITEM(limit, bounds[BOUND_LIMIT])
+                (void) resource_add_missing(&spec->arena, &bounds[BOUND_REQUEST], limit->name,
+                                            limit->quantity);
+
+        FOREACH_ITEM(port, container->ports)
+                if (spec->host_network && port->host_port == 0)
+                        port->host_port = port->container_port;
+}
+
+static void default_pod_resources(PodSpec *spec) {
+        static const char *const overcommittable[] = { RESOURCE_CPU, RESOURCE_MEMORY };
+        ResourceList *requests = &spec->resources.bounds[BOUND_REQUEST],
+                     *limits = &spec->resources.bounds[BOUND_LIMIT];
+
+        if (requests->count + limits->count == 0)
+                return;
+
+        FOREACH_ITEM(container, spec->containers)
+                FOREACH_ITEM(limit, container->resources.bounds[BOUND_LIMIT])
+                        if (resource_hugepage_bytes(limit->name) > 0 &&
+                            !resource_find(requests, limit->name))
+                                (void) resource_add_missing(
+                                        &spec->arena, limits, limit->name,
+                                        pod_aggregate(spec, BOUND_LIMIT, limit->name).total);
+
+        for (size_t i = 0; i < ELEMENTSOF(overcommittable) && limits->count > 0; i++) {
+                Aggregate aggregate = pod_aggregate(spec, BOUND_REQUEST, overcommittable[i]);
+
+                if (aggregate.named)
+                        (void) resource_add_missing(&spec->arena, requests, overcommittable[i],
+                                                    aggregate.total);
+        }
+        FOREACH_ITEM(limit, *limits)
+                (void) resource_add_missing(&spec->arena, requests, limit->name, limit->quantity);
+}
+
+void pod_apply_defaults(PodSpec *spec) {
+        spec->metadata.namespace = spec->metadata.namespace ?: "default";
+        FOREACH_ITEM(container, spec->containers)
+                default_container(spec, container);
+        default_pod_resources(spec);
+}

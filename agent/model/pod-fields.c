@@ -1,0 +1,264 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Every field of a v1 Pod in Kubernetes 1.34, and what keelet does with it. A field that it does not
+ * honour is refused if it concerns isolation, limits or storage, and otherwise gets a warning. */
+#include "base/text.h"
+#include "model/pod-internal.h"
+
+#define ID_RANGE .min = 0, .max = INT32_MAX
+
+const char *const restart_policy_names[] = { "Always", "OnFailure", "Never", NULL };
+const char *const pull_policy_names[] = { "", "Always", "IfNotPresent", "Never", NULL };
+const char *const host_path_type_names[] = {
+        "",       "DirectoryOrCreate", "Directory",   "FileOrCreate", "File",
+        "Socket", "CharDevice",        "BlockDevice", NULL,
+};
+static const char *const protocol_names[] = { "TCP", "UDP", "SCTP", NULL };
+static const char *const propagation_names[] = { "None", "HostToContainer", "Bidirectional", NULL };
+static const char *const seccomp_names[] = { "", "RuntimeDefault", "Unconfined", "Localhost", NULL };
+
+static const Field resources_fields[] = {
+        FIELD("requests", parse_resource_list, Resources, bounds[BOUND_REQUEST]),
+        FIELD("limits", parse_resource_list, Resources, bounds[BOUND_LIMIT]),
+        FIELD_REFUSED("claims"),
+        {},
+};
+
+static const Field field_ref_fields[] = {
+        FIELD("fieldPath", parse_text, EnvVar, field_path),
+        FIELD_IGNORED("apiVersion"),
+        {},
+};
+
+static const Field value_from_fields[] = {
+        FIELD_INLINE("fieldRef", field_ref_fields),
+        FIELD_REFUSED("configMapKeyRef"),
+        FIELD_REFUSED("fileKeyRef"),
+        FIELD_REFUSED("resourceFieldRef"),
+        FIELD_REFUSED("secretKeyRef"),
+        {},
+};
+
+static const Field env_fields[] = {
+        FIELD("name", parse_string, EnvVar, name),
+        FIELD("value", parse_string, EnvVar, value),
+        FIELD_INLINE("valueFrom", value_from_fields),
+        {},
+};
+
+static const Field port_fields[] = {
+        FIELD("containerPort", parse_int, Port, container_port, .min = 1, .max = UINT16_MAX),
+        FIELD("hostPort", parse_int, Port, host_port, .min = 0, .max = UINT16_MAX),
+        FIELD("hostIP", parse_string, Port, host_ip),
+        FIELD("protocol", parse_enum, Port, protocol, .detail = protocol_names),
+        FIELD_IGNORED("name"),
+        {},
+};
+
+static const Field mount_fields[] = {
+        FIELD("name", parse_string, VolumeMount, name),
+        FIELD("mountPath", parse_string, VolumeMount, path),
+        FIELD("readOnly", parse_bool, VolumeMount, read_only),
+        FIELD("mountPropagation", parse_enum, VolumeMount, propagation, .detail = propagation_names),
+        FIELD_REFUSED("recursiveReadOnly", .detail = "Disabled"),
+        FIELD_REFUSED("subPath"),
+        FIELD_REFUSED("subPathExpr"),
+        {},
+};
+
+static const Field seccomp_fields[] = {
+        FIELD("type", parse_enum, Seccomp, type, .detail = seccomp_names),
+        FIELD("localhostProfile", parse_string, Seccomp, localhost_profile),
+        {},
+};
+
+static const Field capabilities_fields[] = {
+        FIELD_ARRAY("add", ContainerSpec, add_capabilities, parse_text),
+        FIELD_ARRAY("drop", ContainerSpec, drop_capabilities, parse_text),
+        {},
+};
+
+static const Field container_security_fields[] = {
+        FIELD("runAsUser", parse_optional_int, ContainerSpec, security.run_as_user, ID_RANGE),
+        FIELD("runAsGroup", parse_optional_int, ContainerSpec, security.run_as_group, ID_RANGE),
+        FIELD("runAsNonRoot", parse_optional_bool, ContainerSpec, security.run_as_non_root),
+        FIELD("seccompProfile", parse_object, ContainerSpec, security.seccomp, .detail = seccomp_fields),
+        FIELD("allowPrivilegeEscalation", parse_optional_bool, ContainerSpec, allow_privilege_escalation),
+        FIELD("privileged", parse_bool, ContainerSpec, privileged),
+        FIELD("readOnlyRootFilesystem", parse_bool, ContainerSpec, read_only_root),
+        FIELD_INLINE("capabilities", capabilities_fields),
+        FIELD_REFUSED("appArmorProfile"),
+        FIELD_REFUSED("procMount", .detail = "Default"),
+        FIELD_REFUSED("seLinuxOptions"),
+        FIELD_IGNORED("windowsOptions"),
+        {},
+};
+
+static const Field container_fields[] = {
+        FIELD("name", parse_string, ContainerSpec, name),
+        FIELD("image", parse_string, ContainerSpec, image),
+        FIELD("imagePullPolicy", parse_enum, ContainerSpec, pull_policy, .detail = pull_policy_names),
+        FIELD_ARRAY("command", ContainerSpec, command, parse_text),
+        FIELD_ARRAY("args", ContainerSpec, args, parse_text),
+        FIELD("workingDir", parse_string, ContainerSpec, working_dir),
+        FIELD_ARRAY("env", ContainerSpec, env, parse_object, .detail = env_fields),
+        FIELD_ARRAY("ports", ContainerSpec, ports, parse_object, .detail = port_fields),
+        FIELD_ARRAY("volumeMounts", ContainerSpec, mounts, parse_object, .detail = mount_fields),
+        FIELD("resources", parse_object, ContainerSpec, resources, .detail = resources_fields),
+        FIELD("restartPolicy", parse_string, ContainerSpec, restart_policy),
+        FIELD("stdin", parse_bool, ContainerSpec, has_stdin),
+        FIELD("stdinOnce", parse_bool, ContainerSpec, stdin_once),
+        FIELD("tty", parse_bool, ContainerSpec, tty),
+        FIELD_INLINE("securityContext", container_security_fields),
+        FIELD_REFUSED("envFrom"),
+        FIELD_REFUSED("restartPolicyRules"),
+        FIELD_REFUSED("volumeDevices"),
+        FIELD_WARNED("lifecycle"),
+        FIELD_WARNED("livenessProbe"),
+        FIELD_WARNED("readinessProbe"),
+        FIELD_WARNED("startupProbe"),
+        FIELD_WARNED("terminationMessagePath", .detail = "/dev/termination-log"),
+        FIELD_WARNED("terminationMessagePolicy", .detail = "File"),
+        FIELD_IGNORED("resizePolicy"),
+        {},
+};
+
+static const Field empty_dir_fields[] = {
+        FIELD("medium", parse_string, Volume, medium),
+        FIELD("sizeLimit", parse_quantity, Volume, size_limit),
+        {},
+};
+
+static const Field host_path_fields[] = {
+        FIELD("path", parse_string, Volume, host_path),
+        FIELD("type", parse_enum, Volume, host_path_type, .detail = host_path_type_names),
+        {},
+};
+
+static void parse_volume_source(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        Volume *volume = target;
+
+        volume->n_sources++;
+        volume->type = !field->detail                      ? VOLUME_UNSUPPORTED
+                       : field->detail == host_path_fields ? VOLUME_HOST_PATH
+                                                           : VOLUME_EMPTY_DIR;
+        if (field->detail)
+                parse_object(decoder, field, value, volume);
+        else
+                problem_refusal(decoder->problems, decoder->path.text,
+                                "keelet cannot mount this kind of volume yet; use emptyDir or hostPath");
+}
+
+#define SOURCE(name_, table) \
+        { .name = (name_), .parse = parse_volume_source, .detail = (table) }
+
+static const Field volume_fields[] = {
+        FIELD("name", parse_string, Volume, name),
+        SOURCE("emptyDir", empty_dir_fields),
+        SOURCE("hostPath", host_path_fields),
+        SOURCE("awsElasticBlockStore", NULL),
+        SOURCE("azureDisk", NULL),
+        SOURCE("azureFile", NULL),
+        SOURCE("cephfs", NULL),
+        SOURCE("cinder", NULL),
+        SOURCE("configMap", NULL),
+        SOURCE("csi", NULL),
+        SOURCE("downwardAPI", NULL),
+        SOURCE("ephemeral", NULL),
+        SOURCE("fc", NULL),
+        SOURCE("flexVolume", NULL),
+        SOURCE("flocker", NULL),
+        SOURCE("gcePersistentDisk", NULL),
+        SOURCE("gitRepo", NULL),
+        SOURCE("glusterfs", NULL),
+        SOURCE("image", NULL),
+        SOURCE("iscsi", NULL),
+        SOURCE("nfs", NULL),
+        SOURCE("persistentVolumeClaim", NULL),
+        SOURCE("photonPersistentDisk", NULL),
+        SOURCE("portworxVolume", NULL),
+        SOURCE("projected", NULL),
+        SOURCE("quobyte", NULL),
+        SOURCE("rbd", NULL),
+        SOURCE("scaleIO", NULL),
+        SOURCE("secret", NULL),
+        SOURCE("storageos", NULL),
+        SOURCE("vsphereVolume", NULL),
+        {},
+};
+
+static const Field pod_security_fields[] = {
+        FIELD("runAsUser", parse_optional_int, PodSpec, security.run_as_user, ID_RANGE),
+        FIELD("runAsGroup", parse_optional_int, PodSpec, security.run_as_group, ID_RANGE),
+        FIELD("runAsNonRoot", parse_optional_bool, PodSpec, security.run_as_non_root),
+        FIELD("seccompProfile", parse_object, PodSpec, security.seccomp, .detail = seccomp_fields),
+        FIELD_ARRAY("supplementalGroups", PodSpec, supplemental_groups, parse_int, ID_RANGE),
+        FIELD_REFUSED("appArmorProfile"),
+        FIELD_REFUSED("fsGroup"),
+        FIELD_REFUSED("fsGroupChangePolicy"),
+        FIELD_REFUSED("seLinuxChangePolicy"),
+        FIELD_REFUSED("seLinuxOptions"),
+        FIELD_REFUSED("supplementalGroupsPolicy", .detail = "Merge"),
+        FIELD_REFUSED("sysctls"),
+        FIELD_IGNORED("windowsOptions"),
+        {},
+};
+
+static const Field os_fields[] = {
+        FIELD("name", parse_string, PodSpec, os_name),
+        {},
+};
+
+static const Field spec_fields[] = {
+        FIELD_ARRAY("containers", PodSpec, regular_containers, parse_object, .detail = container_fields),
+        FIELD_ARRAY("initContainers", PodSpec, init_containers, parse_object, .detail = container_fields),
+        FIELD_ARRAY("volumes", PodSpec, volumes, parse_object, .detail = volume_fields),
+        FIELD("resources", parse_object, PodSpec, resources, .detail = resources_fields),
+        FIELD("overhead", parse_resource_list, PodSpec, overhead),
+        FIELD("runtimeClassName", parse_string, PodSpec, runtime_class_name),
+        FIELD("priorityClassName", parse_string, PodSpec, priority_class_name),
+        FIELD("priority", parse_optional_int, PodSpec, priority, .min = INT32_MIN, .max = INT32_MAX),
+        FIELD("restartPolicy", parse_enum, PodSpec, restart_policy, .detail = restart_policy_names),
+        FIELD("terminationGracePeriodSeconds", parse_int, PodSpec, grace_seconds, .min = 0,
+              .max = INT32_MAX),
+        FIELD("nodeName", parse_string, PodSpec, node_name),
+        FIELD("hostname", parse_string, PodSpec, hostname),
+        FIELD("hostNetwork", parse_bool, PodSpec, host_network),
+        FIELD("hostPID", parse_bool, PodSpec, host_pid),
+        FIELD("hostIPC", parse_bool, PodSpec, host_ipc),
+        FIELD("shareProcessNamespace", parse_bool, PodSpec, share_process_namespace),
+        FIELD_INLINE("securityContext", pod_security_fields),
+        FIELD_INLINE("os", os_fields),
+        FIELD_REFUSED("activeDeadlineSeconds"),
+        FIELD_REFUSED("ephemeralContainers"),
+        FIELD_REFUSED("hostUsers", .detail = "true"),
+        FIELD_REFUSED("imagePullSecrets"),
+        FIELD_REFUSED("resourceClaims"),
+        FIELD_WARNED("affinity"),
+        FIELD_WARNED("automountServiceAccountToken", .detail = "false"),
+        FIELD_WARNED("dnsConfig"),
+        FIELD_WARNED("dnsPolicy", .detail = "ClusterFirst"),
+        FIELD_WARNED("hostAliases"),
+        FIELD_WARNED("hostnameOverride"),
+        FIELD_WARNED("nodeSelector"),
+        FIELD_WARNED("readinessGates"),
+        FIELD_WARNED("schedulingGates"),
+        FIELD_WARNED("serviceAccount"),
+        FIELD_WARNED("serviceAccountName"),
+        FIELD_WARNED("setHostnameAsFQDN", .detail = "false"),
+        FIELD_WARNED("subdomain"),
+        FIELD_IGNORED("enableServiceLinks"),
+        FIELD_IGNORED("preemptionPolicy"),
+        FIELD_IGNORED("schedulerName"),
+        FIELD_IGNORED("tolerations"),
+        FIELD_IGNORED("topologySpreadConstraints"),
+        {},
+};
+
+const Field pod_fields[] = {
+        FIELD("metadata", parse_object, PodSpec, metadata, .detail = metadata_fields),
+        FIELD_INLINE("spec", spec_fields),
+        FIELD_IGNORED("apiVersion"),
+        FIELD_IGNORED("kind"),
+        FIELD_IGNORED("status"),
+        {},
+};

@@ -1,0 +1,184 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "model/pod.h"
+
+#include "base/text.h"
+#include "model/pod-internal.h"
+
+#define CONTAINERS_MAX 256U
+
+PodSpec *pod_spec_new(void) {
+        PodSpec *spec = malloc(sizeof(PodSpec));
+
+        if (spec)
+                *spec = (PodSpec){ .n_ref = 1, .grace_seconds = 30 };
+        return spec;
+}
+
+PodSpec *pod_spec_ref(PodSpec *spec) {
+        spec->n_ref++;
+        return spec;
+}
+
+PodSpec *pod_spec_unref(PodSpec *spec) {
+        if (spec && --spec->n_ref == 0) {
+                arena_done(&spec->arena);
+                free(spec);
+        }
+        return NULL;
+}
+
+int pod_spec_list_add(PodSpecList *list, PodSpec *spec) {
+        PodSpec **slot = ARRAY_APPEND(*list);
+
+        if (!slot)
+                return -ENOMEM;
+        *slot = pod_spec_ref(spec);
+        return 0;
+}
+
+void pod_spec_list_done(PodSpecList *list) {
+        FOREACH_ITEM(spec, *list)
+                pod_spec_unref(*spec);
+        free(list->items);
+        *list = (PodSpecList){};
+}
+
+static void join_containers(PodSpec *spec) {
+        size_t n_init = spec->init_containers.count, n_all = n_init + spec->regular_containers.count;
+        ContainerSpec *all = arena_new(&spec->arena, ContainerSpec, n_all);
+
+        if (!all)
+                return;
+        for (size_t i = 0; i < n_init; i++) {
+                all[i] = spec->init_containers.items[i];
+                all[i].kind = streq(all[i].restart_policy, "Always") ? CONTAINER_SIDECAR : CONTAINER_INIT;
+        }
+        for (size_t i = n_init; i < n_all; i++)
+                all[i] = spec->regular_containers.items[i - n_init];
+
+        spec->containers = (ContainerList){ all, n_all };
+        spec->init_containers.items = all;
+        spec->regular_containers.items = all + n_init;
+}
+
+void pod_spec_note_problems(PodSpec *spec, const Problems *problems) {
+        _cleanup_free_ char *refusal = problems_join(problems, SEVERITY_REFUSAL);
+        StringList warnings = {
+                .items = arena_new(&spec->arena, const char *, spec->warnings.count + problems->count),
+        };
+
+        if (problems->seen[SEVERITY_REFUSAL] > 0)
+                spec->refusal = arena_printf(&spec->arena, "%s%s%s", strempty(spec->refusal),
+                                             spec->refusal ? "; " : "", strempty(refusal));
+        if (!warnings.items)
+                return;
+
+        FOREACH_ITEM(warning, spec->warnings)
+                warnings.items[warnings.count++] = *warning;
+        FOREACH_ITEM(problem, *problems)
+                if (problem->severity == SEVERITY_WARNING)
+                        warnings.items[warnings.count++] =
+                                arena_printf(&spec->arena, "%s: %s", problem->path, problem->message);
+        spec->warnings = warnings;
+}
+
+static void decode_stages(PodSpec *spec, const json_t *object, Problems *problems) {
+        Decoder decoder = { .arena = &spec->arena, .problems = problems, .unknown_field = SEVERITY_ERROR };
+        _cleanup_free_ char *json = NULL;
+
+        if (!schema_expect_kind(object, "v1", "Pod", problems))
+                return;
+
+        schema_decode(&decoder, pod_fields, object, spec);
+        if (spec->init_containers.count + spec->regular_containers.count > CONTAINERS_MAX)
+                problem_error(problems, "spec.containers", "more than %u containers", CONTAINERS_MAX);
+        /* A field that did not decode would be reported again, as missing. */
+        if (problems_have_errors(problems))
+                return;
+
+        join_containers(spec);
+        if (spec->arena.exhausted)
+                return;
+        pod_apply_defaults(spec);
+        pod_validate(spec, problems);
+        pod_spec_note_problems(spec, problems);
+
+        json = json_dumps(object, JSON_COMPACT | JSON_SORT_KEYS | JSON_REAL_PRECISION(15));
+        spec->json = json ? arena_strdup(&spec->arena, json) : NULL;
+        if (!json)
+                spec->arena.exhausted = true;
+}
+
+PodSpec *pod_spec_decode(const json_t *object, Problems *problems) {
+        _cleanup_(pod_spec_unrefp) PodSpec *spec = pod_spec_new();
+        _cleanup_(problems_done) Problems own = {};
+
+        if (!spec) {
+                problem_error(problems, "", "out of memory");
+                return NULL;
+        }
+
+        decode_stages(spec, object, &own);
+        schema_check_memory(&spec->arena, &own);
+        problems_merge(problems, &own);
+        return problems_have_errors(&own) ? NULL : TAKE_PTR(spec);
+}
+
+int pod_spec_set_origin(PodSpec *spec, const PodOrigin *origin) {
+        spec->origin = (PodOrigin){
+                .file = arena_strdup(&spec->arena, origin->file),
+                .written_name = arena_strdup(&spec->arena, origin->written_name),
+                .hash = arena_strdup(&spec->arena, origin->hash),
+        };
+        return spec->arena.exhausted ? -ENOMEM : 0;
+}
+
+PodSpec *pod_spec_copy(const PodSpec *spec) {
+        _cleanup_json_ json_t *object = pod_spec_to_json(spec);
+        _cleanup_(problems_done) Problems problems = {};
+        _cleanup_(pod_spec_unrefp) PodSpec *copy = object ? pod_spec_decode(object, &problems) : NULL;
+
+        if (!copy || (spec->origin.file && pod_spec_set_origin(copy, &spec->origin) < 0))
+                return NULL;
+        return TAKE_PTR(copy);
+}
+
+/* The hash covers the object as written rather than as defaulted, so that a release which knows more
+ * defaults gives the same UID and leaves the pod running. */
+int pod_spec_make_static(PodSpec *spec, const char *file, const char *node_name) {
+        _cleanup_free_ char *identity = text_printf("%s\nhost:%s\nfile:%s", spec->json, node_name, file);
+        Digest hash;
+        int r;
+
+        r = identity ? text_digest(identity, strlen(identity), &hash) : -ENOMEM;
+        if (r >= 0)
+                r = pod_spec_set_origin(spec, &(PodOrigin){ file, spec->metadata.name, hash.hex });
+        if (r < 0)
+                return r;
+
+        spec->metadata.name = arena_printf(&spec->arena, "%s-%s", spec->metadata.name, node_name);
+        spec->metadata.uid = spec->metadata.uid ?: spec->origin.hash;
+        spec->node_name = arena_strdup(&spec->arena, node_name);
+        if (spec->arena.exhausted)
+                return -ENOMEM;
+        return name_is_dns_subdomain(spec->metadata.name) ? 0 : -ENAMETOOLONG;
+}
+
+bool pod_specs_collide(const PodSpec *a, const PodSpec *b) {
+        return streq(a->metadata.uid, b->metadata.uid) ||
+               (streq(a->metadata.name, b->metadata.name) &&
+                streq(a->metadata.namespace, b->metadata.namespace));
+}
+
+FieldPath pod_container_path(const PodSpec *spec, const ContainerSpec *container) {
+        if (container->kind == CONTAINER_REGULAR)
+                return field_path("spec.containers[%td]", container - spec->regular_containers.items);
+        return field_path("spec.initContainers[%td]", container - spec->init_containers.items);
+}
+
+const Volume *pod_find_volume(const PodSpec *spec, const char *name) {
+        FOREACH_ITEM(volume, spec->volumes)
+                if (streq(volume->name, name))
+                        return volume;
+        return NULL;
+}

@@ -1,0 +1,207 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A v1 Pod, decoded, defaulted and valid. It is shared by reference, and never changes once shared. */
+#pragma once
+
+#include "model/metadata.h"
+
+#define ANNOTATION_SOURCE "kubernetes.io/config.source"
+#define ANNOTATION_HASH "kubernetes.io/config.hash"
+#define ANNOTATION_FILE "keelet/file"
+
+typedef enum ContainerKind {
+        CONTAINER_REGULAR,
+        CONTAINER_INIT,
+        CONTAINER_SIDECAR, /* an init container with restartPolicy Always */
+} ContainerKind;
+
+typedef enum RestartPolicy {
+        RESTART_ALWAYS,
+        RESTART_ON_FAILURE,
+        RESTART_NEVER,
+} RestartPolicy;
+extern const char *const restart_policy_names[];
+
+typedef enum PullPolicy {
+        PULL_UNSET, /* gone after defaulting */
+        PULL_ALWAYS,
+        PULL_IF_NOT_PRESENT,
+        PULL_NEVER,
+} PullPolicy;
+extern const char *const pull_policy_names[];
+
+typedef enum Protocol {
+        PROTOCOL_TCP,
+        PROTOCOL_UDP,
+        PROTOCOL_SCTP,
+} Protocol;
+
+typedef enum Propagation {
+        PROPAGATION_NONE,
+        PROPAGATION_HOST_TO_CONTAINER,
+        PROPAGATION_BIDIRECTIONAL,
+} Propagation;
+
+typedef enum SeccompType {
+        SECCOMP_UNSET,
+        SECCOMP_RUNTIME_DEFAULT,
+        SECCOMP_UNCONFINED,
+        SECCOMP_LOCALHOST,
+} SeccompType;
+
+typedef enum VolumeType {
+        VOLUME_EMPTY_DIR,
+        VOLUME_HOST_PATH,
+        VOLUME_UNSUPPORTED, /* the pod has a refusal */
+} VolumeType;
+
+typedef enum HostPathType {
+        HOST_PATH_UNCHECKED,
+        HOST_PATH_DIRECTORY_OR_CREATE,
+        HOST_PATH_DIRECTORY,
+        HOST_PATH_FILE_OR_CREATE,
+        HOST_PATH_FILE,
+        HOST_PATH_SOCKET,
+        HOST_PATH_CHAR_DEVICE,
+        HOST_PATH_BLOCK_DEVICE,
+} HostPathType;
+extern const char *const host_path_type_names[];
+
+typedef struct EnvVar {
+        const char *name, *value;
+        const char *field_path; /* valueFrom.fieldRef */
+} EnvVar;
+
+typedef struct Port {
+        int64_t container_port, host_port;
+        const char *host_ip;
+        Protocol protocol;
+} Port;
+
+typedef struct VolumeMount {
+        const char *name, *path;
+        bool read_only;
+        Propagation propagation;
+} VolumeMount;
+
+typedef struct Volume {
+        const char *name;
+        VolumeType type;
+        unsigned n_sources;
+
+        const char *medium;
+        Quantity size_limit;
+
+        const char *host_path;
+        HostPathType host_path_type;
+} Volume;
+
+typedef struct Seccomp {
+        SeccompType type;
+        const char *localhost_profile;
+} Seccomp;
+
+/* What a pod's securityContext sets for all its containers, and each container's may override. */
+typedef struct SharedSecurity {
+        OptionalInt run_as_user, run_as_group;
+        OptionalBool run_as_non_root;
+        Seccomp seccomp;
+} SharedSecurity;
+
+typedef struct ContainerSpec {
+        const char *name, *image, *working_dir;
+        const char *restart_policy;
+        ContainerKind kind;
+        PullPolicy pull_policy;
+        StringList command, args;
+        ARRAY(EnvVar) env;
+        ARRAY(Port) ports;
+        ARRAY(VolumeMount) mounts;
+        Resources resources;
+        bool has_stdin, stdin_once, tty;
+
+        SharedSecurity security;
+        StringList add_capabilities, drop_capabilities;
+        OptionalBool allow_privilege_escalation;
+        bool privileged, read_only_root;
+} ContainerSpec;
+
+typedef ARRAY(ContainerSpec) ContainerList;
+
+/* Where a static pod came from. */
+typedef struct PodOrigin {
+        const char *file;
+        const char *written_name; /* metadata.name, before the node's name was added */
+        const char *hash;         /* of content, file and node: a new hash is a new pod */
+} PodOrigin;
+
+typedef struct PodSpec {
+        unsigned n_ref;
+        Arena arena;
+        const char *json; /* the object as written */
+
+        Metadata metadata;
+        PodOrigin origin;
+
+        ContainerList containers;                          /* init containers first, all in their order */
+        ContainerList init_containers, regular_containers; /* its two parts */
+        ARRAY(Volume) volumes;
+
+        Resources resources;
+        ResourceList overhead;
+        const char *runtime_class_name, *runtime_handler;
+        const char *priority_class_name;
+        OptionalInt priority;
+
+        const char *node_name, *hostname, *os_name;
+        RestartPolicy restart_policy;
+        int64_t grace_seconds;
+        bool host_network, host_pid, host_ipc, share_process_namespace;
+        SharedSecurity security;
+        ARRAY(int64_t) supplemental_groups;
+
+        StringList warnings;
+        const char *refusal; /* why the pod must not run; NULL if it may */
+} PodSpec;
+
+typedef ARRAY(PodSpec *) PodSpecList;
+
+/* Returns NULL if the object is not a valid Pod. Either way, what there is to say goes to problems. */
+PodSpec *pod_spec_decode(const json_t *object, Problems *problems);
+
+/* An empty pod with one reference. */
+PodSpec *pod_spec_new(void);
+PodSpec *pod_spec_ref(PodSpec *spec);
+PodSpec *pod_spec_unref(PodSpec *spec);
+DEFINE_CLEANUP(PodSpec *, pod_spec_unref)
+
+/* Takes a reference. */
+int pod_spec_list_add(PodSpecList *list, PodSpec *spec);
+void pod_spec_list_done(PodSpecList *list);
+
+/* A copy that is not shared yet, and so may be changed. */
+PodSpec *pod_spec_copy(const PodSpec *spec);
+
+/* Gives a pod from a file its name on this node, its UID and its origin. */
+int pod_spec_make_static(PodSpec *spec, const char *file, const char *node_name);
+int pod_spec_set_origin(PodSpec *spec, const PodOrigin *origin);
+
+/* Adds the warnings and refusals among problems to the pod's own. */
+void pod_spec_note_problems(PodSpec *spec, const Problems *problems);
+
+/* The object as written, with its identity, defaults and resolved classes filled in, and no status. */
+json_t *pod_spec_to_json(const PodSpec *spec);
+
+/* Whether two pods cannot exist together, because they have the same name or UID. */
+bool pod_specs_collide(const PodSpec *a, const PodSpec *b);
+
+/* "spec.initContainers[1]". */
+FieldPath pod_container_path(const PodSpec *spec, const ContainerSpec *container);
+
+/* Checks an overhead, a pod's or a RuntimeClass's, that stands at path. */
+void validate_overhead(const ResourceList *overhead, const char *path, Problems *problems);
+
+const Volume *pod_find_volume(const PodSpec *spec, const char *name);
+
+static inline bool volume_is_in_memory(const Volume *volume) {
+        return volume->type == VOLUME_EMPTY_DIR && volume->medium;
+}

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Kubernetes quantities ("100Mi", "250m", "1e3"), held exactly. */
+#pragma once
+
+#include "base/macro.h"
+
+typedef enum QuantityFamily {
+        QUANTITY_DECIMAL,
+        QUANTITY_BINARY,
+        QUANTITY_EXPONENT,
+} QuantityFamily;
+
+/* A zeroed Quantity is 0. */
+typedef struct Quantity {
+        __int128 nanos;
+        QuantityFamily family; /* how it was written, and so how it prints */
+} Quantity;
+
+/* Rounds away from zero to 10^-9. -EINVAL for bad syntax, -ERANGE for 10^21 and more. */
+int quantity_parse(const char *text, Quantity *ret);
+
+Quantity quantity_from_bytes(int64_t bytes);
+Quantity quantity_from_millis(int64_t millis);
+
+/* These round up, and saturate. */
+int64_t quantity_to_units(Quantity quantity);
+int64_t quantity_to_millis(Quantity quantity);
+Quantity quantity_round_to_millis(Quantity quantity);
+
+/* A sum has the family of its first term that is not zero. */
+Quantity quantity_add(Quantity a, Quantity b);
+
+typedef struct QuantityText {
+        char text[48];
+} QuantityText;
+
+/* The canonical form: an integer with the largest suffix that is exact. */
+QuantityText quantity_format(Quantity quantity);
+
+/* A measured size for people to read: "1.4Gi", "320Mi". */
+QuantityText bytes_format(int64_t bytes);

@@ -1,0 +1,92 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Decodes JSON into structs from tables: one table for each object, one row for each field. */
+#pragma once
+
+#include "base/problems.h"
+#include "model/resources.h"
+
+typedef ARRAY(const char *) StringList;
+
+typedef struct StringPair {
+        const char *key, *value;
+} StringPair;
+typedef ARRAY(StringPair) StringMap;
+
+/* For fields where "not written" differs from zero. */
+typedef struct OptionalInt {
+        bool set;
+        int64_t value;
+} OptionalInt;
+
+typedef struct OptionalBool {
+        bool set, value;
+} OptionalBool;
+
+typedef struct Decoder {
+        Arena *arena; /* owns all that is decoded */
+        Problems *problems;
+        Severity unknown_field;
+        FieldPath path; /* of the value at hand */
+} Decoder;
+
+typedef struct Field Field;
+
+/* Stores value in target, or reports why not. It is never called for null, which means "not written". */
+typedef void FieldParser(Decoder *decoder, const Field *field, const json_t *value, void *target);
+
+struct Field {
+        const char *name; /* NULL ends a table */
+        FieldParser *parse;
+        size_t offset;
+        const void *detail; /* as each parser says */
+        int64_t min, max;
+        size_t item_size;
+};
+
+FieldParser parse_string;        /* const char *; "" becomes NULL */
+FieldParser parse_text;          /* const char *; "" stays */
+FieldParser parse_bool;          /* bool */
+FieldParser parse_optional_bool; /* OptionalBool */
+FieldParser parse_int;           /* int64_t, within min and max */
+FieldParser parse_optional_int;  /* OptionalInt, likewise */
+FieldParser parse_enum;          /* an enum; detail is the NULL-terminated list of its names */
+FieldParser parse_duration;      /* usec_t */
+FieldParser parse_quantity;      /* Quantity, not negative */
+FieldParser parse_resource_list; /* ResourceList */
+FieldParser parse_string_map;    /* StringMap */
+FieldParser parse_object;        /* a struct; detail is its table */
+FieldParser parse_array;         /* an ARRAY(); detail is the Field for one item */
+
+/* For fields that are stored nowhere. The last two keep quiet about an empty value, and about the one
+ * spelt in detail ("true", "Default"), since those ask for nothing. */
+FieldParser parse_ignored; /* of no concern to a node */
+FieldParser parse_warned;  /* not honoured; the object works without it */
+FieldParser parse_refused; /* not honoured; the object must not be used without it */
+
+#define FIELD(name_, parser, Type, member, ...) \
+        { .name = (name_), .parse = (parser), .offset = offsetof(Type, member), __VA_ARGS__ }
+#define FIELD_ARRAY(name, Type, member, item_parser, ...)                                           \
+        FIELD(name, parse_array, Type, member, .item_size = sizeof(*((Type *) NULL)->member.items), \
+              .detail = &(const Field){ .parse = (item_parser), __VA_ARGS__ })
+/* A nested object whose fields go into the same struct. */
+#define FIELD_INLINE(name_, table) \
+        { .name = (name_), .parse = parse_object, .detail = (table) }
+#define FIELD_IGNORED(name_) \
+        { .name = (name_), .parse = parse_ignored }
+#define FIELD_WARNED(name_, ...) \
+        { .name = (name_), .parse = parse_warned, __VA_ARGS__ }
+#define FIELD_REFUSED(name_, ...) \
+        { .name = (name_), .parse = parse_refused, __VA_ARGS__ }
+
+#define decoder_error(decoder, ...) problem_error((decoder)->problems, (decoder)->path.text, __VA_ARGS__)
+
+/* Decodes a whole object. target keeps its values for the fields that are not written. */
+void schema_decode(Decoder *decoder, const Field *table, const json_t *object, void *target);
+
+/* Checks apiVersion and kind, and reports a mismatch as an error. */
+bool schema_expect_kind(const json_t *object, const char *api_version, const char *kind, Problems *problems);
+
+/* Reports an error if the arena ran out. Call it last. */
+void schema_check_memory(const Arena *arena, Problems *problems);
+
+const char *string_map_get(const StringMap *map, const char *key);
