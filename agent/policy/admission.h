@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What an API server does to a new pod, done here for pods that have none. */
+#pragma once
+
+#include "model/local-policy.h"
+#include "model/machine.h"
+#include "model/pod.h"
+
+/* Returns a copy with its priority, overhead and runtime handler resolved, or NULL when out of memory. The
+ * copy's refusal says if it must not run. What admission itself found is also added to problems. Without a
+ * machine, the checks against one are left out. */
+PodSpec *pod_admit(const PodSpec *wanted, const LocalPolicy *policy, const Machine *machine,
+                   Problems *problems);
