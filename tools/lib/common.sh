@@ -1,0 +1,60 @@
+# shellcheck shell=bash
+# SPDX-License-Identifier: GPL-2.0-or-later
+# What the scripts in tools/ share: paths, messages, package installation and the build.
+
+top=$(readlink -f "$(dirname "${BASH_SOURCE[0]}")/../..")
+
+build_packages=(
+        autoconf automake bpftool clang gcc libc6-dev make pkgconf protobuf-c-compiler
+        libbpf-dev libcgroup-dev libcurl4-gnutls-dev libgnutls28-dev libjansson-dev libmicrohttpd-dev
+        libnghttp2-dev libnl-route-3-dev libprotobuf-c-dev libsystemd-dev libyaml-dev
+)
+guest_host_packages=(e2fsprogs jq mmdebstrap openssh-client qemu-system-x86)
+
+die() {
+        printf '%s: %s\n' "${0##*/}" "$*" >&2
+        exit 1
+}
+
+as_root() {
+        if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+# quietly COMMAND...: shows the command's output only if it fails.
+quietly() {
+        local log status=0
+        log=$(mktemp)
+        "$@" >"$log" 2>&1 || status=$?
+        ((status == 0)) || tail -n 60 "$log" >&2
+        rm -f "$log"
+        return "$status"
+}
+
+# install_packages PACKAGE...: installs the missing ones. None of ours starts a service.
+install_packages() {
+        local package missing=()
+        command -v apt-get >/dev/null || die "this script needs Debian 12 or 13. Elsewhere, see docs/install.md."
+        for package; do
+                [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+                        missing+=("$package")
+        done
+        ((${#missing[@]} > 0)) || return 0
+        echo "Installing ${missing[*]}"
+        # One unreachable third-party source fails the update without affecting these packages.
+        quietly as_root apt-get update || true
+        quietly as_root env DEBIAN_FRONTEND=noninteractive \
+                apt-get install -y --no-install-recommends "${missing[@]}"
+}
+
+install_demo_packages() {
+        install_packages "${build_packages[@]}" "${guest_host_packages[@]}" "$@"
+}
+
+# build NAME [CONFIGURE_OPTION...]: builds in build/NAME.
+build() {
+        local dir=$top/build/$1
+        [[ -x $top/configure ]] || quietly "$top/autogen.sh"
+        mkdir -p "$dir"
+        [[ -f $dir/Makefile ]] || quietly env -C "$dir" ../../configure "${@:2}"
+        quietly make -C "$dir" -j"$(nproc)"
+}

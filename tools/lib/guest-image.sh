@@ -1,0 +1,73 @@
+# shellcheck shell=bash
+# SPDX-License-Identifier: GPL-2.0-or-later
+# Builds the guest's disk. The guest runs the host's Debian release, so that it runs the host's binaries.
+
+guest_packages=(
+        systemd systemd-sysv udev dbus kmod initramfs-tools linux-image-cloud-amd64 openssh-server
+        iproute2 iptables procps curl jq python3-pytest busybox-static
+        containerd runc crun containernetworking-plugins docker-registry
+        libbpf1 libcurl3-gnutls libjansson4 libmicrohttpd12 libnghttp2-14 libnl-route-3-200
+        libprotobuf-c1 libyaml-0-2
+)
+
+# pack_image NAME TREE OUTPUT: wraps TREE as localhost/NAME:1, in an archive for `ctr images import`.
+pack_image() {
+        local parts digest
+        parts=$(mktemp -d)
+        tar -C "$2" --owner=0 --group=0 -cf "$parts/layer.tar" .
+        read -r digest _ < <(sha256sum "$parts/layer.tar")
+        jq -n --arg layer "sha256:$digest" '{
+                os: "linux", architecture: "amd64",
+                config: {Cmd: ["hog", "idle"], Env: ["PATH=/bin"]},
+                rootfs: {type: "layers", diff_ids: [$layer]}
+        }' >"$parts/image.json"
+        jq -n --arg name "localhost/$1:1" '[{RepoTags: [$name], Config: "image.json", Layers: ["layer.tar"]}]' \
+                >"$parts/manifest.json"
+        tar -C "$parts" -cf "$3" manifest.json image.json layer.tar
+        rm -r "$parts"
+}
+
+# pack_images TOP BUSYBOX OUTPUT_DIR: the sandbox image, and a workload image that adds a shell to it.
+pack_images() {
+        local tree applet
+        tree=$(mktemp -d)
+        install -d -m 755 "$tree" "$tree/bin" "$3"
+        cc -O2 -static -o "$tree/bin/hog" "$1/tools/guest-files/hog.c"
+        pack_image sandbox "$tree" "$3/sandbox.tar"
+
+        install -d -m 1777 "$tree/tmp"
+        install "$2" "$tree/bin/busybox"
+        for applet in $("$2" --list | grep -vx busybox); do
+                ln -s busybox "$tree/bin/$applet"
+        done
+        pack_image workload "$tree" "$3/workload.tar"
+        rm -r "$tree"
+}
+
+# build_disk TOP RELEASE PUBLIC_KEY DIR: leaves disk.img, kernels and initrds in DIR. Needs root.
+build_disk() {
+        local root=$4/root packages=("${guest_packages[@]}") sources=()
+
+        case $2 in
+        bookworm) packages+=(libcgroup2 linux-image-6.12-cloud-amd64) ;;
+        *) packages+=(libcgroup3) ;;
+        esac
+        [[ ! -f /etc/apt/sources.list.d/debian.sources ]] || sources=(/etc/apt/sources.list.d/debian.sources)
+        mmdebstrap --variant=apt --include="${packages[*]}" "$2" "$root" "${sources[@]}"
+
+        cp -r "$1/tools/guest-files/etc" "$root/"
+        echo node1 >"$root/etc/hostname"
+        echo '127.0.0.1 localhost node1' >"$root/etc/hosts"
+        : >"$root/etc/resolv.conf"
+        install -D -m 600 "$3" "$root/root/.ssh/authorized_keys"
+        pack_images "$1" "$root/bin/busybox" "$root/opt/images"
+        systemctl --root="$root" enable systemd-networkd.service guest-images.service
+        systemctl --root="$root" disable docker-registry.service
+        systemctl --root="$root" mask apt-daily.timer apt-daily-upgrade.timer dpkg-db-backup.timer \
+                e2scrub_all.timer fstrim.timer
+
+        install -m 644 "$root"/boot/vmlinuz-* "$root"/boot/initrd.img-* "$4/"
+        mke2fs -q -t ext4 -d "$root" "$4/disk.img" 8G
+        chmod 644 "$4/disk.img"
+        rm -rf --one-file-system "$root"
+}
