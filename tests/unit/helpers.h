@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the unit tests share. Whatever goes wrong in here fails the running test. */
+#pragma once
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "base/text.h"
+#include "model/config.h"
+#include "model/local-policy.h"
+#include "model/pod.h"
+
+/* A table, for FOREACH_ITEM(). */
+#define CASES(table) ((ARRAY(typeof((table)[0]))){ (table), ELEMENTSOF(table) })
+
+/* A failure names the label, which is how a table's row is found. Text may be NULL. */
+#define expect_int(label, actual, expected) expect_int_at(label, actual, expected, __FILE__, __LINE__)
+#define expect_text(label, actual, expected) expect_text_at(label, actual, expected, __FILE__, __LINE__)
+/* The expected JSON has ' in place of ". */
+#define expect_json(label, actual, expected) expect_json_at(label, actual, expected, __FILE__, __LINE__)
+
+void expect_int_at(const char *label, int64_t actual, int64_t expected, const char *file, int line);
+void expect_text_at(const char *label, const char *actual, const char *expected, const char *file, int line);
+void expect_json_at(const char *label, const json_t *actual, const char *expected, const char *file,
+                    int line);
+
+/* Some problem has this severity and path, and these words in its message. Line 0 matches any line. */
+void expect_problem(const Problems *problems, Severity severity, const char *path, unsigned line,
+                    const char *words);
+void expect_problem_count(const Problems *problems, size_t count);
+
+/* Each takes YAML, and returns what it decoded even if there are problems. A pod may then be NULL. */
+PodSpec *pod_decode_text(const char *text, Problems *problems);
+/* A pod named "p". The fields are in flow style, without the braces around them. */
+PodSpec *pod_decode_spec(const char *fields, Problems *problems);
+/* The settings start on line 3, after apiVersion and kind. */
+Config *config_decode_settings(const char *settings, Problems *problems);
+LocalPolicy policy_decode_text(const char *text, Problems *problems);
+
+/* The same for input that must have no errors. */
+PodSpec *pod_from_text(const char *text);
+PodSpec *pod_from_spec(const char *fields);
+Config *config_from_settings(const char *settings);
+LocalPolicy policy_from_text(const char *text);
+
+/* Pieces of a spec, for pod_from_spec(). */
+#define CONTAINERS(...) "containers: [" __VA_ARGS__ "], "
+#define INIT_CONTAINERS(...) "initContainers: [" __VA_ARGS__ "], "
+#define CONTAINER(name, resources) "{name: " name ", image: i, resources: {" resources "}}, "
+#define SIDECAR(name, resources) \
+        "{name: " name ", image: i, restartPolicy: Always, resources: {" resources "}}, "
+#define REQUESTS(list) "requests: {" list "}, "
+#define LIMITS(list) "limits: {" list "}, "
+#define POD_LEVEL(resources) "resources: {" resources "}, "
+#define ONE_CONTAINER(resources) CONTAINERS(CONTAINER("a", resources))
+
+/* Before, then count times the middle, then after. */
+char *text_repeat(const char *before, const char *middle, size_t count, const char *after);

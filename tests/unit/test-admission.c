@@ -1,0 +1,167 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Local policy, and what it does to a pod. */
+#include "helpers.h"
+#include "policy/admission.h"
+
+#define RUNTIME_CLASS(name, fields) \
+        "--- {apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: " name "}, " fields "}\n"
+#define PRIORITY_CLASS(name, fields)                                                                      \
+        "--- {apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: " name "}, " fields \
+        "}\n"
+#define KATA RUNTIME_CLASS("kata", "handler: kata-fc, overhead: {podFixed: {cpu: 250m, memory: 120Mi}}")
+#define HIGH PRIORITY_CLASS("high", "value: 1000")
+#define USUAL PRIORITY_CLASS("usual", "value: -5, globalDefault: true")
+#define PLAIN ONE_CONTAINER("")
+
+static const Machine machine = { .hugepages = { { 2 * MIB, 64 * MIB } }, .n_hugepages = 1 };
+
+/* The policy and the wanted pod are gone by the time it returns, so the result must stand alone. */
+static PodSpec *admit(const char *policy_text, const char *fields, const Machine *on, Problems *problems) {
+        _cleanup_(local_policy_done) LocalPolicy policy = policy_from_text(policy_text);
+        _cleanup_(pod_spec_unrefp) PodSpec *wanted = pod_from_spec(fields);
+        PodSpec *admitted = pod_admit(wanted, &policy, on, problems);
+
+        assert_non_null(admitted);
+        assert_ptr_not_equal(admitted, wanted);
+        assert_null(wanted->runtime_handler);
+        return admitted;
+}
+
+static void test_invalid_class_is_left_out(void **state) {
+        static const struct {
+                const char *text, *path, *words;
+        } cases[] = {
+                { KATA, "metadata.name", "defined already" },
+                { RUNTIME_CLASS("r", ""), "handler", "required" },
+                { RUNTIME_CLASS("r", "handler: a.b"), "handler", "not a valid name" },
+                { RUNTIME_CLASS("r", "handler: h, overhead: {cpu: 1}"), "overhead.cpu", "unknown field" },
+                { RUNTIME_CLASS("r", "handler: h, overhead: {podFixed: {mem: 1}}"), "overhead.podFixed.mem",
+                  "unknown resource" },
+                { PRIORITY_CLASS("usual", "value: 1"), "metadata.name", "defined already" },
+                { PRIORITY_CLASS("null", "value: 1"), "metadata.name", "required" },
+                { PRIORITY_CLASS("system-mine", "value: 1"), "metadata.name", "reserved" },
+                { PRIORITY_CLASS("p", "value: 1000000001"), "value", "out of range" },
+                { PRIORITY_CLASS("p", "globalDefault: true"), "globalDefault", "\"usual\" is the default" },
+                { "--- {apiVersion: node.k8s.io/v1beta1, kind: RuntimeClass}\n", "apiVersion",
+                  "node.k8s.io/v1" },
+                { "--- {kind: Pod}\n", "kind", "found Pod" },
+        };
+
+        FOREACH_ITEM(c, CASES(cases)) {
+                _cleanup_free_ char *text = text_printf(KATA USUAL "%s" HIGH, c->text);
+                _cleanup_(problems_done) Problems problems = {};
+                _cleanup_(local_policy_done) LocalPolicy policy = policy_decode_text(text, &problems);
+
+                expect_problem(&problems, SEVERITY_ERROR, c->path, 3, c->words);
+                expect_problem_count(&problems, 1);
+                expect_int(c->text, policy.runtime_classes.count, 1);
+                expect_int(c->text, policy.priority_classes.count, 2);
+        }
+}
+
+static void test_priority(void **state) {
+        static const struct {
+                const char *policy, *spec, *class_name;
+                int64_t priority;
+        } cases[] = {
+                { HIGH, PLAIN, NULL, 0 },
+                { HIGH USUAL, PLAIN, "usual", -5 },
+                { HIGH USUAL, PLAIN "priority: 0", NULL, 0 },
+                { HIGH USUAL, PLAIN "priority: 7", NULL, 7 },
+                { HIGH USUAL, PLAIN "priorityClassName: high", "high", 1000 },
+                { HIGH, PLAIN "priorityClassName: high, priority: 1000", "high", 1000 },
+                { "", PLAIN "priorityClassName: system-cluster-critical", "system-cluster-critical",
+                  2000000000 },
+                { "", PLAIN "priorityClassName: system-node-critical", "system-node-critical", 2000001000 },
+        };
+
+        FOREACH_ITEM(c, CASES(cases)) {
+                _cleanup_(problems_done) Problems problems = {};
+                _cleanup_(pod_spec_unrefp) PodSpec *spec = admit(c->policy, c->spec, &machine, &problems);
+
+                expect_text(c->spec, spec->refusal, NULL);
+                expect_text(c->spec, spec->priority_class_name, c->class_name);
+                expect_int(c->spec, spec->priority.value, c->priority);
+        }
+}
+
+static void test_runtime_class(void **state) {
+        static const struct {
+                const char *spec, *handler, *overhead;
+        } cases[] = {
+                { PLAIN, NULL, "null" },
+                { PLAIN "overhead: {cpu: 1}", NULL, "{'cpu': '1'}" },
+                { PLAIN "runtimeClassName: kata", "kata-fc", "{'cpu': '250m', 'memory': '120Mi'}" },
+                { PLAIN "runtimeClassName: kata, overhead: {memory: 122880Ki, cpu: 0.25}", "kata-fc",
+                  "{'cpu': '250m', 'memory': '120Mi'}" },
+        };
+
+        FOREACH_ITEM(c, CASES(cases)) {
+                _cleanup_(problems_done) Problems problems = {};
+                _cleanup_(pod_spec_unrefp) PodSpec *spec = admit(KATA, c->spec, &machine, &problems);
+                _cleanup_json_ json_t *json = pod_spec_to_json(spec);
+
+                expect_text(c->spec, spec->refusal, NULL);
+                expect_text(c->spec, spec->runtime_handler, c->handler);
+                expect_json(c->spec,
+                            json_object_get(json_object_get(json, "spec"), "overhead") ?: json_null(),
+                            c->overhead);
+        }
+}
+
+static void test_refusals(void **state) {
+        static const struct {
+                const char *spec, *path, *words;
+        } cases[] = {
+                { PLAIN "priorityClassName: low", "spec.priorityClassName", "\"low\" not found" },
+                { PLAIN "priorityClassName: high, priority: 1", "spec.priority", "differs from the 1000" },
+                { PLAIN "runtimeClassName: gvisor", "spec.runtimeClassName", "\"gvisor\" not found" },
+                { PLAIN "runtimeClassName: kata, overhead: {cpu: 250m}", "spec.overhead", "differs" },
+                { ONE_CONTAINER(LIMITS("cpu: 1, hugepages-1Gi: 1Gi")),
+                  "spec.containers[0].resources.limits.hugepages-1Gi", "that size" },
+                { PLAIN POD_LEVEL(LIMITS("cpu: 1, hugepages-1Gi: 1Gi")),
+                  "spec.resources.limits.hugepages-1Gi", "that size" },
+        };
+
+        FOREACH_ITEM(c, CASES(cases)) {
+                _cleanup_(problems_done) Problems problems = {};
+                _cleanup_(pod_spec_unrefp) PodSpec *spec = admit(KATA HIGH, c->spec, &machine, &problems);
+
+                expect_problem(&problems, SEVERITY_REFUSAL, c->path, 0, c->words);
+                expect_problem_count(&problems, 1);
+                assert_non_null(strstr(strempty(spec->refusal), c->words));
+        }
+}
+
+static void test_huge_pages_that_pass(void **state) {
+        _cleanup_(problems_done) Problems problems = {};
+
+        pod_spec_unref(admit("", ONE_CONTAINER(LIMITS("cpu: 1, hugepages-2Mi: 2Mi, hugepages-1Gi: 0")),
+                             &machine, &problems));
+        pod_spec_unref(admit("", ONE_CONTAINER(LIMITS("cpu: 1, hugepages-1Gi: 1Gi")), NULL, &problems));
+        expect_problem_count(&problems, 0);
+}
+
+static void test_earlier_findings_stay_with_the_pod(void **state) {
+        _cleanup_(problems_done) Problems problems = {};
+        _cleanup_(pod_spec_unrefp) PodSpec *spec = admit(
+                "", PLAIN "hostUsers: false, subdomain: s, runtimeClassName: kata", &machine, &problems);
+
+        expect_problem_count(&problems, 1);
+        assert_non_null(startswith(spec->refusal, "spec.hostUsers: "));
+        assert_non_null(strstr(spec->refusal, "; spec.runtimeClassName: "));
+        assert_int_equal(spec->warnings.count, 1);
+}
+
+int main(void) {
+        const struct CMUnitTest tests[] = {
+                cmocka_unit_test(test_invalid_class_is_left_out),
+                cmocka_unit_test(test_priority),
+                cmocka_unit_test(test_runtime_class),
+                cmocka_unit_test(test_refusals),
+                cmocka_unit_test(test_huge_pages_that_pass),
+                cmocka_unit_test(test_earlier_findings_stay_with_the_pod),
+        };
+
+        return cmocka_run_group_tests(tests, NULL, NULL);
+}
