@@ -148,6 +148,8 @@ int directory_make(const char *path, mode_t mode) {
 
         r = TEXT_FORMAT(parent, "%s", path);
         for (char *slash = strchr(parent + 1, '/'); slash && r >= 0; slash = strchr(slash + 1, '/')) {
+                if (slash[strspn(slash, "/")] == '\0')
+                        break; /* the directory itself, with a trailing slash */
                 *slash = '\0';
                 r = make_one(parent, 0755);
                 *slash = '/';
