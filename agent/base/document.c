@@ -22,13 +22,38 @@ int document_file_read(const char *path, Text *ret, Problems *problems) {
         return r;
 }
 
+/* jansson builds whatever it is given, which can take a hundred times the size of the text. This errs
+ * towards false, and the YAML reader then counts exactly. */
+static bool json_is_within_limits(const char *text, size_t size) {
+        int64_t values = 1, depth = 0;
+        bool in_string = false;
+
+        for (size_t i = 0; i < size; i++) {
+                char c = text[i];
+
+                if (c == '"')
+                        in_string = !in_string;
+                else if (in_string)
+                        i += c == '\\';
+                else {
+                        values += c == '[' || c == '{' || c == ',';
+                        depth += (c == '[' || c == '{') - (c == ']' || c == '}');
+                }
+                if (values > YAML_NODES_MAX || depth >= YAML_DEPTH_MAX)
+                        return false;
+        }
+        return true;
+}
+
 /* JSON is nearly a subset of YAML, but libyaml refuses its surrogate pairs. Text that is not JSON may
  * still be YAML in flow style, and libyaml's errors never quote a value, which could be a secret. */
 static json_t *parse(const char *text, size_t size, Problems *problems) {
         size_t bom = size >= strlen(UTF8_BOM) && memcmp(text, UTF8_BOM, strlen(UTF8_BOM)) == 0
                              ? strlen(UTF8_BOM)
                              : 0;
-        json_t *json = json_loadb(text + bom, size - bom, JSON_REJECT_DUPLICATES, NULL);
+        json_t *json = json_is_within_limits(text, size)
+                               ? json_loadb(text + bom, size - bom, JSON_REJECT_DUPLICATES, NULL)
+                               : NULL;
         json_t *documents = json ? json_pack("[o]", json) : NULL;
 
         return documents ?: yaml_parse(text, size, problems);

@@ -39,14 +39,15 @@ static _printf_(3, 4) json_t *fail_at(Reader *reader, size_t line_index, const c
 }
 #define fail(reader, ...) fail_at(reader, (reader)->event.start_mark.line, __VA_ARGS__)
 
-static bool line_is_indented_with_tab(const Reader *reader, size_t line_index) {
+/* Flow style, and so JSON, may be indented with tabs: only a tab that the parser stopped at is to blame. */
+static bool is_at_indenting_tab(const Reader *reader, yaml_mark_t mark) {
         const char *p = reader->text, *end = p + reader->size;
 
-        for (; line_index > 0 && p < end; p++)
-                line_index -= *p == '\n';
-        while (p < end && *p == ' ')
-                p++;
-        return p < end && *p == '\t';
+        for (; mark.line > 0 && p < end; p++)
+                mark.line -= *p == '\n';
+        for (; mark.column > 0 && p < end && *p == ' '; p++)
+                mark.column--;
+        return mark.column == 0 && p < end && *p == '\t';
 }
 
 static void report_syntax_error(Reader *reader) {
@@ -60,7 +61,7 @@ static void report_syntax_error(Reader *reader) {
                 fail_at(reader, line_index, "not valid text: %s; save the file as UTF-8", parser->problem);
         } else if (!parser->problem)
                 fail(reader, "out of memory");
-        else if (line_is_indented_with_tab(reader, line_index))
+        else if (is_at_indenting_tab(reader, parser->problem_mark))
                 fail_at(reader, line_index,
                         "YAML syntax error: this line is indented with a tab; use spaces");
         else if (parser->context)
