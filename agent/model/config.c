@@ -169,13 +169,17 @@ void config_decode(const json_t *object, Problems *problems, void *userdata) {
         Decoder decoder = { .arena = &file.config.arena,
                             .problems = problems,
                             .unknown_field = SEVERITY_WARNING };
+        unsigned errors_before = problems->seen[SEVERITY_ERROR];
 
         if (!schema_expect_kind(object, "kubelet.config.k8s.io/v1beta1", "KubeletConfiguration", problems))
                 return;
 
         schema_decode(&decoder, config_fields, object, &file);
-        apply_eviction(&file, problems);
-        apply_enforcement(&file, problems);
+        /* A value that did not decode would be reported again, as empty. */
+        if (problems->seen[SEVERITY_ERROR] == errors_before) {
+                apply_eviction(&file, problems);
+                apply_enforcement(&file, problems);
+        }
         schema_check_memory(&file.config.arena, problems);
         *config = file.config;
 }

@@ -38,10 +38,25 @@ static const Field value_from_fields[] = {
         {},
 };
 
+/* Without a source, the variable would be empty and nothing would say why. */
+static void parse_value_from(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        EnvVar *variable = target;
+        unsigned n_sources = 0;
+
+        if (json_object_size(json_object_get(value, "fieldRef")) > 0)
+                variable->field_path = "";
+        schema_decode(decoder, value_from_fields, value, variable);
+
+        for (const Field *source = value_from_fields; source->name; source++)
+                n_sources += json_object_size(json_object_get(value, source->name)) > 0;
+        if (json_is_object(value) && n_sources != 1)
+                decoder_error(decoder, "needs exactly one source, such as fieldRef with a fieldPath");
+}
+
 static const Field env_fields[] = {
         FIELD("name", parse_string, EnvVar, name),
         FIELD("value", parse_string, EnvVar, value),
-        FIELD_INLINE("valueFrom", value_from_fields),
+        { .name = "valueFrom", .parse = parse_value_from },
         {},
 };
 
@@ -71,6 +86,16 @@ static const Field seccomp_fields[] = {
         {},
 };
 
+/* Without a type, a container that was meant to have a profile would run unconfined. */
+static void parse_seccomp(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        const json_t *type = json_object_get(value, "type");
+
+        schema_decode(decoder, seccomp_fields, value, target);
+        if (json_is_object(value) && (!type || json_is_null(type) || streq(json_string_value(type), "")))
+                problem_error(decoder->problems, AT("%s.type", decoder->path.text),
+                              "required; use RuntimeDefault, Unconfined or Localhost");
+}
+
 static const Field capabilities_fields[] = {
         FIELD_ARRAY("add", ContainerSpec, add_capabilities, parse_text),
         FIELD_ARRAY("drop", ContainerSpec, drop_capabilities, parse_text),
@@ -81,7 +106,7 @@ static const Field container_security_fields[] = {
         FIELD("runAsUser", parse_optional_int, ContainerSpec, security.run_as_user, ID_RANGE),
         FIELD("runAsGroup", parse_optional_int, ContainerSpec, security.run_as_group, ID_RANGE),
         FIELD("runAsNonRoot", parse_optional_bool, ContainerSpec, security.run_as_non_root),
-        FIELD("seccompProfile", parse_object, ContainerSpec, security.seccomp, .detail = seccomp_fields),
+        FIELD("seccompProfile", parse_seccomp, ContainerSpec, security.seccomp),
         FIELD("allowPrivilegeEscalation", parse_optional_bool, ContainerSpec, allow_privilege_escalation),
         FIELD("privileged", parse_bool, ContainerSpec, privileged),
         FIELD("readOnlyRootFilesystem", parse_bool, ContainerSpec, read_only_root),
@@ -190,7 +215,7 @@ static const Field pod_security_fields[] = {
         FIELD("runAsUser", parse_optional_int, PodSpec, security.run_as_user, ID_RANGE),
         FIELD("runAsGroup", parse_optional_int, PodSpec, security.run_as_group, ID_RANGE),
         FIELD("runAsNonRoot", parse_optional_bool, PodSpec, security.run_as_non_root),
-        FIELD("seccompProfile", parse_object, PodSpec, security.seccomp, .detail = seccomp_fields),
+        FIELD("seccompProfile", parse_seccomp, PodSpec, security.seccomp),
         FIELD_ARRAY("supplementalGroups", PodSpec, supplemental_groups, parse_int, ID_RANGE),
         FIELD_REFUSED("appArmorProfile"),
         FIELD_REFUSED("fsGroup"),

@@ -25,6 +25,10 @@ static void validate_resource(const Resource *resource, Bound bound, const char 
                         problem_warning(problems, path,
                                         "%s is thousandths of a byte; for mebibytes write Mi",
                                         quantity_format(resource->quantity).text);
+                else if (resource->quantity.nanos > 0 && quantity_to_units(resource->quantity) < 4 * KIB)
+                        problem_warning(problems, path,
+                                        "this is %s bytes, less than a page; for mebibytes write Mi",
+                                        quantity_format(resource->quantity).text);
         } else if (streq(name, RESOURCE_EPHEMERAL_STORAGE) || strchr(name, '/')) {
                 if (bound == BOUND_LIMIT && resource->quantity.nanos > 0)
                         problem_refusal(problems, path,

@@ -84,6 +84,19 @@ static void validate_env(const ContainerSpec *container, const char *owner, Prob
         }
 }
 
+/* As in the API server, an init container is compared only with itself. */
+static bool host_port_is_taken(const PodSpec *spec, const ContainerSpec *container, const Port *port) {
+        const ContainerSpec *first =
+                container->kind == CONTAINER_REGULAR ? spec->regular_containers.items : container;
+
+        for (const ContainerSpec *owner = first; owner <= container; owner++)
+                FOREACH_ITEM(other, owner->ports)
+                        if (other->host_port == port->host_port && other->protocol == port->protocol &&
+                            streq(other->host_ip, port->host_ip))
+                                return other != port;
+        return false;
+}
+
 static void validate_ports(const PodSpec *spec, const ContainerSpec *container, const char *owner,
                            Problems *problems) {
         FOREACH_ITEM(port, container->ports) {
@@ -95,6 +108,9 @@ static void validate_ports(const PodSpec *spec, const ContainerSpec *container, 
                 else if (spec->host_network && port->host_port != port->container_port)
                         problem_error(problems, AT("%s.hostPort", path.text),
                                       "with hostNetwork it must equal containerPort; leave it out");
+                else if (port->host_port > 0 && host_port_is_taken(spec, container, port))
+                        problem_error(problems, AT("%s.hostPort", path.text),
+                                      "the pod uses this host port twice; change one");
                 if (port->host_ip && inet_pton(AF_INET, port->host_ip, &address) != 1 &&
                     inet_pton(AF_INET6, port->host_ip, &address) != 1)
                         problem_error(problems, AT("%s.hostIP", path.text), "\"%s\" is not an IP address",

@@ -122,7 +122,7 @@ void parse_duration(Decoder *decoder, const Field *field, const json_t *value, v
 void parse_quantity(Decoder *decoder, const Field *field, const json_t *value, void *target) {
         Quantity quantity;
         char buffer[256];
-        int r;
+        int r = 0;
 
         if (!expect(decoder, json_is_string(value) || json_is_number(value),
                     "a quantity such as 250m or 128Mi", value))
@@ -133,12 +133,13 @@ void parse_quantity(Decoder *decoder, const Field *field, const json_t *value, v
         else if (json_is_real(value)) /* any decimal of up to 15 digits comes back from a double unchanged */
                 (void) TEXT_FORMAT(buffer, "%.15g", json_real_value(value));
         else
-                (void) TEXT_FORMAT(buffer, "%s",
-                                   json_string_value(value) + strspn(json_string_value(value), " \t\r\n"));
+                r = TEXT_FORMAT(buffer, "%s",
+                                json_string_value(value) + strspn(json_string_value(value), " \t\r\n"));
         for (size_t n = strlen(buffer); n > 0 && strchr(" \t\r\n", buffer[n - 1]); n--)
                 buffer[n - 1] = '\0';
 
-        r = quantity_parse(buffer, &quantity);
+        if (r >= 0)
+                r = quantity_parse(buffer, &quantity);
         if (r == -ERANGE)
                 decoder_error(decoder, "\"%s\" is too large", buffer);
         else if (r < 0)
@@ -202,6 +203,10 @@ void parse_string_map(Decoder *decoder, const Field *field, const json_t *value,
 static void report_unknown(Decoder *decoder, const Field *table, const char *key) {
         size_t best_distance = 1 + strlen(key) / 3;
         const char *nearest = NULL;
+
+        /* Where unknown fields are allowed, most are real ones with a similar name: evictionSoft. */
+        if (decoder->unknown_field == SEVERITY_WARNING)
+                best_distance = MIN(best_distance, 3);
 
         for (const Field *field = table; field->name; field++) {
                 size_t distance = text_distance(key, field->name);

@@ -1,0 +1,166 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "base/document.h"
+#include "helpers.h"
+
+static void test_defaults(void **state) {
+        _cleanup_(config_freep) Config *config =
+                config_from_settings("evictionPressureTransitionPeriod: 0s");
+
+        assert_string_equal(config->static_pod_path, "/etc/kubernetes/manifests");
+        assert_string_equal(config->policy_dir, "/etc/keelet/policy.d");
+        assert_string_equal(config->root_dir, "/var/lib/kubelet");
+        assert_string_equal(config->pod_logs_dir, "/var/log/pods");
+        assert_null(config->runtime_endpoint);
+        assert_int_equal(config->cgroup_driver, CGROUP_DRIVER_UNKNOWN);
+        assert_true(config->enforce_allocatable && config->cpu_quota && !config->single_process_oom_kill);
+        assert_int_equal(config->pod_pids_limit, -1);
+        assert_int_equal(config->pressure_transition, 300 * USEC_PER_SEC);
+        assert_int_equal(config->runtime_handler_timeout, 300 * USEC_PER_SEC);
+        assert_int_equal(config->sensor, SENSOR_BPF);
+}
+
+static void test_settings(void **state) {
+        _cleanup_(problems_done) Problems problems = {};
+        _cleanup_(config_freep) Config *config =
+                config_decode_settings("cgroupDriver: cgroupfs\n"
+                                       "containerRuntimeEndpoint: unix:///example/cri.sock\n"
+                                       "cpuCFSQuota: false\n"
+                                       "enforceNodeAllocatable: [none]\n"
+                                       "evictionPressureTransitionPeriod: 1m30s\n"
+                                       "kubeReserved: {cpu: 100m, pid: '1000'}\n"
+                                       "podLogsDir: /logs\n"
+                                       "podPidsLimit: 64\n"
+                                       "singleProcessOOMKill: true\n"
+                                       "staticPodPath: ''\n"
+                                       "keelet: {policyDirectory: /policy, runtimeHandlerTimeout: 10s,"
+                                       "  sensor: fallback, socketGroup: adm}",
+                                       &problems);
+
+        expect_problem_count(&problems, 0);
+        assert_int_equal(config->cgroup_driver, CGROUP_DRIVER_CGROUPFS);
+        assert_string_equal(endpoint_socket_path(config->runtime_endpoint), "/example/cri.sock");
+        assert_true(!config->enforce_allocatable && !config->cpu_quota && config->single_process_oom_kill);
+        assert_int_equal(config->pressure_transition, 90 * USEC_PER_SEC);
+        assert_int_equal(quantity_to_millis(resource_get(&config->kube_reserved, "cpu")), 100);
+        assert_string_equal(config->pod_logs_dir, "/logs");
+        assert_int_equal(config->pod_pids_limit, 64);
+        assert_null(config->static_pod_path);
+        assert_string_equal(config->policy_dir, "/policy");
+        assert_int_equal(config->runtime_handler_timeout, 10 * USEC_PER_SEC);
+        assert_int_equal(config->sensor, SENSOR_FALLBACK);
+        assert_string_equal(config->socket_group, "adm");
+}
+
+static void test_memory_threshold(void **state) {
+        static const struct {
+                const char *settings;
+                int64_t bytes; /* of 10^10 */
+        } cases[] = {
+                { "", 100 * MIB },
+                { "evictionHard: {memory.available: 1Gi}", GIB },
+                { "evictionHard: {memory.available: 10%}", 1000000014 }, /* a float: 0.100000001490116 */
+                { "evictionHard: {memory.available: 12.5%}", 1250000000 },
+                { "evictionHard: {memory.available: 0%}", 0 },
+                { "evictionHard: {memory.available: 100%}", 0 },
+                { "evictionHard: {nodefs.available: 10%}", 0 },
+                { "evictionHard: {nodefs.available: 10%}\nmergeDefaultEvictionSettings: true", 100 * MIB },
+        };
+
+        FOREACH_ITEM(c, CASES(cases)) {
+                _cleanup_(config_freep) Config *config = config_from_settings(c->settings);
+
+                expect_int(c->settings, threshold_bytes(&config->memory_threshold, 10000000000), c->bytes);
+        }
+}
+
+typedef struct Finding {
+        const char *settings, *path, *words;
+} Finding;
+
+static void expect_finding(const Finding *finding, Severity severity) {
+        _cleanup_(problems_done) Problems problems = {};
+
+        config_free(config_decode_settings(finding->settings, &problems));
+        expect_problem(&problems, severity, finding->path, 3, finding->words);
+        expect_problem_count(&problems, 1);
+}
+
+static void test_errors(void **state) {
+        static const Finding cases[] = {
+                { "cgroupDriver: none", "cgroupDriver", "use systemd or cgroupfs" },
+                { "containerRuntimeEndpoint: tcp://example.invalid:1", "containerRuntimeEndpoint",
+                  "not a local socket" },
+                { "containerRuntimeEndpoint: unix://cri.sock", "containerRuntimeEndpoint",
+                  "not a local socket" },
+                { "staticPodPath: manifests", "staticPodPath", "absolute path" },
+                { "podPidsLimit: -2", "podPidsLimit", "out of range" },
+                { "systemReserved: {gpu: 1}", "systemReserved.gpu", "cannot be reserved" },
+                { "enforceNodeAllocatable: [1]", "enforceNodeAllocatable[0]", "expected text" },
+                { "keelet: {runtimeHandlerTimeout: 5}", "keelet.runtimeHandlerTimeout", "with its unit" },
+                { "evictionHard: {memory.available: '0'}", "evictionHard.memory.available",
+                  "not a threshold" },
+                { "evictionHard: {memory.available: -1Mi}", "evictionHard.memory.available",
+                  "not a threshold" },
+                { "evictionHard: {memory.available: 101%}", "evictionHard.memory.available",
+                  "not a threshold" },
+                { "evictionHard: {memory.available: nan%}", "evictionHard.memory.available",
+                  "not a threshold" },
+                { "evictionHard: {memory.available: [1]}", "evictionHard.memory.available",
+                  "expected text" },
+        };
+
+        FOREACH_ITEM(c, CASES(cases))
+                expect_finding(c, SEVERITY_ERROR);
+}
+
+static void test_warnings(void **state) {
+        static const Finding cases[] = {
+                { "tlsMinVersion: VersionTLS13", "tlsMinVersion", "does not honour" },
+                { "staticPodsPath: /m", "staticPodsPath", "did you mean \"staticPodPath\"" },
+                { "keelet: {sensro: bpf}", "keelet.sensro", "did you mean \"sensor\"" },
+                { "enforceNodeAllocatable: [pods, kube-reserved]", "enforceNodeAllocatable",
+                  "kube-reserved" },
+                { "evictionHard: {}", "evictionHard", "turns memory eviction off" },
+                { "evictionHard: {memory.available: 1Gi, pid.available: 5%}", "evictionHard.pid.available",
+                  "does not honour" },
+        };
+
+        FOREACH_ITEM(c, CASES(cases))
+                expect_finding(c, SEVERITY_WARNING);
+}
+
+static void test_kubelet_settings_are_not_taken_for_typos(void **state) {
+        static const char *const names[] = { "evictionSoft", "staticPodURL", "kubeReservedCgroup",
+                                             "systemReservedCgroup" };
+
+        FOREACH_ITEM(name, CASES(names)) {
+                _cleanup_(problems_done) Problems problems = {};
+
+                config_free(config_decode_settings(AT("%s: x", *name), &problems));
+                expect_problem_count(&problems, 1);
+                expect_text(*name, problems.items[0].message, "keelet does not honour this setting");
+        }
+}
+
+static void test_other_kind(void **state) {
+        static const char text[] = "apiVersion: v1\nkind: Config\npodPidsLimit: 5";
+        _cleanup_(problems_done) Problems problems = {};
+        _cleanup_(config_freep) Config *config = config_new();
+
+        (void) document_for_each(text, strlen(text), &problems, config_decode, config);
+        expect_problem(&problems, SEVERITY_ERROR, "kind", 2, "expected KubeletConfiguration");
+}
+
+int main(void) {
+        const struct CMUnitTest tests[] = {
+                cmocka_unit_test(test_defaults),
+                cmocka_unit_test(test_settings),
+                cmocka_unit_test(test_memory_threshold),
+                cmocka_unit_test(test_errors),
+                cmocka_unit_test(test_warnings),
+                cmocka_unit_test(test_kubelet_settings_are_not_taken_for_typos),
+                cmocka_unit_test(test_other_kind),
+        };
+
+        return cmocka_run_group_tests(tests, NULL, NULL);
+}
