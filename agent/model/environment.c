@@ -44,10 +44,11 @@ bool environment_field_is_known(const char *field_path) {
 
 /* Returns the length, and writes the text unless out is NULL. */
 static size_t expand(const StringMap *environment, const char *text, char *out) {
+        const char *last_close = strrchr(text, ')') ?: text; /* so that no search runs to the end in vain */
         size_t length = 0;
 
         while (*text && length < ARGUMENT_BYTES_MAX) {
-                const char *close = startswith(text, "$(") ? strchr(text, ')') : NULL;
+                const char *close = text < last_close && startswith(text, "$(") ? strchr(text, ')') : NULL;
                 const char *value =
                         close ? lookup(environment, text + 2, (size_t) (close - text - 2)) : NULL;
                 size_t consumed = close ? (size_t) (close + 1 - text) : startswith(text, "$$") ? 2 : 1;
