@@ -66,6 +66,15 @@
                 _grown;                                                                  \
         })
 
+/* Appends a copy of value. False when out of memory. */
+#define ARRAY_PUSH(array, value)                                   \
+        ({                                                         \
+                typeof((array).items) _slot = ARRAY_APPEND(array); \
+                if (_slot)                                         \
+                        *_slot = (value);                          \
+                _slot != NULL;                                     \
+        })
+
 static inline void freep(void *p) {
         free(*(void **) p);
 }

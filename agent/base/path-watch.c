@@ -107,6 +107,14 @@ static int on_inotify(sd_event_source *source, int fd, uint32_t events, void *us
         return 0;
 }
 
+void path_watch_flush(PathWatch *watch) {
+        (void) on_inotify(watch->inotify_source, watch->inotify_fd, EPOLLIN, watch);
+        if (timer_is_set(&watch->settle)) {
+                timer_set(&watch->settle, USEC_INFINITY);
+                on_settled(watch);
+        }
+}
+
 PathWatch *path_watch_free(PathWatch *watch) {
         if (!watch)
                 return NULL;

@@ -10,3 +10,6 @@ typedef struct PathWatch PathWatch;
 /* A burst of changes makes one call. Create the watch first and read the files afterwards. */
 int path_watch_new(sd_event *event, const char *path, TimerHandler handler, void *userdata, PathWatch **ret);
 PathWatch *path_watch_free(PathWatch *watch);
+
+/* If there was a change, calls the handler now rather than once the burst is over. */
+void path_watch_flush(PathWatch *watch);

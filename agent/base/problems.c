@@ -44,8 +44,13 @@ void problems_merge(Problems *problems, const Problems *other) {
         unsigned seen[SEVERITY_COUNT];
 
         memcpy(seen, problems->seen, sizeof(seen));
-        FOREACH_ITEM(problem, *other)
-                (void) problems_add(problems, problem->severity, problem->path, "%s", problem->message);
+        FOREACH_ITEM(problem, *other) {
+                Problem *copy =
+                        problems_add(problems, problem->severity, problem->path, "%s", problem->message);
+
+                if (copy)
+                        copy->line = problem->line;
+        }
         for (Severity severity = 0; severity < SEVERITY_COUNT; severity++)
                 problems->seen[severity] = seen[severity] + other->seen[severity];
 }

@@ -39,7 +39,7 @@ Problem *problems_add(Problems *problems, Severity severity, const char *path, c
 #define problem_refusal(problems, ...) ((void) problems_add(problems, SEVERITY_REFUSAL, __VA_ARGS__))
 #define problem_warning(problems, ...) ((void) problems_add(problems, SEVERITY_WARNING, __VA_ARGS__))
 
-/* Adds all of other's problems to problems, at its current document and prefix. */
+/* Adds all of other's problems to problems, at its current document and prefix. They keep their lines. */
 void problems_merge(Problems *problems, const Problems *other);
 
 typedef struct FieldPath {

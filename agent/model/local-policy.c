@@ -68,7 +68,7 @@ static bool is_valid(const Decoder *decoder) {
 
 static void add_runtime_class(LocalPolicy *policy, Decoder *decoder, const json_t *object) {
         Problems *problems = decoder->problems;
-        RuntimeClass class = {}, *slot;
+        RuntimeClass class = {};
 
         if (!schema_expect_kind(object, "node.k8s.io/v1", "RuntimeClass", problems))
                 return;
@@ -85,17 +85,14 @@ static void add_runtime_class(LocalPolicy *policy, Decoder *decoder, const json_
         if (!is_valid(decoder))
                 return;
 
-        slot = ARRAY_APPEND(policy->runtime_classes);
-        if (slot)
-                *slot = class;
-        else
+        if (!ARRAY_PUSH(policy->runtime_classes, class))
                 problem_error(problems, "", "out of memory");
 }
 
 static void add_priority_class(LocalPolicy *policy, Decoder *decoder, const json_t *object) {
         const PriorityClass *old_default = local_policy_priority_class(policy, NULL);
         Problems *problems = decoder->problems;
-        PriorityClass class = {}, *slot;
+        PriorityClass class = {};
 
         if (!schema_expect_kind(object, "scheduling.k8s.io/v1", "PriorityClass", problems))
                 return;
@@ -117,10 +114,7 @@ static void add_priority_class(LocalPolicy *policy, Decoder *decoder, const json
         if (!is_valid(decoder))
                 return;
 
-        slot = ARRAY_APPEND(policy->priority_classes);
-        if (slot)
-                *slot = class;
-        else
+        if (!ARRAY_PUSH(policy->priority_classes, class))
                 problem_error(problems, "", "out of memory");
 }
 
@@ -142,4 +136,16 @@ void local_policy_add(const json_t *object, Problems *problems, void *userdata) 
                 problem_error(&own, "kind", "expected RuntimeClass or PriorityClass here, found %s",
                               kind ?: "nothing");
         problems_merge(problems, &own);
+}
+
+int local_policy_add_missing(LocalPolicy *policy, const LocalPolicy *other) {
+        FOREACH_ITEM(class, other->runtime_classes)
+                if (!local_policy_runtime_class(policy, class->metadata.name) &&
+                    !ARRAY_PUSH(policy->runtime_classes, *class))
+                        return -ENOMEM;
+        FOREACH_ITEM(class, other->priority_classes)
+                if (!local_policy_priority_class(policy, class->metadata.name) &&
+                    !ARRAY_PUSH(policy->priority_classes, *class))
+                        return -ENOMEM;
+        return 0;
 }

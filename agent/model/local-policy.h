@@ -33,6 +33,9 @@ bool local_policy_accepts_kind(const char *kind);
 /* Adds the object if it is valid. An ObjectHandler, whose userdata is the LocalPolicy. */
 void local_policy_add(const json_t *object, Problems *problems, void *userdata);
 
+/* Adds those of other's classes whose names are free. They still point into other. */
+int local_policy_add_missing(LocalPolicy *policy, const LocalPolicy *other);
+
 const RuntimeClass *local_policy_runtime_class(const LocalPolicy *policy, const char *name);
 
 /* With a NULL name, the global default. */

@@ -178,7 +178,8 @@ DEFINE_CLEANUP(PodSpec *, pod_spec_unref)
 int pod_spec_list_add(PodSpecList *list, PodSpec *spec);
 void pod_spec_list_done(PodSpecList *list);
 
-/* A copy that is not shared yet, and so may be changed. */
+/* A copy that is not shared yet, and so may be changed. It lacks the handler and the refusals of admission.
+ */
 PodSpec *pod_spec_copy(const PodSpec *spec);
 
 /* Gives a pod from a file its name on this node, its UID and its origin. */

@@ -37,5 +37,5 @@ typedef struct QuantityText {
 /* The canonical form: an integer with the largest suffix that is exact. */
 QuantityText quantity_format(Quantity quantity);
 
-/* A measured size for people to read: "1.4Gi", "320Mi". */
+/* A measured size for people to read: "2.5Mi", "1400Mi", "16Gi". */
 QuantityText bytes_format(int64_t bytes);
