@@ -1,0 +1,353 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "runtime/grpc.h"
+
+#include <ctype.h>
+#include <endian.h>
+#include <inttypes.h>
+#include <nghttp2/nghttp2.h>
+#include <sys/queue.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "base/error.h"
+#include "base/text.h"
+
+#define PREFIX_BYTES 5 /* a compression flag, and a big-endian length */
+#define RESPONSE_BYTES_MAX ((size_t) (16 * MIB))
+
+struct GrpcCall {
+        GrpcChannel *channel;
+        const GrpcMethod *method;
+        GrpcHandler handler;
+        void *userdata;
+        GrpcCall **handle;
+
+        /* The deadline; once the outcome is known, it brings the handler out of nghttp2's callbacks. */
+        Timer timer;
+        int32_t stream_id; /* above 0 exactly while the call is in the channel's list */
+        LIST_ENTRY(GrpcCall) open;
+
+        uint8_t *request, *response;
+        size_t request_size, request_sent, response_size;
+        int code; /* -1 until known */
+        char *message;
+};
+
+struct GrpcChannel {
+        sd_event *event;
+        struct sockaddr_un address;
+        TimerHandler on_lost;
+        void *userdata;
+
+        int fd;
+        sd_event_source *io;
+        nghttp2_session *session;
+        LIST_HEAD(, GrpcCall) calls;
+};
+
+static void detach(GrpcCall *call) {
+        GrpcChannel *channel = call->channel;
+
+        if (call->stream_id <= 0)
+                return;
+
+        (void) nghttp2_session_set_stream_user_data(channel->session, call->stream_id, NULL);
+        if (nghttp2_session_get_stream_remote_close(channel->session, call->stream_id) != 1) {
+                (void) nghttp2_submit_rst_stream(channel->session, NGHTTP2_FLAG_NONE, call->stream_id,
+                                                 NGHTTP2_CANCEL);
+                (void) sd_event_source_set_io_events(channel->io, EPOLLIN | EPOLLOUT);
+        }
+        LIST_REMOVE(call, open);
+        call->stream_id = 0;
+}
+
+static void fail(GrpcCall *call, int code, const char *message) {
+        detach(call);
+        call->code = code;
+        (void) text_replace(&call->message, message);
+        timer_set(&call->timer, 0);
+}
+
+GrpcCall *grpc_call_cancel(GrpcCall *call) {
+        if (!call)
+                return NULL;
+
+        detach(call);
+        timer_done(&call->timer);
+        free(call->request);
+        free(call->response);
+        free(call->message);
+        free(call);
+        return NULL;
+}
+DEFINE_CLEANUP(GrpcCall *, grpc_call_cancel)
+
+static ProtobufCMessage *unpack_response(const GrpcCall *call) {
+        uint32_t length;
+
+        if (call->response_size < PREFIX_BYTES || call->response[0] != 0)
+                return NULL;
+        memcpy(&length, call->response + 1, sizeof(length));
+        if (be32toh(length) != call->response_size - PREFIX_BYTES)
+                return NULL;
+        return protobuf_c_message_unpack(call->method->response, NULL, be32toh(length),
+                                         call->response + PREFIX_BYTES);
+}
+
+static void on_outcome(void *userdata) {
+        _cleanup_(grpc_call_cancelp) GrpcCall *call = userdata;
+        ProtobufCMessage *response = NULL;
+
+        if (call->stream_id > 0)
+                fail(call, GRPC_DEADLINE_EXCEEDED, "no answer in time");
+        if (call->code == GRPC_OK && !(response = unpack_response(call)))
+                fail(call, GRPC_INTERNAL, "the answer could not be decoded");
+
+        *call->handle = NULL;
+        call->handler(call->userdata, &(GrpcReply){ call->code, strempty(call->message), response });
+        protobuf_c_message_free_unpacked(response, NULL);
+}
+
+static void percent_decode(char *text) {
+        char *out = text;
+
+        for (const char *p = text; *p; p++)
+                if (p[0] == '%' && isxdigit((unsigned char) p[1]) && isxdigit((unsigned char) p[2])) {
+                        *out++ = (char) strtol((const char[]){ p[1], p[2], '\0' }, NULL, 16);
+                        p += 2;
+                } else
+                        *out++ = *p;
+        *out = '\0';
+}
+
+/* nghttp2 ends both the name and the value with a NUL. */
+static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const uint8_t *name,
+                     size_t name_size, const uint8_t *value, size_t value_size, uint8_t flags,
+                     void *userdata) {
+        GrpcCall *call = nghttp2_session_get_stream_user_data(session, frame->hd.stream_id);
+        int64_t code;
+
+        if (call && streq((const char *) name, "grpc-status"))
+                call->code = text_to_int64((const char *) value, &code) >= 0 && code >= 0 && code < 100
+                                     ? (int) code
+                                     : GRPC_UNKNOWN;
+        if (call && streq((const char *) name, "grpc-message") &&
+            text_replace(&call->message, (const char *) value) >= 0)
+                percent_decode(call->message);
+        return 0;
+}
+
+static int on_data(nghttp2_session *session, uint8_t flags, int32_t stream_id, const uint8_t *data,
+                   size_t size, void *userdata) {
+        GrpcCall *call = nghttp2_session_get_stream_user_data(session, stream_id);
+        uint8_t *grown;
+
+        if (!call || size == 0)
+                return 0;
+
+        grown = call->response_size + size <= RESPONSE_BYTES_MAX
+                        ? realloc(call->response, call->response_size + size)
+                        : NULL;
+        if (!grown) {
+                fail(call, GRPC_RESOURCE_EXHAUSTED, "the answer is too large");
+                return 0;
+        }
+        memcpy(grown + call->response_size, data, size);
+        call->response = grown;
+        call->response_size += size;
+        return 0;
+}
+
+static int on_stream_close(nghttp2_session *session, int32_t stream_id, uint32_t error_code,
+                           void *userdata) {
+        GrpcCall *call = nghttp2_session_get_stream_user_data(session, stream_id);
+
+        if (!call)
+                return 0;
+
+        LIST_REMOVE(call, open);
+        call->stream_id = 0;
+        if (call->code < 0)
+                fail(call, GRPC_UNAVAILABLE, "the call was cut off");
+        timer_set(&call->timer, 0);
+        return 0;
+}
+
+static ssize_t on_send(nghttp2_session *session, const uint8_t *data, size_t size, int flags,
+                       void *userdata) {
+        const GrpcChannel *channel = userdata;
+        ssize_t n = send(channel->fd, data, size, MSG_NOSIGNAL);
+
+        return n >= 0 ? n : errno == EAGAIN ? NGHTTP2_ERR_WOULDBLOCK : NGHTTP2_ERR_CALLBACK_FAILURE;
+}
+
+static ssize_t on_request_wanted(nghttp2_session *session, int32_t stream_id, uint8_t *buffer, size_t size,
+                                 uint32_t *flags, nghttp2_data_source *source, void *userdata) {
+        GrpcCall *call = nghttp2_session_get_stream_user_data(session, stream_id);
+
+        if (!call)
+                return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
+
+        size = MIN(size, call->request_size - call->request_sent);
+        memcpy(buffer, call->request + call->request_sent, size);
+        call->request_sent += size;
+        if (call->request_sent == call->request_size)
+                *flags |= NGHTTP2_DATA_FLAG_EOF;
+        return (ssize_t) size;
+}
+
+static void disconnect(GrpcChannel *channel) {
+        while (!LIST_EMPTY(&channel->calls))
+                fail(LIST_FIRST(&channel->calls), GRPC_UNAVAILABLE, "the connection was lost");
+
+        nghttp2_session_del(TAKE_PTR(channel->session));
+        channel->io = sd_event_source_disable_unref(channel->io);
+        channel->fd = safe_close(channel->fd);
+}
+
+/* False when the connection is over. */
+static bool exchange(GrpcChannel *channel) {
+        nghttp2_session *session = channel->session;
+        uint8_t buffer[16 * KIB];
+        ssize_t n = recv(channel->fd, buffer, sizeof(buffer), 0);
+
+        if (n == 0 || (n < 0 && errno != EAGAIN) ||
+            (n > 0 && nghttp2_session_mem_recv(session, buffer, (size_t) n) < 0))
+                return false;
+        if (nghttp2_session_send(session) < 0 ||
+            (!nghttp2_session_want_read(session) && !nghttp2_session_want_write(session)))
+                return false;
+        return sd_event_source_set_io_events(
+                       channel->io, nghttp2_session_want_write(session) ? EPOLLIN | EPOLLOUT : EPOLLIN) >= 0;
+}
+
+static int on_io(sd_event_source *source, int fd, uint32_t events, void *userdata) {
+        GrpcChannel *channel = userdata;
+
+        if (!exchange(channel)) {
+                disconnect(channel);
+                channel->on_lost(channel->userdata);
+        }
+        return 0;
+}
+
+static int channel_connect(GrpcChannel *channel) {
+        nghttp2_session_callbacks *callbacks;
+        int r;
+
+        channel->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+        if (channel->fd < 0 ||
+            connect(channel->fd, (struct sockaddr *) &channel->address, sizeof(channel->address)) < 0)
+                return negative_errno();
+
+        if (nghttp2_session_callbacks_new(&callbacks) < 0)
+                return -ENOMEM;
+        nghttp2_session_callbacks_set_send_callback(callbacks, on_send);
+        nghttp2_session_callbacks_set_on_header_callback(callbacks, on_header);
+        nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, on_data);
+        nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_stream_close);
+        r = nghttp2_session_client_new(&channel->session, callbacks, channel);
+        nghttp2_session_callbacks_del(callbacks);
+        if (r < 0 || nghttp2_submit_settings(channel->session, NGHTTP2_FLAG_NONE, NULL, 0) < 0)
+                return -ENOMEM;
+
+        return sd_event_add_io(channel->event, &channel->io, channel->fd, EPOLLIN, on_io, channel);
+}
+
+static nghttp2_nv header(const char *name, const char *value) {
+        return (nghttp2_nv){ (uint8_t *) name, (uint8_t *) value, strlen(name), strlen(value),
+                             NGHTTP2_NV_FLAG_NONE };
+}
+
+static int submit(GrpcCall *call, usec_t timeout, Error *error) {
+        GrpcChannel *channel = call->channel;
+        char deadline[16];
+        int r;
+
+        r = channel->session ? 0 : channel_connect(channel);
+        if (r < 0) {
+                disconnect(channel);
+                return error_set(error, r, "cannot connect to %s: %m", channel->address.sun_path);
+        }
+
+        (void) TEXT_FORMAT(deadline, "%" PRIi64 "S", MIN(DIV_ROUND_UP(timeout, USEC_PER_SEC), 99999999));
+        const nghttp2_nv headers[] = {
+                header(":method", "POST"),
+                header(":scheme", "http"),
+                header(":path", call->method->path),
+                header(":authority", "localhost"),
+                header("content-type", "application/grpc"),
+                header("te", "trailers"),
+                header("grpc-timeout", deadline),
+        };
+
+        r = nghttp2_submit_request(channel->session, NULL, headers,
+                                   ELEMENTSOF(headers) - (timeout == USEC_INFINITY),
+                                   &(nghttp2_data_provider){ .read_callback = on_request_wanted }, call);
+        if (r < 0)
+                return error_set(error, -EIO, "cannot start the call: %s", nghttp2_strerror(r));
+
+        call->stream_id = r;
+        LIST_INSERT_HEAD(&channel->calls, call, open);
+        (void) sd_event_source_set_io_events(channel->io, EPOLLIN | EPOLLOUT);
+        timer_set_after(&call->timer, timeout);
+        return 0;
+}
+
+int grpc_call(GrpcChannel *channel, const GrpcMethod *method, const void *request, usec_t timeout,
+              GrpcHandler handler, void *userdata, GrpcCall **handle) {
+        _cleanup_(grpc_call_cancelp) GrpcCall *call = malloc(sizeof(GrpcCall));
+        size_t size = protobuf_c_message_get_packed_size(request);
+        uint32_t length = htobe32((uint32_t) size);
+        Error error;
+
+        assert(((const ProtobufCMessage *) request)->descriptor == method->request);
+        assert(!*handle);
+
+        if (!call)
+                return -ENOMEM;
+        *call = (GrpcCall){
+                .channel = channel,
+                .method = method,
+                .handler = handler,
+                .userdata = userdata,
+                .handle = handle,
+                .request = calloc(1, PREFIX_BYTES + size),
+                .request_size = PREFIX_BYTES + size,
+                .code = -1,
+        };
+        if (!call->request || timer_init(&call->timer, channel->event, on_outcome, call) < 0)
+                return -ENOMEM;
+        memcpy(call->request + 1, &length, sizeof(length));
+        (void) protobuf_c_message_pack(request, call->request + PREFIX_BYTES);
+
+        if (submit(call, timeout, &error) < 0)
+                fail(call, GRPC_UNAVAILABLE, error.message);
+        *handle = TAKE_PTR(call);
+        return 0;
+}
+
+GrpcChannel *grpc_channel_new(sd_event *event, TimerHandler on_lost, void *userdata) {
+        GrpcChannel *channel = malloc(sizeof(GrpcChannel));
+
+        if (channel)
+                *channel = (GrpcChannel){
+                        .event = event,
+                        .address.sun_family = AF_UNIX,
+                        .on_lost = on_lost,
+                        .userdata = userdata,
+                        .fd = -EBADF,
+                };
+        return channel;
+}
+
+GrpcChannel *grpc_channel_free(GrpcChannel *channel) {
+        if (channel)
+                disconnect(channel);
+        free(channel);
+        return NULL;
+}
+
+int grpc_channel_set_path(GrpcChannel *channel, const char *socket_path) {
+        return TEXT_FORMAT(channel->address.sun_path, "%s", socket_path);
+}

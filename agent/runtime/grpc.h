@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A gRPC client for unary calls over a Unix socket. All calls share one connection, which is made
+ * when the first needs it. */
+#pragma once
+
+#include <protobuf-c/protobuf-c.h>
+
+#include "base/timer.h"
+
+typedef struct GrpcChannel GrpcChannel;
+typedef struct GrpcCall GrpcCall;
+
+enum {
+        GRPC_OK = 0,
+        GRPC_UNKNOWN = 2,
+        GRPC_DEADLINE_EXCEEDED = 4,
+        GRPC_NOT_FOUND = 5,
+        GRPC_RESOURCE_EXHAUSTED = 8,
+        GRPC_UNIMPLEMENTED = 12,
+        GRPC_INTERNAL = 13,
+        GRPC_UNAVAILABLE = 14,
+};
+
+typedef struct GrpcReply {
+        int code;
+        const char *message;  /* never NULL */
+        const void *response; /* set if the code is GRPC_OK; valid only during the handler */
+} GrpcReply;
+
+/* Called from the event loop, after the owner's handle was cleared. */
+typedef void (*GrpcHandler)(void *userdata, const GrpcReply *reply);
+
+typedef struct GrpcMethod {
+        const char *path;
+        const ProtobufCMessageDescriptor *request, *response;
+} GrpcMethod;
+
+/* on_lost is called when a connection that was made ends. */
+GrpcChannel *grpc_channel_new(sd_event *event, TimerHandler on_lost, void *userdata);
+/* All calls must have ended or been cancelled. */
+GrpcChannel *grpc_channel_free(GrpcChannel *channel);
+
+/* Applies from the next connection on. */
+int grpc_channel_set_path(GrpcChannel *channel, const char *socket_path);
+
+/* Fails only for lack of memory: every other failure reaches the handler. The request is not used after
+ * the return. *handle must stay where it is while the call runs. */
+int grpc_call(GrpcChannel *channel, const GrpcMethod *method, const void *request, usec_t timeout,
+              GrpcHandler handler, void *userdata, GrpcCall **handle);
+
+/* The handler is not called. The server may have acted on the call all the same. */
+GrpcCall *grpc_call_cancel(GrpcCall *call);

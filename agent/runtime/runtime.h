@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The container runtime: finds it, learns how it is set up, and reconnects when it goes away. */
+#pragma once
+
+#include "base/backoff.h"
+#include "model/config.h"
+#include "runtime/cri.h"
+
+typedef struct Runtime {
+        GrpcChannel *channel;
+
+        bool ready;
+        char *problem; /* why it is not ready */
+        char *socket_path, *name, *version;
+        CgroupDriver cgroup_driver; /* unknown if it does not say */
+        char *network_problem;      /* NULL when pods can get a network */
+
+        /* Private. */
+        bool search;
+        TimerHandler on_change;
+        void *userdata;
+        GrpcCall *call;
+        Timer retry;
+        Backoff backoff;
+} Runtime;
+
+/* With a NULL endpoint it looks in the usual places. on_change is called when "ready" changes. */
+int runtime_new(sd_event *event, const char *endpoint, TimerHandler on_change, void *userdata,
+                Runtime **ret);
+Runtime *runtime_free(Runtime *runtime);
+
+/* Asks again how it is doing, which is the only way to notice one that hangs. */
+void runtime_check(Runtime *runtime);
+
+/* Takes in the network's condition from a Status response that someone else asked for. */
+void runtime_note_status(Runtime *runtime, const Cri__StatusResponse *response);
