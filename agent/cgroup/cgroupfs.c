@@ -1,0 +1,174 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "cgroup/cgroupfs.h"
+
+#include <fcntl.h>
+#include <libcgroup.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
+#include "base/text.h"
+
+static const CgroupPath root = { "" };
+
+static void cgroup_freep(struct cgroup **cgroup) {
+        cgroup_free(cgroup);
+}
+
+static int translate(int code, const char *action, const CgroupPath *path, Error *error) {
+        if (code == 0)
+                return 0;
+        return error_set(error, -EIO, "cannot %s cgroup %s: %s", action, path->text, cgroup_strerror(code));
+}
+
+static int read_line(const CgroupPath *path, const char *file, char *line, size_t size) {
+        char name[NAME_MAX];
+        void *handle = NULL;
+        int code;
+
+        /* On cgroup v2 every controller names the same mount. */
+        (void) TEXT_FORMAT(name, "%s", file);
+        code = cgroup_read_value_begin("memory", path->text, name, &handle, line, (int) size);
+        (void) cgroup_read_value_end(&handle);
+
+        line[code == 0 ? strcspn(line, "\n") : 0] = '\0';
+        return code == 0 ? 0 : -ENODATA;
+}
+
+int cgroupfs_read(const CgroupPath *path, const char *file, LimitText *ret) {
+        return read_line(path, file, ret->text, sizeof(ret->text));
+}
+
+static bool has_controller(const char *controller) {
+        char line[256], *rest = line;
+
+        (void) read_line(&root, "cgroup.controllers", line, sizeof(line));
+        for (const char *word; (word = strsep(&rest, " "));)
+                if (streq(word, controller))
+                        return true;
+        return false;
+}
+
+int cgroupfs_init(Error *error) {
+        static const char *const required[] = { "memory", "cpu", "pids" };
+        struct statfs fs;
+        int code;
+
+        if (statfs(CGROUP_MOUNT, &fs) < 0 || fs.f_type != CGROUP2_SUPER_MAGIC)
+                return error_set(error, -EOPNOTSUPP,
+                                 "keelet needs cgroup v2, but " CGROUP_MOUNT
+                                 " is not a cgroup v2 mount. To switch from cgroup v1, add "
+                                 "systemd.unified_cgroup_hierarchy=1 to the kernel command line and reboot");
+
+        code = cgroup_init();
+        if (code != 0)
+                return error_set(error, -EIO, "cannot read the cgroup hierarchy: %s", cgroup_strerror(code));
+
+        for (size_t i = 0; i < ELEMENTSOF(required); i++)
+                if (!has_controller(required[i]))
+                        return error_set(
+                                error, -EOPNOTSUPP,
+                                "keelet needs the %s cgroup controller; add cgroup_enable=%s to the kernel command line and reboot",
+                                required[i], required[i]);
+        return 0;
+}
+
+/* One value at a time: libcgroup 2 writes back everything that a struct cgroup holds. Creating also
+ * enables the controller in the ancestors, and is harmless for a cgroup that exists. */
+static int set_value(const CgroupPath *path, const char *controller_name, const char *file, LimitText value,
+                     Error *error) {
+        _cleanup_(cgroup_freep) struct cgroup *cgroup = cgroup_new_cgroup(path->text + 1);
+        struct cgroup_controller *controller =
+                cgroup ? cgroup_add_controller(cgroup, controller_name) : NULL;
+        int code;
+
+        if (!controller)
+                return error_set(error, -ENOMEM, "cannot set up cgroup %s: %m", path->text);
+
+        code = cgroup_add_value_string(controller, file, value.text)
+                       ?: cgroup_create_cgroup(cgroup, /* ignore_ownership= */ 1);
+        if (code != 0)
+                return error_set(error, -EIO, "cannot set %s of cgroup %s to %s: %s", file, path->text,
+                                 value.text, cgroup_strerror(code));
+        return 0;
+}
+
+int cgroupfs_apply_hugetlb(const CgroupPath *path, const CgroupLimits *limits, Error *error) {
+        bool available = has_controller("hugetlb");
+        int r = 0;
+
+        for (const HugetlbLimit *huge = limits->hugetlb;
+             huge < limits->hugetlb + limits->n_hugetlb && r >= 0; huge++)
+                if (available)
+                        r = set_value(path, "hugetlb", hugetlb_file_name(huge->page_bytes).text,
+                                      limit_format(huge->max_bytes), error);
+                else if (huge->max_bytes > 0 && huge->max_bytes != UNLIMITED)
+                        r = error_set(
+                                error, -EOPNOTSUPP,
+                                "cannot limit huge pages: the kernel has no hugetlb cgroup controller");
+        return r;
+}
+
+int cgroupfs_apply(const CgroupPath *path, const CgroupLimits *limits, Error *error) {
+        int r;
+
+        r = set_value(path, "cpu", "cpu.weight", limit_format(cpu_weight_from_shares(limits->cpu_shares)),
+                      error);
+        if (r >= 0)
+                r = set_value(path, "cpu", "cpu.max", cpu_max_format(limits->cpu_quota_usec), error);
+        if (r >= 0)
+                r = set_value(path, "memory", "memory.max", limit_format(limits->memory_bytes), error);
+        if (r >= 0)
+                r = set_value(path, "pids", "pids.max", limit_format(limits->pids), error);
+        return r < 0 ? r : cgroupfs_apply_hugetlb(path, limits, error);
+}
+
+void cgroupfs_kill(const CgroupPath *path) {
+        _cleanup_close_ int fd = cgroup_open(path, "cgroup.kill", O_WRONLY);
+
+        /* A failure shows when the cgroup cannot be removed. */
+        if (fd >= 0)
+                (void) !write(fd, "1", 1);
+}
+
+bool cgroupfs_is_populated(const CgroupPath *path) {
+        LimitText line;
+
+        return cgroupfs_read(path, "cgroup.events", &line) >= 0 && streq(line.text, "populated 1");
+}
+
+int cgroupfs_remove(const CgroupPath *path, Error *error) {
+        _cleanup_(cgroup_freep) struct cgroup *cgroup = NULL;
+
+        if (!cgroup_has_file(path, "."))
+                return 0;
+        if (cgroupfs_is_populated(path))
+                return error_set(error, -EBUSY, "cannot remove cgroup %s: it still has processes",
+                                 path->text);
+
+        /* With a second controller, libcgroup 2 would remove the directory twice and report that. */
+        cgroup = cgroup_new_cgroup(path->text + 1);
+        if (!cgroup || !cgroup_add_controller(cgroup, "memory"))
+                return error_set(error, -ENOMEM, "cannot remove cgroup %s: %m", path->text);
+        return translate(
+                cgroup_delete_cgroup_ext(cgroup, CGFLAG_DELETE_RECURSIVE | CGFLAG_DELETE_EMPTY_ONLY),
+                "remove", path, error);
+}
+
+void cgroupfs_for_each_pod(CgroupDriver driver, void (*visit)(const CgroupPath *path, void *userdata),
+                           void *userdata) {
+        for (QosClass qos = 0; qos < QOS_COUNT; qos++) {
+                CgroupPath level = cgroup_qos_path(driver, qos), path;
+                struct cgroup_file_info info;
+                void *handle = NULL;
+                int code, base;
+
+                code = cgroup_walk_tree_begin("memory", level.text, /* depth= */ 1, &handle, &info, &base);
+                for (; code == 0; code = cgroup_walk_tree_next(1, &handle, &info, base))
+                        if (info.type == CGROUP_FILE_TYPE_DIR && info.depth == 1 &&
+                            cgroup_name_is_pod(driver, qos, info.path) &&
+                            TEXT_FORMAT(path.text, "%s/%s", level.text, info.path) >= 0)
+                                visit(&path, userdata);
+                if (handle)
+                        (void) cgroup_walk_tree_end(&handle);
+        }
+}

@@ -1,0 +1,133 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "cgroup/job.h"
+
+#include "base/text.h"
+#include "base/timer.h"
+#include "cgroup/cgroupfs.h"
+
+#define JOB_TIMEOUT (60 * USEC_PER_SEC)
+#define EXIT_POLL_USEC (50 * USEC_PER_MSEC)
+
+struct CgroupJob {
+        CgroupPath path;
+        bool removing;
+        CgroupLimits limits;
+        CgroupHandler handler;
+        void *userdata;
+        CgroupJob **handle;
+
+        SliceBus *bus; /* set while systemd's part is still to be done */
+        SliceJob *slice;
+        Timer timer;
+        usec_t deadline;
+};
+
+CgroupJob *cgroup_job_cancel(CgroupJob *job) {
+        if (!job)
+                return NULL;
+
+        slice_job_free(job->slice);
+        timer_done(&job->timer);
+        free(job);
+        return NULL;
+}
+
+static void finish(CgroupJob *job, const Error *error) {
+        *job->handle = NULL;
+        job->handler(job->userdata, error);
+        cgroup_job_cancel(job);
+}
+
+static void do_file_system_part(CgroupJob *job) {
+        Error error;
+        int r;
+
+        if (job->removing)
+                r = cgroupfs_remove(&job->path, &error);
+        else if (cgroup_path_driver(&job->path) == CGROUP_DRIVER_SYSTEMD)
+                r = cgroupfs_apply_hugetlb(&job->path, &job->limits, &error);
+        else
+                r = cgroupfs_apply(&job->path, &job->limits, &error);
+
+        if (r == -EBUSY && clock_monotonic() < job->deadline)
+                timer_set_after(&job->timer, EXIT_POLL_USEC);
+        else
+                finish(job, r < 0 ? &error : NULL);
+}
+
+static void on_slice_done(void *userdata, const Error *error) {
+        CgroupJob *job = userdata;
+
+        job->slice = slice_job_free(job->slice);
+        job->bus = NULL;
+        if (error)
+                finish(job, error);
+        else
+                do_file_system_part(job);
+}
+
+static int start_systemd_part(CgroupJob *job, Error *error) {
+        const char *unit = strrchr(job->path.text, '/') + 1;
+        int r;
+
+        r = job->removing ? slice_stop(job->bus, unit, on_slice_done, job, &job->slice)
+                          : slice_start(job->bus, unit, &job->limits, on_slice_done, job, &job->slice);
+        if (r < 0)
+                return error_set(error, r,
+                                 "cannot reach systemd on the system bus: %m; check that dbus is running");
+
+        timer_set(&job->timer, job->deadline);
+        return 0;
+}
+
+static void on_timer(void *userdata) {
+        CgroupJob *job = userdata;
+        Error error;
+
+        if (job->removing)
+                cgroupfs_kill(&job->path);
+
+        if (job->slice) {
+                error_format(&error, 0, "systemd did not finish its job for %s in time", job->path.text);
+                finish(job, &error);
+        } else if (!job->bus)
+                do_file_system_part(job);
+        else if (start_systemd_part(job, &error) < 0)
+                finish(job, &error);
+}
+
+static int job_start(const CgroupContext *context, const CgroupPath *path, const CgroupLimits *limits,
+                     CgroupHandler handler, void *userdata, CgroupJob **handle) {
+        CgroupJob *job = malloc(sizeof(CgroupJob));
+
+        if (!job)
+                return -ENOMEM;
+        *job = (CgroupJob){
+                .path = *path,
+                .removing = !limits,
+                .limits = limits ? *limits : (CgroupLimits){},
+                .handler = handler,
+                .userdata = userdata,
+                .handle = handle,
+                .bus = cgroup_path_driver(path) == CGROUP_DRIVER_SYSTEMD ? context->bus : NULL,
+                .deadline = clock_monotonic() + JOB_TIMEOUT,
+        };
+        if (timer_init(&job->timer, context->event, on_timer, job) < 0) {
+                cgroup_job_cancel(job);
+                return -ENOMEM;
+        }
+
+        timer_set(&job->timer, 0);
+        *handle = job;
+        return 0;
+}
+
+int cgroup_apply(const CgroupContext *context, const CgroupPath *path, const CgroupLimits *limits,
+                 CgroupHandler handler, void *userdata, CgroupJob **handle) {
+        return job_start(context, path, limits, handler, userdata, handle);
+}
+
+int cgroup_remove(const CgroupContext *context, const CgroupPath *path, CgroupHandler handler,
+                  void *userdata, CgroupJob **handle) {
+        return job_start(context, path, NULL, handler, userdata, handle);
+}

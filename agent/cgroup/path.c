@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "cgroup/path.h"
+
+#include <fcntl.h>
+#include <limits.h>
+
+#include "base/text.h"
+
+static const struct {
+        const char *level, *pod_prefix;
+} names[][QOS_COUNT] = {
+        [CGROUP_DRIVER_SYSTEMD] = {
+                [QOS_GUARANTEED] = { "/kubepods.slice", "kubepods-pod" },
+                [QOS_BURSTABLE] = { "/kubepods.slice/kubepods-burstable.slice", "kubepods-burstable-pod" },
+                [QOS_BEST_EFFORT] = { "/kubepods.slice/kubepods-besteffort.slice", "kubepods-besteffort-pod" },
+        },
+        [CGROUP_DRIVER_CGROUPFS] = {
+                [QOS_GUARANTEED] = { "/kubepods", "pod" },
+                [QOS_BURSTABLE] = { "/kubepods/burstable", "pod" },
+                [QOS_BEST_EFFORT] = { "/kubepods/besteffort", "pod" },
+        },
+};
+
+CgroupPath cgroup_qos_path(CgroupDriver driver, QosClass qos) {
+        CgroupPath path;
+
+        assert(driver != CGROUP_DRIVER_UNKNOWN);
+        (void) TEXT_FORMAT(path.text, "%s", names[driver][qos].level);
+        return path;
+}
+
+CgroupPath cgroup_tree_path(CgroupDriver driver) {
+        return cgroup_qos_path(driver, QOS_GUARANTEED);
+}
+
+CgroupPath cgroup_pod_path(CgroupDriver driver, QosClass qos, const char *uid) {
+        CgroupPath path;
+        bool is_slice = driver == CGROUP_DRIVER_SYSTEMD;
+
+        assert(driver != CGROUP_DRIVER_UNKNOWN);
+        assert(name_is_uid(uid));
+        (void) TEXT_FORMAT(path.text, "%s/%s%s%s", names[driver][qos].level, names[driver][qos].pod_prefix,
+                           uid, is_slice ? ".slice" : "");
+
+        /* In a slice's name, a dash means a level of nesting. */
+        for (char *p = strrchr(path.text, '/') + 1 + strlen(names[driver][qos].pod_prefix); is_slice && *p;
+             p++)
+                if (*p == '-')
+                        *p = '_';
+        return path;
+}
+
+CgroupDriver cgroup_path_driver(const CgroupPath *path) {
+        return endswith(path->text, ".slice") ? CGROUP_DRIVER_SYSTEMD : CGROUP_DRIVER_CGROUPFS;
+}
+
+bool cgroup_name_is_pod(CgroupDriver driver, QosClass qos, const char *name) {
+        return startswith(name, names[driver][qos].pod_prefix);
+}
+
+int cgroup_open(const CgroupPath *path, const char *file, int flags) {
+        char full[PATH_MAX];
+        int fd;
+
+        (void) TEXT_FORMAT(full, CGROUP_MOUNT "%s/%s", path->text, file);
+        fd = open(full, flags | O_CLOEXEC);
+        return fd < 0 ? negative_errno() : fd;
+}
+
+bool cgroup_has_file(const CgroupPath *path, const char *file) {
+        _cleanup_close_ int fd = cgroup_open(path, file, O_PATH);
+
+        return fd >= 0;
+}

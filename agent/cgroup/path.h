@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The kubelet's names for cgroups. A path starts with a slash and is relative to CGROUP_MOUNT. */
+#pragma once
+
+#include "model/config.h"
+#include "policy/qos.h"
+
+#define CGROUP_MOUNT "/sys/fs/cgroup"
+
+typedef struct CgroupPath {
+        char text[192];
+} CgroupPath;
+
+CgroupPath cgroup_tree_path(CgroupDriver driver);
+
+/* Guaranteed pods have no level of their own: theirs is the top of the tree. */
+CgroupPath cgroup_qos_path(CgroupDriver driver, QosClass qos);
+
+CgroupPath cgroup_pod_path(CgroupDriver driver, QosClass qos, const char *uid);
+
+/* Which driver a path belongs to. */
+CgroupDriver cgroup_path_driver(const CgroupPath *path);
+
+/* Whether a name, directly under that QoS level, is a pod's. */
+bool cgroup_name_is_pod(CgroupDriver driver, QosClass qos, const char *name);
+
+/* Opens one of a cgroup's files. */
+int cgroup_open(const CgroupPath *path, const char *file, int flags);
+bool cgroup_has_file(const CgroupPath *path, const char *file);

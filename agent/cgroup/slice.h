@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Slices, which systemd creates and sizes when asked over D-Bus. */
+#pragma once
+
+#include <systemd/sd-event.h>
+
+#include "base/error.h"
+#include "policy/sizing.h"
+
+typedef struct SliceBus SliceBus;
+typedef struct SliceJob SliceJob;
+
+/* error is NULL on success. The handler must free the job. */
+typedef void (*SliceHandler)(void *userdata, const Error *error);
+
+/* It connects when the first job needs it, and again after losing the bus. */
+SliceBus *slice_bus_new(sd_event *event);
+SliceBus *slice_bus_free(SliceBus *bus);
+
+/* Makes the slice active with these limits, whether or not it exists. A job has no deadline of its own. */
+int slice_start(SliceBus *bus, const char *unit, const CgroupLimits *limits, SliceHandler handler,
+                void *userdata, SliceJob **ret);
+
+/* Stops the slice and all in it. One that does not exist is a success. */
+int slice_stop(SliceBus *bus, const char *unit, SliceHandler handler, void *userdata, SliceJob **ret);
+
+SliceJob *slice_job_free(SliceJob *job);

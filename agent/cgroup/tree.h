@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Keeps the top of the pod tree and its QoS levels in being, at the sizes last asked for. */
+#pragma once
+
+#include "base/backoff.h"
+#include "base/timer.h"
+#include "cgroup/job.h"
+
+typedef struct CgroupTree {
+        CgroupContext context;
+        CgroupDriver driver;
+        bool ready;    /* every level exists, so pods can go in */
+        char *problem; /* the last failure, until a success */
+
+        /* Private. Levels are indexed by the QoS class that they hold, which puts the top first. */
+        CgroupLimits wanted[QOS_COUNT];
+        bool stale[QOS_COUNT];
+        QosClass applying;
+        CgroupJob *job;
+        Timer timer;
+        Backoff backoff;
+        TimerHandler on_ready;
+        void *userdata;
+} CgroupTree;
+
+int cgroup_tree_new(sd_event *event, TimerHandler on_ready, void *userdata, CgroupTree **ret);
+CgroupTree *cgroup_tree_free(CgroupTree *tree);
+
+/* Cheap when nothing differs. A new driver makes the tree unready until that driver's exists. */
+void cgroup_tree_configure(CgroupTree *tree, CgroupDriver driver, const CgroupLimits limits[QOS_COUNT]);
