@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "pressure/sensor.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+
+#include "base/text.h"
+#include "pressure/sensor-bpf.h"
+
+/* Some task stalled on memory for 50 ms within a second. */
+#define PSI_TRIGGER "some 50000 1000000"
+
+/* BPF sees only what is charged to a cgroup. This catches the rest: drivers, a growing huge page pool. */
+#define BPF_SWEEP_USEC (60 * USEC_PER_SEC)
+
+const char *const wake_cause_names[] = { "bpf", "psi", "timer", "agent", NULL };
+
+struct Sensor {
+        BpfSensor *bpf;
+        Error reason;
+        int psi_fds[SCOPE_COUNT];
+};
+
+/* Takes over fd. Without PSI, polling does the job alone. */
+static int add_psi_trigger(int fd) {
+        return fd >= 0 && write(fd, PSI_TRIGGER, sizeof(PSI_TRIGGER)) >= 0 ? fd : safe_close(fd);
+}
+
+Sensor *sensor_new(SensorKind wanted, const CgroupPath *tree) {
+        Sensor *sensor = malloc(sizeof(Sensor));
+
+        if (!sensor)
+                return NULL;
+        *sensor =
+                (Sensor){ .reason = { "keelet.sensor is set to fallback" }, .psi_fds = { -EBADF, -EBADF } };
+
+        if (wanted == SENSOR_BPF && bpf_sensor_new(tree, &sensor->bpf, &sensor->reason) >= 0)
+                return sensor;
+
+        sensor->psi_fds[SCOPE_POD_TREE] =
+                add_psi_trigger(cgroup_open(tree, "memory.pressure", O_RDWR | O_NONBLOCK));
+        sensor->psi_fds[SCOPE_NODE] =
+                add_psi_trigger(open("/proc/pressure/memory", O_RDWR | O_NONBLOCK | O_CLOEXEC));
+        return sensor;
+}
+
+Sensor *sensor_free(Sensor *sensor) {
+        if (!sensor)
+                return NULL;
+
+        bpf_sensor_free(sensor->bpf);
+        for (Scope scope = 0; scope < SCOPE_COUNT; scope++)
+                safe_close(sensor->psi_fds[scope]);
+        free(sensor);
+        return NULL;
+}
+
+SensorKind sensor_kind(const Sensor *sensor) {
+        return sensor->bpf ? SENSOR_BPF : SENSOR_FALLBACK;
+}
+
+const char *sensor_reason(const Sensor *sensor) {
+        return sensor->bpf ? NULL : sensor->reason.message;
+}
+
+void sensor_mark(Sensor *sensor) {
+        if (sensor->bpf)
+                bpf_sensor_mark(sensor->bpf);
+}
+
+/* Returns how long the sensor lets the thread sleep. */
+static usec_t arm(Sensor *sensor, const Headroom headroom[SCOPE_COUNT], usec_t kill_time) {
+        usec_t sleep = BPF_SWEEP_USEC;
+
+        for (Scope scope = 0; scope < SCOPE_COUNT; scope++) {
+                if (headroom[scope].threshold_bytes == 0)
+                        continue;
+                if (sensor->bpf)
+                        bpf_sensor_arm(sensor->bpf, scope, headroom_budget(&headroom[scope], kill_time));
+                else
+                        sleep = MIN(sleep, headroom_poll_interval(&headroom[scope]));
+        }
+        return sleep;
+}
+
+WakeCause sensor_wait(Sensor *sensor, const Headroom headroom[SCOPE_COUNT], usec_t kill_time, int wake_fd,
+                      usec_t timeout) {
+        usec_t allowed = arm(sensor, headroom, kill_time), sleep = CLAMP(timeout, 0, allowed);
+        struct pollfd fds[] = {
+                { .fd = wake_fd, .events = POLLIN },
+                { .fd = sensor->bpf ? bpf_sensor_fd(sensor->bpf) : -1, .events = POLLIN },
+                { .fd = sensor->psi_fds[SCOPE_POD_TREE], .events = POLLPRI },
+                { .fd = sensor->psi_fds[SCOPE_NODE], .events = POLLPRI },
+        }, *agent = fds, *bpf = fds + 1, *psi = fds + 2;
+        WakeCause cause = WAKE_TIMER;
+        eventfd_t count;
+
+        (void) ppoll(fds, ELEMENTSOF(fds),
+                     &(struct timespec){ sleep / USEC_PER_SEC, sleep % USEC_PER_SEC * 1000 }, NULL);
+
+        if (agent->revents && eventfd_read(wake_fd, &count) == 0)
+                cause = WAKE_AGENT;
+        for (Scope scope = 0; scope < SCOPE_COUNT; scope++)
+                /* A removed cgroup's trigger reports an error for ever. */
+                if (psi[scope].revents & POLLERR)
+                        sensor->psi_fds[scope] = safe_close(sensor->psi_fds[scope]);
+                else if (psi[scope].revents)
+                        cause = WAKE_PSI;
+        if (bpf->revents) {
+                bpf_sensor_drain(sensor->bpf);
+                cause = WAKE_BPF;
+        }
+        return cause;
+}

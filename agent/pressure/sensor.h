@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Puts the eviction thread to sleep until memory is worth another look. */
+#pragma once
+
+#include "base/error.h"
+#include "cgroup/path.h"
+#include "policy/shortage.h"
+
+typedef struct Sensor Sensor;
+
+typedef enum WakeCause {
+        WAKE_BPF,
+        WAKE_PSI,
+        WAKE_TIMER,
+        WAKE_AGENT,
+        WAKE_CAUSE_COUNT,
+} WakeCause;
+extern const char *const wake_cause_names[];
+
+/* If BPF is wanted and cannot be had, the result is the fallback sensor. NULL when out of memory. */
+Sensor *sensor_new(SensorKind wanted, const CgroupPath *tree);
+Sensor *sensor_free(Sensor *sensor);
+
+SensorKind sensor_kind(const Sensor *sensor);
+/* Why the fallback is live; NULL with BPF. */
+const char *sensor_reason(const Sensor *sensor);
+
+/* Call this before reading the figures that the next sensor_wait() is given. */
+void sensor_mark(Sensor *sensor);
+
+/* Sleeps until the headroom may have changed enough to matter, wake_fd (an eventfd) is written to, or
+ * the timeout passes. Allocates nothing. */
+WakeCause sensor_wait(Sensor *sensor, const Headroom headroom[SCOPE_COUNT], usec_t kill_time, int wake_fd,
+                      usec_t timeout);

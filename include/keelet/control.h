@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the daemon and keelctl share. The routes are described in docs/control.md. */
+#pragma once
+
+#define KEELET_RUNTIME_DIR "/run/keelet"
+#define CONTROL_SOCKET_PATH KEELET_RUNTIME_DIR "/control.sock"
+
+#define ROUTE_STATUS "/v1/status"
+#define ROUTE_PODS "/v1/pods"
+#define ROUTE_RANK "/v1/rank"
+
+/* These follow ROUTE_PODS "/NAMESPACE/NAME". */
+#define ROUTE_POD_DETAILS "/details"
+#define ROUTE_POD_LOG "/log"
