@@ -1,0 +1,272 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "pod/cri-config.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "model/environment.h"
+#include "model/pod-resources.h"
+#include "pod/cri-security.h"
+#include "pod/volumes.h"
+
+/* Builders go on when memory runs out, and the two entry points check the arena at their end. */
+
+#define HOSTNAME_LENGTH_MAX 63
+
+static Cri__Resources resources_from_limits(const CgroupLimits *limits) {
+        Cri__Resources resources = CRI__RESOURCES__INIT;
+
+        /* To the runtime, 0 means "leave unset". */
+        resources.cpu_shares = limits->cpu_shares;
+        resources.cpu_period = CPU_PERIOD_USEC;
+        resources.cpu_quota = limits->cpu_quota_usec == UNLIMITED ? 0 : limits->cpu_quota_usec;
+        resources.memory_limit_in_bytes = limits->memory_bytes == UNLIMITED ? 0 : limits->memory_bytes;
+        return resources;
+}
+
+/* Runtimes that boot a virtual machine size it from these. */
+static Cri__Resources *sandbox_resources(Arena *arena, Quantity cpu_request, Quantity cpu_limit,
+                                         Quantity memory_limit) {
+        Cri__Resources resources = resources_from_limits(&(CgroupLimits){
+                .cpu_shares = cpu_shares_from_millis(quantity_to_millis(cpu_request)),
+                .cpu_quota_usec = cpu_quota_from_millis(quantity_to_millis(cpu_limit)),
+                .memory_bytes = quantity_to_units(memory_limit),
+        });
+
+        return cri_keep(arena, &resources);
+}
+
+static Cri__LinuxSandboxConfig *linux_sandbox_config(Arena *arena, const Pod *pod) {
+        Cri__LinuxSandboxConfig config = CRI__LINUX_SANDBOX_CONFIG__INIT;
+        const PodSpec *spec = pod->record.spec;
+        Quantity cpu_overhead = resource_get(&spec->overhead, RESOURCE_CPU);
+
+        config.cgroup_parent = cri_string(pod->record.cgroup.text);
+        config.security_context = cri_sandbox_security(arena, spec);
+        config.resources = sandbox_resources(arena, pod_effective(spec, BOUND_REQUEST, RESOURCE_CPU),
+                                             pod_effective(spec, BOUND_LIMIT, RESOURCE_CPU),
+                                             pod_effective(spec, BOUND_LIMIT, RESOURCE_MEMORY));
+        if (spec->overhead.count > 0)
+                config.overhead = sandbox_resources(arena, cpu_overhead, cpu_overhead,
+                                                    resource_get(&spec->overhead, RESOURCE_MEMORY));
+        return cri_keep(arena, &config);
+}
+
+static char *hostname(Arena *arena, const PodSpec *spec) {
+        char *name = arena_printf(arena, "%.*s", HOSTNAME_LENGTH_MAX, spec->hostname ?: spec->metadata.name);
+
+        while (name && (endswith(name, "-") || endswith(name, ".")))
+                name[strlen(name) - 1] = '\0';
+        return name;
+}
+
+static void add_ports(Arena *arena, const PodSpec *spec, Cri__SandboxConfig *config) {
+        static const Cri__Protocol protocols[] = {
+                [PROTOCOL_TCP] = CRI__PROTOCOL__TCP,
+                [PROTOCOL_UDP] = CRI__PROTOCOL__UDP,
+                [PROTOCOL_SCTP] = CRI__PROTOCOL__SCTP,
+        };
+        size_t count = 0;
+
+        FOREACH_ITEM(container, spec->containers)
+                count += container->ports.count;
+        config->port_mappings = arena_new(arena, Cri__PortMapping *, count);
+
+        FOREACH_ITEM(container, spec->containers)
+                FOREACH_ITEM(port, container->ports) {
+                        Cri__PortMapping mapping = CRI__PORT_MAPPING__INIT;
+
+                        mapping.protocol = protocols[port->protocol];
+                        mapping.container_port = (int32_t) port->container_port;
+                        mapping.host_port = (int32_t) port->host_port;
+                        mapping.host_ip = cri_string(port->host_ip);
+                        if (config->port_mappings && container->kind != CONTAINER_INIT)
+                                config->port_mappings[config->n_port_mappings++] = cri_keep(arena, &mapping);
+                }
+}
+
+static CriMap map_from(Arena *arena, const StringMap *pairs) {
+        CriMap map = { .arena = arena };
+
+        FOREACH_ITEM(pair, *pairs)
+                cri_map_set(&map, pair->key, pair->value);
+        return map;
+}
+
+/* Set last, so that a pod's own labels cannot make it pass for another. */
+static void add_identity(CriMap *labels, const Metadata *metadata) {
+        cri_map_set(labels, LABEL_POD_NAME, metadata->name);
+        cri_map_set(labels, LABEL_POD_NAMESPACE, metadata->namespace);
+        cri_map_set(labels, LABEL_POD_UID, metadata->uid);
+}
+
+Cri__SandboxConfig *cri_sandbox_config(Arena *arena, const Pod *pod, uint32_t attempt) {
+        Cri__SandboxMetadata identity = CRI__SANDBOX_METADATA__INIT;
+        Cri__SandboxConfig config = CRI__SANDBOX_CONFIG__INIT, *kept;
+        const Metadata *metadata = pod_metadata(pod);
+        CriMap labels = map_from(arena, &metadata->labels),
+               annotations = map_from(arena, &metadata->annotations);
+
+        identity.name = cri_string(metadata->name);
+        identity.namespace_name = cri_string(metadata->namespace);
+        identity.uid = cri_string(metadata->uid);
+        identity.attempt = attempt;
+        config.metadata = cri_keep(arena, &identity);
+
+        add_identity(&labels, metadata);
+        cri_map_set(&annotations, ANNOTATION_SOURCE, "file");
+        config.labels = labels.pairs;
+        config.n_labels = labels.count;
+        config.annotations = annotations.pairs;
+        config.n_annotations = annotations.count;
+
+        config.log_directory = pod->record.log_directory;
+        config.linux_config = linux_sandbox_config(arena, pod);
+        if (!pod->record.spec->host_network)
+                config.hostname = hostname(arena, pod->record.spec);
+        add_ports(arena, pod->record.spec, &config);
+
+        kept = cri_keep(arena, &config);
+        return arena->exhausted ? NULL : kept;
+}
+
+static Cri__Resources *container_resources(Arena *arena, const Pod *pod, const ContainerSpec *spec) {
+        const PodContext *context = pod->context;
+        CgroupLimits limits = container_limits(pod->record.spec, spec, context->config, context->machine);
+        Cri__Resources resources = resources_from_limits(&limits);
+        CriMap unified = { .arena = arena };
+
+        /* Always sent, so a container never keeps the score of whatever started it. */
+        resources.oom_score_adj =
+                container_oom_score_adj(pod->record.spec, spec, context->machine->memory_bytes);
+
+        resources.hugepage_limits = arena_new(arena, Cri__HugepageLimit *, limits.n_hugetlb);
+        for (size_t i = 0; resources.hugepage_limits && i < limits.n_hugetlb; i++) {
+                Cri__HugepageLimit limit = CRI__HUGEPAGE_LIMIT__INIT;
+
+                limit.page_size = arena_strdup(arena, hugetlb_size_name(limits.hugetlb[i].page_bytes).text);
+                limit.limit = (uint64_t) limits.hugetlb[i].max_bytes;
+                resources.hugepage_limits[resources.n_hugepage_limits++] = cri_keep(arena, &limit);
+        }
+
+        if (!context->config->single_process_oom_kill)
+                cri_map_set(&unified, "memory.oom.group", "1");
+        if (cgroup_has_file(&pod->record.cgroup, "memory.swap.max"))
+                cri_map_set(&unified, "memory.swap.max", "0");
+        resources.unified = unified.pairs;
+        resources.n_unified = unified.count;
+        return cri_keep(arena, &resources);
+}
+
+static void add_mounts(Arena *arena, const Pod *pod, const ContainerSpec *spec,
+                       Cri__ContainerConfig *config) {
+        static const Cri__Propagation propagations[] = {
+                [PROPAGATION_NONE] = CRI__PROPAGATION__PRIVATE,
+                [PROPAGATION_HOST_TO_CONTAINER] = CRI__PROPAGATION__HOST_TO_CONTAINER,
+                [PROPAGATION_BIDIRECTIONAL] = CRI__PROPAGATION__BIDIRECTIONAL,
+        };
+
+        config->mounts = arena_new(arena, Cri__Mount *, spec->mounts.count);
+        FOREACH_ITEM(wanted, spec->mounts) {
+                const Volume *volume = pod_find_volume(pod->record.spec, wanted->name);
+                Cri__Mount mount = CRI__MOUNT__INIT;
+
+                mount.container_path =
+                        arena_printf(arena, "%s%s", wanted->path[0] == '/' ? "" : "/", wanted->path);
+                mount.host_path = volume_host_path(arena, &pod->record, volume);
+                mount.readonly = wanted->read_only;
+                mount.selinux_relabel = volume->type == VOLUME_EMPTY_DIR;
+                mount.propagation = propagations[wanted->propagation];
+                if (config->mounts)
+                        config->mounts[config->n_mounts++] = cri_keep(arena, &mount);
+        }
+}
+
+static int expand_list(Arena *arena, const StringMap *environment, const StringList *list, char ***ret,
+                       size_t *ret_count) {
+        char **expanded = arena_new(arena, char *, list->count);
+
+        for (size_t i = 0; expanded && i < list->count; i++)
+                if (!(expanded[i] = environment_expand(arena, environment, list->items[i])))
+                        return arena->exhausted ? -ENOMEM : -E2BIG;
+
+        *ret = expanded;
+        *ret_count = list->count;
+        return 0;
+}
+
+static int add_process(Arena *arena, const Pod *pod, const ContainerSpec *spec, Cri__ContainerConfig *config,
+                       Error *error) {
+        StringMap environment;
+        CriMap variables;
+        int r;
+
+        r = environment_build(arena, pod->record.spec, spec,
+                              &(PodAddresses){ pod_context_host_ip(pod->context), pod_ip(pod) },
+                              &environment);
+        if (r >= 0)
+                r = expand_list(arena, &environment, &spec->command, &config->command, &config->n_command);
+        if (r >= 0)
+                r = expand_list(arena, &environment, &spec->args, &config->args, &config->n_args);
+        if (r < 0)
+                return error_set(error, r, "cannot build env, command and args: %m");
+
+        variables = map_from(arena, &environment);
+        config->envs = variables.pairs;
+        config->n_envs = variables.count;
+        config->working_dir = cri_string(spec->working_dir);
+        config->has_stdin = spec->has_stdin;
+        config->stdin_once = spec->stdin_once;
+        config->tty = spec->tty;
+        return 0;
+}
+
+static void add_container_identity(Arena *arena, const Container *container, Cri__ContainerConfig *config) {
+        Cri__ContainerMetadata metadata = CRI__CONTAINER_METADATA__INIT;
+        CriMap labels = { .arena = arena }, annotations = { .arena = arena };
+        const PodSpec *pod = container->pod->record.spec;
+        const char *name = container->state->spec->name;
+
+        metadata.name = cri_string(name);
+        metadata.attempt = container->next_attempt;
+        config->metadata = cri_keep(arena, &metadata);
+        config->log_path = arena_printf(arena, "%s/%" PRIu32 ".log", name, container->next_attempt);
+
+        add_identity(&labels, &pod->metadata);
+        cri_map_set(&labels, LABEL_CONTAINER_NAME, name);
+        config->labels = labels.pairs;
+        config->n_labels = labels.count;
+
+        cri_map_set(&annotations, "io.kubernetes.container.restartCount",
+                    arena_printf(arena, "%" PRIu32, container->next_attempt));
+        cri_map_set(&annotations, "io.kubernetes.pod.terminationGracePeriod",
+                    arena_printf(arena, "%" PRIi64, pod->grace_seconds));
+        config->annotations = annotations.pairs;
+        config->n_annotations = annotations.count;
+}
+
+int cri_container_config(Arena *arena, const Container *container, Cri__ContainerConfig **ret,
+                         Error *error) {
+        Cri__LinuxContainerConfig linux_config = CRI__LINUX_CONTAINER_CONFIG__INIT;
+        Cri__ContainerConfig config = CRI__CONTAINER_CONFIG__INIT;
+        Cri__ImageSpec image = CRI__IMAGE_SPEC__INIT;
+        const ContainerSpec *spec = container->state->spec;
+        int r;
+
+        r = cri_container_security(arena, container, &linux_config.security_context, error);
+        if (r >= 0)
+                r = add_process(arena, container->pod, spec, &config, error);
+        if (r < 0)
+                return r;
+
+        image.image = container->image.id;
+        image.user_specified_image = cri_string(spec->image);
+        config.image = cri_keep(arena, &image);
+        linux_config.resources = container_resources(arena, container->pod, spec);
+        config.linux_config = cri_keep(arena, &linux_config);
+        add_container_identity(arena, container, &config);
+        add_mounts(arena, container->pod, spec, &config);
+
+        *ret = cri_keep(arena, &config);
+        return arena->exhausted ? error_set(error, -ENOMEM, "%m") : 0;
+}

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the runtime is told about a sandbox and a container. Both live in the arena, and point into the pod.
+ */
+#pragma once
+
+#include "pod/pod.h"
+
+/* NULL when out of memory. */
+Cri__SandboxConfig *cri_sandbox_config(Arena *arena, const Pod *pod, uint32_t attempt);
+
+/* For the container's next attempt, with the image that was fetched for it. */
+int cri_container_config(Arena *arena, const Container *container, Cri__ContainerConfig **ret, Error *error);

@@ -1,0 +1,139 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "pod/cri-security.h"
+
+#include <glob.h>
+
+#include "base/text.h"
+
+/* containerd applies only the lists that it is sent, so leaving these out would expose the paths. */
+static const char *const masked_paths[] = {
+        "/proc/asound",      "/proc/acpi",          "/proc/interrupts", "/proc/kcore",
+        "/proc/keys",        "/proc/latency_stats", "/proc/timer_list", "/proc/timer_stats",
+        "/proc/sched_debug", "/proc/scsi",          "/sys/firmware",    "/sys/devices/virtual/powercap",
+};
+#define MASKED_PATHS_OF_CPUS "/sys/devices/system/cpu/cpu[0-9]*/thermal_throttle"
+static const char *const read_only_paths[] = { "/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys",
+                                               "/proc/sysrq-trigger" };
+
+static Cri__Int64Value *optional_int(Arena *arena, OptionalInt optional) {
+        Cri__Int64Value value = CRI__INT64_VALUE__INIT;
+
+        value.value = optional.value;
+        return optional.set ? cri_keep(arena, &value) : NULL;
+}
+
+static Cri__NamespaceOption *namespaces(Arena *arena, const PodSpec *spec) {
+        Cri__NamespaceOption options = CRI__NAMESPACE_OPTION__INIT;
+
+        options.network = spec->host_network ? CRI__NAMESPACE_MODE__NODE : CRI__NAMESPACE_MODE__POD;
+        options.ipc = spec->host_ipc ? CRI__NAMESPACE_MODE__NODE : CRI__NAMESPACE_MODE__POD;
+        options.pid = spec->host_pid                  ? CRI__NAMESPACE_MODE__NODE
+                      : spec->share_process_namespace ? CRI__NAMESPACE_MODE__POD
+                                                      : CRI__NAMESPACE_MODE__CONTAINER;
+        return cri_keep(arena, &options);
+}
+
+Cri__SandboxSecurity *cri_sandbox_security(Arena *arena, const PodSpec *spec) {
+        Cri__SandboxSecurity security = CRI__SANDBOX_SECURITY__INIT;
+
+        security.namespace_options = namespaces(arena, spec);
+        security.seccomp = cri_keep(arena, &(Cri__SecurityProfile) CRI__SECURITY_PROFILE__INIT);
+        security.supplemental_groups = spec->supplemental_groups.items;
+        security.n_supplemental_groups = spec->supplemental_groups.count;
+        security.run_as_user = optional_int(arena, spec->security.run_as_user);
+        if (security.run_as_user) /* CRI allows no group without a user */
+                security.run_as_group = optional_int(arena, spec->security.run_as_group);
+
+        FOREACH_ITEM(container, spec->containers)
+                security.privileged = security.privileged || container->privileged;
+        return cri_keep(arena, &security);
+}
+
+static SharedSecurity effective_security(const SharedSecurity *pod, const SharedSecurity *own) {
+        return (SharedSecurity){
+                .run_as_user = own->run_as_user.set ? own->run_as_user : pod->run_as_user,
+                .run_as_group = own->run_as_group.set ? own->run_as_group : pod->run_as_group,
+                .run_as_non_root = own->run_as_non_root.set ? own->run_as_non_root : pod->run_as_non_root,
+                .seccomp = own->seccomp.type != SECCOMP_UNSET ? own->seccomp : pod->seccomp,
+        };
+}
+
+static Cri__SecurityProfile *seccomp_profile(Arena *arena, const Seccomp *seccomp, const Config *config) {
+        Cri__SecurityProfile profile = CRI__SECURITY_PROFILE__INIT;
+
+        if (seccomp->type == SECCOMP_LOCALHOST) {
+                profile.profile_type = CRI__PROFILE_TYPE__LOCALHOST;
+                profile.localhost_ref =
+                        arena_printf(arena, "%s/seccomp/%s", config->root_dir, seccomp->localhost_profile);
+        } else if (seccomp->type != SECCOMP_RUNTIME_DEFAULT)
+                profile.profile_type = CRI__PROFILE_TYPE__UNCONFINED;
+        return cri_keep(arena, &profile);
+}
+
+static Cri__Capabilities *capabilities(Arena *arena, const ContainerSpec *spec) {
+        Cri__Capabilities changes = CRI__CAPABILITIES__INIT;
+
+        changes.add = (char **) spec->add_capabilities.items;
+        changes.n_add = spec->add_capabilities.count;
+        changes.drop = (char **) spec->drop_capabilities.items;
+        changes.n_drop = spec->drop_capabilities.count;
+        return cri_keep(arena, &changes);
+}
+
+static void add_protected_paths(Arena *arena, Cri__ContainerSecurity *security) {
+        _cleanup_(globfree) glob_t of_cpus = {};
+
+        if (glob(MASKED_PATHS_OF_CPUS, 0, NULL, &of_cpus) == GLOB_NOSPACE)
+                arena->exhausted = true;
+
+        security->readonly_paths = (char **) read_only_paths;
+        security->n_readonly_paths = ELEMENTSOF(read_only_paths);
+        security->masked_paths = arena_new(arena, char *, ELEMENTSOF(masked_paths) + of_cpus.gl_pathc);
+        if (!security->masked_paths)
+                return;
+
+        for (size_t i = 0; i < ELEMENTSOF(masked_paths); i++)
+                security->masked_paths[security->n_masked_paths++] = cri_string(masked_paths[i]);
+        for (size_t i = 0; i < of_cpus.gl_pathc; i++)
+                security->masked_paths[security->n_masked_paths++] =
+                        arena_strdup(arena, of_cpus.gl_pathv[i]);
+}
+
+int cri_container_security(Arena *arena, const Container *container, Cri__ContainerSecurity **ret,
+                           Error *error) {
+        Cri__ContainerSecurity security = CRI__CONTAINER_SECURITY__INIT;
+        const PodSpec *pod = container->pod->record.spec;
+        const ContainerSpec *spec = container->state->spec;
+        const SharedSecurity shared = effective_security(&pod->security, &spec->security);
+        OptionalInt user = shared.run_as_user.set ? shared.run_as_user : container->image.user_id;
+        const char *user_name = user.set ? NULL : container->image.user_name;
+
+        if (shared.run_as_non_root.value && user_name)
+                return error_set(
+                        error, -EPERM,
+                        "runAsNonRoot is set, and the image's user \"%s\" is a name that could be root; set runAsUser",
+                        user_name);
+        if (shared.run_as_non_root.value && user.value == 0)
+                return error_set(
+                        error, -EPERM,
+                        "runAsNonRoot is set, and the container would run as root; set runAsUser to another user");
+
+        user.set = !user_name;
+        security.run_as_user = optional_int(arena, user);
+        security.run_as_username = cri_string(user_name);
+        security.run_as_group = optional_int(arena, shared.run_as_group);
+        security.supplemental_groups = pod->supplemental_groups.items;
+        security.n_supplemental_groups = pod->supplemental_groups.count;
+
+        security.namespace_options = namespaces(arena, pod);
+        security.capabilities = capabilities(arena, spec);
+        security.seccomp = seccomp_profile(arena, &shared.seccomp, container->pod->context->config);
+        security.privileged = spec->privileged;
+        security.readonly_rootfs = spec->read_only_root;
+        security.no_new_privs =
+                spec->allow_privilege_escalation.set && !spec->allow_privilege_escalation.value;
+        add_protected_paths(arena, &security);
+
+        *ret = cri_keep(arena, &security);
+        return 0;
+}

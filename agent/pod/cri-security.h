@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The security parts of what the runtime is told. When memory runs out, the arena says so. */
+#pragma once
+
+#include "pod/pod.h"
+
+Cri__SandboxSecurity *cri_sandbox_security(Arena *arena, const PodSpec *spec);
+
+/* Fails if the container would run as root against its runAsNonRoot. */
+int cri_container_security(Arena *arena, const Container *container, Cri__ContainerSecurity **ret,
+                           Error *error);

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "pod/exit-watch.h"
+
+#include <sys/pidfd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+#define POLL_FIRST_USEC (20 * USEC_PER_MSEC)
+#define POLL_LIMIT_USEC (2 * USEC_PER_SEC)
+
+void run_refresh_soon(Run *run) {
+        backoff_extend(&run->refresh, clock_monotonic(), POLL_FIRST_USEC, POLL_LIMIT_USEC);
+}
+
+/* Asked after the pidfd is open, so that a recycled process id cannot pass. Runtimes name a run's cgroup
+ * after its id. */
+static bool process_belongs_to(pid_t pid, const Run *run) {
+        _cleanup_free_ char *cgroup = NULL;
+        char path[64];
+
+        (void) TEXT_FORMAT(path, "/proc/%i/cgroup", pid);
+        return file_read(path, 64 * KIB, &cgroup, NULL) >= 0 && strstr(cgroup, run->id);
+}
+
+void exit_watch_start(sd_event *event, Run *run, pid_t pid, sd_event_io_handler_t handler, void *userdata,
+                      sd_event_source **source) {
+        _cleanup_close_ int fd = pid > 0 ? pidfd_open(pid, 0) : -EBADF;
+
+        *source = sd_event_source_disable_unref(*source);
+        if (fd < 0 || !process_belongs_to(pid, run) ||
+            sd_event_add_io(event, source, fd, EPOLLIN, handler, userdata) < 0) {
+                run_refresh_soon(run);
+                return;
+        }
+
+        (void) TAKE_FD(fd);
+        (void) sd_event_source_set_io_fd_own(*source, true);
+        (void) sd_event_source_set_enabled(*source, SD_EVENT_ONESHOT);
+        run->refresh.until = USEC_INFINITY;
+}

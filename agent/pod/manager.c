@@ -1,0 +1,334 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "pod/manager.h"
+
+#include "base/log.h"
+#include "base/text.h"
+#include "policy/admission.h"
+
+#define RETRY_USEC (5 * USEC_PER_SEC)
+
+static void reconcile_soon(void *userdata) {
+        PodManager *manager = userdata;
+
+        timer_set(&manager->reconcile, 0);
+}
+
+static void wake_all(PodManager *manager) {
+        Pod *pod;
+
+        TAILQ_FOREACH(pod, &manager->pods, pods)
+                pod_wake(pod);
+}
+
+bool pod_is_visible(const Pod *pod) {
+        return !pod->gone && !pod->state.blocked;
+}
+
+static bool is_instance_of(const Pod *pod, const PodSpec *wanted) {
+        return !pod->state.deleted && streq(pod->record.spec->origin.hash, wanted->origin.hash);
+}
+
+static void delete_unwanted(PodManager *manager) {
+        for (Pod *pod = TAILQ_FIRST(&manager->pods), *next; pod; pod = next) {
+                bool is_wanted = false;
+
+                next = TAILQ_NEXT(pod, pods);
+                if (pod->gone) {
+                        TAILQ_REMOVE(&manager->pods, pod, pods);
+                        pod_free(pod);
+                        continue;
+                }
+
+                FOREACH_ITEM(spec, *manager->wanted)
+                        is_wanted = is_wanted || is_instance_of(pod, *spec);
+                if (!is_wanted)
+                        pod_delete(pod);
+        }
+}
+
+static int admit(PodManager *manager, const PodSpec *wanted) {
+        _cleanup_(pod_spec_unrefp) PodSpec *admitted = NULL;
+        _cleanup_(problems_done) Problems problems = {};
+        Pod *pod;
+
+        TAILQ_FOREACH(pod, &manager->pods, pods)
+                if (is_instance_of(pod, wanted))
+                        return 0;
+
+        admitted = pod_admit(wanted, manager->policy, manager->context.machine, &problems);
+        pod = admitted ? pod_new(&manager->context, admitted) : NULL;
+        if (!pod)
+                return -ENOMEM;
+        TAILQ_INSERT_TAIL(&manager->pods, pod, pods);
+        return 0;
+}
+
+/* Two pods of one name never run together: they would fight over host ports and paths. */
+static void update_blocked(PodManager *manager) {
+        Pod *pod, *other;
+
+        TAILQ_FOREACH(pod, &manager->pods, pods) {
+                bool blocked = false;
+
+                if (pod->state.engaged)
+                        continue;
+                TAILQ_FOREACH(other, &manager->pods, pods)
+                        blocked = blocked || (other != pod && other->state.deleted &&
+                                              pod_specs_collide(pod->record.spec, other->record.spec));
+
+                if (blocked != pod->state.blocked) {
+                        pod->state.blocked = blocked;
+                        pod_resync(pod);
+                }
+        }
+}
+
+/* The runtime's word is final, because containers do not start under any other driver. Until it has spoken,
+ * the pods that run say which one it was, so that eviction need not wait for it. */
+static CgroupDriver choose_driver(const PodManager *manager) {
+        const PodContext *context = &manager->context;
+        const Pod *pod;
+
+        if (context->runtime->ready)
+                return context->runtime->cgroup_driver ?: context->config->cgroup_driver ?: CGROUP_DRIVER_CGROUPFS;
+        if (context->tree->driver != CGROUP_DRIVER_UNKNOWN)
+                return context->tree->driver;
+
+        TAILQ_FOREACH(pod, &manager->pods, pods)
+                if (pod->watched)
+                        return cgroup_path_driver(&pod->record.cgroup);
+        return CGROUP_DRIVER_UNKNOWN;
+}
+
+static void configure_tree(PodManager *manager) {
+        const PodContext *context = &manager->context;
+        CgroupDriver driver = choose_driver(manager);
+        Quantity burstable_cpu = {};
+        const Pod *pod;
+
+        if (driver == CGROUP_DRIVER_UNKNOWN)
+                return;
+
+        TAILQ_FOREACH(pod, &manager->pods, pods)
+                if (pod_qos_class(pod->record.spec) == QOS_BURSTABLE && !pod_is_over(&pod->state) &&
+                    !pod->state.blocked)
+                        burstable_cpu =
+                                quantity_add(burstable_cpu, pod_request(pod->record.spec, RESOURCE_CPU));
+
+        const CgroupLimits limits[QOS_COUNT] = {
+                [QOS_GUARANTEED] = tree_limits(context->config, context->machine),
+                [QOS_BURSTABLE] = qos_level_limits(quantity_to_millis(burstable_cpu), context->machine),
+                [QOS_BEST_EFFORT] = qos_level_limits(0, context->machine),
+        };
+        cgroup_tree_configure(context->tree, driver, limits);
+}
+
+static void configure_evictor(PodManager *manager) {
+        const PodContext *context = &manager->context;
+        int r;
+
+        if (!context->tree->ready)
+                return;
+
+        const EvictorSettings settings = {
+                .tree = cgroup_tree_path(context->tree->driver),
+                .tree_limit_bytes = tree_limits(context->config, context->machine).memory_bytes,
+                .threshold_bytes =
+                        threshold_bytes(&context->config->memory_threshold, context->machine->memory_bytes),
+                .sensor = context->config->sensor,
+        };
+
+        r = evictor_configure(context->evictor, &settings);
+        if (r < 0 && !manager->eviction_problem)
+                log_warning_errno(r, "Cannot watch memory, so no pod will be evicted; trying again: %m");
+        if (r < 0)
+                timer_set_after(&manager->reconcile, RETRY_USEC);
+        (void) text_replace(&manager->eviction_problem, r < 0 ? strerror(-r) : NULL);
+}
+
+static void reconcile(void *userdata) {
+        PodManager *manager = userdata;
+
+        if (manager->wanted && manager->policy) {
+                delete_unwanted(manager);
+                FOREACH_ITEM(spec, *manager->wanted)
+                        if (admit(manager, *spec) < 0) {
+                                (void) log_oom();
+                                timer_set_after(&manager->reconcile, RETRY_USEC);
+                        }
+        }
+
+        update_blocked(manager);
+        configure_tree(manager);
+        if (manager->eviction_problem)
+                configure_evictor(manager);
+}
+
+static void on_tree_ready(void *userdata) {
+        PodManager *manager = userdata;
+
+        log_info("Pods go into cgroup %s, through the %s driver.",
+                 cgroup_tree_path(manager->context.tree->driver).text,
+                 cgroup_driver_names[manager->context.tree->driver]);
+        configure_evictor(manager);
+        wake_all(manager);
+}
+
+static void on_runtime_change(void *userdata) {
+        PodManager *manager = userdata;
+        const PodContext *context = &manager->context;
+        CgroupDriver configured = context->config->cgroup_driver;
+        Pod *pod;
+
+        if (!context->runtime->ready)
+                return;
+
+        if (configured != CGROUP_DRIVER_UNKNOWN && configured != choose_driver(manager))
+                log_warning("cgroupDriver is %s, but the runtime uses %s. Following the runtime.",
+                            cgroup_driver_names[configured], cgroup_driver_names[choose_driver(manager)]);
+        configure_tree(manager);
+        sweep_now(manager->sweep);
+        TAILQ_FOREACH(pod, &manager->pods, pods)
+                pod_resync(pod);
+}
+
+static void on_swept(void *userdata) {
+        PodManager *manager = userdata;
+
+        reconcile(manager);
+        if (!manager->context.runtime_surveyed) {
+                manager->context.runtime_surveyed = true;
+                wake_all(manager);
+        }
+}
+
+static void on_memory_news(void *userdata) {
+        PodManager *manager = userdata;
+        EvictorStatus status = evictor_status(manager->context.evictor);
+        Pod *pod;
+
+        if (status.is_helpless && !manager->was_helpless)
+                log_warning(
+                        "Memory is short, and no pod is left that may be evicted. The kernel's OOM killer is next.");
+        manager->was_helpless = status.is_helpless;
+
+        if (status.last_shortage > 0)
+                manager->context.pressure_until =
+                        status.is_short
+                                ? USEC_INFINITY
+                                : status.last_shortage + manager->context.config->pressure_transition;
+
+        TAILQ_FOREACH(pod, &manager->pods, pods) {
+                pod_check_eviction(pod);
+                if (pod->state.verdict == VERDICT_EVICTED)
+                        pod_wake(pod);
+        }
+}
+
+void pod_manager_set_config(PodManager *manager, const Config *config) {
+        Pod *pod;
+
+        manager->context.config = config;
+        TAILQ_FOREACH(pod, &manager->pods, pods) {
+                pod->state.cgroup_ready = false;
+                pod_wake(pod);
+        }
+        configure_tree(manager);
+        configure_evictor(manager);
+        on_memory_news(manager);
+}
+
+void pod_manager_set_wanted(PodManager *manager, const PodSpecList *wanted) {
+        manager->wanted = wanted;
+        reconcile(manager);
+}
+
+void pod_manager_set_policy(PodManager *manager, const LocalPolicy *policy) {
+        Pod *pod;
+
+        manager->policy = policy;
+        TAILQ_FOREACH(pod, &manager->pods, pods)
+                if (pod->state.verdict == VERDICT_REFUSED)
+                        pod_delete(pod);
+        reconcile(manager);
+}
+
+static int adopt(PodRecord *record, void *userdata) {
+        PodManager *manager = userdata;
+        PodContext *context = &manager->context;
+        Pod *pod = pod_adopt(context, record);
+
+        if (!pod)
+                return -ENOMEM;
+        TAILQ_INSERT_TAIL(&manager->pods, pod, pods);
+
+        /* The eviction is the last sign of pressure that a new process has. */
+        if (pod->eviction) {
+                usec_t age = MAX(clock_realtime() - pod->eviction->time, 0);
+
+                context->pressure_until =
+                        MAX(context->pressure_until,
+                            clock_monotonic() - age + context->config->pressure_transition);
+        }
+        return 0;
+}
+
+PodManager *pod_manager_free(PodManager *manager) {
+        if (!manager)
+                return NULL;
+
+        for (Pod *pod = TAILQ_FIRST(&manager->pods), *next; pod; pod = next) {
+                next = TAILQ_NEXT(pod, pods);
+                pod_free(pod);
+        }
+        sweep_free(manager->sweep);
+        evictor_free(manager->context.evictor);
+        cgroup_tree_free(manager->context.tree);
+        runtime_free(manager->context.runtime);
+        node_address_free(manager->context.address);
+        timer_done(&manager->reconcile);
+        free(manager->eviction_problem);
+        free(manager);
+        return NULL;
+}
+DEFINE_CLEANUP(PodManager *, pod_manager_free)
+
+int pod_manager_new(sd_event *event, const Config *config, const Machine *machine, const char *node_name,
+                    PodManager **ret) {
+        _cleanup_(pod_manager_freep) PodManager *manager = calloc(1, sizeof(PodManager));
+        PodContext *context;
+        int r;
+
+        if (!manager)
+                return -ENOMEM;
+        TAILQ_INIT(&manager->pods);
+        context = &manager->context;
+        *context = (PodContext){
+                .event = event,
+                .config = config,
+                .machine = machine,
+                .node_name = node_name,
+                .on_change = reconcile_soon,
+                .userdata = manager,
+        };
+
+        r = timer_init(&manager->reconcile, event, reconcile, manager);
+        if (r >= 0)
+                r = node_address_new(event, &context->address);
+        if (r >= 0)
+                r = runtime_new(event, config->runtime_endpoint, on_runtime_change, manager,
+                                &context->runtime);
+        if (r >= 0)
+                r = cgroup_tree_new(event, on_tree_ready, manager, &context->tree);
+        if (r >= 0)
+                r = evictor_new(event, on_memory_news, manager, &context->evictor);
+        if (r >= 0)
+                r = sweep_new(context, &manager->pods, on_swept, manager, &manager->sweep);
+        if (r >= 0)
+                r = pod_records_load(adopt, manager);
+        if (r < 0)
+                return r;
+
+        *ret = TAKE_PTR(manager);
+        return 0;
+}

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* All pods on the node: admits those that are wanted, deletes those that are not, and keeps the pod tree and
+ * the evictor in step with the configuration and the runtime. */
+#pragma once
+
+#include "model/local-policy.h"
+#include "pod/pod.h"
+#include "pod/sweep.h"
+
+typedef struct PodManager {
+        PodContext context;
+        PodList pods;
+        char *eviction_problem; /* why the evictor is not running */
+
+        /* Private. */
+        const PodSpecList *wanted;
+        const LocalPolicy *policy;
+        Timer reconcile;
+        Sweep *sweep;
+        bool was_helpless;
+} PodManager;
+
+/* Adopts the pods that have a record. The arguments must outlive the manager, or be replaced first. */
+int pod_manager_new(sd_event *event, const Config *config, const Machine *machine, const char *node_name,
+                    PodManager **ret);
+
+/* Leaves the pods running. */
+PodManager *pod_manager_free(PodManager *manager);
+
+void pod_manager_set_config(PodManager *manager, const Config *config);
+
+/* Nothing is admitted or deleted before both have been set. A new policy gives refused pods another try, and
+ * changes no pod that was admitted. */
+void pod_manager_set_wanted(PodManager *manager, const PodSpecList *wanted);
+void pod_manager_set_policy(PodManager *manager, const LocalPolicy *policy);
+
+/* Whether users should see the pod. A replacement stays out of sight until what it replaces is gone. */
+bool pod_is_visible(const Pod *pod);

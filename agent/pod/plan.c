@@ -1,0 +1,221 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "pod/plan.h"
+
+#define STOP_SECONDS_MIN 2
+
+typedef struct Planner {
+        const PodState *pod;
+        const Surroundings *world;
+        Step step; /* ACTION_WAIT until something is chosen */
+} Planner;
+
+/* The planning functions return true once the plan is settled, on a step or on waiting. */
+
+static bool choose(Planner *planner, Action action) {
+        planner->step.action = action;
+        return true;
+}
+
+static bool choose_for(Planner *planner, Action action, const ContainerState *container) {
+        planner->step.container = (size_t) (container - planner->pod->containers.items);
+        return choose(planner, action);
+}
+
+/* If not, the plan will wait no longer than that. */
+static bool is_due(Planner *planner, usec_t time) {
+        if (time > planner->world->now)
+                planner->step.until = MIN(planner->step.until, time);
+        return time <= planner->world->now;
+}
+
+static bool any_container_busy(const PodState *pod) {
+        FOREACH_ITEM(container, pod->containers)
+                if (container->busy)
+                        return true;
+        return false;
+}
+
+/* A step for the whole pod runs alone. */
+static bool choose_for_pod(Planner *planner, Action action) {
+        if (!any_container_busy(planner->pod) && is_due(planner, planner->pod->retry.until))
+                choose(planner, action);
+        return true;
+}
+
+static bool needs_refresh(Planner *planner, const Run *run) {
+        return run->state != RUN_NONE && is_due(planner, run->refresh.until);
+}
+
+/* Nothing is decided on facts that are known to be incomplete. */
+static bool plan_learning(Planner *planner) {
+        const PodState *pod = planner->pod;
+        bool incomplete = pod->sandbox.state != RUN_NONE && !pod->sandbox.detailed;
+
+        if (pod->stale)
+                return choose_for_pod(planner, ACTION_OBSERVE);
+        if (!any_container_busy(pod) && needs_refresh(planner, &pod->sandbox))
+                return choose(planner, ACTION_REFRESH_SANDBOX);
+
+        FOREACH_ITEM(container, pod->containers) {
+                if (!container->busy && (needs_refresh(planner, &container->current) ||
+                                         needs_refresh(planner, &container->previous)))
+                        return choose_for(planner, ACTION_REFRESH_CONTAINER, container);
+                incomplete =
+                        incomplete || (container->current.state != RUN_NONE && !container->current.detailed);
+        }
+        return incomplete;
+}
+
+static bool plan_stop(Planner *planner, const ContainerState *container) {
+        return !container->busy && is_due(planner, container->failure.until) &&
+               choose_for(planner, ACTION_STOP_CONTAINER, container);
+}
+
+/* The others stop together; then the sidecars that served them, last first. */
+static bool plan_stopping_containers(Planner *planner) {
+        const PodState *pod = planner->pod;
+        const ContainerState *last_sidecar = NULL;
+        bool others_alive = false;
+
+        FOREACH_ITEM(container, pod->containers) {
+                if (!run_is_alive(&container->current))
+                        continue;
+                if (pod->stop_deadline == 0)
+                        return choose(planner, ACTION_BEGIN_STOPPING);
+
+                if (container->spec->kind == CONTAINER_SIDECAR)
+                        last_sidecar = container;
+                else if (plan_stop(planner, container))
+                        return true;
+                else
+                        others_alive = true;
+        }
+
+        if (last_sidecar && !others_alive)
+                (void) plan_stop(planner, last_sidecar);
+        return others_alive || last_sidecar;
+}
+
+static bool plan_stopping(Planner *planner) {
+        const PodState *pod = planner->pod;
+
+        if (plan_stopping_containers(planner))
+                return true;
+        return pod->sandbox.state != RUN_NONE && !pod->sandbox_stopped &&
+               choose_for_pod(planner, ACTION_STOP_SANDBOX);
+}
+
+/* A pod that is over keeps its containers and logs for people to look at, until it is deleted or revived. */
+static bool plan_ending(Planner *planner) {
+        const PodState *pod = planner->pod;
+
+        if (plan_stopping(planner))
+                return true;
+        if (pod->has_cgroup)
+                return choose_for_pod(planner, ACTION_REMOVE_CGROUP);
+        if (pod->has_volumes)
+                return choose_for_pod(planner, ACTION_REMOVE_VOLUMES);
+
+        if (!pod->deleted && !pod->discarding &&
+            !(pod->verdict == VERDICT_EVICTED &&
+              is_due(planner, MAX(pod->revival.until, planner->world->pressure_until))))
+                return true;
+        if (!pod->discarding)
+                return choose_for_pod(planner, ACTION_DISCARD);
+        if (pod->leftovers.count > 0)
+                return choose_for_pod(planner, ACTION_REMOVE_LEFTOVER);
+        return choose_for_pod(planner, pod->deleted ? ACTION_REMOVE_FILES : ACTION_REVIVE);
+}
+
+static bool plan_start(Planner *planner, const ContainerState *container) {
+        if (container->busy || container->fetching || !is_due(planner, container->failure.until))
+                return false;
+        if (container->current.state == RUN_UNKNOWN)
+                return choose_for(planner, ACTION_STOP_CONTAINER, container);
+        if (container->current.state == RUN_CREATED && container_has_run_here(container))
+                return choose_for(planner, ACTION_START_CONTAINER, container);
+        if (!container_wants_start(planner->pod, container) || !is_due(planner, container->restart.until))
+                return false;
+        return choose_for(planner, container->has_image ? ACTION_CREATE_CONTAINER : ACTION_FETCH_IMAGE,
+                          container);
+}
+
+static bool plan_containers(Planner *planner) {
+        const PodState *pod = planner->pod;
+        const ContainerState *initializing = pod_initializing(pod);
+        bool earlier_starting = false;
+
+        FOREACH_ITEM(container, pod->containers) {
+                bool is_first_start =
+                        !container_has_run_here(container) ||
+                        (container->current.state == RUN_CREATED && container->previous.state == RUN_NONE);
+
+                if (container->spec->kind == CONTAINER_INIT && container != initializing)
+                        continue;
+
+                /* First starts keep the spec's order, but wait for no container that is failing. */
+                if (!(is_first_start && earlier_starting) && plan_start(planner, container))
+                        return true;
+                if (is_first_start && (container->busy || container->fetching) &&
+                    container->failure.delay == 0)
+                        earlier_starting = true;
+                if (container == initializing)
+                        break;
+        }
+        return false;
+}
+
+static bool plan_running(Planner *planner) {
+        const PodState *pod = planner->pod;
+        bool misplaced = planner->world->cgroup_misplaced;
+
+        if ((pod->sandbox.state != RUN_RUNNING || misplaced) && plan_stopping(planner))
+                return true;
+        if (misplaced)
+                return choose_for_pod(planner, ACTION_REMOVE_CGROUP);
+        if (!planner->world->tree_ready)
+                return true;
+
+        if (!pod->files_ready)
+                return choose_for_pod(planner, ACTION_PREPARE_FILES);
+        if (!pod->cgroup_ready)
+                return choose_for_pod(planner, ACTION_APPLY_CGROUP);
+        if (pod->sandbox.state != RUN_RUNNING)
+                return choose_for_pod(planner, ACTION_RUN_SANDBOX);
+
+        return plan_containers(planner) ||
+               (pod->leftovers.count > 0 && choose_for_pod(planner, ACTION_REMOVE_LEFTOVER));
+}
+
+static bool plan(Planner *planner) {
+        const PodState *pod = planner->pod;
+
+        if (pod->busy)
+                return true;
+        if (!pod->engaged && pod->deleted)
+                return choose(planner, ACTION_FORGET);
+        if (!pod->engaged && (pod->blocked || pod->verdict != VERDICT_NONE))
+                return true;
+
+        /* A tmpfs outlives its users, so this is part of freeing the memory and must not wait for the
+         * runtime. */
+        if (pod->verdict == VERDICT_EVICTED && pod->has_memory_volumes)
+                return choose(planner, ACTION_UNMOUNT_VOLUMES);
+
+        if (!planner->world->runtime_ready || plan_learning(planner))
+                return true;
+        return pod->deleted || pod_is_over(pod) ? plan_ending(planner) : plan_running(planner);
+}
+
+Step pod_plan(const PodState *pod, const Surroundings *world) {
+        Planner planner = { pod, world, { .action = ACTION_WAIT, .until = USEC_INFINITY } };
+
+        (void) plan(&planner);
+        return planner.step;
+}
+
+int64_t pod_stop_seconds(const PodState *pod, usec_t now) {
+        usec_t left = MAX(pod->stop_deadline - now, 0);
+
+        return MAX(DIV_ROUND_UP(left, USEC_PER_SEC), STOP_SECONDS_MIN);
+}

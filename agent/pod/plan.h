@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Decides a pod's next step from its state. Every step can be taken twice without harm, so the same rules
+ * start a pod, adopt it after a restart, and recover from a call whose outcome is unknown. */
+#pragma once
+
+#include "pod/state.h"
+
+typedef enum Action {
+        ACTION_WAIT,
+
+        /* These make the pod busy. */
+        ACTION_OBSERVE,
+        ACTION_PREPARE_FILES,
+        ACTION_APPLY_CGROUP,
+        ACTION_RUN_SANDBOX,
+        ACTION_REFRESH_SANDBOX,
+        ACTION_STOP_SANDBOX,
+        ACTION_REMOVE_LEFTOVER,
+        ACTION_UNMOUNT_VOLUMES,
+        ACTION_REMOVE_CGROUP,
+        ACTION_REMOVE_VOLUMES,
+        ACTION_REMOVE_FILES,
+
+        /* These are about one container. */
+        ACTION_FETCH_IMAGE,
+        ACTION_CREATE_CONTAINER,
+        ACTION_START_CONTAINER,
+        ACTION_REFRESH_CONTAINER,
+        ACTION_STOP_CONTAINER,
+
+        /* These are done at once. */
+        ACTION_BEGIN_STOPPING,
+        ACTION_DISCARD,
+        ACTION_REVIVE,
+        ACTION_FORGET,
+
+        ACTION_COUNT,
+} Action;
+
+typedef struct Step {
+        Action action;
+        size_t container;
+        usec_t until; /* for ACTION_WAIT: when to plan again if nothing happens before */
+} Step;
+
+/* What a pod depends on besides itself. Times are monotonic. */
+typedef struct Surroundings {
+        usec_t now;
+        bool runtime_ready, tree_ready;
+        bool cgroup_misplaced; /* it was made by a driver that the runtime no longer uses */
+        usec_t pressure_until;
+} Surroundings;
+
+Step pod_plan(const PodState *pod, const Surroundings *world);
+
+/* The timeout for stopping a container now. */
+int64_t pod_stop_seconds(const PodState *pod, usec_t now);

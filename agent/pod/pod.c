@@ -1,0 +1,399 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "pod/pod.h"
+
+#include "base/log.h"
+#include "base/text.h"
+#include "pod/plan.h"
+#include "pod/status.h"
+#include "pod/steps.h"
+
+#define RETRY_FIRST_USEC USEC_PER_SEC
+#define RETRY_LIMIT_USEC (30 * USEC_PER_SEC)
+
+/* The kubelet's schedule for containers that fail to start, used for evicted pods too. */
+#define BACKOFF_FIRST_USEC (10 * USEC_PER_SEC)
+#define BACKOFF_LIMIT_USEC (300 * USEC_PER_SEC)
+
+static void log_with(const Pod *pod, const Container *container, int level, const char *event,
+                     const char *message) {
+        const Metadata *metadata = pod_metadata(pod);
+        const char *name = container ? container->state->spec->name : NULL;
+
+        log_full(level, 0,
+                 LOG_FIELDS("KEELET_POD", metadata->name, "KEELET_NAMESPACE", metadata->namespace,
+                            "KEELET_POD_UID", metadata->uid, "KEELET_CONTAINER", name, "KEELET_EVENT",
+                            event),
+                 "%s/%s%s%s: %s", metadata->namespace, metadata->name, name ? "/" : "", strempty(name),
+                 strempty(message));
+}
+
+void pod_log(const Pod *pod, const Container *container, int level, const char *format, ...) {
+        _cleanup_free_ char *message = NULL;
+        va_list arguments;
+
+        va_start(arguments, format);
+        message = text_vprintf(format, arguments);
+        va_end(arguments);
+        log_with(pod, container, level, NULL, message);
+}
+
+void pod_wake(Pod *pod) {
+        timer_set(&pod->timer, 0);
+}
+
+void pod_step_done(Pod *pod) {
+        pod->state.busy = false;
+        pod_wake(pod);
+}
+
+/* A failure that repeats is logged once. */
+static _printf_(4, 0) void note_failure(const Pod *pod, const Container *container, char **last,
+                                        const char *format, va_list arguments) {
+        _cleanup_free_ char *before = *last;
+
+        *last = text_vprintf(format, arguments);
+        if (!streq(before, *last))
+                log_with(pod, container, LOG_WARNING, NULL, *last);
+}
+
+void pod_step_failed(Pod *pod, const char *format, ...) {
+        va_list arguments;
+
+        va_start(arguments, format);
+        note_failure(pod, NULL, &pod->problem, format, arguments);
+        va_end(arguments);
+
+        /* A call that failed may still have taken effect. */
+        pod->state.stale = true;
+        backoff_extend(&pod->state.retry, clock_monotonic(), RETRY_FIRST_USEC, RETRY_LIMIT_USEC);
+        pod_step_done(pod);
+}
+
+void container_step_done(Container *container) {
+        container->state->busy = container->call || container->work;
+        container->state->fetching = container->image_call;
+        pod_wake(container->pod);
+}
+
+void container_step_failed(Container *container, const char *reason, const char *format, ...) {
+        ContainerState *state = container->state;
+        va_list arguments;
+
+        va_start(arguments, format);
+        note_failure(container->pod, container, &state->waiting_message, format, arguments);
+        va_end(arguments);
+
+        state->waiting_reason = reason;
+        state->has_image = false;
+        backoff_extend(&state->failure, clock_monotonic(), BACKOFF_FIRST_USEC, BACKOFF_LIMIT_USEC);
+        container_step_done(container);
+}
+
+static void retry_now(Pod *pod) {
+        pod->state.retry = (Backoff){};
+        FOREACH_ITEM(container, pod->state.containers)
+                container->failure = (Backoff){};
+        pod_wake(pod);
+}
+
+static void start_grace_period(Pod *pod) {
+        if (pod->state.stop_deadline == 0)
+                pod->state.stop_deadline =
+                        clock_monotonic() + pod->record.spec->grace_seconds * USEC_PER_SEC;
+}
+
+/* For a pod that will start nothing more. */
+static void begin_ending(Pod *pod) {
+        FOREACH_ITEM(container, pod->containers) {
+                container->image_call = grpc_call_cancel(container->image_call);
+                container->state->fetching = false;
+        }
+        free(TAKE_PTR(pod->problem));
+        start_grace_period(pod);
+        retry_now(pod);
+}
+
+void pod_delete(Pod *pod) {
+        if (pod->state.deleted)
+                return;
+
+        if (pod->state.engaged)
+                log_with(pod, NULL, LOG_INFO, "Deleting", "Stopping and removing the pod.");
+        pod->state.deleted = true;
+        pod->deleted_at = clock_realtime();
+        begin_ending(pod);
+}
+
+void pod_refuse(Pod *pod, const char *message) {
+        log_with(pod, NULL, LOG_WARNING, "Refused", message);
+        (void) text_replace(&pod->refusal, message);
+        pod->state.verdict = VERDICT_REFUSED;
+        begin_ending(pod);
+}
+
+void pod_resync(Pod *pod) {
+        pod->state.stale = true;
+        retry_now(pod);
+}
+
+static void take_eviction(Pod *pod, const Eviction *eviction) {
+        PodState *state = &pod->state;
+        usec_t now = clock_monotonic();
+
+        pod->eviction = malloc(sizeof(Eviction));
+        if (pod->eviction)
+                *pod->eviction = *eviction;
+
+        /* A pod that ran for a good while since it was revived starts the schedule afresh. */
+        if (now - state->revival.until > 2 * BACKOFF_LIMIT_USEC + pod->context->config->pressure_transition)
+                state->revival.delay = 0;
+        backoff_extend(&state->revival, now, BACKOFF_FIRST_USEC, BACKOFF_LIMIT_USEC);
+        state->verdict = VERDICT_EVICTED;
+        begin_ending(pod);
+}
+
+void pod_check_eviction(Pod *pod) {
+        Eviction eviction;
+
+        if (!pod->watched || pod->state.verdict == VERDICT_EVICTED ||
+            !evictor_was_evicted(pod->context->evictor, pod->watched, &eviction))
+                return;
+
+        _cleanup_free_ char *message = text_printf("Evicted. %s", eviction.message);
+        log_with(pod, NULL, LOG_WARNING, "Evicted", message);
+        take_eviction(pod, &eviction);
+}
+
+static void forget_runs(Pod *pod) {
+        run_done(&pod->state.sandbox);
+        pod->exit_watch = sd_event_source_disable_unref(pod->exit_watch);
+
+        FOREACH_ITEM(container, pod->containers) {
+                ContainerState *state = container->state;
+
+                container->exit_watch = sd_event_source_disable_unref(container->exit_watch);
+                run_done(&state->current);
+                run_done(&state->previous);
+                free(state->waiting_message);
+                *state = (ContainerState){ .spec = state->spec };
+        }
+}
+
+static void revive(Pod *pod) {
+        log_with(pod, NULL, LOG_INFO, "Revived",
+                 "The memory pressure has cleared; starting the evicted pod again.");
+        forget_runs(pod);
+        eviction_note_remove(pod_metadata(pod)->uid);
+        free(TAKE_PTR(pod->eviction));
+        pod->state.verdict = VERDICT_NONE;
+        pod->state.discarding = false;
+        pod->state.stop_deadline = 0;
+        pod->record.start_time = clock_realtime();
+}
+
+static void take_pod_step(Pod *pod, PodStep *step) {
+        int r;
+
+        pod->state.busy = true;
+        r = step(pod);
+        if (r < 0)
+                pod_step_failed(pod, "%s", strerror(-r));
+}
+
+static void take_container_step(Container *container, ContainerStep *step) {
+        int r = step(container);
+
+        if (r < 0) {
+                container_step_failed(container, "CreateContainerError", "%s", strerror(-r));
+                /* Refreshing does not wait for that back-off, but everything waits for this. */
+                container->pod->state.stale = true;
+                container->pod->state.retry.until = clock_monotonic() + RETRY_FIRST_USEC;
+        } else
+                container_step_done(container);
+}
+
+static void take_step(Pod *pod, const Step *step) {
+        static PodStep *const pod_steps[ACTION_COUNT] = {
+                [ACTION_OBSERVE] = step_observe,
+                [ACTION_PREPARE_FILES] = step_prepare_files,
+                [ACTION_APPLY_CGROUP] = step_apply_cgroup,
+                [ACTION_RUN_SANDBOX] = step_run_sandbox,
+                [ACTION_REFRESH_SANDBOX] = step_refresh_sandbox,
+                [ACTION_STOP_SANDBOX] = step_stop_sandbox,
+                [ACTION_REMOVE_LEFTOVER] = step_remove_leftover,
+                [ACTION_UNMOUNT_VOLUMES] = step_unmount_volumes,
+                [ACTION_REMOVE_CGROUP] = step_remove_cgroup,
+                [ACTION_REMOVE_VOLUMES] = step_remove_volumes,
+                [ACTION_REMOVE_FILES] = step_remove_files,
+        };
+        static ContainerStep *const container_steps[ACTION_COUNT] = {
+                [ACTION_FETCH_IMAGE] = step_fetch_image,
+                [ACTION_CREATE_CONTAINER] = step_create_container,
+                [ACTION_START_CONTAINER] = step_start_container,
+                [ACTION_REFRESH_CONTAINER] = step_refresh_container,
+                [ACTION_STOP_CONTAINER] = step_stop_container,
+        };
+
+        if (pod_steps[step->action])
+                take_pod_step(pod, pod_steps[step->action]);
+        else if (container_steps[step->action])
+                take_container_step(&pod->containers.items[step->container], container_steps[step->action]);
+        else if (step->action == ACTION_BEGIN_STOPPING)
+                start_grace_period(pod);
+        else if (step->action == ACTION_DISCARD)
+                pod->state.discarding = pod->state.stale = true;
+        else if (step->action == ACTION_REVIVE)
+                revive(pod);
+        else {
+                assert(step->action == ACTION_FORGET);
+                pod->gone = true;
+        }
+}
+
+static Surroundings look_around(const Pod *pod) {
+        const PodContext *context = pod->context;
+
+        return (Surroundings){
+                .now = clock_monotonic(),
+                .runtime_ready = context->runtime->ready && context->runtime_surveyed,
+                .tree_ready = context->tree->ready,
+                .cgroup_misplaced = pod->state.has_cgroup && context->tree->ready &&
+                                    cgroup_path_driver(&pod->record.cgroup) != context->tree->driver,
+                .pressure_until = context->pressure_until,
+        };
+}
+
+static void note_progress(Pod *pod, const Step *waiting) {
+        PodState *state = &pod->state;
+        Phase phase = pod_phase(state);
+
+        /* At rest with no retry pending: whatever failed before has since worked. */
+        if (!state->busy && !state->stale && state->retry.until <= clock_monotonic() &&
+            waiting->until == USEC_INFINITY) {
+                state->retry = (Backoff){};
+                free(TAKE_PTR(pod->problem));
+        }
+
+        for (Condition condition = 0; condition < CONDITION_COUNT; condition++)
+                if (pod_condition_holds(state, condition) != pod->conditions[condition].holds ||
+                    pod->conditions[condition].since == 0) {
+                        pod->conditions[condition].holds = pod_condition_holds(state, condition);
+                        pod->conditions[condition].since = clock_realtime();
+                }
+
+        if (phase != pod->reported_phase || pod->gone)
+                pod->context->on_change(pod->context->userdata);
+        if (phase != pod->reported_phase && state->verdict == VERDICT_NONE && !state->deleted)
+                pod_log(pod, NULL, LOG_INFO, "The pod is %s.", phase_names[phase]);
+        pod->reported_phase = phase;
+}
+
+static void advance(void *userdata) {
+        Pod *pod = userdata;
+        Step step = { .until = USEC_INFINITY };
+
+        while (!pod->gone) {
+                Surroundings world = look_around(pod);
+
+                step = pod_plan(&pod->state, &world);
+                if (step.action == ACTION_WAIT)
+                        break;
+                take_step(pod, &step);
+        }
+
+        timer_set(&pod->timer, pod->gone ? USEC_INFINITY : step.until);
+        note_progress(pod, &step);
+}
+
+const char *pod_context_host_ip(const PodContext *context) {
+        return context->config->node_ip ?: node_address_get(context->address);
+}
+
+const char *pod_ip(const Pod *pod) {
+        return pod->record.spec->host_network ? pod_context_host_ip(pod->context) : pod->ip;
+}
+
+Pod *pod_free(Pod *pod) {
+        if (!pod)
+                return NULL;
+
+        FOREACH_ITEM(container, pod->containers) {
+                work_free(container->work);
+                grpc_call_cancel(container->call);
+                grpc_call_cancel(container->image_call);
+                sd_event_source_disable_unref(container->exit_watch);
+                image_facts_done(&container->image);
+        }
+        work_free(pod->work);
+        file_job_free(pod->file_job);
+        grpc_call_cancel(pod->call);
+        survey_free(pod->survey);
+        cgroup_job_cancel(pod->cgroup_job);
+        sd_event_source_disable_unref(pod->exit_watch);
+        evictor_unwatch(pod->context->evictor, pod->watched);
+        timer_done(&pod->timer);
+
+        free(pod->containers.items);
+        pod_state_done(&pod->state);
+        pod_record_done(&pod->record);
+        free(pod->ip);
+        free(pod->problem);
+        free(pod->refusal);
+        free(pod->eviction);
+        free(pod);
+        return NULL;
+}
+DEFINE_CLEANUP(Pod *, pod_free)
+
+static Pod *pod_from_record(PodContext *context, PodRecord *record) {
+        _cleanup_(pod_freep) Pod *pod = malloc(sizeof(Pod));
+        const PodSpec *spec = record->spec;
+
+        if (!pod)
+                return NULL;
+        *pod = (Pod){
+                .context = context,
+                .record = *record,
+                .containers.items = calloc(spec->containers.count + 1, sizeof(Container)),
+        };
+        *record = (PodRecord){};
+        if (!pod->containers.items || pod_state_init(&pod->state, spec) < 0 ||
+            timer_init(&pod->timer, context->event, advance, pod) < 0)
+                return NULL;
+
+        FOREACH_ITEM(state, pod->state.containers)
+                pod->containers.items[pod->containers.count++] = (Container){ .pod = pod, .state = state };
+        pod_wake(pod);
+        return TAKE_PTR(pod);
+}
+
+Pod *pod_new(PodContext *context, PodSpec *spec) {
+        _cleanup_(pod_record_done) PodRecord record = {};
+        Pod *pod = pod_record_init(&record, spec, context->config) < 0 ? NULL
+                                                                       : pod_from_record(context, &record);
+
+        if (pod && spec->refusal)
+                log_with(pod, NULL, LOG_WARNING, "Refused", spec->refusal);
+        return pod;
+}
+
+Pod *pod_adopt(PodContext *context, PodRecord *record) {
+        Pod *pod = pod_from_record(context, record);
+        Eviction eviction;
+
+        if (!pod)
+                return NULL;
+
+        /* It was admitted once, and a stricter release is no reason to stop it. */
+        pod->state.verdict = VERDICT_NONE;
+        pod->state.engaged = pod->state.has_volumes = pod->state.has_memory_volumes = true;
+        pod->state.has_cgroup = !isempty(pod->record.cgroup.text);
+
+        if (eviction_note_load(pod_metadata(pod)->uid, &eviction) >= 0)
+                take_eviction(pod, &eviction);
+        /* Eviction does not wait for the runtime. The cgroup is missing after a reboot, and then made anew.
+         */
+        if (pod->state.has_cgroup)
+                (void) pod_watch_memory(pod);
+        return pod;
+}

@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* One pod on this node: it carries out the steps that plan.h chooses, and never blocks. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "base/work.h"
+#include "cgroup/tree.h"
+#include "node/address.h"
+#include "pod/record.h"
+#include "pod/survey.h"
+#include "pressure/evictor.h"
+#include "runtime/runtime.h"
+
+typedef struct Pod Pod;
+
+/* The node as its pods see it. Pods own none of it, and keep no pointer into the configuration. */
+typedef struct PodContext {
+        sd_event *event;
+        const Config *config;
+        const Machine *machine;
+        const char *node_name;
+        NodeAddress *address;
+        Runtime *runtime;
+        CgroupTree *tree;
+        Evictor *evictor;
+
+        bool runtime_surveyed; /* it is known which pods an earlier agent left there */
+        usec_t pressure_until; /* monotonic; USEC_INFINITY during a shortage */
+
+        /* Called when a pod's claim on the node began or ended, or the pod is gone. */
+        TimerHandler on_change;
+        void *userdata;
+} PodContext;
+
+typedef struct ImageFacts {
+        char *id, *user_name;
+        OptionalInt user_id;
+} ImageFacts;
+
+/* What a container has in flight. Its facts are in its ContainerState. */
+typedef struct Container {
+        Pod *pod;
+        ContainerState *state;
+        GrpcCall *call, *image_call;
+        Work *work;
+        sd_event_source *exit_watch;
+
+        Run *refreshing;
+        uint32_t next_attempt;
+        bool pulled;
+        ImageFacts image;
+} Container;
+
+typedef enum Condition {
+        CONDITION_SANDBOX_READY,
+        CONDITION_INITIALIZED,
+        CONDITION_READY,
+        CONDITION_COUNT,
+} Condition;
+
+struct Pod {
+        PodContext *context;
+        TAILQ_ENTRY(Pod) pods;
+
+        PodRecord record; /* its spec, and where it lives */
+        PodState state;
+        ARRAY(Container) containers;
+        bool gone; /* nothing is left but to free it */
+
+        char *ip;
+        char *problem; /* why the last step for the whole pod failed */
+        char *refusal; /* one that came after admission */
+        Eviction *eviction;
+        usec_t deleted_at, handler_missing_since;
+        struct {
+                bool holds;
+                usec_t since;
+        } conditions[CONDITION_COUNT];
+        Phase reported_phase;
+
+        Timer timer;
+        GrpcCall *call;
+        Work *work;
+        CgroupJob *cgroup_job;
+        sd_event_source *exit_watch;
+        Watched *watched;
+        struct FileJob *file_job;
+        Survey *survey;
+};
+
+/* Takes a reference to an admitted spec. */
+Pod *pod_new(PodContext *context, PodSpec *spec);
+
+/* For a pod that an earlier agent started. Takes over the record. */
+Pod *pod_adopt(PodContext *context, PodRecord *record);
+
+/* Drops what is in flight and leaves the pod's processes as they are. */
+Pod *pod_free(Pod *pod);
+
+/* Plans again soon. Call it after changing anything that the plan depends on. */
+void pod_wake(Pod *pod);
+
+/* Stops the pod gracefully and removes all of it. */
+void pod_delete(Pod *pod);
+
+/* Asks the runtime afresh, and retries at once whatever had failed. */
+void pod_resync(Pod *pod);
+
+/* Takes in an eviction, if the evictor has made one. */
+void pod_check_eviction(Pod *pod);
+
+static inline const Metadata *pod_metadata(const Pod *pod) {
+        return &pod->record.spec->metadata;
+}
+
+/* Its own, or the node's with hostNetwork. NULL if there is none. */
+const char *pod_ip(const Pod *pod);
+const char *pod_context_host_ip(const PodContext *context);

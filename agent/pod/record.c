@@ -1,0 +1,146 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "pod/record.h"
+
+#include "base/file.h"
+#include "base/log.h"
+#include "base/text.h"
+
+#define RECORD_VERSION 1
+#define RECORD_BYTES_MAX (256 * MIB)
+
+int pod_record_init(PodRecord *record, PodSpec *spec, const Config *config) {
+        const Metadata *metadata = &spec->metadata;
+
+        *record = (PodRecord){
+                .spec = pod_spec_ref(spec),
+                .start_time = clock_realtime(),
+                .directory = text_printf("%s/pods/%s", config->root_dir, metadata->uid),
+                .log_directory = text_printf("%s/%s_%s_%s", config->pod_logs_dir, metadata->namespace,
+                                             metadata->name, metadata->uid),
+        };
+        return record->directory && record->log_directory ? 0 : -ENOMEM;
+}
+
+void pod_record_done(PodRecord *record) {
+        pod_spec_unref(record->spec);
+        free(record->directory);
+        free(record->log_directory);
+        *record = (PodRecord){};
+}
+
+char *pod_record_format(const PodRecord *record) {
+        const PodOrigin *origin = &record->spec->origin;
+        _cleanup_json_ json_t *json = json_build((JsonMembers){
+                { "version", json_integer(RECORD_VERSION) },
+                { "file", json_text(origin->file) },
+                { "writtenName", json_string(origin->written_name) },
+                { "hash", json_string(origin->hash) },
+                { "runtimeHandler", json_string(record->spec->runtime_handler) },
+                { "startTime", json_timestamp(record->start_time) },
+                { "cgroup", json_string(record->cgroup.text) },
+                { "directory", json_text(record->directory) },
+                { "logDirectory", json_text(record->log_directory) },
+                { "pod", pod_spec_to_json(record->spec) },
+        });
+
+        return json_dumps(json, JSON_COMPACT | JSON_REAL_PRECISION(15));
+}
+
+/* All three places are deleted with the pod, so a damaged record must not be able to name another. */
+static bool is_own_directory(const char *path, const PodSpec *spec) {
+        return path && path[0] == '/' && endswith(path, spec->metadata.uid);
+}
+
+static bool is_own_cgroup(const CgroupPath *path, const PodSpec *spec) {
+        for (QosClass qos = 0; qos < QOS_COUNT; qos++)
+                if (streq(path->text,
+                          cgroup_pod_path(cgroup_path_driver(path), qos, spec->metadata.uid).text))
+                        return true;
+        return false;
+}
+
+int pod_record_parse(const char *text, PodRecord *ret, Error *error) {
+        _cleanup_json_ json_t *json = json_loads(text, 0, NULL);
+        _cleanup_(pod_record_done) PodRecord record = {};
+        _cleanup_(problems_done) Problems problems = {};
+        const PodOrigin origin = {
+                .file = json_get_string(json, "file"),
+                .written_name = json_get_string(json, "writtenName"),
+                .hash = json_get_string(json, "hash"),
+        };
+        const char *handler = json_get_string(json, "runtimeHandler");
+        int64_t version = json_get_integer(json, "version");
+
+        if (version > RECORD_VERSION)
+                return error_set(error, -EPROTONOSUPPORT, "it was written by a later release of keelet");
+        if (version != RECORD_VERSION || !origin.file || !origin.written_name || !origin.hash ||
+            timestamp_parse(strempty(json_get_string(json, "startTime")), &record.start_time) < 0)
+                return error_set(error, -EBADMSG, "it is not a pod record");
+
+        record.spec = pod_spec_decode(json_object_get(json, "pod"), &problems);
+        if (!record.spec || !record.spec->metadata.uid)
+                return error_set(error, -EBADMSG, "its pod is not valid");
+        if (handler)
+                record.spec->runtime_handler = arena_strdup(&record.spec->arena, handler);
+        if (pod_spec_set_origin(record.spec, &origin) < 0 ||
+            text_replace(&record.directory, json_get_string(json, "directory")) < 0 ||
+            text_replace(&record.log_directory, json_get_string(json, "logDirectory")) < 0)
+                return error_set(error, -ENOMEM, "%m");
+
+        (void) TEXT_FORMAT(record.cgroup.text, "%s", strempty(json_get_string(json, "cgroup")));
+        if (!is_own_cgroup(&record.cgroup, record.spec) ||
+            !is_own_directory(record.directory, record.spec) ||
+            !is_own_directory(record.log_directory, record.spec))
+                return error_set(error, -EBADMSG, "it names a place that is not its pod's");
+
+        *ret = record;
+        record = (PodRecord){};
+        return 0;
+}
+
+int pod_record_save(const char *uid, const char *text) {
+        char path[PATH_MAX];
+
+        (void) TEXT_FORMAT(path, POD_RECORDS_DIR "/%s.json", uid);
+        return directory_make(POD_RECORDS_DIR, 0700) ?: file_replace(path, text);
+}
+
+int pod_record_remove(const char *uid, Error *error) {
+        char path[PATH_MAX];
+
+        (void) TEXT_FORMAT(path, POD_RECORDS_DIR "/%s.json", uid);
+        return unlink(path) < 0 && errno != ENOENT ? error_set(error, -errno, "cannot remove %s: %m", path)
+                                                   : 0;
+}
+
+static int load(const char *name, PodRecord *ret) {
+        _cleanup_free_ char *text = NULL;
+        char path[PATH_MAX], aside[PATH_MAX];
+        Error error;
+        int r;
+
+        (void) TEXT_FORMAT(path, POD_RECORDS_DIR "/%s", name);
+        (void) TEXT_FORMAT(aside, "%s.damaged", path);
+
+        r = file_read(path, RECORD_BYTES_MAX, &text, NULL);
+        r = r < 0 ? error_set(&error, r, "%m") : pod_record_parse(text, ret, &error);
+        if (r == -EBADMSG && rename(path, aside) == 0)
+                log_warning("Set %s aside as %s, because %s. Its pod goes by its manifest.", path, aside,
+                            error.message);
+        else if (r < 0)
+                log_warning("Ignoring %s: %s. Its pod goes by its manifest.", path, error.message);
+        return r;
+}
+
+int pod_records_load(int (*take)(PodRecord *record, void *userdata), void *userdata) {
+        _cleanup_(names_done) Names names = {};
+        int r = directory_list(POD_RECORDS_DIR, &names);
+
+        FOREACH_ITEM(name, names) {
+                _cleanup_(pod_record_done) PodRecord record = {};
+
+                if (r >= 0 && endswith(*name, ".json") && load(*name, &record) >= 0)
+                        r = take(&record, userdata);
+        }
+        return r;
+}

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the runtime cannot tell a restarted agent: each pod as it was admitted, and where its files and its
+ * cgroup are. The format is in docs/architecture.md. */
+#pragma once
+
+#include "base/error.h"
+#include "cgroup/path.h"
+
+#define KEELET_STATE_DIR "/var/lib/keelet"
+#define POD_RECORDS_DIR KEELET_STATE_DIR "/pods"
+
+typedef struct PodRecord {
+        PodSpec *spec;
+        usec_t start_time; /* realtime */
+        CgroupPath cgroup; /* empty until it has one */
+        char *directory, *log_directory;
+} PodRecord;
+
+/* Takes a reference to the spec. */
+int pod_record_init(PodRecord *record, PodSpec *spec, const Config *config);
+void pod_record_done(PodRecord *record);
+
+char *pod_record_format(const PodRecord *record);
+/* -EPROTONOSUPPORT for a record from a later release. */
+int pod_record_parse(const char *text, PodRecord *ret, Error *error);
+
+/* These two may run on any thread. */
+int pod_record_save(const char *uid, const char *text);
+int pod_record_remove(const char *uid, Error *error);
+
+/* Calls take for each stored record, which it may take over. A damaged one is set aside, with a warning. */
+int pod_records_load(int (*take)(PodRecord *record, void *userdata), void *userdata);

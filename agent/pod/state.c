@@ -1,0 +1,193 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "pod/state.h"
+
+#include "base/text.h"
+
+/* The kubelet's CrashLoopBackOff schedule, on which people's alerts depend. */
+#define RESTART_FIRST_USEC (10 * USEC_PER_SEC)
+#define RESTART_LIMIT_USEC (300 * USEC_PER_SEC)
+#define RESTART_FORGIVEN_USEC (600 * USEC_PER_SEC)
+
+const char *const phase_names[] = { "Pending", "Running", "Succeeded", "Failed", NULL };
+
+void run_done(Run *run) {
+        free(run->id);
+        free(run->reason);
+        free(run->message);
+        free(run->image_id);
+        *run = (Run){};
+}
+
+int pod_state_init(PodState *pod, const PodSpec *spec) {
+        *pod = (PodState){
+                .spec = spec,
+                .containers.items = calloc(spec->containers.count + 1, sizeof(ContainerState)),
+                .verdict = spec->refusal ? VERDICT_REFUSED : VERDICT_NONE,
+                .stale = true,
+        };
+        if (!pod->containers.items)
+                return -ENOMEM;
+
+        FOREACH_ITEM(container, spec->containers)
+                pod->containers.items[pod->containers.count++].spec = container;
+        return 0;
+}
+
+void pod_state_clear_leftovers(PodState *pod) {
+        FOREACH_ITEM(leftover, pod->leftovers)
+                free(leftover->id);
+        free(TAKE_PTR(pod->leftovers.items));
+        pod->leftovers.count = 0;
+}
+
+void pod_state_done(PodState *pod) {
+        FOREACH_ITEM(container, pod->containers) {
+                run_done(&container->current);
+                run_done(&container->previous);
+                free(container->waiting_message);
+        }
+        free(pod->containers.items);
+        run_done(&pod->sandbox);
+        pod_state_clear_leftovers(pod);
+}
+
+void pod_state_discard(PodState *pod, Run *run, bool is_sandbox) {
+        Leftover *leftover = run->id ? ARRAY_APPEND(pod->leftovers) : NULL;
+
+        if (leftover)
+                *leftover = (Leftover){ TAKE_PTR(run->id), is_sandbox };
+        run_done(run);
+}
+
+bool container_has_run_here(const ContainerState *container) {
+        return container->current.state != RUN_NONE && !container->current.in_old_sandbox;
+}
+
+bool container_succeeded(const ContainerState *container) {
+        const Run *run = &container->current;
+
+        /* An init container's shell can exit with 0 after the kernel killed the process that did its work.
+         */
+        return run->state == RUN_EXITED && run->detailed && run->exit_code == 0 &&
+               !(container->spec->kind == CONTAINER_INIT && streq(run->reason, "OOMKilled"));
+}
+
+static bool container_failed(const ContainerState *container) {
+        return container->current.state == RUN_EXITED && container->current.detailed &&
+               !container_succeeded(container);
+}
+
+bool container_wants_start(const PodState *pod, const ContainerState *container) {
+        RestartPolicy policy = pod->spec->restart_policy;
+
+        if (container->current.state != RUN_EXITED)
+                return !run_is_alive(&container->current);
+
+        switch (container->spec->kind) {
+        case CONTAINER_SIDECAR:
+                return true;
+        case CONTAINER_INIT:
+                return container->current.in_old_sandbox ||
+                       (container_failed(container) && policy != RESTART_NEVER);
+        case CONTAINER_REGULAR:
+                break;
+        }
+        return policy == RESTART_ALWAYS || (policy == RESTART_ON_FAILURE && container_failed(container));
+}
+
+const ContainerState *pod_initializing(const PodState *pod) {
+        const ContainerState *waited_for = NULL;
+
+        /* A container that has started shows that all before it were done then, whatever became of them. */
+        FOREACH_ITEM(container, pod->containers) {
+                ContainerKind kind = container->spec->kind;
+                bool is_here = container_has_run_here(container);
+                bool is_done =
+                        kind == CONTAINER_REGULAR ||
+                        (is_here && (kind == CONTAINER_INIT ? container_succeeded(container)
+                                                            : container->current.state == RUN_RUNNING));
+
+                if (is_here)
+                        waited_for = NULL;
+                if (!is_done && !waited_for)
+                        waited_for = container;
+        }
+        return waited_for;
+}
+
+Phase pod_phase(const PodState *pod) {
+        bool never = pod->spec->restart_policy == RESTART_NEVER;
+        bool any_run = false, any_alive = false, all_started = true, all_over = true, all_succeeded = true;
+
+        if (pod->verdict != VERDICT_NONE)
+                return PHASE_FAILED;
+
+        FOREACH_ITEM(container, pod->containers) {
+                const Run *run = &container->current;
+
+                any_run = any_run || run->state != RUN_NONE;
+                if (container->spec->kind == CONTAINER_INIT && never && container_failed(container))
+                        return PHASE_FAILED;
+                if (container->spec->kind != CONTAINER_REGULAR)
+                        continue;
+
+                any_alive = any_alive || run_is_alive(run) || (run->state == RUN_EXITED && !run->detailed);
+                all_started =
+                        all_started && (run->state > RUN_CREATED || container->previous.state != RUN_NONE);
+                all_over = all_over && run->state == RUN_EXITED && run->detailed &&
+                           !container_wants_start(pod, container);
+                all_succeeded = all_succeeded && container_succeeded(container);
+        }
+
+        if (all_over)
+                return all_succeeded ? PHASE_SUCCEEDED : PHASE_FAILED;
+        /* Going on would need a new sandbox, where containers that must run once would run again. */
+        if (never && any_run && !any_alive && pod->sandbox.state != RUN_RUNNING)
+                return PHASE_FAILED;
+        return all_started ? PHASE_RUNNING : PHASE_PENDING;
+}
+
+bool pod_is_over(const PodState *pod) {
+        return pod_phase(pod) >= PHASE_SUCCEEDED;
+}
+
+void container_note_exit(ContainerState *container, usec_t now, usec_t now_realtime) {
+        const Run *run = &container->current;
+
+        if (run->started > 0 && run->finished - run->started > RESTART_FORGIVEN_USEC)
+                container->restart.delay = 0;
+
+        /* The delay counts from the exit, and stays within its length if the clock was set since. */
+        container->restart.until = now + container->restart.delay -
+                                   CLAMP(now_realtime - run->finished, 0, container->restart.delay);
+}
+
+void container_note_created(PodState *pod, ContainerState *container, char *id, uint32_t attempt) {
+        if (container->current.state != RUN_NONE && !container->current.in_old_sandbox)
+                container->restart.delay =
+                        CLAMP(2 * container->restart.delay, RESTART_FIRST_USEC, RESTART_LIMIT_USEC);
+
+        pod_state_discard(pod, &container->previous, /* is_sandbox= */ false);
+        container->previous = container->current;
+        container->current = (Run){
+                .id = id,
+                .state = RUN_CREATED,
+                .attempt = attempt,
+                .detailed = true,
+                .refresh.until = USEC_INFINITY,
+        };
+        container->has_image = false;
+}
+
+void run_note_vanished(Run *run, usec_t now_realtime) {
+        if (run->state != RUN_EXITED || !run->detailed) {
+                run->exit_code = 137;
+                run->finished = now_realtime;
+                (void) text_replace(&run->reason, "ContainerStatusUnknown");
+                (void) text_replace(&run->message,
+                                    "The container could not be located when the pod was terminated");
+        }
+        run->state = RUN_EXITED;
+        run->detailed = true;
+        run->refresh.until = USEC_INFINITY;
+}

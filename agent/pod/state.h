@@ -1,0 +1,125 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* All that is known of one pod, and what follows from it. Nothing here does I/O. */
+#pragma once
+
+#include "base/backoff.h"
+#include "model/pod.h"
+
+typedef enum RunState {
+        RUN_NONE,
+        RUN_CREATED,
+        RUN_RUNNING,
+        RUN_EXITED,
+        RUN_UNKNOWN, /* the runtime lost track of it, so it must be stopped */
+} RunState;
+
+/* One instance of a container, or of the sandbox, in the runtime. A zeroed Run is none. */
+typedef struct Run {
+        char *id;
+        RunState state;
+        uint32_t attempt;
+        bool in_old_sandbox;
+
+        bool detailed;   /* what follows is known: a list from the runtime gives only what is above */
+        Backoff refresh; /* "until" is when to ask the runtime about it next */
+        usec_t started, finished; /* realtime */
+        int exit_code;
+        char *reason, *message, *image_id;
+} Run;
+
+void run_done(Run *run);
+
+static inline bool run_is_alive(const Run *run) {
+        return run->state == RUN_RUNNING || run->state == RUN_UNKNOWN;
+}
+
+typedef struct ContainerState {
+        const ContainerSpec *spec;
+        Run current, previous;
+
+        bool busy;      /* with a call about an instance */
+        bool fetching;  /* its image, which can take long and so holds nothing else up */
+        bool has_image; /* for the next instance */
+        Backoff restart, failure;
+
+        const char *waiting_reason; /* why the last try at starting it failed */
+        char *waiting_message;
+} ContainerState;
+
+/* Something in the runtime that is no longer needed. */
+typedef struct Leftover {
+        char *id;
+        bool is_sandbox;
+} Leftover;
+
+/* Why a pod was stopped by the node, as opposed to by its user or by finishing. */
+typedef enum Verdict {
+        VERDICT_NONE,
+        VERDICT_REFUSED, /* until its file or the policy changes */
+        VERDICT_EVICTED, /* until the pressure has cleared */
+} Verdict;
+
+typedef struct PodState {
+        const PodSpec *spec;
+        ARRAY(ContainerState) containers; /* parallel to the spec's */
+        Run sandbox;
+        ARRAY(Leftover) leftovers;
+
+        bool deleted;
+        Verdict verdict;
+        usec_t stop_deadline; /* the end of the grace period; 0 until stopping begins */
+        Backoff revival;      /* after an eviction */
+
+        bool busy;       /* with a step for the whole pod */
+        Backoff retry;   /* after such a step failed */
+        bool blocked;    /* by a pod of the same name or UID that is still being removed */
+        bool engaged;    /* something of it may exist outside this process */
+        bool stale;      /* the runtime must be asked what it has of this pod */
+        bool discarding; /* all that the runtime has of it is a leftover */
+
+        /* The first of each pair says that it may exist, the second that it is fit for use. */
+        bool has_cgroup, cgroup_ready;
+        bool has_volumes, files_ready;
+        bool has_memory_volumes;
+        bool sandbox_stopped; /* its network is released, which its processes ending does not do */
+} PodState;
+
+int pod_state_init(PodState *pod, const PodSpec *spec);
+void pod_state_done(PodState *pod);
+
+/* Takes over the run's id and empties the run. Should that fail, the next observation finds it again. */
+void pod_state_discard(PodState *pod, Run *run, bool is_sandbox);
+void pod_state_clear_leftovers(PodState *pod);
+
+typedef enum Phase {
+        PHASE_PENDING,
+        PHASE_RUNNING,
+        PHASE_SUCCEEDED,
+        PHASE_FAILED,
+} Phase;
+extern const char *const phase_names[];
+
+Phase pod_phase(const PodState *pod);
+
+/* Succeeded or Failed. */
+bool pod_is_over(const PodState *pod);
+
+/* Whether it has a run in the present sandbox. */
+bool container_has_run_here(const ContainerState *container);
+
+bool container_succeeded(const ContainerState *container);
+
+/* Whether a container that is not running should be, once its turn has come. */
+bool container_wants_start(const PodState *pod, const ContainerState *container);
+
+/* The init container that the pod is waiting for, or NULL once the regular containers may start. */
+const ContainerState *pod_initializing(const PodState *pod);
+
+/* Takes in that the current run has ended, and works out when the next may start. */
+void container_note_exit(ContainerState *container, usec_t now, usec_t now_realtime);
+
+/* Makes the current run the previous, and takes over id for a new one. */
+void container_note_created(PodState *pod, ContainerState *container, char *id, uint32_t attempt);
+
+/* For a run that the runtime no longer has. */
+void run_note_vanished(Run *run, usec_t now_realtime);

@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A pod as the Kubernetes API shows it. */
+#pragma once
+
+#include "pod/pod.h"
+
+bool pod_condition_holds(const PodState *pod, Condition condition);
+
+/* A v1 Pod with its status. */
+json_t *pod_to_json(const Pod *pod);

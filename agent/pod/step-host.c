@@ -1,0 +1,187 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The steps that change the host rather than the runtime: files, mounts and the pod's cgroup. */
+#include "base/file.h"
+#include "base/text.h"
+#include "pod/logs.h"
+#include "pod/steps.h"
+#include "pod/volumes.h"
+
+/* What the helper thread needs to prepare a pod, taken while on the main thread. */
+typedef struct FileJob {
+        char *record;
+        int record_result;
+        int64_t memory_volume_bytes[]; /* parallel to the spec's volumes */
+} FileJob;
+
+void file_job_free(FileJob *job) {
+        if (job)
+                free(job->record);
+        free(job);
+}
+
+static int prepare_files(void *userdata, Error *error) {
+        const Pod *pod = userdata;
+        int r;
+
+        /* First, so that whatever follows can be found and removed after a crash. */
+        pod->file_job->record_result = pod_record_save(pod_metadata(pod)->uid, pod->file_job->record);
+
+        r = directory_make(pod->record.log_directory, 0755);
+        if (r < 0)
+                return error_set(error, r, "cannot create %s: %m", pod->record.log_directory);
+        return volumes_prepare(&pod->record, pod->file_job->memory_volume_bytes, error);
+}
+
+static void on_files_prepared(void *userdata, int result, const Error *error) {
+        Pod *pod = userdata;
+
+        if (pod->file_job->record_result < 0)
+                pod_log(pod, NULL, LOG_WARNING,
+                        "Cannot save the pod's record, so a restart of keelet would go by its manifest alone: %s",
+                        strerror(-pod->file_job->record_result));
+        file_job_free(TAKE_PTR(pod->file_job));
+
+        pod->state.files_ready = result >= 0;
+        if (result < 0)
+                pod_step_failed(pod, "%s", error->message);
+        else
+                pod_step_done(pod);
+}
+
+int step_prepare_files(Pod *pod) {
+        const PodContext *context = pod->context;
+        const PodSpec *spec = pod->record.spec;
+
+        pod->record.cgroup = cgroup_pod_path(context->tree->driver, pod_qos_class(spec), spec->metadata.uid);
+        pod->state.engaged = pod->state.has_cgroup = pod->state.has_volumes = pod->state.has_memory_volumes =
+                true;
+
+        file_job_free(pod->file_job);
+        pod->file_job = calloc(1, sizeof(FileJob) + spec->volumes.count * sizeof(int64_t));
+        if (!pod->file_job || !(pod->file_job->record = pod_record_format(&pod->record)))
+                return -ENOMEM;
+        for (size_t i = 0; i < spec->volumes.count; i++)
+                pod->file_job->memory_volume_bytes[i] = memory_volume_bytes(
+                        spec, &spec->volumes.items[i], context->config, context->machine);
+
+        return work_start(context->event, prepare_files, on_files_prepared, pod, &pod->work);
+}
+
+static int unmount_volumes(void *userdata, Error *error) {
+        return volumes_unmount(&((const Pod *) userdata)->record, error);
+}
+
+/* A failure comes up again, and is reported, when the volumes are removed. */
+static void on_volumes_unmounted(void *userdata, int result, const Error *error) {
+        pod_step_done(userdata);
+}
+
+int step_unmount_volumes(Pod *pod) {
+        pod->state.has_memory_volumes = false;
+        return work_start(pod->context->event, unmount_volumes, on_volumes_unmounted, pod, &pod->work);
+}
+
+static int remove_volumes(void *userdata, Error *error) {
+        return volumes_remove(&((const Pod *) userdata)->record, error);
+}
+
+/* For the removals: *exists is cleared if it worked. */
+static void finish_removal(Pod *pod, bool *exists, const Error *error) {
+        if (error)
+                pod_step_failed(pod, "%s", error->message);
+        else {
+                *exists = false;
+                pod->state.files_ready = false;
+                pod_step_done(pod);
+        }
+}
+
+static void on_volumes_removed(void *userdata, int result, const Error *error) {
+        Pod *pod = userdata;
+
+        finish_removal(pod, &pod->state.has_volumes, result < 0 ? error : NULL);
+}
+
+int step_remove_volumes(Pod *pod) {
+        return work_start(pod->context->event, remove_volumes, on_volumes_removed, pod, &pod->work);
+}
+
+static int remove_files(void *userdata, Error *error) {
+        const Pod *pod = userdata;
+        int r;
+
+        r = volumes_remove(&pod->record, error);
+        if (r >= 0)
+                r = logs_remove(&pod->record, error);
+        if (r < 0)
+                return r;
+
+        eviction_note_remove(pod_metadata(pod)->uid);
+        return pod_record_remove(pod_metadata(pod)->uid, error);
+}
+
+static void on_files_removed(void *userdata, int result, const Error *error) {
+        Pod *pod = userdata;
+
+        if (result >= 0)
+                pod_log(pod, NULL, LOG_INFO, "The pod is removed.");
+        finish_removal(pod, &pod->state.engaged, result < 0 ? error : NULL);
+}
+
+int step_remove_files(Pod *pod) {
+        return work_start(pod->context->event, remove_files, on_files_removed, pod, &pod->work);
+}
+
+int pod_watch_memory(Pod *pod) {
+        const PodSpec *spec = pod->record.spec;
+        const WatchRequest request = {
+                .cgroup = &pod->record.cgroup,
+                .uid = spec->metadata.uid,
+                .name = spec->metadata.name,
+                .priority = spec->priority.value,
+                .request_bytes = quantity_to_units(pod_request(spec, RESOURCE_MEMORY)),
+                .grace = spec->grace_seconds * USEC_PER_SEC,
+                .owner = pod,
+                .eviction = pod->eviction,
+        };
+
+        return pod->watched ? 0 : evictor_watch(pod->context->evictor, &request, &pod->watched);
+}
+
+static void on_cgroup_applied(void *userdata, const Error *error) {
+        Pod *pod = userdata;
+        int r = error ? 0 : pod_watch_memory(pod);
+
+        pod->state.cgroup_ready = !error && r >= 0;
+        if (error)
+                pod_step_failed(pod, "%s", error->message);
+        else if (r < 0)
+                pod_step_failed(pod, "cannot watch the memory of cgroup %s: %s", pod->record.cgroup.text,
+                                strerror(-r));
+        else
+                pod_step_done(pod);
+}
+
+int step_apply_cgroup(Pod *pod) {
+        const PodContext *context = pod->context;
+        CgroupLimits limits = pod_limits(pod->record.spec, context->config, context->machine);
+
+        return cgroup_apply(&context->tree->context, &pod->record.cgroup, &limits, on_cgroup_applied, pod,
+                            &pod->cgroup_job);
+}
+
+static void on_cgroup_removed(void *userdata, const Error *error) {
+        Pod *pod = userdata;
+
+        if (!error) {
+                pod_check_eviction(pod);
+                pod->watched = evictor_unwatch(pod->context->evictor, pod->watched);
+        }
+        finish_removal(pod, &pod->state.has_cgroup, error);
+}
+
+int step_remove_cgroup(Pod *pod) {
+        pod->state.cgroup_ready = false;
+        return cgroup_remove(&pod->context->tree->context, &pod->record.cgroup, on_cgroup_removed, pod,
+                             &pod->cgroup_job);
+}

@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Finds or pulls a container's image, as its pull policy says. */
+#include "base/text.h"
+#include "pod/cri-config.h"
+#include "pod/steps.h"
+
+void image_facts_done(ImageFacts *image) {
+        free(image->id);
+        free(image->user_name);
+        *image = (ImageFacts){};
+}
+
+static void on_image_status(void *userdata, const GrpcReply *reply);
+
+static int ask_status(Container *container, const char *reference) {
+        Cri__ImageStatusRequest request = CRI__IMAGE_STATUS_REQUEST__INIT;
+        Cri__ImageSpec image = CRI__IMAGE_SPEC__INIT;
+
+        image.image = cri_string(reference);
+        request.image = &image;
+        return grpc_call(pod_channel(container->pod), &cri_image_status, &request, CRI_TIMEOUT,
+                         on_image_status, container, &container->image_call);
+}
+
+static void on_pulled(void *userdata, const GrpcReply *reply) {
+        const Cri__Id *response = reply->response;
+        Container *container = userdata;
+
+        container->pulled = true;
+        if (!response || ask_status(container, response->id) < 0)
+                container_step_failed(
+                        container, container->state->failure.delay > 0 ? "ImagePullBackOff" : "ErrImagePull",
+                        "cannot pull image \"%s\": %s", container->state->spec->image,
+                        response ? "out of memory" : reply->message);
+}
+
+static int pull(Container *container) {
+        Cri__PullImageRequest request = CRI__PULL_IMAGE_REQUEST__INIT;
+        Cri__ImageSpec image = CRI__IMAGE_SPEC__INIT;
+        _cleanup_(arena_done) Arena arena = {};
+        Pod *pod = container->pod;
+
+        image.image = image.user_specified_image = cri_string(container->state->spec->image);
+        request.image = &image;
+        request.sandbox_config = cri_sandbox_config(&arena, pod, pod->state.sandbox.attempt);
+        if (!request.sandbox_config)
+                return -ENOMEM;
+
+        pod_log(pod, container, container->state->failure.delay > 0 ? LOG_DEBUG : LOG_INFO,
+                "Pulling image \"%s\".", image.image);
+        /* No deadline suits every image and link. Deleting the pod cancels the pull. */
+        return grpc_call(pod_channel(pod), &cri_pull_image, &request, USEC_INFINITY, on_pulled, container,
+                         &container->image_call);
+}
+
+static int take_image(Container *container, const Cri__Image *image) {
+        ImageFacts *facts = &container->image;
+
+        facts->user_id = (OptionalInt){ .set = image->uid, .value = image->uid ? image->uid->value : 0 };
+        return text_replace(&facts->id, image->id)
+                       ?: text_replace(&facts->user_name, isempty(image->username) ? NULL : image->username);
+}
+
+static void on_image_status(void *userdata, const GrpcReply *reply) {
+        const Cri__ImageStatusResponse *response = reply->response;
+        Container *container = userdata;
+        const ContainerSpec *spec = container->state->spec;
+
+        if (!response)
+                container_step_failed(container, "ImageInspectError", "cannot inspect image \"%s\": %s",
+                                      spec->image, reply->message);
+        else if (!response->image && spec->pull_policy == PULL_NEVER)
+                container_step_failed(
+                        container, "ErrImageNeverPull",
+                        "image \"%s\" is not on the node, and imagePullPolicy is Never; load the image or change the policy",
+                        spec->image);
+        else if (!response->image && container->pulled)
+                container_step_failed(container, "ImageInspectError",
+                                      "image \"%s\" was removed right after it was pulled", spec->image);
+        else if ((response->image ? take_image(container, response->image) : pull(container)) < 0)
+                container_step_failed(container, "ImageInspectError", "out of memory");
+        else {
+                container->state->has_image = response->image;
+                container_step_done(container);
+        }
+}
+
+int step_fetch_image(Container *container) {
+        const ContainerSpec *spec = container->state->spec;
+
+        container->pulled = false;
+        return spec->pull_policy == PULL_ALWAYS ? pull(container) : ask_status(container, spec->image);
+}

@@ -1,0 +1,213 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The steps that ask the runtime about the pod as a whole. */
+#include "base/text.h"
+#include "pod/cri-config.h"
+#include "pod/exit-watch.h"
+#include "pod/steps.h"
+
+#define RUN_SANDBOX_TIMEOUT (4 * USEC_PER_MINUTE)
+
+static int call_with_id(Pod *pod, const GrpcMethod *method, const char *id, GrpcHandler handler) {
+        Cri__Id request = CRI__ID__INIT;
+
+        request.id = cri_string(id);
+        return grpc_call(pod_channel(pod), method, &request, CRI_TIMEOUT, handler, pod, &pod->call);
+}
+
+static void on_survey(void *userdata, const SurveyResult *result) {
+        Pod *pod = userdata;
+
+        if (result->failure || pod_state_observe(&pod->state, &result->sightings, clock_realtime()) < 0)
+                pod_step_failed(pod, "cannot list the pod's containers: %s",
+                                result->failure ?: "out of memory");
+        else
+                pod_step_done(pod);
+}
+
+int step_observe(Pod *pod) {
+        return survey_start(pod_channel(pod), pod_metadata(pod)->uid, on_survey, pod, &pod->survey);
+}
+
+static void note_missing_handler(Pod *pod, const char *cause) {
+        _cleanup_free_ char *message = text_printf(
+                "the runtime has no handler \"%s\" for RuntimeClass \"%s\"; add it to the runtime's configuration (%s)",
+                strempty(pod->record.spec->runtime_handler), strempty(pod->record.spec->runtime_class_name),
+                cause);
+        usec_t now = clock_monotonic();
+
+        pod->handler_missing_since = pod->handler_missing_since ?: now;
+        if (now - pod->handler_missing_since < pod->context->config->runtime_handler_timeout)
+                pod_step_failed(pod, "%s", message ?: cause);
+        else {
+                pod_refuse(pod, message ?: cause);
+                pod_step_done(pod);
+        }
+}
+
+static uint32_t next_attempt(const Pod *pod) {
+        return pod->state.sandbox.state == RUN_NONE ? 0 : pod->state.sandbox.attempt + 1;
+}
+
+static void on_sandbox_run(void *userdata, const GrpcReply *reply) {
+        const Cri__Id *response = reply->response;
+        Pod *pod = userdata;
+        PodState *state = &pod->state;
+        Run sandbox = { .id = response ? strdup(response->id) : NULL,
+                        .state = RUN_RUNNING,
+                        .attempt = next_attempt(pod) };
+
+        if (cri_error_is_missing_handler(reply->message)) {
+                free(sandbox.id);
+                note_missing_handler(pod, reply->message);
+                return;
+        }
+        if (!sandbox.id) {
+                pod_step_failed(pod, "cannot create the pod's sandbox: %s",
+                                response ? "out of memory" : reply->message);
+                return;
+        }
+
+        FOREACH_ITEM(container, state->containers)
+                container->current.in_old_sandbox = container->previous.in_old_sandbox = true;
+        /* To find the sandboxes that this one makes unnecessary. */
+        state->stale = state->stale || sandbox.attempt > 0;
+        run_done(&state->sandbox);
+        state->sandbox = sandbox;
+        state->sandbox_stopped = false;
+        if (!state->deleted && state->verdict == VERDICT_NONE)
+                state->stop_deadline = 0;
+
+        pod->handler_missing_since = 0;
+        free(TAKE_PTR(pod->problem));
+        pod_step_done(pod);
+}
+
+static int run_sandbox(Pod *pod) {
+        Cri__RunSandboxRequest request = CRI__RUN_SANDBOX_REQUEST__INIT;
+        _cleanup_(arena_done) Arena arena = {};
+
+        request.config = cri_sandbox_config(&arena, pod, next_attempt(pod));
+        request.runtime_handler = cri_string(pod->record.spec->runtime_handler);
+        if (!request.config)
+                return -ENOMEM;
+        return grpc_call(pod_channel(pod), &cri_run_sandbox, &request, RUN_SANDBOX_TIMEOUT, on_sandbox_run,
+                         pod, &pod->call);
+}
+
+static void on_network_status(void *userdata, const GrpcReply *reply) {
+        Pod *pod = userdata;
+        Runtime *runtime = pod->context->runtime;
+
+        if (reply->response)
+                runtime_note_status(runtime, reply->response);
+
+        if (!reply->response)
+                pod_step_failed(pod, "cannot ask the runtime about its network: %s", reply->message);
+        else if (runtime->network_problem)
+                pod_step_failed(pod,
+                                "the network is not ready: %s; add a CNI configuration, or set hostNetwork",
+                                runtime->network_problem);
+        else if (run_sandbox(pod) < 0)
+                pod_step_failed(pod, "out of memory");
+}
+
+/* Without a network, containerd would leave a sandbox that cannot be removed until there is one. */
+int step_run_sandbox(Pod *pod) {
+        if (pod->record.spec->host_network)
+                return run_sandbox(pod);
+        return grpc_call(pod_channel(pod), &cri_status, &(Cri__StatusRequest) CRI__STATUS_REQUEST__INIT,
+                         CRI_TIMEOUT, on_network_status, pod, &pod->call);
+}
+
+static int on_sandbox_exit(sd_event_source *source, int fd, uint32_t events, void *userdata) {
+        Pod *pod = userdata;
+
+        run_refresh_soon(&pod->state.sandbox);
+        pod_wake(pod);
+        return 0;
+}
+
+static void note_sandbox_ended(Pod *pod) {
+        pod->exit_watch = sd_event_source_disable_unref(pod->exit_watch);
+        pod->state.sandbox.state = RUN_EXITED;
+        pod->state.sandbox.detailed = true;
+        pod->state.sandbox.refresh.until = USEC_INFINITY;
+}
+
+static void on_sandbox_status(void *userdata, const GrpcReply *reply) {
+        const Cri__SandboxStatusResponse *response = reply->response;
+        const Cri__SandboxStatus *status = response ? response->status : NULL;
+        Pod *pod = userdata;
+
+        if (!status && reply->code != GRPC_NOT_FOUND) {
+                pod_step_failed(pod, "cannot get the sandbox's status: %s", reply->message);
+                return;
+        }
+
+        if (status && status->state == CRI__SANDBOX_STATE__READY) {
+                pod->state.sandbox.detailed = true;
+                (void) text_replace(&pod->ip, status->network && !isempty(status->network->ip)
+                                                      ? status->network->ip
+                                                      : NULL);
+                exit_watch_start(pod->context->event, &pod->state.sandbox,
+                                 cri_info_pid(response->info, response->n_info), on_sandbox_exit, pod,
+                                 &pod->exit_watch);
+        } else
+                note_sandbox_ended(pod);
+        pod_step_done(pod);
+}
+
+int step_refresh_sandbox(Pod *pod) {
+        Cri__StatusOfRequest request = CRI__STATUS_OF_REQUEST__INIT;
+
+        request.id = pod->state.sandbox.id;
+        request.verbose = true;
+        return grpc_call(pod_channel(pod), &cri_sandbox_status, &request, CRI_TIMEOUT, on_sandbox_status,
+                         pod, &pod->call);
+}
+
+static void on_sandbox_stopped(void *userdata, const GrpcReply *reply) {
+        Pod *pod = userdata;
+
+        if (!cri_reply_is_done(reply)) {
+                pod_step_failed(pod, "cannot stop the pod's sandbox: %s", reply->message);
+                return;
+        }
+
+        note_sandbox_ended(pod);
+        pod->state.sandbox_stopped = true;
+        free(TAKE_PTR(pod->ip));
+        pod_step_done(pod);
+}
+
+int step_stop_sandbox(Pod *pod) {
+        return call_with_id(pod, &cri_stop_sandbox, pod->state.sandbox.id, on_sandbox_stopped);
+}
+
+static Leftover *last_leftover(const Pod *pod) {
+        return &pod->state.leftovers.items[pod->state.leftovers.count - 1];
+}
+
+static void on_leftover_removed(void *userdata, const GrpcReply *reply) {
+        Pod *pod = userdata;
+
+        if (!cri_reply_is_done(reply) && pod->state.discarding) {
+                pod_step_failed(pod, "cannot remove the pod's sandbox: %s", reply->message);
+                return;
+        }
+
+        /* Tidying up must not hold back a running pod. The next observation finds it again. */
+        if (!cri_reply_is_done(reply))
+                pod_log(pod, NULL, LOG_WARNING, "Cannot remove %s, leaving it for now: %s",
+                        last_leftover(pod)->id, reply->message);
+        free(last_leftover(pod)->id);
+        pod->state.leftovers.count--;
+        pod_step_done(pod);
+}
+
+int step_remove_leftover(Pod *pod) {
+        const Leftover *leftover = last_leftover(pod);
+
+        return call_with_id(pod, leftover->is_sandbox ? &cri_remove_sandbox : &cri_remove_container,
+                            leftover->id, on_leftover_removed);
+}

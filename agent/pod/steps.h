@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The actions of plan.h. Each starts its work and returns; a negative result means that it could not, and
+ * otherwise its handler ends it with pod_step_done(), pod_step_failed() or their container_ twins. */
+#pragma once
+
+#include <syslog.h>
+
+#include "pod/pod.h"
+
+typedef int PodStep(Pod *pod);
+typedef int ContainerStep(Container *container);
+
+/* step-sandbox.c */
+PodStep step_observe, step_run_sandbox, step_refresh_sandbox, step_stop_sandbox, step_remove_leftover;
+
+/* step-host.c */
+PodStep step_prepare_files, step_unmount_volumes, step_remove_volumes, step_remove_files;
+PodStep step_apply_cgroup, step_remove_cgroup;
+int pod_watch_memory(Pod *pod);
+void file_job_free(struct FileJob *job);
+
+/* step-image.c */
+ContainerStep step_fetch_image;
+void image_facts_done(ImageFacts *image);
+
+/* step-container.c */
+ContainerStep step_create_container, step_start_container, step_refresh_container, step_stop_container;
+
+/* pod.c */
+void pod_step_done(Pod *pod);
+void pod_step_failed(Pod *pod, const char *format, ...) _printf_(2, 3);
+void container_step_done(Container *container);
+/* The reason is a waiting reason of the Kubernetes API. */
+void container_step_failed(Container *container, const char *reason, const char *format, ...) _printf_(3, 4);
+
+/* Ends the pod for a cause that waiting will not mend. */
+void pod_refuse(Pod *pod, const char *message);
+
+/* container may be NULL. */
+void pod_log(const Pod *pod, const Container *container, int level, const char *format, ...) _printf_(4, 5);
+
+static inline GrpcChannel *pod_channel(const Pod *pod) {
+        return pod->context->runtime->channel;
+}

@@ -1,0 +1,198 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "pod/sweep.h"
+
+#include "base/log.h"
+#include "base/text.h"
+#include "cgroup/cgroupfs.h"
+
+#define INTERVAL_USEC (5 * USEC_PER_MINUTE)
+#define RETRY_USEC (2 * USEC_PER_SEC)
+
+struct Sweep {
+        PodContext *context;
+        PodList *pods;
+        TimerHandler on_swept;
+        void *userdata;
+
+        Timer timer;
+        Survey *survey;
+        CgroupJob *cgroup_job;
+};
+
+static bool is_known(const Sweep *sweep, const char *uid) {
+        const Pod *pod;
+
+        /* A pod that was refused at admission never looks at the runtime. */
+        TAILQ_FOREACH(pod, sweep->pods, pods)
+                if (streq(pod_metadata(pod)->uid, uid) && (pod->state.engaged || !pod->record.spec->refusal))
+                        return true;
+        return false;
+}
+
+/* Enough of a spec to stop its containers gracefully. The decoder vouches for the names. */
+static PodSpec *spec_for_orphan(const Cri__Sandbox *sandbox, const Sightings *sightings) {
+        const Cri__SandboxMetadata *metadata = sandbox->metadata;
+        _cleanup_(problems_done) Problems problems = {};
+        _cleanup_json_ json_t *json = NULL;
+        json_t *containers = json_array();
+
+        FOREACH_ITEM(sighting, *sightings)
+                if (streq(sighting->sandbox_id, sandbox->id) && sighting->state == RUN_RUNNING)
+                        json_append(&containers,
+                                    json_pack("{s:s, s:s}", "name", sighting->name, "image", "unknown"));
+        if (json_array_size(containers) == 0)
+                json_append(&containers, json_pack("{s:s, s:s}", "name", "unknown", "image", "unknown"));
+
+        json = json_build((JsonMembers){
+                { "apiVersion", json_string("v1") },
+                { "kind", json_string("Pod") },
+                { "metadata", json_pack("{s:s, s:s, s:s}", "name", metadata->name, "namespace",
+                                        metadata->namespace_name, "uid", metadata->uid) },
+                { "spec", json_pack("{s:o}", "containers", containers) },
+        });
+        return pod_spec_decode(json, &problems);
+}
+
+static void find_cgroup(PodRecord *record) {
+        for (CgroupDriver driver = CGROUP_DRIVER_SYSTEMD; driver <= CGROUP_DRIVER_CGROUPFS; driver++)
+                for (QosClass qos = 0; qos < QOS_COUNT; qos++) {
+                        CgroupPath path = cgroup_pod_path(driver, qos, record->spec->metadata.uid);
+
+                        if (cgroup_has_file(&path, "."))
+                                record->cgroup = path;
+                }
+}
+
+static void adopt_if_orphan(Sweep *sweep, const Cri__Sandbox *sandbox, const Sightings *sightings) {
+        _cleanup_(pod_record_done) PodRecord record = {};
+        _cleanup_(pod_spec_unrefp) PodSpec *spec = NULL;
+        Pod *pod;
+
+        if (!streq(cri_map_get(sandbox->annotations, sandbox->n_annotations, ANNOTATION_SOURCE), "file") ||
+            !sandbox->metadata || !name_is_uid(sandbox->metadata->uid) ||
+            is_known(sweep, sandbox->metadata->uid))
+                return;
+
+        spec = spec_for_orphan(sandbox, sightings);
+        if (!spec || pod_record_init(&record, spec, sweep->context->config) < 0)
+                return;
+        find_cgroup(&record);
+
+        pod = pod_adopt(sweep->context, &record);
+        if (!pod)
+                return;
+        log_info("Found static pod %s/%s in the runtime, with no manifest.", spec->metadata.namespace,
+                 spec->metadata.name);
+        TAILQ_INSERT_TAIL(sweep->pods, pod, pods);
+        pod_delete(pod);
+}
+
+static bool runtime_agrees(const Run *run, const Sightings *sightings) {
+        FOREACH_ITEM(sighting, *sightings)
+                if (streq(sighting->id, run->id))
+                        return sighting->state == run->state;
+        return !run_is_alive(run);
+}
+
+static void check_pod(Pod *pod, const Sightings *sightings) {
+        bool agrees = runtime_agrees(&pod->state.sandbox, sightings);
+
+        FOREACH_ITEM(container, pod->state.containers)
+                agrees = agrees && runtime_agrees(&container->current, sightings);
+        if (!agrees)
+                pod_resync(pod);
+}
+
+static void remove_stray_cgroups(Sweep *sweep);
+
+static void on_stray_removed(void *userdata, const Error *error) {
+        if (error)
+                log_warning("Leaving a stray cgroup: %s", error->message);
+        else
+                remove_stray_cgroups(userdata);
+}
+
+static void remove_if_stray(const CgroupPath *path, void *userdata) {
+        Sweep *sweep = userdata;
+        CgroupDriver driver = cgroup_path_driver(path);
+        const Pod *pod;
+
+        if (sweep->cgroup_job)
+                return;
+        TAILQ_FOREACH(pod, sweep->pods, pods)
+                if (streq(pod->record.cgroup.text, path->text) ||
+                    streq(cgroup_pod_path(driver, pod_qos_class(pod->record.spec), pod_metadata(pod)->uid)
+                                  .text,
+                          path->text))
+                        return;
+
+        if (!cgroupfs_is_populated(path))
+                (void) cgroup_remove(&sweep->context->tree->context, path, on_stray_removed, sweep,
+                                     &sweep->cgroup_job);
+}
+
+static void remove_stray_cgroups(Sweep *sweep) {
+        if (sweep->context->tree->driver != CGROUP_DRIVER_UNKNOWN)
+                cgroupfs_for_each_pod(sweep->context->tree->driver, remove_if_stray, sweep);
+}
+
+static void on_survey(void *userdata, const SurveyResult *result) {
+        Sweep *sweep = userdata;
+        Pod *pod;
+
+        if (result->failure) {
+                timer_set_after(&sweep->timer, RETRY_USEC);
+                return;
+        }
+
+        TAILQ_FOREACH(pod, sweep->pods, pods)
+                check_pod(pod, &result->sightings);
+        for (size_t i = 0; i < result->sandboxes->n_items; i++)
+                adopt_if_orphan(sweep, result->sandboxes->items[i], &result->sightings);
+
+        remove_stray_cgroups(sweep);
+        sweep->on_swept(sweep->userdata);
+}
+
+static void on_timer(void *userdata) {
+        Sweep *sweep = userdata;
+        Runtime *runtime = sweep->context->runtime;
+
+        timer_set_after(&sweep->timer, INTERVAL_USEC);
+        if (!runtime->ready || sweep->survey)
+                return;
+
+        runtime_check(runtime);
+        if (survey_start(runtime->channel, NULL, on_survey, sweep, &sweep->survey) < 0)
+                timer_set_after(&sweep->timer, RETRY_USEC);
+}
+
+void sweep_now(Sweep *sweep) {
+        timer_set(&sweep->timer, 0);
+}
+
+Sweep *sweep_free(Sweep *sweep) {
+        if (!sweep)
+                return NULL;
+
+        survey_free(sweep->survey);
+        cgroup_job_cancel(sweep->cgroup_job);
+        timer_done(&sweep->timer);
+        free(sweep);
+        return NULL;
+}
+
+int sweep_new(PodContext *context, PodList *pods, TimerHandler on_swept, void *userdata, Sweep **ret) {
+        Sweep *sweep = malloc(sizeof(Sweep));
+
+        if (!sweep)
+                return -ENOMEM;
+        *sweep = (Sweep){ .context = context, .pods = pods, .on_swept = on_swept, .userdata = userdata };
+        if (timer_init(&sweep->timer, context->event, on_timer, sweep) < 0) {
+                sweep_free(sweep);
+                return -ENOMEM;
+        }
+
+        *ret = sweep;
+        return 0;
+}

@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "pod/volumes.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+#define EMPTY_DIRS "/volumes/kubernetes.io~empty-dir"
+
+char *volume_host_path(Arena *arena, const PodRecord *record, const Volume *volume) {
+        if (volume->type == VOLUME_HOST_PATH)
+                return arena_strdup(arena, volume->host_path);
+        return arena_printf(arena, "%s" EMPTY_DIRS "/%s", record->directory, volume->name);
+}
+
+static int prepare_empty_dir(const Volume *volume, const char *path, int64_t memory_bytes, Error *error) {
+        char options[64];
+        int r;
+
+        r = directory_make(path, 0777);
+        if (r < 0)
+                return error_set(error, r, "volume \"%s\": cannot create %s: %m", volume->name, path);
+
+        (void) TEXT_FORMAT(options, "size=%" PRIi64, memory_bytes);
+        if (volume_is_in_memory(volume) && !path_is_mount_point(path) &&
+            mount("tmpfs", path, "tmpfs", 0, options) < 0)
+                return error_set(error, -errno, "volume \"%s\": cannot mount a tmpfs on %s: %m",
+                                 volume->name, path);
+        return 0;
+}
+
+static int create_host_path(const Volume *volume) {
+        _cleanup_close_ int fd = -EBADF;
+
+        if (volume->host_path_type == HOST_PATH_DIRECTORY_OR_CREATE)
+                return directory_make(volume->host_path, 0755);
+        if (volume->host_path_type != HOST_PATH_FILE_OR_CREATE)
+                return -ENOENT;
+
+        fd = open(volume->host_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+        return fd < 0 ? negative_errno() : 0;
+}
+
+static int prepare_host_path(const Volume *volume, Error *error) {
+        static const mode_t formats[] = {
+                [HOST_PATH_DIRECTORY_OR_CREATE] = S_IFDIR,
+                [HOST_PATH_DIRECTORY] = S_IFDIR,
+                [HOST_PATH_FILE_OR_CREATE] = S_IFREG,
+                [HOST_PATH_FILE] = S_IFREG,
+                [HOST_PATH_SOCKET] = S_IFSOCK,
+                [HOST_PATH_CHAR_DEVICE] = S_IFCHR,
+                [HOST_PATH_BLOCK_DEVICE] = S_IFBLK,
+        };
+        const char *type = host_path_type_names[volume->host_path_type];
+        struct stat st;
+        int r = 0;
+
+        if (volume->host_path_type == HOST_PATH_UNCHECKED)
+                return 0;
+
+        if (stat(volume->host_path, &st) < 0)
+                r = errno == ENOENT ? create_host_path(volume) : negative_errno();
+        else if ((st.st_mode & S_IFMT) != formats[volume->host_path_type])
+                return error_set(error, -EINVAL, "volume \"%s\": hostPath %s is not of type %s",
+                                 volume->name, volume->host_path, type);
+
+        return r < 0 ? error_set(error, r, "volume \"%s\": hostPath %s of type %s: %m", volume->name,
+                                 volume->host_path, type)
+                     : 0;
+}
+
+int volumes_prepare(const PodRecord *record, const int64_t *memory_bytes, Error *error) {
+        _cleanup_(arena_done) Arena arena = {};
+        int r;
+
+        /* This mode is all that keeps the host's users out of the world-writable volumes below. */
+        r = directory_make(record->directory, 0750);
+        if (r < 0)
+                return error_set(error, r, "cannot create %s: %m", record->directory);
+
+        for (size_t i = 0; i < record->spec->volumes.count && r >= 0; i++) {
+                const Volume *volume = &record->spec->volumes.items[i];
+                const char *path = volume_host_path(&arena, record, volume);
+
+                if (!path)
+                        return error_set(error, -ENOMEM, "%m");
+                r = volume->type == VOLUME_HOST_PATH
+                            ? prepare_host_path(volume, error)
+                            : prepare_empty_dir(volume, path, memory_bytes[i], error);
+        }
+        return r;
+}
+
+/* Goes by what is on disk, because the spec of a pod that was found in the runtime lists no volumes. */
+int volumes_unmount(const PodRecord *record, Error *error) {
+        _cleanup_(names_done) Names names = {};
+        char path[PATH_MAX];
+        int r;
+
+        r = TEXT_FORMAT(path, "%s" EMPTY_DIRS, record->directory) ?: directory_list(path, &names);
+        if (r < 0)
+                return error_set(error, r, "cannot list %s: %m", path);
+
+        FOREACH_ITEM(name, names) {
+                (void) TEXT_FORMAT(path, "%s" EMPTY_DIRS "/%s", record->directory, *name);
+                while (path_is_mount_point(path))
+                        if (umount2(path, MNT_DETACH | UMOUNT_NOFOLLOW) < 0)
+                                return error_set(error, -errno, "cannot unmount %s: %m", path);
+        }
+        return 0;
+}
+
+int volumes_remove(const PodRecord *record, Error *error) {
+        int r = volumes_unmount(record, error);
+
+        if (r < 0)
+                return r;
+
+        r = directory_remove(record->directory);
+        if (r == -EXDEV)
+                return error_set(error, r,
+                                 "cannot remove %s: something is still mounted below it; unmount that",
+                                 record->directory);
+        return r < 0 ? error_set(error, r, "cannot remove %s: %m", record->directory) : 0;
+}

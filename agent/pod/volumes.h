@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* emptyDir and hostPath volumes, in the kubelet's layout. All but the first are slow: run them as Work. */
+#pragma once
+
+#include "pod/record.h"
+
+char *volume_host_path(Arena *arena, const PodRecord *record, const Volume *volume);
+
+/* memory_bytes gives the size of each volume that is in memory. */
+int volumes_prepare(const PodRecord *record, const int64_t *memory_bytes, Error *error);
+
+/* Lets go of the volumes in memory, which are freed when their last container is gone. */
+int volumes_unmount(const PodRecord *record, Error *error);
+
+/* Removes the pod's directory. It never deletes through a mount. */
+int volumes_remove(const PodRecord *record, Error *error);
