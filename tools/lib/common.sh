@@ -6,7 +6,7 @@ top=$(readlink -f "$(dirname "${BASH_SOURCE[0]}")/../..")
 
 build_packages=(
         autoconf automake bpftool clang gcc libc6-dev make pkgconf protobuf-c-compiler
-        libbpf-dev libcgroup-dev libcurl4-gnutls-dev libgnutls28-dev libjansson-dev libmicrohttpd-dev
+        libbpf-dev libcgroup-dev libcmocka-dev libcurl4-gnutls-dev libgnutls28-dev libjansson-dev libmicrohttpd-dev
         libnghttp2-dev libnl-route-3-dev libprotobuf-c-dev libsystemd-dev libyaml-dev
 )
 guest_host_packages=(e2fsprogs jq mmdebstrap openssh-client qemu-system-x86)

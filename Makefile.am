@@ -1,0 +1,281 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/agent -I$(srcdir)/include -I$(srcdir)/tools -isystem generated \
+	$(BPF_CFLAGS) $(CGROUP_CFLAGS) $(CMOCKA_CFLAGS) $(CURL_CFLAGS) $(GNUTLS_CFLAGS) $(JANSSON_CFLAGS) \
+	$(MHD_CFLAGS) $(NGHTTP2_CFLAGS) $(NL_CFLAGS) $(PROTOBUF_CFLAGS) $(SYSTEMD_CFLAGS) $(YAML_CFLAGS)
+AM_CFLAGS = $(OUR_CFLAGS) $(WERROR)
+AM_LDFLAGS = $(OUR_LDFLAGS)
+ARFLAGS = cr
+
+# Each program takes from the archive what it uses, and --as-needed drops the libraries that leaves idle.
+LDADD = libagent.a $(BPF_LIBS) $(CGROUP_LIBS) $(CURL_LIBS) $(GNUTLS_LIBS) $(JANSSON_LIBS) $(MHD_LIBS) \
+	$(NGHTTP2_LIBS) $(NL_LIBS) $(PROTOBUF_LIBS) $(SYSTEMD_LIBS) $(YAML_LIBS)
+
+noinst_LIBRARIES = libagent.a
+libagent_a_SOURCES = \
+	agent/base/arena.c \
+	agent/base/arena.h \
+	agent/base/backoff.h \
+	agent/base/clock.c \
+	agent/base/clock.h \
+	agent/base/document.c \
+	agent/base/document.h \
+	agent/base/error.c \
+	agent/base/error.h \
+	agent/base/file.c \
+	agent/base/file.h \
+	agent/base/json.c \
+	agent/base/json.h \
+	agent/base/log.c \
+	agent/base/log.h \
+	agent/base/macro.h \
+	agent/base/path-watch.c \
+	agent/base/path-watch.h \
+	agent/base/problems.c \
+	agent/base/problems.h \
+	agent/base/text.c \
+	agent/base/text.h \
+	agent/base/timer.c \
+	agent/base/timer.h \
+	agent/base/work.c \
+	agent/base/work.h \
+	agent/base/yaml-locate.c \
+	agent/base/yaml-scalar.c \
+	agent/base/yaml-scalar.h \
+	agent/base/yaml.c \
+	agent/base/yaml.h \
+	agent/cgroup/cgroupfs.c \
+	agent/cgroup/cgroupfs.h \
+	agent/cgroup/job.c \
+	agent/cgroup/job.h \
+	agent/cgroup/path.c \
+	agent/cgroup/path.h \
+	agent/cgroup/slice.c \
+	agent/cgroup/slice.h \
+	agent/cgroup/tree.c \
+	agent/cgroup/tree.h \
+	agent/daemon/daemon.c \
+	agent/daemon/daemon.h \
+	agent/daemon/options.c \
+	agent/daemon/options.h \
+	agent/daemon/process.c \
+	agent/daemon/process.h \
+	agent/model/config.c \
+	agent/model/config.h \
+	agent/model/environment.c \
+	agent/model/environment.h \
+	agent/model/local-policy.c \
+	agent/model/local-policy.h \
+	agent/model/machine.h \
+	agent/model/metadata.c \
+	agent/model/metadata.h \
+	agent/model/pod-defaults.c \
+	agent/model/pod-fields.c \
+	agent/model/pod-internal.h \
+	agent/model/pod-json.c \
+	agent/model/pod-resources.c \
+	agent/model/pod-resources.h \
+	agent/model/pod-validate-resources.c \
+	agent/model/pod-validate.c \
+	agent/model/pod.c \
+	agent/model/pod.h \
+	agent/model/quantity.c \
+	agent/model/quantity.h \
+	agent/model/resources.c \
+	agent/model/resources.h \
+	agent/model/schema.c \
+	agent/model/schema.h \
+	agent/node/address.c \
+	agent/node/address.h \
+	agent/node/capacity.c \
+	agent/node/capacity.h \
+	agent/pod/cri-config.c \
+	agent/pod/cri-config.h \
+	agent/pod/cri-security.c \
+	agent/pod/cri-security.h \
+	agent/pod/exit-watch.c \
+	agent/pod/exit-watch.h \
+	agent/pod/logs.c \
+	agent/pod/logs.h \
+	agent/pod/manager.c \
+	agent/pod/manager.h \
+	agent/pod/observation.c \
+	agent/pod/observation.h \
+	agent/pod/plan.c \
+	agent/pod/plan.h \
+	agent/pod/pod.c \
+	agent/pod/pod.h \
+	agent/pod/record.c \
+	agent/pod/record.h \
+	agent/pod/state.c \
+	agent/pod/state.h \
+	agent/pod/status.c \
+	agent/pod/status.h \
+	agent/pod/step-container.c \
+	agent/pod/step-host.c \
+	agent/pod/step-image.c \
+	agent/pod/step-sandbox.c \
+	agent/pod/steps.h \
+	agent/pod/survey.c \
+	agent/pod/survey.h \
+	agent/pod/sweep.c \
+	agent/pod/sweep.h \
+	agent/pod/volumes.c \
+	agent/pod/volumes.h \
+	agent/policy/admission.c \
+	agent/policy/admission.h \
+	agent/policy/explain.c \
+	agent/policy/explain.h \
+	agent/policy/qos.c \
+	agent/policy/qos.h \
+	agent/policy/ranking.c \
+	agent/policy/ranking.h \
+	agent/policy/shortage.c \
+	agent/policy/shortage.h \
+	agent/policy/sizing.c \
+	agent/policy/sizing.h \
+	agent/pressure/eviction.c \
+	agent/pressure/eviction.h \
+	agent/pressure/evictor-internal.h \
+	agent/pressure/evictor-thread.c \
+	agent/pressure/evictor.c \
+	agent/pressure/evictor.h \
+	agent/pressure/meter.c \
+	agent/pressure/meter.h \
+	agent/pressure/sensor-bpf.c \
+	agent/pressure/sensor-bpf.h \
+	agent/pressure/sensor.c \
+	agent/pressure/sensor.h \
+	agent/runtime/cri.c \
+	agent/runtime/cri.h \
+	agent/runtime/grpc.c \
+	agent/runtime/grpc.h \
+	agent/runtime/runtime.c \
+	agent/runtime/runtime.h \
+	agent/server/control.c \
+	agent/server/control.h \
+	agent/server/http.c \
+	agent/server/http.h \
+	agent/server/log-format.c \
+	agent/server/log-format.h \
+	agent/server/log-route.c \
+	agent/server/log-route.h \
+	agent/server/reports.c \
+	agent/server/reports.h \
+	agent/source/config-file.c \
+	agent/source/config-file.h \
+	agent/source/files.c \
+	agent/source/files.h \
+	agent/source/manifest-dir.c \
+	agent/source/manifest-dir.h \
+	agent/source/policy-dir.c \
+	agent/source/policy-dir.h \
+	include/keelet/control.h \
+	include/keelet/sensor.h
+nodist_libagent_a_SOURCES = generated/cri.pb-c.c
+
+sbin_PROGRAMS = keelet
+keelet_SOURCES = agent/main.c
+
+bin_PROGRAMS = keelctl
+keelctl_SOURCES = \
+	tools/keelctl/client.c \
+	tools/keelctl/client.h \
+	tools/keelctl/describe.c \
+	tools/keelctl/explanation.c \
+	tools/keelctl/explanation.h \
+	tools/keelctl/get.c \
+	tools/keelctl/keelctl.h \
+	tools/keelctl/logs.c \
+	tools/keelctl/main.c \
+	tools/keelctl/offline.c \
+	tools/keelctl/output.c \
+	tools/keelctl/output.h \
+	tools/keelctl/pod-summary.c \
+	tools/keelctl/pod-summary.h \
+	tools/keelctl/rank.c \
+	tools/keelctl/status.c
+
+# Generated code
+
+BUILT_SOURCES = generated/cri.pb-c.h generated/sensor.skel.h
+CLEANFILES = $(BUILT_SOURCES) generated/cri.pb-c.c generated/sensor.bpf.o generated/sensor.linked.o
+
+generated/cri.pb-c.h: agent/runtime/cri.proto
+	$(AM_V_GEN)$(MKDIR_P) generated && $(PROTOC_C) -I$(<D) --c_out=generated $<
+generated/cri.pb-c.c: generated/cri.pb-c.h ;
+
+BPF_PROGRAM_FLAGS = -target bpf -mcpu=v3 -O2 -g -Wall $(WERROR) -I$(srcdir)/include $(BPF_CFLAGS) \
+	-idirafter $(MULTIARCH_INCLUDE)
+
+generated/sensor.bpf.o: bpf/sensor.bpf.c bpf/kernel.h include/keelet/sensor.h
+	$(AM_V_GEN)$(MKDIR_P) generated && $(CLANG) $(BPF_PROGRAM_FLAGS) -c $< -o $@
+
+# Linking drops the DWARF and keeps the BTF.
+generated/sensor.skel.h: generated/sensor.bpf.o
+	$(AM_V_GEN)$(BPFTOOL) gen object generated/sensor.linked.o $< && \
+		$(BPFTOOL) gen skeleton generated/sensor.linked.o name sensor_bpf >$@.new && mv $@.new $@
+
+# Installation
+
+systemdunitdir = $(prefix)/lib/systemd/system
+nodist_systemdunit_DATA = systemd/keelet.service
+CLEANFILES += systemd/keelet.service
+
+systemd/keelet.service: systemd/keelet.service.in Makefile
+	$(AM_V_GEN)$(MKDIR_P) systemd && $(SED) -e 's|@sbindir[@]|$(sbindir)|' -e 's|@docdir[@]|$(docdir)|' $< >$@
+
+sysusersdir = $(prefix)/lib/sysusers.d
+dist_sysusers_DATA = systemd/keelet.conf
+
+nobase_dist_doc_DATA = README.md $(MANUAL)
+MANUAL =
+
+# These paths are part of keelet's interface, so they do not follow the prefix.
+install-data-hook:
+	$(MKDIR_P) $(DESTDIR)/etc/default $(DESTDIR)/etc/keelet/policy.d $(DESTDIR)/etc/kubernetes/manifests
+	test -e $(DESTDIR)/etc/default/keelet || \
+		$(INSTALL_DATA) $(srcdir)/systemd/keelet.default $(DESTDIR)/etc/default/keelet
+	test -n "$(DESTDIR)" || systemd-sysusers $(sysusersdir)/keelet.conf || true
+
+EXTRA_DIST = agent/runtime/cri.proto autogen.sh bpf/kernel.h bpf/sensor.bpf.c \
+	systemd/keelet.default systemd/keelet.service.in
+
+# Tests. The rest are run by tools/test.
+
+if TESTS_ENABLED
+check_LIBRARIES = libtest.a
+libtest_a_SOURCES = tests/unit/helpers.c tests/unit/helpers.h
+
+check_PROGRAMS = \
+	tests/unit/test-admission \
+	tests/unit/test-cgroup-path \
+	tests/unit/test-config \
+	tests/unit/test-document \
+	tests/unit/test-environment \
+	tests/unit/test-file \
+	tests/unit/test-grpc \
+	tests/unit/test-log-format \
+	tests/unit/test-manifest-dir \
+	tests/unit/test-meter \
+	tests/unit/test-observation \
+	tests/unit/test-plan \
+	tests/unit/test-pod \
+	tests/unit/test-qos \
+	tests/unit/test-quantity \
+	tests/unit/test-ranking \
+	tests/unit/test-record \
+	tests/unit/test-shortage \
+	tests/unit/test-sizing \
+	tests/unit/test-text
+$(check_PROGRAMS): libtest.a
+$(check_PROGRAMS): LDADD := libtest.a $(LDADD) $(CMOCKA_LIBS)
+TESTS = $(check_PROGRAMS)
+endif
+
+# For tools/lint: "make tidy FILES=...".
+tidy: $(BUILT_SOURCES)
+	clang-tidy --quiet $(FILES) -- -std=gnu11 $(DEFS) $(AM_CPPFLAGS)
+tidy-bpf:
+	clang-tidy --quiet $(srcdir)/bpf/sensor.bpf.c -- $(BPF_PROGRAM_FLAGS)
+.PHONY: tidy tidy-bpf

@@ -1,0 +1,241 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "daemon/daemon.h"
+
+#include <ctype.h>
+#include <signal.h>
+#include <sys/utsname.h>
+#include <systemd/sd-daemon.h>
+
+#include "base/log.h"
+#include "base/path-watch.h"
+#include "node/capacity.h"
+#include "server/control.h"
+#include "source/config-file.h"
+#include "source/manifest-dir.h"
+#include "source/policy-dir.h"
+
+typedef struct Daemon {
+        const Options *options;
+        sd_event *event;
+        Machine machine;
+        char node_name[256];
+
+        Config *config;
+        FileReports config_reports;
+        PolicyDir policy;
+        ManifestDir manifests;
+        PathWatch *policy_watch, *manifest_watch;
+
+        PodManager *manager;
+        NodeView view;
+        HttpServer *control;
+} Daemon;
+
+static void daemon_done(Daemon *daemon) {
+        http_server_free(daemon->control);
+        pod_manager_free(daemon->manager);
+        path_watch_free(daemon->policy_watch);
+        path_watch_free(daemon->manifest_watch);
+        manifest_dir_done(&daemon->manifests);
+        policy_dir_done(&daemon->policy);
+        file_reports_done(&daemon->config_reports);
+        config_free(daemon->config);
+        sd_event_unref(daemon->event);
+}
+
+static void check_against_node(const Daemon *daemon, const Config *config, Problems *problems) {
+        if (node_allocatable(config, &daemon->machine).memory_bytes == 0 ||
+            tree_limits(config, &daemon->machine).pids == 0)
+                problem_error(
+                        problems, "",
+                        "systemReserved, kubeReserved and evictionHard leave nothing of this node (%s of memory) for pods; lower them",
+                        bytes_format(daemon->machine.memory_bytes).text);
+        if (daemon->config && !streq(config->runtime_endpoint, daemon->config->runtime_endpoint))
+                problem_warning(problems, "containerRuntimeEndpoint",
+                                "takes effect when keelet is restarted");
+}
+
+/* Logs the problems and keeps them for the status. NULL if there is an error among them. */
+static Config *read_config(Daemon *daemon) {
+        const char *path =
+                isempty(daemon->options->values[FLAG_CONFIG]) ? NULL : daemon->options->values[FLAG_CONFIG];
+        _cleanup_(config_freep) Config *config = NULL;
+        FileReport *of_file, *of_flags;
+
+        file_reports_done(&daemon->config_reports);
+        of_file = calloc(2, sizeof(FileReport));
+        if (!of_file)
+                return NULL;
+        daemon->config_reports = (FileReports){ of_file, 2 };
+        of_flags = of_file + 1;
+        (void) text_replace(&of_file->path, path);
+
+        config = config_load(path, &of_file->problems);
+        if (config) {
+                options_apply(daemon->options, config, &of_flags->problems);
+                check_against_node(daemon, config, &of_file->problems);
+        }
+        if (problems_have_errors(&of_file->problems) && daemon->config)
+                problem_warning(&of_file->problems, "", "the previous configuration stays in force");
+
+        file_reports_log(&daemon->config_reports);
+        return problems_have_errors(&of_file->problems) ? NULL : TAKE_PTR(config);
+}
+
+static int find_node_name(Daemon *daemon) {
+        struct utsname host = {};
+
+        (void) uname(&host);
+        (void) TEXT_FORMAT(daemon->node_name, "%s", daemon->config->node_name ?: host.nodename);
+        for (char *p = daemon->node_name; *p; p++)
+                *p = (char) tolower((unsigned char) *p);
+
+        if (!name_is_dns_subdomain(daemon->node_name))
+                return log_error_errno(
+                        -EINVAL,
+                        "\"%s\" cannot be a node's name. Give --hostname-override one of letters, digits, '-' and '.'.",
+                        daemon->node_name);
+        return 0;
+}
+
+static void read_policy(void *userdata) {
+        Daemon *daemon = userdata;
+
+        policy_dir_load(&daemon->policy, daemon->config->policy_dir);
+        file_reports_log(&daemon->policy.reports);
+        pod_manager_set_policy(daemon->manager, &daemon->policy.policy);
+}
+
+static void read_manifests(void *userdata) {
+        Daemon *daemon = userdata;
+
+        if (manifest_dir_scan(&daemon->manifests, daemon->config->static_pod_path, daemon->node_name) ==
+            -ENOMEM)
+                (void) log_oom();
+        pod_manager_set_wanted(daemon->manager, &daemon->manifests.wanted);
+}
+
+/* A class and the pod that uses it are often written together, and the pod must not be admitted under the
+ * class's old values just because its directory's event came first. */
+static void on_manifests_changed(void *userdata) {
+        Daemon *daemon = userdata;
+
+        path_watch_flush(daemon->policy_watch);
+        read_manifests(daemon);
+}
+
+/* If a new watch cannot be had, the old one stays. */
+static int replace_watch(Daemon *daemon, PathWatch **watch, const char *path, TimerHandler handler) {
+        PathWatch *replacement = NULL;
+        int r = path ? path_watch_new(daemon->event, path, handler, daemon, &replacement) : 0;
+
+        if (r < 0)
+                return log_error_errno(r, "Cannot watch %s: %m", path);
+        path_watch_free(*watch);
+        *watch = replacement;
+        return 0;
+}
+
+static int apply_config(Daemon *daemon) {
+        int policy_result =
+                replace_watch(daemon, &daemon->policy_watch, daemon->config->policy_dir, read_policy);
+        int manifest_result = replace_watch(daemon, &daemon->manifest_watch, daemon->config->static_pod_path,
+                                            on_manifests_changed);
+
+        control_grant(daemon->config->socket_group);
+        read_policy(daemon);
+        read_manifests(daemon);
+        return policy_result ?: manifest_result;
+}
+
+static int on_reload(sd_event_source *source, const struct signalfd_siginfo *info, void *userdata) {
+        Daemon *daemon = userdata;
+        Config *config;
+
+        (void) sd_notify(false, "RELOADING=1");
+        config = read_config(daemon);
+        if (config) {
+                Config *old = daemon->config;
+
+                daemon->config = config;
+                pod_manager_set_config(daemon->manager, config);
+                config_free(old);
+                log_info("Reloaded the configuration.");
+        }
+
+        (void) apply_config(daemon);
+        (void) sd_notify(false, "READY=1");
+        return 0;
+}
+
+static int set_up_event_loop(Daemon *daemon) {
+        sigset_t signals;
+        int r;
+
+        /* Before any thread exists, so that none of them takes these. */
+        (void) sigemptyset(&signals);
+        (void) sigaddset(&signals, SIGHUP);
+        (void) sigaddset(&signals, SIGINT);
+        (void) sigaddset(&signals, SIGTERM);
+        (void) sigprocmask(SIG_BLOCK, &signals, NULL);
+        (void) signal(SIGPIPE, SIG_IGN);
+
+        r = sd_event_new(&daemon->event);
+        if (r >= 0)
+                r = sd_event_add_signal(daemon->event, NULL, SIGHUP, on_reload, daemon);
+        if (r >= 0)
+                r = sd_event_add_signal(daemon->event, NULL, SIGINT, NULL, NULL);
+        if (r >= 0)
+                r = sd_event_add_signal(daemon->event, NULL, SIGTERM, NULL, NULL);
+        if (r >= 0)
+                r = sd_event_set_watchdog(daemon->event, true);
+        return r < 0 ? log_error_errno(r, "Cannot set up the event loop: %m") : 0;
+}
+
+static int start(Daemon *daemon) {
+        const Pod *pod;
+        int r;
+
+        r = pod_manager_new(daemon->event, daemon->config, &daemon->machine, daemon->node_name,
+                            &daemon->manager);
+        if (r < 0)
+                return log_error_errno(r, "Cannot take over the node's pods: %m");
+        TAILQ_FOREACH(pod, &daemon->manager->pods, pods)
+                if (manifest_dir_remember(&daemon->manifests, pod->record.spec) < 0)
+                        return log_oom();
+
+        daemon->view = (NodeView){
+                .manager = daemon->manager,
+                .config = &daemon->config_reports,
+                .policy = &daemon->policy.reports,
+                .manifests = &daemon->manifests.reports,
+        };
+        r = control_listen(daemon->event, &daemon->view, &daemon->control);
+        if (r < 0)
+                return log_error_errno(r, "Cannot listen on " CONTROL_SOCKET_PATH ": %m");
+
+        return apply_config(daemon);
+}
+
+int daemon_run(const Options *options) {
+        _cleanup_(daemon_done) Daemon daemon = { .options = options };
+        int r;
+
+        r = machine_probe(&daemon.machine);
+        if (r < 0)
+                return log_error_errno(r, "Cannot read the machine's capacity: %m");
+
+        daemon.config = read_config(&daemon);
+        if (!daemon.config)
+                return -EINVAL;
+
+        r = find_node_name(&daemon) ?: set_up_event_loop(&daemon) ?: start(&daemon);
+        if (r < 0)
+                return r;
+
+        log_info("keelet " PACKAGE_VERSION " is running on node %s.", daemon.node_name);
+        (void) sd_notify(false, "READY=1");
+        r = sd_event_loop(daemon.event);
+        (void) sd_notify(false, "STOPPING=1");
+        return r < 0 ? log_error_errno(r, "The event loop failed: %m") : 0;
+}

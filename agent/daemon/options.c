@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "daemon/options.h"
+
+#include <arpa/inet.h>
+#include <getopt.h>
+
+#include "base/log.h"
+#include "base/text.h"
+
+static const struct {
+        const char *name, *argument, *help;
+} flags[FLAG_COUNT] = {
+        [FLAG_CONFIG] = { "config", "FILE", "A KubeletConfiguration" },
+        [FLAG_POD_MANIFEST_PATH] = { "pod-manifest-path", "PATH", "Static pods (" DEFAULT_MANIFEST_DIR ")" },
+        [FLAG_RUNTIME_ENDPOINT] = { "container-runtime-endpoint", "URL",
+                                    "unix:///PATH (containerd's or CRI-O's)" },
+        [FLAG_HOSTNAME_OVERRIDE] = { "hostname-override", "NAME", "The node's name (the host name)" },
+        [FLAG_NODE_IP] = { "node-ip", "ADDRESS", "The node's address (the default route's)" },
+        [FLAG_ROOT_DIR] = { "root-dir", "DIR", "For pods' volumes (/var/lib/kubelet)" },
+        [FLAG_VERBOSITY] = { "v", "LEVEL", "4 or more adds debug messages" },
+        [FLAG_KUBECONFIG] = { "kubeconfig", "FILE", "Not honoured yet" },
+        [FLAG_BOOTSTRAP_KUBECONFIG] = { "bootstrap-kubeconfig", "FILE", "Not honoured yet" },
+        [FLAG_NODE_LABELS] = { "node-labels", "LABELS", "Not honoured yet" },
+        [FLAG_REGISTER_WITH_TAINTS] = { "register-with-taints", "TAINTS", "Not honoured yet" },
+};
+
+static void print_help(void) {
+        printf("usage: keelet [OPTION...]\n\nA Kubernetes node agent. It is meant to run as keelet.service.\n\n");
+        for (Flag flag = 0; flag < FLAG_COUNT; flag++)
+                printf("  --%s=%-*s %s\n", flags[flag].name, 30 - (int) strlen(flags[flag].name),
+                       flags[flag].argument, flags[flag].help);
+        printf("  --help, --version\n");
+}
+
+static int check_values(Options *options) {
+        static const Flag paths[] = { FLAG_POD_MANIFEST_PATH, FLAG_ROOT_DIR };
+        const char *endpoint = options->values[FLAG_RUNTIME_ENDPOINT], *ip = options->values[FLAG_NODE_IP];
+        struct in6_addr address;
+        int64_t verbosity;
+
+        for (size_t i = 0; i < ELEMENTSOF(paths); i++)
+                if (!isempty(options->values[paths[i]]) && options->values[paths[i]][0] != '/')
+                        return log_error_errno(-EINVAL, "--%s: \"%s\" is relative; give an absolute path.",
+                                               flags[paths[i]].name, options->values[paths[i]]);
+        if (!isempty(endpoint) && !endpoint_socket_path(endpoint))
+                return log_error_errno(
+                        -EINVAL,
+                        "--container-runtime-endpoint: \"%s\" is not a local socket; give unix:///PATH.",
+                        endpoint);
+        if (!isempty(ip) && inet_pton(AF_INET, ip, &address) != 1 && inet_pton(AF_INET6, ip, &address) != 1)
+                return log_error_errno(-EINVAL, "--node-ip: \"%s\" is not one IP address.", ip);
+        if (text_to_int64(options->values[FLAG_VERBOSITY] ?: "0", &verbosity) < 0)
+                return log_error_errno(-EINVAL, "--v: \"%s\" is not a number.",
+                                       options->values[FLAG_VERBOSITY]);
+
+        options->log_level = verbosity >= 4 ? LOG_DEBUG : LOG_INFO;
+        return 1;
+}
+
+int options_parse(int argc, char **argv, Options *ret) {
+        struct option table[FLAG_COUNT + 3] = {
+                [FLAG_COUNT] = { "help", no_argument, NULL, 'h' },
+                [FLAG_COUNT + 1] = { "version", no_argument, NULL, 'V' },
+        };
+
+        for (Flag flag = 0; flag < FLAG_COUNT; flag++)
+                table[flag] = (struct option){ flags[flag].name, required_argument, NULL, (int) flag };
+
+        *ret = (Options){};
+        for (int c; (c = getopt_long(argc, argv, "h", table, NULL)) >= 0;) {
+                if (c == 'h')
+                        print_help();
+                else if (c == 'V')
+                        printf("keelet " PACKAGE_VERSION "\n");
+                if (c >= FLAG_COUNT)
+                        return c == '?'
+                                       ? log_error_errno(
+                                                 -EINVAL,
+                                                 "See keelet --help. The kubelet's other flags are settings in the --config file.")
+                                       : 0;
+                ret->values[c] = optarg;
+        }
+
+        if (optind < argc)
+                return log_error_errno(-EINVAL, "Unexpected argument \"%s\". See keelet --help.",
+                                       argv[optind]);
+        return check_values(ret);
+}
+
+void options_apply(const Options *options, Config *config, Problems *problems) {
+        const char **settings[FLAG_COUNT] = {
+                [FLAG_POD_MANIFEST_PATH] = &config->static_pod_path,
+                [FLAG_RUNTIME_ENDPOINT] = &config->runtime_endpoint,
+                [FLAG_HOSTNAME_OVERRIDE] = &config->node_name,
+                [FLAG_NODE_IP] = &config->node_ip,
+                [FLAG_ROOT_DIR] = &config->root_dir,
+        };
+
+        for (Flag flag = 0; flag < FLAG_COUNT; flag++) {
+                if (isempty(options->values[flag]))
+                        continue;
+                if (settings[flag])
+                        *settings[flag] = options->values[flag];
+                else if (flag >= FLAG_KUBECONFIG)
+                        problem_warning(problems, AT("--%s", flags[flag].name),
+                                        "keelet cannot join a cluster yet; it runs static pods only");
+        }
+}

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The command line. Flags have the kubelet's names, and win over the configuration file. */
+#pragma once
+
+#include "model/config.h"
+
+typedef enum Flag {
+        FLAG_CONFIG,
+        FLAG_POD_MANIFEST_PATH,
+        FLAG_RUNTIME_ENDPOINT,
+        FLAG_HOSTNAME_OVERRIDE,
+        FLAG_NODE_IP,
+        FLAG_ROOT_DIR,
+        FLAG_VERBOSITY,
+
+        /* From here on they concern a cluster, and are accepted but not honoured. */
+        FLAG_KUBECONFIG,
+        FLAG_BOOTSTRAP_KUBECONFIG,
+        FLAG_NODE_LABELS,
+        FLAG_REGISTER_WITH_TAINTS,
+
+        FLAG_COUNT,
+} Flag;
+
+typedef struct Options {
+        const char *values[FLAG_COUNT]; /* NULL where not given */
+        int log_level;
+} Options;
+
+/* Positive to go on; 0 after --help or --version; negative after printing what was wrong. */
+int options_parse(int argc, char **argv, Options *ret);
+
+/* The configuration then points into the options. Flags that are not honoured become warnings. */
+void options_apply(const Options *options, Config *config, Problems *problems);

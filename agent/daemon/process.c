@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "daemon/process.h"
+
+#include <fcntl.h>
+#include <malloc.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "keelet/control.h"
+#include "policy/qos.h"
+
+/* From the linker: the bounds of our own code. */
+extern const char __executable_start[], etext[];
+
+int process_claim_node(void) {
+        _cleanup_close_ int fd = -EBADF;
+        int r;
+
+        r = directory_make(KEELET_RUNTIME_DIR, 0755);
+        if (r < 0)
+                return log_error_errno(r, "Cannot create " KEELET_RUNTIME_DIR ": %m");
+
+        fd = open(KEELET_RUNTIME_DIR "/lock", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+        if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
+                return TAKE_FD(fd);
+        if (errno == EWOULDBLOCK)
+                return log_error_errno(-EBUSY, "Another keelet is running on this node.");
+        return log_error_errno(negative_errno(), "Cannot lock " KEELET_RUNTIME_DIR "/lock: %m");
+}
+
+void process_protect(void) {
+        char score[16];
+        int r;
+
+        /* The unit sets this too. Containers do not inherit it: the runtime starts them, and is always told
+         * theirs. */
+        (void) TEXT_FORMAT(score, "%i", OOM_SCORE_ADJ_AGENT);
+        r = file_write("/proc/self/oom_score_adj", score);
+        if (r < 0)
+                log_warning_errno(r, "Cannot set oom_score_adj, so the kernel may kill keelet first: %m");
+
+        /* Locked memory cannot be given back from the middle of a heap. So keep to one heap, and keep large
+         * passing buffers out of it: left alone, glibc raises this threshold as they are freed. */
+        (void) mallopt(M_ARENA_MAX, 1);
+        (void) mallopt(M_MMAP_THRESHOLD, 64 * KIB);
+
+        /* Our own code is locked whole, since the eviction path first runs when reading it from disk is
+         * slowest. */
+        if (mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT) < 0 ||
+            mlock(__executable_start, (uintptr_t) etext - (uintptr_t) __executable_start) < 0)
+                log_warning_errno(errno,
+                                  "Cannot lock keelet into memory, so it may be slow under pressure: %m");
+}

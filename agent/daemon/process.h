@@ -1,0 +1,9 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Sets up the agent's own process. */
+#pragma once
+
+/* Returns a descriptor that keeps any second agent from starting while it is open. */
+int process_claim_node(void);
+
+/* Keeps the agent alive and resident under the memory pressure that it manages. Failures are warnings. */
+void process_protect(void);

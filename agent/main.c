@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include <sysexits.h>
+
+#include "base/log.h"
+#include "cgroup/cgroupfs.h"
+#include "daemon/daemon.h"
+#include "daemon/process.h"
+
+#define EXIT_MISUSE 2
+
+int main(int argc, char **argv) {
+        _cleanup_close_ int lock_fd = -EBADF;
+        Options options;
+        Error error;
+        int r;
+
+        log_open(LOG_INFO);
+        r = options_parse(argc, argv, &options);
+        if (r <= 0)
+                return r < 0 ? EXIT_MISUSE : EXIT_SUCCESS;
+        log_open(options.log_level);
+
+        /* Before anything on the host is touched. The unit does not restart after this status. */
+        if (cgroupfs_init(&error) < 0) {
+                log_full(LOG_ERR, 0, NULL, "%s.", error.message);
+                return EX_UNAVAILABLE;
+        }
+        if (geteuid() != 0) {
+                log_full(LOG_ERR, 0, NULL, "keelet must run as root. Start it with: systemctl start keelet");
+                return EXIT_FAILURE;
+        }
+
+        lock_fd = process_claim_node();
+        if (lock_fd < 0)
+                return EXIT_FAILURE;
+        process_protect();
+
+        return daemon_run(&options) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}

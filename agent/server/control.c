@@ -1,0 +1,99 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "server/control.h"
+
+#include <grp.h>
+#include <microhttpd.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "keelet/control.h"
+#include "pod/status.h"
+#include "server/log-route.h"
+
+/* A static pod also answers to the name in its file, without the node's. */
+static const Pod *find_pod(const PodManager *manager, const char *namespace, const char *name) {
+        const Pod *pod, *by_written_name = NULL;
+
+        TAILQ_FOREACH(pod, &manager->pods, pods) {
+                if (!pod_is_visible(pod) || !streq(pod_metadata(pod)->namespace, namespace))
+                        continue;
+                if (streq(pod_metadata(pod)->name, name))
+                        return pod;
+                if (streq(pod->record.spec->origin.written_name, name))
+                        by_written_name = pod;
+        }
+        return by_written_name;
+}
+
+/* For "NAMESPACE/NAME" and what may follow it. */
+static int reply_about_pod(HttpRequest *request, const NodeView *view, const char *path) {
+        const char *slash = strchrnul(path, '/'), *rest = *slash ? strchrnul(slash + 1, '/') : slash;
+        _cleanup_free_ char *namespace = strndup(path, (size_t) (slash - path));
+        _cleanup_free_ char *name = *slash ? strndup(slash + 1, (size_t) (rest - slash - 1)) : strdup("");
+        const Pod *pod;
+
+        if (!namespace || !name)
+                return -ENOMEM;
+
+        pod = find_pod(view->manager, namespace, name);
+        if (!pod)
+                return http_reply_error(request, MHD_HTTP_NOT_FOUND,
+                                        "pod \"%s\" not found in namespace \"%s\"", name, namespace);
+        if (isempty(rest))
+                return http_reply_json(request, pod_to_json(pod));
+        if (streq(rest, ROUTE_POD_DETAILS))
+                return http_reply_json(request, report_pod_details(pod));
+        if (streq(rest, ROUTE_POD_LOG))
+                return reply_log(request, view->manager, pod);
+        return http_reply_error(request, MHD_HTTP_NOT_FOUND, "a pod has no route %s", rest);
+}
+
+static int route(HttpRequest *request, const char *method, const char *path, void *userdata) {
+        static const struct {
+                const char *path;
+                json_t *(*report)(const NodeView *view);
+        } routes[] = {
+                { ROUTE_STATUS, report_status },
+                { ROUTE_PODS, report_pods },
+                { ROUTE_RANK, report_rank },
+        };
+        const char *pod_path = startswith(path, ROUTE_PODS "/");
+
+        if (!streq(method, MHD_HTTP_METHOD_GET))
+                return http_reply_error(request, MHD_HTTP_METHOD_NOT_ALLOWED, "only GET is allowed");
+        if (pod_path)
+                return reply_about_pod(request, userdata, pod_path);
+
+        for (size_t i = 0; i < ELEMENTSOF(routes); i++)
+                if (streq(routes[i].path, path))
+                        return http_reply_json(request, routes[i].report(userdata));
+        return http_reply_error(request, MHD_HTTP_NOT_FOUND, "there is no route %s", path);
+}
+
+int control_listen(sd_event *event, NodeView *view, HttpServer **ret) {
+        _cleanup_close_ int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+        const struct sockaddr_un address = { .sun_family = AF_UNIX, .sun_path = CONTROL_SOCKET_PATH };
+
+        (void) unlink(CONTROL_SOCKET_PATH);
+
+        /* Nobody can connect before listen(), by when the mode is right. */
+        if (fd < 0 || bind(fd, (const struct sockaddr *) &address, sizeof(address)) < 0 ||
+            chmod(CONTROL_SOCKET_PATH, 0600) < 0 || listen(fd, SOMAXCONN) < 0)
+                return negative_errno();
+        return http_server_new(event, TAKE_FD(fd), route, view, ret);
+}
+
+void control_grant(const char *group) {
+        const struct group *entry = group ? getgrnam(group) : NULL;
+
+        if (group && !entry)
+                log_info("There is no group \"%s\", so only root may use the control socket.", group);
+
+        if (chmod(CONTROL_SOCKET_PATH, 0600) < 0 ||
+            chown(CONTROL_SOCKET_PATH, 0, entry ? entry->gr_gid : 0) < 0 ||
+            (entry && chmod(CONTROL_SOCKET_PATH, 0660) < 0))
+                log_warning_errno(errno, "Cannot set who may use " CONTROL_SOCKET_PATH ": %m");
+}

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The CRI log format: each record is "TIME STREAM F|P TEXT", and one marked P continues in the next. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/macro.h"
+
+/* Zeroed, it stands at the start of a record. */
+typedef struct LogDecoder {
+        bool timestamps; /* put each line's time in front of it */
+
+        unsigned field;
+        bool partial;  /* this record is */
+        bool mid_line; /* the one before was */
+} LogDecoder;
+
+/* Turns the next piece of a log, cut anywhere, into what the container wrote. It works in place, and
+ * returns the new size. */
+size_t log_decode(LogDecoder *decoder, char *buffer, size_t size);
+
+/* Where a file's last records begin. It looks no further back than LOG_TAIL_BYTES_MAX. */
+#define LOG_TAIL_BYTES_MAX (32 * MIB)
+int log_find_tail(int fd, int64_t records, off_t *ret);

@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "server/log-route.h"
+
+#include <fcntl.h>
+#include <microhttpd.h>
+
+#include "base/text.h"
+#include "pod/logs.h"
+#include "server/log-format.h"
+
+typedef struct LogStream {
+        int fd;
+        LogDecoder decoder;
+
+        /* For following: the run's id stands in for its pod, which may go away meanwhile. */
+        const PodManager *manager;
+        char *followed_id;
+} LogStream;
+
+static bool is_still_running(const LogStream *stream) {
+        const Pod *pod;
+
+        TAILQ_FOREACH(pod, &stream->manager->pods, pods)
+                FOREACH_ITEM(container, pod->state.containers)
+                        if (streq(container->current.id, stream->followed_id))
+                                return container->current.state != RUN_EXITED;
+        return false;
+}
+
+static ssize_t read_log(void *userdata, char *buffer, size_t size) {
+        LogStream *stream = userdata;
+        size_t decoded = 0;
+
+        while (decoded == 0) {
+                ssize_t n = read(stream->fd, buffer, size);
+
+                if (n < 0)
+                        return negative_errno();
+                if (n == 0)
+                        return stream->followed_id && is_still_running(stream) ? -EAGAIN : 0;
+                decoded = log_decode(&stream->decoder, buffer, (size_t) n);
+        }
+        return (ssize_t) decoded;
+}
+
+static void release_log(void *userdata) {
+        LogStream *stream = userdata;
+
+        safe_close(stream->fd);
+        free(stream->followed_id);
+        free(stream);
+}
+DEFINE_CLEANUP(LogStream *, release_log)
+
+static bool flag(HttpRequest *request, const char *name) {
+        return TEXT_IN(http_parameter(request, name), "true", "1");
+}
+
+/* Without a name, the first regular container. */
+static const ContainerState *find_container(const Pod *pod, const char *name) {
+        FOREACH_ITEM(container, pod->state.containers)
+                if (name ? streq(container->spec->name, name) : container->spec->kind == CONTAINER_REGULAR)
+                        return container;
+        return NULL;
+}
+
+static int stream_run(HttpRequest *request, const PodManager *manager, const char *path, const Run *run) {
+        _cleanup_(release_logp) LogStream *stream = malloc(sizeof(LogStream));
+        const char *tail = http_parameter(request, "tailLines");
+        int64_t records = 0;
+        off_t start = 0;
+        int r;
+
+        if (!stream)
+                return -ENOMEM;
+        *stream = (LogStream){
+                .decoder.timestamps = flag(request, "timestamps"),
+                .manager = manager,
+                .fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW),
+        };
+        r = stream->fd < 0 ? negative_errno() : 0;
+
+        if (tail && (text_to_int64(tail, &records) < 0 || records < 0))
+                return http_reply_error(request, MHD_HTTP_BAD_REQUEST,
+                                        "tailLines must be a whole number, 0 or more");
+        if (r >= 0 && tail)
+                r = log_find_tail(stream->fd, records, &start);
+        if (r >= 0 && lseek(stream->fd, start, SEEK_SET) < 0)
+                r = negative_errno();
+        if (r >= 0 && flag(request, "follow"))
+                r = text_replace(&stream->followed_id, run->id);
+        if (r < 0)
+                return http_reply_error(request,
+                                        r == -ENOENT ? MHD_HTTP_NOT_FOUND : MHD_HTTP_INTERNAL_SERVER_ERROR,
+                                        "cannot read %s: %s", path, strerror(-r));
+
+        return http_reply_stream(request, &(HttpStream){ read_log, release_log, TAKE_PTR(stream) });
+}
+
+int reply_log(HttpRequest *request, const PodManager *manager, const Pod *pod) {
+        const char *name = http_parameter(request, "container"), *pod_name = pod_metadata(pod)->name;
+        const ContainerState *container = find_container(pod, name);
+        bool previous = flag(request, "previous");
+        _cleanup_free_ char *path = NULL;
+        const Run *run;
+
+        if (!container)
+                return http_reply_error(request, MHD_HTTP_NOT_FOUND,
+                                        "container \"%s\" not found in pod \"%s\"", strempty(name),
+                                        pod_name);
+        name = container->spec->name;
+
+        /* While a container waits to restart, its last run is both the latest and the previous one. */
+        bool is_waiting = container->current.state == RUN_EXITED && !pod_is_over(&pod->state) &&
+                          container_wants_start(&pod->state, container);
+        run = (previous && !is_waiting) || container->current.state == RUN_CREATED ? &container->previous
+                                                                                   : &container->current;
+
+        if (run->state == RUN_NONE && previous)
+                return http_reply_error(request, MHD_HTTP_BAD_REQUEST,
+                                        "previous terminated container \"%s\" in pod \"%s\" not found", name,
+                                        pod_name);
+        if (run->state == RUN_NONE)
+                return http_reply_error(request, MHD_HTTP_BAD_REQUEST, "container \"%s\" in pod \"%s\" is waiting to start: %s", name, pod_name,
+                                        container->waiting_reason ?: pod->record.spec->refusal ?: "ContainerCreating");
+
+        path = logs_path(&pod->record, name, run->attempt);
+        return path ? stream_run(request, manager, path, run) : -ENOMEM;
+}

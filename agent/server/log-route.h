@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Serves a container's log, with the kubelet's parameters. */
+#pragma once
+
+#include "pod/manager.h"
+#include "server/http.h"
+
+int reply_log(HttpRequest *request, const PodManager *manager, const Pod *pod);

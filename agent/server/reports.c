@@ -1,0 +1,193 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "server/reports.h"
+
+#include "base/text.h"
+#include "cgroup/cgroupfs.h"
+#include "pod/status.h"
+#include "policy/explain.h"
+
+static json_t *amounts(int64_t cpu_millis, int64_t memory_bytes) {
+        return json_build((JsonMembers){
+                { "cpuMillis", json_integer(cpu_millis) },
+                { "memoryBytes", json_integer(memory_bytes) },
+        });
+}
+
+static json_t *node_status(const PodContext *context) {
+        Allocatable allocatable = node_allocatable(context->config, context->machine);
+
+        return json_build((JsonMembers){
+                { "name", json_string(context->node_name) },
+                { "address", json_string(pod_context_host_ip(context)) },
+                { "capacity", amounts(context->machine->cpu_millis, context->machine->memory_bytes) },
+                { "allocatable", amounts(allocatable.cpu_millis, allocatable.memory_bytes) },
+                { "manifestPath", json_text(context->config->static_pod_path) },
+                { "policyDirectory", json_text(context->config->policy_dir) },
+        });
+}
+
+static json_t *runtime_status(const Runtime *runtime) {
+        return json_build((JsonMembers){
+                { "ready", json_boolean(runtime->ready) },
+                { "name", json_text(runtime->name) },
+                { "version", json_text(runtime->version) },
+                { "socket", json_text(runtime->socket_path) },
+                { "problem", json_text(runtime->problem) },
+                { "networkProblem", json_text(runtime->network_problem) },
+        });
+}
+
+static json_t *cgroup_status(const CgroupTree *tree) {
+        bool known = tree->driver != CGROUP_DRIVER_UNKNOWN;
+
+        return json_build((JsonMembers){
+                { "ready", json_boolean(tree->ready) },
+                { "driver", known ? json_string(cgroup_driver_names[tree->driver]) : NULL },
+                { "path", known ? json_string(cgroup_tree_path(tree->driver).text) : NULL },
+                { "problem", json_text(tree->problem) },
+        });
+}
+
+static json_t *memory_status(const PodManager *manager) {
+        EvictorStatus status = evictor_status(manager->context.evictor);
+        json_t *available, *wakeups;
+
+        if (!status.sensor)
+                return json_pack("{s:s, s:s}", "sensor", "none", "sensorReason",
+                                 manager->eviction_problem ?: "the pod cgroups are not set up yet");
+
+        available = json_object();
+        for (Scope scope = 0; scope < SCOPE_COUNT; scope++)
+                (void) json_object_set_new(available, scope_names[scope],
+                                           json_integer(status.available_bytes[scope]));
+        wakeups = json_object();
+        for (WakeCause cause = 0; cause < WAKE_CAUSE_COUNT; cause++)
+                (void) json_object_set_new(wakeups, wake_cause_names[cause],
+                                           json_integer((json_int_t) status.wakeups[cause]));
+
+        return json_build((JsonMembers){
+                { "sensor", json_string(sensor_kind_names[sensor_kind(status.sensor)]) },
+                { "sensorReason", json_text(sensor_reason(status.sensor)) },
+                { "thresholdBytes", json_integer(status.threshold_bytes) },
+                { "availableBytes", available },
+                { "pressure", json_boolean(manager->context.pressure_until > clock_monotonic()) },
+                { "evictions", json_integer((json_int_t) status.evictions) },
+                { "killTimeUsec", json_integer(status.kill_time) },
+                { "wakeups", wakeups },
+        });
+}
+
+static json_t *pod_counts(const PodManager *manager) {
+        json_t *counts = json_object();
+        const Pod *pod;
+
+        TAILQ_FOREACH(pod, &manager->pods, pods) {
+                const char *phase = phase_names[pod_phase(&pod->state)];
+
+                if (pod_is_visible(pod))
+                        (void) json_object_set_new(counts, phase,
+                                                   json_integer(json_get_integer(counts, phase) + 1));
+        }
+        return counts;
+}
+
+json_t *report_status(const NodeView *view) {
+        const PodContext *context = &view->manager->context;
+        json_t *problems = json_array(), *skipped = json_array();
+
+        file_reports_append_json(view->config, &problems, &skipped);
+        file_reports_append_json(view->policy, &problems, &skipped);
+        file_reports_append_json(view->manifests, &problems, &skipped);
+
+        return json_build((JsonMembers){
+                { "version", json_string(PACKAGE_VERSION) },
+                { "node", node_status(context) },
+                { "runtime", runtime_status(context->runtime) },
+                { "cgroups", cgroup_status(context->tree) },
+                { "memory", memory_status(view->manager) },
+                { "pods", pod_counts(view->manager) },
+                { "problems", problems },
+                { "skipped", skipped },
+        });
+}
+
+json_t *report_pods(const NodeView *view) {
+        json_t *items = json_array();
+        const Pod *pod;
+
+        TAILQ_FOREACH(pod, &view->manager->pods, pods)
+                if (pod_is_visible(pod))
+                        json_append(&items, pod_to_json(pod));
+        return json_pack("{s:s, s:s, s:{}, s:o}", "apiVersion", "v1", "kind", "PodList", "metadata", "items",
+                         items);
+}
+
+static json_t *ranked_pod(const Pod *pod, const Candidate *candidate, const Candidate *next) {
+        bool exempt = candidate_is_exempt(candidate), compared = next && !exempt;
+        RankKey key = compared ? ranking_deciding_key(candidate, next) : RANK_KEY_EXEMPT;
+
+        return json_build((JsonMembers){
+                { "namespace", json_string(pod_metadata(pod)->namespace) },
+                { "name", json_string(pod_metadata(pod)->name) },
+                { "uid", json_string(pod_metadata(pod)->uid) },
+                { "priority", json_integer(candidate->priority) },
+                { "requestBytes", json_integer(candidate->request_bytes) },
+                { "usageBytes", json_integer(candidate->usage_bytes) },
+                { "growthBytes", json_integer(candidate->growing ? candidate->growth_bytes : 0) },
+                { "exempt", json_boolean(exempt) },
+                { "decidingKey", compared ? json_string(rank_key_name(key)) : NULL },
+                { "reason", compared ? json_string(rank_key_reason(key)) : NULL },
+        });
+}
+
+json_t *report_rank(const NodeView *view) {
+        Evictor *evictor = view->manager->context.evictor;
+        _cleanup_free_ Candidate *ranked = NULL;
+        json_t *items;
+        size_t count;
+
+        if (evictor_rank(evictor, &ranked, &count) < 0)
+                return NULL;
+
+        items = json_array();
+        for (size_t i = 0; i < count; i++)
+                json_append(&items, ranked_pod(evictor_owner(evictor, &ranked[i]), &ranked[i],
+                                               i + 1 < count ? &ranked[i + 1] : NULL));
+        return json_pack("{s:o}", "items", items);
+}
+
+/* What the kernel has in each file that the explanation speaks of. */
+static json_t *kernel_values(const Pod *pod, json_t *explained) {
+        json_t *values = json_object();
+        const json_t *value;
+        const char *file;
+        LimitText text;
+
+        json_object_foreach(explained, file, value)
+                if (cgroupfs_read(&pod->record.cgroup, file, &text) >= 0)
+                        (void) json_object_set_new(values, file, json_text(text.text));
+        return values;
+}
+
+static json_t *eviction_details(const Eviction *eviction) {
+        return json_build((JsonMembers){
+                { "time", json_timestamp(eviction->time) },
+                { "scope", json_string(scope_names[eviction->scope]) },
+                { "wokenBy", json_string(wake_cause_names[eviction->woken_by]) },
+        });
+}
+
+json_t *report_pod_details(const Pod *pod) {
+        json_t *explanation = pod_explain(pod->record.spec, pod->context->config, pod->context->machine);
+
+        return json_build((JsonMembers){
+                { "pod", pod_to_json(pod) },
+                { "explanation", explanation },
+                { "file", json_text(pod->record.spec->origin.file) },
+                { "cgroupPath", pod->watched ? json_string(pod->record.cgroup.text) : NULL },
+                { "kernel",
+                  pod->watched ? kernel_values(pod, json_object_get(explanation, "cgroup")) : NULL },
+                { "memoryUsageBytes", pod->watched ? json_integer(watched_usage(pod->watched)) : NULL },
+                { "eviction", pod->eviction ? eviction_details(pod->eviction) : NULL },
+        });
+}

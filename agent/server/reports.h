@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The bodies of the control routes, as docs/control.md describes them. NULL when out of memory. */
+#pragma once
+
+#include "pod/manager.h"
+#include "source/files.h"
+
+/* What the server may look at. */
+typedef struct NodeView {
+        PodManager *manager;
+        const FileReports *config, *policy, *manifests;
+} NodeView;
+
+json_t *report_status(const NodeView *view);
+json_t *report_pods(const NodeView *view);
+json_t *report_rank(const NodeView *view);
+json_t *report_pod_details(const Pod *pod);

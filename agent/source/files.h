@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the manifest and the policy directories share: which files are read, and what became of each. */
+#pragma once
+
+#include "base/document.h"
+#include "base/file.h"
+
+typedef struct FileReport {
+        char *path;
+        const char *skipped; /* why it was not read */
+        Problems problems;
+} FileReport;
+typedef ARRAY(FileReport) FileReports;
+
+void file_reports_done(FileReports *reports);
+
+/* One empty report for each file of a directory, in byte order, or for the file that path is. A missing
+ * path has none. If it cannot be listed, this fails and leaves one report that says so. */
+int file_reports_list(const char *path, FileReports *ret);
+
+/* Unless the file is skipped, calls handler for each of its objects. Returns how many there were. */
+size_t file_report_read(FileReport *report, ObjectHandler handler, void *userdata);
+
+void file_reports_log(const FileReports *reports);
+
+/* Appends to both arrays, as json_append() does. */
+void file_reports_append_json(const FileReports *reports, json_t **problems, json_t **skipped);

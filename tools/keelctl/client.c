@@ -1,0 +1,105 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "keelctl/client.h"
+
+#include <curl/curl.h>
+
+#include "base/text.h"
+#include "keelctl/output.h"
+#include "keelet/control.h"
+
+#define TIMEOUT_SECONDS 60L
+#define HTTP_OK 200
+
+typedef struct Transfer {
+        CURL *curl;
+        FILE *body;
+        bool (*consume)(const char *data, size_t size);
+} Transfer;
+
+DEFINE_CLEANUP(CURL *, curl_easy_cleanup)
+
+static bool is_success(CURL *curl) {
+        long code = 0;
+
+        return curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &code) == CURLE_OK && code == HTTP_OK;
+}
+
+static size_t on_data(char *data, size_t one, size_t size, void *userdata) {
+        const Transfer *transfer = userdata;
+
+        if (transfer->consume && is_success(transfer->curl))
+                return transfer->consume(data, size) ? size : 0;
+        return fwrite(data, 1, size, transfer->body);
+}
+
+static int explain_failure(const char *socket, CURLcode code) {
+        if (code != CURLE_COULDNT_CONNECT)
+                return complain(EXIT_FAILURE, "no full answer from keelet: %s", curl_easy_strerror(code));
+        if (access(socket, W_OK) < 0 && errno == EACCES)
+                return complain(
+                        EXIT_FAILURE,
+                        "permission denied on %s; run this as root, or join the socket's group (keelet, unless configured otherwise)",
+                        socket);
+        return complain(EXIT_FAILURE, "keelet is not listening on %s; see: systemctl status keelet", socket);
+}
+
+static int request(const Arguments *arguments, const char *route, bool (*consume)(const char *, size_t),
+                   json_t **ret) {
+        _cleanup_free_ char *url = route ? text_printf("http://localhost%s", route) : NULL, *buffer = NULL,
+                            *body = NULL;
+        _cleanup_(curl_easy_cleanupp) CURL *curl = curl_easy_init();
+        Transfer transfer = { .curl = curl, .consume = consume };
+        CURLcode code;
+        size_t size;
+
+        transfer.body = url && curl ? open_memstream(&buffer, &size) : NULL;
+        if (!transfer.body)
+                return complain(EXIT_FAILURE, "out of memory");
+
+        code = curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, arguments->socket);
+        code = code ?: curl_easy_setopt(curl, CURLOPT_URL, url);
+        code = code ?: curl_easy_setopt(curl, CURLOPT_PROXY, "");
+        code = code ?: curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L);
+        code = code ?: curl_easy_setopt(curl, CURLOPT_TIMEOUT, consume ? 0L : TIMEOUT_SECONDS);
+        code = code ?: curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_data);
+        code = code ?: curl_easy_setopt(curl, CURLOPT_WRITEDATA, &transfer);
+        code = code ?: curl_easy_perform(curl);
+        body = text_stream_finish(transfer.body, &buffer);
+        if (code != CURLE_OK)
+                return explain_failure(arguments->socket, code);
+
+        *ret = json_loads(strempty(body), 0, NULL);
+        if (!is_success(curl) || (!consume && !*ret))
+                return complain(EXIT_FAILURE, "%s",
+                                json_get_string(*ret, "message") ?: "keelet's answer makes no sense");
+        return EXIT_SUCCESS;
+}
+
+json_t *client_get(const Arguments *arguments, const char *route) {
+        _cleanup_json_ json_t *answer = NULL;
+
+        return request(arguments, route, NULL, &answer) == EXIT_SUCCESS ? TAKE_PTR(answer) : NULL;
+}
+
+int client_stream(const Arguments *arguments, const char *route,
+                  bool (*consume)(const char *data, size_t size)) {
+        _cleanup_json_ json_t *refusal = NULL;
+
+        return request(arguments, route, consume, &refusal);
+}
+
+char *client_escape(const char *text) {
+        char *escaped = curl_easy_escape(NULL, text, 0), *copy = escaped ? strdup(escaped) : NULL;
+
+        curl_free(escaped);
+        return copy;
+}
+
+char *client_pod_route(const Arguments *arguments, const char *suffix) {
+        const char *operand = arguments->operands.items[0];
+        _cleanup_free_ char *namespace = client_escape(arguments->namespace ?: "default");
+        _cleanup_free_ char *name = client_escape(startswith(operand, "pod/") ?: operand);
+
+        return namespace && name && suffix ? text_printf(ROUTE_PODS "/%s/%s%s", namespace, name, suffix)
+                                           : NULL;
+}

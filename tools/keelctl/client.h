@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Asks the daemon. On failure these have printed the cause. */
+#pragma once
+
+#include "base/json.h"
+#include "keelctl/keelctl.h"
+
+/* NULL on failure. */
+json_t *client_get(const Arguments *arguments, const char *route);
+
+/* Hands a successful answer to consume piece by piece, with no time limit. Returns the exit status. */
+int client_stream(const Arguments *arguments, const char *route,
+                  bool (*consume)(const char *data, size_t size));
+
+/* The route of the pod that the first operand names, with suffix added. */
+char *client_pod_route(const Arguments *arguments, const char *suffix);
+
+/* For one part of a route. */
+char *client_escape(const char *text);

@@ -1,0 +1,96 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* keelctl describe pod */
+#include "base/text.h"
+#include "keelctl/client.h"
+#include "keelctl/explanation.h"
+#include "keelctl/output.h"
+#include "keelctl/pod-summary.h"
+#include "keelet/control.h"
+#include "model/quantity.h"
+
+static void print_state(const char *label, const json_t *state) {
+        const json_t *running = at(state, "running"), *ended = at(state, "terminated"),
+                     *waiting = at(state, "waiting");
+        const char *message = json_get_string(ended ?: waiting, "message");
+
+        if (running)
+                say_field(label, "Running for %s", age_format(text_at(running, "startedAt")).text);
+        else if (ended)
+                say_field(label, "%s, exit code %lli, %s ago", text_at(ended, "reason"),
+                          number_at(ended, "exitCode"), age_format(text_at(ended, "finishedAt")).text);
+        else if (waiting)
+                say_field(label, "Waiting: %s", text_at(waiting, "reason"));
+        if (message)
+                say_field("", "%s", message);
+}
+
+static void print_containers(const char *heading, const json_t *statuses) {
+        const json_t *status;
+        size_t index;
+
+        json_array_foreach(statuses, index, status) {
+                if (index == 0)
+                        say("%s:", heading);
+                say("  %s:", text_at(status, "name"));
+                say_field("    Image", "%s", text_at(status, "image"));
+                print_state("    State", at(status, "state"));
+                print_state("    Before", at(status, "lastState"));
+                say_field("    Restarts", "%lli", number_at(status, "restartCount"));
+        }
+}
+
+static void print_eviction(const json_t *eviction) {
+        const char *woken_by = text_at(eviction, "wokenBy");
+
+        say_field("Evicted", "%s ago, when %s ran short; noticed %s",
+                  age_format(text_at(eviction, "time")).text,
+                  streq(text_at(eviction, "scope"), "node") ? "the node" : "the pod tree",
+                  streq(woken_by, "bpf")   ? "at a BPF wake-up"
+                  : streq(woken_by, "psi") ? "at a PSI trigger"
+                                           : "by polling");
+}
+
+static void print_details(const json_t *details) {
+        const json_t *pod = at(details, "pod"), *warning;
+        size_t index;
+
+        say_field("Name", "%s", text_at(pod, "metadata.name"));
+        say_field("Namespace", "%s", text_at(pod, "metadata.namespace"));
+        say_field("UID", "%s", text_at(pod, "metadata.uid"));
+        if (at(details, "file"))
+                say_field("File", "%s", text_at(details, "file"));
+        say_field("Status", "%s", pod_summarize(pod).status);
+        if (at(pod, "status.message"))
+                say_field("Message", "%s", text_at(pod, "status.message"));
+        if (at(details, "eviction"))
+                print_eviction(at(details, "eviction"));
+        if (at(pod, "status.podIP"))
+                say_field("IP", "%s", text_at(pod, "status.podIP"));
+        if (at(details, "cgroupPath")) {
+                say_field("Cgroup", "%s", text_at(details, "cgroupPath"));
+                say_field("Memory", "%s that cannot be reclaimed",
+                          bytes_format(number_at(details, "memoryUsageBytes")).text);
+        }
+
+        explanation_print(at(details, "explanation"), at(details, "kernel"));
+        print_containers("Init containers", at(pod, "status.initContainerStatuses"));
+        print_containers("Containers", at(pod, "status.containerStatuses"));
+
+        json_array_foreach(at(details, "explanation.warnings"), index, warning) {
+                if (index == 0)
+                        say("Warnings:");
+                say("  %s", strempty(json_string_value(warning)));
+        }
+}
+
+int command_describe(const Arguments *arguments) {
+        _cleanup_free_ char *route = client_pod_route(arguments, ROUTE_POD_DETAILS);
+        _cleanup_json_ json_t *details = client_get(arguments, route);
+
+        if (!details)
+                return EXIT_FAILURE;
+        if (arguments->json)
+                return print_json(details);
+        print_details(details);
+        return EXIT_SUCCESS;
+}

@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* keelctl logs */
+#include "base/text.h"
+#include "keelctl/client.h"
+#include "keelctl/output.h"
+#include "keelet/control.h"
+
+static bool write_raw(const char *data, size_t size) {
+        return fwrite(data, 1, size, stdout) == size && fflush(stdout) == 0;
+}
+
+static void flush_escaped(char *pending, size_t *length) {
+        _cleanup_free_ char *text = NULL;
+
+        pending[*length] = '\0';
+        *length = 0;
+        text = text_printable(pending);
+        (void) fputs(strempty(text), stdout);
+}
+
+/* A workload's output must not drive the operator's terminal. A character may be cut between two pieces,
+ * so bytes above ASCII wait until what follows them shows that they are complete. */
+static bool write_escaped(const char *data, size_t size) {
+        static char pending[8];
+        static size_t length;
+
+        for (size_t i = 0; i < size; i++) {
+                unsigned char byte = (unsigned char) data[i];
+
+                if (length > 0 && ((byte & 0xc0) != 0x80 || length == 4))
+                        flush_escaped(pending, &length);
+
+                if (byte >= 0x80)
+                        pending[length++] = (char) byte;
+                else if (byte == '\n' || byte == '\t' || (byte >= ' ' && byte != 0x7f))
+                        (void) putchar(byte);
+                else if (byte != '\r')
+                        printf("\\x%02x", byte);
+        }
+        return fflush(stdout) == 0;
+}
+
+int command_logs(const Arguments *arguments) {
+        const char *name =
+                arguments->operands.count > 1 ? arguments->operands.items[1] : arguments->container;
+        _cleanup_free_ char *container = client_escape(strempty(name)), *query = NULL, *route = NULL;
+        char tail[48] = "";
+        int64_t lines;
+
+        if (text_to_int64(arguments->tail ?: "-1", &lines) < 0)
+                return complain(EXIT_MISUSE, "--tail takes a number of lines");
+        if (lines >= 0)
+                (void) TEXT_FORMAT(tail, "&tailLines=%jd", (intmax_t) lines);
+
+        if (container)
+                query = text_printf(ROUTE_POD_LOG "?follow=%i&previous=%i&timestamps=%i%s%s%s",
+                                    arguments->follow, arguments->previous, arguments->timestamps, tail,
+                                    name ? "&container=" : "", container);
+        route = client_pod_route(arguments, query);
+        return client_stream(arguments, route, isatty(STDOUT_FILENO) ? write_escaped : write_raw);
+}

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Printing. Everything goes through here, so that no manifest or runtime can send escapes to a terminal. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/arena.h"
+#include "base/json.h"
+
+/* One line. */
+void say(const char *format, ...) _printf_(1, 2);
+void say_to(FILE *out, const char *format, ...) _printf_(2, 3);
+
+/* One line on standard error. Returns status. */
+int complain(int status, const char *format, ...) _printf_(2, 3);
+
+/* "Label:   text", in the layout of kubectl describe. */
+void say_field(const char *label, const char *format, ...) _printf_(2, 3);
+
+/* Returns the exit status. */
+int print_json(const json_t *json);
+
+/* Prints the "text" of each problem, with its severity. */
+void print_problems(FILE *out, const char *indent, const json_t *problems);
+
+typedef struct Table {
+        size_t n_columns;
+        const char *indent;
+        ARRAY(char *) cells;
+} Table;
+
+void table_add(Table *table, const char *format, ...) _printf_(2, 3);
+/* Prints the table and empties it. */
+void table_flush(Table *table);
+
+/* The value at a path such as "status.phase"; "" or 0 if there is none. */
+const json_t *at(const json_t *json, const char *path);
+const char *text_at(const json_t *json, const char *path);
+long long number_at(const json_t *json, const char *path);
+
+/* As kubectl shows ages: "45s", "12m", "3h", "9d". */
+TimeText age_format(const char *timestamp);

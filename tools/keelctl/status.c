@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* keelctl status */
+#include "base/text.h"
+#include "keelctl/client.h"
+#include "keelctl/output.h"
+#include "keelet/control.h"
+#include "model/quantity.h"
+
+static void print_amounts(const char *label, const json_t *amounts) {
+        say_field(label, "cpu %s, memory %s",
+                  quantity_format(quantity_from_millis(number_at(amounts, "cpuMillis"))).text,
+                  bytes_format(number_at(amounts, "memoryBytes")).text);
+}
+
+static void print_runtime(const json_t *runtime) {
+        if (json_is_true(at(runtime, "ready")))
+                say_field("Runtime", "%s %s at %s", text_at(runtime, "name"), text_at(runtime, "version"),
+                          text_at(runtime, "socket"));
+        else
+                say_field("Runtime", "%s", json_get_string(runtime, "problem") ?: "connecting");
+        if (at(runtime, "networkProblem"))
+                say_field("Pod network", "not ready when last needed: %s",
+                          text_at(runtime, "networkProblem"));
+}
+
+static void print_cgroups(const json_t *cgroups) {
+        if (at(cgroups, "problem"))
+                say_field("Cgroups", "%s", text_at(cgroups, "problem"));
+        else if (json_is_true(at(cgroups, "ready")))
+                say_field("Cgroups", "%s, %s driver", text_at(cgroups, "path"), text_at(cgroups, "driver"));
+        else
+                say_field("Cgroups", "not set up yet");
+}
+
+static void print_memory(const json_t *memory) {
+        const char *reason = json_get_string(memory, "sensorReason");
+        long long threshold = number_at(memory, "thresholdBytes");
+
+        say_field("Sensor", "%s%s%s", text_at(memory, "sensor"), reason ? ", because " : "",
+                  strempty(reason));
+        if (!at(memory, "availableBytes"))
+                return;
+
+        say_field("Headroom", "%s for pods, %s on the node",
+                  bytes_format(number_at(memory, "availableBytes.pods")).text,
+                  bytes_format(number_at(memory, "availableBytes.node")).text);
+        if (threshold == 0)
+                say_field("Eviction", "off");
+        else
+                say_field("Eviction", "below %s; %lli so far; %s", bytes_format(threshold).text,
+                          number_at(memory, "evictions"),
+                          json_is_true(at(memory, "pressure")) ? "memory is or was lately short"
+                                                               : "no pressure");
+}
+
+static void print_pod_counts(const json_t *counts) {
+        char line[128] = "";
+        const json_t *count;
+        const char *phase;
+
+        json_object_foreach((json_t *) counts, phase, count) {
+                size_t used = strlen(line);
+
+                (void) text_format(line + used, sizeof(line) - used, "%s%lli %s", used > 0 ? ", " : "",
+                                   json_integer_value(count), phase);
+        }
+        say_field("Pods", "%s", isempty(line) ? "none" : line);
+}
+
+static void print_status(const json_t *status) {
+        const json_t *node = at(status, "node"), *skipped;
+        size_t index;
+
+        say_field("Node", "%s (%s), keelet %s", text_at(node, "name"),
+                  json_get_string(node, "address") ?: "no address", text_at(status, "version"));
+        print_amounts("Capacity", at(node, "capacity"));
+        print_amounts("Allocatable", at(node, "allocatable"));
+        print_runtime(at(status, "runtime"));
+        print_cgroups(at(status, "cgroups"));
+        print_memory(at(status, "memory"));
+        say_field("Manifests", "%s", json_get_string(node, "manifestPath") ?: "off");
+        print_pod_counts(at(status, "pods"));
+
+        if (json_array_size(at(status, "problems")) > 0)
+                say("Problems:");
+        print_problems(stdout, "  ", at(status, "problems"));
+
+        json_array_foreach(at(status, "skipped"), index, skipped) {
+                if (index == 0)
+                        say("Skipped:");
+                say("  %s: %s", text_at(skipped, "file"), text_at(skipped, "reason"));
+        }
+}
+
+int command_status(const Arguments *arguments) {
+        _cleanup_json_ json_t *status = client_get(arguments, ROUTE_STATUS);
+
+        if (!status)
+                return EXIT_FAILURE;
+        if (arguments->json)
+                return print_json(status);
+        print_status(status);
+        return EXIT_SUCCESS;
+}
