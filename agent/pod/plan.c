@@ -140,15 +140,22 @@ static bool plan_start(Planner *planner, const ContainerState *container) {
                           container);
 }
 
+/* In the present sandbox. */
+static bool awaits_first_start(const ContainerState *container) {
+        const Run *previous = &container->previous;
+
+        return !container_has_run_here(container) ||
+               (container->current.state == RUN_CREATED &&
+                (previous->state == RUN_NONE || previous->in_old_sandbox));
+}
+
 static bool plan_containers(Planner *planner) {
         const PodState *pod = planner->pod;
         const ContainerState *initializing = pod_initializing(pod);
         bool earlier_starting = false;
 
         FOREACH_ITEM(container, pod->containers) {
-                bool is_first_start =
-                        !container_has_run_here(container) ||
-                        (container->current.state == RUN_CREATED && container->previous.state == RUN_NONE);
+                bool is_first_start = awaits_first_start(container);
 
                 if (container->spec->kind == CONTAINER_INIT && container != initializing)
                         continue;
@@ -156,8 +163,7 @@ static bool plan_containers(Planner *planner) {
                 /* First starts keep the spec's order, but wait for no container that is failing. */
                 if (!(is_first_start && earlier_starting) && plan_start(planner, container))
                         return true;
-                if (is_first_start && (container->busy || container->fetching) &&
-                    container->failure.delay == 0)
+                if (is_first_start && (container->busy || container->fetching) && !container->waiting_reason)
                         earlier_starting = true;
                 if (container == initializing)
                         break;

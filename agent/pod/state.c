@@ -131,7 +131,7 @@ Phase pod_phase(const PodState *pod) {
                 if (container->spec->kind != CONTAINER_REGULAR)
                         continue;
 
-                any_alive = any_alive || run_is_alive(run) || (run->state == RUN_EXITED && !run->detailed);
+                any_alive = any_alive || run_is_alive(run) || (run->state != RUN_NONE && !run->detailed);
                 all_started =
                         all_started && (run->state > RUN_CREATED || container->previous.state != RUN_NONE);
                 all_over = all_over && run->state == RUN_EXITED && run->detailed &&
@@ -144,7 +144,7 @@ Phase pod_phase(const PodState *pod) {
         /* Going on would need a new sandbox, where containers that must run once would run again. */
         if (never && any_run && !any_alive && pod->sandbox.state != RUN_RUNNING)
                 return PHASE_FAILED;
-        return all_started ? PHASE_RUNNING : PHASE_PENDING;
+        return all_started && !pod_initializing(pod) ? PHASE_RUNNING : PHASE_PENDING;
 }
 
 bool pod_is_over(const PodState *pod) {

@@ -1,0 +1,393 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A scene is a pod in words. It starts out prepared, in a running sandbox, and each word changes that.
+ * "a:failed+old" is a container: i and j are init containers, s and t sidecars, a and b regular ones. */
+#include "helpers.h"
+#include "pod/plan.h"
+
+#define SEC USEC_PER_SEC
+#define NOW (5000 * SEC)
+#define REALTIME (1700000000 * SEC)
+#define SETTLED .detailed = true, .refresh.until = USEC_INFINITY
+
+/* The stages of ending, each after the one before. */
+#define STOPPED "stopping dead released "
+#define CLEARED STOPPED "no-cgroup no-volumes "
+
+typedef struct Scene {
+        PodSpec spec;
+        ContainerSpec containers[4];
+        PodState pod;
+        Surroundings world;
+        char names[4][2];
+} Scene;
+
+typedef struct Case {
+        const char *scene, *expected;
+} Case;
+
+static void scene_done(Scene *scene) {
+        pod_state_done(&scene->pod);
+}
+
+#define WORD(text, effect)       \
+        if (streq(word, text)) { \
+                effect;          \
+                return;          \
+        }
+
+static void change_container(ContainerState *c, const char *word) {
+        WORD("created", (c->current = (Run){ .state = RUN_CREATED, SETTLED }));
+        WORD("running", (c->current = (Run){ .state = RUN_RUNNING, SETTLED }));
+        WORD("unknown", (c->current = (Run){ .state = RUN_UNKNOWN, SETTLED }));
+        WORD("ok", (c->current = (Run){ .state = RUN_EXITED, SETTLED }));
+        WORD("failed", (c->current = (Run){ .state = RUN_EXITED, .exit_code = 1, SETTLED }));
+        WORD("oom", c->current.reason = strdup("OOMKilled"));
+        WORD("old", c->current.in_old_sandbox = true);
+        WORD("listed", (c->current.detailed = false, c->current.refresh.until = 0));
+        WORD("polled", c->current.refresh.until = NOW + 2 * SEC);
+        WORD("again", (c->previous = (Run){ .state = RUN_EXITED, SETTLED }));
+        WORD("moved", (c->previous = (Run){ .state = RUN_EXITED, .in_old_sandbox = true, SETTLED }));
+        WORD("image", c->has_image = true);
+        WORD("pulling", c->fetching = true);
+        WORD("busy", c->busy = true);
+        WORD("backoff", c->restart.until = NOW + 20 * SEC);
+        WORD("held", (c->failure = (Backoff){ 10 * SEC, NOW + 10 * SEC }));
+        WORD("failing", (c->failure = (Backoff){ 10 * SEC, NOW }, c->waiting_reason = "ErrImagePull"));
+        WORD("was-stopped", (c->failure = (Backoff){ SEC, NOW }));
+        fail_msg("no such word: %s", word);
+}
+
+static void change_pod(Scene *scene, PodState *pod, const char *word) {
+        WORD("never", scene->spec.restart_policy = RESTART_NEVER);
+        WORD("on-failure", scene->spec.restart_policy = RESTART_ON_FAILURE);
+        WORD("no-sandbox", pod->sandbox = (Run){});
+        WORD("listed", pod->sandbox = (Run){ .state = RUN_RUNNING });
+        WORD("dead", pod->sandbox.state = RUN_EXITED);
+        WORD("released", pod->sandbox_stopped = true);
+        WORD("no-cgroup", pod->has_cgroup = pod->cgroup_ready = false);
+        WORD("no-volumes", pod->has_volumes = pod->files_ready = false);
+        WORD("unchecked", pod->files_ready = pod->cgroup_ready = false);
+        WORD("tmpfs", pod->has_memory_volumes = true);
+        WORD("leftover", assert_non_null(ARRAY_APPEND(pod->leftovers)));
+        WORD("untouched", pod->engaged = false);
+        WORD("stale", pod->stale = true);
+        WORD("busy", pod->busy = true);
+        WORD("retry", pod->retry.until = NOW + 4 * SEC);
+        WORD("blocked", pod->blocked = true);
+        WORD("deleted", pod->deleted = true);
+        WORD("stopping", pod->stop_deadline = NOW + 30 * SEC);
+        WORD("discarding", pod->discarding = true);
+        WORD("refused", pod->verdict = VERDICT_REFUSED);
+        WORD("evicted", pod->verdict = VERDICT_EVICTED);
+        WORD("backoff", pod->revival.until = NOW + 40 * SEC);
+        WORD("pressure", scene->world.pressure_until = USEC_INFINITY);
+        WORD("easing", scene->world.pressure_until = NOW + 300 * SEC);
+        WORD("no-runtime", scene->world.runtime_ready = false);
+        WORD("no-tree", scene->world.tree_ready = false);
+        WORD("misplaced", scene->world.cgroup_misplaced = true);
+        fail_msg("no such word: %s", word);
+}
+
+static void add_container(Scene *scene, char *word) {
+        size_t n = scene->pod.containers.count++;
+        ContainerState *container = &scene->pod.containers.items[n];
+
+        scene->names[n][0] = *strsep(&word, ":");
+        scene->containers[n].name = scene->names[n];
+        scene->containers[n].kind = strchr("ij", scene->names[n][0])   ? CONTAINER_INIT
+                                    : strchr("st", scene->names[n][0]) ? CONTAINER_SIDECAR
+                                                                       : CONTAINER_REGULAR;
+        while (word)
+                change_container(container, strsep(&word, "+"));
+}
+
+static void scene_init(Scene *scene, const char *text) {
+        _cleanup_free_ char *copy = strdup(text);
+        PodState *pod = &scene->pod;
+
+        *scene = (Scene){
+                .spec.containers = { scene->containers, ELEMENTSOF(scene->containers) },
+                .world = { .now = NOW, .runtime_ready = true, .tree_ready = true },
+        };
+        assert_int_equal(pod_state_init(pod, &scene->spec), 0);
+        pod->containers.count = 0;
+        pod->stale = false;
+        pod->engaged = pod->has_cgroup = pod->cgroup_ready = pod->has_volumes = pod->files_ready = true;
+        pod->sandbox = (Run){ .state = RUN_RUNNING, SETTLED };
+
+        for (char *rest = copy, *word; (word = strsep(&rest, " "));)
+                if (word[1] == '\0' || word[1] == ':')
+                        add_container(scene, word);
+                else
+                        change_pod(scene, pod, word);
+}
+
+static void expect_step(const Case *c) {
+        static const char *const names[ACTION_COUNT] = {
+                "wait",        "observe",         "prepare files",  "apply cgroup",
+                "run sandbox", "refresh sandbox", "stop sandbox",   "remove leftover",
+                "unmount",     "remove cgroup",   "remove volumes", "remove files",
+                "fetch",       "create",          "start",          "refresh",
+                "stop",        "begin stopping",  "discard",        "revive",
+                "forget",
+        };
+        _cleanup_(scene_done) Scene scene;
+        char text[64];
+        Step step;
+
+        scene_init(&scene, c->scene);
+        step = pod_plan(&scene.pod, &scene.world);
+        if (step.action >= ACTION_FETCH_IMAGE && step.action <= ACTION_STOP_CONTAINER)
+                (void) TEXT_FORMAT(text, "%s %s", names[step.action], scene.names[step.container]);
+        else if (step.action == ACTION_WAIT && step.until != USEC_INFINITY)
+                (void) TEXT_FORMAT(text, "wait %s", duration_format(step.until - NOW).text);
+        else
+                (void) TEXT_FORMAT(text, "%s", names[step.action]);
+        expect_text(c->scene, text, c->expected);
+}
+
+static void test_phase(void **state) {
+        static const Case cases[] = {
+                { "no-sandbox a", "Pending" },
+                { "never no-sandbox a", "Pending" },
+                { "a:running b:created", "Pending" },
+                { "i:failed a", "Pending" },
+                { "never i:ok a", "Pending" },
+                { "never s:failed a", "Pending" },
+                { "never i:failed a", "Failed" },
+                { "never i:ok+oom a", "Failed" },
+                { "i:running a:failed+old", "Pending" },
+                { "a:ok", "Running" },
+                { "a:created+again", "Running" },
+                { "on-failure a:ok b:failed", "Running" },
+                { "on-failure a:ok b:ok+oom", "Succeeded" },
+                { "never a:failed b:running", "Running" },
+                { "never a:ok+listed", "Running" },
+                { "never a:ok b:failed", "Failed" },
+                { "never s:failed a:ok", "Succeeded" },
+                { "never dead a:ok", "Succeeded" },
+                { "never dead a:ok b", "Failed" },
+                { "never dead a:running", "Running" },
+                { "never dead a:created+listed", "Pending" }, /* it may have started, and may yet succeed */
+                { "evicted a:running", "Failed" },
+                { "refused no-sandbox a", "Failed" },
+        };
+
+        FOREACH_ITEM(c, CASES(cases)) {
+                _cleanup_(scene_done) Scene scene;
+
+                scene_init(&scene, c->scene);
+                expect_text(c->scene, phase_names[pod_phase(&scene.pod)], c->expected);
+        }
+}
+
+static void test_starting(void **state) {
+        static const Case cases[] = {
+                { "untouched stale no-sandbox unchecked a", "observe" },
+                { "untouched stale blocked a", "wait" },
+                { "untouched stale refused a", "wait" },
+                { "untouched no-sandbox unchecked no-tree a", "wait" },
+                { "untouched no-sandbox unchecked a", "prepare files" },
+                { "no-sandbox no-cgroup a", "apply cgroup" },
+                { "no-sandbox a", "run sandbox" },
+                { "no-sandbox retry a", "wait 4s" },
+                { "no-sandbox busy a", "wait" },
+                { "a b", "fetch a" },
+                { "a:pulling b", "wait" },
+                { "a:image b", "create a" },
+                { "a:created b", "start a" },
+                { "a:created+busy b:image", "wait" },
+                { "a:running b", "fetch b" },
+                { "a:failing+held", "wait 10s" },
+                { "a:failing+pulling b", "fetch b" },
+                { "i j a", "fetch i" },
+                { "i:running j a", "wait" },
+                { "i:ok j a", "fetch j" },
+                { "i:failing+held j a", "wait 10s" },
+                { "i:ok j:ok a", "fetch a" },
+                { "s:created+busy i a", "wait" },
+                { "s:failed+backoff i a", "wait 20s" },
+                { "s:running i a", "fetch i" },
+                { "i:running s a", "wait" },
+                { "a:running leftover", "remove leftover" },
+                { "a:running", "wait" },
+        };
+
+        FOREACH_ITEM(c, CASES(cases))
+                expect_step(c);
+}
+
+static void test_restart_policies(void **state) {
+        static const Case cases[] = {
+                { "a:ok", "fetch a" },
+                { "a:failed+backoff b:failed+held", "wait 10s" },
+                { "a:failed+pulling b:failed", "fetch b" },
+                { "a:created+again+busy b", "fetch b" },
+                { "on-failure a:ok b:failed", "fetch b" },
+                { "on-failure a:ok b:running", "wait" },
+                { "never a:failed b:running", "wait" },
+                { "on-failure i:failed a", "fetch i" },
+                { "i:ok+oom a", "fetch i" },
+                { "i:ok a:failed", "fetch a" },
+                { "never i:failed a", "stop sandbox" },
+                { "never s:ok a:running", "fetch s" },
+                { "never s:failed i:running a", "fetch s" },
+                { "a:unknown", "stop a" },
+                /* A pod that is over gives back what it holds, and keeps its containers. */
+                { "never s:running a:ok", "begin stopping" },
+                { "never stopping s:running a:ok", "stop s" },
+                { "never " STOPPED "s:failed a:ok", "remove cgroup" },
+                { "never " CLEARED "s:failed a:ok", "wait" },
+        };
+
+        FOREACH_ITEM(c, CASES(cases))
+                expect_step(c);
+}
+
+static void test_replacing_the_sandbox(void **state) {
+        static const Case cases[] = {
+                { "dead a:running", "begin stopping" },
+                { "dead stopping a:running", "stop a" },
+                { "dead stopping a:failed", "stop sandbox" },
+                { STOPPED "a:failed", "run sandbox" },
+                { "never " STOPPED "i:ok a", "remove cgroup" },
+                { "never " STOPPED "a", "run sandbox" },
+                { "i:ok+old a:failed+old", "fetch i" },
+                { "a:created+old", "fetch a" },
+                { "on-failure a:ok+old b:failed+old", "fetch b" },
+                /* The spec's order holds in each sandbox. */
+                { "a:failed+old+was-stopped+pulling b:failed+old", "wait" },
+                { "a:created+moved+busy b:failed+old", "wait" },
+                { "misplaced a:running", "begin stopping" },
+                { "misplaced stopping a:running", "stop a" },
+                { "misplaced stopping a:failed", "stop sandbox" },
+                { "misplaced " STOPPED "a:failed", "remove cgroup" },
+        };
+
+        FOREACH_ITEM(c, CASES(cases))
+                expect_step(c);
+}
+
+static void test_adoption_and_a_runtime_that_is_away(void **state) {
+        static const Case cases[] = {
+                { "stale no-sandbox unchecked a", "observe" },
+                { "listed unchecked a:running+listed", "refresh sandbox" },
+                { "unchecked a:running b:ok+listed", "refresh b" },
+                { "unchecked a:running b:ok+listed+busy", "wait" },
+                { "a:ok+listed+polled b", "wait 2s" },
+                { "unchecked a:running", "prepare files" },
+                { "i s:running a:running", "wait" }, /* someone removed the finished init container */
+                { "stale a:running+busy", "wait" },
+                { "stale retry a:failed", "wait 4s" },
+                { "no-runtime stale a:failed", "wait" },
+                { "no-runtime deleted stopping a:running", "wait" },
+                { "no-runtime evicted tmpfs a:running", "unmount" },
+                { "no-runtime deleted untouched a", "forget" },
+        };
+
+        FOREACH_ITEM(c, CASES(cases))
+                expect_step(c);
+}
+
+static void test_deletion(void **state) {
+        static const Case cases[] = {
+                { "deleted untouched blocked stale a", "forget" },
+                { "deleted untouched busy a", "wait" },
+                { "deleted stale no-sandbox a", "observe" },
+                { "deleted no-sandbox a", "remove cgroup" },
+                { "deleted a:image+busy", "wait" },
+                { "deleted a:created", "stop sandbox" },
+                { "deleted stopping s:running i:running a", "stop i" },
+                { "deleted stopping s:running a:running b:running", "stop a" },
+                { "deleted stopping s:running a:running+busy b:unknown", "stop b" },
+                { "deleted stopping s:running a:running+busy b:ok", "wait" },
+                { "deleted stopping s:running a:running+held", "wait 10s" },
+                { "deleted stopping s:running t:running a:ok", "stop t" },
+                { "deleted stopping s:running t:running+busy a:ok", "wait" },
+                { "deleted stopping s:running t:ok a:ok", "stop s" },
+                { "deleted stopping s:ok a:failed", "stop sandbox" },
+                { "deleted " STOPPED "a:ok", "remove cgroup" },
+                { "deleted " STOPPED "no-cgroup a:ok", "remove volumes" },
+                { "deleted " CLEARED "a:ok", "discard" },
+                { "deleted " CLEARED "discarding leftover a:ok", "remove leftover" },
+                { "deleted " CLEARED "discarding a:ok", "remove files" },
+                { "deleted " CLEARED "discarding untouched a:ok", "forget" },
+        };
+
+        FOREACH_ITEM(c, CASES(cases))
+                expect_step(c);
+}
+
+static void test_eviction(void **state) {
+        static const Case cases[] = {
+                { "evicted stopping tmpfs retry a:running+busy", "unmount" },
+                { "evicted stopping a:running", "stop a" },
+                { "evicted stopping a:failed", "stop sandbox" },
+                { "evicted " CLEARED "pressure backoff a:failed", "wait" },
+                { "evicted " CLEARED "easing backoff a:failed", "wait 5m0s" },
+                { "evicted " CLEARED "backoff a:failed", "wait 40s" },
+                { "evicted " CLEARED "a:failed", "discard" },
+                { "evicted " CLEARED "discarding leftover a:failed", "remove leftover" },
+                { "evicted " CLEARED "discarding a:failed", "revive" },
+                { "evicted " CLEARED "pressure deleted a:failed", "discard" },
+                { "evicted " CLEARED "discarding deleted a:failed", "remove files" },
+                { "refused " CLEARED "a", "wait" },
+        };
+
+        FOREACH_ITEM(c, CASES(cases))
+                expect_step(c);
+}
+
+/* One container's life, row after row. All in seconds. */
+static void test_back_off(void **state) {
+        static const struct {
+                int ran, seen_after, wait;
+        } exits[] = {
+                { 1, 0, 0 },     { 1, 0, 10 },  { 1, 0, 20 },      { 1, 0, 40 },
+                { 1, 0, 80 },    { 1, 0, 160 }, { 1, 0, 300 },     { 600, 0, 300 },
+                { 1, 100, 200 }, { 1, 301, 0 }, { 1, -3600, 300 }, /* the clock was set back */
+                { 601, 0, 0 },   { 1, 0, 10 },
+        };
+        _cleanup_(scene_done) Scene scene;
+        ContainerState *container;
+        uint32_t attempt = 0;
+
+        scene_init(&scene, "a");
+        container = scene.pod.containers.items;
+        FOREACH_ITEM(e, CASES(exits)) {
+                container_note_created(&scene.pod, container, strdup("id"), attempt);
+                container->current.state = RUN_EXITED;
+                container->current.started = REALTIME - e->ran * SEC;
+                container->current.finished = REALTIME;
+                container_note_exit(container, NOW, REALTIME + e->seen_after * SEC);
+                expect_int(AT("exit %u", attempt++), container->restart.until - NOW, e->wait * SEC);
+        }
+        assert_int_equal(scene.pod.leftovers.count, ELEMENTSOF(exits) - 2);
+}
+
+static void test_stop_seconds(void **state) {
+        static const struct {
+                usec_t left;
+                int64_t seconds;
+        } cases[] = { { 30 * SEC, 30 }, { 29 * SEC + 1, 30 }, { SEC, 2 }, { -60 * SEC, 2 } };
+
+        FOREACH_ITEM(c, CASES(cases))
+                assert_int_equal(pod_stop_seconds(&(PodState){ .stop_deadline = NOW + c->left }, NOW),
+                                 c->seconds);
+}
+
+int main(void) {
+        const struct CMUnitTest tests[] = {
+                cmocka_unit_test(test_phase),
+                cmocka_unit_test(test_starting),
+                cmocka_unit_test(test_restart_policies),
+                cmocka_unit_test(test_replacing_the_sandbox),
+                cmocka_unit_test(test_adoption_and_a_runtime_that_is_away),
+                cmocka_unit_test(test_deletion),
+                cmocka_unit_test(test_eviction),
+                cmocka_unit_test(test_back_off),
+                cmocka_unit_test(test_stop_seconds),
+        };
+
+        return cmocka_run_group_tests(tests, NULL, NULL);
+}
