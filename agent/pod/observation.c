@@ -38,6 +38,19 @@ static void update_run(Run *run, const Sighting *sighting) {
         }
 }
 
+/* One that was made by a call whose answer was lost, say. */
+static int take_sandbox(PodState *pod, const Sighting *sighting) {
+        /* For the runs that vanished; the others say where they are. */
+        FOREACH_ITEM(container, pod->containers)
+                container->current.in_old_sandbox = container->previous.in_old_sandbox = true;
+
+        /* A grace period that was spent on the sandbox before must not count against a later deletion. */
+        if (!pod->deleted && pod->verdict == VERDICT_NONE)
+                pod->stop_deadline = 0;
+        pod->sandbox_stopped = false;
+        return start_run(&pod->sandbox, sighting);
+}
+
 static int observe_sandbox(PodState *pod, const Sightings *sightings) {
         const Sighting *newest = newest_below(sightings, NULL, INT64_MAX);
 
@@ -45,10 +58,8 @@ static int observe_sandbox(PodState *pod, const Sightings *sightings) {
                 run_done(&pod->sandbox);
         else if (streq(pod->sandbox.id, newest->id))
                 update_run(&pod->sandbox, newest);
-        else {
-                pod->sandbox_stopped = false;
-                return start_run(&pod->sandbox, newest);
-        }
+        else
+                return take_sandbox(pod, newest);
         return 0;
 }
 

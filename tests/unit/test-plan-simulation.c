@@ -1,0 +1,420 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Runs the planner against a pretend runtime, in which calls end in any order, fail or lose their answers,
+ * and things die. What each step does to the state mirrors agent/pod/pod.c and agent/pod/step-*.c. */
+#include "helpers.h"
+#include "pod/observation.h"
+#include "pod/plan.h"
+
+#define SEC USEC_PER_SEC
+#define SEEDS 3000
+#define CONTAINERS_MAX 4
+
+/* Its id is its index among the things that exist or once did. */
+typedef struct Thing {
+        char id[8];
+        const ContainerSpec *spec; /* NULL for a sandbox */
+        struct Thing *sandbox;
+        uint32_t attempt;
+        RunState state; /* RUN_NONE once it is removed */
+        int exit_code;
+} Thing;
+
+typedef struct Node {
+        unsigned seed, random;
+        bool calm; /* nothing goes wrong any more */
+        PodState pod;
+        Surroundings world;
+        bool gone, was_over;
+
+        Step calls[2 * CONTAINERS_MAX + 1];
+        size_t n_calls, n_things;
+        Thing things[512];
+        bool must_not_start[CONTAINERS_MAX];
+} Node;
+
+#define require(node, condition) \
+        ((condition) ? (void) 0 : expect_int(AT("seed %u: %s", (node)->seed, #condition), false, true))
+#define THINGS(node) ((ARRAY(Thing)){ (node)->things, (node)->n_things })
+
+static unsigned roll(Node *node, size_t sides) {
+        node->random = node->random * 1664525 + 1013904223;
+        return (node->random >> 16) % sides;
+}
+
+static Thing *find(Node *node, const char *id) {
+        return &node->things[strtoul(id, NULL, 10)];
+}
+
+static Thing *add(Node *node, Thing new) {
+        FOREACH_ITEM(thing, THINGS(node))
+                require(node, thing->state == RUN_NONE || thing->spec != new.spec ||
+                                      thing->attempt != new.attempt);
+        require(node, node->n_things < ELEMENTSOF(node->things));
+        (void) TEXT_FORMAT(new.id, "%zu", node->n_things);
+        node->things[node->n_things] = new;
+        return &node->things[node->n_things++];
+}
+
+/* The process ends, and its pidfd tells the agent. */
+static void end(Node *node, Thing *thing, int exit_code) {
+        if (thing->state != RUN_RUNNING)
+                return;
+        thing->state = RUN_EXITED;
+        thing->exit_code = exit_code;
+        if (streq(node->pod.sandbox.id, thing->id))
+                node->pod.sandbox.refresh.until = 0;
+        FOREACH_ITEM(container, node->pod.containers)
+                if (streq(container->current.id, thing->id))
+                        container->current.refresh.until = 0;
+}
+
+static void take_down(Node *node, const Thing *target, bool remove) {
+        FOREACH_ITEM(thing, THINGS(node))
+                if (!target || thing == target || thing->sandbox == target) {
+                        end(node, thing, 137);
+                        thing->state = remove ? RUN_NONE : thing->state;
+                }
+}
+
+static void start(Node *node, Thing *thing, size_t index) {
+        const PodSpec *spec = node->pod.spec;
+
+        FOREACH_ITEM(earlier, spec->containers) {
+                bool succeeded_here = false;
+
+                FOREACH_ITEM(other, THINGS(node))
+                        succeeded_here |= other->spec == earlier && other->sandbox == thing->sandbox &&
+                                          other->exit_code == 0;
+                require(node, earlier >= thing->spec || earlier->kind != CONTAINER_INIT || succeeded_here);
+        }
+        require(node, !node->must_not_start[index]);
+        node->must_not_start[index] =
+                spec->restart_policy == RESTART_NEVER && thing->spec->kind != CONTAINER_SIDECAR;
+        thing->state = RUN_RUNNING;
+}
+
+static void refresh(Node *node, Run *run) {
+        const Thing *thing = find(node, run->id);
+
+        if (thing->state == RUN_NONE) {
+                run_note_vanished(run, node->world.now);
+                return;
+        }
+        run->state = thing->state;
+        run->exit_code = thing->exit_code;
+        run->finished = node->world.now;
+        run->detailed = true;
+        run->refresh.until = USEC_INFINITY;
+}
+
+static void observe(Node *node) {
+        Sighting items[ELEMENTSOF(node->things)];
+        Sightings seen = { items };
+
+        FOREACH_ITEM(t, THINGS(node))
+                if (t->state != RUN_NONE)
+                        items[seen.count++] =
+                                (Sighting){ t->id, t->spec ? t->spec->name : NULL,
+                                            t->spec ? t->sandbox->id : NULL, t->attempt, t->state };
+        require(node, pod_state_observe(&node->pod, &seen, node->world.now) == 0);
+}
+
+static void run_sandbox(Node *node, PodState *pod, bool answered) {
+        uint32_t attempt = pod->sandbox.state == RUN_NONE ? 0 : pod->sandbox.attempt + 1;
+        const Thing *thing = add(node, (Thing){ .attempt = attempt, .state = RUN_RUNNING });
+
+        if (!answered)
+                return;
+        FOREACH_ITEM(container, pod->containers)
+                container->current.in_old_sandbox = container->previous.in_old_sandbox = true;
+        run_done(&pod->sandbox);
+        pod->sandbox = (Run){ .id = strdup(thing->id), .state = RUN_RUNNING, .attempt = attempt };
+        pod->stale |= attempt > 0;
+        pod->sandbox_stopped = false;
+        if (!pod->deleted && pod->verdict == VERDICT_NONE)
+                pod->stop_deadline = 0;
+}
+
+static void finish_pod_step(Node *node, PodState *pod, Action action, bool done, bool answered) {
+        if (done && action == ACTION_RUN_SANDBOX)
+                run_sandbox(node, pod, answered);
+        if (done && action == ACTION_STOP_SANDBOX)
+                take_down(node, find(node, pod->sandbox.id), /* remove= */ false);
+        if (done && action == ACTION_REMOVE_LEFTOVER)
+                take_down(node, find(node, pod->leftovers.items[pod->leftovers.count - 1].id), true);
+        pod->busy = false;
+
+        if (action == ACTION_REMOVE_LEFTOVER && (answered || !pod->discarding))
+                free(pod->leftovers.items[--pod->leftovers.count].id);
+        else if (!answered && action != ACTION_UNMOUNT_VOLUMES) {
+                pod->stale = true;
+                backoff_extend(&pod->retry, node->world.now, SEC, 30 * SEC);
+        } else if (action == ACTION_OBSERVE)
+                observe(node);
+        else if (action == ACTION_PREPARE_FILES)
+                pod->files_ready = true;
+        else if (action == ACTION_APPLY_CGROUP)
+                pod->cgroup_ready = true;
+        else if (action == ACTION_REFRESH_SANDBOX || action == ACTION_STOP_SANDBOX) {
+                refresh(node, &pod->sandbox);
+                pod->sandbox_stopped |= action == ACTION_STOP_SANDBOX;
+        } else if (action == ACTION_REMOVE_CGROUP)
+                pod->has_cgroup = pod->cgroup_ready = pod->files_ready = node->world.cgroup_misplaced =
+                        false;
+        else if (action == ACTION_REMOVE_VOLUMES)
+                pod->has_volumes = pod->files_ready = false;
+        else if (action == ACTION_REMOVE_FILES)
+                pod->engaged = false;
+}
+
+/* False if the container failed to start. */
+static bool finish_container_step(Node *node, const Step *step, bool done, bool answered) {
+        ContainerState *container = &node->pod.containers.items[step->container];
+        usec_t now = node->world.now;
+        Run *run = &container->current;
+
+        if (step->action == ACTION_FETCH_IMAGE) {
+                container->fetching = false;
+                return container->has_image = answered;
+        }
+
+        container->busy = false;
+        if (step->action == ACTION_CREATE_CONTAINER) {
+                Thing new = { "",
+                              container->spec,
+                              find(node, node->pod.sandbox.id),
+                              run->state == RUN_NONE ? 0 : run->attempt + 1,
+                              RUN_CREATED,
+                              -1 };
+                const Thing *thing = done && new.sandbox->state == RUN_RUNNING ? add(node, new) : NULL;
+
+                if (thing && answered)
+                        container_note_created(&node->pod, container, strdup(thing->id), thing->attempt);
+                node->pod.stale |= !thing || !answered;
+                return thing && answered;
+        }
+        if (step->action == ACTION_START_CONTAINER) {
+                Thing *thing = find(node, run->id);
+
+                done = done && thing->state == RUN_CREATED && thing->sandbox->state == RUN_RUNNING;
+                if (done)
+                        start(node, thing, step->container);
+                run->detailed = false;
+                run->refresh = (Backoff){};
+                if (done && answered) {
+                        container->failure = (Backoff){};
+                        container->waiting_reason = NULL;
+                }
+                return done && answered;
+        }
+        if (step->action == ACTION_STOP_CONTAINER) {
+                if (done)
+                        end(node, find(node, run->id), 143);
+                run->refresh = (Backoff){};
+                backoff_extend(&container->failure, now, SEC, 10 * SEC);
+                return true;
+        }
+
+        run = step->until ? &container->previous : run;
+        if (!answered) {
+                backoff_extend(&run->refresh, now, SEC / 50, 2 * SEC);
+                return true;
+        }
+        refresh(node, run);
+        if (run == &container->current && run->state == RUN_EXITED)
+                container_note_exit(container, now, now);
+        node->must_not_start[step->container] |= container->spec->kind == CONTAINER_REGULAR &&
+                                                 node->pod.spec->restart_policy != RESTART_ALWAYS &&
+                                                 run->state == RUN_EXITED && run->exit_code == 0;
+        return true;
+}
+
+static void finish_call(Node *node) {
+        Step *slot = &node->calls[roll(node, node->n_calls)], step = *slot;
+        unsigned luck = node->calm ? 2 : roll(node, 12); /* 0 fails, 1 works but seems to fail */
+        ContainerState *container = &node->pod.containers.items[step.container];
+
+        *slot = node->calls[--node->n_calls];
+        if (step.action < ACTION_FETCH_IMAGE)
+                finish_pod_step(node, &node->pod, step.action, luck > 0, luck > 1);
+        else if (!finish_container_step(node, &step, luck > 0, luck > 1)) {
+                container->has_image = false;
+                container->waiting_reason = "Error";
+                backoff_extend(&container->failure, node->world.now, 10 * SEC, 300 * SEC);
+        }
+}
+
+static void begin_call(Node *node, PodState *pod, Step step) {
+        ContainerState *container = &pod->containers.items[step.container];
+        bool *flag = step.action < ACTION_FETCH_IMAGE    ? &pod->busy
+                     : step.action == ACTION_FETCH_IMAGE ? &container->fetching
+                                                         : &container->busy;
+
+        require(node, !*flag && !pod->busy);
+        *flag = true;
+        if (step.action == ACTION_PREPARE_FILES)
+                pod->engaged = pod->has_cgroup = pod->has_volumes = pod->has_memory_volumes = true;
+        if (step.action == ACTION_UNMOUNT_VOLUMES)
+                pod->has_memory_volumes = false;
+        if (step.action == ACTION_CREATE_CONTAINER)
+                require(node, pod->files_ready && pod->cgroup_ready && !pod->deleted && !node->was_over);
+
+        /* For a refresh, this notes that it is about the previous run. */
+        step.until = container->current.refresh.until > node->world.now;
+        node->calls[node->n_calls++] = step;
+}
+
+/* As after a restart of the agent or a revival. */
+static void forget_runs(Node *node) {
+        const PodSpec *spec = node->pod.spec;
+
+        pod_state_done(&node->pod);
+        require(node, pod_state_init(&node->pod, spec) == 0);
+        node->pod.engaged = true;
+        node->n_calls = 0;
+        node->was_over = false;
+}
+
+/* Returns when to plan again. */
+static usec_t advance(Node *node, PodState *pod) {
+        for (int steps = 0; !node->gone; steps++) {
+                Step step = pod_plan(pod, &node->world);
+
+                require(node, steps < 20);
+                require(node, !node->was_over || pod_is_over(pod));
+                node->was_over = pod_is_over(pod);
+
+                if (step.action == ACTION_WAIT) {
+                        require(node, step.until > node->world.now);
+                        return step.until;
+                }
+                if (step.action < ACTION_BEGIN_STOPPING)
+                        begin_call(node, pod, step);
+                else if (step.action == ACTION_BEGIN_STOPPING)
+                        pod->stop_deadline = node->world.now + 30 * SEC;
+                else if (step.action == ACTION_DISCARD)
+                        pod->discarding = pod->stale = true;
+                else if (step.action == ACTION_REVIVE) {
+                        forget_runs(node);
+                        memset(node->must_not_start, 0, sizeof(node->must_not_start));
+                } else
+                        node->gone = true;
+        }
+        return USEC_INFINITY;
+}
+
+static void disturb(Node *node, PodState *pod) {
+        Thing *thing = &node->things[roll(node, node->n_things + 1)];
+        unsigned event = roll(node, 150);
+
+        FOREACH_ITEM(running, THINGS(node))
+                if (roll(node, !running->spec ? 80 : running->spec->kind == CONTAINER_INIT ? 3 : 30) == 0)
+                        end(node, running, roll(node, 4) == 0);
+
+        /* An agent cannot know of a run that was removed before it started, so a seed has one or the other.
+         */
+        if (event < 2 && node->seed % 2 == 0)
+                take_down(node, thing, /* remove= */ true);
+        else if (event < 2 && pod->engaged && !pod->deleted && pod->verdict == VERDICT_NONE) {
+                forget_runs(node);
+                pod->has_cgroup = pod->has_volumes = pod->has_memory_volumes = true;
+        } else if (event == 2 && pod->cgroup_ready && pod->verdict == VERDICT_NONE) {
+                pod->verdict = VERDICT_EVICTED;
+                node->world.pressure_until = node->world.now + 60 * SEC;
+                take_down(node, NULL, /* remove= */ false);
+        } else if (event == 3)
+                node->world.cgroup_misplaced = pod->has_cgroup;
+        pod->stale |= event == 4;
+        node->world.runtime_ready = event < 140;
+}
+
+/* False once the pod is at rest. */
+static bool turn(Node *node) {
+        usec_t until = advance(node, &node->pod);
+
+        if (node->n_calls > 0)
+                finish_call(node);
+        else if (until != USEC_INFINITY)
+                node->world.now = until;
+        else
+                return false;
+        return true;
+}
+
+static void settle(Node *node) {
+        node->calm = node->world.runtime_ready = true;
+        for (int turns = 0;; turns++) {
+                require(node, turns < 200);
+                FOREACH_ITEM(thing, THINGS(node))
+                        if (thing->spec && thing->spec->kind == CONTAINER_INIT)
+                                end(node, thing, 0);
+                if (!turn(node))
+                        return;
+        }
+}
+
+static bool is_finished(const PodState *pod, const ContainerState *container) {
+        RestartPolicy policy = pod->spec->restart_policy;
+
+        if (container->spec->kind != CONTAINER_REGULAR)
+                return container->spec->kind == CONTAINER_INIT;
+        return container->current.state == RUN_EXITED &&
+               (policy == RESTART_NEVER ||
+                (policy == RESTART_ON_FAILURE && container->current.exit_code == 0));
+}
+
+static void simulate(Node *node, PodState *pod) {
+        unsigned turns = roll(node, 300), deletion = roll(node, 2 * turns + 1);
+
+        for (unsigned i = 0; i < turns; i++) {
+                pod->deleted = i >= deletion;
+                disturb(node, pod);
+                (void) turn(node);
+        }
+
+        settle(node);
+        if (!pod->deleted && !pod_is_over(pod)) {
+                require(node, pod->stop_deadline == 0); /* or its deletion would get no grace */
+                FOREACH_ITEM(c, pod->containers)
+                        require(node,
+                                is_finished(pod, c) || find(node, c->current.id)->state == RUN_RUNNING);
+        }
+        require(node, pod->deleted || pod->spec->restart_policy != RESTART_ALWAYS || !pod_is_over(pod));
+
+        pod->deleted = true;
+        settle(node);
+        require(node, node->gone && !pod->has_cgroup && !pod->has_volumes);
+        FOREACH_ITEM(thing, THINGS(node))
+                require(node, thing->state == RUN_NONE);
+}
+
+static void test_pods_come_through_chaos(void **state) {
+        static const char *const shapes[] = {
+                CONTAINERS(CONTAINER("a", "")),
+                INIT_CONTAINERS(CONTAINER("i", "")) CONTAINERS(CONTAINER("a", "") CONTAINER("b", "")),
+                INIT_CONTAINERS(SIDECAR("s", "") CONTAINER("i", "") SIDECAR("t", "")) ONE_CONTAINER(""),
+        };
+
+        FOREACH_ITEM(shape, CASES(shapes)) {
+                _cleanup_(pod_spec_unrefp) PodSpec *spec = pod_from_spec(*shape);
+
+                for (unsigned seed = 0; seed < SEEDS; seed++) {
+                        Node node = { .seed = seed,
+                                      .random = seed * 2654435761U,
+                                      .world = { .now = 1000 * SEC, .tree_ready = true } };
+
+                        spec->restart_policy = seed % 3;
+                        assert_int_equal(pod_state_init(&node.pod, spec), 0);
+                        simulate(&node, &node.pod);
+                        pod_state_done(&node.pod);
+                }
+        }
+}
+
+int main(void) {
+        const struct CMUnitTest tests[] = {
+                cmocka_unit_test(test_pods_come_through_chaos),
+        };
+
+        return cmocka_run_group_tests(tests, NULL, NULL);
+}
