@@ -47,8 +47,11 @@ char *pod_record_format(const PodRecord *record) {
 }
 
 /* All three places are deleted with the pod, so a damaged record must not be able to name another. */
-static bool is_own_directory(const char *path, const PodSpec *spec) {
-        return path && path[0] == '/' && endswith(path, spec->metadata.uid);
+static bool is_own_directory(const char *path, const char *separator, const PodSpec *spec) {
+        char ending[PATH_MAX];
+
+        (void) TEXT_FORMAT(ending, "%s%s", separator, spec->metadata.uid);
+        return path && path[0] == '/' && endswith(path, ending);
 }
 
 static bool is_own_cgroup(const CgroupPath *path, const PodSpec *spec) {
@@ -89,8 +92,8 @@ int pod_record_parse(const char *text, PodRecord *ret, Error *error) {
 
         (void) TEXT_FORMAT(record.cgroup.text, "%s", strempty(json_get_string(json, "cgroup")));
         if (!is_own_cgroup(&record.cgroup, record.spec) ||
-            !is_own_directory(record.directory, record.spec) ||
-            !is_own_directory(record.log_directory, record.spec))
+            !is_own_directory(record.directory, "/pods/", record.spec) ||
+            !is_own_directory(record.log_directory, "_", record.spec))
                 return error_set(error, -EBADMSG, "it names a place that is not its pod's");
 
         *ret = record;
