@@ -13,7 +13,7 @@
 #include "base/text.h"
 
 #define PREFIX_BYTES 5 /* a compression flag, and a big-endian length */
-#define RESPONSE_BYTES_MAX ((size_t) (16 * MIB))
+#define RESPONSE_BYTES_MAX (PREFIX_BYTES + (size_t) (16 * MIB))
 
 struct GrpcCall {
         GrpcChannel *channel;
@@ -28,7 +28,7 @@ struct GrpcCall {
         LIST_ENTRY(GrpcCall) open;
 
         uint8_t *request, *response;
-        size_t request_size, request_sent, response_size;
+        size_t request_size, request_sent, response_size, response_capacity;
         int code; /* -1 until known */
         char *message;
 };
@@ -137,23 +137,34 @@ static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const
         return 0;
 }
 
+/* By doubling, or a large answer could be copied once for each of its thousand frames. */
+static bool make_room(GrpcCall *call, size_t needed) {
+        size_t capacity = MIN(MAX(needed, 2 * call->response_capacity), RESPONSE_BYTES_MAX);
+        uint8_t *grown;
+
+        if (needed <= call->response_capacity)
+                return true;
+
+        grown = needed <= capacity ? realloc(call->response, capacity) : NULL;
+        if (!grown)
+                return false;
+        call->response = grown;
+        call->response_capacity = capacity;
+        return true;
+}
+
 static int on_data(nghttp2_session *session, uint8_t flags, int32_t stream_id, const uint8_t *data,
                    size_t size, void *userdata) {
         GrpcCall *call = nghttp2_session_get_stream_user_data(session, stream_id);
-        uint8_t *grown;
 
         if (!call || size == 0)
                 return 0;
 
-        grown = call->response_size + size <= RESPONSE_BYTES_MAX
-                        ? realloc(call->response, call->response_size + size)
-                        : NULL;
-        if (!grown) {
+        if (!make_room(call, call->response_size + size)) {
                 fail(call, GRPC_RESOURCE_EXHAUSTED, "the answer is too large");
                 return 0;
         }
-        memcpy(grown + call->response_size, data, size);
-        call->response = grown;
+        memcpy(call->response + call->response_size, data, size);
         call->response_size += size;
         return 0;
 }
