@@ -112,18 +112,33 @@ static const PodSpec *find_collision(const PodSpecList *list, const PodSpec *spe
         return NULL;
 }
 
-/* Adds a file's pods to wanted: either those that it had the name of before, or the rest. */
-static int claim_names(ManifestDir *directory, FileReport *report, bool incumbents, PodSpecList *wanted) {
+/* A pod's right to its name and UID, strongest first. */
+typedef enum Claim {
+        CLAIM_UNCHANGED, /* it was wanted before */
+        CLAIM_EDITED,    /* its file held the name before */
+        CLAIM_NEW,
+        CLAIM_COUNT,
+} Claim;
+
+static Claim claim_of(const ManifestDir *directory, const PodSpec *spec) {
+        const PodSpec *before = find_collision(&directory->wanted, spec);
+
+        if (!before || !streq(before->origin.file, spec->origin.file))
+                return CLAIM_NEW;
+        return streq(before->origin.hash, spec->origin.hash) ? CLAIM_UNCHANGED : CLAIM_EDITED;
+}
+
+/* Adds to wanted those of a file's pods that have this claim. */
+static int claim_names(ManifestDir *directory, FileReport *report, Claim claim, PodSpecList *wanted) {
         const Manifest *manifest = ensure_manifest(directory, report->path);
 
         if (!manifest)
                 return -ENOMEM;
 
         FOREACH_ITEM(spec, manifest->pods) {
-                const PodSpec *before = find_collision(&directory->wanted, *spec),
-                              *holder = find_collision(wanted, *spec);
+                const PodSpec *holder = find_collision(wanted, *spec);
 
-                if (incumbents != (before && streq(before->origin.file, report->path)))
+                if (claim_of(directory, *spec) != claim)
                         continue;
                 if (holder)
                         problem_error(
@@ -139,9 +154,9 @@ static int claim_names(ManifestDir *directory, FileReport *report, bool incumben
 static int choose_wanted(ManifestDir *directory, FileReports *reports) {
         _cleanup_(pod_spec_list_done) PodSpecList wanted = {};
 
-        for (int incumbents = 1; incumbents >= 0; incumbents--)
+        for (Claim claim = 0; claim < CLAIM_COUNT; claim++)
                 FOREACH_ITEM(report, *reports)
-                        if (!report->skipped && claim_names(directory, report, incumbents, &wanted) < 0)
+                        if (!report->skipped && claim_names(directory, report, claim, &wanted) < 0)
                                 return -ENOMEM;
 
         pod_spec_list_done(&directory->wanted);

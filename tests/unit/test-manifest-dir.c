@@ -1,0 +1,238 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Each test runs in an empty temporary directory of its own. A pod is told by its image. */
+#include <sys/stat.h>
+
+#include "base/log.h"
+#include "helpers.h"
+#include "source/manifest-dir.h"
+
+#define POD_WITH(metadata, image)                               \
+        "---\n{apiVersion: v1, kind: Pod, metadata: {" metadata \
+        "}, spec: {containers: [{name: c, image: " image "}]}}\n"
+#define POD(name, image) POD_WITH("name: " name, image)
+#define BROKEN "kind: [Pod\n"
+#define DUPLICATE "same name or UID"
+
+/* One change to the directory, and what a scan then finds. */
+typedef struct Edit {
+        const char *file, *text; /* no text removes the file */
+        const char *images;      /* of the wanted pods, one letter each, sorted */
+        const char *error;       /* words of an error about this file; NULL if it has none */
+} Edit;
+
+static int enter_directory(void **state) {
+        char *path = text_printf("%s/keelet-test-XXXXXX", getenv("TMPDIR") ?: "/tmp");
+
+        *state = path;
+        return path && mkdtemp(path) ? chdir(path) : -1;
+}
+
+static int leave_directory(void **state) {
+        _cleanup_free_ char *path = *state;
+
+        return chdir("/") < 0 ? -1 : directory_remove(path);
+}
+
+static void expect_wanted(const char *label, const ManifestDir *directory, const char *images) {
+        char found[16] = "", *end = found;
+
+        for (char letter = 'a'; letter <= 'z'; letter++)
+                FOREACH_ITEM(spec, directory->wanted)
+                        if ((*spec)->containers.items->image[0] == letter)
+                                *end++ = letter;
+        expect_text(label, found, images);
+}
+
+static const FileReport *report_of(const ManifestDir *directory, const char *file) {
+        FOREACH_ITEM(report, directory->reports)
+                if (streq(startswith(report->path, "./"), file))
+                        return report;
+        fail_msg("no report of %s", file);
+        abort();
+}
+
+static void apply(ManifestDir *directory, const Edit *edit) {
+        FieldPath label = field_path("%s: %s", edit->file, edit->text ?: "removed");
+        _cleanup_free_ char *errors = NULL;
+
+        assert_int_equal(edit->text ? file_replace(edit->file, edit->text) : unlink(edit->file), 0);
+        /* The second scan finds nothing changed, and must say the same. */
+        for (int scans = 0; scans < 2; scans++) {
+                assert_int_equal(manifest_dir_scan(directory, ".", "node"), 0);
+                expect_wanted(label.text, directory, edit->images);
+        }
+
+        FOREACH_ITEM(report, directory->reports)
+                if (streq(startswith(report->path, "./"), edit->file))
+                        errors = problems_join(&report->problems, SEVERITY_ERROR);
+        if (!errors || !edit->error || !strstr(errors, edit->error))
+                expect_text(label.text, errors, edit->error);
+}
+
+static void test_add_edit_remove(void **state) {
+        static const Edit edits[] = {
+                { "1.yaml", POD("p", "a"), "a" },
+                { "2", POD("q", "b") POD("r", "c"), "abc" },
+                { "1.yaml", POD("p", "d"), "bcd" },
+                { "2", POD("r", "c"), "cd" },
+                { "1.yaml", NULL, "c" },
+                { "2", NULL, "" },
+        };
+        _cleanup_(manifest_dir_done) ManifestDir directory = {};
+
+        FOREACH_ITEM(edit, CASES(edits))
+                apply(&directory, edit);
+}
+
+static void test_identity(void **state) {
+        static const struct {
+                Edit edit;
+                bool is_same_pod;
+        } cases[] = {
+                { { "1", "# A comment.\n" POD_WITH("name:   'p'", "a"), "a" }, true },
+                { { "1", POD("p", "b"), "b" }, false },
+                { { "1", POD("p", "a"), "a" }, true },
+        };
+        _cleanup_(manifest_dir_done) ManifestDir directory = {};
+        _cleanup_(pod_spec_unrefp) PodSpec *first = NULL;
+
+        apply(&directory, &(Edit){ "1", POD("p", "a"), "a" });
+        first = pod_spec_ref(directory.wanted.items[0]);
+        assert_string_equal(first->metadata.name, "p-node");
+        assert_string_equal(first->origin.file, "./1");
+
+        FOREACH_ITEM(c, CASES(cases)) {
+                apply(&directory, &c->edit);
+                expect_int(c->edit.text, streq(directory.wanted.items[0]->metadata.uid, first->metadata.uid),
+                           c->is_same_pod);
+        }
+}
+
+static void test_the_last_good_version_stays(void **state) {
+        static const Edit edits[] = {
+                { "1", BROKEN, "", "" },
+                { "1", POD("p", "a"), "a" },
+                { "1", BROKEN, "a", "" },
+                { "1", "", "a", "holds no Pod" },
+                { "1", "# nothing\n", "a", "holds no Pod" },
+                { "1", POD("p", "b") POD("Not_A_Name", "c"), "a", "metadata.name" },
+                { "1", POD("p", "b"), "b" },
+                { "1", NULL, "" },
+                { "1", BROKEN, "", "" },
+        };
+        _cleanup_(manifest_dir_done) ManifestDir directory = {};
+
+        FOREACH_ITEM(edit, CASES(edits))
+                apply(&directory, edit);
+}
+
+static void test_what_cannot_be_read_stops_nothing(void **state) {
+        _cleanup_(manifest_dir_done) ManifestDir directory = {};
+
+        apply(&directory, &(Edit){ "1", POD("p", "a"), "a" });
+        assert_true(unlink("1") == 0 && symlink("1", "1") == 0);
+
+        assert_int_equal(manifest_dir_scan(&directory, ".", "node"), 0);
+        expect_wanted("a file", &directory, "a");
+        expect_problem(&report_of(&directory, "1")->problems, SEVERITY_ERROR, "", 0, "cannot be read");
+        expect_problem(&report_of(&directory, "1")->problems, SEVERITY_WARNING, "", 0, "last good version");
+
+        assert_int_equal(manifest_dir_scan(&directory, "./1", "node"), -ELOOP);
+        expect_wanted("a directory", &directory, "a");
+}
+
+static void test_kinds_of_path(void **state) {
+        static const struct {
+                const char *path, *images;
+        } cases[] = { { "./2", "b" }, { "missing", "" }, { "./", "ab" }, { NULL, "" } };
+        _cleanup_(manifest_dir_done) ManifestDir directory = {};
+
+        apply(&directory, &(Edit){ "1", POD("p", "a"), "a" });
+        apply(&directory, &(Edit){ "2", POD("q", "b"), "ab" });
+        FOREACH_ITEM(c, CASES(cases)) {
+                assert_int_equal(manifest_dir_scan(&directory, c->path, "node"), 0);
+                expect_wanted(c->path ?: "none", &directory, c->images);
+        }
+}
+
+/* Before the restart, the file "2" ran pod p with image a. */
+static void test_remembered_pods(void **state) {
+        static const Edit edits[] = {
+                { "2", POD("p", "a"), "a" },
+                { "2", POD("p", "b"), "b" },
+                { "2", BROKEN, "a", "" },
+                { "2", NULL, "" },
+                { "1", POD("p", "b"), "a", DUPLICATE },
+        };
+
+        FOREACH_ITEM(edit, CASES(edits)) {
+                _cleanup_(pod_spec_unrefp) PodSpec *spec = pod_from_text(POD("p", "a"));
+                _cleanup_(manifest_dir_done) ManifestDir directory = {};
+
+                assert_int_equal(file_replace("2", POD("p", "a")), 0);
+                assert_int_equal(pod_spec_make_static(spec, "./2", "node"), 0);
+                assert_int_equal(manifest_dir_remember(&directory, spec), 0);
+                apply(&directory, edit);
+        }
+}
+
+static void test_leftovers_are_listed_and_not_run(void **state) {
+        static const char *const names[] = { "1.yaml.bak", "1.yaml~", "#1.yaml#", "1.yaml.dpkg-old" };
+        _cleanup_(manifest_dir_done) ManifestDir directory = {};
+
+        assert_int_equal(mkdir("below", 0700), 0);
+        apply(&directory, &(Edit){ "below/1.yaml", POD("p", "a"), "" });
+        apply(&directory, &(Edit){ ".hidden", POD("p", "a"), "" });
+        assert_string_equal(report_of(&directory, "below")->skipped, "a directory");
+
+        FOREACH_ITEM(name, CASES(names)) {
+                apply(&directory, &(Edit){ *name, POD("p", "a"), "" });
+                assert_non_null(report_of(&directory, *name)->skipped);
+        }
+}
+
+static void test_a_duplicate_never_displaces_the_running_pod(void **state) {
+        static const Edit edits[] = {
+                { "2", POD("p", "a"), "a" },
+                { "1", POD("p", "b"), "a", DUPLICATE },
+                { "3", POD("p", "c"), "a", DUPLICATE },
+                { "3", POD_WITH("name: p, namespace: other", "c") POD("p", "c"), "ac", DUPLICATE },
+                { "2", POD("p", "d") POD("p", "a"), "ac", DUPLICATE },
+                { "3", POD_WITH("name: p, namespace: other", "c"), "ac" },
+                { "2", NULL, "bc" },
+                /* The same by UID, from a file that has a running pod of its own. */
+                { "3", POD_WITH("name: q, uid: u", "e"), "be" },
+                { "1", POD_WITH("name: p, uid: u", "f"), "e", DUPLICATE },
+        };
+        _cleanup_(manifest_dir_done) ManifestDir directory = {};
+
+        FOREACH_ITEM(edit, CASES(edits))
+                apply(&directory, edit);
+}
+
+static void test_the_name_stays_with_its_file_through_an_edit(void **state) {
+        _cleanup_(manifest_dir_done) ManifestDir directory = {};
+
+        apply(&directory, &(Edit){ "2", POD("p", "a"), "a" });
+        assert_int_equal(file_replace("2", POD("p", "c")), 0);
+        apply(&directory, &(Edit){ "1", POD("p", "b"), "c", "./2" });
+}
+
+#define test_in_directory(test) cmocka_unit_test_setup_teardown(test, enter_directory, leave_directory)
+
+int main(void) {
+        const struct CMUnitTest tests[] = {
+                test_in_directory(test_add_edit_remove),
+                test_in_directory(test_identity),
+                test_in_directory(test_the_last_good_version_stays),
+                test_in_directory(test_what_cannot_be_read_stops_nothing),
+                test_in_directory(test_kinds_of_path),
+                test_in_directory(test_remembered_pods),
+                test_in_directory(test_leftovers_are_listed_and_not_run),
+                test_in_directory(test_a_duplicate_never_displaces_the_running_pod),
+                test_in_directory(test_the_name_stays_with_its_file_through_an_edit),
+        };
+
+        log_open(LOG_CRIT);
+        return cmocka_run_group_tests(tests, NULL, NULL);
+}
