@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "helpers.h"
+#include "pressure/eviction.h"
+#include "pressure/meter.h"
+
+static void test_memory_stat(void **state) {
+        static const struct {
+                const char *text;
+                int64_t bytes;
+        } cases[] = {
+                /* Of "file", 70000 is tmpfs. */
+                { "anon 500000\nfile 74300\nshmem 70000\ninactive_anon 570000\nactive_anon 0\n"
+                  "inactive_file 4000\nactive_file 300\nunevictable 0\nslab_reclaimable 20\n"
+                  "slab_unreclaimable 1\nworkingset_refault_file 9\n",
+                  4320 },
+                { "active_file 8589934592\ninactive_file 1\nslab_reclaimable 0", 8 * GIB + 1 },
+                { "inactive_file 4000\nslab_reclaimable 20\n", 0 },
+                { "", 0 },
+        };
+
+        FOREACH_ITEM(c, CASES(cases))
+                expect_int(c->text, memory_stat_reclaimable(c->text), c->bytes);
+}
+
+static void test_meminfo(void **state) {
+        static const char meminfo[] = "MemTotal:       16000000 kB\n"
+                                      "MemFree:         5000000 kB\n"
+                                      "MemAvailable:    5300000 kB\n"
+                                      "Cached:          1430000 kB\n"
+                                      "Active:          2400000 kB\n"
+                                      "Active(anon):    2000000 kB\n"
+                                      "Active(file):     400000 kB\n"
+                                      "Inactive(file):    30000 kB\n"
+                                      "SwapFree:        8000000 kB\n"
+                                      "Shmem:           1000000 kB\n"
+                                      "KReclaimable:       2500 kB\n"
+                                      "SReclaimable:       2000 kB\n";
+        int64_t bytes;
+
+        assert_int_equal(meminfo_reclaimable_or_free(meminfo, &bytes), 0);
+        assert_int_equal(bytes, 5432000 * KIB);
+        assert_int_equal(meminfo_reclaimable_or_free("MemFree: 1 kB\n", &bytes), -ENODATA);
+        assert_int_equal(bytes, 5432000 * KIB);
+}
+
+#define ZONE(name, min, managed, protection)                                                           \
+        "Node 0, zone " name "\n  pages free     777\n        boost    0\n        min      " #min "\n" \
+        "        low      88888\n        high     99999\n        managed  " #managed "\n"              \
+        "        protection: (" protection ")\n      nr_free_pages 777\n  pagesets\n    cpu: 0\n"      \
+        "              high_min: 55\n"
+
+static void test_zoneinfo(void **state) {
+        static const struct {
+                const char *label, *text;
+                int64_t pages;
+        } cases[] = {
+                { "the watermark", ZONE("Normal", 9000, 500000, "0, 0, 0"), 9000 },
+                { "and the largest protection", ZONE("DMA32", 7000, 700000, "0, 2000, 300"), 9000 },
+                { "no more than the zone has", ZONE("DMA", 30, 3840, "0, 2900, 4900"), 3840 },
+                { "an empty zone", ZONE("Movable", 32, 0, "0, 0, 0"), 0 },
+                { "all zones",
+                  ZONE("DMA", 30, 3840, "0, 2900, 4900") ZONE("DMA32", 7000, 700000, "0, 0, 2000")
+                          ZONE("Normal", 100, 500000, "0, 0, 0") ZONE("Movable", 32, 0, "0, 0, 0"),
+                  3840 + 9000 + 100 },
+                { "cut short", "  min 5\n  managed 100\n  protection: (1, 2,", 7 },
+                { "nothing", "", 0 },
+        };
+
+        FOREACH_ITEM(c, CASES(cases))
+                expect_int(c->label, zoneinfo_reserved_pages(c->text), c->pages);
+}
+
+#define LOW "The node was low on resource: memory. Threshold quantity: 100Mi, available: "
+#define USING "Pod hog was using 300Mi, request is 64Mi. It was chosen because "
+
+static void test_eviction_message(void **state) {
+        static const Candidate victim = { .request_bytes = 64 * MIB, .usage_bytes = 300 * MIB };
+        static const Candidate modest = { .request_bytes = 64 * MIB, .usage_bytes = MIB };
+        static const Candidate important = { .priority = 1, .usage_bytes = GIB };
+        static const struct {
+                int64_t available_bytes;
+                const Candidate *next;
+                const char *grower, *message;
+        } cases[] = {
+                { 90 * MIB, NULL, NULL, LOW "90Mi. " USING "no other pod was left." },
+                { MIB + 1500, &modest, NULL, LOW "1025Ki. " USING "it is above its request." },
+                { 0, &important, "db",
+                  LOW "0. " USING "its priority is lower. The pod growing most was db." },
+                { 100 * MIB, NULL, NULL,
+                  LOW "100Mi. At 2000Mi a second, that would not have lasted. " USING
+                      "no other pod was left." },
+        };
+
+        FOREACH_ITEM(c, CASES(cases)) {
+                const Headroom headroom = { c->available_bytes, 100 * MIB, .fall_rate = 2000 * MIB };
+                Eviction eviction;
+
+                eviction_describe(&(EvictionFacts){ SCOPE_NODE, WAKE_PSI, &headroom, "hog", &victim, c->next,
+                                                    c->grower },
+                                  42, &eviction);
+                assert_string_equal(eviction.message, c->message);
+                assert_true(eviction.time == 42 && eviction.scope == SCOPE_NODE &&
+                            eviction.woken_by == WAKE_PSI);
+        }
+}
+
+static void test_the_longest_names_fit_the_message(void **state) {
+        _cleanup_free_ char *name = text_repeat("", "n", 252, "z");
+        const Candidate victim = { .request_bytes = GIB + 1, .usage_bytes = 9 * GIB };
+        const Candidate next = { .usage_bytes = 1 };
+        const Headroom headroom = { 9 * GIB + KIB, GIB + 1, .fall_rate = 9 * GIB };
+        Eviction eviction;
+
+        eviction_describe(&(EvictionFacts){ SCOPE_NODE, WAKE_BPF, &headroom, name, &victim, &next, name }, 1,
+                          &eviction);
+        assert_true(endswith(eviction.message, "nz."));
+}
+
+int main(void) {
+        const struct CMUnitTest tests[] = {
+                cmocka_unit_test(test_memory_stat),
+                cmocka_unit_test(test_meminfo),
+                cmocka_unit_test(test_zoneinfo),
+                cmocka_unit_test(test_eviction_message),
+                cmocka_unit_test(test_the_longest_names_fit_the_message),
+        };
+
+        return cmocka_run_group_tests(tests, NULL, NULL);
+}
