@@ -28,7 +28,8 @@ static int read_line(const CgroupPath *path, const char *file, char *line, size_
         /* On cgroup v2 every controller names the same mount. */
         (void) TEXT_FORMAT(name, "%s", file);
         code = cgroup_read_value_begin("memory", path->text, name, &handle, line, (int) size);
-        (void) cgroup_read_value_end(&handle);
+        if (handle) /* libcgroup would fclose(NULL) */
+                (void) cgroup_read_value_end(&handle);
 
         line[code == 0 ? strcspn(line, "\n") : 0] = '\0';
         return code == 0 ? 0 : -ENODATA;
@@ -150,7 +151,7 @@ int cgroupfs_remove(const CgroupPath *path, Error *error) {
         if (!cgroup || !cgroup_add_controller(cgroup, "memory"))
                 return error_set(error, -ENOMEM, "cannot remove cgroup %s: %m", path->text);
         return translate(
-                cgroup_delete_cgroup_ext(cgroup, CGFLAG_DELETE_RECURSIVE | CGFLAG_DELETE_EMPTY_ONLY),
+                cgroup_delete_cgroup_ext(cgroup, CGFLAG_DELETE_RECURSIVE | CGFLAG_DELETE_IGNORE_MIGRATION),
                 "remove", path, error);
 }
 
@@ -161,6 +162,9 @@ void cgroupfs_for_each_pod(CgroupDriver driver, void (*visit)(const CgroupPath *
                 struct cgroup_file_info info;
                 void *handle = NULL;
                 int code, base;
+
+                if (!cgroup_has_file(&level, "."))
+                        continue;
 
                 code = cgroup_walk_tree_begin("memory", level.text, /* depth= */ 1, &handle, &info, &base);
                 for (; code == 0; code = cgroup_walk_tree_next(1, &handle, &info, base))
