@@ -51,6 +51,15 @@ static void parse_reservation(Decoder *decoder, const Field *field, const json_t
                                       "cannot be reserved; use cpu, memory, ephemeral-storage or pid");
 }
 
+/* Pods that count on exclusive CPUs or on one NUMA node would run without, and nobody would know. */
+static void parse_manager_policy(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        const char *policy = NULL;
+
+        parse_string(decoder, field, value, &policy);
+        if (policy && !TEXT_IN(policy, "none", "None"))
+                decoder_error(decoder, "keelet has no \"%s\" policy yet; remove this setting", policy);
+}
+
 static const Field keelet_fields[] = {
         FIELD("policyDirectory", parse_path, ConfigFile, config.policy_dir),
         FIELD("runtimeHandlerTimeout", parse_duration, ConfigFile, config.runtime_handler_timeout),
@@ -73,6 +82,9 @@ static const Field config_fields[] = {
         FIELD("singleProcessOOMKill", parse_bool, ConfigFile, config.single_process_oom_kill),
         FIELD("staticPodPath", parse_optional_path, ConfigFile, config.static_pod_path),
         FIELD("systemReserved", parse_reservation, ConfigFile, config.system_reserved),
+        { .name = "cpuManagerPolicy", .parse = parse_manager_policy },
+        { .name = "memoryManagerPolicy", .parse = parse_manager_policy },
+        { .name = "topologyManagerPolicy", .parse = parse_manager_policy },
         FIELD_INLINE("keelet", keelet_fields),
         FIELD_IGNORED("apiVersion"),
         FIELD_IGNORED("kind"),

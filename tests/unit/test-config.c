@@ -93,6 +93,7 @@ static void test_errors(void **state) {
                 { "containerRuntimeEndpoint: unix://cri.sock", "containerRuntimeEndpoint",
                   "not a local socket" },
                 { "staticPodPath: manifests", "staticPodPath", "absolute path" },
+                { "cpuManagerPolicy: static", "cpuManagerPolicy", "no \"static\" policy" },
                 { "podPidsLimit: -2", "podPidsLimit", "out of range" },
                 { "systemReserved: {gpu: 1}", "systemReserved.gpu", "cannot be reserved" },
                 { "enforceNodeAllocatable: [1]", "enforceNodeAllocatable[0]", "expected text" },
