@@ -140,6 +140,6 @@ int pod_state_observe(PodState *pod, const Sightings *sightings, usec_t now_real
         }
 
         pod->engaged = pod->engaged || sightings->count > 0;
-        pod->stale = false;
+
         return 0;
 }

@@ -187,7 +187,8 @@ static bool plan_running(Planner *planner) {
         if (!pod->cgroup_ready)
                 return choose_for_pod(planner, ACTION_APPLY_CGROUP);
         if (pod->sandbox.state != RUN_RUNNING)
-                return choose_for_pod(planner, ACTION_RUN_SANDBOX);
+                return !is_due(planner, pod->sandbox_restart.until) ||
+                       choose_for_pod(planner, ACTION_RUN_SANDBOX);
 
         return plan_containers(planner) ||
                (pod->leftovers.count > 0 && choose_for_pod(planner, ACTION_REMOVE_LEFTOVER));
@@ -221,7 +222,9 @@ Step pod_plan(const PodState *pod, const Surroundings *world) {
 }
 
 int64_t pod_stop_seconds(const PodState *pod, usec_t now) {
-        usec_t left = MAX(pod->stop_deadline - now, 0);
+        /* Without a deadline, one container is being stopped while the pod goes on. */
+        usec_t left = pod->stop_deadline == 0 ? pod->spec->grace_seconds * USEC_PER_SEC
+                                              : MAX(pod->stop_deadline - now, 0);
 
         return MAX(DIV_ROUND_UP(left, USEC_PER_SEC), STOP_SECONDS_MIN);
 }

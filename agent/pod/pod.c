@@ -159,6 +159,12 @@ void pod_check_eviction(Pod *pod) {
             !evictor_was_evicted(pod->context->evictor, pod->watched, &eviction))
                 return;
 
+        /* It only lost its sandbox a little early, and must not come to run again for that. */
+        if (pod_is_over(&pod->state)) {
+                eviction_note_remove(pod_metadata(pod)->uid);
+                return;
+        }
+
         _cleanup_free_ char *message = text_printf("Evicted. %s", eviction.message);
         log_with(pod, NULL, LOG_WARNING, "Evicted", message);
         take_eviction(pod, &eviction);

@@ -151,6 +151,37 @@ bool pod_is_over(const PodState *pod) {
         return pod_phase(pod) >= PHASE_SUCCEEDED;
 }
 
+uint32_t pod_next_sandbox_attempt(const PodState *pod) {
+        return pod->sandbox.state == RUN_NONE ? 0 : pod->sandbox.attempt + 1;
+}
+
+void pod_note_sandbox(PodState *pod, char *id, usec_t now) {
+        uint32_t attempt = pod_next_sandbox_attempt(pod);
+
+        FOREACH_ITEM(container, pod->containers)
+                container->current.in_old_sandbox = container->previous.in_old_sandbox = true;
+        run_done(&pod->sandbox);
+        pod->sandbox = (Run){ .id = id, .state = RUN_RUNNING, .attempt = attempt };
+        pod->sandbox_stopped = false;
+        if (!pod->deleted && pod->verdict == VERDICT_NONE)
+                pod->stop_deadline = 0;
+        if (attempt == 0)
+                return;
+
+        /* To find the sandboxes that this one makes unnecessary. */
+        pod->stale = true;
+        if (now - pod->sandbox_restart.until > RESTART_FORGIVEN_USEC)
+                pod->sandbox_restart.delay = 0;
+        backoff_extend(&pod->sandbox_restart, now, RESTART_FIRST_USEC, RESTART_LIMIT_USEC);
+}
+
+void container_note_running(ContainerState *container) {
+        if (container->waiting_reason)
+                container->failure = (Backoff){};
+        container->waiting_reason = NULL;
+        free(TAKE_PTR(container->waiting_message));
+}
+
 void container_note_exit(ContainerState *container, usec_t now, usec_t now_realtime) {
         const Run *run = &container->current;
 

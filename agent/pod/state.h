@@ -68,7 +68,8 @@ typedef struct PodState {
         bool deleted;
         Verdict verdict;
         usec_t stop_deadline; /* the end of the grace period; 0 until stopping begins */
-        Backoff revival;      /* after an eviction */
+        Backoff sandbox_restart;
+        Backoff revival; /* after an eviction */
 
         bool busy;       /* with a step for the whole pod */
         Backoff retry;   /* after such a step failed */
@@ -114,6 +115,13 @@ bool container_wants_start(const PodState *pod, const ContainerState *container)
 
 /* The init container that the pod is waiting for, or NULL once the regular containers may start. */
 const ContainerState *pod_initializing(const PodState *pod);
+
+/* Takes over id, as the pod's new sandbox. */
+void pod_note_sandbox(PodState *pod, char *id, usec_t now);
+uint32_t pod_next_sandbox_attempt(const PodState *pod);
+
+/* Takes in that the current run is running, which ends any trouble with starting it. */
+void container_note_running(ContainerState *container);
 
 /* Takes in that the current run has ended, and works out when the next may start. */
 void container_note_exit(ContainerState *container, usec_t now, usec_t now_realtime);

@@ -93,9 +93,7 @@ static void on_started(void *userdata, const GrpcReply *reply) {
         }
 
         pod_log(container->pod, container, LOG_INFO, "Started.");
-        state->failure = (Backoff){};
-        state->waiting_reason = NULL;
-        free(TAKE_PTR(state->waiting_message));
+        container_note_running(state);
         container_step_done(container);
 }
 
@@ -141,10 +139,12 @@ static void on_status(void *userdata, const GrpcReply *reply) {
                 is_current = false;
         }
 
-        if (is_current && response && run->state == RUN_RUNNING)
+        if (is_current && response && run->state == RUN_RUNNING) {
+                container_note_running(container->state);
                 exit_watch_start(container->pod->context->event, run,
                                  cri_info_pid(response->info, response->n_info), on_exit_seen, container,
                                  &container->exit_watch);
+        }
         if (is_current && run->state == RUN_EXITED) {
                 container->exit_watch = sd_event_source_disable_unref(container->exit_watch);
                 container_note_exit(container->state, clock_monotonic(), clock_realtime());

@@ -152,7 +152,9 @@ static void on_cgroup_applied(void *userdata, const Error *error) {
         Pod *pod = userdata;
         int r = error ? 0 : pod_watch_memory(pod);
 
-        pod->state.cgroup_ready = !error && r >= 0;
+        if (error || r < 0)
+                pod->state.cgroup_ready = false;
+
         if (error)
                 pod_step_failed(pod, "%s", error->message);
         else if (r < 0)
@@ -165,9 +167,13 @@ static void on_cgroup_applied(void *userdata, const Error *error) {
 int step_apply_cgroup(Pod *pod) {
         const PodContext *context = pod->context;
         CgroupLimits limits = pod_limits(pod->record.spec, context->config, context->machine);
+        int r;
 
-        return cgroup_apply(&context->tree->context, &pod->record.cgroup, &limits, on_cgroup_applied, pod,
-                            &pod->cgroup_job);
+        r = cgroup_apply(&context->tree->context, &pod->record.cgroup, &limits, on_cgroup_applied, pod,
+                         &pod->cgroup_job);
+        /* Set before the job ends, so that a reload which clears it meanwhile is not lost. */
+        pod->state.cgroup_ready = r >= 0;
+        return r;
 }
 
 static void on_cgroup_removed(void *userdata, const Error *error) {

@@ -28,10 +28,10 @@ static void on_pulled(void *userdata, const GrpcReply *reply) {
 
         container->pulled = true;
         if (!response || ask_status(container, response->id) < 0)
-                container_step_failed(
-                        container, container->state->failure.delay > 0 ? "ImagePullBackOff" : "ErrImagePull",
-                        "cannot pull image \"%s\": %s", container->state->spec->image,
-                        response ? "out of memory" : reply->message);
+                container_step_failed(container,
+                                      container->state->waiting_reason ? "ImagePullBackOff" : "ErrImagePull",
+                                      "cannot pull image \"%s\": %s", container->state->spec->image,
+                                      response ? "out of memory" : reply->message);
 }
 
 static int pull(Container *container) {
@@ -46,7 +46,7 @@ static int pull(Container *container) {
         if (!request.sandbox_config)
                 return -ENOMEM;
 
-        pod_log(pod, container, container->state->failure.delay > 0 ? LOG_DEBUG : LOG_INFO,
+        pod_log(pod, container, container->state->waiting_reason ? LOG_DEBUG : LOG_INFO,
                 "Pulling image \"%s\".", image.image);
         /* No deadline suits every image and link. Deleting the pod cancels the pull. */
         return grpc_call(pod_channel(pod), &cri_pull_image, &request, USEC_INFINITY, on_pulled, container,

@@ -25,6 +25,7 @@ static void on_survey(void *userdata, const SurveyResult *result) {
 }
 
 int step_observe(Pod *pod) {
+        pod->state.stale = false;
         return survey_start(pod_channel(pod), pod_metadata(pod)->uid, on_survey, pod, &pod->survey);
 }
 
@@ -44,39 +45,22 @@ static void note_missing_handler(Pod *pod, const char *cause) {
         }
 }
 
-static uint32_t next_attempt(const Pod *pod) {
-        return pod->state.sandbox.state == RUN_NONE ? 0 : pod->state.sandbox.attempt + 1;
-}
-
 static void on_sandbox_run(void *userdata, const GrpcReply *reply) {
         const Cri__Id *response = reply->response;
+        char *id = response ? strdup(response->id) : NULL;
         Pod *pod = userdata;
-        PodState *state = &pod->state;
-        Run sandbox = { .id = response ? strdup(response->id) : NULL,
-                        .state = RUN_RUNNING,
-                        .attempt = next_attempt(pod) };
 
-        if (cri_error_is_missing_handler(reply->message)) {
-                free(sandbox.id);
+        if (!id && cri_error_is_missing_handler(reply->message)) {
                 note_missing_handler(pod, reply->message);
                 return;
         }
-        if (!sandbox.id) {
+        if (!id) {
                 pod_step_failed(pod, "cannot create the pod's sandbox: %s",
                                 response ? "out of memory" : reply->message);
                 return;
         }
 
-        FOREACH_ITEM(container, state->containers)
-                container->current.in_old_sandbox = container->previous.in_old_sandbox = true;
-        /* To find the sandboxes that this one makes unnecessary. */
-        state->stale = state->stale || sandbox.attempt > 0;
-        run_done(&state->sandbox);
-        state->sandbox = sandbox;
-        state->sandbox_stopped = false;
-        if (!state->deleted && state->verdict == VERDICT_NONE)
-                state->stop_deadline = 0;
-
+        pod_note_sandbox(&pod->state, id, clock_monotonic());
         pod->handler_missing_since = 0;
         free(TAKE_PTR(pod->problem));
         pod_step_done(pod);
@@ -86,7 +70,7 @@ static int run_sandbox(Pod *pod) {
         Cri__RunSandboxRequest request = CRI__RUN_SANDBOX_REQUEST__INIT;
         _cleanup_(arena_done) Arena arena = {};
 
-        request.config = cri_sandbox_config(&arena, pod, next_attempt(pod));
+        request.config = cri_sandbox_config(&arena, pod, pod_next_sandbox_attempt(&pod->state));
         request.runtime_handler = cri_string(pod->record.spec->runtime_handler);
         if (!request.config)
                 return -ENOMEM;

@@ -17,9 +17,8 @@ static void observe_list(PodState *pod, const Sighting *list) {
 
         while (list[sightings.count].id)
                 sightings.count++;
-        pod->stale = true;
+
         assert_int_equal(pod_state_observe(pod, &sightings, REALTIME), 0);
-        assert_false(pod->stale);
 }
 
 static int make_pod(void **state) {

@@ -120,19 +120,11 @@ static void observe(Node *node) {
 }
 
 static void run_sandbox(Node *node, PodState *pod, bool answered) {
-        uint32_t attempt = pod->sandbox.state == RUN_NONE ? 0 : pod->sandbox.attempt + 1;
-        const Thing *thing = add(node, (Thing){ .attempt = attempt, .state = RUN_RUNNING });
+        const Thing *thing =
+                add(node, (Thing){ .attempt = pod_next_sandbox_attempt(pod), .state = RUN_RUNNING });
 
-        if (!answered)
-                return;
-        FOREACH_ITEM(container, pod->containers)
-                container->current.in_old_sandbox = container->previous.in_old_sandbox = true;
-        run_done(&pod->sandbox);
-        pod->sandbox = (Run){ .id = strdup(thing->id), .state = RUN_RUNNING, .attempt = attempt };
-        pod->stale |= attempt > 0;
-        pod->sandbox_stopped = false;
-        if (!pod->deleted && pod->verdict == VERDICT_NONE)
-                pod->stop_deadline = 0;
+        if (answered)
+                pod_note_sandbox(pod, strdup(thing->id), node->world.now);
 }
 
 static void finish_pod_step(Node *node, PodState *pod, Action action, bool done, bool answered) {
@@ -288,6 +280,8 @@ static usec_t advance(Node *node, PodState *pod) {
                         require(node, step.until > node->world.now);
                         return step.until;
                 }
+                if (step.action == ACTION_OBSERVE)
+                        pod->stale = false;
                 if (step.action < ACTION_BEGIN_STOPPING)
                         begin_call(node, pod, step);
                 else if (step.action == ACTION_BEGIN_STOPPING)

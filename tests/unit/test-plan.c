@@ -374,6 +374,33 @@ static void test_stop_seconds(void **state) {
         FOREACH_ITEM(c, CASES(cases))
                 assert_int_equal(pod_stop_seconds(&(PodState){ .stop_deadline = NOW + c->left }, NOW),
                                  c->seconds);
+        assert_int_equal(pod_stop_seconds(&(PodState){ .spec = &(PodSpec){ .grace_seconds = 45 } }, NOW),
+                         45);
+}
+
+static void test_a_sandbox_that_keeps_dying_is_replaced_ever_more_slowly(void **state) {
+        static const usec_t waits[] = { 0, 10 * SEC, 20 * SEC, 40 * SEC };
+        _cleanup_(pod_spec_unrefp) PodSpec *spec = pod_spec_new();
+        _cleanup_(pod_state_done) PodState pod = {};
+        ContainerSpec container = { .name = "a" };
+        Surroundings world = { .now = NOW, .runtime_ready = true, .tree_ready = true };
+
+        spec->containers = (ContainerList){ &container, 1 };
+        assert_int_equal(pod_state_init(&pod, spec), 0);
+        pod.engaged = pod.files_ready = pod.cgroup_ready = true;
+
+        FOREACH_ITEM(wait, CASES(waits)) {
+                pod_note_sandbox(&pod, strdup("id"), world.now);
+                pod.sandbox.state = RUN_EXITED;
+                pod.sandbox.refresh.until = USEC_INFINITY;
+                pod.sandbox.detailed = pod.sandbox_stopped = true;
+                pod.stale = false;
+
+                if (*wait > 0)
+                        assert_int_equal(pod_plan(&pod, &world).until, world.now + *wait);
+                world.now += *wait;
+                assert_int_equal(pod_plan(&pod, &world).action, ACTION_RUN_SANDBOX);
+        }
 }
 
 int main(void) {
@@ -387,6 +414,7 @@ int main(void) {
                 cmocka_unit_test(test_eviction),
                 cmocka_unit_test(test_back_off),
                 cmocka_unit_test(test_stop_seconds),
+                cmocka_unit_test(test_a_sandbox_that_keeps_dying_is_replaced_ever_more_slowly),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);
