@@ -4,12 +4,14 @@
 
 top=$(readlink -f "$(dirname "${BASH_SOURCE[0]}")/../..")
 
-build_packages=(
+# To build keelet and to run its guest.
+# shellcheck disable=SC2034 # for the scripts that include this
+packages=(
         autoconf automake bpftool clang gcc libc6-dev make pkgconf protobuf-c-compiler
         libbpf-dev libcgroup-dev libcmocka-dev libcurl4-gnutls-dev libgnutls28-dev libjansson-dev libmicrohttpd-dev
         libnghttp2-dev libnl-route-3-dev libprotobuf-c-dev libsystemd-dev libyaml-dev
+        e2fsprogs jq mmdebstrap openssh-client qemu-system-x86
 )
-guest_host_packages=(e2fsprogs jq mmdebstrap openssh-client qemu-system-x86)
 
 die() {
         printf '%s: %s\n' "${0##*/}" "$*" >&2
@@ -44,10 +46,6 @@ install_packages() {
         quietly as_root apt-get update || true
         quietly as_root env DEBIAN_FRONTEND=noninteractive \
                 apt-get install -y --no-install-recommends "${missing[@]}"
-}
-
-install_demo_packages() {
-        install_packages "${build_packages[@]}" "${guest_host_packages[@]}" "$@"
 }
 
 # build NAME [CONFIGURE_OPTION...]: builds in build/NAME.

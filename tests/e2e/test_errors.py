@@ -1,0 +1,119 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Each mistake is named by keelctl, and harms no other pod."""
+from pathlib import Path
+
+import pytest
+
+import node
+from node import MANIFESTS, add_pod, container
+
+
+@pytest.fixture(autouse=True)
+def bystander():
+    pod = add_pod("bystander").wait_ready()
+    pids = pod.pids()
+    yield pod
+    assert pod.wait_ready().pids() == pids
+
+
+def wait_for_message(text, *command):
+    def shown():
+        output = node.keelctl(*command or ("get", "pods"))
+        return text in output and output
+    return node.wait_for(repr(text), shown)
+
+
+def test_broken_files(bystander):
+    good = bystander.file.read_text()
+
+    (MANIFESTS / "syntax.yaml").write_text("apiVersion: v1\nkind: Pod\nmetadata:\n\tname: x\n")
+    wait_for_message("syntax.yaml:4: YAML syntax error: this line is indented with a tab")
+
+    (MANIFESTS / "size.yaml").write_text((node.EXAMPLES / "db.yaml").read_text().replace("200Mi", "200MB"))
+    wait_for_message('size.yaml:13: spec.containers[0].resources.requests.memory: "200MB" is not a quantity')
+
+    (MANIFESTS / "a-twin\033[2J.yaml").write_text(good)
+    assert "\033" not in wait_for_message(f"same name or UID as one in {bystander.file}")
+    (MANIFESTS / "a-twin\033[2J.yaml").unlink()
+
+    (MANIFESTS / "bystander.yaml.bak").write_text(good)
+    wait_for_message("bystander.yaml.bak: an editor's backup", "status")
+
+    bystander.write(good[:len(good) // 2])
+    wait_for_message("bystander.yaml: the last good version of this file stays in force", "status")
+    bystander.write("# the same pod\n" + good)
+    node.wait_for("the error to clear", lambda: "bystander.yaml:" not in node.keelctl("status"))
+
+
+def test_unknown_classes_until_the_policy_defines_them():
+    pod = add_pod("classy", runtimeClassName="later")
+    add_pod("ranked", priorityClassName="nonesuch")
+
+    wait_for_message('RuntimeClass "later" not found')
+    wait_for_message('PriorityClass "nonesuch" not found')
+    assert (pod.status["phase"], pod.status["reason"]) == ("Failed", "Refused")
+
+    node.add_runtime_class("later", "runc")
+    pod.wait_ready()
+
+
+def test_a_handler_that_the_runtime_lacks():
+    node.add_runtime_class("kata", "kata-fc")
+    pod = add_pod("virtual", runtimeClassName="kata")
+
+    wait_for_message('the runtime has no handler "kata-fc"')
+    assert pod.status["phase"] == "Pending"
+
+    node.configure(keelet={"runtimeHandlerTimeout": "1s"})
+    assert 'no handler "kata-fc"' in pod.wait_phase("Failed").status["message"]
+
+    node.add_runtime_class("kata", "crun")
+    pod.wait_ready()
+
+
+def test_pods_that_cannot_start():
+    add_pod("absent", container(image="127.0.0.1:5000/no/such:1"))
+    add_pod("typo", container(command=["/bin/nonesuch"]))
+    add_pod("pathless", volumes=[{"name": "v", "hostPath": {"path": "/no/such", "type": "Directory"}}])
+    unsafe = add_pod("unsafe", container(securityContext={"seLinuxOptions": {"level": "s0"}}))
+    probed = add_pod("probed", container(livenessProbe={"exec": {"command": ["true"]}}))
+
+    wait_for_message('absent-node1: cannot pull image "127.0.0.1:5000/no/such:1"')
+    wait_for_message("/bin/nonesuch", "describe", "pod", "typo")
+    wait_for_message("hostPath /no/such of type Directory: No such file or directory")
+    wait_for_message("unsafe-node1: Pod was rejected: spec.containers[0].securityContext.seLinuxOptions")
+    assert node.traces_of(unsafe.uid) == []
+
+    probed.wait_ready()
+    assert "livenessProbe: keelet does not honour this field yet" in node.keelctl("describe", "pod", "probed")
+
+
+def test_a_stopped_runtime(bystander):
+    leaving = add_pod("leaving").wait_ready()
+    uid = leaving.uid
+
+    node.run("systemctl", "stop", "containerd")
+    waiting = add_pod("waiting")
+    leaving.file.unlink()
+    wait_for_message("containerd is not available: cannot connect to /run/containerd/containerd.sock")
+    waiting.wait("the cause", lambda: "containerd is not available" in waiting.status["message"])
+    assert "containerd is not available" in node.keelctl("status")
+    assert bystander.status["phase"] == "Running"
+
+    node.run("systemctl", "start", "containerd")
+    waiting.wait_ready()
+    node.wait_for("the removal", lambda: node.traces_of(uid) == [])
+
+
+def test_a_missing_network_holds_back_only_pods_that_need_one():
+    network = Path("/etc/cni/net.d/10-guest.conflist")
+    hidden = network.rename("/etc/cni/hidden")
+    try:
+        node.run("systemctl", "restart", "containerd")
+        needy, hosted = add_pod("needy"), add_pod("hosted", hostNetwork=True)
+        wait_for_message("needy-node1: the network is not ready")
+        hosted.wait_ready()
+    finally:
+        hidden.rename(network)
+        node.run("systemctl", "restart", "containerd")
+    needy.wait_ready()
