@@ -229,7 +229,9 @@ sysusersdir = $(prefix)/lib/sysusers.d
 dist_sysusers_DATA = systemd/keelet.conf
 
 nobase_dist_doc_DATA = README.md $(MANUAL)
-MANUAL =
+MANUAL = docs/architecture.md docs/configuration.md docs/control.md docs/eviction.md docs/install.md \
+	docs/kubelet.md docs/pods.md docs/examples/batch.yaml docs/examples/config.yaml docs/examples/db.yaml \
+	docs/examples/idle.yaml docs/examples/policy.yaml docs/examples/web.yaml
 
 # These paths are part of keelet's interface, so they do not follow the prefix.
 install-data-hook:
@@ -260,6 +262,7 @@ check_PROGRAMS = \
 	tests/unit/test-meter \
 	tests/unit/test-observation \
 	tests/unit/test-plan \
+	tests/unit/test-plan-simulation \
 	tests/unit/test-pod \
 	tests/unit/test-qos \
 	tests/unit/test-quantity \
