@@ -213,10 +213,7 @@ static void on_memory_news(void *userdata) {
         manager->was_helpless = status.is_helpless;
 
         if (status.last_shortage > 0)
-                manager->context.pressure_until =
-                        status.is_short
-                                ? USEC_INFINITY
-                                : status.last_shortage + manager->context.config->pressure_transition;
+                manager->context.last_shortage = status.is_short ? USEC_INFINITY : status.last_shortage;
 
         TAILQ_FOREACH(pod, &manager->pods, pods) {
                 pod_check_eviction(pod);
@@ -266,9 +263,7 @@ static int adopt(PodRecord *record, void *userdata) {
         if (pod->eviction) {
                 usec_t age = MAX(clock_realtime() - pod->eviction->time, 0);
 
-                context->pressure_until =
-                        MAX(context->pressure_until,
-                            clock_monotonic() - age + context->config->pressure_transition);
+                context->last_shortage = MAX(context->last_shortage, clock_monotonic() - age);
         }
         return 0;
 }

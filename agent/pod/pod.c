@@ -265,7 +265,7 @@ static Surroundings look_around(const Pod *pod) {
                 .tree_ready = context->tree->ready,
                 .cgroup_misplaced = pod->state.has_cgroup && context->tree->ready &&
                                     cgroup_path_driver(&pod->record.cgroup) != context->tree->driver,
-                .pressure_until = context->pressure_until,
+                .pressure_until = pod_context_pressure_until(context),
         };
 }
 
@@ -313,6 +313,12 @@ static void advance(void *userdata) {
 
 const char *pod_context_host_ip(const PodContext *context) {
         return context->config->node_ip ?: node_address_get(context->address);
+}
+
+usec_t pod_context_pressure_until(const PodContext *context) {
+        if (context->last_shortage == 0 || context->last_shortage == USEC_INFINITY)
+                return context->last_shortage;
+        return context->last_shortage + context->config->pressure_transition;
 }
 
 const char *pod_ip(const Pod *pod) {
@@ -394,6 +400,7 @@ Pod *pod_adopt(PodContext *context, PodRecord *record) {
         pod->state.verdict = VERDICT_NONE;
         pod->state.engaged = pod->state.has_volumes = pod->state.has_memory_volumes = true;
         pod->state.has_cgroup = !isempty(pod->record.cgroup.text);
+        pod->unseen = true;
 
         if (eviction_note_load(pod_metadata(pod)->uid, &eviction) >= 0)
                 take_eviction(pod, &eviction);

@@ -26,7 +26,7 @@ typedef struct PodContext {
         Evictor *evictor;
 
         bool runtime_surveyed; /* it is known which pods an earlier agent left there */
-        usec_t pressure_until; /* monotonic; USEC_INFINITY during a shortage */
+        usec_t last_shortage;  /* monotonic; 0 for never, USEC_INFINITY during one */
 
         /* Called when a pod's claim on the node began or ended, or the pod is gone. */
         TimerHandler on_change;
@@ -66,7 +66,8 @@ struct Pod {
         PodRecord record; /* its spec, and where it lives */
         PodState state;
         ARRAY(Container) containers;
-        bool gone; /* nothing is left but to free it */
+        bool unseen; /* adopted, and the runtime has not told of it yet */
+        bool gone;   /* nothing is left but to free it */
 
         char *ip;
         char *problem; /* why the last step for the whole pod failed */
@@ -116,4 +117,8 @@ static inline const Metadata *pod_metadata(const Pod *pod) {
 
 /* Its own, or the node's with hostNetwork. NULL if there is none. */
 const char *pod_ip(const Pod *pod);
+
 const char *pod_context_host_ip(const PodContext *context);
+
+/* When the memory pressure counts as over, if there is no new shortage. */
+usec_t pod_context_pressure_until(const PodContext *context);

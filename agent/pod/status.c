@@ -21,6 +21,11 @@ bool pod_condition_holds(const PodState *pod, Condition condition) {
         return true;
 }
 
+const char *pod_phase_name(const Pod *pod) {
+        return pod->unseen && pod->state.verdict == VERDICT_NONE ? "Unknown"
+                                                                 : phase_names[pod_phase(&pod->state)];
+}
+
 /* What keeps the pod as a whole from going on, if anything. */
 static const char *obstacle(const Pod *pod) {
         const PodContext *context = pod->context;
@@ -120,7 +125,8 @@ static json_t *container_statuses(const Pod *pod, bool init) {
                 if (json_array_insert_new(array, position, container_status(pod, container)) < 0)
                         return NULL;
         }
-        return json_array_size(array) > 0 && !pod->record.spec->refusal ? TAKE_PTR(array) : NULL;
+        return json_array_size(array) > 0 && !pod->unseen && !pod->record.spec->refusal ? TAKE_PTR(array)
+                                                                                        : NULL;
 }
 
 static json_t *condition(const char *type, bool holds, usec_t since, const char *reason,
@@ -187,7 +193,7 @@ static json_t *status(const Pod *pod) {
         Phase phase = pod_phase(&pod->state);
 
         return json_build((JsonMembers){
-                { "phase", json_string(phase_names[phase]) },
+                { "phase", json_string(pod_phase_name(pod)) },
                 { "reason", json_string(reasons[pod->state.verdict]) },
                 { "message", status_message(pod) },
                 { "conditions", conditions(pod, phase) },

@@ -6,5 +6,8 @@
 
 bool pod_condition_holds(const PodState *pod, Condition condition);
 
+/* "Unknown" for an adopted pod until the runtime has told of it. */
+const char *pod_phase_name(const Pod *pod);
+
 /* A v1 Pod with its status. */
 json_t *pod_to_json(const Pod *pod);

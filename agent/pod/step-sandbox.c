@@ -20,8 +20,10 @@ static void on_survey(void *userdata, const SurveyResult *result) {
         if (result->failure || pod_state_observe(&pod->state, &result->sightings, clock_realtime()) < 0)
                 pod_step_failed(pod, "cannot list the pod's containers: %s",
                                 result->failure ?: "out of memory");
-        else
+        else {
+                pod->unseen = false;
                 pod_step_done(pod);
+        }
 }
 
 int step_observe(Pod *pod) {

@@ -70,7 +70,8 @@ static json_t *memory_status(const PodManager *manager) {
                 { "sensorReason", json_text(sensor_reason(status.sensor)) },
                 { "thresholdBytes", json_integer(status.threshold_bytes) },
                 { "availableBytes", available },
-                { "pressure", json_boolean(manager->context.pressure_until > clock_monotonic()) },
+                { "pressure",
+                  json_boolean(pod_context_pressure_until(&manager->context) > clock_monotonic()) },
                 { "evictions", json_integer((json_int_t) status.evictions) },
                 { "killTimeUsec", json_integer(status.kill_time) },
                 { "wakeups", wakeups },
@@ -82,7 +83,7 @@ static json_t *pod_counts(const PodManager *manager) {
         const Pod *pod;
 
         TAILQ_FOREACH(pod, &manager->pods, pods) {
-                const char *phase = phase_names[pod_phase(&pod->state)];
+                const char *phase = pod_phase_name(pod);
 
                 if (pod_is_visible(pod))
                         (void) json_object_set_new(counts, phase,

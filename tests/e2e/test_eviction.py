@@ -145,6 +145,7 @@ def test_eviction_needs_no_runtime_survives_a_crash_and_ends_when_pressure_clear
     node.run("systemctl", "stop", "containerd")
     node.run("systemctl", "restart", "keelet")
     node.wait_for("the sensor", lambda: node.status()["memory"]["sensor"] == "bpf")
+    assert db.status["phase"] == "Unknown"
     (tmp_path / "go").touch()
     late.wait("the kill", lambda: not node.pids_below(cgroup))
 

@@ -50,7 +50,7 @@ PodSummary pod_summarize(const json_t *pod) {
                 word = "Terminating";
         else if (at(pod, "status.reason"))
                 word = text_at(pod, "status.reason");
-        else if (!is_initialized(pod)) {
+        else if (!streq(phase, "Unknown") && !is_initialized(pod)) {
                 if (init_trouble)
                         (void) TEXT_FORMAT(summary.status, "Init:%s", init_trouble);
                 else
