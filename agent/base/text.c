@@ -112,26 +112,30 @@ char *text_printable(const char *text) {
         return copy;
 }
 
-size_t text_distance(const char *a, const char *b) {
-        size_t row[64], b_length = strlen(b);
+static bool same_letter(char a, char b) {
+        return tolower((unsigned char) a) == tolower((unsigned char) b);
+}
 
-        if (strlen(a) >= ELEMENTSOF(row) || b_length >= ELEMENTSOF(row))
+size_t text_distance(const char *a, const char *b) {
+        size_t a_length = strlen(a), b_length = strlen(b);
+        uint8_t cost[64][64]; /* of turning the first i letters of a into the first j of b */
+
+        if (a_length >= ELEMENTSOF(cost) || b_length >= ELEMENTSOF(cost))
                 return SIZE_MAX;
 
-        for (size_t j = 0; j <= b_length; j++)
-                row[j] = j;
-        for (; *a; a++) {
-                size_t diagonal = row[0]++;
+        for (size_t i = 0; i <= a_length; i++)
+                for (size_t j = 0; j <= b_length; j++) {
+                        int best = (int) MAX(i, j);
 
-                for (size_t j = 1; j <= b_length; j++) {
-                        size_t replaced = diagonal +
-                                          (tolower((unsigned char) *a) != tolower((unsigned char) b[j - 1]));
-
-                        diagonal = row[j];
-                        row[j] = MIN(replaced, MIN(row[j], row[j - 1]) + 1);
+                        if (i > 0 && j > 0)
+                                best = MIN(cost[i - 1][j - 1] + !same_letter(a[i - 1], b[j - 1]),
+                                           MIN(cost[i - 1][j], cost[i][j - 1]) + 1);
+                        if (i > 1 && j > 1 && same_letter(a[i - 1], b[j - 2]) &&
+                            same_letter(a[i - 2], b[j - 1]))
+                                best = MIN(best, cost[i - 2][j - 2] + 1);
+                        cost[i][j] = (uint8_t) best;
                 }
-        }
-        return row[b_length];
+        return cost[a_length][b_length];
 }
 
 int text_digest(const void *data, size_t size, Digest *ret) {

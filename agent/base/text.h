@@ -52,7 +52,8 @@ int text_to_int64(const char *text, int64_t *ret);
  * UTF-8 become \xNN. */
 char *text_printable(const char *text);
 
-/* How many insertions, deletions and replacements turn a into b, ignoring case. SIZE_MAX for long text. */
+/* How many insertions, deletions, replacements and swaps turn a into b, ignoring case. SIZE_MAX for long
+ * text. */
 size_t text_distance(const char *a, const char *b);
 
 /* 128 bits of SHA-256 in hexadecimal. */

@@ -84,6 +84,7 @@ static void test_distance(void **state) {
 
         assert_int_equal(text_distance("kitten", "sitting"), 3);
         assert_int_equal(text_distance("hostPid", "hostPID"), 0);
+        assert_int_equal(text_distance("imgae", "image"), 1);
         assert_int_equal(text_distance("", "abc"), 3);
         assert_int_equal(text_distance("abc", ""), 3);
         assert_int_equal(text_distance("a", long_text + 1), 62);
