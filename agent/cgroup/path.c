@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <sys/stat.h>
 
 #include "base/text.h"
 
@@ -71,4 +72,11 @@ bool cgroup_has_file(const CgroupPath *path, const char *file) {
         _cleanup_close_ int fd = cgroup_open(path, file, O_PATH);
 
         return fd >= 0;
+}
+
+uint64_t cgroup_id(const CgroupPath *path) {
+        _cleanup_close_ int fd = cgroup_open(path, ".", O_PATH);
+        struct stat st;
+
+        return fd >= 0 && fstat(fd, &st) == 0 ? st.st_ino : 0;
 }

@@ -24,6 +24,9 @@ CgroupDriver cgroup_path_driver(const CgroupPath *path);
 /* Whether a name, directly under that QoS level, is a pod's. */
 bool cgroup_name_is_pod(CgroupDriver driver, QosClass qos, const char *name);
 
+/* Tells a cgroup from a later one of the same name. 0 if there is none. */
+uint64_t cgroup_id(const CgroupPath *path);
+
 /* Opens one of a cgroup's files. */
 int cgroup_open(const CgroupPath *path, const char *file, int flags);
 bool cgroup_has_file(const CgroupPath *path, const char *file);

@@ -12,8 +12,12 @@ static void on_applied(void *userdata, const Error *error) {
                         log_warning("Cannot set up the pod cgroups, trying again: %s", error->message);
                 tree->stale[tree->applying] = true;
                 backoff_extend(&tree->backoff, clock_monotonic(), USEC_PER_SEC / 2, 30 * USEC_PER_SEC);
-        } else
+        } else {
+                CgroupPath path = cgroup_qos_path(tree->driver, tree->applying);
+
+                tree->ids[tree->applying] = cgroup_id(&path);
                 tree->backoff = (Backoff){};
+        }
 
         (void) text_replace(&tree->problem, error ? error->message : NULL);
         timer_set(&tree->timer, tree->backoff.until);
@@ -59,6 +63,21 @@ void cgroup_tree_configure(CgroupTree *tree, CgroupDriver driver, const CgroupLi
                         tree->stale[level] = true;
                         timer_set(&tree->timer, tree->backoff.until);
                 }
+}
+
+void cgroup_tree_verify(CgroupTree *tree) {
+        for (QosClass level = 0; level < QOS_COUNT && tree->ready; level++) {
+                CgroupPath path = cgroup_qos_path(tree->driver, level);
+
+                if (cgroup_id(&path) == tree->ids[level])
+                        continue;
+
+                log_warning("Cgroup %s was removed. Setting up the pod cgroups again.", path.text);
+                for (QosClass each = 0; each < QOS_COUNT; each++)
+                        tree->stale[each] = true;
+                tree->ready = false;
+                timer_set(&tree->timer, 0);
+        }
 }
 
 CgroupTree *cgroup_tree_free(CgroupTree *tree) {

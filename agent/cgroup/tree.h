@@ -15,6 +15,7 @@ typedef struct CgroupTree {
         /* Private. Levels are indexed by the QoS class that they hold, which puts the top first. */
         CgroupLimits wanted[QOS_COUNT];
         bool stale[QOS_COUNT];
+        uint64_t ids[QOS_COUNT]; /* of the cgroups that were sized */
         QosClass applying;
         CgroupJob *job;
         Timer timer;
@@ -28,3 +29,7 @@ CgroupTree *cgroup_tree_free(CgroupTree *tree);
 
 /* Cheap when nothing differs. A new driver makes the tree unready until that driver's exists. */
 void cgroup_tree_configure(CgroupTree *tree, CgroupDriver driver, const CgroupLimits limits[QOS_COUNT]);
+
+/* If somebody removed a level, the tree is unready until it has been made again. systemd would bring it back
+ * by itself for the next pod, but without its limits. */
+void cgroup_tree_verify(CgroupTree *tree);

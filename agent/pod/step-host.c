@@ -145,6 +145,8 @@ int pod_watch_memory(Pod *pod) {
                 .eviction = pod->eviction,
         };
 
+        if (pod->watched && watched_is_orphaned(pod->watched))
+                pod->watched = evictor_unwatch(pod->context->evictor, pod->watched);
         return pod->watched ? 0 : evictor_watch(pod->context->evictor, &request, &pod->watched);
 }
 
@@ -168,6 +170,12 @@ int step_apply_cgroup(Pod *pod) {
         const PodContext *context = pod->context;
         CgroupLimits limits = pod_limits(pod->record.spec, context->config, context->machine);
         int r;
+
+        cgroup_tree_verify(context->tree);
+        if (!context->tree->ready) {
+                pod_step_done(pod);
+                return 0;
+        }
 
         r = cgroup_apply(&context->tree->context, &pod->record.cgroup, &limits, on_cgroup_applied, pod,
                          &pod->cgroup_job);

@@ -162,6 +162,7 @@ static void on_sandbox_stopped(void *userdata, const GrpcReply *reply) {
 
         note_sandbox_ended(pod);
         pod->state.sandbox_stopped = true;
+        pod->state.cgroup_ready = false; /* its removal may be what ended the sandbox */
         free(TAKE_PTR(pod->ip));
         pod_step_done(pod);
 }

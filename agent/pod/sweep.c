@@ -159,6 +159,7 @@ static void on_timer(void *userdata) {
         Runtime *runtime = sweep->context->runtime;
 
         timer_set_after(&sweep->timer, INTERVAL_USEC);
+        cgroup_tree_verify(sweep->context->tree);
         if (!runtime->ready || sweep->survey)
                 return;
 

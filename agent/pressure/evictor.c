@@ -63,7 +63,8 @@ int evictor_configure(Evictor *evictor, const EvictorSettings *settings) {
         int r;
 
         if (evictor->started && settings->sensor == evictor->settings.sensor &&
-            streq(settings->tree.text, evictor->settings.tree.text)) {
+            streq(settings->tree.text, evictor->settings.tree.text) &&
+            !cgroup_meter_is_orphaned(&evictor->tree_meter)) {
                 set_controls(evictor, settings, /* stopping= */ false);
                 return 0;
         }
@@ -183,6 +184,10 @@ bool evictor_was_evicted(Evictor *evictor, const Watched *watched, Eviction *ret
         if (watched->fate != FATE_RUNNING)
                 *ret = watched->eviction;
         return watched->fate != FATE_RUNNING;
+}
+
+bool watched_is_orphaned(const Watched *watched) {
+        return cgroup_meter_is_orphaned(&watched->meter);
 }
 
 int64_t watched_usage(const Watched *watched) {

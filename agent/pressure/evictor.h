@@ -40,6 +40,9 @@ Watched *evictor_unwatch(Evictor *evictor, Watched *watched);
  * headroom is gone. Until then, asking it to stop is the caller's job. */
 bool evictor_was_evicted(Evictor *evictor, const Watched *watched, Eviction *ret);
 
+/* Whether its cgroup was removed, so that a new one of that name needs a new watch. */
+bool watched_is_orphaned(const Watched *watched);
+
 /* Unreclaimable memory, now. */
 int64_t watched_usage(const Watched *watched);
 

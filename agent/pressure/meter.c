@@ -117,6 +117,12 @@ bool cgroup_meter_has_processes(const CgroupMeter *meter) {
         return file_reread(meter->events_fd, text, sizeof(text)) >= 0 && strstr(text, "populated 1");
 }
 
+bool cgroup_meter_is_orphaned(const CgroupMeter *meter) {
+        char text[64];
+
+        return file_reread(meter->events_fd, text, sizeof(text)) == -ENODEV;
+}
+
 int node_meter_open(NodeMeter *meter) {
         _cleanup_free_ char *zoneinfo = NULL;
         int r;

@@ -18,6 +18,9 @@ void cgroup_meter_close(CgroupMeter *meter);
 int64_t cgroup_meter_usage(const CgroupMeter *meter);
 bool cgroup_meter_has_processes(const CgroupMeter *meter);
 
+/* Whether its cgroup was removed, even if another has that name by now. */
+bool cgroup_meter_is_orphaned(const CgroupMeter *meter);
+
 typedef struct NodeMeter {
         int meminfo_fd;
         int64_t reserve_bytes;

@@ -2,8 +2,6 @@
 #include "pressure/sensor-bpf.h"
 
 #include <bpf/libbpf.h>
-#include <fcntl.h>
-#include <sys/stat.h>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -50,12 +48,11 @@ DEFINE_CLEANUP(BpfSensor *, bpf_sensor_free)
 
 int bpf_sensor_new(const CgroupPath *tree, BpfSensor **ret, Error *error) {
         _cleanup_(bpf_sensor_freep) BpfSensor *sensor = NULL;
-        _cleanup_close_ int tree_fd = cgroup_open(tree, ".", O_PATH);
-        struct stat st;
+        uint64_t tree_id = cgroup_id(tree);
         int r;
 
-        if (tree_fd < 0 || fstat(tree_fd, &st) < 0)
-                return error_set(error, negative_errno(), "cannot open cgroup %s: %m", tree->text);
+        if (tree_id == 0)
+                return error_set(error, -ENOENT, "cannot open cgroup %s: %m", tree->text);
         if (access("/sys/kernel/btf/vmlinux", R_OK) < 0)
                 return error_set(error, -EOPNOTSUPP,
                                  "the kernel was built without BTF (CONFIG_DEBUG_INFO_BTF)");
@@ -66,7 +63,7 @@ int bpf_sensor_new(const CgroupPath *tree, BpfSensor **ret, Error *error) {
                 return error_set(error, negative_errno(), "cannot open the BPF program: %m");
 
         sensor->page_bytes = (uint64_t) sysconf(_SC_PAGESIZE);
-        sensor->program->rodata->pod_tree_cgroup_id = st.st_ino; /* a cgroup's id is its inode number */
+        sensor->program->rodata->pod_tree_cgroup_id = tree_id;
         r = bpf_map__set_max_entries(sensor->program->maps.wakeups, (uint32_t) sensor->page_bytes)
                     ?: sensor_bpf__load(sensor->program);
         if (r < 0)

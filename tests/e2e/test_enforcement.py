@@ -113,3 +113,17 @@ def test_a_running_pod_moves_when_the_runtime_changes_driver(switch_driver):
     assert read(pod.cgroup, "memory.max") == str(64 * MIB)
     assert pod.pid() in pod.pids()
     assert not old_cgroup.exists()
+
+
+def test_limits_and_eviction_return_after_the_tree_is_stopped():
+    node.configure(systemReserved={"memory": "300Mi"})
+    pod = add_pod("uprooted", container(resources={"limits": {"memory": "64Mi"}})).wait_ready()
+
+    node.run("systemctl", "stop", "kubepods.slice")
+    pod.wait("a restart", lambda: pod.container()["restartCount"] > 0)
+    pod.wait_ready()
+
+    assert read(pod.cgroup, "memory.max") == str(64 * MIB)
+    assert read(CGROUPS / "kubepods.slice", "memory.max") == str(MEMORY - 300 * MIB)
+    assert [item["name"] for item in node.get("/v1/rank")["items"]] == ["uprooted-node1"]
+    assert node.status()["memory"]["availableBytes"]["pods"] < MEMORY - 300 * MIB
