@@ -10,6 +10,7 @@
 
 /* Long enough to span an editor's rename, create and write. */
 #define SETTLE_USEC (50 * USEC_PER_MSEC)
+#define SETTLE_LIMIT_USEC USEC_PER_SEC
 #define RETRY_USEC (20 * USEC_PER_SEC)
 
 #define ENTRY_EVENTS (IN_CREATE | IN_DELETE | IN_MOVED_FROM | IN_MOVED_TO | IN_DELETE_SELF | IN_MOVE_SELF)
@@ -23,6 +24,7 @@ struct PathWatch {
         int inotify_fd;
         sd_event_source *inotify_source;
         Timer settle, retry;
+        usec_t burst_began;
 
         /* The nearest directory above the path that exists, and the entry in it that leads to the path. */
         int ancestor_wd;
@@ -90,6 +92,15 @@ static void on_settled(void *userdata) {
         watch->handler(watch->userdata);
 }
 
+/* Waits for quiet, or a scan could fall between a file's removal and its return, and stop its pod. */
+static void note_change(PathWatch *watch) {
+        usec_t now = clock_monotonic();
+
+        if (!timer_is_set(&watch->settle))
+                watch->burst_began = now;
+        timer_set(&watch->settle, MIN(now + SETTLE_USEC, watch->burst_began + SETTLE_LIMIT_USEC));
+}
+
 static int on_inotify(sd_event_source *source, int fd, uint32_t events, void *userdata) {
         char buffer[4096] __attribute__((aligned(__alignof__(struct inotify_event))));
         ssize_t size = read(fd, buffer, sizeof(buffer));
@@ -100,8 +111,8 @@ static int on_inotify(sd_event_source *source, int fd, uint32_t events, void *us
                 bool is_sibling = event->wd == watch->ancestor_wd && event->len > 0 &&
                                   !streq(event->name, watch->ancestor_entry);
 
-                if (!is_sibling && !timer_is_set(&watch->settle))
-                        timer_set_after(&watch->settle, SETTLE_USEC);
+                if (!is_sibling)
+                        note_change(watch);
                 offset += (ssize_t) (sizeof(*event) + event->len);
         }
         return 0;

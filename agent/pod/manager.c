@@ -245,7 +245,8 @@ void pod_manager_set_policy(PodManager *manager, const LocalPolicy *policy) {
 
         manager->policy = policy;
         TAILQ_FOREACH(pod, &manager->pods, pods)
-                if (pod->state.verdict == VERDICT_REFUSED)
+                if (pod->state.verdict == VERDICT_REFUSED ||
+                    (pod->handler_missing_since > 0 && pod->state.sandbox.state == RUN_NONE))
                         pod_delete(pod);
         reconcile(manager);
 }

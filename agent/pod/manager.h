@@ -29,8 +29,8 @@ PodManager *pod_manager_free(PodManager *manager);
 
 void pod_manager_set_config(PodManager *manager, const Config *config);
 
-/* Nothing is admitted or deleted before both have been set. A new policy gives refused pods another try, and
- * changes no pod that was admitted. */
+/* Nothing is admitted or deleted before both have been set. A new policy gives another try to pods that were
+ * refused or lack their handler, and changes no pod that has started. */
 void pod_manager_set_wanted(PodManager *manager, const PodSpecList *wanted);
 void pod_manager_set_policy(PodManager *manager, const LocalPolicy *policy);
 

@@ -147,8 +147,12 @@ static void on_survey(void *userdata, const SurveyResult *result) {
 
         TAILQ_FOREACH(pod, sweep->pods, pods)
                 check_pod(pod, &result->sightings);
-        for (size_t i = 0; i < result->sandboxes->n_items; i++)
-                adopt_if_orphan(sweep, result->sandboxes->items[i], &result->sightings);
+
+        /* A pod's running containers are in its ready sandbox, so that must be the one it is adopted by. */
+        for (int ready = 1; ready >= 0; ready--)
+                for (size_t i = 0; i < result->sandboxes->n_items; i++)
+                        if ((result->sandboxes->items[i]->state == CRI__SANDBOX_STATE__READY) == ready)
+                                adopt_if_orphan(sweep, result->sandboxes->items[i], &result->sightings);
 
         remove_stray_cgroups(sweep);
         sweep->on_swept(sweep->userdata);

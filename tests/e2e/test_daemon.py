@@ -69,7 +69,10 @@ def test_lost_and_damaged_records_cost_no_pod_and_leave_no_orphan(tmp_path):
     script = "trap 'touch /t/graceful; exit' TERM; echo up; while true; do sleep 1; done"
     orphan = add_pod("orphan", container(script=script, volumeMounts=[{"name": "t", "mountPath": "/t"}]),
                      volumes=[{"name": "t", "hostPath": {"path": str(tmp_path)}}])
-    orphan.wait_log("up")
+    [pause] = [pid for pid in orphan.wait_ready().pids() if read(f"/proc/{pid}", "comm") == "hog"]
+    os.kill(pause, signal.SIGKILL)
+    orphan.wait("a second sandbox", lambda: orphan.container()["restartCount"] == 1 and "up" in orphan.log())
+    (tmp_path / "graceful").unlink(missing_ok=True)
     pids, kept_uid, orphan_uid = kept.wait_ready().pids(), kept.uid, orphan.uid
 
     node.run("systemctl", "stop", "keelet")

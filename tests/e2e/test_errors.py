@@ -64,8 +64,11 @@ def test_a_handler_that_the_runtime_lacks():
     wait_for_message('the runtime has no handler "kata-fc"')
     assert pod.status["phase"] == "Pending"
 
+    node.add_runtime_class("kata", "kata-qemu")
+    wait_for_message('the runtime has no handler "kata-qemu"')
+
     node.configure(keelet={"runtimeHandlerTimeout": "1s"})
-    assert 'no handler "kata-fc"' in pod.wait_phase("Failed").status["message"]
+    assert 'no handler "kata-qemu"' in pod.wait_phase("Failed").status["message"]
 
     node.add_runtime_class("kata", "crun")
     pod.wait_ready()
