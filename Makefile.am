@@ -222,6 +222,9 @@ systemdunitdir = $(prefix)/lib/systemd/system
 nodist_systemdunit_DATA = systemd/keelet.service
 CLEANFILES += systemd/keelet.service
 
+slicedropindir = $(systemdunitdir)/system.slice.d
+dist_slicedropin_DATA = systemd/10-keelet.conf
+
 systemd/keelet.service: systemd/keelet.service.in Makefile
 	$(AM_V_GEN)$(MKDIR_P) systemd && $(SED) -e 's|@sbindir[@]|$(sbindir)|' -e 's|@docdir[@]|$(docdir)|' $< >$@
 

@@ -5,6 +5,9 @@
 #define RATE_WINDOW_USEC (10 * USEC_PER_MSEC)
 
 #define BUDGET_MIN_BYTES MIB
+/* Page cache that gets locked stops being reclaimable with no new charge, so no reading stays true for long.
+ */
+#define BUDGET_MAX_BYTES (128 * MIB)
 
 /* The fastest growth that polling allows for. */
 #define POLL_ASSUMED_RATE (2 * GIB)
@@ -62,7 +65,7 @@ int64_t headroom_budget(const Headroom *headroom, usec_t kill_time) {
 
         /* Half the distance: the looks come closer together as the level nears, so the rate and each pod's
          * growth are fresh when they matter. */
-        return MAX((headroom->available_bytes - next_level) / 2, BUDGET_MIN_BYTES);
+        return CLAMP((headroom->available_bytes - next_level) / 2, BUDGET_MIN_BYTES, BUDGET_MAX_BYTES);
 }
 
 usec_t headroom_poll_interval(const Headroom *headroom) {

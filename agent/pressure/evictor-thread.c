@@ -119,12 +119,16 @@ static void measure(Evictor *evictor, Round *round) {
         }
 }
 
+static void kill_all(const Watched *pod) {
+        (void) !write(pod->kill_fd, "1", 1);
+}
+
 /* Moves a victim along, and returns how much memory can still be expected from it. */
 static int64_t follow_victim(const Evictor *evictor, Watched *pod, Round *round) {
         bool urgent = round->critical && evictor->headroom[round->scope].fall_rate > 0;
 
         if (pod->fate == FATE_IN_GRACE && (round->critical || round->now >= pod->kill_at)) {
-                (void) !write(pod->kill_fd, "1", 1);
+                kill_all(pod);
                 pod->fate = FATE_KILLED;
                 pod->kill_at = clock_monotonic();
         }
@@ -189,9 +193,16 @@ static void run_round(Evictor *evictor, Round *round) {
         sensor_mark(evictor->sensor);
         measure(evictor, round);
 
-        for (size_t i = 0; i < evictor->n_pods; i++)
-                if (is_leaving(evictor->pods[i]))
-                        expected_bytes += follow_victim(evictor, evictor->pods[i], round);
+        for (size_t i = 0; i < evictor->n_pods; i++) {
+                Watched *pod = evictor->pods[i];
+
+                /* A container that the runtime was just starting may have come in after the kill. */
+                if (round->deficit_bytes > 0 && pod->fate >= FATE_KILLED &&
+                    cgroup_meter_has_processes(&pod->meter))
+                        kill_all(pod);
+                if (is_leaving(pod))
+                        expected_bytes += follow_victim(evictor, pod, round);
+        }
 
         is_short = round->deficit_bytes > 0;
         is_helpless = round->deficit_bytes > expected_bytes &&
@@ -207,12 +218,30 @@ static void run_round(Evictor *evictor, Round *round) {
         status->is_helpless = is_helpless;
 }
 
+/* Memory is locked as it is first touched. Without this, the first eviction would be the one to read the
+ * library code and the strings for its note from disk, when that is slowest. */
+static void rehearse(void) {
+        const Candidate candidate = { .usage_bytes = GIB };
+        const EvictionFacts facts = {
+                .headroom = &(Headroom){},
+                .name = "",
+                .victim = &candidate,
+                .next = &candidate,
+        };
+        Eviction eviction;
+
+        eviction_describe(&facts, clock_realtime(), &eviction);
+        (void) eviction_note_save(".rehearsal", &eviction);
+        eviction_note_remove(".rehearsal");
+}
+
 void *evictor_run(void *userdata) {
         WakeCause woken_by = WAKE_AGENT;
         Evictor *evictor = userdata;
 
         (void) pthread_setname_np(pthread_self(), "keelet-evictor");
         (void) setpriority(PRIO_PROCESS, (id_t) gettid(), PRIO_MIN);
+        rehearse();
 
         for (;;) {
                 Round round = { .now = clock_monotonic(), .next = USEC_INFINITY, .woken_by = woken_by };

@@ -34,7 +34,8 @@ static void test_levels(void **state) {
                 bool critical;
                 int64_t budget;
         } cases[] = {
-                { "plenty", 1100, 100, 0, 0, false, 500 },
+                { "plenty", 1100, 100, 0, 0, false, 128 },
+                { "some way off", 300, 100, 0, 0, false, 100 },
                 { "at the threshold", 100, 100, 0, 0, false, 1 },
                 { "below it", 90, 100, 0, 10, false, 20 },
                 { "at half of it", 50, 100, 0, 50, false, 1 },
@@ -61,7 +62,7 @@ static void test_budget_finds_the_threshold_in_few_looks(void **state) {
         Headroom headroom = { .threshold_bytes = 100 * MIB };
         usec_t now = USEC_PER_SEC;
 
-        headroom_update(&headroom, 16 * GIB, now);
+        headroom_update(&headroom, GIB, now);
         for (int looks = 0; headroom_deficit(&headroom, KILL_TIME) == 0; looks++) {
                 int64_t budget = headroom_budget(&headroom, KILL_TIME);
 
