@@ -35,5 +35,6 @@ int main(int argc, char **argv) {
                 return EXIT_FAILURE;
         process_protect();
 
-        return daemon_run(&options) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+        r = daemon_run(&options);
+        return r >= 0 ? EXIT_SUCCESS : r == -ENOEXEC ? EX_CONFIG : EXIT_FAILURE;
 }

@@ -92,7 +92,7 @@ static int find_node_name(Daemon *daemon) {
 
         if (!name_is_dns_subdomain(daemon->node_name))
                 return log_error_errno(
-                        -EINVAL,
+                        -ENOEXEC,
                         "\"%s\" cannot be a node's name. Give --hostname-override one of letters, digits, '-' and '.'.",
                         daemon->node_name);
         return 0;
@@ -227,7 +227,7 @@ int daemon_run(const Options *options) {
 
         daemon.config = read_config(&daemon);
         if (!daemon.config)
-                return -EINVAL;
+                return -ENOEXEC;
 
         r = find_node_name(&daemon) ?: set_up_event_loop(&daemon) ?: start(&daemon);
         if (r < 0)

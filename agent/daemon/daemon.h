@@ -4,5 +4,6 @@
 
 #include "daemon/options.h"
 
-/* Returns after SIGTERM or SIGINT, leaving the pods running. It logs its own failures. */
+/* Returns after SIGTERM or SIGINT, leaving the pods running. It logs its own failures, of which
+ * -ENOEXEC is a bad configuration. */
 int daemon_run(const Options *options);

@@ -47,11 +47,10 @@ def keelet(request):
     yield
 
     print(node.run("journalctl", "--unit=keelet", began, "--output=short-precise").stdout)
-    crashes = node.journal(began, "--grep", "Main process exited.*status=(?!9/KILL|0/)")
     node.run("systemctl", "start", "containerd", "keelet")
     node.wait_until_ready()
     remove_all_pods()
-    assert crashes == []
+    assert node.journal(began, "--grep", "Main process exited.*status=(?!9/KILL|0/|78/)") == []
 
 
 def set_runtime_driver(driver):

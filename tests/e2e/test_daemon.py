@@ -111,6 +111,15 @@ def test_reload_applies_a_good_configuration_and_survives_a_bad_one(tmp_path):
     (later / "late.json").unlink()
 
 
+def test_a_bad_configuration_stops_it_for_good():
+    node.write_config(evictionHard={"memory.available": "lots"})
+
+    assert node.run("systemctl", "restart", "keelet", check=False).returncode != 0
+    assert (node.unit_property("ActiveState"), node.unit_property("ExecMainStatus")) == ("failed", "78")
+    node.wait_for("the cause", lambda: node.journal("--grep", 'config.yaml:1: evictionHard.memory.available: "lots"'))
+    node.write_config()
+
+
 def test_flags(tmp_path):
     (tmp_path / "pod.json").write_text(json.dumps(node.manifest("flagged", volumes=[{"name": "v"}])))
     node.DEFAULTS.write_text(
@@ -142,6 +151,7 @@ def test_it_is_a_well_behaved_service():
     assert (node.unit_property("Type"), node.unit_property("SubState")) == ("notify", "running")
     assert node.unit_property("WatchdogTimestampMonotonic") != "0"
     assert os.readlink(f"/proc/{agent}/ns/mnt") == os.readlink("/proc/1/ns/mnt")
+    assert read(node.CGROUPS / "system.slice", "memory.min") == str(32 * MIB)
     assert node.run("systemd-analyze", "verify", "keelet.service").stderr == ""
 
     second = node.run("keelet", check=False)

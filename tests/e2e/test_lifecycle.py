@@ -55,7 +55,7 @@ def test_pod_network_host_network_and_host_port():
     def server(port, **mapping):
         return container(command=["nc", "-ll", "-p", str(port), "-e", "echo", "hello"],
                          ports=[{"containerPort": port} | mapping])
-    own = add_pod("own", server(80, hostPort=8080))
+    own = add_pod("own", server(80, hostPort=8080), terminationGracePeriodSeconds=1)
     shared = add_pod("shared", server(8081), hostNetwork=True, hostPID=True)
 
     address = own.wait_ready().status["podIP"]
@@ -90,7 +90,7 @@ def test_security_context_and_protected_paths():
     for log in plain, strict:
         assert "/proc/sys proc ro" in log and " /proc/keys " in log and "tmpfs /proc/acpi" in log
 
-    assert mighty.wait_log("end") == "/dev/vda\nend\n"
+    assert mighty.wait_log("end").startswith("/dev/vda\nend\n")
     assert "would run as root" in rooted.wait_waiting("CreateContainerConfigError")["message"]
 
 

@@ -90,5 +90,6 @@ keelctl describe pod batch | grep -E '^(Message|Evicted):' | fmt -t -w 96 | sed 
 
 kills=$(($(oom_kills) - kills_before))
 echo "The kernel's OOM killer ran $kills times."
-((kills == 0)) && [[ $(first_pid db) == "$db_pid" ]]
+((kills == 0))
+[[ $(first_pid db) == "$db_pid" ]]
 echo "db, the largest pod, was never touched."

@@ -61,9 +61,9 @@ build_disk() {
         : >"$root/etc/resolv.conf"
         install -D -m 600 "$3" "$root/root/.ssh/authorized_keys"
         pack_images "$1" "$root/bin/busybox" "$root/opt/images"
-        systemctl --root="$root" enable systemd-networkd.service guest-images.service
-        systemctl --root="$root" disable docker-registry.service
-        systemctl --root="$root" mask apt-daily.timer apt-daily-upgrade.timer dpkg-db-backup.timer \
+        chroot "$root" systemctl --root=/ enable systemd-networkd.service guest-images.service
+        chroot "$root" systemctl --root=/ disable docker-registry.service
+        chroot "$root" systemctl --root=/ mask apt-daily.timer apt-daily-upgrade.timer dpkg-db-backup.timer \
                 e2scrub_all.timer fstrim.timer
 
         install -m 644 "$root"/boot/vmlinuz-* "$root"/boot/initrd.img-* "$4/"
