@@ -71,7 +71,7 @@ chapter "2. The kernel is told whom to spare"
 show cp db.yaml idle.yaml "$manifests"
 await is_ready idle
 await is_full db
-echo "If its OOM killer ever has to choose, it goes by oom_score_adj, highest first:"
+echo "If its OOM killer ever has to choose, it goes by oom_score_adj, and takes the highest first:"
 for name in web db idle; do
         printf '  %-5s %-11s %5s  %s\n' "$name" "$(pod "$name" .pod.status.qosClass)" \
                 "$(<"/proc/$(first_pid "$name")/oom_score_adj")" "$(pod "$name" '.explanation.containers[0].reasons.oomScoreAdj | split(",")[0]')"
