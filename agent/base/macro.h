@@ -51,7 +51,7 @@
         }
 #define FOREACH_ITEM(item, array)                          \
         for (typeof(*(array).items) *item = (array).items; \
-             item && (size_t) (item - (array).items) < (array).count; item++)
+             (array).count > 0 && item < (array).items + (array).count; item++)
 
 /* Appends a zeroed item to an ARRAY() on the heap and returns it, or NULL when out of memory. */
 #define ARRAY_APPEND(array)                                                              \
@@ -94,5 +94,7 @@ static inline void closep(const int *fd) {
 #define _cleanup_close_ _cleanup_(closep)
 
 static inline int negative_errno(void) {
-        return errno > 0 ? -errno : -EIO;
+        int code = -errno;
+
+        return code < 0 ? code : -EIO;
 }

@@ -55,7 +55,7 @@ static size_t expand(const StringMap *environment, const char *text, char *out) 
                 size_t produced = value ? strlen(value) : close ? consumed : 1;
 
                 if (out)
-                        memcpy(out + length, value ?: text, produced);
+                        out = mempcpy(out, value ?: text, produced);
                 length += produced;
                 text += consumed;
         }
@@ -86,7 +86,7 @@ int environment_build(Arena *arena, const PodSpec *spec, const ContainerSpec *co
 
                 if (!value)
                         return arena->exhausted ? -ENOMEM : -E2BIG;
-                while (i < environment.count && !streq(environment.items[i].key, variable->name))
+                while (i < environment.count && strcmp(environment.items[i].key, variable->name) != 0)
                         i++;
                 environment.items[i] = (StringPair){ variable->name, value };
                 environment.count = MAX(environment.count, i + 1);

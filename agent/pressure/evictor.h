@@ -9,9 +9,10 @@
 typedef struct Evictor Evictor;
 typedef struct Watched Watched;
 
-/* on_news runs on the main loop, ahead of other work, when a pod was evicted or a shortage began or ended.
+/* The handler runs on the main loop, ahead of other work, when a pod was evicted or a shortage began or
+ * ended.
  */
-int evictor_new(sd_event *event, TimerHandler on_news, void *userdata, Evictor **ret);
+int evictor_new(sd_event *event, TimerHandler handler, void *userdata, Evictor **ret);
 /* Every pod must have been unwatched. */
 Evictor *evictor_free(Evictor *evictor);
 

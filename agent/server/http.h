@@ -32,5 +32,5 @@ typedef struct HttpStream {
         void *userdata;
 } HttpStream;
 
-/* Plain text. The stream is released whatever happens. */
-int http_reply_stream(HttpRequest *request, const HttpStream *stream);
+/* Plain text. The source is released whatever happens. */
+int http_reply_stream(HttpRequest *request, const HttpStream *source);

@@ -123,9 +123,9 @@ json_t *report_pods(const NodeView *view) {
                          items);
 }
 
-static json_t *ranked_pod(const Pod *pod, const Candidate *candidate, const Candidate *next) {
-        bool exempt = candidate_is_exempt(candidate), compared = next && !exempt;
-        RankKey key = compared ? ranking_deciding_key(candidate, next) : RANK_KEY_EXEMPT;
+static json_t *ranked_pod(const Pod *pod, const Candidate *candidate, bool has_next) {
+        bool exempt = candidate_is_exempt(candidate), compared = has_next && !exempt;
+        RankKey key = compared ? ranking_deciding_key(candidate, candidate + 1) : RANK_KEY_EXEMPT;
 
         return json_build((JsonMembers){
                 { "namespace", json_string(pod_metadata(pod)->namespace) },
@@ -152,8 +152,8 @@ json_t *report_rank(const NodeView *view) {
 
         items = json_array();
         for (size_t i = 0; i < count; i++)
-                json_append(&items, ranked_pod(evictor_owner(evictor, &ranked[i]), &ranked[i],
-                                               i + 1 < count ? &ranked[i + 1] : NULL));
+                json_append(&items,
+                            ranked_pod(evictor_owner(evictor, &ranked[i]), &ranked[i], i + 1 < count));
         return json_pack("{s:o}", "items", items);
 }
 

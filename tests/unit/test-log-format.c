@@ -86,10 +86,10 @@ static void test_tail(void **state) {
 
 static void test_tail_of_a_long_log(void **state) {
         _cleanup_free_ char *text = text_repeat("", "1234567\n", 5000, "");
-        static const int counts[] = { 2047, 2048, 2049, 4096, 4999, 5000 }; /* 2048 records are 16 KiB */
+        static const int64_t counts[] = { 2047, 2048, 2049, 4096, 4999, 5000 }; /* 2048 records are 16 KiB */
 
         FOREACH_ITEM(count, CASES(counts))
-                expect_int(AT("%i", *count), tail_of(0, text, *count), (5000 - *count) * 8);
+                expect_int(AT("%jd", (intmax_t) *count), tail_of(0, text, *count), (5000 - *count) * 8);
 }
 
 static void test_tail_stops_looking(void **state) {

@@ -36,10 +36,10 @@ static int leave_directory(void **state) {
 static void expect_wanted(const char *label, const ManifestDir *directory, const char *images) {
         char found[16] = "", *end = found;
 
-        for (char letter = 'a'; letter <= 'z'; letter++)
+        for (int letter = 'a'; letter <= 'z'; letter++)
                 FOREACH_ITEM(spec, directory->wanted)
                         if ((*spec)->containers.items->image[0] == letter)
-                                *end++ = letter;
+                                *end++ = (char) letter;
         expect_text(label, found, images);
 }
 

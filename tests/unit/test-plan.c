@@ -109,7 +109,8 @@ static void scene_init(Scene *scene, const char *text) {
                 .spec.containers = { scene->containers, ELEMENTSOF(scene->containers) },
                 .world = { .now = NOW, .runtime_ready = true, .tree_ready = true },
         };
-        assert_int_equal(pod_state_init(pod, &scene->spec), 0);
+        if (pod_state_init(pod, &scene->spec) < 0 || !pod->containers.items)
+                abort();
         pod->containers.count = 0;
         pod->stale = false;
         pod->engaged = pod->has_cgroup = pod->cgroup_ready = pod->has_volumes = pod->files_ready = true;
