@@ -6,6 +6,8 @@
 #include "base/text.h"
 #include "base/yaml-scalar.h"
 
+#define NO_BREAK_SPACE "\xc2\xa0"
+
 /* What a value amounts to with its aliases expanded. */
 typedef struct Extent {
         json_int_t nodes, bytes;
@@ -39,15 +41,33 @@ static _printf_(3, 4) json_t *fail_at(Reader *reader, size_t line_index, const c
 }
 #define fail(reader, ...) fail_at(reader, (reader)->event.start_mark.line, __VA_ARGS__)
 
-/* Flow style, and so JSON, may be indented with tabs: only a tab that the parser stopped at is to blame. */
-static bool is_at_indenting_tab(const Reader *reader, yaml_mark_t mark) {
+static const char *line_start(const Reader *reader, size_t line_index) {
         const char *p = reader->text, *end = p + reader->size;
 
-        for (; mark.line > 0 && p < end; p++)
-                mark.line -= *p == '\n';
+        for (; line_index > 0 && p < end; p++)
+                line_index -= *p == '\n';
+        return p;
+}
+
+/* Flow style, and so JSON, may be indented with tabs: only a tab that the parser stopped at is to blame. */
+static bool is_at_indenting_tab(const Reader *reader, yaml_mark_t mark) {
+        const char *p = line_start(reader, mark.line), *end = reader->text + reader->size;
+
         for (; mark.column > 0 && p < end && *p == ' '; p++)
                 mark.column--;
         return mark.column == 0 && p < end && *p == '\t';
+}
+
+/* Text pasted from a web page or a chat. The parser may stumble only on the line after it. */
+static const char *paste_hint(const Reader *reader, size_t line_index) {
+        const char *from = line_start(reader, line_index - (line_index > 0));
+        size_t size = (size_t) (line_start(reader, line_index + 1) - from);
+
+        if (memmem(from, size, "```", 3))
+                return "; remove the ``` lines around the text";
+        if (memmem(from, size, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)))
+                return "; this line or the one before has a no-break space (U+00A0), where YAML needs a plain one";
+        return "";
 }
 
 static void report_syntax_error(Reader *reader) {
@@ -65,10 +85,12 @@ static void report_syntax_error(Reader *reader) {
                 fail_at(reader, line_index,
                         "YAML syntax error: this line is indented with a tab; use spaces");
         else if (parser->context)
-                fail_at(reader, line_index, "YAML syntax error: %s (%s that starts on line %zu)",
-                        parser->problem, parser->context, parser->context_mark.line + 1);
+                fail_at(reader, line_index, "YAML syntax error: %s (%s that starts on line %zu)%s",
+                        parser->problem, parser->context, parser->context_mark.line + 1,
+                        paste_hint(reader, line_index));
         else
-                fail_at(reader, line_index, "YAML syntax error: %s", parser->problem);
+                fail_at(reader, line_index, "YAML syntax error: %s%s", parser->problem,
+                        paste_hint(reader, line_index));
 }
 
 static bool advance(Reader *reader) {

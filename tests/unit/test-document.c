@@ -124,6 +124,8 @@ static void test_errors(void **state) {
                 { "a:\n\tb: 1", 2, "indented with a tab" },
                 { "a:\n  b: 1\n\tc: 2", 3, "indented with a tab" },
                 { "a: |\n  x\n\ty", 3, "indented with a tab" },
+                { "```yaml\na: 1\n```", 1, "remove the ``` lines" },
+                { "a:\u00a01\nb: 2", 2, "no-break space" },
                 /* Tabs are fine in JSON: what is wrong here is the missing comma, and the escape. */
                 { "{\n\t\"a\": \"x\"\n\t\"b\": 2\n}", 3, "expected ',' or '}'" },
                 { "{\n\t\"a\": \"\\q\"\n}", 2, "unknown escape" },
