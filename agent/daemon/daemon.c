@@ -14,6 +14,9 @@
 #include "source/manifest-dir.h"
 #include "source/policy-dir.h"
 
+#define EXIT_PATIENCE_USEC (45 * USEC_PER_SEC)
+#define EXIT_POLL_USEC (50 * USEC_PER_MSEC)
+
 typedef struct Daemon {
         const Options *options;
         sd_event *event;
@@ -29,9 +32,13 @@ typedef struct Daemon {
         PodManager *manager;
         NodeView view;
         HttpServer *control;
+
+        Timer exit;
+        usec_t exit_deadline;
 } Daemon;
 
 static void daemon_done(Daemon *daemon) {
+        timer_done(&daemon->exit);
         http_server_free(daemon->control);
         pod_manager_free(daemon->manager);
         path_watch_free(daemon->policy_watch);
@@ -168,6 +175,24 @@ static int on_reload(sd_event_source *source, const struct signalfd_siginfo *inf
         return 0;
 }
 
+static void exit_when_quiet(void *userdata) {
+        Daemon *daemon = userdata;
+
+        if (pod_manager_wind_down(daemon->manager) && clock_monotonic() < daemon->exit_deadline)
+                timer_set_after(&daemon->exit, EXIT_POLL_USEC);
+        else
+                (void) sd_event_exit(daemon->event, 0);
+}
+
+static int on_terminate(sd_event_source *source, const struct signalfd_siginfo *info, void *userdata) {
+        Daemon *daemon = userdata;
+
+        (void) sd_notify(false, "STOPPING=1");
+        daemon->exit_deadline = daemon->exit_deadline ?: clock_monotonic() + EXIT_PATIENCE_USEC;
+        exit_when_quiet(daemon);
+        return 0;
+}
+
 static int set_up_event_loop(Daemon *daemon) {
         sigset_t signals;
         int r;
@@ -184,9 +209,11 @@ static int set_up_event_loop(Daemon *daemon) {
         if (r >= 0)
                 r = sd_event_add_signal(daemon->event, NULL, SIGHUP, on_reload, daemon);
         if (r >= 0)
-                r = sd_event_add_signal(daemon->event, NULL, SIGINT, NULL, NULL);
+                r = sd_event_add_signal(daemon->event, NULL, SIGINT, on_terminate, daemon);
         if (r >= 0)
-                r = sd_event_add_signal(daemon->event, NULL, SIGTERM, NULL, NULL);
+                r = sd_event_add_signal(daemon->event, NULL, SIGTERM, on_terminate, daemon);
+        if (r >= 0)
+                r = timer_init(&daemon->exit, daemon->event, exit_when_quiet, daemon);
         if (r >= 0)
                 r = sd_event_set_watchdog(daemon->event, true);
         return r < 0 ? log_error_errno(r, "Cannot set up the event loop: %m") : 0;
@@ -236,6 +263,5 @@ int daemon_run(const Options *options) {
         log_info("keelet " PACKAGE_VERSION " is running on node %s.", daemon.node_name);
         (void) sd_notify(false, "READY=1");
         r = sd_event_loop(daemon.event);
-        (void) sd_notify(false, "STOPPING=1");
         return r < 0 ? log_error_errno(r, "The event loop failed: %m") : 0;
 }

@@ -222,6 +222,20 @@ static void on_memory_news(void *userdata) {
         }
 }
 
+bool pod_manager_wind_down(PodManager *manager) {
+        const Pod *pod;
+
+        manager->context.leaving = true;
+        TAILQ_FOREACH(pod, &manager->pods, pods) {
+                if (pod->call && pod->state.sandbox.state != RUN_RUNNING)
+                        return true;
+                FOREACH_ITEM(container, pod->state.containers)
+                        if (container->busy && !run_is_alive(&container->current))
+                                return true;
+        }
+        return false;
+}
+
 void pod_manager_set_config(PodManager *manager, const Config *config) {
         Pod *pod;
 

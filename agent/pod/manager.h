@@ -27,6 +27,10 @@ int pod_manager_new(sd_event *event, const Config *config, const Machine *machin
 /* Leaves the pods running. */
 PodManager *pod_manager_free(PodManager *manager);
 
+/* Begins no more steps, and tells whether a sandbox or a container is still being started. Hanging up on the
+ * runtime would abort that, and fail a pod that may not restart. */
+bool pod_manager_wind_down(PodManager *manager);
+
 void pod_manager_set_config(PodManager *manager, const Config *config);
 
 /* Nothing is admitted or deleted before both have been set. A new policy gives another try to pods that were

@@ -261,7 +261,7 @@ static Surroundings look_around(const Pod *pod) {
 
         return (Surroundings){
                 .now = clock_monotonic(),
-                .runtime_ready = context->runtime->ready && context->runtime_surveyed,
+                .runtime_ready = context->runtime->ready && context->runtime_surveyed && !context->leaving,
                 .tree_ready = context->tree->ready,
                 .cgroup_misplaced = pod->state.has_cgroup && context->tree->ready &&
                                     cgroup_path_driver(&pod->record.cgroup) != context->tree->driver,

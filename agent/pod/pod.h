@@ -25,6 +25,7 @@ typedef struct PodContext {
         CgroupTree *tree;
         Evictor *evictor;
 
+        bool leaving;          /* the agent is about to exit, so nothing more is asked of the runtime */
         bool runtime_surveyed; /* it is known which pods an earlier agent left there */
         usec_t last_shortage;  /* monotonic; 0 for never, USEC_INFINITY during one */
 

@@ -64,6 +64,17 @@ def test_what_changes_while_it_is_stopped_is_caught_up_with():
     assert read(kept.cgroup, "memory.max") == str(320 * MIB)
 
 
+def test_a_restart_lets_containers_that_are_starting_finish():
+    pods = [add_pod(f"once-{i}", restartPolicy="Never", hostNetwork=True) for i in range(3)]
+    node.wait_for("a start to be under way", lambda: any("containerID" in pod.container() for pod in pods))
+
+    node.restart()
+
+    for pod in pods:
+        pod.wait("its start", lambda: pod.status["phase"] in ("Running", "Failed"))
+        assert (pod.status["phase"], pod.container()["restartCount"]) == ("Running", 0)
+
+
 def test_lost_and_damaged_records_cost_no_pod_and_leave_no_orphan(tmp_path):
     kept = add_pod("kept")
     script = "trap 'touch /t/graceful; exit' TERM; echo up; while true; do sleep 1; done"
@@ -71,7 +82,8 @@ def test_lost_and_damaged_records_cost_no_pod_and_leave_no_orphan(tmp_path):
                      volumes=[{"name": "t", "hostPath": {"path": str(tmp_path)}}])
     [pause] = [pid for pid in orphan.wait_ready().pids() if read(f"/proc/{pid}", "comm") == "hog"]
     os.kill(pause, signal.SIGKILL)
-    orphan.wait("a second sandbox", lambda: orphan.container()["restartCount"] == 1 and "up" in orphan.log())
+    orphan.wait("a second sandbox", lambda: orphan.container()["restartCount"] == 1)
+    orphan.wait_ready().wait_log("up")
     (tmp_path / "graceful").unlink(missing_ok=True)
     pids, kept_uid, orphan_uid = kept.wait_ready().pids(), kept.uid, orphan.uid
 
