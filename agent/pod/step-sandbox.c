@@ -27,6 +27,9 @@ static void on_survey(void *userdata, const SurveyResult *result) {
 }
 
 int step_observe(Pod *pod) {
+        /* Every new pod and every failure comes through here, so a runtime that hangs gets named. */
+        runtime_check(pod->context->runtime);
+
         pod->state.stale = false;
         return survey_start(pod_channel(pod), pod_metadata(pod)->uid, on_survey, pod, &pod->survey);
 }

@@ -96,6 +96,8 @@ json_t *report_status(const NodeView *view) {
         const PodContext *context = &view->manager->context;
         json_t *problems = json_array(), *skipped = json_array();
 
+        runtime_check(context->runtime); /* for whoever asks next */
+
         file_reports_append_json(view->config, &problems, &skipped);
         file_reports_append_json(view->policy, &problems, &skipped);
         file_reports_append_json(view->manifests, &problems, &skipped);

@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Each mistake is named by keelctl, and harms no other pod."""
+import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -106,6 +108,17 @@ def test_a_stopped_runtime(bystander):
     node.run("systemctl", "start", "containerd")
     waiting.wait_ready()
     node.wait_for("the removal", lambda: node.traces_of(uid) == [])
+
+
+def test_a_frozen_runtime():
+    containerd = int(node.unit_property("MainPID", "containerd"))
+    os.kill(containerd, signal.SIGSTOP)
+    try:
+        waiting = add_pod("waiting")
+        waiting.wait("the cause", lambda: "containerd is not available: no answer in time" in waiting.status["message"])
+    finally:
+        os.kill(containerd, signal.SIGCONT)
+    waiting.wait_ready()
 
 
 def test_a_missing_network_holds_back_only_pods_that_need_one():
