@@ -39,7 +39,7 @@ typedef struct Daemon {
 
 static void daemon_done(Daemon *daemon) {
         timer_done(&daemon->exit);
-        http_server_free(daemon->control);
+        control_close(daemon->control);
         pod_manager_free(daemon->manager);
         path_watch_free(daemon->policy_watch);
         path_watch_free(daemon->manifest_watch);

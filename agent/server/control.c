@@ -86,6 +86,12 @@ int control_listen(sd_event *event, NodeView *view, HttpServer **ret) {
         return http_server_new(event, TAKE_FD(fd), route, view, ret);
 }
 
+HttpServer *control_close(HttpServer *server) {
+        if (server)
+                (void) unlink(CONTROL_SOCKET_PATH);
+        return http_server_free(server);
+}
+
 void control_grant(const char *group) {
         const struct group *entry = group ? getgrnam(group) : NULL;
 

@@ -8,5 +8,7 @@
 /* The view must outlive the server. Only root may connect until control_grant() says otherwise. */
 int control_listen(sd_event *event, NodeView *view, HttpServer **ret);
 
+HttpServer *control_close(HttpServer *server);
+
 /* If there is no such group, only root may connect. */
 void control_grant(const char *group);
