@@ -13,3 +13,11 @@ static inline void backoff_extend(Backoff *backoff, usec_t from, usec_t first, u
         backoff->delay = CLAMP(2 * backoff->delay, first, limit);
         backoff->until = from + backoff->delay;
 }
+
+/* From now, and up to a quarter longer at random, so that nodes which failed together do not retry together.
+ * Returns the new "until". */
+static inline usec_t backoff_extend_jittered(Backoff *backoff, usec_t first, usec_t limit) {
+        backoff_extend(backoff, clock_monotonic(), first, limit);
+        backoff->until += backoff->delay * arc4random_uniform(256) / 1024;
+        return backoff->until;
+}
