@@ -54,6 +54,8 @@ libagent_a_SOURCES = \
 	agent/cgroup/slice.h \
 	agent/cgroup/tree.c \
 	agent/cgroup/tree.h \
+	agent/cluster/api.h \
+	agent/cluster/watch.h \
 	agent/daemon/daemon.c \
 	agent/daemon/daemon.h \
 	agent/daemon/options.c \
@@ -62,6 +64,10 @@ libagent_a_SOURCES = \
 	agent/daemon/process.h \
 	agent/model/config.c \
 	agent/model/config.h \
+	agent/model/content.h \
+	agent/model/data-object.h \
+	agent/model/dns.c \
+	agent/model/dns.h \
 	agent/model/environment.c \
 	agent/model/environment.h \
 	agent/model/local-policy.c \
@@ -69,6 +75,8 @@ libagent_a_SOURCES = \
 	agent/model/machine.h \
 	agent/model/metadata.c \
 	agent/model/metadata.h \
+	agent/model/placement.c \
+	agent/model/placement.h \
 	agent/model/pod-defaults.c \
 	agent/model/pod-fields.c \
 	agent/model/pod-internal.h \
@@ -85,6 +93,8 @@ libagent_a_SOURCES = \
 	agent/model/resources.h \
 	agent/model/schema.c \
 	agent/model/schema.h \
+	agent/model/service.h \
+	agent/model/supplies.h \
 	agent/node/address.c \
 	agent/node/address.h \
 	agent/node/capacity.c \
@@ -126,6 +136,7 @@ libagent_a_SOURCES = \
 	agent/policy/admission.h \
 	agent/policy/explain.c \
 	agent/policy/explain.h \
+	agent/policy/fit.h \
 	agent/policy/qos.c \
 	agent/policy/qos.h \
 	agent/policy/ranking.c \

@@ -79,9 +79,10 @@ int environment_build(Arena *arena, const PodSpec *spec, const ContainerSpec *co
                 return -ENOMEM;
 
         FOREACH_ITEM(variable, container->env) {
-                const char *value = variable->field_path ? field_value(variable->field_path, spec, addresses)
-                                                         : environment_expand(arena, &environment,
-                                                                              strempty(variable->value));
+                const char *value =
+                        variable->downward.field_path
+                                ? field_value(variable->downward.field_path, spec, addresses)
+                                : environment_expand(arena, &environment, strempty(variable->value));
                 size_t i = 0;
 
                 if (!value)

@@ -24,7 +24,7 @@ static const Field resources_fields[] = {
 };
 
 static const Field field_ref_fields[] = {
-        FIELD("fieldPath", parse_text, EnvVar, field_path),
+        FIELD("fieldPath", parse_text, EnvVar, downward.field_path),
         FIELD_IGNORED("apiVersion"),
         {},
 };
@@ -44,7 +44,7 @@ static void parse_value_from(Decoder *decoder, const Field *field, const json_t 
         unsigned n_sources = 0;
 
         if (json_object_size(json_object_get(value, "fieldRef")) > 0)
-                variable->field_path = "";
+                variable->downward.field_path = "";
         schema_decode(decoder, value_from_fields, value, variable);
 
         for (const Field *source = value_from_fields; source->name; source++)
@@ -217,9 +217,9 @@ static const Field pod_security_fields[] = {
         FIELD("runAsNonRoot", parse_optional_bool, PodSpec, security.run_as_non_root),
         FIELD("seccompProfile", parse_seccomp, PodSpec, security.seccomp),
         FIELD_ARRAY("supplementalGroups", PodSpec, supplemental_groups, parse_int, ID_RANGE),
+        FIELD("fsGroup", parse_optional_int, PodSpec, fs_group, ID_RANGE),
+        FIELD_IGNORED("fsGroupChangePolicy"), /* concerns persistent volumes only */
         FIELD_REFUSED("appArmorProfile"),
-        FIELD_REFUSED("fsGroup"),
-        FIELD_REFUSED("fsGroupChangePolicy"),
         FIELD_REFUSED("seLinuxChangePolicy"),
         FIELD_REFUSED("seLinuxOptions"),
         FIELD_REFUSED("supplementalGroupsPolicy", .detail = "Merge"),
@@ -246,7 +246,18 @@ static const Field spec_fields[] = {
         FIELD("terminationGracePeriodSeconds", parse_int, PodSpec, grace_seconds, .min = 0,
               .max = INT32_MAX),
         FIELD("nodeName", parse_string, PodSpec, node_name),
-        FIELD("hostname", parse_string, PodSpec, hostname),
+        FIELD("hostname", parse_string, PodSpec, dns.hostname),
+        FIELD("subdomain", parse_string, PodSpec, dns.subdomain),
+        FIELD("setHostnameAsFQDN", parse_bool, PodSpec, dns.hostname_as_fqdn),
+        FIELD_ARRAY("hostAliases", PodSpec, dns.host_aliases, parse_object, .detail = host_alias_fields),
+        FIELD("dnsPolicy", parse_enum, PodSpec, dns.policy, .detail = dns_policy_names),
+        FIELD("dnsConfig", parse_object, PodSpec, dns, .detail = dns_config_fields),
+        FIELD("nodeSelector", parse_string_map, PodSpec, placement.node_selector),
+        FIELD("affinity", parse_object, PodSpec, placement, .detail = affinity_fields),
+        FIELD_ARRAY("tolerations", PodSpec, placement.tolerations, parse_object,
+                    .detail = toleration_fields),
+        FIELD("serviceAccountName", parse_string, PodSpec, service_account),
+        FIELD("enableServiceLinks", parse_optional_bool, PodSpec, service_links),
         FIELD("hostNetwork", parse_bool, PodSpec, host_network),
         FIELD("hostPID", parse_bool, PodSpec, host_pid),
         FIELD("hostIPC", parse_bool, PodSpec, host_ipc),
@@ -258,23 +269,13 @@ static const Field spec_fields[] = {
         FIELD_REFUSED("hostUsers", .detail = "true"),
         FIELD_REFUSED("imagePullSecrets"),
         FIELD_REFUSED("resourceClaims"),
-        FIELD_WARNED("affinity"),
         FIELD_WARNED("automountServiceAccountToken", .detail = "false"),
-        FIELD_WARNED("dnsConfig"),
-        FIELD_WARNED("dnsPolicy", .detail = "ClusterFirst"),
-        FIELD_WARNED("hostAliases"),
         FIELD_WARNED("hostnameOverride"),
-        FIELD_WARNED("nodeSelector"),
         FIELD_WARNED("readinessGates"),
         FIELD_WARNED("schedulingGates"),
         FIELD_WARNED("serviceAccount"),
-        FIELD_WARNED("serviceAccountName"),
-        FIELD_WARNED("setHostnameAsFQDN", .detail = "false"),
-        FIELD_WARNED("subdomain"),
-        FIELD_IGNORED("enableServiceLinks"),
         FIELD_IGNORED("preemptionPolicy"),
         FIELD_IGNORED("schedulerName"),
-        FIELD_IGNORED("tolerations"),
         FIELD_IGNORED("topologySpreadConstraints"),
         {},
 };

@@ -74,13 +74,14 @@ static void validate_env(const ContainerSpec *container, const char *owner, Prob
                 if (!is_variable_name(variable->name))
                         problem_error(problems, AT("%s.name", path.text),
                                       "write a name of printable ASCII characters other than '='");
-                if (variable->field_path && variable->value)
+                if (variable->downward.field_path && variable->value)
                         problem_error(problems, path.text, "has both value and valueFrom; keep one");
-                if (variable->field_path && !environment_field_is_known(variable->field_path))
+                if (variable->downward.field_path &&
+                    !environment_field_is_known(variable->downward.field_path))
                         problem_error(
                                 problems, AT("%s.valueFrom.fieldRef.fieldPath", path.text),
                                 "\"%s\" is not valid; use metadata.name, metadata.namespace, metadata.uid, metadata.labels['KEY'], metadata.annotations['KEY'], spec.nodeName, status.hostIP or status.podIP",
-                                variable->field_path);
+                                variable->downward.field_path);
         }
 }
 
@@ -175,8 +176,8 @@ void pod_validate(const PodSpec *spec, Problems *problems) {
                 validate_volume(spec, volume, AT("spec.volumes[%td]", volume - spec->volumes.items),
                                 problems);
 
-        if (spec->hostname)
-                validate_dns_label(spec->hostname, "spec.hostname", problems);
+        if (spec->dns.hostname)
+                validate_dns_label(spec->dns.hostname, "spec.hostname", problems);
         if (spec->os_name && !streq(spec->os_name, "linux"))
                 problem_refusal(problems, "spec.os.name", "this node runs linux");
         if (spec->host_pid && spec->share_process_namespace)

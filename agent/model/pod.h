@@ -2,10 +2,14 @@
 /* A v1 Pod, decoded, defaulted and valid. It is shared by reference, and never changes once shared. */
 #pragma once
 
+#include "model/content.h"
+#include "model/dns.h"
 #include "model/metadata.h"
+#include "model/placement.h"
 
 #define ANNOTATION_SOURCE "kubernetes.io/config.source"
 #define ANNOTATION_HASH "kubernetes.io/config.hash"
+#define ANNOTATION_MIRROR "kubernetes.io/config.mirror"
 #define ANNOTATION_FILE "keelet/file"
 
 typedef enum ContainerKind {
@@ -51,6 +55,10 @@ typedef enum SeccompType {
 typedef enum VolumeType {
         VOLUME_EMPTY_DIR,
         VOLUME_HOST_PATH,
+        VOLUME_CONFIG_MAP,
+        VOLUME_SECRET,
+        VOLUME_DOWNWARD_API,
+        VOLUME_PROJECTED,
         VOLUME_UNSUPPORTED, /* the pod has a refusal */
 } VolumeType;
 
@@ -65,11 +73,6 @@ typedef enum HostPathType {
         HOST_PATH_BLOCK_DEVICE,
 } HostPathType;
 extern const char *const host_path_type_names[];
-
-typedef struct EnvVar {
-        const char *name, *value;
-        const char *field_path; /* valueFrom.fieldRef */
-} EnvVar;
 
 typedef struct Port {
         int64_t container_port, host_port;
@@ -93,6 +96,9 @@ typedef struct Volume {
 
         const char *host_path;
         HostPathType host_path_type;
+
+        ARRAY(Projection) projections;
+        OptionalInt default_mode;
 } Volume;
 
 typedef struct Seccomp {
@@ -114,6 +120,7 @@ typedef struct ContainerSpec {
         PullPolicy pull_policy;
         StringList command, args;
         ARRAY(EnvVar) env;
+        ARRAY(EnvSource) env_sources;
         ARRAY(Port) ports;
         ARRAY(VolumeMount) mounts;
         Resources resources;
@@ -141,6 +148,8 @@ typedef struct PodSpec {
 
         Metadata metadata;
         PodOrigin origin;
+        bool assigned;                /* by an API server; it then has no origin */
+        const char *stated_qos_class; /* that server's word */
 
         ContainerList containers;                          /* init containers first, all in their order */
         ContainerList init_containers, regular_containers; /* its two parts */
@@ -152,12 +161,19 @@ typedef struct PodSpec {
         const char *priority_class_name;
         OptionalInt priority;
 
-        const char *node_name, *hostname, *os_name;
+        const char *service_account;
+        OptionalBool service_links;
+        ARRAY(ObjectRef) pull_secrets;
+
+        const char *node_name, *os_name;
+        Placement placement;
+        PodDns dns;
         RestartPolicy restart_policy;
         int64_t grace_seconds;
         bool host_network, host_pid, host_ipc, share_process_namespace;
         SharedSecurity security;
         ARRAY(int64_t) supplemental_groups;
+        OptionalInt fs_group;
 
         StringList warnings;
         const char *refusal; /* why the pod must not run; NULL if it may */
@@ -167,6 +183,11 @@ typedef ARRAY(PodSpec *) PodSpecList;
 
 /* Returns NULL if the object is not a valid Pod. Either way, what there is to say goes to problems. */
 PodSpec *pod_spec_decode(const json_t *object, Problems *problems);
+
+/* For a pod from an API server, which may know more fields and allow more values than keelet does. What
+ * would be an error in a file is the pod's refusal here. NULL if it has no usable identity, or when out of
+ * memory. */
+PodSpec *pod_spec_decode_assigned(const json_t *object);
 
 /* An empty pod with one reference. */
 PodSpec *pod_spec_new(void);
@@ -205,4 +226,9 @@ const Volume *pod_find_volume(const PodSpec *spec, const char *name);
 
 static inline bool volume_is_in_memory(const Volume *volume) {
         return volume->type == VOLUME_EMPTY_DIR && volume->medium;
+}
+
+/* Whether the agent writes its files. */
+static inline bool volume_has_content(const Volume *volume) {
+        return volume->type >= VOLUME_CONFIG_MAP && volume->type <= VOLUME_PROJECTED;
 }

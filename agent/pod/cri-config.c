@@ -53,7 +53,8 @@ static Cri__LinuxSandboxConfig *linux_sandbox_config(Arena *arena, const Pod *po
 }
 
 static char *hostname(Arena *arena, const PodSpec *spec) {
-        char *name = arena_printf(arena, "%.*s", HOSTNAME_LENGTH_MAX, spec->hostname ?: spec->metadata.name);
+        char *name =
+                arena_printf(arena, "%.*s", HOSTNAME_LENGTH_MAX, spec->dns.hostname ?: spec->metadata.name);
 
         while (name && (endswith(name, "-") || endswith(name, ".")))
                 name[strlen(name) - 1] = '\0';

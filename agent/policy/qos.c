@@ -27,6 +27,9 @@ static QosClass resources_qos_class(const Resources *resources) {
 QosClass pod_qos_class(const PodSpec *spec) {
         QosClass class = resources_qos_class(&spec->resources);
 
+        if (spec->stated_qos_class && text_index(qos_class_names, spec->stated_qos_class) >= 0)
+                return (QosClass) text_index(qos_class_names, spec->stated_qos_class);
+
         /* Pod-level resources decide alone, but only if they say something. */
         if (class != QOS_BEST_EFFORT)
                 return class;
@@ -62,6 +65,10 @@ int64_t container_oom_request_bytes(const PodSpec *spec, const ContainerSpec *co
 
 bool pod_is_node_critical(const PodSpec *spec) {
         return streq(spec->priority_class_name, PRIORITY_CLASS_NODE_CRITICAL);
+}
+
+bool pod_is_critical(const PodSpec *spec) {
+        return spec->priority.set ? spec->priority.value >= PRIORITY_SYSTEM_CRITICAL : !spec->assigned;
 }
 
 int container_oom_score_adj(const PodSpec *spec, const ContainerSpec *container, int64_t node_memory_bytes) {

@@ -23,3 +23,7 @@ int container_oom_score_adj(const PodSpec *spec, const ContainerSpec *container,
 
 /* Whether the pod has the Guaranteed score whatever its class. */
 bool pod_is_node_critical(const PodSpec *spec);
+
+/* Whether a node in a cluster makes room for the pod and never evicts it. A static pod that states no
+ * priority counts, because the kubelet's users put their control planes into such pods. */
+bool pod_is_critical(const PodSpec *spec);

@@ -203,7 +203,7 @@ static void test_refusals(void **state) {
         static const Finding cases[] = {
                 { PLAIN "hostUsers: false", "spec.hostUsers", "remove it" },
                 { PLAIN "os: {name: windows}", "spec.os.name", "linux" },
-                { PLAIN "securityContext: {fsGroup: 0}", "spec.securityContext.fsGroup", "remove it" },
+                { PLAIN "securityContext: {sysctls: [{}]}", "spec.securityContext.sysctls", "remove it" },
                 { WITH("securityContext: {procMount: Unmasked}"), C0 ".securityContext.procMount",
                   "remove it" },
                 { WITH("env: [{name: A, valueFrom: {secretKeyRef: {key: k}}}]"),
@@ -220,7 +220,7 @@ static void test_refusals(void **state) {
 
 static void test_warnings(void **state) {
         static const Finding cases[] = {
-                { PLAIN "nodeSelector: {a: b}", "spec.nodeSelector", "no effect" },
+                { PLAIN "hostnameOverride: a", "spec.hostnameOverride", "no effect" },
                 { ONE_CONTAINER(LIMITS("memory: 512m")), C0 ".resources.limits.memory", "write Mi" },
                 { ONE_CONTAINER(LIMITS("memory: 2000m")), C0 ".resources.limits.memory", "write Mi" },
         };

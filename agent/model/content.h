@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The sources of a container's variables and of the files that the agent writes into volumes. */
+#pragma once
+
+#include "model/data-object.h"
+
+/* What fieldRef or resourceFieldRef names. */
+typedef struct Downward {
+        const char *field_path;
+        const char *resource, *container_name;
+        Quantity divisor; /* zero for 1 */
+} Downward;
+
+typedef struct EnvVar {
+        const char *name, *value;
+        Downward downward;
+        ObjectRef object; /* if it has a name */
+        const char *key;
+} EnvVar;
+
+typedef struct EnvSource {
+        const char *prefix;
+        ObjectRef object;
+} EnvSource;
+
+typedef struct TokenWish {
+        const char *audience; /* NULL for the API server's */
+        int64_t seconds;
+} TokenWish;
+
+typedef enum ProjectionType {
+        PROJECTION_OBJECT,
+        PROJECTION_DOWNWARD,
+        PROJECTION_TOKEN,
+} ProjectionType;
+
+typedef struct ProjectedItem {
+        const char *path;
+        OptionalInt mode;
+        const char *key;
+        Downward downward;
+} ProjectedItem;
+
+/* One source of a projected volume. A configMap, secret or downwardAPI volume has exactly one. */
+typedef struct Projection {
+        ProjectionType type;
+        ObjectRef object;
+        ARRAY(ProjectedItem) items; /* none means all of an object's keys */
+        TokenWish token;
+        const char *token_path;
+} Projection;

@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What ties a pod to some nodes: selectors, required affinity, and tolerations of taints. */
+#pragma once
+
+#include "model/schema.h"
+
+typedef enum TaintEffect {
+        EFFECT_ANY, /* for tolerations only */
+        EFFECT_NO_SCHEDULE,
+        EFFECT_PREFER_NO_SCHEDULE,
+        EFFECT_NO_EXECUTE,
+} TaintEffect;
+extern const char *const taint_effect_names[];
+
+typedef struct Taint {
+        const char *key, *value;
+        TaintEffect effect;
+} Taint;
+typedef ARRAY(Taint) TaintList;
+
+typedef enum TolerationOperator {
+        TOLERATE_EQUAL,
+        TOLERATE_EXISTS,
+} TolerationOperator;
+
+typedef struct Toleration {
+        Taint taint;
+        TolerationOperator operator_;
+} Toleration;
+
+typedef enum SelectorOperator {
+        SELECT_UNSET,
+        SELECT_IN,
+        SELECT_NOT_IN,
+        SELECT_EXISTS,
+        SELECT_DOES_NOT_EXIST,
+        SELECT_GREATER,
+        SELECT_LESS,
+} SelectorOperator;
+
+typedef struct Requirement {
+        const char *key;
+        SelectorOperator operator_;
+        StringList values;
+} Requirement;
+
+typedef struct SelectorTerm {
+        ARRAY(Requirement) labels, fields;
+} SelectorTerm;
+
+typedef struct Placement {
+        StringMap node_selector;
+        ARRAY(SelectorTerm) required_terms; /* any one must match, unless "items" is NULL */
+        ARRAY(Toleration) tolerations;
+} Placement;
+
+/* The first is for a Placement. */
+extern const Field affinity_fields[], toleration_fields[], taint_fields[];

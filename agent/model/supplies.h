@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* All that a pod's variables and files are made from. */
+#pragma once
+
+#include "base/error.h"
+#include "model/pod.h"
+#include "model/service.h"
+
+/* The finders answer at once, from what the agent already has. They give -ENOENT for an object that does not
+ * exist and -EAGAIN for what has not arrived yet, and with any failure they fill *error. */
+typedef int (*ObjectFinder)(void *userdata, const ObjectRef *ref, const DataObject **ret, Error *error);
+typedef int (*TokenFinder)(void *userdata, const TokenWish *wish, const char **ret, Error *error);
+
+typedef struct Supplies {
+        const PodSpec *spec;
+        const Metadata *metadata;     /* the latest, since labels and annotations can change */
+        const char *host_ip, *pod_ip; /* either may be NULL */
+        ResourceList allocatable;     /* stands in for a limit that is not set */
+        const ServiceList *services;  /* NULL without a cluster */
+
+        /* NULL for a pod that refers to nothing. */
+        ObjectFinder find_object;
+        TokenFinder find_token;
+        void *userdata;
+} Supplies;

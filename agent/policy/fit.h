@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Node admission: whether a pod fits beside those that are there, with the kubelet's reasons and texts. */
+#pragma once
+
+#include "model/pod.h"
+
+typedef struct NodeOffer {
+        const char *name;
+        StringMap labels;
+        TaintList taints;
+        ResourceList allocatable; /* "pods" among them */
+        bool memory_pressure;
+} NodeOffer;
+
+typedef struct Fit {
+        char reason[96]; /* empty if the pod is admitted */
+        char message[512];
+        ARRAY(size_t) victims; /* the residents to preempt for it, by index */
+} Fit;
+
+void fit_done(Fit *fit);
+
+/* Fails only for lack of memory. */
+int pod_fit(const PodSpec *spec, const NodeOffer *node, const PodSpec *const *residents, size_t n_residents,
+            Fit *ret);
