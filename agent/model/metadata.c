@@ -60,11 +60,23 @@ static bool is_label_word(const char *text) {
         return strlen(text) <= 63 && is_word(text, strlen(text), ALNUM "-_.");
 }
 
-static bool is_label_key(const char *key) {
-        const char *slash = strchr(key, '/');
+bool label_key_is_valid(const char *key) {
+        const char *slash = strchr(strempty(key), '/');
 
         return slash ? is_subdomain(key, (size_t) (slash - key)) && is_label_word(slash + 1)
-                     : is_label_word(key);
+                     : is_label_word(strempty(key));
+}
+
+bool label_value_is_valid(const char *value) {
+        return isempty(value) || is_label_word(value);
+}
+
+void validate_labels(const StringMap *labels, const char *path, Problems *problems) {
+        FOREACH_ITEM(label, *labels)
+                if (!label_key_is_valid(label->key) || !label_value_is_valid(label->value))
+                        problem_error(
+                                problems, AT("%s.%s", path, label->key),
+                                "a label's name and value are each up to 63 letters, digits, '-', '_' and '.', and the name may have a \"domain/\" in front");
 }
 
 void validate_dns_label(const char *name, const char *path, Problems *problems) {
@@ -95,9 +107,5 @@ void metadata_validate(const Metadata *metadata, Problems *problems) {
                 problem_error(problems, "metadata.uid",
                               "use up to 64 letters, digits and '-', or leave it out");
 
-        FOREACH_ITEM(label, metadata->labels)
-                if (!is_label_key(label->key) || (!isempty(label->value) && !is_label_word(label->value)))
-                        problem_error(
-                                problems, AT("metadata.labels.%s", label->key),
-                                "a label's name and value are each up to 63 letters, digits, '-', '_' and '.', and the name may have a \"domain/\" in front");
+        validate_labels(&metadata->labels, "metadata.labels", problems);
 }

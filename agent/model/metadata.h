@@ -20,3 +20,13 @@ bool name_is_uid(const char *name);
 /* Both report a name that is missing or breaks the rule. */
 void validate_dns_label(const char *name, const char *path, Problems *problems);
 void validate_dns_subdomain(const char *name, const char *path, Problems *problems);
+
+/* The keys and values of taints follow the same rules. NULL counts as empty, which only a value may be. */
+bool label_key_is_valid(const char *key);
+bool label_value_is_valid(const char *value);
+void validate_labels(const StringMap *labels, const char *path, Problems *problems);
+
+/* What to tell someone whose key or value is not valid. */
+#define LABEL_VALUE_ADVICE \
+        "use up to 63 letters, digits, '-', '_' and '.', with a letter or digit at each end"
+#define LABEL_KEY_ADVICE LABEL_VALUE_ADVICE ", after an optional \"domain/\""
