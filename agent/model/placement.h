@@ -2,6 +2,7 @@
 /* What ties a pod to some nodes: selectors, required affinity, and tolerations of taints. */
 #pragma once
 
+#include "base/error.h"
 #include "model/schema.h"
 
 typedef enum TaintEffect {
@@ -56,3 +57,17 @@ typedef struct Placement {
 
 /* The first is for a Placement. */
 extern const Field affinity_fields[], toleration_fields[], taint_fields[];
+
+/* The API server's rules, for manifests. Paths start with "spec.". */
+void placement_validate(const Placement *placement, Problems *problems);
+void taint_validate(const Taint *taint, const char *path, Problems *problems);
+
+/* Whether each of its requirements passes placement_validate(). */
+bool selector_term_is_valid(const SelectorTerm *term);
+
+/* "KEY=VALUE:EFFECT,KEY:EFFECT", as for --register-with-taints. */
+int taints_parse(Arena *arena, const char *text, TaintList *ret, Error *error);
+
+/* "KEY=VALUE,KEY=VALUE", as for --node-labels. A key's last value wins. It refuses the labels under
+ * kubernetes.io and k8s.io that an API server does not let a node give itself. */
+int node_labels_parse(Arena *arena, const char *text, StringMap *ret, Error *error);
