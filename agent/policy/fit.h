@@ -2,7 +2,7 @@
 /* Node admission: whether a pod fits beside those that are there, with the kubelet's reasons and texts. */
 #pragma once
 
-#include "model/pod.h"
+#include "policy/preemption.h"
 
 typedef struct NodeOffer {
         const char *name;
@@ -15,11 +15,11 @@ typedef struct NodeOffer {
 typedef struct Fit {
         char reason[96]; /* empty if the pod is admitted */
         char message[512];
-        ARRAY(size_t) victims; /* the residents to preempt for it, by index */
+        IndexList victims; /* the residents to preempt for it, in the order to stop them */
 } Fit;
 
 void fit_done(Fit *fit);
 
-/* Fails only for lack of memory. */
+/* The residents are the pods that have not ended, without this one. Fails only for lack of memory. */
 int pod_fit(const PodSpec *spec, const NodeOffer *node, const PodSpec *const *residents, size_t n_residents,
             Fit *ret);
