@@ -4,6 +4,12 @@
 
 #include "model/schema.h"
 
+/* What resolvers take from a resolv.conf. */
+#define DNS_SERVERS_MAX 3
+#define DNS_SEARCHES_MAX 32
+#define DNS_SEARCH_LINE_MAX 2048 /* the domains and the spaces between them */
+#define DNS_NAME_MAX 253
+
 typedef enum DnsPolicy {
         DNS_CLUSTER_FIRST,
         DNS_CLUSTER_FIRST_WITH_HOST_NET,
@@ -29,3 +35,7 @@ typedef struct PodDns {
 
 /* The first is for a PodDns. */
 extern const Field dns_config_fields[], host_alias_fields[];
+
+/* The API server's rules, and one more: an option has no line break. So nothing that passes can add a
+ * line to hosts or resolv.conf. Paths start with "spec.". */
+void pod_dns_validate(const PodDns *dns, Problems *problems);
