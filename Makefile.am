@@ -89,6 +89,8 @@ libagent_a_SOURCES = \
 	agent/model/pod.h \
 	agent/model/quantity.c \
 	agent/model/quantity.h \
+	agent/model/registry-auth.c \
+	agent/model/registry-auth.h \
 	agent/model/resources.c \
 	agent/model/resources.h \
 	agent/model/schema.c \
@@ -136,7 +138,14 @@ libagent_a_SOURCES = \
 	agent/policy/admission.h \
 	agent/policy/explain.c \
 	agent/policy/explain.h \
+	agent/policy/fit.c \
 	agent/policy/fit.h \
+	agent/policy/match.c \
+	agent/policy/match.h \
+	agent/policy/names.c \
+	agent/policy/names.h \
+	agent/policy/preemption.c \
+	agent/policy/preemption.h \
 	agent/policy/qos.c \
 	agent/policy/qos.h \
 	agent/policy/ranking.c \
@@ -267,14 +276,18 @@ check_PROGRAMS = \
 	tests/unit/test-admission \
 	tests/unit/test-cgroup-path \
 	tests/unit/test-config \
+	tests/unit/test-dns \
 	tests/unit/test-document \
 	tests/unit/test-environment \
 	tests/unit/test-file \
+	tests/unit/test-fit \
 	tests/unit/test-grpc \
 	tests/unit/test-log-format \
 	tests/unit/test-manifest-dir \
 	tests/unit/test-meter \
+	tests/unit/test-names \
 	tests/unit/test-observation \
+	tests/unit/test-placement \
 	tests/unit/test-plan \
 	tests/unit/test-plan-simulation \
 	tests/unit/test-pod \
@@ -282,6 +295,7 @@ check_PROGRAMS = \
 	tests/unit/test-quantity \
 	tests/unit/test-ranking \
 	tests/unit/test-record \
+	tests/unit/test-registry-auth \
 	tests/unit/test-shortage \
 	tests/unit/test-sizing \
 	tests/unit/test-text
