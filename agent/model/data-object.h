@@ -24,6 +24,24 @@ typedef struct DataItem {
 
 typedef struct DataObject {
         Arena arena;
-        const char *type; /* of a Secret */
-        ARRAY(DataItem) items;
+        const char *type;      /* of a Secret */
+        ARRAY(DataItem) items; /* in the order of their keys */
 } DataObject;
+
+/* "ConfigMap" or "Secret". */
+const char *object_kind_name(ObjectKind kind);
+
+/* A valid key is safe as the name of a file in a volume, and of a variable. */
+bool data_key_is_valid(const char *key);
+
+/* Drops the keys that are not valid. NULL if the object is malformed, or when out of memory. */
+DataObject *data_object_decode(ObjectKind kind, const json_t *json);
+
+/* Wipes the data first. */
+DataObject *data_object_free(DataObject *object);
+DEFINE_CLEANUP(DataObject *, data_object_free)
+
+const DataItem *data_object_find(const DataObject *object, const char *key);
+
+/* NULL equals only NULL. */
+bool data_objects_equal(const DataObject *a, const DataObject *b);

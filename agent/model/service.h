@@ -4,5 +4,20 @@
 
 #include "model/schema.h"
 
-typedef struct Service Service;
+typedef struct ServicePort {
+        const char *name;     /* empty if it has none */
+        const char *protocol; /* "TCP" */
+        uint16_t number;
+} ServicePort;
+
+/* One allocation, text included, because a node holds every Service of its cluster. */
+typedef struct Service {
+        const char *namespace, *name, *cluster_ip;
+        ARRAY(ServicePort) ports;
+} Service;
 typedef ARRAY(Service *) ServiceList;
+
+/* *ret is NULL for a Service without a cluster IP, which gives no variables. -EBADMSG if it is malformed. */
+int service_decode(const json_t *json, Service **ret);
+Service *service_free(Service *service);
+DEFINE_CLEANUP(Service *, service_free)

@@ -23,3 +23,11 @@ typedef struct Supplies {
         TokenFinder find_token;
         void *userdata;
 } Supplies;
+
+/* Asks the finder, unless no object can have that name. *ret is NULL for an optional one that is missing. */
+int supplies_find_object(const Supplies *supplies, const ObjectRef *ref, const DataObject **ret,
+                         Error *error);
+int supplies_find_token(const Supplies *supplies, const TokenWish *wish, const char **ret, Error *error);
+
+/* For a key that the object lacks: 0 if the reference is optional, else -ENOENT. */
+int supplies_miss_key(const ObjectRef *ref, const char *key, Error *error);
