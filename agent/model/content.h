@@ -41,7 +41,8 @@ typedef struct ProjectedItem {
         Downward downward;
 } ProjectedItem;
 
-/* One source of a projected volume. A configMap, secret or downwardAPI volume has exactly one. */
+/* One source of a projected volume. A configMap, secret or downwardAPI volume has exactly one. A
+ * source that names nothing is a PROJECTION_DOWNWARD without items. */
 typedef struct Projection {
         ProjectionType type;
         ObjectRef object;

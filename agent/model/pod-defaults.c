@@ -31,6 +31,14 @@ static void default_container(PodSpec *spec, ContainerSpec *container) {
                         port->host_port = port->container_port;
 }
 
+static void default_content_volume(Volume *volume) {
+        if (!volume->default_mode.set)
+                volume->default_mode = (OptionalInt){ .set = true, .value = 0644 };
+        FOREACH_ITEM(projection, volume->projections)
+                if (projection->type == PROJECTION_TOKEN && projection->token.seconds == 0)
+                        projection->token.seconds = 3600;
+}
+
 static void default_pod_resources(PodSpec *spec) {
         static const char *const overcommittable[] = { RESOURCE_CPU, RESOURCE_MEMORY };
         ResourceList *requests = &spec->resources.bounds[BOUND_REQUEST],
@@ -62,5 +70,8 @@ void pod_apply_defaults(PodSpec *spec) {
         spec->metadata.namespace = spec->metadata.namespace ?: "default";
         FOREACH_ITEM(container, spec->containers)
                 default_container(spec, container);
+        FOREACH_ITEM(volume, spec->volumes)
+                if (volume_has_content(volume))
+                        default_content_volume(volume);
         default_pod_resources(spec);
 }

@@ -23,43 +23,6 @@ static const Field resources_fields[] = {
         {},
 };
 
-static const Field field_ref_fields[] = {
-        FIELD("fieldPath", parse_text, EnvVar, downward.field_path),
-        FIELD_IGNORED("apiVersion"),
-        {},
-};
-
-static const Field value_from_fields[] = {
-        FIELD_INLINE("fieldRef", field_ref_fields),
-        FIELD_REFUSED("configMapKeyRef"),
-        FIELD_REFUSED("fileKeyRef"),
-        FIELD_REFUSED("resourceFieldRef"),
-        FIELD_REFUSED("secretKeyRef"),
-        {},
-};
-
-/* Without a source, the variable would be empty and nothing would say why. */
-static void parse_value_from(Decoder *decoder, const Field *field, const json_t *value, void *target) {
-        EnvVar *variable = target;
-        unsigned n_sources = 0;
-
-        if (json_object_size(json_object_get(value, "fieldRef")) > 0)
-                variable->downward.field_path = "";
-        schema_decode(decoder, value_from_fields, value, variable);
-
-        for (const Field *source = value_from_fields; source->name; source++)
-                n_sources += json_object_size(json_object_get(value, source->name)) > 0;
-        if (json_is_object(value) && n_sources != 1)
-                decoder_error(decoder, "needs exactly one source, such as fieldRef with a fieldPath");
-}
-
-static const Field env_fields[] = {
-        FIELD("name", parse_string, EnvVar, name),
-        FIELD("value", parse_string, EnvVar, value),
-        { .name = "valueFrom", .parse = parse_value_from },
-        {},
-};
-
 static const Field port_fields[] = {
         FIELD("containerPort", parse_int, Port, container_port, .min = 1, .max = UINT16_MAX),
         FIELD("hostPort", parse_int, Port, host_port, .min = 0, .max = UINT16_MAX),
@@ -126,6 +89,7 @@ static const Field container_fields[] = {
         FIELD_ARRAY("args", ContainerSpec, args, parse_text),
         FIELD("workingDir", parse_string, ContainerSpec, working_dir),
         FIELD_ARRAY("env", ContainerSpec, env, parse_object, .detail = env_fields),
+        FIELD_ARRAY("envFrom", ContainerSpec, env_sources, parse_env_source),
         FIELD_ARRAY("ports", ContainerSpec, ports, parse_object, .detail = port_fields),
         FIELD_ARRAY("volumeMounts", ContainerSpec, mounts, parse_object, .detail = mount_fields),
         FIELD("resources", parse_object, ContainerSpec, resources, .detail = resources_fields),
@@ -134,7 +98,6 @@ static const Field container_fields[] = {
         FIELD("stdinOnce", parse_bool, ContainerSpec, stdin_once),
         FIELD("tty", parse_bool, ContainerSpec, tty),
         FIELD_INLINE("securityContext", container_security_fields),
-        FIELD_REFUSED("envFrom"),
         FIELD_REFUSED("restartPolicyRules"),
         FIELD_REFUSED("volumeDevices"),
         FIELD_WARNED("lifecycle"),
@@ -169,8 +132,9 @@ static void parse_volume_source(Decoder *decoder, const Field *field, const json
         if (field->detail)
                 parse_object(decoder, field, value, volume);
         else
-                problem_refusal(decoder->problems, decoder->path.text,
-                                "keelet cannot mount this kind of volume yet; use emptyDir or hostPath");
+                problem_refusal(
+                        decoder->problems, decoder->path.text,
+                        "keelet cannot mount this kind of volume yet; use emptyDir, hostPath, configMap, secret, downwardAPI or projected");
 }
 
 #define SOURCE(name_, table) \
@@ -180,14 +144,16 @@ static const Field volume_fields[] = {
         FIELD("name", parse_string, Volume, name),
         SOURCE("emptyDir", empty_dir_fields),
         SOURCE("hostPath", host_path_fields),
+        { .name = "configMap", .parse = parse_content_volume },
+        { .name = "secret", .parse = parse_content_volume },
+        { .name = "downwardAPI", .parse = parse_content_volume },
+        { .name = "projected", .parse = parse_content_volume },
         SOURCE("awsElasticBlockStore", NULL),
         SOURCE("azureDisk", NULL),
         SOURCE("azureFile", NULL),
         SOURCE("cephfs", NULL),
         SOURCE("cinder", NULL),
-        SOURCE("configMap", NULL),
         SOURCE("csi", NULL),
-        SOURCE("downwardAPI", NULL),
         SOURCE("ephemeral", NULL),
         SOURCE("fc", NULL),
         SOURCE("flexVolume", NULL),
@@ -201,11 +167,9 @@ static const Field volume_fields[] = {
         SOURCE("persistentVolumeClaim", NULL),
         SOURCE("photonPersistentDisk", NULL),
         SOURCE("portworxVolume", NULL),
-        SOURCE("projected", NULL),
         SOURCE("quobyte", NULL),
         SOURCE("rbd", NULL),
         SOURCE("scaleIO", NULL),
-        SOURCE("secret", NULL),
         SOURCE("storageos", NULL),
         SOURCE("vsphereVolume", NULL),
         {},
@@ -233,6 +197,15 @@ static const Field os_fields[] = {
         {},
 };
 
+/* serviceAccount is the old name of serviceAccountName, and yields to it in whichever order they come. */
+static void parse_service_account(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        const char **account = target, *name = NULL;
+
+        parse_string(decoder, field, value, &name);
+        if (name && (!*account || streq(field->name, "serviceAccountName")))
+                *account = name;
+}
+
 static const Field spec_fields[] = {
         FIELD_ARRAY("containers", PodSpec, regular_containers, parse_object, .detail = container_fields),
         FIELD_ARRAY("initContainers", PodSpec, init_containers, parse_object, .detail = container_fields),
@@ -256,7 +229,9 @@ static const Field spec_fields[] = {
         FIELD("affinity", parse_object, PodSpec, placement, .detail = affinity_fields),
         FIELD_ARRAY("tolerations", PodSpec, placement.tolerations, parse_object,
                     .detail = toleration_fields),
-        FIELD("serviceAccountName", parse_string, PodSpec, service_account),
+        FIELD("serviceAccountName", parse_service_account, PodSpec, service_account),
+        FIELD("serviceAccount", parse_service_account, PodSpec, service_account),
+        { .name = "imagePullSecrets", .parse = parse_pull_secrets },
         FIELD("enableServiceLinks", parse_optional_bool, PodSpec, service_links),
         FIELD("hostNetwork", parse_bool, PodSpec, host_network),
         FIELD("hostPID", parse_bool, PodSpec, host_pid),
@@ -267,13 +242,11 @@ static const Field spec_fields[] = {
         FIELD_REFUSED("activeDeadlineSeconds"),
         FIELD_REFUSED("ephemeralContainers"),
         FIELD_REFUSED("hostUsers", .detail = "true"),
-        FIELD_REFUSED("imagePullSecrets"),
         FIELD_REFUSED("resourceClaims"),
-        FIELD_WARNED("automountServiceAccountToken", .detail = "false"),
         FIELD_WARNED("hostnameOverride"),
         FIELD_WARNED("readinessGates"),
         FIELD_WARNED("schedulingGates"),
-        FIELD_WARNED("serviceAccount"),
+        FIELD_IGNORED("automountServiceAccountToken"), /* the API server adds the volume */
         FIELD_IGNORED("preemptionPolicy"),
         FIELD_IGNORED("schedulerName"),
         FIELD_IGNORED("topologySpreadConstraints"),

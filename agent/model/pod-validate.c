@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The rules that span fields, other than those for resources. */
+/* The rules that span fields, other than those for resources and content. */
 #include <arpa/inet.h>
 
 #include "base/text.h"
-#include "model/environment.h"
 #include "model/pod-internal.h"
 
-static bool path_goes_up(const char *path) {
+bool path_goes_up(const char *path) {
         return streq(path, "..") || startswith(path, "../") || strstr(path, "/../") || endswith(path, "/..");
 }
 
@@ -57,31 +56,6 @@ static void validate_mounts(const PodSpec *spec, const ContainerSpec *container,
                 if (mount->propagation == PROPAGATION_BIDIRECTIONAL && !container->privileged)
                         problem_error(problems, AT("%s.mountPropagation", path.text),
                                       "Bidirectional needs securityContext.privileged");
-        }
-}
-
-static bool is_variable_name(const char *name) {
-        for (const char *p = strempty(name); *p; p++)
-                if (*p < ' ' || *p > '~' || *p == '=')
-                        return false;
-        return name;
-}
-
-static void validate_env(const ContainerSpec *container, const char *owner, Problems *problems) {
-        FOREACH_ITEM(variable, container->env) {
-                FieldPath path = field_path("%s.env[%td]", owner, variable - container->env.items);
-
-                if (!is_variable_name(variable->name))
-                        problem_error(problems, AT("%s.name", path.text),
-                                      "write a name of printable ASCII characters other than '='");
-                if (variable->downward.field_path && variable->value)
-                        problem_error(problems, path.text, "has both value and valueFrom; keep one");
-                if (variable->downward.field_path &&
-                    !environment_field_is_known(variable->downward.field_path))
-                        problem_error(
-                                problems, AT("%s.valueFrom.fieldRef.fieldPath", path.text),
-                                "\"%s\" is not valid; use metadata.name, metadata.namespace, metadata.uid, metadata.labels['KEY'], metadata.annotations['KEY'], spec.nodeName, status.hostIP or status.podIP",
-                                variable->downward.field_path);
         }
 }
 
@@ -154,7 +128,6 @@ static void validate_container(const PodSpec *spec, const ContainerSpec *contain
                 problem_error(problems, AT("%s.securityContext", path.text),
                               "privileged contradicts \"allowPrivilegeEscalation: false\"; keep one");
 
-        validate_env(container, path.text, problems);
         validate_ports(spec, container, path.text, problems);
         validate_mounts(spec, container, path.text, problems);
         validate_seccomp(&container->security.seccomp, path.text, problems);
@@ -183,5 +156,6 @@ void pod_validate(const PodSpec *spec, Problems *problems) {
         if (spec->host_pid && spec->share_process_namespace)
                 problem_error(problems, "spec.shareProcessNamespace", "contradicts hostPID; keep one");
         validate_seccomp(&spec->security.seccomp, "spec", problems);
+        pod_validate_content(spec, problems);
         pod_validate_resources(spec, problems);
 }

@@ -7,7 +7,12 @@
 #define PLAIN WITH("")
 #define VOLUME(fields) PLAIN "volumes: [{name: v, " fields "}]"
 #define MOUNTS(list) WITH("volumeMounts: [" list "]") "volumes: [{name: v}]"
+#define FROM(source) WITH("env: [{name: A, valueFrom: {" source "}}]")
+#define PROJECTED(source) VOLUME("projected: {sources: [{" source "}]}")
 #define C0 "spec.containers[0]"
+#define E0 C0 ".env[0].valueFrom"
+#define V0 "spec.volumes[0]"
+#define S0 V0 ".projected.sources[0]"
 
 static void test_fields(void **state) {
         _cleanup_(pod_spec_unrefp) PodSpec *spec = pod_from_spec(
@@ -199,6 +204,74 @@ static void test_resource_errors(void **state) {
         expect_finding(&(Finding){ padded, "spec.overhead.cpu", "not a quantity" }, SEVERITY_ERROR);
 }
 
+static void test_content_errors(void **state) {
+        static const Finding cases[] = {
+                { FROM("secretKeyRef: {key: k}"), E0 ".secretKeyRef.name", "required" },
+                { FROM("configMapKeyRef: {name: a}"), E0 ".configMapKeyRef.key", "write a key" },
+                { FROM("secretKeyRef: {name: a, key: k}, fieldRef: {fieldPath: metadata.uid}"), E0,
+                  "one source" },
+                { FROM("fieldRef: {fieldPath: metadata.labels}"), E0 ".fieldRef.fieldPath", "status.podIP" },
+                { FROM("resourceFieldRef: {resource: cpu}"), E0 ".resourceFieldRef.resource", "not valid" },
+                { FROM("resourceFieldRef: {divisor: 1}"), E0 ".resourceFieldRef.resource", "not valid" },
+                { FROM("resourceFieldRef: {resource: limits.cpu, divisor: 1k}"),
+                  E0 ".resourceFieldRef.divisor", "1 or 1m" },
+                { FROM("resourceFieldRef: {resource: limits.memory, divisor: 2Mi}"),
+                  E0 ".resourceFieldRef.divisor", "one unit" },
+                { WITH("env: [{name: A, value: x, valueFrom: {secretKeyRef: {name: a, key: k}}}]"),
+                  C0 ".env[0]", "keep one" },
+                { WITH("envFrom: [{prefix: A}]"), C0 ".envFrom[0]", "one source" },
+                { WITH("envFrom: [{secretRef: {optional: true}}]"), C0 ".envFrom[0].secretRef.name",
+                  "required" },
+                { WITH("envFrom: [{prefix: A=, secretRef: {name: a}}]"), C0 ".envFrom[0].prefix",
+                  "other than '='" },
+                { VOLUME("secret: {}"), V0 ".secret.secretName", "required" },
+                { VOLUME("configMap: {name: a}, emptyDir: {}"), V0, "one source" },
+                { VOLUME("configMap: {name: a, defaultMode: 644}"), V0 ".configMap.defaultMode",
+                  "0 to 511" },
+                { VOLUME("configMap: {name: a, items: [{path: p}]}"), V0 ".configMap.items[0].key",
+                  "required" },
+                { VOLUME("configMap: {name: a, items: [{key: k}]}"), V0 ".configMap.items[0].path",
+                  "relative" },
+                { VOLUME("configMap: {name: a, items: [{key: k, path: /p}]}"), V0 ".configMap.items[0].path",
+                  "relative" },
+                { VOLUME("configMap: {name: a, items: [{key: k, path: ..data}]}"),
+                  V0 ".configMap.items[0].path", "relative" },
+                { PROJECTED("secret: {name: a, items: [{key: k, path: a/../../b}]}"),
+                  S0 ".secret.items[0].path", "relative" },
+                { VOLUME("downwardAPI: {items: [{path: p}]}"), V0 ".downwardAPI.items[0]", "one source" },
+                { VOLUME("downwardAPI: {items: [{path: p, fieldRef: {fieldPath: status.podIP}}]}"),
+                  V0 ".downwardAPI.items[0].fieldRef.fieldPath", "or metadata.annotations" },
+                { VOLUME("downwardAPI: {items: [{path: p, resourceFieldRef: {resource: limits.cpu}}]}"),
+                  V0 ".downwardAPI.items[0].resourceFieldRef.containerName", "required" },
+                { PROJECTED("secret: {name: a}, configMap: {name: a}"), S0, "more than one" },
+                { "serviceAccountName: s, " PROJECTED("serviceAccountToken: {path: ../t}"),
+                  S0 ".serviceAccountToken.path", "relative" },
+                { PROJECTED("serviceAccountToken: {path: t, expirationSeconds: 599}"),
+                  S0 ".serviceAccountToken.expirationSeconds", "600 to" },
+        };
+
+        FOREACH_ITEM(c, CASES(cases))
+                expect_finding(c, SEVERITY_ERROR);
+}
+
+static void test_service_account(void **state) {
+        static const StringPair cases[] = {
+                { PLAIN "automountServiceAccountToken: true", NULL },
+                { PLAIN "serviceAccount: old", "old" },
+                { PLAIN "serviceAccount: old, serviceAccountName: ''", "old" },
+                { PLAIN "serviceAccount: old, serviceAccountName: new", "new" },
+                { PLAIN "serviceAccountName: new, serviceAccount: old", "new" },
+                { PLAIN "serviceAccountName: Unused", "Unused" },
+        };
+
+        FOREACH_ITEM(c, CASES(cases)) {
+                _cleanup_(pod_spec_unrefp) PodSpec *spec = pod_from_spec(c->key);
+
+                expect_text(c->key, spec->service_account, c->value);
+                expect_int(c->key, spec->refusal || spec->warnings.count > 0, false);
+        }
+}
+
 static void test_refusals(void **state) {
         static const Finding cases[] = {
                 { PLAIN "hostUsers: false", "spec.hostUsers", "remove it" },
@@ -206,8 +279,17 @@ static void test_refusals(void **state) {
                 { PLAIN "securityContext: {sysctls: [{}]}", "spec.securityContext.sysctls", "remove it" },
                 { WITH("securityContext: {procMount: Unmasked}"), C0 ".securityContext.procMount",
                   "remove it" },
-                { WITH("env: [{name: A, valueFrom: {secretKeyRef: {key: k}}}]"),
-                  C0 ".env[0].valueFrom.secretKeyRef", "remove it" },
+                { WITH("env: [{name: A, valueFrom: {fileKeyRef: {key: k}}}]"),
+                  C0 ".env[0].valueFrom.fileKeyRef", "remove it" },
+                { FROM("secretKeyRef: {name: ../a, key: k}"), E0 ".secretKeyRef.name", "no Secret can" },
+                { WITH("envFrom: [{configMapRef: {name: a-}}]"), C0 ".envFrom[0].configMapRef.name",
+                  "no ConfigMap can" },
+                { VOLUME("secret: {secretName: 'a?b'}"), V0 ".secret.secretName", "no Secret can" },
+                { PROJECTED("serviceAccountToken: {path: t}"), "spec.serviceAccountName", "required" },
+                { "serviceAccount: a/b, " PROJECTED("serviceAccountToken: {path: t}"),
+                  "spec.serviceAccountName", "no service account can" },
+                { PROJECTED("clusterTrustBundle: {path: p}"), S0 ".clusterTrustBundle", "remove it" },
+                { PROJECTED("podCertificate: {keyPath: p}"), S0 ".podCertificate", "remove it" },
                 { VOLUME("csi: {}"), "spec.volumes[0].csi", "cannot mount" },
                 { VOLUME("emptyDir: {sizeLimit: 1Gi}"), "spec.volumes[0].emptyDir.sizeLimit", "on disk" },
                 { ONE_CONTAINER(LIMITS("example.com/gpu: 1")), C0 ".resources.limits.example.com/gpu",
@@ -221,6 +303,8 @@ static void test_refusals(void **state) {
 static void test_warnings(void **state) {
         static const Finding cases[] = {
                 { PLAIN "hostnameOverride: a", "spec.hostnameOverride", "no effect" },
+                { PLAIN "imagePullSecrets: [{}, {name: A}]", "spec.imagePullSecrets[1].name", "no effect" },
+                { VOLUME("configMap: {name: A, optional: true}"), V0 ".configMap.name", "no ConfigMap can" },
                 { ONE_CONTAINER(LIMITS("memory: 512m")), C0 ".resources.limits.memory", "write Mi" },
                 { ONE_CONTAINER(LIMITS("memory: 2000m")), C0 ".resources.limits.memory", "write Mi" },
         };
@@ -316,7 +400,7 @@ static void test_static_name_must_fit(void **state) {
 static void test_json_round_trip(void **state) {
         _cleanup_(pod_spec_unrefp) PodSpec *spec =
                 static_pod(HEAD "metadata: {name: web, uid: given}\nstatus: {phase: Failed}\n"
-                                "spec: {subdomain: s, " WITH("resources: {limits: {cpu: 0.1}}") "}",
+                                "spec: {hostnameOverride: s, " WITH("resources: {limits: {cpu: 0.1}}") "}",
                            "/f", "n1");
         _cleanup_(pod_spec_unrefp) PodSpec *copy = pod_spec_copy(spec);
         _cleanup_json_ json_t *first = pod_spec_to_json(spec), *second = pod_spec_to_json(copy);
@@ -327,7 +411,7 @@ static void test_json_round_trip(void **state) {
                 " 'metadata': {'name': 'web-n1', 'namespace': 'default', 'uid': 'given', 'annotations': {"
                 "  'kubernetes.io/config.source': 'file', 'kubernetes.io/config.hash': 'given',"
                 "  'keelet/file': '/f'}},"
-                " 'spec': {'subdomain': 's', 'nodeName': 'n1', 'restartPolicy': 'Always',"
+                " 'spec': {'hostnameOverride': 's', 'nodeName': 'n1', 'restartPolicy': 'Always',"
                 "  'terminationGracePeriodSeconds': 30, 'containers': [{"
                 "   'name': 'a', 'image': 'i', 'imagePullPolicy': 'Always',"
                 "   'resources': {'limits': {'cpu': '100m'}, 'requests': {'cpu': '100m'}}}]}}");
@@ -343,6 +427,8 @@ int main(void) {
                 cmocka_unit_test(test_request_defaults),
                 cmocka_unit_test(test_errors),
                 cmocka_unit_test(test_resource_errors),
+                cmocka_unit_test(test_content_errors),
+                cmocka_unit_test(test_service_account),
                 cmocka_unit_test(test_refusals),
                 cmocka_unit_test(test_warnings),
                 cmocka_unit_test(test_values_that_ask_for_nothing_pass_quietly),
