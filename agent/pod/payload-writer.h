@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Puts a payload into a volume's directory, in the kubelet's layout, which programs watch for updates:
+ *
+ *   ..2025_01_31_12_00_00.123456789/NAME   a version: all the files
+ *   ..data -> ..2025_01_31_12_00_00.123456789
+ *   NAME -> ..data/NAME                    for each name at the top of the version
+ *
+ * One rename of ..data changes every file at once. */
+#pragma once
+
+#include "model/payload.h"
+
+/* How long a replaced version stays. An open() that followed ..data just before the swap, and was preempted
+ * there, would otherwise get ENOENT for a name that never went away. */
+#define PAYLOAD_GRACE_USEC (50 * USEC_PER_MSEC)
+
+/* Returns 1 if it changed something, and 0 if all was as it should be. It mends what an interrupted call
+ * left. The directory must exist, and have no other writer. Files and directories beside the links stay,
+ * because they may be where a container mounts another volume. It needs little stack, and sleeps through the
+ * grace when it replaces a version. */
+int payload_write(const char *directory, const Payload *payload, OptionalInt fs_group, Error *error);
