@@ -64,17 +64,26 @@ libagent_a_SOURCES = \
 	agent/daemon/process.h \
 	agent/model/config.c \
 	agent/model/config.h \
+	agent/model/content-fields.c \
+	agent/model/content-validate.c \
 	agent/model/content.h \
+	agent/model/data-object.c \
 	agent/model/data-object.h \
 	agent/model/dns.c \
 	agent/model/dns.h \
+	agent/model/downward.c \
+	agent/model/downward.h \
 	agent/model/environment.c \
 	agent/model/environment.h \
+	agent/model/label-file.c \
+	agent/model/label-file.h \
 	agent/model/local-policy.c \
 	agent/model/local-policy.h \
 	agent/model/machine.h \
 	agent/model/metadata.c \
 	agent/model/metadata.h \
+	agent/model/payload.c \
+	agent/model/payload.h \
 	agent/model/placement.c \
 	agent/model/placement.h \
 	agent/model/pod-defaults.c \
@@ -89,13 +98,17 @@ libagent_a_SOURCES = \
 	agent/model/pod.h \
 	agent/model/quantity.c \
 	agent/model/quantity.h \
+	agent/model/references.c \
+	agent/model/references.h \
 	agent/model/registry-auth.c \
 	agent/model/registry-auth.h \
 	agent/model/resources.c \
 	agent/model/resources.h \
 	agent/model/schema.c \
 	agent/model/schema.h \
+	agent/model/service.c \
 	agent/model/service.h \
+	agent/model/supplies.c \
 	agent/model/supplies.h \
 	agent/node/address.c \
 	agent/node/address.h \
@@ -113,6 +126,8 @@ libagent_a_SOURCES = \
 	agent/pod/manager.h \
 	agent/pod/observation.c \
 	agent/pod/observation.h \
+	agent/pod/payload-writer.c \
+	agent/pod/payload-writer.h \
 	agent/pod/plan.c \
 	agent/pod/plan.h \
 	agent/pod/pod.c \
@@ -270,23 +285,28 @@ EXTRA_DIST = agent/runtime/cri.proto autogen.sh bpf/kernel.h bpf/sensor.bpf.c \
 
 if TESTS_ENABLED
 check_LIBRARIES = libtest.a
-libtest_a_SOURCES = tests/unit/helpers.c tests/unit/helpers.h
+libtest_a_SOURCES = tests/unit/fake-supplies.h tests/unit/helpers.c tests/unit/helpers.h
 
 check_PROGRAMS = \
 	tests/unit/test-admission \
 	tests/unit/test-cgroup-path \
 	tests/unit/test-config \
+	tests/unit/test-data-object \
 	tests/unit/test-dns \
 	tests/unit/test-document \
+	tests/unit/test-downward \
 	tests/unit/test-environment \
 	tests/unit/test-file \
 	tests/unit/test-fit \
 	tests/unit/test-grpc \
+	tests/unit/test-label-file \
 	tests/unit/test-log-format \
 	tests/unit/test-manifest-dir \
 	tests/unit/test-meter \
 	tests/unit/test-names \
 	tests/unit/test-observation \
+	tests/unit/test-payload \
+	tests/unit/test-payload-writer \
 	tests/unit/test-placement \
 	tests/unit/test-plan \
 	tests/unit/test-plan-simulation \
@@ -295,7 +315,9 @@ check_PROGRAMS = \
 	tests/unit/test-quantity \
 	tests/unit/test-ranking \
 	tests/unit/test-record \
+	tests/unit/test-references \
 	tests/unit/test-registry-auth \
+	tests/unit/test-service \
 	tests/unit/test-shortage \
 	tests/unit/test-sizing \
 	tests/unit/test-text
