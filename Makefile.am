@@ -54,7 +54,20 @@ libagent_a_SOURCES = \
 	agent/cgroup/slice.h \
 	agent/cgroup/tree.c \
 	agent/cgroup/tree.h \
+	agent/cluster/api-internal.h \
+	agent/cluster/api.c \
 	agent/cluster/api.h \
+	agent/cluster/endpoint.c \
+	agent/cluster/endpoint.h \
+	agent/cluster/kubeconfig.c \
+	agent/cluster/kubeconfig.h \
+	agent/cluster/outage.c \
+	agent/cluster/outage.h \
+	agent/cluster/pem.c \
+	agent/cluster/pem.h \
+	agent/cluster/transport.c \
+	agent/cluster/transport.h \
+	agent/cluster/watch.c \
 	agent/cluster/watch.h \
 	agent/daemon/daemon.c \
 	agent/daemon/daemon.h \
@@ -285,10 +298,12 @@ EXTRA_DIST = agent/runtime/cri.proto autogen.sh bpf/kernel.h bpf/sensor.bpf.c \
 
 if TESTS_ENABLED
 check_LIBRARIES = libtest.a
-libtest_a_SOURCES = tests/unit/fake-supplies.h tests/unit/helpers.c tests/unit/helpers.h
+libtest_a_SOURCES = tests/unit/fake-api.c tests/unit/fake-api.h tests/unit/fake-supplies.h \
+	tests/unit/helpers.c tests/unit/helpers.h
 
 check_PROGRAMS = \
 	tests/unit/test-admission \
+	tests/unit/test-api \
 	tests/unit/test-cgroup-path \
 	tests/unit/test-config \
 	tests/unit/test-data-object \
@@ -299,6 +314,7 @@ check_PROGRAMS = \
 	tests/unit/test-file \
 	tests/unit/test-fit \
 	tests/unit/test-grpc \
+	tests/unit/test-kubeconfig \
 	tests/unit/test-label-file \
 	tests/unit/test-log-format \
 	tests/unit/test-manifest-dir \
@@ -320,7 +336,8 @@ check_PROGRAMS = \
 	tests/unit/test-service \
 	tests/unit/test-shortage \
 	tests/unit/test-sizing \
-	tests/unit/test-text
+	tests/unit/test-text \
+	tests/unit/test-watch
 $(check_PROGRAMS): libtest.a
 $(check_PROGRAMS): LDADD := libtest.a $(LDADD) $(CMOCKA_LIBS)
 TESTS = $(check_PROGRAMS)
