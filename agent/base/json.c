@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "base/json.h"
 
-#include "base/text.h"
-
 json_t *json_build_members(const JsonMember *members, size_t count) {
         json_t *object = json_object();
 
@@ -10,6 +8,24 @@ json_t *json_build_members(const JsonMember *members, size_t count) {
                 if (members[i].value && json_object_set_new(object, members[i].key, members[i].value) < 0)
                         json_decref(TAKE_PTR(object));
         return object;
+}
+
+json_t *json_pick(const json_t *object, const char *const *keys) {
+        json_t *picked = json_object();
+
+        for (; *keys; keys++)
+                if (json_object_get(object, *keys) &&
+                    json_object_set(picked, *keys, json_object_get(object, *keys)) < 0)
+                        json_decref(TAKE_PTR(picked));
+        return picked;
+}
+
+Digest json_digest(const json_t *value) {
+        _cleanup_free_ char *text =
+                json_dumps(value ?: json_null(), JSON_COMPACT | JSON_SORT_KEYS | JSON_ENCODE_ANY);
+        Digest digest;
+
+        return text && text_digest(text, strlen(text), &digest) >= 0 ? digest : (Digest){};
 }
 
 json_t *json_text(const char *text) {
@@ -32,6 +48,12 @@ const char *json_get_string(const json_t *object, const char *key) {
 
 int64_t json_get_integer(const json_t *object, const char *key) {
         return json_integer_value(json_object_get(object, key));
+}
+
+usec_t json_get_timestamp(const json_t *object, const char *key) {
+        usec_t time;
+
+        return timestamp_parse(strempty(json_get_string(object, key)), &time) < 0 ? 0 : time;
 }
 
 json_t *json_ensure_object(json_t *object, const char *key) {

@@ -5,6 +5,7 @@
 #include <jansson.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 
 #define _cleanup_json_ _cleanup_(json_decrefp)
 
@@ -18,6 +19,13 @@ typedef struct JsonMember {
 #define json_build(...) json_build_members(__VA_ARGS__, ELEMENTSOF((__VA_ARGS__)))
 json_t *json_build_members(const JsonMember *members, size_t count);
 
+/* A new object that shares the named members with the given one, as far as it has them. */
+#define JSON_PICK(object, ...) json_pick(object, (const char *const[]){ __VA_ARGS__, NULL })
+json_t *json_pick(const json_t *object, const char *const *keys);
+
+/* Equal values have equal digests. When out of memory it is empty, which no other digest is. */
+Digest json_digest(const json_t *value);
+
 /* A string from text of unknown origin: invalid UTF-8 is escaped rather than refused. NULL gives NULL. */
 json_t *json_text(const char *text);
 
@@ -27,6 +35,9 @@ json_t *json_timestamp(usec_t realtime);
 /* A member's value; NULL or 0 if it is missing or of another type. */
 const char *json_get_string(const json_t *object, const char *key);
 int64_t json_get_integer(const json_t *object, const char *key);
+
+/* 0 if it is missing or not RFC 3339. */
+usec_t json_get_timestamp(const json_t *object, const char *key);
 
 /* The member that is an object, added if need be. */
 json_t *json_ensure_object(json_t *object, const char *key);

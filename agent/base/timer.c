@@ -33,6 +33,14 @@ void timer_set_after(Timer *timer, usec_t delay) {
         timer_set(timer, delay == USEC_INFINITY ? delay : clock_monotonic() + delay);
 }
 
+void timer_set_no_later(Timer *timer, usec_t when) {
+        uint64_t earlier;
+
+        if (!timer_is_set(timer) || sd_event_source_get_time(timer->source, &earlier) < 0 ||
+            (usec_t) earlier > when)
+                timer_set(timer, when);
+}
+
 bool timer_is_set(const Timer *timer) {
         return sd_event_source_get_enabled(timer->source, NULL) > 0;
 }

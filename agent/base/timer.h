@@ -22,4 +22,6 @@ void timer_done(Timer *timer);
 /* Replaces any earlier setting. The time is monotonic: 0 is the loop's next turn, USEC_INFINITY never. */
 void timer_set(Timer *timer, usec_t when);
 void timer_set_after(Timer *timer, usec_t delay);
+/* Leaves an earlier setting alone. */
+void timer_set_no_later(Timer *timer, usec_t when);
 bool timer_is_set(const Timer *timer);

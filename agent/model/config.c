@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "model/config.h"
 
+#include <arpa/inet.h>
+
 #include "base/text.h"
+#include "model/metadata.h"
 
 #define SIGNAL_MEMORY "memory.available"
 
@@ -26,7 +29,7 @@ static void parse_path(Decoder *decoder, const Field *field, const json_t *value
                 *(const char **) target = path;
 }
 
-/* Here "" differs from not written: it turns static pods off. */
+/* Here "" differs from not written: it means no such file. */
 static void parse_optional_path(Decoder *decoder, const Field *field, const json_t *value, void *target) {
         *(const char **) target = NULL;
         parse_path(decoder, field, value, target);
@@ -38,6 +41,36 @@ static void parse_endpoint(Decoder *decoder, const Field *field, const json_t *v
         parse_string(decoder, field, value, endpoint);
         if (*endpoint && !endpoint_socket_path(*endpoint))
                 decoder_error(decoder, "\"%s\" is not a local socket; write unix:///PATH", *endpoint);
+}
+
+static void parse_address(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        const char **text = target;
+        struct in6_addr address;
+
+        parse_text(decoder, field, value, text);
+        if (*text && inet_pton(AF_INET, *text, &address) != 1 && inet_pton(AF_INET6, *text, &address) != 1)
+                decoder_error(decoder, "\"%s\" is not an IP address", *text);
+}
+
+static void parse_domain(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        const char **domain = target;
+
+        parse_string(decoder, field, value, domain);
+        if (*domain && endswith(*domain, "."))
+                *domain = arena_printf(decoder->arena, "%.*s", (int) strlen(*domain) - 1, *domain);
+        if (*domain)
+                validate_dns_subdomain(*domain, decoder->path.text, decoder->problems);
+}
+
+static void parse_taint(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        schema_decode(decoder, taint_fields, value, target);
+        taint_validate(target, decoder->path.text, decoder->problems);
+}
+
+/* As in the kubelet, 0 leaves the default. */
+static void parse_count(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        if (!json_is_integer(value) || json_integer_value(value) != 0)
+                parse_int(decoder, field, value, target);
 }
 
 static void parse_reservation(Decoder *decoder, const Field *field, const json_t *value, void *target) {
@@ -70,15 +103,23 @@ static const Field keelet_fields[] = {
 
 static const Field config_fields[] = {
         FIELD("cgroupDriver", parse_enum, ConfigFile, config.cgroup_driver, .detail = cgroup_driver_names),
+        FIELD_ARRAY("clusterDNS", ConfigFile, config.cluster_dns, parse_address),
+        FIELD("clusterDomain", parse_domain, ConfigFile, config.cluster_domain),
         FIELD("containerRuntimeEndpoint", parse_endpoint, ConfigFile, config.runtime_endpoint),
         FIELD("cpuCFSQuota", parse_bool, ConfigFile, config.cpu_quota),
         FIELD_ARRAY("enforceNodeAllocatable", ConfigFile, enforced, parse_text),
         FIELD("evictionHard", parse_string_map, ConfigFile, eviction_hard),
         FIELD("evictionPressureTransitionPeriod", parse_duration, ConfigFile, config.pressure_transition),
         FIELD("kubeReserved", parse_reservation, ConfigFile, config.kube_reserved),
+        FIELD("maxPods", parse_count, ConfigFile, config.max_pods, .min = 1, .max = INT32_MAX),
         FIELD("mergeDefaultEvictionSettings", parse_bool, ConfigFile, merge_eviction_defaults),
+        FIELD("nodeLeaseDurationSeconds", parse_count, ConfigFile, config.lease_seconds, .min = 1,
+              .max = INT32_MAX),
         FIELD("podLogsDir", parse_path, ConfigFile, config.pod_logs_dir),
         FIELD("podPidsLimit", parse_int, ConfigFile, config.pod_pids_limit, .min = -1, .max = INT32_MAX),
+        FIELD("registerNode", parse_bool, ConfigFile, config.register_node),
+        FIELD_ARRAY("registerWithTaints", ConfigFile, config.taints, parse_taint),
+        FIELD("resolvConf", parse_optional_path, ConfigFile, config.resolv_conf),
         FIELD("singleProcessOOMKill", parse_bool, ConfigFile, config.single_process_oom_kill),
         FIELD("staticPodPath", parse_optional_path, ConfigFile, config.static_pod_path),
         FIELD("systemReserved", parse_reservation, ConfigFile, config.system_reserved),
@@ -103,6 +144,10 @@ Config *config_new(void) {
                         .root_dir = "/var/lib/kubelet",
                         .pod_logs_dir = "/var/log/pods",
                         .socket_group = "keelet",
+                        .register_node = true,
+                        .max_pods = 110,
+                        .lease_seconds = 40,
+                        .resolv_conf = DEFAULT_RESOLV_CONF,
                         .enforce_allocatable = true,
                         .cpu_quota = true,
                         .pod_pids_limit = -1,

@@ -2,10 +2,11 @@
 /* The daemon's settings: a KubeletConfiguration, with keelet's own under "keelet". */
 #pragma once
 
-#include "model/schema.h"
+#include "model/placement.h"
 
 #define DEFAULT_MANIFEST_DIR "/etc/kubernetes/manifests"
 #define DEFAULT_POLICY_DIR "/etc/keelet/policy.d"
+#define DEFAULT_RESOLV_CONF "/etc/resolv.conf"
 
 typedef enum CgroupDriver {
         CGROUP_DRIVER_UNKNOWN,
@@ -34,6 +35,15 @@ typedef struct Config {
         const char *runtime_endpoint;    /* NULL to look for one */
         const char *node_name, *node_ip; /* NULL to find out */
         const char *socket_group;
+
+        const char *kubeconfig; /* NULL for a node without a cluster */
+        bool register_node;
+        StringMap node_labels;
+        TaintList taints;
+        int64_t max_pods, lease_seconds;
+
+        StringList cluster_dns;
+        const char *cluster_domain, *resolv_conf; /* either may be NULL */
 
         CgroupDriver cgroup_driver; /* used when the runtime does not say */
         ResourceList kube_reserved, system_reserved;

@@ -24,6 +24,7 @@ typedef struct LocalPolicy {
         Arena arena;
         ARRAY(RuntimeClass) runtime_classes;
         ARRAY(PriorityClass) priority_classes;
+        bool in_cluster;
 } LocalPolicy;
 
 void local_policy_done(LocalPolicy *policy);

@@ -12,6 +12,7 @@ typedef struct HugepagePool {
 
 typedef struct Machine {
         int64_t cpu_millis, memory_bytes, pids;
+        int64_t storage_bytes; /* of the file system that holds pods' volumes */
         HugepagePool hugepages[HUGEPAGE_SIZES_MAX];
         size_t n_hugepages;
 } Machine;

@@ -51,11 +51,12 @@ static int fill_metadata(json_t *metadata, const PodSpec *spec) {
 }
 
 json_t *pod_spec_to_json(const PodSpec *spec) {
-        _cleanup_json_ json_t *pod = json_loads(spec->json, 0, NULL);
+        _cleanup_json_ json_t *pod = json_loads(spec->json, JSON_ALLOW_NUL, NULL);
         json_t *body = json_ensure_object(pod, "spec");
         int r = 0;
 
-        (void) json_object_del(pod, "status");
+        if (!spec->assigned)
+                (void) json_object_del(pod, "status");
         r |= fill_metadata(json_ensure_object(pod, "metadata"), spec);
         r |= fill_containers(json_object_get(body, "initContainers"), &spec->init_containers);
         r |= fill_containers(json_object_get(body, "containers"), &spec->regular_containers);

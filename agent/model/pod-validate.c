@@ -149,8 +149,10 @@ void pod_validate(const PodSpec *spec, Problems *problems) {
                 validate_volume(spec, volume, AT("spec.volumes[%td]", volume - spec->volumes.items),
                                 problems);
 
-        if (spec->dns.hostname)
-                validate_dns_label(spec->dns.hostname, "spec.hostname", problems);
+        pod_dns_validate(&spec->dns, problems);
+        /* An API server keeps pods that it would no longer take, and those must go on running. */
+        if (!spec->assigned)
+                placement_validate(&spec->placement, problems);
         if (spec->os_name && !streq(spec->os_name, "linux"))
                 problem_refusal(problems, "spec.os.name", "this node runs linux");
         if (spec->host_pid && spec->share_process_namespace)

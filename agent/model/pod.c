@@ -83,7 +83,9 @@ void pod_spec_note_problems(PodSpec *spec, const Problems *problems) {
 }
 
 static void decode_stages(PodSpec *spec, const json_t *object, Problems *problems) {
-        Decoder decoder = { .arena = &spec->arena, .problems = problems, .unknown_field = SEVERITY_ERROR };
+        Decoder decoder = { .arena = &spec->arena,
+                            .problems = problems,
+                            .unknown_field = spec->assigned ? SEVERITY_WARNING : SEVERITY_ERROR };
         _cleanup_free_ char *json = NULL;
 
         if (!schema_expect_kind(object, "v1", "Pod", problems))
@@ -109,19 +111,61 @@ static void decode_stages(PodSpec *spec, const json_t *object, Problems *problem
                 spec->arena.exhausted = true;
 }
 
-PodSpec *pod_spec_decode(const json_t *object, Problems *problems) {
+static PodSpec *decode(const json_t *object, bool assigned, Problems *problems) {
         _cleanup_(pod_spec_unrefp) PodSpec *spec = pod_spec_new();
         _cleanup_(problems_done) Problems own = {};
+        const char *qos_class = json_get_string(json_object_get(object, "status"), "qosClass");
 
         if (!spec) {
                 problem_error(problems, "", "out of memory");
                 return NULL;
         }
 
+        spec->assigned = assigned;
+        if (assigned && qos_class)
+                spec->stated_qos_class = arena_strdup(&spec->arena, qos_class);
         decode_stages(spec, object, &own);
         schema_check_memory(&spec->arena, &own);
         problems_merge(problems, &own);
         return problems_have_errors(&own) ? NULL : TAKE_PTR(spec);
+}
+
+PodSpec *pod_spec_decode(const json_t *object, Problems *problems) {
+        return decode(object, /* assigned= */ false, problems);
+}
+
+/* Without what changes while the pod stays the same, such as its status and resourceVersion. */
+static json_t *essence(const json_t *object, json_t *spec, bool with_labels) {
+        const json_t *metadata = json_object_get(object, "metadata");
+
+        return json_build((JsonMembers){
+                { "apiVersion", json_string("v1") },
+                { "kind", json_string("Pod") },
+                { "metadata",
+                  with_labels ? JSON_PICK(metadata, "name", "namespace", "uid", "labels", "annotations")
+                              : JSON_PICK(metadata, "name", "namespace", "uid") },
+                { "spec", spec },
+                { "status", JSON_PICK(json_object_get(object, "status"), "qosClass") },
+        });
+}
+
+PodSpec *pod_spec_decode_assigned(const json_t *object) {
+        _cleanup_json_ json_t *whole = essence(object, json_incref(json_object_get(object, "spec")), true),
+                              *stand_in = NULL;
+        _cleanup_(problems_done) Problems problems = {};
+        _cleanup_(pod_spec_unrefp) PodSpec *spec = decode(whole, /* assigned= */ true, &problems);
+        _cleanup_free_ char *errors = spec ? NULL : problems_join(&problems, SEVERITY_ERROR);
+
+        if (errors) {
+                stand_in = essence(
+                        object,
+                        json_pack("{s:[{s:s, s:s}]}", "containers", "name", "unknown", "image", "unknown"),
+                        false);
+                spec = decode(stand_in, /* assigned= */ true, &problems);
+                if (spec)
+                        spec->refusal = arena_strdup(&spec->arena, errors);
+        }
+        return spec && spec->metadata.uid && !spec->arena.exhausted ? TAKE_PTR(spec) : NULL;
 }
 
 int pod_spec_set_origin(PodSpec *spec, const PodOrigin *origin) {
@@ -136,7 +180,7 @@ int pod_spec_set_origin(PodSpec *spec, const PodOrigin *origin) {
 PodSpec *pod_spec_copy(const PodSpec *spec) {
         _cleanup_json_ json_t *object = pod_spec_to_json(spec);
         _cleanup_(problems_done) Problems problems = {};
-        _cleanup_(pod_spec_unrefp) PodSpec *copy = object ? pod_spec_decode(object, &problems) : NULL;
+        _cleanup_(pod_spec_unrefp) PodSpec *copy = object ? decode(object, spec->assigned, &problems) : NULL;
 
         if (!copy || (spec->origin.file && pod_spec_set_origin(copy, &spec->origin) < 0))
                 return NULL;

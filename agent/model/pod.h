@@ -210,7 +210,8 @@ int pod_spec_set_origin(PodSpec *spec, const PodOrigin *origin);
 /* Adds the warnings and refusals among problems to the pod's own. */
 void pod_spec_note_problems(PodSpec *spec, const Problems *problems);
 
-/* The object as written, with its identity, defaults and resolved classes filled in, and no status. */
+/* The object as written, with its identity, defaults and resolved classes filled in. Its status is gone,
+ * but for an assigned pod's qosClass. */
 json_t *pod_spec_to_json(const PodSpec *spec);
 
 /* Whether two pods cannot exist together, because they have the same name or UID. */

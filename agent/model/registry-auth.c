@@ -190,17 +190,10 @@ static int search_entry(Search *search, const char *key, json_t *entry, Error *e
         return !search->scratch.exhausted && ARRAY_PUSH(search->matches, match) ? 0 : -ENOMEM;
 }
 
-static const DataItem *find_item(const DataObject *object, const char *key) {
-        FOREACH_ITEM(item, object->items)
-                if (streq(item->key, key))
-                        return item;
-        return NULL;
-}
-
 static int search_secret(Search *search, const DataObject *secret, Error *error) {
         bool legacy = streq(secret->type, TYPE_LEGACY);
         const char *name = legacy ? ".dockercfg" : ".dockerconfigjson", *key;
-        const DataItem *item = find_item(secret, name);
+        const DataItem *item = data_object_find(secret, name);
         _cleanup_json_ json_t *config = NULL;
         json_t *entries, *entry;
         json_error_t json_error;

@@ -23,8 +23,9 @@ static bool expect(Decoder *decoder, bool matches, const char *wanted, const jso
 static const char *expect_text(Decoder *decoder, const json_t *value) {
         if (json_is_number(value) || json_is_boolean(value))
                 decoder_error(decoder, "expected text, found %s; put it in quotes", type_name(value));
-        else
-                (void) expect(decoder, json_is_string(value), "text", value);
+        else if (expect(decoder, json_is_string(value), "text", value) &&
+                 strlen(json_string_value(value)) != json_string_length(value))
+                decoder_error(decoder, "has a NUL character; remove it");
         return json_string_value(value);
 }
 

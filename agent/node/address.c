@@ -8,7 +8,6 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "base/timer.h"
 
 #define SETTLE_USEC (200 * USEC_PER_MSEC)
 
@@ -17,6 +16,8 @@ struct NodeAddress {
         struct nl_sock *notifications;
         sd_event_source *io;
         Timer refresh;
+        TimerHandler on_change;
+        void *userdata;
 };
 
 DEFINE_CLEANUP(struct nl_sock *, nl_socket_free)
@@ -80,8 +81,13 @@ static int query(char text[static INET6_ADDRSTRLEN]) {
 
 static void refresh(void *userdata) {
         NodeAddress *address = userdata;
-        int r = query(address->text);
+        char before[INET6_ADDRSTRLEN];
+        int r;
 
+        memcpy(before, address->text, sizeof(before));
+        r = query(address->text);
+        if (address->on_change && !streq(before, address->text))
+                address->on_change(address->userdata);
         if (r < 0) {
                 log_warning("Cannot read the node's address, trying again: %s", nl_geterror(r));
                 timer_set_after(&address->refresh, 10 * USEC_PER_SEC);
@@ -125,7 +131,7 @@ NodeAddress *node_address_free(NodeAddress *address) {
 }
 DEFINE_CLEANUP(NodeAddress *, node_address_free)
 
-int node_address_new(sd_event *event, NodeAddress **ret) {
+int node_address_new(sd_event *event, TimerHandler on_change, void *userdata, NodeAddress **ret) {
         _cleanup_(node_address_freep) NodeAddress *address = calloc(1, sizeof(NodeAddress));
         struct nl_sock *socket;
         int r;
@@ -148,6 +154,8 @@ int node_address_new(sd_event *event, NodeAddress **ret) {
                 return r;
 
         refresh(address);
+        address->on_change = on_change;
+        address->userdata = userdata;
         *ret = TAKE_PTR(address);
         return 0;
 }

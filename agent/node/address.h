@@ -2,11 +2,12 @@
 /* The node's address: the one on the interface of the default route, kept current by netlink. */
 #pragma once
 
-#include <systemd/sd-event.h>
+#include "base/timer.h"
 
 typedef struct NodeAddress NodeAddress;
 
-int node_address_new(sd_event *event, NodeAddress **ret);
+/* on_change is not called for the first address. */
+int node_address_new(sd_event *event, TimerHandler on_change, void *userdata, NodeAddress **ret);
 NodeAddress *node_address_free(NodeAddress *address);
 
 /* NULL while the node has none. */

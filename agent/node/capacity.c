@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "node/capacity.h"
 
+#include <sys/statvfs.h>
 #include <sys/sysinfo.h>
 
 #include "base/file.h"
@@ -45,4 +46,17 @@ int machine_probe(Machine *ret) {
         };
         probe_hugepages(ret);
         return 0;
+}
+
+int64_t storage_capacity(const char *directory) {
+        char path[PATH_MAX];
+        struct statvfs st;
+
+        (void) TEXT_FORMAT(path, "/.%s", directory);
+        while (statvfs(path, &st) < 0) {
+                if (errno != ENOENT || strrchr(path, '/') == path)
+                        return 0;
+                *strrchr(path, '/') = '\0';
+        }
+        return (int64_t) (st.f_blocks * st.f_frsize);
 }

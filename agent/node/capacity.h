@@ -6,3 +6,6 @@
 
 /* Needs no privilege. */
 int machine_probe(Machine *ret);
+
+/* The size of the file system that holds the directory, or will once it is made. 0 if it cannot be read. */
+int64_t storage_capacity(const char *directory);

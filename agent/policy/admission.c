@@ -4,13 +4,15 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "model/references.h"
 
 static void resolve_priority(PodSpec *spec, const LocalPolicy *policy, Problems *problems) {
         const char *name = spec->priority_class_name;
         const PriorityClass *class =
                 name || !spec->priority.set ? local_policy_priority_class(policy, name) : NULL;
 
-        if (name && !class)
+        /* A node may not read the cluster's PriorityClasses, so there a written value has to do. */
+        if (name && !class && !(policy->in_cluster && spec->priority.set))
                 problem_refusal(problems, "spec.priorityClassName",
                                 "PriorityClass \"%s\" not found; define it in the policy directory", name);
         else if (class && spec->priority.set && spec->priority.value != class->value)
@@ -19,9 +21,8 @@ static void resolve_priority(PodSpec *spec, const LocalPolicy *policy, Problems 
                                 class->value, name);
         else if (class) {
                 spec->priority_class_name = arena_strdup(&spec->arena, class->metadata.name);
-                spec->priority.value = class->value;
+                spec->priority = (OptionalInt){ true, class->value };
         }
-        spec->priority.set = true;
 }
 
 static void resolve_runtime_class(PodSpec *spec, const LocalPolicy *policy, Problems *problems) {
@@ -59,6 +60,25 @@ static void check_page_sizes(const Resources *resources, const char *owner, cons
         }
 }
 
+static void refuse_object(void *userdata, const ObjectRef *ref, const char *path) {
+        problem_refusal(userdata, path, "a static pod cannot refer to a %s; remove this to run the pod",
+                        object_kind_name(ref->kind));
+}
+
+static void refuse_token(void *userdata, const TokenWish *wish, const char *path) {
+        problem_refusal(userdata, path, "a static pod cannot have a token; remove this to run the pod");
+}
+
+static void check_cluster_fields(const PodSpec *spec, const LocalPolicy *policy, Problems *problems) {
+        pod_visit_references(spec, &(ReferenceVisitor){ refuse_object, refuse_token, problems });
+        if (spec->service_account)
+                problem_warning(problems, "spec.serviceAccountName", "has no effect on a static pod");
+        if (!policy->in_cluster && spec->placement.node_selector.count > 0)
+                problem_warning(problems, "spec.nodeSelector", "has no effect without a cluster");
+        if (!policy->in_cluster && spec->placement.required_terms.items)
+                problem_warning(problems, "spec.affinity.nodeAffinity", "has no effect without a cluster");
+}
+
 PodSpec *pod_admit(const PodSpec *wanted, const LocalPolicy *policy, const Machine *machine,
                    Problems *problems) {
         _cleanup_(pod_spec_unrefp) PodSpec *spec = pod_spec_copy(wanted);
@@ -69,6 +89,7 @@ PodSpec *pod_admit(const PodSpec *wanted, const LocalPolicy *policy, const Machi
 
         resolve_priority(spec, policy, &own);
         resolve_runtime_class(spec, policy, &own);
+        check_cluster_fields(spec, policy, &own);
         if (machine) {
                 check_page_sizes(&spec->resources, "spec", machine, &own);
                 FOREACH_ITEM(container, spec->containers)
@@ -78,5 +99,24 @@ PodSpec *pod_admit(const PodSpec *wanted, const LocalPolicy *policy, const Machi
 
         pod_spec_note_problems(spec, &own);
         problems_merge(problems, &own);
+        return spec->arena.exhausted ? NULL : TAKE_PTR(spec);
+}
+
+PodSpec *pod_admit_assigned(PodSpec *assigned, const LocalPolicy *classes) {
+        const RuntimeClass *class = local_policy_runtime_class(classes, assigned->runtime_class_name);
+        _cleanup_(pod_spec_unrefp) PodSpec *spec = NULL;
+
+        if (!assigned->runtime_class_name || assigned->refusal)
+                return pod_spec_ref(assigned);
+
+        spec = pod_spec_copy(assigned);
+        if (!spec)
+                return NULL;
+        if (class)
+                spec->runtime_handler = arena_strdup(&spec->arena, class->handler);
+        else
+                spec->refusal = arena_printf(
+                        &spec->arena, "spec.runtimeClassName: RuntimeClass \"%s\" not found; create it",
+                        spec->runtime_class_name);
         return spec->arena.exhausted ? NULL : TAKE_PTR(spec);
 }

@@ -11,3 +11,7 @@
  * machine, the checks against one are left out. */
 PodSpec *pod_admit(const PodSpec *wanted, const LocalPolicy *policy, const Machine *machine,
                    Problems *problems);
+
+/* For a pod that an API server has admitted, which leaves only the handler to resolve. Returns a reference
+ * to the same pod if there is none. */
+PodSpec *pod_admit_assigned(PodSpec *assigned, const LocalPolicy *classes);

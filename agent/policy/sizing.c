@@ -189,6 +189,33 @@ Allocatable node_allocatable(const Config *config, const Machine *machine) {
         return allocatable;
 }
 
+ResourceList node_capacity_resources(Arena *arena, const Config *config, const Machine *machine) {
+        ResourceList list = {};
+
+        (void) resource_add_missing(arena, &list, RESOURCE_CPU, quantity_from_millis(machine->cpu_millis));
+        (void) resource_add_missing(arena, &list, RESOURCE_MEMORY,
+                                    quantity_from_bytes(machine->memory_bytes));
+        (void) resource_add_missing(arena, &list, RESOURCE_EPHEMERAL_STORAGE,
+                                    quantity_from_bytes(machine->storage_bytes));
+        (void) resource_add_missing(arena, &list, "pods", quantity_from_millis(config->max_pods * 1000));
+        for (const HugepagePool *pool = machine->hugepages; pool < machine->hugepages + machine->n_hugepages;
+             pool++)
+                (void) resource_add_missing(arena, &list, resource_hugepage_name(pool->page_bytes).text,
+                                            quantity_from_bytes(pool->total_bytes));
+        return list;
+}
+
+ResourceList node_allocatable_resources(Arena *arena, const Config *config, const Machine *machine) {
+        Allocatable allocatable = node_allocatable(config, machine);
+        Machine left = *machine;
+
+        left.cpu_millis = allocatable.cpu_millis;
+        left.memory_bytes = allocatable.memory_bytes;
+        left.storage_bytes = MAX(
+                machine->storage_bytes - quantity_to_units(reserved(config, RESOURCE_EPHEMERAL_STORAGE)), 0);
+        return node_capacity_resources(arena, config, &left);
+}
+
 int64_t memory_volume_bytes(const PodSpec *spec, const Volume *volume, const Config *config,
                             const Machine *machine) {
         int64_t bytes = MIN(node_allocatable(config, machine).memory_bytes,

@@ -64,6 +64,10 @@ typedef struct Allocatable {
 /* What pods can count on: less than the tree's limit by the eviction threshold and the huge pages. */
 Allocatable node_allocatable(const Config *config, const Machine *machine);
 
+/* As a Node's status lists them, "pods" included. The arena says if memory ran out. */
+ResourceList node_capacity_resources(Arena *arena, const Config *config, const Machine *machine);
+ResourceList node_allocatable_resources(Arena *arena, const Config *config, const Machine *machine);
+
 /* The size of a memory-backed emptyDir. */
 int64_t memory_volume_bytes(const PodSpec *spec, const Volume *volume, const Config *config,
                             const Machine *machine);

@@ -13,6 +13,8 @@
 const GrpcMethod cri_version = METHOD("Runtime", "Version", version_request, version_response);
 const GrpcMethod cri_status = METHOD("Runtime", "Status", status_request, status_response);
 const GrpcMethod cri_runtime_config = METHOD("Runtime", "RuntimeConfig", empty, runtime_config_response);
+const GrpcMethod cri_update_runtime_config =
+        METHOD("Runtime", "UpdateRuntimeConfig", update_runtime_config_request, empty);
 
 const GrpcMethod cri_run_sandbox = METHOD("Runtime", "RunPodSandbox", run_sandbox_request, id);
 const GrpcMethod cri_stop_sandbox = METHOD("Runtime", "StopPodSandbox", id, empty);
@@ -34,6 +36,7 @@ const GrpcMethod cri_list_containers =
 const GrpcMethod cri_image_status =
         METHOD("Image", "ImageStatus", image_status_request, image_status_response);
 const GrpcMethod cri_pull_image = METHOD("Image", "PullImage", pull_image_request, id);
+const GrpcMethod cri_list_images = METHOD("Image", "ListImages", empty, list_images_response);
 
 void *cri_keep(Arena *arena, const void *message) {
         size_t size = ((const ProtobufCMessage *) message)->descriptor->sizeof_message;

@@ -48,7 +48,12 @@ static const char *condition_problem(const Cri__StatusResponse *response, const 
 }
 
 void runtime_note_status(Runtime *runtime, const Cri__StatusResponse *response) {
-        (void) text_replace(&runtime->network_problem, condition_problem(response, "NetworkReady"));
+        const char *problem = condition_problem(response, "NetworkReady");
+        bool changed = !problem != !runtime->network_problem;
+
+        (void) text_replace(&runtime->network_problem, problem);
+        if (changed && runtime->ready)
+                runtime->on_change(runtime->userdata);
 }
 
 /* containerd 1.x has no RuntimeConfig call, but shows its configuration. */

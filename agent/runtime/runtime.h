@@ -24,7 +24,8 @@ typedef struct Runtime {
         Backoff backoff;
 } Runtime;
 
-/* With a NULL endpoint it looks in the usual places. on_change is called when "ready" changes. */
+/* With a NULL endpoint it looks in the usual places. on_change is called when it, or its network,
+ * becomes ready or stops being so. */
 int runtime_new(sd_event *event, const char *endpoint, TimerHandler on_change, void *userdata,
                 Runtime **ret);
 Runtime *runtime_free(Runtime *runtime);

@@ -16,7 +16,7 @@ typedef struct Fake {
 } Fake;
 
 /* The text has ' in place of ". */
-static inline json_t *json_from_text(const char *text) {
+static inline json_t *json_from_quoted(const char *text) {
         _cleanup_free_ char *quoted = strdup(text);
         json_t *json;
 
@@ -29,7 +29,7 @@ static inline json_t *json_from_text(const char *text) {
 }
 
 static inline DataObject *data_object_from_text(ObjectKind kind, const char *text) {
-        _cleanup_json_ json_t *json = json_from_text(text);
+        _cleanup_json_ json_t *json = json_from_quoted(text);
 
         return data_object_decode(kind, json);
 }

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/document.h"
+#include "base/yaml.h"
 
 void expect_int_at(const char *label, int64_t actual, int64_t expected, const char *file, int line) {
         if (actual == expected)
@@ -149,4 +150,12 @@ char *text_repeat(const char *before, const char *middle, size_t count, const ch
                 end = stpcpy(end, middle);
         (void) stpcpy(end, after);
         return text;
+}
+
+json_t *json_from_text(const char *text) {
+        _cleanup_(problems_done) Problems problems = {};
+        _cleanup_json_ json_t *documents = yaml_parse(text, strlen(text), &problems);
+
+        expect_problem_count(&problems, 0);
+        return json_incref(json_array_get(documents, 0));
 }

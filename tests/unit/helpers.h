@@ -33,6 +33,9 @@ void expect_problem(const Problems *problems, Severity severity, const char *pat
                     const char *words);
 void expect_problem_count(const Problems *problems, size_t count);
 
+/* From one YAML document. */
+json_t *json_from_text(const char *text);
+
 /* Each takes YAML, and returns what it decoded even if there are problems. A pod may then be NULL. */
 PodSpec *pod_decode_text(const char *text, Problems *problems);
 /* A pod named "p". The fields are in flow style, without the braces around them. */

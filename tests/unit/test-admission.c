@@ -2,6 +2,7 @@
 /* Local policy, and what it does to a pod. */
 #include "helpers.h"
 #include "policy/admission.h"
+#include "policy/qos.h"
 
 #define RUNTIME_CLASS(name, fields) \
         "--- {apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: " name "}, " fields "}\n"
@@ -119,6 +120,8 @@ static void test_refusals(void **state) {
                 { PLAIN "runtimeClassName: kata, overhead: {cpu: 250m}", "spec.overhead", "differs" },
                 { ONE_CONTAINER(LIMITS("cpu: 1, hugepages-1Gi: 1Gi")),
                   "spec.containers[0].resources.limits.hugepages-1Gi", "that size" },
+                { PLAIN "volumes: [{name: v, secret: {secretName: s}}]", "spec.volumes[0].secret",
+                  "cannot refer to a Secret" },
                 { PLAIN POD_LEVEL(LIMITS("cpu: 1, hugepages-1Gi: 1Gi")),
                   "spec.resources.limits.hugepages-1Gi", "that size" },
         };
@@ -144,13 +147,47 @@ static void test_huge_pages_that_pass(void **state) {
 
 static void test_earlier_findings_stay_with_the_pod(void **state) {
         _cleanup_(problems_done) Problems problems = {};
-        _cleanup_(pod_spec_unrefp) PodSpec *spec = admit(
-                "", PLAIN "hostUsers: false, subdomain: s, runtimeClassName: kata", &machine, &problems);
+        _cleanup_(pod_spec_unrefp) PodSpec *spec =
+                admit("", PLAIN "hostUsers: false, hostnameOverride: s, runtimeClassName: kata", &machine,
+                      &problems);
 
         expect_problem_count(&problems, 1);
         assert_non_null(startswith(spec->refusal, "spec.hostUsers: "));
         assert_non_null(strstr(spec->refusal, "; spec.runtimeClassName: "));
         assert_int_equal(spec->warnings.count, 1);
+}
+
+static void test_what_a_cluster_changes_for_a_static_pod(void **state) {
+        _cleanup_(pod_spec_unrefp) PodSpec *wanted =
+                pod_from_spec(PLAIN "priorityClassName: theirs, priority: 7, nodeSelector: {a: b}");
+        _cleanup_(problems_done) Problems alone = {}, joined = {};
+
+        pod_spec_unref(pod_admit(wanted, &(LocalPolicy){}, &machine, &alone));
+        expect_problem(&alone, SEVERITY_REFUSAL, "spec.priorityClassName", 0, "not found");
+        expect_problem(&alone, SEVERITY_WARNING, "spec.nodeSelector", 0, "without a cluster");
+        pod_spec_unref(pod_admit(wanted, &(LocalPolicy){ .in_cluster = true }, &machine, &joined));
+        expect_problem_count(&joined, 0);
+}
+
+static void test_only_a_stated_priority_makes_a_static_pod_ordinary(void **state) {
+        static const struct {
+                const char *spec;
+                bool critical;
+        } cases[] = {
+                { PLAIN, true },
+                { PLAIN "priority: 0", false },
+                { PLAIN "priorityClassName: high", false },
+                { PLAIN "priorityClassName: system-cluster-critical", true },
+        };
+
+        FOREACH_ITEM(c, CASES(cases)) {
+                _cleanup_(problems_done) Problems problems = {};
+                _cleanup_(pod_spec_unrefp) PodSpec *spec = admit(HIGH, c->spec, &machine, &problems);
+                _cleanup_(pod_spec_unrefp) PodSpec *restored = pod_spec_copy(spec);
+
+                expect_int(c->spec, pod_is_critical(spec), c->critical);
+                expect_int(c->spec, pod_is_critical(restored), c->critical);
+        }
 }
 
 int main(void) {
@@ -159,6 +196,8 @@ int main(void) {
                 cmocka_unit_test(test_priority),
                 cmocka_unit_test(test_runtime_class),
                 cmocka_unit_test(test_refusals),
+                cmocka_unit_test(test_what_a_cluster_changes_for_a_static_pod),
+                cmocka_unit_test(test_only_a_stated_priority_makes_a_static_pod_ordinary),
                 cmocka_unit_test(test_huge_pages_that_pass),
                 cmocka_unit_test(test_earlier_findings_stay_with_the_pod),
         };

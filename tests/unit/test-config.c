@@ -51,6 +51,30 @@ static void test_settings(void **state) {
         assert_string_equal(config->socket_group, "adm");
 }
 
+static void test_cluster_settings(void **state) {
+        _cleanup_(problems_done) Problems problems = {}, bad = {};
+        _cleanup_(config_freep) Config *config = config_decode_settings(
+                "clusterDNS: [10.96.0.10, 'fd00::a']\nclusterDomain: cluster.local.\nresolvConf: ''\nmaxPods: 20\n"
+                "nodeLeaseDurationSeconds: 0\nregisterNode: false\nregisterWithTaints: [{key: a, effect: NoExecute}]",
+                &problems);
+
+        expect_problem_count(&problems, 0);
+        assert_int_equal(config->cluster_dns.count, 2);
+        assert_string_equal(config->cluster_domain, "cluster.local");
+        assert_null(config->resolv_conf);
+        assert_int_equal(config->max_pods, 20);
+        assert_int_equal(config->lease_seconds, 40);
+        assert_false(config->register_node);
+        assert_int_equal(config->taints.items[0].effect, EFFECT_NO_EXECUTE);
+
+        config_free(config_decode_settings(
+                "clusterDNS: [dns]\nclusterDomain: a b\nmaxPods: -1\nregisterWithTaints: [{key: a}]", &bad));
+        expect_problem(&bad, SEVERITY_ERROR, "clusterDNS[0]", 3, "not an IP address");
+        expect_problem(&bad, SEVERITY_ERROR, "clusterDomain", 4, "not a valid name");
+        expect_problem(&bad, SEVERITY_ERROR, "maxPods", 5, "out of range");
+        expect_problem(&bad, SEVERITY_ERROR, "registerWithTaints[0].effect", 6, "NoSchedule");
+}
+
 static void test_memory_threshold(void **state) {
         static const struct {
                 const char *settings;
@@ -156,6 +180,7 @@ int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(test_defaults),
                 cmocka_unit_test(test_settings),
+                cmocka_unit_test(test_cluster_settings),
                 cmocka_unit_test(test_memory_threshold),
                 cmocka_unit_test(test_errors),
                 cmocka_unit_test(test_warnings),

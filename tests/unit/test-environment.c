@@ -155,7 +155,7 @@ static void services_done(ServiceList *services) {
 
 static void add_service(ServiceList *services, const char *namespace, const char *name, const char *ip,
                         const char *ports) {
-        _cleanup_json_ json_t *json = json_from_text(AT(
+        _cleanup_json_ json_t *json = json_from_quoted(AT(
                 "{'metadata': {'namespace': '%s', 'name': '%s'}, 'spec': {'clusterIP': '%s', 'ports': [%s]}}",
                 namespace, name, ip, ports));
         Service **slot = ARRAY_APPEND(*services);

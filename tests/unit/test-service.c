@@ -4,7 +4,7 @@
 #define SERVICE(spec) "{'metadata': {'namespace': 'n', 'name': 's'}, 'spec': {" spec "}}"
 
 static void test_outlives_its_json(void **state) {
-        json_t *json = json_from_text(SERVICE(
+        json_t *json = json_from_quoted(SERVICE(
                 "'clusterIP': '192.0.2.9', 'ports': [{'port': 80}, {'name': 'dns', 'port': 53, 'protocol': 'UDP'}]"));
         _cleanup_(service_freep) Service *service = NULL;
 
@@ -34,7 +34,7 @@ static void test_no_service(void **state) {
         };
 
         FOREACH_ITEM(c, CASES(cases)) {
-                _cleanup_json_ json_t *json = json_from_text(c->json);
+                _cleanup_json_ json_t *json = json_from_quoted(c->json);
                 Service untouched, *service = &untouched;
 
                 expect_int(c->json, service_decode(json, &service), c->result);
