@@ -7,11 +7,12 @@
 #include "model/environment.h"
 #include "model/pod-resources.h"
 #include "pod/cri-security.h"
+#include "pod/name-files.h"
+#include "pod/steps.h"
 #include "pod/volumes.h"
+#include "policy/names.h"
 
 /* Builders go on when memory runs out, and the two entry points check the arena at their end. */
-
-#define HOSTNAME_LENGTH_MAX 63
 
 static Cri__Resources resources_from_limits(const CgroupLimits *limits) {
         Cri__Resources resources = CRI__RESOURCES__INIT;
@@ -52,13 +53,13 @@ static Cri__LinuxSandboxConfig *linux_sandbox_config(Arena *arena, const Pod *po
         return cri_keep(arena, &config);
 }
 
-static char *hostname(Arena *arena, const PodSpec *spec) {
-        char *name =
-                arena_printf(arena, "%.*s", HOSTNAME_LENGTH_MAX, spec->dns.hostname ?: spec->metadata.name);
+static char *hostname(Arena *arena, const Pod *pod) {
+        const char *name = NULL;
+        Error error;
 
-        while (name && (endswith(name, "-") || endswith(name, ".")))
-                name[strlen(name) - 1] = '\0';
-        return name;
+        (void) pod_kernel_hostname(arena, pod->record.spec, pod->context->config->cluster_domain, &name,
+                                   &error);
+        return cri_string(name);
 }
 
 static void add_ports(Arena *arena, const PodSpec *spec, Cri__SandboxConfig *config) {
@@ -115,7 +116,7 @@ Cri__SandboxConfig *cri_sandbox_config(Arena *arena, const Pod *pod, uint32_t at
         config.metadata = cri_keep(arena, &identity);
 
         add_identity(&labels, metadata);
-        cri_map_set(&annotations, ANNOTATION_SOURCE, "file");
+        cri_map_set(&annotations, ANNOTATION_SOURCE, pod->record.spec->assigned ? "api" : "file");
         config.labels = labels.pairs;
         config.n_labels = labels.count;
         config.annotations = annotations.pairs;
@@ -124,7 +125,7 @@ Cri__SandboxConfig *cri_sandbox_config(Arena *arena, const Pod *pod, uint32_t at
         config.log_directory = pod->record.log_directory;
         config.linux_config = linux_sandbox_config(arena, pod);
         if (!pod->record.spec->host_network)
-                config.hostname = hostname(arena, pod->record.spec);
+                config.hostname = hostname(arena, pod);
         add_ports(arena, pod->record.spec, &config);
 
         kept = cri_keep(arena, &config);
@@ -167,7 +168,7 @@ static void add_mounts(Arena *arena, const Pod *pod, const ContainerSpec *spec,
                 [PROPAGATION_BIDIRECTIONAL] = CRI__PROPAGATION__BIDIRECTIONAL,
         };
 
-        config->mounts = arena_new(arena, Cri__Mount *, spec->mounts.count);
+        config->mounts = arena_new(arena, Cri__Mount *, spec->mounts.count + 1);
         FOREACH_ITEM(wanted, spec->mounts) {
                 const Volume *volume = pod_find_volume(pod->record.spec, wanted->name);
                 Cri__Mount mount = CRI__MOUNT__INIT;
@@ -175,11 +176,20 @@ static void add_mounts(Arena *arena, const Pod *pod, const ContainerSpec *spec,
                 mount.container_path =
                         arena_printf(arena, "%s%s", wanted->path[0] == '/' ? "" : "/", wanted->path);
                 mount.host_path = volume_host_path(arena, &pod->record, volume);
-                mount.readonly = wanted->read_only;
-                mount.selinux_relabel = volume->type == VOLUME_EMPTY_DIR;
+                mount.readonly = wanted->read_only || volume_has_content(volume);
+                mount.selinux_relabel = volume->type != VOLUME_HOST_PATH;
                 mount.propagation = propagations[wanted->propagation];
                 if (config->mounts)
                         config->mounts[config->n_mounts++] = cri_keep(arena, &mount);
+        }
+
+        if (config->mounts && container_has_managed_hosts(pod, spec)) {
+                Cri__Mount mount = CRI__MOUNT__INIT;
+
+                mount.container_path = cri_string("/etc/hosts");
+                mount.host_path = hosts_file_path(arena, &pod->record);
+                mount.selinux_relabel = true;
+                config->mounts[config->n_mounts++] = cri_keep(arena, &mount);
         }
 }
 
@@ -198,23 +208,28 @@ static int expand_list(Arena *arena, const StringMap *environment, const StringL
 
 static int add_process(Arena *arena, const Pod *pod, const ContainerSpec *spec, Cri__ContainerConfig *config,
                        Error *error) {
+        const Supplies supplies = pod_supplies(arena, pod);
         StringMap environment;
-        CriMap variables;
         int r;
 
-        r = environment_build(arena, pod->record.spec, spec,
-                              &(PodAddresses){ pod_context_host_ip(pod->context), pod_ip(pod) },
-                              &environment);
-        if (r >= 0)
-                r = expand_list(arena, &environment, &spec->command, &config->command, &config->n_command);
+        r = environment_build(arena, &supplies, spec, &environment, error);
+        if (r < 0)
+                return r;
+
+        r = expand_list(arena, &environment, &spec->command, &config->command, &config->n_command);
         if (r >= 0)
                 r = expand_list(arena, &environment, &spec->args, &config->args, &config->n_args);
         if (r < 0)
-                return error_set(error, r, "cannot build env, command and args: %m");
+                return error_set(error, r, "cannot expand command and args: %m");
 
-        variables = map_from(arena, &environment);
-        config->envs = variables.pairs;
-        config->n_envs = variables.count;
+        config->envs = arena_new(arena, Cri__Pair *, environment.count);
+        for (size_t i = 0; config->envs && i < environment.count; i++) {
+                Cri__Pair pair = CRI__PAIR__INIT;
+
+                pair.key = cri_string(environment.items[i].key);
+                pair.value = cri_string(environment.items[i].value);
+                config->envs[config->n_envs++] = cri_keep(arena, &pair);
+        }
         config->working_dir = cri_string(spec->working_dir);
         config->has_stdin = spec->has_stdin;
         config->stdin_once = spec->stdin_once;

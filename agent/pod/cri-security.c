@@ -33,13 +33,25 @@ static Cri__NamespaceOption *namespaces(Arena *arena, const PodSpec *spec) {
         return cri_keep(arena, &options);
 }
 
+static int64_t *groups(Arena *arena, const PodSpec *spec, size_t *ret_count) {
+        int64_t *ids = arena_new(arena, int64_t, spec->supplemental_groups.count + 1);
+
+        *ret_count = 0;
+        if (!ids)
+                return NULL;
+        if (spec->fs_group.set)
+                ids[(*ret_count)++] = spec->fs_group.value;
+        FOREACH_ITEM(id, spec->supplemental_groups)
+                ids[(*ret_count)++] = *id;
+        return ids;
+}
+
 Cri__SandboxSecurity *cri_sandbox_security(Arena *arena, const PodSpec *spec) {
         Cri__SandboxSecurity security = CRI__SANDBOX_SECURITY__INIT;
 
         security.namespace_options = namespaces(arena, spec);
         security.seccomp = cri_keep(arena, &(Cri__SecurityProfile) CRI__SECURITY_PROFILE__INIT);
-        security.supplemental_groups = spec->supplemental_groups.items;
-        security.n_supplemental_groups = spec->supplemental_groups.count;
+        security.supplemental_groups = groups(arena, spec, &security.n_supplemental_groups);
         security.run_as_user = optional_int(arena, spec->security.run_as_user);
         if (security.run_as_user) /* CRI allows no group without a user */
                 security.run_as_group = optional_int(arena, spec->security.run_as_group);
@@ -122,8 +134,7 @@ int cri_container_security(Arena *arena, const Container *container, Cri__Contai
         security.run_as_user = optional_int(arena, user);
         security.run_as_username = cri_string(user_name);
         security.run_as_group = optional_int(arena, shared.run_as_group);
-        security.supplemental_groups = pod->supplemental_groups.items;
-        security.n_supplemental_groups = pod->supplemental_groups.count;
+        security.supplemental_groups = groups(arena, pod, &security.n_supplemental_groups);
 
         security.namespace_options = namespaces(arena, pod);
         security.capabilities = capabilities(arena, spec);

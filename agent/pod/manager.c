@@ -3,14 +3,22 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "policy/admission.h"
 
 #define RETRY_USEC (5 * USEC_PER_SEC)
 
-static void reconcile_soon(void *userdata) {
-        PodManager *manager = userdata;
-
+void pod_manager_reconcile_soon(PodManager *manager) {
         timer_set(&manager->reconcile, 0);
+}
+
+static void on_pod_change(void *userdata) {
+        pod_manager_reconcile_soon(userdata);
+}
+
+static void tell_cluster(const PodManager *manager) {
+        const ClusterLink *cluster = manager->context.cluster;
+
+        if (cluster)
+                cluster->on_node_change(cluster->userdata);
 }
 
 static void wake_all(PodManager *manager) {
@@ -22,65 +30,6 @@ static void wake_all(PodManager *manager) {
 
 bool pod_is_visible(const Pod *pod) {
         return !pod->gone && !pod->state.blocked;
-}
-
-static bool is_instance_of(const Pod *pod, const PodSpec *wanted) {
-        return !pod->state.deleted && streq(pod->record.spec->origin.hash, wanted->origin.hash);
-}
-
-static void delete_unwanted(PodManager *manager) {
-        for (Pod *pod = TAILQ_FIRST(&manager->pods), *next; pod; pod = next) {
-                bool is_wanted = false;
-
-                next = TAILQ_NEXT(pod, pods);
-                if (pod->gone) {
-                        TAILQ_REMOVE(&manager->pods, pod, pods);
-                        pod_free(pod);
-                        continue;
-                }
-
-                FOREACH_ITEM(spec, *manager->wanted)
-                        is_wanted = is_wanted || is_instance_of(pod, *spec);
-                if (!is_wanted)
-                        pod_delete(pod);
-        }
-}
-
-static int admit(PodManager *manager, const PodSpec *wanted) {
-        _cleanup_(pod_spec_unrefp) PodSpec *admitted = NULL;
-        _cleanup_(problems_done) Problems problems = {};
-        Pod *pod;
-
-        TAILQ_FOREACH(pod, &manager->pods, pods)
-                if (is_instance_of(pod, wanted))
-                        return 0;
-
-        admitted = pod_admit(wanted, manager->policy, manager->context.machine, &problems);
-        pod = admitted ? pod_new(&manager->context, admitted) : NULL;
-        if (!pod)
-                return -ENOMEM;
-        TAILQ_INSERT_TAIL(&manager->pods, pod, pods);
-        return 0;
-}
-
-/* Two pods of one name never run together: they would fight over host ports and paths. */
-static void update_blocked(PodManager *manager) {
-        Pod *pod, *other;
-
-        TAILQ_FOREACH(pod, &manager->pods, pods) {
-                bool blocked = false;
-
-                if (pod->state.engaged)
-                        continue;
-                TAILQ_FOREACH(other, &manager->pods, pods)
-                        blocked = blocked || (other != pod && other->state.deleted &&
-                                              pod_specs_collide(pod->record.spec, other->record.spec));
-
-                if (blocked != pod->state.blocked) {
-                        pod->state.blocked = blocked;
-                        pod_resync(pod);
-                }
-        }
 }
 
 /* The runtime's word is final, because containers do not start under any other driver. Until it has spoken,
@@ -148,17 +97,10 @@ static void configure_evictor(PodManager *manager) {
 
 static void reconcile(void *userdata) {
         PodManager *manager = userdata;
+        usec_t delay = intake_run(&manager->intake);
 
-        if (manager->wanted && manager->policy) {
-                delete_unwanted(manager);
-                FOREACH_ITEM(spec, *manager->wanted)
-                        if (admit(manager, *spec) < 0) {
-                                (void) log_oom();
-                                timer_set_after(&manager->reconcile, RETRY_USEC);
-                        }
-        }
-
-        update_blocked(manager);
+        if (delay != USEC_INFINITY)
+                timer_set_after(&manager->reconcile, delay);
         configure_tree(manager);
         if (manager->eviction_problem)
                 configure_evictor(manager);
@@ -172,6 +114,12 @@ static void on_tree_ready(void *userdata) {
                  cgroup_driver_names[manager->context.tree->driver]);
         configure_evictor(manager);
         wake_all(manager);
+        tell_cluster(manager);
+}
+
+static void on_address_change(void *userdata) {
+        wake_all(userdata);
+        tell_cluster(userdata);
 }
 
 static void on_runtime_change(void *userdata) {
@@ -180,6 +128,7 @@ static void on_runtime_change(void *userdata) {
         CgroupDriver configured = context->config->cgroup_driver;
         Pod *pod;
 
+        tell_cluster(manager);
         if (!context->runtime->ready)
                 return;
 
@@ -214,6 +163,7 @@ static void on_memory_news(void *userdata) {
 
         if (status.last_shortage > 0)
                 manager->context.last_shortage = status.is_short ? USEC_INFINITY : status.last_shortage;
+        tell_cluster(manager);
 
         TAILQ_FOREACH(pod, &manager->pods, pods) {
                 pod_check_eviction(pod);
@@ -250,19 +200,23 @@ void pod_manager_set_config(PodManager *manager, const Config *config) {
 }
 
 void pod_manager_set_wanted(PodManager *manager, const PodSpecList *wanted) {
-        manager->wanted = wanted;
+        manager->intake.wanted = wanted;
         reconcile(manager);
 }
 
 void pod_manager_set_policy(PodManager *manager, const LocalPolicy *policy) {
-        Pod *pod;
+        manager->intake.policy = policy;
+        pod_manager_classes_changed(manager);
+}
 
-        manager->policy = policy;
-        TAILQ_FOREACH(pod, &manager->pods, pods)
-                if (pod->state.verdict == VERDICT_REFUSED ||
-                    (pod->handler_missing_since > 0 && pod->state.sandbox.state == RUN_NONE))
-                        pod_delete(pod);
+void pod_manager_classes_changed(PodManager *manager) {
+        intake_reconsider(&manager->intake);
         reconcile(manager);
+}
+
+void pod_manager_cluster_complete(PodManager *manager) {
+        reconcile(manager);
+        sweep_now(manager->sweep);
 }
 
 static int adopt(PodRecord *record, void *userdata) {
@@ -304,7 +258,7 @@ PodManager *pod_manager_free(PodManager *manager) {
 DEFINE_CLEANUP(PodManager *, pod_manager_free)
 
 int pod_manager_new(sd_event *event, const Config *config, const Machine *machine, const char *node_name,
-                    PodManager **ret) {
+                    ClusterLink *cluster, PodManager **ret) {
         _cleanup_(pod_manager_freep) PodManager *manager = calloc(1, sizeof(PodManager));
         PodContext *context;
         int r;
@@ -318,13 +272,16 @@ int pod_manager_new(sd_event *event, const Config *config, const Machine *machin
                 .config = config,
                 .machine = machine,
                 .node_name = node_name,
-                .on_change = reconcile_soon,
+                .cluster = cluster,
+                .on_change = on_pod_change,
                 .userdata = manager,
         };
 
+        manager->intake = (Intake){ .context = context, .pods = &manager->pods };
+
         r = timer_init(&manager->reconcile, event, reconcile, manager);
         if (r >= 0)
-                r = node_address_new(event, &context->address);
+                r = node_address_new(event, on_address_change, manager, &context->address);
         if (r >= 0)
                 r = runtime_new(event, config->runtime_endpoint, on_runtime_change, manager,
                                 &context->runtime);

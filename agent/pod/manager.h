@@ -3,9 +3,7 @@
  * the evictor in step with the configuration and the runtime. */
 #pragma once
 
-#include "model/local-policy.h"
-#include "pod/pod.h"
-#include "pod/sweep.h"
+#include "pod/intake.h"
 
 typedef struct PodManager {
         PodContext context;
@@ -13,16 +11,16 @@ typedef struct PodManager {
         char *eviction_problem; /* why the evictor is not running */
 
         /* Private. */
-        const PodSpecList *wanted;
-        const LocalPolicy *policy;
+        Intake intake;
         Timer reconcile;
         Sweep *sweep;
         bool was_helpless;
 } PodManager;
 
-/* Adopts the pods that have a record. The arguments must outlive the manager, or be replaced first. */
+/* Adopts the pods that have a record. The arguments must outlive the manager, or be replaced first.
+ * cluster is NULL without one. */
 int pod_manager_new(sd_event *event, const Config *config, const Machine *machine, const char *node_name,
-                    PodManager **ret);
+                    ClusterLink *cluster, PodManager **ret);
 
 /* Leaves the pods running. */
 PodManager *pod_manager_free(PodManager *manager);
@@ -33,10 +31,15 @@ bool pod_manager_wind_down(PodManager *manager);
 
 void pod_manager_set_config(PodManager *manager, const Config *config);
 
-/* Nothing is admitted or deleted before both have been set. A new policy gives another try to pods that were
- * refused or lack their handler, and changes no pod that has started. */
+/* No static pod is admitted or deleted before both have been set. A new policy gives another try to pods
+ * that were refused or lack their handler, and changes no pod that has started. */
 void pod_manager_set_wanted(PodManager *manager, const PodSpecList *wanted);
 void pod_manager_set_policy(PodManager *manager, const LocalPolicy *policy);
+
+/* For the cluster: its assignments or its Node changed; it became complete; its classes changed. */
+void pod_manager_reconcile_soon(PodManager *manager);
+void pod_manager_cluster_complete(PodManager *manager);
+void pod_manager_classes_changed(PodManager *manager);
 
 /* Whether users should see the pod. A replacement stays out of sight until what it replaces is gone. */
 bool pod_is_visible(const Pod *pod);

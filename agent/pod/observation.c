@@ -45,7 +45,7 @@ static int take_sandbox(PodState *pod, const Sighting *sighting) {
                 container->current.in_old_sandbox = container->previous.in_old_sandbox = true;
 
         /* A grace period that was spent on the sandbox before must not count against a later deletion. */
-        if (!pod->deleted && pod->verdict == VERDICT_NONE)
+        if (!pod->deleted && !pod->terminating && pod->verdict == VERDICT_NONE)
                 pod->stop_deadline = 0;
         pod->sandbox_stopped = false;
         return start_run(&pod->sandbox, sighting);

@@ -117,7 +117,7 @@ static bool plan_ending(Planner *planner) {
                 return choose_for_pod(planner, ACTION_REMOVE_VOLUMES);
 
         if (!pod->deleted && !pod->discarding &&
-            !(pod->verdict == VERDICT_EVICTED &&
+            !(pod->verdict == VERDICT_EVICTED && !pod->spec->assigned &&
               is_due(planner, MAX(pod->revival.until, planner->world->pressure_until))))
                 return true;
         if (!pod->discarding)
@@ -179,13 +179,17 @@ static bool plan_running(Planner *planner) {
                 return true;
         if (misplaced)
                 return choose_for_pod(planner, ACTION_REMOVE_CGROUP);
-        if (!planner->world->tree_ready)
+        if (!planner->world->tree_ready || pod->held)
                 return true;
 
         if (!pod->files_ready)
                 return choose_for_pod(planner, ACTION_PREPARE_FILES);
         if (!pod->cgroup_ready)
                 return choose_for_pod(planner, ACTION_APPLY_CGROUP);
+        if (pod->content_stale && is_due(planner, pod->content_retry.until))
+                return choose_for_pod(planner, ACTION_WRITE_CONTENT);
+        if (pod->content_missing)
+                return true;
         if (pod->sandbox.state != RUN_RUNNING)
                 return !is_due(planner, pod->sandbox_restart.until) ||
                        choose_for_pod(planner, ACTION_RUN_SANDBOX);
@@ -201,7 +205,7 @@ static bool plan(Planner *planner) {
                 return true;
         if (!pod->engaged && pod->deleted)
                 return choose(planner, ACTION_FORGET);
-        if (!pod->engaged && (pod->blocked || pod->verdict != VERDICT_NONE))
+        if (pod_is_dormant(pod))
                 return true;
 
         /* A tmpfs outlives its users, so this is part of freeing the memory and must not wait for the
@@ -211,7 +215,8 @@ static bool plan(Planner *planner) {
 
         if (!planner->world->runtime_ready || plan_learning(planner))
                 return true;
-        return pod->deleted || pod_is_over(pod) ? plan_ending(planner) : plan_running(planner);
+        return pod->deleted || pod->terminating || pod_is_over(pod) ? plan_ending(planner)
+                                                                    : plan_running(planner);
 }
 
 Step pod_plan(const PodState *pod, const Surroundings *world) {

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "pod/pod.h"
 
-#include "base/log.h"
 #include "base/text.h"
 #include "pod/plan.h"
 #include "pod/status.h"
@@ -9,33 +8,6 @@
 
 #define RETRY_FIRST_USEC USEC_PER_SEC
 #define RETRY_LIMIT_USEC (30 * USEC_PER_SEC)
-
-/* The kubelet's schedule for containers that fail to start, used for evicted pods too. */
-#define BACKOFF_FIRST_USEC (10 * USEC_PER_SEC)
-#define BACKOFF_LIMIT_USEC (300 * USEC_PER_SEC)
-
-static void log_with(const Pod *pod, const Container *container, int level, const char *event,
-                     const char *message) {
-        const Metadata *metadata = pod_metadata(pod);
-        const char *name = container ? container->state->spec->name : NULL;
-
-        log_full(level, 0,
-                 LOG_FIELDS("KEELET_POD", metadata->name, "KEELET_NAMESPACE", metadata->namespace,
-                            "KEELET_POD_UID", metadata->uid, "KEELET_CONTAINER", name, "KEELET_EVENT",
-                            event),
-                 "%s/%s%s%s: %s", metadata->namespace, metadata->name, name ? "/" : "", strempty(name),
-                 strempty(message));
-}
-
-void pod_log(const Pod *pod, const Container *container, int level, const char *format, ...) {
-        _cleanup_free_ char *message = NULL;
-        va_list arguments;
-
-        va_start(arguments, format);
-        message = text_vprintf(format, arguments);
-        va_end(arguments);
-        log_with(pod, container, level, NULL, message);
-}
 
 void pod_wake(Pod *pod) {
         timer_set(&pod->timer, 0);
@@ -53,7 +25,7 @@ static _printf_(4, 0) void note_failure(const Pod *pod, const Container *contain
 
         *last = text_vprintf(format, arguments);
         if (!streq(before, *last))
-                log_with(pod, container, LOG_WARNING, NULL, *last);
+                pod_log(pod, container, LOG_WARNING, "%s", strempty(*last));
 }
 
 void pod_step_failed(Pod *pod, const char *format, ...) {
@@ -67,6 +39,18 @@ void pod_step_failed(Pod *pod, const char *format, ...) {
         pod->state.stale = true;
         backoff_extend(&pod->state.retry, clock_monotonic(), RETRY_FIRST_USEC, RETRY_LIMIT_USEC);
         pod_step_done(pod);
+}
+
+void pod_step_failed_with_event(Pod *pod, const char *reason, const char *format, ...) {
+        _cleanup_free_ char *message = NULL;
+        va_list arguments;
+
+        va_start(arguments, format);
+        message = text_vprintf(format, arguments);
+        va_end(arguments);
+
+        pod_event(pod, NULL, EVENT_WARNING, reason, "%s", strempty(message));
+        pod_step_failed(pod, "%s", strempty(message));
 }
 
 void container_step_done(Container *container) {
@@ -83,118 +67,24 @@ void container_step_failed(Container *container, const char *reason, const char 
         note_failure(container->pod, container, &state->waiting_message, format, arguments);
         va_end(arguments);
 
+        pod_event(container->pod, container, EVENT_WARNING, "Failed", "Error: %s",
+                  strempty(state->waiting_message));
         state->waiting_reason = reason;
         state->has_image = false;
         backoff_extend(&state->failure, clock_monotonic(), BACKOFF_FIRST_USEC, BACKOFF_LIMIT_USEC);
         container_step_done(container);
 }
 
-static void retry_now(Pod *pod) {
+void pod_retry_now(Pod *pod) {
         pod->state.retry = (Backoff){};
         FOREACH_ITEM(container, pod->state.containers)
                 container->failure = (Backoff){};
         pod_wake(pod);
 }
 
-static void start_grace_period(Pod *pod) {
-        if (pod->state.stop_deadline == 0)
-                pod->state.stop_deadline =
-                        clock_monotonic() + pod->record.spec->grace_seconds * USEC_PER_SEC;
-}
-
-/* For a pod that will start nothing more. */
-static void begin_ending(Pod *pod) {
-        FOREACH_ITEM(container, pod->containers) {
-                container->image_call = grpc_call_cancel(container->image_call);
-                container->state->fetching = false;
-        }
-        free(TAKE_PTR(pod->problem));
-        start_grace_period(pod);
-        retry_now(pod);
-}
-
-void pod_delete(Pod *pod) {
-        if (pod->state.deleted)
-                return;
-
-        if (pod->state.engaged)
-                log_with(pod, NULL, LOG_INFO, "Deleting", "Stopping and removing the pod.");
-        pod->state.deleted = true;
-        pod->deleted_at = clock_realtime();
-        begin_ending(pod);
-}
-
-void pod_refuse(Pod *pod, const char *message) {
-        log_with(pod, NULL, LOG_WARNING, "Refused", message);
-        (void) text_replace(&pod->refusal, message);
-        pod->state.verdict = VERDICT_REFUSED;
-        begin_ending(pod);
-}
-
 void pod_resync(Pod *pod) {
         pod->state.stale = true;
-        retry_now(pod);
-}
-
-static void take_eviction(Pod *pod, const Eviction *eviction) {
-        PodState *state = &pod->state;
-        usec_t now = clock_monotonic();
-
-        pod->eviction = malloc(sizeof(Eviction));
-        if (pod->eviction)
-                *pod->eviction = *eviction;
-
-        /* A pod that ran for a good while since it was revived starts the schedule afresh. */
-        if (now - state->revival.until > 2 * BACKOFF_LIMIT_USEC + pod->context->config->pressure_transition)
-                state->revival.delay = 0;
-        backoff_extend(&state->revival, now, BACKOFF_FIRST_USEC, BACKOFF_LIMIT_USEC);
-        state->verdict = VERDICT_EVICTED;
-        begin_ending(pod);
-}
-
-void pod_check_eviction(Pod *pod) {
-        Eviction eviction;
-
-        if (!pod->watched || pod->state.verdict == VERDICT_EVICTED ||
-            !evictor_was_evicted(pod->context->evictor, pod->watched, &eviction))
-                return;
-
-        /* It only lost its sandbox a little early, and must not come to run again for that. */
-        if (pod_is_over(&pod->state)) {
-                eviction_note_remove(pod_metadata(pod)->uid);
-                return;
-        }
-
-        _cleanup_free_ char *message = text_printf("Evicted. %s", eviction.message);
-        log_with(pod, NULL, LOG_WARNING, "Evicted", message);
-        take_eviction(pod, &eviction);
-}
-
-static void forget_runs(Pod *pod) {
-        run_done(&pod->state.sandbox);
-        pod->exit_watch = sd_event_source_disable_unref(pod->exit_watch);
-
-        FOREACH_ITEM(container, pod->containers) {
-                ContainerState *state = container->state;
-
-                container->exit_watch = sd_event_source_disable_unref(container->exit_watch);
-                run_done(&state->current);
-                run_done(&state->previous);
-                free(state->waiting_message);
-                *state = (ContainerState){ .spec = state->spec };
-        }
-}
-
-static void revive(Pod *pod) {
-        log_with(pod, NULL, LOG_INFO, "Revived",
-                 "The memory pressure has cleared; starting the evicted pod again.");
-        forget_runs(pod);
-        eviction_note_remove(pod_metadata(pod)->uid);
-        free(TAKE_PTR(pod->eviction));
-        pod->state.verdict = VERDICT_NONE;
-        pod->state.discarding = false;
-        pod->state.stop_deadline = 0;
-        pod->record.start_time = clock_realtime();
+        pod_retry_now(pod);
 }
 
 static void take_pod_step(Pod *pod, PodStep *step) {
@@ -223,6 +113,7 @@ static void take_step(Pod *pod, const Step *step) {
                 [ACTION_OBSERVE] = step_observe,
                 [ACTION_PREPARE_FILES] = step_prepare_files,
                 [ACTION_APPLY_CGROUP] = step_apply_cgroup,
+                [ACTION_WRITE_CONTENT] = step_write_content,
                 [ACTION_RUN_SANDBOX] = step_run_sandbox,
                 [ACTION_REFRESH_SANDBOX] = step_refresh_sandbox,
                 [ACTION_STOP_SANDBOX] = step_stop_sandbox,
@@ -245,11 +136,11 @@ static void take_step(Pod *pod, const Step *step) {
         else if (container_steps[step->action])
                 take_container_step(&pod->containers.items[step->container], container_steps[step->action]);
         else if (step->action == ACTION_BEGIN_STOPPING)
-                start_grace_period(pod);
+                pod_start_grace_period(pod);
         else if (step->action == ACTION_DISCARD)
                 pod->state.discarding = pod->state.stale = true;
         else if (step->action == ACTION_REVIVE)
-                revive(pod);
+                pod_revive(pod);
         else {
                 assert(step->action == ACTION_FORGET);
                 pod->gone = true;
@@ -271,7 +162,9 @@ static Surroundings look_around(const Pod *pod) {
 
 static void note_progress(Pod *pod, const Step *waiting) {
         PodState *state = &pod->state;
+        const ClusterLink *cluster = pod->context->cluster;
         Phase phase = pod_phase(state);
+        bool stopped = pod_is_over(state) && pod_has_stopped(state);
 
         /* At rest with no retry pending: whatever failed before has since worked. */
         if (!state->busy && !state->stale && state->retry.until <= clock_monotonic() &&
@@ -287,11 +180,17 @@ static void note_progress(Pod *pod, const Step *waiting) {
                         pod->conditions[condition].since = clock_realtime();
                 }
 
-        if (phase != pod->reported_phase || pod->gone)
+        if (phase != pod->reported_phase || stopped != pod->reported_stopped || pod->gone)
                 pod->context->on_change(pod->context->userdata);
-        if (phase != pod->reported_phase && state->verdict == VERDICT_NONE && !state->deleted)
+        if (phase != pod->reported_phase && state->verdict == VERDICT_NONE && !state->deleted &&
+            !state->terminating)
                 pod_log(pod, NULL, LOG_INFO, "The pod is %s.", phase_names[phase]);
         pod->reported_phase = phase;
+        pod->reported_stopped = stopped;
+
+        pod->changed = true;
+        if (cluster)
+                cluster->on_pods_change(cluster->userdata);
 }
 
 static void advance(void *userdata) {
@@ -335,22 +234,28 @@ Pod *pod_free(Pod *pod) {
                 grpc_call_cancel(container->image_call);
                 sd_event_source_disable_unref(container->exit_watch);
                 image_facts_done(&container->image);
+                free(container->hosts);
         }
         work_free(pod->work);
         file_job_free(pod->file_job);
+        content_job_free(pod->content_job);
         grpc_call_cancel(pod->call);
         survey_free(pod->survey);
         cgroup_job_cancel(pod->cgroup_job);
         sd_event_source_disable_unref(pod->exit_watch);
         evictor_unwatch(pod->context->evictor, pod->watched);
         timer_done(&pod->timer);
+        if (pod->assignment)
+                pod->assignment->pod = NULL;
 
         free(pod->containers.items);
         pod_state_done(&pod->state);
         pod_record_done(&pod->record);
         free(pod->ip);
         free(pod->problem);
+        free(pod->content_problem);
         free(pod->refusal);
+        free(pod->refusal_reason);
         free(pod->eviction);
         free(pod);
         return NULL;
@@ -381,12 +286,9 @@ static Pod *pod_from_record(PodContext *context, PodRecord *record) {
 
 Pod *pod_new(PodContext *context, PodSpec *spec) {
         _cleanup_(pod_record_done) PodRecord record = {};
-        Pod *pod = pod_record_init(&record, spec, context->config) < 0 ? NULL
-                                                                       : pod_from_record(context, &record);
 
-        if (pod && spec->refusal)
-                log_with(pod, NULL, LOG_WARNING, "Refused", spec->refusal);
-        return pod;
+        return pod_record_init(&record, spec, context->config) < 0 ? NULL
+                                                                   : pod_from_record(context, &record);
 }
 
 Pod *pod_adopt(PodContext *context, PodRecord *record) {
@@ -400,10 +302,11 @@ Pod *pod_adopt(PodContext *context, PodRecord *record) {
         pod->state.verdict = VERDICT_NONE;
         pod->state.engaged = pod->state.has_volumes = pod->state.has_memory_volumes = true;
         pod->state.has_cgroup = !isempty(pod->record.cgroup.text);
+        pod->state.held = pod->record.spec->assigned;
         pod->unseen = true;
 
         if (eviction_note_load(pod_metadata(pod)->uid, &eviction) >= 0)
-                take_eviction(pod, &eviction);
+                pod_take_eviction(pod, &eviction);
         /* Eviction does not wait for the runtime. The cgroup is missing after a reboot, and then made anew.
          */
         if (pod->state.has_cgroup)

@@ -2,17 +2,17 @@
 /* One pod on this node: it carries out the steps that plan.h chooses, and never blocks. */
 #pragma once
 
-#include <sys/queue.h>
-
 #include "base/work.h"
 #include "cgroup/tree.h"
 #include "node/address.h"
+#include "pod/cluster-link.h"
 #include "pod/record.h"
 #include "pod/survey.h"
 #include "pressure/evictor.h"
 #include "runtime/runtime.h"
 
-typedef struct Pod Pod;
+#define REASON_REFUSED "Refused"
+#define MESSAGE_PREEMPTED "Preempted in order to admit critical pod"
 
 /* The node as its pods see it. Pods own none of it, and keep no pointer into the configuration. */
 typedef struct PodContext {
@@ -24,6 +24,7 @@ typedef struct PodContext {
         Runtime *runtime;
         CgroupTree *tree;
         Evictor *evictor;
+        ClusterLink *cluster; /* NULL without one */
 
         bool leaving;          /* the agent is about to exit, so nothing more is asked of the runtime */
         bool runtime_surveyed; /* it is known which pods an earlier agent left there */
@@ -49,6 +50,8 @@ typedef struct Container {
 
         Run *refreshing;
         uint32_t next_attempt;
+        char *hosts;             /* the text to write, while the container is being created */
+        size_t credentials_left; /* to try, should the pull fail */
         bool pulled;
         ImageFacts image;
 } Container;
@@ -67,19 +70,26 @@ struct Pod {
         PodRecord record; /* its spec, and where it lives */
         PodState state;
         ARRAY(Container) containers;
-        bool unseen; /* adopted, and the runtime has not told of it yet */
-        bool gone;   /* nothing is left but to free it */
+        bool unseen;        /* adopted, and the runtime has not told of it yet */
+        bool observed;      /* the runtime has told of it */
+        bool gone;          /* nothing is left but to free it */
+        bool changed;       /* its status may have; cleared by whoever reports it */
+        bool has_preempted; /* and its victims are still stopping */
+        Assignment
+                *assignment; /* NULL until the API server has confirmed it, and once it is removed there */
 
         char *ip;
         char *problem; /* why the last step for the whole pod failed */
-        char *refusal; /* one that came after admission */
+        char *content_problem;
+        char *refusal, *refusal_reason; /* the node's own, as opposed to the spec's */
         Eviction *eviction;
-        usec_t deleted_at, handler_missing_since;
+        usec_t deleted_at, preempted_at, handler_missing_since;
         struct {
                 bool holds;
                 usec_t since;
         } conditions[CONDITION_COUNT];
         Phase reported_phase;
+        bool reported_stopped;
 
         Timer timer;
         GrpcCall *call;
@@ -88,6 +98,7 @@ struct Pod {
         sd_event_source *exit_watch;
         Watched *watched;
         struct FileJob *file_job;
+        struct ContentJob *content_job;
         Survey *survey;
 };
 
@@ -105,6 +116,17 @@ void pod_wake(Pod *pod);
 
 /* Stops the pod gracefully and removes all of it. */
 void pod_delete(Pod *pod);
+
+/* Stops the pod for good and keeps its status. A grace period can only shorten an earlier one. */
+void pod_terminate(Pod *pod, OptionalInt deletion_grace_seconds);
+
+/* Ends the pod for a cause that waiting will not mend. The reason is its status's. */
+void pod_refuse(Pod *pod, const char *reason, const char *message);
+
+void pod_preempt(Pod *pod, const Metadata *beneficiary);
+
+/* An object or a token that it refers to came, changed or went, or its own labels or annotations changed. */
+void pod_supplies_changed(Pod *pod);
 
 /* Asks the runtime afresh, and retries at once whatever had failed. */
 void pod_resync(Pod *pod);

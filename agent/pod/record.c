@@ -32,6 +32,7 @@ char *pod_record_format(const PodRecord *record) {
         const PodOrigin *origin = &record->spec->origin;
         _cleanup_json_ json_t *json = json_build((JsonMembers){
                 { "version", json_integer(RECORD_VERSION) },
+                { "assigned", record->spec->assigned ? json_true() : NULL },
                 { "file", json_text(origin->file) },
                 { "writtenName", json_string(origin->written_name) },
                 { "hash", json_string(origin->hash) },
@@ -63,7 +64,7 @@ static bool is_own_cgroup(const CgroupPath *path, const PodSpec *spec) {
 }
 
 int pod_record_parse(const char *text, PodRecord *ret, Error *error) {
-        _cleanup_json_ json_t *json = json_loads(text, 0, NULL);
+        _cleanup_json_ json_t *json = json_loads(text, JSON_ALLOW_NUL, NULL);
         _cleanup_(pod_record_done) PodRecord record = {};
         _cleanup_(problems_done) Problems problems = {};
         const PodOrigin origin = {
@@ -73,19 +74,22 @@ int pod_record_parse(const char *text, PodRecord *ret, Error *error) {
         };
         const char *handler = json_get_string(json, "runtimeHandler");
         int64_t version = json_get_integer(json, "version");
+        bool assigned = json_is_true(json_object_get(json, "assigned"));
 
         if (version > RECORD_VERSION)
                 return error_set(error, -EPROTONOSUPPORT, "it was written by a later release of keelet");
-        if (version != RECORD_VERSION || !origin.file || !origin.written_name || !origin.hash ||
+        if (version != RECORD_VERSION ||
+            (!assigned && (!origin.file || !origin.written_name || !origin.hash)) ||
             timestamp_parse(strempty(json_get_string(json, "startTime")), &record.start_time) < 0)
                 return error_set(error, -EBADMSG, "it is not a pod record");
 
-        record.spec = pod_spec_decode(json_object_get(json, "pod"), &problems);
+        record.spec = assigned ? pod_spec_decode_assigned(json_object_get(json, "pod"))
+                               : pod_spec_decode(json_object_get(json, "pod"), &problems);
         if (!record.spec || !record.spec->metadata.uid)
                 return error_set(error, -EBADMSG, "its pod is not valid");
         if (handler)
                 record.spec->runtime_handler = arena_strdup(&record.spec->arena, handler);
-        if (pod_spec_set_origin(record.spec, &origin) < 0 ||
+        if ((!assigned && pod_spec_set_origin(record.spec, &origin) < 0) || record.spec->arena.exhausted ||
             text_replace(&record.directory, json_get_string(json, "directory")) < 0 ||
             text_replace(&record.log_directory, json_get_string(json, "logDirectory")) < 0)
                 return error_set(error, -ENOMEM, "%m");

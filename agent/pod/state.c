@@ -22,7 +22,7 @@ int pod_state_init(PodState *pod, const PodSpec *spec) {
         *pod = (PodState){
                 .spec = spec,
                 .containers.items = calloc(spec->containers.count + 1, sizeof(ContainerState)),
-                .verdict = spec->refusal ? VERDICT_REFUSED : VERDICT_NONE,
+                .verdict = spec->refusal && !spec->assigned ? VERDICT_REFUSED : VERDICT_NONE,
                 .stale = true,
         };
         if (!pod->containers.items)
@@ -80,6 +80,8 @@ static bool container_failed(const ContainerState *container) {
 bool container_wants_start(const PodState *pod, const ContainerState *container) {
         RestartPolicy policy = pod->spec->restart_policy;
 
+        if (pod->terminating)
+                return false;
         if (container->current.state != RUN_EXITED)
                 return !run_is_alive(&container->current);
 
@@ -139,7 +141,7 @@ Phase pod_phase(const PodState *pod) {
                 all_succeeded = all_succeeded && container_succeeded(container);
         }
 
-        if (all_over)
+        if (all_over || (pod->terminating && !any_alive))
                 return all_succeeded ? PHASE_SUCCEEDED : PHASE_FAILED;
         /* Going on would need a new sandbox, where containers that must run once would run again. */
         if (never && any_run && !any_alive && pod->sandbox.state != RUN_RUNNING)
@@ -149,6 +151,15 @@ Phase pod_phase(const PodState *pod) {
 
 bool pod_is_over(const PodState *pod) {
         return pod_phase(pod) >= PHASE_SUCCEEDED;
+}
+
+bool pod_has_stopped(const PodState *pod) {
+        if (pod->engaged && (pod->stale || pod->busy) && !pod->sandbox_stopped)
+                return false;
+        FOREACH_ITEM(container, pod->containers)
+                if (container->busy || run_is_alive(&container->current))
+                        return false;
+        return pod->sandbox.state == RUN_NONE || pod->sandbox_stopped;
 }
 
 uint32_t pod_next_sandbox_attempt(const PodState *pod) {
@@ -163,7 +174,7 @@ void pod_note_sandbox(PodState *pod, char *id, usec_t now) {
         run_done(&pod->sandbox);
         pod->sandbox = (Run){ .id = id, .state = RUN_RUNNING, .attempt = attempt };
         pod->sandbox_stopped = false;
-        if (!pod->deleted && pod->verdict == VERDICT_NONE)
+        if (!pod->deleted && !pod->terminating && pod->verdict == VERDICT_NONE)
                 pod->stop_deadline = 0;
         if (attempt == 0)
                 return;

@@ -52,11 +52,13 @@ typedef struct Leftover {
         bool is_sandbox;
 } Leftover;
 
-/* Why a pod was stopped by the node, as opposed to by its user or by finishing. */
+/* Why a pod was stopped by the node, as opposed to by its user or by finishing. For an assigned pod each is
+ * final. */
 typedef enum Verdict {
         VERDICT_NONE,
-        VERDICT_REFUSED, /* until its file or the policy changes */
-        VERDICT_EVICTED, /* until the pressure has cleared */
+        VERDICT_REFUSED,   /* until its file or the policy changes */
+        VERDICT_EVICTED,   /* until the pressure has cleared */
+        VERDICT_PREEMPTED, /* until there is room */
 } Verdict;
 
 typedef struct PodState {
@@ -66,6 +68,7 @@ typedef struct PodState {
         ARRAY(Leftover) leftovers;
 
         bool deleted;
+        bool terminating; /* it must stop for good, but stays until the API server has its last status */
         Verdict verdict;
         usec_t stop_deadline; /* the end of the grace period; 0 until stopping begins */
         Backoff sandbox_restart;
@@ -74,6 +77,7 @@ typedef struct PodState {
         bool busy;       /* with a step for the whole pod */
         Backoff retry;   /* after such a step failed */
         bool blocked;    /* by a pod of the same name or UID that is still being removed */
+        bool held;       /* it may start nothing for now */
         bool engaged;    /* something of it may exist outside this process */
         bool stale;      /* the runtime must be asked what it has of this pod */
         bool discarding; /* all that the runtime has of it is a leftover */
@@ -82,6 +86,9 @@ typedef struct PodState {
         bool has_cgroup, cgroup_ready;
         bool has_volumes, files_ready;
         bool has_memory_volumes;
+        bool content_missing; /* what it refers to has not all been gathered and written yet */
+        bool content_stale;
+        Backoff content_retry;
         bool sandbox_stopped; /* its network is released, which its processes ending does not do */
 } PodState;
 
@@ -104,6 +111,14 @@ Phase pod_phase(const PodState *pod);
 
 /* Succeeded or Failed. */
 bool pod_is_over(const PodState *pod);
+
+/* Whether it has nothing on the node and may get nothing, so that it does not even ask the runtime. */
+static inline bool pod_is_dormant(const PodState *pod) {
+        return !pod->engaged && (pod->blocked || pod->held || pod->verdict != VERDICT_NONE);
+}
+
+/* Whether nothing of it runs or holds an address, as far as is known. */
+bool pod_has_stopped(const PodState *pod);
 
 /* Whether it has a run in the present sandbox. */
 bool container_has_run_here(const ContainerState *container);

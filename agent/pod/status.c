@@ -30,9 +30,16 @@ const char *pod_phase_name(const Pod *pod) {
 static const char *obstacle(const Pod *pod) {
         const PodContext *context = pod->context;
 
+        if (pod->state.held && pod->record.spec->refusal && !pod->state.engaged)
+                return pod->record.spec->refusal;
+        if (pod->state.held)
+                return pod->has_preempted ? "waiting for the pods that it preempted to stop"
+                                          : "waiting for the API server to confirm the pod";
         if (!context->runtime->ready)
                 return context->runtime->problem;
-        return context->tree->ready ? pod->problem : context->tree->problem;
+        if (!context->tree->ready)
+                return context->tree->problem;
+        return pod->problem ?: pod->content_problem;
 }
 
 static json_t *container_id(const Pod *pod, const Run *run) {
@@ -78,6 +85,13 @@ static json_t *waiting_state(const Pod *pod, const ContainerState *container) {
         return in_state("waiting", json_pack("{s:s, s:o*}", "reason", reason, "message", message));
 }
 
+/* Controllers take a container that still waits for one that may yet run. */
+static json_t *never_ran_state(void) {
+        return json_pack("{s:{s:i, s:s, s:s}}", "terminated", "exitCode", 137, "reason",
+                         "ContainerStatusUnknown", "message",
+                         "The container could not be located when the pod was terminated");
+}
+
 static json_t *container_status(const Pod *pod, const ContainerState *container) {
         const PodState *state = &pod->state;
         const Run *current = &container->current, *last = &container->previous;
@@ -90,6 +104,9 @@ static json_t *container_status(const Pod *pod, const ContainerState *container)
                                json_pack("{s:o*}", "startedAt", json_timestamp(current->started)));
         else if (current->state == RUN_EXITED && !will_restart)
                 now = terminated_state(pod, current);
+        else if (state->spec->assigned && pod_is_over(state) && pod_has_stopped(state) &&
+                 !pod_initializing(state))
+                now = never_ran_state();
         else {
                 now = waiting_state(pod, container);
                 if (current->state == RUN_EXITED)
@@ -125,8 +142,9 @@ static json_t *container_statuses(const Pod *pod, bool init) {
                 if (json_array_insert_new(array, position, container_status(pod, container)) < 0)
                         return NULL;
         }
-        return json_array_size(array) > 0 && !pod->unseen && !pod->record.spec->refusal ? TAKE_PTR(array)
-                                                                                        : NULL;
+        bool never_admitted = !pod->state.engaged && (pod->record.spec->refusal || pod->refusal);
+
+        return json_array_size(array) > 0 && !pod->unseen && !never_admitted ? TAKE_PTR(array) : NULL;
 }
 
 static json_t *condition(const char *type, bool holds, usec_t since, const char *reason,
@@ -140,39 +158,85 @@ static json_t *condition(const char *type, bool holds, usec_t since, const char 
         });
 }
 
-static json_t *tracked_condition(const Pod *pod, const char *type, Condition tracked,
-                                 const char *reason_if_not) {
-        bool holds = pod_condition_holds(&pod->state, tracked);
+/* "containers with unready status: [a b]" */
+static char *name_containers(const PodState *pod, Condition unmet) {
+        const ContainerState *waited_for = pod_initializing(pod);
+        const char *separator = "";
+        char *buffer = NULL;
+        size_t size;
+        FILE *stream = open_memstream(&buffer, &size);
 
-        return condition(type, holds, pod->conditions[tracked].since, holds ? NULL : reason_if_not, NULL);
+        if (!stream)
+                return NULL;
+
+        fprintf(stream, "containers with %s status: [", unmet == CONDITION_READY ? "unready" : "incomplete");
+        FOREACH_ITEM(container, pod->containers) {
+                ContainerKind kind = container->spec->kind;
+
+                if (unmet == CONDITION_READY ? kind != CONTAINER_INIT && !container_is_ready(pod, container)
+                                             : kind != CONTAINER_REGULAR && container >= waited_for) {
+                        fprintf(stream, "%s%s", separator, container->spec->name);
+                        separator = " ";
+                }
+        }
+        fputc(']', stream);
+        return text_stream_finish(stream, &buffer);
 }
 
-static json_t *conditions(const Pod *pod, Phase phase) {
-        const char *unready = phase == PHASE_SUCCEEDED ? "PodCompleted"
-                              : phase == PHASE_FAILED  ? "PodFailed"
-                                                       : "ContainersNotReady";
+static json_t *tracked_condition(const Pod *pod, const char *type, Condition tracked, Phase phase) {
+        bool holds = pod_condition_holds(&pod->state, tracked);
+        _cleanup_free_ char *message = NULL;
+        const char *reason = NULL;
+
+        if (tracked != CONDITION_SANDBOX_READY && phase == PHASE_SUCCEEDED)
+                reason = "PodCompleted";
+        else if (tracked == CONDITION_READY && phase == PHASE_FAILED)
+                reason = "PodFailed";
+        else if (tracked != CONDITION_SANDBOX_READY && !holds) {
+                reason = tracked == CONDITION_READY ? "ContainersNotReady" : "ContainersNotInitialized";
+                message = name_containers(&pod->state, tracked);
+        }
+        return condition(type, holds, pod->conditions[tracked].since, reason, message);
+}
+
+static json_t *conditions(const Pod *pod, Phase phase, Verdict verdict) {
         json_t *array = json_array();
 
-        if (pod->eviction)
+        if (verdict == VERDICT_EVICTED && pod->eviction)
                 json_append(&array, condition("DisruptionTarget", true, pod->eviction->time,
                                               "TerminationByKubelet", pod->eviction->message));
+        if (verdict == VERDICT_PREEMPTED)
+                json_append(&array,
+                            condition("DisruptionTarget", true, pod->preempted_at, "TerminationByKubelet",
+                                      "Pod was preempted by Kubelet to accommodate a critical pod."));
         json_append(&array,
-                    tracked_condition(pod, "PodReadyToStartContainers", CONDITION_SANDBOX_READY, NULL));
-        json_append(&array, tracked_condition(pod, "Initialized", CONDITION_INITIALIZED,
-                                              "ContainersNotInitialized"));
-        json_append(&array, tracked_condition(pod, "Ready", CONDITION_READY, unready));
-        json_append(&array, tracked_condition(pod, "ContainersReady", CONDITION_READY, unready));
+                    tracked_condition(pod, "PodReadyToStartContainers", CONDITION_SANDBOX_READY, phase));
+        json_append(&array, tracked_condition(pod, "Initialized", CONDITION_INITIALIZED, phase));
+        json_append(&array, tracked_condition(pod, "Ready", CONDITION_READY, phase));
+        json_append(&array, tracked_condition(pod, "ContainersReady", CONDITION_READY, phase));
         json_append(&array, condition("PodScheduled", true, pod->record.start_time, NULL, NULL));
         return array;
 }
 
-static json_t *status_message(const Pod *pod) {
-        switch (pod->state.verdict) {
+static const char *status_reason(const Pod *pod, Verdict verdict) {
+        static const char *const reasons[] = {
+                [VERDICT_REFUSED] = REASON_REFUSED,
+                [VERDICT_EVICTED] = "Evicted",
+                [VERDICT_PREEMPTED] = "Preempting",
+        };
+
+        return verdict == VERDICT_REFUSED && pod->refusal_reason ? pod->refusal_reason : reasons[verdict];
+}
+
+static json_t *status_message(const Pod *pod, Verdict verdict) {
+        switch (verdict) {
         case VERDICT_EVICTED:
                 return json_text(pod->eviction ? pod->eviction->message : NULL);
         case VERDICT_REFUSED:
                 return json_sprintf("Pod was rejected: %s",
                                     strempty(pod->refusal ?: pod->record.spec->refusal));
+        case VERDICT_PREEMPTED:
+                return json_string(MESSAGE_PREEMPTED);
         case VERDICT_NONE:
                 break;
         }
@@ -186,17 +250,12 @@ static json_t *ip_list(const char *ip) {
         return ip ? json_pack("[{s:s}]", "ip", ip) : NULL;
 }
 
-static json_t *status(const Pod *pod) {
-        static const char *const reasons[] = {
-                [VERDICT_REFUSED] = "Refused", [VERDICT_EVICTED] = "Evicted"
-        };
-        Phase phase = pod_phase(&pod->state);
-
+static json_t *status(const Pod *pod, const char *phase_name, Phase phase, Verdict verdict) {
         return json_build((JsonMembers){
-                { "phase", json_string(pod_phase_name(pod)) },
-                { "reason", json_string(reasons[pod->state.verdict]) },
-                { "message", status_message(pod) },
-                { "conditions", conditions(pod, phase) },
+                { "phase", json_string(phase_name) },
+                { "reason", json_string(status_reason(pod, verdict)) },
+                { "message", status_message(pod, verdict) },
+                { "conditions", conditions(pod, phase, verdict) },
                 { "qosClass", json_string(qos_class_names[pod_qos_class(pod->record.spec)]) },
                 { "startTime", json_timestamp(pod->record.start_time) },
                 { "hostIP", json_string(pod_context_host_ip(pod->context)) },
@@ -208,14 +267,37 @@ static json_t *status(const Pod *pod) {
         });
 }
 
+static bool run_is_described(const Run *run) {
+        return run->state == RUN_NONE || run->detailed;
+}
+
+bool pod_status_is_known(const Pod *pod) {
+        if (!pod->observed && !pod_is_dormant(&pod->state))
+                return false;
+        FOREACH_ITEM(container, pod->state.containers)
+                if (!run_is_described(&container->current) || !run_is_described(&container->previous))
+                        return false;
+        return run_is_described(&pod->state.sandbox);
+}
+
+json_t *pod_cluster_status(const Pod *pod, Phase shown) {
+        Phase phase = pod_phase(&pod->state);
+
+        if (phase >= PHASE_SUCCEEDED && !pod_has_stopped(&pod->state))
+                return status(pod, phase_names[shown], shown, VERDICT_NONE);
+        return status(pod, phase_names[phase], phase, pod->state.verdict);
+}
+
 json_t *pod_to_json(const Pod *pod) {
         _cleanup_json_ json_t *json = pod_spec_to_json(pod->record.spec);
         json_t *metadata = json_object_get(json, "metadata");
         int r;
 
-        r = json_object_set_new(json, "status", status(pod));
+        r = json_object_set_new(
+                json, "status",
+                status(pod, pod_phase_name(pod), pod_phase(&pod->state), pod->state.verdict));
         r |= json_object_set_new(metadata, "creationTimestamp", json_timestamp(pod->record.start_time));
-        if (pod->state.deleted)
+        if (pod->deleted_at > 0)
                 r |= json_object_set_new(
                         metadata, "deletionTimestamp",
                         json_timestamp(pod->deleted_at + pod->record.spec->grace_seconds * USEC_PER_SEC));

@@ -4,6 +4,7 @@
 #include "pod/cri-config.h"
 #include "pod/exit-watch.h"
 #include "pod/logs.h"
+#include "pod/name-files.h"
 #include "pod/plan.h"
 #include "pod/steps.h"
 
@@ -31,6 +32,8 @@ static void on_created(void *userdata, const GrpcReply *reply) {
 
         container->exit_watch = sd_event_source_disable_unref(container->exit_watch);
         container_note_created(&pod->state, container->state, id, container->next_attempt);
+        pod_event(pod, container, EVENT_NORMAL, "Created", "Created container: %s",
+                  container->state->spec->name);
 
         r = logs_link(&pod->record, container->state->spec->name, container->next_attempt, id);
         if (r < 0)
@@ -40,22 +43,30 @@ static void on_created(void *userdata, const GrpcReply *reply) {
         container_step_done(container);
 }
 
-static int prepare_log(void *userdata, Error *error) {
+static int prepare_files(void *userdata, Error *error) {
         Container *container = userdata;
+        const PodRecord *record = &container->pod->record;
+        int r = container->hosts ? hosts_file_write(record, container->hosts, error) : 0;
 
-        return logs_prepare(&container->pod->record, container->state->spec->name, &container->next_attempt,
-                            error);
+        return r < 0 ? r
+                     : logs_prepare(record, container->state->spec->name, &container->next_attempt, error);
 }
 
-static void on_log_prepared(void *userdata, int result, const Error *log_error) {
+static void on_files_prepared(void *userdata, int result, const Error *file_error) {
         Cri__CreateContainerRequest request = CRI__CREATE_CONTAINER_REQUEST__INIT;
         _cleanup_(arena_done) Arena arena = {};
         Container *container = userdata;
         const Pod *pod = container->pod;
         Error error;
 
+        free(TAKE_PTR(container->hosts));
+        /* It was ended meanwhile, and may have lost what it refers to. */
+        if (pod->state.deleted || pod->state.terminating) {
+                container_step_done(container);
+                return;
+        }
         if (result < 0) {
-                container_step_failed(container, "CreateContainerError", "%s", log_error->message);
+                container_step_failed(container, "CreateContainerError", "%s", file_error->message);
                 return;
         }
         if (cri_container_config(&arena, container, &request.config, &error) < 0) {
@@ -74,7 +85,11 @@ int step_create_container(Container *container) {
         const Run *current = &container->state->current;
 
         container->next_attempt = current->state == RUN_NONE ? 0 : current->attempt + 1;
-        return work_start(container->pod->context->event, prepare_log, on_log_prepared, container,
+        free(TAKE_PTR(container->hosts));
+        if (container_has_managed_hosts(container->pod, container->state->spec) &&
+            !(container->hosts = hosts_file_text(container->pod)))
+                return -ENOMEM;
+        return work_start(container->pod->context->event, prepare_files, on_files_prepared, container,
                           &container->work);
 }
 
@@ -93,6 +108,8 @@ static void on_started(void *userdata, const GrpcReply *reply) {
         }
 
         pod_log(container->pod, container, LOG_INFO, "Started.");
+        pod_event(container->pod, container, EVENT_NORMAL, "Started", "Started container %s",
+                  state->spec->name);
         container_note_running(state);
         container_step_done(container);
 }
@@ -124,6 +141,23 @@ static void take_status(Run *run, const Cri__ContainerStatus *status) {
         (void) text_replace(&run->image_id, status->image_ref);
 }
 
+static void note_exit(Container *container) {
+        const Metadata *metadata = pod_metadata(container->pod);
+        const PodState *pod = &container->pod->state;
+        ContainerState *state = container->state;
+        usec_t now = clock_monotonic();
+
+        container->exit_watch = sd_event_source_disable_unref(container->exit_watch);
+        container_note_exit(state, now, clock_realtime());
+        pod_log(container->pod, container, LOG_INFO, "Exited with code %i (%s).", state->current.exit_code,
+                state->current.reason ?: "no reason given");
+        if (state->restart.until > now && !pod->deleted && !pod_is_over(pod) &&
+            container_wants_start(pod, state))
+                pod_event(container->pod, container, EVENT_WARNING, "BackOff",
+                          "Back-off restarting failed container %s in pod %s_%s(%s)", state->spec->name,
+                          metadata->name, metadata->namespace, metadata->uid);
+}
+
 static void on_status(void *userdata, const GrpcReply *reply) {
         const Cri__ContainerStatusResponse *response = reply->response;
         Container *container = userdata;
@@ -145,12 +179,8 @@ static void on_status(void *userdata, const GrpcReply *reply) {
                                  cri_info_pid(response->info, response->n_info), on_exit_seen, container,
                                  &container->exit_watch);
         }
-        if (is_current && run->state == RUN_EXITED) {
-                container->exit_watch = sd_event_source_disable_unref(container->exit_watch);
-                container_note_exit(container->state, clock_monotonic(), clock_realtime());
-                pod_log(container->pod, container, LOG_INFO, "Exited with code %i (%s).", run->exit_code,
-                        run->reason ?: "no reason given");
-        }
+        if (is_current && run->state == RUN_EXITED)
+                note_exit(container);
         container_step_done(container);
 }
 
@@ -181,6 +211,8 @@ static void on_stopped(void *userdata, const GrpcReply *reply) {
 int step_stop_container(Container *container) {
         Cri__StopContainerRequest request = CRI__STOP_CONTAINER_REQUEST__INIT;
 
+        pod_event(container->pod, container, EVENT_NORMAL, "Killing", "Stopping container %s",
+                  container->state->spec->name);
         request.id = container->state->current.id;
         request.timeout = pod_stop_seconds(&container->pod->state, clock_monotonic());
         return call(container, &cri_stop_container, &request, CRI_TIMEOUT + request.timeout * USEC_PER_SEC,

@@ -42,8 +42,9 @@ static void on_files_prepared(void *userdata, int result, const Error *error) {
         file_job_free(TAKE_PTR(pod->file_job));
 
         pod->state.files_ready = result >= 0;
+        pod->state.content_missing = pod->state.content_stale = true;
         if (result < 0)
-                pod_step_failed(pod, "%s", error->message);
+                pod_step_failed_with_event(pod, "FailedMount", "%s", error->message);
         else
                 pod_step_done(pod);
 }
@@ -138,7 +139,9 @@ int pod_watch_memory(Pod *pod) {
                 .cgroup = &pod->record.cgroup,
                 .uid = spec->metadata.uid,
                 .name = spec->metadata.name,
-                .priority = spec->priority.value,
+                .priority = pod->context->cluster && pod_is_critical(spec)
+                                    ? MAX(spec->priority.value, PRIORITY_SYSTEM_CRITICAL)
+                                    : spec->priority.value,
                 .request_bytes = quantity_to_units(pod_request(spec, RESOURCE_MEMORY)),
                 .grace = spec->grace_seconds * USEC_PER_SEC,
                 .owner = pod,

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Finds or pulls a container's image, as its pull policy says. */
 #include "base/text.h"
+#include "model/registry-auth.h"
 #include "pod/cri-config.h"
 #include "pod/steps.h"
 
@@ -11,6 +12,7 @@ void image_facts_done(ImageFacts *image) {
 }
 
 static void on_image_status(void *userdata, const GrpcReply *reply);
+static int pull(Container *container);
 
 static int ask_status(Container *container, const char *reference) {
         Cri__ImageStatusRequest request = CRI__IMAGE_STATUS_REQUEST__INIT;
@@ -22,9 +24,34 @@ static int ask_status(Container *container, const char *reference) {
                          on_image_status, container, &container->image_call);
 }
 
+/* As with the kubelet, a pull secret that cannot be used does not keep the others from being tried. */
+static int find_credentials(Arena *arena, const Container *container, RegistryCredentials *ret,
+                            Error *problem) {
+        const Supplies supplies = pod_supplies(arena, container->pod);
+        const DataObject **secrets = arena_new(arena, const DataObject *, supplies.spec->pull_secrets.count);
+        Error malformed = {};
+        size_t count = 0;
+        int r;
+
+        if (!secrets)
+                return -ENOMEM;
+        problem->message[0] = '\0';
+        FOREACH_ITEM(ref, supplies.spec->pull_secrets)
+                if (supplies.find_object)
+                        count += supplies.find_object(supplies.userdata, ref, &secrets[count], problem) >= 0;
+
+        r = registry_credentials(arena, secrets, count, container->state->spec->image, ret, &malformed);
+        if (!isempty(malformed.message))
+                *problem = malformed;
+        return r;
+}
+
 static void on_pulled(void *userdata, const GrpcReply *reply) {
         const Cri__Id *response = reply->response;
         Container *container = userdata;
+
+        if (!response && container->credentials_left > 0 && pull(container) >= 0)
+                return;
 
         container->pulled = true;
         if (!response || ask_status(container, response->id) < 0)
@@ -34,20 +61,42 @@ static void on_pulled(void *userdata, const GrpcReply *reply) {
                                       response ? "out of memory" : reply->message);
 }
 
+/* Each call tries the next credential that matches the image. */
 static int pull(Container *container) {
         Cri__PullImageRequest request = CRI__PULL_IMAGE_REQUEST__INIT;
         Cri__ImageSpec image = CRI__IMAGE_SPEC__INIT;
         _cleanup_(arena_done) Arena arena = {};
+        Cri__AuthConfig auth = CRI__AUTH_CONFIG__INIT;
+        RegistryCredentials credentials;
         Pod *pod = container->pod;
+        Error problem;
 
         image.image = image.user_specified_image = cri_string(container->state->spec->image);
         request.image = &image;
         request.sandbox_config = cri_sandbox_config(&arena, pod, pod->state.sandbox.attempt);
-        if (!request.sandbox_config)
+        if (!request.sandbox_config || find_credentials(&arena, container, &credentials, &problem) < 0)
                 return -ENOMEM;
 
-        pod_log(pod, container, container->state->waiting_reason ? LOG_DEBUG : LOG_INFO,
-                "Pulling image \"%s\".", image.image);
+        if (container->credentials_left == 0) {
+                pod_log(pod, container, container->state->waiting_reason ? LOG_DEBUG : LOG_INFO,
+                        "Pulling image \"%s\".", image.image);
+                pod_event(pod, container, EVENT_NORMAL, "Pulling", "Pulling image \"%s\"", image.image);
+                if (!isempty(problem.message))
+                        pod_event(pod, NULL, EVENT_WARNING, "FailedToRetrieveImagePullSecret", "%s",
+                                  problem.message);
+                container->credentials_left = credentials.count;
+        }
+
+        container->credentials_left = MIN(container->credentials_left, credentials.count);
+        if (container->credentials_left > 0) {
+                const RegistryCredential *next =
+                        &credentials.items[credentials.count - container->credentials_left--];
+
+                auth.username = cri_string(next->username);
+                auth.password = cri_string(next->password);
+                request.auth = &auth;
+        }
+
         /* No deadline suits every image and link. Deleting the pod cancels the pull. */
         return grpc_call(pod_channel(pod), &cri_pull_image, &request, USEC_INFINITY, on_pulled, container,
                          &container->image_call);
@@ -80,6 +129,12 @@ static void on_image_status(void *userdata, const GrpcReply *reply) {
         else if ((response->image ? take_image(container, response->image) : pull(container)) < 0)
                 container_step_failed(container, "ImageInspectError", "out of memory");
         else {
+                if (response->image && container->pulled)
+                        pod_event(container->pod, container, EVENT_NORMAL, "Pulled",
+                                  "Successfully pulled image \"%s\"", spec->image);
+                else if (response->image)
+                        pod_event(container->pod, container, EVENT_NORMAL, "Pulled",
+                                  "Container image \"%s\" already present on machine", spec->image);
                 container->state->has_image = response->image;
                 container_step_done(container);
         }
@@ -89,5 +144,6 @@ int step_fetch_image(Container *container) {
         const ContainerSpec *spec = container->state->spec;
 
         container->pulled = false;
+        container->credentials_left = 0;
         return spec->pull_policy == PULL_ALWAYS ? pull(container) : ask_status(container, spec->image);
 }

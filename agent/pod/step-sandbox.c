@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "pod/cri-config.h"
 #include "pod/exit-watch.h"
+#include "pod/name-files.h"
 #include "pod/steps.h"
 
 #define RUN_SANDBOX_TIMEOUT (4 * USEC_PER_MINUTE)
@@ -22,6 +23,7 @@ static void on_survey(void *userdata, const SurveyResult *result) {
                                 result->failure ?: "out of memory");
         else {
                 pod->unseen = false;
+                pod->observed = true;
                 pod_step_done(pod);
         }
 }
@@ -43,9 +45,9 @@ static void note_missing_handler(Pod *pod, const char *cause) {
 
         pod->handler_missing_since = pod->handler_missing_since ?: now;
         if (now - pod->handler_missing_since < pod->context->config->runtime_handler_timeout)
-                pod_step_failed(pod, "%s", message ?: cause);
+                pod_step_failed_with_event(pod, "FailedCreatePodSandBox", "%s", message ?: cause);
         else {
-                pod_refuse(pod, message ?: cause);
+                pod_refuse(pod, REASON_REFUSED, message ?: cause);
                 pod_step_done(pod);
         }
 }
@@ -60,8 +62,9 @@ static void on_sandbox_run(void *userdata, const GrpcReply *reply) {
                 return;
         }
         if (!id) {
-                pod_step_failed(pod, "cannot create the pod's sandbox: %s",
-                                response ? "out of memory" : reply->message);
+                pod_step_failed_with_event(pod, "FailedCreatePodSandBox",
+                                           "cannot create the pod's sandbox: %s",
+                                           response ? "out of memory" : reply->message);
                 return;
         }
 
@@ -74,11 +77,20 @@ static void on_sandbox_run(void *userdata, const GrpcReply *reply) {
 static int run_sandbox(Pod *pod) {
         Cri__RunSandboxRequest request = CRI__RUN_SANDBOX_REQUEST__INIT;
         _cleanup_(arena_done) Arena arena = {};
+        Error error;
 
         request.config = cri_sandbox_config(&arena, pod, pod_next_sandbox_attempt(&pod->state));
         request.runtime_handler = cri_string(pod->record.spec->runtime_handler);
         if (!request.config)
                 return -ENOMEM;
+        if (cri_add_names(&arena, pod, request.config, &error) < 0) {
+                pod_step_failed_with_event(pod, "FailedCreatePodSandBox", "%s", error.message);
+                return 0;
+        }
+
+        if (pod->state.sandbox.state != RUN_NONE)
+                pod_event(pod, NULL, EVENT_NORMAL, "SandboxChanged",
+                          "Pod sandbox changed, it will be killed and re-created.");
         return grpc_call(pod_channel(pod), &cri_run_sandbox, &request, RUN_SANDBOX_TIMEOUT, on_sandbox_run,
                          pod, &pod->call);
 }
@@ -93,9 +105,10 @@ static void on_network_status(void *userdata, const GrpcReply *reply) {
         if (!reply->response)
                 pod_step_failed(pod, "cannot ask the runtime about its network: %s", reply->message);
         else if (runtime->network_problem)
-                pod_step_failed(pod,
-                                "the network is not ready: %s; add a CNI configuration, or set hostNetwork",
-                                runtime->network_problem);
+                pod_step_failed_with_event(
+                        pod, "NetworkNotReady",
+                        "the network is not ready: %s; add a CNI configuration, or set hostNetwork",
+                        runtime->network_problem);
         else if (run_sandbox(pod) < 0)
                 pod_step_failed(pod, "out of memory");
 }
@@ -159,7 +172,8 @@ static void on_sandbox_stopped(void *userdata, const GrpcReply *reply) {
         Pod *pod = userdata;
 
         if (!cri_reply_is_done(reply)) {
-                pod_step_failed(pod, "cannot stop the pod's sandbox: %s", reply->message);
+                pod_step_failed_with_event(pod, "FailedKillPod", "cannot stop the pod's sandbox: %s",
+                                           reply->message);
                 return;
         }
 

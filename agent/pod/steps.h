@@ -3,9 +3,11 @@
  * otherwise its handler ends it with pod_step_done(), pod_step_failed() or their container_ twins. */
 #pragma once
 
-#include <syslog.h>
+#include "pod/announce.h"
 
-#include "pod/pod.h"
+/* The kubelet's schedule for containers that fail to start, used for evicted pods too. */
+#define BACKOFF_FIRST_USEC (10 * USEC_PER_SEC)
+#define BACKOFF_LIMIT_USEC (300 * USEC_PER_SEC)
 
 typedef int PodStep(Pod *pod);
 typedef int ContainerStep(Container *container);
@@ -19,6 +21,11 @@ PodStep step_apply_cgroup, step_remove_cgroup;
 int pod_watch_memory(Pod *pod);
 void file_job_free(struct FileJob *job);
 
+/* step-content.c */
+PodStep step_write_content;
+void content_job_free(struct ContentJob *job);
+Supplies pod_supplies(Arena *arena, const Pod *pod);
+
 /* step-image.c */
 ContainerStep step_fetch_image;
 void image_facts_done(ImageFacts *image);
@@ -26,18 +33,19 @@ void image_facts_done(ImageFacts *image);
 /* step-container.c */
 ContainerStep step_create_container, step_start_container, step_refresh_container, step_stop_container;
 
+/* ending.c */
+void pod_start_grace_period(Pod *pod);
+void pod_take_eviction(Pod *pod, const Eviction *eviction);
+void pod_revive(Pod *pod);
+
 /* pod.c */
+void pod_retry_now(Pod *pod);
 void pod_step_done(Pod *pod);
 void pod_step_failed(Pod *pod, const char *format, ...) _printf_(2, 3);
+void pod_step_failed_with_event(Pod *pod, const char *reason, const char *format, ...) _printf_(3, 4);
 void container_step_done(Container *container);
 /* The reason is a waiting reason of the Kubernetes API. */
 void container_step_failed(Container *container, const char *reason, const char *format, ...) _printf_(3, 4);
-
-/* Ends the pod for a cause that waiting will not mend. */
-void pod_refuse(Pod *pod, const char *message);
-
-/* container may be NULL. */
-void pod_log(const Pod *pod, const Container *container, int level, const char *format, ...) _printf_(4, 5);
 
 static inline GrpcChannel *pod_channel(const Pod *pod) {
         return pod->context->runtime->channel;

@@ -24,9 +24,25 @@ static bool is_known(const Sweep *sweep, const char *uid) {
 
         /* A pod that was refused at admission never looks at the runtime. */
         TAILQ_FOREACH(pod, sweep->pods, pods)
-                if (streq(pod_metadata(pod)->uid, uid) && (pod->state.engaged || !pod->record.spec->refusal))
+                if (streq(pod_metadata(pod)->uid, uid) &&
+                    (pod->state.engaged || !(pod->record.spec->refusal || pod->refusal)))
                         return true;
         return false;
+}
+
+/* Only a source that has listed its pods can say that one is not among them. */
+static bool source_disowns(const Sweep *sweep, const Cri__Sandbox *sandbox) {
+        const char *source = cri_map_get(sandbox->annotations, sandbox->n_annotations, ANNOTATION_SOURCE);
+        const ClusterLink *cluster = sweep->context->cluster;
+        const Assignment *assignment;
+
+        if (!streq(source, "api") || !cluster || !cluster->complete)
+                return streq(source, "file");
+
+        TAILQ_FOREACH(assignment, &cluster->assignments, assignments)
+                if (!assignment->pod && streq(assignment->spec->metadata.uid, sandbox->metadata->uid))
+                        return false;
+        return true;
 }
 
 /* Enough of a spec to stop its containers gracefully. The decoder vouches for the names. */
@@ -68,8 +84,7 @@ static void adopt_if_orphan(Sweep *sweep, const Cri__Sandbox *sandbox, const Sig
         _cleanup_(pod_spec_unrefp) PodSpec *spec = NULL;
         Pod *pod;
 
-        if (!streq(cri_map_get(sandbox->annotations, sandbox->n_annotations, ANNOTATION_SOURCE), "file") ||
-            !sandbox->metadata || !name_is_uid(sandbox->metadata->uid) ||
+        if (!sandbox->metadata || !name_is_uid(sandbox->metadata->uid) || !source_disowns(sweep, sandbox) ||
             is_known(sweep, sandbox->metadata->uid))
                 return;
 
@@ -81,7 +96,7 @@ static void adopt_if_orphan(Sweep *sweep, const Cri__Sandbox *sandbox, const Sig
         pod = pod_adopt(sweep->context, &record);
         if (!pod)
                 return;
-        log_info("Found static pod %s/%s in the runtime, with no manifest.", spec->metadata.namespace,
+        log_info("Found pod %s/%s in the runtime, and nothing that asks for it.", spec->metadata.namespace,
                  spec->metadata.name);
         TAILQ_INSERT_TAIL(sweep->pods, pod, pods);
         pod_delete(pod);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The slow safety net. It compares the runtime and the cgroup tree with the pods that are known: static pods
+/* The slow safety net. It compares the runtime and the cgroup tree with the pods that are known: pods
  * that are not get adopted so that they can be deleted, and empty stray cgroups are removed. Sandboxes that
- * did not come from a file are somebody else's. */
+ * came neither from a file nor from this node's cluster are somebody else's. */
 #pragma once
 
 #include "pod/pod.h"

@@ -9,28 +9,64 @@
 #include "base/file.h"
 #include "base/text.h"
 
-#define EMPTY_DIRS "/volumes/kubernetes.io~empty-dir"
+static const char *const plugin_names[] = {
+        [VOLUME_EMPTY_DIR] = "empty-dir", [VOLUME_CONFIG_MAP] = "configmap",
+        [VOLUME_SECRET] = "secret",       [VOLUME_DOWNWARD_API] = "downward-api",
+        [VOLUME_PROJECTED] = "projected", [VOLUME_UNSUPPORTED] = "unsupported",
+};
+#define PLUGIN_DIR_FORMAT "%s/volumes/kubernetes.io~%s"
 
 char *volume_host_path(Arena *arena, const PodRecord *record, const Volume *volume) {
         if (volume->type == VOLUME_HOST_PATH)
                 return arena_strdup(arena, volume->host_path);
-        return arena_printf(arena, "%s" EMPTY_DIRS "/%s", record->directory, volume->name);
+
+        return arena_printf(arena, PLUGIN_DIR_FORMAT "/%s", record->directory, plugin_names[volume->type],
+                            volume->name);
 }
 
-static int prepare_empty_dir(const Volume *volume, const char *path, int64_t memory_bytes, Error *error) {
+static int mount_tmpfs(const char *path, int64_t bytes, bool holds_secrets) {
         char options[64];
+
+        /* Linux has this option since 6.4. */
+        (void) TEXT_FORMAT(options, "size=%" PRIi64 ",noswap", bytes);
+        if (holds_secrets && mount("tmpfs", path, "tmpfs", 0, options) == 0)
+                return 0;
+
+        (void) TEXT_FORMAT(options, "size=%" PRIi64, bytes);
+        return mount("tmpfs", path, "tmpfs", 0, options) < 0 ? negative_errno() : 0;
+}
+
+static int give_to_group(const char *path, gid_t group) {
+        struct stat st;
+
+        if (stat(path, &st) < 0)
+                return negative_errno();
+        if (st.st_gid == group && (st.st_mode & S_ISGID))
+                return 0;
+        return chown(path, (uid_t) -1, group) < 0 || chmod(path, (st.st_mode & ALLPERMS) | S_ISGID) < 0
+                       ? negative_errno()
+                       : 0;
+}
+
+static int prepare_own_directory(const PodSpec *spec, const Volume *volume, const char *path,
+                                 int64_t memory_bytes, Error *error) {
+        bool holds_secrets = volume_has_content(volume) && volume->type != VOLUME_CONFIG_MAP;
         int r;
 
         r = directory_make(path, 0777);
         if (r < 0)
                 return error_set(error, r, "volume \"%s\": cannot create %s: %m", volume->name, path);
 
-        (void) TEXT_FORMAT(options, "size=%" PRIi64, memory_bytes);
-        if (volume_is_in_memory(volume) && !path_is_mount_point(path) &&
-            mount("tmpfs", path, "tmpfs", 0, options) < 0)
-                return error_set(error, -errno, "volume \"%s\": cannot mount a tmpfs on %s: %m",
-                                 volume->name, path);
-        return 0;
+        if ((holds_secrets || volume_is_in_memory(volume)) && !path_is_mount_point(path))
+                r = mount_tmpfs(path, memory_bytes, holds_secrets);
+        if (r < 0)
+                return error_set(error, r, "volume \"%s\": cannot mount a tmpfs on %s: %m", volume->name,
+                                 path);
+
+        r = spec->fs_group.set ? give_to_group(path, (gid_t) spec->fs_group.value) : 0;
+        return r < 0 ? error_set(error, r, "volume \"%s\": cannot give %s to the fsGroup: %m", volume->name,
+                                 path)
+                     : 0;
 }
 
 static int create_host_path(const Volume *volume) {
@@ -90,28 +126,37 @@ int volumes_prepare(const PodRecord *record, const int64_t *memory_bytes, Error 
                         return error_set(error, -ENOMEM, "%m");
                 r = volume->type == VOLUME_HOST_PATH
                             ? prepare_host_path(volume, error)
-                            : prepare_empty_dir(volume, path, memory_bytes[i], error);
+                            : prepare_own_directory(record->spec, volume, path, memory_bytes[i], error);
         }
         return r;
 }
 
-/* Goes by what is on disk, because the spec of a pod that was found in the runtime lists no volumes. */
-int volumes_unmount(const PodRecord *record, Error *error) {
+static int unmount_plugin(const PodRecord *record, const char *plugin, Error *error) {
         _cleanup_(names_done) Names names = {};
         char path[PATH_MAX];
         int r;
 
-        r = TEXT_FORMAT(path, "%s" EMPTY_DIRS, record->directory) ?: directory_list(path, &names);
+        r = TEXT_FORMAT(path, PLUGIN_DIR_FORMAT, record->directory, plugin) ?: directory_list(path, &names);
         if (r < 0)
                 return error_set(error, r, "cannot list %s: %m", path);
 
         FOREACH_ITEM(name, names) {
-                (void) TEXT_FORMAT(path, "%s" EMPTY_DIRS "/%s", record->directory, *name);
+                (void) TEXT_FORMAT(path, PLUGIN_DIR_FORMAT "/%s", record->directory, plugin, *name);
                 while (path_is_mount_point(path))
                         if (umount2(path, MNT_DETACH | UMOUNT_NOFOLLOW) < 0)
                                 return error_set(error, -errno, "cannot unmount %s: %m", path);
         }
         return 0;
+}
+
+/* Goes by what is on disk, because the spec of a pod that was found in the runtime lists no volumes. */
+int volumes_unmount(const PodRecord *record, Error *error) {
+        int r = 0;
+
+        for (size_t i = 0; i < ELEMENTSOF(plugin_names) && r >= 0; i++)
+                if (plugin_names[i])
+                        r = unmount_plugin(record, plugin_names[i], error);
+        return r;
 }
 
 int volumes_remove(const PodRecord *record, Error *error) {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* emptyDir and hostPath volumes, in the kubelet's layout. All but the first are slow: run them as Work. */
+/* The directories of volumes, in the kubelet's layout. All but the first are slow: run them as Work. */
 #pragma once
 
 #include "pod/record.h"

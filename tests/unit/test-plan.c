@@ -75,6 +75,13 @@ static void change_pod(Scene *scene, PodState *pod, const char *word) {
         WORD("retry", pod->retry.until = NOW + 4 * SEC);
         WORD("blocked", pod->blocked = true);
         WORD("deleted", pod->deleted = true);
+        WORD("assigned", scene->spec.assigned = true);
+        WORD("terminating", pod->terminating = true);
+        WORD("on-hold", pod->held = true);
+        WORD("no-content", pod->content_missing = true);
+        WORD("new-content", pod->content_stale = true);
+        WORD("full-disk", pod->content_retry.until = NOW + 8 * SEC);
+        WORD("preempted", pod->verdict = VERDICT_PREEMPTED);
         WORD("stopping", pod->stop_deadline = NOW + 30 * SEC);
         WORD("discarding", pod->discarding = true);
         WORD("refused", pod->verdict = VERDICT_REFUSED);
@@ -125,12 +132,11 @@ static void scene_init(Scene *scene, const char *text) {
 
 static void expect_step(const Case *c) {
         static const char *const names[ACTION_COUNT] = {
-                "wait",        "observe",         "prepare files",  "apply cgroup",
-                "run sandbox", "refresh sandbox", "stop sandbox",   "remove leftover",
-                "unmount",     "remove cgroup",   "remove volumes", "remove files",
-                "fetch",       "create",          "start",          "refresh",
-                "stop",        "begin stopping",  "discard",        "revive",
-                "forget",
+                "wait",          "observe",         "prepare files", "apply cgroup",    "write content",
+                "run sandbox",   "refresh sandbox", "stop sandbox",  "remove leftover", "unmount",
+                "remove cgroup", "remove volumes",  "remove files",  "fetch",           "create",
+                "start",         "refresh",         "stop",          "begin stopping",  "discard",
+                "revive",        "forget",
         };
         _cleanup_(scene_done) Scene scene;
         char text[64];
@@ -170,6 +176,12 @@ static void test_phase(void **state) {
                 { "never dead a:ok b", "Failed" },
                 { "never dead a:running", "Running" },
                 { "never dead a:created+listed", "Pending" }, /* it may have started, and may yet succeed */
+                { "terminating a:ok b:running", "Running" },
+                { "terminating a:ok+listed", "Running" },
+                { "terminating a:ok", "Succeeded" },
+                { "terminating a:ok b:failed", "Failed" },
+                { "terminating no-sandbox a", "Failed" },
+                { "preempted a:running", "Failed" },
                 { "evicted a:running", "Failed" },
                 { "refused no-sandbox a", "Failed" },
         };
@@ -404,6 +416,49 @@ static void test_a_sandbox_that_keeps_dying_is_replaced_ever_more_slowly(void **
         }
 }
 
+static void test_pods_of_a_cluster(void **state) {
+        static const Case cases[] = {
+                { "untouched stale on-hold a", "wait" },
+                { "on-hold a:failed", "wait" },
+                { "on-hold dead a:running", "begin stopping" },
+                { "no-sandbox no-content new-content a", "write content" },
+                { "no-sandbox no-content a", "wait" },
+                { "new-content a:running", "write content" },
+                { "new-content full-disk a:running", "wait 8s" },
+                { "new-content full-disk a:failed", "fetch a" },
+                { "terminating stopping a:running b:failed", "stop a" },
+                { "terminating " STOPPED "a:failed", "remove cgroup" },
+                /* Its containers stay until the server has the last status. */
+                { "terminating " CLEARED "a:failed", "wait" },
+                { "terminating deleted " CLEARED "a:failed", "discard" },
+                { "evicted " CLEARED "a:failed", "discard" },
+                { "evicted assigned " CLEARED "a:failed", "wait" },
+        };
+
+        FOREACH_ITEM(c, CASES(cases))
+                expect_step(c);
+}
+
+static void test_when_a_pod_has_stopped(void **state) {
+        static const Case cases[] = {
+                { "untouched stale no-sandbox a", "yes" },
+                { "stale no-sandbox a", "no" },
+                { "busy no-sandbox a", "no" },
+                { "a:ok", "no" },
+                { "dead a:ok", "no" },
+                { "dead released s:running a:ok", "no" },
+                { "dead released a:ok", "yes" },
+                { "dead released busy a:ok", "yes" },
+        };
+
+        FOREACH_ITEM(c, CASES(cases)) {
+                _cleanup_(scene_done) Scene scene;
+
+                scene_init(&scene, c->scene);
+                expect_text(c->scene, pod_has_stopped(&scene.pod) ? "yes" : "no", c->expected);
+        }
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(test_phase),
@@ -413,6 +468,8 @@ int main(void) {
                 cmocka_unit_test(test_adoption_and_a_runtime_that_is_away),
                 cmocka_unit_test(test_deletion),
                 cmocka_unit_test(test_eviction),
+                cmocka_unit_test(test_pods_of_a_cluster),
+                cmocka_unit_test(test_when_a_pod_has_stopped),
                 cmocka_unit_test(test_back_off),
                 cmocka_unit_test(test_stop_seconds),
                 cmocka_unit_test(test_a_sandbox_that_keeps_dying_is_replaced_ever_more_slowly),

@@ -18,6 +18,31 @@ static const char version_1[] =
         "\"terminationGracePeriodSeconds\":7,\"nodeName\":\"n1\",\"runtimeClassName\":\"vm\","
         "\"overhead\":{\"memory\":\"120Mi\"},\"priority\":5}}}";
 
+static const char version_1_assigned[] =
+        "{\"version\":1,\"assigned\":true,\"startTime\":\"2023-11-14T22:13:20Z\","
+        "\"cgroup\":\"/kubepods/burstable/podab-12\","
+        "\"directory\":\"/var/lib/kubelet/pods/ab-12\",\"logDirectory\":\"/var/log/pods/shop_web_ab-12\","
+        "\"pod\":{\"apiVersion\":\"v1\",\"kind\":\"Pod\","
+        "\"metadata\":{\"name\":\"web\",\"namespace\":\"shop\",\"uid\":\"ab-12\"},"
+        "\"spec\":{\"containers\":[{\"name\":\"a\",\"image\":\"nginx:1\",\"imagePullPolicy\":\"IfNotPresent\"}],"
+        "\"restartPolicy\":\"Always\",\"terminationGracePeriodSeconds\":30,\"fieldOfALaterKubernetes\":1},"
+        "\"status\":{\"qosClass\":\"Burstable\"}}}";
+
+static void test_an_assigned_pod_is_read_and_written(void **state) {
+        _cleanup_(pod_record_done) PodRecord record = {};
+        _cleanup_free_ char *text = NULL;
+        _cleanup_json_ json_t *json = NULL;
+        Error error;
+
+        assert_int_equal(pod_record_parse(version_1_assigned, &record, &error), 0);
+        assert_true(record.spec->assigned);
+        assert_null(record.spec->origin.file);
+        assert_int_equal(pod_qos_class(record.spec), QOS_BURSTABLE);
+        text = pod_record_format(&record);
+        json = json_loads(text, 0, NULL);
+        expect_json("written again", json, version_1_assigned);
+}
+
 static void test_version_1_is_read(void **state) {
         _cleanup_(pod_record_done) PodRecord record = {};
         Error error;
@@ -123,6 +148,7 @@ int main(void) {
                 cmocka_unit_test(test_version_1_is_read),
                 cmocka_unit_test(test_version_1_is_written),
                 cmocka_unit_test(test_a_new_record_comes_back),
+                cmocka_unit_test(test_an_assigned_pod_is_read_and_written),
                 cmocka_unit_test(test_bad_records),
         };
 

@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What pods need of a cluster, and what they tell it. agent/cluster owns all of this. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "model/local-policy.h"
+#include "model/supplies.h"
+
+typedef struct Pod Pod;
+
+/* A pod that the API server has bound to this node. */
+typedef struct Assignment {
+        TAILQ_ENTRY(Assignment) assignments;
+
+        PodSpec *spec;  /* the latest; the pod goes by the one that was admitted */
+        usec_t arrived; /* monotonic */
+        bool finished;  /* the server shows a terminal phase, so it must never run again */
+        OptionalInt deletion_grace_seconds;
+
+        Pod *pod; /* kept by the manager */
+} Assignment;
+
+typedef TAILQ_HEAD(AssignmentList, Assignment) AssignmentList;
+
+typedef enum EventType {
+        EVENT_NORMAL,
+        EVENT_WARNING,
+} EventType;
+
+typedef struct PodEvent {
+        const Metadata *pod;
+        const ContainerSpec *container; /* may be NULL */
+        EventType type;
+        const char *reason, *message;
+} PodEvent;
+
+typedef struct ClusterLink {
+        AssignmentList assignments; /* oldest first */
+        bool complete;              /* the assignments, and all below, have been heard from the server */
+        bool listing; /* some assignments may be gone already, so none can be admitted against the rest */
+
+        StringMap node_labels;
+        TaintList node_taints;
+        LocalPolicy classes;
+        ServiceList services;
+
+        /* Their userdata is the Assignment. */
+        ObjectFinder find_object;
+        TokenFinder find_token;
+
+        void (*on_event)(void *userdata, const PodEvent *event);
+        void (*on_pods_change)(void *userdata); /* one came or went, or has "changed" set */
+        void (*on_node_change)(void *userdata); /* its address, runtime, pressure or configuration */
+        void *userdata;
+} ClusterLink;

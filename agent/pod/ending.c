@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The ways in which a pod is ended from outside, and an evicted one's return. */
+#include "base/text.h"
+#include "pod/steps.h"
+
+static void set_stop_deadline(Pod *pod, int64_t grace_seconds) {
+        usec_t deadline = clock_monotonic() + grace_seconds * USEC_PER_SEC;
+
+        if (pod->state.stop_deadline != 0 && pod->state.stop_deadline <= deadline)
+                return;
+
+        /* A call that is waiting out the longer period is made again. */
+        FOREACH_ITEM(container, pod->containers)
+                if (container->call && run_is_alive(&container->state->current)) {
+                        container->call = grpc_call_cancel(container->call);
+                        container_step_done(container);
+                }
+        pod->state.stop_deadline = deadline;
+}
+
+void pod_start_grace_period(Pod *pod) {
+        if (pod->state.stop_deadline == 0)
+                set_stop_deadline(pod, pod->record.spec->grace_seconds);
+}
+
+/* For a pod that will start nothing more. */
+static void begin_ending(Pod *pod) {
+        FOREACH_ITEM(container, pod->containers) {
+                container->image_call = grpc_call_cancel(container->image_call);
+                container->state->fetching = false;
+        }
+        free(TAKE_PTR(pod->problem));
+        free(TAKE_PTR(pod->content_problem));
+        pod_start_grace_period(pod);
+        pod_retry_now(pod);
+}
+
+void pod_delete(Pod *pod) {
+        if (pod->state.deleted)
+                return;
+
+        if (pod->state.engaged && pod->deleted_at == 0)
+                pod_log_turn(pod, LOG_INFO, "Deleting", "Stopping and removing the pod.");
+        pod->state.deleted = true;
+        pod->deleted_at = pod->deleted_at ?: clock_realtime();
+        begin_ending(pod);
+}
+
+void pod_terminate(Pod *pod, OptionalInt deletion_grace_seconds) {
+        if (deletion_grace_seconds.set) {
+                if (pod->state.engaged && pod->deleted_at == 0)
+                        pod_log_turn(pod, LOG_INFO, "Deleting", "Stopping and removing the pod.");
+                pod->deleted_at = pod->deleted_at ?: clock_realtime();
+                set_stop_deadline(pod, deletion_grace_seconds.value);
+        }
+        if (pod->state.terminating)
+                return;
+
+        pod->state.terminating = true;
+        begin_ending(pod);
+}
+
+void pod_refuse(Pod *pod, const char *reason, const char *message) {
+        pod_log_turn(pod, LOG_WARNING, "Refused", message);
+        pod_event(pod, NULL, EVENT_WARNING, reason, "%s", message);
+        (void) text_replace(&pod->refusal, message);
+        (void) text_replace(&pod->refusal_reason, reason);
+        pod->state.verdict = VERDICT_REFUSED;
+        begin_ending(pod);
+}
+
+void pod_preempt(Pod *pod, const Metadata *beneficiary) {
+        _cleanup_free_ char *message = text_printf("Preempted to make room for critical pod %s/%s.",
+                                                   beneficiary->namespace, beneficiary->name);
+
+        pod_log_turn(pod, LOG_WARNING, "Preempted", message);
+        pod_event(pod, NULL, EVENT_WARNING, "Preempting", MESSAGE_PREEMPTED);
+        pod->state.verdict = VERDICT_PREEMPTED;
+        pod->preempted_at = clock_realtime();
+        begin_ending(pod);
+}
+
+void pod_take_eviction(Pod *pod, const Eviction *eviction) {
+        PodState *state = &pod->state;
+        usec_t now = clock_monotonic();
+
+        pod->eviction = malloc(sizeof(Eviction));
+        if (pod->eviction)
+                *pod->eviction = *eviction;
+
+        /* A pod that ran for a good while since it was revived starts the schedule afresh. */
+        if (now - state->revival.until > 2 * BACKOFF_LIMIT_USEC + pod->context->config->pressure_transition)
+                state->revival.delay = 0;
+        backoff_extend(&state->revival, now, BACKOFF_FIRST_USEC, BACKOFF_LIMIT_USEC);
+        state->verdict = VERDICT_EVICTED;
+        begin_ending(pod);
+}
+
+void pod_check_eviction(Pod *pod) {
+        Eviction eviction;
+
+        if (!pod->watched || pod->state.verdict == VERDICT_EVICTED ||
+            !evictor_was_evicted(pod->context->evictor, pod->watched, &eviction))
+                return;
+
+        /* It only lost its sandbox a little early, and must not come to run again for that. */
+        if (pod_is_over(&pod->state)) {
+                eviction_note_remove(pod_metadata(pod)->uid);
+                return;
+        }
+
+        _cleanup_free_ char *message = text_printf("Evicted. %s", eviction.message);
+        pod_log_turn(pod, LOG_WARNING, "Evicted", message);
+        pod_event(pod, NULL, EVENT_WARNING, "Evicted", "%s", eviction.message);
+        pod_take_eviction(pod, &eviction);
+}
+
+static void forget_runs(Pod *pod) {
+        run_done(&pod->state.sandbox);
+        pod->exit_watch = sd_event_source_disable_unref(pod->exit_watch);
+
+        FOREACH_ITEM(container, pod->containers) {
+                ContainerState *state = container->state;
+
+                container->exit_watch = sd_event_source_disable_unref(container->exit_watch);
+                run_done(&state->current);
+                run_done(&state->previous);
+                free(state->waiting_message);
+                *state = (ContainerState){ .spec = state->spec };
+        }
+}
+
+void pod_revive(Pod *pod) {
+        pod_log_turn(pod, LOG_INFO, "Revived",
+                     "The memory pressure has cleared; starting the evicted pod again.");
+        forget_runs(pod);
+        eviction_note_remove(pod_metadata(pod)->uid);
+        free(TAKE_PTR(pod->eviction));
+        pod->state.verdict = VERDICT_NONE;
+        pod->state.discarding = false;
+        pod->state.stop_deadline = 0;
+        pod->record.start_time = clock_realtime();
+}

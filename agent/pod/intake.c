@@ -1,0 +1,283 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "pod/intake.h"
+
+#include "base/log.h"
+#include "base/text.h"
+#include "pod/announce.h"
+#include "policy/admission.h"
+#include "policy/fit.h"
+
+#define RETRY_USEC (5 * USEC_PER_SEC)
+
+/* The Node and the pods come through separate watches, so a pod can overtake the label that it was placed
+ * by. A rejection is final, and so it waits this long for the Node to catch up. */
+#define NODE_LAG_USEC (2 * USEC_PER_SEC)
+
+static void drop(Intake *intake, Pod *pod) {
+        const ClusterLink *cluster = intake->context->cluster;
+
+        TAILQ_REMOVE(intake->pods, pod, pods);
+        pod_free(pod);
+        if (cluster)
+                cluster->on_pods_change(cluster->userdata);
+}
+
+static bool is_instance_of(const Pod *pod, const PodSpec *wanted) {
+        return !pod->state.deleted && streq(pod->record.spec->origin.hash, wanted->origin.hash);
+}
+
+static void link_assignment(Assignment *assignment, Pod *pod) {
+        assignment->pod = pod;
+        pod->assignment = assignment;
+        pod_wake(pod);
+}
+
+static void link_adopted(const Intake *intake, Pod *pod) {
+        Assignment *assignment;
+
+        TAILQ_FOREACH(assignment, &intake->context->cluster->assignments, assignments)
+                if (!assignment->pod && streq(assignment->spec->metadata.uid, pod_metadata(pod)->uid))
+                        link_assignment(assignment, pod);
+}
+
+/* A source that has not spoken yet counts as wanting all its pods. */
+static bool is_wanted(const Intake *intake, const Pod *pod) {
+        const ClusterLink *cluster = intake->context->cluster;
+
+        if (pod->record.spec->assigned)
+                return cluster && (!cluster->complete || pod->assignment);
+        if (!intake->wanted || !intake->policy)
+                return true;
+
+        FOREACH_ITEM(spec, *intake->wanted)
+                if (is_instance_of(pod, *spec))
+                        return true;
+        return false;
+}
+
+static void delete_unwanted(Intake *intake) {
+        const ClusterLink *cluster = intake->context->cluster;
+
+        for (Pod *pod = TAILQ_FIRST(intake->pods), *next; pod; pod = next) {
+                next = TAILQ_NEXT(pod, pods);
+                if (pod->gone) {
+                        drop(intake, pod);
+                        continue;
+                }
+
+                if (cluster && cluster->complete && pod->record.spec->assigned && !pod->assignment &&
+                    !pod->state.deleted)
+                        link_adopted(intake, pod);
+                if (!is_wanted(intake, pod))
+                        pod_delete(pod);
+        }
+}
+
+/* A Fit, with the pods that its victims index. */
+typedef struct Room {
+        Fit fit;
+        ARRAY(Pod *) residents;
+        bool uncertain; /* an adopted resident may turn out to have finished */
+} Room;
+
+static void room_done(Room *room) {
+        fit_done(&room->fit);
+        free(room->residents.items);
+}
+
+static int find_room(const Intake *intake, const PodSpec *spec, Room *room) {
+        const PodContext *context = intake->context;
+        _cleanup_(arena_done) Arena arena = {};
+        const PodSpec **specs;
+        Pod *pod;
+
+        TAILQ_FOREACH(pod, intake->pods, pods) {
+                if (pod->state.deleted || pod_is_over(&pod->state))
+                        continue;
+                room->uncertain = room->uncertain || pod->unseen;
+                if (!ARRAY_PUSH(room->residents, pod))
+                        return -ENOMEM;
+        }
+
+        const NodeOffer node = {
+                .name = context->node_name,
+                .labels = context->cluster->node_labels,
+                .taints = context->cluster->node_taints,
+                .allocatable = node_allocatable_resources(&arena, context->config, context->machine),
+                .memory_pressure = pod_context_pressure_until(context) > clock_monotonic(),
+        };
+
+        specs = arena_new(&arena, const PodSpec *, room->residents.count);
+        if (arena.exhausted)
+                return -ENOMEM;
+        for (size_t i = 0; i < room->residents.count; i++)
+                specs[i] = room->residents.items[i]->record.spec;
+        return pod_fit(spec, &node, specs, room->residents.count, &room->fit);
+}
+
+static bool must_wait(const Room *room, const Assignment *assignment) {
+        if (room->uncertain && (!isempty(room->fit.reason) || room->fit.victims.count > 0))
+                return true;
+        return assignment && TEXT_IN(room->fit.reason, "NodeAffinity", "TaintToleration") &&
+               clock_monotonic() < assignment->arrived + NODE_LAG_USEC;
+}
+
+static bool is_ending(const Assignment *assignment) {
+        return assignment->finished || assignment->deletion_grace_seconds.set;
+}
+
+/* -EAGAIN if it cannot be decided yet. assignment is NULL for a static pod. */
+static int add_pod(Intake *intake, PodSpec *spec, Assignment *assignment) {
+        bool will_run = assignment ? !is_ending(assignment) : !spec->refusal;
+        _cleanup_(room_done) Room room = {};
+        Pod *pod;
+
+        /* A lone node has no scheduler to send a pod elsewhere, so it takes them all. */
+        if (intake->context->cluster && will_run && find_room(intake, spec, &room) < 0)
+                return -ENOMEM;
+        if (must_wait(&room, assignment))
+                return -EAGAIN;
+
+        pod = pod_new(intake->context, spec);
+        if (!pod)
+                return -ENOMEM;
+        TAILQ_INSERT_TAIL(intake->pods, pod, pods);
+        if (assignment)
+                link_assignment(assignment, pod);
+
+        if (!isempty(room.fit.reason))
+                pod_refuse(pod, room.fit.reason, room.fit.message);
+        else if (will_run || !assignment)
+                pod_announce_problems(pod);
+
+        pod->has_preempted = room.fit.victims.count > 0;
+        FOREACH_ITEM(index, room.fit.victims)
+                pod_preempt(room.residents.items[*index], &spec->metadata);
+        return 0;
+}
+
+/* An assigned pod that lost its place is replaced by its controller. A static one has only the node. */
+static void retry_if_room(Intake *intake, Pod *pod) {
+        _cleanup_(room_done) Room room = {};
+
+        if ((pod->state.verdict == VERDICT_PREEMPTED ||
+             (pod->refusal_reason && !streq(pod->refusal_reason, REASON_REFUSED))) &&
+            pod_has_stopped(&pod->state) && find_room(intake, pod->record.spec, &room) >= 0 &&
+            isempty(room.fit.reason))
+                pod_delete(pod);
+}
+
+static int admit_static(Intake *intake, const PodSpec *wanted) {
+        const ClusterLink *cluster = intake->context->cluster;
+        _cleanup_(local_policy_done) LocalPolicy policy = { .in_cluster = cluster };
+        _cleanup_(pod_spec_unrefp) PodSpec *admitted = NULL;
+        _cleanup_(problems_done) Problems problems = {};
+        Pod *pod;
+
+        TAILQ_FOREACH(pod, intake->pods, pods)
+                if (is_instance_of(pod, wanted)) {
+                        retry_if_room(intake, pod);
+                        return 0;
+                }
+
+        if (local_policy_add_missing(&policy, intake->policy) < 0 ||
+            (cluster && local_policy_add_missing(&policy, &cluster->classes) < 0))
+                return -ENOMEM;
+        admitted = pod_admit(wanted, &policy, intake->context->machine, &problems);
+        return admitted ? add_pod(intake, admitted, NULL) : -ENOMEM;
+}
+
+static int admit_assigned(Intake *intake, Assignment *assignment) {
+        if (!assignment->pod) {
+                _cleanup_(pod_spec_unrefp) PodSpec *admitted =
+                        pod_admit_assigned(assignment->spec, &intake->context->cluster->classes);
+                int r = admitted ? add_pod(intake, admitted, assignment) : -ENOMEM;
+
+                if (r < 0)
+                        return r;
+        }
+
+        if (is_ending(assignment))
+                pod_terminate(assignment->pod, assignment->deletion_grace_seconds);
+        return 0;
+}
+
+/* Two pods of one name never run together: they would fight over host ports and paths. */
+static bool is_blocked(const Intake *intake, const Pod *pod) {
+        const Pod *other;
+
+        TAILQ_FOREACH(other, intake->pods, pods)
+                if (other != pod && other->state.deleted &&
+                    pod_specs_collide(pod->record.spec, other->record.spec))
+                        return true;
+        return false;
+}
+
+static void update_waiting(const Intake *intake) {
+        bool victims_run = false;
+        Pod *pod;
+
+        TAILQ_FOREACH(pod, intake->pods, pods)
+                victims_run = victims_run ||
+                              (pod->state.verdict == VERDICT_PREEMPTED && !pod_has_stopped(&pod->state));
+
+        TAILQ_FOREACH(pod, intake->pods, pods) {
+                const PodSpec *spec = pod->record.spec;
+                bool blocked = !pod->state.engaged && is_blocked(intake, pod);
+
+                pod->has_preempted = pod->has_preempted && victims_run;
+                bool held = pod->has_preempted ||
+                            (spec->assigned && (!pod->assignment || (spec->refusal && !pod->state.engaged)));
+
+                if (blocked != pod->state.blocked)
+                        pod_resync(pod);
+                else if (held != pod->state.held)
+                        pod_wake(pod);
+                pod->state.blocked = blocked;
+                pod->state.held = held;
+        }
+}
+
+static usec_t delay_after(int result) {
+        if (result == -ENOMEM)
+                (void) log_oom();
+        return result >= 0 ? USEC_INFINITY : result == -EAGAIN ? NODE_LAG_USEC / 4 : RETRY_USEC;
+}
+
+usec_t intake_run(Intake *intake) {
+        ClusterLink *cluster = intake->context->cluster;
+        usec_t delay = USEC_INFINITY, needed;
+        Assignment *assignment;
+
+        delete_unwanted(intake);
+
+        if (intake->wanted && intake->policy)
+                FOREACH_ITEM(spec, *intake->wanted) {
+                        needed = delay_after(admit_static(intake, *spec));
+                        delay = MIN(delay, needed);
+                }
+        if (cluster && cluster->complete && !cluster->listing)
+                TAILQ_FOREACH(assignment, &cluster->assignments, assignments) {
+                        needed = delay_after(admit_assigned(intake, assignment));
+                        delay = MIN(delay, needed);
+                }
+
+        update_waiting(intake);
+        return delay;
+}
+
+void intake_reconsider(Intake *intake) {
+        for (Pod *pod = TAILQ_FIRST(intake->pods), *next; pod; pod = next) {
+                const PodSpec *spec = pod->record.spec;
+                const PodState *state = &pod->state;
+
+                next = TAILQ_NEXT(pod, pods);
+                if (!spec->assigned) {
+                        if (state->verdict == VERDICT_REFUSED ||
+                            (pod->handler_missing_since > 0 && state->sandbox.state == RUN_NONE))
+                                pod_delete(pod);
+                } else if (spec->refusal && spec->runtime_class_name && !state->engaged && !state->busy &&
+                           state->verdict == VERDICT_NONE)
+                        drop(intake, pod);
+        }
+}

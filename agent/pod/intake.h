@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Which pods exist: admits those that a source wants, and deletes those that none does. */
+#pragma once
+
+#include "pod/sweep.h"
+
+typedef struct Intake {
+        PodContext *context;
+        PodList *pods;
+
+        /* Nothing static is admitted or deleted while either is NULL. */
+        const PodSpecList *wanted;
+        const LocalPolicy *policy;
+} Intake;
+
+/* Returns how soon it must run again even if nothing changes, or USEC_INFINITY. */
+usec_t intake_run(Intake *intake);
+
+/* After a change of classes: has the next run admit anew the pods that were refused or lack their handler.
+ */
+void intake_reconsider(Intake *intake);

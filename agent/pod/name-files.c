@@ -1,0 +1,100 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "pod/name-files.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "pod/announce.h"
+#include "policy/names.h"
+
+#define HOSTS_PATH "/etc/hosts"
+#define NODE_FILE_BYTES_MAX (10 * MIB)
+
+char *hosts_file_path(Arena *arena, const PodRecord *record) {
+        return arena_printf(arena, "%s/etc-hosts", record->directory);
+}
+
+bool container_has_managed_hosts(const Pod *pod, const ContainerSpec *container) {
+        FOREACH_ITEM(mount, container->mounts)
+                if (streq(mount->path, HOSTS_PATH))
+                        return false;
+        return pod->record.spec->host_network || pod->ip;
+}
+
+char *hosts_file_text(const Pod *pod) {
+        _cleanup_free_ char *of_node = NULL;
+
+        if (pod->record.spec->host_network)
+                (void) file_read(HOSTS_PATH, NODE_FILE_BYTES_MAX, &of_node, NULL);
+        return pod_hosts_text(pod->record.spec, pod->context->config->cluster_domain, pod->ip,
+                              strempty(of_node));
+}
+
+int hosts_file_write(const PodRecord *record, const char *text, Error *error) {
+        _cleanup_(arena_done) Arena arena = {};
+        const char *path = hosts_file_path(&arena, record);
+        size_t size = strlen(text);
+        _cleanup_close_ int fd = -EBADF;
+        ssize_t written;
+
+        if (!path)
+                return error_set(error, -ENOMEM, "%m");
+
+        /* Cut afterwards, so that no reader finds it empty. */
+        fd = open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0644);
+        written = fd < 0 ? -1 : write(fd, text, size);
+        if (written >= 0 && (size_t) written < size)
+                return error_set(error, -ENOSPC, "cannot write %s: %m", path);
+        if (written < 0 || ftruncate(fd, (off_t) size) < 0 || fchmod(fd, 0644) < 0)
+                return error_set(error, negative_errno(), "cannot write %s: %m", path);
+        return 0;
+}
+
+static int add_resolver(Arena *arena, const Pod *pod, Cri__SandboxConfig *config, Error *error) {
+        const Config *settings = pod->context->config;
+        const ClusterDns cluster_dns = { settings->cluster_dns, settings->cluster_domain };
+        Cri__DnsConfig dns = CRI__DNS_CONFIG__INIT;
+        _cleanup_free_ char *of_node = NULL;
+        const char *warning;
+        Resolver resolver;
+        int r;
+
+        r = settings->resolv_conf ? file_read(settings->resolv_conf, NODE_FILE_BYTES_MAX, &of_node, NULL)
+                                  : 0;
+        if (r < 0 && !(r == -ENOENT && streq(settings->resolv_conf, DEFAULT_RESOLV_CONF)))
+                return error_set(error, r, "cannot read %s: %m; check the resolvConf setting",
+                                 settings->resolv_conf);
+
+        r = pod_resolver(arena, pod->record.spec, &cluster_dns,
+                         settings->resolv_conf ? arena_strdup(arena, strempty(of_node)) : NULL, &resolver,
+                         &warning);
+        if (r < 0)
+                return error_set(error, r, "%m");
+        if (warning)
+                pod_event(pod, NULL, EVENT_WARNING, "DNSConfigForming", "%s", warning);
+        if (pod_lacks_cluster_dns(pod->record.spec, &cluster_dns))
+                pod_event(pod, NULL, EVENT_WARNING, "MissingClusterDNS",
+                          "The node has no clusterDNS setting, so the pod gets the node's resolver");
+
+        dns.servers = (char **) resolver.servers.items;
+        dns.n_servers = resolver.servers.count;
+        dns.searches = (char **) resolver.searches.items;
+        dns.n_searches = resolver.searches.count;
+        dns.options = (char **) resolver.options.items;
+        dns.n_options = resolver.options.count;
+        config->dns = cri_keep(arena, &dns);
+        return arena->exhausted ? error_set(error, -ENOMEM, "%m") : 0;
+}
+
+int cri_add_names(Arena *arena, const Pod *pod, Cri__SandboxConfig *config, Error *error) {
+        const char *hostname;
+
+        /* cri_sandbox_config() leaves out a name that cannot be had, and this says why. */
+        if (!pod->record.spec->host_network &&
+            pod_kernel_hostname(arena, pod->record.spec, pod->context->config->cluster_domain, &hostname,
+                                error) < 0)
+                return -EINVAL;
+        return add_resolver(arena, pod, config, error);
+}

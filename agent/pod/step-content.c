@@ -1,0 +1,167 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Gathers what a pod refers to, and writes the volumes whose files the agent provides. */
+#include "base/text.h"
+#include "model/payload.h"
+#include "model/references.h"
+#include "pod/payload-writer.h"
+#include "pod/steps.h"
+#include "pod/volumes.h"
+
+#define RETRY_FIRST_USEC USEC_PER_SEC
+#define RETRY_LIMIT_USEC USEC_PER_MINUTE
+
+typedef struct VolumeContent {
+        const char *directory;
+        Payload payload;
+} VolumeContent;
+
+/* What the helper thread writes, taken while on the main thread. */
+typedef struct ContentJob {
+        Arena arena;
+        ARRAY(VolumeContent) volumes;
+        Supplies supplies;
+
+        int result; /* of the first volume that could not be built; -EAGAIN if it is only a matter of time */
+        Error error;
+} ContentJob;
+
+void content_job_free(ContentJob *job) {
+        if (job)
+                arena_done(&job->arena);
+        free(job);
+}
+
+Supplies pod_supplies(Arena *arena, const Pod *pod) {
+        const PodContext *context = pod->context;
+        const ClusterLink *cluster = context->cluster;
+        Assignment *assignment = pod->assignment;
+
+        return (Supplies){
+                .spec = pod->record.spec,
+                .metadata = assignment ? &assignment->spec->metadata : pod_metadata(pod),
+                .host_ip = pod_context_host_ip(context),
+                .pod_ip = pod_ip(pod),
+                .allocatable = node_allocatable_resources(arena, context->config, context->machine),
+                .services = cluster ? &cluster->services : NULL,
+                .find_object = assignment ? cluster->find_object : NULL,
+                .find_token = assignment ? cluster->find_token : NULL,
+                .userdata = assignment,
+        };
+}
+
+void pod_supplies_changed(Pod *pod) {
+        pod->state.content_stale = true;
+        FOREACH_ITEM(container, pod->state.containers)
+                if (TEXT_IN(container->waiting_reason, "CreateContainerConfigError", "ErrImagePull",
+                            "ImagePullBackOff"))
+                        container->failure = (Backoff){};
+        pod_wake(pod);
+}
+
+static void note_result(ContentJob *job, int result, const Error *error) {
+        if (result < 0 && (job->result == 0 || (job->result == -EAGAIN && result != -EAGAIN))) {
+                job->result = result;
+                job->error = *error;
+        }
+}
+
+/* Asking is what has them fetched, so this gets all under way at once. One that is missing is reported by
+ * whatever uses it. */
+static void await_object(void *userdata, const ObjectRef *ref, const char *path) {
+        ContentJob *job = userdata;
+        const DataObject *object;
+        Error error;
+
+        if (job->supplies.find_object(job->supplies.userdata, ref, &object, &error) == -EAGAIN)
+                note_result(job, -EAGAIN, &error);
+}
+
+static void await_token(void *userdata, const TokenWish *wish, const char *path) {
+        ContentJob *job = userdata;
+        const char *token;
+        Error error;
+
+        if (job->supplies.find_token(job->supplies.userdata, wish, &token, &error) == -EAGAIN)
+                note_result(job, -EAGAIN, &error);
+}
+
+/* A volume that cannot be built keeps the files it has, and does not hold back the others. */
+static int build_payloads(ContentJob *job, const Pod *pod) {
+        const PodSpec *spec = pod->record.spec;
+
+        job->supplies = pod_supplies(&job->arena, pod);
+        job->volumes.items = arena_new(&job->arena, VolumeContent, spec->volumes.count);
+        if (job->arena.exhausted)
+                return -ENOMEM;
+        if (pod->assignment)
+                pod_visit_references(spec, &(ReferenceVisitor){ await_object, await_token, job });
+
+        FOREACH_ITEM(volume, spec->volumes) {
+                VolumeContent *content = &job->volumes.items[job->volumes.count];
+                Error error;
+                int r;
+
+                if (!volume_has_content(volume))
+                        continue;
+                content->directory = volume_host_path(&job->arena, &pod->record, volume);
+                r = payload_build(&job->arena, &job->supplies, volume, &content->payload, &error);
+                note_result(job, r, &error);
+                job->volumes.count += r >= 0;
+        }
+        return job->arena.exhausted ? -ENOMEM : 0;
+}
+
+static int write_payloads(void *userdata, Error *error) {
+        const Pod *pod = userdata;
+        int result = 0;
+
+        FOREACH_ITEM(content, pod->content_job->volumes) {
+                int r = payload_write(content->directory, &content->payload, pod->record.spec->fs_group,
+                                      error);
+
+                result = r < 0 ? r : result;
+        }
+        return result;
+}
+
+static void on_written(void *userdata, int result, const Error *error) {
+        Pod *pod = userdata;
+        ContentJob *job = TAKE_PTR(pod->content_job);
+        PodState *state = &pod->state;
+
+        /* Nothing will tell when a disk has recovered, whereas a missing object's arrival is seen. */
+        if (result < 0) {
+                state->content_stale = true;
+                backoff_extend(&state->content_retry, clock_monotonic(), RETRY_FIRST_USEC, RETRY_LIMIT_USEC);
+        } else
+                state->content_retry = (Backoff){};
+
+        note_result(job, result, error);
+        if (job->result < 0 && job->result != -EAGAIN && !streq(pod->content_problem, job->error.message)) {
+                pod_log(pod, NULL, LOG_WARNING, "%s", job->error.message);
+                pod_event(pod, NULL, EVENT_WARNING, "FailedMount", "%s", job->error.message);
+        }
+        (void) text_replace(&pod->content_problem,
+                            job->result < 0 && job->result != -EAGAIN ? job->error.message : NULL);
+        state->content_missing = state->content_missing && job->result < 0;
+
+        content_job_free(job);
+        pod_step_done(pod);
+}
+
+int step_write_content(Pod *pod) {
+        int r;
+
+        content_job_free(pod->content_job);
+        pod->content_job = calloc(1, sizeof(ContentJob));
+        r = pod->content_job ? build_payloads(pod->content_job, pod) : -ENOMEM;
+        if (r >= 0 && pod->content_job->volumes.count > 0)
+                r = work_start(pod->context->event, write_payloads, on_written, pod, &pod->work);
+        if (r < 0)
+                return r;
+
+        pod->state.content_stale = false;
+        if (!pod->work)
+                on_written(pod, 0, NULL);
+        return 0;
+}
