@@ -57,14 +57,38 @@ libagent_a_SOURCES = \
 	agent/cluster/api-internal.h \
 	agent/cluster/api.c \
 	agent/cluster/api.h \
+	agent/cluster/attempt.c \
+	agent/cluster/attempt.h \
+	agent/cluster/catalog.c \
+	agent/cluster/cluster.c \
+	agent/cluster/cluster.h \
 	agent/cluster/endpoint.c \
 	agent/cluster/endpoint.h \
+	agent/cluster/event-ledger.c \
+	agent/cluster/event-ledger.h \
+	agent/cluster/events.c \
 	agent/cluster/kubeconfig.c \
 	agent/cluster/kubeconfig.h \
+	agent/cluster/lease.c \
+	agent/cluster/mirrors.c \
+	agent/cluster/node-object.c \
+	agent/cluster/node-object.h \
+	agent/cluster/node-report.c \
+	agent/cluster/objects.c \
+	agent/cluster/objects.h \
 	agent/cluster/outage.c \
 	agent/cluster/outage.h \
+	agent/cluster/parts.h \
 	agent/cluster/pem.c \
 	agent/cluster/pem.h \
+	agent/cluster/pod-report.c \
+	agent/cluster/registration.c \
+	agent/cluster/remote-pod.c \
+	agent/cluster/remote-pod.h \
+	agent/cluster/status-patch.c \
+	agent/cluster/status-patch.h \
+	agent/cluster/tokens.c \
+	agent/cluster/tokens.h \
 	agent/cluster/transport.c \
 	agent/cluster/transport.h \
 	agent/cluster/watch.c \
@@ -127,16 +151,26 @@ libagent_a_SOURCES = \
 	agent/node/address.h \
 	agent/node/capacity.c \
 	agent/node/capacity.h \
+	agent/node/identity.c \
+	agent/node/identity.h \
+	agent/pod/announce.c \
+	agent/pod/announce.h \
+	agent/pod/cluster-link.h \
 	agent/pod/cri-config.c \
 	agent/pod/cri-config.h \
 	agent/pod/cri-security.c \
 	agent/pod/cri-security.h \
+	agent/pod/ending.c \
 	agent/pod/exit-watch.c \
 	agent/pod/exit-watch.h \
+	agent/pod/intake.c \
+	agent/pod/intake.h \
 	agent/pod/logs.c \
 	agent/pod/logs.h \
 	agent/pod/manager.c \
 	agent/pod/manager.h \
+	agent/pod/name-files.c \
+	agent/pod/name-files.h \
 	agent/pod/observation.c \
 	agent/pod/observation.h \
 	agent/pod/payload-writer.c \
@@ -152,6 +186,7 @@ libagent_a_SOURCES = \
 	agent/pod/status.c \
 	agent/pod/status.h \
 	agent/pod/step-container.c \
+	agent/pod/step-content.c \
 	agent/pod/step-host.c \
 	agent/pod/step-image.c \
 	agent/pod/step-sandbox.c \
@@ -280,9 +315,9 @@ sysusersdir = $(prefix)/lib/sysusers.d
 dist_sysusers_DATA = systemd/keelet.conf
 
 nobase_dist_doc_DATA = README.md $(MANUAL)
-MANUAL = docs/architecture.md docs/configuration.md docs/control.md docs/eviction.md docs/install.md \
-	docs/kubelet.md docs/pods.md docs/examples/batch.yaml docs/examples/config.yaml docs/examples/db.yaml \
-	docs/examples/idle.yaml docs/examples/policy.yaml docs/examples/web.yaml
+MANUAL = docs/architecture.md docs/cluster.md docs/configuration.md docs/control.md docs/eviction.md \
+	docs/install.md docs/kubelet.md docs/pods.md docs/examples/batch.yaml docs/examples/config.yaml \
+	docs/examples/db.yaml docs/examples/idle.yaml docs/examples/policy.yaml docs/examples/web.yaml
 
 # These paths are part of keelet's interface, so they do not follow the prefix.
 install-data-hook:
@@ -304,6 +339,7 @@ libtest_a_SOURCES = tests/unit/fake-api.c tests/unit/fake-api.h tests/unit/fake-
 check_PROGRAMS = \
 	tests/unit/test-admission \
 	tests/unit/test-api \
+	tests/unit/test-assigned-pod \
 	tests/unit/test-cgroup-path \
 	tests/unit/test-config \
 	tests/unit/test-data-object \
@@ -320,6 +356,7 @@ check_PROGRAMS = \
 	tests/unit/test-manifest-dir \
 	tests/unit/test-meter \
 	tests/unit/test-names \
+	tests/unit/test-node-object \
 	tests/unit/test-observation \
 	tests/unit/test-payload \
 	tests/unit/test-payload-writer \

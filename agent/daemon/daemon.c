@@ -8,6 +8,7 @@
 
 #include "base/log.h"
 #include "base/path-watch.h"
+#include "cluster/cluster.h"
 #include "node/capacity.h"
 #include "server/control.h"
 #include "source/config-file.h"
@@ -29,6 +30,7 @@ typedef struct Daemon {
         ManifestDir manifests;
         PathWatch *policy_watch, *manifest_watch;
 
+        Cluster *cluster; /* NULL without one */
         PodManager *manager;
         NodeView view;
         HttpServer *control;
@@ -40,7 +42,9 @@ typedef struct Daemon {
 static void daemon_done(Daemon *daemon) {
         timer_done(&daemon->exit);
         control_close(daemon->control);
+        cluster_stop(daemon->cluster);
         pod_manager_free(daemon->manager);
+        cluster_free(daemon->cluster);
         path_watch_free(daemon->policy_watch);
         path_watch_free(daemon->manifest_watch);
         manifest_dir_done(&daemon->manifests);
@@ -171,6 +175,8 @@ static int on_reload(sd_event_source *source, const struct signalfd_siginfo *inf
         }
 
         (void) apply_config(daemon);
+        if (daemon->cluster)
+                cluster_reload(daemon->cluster);
         (void) sd_notify(false, "READY=1");
         return 0;
 }
@@ -223,16 +229,26 @@ static int start(Daemon *daemon) {
         const Pod *pod;
         int r;
 
+        daemon->machine.storage_bytes = storage_capacity(daemon->config->root_dir);
+        if (daemon->config->kubeconfig && !(daemon->cluster = cluster_new(daemon->event)))
+                return log_oom();
+
         r = pod_manager_new(daemon->event, daemon->config, &daemon->machine, daemon->node_name,
-                            &daemon->manager);
+                            daemon->cluster ? cluster_link(daemon->cluster) : NULL, &daemon->manager);
         if (r < 0)
                 return log_error_errno(r, "Cannot take over the node's pods: %m");
         TAILQ_FOREACH(pod, &daemon->manager->pods, pods)
-                if (manifest_dir_remember(&daemon->manifests, pod->record.spec) < 0)
+                if (!pod->record.spec->assigned &&
+                    manifest_dir_remember(&daemon->manifests, pod->record.spec) < 0)
                         return log_oom();
+
+        r = daemon->cluster ? cluster_start(daemon->cluster, daemon->manager) : 0;
+        if (r < 0)
+                return log_error_errno(r, "Cannot set up the connection to the cluster: %m");
 
         daemon->view = (NodeView){
                 .manager = daemon->manager,
+                .cluster = daemon->cluster,
                 .config = &daemon->config_reports,
                 .policy = &daemon->policy.reports,
                 .manifests = &daemon->manifests.reports,

@@ -18,10 +18,11 @@ static const struct {
         [FLAG_NODE_IP] = { "node-ip", "ADDRESS", "The node's address (the default route's)" },
         [FLAG_ROOT_DIR] = { "root-dir", "DIR", "For pods' volumes (/var/lib/kubelet)" },
         [FLAG_VERBOSITY] = { "v", "LEVEL", "4 or more adds debug messages" },
-        [FLAG_KUBECONFIG] = { "kubeconfig", "FILE", "Not honoured yet" },
+        [FLAG_KUBECONFIG] = { "kubeconfig", "FILE", "Join the cluster that it names" },
         [FLAG_BOOTSTRAP_KUBECONFIG] = { "bootstrap-kubeconfig", "FILE", "Not honoured yet" },
-        [FLAG_NODE_LABELS] = { "node-labels", "LABELS", "Not honoured yet" },
-        [FLAG_REGISTER_WITH_TAINTS] = { "register-with-taints", "TAINTS", "Not honoured yet" },
+        [FLAG_NODE_LABELS] = { "node-labels", "KEY=VALUE,...", "Labels for the Node" },
+        [FLAG_REGISTER_WITH_TAINTS] = { "register-with-taints", "TAINTS",
+                                        "KEY=VALUE:EFFECT,... for a new Node" },
 };
 
 static void print_help(void) {
@@ -32,8 +33,30 @@ static void print_help(void) {
         printf("  --help, --version\n");
 }
 
+/* On failure, the error starts with the flag. */
+static int apply_lists(const Options *options, Config *config, Error *error) {
+        const char *labels = options->values[FLAG_NODE_LABELS],
+                   *taints = options->values[FLAG_REGISTER_WITH_TAINTS];
+        Error cause;
+
+        if (!isempty(labels) && node_labels_parse(&config->arena, labels, &config->node_labels, &cause) < 0)
+                return error_set(error, -EINVAL, "--node-labels: %s", cause.message);
+        if (!isempty(taints) && taints_parse(&config->arena, taints, &config->taints, &cause) < 0)
+                return error_set(error, -EINVAL, "--register-with-taints: %s", cause.message);
+        return 0;
+}
+
+static int check_lists(const Options *options) {
+        _cleanup_(config_freep) Config *config = config_new();
+        Error error;
+
+        if (!config)
+                return log_oom();
+        return apply_lists(options, config, &error) < 0 ? log_error_errno(-EINVAL, "%s.", error.message) : 1;
+}
+
 static int check_values(Options *options) {
-        static const Flag paths[] = { FLAG_POD_MANIFEST_PATH, FLAG_ROOT_DIR };
+        static const Flag paths[] = { FLAG_POD_MANIFEST_PATH, FLAG_ROOT_DIR, FLAG_KUBECONFIG };
         const char *endpoint = options->values[FLAG_RUNTIME_ENDPOINT], *ip = options->values[FLAG_NODE_IP];
         struct in6_addr address;
         int64_t verbosity;
@@ -54,7 +77,7 @@ static int check_values(Options *options) {
                                        options->values[FLAG_VERBOSITY]);
 
         options->log_level = verbosity >= 4 ? LOG_DEBUG : LOG_INFO;
-        return 1;
+        return check_lists(options);
 }
 
 int options_parse(int argc, char **argv, Options *ret) {
@@ -94,15 +117,22 @@ void options_apply(const Options *options, Config *config, Problems *problems) {
                 [FLAG_HOSTNAME_OVERRIDE] = &config->node_name,
                 [FLAG_NODE_IP] = &config->node_ip,
                 [FLAG_ROOT_DIR] = &config->root_dir,
+                [FLAG_KUBECONFIG] = &config->kubeconfig,
         };
+        Error error;
 
-        for (Flag flag = 0; flag < FLAG_COUNT; flag++) {
-                if (isempty(options->values[flag]))
-                        continue;
-                if (settings[flag])
+        for (Flag flag = 0; flag < FLAG_COUNT; flag++)
+                if (settings[flag] && !isempty(options->values[flag]))
                         *settings[flag] = options->values[flag];
-                else if (flag >= FLAG_KUBECONFIG)
-                        problem_warning(problems, AT("--%s", flags[flag].name),
-                                        "keelet cannot join a cluster yet; it runs static pods only");
-        }
+
+        if (apply_lists(options, config, &error) < 0)
+                problem_warning(problems, "", "%s", error.message);
+        if (!isempty(options->values[FLAG_BOOTSTRAP_KUBECONFIG]))
+                problem_warning(
+                        problems, "--bootstrap-kubeconfig",
+                        "keelet cannot request a certificate yet; put the node's credential into the --kubeconfig file");
+        if (!config->kubeconfig && (config->node_labels.count > 0 || config->taints.count > 0))
+                problem_warning(problems,
+                                config->taints.count > 0 ? "--register-with-taints" : "--node-labels",
+                                "has no effect without a cluster; add --kubeconfig");
 }

@@ -12,8 +12,6 @@ typedef enum Flag {
         FLAG_NODE_IP,
         FLAG_ROOT_DIR,
         FLAG_VERBOSITY,
-
-        /* From here on they concern a cluster, and are accepted but not honoured. */
         FLAG_KUBECONFIG,
         FLAG_BOOTSTRAP_KUBECONFIG,
         FLAG_NODE_LABELS,

@@ -105,6 +105,7 @@ json_t *report_status(const NodeView *view) {
         return json_build((JsonMembers){
                 { "version", json_string(PACKAGE_VERSION) },
                 { "node", node_status(context) },
+                { "cluster", view->cluster ? cluster_status(view->cluster) : NULL },
                 { "runtime", runtime_status(context->runtime) },
                 { "cgroups", cgroup_status(context->tree) },
                 { "memory", memory_status(view->manager) },

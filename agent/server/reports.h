@@ -2,12 +2,13 @@
 /* The bodies of the control routes, as docs/control.md describes them. NULL when out of memory. */
 #pragma once
 
-#include "pod/manager.h"
+#include "cluster/cluster.h"
 #include "source/files.h"
 
 /* What the server may look at. */
 typedef struct NodeView {
         PodManager *manager;
+        const Cluster *cluster; /* NULL without one */
         const FileReports *config, *policy, *manifests;
 } NodeView;
 

@@ -68,7 +68,7 @@ static int request(const Arguments *arguments, const char *route, bool (*consume
         if (code != CURLE_OK)
                 return explain_failure(arguments->socket, code);
 
-        *ret = json_loads(strempty(body), 0, NULL);
+        *ret = json_loads(strempty(body), JSON_ALLOW_NUL, NULL);
         if (!is_success(curl) || (!consume && !*ret))
                 return complain(EXIT_FAILURE, "%s",
                                 json_get_string(*ret, "message") ?: "keelet's answer makes no sense");

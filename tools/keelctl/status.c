@@ -23,6 +23,19 @@ static void print_runtime(const json_t *runtime) {
                           text_at(runtime, "networkProblem"));
 }
 
+static void print_cluster(const json_t *cluster) {
+        if (!cluster)
+                return;
+        if (at(cluster, "problem"))
+                say_field("Cluster", "%s", text_at(cluster, "problem"));
+        else if (!json_is_true(at(cluster, "connected")))
+                say_field("Cluster", "connecting");
+        else
+                say_field("Cluster", "%s at %s",
+                          json_is_true(at(cluster, "registered")) ? "registered" : "registering",
+                          text_at(cluster, "server"));
+}
+
 static void print_cgroups(const json_t *cgroups) {
         if (at(cgroups, "problem"))
                 say_field("Cgroups", "%s", text_at(cgroups, "problem"));
@@ -75,6 +88,7 @@ static void print_status(const json_t *status) {
                   json_get_string(node, "address") ?: "no address", text_at(status, "version"));
         print_amounts("Capacity", at(node, "capacity"));
         print_amounts("Allocatable", at(node, "allocatable"));
+        print_cluster(at(status, "cluster"));
         print_runtime(at(status, "runtime"));
         print_cgroups(at(status, "cgroups"));
         print_memory(at(status, "memory"));

@@ -1,0 +1,132 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "base/log.h"
+#include "cluster/objects.h"
+#include "cluster/parts.h"
+#include "cluster/remote-pod.h"
+#include "cluster/tokens.h"
+
+void cluster_progressed(Cluster *cluster) {
+        if (!cluster->link.complete && cluster->node_uid && remote_pods_are_listed(cluster->pods) &&
+            catalog_is_listed(cluster->catalog)) {
+                cluster->link.complete = true;
+                pod_manager_cluster_complete(cluster->manager);
+        }
+
+        node_report_soon(cluster->node_report);
+        pod_report_soon(cluster->pod_report);
+        mirrors_check_soon(cluster->mirrors);
+        events_resume(cluster->events);
+}
+
+json_t *cluster_owner_references(const Cluster *cluster, bool controller) {
+        return json_pack("[{s:s, s:s, s:s, s:s, s:o*}]", "apiVersion", "v1", "kind", "Node", "name",
+                         cluster->node->node_name, "uid", cluster->node_uid, "controller",
+                         controller ? json_true() : NULL);
+}
+
+static void on_api_change(void *userdata) {
+        Cluster *cluster = userdata;
+
+        lease_renew_now(cluster->lease);
+        cluster_progressed(cluster);
+}
+
+/* The manager calls these three before the start and after the stop too. */
+
+static void on_event(void *userdata, const PodEvent *event) {
+        Cluster *cluster = userdata;
+
+        if (cluster->events)
+                events_add_for_pod(cluster->events, event);
+}
+
+static void on_pods_change(void *userdata) {
+        Cluster *cluster = userdata;
+
+        if (cluster->pod_report)
+                pod_report_soon(cluster->pod_report);
+        if (cluster->mirrors)
+                mirrors_check_soon(cluster->mirrors);
+}
+
+static void on_node_change(void *userdata) {
+        Cluster *cluster = userdata;
+
+        if (cluster->node_report)
+                node_report_soon(cluster->node_report);
+}
+
+Cluster *cluster_new(sd_event *event) {
+        Cluster *cluster = malloc(sizeof(Cluster));
+
+        if (!cluster)
+                return NULL;
+        *cluster = (Cluster){
+                .event = event,
+                .link.find_object = objects_find,
+                .link.find_token = tokens_find,
+                .link.on_event = on_event,
+                .link.on_pods_change = on_pods_change,
+                .link.on_node_change = on_node_change,
+                .link.userdata = cluster,
+        };
+        TAILQ_INIT(&cluster->link.assignments);
+        return cluster;
+}
+
+ClusterLink *cluster_link(Cluster *cluster) {
+        return &cluster->link;
+}
+
+int cluster_start(Cluster *cluster, PodManager *manager) {
+        cluster->manager = manager;
+        cluster->node = &manager->context;
+
+        return api_new(cluster->event, cluster->node->config->kubeconfig, on_api_change, cluster, &cluster->api)
+                ?: events_new(cluster, &cluster->events)
+                ?: node_report_new(cluster, &cluster->node_report)
+                ?: lease_new(cluster, &cluster->lease)
+                ?: registration_new(cluster, &cluster->registration)
+                ?: catalog_new(cluster, &cluster->catalog)
+                ?: remote_pods_new(cluster, &cluster->pods)
+                ?: pod_report_new(cluster, &cluster->pod_report)
+                ?: mirrors_new(cluster, &cluster->mirrors);
+}
+
+void cluster_reload(Cluster *cluster) {
+        api_reload(cluster->api);
+        registration_renew(cluster->registration);
+        node_report_soon(cluster->node_report);
+}
+
+void cluster_stop(Cluster *cluster) {
+        if (!cluster)
+                return;
+
+        cluster->mirrors = mirrors_free(cluster->mirrors);
+        cluster->pod_report = pod_report_free(cluster->pod_report);
+        cluster->pods = remote_pods_free(cluster->pods);
+        cluster->catalog = catalog_free(cluster->catalog);
+        cluster->registration = registration_free(cluster->registration);
+        cluster->lease = lease_free(cluster->lease);
+        cluster->node_report = node_report_free(cluster->node_report);
+        cluster->events = events_free(cluster->events);
+        cluster->api = api_free(cluster->api);
+}
+
+Cluster *cluster_free(Cluster *cluster) {
+        if (cluster)
+                free(cluster->node_uid);
+        free(cluster);
+        return NULL;
+}
+
+json_t *cluster_status(const Cluster *cluster) {
+        return json_build((JsonMembers){
+                { "server", json_text(api_server(cluster->api)) },
+                { "connected", json_boolean(api_is_up(cluster->api)) },
+                { "registered", json_boolean(cluster->node_uid) },
+                { "problem",
+                  json_text(api_problem(cluster->api) ?: registration_problem(cluster->registration)) },
+        });
+}

@@ -1,0 +1,216 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "cluster/node-object.h"
+
+#include "policy/sizing.h"
+
+/* The control plane's tools compare this with their own, so it names the kubelet that keelet follows. */
+#define KUBELET_VERSION "v1.34.0+keelet." PACKAGE_VERSION
+
+#define IMAGES_MAX 50
+#define IMAGE_NAMES_MAX 5
+
+#if defined(__x86_64__)
+#define ARCHITECTURE "amd64"
+#elif defined(__aarch64__)
+#define ARCHITECTURE "arm64"
+#else
+#error "Add the name that Kubernetes has for this architecture."
+#endif
+
+static const struct {
+        const char *type;
+        struct {
+                const char *reason, *message, *event;
+        } when[2];
+} conditions[NODE_CONDITION_COUNT] = {
+        [NODE_MEMORY_PRESSURE] = { "MemoryPressure",
+                                   {
+                                           { "KubeletHasSufficientMemory",
+                                             "kubelet has sufficient memory available",
+                                             "NodeHasSufficientMemory" },
+                                           { "KubeletHasInsufficientMemory",
+                                             "kubelet has insufficient memory available",
+                                             "NodeHasInsufficientMemory" },
+                                   } },
+        [NODE_DISK_PRESSURE] = { "DiskPressure",
+                                 {
+                                         { "KubeletHasNoDiskPressure", "kubelet has no disk pressure",
+                                           "NodeHasNoDiskPressure" },
+                                 } },
+        [NODE_PID_PRESSURE] = { "PIDPressure",
+                                {
+                                        { "KubeletHasSufficientPID", "kubelet has sufficient PID available",
+                                          "NodeHasSufficientPID" },
+                                } },
+        [NODE_READY] = { "Ready",
+                         {
+                                 { "KubeletNotReady", NULL, "NodeNotReady" },
+                                 { "KubeletReady", "kubelet is posting ready status", "NodeReady" },
+                         } },
+};
+
+/* There are no thresholds for disks and PIDs, and a kubelet without them reports no such pressure either. */
+bool node_condition_holds(const NodeFacts *facts, NodeCondition condition) {
+        return condition == NODE_READY ? !facts->obstacle
+                                       : condition == NODE_MEMORY_PRESSURE && facts->memory_pressure;
+}
+
+const char *node_condition_event(NodeCondition condition, bool holds) {
+        return conditions[condition].when[holds].event;
+}
+
+static json_t *labels(const char *name, const Config *config) {
+        json_t *all = json_pack("{s:s, s:s, s:s, s:s, s:s}", "kubernetes.io/hostname", name,
+                                "kubernetes.io/os", "linux", "kubernetes.io/arch", ARCHITECTURE,
+                                "beta.kubernetes.io/os", "linux", "beta.kubernetes.io/arch", ARCHITECTURE);
+
+        FOREACH_ITEM(label, config->node_labels)
+                if (json_object_set_new(all, label->key, json_string(strempty(label->value))) < 0)
+                        json_decref(TAKE_PTR(all));
+        return all;
+}
+
+static json_t *taints(const Config *config) {
+        json_t *all = json_array();
+
+        FOREACH_ITEM(taint, config->taints)
+                json_append(&all, json_pack("{s:s, s:s*, s:s}", "key", taint->key, "value", taint->value,
+                                            "effect", taint_effect_names[taint->effect]));
+        return all;
+}
+
+static json_t *resources(const Config *config, const Machine *machine) {
+        _cleanup_(arena_done) Arena arena = {};
+        ResourceList capacity = node_capacity_resources(&arena, config, machine),
+                     allocatable = node_allocatable_resources(&arena, config, machine);
+
+        return arena.exhausted ? NULL
+                               : json_pack("{s:o, s:o}", "capacity", resource_list_to_json(&capacity),
+                                           "allocatable", resource_list_to_json(&allocatable));
+}
+
+json_t *node_object_new(const char *name, const Config *config, const Machine *machine) {
+        return json_pack("{s:s, s:s, s:{s:s, s:o, s:{s:s}}, s:{s:o}, s:o}", "apiVersion", "v1", "kind",
+                         "Node", "metadata", "name", name, "labels", labels(name, config), "annotations",
+                         "volumes.kubernetes.io/controller-managed-attach-detach", "true", "spec", "taints",
+                         taints(config), "status", resources(config, machine));
+}
+
+static json_t *addresses(const NodeFacts *facts) {
+        json_t *all = json_array();
+
+        if (facts->address)
+                json_append(&all, json_pack("{s:s, s:s}", "type", "InternalIP", "address", facts->address));
+        json_append(&all, json_pack("{s:s, s:s}", "type", "Hostname", "address", facts->name));
+        json_append(&all, json_pack("{s:s}", "$patch", "replace")); /* or an old address would stay */
+        return all;
+}
+
+static json_t *node_info(const NodeFacts *facts) {
+        const Identity *identity = facts->identity;
+
+        return json_build((JsonMembers){
+                { "machineID", json_text(identity->machine_id) },
+                { "systemUUID", json_text(identity->system_uuid) },
+                { "bootID", json_text(identity->boot_id) },
+                { "kernelVersion", json_text(identity->kernel) },
+                { "osImage", json_text(identity->os_name) },
+                { "operatingSystem", json_string("linux") },
+                { "architecture", json_string(ARCHITECTURE) },
+                { "kubeletVersion", json_string(KUBELET_VERSION) },
+                { "containerRuntimeVersion",
+                  facts->runtime_name
+                          ? json_sprintf("%s://%s", facts->runtime_name, strempty(facts->runtime_version))
+                          : NULL },
+        });
+}
+
+static json_t *condition_list(const NodeFacts *facts) {
+        json_t *all = json_array();
+
+        for (NodeCondition condition = 0; condition < NODE_CONDITION_COUNT; condition++) {
+                bool holds = node_condition_holds(facts, condition);
+
+                json_append(&all, json_pack("{s:s, s:s, s:s, s:o}", "type", conditions[condition].type,
+                                            "status", holds ? "True" : "False", "reason",
+                                            conditions[condition].when[holds].reason, "message",
+                                            json_text(conditions[condition].when[holds].message
+                                                              ?: facts->obstacle)));
+        }
+        return all;
+}
+
+json_t *node_status_patch(const NodeFacts *facts) {
+        _cleanup_json_ json_t *status = resources(facts->config, facts->machine);
+        int r = 0;
+
+        r |= json_object_set_new(status, "addresses", addresses(facts));
+        r |= json_object_set_new(status, "nodeInfo", node_info(facts));
+        r |= json_object_set_new(status, "conditions", condition_list(facts));
+        if (facts->images)
+                r |= json_object_set(status, "images", (json_t *) facts->images);
+        return r < 0 ? NULL : json_pack("{s:O}", "status", status);
+}
+
+void node_status_add_times(json_t *patch, const ShownCondition shown[NODE_CONDITION_COUNT],
+                           usec_t now_realtime) {
+        const json_t *list = json_object_get(json_object_get(patch, "status"), "conditions");
+
+        for (NodeCondition condition = 0; condition < NODE_CONDITION_COUNT; condition++) {
+                json_t *entry = json_array_get(list, condition);
+                bool unchanged = shown[condition].known &&
+                                 shown[condition].holds == streq(json_get_string(entry, "status"), "True");
+
+                (void) json_object_set_new(entry, "lastHeartbeatTime", json_timestamp(now_realtime));
+                (void) json_object_set_new(
+                        entry, "lastTransitionTime",
+                        json_timestamp(unchanged ? shown[condition].since : now_realtime));
+        }
+}
+
+void node_conditions_read(const json_t *node, ShownCondition ret[NODE_CONDITION_COUNT]) {
+        const json_t *list = json_object_get(json_object_get(node, "status"), "conditions"), *entry;
+        size_t index;
+
+        for (NodeCondition condition = 0; condition < NODE_CONDITION_COUNT; condition++) {
+                ret[condition] = (ShownCondition){};
+                json_array_foreach(list, index, entry)
+                        if (streq(json_get_string(entry, "type"), conditions[condition].type))
+                                ret[condition] = (ShownCondition){
+                                        .known = TEXT_IN(json_get_string(entry, "status"), "True", "False"),
+                                        .holds = streq(json_get_string(entry, "status"), "True"),
+                                        .since = json_get_timestamp(entry, "lastTransitionTime"),
+                                };
+        }
+}
+
+static int compare_images(const void *a, const void *b) {
+        const Cri__Image *x = *(Cri__Image *const *) a, *y = *(Cri__Image *const *) b;
+
+        return x->size != y->size ? (x->size < y->size ? 1 : -1) : strcmp(x->id, y->id);
+}
+
+static json_t *image_names(const Cri__Image *image) {
+        json_t *names = json_array();
+
+        for (size_t i = 0; i < MIN(image->n_digests + image->n_tags, IMAGE_NAMES_MAX); i++)
+                json_append(&names, json_text(i < image->n_digests ? image->digests[i]
+                                                                   : image->tags[i - image->n_digests]));
+        return names;
+}
+
+json_t *node_images(const Cri__ListImagesResponse *response) {
+        _cleanup_free_ Cri__Image **sorted = calloc(response->n_items + 1, sizeof(Cri__Image *));
+        json_t *all = sorted ? json_array() : NULL;
+
+        if (!all)
+                return NULL;
+        for (size_t i = 0; i < response->n_items; i++)
+                sorted[i] = response->items[i];
+        qsort(sorted, response->n_items, sizeof(Cri__Image *), compare_images);
+
+        for (size_t i = 0; i < MIN(response->n_items, IMAGES_MAX); i++)
+                json_append(&all, json_pack("{s:o, s:I}", "names", image_names(sorted[i]), "sizeBytes",
+                                            (json_int_t) sorted[i]->size));
+        return all;
+}

@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The v1 Node that stands for this machine. No I/O. Each result is NULL when out of memory. */
+#pragma once
+
+#include "model/config.h"
+#include "model/machine.h"
+#include "node/identity.h"
+#include "runtime/cri.h"
+
+typedef enum NodeCondition {
+        NODE_MEMORY_PRESSURE,
+        NODE_DISK_PRESSURE,
+        NODE_PID_PRESSURE,
+        NODE_READY,
+        NODE_CONDITION_COUNT,
+} NodeCondition;
+
+/* A condition as the server has it. Zeroed, it is missing or Unknown. */
+typedef struct ShownCondition {
+        bool known, holds;
+        usec_t since;
+} ShownCondition;
+
+typedef struct NodeFacts {
+        const char *name, *address; /* the address may be NULL */
+        const Config *config;
+        const Machine *machine;
+        const Identity *identity;
+        const char *runtime_name, *runtime_version;
+        const json_t *images;
+
+        bool memory_pressure;
+        const char *obstacle; /* why it cannot run pods; NULL if it can */
+} NodeFacts;
+
+/* For registering. */
+json_t *node_object_new(const char *name, const Config *config, const Machine *machine);
+
+/* The status as a patch, without times, so that it is the same for as long as the facts are. */
+json_t *node_status_patch(const NodeFacts *facts);
+void node_status_add_times(json_t *patch, const ShownCondition shown[NODE_CONDITION_COUNT],
+                           usec_t now_realtime);
+
+bool node_condition_holds(const NodeFacts *facts, NodeCondition condition);
+void node_conditions_read(const json_t *node, ShownCondition ret[NODE_CONDITION_COUNT]);
+
+/* The reason of the event for a condition that has taken this value. */
+const char *node_condition_event(NodeCondition condition, bool holds);
+
+/* The largest ones, which the scheduler favours a node for. */
+json_t *node_images(const Cri__ListImagesResponse *response);

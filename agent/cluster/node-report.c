@@ -1,0 +1,214 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Sends the Node's status when it changes or the server shows another, and tells the runtime the pod CIDR.
+ */
+#include "base/log.h"
+#include "cluster/attempt.h"
+#include "cluster/node-object.h"
+#include "cluster/parts.h"
+
+#define HEARTBEAT_USEC (5 * USEC_PER_MINUTE)
+#define SPACING_USEC USEC_PER_SEC              /* between reports that only repeat the last one */
+#define NOT_READY_POLL_USEC (2 * USEC_PER_SEC) /* nothing tells when a CNI plugin has been installed */
+
+struct NodeReport {
+        Cluster *cluster;
+        Timer timer;
+        Attempt attempt;
+        Identity identity;
+
+        ShownCondition shown[NODE_CONDITION_COUNT];
+        Digest sent, sending;
+        usec_t sent_at;
+        bool had_pressure;
+
+        json_t *images;
+        usec_t images_at;
+        GrpcCall *images_call;
+
+        char *pod_cidrs;
+        bool cidrs_passed;
+        GrpcCall *cidrs_call;
+};
+
+void node_report_soon(NodeReport *report) {
+        timer_set(&report->timer, 0);
+}
+
+void node_report_observe(NodeReport *report, const json_t *node) {
+        const json_t *cidrs = json_object_get(json_object_get(node, "spec"), "podCIDRs");
+        const char *second = json_string_value(json_array_get(cidrs, 1));
+        FieldPath joined = field_path("%s%s%s", strempty(json_string_value(json_array_get(cidrs, 0))),
+                                      second ? "," : "", strempty(second));
+
+        node_conditions_read(node, report->shown);
+        if (!streq(joined.text, report->pod_cidrs)) {
+                (void) text_replace(&report->pod_cidrs, joined.text);
+                report->cidrs_passed = false;
+        }
+        node_report_soon(report);
+}
+
+static void on_cidrs_passed(void *userdata, const GrpcReply *reply) {
+        NodeReport *report = userdata;
+
+        if (!reply->response && reply->code != GRPC_UNAVAILABLE)
+                log_warning("The runtime did not take the pod CIDR %s: %s", strempty(report->pod_cidrs),
+                            reply->message);
+        runtime_check(report->cluster->node->runtime);
+}
+
+static void on_images(void *userdata, const GrpcReply *reply) {
+        NodeReport *report = userdata;
+
+        if (reply->response) {
+                json_decref(report->images);
+                report->images = node_images(reply->response);
+        }
+        node_report_soon(report);
+}
+
+static void talk_to_runtime(NodeReport *report, usec_t now) {
+        Cri__UpdateRuntimeConfigRequest request = CRI__UPDATE_RUNTIME_CONFIG_REQUEST__INIT;
+        Cri__RuntimeSettings settings = CRI__RUNTIME_SETTINGS__INIT;
+        Cri__NetworkConfig network = CRI__NETWORK_CONFIG__INIT;
+        Runtime *runtime = report->cluster->node->runtime;
+
+        /* A runtime that comes back may have forgotten. */
+        if (!runtime->ready) {
+                report->cidrs_passed = false;
+                return;
+        }
+
+        if (!report->cidrs_passed && !isempty(report->pod_cidrs)) {
+                network.pod_cidr = report->pod_cidrs;
+                settings.network = &network;
+                request.settings = &settings;
+                report->cidrs_call = grpc_call_cancel(report->cidrs_call);
+                report->cidrs_passed =
+                        grpc_call(runtime->channel, &cri_update_runtime_config, &request, CRI_TIMEOUT,
+                                  on_cidrs_passed, report, &report->cidrs_call) >= 0;
+        }
+        if (!report->images_call && (report->images_at == 0 || now >= report->images_at + HEARTBEAT_USEC)) {
+                report->images_at = now;
+                (void) grpc_call(runtime->channel, &cri_list_images, &(Cri__Empty) CRI__EMPTY__INIT,
+                                 CRI_TIMEOUT, on_images, report, &report->images_call);
+        }
+        if (runtime->network_problem)
+                runtime_check(runtime);
+}
+
+static void on_sent(void *userdata, const ApiReply *reply) {
+        NodeReport *report = userdata;
+
+        if (reply->body) {
+                attempt_succeeded(&report->attempt);
+                node_conditions_read(reply->body, report->shown);
+                report->sent = report->sending;
+                report->sent_at = clock_monotonic();
+        } else if (attempt_failed(&report->attempt, reply))
+                log_warning("Cannot report the Node's status, trying again: %s", reply->message);
+        node_report_soon(report);
+}
+
+static bool server_agrees(const NodeReport *report, const NodeFacts *facts, NodeCondition condition) {
+        return report->shown[condition].known &&
+               report->shown[condition].holds == node_condition_holds(facts, condition);
+}
+
+/* Returns when it is next needed. */
+static usec_t send_if_due(NodeReport *report, const NodeFacts *facts, usec_t now) {
+        _cleanup_json_ json_t *patch = node_status_patch(facts);
+        Digest digest = json_digest(patch);
+        usec_t due = streq(digest.hex, report->sent.hex) ? report->sent_at + HEARTBEAT_USEC : 0;
+
+        for (NodeCondition condition = 0; condition < NODE_CONDITION_COUNT; condition++)
+                if (!server_agrees(report, facts, condition))
+                        due = MIN(due, report->sent_at + SPACING_USEC);
+        due = MAX(due, attempt_next(&report->attempt));
+        if (due > now)
+                return due;
+
+        for (NodeCondition condition = 0; condition < NODE_CONDITION_COUNT; condition++) {
+                const char *reason = node_condition_event(condition, node_condition_holds(facts, condition));
+
+                if (!server_agrees(report, facts, condition) && report->attempt.backoff.delay == 0)
+                        events_add_for_node(report->cluster->events, EVENT_NORMAL, reason,
+                                            AT("Node %s status is now: %s", facts->name, reason));
+        }
+
+        report->sending = digest;
+        node_status_add_times(patch, report->shown, clock_realtime());
+        attempt_start(&report->attempt, report->cluster->api, API_PATCH,
+                      AT("/api/v1/nodes/%s/status", facts->name), TAKE_PTR(patch), on_sent, report);
+        return attempt_next(&report->attempt);
+}
+
+static const char *find_obstacle(const PodContext *node, Error *buffer) {
+        if (!node->runtime->ready)
+                return node->runtime->problem;
+        if (!node->runtime->network_problem)
+                return node->tree->ready ? NULL : node->tree->problem;
+        error_format(buffer, 0, "container runtime network not ready: %s", node->runtime->network_problem);
+        return buffer->message;
+}
+
+static void check(void *userdata) {
+        NodeReport *report = userdata;
+        const PodContext *node = report->cluster->node;
+        usec_t now = clock_monotonic(), pressure_until = pod_context_pressure_until(node),
+               next = USEC_INFINITY;
+        Error obstacle;
+
+        talk_to_runtime(report, now);
+
+        const NodeFacts facts = {
+                .name = node->node_name,
+                .address = pod_context_host_ip(node),
+                .config = node->config,
+                .machine = node->machine,
+                .identity = &report->identity,
+                .runtime_name = node->runtime->name,
+                .runtime_version = node->runtime->version,
+                .images = report->images,
+                .memory_pressure = pressure_until > now,
+                .obstacle = find_obstacle(node, &obstacle),
+        };
+        bool is_ready = node->runtime->ready && node->tree->ready && !facts.obstacle;
+
+        /* Static pods that were turned away for it may come in now. */
+        if (report->had_pressure && !facts.memory_pressure)
+                pod_manager_reconcile_soon(report->cluster->manager);
+        report->had_pressure = facts.memory_pressure;
+
+        /* With neither, the agent has only just started, and that is no reason to call the Node not ready.
+         */
+        if (cluster_is_joined(report->cluster) && (is_ready || facts.obstacle))
+                next = send_if_due(report, &facts, now);
+        if (facts.memory_pressure)
+                next = MIN(next, pressure_until);
+        timer_set(&report->timer, is_ready ? next : MIN(next, now + NOT_READY_POLL_USEC));
+}
+
+NodeReport *node_report_free(NodeReport *report) {
+        if (!report)
+                return NULL;
+
+        timer_done(&report->timer);
+        attempt_done(&report->attempt);
+        grpc_call_cancel(report->images_call);
+        grpc_call_cancel(report->cidrs_call);
+        json_decref(report->images);
+        free(report->pod_cidrs);
+        free(report);
+        return NULL;
+}
+
+int node_report_new(Cluster *cluster, NodeReport **ret) {
+        NodeReport *report = *ret = calloc(1, sizeof(NodeReport));
+
+        if (!report)
+                return -ENOMEM;
+        report->cluster = cluster;
+        report->identity = identity_probe();
+        return timer_init(&report->timer, cluster->event, check, report);
+}

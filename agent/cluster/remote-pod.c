@@ -1,0 +1,236 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "cluster/remote-pod.h"
+
+#include "base/log.h"
+#include "cluster/objects.h"
+#include "cluster/tokens.h"
+#include "pod/announce.h"
+
+/* The watch echoes the node's own writes a little late, and that is no sign of another writer. */
+#define ECHO_USEC USEC_PER_SEC
+
+#define PAGE_SIZE 25
+
+Pod *remote_pod_local(const RemotePod *remote) {
+        Pod *pod;
+
+        if (!remote->mirror_of)
+                return remote->assignment.pod;
+
+        TAILQ_FOREACH(pod, &remote->cluster->manager->pods, pods)
+                if (pod->record.spec->origin.file && pod_is_visible(pod) &&
+                    streq(pod_metadata(pod)->uid, remote->mirror_of) &&
+                    streq(pod_metadata(pod)->name, remote->name) &&
+                    streq(pod_metadata(pod)->namespace, remote->namespace))
+                        return pod;
+        return NULL;
+}
+
+void remote_pod_supplies_changed(const RemotePod *remote) {
+        if (remote->assignment.pod)
+                pod_supplies_changed(remote->assignment.pod);
+}
+
+static void release_supplies(RemotePod *remote) {
+        objects_release(remote);
+        tokens_release(remote);
+}
+
+static void remote_pod_free(RemotePod *remote) {
+        Assignment *assignment = &remote->assignment;
+
+        TAILQ_REMOVE(&remote->cluster->pods->all, remote, all);
+        if (assignment->spec)
+                TAILQ_REMOVE(&remote->cluster->link.assignments, assignment, assignments);
+        if (assignment->pod)
+                assignment->pod->assignment = NULL;
+
+        release_supplies(remote);
+        attempt_done(&remote->attempt);
+        pod_spec_unref(assignment->spec);
+        free(remote->namespace);
+        free(remote->name);
+        free(remote->uid);
+        free(remote->mirror_of);
+        free(remote);
+}
+
+static RemotePod *find(const RemotePods *pods, const json_t *object) {
+        const char *uid = json_get_string(json_object_get(object, "metadata"), "uid");
+        RemotePod *remote;
+
+        TAILQ_FOREACH(remote, &pods->all, all)
+                if (streq(remote->uid, uid))
+                        return remote;
+        return NULL;
+}
+
+static RemotePod *add(RemotePods *pods, const json_t *metadata) {
+        const char *mirror_of = json_get_string(json_object_get(metadata, "annotations"), ANNOTATION_MIRROR);
+        RemotePod *remote = calloc(1, sizeof(RemotePod));
+
+        if (!remote)
+                return NULL;
+        remote->cluster = pods->cluster;
+        remote->created = json_get_timestamp(metadata, "creationTimestamp");
+        remote->assignment.arrived = clock_monotonic();
+        remote->changed = true;
+        TAILQ_INSERT_TAIL(&pods->all, remote, all);
+
+        /* The names go into URLs. */
+        if (text_replace(&remote->namespace, json_get_string(metadata, "namespace")) < 0 ||
+            text_replace(&remote->name, json_get_string(metadata, "name")) < 0 ||
+            text_replace(&remote->uid, json_get_string(metadata, "uid")) < 0 ||
+            text_replace(&remote->mirror_of, mirror_of) < 0 || !name_is_dns_label(remote->namespace) ||
+            !name_is_dns_subdomain(remote->name) || !name_is_uid(remote->uid)) {
+                remote_pod_free(remote);
+                return NULL;
+        }
+        return remote;
+}
+
+static void insert_by_age(ClusterLink *link, RemotePod *remote) {
+        Assignment *older = TAILQ_LAST(&link->assignments, AssignmentList);
+
+        while (older && ((RemotePod *) older)->created > remote->created)
+                older = TAILQ_PREV(older, AssignmentList, assignments);
+        if (older)
+                TAILQ_INSERT_AFTER(&link->assignments, older, &remote->assignment, assignments);
+        else
+                TAILQ_INSERT_HEAD(&link->assignments, &remote->assignment, assignments);
+}
+
+static void take_spec(RemotePod *remote, const json_t *object) {
+        _cleanup_(pod_spec_unrefp) PodSpec *spec = pod_spec_decode_assigned(object);
+        Assignment *assignment = &remote->assignment;
+
+        if (!spec) {
+                (void) log_oom();
+                return;
+        }
+        if (assignment->spec && streq(assignment->spec->json, spec->json))
+                return;
+
+        if (!assignment->spec)
+                insert_by_age(&remote->cluster->link, remote);
+        pod_spec_unref(assignment->spec);
+        assignment->spec = TAKE_PTR(spec);
+        remote_pod_supplies_changed(remote);
+        pod_manager_reconcile_soon(remote->cluster->manager);
+}
+
+static void take_deletion(RemotePod *remote, const json_t *metadata) {
+        OptionalInt *grace = &remote->assignment.deletion_grace_seconds;
+        int64_t seconds = CLAMP(json_get_integer(metadata, "deletionGracePeriodSeconds"), 0, INT32_MAX);
+
+        if (!json_get_string(metadata, "deletionTimestamp") || (grace->set && grace->value == seconds))
+                return;
+        *grace = (OptionalInt){ true, seconds };
+        pod_manager_reconcile_soon(remote->cluster->manager);
+}
+
+void remote_pod_observe_status(RemotePod *remote, const json_t *object) {
+        remote->shown = shown_status_read(object);
+        if (remote->shown.phase < PHASE_SUCCEEDED || remote->assignment.finished)
+                return;
+
+        remote->assignment.finished = true;
+        release_supplies(remote);
+        pod_manager_reconcile_soon(remote->cluster->manager);
+}
+
+static void on_pod(void *userdata, const json_t *object) {
+        const json_t *metadata = json_object_get(object, "metadata");
+        RemotePods *pods = userdata;
+        RemotePod *remote = find(pods, object) ?: add(pods, metadata);
+
+        if (!remote) {
+                log_warning("Ignoring pod %s/%s, whose name or UID cannot be used.",
+                            strempty(json_get_string(metadata, "namespace")),
+                            strempty(json_get_string(metadata, "name")));
+                return;
+        }
+
+        remote->in_list = true;
+        remote->changed = remote->changed || remote->generation != json_get_integer(metadata, "generation");
+        remote->generation = json_get_integer(metadata, "generation");
+        if (!remote->mirror_of)
+                take_spec(remote, object);
+        take_deletion(remote, metadata);
+        remote_pod_observe_status(remote, object);
+
+        remote->seen = json_digest(json_object_get(object, "status"));
+        remote->recheck = remote->recheck ?: clock_monotonic() + ECHO_USEC;
+        pod_report_soon(pods->cluster->pod_report);
+}
+
+static void forget(RemotePod *remote) {
+        Cluster *cluster = remote->cluster;
+        Assignment *assignment = &remote->assignment;
+
+        /* A forced deletion is seen only here, and its pod must not get the full grace period. */
+        if (assignment->pod)
+                pod_terminate(assignment->pod, assignment->deletion_grace_seconds);
+        remote_pod_free(remote);
+        pod_manager_reconcile_soon(cluster->manager);
+        pod_report_soon(cluster->pod_report);
+        mirrors_check_soon(cluster->mirrors);
+}
+
+static void on_deleted(void *userdata, const json_t *object) {
+        RemotePod *remote = find(userdata, object);
+
+        if (remote) {
+                take_deletion(remote, json_object_get(object, "metadata"));
+                forget(remote);
+        }
+}
+
+static void on_listing(void *userdata) {
+        RemotePod *remote;
+
+        TAILQ_FOREACH(remote, &((RemotePods *) userdata)->all, all)
+                remote->in_list = false;
+        ((RemotePods *) userdata)->cluster->link.listing = true;
+}
+
+static void on_listed(void *userdata) {
+        RemotePods *pods = userdata;
+
+        for (RemotePod *remote = TAILQ_FIRST(&pods->all), *next; remote; remote = next) {
+                next = TAILQ_NEXT(remote, all);
+                if (!remote->in_list)
+                        forget(remote);
+        }
+        pods->listed = true;
+        pods->cluster->link.listing = false;
+        pod_manager_reconcile_soon(pods->cluster->manager);
+        cluster_progressed(pods->cluster);
+}
+
+RemotePods *remote_pods_free(RemotePods *pods) {
+        if (!pods)
+                return NULL;
+
+        watch_free(pods->watch);
+        for (RemotePod *remote = TAILQ_FIRST(&pods->all), *next; remote; remote = next) {
+                next = TAILQ_NEXT(remote, all);
+                remote_pod_free(remote);
+        }
+        free(pods);
+        return NULL;
+}
+
+int remote_pods_new(Cluster *cluster, RemotePods **ret) {
+        static const WatchHandlers handlers = { on_listing, on_pod, on_listed, on_deleted, NULL };
+        RemotePods *pods = *ret = calloc(1, sizeof(RemotePods));
+
+        if (!pods)
+                return -ENOMEM;
+        pods->cluster = cluster;
+        TAILQ_INIT(&pods->all);
+        return watch_new(cluster->event, cluster->api,
+                         &(WatchTarget){ "/api/v1/pods", AT("spec.nodeName=%s", cluster->node->node_name),
+                                         PAGE_SIZE },
+                         &handlers, pods, &pods->watch);
+}

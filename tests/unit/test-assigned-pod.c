@@ -1,0 +1,172 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Pods as an API server sends them, and the statuses that go back. */
+#include "cluster/status-patch.h"
+#include "helpers.h"
+#include "policy/admission.h"
+#include "policy/qos.h"
+
+#define PLAIN ONE_CONTAINER("")
+#define T1 "'2023-11-14T22:13:20Z'"
+#define T2 "'2023-11-14T22:13:30Z'"
+#define T3 "'2023-11-14T22:13:40Z'"
+#define NOW (1700000020 * USEC_PER_SEC) /* T3 */
+
+static PodSpec *assigned(const char *metadata, const char *fields, const char *status) {
+        _cleanup_free_ char *text =
+                text_printf("{metadata: {name: p, namespace: ns, uid: u-1, %s}, spec: {%s}, status: {%s}}",
+                            metadata, fields, status);
+        _cleanup_json_ json_t *object = json_from_text(text);
+
+        return pod_spec_decode_assigned(object);
+}
+
+static void test_the_server_s_bookkeeping_is_no_change(void **state) {
+        _cleanup_(pod_spec_unrefp)
+                PodSpec *a = assigned("resourceVersion: '1'", PLAIN, "phase: Pending"),
+                        *b = assigned("resourceVersion: '2', finalizers: [f]", PLAIN, "phase: Running"),
+                        *c = assigned("labels: {a: b}", PLAIN, "");
+
+        assert_string_equal(a->json, b->json);
+        assert_string_not_equal(a->json, c->json);
+}
+
+static void test_what_keelet_does_not_know_is_named(void **state) {
+        _cleanup_(pod_spec_unrefp) PodSpec *newer = assigned("", PLAIN "teleport: true", ""),
+                                           *odd = assigned("", PLAIN "restartPolicy: Sometimes", "");
+
+        assert_null(newer->refusal);
+        assert_int_equal(newer->warnings.count, 1);
+        assert_non_null(startswith(newer->warnings.items[0], "spec.teleport: "));
+
+        assert_string_equal(odd->metadata.uid, "u-1");
+        assert_non_null(startswith(strempty(odd->refusal), "spec.restartPolicy: "));
+}
+
+static void test_a_nul_neither_cuts_a_value_short_nor_breaks_the_json(void **state) {
+        _cleanup_json_ json_t *object = json_from_text("{metadata: {name: p, uid: u}, spec: {" PLAIN "}}"),
+                              *json = NULL;
+        _cleanup_(pod_spec_unrefp) PodSpec *ignored = NULL, *used = NULL;
+        json_t *body = json_object_get(object, "spec");
+
+        assert_int_equal(json_object_set_new(body, "schedulerName", json_stringn("a\0b", 3)), 0);
+        ignored = pod_spec_decode_assigned(object);
+        json = pod_spec_to_json(ignored);
+        assert_true(json && !ignored->refusal);
+
+        assert_int_equal(json_object_set_new(body, "hostname", json_stringn("a\0b", 3)), 0);
+        used = pod_spec_decode_assigned(object);
+        assert_non_null(startswith(strempty(used->refusal), "spec.hostname: has a NUL"));
+}
+
+static void test_a_uid_that_is_no_file_name_is_no_pod(void **state) {
+        _cleanup_json_ json_t *object =
+                json_from_text("{metadata: {name: p, uid: ../x}, spec: {" PLAIN "}}");
+
+        assert_null(pod_spec_decode_assigned(object));
+}
+
+static void test_only_the_handler_comes_from_the_class(void **state) {
+        _cleanup_(local_policy_done) LocalPolicy classes = policy_from_text(
+                "{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: vm}, handler: kata,"
+                " overhead: {podFixed: {memory: 9Mi, cpu: 1}}}");
+        _cleanup_(pod_spec_unrefp)
+                PodSpec *spec = assigned("", PLAIN "runtimeClassName: vm, overhead: {memory: 1Mi}",
+                                         "qosClass: Burstable"),
+                        *found = pod_admit_assigned(spec, &classes),
+                        *missing = pod_admit_assigned(spec, &(LocalPolicy){});
+
+        assert_string_equal(found->runtime_handler, "kata");
+        assert_true(found->assigned && resource_lists_equal(&found->overhead, &spec->overhead));
+        assert_int_equal(pod_qos_class(found), QOS_BURSTABLE);
+        assert_false(pod_is_critical(found));
+        assert_non_null(strstr(strempty(missing->refusal), "\"vm\" not found"));
+}
+
+static void test_changes_that_a_running_pod_cannot_follow(void **state) {
+        static const struct {
+                const char *spec;
+                bool needs_update;
+        } cases[] = {
+                { PLAIN "tolerations: [{operator: Exists}]", false },
+                { "containers: [{name: a, image: other}]", true },
+                { ONE_CONTAINER(LIMITS("cpu: 1")), true },
+                { PLAIN "ephemeralContainers: [{name: debug}]", true },
+        };
+        _cleanup_(pod_spec_unrefp) PodSpec *admitted = assigned("", PLAIN, "");
+
+        FOREACH_ITEM(c, CASES(cases)) {
+                _cleanup_(pod_spec_unrefp) PodSpec *latest = assigned("", c->spec, "");
+
+                expect_int(c->spec, pod_spec_needs_update(admitted, latest), c->needs_update);
+        }
+}
+
+static json_t *patch(const char *shown_text, const char *status_text) {
+        _cleanup_json_ json_t *pod = json_pack("{s:o}", "status", json_from_text(shown_text));
+        ShownStatus shown = shown_status_read(pod);
+
+        return status_patch(json_from_text(status_text), &shown, "u-1", NOW);
+}
+
+static void test_transition_times(void **state) {
+        static const struct {
+                const char *label, *shown, *own_time, *expected;
+        } cases[] = {
+                { "new", "{}", T1, T1 },
+                { "kept over a restart",
+                  "{conditions: [{type: Ready, status: 'True', lastTransitionTime: " T1 "}]}", T2, T1 },
+                { "changed", "{conditions: [{type: Ready, status: 'False', lastTransitionTime: " T1 "}]}",
+                  T2, T2 },
+                { "overruled", "{conditions: [{type: Ready, status: 'False', lastTransitionTime: " T2 "}]}",
+                  T1, T3 },
+        };
+
+        FOREACH_ITEM(c, CASES(cases)) {
+                _cleanup_json_ json_t *result = patch(
+                        c->shown, AT("{conditions: [{type: Ready, status: 'True', lastTransitionTime: %s}]}",
+                                     c->own_time));
+
+                expect_json(
+                        c->label, json_object_get(json_object_get(result, "status"), "conditions"),
+                        AT("[{'type': 'Ready', 'status': 'True', 'lastTransitionTime': %s, 'reason': null, 'message': null}]",
+                           c->expected));
+        }
+}
+
+static void test_what_a_patch_replaces_clears_and_leaves(void **state) {
+        static const struct {
+                const char *shown, *status, *expected;
+        } cases[] = {
+                { "{}",
+                  "{phase: Running, qosClass: Burstable, startTime: " T2 ", podIP: a, podIPs: [{ip: a}]}",
+                  "'phase': 'Running', 'startTime': " T2
+                  ", 'podIP': 'a', 'podIPs': [{'ip': 'a'}, {'$patch': 'replace'}]" },
+                { "{startTime: " T1 "}", "{phase: Pending, startTime: " T2 "}",
+                  "'phase': 'Pending', 'podIP': null, 'podIPs': null" },
+                { "{}", "{phase: Succeeded}", "'phase': 'Succeeded'" },
+        };
+
+        FOREACH_ITEM(c, CASES(cases)) {
+                _cleanup_json_ json_t *result = patch(c->shown, c->status);
+
+                expect_json(
+                        c->status, result,
+                        AT("{'metadata': {'uid': 'u-1'}, 'status': {'reason': null, 'message': null, %s}}",
+                           c->expected));
+        }
+}
+
+int main(void) {
+        const struct CMUnitTest tests[] = {
+                cmocka_unit_test(test_the_server_s_bookkeeping_is_no_change),
+                cmocka_unit_test(test_what_keelet_does_not_know_is_named),
+                cmocka_unit_test(test_a_nul_neither_cuts_a_value_short_nor_breaks_the_json),
+                cmocka_unit_test(test_a_uid_that_is_no_file_name_is_no_pod),
+                cmocka_unit_test(test_only_the_handler_comes_from_the_class),
+                cmocka_unit_test(test_changes_that_a_running_pod_cannot_follow),
+                cmocka_unit_test(test_transition_times),
+                cmocka_unit_test(test_what_a_patch_replaces_clears_and_leaves),
+        };
+
+        return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "cluster/event-ledger.h"
+#include "cluster/node-object.h"
+#include "helpers.h"
+
+#define THEN (1700000000 * USEC_PER_SEC)
+#define NOW (THEN + USEC_PER_MINUTE)
+
+static const Machine machine = {
+        .cpu_millis = 4000,
+        .memory_bytes = 8 * GIB,
+        .storage_bytes = 10 * GIB,
+        .hugepages = { { 2 * MIB, GIB } },
+        .n_hugepages = 1,
+};
+
+static void test_allocatable_is_what_is_left_for_pods(void **state) {
+        _cleanup_(config_freep) Config *config = config_from_settings(
+                "maxPods: 30\nkubeReserved: {cpu: 500m, memory: 924Mi, ephemeral-storage: 1Gi}");
+        _cleanup_json_ json_t *node = node_object_new("n", config, &machine);
+
+        expect_json(
+                "status", json_object_get(node, "status"),
+                "{'capacity': {'cpu': '4', 'memory': '8Gi', 'ephemeral-storage': '10Gi', 'pods': '30', 'hugepages-2Mi': '1Gi'},"
+                " 'allocatable': {'cpu': '3500m', 'memory': '6Gi', 'ephemeral-storage': '9Gi', 'pods': '30', 'hugepages-2Mi': '1Gi'}}");
+}
+
+static void test_only_a_changed_condition_gets_a_new_time(void **state) {
+        _cleanup_(config_freep) Config *config = config_new();
+        NodeFacts facts = { .name = "n", .config = config, .machine = &machine, .identity = &(Identity){} };
+        _cleanup_json_ json_t *first = node_status_patch(&facts), *second = NULL;
+        ShownCondition shown[NODE_CONDITION_COUNT] = {};
+
+        node_status_add_times(first, shown, THEN);
+        node_conditions_read(first, shown);
+        assert_true(shown[NODE_READY].holds && !shown[NODE_MEMORY_PRESSURE].holds);
+
+        facts.obstacle = "no runtime";
+        second = node_status_patch(&facts);
+        node_status_add_times(second, shown, NOW);
+        node_conditions_read(second, shown);
+        assert_true(shown[NODE_READY].known && !shown[NODE_READY].holds);
+        assert_int_equal(shown[NODE_READY].since, NOW);
+        assert_int_equal(shown[NODE_MEMORY_PRESSURE].since, THEN);
+}
+
+static void test_the_fifty_largest_images_are_listed(void **state) {
+        char *tags[] = { "t1", "t2", "t3", "t4", "t5" }, *digests[] = { "d" };
+        Cri__Image images[60], *items[ELEMENTSOF(images)];
+        _cleanup_json_ json_t *list = NULL;
+
+        for (size_t i = 0; i < ELEMENTSOF(images); i++) {
+                images[i] = (Cri__Image){
+                        .id = "", .size = i, .tags = tags, .n_tags = 5, .digests = digests, .n_digests = 1
+                };
+                items[i] = &images[i];
+        }
+        list = node_images(&(Cri__ListImagesResponse){ .items = items, .n_items = ELEMENTSOF(items) });
+
+        assert_int_equal(json_array_size(list), 50);
+        expect_json("first", json_array_get(list, 0),
+                    "{'names': ['d', 't1', 't2', 't3', 't4'], 'sizeBytes': 59}");
+}
+
+static void test_an_object_gets_a_burst_of_events_and_then_a_trickle(void **state) {
+        _cleanup_free_ EventLedger *ledger = calloc(1, sizeof(EventLedger));
+        const LedgerEvent *event;
+
+        for (uint32_t count = 1; count <= 25; count++)
+                assert_int_equal(event_ledger_add(ledger, 1, 7, USEC_PER_SEC, THEN)->count, count);
+        assert_null(event_ledger_add(ledger, 1, 7, 300 * USEC_PER_SEC, THEN));
+        assert_non_null(event_ledger_add(ledger, 2, 8, 300 * USEC_PER_SEC, THEN));
+
+        event = event_ledger_add(ledger, 1, 7, 301 * USEC_PER_SEC, NOW);
+        assert_true(event->count == 27 && event->first == THEN && event->last == NOW);
+        assert_null(event_ledger_add(ledger, 1, 9, 302 * USEC_PER_SEC, NOW));
+}
+
+static void test_events_of_one_moment_have_names_of_their_own(void **state) {
+        _cleanup_free_ EventLedger *ledger = calloc(1, sizeof(EventLedger));
+        usec_t previous = 0;
+
+        for (uint64_t key = 1; key <= UINT64_C(2) * LEDGER_EVENTS; key++) {
+                const LedgerEvent *event = event_ledger_add(ledger, key, key, USEC_PER_SEC, THEN);
+
+                assert_true(event->count == 1 && event->first > previous);
+                previous = event->first;
+        }
+}
+
+int main(void) {
+        const struct CMUnitTest tests[] = {
+                cmocka_unit_test(test_allocatable_is_what_is_left_for_pods),
+                cmocka_unit_test(test_only_a_changed_condition_gets_a_new_time),
+                cmocka_unit_test(test_the_fifty_largest_images_are_listed),
+                cmocka_unit_test(test_an_object_gets_a_burst_of_events_and_then_a_trickle),
+                cmocka_unit_test(test_events_of_one_moment_have_names_of_their_own),
+        };
+
+        return cmocka_run_group_tests(tests, NULL, NULL);
+}
