@@ -121,12 +121,21 @@ Cluster *cluster_free(Cluster *cluster) {
         return NULL;
 }
 
+static const char *problem(const Cluster *cluster) {
+        if (!api_is_up(cluster->api))
+                return api_problem(cluster->api);
+        if (!cluster->node_uid)
+                return registration_problem(cluster->registration);
+        return cluster->link.complete
+                       ? NULL
+                       : "the server has not listed the node's pods, Services and RuntimeClasses yet; if this lasts, see the journal";
+}
+
 json_t *cluster_status(const Cluster *cluster) {
         return json_build((JsonMembers){
                 { "server", json_text(api_server(cluster->api)) },
                 { "connected", json_boolean(api_is_up(cluster->api)) },
                 { "registered", json_boolean(cluster->node_uid) },
-                { "problem",
-                  json_text(api_problem(cluster->api) ?: registration_problem(cluster->registration)) },
+                { "problem", json_text(problem(cluster)) },
         });
 }

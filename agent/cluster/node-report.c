@@ -10,6 +10,9 @@
 #define SPACING_USEC USEC_PER_SEC              /* between reports that only repeat the last one */
 #define NOT_READY_POLL_USEC (2 * USEC_PER_SEC) /* nothing tells when a CNI plugin has been installed */
 
+/* Calling the Node not ready takes all its pods out of their Services, so a runtime gets time to restart. */
+#define RUNTIME_GRACE_USEC (30 * USEC_PER_SEC)
+
 struct NodeReport {
         Cluster *cluster;
         Timer timer;
@@ -18,7 +21,7 @@ struct NodeReport {
 
         ShownCondition shown[NODE_CONDITION_COUNT];
         Digest sent, sending;
-        usec_t sent_at;
+        usec_t sent_at, runtime_lost_at;
         bool had_pressure;
 
         json_t *images;
@@ -180,9 +183,13 @@ static void check(void *userdata) {
                 pod_manager_reconcile_soon(report->cluster->manager);
         report->had_pressure = facts.memory_pressure;
 
-        /* With neither, the agent has only just started, and that is no reason to call the Node not ready.
-         */
-        if (cluster_is_joined(report->cluster) && (is_ready || facts.obstacle))
+        report->runtime_lost_at = node->runtime->ready ? 0 : report->runtime_lost_at ?: now;
+        bool in_grace = report->shown[NODE_READY].holds && !node->runtime->ready &&
+                        now < report->runtime_lost_at + RUNTIME_GRACE_USEC;
+
+        /* An agent that has only just started is neither ready nor in trouble, and says nothing. */
+        if (cluster_is_joined(report->cluster) &&
+            (is_ready ? report->cluster->link.complete : facts.obstacle && !in_grace))
                 next = send_if_due(report, &facts, now);
         if (facts.memory_pressure)
                 next = MIN(next, pressure_until);

@@ -48,7 +48,7 @@ json_t *cluster_owner_references(const Cluster *cluster, bool controller);
 int registration_new(Cluster *cluster, Registration **ret);
 Registration *registration_free(Registration *registration);
 void registration_renew(Registration *registration);
-/* Why there is no Node, or NULL. */
+/* Why there is no Node, if that is known. */
 const char *registration_problem(const Registration *registration);
 
 int node_report_new(Cluster *cluster, NodeReport **ret);

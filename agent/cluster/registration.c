@@ -161,7 +161,9 @@ void registration_renew(Registration *registration) {
 }
 
 const char *registration_problem(const Registration *registration) {
-        return registration->cluster->node_uid ? NULL : registration->problem;
+        if (registration->listed && !registration->cluster->node->config->register_node)
+                return "there is no such Node, and registerNode is false; create it";
+        return registration->problem;
 }
 
 Registration *registration_free(Registration *registration) {

@@ -48,6 +48,7 @@ static void remote_pod_free(RemotePod *remote) {
         release_supplies(remote);
         attempt_done(&remote->attempt);
         pod_spec_unref(assignment->spec);
+        free(assignment->runs.items);
         free(remote->namespace);
         free(remote->name);
         free(remote->uid);
@@ -156,6 +157,8 @@ static void on_pod(void *userdata, const json_t *object) {
         remote->generation = json_get_integer(metadata, "generation");
         if (!remote->mirror_of)
                 take_spec(remote, object);
+        if (!remote->mirror_of && !remote->assignment.pod)
+                remote->assignment.was_admitted = shown_runs_read(object, &remote->assignment.runs) != 0;
         take_deletion(remote, metadata);
         remote_pod_observe_status(remote, object);
 

@@ -32,6 +32,33 @@ ShownStatus shown_status_read(const json_t *pod) {
         return shown;
 }
 
+static int add_run(ShownRuns *runs, const json_t *status) {
+        const json_t *state = json_object_get(status, "state"), *running = json_object_get(state, "running");
+        const json_t *ended = running ? NULL : json_object_get(state, "terminated") ?: json_object_get(json_object_get(status, "lastState"), "terminated");
+        ShownRun run = {
+                .attempt = (uint32_t) json_get_integer(status, "restartCount"),
+                .exit_code = { ended, json_get_integer(ended, "exitCode") },
+                .started = json_get_timestamp(running ?: ended, "startedAt"),
+                .finished = json_get_timestamp(ended, "finishedAt"),
+        };
+
+        (void) TEXT_FORMAT(run.name, "%s", strempty(json_get_string(status, "name")));
+        return (running || ended) && !ARRAY_PUSH(*runs, run) ? -ENOMEM : 0;
+}
+
+int shown_runs_read(const json_t *pod, ShownRuns *runs) {
+        const json_t *status = json_object_get(pod, "status"), *container;
+        size_t index;
+        int r = 0;
+
+        runs->count = 0;
+        json_array_foreach(json_object_get(status, "initContainerStatuses"), index, container)
+                r = r ?: add_run(runs, container);
+        json_array_foreach(json_object_get(status, "containerStatuses"), index, container)
+                r = r ?: add_run(runs, container);
+        return r ?: json_array_size(json_object_get(status, "containerStatuses")) > 0;
+}
+
 /* In a patch, a member that is left out stays as it was. */
 static int clear_if_missing(json_t *object, const char *key) {
         return json_object_get(object, key) ? 0 : json_object_set_new(object, key, json_null());

@@ -18,6 +18,9 @@ typedef struct ShownStatus {
 
 ShownStatus shown_status_read(const json_t *pod);
 
+/* Returns whether an agent has reported on the pod's containers, or -ENOMEM. Replaces *runs. */
+int shown_runs_read(const json_t *pod, ShownRuns *runs);
+
 /* Takes over the status. What others wrote stays, and so do the times of what has not changed, since the
  * agent may have been restarted. The server applies the patch only to the pod with this UID. */
 json_t *status_patch(json_t *status, const ShownStatus *shown, const char *uid, usec_t now_realtime);

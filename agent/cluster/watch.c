@@ -60,8 +60,14 @@ static bool version_is_lost(const ApiReply *reply) {
 static void note_failure(Watch *watch, const ApiReply *reply) {
         if (version_is_lost(reply))
                 start_over(watch);
-        else if (reply->status != API_INTERRUPTED && watch->handlers->on_refused)
+        else if (reply->status == API_INTERRUPTED)
+                return;
+        else if (watch->handlers->on_refused)
                 watch->handlers->on_refused(watch->userdata, reply);
+        else if (!watch->warned && watch->backoff.delay >= 8 * api_timing(watch->api)->retry_first) {
+                log_warning("Cannot follow %s, trying again: %s", watch->path, reply->message);
+                watch->warned = true;
+        }
 }
 
 static const char *version_of(const json_t *object) {

@@ -10,13 +10,14 @@ typedef struct Watch Watch;
 /* They run on the event loop, and none may free its watch. Objects are valid only during the call, have no
  * managedFields, and always have their kind and apiVersion. */
 typedef struct WatchHandlers {
-        /* A list begins, perhaps after one that broke off. What on_object does not name between the last such
-         * call and on_listed no longer exists. */
+        /* A list begins, perhaps after one that broke off. What on_object does not name between the last
+         * such call and on_listed no longer exists. */
         TimerHandler on_listing;
         void (*on_object)(void *userdata, const json_t *object);
         TimerHandler on_listed;
         void (*on_deleted)(void *userdata, const json_t *object);
-        /* The server refused a list or a watch, which will be tried again. May be NULL. */
+        /* The server refused a list or a watch, which will be tried again. If this is NULL, a refusal
+         * that lasts is logged. */
         void (*on_refused)(void *userdata, const ApiReply *reply);
 } WatchHandlers;
 

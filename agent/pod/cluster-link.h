@@ -6,6 +6,7 @@
 
 #include "model/local-policy.h"
 #include "model/supplies.h"
+#include "pod/state.h"
 
 typedef struct Pod Pod;
 
@@ -17,6 +18,10 @@ typedef struct Assignment {
         usec_t arrived; /* monotonic */
         bool finished;  /* the server shows a terminal phase, so it must never run again */
         OptionalInt deletion_grace_seconds;
+
+        /* What an earlier agent reported. */
+        bool was_admitted;
+        ShownRuns runs;
 
         Pod *pod; /* kept by the manager */
 } Assignment;

@@ -76,7 +76,8 @@ void pod_preempt(Pod *pod, const Metadata *beneficiary) {
         pod_log_turn(pod, LOG_WARNING, "Preempted", message);
         pod_event(pod, NULL, EVENT_WARNING, "Preempting", MESSAGE_PREEMPTED);
         pod->state.verdict = VERDICT_PREEMPTED;
-        pod->preempted_at = clock_realtime();
+        pod->record.preempted_at = clock_realtime();
+        pod->state.record_stale = pod->state.has_cgroup;
         begin_ending(pod);
 }
 

@@ -126,19 +126,31 @@ static bool is_ending(const Assignment *assignment) {
         return assignment->finished || assignment->deletion_grace_seconds.set;
 }
 
+/* For a pod that the kubelet started, or whose record was lost. */
+static Pod *take_over(PodContext *context, PodSpec *spec) {
+        _cleanup_(pod_record_done) PodRecord record = {};
+
+        if (pod_record_init(&record, spec, context->config) < 0)
+                return NULL;
+        pod_record_find_cgroup(&record);
+        return pod_adopt(context, &record);
+}
+
 /* -EAGAIN if it cannot be decided yet. assignment is NULL for a static pod. */
 static int add_pod(Intake *intake, PodSpec *spec, Assignment *assignment) {
-        bool will_run = assignment ? !is_ending(assignment) : !spec->refusal;
+        bool was_admitted = assignment && assignment->was_admitted,
+             ending = assignment && is_ending(assignment);
         _cleanup_(room_done) Room room = {};
         Pod *pod;
 
         /* A lone node has no scheduler to send a pod elsewhere, so it takes them all. */
-        if (intake->context->cluster && will_run && find_room(intake, spec, &room) < 0)
+        if (intake->context->cluster && !was_admitted && !ending && !spec->refusal &&
+            find_room(intake, spec, &room) < 0)
                 return -ENOMEM;
         if (must_wait(&room, assignment))
                 return -EAGAIN;
 
-        pod = pod_new(intake->context, spec);
+        pod = was_admitted ? take_over(intake->context, spec) : pod_new(intake->context, spec);
         if (!pod)
                 return -ENOMEM;
         TAILQ_INSERT_TAIL(intake->pods, pod, pods);
@@ -147,23 +159,28 @@ static int add_pod(Intake *intake, PodSpec *spec, Assignment *assignment) {
 
         if (!isempty(room.fit.reason))
                 pod_refuse(pod, room.fit.reason, room.fit.message);
-        else if (will_run || !assignment)
+        else if (!ending)
                 pod_announce_problems(pod);
 
+        pod->unsupported = assignment && spec->refusal;
         pod->has_preempted = room.fit.victims.count > 0;
         FOREACH_ITEM(index, room.fit.victims)
                 pod_preempt(room.residents.items[*index], &spec->metadata);
         return 0;
 }
 
-/* An assigned pod that lost its place is replaced by its controller. A static one has only the node. */
-static void retry_if_room(Intake *intake, Pod *pod) {
+static bool has_room(const Intake *intake, const Pod *pod) {
         _cleanup_(room_done) Room room = {};
 
+        return !intake->context->cluster ||
+               (find_room(intake, pod->record.spec, &room) >= 0 && isempty(room.fit.reason));
+}
+
+/* An assigned pod that lost its place is replaced by its controller. A static one has only the node. */
+static void retry_if_room(const Intake *intake, Pod *pod) {
         if ((pod->state.verdict == VERDICT_PREEMPTED ||
              (pod->refusal_reason && !streq(pod->refusal_reason, REASON_REFUSED))) &&
-            pod_has_stopped(&pod->state) && find_room(intake, pod->record.spec, &room) >= 0 &&
-            isempty(room.fit.reason))
+            pod_has_stopped(&pod->state) && has_room(intake, pod))
                 pod_delete(pod);
 }
 
@@ -188,6 +205,8 @@ static int admit_static(Intake *intake, const PodSpec *wanted) {
 }
 
 static int admit_assigned(Intake *intake, Assignment *assignment) {
+        if (!assignment->pod && intake->context->cluster->listing)
+                return 0;
         if (!assignment->pod) {
                 _cleanup_(pod_spec_unrefp) PodSpec *admitted =
                         pod_admit_assigned(assignment->spec, &intake->context->cluster->classes);
@@ -226,8 +245,10 @@ static void update_waiting(const Intake *intake) {
                 bool blocked = !pod->state.engaged && is_blocked(intake, pod);
 
                 pod->has_preempted = pod->has_preempted && victims_run;
-                bool held = pod->has_preempted ||
-                            (spec->assigned && (!pod->assignment || (spec->refusal && !pod->state.engaged)));
+                bool held =
+                        pod->has_preempted || pod->unsupported ||
+                        (spec->assigned ? !pod->assignment
+                                        : pod->state.verdict == VERDICT_EVICTED && !has_room(intake, pod));
 
                 if (blocked != pod->state.blocked)
                         pod_resync(pod);
@@ -256,9 +277,13 @@ usec_t intake_run(Intake *intake) {
                         needed = delay_after(admit_static(intake, *spec));
                         delay = MIN(delay, needed);
                 }
-        if (cluster && cluster->complete && !cluster->listing)
+
+        /* Those that run already come first, so that new ones are measured against them. */
+        for (int admitted = 1; cluster && cluster->complete && admitted >= 0; admitted--)
                 TAILQ_FOREACH(assignment, &cluster->assignments, assignments) {
-                        needed = delay_after(admit_assigned(intake, assignment));
+                        needed = assignment->was_admitted == admitted
+                                         ? delay_after(admit_assigned(intake, assignment))
+                                         : USEC_INFINITY;
                         delay = MIN(delay, needed);
                 }
 
@@ -276,8 +301,8 @@ void intake_reconsider(Intake *intake) {
                         if (state->verdict == VERDICT_REFUSED ||
                             (pod->handler_missing_since > 0 && state->sandbox.state == RUN_NONE))
                                 pod_delete(pod);
-                } else if (spec->refusal && spec->runtime_class_name && !state->engaged && !state->busy &&
-                           state->verdict == VERDICT_NONE)
+                } else if (pod->unsupported && spec->runtime_class_name && !state->deleted &&
+                           !state->terminating && state->verdict == VERDICT_NONE)
                         drop(intake, pod);
         }
 }

@@ -117,7 +117,7 @@ static bool plan_ending(Planner *planner) {
                 return choose_for_pod(planner, ACTION_REMOVE_VOLUMES);
 
         if (!pod->deleted && !pod->discarding &&
-            !(pod->verdict == VERDICT_EVICTED && !pod->spec->assigned &&
+            !(pod->verdict == VERDICT_EVICTED && !pod->spec->assigned && !pod->held &&
               is_due(planner, MAX(pod->revival.until, planner->world->pressure_until))))
                 return true;
         if (!pod->discarding)
@@ -186,8 +186,6 @@ static bool plan_running(Planner *planner) {
                 return choose_for_pod(planner, ACTION_PREPARE_FILES);
         if (!pod->cgroup_ready)
                 return choose_for_pod(planner, ACTION_APPLY_CGROUP);
-        if (pod->content_stale && is_due(planner, pod->content_retry.until))
-                return choose_for_pod(planner, ACTION_WRITE_CONTENT);
         if (pod->content_missing)
                 return true;
         if (pod->sandbox.state != RUN_RUNNING)
@@ -196,6 +194,15 @@ static bool plan_running(Planner *planner) {
 
         return plan_containers(planner) ||
                (pod->leftovers.count > 0 && choose_for_pod(planner, ACTION_REMOVE_LEFTOVER));
+}
+
+/* Containers run on while the runtime is away or they are being stopped, and their tokens must not expire.
+ * So this waits for neither, and is the one step for the whole pod that need not run alone. */
+static bool plan_content(Planner *planner) {
+        const PodState *pod = planner->pod;
+
+        return pod->content_stale && pod->files_ready && !pod->held && !pod->deleted && !pod_is_over(pod) &&
+               is_due(planner, pod->content_retry.until) && choose(planner, ACTION_WRITE_CONTENT);
 }
 
 static bool plan(Planner *planner) {
@@ -212,6 +219,11 @@ static bool plan(Planner *planner) {
          * runtime. */
         if (pod->verdict == VERDICT_EVICTED && pod->has_memory_volumes)
                 return choose(planner, ACTION_UNMOUNT_VOLUMES);
+
+        if (pod->record_stale && !any_container_busy(pod))
+                return choose(planner, ACTION_SAVE_RECORD);
+        if (plan_content(planner))
+                return true;
 
         if (!planner->world->runtime_ready || plan_learning(planner))
                 return true;

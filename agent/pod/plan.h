@@ -10,6 +10,7 @@ typedef enum Action {
 
         /* These make the pod busy. */
         ACTION_OBSERVE,
+        ACTION_SAVE_RECORD,
         ACTION_PREPARE_FILES,
         ACTION_APPLY_CGROUP,
         ACTION_WRITE_CONTENT,

@@ -111,6 +111,7 @@ static void take_container_step(Container *container, ContainerStep *step) {
 static void take_step(Pod *pod, const Step *step) {
         static PodStep *const pod_steps[ACTION_COUNT] = {
                 [ACTION_OBSERVE] = step_observe,
+                [ACTION_SAVE_RECORD] = step_save_record,
                 [ACTION_PREPARE_FILES] = step_prepare_files,
                 [ACTION_APPLY_CGROUP] = step_apply_cgroup,
                 [ACTION_WRITE_CONTENT] = step_write_content,
@@ -196,6 +197,11 @@ static void note_progress(Pod *pod, const Step *waiting) {
 static void advance(void *userdata) {
         Pod *pod = userdata;
         Step step = { .until = USEC_INFINITY };
+
+        if (pod->observed && pod->assignment && !pod->recalled) {
+                pod_state_recall(&pod->state, &pod->assignment->runs, clock_realtime());
+                pod->recalled = true;
+        }
 
         while (!pod->gone) {
                 Surroundings world = look_around(pod);
@@ -299,7 +305,7 @@ Pod *pod_adopt(PodContext *context, PodRecord *record) {
                 return NULL;
 
         /* It was admitted once, and a stricter release is no reason to stop it. */
-        pod->state.verdict = VERDICT_NONE;
+        pod->state.verdict = pod->record.preempted_at > 0 ? VERDICT_PREEMPTED : VERDICT_NONE;
         pod->state.engaged = pod->state.has_volumes = pod->state.has_memory_volumes = true;
         pod->state.has_cgroup = !isempty(pod->record.cgroup.text);
         pod->state.held = pod->record.spec->assigned;

@@ -70,10 +70,13 @@ struct Pod {
         PodRecord record; /* its spec, and where it lives */
         PodState state;
         ARRAY(Container) containers;
-        bool unseen;        /* adopted, and the runtime has not told of it yet */
-        bool observed;      /* the runtime has told of it */
-        bool gone;          /* nothing is left but to free it */
-        bool changed;       /* its status may have; cleared by whoever reports it */
+        bool unseen;      /* adopted, and the runtime has not told of it yet */
+        bool observed;    /* the runtime has told of it */
+        bool recalled;    /* and the API server, too */
+        bool unsupported; /* assigned with a refusal: it starts nothing, but what the kubelet started goes on
+                           */
+        bool gone;        /* nothing is left but to free it */
+        bool changed;     /* its status may have; cleared by whoever reports it */
         bool has_preempted; /* and its victims are still stopping */
         Assignment
                 *assignment; /* NULL until the API server has confirmed it, and once it is removed there */
@@ -83,7 +86,7 @@ struct Pod {
         char *content_problem;
         char *refusal, *refusal_reason; /* the node's own, as opposed to the spec's */
         Eviction *eviction;
-        usec_t deleted_at, preempted_at, handler_missing_since;
+        usec_t deleted_at, handler_missing_since;
         struct {
                 bool holds;
                 usec_t since;

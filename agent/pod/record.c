@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "cgroup/cgroupfs.h"
 
 #define RECORD_VERSION 1
 #define RECORD_BYTES_MAX (256 * MIB)
@@ -28,6 +29,16 @@ void pod_record_done(PodRecord *record) {
         *record = (PodRecord){};
 }
 
+void pod_record_find_cgroup(PodRecord *record) {
+        for (CgroupDriver driver = CGROUP_DRIVER_SYSTEMD; driver <= CGROUP_DRIVER_CGROUPFS; driver++)
+                for (QosClass qos = 0; qos < QOS_COUNT; qos++) {
+                        CgroupPath path = cgroup_pod_path(driver, qos, record->spec->metadata.uid);
+
+                        if (cgroup_has_file(&path, "."))
+                                record->cgroup = path;
+                }
+}
+
 char *pod_record_format(const PodRecord *record) {
         const PodOrigin *origin = &record->spec->origin;
         _cleanup_json_ json_t *json = json_build((JsonMembers){
@@ -38,6 +49,7 @@ char *pod_record_format(const PodRecord *record) {
                 { "hash", json_string(origin->hash) },
                 { "runtimeHandler", json_string(record->spec->runtime_handler) },
                 { "startTime", json_timestamp(record->start_time) },
+                { "preemptedAt", json_timestamp(record->preempted_at) },
                 { "cgroup", json_string(record->cgroup.text) },
                 { "directory", json_text(record->directory) },
                 { "logDirectory", json_text(record->log_directory) },
@@ -87,6 +99,7 @@ int pod_record_parse(const char *text, PodRecord *ret, Error *error) {
                                : pod_spec_decode(json_object_get(json, "pod"), &problems);
         if (!record.spec || !record.spec->metadata.uid)
                 return error_set(error, -EBADMSG, "its pod is not valid");
+        record.preempted_at = json_get_timestamp(json, "preemptedAt");
         if (handler)
                 record.spec->runtime_handler = arena_strdup(&record.spec->arena, handler);
         if ((!assigned && pod_spec_set_origin(record.spec, &origin) < 0) || record.spec->arena.exhausted ||

@@ -11,14 +11,18 @@
 
 typedef struct PodRecord {
         PodSpec *spec;
-        usec_t start_time; /* realtime */
-        CgroupPath cgroup; /* empty until it has one */
+        usec_t start_time;   /* realtime */
+        usec_t preempted_at; /* realtime; 0 if it was not */
+        CgroupPath cgroup;   /* empty until it has one */
         char *directory, *log_directory;
 } PodRecord;
 
 /* Takes a reference to the spec. */
 int pod_record_init(PodRecord *record, PodSpec *spec, const Config *config);
 void pod_record_done(PodRecord *record);
+
+/* For a pod that was started without a record: fills in its cgroup, if it has one. */
+void pod_record_find_cgroup(PodRecord *record);
 
 char *pod_record_format(const PodRecord *record);
 /* -EPROTONOSUPPORT for a record from a later release. */

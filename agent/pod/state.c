@@ -233,3 +233,24 @@ void run_note_vanished(Run *run, usec_t now_realtime) {
         run->detailed = true;
         run->refresh.until = USEC_INFINITY;
 }
+
+static void recall_run(Run *run, const ShownRun *shown, usec_t now_realtime) {
+        run->attempt = shown->attempt;
+        run->started = shown->started;
+        run_note_vanished(run, now_realtime);
+        if (!shown->exit_code.set)
+                return;
+
+        run->exit_code = (int) shown->exit_code.value;
+        run->finished = shown->finished;
+        (void) text_replace(&run->reason, run->exit_code == 0 ? "Completed" : "Error");
+        free(TAKE_PTR(run->message));
+}
+
+void pod_state_recall(PodState *pod, const ShownRuns *runs, usec_t now_realtime) {
+        FOREACH_ITEM(container, pod->containers)
+                FOREACH_ITEM(shown, *runs)
+                        if (container->current.state == RUN_NONE &&
+                            streq(shown->name, container->spec->name))
+                                recall_run(&container->current, shown, now_realtime);
+}

@@ -74,11 +74,12 @@ typedef struct PodState {
         Backoff sandbox_restart;
         Backoff revival; /* after an eviction */
 
-        bool busy;       /* with a step for the whole pod */
-        Backoff retry;   /* after such a step failed */
-        bool blocked;    /* by a pod of the same name or UID that is still being removed */
-        bool held;       /* it may start nothing for now */
-        bool engaged;    /* something of it may exist outside this process */
+        bool busy;     /* with a step for the whole pod */
+        Backoff retry; /* after such a step failed */
+        bool blocked;  /* by a pod of the same name or UID that is still being removed */
+        bool held;     /* it may start nothing for now */
+        bool engaged;  /* something of it may exist outside this process */
+        bool record_stale;
         bool stale;      /* the runtime must be asked what it has of this pod */
         bool discarding; /* all that the runtime has of it is a leftover */
 
@@ -143,6 +144,18 @@ void container_note_exit(ContainerState *container, usec_t now, usec_t now_realt
 
 /* Makes the current run the previous, and takes over id for a new one. */
 void container_note_created(PodState *pod, ContainerState *container, char *id, uint32_t attempt);
+
+/* A container's last run, as the API server shows it. */
+typedef struct ShownRun {
+        char name[64];
+        uint32_t attempt;
+        OptionalInt exit_code; /* not set if it is shown running */
+        usec_t started, finished;
+} ShownRun;
+typedef ARRAY(ShownRun) ShownRuns;
+
+/* Takes in the runs that the runtime has lost, so that what must run once does not run again. */
+void pod_state_recall(PodState *pod, const ShownRuns *runs, usec_t now_realtime);
 
 /* For a run that the runtime no longer has. */
 void run_note_vanished(Run *run, usec_t now_realtime);

@@ -30,7 +30,7 @@ const char *pod_phase_name(const Pod *pod) {
 static const char *obstacle(const Pod *pod) {
         const PodContext *context = pod->context;
 
-        if (pod->state.held && pod->record.spec->refusal && !pod->state.engaged)
+        if (pod->unsupported)
                 return pod->record.spec->refusal;
         if (pod->state.held)
                 return pod->has_preempted ? "waiting for the pods that it preempted to stop"
@@ -207,7 +207,8 @@ static json_t *conditions(const Pod *pod, Phase phase, Verdict verdict) {
                                               "TerminationByKubelet", pod->eviction->message));
         if (verdict == VERDICT_PREEMPTED)
                 json_append(&array,
-                            condition("DisruptionTarget", true, pod->preempted_at, "TerminationByKubelet",
+                            condition("DisruptionTarget", true, pod->record.preempted_at,
+                                      "TerminationByKubelet",
                                       "Pod was preempted by Kubelet to accommodate a critical pod."));
         json_append(&array,
                     tracked_condition(pod, "PodReadyToStartContainers", CONDITION_SANDBOX_READY, phase));

@@ -85,6 +85,14 @@ static void await_token(void *userdata, const TokenWish *wish, const char *path)
                 note_result(job, -EAGAIN, &error);
 }
 
+static bool is_mounted(const PodSpec *spec, const Volume *volume) {
+        FOREACH_ITEM(container, spec->containers)
+                FOREACH_ITEM(mount, container->mounts)
+                        if (streq(mount->name, volume->name))
+                                return true;
+        return false;
+}
+
 /* A volume that cannot be built keeps the files it has, and does not hold back the others. */
 static int build_payloads(ContentJob *job, const Pod *pod) {
         const PodSpec *spec = pod->record.spec;
@@ -101,7 +109,7 @@ static int build_payloads(ContentJob *job, const Pod *pod) {
                 Error error;
                 int r;
 
-                if (!volume_has_content(volume))
+                if (!volume_has_content(volume) || !is_mounted(spec, volume))
                         continue;
                 content->directory = volume_host_path(&job->arena, &pod->record, volume);
                 r = payload_build(&job->arena, &job->supplies, volume, &content->payload, &error);
@@ -157,8 +165,11 @@ int step_write_content(Pod *pod) {
         r = pod->content_job ? build_payloads(pod->content_job, pod) : -ENOMEM;
         if (r >= 0 && pod->content_job->volumes.count > 0)
                 r = work_start(pod->context->event, write_payloads, on_written, pod, &pod->work);
-        if (r < 0)
+        if (r < 0) {
+                backoff_extend(&pod->state.content_retry, clock_monotonic(), RETRY_FIRST_USEC,
+                               RETRY_LIMIT_USEC);
                 return r;
+        }
 
         pod->state.content_stale = false;
         if (!pod->work)

@@ -19,12 +19,53 @@ void file_job_free(FileJob *job) {
         free(job);
 }
 
+static int file_job_start(Pod *pod, WorkFunction function, WorkHandler handler) {
+        const PodContext *context = pod->context;
+        const PodSpec *spec = pod->record.spec;
+
+        file_job_free(pod->file_job);
+        pod->file_job = calloc(1, sizeof(FileJob) + spec->volumes.count * sizeof(int64_t));
+        if (!pod->file_job || !(pod->file_job->record = pod_record_format(&pod->record)))
+                return -ENOMEM;
+        for (size_t i = 0; i < spec->volumes.count; i++)
+                pod->file_job->memory_volume_bytes[i] = memory_volume_bytes(
+                        spec, &spec->volumes.items[i], context->config, context->machine);
+
+        return work_start(context->event, function, handler, pod, &pod->work);
+}
+
+static void file_job_finish(Pod *pod) {
+        if (pod->file_job->record_result < 0)
+                pod_log(pod, NULL, LOG_WARNING,
+                        "Cannot save the pod's record, so a restart of keelet would go by its source alone: %s",
+                        strerror(-pod->file_job->record_result));
+        file_job_free(TAKE_PTR(pod->file_job));
+}
+
+/* A full disk must not keep pods from starting or stopping, so a failure is only logged. */
+static int save_record(void *userdata, Error *error) {
+        const Pod *pod = userdata;
+
+        pod->file_job->record_result = pod_record_save(pod_metadata(pod)->uid, pod->file_job->record);
+        return 0;
+}
+
+static void on_record_saved(void *userdata, int result, const Error *error) {
+        file_job_finish(userdata);
+        pod_step_done(userdata);
+}
+
+int step_save_record(Pod *pod) {
+        pod->state.record_stale = false;
+        return file_job_start(pod, save_record, on_record_saved);
+}
+
 static int prepare_files(void *userdata, Error *error) {
         const Pod *pod = userdata;
         int r;
 
         /* First, so that whatever follows can be found and removed after a crash. */
-        pod->file_job->record_result = pod_record_save(pod_metadata(pod)->uid, pod->file_job->record);
+        (void) save_record(userdata, error);
 
         r = directory_make(pod->record.log_directory, 0755);
         if (r < 0)
@@ -35,12 +76,7 @@ static int prepare_files(void *userdata, Error *error) {
 static void on_files_prepared(void *userdata, int result, const Error *error) {
         Pod *pod = userdata;
 
-        if (pod->file_job->record_result < 0)
-                pod_log(pod, NULL, LOG_WARNING,
-                        "Cannot save the pod's record, so a restart of keelet would go by its manifest alone: %s",
-                        strerror(-pod->file_job->record_result));
-        file_job_free(TAKE_PTR(pod->file_job));
-
+        file_job_finish(pod);
         pod->state.files_ready = result >= 0;
         pod->state.content_missing = pod->state.content_stale = true;
         if (result < 0)
@@ -57,15 +93,7 @@ int step_prepare_files(Pod *pod) {
         pod->state.engaged = pod->state.has_cgroup = pod->state.has_volumes = pod->state.has_memory_volumes =
                 true;
 
-        file_job_free(pod->file_job);
-        pod->file_job = calloc(1, sizeof(FileJob) + spec->volumes.count * sizeof(int64_t));
-        if (!pod->file_job || !(pod->file_job->record = pod_record_format(&pod->record)))
-                return -ENOMEM;
-        for (size_t i = 0; i < spec->volumes.count; i++)
-                pod->file_job->memory_volume_bytes[i] = memory_volume_bytes(
-                        spec, &spec->volumes.items[i], context->config, context->machine);
-
-        return work_start(context->event, prepare_files, on_files_prepared, pod, &pod->work);
+        return file_job_start(pod, prepare_files, on_files_prepared);
 }
 
 static int unmount_volumes(void *userdata, Error *error) {

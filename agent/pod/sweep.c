@@ -69,16 +69,6 @@ static PodSpec *spec_for_orphan(const Cri__Sandbox *sandbox, const Sightings *si
         return pod_spec_decode(json, &problems);
 }
 
-static void find_cgroup(PodRecord *record) {
-        for (CgroupDriver driver = CGROUP_DRIVER_SYSTEMD; driver <= CGROUP_DRIVER_CGROUPFS; driver++)
-                for (QosClass qos = 0; qos < QOS_COUNT; qos++) {
-                        CgroupPath path = cgroup_pod_path(driver, qos, record->spec->metadata.uid);
-
-                        if (cgroup_has_file(&path, "."))
-                                record->cgroup = path;
-                }
-}
-
 static void adopt_if_orphan(Sweep *sweep, const Cri__Sandbox *sandbox, const Sightings *sightings) {
         _cleanup_(pod_record_done) PodRecord record = {};
         _cleanup_(pod_spec_unrefp) PodSpec *spec = NULL;
@@ -91,7 +81,7 @@ static void adopt_if_orphan(Sweep *sweep, const Cri__Sandbox *sandbox, const Sig
         spec = spec_for_orphan(sandbox, sightings);
         if (!spec || pod_record_init(&record, spec, sweep->context->config) < 0)
                 return;
-        find_cgroup(&record);
+        pod_record_find_cgroup(&record);
 
         pod = pod_adopt(sweep->context, &record);
         if (!pod)

@@ -14,14 +14,13 @@ static const char *const plugin_names[] = {
         [VOLUME_SECRET] = "secret",       [VOLUME_DOWNWARD_API] = "downward-api",
         [VOLUME_PROJECTED] = "projected", [VOLUME_UNSUPPORTED] = "unsupported",
 };
-#define PLUGIN_DIR_FORMAT "%s/volumes/kubernetes.io~%s"
 
 char *volume_host_path(Arena *arena, const PodRecord *record, const Volume *volume) {
         if (volume->type == VOLUME_HOST_PATH)
                 return arena_strdup(arena, volume->host_path);
 
-        return arena_printf(arena, PLUGIN_DIR_FORMAT "/%s", record->directory, plugin_names[volume->type],
-                            volume->name);
+        return arena_printf(arena, "%s/volumes/kubernetes.io~%s/%s", record->directory,
+                            plugin_names[volume->type], volume->name);
 }
 
 static int mount_tmpfs(const char *path, int64_t bytes, bool holds_secrets) {
@@ -131,32 +130,40 @@ int volumes_prepare(const PodRecord *record, const int64_t *memory_bytes, Error 
         return r;
 }
 
-static int unmount_plugin(const PodRecord *record, const char *plugin, Error *error) {
+/* Unmounts what is exactly this many levels down. Only agents make those levels, so none is a symbolic link.
+ */
+static int unmount_below(const char *path, unsigned levels, Error *error) {
         _cleanup_(names_done) Names names = {};
-        char path[PATH_MAX];
         int r;
 
-        r = TEXT_FORMAT(path, PLUGIN_DIR_FORMAT, record->directory, plugin) ?: directory_list(path, &names);
-        if (r < 0)
-                return error_set(error, r, "cannot list %s: %m", path);
-
-        FOREACH_ITEM(name, names) {
-                (void) TEXT_FORMAT(path, PLUGIN_DIR_FORMAT "/%s", record->directory, plugin, *name);
+        if (levels == 0) {
                 while (path_is_mount_point(path))
                         if (umount2(path, MNT_DETACH | UMOUNT_NOFOLLOW) < 0)
                                 return error_set(error, -errno, "cannot unmount %s: %m", path);
+                return 0;
         }
-        return 0;
+
+        r = directory_list(path, &names);
+        if (r < 0)
+                return error_set(error, r, "cannot list %s: %m", path);
+
+        for (size_t i = 0; i < names.count && r >= 0; i++) {
+                _cleanup_free_ char *below = text_printf("%s/%s", path, names.items[i]);
+
+                r = below ? unmount_below(below, levels - 1, error) : error_set(error, -ENOMEM, "%m");
+        }
+        return r;
 }
 
-/* Goes by what is on disk, because the spec of a pod that was found in the runtime lists no volumes. */
+/* Goes by what is on disk, because a pod that the kubelet started may have mounts that its spec here lacks.
+ */
 int volumes_unmount(const PodRecord *record, Error *error) {
-        int r = 0;
+        _cleanup_free_ char *subpaths = text_printf("%s/volume-subpaths", record->directory),
+                            *volumes = text_printf("%s/volumes", record->directory);
 
-        for (size_t i = 0; i < ELEMENTSOF(plugin_names) && r >= 0; i++)
-                if (plugin_names[i])
-                        r = unmount_plugin(record, plugin_names[i], error);
-        return r;
+        if (!subpaths || !volumes)
+                return error_set(error, -ENOMEM, "%m");
+        return unmount_below(subpaths, 3, error) ?: unmount_below(volumes, 2, error);
 }
 
 int volumes_remove(const PodRecord *record, Error *error) {

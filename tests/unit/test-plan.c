@@ -82,6 +82,7 @@ static void change_pod(Scene *scene, PodState *pod, const char *word) {
         WORD("new-content", pod->content_stale = true);
         WORD("full-disk", pod->content_retry.until = NOW + 8 * SEC);
         WORD("preempted", pod->verdict = VERDICT_PREEMPTED);
+        WORD("unsaved", pod->record_stale = true);
         WORD("stopping", pod->stop_deadline = NOW + 30 * SEC);
         WORD("discarding", pod->discarding = true);
         WORD("refused", pod->verdict = VERDICT_REFUSED);
@@ -132,11 +133,11 @@ static void scene_init(Scene *scene, const char *text) {
 
 static void expect_step(const Case *c) {
         static const char *const names[ACTION_COUNT] = {
-                "wait",          "observe",         "prepare files", "apply cgroup",    "write content",
-                "run sandbox",   "refresh sandbox", "stop sandbox",  "remove leftover", "unmount",
-                "remove cgroup", "remove volumes",  "remove files",  "fetch",           "create",
-                "start",         "refresh",         "stop",          "begin stopping",  "discard",
-                "revive",        "forget",
+                "wait",          "observe",       "save record",     "prepare files", "apply cgroup",
+                "write content", "run sandbox",   "refresh sandbox", "stop sandbox",  "remove leftover",
+                "unmount",       "remove cgroup", "remove volumes",  "remove files",  "fetch",
+                "create",        "start",         "refresh",         "stop",          "begin stopping",
+                "discard",       "revive",        "forget",
         };
         _cleanup_(scene_done) Scene scene;
         char text[64];
@@ -432,6 +433,11 @@ static void test_pods_of_a_cluster(void **state) {
                 { "terminating " CLEARED "a:failed", "wait" },
                 { "terminating deleted " CLEARED "a:failed", "discard" },
                 { "evicted " CLEARED "a:failed", "discard" },
+                { "evicted on-hold " CLEARED "a:failed", "wait" },
+                { "preempted unsaved no-runtime a:running", "save record" },
+                { "new-content no-runtime a:running", "write content" },
+                { "new-content terminating stopping a:running+busy", "write content" },
+                { "new-content terminating " STOPPED "a:failed", "remove cgroup" },
                 { "evicted assigned " CLEARED "a:failed", "wait" },
         };
 
@@ -459,6 +465,25 @@ static void test_when_a_pod_has_stopped(void **state) {
         }
 }
 
+static void test_runs_that_only_the_server_remembers(void **state) {
+        static const Case cases[] = {
+                { "never no-sandbox i a", "Failed" },
+                { "never i a", "Failed" },
+                { "never i a:running", "Running" },
+                { "never no-sandbox i a:ok", "Succeeded" },
+        };
+        ShownRun shown[] = { { .name = "i", .exit_code = { true, 0 } }, { .name = "a", .attempt = 3 } };
+
+        FOREACH_ITEM(c, CASES(cases)) {
+                _cleanup_(scene_done) Scene scene;
+
+                scene_init(&scene, c->scene);
+                pod_state_recall(&scene.pod, &(ShownRuns){ shown, ELEMENTSOF(shown) }, REALTIME);
+                expect_text(c->scene, phase_names[pod_phase(&scene.pod)], c->expected);
+                expect_int(c->scene, container_succeeded(&scene.pod.containers.items[0]), true);
+        }
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(test_phase),
@@ -470,6 +495,7 @@ int main(void) {
                 cmocka_unit_test(test_eviction),
                 cmocka_unit_test(test_pods_of_a_cluster),
                 cmocka_unit_test(test_when_a_pod_has_stopped),
+                cmocka_unit_test(test_runs_that_only_the_server_remembers),
                 cmocka_unit_test(test_back_off),
                 cmocka_unit_test(test_stop_seconds),
                 cmocka_unit_test(test_a_sandbox_that_keeps_dying_is_replaced_ever_more_slowly),

@@ -19,7 +19,7 @@ static const char version_1[] =
         "\"overhead\":{\"memory\":\"120Mi\"},\"priority\":5}}}";
 
 static const char version_1_assigned[] =
-        "{\"version\":1,\"assigned\":true,\"startTime\":\"2023-11-14T22:13:20Z\","
+        "{\"version\":1,\"assigned\":true,\"preemptedAt\":\"2023-11-14T22:13:21Z\",\"startTime\":\"2023-11-14T22:13:20Z\","
         "\"cgroup\":\"/kubepods/burstable/podab-12\","
         "\"directory\":\"/var/lib/kubelet/pods/ab-12\",\"logDirectory\":\"/var/log/pods/shop_web_ab-12\","
         "\"pod\":{\"apiVersion\":\"v1\",\"kind\":\"Pod\","
