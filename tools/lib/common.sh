@@ -3,6 +3,8 @@
 # What the scripts in tools/ share: paths, messages, package installation and the build.
 
 top=$(readlink -f "$(dirname "${BASH_SOURCE[0]}")/../..")
+# shellcheck disable=SC2034 # for the scripts that include this
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/keelet
 
 # To build keelet and to run its guest.
 # shellcheck disable=SC2034 # for the scripts that include this
