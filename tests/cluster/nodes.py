@@ -1,0 +1,177 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The two guests. The agent serves neither logs nor exec, so containers are read from their node."""
+import json
+import shlex
+
+import kube
+from host import AGENT, CLUSTER, TOP, cluster, run, succeeds, wait_for
+
+CONFIG = "/etc/keelet/cluster.yaml"
+KUBECONFIG = "/etc/kubernetes/kubelet.conf"
+MANIFESTS = "/etc/kubernetes/manifests"
+TASKS = "/run/containerd/io.containerd.runtime.v2.task/k8s.io"
+ADDRESS = "10.0.2.15"
+MIB = 1 << 20
+
+SETTINGS = {
+    "apiVersion": "kubelet.config.k8s.io/v1beta1",
+    "kind": "KubeletConfiguration",
+    "clusterDNS": ["10.96.0.10"],
+    "clusterDomain": "cluster.test",
+    "resolvConf": "/etc/keelet/resolv.conf",
+    "maxPods": 40,
+    "systemReserved": {"memory": "400Mi"},
+    "evictionHard": {"memory.available": "200Mi"},
+    "evictionPressureTransitionPeriod": "15s",
+}
+if AGENT == "kubelet":
+    # It refreshes volumes only this often.
+    SETTINGS["syncFrequency"] = "10s"
+
+
+class Node:
+    def __init__(self, name, hostname, proof, flags, **settings):
+        self.name = name
+        self.hostname = hostname
+        self.proof = proof
+        self.flags = flags
+        self.settings = SETTINGS | settings
+        self.environment = {"KEELET_GUEST": f"{CLUSTER}-{name}"}
+
+    def guest(self, *argv, **options):
+        return run(TOP / "tools/guest", *argv, **options, **self.environment)
+
+    def boot(self, build):
+        if not succeeds(TOP / "tools/guest", "status", **self.environment):
+            self.guest("up", timeout=600, KEELET_GUEST_CPUS="1", KEELET_GUEST_MEMORY="1024",
+                       KEELET_GUEST_HOSTNAME=self.hostname)
+        if AGENT == "keelet":
+            self.guest("install", build, timeout=600)
+
+    def join(self):
+        self.run(f"mkdir -p /etc/keelet && rm -f {MANIFESTS}/*")
+        self.write(SETTINGS["resolvConf"], "nameserver 192.0.2.53\nsearch host.test\n")
+        self.write_config()
+        cluster("join", self.name, self.proof, f"--config={CONFIG}", *self.flags, **self.environment)
+
+    def run(self, script, **options):
+        return self.guest("run", script, **options)
+
+    def write(self, path, text):
+        self.run(f"cat >/etc/.new && mv /etc/.new {path}", stdin=text)
+
+    def write_config(self, **settings):
+        self.write(CONFIG, json.dumps(self.settings | settings))
+
+    def systemctl(self, verb):
+        self.run(f"systemctl {verb} {AGENT}")
+
+    def invocation(self):
+        """Names this run of the agent."""
+        return self.run(f"systemctl show --value --property=InvocationID {AGENT}").strip()
+
+    def journal(self, *flags):
+        return self.run(f"journalctl --quiet --all --output=short-precise --unit={AGENT} {shlex.join(flags)}")
+
+    def keelctl(self, *argv):
+        return json.loads(self.run(f"keelctl {shlex.join(argv)} -o json"))
+
+    # In the API.
+
+    def get(self):
+        return kube.get("node", self.name)
+
+    def condition(self, kind):
+        return kube.conditions(self.get())[kind]
+
+    def lease(self):
+        return kube.get("--namespace=kube-node-lease", "lease", self.name)
+
+    def wait_lease_renewed(self):
+        before = self.lease()["spec"]["renewTime"]
+        wait_for(f"{self.name} to renew its lease", lambda: self.lease()["spec"]["renewTime"] > before)
+
+    def wait_schedulable(self):
+        """The control plane lifts its taints some time after the conditions have cleared."""
+        def schedulable():
+            now = self.get()
+            return kube.conditions(now)["Ready"]["status"] == "True" and \
+                all(taint["effect"] == "PreferNoSchedule" for taint in now["spec"].get("taints", []))
+        wait_for(f"{self.name} to be Ready and untainted", schedulable)
+
+    def taint(self, effect):
+        kube.kubectl("taint", "node", self.name, f"example.com/test=yes:{effect}")
+
+    def reset(self):
+        kube.kubectl("uncordon", self.name)
+        kube.kubectl("taint", "node", self.name, "example.com/test-", check=False)
+
+    # Pods, from the inside.
+
+    def add_static_pod(self, namespace, name, *containers, **spec):
+        """Returns its mirror."""
+        manifest = kube.resource("Pod", name, spec=kube.pod_spec(*containers, **spec))
+        manifest["metadata"]["namespace"] = namespace.name
+        self.write(f"{MANIFESTS}/{name}.yaml", json.dumps(manifest))
+        return kube.Pod(namespace, f"{name}-{self.name}")
+
+    def remove_static_pods(self):
+        self.run(f"rm -f {MANIFESTS}/*")
+
+    def pid(self, pod):
+        return int(self.run(f"cat {TASKS}/{pod.container_id}/init.pid"))
+
+    def is_alive(self, pid):
+        return self.run(f"test ! -d /proc/{pid} || echo yes") != ""
+
+    def exec(self, pod, script):
+        """Runs a script as root in the pod's container."""
+        return self.run(f"nsenter --target $(cat {TASKS}/{pod.container_id}/init.pid) --mount --net --uts --pid "
+                        f"--root /bin/sh -c {shlex.quote(script)}")
+
+    def log(self, pod, attempt=0):
+        """A list of lines. Needs no API server."""
+        records = self.run(f"cat /var/log/pods/{pod.namespace.name}_{pod.name}_*/main/{attempt}.log")
+        return [record.split(" ", 3)[3] for record in records.splitlines()]
+
+    def limits(self, pod, *files):
+        """Of the pod's cgroup, and of its container's."""
+        cgroup = self.run(f"find /sys/fs/cgroup/kubepods.slice -name '*{pod.container_id}.scope'").strip()
+        return [self.run(f"cd {path} && cat {' '.join(files)}").splitlines() for path in (f"{cgroup}/..", cgroup)]
+
+    def traces_of(self, uid):
+        """Everything on the node that still bears a pod's UID."""
+        trees = "/sys/fs/cgroup /var/lib/kubelet"
+        script = f"grep {uid} /proc/mounts; "
+        # The kubelet leaves the rest to a garbage collector that runs once a minute.
+        if AGENT == "keelet":
+            trees += " /var/lib/keelet /run/keelet /var/log/pods /run/systemd/transient"
+            script += f"ctr -n k8s.io containers ls -q 'labels.\"io.kubernetes.pod.uid\"=={uid}'; "
+        script += f"find {trees} -name '*{uid.replace('-', '?')}*' 2>/dev/null; true"
+        return self.run(script).splitlines()
+
+    def assert_journal_lacks(self, *secrets):
+        """In any field of any entry."""
+        journal = self.run(f"journalctl --all --output=export --unit={AGENT}")
+        assert "MESSAGE" in journal
+        assert [secret for secret in secrets if secret in journal] == []
+
+
+# Its agent is never restarted, so that its pods' tokens grow old.
+node1 = Node("node1", "node1", "certificate", ["--node-labels=example.com/disk=ssd,example.com/rack=1"],
+             registerWithTaints=[{"key": "example.com/from", "value": "file", "effect": "PreferNoSchedule"}])
+node2 = Node("node2", "not-its-node-name", "token", ["--node-labels=example.com/disk=hdd,example.com/rack=2",
+                                                     "--register-with-taints=example.com/from=flag:PreferNoSchedule"])
+NODES = [node1, node2]
+
+
+def add_hog(namespace, node):
+    """A pod that takes more memory than the node has for pods, but not so much that the kernel steps in.
+
+    It waits for SIGUSR1.
+    """
+    mib = kube.kibibytes(node.get()["status"]["allocatable"]["memory"]) // 1024 + 60
+    script = f"trap 'exec hog hold {mib}' USR1; echo armed; hog idle & wait"
+    hog = namespace.add_pod("hog", kube.container(script), on=node)
+    hog.wait("it to be armed", lambda: "armed" in node.log(hog))
+    return hog.wait_ready()
