@@ -61,7 +61,9 @@ def mounts(*names):
 
 
 def pod_spec(*containers, **spec):
-    return {"containers": list(containers) or [container()], "terminationGracePeriodSeconds": 1} | spec
+    """On the node's network unless told otherwise: under emulation, CNI is about half of what a pod costs."""
+    defaults = {"hostNetwork": True, "terminationGracePeriodSeconds": 1}
+    return {"containers": list(containers) or [container()]} | defaults | spec
 
 
 def workload(kind, name, spec, **fields):

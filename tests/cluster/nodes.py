@@ -136,8 +136,10 @@ class Node:
 
     def limits(self, pod, *files):
         """Of the pod's cgroup, and of its container's."""
-        cgroup = self.run(f"find /sys/fs/cgroup/kubepods.slice -name '*{pod.container_id}.scope'").strip()
-        return [self.run(f"cd {path} && cat {' '.join(files)}").splitlines() for path in (f"{cgroup}/..", cgroup)]
+        own = self.run(f"cut -d: -f3 /proc/{self.pid(pod)}/cgroup").strip()
+        # crun puts the container one level below its scope.
+        paths = own.partition("/cri-containerd-")[0], own
+        return [self.run(f"cd /sys/fs/cgroup{path} && cat {' '.join(files)}").splitlines() for path in paths]
 
     def traces_of(self, uid):
         """Everything on the node that still bears a pod's UID."""

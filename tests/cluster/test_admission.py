@@ -70,7 +70,7 @@ def assert_rejected(pod, reason, text):
 
 
 def test_the_node_rejects_what_does_not_fit(ns):
-    listener = container(ports=[{"containerPort": 80, "hostPort": 8080}])
+    listener = container(ports=[{"containerPort": 8080, "hostPort": 8080}])
     holder = ns.add_pod("holder", listener, on=node2)
     greedy = ns.add_pod("greedy", requesting(cpu="1500m"), on=node2)
     lost = ns.add_pod("lost", on=node2, nodeSelector={"example.com/disk": "ssd"})

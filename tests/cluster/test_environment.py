@@ -45,7 +45,8 @@ def test_variables(ns):
              variable("MEMORY", resourceFieldRef={"resource": "limits.memory"}),
              variable("REQUEST", resourceFieldRef={"resource": "requests.cpu", "divisor": "1m"}),
              variable("NO_LIMIT", resourceFieldRef={"resource": "limits.cpu", "divisor": "1m"}),
-             {"name": "EXPANDED", "value": "$(colour) $(MY_DB_SERVICE_PORT) $(absent)"}]), on=node2).wait_ready()
+             {"name": "EXPANDED", "value": "$(colour) $(MY_DB_SERVICE_PORT) $(absent)"}]),
+        on=node2, hostNetwork=False).wait_ready()
 
     found = dict(entry.split("=", 1) for entry in node2.exec(pod, "cat /proc/1/environ").split("\0") if entry)
     expected = {
@@ -113,7 +114,7 @@ def test_hosts_and_dns(ns):
     def lines(node, pod, path):
         return [line.split() for line in node.exec(pod, f"cat {path}").splitlines()]
 
-    inside = ns.add_pod("inside", on=node1, hostname="web", subdomain="shop",
+    inside = ns.add_pod("inside", on=node1, hostNetwork=False, hostname="web", subdomain="shop",
                         hostAliases=[{"ip": "192.0.2.7", "hostnames": ["one.test", "two.test"]}])
     outside = ns.add_pod("outside", on=node2, dnsPolicy="Default", dnsConfig={"searches": ["extra.test"]})
 

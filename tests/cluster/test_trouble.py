@@ -29,7 +29,7 @@ def kubeconfig():
 
 def test_restarting_the_agent_restarts_no_container(ns, static_pods):
     ns.create(resource("ConfigMap", "settings", data={"colour": "red"}))
-    kept = ns.add_pod("kept", container(volumeMounts=mounts("config")), on=node2,
+    kept = ns.add_pod("kept", container(volumeMounts=mounts("config")), on=node2, hostNetwork=False,
                       volumes=[{"name": "config", "configMap": {"name": "settings"}}])
     dropped = ns.add_pod("dropped", on=node2)
     static = node2.add_static_pod(ns, "static")

@@ -42,7 +42,7 @@ def test_jobs_complete_and_fail(ns):
 
 
 def test_a_daemon_set_lands_on_each_node_with_an_address_from_its_cidr(ns):
-    ns.create(workload("DaemonSet", "everywhere", pod_spec()))
+    ns.create(workload("DaemonSet", "everywhere", pod_spec(hostNetwork=False)))
     ns.kubectl("rollout", "status", "daemonset/everywhere", TIMEOUT)
     pods = ns.pods("everywhere")
     assert sorted(pod.node_name for pod in pods) == ["node1", "node2"]
@@ -55,7 +55,7 @@ def test_a_daemon_set_lands_on_each_node_with_an_address_from_its_cidr(ns):
 
 def test_deletion_honours_the_grace_period_and_leaves_nothing(ns):
     grace = 6
-    polite = ns.add_pod("polite", on=node1, terminationGracePeriodSeconds=10 * PATIENCE)
+    polite = ns.add_pod("polite", on=node1, hostNetwork=False, terminationGracePeriodSeconds=10 * PATIENCE)
     stubborn = ns.add_pod("stubborn", container("trap 'echo refused' TERM; hog idle & while :; do wait; done"),
                           on=node2, terminationGracePeriodSeconds=10 * PATIENCE)
     uids = {node1: polite.wait_ready().uid, node2: stubborn.wait_ready().uid}
