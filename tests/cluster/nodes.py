@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The two guests. The agent serves neither logs nor exec, so containers are read from their node."""
+import contextlib
 import json
 import shlex
 
@@ -65,6 +66,14 @@ class Node:
 
     def systemctl(self, verb):
         self.run(f"systemctl {verb} {AGENT}")
+
+    @contextlib.contextmanager
+    def agent_stopped(self):
+        self.systemctl("stop")
+        try:
+            yield
+        finally:
+            self.systemctl("start")
 
     def invocation(self):
         """Names this run of the agent."""

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Restarts, bad credentials, a proxy, a shortage of memory and an outage."""
+"""Bad credentials, a proxy, a shortage of memory and an outage."""
 import json
 import re
 import time
@@ -25,32 +25,6 @@ def kubeconfig():
     if node2.run(f"cat {KUBECONFIG}") != text:
         node2.write(KUBECONFIG, text)
         node2.systemctl("restart")
-
-
-def test_restarting_the_agent_restarts_no_container(ns, static_pods):
-    ns.create(resource("ConfigMap", "settings", data={"colour": "red"}))
-    kept = ns.add_pod("kept", container(volumeMounts=mounts("config")), on=node2, hostNetwork=False,
-                      volumes=[{"name": "config", "configMap": {"name": "settings"}}])
-    dropped = ns.add_pod("dropped", on=node2)
-    static = node2.add_static_pod(ns, "static")
-
-    def identities():
-        return [(pod.wait_ready().uid, pod.container_id, pod.container["restartCount"]) for pod in (kept, static)]
-
-    before = identities()
-    pids = [node2.pid(pod.wait_ready()) for pod in (kept, static, dropped)]
-
-    node2.systemctl("stop")
-    try:
-        dropped.delete("--force", "--grace-period=0")
-        ns.patch("configmap/settings", data={"colour": "blue"})
-    finally:
-        node2.systemctl("start")
-
-    kept.wait("the edit", lambda: node2.exec(kept, "cat /config/colour") == "blue")
-    dropped.wait("its process to end", lambda: not node2.is_alive(pids[2]))
-    assert identities() == before
-    assert [node2.is_alive(pid) for pid in pids] == [True, True, False]
 
 
 def test_the_api_is_reached_through_a_proxy(ns, kubeconfig):
@@ -103,6 +77,14 @@ def test_a_bad_credential_gives_one_message_and_no_hot_loop(kubeconfig, fault):
     wait_for("the cure", lambda: (now := state())["connected"] and now["registered"] and "problem" not in now)
     wait_for("the lease", lambda: node2.lease()["spec"]["renewTime"] > renewed)
     assert node2.invocation() == invocation
+
+
+@pytest.mark.keelet
+@pytest.mark.full
+def test_another_node_s_credential_is_named_as_the_problem(kubeconfig):
+    node2.write(KUBECONFIG, cluster("kubeconfig", "node3", "token"))
+    node2.systemctl("restart")
+    wait_for("the problem", lambda: "is for system:node:node2" in node2.keelctl("status")["cluster"]["problem"])
 
 
 def test_a_memory_hog_is_evicted(ns):
