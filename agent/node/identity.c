@@ -39,6 +39,8 @@ Identity identity_probe(void) {
 
         read_line("/etc/machine-id", identity.machine_id, sizeof(identity.machine_id));
         read_line("/sys/class/dmi/id/product_uuid", identity.system_uuid, sizeof(identity.system_uuid));
+        if (isempty(identity.system_uuid))
+                memcpy(identity.system_uuid, identity.machine_id, sizeof(identity.system_uuid));
         read_line("/proc/sys/kernel/random/boot_id", identity.boot_id, sizeof(identity.boot_id));
         read_line("/proc/sys/kernel/osrelease", identity.kernel, sizeof(identity.kernel));
         read_os_name(identity.os_name, sizeof(identity.os_name));

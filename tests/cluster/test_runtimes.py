@@ -45,13 +45,3 @@ def test_a_missing_handler_is_named_and_fails_the_pod_in_the_end(ns):
     finally:
         node2.write_config()
         node2.systemctl("reload")
-
-
-@pytest.mark.full
-def test_runsc(ns):
-    if not node2.run("command -v containerd-shim-runsc-v1", check=False):
-        pytest.skip("Debian 12's runsc comes without its containerd shim")
-    pod = add_pod_of_class(ns, {"handler": "runsc"}, container("dmesg; exec hog idle"), on=node2, hostNetwork=False)
-    pod.wait_ready().wait("gVisor's boot messages", lambda: "Starting gVisor" in "".join(node2.log(pod)))
-    pod.delete()
-    pod.wait_gone()

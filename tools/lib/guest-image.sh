@@ -5,7 +5,7 @@
 guest_packages=(
         systemd systemd-sysv udev dbus kmod initramfs-tools linux-image-cloud-amd64 openssh-server
         iproute2 iptables procps curl jq python3-pytest busybox-static
-        containerd runc crun runsc containernetworking-plugins docker-registry
+        containerd runc crun containernetworking-plugins docker-registry
         libbpf1 libcurl3-gnutls libjansson4 libmicrohttpd12 libnghttp2-14 libnl-route-3-200
         libprotobuf-c1 libyaml-0-2
 )
