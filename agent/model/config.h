@@ -37,7 +37,6 @@ typedef struct Config {
         const char *socket_group;
 
         const char *kubeconfig; /* NULL for a node without a cluster */
-        bool register_node;
         StringMap node_labels;
         TaintList taints;
         int64_t max_pods, lease_seconds;
@@ -45,9 +44,9 @@ typedef struct Config {
         StringList cluster_dns;
         const char *cluster_domain, *resolv_conf; /* either may be NULL */
 
-        CgroupDriver cgroup_driver; /* used when the runtime does not say */
         ResourceList kube_reserved, system_reserved;
-        bool enforce_allocatable, cpu_quota, single_process_oom_kill;
+        CgroupDriver cgroup_driver; /* used when the runtime does not say */
+        bool register_node, enforce_allocatable, cpu_quota, single_process_oom_kill;
         int64_t pod_pids_limit;
 
         Threshold memory_threshold;

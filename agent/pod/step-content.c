@@ -43,8 +43,8 @@ Supplies pod_supplies(Arena *arena, const Pod *pod) {
                 .pod_ip = pod_ip(pod),
                 .allocatable = node_allocatable_resources(arena, context->config, context->machine),
                 .services = cluster ? &cluster->services : NULL,
-                .find_object = assignment ? cluster->find_object : NULL,
-                .find_token = assignment ? cluster->find_token : NULL,
+                .find_object = cluster && assignment ? cluster->find_object : NULL,
+                .find_token = cluster && assignment ? cluster->find_token : NULL,
                 .userdata = assignment,
         };
 }
