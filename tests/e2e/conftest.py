@@ -15,6 +15,7 @@ def pytest_configure(config):
     if not Path("/opt/images/workload.tar").exists():
         pytest.exit("These tests take over the machine that they run on. Run them with tools/test.", 2)
     config.addinivalue_line("markers", "smoke: also runs on the newer kernels")
+    config.addinivalue_line("markers", "full: runs only with --full, which keeps the rest within half an hour")
     config.addinivalue_line("markers", "cgroup_v1: runs only in a guest that was booted with cgroup v1")
 
 
@@ -71,7 +72,7 @@ def switch_driver(keelet):
     set_runtime_driver("systemd")
 
 
-@pytest.fixture(params=["systemd", "cgroupfs"])
+@pytest.fixture(params=["systemd", pytest.param("cgroupfs", marks=pytest.mark.full)])
 def driver(request, switch_driver):
     switch_driver(request.param)
     return request.param

@@ -20,7 +20,6 @@ def wait_for_adoption(*pods):
         pod.wait_ready()
 
 
-@pytest.mark.smoke
 def test_a_killed_agent_adopts_its_pods_and_removal_leaves_nothing():
     deep = "cd /d; for i in $$(seq 200); do mkdir level; cd level; done; ln -s /etc /d/link; echo end; sleep 9999"
     volumes = [{"name": "d"}, {"name": "m", "emptyDir": {"medium": "Memory"}}]
@@ -46,6 +45,7 @@ def test_a_killed_agent_adopts_its_pods_and_removal_leaves_nothing():
     assert web.pids() == before[web]
 
 
+@pytest.mark.full
 def test_what_changes_while_it_is_stopped_is_caught_up_with():
     kept, dropped, ended = add_example("web"), add_pod("dropped"), add_pod("ended", restartPolicy="Never")
     wait_for_adoption(kept, dropped, ended)
@@ -64,6 +64,7 @@ def test_what_changes_while_it_is_stopped_is_caught_up_with():
     assert read(kept.cgroup, "memory.max") == str(320 * MIB)
 
 
+@pytest.mark.full
 def test_a_restart_lets_containers_that_are_starting_finish():
     pods = [add_pod(f"once-{i}", restartPolicy="Never", hostNetwork=True) for i in range(3)]
     node.wait_for("a start to be under way", lambda: any("containerID" in pod.container() for pod in pods))
@@ -75,6 +76,7 @@ def test_a_restart_lets_containers_that_are_starting_finish():
         assert (pod.status["phase"], pod.container()["restartCount"]) == ("Running", 0)
 
 
+@pytest.mark.full
 def test_lost_and_damaged_records_cost_no_pod_and_leave_no_orphan(tmp_path):
     kept = add_pod("kept")
     script = "trap 'touch /t/graceful; exit' TERM; echo up; while true; do sleep 1; done"
@@ -100,6 +102,7 @@ def test_lost_and_damaged_records_cost_no_pod_and_leave_no_orphan(tmp_path):
     (RECORDS / f"{kept_uid}.json.damaged").unlink()
 
 
+@pytest.mark.full
 def test_reload_applies_a_good_configuration_and_survives_a_bad_one(tmp_path):
     pod = add_pod("steady").wait_ready()
     pids, agent = pod.pids(), node.unit_property("MainPID")
@@ -143,7 +146,8 @@ def test_flags(tmp_path):
     pod = node.Pod("flagged-edge-7").wait_ready()
     assert pod.status["hostIP"] == "10.88.0.1"
     assert (tmp_path / "root/pods" / pod.uid / "volumes").is_dir()
-    assert "--kubeconfig: keelet cannot join a cluster yet" in node.keelctl("status")
+    # The kubeconfig is missing, which keeps no static pod from running.
+    assert "/etc/kubernetes/kubelet.conf" in node.status()["cluster"]["problem"]
     (tmp_path / "pod.json").unlink()
 
 

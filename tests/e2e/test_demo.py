@@ -2,9 +2,12 @@
 """The guest's half of tools/demo, which fails by itself if what it shows is not so."""
 import subprocess
 
+import pytest
+
 import node
 
 
+@pytest.mark.full
 def test_the_walk_through_shows_the_main_job():
     node.run("systemctl", "stop", "keelet")
     shown = subprocess.run(["/root/demo-walk.sh"], text=True, stdout=subprocess.PIPE, check=True).stdout

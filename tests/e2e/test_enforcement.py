@@ -47,6 +47,7 @@ def test_pod_cgroup_is_containers_plus_overhead(driver):
     assert node.traces_of(uid) == []
 
 
+@pytest.mark.full
 def test_tree_levels_pids_and_huge_pages(driver):
     node.configure(systemReserved={"memory": "300Mi", "cpu": "500m"}, kubeReserved={"memory": "100Mi"},
                    podPidsLimit=77)
@@ -115,6 +116,7 @@ def test_a_running_pod_moves_when_the_runtime_changes_driver(switch_driver):
     assert not old_cgroup.exists()
 
 
+@pytest.mark.full
 def test_limits_and_eviction_return_after_the_tree_is_stopped():
     node.configure(systemReserved={"memory": "300Mi"})
     pod = add_pod("uprooted", container(resources={"limits": {"memory": "64Mi"}})).wait_ready()

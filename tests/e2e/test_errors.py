@@ -59,6 +59,7 @@ def test_unknown_classes_until_the_policy_defines_them():
     pod.wait_ready()
 
 
+@pytest.mark.full
 def test_a_handler_that_the_runtime_lacks():
     node.add_runtime_class("kata", "kata-fc")
     pod = add_pod("virtual", runtimeClassName="kata")
@@ -93,6 +94,7 @@ def test_pods_that_cannot_start():
     assert "livenessProbe: keelet does not honour this field yet" in node.keelctl("describe", "pod", "probed")
 
 
+@pytest.mark.full
 def test_a_stopped_runtime(bystander):
     leaving = add_pod("leaving").wait_ready()
     uid = leaving.uid
@@ -110,6 +112,7 @@ def test_a_stopped_runtime(bystander):
     node.wait_for("the removal", lambda: node.traces_of(uid) == [])
 
 
+@pytest.mark.full
 def test_a_frozen_runtime():
     containerd = int(node.unit_property("MainPID", "containerd"))
     os.kill(containerd, signal.SIGSTOP)
@@ -121,6 +124,7 @@ def test_a_frozen_runtime():
     waiting.wait_ready()
 
 
+@pytest.mark.full
 def test_a_missing_network_holds_back_only_pods_that_need_one():
     network = Path("/etc/cni/net.d/10-guest.conflist")
     hidden = network.rename("/etc/cni/hidden")

@@ -64,7 +64,7 @@ def test_the_low_priority_grower_goes(driver, sensor, rate):
     assert entry["KEELET_POD"] == "batch-node1"
 
 
-@pytest.mark.smoke
+@pytest.mark.full
 def test_without_reservations_the_node_runs_short_and_a_deaf_victim_is_killed():
     db = filled(add_example("db"))
     pids = db.pids()
@@ -102,6 +102,7 @@ def test_growth_that_stops_short_and_page_cache_evict_nobody():
     assert (backup.status["phase"], loader.status["phase"], evictions()) == ("Succeeded", "Running", before)
 
 
+@pytest.mark.full
 def test_rank_counts_overhead_and_names_the_deciding_key():
     pods = [
         hog("covered", "hold", 100, request="20Mi", runtimeClassName="sandboxed"),
@@ -121,6 +122,7 @@ def test_rank_counts_overhead_and_names_the_deciding_key():
     assert "over-low-node1 goes next, because its priority is lower." in node.keelctl("rank")
 
 
+@pytest.mark.full
 def test_a_memory_volume_is_freed_and_only_its_pod_goes():
     node.configure(**RESERVED)
     db = filled(add_example("db"))
@@ -134,6 +136,7 @@ def test_a_memory_volume_is_freed_and_only_its_pod_goes():
     assert (db.pids(), evictions()) == (pids, before + 1)
 
 
+@pytest.mark.full
 def test_eviction_needs_no_runtime_survives_a_crash_and_ends_when_pressure_clears(tmp_path):
     node.configure(**RESERVED)
     db = filled(add_example("db"))
@@ -161,6 +164,7 @@ def test_eviction_needs_no_runtime_survives_a_crash_and_ends_when_pressure_clear
     assert db.pids() == pids
 
 
+@pytest.mark.full
 def test_the_fallback_takes_over_when_the_kernel_refuses_bpf():
     drop_ins = Path("/run/systemd/system/keelet.service.d")
     drop_ins.mkdir()

@@ -6,6 +6,8 @@ import socket
 import subprocess
 from pathlib import Path
 
+import pytest
+
 import node
 from node import IMAGE, add_pod, container
 
@@ -51,6 +53,7 @@ def test_command_environment_and_volumes(tmp_path):
     assert Path(f"/var/lib/kubelet/pods/{pod.uid}/volumes/kubernetes.io~empty-dir/scratch/f").exists()
 
 
+@pytest.mark.full
 def test_pod_network_host_network_and_host_port():
     def server(port, **mapping):
         return container(command=["nc", "-ll", "-p", str(port), "-e", "echo", "hello"],
@@ -150,6 +153,7 @@ def test_restart_policies(tmp_path):
     assert retry.wait_phase("Succeeded").container()["restartCount"] == 1
 
 
+@pytest.mark.full
 def test_a_dead_sandbox_is_replaced_and_init_runs_again():
     pod = add_pod("phoenix", initContainers=[container("init", "true")]).wait_ready()
     [pause] = pod.pids() - {pod.pid()}
@@ -161,6 +165,7 @@ def test_a_dead_sandbox_is_replaced_and_init_runs_again():
     assert len(pod.pids()) == 2
 
 
+@pytest.mark.full
 def test_pull_policies():
     remote = "127.0.0.1:5000/team/app"
     ctr = ["ctr", "-n", "k8s.io", "images"]
