@@ -143,8 +143,8 @@ static void go_down(Api *api, const Diagnosis *diagnosis) {
 
         (void) text_replace(&api->problem, diagnosis->error.message);
         if (outage_note(&api->outage, diagnosis->cause, now, timing->settled))
-                log_warning("The API server cannot be used, and keelet will keep trying: %s.",
-                            diagnosis->error.message);
+                log_warning("The API server cannot be used, and keelet will keep trying: %s%s",
+                            diagnosis->error.message, endswith(diagnosis->error.message, ".") ? "" : ".");
 
         timer_set(&api->probe.timer,
                   backoff_extend_jittered(&api->backoff, timing->retry_first,
