@@ -3,6 +3,8 @@
 import base64
 import json
 
+import pytest
+
 from host import wait_for
 from kube import IMAGE, container, mounts, resource
 from nodes import ADDRESS, MIB, node1, node2
@@ -130,6 +132,7 @@ def test_hosts_and_dns(ns):
         ["nameserver", "192.0.2.53"], ["search", "host.test", "extra.test"]]
 
 
+@pytest.mark.full
 def test_a_pull_secret(ns, request):
     registry = "127.0.0.1:5001"
     image = f"{registry}/{ns.name}/private:1"

@@ -37,6 +37,7 @@ def test_restarting_the_agent_restarts_no_container(ns, static_pods):
 
 
 @pytest.mark.keelet
+@pytest.mark.full
 def test_without_records_it_goes_by_the_server(ns):
     """As when it takes over from the kubelet."""
     kube.kubectl("label", "node", node2.name, "example.com/was=yes", "--overwrite")

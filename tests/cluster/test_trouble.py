@@ -27,6 +27,7 @@ def kubeconfig():
         node2.systemctl("restart")
 
 
+@pytest.mark.full
 def test_the_api_is_reached_through_a_proxy(ns, kubeconfig):
     server, port = re.search(r"server: https://127.0.0.1:(\d+)", kubeconfig).group(0, 1)
     # The guest cannot resolve this name, so there is no way around the proxy.
@@ -87,6 +88,7 @@ def test_another_node_s_credential_is_named_as_the_problem(kubeconfig):
     wait_for("the problem", lambda: "is for system:node:node2" in node2.keelctl("status")["cluster"]["problem"])
 
 
+@pytest.mark.full
 def test_a_memory_hog_is_evicted(ns):
     modest = ns.add_pod("modest", requesting(memory="32Mi"), on=node2)
     hog = add_hog(ns, node2)

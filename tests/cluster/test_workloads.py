@@ -82,6 +82,7 @@ def test_deletion_honours_the_grace_period_and_leaves_nothing(ns):
         assert event["involvedObject"].items() >= {"uid": uids[node1], "fieldPath": "spec.containers{main}"}.items()
 
 
+@pytest.mark.full
 def test_a_second_deletion_shortens_the_grace_period(ns):
     pod = ns.add_pod("stubborn", container("trap 'echo refused' TERM; hog idle & while :; do wait; done"),
                      on=node1, terminationGracePeriodSeconds=10 * PATIENCE).wait_ready()
@@ -94,6 +95,7 @@ def test_a_second_deletion_shortens_the_grace_period(ns):
     assert not node1.is_alive(pid)
 
 
+@pytest.mark.full
 def test_a_crashing_container_backs_off(ns):
     pod = ns.add_pod("crasher", container("exit 7"), on=node1)
     assert pod.wait_event("BackOff", "Back-off restarting failed container main")["type"] == "Warning"
