@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "base/text.h"
 
+#include <arpa/inet.h>
 #include <ctype.h>
 #include <gnutls/crypto.h>
 
@@ -49,6 +50,12 @@ int text_replace(char **text, const char *value) {
         free(*text);
         *text = copy;
         return value && !copy ? -ENOMEM : 0;
+}
+
+bool text_is_ip_address(const char *text) {
+        struct in6_addr address;
+
+        return inet_pton(AF_INET, text, &address) == 1 || inet_pton(AF_INET6, text, &address) == 1;
 }
 
 int text_to_int64(const char *text, int64_t *ret) {

@@ -48,6 +48,9 @@ int text_replace(char **text, const char *value);
 /* A whole decimal number with nothing around it. */
 int text_to_int64(const char *text, int64_t *ret);
 
+/* One IPv4 or IPv6 address, strictly written. */
+bool text_is_ip_address(const char *text);
+
 /* A copy that is safe for terminals and JSON: control characters, direction overrides and invalid
  * UTF-8 become \xNN. */
 char *text_printable(const char *text);

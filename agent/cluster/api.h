@@ -41,11 +41,9 @@ typedef struct ApiRequest {
 
 enum {
         API_INTERRUPTED = 0, /* no answer, or the client went down; the server may have acted all the same */
-        API_FORBIDDEN = 403,
         API_NOT_FOUND = 404,
         API_CONFLICT = 409,
         API_GONE = 410,
-        API_INVALID = 422,
 };
 
 typedef struct ApiReply {

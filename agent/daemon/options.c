@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "daemon/options.h"
 
-#include <arpa/inet.h>
 #include <getopt.h>
 
 #include "base/log.h"
@@ -58,7 +57,6 @@ static int check_lists(const Options *options) {
 static int check_values(Options *options) {
         static const Flag paths[] = { FLAG_POD_MANIFEST_PATH, FLAG_ROOT_DIR, FLAG_KUBECONFIG };
         const char *endpoint = options->values[FLAG_RUNTIME_ENDPOINT], *ip = options->values[FLAG_NODE_IP];
-        struct in6_addr address;
         int64_t verbosity;
 
         for (size_t i = 0; i < ELEMENTSOF(paths); i++)
@@ -70,7 +68,7 @@ static int check_values(Options *options) {
                         -EINVAL,
                         "--container-runtime-endpoint: \"%s\" is not a local socket; give unix:///PATH.",
                         endpoint);
-        if (!isempty(ip) && inet_pton(AF_INET, ip, &address) != 1 && inet_pton(AF_INET6, ip, &address) != 1)
+        if (!isempty(ip) && !text_is_ip_address(ip))
                 return log_error_errno(-EINVAL, "--node-ip: \"%s\" is not one IP address.", ip);
         if (text_to_int64(options->values[FLAG_VERBOSITY] ?: "0", &verbosity) < 0)
                 return log_error_errno(-EINVAL, "--v: \"%s\" is not a number.",

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "model/config.h"
 
-#include <arpa/inet.h>
-
 #include "base/text.h"
 #include "model/metadata.h"
 
@@ -45,10 +43,9 @@ static void parse_endpoint(Decoder *decoder, const Field *field, const json_t *v
 
 static void parse_address(Decoder *decoder, const Field *field, const json_t *value, void *target) {
         const char **text = target;
-        struct in6_addr address;
 
         parse_text(decoder, field, value, text);
-        if (*text && inet_pton(AF_INET, *text, &address) != 1 && inet_pton(AF_INET6, *text, &address) != 1)
+        if (*text && !text_is_ip_address(*text))
                 decoder_error(decoder, "\"%s\" is not an IP address", *text);
 }
 

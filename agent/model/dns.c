@@ -32,7 +32,6 @@ const Field dns_config_fields[] = {
 /* The API server allows leading zeros in these fields, and inet_pton() does not. */
 static bool is_ip_address(const char *text) {
         char plain[INET6_ADDRSTRLEN] = "";
-        struct in6_addr address;
         size_t n = 0;
 
         for (const char *p = text; *p; p++) {
@@ -44,7 +43,7 @@ static bool is_ip_address(const char *text) {
                         return false;
                 plain[n++] = *p;
         }
-        return inet_pton(AF_INET, plain, &address) == 1 || inet_pton(AF_INET6, plain, &address) == 1;
+        return text_is_ip_address(plain);
 }
 
 static void validate_ip_address(const char *text, const char *path, Problems *problems) {

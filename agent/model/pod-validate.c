@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The rules that span fields, other than those for resources and content. */
-#include <arpa/inet.h>
 
 #include "base/text.h"
 #include "model/pod-internal.h"
@@ -76,7 +75,6 @@ static void validate_ports(const PodSpec *spec, const ContainerSpec *container, 
                            Problems *problems) {
         FOREACH_ITEM(port, container->ports) {
                 FieldPath path = field_path("%s.ports[%td]", owner, port - container->ports.items);
-                struct in6_addr address;
 
                 if (port->container_port == 0)
                         problem_error(problems, AT("%s.containerPort", path.text), "required");
@@ -86,8 +84,7 @@ static void validate_ports(const PodSpec *spec, const ContainerSpec *container, 
                 else if (port->host_port > 0 && host_port_is_taken(spec, container, port))
                         problem_error(problems, AT("%s.hostPort", path.text),
                                       "the pod uses this host port twice; change one");
-                if (port->host_ip && inet_pton(AF_INET, port->host_ip, &address) != 1 &&
-                    inet_pton(AF_INET6, port->host_ip, &address) != 1)
+                if (port->host_ip && !text_is_ip_address(port->host_ip))
                         problem_error(problems, AT("%s.hostIP", path.text), "\"%s\" is not an IP address",
                                       port->host_ip);
         }
