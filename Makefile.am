@@ -112,6 +112,8 @@ libagent_a_SOURCES = \
 	agent/model/downward.h \
 	agent/model/environment.c \
 	agent/model/environment.h \
+	agent/model/eviction-config.c \
+	agent/model/eviction-config.h \
 	agent/model/label-file.c \
 	agent/model/label-file.h \
 	agent/model/local-policy.c \
@@ -199,10 +201,18 @@ libagent_a_SOURCES = \
 	agent/pod/volumes.h \
 	agent/policy/admission.c \
 	agent/policy/admission.h \
+	agent/policy/decision-record.c \
+	agent/policy/decision-record.h \
+	agent/policy/decision-story.c \
+	agent/policy/decision-story.h \
+	agent/policy/decision.c \
+	agent/policy/decision.h \
 	agent/policy/explain.c \
 	agent/policy/explain.h \
 	agent/policy/fit.c \
 	agent/policy/fit.h \
+	agent/policy/growth.c \
+	agent/policy/growth.h \
 	agent/policy/match.c \
 	agent/policy/match.h \
 	agent/policy/names.c \
@@ -217,18 +227,28 @@ libagent_a_SOURCES = \
 	agent/policy/shortage.h \
 	agent/policy/sizing.c \
 	agent/policy/sizing.h \
+	agent/policy/strain.c \
+	agent/policy/strain.h \
 	agent/pressure/eviction.c \
 	agent/pressure/eviction.h \
 	agent/pressure/evictor-internal.h \
+	agent/pressure/evictor-measure.c \
+	agent/pressure/evictor-table.c \
 	agent/pressure/evictor-thread.c \
 	agent/pressure/evictor.c \
 	agent/pressure/evictor.h \
+	agent/pressure/history.c \
+	agent/pressure/history.h \
 	agent/pressure/meter.c \
 	agent/pressure/meter.h \
+	agent/pressure/oom-score.c \
+	agent/pressure/oom-score.h \
 	agent/pressure/sensor-bpf.c \
 	agent/pressure/sensor-bpf.h \
 	agent/pressure/sensor.c \
 	agent/pressure/sensor.h \
+	agent/pressure/tracker.c \
+	agent/pressure/tracker.h \
 	agent/runtime/cri.c \
 	agent/runtime/cri.h \
 	agent/runtime/grpc.c \
@@ -243,6 +263,8 @@ libagent_a_SOURCES = \
 	agent/server/log-format.h \
 	agent/server/log-route.c \
 	agent/server/log-route.h \
+	agent/server/memory-routes.c \
+	agent/server/memory-routes.h \
 	agent/server/reports.c \
 	agent/server/reports.h \
 	agent/source/config-file.c \
@@ -264,6 +286,8 @@ bin_PROGRAMS = keelctl
 keelctl_SOURCES = \
 	tools/keelctl/client.c \
 	tools/keelctl/client.h \
+	tools/keelctl/decision.c \
+	tools/keelctl/decision.h \
 	tools/keelctl/describe.c \
 	tools/keelctl/explanation.c \
 	tools/keelctl/explanation.h \
@@ -277,7 +301,9 @@ keelctl_SOURCES = \
 	tools/keelctl/pod-summary.c \
 	tools/keelctl/pod-summary.h \
 	tools/keelctl/rank.c \
-	tools/keelctl/status.c
+	tools/keelctl/replay.c \
+	tools/keelctl/status.c \
+	tools/keelctl/why.c
 
 # Generated code
 

@@ -17,8 +17,18 @@ struct cgroup_subsys_state {
 };
 
 struct cgroup {
+        struct cgroup_subsys_state self;
         struct kernfs_node *kn;
         struct cgroup_subsys_state *subsys[1];
+};
+
+struct css_set {
+        struct cgroup *dfl_cgrp;
+};
+
+struct task_struct {
+        struct css_set *cgroups;
+        unsigned in_memstall : 1;
 };
 
 struct page_counter {
@@ -30,8 +40,23 @@ struct mem_cgroup {
         struct page_counter memory;
 };
 
+struct folio {
+        struct address_space *mapping;
+        unsigned long index;
+        unsigned long memcg_data;
+};
+
+struct oom_control {
+        struct mem_cgroup *memcg;
+        struct task_struct *chosen;
+        unsigned long totalpages;
+};
+
 #pragma clang attribute pop
 
 enum cgroup_subsys_id {
         memory_cgrp_id,
 };
+
+/* The low bits of memcg_data are flags. */
+#define MEMCG_DATA_FLAGS 7UL

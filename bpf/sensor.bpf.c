@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Stands in for the usage threshold that cgroup v2 lacks: wakes the agent when a budget of charges is spent.
- */
+/* Stands in for the usage threshold that cgroup v2 lacks, by waking the agent when a budget of charges is
+ * spent, and books reclaim, stalls, refaults and OOM kills to a pod and a cause. The hooks run when
+ * allocation is failing, so every map is preallocated. The loader sets the sizes that are missing here. */
 #include <linux/bpf.h>
 
 #include <bpf/bpf_core_read.h>
@@ -11,21 +12,117 @@
 #include "kernel.h"
 
 #define CGROUP_DEPTH_MAX 32
+#define NO_ACCOUNT 0xffffffffU
+#define TOO_DEEP 0xfffffffeU
+
+/* One page in this many tells well enough why a pod's pages are going. */
+#define PAGE_OUT_SAMPLING 16
 
 char LICENSE[] SEC("license") = "GPL";
 
-const volatile __u64 pod_tree_cgroup_id;
-
 struct charge_budget budgets[BUDGET_COUNT];
+__u64 dropped_events;
 
-/* A record only says "look": one page is ample, as each budget sends one until it is armed again. The
- * loader sets the size, which must be a multiple of the page size. */
+/* A record only says "look": one page is ample, as each budget sends one until it is armed again. */
 struct {
         __uint(type, BPF_MAP_TYPE_RINGBUF);
 } wakeups SEC(".maps");
 
+struct {
+        __uint(type, BPF_MAP_TYPE_ARRAY);
+        __uint(map_flags, BPF_F_MMAPABLE);
+        __type(key, __u32);
+        __type(value, struct account);
+} accounts SEC(".maps");
+
+/* From a cgroup's id to its index among the accounts. */
+struct {
+        __uint(type, BPF_MAP_TYPE_HASH);
+        __type(key, __u64);
+        __type(value, __u32);
+} account_of SEC(".maps");
+
+/* By thread id. */
+struct {
+        __uint(type, BPF_MAP_TYPE_HASH);
+        __uint(max_entries, STALLS_MAX);
+        __type(key, __u32);
+        __type(value, struct stall);
+} stalls SEC(".maps");
+
+static __always_inline void count(__u64 *counter, __u64 amount) {
+        __sync_fetch_and_add(counter, amount);
+}
+
+static __always_inline __u64 mix(__u64 x) {
+        x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9;
+        x = (x ^ (x >> 27)) * 0x94d049bb133111eb;
+        return x ^ (x >> 31);
+}
+
+static __always_inline struct account *account_at(__u32 index) {
+        return bpf_map_lookup_elem(&accounts, &index);
+}
+
+static __always_inline __u32 *own_index(struct cgroup_subsys_state *css) {
+        __u64 id = BPF_CORE_READ(css, cgroup, kn, id);
+
+        return bpf_map_lookup_elem(&account_of, &id);
+}
+
+/* The account of the nearest cgroup that has one, from css upwards. */
+static __u32 nearest_index(struct cgroup_subsys_state *css) {
+        for (int depth = 0; depth < CGROUP_DEPTH_MAX; depth++) {
+                __u32 *index;
+
+                if (!css)
+                        return NO_ACCOUNT;
+                index = own_index(css);
+                if (index)
+                        return *index;
+                css = BPF_CORE_READ(css, parent);
+        }
+        count(&dropped_events, 1);
+        return TOO_DEEP;
+}
+
+static __always_inline __u32 index_of_task(struct task_struct *task) {
+        struct cgroup *cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp);
+
+        return nearest_index(&cgroup->self);
+}
+
+static __always_inline __u32 current_index(void) {
+        return index_of_task((struct task_struct *) bpf_get_current_task_btf());
+}
+
+/* target is the cgroup whose limit was hit; for the machine the kernel gives NULL or the root. */
+static __always_inline Cause cause_of(struct mem_cgroup *target) {
+        struct cgroup_subsys_state *css = &target->css;
+        struct account *account;
+
+        if (!target || !BPF_CORE_READ(css, parent))
+                return CAUSE_MACHINE;
+        account = account_at(nearest_index(css));
+        if (account && account->kind == ACCOUNT_TREE)
+                return CAUSE_TREE;
+        return own_index(css) ? CAUSE_POD : CAUSE_CONTAINER;
+}
+
+static __always_inline void wake(struct charge_budget *budget) {
+        __u64 nothing = 0;
+
+        if (budget->armed && __sync_lock_test_and_set(&budget->armed, 0))
+                bpf_ringbuf_output(&wakeups, &nothing, sizeof(nothing), BPF_RB_FORCE_WAKEUP);
+}
+
+static __always_inline void spend(struct charge_budget *budget, __u64 pages) {
+        if (__sync_fetch_and_add(&budget->charged_pages, pages) + pages >= budget->wake_at_pages)
+                wake(budget);
+}
+
 /* The same kernel function charges swap, huge pages and more. For their counters this returns NULL. */
-static struct cgroup_subsys_state *memory_cgroup_of(__u64 counter) {
+static __always_inline struct cgroup_subsys_state *memory_cgroup_of(__u64 counter) {
         struct mem_cgroup *memcg = (void *) (counter - bpf_core_field_offset(struct mem_cgroup, memory));
         struct cgroup_subsys_state *css = &memcg->css, *registered = NULL;
         struct cgroup *cgroup = BPF_CORE_READ(css, cgroup);
@@ -37,35 +134,177 @@ static struct cgroup_subsys_state *memory_cgroup_of(__u64 counter) {
         return registered == css ? css : NULL;
 }
 
-static int is_in_pod_tree(struct cgroup_subsys_state *css) {
-        for (int depth = 0; depth < CGROUP_DEPTH_MAX; depth++) {
-                if (BPF_CORE_READ(css, cgroup, kn, id) == pod_tree_cgroup_id)
-                        return 1;
-                css = BPF_CORE_READ(css, parent);
-                if (!css)
-                        return 0;
-        }
-        /* Too deep to tell. Counting too much costs a wake-up; counting too little would hide a pod. */
-        return 1;
-}
-
-static void spend(struct charge_budget *budget, __u64 pages) {
-        __u64 charged = __sync_fetch_and_add(&budget->charged_pages, pages) + pages;
-
-        if (budget->armed && charged >= budget->wake_at_pages && __sync_lock_test_and_set(&budget->armed, 0))
-                bpf_ringbuf_output(&wakeups, &charged, sizeof(charged), BPF_RB_FORCE_WAKEUP);
-}
-
 /* Runs once for each batch of pages that a CPU charges, which is 64 of them in the usual case. */
 SEC("fentry/page_counter_try_charge")
-int BPF_PROG(count_charge, __u64 counter, unsigned long pages) {
+int BPF_PROG(on_charge, __u64 counter, unsigned long pages) {
         struct cgroup_subsys_state *css = memory_cgroup_of(counter);
+        struct account *account;
+        __u32 index;
 
         if (!css)
                 return 0;
 
+        index = nearest_index(css);
+        account = account_at(index);
+        if (account)
+                count(&account->charged_pages, pages);
         spend(&budgets[BUDGET_NODE], pages);
-        if (is_in_pod_tree(css))
+        /* Counting too much costs a wake-up; counting too little would hide a pod. */
+        if (index == TOO_DEEP || (account && account->kind != ACCOUNT_SYSTEM))
                 spend(&budgets[BUDGET_POD_TREE], pages);
+        return 0;
+}
+
+/* Memory can also go where no cgroup is charged: to drivers, or into the huge page pool. */
+SEC("tp_btf/mm_vmscan_kswapd_wake")
+int on_kswapd(void *context) {
+        wake(&budgets[BUDGET_NODE]);
+        return 0;
+}
+
+static __always_inline __u32 current_thread(void) {
+        return (__u32) bpf_get_current_pid_tgid();
+}
+
+/* Unless it turns out to be reclaim, this is a wait for a page to come back, and has the cause that the
+ * pod's pages last went for. */
+SEC("fentry/psi_memstall_enter")
+int BPF_PROG(on_stall_begin, __u64 section) {
+        struct task_struct *task = (struct task_struct *) bpf_get_current_task_btf();
+        struct stall stall = { .section = section };
+        __u32 thread = current_thread();
+        struct account *account;
+
+        if (BPF_CORE_READ_BITFIELD_PROBED(task, in_memstall))
+                return 0;
+        stall.account = index_of_task(task);
+        account = account_at(stall.account);
+        if (!account)
+                return 0;
+
+        stall.cause = account->push_cause;
+        stall.since_nsec = bpf_ktime_get_ns();
+        if (bpf_map_update_elem(&stalls, &thread, &stall, BPF_ANY) < 0)
+                count(&dropped_events, 1);
+        return 0;
+}
+
+SEC("fentry/psi_memstall_leave")
+int BPF_PROG(on_stall_end, __u64 section) {
+        __u32 thread = current_thread();
+        struct stall *stall = bpf_map_lookup_elem(&stalls, &thread);
+        struct account *account;
+
+        if (!stall || stall->section != section)
+                return 0;
+        account = account_at(stall->account);
+        if (account)
+                count(&account->stall_nsec[stall->cause % CAUSE_COUNT],
+                      bpf_ktime_get_ns() - stall->since_nsec);
+        bpf_map_delete_elem(&stalls, &thread);
+        return 0;
+}
+
+static __always_inline void blame_stall(Cause cause) {
+        __u32 thread = current_thread();
+        struct stall *stall = bpf_map_lookup_elem(&stalls, &thread);
+
+        if (stall)
+                stall->cause = cause;
+}
+
+static __always_inline int note_reclaim(Cause cause) {
+        struct account *account = account_at(current_index());
+
+        if (account)
+                count(&account->reclaims[cause % CAUSE_COUNT], 1);
+        blame_stall(cause);
+        return 0;
+}
+
+SEC("fentry/try_to_free_mem_cgroup_pages")
+int BPF_PROG(on_limit_reclaim, __u64 memcg) {
+        return note_reclaim(cause_of((struct mem_cgroup *) memcg));
+}
+
+/* The arguments of these tracepoints move between kernels, and are not read. */
+SEC("tp_btf/mm_vmscan_direct_reclaim_begin")
+int on_direct_reclaim(void *context) {
+        return note_reclaim(CAUSE_MACHINE);
+}
+
+SEC("tp_btf/mm_compaction_begin")
+int on_compaction(void *context) {
+        blame_stall(CAUSE_MACHINE);
+        return 0;
+}
+
+SEC("fentry/workingset_eviction")
+int BPF_PROG(on_page_out, __u64 page, __u64 target) {
+        struct folio *folio = (struct folio *) page;
+        struct mem_cgroup *owner;
+        struct account *account;
+        Cause cause;
+
+        if (mix(BPF_CORE_READ(folio, index)) % PAGE_OUT_SAMPLING != 0)
+                return 0;
+        owner = (struct mem_cgroup *) (BPF_CORE_READ(folio, memcg_data) & ~MEMCG_DATA_FLAGS);
+        account = account_at(nearest_index(&owner->css));
+        if (!account)
+                return 0;
+
+        cause = cause_of((struct mem_cgroup *) target);
+        account->push_cause = cause;
+        count(&account->pushed_out[cause % CAUSE_COUNT], 1);
+        return 0;
+}
+
+SEC("fentry/workingset_refault")
+int BPF_PROG(on_refault, __u64 page) {
+        struct account *account = account_at(current_index());
+        struct folio *folio = (struct folio *) page;
+        __u64 file, hash;
+        __u8 *best, rank = 1;
+
+        if (!account)
+                return 0;
+        count(&account->refaults, 1);
+        __sync_fetch_and_add(&account->sketch_refaults, 1);
+
+        /* A page from swap has no lasting name. Nobody reads those just once, so it counts as a repeat. */
+        file = (__u64) BPF_CORE_READ(folio, mapping);
+        if (!file)
+                return 0;
+
+        hash = mix(mix(file) + BPF_CORE_READ(folio, index));
+        best = &account->sketch[hash % SKETCH_REGISTERS];
+        for (hash /= SKETCH_REGISTERS; rank < 40 && !(hash & 1); hash >>= 1)
+                rank++;
+        if (rank > *best)
+                *best = rank;
+        return 0;
+}
+
+SEC("fentry/oom_kill_process")
+int BPF_PROG(on_oom_kill, __u64 control) {
+        struct oom_control *oom = (struct oom_control *) control;
+        struct account *account = account_at(index_of_task(BPF_CORE_READ(oom, chosen)));
+        struct mem_cgroup *target = BPF_CORE_READ(oom, memcg);
+        Cause cause = cause_of(target);
+
+        if (!account)
+                return 0;
+        account->oom_cause = cause;
+        account->oom_limit_pages = target ? BPF_CORE_READ(target, memory.max) : 0;
+        count(&account->oom_kills[cause % CAUSE_COUNT], 1);
+        return 0;
+}
+
+SEC("tp_btf/cgroup_rmdir")
+int BPF_PROG(on_cgroup_removal, __u64 removed) {
+        struct cgroup *cgroup = (struct cgroup *) removed;
+        __u64 id = BPF_CORE_READ(cgroup, kn, id);
+
+        bpf_map_delete_elem(&account_of, &id);
         return 0;
 }

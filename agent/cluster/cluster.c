@@ -36,8 +36,10 @@ static void on_api_change(void *userdata) {
 static void on_event(void *userdata, const PodEvent *event) {
         Cluster *cluster = userdata;
 
-        if (cluster->events)
+        if (cluster->events && event->pod)
                 events_add_for_pod(cluster->events, event);
+        else if (cluster->events)
+                events_add_for_node(cluster->events, event->type, event->reason, event->message);
 }
 
 static void on_pods_change(void *userdata) {

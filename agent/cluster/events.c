@@ -109,7 +109,8 @@ static json_t *event_name(const char *object_name, usec_t first) {
 }
 
 /* Takes over the object. */
-static void add(Events *events, json_t *object, EventType type, const char *reason, const char *message) {
+static void add(Events *events, json_t *object, EventType type, const char *reason, const char *message,
+                json_t *annotations) {
         const char *host = events->cluster->node->node_name;
         _cleanup_free_ char *cut = strndup(message, MESSAGE_BYTES_MAX);
         _cleanup_json_ json_t *event = json_pack(
@@ -127,9 +128,10 @@ static void add(Events *events, json_t *object, EventType type, const char *reas
                 return;
 
         r |= json_object_set_new(event, "metadata",
-                                 json_pack("{s:o, s:s}", "name",
+                                 json_pack("{s:o, s:O*, s:s}", "name",
                                            event_name(json_get_string(object, "name"), entry->first),
-                                           "namespace", json_get_string(object, "namespace") ?: "default"));
+                                           "annotations", annotations, "namespace",
+                                           json_get_string(object, "namespace") ?: "default"));
         r |= json_object_set_new(event, "count", json_integer(entry->count));
         r |= json_object_set_new(event, "firstTimestamp", json_timestamp(entry->first));
         r |= json_object_set_new(event, "lastTimestamp", json_timestamp(entry->last));
@@ -154,7 +156,7 @@ void events_add_for_pod(Events *events, const PodEvent *event) {
                                                container->name)
                                 : NULL },
             }),
-            event->type, event->reason, event->message);
+            event->type, event->reason, event->message, event->annotations);
 }
 
 /* kubectl finds a Node's events by its name in the place of the UID. */
@@ -162,7 +164,7 @@ void events_add_for_node(Events *events, EventType type, const char *reason, con
         const char *name = events->cluster->node->node_name;
 
         add(events, json_pack("{s:s, s:s, s:s}", "kind", "Node", "name", name, "uid", name), type, reason,
-            message);
+            message, NULL);
 }
 
 Events *events_free(Events *events) {

@@ -158,7 +158,7 @@ static const char *find_obstacle(const PodContext *node, Error *buffer) {
 static void check(void *userdata) {
         NodeReport *report = userdata;
         const PodContext *node = report->cluster->node;
-        usec_t now = clock_monotonic(), pressure_until = pod_context_pressure_until(node),
+        usec_t now = clock_monotonic(), pressure_until = pod_context_pressure_until(node, PRESSURE_MEMORY),
                next = USEC_INFINITY;
         Error obstacle;
 

@@ -4,17 +4,13 @@
 #include "base/text.h"
 #include "model/metadata.h"
 
-#define SIGNAL_MEMORY "memory.available"
-
 const char *const cgroup_driver_names[] = { "", "systemd", "cgroupfs", NULL };
-const char *const sensor_kind_names[] = { "bpf", "fallback", NULL };
 
 /* The file's form of what Config holds more simply. */
 typedef struct ConfigFile {
         Config config;
         StringList enforced;
-        StringMap eviction_hard;
-        bool merge_eviction_defaults;
+        EvictionMaps eviction;
 } ConfigFile;
 
 static void parse_path(Decoder *decoder, const Field *field, const json_t *value, void *target) {
@@ -90,11 +86,23 @@ static void parse_manager_policy(Decoder *decoder, const Field *field, const jso
                 decoder_error(decoder, "keelet has no \"%s\" policy yet; remove this setting", policy);
 }
 
+/* YAML reads a bare "off" as false. */
+static void parse_squeeze(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        if (json_is_false(value))
+                *(SqueezeMode *) target = SQUEEZE_OFF;
+        else
+                parse_enum(decoder, field, value, target);
+}
+
 static const Field keelet_fields[] = {
+        FIELD("disabledHooks", parse_hook_set, ConfigFile, config.eviction.disabled_hooks),
+        FIELD("evictionRanking", parse_enum, ConfigFile, config.eviction.ranking,
+              .detail = ranking_kind_names),
         FIELD("policyDirectory", parse_path, ConfigFile, config.policy_dir),
         FIELD("runtimeHandlerTimeout", parse_duration, ConfigFile, config.runtime_handler_timeout),
-        FIELD("sensor", parse_enum, ConfigFile, config.sensor, .detail = sensor_kind_names),
+        FIELD("sensor", parse_enum, ConfigFile, config.eviction.sensor, .detail = sensor_kind_names),
         FIELD("socketGroup", parse_string, ConfigFile, config.socket_group),
+        FIELD("squeeze", parse_squeeze, ConfigFile, config.eviction.squeeze, .detail = squeeze_mode_names),
         {},
 };
 
@@ -105,11 +113,19 @@ static const Field config_fields[] = {
         FIELD("containerRuntimeEndpoint", parse_endpoint, ConfigFile, config.runtime_endpoint),
         FIELD("cpuCFSQuota", parse_bool, ConfigFile, config.cpu_quota),
         FIELD_ARRAY("enforceNodeAllocatable", ConfigFile, enforced, parse_text),
-        FIELD("evictionHard", parse_string_map, ConfigFile, eviction_hard),
-        FIELD("evictionPressureTransitionPeriod", parse_duration, ConfigFile, config.pressure_transition),
+        FIELD("evictionHard", parse_string_map, ConfigFile, eviction.hard),
+        FIELD("evictionMaxPodGracePeriod", parse_int, ConfigFile, config.eviction.max_pod_grace_seconds,
+              .min = INT32_MIN, .max = INT32_MAX),
+        FIELD("evictionMinimumReclaim", parse_string_map, ConfigFile, eviction.minimum_reclaim),
+        FIELD("evictionPressureTransitionPeriod", parse_duration, ConfigFile,
+              config.eviction.pressure_transition),
+        FIELD("evictionSoft", parse_string_map, ConfigFile, eviction.soft),
+        FIELD("evictionSoftGracePeriod", parse_string_map, ConfigFile, eviction.soft_grace),
+        FIELD("imageMinimumGCAge", parse_duration, ConfigFile, config.eviction.image_minimum_age),
         FIELD("kubeReserved", parse_reservation, ConfigFile, config.kube_reserved),
+        FIELD("localStorageCapacityIsolation", parse_bool, ConfigFile, config.eviction.storage_limits),
         FIELD("maxPods", parse_count, ConfigFile, config.max_pods, .min = 1, .max = INT32_MAX),
-        FIELD("mergeDefaultEvictionSettings", parse_bool, ConfigFile, merge_eviction_defaults),
+        FIELD("mergeDefaultEvictionSettings", parse_bool, ConfigFile, eviction.merge_defaults),
         FIELD("nodeLeaseDurationSeconds", parse_count, ConfigFile, config.lease_seconds, .min = 1,
               .max = INT32_MAX),
         FIELD("podLogsDir", parse_path, ConfigFile, config.pod_logs_dir),
@@ -129,8 +145,6 @@ static const Field config_fields[] = {
         {},
 };
 
-#define DEFAULT_PRESSURE_TRANSITION (5 * USEC_PER_MINUTE)
-
 Config *config_new(void) {
         Config *config = malloc(sizeof(Config));
 
@@ -148,8 +162,7 @@ Config *config_new(void) {
                         .enforce_allocatable = true,
                         .cpu_quota = true,
                         .pod_pids_limit = -1,
-                        .memory_threshold.quantity = quantity_from_bytes(100 * MIB),
-                        .pressure_transition = DEFAULT_PRESSURE_TRANSITION,
+                        .eviction = eviction_config_defaults(),
                         .runtime_handler_timeout = 5 * USEC_PER_MINUTE,
                 };
         return config;
@@ -160,49 +173,6 @@ Config *config_free(Config *config) {
                 arena_done(&config->arena);
         free(config);
         return NULL;
-}
-
-static int threshold_parse(const char *text, Threshold *ret) {
-        Threshold threshold = {};
-
-        if (endswith(text, "%")) {
-                char *end;
-                float percent = strtof(text, &end);
-
-                if (end == text || !streq(end, "%") || !(percent >= 0 && percent <= 100))
-                        return -EINVAL;
-                threshold.fraction = percent < 100 ? percent / 100 : 0;
-        } else if (quantity_parse(text, &threshold.quantity) < 0 || threshold.quantity.nanos <= 0)
-                return -EINVAL;
-
-        *ret = threshold;
-        return 0;
-}
-
-static void apply_eviction(ConfigFile *file, Problems *problems) {
-        if (file->eviction_hard.items && !file->merge_eviction_defaults &&
-            !string_map_get(&file->eviction_hard, SIGNAL_MEMORY)) {
-                file->config.memory_threshold = (Threshold){};
-                problem_warning(
-                        problems, "evictionHard",
-                        "has no " SIGNAL_MEMORY
-                        ", which turns memory eviction off; add it, or set mergeDefaultEvictionSettings");
-        }
-
-        FOREACH_ITEM(signal, file->eviction_hard)
-                if (!streq(signal->key, SIGNAL_MEMORY))
-                        problem_warning(problems, AT("evictionHard.%s", signal->key),
-                                        "keelet does not honour this signal; it evicts on " SIGNAL_MEMORY
-                                        " only");
-                else if (threshold_parse(signal->value, &file->config.memory_threshold) < 0)
-                        problem_error(
-                                problems, "evictionHard." SIGNAL_MEMORY,
-                                "\"%s\" is not a threshold; write an amount such as 100Mi, or a share such as 5%%",
-                                signal->value);
-
-        /* kubeadm writes "0s" for a duration that it leaves at the default. */
-        if (file->config.pressure_transition == 0)
-                file->config.pressure_transition = DEFAULT_PRESSURE_TRANSITION;
 }
 
 static void apply_enforcement(ConfigFile *file, Problems *problems) {
@@ -231,7 +201,7 @@ void config_decode(const json_t *object, Problems *problems, void *userdata) {
         schema_decode(&decoder, config_fields, object, &file);
         /* A value that did not decode would be reported again, as empty. */
         if (problems->seen[SEVERITY_ERROR] == errors_before) {
-                apply_eviction(&file, problems);
+                eviction_config_apply(&file.config.eviction, &file.eviction, problems);
                 apply_enforcement(&file, problems);
         }
         schema_check_memory(&file.config.arena, problems);
@@ -242,10 +212,4 @@ const char *endpoint_socket_path(const char *endpoint) {
         const char *path = startswith(endpoint, "unix://") ?: endpoint;
 
         return path[0] == '/' ? path : NULL;
-}
-
-int64_t threshold_bytes(const Threshold *threshold, int64_t capacity_bytes) {
-        if (threshold->fraction > 0)
-                return (int64_t) ((double) capacity_bytes * threshold->fraction);
-        return MIN(quantity_to_units(threshold->quantity), capacity_bytes);
 }

@@ -2,6 +2,7 @@
 /* The daemon's settings: a KubeletConfiguration, with keelet's own under "keelet". */
 #pragma once
 
+#include "model/eviction-config.h"
 #include "model/placement.h"
 
 #define DEFAULT_MANIFEST_DIR "/etc/kubernetes/manifests"
@@ -15,20 +16,9 @@ typedef enum CgroupDriver {
 } CgroupDriver;
 extern const char *const cgroup_driver_names[];
 
-typedef enum SensorKind {
-        SENSOR_BPF,
-        SENSOR_FALLBACK,
-} SensorKind;
-extern const char *const sensor_kind_names[];
-
-/* An amount or a share of capacity. Zeroed, it is never met. */
-typedef struct Threshold {
-        Quantity quantity;
-        float fraction;
-} Threshold;
-
 typedef struct Config {
         Arena arena;
+        EvictionConfig eviction;
 
         const char *static_pod_path; /* NULL for none */
         const char *policy_dir, *root_dir, *pod_logs_dir;
@@ -49,9 +39,7 @@ typedef struct Config {
         bool register_node, enforce_allocatable, cpu_quota, single_process_oom_kill;
         int64_t pod_pids_limit;
 
-        Threshold memory_threshold;
-        usec_t pressure_transition, runtime_handler_timeout;
-        SensorKind sensor;
+        usec_t runtime_handler_timeout;
 } Config;
 
 /* The defaults. */
@@ -64,5 +52,3 @@ void config_decode(const json_t *object, Problems *problems, void *userdata);
 
 /* The socket of "unix:///PATH" or "/PATH"; NULL for any other endpoint. */
 const char *endpoint_socket_path(const char *endpoint);
-
-int64_t threshold_bytes(const Threshold *threshold, int64_t capacity_bytes);

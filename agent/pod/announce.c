@@ -42,13 +42,13 @@ void pod_event(const Pod *pod, const Container *container, EventType type, const
         va_start(arguments, format);
         message = text_vprintf(format, arguments);
         va_end(arguments);
-        cluster->on_event(cluster->userdata, &(PodEvent){
-                                                     .pod = pod_metadata(pod),
-                                                     .container = container ? container->state->spec : NULL,
-                                                     .type = type,
-                                                     .reason = reason,
-                                                     .message = strempty(message),
-                                             });
+        cluster_link_event(cluster, &(PodEvent){
+                                            .pod = pod_metadata(pod),
+                                            .container = container ? container->state->spec : NULL,
+                                            .type = type,
+                                            .reason = reason,
+                                            .message = strempty(message),
+                                    });
 }
 
 void pod_announce_problems(const Pod *pod) {

@@ -34,10 +34,11 @@ typedef enum EventType {
 } EventType;
 
 typedef struct PodEvent {
-        const Metadata *pod;
+        const Metadata *pod;            /* NULL for an event about the node */
         const ContainerSpec *container; /* may be NULL */
         EventType type;
         const char *reason, *message;
+        json_t *annotations; /* may be NULL */
 } PodEvent;
 
 typedef struct ClusterLink {
@@ -59,3 +60,9 @@ typedef struct ClusterLink {
         void (*on_node_change)(void *userdata); /* its address, runtime, pressure or configuration */
         void *userdata;
 } ClusterLink;
+
+/* Does nothing without a cluster. */
+static inline void cluster_link_event(const ClusterLink *cluster, const PodEvent *event) {
+        if (cluster)
+                cluster->on_event(cluster->userdata, event);
+}

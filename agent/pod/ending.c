@@ -90,11 +90,42 @@ void pod_take_eviction(Pod *pod, const Eviction *eviction) {
                 *pod->eviction = *eviction;
 
         /* A pod that ran for a good while since it was revived starts the schedule afresh. */
-        if (now - state->revival.until > 2 * BACKOFF_LIMIT_USEC + pod->context->config->pressure_transition)
+        if (now - state->revival.until >
+            2 * BACKOFF_LIMIT_USEC + pod->context->config->eviction.pressure_transition)
                 state->revival.delay = 0;
         backoff_extend(&state->revival, now, BACKOFF_FIRST_USEC, BACKOFF_LIMIT_USEC);
         state->verdict = VERDICT_EVICTED;
+        set_stop_deadline(pod,
+                          MIN(DIV_ROUND_UP(eviction->grace, USEC_PER_SEC), pod->record.spec->grace_seconds));
         begin_ending(pod);
+}
+
+/* Takes over the annotations. */
+static void announce_eviction(const Pod *pod, const Eviction *eviction, json_t *annotations) {
+        _cleanup_free_ char *message = text_printf("Evicted. %s", eviction->message);
+        _cleanup_json_ json_t *taken = annotations;
+
+        pod_log_turn(pod, LOG_WARNING, "Evicted", message);
+        cluster_link_event(pod->context->cluster, &(PodEvent){
+                                                          .pod = pod_metadata(pod),
+                                                          .type = EVENT_WARNING,
+                                                          .reason = "Evicted",
+                                                          .message = eviction->message,
+                                                          .annotations = annotations,
+                                                  });
+}
+
+bool pod_evict(Pod *pod, const Eviction *eviction, json_t *annotations) {
+        _cleanup_json_ json_t *taken = annotations;
+
+        if (pod->state.verdict == VERDICT_EVICTED ||
+            (pod->watched && !evictor_take_eviction(pod->context->evictor, pod->watched, eviction)))
+                return false;
+
+        (void) eviction_note_save(pod_metadata(pod)->uid, eviction);
+        announce_eviction(pod, eviction, TAKE_PTR(taken));
+        pod_take_eviction(pod, eviction);
+        return true;
 }
 
 void pod_check_eviction(Pod *pod) {
@@ -110,9 +141,10 @@ void pod_check_eviction(Pod *pod) {
                 return;
         }
 
-        _cleanup_free_ char *message = text_printf("Evicted. %s", eviction.message);
-        pod_log_turn(pod, LOG_WARNING, "Evicted", message);
-        pod_event(pod, NULL, EVENT_WARNING, "Evicted", "%s", eviction.message);
+        announce_eviction(pod, &eviction,
+                          json_pack("{s:s, s:s, s:s}", "starved_resource", RESOURCE_MEMORY, "offending_pod",
+                                    pod_metadata(pod)->name, "offending_pod_usage",
+                                    quantity_format(quantity_from_bytes(eviction.usage)).text));
         pod_take_eviction(pod, &eviction);
 }
 
@@ -132,8 +164,7 @@ static void forget_runs(Pod *pod) {
 }
 
 void pod_revive(Pod *pod) {
-        pod_log_turn(pod, LOG_INFO, "Revived",
-                     "The memory pressure has cleared; starting the evicted pod again.");
+        pod_log_turn(pod, LOG_INFO, "Revived", "The pressure has cleared; starting the evicted pod again.");
         forget_runs(pod);
         eviction_note_remove(pod_metadata(pod)->uid);
         free(TAKE_PTR(pod->eviction));

@@ -104,7 +104,7 @@ static int find_room(const Intake *intake, const PodSpec *spec, Room *room) {
                 .labels = context->cluster->node_labels,
                 .taints = context->cluster->node_taints,
                 .allocatable = node_allocatable_resources(&arena, context->config, context->machine),
-                .memory_pressure = pod_context_pressure_until(context) > clock_monotonic(),
+                .memory_pressure = pod_context_has_pressure(context, PRESSURE_MEMORY),
         };
 
         specs = arena_new(&arena, const PodSpec *, room->residents.count);

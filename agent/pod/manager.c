@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "policy/decision-story.h"
 
 #define RETRY_USEC (5 * USEC_PER_SEC)
 
@@ -80,11 +81,11 @@ static void configure_evictor(PodManager *manager) {
                 return;
 
         const EvictorSettings settings = {
+                .config = context->config->eviction,
                 .tree = cgroup_tree_path(context->tree->driver),
                 .tree_limit_bytes = tree_limits(context->config, context->machine).memory_bytes,
-                .threshold_bytes =
-                        threshold_bytes(&context->config->memory_threshold, context->machine->memory_bytes),
-                .sensor = context->config->sensor,
+                .node_memory_bytes = context->machine->memory_bytes,
+                .max_pods = context->config->max_pods,
         };
 
         r = evictor_configure(context->evictor, &settings);
@@ -151,25 +152,50 @@ static void on_swept(void *userdata) {
         }
 }
 
+void pod_manager_note_pressure(PodManager *manager, Pressure pressure, bool is_met, usec_t last_met) {
+        usec_t *last = &manager->context.last_pressure[pressure];
+        Pod *pod;
+
+        if (is_met || last_met > 0)
+                *last = is_met ? USEC_INFINITY : last_met;
+        tell_cluster(manager);
+        TAILQ_FOREACH(pod, &manager->pods, pods)
+                if (pod->state.verdict == VERDICT_EVICTED)
+                        pod_wake(pod);
+}
+
+void pod_manager_announce_reclaim(const PodManager *manager, Signal signal) {
+        char message[64];
+
+        (void) TEXT_FORMAT(message, "Attempting to reclaim %s", signal_resource(signal));
+        cluster_link_event(
+                manager->context.cluster,
+                &(PodEvent){ .type = EVENT_WARNING, .reason = "EvictionThresholdMet", .message = message });
+}
+
+static void on_memory_decision(void *userdata, const json_t *record) {
+        const PodManager *manager = userdata;
+        Story story;
+
+        if (!streq(json_get_string(json_object_get(record, "shortage"), "kind"),
+                   shortage_kind_names[SHORTAGE_SQUEEZE])) {
+                pod_manager_announce_reclaim(manager, SIGNAL_MEMORY);
+                return;
+        }
+        decision_story(record, &story);
+        cluster_link_event(
+                manager->context.cluster,
+                &(PodEvent){ .type = EVENT_WARNING, .reason = "MemorySqueeze", .message = story.sufferers });
+}
+
 static void on_memory_news(void *userdata) {
         PodManager *manager = userdata;
         EvictorStatus status = evictor_status(manager->context.evictor);
         Pod *pod;
 
-        if (status.is_helpless && !manager->was_helpless)
-                log_warning(
-                        "Memory is short, and no pod is left that may be evicted. The kernel's OOM killer is next.");
-        manager->was_helpless = status.is_helpless;
-
-        if (status.last_shortage > 0)
-                manager->context.last_shortage = status.is_short ? USEC_INFINITY : status.last_shortage;
-        tell_cluster(manager);
-
-        TAILQ_FOREACH(pod, &manager->pods, pods) {
+        pod_manager_note_pressure(manager, PRESSURE_MEMORY, status.is_pressure, status.last_pressure);
+        TAILQ_FOREACH(pod, &manager->pods, pods)
                 pod_check_eviction(pod);
-                if (pod->state.verdict == VERDICT_EVICTED)
-                        pod_wake(pod);
-        }
 }
 
 bool pod_manager_wind_down(PodManager *manager) {
@@ -229,10 +255,11 @@ static int adopt(PodRecord *record, void *userdata) {
         TAILQ_INSERT_TAIL(&manager->pods, pod, pods);
 
         /* The eviction is the last sign of pressure that a new process has. */
-        if (pod->eviction) {
+        if (pod->eviction && pod->eviction->kind != SHORTAGE_LIMIT) {
+                usec_t *last = &context->last_pressure[signal_pressure(pod->eviction->signal)];
                 usec_t age = MAX(clock_realtime() - pod->eviction->time, 0);
 
-                context->last_shortage = MAX(context->last_shortage, clock_monotonic() - age);
+                *last = MAX(*last, clock_monotonic() - age);
         }
         return 0;
 }
@@ -247,6 +274,7 @@ PodManager *pod_manager_free(PodManager *manager) {
         }
         sweep_free(manager->sweep);
         evictor_free(manager->context.evictor);
+        history_free(manager->context.history);
         cgroup_tree_free(manager->context.tree);
         runtime_free(manager->context.runtime);
         node_address_free(manager->context.address);
@@ -287,8 +315,12 @@ int pod_manager_new(sd_event *event, const Config *config, const Machine *machin
                                 &context->runtime);
         if (r >= 0)
                 r = cgroup_tree_new(event, on_tree_ready, manager, &context->tree);
+        if (r >= 0 && !(context->history = history_new(event, KEELET_STATE_DIR "/decisions")))
+                r = -ENOMEM;
         if (r >= 0)
-                r = evictor_new(event, on_memory_news, manager, &context->evictor);
+                r = evictor_new(event, context->history, /* observes= */ false,
+                                &(EvictorHandlers){ on_memory_decision, on_memory_news, manager },
+                                &context->evictor);
         if (r >= 0)
                 r = sweep_new(context, &manager->pods, on_swept, manager, &manager->sweep);
         if (r >= 0)

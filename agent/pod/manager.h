@@ -14,7 +14,6 @@ typedef struct PodManager {
         Intake intake;
         Timer reconcile;
         Sweep *sweep;
-        bool was_helpless;
 } PodManager;
 
 /* Adopts the pods that have a record. The arguments must outlive the manager, or be replaced first.
@@ -40,6 +39,11 @@ void pod_manager_set_policy(PodManager *manager, const LocalPolicy *policy);
 void pod_manager_reconcile_soon(PodManager *manager);
 void pod_manager_cluster_complete(PodManager *manager);
 void pod_manager_classes_changed(PodManager *manager);
+
+/* For whoever watches a pressure's signals, when a threshold begins or ceases to be met. last_met is
+ * monotonic, and 0 for never. */
+void pod_manager_note_pressure(PodManager *manager, Pressure pressure, bool is_met, usec_t last_met);
+void pod_manager_announce_reclaim(const PodManager *manager, Signal signal);
 
 /* Whether users should see the pod. A replacement stays out of sight until what it replaces is gone. */
 bool pod_is_visible(const Pod *pod);

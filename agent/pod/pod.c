@@ -157,7 +157,9 @@ static Surroundings look_around(const Pod *pod) {
                 .tree_ready = context->tree->ready,
                 .cgroup_misplaced = pod->state.has_cgroup && context->tree->ready &&
                                     cgroup_path_driver(&pod->record.cgroup) != context->tree->driver,
-                .pressure_until = pod_context_pressure_until(context),
+                .pressure_until = pod->eviction ? pod_context_pressure_until(
+                                                          context, signal_pressure(pod->eviction->signal))
+                                                : 0,
         };
 }
 
@@ -220,10 +222,15 @@ const char *pod_context_host_ip(const PodContext *context) {
         return context->config->node_ip ?: node_address_get(context->address);
 }
 
-usec_t pod_context_pressure_until(const PodContext *context) {
-        if (context->last_shortage == 0 || context->last_shortage == USEC_INFINITY)
-                return context->last_shortage;
-        return context->last_shortage + context->config->pressure_transition;
+usec_t pod_context_pressure_until(const PodContext *context, Pressure pressure) {
+        usec_t last = context->last_pressure[pressure];
+
+        return last == 0 || last == USEC_INFINITY ? last
+                                                  : last + context->config->eviction.pressure_transition;
+}
+
+bool pod_context_has_pressure(const PodContext *context, Pressure pressure) {
+        return pod_context_pressure_until(context, pressure) > clock_monotonic();
 }
 
 const char *pod_ip(const Pod *pod) {

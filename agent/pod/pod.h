@@ -24,11 +24,13 @@ typedef struct PodContext {
         Runtime *runtime;
         CgroupTree *tree;
         Evictor *evictor;
+        History *history;
         ClusterLink *cluster; /* NULL without one */
 
         bool leaving;          /* the agent is about to exit, so nothing more is asked of the runtime */
         bool runtime_surveyed; /* it is known which pods an earlier agent left there */
-        usec_t last_shortage;  /* monotonic; 0 for never, USEC_INFINITY during one */
+        usec_t last_pressure[PRESSURE_COUNT]; /* monotonic; 0 for never, USEC_INFINITY while a threshold is
+                                                 met */
 
         /* Called when a pod's claim on the node began or ended, or the pod is gone. */
         TimerHandler on_change;
@@ -137,6 +139,10 @@ void pod_resync(Pod *pod);
 /* Takes in an eviction, if the evictor has made one. */
 void pod_check_eviction(Pod *pod);
 
+/* Evicts a pod that is not over, for anything but memory. Takes over the annotations for the event, which
+ * may be NULL. False if the pod was evicted already. */
+bool pod_evict(Pod *pod, const Eviction *eviction, json_t *annotations);
+
 static inline const Metadata *pod_metadata(const Pod *pod) {
         return &pod->record.spec->metadata;
 }
@@ -146,5 +152,6 @@ const char *pod_ip(const Pod *pod);
 
 const char *pod_context_host_ip(const PodContext *context);
 
-/* When the memory pressure counts as over, if there is no new shortage. */
-usec_t pod_context_pressure_until(const PodContext *context);
+/* When the pressure counts as over, if no threshold is met again. */
+usec_t pod_context_pressure_until(const PodContext *context, Pressure pressure);
+bool pod_context_has_pressure(const PodContext *context, Pressure pressure);

@@ -202,7 +202,8 @@ static json_t *tracked_condition(const Pod *pod, const char *type, Condition tra
 static json_t *conditions(const Pod *pod, Phase phase, Verdict verdict) {
         json_t *array = json_array();
 
-        if (verdict == VERDICT_EVICTED && pod->eviction)
+        /* A pod that broke its own limit was not disrupted. */
+        if (verdict == VERDICT_EVICTED && pod->eviction && pod->eviction->kind != SHORTAGE_LIMIT)
                 json_append(&array, condition("DisruptionTarget", true, pod->eviction->time,
                                               "TerminationByKubelet", pod->eviction->message));
         if (verdict == VERDICT_PREEMPTED)

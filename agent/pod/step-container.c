@@ -141,6 +141,28 @@ static void take_status(Run *run, const Cri__ContainerStatus *status) {
         (void) text_replace(&run->image_id, status->image_ref);
 }
 
+static void name_oom_limit(Container *container) {
+        static const char *const limits[CAUSE_MACHINE] = {
+                [CAUSE_CONTAINER] = "the container's memory limit",
+                [CAUSE_POD] = "the pod's memory limit",
+                [CAUSE_TREE] = "the memory limit for all pods",
+        };
+        Run *run = &container->state->current;
+        const Pod *pod = container->pod;
+        OomKill kill;
+
+        if (!streq(run->reason, "OOMKilled") || run->message || !pod->watched ||
+            !evictor_last_oom_kill(pod->context->evictor, pod->watched, &kill))
+                return;
+
+        if (kill.cause == CAUSE_MACHINE)
+                run->message = strdup("The kernel killed it because the machine ran out of memory.");
+        else
+                run->message = text_printf("The kernel killed it at %s%s%s.", limits[kill.cause],
+                                           kill.limit_bytes > 0 ? " of " : "",
+                                           kill.limit_bytes > 0 ? bytes_format(kill.limit_bytes).text : "");
+}
+
 static void note_exit(Container *container) {
         const Metadata *metadata = pod_metadata(container->pod);
         const PodState *pod = &container->pod->state;
@@ -149,8 +171,11 @@ static void note_exit(Container *container) {
 
         container->exit_watch = sd_event_source_disable_unref(container->exit_watch);
         container_note_exit(state, now, clock_realtime());
-        pod_log(container->pod, container, LOG_INFO, "Exited with code %i (%s).", state->current.exit_code,
-                state->current.reason ?: "no reason given");
+        name_oom_limit(container);
+        pod_log(container->pod, container, LOG_INFO, "Exited with code %i (%s).%s%s",
+                state->current.exit_code, state->current.reason ?: "no reason given",
+                streq(state->current.reason, "OOMKilled") ? " " : "",
+                streq(state->current.reason, "OOMKilled") ? strempty(state->current.message) : "");
         if (state->restart.until > now && !pod->deleted && !pod_is_over(pod) &&
             container_wants_start(pod, state))
                 pod_event(container->pod, container, EVENT_WARNING, "BackOff",

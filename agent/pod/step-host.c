@@ -162,17 +162,10 @@ int step_remove_files(Pod *pod) {
 }
 
 int pod_watch_memory(Pod *pod) {
-        const PodSpec *spec = pod->record.spec;
         const WatchRequest request = {
                 .cgroup = &pod->record.cgroup,
-                .uid = spec->metadata.uid,
-                .name = spec->metadata.name,
-                .priority = pod->context->cluster && pod_is_critical(spec)
-                                    ? MAX(spec->priority.value, PRIORITY_SYSTEM_CRITICAL)
-                                    : spec->priority.value,
-                .request_bytes = quantity_to_units(pod_request(spec, RESOURCE_MEMORY)),
-                .grace = spec->grace_seconds * USEC_PER_SEC,
-                .owner = pod,
+                .spec = pod->record.spec,
+                .in_cluster = pod->context->cluster,
                 .eviction = pod->eviction,
         };
 

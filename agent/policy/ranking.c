@@ -2,65 +2,72 @@
 #include "policy/ranking.h"
 
 #include "model/local-policy.h"
-
-/* Past growth counts half after this long, or after this much newer growth among all pods. */
-#define GROWTH_HALF_USEC USEC_PER_SEC
-#define GROWTH_HALF_BYTES (16 * MIB)
+#include "model/pod-resources.h"
+#include "policy/qos.h"
 
 /* Below this, a rise may be the kernel's per-CPU charge batches rather than growth. */
 #define GROWTH_MIN_BYTES (MIB / 2)
 
-int64_t growth_rise(const Growth *growth, int64_t usage_bytes) {
-        return growth->sampled ? MAX(usage_bytes - growth->usage_bytes, 0) : 0;
+int64_t pod_eviction_priority(const PodSpec *spec, bool in_cluster) {
+        return in_cluster && pod_is_critical(spec) ? MAX(spec->priority.value, PRIORITY_SYSTEM_CRITICAL)
+                                                   : spec->priority.value;
 }
 
-void growth_update(Growth *growth, int64_t usage_bytes, usec_t elapsed, int64_t total_rise_bytes) {
-        double kept = (double) GROWTH_HALF_USEC / (double) (GROWTH_HALF_USEC + elapsed) *
-                      (double) GROWTH_HALF_BYTES / (double) (GROWTH_HALF_BYTES + total_rise_bytes);
-        int64_t change = growth->sampled ? usage_bytes - growth->usage_bytes : 0;
+int64_t pod_kubelet_request(const PodSpec *spec, const char *resource) {
+        const ResourceList *own = spec->resources.bounds;
+        Quantity request = own[BOUND_REQUEST].count + own[BOUND_LIMIT].count > 0
+                                   ? resource_get(&own[BOUND_REQUEST], resource)
+                                   : pod_aggregate(spec, BOUND_REQUEST, resource).total;
 
-        *growth = (Growth){
-                .sampled = true,
-                .usage_bytes = usage_bytes,
-                .bytes = MAX((int64_t) ((double) growth->bytes * kept) + change, 0),
-        };
+        if (request.nanos == 0)
+                return 0;
+        return quantity_to_units(quantity_add(request, resource_get(&spec->overhead, resource)));
 }
 
 bool candidate_is_exempt(const Candidate *candidate) {
         return candidate->priority >= PRIORITY_SYSTEM_CRITICAL;
 }
 
+static int64_t excess(const Candidate *candidate, Order order) {
+        if (order == ORDER_KUBELET)
+                return candidate->working_set_bytes - candidate->kubelet_request_bytes;
+        return (order == ORDER_SQUEEZE ? candidate->charged_bytes : candidate->usage) - candidate->request;
+}
+
 /* The higher value goes first. */
-static int64_t key_value(const Candidate *candidate, RankKey key) {
+static int64_t key_value(const Candidate *candidate, RankKey key, Order order) {
         switch (key) {
         case RANK_KEY_EXEMPT:
                 return !candidate_is_exempt(candidate);
         case RANK_KEY_REQUEST:
-                return candidate->usage_bytes > candidate->request_bytes;
+                /* Nobody can request inodes or processes. */
+                if (order == ORDER_INODES)
+                        return candidate->usage > 0;
+                return order != ORDER_PIDS && excess(candidate, order) > 0;
         case RANK_KEY_PRIORITY:
                 return -candidate->priority;
         case RANK_KEY_GROWTH:
-                return candidate->growing ? candidate->growth_bytes : 0;
+                return order != ORDER_KUBELET && candidate->growing ? candidate->growth_bytes : 0;
         case RANK_KEY_EXCESS:
-                return candidate->usage_bytes - candidate->request_bytes;
+                return excess(candidate, order);
         case RANK_KEY_AGE:
                 break;
         }
-        return (int64_t) candidate->id;
+        return candidate->id;
 }
 
-RankKey ranking_deciding_key(const Candidate *a, const Candidate *b) {
+RankKey ranking_deciding_key(const Candidate *a, const Candidate *b, Order order) {
         RankKey key = RANK_KEY_EXEMPT;
 
-        while (key < RANK_KEY_AGE && key_value(a, key) == key_value(b, key))
+        while (key < RANK_KEY_AGE && key_value(a, key, order) == key_value(b, key, order))
                 key++;
         return key;
 }
 
-static bool goes_before(const Candidate *a, const Candidate *b) {
-        RankKey key = ranking_deciding_key(a, b);
+static bool goes_before(const Candidate *a, const Candidate *b, Order order) {
+        RankKey key = ranking_deciding_key(a, b, order);
 
-        return key_value(a, key) > key_value(b, key);
+        return key_value(a, key, order) > key_value(b, key, order);
 }
 
 static void swap(Candidate *a, Candidate *b) {
@@ -70,17 +77,17 @@ static void swap(Candidate *a, Candidate *b) {
         *b = kept;
 }
 
-static void sift_down(Candidate *heap, size_t parent, size_t count) {
+static void sift_down(Candidate *heap, size_t parent, size_t count, Order order) {
         for (size_t child; (child = 2 * parent + 1) < count; parent = child) {
-                if (child + 1 < count && goes_before(&heap[child], &heap[child + 1]))
+                if (child + 1 < count && goes_before(&heap[child], &heap[child + 1], order))
                         child++;
-                if (!goes_before(&heap[parent], &heap[child]))
+                if (!goes_before(&heap[parent], &heap[child], order))
                         return;
                 swap(&heap[parent], &heap[child]);
         }
 }
 
-void ranking_sort(Candidate *candidates, size_t count) {
+void ranking_sort(Candidate *candidates, size_t count, Order order) {
         int64_t most_growth = 0;
 
         for (size_t i = 0; i < count; i++)
@@ -90,10 +97,10 @@ void ranking_sort(Candidate *candidates, size_t count) {
 
         /* A heap sort, because qsort() allocates and this runs when memory is short. */
         for (size_t i = count / 2; i > 0; i--)
-                sift_down(candidates, i - 1, count);
+                sift_down(candidates, i - 1, count, order);
         for (size_t end = count; end > 1; end--) {
                 swap(&candidates[0], &candidates[end - 1]);
-                sift_down(candidates, 0, end - 1);
+                sift_down(candidates, 0, end - 1, order);
         }
 }
 
@@ -112,7 +119,11 @@ const char *rank_key_name(RankKey key) {
         return key_words[key].name;
 }
 
-const char *rank_key_reason(RankKey key) {
+const char *rank_key_reason(RankKey key, Order order) {
+        if (order == ORDER_INODES && (key == RANK_KEY_REQUEST || key == RANK_KEY_EXCESS))
+                return "it uses more inodes";
+        if (order == ORDER_PIDS && key == RANK_KEY_EXCESS)
+                return "it has more processes";
         return key_words[key].reason;
 }
 
@@ -123,12 +134,4 @@ const Candidate *ranking_grower(const Candidate *candidates, size_t count) {
                 if (candidates[i].growing && (!grower || candidates[i].growth_bytes > grower->growth_bytes))
                         grower = &candidates[i];
         return grower;
-}
-
-size_t ranking_victims(const Candidate *candidates, size_t count, int64_t needed_bytes) {
-        size_t n = 0;
-
-        while (n < count && needed_bytes > 0 && !candidate_is_exempt(&candidates[n]))
-                needed_bytes -= candidates[n++].usage_bytes;
-        return n;
 }

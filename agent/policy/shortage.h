@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* When memory is short, how long a victim may take, and how soon to look again. */
+/* When a resource is short, how long a victim may take, and how soon to look again. Amounts are in the
+ * signal's own unit: bytes, inodes or processes. */
 #pragma once
 
-#include "base/clock.h"
+#include "model/eviction-config.h"
 
-/* What can run out. */
+/* What can run out. Only memory has the first. */
 typedef enum Scope {
         SCOPE_POD_TREE,
         SCOPE_NODE,
@@ -12,32 +13,77 @@ typedef enum Scope {
 } Scope;
 extern const char *const scope_names[];
 
-typedef struct Headroom {
-        int64_t available_bytes; /* to the hard limit, counting what the kernel can reclaim as free */
-        int64_t threshold_bytes; /* 0 turns eviction off */
-        int64_t fall_rate;       /* bytes a second; never negative */
+/* A signal's settings as amounts. A threshold of 0 is off. */
+typedef struct Levels {
+        int64_t hard, soft, minimum_reclaim;
+        usec_t soft_grace;
+} Levels;
 
-        /* The sample that the next rate is measured from. */
-        usec_t anchor_time;
-        int64_t anchor_bytes;
-} Headroom;
+Levels signal_levels(const SignalConfig *config, int64_t capacity);
 
-void headroom_update(Headroom *headroom, int64_t available_bytes, usec_t now);
+/* Which thresholds are met. Zeroed, none is. */
+typedef struct Breach {
+        usec_t soft_since; /* monotonic; 0 while the soft threshold is not met */
+        bool soft_due;     /* and it has been for all of its grace period */
+        bool hard;
+} Breach;
+
+/* One reading of one scope. */
+typedef struct Gauge {
+        int64_t available; /* to the hard limit; for memory, what the kernel can reclaim counts */
+        int64_t fall_rate; /* a second; never negative */
+        Breach before;     /* gauge_breach() of the reading before */
+} Gauge;
+
+/* A threshold that is acted on stays met until the minimum reclaim is free on top of it. */
+Breach gauge_breach(const Gauge *gauge, const Levels *levels, usec_t now);
+
+/* Whether the node's condition should hold, which it does from the start of a soft grace period. */
+static inline bool breach_is_pressure(Breach breach) {
+        return breach.hard || breach.soft_since > 0;
+}
+
+/* The sample that the next rate is measured from. Zeroed, there is none. */
+typedef struct RateAnchor {
+        usec_t time;
+        int64_t available;
+} RateAnchor;
+
+/* Takes in a reading and brings the rate up to date. */
+void gauge_update(Gauge *gauge, RateAnchor *anchor, int64_t available, usec_t now);
+
+/* Least urgent first. */
+typedef enum ShortageKind {
+        SHORTAGE_NONE,
+        SHORTAGE_LIMIT,
+        SHORTAGE_SQUEEZE,
+        SHORTAGE_SOFT,
+        SHORTAGE_EXHAUSTION,
+} ShortageKind;
+extern const char *const shortage_kind_names[];
+
+typedef struct Shortage {
+        ShortageKind kind;
+        Scope scope;
+        int64_t threshold;
+        int64_t deficit; /* how much must be freed */
+        bool critical;   /* there is no room left for a victim to stop by itself */
+} Shortage;
 
 /* Below, kill_time is how long a kill takes until memory starts to come back. */
 
-/* How much must be freed; 0 if there is no shortage. Above the threshold there is one only if the hard
- * limit would be reached before a kill could help. */
-int64_t headroom_deficit(const Headroom *headroom, usec_t kill_time);
+/* Above the hard threshold there is exhaustion only if the hard limit would be reached before a kill could
+ * help. The scope is the caller's to set. */
+Shortage gauge_shortage(const Gauge *gauge, const Levels *levels, usec_t now, usec_t kill_time);
 
-/* Whether there is no room left for a victim to stop by itself. */
-bool headroom_is_critical(const Headroom *headroom, usec_t kill_time);
-
-/* How many bytes may be charged before the answers above could change. */
-int64_t headroom_budget(const Headroom *headroom, usec_t kill_time);
+/* How many bytes may be charged before that answer could change. */
+int64_t gauge_budget(const Gauge *gauge, const Levels *levels, usec_t kill_time);
 
 /* For a sensor that cannot count charges: how long it may sleep. */
-usec_t headroom_poll_interval(const Headroom *headroom);
+usec_t gauge_poll_interval(const Gauge *gauge, const Levels *levels);
 
 #define KILL_TIME_INITIAL (25 * USEC_PER_MSEC)
 usec_t kill_time_update(usec_t estimate, usec_t measured);
+
+/* The most that a victim is given to stop by itself. */
+usec_t eviction_grace(Signal signal, ShortageKind kind, usec_t own_grace, const EvictionConfig *config);

@@ -182,7 +182,8 @@ CgroupLimits qos_level_limits(int64_t cpu_request_millis, const Machine *machine
 Allocatable node_allocatable(const Config *config, const Machine *machine) {
         Allocatable allocatable = unreserved(config, machine);
 
-        allocatable.memory_bytes -= threshold_bytes(&config->memory_threshold, machine->memory_bytes);
+        allocatable.memory_bytes -=
+                threshold_amount(&config->eviction.signals[SIGNAL_MEMORY].hard, machine->memory_bytes);
         for (size_t i = 0; i < machine->n_hugepages; i++)
                 allocatable.memory_bytes -= machine->hugepages[i].total_bytes;
         allocatable.memory_bytes = MAX(allocatable.memory_bytes, 0);

@@ -6,6 +6,76 @@
 
 #define NOTE_VERSION 1
 
+typedef struct Sentence {
+        char text[400];
+} Sentence;
+
+static Sentence describe_squeeze(const Decision *decision, PodNamer namer, void *userdata) {
+        const Candidate *sufferer = &decision->situation.system;
+        const char *name = NULL;
+        Sentence sentence;
+
+        for (size_t i = 0; i < decision->n_pods && !sufferer->suffering; i++) {
+                sufferer = &decision->pods[i];
+                name = namer(sufferer->id, userdata).name;
+        }
+        (void) TEXT_FORMAT(sentence.text, "%s%s kept losing %s working set, and had read back %s in %s. ",
+                           name ? "Pod " : "", name ?: "The system's services", name ? "its" : "their",
+                           bytes_format(sufferer->strain.refaulted_bytes).text,
+                           duration_format(sufferer->strain.duration).text);
+        return sentence;
+}
+
+static Sentence describe_threshold(const Decision *decision) {
+        const Gauge *gauge = &decision->situation.gauges[decision->shortage.scope];
+        int64_t threshold = decision->shortage.threshold;
+        char projection[96] = "";
+        Sentence sentence;
+
+        if (gauge->available >= threshold && !gauge->before.hard && !gauge->before.soft_due)
+                (void) TEXT_FORMAT(projection, "At %s a second, that would not have lasted. ",
+                                   bytes_format(gauge->fall_rate).text);
+        (void) TEXT_FORMAT(sentence.text, "Threshold quantity: %s, available: %s. %s",
+                           quantity_format(quantity_from_bytes(threshold)).text,
+                           quantity_format(quantity_from_bytes(gauge->available / KIB * KIB)).text,
+                           projection);
+        return sentence;
+}
+
+static Sentence describe_grower(const Decision *decision, PodNamer namer, void *userdata) {
+        const Candidate *grower = decision_grower(decision);
+        Sentence sentence = {};
+
+        if (grower == &decision->situation.system)
+                (void) TEXT_FORMAT(sentence.text, " The system's services were growing more than any pod.");
+        else if (grower)
+                (void) TEXT_FORMAT(sentence.text, " The pod growing most was %s%s.",
+                                   namer(grower->id, userdata).name,
+                                   candidate_is_exempt(grower) ? ", which is exempt from eviction" : "");
+        return sentence;
+}
+
+void eviction_describe(const Decision *decision, const Candidate *victim, PodNamer namer, void *userdata,
+                       Eviction *eviction) {
+        bool is_squeeze = decision->shortage.kind == SHORTAGE_SQUEEZE;
+
+        eviction->signal = SIGNAL_MEMORY;
+        eviction->kind = decision->shortage.kind;
+        eviction->scope = decision->shortage.scope;
+        eviction->usage = is_squeeze ? victim->charged_bytes : victim->usage;
+
+        /* Up to the first figures, this is the kubelet's wording, which people's alerts match. */
+        (void) TEXT_FORMAT(
+                eviction->message,
+                "The node was low on resource: memory. %s"
+                "Pod %s was using %s, request is %s. It was chosen because %s.%s",
+                (is_squeeze ? describe_squeeze(decision, namer, userdata) : describe_threshold(decision))
+                        .text,
+                namer(victim->id, userdata).name, bytes_format(eviction->usage).text,
+                quantity_format(quantity_from_bytes(victim->request)).text,
+                decision_reason(decision, victim), describe_grower(decision, namer, userdata).text);
+}
+
 typedef struct NotePath {
         char text[sizeof(EVICTION_NOTES_DIR) + 80];
 } NotePath;
@@ -17,62 +87,53 @@ static NotePath note_path(const char *uid) {
         return path;
 }
 
-void eviction_describe(const EvictionFacts *facts, usec_t now_realtime, Eviction *ret) {
-        const Headroom *headroom = facts->headroom;
-        const Candidate *victim = facts->victim;
-        char projection[96] = "", grower[400] = "";
-
-        if (headroom->available_bytes >= headroom->threshold_bytes)
-                (void) TEXT_FORMAT(projection, "At %s a second, that would not have lasted. ",
-                                   bytes_format(headroom->fall_rate).text);
-        if (facts->grower_name)
-                (void) TEXT_FORMAT(grower, " The pod growing most was %s.", facts->grower_name);
-
-        /* Up to the first figures, this is the kubelet's wording, which people's alerts match. */
-        *ret = (Eviction){ .time = now_realtime, .scope = facts->scope, .woken_by = facts->woken_by };
-        (void) TEXT_FORMAT(ret->message,
-                           "The node was low on resource: memory. Threshold quantity: %s, available: %s. %s"
-                           "Pod %s was using %s, request is %s. It was chosen because %s.%s",
-                           quantity_format(quantity_from_bytes(headroom->threshold_bytes)).text,
-                           quantity_format(quantity_from_bytes(headroom->available_bytes / KIB * KIB)).text,
-                           projection, facts->name, bytes_format(victim->usage_bytes).text,
-                           quantity_format(quantity_from_bytes(victim->request_bytes)).text,
-                           facts->next ? rank_key_reason(ranking_deciding_key(victim, facts->next))
-                                       : "no other pod was left",
-                           grower);
-}
-
 int eviction_note_save(const char *uid, const Eviction *eviction) {
-        char note[sizeof(eviction->message) + 128];
+        char message[2 * sizeof(eviction->message)], note[sizeof(message) + 256], *end = message;
 
-        /* The message holds nothing that JSON would escape. */
+        /* A message is made of Kubernetes names and quantities, so it is printable ASCII. */
+        for (const char *p = eviction->message; *p; p++) {
+                if (*p == '"' || *p == '\\')
+                        *end++ = '\\';
+                *end++ = *p;
+        }
+        *end = '\0';
+
         (void) TEXT_FORMAT(
                 note,
-                "{\"version\":%i,\"timeUsec\":%jd,\"scope\":\"%s\",\"wokenBy\":\"%s\",\"message\":\"%s\"}\n",
-                NOTE_VERSION, (intmax_t) eviction->time, scope_names[eviction->scope],
-                wake_cause_names[eviction->woken_by], eviction->message);
+                "{\"version\":%i,\"timeUsec\":%jd,\"graceUsec\":%jd,\"signal\":\"%s\",\"kind\":\"%s\","
+                "\"scope\":\"%s\",\"wokenBy\":\"%s\",\"message\":\"%s\"}\n",
+                NOTE_VERSION, (intmax_t) eviction->time, (intmax_t) eviction->grace,
+                signal_names[eviction->signal], shortage_kind_names[eviction->kind],
+                scope_names[eviction->scope], wake_cause_names[eviction->woken_by], message);
         return file_replace(note_path(uid).text, note);
 }
 
 int eviction_note_load(const char *uid, Eviction *ret) {
         _cleanup_json_ json_t *note = NULL;
         _cleanup_free_ char *text = NULL;
-        int scope, woken_by, r;
+        int signal, kind, scope, woken_by, r;
 
         r = file_read(note_path(uid).text, 64 * KIB, &text, NULL);
         if (r < 0)
                 return r;
 
         note = json_loads(text, 0, NULL);
+        signal = text_index(signal_names, json_get_string(note, "signal"));
+        kind = text_index(shortage_kind_names, json_get_string(note, "kind"));
         scope = text_index(scope_names, json_get_string(note, "scope"));
         woken_by = text_index(wake_cause_names, json_get_string(note, "wokenBy"));
         if (json_get_integer(note, "version") != NOTE_VERSION || json_get_integer(note, "timeUsec") <= 0 ||
-            scope < 0 || woken_by < 0)
+            signal < 0 || kind < 0 || scope < 0 || woken_by < 0)
                 return -EBADMSG;
 
-        *ret = (Eviction){ .time = json_get_integer(note, "timeUsec"),
-                           .scope = scope,
-                           .woken_by = woken_by };
+        *ret = (Eviction){
+                .time = json_get_integer(note, "timeUsec"),
+                .grace = MAX(json_get_integer(note, "graceUsec"), 0),
+                .signal = signal,
+                .kind = kind,
+                .scope = scope,
+                .woken_by = woken_by,
+        };
         (void) TEXT_FORMAT(ret->message, "%s", strempty(json_get_string(note, "message")));
         return 0;
 }

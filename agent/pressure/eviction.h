@@ -3,29 +3,27 @@
 #pragma once
 
 #include "keelet/control.h"
-#include "policy/ranking.h"
+#include "policy/decision-record.h"
 #include "pressure/sensor.h"
 
 #define EVICTION_NOTES_DIR KEELET_RUNTIME_DIR "/evicted"
 
 typedef struct Eviction {
-        usec_t time; /* realtime; 0 if there was no eviction */
+        usec_t time;  /* realtime; 0 if there was no eviction */
+        usec_t grace; /* after which what is left of the pod is killed */
+        int64_t usage;
+        Signal signal;
+        ShortageKind kind;
         Scope scope;
         WakeCause woken_by;
-        char message[1024];
+        char message[1536];
 } Eviction;
 
-typedef struct EvictionFacts {
-        Scope scope;
-        WakeCause woken_by;
-        const Headroom *headroom;
-        const char *name;
-        const Candidate *victim, *next; /* next is NULL if the victim is ranked last */
-        const char *grower_name;        /* NULL if no pod is growing */
-} EvictionFacts;
+/* Words a memory eviction. Allocates nothing. */
+void eviction_describe(const Decision *decision, const Candidate *victim, PodNamer namer, void *userdata,
+                       Eviction *eviction);
 
-/* These two allocate nothing. Names must be valid Kubernetes names. */
-void eviction_describe(const EvictionFacts *facts, usec_t now_realtime, Eviction *ret);
+/* Allocates nothing. */
 int eviction_note_save(const char *uid, const Eviction *eviction);
 
 /* -ENOENT if the pod was not evicted. */

@@ -5,10 +5,10 @@
 #include <pthread.h>
 
 #include "pressure/evictor.h"
-#include "pressure/meter.h"
 
 typedef enum Fate {
         FATE_RUNNING,
+        FATE_SPARED, /* an observer would have evicted it */
         FATE_IN_GRACE,
         FATE_KILLED,  /* its memory is on the way back */
         FATE_SETTLED, /* all has come back that will */
@@ -16,57 +16,118 @@ typedef enum Fate {
 
 struct Watched {
         /* Constant. */
-        const char *uid, *name;
-        void *owner;
-        int64_t priority, request_bytes;
+        int64_t id;
+        PodName name;
+        CgroupPath cgroup;
+        int64_t priority, request_bytes, kubelet_request_bytes;
         usec_t grace;
-        CgroupMeter meter;
         int kill_fd;
 
         /* Under the lock. */
-        Growth growth;
+        Tracker tracker;
+        uint64_t read_in_round, checked_in_round; /* for its memory, and for having processes */
+        bool is_empty;
         Fate fate;
         Eviction eviction;
         usec_t kill_at;  /* when it was or will be killed */
         usec_t freed_at; /* when its usage last fell; 0 until it has */
         int64_t held_bytes;
-};
-
-struct Evictor {
-        /* Changed only while the thread is stopped. */
-        Sensor *sensor;
-        CgroupMeter tree_meter;
-        NodeMeter node_meter;
-        int wake_fd, news_fd;
-
-        /* The main thread holds the lock only to copy a few values, and inherits the thread's priority. */
-        pthread_mutex_t lock;
-        EvictorSettings settings;
-        bool stopping;
-        Watched **pods;        /* oldest first, so that an index can serve as a Candidate's id */
-        Candidate *candidates; /* the thread's scratch space */
-        size_t n_pods, capacity;
-        Headroom headroom[SCOPE_COUNT];
-        int64_t sampled_available[SCOPE_COUNT];
-        usec_t sampled_at; /* when the pods' growth was last brought up to date */
-        EvictorStatus status;
 
         /* The main thread's. */
-        pthread_t thread;
-        bool started;
-        sd_event_source *news_source;
-        TimerHandler on_news;
-        void *userdata;
+        int64_t ooms_seen[CAUSE_MACHINE]; /* by the kernel's own counters */
+        Watched *next_departed;
+        char texts[];
 };
 
-/* The thread's body. */
+/* A decision on its way to the history. */
+typedef struct PendingRecord {
+        Decision decision;
+        Candidate pods[DECISION_PODS_MAX];
+        size_t n_ranked;
+        WakeCause woken_by;
+} PendingRecord;
+
+#define PENDING_RECORDS_MAX 4
+
+/* The thread's view of shared reclaim. */
+typedef struct ReclaimWatch {
+        usec_t looked_at;
+        int64_t tree_hits, machine_pages;
+        bool is_following;             /* the trackers' marks are from the last look */
+        bool is_strained, is_squeezed; /* some spell of strain goes on; it amounts to suffering */
+} ReclaimWatch;
+
+struct Evictor {
+        /* The main thread holds the lock only to copy a few values, and inherits the thread's priority. */
+        EvictorSettings settings;
+        pthread_mutex_t lock;
+        Watched **pods;        /* by id */
+        Candidate *candidates; /* the thread's scratch space */
+        size_t n_pods, capacity;
+        Tracker system;
+        RateAnchor anchors[SCOPE_COUNT];
+        usec_t sampled_at; /* when growth was last brought up to date */
+        EvictorStatus status;
+        PendingRecord pending[PENDING_RECORDS_MAX];
+        uint64_t n_recorded, n_collected; /* both index that, as a ring */
+        bool stopping;
+
+        /* Changed only while the thread is stopped. */
+        bool observes;
+        int wake_fd, news_fd;
+        Sensor *sensor;
+        Tracker tree;
+        NodeMeter node_meter;
+
+        /* The thread's. */
+        Situation situation;
+        Breach breaches[SCOPE_COUNT];
+        int64_t sampled_available[SCOPE_COUNT];
+        usec_t all_read_at;
+        uint64_t round;
+        ReclaimWatch reclaim;
+        ShortageKind reported; /* of the decision that removed nobody, until that shortage is over */
+        bool awaits_relief;
+
+        /* The main thread's. */
+        bool started;
+        pthread_t thread;
+        sd_event_source *news_source;
+        EvictorHandlers handlers;
+        History *history;
+        int64_t last_id;
+        Watched *departed; /* unwatched, and kept for the pending records that name them */
+};
+
+static inline pthread_mutex_t *evictor_lock(Evictor *evictor) {
+        (void) pthread_mutex_lock(&evictor->lock);
+        return &evictor->lock;
+}
+DEFINE_CLEANUP(pthread_mutex_t *, pthread_mutex_unlock)
+#define LOCK_UNTIL_RETURN(evictor)                                                        \
+        _cleanup_(pthread_mutex_unlockp) __attribute__((unused)) pthread_mutex_t *_held = \
+                evictor_lock(evictor)
+
+/* evictor-thread.c */
 void *evictor_run(void *userdata);
 
-/* Reads the distance to a scope's hard limit. */
+/* evictor-measure.c */
 int evictor_measure(const Evictor *evictor, Scope scope, int64_t *ret_bytes);
 
-/* Brings growth up to date with a new reading of every pod, for which it uses the scratch candidates. */
-void watched_sample(Watched *const *pods, size_t count, usec_t elapsed, Candidate *scratch);
+/* Begins a round with new gauges, and samples growth if they moved. Returns whether they did. */
+bool evictor_measure_gauges(Evictor *evictor, usec_t now);
 
-/* Fills and sorts candidates from the last sample, and returns how many there are. */
-size_t watched_rank(Watched *const *pods, size_t count, Candidate *ret);
+/* Looks at shared reclaim and who suffers from it, if that is due. Returns the time for the next look. */
+usec_t evictor_measure_strain(Evictor *evictor, usec_t now);
+void evictor_forget_strain(Evictor *evictor);
+
+/* The victims have processes, and were read in this round. */
+Decision evictor_decide(Evictor *evictor, usec_t now);
+
+Candidate watched_candidate(const Watched *pod);
+
+/* NULL if it is not in the table. */
+Watched *evictor_find(const Evictor *evictor, int64_t id);
+
+/* evictor-table.c */
+Watched *watched_free(Watched *watched);

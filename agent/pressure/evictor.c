@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The main thread's side of the evictor. As the only writer of the table and the settings, it reads those
- * without the lock. */
-#include <fcntl.h>
+/* Starts and stops the eviction thread, and takes in what it tells. As the only writer of the settings, the
+ * main thread reads them without the lock. */
 #include <sys/eventfd.h>
 
 #include "base/file.h"
@@ -9,18 +8,17 @@
 #include "base/text.h"
 #include "pressure/evictor-internal.h"
 
-static pthread_mutex_t *lock(Evictor *evictor) {
-        (void) pthread_mutex_lock(&evictor->lock);
-        return &evictor->lock;
-}
-DEFINE_CLEANUP(pthread_mutex_t *, pthread_mutex_unlock)
-#define LOCK_UNTIL_RETURN(evictor) \
-        _cleanup_(pthread_mutex_unlockp) __attribute__((unused)) pthread_mutex_t *_held = lock(evictor)
+static const CgroupPath system_cgroup = { "/system.slice" };
 
 static void set_controls(Evictor *evictor, const EvictorSettings *settings, bool stopping) {
         LOCK_UNTIL_RETURN(evictor);
 
+        /* A limit that was lowered is not memory that went fast. */
+        if (settings->tree_limit_bytes != evictor->settings.tree_limit_bytes)
+                evictor->anchors[SCOPE_POD_TREE] = (RateAnchor){};
         evictor->settings = *settings;
+        evictor->status.rules =
+                rules_from_config(&settings->config, SIGNAL_MEMORY, settings->node_memory_bytes);
         evictor->stopping = stopping;
         (void) eventfd_write(evictor->wake_fd, 1);
 }
@@ -33,26 +31,39 @@ static void stop(Evictor *evictor) {
                 (void) pthread_join(evictor->thread, NULL);
         }
         evictor->started = false;
+
+        for (size_t i = 0; i < evictor->n_pods; i++)
+                tracker_close_account(&evictor->pods[i]->tracker, evictor->sensor);
+        tracker_close_account(&evictor->tree, evictor->sensor);
+        tracker_close_account(&evictor->system, evictor->sensor);
         evictor->sensor = sensor_free(evictor->sensor);
-        cgroup_meter_close(&evictor->tree_meter);
+        tracker_close(&evictor->tree);
+        tracker_close(&evictor->system);
         node_meter_close(&evictor->node_meter);
 }
 
 static int start(Evictor *evictor, const EvictorSettings *settings) {
-        int r;
+        int r = evictor->observes ? 0 : directory_make(EVICTION_NOTES_DIR, 0700);
 
-        r = directory_make(EVICTION_NOTES_DIR, 0700);
-        if (r >= 0)
-                r = cgroup_meter_open(&evictor->tree_meter, &settings->tree);
-        if (r >= 0)
-                r = node_meter_open(&evictor->node_meter);
+        r = r ?: tracker_open(&evictor->tree, &settings->tree) ?: node_meter_open(&evictor->node_meter);
         if (r < 0)
                 return r;
+        /* Without it, the system's services read as holding nothing and never suffering. */
+        (void) tracker_open(&evictor->system, &system_cgroup);
 
-        evictor->sensor = sensor_new(settings->sensor, &settings->tree);
+        evictor->sensor = sensor_new(&settings->config, &settings->tree, settings->max_pods);
         if (!evictor->sensor)
                 return -ENOMEM;
 
+        /* The tree first: without an account its charges would go unnoticed. */
+        tracker_open_account(&evictor->tree, evictor->sensor, ACCOUNT_TREE);
+        if (sensor_kind(evictor->sensor) == SENSOR_BPF && !evictor->tree.account)
+                return -ENOENT;
+        tracker_open_account(&evictor->system, evictor->sensor, ACCOUNT_SYSTEM);
+        for (size_t i = 0; i < evictor->n_pods; i++)
+                tracker_open_account(&evictor->pods[i]->tracker, evictor->sensor, ACCOUNT_POD);
+
+        evictor->reclaim = (ReclaimWatch){};
         set_controls(evictor, settings, /* stopping= */ false);
         r = pthread_create(&evictor->thread, NULL, evictor_run, evictor);
         evictor->started = r == 0;
@@ -60,11 +71,13 @@ static int start(Evictor *evictor, const EvictorSettings *settings) {
 }
 
 int evictor_configure(Evictor *evictor, const EvictorSettings *settings) {
+        const EvictorSettings *current = &evictor->settings;
         int r;
 
-        if (evictor->started && settings->sensor == evictor->settings.sensor &&
-            streq(settings->tree.text, evictor->settings.tree.text) &&
-            !cgroup_meter_is_orphaned(&evictor->tree_meter)) {
+        if (evictor->started && settings->config.sensor == current->config.sensor &&
+            settings->config.disabled_hooks == current->config.disabled_hooks &&
+            streq(settings->tree.text, current->tree.text) &&
+            !cgroup_meter_is_orphaned(&evictor->tree.meter)) {
                 set_controls(evictor, settings, /* stopping= */ false);
                 return 0;
         }
@@ -79,119 +92,10 @@ int evictor_configure(Evictor *evictor, const EvictorSettings *settings) {
         if (sensor_kind(evictor->sensor) == SENSOR_BPF)
                 log_info("Watching memory with the BPF sensor.");
         else
-                log_full(settings->sensor == SENSOR_BPF ? LOG_WARNING : LOG_INFO, 0, NULL,
+                log_full(settings->config.sensor == SENSOR_BPF ? LOG_WARNING : LOG_INFO, 0, NULL,
                          "Watching memory with the fallback sensor, because %s.",
                          sensor_reason(evictor->sensor));
         return 0;
-}
-
-static Watched *watched_free(Watched *watched) {
-        if (!watched)
-                return NULL;
-
-        cgroup_meter_close(&watched->meter);
-        safe_close(watched->kill_fd);
-        free(watched);
-        return NULL;
-}
-DEFINE_CLEANUP(Watched *, watched_free)
-
-/* Allocating and freeing happen outside the lock, where they may take as long as they like. */
-static int make_room(Evictor *evictor) {
-        size_t capacity = 2 * evictor->capacity + 16;
-        _cleanup_free_ Candidate *candidates = NULL, *old_candidates = NULL;
-        _cleanup_free_ Watched **pods = NULL, **old_pods = NULL;
-
-        if (evictor->n_pods < evictor->capacity)
-                return 0;
-
-        pods = reallocarray(NULL, capacity, sizeof(Watched *));
-        candidates = reallocarray(NULL, capacity, sizeof(Candidate));
-        if (!pods || !candidates)
-                return -ENOMEM;
-
-        /* Written to, so that the thread never takes the first fault on a page. */
-        for (size_t i = 0; i < capacity; i++) {
-                pods[i] = i < evictor->n_pods ? evictor->pods[i] : NULL;
-                candidates[i] = (Candidate){ .id = i };
-        }
-
-        LOCK_UNTIL_RETURN(evictor);
-        old_pods = evictor->pods;
-        old_candidates = evictor->candidates;
-        evictor->pods = TAKE_PTR(pods);
-        evictor->candidates = TAKE_PTR(candidates);
-        evictor->capacity = capacity;
-        return 0;
-}
-
-int evictor_watch(Evictor *evictor, const WatchRequest *request, Watched **ret) {
-        _cleanup_(watched_freep) Watched *watched = malloc(sizeof(Watched));
-        int r;
-
-        if (!watched)
-                return -ENOMEM;
-        *watched = (Watched){
-                .uid = request->uid,
-                .name = request->name,
-                .owner = request->owner,
-                .priority = request->priority,
-                .request_bytes = request->request_bytes,
-                .grace = request->grace,
-                .meter = CGROUP_METER_CLOSED,
-                .kill_fd = cgroup_open(request->cgroup, "cgroup.kill", O_WRONLY),
-        };
-
-        r = watched->kill_fd < 0 ? watched->kill_fd : cgroup_meter_open(&watched->meter, request->cgroup);
-        if (r >= 0)
-                r = make_room(evictor);
-        if (r < 0)
-                return r;
-
-        growth_update(&watched->growth, cgroup_meter_usage(&watched->meter), 0, 0);
-        if (request->eviction) {
-                usec_t used = CLAMP(clock_realtime() - request->eviction->time, 0, watched->grace);
-
-                watched->eviction = *request->eviction;
-                watched->fate = FATE_IN_GRACE;
-                watched->kill_at = clock_monotonic() + watched->grace - used;
-        }
-
-        LOCK_UNTIL_RETURN(evictor);
-        *ret = evictor->pods[evictor->n_pods++] = TAKE_PTR(watched);
-        return 0;
-}
-
-static void remove_from_table(Evictor *evictor, const Watched *watched) {
-        LOCK_UNTIL_RETURN(evictor);
-        size_t kept = 0;
-
-        for (size_t i = 0; i < evictor->n_pods; i++)
-                if (evictor->pods[i] != watched)
-                        evictor->pods[kept++] = evictor->pods[i];
-        evictor->n_pods = kept;
-}
-
-Watched *evictor_unwatch(Evictor *evictor, Watched *watched) {
-        if (watched)
-                remove_from_table(evictor, watched);
-        return watched_free(watched);
-}
-
-bool evictor_was_evicted(Evictor *evictor, const Watched *watched, Eviction *ret) {
-        LOCK_UNTIL_RETURN(evictor);
-
-        if (watched->fate != FATE_RUNNING)
-                *ret = watched->eviction;
-        return watched->fate != FATE_RUNNING;
-}
-
-bool watched_is_orphaned(const Watched *watched) {
-        return cgroup_meter_is_orphaned(&watched->meter);
-}
-
-int64_t watched_usage(const Watched *watched) {
-        return cgroup_meter_usage(&watched->meter);
 }
 
 static EvictorStatus copy_status(Evictor *evictor) {
@@ -204,51 +108,79 @@ EvictorStatus evictor_status(Evictor *evictor) {
         EvictorStatus status = copy_status(evictor);
 
         status.sensor = evictor->sensor;
-        status.threshold_bytes = evictor->settings.threshold_bytes;
+        status.capacity_bytes[SCOPE_POD_TREE] = evictor->settings.tree_limit_bytes;
+        status.capacity_bytes[SCOPE_NODE] = evictor->settings.node_memory_bytes;
         for (Scope scope = 0; scope < SCOPE_COUNT && evictor->started; scope++)
                 (void) evictor_measure(evictor, scope, &status.available_bytes[scope]);
         return status;
 }
 
-/* Returns when they were last sampled. */
-static usec_t copy_pods(Evictor *evictor, Watched *copies) {
+typedef struct Naming {
+        Evictor *evictor;
+        Eviction eviction;
+} Naming;
+
+static PodName name_of(int64_t id, void *userdata) {
+        Naming *naming = userdata;
+        const Watched *pod = evictor_find(naming->evictor, id);
+        PodName name;
+
+        for (const Watched *gone = naming->evictor->departed; gone && !pod; gone = gone->next_departed)
+                if (gone->id == id)
+                        pod = gone;
+        if (!pod)
+                return (PodName){};
+
+        LOCK_UNTIL_RETURN(naming->evictor);
+        naming->eviction = pod->eviction;
+        name = pod->name;
+        name.message = naming->eviction.message;
+        return name;
+}
+
+/* Lets go of the record that it gave last, if asked to, and gives the next. The thread leaves that alone. */
+static const PendingRecord *next_pending(Evictor *evictor, bool done_with_last) {
         LOCK_UNTIL_RETURN(evictor);
 
-        for (size_t i = 0; i < evictor->n_pods; i++)
-                copies[i] = *evictor->pods[i];
-        return evictor->sampled_at;
+        evictor->n_collected += done_with_last;
+        return evictor->n_collected < evictor->n_recorded
+                       ? &evictor->pending[evictor->n_collected % PENDING_RECORDS_MAX]
+                       : NULL;
 }
 
-/* Runs the thread's own code on copies, so that asking neither delays an eviction nor changes one. */
-int evictor_rank(Evictor *evictor, Candidate **ret, size_t *ret_count) {
-        size_t count = evictor->n_pods;
-        _cleanup_free_ Candidate *candidates = calloc(count + 1, sizeof(Candidate));
-        _cleanup_free_ Watched *copies = calloc(count + 1, sizeof(Watched));
-        _cleanup_free_ Watched **pods = calloc(count + 1, sizeof(Watched *));
-        usec_t sampled_at;
+static void collect_records(Evictor *evictor) {
+        for (const PendingRecord *pending = next_pending(evictor, false); pending;
+             pending = next_pending(evictor, true)) {
+                json_t *record = decision_record(&pending->decision, pending->n_ranked, name_of,
+                                                 &(Naming){ .evictor = evictor });
 
-        if (!candidates || !copies || !pods)
-                return -ENOMEM;
-        for (size_t i = 0; i < count; i++)
-                pods[i] = &copies[i];
+                (void) json_object_set_new(record, "wokenBy",
+                                           json_string(wake_cause_names[pending->woken_by]));
+                if (evictor->observes)
+                        (void) json_object_set_new(record, "observed", json_true());
+                if (record && evictor->handlers.on_decision)
+                        evictor->handlers.on_decision(evictor->handlers.userdata, record);
+                history_add(evictor->history, record);
+        }
 
-        sampled_at = copy_pods(evictor, copies);
-        watched_sample(pods, count, clock_monotonic() - sampled_at, candidates);
-        *ret_count = watched_rank(pods, count, candidates);
-        *ret = TAKE_PTR(candidates);
-        return 0;
-}
+        while (evictor->departed) {
+                Watched *gone = evictor->departed;
 
-void *evictor_owner(const Evictor *evictor, const Candidate *candidate) {
-        return evictor->pods[candidate->id]->owner;
+                evictor->departed = gone->next_departed;
+                watched_free(gone);
+        }
 }
 
 static int on_news(sd_event_source *source, int fd, uint32_t events, void *userdata) {
         Evictor *evictor = userdata;
         eventfd_t count;
+        usec_t relief;
 
         (void) eventfd_read(fd, &count);
-        evictor->on_news(evictor->userdata);
+        relief = copy_status(evictor).last_relief;
+        collect_records(evictor);
+        history_note_relief(evictor->history, PRESSURE_MEMORY, relief);
+        evictor->handlers.on_news(evictor->handlers.userdata);
         return 0;
 }
 
@@ -257,6 +189,8 @@ Evictor *evictor_free(Evictor *evictor) {
                 return NULL;
 
         stop(evictor);
+        evictor->handlers.on_decision = NULL;
+        collect_records(evictor);
         sd_event_source_disable_unref(evictor->news_source);
         safe_close(evictor->wake_fd);
         safe_close(evictor->news_fd);
@@ -268,7 +202,8 @@ Evictor *evictor_free(Evictor *evictor) {
 }
 DEFINE_CLEANUP(Evictor *, evictor_free)
 
-int evictor_new(sd_event *event, TimerHandler handler, void *userdata, Evictor **ret) {
+int evictor_new(sd_event *event, History *history, bool observes, const EvictorHandlers *handlers,
+                Evictor **ret) {
         _cleanup_(evictor_freep) Evictor *evictor = malloc(sizeof(Evictor));
         pthread_mutexattr_t attributes;
         int r;
@@ -276,13 +211,15 @@ int evictor_new(sd_event *event, TimerHandler handler, void *userdata, Evictor *
         if (!evictor)
                 return -ENOMEM;
         *evictor = (Evictor){
-                .tree_meter = CGROUP_METER_CLOSED,
+                .tree = TRACKER_CLOSED,
+                .system = TRACKER_CLOSED,
                 .node_meter = NODE_METER_CLOSED,
                 .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
                 .news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
                 .status.kill_time = KILL_TIME_INITIAL,
-                .on_news = handler,
-                .userdata = userdata,
+                .observes = observes,
+                .handlers = *handlers,
+                .history = history,
         };
 
         (void) pthread_mutexattr_init(&attributes);

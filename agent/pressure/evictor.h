@@ -1,25 +1,37 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The thread that senses, ranks and kills. It works from its own table of pods and waits on no runtime, no
- * disk and not on the main loop, which it tells afterwards. These functions are for the main thread. */
+/* The thread that senses memory, ranks and kills. It works from its own table of pods and waits on no
+ * runtime, no disk and not on the main loop, which it tells afterwards. These functions are for the main
+ * thread. */
 #pragma once
 
 #include "base/timer.h"
 #include "pressure/eviction.h"
+#include "pressure/history.h"
+#include "pressure/tracker.h"
 
 typedef struct Evictor Evictor;
 typedef struct Watched Watched;
 
-/* The handler runs on the main loop, ahead of other work, when a pod was evicted or a shortage began or
- * ended.
- */
-int evictor_new(sd_event *event, TimerHandler handler, void *userdata, Evictor **ret);
+typedef struct EvictorHandlers {
+        /* For each decision, before its record goes into the history. May be NULL. */
+        void (*on_decision)(void *userdata, const json_t *record);
+        /* After that, and when a shortage began or ended. Runs ahead of the main loop's other work. */
+        TimerHandler on_news;
+        void *userdata;
+} EvictorHandlers;
+
+/* One that only observes opens no file for writing in a pod's cgroup, and leaves no note. It decides and
+ * records as the other does, and goes on as if each victim were leaving until the shortage is over. */
+int evictor_new(sd_event *event, History *history, bool observes, const EvictorHandlers *handlers,
+                Evictor **ret);
 /* Every pod must have been unwatched. */
 Evictor *evictor_free(Evictor *evictor);
 
 typedef struct EvictorSettings {
+        EvictionConfig config;
         CgroupPath tree;
-        int64_t tree_limit_bytes, threshold_bytes;
-        SensorKind sensor;
+        int64_t tree_limit_bytes, node_memory_bytes;
+        int64_t max_pods; /* sizes the sensor's maps as it starts */
 } EvictorSettings;
 
 /* Starts the thread, or changes what it goes by. The tree must exist. */
@@ -27,13 +39,12 @@ int evictor_configure(Evictor *evictor, const EvictorSettings *settings);
 
 typedef struct WatchRequest {
         const CgroupPath *cgroup;
-        const char *uid, *name; /* both must outlive the watch */
-        int64_t priority, request_bytes;
-        usec_t grace;
-        void *owner;
+        const PodSpec *spec;
+        bool in_cluster;
         const Eviction *eviction; /* if it was evicted before it came to be watched */
 } WatchRequest;
 
+/* Keeps nothing that the request points to. */
 int evictor_watch(Evictor *evictor, const WatchRequest *request, Watched **ret);
 Watched *evictor_unwatch(Evictor *evictor, Watched *watched);
 
@@ -41,26 +52,46 @@ Watched *evictor_unwatch(Evictor *evictor, Watched *watched);
  * headroom is gone. Until then, asking it to stop is the caller's job. */
 bool evictor_was_evicted(Evictor *evictor, const Watched *watched, Eviction *ret);
 
+/* Has the thread treat the pod as one of its own victims. False if it is one already. */
+bool evictor_take_eviction(Evictor *evictor, Watched *watched, const Eviction *eviction);
+
 /* Whether its cgroup was removed, so that a new one of that name needs a new watch. */
 bool watched_is_orphaned(const Watched *watched);
 
 /* Unreclaimable memory, now. */
 int64_t watched_usage(const Watched *watched);
 
+typedef struct OomKill {
+        Cause cause;
+        int64_t limit_bytes; /* 0 if unknown */
+} OomKill;
+
+/* Which limit the kernel last killed in this pod for. False if there is no telling. */
+bool evictor_last_oom_kill(Evictor *evictor, Watched *watched, OomKill *ret);
+
 typedef struct EvictorStatus {
         const Sensor *sensor; /* NULL until configured */
-        int64_t threshold_bytes, available_bytes[SCOPE_COUNT];
-        bool is_short;
-        bool is_helpless;     /* short, with no pod that may be evicted */
-        usec_t last_shortage; /* monotonic; 0 for never */
+        Rules rules;
+        int64_t capacity_bytes[SCOPE_COUNT], available_bytes[SCOPE_COUNT];
+        ShortageKind shortage;
+        bool is_pressure;     /* a threshold is met, or a victim of a squeeze is leaving */
+        usec_t last_pressure; /* monotonic; 0 for never */
+        usec_t last_relief;   /* likewise, from a shortage that a decision was recorded for */
         usec_t kill_time;
-        uint64_t wakeups[WAKE_CAUSE_COUNT], evictions;
+        int64_t wakeups[WAKE_CAUSE_COUNT], evictions, lost_records;
 } EvictorStatus;
 
 EvictorStatus evictor_status(Evictor *evictor);
 
-/* The ranking as of now, in an array for the caller to free. */
-int evictor_rank(Evictor *evictor, Candidate **ret, size_t *ret_count);
+/* What it points to lasts until the next pod is unwatched. */
+typedef struct Inspection {
+        PodName name; /* empty for the system's services */
+        const CgroupPath *cgroup;
+        Candidate candidate; /* its id rises with the index */
+        Activity activity;
+        bool is_ranked; /* it has processes, and has not been evicted */
+} Inspection;
 
-/* The owner of the pod that a candidate stands for. */
-void *evictor_owner(const Evictor *evictor, const Candidate *candidate);
+/* Reads the system's services and then every pod afresh, into an array for the caller to free. This neither
+ * delays an eviction nor changes one. */
+int evictor_inspect(Evictor *evictor, Inspection **ret, size_t *ret_count);

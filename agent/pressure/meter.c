@@ -22,12 +22,26 @@ static int sum_keys(const char *text, const char *const *keys, int64_t *ret) {
         return 0;
 }
 
-int64_t memory_stat_reclaimable(const char *stat) {
-        /* tmpfs is within "file" but on the anonymous lists, which is why this adds up the lists. */
-        static const char *const keys[] = { "active_file", "inactive_file", "slab_reclaimable", NULL };
-        int64_t bytes;
+/* 0 if one is missing. */
+#define SUM_KEYS(text, ...) sum_or_zero(text, (const char *const[]){ __VA_ARGS__, NULL })
+static int64_t sum_or_zero(const char *text, const char *const *keys) {
+        int64_t sum;
 
-        return sum_keys(stat, keys, &bytes) < 0 ? 0 : bytes;
+        return sum_keys(text, keys, &sum) < 0 ? 0 : sum;
+}
+
+MemoryUse memory_stat_use(const char *stat, int64_t charged_bytes, int64_t page_bytes) {
+        /* tmpfs is within "file" but on the anonymous lists, which is why this adds up the lists. */
+        int64_t inactive = SUM_KEYS(stat, "inactive_file");
+        int64_t reclaimable = inactive + SUM_KEYS(stat, "active_file", "slab_reclaimable");
+
+        return (MemoryUse){
+                .charged_bytes = charged_bytes,
+                .unreclaimable_bytes = MAX(charged_bytes - reclaimable, 0),
+                .working_set_bytes = MAX(charged_bytes - inactive, 0),
+                .refaulted_bytes =
+                        SUM_KEYS(stat, "workingset_refault_file", "workingset_refault_anon") * page_bytes,
+        };
 }
 
 int meminfo_reclaimable_or_free(const char *meminfo, int64_t *ret_bytes) {
@@ -67,60 +81,76 @@ int64_t zoneinfo_reserved_pages(const char *zoneinfo) {
 }
 
 int cgroup_meter_open(CgroupMeter *meter, const CgroupPath *path) {
-        int r;
-
-        *meter = (CgroupMeter){
-                .current_fd = cgroup_open(path, "memory.current", O_RDONLY),
-                .stat_fd = cgroup_open(path, "memory.stat", O_RDONLY),
-                .events_fd = cgroup_open(path, "cgroup.events", O_RDONLY),
+        static const char *const names[METER_FILE_COUNT] = {
+                "memory.current", "memory.stat",         "cgroup.events",
+                "memory.events",  "memory.events.local", "memory.pressure",
         };
-        r = MIN(MIN(meter->current_fd, meter->stat_fd), MIN(meter->events_fd, 0));
-        if (r < 0) {
-                cgroup_meter_close(meter);
-                return r;
-        }
+        char text[8];
 
-        /* The kernel allocates a file's buffer at its first read. */
-        (void) cgroup_meter_usage(meter);
-        (void) cgroup_meter_has_processes(meter);
+        *meter = CGROUP_METER_CLOSED;
+        for (MeterFile file = 0; file < METER_FILE_COUNT; file++) {
+                int fd = meter->fds[file] = cgroup_open(path, names[file], O_RDONLY);
+
+                if (fd < 0 && file != METER_PRESSURE) {
+                        cgroup_meter_close(meter);
+                        return fd;
+                }
+                /* The kernel allocates a file's buffer at its first read. */
+                (void) file_reread(fd, text, sizeof(text));
+        }
         return 0;
 }
 
 void cgroup_meter_close(CgroupMeter *meter) {
-        safe_close(meter->current_fd);
-        safe_close(meter->stat_fd);
-        safe_close(meter->events_fd);
-        *meter = CGROUP_METER_CLOSED;
+        for (MeterFile file = 0; file < METER_FILE_COUNT; file++)
+                meter->fds[file] = safe_close(meter->fds[file]);
 }
 
 static int64_t read_current(const CgroupMeter *meter) {
         char text[32];
 
-        return file_reread(meter->current_fd, text, sizeof(text)) < 0 ? 0 : strtoll(text, NULL, 10);
+        return file_reread(meter->fds[METER_CURRENT], text, sizeof(text)) < 0 ? 0 : strtoll(text, NULL, 10);
 }
 
-int64_t cgroup_meter_usage(const CgroupMeter *meter) {
+MemoryUse cgroup_meter_use(const CgroupMeter *meter) {
         int64_t before = read_current(meter), after;
         char stat[KERNEL_FILE_BYTES];
 
         /* The two files cannot be read at one instant. With the lower of two readings, page cache that came
          * or went in between is never taken for unreclaimable memory. */
-        if (file_reread(meter->stat_fd, stat, sizeof(stat)) < 0)
-                return 0;
+        if (file_reread(meter->fds[METER_STAT], stat, sizeof(stat)) < 0)
+                return (MemoryUse){};
         after = read_current(meter);
-        return MAX(MIN(before, after) - memory_stat_reclaimable(stat), 0);
+        return memory_stat_use(stat, MIN(before, after), sysconf(_SC_PAGESIZE));
+}
+
+LimitHits cgroup_meter_limit_hits(const CgroupMeter *meter, MeterFile file) {
+        char text[512];
+
+        if (file_reread(meter->fds[file], text, sizeof(text)) < 0)
+                return (LimitHits){};
+        return (LimitHits){ SUM_KEYS(text, "high", "max"), SUM_KEYS(text, "oom") };
+}
+
+usec_t cgroup_meter_stall(const CgroupMeter *meter) {
+        char text[256];
+
+        return file_reread(meter->fds[METER_PRESSURE], text, sizeof(text)) < 0
+                       ? 0
+                       : number_after(text, "total=");
 }
 
 bool cgroup_meter_has_processes(const CgroupMeter *meter) {
         char text[64];
 
-        return file_reread(meter->events_fd, text, sizeof(text)) >= 0 && strstr(text, "populated 1");
+        return file_reread(meter->fds[METER_CGROUP_EVENTS], text, sizeof(text)) >= 0 &&
+               strstr(text, "populated 1");
 }
 
 bool cgroup_meter_is_orphaned(const CgroupMeter *meter) {
         char text[64];
 
-        return file_reread(meter->events_fd, text, sizeof(text)) == -ENODEV;
+        return file_reread(meter->fds[METER_CGROUP_EVENTS], text, sizeof(text)) == -ENODEV;
 }
 
 int node_meter_open(NodeMeter *meter) {
@@ -134,12 +164,14 @@ int node_meter_open(NodeMeter *meter) {
         *meter = (NodeMeter){
                 .reserve_bytes = zoneinfo_reserved_pages(zoneinfo) * sysconf(_SC_PAGESIZE),
                 .meminfo_fd = open("/proc/meminfo", O_RDONLY | O_CLOEXEC),
+                .vmstat_fd = open("/proc/vmstat", O_RDONLY | O_CLOEXEC),
         };
-        return meter->meminfo_fd < 0 ? negative_errno() : 0;
+        return meter->meminfo_fd < 0 || meter->vmstat_fd < 0 ? negative_errno() : 0;
 }
 
 void node_meter_close(NodeMeter *meter) {
         meter->meminfo_fd = safe_close(meter->meminfo_fd);
+        meter->vmstat_fd = safe_close(meter->vmstat_fd);
 }
 
 int node_meter_available(const NodeMeter *meter, int64_t *ret_bytes) {
@@ -153,4 +185,13 @@ int node_meter_available(const NodeMeter *meter, int64_t *ret_bytes) {
         if (r >= 0)
                 *ret_bytes = MAX(bytes - meter->reserve_bytes, 0);
         return r;
+}
+
+int64_t node_meter_reclaimed(const NodeMeter *meter) {
+        char vmstat[KERNEL_FILE_BYTES];
+
+        /* One read gives a page of the file, and these are well within the first. */
+        return file_reread(meter->vmstat_fd, vmstat, sizeof(vmstat)) < 0
+                       ? 0
+                       : SUM_KEYS(vmstat, "pgsteal_kswapd", "pgsteal_direct");
 }

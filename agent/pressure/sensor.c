@@ -6,13 +6,16 @@
 #include <sys/eventfd.h>
 
 #include "base/text.h"
-#include "pressure/sensor-bpf.h"
 
 /* Some task stalled on memory for 50 ms within a second. */
 #define PSI_TRIGGER "some 50000 1000000"
 
-/* BPF sees only what is charged to a cgroup. This catches the rest: drivers, a growing huge page pool. */
+/* For what no hook tells of, such as page cache that gets locked. */
 #define BPF_SWEEP_USEC (60 * USEC_PER_SEC)
+
+/* Pods that are still being removed have accounts too, and a node without a cluster may exceed maxPods. */
+#define ACCOUNTS_MIN 256
+#define ACCOUNTS_MAX 8192
 
 const char *const wake_cause_names[] = { "bpf", "psi", "timer", "agent", NULL };
 
@@ -27,15 +30,21 @@ static int add_psi_trigger(int fd) {
         return fd >= 0 && write(fd, PSI_TRIGGER, sizeof(PSI_TRIGGER)) >= 0 ? fd : safe_close(fd);
 }
 
-Sensor *sensor_new(SensorKind wanted, const CgroupPath *tree) {
+Sensor *sensor_new(const EvictionConfig *config, const CgroupPath *tree, int64_t max_pods) {
         Sensor *sensor = malloc(sizeof(Sensor));
 
         if (!sensor)
                 return NULL;
-        *sensor =
-                (Sensor){ .reason = { "keelet.sensor is set to fallback" }, .psi_fds = { -EBADF, -EBADF } };
+        *sensor = (Sensor){ .psi_fds = { -EBADF, -EBADF } };
 
-        if (wanted == SENSOR_BPF && bpf_sensor_new(tree, &sensor->bpf, &sensor->reason) >= 0)
+        error_format(&sensor->reason, 0, "%s",
+                     config->sensor == SENSOR_BPF ? "keelet.disabledHooks names charge"
+                                                  : "keelet.sensor is set to fallback");
+        if (config->sensor == SENSOR_BPF)
+                (void) bpf_sensor_new((HOOK_BIT(HOOK_COUNT) - 1) & ~config->disabled_hooks,
+                                      (uint32_t) CLAMP(2 * max_pods, ACCOUNTS_MIN, ACCOUNTS_MAX),
+                                      &sensor->bpf, &sensor->reason);
+        if (sensor_kind(sensor) == SENSOR_BPF)
                 return sensor;
 
         sensor->psi_fds[SCOPE_POD_TREE] =
@@ -56,12 +65,20 @@ Sensor *sensor_free(Sensor *sensor) {
         return NULL;
 }
 
+HookSet sensor_hooks(const Sensor *sensor) {
+        return sensor->bpf ? bpf_sensor_hooks(sensor->bpf) : 0;
+}
+
+BpfSensor *sensor_bpf(const Sensor *sensor) {
+        return sensor->bpf;
+}
+
 SensorKind sensor_kind(const Sensor *sensor) {
-        return sensor->bpf ? SENSOR_BPF : SENSOR_FALLBACK;
+        return sensor_hooks(sensor) & HOOK_BIT(HOOK_CHARGE) ? SENSOR_BPF : SENSOR_FALLBACK;
 }
 
 const char *sensor_reason(const Sensor *sensor) {
-        return sensor->bpf ? NULL : sensor->reason.message;
+        return sensor_kind(sensor) == SENSOR_BPF ? NULL : sensor->reason.message;
 }
 
 void sensor_mark(Sensor *sensor) {
@@ -70,23 +87,24 @@ void sensor_mark(Sensor *sensor) {
 }
 
 /* Returns how long the sensor lets the thread sleep. */
-static usec_t arm(Sensor *sensor, const Headroom headroom[SCOPE_COUNT], usec_t kill_time) {
+static usec_t arm(Sensor *sensor, const Situation *situation, const Levels *levels) {
         usec_t sleep = BPF_SWEEP_USEC;
 
         for (Scope scope = 0; scope < SCOPE_COUNT; scope++) {
-                if (headroom[scope].threshold_bytes == 0)
-                        continue;
-                if (sensor->bpf)
-                        bpf_sensor_arm(sensor->bpf, scope, headroom_budget(&headroom[scope], kill_time));
+                const Gauge *gauge = &situation->gauges[scope];
+
+                if (sensor_kind(sensor) == SENSOR_BPF)
+                        bpf_sensor_arm(sensor->bpf, scope,
+                                       gauge_budget(gauge, levels, situation->kill_time));
                 else
-                        sleep = MIN(sleep, headroom_poll_interval(&headroom[scope]));
+                        sleep = MIN(sleep, gauge_poll_interval(gauge, levels));
         }
         return sleep;
 }
 
-WakeCause sensor_wait(Sensor *sensor, const Headroom headroom[SCOPE_COUNT], usec_t kill_time, int wake_fd,
+WakeCause sensor_wait(Sensor *sensor, const Situation *situation, const Levels *levels, int wake_fd,
                       usec_t timeout) {
-        usec_t allowed = arm(sensor, headroom, kill_time), sleep = CLAMP(timeout, 0, allowed);
+        usec_t allowed = arm(sensor, situation, levels), sleep = CLAMP(timeout, 0, allowed);
         struct pollfd fds[] = {
                 { .fd = wake_fd, .events = POLLIN },
                 { .fd = sensor->bpf ? bpf_sensor_fd(sensor->bpf) : -1, .events = POLLIN },

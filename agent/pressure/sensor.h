@@ -2,9 +2,9 @@
 /* Puts the eviction thread to sleep until memory is worth another look. */
 #pragma once
 
-#include "base/error.h"
 #include "cgroup/path.h"
-#include "policy/shortage.h"
+#include "policy/decision.h"
+#include "pressure/sensor-bpf.h"
 
 typedef struct Sensor Sensor;
 
@@ -17,18 +17,22 @@ typedef enum WakeCause {
 } WakeCause;
 extern const char *const wake_cause_names[];
 
-/* If BPF is wanted and cannot be had, the result is the fallback sensor. NULL when out of memory. */
-Sensor *sensor_new(SensorKind wanted, const CgroupPath *tree);
+/* If BPF is wanted and cannot count charges, the result is the fallback sensor. NULL when out of memory. */
+Sensor *sensor_new(const EvictionConfig *config, const CgroupPath *tree, int64_t max_pods);
 Sensor *sensor_free(Sensor *sensor);
 
 SensorKind sensor_kind(const Sensor *sensor);
 /* Why the fallback is live; NULL with BPF. */
 const char *sensor_reason(const Sensor *sensor);
 
+/* The fallback may have some hooks too. With none, sensor_bpf() is NULL. */
+HookSet sensor_hooks(const Sensor *sensor);
+BpfSensor *sensor_bpf(const Sensor *sensor);
+
 /* Call this before reading the figures that the next sensor_wait() is given. */
 void sensor_mark(Sensor *sensor);
 
-/* Sleeps until the headroom may have changed enough to matter, wake_fd (an eventfd) is written to, or
+/* Sleeps until the situation may have changed enough to matter, wake_fd (an eventfd) is written to, or
  * the timeout passes. Allocates nothing. */
-WakeCause sensor_wait(Sensor *sensor, const Headroom headroom[SCOPE_COUNT], usec_t kill_time, int wake_fd,
+WakeCause sensor_wait(Sensor *sensor, const Situation *situation, const Levels *levels, int wake_fd,
                       usec_t timeout);

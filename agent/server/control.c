@@ -12,6 +12,7 @@
 #include "keelet/control.h"
 #include "pod/status.h"
 #include "server/log-route.h"
+#include "server/memory-routes.h"
 
 /* A static pod also answers to the name in its file, without the node's. */
 static const Pod *find_pod(const PodManager *manager, const char *namespace, const char *name) {
@@ -58,14 +59,18 @@ static int route(HttpRequest *request, const char *method, const char *path, voi
         } routes[] = {
                 { ROUTE_STATUS, report_status },
                 { ROUTE_PODS, report_pods },
-                { ROUTE_RANK, report_rank },
         };
+        const PodContext *context = &((const NodeView *) userdata)->manager->context;
         const char *pod_path = startswith(path, ROUTE_PODS "/");
 
         if (!streq(method, MHD_HTTP_METHOD_GET))
                 return http_reply_error(request, MHD_HTTP_METHOD_NOT_ALLOWED, "only GET is allowed");
         if (pod_path)
                 return reply_about_pod(request, userdata, pod_path);
+        if (is_memory_route(path))
+                return reply_memory_route(
+                        request, &(MemoryView){ context->evictor, context->history, context->node_name },
+                        path);
 
         for (size_t i = 0; i < ELEMENTSOF(routes); i++)
                 if (streq(routes[i].path, path))

@@ -5,6 +5,7 @@
 #include "cgroup/cgroupfs.h"
 #include "pod/status.h"
 #include "policy/explain.h"
+#include "server/memory-routes.h"
 
 static json_t *amounts(int64_t cpu_millis, int64_t memory_bytes) {
         return json_build((JsonMembers){
@@ -48,34 +49,13 @@ static json_t *cgroup_status(const CgroupTree *tree) {
         });
 }
 
-static json_t *memory_status(const PodManager *manager) {
-        EvictorStatus status = evictor_status(manager->context.evictor);
-        json_t *available, *wakeups;
+static json_t *memory_with_pressure(const PodManager *manager) {
+        json_t *memory = memory_status(manager->context.evictor, manager->eviction_problem);
 
-        if (!status.sensor)
-                return json_pack("{s:s, s:s}", "sensor", "none", "sensorReason",
-                                 manager->eviction_problem ?: "the pod cgroups are not set up yet");
-
-        available = json_object();
-        for (Scope scope = 0; scope < SCOPE_COUNT; scope++)
-                (void) json_object_set_new(available, scope_names[scope],
-                                           json_integer(status.available_bytes[scope]));
-        wakeups = json_object();
-        for (WakeCause cause = 0; cause < WAKE_CAUSE_COUNT; cause++)
-                (void) json_object_set_new(wakeups, wake_cause_names[cause],
-                                           json_integer((json_int_t) status.wakeups[cause]));
-
-        return json_build((JsonMembers){
-                { "sensor", json_string(sensor_kind_names[sensor_kind(status.sensor)]) },
-                { "sensorReason", json_text(sensor_reason(status.sensor)) },
-                { "thresholdBytes", json_integer(status.threshold_bytes) },
-                { "availableBytes", available },
-                { "pressure",
-                  json_boolean(pod_context_pressure_until(&manager->context) > clock_monotonic()) },
-                { "evictions", json_integer((json_int_t) status.evictions) },
-                { "killTimeUsec", json_integer(status.kill_time) },
-                { "wakeups", wakeups },
-        });
+        (void) json_object_set_new(
+                memory, "pressure",
+                json_boolean(pod_context_has_pressure(&manager->context, PRESSURE_MEMORY)));
+        return memory;
 }
 
 static json_t *pod_counts(const PodManager *manager) {
@@ -108,7 +88,7 @@ json_t *report_status(const NodeView *view) {
                 { "cluster", view->cluster ? cluster_status(view->cluster) : NULL },
                 { "runtime", runtime_status(context->runtime) },
                 { "cgroups", cgroup_status(context->tree) },
-                { "memory", memory_status(view->manager) },
+                { "memory", memory_with_pressure(view->manager) },
                 { "pods", pod_counts(view->manager) },
                 { "problems", problems },
                 { "skipped", skipped },
@@ -124,40 +104,6 @@ json_t *report_pods(const NodeView *view) {
                         json_append(&items, pod_to_json(pod));
         return json_pack("{s:s, s:s, s:{}, s:o}", "apiVersion", "v1", "kind", "PodList", "metadata", "items",
                          items);
-}
-
-static json_t *ranked_pod(const Pod *pod, const Candidate *candidate, bool has_next) {
-        bool exempt = candidate_is_exempt(candidate), compared = has_next && !exempt;
-        RankKey key = compared ? ranking_deciding_key(candidate, candidate + 1) : RANK_KEY_EXEMPT;
-
-        return json_build((JsonMembers){
-                { "namespace", json_string(pod_metadata(pod)->namespace) },
-                { "name", json_string(pod_metadata(pod)->name) },
-                { "uid", json_string(pod_metadata(pod)->uid) },
-                { "priority", json_integer(candidate->priority) },
-                { "requestBytes", json_integer(candidate->request_bytes) },
-                { "usageBytes", json_integer(candidate->usage_bytes) },
-                { "growthBytes", json_integer(candidate->growing ? candidate->growth_bytes : 0) },
-                { "exempt", json_boolean(exempt) },
-                { "decidingKey", compared ? json_string(rank_key_name(key)) : NULL },
-                { "reason", compared ? json_string(rank_key_reason(key)) : NULL },
-        });
-}
-
-json_t *report_rank(const NodeView *view) {
-        Evictor *evictor = view->manager->context.evictor;
-        _cleanup_free_ Candidate *ranked = NULL;
-        json_t *items;
-        size_t count;
-
-        if (evictor_rank(evictor, &ranked, &count) < 0)
-                return NULL;
-
-        items = json_array();
-        for (size_t i = 0; i < count; i++)
-                json_append(&items,
-                            ranked_pod(evictor_owner(evictor, &ranked[i]), &ranked[i], i + 1 < count));
-        return json_pack("{s:o}", "items", items);
 }
 
 /* What the kernel has in each file that the explanation speaks of. */
@@ -176,6 +122,8 @@ static json_t *kernel_values(const Pod *pod, json_t *explained) {
 static json_t *eviction_details(const Eviction *eviction) {
         return json_build((JsonMembers){
                 { "time", json_timestamp(eviction->time) },
+                { "signal", json_string(signal_names[eviction->signal]) },
+                { "shortage", json_string(shortage_kind_names[eviction->kind]) },
                 { "scope", json_string(scope_names[eviction->scope]) },
                 { "wokenBy", json_string(wake_cause_names[eviction->woken_by]) },
         });

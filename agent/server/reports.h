@@ -14,5 +14,4 @@ typedef struct NodeView {
 
 json_t *report_status(const NodeView *view);
 json_t *report_pods(const NodeView *view);
-json_t *report_rank(const NodeView *view);
 json_t *report_pod_details(const Pod *pod);

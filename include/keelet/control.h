@@ -8,6 +8,8 @@
 #define ROUTE_STATUS "/v1/status"
 #define ROUTE_PODS "/v1/pods"
 #define ROUTE_RANK "/v1/rank"
+#define ROUTE_MEMORY "/v1/memory"
+#define ROUTE_DECISIONS "/v1/decisions"
 
 /* These follow ROUTE_PODS "/NAMESPACE/NAME". */
 #define ROUTE_POD_DETAILS "/details"

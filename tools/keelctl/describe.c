@@ -41,13 +41,16 @@ static void print_containers(const char *heading, const json_t *statuses) {
 
 static void print_eviction(const json_t *eviction) {
         const char *woken_by = text_at(eviction, "wokenBy");
+        TimeText age = age_format(text_at(eviction, "time"));
 
-        say_field("Evicted", "%s ago, when %s ran short; noticed %s",
-                  age_format(text_at(eviction, "time")).text,
-                  streq(text_at(eviction, "scope"), "node") ? "the node" : "the pod tree",
-                  streq(woken_by, "bpf")   ? "at a BPF wake-up"
-                  : streq(woken_by, "psi") ? "at a PSI trigger"
-                                           : "by polling");
+        if (!streq(text_at(eviction, "signal"), "memory.available"))
+                say_field("Evicted", "%s ago, for %s", age.text, text_at(eviction, "signal"));
+        else
+                say_field("Evicted", "%s ago, when %s ran short; noticed %s", age.text,
+                          streq(text_at(eviction, "scope"), "node") ? "the node" : "the pod tree",
+                          streq(woken_by, "bpf")   ? "at a BPF wake-up"
+                          : streq(woken_by, "psi") ? "at a PSI trigger"
+                                                   : "by polling");
 }
 
 static void print_details(const json_t *details) {

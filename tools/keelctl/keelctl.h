@@ -10,12 +10,13 @@ typedef struct Arguments {
         ARRAY(char *) operands;
         bool json, follow, previous, timestamps;
         const char *namespace, *container, *tail;
-        const char *policy_dir, *config, *node_memory;
+        const char *policy_dir, *config, *node_memory, *ranking;
         const char *socket;
 } Arguments;
 
 /* Each returns the exit status, and has printed the cause of a failure. */
 typedef int Command(const Arguments *arguments);
 
-Command command_status, command_get, command_describe, command_logs, command_rank;
+Command command_status, command_get, command_describe, command_logs, command_rank, command_why,
+        command_replay;
 Command command_check, command_explain;

@@ -18,6 +18,7 @@ static const struct option options[] = {
         { "policy", required_argument, NULL, 'P' },
         { "config", required_argument, NULL, 'C' },
         { "node-memory", required_argument, NULL, 'M' },
+        { "ranking", required_argument, NULL, 'R' },
         { "socket", required_argument, NULL, 'S' },
         { "help", no_argument, NULL, 'h' },
         { "version", no_argument, NULL, 'V' },
@@ -43,6 +44,10 @@ static const Verb verbs[] = {
         { "logs", command_logs, false, 1, 2, "ncfpltS", "logs NAME", "A container's output" },
         { "rank", command_rank, false, 0, 0, "oS", "rank",
           "Who is evicted next when memory is short, and why" },
+        { "why", command_why, false, 0, 1, "onS", "why [NAME]",
+          "Why a pod was evicted or stalls; all decisions" },
+        { "replay", command_replay, false, 1, 1, "oCRS", "replay ID|FILE",
+          "Make a recorded decision again, under other settings" },
         { "check", command_check, false, 1, SIZE_MAX, "oPC", "check PATH...",
           "Check manifests, policy and configuration; needs no daemon" },
         { "explain", command_explain, false, 1, 1, "oPCM", "explain FILE",
@@ -63,6 +68,9 @@ static void print_help(FILE *out) {
                      "  -p, --previous     The run before the last restart\n"
                      "  --tail N           Only the last N lines\n"
                      "  --timestamps       Begin each line with its time\n"
+                     "For replay:\n"
+                     "  --ranking NAME     keelet or kubelet\n"
+                     "  --config FILE      All eviction settings, from a KubeletConfiguration\n"
                      "For check and explain:\n"
                      "  --policy DIR       RuntimeClasses and PriorityClasses (/etc/keelet/policy.d)\n"
                      "  --config FILE      The daemon's KubeletConfiguration\n"
@@ -73,10 +81,15 @@ static void print_help(FILE *out) {
 
 static int take_option(int code, Arguments *arguments) {
         const char **values[] = {
-                ['n'] = &arguments->namespace, ['c'] = &arguments->container,
-                ['l'] = &arguments->tail,      ['P'] = &arguments->policy_dir,
-                ['C'] = &arguments->config,    ['M'] = &arguments->node_memory,
-                ['S'] = &arguments->socket,    ['z'] = NULL,
+                ['n'] = &arguments->namespace,
+                ['c'] = &arguments->container,
+                ['l'] = &arguments->tail,
+                ['P'] = &arguments->policy_dir,
+                ['C'] = &arguments->config,
+                ['M'] = &arguments->node_memory,
+                ['R'] = &arguments->ranking,
+                ['S'] = &arguments->socket,
+                ['z'] = NULL,
         };
         bool *switches[] = {
                 ['o'] = &arguments->json,

@@ -1,10 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "keelctl/output.h"
 
+#include <sys/ioctl.h>
+
 #include "base/text.h"
 
 #define COLUMNS_MAX 12
 #define COLUMN_GAP 2
+#define ELASTIC_WIDTH_MIN 12
+#define TERMINAL_WIDTH_MIN 40
 
 static _printf_(1, 0) char *printable(const char *format, va_list arguments) {
         _cleanup_free_ char *raw = text_vprintf(format, arguments);
@@ -47,10 +51,46 @@ int complain(int status, const char *format, ...) {
         return status;
 }
 
+int terminal_width(void) {
+        struct winsize size;
+
+        if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) < 0 || size.ws_col == 0)
+                return 0;
+        return MAX(size.ws_col, TERMINAL_WIDTH_MIN);
+}
+
+/* The first line is indented already. A word is never broken. */
+static void print_wrapped(const char *text, int indent) {
+        size_t room = terminal_width() > indent ? (size_t) (terminal_width() - indent) : SIZE_MAX;
+
+        while (strlen(text) > room) {
+                const char *space = memrchr(text, ' ', room + 1) ?: strchr(text, ' ');
+
+                if (!space || isempty(space + 1))
+                        break;
+                printf("%.*s\n%*s", (int) (space - text), text, indent, "");
+                text = space + 1;
+        }
+        (void) puts(text);
+}
+
+void say_wrapped(const char *format, ...) {
+        _cleanup_free_ char *text = FORMATTED(format);
+
+        print_wrapped(text, 0);
+}
+
+static _printf_(1, 2) int print_start(const char *format, ...) {
+        _cleanup_free_ char *text = FORMATTED(format);
+
+        return printf("%s", text);
+}
+
 void say_field(const char *label, const char *format, ...) {
         _cleanup_free_ char *text = FORMATTED(format);
 
-        say("%s%s%*s%s", label, isempty(label) ? " " : ":", MAX(14 - (int) strlen(label), 1), "", text);
+        print_wrapped(text, print_start("%s%s%*s", label, isempty(label) ? " " : ":",
+                                        MAX(14 - (int) strlen(label), 1), ""));
 }
 
 int print_json(const json_t *json) {
@@ -76,6 +116,40 @@ void table_add(Table *table, const char *format, ...) {
         *cell = FORMATTED(format);
 }
 
+void table_add_pod(Table *table, const json_t *pod) {
+        const char *namespace = text_at(pod, "namespace");
+
+        if (streq(namespace, "default"))
+                table_add(table, "%s", text_at(pod, "name"));
+        else
+                table_add(table, "%s/%s", namespace, text_at(pod, "name"));
+}
+
+/* The middle goes, since the names of one workload's pods differ at the end. */
+static void shorten(char *text, size_t width) {
+        size_t length = strlen(text), head = (width - 1) / 2, tail = width - 1 - head;
+
+        if (length <= width)
+                return;
+        text[head] = '~';
+        memmove(text + head + 1, text + length - tail, tail + 1);
+}
+
+static void fit_to_terminal(Table *table, int *widths) {
+        int excess = (int) strlen(strempty(table->indent)) - COLUMN_GAP - terminal_width();
+        int *elastic = &widths[table->elastic_column];
+
+        for (size_t column = 0; column < table->n_columns; column++)
+                excess += widths[column] + COLUMN_GAP;
+        if (table->elastic_column == 0 || terminal_width() == 0 || excess <= 0 ||
+            *elastic <= ELASTIC_WIDTH_MIN)
+                return;
+
+        *elastic = MAX(*elastic - excess, ELASTIC_WIDTH_MIN);
+        for (size_t i = table->elastic_column; i < table->cells.count; i += table->n_columns)
+                shorten(table->cells.items[i], (size_t) *elastic);
+}
+
 void table_flush(Table *table) {
         int widths[COLUMNS_MAX] = {};
 
@@ -83,6 +157,7 @@ void table_flush(Table *table) {
         for (size_t i = 0; i < table->cells.count; i++)
                 widths[i % table->n_columns] =
                         MAX(widths[i % table->n_columns], (int) strlen(table->cells.items[i]));
+        fit_to_terminal(table, widths);
 
         for (size_t i = 0; i < table->cells.count; i++) {
                 size_t column = i % table->n_columns;

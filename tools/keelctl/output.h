@@ -14,7 +14,12 @@ void say_to(FILE *out, const char *format, ...) _printf_(2, 3);
 /* One line on standard error. Returns status. */
 int complain(int status, const char *format, ...) _printf_(2, 3);
 
-/* "Label:   text", in the layout of kubectl describe. */
+/* Of standard output; 0 if that is no terminal. */
+int terminal_width(void);
+
+/* These two break long lines in a terminal, and not in a pipe. The second prints "Label:   text", in the
+ * layout of kubectl describe. */
+void say_wrapped(const char *format, ...) _printf_(1, 2);
 void say_field(const char *label, const char *format, ...) _printf_(2, 3);
 
 /* Returns the exit status. */
@@ -25,11 +30,14 @@ void print_problems(FILE *out, const char *indent, const json_t *problems);
 
 typedef struct Table {
         size_t n_columns;
+        size_t elastic_column; /* the one to shorten in a narrow terminal; 0 for none */
         const char *indent;
         ARRAY(char *) cells;
 } Table;
 
 void table_add(Table *table, const char *format, ...) _printf_(2, 3);
+/* For an object with a namespace and a name. The default namespace goes without saying. */
+void table_add_pod(Table *table, const json_t *pod);
 /* Prints the table and empties it. */
 void table_flush(Table *table);
 

@@ -45,12 +45,30 @@ static void print_cgroups(const json_t *cgroups) {
                 say_field("Cgroups", "not set up yet");
 }
 
+static void print_hooks(const json_t *memory) {
+        char names[256] = "";
+        const json_t *hook;
+        size_t index;
+
+        json_array_foreach(at(memory, "missingHooks"), index, hook) {
+                size_t used = strlen(names);
+
+                (void) text_format(names + used, sizeof(names) - used, "%s%s", index > 0 ? ", " : "",
+                                   strempty(json_string_value(hook)));
+        }
+        if (!isempty(names) && json_array_size(at(memory, "hooks")) > 0)
+                say_field("", "without these BPF hooks: %s", names);
+        if (number_at(memory, "droppedEvents") > 0)
+                say_field("", "%lli events dropped", number_at(memory, "droppedEvents"));
+}
+
 static void print_memory(const json_t *memory) {
         const char *reason = json_get_string(memory, "sensorReason");
         long long threshold = number_at(memory, "thresholdBytes");
 
         say_field("Sensor", "%s%s%s", text_at(memory, "sensor"), reason ? ", because " : "",
                   strempty(reason));
+        print_hooks(memory);
         if (!at(memory, "availableBytes"))
                 return;
 
@@ -58,12 +76,17 @@ static void print_memory(const json_t *memory) {
                   bytes_format(number_at(memory, "availableBytes.pods")).text,
                   bytes_format(number_at(memory, "availableBytes.node")).text);
         if (threshold == 0)
-                say_field("Eviction", "off");
+                say_field("Eviction", "no hard threshold");
         else
                 say_field("Eviction", "below %s; %lli so far; %s", bytes_format(threshold).text,
                           number_at(memory, "evictions"),
                           json_is_true(at(memory, "pressure")) ? "memory is or was lately short"
                                                                : "no pressure");
+        if (number_at(memory, "softThresholdBytes") > 0)
+                say_field("", "soft threshold %s",
+                          bytes_format(number_at(memory, "softThresholdBytes")).text);
+        if (streq(text_at(memory, "shortage"), "squeeze"))
+                say_field("", "a squeeze is going on; see: keelctl why");
 }
 
 static void print_pod_counts(const json_t *counts) {

@@ -1,0 +1,237 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The evictor's table of pods, from the main thread. As the only writer of the table itself, it reads that
+ * without the lock. Allocating and freeing happen outside the lock, where they may take as long as they
+ * like. */
+#include <fcntl.h>
+#include <sys/eventfd.h>
+
+#include "policy/sizing.h"
+#include "pressure/evictor-internal.h"
+
+Watched *watched_free(Watched *watched) {
+        if (!watched)
+                return NULL;
+
+        tracker_close(&watched->tracker);
+        safe_close(watched->kill_fd);
+        free(watched);
+        return NULL;
+}
+DEFINE_CLEANUP(Watched *, watched_free)
+
+static int make_room(Evictor *evictor) {
+        size_t capacity = 2 * evictor->capacity + 16;
+        _cleanup_free_ Candidate *candidates = NULL, *old_candidates = NULL;
+        _cleanup_free_ Watched **pods = NULL, **old_pods = NULL;
+
+        if (evictor->n_pods < evictor->capacity)
+                return 0;
+
+        pods = reallocarray(NULL, capacity, sizeof(Watched *));
+        candidates = reallocarray(NULL, capacity, sizeof(Candidate));
+        if (!pods || !candidates)
+                return -ENOMEM;
+
+        /* Written to, so that the thread never takes the first fault on a page. */
+        for (size_t i = 0; i < capacity; i++) {
+                pods[i] = i < evictor->n_pods ? evictor->pods[i] : NULL;
+                candidates[i] = (Candidate){ .id = -1 };
+        }
+
+        LOCK_UNTIL_RETURN(evictor);
+        old_pods = evictor->pods;
+        old_candidates = evictor->candidates;
+        evictor->pods = TAKE_PTR(pods);
+        evictor->candidates = TAKE_PTR(candidates);
+        evictor->capacity = capacity;
+        return 0;
+}
+
+static Watched *watched_new(const WatchRequest *request, int64_t id) {
+        const PodSpec *spec = request->spec;
+        const Metadata *metadata = &spec->metadata;
+        Watched *watched = malloc(sizeof(Watched) + strlen(metadata->namespace) + strlen(metadata->name) +
+                                  strlen(metadata->uid) + 3);
+        char *name, *uid;
+
+        if (!watched)
+                return NULL;
+        *watched = (Watched){
+                .id = id,
+                .cgroup = *request->cgroup,
+                .priority = pod_eviction_priority(spec, request->in_cluster),
+                .request_bytes = quantity_to_units(pod_request(spec, RESOURCE_MEMORY)),
+                .kubelet_request_bytes = pod_kubelet_request(spec, RESOURCE_MEMORY),
+                .grace = spec->grace_seconds * USEC_PER_SEC,
+                .kill_fd = -EBADF,
+                .tracker = TRACKER_CLOSED,
+        };
+
+        name = stpcpy(watched->texts, metadata->namespace) + 1;
+        uid = stpcpy(name, metadata->name) + 1;
+        (void) stpcpy(uid, metadata->uid);
+        watched->name = (PodName){ watched->texts, name, uid };
+        return watched;
+}
+
+static void take_eviction(Watched *watched, const Eviction *eviction) {
+        watched->eviction = *eviction;
+        watched->fate = FATE_IN_GRACE;
+        watched->kill_at = clock_monotonic() + eviction->grace -
+                           CLAMP(clock_realtime() - eviction->time, 0, eviction->grace);
+}
+
+/* By the kernel's own counters, for each cause that has one. */
+static void count_ooms(const Evictor *evictor, const Watched *watched, int64_t ooms[static CAUSE_MACHINE]) {
+        const CgroupMeter *meter = &watched->tracker.meter;
+
+        ooms[CAUSE_POD] = cgroup_meter_limit_hits(meter, METER_LOCAL_EVENTS).ooms;
+        ooms[CAUSE_CONTAINER] = cgroup_meter_limit_hits(meter, METER_EVENTS).ooms - ooms[CAUSE_POD];
+        ooms[CAUSE_TREE] = cgroup_meter_limit_hits(&evictor->tree.meter, METER_LOCAL_EVENTS).ooms;
+}
+
+int evictor_watch(Evictor *evictor, const WatchRequest *request, Watched **ret) {
+        _cleanup_(watched_freep) Watched *watched = watched_new(request, ++evictor->last_id);
+        int r;
+
+        if (!watched)
+                return -ENOMEM;
+        if (!evictor->observes &&
+            (watched->kill_fd = cgroup_open(request->cgroup, "cgroup.kill", O_WRONLY)) < 0)
+                return watched->kill_fd;
+        r = tracker_open(&watched->tracker, request->cgroup) ?: make_room(evictor);
+        if (r < 0)
+                return r;
+
+        tracker_open_account(&watched->tracker, evictor->sensor, ACCOUNT_POD);
+        count_ooms(evictor, watched, watched->ooms_seen);
+        if (request->eviction)
+                take_eviction(watched, request->eviction);
+
+        LOCK_UNTIL_RETURN(evictor);
+        *ret = evictor->pods[evictor->n_pods++] = TAKE_PTR(watched);
+        return 0;
+}
+
+/* Returns whether a record may still name it. */
+static bool remove_from_table(Evictor *evictor, const Watched *watched) {
+        LOCK_UNTIL_RETURN(evictor);
+        size_t kept = 0;
+
+        for (size_t i = 0; i < evictor->n_pods; i++)
+                if (evictor->pods[i] != watched)
+                        evictor->pods[kept++] = evictor->pods[i];
+        evictor->n_pods = kept;
+        return evictor->n_recorded != evictor->n_collected;
+}
+
+Watched *evictor_unwatch(Evictor *evictor, Watched *watched) {
+        bool is_needed = watched && remove_from_table(evictor, watched);
+
+        if (watched)
+                tracker_close_account(&watched->tracker, evictor->sensor);
+        if (!is_needed)
+                return watched_free(watched);
+
+        watched->next_departed = evictor->departed;
+        evictor->departed = watched;
+        return NULL;
+}
+
+bool evictor_was_evicted(Evictor *evictor, const Watched *watched, Eviction *ret) {
+        LOCK_UNTIL_RETURN(evictor);
+
+        if (watched->fate >= FATE_IN_GRACE)
+                *ret = watched->eviction;
+        return watched->fate >= FATE_IN_GRACE;
+}
+
+bool evictor_take_eviction(Evictor *evictor, Watched *watched, const Eviction *eviction) {
+        LOCK_UNTIL_RETURN(evictor);
+
+        if (watched->fate >= FATE_IN_GRACE)
+                return false;
+        take_eviction(watched, eviction);
+        (void) eventfd_write(evictor->wake_fd, 1);
+        return true;
+}
+
+bool watched_is_orphaned(const Watched *watched) {
+        return cgroup_meter_is_orphaned(&watched->tracker.meter);
+}
+
+int64_t watched_usage(const Watched *watched) {
+        return cgroup_meter_use(&watched->tracker.meter).unreclaimable_bytes;
+}
+
+bool evictor_last_oom_kill(Evictor *evictor, Watched *watched, OomKill *ret) {
+        const struct account *account = watched->tracker.account;
+        int64_t ooms[CAUSE_MACHINE];
+        Cause cause = 0;
+
+        if (account && account->oom_kills[account->oom_cause % CAUSE_COUNT] > 0) {
+                *ret = (OomKill){ account->oom_cause % CAUSE_COUNT,
+                                  (int64_t) account->oom_limit_pages * sysconf(_SC_PAGESIZE) };
+                return true;
+        }
+
+        /* Without the sensor, it was the innermost limit that has called for a kill since the last time. If
+         * none has, that was the machine, unless the kill came before the watch. */
+        count_ooms(evictor, watched, ooms);
+        while (cause < CAUSE_MACHINE && ooms[cause] == watched->ooms_seen[cause])
+                cause++;
+        memcpy(watched->ooms_seen, ooms, sizeof(ooms));
+        *ret = (OomKill){ .cause = cause };
+        return cause < CAUSE_MACHINE || ooms[CAUSE_CONTAINER] + ooms[CAUSE_POD] + ooms[CAUSE_TREE] == 0;
+}
+
+/* Returns when they were last sampled. */
+static usec_t copy_trackers(Evictor *evictor, Tracker *trackers, Inspection *inspections) {
+        LOCK_UNTIL_RETURN(evictor);
+
+        trackers[0] = evictor->system;
+        for (size_t i = 0; i < evictor->n_pods; i++) {
+                const Watched *pod = evictor->pods[i];
+
+                trackers[i + 1] = pod->tracker;
+                inspections[i + 1] = (Inspection){
+                        .name = pod->name,
+                        .cgroup = &pod->cgroup,
+                        .candidate = watched_candidate(pod),
+                        .is_ranked = pod->fate < FATE_IN_GRACE,
+                };
+        }
+        return evictor->sampled_at;
+}
+
+int evictor_inspect(Evictor *evictor, Inspection **ret, size_t *ret_count) {
+        size_t count = evictor->n_pods + 1;
+        _cleanup_free_ Inspection *inspections = calloc(count, sizeof(Inspection));
+        _cleanup_free_ Tracker *trackers = calloc(count, sizeof(Tracker));
+        int64_t total_rise = 0;
+        usec_t elapsed;
+
+        if (!inspections || !trackers)
+                return -ENOMEM;
+        elapsed = clock_monotonic() - copy_trackers(evictor, trackers, inspections);
+
+        for (size_t i = 0; i < count; i++) {
+                tracker_read(&trackers[i]);
+                total_rise +=
+                        i > 0 ? growth_rise(&trackers[i].growth, trackers[i].use.unreclaimable_bytes) : 0;
+        }
+        for (size_t i = 0; i < count; i++) {
+                Inspection *inspection = &inspections[i];
+                Tracker *tracker = &trackers[i];
+
+                growth_update(&tracker->growth, tracker->use.unreclaimable_bytes, MAX(elapsed, 0),
+                              total_rise);
+                tracker_fill_candidate(tracker, &inspection->candidate);
+                inspection->activity = tracker_activity(tracker, evictor->sensor);
+                inspection->is_ranked = inspection->is_ranked && cgroup_meter_has_processes(&tracker->meter);
+        }
+
+        *ret = TAKE_PTR(inspections);
+        *ret_count = count;
+        return 0;
+}

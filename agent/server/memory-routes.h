@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The control routes that an evictor can answer by itself, as docs/control.md describes them. */
+#pragma once
+
+#include "pressure/evictor.h"
+#include "server/http.h"
+
+typedef struct MemoryView {
+        Evictor *evictor;
+        const History *history;
+        const char *node_name;
+} MemoryView;
+
+bool is_memory_route(const char *path);
+int reply_memory_route(HttpRequest *request, const MemoryView *view, const char *path);
+
+/* The "memory" member of a status. problem says why there is no sensor, and may be NULL. */
+json_t *memory_status(Evictor *evictor, const char *problem);

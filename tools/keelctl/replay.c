@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* keelctl replay */
+#include "base/file.h"
+#include "keelctl/client.h"
+#include "keelctl/decision.h"
+#include "keelctl/output.h"
+#include "keelet/control.h"
+#include "policy/decision-record.h"
+#include "source/config-file.h"
+
+/* A record's own file, or what "why POD -o json" printed. */
+static json_t *read_record(const char *path) {
+        _cleanup_json_ json_t *json = NULL;
+        json_error_t error;
+
+        json = streq(path, "-") ? json_loadf(stdin, 0, &error) : json_load_file(path, 0, &error);
+        if (!json && error.line > 0)
+                (void) complain(EXIT_FAILURE, "%s:%i: %s; give a decision record, which is JSON", path,
+                                error.line, error.text);
+        else if (!json)
+                (void) complain(EXIT_FAILURE, "%s", error.text);
+        return json_incref(json_object_get(json, "decision") ?: json);
+}
+
+static json_t *get_record(const Arguments *arguments) {
+        const char *operand = arguments->operands.items[0];
+        char route[64];
+        int64_t id;
+
+        if (text_to_int64(operand, &id) < 0)
+                return read_record(operand);
+        (void) TEXT_FORMAT(route, ROUTE_DECISIONS "/%jd", (intmax_t) id);
+        return client_get(arguments, route);
+}
+
+static Config *read_config(const char *path) {
+        _cleanup_(problems_done) Problems problems = {};
+        _cleanup_json_ json_t *listed = json_array();
+        Config *config = config_load(path, &problems);
+
+        if (!config) {
+                problems_append_json(&problems, path, &listed);
+                print_problems(stderr, "", listed);
+        }
+        return config;
+}
+
+static int print_replay(const json_t *record, json_t *replayed) {
+        _cleanup_free_ char *then = decision_victims(record), *now = decision_victims(replayed);
+
+        if (!then || !now || json_object_set_new(replayed, "observed", json_true()) < 0)
+                return complain(EXIT_FAILURE, "out of memory");
+
+        say_field("Recorded", "%s, by the %s ranking", then, text_at(record, "settings.ranking"));
+        say_field("Replayed", "%s, by the %s ranking: %s", now, text_at(replayed, "settings.ranking"),
+                  streq(then, now) ? "the same" : "different");
+        decision_print(replayed);
+        return EXIT_SUCCESS;
+}
+
+int command_replay(const Arguments *arguments) {
+        _cleanup_json_ json_t *record = NULL, *replayed = NULL;
+        _cleanup_(config_freep) Config *config = NULL;
+        ReplaySettings settings = {};
+        Error error;
+
+        if (arguments->ranking)
+                settings.ranking = (OptionalInt){ true, text_index(ranking_kind_names, arguments->ranking) };
+        if (settings.ranking.value < 0)
+                return complain(EXIT_MISUSE, "--ranking takes keelet or kubelet");
+        if (arguments->config && !(config = read_config(arguments->config)))
+                return EXIT_FAILURE;
+        settings.config = config ? &config->eviction : NULL;
+
+        record = get_record(arguments);
+        if (!record)
+                return EXIT_FAILURE;
+        if (decision_replay(record, &settings, &replayed, &error) < 0)
+                return complain(EXIT_FAILURE, "cannot replay %s: %s", arguments->operands.items[0],
+                                error.message);
+        return arguments->json ? print_json(replayed) : print_replay(record, replayed);
+}
