@@ -95,10 +95,14 @@ libagent_a_SOURCES = \
 	agent/cluster/watch.h \
 	agent/daemon/daemon.c \
 	agent/daemon/daemon.h \
+	agent/daemon/observer.c \
+	agent/daemon/observer.h \
 	agent/daemon/options.c \
 	agent/daemon/options.h \
 	agent/daemon/process.c \
 	agent/daemon/process.h \
+	agent/daemon/startup.c \
+	agent/daemon/startup.h \
 	agent/model/config.c \
 	agent/model/config.h \
 	agent/model/content-fields.c \
@@ -155,6 +159,8 @@ libagent_a_SOURCES = \
 	agent/node/capacity.h \
 	agent/node/identity.c \
 	agent/node/identity.h \
+	agent/observer/roster.c \
+	agent/observer/roster.h \
 	agent/pod/announce.c \
 	agent/pod/announce.h \
 	agent/pod/cluster-link.h \
@@ -175,6 +181,8 @@ libagent_a_SOURCES = \
 	agent/pod/name-files.h \
 	agent/pod/observation.c \
 	agent/pod/observation.h \
+	agent/pod/overhead.c \
+	agent/pod/overhead.h \
 	agent/pod/payload-writer.c \
 	agent/pod/payload-writer.h \
 	agent/pod/plan.c \
@@ -217,6 +225,8 @@ libagent_a_SOURCES = \
 	agent/policy/match.h \
 	agent/policy/names.c \
 	agent/policy/names.h \
+	agent/policy/overhead.c \
+	agent/policy/overhead.h \
 	agent/policy/preemption.c \
 	agent/policy/preemption.h \
 	agent/policy/qos.c \
@@ -265,8 +275,12 @@ libagent_a_SOURCES = \
 	agent/server/log-route.h \
 	agent/server/memory-routes.c \
 	agent/server/memory-routes.h \
+	agent/server/overhead-report.c \
+	agent/server/overhead-report.h \
 	agent/server/reports.c \
 	agent/server/reports.h \
+	agent/server/socket.c \
+	agent/server/socket.h \
 	agent/source/config-file.c \
 	agent/source/config-file.h \
 	agent/source/files.c \
@@ -298,11 +312,15 @@ keelctl_SOURCES = \
 	tools/keelctl/offline.c \
 	tools/keelctl/output.c \
 	tools/keelctl/output.h \
+	tools/keelctl/overhead.c \
 	tools/keelctl/pod-summary.c \
 	tools/keelctl/pod-summary.h \
 	tools/keelctl/rank.c \
 	tools/keelctl/replay.c \
+	tools/keelctl/screen.c \
+	tools/keelctl/screen.h \
 	tools/keelctl/status.c \
+	tools/keelctl/top.c \
 	tools/keelctl/why.c
 
 # Generated code
@@ -328,13 +346,13 @@ generated/sensor.skel.h: generated/sensor.bpf.o
 # Installation
 
 systemdunitdir = $(prefix)/lib/systemd/system
-nodist_systemdunit_DATA = systemd/keelet.service
-CLEANFILES += systemd/keelet.service
+nodist_systemdunit_DATA = systemd/keelet.service systemd/keelet-observe.service
+CLEANFILES += $(nodist_systemdunit_DATA)
 
 slicedropindir = $(systemdunitdir)/system.slice.d
 dist_slicedropin_DATA = systemd/10-keelet.conf
 
-systemd/keelet.service: systemd/keelet.service.in Makefile
+$(nodist_systemdunit_DATA): %: %.in Makefile
 	$(AM_V_GEN)$(MKDIR_P) systemd && $(SED) -e 's|@sbindir[@]|$(sbindir)|' -e 's|@docdir[@]|$(docdir)|' $< >$@
 
 sysusersdir = $(prefix)/lib/sysusers.d
@@ -353,7 +371,7 @@ install-data-hook:
 	test -n "$(DESTDIR)" || systemd-sysusers $(sysusersdir)/keelet.conf || true
 
 EXTRA_DIST = agent/runtime/cri.proto autogen.sh bpf/kernel.h bpf/sensor.bpf.c \
-	systemd/keelet.default systemd/keelet.service.in
+	systemd/keelet.default systemd/keelet.service.in systemd/keelet-observe.service.in
 
 # Tests. The rest are run by tools/test.
 

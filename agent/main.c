@@ -4,7 +4,9 @@
 #include "base/log.h"
 #include "cgroup/cgroupfs.h"
 #include "daemon/daemon.h"
+#include "daemon/observer.h"
 #include "daemon/process.h"
+#include "keelet/control.h"
 
 #define EXIT_MISUSE 2
 
@@ -30,11 +32,11 @@ int main(int argc, char **argv) {
                 return EXIT_FAILURE;
         }
 
-        lock_fd = process_claim_node();
+        lock_fd = process_claim(options.observe ? OBSERVER_RUNTIME_DIR : KEELET_RUNTIME_DIR);
         if (lock_fd < 0)
                 return EXIT_FAILURE;
         process_protect();
 
-        r = daemon_run(&options);
+        r = options.observe ? observer_run(&options) : daemon_run(&options);
         return r >= 0 ? EXIT_SUCCESS : r == -ENOEXEC ? EX_CONFIG : EXIT_FAILURE;
 }

@@ -8,7 +8,7 @@
 #define CGROUP_MOUNT "/sys/fs/cgroup"
 
 typedef struct CgroupPath {
-        char text[192];
+        char text[256];
 } CgroupPath;
 
 CgroupPath cgroup_tree_path(CgroupDriver driver);

@@ -1,14 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "daemon/daemon.h"
 
-#include <ctype.h>
-#include <signal.h>
-#include <sys/utsname.h>
 #include <systemd/sd-daemon.h>
 
 #include "base/log.h"
 #include "base/path-watch.h"
 #include "cluster/cluster.h"
+#include "daemon/startup.h"
 #include "node/capacity.h"
 #include "server/control.h"
 #include "source/config-file.h"
@@ -22,7 +20,7 @@ typedef struct Daemon {
         const Options *options;
         sd_event *event;
         Machine machine;
-        char node_name[256];
+        NodeName node_name;
 
         Config *config;
         FileReports config_reports;
@@ -41,7 +39,7 @@ typedef struct Daemon {
 
 static void daemon_done(Daemon *daemon) {
         timer_done(&daemon->exit);
-        control_close(daemon->control);
+        control_socket_close(daemon->control, CONTROL_SOCKET_PATH);
         cluster_stop(daemon->cluster);
         pod_manager_free(daemon->manager);
         cluster_free(daemon->cluster);
@@ -93,22 +91,6 @@ static Config *read_config(Daemon *daemon) {
         return problems_have_errors(&of_file->problems) ? NULL : TAKE_PTR(config);
 }
 
-static int find_node_name(Daemon *daemon) {
-        struct utsname host = {};
-
-        (void) uname(&host);
-        (void) TEXT_FORMAT(daemon->node_name, "%s", daemon->config->node_name ?: host.nodename);
-        for (char *p = daemon->node_name; *p; p++)
-                *p = (char) tolower((unsigned char) *p);
-
-        if (!name_is_dns_subdomain(daemon->node_name))
-                return log_error_errno(
-                        -ENOEXEC,
-                        "\"%s\" cannot be a node's name. Give --hostname-override one of letters, digits, '-' and '.'.",
-                        daemon->node_name);
-        return 0;
-}
-
 static void read_policy(void *userdata) {
         Daemon *daemon = userdata;
 
@@ -120,7 +102,7 @@ static void read_policy(void *userdata) {
 static void read_manifests(void *userdata) {
         Daemon *daemon = userdata;
 
-        if (manifest_dir_scan(&daemon->manifests, daemon->config->static_pod_path, daemon->node_name) ==
+        if (manifest_dir_scan(&daemon->manifests, daemon->config->static_pod_path, daemon->node_name.text) ==
             -ENOMEM)
                 (void) log_oom();
         pod_manager_set_wanted(daemon->manager, &daemon->manifests.wanted);
@@ -153,7 +135,7 @@ static int apply_config(Daemon *daemon) {
         int manifest_result = replace_watch(daemon, &daemon->manifest_watch, daemon->config->static_pod_path,
                                             on_manifests_changed);
 
-        control_grant(daemon->config->socket_group);
+        control_socket_grant(CONTROL_SOCKET_PATH, daemon->config->socket_group);
         read_policy(daemon);
         read_manifests(daemon);
         return policy_result ?: manifest_result;
@@ -199,41 +181,16 @@ static int on_terminate(sd_event_source *source, const struct signalfd_siginfo *
         return 0;
 }
 
-static int set_up_event_loop(Daemon *daemon) {
-        sigset_t signals;
-        int r;
-
-        /* Before any thread exists, so that none of them takes these. */
-        (void) sigemptyset(&signals);
-        (void) sigaddset(&signals, SIGHUP);
-        (void) sigaddset(&signals, SIGINT);
-        (void) sigaddset(&signals, SIGTERM);
-        (void) sigprocmask(SIG_BLOCK, &signals, NULL);
-        (void) signal(SIGPIPE, SIG_IGN);
-
-        r = sd_event_new(&daemon->event);
-        if (r >= 0)
-                r = sd_event_add_signal(daemon->event, NULL, SIGHUP, on_reload, daemon);
-        if (r >= 0)
-                r = sd_event_add_signal(daemon->event, NULL, SIGINT, on_terminate, daemon);
-        if (r >= 0)
-                r = sd_event_add_signal(daemon->event, NULL, SIGTERM, on_terminate, daemon);
-        if (r >= 0)
-                r = timer_init(&daemon->exit, daemon->event, exit_when_quiet, daemon);
-        if (r >= 0)
-                r = sd_event_set_watchdog(daemon->event, true);
-        return r < 0 ? log_error_errno(r, "Cannot set up the event loop: %m") : 0;
-}
-
 static int start(Daemon *daemon) {
         const Pod *pod;
         int r;
 
         daemon->machine.storage_bytes = storage_capacity(daemon->config->root_dir);
-        if (daemon->config->kubeconfig && !(daemon->cluster = cluster_new(daemon->event)))
+        if (timer_init(&daemon->exit, daemon->event, exit_when_quiet, daemon) < 0 ||
+            (daemon->config->kubeconfig && !(daemon->cluster = cluster_new(daemon->event))))
                 return log_oom();
 
-        r = pod_manager_new(daemon->event, daemon->config, &daemon->machine, daemon->node_name,
+        r = pod_manager_new(daemon->event, daemon->config, &daemon->machine, daemon->node_name.text,
                             daemon->cluster ? cluster_link(daemon->cluster) : NULL, &daemon->manager);
         if (r < 0)
                 return log_error_errno(r, "Cannot take over the node's pods: %m");
@@ -253,7 +210,8 @@ static int start(Daemon *daemon) {
                 .policy = &daemon->policy.reports,
                 .manifests = &daemon->manifests.reports,
         };
-        r = control_listen(daemon->event, &daemon->view, &daemon->control);
+        r = control_socket_listen(daemon->event, CONTROL_SOCKET_PATH, control_route, &daemon->view,
+                                  &daemon->control);
         if (r < 0)
                 return log_error_errno(r, "Cannot listen on " CONTROL_SOCKET_PATH ": %m");
 
@@ -272,11 +230,11 @@ int daemon_run(const Options *options) {
         if (!daemon.config)
                 return -ENOEXEC;
 
-        r = find_node_name(&daemon) ?: set_up_event_loop(&daemon) ?: start(&daemon);
+        r = node_name_find(daemon.config, &daemon.node_name) ?: event_loop_new(on_reload, on_terminate, &daemon, &daemon.event) ?: start(&daemon);
         if (r < 0)
                 return r;
 
-        log_info("keelet " PACKAGE_VERSION " is running on node %s.", daemon.node_name);
+        log_info("keelet " PACKAGE_VERSION " is running on node %s.", daemon.node_name.text);
         (void) sd_notify(false, "READY=1");
         r = sd_event_loop(daemon.event);
         return r < 0 ? log_error_errno(r, "The event loop failed: %m") : 0;

@@ -29,6 +29,7 @@ static void print_help(void) {
         for (Flag flag = 0; flag < FLAG_COUNT; flag++)
                 printf("  --%s=%-*s %s\n", flags[flag].name, 30 - (int) strlen(flags[flag].name),
                        flags[flag].argument, flags[flag].help);
+        printf("  --%-31s %s\n", "observe", "Beside a kubelet, only record whom to evict");
         printf("  --help, --version\n");
 }
 
@@ -79,9 +80,10 @@ static int check_values(Options *options) {
 }
 
 int options_parse(int argc, char **argv, Options *ret) {
-        struct option table[FLAG_COUNT + 3] = {
+        struct option table[FLAG_COUNT + 4] = {
                 [FLAG_COUNT] = { "help", no_argument, NULL, 'h' },
                 [FLAG_COUNT + 1] = { "version", no_argument, NULL, 'V' },
+                [FLAG_COUNT + 2] = { "observe", no_argument, NULL, 'O' },
         };
 
         for (Flag flag = 0; flag < FLAG_COUNT; flag++)
@@ -89,6 +91,10 @@ int options_parse(int argc, char **argv, Options *ret) {
 
         *ret = (Options){};
         for (int c; (c = getopt_long(argc, argv, "h", table, NULL)) >= 0;) {
+                if (c == 'O') {
+                        ret->observe = true;
+                        continue;
+                }
                 if (c == 'h')
                         print_help();
                 else if (c == 'V')

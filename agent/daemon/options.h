@@ -23,6 +23,7 @@ typedef enum Flag {
 typedef struct Options {
         const char *values[FLAG_COUNT]; /* NULL where not given */
         int log_level;
+        bool observe;
 } Options;
 
 /* Positive to go on; 0 after --help or --version; negative after printing what was wrong. */

@@ -9,26 +9,27 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "keelet/control.h"
 #include "policy/qos.h"
 
 /* From the linker: the bounds of our own code. */
 extern const char __executable_start[], etext[];
 
-int process_claim_node(void) {
+int process_claim(const char *directory) {
         _cleanup_close_ int fd = -EBADF;
+        char path[PATH_MAX];
         int r;
 
-        r = directory_make(KEELET_RUNTIME_DIR, 0755);
+        r = directory_make(directory, 0755);
         if (r < 0)
-                return log_error_errno(r, "Cannot create " KEELET_RUNTIME_DIR ": %m");
+                return log_error_errno(r, "Cannot create %s: %m", directory);
 
-        fd = open(KEELET_RUNTIME_DIR "/lock", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+        (void) TEXT_FORMAT(path, "%s/lock", directory);
+        fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
         if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
                 return TAKE_FD(fd);
         if (errno == EWOULDBLOCK)
                 return log_error_errno(-EBUSY, "Another keelet is running on this node.");
-        return log_error_errno(negative_errno(), "Cannot lock " KEELET_RUNTIME_DIR "/lock: %m");
+        return log_error_errno(negative_errno(), "Cannot lock %s: %m", path);
 }
 
 void process_protect(void) {

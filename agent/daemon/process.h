@@ -2,8 +2,8 @@
 /* Sets up the agent's own process. */
 #pragma once
 
-/* Returns a descriptor that keeps any second agent from starting while it is open. */
-int process_claim_node(void);
+/* Returns a descriptor that keeps any second keelet from using the runtime directory while it is open. */
+int process_claim(const char *directory);
 
 /* Keeps the agent alive and resident under the memory pressure that it manages. Failures are warnings. */
 void process_protect(void);

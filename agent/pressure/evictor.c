@@ -180,7 +180,8 @@ static int on_news(sd_event_source *source, int fd, uint32_t events, void *userd
         relief = copy_status(evictor).last_relief;
         collect_records(evictor);
         history_note_relief(evictor->history, PRESSURE_MEMORY, relief);
-        evictor->handlers.on_news(evictor->handlers.userdata);
+        if (evictor->handlers.on_news)
+                evictor->handlers.on_news(evictor->handlers.userdata);
         return 0;
 }
 

@@ -12,8 +12,9 @@
 typedef struct Evictor Evictor;
 typedef struct Watched Watched;
 
+/* Either may be NULL. */
 typedef struct EvictorHandlers {
-        /* For each decision, before its record goes into the history. May be NULL. */
+        /* For each decision, before its record goes into the history. */
         void (*on_decision)(void *userdata, const json_t *record);
         /* After that, and when a shortage began or ended. Runs ahead of the main loop's other work. */
         TimerHandler on_news;

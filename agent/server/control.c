@@ -1,18 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "server/control.h"
 
-#include <grp.h>
 #include <microhttpd.h>
-#include <sys/socket.h>
-#include <sys/stat.h>
-#include <sys/un.h>
 
-#include "base/log.h"
 #include "base/text.h"
 #include "keelet/control.h"
 #include "pod/status.h"
 #include "server/log-route.h"
 #include "server/memory-routes.h"
+#include "server/overhead-report.h"
 
 /* A static pod also answers to the name in its file, without the node's. */
 static const Pod *find_pod(const PodManager *manager, const char *namespace, const char *name) {
@@ -52,13 +48,14 @@ static int reply_about_pod(HttpRequest *request, const NodeView *view, const cha
         return http_reply_error(request, MHD_HTTP_NOT_FOUND, "a pod has no route %s", rest);
 }
 
-static int route(HttpRequest *request, const char *method, const char *path, void *userdata) {
+int control_route(HttpRequest *request, const char *method, const char *path, void *userdata) {
         static const struct {
                 const char *path;
                 json_t *(*report)(const NodeView *view);
         } routes[] = {
                 { ROUTE_STATUS, report_status },
                 { ROUTE_PODS, report_pods },
+                { ROUTE_OVERHEAD, report_overhead },
         };
         const PodContext *context = &((const NodeView *) userdata)->manager->context;
         const char *pod_path = startswith(path, ROUTE_PODS "/");
@@ -76,35 +73,4 @@ static int route(HttpRequest *request, const char *method, const char *path, voi
                 if (streq(routes[i].path, path))
                         return http_reply_json(request, routes[i].report(userdata));
         return http_reply_error(request, MHD_HTTP_NOT_FOUND, "there is no route %s", path);
-}
-
-int control_listen(sd_event *event, NodeView *view, HttpServer **ret) {
-        _cleanup_close_ int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-        const struct sockaddr_un address = { .sun_family = AF_UNIX, .sun_path = CONTROL_SOCKET_PATH };
-
-        (void) unlink(CONTROL_SOCKET_PATH);
-
-        /* Nobody can connect before listen(), by when the mode is right. */
-        if (fd < 0 || bind(fd, (const struct sockaddr *) &address, sizeof(address)) < 0 ||
-            chmod(CONTROL_SOCKET_PATH, 0600) < 0 || listen(fd, SOMAXCONN) < 0)
-                return negative_errno();
-        return http_server_new(event, TAKE_FD(fd), route, view, ret);
-}
-
-HttpServer *control_close(HttpServer *server) {
-        if (server)
-                (void) unlink(CONTROL_SOCKET_PATH);
-        return http_server_free(server);
-}
-
-void control_grant(const char *group) {
-        const struct group *entry = group ? getgrnam(group) : NULL;
-
-        if (group && !entry)
-                log_info("There is no group \"%s\", so only root may use the control socket.", group);
-
-        if (chmod(CONTROL_SOCKET_PATH, 0600) < 0 ||
-            chown(CONTROL_SOCKET_PATH, 0, entry ? entry->gr_gid : 0) < 0 ||
-            (entry && chmod(CONTROL_SOCKET_PATH, 0660) < 0))
-                log_warning_errno(errno, "Cannot set who may use " CONTROL_SOCKET_PATH ": %m");
 }

@@ -5,11 +5,15 @@
 #define KEELET_RUNTIME_DIR "/run/keelet"
 #define CONTROL_SOCKET_PATH KEELET_RUNTIME_DIR "/control.sock"
 
+#define OBSERVER_RUNTIME_DIR "/run/keelet-observe"
+#define OBSERVER_SOCKET_PATH OBSERVER_RUNTIME_DIR "/control.sock"
+
 #define ROUTE_STATUS "/v1/status"
 #define ROUTE_PODS "/v1/pods"
 #define ROUTE_RANK "/v1/rank"
 #define ROUTE_MEMORY "/v1/memory"
 #define ROUTE_DECISIONS "/v1/decisions"
+#define ROUTE_OVERHEAD "/v1/overhead"
 
 /* These follow ROUTE_PODS "/NAMESPACE/NAME". */
 #define ROUTE_POD_DETAILS "/details"

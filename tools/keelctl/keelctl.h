@@ -17,6 +17,6 @@ typedef struct Arguments {
 /* Each returns the exit status, and has printed the cause of a failure. */
 typedef int Command(const Arguments *arguments);
 
-Command command_status, command_get, command_describe, command_logs, command_rank, command_why,
-        command_replay;
+Command command_status, command_get, command_describe, command_logs, command_overhead;
+Command command_top, command_rank, command_why, command_replay;
 Command command_check, command_explain;

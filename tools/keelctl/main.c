@@ -42,12 +42,16 @@ static const Verb verbs[] = {
         { "describe", command_describe, true, 1, 1, "onS", "describe pod NAME",
           "One pod, with the arithmetic behind each limit" },
         { "logs", command_logs, false, 1, 2, "ncfpltS", "logs NAME", "A container's output" },
+        { "top", command_top, false, 0, 0, "oS", "top",
+          "Headroom, and each pod's use, growth and stalls, live" },
         { "rank", command_rank, false, 0, 0, "oS", "rank",
           "Who is evicted next when memory is short, and why" },
         { "why", command_why, false, 0, 1, "onS", "why [NAME]",
           "Why a pod was evicted or stalls; all decisions" },
         { "replay", command_replay, false, 1, 1, "oCRS", "replay ID|FILE",
           "Make a recorded decision again, under other settings" },
+        { "overhead", command_overhead, false, 0, 0, "oS", "overhead",
+          "Each RuntimeClass's overhead, declared and measured" },
         { "check", command_check, false, 1, SIZE_MAX, "oPC", "check PATH...",
           "Check manifests, policy and configuration; needs no daemon" },
         { "explain", command_explain, false, 1, 1, "oPCM", "explain FILE",
@@ -139,7 +143,9 @@ static int run_verb(const Verb *verb, Arguments *arguments, const bool given[sta
 }
 
 static int run(int argc, char **argv) {
-        Arguments arguments = { .socket = CONTROL_SOCKET_PATH };
+        bool only_observer =
+                access(CONTROL_SOCKET_PATH, F_OK) < 0 && access(OBSERVER_SOCKET_PATH, F_OK) == 0;
+        Arguments arguments = { .socket = only_observer ? OBSERVER_SOCKET_PATH : CONTROL_SOCKET_PATH };
         bool given[128] = {};
 
         for (int code; (code = getopt_long(argc, argv, "o:n:Ac:fph", options, NULL)) >= 0;) {

@@ -129,6 +129,14 @@ static void print_status(const json_t *status) {
         }
 }
 
+static void print_observer(const json_t *status) {
+        say_field("Node", "%s, keelet %s", text_at(status, "node.name"), text_at(status, "version"));
+        say_field("Observing", "%lli pods; nothing is evicted", number_at(status, "observing.pods"));
+        if (at(status, "observing.clusterProblem"))
+                say_field("Cluster", "%s", text_at(status, "observing.clusterProblem"));
+        print_memory(at(status, "memory"));
+}
+
 int command_status(const Arguments *arguments) {
         _cleanup_json_ json_t *status = client_get(arguments, ROUTE_STATUS);
 
@@ -136,6 +144,9 @@ int command_status(const Arguments *arguments) {
                 return EXIT_FAILURE;
         if (arguments->json)
                 return print_json(status);
-        print_status(status);
+        if (at(status, "observing"))
+                print_observer(status);
+        else
+                print_status(status);
         return EXIT_SUCCESS;
 }

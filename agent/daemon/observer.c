@@ -1,0 +1,130 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "daemon/observer.h"
+
+#include <microhttpd.h>
+#include <systemd/sd-daemon.h>
+
+#include "base/log.h"
+#include "daemon/startup.h"
+#include "node/capacity.h"
+#include "observer/roster.h"
+#include "server/memory-routes.h"
+#include "server/socket.h"
+#include "source/config-file.h"
+
+#define OBSERVER_DECISIONS_DIR "/var/lib/keelet-observe/decisions"
+
+typedef struct Observer {
+        sd_event *event;
+        Machine machine;
+        NodeName node_name;
+        Config *config;
+        History *history;
+        Evictor *evictor;
+        Roster *roster;
+        HttpServer *control;
+} Observer;
+
+static void observer_done(Observer *observer) {
+        control_socket_close(observer->control, OBSERVER_SOCKET_PATH);
+        roster_free(observer->roster);
+        evictor_free(observer->evictor);
+        history_free(observer->history);
+        config_free(observer->config);
+        sd_event_unref(observer->event);
+}
+
+static json_t *report_status(const Observer *observer) {
+        return json_pack("{s:s, s:{s:s}, s:{s:I, s:o*}, s:o}", "version", PACKAGE_VERSION, "node", "name",
+                         observer->node_name.text, "observing", "pods",
+                         (json_int_t) roster_count(observer->roster), "clusterProblem",
+                         json_text(roster_api_problem(observer->roster)), "memory",
+                         memory_status(observer->evictor, roster_tree_problem(observer->roster)));
+}
+
+static int route(HttpRequest *request, const char *method, const char *path, void *userdata) {
+        const Observer *observer = userdata;
+
+        if (!streq(method, MHD_HTTP_METHOD_GET))
+                return http_reply_error(request, MHD_HTTP_METHOD_NOT_ALLOWED, "only GET is allowed");
+        if (streq(path, ROUTE_STATUS))
+                return http_reply_json(request, report_status(observer));
+        if (is_memory_route(path))
+                return reply_memory_route(
+                        request,
+                        &(MemoryView){ observer->evictor, observer->history, observer->node_name.text },
+                        path);
+        return http_reply_error(
+                request, MHD_HTTP_NOT_FOUND,
+                "this keelet only observes, and has no route %s; it answers status, top, rank, why and replay",
+                path);
+}
+
+static int on_reload(sd_event_source *source, const struct signalfd_siginfo *info, void *userdata) {
+        log_warning("An observer reads its configuration only as it starts. Restart it.");
+        return 0;
+}
+
+static int on_terminate(sd_event_source *source, const struct signalfd_siginfo *info, void *userdata) {
+        return sd_event_exit(sd_event_source_get_event(source), 0);
+}
+
+static Config *read_config(const Options *options) {
+        const char *path = isempty(options->values[FLAG_CONFIG]) ? NULL : options->values[FLAG_CONFIG];
+        _cleanup_(problems_done) Problems problems = {};
+        Config *config = config_load(path, &problems);
+
+        /* The file is the kubelet's, so what keelet would not honour in it is of no concern yet. */
+        if (config)
+                options_apply(options, config, &problems);
+        else
+                problems_log(&problems, path);
+        return config;
+}
+
+static int start(Observer *observer) {
+        int r;
+
+        observer->history = history_new(observer->event, OBSERVER_DECISIONS_DIR);
+        if (!observer->history)
+                return log_oom();
+
+        r = evictor_new(observer->event, observer->history, /* observes= */ true, &(EvictorHandlers){},
+                        &observer->evictor);
+        if (r >= 0)
+                r = roster_new(observer->event, observer->config, &observer->machine,
+                               observer->node_name.text, observer->evictor, &observer->roster);
+        if (r < 0)
+                return log_error_errno(r, "Cannot follow the node's pods: %m");
+
+        r = control_socket_listen(observer->event, OBSERVER_SOCKET_PATH, route, observer,
+                                  &observer->control);
+        if (r < 0)
+                return log_error_errno(r, "Cannot listen on " OBSERVER_SOCKET_PATH ": %m");
+        control_socket_grant(OBSERVER_SOCKET_PATH, observer->config->socket_group);
+        return 0;
+}
+
+int observer_run(const Options *options) {
+        _cleanup_(observer_done) Observer observer = { .config = read_config(options) };
+        int r;
+
+        if (!observer.config)
+                return -ENOEXEC;
+        r = machine_probe(&observer.machine);
+        if (r < 0)
+                return log_error_errno(r, "Cannot read the machine's capacity: %m");
+
+        r = node_name_find(observer.config, &observer.node_name)
+                    ?: event_loop_new(on_reload, on_terminate, NULL, &observer.event) ?: start(&observer);
+        if (r < 0)
+                return r;
+
+        if (!observer.config->kubeconfig)
+                log_warning("Without --kubeconfig, only static pods are known.");
+        log_info("keelet " PACKAGE_VERSION " is observing node %s, and will evict nothing.",
+                 observer.node_name.text);
+        (void) sd_notify(false, "READY=1");
+        r = sd_event_loop(observer.event);
+        return r < 0 ? log_error_errno(r, "The event loop failed: %m") : 0;
+}

@@ -1,0 +1,9 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* keelet --observe: beside a live kubelet, it records whom it would have evicted for memory, and changes
+ * nothing. */
+#pragma once
+
+#include "daemon/options.h"
+
+/* As daemon_run(). */
+int observer_run(const Options *options);

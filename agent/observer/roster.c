@@ -1,0 +1,298 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "observer/roster.h"
+
+#include <sys/queue.h>
+
+#include "base/log.h"
+#include "base/path-watch.h"
+#include "cgroup/cgroupfs.h"
+#include "cluster/watch.h"
+#include "policy/admission.h"
+#include "source/manifest-dir.h"
+#include "source/policy-dir.h"
+
+#define PAGE_SIZE 20
+
+/* Each level of each driver's tree, the manifests and the logs. */
+#define WATCHES_MAX (2 * QOS_COUNT + 2)
+
+typedef struct Member {
+        TAILQ_ENTRY(Member) members;
+        PodSpec *spec;
+        Watched *watched;
+        bool confirmed; /* by the listing or the scan that is under way */
+} Member;
+
+struct Roster {
+        const Config *config;
+        const Machine *machine;
+        const char *node_name;
+        Evictor *evictor;
+
+        TAILQ_HEAD(, Member) members;
+        ManifestDir manifests;
+        PolicyDir policy;
+        Api *api;
+        Watch *watch;
+        PathWatch *path_watches[WATCHES_MAX];
+        Timer timer;
+        const char *tree_problem;
+        bool listed;
+};
+
+static void remove_member(Roster *roster, Member *member) {
+        TAILQ_REMOVE(&roster->members, member, members);
+        evictor_unwatch(roster->evictor, member->watched);
+        pod_spec_unref(member->spec);
+        free(member);
+}
+
+static Member *find_member(const Roster *roster, const char *uid) {
+        Member *member;
+
+        TAILQ_FOREACH(member, &roster->members, members)
+                if (streq(member->spec->metadata.uid, uid))
+                        return member;
+        return NULL;
+}
+
+/* Takes over the spec, which may be NULL. */
+static void add_member(Roster *roster, PodSpec *spec) {
+        Member *member = spec ? malloc(sizeof(Member)) : NULL;
+
+        if (!member) {
+                pod_spec_unref(spec);
+                return;
+        }
+        *member = (Member){ .spec = spec, .confirmed = true };
+        TAILQ_INSERT_TAIL(&roster->members, member, members);
+}
+
+static void doubt_members(Roster *roster, bool assigned) {
+        Member *member;
+
+        TAILQ_FOREACH(member, &roster->members, members)
+                if (member->spec->assigned == assigned)
+                        member->confirmed = false;
+}
+
+static void remove_unconfirmed(Roster *roster, bool assigned) {
+        for (Member *member = TAILQ_FIRST(&roster->members), *next; member; member = next) {
+                next = TAILQ_NEXT(member, members);
+                if (member->spec->assigned == assigned && !member->confirmed)
+                        remove_member(roster, member);
+        }
+}
+
+static bool find_cgroup(CgroupDriver driver, const char *uid, CgroupPath *ret) {
+        for (QosClass qos = 0; qos < QOS_COUNT; qos++) {
+                *ret = cgroup_pod_path(driver, qos, uid);
+                if (cgroup_has_file(ret, "memory.current"))
+                        return true;
+        }
+        return false;
+}
+
+/* The kubelet gives a static pod a UID of its own making, which the pod's log directory tells. */
+static bool find_static_cgroup(CgroupDriver driver, const Metadata *metadata, const Names *logs,
+                               CgroupPath *ret) {
+        _cleanup_free_ char *prefix = text_printf("%s_%s_", metadata->namespace, metadata->name);
+
+        FOREACH_ITEM(name, *logs)
+                if (prefix && startswith(*name, prefix) && find_cgroup(driver, *name + strlen(prefix), ret))
+                        return true;
+        return false;
+}
+
+/* A tree that the other driver left behind is empty. */
+static CgroupDriver find_driver(void) {
+        CgroupDriver found = CGROUP_DRIVER_UNKNOWN;
+
+        for (CgroupDriver driver = CGROUP_DRIVER_SYSTEMD; driver <= CGROUP_DRIVER_CGROUPFS; driver++) {
+                CgroupPath tree = cgroup_tree_path(driver);
+
+                if (cgroup_has_file(&tree, "memory.max") &&
+                    (found == CGROUP_DRIVER_UNKNOWN || cgroupfs_is_populated(&tree)))
+                        found = driver;
+        }
+        return found;
+}
+
+/* The limit is the one in force, whatever the configuration would make it. */
+static const char *follow_tree(const Roster *roster, CgroupDriver driver) {
+        EvictorSettings settings = {
+                .config = roster->config->eviction,
+                .tree = cgroup_tree_path(driver),
+                .tree_limit_bytes = roster->machine->memory_bytes,
+                .node_memory_bytes = roster->machine->memory_bytes,
+                .max_pods = roster->config->max_pods,
+        };
+        LimitText limit;
+        int r;
+
+        if (cgroupfs_read(&settings.tree, "memory.max", &limit) >= 0 && !streq(limit.text, "max"))
+                (void) text_to_int64(limit.text, &settings.tree_limit_bytes);
+        r = evictor_configure(roster->evictor, &settings);
+        return r < 0 ? strerror(-r) : NULL;
+}
+
+static void reconcile(void *userdata) {
+        _cleanup_(names_done) Names logs = {};
+        CgroupDriver driver = find_driver();
+        Roster *roster = userdata;
+        Member *member;
+
+        roster->tree_problem = driver == CGROUP_DRIVER_UNKNOWN ? "no kubelet has made its pod cgroups yet"
+                                                               : follow_tree(roster, driver);
+        if (roster->tree_problem)
+                return;
+
+        (void) directory_list(roster->config->pod_logs_dir, &logs);
+        TAILQ_FOREACH(member, &roster->members, members) {
+                const PodSpec *spec = member->spec;
+                CgroupPath cgroup;
+
+                if (member->watched && watched_is_orphaned(member->watched))
+                        member->watched = evictor_unwatch(roster->evictor, member->watched);
+                if (!member->watched &&
+                    (spec->assigned ? find_cgroup(driver, spec->metadata.uid, &cgroup)
+                                    : find_static_cgroup(driver, &spec->metadata, &logs, &cgroup)))
+                        (void) evictor_watch(roster->evictor,
+                                             &(WatchRequest){ &cgroup, spec, .in_cluster = roster->api },
+                                             &member->watched);
+        }
+}
+
+static void reconcile_soon(void *userdata) {
+        timer_set(&((Roster *) userdata)->timer, 0);
+}
+
+static void read_manifests(void *userdata) {
+        Roster *roster = userdata;
+
+        (void) manifest_dir_scan(&roster->manifests, roster->config->static_pod_path, roster->node_name);
+        doubt_members(roster, /* assigned= */ false);
+        FOREACH_ITEM(wanted, roster->manifests.wanted) {
+                _cleanup_(problems_done) Problems problems = {};
+                Member *member = find_member(roster, (*wanted)->metadata.uid);
+
+                if (member)
+                        member->confirmed = true;
+                else
+                        add_member(roster, pod_admit(*wanted, &roster->policy.policy, NULL, &problems));
+        }
+        remove_unconfirmed(roster, /* assigned= */ false);
+        reconcile_soon(roster);
+}
+
+static void on_listing(void *userdata) {
+        doubt_members(userdata, /* assigned= */ true);
+}
+
+static void on_pod(void *userdata, const json_t *object) {
+        const json_t *metadata = json_object_get(object, "metadata");
+        Member *member = find_member(userdata, json_get_string(metadata, "uid"));
+
+        if (member)
+                member->confirmed = true;
+        else if (!json_get_string(json_object_get(metadata, "annotations"), ANNOTATION_MIRROR))
+                add_member(userdata, pod_spec_decode_assigned(object));
+        if (!member || !member->watched)
+                reconcile_soon(userdata);
+}
+
+static void on_listed(void *userdata) {
+        Roster *roster = userdata;
+
+        roster->listed = true;
+        remove_unconfirmed(roster, /* assigned= */ true);
+}
+
+static void on_deleted(void *userdata, const json_t *object) {
+        Member *member = find_member(userdata, json_get_string(json_object_get(object, "metadata"), "uid"));
+
+        if (member)
+                remove_member(userdata, member);
+}
+
+const char *roster_tree_problem(const Roster *roster) {
+        return roster->tree_problem;
+}
+
+const char *roster_api_problem(const Roster *roster) {
+        if (!roster->api)
+                return NULL;
+        return api_problem(roster->api) ?: roster->listed ? NULL : "its pods are not listed yet";
+}
+
+size_t roster_count(const Roster *roster) {
+        const Member *member;
+        size_t count = 0;
+
+        TAILQ_FOREACH(member, &roster->members, members)
+                count += member->watched != NULL;
+        return count;
+}
+
+Roster *roster_free(Roster *roster) {
+        if (!roster)
+                return NULL;
+
+        watch_free(roster->watch);
+        api_free(roster->api);
+        for (size_t i = 0; i < WATCHES_MAX; i++)
+                path_watch_free(roster->path_watches[i]);
+        for (Member *member = TAILQ_FIRST(&roster->members), *next; member; member = next) {
+                next = TAILQ_NEXT(member, members);
+                remove_member(roster, member);
+        }
+        manifest_dir_done(&roster->manifests);
+        policy_dir_done(&roster->policy);
+        timer_done(&roster->timer);
+        free(roster);
+        return NULL;
+}
+DEFINE_CLEANUP(Roster *, roster_free)
+
+static int watch_paths(Roster *roster, sd_event *event) {
+        PathWatch **next = roster->path_watches;
+        int r = path_watch_new(event, roster->config->pod_logs_dir, reconcile, roster, next++);
+
+        if (r >= 0 && roster->config->static_pod_path)
+                r = path_watch_new(event, roster->config->static_pod_path, read_manifests, roster, next++);
+        for (CgroupDriver driver = CGROUP_DRIVER_SYSTEMD; driver <= CGROUP_DRIVER_CGROUPFS; driver++)
+                for (QosClass qos = 0; qos < QOS_COUNT && r >= 0; qos++)
+                        r = path_watch_new(event, AT(CGROUP_MOUNT "%s", cgroup_qos_path(driver, qos).text),
+                                           reconcile, roster, next++);
+        return r;
+}
+
+int roster_new(sd_event *event, const Config *config, const Machine *machine, const char *node_name,
+               Evictor *evictor, Roster **ret) {
+        static const WatchHandlers handlers = { on_listing, on_pod, on_listed, on_deleted, NULL };
+        _cleanup_(roster_freep) Roster *roster = malloc(sizeof(Roster));
+        int r;
+
+        if (!roster)
+                return -ENOMEM;
+        *roster =
+                (Roster){ .config = config, .machine = machine, .node_name = node_name, .evictor = evictor };
+        TAILQ_INIT(&roster->members);
+
+        r = timer_init(&roster->timer, event, reconcile, roster);
+        if (r >= 0)
+                r = watch_paths(roster, event);
+        if (r >= 0 && config->kubeconfig)
+                r = api_new(event, config->kubeconfig, reconcile_soon, roster, &roster->api);
+        if (r >= 0 && config->kubeconfig)
+                r = watch_new(event, roster->api,
+                              &(WatchTarget){ "/api/v1/pods", AT("spec.nodeName=%s", node_name), PAGE_SIZE },
+                              &handlers, roster, &roster->watch);
+        if (r < 0)
+                return r;
+
+        policy_dir_load(&roster->policy, config->policy_dir);
+        read_manifests(roster);
+        *ret = TAKE_PTR(roster);
+        return 0;
+}

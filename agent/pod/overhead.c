@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "pod/overhead.h"
+
+#include <fcntl.h>
+
+#include "base/file.h"
+
+/* Until then, the mean is mostly the cost of starting. */
+#define CPU_AGE_MIN_USEC USEC_PER_MINUTE
+
+/* Runtimes name a container's cgroup after its id. CRI-O names its monitor's so too, which is overhead. */
+static bool is_containers(const Pod *pod, const char *name) {
+        FOREACH_ITEM(container, pod->state.containers)
+                if (container->current.id && strstr(name, container->current.id) && !strstr(name, "conmon"))
+                        return true;
+        return false;
+}
+
+static int64_t memory_of(const CgroupPath *path) {
+        _cleanup_(cgroup_meter_close) CgroupMeter meter = CGROUP_METER_CLOSED;
+
+        return cgroup_meter_open(&meter, path) < 0 ? 0 : cgroup_meter_use(&meter).unreclaimable_bytes;
+}
+
+static usec_t cpu_time_of(const CgroupPath *path) {
+        _cleanup_close_ int fd = cgroup_open(path, "cpu.stat", O_RDONLY);
+        char text[1024];
+        usec_t time;
+
+        return file_reread(fd, text, sizeof(text)) < 0 || keyed_int64(text, "usage_usec", &time) < 0 ? 0
+                                                                                                     : time;
+}
+
+int pod_measure_overhead(const Pod *pod, Overhead *ret) {
+        usec_t age = clock_realtime() - pod->record.start_time, cpu_time = 0;
+        _cleanup_(names_done) Names names = {};
+        int64_t before, in_containers = 0;
+        size_t n_running = 0, n_found = 0;
+
+        FOREACH_ITEM(container, pod->state.containers)
+                n_running += container->current.state == RUN_RUNNING;
+        if (!pod->watched || n_running == 0 ||
+            directory_list(AT(CGROUP_MOUNT "%s", pod->record.cgroup.text), &names) < 0)
+                return -ENODATA;
+
+        /* The pod's CPU time holds that of containers which are gone, so the other cgroups' is added up. */
+        before = watched_usage(pod->watched);
+        FOREACH_ITEM(name, names) {
+                CgroupPath child;
+
+                if (TEXT_FORMAT(child.text, "%s/%s", pod->record.cgroup.text, *name) < 0)
+                        continue;
+                if (is_containers(pod, *name)) {
+                        in_containers += memory_of(&child);
+                        n_found++;
+                } else
+                        cpu_time += cpu_time_of(&child);
+        }
+        if (n_found == 0)
+                return -EREMOTE;
+
+        /* With the lower of two readings, a container that is growing or shrinking does not show as
+         * overhead. */
+        int64_t after = watched_usage(pod->watched);
+
+        *ret = (Overhead){
+                .memory_bytes = MAX(MIN(before, after) - in_containers, 0),
+                .cpu_millis = age >= CPU_AGE_MIN_USEC ? cpu_time * 1000 / age : 0,
+        };
+        return 0;
+}

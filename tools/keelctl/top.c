@@ -1,0 +1,193 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* keelctl top */
+#include "keelctl/client.h"
+#include "keelctl/output.h"
+#include "keelctl/screen.h"
+#include "keelet/control.h"
+#include "model/quantity.h"
+
+#define INTERVAL_USEC USEC_PER_SEC
+#define BAR_WIDTH 30
+/* Those above the pods, and below them. */
+#define OTHER_LINES 9
+/* The kernel charges in batches, so less than this is not worth showing. */
+#define RATE_MIN (100 * KIB)
+
+/* One pod at two times. */
+typedef struct Row {
+        const json_t *now, *before;
+} Row;
+
+static void print_bar(const json_t *memory, const char *scope) {
+        double capacity = (double) MAX(json_get_integer(at(memory, "capacityBytes"), scope), 1);
+        int64_t available = json_get_integer(at(memory, "availableBytes"), scope);
+        long long threshold = number_at(memory, "thresholdBytes");
+        char bar[BAR_WIDTH + 1] = "";
+
+        for (int i = 0; i < BAR_WIDTH; i++)
+                bar[i] = (i + 0.5) / BAR_WIDTH < 1 - (double) available / capacity ? '#' : '.';
+        if (threshold > 0)
+                bar[CLAMP((int) ((1 - (double) threshold / capacity) * BAR_WIDTH), 0, BAR_WIDTH - 1)] = '|';
+        say("%s [%s] %s left of %s", scope, bar, bytes_format(available).text,
+            bytes_format((int64_t) capacity).text);
+}
+
+static void print_summary(const json_t *sample) {
+        const json_t *memory = at(sample, "memory");
+        const char *shortage = json_get_string(memory, "shortage") ?: "none";
+
+        say("%s: sensor %s, threshold %s, shortage %s, evictions %lli", text_at(sample, "node"),
+            text_at(memory, "sensor"), bytes_format(number_at(memory, "thresholdBytes")).text, shortage,
+            number_at(memory, "evictions"));
+        print_bar(memory, "pods");
+        print_bar(memory, "node");
+        say("%s", "");
+}
+
+static double per_second(const Row *row, const char *path, usec_t elapsed) {
+        return row->before ? (double) (number_at(row->now, path) - number_at(row->before, path)) *
+                                     USEC_PER_SEC / (double) elapsed
+                           : 0;
+}
+
+static void add_rate(Table *table, double rate, const char *plus) {
+        if (rate > -RATE_MIN && rate < RATE_MIN)
+                table_add(table, "-");
+        else
+                table_add(table, "%s%s", rate < 0 ? "-" : plus, bytes_format(llabs((long long) rate)).text);
+}
+
+static void add_stall(Table *table, double usec_per_second) {
+        double percent = usec_per_second * 100 / USEC_PER_SEC;
+
+        if (percent <= 0)
+                table_add(table, "-");
+        else if (percent < 1)
+                table_add(table, "<1");
+        else
+                table_add(table, "%.0f", MIN(percent, 999));
+}
+
+static void add_row(Table *table, const Row *row, usec_t elapsed, bool has_causes) {
+        static const char *const causes[] = { "stallUsecByCause.container", "stallUsecByCause.pod",
+                                              "stallUsecByCause.tree", "stallUsecByCause.machine" };
+        bool is_pod = at(row->now, "name");
+
+        table_add(table, "%s", bytes_format(number_at(row->now, "usageBytes")).text);
+        table_add(
+                table, "%s",
+                bytes_format(number_at(row->now, "chargedBytes") - number_at(row->now, "usageBytes")).text);
+        table_add(table, "%s", is_pod ? bytes_format(number_at(row->now, "requestBytes")).text : "-");
+        add_rate(table, per_second(row, "usageBytes", elapsed), "+");
+        add_rate(table, per_second(row, "refaultedBytes", elapsed), "");
+        if (has_causes)
+                for (size_t i = 0; i < ELEMENTSOF(causes); i++)
+                        add_stall(table, per_second(row, causes[i], elapsed));
+        else
+                add_stall(table, per_second(row, "stallUsec", elapsed));
+        if (is_pod)
+                table_add_pod(table, row->now);
+        else
+                table_add(table, "(system)");
+}
+
+static const json_t *find_pod(const json_t *sample, const char *uid) {
+        const json_t *pod;
+        size_t index;
+
+        json_array_foreach(at(sample, "pods"), index, pod)
+                if (streq(text_at(pod, "uid"), uid))
+                        return pod;
+        return NULL;
+}
+
+/* Those that stall or grow come first, so that they are on the screen; then the largest. */
+static int compare_rows(const void *first, const void *second) {
+        const Row *rows[] = { first, second };
+        long long weights[2];
+
+        for (size_t i = 0; i < 2; i++) {
+                bool is_busy = per_second(rows[i], "stallUsec", USEC_PER_SEC) > 0 ||
+                               per_second(rows[i], "usageBytes", USEC_PER_SEC) >= MIB;
+
+                weights[i] = number_at(rows[i]->now, "usageBytes") / 2 + (is_busy ? INT64_MAX / 2 : 0);
+        }
+        if (weights[0] != weights[1])
+                return weights[0] > weights[1] ? -1 : 1;
+        return strcmp(text_at(rows[0]->now, "name"), text_at(rows[1]->now, "name"));
+}
+
+static void print_picture(const json_t *now, const json_t *before, size_t most_pods) {
+        static const char *const headings[] = { "USING", "CACHE", "REQUEST", "GROWTH", "REFAULT" },
+                                 *const cause_headings[] = { "CTR", "POD", "TREE", "MACH" };
+        usec_t elapsed = MAX(number_at(now, "monotonicUsec") - number_at(before, "monotonicUsec"), 1);
+        size_t count = json_array_size(at(now, "pods"));
+        bool has_causes = at(now, "system.stallUsecByCause") ||
+                          at(json_array_get(at(now, "pods"), 0), "stallUsecByCause");
+        _cleanup_free_ Row *rows = calloc(count + 1, sizeof(Row));
+        Table table = { .n_columns =
+                                ELEMENTSOF(headings) + (has_causes ? ELEMENTSOF(cause_headings) : 1) + 1 };
+
+        if (!rows)
+                exit(complain(EXIT_FAILURE, "out of memory"));
+        for (size_t i = 0; i < count; i++) {
+                rows[i].now = json_array_get(at(now, "pods"), i);
+                rows[i].before = find_pod(before, text_at(rows[i].now, "uid"));
+        }
+        qsort(rows, count, sizeof(Row), compare_rows);
+
+        print_summary(now);
+        table.elastic_column = table.n_columns - 1;
+        for (size_t i = 0; i < ELEMENTSOF(headings); i++)
+                table_add(&table, "%s", headings[i]);
+        for (size_t i = 0; i < (has_causes ? ELEMENTSOF(cause_headings) : 1); i++)
+                table_add(&table, "%s", has_causes ? cause_headings[i] : "STALL");
+        table_add(&table, "NAME");
+        for (size_t i = 0; i < MIN(count, most_pods); i++)
+                add_row(&table, &rows[i], elapsed, has_causes);
+        add_row(&table, &(Row){ at(now, "system"), at(before, "system") }, elapsed, has_causes);
+        table_flush(&table);
+
+        if (count > most_pods)
+                say("and %zu more", count - most_pods);
+        say(has_causes ? "Rates are a second's. CTR to MACH: %% of time stalled, by whose limit was hit."
+                       : "Rates are a second's. STALL: %% of time stalled on memory.");
+}
+
+static int show_live(const Arguments *arguments, json_t *first) {
+        _cleanup_json_ json_t *now = json_incref(first), *before = NULL;
+
+        screen_open();
+        while (now) {
+                int lines = screen_begin_picture();
+
+                print_picture(now, before, (size_t) MAX(lines - OTHER_LINES, 1));
+                if (!screen_wait(INTERVAL_USEC))
+                        return EXIT_SUCCESS;
+                json_decref(before);
+                before = now;
+                now = client_get(arguments, ROUTE_MEMORY);
+        }
+
+        /* The cause went with the screen. */
+        screen_close();
+        return complain(EXIT_FAILURE, "keelet stopped answering");
+}
+
+int command_top(const Arguments *arguments) {
+        _cleanup_json_ json_t *first = client_get(arguments, ROUTE_MEMORY), *second = NULL;
+
+        if (!first)
+                return EXIT_FAILURE;
+        if (arguments->json)
+                return print_json(first);
+        if (isatty(STDOUT_FILENO) && !streq(getenv("TERM"), "dumb"))
+                return show_live(arguments, first);
+
+        (void) usleep(INTERVAL_USEC);
+        second = client_get(arguments, ROUTE_MEMORY);
+        if (!second)
+                return EXIT_FAILURE;
+        print_picture(second, first, SIZE_MAX);
+        return EXIT_SUCCESS;
+}
