@@ -100,7 +100,10 @@ def test_a_memory_hog_is_evicted(ns):
     assert status["reason"] == "Evicted"
     assert status["message"].startswith("The node was low on resource: memory.")
     assert hog.condition("DisruptionTarget")["reason"] == "TerminationByKubelet"
-    assert hog.wait_event("Evicted")["type"] == "Warning"
+    event = hog.wait_event("Evicted")
+    assert (event["type"], event["metadata"]["annotations"]["starved_resource"]) == ("Warning", "memory")
+    wait_for("the node's event", lambda: "Attempting to reclaim memory" in kube.kubectl(
+        "get", "events", "--field-selector=involvedObject.name=node2,reason=EvictionThresholdMet"))
 
     wait_for("the pressure to pass", lambda: node2.condition("MemoryPressure")["status"] == "False")
     node2.wait_schedulable()

@@ -1,179 +1,264 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Who goes when memory runs out, and that the kernel never has to choose."""
+"""Who goes when memory runs out and how, whatever else is wrong with the node."""
+import contextlib
+import ctypes
 import json
-import shutil
+import os
+import signal
 from pathlib import Path
 
 import pytest
 
 import node
+from memory import (THRESHOLD, costing, decisions, filled, hog, last_decision_id, limit_tree, service, wait_decision,
+                    wait_evicted, with_role)
+from memory import no_kernel_oom_kill  # noqa: F401
 from node import MIB, add_example, add_pod, container
 
-# Leaves pods about 1380Mi of the guest's 2Gi, so that their tree runs out before the node does.
-RESERVED = {"systemReserved": {"memory": "600Mi"}}
+full = pytest.mark.full
 
 
-@pytest.fixture(autouse=True)
-def no_kernel_oom_kill():
-    before = node.kernel_oom_kills()
-    yield
-    assert node.kernel_oom_kills() == before
+def node_headroom():
+    return node.status()["memory"]["availableBytes"]["node"] // MIB
 
 
-def hog(name, *arguments, request="100Mi", priority="low", **spec):
-    main = container(command=["hog", *map(str, arguments)], resources={"requests": {"memory": request}})
-    return add_pod(name, main, priorityClassName=priority, **spec)
+def waiting_hog(name, trigger, **spec):
+    """Grows flat out once the file exists, unless it did when the container started."""
+    script = "if [ -e /t/go ]; then exec hog idle; fi; until [ -e /t/go ]; do sleep 1; done; exec hog grow"
+    return add_pod(name, container(script=script, volumeMounts=[{"name": "t", "mountPath": "/t"}]), hostNetwork=True,
+                   volumes=[{"name": "t", "hostPath": {"path": str(trigger.parent)}}], **spec)
 
 
-def filled(pod):
-    pod.wait_log("holding")
-    return pod
+def test_a_soft_eviction_s_grace_ends_at_the_hard_threshold():
+    limit_tree(400, evictionSoft={"memory.available": "300Mi"}, evictionSoftGracePeriod={"memory.available": "1s"},
+               evictionMaxPodGracePeriod=3600, keelet={"sensor": "fallback"})
+    with costing(1):
+        deaf = hog("deaf", "grow", 30, deaf=True, terminationGracePeriodSeconds=3600)
+        deaf.wait("eviction", lambda: deaf.status["reason"] == "Evicted")
+        assert wait_evicted(deaf)["shortage"] == "soft"
 
-
-def wait_evicted(pod):
-    """Returns once its memory is back, by when a needless second eviction would have been made."""
-    pod.wait("eviction", lambda: pod.status["reason"] == "Evicted" and "cgroupPath" not in pod.details)
-    return pod.details["eviction"]
-
-
-def evictions():
-    return node.status()["memory"]["evictions"]
-
-
-@pytest.mark.smoke
-@pytest.mark.parametrize("sensor, rate", [("bpf", []), ("fallback", [20])], ids=["bpf-flat-out", "fallback-20"])
-def test_the_low_priority_grower_goes(driver, sensor, rate):
-    node.configure(**RESERVED, keelet={"sensor": sensor})
-    db = filled(add_example("db"))
-    pids, before = db.pids(), evictions()
-
-    batch = hog("batch", "grow", *rate)
-    eviction = wait_evicted(batch)
-
-    assert eviction["scope"] == "pods"
-    assert eviction["wokenBy"] in (["bpf"] if sensor == "bpf" else ["timer", "psi", "agent"])
-    assert batch.status["phase"] == "Failed"
-    assert batch.status["message"].startswith("The node was low on resource: memory. Threshold quantity: 100Mi")
-    assert "because its priority is lower" in batch.status["message"]
-    assert batch.condition("DisruptionTarget") == "True"
-    assert db.pids() == pids
-    assert evictions() == before + 1
-    assert node.keelctl("status").split("Sensor:")[1].split()[0].rstrip(",") == sensor
-
-    [entry] = node.journal("KEELET_EVENT=Evicted", f"KEELET_POD_UID={batch.uid}")[-1:]
-    assert entry["KEELET_POD"] == "batch-node1"
-
-
-@pytest.mark.full
-def test_without_reservations_the_node_runs_short_and_a_deaf_victim_is_killed():
-    db = filled(add_example("db"))
-    pids = db.pids()
-
-    # As PID 1, this shell ignores SIGTERM, and the grace period is longer than any test waits.
-    deaf = add_pod("deaf", container(script="hog grow; true"), priorityClassName="low",
-                   terminationGracePeriodSeconds=3600)
-
-    assert wait_evicted(deaf)["scope"] == "node"
     assert deaf.container()["state"]["terminated"]["exitCode"] == 137
-    assert db.pids() == pids
+    assert "Threshold quantity: 300Mi" in deaf.status["message"]
+    assert node.keelctl("status").split("Sensor:")[1].split()[0] == "fallback,"
+    # It was left to run until then, and not until half the threshold as a hard threshold's victim is.
+    peak = int(node.read(node.CGROUPS / "kubepods.slice", "memory.peak"))
+    assert peak >= (400 - THRESHOLD) * MIB
+    assert node.wait_for("relief", lambda: decisions()[0]["reliefUsec"]) > 3e6
 
 
-def test_among_equals_the_grower_goes_and_not_the_large_one():
-    node.configure(**RESERVED)
-    steady = filled(hog("steady", "hold", 1100))
-    pids = steady.pids()
+@full
+def test_a_soft_threshold_waits_out_its_period_and_reclaims_the_minimum():
+    settings = {"evictionSoft": {"memory.available": "200Mi"}, "evictionMinimumReclaim": {"memory.available": "90Mi"}}
+    limit_tree(500, evictionSoftGracePeriod={"memory.available": "1h"}, **settings)
+    with costing(0):
+        large = filled(hog("large", "hold", 180, priority="high"))
+        first, second = filled(hog("first", "hold", 80)), filled(hog("second", "hold", 60))
+        node.wait_for("the pressure", lambda: node.status()["memory"]["pressure"])
 
-    leaker = hog("leaker", "grow", 20)
-    wait_evicted(leaker)
-
-    assert "because it is growing faster" in leaker.status["message"]
-    assert steady.pids() == pids
-
-
-def test_growth_that_stops_short_and_page_cache_evict_nobody():
-    node.configure(**RESERVED)
-    before = evictions()
-    loader = filled(hog("loader", "hold", 1150))
-    backup = add_pod("backup", container(script="dd if=/dev/zero of=/d/f bs=1M count=500 && cat /d/f >/dev/null",
-                                         volumeMounts=[{"name": "d", "mountPath": "/d"}]),
-                     volumes=[{"name": "d"}], restartPolicy="Never")
-
-    backup.wait("its end", lambda: backup.status["phase"] in ("Succeeded", "Failed"))
-    assert (backup.status["phase"], loader.status["phase"], evictions()) == ("Succeeded", "Running", before)
+    with costing(2, large):
+        limit_tree(500, evictionSoftGracePeriod={"memory.available": "1s"}, **settings)
+        assert [wait_evicted(pod)["shortage"] for pod in (first, second)] == ["soft", "soft"]
 
 
-@pytest.mark.full
-def test_rank_counts_overhead_and_names_the_deciding_key():
-    pods = [
-        hog("covered", "hold", 100, request="20Mi", runtimeClassName="sandboxed"),
-        hog("over-high", "hold", 100, request="20Mi", priority="high"),
-        hog("over-low", "hold", 40, request="20Mi"),
-        hog("critical", "hold", 100, request="20Mi", priority="system-cluster-critical"),
-    ]
-    for pod in pods:
+@full
+def test_without_reservations_the_node_runs_short_and_a_deaf_victim_is_killed():
+    with costing(1, filled(add_example("db"))):
+        deaf = hog("deaf", "grow", deaf=True, terminationGracePeriodSeconds=3600)
+        assert wait_evicted(deaf)["scope"] == "node"
+    assert deaf.container()["state"]["terminated"]["exitCode"] == 137
+
+
+@full
+def test_each_hog_costs_one_eviction_among_idle_pods(tmp_path):
+    limit_tree(450)
+    idle = [hog(f"idle{i}", "idle") for i in range(5)]
+    for pod in idle:
         filled(pod)
 
-    items = json.loads(node.keelctl("rank", "-o", "json"))["items"]
-    assert [(item["name"], item.get("decidingKey")) for item in items] == [
-        ("over-low-node1", "priority"), ("over-high-node1", "request"), ("covered-node1", "exempt"),
-        ("critical-node1", None)]
-    assert items[2]["requestBytes"] == 140 * MIB
-    assert 100 * MIB <= items[2]["usageBytes"] < 110 * MIB
-    assert "over-low-node1 goes next, because its priority is lower." in node.keelctl("rank")
+    with costing(1, *idle):
+        wait_evicted(hog("alone", "grow"))
+
+    with costing(2, *idle):
+        pair = [waiting_hog(name, tmp_path / "go", priorityClassName="low") for name in ("one", "other")]
+        for pod in pair:
+            pod.wait_ready()
+        (tmp_path / "go").touch()
+        for pod in pair:
+            wait_evicted(pod)
 
 
-@pytest.mark.full
+@full
+def test_a_pod_within_its_request_and_overhead_outlives_one_above():
+    limit_tree(450)
+    covered = filled(hog("covered", "hold", 120, request=20, runtimeClassName="sandboxed"))
+    with costing(1, covered):
+        above = hog("above", "grow", 50, request=50, priority="high")
+        wait_evicted(above)
+    assert "because it is above its request" in above.status["message"]
+
+
+@full
+def test_an_exempt_culprit_is_named():
+    limit_tree(450)
+    bystander, before = filled(hog("bystander", "hold", 40)), last_decision_id()
+    with costing(1):
+        culprit = hog("culprit", "hold", 385, priority="system-cluster-critical")
+        wait_evicted(bystander)
+        helpless = wait_decision(before, lambda record: with_role(record, "victim") == [])
+
+    assert "The pod growing most was culprit-node1, which is exempt" in bystander.status["message"]
+    assert "It is system-critical, and so exempt from eviction." in node.keelctl("why", "bystander")
+    [entry] = node.journal(f"KEELET_DECISION={helpless['id']}")[-1:]
+    assert "Nobody was evicted: no pod was left that is not system-critical." in entry["MESSAGE"]
+    assert culprit.status["phase"] == "Running"
+
+
+@full
+def test_the_kubelet_s_ranking_takes_the_large_pod():
+    limit_tree(450, keelet={"evictionRanking": "kubelet"})
+    steady = filled(hog("steady", "hold", 300))
+    hog("leaker", "grow", 5)
+    wait_evicted(steady)
+
+
+@full
+@pytest.mark.parametrize("taker", ["service", "huge pages"])
+def test_memory_that_goes_outside_the_pods_is_a_shortage_of_the_node(taker):
+    pool = Path("/proc/sys/vm/nr_hugepages")
+    small, large = filled(hog("small", "hold", 20, priority="high")), filled(hog("large", "hold", 500))
+    mib = node_headroom() - 60
+
+    with costing(1, small), contextlib.ExitStack() as cleanup:
+        if taker == "service":
+            cleanup.enter_context(service("hog", "hold", mib + 100))
+        else:
+            cleanup.callback(pool.write_text, "0")
+            pool.write_text(str(mib // 2))
+        assert wait_evicted(large)["scope"] == "node"
+    assert ("The system's services were growing" in large.status["message"]) == (taker == "service")
+
+
+@full
+def test_a_service_that_is_squeezed_by_a_pod_is_relieved():
+    before = last_decision_id()
+    with costing(1), service("hog", "scan", 400, 0, "/var/tmp/hog"):
+        node.wait_for("the file", lambda: os.path.getsize("/var/tmp/hog") == 400 * MIB)
+        batch = hog("batch", "hold", node_headroom() - 280)
+        assert wait_evicted(batch)["shortage"] == "squeeze"
+    os.unlink("/var/tmp/hog")
+
+    assert wait_decision(before)["situation"]["system"]["sufferer"]
+    assert "The system's services kept losing their working set" in batch.status["message"]
+
+
+@full
+@pytest.mark.parametrize("mode, batch_request, words", [
+    ("report", 1, "keelet.squeeze is set to report"), ("evict", 300, "no pod that may go is above its request"),
+])
+def test_a_squeeze_may_be_only_reported(mode, batch_request, words):
+    limit_tree(400, keelet={"squeeze": mode})
+    db, batch = hog("db", "scan", 180, 0, request=220), hog("batch", "hold", 270, request=batch_request)
+    before = last_decision_id()
+    with costing(0, filled(db), filled(batch)):
+        assert with_role(wait_decision(before), "sufferer") == ["db"]
+    assert words in node.keelctl("why", "db")
+    assert not node.status()["memory"]["pressure"]
+
+
+@full
+def test_swap_is_not_headroom():
+    swap = "/var/tmp/swap"
+    node.run("sh", "-c", f"fallocate -l 1G {swap} && chmod 600 {swap} && mkswap {swap} && swapon {swap}")
+    try:
+        assert node_headroom() < node.status()["node"]["capacity"]["memoryBytes"] // MIB
+        with costing(1):
+            assert wait_evicted(hog("batch", "grow"))["scope"] == "node"
+    finally:
+        node.run("sh", "-c", f"swapoff {swap} && rm {swap}")
+
+
+@full
 def test_a_memory_volume_is_freed_and_only_its_pod_goes():
-    node.configure(**RESERVED)
-    db = filled(add_example("db"))
-    pids, before = db.pids(), evictions()
-
-    filler = add_pod("filler", container(script="cat /dev/zero >/m/f", volumeMounts=[{"name": "m", "mountPath": "/m"}]),
-                     volumes=[{"name": "m", "emptyDir": {"medium": "Memory"}}], priorityClassName="low")
-    wait_evicted(filler)
-
-    node.wait_for("the memory", lambda: node.status()["memory"]["availableBytes"]["pods"] > 200 * MIB)
-    assert (db.pids(), evictions()) == (pids, before + 1)
+    limit_tree(500)
+    with costing(1, filled(hog("db", "hold", 200, priority="high"))):
+        main = container(script="cat /dev/zero >/m/f", volumeMounts=[{"name": "m", "mountPath": "/m"}])
+        wait_evicted(add_pod("filler", main, volumes=[{"name": "m", "emptyDir": {"medium": "Memory"}}]))
+        node.wait_for("the memory", lambda: node.status()["memory"]["availableBytes"]["pods"] > 250 * MIB)
 
 
-@pytest.mark.full
-def test_eviction_needs_no_runtime_survives_a_crash_and_ends_when_pressure_clears(tmp_path):
-    node.configure(**RESERVED)
-    db = filled(add_example("db"))
-    script = "if [ -e /t/go ]; then exec hog idle; fi; until [ -e /t/go ]; do sleep 1; done; exec hog grow"
-    late = add_pod("late", container(script=script, volumeMounts=[{"name": "t", "mountPath": "/t"}]),
-                   volumes=[{"name": "t", "hostPath": {"path": str(tmp_path)}}], priorityClassName="low").wait_ready()
+@contextlib.contextmanager
+def disk_full():
+    filler = "/var/tmp/filler"
+    node.run("sh", "-c", f"fallocate -l {os.statvfs('/').f_bfree * 4096 - 64 * MIB} {filler}; cat /dev/zero >>{filler}",
+             check=False)
+    try:
+        with pytest.raises(OSError), open("/var/lib/keelet/probe", "wb", buffering=0) as probe:
+            probe.write(b"x" * 4096)
+        yield
+    finally:
+        node.run("rm", "-f", filler, "/var/lib/keelet/probe")
+
+
+@contextlib.contextmanager
+def frozen(unit):
+    node.run("systemctl", "kill", "--kill-whom=main", "--signal=STOP", unit)
+    try:
+        yield
+    finally:
+        node.run("systemctl", "kill", "--kill-whom=main", "--signal=CONT", unit)
+
+
+@contextlib.contextmanager
+def main_thread_held_and_then_killed():
+    """The other threads run on."""
+    seize, interrupt, pid = 0x4206, 0x4207, int(node.unit_property("MainPID"))
+    for request in (seize, interrupt):
+        assert ctypes.CDLL(None).ptrace(request, pid, None, None) == 0
+    os.waitpid(pid, 0)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGKILL)
+        os.waitpid(pid, 0)
+
+
+@full
+def test_eviction_needs_no_runtime_disk_or_main_loop_and_survives_a_crash(tmp_path):
+    memory_only = {"evictionHard": {"memory.available": "100Mi"}}
+    limit_tree(500, **memory_only)
+    db = filled(hog("db", "hold", 200, priority="high"))
+    late = waiting_hog("late", tmp_path / "go", priorityClassName="low", terminationGracePeriodSeconds=0).wait_ready()
     pids, cgroup = db.pids(), late.cgroup
 
-    node.run("systemctl", "stop", "containerd")
-    node.run("systemctl", "restart", "keelet")
-    node.wait_for("the sensor", lambda: node.status()["memory"]["sensor"] == "bpf")
-    assert db.status["phase"] == "Unknown"
-    (tmp_path / "go").touch()
-    late.wait("the kill", lambda: not node.pids_below(cgroup))
-
-    node.run("systemctl", "kill", "--signal=KILL", "keelet")
-    node.run("systemctl", "start", "containerd")
-    node.wait_until_ready()
+    with frozen("containerd"), disk_full():
+        with main_thread_held_and_then_killed():
+            (tmp_path / "go").touch()
+            late.wait("the kill", lambda: not node.pids_below(cgroup))
+        late.wait("the new agent", lambda: late.status["reason"] == "Evicted")
     assert wait_evicted(late)["wokenBy"] == "bpf"
     assert node.status()["memory"]["pressure"]
 
-    node.configure(**RESERVED, evictionPressureTransitionPeriod="1s")
+    limit_tree(500, evictionPressureTransitionPeriod="1s", **memory_only)
     late.wait_ready()
     assert late.container()["restartCount"] == 1
     assert db.pids() == pids
 
 
-@pytest.mark.full
-def test_the_fallback_takes_over_when_the_kernel_refuses_bpf():
-    drop_ins = Path("/run/systemd/system/keelet.service.d")
-    drop_ins.mkdir()
-    try:
-        (drop_ins / "no-bpf.conf").write_text("[Service]\nSystemCallFilter=~bpf\n")
-        node.run("systemctl", "daemon-reload")
-        node.restart()
-        assert "fallback, because the kernel did not load the BPF program" in node.keelctl("status")
-    finally:
-        shutil.rmtree(drop_ins)
-        node.run("systemctl", "daemon-reload")
-        node.restart()
+@full
+def test_an_agent_that_starts_without_a_runtime_evicts_and_keeps_its_record_on_a_full_disk(tmp_path):
+    limit_tree(500, evictionHard={"memory.available": "100Mi"})
+    late = waiting_hog("late", tmp_path / "go").wait_ready()
+    cgroup, before = late.cgroup, last_decision_id()
+
+    node.run("systemctl", "stop", "containerd")
+    node.run("systemctl", "restart", "keelet")
+    node.wait_for("the sensor", lambda: node.status()["memory"]["sensor"] == "bpf")
+    with disk_full():
+        (tmp_path / "go").touch()
+        late.wait("the kill", lambda: not node.pids_below(cgroup))
+        record = wait_decision(before, lambda r: "reliefUsec" in r)
+        assert "default/late-node1 was evicted" in node.keelctl("why", "late")
+
+    node.run("systemctl", "start", "containerd")
+    node.restart()
+    assert json.loads(node.keelctl("why", "late", "-o", "json"))["decision"] == record

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The guest's memory workload. It prints "holding" once it has all that it was asked to take.
  *
- *   hog idle              take nothing
- *   hog hold MIB          take that much anonymous memory
- *   hog grow [MIB_PER_S]  never stop taking it; flat out unless a rate is given
+ *   hog idle                  take nothing
+ *   hog hold MIB              take that much anonymous memory
+ *   hog grow [MIB_PER_S]      never stop taking it; flat out unless a rate is given
+ *   hog scan MIB PASSES FILE  write the file, read it that many times (0: for ever), and print "done"
  */
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,12 +18,22 @@
 #define MIB (1024L * 1024)
 #define NSEC_PER_SEC 1000000000L
 
-static void take_one_mib(void) {
-        if (mmap(NULL, MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0) ==
-            MAP_FAILED) {
-                perror("mmap");
+static void require(int holds, const char *what) {
+        if (!holds) {
+                perror(what);
                 exit(EXIT_FAILURE);
         }
+}
+
+static void announce(const char *word) {
+        puts(word);
+        fflush(stdout);
+}
+
+static void take_one_mib(void) {
+        require(mmap(NULL, MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0) !=
+                        MAP_FAILED,
+                "mmap");
 }
 
 static void grow(long mib_per_second) {
@@ -40,6 +52,22 @@ static void grow(long mib_per_second) {
         }
 }
 
+static void scan(long mib, long passes, const char *path) {
+        static char block[MIB];
+        int fd = open(path, O_RDWR | O_CREAT, 0600);
+
+        require(fd >= 0, path);
+        /* Dirty pages cannot be reclaimed at once, so there are never many. */
+        for (long i = 1; i <= mib; i++)
+                require(write(fd, block, MIB) == MIB && (i % 16 != 0 || fdatasync(fd) == 0), path);
+        announce("holding");
+
+        for (long pass = 0; passes == 0 || pass < passes; pass++)
+                for (long i = 0; i < mib; i++)
+                        require(pread(fd, block, MIB, i * MIB) == MIB, path);
+        announce("done");
+}
+
 static void leave(int signal_number) {
         (void) signal_number;
         _exit(EXIT_SUCCESS);
@@ -54,15 +82,17 @@ int main(int argc, char **argv) {
 
         if (strcmp(verb, "grow") == 0)
                 grow(amount);
-        if (strcmp(verb, "hold") != 0 && strcmp(verb, "idle") != 0) {
-                fputs("usage: hog idle | hold MIB | grow [MIB_PER_S]\n", stderr);
+        else if (strcmp(verb, "scan") == 0 && argc == 5)
+                scan(amount, strtol(argv[3], NULL, 10), argv[4]);
+        else if (strcmp(verb, "hold") == 0 || strcmp(verb, "idle") == 0) {
+                for (long i = 0; i < amount; i++)
+                        take_one_mib();
+                announce("holding");
+        } else {
+                fputs("usage: hog idle | hold MIB | grow [MIB_PER_S] | scan MIB PASSES FILE\n", stderr);
                 return 2;
         }
 
-        for (long i = 0; i < amount; i++)
-                take_one_mib();
-        puts("holding");
-        fflush(stdout);
         for (;;)
                 pause();
 }

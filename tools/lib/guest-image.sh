@@ -27,12 +27,12 @@ pack_image() {
         rm -r "$parts"
 }
 
-# pack_images TOP BUSYBOX OUTPUT_DIR: the sandbox image, and a workload image that adds a shell to it.
+# pack_images HOG BUSYBOX OUTPUT_DIR: the sandbox image, and a workload image that adds a shell to it.
 pack_images() {
         local tree applet
         tree=$(mktemp -d)
         install -d -m 755 "$tree" "$tree/bin" "$3"
-        cc -O2 -static -o "$tree/bin/hog" "$1/tools/guest-files/hog.c"
+        install "$1" "$tree/bin/hog"
         pack_image sandbox "$tree" "$3/sandbox.tar"
 
         install -d -m 1777 "$tree/tmp"
@@ -60,7 +60,8 @@ build_disk() {
         echo '127.0.0.1 localhost node1' >"$root/etc/hosts"
         : >"$root/etc/resolv.conf"
         install -D -m 600 "$3" "$root/root/.ssh/authorized_keys"
-        pack_images "$1" "$root/bin/busybox" "$root/opt/images"
+        cc -O2 -static -o "$root/usr/local/bin/hog" "$1/tools/guest-files/hog.c"
+        pack_images "$root/usr/local/bin/hog" "$root/bin/busybox" "$root/opt/images"
         chroot "$root" systemctl --root=/ enable systemd-networkd.service guest-images.service
         chroot "$root" systemctl --root=/ disable docker-registry.service
         chroot "$root" systemctl --root=/ mask apt-daily.timer apt-daily-upgrade.timer dpkg-db-backup.timer \

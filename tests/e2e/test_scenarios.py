@@ -1,0 +1,156 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Memory pressure with a right answer. Sizes and rates are drawn from $KEELET_SEED.
+
+In each, exactly the expected pods are evicted and the kernel's OOM killer never runs.
+"""
+import json
+import os
+import random
+
+import pytest
+
+import node
+from memory import (THRESHOLD, assert_stalls_by, costing, decisions, filled, hog, last_decision_id, limit_tree,
+                    wait_decision, wait_evicted, wait_thrashed, with_role)
+from memory import no_kernel_oom_kill  # noqa: F401
+
+full = pytest.mark.full
+
+
+@pytest.fixture
+def draw(request):
+    seed = os.environ.get("KEELET_SEED") or "1"
+    print(f"KEELET_SEED={seed}")
+    return random.Random(f"{seed} {request.node.name}").randint
+
+
+@pytest.fixture
+def tree(draw):
+    """Its size."""
+    mib = draw(380, 520)
+    limit_tree(mib)
+    return mib
+
+
+@pytest.mark.parametrize("rates", [
+    pytest.param((10, 30), marks=full), pytest.param((60, 150), marks=full),
+    pytest.param((0, 0), marks=pytest.mark.smoke),
+], ids=["slow", "fast", "flat-out"])
+def test_spike(driver, tree, draw, rates):
+    db = filled(hog("db", "hold", tree - draw(180, 260), request=draw(20, 80), priority="high"))
+    with costing(1, db):
+        batch = hog("batch", "grow", draw(*rates), request=draw(20, 60))
+        eviction = wait_evicted(batch)
+
+    assert (eviction["scope"], eviction["shortage"]) == ("pods", "exhaustion")
+    assert batch.status["phase"] == "Failed"
+    assert batch.status["message"].startswith("The node was low on resource: memory. Threshold quantity: 100Mi")
+    assert "because its priority is lower" in batch.status["message"]
+    assert batch.condition("DisruptionTarget") == "True"
+    assert node.status()["memory"]["missingHooks"] == []
+
+    [entry] = node.journal("KEELET_EVENT=Evicted", f"KEELET_POD_UID={batch.uid}")[-1:]
+    assert entry["KEELET_POD"] == "batch-node1"
+
+
+def test_leak(tree, draw, tmp_path):
+    steady = filled(hog("steady", "hold", tree - THRESHOLD - draw(35, 50), request=draw(20, 80)))
+    before = last_decision_id()
+    with costing(1, steady):
+        wait_evicted(hog("leaker", "grow", draw(5, 12), request=draw(5, 20)))
+
+    record = wait_decision(before, lambda r: "reliefUsec" in r)
+    assert with_role(record, "victim") == with_role(record, "grower") == ["leaker"]
+    why = node.keelctl("why", "leaker")
+    for words in ("Memory in the pod tree", "default/leaker-node1 grew most", "because it is growing faster",
+                  "The shortage was over"):
+        assert words in why
+
+    def replay(*argv):
+        return json.loads(node.keelctl("replay", *argv, "-o", "json"))
+
+    stored = f"/var/lib/keelet/decisions/{record['id']:010}.json"
+    config = tmp_path / "kubelet.json"
+    config.write_text(json.dumps(json.loads(node.CONFIG.read_text()) | {"keelet": {"evictionRanking": "kubelet"}}))
+    again = replay(record["id"])
+    assert (with_role(again, "victim"), again["shortage"]) == (["leaker"], record["shortage"])
+    assert with_role(replay(record["id"], "--ranking=kubelet"), "victim") == ["steady"]
+    assert with_role(replay(stored, "--config", config), "victim") == ["steady"]
+
+
+@pytest.mark.parametrize("sensor", [pytest.param("bpf", marks=pytest.mark.smoke), pytest.param("fallback", marks=full)])
+def test_thrash(draw, sensor):
+    tree, file = draw(380, 460), draw(170, 200)
+    limit_tree(tree, keelet={"sensor": sensor})
+    db = hog("db", "scan", file, 0, request=file + draw(20, 60), priority="high")
+    small = hog("small", "hold", 2, priority="low", request=1)
+    before = last_decision_id()
+    with costing(1, filled(db), filled(small)):
+        batch = hog("batch", "hold", tree - THRESHOLD - draw(25, 40), priority="high")
+        assert wait_evicted(batch)["shortage"] == "squeeze"
+
+    record = wait_decision(before, lambda r: "reliefUsec" in r)
+    assert (with_role(record, "victim"), with_role(record, "sufferer")) == (["batch"], ["db"])
+    assert "Pod db-node1 kept losing its working set" in batch.status["message"]
+    if sensor == "bpf":
+        assert_stalls_by(db, "tree")
+
+
+@full
+def test_cache(tree, draw):
+    held = tree - draw(150, 190)
+    web = filled(hog("web", "hold", held, request=held + 20, priority="high"))
+    with costing(0, web):
+        hog("backup", "scan", tree - held - draw(20, 40), 3).wait_log("done")
+
+
+@full
+@pytest.mark.parametrize("reader_is_within_request", [False, True])
+def test_one_pass(tree, draw, reader_is_within_request):
+    held, before = tree - draw(130, 160), decisions()
+    web = filled(hog("web", "hold", held, request=20 if reader_is_within_request else held + 20))
+    with costing(0, web):
+        backup = hog("backup", "scan", tree * draw(3, 4), 1, request=1000 if reader_is_within_request else None)
+        backup.wait_log("done")
+
+    assert decisions() == before
+    assert_stalls_by(backup, "tree")
+    assert "because the pod tree was full" in node.keelctl("why", "backup")
+
+
+def test_fill_and_cache(tree, draw):
+    """Growth that stops short, and then page cache in all that is left."""
+    with costing(0):
+        loader = filled(hog("loader", "hold", tree - THRESHOLD - draw(30, 60), request=20, priority="high"))
+        backup = hog("backup", "scan", draw(170, 220), 1)
+        backup.wait_log("done")
+    assert loader.status["phase"] == "Running"
+    assert_stalls_by(backup, "tree")
+
+
+@full
+@pytest.mark.parametrize("cause", ["container", "pod"])
+def test_own_limit(tree, draw, cause):
+    limit, before = draw(60, 100), decisions()
+    idle = filled(hog("idle", "hold", draw(100, 150)))
+    with costing(0, idle):
+        own = {"limit": limit} if cause == "container" else {"runtimeClassName": "sandboxed", "limit": limit}
+        tight = filled(hog("tight", "scan", limit + draw(30, 60), 0, priority="high", **own))
+        # A container's limit is reached before its pod's only if the pod's has room to spare.
+        if cause == "pod":
+            (tight.cgroup / "memory.max").write_text(f"{limit - 10}M")
+        wait_thrashed(tight, limit)
+
+    assert decisions() == before
+    stalls = json.loads(node.keelctl("why", "tight", "-o", "json"))["pod"]["stallUsecByCause"]
+    assert stalls[cause] > 0 and stalls["tree"] + stalls["machine"] < 0.05 * sum(stalls.values())
+    assert "own memory limit" in node.keelctl("why", "tight")
+
+
+@full
+def test_wanting_more_than_was_asked_for(tree, draw):
+    neighbour, before = filled(hog("neighbour", "hold", tree - draw(140, 160))), decisions()
+    with costing(0, neighbour):
+        greedy = filled(hog("greedy", "scan", 220, 0, request=draw(40, 100), priority="high"))
+        wait_thrashed(greedy, 220)
+    assert decisions() == before
