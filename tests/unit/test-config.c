@@ -14,9 +14,9 @@ static void test_defaults(void **state) {
         assert_int_equal(config->cgroup_driver, CGROUP_DRIVER_UNKNOWN);
         assert_true(config->enforce_allocatable && config->cpu_quota && !config->single_process_oom_kill);
         assert_int_equal(config->pod_pids_limit, -1);
-        assert_int_equal(config->pressure_transition, 300 * USEC_PER_SEC);
+        assert_int_equal(config->eviction.pressure_transition, 300 * USEC_PER_SEC);
         assert_int_equal(config->runtime_handler_timeout, 300 * USEC_PER_SEC);
-        assert_int_equal(config->sensor, SENSOR_BPF);
+        assert_int_equal(config->eviction.sensor, SENSOR_BPF);
 }
 
 static void test_settings(void **state) {
@@ -40,14 +40,14 @@ static void test_settings(void **state) {
         assert_int_equal(config->cgroup_driver, CGROUP_DRIVER_CGROUPFS);
         assert_string_equal(endpoint_socket_path(config->runtime_endpoint), "/example/cri.sock");
         assert_true(!config->enforce_allocatable && !config->cpu_quota && config->single_process_oom_kill);
-        assert_int_equal(config->pressure_transition, 90 * USEC_PER_SEC);
+        assert_int_equal(config->eviction.pressure_transition, 90 * USEC_PER_SEC);
         assert_int_equal(quantity_to_millis(resource_get(&config->kube_reserved, "cpu")), 100);
         assert_string_equal(config->pod_logs_dir, "/logs");
         assert_int_equal(config->pod_pids_limit, 64);
         assert_null(config->static_pod_path);
         assert_string_equal(config->policy_dir, "/policy");
         assert_int_equal(config->runtime_handler_timeout, 10 * USEC_PER_SEC);
-        assert_int_equal(config->sensor, SENSOR_FALLBACK);
+        assert_int_equal(config->eviction.sensor, SENSOR_FALLBACK);
         assert_string_equal(config->socket_group, "adm");
 }
 
@@ -93,7 +93,9 @@ static void test_memory_threshold(void **state) {
         FOREACH_ITEM(c, CASES(cases)) {
                 _cleanup_(config_freep) Config *config = config_from_settings(c->settings);
 
-                expect_int(c->settings, threshold_bytes(&config->memory_threshold, 10000000000), c->bytes);
+                expect_int(c->settings,
+                           threshold_amount(&config->eviction.signals[SIGNAL_MEMORY].hard, 10000000000),
+                           c->bytes);
         }
 }
 
@@ -146,8 +148,8 @@ static void test_warnings(void **state) {
                 { "enforceNodeAllocatable: [pods, kube-reserved]", "enforceNodeAllocatable",
                   "kube-reserved" },
                 { "evictionHard: {}", "evictionHard", "turns memory eviction off" },
-                { "evictionHard: {memory.available: 1Gi, pid.available: 5%}", "evictionHard.pid.available",
-                  "does not honour" },
+                { "evictionHard: {memory.available: 1Gi, containerfs.available: 5%}",
+                  "evictionHard.containerfs.available", "has no effect" },
         };
 
         FOREACH_ITEM(c, CASES(cases))
@@ -155,8 +157,7 @@ static void test_warnings(void **state) {
 }
 
 static void test_kubelet_settings_are_not_taken_for_typos(void **state) {
-        static const char *const names[] = { "evictionSoft", "staticPodURL", "kubeReservedCgroup",
-                                             "systemReservedCgroup" };
+        static const char *const names[] = { "staticPodURL", "kubeReservedCgroup", "systemReservedCgroup" };
 
         FOREACH_ITEM(name, CASES(names)) {
                 _cleanup_(problems_done) Problems problems = {};

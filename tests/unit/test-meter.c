@@ -14,12 +14,13 @@ static void test_memory_stat(void **state) {
                   "slab_unreclaimable 1\nworkingset_refault_file 9\n",
                   4320 },
                 { "active_file 8589934592\ninactive_file 1\nslab_reclaimable 0", 8 * GIB + 1 },
-                { "inactive_file 4000\nslab_reclaimable 20\n", 0 },
+                { "inactive_file 4000\nslab_reclaimable 20\n", 4000 },
                 { "", 0 },
         };
 
         FOREACH_ITEM(c, CASES(cases))
-                expect_int(c->text, memory_stat_reclaimable(c->text), c->bytes);
+                expect_int(c->text, memory_stat_use(c->text, 16 * GIB, 4096).unreclaimable_bytes,
+                           16 * GIB - c->bytes);
 }
 
 static void test_meminfo(void **state) {
@@ -73,46 +74,60 @@ static void test_zoneinfo(void **state) {
 #define LOW "The node was low on resource: memory. Threshold quantity: 100Mi, available: "
 #define USING "Pod hog was using 300Mi, request is 64Mi. It was chosen because "
 
+static PodName name_of(int64_t id, void *names) {
+        return (PodName){ .name = ((const char **) names)[id] };
+}
+
+/* The node is short, and a kill takes a tenth of a second. */
+static Eviction describe_first(Gauge gauge, int64_t threshold, Candidate *pods, size_t n_pods,
+                               const char **names) {
+        Decision decision = {
+                .situation = { .gauges = { { 100 * GIB }, gauge }, .kill_time = 100 * USEC_PER_MSEC },
+                .rules.levels.hard = threshold,
+                .pods = pods,
+                .n_pods = n_pods,
+        };
+        Eviction eviction = {};
+
+        decide(&decision);
+        assert_true(pods[0].victim);
+        eviction_describe(&decision, &pods[0], name_of, names, &eviction);
+        return eviction;
+}
+
 static void test_eviction_message(void **state) {
-        static const Candidate victim = { .request_bytes = 64 * MIB, .usage_bytes = 300 * MIB };
-        static const Candidate modest = { .request_bytes = 64 * MIB, .usage_bytes = MIB };
-        static const Candidate important = { .priority = 1, .usage_bytes = GIB };
+        static const Candidate modest = { .id = 1, .request = 64 * MIB, .usage = MIB };
+        static const Candidate important = { .id = 1, .priority = 1, .usage = GIB, .growth_bytes = 8 * MIB };
         static const struct {
                 int64_t available_bytes;
                 const Candidate *next;
-                const char *grower, *message;
+                const char *message;
         } cases[] = {
-                { 90 * MIB, NULL, NULL, LOW "90Mi. " USING "no other pod was left." },
-                { MIB + 1500, &modest, NULL, LOW "1025Ki. " USING "it is above its request." },
-                { 0, &important, "db",
-                  LOW "0. " USING "its priority is lower. The pod growing most was db." },
-                { 100 * MIB, NULL, NULL,
+                { 90 * MIB, NULL, LOW "90Mi. " USING "no other pod was left." },
+                { MIB + 1500, &modest, LOW "1025Ki. " USING "it is above its request." },
+                { 0, &important, LOW "0. " USING "its priority is lower. The pod growing most was db." },
+                { 100 * MIB, NULL,
                   LOW "100Mi. At 2000Mi a second, that would not have lasted. " USING
                       "no other pod was left." },
         };
 
         FOREACH_ITEM(c, CASES(cases)) {
-                const Headroom headroom = { c->available_bytes, 100 * MIB, .fall_rate = 2000 * MIB };
-                Eviction eviction;
+                Candidate pods[] = { { .request = 64 * MIB, .usage = 300 * MIB },
+                                     c->next ? *c->next : (Candidate){} };
+                Eviction eviction = describe_first((Gauge){ c->available_bytes, 2000 * MIB }, 100 * MIB,
+                                                   pods, c->next ? 2 : 1, (const char *[]){ "hog", "db" });
 
-                eviction_describe(&(EvictionFacts){ SCOPE_NODE, WAKE_PSI, &headroom, "hog", &victim, c->next,
-                                                    c->grower },
-                                  42, &eviction);
                 assert_string_equal(eviction.message, c->message);
-                assert_true(eviction.time == 42 && eviction.scope == SCOPE_NODE &&
-                            eviction.woken_by == WAKE_PSI);
+                assert_true(eviction.kind == SHORTAGE_EXHAUSTION && eviction.scope == SCOPE_NODE);
         }
 }
 
 static void test_the_longest_names_fit_the_message(void **state) {
         _cleanup_free_ char *name = text_repeat("", "n", 252, "z");
-        const Candidate victim = { .request_bytes = GIB + 1, .usage_bytes = 9 * GIB };
-        const Candidate next = { .usage_bytes = 1 };
-        const Headroom headroom = { 9 * GIB + KIB, GIB + 1, .fall_rate = 9 * GIB };
-        Eviction eviction;
+        Candidate pods[] = { { .request = GIB + 1, .usage = 9 * GIB, .growth_bytes = GIB }, { .usage = 1 } };
+        Eviction eviction = describe_first((Gauge){ 9 * GIB + KIB, 99 * GIB }, GIB + 1, pods, 2,
+                                           (const char *[]){ name });
 
-        eviction_describe(&(EvictionFacts){ SCOPE_NODE, WAKE_BPF, &headroom, name, &victim, &next, name }, 1,
-                          &eviction);
         assert_true(endswith(eviction.message, "nz."));
 }
 

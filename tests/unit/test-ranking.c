@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "helpers.h"
-#include "policy/ranking.h"
+#include "policy/decision.h"
+#include "policy/growth.h"
 
 /* Sizes in mebibytes. */
 #define POD(id_, priority_, request, usage, growth) \
@@ -34,10 +35,12 @@ static void test_each_key_outranks_the_later_ones(void **state) {
 
                         pair[at] = c->first;
                         pair[1 - at] = c->second;
-                        ranking_sort(pair, 2);
+                        ranking_sort(pair, 2, ORDER_EXHAUSTION);
                         expect_int(c->label, pair[0].id, c->first.id);
-                        expect_text(c->label, rank_key_name(ranking_deciding_key(&pair[0], &pair[1])),
-                                    c->key);
+                        expect_text(
+                                c->label,
+                                rank_key_name(ranking_deciding_key(&pair[0], &pair[1], ORDER_EXHAUSTION)),
+                                c->key);
                 }
 }
 
@@ -46,13 +49,13 @@ static void test_sort_from_any_order(void **state) {
                 COUNT = 31
         }; /* prime, so that each stride is a permutation */
 
-        ranking_sort(NULL, 0);
+        ranking_sort(NULL, 0, ORDER_EXHAUSTION);
         for (int64_t stride = 1; stride < COUNT; stride++) {
                 Candidate pods[COUNT];
 
                 for (int64_t i = 0; i < COUNT; i++)
                         pods[i] = (Candidate){ .id = i, .priority = (i * stride + 7) % COUNT };
-                ranking_sort(pods, COUNT);
+                ranking_sort(pods, COUNT, ORDER_EXHAUSTION);
                 for (int64_t i = 0; i < COUNT; i++)
                         assert_int_equal(pods[i].priority, i);
         }
@@ -63,25 +66,37 @@ static void test_spared_grower_is_named(void **state) {
         Candidate still[] = { POD(1, 0, 0, 500, 0) };
 
         /* Pod 2 has no real share in the growth, so size decides. */
-        ranking_sort(pods, ELEMENTSOF(pods));
+        ranking_sort(pods, ELEMENTSOF(pods), ORDER_EXHAUSTION);
         assert_int_equal(pods[0].id, 3);
         assert_int_equal(ranking_grower(pods, ELEMENTSOF(pods))->id, 1);
 
-        ranking_sort(still, 1);
+        ranking_sort(still, 1, ORDER_EXHAUSTION);
         assert_null(ranking_grower(still, 1));
 }
 
 static void test_victims_are_the_shortest_prefix(void **state) {
-        static const Candidate sorted[] = { POD(1, 0, 50, 100, 0), POD(2, 1, 0, 30, 0),
-                                            POD(3, CRITICAL, 0, 900, 0) };
         static const struct {
+                size_t pods;
                 int64_t needed_bytes;
                 size_t victims;
-        } cases[] = { { 0, 0 }, { 1, 1 }, { 100 * MIB, 1 }, { 100 * MIB + 1, 2 }, { 500 * MIB, 2 } };
+        } cases[] = { { 3, 0, 0 },         { 3, 1, 1 },        { 3, 100 * MIB, 1 }, { 3, 100 * MIB + 1, 2 },
+                      { 3, 500 * MIB, 2 }, { 1, 500 * MIB, 1 } };
 
-        FOREACH_ITEM(c, CASES(cases))
-                assert_int_equal(ranking_victims(sorted, ELEMENTSOF(sorted), c->needed_bytes), c->victims);
-        assert_int_equal(ranking_victims(sorted, 1, 500 * MIB), 1);
+        FOREACH_ITEM(c, CASES(cases)) {
+                Candidate pods[] = { POD(1, 0, 50, 100, 0), POD(2, 1, 0, 30, 0),
+                                     POD(3, CRITICAL, 0, 900, 0) };
+                Decision decision = {
+                        .situation.gauges = { { GIB - c->needed_bytes }, { GIB } },
+                        .rules.levels.hard = GIB,
+                        .pods = pods,
+                        .n_pods = c->pods,
+                };
+
+                decide(&decision);
+                assert_int_equal(decision.n_victims, c->victims);
+                for (size_t i = 0; i < c->pods; i++)
+                        assert_int_equal(pods[i].victim, i < c->victims);
+        }
 }
 
 static void test_first_sample_is_not_growth(void **state) {
@@ -125,11 +140,11 @@ static void test_pod_that_filled_and_stopped_is_not_blamed(void **state) {
         }
 
         Candidate pods[] = {
-                { .id = 2, .usage_bytes = filled.usage_bytes, .growth_bytes = filled.bytes },
-                { .id = 1, .usage_bytes = leaking.usage_bytes, .growth_bytes = leaking.bytes },
+                { .id = 2, .usage = filled.usage_bytes, .growth_bytes = filled.bytes },
+                { .id = 1, .usage = leaking.usage_bytes, .growth_bytes = leaking.bytes },
         };
 
-        ranking_sort(pods, 2);
+        ranking_sort(pods, 2, ORDER_EXHAUSTION);
         assert_int_equal(pods[0].id, 1);
         assert_false(pods[1].growing);
 }

@@ -17,12 +17,13 @@ static void test_rate(void **state) {
                 { "stopped", 5220, 970, 0 },
                 { "rising", 5320, 2000, 0 },
         };
-        Headroom headroom = {};
+        Gauge gauge = {};
+        RateAnchor anchor = {};
 
         FOREACH_ITEM(sample, CASES(samples)) {
-                headroom_update(&headroom, sample->available * MIB, sample->msec * MSEC);
-                expect_int(sample->label, headroom.available_bytes, sample->available * MIB);
-                expect_int(sample->label, headroom.fall_rate, sample->rate * MIB);
+                gauge_update(&gauge, &anchor, sample->available * MIB, sample->msec * MSEC);
+                expect_int(sample->label, gauge.available, sample->available * MIB);
+                expect_int(sample->label, gauge.fall_rate, sample->rate * MIB);
         }
 }
 
@@ -32,45 +33,50 @@ static void test_levels(void **state) {
                 const char *label;
                 int64_t available, threshold, rate, deficit;
                 bool critical;
-                int64_t budget;
+                int64_t budget_bytes;
         } cases[] = {
-                { "plenty", 1100, 100, 0, 0, false, 128 },
-                { "some way off", 300, 100, 0, 0, false, 100 },
+                { "plenty", 1100, 100, 0, 0, false, 128 * MIB },
+                { "some way off", 300, 100, 0, 0, false, 100 * MIB },
                 { "at the threshold", 100, 100, 0, 0, false, 1 },
-                { "below it", 90, 100, 0, 10, false, 20 },
+                { "below it", 90, 100, 0, 10, false, 20 * MIB },
                 { "at half of it", 50, 100, 0, 50, false, 1 },
-                { "below half", 49, 100, 0, 51, true, 1 },
-                { "beyond the limit", -10, 100, 0, 110, true, 1 },
-                { "fast, but a kill would be in time", 120, 100, 1000, 0, false, 10 },
-                { "faster, and still in time", 400, 100, 3000, 0, false, 50 },
-                { "a kill would be late", 250, 100, 3000, 50, true, 1 },
-                { "speed takes the grace away", 90, 100, 500, 10, true, 1 },
-                { "turned off", 10, 0, 3000, 0, false, 1 },
+                { "below half", 49, 100, 0, 51, true, MIB },
+                { "beyond the limit", -10, 100, 0, 110, true, MIB },
+                { "fast, but a kill would be in time", 120, 100, 1000, 0, false, 10 * MIB },
+                { "faster, and still in time", 400, 100, 3000, 0, false, 50 * MIB },
+                { "a kill would be late", 250, 100, 3000, 50, true, MIB },
+                { "speed takes the grace away", 90, 100, 500, 10, true, MIB },
+                { "turned off", 10, 0, 3000, 0, false, 128 * MIB },
         };
 
         FOREACH_ITEM(c, CASES(cases)) {
-                Headroom headroom = { c->available * MIB, c->threshold * MIB, c->rate * MIB };
+                const Gauge gauge = { c->available * MIB, c->rate * MIB };
+                const Levels levels = { .hard = c->threshold * MIB };
+                Shortage shortage = gauge_shortage(&gauge, &levels, USEC_PER_SEC, KILL_TIME);
 
-                expect_int(c->label, headroom_deficit(&headroom, KILL_TIME), c->deficit * MIB);
-                expect_int(c->label, headroom_is_critical(&headroom, KILL_TIME), c->critical);
-                expect_int(c->label, headroom_budget(&headroom, KILL_TIME), c->budget * MIB);
+                expect_int(c->label, shortage.kind, c->deficit > 0 ? SHORTAGE_EXHAUSTION : SHORTAGE_NONE);
+                expect_int(c->label, shortage.deficit, c->deficit * MIB);
+                expect_int(c->label, shortage.critical, c->critical);
+                expect_int(c->label, gauge_budget(&gauge, &levels, KILL_TIME), c->budget_bytes);
         }
 }
 
 /* A sensor that wakes only when the budget is spent, under a steady 500Mi a second. */
 static void test_budget_finds_the_threshold_in_few_looks(void **state) {
-        Headroom headroom = { .threshold_bytes = 100 * MIB };
+        const Levels levels = { .hard = 100 * MIB };
+        Gauge gauge = {};
+        RateAnchor anchor = {};
         usec_t now = USEC_PER_SEC;
 
-        headroom_update(&headroom, GIB, now);
-        for (int looks = 0; headroom_deficit(&headroom, KILL_TIME) == 0; looks++) {
-                int64_t budget = headroom_budget(&headroom, KILL_TIME);
+        gauge_update(&gauge, &anchor, GIB, now);
+        for (int looks = 0; gauge_shortage(&gauge, &levels, now, KILL_TIME).deficit == 0; looks++) {
+                int64_t budget = gauge_budget(&gauge, &levels, KILL_TIME);
 
                 assert_true(looks < 20);
                 now += budget * USEC_PER_SEC / (500 * MIB);
-                headroom_update(&headroom, headroom.available_bytes - budget, now);
+                gauge_update(&gauge, &anchor, gauge.available - budget, now);
         }
-        assert_true(headroom.available_bytes >= 99 * MIB && headroom.available_bytes < 100 * MIB);
+        assert_true(gauge.available >= 99 * MIB && gauge.available < 100 * MIB);
 }
 
 static void test_poll_quickens(void **state) {
@@ -84,9 +90,10 @@ static void test_poll_quickens(void **state) {
         };
 
         FOREACH_ITEM(c, CASES(cases)) {
-                Headroom headroom = { c->available * MIB, 100 * MIB, c->rate * MIB };
+                const Gauge gauge = { c->available * MIB, c->rate * MIB };
 
-                expect_int(c->label, headroom_poll_interval(&headroom), c->msec * MSEC);
+                expect_int(c->label, gauge_poll_interval(&gauge, &(Levels){ .hard = 100 * MIB }),
+                           c->msec * MSEC);
         }
 }
 
