@@ -63,6 +63,8 @@ void eviction_describe(const Decision *decision, const Candidate *victim, PodNam
         eviction->kind = decision->shortage.kind;
         eviction->scope = decision->shortage.scope;
         eviction->usage = is_squeeze ? victim->charged_bytes : victim->usage;
+        if (decision->order == ORDER_KUBELET)
+                eviction->usage = victim->working_set_bytes;
 
         /* Up to the first figures, this is the kubelet's wording, which people's alerts match. */
         (void) TEXT_FORMAT(
