@@ -160,6 +160,8 @@ void decision_excerpt(Decision *decision, Candidate pods[static DECISION_PODS_MA
         const Candidate *grower = ranking_grower(decision->pods, decision->n_pods);
         Order other = decision->order == ORDER_KUBELET ? ORDER_EXHAUSTION : ORDER_KUBELET;
         const Candidate *end = decision->pods + decision->n_pods;
+        /* A squeeze's choice and its runner-up may rank behind many pods that are too small to help. */
+        size_t choices = decision->shortage.kind == SHORTAGE_SQUEEZE ? 2 : 0;
 
         *ret = *decision;
         ret->pods = pods;
@@ -167,6 +169,11 @@ void decision_excerpt(Decision *decision, Candidate pods[static DECISION_PODS_MA
 
         if (grower)
                 keep(ret, grower, DECISION_PODS_MAX);
+        for (const Candidate *pod = decision->pods; pod < end && choices > 0; pod++)
+                if (would_relieve(decision, pod)) {
+                        keep(ret, pod, DECISION_PODS_MAX);
+                        choices--;
+                }
         for (const Candidate *pod = decision->pods; pod < end; pod++)
                 if (pod->victim || pod->suffering)
                         keep(ret, pod, DECISION_PODS_MAX);
