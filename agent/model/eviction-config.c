@@ -151,10 +151,18 @@ void eviction_config_apply(EvictionConfig *config, const EvictionMaps *maps, Pro
         config->image_minimum_age = config->image_minimum_age ?: DEFAULT_IMAGE_MINIMUM_AGE;
 }
 
+/* To parse_enum(), "" means the default, which here would be the first hook. */
+static void parse_hook(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        if (streq(json_string_value(value), ""))
+                decoder_error(decoder, "is empty; name a hook, or remove it");
+        else
+                parse_enum(decoder, field, value, target);
+}
+
 void parse_hook_set(Decoder *decoder, const Field *field, const json_t *value, void *target) {
         const Field list = {
                 .item_size = sizeof(Hook),
-                .detail = &(const Field){ .parse = parse_enum, .detail = hook_names },
+                .detail = &(const Field){ .parse = parse_hook, .detail = hook_names },
         };
         ARRAY(Hook) hooks = {};
         HookSet *set = target;
