@@ -23,6 +23,19 @@ static void test_memory_stat(void **state) {
                            16 * GIB - c->bytes);
 }
 
+static void test_memory_use(void **state) {
+        static const char stat[] = "inactive_file 400\nactive_file 30\nslab_reclaimable 2\n"
+                                   "workingset_refault_anon 1\nworkingset_refault_file 9\n";
+        MemoryUse use = memory_stat_use(stat, 1000, 4096);
+
+        assert_true(use.charged_bytes == 1000 && use.unreclaimable_bytes == 568);
+        assert_true(use.working_set_bytes == 600 && use.refaulted_bytes == 40960);
+
+        /* The two files are not read at one instant. */
+        use = memory_stat_use(stat, 300, 4096);
+        assert_true(use.unreclaimable_bytes == 0 && use.working_set_bytes == 0);
+}
+
 static void test_meminfo(void **state) {
         static const char meminfo[] = "MemTotal:       16000000 kB\n"
                                       "MemFree:         5000000 kB\n"
@@ -134,6 +147,7 @@ static void test_the_longest_names_fit_the_message(void **state) {
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(test_memory_stat),
+                cmocka_unit_test(test_memory_use),
                 cmocka_unit_test(test_meminfo),
                 cmocka_unit_test(test_zoneinfo),
                 cmocka_unit_test(test_eviction_message),

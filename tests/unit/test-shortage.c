@@ -103,6 +103,101 @@ static void test_kill_time_resists_outliers(void **state) {
         assert_int_equal(kill_time_update(30 * MSEC, 0), 20 * MSEC);
 }
 
+/* Hard at 100, soft at 300 for 10 seconds, and 50 to be reclaimed on top of either. */
+static void test_grace_periods_and_minimum_reclaim(void **state) {
+        static const struct {
+                const char *label;
+                int64_t second, available;
+                bool pressure;
+                ShortageKind kind;
+                int64_t deficit;
+        } steps[] = {
+                { "at the soft threshold", 1, 300 },
+                { "the condition holds at once", 2, 299, true },
+                { "within the grace period", 11, 200, true },
+                { "not acted on, so no more is asked", 12, 300 },
+                { "the period starts again", 13, 200, true },
+                { "not yet", 22, 200, true },
+                { "due", 23, 200, true, SHORTAGE_SOFT, 150 },
+                { "short of the minimum reclaim", 24, 349, true, SHORTAGE_SOFT, 1 },
+                { "relieved", 25, 350 },
+                { "and it stays so", 26, 320 },
+                { "hard has no grace", 27, 99, true, SHORTAGE_EXHAUSTION, 51 },
+                { "short of its minimum reclaim", 28, 149, true, SHORTAGE_EXHAUSTION, 1 },
+                { "only soft is left", 29, 150, true },
+                { "hard is met anew only below it", 30, 100, true },
+                { "soft was met all along", 37, 120, true, SHORTAGE_SOFT, 230 },
+                { "hard outranks it", 38, 90, true, SHORTAGE_EXHAUSTION, 60 },
+        };
+        static const int64_t thresholds[] = { [SHORTAGE_SOFT] = 300, [SHORTAGE_EXHAUSTION] = 100 };
+        const Levels levels = { 100, 300, 50, 10 * USEC_PER_SEC };
+        Gauge gauge = {};
+
+        FOREACH_ITEM(step, CASES(steps)) {
+                Shortage shortage;
+
+                gauge.available = step->available;
+                shortage = gauge_shortage(&gauge, &levels, step->second * USEC_PER_SEC, KILL_TIME);
+                gauge.before = gauge_breach(&gauge, &levels, step->second * USEC_PER_SEC);
+                expect_int(step->label, breach_is_pressure(gauge.before), step->pressure);
+                expect_int(step->label, shortage.kind, step->kind);
+                expect_int(step->label, shortage.deficit, step->deficit);
+                expect_int(step->label, shortage.threshold, thresholds[step->kind]);
+        }
+}
+
+/* Spending budget after budget must stop at the first byte below each level. */
+static void test_budgets_stop_at_each_level(void **state) {
+        static const struct {
+                const char *label;
+                int64_t hard, soft, start, level;
+        } cases[] = {
+                { "soft", 100, 300, 1000, 300 },
+                { "soft alone", 0, 300, 1000, 300 },
+                { "hard, from below soft", 100, 300, 299, 100 },
+                { "hard above soft", 100, 80, 1000, 100 },
+                { "the end of a victim's grace", 100, 300, 99, 50 },
+        };
+
+        FOREACH_ITEM(c, CASES(cases)) {
+                const Levels levels = { c->hard * MIB, c->soft * MIB, 0, USEC_PER_SEC };
+                Gauge gauge = { c->start * MIB };
+
+                for (int looks = 0; gauge.available >= c->level * MIB; looks++) {
+                        assert_true(looks < 20);
+                        gauge.available -= gauge_budget(&gauge, &levels, KILL_TIME);
+                }
+                expect_int(c->label, gauge.available, c->level * MIB - 1);
+        }
+}
+
+/* In seconds. The kubelet never gives a container less than two. */
+static void test_eviction_grace(void **state) {
+        static const struct {
+                const char *label;
+                Signal signal;
+                ShortageKind kind;
+                int64_t own, most, grace;
+        } cases[] = {
+                { "the headroom is what ends it", SIGNAL_MEMORY, SHORTAGE_EXHAUSTION, 30, 5, 30 },
+                { "it wants none", SIGNAL_MEMORY, SHORTAGE_EXHAUSTION, 0, 5, 0 },
+                { "soft", SIGNAL_MEMORY, SHORTAGE_SOFT, 30, 10, 10 },
+                { "soft, its own is shorter", SIGNAL_NODEFS, SHORTAGE_SOFT, 5, 10, 5 },
+                { "soft, by default", SIGNAL_MEMORY, SHORTAGE_SOFT, 30, 0, 2 },
+                { "soft, no cap", SIGNAL_MEMORY, SHORTAGE_SOFT, 30, -1, 30 },
+                { "squeeze", SIGNAL_MEMORY, SHORTAGE_SQUEEZE, 30, 10, 10 },
+                { "hard, disk", SIGNAL_NODEFS, SHORTAGE_EXHAUSTION, 30, 10, 2 },
+                { "hard, processes", SIGNAL_PIDS, SHORTAGE_EXHAUSTION, 30, -1, 2 },
+                { "storage limit", SIGNAL_STORAGE_LIMIT, SHORTAGE_LIMIT, 30, 10, 2 },
+        };
+
+        FOREACH_ITEM(c, CASES(cases))
+                expect_int(c->label,
+                           eviction_grace(c->signal, c->kind, c->own * USEC_PER_SEC,
+                                          &(EvictionConfig){ .max_pod_grace_seconds = c->most }),
+                           c->grace * USEC_PER_SEC);
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(test_rate),
@@ -110,6 +205,9 @@ int main(void) {
                 cmocka_unit_test(test_budget_finds_the_threshold_in_few_looks),
                 cmocka_unit_test(test_poll_quickens),
                 cmocka_unit_test(test_kill_time_resists_outliers),
+                cmocka_unit_test(test_grace_periods_and_minimum_reclaim),
+                cmocka_unit_test(test_budgets_stop_at_each_level),
+                cmocka_unit_test(test_eviction_grace),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);
