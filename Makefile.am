@@ -359,7 +359,8 @@ sysusersdir = $(prefix)/lib/sysusers.d
 dist_sysusers_DATA = systemd/keelet.conf
 
 nobase_dist_doc_DATA = README.md $(MANUAL)
-MANUAL = docs/architecture.md docs/cluster.md docs/configuration.md docs/control.md docs/eviction.md \
+MANUAL = docs/architecture.md docs/benchmarks.md docs/cluster.md docs/configuration.md docs/control.md \
+	docs/eviction.md \
 	docs/install.md docs/kubelet.md docs/pods.md docs/examples/batch.yaml docs/examples/config.yaml \
 	docs/examples/db.yaml docs/examples/idle.yaml docs/examples/policy.yaml docs/examples/web.yaml
 
@@ -387,13 +388,18 @@ check_PROGRAMS = \
 	tests/unit/test-cgroup-path \
 	tests/unit/test-config \
 	tests/unit/test-data-object \
+	tests/unit/test-decision \
+	tests/unit/test-decision-record \
+	tests/unit/test-decision-story \
 	tests/unit/test-dns \
 	tests/unit/test-document \
 	tests/unit/test-downward \
 	tests/unit/test-environment \
+	tests/unit/test-eviction-config \
 	tests/unit/test-file \
 	tests/unit/test-fit \
 	tests/unit/test-grpc \
+	tests/unit/test-history \
 	tests/unit/test-kubeconfig \
 	tests/unit/test-label-file \
 	tests/unit/test-log-format \
@@ -417,6 +423,7 @@ check_PROGRAMS = \
 	tests/unit/test-service \
 	tests/unit/test-shortage \
 	tests/unit/test-sizing \
+	tests/unit/test-strain \
 	tests/unit/test-text \
 	tests/unit/test-watch
 $(check_PROGRAMS): libtest.a

@@ -80,13 +80,12 @@ static int threshold_parse(const char *text, bool may_be_zero, Threshold *ret) {
         return 0;
 }
 
-/* NULL, after saying why, for a name that has no settings. */
-static SignalConfig *find_signal(EvictionConfig *config, const char *setting, const char *name,
-                                 Problems *problems) {
+/* Negative, after saying why, for a name that has no settings. */
+static int find_signal(const char *setting, const char *name, Problems *problems) {
         int signal = text_index(signal_names, name);
 
         if (signal >= 0 && signal < SIGNAL_COUNT)
-                return &config->signals[signal];
+                return signal;
 
         if (TEXT_IN(name, "allocatableMemory.available", "containerfs.available", "containerfs.inodesFree"))
                 problem_warning(problems, AT("%s.%s", setting, name),
@@ -95,16 +94,17 @@ static SignalConfig *find_signal(EvictionConfig *config, const char *setting, co
                 problem_error(problems, AT("%s.%s", setting, name),
                               "is not a signal; use memory.available, nodefs.available, nodefs.inodesFree, "
                               "imagefs.available, imagefs.inodesFree or pid.available");
-        return NULL;
+        return -ENOENT;
 }
 
 static void apply_amounts(EvictionConfig *config, const char *setting, const StringMap *map, size_t offset,
                           Problems *problems) {
         FOREACH_ITEM(pair, *map) {
-                SignalConfig *signal = find_signal(config, setting, pair->key, problems);
+                int signal = find_signal(setting, pair->key, problems);
 
-                if (signal && threshold_parse(pair->value, offset == offsetof(SignalConfig, minimum_reclaim),
-                                              (Threshold *) ((char *) signal + offset)) < 0)
+                if (signal >= 0 &&
+                    threshold_parse(pair->value, offset == offsetof(SignalConfig, minimum_reclaim),
+                                    (Threshold *) ((char *) &config->signals[signal] + offset)) < 0)
                         problem_error(
                                 problems, AT("%s.%s", setting, pair->key),
                                 "\"%s\" is not a threshold; write an amount such as 100Mi, or a share such as 5%%",
@@ -114,10 +114,10 @@ static void apply_amounts(EvictionConfig *config, const char *setting, const Str
 
 static void apply_soft_grace(EvictionConfig *config, const EvictionMaps *maps, Problems *problems) {
         FOREACH_ITEM(pair, maps->soft_grace) {
-                SignalConfig *signal = find_signal(config, "evictionSoftGracePeriod", pair->key, problems);
+                int signal = find_signal("evictionSoftGracePeriod", pair->key, problems);
 
-                if (signal &&
-                    (duration_parse(pair->value, &signal->soft_grace) < 0 || signal->soft_grace < 0))
+                if (signal >= 0 && (duration_parse(pair->value, &config->signals[signal].soft_grace) < 0 ||
+                                    config->signals[signal].soft_grace < 0))
                         problem_error(problems, AT("evictionSoftGracePeriod.%s", pair->key),
                                       "\"%s\" is not a duration; write one such as 1m30s", pair->value);
         }

@@ -51,12 +51,20 @@ AmountText decision_amount(const json_t *record, int64_t amount) {
         return result;
 }
 
+static bool is_in_kubelet_order(const json_t *record) {
+        return signal_of(record) == SIGNAL_MEMORY &&
+               streq(json_get_string(json_object_get(record, "settings"), "ranking"),
+                     ranking_kind_names[RANKING_KUBELET]);
+}
+
 int64_t decision_pod_usage(const json_t *record, const json_t *pod) {
-        if (signal_of(record) == SIGNAL_MEMORY &&
-            streq(json_get_string(json_object_get(record, "settings"), "ranking"),
-                  ranking_kind_names[RANKING_KUBELET]))
+        if (is_in_kubelet_order(record))
                 return json_get_integer(pod, "workingSetBytes");
         return json_get_integer(pod, kind_of(record) == SHORTAGE_SQUEEZE ? "chargedBytes" : "usage");
+}
+
+int64_t decision_pod_request(const json_t *record, const json_t *pod) {
+        return json_get_integer(pod, is_in_kubelet_order(record) ? "kubeletRequestBytes" : "request");
 }
 
 TimeText brief_duration(usec_t duration) {
@@ -182,7 +190,8 @@ static void tell_outcome(const json_t *record, Story *story) {
                         APPEND(story->outcome, ", and the limit is %s", bytes_at(pod, "request").text);
                 else if (TEXT_IN(signal_resource(signal_of(record)), RESOURCE_MEMORY,
                                  RESOURCE_EPHEMERAL_STORAGE))
-                        APPEND(story->outcome, ", and requests %s", bytes_at(pod, "request").text);
+                        APPEND(story->outcome, ", and requests %s",
+                               bytes_format(decision_pod_request(record, pod)).text);
                 APPEND(story->outcome, ".");
         }
         if (isempty(story->outcome))

@@ -20,6 +20,7 @@ AmountText decision_amount(const json_t *record, int64_t amount);
 
 /* What a pod in the record was ranked by. */
 int64_t decision_pod_usage(const json_t *record, const json_t *pod);
+int64_t decision_pod_request(const json_t *record, const json_t *pod);
 
 /* "48 ms", "2.5 s" or "1m20s". */
 TimeText brief_duration(usec_t duration);

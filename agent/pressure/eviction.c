@@ -74,7 +74,10 @@ void eviction_describe(const Decision *decision, const Candidate *victim, PodNam
                 (is_squeeze ? describe_squeeze(decision, namer, userdata) : describe_threshold(decision))
                         .text,
                 namer(victim->id, userdata).name, bytes_format(eviction->usage).text,
-                quantity_format(quantity_from_bytes(victim->request)).text,
+                quantity_format(quantity_from_bytes(decision->order == ORDER_KUBELET
+                                                            ? victim->kubelet_request_bytes
+                                                            : victim->request))
+                        .text,
                 decision_reason(decision, victim), describe_grower(decision, namer, userdata).text);
 }
 

@@ -38,7 +38,7 @@ static void print_ranking(const json_t *record) {
                 table_add(&table, "%zu", index + 1);
                 table_add_pod(&table, pod);
                 table_add(&table, "%s", decision_amount(record, decision_pod_usage(record, pod)).text);
-                table_add(&table, "%s", bytes_format(number_at(pod, "request")).text);
+                table_add(&table, "%s", bytes_format(decision_pod_request(record, pod)).text);
                 table_add(&table, "%lli", number_at(pod, "priority"));
                 table_add(&table, "%s", role(pod));
         }
