@@ -105,9 +105,14 @@ static void tell_shortage(const json_t *record, Story *story) {
                        "%s: a squeeze, in which reclaim kept taking pages that were in use. About %s more would end it.",
                        memory, bytes_at(shortage, "deficit").text);
         else {
-                APPEND(story->shortage, "%s: %s left, against a %s threshold of %s",
-                       things[signal_of(record)] ?: memory, decision_amount(record, available).text,
-                       kind == SHORTAGE_SOFT ? "soft" : "hard", decision_amount(record, threshold).text);
+                APPEND(story->shortage, "%s: %s%s left, against a %s threshold of %s",
+                       things[signal_of(record)] ?: memory,
+                       available < threshold && streq(decision_amount(record, available).text,
+                                                      decision_amount(record, threshold).text)
+                               ? "just under "
+                               : "",
+                       decision_amount(record, available).text, kind == SHORTAGE_SOFT ? "soft" : "hard",
+                       decision_amount(record, threshold).text);
                 if (json_get_integer(gauge, "fallRate") >= MIB / 4)
                         APPEND(story->shortage, ", and falling by %s a second",
                                bytes_at(gauge, "fallRate").text);
@@ -134,7 +139,10 @@ static void tell_grower(const json_t *record, Story *story) {
                          json_get_integer(pod, "usage") <= json_get_integer(pod, "request"))
                         APPEND(story->grower, " It is within its request of %s.",
                                bytes_at(pod, "request").text);
-                else if (!has(pod, "victim") && kind_of(record) > SHORTAGE_SQUEEZE)
+                else if (!has(pod, "victim") && kind_of(record) > SHORTAGE_SQUEEZE &&
+                         json_get_integer(pod, "priority") >
+                                 json_get_integer(json_array_get(json_object_get(record, "pods"), 0),
+                                                  "priority"))
                         APPEND(story->grower, " It was spared: with priority %jd, it did not rank first.",
                                (intmax_t) json_get_integer(pod, "priority"));
         }
