@@ -36,11 +36,16 @@ static const struct {
                                  {
                                          { "KubeletHasNoDiskPressure", "kubelet has no disk pressure",
                                            "NodeHasNoDiskPressure" },
+                                         { "KubeletHasDiskPressure", "kubelet has disk pressure",
+                                           "NodeHasDiskPressure" },
                                  } },
         [NODE_PID_PRESSURE] = { "PIDPressure",
                                 {
                                         { "KubeletHasSufficientPID", "kubelet has sufficient PID available",
                                           "NodeHasSufficientPID" },
+                                        { "KubeletHasInsufficientPID",
+                                          "kubelet has insufficient PID available",
+                                          "NodeHasInsufficientPID" },
                                 } },
         [NODE_READY] = { "Ready",
                          {
@@ -49,10 +54,8 @@ static const struct {
                          } },
 };
 
-/* There are no thresholds for disks and PIDs, and a kubelet without them reports no such pressure either. */
 bool node_condition_holds(const NodeFacts *facts, NodeCondition condition) {
-        return condition == NODE_READY ? !facts->obstacle
-                                       : condition == NODE_MEMORY_PRESSURE && facts->memory_pressure;
+        return condition == NODE_READY ? !facts->obstacle : facts->pressures[condition];
 }
 
 const char *node_condition_event(NodeCondition condition, bool holds) {

@@ -8,10 +8,10 @@
 #include "runtime/cri.h"
 
 typedef enum NodeCondition {
-        NODE_MEMORY_PRESSURE,
-        NODE_DISK_PRESSURE,
-        NODE_PID_PRESSURE,
-        NODE_READY,
+        NODE_MEMORY_PRESSURE = PRESSURE_MEMORY,
+        NODE_DISK_PRESSURE = PRESSURE_DISK,
+        NODE_PID_PRESSURE = PRESSURE_PIDS,
+        NODE_READY = PRESSURE_COUNT,
         NODE_CONDITION_COUNT,
 } NodeCondition;
 
@@ -29,7 +29,7 @@ typedef struct NodeFacts {
         const char *runtime_name, *runtime_version;
         const json_t *images;
 
-        bool memory_pressure;
+        bool pressures[PRESSURE_COUNT];
         const char *obstacle; /* why it cannot run pods; NULL if it can */
 } NodeFacts;
 

@@ -22,7 +22,7 @@ struct NodeReport {
         ShownCondition shown[NODE_CONDITION_COUNT];
         Digest sent, sending;
         usec_t sent_at, runtime_lost_at;
-        bool had_pressure;
+        bool had_pressure[PRESSURE_COUNT];
 
         json_t *images;
         usec_t images_at;
@@ -155,16 +155,33 @@ static const char *find_obstacle(const PodContext *node, Error *buffer) {
         return buffer->message;
 }
 
+/* Returns when the first of them ends. */
+static usec_t note_pressures(NodeReport *report, NodeFacts *facts, usec_t now) {
+        usec_t first_end = USEC_INFINITY;
+
+        for (Pressure pressure = 0; pressure < PRESSURE_COUNT; pressure++) {
+                usec_t until = pod_context_pressure_until(report->cluster->node, pressure);
+
+                facts->pressures[pressure] = until > now;
+                /* Static pods that were turned away for it may come in now. */
+                if (report->had_pressure[pressure] && until <= now)
+                        pod_manager_reconcile_soon(report->cluster->manager);
+                report->had_pressure[pressure] = until > now;
+                if (until > now)
+                        first_end = MIN(first_end, until);
+        }
+        return first_end;
+}
+
 static void check(void *userdata) {
         NodeReport *report = userdata;
         const PodContext *node = report->cluster->node;
-        usec_t now = clock_monotonic(), pressure_until = pod_context_pressure_until(node, PRESSURE_MEMORY),
-               next = USEC_INFINITY;
+        usec_t now = clock_monotonic(), next = USEC_INFINITY;
         Error obstacle;
 
         talk_to_runtime(report, now);
 
-        const NodeFacts facts = {
+        NodeFacts facts = {
                 .name = node->node_name,
                 .address = pod_context_host_ip(node),
                 .config = node->config,
@@ -173,15 +190,10 @@ static void check(void *userdata) {
                 .runtime_name = node->runtime->name,
                 .runtime_version = node->runtime->version,
                 .images = report->images,
-                .memory_pressure = pressure_until > now,
                 .obstacle = find_obstacle(node, &obstacle),
         };
         bool is_ready = node->runtime->ready && node->tree->ready && !facts.obstacle;
-
-        /* Static pods that were turned away for it may come in now. */
-        if (report->had_pressure && !facts.memory_pressure)
-                pod_manager_reconcile_soon(report->cluster->manager);
-        report->had_pressure = facts.memory_pressure;
+        usec_t pressure_until = note_pressures(report, &facts, now);
 
         report->runtime_lost_at = node->runtime->ready ? 0 : report->runtime_lost_at ?: now;
         bool in_grace = report->shown[NODE_READY].holds && !node->runtime->ready &&
@@ -191,8 +203,7 @@ static void check(void *userdata) {
         if (cluster_is_joined(report->cluster) &&
             (is_ready ? report->cluster->link.complete : facts.obstacle && !in_grace))
                 next = send_if_due(report, &facts, now);
-        if (facts.memory_pressure)
-                next = MIN(next, pressure_until);
+        next = MIN(next, pressure_until);
         timer_set(&report->timer, is_ready ? next : MIN(next, now + NOT_READY_POLL_USEC));
 }
 

@@ -99,13 +99,14 @@ static int find_room(const Intake *intake, const PodSpec *spec, Room *room) {
                         return -ENOMEM;
         }
 
-        const NodeOffer node = {
+        NodeOffer node = {
                 .name = context->node_name,
                 .labels = context->cluster->node_labels,
                 .taints = context->cluster->node_taints,
                 .allocatable = node_allocatable_resources(&arena, context->config, context->machine),
-                .memory_pressure = pod_context_has_pressure(context, PRESSURE_MEMORY),
         };
+        for (Pressure pressure = 0; pressure < PRESSURE_COUNT; pressure++)
+                node.pressures[pressure] = pod_context_has_pressure(context, pressure);
 
         specs = arena_new(&arena, const PodSpec *, room->residents.count);
         if (arena.exhausted)

@@ -29,11 +29,24 @@ static bool reject(Fit *fit, const char *reason, const char *message) {
 static bool check_pressure(const PodSpec *spec, const NodeOffer *node, Fit *fit) {
         static const Taint taint = { .key = "node.kubernetes.io/memory-pressure",
                                      .effect = EFFECT_NO_SCHEDULE };
+        static const char *const conditions[PRESSURE_COUNT] = { "MemoryPressure", "DiskPressure",
+                                                                "PIDPressure" };
+        bool minds_memory =
+                pod_qos_class(spec) == QOS_BEST_EFFORT && !placement_tolerates(&spec->placement, &taint);
+        bool is_barred = false;
+        char list[64] = "";
 
-        if (node->memory_pressure && !pod_is_critical(spec) && pod_qos_class(spec) == QOS_BEST_EFFORT &&
-            !placement_tolerates(&spec->placement, &taint))
-                return reject(fit, "Evicted", "The node had condition: [MemoryPressure]. ");
-        return true;
+        for (Pressure pressure = 0; pressure < PRESSURE_COUNT; pressure++) {
+                size_t used = strlen(list);
+
+                if (!node->pressures[pressure])
+                        continue;
+                is_barred = is_barred || pressure != PRESSURE_MEMORY || minds_memory;
+                (void) text_format(list + used, sizeof(list) - used, "%s%s", used > 0 ? " " : "",
+                                   conditions[pressure]);
+        }
+        return !is_barred || pod_is_critical(spec) ||
+               reject(fit, "Evicted", AT("The node had condition: [%s]. ", list));
 }
 
 static bool check_os(const PodSpec *spec, Fit *fit) {

@@ -2,6 +2,7 @@
 /* Node admission: whether a pod fits beside those that are there, with the kubelet's reasons and texts. */
 #pragma once
 
+#include "model/eviction-config.h"
 #include "policy/preemption.h"
 
 typedef struct NodeOffer {
@@ -9,7 +10,7 @@ typedef struct NodeOffer {
         StringMap labels;
         TaintList taints;
         ResourceList allocatable; /* "pods" among them */
-        bool memory_pressure;
+        bool pressures[PRESSURE_COUNT];
 } NodeOffer;
 
 typedef struct Fit {

@@ -196,8 +196,9 @@ ResourceList node_capacity_resources(Arena *arena, const Config *config, const M
         (void) resource_add_missing(arena, &list, RESOURCE_CPU, quantity_from_millis(machine->cpu_millis));
         (void) resource_add_missing(arena, &list, RESOURCE_MEMORY,
                                     quantity_from_bytes(machine->memory_bytes));
-        (void) resource_add_missing(arena, &list, RESOURCE_EPHEMERAL_STORAGE,
-                                    quantity_from_bytes(machine->storage_bytes));
+        if (config->eviction.storage_limits)
+                (void) resource_add_missing(arena, &list, RESOURCE_EPHEMERAL_STORAGE,
+                                            quantity_from_bytes(machine->storage_bytes));
         (void) resource_add_missing(arena, &list, "pods", quantity_from_millis(config->max_pods * 1000));
         for (const HugepagePool *pool = machine->hugepages; pool < machine->hugepages + machine->n_hugepages;
              pool++)
@@ -212,8 +213,10 @@ ResourceList node_allocatable_resources(Arena *arena, const Config *config, cons
 
         left.cpu_millis = allocatable.cpu_millis;
         left.memory_bytes = allocatable.memory_bytes;
-        left.storage_bytes = MAX(
-                machine->storage_bytes - quantity_to_units(reserved(config, RESOURCE_EPHEMERAL_STORAGE)), 0);
+        left.storage_bytes -=
+                threshold_amount(&config->eviction.signals[SIGNAL_NODEFS].hard, machine->storage_bytes);
+        left.storage_bytes =
+                MAX(left.storage_bytes - quantity_to_units(reserved(config, RESOURCE_EPHEMERAL_STORAGE)), 0);
         return node_capacity_resources(arena, config, &left);
 }
 

@@ -20,7 +20,7 @@ typedef struct Case {
         const char *spec, *residents[4];
         const char *reason, *message, *victims;
         const char *taints;
-        bool pressure, is_static, static_residents;
+        bool pressure, disk_pressure, pid_pressure, is_static, static_residents;
 } Case;
 
 static void offer(Arena *arena, NodeOffer *node, const char *resource, const char *amount) {
@@ -35,7 +35,7 @@ static void run_case(const Case *c) {
         _cleanup_(pod_spec_unrefp) PodSpec *spec = pod_from_spec(c->spec);
         _cleanup_(pod_spec_list_done) PodSpecList residents = {};
         _cleanup_(fit_done) Fit fit = {};
-        NodeOffer node = { .name = "node", .memory_pressure = c->pressure };
+        NodeOffer node = { .name = "node", .pressures = { c->pressure, c->disk_pressure, c->pid_pressure } };
         const char *victims = "";
         Error error;
 
@@ -73,6 +73,11 @@ static void test_pressure(void **state) {
                 { PLAIN "os: {name: windows}", .pressure = true, .reason = "Evicted" },
                 { MEMORY(1), .pressure = true },
                 { PLAIN CRITICAL, .pressure = true },
+                { GUARANTEED(1) "tolerations: [{operator: Exists}]", .disk_pressure = true,
+                  .reason = "Evicted", .message = "The node had condition: [DiskPressure]. " },
+                { MEMORY(1), .pressure = true, .pid_pressure = true, .reason = "Evicted",
+                  .message = "The node had condition: [MemoryPressure PIDPressure]. " },
+                { PLAIN CRITICAL, .disk_pressure = true, .pid_pressure = true },
                 { PLAIN, .pressure = true, .is_static = true },
                 { PLAIN "tolerations: [{key: node.kubernetes.io/memory-pressure}]", .pressure = true },
                 { PLAIN "tolerations: [{operator: Exists, effect: NoExecute}]", .pressure = true,

@@ -22,7 +22,7 @@ static void test_allocatable_is_what_is_left_for_pods(void **state) {
         expect_json(
                 "status", json_object_get(node, "status"),
                 "{'capacity': {'cpu': '4', 'memory': '8Gi', 'ephemeral-storage': '10Gi', 'pods': '30', 'hugepages-2Mi': '1Gi'},"
-                " 'allocatable': {'cpu': '3500m', 'memory': '6Gi', 'ephemeral-storage': '9Gi', 'pods': '30', 'hugepages-2Mi': '1Gi'}}");
+                " 'allocatable': {'cpu': '3500m', 'memory': '6Gi', 'ephemeral-storage': '8589934576', 'pods': '30', 'hugepages-2Mi': '1Gi'}}");
 }
 
 static void test_only_a_changed_condition_gets_a_new_time(void **state) {
@@ -42,6 +42,25 @@ static void test_only_a_changed_condition_gets_a_new_time(void **state) {
         assert_true(shown[NODE_READY].known && !shown[NODE_READY].holds);
         assert_int_equal(shown[NODE_READY].since, NOW);
         assert_int_equal(shown[NODE_MEMORY_PRESSURE].since, THEN);
+}
+
+static void test_each_pressure_has_its_condition(void **state) {
+        _cleanup_(config_freep) Config *config = config_new();
+        const NodeFacts facts = { .name = "n",
+                                  .config = config,
+                                  .machine = &machine,
+                                  .identity = &(Identity){},
+                                  .pressures = { [PRESSURE_DISK] = true, [PRESSURE_PIDS] = true } };
+        _cleanup_json_ json_t *patch = node_status_patch(&facts);
+        const json_t *list = json_object_get(json_object_get(patch, "status"), "conditions");
+
+        assert_false(node_condition_holds(&facts, NODE_MEMORY_PRESSURE));
+        expect_json(
+                "disk", json_array_get(list, NODE_DISK_PRESSURE),
+                "{'type': 'DiskPressure', 'status': 'True', 'reason': 'KubeletHasDiskPressure', 'message': 'kubelet has disk pressure'}");
+        expect_json(
+                "pids", json_array_get(list, NODE_PID_PRESSURE),
+                "{'type': 'PIDPressure', 'status': 'True', 'reason': 'KubeletHasInsufficientPID', 'message': 'kubelet has insufficient PID available'}");
 }
 
 static void test_the_fifty_largest_images_are_listed(void **state) {
@@ -92,6 +111,7 @@ int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(test_allocatable_is_what_is_left_for_pods),
                 cmocka_unit_test(test_only_a_changed_condition_gets_a_new_time),
+                cmocka_unit_test(test_each_pressure_has_its_condition),
                 cmocka_unit_test(test_the_fifty_largest_images_are_listed),
                 cmocka_unit_test(test_an_object_gets_a_burst_of_events_and_then_a_trickle),
                 cmocka_unit_test(test_events_of_one_moment_have_names_of_their_own),
