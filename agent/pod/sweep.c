@@ -173,6 +173,7 @@ static void on_timer(void *userdata) {
                 return;
 
         runtime_check(runtime);
+        image_store_refresh(&runtime->images, runtime->channel);
         if (survey_start(runtime->channel, NULL, on_survey, sweep, &sweep->survey) < 0)
                 timer_set_after(&sweep->timer, RETRY_USEC);
 }

@@ -32,11 +32,15 @@ const GrpcMethod cri_container_status =
         METHOD("Runtime", "ContainerStatus", status_of_request, container_status_response);
 const GrpcMethod cri_list_containers =
         METHOD("Runtime", "ListContainers", list_containers_request, list_containers_response);
+const GrpcMethod cri_list_container_stats =
+        METHOD("Runtime", "ListContainerStats", empty, list_container_stats_response);
 
 const GrpcMethod cri_image_status =
         METHOD("Image", "ImageStatus", image_status_request, image_status_response);
 const GrpcMethod cri_pull_image = METHOD("Image", "PullImage", pull_image_request, id);
 const GrpcMethod cri_list_images = METHOD("Image", "ListImages", empty, list_images_response);
+const GrpcMethod cri_remove_image = METHOD("Image", "RemoveImage", remove_image_request, empty);
+const GrpcMethod cri_image_fs_info = METHOD("Image", "ImageFsInfo", empty, image_fs_info_response);
 
 void *cri_keep(Arena *arena, const void *message) {
         size_t size = ((const ProtobufCMessage *) message)->descriptor->sizeof_message;

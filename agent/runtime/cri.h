@@ -17,8 +17,9 @@ extern const GrpcMethod cri_version, cri_status, cri_runtime_config, cri_update_
 extern const GrpcMethod cri_run_sandbox, cri_stop_sandbox, cri_remove_sandbox, cri_sandbox_status,
         cri_list_sandboxes;
 extern const GrpcMethod cri_create_container, cri_start_container, cri_stop_container, cri_remove_container,
-        cri_container_status, cri_list_containers;
-extern const GrpcMethod cri_image_status, cri_pull_image, cri_list_images;
+        cri_container_status, cri_list_containers, cri_list_container_stats;
+extern const GrpcMethod cri_image_status, cri_pull_image, cri_list_images, cri_remove_image,
+        cri_image_fs_info;
 
 /* protobuf-c's messages hold "char *", but packing never writes through it. NULL is not sent. */
 static inline char *cri_string(const char *text) {

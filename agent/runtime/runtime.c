@@ -57,8 +57,7 @@ void runtime_note_status(Runtime *runtime, const Cri__StatusResponse *response) 
 }
 
 /* containerd 1.x has no RuntimeConfig call, but shows its configuration. */
-static CgroupDriver driver_from_containerd_config(const char *text) {
-        _cleanup_json_ json_t *config = json_loads(strempty(text), JSON_DECODE_INT_AS_REAL, NULL);
+static CgroupDriver driver_from_containerd_config(const json_t *config) {
         const json_t *containerd = json_object_get(config, "containerd");
         const json_t *handler = json_object_get(json_object_get(containerd, "runtimes"),
                                                 json_get_string(containerd, "defaultRuntimeName"));
@@ -68,6 +67,14 @@ static CgroupDriver driver_from_containerd_config(const char *text) {
         return json_is_true(json_object_get(json_object_get(handler, "options"), "SystemdCgroup"))
                        ? CGROUP_DRIVER_SYSTEMD
                        : CGROUP_DRIVER_CGROUPFS;
+}
+
+static void take_config(Runtime *runtime, const char *text) {
+        _cleanup_json_ json_t *config = json_loads(strempty(text), JSON_DECODE_INT_AS_REAL, NULL);
+
+        if (runtime->cgroup_driver == CGROUP_DRIVER_UNKNOWN)
+                runtime->cgroup_driver = driver_from_containerd_config(config);
+        (void) text_replace(&runtime->sandbox_image, json_get_string(config, "sandboxImage"));
 }
 
 static void on_status(void *userdata, const GrpcReply *reply) {
@@ -83,9 +90,8 @@ static void on_status(void *userdata, const GrpcReply *reply) {
         if (runtime->ready)
                 return;
 
-        if (runtime->cgroup_driver == CGROUP_DRIVER_UNKNOWN)
-                runtime->cgroup_driver = driver_from_containerd_config(
-                        cri_map_get(response->info, response->n_info, "config"));
+        take_config(runtime, cri_map_get(response->info, response->n_info, "config"));
+        runtime->images.is_located = false;
         runtime->ready = true;
         runtime->backoff = (Backoff){};
         free(TAKE_PTR(runtime->problem));
@@ -166,6 +172,7 @@ Runtime *runtime_free(Runtime *runtime) {
                 return NULL;
 
         grpc_call_cancel(runtime->call);
+        image_store_done(&runtime->images);
         grpc_channel_free(runtime->channel);
         timer_done(&runtime->retry);
         free(runtime->problem);
@@ -173,6 +180,7 @@ Runtime *runtime_free(Runtime *runtime) {
         free(runtime->name);
         free(runtime->version);
         free(runtime->network_problem);
+        free(runtime->sandbox_image);
         free(runtime);
         return NULL;
 }

@@ -4,7 +4,7 @@
 
 #include "base/backoff.h"
 #include "model/config.h"
-#include "runtime/cri.h"
+#include "runtime/image-store.h"
 
 typedef struct Runtime {
         GrpcChannel *channel;
@@ -14,6 +14,8 @@ typedef struct Runtime {
         char *socket_path, *name, *version;
         CgroupDriver cgroup_driver; /* unknown if it does not say */
         char *network_problem;      /* NULL when pods can get a network */
+        char *sandbox_image;        /* NULL if it does not say; it then pins that image */
+        ImageStore images;
 
         /* Private. */
         bool search;
