@@ -105,9 +105,20 @@ static bool plan_stopping(Planner *planner) {
                choose_for_pod(planner, ACTION_STOP_SANDBOX);
 }
 
-/* A pod that is over keeps its containers and logs for people to look at, until it is deleted or revived. */
+/* Whether a pod that is over is to be removed or revived now. */
+static bool is_making_way(Planner *planner) {
+        const PodState *pod = planner->pod;
+
+        return pod->deleted || (pod->discarding && pod->shedding == SHEDDING_NONE) ||
+               (pod->verdict == VERDICT_EVICTED && !pod->spec->assigned && !pod->held &&
+                is_due(planner, MAX(pod->revival.until, planner->world->pressure_until)));
+}
+
+/* A pod that is over keeps its containers and logs for people to look at, until it is deleted or revived, or
+ * the disk is needed. */
 static bool plan_ending(Planner *planner) {
         const PodState *pod = planner->pod;
+        bool stays;
 
         if (plan_stopping(planner))
                 return true;
@@ -116,14 +127,15 @@ static bool plan_ending(Planner *planner) {
         if (pod->has_volumes)
                 return choose_for_pod(planner, ACTION_REMOVE_VOLUMES);
 
-        if (!pod->deleted && !pod->discarding &&
-            !(pod->verdict == VERDICT_EVICTED && !pod->spec->assigned && !pod->held &&
-              is_due(planner, MAX(pod->revival.until, planner->world->pressure_until))))
-                return true;
+        stays = !is_making_way(planner);
+        if (stays && pod->shedding != SHEDDING_SAFE)
+                return pod->shedding != SHEDDING_WANTED || choose_for_pod(planner, ACTION_SAVE_RUNS);
         if (!pod->discarding)
                 return choose_for_pod(planner, ACTION_DISCARD);
         if (pod->leftovers.count > 0)
                 return choose_for_pod(planner, ACTION_REMOVE_LEFTOVER);
+        if (stays)
+                return choose_for_pod(planner, ACTION_REMOVE_LOGS);
         return choose_for_pod(planner, pod->deleted ? ACTION_REMOVE_FILES : ACTION_REVIVE);
 }
 
@@ -193,7 +205,8 @@ static bool plan_running(Planner *planner) {
                        choose_for_pod(planner, ACTION_RUN_SANDBOX);
 
         return plan_containers(planner) ||
-               (pod->leftovers.count > 0 && choose_for_pod(planner, ACTION_REMOVE_LEFTOVER));
+               (pod->leftovers.count > 0 && choose_for_pod(planner, ACTION_REMOVE_LEFTOVER)) ||
+               (pod->trimming && choose_for_pod(planner, ACTION_TRIM_LOGS));
 }
 
 /* Containers run on while the runtime is away or they are being stopped, and their tokens must not expire.

@@ -22,6 +22,9 @@ typedef enum Action {
         ACTION_REMOVE_CGROUP,
         ACTION_REMOVE_VOLUMES,
         ACTION_REMOVE_FILES,
+        ACTION_SAVE_RUNS,
+        ACTION_REMOVE_LOGS,
+        ACTION_TRIM_LOGS,
 
         /* These are about one container. */
         ACTION_FETCH_IMAGE,

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "pod/plan.h"
+#include "pod/shedding.h"
 #include "pod/status.h"
 #include "pod/steps.h"
 
@@ -123,6 +124,9 @@ static void take_step(Pod *pod, const Step *step) {
                 [ACTION_REMOVE_CGROUP] = step_remove_cgroup,
                 [ACTION_REMOVE_VOLUMES] = step_remove_volumes,
                 [ACTION_REMOVE_FILES] = step_remove_files,
+                [ACTION_SAVE_RUNS] = step_save_runs,
+                [ACTION_REMOVE_LOGS] = step_remove_logs,
+                [ACTION_TRIM_LOGS] = step_trim_logs,
         };
         static ContainerStep *const container_steps[ACTION_COUNT] = {
                 [ACTION_FETCH_IMAGE] = step_fetch_image,
@@ -140,9 +144,10 @@ static void take_step(Pod *pod, const Step *step) {
                 pod_start_grace_period(pod);
         else if (step->action == ACTION_DISCARD)
                 pod->state.discarding = pod->state.stale = true;
-        else if (step->action == ACTION_REVIVE)
+        else if (step->action == ACTION_REVIVE) {
+                pod->state.shedding = SHEDDING_NONE;
                 pod_revive(pod);
-        else {
+        } else {
                 assert(step->action == ACTION_FORGET);
                 pod->gone = true;
         }
@@ -318,8 +323,12 @@ Pod *pod_adopt(PodContext *context, PodRecord *record) {
         pod->state.held = pod->record.spec->assigned;
         pod->unseen = true;
 
-        if (eviction_note_load(pod_metadata(pod)->uid, &eviction) >= 0)
+        last_runs_restore(&pod->state, pod->record.last_runs);
+        if (eviction_note_load(pod_metadata(pod)->uid, &eviction) >= 0) {
                 pod_take_eviction(pod, &eviction);
+                if (signal_pressure(eviction.signal) == PRESSURE_DISK)
+                        (void) pod_state_shed(&pod->state, clock_monotonic());
+        }
         /* Eviction does not wait for the runtime. The cgroup is missing after a reboot, and then made anew.
          */
         if (pod->state.has_cgroup)

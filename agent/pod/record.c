@@ -26,6 +26,7 @@ void pod_record_done(PodRecord *record) {
         pod_spec_unref(record->spec);
         free(record->directory);
         free(record->log_directory);
+        json_decref(record->last_runs);
         *record = (PodRecord){};
 }
 
@@ -53,6 +54,7 @@ char *pod_record_format(const PodRecord *record) {
                 { "cgroup", json_string(record->cgroup.text) },
                 { "directory", json_text(record->directory) },
                 { "logDirectory", json_text(record->log_directory) },
+                { "lastRuns", json_incref(record->last_runs) },
                 { "pod", pod_spec_to_json(record->spec) },
         });
 
@@ -100,6 +102,7 @@ int pod_record_parse(const char *text, PodRecord *ret, Error *error) {
         if (!record.spec || !record.spec->metadata.uid)
                 return error_set(error, -EBADMSG, "its pod is not valid");
         record.preempted_at = json_get_timestamp(json, "preemptedAt");
+        record.last_runs = json_incref(json_object_get(json, "lastRuns"));
         if (handler)
                 record.spec->runtime_handler = arena_strdup(&record.spec->arena, handler);
         if ((!assigned && pod_spec_set_origin(record.spec, &origin) < 0) || record.spec->arena.exhausted ||

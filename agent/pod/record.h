@@ -15,6 +15,7 @@ typedef struct PodRecord {
         usec_t preempted_at; /* realtime; 0 if it was not */
         CgroupPath cgroup;   /* empty until it has one */
         char *directory, *log_directory;
+        json_t *last_runs; /* see shedding.h; NULL for as long as the runtime has them */
 } PodRecord;
 
 /* Takes a reference to the spec. */

@@ -61,6 +61,14 @@ typedef enum Verdict {
         VERDICT_PREEMPTED, /* until there is room */
 } Verdict;
 
+/* How far a pod that is over has come in giving up its containers and logs, to free the disk. */
+typedef enum Shedding {
+        SHEDDING_NONE,
+        SHEDDING_WANTED,
+        SHEDDING_SAFE, /* how its containers ended is known without the runtime */
+        SHEDDING_DONE,
+} Shedding;
+
 typedef struct PodState {
         const PodSpec *spec;
         ARRAY(ContainerState) containers; /* parallel to the spec's */
@@ -82,6 +90,10 @@ typedef struct PodState {
         bool record_stale;
         bool stale;      /* the runtime must be asked what it has of this pod */
         bool discarding; /* all that the runtime has of it is a leftover */
+
+        Shedding shedding;
+        bool trimming;  /* it goes on, but gives up the runs that are not its containers' last */
+        usec_t shed_at; /* when either was asked for */
 
         /* The first of each pair says that it may exist, the second that it is fit for use. */
         bool has_cgroup, cgroup_ready;

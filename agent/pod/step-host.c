@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "pod/logs.h"
+#include "pod/shedding.h"
 #include "pod/steps.h"
 #include "pod/volumes.h"
 
@@ -92,6 +93,7 @@ int step_prepare_files(Pod *pod) {
         pod->record.cgroup = cgroup_pod_path(context->tree->driver, pod_qos_class(spec), spec->metadata.uid);
         pod->state.engaged = pod->state.has_cgroup = pod->state.has_volumes = pod->state.has_memory_volumes =
                 true;
+        json_decref(TAKE_PTR(pod->record.last_runs));
 
         return file_job_start(pod, prepare_files, on_files_prepared);
 }
@@ -159,6 +161,71 @@ static void on_files_removed(void *userdata, int result, const Error *error) {
 
 int step_remove_files(Pod *pod) {
         return work_start(pod->context->event, remove_files, on_files_removed, pod, &pod->work);
+}
+
+static void on_runs_saved(void *userdata, int result, const Error *error) {
+        Pod *pod = userdata;
+
+        /* An eviction has its note, and the API server remembers a pod that finished. Any other pod would
+         * run again. */
+        bool is_safe = pod->file_job->record_result >= 0 || pod->state.verdict == VERDICT_EVICTED ||
+                       (pod->assignment && pod->assignment->finished);
+
+        pod->state.shedding = is_safe ? SHEDDING_SAFE : SHEDDING_NONE;
+        on_record_saved(pod, result, error);
+}
+
+int step_save_runs(Pod *pod) {
+        const PodSpec *spec = pod->record.spec;
+
+        /* One that was found finished has had no cgroup, which a record must name. */
+        if (isempty(pod->record.cgroup.text))
+                pod->record.cgroup =
+                        cgroup_pod_path(pod->context->tree->driver, pod_qos_class(spec), spec->metadata.uid);
+
+        json_decref(pod->record.last_runs);
+        pod->record.last_runs = last_runs_format(&pod->state);
+        return pod->record.last_runs ? file_job_start(pod, save_record, on_runs_saved) : -ENOMEM;
+}
+
+static int remove_logs(void *userdata, Error *error) {
+        return logs_remove(&((const Pod *) userdata)->record, error);
+}
+
+static void on_logs_removed(void *userdata, int result, const Error *error) {
+        Pod *pod = userdata;
+
+        if (result < 0) {
+                pod_step_failed(pod, "%s", error->message);
+                return;
+        }
+        pod_log(pod, NULL, LOG_INFO, "Removed the pod's containers and logs, to free the disk.");
+        pod->state.shedding = SHEDDING_DONE;
+        pod_step_done(pod);
+}
+
+int step_remove_logs(Pod *pod) {
+        return work_start(pod->context->event, remove_logs, on_logs_removed, pod, &pod->work);
+}
+
+static int trim_logs(void *userdata, Error *error) {
+        const Pod *pod = userdata;
+
+        FOREACH_ITEM(container, pod->state.containers)
+                if (container_is_trimmed(container))
+                        (void) logs_prepare(&pod->record, container->spec->name, &(uint32_t){ 0 }, error);
+        return 0;
+}
+
+static void on_logs_trimmed(void *userdata, int result, const Error *error) {
+        Pod *pod = userdata;
+
+        pod->state.trimming = false;
+        pod_step_done(pod);
+}
+
+int step_trim_logs(Pod *pod) {
+        return work_start(pod->context->event, trim_logs, on_logs_trimmed, pod, &pod->work);
 }
 
 int pod_watch_memory(Pod *pod) {

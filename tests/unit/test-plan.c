@@ -85,6 +85,10 @@ static void change_pod(Scene *scene, PodState *pod, const char *word) {
         WORD("unsaved", pod->record_stale = true);
         WORD("stopping", pod->stop_deadline = NOW + 30 * SEC);
         WORD("discarding", pod->discarding = true);
+        WORD("shed", pod->shedding = SHEDDING_WANTED);
+        WORD("shed-safe", pod->shedding = SHEDDING_SAFE);
+        WORD("shed-done", pod->shedding = SHEDDING_DONE);
+        WORD("trimming", pod->trimming = true);
         WORD("refused", pod->verdict = VERDICT_REFUSED);
         WORD("evicted", pod->verdict = VERDICT_EVICTED);
         WORD("backoff", pod->revival.until = NOW + 40 * SEC);
@@ -135,9 +139,10 @@ static void expect_step(const Case *c) {
         static const char *const names[ACTION_COUNT] = {
                 "wait",          "observe",       "save record",     "prepare files", "apply cgroup",
                 "write content", "run sandbox",   "refresh sandbox", "stop sandbox",  "remove leftover",
-                "unmount",       "remove cgroup", "remove volumes",  "remove files",  "fetch",
-                "create",        "start",         "refresh",         "stop",          "begin stopping",
-                "discard",       "revive",        "forget",
+                "unmount",       "remove cgroup", "remove volumes",  "remove files",  "save runs",
+                "remove logs",   "trim logs",     "fetch",           "create",        "start",
+                "refresh",       "stop",          "begin stopping",  "discard",       "revive",
+                "forget",
         };
         _cleanup_(scene_done) Scene scene;
         char text[64];
@@ -352,6 +357,27 @@ static void test_eviction(void **state) {
                 expect_step(c);
 }
 
+static void test_shedding(void **state) {
+        static const Case cases[] = {
+                { "evicted stopping shed a:running", "stop a" },
+                { "never " STOPPED "no-cgroup shed a:ok", "remove volumes" },
+                { "never " CLEARED "shed a:ok", "save runs" },
+                { "never " CLEARED "shed-safe a:ok", "discard" },
+                { "never " CLEARED "shed-safe discarding leftover a:ok", "remove leftover" },
+                { "never " CLEARED "shed-safe discarding a:ok", "remove logs" },
+                { "never " CLEARED "shed-done discarding a:ok", "wait" },
+                { "never " CLEARED "shed-done discarding deleted a:ok", "remove files" },
+                { "evicted " CLEARED "shed-done discarding pressure a:failed", "wait" },
+                { "evicted " CLEARED "shed-done discarding assigned a:failed", "wait" },
+                { "evicted " CLEARED "shed-done discarding a:failed", "revive" },
+                { "trimming leftover a:failed+again+backoff", "remove leftover" },
+                { "trimming a:failed+again+backoff", "trim logs" },
+        };
+
+        FOREACH_ITEM(c, CASES(cases))
+                expect_step(c);
+}
+
 /* One container's life, row after row. All in seconds. */
 static void test_back_off(void **state) {
         static const struct {
@@ -493,6 +519,7 @@ int main(void) {
                 cmocka_unit_test(test_adoption_and_a_runtime_that_is_away),
                 cmocka_unit_test(test_deletion),
                 cmocka_unit_test(test_eviction),
+                cmocka_unit_test(test_shedding),
                 cmocka_unit_test(test_pods_of_a_cluster),
                 cmocka_unit_test(test_when_a_pod_has_stopped),
                 cmocka_unit_test(test_runs_that_only_the_server_remembers),
