@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What a pod takes of disks and process ids: how that ranks it, which limit it breaks, and the kubelet's
+ * words for both. "separate" says that images and writable layers have a file system of their own. */
+#pragma once
+
+#include "base/disk-use.h"
+#include "policy/decision.h"
+
+typedef struct ContainerFootprint {
+        DiskUse layer, logs;
+        bool is_running;
+} ContainerFootprint;
+
+typedef struct Footprint {
+        const PodSpec *spec;
+        ContainerFootprint *containers; /* parallel to the spec's */
+        DiskUse *volumes;               /* likewise */
+        int64_t tasks;
+} Footprint;
+
+/* Whether it counts as the pod's use of the node's file system. */
+bool volume_is_local(const Volume *volume);
+/* On disk. A tmpfs enforces its own size. */
+bool volume_has_limit(const Volume *volume);
+
+/* Whether any container has a limit on ephemeral-storage, which makes all the pod's use count. */
+bool pod_has_total_limit(const PodSpec *spec);
+bool pod_has_storage_limit(const PodSpec *spec);
+
+/* With its usage and request for a signal that has thresholds. The id and the priority are the caller's to
+ * set. */
+Candidate footprint_candidate(const Footprint *footprint, Signal signal, bool separate);
+
+typedef struct Overrun {
+        int64_t usage, limit;
+        char message[256];
+} Overrun;
+
+/* The first limit that is broken, in the kubelet's order. */
+bool footprint_find_overrun(const Footprint *footprint, bool separate, Overrun *ret);
+
+/* Words the eviction of a decision's victim, and returns the annotations for its event, or NULL when out of
+ * memory. */
+json_t *footprint_describe(const Footprint *footprint, const Decision *decision,
+                           const EvictionConfig *config, char *message, size_t size);
