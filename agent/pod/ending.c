@@ -128,6 +128,20 @@ bool pod_evict(Pod *pod, const Eviction *eviction, json_t *annotations) {
         return true;
 }
 
+void pod_hasten_eviction(Pod *pod, usec_t grace) {
+        if (!pod->eviction || !pod->state.has_cgroup ||
+            pod->state.stop_deadline <= clock_monotonic() + grace)
+                return;
+
+        pod_log(pod, NULL, LOG_INFO, "Cutting the grace period short, because a hard threshold is met.");
+        pod->eviction->grace = MAX(clock_realtime() - pod->eviction->time, 0) + grace;
+        (void) eviction_note_save(pod_metadata(pod)->uid, pod->eviction);
+        if (pod->watched)
+                evictor_hasten(pod->context->evictor, pod->watched, grace);
+        set_stop_deadline(pod, grace / USEC_PER_SEC);
+        pod_retry_now(pod);
+}
+
 void pod_check_eviction(Pod *pod) {
         Eviction eviction;
 

@@ -143,6 +143,9 @@ void pod_check_eviction(Pod *pod);
  * may be NULL. False if the pod was evicted already. */
 bool pod_evict(Pod *pod, const Eviction *eviction, json_t *annotations);
 
+/* Leaves an evicted pod no more than this much of its grace. Does nothing to any other pod. */
+void pod_hasten_eviction(Pod *pod, usec_t grace);
+
 static inline const Metadata *pod_metadata(const Pod *pod) {
         return &pod->record.spec->metadata;
 }

@@ -156,6 +156,15 @@ bool evictor_take_eviction(Evictor *evictor, Watched *watched, const Eviction *e
         return true;
 }
 
+void evictor_hasten(Evictor *evictor, Watched *watched, usec_t grace) {
+        LOCK_UNTIL_RETURN(evictor);
+        usec_t latest = clock_monotonic() + grace;
+
+        /* The thread keeps looking at a victim that is in its grace, so it needs no waking. */
+        if (watched->fate == FATE_IN_GRACE)
+                watched->kill_at = MIN(watched->kill_at, latest);
+}
+
 bool watched_is_orphaned(const Watched *watched) {
         return cgroup_meter_is_orphaned(&watched->tracker.meter);
 }

@@ -56,6 +56,9 @@ bool evictor_was_evicted(Evictor *evictor, const Watched *watched, Eviction *ret
 /* Has the thread treat the pod as one of its own victims. False if it is one already. */
 bool evictor_take_eviction(Evictor *evictor, Watched *watched, const Eviction *eviction);
 
+/* Has the thread kill a victim after this long at the latest. */
+void evictor_hasten(Evictor *evictor, Watched *watched, usec_t grace);
+
 /* Whether its cgroup was removed, so that a new one of that name needs a new watch. */
 bool watched_is_orphaned(const Watched *watched);
 
