@@ -29,11 +29,11 @@ static void validate_resource(const Resource *resource, Bound bound, const char 
                         problem_warning(problems, path,
                                         "this is %s bytes, less than a page; for mebibytes write Mi",
                                         quantity_format(resource->quantity).text);
-        } else if (streq(name, RESOURCE_EPHEMERAL_STORAGE) || strchr(name, '/')) {
+        } else if (strchr(name, '/')) {
                 if (bound == BOUND_LIMIT && resource->quantity.nanos > 0)
                         problem_refusal(problems, path,
                                         "keelet cannot enforce this resource yet; remove it to run the pod");
-        } else if (!streq(name, RESOURCE_CPU))
+        } else if (!TEXT_IN(name, RESOURCE_CPU, RESOURCE_EPHEMERAL_STORAGE))
                 problem_error(problems, path,
                               "unknown resource; use cpu, memory, ephemeral-storage or hugepages-SIZE");
 }

@@ -28,10 +28,6 @@ static void validate_volume(const PodSpec *spec, const Volume *volume, const cha
         else if (volume->medium && !streq(volume->medium, "Memory"))
                 problem_error(problems, AT("%s.emptyDir.medium", path),
                               "\"%s\" is not valid; use Memory, or leave it out", volume->medium);
-        else if (!volume->medium && volume->size_limit.nanos > 0)
-                problem_refusal(
-                        problems, AT("%s.emptyDir.sizeLimit", path),
-                        "keelet cannot limit a volume on disk yet; remove the limit, or set \"medium: Memory\"");
 }
 
 static void validate_mounts(const PodSpec *spec, const ContainerSpec *container, const char *owner,

@@ -291,7 +291,6 @@ static void test_refusals(void **state) {
                 { PROJECTED("clusterTrustBundle: {path: p}"), S0 ".clusterTrustBundle", "remove it" },
                 { PROJECTED("podCertificate: {keyPath: p}"), S0 ".podCertificate", "remove it" },
                 { VOLUME("csi: {}"), "spec.volumes[0].csi", "cannot mount" },
-                { VOLUME("emptyDir: {sizeLimit: 1Gi}"), "spec.volumes[0].emptyDir.sizeLimit", "on disk" },
                 { ONE_CONTAINER(LIMITS("example.com/gpu: 1")), C0 ".resources.limits.example.com/gpu",
                   "cannot enforce" },
         };

@@ -1,0 +1,193 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "housekeeping/census.h"
+
+#include "base/log.h"
+#include "cgroup/cgroupfs.h"
+#include "pod/volumes.h"
+
+#define STATS_TIMEOUT (10 * USEC_PER_SEC)
+
+/* In a shortage, one huge tree must not hold up the eviction. What is counted in this time shows it to be
+ * huge. */
+#define POD_WALK_USEC (10 * USEC_PER_SEC)
+
+bool pod_can_be_evicted(const Pod *pod) {
+        const PodState *state = &pod->state;
+
+        return state->engaged && !pod_is_over(state) &&
+               !((state->deleted || state->terminating) && pod_has_stopped(state));
+}
+
+Pod *census_pod(const Census *census, const CensusEntry *entry) {
+        Pod *pod;
+
+        TAILQ_FOREACH(pod, &census->manager->pods, pods)
+                if (pod->record.spec == entry->spec && pod->record.start_time == entry->start_time)
+                        return pod_can_be_evicted(pod) ? pod : NULL;
+        return NULL;
+}
+
+static int64_t count_tasks(const Pod *pod) {
+        int64_t count = 0;
+        LimitText text;
+
+        if (pod->state.has_cgroup && cgroupfs_read(&pod->record.cgroup, "pids.current", &text) >= 0)
+                (void) text_to_int64(text.text, &count);
+        return count;
+}
+
+static void note_places(Census *census, const Pod *pod, CensusEntry *entry) {
+        const PodSpec *spec = pod->record.spec;
+        bool is_whole = census->kind == CENSUS_DISK || pod_has_total_limit(spec);
+        Arena *arena = &census->arena;
+
+        entry->footprint.containers = arena_new(arena, ContainerFootprint, spec->containers.count);
+        entry->footprint.volumes = arena_new(arena, DiskUse, spec->volumes.count + 1);
+        entry->log_paths = arena_new(arena, const char *, spec->containers.count);
+        entry->run_ids = arena_new(arena, const char *, spec->containers.count);
+        entry->volume_paths = arena_new(arena, const char *, spec->volumes.count + 1);
+        if (arena->exhausted)
+                return;
+
+        for (size_t i = 0; i < spec->volumes.count; i++)
+                if (is_whole ? volume_is_local(&spec->volumes.items[i])
+                             : volume_has_limit(&spec->volumes.items[i]))
+                        entry->volume_paths[i] =
+                                volume_host_path(arena, &pod->record, &spec->volumes.items[i]);
+
+        for (size_t i = 0; i < spec->containers.count && is_whole; i++) {
+                const Run *run = &pod->state.containers.items[i].current;
+
+                entry->log_paths[i] = arena_printf(arena, "%s/%s", pod->record.log_directory,
+                                                   spec->containers.items[i].name);
+                if (run->state == RUN_RUNNING) {
+                        entry->run_ids[i] = arena_strdup(arena, run->id);
+                        entry->footprint.containers[i].is_running = census->wants_layers = true;
+                }
+        }
+}
+
+Census *census_new(PodManager *manager, CensusKind kind) {
+        _cleanup_(census_freep) Census *census = malloc(sizeof(Census));
+        const Pod *pod;
+
+        if (!census)
+                return NULL;
+        *census = (Census){ .manager = manager, .kind = kind, .is_complete = kind == CENSUS_TASKS };
+
+        TAILQ_FOREACH(pod, &manager->pods, pods) {
+                CensusEntry *entry;
+
+                if (!pod_can_be_evicted(pod) ||
+                    (kind == CENSUS_LIMITS && !pod_has_storage_limit(pod->record.spec)))
+                        continue;
+                entry = ARRAY_APPEND(census->entries);
+                if (!entry)
+                        return NULL;
+
+                entry->footprint.spec = entry->spec = pod_spec_ref(pod->record.spec);
+                entry->start_time = pod->record.start_time;
+                if (kind == CENSUS_TASKS)
+                        entry->footprint.tasks = count_tasks(pod);
+                else
+                        note_places(census, pod, entry);
+        }
+        return census->arena.exhausted ? NULL : TAKE_PTR(census);
+}
+
+Census *census_free(Census *census) {
+        if (!census)
+                return NULL;
+
+        census->cancelled = true;
+        work_free(census->work);
+        grpc_call_cancel(census->call);
+        FOREACH_ITEM(entry, census->entries)
+                pod_spec_unref(entry->spec);
+        free(census->entries.items);
+        arena_done(&census->arena);
+        free(census);
+        return NULL;
+}
+
+static int walk(void *userdata, Error *error) {
+        Census *census = userdata;
+        usec_t began = clock_monotonic();
+
+        FOREACH_ITEM(entry, census->entries) {
+                usec_t deadline =
+                        census->kind == CENSUS_DISK ? clock_monotonic() + POD_WALK_USEC : USEC_INFINITY;
+
+                for (size_t i = 0; i < entry->spec->containers.count; i++)
+                        if (entry->log_paths[i])
+                                entry->footprint.containers[i].logs =
+                                        disk_use_measure(entry->log_paths[i], deadline, &census->cancelled);
+                for (size_t i = 0; i < entry->spec->volumes.count; i++)
+                        if (entry->volume_paths[i])
+                                entry->footprint.volumes[i] = disk_use_measure(entry->volume_paths[i],
+                                                                               deadline, &census->cancelled);
+        }
+        census->walk_time = clock_monotonic() - began;
+        return 0;
+}
+
+static void on_walked(void *userdata, int result, const Error *error) {
+        Census *census = userdata;
+
+        census->is_complete = true;
+        census->on_done(census->userdata);
+}
+
+static int start_walk(Census *census) {
+        return work_start(census->manager->context.event, walk, on_walked, census, &census->work);
+}
+
+static int64_t amount(const Cri__UInt64Value *value) {
+        return value ? (int64_t) MIN(value->value, UINT64_C(1) << 55) : 0;
+}
+
+/* Returns when the runtime measured it, or 0 if it has not. */
+static usec_t take_layer(const Cri__ListContainerStatsResponse *response, const char *id, DiskUse *ret) {
+        for (size_t i = 0; response && i < response->n_items; i++) {
+                const Cri__ContainerStats *stats = response->items[i];
+
+                if (stats->attributes && streq(stats->attributes->id, id) && stats->writable_layer) {
+                        *ret = (DiskUse){ amount(stats->writable_layer->bytes),
+                                          amount(stats->writable_layer->inodes) };
+                        return MAX(stats->writable_layer->timestamp / 1000, 0);
+                }
+        }
+        return 0;
+}
+
+static void on_stats(void *userdata, const GrpcReply *reply) {
+        Census *census = userdata;
+        bool is_fresh = true;
+
+        if (!reply->response)
+                log_full(census->kind == CENSUS_DISK && census->fresh_since == 0 ? LOG_WARNING : LOG_DEBUG,
+                         0, NULL, "Cannot learn the size of the writable layers, so they count as empty: %s",
+                         reply->message);
+
+        FOREACH_ITEM(entry, census->entries)
+                for (size_t i = 0; i < entry->spec->containers.count; i++)
+                        if (entry->run_ids[i] &&
+                            take_layer(reply->response, entry->run_ids[i],
+                                       &entry->footprint.containers[i].layer) < census->fresh_since)
+                                is_fresh = false;
+
+        if (!is_fresh || start_walk(census) < 0)
+                census->on_done(census->userdata);
+}
+
+int census_start(Census *census, usec_t fresh_since, TimerHandler on_done, void *userdata) {
+        const Runtime *runtime = census->manager->context.runtime;
+
+        census->fresh_since = fresh_since;
+        census->on_done = on_done;
+        census->userdata = userdata;
+        if (!census->wants_layers || !runtime->ready)
+                return start_walk(census);
+        return grpc_call(runtime->channel, &cri_list_container_stats, &(Cri__Empty) CRI__EMPTY__INIT,
+                         STATS_TIMEOUT, on_stats, census, &census->call);
+}

@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Measures the footprints of the pods that could be evicted. Pods may come and go meanwhile. */
+#pragma once
+
+#include "pod/manager.h"
+#include "policy/footprint.h"
+
+typedef enum CensusKind {
+        CENSUS_TASKS,
+        CENSUS_DISK,
+        CENSUS_LIMITS, /* only what some limit applies to */
+} CensusKind;
+
+typedef struct CensusEntry {
+        Footprint footprint;
+
+        /* Private. */
+        PodSpec *spec;
+        usec_t start_time;
+        const char **log_paths, **volume_paths; /* NULL for what is not walked */
+        const char **run_ids;                   /* likewise, for a layer that is not asked about */
+} CensusEntry;
+
+typedef struct Census {
+        ARRAY(CensusEntry) entries; /* oldest pod first */
+        bool is_complete;           /* false if it gave up for the runtime's figures being too old */
+        usec_t walk_time;
+
+        /* Private. */
+        PodManager *manager;
+        CensusKind kind;
+        Arena arena;
+        bool wants_layers;
+        usec_t fresh_since;
+        TimerHandler on_done;
+        void *userdata;
+        GrpcCall *call;
+        Work *work;
+        atomic_bool cancelled;
+} Census;
+
+/* Takes note of the pods. One of tasks is complete at once. NULL when out of memory. */
+Census *census_new(PodManager *manager, CensusKind kind);
+Census *census_free(Census *census);
+DEFINE_CLEANUP(Census *, census_free)
+
+/* Writable layers are as the runtime last measured them. If that was before fresh_since (realtime; 0 for any
+ * time), nothing is walked. on_done may free the census. */
+int census_start(Census *census, usec_t fresh_since, TimerHandler on_done, void *userdata);
+
+static inline bool census_is_running(const Census *census) {
+        return census && (census->call || census->work);
+}
+
+/* NULL if it has ended or begun anew since. */
+Pod *census_pod(const Census *census, const CensusEntry *entry);
+
+bool pod_can_be_evicted(const Pod *pod);

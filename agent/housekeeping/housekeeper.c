@@ -1,0 +1,353 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "housekeeping/housekeeper.h"
+
+#include "housekeeping/image-collector.h"
+#include "housekeeping/probe.h"
+#include "housekeeping/victims.h"
+#include "pod/shedding.h"
+
+#define INTERVAL_USEC (10 * USEC_PER_SEC)
+#define SOON_USEC USEC_PER_SEC /* while a round waits for something */
+
+/* containerd measures writable layers every 10 s. Figures from before the shortage would miss the pod that
+ * caused it, so newer ones are waited for, this long at most. */
+#define LAYER_PATIENCE_USEC (15 * USEC_PER_SEC)
+
+typedef struct PressureState {
+        bool is_met;
+        usec_t last_met;
+        usec_t short_since; /* 0 while no threshold calls for action */
+        ShortageKind told;  /* for victims_evict() */
+} PressureState;
+
+/* The helper thread's while it runs. */
+typedef struct DiskJob {
+        char *node_path, *image_path; /* the second may be NULL */
+        FileSystem node, images;
+} DiskJob;
+
+struct Housekeeper {
+        PodManager *manager;
+        Timer timer;
+        usec_t started_at;
+
+        Reading readings[SIGNAL_COUNT];
+        PressureState pressures[PRESSURE_COUNT];
+        bool separate; /* images have a file system of their own */
+        DiskJob job;
+        Work *work;
+
+        Reclaim reclaim;
+        ImageCollector *collector;
+        Census *ranking_census;
+
+        Census *limit_census;
+        usec_t limits_due;
+        ShortageKind limits_told;
+};
+
+static void check_within(Housekeeper *keeper, usec_t delay) {
+        timer_set_no_later(&keeper->timer, clock_monotonic() + delay);
+}
+
+static bool any_pod(const Housekeeper *keeper, bool (*test)(const PodState *pod, usec_t now), usec_t now) {
+        const Pod *pod;
+
+        TAILQ_FOREACH(pod, &keeper->manager->pods, pods)
+                if (test(&pod->state, now))
+                        return true;
+        return false;
+}
+
+static void take_reading(Housekeeper *keeper, Signal signal, Stock stock, usec_t now) {
+        reading_update(&keeper->readings[signal], signal, &keeper->manager->context.config->eviction,
+                       stock.capacity, stock.available, now);
+}
+
+/* Tells of what the new readings changed, and returns the one to act on, if any. */
+static const Reading *note_readings(Housekeeper *keeper, Pressure pressure, usec_t now) {
+        const Reading *worst = readings_worst(keeper->readings, pressure);
+        bool is_met = readings_show_pressure(keeper->readings, pressure);
+        PressureState *state = &keeper->pressures[pressure];
+
+        if (is_met)
+                state->last_met = now;
+        if (is_met != state->is_met)
+                pod_manager_note_pressure(keeper->manager, pressure, is_met, state->last_met);
+        state->is_met = is_met;
+
+        if (!worst && state->short_since > 0) {
+                history_note_relief(keeper->manager->context.history, pressure, now);
+                state->told = SHORTAGE_NONE;
+        }
+        state->short_since = worst ? state->short_since ?: now : 0;
+
+        if (worst && worst->shortage.kind == SHORTAGE_EXHAUSTION)
+                victims_hurry(keeper->manager, worst->situation.signal);
+        return worst;
+}
+
+/* All on the loop: nothing here blocks, and a node that is out of process ids has none for a thread. */
+static void check_pids(Housekeeper *keeper, usec_t now) {
+        _cleanup_(census_freep) Census *census = NULL;
+        const Reading *reading;
+
+        take_reading(keeper, SIGNAL_PIDS, probe_pids(), now);
+        reading = note_readings(keeper, PRESSURE_PIDS, now);
+        if (!reading)
+                return;
+        if (any_pod(keeper, pod_is_releasing_pids, now)) {
+                check_within(keeper, SOON_USEC);
+                return;
+        }
+
+        pod_manager_announce_reclaim(keeper->manager, SIGNAL_PIDS);
+        census = census_new(keeper->manager, CENSUS_TASKS);
+        if (census && victims_evict(keeper->manager, &(Occasion){ census, reading },
+                                    &keeper->pressures[PRESSURE_PIDS].told))
+                check_within(keeper, SOON_USEC);
+}
+
+static bool enforce_limits(Housekeeper *keeper, const Census *census) {
+        const PodContext *context = &keeper->manager->context;
+
+        return context->config->eviction.storage_limits && !context->leaving &&
+               victims_evict(keeper->manager, &(Occasion){ census, NULL, keeper->separate },
+                             &keeper->limits_told);
+}
+
+static void on_limits_measured(void *userdata) {
+        Housekeeper *keeper = userdata;
+        _cleanup_(census_freep) Census *census = TAKE_PTR(keeper->limit_census);
+
+        keeper->limits_due = clock_monotonic() + limit_walk_pause(census->walk_time);
+        if (census->is_complete)
+                (void) enforce_limits(keeper, census);
+}
+
+static bool has_storage_limit(const PodState *pod, usec_t now) {
+        return pod_has_storage_limit(pod->spec) && !pod_is_over(pod);
+}
+
+static void check_limits(Housekeeper *keeper, usec_t now) {
+        if (!keeper->manager->context.config->eviction.storage_limits || keeper->limit_census ||
+            now < keeper->limits_due || !any_pod(keeper, has_storage_limit, now))
+                return;
+
+        keeper->limit_census = census_new(keeper->manager, CENSUS_LIMITS);
+        if (keeper->limit_census && census_start(keeper->limit_census, 0, on_limits_measured, keeper) < 0)
+                keeper->limit_census = census_free(keeper->limit_census);
+}
+
+static void shed_containers(Housekeeper *keeper, usec_t now) {
+        Pod *pod;
+
+        TAILQ_FOREACH(pod, &keeper->manager->pods, pods)
+                if (pod->observed && pod_state_shed(&pod->state, now))
+                        pod_wake(pod);
+}
+
+static void on_images_collected(void *userdata, size_t n_removed) {
+        Housekeeper *keeper = userdata;
+
+        if (n_removed > 0)
+                keeper->reclaim.freed_at = clock_monotonic();
+        check_within(keeper, 0);
+}
+
+static void on_ranking_measured(void *userdata) {
+        Housekeeper *keeper = userdata;
+
+        if (keeper->ranking_census->is_complete && keeper->reclaim.last == RECLAIM_MEASURE)
+                check_within(keeper, 0);
+        else
+                keeper->ranking_census = census_free(keeper->ranking_census);
+}
+
+static void measure(Housekeeper *keeper, usec_t now) {
+        usec_t short_for = now - keeper->pressures[PRESSURE_DISK].short_since;
+        usec_t fresh_since = short_for < LAYER_PATIENCE_USEC ? clock_realtime() - short_for : 0;
+
+        if (census_is_running(keeper->ranking_census))
+                return;
+        census_free(keeper->ranking_census);
+        keeper->ranking_census = census_new(keeper->manager, CENSUS_DISK);
+        if (keeper->ranking_census &&
+            census_start(keeper->ranking_census, fresh_since, on_ranking_measured, keeper) < 0)
+                keeper->ranking_census = census_free(keeper->ranking_census);
+}
+
+/* A pod that broke its own limit goes in place of one that only ranks first. */
+static void evict_for_disk(Housekeeper *keeper, const Reading *reading, usec_t now) {
+        _cleanup_(census_freep) Census *census = TAKE_PTR(keeper->ranking_census);
+
+        if (enforce_limits(keeper, census) ||
+            victims_evict(keeper->manager, &(Occasion){ census, reading, keeper->separate },
+                          &keeper->pressures[PRESSURE_DISK].told)) {
+                keeper->reclaim.freed_at = now;
+                check_within(keeper, SOON_USEC);
+        }
+}
+
+static void take_step(Housekeeper *keeper, ReclaimStep step, const Reading *reading, usec_t now) {
+        Signal signal = reading->situation.signal;
+        bool collects = !keeper->separate || signal == SIGNAL_IMAGEFS || signal == SIGNAL_IMAGEFS_INODES;
+
+        switch (step) {
+        case RECLAIM_REST:
+                break;
+        case RECLAIM_WAIT:
+                check_within(keeper, SOON_USEC);
+                break;
+        case RECLAIM_CONTAINERS:
+                pod_manager_announce_reclaim(keeper->manager, signal);
+                if (collects)
+                        shed_containers(keeper, now);
+                if (any_pod(keeper, pod_is_releasing_disk, now))
+                        keeper->reclaim.freed_at = now;
+                check_within(keeper, 0);
+                break;
+        case RECLAIM_IMAGES:
+                if (collects && !keeper->collector)
+                        (void) image_collector_start(keeper->manager, on_images_collected, keeper,
+                                                     &keeper->collector);
+                check_within(keeper, keeper->collector ? SOON_USEC : 0);
+                break;
+        case RECLAIM_MEASURE:
+                measure(keeper, now);
+                check_within(keeper, SOON_USEC);
+                break;
+        case RECLAIM_EVICT:
+                evict_for_disk(keeper, reading, now);
+                break;
+        }
+}
+
+static void reclaim_disk(Housekeeper *keeper, const Reading *reading, usec_t now) {
+        const PodContext *context = &keeper->manager->context;
+
+        /* Without the runtime no pod can be removed, so an eviction would free nothing. */
+        bool can_act = reading && context->runtime->ready && context->runtime_surveyed && !context->leaving;
+        const ReclaimFacts facts = {
+                .now = now,
+                .kind = can_act ? reading->shortage.kind : SHORTAGE_NONE,
+                .has_risen = reading && reading->has_risen,
+                .pods_releasing = any_pod(keeper, pod_is_releasing_disk, now),
+                .removing_images = keeper->collector,
+                .measuring = census_is_running(keeper->ranking_census),
+                .has_measurement = keeper->ranking_census,
+        };
+        ReclaimStep step = reclaim_next(&keeper->reclaim, &facts);
+
+        if (can_act)
+                take_step(keeper, step, reading, now);
+        else if (!facts.measuring)
+                keeper->ranking_census = census_free(keeper->ranking_census);
+}
+
+static int probe_disks(void *userdata, Error *error) {
+        DiskJob *job = &((Housekeeper *) userdata)->job;
+
+        job->node = probe_file_system(job->node_path);
+        job->images = job->image_path ? probe_file_system(job->image_path) : (FileSystem){};
+        return 0;
+}
+
+static void on_disks_probed(void *userdata, int result, const Error *error) {
+        Housekeeper *keeper = userdata;
+        const DiskJob *job = &keeper->job;
+        usec_t now = clock_monotonic();
+
+        keeper->separate = job->images.bytes.capacity > 0 && job->images.device != job->node.device;
+        take_reading(keeper, SIGNAL_NODEFS, job->node.bytes, now);
+        take_reading(keeper, SIGNAL_NODEFS_INODES, job->node.inodes, now);
+        take_reading(keeper, SIGNAL_IMAGEFS, job->images.bytes, now);
+        take_reading(keeper, SIGNAL_IMAGEFS_INODES, job->images.inodes, now);
+        reclaim_disk(keeper, note_readings(keeper, PRESSURE_DISK, now), now);
+        check_limits(keeper, now);
+}
+
+static void check(void *userdata) {
+        Housekeeper *keeper = userdata;
+        const PodContext *context = &keeper->manager->context;
+        const char *image_path = context->runtime->images.directory;
+        usec_t now = clock_monotonic();
+        bool is_starting =
+                now < keeper->started_at + INTERVAL_USEC && !(image_path && context->runtime_surveyed);
+
+        if (context->leaving)
+                return;
+        timer_set(&keeper->timer, now + (is_starting ? SOON_USEC : INTERVAL_USEC));
+
+        check_pids(keeper, now);
+        if (keeper->work)
+                check_within(keeper, SOON_USEC);
+        else if (text_replace(&keeper->job.node_path, context->config->root_dir) >= 0 &&
+                 text_replace(&keeper->job.image_path, image_path) >= 0)
+                (void) work_start(context->event, probe_disks, on_disks_probed, keeper, &keeper->work);
+}
+
+void housekeeper_check_soon(Housekeeper *keeper) {
+        keeper->limits_due = 0;
+        check_within(keeper, 0);
+}
+
+static json_t *reading_status(const Reading *reading) {
+        const Levels *levels = &reading->rules.levels;
+
+        return json_build((JsonMembers){
+                { "signal", json_string(signal_names[reading->situation.signal]) },
+                { "available", json_integer(reading->situation.gauges[SCOPE_NODE].available) },
+                { "capacity", json_integer(reading->situation.capacity) },
+                { "threshold", json_integer(levels->hard) },
+                { "softThreshold", json_integer(levels->soft) },
+                { "met", json_boolean(breach_is_pressure(reading->breach)) },
+        });
+}
+
+json_t *housekeeper_status(const Housekeeper *keeper) {
+        const PodContext *context = &keeper->manager->context;
+        json_t *signals = json_array();
+
+        for (Signal signal = 0; signal < SIGNAL_COUNT; signal++)
+                if (keeper->readings[signal].situation.capacity > 0)
+                        json_append(&signals, reading_status(&keeper->readings[signal]));
+
+        return json_build((JsonMembers){
+                { "signals", signals },
+                { "separateImageFs", json_boolean(keeper->separate) },
+                { "diskPressure", json_boolean(pod_context_has_pressure(context, PRESSURE_DISK)) },
+                { "pidPressure", json_boolean(pod_context_has_pressure(context, PRESSURE_PIDS)) },
+        });
+}
+
+Housekeeper *housekeeper_free(Housekeeper *keeper) {
+        if (!keeper)
+                return NULL;
+
+        timer_done(&keeper->timer);
+        work_free(keeper->work);
+        image_collector_free(keeper->collector);
+        census_free(keeper->ranking_census);
+        census_free(keeper->limit_census);
+        free(keeper->job.node_path);
+        free(keeper->job.image_path);
+        free(keeper);
+        return NULL;
+}
+
+int housekeeper_new(PodManager *manager, Housekeeper **ret) {
+        Housekeeper *keeper = malloc(sizeof(Housekeeper));
+
+        if (!keeper)
+                return -ENOMEM;
+        *keeper = (Housekeeper){ .manager = manager, .started_at = clock_monotonic() };
+        if (timer_init(&keeper->timer, manager->context.event, check, keeper) < 0) {
+                housekeeper_free(keeper);
+                return -ENOMEM;
+        }
+
+        timer_set(&keeper->timer, 0);
+        *ret = keeper;
+        return 0;
+}

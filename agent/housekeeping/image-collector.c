@@ -1,0 +1,220 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "housekeeping/image-collector.h"
+
+#include "base/log.h"
+
+typedef struct Unused {
+        const char *id, *name;
+        int64_t bytes;
+} Unused;
+
+struct ImageCollector {
+        PodManager *manager;
+        ImageCollectorHandler handler;
+        void *userdata;
+        ImageCollector **handle;
+
+        GrpcCall *call;
+        Arena arena;
+        ARRAY(const char *) used; /* the names by which containers refer to images */
+        ARRAY(Unused) unused;
+        ARRAY(const char *)
+        resolved; /* the names whose images are out of "unused"; the last may be under way */
+        size_t n_removed;
+};
+
+ImageCollector *image_collector_free(ImageCollector *collector) {
+        if (!collector)
+                return NULL;
+
+        grpc_call_cancel(collector->call);
+        arena_done(&collector->arena);
+        free(collector->unused.items);
+        free(collector->resolved.items);
+        free(collector);
+        return NULL;
+}
+
+/* failure is NULL on success. */
+static void finish(ImageCollector *collector, const char *failure) {
+        ImageCollectorHandler handler = collector->handler;
+        size_t n_removed = collector->n_removed;
+        void *userdata = collector->userdata;
+
+        if (failure)
+                log_warning("Cannot tell which images are unused, so they stay: %s", failure);
+        *collector->handle = image_collector_free(collector);
+        handler(userdata, n_removed);
+}
+
+static void ask(ImageCollector *collector, const GrpcMethod *method, const void *request,
+                GrpcHandler handler) {
+        if (collector->arena.exhausted ||
+            grpc_call(collector->manager->context.runtime->channel, method, request, CRI_TIMEOUT, handler,
+                      collector, &collector->call) < 0)
+                finish(collector, "out of memory");
+}
+
+static bool is_resolved(const ImageCollector *collector, const char *name) {
+        FOREACH_ITEM(resolved, collector->resolved)
+                if (streq(*resolved, name))
+                        return true;
+        return false;
+}
+
+/* A static pod that the node stopped or turned away comes back. */
+static bool may_start_containers(const Pod *pod) {
+        return !pod->state.deleted && (!pod_is_over(&pod->state) ||
+                                       (!pod->record.spec->assigned && pod->state.verdict != VERDICT_NONE));
+}
+
+static const char *next_needed_name(const ImageCollector *collector) {
+        const char *sandbox = collector->manager->context.runtime->sandbox_image;
+        const Pod *pod;
+
+        if (!isempty(sandbox) && !is_resolved(collector, sandbox))
+                return sandbox;
+        TAILQ_FOREACH(pod, &collector->manager->pods, pods)
+                FOREACH_ITEM(container, pod->record.spec->containers)
+                        if (may_start_containers(pod) && !isempty(container->image) &&
+                            !is_resolved(collector, container->image))
+                                return container->image;
+        return NULL;
+}
+
+static void go_on(ImageCollector *collector);
+
+static void on_resolved(void *userdata, const GrpcReply *reply) {
+        const Cri__ImageStatusResponse *response = reply->response;
+        ImageCollector *collector = userdata;
+        const char *name = collector->resolved.items[collector->resolved.count - 1];
+        size_t kept = 0;
+
+        /* A pod's image name that the runtime rejects is no image's, and must not keep all the others. */
+        if (!response && (reply->code == GRPC_UNAVAILABLE || reply->code == GRPC_DEADLINE_EXCEEDED ||
+                          streq(name, collector->manager->context.runtime->sandbox_image))) {
+                finish(collector, reply->message);
+                return;
+        }
+
+        FOREACH_ITEM(image, collector->unused)
+                if (!response || !response->image || !streq(image->id, response->image->id))
+                        collector->unused.items[kept++] = *image;
+        collector->unused.count = kept;
+        go_on(collector);
+}
+
+static void on_removed(void *userdata, const GrpcReply *reply) {
+        ImageCollector *collector = userdata;
+        const Unused *image = &collector->unused.items[--collector->unused.count];
+
+        if (cri_reply_is_done(reply)) {
+                log_info("Removed the unused image %s (%s), to free the disk.", image->name,
+                         bytes_format(image->bytes).text);
+                collector->n_removed++;
+        } else
+                log_warning("Cannot remove the unused image %s: %s", image->name, reply->message);
+        go_on(collector);
+}
+
+/* Pods are looked at before each removal, since they are admitted meanwhile. Only the runtime knows which
+ * image a name stands for. */
+static void go_on(ImageCollector *collector) {
+        Cri__ImageStatusRequest status = CRI__IMAGE_STATUS_REQUEST__INIT;
+        Cri__RemoveImageRequest removal = CRI__REMOVE_IMAGE_REQUEST__INIT;
+        Cri__ImageSpec image = CRI__IMAGE_SPEC__INIT;
+        const char *needed = next_needed_name(collector);
+
+        status.image = removal.image = &image;
+        if (collector->unused.count == 0 || collector->manager->context.leaving)
+                finish(collector, NULL);
+        else if (!needed) {
+                image.image = cri_string(collector->unused.items[collector->unused.count - 1].id);
+                ask(collector, &cri_remove_image, &removal, on_removed);
+        } else if (ARRAY_PUSH(collector->resolved, arena_strdup(&collector->arena, needed))) {
+                image.image = cri_string(needed);
+                ask(collector, &cri_image_status, &status, on_resolved);
+        } else
+                finish(collector, "out of memory");
+}
+
+static bool is_in_use(const ImageCollector *collector, const Cri__Image *image) {
+        FOREACH_ITEM(name, collector->used)
+                if (image_has_name(image, *name))
+                        return true;
+        return false;
+}
+
+static void on_images(void *userdata, const GrpcReply *reply) {
+        const Cri__ListImagesResponse *response = reply->response;
+        ImageCollector *collector = userdata;
+        const PodContext *context = &collector->manager->context;
+        usec_t now = clock_monotonic();
+
+        if (!response) {
+                finish(collector, reply->message);
+                return;
+        }
+
+        image_store_note(&context->runtime->images, response, now);
+        for (size_t i = 0; i < response->n_items; i++) {
+                const Cri__Image *image = response->items[i];
+
+                if (image->pinned || is_in_use(collector, image) ||
+                    image_store_age(&context->runtime->images, image->id, now) <
+                            context->config->eviction.image_minimum_age)
+                        continue;
+                (void) ARRAY_PUSH(
+                        collector->unused,
+                        ((Unused){
+                                .id = arena_strdup(&collector->arena, image->id),
+                                .name = arena_strdup(&collector->arena,
+                                                     image->n_tags > 0 ? image->tags[0] : image->id),
+                                .bytes = (int64_t) MIN(image->size, INT64_MAX),
+                        }));
+        }
+        go_on(collector);
+}
+
+static void on_containers(void *userdata, const GrpcReply *reply) {
+        const Cri__ListContainersResponse *response = reply->response;
+        ImageCollector *collector = userdata;
+
+        if (!response) {
+                finish(collector, reply->message);
+                return;
+        }
+
+        /* Runtimes differ in which of the three holds an id. */
+        collector->used.items = arena_new(&collector->arena, const char *, 3 * response->n_items + 1);
+        for (size_t i = 0; collector->used.items && i < response->n_items; i++) {
+                const Cri__Container *container = response->items[i];
+                const char *names[] = { container->image_id, container->image_ref,
+                                        container->image ? container->image->image : "" };
+
+                for (size_t j = 0; j < ELEMENTSOF(names); j++)
+                        collector->used.items[collector->used.count++] =
+                                arena_strdup(&collector->arena, names[j]);
+        }
+        ask(collector, &cri_list_images, &(Cri__Empty) CRI__EMPTY__INIT, on_images);
+}
+
+int image_collector_start(PodManager *manager, ImageCollectorHandler handler, void *userdata,
+                          ImageCollector **handle) {
+        ImageCollector *collector = malloc(sizeof(ImageCollector));
+
+        if (!collector)
+                return -ENOMEM;
+        *collector = (ImageCollector){
+                .manager = manager, .handler = handler, .userdata = userdata, .handle = handle
+        };
+        if (grpc_call(manager->context.runtime->channel, &cri_list_containers,
+                      &(Cri__ListContainersRequest) CRI__LIST_CONTAINERS_REQUEST__INIT, CRI_TIMEOUT,
+                      on_containers, collector, &collector->call) < 0) {
+                image_collector_free(collector);
+                return -ENOMEM;
+        }
+
+        *handle = collector;
+        return 0;
+}

@@ -1,0 +1,136 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "housekeeping/victims.h"
+
+#include "base/log.h"
+#include "pod/shedding.h"
+
+/* A Candidate's id is its place in the census, from 1. */
+static const CensusEntry *entry_of(const Occasion *occasion, int64_t id) {
+        return &occasion->census->entries.items[id - 1];
+}
+
+static PodName name_of(int64_t id, void *userdata) {
+        const Occasion *occasion = userdata;
+        const Metadata *metadata = &entry_of(occasion, id)->spec->metadata;
+        const Pod *pod;
+
+        TAILQ_FOREACH(pod, &occasion->census->manager->pods, pods)
+                if (pod_metadata(pod) == metadata && pod->eviction)
+                        return (PodName){ metadata->namespace, metadata->name, metadata->uid,
+                                          pod->eviction->message };
+        return (PodName){ metadata->namespace, metadata->name, metadata->uid };
+}
+
+/* For limits, only the pods that broke one take part. */
+static size_t find_candidates(const PodManager *manager, const Occasion *occasion, Candidate *candidates) {
+        const Census *census = occasion->census;
+        size_t count = 0;
+
+        FOREACH_ITEM(entry, census->entries) {
+                Candidate *candidate = &candidates[count];
+                Overrun overrun;
+
+                if (!census_pod(census, entry))
+                        continue;
+                if (occasion->reading)
+                        *candidate = footprint_candidate(
+                                &entry->footprint, occasion->reading->situation.signal, occasion->separate);
+                else if (footprint_find_overrun(&entry->footprint, occasion->separate, &overrun))
+                        *candidate = (Candidate){ .usage = overrun.usage, .request = overrun.limit };
+                else
+                        continue;
+
+                candidate->id = entry - census->entries.items + 1;
+                candidate->priority = pod_eviction_priority(entry->spec, manager->context.cluster);
+                count++;
+        }
+        return count;
+}
+
+static bool evict(const PodManager *manager, const Occasion *occasion, const Decision *decision,
+                  const Candidate *victim) {
+        const EvictionConfig *config = &manager->context.config->eviction;
+        const CensusEntry *entry = entry_of(occasion, victim->id);
+        Pod *pod = census_pod(occasion->census, entry);
+        Signal signal = decision->situation.signal;
+        json_t *annotations = NULL;
+        Overrun overrun;
+        Eviction eviction = {
+                .time = clock_realtime(),
+                .grace = eviction_grace(signal, decision->shortage.kind,
+                                        entry->spec->grace_seconds * USEC_PER_SEC, config),
+                .usage = victim->usage,
+                .signal = signal,
+                .kind = decision->shortage.kind,
+                .scope = SCOPE_NODE,
+                .woken_by = WAKE_TIMER,
+        };
+
+        if (occasion->reading)
+                annotations = footprint_describe(&entry->footprint, decision, config, eviction.message,
+                                                 sizeof(eviction.message));
+        else if (footprint_find_overrun(&entry->footprint, occasion->separate, &overrun))
+                (void) TEXT_FORMAT(eviction.message, "%s", overrun.message);
+
+        if (!pod_evict(pod, &eviction, annotations)) {
+                pod_check_eviction(pod); /* it went for memory a moment ago */
+                return false;
+        }
+        if (signal_pressure(signal) == PRESSURE_DISK)
+                (void) pod_state_shed(&pod->state, clock_monotonic());
+        return true;
+}
+
+static void record(PodManager *manager, const Occasion *occasion, Decision *decision) {
+        Candidate pods[DECISION_PODS_MAX];
+        Occasion names = *occasion;
+        Decision excerpt;
+
+        decision_excerpt(decision, pods, &excerpt);
+        history_add(manager->context.history, decision_record(&excerpt, decision->n_pods, name_of, &names));
+}
+
+bool victims_evict(PodManager *manager, const Occasion *occasion, ShortageKind *told) {
+        _cleanup_free_ Candidate *candidates =
+                calloc(occasion->census->entries.count + 1, sizeof(Candidate));
+        const Reading *reading = occasion->reading;
+        bool has_evicted = false;
+        Decision decision = {
+                .situation =
+                        reading ? reading->situation
+                                : (Situation){ .signal = SIGNAL_STORAGE_LIMIT, .now = clock_monotonic() },
+                .rules = reading ? reading->rules
+                                 : rules_from_config(&manager->context.config->eviction,
+                                                     SIGNAL_STORAGE_LIMIT, 0),
+                .pods = candidates,
+        };
+
+        if (!candidates) {
+                (void) log_oom();
+                return false;
+        }
+        decision.n_pods = find_candidates(manager, occasion, candidates);
+        if (!reading && decision.n_pods == 0) {
+                *told = SHORTAGE_NONE;
+                return false;
+        }
+
+        decide(&decision);
+        for (size_t i = 0; i < decision.n_pods; i++)
+                if (candidates[i].victim && evict(manager, occasion, &decision, &candidates[i]))
+                        has_evicted = true;
+
+        if (has_evicted || (decision.n_victims == 0 && decision.shortage.kind > *told))
+                record(manager, occasion, &decision);
+        if (decision.n_victims == 0)
+                *told = MAX(*told, decision.shortage.kind);
+        return has_evicted;
+}
+
+void victims_hurry(PodManager *manager, Signal signal) {
+        usec_t grace = eviction_grace(signal, SHORTAGE_EXHAUSTION, 0, &manager->context.config->eviction);
+        Pod *pod;
+
+        TAILQ_FOREACH(pod, &manager->pods, pods)
+                pod_hasten_eviction(pod, grace);
+}

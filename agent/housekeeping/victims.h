@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Decides on a census, evicts, and records why. */
+#pragma once
+
+#include "housekeeping/census.h"
+#include "policy/reclaim.h"
+
+typedef struct Occasion {
+        const Census *census;
+        const Reading *reading; /* the shortage; NULL for the pods' own limits */
+        bool separate;          /* images have a file system of their own */
+} Occasion;
+
+/* Returns whether a pod was evicted. A decision without a victim is recorded only if its shortage is more
+ * urgent than *told, which is then raised. */
+bool victims_evict(PodManager *manager, const Occasion *occasion, ShortageKind *told);
+
+/* Cuts the grace of every evicted pod down to that of a hard threshold. */
+void victims_hurry(PodManager *manager, Signal signal);
