@@ -30,6 +30,7 @@ typedef struct Daemon {
 
         Cluster *cluster; /* NULL without one */
         PodManager *manager;
+        Housekeeper *housekeeper;
         NodeView view;
         HttpServer *control;
 
@@ -40,6 +41,7 @@ typedef struct Daemon {
 static void daemon_done(Daemon *daemon) {
         timer_done(&daemon->exit);
         control_socket_close(daemon->control, CONTROL_SOCKET_PATH);
+        housekeeper_free(daemon->housekeeper);
         cluster_stop(daemon->cluster);
         pod_manager_free(daemon->manager);
         cluster_free(daemon->cluster);
@@ -152,6 +154,7 @@ static int on_reload(sd_event_source *source, const struct signalfd_siginfo *inf
 
                 daemon->config = config;
                 pod_manager_set_config(daemon->manager, config);
+                housekeeper_check_soon(daemon->housekeeper);
                 config_free(old);
                 log_info("Reloaded the configuration.");
         }
@@ -199,12 +202,16 @@ static int start(Daemon *daemon) {
                     manifest_dir_remember(&daemon->manifests, pod->record.spec) < 0)
                         return log_oom();
 
+        if (housekeeper_new(daemon->manager, &daemon->housekeeper) < 0)
+                return log_oom();
+
         r = daemon->cluster ? cluster_start(daemon->cluster, daemon->manager) : 0;
         if (r < 0)
                 return log_error_errno(r, "Cannot set up the connection to the cluster: %m");
 
         daemon->view = (NodeView){
                 .manager = daemon->manager,
+                .housekeeper = daemon->housekeeper,
                 .cluster = daemon->cluster,
                 .config = &daemon->config_reports,
                 .policy = &daemon->policy.reports,

@@ -89,6 +89,7 @@ json_t *report_status(const NodeView *view) {
                 { "runtime", runtime_status(context->runtime) },
                 { "cgroups", cgroup_status(context->tree) },
                 { "memory", memory_with_pressure(view->manager) },
+                { "housekeeping", housekeeper_status(view->housekeeper) },
                 { "pods", pod_counts(view->manager) },
                 { "problems", problems },
                 { "skipped", skipped },

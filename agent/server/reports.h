@@ -3,11 +3,13 @@
 #pragma once
 
 #include "cluster/cluster.h"
+#include "housekeeping/housekeeper.h"
 #include "source/files.h"
 
 /* What the server may look at. */
 typedef struct NodeView {
         PodManager *manager;
+        const Housekeeper *housekeeper;
         const Cluster *cluster; /* NULL without one */
         const FileReports *config, *policy, *manifests;
 } NodeView;

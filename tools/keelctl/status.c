@@ -89,6 +89,53 @@ static void print_memory(const json_t *memory) {
                 say_field("", "a squeeze is going on; see: keelctl why");
 }
 
+static QuantityText signal_amount(const json_t *signal, const char *key) {
+        QuantityText count;
+
+        if (TEXT_IN(text_at(signal, "signal"), "nodefs.available", "imagefs.available"))
+                return bytes_format(number_at(signal, key));
+        (void) TEXT_FORMAT(count.text, "%lli", number_at(signal, key));
+        return count;
+}
+
+/* One line for the signals whose names start with the prefix. */
+static void print_signals(const char *label, const json_t *signals, const char *prefix, const char *remark) {
+        char line[256] = "";
+        const json_t *signal;
+        size_t index;
+
+        json_array_foreach(signals, index, signal) {
+                const char *name = text_at(signal, "signal");
+                const char *key = number_at(signal, "softThreshold") > number_at(signal, "threshold")
+                                          ? "softThreshold"
+                                          : "threshold";
+                size_t used = strlen(line);
+
+                if (!startswith(name, prefix))
+                        continue;
+                (void) text_format(line + used, sizeof(line) - used, "%s%s%s free (%s%s)",
+                                   used > 0 ? ", " : "", signal_amount(signal, "available").text,
+                                   endswith(name, "inodesFree") ? " inodes" : "",
+                                   number_at(signal, key) > 0 ? "evicts below " : "no threshold",
+                                   number_at(signal, key) > 0 ? signal_amount(signal, key).text : "");
+        }
+        if (!isempty(line))
+                say_field(label, "%s%s", line, remark);
+}
+
+static void print_housekeeping(const json_t *housekeeping) {
+        const json_t *signals = at(housekeeping, "signals");
+
+        print_signals("Node disk", signals, "nodefs.", "");
+        print_signals("Image disk", signals, "imagefs.",
+                      json_is_true(at(housekeeping, "separateImageFs")) ? "" : "; the same disk");
+        if (json_is_true(at(housekeeping, "diskPressure")))
+                say_field("", "disk is or was lately short; see: keelctl why");
+        print_signals("Process ids", signals, "pid.",
+                      json_is_true(at(housekeeping, "pidPressure")) ? "; they are or were lately short"
+                                                                    : "");
+}
+
 static void print_pod_counts(const json_t *counts) {
         char line[128] = "";
         const json_t *count;
@@ -115,6 +162,7 @@ static void print_status(const json_t *status) {
         print_runtime(at(status, "runtime"));
         print_cgroups(at(status, "cgroups"));
         print_memory(at(status, "memory"));
+        print_housekeeping(at(status, "housekeeping"));
         say_field("Manifests", "%s", json_get_string(node, "manifestPath") ?: "off");
         print_pod_counts(at(status, "pods"));
 
