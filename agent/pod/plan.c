@@ -206,7 +206,7 @@ static bool plan_running(Planner *planner) {
 
         return plan_containers(planner) ||
                (pod->leftovers.count > 0 && choose_for_pod(planner, ACTION_REMOVE_LEFTOVER)) ||
-               (pod->trimming && choose_for_pod(planner, ACTION_TRIM_LOGS));
+               (pod->trimming && choose_for_pod(planner, ACTION_TRIM));
 }
 
 /* Containers run on while the runtime is away or they are being stopped, and their tokens must not expire.

@@ -24,7 +24,7 @@ typedef enum Action {
         ACTION_REMOVE_FILES,
         ACTION_SAVE_RUNS,
         ACTION_REMOVE_LOGS,
-        ACTION_TRIM_LOGS,
+        ACTION_TRIM,
 
         /* These are about one container. */
         ACTION_FETCH_IMAGE,

@@ -126,7 +126,7 @@ static void take_step(Pod *pod, const Step *step) {
                 [ACTION_REMOVE_FILES] = step_remove_files,
                 [ACTION_SAVE_RUNS] = step_save_runs,
                 [ACTION_REMOVE_LOGS] = step_remove_logs,
-                [ACTION_TRIM_LOGS] = step_trim_logs,
+                [ACTION_TRIM] = step_trim,
         };
         static ContainerStep *const container_steps[ACTION_COUNT] = {
                 [ACTION_FETCH_IMAGE] = step_fetch_image,

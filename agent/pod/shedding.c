@@ -3,15 +3,18 @@
 
 #define PATIENCE_USEC (30 * USEC_PER_SEC)
 
-static bool trim(PodState *pod, ContainerState *container) {
-        Run *previous = &container->previous;
+static bool has_spare_run(const ContainerState *container) {
+        const Run *previous = &container->previous;
 
-        if (container->busy || container->current.state != RUN_EXITED || previous->state != RUN_EXITED ||
-            !previous->detailed || !previous->id ||
-            !ARRAY_PUSH(pod->leftovers, ((Leftover){ .id = previous->id })))
-                return false;
-        previous->id = NULL;
-        return true;
+        return container->current.state == RUN_EXITED && previous->state == RUN_EXITED &&
+               previous->detailed && previous->id;
+}
+
+void pod_state_trim(PodState *pod) {
+        FOREACH_ITEM(container, pod->containers)
+                if (has_spare_run(container) &&
+                    ARRAY_PUSH(pod->leftovers, ((Leftover){ .id = container->previous.id })))
+                        container->previous.id = NULL;
 }
 
 bool pod_state_shed(PodState *pod, usec_t now) {
@@ -23,9 +26,9 @@ bool pod_state_shed(PodState *pod, usec_t now) {
         if (pod_is_over(pod)) {
                 pod->shedding = SHEDDING_WANTED;
                 has_work = true;
-        } else if (!pod->busy && !pod->trimming) {
+        } else if (!pod->trimming) {
                 FOREACH_ITEM(container, pod->containers)
-                        has_work = trim(pod, container) || has_work;
+                        has_work = has_work || has_spare_run(container);
                 pod->trimming = has_work;
         }
 
@@ -49,7 +52,8 @@ bool pod_is_releasing_disk(const PodState *pod, usec_t now) {
                 return false;
         if (is_fresh_victim(pod, now) && (pod->has_volumes || is_shedding))
                 return true;
-        return (is_shedding || pod->trimming) && now < pod->shed_at + PATIENCE_USEC;
+        return (is_shedding || pod->trimming || pod->leftovers.count > 0) && pod->shed_at > 0 &&
+               now < pod->shed_at + PATIENCE_USEC;
 }
 
 static json_t *run_json(const Run *run) {

@@ -8,6 +8,9 @@
  * container. Its status stays. Returns whether it has anything to do, and so must be woken. */
 bool pod_state_shed(PodState *pod, usec_t now);
 
+/* Makes leftovers of the runs that a trimming pod gives up. No other step may be under way. */
+void pod_state_trim(PodState *pod);
+
 /* Whether the run before its current one was given up. */
 static inline bool container_is_trimmed(const ContainerState *container) {
         return container->previous.state == RUN_EXITED && !container->previous.id;

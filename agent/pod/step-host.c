@@ -224,7 +224,8 @@ static void on_logs_trimmed(void *userdata, int result, const Error *error) {
         pod_step_done(pod);
 }
 
-int step_trim_logs(Pod *pod) {
+int step_trim(Pod *pod) {
+        pod_state_trim(&pod->state);
         return work_start(pod->context->event, trim_logs, on_logs_trimmed, pod, &pod->work);
 }
 

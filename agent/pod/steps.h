@@ -17,7 +17,7 @@ PodStep step_observe, step_run_sandbox, step_refresh_sandbox, step_stop_sandbox,
 
 /* step-host.c */
 PodStep step_save_record, step_prepare_files, step_unmount_volumes, step_remove_volumes, step_remove_files;
-PodStep step_save_runs, step_remove_logs, step_trim_logs;
+PodStep step_save_runs, step_remove_logs, step_trim;
 PodStep step_apply_cgroup, step_remove_cgroup;
 int pod_watch_memory(Pod *pod);
 void file_job_free(struct FileJob *job);

@@ -140,7 +140,7 @@ static void expect_step(const Case *c) {
                 "wait",          "observe",       "save record",     "prepare files", "apply cgroup",
                 "write content", "run sandbox",   "refresh sandbox", "stop sandbox",  "remove leftover",
                 "unmount",       "remove cgroup", "remove volumes",  "remove files",  "save runs",
-                "remove logs",   "trim logs",     "fetch",           "create",        "start",
+                "remove logs",   "trim",          "fetch",           "create",        "start",
                 "refresh",       "stop",          "begin stopping",  "discard",       "revive",
                 "forget",
         };
@@ -371,7 +371,7 @@ static void test_shedding(void **state) {
                 { "evicted " CLEARED "shed-done discarding assigned a:failed", "wait" },
                 { "evicted " CLEARED "shed-done discarding a:failed", "revive" },
                 { "trimming leftover a:failed+again+backoff", "remove leftover" },
-                { "trimming a:failed+again+backoff", "trim logs" },
+                { "trimming a:failed+again+backoff", "trim" },
         };
 
         FOREACH_ITEM(c, CASES(cases))

@@ -39,14 +39,15 @@ static void test_a_pod_that_goes_on_keeps_its_last_run(void **state) {
         assert_false(pod_state_shed(&pod, NOW));
 
         container->current.state = RUN_EXITED;
-        assert_true(pod_state_shed(&pod, NOW));
+        pod.busy = true;
+        assert_true(pod_state_shed(&pod, NOW) && pod.trimming);
+        pod_state_trim(&pod);
+        pod.trimming = false;
         assert_true(pod.shedding == SHEDDING_NONE && container_is_trimmed(container));
         assert_int_equal(pod.leftovers.count, 1);
         assert_string_equal(pod.leftovers.items[0].id, "first");
         assert_string_equal(container->previous.reason, "Error");
         assert_true(pod_is_releasing_disk(&pod, NOW) && !pod_is_releasing_disk(&pod, NOW + 30 * SEC));
-
-        pod.trimming = false;
         assert_false(pod_state_shed(&pod, NOW));
 }
 
