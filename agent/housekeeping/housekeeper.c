@@ -180,18 +180,28 @@ static void measure(Housekeeper *keeper, usec_t now) {
 /* A pod that broke its own limit goes in place of one that only ranks first. */
 static void evict_for_disk(Housekeeper *keeper, const Reading *reading, usec_t now) {
         _cleanup_(census_freep) Census *census = TAKE_PTR(keeper->ranking_census);
+        Signal signal = reading->situation.signal;
+        const Footprint *victim;
 
-        if (enforce_limits(keeper, census) ||
-            victims_evict(keeper->manager, &(Occasion){ census, reading, keeper->separate },
-                          &keeper->pressures[PRESSURE_DISK].told)) {
-                keeper->reclaim.freed_at = now;
+        if (enforce_limits(keeper, census)) {
+                reclaim_note_shedding(&keeper->reclaim, now);
+                check_within(keeper, SOON_USEC);
+                return;
+        }
+
+        victim = victims_evict(keeper->manager, &(Occasion){ census, reading, keeper->separate },
+                               &keeper->pressures[PRESSURE_DISK].told);
+        if (victim) {
+                reclaim_note_victim(&keeper->reclaim, reading,
+                                    footprint_candidate(victim, signal, keeper->separate).usage,
+                                    footprint_in_layers(victim, signal, keeper->separate));
                 check_within(keeper, SOON_USEC);
         }
 }
 
 static void take_step(Housekeeper *keeper, ReclaimStep step, const Reading *reading, usec_t now) {
         Signal signal = reading->situation.signal;
-        bool collects = !keeper->separate || signal == SIGNAL_IMAGEFS || signal == SIGNAL_IMAGEFS_INODES;
+        bool collects = !keeper->separate || signal_is_imagefs(signal);
 
         switch (step) {
         case RECLAIM_REST:
@@ -204,7 +214,7 @@ static void take_step(Housekeeper *keeper, ReclaimStep step, const Reading *read
                 if (collects)
                         shed_containers(keeper, now);
                 if (any_pod(keeper, pod_is_releasing_disk, now))
-                        keeper->reclaim.freed_at = now;
+                        reclaim_note_shedding(&keeper->reclaim, now);
                 check_within(keeper, 0);
                 break;
         case RECLAIM_IMAGES:
@@ -231,6 +241,7 @@ static void reclaim_disk(Housekeeper *keeper, const Reading *reading, usec_t now
         const ReclaimFacts facts = {
                 .now = now,
                 .kind = can_act ? reading->shortage.kind : SHORTAGE_NONE,
+                .available = reading ? reading->situation.gauges[SCOPE_NODE].available : 0,
                 .has_risen = reading && reading->has_risen,
                 .pods_releasing = any_pod(keeper, pod_is_releasing_disk, now),
                 .removing_images = keeper->collector,

@@ -90,11 +90,11 @@ static void record(PodManager *manager, const Occasion *occasion, Decision *deci
         history_add(manager->context.history, decision_record(&excerpt, decision->n_pods, name_of, &names));
 }
 
-bool victims_evict(PodManager *manager, const Occasion *occasion, ShortageKind *told) {
+const Footprint *victims_evict(PodManager *manager, const Occasion *occasion, ShortageKind *told) {
         _cleanup_free_ Candidate *candidates =
                 calloc(occasion->census->entries.count + 1, sizeof(Candidate));
         const Reading *reading = occasion->reading;
-        bool has_evicted = false;
+        const Footprint *evicted = NULL;
         Decision decision = {
                 .situation =
                         reading ? reading->situation
@@ -107,24 +107,24 @@ bool victims_evict(PodManager *manager, const Occasion *occasion, ShortageKind *
 
         if (!candidates) {
                 (void) log_oom();
-                return false;
+                return NULL;
         }
         decision.n_pods = find_candidates(manager, occasion, candidates);
         if (!reading && decision.n_pods == 0) {
                 *told = SHORTAGE_NONE;
-                return false;
+                return NULL;
         }
 
         decide(&decision);
         for (size_t i = 0; i < decision.n_pods; i++)
                 if (candidates[i].victim && evict(manager, occasion, &decision, &candidates[i]))
-                        has_evicted = true;
+                        evicted = &entry_of(occasion, candidates[i].id)->footprint;
 
-        if (has_evicted || (decision.n_victims == 0 && decision.shortage.kind > *told))
+        if (evicted || (decision.n_victims == 0 && decision.shortage.kind > *told))
                 record(manager, occasion, &decision);
         if (decision.n_victims == 0)
                 *told = MAX(*told, decision.shortage.kind);
-        return has_evicted;
+        return evicted;
 }
 
 void victims_hurry(PodManager *manager, Signal signal) {

@@ -11,9 +11,9 @@ typedef struct Occasion {
         bool separate;          /* images have a file system of their own */
 } Occasion;
 
-/* Returns whether a pod was evicted. A decision without a victim is recorded only if its shortage is more
- * urgent than *told, which is then raised. */
-bool victims_evict(PodManager *manager, const Occasion *occasion, ShortageKind *told);
+/* Returns a pod that was evicted, or NULL. A decision without a victim is recorded only if its shortage is
+ * more urgent than *told, which is then raised. */
+const Footprint *victims_evict(PodManager *manager, const Occasion *occasion, ShortageKind *told);
 
 /* Cuts the grace of every evicted pod down to that of a hard threshold. */
 void victims_hurry(PodManager *manager, Signal signal);

@@ -42,7 +42,7 @@ static bool counts_bytes(Signal signal) {
 }
 
 Candidate footprint_candidate(const Footprint *footprint, Signal signal, bool separate) {
-        bool is_imagefs = signal == SIGNAL_IMAGEFS || signal == SIGNAL_IMAGEFS_INODES;
+        bool is_imagefs = signal_is_imagefs(signal);
         DiskUse use;
 
         if (signal == SIGNAL_PIDS)
@@ -54,6 +54,12 @@ Candidate footprint_candidate(const Footprint *footprint, Signal signal, bool se
                 .usage = counts_bytes(signal) ? use.bytes : use.inodes,
                 .request = pod_kubelet_request(footprint->spec, RESOURCE_EPHEMERAL_STORAGE),
         };
+}
+
+int64_t footprint_in_layers(const Footprint *footprint, Signal signal, bool separate) {
+        DiskUse use = add_up(footprint, false, !separate || signal_is_imagefs(signal));
+
+        return counts_bytes(signal) ? use.bytes : use.inodes;
 }
 
 static bool exceeds(int64_t usage, Quantity limit, Overrun *overrun) {

@@ -18,6 +18,10 @@ typedef struct Footprint {
         int64_t tasks;
 } Footprint;
 
+static inline bool signal_is_imagefs(Signal signal) {
+        return signal == SIGNAL_IMAGEFS || signal == SIGNAL_IMAGEFS_INODES;
+}
+
 /* Whether it counts as the pod's use of the node's file system. */
 bool volume_is_local(const Volume *volume);
 /* On disk. A tmpfs enforces its own size. */
@@ -30,6 +34,9 @@ bool pod_has_storage_limit(const PodSpec *spec);
 /* With its usage and request for a signal that has thresholds. The id and the priority are the caller's to
  * set. */
 Candidate footprint_candidate(const Footprint *footprint, Signal signal, bool separate);
+
+/* How much of that usage is in writable layers. */
+int64_t footprint_in_layers(const Footprint *footprint, Signal signal, bool separate);
 
 typedef struct Overrun {
         int64_t usage, limit;

@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "policy/reclaim.h"
 
-/* A runtime deletes a container's files some time after it has answered. So space gets this long to show,
- * and longer while it keeps coming. */
+/* Freed space gets this long to show, and longer while it keeps coming. */
 #define SETTLE_USEC (3 * USEC_PER_SEC)
 #define PATIENCE_USEC (30 * USEC_PER_SEC)
+
+/* containerd deletes a removed container's layer in its next garbage collection, which may be many seconds
+ * away. A layer of unknown size is given this long. */
+#define LAYER_SETTLE_USEC (15 * USEC_PER_SEC)
 
 /* Less than the period of the readings, so that it never makes one go unused. */
 #define PAUSE_USEC (5 * USEC_PER_SEC)
@@ -40,7 +43,26 @@ bool readings_show_pressure(const Reading readings[static SIGNAL_COUNT], Pressur
         return false;
 }
 
+void reclaim_note_shedding(Reclaim *reclaim, usec_t now) {
+        reclaim->freed_at = reclaim->shed_at = now;
+        reclaim->awaited = 0;
+}
+
+void reclaim_note_victim(Reclaim *reclaim, const Reading *reading, int64_t usage, int64_t in_layers) {
+        reclaim_note_shedding(reclaim, reading->situation.now);
+
+        /* Other pods may be writing, so layers that would hardly help are not waited for. */
+        reclaim->awaited = in_layers <= reading->shortage.deficit / 10
+                                   ? -1
+                                   : reading->situation.gauges[SCOPE_NODE].available + usage - in_layers / 2;
+}
+
 static bool is_settling(const Reclaim *reclaim, const ReclaimFacts *facts) {
+        bool is_unknown = reclaim->awaited == 0;
+
+        if (reclaim->shed_at > 0 && (is_unknown || facts->available < reclaim->awaited) &&
+            facts->now < reclaim->shed_at + (is_unknown ? LAYER_SETTLE_USEC : PATIENCE_USEC))
+                return true;
         return reclaim->freed_at > 0 &&
                facts->now < reclaim->freed_at + (facts->has_risen ? PATIENCE_USEC : SETTLE_USEC);
 }
@@ -77,17 +99,20 @@ ReclaimStep reclaim_next(Reclaim *reclaim, const ReclaimFacts *facts) {
         ReclaimStep step;
 
         if (facts->pods_releasing)
-                reclaim->freed_at = facts->now;
+                reclaim->freed_at = reclaim->shed_at = facts->now;
         /* What was measured before a pod left is too old to evict by. */
         if (facts->kind == SHORTAGE_NONE || (facts->pods_releasing && reclaim->last == RECLAIM_MEASURE))
                 reclaim->last = RECLAIM_REST;
-        if (facts->kind == SHORTAGE_NONE)
+        if (facts->kind == SHORTAGE_NONE) {
+                reclaim->awaited = 0;
                 return RECLAIM_REST;
+        }
 
         step = choose_step(reclaim, facts);
         if (step > RECLAIM_WAIT) {
                 reclaim->last = step;
                 reclaim->last_at = facts->now;
+                reclaim->shed_at = reclaim->awaited = 0;
         }
         return step;
 }

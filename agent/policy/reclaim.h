@@ -37,17 +37,27 @@ typedef struct Reclaim {
         ReclaimStep last; /* of the round */
         usec_t last_at;
         usec_t freed_at; /* when something was last being removed; the caller sets it, too */
+        usec_t shed_at;  /* likewise, for containers alone; 0 once their space is accounted for */
+        int64_t awaited; /* what will be available once a victim's space is back; 0 if unknown, -1 for no
+                            matter */
 } Reclaim;
 
 typedef struct ReclaimFacts {
         usec_t now;
         ShortageKind kind;
+        int64_t available;
         bool has_risen;
         bool pods_releasing, removing_images, measuring, has_measurement;
 } ReclaimFacts;
 
 /* Call it with each reading, and carry out the step. */
 ReclaimStep reclaim_next(Reclaim *reclaim, const ReclaimFacts *facts);
+
+/* Pods were told to give up containers of unknown size. */
+void reclaim_note_shedding(Reclaim *reclaim, usec_t now);
+
+/* A pod was evicted for this reading. Of its usage, in_layers is the runtime's to free. */
+void reclaim_note_victim(Reclaim *reclaim, const Reading *reading, int64_t usage, int64_t in_layers);
 
 /* How long after a walk for pods' limits the next may begin. */
 usec_t limit_walk_pause(usec_t walk_time);

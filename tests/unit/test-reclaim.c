@@ -76,20 +76,42 @@ static void test_a_round_collects_before_it_evicts(void **state) {
                 { 10, RECLAIM_CONTAINERS, { HARD } },
                 { 11, RECLAIM_WAIT, { HARD, .pods_releasing = true } },
                 { 12, RECLAIM_WAIT, { HARD } },
-                { 20, RECLAIM_WAIT, { HARD, .has_risen = true } },
-                { 21, RECLAIM_IMAGES, { HARD } },
-                { 22, RECLAIM_WAIT, { HARD, .removing_images = true } },
-                { 23, RECLAIM_MEASURE, { HARD } },
-                { 24, RECLAIM_WAIT, { HARD, .measuring = true, .has_measurement = true } },
-                { 25, RECLAIM_MEASURE, { HARD } },
-                { 26, RECLAIM_EVICT, { HARD, .has_measurement = true } },
-                { 27, RECLAIM_WAIT, { HARD, .pods_releasing = true } },
-                { 30, RECLAIM_CONTAINERS, { HARD } },
-                { 31, RECLAIM_REST },
-                { 32, RECLAIM_CONTAINERS, { HARD } },
+                { 25, RECLAIM_WAIT, { HARD } },
+                { 30, RECLAIM_WAIT, { HARD, .has_risen = true } },
+                { 31, RECLAIM_IMAGES, { HARD } },
+                { 32, RECLAIM_WAIT, { HARD, .removing_images = true } },
+                { 33, RECLAIM_MEASURE, { HARD } },
+                { 34, RECLAIM_WAIT, { HARD, .measuring = true, .has_measurement = true } },
+                { 35, RECLAIM_MEASURE, { HARD } },
+                { 36, RECLAIM_EVICT, { HARD, .has_measurement = true } },
+                { 37, RECLAIM_REST },
+                { 38, RECLAIM_CONTAINERS, { HARD } },
         };
 
         play(rows, ELEMENTSOF(rows));
+}
+
+static void test_a_victims_layers_are_waited_for(void **state) {
+        static const struct {
+                int64_t in_layers, seconds, available;
+                ReclaimStep step;
+        } cases[] = {
+                { 300, 29, 1100, RECLAIM_WAIT },      { 300, 30, 1100, RECLAIM_CONTAINERS },
+                { 300, 3, 1400, RECLAIM_CONTAINERS }, { 1, 3, 0, RECLAIM_CONTAINERS },
+                { 1, 2, 1400, RECLAIM_WAIT },
+        };
+        const Reading reading = { .situation = { .now = SEC, .gauges[SCOPE_NODE].available = 1000 },
+                                  .shortage.deficit = 500 };
+
+        FOREACH_ITEM(c, CASES(cases)) {
+                Reclaim reclaim = { .last = RECLAIM_EVICT, .last_at = SEC };
+
+                reclaim_note_victim(&reclaim, &reading, 400, c->in_layers);
+                expect_int(AT("case %td", c - cases),
+                           reclaim_next(&reclaim, &(ReclaimFacts){ HARD, .now = SEC + c->seconds * SEC,
+                                                                   .available = c->available }),
+                           c->step);
+        }
 }
 
 static void test_slow_images_hold_up_only_a_soft_shortage(void **state) {
@@ -110,13 +132,13 @@ static void test_rounds_that_come_to_nothing(void **state) {
                 { 1, RECLAIM_MEASURE, { HARD } },
                 /* A pod left for another cause. */
                 { 2, RECLAIM_WAIT, { HARD, .pods_releasing = true, .has_measurement = true } },
-                { 9, RECLAIM_CONTAINERS, { HARD, .has_measurement = true } },
-                { 9, RECLAIM_IMAGES, { HARD } },
-                { 9, RECLAIM_MEASURE, { HARD } },
+                { 19, RECLAIM_CONTAINERS, { HARD, .has_measurement = true } },
+                { 19, RECLAIM_IMAGES, { HARD } },
+                { 19, RECLAIM_MEASURE, { HARD } },
                 /* Nobody could go. */
-                { 10, RECLAIM_EVICT, { HARD, .has_measurement = true } },
-                { 11, RECLAIM_REST, { HARD } },
-                { 20, RECLAIM_CONTAINERS, { HARD } },
+                { 20, RECLAIM_EVICT, { HARD, .has_measurement = true } },
+                { 21, RECLAIM_REST, { HARD } },
+                { 30, RECLAIM_CONTAINERS, { HARD } },
         };
 
         play(rows, ELEMENTSOF(rows));
@@ -151,6 +173,7 @@ int main(void) {
                 cmocka_unit_test(test_thresholds_over_time),
                 cmocka_unit_test(test_a_hard_threshold_comes_first_and_an_unknown_signal_never),
                 cmocka_unit_test(test_a_round_collects_before_it_evicts),
+                cmocka_unit_test(test_a_victims_layers_are_waited_for),
                 cmocka_unit_test(test_slow_images_hold_up_only_a_soft_shortage),
                 cmocka_unit_test(test_rounds_that_come_to_nothing),
                 cmocka_unit_test(test_slow_walks_are_made_less_often),
