@@ -18,6 +18,8 @@ libagent_a_SOURCES = \
 	agent/base/backoff.h \
 	agent/base/clock.c \
 	agent/base/clock.h \
+	agent/base/disk-use.c \
+	agent/base/disk-use.h \
 	agent/base/document.c \
 	agent/base/document.h \
 	agent/base/error.c \
@@ -103,6 +105,16 @@ libagent_a_SOURCES = \
 	agent/daemon/process.h \
 	agent/daemon/startup.c \
 	agent/daemon/startup.h \
+	agent/housekeeping/census.c \
+	agent/housekeeping/census.h \
+	agent/housekeeping/housekeeper.c \
+	agent/housekeeping/housekeeper.h \
+	agent/housekeeping/image-collector.c \
+	agent/housekeeping/image-collector.h \
+	agent/housekeeping/probe.c \
+	agent/housekeeping/probe.h \
+	agent/housekeeping/victims.c \
+	agent/housekeeping/victims.h \
 	agent/model/config.c \
 	agent/model/config.h \
 	agent/model/content-fields.c \
@@ -191,6 +203,8 @@ libagent_a_SOURCES = \
 	agent/pod/pod.h \
 	agent/pod/record.c \
 	agent/pod/record.h \
+	agent/pod/shedding.c \
+	agent/pod/shedding.h \
 	agent/pod/state.c \
 	agent/pod/state.h \
 	agent/pod/status.c \
@@ -219,6 +233,8 @@ libagent_a_SOURCES = \
 	agent/policy/explain.h \
 	agent/policy/fit.c \
 	agent/policy/fit.h \
+	agent/policy/footprint.c \
+	agent/policy/footprint.h \
 	agent/policy/growth.c \
 	agent/policy/growth.h \
 	agent/policy/match.c \
@@ -233,6 +249,8 @@ libagent_a_SOURCES = \
 	agent/policy/qos.h \
 	agent/policy/ranking.c \
 	agent/policy/ranking.h \
+	agent/policy/reclaim.c \
+	agent/policy/reclaim.h \
 	agent/policy/shortage.c \
 	agent/policy/shortage.h \
 	agent/policy/sizing.c \
@@ -263,6 +281,8 @@ libagent_a_SOURCES = \
 	agent/runtime/cri.h \
 	agent/runtime/grpc.c \
 	agent/runtime/grpc.h \
+	agent/runtime/image-store.c \
+	agent/runtime/image-store.h \
 	agent/runtime/runtime.c \
 	agent/runtime/runtime.h \
 	agent/server/control.c \
@@ -360,7 +380,7 @@ dist_sysusers_DATA = systemd/keelet.conf
 
 nobase_dist_doc_DATA = README.md $(MANUAL)
 MANUAL = docs/architecture.md docs/benchmarks.md docs/cluster.md docs/configuration.md docs/control.md \
-	docs/eviction.md \
+	docs/eviction.md docs/storage.md \
 	docs/install.md docs/kubelet.md docs/pods.md docs/examples/batch.yaml docs/examples/config.yaml \
 	docs/examples/db.yaml docs/examples/idle.yaml docs/examples/policy.yaml docs/examples/web.yaml
 
@@ -391,6 +411,7 @@ check_PROGRAMS = \
 	tests/unit/test-decision \
 	tests/unit/test-decision-record \
 	tests/unit/test-decision-story \
+	tests/unit/test-disk-use \
 	tests/unit/test-dns \
 	tests/unit/test-document \
 	tests/unit/test-downward \
@@ -398,6 +419,7 @@ check_PROGRAMS = \
 	tests/unit/test-eviction-config \
 	tests/unit/test-file \
 	tests/unit/test-fit \
+	tests/unit/test-footprint \
 	tests/unit/test-grpc \
 	tests/unit/test-history \
 	tests/unit/test-kubeconfig \
@@ -417,10 +439,12 @@ check_PROGRAMS = \
 	tests/unit/test-qos \
 	tests/unit/test-quantity \
 	tests/unit/test-ranking \
+	tests/unit/test-reclaim \
 	tests/unit/test-record \
 	tests/unit/test-references \
 	tests/unit/test-registry-auth \
 	tests/unit/test-service \
+	tests/unit/test-shedding \
 	tests/unit/test-shortage \
 	tests/unit/test-sizing \
 	tests/unit/test-strain \

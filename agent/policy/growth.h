@@ -10,6 +10,11 @@ typedef struct Growth {
         bool sampled;
         int64_t usage_bytes; /* at the last sample */
         int64_t bytes;
+
+        /* A slow leak fades faster than it adds up, and shows as a series of steps instead. */
+        unsigned steps;
+        int64_t step_usage_bytes; /* at the last one */
+        usec_t step_time, since_step;
 } Growth;
 
 /* What a new sample adds to the usage, if anything. */
@@ -17,3 +22,6 @@ int64_t growth_rise(const Growth *growth, int64_t usage_bytes);
 
 /* Takes in a sample. total_rise_bytes is the sum of growth_rise() over all pods in the same sample. */
 void growth_update(Growth *growth, int64_t usage_bytes, usec_t elapsed, int64_t total_rise_bytes);
+
+/* What it is ranked by. */
+int64_t growth_bytes(const Growth *growth);

@@ -113,7 +113,7 @@ void tracker_follow_strain(Tracker *tracker, usec_t elapsed, bool shared_reclaim
 
 void tracker_fill_candidate(const Tracker *tracker, Candidate *candidate) {
         candidate->usage = tracker->use.unreclaimable_bytes;
-        candidate->growth_bytes = tracker->growth.bytes;
+        candidate->growth_bytes = growth_bytes(&tracker->growth);
         candidate->charged_bytes = tracker->use.charged_bytes;
         candidate->working_set_bytes = tracker->use.working_set_bytes;
         candidate->strain = tracker->strain;

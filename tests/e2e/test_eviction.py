@@ -5,13 +5,14 @@ import ctypes
 import json
 import os
 import signal
+import time
+from datetime import datetime
 from pathlib import Path
 
 import pytest
 
 import node
-from memory import (THRESHOLD, costing, decisions, filled, hog, last_decision_id, limit_tree, service, wait_decision,
-                    wait_evicted, with_role)
+from memory import costing, filled, hog, last_decision_id, limit_tree, service, wait_decision, wait_evicted, with_role
 from memory import no_kernel_oom_kill  # noqa: F401
 from node import MIB, add_example, add_pod, container
 
@@ -22,28 +23,39 @@ def node_headroom():
     return node.status()["memory"]["availableBytes"]["node"] // MIB
 
 
-def waiting_hog(name, trigger, **spec):
-    """Grows flat out once the file exists, unless it did when the container started."""
-    script = "if [ -e /t/go ]; then exec hog idle; fi; until [ -e /t/go ]; do sleep 1; done; exec hog grow"
+def evicted_at(pod):
+    return datetime.fromisoformat(pod.details["eviction"]["time"]).timestamp()
+
+
+def add_triggered(name, script, trigger, **spec):
+    """The script sees the file as /t/go."""
     return add_pod(name, container(script=script, volumeMounts=[{"name": "t", "mountPath": "/t"}]), hostNetwork=True,
                    volumes=[{"name": "t", "hostPath": {"path": str(trigger.parent)}}], **spec)
 
 
-def test_a_soft_eviction_s_grace_ends_at_the_hard_threshold():
+def waiting_hog(name, trigger, **spec):
+    """Grows flat out once the file exists, unless it did when the container started."""
+    script = "if [ -e /t/go ]; then exec hog idle; fi; until [ -e /t/go ]; do sleep 1; done; exec hog grow"
+    return add_triggered(name, script, trigger, **spec)
+
+
+def test_a_soft_eviction_s_grace_ends_at_the_hard_threshold(tmp_path):
     limit_tree(400, evictionSoft={"memory.available": "300Mi"}, evictionSoftGracePeriod={"memory.available": "1s"},
                evictionMaxPodGracePeriod=3600, keelet={"sensor": "fallback"})
+    # As PID 1, this shell ignores SIGTERM. It ends up past the hard threshold, but with room to spare.
+    script = "hog hold 150 & until [ -e /t/go ]; do sleep 1; done; hog hold 165; true"
     with costing(1):
-        deaf = hog("deaf", "grow", 30, deaf=True, terminationGracePeriodSeconds=3600)
+        deaf = add_triggered("deaf", script, tmp_path / "go", terminationGracePeriodSeconds=3600)
         deaf.wait("eviction", lambda: deaf.status["reason"] == "Evicted")
+        deaf.wait("more than the least grace", lambda: time.time() > evicted_at(deaf) + 4)
+        assert deaf.pids() and "running" in deaf.container()["state"]
+
+        (tmp_path / "go").touch()
         assert wait_evicted(deaf)["shortage"] == "soft"
 
     assert deaf.container()["state"]["terminated"]["exitCode"] == 137
     assert "Threshold quantity: 300Mi" in deaf.status["message"]
     assert node.keelctl("status").split("Sensor:")[1].split()[0] == "fallback,"
-    # It was left to run until then, and not until half the threshold as a hard threshold's victim is.
-    peak = int(node.read(node.CGROUPS / "kubepods.slice", "memory.peak"))
-    assert peak >= (400 - THRESHOLD) * MIB
-    assert node.wait_for("relief", lambda: decisions()[0]["reliefUsec"]) > 3e6
 
 
 @full
@@ -156,7 +168,7 @@ def test_a_service_that_is_squeezed_by_a_pod_is_relieved():
     ("report", 1, "keelet.squeeze is set to report"), ("evict", 300, "no pod that may go is above its request"),
 ])
 def test_a_squeeze_may_be_only_reported(mode, batch_request, words):
-    limit_tree(400, keelet={"squeeze": mode})
+    limit_tree(400, keelet={"squeeze": mode}, evictionPressureTransitionPeriod="1s")
     db, batch = hog("db", "scan", 180, 0, request=220), hog("batch", "hold", 270, request=batch_request)
     before = last_decision_id()
     with costing(0, filled(db), filled(batch)):

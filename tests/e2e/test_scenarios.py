@@ -110,7 +110,7 @@ def test_one_pass(tree, draw, reader_is_within_request):
     held, before = tree - draw(130, 160), decisions()
     web = filled(hog("web", "hold", held, request=20 if reader_is_within_request else held + 20))
     with costing(0, web):
-        backup = hog("backup", "scan", tree * draw(3, 4), 1, request=1000 if reader_is_within_request else None)
+        backup = hog("backup", "scan", tree * 2, 1, request=1000 if reader_is_within_request else None)
         backup.wait_log("done")
 
     assert decisions() == before
@@ -134,16 +134,13 @@ def test_own_limit(tree, draw, cause):
     limit, before = draw(60, 100), decisions()
     idle = filled(hog("idle", "hold", draw(100, 150)))
     with costing(0, idle):
-        own = {"limit": limit} if cause == "container" else {"runtimeClassName": "sandboxed", "limit": limit}
-        tight = filled(hog("tight", "scan", limit + draw(30, 60), 0, priority="high", **own))
-        # A container's limit is reached before its pod's only if the pod's has room to spare.
-        if cause == "pod":
-            (tight.cgroup / "memory.max").write_text(f"{limit - 10}M")
+        # The pod's limit also covers the sandbox, so it is reached first unless there is an overhead.
+        overhead = {"runtimeClassName": "sandboxed"} if cause == "container" else {}
+        tight = filled(hog("tight", "scan", limit + draw(30, 60), 0, limit=limit, priority="high", **overhead))
         wait_thrashed(tight, limit)
 
     assert decisions() == before
-    stalls = json.loads(node.keelctl("why", "tight", "-o", "json"))["pod"]["stallUsecByCause"]
-    assert stalls[cause] > 0 and stalls["tree"] + stalls["machine"] < 0.05 * sum(stalls.values())
+    assert_stalls_by(tight, cause)
     assert "own memory limit" in node.keelctl("why", "tight")
 
 

@@ -149,6 +149,42 @@ static void test_pod_that_filled_and_stopped_is_not_blamed(void **state) {
         assert_false(pods[1].growing);
 }
 
+/* The large pod fills in a second, and stops. Then the other leaks, and both are read at each half mebibyte.
+ */
+static void test_a_leak_of_any_pace_outranks_a_pod_that_stopped(void **state) {
+        static const usec_t paces[] = { USEC_PER_SEC, 10 * USEC_PER_SEC, 60 * USEC_PER_MINUTE };
+
+        FOREACH_ITEM(pace, CASES(paces)) {
+                Growth filled = { .sampled = true }, leaking = { .sampled = true };
+                int64_t leaked = 0;
+
+                for (int64_t step = 1; step <= 10; step++) {
+                        growth_update(&filled, step * 100 * MIB, 100 * USEC_PER_MSEC, 100 * MIB);
+                        growth_update(&leaking, 0, 100 * USEC_PER_MSEC, 100 * MIB);
+                }
+                for (int step = 0; step < 10; step++) {
+                        growth_update(&filled, 1000 * MIB, *pace, MIB / 2);
+                        growth_update(&leaking, leaked += MIB / 2, *pace, MIB / 2);
+                }
+                growth_update(&leaking, leaked, *pace / 2, 0);
+                assert_true(growth_bytes(&leaking) >= MIB);
+                assert_true(growth_bytes(&filled) < MIB / 4);
+
+                /* It counts only while it continues. */
+                growth_update(&leaking, leaked, 10 * *pace, 0);
+                assert_true(growth_bytes(&leaking) < MIB / 4);
+        }
+}
+
+static void test_use_that_comes_and_goes_is_no_leak(void **state) {
+        Growth growth = { .sampled = true };
+
+        for (int64_t step = 0; step < 20; step++)
+                growth_update(&growth, (step + 1) % 3 * MIB, USEC_PER_MINUTE, 0);
+        growth_update(&growth, 2 * MIB, USEC_PER_MINUTE, 0);
+        assert_int_equal(growth_bytes(&growth), 0);
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(test_each_key_outranks_the_later_ones),
@@ -158,6 +194,8 @@ int main(void) {
                 cmocka_unit_test(test_first_sample_is_not_growth),
                 cmocka_unit_test(test_growth_fades),
                 cmocka_unit_test(test_pod_that_filled_and_stopped_is_not_blamed),
+                cmocka_unit_test(test_a_leak_of_any_pace_outranks_a_pod_that_stopped),
+                cmocka_unit_test(test_use_that_comes_and_goes_is_no_leak),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);
