@@ -16,10 +16,10 @@ static bool is_containers(const Pod *pod, const char *name) {
         return false;
 }
 
-static int64_t memory_of(const CgroupPath *path) {
+static MemoryUse memory_of(const CgroupPath *path) {
         _cleanup_(cgroup_meter_close) CgroupMeter meter = CGROUP_METER_CLOSED;
 
-        return cgroup_meter_open(&meter, path) < 0 ? 0 : cgroup_meter_use(&meter).unreclaimable_bytes;
+        return cgroup_meter_open(&meter, path) < 0 ? (MemoryUse){} : cgroup_meter_use(&meter);
 }
 
 static usec_t cpu_time_of(const CgroupPath *path) {
@@ -34,7 +34,8 @@ static usec_t cpu_time_of(const CgroupPath *path) {
 int pod_measure_overhead(const Pod *pod, Overhead *ret) {
         usec_t age = clock_realtime() - pod->record.start_time, cpu_time = 0;
         _cleanup_(names_done) Names names = {};
-        int64_t before, in_containers = 0;
+        int64_t in_containers = 0, tmpfs_of_living = 0;
+        MemoryUse before, after, use;
         size_t n_running = 0, n_found = 0;
 
         FOREACH_ITEM(container, pod->state.containers)
@@ -44,14 +45,16 @@ int pod_measure_overhead(const Pod *pod, Overhead *ret) {
                 return -ENODATA;
 
         /* The pod's CPU time holds that of containers which are gone, so the other cgroups' is added up. */
-        before = watched_usage(pod->watched);
+        before = memory_of(&pod->record.cgroup);
         FOREACH_ITEM(name, names) {
                 CgroupPath child;
 
                 if (TEXT_FORMAT(child.text, "%s/%s", pod->record.cgroup.text, *name) < 0)
                         continue;
+                use = memory_of(&child);
+                tmpfs_of_living += use.tmpfs_bytes;
                 if (is_containers(pod, *name)) {
-                        in_containers += memory_of(&child);
+                        in_containers += use.unreclaimable_bytes;
                         n_found++;
                 } else
                         cpu_time += cpu_time_of(&child);
@@ -61,10 +64,12 @@ int pod_measure_overhead(const Pod *pod, Overhead *ret) {
 
         /* With the lower of two readings, a container that is growing or shrinking does not show as
          * overhead. */
-        int64_t after = watched_usage(pod->watched);
-
+        after = memory_of(&pod->record.cgroup);
+        /* What a container wrote to a volume in memory stays the pod's after it has gone. */
+        in_containers += MAX(before.tmpfs_bytes - tmpfs_of_living, 0);
         *ret = (Overhead){
-                .memory_bytes = MAX(MIN(before, after) - in_containers, 0),
+                .memory_bytes =
+                        MAX(MIN(before.unreclaimable_bytes, after.unreclaimable_bytes) - in_containers, 0),
                 .cpu_millis = age >= CPU_AGE_MIN_USEC ? cpu_time * 1000 / age : 0,
         };
         return 0;

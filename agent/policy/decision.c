@@ -37,23 +37,38 @@ static Holding holding(const Candidate *candidate) {
         return (Holding){ candidate->charged_bytes, candidate->usage };
 }
 
-/* Among several sufferers the least need counts: an eviction that relieves one is worth making. */
-static void add_sufferer(Shortage *squeeze, Candidate *candidate, int64_t shortfall) {
+typedef struct Needs {
+        int64_t least, most;
+} Needs;
+
+static void add_sufferer(Needs *needs, Candidate *candidate, int64_t shortfall) {
         candidate->suffering = shortfall > 0;
-        if (candidate->suffering && (squeeze->kind == SHORTAGE_NONE || shortfall < squeeze->deficit)) {
-                squeeze->kind = SHORTAGE_SQUEEZE;
-                squeeze->deficit = shortfall;
-        }
+        if (candidate->suffering)
+                *needs = (Needs){ MIN(needs->least ?: shortfall, shortfall), MAX(needs->most, shortfall) };
 }
 
-static Shortage find_squeeze(Decision *decision) {
-        Candidate *system = &decision->situation.system;
-        Shortage squeeze = { .scope = decision->situation.machine_is_full ? SCOPE_NODE : SCOPE_POD_TREE };
+static bool could_free(const Candidate *pod, int64_t bytes) {
+        return !pod->suffering && !candidate_is_exempt(pod) && pod->charged_bytes > pod->request &&
+               pod->charged_bytes >= bytes;
+}
 
-        add_sufferer(&squeeze, system, strain_system_shortfall(&system->strain, holding(system)));
-        for (Candidate *pod = decision->pods; pod < decision->pods + decision->n_pods; pod++)
-                add_sufferer(&squeeze, pod, strain_pod_shortfall(&pod->strain, holding(pod), pod->request));
-        return squeeze;
+/* Sufferers share what is freed, so the greatest need counts, unless no pod could meet it. */
+static Shortage find_squeeze(Decision *decision) {
+        Candidate *system = &decision->situation.system, *end = decision->pods + decision->n_pods;
+        bool can_meet_most = false;
+        Needs needs = {};
+
+        add_sufferer(&needs, system, strain_system_shortfall(&system->strain, holding(system)));
+        for (Candidate *pod = decision->pods; pod < end; pod++)
+                add_sufferer(&needs, pod, strain_pod_shortfall(&pod->strain, holding(pod), pod->request));
+        for (const Candidate *pod = decision->pods; pod < end; pod++)
+                can_meet_most = can_meet_most || could_free(pod, needs.most);
+
+        return (Shortage){
+                .kind = needs.most > 0 ? SHORTAGE_SQUEEZE : SHORTAGE_NONE,
+                .scope = decision->situation.machine_is_full ? SCOPE_NODE : SCOPE_POD_TREE,
+                .deficit = can_meet_most ? needs.most : needs.least,
+        };
 }
 
 static Order choose_order(const Decision *decision) {
@@ -73,8 +88,7 @@ static Order choose_order(const Decision *decision) {
 }
 
 static bool would_relieve(const Decision *decision, const Candidate *pod) {
-        return !pod->suffering && pod->charged_bytes > pod->request &&
-               pod->charged_bytes >= decision->shortage.deficit;
+        return could_free(pod, decision->shortage.deficit);
 }
 
 static void mark_victims(Decision *decision) {
@@ -130,8 +144,7 @@ const char *decision_reason(const Decision *decision, const Candidate *victim) {
                 return "it is above its own limit";
 
         /* It is compared with the best of those that could have gone in its place. */
-        while (next < end && (next->victim ||
-                              (is_squeeze && (candidate_is_exempt(next) || !would_relieve(decision, next)))))
+        while (next < end && (next->victim || (is_squeeze && !would_relieve(decision, next))))
                 next++;
         if (next < end)
                 return rank_key_reason(ranking_deciding_key(victim, next, decision->order), decision->order);

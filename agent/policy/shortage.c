@@ -62,9 +62,10 @@ void gauge_update(Gauge *gauge, RateAnchor *anchor, int64_t available, usec_t no
                 return;
 
         if (anchor->time > 0)
-                gauge->fall_rate = (int64_t) ((double) MAX(anchor->available - available, 0) * USEC_PER_SEC /
-                                              (double) elapsed);
-        *anchor = (RateAnchor){ now, available };
+                gauge->fall_rate =
+                        (int64_t) ((double) MAX(anchor->available - available - anchor->noise, 0) *
+                                   USEC_PER_SEC / (double) elapsed);
+        *anchor = (RateAnchor){ now, available, anchor->noise };
 }
 
 static int64_t lost_within(const Gauge *gauge, usec_t time) {

@@ -47,6 +47,7 @@ static inline bool breach_is_pressure(Breach breach) {
 typedef struct RateAnchor {
         usec_t time;
         int64_t available;
+        int64_t noise; /* by how much two readings may differ with no change; the owner's to set */
 } RateAnchor;
 
 /* Takes in a reading and brings the rate up to date. */

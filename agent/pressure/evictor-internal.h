@@ -27,6 +27,7 @@ struct Watched {
         Tracker tracker;
         uint64_t read_in_round, checked_in_round; /* for its memory, and for having processes */
         bool is_empty;
+        bool is_timed; /* its kill met processes, and so tells how long one takes */
         Fate fate;
         Eviction eviction;
         usec_t kill_at;  /* when it was or will be killed */
@@ -83,7 +84,7 @@ struct Evictor {
         Situation situation;
         Breach breaches[SCOPE_COUNT];
         int64_t sampled_available[SCOPE_COUNT];
-        usec_t all_read_at;
+        usec_t all_read_at, kill_timed_at;
         uint64_t round;
         ReclaimWatch reclaim;
         ShortageKind reported; /* of the decision that removed nobody, until that shortage is over */

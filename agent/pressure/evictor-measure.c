@@ -8,6 +8,8 @@
 /* Page cache that gets locked is growth without a charge. */
 #define READ_ALL_USEC USEC_PER_MINUTE
 #define STRAIN_WINDOW_USEC USEC_PER_SEC
+/* A slow kill says more of its moment than of the node. */
+#define KILL_TIME_LIFE_USEC (10 * USEC_PER_MINUTE)
 
 int evictor_measure(const Evictor *evictor, Scope scope, int64_t *ret_bytes) {
         if (scope == SCOPE_NODE)
@@ -75,6 +77,8 @@ bool evictor_measure_gauges(Evictor *evictor, usec_t now) {
         evictor->round++;
         situation->now = now;
         situation->capacity = evictor->settings.node_memory_bytes;
+        if (now - evictor->kill_timed_at > KILL_TIME_LIFE_USEC)
+                evictor->status.kill_time = KILL_TIME_INITIAL;
         situation->kill_time = evictor->status.kill_time;
 
         for (Scope scope = 0; scope < SCOPE_COUNT; scope++) {

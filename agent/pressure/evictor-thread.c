@@ -40,9 +40,11 @@ static void measure_victim(Evictor *evictor, Watched *pod, const Round *round) {
         int64_t held = cgroup_meter_use(&pod->tracker.meter).unreclaimable_bytes;
 
         if (pod->fate == FATE_KILLED && held < pod->held_bytes) {
-                if (pod->freed_at == 0)
+                if (pod->freed_at == 0 && pod->is_timed) {
                         evictor->status.kill_time =
                                 kill_time_update(evictor->status.kill_time, round->now - pod->kill_at);
+                        evictor->kill_timed_at = round->now;
+                }
                 pod->freed_at = round->now;
         }
         pod->held_bytes = held;
@@ -62,8 +64,9 @@ static bool is_out_of_grace(const Watched *pod, const Round *round) {
 
 /* Moves a victim along, and returns how much memory can still be expected from it. */
 static int64_t follow_victim(const Evictor *evictor, Watched *pod, Round *round) {
-        bool urgent =
-                round->shortage.critical && evictor->situation.gauges[round->shortage.scope].fall_rate > 0;
+        const Gauge *gauge = &evictor->situation.gauges[round->shortage.scope];
+        /* What is left would be gone within a second. */
+        bool urgent = round->shortage.critical && gauge->fall_rate > gauge->available;
 
         if (pod->fate == FATE_SPARED) {
                 if (round->shortage.kind == SHORTAGE_NONE)
@@ -72,6 +75,8 @@ static int64_t follow_victim(const Evictor *evictor, Watched *pod, Round *round)
         }
 
         if (pod->fate == FATE_IN_GRACE && is_out_of_grace(pod, round)) {
+                pod->is_timed = pod->checked_in_round == evictor->round ||
+                                cgroup_meter_has_processes(&pod->tracker.meter);
                 kill_all(pod);
                 pod->fate = FATE_KILLED;
                 pod->kill_at = clock_monotonic();

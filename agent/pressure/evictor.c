@@ -8,6 +8,9 @@
 #include "base/text.h"
 #include "pressure/evictor-internal.h"
 
+/* Each CPU may keep this many pages out of the kernel's statistics for a while. */
+#define BATCH_PAGES 64
+
 static const CgroupPath system_cgroup = { "/system.slice" };
 
 static void set_controls(Evictor *evictor, const EvictorSettings *settings, bool stopping) {
@@ -15,7 +18,7 @@ static void set_controls(Evictor *evictor, const EvictorSettings *settings, bool
 
         /* A limit that was lowered is not memory that went fast. */
         if (settings->tree_limit_bytes != evictor->settings.tree_limit_bytes)
-                evictor->anchors[SCOPE_POD_TREE] = (RateAnchor){};
+                evictor->anchors[SCOPE_POD_TREE].time = 0;
         evictor->settings = *settings;
         evictor->status.rules =
                 rules_from_config(&settings->config, SIGNAL_MEMORY, settings->node_memory_bytes);
@@ -64,6 +67,9 @@ static int start(Evictor *evictor, const EvictorSettings *settings) {
                 tracker_open_account(&evictor->pods[i]->tracker, evictor->sensor, ACCOUNT_POD);
 
         evictor->reclaim = (ReclaimWatch){};
+        for (Scope scope = 0; scope < SCOPE_COUNT; scope++)
+                evictor->anchors[scope].noise =
+                        BATCH_PAGES * sysconf(_SC_PAGESIZE) * sysconf(_SC_NPROCESSORS_ONLN);
         set_controls(evictor, settings, /* stopping= */ false);
         r = pthread_create(&evictor->thread, NULL, evictor_run, evictor);
         evictor->started = r == 0;

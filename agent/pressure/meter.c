@@ -30,14 +30,24 @@ static int64_t sum_or_zero(const char *text, const char *const *keys) {
         return sum_keys(text, keys, &sum) < 0 ? 0 : sum;
 }
 
+/* A file in tmpfs pins its directory entry, a third the size of its unreclaimable inode, and an index of a
+ * 400th of its data. The kernel lists both as reclaimable. */
+static int64_t unpinned_slab(int64_t reclaimable, int64_t unreclaimable, int64_t tmpfs) {
+        return MAX(reclaimable - unreclaimable / 3 - tmpfs / 400, 0);
+}
+
 MemoryUse memory_stat_use(const char *stat, int64_t charged_bytes, int64_t page_bytes) {
         /* tmpfs is within "file" but on the anonymous lists, which is why this adds up the lists. */
         int64_t inactive = SUM_KEYS(stat, "inactive_file");
-        int64_t reclaimable = inactive + SUM_KEYS(stat, "active_file", "slab_reclaimable");
+        int64_t tmpfs = SUM_KEYS(stat, "shmem");
+        int64_t reclaimable = inactive + SUM_KEYS(stat, "active_file") +
+                              unpinned_slab(SUM_KEYS(stat, "slab_reclaimable"),
+                                            SUM_KEYS(stat, "slab_unreclaimable"), tmpfs);
 
         return (MemoryUse){
                 .charged_bytes = charged_bytes,
                 .unreclaimable_bytes = MAX(charged_bytes - reclaimable, 0),
+                .tmpfs_bytes = tmpfs,
                 .working_set_bytes = MAX(charged_bytes - inactive, 0),
                 .refaulted_bytes =
                         SUM_KEYS(stat, "workingset_refault_file", "workingset_refault_anon") * page_bytes,
@@ -46,13 +56,15 @@ MemoryUse memory_stat_use(const char *stat, int64_t charged_bytes, int64_t page_
 
 int meminfo_reclaimable_or_free(const char *meminfo, int64_t *ret_bytes) {
         /* MemAvailable holds back a further margin of its own, which is the threshold's job here. */
-        static const char *const keys[] = { "MemFree:", "Active(file):", "Inactive(file):", "SReclaimable:",
-                                            NULL };
+        static const char *const keys[] = { "MemFree:", "Active(file):", "Inactive(file):", NULL };
         int64_t kibibytes;
         int r = sum_keys(meminfo, keys, &kibibytes);
 
         if (r >= 0)
-                *ret_bytes = kibibytes * KIB;
+                *ret_bytes = (kibibytes + unpinned_slab(SUM_KEYS(meminfo, "SReclaimable:"),
+                                                        SUM_KEYS(meminfo, "SUnreclaim:"),
+                                                        SUM_KEYS(meminfo, "Shmem:"))) *
+                             KIB;
         return r;
 }
 

@@ -29,6 +29,7 @@ typedef struct MemoryUse {
                                       */
         int64_t working_set_bytes;   /* the kubelet's measure: all but inactive page cache */
         int64_t refaulted_bytes;     /* ever */
+        int64_t tmpfs_bytes;
 } MemoryUse;
 
 MemoryUse cgroup_meter_use(const CgroupMeter *meter);

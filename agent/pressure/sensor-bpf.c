@@ -202,6 +202,16 @@ void bpf_sensor_close_account(BpfSensor *sensor, uint64_t cgroup_id, struct acco
         account->kind = ACCOUNT_FREE;
 }
 
+/* If the kernel skipped the end of a stall, its entry stays until the thread's next, or is removed here. */
+static usec_t time_so_far(int fd, uint32_t thread, const struct stall *stall) {
+        usec_t time = MAX(clock_monotonic() - (usec_t) (stall->since_nsec / 1000), 0);
+
+        if (time < USEC_PER_SEC || getpgid((pid_t) thread) >= 0)
+                return time;
+        (void) bpf_map_delete_elem(fd, &thread);
+        return 0;
+}
+
 void bpf_sensor_add_open_stalls(const BpfSensor *sensor, const struct account *account,
                                 usec_t stall[static CAUSE_COUNT]) {
         int fd = bpf_map__fd(sensor->skeleton->maps.stalls), r = -EAGAIN;
@@ -216,7 +226,7 @@ void bpf_sensor_add_open_stalls(const BpfSensor *sensor, const struct account *a
                 for (uint32_t i = 0; i < count && (r == 0 || r == -ENOENT); i++)
                         if (found[i].account == account - sensor->accounts)
                                 stall[found[i].cause % CAUSE_COUNT] +=
-                                        MAX(clock_monotonic() - (usec_t) (found[i].since_nsec / 1000), 0);
+                                        time_so_far(fd, threads[i], &found[i]);
         }
 }
 
@@ -234,11 +244,12 @@ void bpf_sensor_mark(BpfSensor *sensor) {
                                                        __ATOMIC_SEQ_CST);
 }
 
-void bpf_sensor_arm(BpfSensor *sensor, Scope scope, int64_t budget_bytes) {
+bool bpf_sensor_arm(BpfSensor *sensor, Scope scope, int64_t budget_bytes) {
         struct charge_budget *budget = &sensor->skeleton->bss->budgets[scope];
 
         __atomic_store_n(&budget->wake_at_pages,
                          sensor->marks[scope] + DIV_ROUND_UP((uint64_t) budget_bytes, sensor->page_bytes),
                          __ATOMIC_SEQ_CST);
         __atomic_store_n(&budget->armed, 1, __ATOMIC_SEQ_CST);
+        return __atomic_load_n(&budget->charged_pages, __ATOMIC_SEQ_CST) < budget->wake_at_pages;
 }

@@ -30,6 +30,6 @@ void bpf_sensor_add_open_stalls(const BpfSensor *sensor, const struct account *a
 int bpf_sensor_fd(const BpfSensor *sensor);
 void bpf_sensor_drain(BpfSensor *sensor);
 
-/* A budget counts from the last mark. */
+/* A budget counts from the last mark. Arming gives false if it is spent already, which may wake nobody. */
 void bpf_sensor_mark(BpfSensor *sensor);
-void bpf_sensor_arm(BpfSensor *sensor, Scope scope, int64_t budget_bytes);
+bool bpf_sensor_arm(BpfSensor *sensor, Scope scope, int64_t budget_bytes);

@@ -86,18 +86,18 @@ void sensor_mark(Sensor *sensor) {
                 bpf_sensor_mark(sensor->bpf);
 }
 
-/* Returns how long the sensor lets the thread sleep. */
+/* Returns how long the sensor lets the thread sleep: not at all if a budget is spent. */
 static usec_t arm(Sensor *sensor, const Situation *situation, const Levels *levels) {
         usec_t sleep = BPF_SWEEP_USEC;
 
         for (Scope scope = 0; scope < SCOPE_COUNT; scope++) {
                 const Gauge *gauge = &situation->gauges[scope];
 
-                if (sensor_kind(sensor) == SENSOR_BPF)
-                        bpf_sensor_arm(sensor->bpf, scope,
-                                       gauge_budget(gauge, levels, situation->kill_time));
-                else
+                if (sensor_kind(sensor) != SENSOR_BPF)
                         sleep = MIN(sleep, gauge_poll_interval(gauge, levels));
+                else if (!bpf_sensor_arm(sensor->bpf, scope,
+                                         gauge_budget(gauge, levels, situation->kill_time)))
+                        sleep = 0;
         }
         return sleep;
 }
@@ -111,7 +111,7 @@ WakeCause sensor_wait(Sensor *sensor, const Situation *situation, const Levels *
                 { .fd = sensor->psi_fds[SCOPE_POD_TREE], .events = POLLPRI },
                 { .fd = sensor->psi_fds[SCOPE_NODE], .events = POLLPRI },
         }, *agent = fds, *bpf = fds + 1, *psi = fds + 2;
-        WakeCause cause = WAKE_TIMER;
+        WakeCause cause = allowed == 0 ? WAKE_BPF : WAKE_TIMER;
         eventfd_t count;
 
         (void) ppoll(fds, ELEMENTSOF(fds),

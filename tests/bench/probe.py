@@ -23,17 +23,18 @@ TREE = Path("/sys/fs/cgroup/kubepods.slice")
 TRACING = Path("/sys/kernel/tracing")
 TASKS = Path("/run/containerd/io.containerd.runtime.v2.task/k8s.io")
 
-# What each agent takes off the tree's memory.current.
-RECLAIMABLE = {"keelet": ("active_file", "inactive_file", "slab_reclaimable"), "kubelet": ("inactive_file",)}
-
 
 def keyed(path):
     return {key: int(value) for key, value in map(str.split, Path(path).read_text().splitlines())}
 
 
 def headroom(agent):
+    """By that agent's own measure."""
     stat = keyed(TREE / "memory.stat")
-    used = int((TREE / "memory.current").read_text()) - sum(stat[key] for key in RECLAIMABLE[agent])
+    used = int((TREE / "memory.current").read_text()) - stat["inactive_file"]
+    if agent == "keelet":
+        pinned = stat["slab_unreclaimable"] // 3 + stat["shmem"] // 400
+        used -= stat["active_file"] + max(stat["slab_reclaimable"] - pinned, 0)
     return int((TREE / "memory.max").read_text()) - used
 
 

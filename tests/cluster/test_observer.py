@@ -53,8 +53,8 @@ def test_the_observer_names_the_leaker_and_touches_nothing(ns, static_pods, kube
     assert leaker.is_running() and leaker.container["restartCount"] == 0
     assert observed("status")["memory"]["evictions"] == 0
 
-    modes = node2.run(f"find /proc/{pid}/fd -lname '/*' -perm -u+w -printf '%l\\n'").split()
-    assert [path for path in modes if not path.startswith(("/run/keelet-observe/", "/dev/null"))] == []
+    modes = node2.run(f"find /proc/{pid}/fd -lname '/*' -perm -u+w -printf '%l\\n'").splitlines()
+    assert [path for path in modes if not path.startswith(("/run/keelet-observe/", "/dev/null", "/memfd:"))] == []
     assert node2.run(f"findmnt --task {pid} --noheadings --output OPTIONS /sys/fs/cgroup").startswith("ro,")
     assert node2.run(f"ls /run/keelet/evicted | grep -c {leaker.uid} || true").strip() == "0"
     leaker.delete()

@@ -16,7 +16,7 @@ import pytest
 
 import node
 from memory import activity, costing, filled, hog, limit_tree, wait_evicted
-from node import MIB
+from node import MIB, add_pod, container
 
 full = pytest.mark.full
 
@@ -116,7 +116,10 @@ def test_rank_counts_overhead_and_shows_the_other_orders():
 
 @full
 def test_an_overhead_that_is_too_small_is_reported():
-    pod = filled(hog("boxed", "hold", 200, runtimeClassName="sandboxed"))
+    """Neither a container's memory counts, nor what one that has gone left in a volume."""
+    writer = container("writer", "dd if=/dev/zero of=/m/f bs=1M count=30", volumeMounts=[{"name": "m", "mountPath": "/m"}])
+    pod = filled(add_pod("boxed", container(command=["hog", "hold", "200"]), initContainers=[writer],
+                         volumes=[{"name": "m", "emptyDir": {"medium": "Memory"}}], runtimeClassName="sandboxed"))
 
     def audit():
         [item] = json.loads(node.keelctl("overhead", "-o", "json"))["items"]

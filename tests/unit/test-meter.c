@@ -12,9 +12,11 @@ static void test_memory_stat(void **state) {
                 { "anon 500000\nfile 74300\nshmem 70000\ninactive_anon 570000\nactive_anon 0\n"
                   "inactive_file 4000\nactive_file 300\nunevictable 0\nslab_reclaimable 20\n"
                   "slab_unreclaimable 1\nworkingset_refault_file 9\n",
-                  4320 },
+                  4300 },
+                /* tmpfs pins 300 through its inodes, and 200 through its data. */
+                { "shmem 80000\nslab_reclaimable 520\nslab_unreclaimable 900\n", 20 },
                 { "active_file 8589934592\ninactive_file 1\nslab_reclaimable 0", 8 * GIB + 1 },
-                { "inactive_file 4000\nslab_reclaimable 20\n", 4000 },
+                { "inactive_file 4000\nslab_reclaimable 20\n", 4020 },
                 { "", 0 },
         };
 
@@ -48,7 +50,8 @@ static void test_meminfo(void **state) {
                                       "SwapFree:        8000000 kB\n"
                                       "Shmem:           1000000 kB\n"
                                       "KReclaimable:       2500 kB\n"
-                                      "SReclaimable:       2000 kB\n";
+                                      "SReclaimable:       5500 kB\n"
+                                      "SUnreclaim:         3000 kB\n";
         int64_t bytes;
 
         assert_int_equal(meminfo_reclaimable_or_free(meminfo, &bytes), 0);

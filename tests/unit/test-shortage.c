@@ -198,6 +198,17 @@ static void test_eviction_grace(void **state) {
                            c->grace * USEC_PER_SEC);
 }
 
+static void test_lagging_statistics_are_no_rate(void **state) {
+        RateAnchor anchor = { .noise = 32 * MIB };
+        Gauge gauge = {};
+
+        gauge_update(&gauge, &anchor, 1000 * MIB, 1000 * USEC_PER_MSEC);
+        gauge_update(&gauge, &anchor, 970 * MIB, 1010 * USEC_PER_MSEC);
+        assert_int_equal(gauge.fall_rate, 0);
+        gauge_update(&gauge, &anchor, 928 * MIB, 1020 * USEC_PER_MSEC);
+        assert_int_equal(gauge.fall_rate, 1000 * MIB);
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(test_rate),
@@ -208,6 +219,7 @@ int main(void) {
                 cmocka_unit_test(test_grace_periods_and_minimum_reclaim),
                 cmocka_unit_test(test_budgets_stop_at_each_level),
                 cmocka_unit_test(test_eviction_grace),
+                cmocka_unit_test(test_lagging_statistics_are_no_rate),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);
