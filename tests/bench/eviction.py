@@ -14,7 +14,7 @@ from nodes import CONFIG, MIB, Node
 IDLE_PODS = 30
 REACTION_TRIALS = {"kubelet": 11, "keelet": 100}
 GROWTH_TRIALS = 5
-OVERHEAD_PAIRS = 24
+OVERHEAD_PAIRS = 30
 
 node = Node("node1", "node1", "certificate", [], maxPods=110, evictionPressureTransitionPeriod="1s")
 numbers = itertools.count()
@@ -30,17 +30,17 @@ def start(agent, tree_mib, threshold_mib, **settings):
     node.write_config(systemReserved={"memory": str(total - tree_mib * MIB)}, resolvConf="",
                       evictionHard={"memory.available": f"{threshold_mib}Mi"}, **settings)
     cluster("join", node.name, node.proof, f"--config={CONFIG}", KEELET_AGENT=agent)
-    wait_for("the tree", lambda: int(node.run("cat /sys/fs/cgroup/kubepods.slice/memory.max")) == tree_mib * MIB)
+    wait_for("the tree", lambda: node.run("cat /sys/fs/cgroup/kubepods.slice/memory.max") == f"{tree_mib * MIB}\n")
 
 
-def add_pod(namespace):
+def add_pod(namespace, **spec):
     return namespace.add_pod(f"pod{next(numbers)}", on=node, restartPolicy="Never", terminationGracePeriodSeconds=0,
-                             automountServiceAccountToken=False, tolerations=[{"operator": "Exists"}])
+                             automountServiceAccountToken=False, tolerations=[{"operator": "Exists"}], **spec)
 
 
 def with_victim(namespace, *argv):
     """Returns once the node is quiet again."""
-    victim = add_pod(namespace).wait_ready()
+    victim = add_pod(namespace, priorityClassName="victim").wait_ready()
     result = probe(argv[0], victim.container_id, *argv[1:])
     victim.wait_phase("Failed", "Succeeded")
     cgroup = f"/sys/fs/cgroup/kubepods.slice/*/*{victim.uid.replace('-', '_')}*"
@@ -63,9 +63,10 @@ def reaction(namespace):
         start(agent, 400, 200)
         while len(idle) < IDLE_PODS:
             idle += [pod.wait_ready() for pod in [add_pod(namespace) for _ in range(5)]]
-        # The kubelet looks every 10 s, and must be met at any point of that.
-        longest_pause = 10.5 if agent == "kubelet" else 1
-        times[agent] = [with_victim(namespace, "reaction", agent, 200 * MIB, longest_pause) for _ in range(trials)]
+        # The kubelet's figures for a pod can be 15 s old, and until they show the victim it evicts others first.
+        # It looks every 10 s, and must be met at any point of that.
+        pause = (16, 26) if agent == "kubelet" else (0.5, 1)
+        times[agent] = [with_victim(namespace, "reaction", agent, 200 * MIB, *pause) for _ in range(trials)]
         assert all(pod.is_running() for pod in idle)
         print(f"reaction  {agent:8} {trials} trials, in ms: least {min(times[agent]) * 1000:.1f},",
               *[f"{name} {percentile(times[agent], share) * 1000:.1f},"
@@ -105,5 +106,6 @@ def overhead(namespace):
 
 
 if __name__ == "__main__":
+    kube.kubectl("apply", "--filename=-", stdin=json.dumps(kube.resource("PriorityClass", "victim", value=-1)))
     for name in sys.argv[1:] or ["reaction", "growth", "overhead"]:
         globals()[name](kube.Namespace("bench"))

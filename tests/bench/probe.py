@@ -83,7 +83,7 @@ def tear_down_tracer():
     (TRACING / "kprobe_events").write_text("")
 
 
-def reaction(container, agent, threshold, longest_pause):
+def reaction(container, agent, threshold, *pause):
     """Seconds from the charge that crosses the threshold to cgroup.kill, or to the kubelet's first signal."""
     threshold, init = int(threshold), init_of(container)
 
@@ -91,7 +91,7 @@ def reaction(container, agent, threshold, longest_pause):
         held = [take(headroom(agent) - threshold - 6 * MIB)]
         (TRACING / "events/bench/charge/filter").write_text(f"common_pid == {os.getpid()}")
         marker = os.open(TRACING / "trace_marker", os.O_WRONLY)
-        time.sleep(random.uniform(0.5, float(longest_pause)))
+        time.sleep(random.uniform(*map(float, pause)))
         os.write(marker, b"margin=%d" % (headroom(agent) - threshold))
         held.append(take(16 * MIB))
         signal.pause()
@@ -151,18 +151,21 @@ def time_in_bpf():
 
 
 def time_faults(container):
-    """The median time to fault 64 MiB in, a page at a time, and free it; and the time that all rounds took."""
-    result, size = mmap.mmap(-1, 16), 64 * MIB
+    """The time to fault 16 MiB in, a page at a time, and free it; and the time that all rounds took.
+
+    The first is the lowest decile, since whatever else the host does can only add to it.
+    """
+    result, size = mmap.mmap(-1, 16), 16 * MIB
 
     def fault():
         times, ones = [], b"\1" * (size // PAGE)
-        for _ in range(9):
+        for _ in range(50):
             began = time.monotonic()
             with mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE) as memory:
                 memory.madvise(mmap.MADV_NOHUGEPAGE)
                 memory[::PAGE] = ones
             times.append(time.monotonic() - began)
-        result[:] = struct.pack("dd", sorted(times)[len(times) // 2], sum(times))
+        result[:] = struct.pack("dd", sorted(times)[len(times) // 10], sum(times))
 
     os.waitpid(start_load(container, fault), 0)
     return struct.unpack("dd", result)
