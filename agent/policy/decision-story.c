@@ -113,7 +113,10 @@ static void tell_shortage(const json_t *record, Story *story) {
                                : "",
                        decision_amount(record, available).text, kind == SHORTAGE_SOFT ? "soft" : "hard",
                        decision_amount(record, threshold).text);
-                if (json_get_integer(gauge, "fallRate") >= MIB / 4)
+                /* The rate is a moment's, and worth telling only where it brought the eviction or the kill
+                 * forward. */
+                if (json_get_integer(gauge, "fallRate") >= MIB / 4 &&
+                    (available >= threshold || has(shortage, "critical")))
                         APPEND(story->shortage, ", and falling by %s a second",
                                bytes_at(gauge, "fallRate").text);
                 APPEND(story->shortage, ".");

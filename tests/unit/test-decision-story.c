@@ -34,13 +34,22 @@ typedef struct Case {
 } Case;
 
 static const Case cases[] = {
+        { "a spike",
+          { TREE(40, 500 * MIB) },
+          { HARD },
+          1,
+          { POD(HOG, 0, 50, 200, 5) },
+          .shortage =
+                  "Memory in the pod tree: 40Mi left, against a hard threshold of 100Mi, and falling by 500Mi a second.",
+          .grower = "n/hog grew most, to 200Mi.",
+          .outcome =
+                  "n/hog was evicted because no other pod was left. It was using 200Mi, and requests 50Mi." },
         { "a leak",
           { TREE(90, 5 * MIB) },
           { HARD },
           2,
           { POD(HOG, 0, 50, 200, 5), POD(DB, 0, 200, 1400, 0) },
-          .shortage =
-                  "Memory in the pod tree: 90Mi left, against a hard threshold of 100Mi, and falling by 5Mi a second.",
+          .shortage = "Memory in the pod tree: 90Mi left, against a hard threshold of 100Mi.",
           .grower = "n/hog grew most, to 200Mi.",
           .outcome =
                   "n/hog was evicted because it is growing faster. It was using 200Mi, and requests 50Mi." },
