@@ -7,13 +7,18 @@
 
 #define STATS_TIMEOUT (10 * USEC_PER_SEC)
 
-/* In a shortage, one huge tree must not hold up the eviction. What is counted in this time shows it to be
- * huge. */
+/* One huge tree must hold up neither an eviction nor the other pods' limits. What is counted in this time
+ * shows it to be huge. Each of the pod's other trees still gets a little. */
 #define POD_WALK_USEC (10 * USEC_PER_SEC)
+#define POD_LIMIT_WALK_USEC USEC_PER_MINUTE
+#define TREE_WALK_MIN_USEC USEC_PER_SEC
 
 bool pod_can_be_evicted(const Pod *pod) {
         const PodState *state = &pod->state;
 
+        /* Until the runtime has told of an adopted pod, it may well have finished. */
+        if (pod->unseen && !(state->has_cgroup && cgroupfs_is_populated(&pod->record.cgroup)))
+                return false;
         return state->engaged && !pod_is_over(state) &&
                !((state->deleted || state->terminating) && pod_has_stopped(state));
 }
@@ -110,22 +115,27 @@ Census *census_free(Census *census) {
         return NULL;
 }
 
+static DiskUse walk_tree(const Census *census, const char *path, usec_t deadline) {
+        return disk_use_measure(path, MAX(deadline, clock_monotonic() + TREE_WALK_MIN_USEC),
+                                &census->cancelled);
+}
+
 static int walk(void *userdata, Error *error) {
         Census *census = userdata;
         usec_t began = clock_monotonic();
 
         FOREACH_ITEM(entry, census->entries) {
-                usec_t deadline =
-                        census->kind == CENSUS_DISK ? clock_monotonic() + POD_WALK_USEC : USEC_INFINITY;
+                usec_t deadline = clock_monotonic() +
+                                  (census->kind == CENSUS_DISK ? POD_WALK_USEC : POD_LIMIT_WALK_USEC);
 
                 for (size_t i = 0; i < entry->spec->containers.count; i++)
                         if (entry->log_paths[i])
                                 entry->footprint.containers[i].logs =
-                                        disk_use_measure(entry->log_paths[i], deadline, &census->cancelled);
+                                        walk_tree(census, entry->log_paths[i], deadline);
                 for (size_t i = 0; i < entry->spec->volumes.count; i++)
                         if (entry->volume_paths[i])
-                                entry->footprint.volumes[i] = disk_use_measure(entry->volume_paths[i],
-                                                                               deadline, &census->cancelled);
+                                entry->footprint.volumes[i] =
+                                        walk_tree(census, entry->volume_paths[i], deadline);
         }
         census->walk_time = clock_monotonic() - began;
         return 0;

@@ -90,8 +90,9 @@ static void on_resolved(void *userdata, const GrpcReply *reply) {
         const char *name = collector->resolved.items[collector->resolved.count - 1];
         size_t kept = 0;
 
-        /* A pod's image name that the runtime rejects is no image's, and must not keep all the others. */
-        if (!response && (reply->code == GRPC_UNAVAILABLE || reply->code == GRPC_DEADLINE_EXCEEDED ||
+        /* A pod's image name that the runtime rejects is no image's, and must not keep all the others. After
+         * any other failure, an image that is needed could go. */
+        if (!response && (!(reply->code == GRPC_NOT_FOUND || strstr(reply->message, "invalid reference")) ||
                           streq(name, collector->manager->context.runtime->sandbox_image))) {
                 finish(collector, reply->message);
                 return;

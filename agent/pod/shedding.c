@@ -52,6 +52,10 @@ bool pod_is_releasing_disk(const PodState *pod, usec_t now) {
                 return false;
         if (is_fresh_victim(pod, now) && (pod->has_volumes || is_shedding))
                 return true;
+        /* One that is being deleted is ranked until it has stopped, and then waited for. */
+        if ((pod->deleted || (pod->terminating && pod->has_volumes)) && pod_has_stopped(pod) &&
+            now < pod->stop_deadline + PATIENCE_USEC)
+                return true;
         return (is_shedding || pod->trimming || pod->leftovers.count > 0) && pod->shed_at > 0 &&
                now < pod->shed_at + PATIENCE_USEC;
 }

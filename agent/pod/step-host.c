@@ -163,6 +163,16 @@ int step_remove_files(Pod *pod) {
         return work_start(pod->context->event, remove_files, on_files_removed, pod, &pod->work);
 }
 
+/* The logs are about to go anyway, and on a full disk they make the room. */
+static int save_runs(void *userdata, Error *error) {
+        const Pod *pod = userdata;
+
+        (void) save_record(userdata, error);
+        if (pod->file_job->record_result == -ENOSPC && logs_remove(&pod->record, error) >= 0)
+                (void) save_record(userdata, error);
+        return 0;
+}
+
 static void on_runs_saved(void *userdata, int result, const Error *error) {
         Pod *pod = userdata;
 
@@ -185,7 +195,7 @@ int step_save_runs(Pod *pod) {
 
         json_decref(pod->record.last_runs);
         pod->record.last_runs = last_runs_format(&pod->state);
-        return pod->record.last_runs ? file_job_start(pod, save_record, on_runs_saved) : -ENOMEM;
+        return pod->record.last_runs ? file_job_start(pod, save_runs, on_runs_saved) : -ENOMEM;
 }
 
 static int remove_logs(void *userdata, Error *error) {

@@ -152,6 +152,23 @@ def test_limits_can_be_turned_off():
 
 
 @pytest.mark.full
+def test_a_finished_pod_is_not_evicted_before_the_runtime_has_told_of_it():
+    node.configure(localStorageCapacityIsolation=False)
+    finished = add_worker("finished", worker(then="seq 20000", limits="100Ki"), restartPolicy="Never")
+    running = add_worker("running", worker(fill("/data/f", 2)), size_limit="1Mi")
+    all_done(running)
+    finished.wait("its end", lambda: finished.status["phase"] == "Succeeded" and "cgroupPath" not in finished.details)
+
+    node.run("systemctl", "stop", "containerd")
+    node.write_config()
+    node.run("systemctl", "restart", "keelet")
+    running.wait("eviction", lambda: running.status["reason"] == "Evicted")
+    node.run("systemctl", "start", "containerd")
+    assert finished.wait("its phase", lambda: finished.status["phase"] != "Unknown" and finished.status)["phase"] == \
+        "Succeeded"
+
+
+@pytest.mark.full
 def test_a_full_disk_costs_the_pod_furthest_above_its_request(short):
     spared = [add_worker("within", worker(fill("/data/f", 400), requests="1Gi")),
               add_worker("important", worker(fill("/data/f", 400)), priorityClassName="high"),

@@ -86,6 +86,11 @@ static void test_a_victim_is_waited_for_but_not_for_ever(void **state) {
         assert_true(!pod_is_releasing_pids(&pod, NOW) && pod_is_releasing_disk(&pod, NOW));
         pod.shedding = SHEDDING_DONE;
         assert_false(pod_is_releasing_disk(&pod, NOW));
+
+        pod = (PodState){ .engaged = true, .deleted = true, .stop_deadline = NOW };
+        assert_true(pod_is_releasing_disk(&pod, NOW) && !pod_is_releasing_disk(&pod, NOW + 30 * SEC));
+        pod.sandbox.state = RUN_RUNNING;
+        assert_false(pod_is_releasing_disk(&pod, NOW));
 }
 
 int main(void) {
