@@ -117,7 +117,8 @@ def test_rank_counts_overhead_and_shows_the_other_orders():
 @full
 def test_an_overhead_that_is_too_small_is_reported():
     """Neither a container's memory counts, nor what one that has gone left in a volume."""
-    writer = container("writer", "dd if=/dev/zero of=/m/f bs=1M count=30", volumeMounts=[{"name": "m", "mountPath": "/m"}])
+    writer = container("writer", "dd if=/dev/zero of=/m/f bs=1M count=30",
+                       volumeMounts=[{"name": "m", "mountPath": "/m"}])
     pod = filled(add_pod("boxed", container(command=["hog", "hold", "200"]), initContainers=[writer],
                          volumes=[{"name": "m", "emptyDir": {"medium": "Memory"}}], runtimeClassName="sandboxed"))
 
