@@ -6,6 +6,7 @@ guest_packages=(
         systemd systemd-sysv udev dbus kmod initramfs-tools linux-image-cloud-amd64 openssh-server
         iproute2 iptables procps curl jq python3-pytest busybox-static
         containerd runc crun containernetworking-plugins docker-registry
+        apparmor nfs-common nfs-kernel-server python3-grpcio
         libbpf1 libcurl3-gnutls libjansson4 libmicrohttpd12 libnghttp2-14 libnl-route-3-200
         libprotobuf-c1 libyaml-0-2
 )
@@ -63,7 +64,9 @@ build_disk() {
         cc -O2 -static -o "$root/usr/local/bin/hog" "$1/tools/guest-files/hog.c"
         pack_images "$root/usr/local/bin/hog" "$root/bin/busybox" "$root/opt/images"
         chroot "$root" systemctl --root=/ enable systemd-networkd.service guest-images.service
-        chroot "$root" systemctl --root=/ disable docker-registry.service
+        # The tests that need these start them.
+        chroot "$root" systemctl --root=/ disable docker-registry.service apparmor.service \
+                nfs-server.service nfs-blkmap.service nfs-client.target rpcbind.service rpcbind.socket
         chroot "$root" systemctl --root=/ mask apt-daily.timer apt-daily-upgrade.timer dpkg-db-backup.timer \
                 e2scrub_all.timer fstrim.timer
 
