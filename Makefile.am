@@ -283,14 +283,14 @@ libagent_a_SOURCES = \
 	agent/runtime/grpc.h \
 	agent/runtime/image-store.c \
 	agent/runtime/image-store.h \
+	agent/runtime/log-format.c \
+	agent/runtime/log-format.h \
 	agent/runtime/runtime.c \
 	agent/runtime/runtime.h \
 	agent/server/control.c \
 	agent/server/control.h \
 	agent/server/http.c \
 	agent/server/http.h \
-	agent/server/log-format.c \
-	agent/server/log-format.h \
 	agent/server/log-route.c \
 	agent/server/log-route.h \
 	agent/server/memory-routes.c \

@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "pod/logs.h"
-#include "server/log-format.h"
+#include "runtime/log-format.h"
 
 typedef struct LogStream {
         int fd;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "server/log-format.h"
+#include "runtime/log-format.h"
 
 #include <string.h>
 
