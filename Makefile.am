@@ -130,6 +130,7 @@ libagent_a_SOURCES = \
 	agent/model/environment.h \
 	agent/model/eviction-config.c \
 	agent/model/eviction-config.h \
+	agent/model/handler.h \
 	agent/model/label-file.c \
 	agent/model/label-file.h \
 	agent/model/local-policy.c \
@@ -189,6 +190,7 @@ libagent_a_SOURCES = \
 	agent/pod/logs.h \
 	agent/pod/manager.c \
 	agent/pod/manager.h \
+	agent/pod/mounts.h \
 	agent/pod/name-files.c \
 	agent/pod/name-files.h \
 	agent/pod/observation.c \
@@ -277,6 +279,7 @@ libagent_a_SOURCES = \
 	agent/pressure/sensor.h \
 	agent/pressure/tracker.c \
 	agent/pressure/tracker.h \
+	agent/probe/check.h \
 	agent/runtime/cri.c \
 	agent/runtime/cri.h \
 	agent/runtime/grpc.c \

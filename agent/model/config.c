@@ -164,6 +164,11 @@ Config *config_new(void) {
                         .pod_pids_limit = -1,
                         .eviction = eviction_config_defaults(),
                         .runtime_handler_timeout = 5 * USEC_PER_MINUTE,
+                        .runtime_request_timeout = 2 * USEC_PER_MINUTE,
+                        .log_max_bytes = 10 * MIB,
+                        .log_max_files = 5,
+                        .image_high_percent = 85,
+                        .image_low_percent = 80,
                 };
         return config;
 }

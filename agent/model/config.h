@@ -16,6 +16,11 @@ typedef enum CgroupDriver {
 } CgroupDriver;
 extern const char *const cgroup_driver_names[];
 
+/* Pods of this priority or more, up to that of the next stage, get this long to stop. */
+typedef struct ShutdownStage {
+        int64_t priority, seconds;
+} ShutdownStage;
+
 typedef struct Config {
         Arena arena;
         EvictionConfig eviction;
@@ -39,7 +44,18 @@ typedef struct Config {
         bool register_node, enforce_allocatable, cpu_quota, single_process_oom_kill;
         int64_t pod_pids_limit;
 
-        usec_t runtime_handler_timeout;
+        StringList allowed_sysctls; /* the unsafe ones: names with dots, which may end in "*" */
+        bool seccomp_default;
+
+        usec_t runtime_handler_timeout, runtime_request_timeout;
+        int64_t parallel_starts; /* 0 to go by the number of CPUs */
+        int64_t parallel_pulls;  /* 0 if the user set no limit */
+
+        int64_t log_max_bytes, log_max_files;
+        int64_t image_high_percent, image_low_percent;
+        usec_t image_maximum_age; /* 0 for none */
+
+        ARRAY(ShutdownStage) shutdown_stages; /* lowest priority first; none to let a shutdown go ahead */
 } Config;
 
 /* The defaults. */

@@ -44,8 +44,8 @@ static const Field mount_fields[] = {
 };
 
 static const Field seccomp_fields[] = {
-        FIELD("type", parse_enum, Seccomp, type, .detail = seccomp_names),
-        FIELD("localhostProfile", parse_string, Seccomp, localhost_profile),
+        FIELD("type", parse_enum, Profile, type, .detail = seccomp_names),
+        FIELD("localhostProfile", parse_string, Profile, localhost_profile),
         {},
 };
 

@@ -86,13 +86,13 @@ static void validate_ports(const PodSpec *spec, const ContainerSpec *container, 
         }
 }
 
-static void validate_seccomp(const Seccomp *seccomp, const char *owner, Problems *problems) {
+static void validate_seccomp(const Profile *seccomp, const char *owner, Problems *problems) {
         FieldPath path = field_path("%s.securityContext.seccompProfile.localhostProfile", owner);
         const char *profile = seccomp->localhost_profile;
 
-        if (seccomp->type != SECCOMP_LOCALHOST && profile)
+        if (seccomp->type != PROFILE_LOCALHOST && profile)
                 problem_error(problems, path.text, "only valid with \"type: Localhost\"");
-        if (seccomp->type == SECCOMP_LOCALHOST && (!profile || profile[0] == '/' || path_goes_up(profile)))
+        if (seccomp->type == PROFILE_LOCALHOST && (!profile || profile[0] == '/' || path_goes_up(profile)))
                 problem_error(problems, path.text, "write a relative path without \"..\"");
 }
 

@@ -56,7 +56,7 @@ static void join_containers(PodSpec *spec) {
         for (size_t i = n_init; i < n_all; i++)
                 all[i] = spec->regular_containers.items[i - n_init];
 
-        spec->containers = (ContainerList){ all, n_all };
+        spec->containers = spec->all_containers = (ContainerList){ all, n_all };
         spec->init_containers.items = all;
         spec->regular_containers.items = all + n_init;
 }

@@ -4,6 +4,7 @@
 
 #include "model/content.h"
 #include "model/dns.h"
+#include "model/handler.h"
 #include "model/metadata.h"
 #include "model/placement.h"
 
@@ -16,6 +17,7 @@ typedef enum ContainerKind {
         CONTAINER_REGULAR,
         CONTAINER_INIT,
         CONTAINER_SIDECAR, /* an init container with restartPolicy Always */
+        CONTAINER_EPHEMERAL,
 } ContainerKind;
 
 typedef enum RestartPolicy {
@@ -45,12 +47,18 @@ typedef enum Propagation {
         PROPAGATION_BIDIRECTIONAL,
 } Propagation;
 
-typedef enum SeccompType {
-        SECCOMP_UNSET,
-        SECCOMP_RUNTIME_DEFAULT,
-        SECCOMP_UNCONFINED,
-        SECCOMP_LOCALHOST,
-} SeccompType;
+typedef enum RecursiveReadOnly {
+        RECURSIVE_DISABLED,
+        RECURSIVE_IF_POSSIBLE,
+        RECURSIVE_ENABLED,
+} RecursiveReadOnly;
+
+typedef enum ProfileType {
+        PROFILE_UNSET,
+        PROFILE_RUNTIME_DEFAULT,
+        PROFILE_UNCONFINED,
+        PROFILE_LOCALHOST,
+} ProfileType;
 
 typedef enum VolumeType {
         VOLUME_EMPTY_DIR,
@@ -59,6 +67,8 @@ typedef enum VolumeType {
         VOLUME_SECRET,
         VOLUME_DOWNWARD_API,
         VOLUME_PROJECTED,
+        VOLUME_NFS,
+        VOLUME_CLAIM,
         VOLUME_UNSUPPORTED, /* the pod has a refusal */
 } VolumeType;
 
@@ -76,13 +86,15 @@ extern const char *const host_path_type_names[];
 
 typedef struct Port {
         int64_t container_port, host_port;
-        const char *host_ip;
+        const char *name, *host_ip;
         Protocol protocol;
 } Port;
 
 typedef struct VolumeMount {
         const char *name, *path;
+        const char *sub_path, *sub_path_expression; /* at most one */
         bool read_only;
+        RecursiveReadOnly recursive_read_only;
         Propagation propagation;
 } VolumeMount;
 
@@ -91,7 +103,7 @@ typedef struct Volume {
         VolumeType type;
         unsigned n_sources;
 
-        const char *medium;
+        const char *medium; /* NULL, "Memory", "HugePages" or "HugePages-SIZE" */
         Quantity size_limit;
 
         const char *host_path;
@@ -99,18 +111,30 @@ typedef struct Volume {
 
         ARRAY(Projection) projections;
         OptionalInt default_mode;
+
+        const char *nfs_server, *nfs_path;
+        const char *claim_name;
+        bool is_ephemeral; /* the claim was made for this pod, which must own it */
+        bool read_only;    /* of an NFS volume or a claim */
 } Volume;
 
-typedef struct Seccomp {
-        SeccompType type;
+/* For seccomp or AppArmor. */
+typedef struct Profile {
+        ProfileType type;
         const char *localhost_profile;
-} Seccomp;
+} Profile;
+
+typedef struct SeLinux {
+        bool set;
+        const char *user, *role, *type, *level;
+} SeLinux;
 
 /* What a pod's securityContext sets for all its containers, and each container's may override. */
 typedef struct SharedSecurity {
         OptionalInt run_as_user, run_as_group;
         OptionalBool run_as_non_root;
-        Seccomp seccomp;
+        Profile seccomp, apparmor; /* a container's AppArmor annotation is folded into its own */
+        SeLinux selinux;
 } SharedSecurity;
 
 typedef struct ContainerSpec {
@@ -124,12 +148,19 @@ typedef struct ContainerSpec {
         ARRAY(Port) ports;
         ARRAY(VolumeMount) mounts;
         Resources resources;
+        bool restarts_for_cpu, restarts_for_memory; /* when they are resized */
         bool has_stdin, stdin_once, tty;
+        const char *target_name; /* whose processes an ephemeral container sees */
+
+        ProbeSpec probes[PROBE_KIND_COUNT];
+        Handler post_start, pre_stop;
+        const char *message_path; /* of the termination message */
+        bool message_from_logs;
 
         SharedSecurity security;
         StringList add_capabilities, drop_capabilities;
         OptionalBool allow_privilege_escalation;
-        bool privileged, read_only_root;
+        bool privileged, read_only_root, unmasked_proc;
 } ContainerSpec;
 
 typedef ARRAY(ContainerSpec) ContainerList;
@@ -153,6 +184,8 @@ typedef struct PodSpec {
 
         ContainerList containers;                          /* init containers first, all in their order */
         ContainerList init_containers, regular_containers; /* its two parts */
+        ContainerList ephemeral_containers;                /* which have no share in the pod's resources */
+        ContainerList all_containers;                      /* containers, then the ephemeral ones */
         ARRAY(Volume) volumes;
 
         Resources resources;
@@ -170,10 +203,15 @@ typedef struct PodSpec {
         PodDns dns;
         RestartPolicy restart_policy;
         int64_t grace_seconds;
+        OptionalInt deadline_seconds;
+        StringList readiness_gates;
         bool host_network, host_pid, host_ipc, share_process_namespace;
         SharedSecurity security;
         ARRAY(int64_t) supplemental_groups;
+        bool strict_groups; /* those that the image gives its user are left out */
         OptionalInt fs_group;
+        bool fs_group_on_root_mismatch;
+        StringMap sysctls; /* their names have dots, however they were written */
 
         StringList warnings;
         const char *refusal; /* why the pod must not run; NULL if it may */
@@ -226,7 +264,7 @@ void validate_overhead(const ResourceList *overhead, const char *path, Problems 
 const Volume *pod_find_volume(const PodSpec *spec, const char *name);
 
 static inline bool volume_is_in_memory(const Volume *volume) {
-        return volume->type == VOLUME_EMPTY_DIR && volume->medium;
+        return volume->type == VOLUME_EMPTY_DIR && streq(volume->medium, "Memory");
 }
 
 /* Whether the agent writes its files. */

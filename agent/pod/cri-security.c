@@ -66,18 +66,18 @@ static SharedSecurity effective_security(const SharedSecurity *pod, const Shared
                 .run_as_user = own->run_as_user.set ? own->run_as_user : pod->run_as_user,
                 .run_as_group = own->run_as_group.set ? own->run_as_group : pod->run_as_group,
                 .run_as_non_root = own->run_as_non_root.set ? own->run_as_non_root : pod->run_as_non_root,
-                .seccomp = own->seccomp.type != SECCOMP_UNSET ? own->seccomp : pod->seccomp,
+                .seccomp = own->seccomp.type != PROFILE_UNSET ? own->seccomp : pod->seccomp,
         };
 }
 
-static Cri__SecurityProfile *seccomp_profile(Arena *arena, const Seccomp *seccomp, const Config *config) {
+static Cri__SecurityProfile *seccomp_profile(Arena *arena, const Profile *seccomp, const Config *config) {
         Cri__SecurityProfile profile = CRI__SECURITY_PROFILE__INIT;
 
-        if (seccomp->type == SECCOMP_LOCALHOST) {
+        if (seccomp->type == PROFILE_LOCALHOST) {
                 profile.profile_type = CRI__PROFILE_TYPE__LOCALHOST;
                 profile.localhost_ref =
                         arena_printf(arena, "%s/seccomp/%s", config->root_dir, seccomp->localhost_profile);
-        } else if (seccomp->type != SECCOMP_RUNTIME_DEFAULT)
+        } else if (seccomp->type != PROFILE_RUNTIME_DEFAULT)
                 profile.profile_type = CRI__PROFILE_TYPE__UNCONFINED;
         return cri_keep(arena, &profile);
 }

@@ -91,6 +91,8 @@ bool container_wants_start(const PodState *pod, const ContainerState *container)
         case CONTAINER_INIT:
                 return container->current.in_old_sandbox ||
                        (container_failed(container) && policy != RESTART_NEVER);
+        case CONTAINER_EPHEMERAL:
+                return false;
         case CONTAINER_REGULAR:
                 break;
         }

@@ -34,6 +34,10 @@ const GrpcMethod cri_list_containers =
         METHOD("Runtime", "ListContainers", list_containers_request, list_containers_response);
 const GrpcMethod cri_list_container_stats =
         METHOD("Runtime", "ListContainerStats", empty, list_container_stats_response);
+const GrpcMethod cri_update_container =
+        METHOD("Runtime", "UpdateContainerResources", update_container_request, empty);
+const GrpcMethod cri_reopen_log = METHOD("Runtime", "ReopenContainerLog", id, empty);
+const GrpcMethod cri_exec_sync = METHOD("Runtime", "ExecSync", exec_sync_request, exec_sync_response);
 
 const GrpcMethod cri_image_status =
         METHOD("Image", "ImageStatus", image_status_request, image_status_response);

@@ -18,6 +18,7 @@ extern const GrpcMethod cri_run_sandbox, cri_stop_sandbox, cri_remove_sandbox, c
         cri_list_sandboxes;
 extern const GrpcMethod cri_create_container, cri_start_container, cri_stop_container, cri_remove_container,
         cri_container_status, cri_list_containers, cri_list_container_stats;
+extern const GrpcMethod cri_update_container, cri_reopen_log, cri_exec_sync;
 extern const GrpcMethod cri_image_status, cri_pull_image, cri_list_images, cri_remove_image,
         cri_image_fs_info;
 

@@ -77,6 +77,29 @@ static void take_config(Runtime *runtime, const char *text) {
         (void) text_replace(&runtime->sandbox_image, json_get_string(config, "sandboxImage"));
 }
 
+static void take_features(Runtime *runtime, const Cri__StatusResponse *response) {
+        runtime->has_strict_groups = response->features && response->features->supplemental_groups_policy;
+
+        names_done(&runtime->recursive_handlers);
+        runtime->recursive_handlers = (Names){};
+        for (size_t i = 0; i < response->n_handlers; i++) {
+                const Cri__HandlerFeatures *features = response->handlers[i]->features;
+                char *name = features && features->recursive_read_only_mounts
+                                     ? strdup(response->handlers[i]->name)
+                                     : NULL;
+
+                if (name && !ARRAY_PUSH(runtime->recursive_handlers, name))
+                        free(name);
+        }
+}
+
+bool runtime_has_recursive_read_only(const Runtime *runtime, const char *handler) {
+        FOREACH_ITEM(name, runtime->recursive_handlers)
+                if (streq(*name, strempty(handler)))
+                        return true;
+        return false;
+}
+
 static void on_status(void *userdata, const GrpcReply *reply) {
         const Cri__StatusResponse *response = reply->response;
         const char *problem = response ? condition_problem(response, "RuntimeReady") : reply->message;
@@ -91,6 +114,7 @@ static void on_status(void *userdata, const GrpcReply *reply) {
                 return;
 
         take_config(runtime, cri_map_get(response->info, response->n_info, "config"));
+        take_features(runtime, response);
         runtime->images.is_located = false;
         runtime->ready = true;
         runtime->backoff = (Backoff){};
@@ -181,6 +205,7 @@ Runtime *runtime_free(Runtime *runtime) {
         free(runtime->version);
         free(runtime->network_problem);
         free(runtime->sandbox_image);
+        names_done(&runtime->recursive_handlers);
         free(runtime);
         return NULL;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/backoff.h"
+#include "base/file.h"
 #include "model/config.h"
 #include "runtime/image-store.h"
 
@@ -16,8 +17,10 @@ typedef struct Runtime {
         char *network_problem;      /* NULL when pods can get a network */
         char *sandbox_image;        /* NULL if it does not say; it then pins that image */
         ImageStore images;
+        bool has_strict_groups;
 
         /* Private. */
+        Names recursive_handlers;
         bool search;
         TimerHandler on_change;
         void *userdata;
@@ -37,3 +40,6 @@ void runtime_check(Runtime *runtime);
 
 /* Takes in the network's condition from a Status response that someone else asked for. */
 void runtime_note_status(Runtime *runtime, const Cri__StatusResponse *response);
+
+/* Whether a handler, NULL for the default one, can make a mount read-only along with those below it. */
+bool runtime_has_recursive_read_only(const Runtime *runtime, const char *handler);

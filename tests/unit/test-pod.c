@@ -42,7 +42,7 @@ static void test_fields(void **state) {
         assert_int_equal(a->ports.items[0].host_port, 53);
         assert_true(a->mounts.items[0].read_only);
         assert_string_equal(a->drop_capabilities.items[0], "ALL");
-        assert_int_equal(a->security.seccomp.type, SECCOMP_RUNTIME_DEFAULT);
+        assert_int_equal(a->security.seccomp.type, PROFILE_RUNTIME_DEFAULT);
 }
 
 static void test_pull_policy_default(void **state) {

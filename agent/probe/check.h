@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Carries out a probe's or a hook's handler once, without blocking. */
+#pragma once
+
+#include "model/handler.h"
+#include "runtime/grpc.h"
+
+/* What checks share. It holds nothing but memory while none runs. */
+typedef struct Checker Checker;
+typedef struct Check Check;
+
+/* Commands run through the channel. NULL when out of memory. */
+Checker *checker_new(sd_event *event, GrpcChannel *runtime);
+/* All checks must have ended or been cancelled. Takes NULL. */
+Checker *checker_free(Checker *checker);
+
+typedef struct CheckRequest {
+        const Handler *handler; /* its command is expanded already */
+        bool is_hook;           /* it then takes any HTTP status for success */
+        const char *container_id;
+        const char *pod_ip; /* may be NULL */
+        usec_t timeout;     /* may be USEC_INFINITY */
+} CheckRequest;
+
+typedef enum CheckOutcome {
+        CHECK_PASSED,
+        CHECK_WARNED, /* passed, with something to say */
+        CHECK_FAILED,
+        CHECK_BROKEN, /* it could not be carried out, which says nothing about the container */
+} CheckOutcome;
+
+/* Called from the event loop, after the owner's handle was cleared. The text is never NULL, is at most
+ * 10 KiB long, and may be the container's own, with any bytes but NUL. */
+typedef void (*CheckHandler)(void *userdata, CheckOutcome outcome, const char *text);
+
+/* Fails only for lack of memory. Nothing of the request is used after the return. *handle must stay where it
+ * is while the check runs. */
+int check_start(Checker *checker, const CheckRequest *request, CheckHandler handler, void *userdata,
+                Check **handle);
+
+/* The handler is not called. Takes NULL. */
+Check *check_cancel(Check *check);
