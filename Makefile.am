@@ -216,6 +216,7 @@ libagent_a_SOURCES = \
 	agent/pod/step-host.c \
 	agent/pod/step-image.c \
 	agent/pod/step-sandbox.c \
+	agent/pod/step-volumes.c \
 	agent/pod/steps.h \
 	agent/pod/survey.c \
 	agent/pod/survey.h \

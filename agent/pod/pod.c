@@ -256,6 +256,7 @@ Pod *pod_free(Pod *pod) {
         }
         work_free(pod->work);
         file_job_free(pod->file_job);
+        volume_job_free(pod->volume_job);
         content_job_free(pod->content_job);
         grpc_call_cancel(pod->call);
         survey_free(pod->survey);

@@ -103,6 +103,7 @@ struct Pod {
         sd_event_source *exit_watch;
         Watched *watched;
         struct FileJob *file_job;
+        struct VolumeJob *volume_job;
         struct ContentJob *content_job;
         Survey *survey;
 };

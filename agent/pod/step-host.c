@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The steps that change the host rather than the runtime: files, mounts and the pod's cgroup. */
+/* The steps that change the host rather than the runtime: files and the pod's cgroup. */
 #include "base/file.h"
 #include "base/text.h"
 #include "pod/logs.h"
@@ -7,11 +7,10 @@
 #include "pod/steps.h"
 #include "pod/volumes.h"
 
-/* What the helper thread needs to prepare a pod, taken while on the main thread. */
+/* What the helper thread needs to save a pod's record, taken while on the main thread. */
 typedef struct FileJob {
         char *record;
         int record_result;
-        int64_t memory_volume_bytes[]; /* parallel to the spec's volumes */
 } FileJob;
 
 void file_job_free(FileJob *job) {
@@ -21,25 +20,23 @@ void file_job_free(FileJob *job) {
 }
 
 static int file_job_start(Pod *pod, WorkFunction function, WorkHandler handler) {
-        const PodContext *context = pod->context;
-        const PodSpec *spec = pod->record.spec;
-
         file_job_free(pod->file_job);
-        pod->file_job = calloc(1, sizeof(FileJob) + spec->volumes.count * sizeof(int64_t));
+        pod->file_job = calloc(1, sizeof(FileJob));
         if (!pod->file_job || !(pod->file_job->record = pod_record_format(&pod->record)))
                 return -ENOMEM;
-        for (size_t i = 0; i < spec->volumes.count; i++)
-                pod->file_job->memory_volume_bytes[i] = memory_volume_bytes(
-                        spec, &spec->volumes.items[i], context->config, context->machine);
 
-        return work_start(context->event, function, handler, pod, &pod->work);
+        return work_start(pod->context->event, function, handler, pod, &pod->work);
+}
+
+void pod_note_record_result(const Pod *pod, int result) {
+        if (result < 0)
+                pod_log(pod, NULL, LOG_WARNING,
+                        "Cannot save the pod's record, so a restart of keelet would go by its source alone: %s",
+                        strerror(-result));
 }
 
 static void file_job_finish(Pod *pod) {
-        if (pod->file_job->record_result < 0)
-                pod_log(pod, NULL, LOG_WARNING,
-                        "Cannot save the pod's record, so a restart of keelet would go by its source alone: %s",
-                        strerror(-pod->file_job->record_result));
+        pod_note_record_result(pod, pod->file_job->record_result);
         file_job_free(TAKE_PTR(pod->file_job));
 }
 
@@ -61,63 +58,7 @@ int step_save_record(Pod *pod) {
         return file_job_start(pod, save_record, on_record_saved);
 }
 
-static int prepare_files(void *userdata, Error *error) {
-        const Pod *pod = userdata;
-        int r;
-
-        /* First, so that whatever follows can be found and removed after a crash. */
-        (void) save_record(userdata, error);
-
-        r = directory_make(pod->record.log_directory, 0755);
-        if (r < 0)
-                return error_set(error, r, "cannot create %s: %m", pod->record.log_directory);
-        return volumes_prepare(&pod->record, pod->file_job->memory_volume_bytes, error);
-}
-
-static void on_files_prepared(void *userdata, int result, const Error *error) {
-        Pod *pod = userdata;
-
-        file_job_finish(pod);
-        pod->state.files_ready = result >= 0;
-        pod->state.content_missing = pod->state.content_stale = true;
-        if (result < 0)
-                pod_step_failed_with_event(pod, "FailedMount", "%s", error->message);
-        else
-                pod_step_done(pod);
-}
-
-int step_prepare_files(Pod *pod) {
-        const PodContext *context = pod->context;
-        const PodSpec *spec = pod->record.spec;
-
-        pod->record.cgroup = cgroup_pod_path(context->tree->driver, pod_qos_class(spec), spec->metadata.uid);
-        pod->state.engaged = pod->state.has_cgroup = pod->state.has_volumes = pod->state.has_memory_volumes =
-                true;
-        json_decref(TAKE_PTR(pod->record.last_runs));
-
-        return file_job_start(pod, prepare_files, on_files_prepared);
-}
-
-static int unmount_volumes(void *userdata, Error *error) {
-        return volumes_unmount(&((const Pod *) userdata)->record, error);
-}
-
-/* A failure comes up again, and is reported, when the volumes are removed. */
-static void on_volumes_unmounted(void *userdata, int result, const Error *error) {
-        pod_step_done(userdata);
-}
-
-int step_unmount_volumes(Pod *pod) {
-        pod->state.has_memory_volumes = false;
-        return work_start(pod->context->event, unmount_volumes, on_volumes_unmounted, pod, &pod->work);
-}
-
-static int remove_volumes(void *userdata, Error *error) {
-        return volumes_remove(&((const Pod *) userdata)->record, error);
-}
-
-/* For the removals: *exists is cleared if it worked. */
-static void finish_removal(Pod *pod, bool *exists, const Error *error) {
+void pod_removal_done(Pod *pod, bool *exists, const Error *error) {
         if (error)
                 pod_step_failed(pod, "%s", error->message);
         else {
@@ -127,21 +68,11 @@ static void finish_removal(Pod *pod, bool *exists, const Error *error) {
         }
 }
 
-static void on_volumes_removed(void *userdata, int result, const Error *error) {
-        Pod *pod = userdata;
-
-        finish_removal(pod, &pod->state.has_volumes, result < 0 ? error : NULL);
-}
-
-int step_remove_volumes(Pod *pod) {
-        return work_start(pod->context->event, remove_volumes, on_volumes_removed, pod, &pod->work);
-}
-
 static int remove_files(void *userdata, Error *error) {
         const Pod *pod = userdata;
         int r;
 
-        r = volumes_remove(&pod->record, error);
+        r = pod_directory_remove(&pod->record, error);
         if (r >= 0)
                 r = logs_remove(&pod->record, error);
         if (r < 0)
@@ -156,7 +87,7 @@ static void on_files_removed(void *userdata, int result, const Error *error) {
 
         if (result >= 0)
                 pod_log(pod, NULL, LOG_INFO, "The pod is removed.");
-        finish_removal(pod, &pod->state.engaged, result < 0 ? error : NULL);
+        pod_removal_done(pod, &pod->state.engaged, result < 0 ? error : NULL);
 }
 
 int step_remove_files(Pod *pod) {
@@ -293,7 +224,7 @@ static void on_cgroup_removed(void *userdata, const Error *error) {
                 pod_check_eviction(pod);
                 pod->watched = evictor_unwatch(pod->context->evictor, pod->watched);
         }
-        finish_removal(pod, &pod->state.has_cgroup, error);
+        pod_removal_done(pod, &pod->state.has_cgroup, error);
 }
 
 int step_remove_cgroup(Pod *pod) {

@@ -16,11 +16,19 @@ typedef int ContainerStep(Container *container);
 PodStep step_observe, step_run_sandbox, step_refresh_sandbox, step_stop_sandbox, step_remove_leftover;
 
 /* step-host.c */
-PodStep step_save_record, step_prepare_files, step_unmount_volumes, step_remove_volumes, step_remove_files;
+PodStep step_save_record, step_remove_files;
 PodStep step_save_runs, step_remove_logs, step_trim;
 PodStep step_apply_cgroup, step_remove_cgroup;
 int pod_watch_memory(Pod *pod);
 void file_job_free(struct FileJob *job);
+/* Takes the result of pod_record_save(). */
+void pod_note_record_result(const Pod *pod, int result);
+/* Ends a step that removes something: *exists is cleared unless there is an error. */
+void pod_removal_done(Pod *pod, bool *exists, const Error *error);
+
+/* step-volumes.c */
+PodStep step_prepare_files, step_unmount_volumes, step_remove_volumes;
+void volume_job_free(struct VolumeJob *job);
 
 /* step-content.c */
 PodStep step_write_content;

@@ -166,16 +166,37 @@ int volumes_unmount(const PodRecord *record, Error *error) {
         return unmount_below(subpaths, 3, error) ?: unmount_below(volumes, 2, error);
 }
 
-int volumes_remove(const PodRecord *record, Error *error) {
-        int r = volumes_unmount(record, error);
+static int remove_tree(const char *path, Error *error) {
+        int r = directory_remove(path);
 
-        if (r < 0)
-                return r;
-
-        r = directory_remove(record->directory);
         if (r == -EXDEV)
                 return error_set(error, r,
                                  "cannot remove %s: something is still mounted below it; unmount that",
-                                 record->directory);
-        return r < 0 ? error_set(error, r, "cannot remove %s: %m", record->directory) : 0;
+                                 path);
+        return r < 0 ? error_set(error, r, "cannot remove %s: %m", path) : 0;
+}
+
+int volumes_remove(const PodRecord *record, Error *error) {
+        _cleanup_(names_done) Names names = {};
+        int r;
+
+        r = volumes_unmount(record, error);
+        if (r < 0)
+                return r;
+
+        r = directory_list(record->directory, &names);
+        if (r < 0)
+                return error_set(error, r, "cannot list %s: %m", record->directory);
+
+        for (size_t i = 0; i < names.count && r >= 0; i++) {
+                _cleanup_free_ char *path = text_printf("%s/%s", record->directory, names.items[i]);
+
+                if (!streq(names.items[i], "containers"))
+                        r = path ? remove_tree(path, error) : error_set(error, -ENOMEM, "%m");
+        }
+        return r;
+}
+
+int pod_directory_remove(const PodRecord *record, Error *error) {
+        return volumes_unmount(record, error) ?: remove_tree(record->directory, error);
 }

@@ -12,5 +12,6 @@ int volumes_prepare(const PodRecord *record, const int64_t *memory_bytes, Error 
 /* Lets go of the volumes in memory, which are freed when their last container is gone. */
 int volumes_unmount(const PodRecord *record, Error *error);
 
-/* Removes the pod's directory. It never deletes through a mount. */
+/* These two never delete through a mount. The first leaves the containers' termination messages. */
 int volumes_remove(const PodRecord *record, Error *error);
+int pod_directory_remove(const PodRecord *record, Error *error);
