@@ -2,14 +2,15 @@
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/agent -I$(srcdir)/include -I$(srcdir)/tools -isystem generated \
 	$(BPF_CFLAGS) $(CGROUP_CFLAGS) $(CMOCKA_CFLAGS) $(CURL_CFLAGS) $(GNUTLS_CFLAGS) $(JANSSON_CFLAGS) \
-	$(MHD_CFLAGS) $(NGHTTP2_CFLAGS) $(NL_CFLAGS) $(PROTOBUF_CFLAGS) $(SYSTEMD_CFLAGS) $(YAML_CFLAGS)
+	$(MHD_CFLAGS) $(NGHTTP2_CFLAGS) $(NL_CFLAGS) $(PROTOBUF_CFLAGS) $(SYSTEMD_CFLAGS) $(YAML_CFLAGS) \
+	$(ZLIB_CFLAGS)
 AM_CFLAGS = $(OUR_CFLAGS) $(WERROR)
 AM_LDFLAGS = $(OUR_LDFLAGS)
 ARFLAGS = cr
 
 # Each program takes from the archive what it uses, and --as-needed drops the libraries that leaves idle.
 LDADD = libagent.a $(BPF_LIBS) $(CGROUP_LIBS) $(CURL_LIBS) $(GNUTLS_LIBS) $(JANSSON_LIBS) $(MHD_LIBS) \
-	$(NGHTTP2_LIBS) $(NL_LIBS) $(PROTOBUF_LIBS) $(SYSTEMD_LIBS) $(YAML_LIBS)
+	$(NGHTTP2_LIBS) $(NL_LIBS) $(PROTOBUF_LIBS) $(SYSTEMD_LIBS) $(YAML_LIBS) $(ZLIB_LIBS)
 
 noinst_LIBRARIES = libagent.a
 libagent_a_SOURCES = \
@@ -170,6 +171,8 @@ libagent_a_SOURCES = \
 	agent/node/address.h \
 	agent/node/capacity.c \
 	agent/node/capacity.h \
+	agent/node/credentials.c \
+	agent/node/credentials.h \
 	agent/node/identity.c \
 	agent/node/identity.h \
 	agent/observer/roster.c \
@@ -411,6 +414,7 @@ check_PROGRAMS = \
 	tests/unit/test-assigned-pod \
 	tests/unit/test-cgroup-path \
 	tests/unit/test-config \
+	tests/unit/test-credentials \
 	tests/unit/test-data-object \
 	tests/unit/test-decision \
 	tests/unit/test-decision-record \

@@ -8,6 +8,7 @@
 
 #define TYPE_CONFIG_JSON "kubernetes.io/dockerconfigjson"
 #define TYPE_LEGACY "kubernetes.io/dockercfg"
+#define LEGACY_NAME ".dockercfg"
 
 #define HUB_HOST "docker.io"
 #define HUB_LOGIN_HOST "index.docker.io" /* where "docker login" files Docker Hub's credential */
@@ -190,25 +191,19 @@ static int search_entry(Search *search, const char *key, json_t *entry, Error *e
         return !search->scratch.exhausted && ARRAY_PUSH(search->matches, match) ? 0 : -ENOMEM;
 }
 
-static int search_secret(Search *search, const DataObject *secret, Error *error) {
-        bool legacy = streq(secret->type, TYPE_LEGACY);
-        const char *name = legacy ? ".dockercfg" : ".dockerconfigjson", *key;
-        const DataItem *item = data_object_find(secret, name);
+static int search_file(Search *search, const DataItem *item, Error *error) {
+        bool legacy = streq(item->key, LEGACY_NAME);
         _cleanup_json_ json_t *config = NULL;
         json_t *entries, *entry;
         json_error_t json_error;
-
-        if (!legacy && !streq(secret->type, TYPE_CONFIG_JSON))
-                return error_set(error, -EINVAL, "its type is not " TYPE_CONFIG_JSON " or " TYPE_LEGACY);
-        if (!item)
-                return error_set(error, -EINVAL, "it has no key %s", name);
+        const char *key;
 
         /* The parser's own message quotes its input. */
         config = json_loadb(item->data, item->size, 0, &json_error);
         if (!config && json_error_code(&json_error) == json_error_out_of_memory)
                 return -ENOMEM;
         if (!json_is_object(config))
-                return error_set(error, -EINVAL, "%s is not a JSON object", name);
+                return error_set(error, -EINVAL, "%s is not a JSON object", item->key);
 
         entries = legacy ? config : get_member(config, "auths");
         if (entries && !json_is_object(entries))
@@ -220,6 +215,18 @@ static int search_secret(Search *search, const DataObject *secret, Error *error)
                         return r;
         }
         return 0;
+}
+
+static int search_secret(Search *search, const DataObject *secret, Error *error) {
+        bool legacy = streq(secret->type, TYPE_LEGACY);
+        const char *name = legacy ? LEGACY_NAME : ".dockerconfigjson";
+        const DataItem *item = data_object_find(secret, name);
+
+        if (!legacy && !streq(secret->type, TYPE_CONFIG_JSON))
+                return error_set(error, -EINVAL, "its type is not " TYPE_CONFIG_JSON " or " TYPE_LEGACY);
+        if (!item)
+                return error_set(error, -EINVAL, "it has no key %s", name);
+        return search_file(search, item, error);
 }
 
 /* In reverse byte order a path comes before its prefixes, and a name before a glob. */
@@ -283,4 +290,14 @@ int registry_credentials(Arena *arena, const DataObject *const *secrets, size_t 
         }
 
         return search_finish(&search, arena, ret);
+}
+
+int registry_file_credentials(Arena *arena, const DataItem *file, const char *image,
+                              RegistryCredentials *ret, Error *error) {
+        _cleanup_(search_done) Search search = {};
+
+        search.repository = image_repository(&search.scratch, image);
+        if (!search.repository)
+                return -ENOMEM;
+        return search_file(&search, file, error) ?: search_finish(&search, arena, ret);
 }

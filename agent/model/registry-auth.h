@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Which credentials in a pod's pull secrets are meant for an image. */
+/* Which credentials in a pod's pull secrets, or in a file of Docker's, are meant for an image. */
 #pragma once
 
 #include "base/error.h"
@@ -17,3 +17,8 @@ typedef ARRAY(RegistryCredential) RegistryCredentials;
  * what is wrong with the first malformed one without quoting it. Fails only for lack of memory. */
 int registry_credentials(Arena *arena, const DataObject *const *secrets, size_t count, const char *image,
                          RegistryCredentials *ret, Error *problem);
+
+/* The same for one file, whose name is the key: .dockercfg has the old format, any other that of
+ * config.json. -EINVAL if it is malformed, with a message that does not quote it. */
+int registry_file_credentials(Arena *arena, const DataItem *file, const char *image,
+                              RegistryCredentials *ret, Error *error);

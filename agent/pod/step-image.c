@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Finds or pulls a container's image, as its pull policy says. */
 #include "base/text.h"
-#include "model/registry-auth.h"
+#include "node/credentials.h"
 #include "pod/cri-config.h"
 #include "pod/steps.h"
 
@@ -43,6 +43,14 @@ static int find_credentials(Arena *arena, const Container *container, RegistryCr
         r = registry_credentials(arena, secrets, count, container->state->spec->image, ret, &malformed);
         if (!isempty(malformed.message))
                 *problem = malformed;
+        if (r < 0)
+                return r;
+
+        /* The node's files are no business of the pod's owner, so their faults make no event. */
+        r = node_credentials_append(arena, container->pod->context->config->root_dir, NULL,
+                                    container->state->spec->image, ret, &malformed);
+        if (!isempty(malformed.message) && container->credentials_left == 0)
+                pod_log(container->pod, container, LOG_WARNING, "%s", malformed.message);
         return r;
 }
 

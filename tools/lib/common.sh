@@ -11,7 +11,7 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}/keelet
 packages=(
         autoconf automake bpftool clang gcc libc6-dev make pkgconf protobuf-c-compiler
         libbpf-dev libcgroup-dev libcmocka-dev libcurl4-gnutls-dev libgnutls28-dev libjansson-dev libmicrohttpd-dev
-        libnghttp2-dev libnl-route-3-dev libprotobuf-c-dev libsystemd-dev libyaml-dev
+        libnghttp2-dev libnl-route-3-dev libprotobuf-c-dev libsystemd-dev libyaml-dev zlib1g-dev
         e2fsprogs jq mmdebstrap openssh-client qemu-system-x86
 )
 
