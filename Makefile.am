@@ -19,6 +19,8 @@ libagent_a_SOURCES = \
 	agent/base/backoff.h \
 	agent/base/clock.c \
 	agent/base/clock.h \
+	agent/base/curl-loop.c \
+	agent/base/curl-loop.h \
 	agent/base/disk-use.c \
 	agent/base/disk-use.h \
 	agent/base/document.c \

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "cluster/transport.h"
 
-#include <curl/curl.h>
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/mman.h>
 #include <sys/queue.h>
 
+#include "base/curl-loop.h"
 #include "base/text.h"
 
 /* libcurl's default is 100. Beyond the server's own limit, it opens another connection. */
@@ -26,10 +26,7 @@ typedef struct MemoryFile {
 } MemoryFile;
 
 struct Transport {
-        sd_event *event;
-        CURLM *multi;
-        Timer timer;
-        ARRAY(sd_event_source *) sockets;
+        CurlLoop loop;
         bool multiplexed; /* going by the last answer, and assumed of TLS before the first */
 
         Timer drain, admit;
@@ -93,7 +90,7 @@ static void on_admit(void *userdata) {
                 TAILQ_REMOVE(&transport->queue, transfer, queue);
                 transfer->queued = false;
                 transport->connecting = transfer;
-                if (curl_multi_add_handle(transport->multi, transfer->easy) != CURLM_OK)
+                if (curl_multi_add_handle(transport->loop.multi, transfer->easy) != CURLM_OK)
                         finish(transfer, TRANSFER_BROKEN, "out of memory");
         }
 }
@@ -115,81 +112,15 @@ static TransferResult result_from_code(CURLcode code) {
         }
 }
 
-static void drive(Transport *transport, curl_socket_t fd, int events) {
-        const CURLMsg *message;
-        int count;
+static void on_done(void *private, CURLcode code) {
+        Transfer *transfer = private;
 
-        (void) curl_multi_socket_action(transport->multi, fd, events, &count);
-
-        while ((message = curl_multi_info_read(transport->multi, &count))) {
-                CURLcode code = message->data.result;
-                Transfer *transfer;
-                char *private;
-
-                if (message->msg != CURLMSG_DONE ||
-                    curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &private) != CURLE_OK)
-                        continue;
-                transfer = (Transfer *) private;
-                finish(transfer, result_from_code(code),
-                       isempty(transfer->error) ? curl_easy_strerror(code) : transfer->error);
-        }
-}
-
-static int on_io(sd_event_source *source, int fd, uint32_t events, void *userdata) {
-        /* An error is left for a read or a write to find, after what the peer sent before it. */
-        drive(userdata, fd,
-              (events & (EPOLLIN | EPOLLHUP | EPOLLERR) ? CURL_CSELECT_IN : 0) |
-                      (events & EPOLLOUT ? CURL_CSELECT_OUT : 0));
-        return 0;
-}
-
-static void on_timer(void *userdata) {
-        drive(userdata, CURL_SOCKET_TIMEOUT, 0);
+        finish(transfer, result_from_code(code),
+               isempty(transfer->error) ? curl_easy_strerror(code) : transfer->error);
 }
 
 static void on_drain(void *userdata) {
-        Transport *transport = userdata;
-
-        /* Backwards, since a socket that goes is replaced by the last. */
-        for (size_t i = transport->sockets.count; i-- > 0;)
-                if (i < transport->sockets.count)
-                        drive(transport, sd_event_source_get_io_fd(transport->sockets.items[i]),
-                              CURL_CSELECT_IN);
-}
-
-static int on_timer_wanted(CURLM *multi, long msec, void *userdata) {
-        Transport *transport = userdata;
-
-        if (msec == 0)
-                timer_set(&transport->timer, 0);
-        else
-                timer_set_after(&transport->timer, msec < 0 ? USEC_INFINITY : msec * USEC_PER_MSEC);
-        return 0;
-}
-
-/* A failure would abort every transfer, so a socket that cannot be polled is left to its user's deadline. */
-static int on_socket_wanted(CURL *easy, curl_socket_t fd, int what, void *userdata, void *socket_data) {
-        uint32_t events = (what & CURL_POLL_IN ? EPOLLIN : 0) | (what & CURL_POLL_OUT ? EPOLLOUT : 0);
-        Transport *transport = userdata;
-        sd_event_source *added;
-
-        FOREACH_ITEM(source, transport->sockets) {
-                if (sd_event_source_get_io_fd(*source) != fd)
-                        continue;
-
-                if (events != 0)
-                        (void) sd_event_source_set_io_events(*source, events);
-                else {
-                        sd_event_source_disable_unref(*source);
-                        *source = transport->sockets.items[--transport->sockets.count];
-                }
-                return 0;
-        }
-
-        if (events != 0 && sd_event_add_io(transport->event, &added, fd, events, on_io, transport) >= 0 &&
-            !ARRAY_PUSH(transport->sockets, added))
-                sd_event_source_disable_unref(added);
-        return 0;
+        curl_loop_drain(userdata);
 }
 
 static int on_socket_made(void *userdata, curl_socket_t fd, curlsocktype purpose) {
@@ -380,7 +311,7 @@ Transfer *transfer_free(Transfer *transfer) {
         if (transfer->queued)
                 TAILQ_REMOVE(&transfer->transport->queue, transfer, queue);
         else if (transfer->easy)
-                (void) curl_multi_remove_handle(transfer->transport->multi, transfer->easy);
+                (void) curl_multi_remove_handle(transfer->transport->loop.multi, transfer->easy);
         curl_easy_cleanup(transfer->easy);
         curl_slist_free_all(transfer->headers);
         text_done(&transfer->state.received);
@@ -441,11 +372,7 @@ Transport *transport_free(Transport *transport) {
         if (!transport)
                 return NULL;
 
-        (void) curl_multi_cleanup(transport->multi);
-        FOREACH_ITEM(source, transport->sockets)
-                sd_event_source_disable_unref(*source);
-        free(transport->sockets.items);
-        timer_done(&transport->timer);
+        curl_loop_done(&transport->loop);
         timer_done(&transport->drain);
         timer_done(&transport->admit);
         curl_slist_free_all(transport->connect_to);
@@ -454,34 +381,24 @@ Transport *transport_free(Transport *transport) {
         safe_close(transport->key.fd);
         arena_done(&transport->arena);
         free(transport);
-        curl_global_cleanup();
         return NULL;
 }
 DEFINE_CLEANUP(Transport *, transport_free)
 
 int transport_new(sd_event *event, const Kubeconfig *config, Transport **ret) {
-        _cleanup_(transport_freep) Transport *transport = NULL;
-        CURLM *multi;
+        _cleanup_(transport_freep) Transport *transport = malloc(sizeof(Transport));
         int r;
 
-        if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
+        if (!transport)
                 return -ENOMEM;
-        transport = malloc(sizeof(Transport));
-        if (!transport) {
-                curl_global_cleanup();
-                return -ENOMEM;
-        }
-        multi = curl_multi_init();
         *transport = (Transport){
-                .event = event,
-                .multi = multi,
                 .authority.fd = -EBADF,
                 .certificate.fd = -EBADF,
                 .key.fd = -EBADF,
         };
         TAILQ_INIT(&transport->queue);
-        if (!multi || timer_init(&transport->timer, event, on_timer, transport) < 0 ||
-            timer_init(&transport->drain, event, on_drain, transport) < 0 ||
+        if (curl_loop_init(&transport->loop, event, on_done) < 0 ||
+            timer_init(&transport->drain, event, on_drain, &transport->loop) < 0 ||
             timer_init(&transport->admit, event, on_admit, transport) < 0)
                 return -ENOMEM;
 
@@ -489,11 +406,7 @@ int transport_new(sd_event *event, const Kubeconfig *config, Transport **ret) {
         if (r < 0)
                 return r;
 
-        (void) curl_multi_setopt(multi, CURLMOPT_SOCKETFUNCTION, on_socket_wanted);
-        (void) curl_multi_setopt(multi, CURLMOPT_SOCKETDATA, transport);
-        (void) curl_multi_setopt(multi, CURLMOPT_TIMERFUNCTION, on_timer_wanted);
-        (void) curl_multi_setopt(multi, CURLMOPT_TIMERDATA, transport);
-        (void) curl_multi_setopt(multi, CURLMOPT_MAX_CONCURRENT_STREAMS, STREAMS_MAX);
+        (void) curl_multi_setopt(transport->loop.multi, CURLMOPT_MAX_CONCURRENT_STREAMS, STREAMS_MAX);
 
         *ret = TAKE_PTR(transport);
         return 0;
