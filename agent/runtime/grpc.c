@@ -36,8 +36,11 @@ struct GrpcCall {
 struct GrpcChannel {
         sd_event *event;
         struct sockaddr_un address;
-        TimerHandler on_lost;
+        TimerHandler on_lost; /* may be NULL */
         void *userdata;
+
+        char *authority, *user_agent; /* only a guarded channel has them */
+        int64_t allowance;            /* how many more bytes the server may send */
 
         int fd;
         sd_event_source *io;
@@ -103,6 +106,7 @@ static void on_outcome(void *userdata) {
         if (call->code == GRPC_OK && !(response = unpack_response(call)))
                 fail(call, GRPC_INTERNAL, "the answer could not be decoded");
 
+        /* The call is detached by now, so nothing below touches the channel. */
         *call->handle = NULL;
         call->handler(call->userdata, &(GrpcReply){ call->code, strempty(call->message), response });
         protobuf_c_message_free_unpacked(response, NULL);
@@ -120,12 +124,21 @@ static void percent_decode(char *text) {
         *out = '\0';
 }
 
+static bool spend_allowance(GrpcChannel *channel, size_t size) {
+        channel->allowance -= (int64_t) size;
+        return channel->allowance >= 0;
+}
+
 /* nghttp2 ends both the name and the value with a NUL. */
 static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const uint8_t *name,
                      size_t name_size, const uint8_t *value, size_t value_size, uint8_t flags,
                      void *userdata) {
         GrpcCall *call = nghttp2_session_get_stream_user_data(session, frame->hd.stream_id);
         int64_t code;
+
+        /* Headers count again when unpacked, since one byte can stand for thousands. */
+        if (!spend_allowance(userdata, name_size + value_size))
+                return NGHTTP2_ERR_CALLBACK_FAILURE;
 
         if (call && streq((const char *) name, "grpc-status"))
                 call->code = text_to_int64((const char *) value, &code) >= 0 && code >= 0 && code < 100
@@ -209,7 +222,11 @@ static ssize_t on_request_wanted(nghttp2_session *session, int32_t stream_id, ui
 
 static void disconnect(GrpcChannel *channel) {
         while (!LIST_EMPTY(&channel->calls))
-                fail(LIST_FIRST(&channel->calls), GRPC_UNAVAILABLE, "the connection was lost");
+                if (channel->allowance < 0)
+                        fail(LIST_FIRST(&channel->calls), GRPC_RESOURCE_EXHAUSTED,
+                             "the server sent too much");
+                else
+                        fail(LIST_FIRST(&channel->calls), GRPC_UNAVAILABLE, "the connection was lost");
 
         nghttp2_session_del(TAKE_PTR(channel->session));
         channel->io = sd_event_source_disable_unref(channel->io);
@@ -223,7 +240,7 @@ static bool exchange(GrpcChannel *channel) {
         ssize_t n = recv(channel->fd, buffer, sizeof(buffer), 0);
 
         if (n == 0 || (n < 0 && errno != EAGAIN) ||
-            (n > 0 && nghttp2_session_mem_recv(session, buffer, (size_t) n) < 0))
+            (n > 0 && (!spend_allowance(channel, n) || nghttp2_session_mem_recv(session, buffer, n) < 0)))
                 return false;
         if (nghttp2_session_send(session) < 0 ||
             (!nghttp2_session_want_read(session) && !nghttp2_session_want_write(session)))
@@ -237,19 +254,15 @@ static int on_io(sd_event_source *source, int fd, uint32_t events, void *userdat
 
         if (!exchange(channel)) {
                 disconnect(channel);
-                channel->on_lost(channel->userdata);
+                if (channel->on_lost)
+                        channel->on_lost(channel->userdata);
         }
         return 0;
 }
 
-static int channel_connect(GrpcChannel *channel) {
+static int start_session(GrpcChannel *channel) {
         nghttp2_session_callbacks *callbacks;
         int r;
-
-        channel->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-        if (channel->fd < 0 ||
-            connect(channel->fd, (struct sockaddr *) &channel->address, sizeof(channel->address)) < 0)
-                return negative_errno();
 
         if (nghttp2_session_callbacks_new(&callbacks) < 0)
                 return -ENOMEM;
@@ -265,6 +278,14 @@ static int channel_connect(GrpcChannel *channel) {
         return sd_event_add_io(channel->event, &channel->io, channel->fd, EPOLLIN, on_io, channel);
 }
 
+static int channel_connect(GrpcChannel *channel) {
+        channel->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+        if (channel->fd < 0 ||
+            connect(channel->fd, (struct sockaddr *) &channel->address, sizeof(channel->address)) < 0)
+                return negative_errno();
+        return start_session(channel);
+}
+
 static nghttp2_nv header(const char *name, const char *value) {
         return (nghttp2_nv){ (uint8_t *) name, (uint8_t *) value, strlen(name), strlen(value),
                              NGHTTP2_NV_FLAG_NONE };
@@ -273,7 +294,11 @@ static nghttp2_nv header(const char *name, const char *value) {
 static int submit(GrpcCall *call, usec_t timeout, Error *error) {
         GrpcChannel *channel = call->channel;
         char deadline[16];
+        size_t count = 6;
         int r;
+
+        if (channel->authority && !channel->session)
+                return error_set(error, -ENOTCONN, "the connection was lost");
 
         r = channel->session ? 0 : channel_connect(channel);
         if (r < 0) {
@@ -282,18 +307,20 @@ static int submit(GrpcCall *call, usec_t timeout, Error *error) {
         }
 
         (void) TEXT_FORMAT(deadline, "%" PRIi64 "S", MIN(DIV_ROUND_UP(timeout, USEC_PER_SEC), 99999999));
-        const nghttp2_nv headers[] = {
+        nghttp2_nv headers[8] = {
                 header(":method", "POST"),
                 header(":scheme", "http"),
                 header(":path", call->method->path),
-                header(":authority", "localhost"),
+                header(":authority", channel->authority ?: "localhost"),
                 header("content-type", "application/grpc"),
                 header("te", "trailers"),
-                header("grpc-timeout", deadline),
         };
+        if (channel->user_agent)
+                headers[count++] = header("user-agent", channel->user_agent);
+        if (timeout != USEC_INFINITY)
+                headers[count++] = header("grpc-timeout", deadline);
 
-        r = nghttp2_submit_request(channel->session, NULL, headers,
-                                   ELEMENTSOF(headers) - (timeout == USEC_INFINITY),
+        r = nghttp2_submit_request(channel->session, NULL, headers, count,
                                    &(nghttp2_data_provider){ .read_callback = on_request_wanted }, call);
         if (r < 0)
                 return error_set(error, -EIO, "cannot start the call: %s", nghttp2_strerror(r));
@@ -347,18 +374,51 @@ GrpcChannel *grpc_channel_new(sd_event *event, TimerHandler on_lost, void *userd
                         .address.sun_family = AF_UNIX,
                         .on_lost = on_lost,
                         .userdata = userdata,
+                        .allowance = INT64_MAX,
                         .fd = -EBADF,
                 };
         return channel;
 }
 
+GrpcChannel *grpc_channel_new_guarded(sd_event *event, int fd, const char *authority,
+                                      const char *user_agent) {
+        GrpcChannel *channel = grpc_channel_new(event, NULL, NULL);
+
+        if (!channel) {
+                safe_close(fd);
+                return NULL;
+        }
+        channel->fd = fd;
+        channel->allowance = GRPC_GUARDED_BYTES_MAX;
+        channel->authority = strdup(authority);
+        channel->user_agent = strdup(user_agent);
+        if (!channel->authority || !channel->user_agent || start_session(channel) < 0)
+                return grpc_channel_free(channel);
+        return channel;
+}
+
 GrpcChannel *grpc_channel_free(GrpcChannel *channel) {
-        if (channel)
-                disconnect(channel);
+        if (!channel)
+                return NULL;
+
+        disconnect(channel);
+        free(channel->authority);
+        free(channel->user_agent);
         free(channel);
         return NULL;
 }
 
 int grpc_channel_set_path(GrpcChannel *channel, const char *socket_path) {
         return TEXT_FORMAT(channel->address.sun_path, "%s", socket_path);
+}
+
+const char *grpc_code_name(int code) {
+        static const char *const names[] = {
+                "OK",       "Canceled",        "Unknown",          "InvalidArgument",   "DeadlineExceeded",
+                "NotFound", "AlreadyExists",   "PermissionDenied", "ResourceExhausted", "FailedPrecondition",
+                "Aborted",  "OutOfRange",      "Unimplemented",    "Internal",          "Unavailable",
+                "DataLoss", "Unauthenticated",
+        };
+
+        return names[code >= 0 && (size_t) code < ELEMENTSOF(names) ? code : GRPC_UNKNOWN];
 }

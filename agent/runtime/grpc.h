@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A gRPC client for unary calls over a Unix socket. All calls share one connection, which is made
- * when the first needs it. */
+/* A gRPC client for unary calls without TLS. All calls share one connection: to a Unix socket, made when the
+ * first needs it, or else one that the channel was given. */
 #pragma once
 
 #include <protobuf-c/protobuf-c.h>
 
 #include "base/timer.h"
+
+#define GRPC_GUARDED_BYTES_MAX (64 * KIB)
 
 typedef struct GrpcChannel GrpcChannel;
 typedef struct GrpcCall GrpcCall;
@@ -20,6 +22,9 @@ enum {
         GRPC_INTERNAL = 13,
         GRPC_UNAVAILABLE = 14,
 };
+
+/* As Go spells it. */
+const char *grpc_code_name(int code);
 
 typedef struct GrpcReply {
         int code;
@@ -37,7 +42,11 @@ typedef struct GrpcMethod {
 
 /* on_lost is called when a connection that was made ends. */
 GrpcChannel *grpc_channel_new(sd_event *event, TimerHandler on_lost, void *userdata);
-/* All calls must have ended or been cancelled. */
+/* For a server that is not trusted, over a connected, non-blocking socket. The channel takes the socket even
+ * on failure, and never makes another. It hangs up once the server has sent GRPC_GUARDED_BYTES_MAX. */
+GrpcChannel *grpc_channel_new_guarded(sd_event *event, int fd, const char *authority,
+                                      const char *user_agent);
+/* All calls must have ended or been cancelled. A call's handler may free the channel. */
 GrpcChannel *grpc_channel_free(GrpcChannel *channel);
 
 /* Applies from the next connection on. */
