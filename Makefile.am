@@ -285,7 +285,20 @@ libagent_a_SOURCES = \
 	agent/pressure/sensor.h \
 	agent/pressure/tracker.c \
 	agent/pressure/tracker.h \
+	agent/probe/check-exec.c \
+	agent/probe/check-grpc.c \
+	agent/probe/check-http.c \
+	agent/probe/check-internal.h \
+	agent/probe/check-sleep.c \
+	agent/probe/check-tcp.c \
+	agent/probe/check.c \
 	agent/probe/check.h \
+	agent/probe/dial.c \
+	agent/probe/dial.h \
+	agent/probe/http-request.c \
+	agent/probe/http-request.h \
+	agent/probe/resolver.c \
+	agent/probe/resolver.h \
 	agent/runtime/cri.c \
 	agent/runtime/cri.h \
 	agent/runtime/grpc.c \

@@ -1,0 +1,356 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* libcurl gets one connected socket for each request, and follows no redirect. So whatever a URL or an
+ * answer says, only the check's own host is ever looked up or connected to. */
+#include <linux/tcp.h>
+
+#include "base/curl-loop.h"
+#include "base/text.h"
+#include "probe/check-internal.h"
+#include "probe/http-request.h"
+
+#define REQUESTS_MAX 10
+#define HEADER_BYTES_MAX ((size_t) (256 * KIB))
+/* For what no callback sees, such as endless chunk extensions. It exceeds any socket's buffer. */
+#define WIRE_BYTES_MAX ((uint64_t) (64 * MIB))
+
+/* One request and its answer. */
+typedef struct Exchange {
+        int fd;
+        CURL *easy;
+        struct curl_slist *headers, *route;
+        bool socket_lent;
+
+        long status; /* 0 until the headers have come */
+        size_t header_bytes;
+        CheckOutput body;
+        CURLcode code;
+        char error[CURL_ERROR_SIZE];
+} Exchange;
+
+typedef struct HttpCheck {
+        const char *url, *target;
+        StringMap headers;
+        HttpHeaderOptions options;
+        unsigned n_requests;
+
+        CurlLoop loop;
+        Timer ended; /* brings an exchange's end out of libcurl */
+        Exchange exchange;
+} HttpCheck;
+
+DEFINE_CLEANUP(CURLU *, curl_url_cleanup)
+DEFINE_CLEANUP(char *, curl_free)
+
+static void on_dialed(void *userdata, int fd, const char *message);
+
+static void fail(Check *check, CheckOutcome outcome, const char *reason) {
+        const HttpCheck *state = check->state;
+
+        check_finish(check, outcome, "Get \"%s\": %s", state->url, reason);
+}
+
+static void exchange_clear(HttpCheck *state) {
+        Exchange *exchange = &state->exchange;
+
+        if (exchange->easy)
+                (void) curl_multi_remove_handle(state->loop.multi, exchange->easy);
+        curl_easy_cleanup(exchange->easy);
+        curl_loop_done(&state->loop);
+        curl_slist_free_all(exchange->headers);
+        curl_slist_free_all(exchange->route);
+        safe_close(exchange->fd);
+        *exchange = (Exchange){ .fd = -EBADF };
+}
+
+static void request_again(Check *check, const char *url) {
+        HttpCheck *state = check->state;
+
+        exchange_clear(state);
+        if (url)
+                state->url = url;
+        if (!url || check_dial(check, on_dialed) < 0)
+                fail(check, CHECK_BROKEN, "out of memory");
+}
+
+/* NULL if it has none. */
+static char *url_part(CURLU *url, CURLUPart which) {
+        char *part = NULL;
+
+        (void) curl_url_get(url, which, &part, which == CURLUPART_PORT ? CURLU_DEFAULT_PORT : 0);
+        return part;
+}
+
+static void follow(Check *check, CURLU *url) {
+        _cleanup_(curl_freep) char *scheme = url_part(url, CURLUPART_SCHEME),
+                                   *port = url_part(url, CURLUPART_PORT),
+                                   *text = url_part(url, CURLUPART_URL);
+        HttpCheck *state = check->state;
+        int64_t number;
+
+        if (state->n_requests >= REQUESTS_MAX)
+                fail(check, CHECK_FAILED, "stopped after 10 redirects");
+        else if (!TEXT_IN(scheme, "http", "https"))
+                check_finish(check, CHECK_FAILED, "Get \"%s\": unsupported protocol scheme \"%s\"",
+                             strempty(text), strempty(scheme));
+        else if (!text || !port || text_to_int64(port, &number) < 0)
+                fail(check, CHECK_BROKEN, "out of memory");
+        else {
+                check->port = (uint16_t) number;
+                request_again(check, arena_strdup(&check->arena, text));
+        }
+}
+
+/* False if the answer stands as it is. */
+static bool redirect(Check *check) {
+        _cleanup_(curl_freep) char *from = NULL, *to = NULL;
+        _cleanup_(curl_url_cleanupp) CURLU *url = NULL;
+        HttpCheck *state = check->state;
+        long status = state->exchange.status;
+        struct curl_header *location;
+
+        if (!((status >= 301 && status <= 303) || status == 307 || status == 308) ||
+            curl_easy_header(state->exchange.easy, "Location", 0, CURLH_HEADER, -1, &location) !=
+                    CURLHE_OK ||
+            isempty(location->value))
+                return false;
+
+        url = curl_url();
+        if (!url || curl_url_set(url, CURLUPART_URL, state->url, 0) != CURLUE_OK ||
+            !(from = url_part(url, CURLUPART_HOST))) {
+                fail(check, CHECK_BROKEN, "out of memory");
+                return true;
+        }
+        if (curl_url_set(url, CURLUPART_URL, location->value,
+                         CURLU_NON_SUPPORT_SCHEME | CURLU_URLENCODE | CURLU_ALLOW_SPACE) != CURLUE_OK) {
+                check_finish(check, CHECK_FAILED, "Get \"%s\": failed to parse Location header \"%s\"",
+                             state->url, location->value);
+                return true;
+        }
+        to = url_part(url, CURLUPART_HOST);
+        if (!streq(from, to))
+                return false;
+
+        /* Go keeps a Host header only across relative redirects. */
+        if (location->value[strcspn(location->value, ":/?#")] == ':')
+                state->options.without_host = true;
+        follow(check, url);
+        return true;
+}
+
+/* In the words of GnuTLS, or of OpenSSL. */
+static bool answered_without_tls(const Exchange *exchange) {
+        return exchange->code == CURLE_SSL_CONNECT_ERROR &&
+               (strstr(exchange->error, "unexpected TLS packet") ||
+                strstr(exchange->error, "wrong version number"));
+}
+
+static void judge_no_answer(Check *check) {
+        HttpCheck *state = check->state;
+        const Exchange *exchange = &state->exchange;
+
+        if (answered_without_tls(exchange) && check->is_hook && state->n_requests == 1) {
+                state->options.without_authorization = true;
+                request_again(check,
+                              arena_printf(&check->arena, "http://%s%s",
+                                           authority_format(check->host, check->port).text, state->target));
+        } else if (answered_without_tls(exchange))
+                fail(check, CHECK_FAILED, "http: server gave HTTP response to HTTPS client");
+        else if (exchange->header_bytes > HEADER_BYTES_MAX)
+                fail(check, CHECK_FAILED, "net/http: server response headers are too large");
+        else if (exchange->code == CURLE_GOT_NOTHING || exchange->code == CURLE_OK)
+                fail(check, CHECK_FAILED, exchange->header_bytes > 0 ? "unexpected EOF" : "EOF");
+        else
+                fail(check, exchange->code == CURLE_OUT_OF_MEMORY ? CHECK_BROKEN : CHECK_FAILED,
+                     isempty(exchange->error) ? curl_easy_strerror(exchange->code) : exchange->error);
+}
+
+static void on_ended(void *userdata) {
+        Check *check = userdata;
+        const Exchange *exchange = &((HttpCheck *) check->state)->exchange;
+
+        if (exchange->status == 0)
+                judge_no_answer(check);
+        else if (redirect(check))
+                return;
+        else if (check->is_hook)
+                check_finish(check, CHECK_PASSED, "%s", "");
+        else if (exchange->code != CURLE_OK && exchange->body.size < CHECK_TEXT_MAX)
+                /* The kubelet does not count a probe whose body it could not read. */
+                check_finish(check, CHECK_BROKEN, "%s",
+                             exchange->code == CURLE_PARTIAL_FILE ? "unexpected EOF"
+                                                                  : curl_easy_strerror(exchange->code));
+        else if (exchange->status >= 400)
+                check_finish(check, CHECK_FAILED, "HTTP probe failed with statuscode: %li",
+                             exchange->status);
+        else if (exchange->status >= 300)
+                check_finish(check, CHECK_WARNED, "Probe terminated redirects, Response body: %s",
+                             exchange->body.text);
+        else
+                check_finish(check, CHECK_PASSED, "%s", exchange->body.text);
+}
+
+static void on_done(void *private, CURLcode code) {
+        HttpCheck *state = private;
+
+        state->exchange.code = code;
+        timer_set(&state->ended, 0);
+}
+
+static size_t on_header(char *line, size_t one, size_t size, void *userdata) {
+        Exchange *exchange = userdata;
+        long status = 0;
+
+        exchange->header_bytes += size;
+        if (exchange->header_bytes > HEADER_BYTES_MAX)
+                return 0;
+
+        /* An empty line ends the headers. */
+        (void) curl_easy_getinfo(exchange->easy, CURLINFO_RESPONSE_CODE, &status);
+        if ((line[0] == '\r' || line[0] == '\n') && status >= 200)
+                exchange->status = status;
+        return size;
+}
+
+static size_t on_data(char *data, size_t one, size_t size, void *userdata) {
+        Exchange *exchange = userdata;
+
+        check_output_add(&exchange->body, data, size);
+        return exchange->body.size < CHECK_TEXT_MAX ? size : 0;
+}
+
+static int on_progress(void *userdata, curl_off_t to_get, curl_off_t got, curl_off_t to_send,
+                       curl_off_t sent) {
+        const Exchange *exchange = userdata;
+        struct tcp_info info = {};
+
+        (void) getsockopt(exchange->fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){ sizeof(info) });
+        return info.tcpi_bytes_received > WIRE_BYTES_MAX;
+}
+
+static curl_socket_t on_socket_wanted(void *userdata, curlsocktype purpose, struct curl_sockaddr *address) {
+        Exchange *exchange = userdata;
+
+        if (exchange->socket_lent)
+                return CURL_SOCKET_BAD;
+        exchange->socket_lent = true;
+        return exchange->fd;
+}
+
+static int on_socket_made(void *userdata, curl_socket_t fd, curlsocktype purpose) {
+        return CURL_SOCKOPT_ALREADY_CONNECTED;
+}
+
+static int on_socket_returned(void *userdata, curl_socket_t fd) {
+        return 0;
+}
+
+#define SET(option, value) (curl_easy_setopt(exchange->easy, CURLOPT_##option, value) == CURLE_OK)
+
+/* The route's address is never used, but keeps libcurl from looking up the URL's host. The empty proxy keeps
+ * it from the environment. */
+static bool set_route(Exchange *exchange) {
+        exchange->route = curl_slist_append(NULL, "::127.0.0.1:");
+
+        return exchange->route && SET(CONNECT_TO, exchange->route) && SET(PROXY, "") && SET(NOSIGNAL, 1L) &&
+               SET(OPENSOCKETFUNCTION, on_socket_wanted) && SET(OPENSOCKETDATA, exchange) &&
+               SET(SOCKOPTFUNCTION, on_socket_made) && SET(CLOSESOCKETFUNCTION, on_socket_returned) &&
+               SET(FORBID_REUSE, 1L) && SET(SSL_VERIFYPEER, 0L) && SET(SSL_VERIFYHOST, 0L) &&
+               SET(CAINFO, NULL) && SET(CAPATH, NULL) && SET(SSL_SESSIONID_CACHE, 0L);
+}
+
+static bool set_request(HttpCheck *state) {
+        Exchange *exchange = &state->exchange;
+
+        exchange->headers = http_headers_format(&state->headers, &state->options);
+
+        return exchange->headers && SET(HTTPHEADER, exchange->headers) && SET(URL, state->url) &&
+               SET(PATH_AS_IS, 1L) && SET(PROTOCOLS_STR, "http,https") &&
+               SET(HTTP_VERSION, (long) CURL_HTTP_VERSION_1_1) && SET(HTTP_CONTENT_DECODING, 0L) &&
+               SET(PRIVATE, state) && SET(ERRORBUFFER, exchange->error) && SET(HEADERFUNCTION, on_header) &&
+               SET(HEADERDATA, exchange) && SET(WRITEFUNCTION, on_data) && SET(WRITEDATA, exchange) &&
+               SET(XFERINFOFUNCTION, on_progress) && SET(XFERINFODATA, exchange) && SET(NOPROGRESS, 0L) &&
+               SET(UPLOAD_BUFFERSIZE, (long) (16 * KIB));
+}
+
+static void on_dialed(void *userdata, int fd, const char *message) {
+        Check *check = userdata;
+        HttpCheck *state = check->state;
+        Exchange *exchange = &state->exchange;
+
+        if (fd < 0) {
+                fail(check, dial_error_is_local(fd) ? CHECK_BROKEN : CHECK_FAILED, message);
+                return;
+        }
+
+        state->n_requests++;
+        exchange->fd = fd;
+        if (curl_loop_init(&state->loop, check->checker->event, on_done) < 0 ||
+            !(exchange->easy = curl_easy_init()) || !set_route(exchange) || !set_request(state) ||
+            curl_multi_add_handle(state->loop.multi, exchange->easy) != CURLM_OK)
+                fail(check, CHECK_BROKEN, "out of memory");
+}
+
+static StringMap copy_headers(Arena *arena, const StringMap *headers) {
+        StringMap copy = { .items = arena_new(arena, StringPair, headers->count) };
+
+        if (copy.items)
+                FOREACH_ITEM(header, *headers)
+                        copy.items[copy.count++] =
+                                (StringPair){ arena_strdup(arena, strempty(header->key)),
+                                              arena_strdup(arena, strempty(header->value)) };
+        return copy;
+}
+
+static int start(Check *check, const CheckRequest *request) {
+        const Handler *handler = request->handler;
+        Checker *checker = check->checker;
+        HttpCheck *state = check->state;
+        Error error;
+
+        state->exchange.fd = -EBADF;
+        state->options.user_agent = check->is_hook ? HOOK_USER_AGENT : PROBE_USER_AGENT;
+        state->headers = copy_headers(&check->arena, &handler->headers);
+        state->target = http_target_format(&check->arena, handler->path);
+        state->url = arena_printf(&check->arena, "%s://%s%s", handler->is_https ? "https" : "http",
+                                  authority_format(check->host, check->port).text, strempty(state->target));
+
+        if (!checker->holds_curl)
+                checker->holds_curl = curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK;
+        if (check->arena.exhausted || timer_init(&state->ended, checker->event, on_ended, check) < 0)
+                return -ENOMEM;
+
+        if (http_headers_validate(&state->headers, &error) < 0) {
+                fail(check, CHECK_FAILED, error.message);
+                return 0;
+        }
+        return check_dial(check, on_dialed);
+}
+
+static void expire(Check *check) {
+        const HttpCheck *state = check->state;
+
+        if (state->exchange.status == 0)
+                fail(check, CHECK_FAILED,
+                     "context deadline exceeded (Client.Timeout exceeded while awaiting headers)");
+        else if (check->is_hook)
+                check_finish(check, CHECK_PASSED, "%s", "");
+        else
+                check_finish(
+                        check, CHECK_BROKEN,
+                        "context deadline exceeded (Client.Timeout or context cancellation while reading body)");
+}
+
+static void release(Check *check) {
+        HttpCheck *state = check->state;
+
+        exchange_clear(state);
+        timer_done(&state->ended);
+}
+
+const CheckKind check_http = {
+        .state_size = sizeof(HttpCheck),
+        .needs_address = true,
+        .start = start,
+        .expire = expire,
+        .release = release,
+};

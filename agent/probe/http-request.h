@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Turns what a manifest says into the parts of an HTTP request, as Go would. Does no I/O. */
+#pragma once
+
+#include <curl/curl.h>
+
+#include "base/arena.h"
+#include "base/error.h"
+#include "model/schema.h"
+
+/* The path and query, starting with a slash, and with nothing that could end a request line. A scheme, a
+ * host and a fragment are dropped. Takes NULL. NULL when out of memory. */
+char *http_target_format(Arena *arena, const char *path);
+
+/* -EINVAL for a header that cannot be sent. */
+int http_headers_validate(const StringMap *headers, Error *error);
+
+typedef struct HttpHeaderOptions {
+        const char *user_agent; /* unless the headers have one */
+        bool without_host, without_authorization;
+} HttpHeaderOptions;
+
+/* Valid headers as CURLOPT_HTTPHEADER takes them. NULL when out of memory. */
+struct curl_slist *http_headers_format(const StringMap *headers, const HttpHeaderOptions *options);
