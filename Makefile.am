@@ -195,6 +195,7 @@ libagent_a_SOURCES = \
 	agent/pod/logs.h \
 	agent/pod/manager.c \
 	agent/pod/manager.h \
+	agent/pod/mounts.c \
 	agent/pod/mounts.h \
 	agent/pod/name-files.c \
 	agent/pod/name-files.h \
@@ -331,6 +332,10 @@ libagent_a_SOURCES = \
 	agent/source/manifest-dir.h \
 	agent/source/policy-dir.c \
 	agent/source/policy-dir.h \
+	agent/volume/mount.c \
+	agent/volume/mount.h \
+	agent/volume/subpath.c \
+	agent/volume/subpath.h \
 	include/keelet/control.h \
 	include/keelet/sensor.h
 nodist_libagent_a_SOURCES = generated/cri.pb-c.c

@@ -2,6 +2,7 @@
 #include "base/work.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <sys/eventfd.h>
 
 struct Work {
@@ -12,12 +13,23 @@ struct Work {
 
         pthread_t thread;
         bool started;
+        atomic_bool cancelled;
         int finished_fd;
         sd_event_source *finished_source;
 
         int result;
         Error error;
 };
+
+static _Thread_local const Work *current;
+
+void work_cancel(Work *work) {
+        work->cancelled = true;
+}
+
+bool work_is_cancelled(void) {
+        return current && current->cancelled;
+}
 
 static void join(Work *work) {
         if (work->started)
@@ -29,6 +41,7 @@ Work *work_free(Work *work) {
         if (!work)
                 return NULL;
 
+        work_cancel(work);
         join(work);
         sd_event_source_disable_unref(work->finished_source);
         safe_close(work->finished_fd);
@@ -40,6 +53,7 @@ DEFINE_CLEANUP(Work *, work_free)
 static void *run(void *userdata) {
         Work *work = userdata;
 
+        current = work;
         work->result = work->function(work->userdata, &work->error);
         (void) eventfd_write(work->finished_fd, 1);
         return NULL;

@@ -16,5 +16,10 @@ typedef void (*WorkHandler)(void *userdata, int result, const Error *error);
 /* *handle must stay where it is while the work runs. */
 int work_start(sd_event *event, WorkFunction function, WorkHandler handler, void *userdata, Work **handle);
 
-/* Waits for the thread, and does not call the handler. */
+/* Asks the function to give up. The handler is called all the same. */
+void work_cancel(Work *work);
+/* For a function that can take very long, to ask now and then. False on any other thread. */
+bool work_is_cancelled(void);
+
+/* Cancels, waits for the thread, and does not call the handler. */
 Work *work_free(Work *work);

@@ -23,6 +23,17 @@ char *volume_host_path(Arena *arena, const PodRecord *record, const Volume *volu
                             plugin_names[volume->type], volume->name);
 }
 
+int volume_locate(Arena *arena, const PodRecord *record, const Volume *volume, VolumePlace *ret,
+                  Error *error) {
+        *ret = (VolumePlace){
+                .name = arena_strdup(arena, volume->name),
+                .path = volume_host_path(arena, record, volume),
+                .read_only = volume_has_content(volume),
+                .is_managed = volume->type != VOLUME_HOST_PATH,
+        };
+        return arena->exhausted ? error_set(error, -ENOMEM, "%m") : 0;
+}
+
 static int mount_tmpfs(const char *path, int64_t bytes, bool holds_secrets) {
         char options[64];
 

@@ -6,6 +6,18 @@
 
 char *volume_host_path(Arena *arena, const PodRecord *record, const Volume *volume);
 
+/* Where a volume is on the node, and what it asks of those who mount it. */
+typedef struct VolumePlace {
+        const char *name; /* in the pod's directory: for a claim, that of its PersistentVolume */
+        const char *path;
+        bool read_only;
+        bool is_managed; /* its files may be relabelled */
+} VolumePlace;
+
+/* The place is in the arena. */
+int volume_locate(Arena *arena, const PodRecord *record, const Volume *volume, VolumePlace *ret,
+                  Error *error);
+
 /* memory_bytes gives the size of each volume that is in memory. */
 int volumes_prepare(const PodRecord *record, const int64_t *memory_bytes, Error *error);
 

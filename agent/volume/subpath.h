@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Parts of volumes. A workload writes the symbolic links in its volume, and can change them at any moment.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+#include "model/pod.h"
+
+/* A mount's subPath, or its subPathExpr expanded: relative, and without "..". NULL for the whole volume. */
+int subpath_of_mount(Arena *arena, const VolumeMount *mount, const StringMap *environment, const char **ret,
+                     Error *error);
+
+/* Returns a descriptor of something inside the volume. What is missing of the path is created, as
+ * directories of the volume's mode. -EXDEV for a link that leads outside or nowhere. */
+int subpath_open(const char *volume, const char *subpath);
+
+/* Binds it on target, in place of whatever is bound there. Run it as Work. It gives up on a volume that does
+ * not answer. The message names no path, since it is for the pod's owner. */
+int subpath_bind(const char *volume, const char *subpath, const char *target, Error *error);
