@@ -26,8 +26,10 @@ bool pod_can_be_evicted(const Pod *pod) {
 Pod *census_pod(const Census *census, const CensusEntry *entry) {
         Pod *pod;
 
+        /* The pod may have a later version of the spec by now. */
         TAILQ_FOREACH(pod, &census->manager->pods, pods)
-                if (pod->record.spec == entry->spec && pod->record.start_time == entry->start_time)
+                if (streq(pod_metadata(pod)->uid, entry->spec->metadata.uid) &&
+                    pod->record.start_time == entry->start_time)
                         return pod_can_be_evicted(pod) ? pod : NULL;
         return NULL;
 }
