@@ -114,6 +114,8 @@ libagent_a_SOURCES = \
 	agent/housekeeping/housekeeper.h \
 	agent/housekeeping/image-collector.c \
 	agent/housekeeping/image-collector.h \
+	agent/housekeeping/log-rotator.c \
+	agent/housekeeping/log-rotator.h \
 	agent/housekeeping/probe.c \
 	agent/housekeeping/probe.h \
 	agent/housekeeping/victims.c \
@@ -191,6 +193,8 @@ libagent_a_SOURCES = \
 	agent/pod/exit-watch.h \
 	agent/pod/intake.c \
 	agent/pod/intake.h \
+	agent/pod/log-files.c \
+	agent/pod/log-files.h \
 	agent/pod/logs.c \
 	agent/pod/logs.h \
 	agent/pod/manager.c \
@@ -452,6 +456,7 @@ check_PROGRAMS = \
 	tests/unit/test-history \
 	tests/unit/test-kubeconfig \
 	tests/unit/test-label-file \
+	tests/unit/test-log-files \
 	tests/unit/test-log-format \
 	tests/unit/test-manifest-dir \
 	tests/unit/test-meter \

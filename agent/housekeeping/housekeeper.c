@@ -2,6 +2,7 @@
 #include "housekeeping/housekeeper.h"
 
 #include "housekeeping/image-collector.h"
+#include "housekeeping/log-rotator.h"
 #include "housekeeping/probe.h"
 #include "housekeeping/victims.h"
 #include "pod/shedding.h"
@@ -44,6 +45,8 @@ struct Housekeeper {
         Census *limit_census;
         usec_t limits_due;
         ShortageKind limits_told;
+
+        LogRotator *rotator;
 };
 
 static void check_within(Housekeeper *keeper, usec_t delay) {
@@ -291,6 +294,7 @@ static void check(void *userdata) {
         timer_set(&keeper->timer, now + (is_starting ? SOON_USEC : INTERVAL_USEC));
 
         check_pids(keeper, now);
+        log_rotator_check(keeper->rotator, now);
         if (keeper->work)
                 check_within(keeper, SOON_USEC);
         else if (text_replace(&keeper->job.node_path, context->config->root_dir) >= 0 &&
@@ -341,6 +345,7 @@ Housekeeper *housekeeper_free(Housekeeper *keeper) {
         image_collector_free(keeper->collector);
         census_free(keeper->ranking_census);
         census_free(keeper->limit_census);
+        log_rotator_free(keeper->rotator);
         free(keeper->job.node_path);
         free(keeper->job.image_path);
         free(keeper);
@@ -352,8 +357,10 @@ int housekeeper_new(PodManager *manager, Housekeeper **ret) {
 
         if (!keeper)
                 return -ENOMEM;
-        *keeper = (Housekeeper){ .manager = manager, .started_at = clock_monotonic() };
-        if (timer_init(&keeper->timer, manager->context.event, check, keeper) < 0) {
+        *keeper = (Housekeeper){ .manager = manager,
+                                 .started_at = clock_monotonic(),
+                                 .rotator = log_rotator_new(manager) };
+        if (!keeper->rotator || timer_init(&keeper->timer, manager->context.event, check, keeper) < 0) {
                 housekeeper_free(keeper);
                 return -ENOMEM;
         }

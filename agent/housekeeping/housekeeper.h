@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The periodic check of disks, process ids and pods' storage limits, as docs/storage.md describes it. */
+/* The periodic check of disks, process ids, logs, images and pods' storage limits, as docs/storage.md
+ * describes it. */
 #pragma once
 
 #include "pod/manager.h"

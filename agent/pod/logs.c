@@ -12,9 +12,18 @@ char *logs_path(const PodRecord *record, const char *container, uint32_t attempt
         return text_printf("%s/%s/%" PRIu32 ".log", record->log_directory, container, attempt);
 }
 
+/* -1 for a name that is not that of a log, or of one of its rotated files. */
+static int64_t attempt_of(const char *name) {
+        char *end;
+        int64_t attempt = strtoll(name, &end, 10);
+
+        return end != name && startswith(end, ".log") && attempt < INT32_MAX ? attempt : -1;
+}
+
 /* A link is made just before its log, so one that is about to be used also dangles. That is why this looks
- * only below one directory, whose owner is not starting anything. */
-static void remove_dangling_links(const char *directory) {
+ * only below one directory, whose owner is not starting anything. The link of a log that is being rotated
+ * dangles too, so those of runs from kept_from on stay. */
+static void remove_dangling_links(const char *directory, int64_t kept_from) {
         _cleanup_(names_done) Names names = {};
 
         (void) directory_list(CONTAINER_LOGS_DIR, &names);
@@ -25,17 +34,10 @@ static void remove_dangling_links(const char *directory) {
                 (void) TEXT_FORMAT(link, CONTAINER_LOGS_DIR "/%s", *name);
                 below = readlink(link, target, sizeof(target) - 1) > 0 ? startswith(target, directory)
                                                                        : NULL;
-                if (below && below[0] == '/' && access(target, F_OK) < 0)
+                if (below && below[0] == '/' && attempt_of(strrchr(below, '/') + 1) < kept_from &&
+                    access(target, F_OK) < 0)
                         (void) unlink(link);
         }
-}
-
-/* -1 for a name that is not a log's. */
-static int64_t attempt_of(const char *name) {
-        char *end;
-        int64_t attempt = strtoll(name, &end, 10);
-
-        return end != name && startswith(end, ".log") && attempt < INT32_MAX ? attempt : -1;
 }
 
 int logs_prepare(const PodRecord *record, const char *container, uint32_t *attempt, Error *error) {
@@ -57,7 +59,7 @@ int logs_prepare(const PodRecord *record, const char *container, uint32_t *attem
                         (void) unlink(path);
 
         if (*attempt > 0)
-                remove_dangling_links(directory);
+                remove_dangling_links(directory, *attempt - 1);
         return 0;
 }
 
@@ -82,9 +84,13 @@ int logs_link(const PodRecord *record, const char *container, uint32_t attempt, 
 int logs_remove(const PodRecord *record, Error *error) {
         int r = directory_remove(record->log_directory);
 
+        /* A rotation that was under way may have renamed a file, or added one. */
+        if (r == -ENOTEMPTY || r == -ENOENT)
+                r = directory_remove(record->log_directory);
+
         /* What could never be created is not there. */
         if (r < 0 && r != -ENAMETOOLONG)
                 return error_set(error, r, "cannot remove %s: %m", record->log_directory);
-        remove_dangling_links(record->log_directory);
+        remove_dangling_links(record->log_directory, INT64_MAX);
         return 0;
 }

@@ -8,8 +8,8 @@
 
 char *logs_path(const PodRecord *record, const char *container, uint32_t attempt);
 
-/* Makes the container's directory and deletes all of its logs but the last. *attempt is raised above every
- * log there, since the runtime may have forgotten the runs that wrote them. Slow. */
+/* Makes the container's directory and deletes the logs of all runs but the last. *attempt is raised above
+ * every log there, since the runtime may have forgotten the runs that wrote them. Slow. */
 int logs_prepare(const PodRecord *record, const char *container, uint32_t *attempt, Error *error);
 
 int logs_link(const PodRecord *record, const char *container, uint32_t attempt, const char *id);

@@ -1,12 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "server/log-route.h"
 
-#include <fcntl.h>
 #include <microhttpd.h>
 
 #include "base/text.h"
+#include "pod/log-files.h"
 #include "pod/logs.h"
 #include "runtime/log-format.h"
+
+/* The runtime makes the new file before it has written all that it had for the old. */
+#define HANDOVER_USEC USEC_PER_SEC
 
 typedef struct LogStream {
         int fd;
@@ -14,7 +17,8 @@ typedef struct LogStream {
 
         /* For following: the run's id stands in for its pod, which may go away meanwhile. */
         const PodManager *manager;
-        char *followed_id;
+        char *followed_id, *path;
+        usec_t replaced_at; /* since when the file has had a successor and no news; else 0 */
 } LogStream;
 
 static bool is_still_running(const LogStream *stream) {
@@ -27,6 +31,28 @@ static bool is_still_running(const LogStream *stream) {
         return false;
 }
 
+/* At the end of a file: 1 to read on, and otherwise what to tell the client. */
+static int follow(LogStream *stream) {
+        usec_t now = clock_monotonic();
+        int fd;
+
+        if (!stream->followed_id)
+                return 0;
+        if (!log_file_is_replaced(stream->path, stream->fd))
+                return is_still_running(stream) ? -EAGAIN : 0;
+
+        stream->replaced_at = stream->replaced_at ?: now;
+        if (now < stream->replaced_at + HANDOVER_USEC)
+                return -EAGAIN;
+
+        fd = log_file_open(stream->path);
+        if (fd < 0)
+                return fd == -ENOENT ? 0 : fd;
+        safe_close(stream->fd);
+        stream->fd = fd;
+        return 1;
+}
+
 static ssize_t read_log(void *userdata, char *buffer, size_t size) {
         LogStream *stream = userdata;
         size_t decoded = 0;
@@ -36,8 +62,13 @@ static ssize_t read_log(void *userdata, char *buffer, size_t size) {
 
                 if (n < 0)
                         return negative_errno();
-                if (n == 0)
-                        return stream->followed_id && is_still_running(stream) ? -EAGAIN : 0;
+                if (n == 0) {
+                        int r = follow(stream);
+
+                        if (r <= 0)
+                                return r;
+                }
+                stream->replaced_at = 0;
                 decoded = log_decode(&stream->decoder, buffer, (size_t) n);
         }
         return (ssize_t) decoded;
@@ -48,6 +79,7 @@ static void release_log(void *userdata) {
 
         safe_close(stream->fd);
         free(stream->followed_id);
+        free(stream->path);
         free(stream);
 }
 DEFINE_CLEANUP(LogStream *, release_log)
@@ -76,9 +108,9 @@ static int stream_run(HttpRequest *request, const PodManager *manager, const cha
         *stream = (LogStream){
                 .decoder.timestamps = flag(request, "timestamps"),
                 .manager = manager,
-                .fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW),
+                .fd = log_file_open(path),
         };
-        r = stream->fd < 0 ? negative_errno() : 0;
+        r = MIN(stream->fd, 0);
 
         if (tail && (text_to_int64(tail, &records) < 0 || records < 0))
                 return http_reply_error(request, MHD_HTTP_BAD_REQUEST,
@@ -88,7 +120,7 @@ static int stream_run(HttpRequest *request, const PodManager *manager, const cha
         if (r >= 0 && lseek(stream->fd, start, SEEK_SET) < 0)
                 r = negative_errno();
         if (r >= 0 && flag(request, "follow"))
-                r = text_replace(&stream->followed_id, run->id);
+                r = text_replace(&stream->followed_id, run->id) ?: text_replace(&stream->path, path);
         if (r < 0)
                 return http_reply_error(request,
                                         r == -ENOENT ? MHD_HTTP_NOT_FOUND : MHD_HTTP_INTERNAL_SERVER_ERROR,
