@@ -136,6 +136,8 @@ libagent_a_SOURCES = \
 	agent/model/eviction-config.c \
 	agent/model/eviction-config.h \
 	agent/model/handler.h \
+	agent/model/image-reference.c \
+	agent/model/image-reference.h \
 	agent/model/label-file.c \
 	agent/model/label-file.h \
 	agent/model/local-policy.c \
@@ -149,12 +151,15 @@ libagent_a_SOURCES = \
 	agent/model/placement.h \
 	agent/model/pod-defaults.c \
 	agent/model/pod-fields.c \
+	agent/model/pod-handlers.c \
 	agent/model/pod-internal.h \
 	agent/model/pod-json.c \
 	agent/model/pod-resources.c \
 	agent/model/pod-resources.h \
+	agent/model/pod-security.c \
 	agent/model/pod-validate-resources.c \
 	agent/model/pod-validate.c \
+	agent/model/pod-volumes.c \
 	agent/model/pod.c \
 	agent/model/pod.h \
 	agent/model/quantity.c \
@@ -171,6 +176,8 @@ libagent_a_SOURCES = \
 	agent/model/service.h \
 	agent/model/supplies.c \
 	agent/model/supplies.h \
+	agent/model/sysctl.c \
+	agent/model/sysctl.h \
 	agent/node/address.c \
 	agent/node/address.h \
 	agent/node/capacity.c \

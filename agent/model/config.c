@@ -1,8 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "model/config.h"
 
+#include <inttypes.h>
+
 #include "base/text.h"
+#include "model/local-policy.h"
 #include "model/metadata.h"
+#include "model/sysctl.h"
 
 const char *const cgroup_driver_names[] = { "", "systemd", "cgroupfs", NULL };
 
@@ -11,6 +15,8 @@ typedef struct ConfigFile {
         Config config;
         StringList enforced;
         EvictionMaps eviction;
+        bool serial_pulls;
+        usec_t shutdown_period, critical_shutdown_period;
 } ConfigFile;
 
 static void parse_path(Decoder *decoder, const Field *field, const json_t *value, void *target) {
@@ -66,6 +72,34 @@ static void parse_count(Decoder *decoder, const Field *field, const json_t *valu
                 parse_int(decoder, field, value, target);
 }
 
+/* Likewise: kubeadm writes "0s" for a duration that it leaves alone. */
+static void parse_period(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        usec_t period = 0;
+
+        parse_duration(decoder, field, value, &period);
+        if (period < 0)
+                decoder_error(decoder, "is negative; write 0s for the default");
+        else if (period > 0 && period < field->min)
+                decoder_error(decoder, "is too short; use %" PRIi64 "s or more, or 0s",
+                              field->min / USEC_PER_SEC);
+        else if (period > 0)
+                *(usec_t *) target = period;
+}
+
+/* As in the kubelet, a negative size turns rotation off. */
+static void parse_log_size(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        const char *text = json_string_value(value);
+        int64_t *bytes = target;
+        Quantity size = {};
+
+        if (json_number_value(value) < 0 || (text && quantity_parse(text, &size) >= 0 && size.nanos < 0))
+                *bytes = INT64_MAX;
+        else if (!streq(text, "")) {
+                parse_quantity(decoder, field, value, &size);
+                *bytes = quantity_to_units(size) ?: *bytes;
+        }
+}
+
 static void parse_reservation(Decoder *decoder, const Field *field, const json_t *value, void *target) {
         ResourceList *list = target;
 
@@ -94,10 +128,17 @@ static void parse_squeeze(Decoder *decoder, const Field *field, const json_t *va
                 parse_enum(decoder, field, value, target);
 }
 
+static const Field stage_fields[] = {
+        FIELD("priority", parse_int, ShutdownStage, priority, .min = INT32_MIN, .max = INT32_MAX),
+        FIELD("shutdownGracePeriodSeconds", parse_int, ShutdownStage, seconds, .min = 0, .max = INT32_MAX),
+        {},
+};
+
 static const Field keelet_fields[] = {
         FIELD("disabledHooks", parse_hook_set, ConfigFile, config.eviction.disabled_hooks),
         FIELD("evictionRanking", parse_enum, ConfigFile, config.eviction.ranking,
               .detail = ranking_kind_names),
+        FIELD("parallelStarts", parse_count, ConfigFile, config.parallel_starts, .min = 1, .max = INT32_MAX),
         FIELD("policyDirectory", parse_path, ConfigFile, config.policy_dir),
         FIELD("runtimeHandlerTimeout", parse_duration, ConfigFile, config.runtime_handler_timeout),
         FIELD("sensor", parse_enum, ConfigFile, config.eviction.sensor, .detail = sensor_kind_names),
@@ -107,9 +148,13 @@ static const Field keelet_fields[] = {
 };
 
 static const Field config_fields[] = {
+        FIELD_ARRAY("allowedUnsafeSysctls", ConfigFile, config.allowed_sysctls, parse_sysctl_pattern),
         FIELD("cgroupDriver", parse_enum, ConfigFile, config.cgroup_driver, .detail = cgroup_driver_names),
         FIELD_ARRAY("clusterDNS", ConfigFile, config.cluster_dns, parse_address),
         FIELD("clusterDomain", parse_domain, ConfigFile, config.cluster_domain),
+        FIELD("containerLogMaxFiles", parse_count, ConfigFile, config.log_max_files, .min = 2,
+              .max = INT32_MAX),
+        FIELD("containerLogMaxSize", parse_log_size, ConfigFile, config.log_max_bytes),
         FIELD("containerRuntimeEndpoint", parse_endpoint, ConfigFile, config.runtime_endpoint),
         FIELD("cpuCFSQuota", parse_bool, ConfigFile, config.cpu_quota),
         FIELD_ARRAY("enforceNodeAllocatable", ConfigFile, enforced, parse_text),
@@ -121,9 +166,16 @@ static const Field config_fields[] = {
               config.eviction.pressure_transition),
         FIELD("evictionSoft", parse_string_map, ConfigFile, eviction.soft),
         FIELD("evictionSoftGracePeriod", parse_string_map, ConfigFile, eviction.soft_grace),
+        FIELD("imageGCHighThresholdPercent", parse_int, ConfigFile, config.image_high_percent, .min = 0,
+              .max = 100),
+        FIELD("imageGCLowThresholdPercent", parse_int, ConfigFile, config.image_low_percent, .min = 0,
+              .max = 100),
+        FIELD("imageMaximumGCAge", parse_period, ConfigFile, config.image_maximum_age),
         FIELD("imageMinimumGCAge", parse_duration, ConfigFile, config.eviction.image_minimum_age),
         FIELD("kubeReserved", parse_reservation, ConfigFile, config.kube_reserved),
         FIELD("localStorageCapacityIsolation", parse_bool, ConfigFile, config.eviction.storage_limits),
+        FIELD("maxParallelImagePulls", parse_int, ConfigFile, config.parallel_pulls, .min = 1,
+              .max = INT32_MAX),
         FIELD("maxPods", parse_count, ConfigFile, config.max_pods, .min = 1, .max = INT32_MAX),
         FIELD("mergeDefaultEvictionSettings", parse_bool, ConfigFile, eviction.merge_defaults),
         FIELD("nodeLeaseDurationSeconds", parse_count, ConfigFile, config.lease_seconds, .min = 1,
@@ -133,6 +185,14 @@ static const Field config_fields[] = {
         FIELD("registerNode", parse_bool, ConfigFile, config.register_node),
         FIELD_ARRAY("registerWithTaints", ConfigFile, config.taints, parse_taint),
         FIELD("resolvConf", parse_optional_path, ConfigFile, config.resolv_conf),
+        FIELD("runtimeRequestTimeout", parse_period, ConfigFile, config.runtime_request_timeout),
+        FIELD("seccompDefault", parse_bool, ConfigFile, config.seccomp_default),
+        FIELD("serializeImagePulls", parse_bool, ConfigFile, serial_pulls),
+        FIELD("shutdownGracePeriod", parse_period, ConfigFile, shutdown_period, .min = USEC_PER_SEC),
+        FIELD_ARRAY("shutdownGracePeriodByPodPriority", ConfigFile, config.shutdown_stages, parse_object,
+                    .detail = stage_fields),
+        FIELD("shutdownGracePeriodCriticalPods", parse_period, ConfigFile, critical_shutdown_period,
+              .min = USEC_PER_SEC),
         FIELD("singleProcessOOMKill", parse_bool, ConfigFile, config.single_process_oom_kill),
         FIELD("staticPodPath", parse_optional_path, ConfigFile, config.static_pod_path),
         FIELD("systemReserved", parse_reservation, ConfigFile, config.system_reserved),
@@ -192,6 +252,69 @@ static void apply_enforcement(ConfigFile *file, Problems *problems) {
                                         "keelet does not honour \"%s\"; it enforces \"pods\" only", *level);
 }
 
+static void apply_images(ConfigFile *file, Problems *problems) {
+        Config *config = &file->config;
+
+        if (file->serial_pulls && config->parallel_pulls > 1)
+                problem_error(problems, "maxParallelImagePulls",
+                              "contradicts \"serializeImagePulls: true\"; keep one");
+        else if (file->serial_pulls)
+                config->parallel_pulls = 1;
+
+        if (config->image_low_percent >= config->image_high_percent)
+                problem_error(problems, "imageGCLowThresholdPercent",
+                              "%" PRIi64 " is not below the %" PRIi64
+                              " of imageGCHighThresholdPercent; lower this or raise that",
+                              config->image_low_percent, config->image_high_percent);
+        if (config->image_maximum_age > 0 && config->image_maximum_age <= config->eviction.image_minimum_age)
+                problem_error(problems, "imageMaximumGCAge",
+                              "is not above imageMinimumGCAge; raise this or lower that");
+}
+
+static int compare_stages(const void *a, const void *b) {
+        const ShutdownStage *x = a, *y = b;
+
+        return (x->priority > y->priority) - (x->priority < y->priority);
+}
+
+/* The two periods are short for two stages, of which the critical pods' is part of the whole. */
+static void split_shutdown_period(ConfigFile *file) {
+        ShutdownStage *stages = arena_new(&file->config.arena, ShutdownStage, 2);
+
+        if (!stages)
+                return;
+        stages[0] = (ShutdownStage){ 0, (file->shutdown_period - file->critical_shutdown_period) /
+                                                USEC_PER_SEC };
+        stages[1] =
+                (ShutdownStage){ PRIORITY_SYSTEM_CRITICAL, file->critical_shutdown_period / USEC_PER_SEC };
+        file->config.shutdown_stages.items = stages;
+        file->config.shutdown_stages.count = 2;
+}
+
+static void apply_shutdown(ConfigFile *file, Problems *problems) {
+        Config *config = &file->config;
+        int64_t seconds = 0;
+
+        if (config->shutdown_stages.count > 0 &&
+            (file->shutdown_period > 0 || file->critical_shutdown_period > 0))
+                problem_error(
+                        problems, "shutdownGracePeriodByPodPriority",
+                        "replaces shutdownGracePeriod and shutdownGracePeriodCriticalPods; remove those or this");
+        else if (file->critical_shutdown_period > file->shutdown_period)
+                problem_error(problems, "shutdownGracePeriodCriticalPods",
+                              "is part of shutdownGracePeriod; lower this or raise that");
+        else if (file->shutdown_period > 0)
+                split_shutdown_period(file);
+
+        FOREACH_ITEM(stage, config->shutdown_stages)
+                seconds += stage->seconds;
+        if (seconds > 0)
+                qsort(config->shutdown_stages.items, config->shutdown_stages.count, sizeof(ShutdownStage),
+                      compare_stages);
+        else
+                config->shutdown_stages.count = 0;
+}
+
 void config_decode(const json_t *object, Problems *problems, void *userdata) {
         Config *config = userdata;
         ConfigFile file = { .config = *config };
@@ -208,6 +331,8 @@ void config_decode(const json_t *object, Problems *problems, void *userdata) {
         if (problems->seen[SEVERITY_ERROR] == errors_before) {
                 eviction_config_apply(&file.config.eviction, &file.eviction, problems);
                 apply_enforcement(&file, problems);
+                apply_images(&file, problems);
+                apply_shutdown(&file, problems);
         }
         schema_check_memory(&file.config.arena, problems);
         *config = file.config;

@@ -4,8 +4,6 @@
 #include "model/downward.h"
 #include "model/pod-internal.h"
 
-#define NAME_RULE "use up to 253 lower-case letters, digits, '-' and '.', with a letter or digit at each end"
-
 /* Names go into URLs. An API server lets bad ones pass in places, so they are no error; and an optional
  * object that cannot exist is merely missing. */
 static void validate_object_name(const ObjectRef *ref, const char *path, Problems *problems) {
@@ -13,8 +11,8 @@ static void validate_object_name(const ObjectRef *ref, const char *path, Problem
                 problem_error(problems, path, "required");
         else if (!name_is_dns_subdomain(ref->name))
                 (void) problems_add(problems, ref->optional ? SEVERITY_WARNING : SEVERITY_REFUSAL, path,
-                                    "no %s can be named \"%s\"; " NAME_RULE, object_kind_name(ref->kind),
-                                    ref->name);
+                                    "no %s can be named \"%s\"; " SUBDOMAIN_ADVICE,
+                                    object_kind_name(ref->kind), ref->name);
 }
 
 static void validate_divisor(const char *resource, Quantity divisor, const char *path, Problems *problems) {
@@ -133,7 +131,7 @@ static void validate_projection(const PodSpec *spec, const Volume *volume, const
 void pod_validate_content(const PodSpec *spec, Problems *problems) {
         bool wants_token = false;
 
-        FOREACH_ITEM(container, spec->containers)
+        FOREACH_ITEM(container, spec->all_containers)
                 validate_environment(container, pod_container_path(spec, container).text, problems);
         FOREACH_ITEM(volume, spec->volumes)
                 FOREACH_ITEM(projection, volume->projections) {
@@ -146,5 +144,6 @@ void pod_validate_content(const PodSpec *spec, Problems *problems) {
                 problem_refusal(problems, "spec.serviceAccountName", "required for a serviceAccountToken");
         else if (wants_token && !name_is_dns_subdomain(spec->service_account))
                 problem_refusal(problems, "spec.serviceAccountName",
-                                "no service account can be named \"%s\"; " NAME_RULE, spec->service_account);
+                                "no service account can be named \"%s\"; " SUBDOMAIN_ADVICE,
+                                spec->service_account);
 }

@@ -3,6 +3,7 @@
 
 #include <arpa/inet.h>
 #include <ctype.h>
+#include <limits.h>
 
 #include "base/text.h"
 #include "model/metadata.h"
@@ -125,9 +126,22 @@ static void validate_option(const StringPair *option, const char *path, Problems
         validate_one_line(option->value, AT("%s.value", path), problems);
 }
 
+static void validate_override(const PodDns *dns, Problems *problems) {
+        const char *path = "spec.hostnameOverride";
+
+        if (dns->hostname_as_fqdn)
+                problem_error(problems, path, "contradicts setHostnameAsFQDN; keep one");
+        else if (strlen(dns->hostname_override) > HOST_NAME_MAX)
+                problem_error(problems, path, "too long; use up to %d characters", HOST_NAME_MAX);
+        else
+                validate_dns_subdomain(dns->hostname_override, path, problems);
+}
+
 void pod_dns_validate(const PodDns *dns, Problems *problems) {
         if (dns->hostname)
                 validate_dns_label(dns->hostname, "spec.hostname", problems);
+        if (dns->hostname_override)
+                validate_override(dns, problems);
         if (dns->subdomain)
                 validate_dns_label(dns->subdomain, "spec.subdomain", problems);
         for (size_t i = 0; i < dns->host_aliases.count; i++)

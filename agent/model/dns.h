@@ -25,6 +25,7 @@ typedef struct HostAlias {
 
 typedef struct PodDns {
         const char *hostname, *subdomain;
+        const char *hostname_override; /* replaces both: the pod then has no domain */
         bool hostname_as_fqdn;
         ARRAY(HostAlias) host_aliases;
 

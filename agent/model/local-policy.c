@@ -16,11 +16,17 @@ static const Field overhead_fields[] = {
         {},
 };
 
+static void parse_scheduling(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        if (!json_is_object(value) || json_object_size(value) > 0)
+                problem_warning(decoder->problems, decoder->path.text,
+                                "only an API server applies this, so it has no effect");
+}
+
 static const Field runtime_class_fields[] = {
         FIELD("metadata", parse_object, RuntimeClass, metadata, .detail = metadata_fields),
         FIELD("handler", parse_string, RuntimeClass, handler),
         FIELD_INLINE("overhead", overhead_fields),
-        FIELD_WARNED("scheduling"),
+        { .name = "scheduling", .parse = parse_scheduling },
         FIELD_IGNORED("apiVersion"),
         FIELD_IGNORED("kind"),
         {},

@@ -5,9 +5,6 @@
 
 #include "base/text.h"
 
-#define LOWER_ALNUM "abcdefghijklmnopqrstuvwxyz0123456789"
-#define ALNUM LOWER_ALNUM "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
-
 const Field metadata_fields[] = {
         FIELD("name", parse_string, Metadata, name),
         FIELD("namespace", parse_string, Metadata, namespace),
@@ -38,14 +35,14 @@ static bool is_subdomain(const char *name, size_t length) {
                 return false;
         for (size_t start = 0, part; start <= length; start += part + 1) {
                 part = MIN(strcspn(name + start, "."), length - start);
-                if (!is_word(name + start, part, LOWER_ALNUM "-"))
+                if (!is_word(name + start, part, LOWER_CASE DIGITS "-"))
                         return false;
         }
         return true;
 }
 
 bool name_is_dns_label(const char *name) {
-        return name && strlen(name) <= 63 && is_word(name, strlen(name), LOWER_ALNUM "-");
+        return name && strlen(name) <= 63 && is_word(name, strlen(name), LOWER_CASE DIGITS "-");
 }
 
 bool name_is_dns_subdomain(const char *name) {
@@ -53,11 +50,11 @@ bool name_is_dns_subdomain(const char *name) {
 }
 
 bool name_is_uid(const char *name) {
-        return name && strlen(name) <= 64 && is_word(name, strlen(name), ALNUM "-");
+        return name && strlen(name) <= 64 && is_word(name, strlen(name), ALPHANUMERICS "-");
 }
 
 static bool is_label_word(const char *text) {
-        return strlen(text) <= 63 && is_word(text, strlen(text), ALNUM "-_.");
+        return strlen(text) <= 63 && is_word(text, strlen(text), ALPHANUMERICS "-_.");
 }
 
 bool label_key_is_valid(const char *key) {

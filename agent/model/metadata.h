@@ -4,6 +4,11 @@
 
 #include "model/schema.h"
 
+#define DIGITS "0123456789"
+#define LOWER_CASE "abcdefghijklmnopqrstuvwxyz"
+#define UPPER_CASE "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define ALPHANUMERICS LOWER_CASE UPPER_CASE DIGITS
+
 typedef struct Metadata {
         const char *name, *namespace, *uid;
         StringMap labels, annotations;
@@ -26,7 +31,9 @@ bool label_key_is_valid(const char *key);
 bool label_value_is_valid(const char *value);
 void validate_labels(const StringMap *labels, const char *path, Problems *problems);
 
-/* What to tell someone whose key or value is not valid. */
+/* What to tell someone whose name, key or value is not valid. */
+#define SUBDOMAIN_ADVICE \
+        "use up to 253 lower-case letters, digits, '-' and '.', with a letter or digit at each end"
 #define LABEL_VALUE_ADVICE \
         "use up to 63 letters, digits, '-', '_' and '.', with a letter or digit at each end"
 #define LABEL_KEY_ADVICE LABEL_VALUE_ADVICE ", after an optional \"domain/\""

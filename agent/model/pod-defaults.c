@@ -29,6 +29,9 @@ static void default_container(PodSpec *spec, ContainerSpec *container) {
         FOREACH_ITEM(port, container->ports)
                 if (spec->host_network && port->host_port == 0)
                         port->host_port = port->container_port;
+
+        container->message_path = container->message_path ?: "/dev/termination-log";
+        container_default_handlers(container);
 }
 
 static void default_content_volume(Volume *volume) {
@@ -68,10 +71,15 @@ static void default_pod_resources(PodSpec *spec) {
 
 void pod_apply_defaults(PodSpec *spec) {
         spec->metadata.namespace = spec->metadata.namespace ?: "default";
-        FOREACH_ITEM(container, spec->containers)
+        FOREACH_ITEM(container, spec->all_containers)
                 default_container(spec, container);
         FOREACH_ITEM(volume, spec->volumes)
                 if (volume_has_content(volume))
                         default_content_volume(volume);
+                else if (volume->is_ephemeral)
+                        volume->claim_name =
+                                arena_printf(&spec->arena, "%s-%s", strempty(spec->metadata.name),
+                                             strempty(volume->name));
         default_pod_resources(spec);
+        pod_default_security(spec);
 }

@@ -4,11 +4,25 @@
 
 #include "model/pod.h"
 
-extern const Field pod_fields[], env_fields[];
+#define NOT_FOR_EPHEMERAL "an ephemeral container cannot have this; remove it"
+
+extern const Field pod_fields[], env_fields[], lifecycle_fields[], volume_fields[], mount_fields[];
+extern const Field pod_security_fields[], container_security_fields[];
 
 FieldParser parse_env_source;     /* EnvSource */
 FieldParser parse_content_volume; /* Volume; the field's name tells the type */
 FieldParser parse_pull_secrets;   /* PodSpec */
+FieldParser parse_probe;          /* ProbeSpec */
+
+/* The member of the pod's spec that lists containers of this kind, and the container's place in it. */
+const char *container_list_field(ContainerKind kind);
+size_t container_list_index(const PodSpec *spec, const ContainerSpec *container);
+
+/* The container's object in the JSON of its pod's spec. */
+json_t *container_in_json(const json_t *body, const PodSpec *spec, const ContainerSpec *container);
+
+/* Writes the bounds that are not empty into the owner's "resources". */
+int resources_fill_json(json_t *owner, const Resources *resources);
 
 /* "configMap" or "secret". */
 const char *object_kind_field(ObjectKind kind);
@@ -16,9 +30,22 @@ const char *object_kind_field(ObjectKind kind);
 /* "spec.volumes[0].secret", or "spec.volumes[0].projected.sources[1].secret". */
 FieldPath projection_path(const PodSpec *spec, const Volume *volume, const Projection *projection);
 
+const Port *container_find_port(const ContainerSpec *container, const char *name);
+
 bool path_goes_up(const char *path);
+/* Whether it is relative, and does not go up. */
+bool path_descends(const char *path);
 
 void pod_apply_defaults(PodSpec *spec);
+void container_default_handlers(ContainerSpec *container);
+void pod_default_security(PodSpec *spec);
+
 void pod_validate(const PodSpec *spec, Problems *problems);
 void pod_validate_content(const PodSpec *spec, Problems *problems);
+void pod_validate_handlers(const PodSpec *spec, Problems *problems);
 void pod_validate_resources(const PodSpec *spec, Problems *problems);
+void pod_validate_security(const PodSpec *spec, Problems *problems);
+void pod_validate_volumes(const PodSpec *spec, Problems *problems);
+
+/* Returns whether it is valid. */
+bool validate_port_name(const char *name, const char *path, Problems *problems);

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A PodSpec back to JSON. */
-#include "model/pod.h"
+#include "model/pod-internal.h"
 
 /* A NULL value means that there is nothing to fill in. */
 static int fill(json_t *object, const char *key, json_t *value) {
         return value ? json_object_set_new(object, key, value) : 0;
 }
 
-static int fill_resources(json_t *owner, const Resources *resources) {
+int resources_fill_json(json_t *owner, const Resources *resources) {
         int r = 0;
 
         for (Bound bound = 0; bound < BOUND_COUNT; bound++)
@@ -18,17 +18,15 @@ static int fill_resources(json_t *owner, const Resources *resources) {
         return r;
 }
 
-static int fill_containers(json_t *array, const ContainerList *containers) {
-        int r = 0;
+json_t *container_in_json(const json_t *body, const PodSpec *spec, const ContainerSpec *container) {
+        return json_array_get(json_object_get(body, container_list_field(container->kind)),
+                              container_list_index(spec, container));
+}
 
-        for (size_t i = 0; i < containers->count; i++) {
-                json_t *container = json_array_get(array, i);
-
-                r |= fill_resources(container, &containers->items[i].resources);
-                r |= json_object_set_new(container, "imagePullPolicy",
-                                         json_string(pull_policy_names[containers->items[i].pull_policy]));
-        }
-        return r;
+static int fill_container(json_t *object, const ContainerSpec *container) {
+        return resources_fill_json(object, &container->resources) |
+               json_object_set_new(object, "imagePullPolicy",
+                                   json_string(pull_policy_names[container->pull_policy]));
 }
 
 static int fill_metadata(json_t *metadata, const PodSpec *spec) {
@@ -58,9 +56,9 @@ json_t *pod_spec_to_json(const PodSpec *spec) {
         if (!spec->assigned)
                 (void) json_object_del(pod, "status");
         r |= fill_metadata(json_ensure_object(pod, "metadata"), spec);
-        r |= fill_containers(json_object_get(body, "initContainers"), &spec->init_containers);
-        r |= fill_containers(json_object_get(body, "containers"), &spec->regular_containers);
-        r |= fill_resources(body, &spec->resources);
+        FOREACH_ITEM(container, spec->all_containers)
+                r |= fill_container(container_in_json(body, spec, container), container);
+        r |= resources_fill_json(body, &spec->resources);
         r |= json_object_set_new(body, "restartPolicy",
                                  json_string(restart_policy_names[spec->restart_policy]));
         r |= json_object_set_new(body, "terminationGracePeriodSeconds", json_integer(spec->grace_seconds));
@@ -72,4 +70,10 @@ json_t *pod_spec_to_json(const PodSpec *spec) {
                 r |= json_object_set_new(body, "overhead", resource_list_to_json(&spec->overhead));
 
         return r < 0 ? NULL : TAKE_PTR(pod);
+}
+
+json_t *container_spec_json(const PodSpec *spec, const ContainerSpec *container) {
+        _cleanup_json_ json_t *pod = json_loads(spec->json, JSON_ALLOW_NUL, NULL);
+
+        return json_incref(container_in_json(json_object_get(pod, "spec"), spec, container));
 }

@@ -43,22 +43,31 @@ void pod_spec_list_done(PodSpecList *list) {
         *list = (PodSpecList){};
 }
 
-static void join_containers(PodSpec *spec) {
-        size_t n_init = spec->init_containers.count, n_all = n_init + spec->regular_containers.count;
-        ContainerSpec *all = arena_new(&spec->arena, ContainerSpec, n_all);
+/* Moves a list to the end of all_containers, which has room for it. */
+static void join_list(PodSpec *spec, ContainerList *list, ContainerKind kind) {
+        ContainerSpec *start = spec->all_containers.items + spec->all_containers.count;
 
-        if (!all)
-                return;
-        for (size_t i = 0; i < n_init; i++) {
-                all[i] = spec->init_containers.items[i];
-                all[i].kind = streq(all[i].restart_policy, "Always") ? CONTAINER_SIDECAR : CONTAINER_INIT;
+        for (size_t i = 0; i < list->count; i++) {
+                start[i] = list->items[i];
+                start[i].kind = kind == CONTAINER_INIT && streq(start[i].restart_policy, "Always")
+                                        ? CONTAINER_SIDECAR
+                                        : kind;
         }
-        for (size_t i = n_init; i < n_all; i++)
-                all[i] = spec->regular_containers.items[i - n_init];
+        list->items = start;
+        spec->all_containers.count += list->count;
+}
 
-        spec->containers = spec->all_containers = (ContainerList){ all, n_all };
-        spec->init_containers.items = all;
-        spec->regular_containers.items = all + n_init;
+static void join_containers(PodSpec *spec) {
+        spec->all_containers.items = arena_new(&spec->arena, ContainerSpec,
+                                               spec->init_containers.count + spec->regular_containers.count +
+                                                       spec->ephemeral_containers.count);
+        if (!spec->all_containers.items)
+                return;
+
+        join_list(spec, &spec->init_containers, CONTAINER_INIT);
+        join_list(spec, &spec->regular_containers, CONTAINER_REGULAR);
+        spec->containers = spec->all_containers;
+        join_list(spec, &spec->ephemeral_containers, CONTAINER_EPHEMERAL);
 }
 
 void pod_spec_note_problems(PodSpec *spec, const Problems *problems) {
@@ -94,6 +103,10 @@ static void decode_stages(PodSpec *spec, const json_t *object, Problems *problem
         schema_decode(&decoder, pod_fields, object, spec);
         if (spec->init_containers.count + spec->regular_containers.count > CONTAINERS_MAX)
                 problem_error(problems, "spec.containers", "more than %u containers", CONTAINERS_MAX);
+        if (!spec->assigned && spec->ephemeral_containers.count > 0)
+                problem_error(
+                        problems, "spec.ephemeralContainers",
+                        "only an API server can add these, to a pod that it has assigned; remove them");
         /* A field that did not decode would be reported again, as missing. */
         if (problems_have_errors(problems))
                 return;
@@ -187,6 +200,58 @@ PodSpec *pod_spec_copy(const PodSpec *spec) {
         return TAKE_PTR(copy);
 }
 
+static int set_resources(json_t *owner, const Resources *resources) {
+        (void) json_object_del(owner, "resources");
+        return resources_fill_json(owner, resources);
+}
+
+static int restore_resources(json_t *body, const PodSpec *latest, const PodSpec *admitted) {
+        int r = set_resources(body, &admitted->resources);
+
+        FOREACH_ITEM(container, latest->containers) {
+                const ContainerSpec *before = pod_spec_find_container(admitted, container->name);
+
+                if (before)
+                        r |= set_resources(container_in_json(body, latest, container), &before->resources);
+        }
+        return r;
+}
+
+PodSpec *pod_spec_revise(const PodSpec *latest, const PodSpec *admitted, bool keep_resources) {
+        _cleanup_json_ json_t *object = pod_spec_to_json(latest);
+        _cleanup_(problems_done) Problems problems = {};
+        _cleanup_(pod_spec_unrefp) PodSpec *spec = NULL;
+
+        if (!object ||
+            (keep_resources && restore_resources(json_object_get(object, "spec"), latest, admitted) < 0))
+                return NULL;
+        spec = decode(object, /* assigned= */ true, &problems);
+        if (!spec)
+                return NULL;
+
+        if (admitted->runtime_handler)
+                spec->runtime_handler = arena_strdup(&spec->arena, admitted->runtime_handler);
+        /* That of a pod which did not decode is not in its JSON. */
+        if (latest->refusal)
+                spec->refusal = arena_strdup(&spec->arena, latest->refusal);
+        return spec->arena.exhausted ? NULL : TAKE_PTR(spec);
+}
+
+static bool same_resources(const Resources *a, const Resources *b) {
+        return resource_lists_equal(&a->bounds[BOUND_REQUEST], &b->bounds[BOUND_REQUEST]) &&
+               resource_lists_equal(&a->bounds[BOUND_LIMIT], &b->bounds[BOUND_LIMIT]);
+}
+
+bool pod_specs_same_resources(const PodSpec *a, const PodSpec *b) {
+        FOREACH_ITEM(container, a->containers) {
+                const ContainerSpec *other = pod_spec_find_container(b, container->name);
+
+                if (!other || !same_resources(&container->resources, &other->resources))
+                        return false;
+        }
+        return a->containers.count == b->containers.count && same_resources(&a->resources, &b->resources);
+}
+
 /* The hash covers the object as written rather than as defaulted, so that a release which knows more
  * defaults gives the same UID and leaves the pod running. */
 int pod_spec_make_static(PodSpec *spec, const char *file, const char *node_name) {
@@ -214,10 +279,30 @@ bool pod_specs_collide(const PodSpec *a, const PodSpec *b) {
                 streq(a->metadata.namespace, b->metadata.namespace));
 }
 
+const char *container_list_field(ContainerKind kind) {
+        return kind == CONTAINER_REGULAR     ? "containers"
+               : kind == CONTAINER_EPHEMERAL ? "ephemeralContainers"
+                                             : "initContainers";
+}
+
+size_t container_list_index(const PodSpec *spec, const ContainerSpec *container) {
+        const ContainerList *list = container->kind == CONTAINER_REGULAR     ? &spec->regular_containers
+                                    : container->kind == CONTAINER_EPHEMERAL ? &spec->ephemeral_containers
+                                                                             : &spec->init_containers;
+
+        return (size_t) (container - list->items);
+}
+
 FieldPath pod_container_path(const PodSpec *spec, const ContainerSpec *container) {
-        if (container->kind == CONTAINER_REGULAR)
-                return field_path("spec.containers[%td]", container - spec->regular_containers.items);
-        return field_path("spec.initContainers[%td]", container - spec->init_containers.items);
+        return field_path("spec.%s[%zu]", container_list_field(container->kind),
+                          container_list_index(spec, container));
+}
+
+const ContainerSpec *pod_spec_find_container(const PodSpec *spec, const char *name) {
+        FOREACH_ITEM(container, spec->all_containers)
+                if (streq(container->name, name))
+                        return container;
+        return NULL;
 }
 
 const Volume *pod_find_volume(const PodSpec *spec, const char *name) {

@@ -206,6 +206,7 @@ typedef struct PodSpec {
         OptionalInt deadline_seconds;
         StringList readiness_gates;
         bool host_network, host_pid, host_ipc, share_process_namespace;
+        OptionalBool host_users; /* false is refused */
         SharedSecurity security;
         ARRAY(int64_t) supplemental_groups;
         bool strict_groups; /* those that the image gives its user are left out */
@@ -241,6 +242,14 @@ void pod_spec_list_done(PodSpecList *list);
  */
 PodSpec *pod_spec_copy(const PodSpec *spec);
 
+/* What an assigned pod that runs as admitted becomes after a change: a copy of latest with admitted's
+ * handler. With keep_resources, the pod and the containers that both have also keep admitted's resources.
+ * The copy is not shared yet. NULL when out of memory. */
+PodSpec *pod_spec_revise(const PodSpec *latest, const PodSpec *admitted, bool keep_resources);
+
+/* Whether the two have the same requests and limits, for the pod and for each container. */
+bool pod_specs_same_resources(const PodSpec *a, const PodSpec *b);
+
 /* Gives a pod from a file its name on this node, its UID and its origin. */
 int pod_spec_make_static(PodSpec *spec, const char *file, const char *node_name);
 int pod_spec_set_origin(PodSpec *spec, const PodOrigin *origin);
@@ -252,6 +261,9 @@ void pod_spec_note_problems(PodSpec *spec, const Problems *problems);
  * but for an assigned pod's qosClass. */
 json_t *pod_spec_to_json(const PodSpec *spec);
 
+/* One of the pod's containers as written. NULL when out of memory. */
+json_t *container_spec_json(const PodSpec *spec, const ContainerSpec *container);
+
 /* Whether two pods cannot exist together, because they have the same name or UID. */
 bool pod_specs_collide(const PodSpec *a, const PodSpec *b);
 
@@ -261,6 +273,8 @@ FieldPath pod_container_path(const PodSpec *spec, const ContainerSpec *container
 /* Checks an overhead, a pod's or a RuntimeClass's, that stands at path. */
 void validate_overhead(const ResourceList *overhead, const char *path, Problems *problems);
 
+/* Of any kind. */
+const ContainerSpec *pod_spec_find_container(const PodSpec *spec, const char *name);
 const Volume *pod_find_volume(const PodSpec *spec, const char *name);
 
 static inline bool volume_is_in_memory(const Volume *volume) {

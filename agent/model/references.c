@@ -41,7 +41,7 @@ static void visit_container(const ReferenceVisitor *visitor, const ContainerSpec
 void pod_visit_references(const PodSpec *spec, const ReferenceVisitor *visitor) {
         FOREACH_ITEM(ref, spec->pull_secrets)
                 visit_object(visitor, ref, "spec.imagePullSecrets");
-        FOREACH_ITEM(container, spec->containers)
+        FOREACH_ITEM(container, spec->all_containers)
                 visit_container(visitor, container, pod_container_path(spec, container).text);
 
         FOREACH_ITEM(volume, spec->volumes)

@@ -115,6 +115,13 @@ void parse_enum(Decoder *decoder, const Field *field, const json_t *value, void 
         decoder_error(decoder, "\"%s\" is not valid; use %s", text, choices);
 }
 
+void parse_choice(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        unsigned index = *(bool *) target;
+
+        parse_enum(decoder, field, value, &index);
+        *(bool *) target = index > 0;
+}
+
 void parse_duration(Decoder *decoder, const Field *field, const json_t *value, void *target) {
         if (duration_parse(json_string_value(value), target) < 0)
                 decoder_error(decoder, "expected a duration with its unit, such as 30s, 5m or 1h30m");
@@ -276,25 +283,25 @@ void parse_array(Decoder *decoder, const Field *field, const json_t *value, void
 void parse_ignored(Decoder *decoder, const Field *field, const json_t *value, void *target) {
 }
 
-static bool asks_for_nothing(const Field *field, const json_t *value) {
+static bool asks_for_nothing(const json_t *value) {
         if (json_is_object(value) || json_is_array(value))
                 return json_object_size(value) + json_array_size(value) == 0;
-        if (json_is_boolean(value))
-                return streq(field->detail, json_is_true(value) ? "true" : "false");
-        return json_is_string(value) &&
-               (isempty(json_string_value(value)) || streq(field->detail, json_string_value(value)));
-}
-
-void parse_warned(Decoder *decoder, const Field *field, const json_t *value, void *target) {
-        if (!asks_for_nothing(field, value))
-                problem_warning(decoder->problems, decoder->path.text,
-                                "keelet does not honour this field yet, so it has no effect");
+        return streq(json_string_value(value), "");
 }
 
 void parse_refused(Decoder *decoder, const Field *field, const json_t *value, void *target) {
-        if (!asks_for_nothing(field, value))
+        if (!asks_for_nothing(value))
                 problem_refusal(decoder->problems, decoder->path.text,
                                 "keelet does not honour this field yet; remove it to run the pod");
+}
+
+void schema_require(Decoder *decoder, const json_t *object, const char *key, const char *advice) {
+        const json_t *member = json_object_get(object, key);
+
+        if (json_is_object(object) &&
+            (!member || json_is_null(member) || streq(json_string_value(member), "")))
+                problem_error(decoder->problems, AT("%s.%s", decoder->path.text, key), "required; %s",
+                              advice);
 }
 
 bool schema_expect_kind(const json_t *object, const char *api_version, const char *kind,

@@ -50,6 +50,7 @@ FieldParser parse_optional_bool; /* OptionalBool */
 FieldParser parse_int;           /* int64_t, within min and max */
 FieldParser parse_optional_int;  /* OptionalInt, likewise */
 FieldParser parse_enum;          /* an enum; detail is the NULL-terminated list of its names */
+FieldParser parse_choice;        /* bool; detail lists the names of false and true, likewise */
 FieldParser parse_duration;      /* usec_t */
 FieldParser parse_quantity;      /* Quantity, not negative */
 FieldParser parse_resource_list; /* ResourceList */
@@ -57,10 +58,9 @@ FieldParser parse_string_map;    /* StringMap */
 FieldParser parse_object;        /* a struct; detail is its table */
 FieldParser parse_array;         /* an ARRAY(); detail is the Field for one item */
 
-/* For fields that are stored nowhere. The last two keep quiet about an empty value, and about the one
- * spelt in detail ("true", "Default"), since those ask for nothing. */
+/* For fields that are stored nowhere. The second keeps quiet about an empty value, which asks for nothing.
+ */
 FieldParser parse_ignored; /* of no concern to a node */
-FieldParser parse_warned;  /* not honoured; the object works without it */
 FieldParser parse_refused; /* not honoured; the object must not be used without it */
 
 #define FIELD(name_, parser, Type, member, ...) \
@@ -73,15 +73,16 @@ FieldParser parse_refused; /* not honoured; the object must not be used without 
         { .name = (name_), .parse = parse_object, .detail = (table) }
 #define FIELD_IGNORED(name_) \
         { .name = (name_), .parse = parse_ignored }
-#define FIELD_WARNED(name_, ...) \
-        { .name = (name_), .parse = parse_warned, __VA_ARGS__ }
-#define FIELD_REFUSED(name_, ...) \
-        { .name = (name_), .parse = parse_refused, __VA_ARGS__ }
+#define FIELD_REFUSED(name_) \
+        { .name = (name_), .parse = parse_refused }
 
 #define decoder_error(decoder, ...) problem_error((decoder)->problems, (decoder)->path.text, __VA_ARGS__)
 
 /* Decodes a whole object. target keeps its values for the fields that are not written. */
 void schema_decode(Decoder *decoder, const Field *table, const json_t *object, void *target);
+
+/* For an object that was just decoded: reports an error if the member is missing, null or "". */
+void schema_require(Decoder *decoder, const json_t *object, const char *key, const char *advice);
 
 /* Checks apiVersion and kind, and reports a mismatch as an error. */
 bool schema_expect_kind(const json_t *object, const char *api_version, const char *kind, Problems *problems);

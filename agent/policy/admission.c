@@ -71,6 +71,13 @@ static void refuse_token(void *userdata, const TokenWish *wish, const char *path
 
 static void check_cluster_fields(const PodSpec *spec, const LocalPolicy *policy, Problems *problems) {
         pod_visit_references(spec, &(ReferenceVisitor){ refuse_object, refuse_token, problems });
+        FOREACH_ITEM(volume, spec->volumes)
+                if (volume->type == VOLUME_CLAIM)
+                        problem_refusal(
+                                problems,
+                                AT("spec.volumes[%td].%s", volume - spec->volumes.items,
+                                   volume->is_ephemeral ? "ephemeral" : "persistentVolumeClaim"),
+                                "a static pod cannot refer to a PersistentVolumeClaim; remove this to run the pod");
         if (spec->service_account)
                 problem_warning(problems, "spec.serviceAccountName", "has no effect on a static pod");
         if (!policy->in_cluster && spec->placement.node_selector.count > 0)

@@ -207,18 +207,18 @@ int pod_resolver(Arena *arena, const PodSpec *spec, const ClusterDns *cluster, c
 
 static char *short_hostname(Arena *arena, const PodSpec *spec) {
         char *name =
-                arena_printf(arena, "%.*s", LABEL_LENGTH_MAX, spec->dns.hostname ?: spec->metadata.name);
+                arena_printf(arena, "%.*s", LABEL_LENGTH_MAX, spec->dns.hostname_override ?: spec->dns.hostname ?: spec->metadata.name);
 
         while (name && (endswith(name, "-") || endswith(name, ".")))
                 name[strlen(name) - 1] = '\0';
         return name;
 }
 
-/* Only a pod with a subdomain has a domain. */
+/* Only a pod with a subdomain has a domain, and an override takes it away. */
 static const char *full_hostname(Arena *arena, const PodSpec *spec, const char *cluster_domain) {
         const char *name = short_hostname(arena, spec);
 
-        if (!name || !spec->dns.subdomain)
+        if (!name || !spec->dns.subdomain || spec->dns.hostname_override)
                 return name;
         return arena_printf(arena, "%s.%s.%s.svc.%s", name, spec->dns.subdomain, spec->metadata.namespace,
                             strempty(cluster_domain));

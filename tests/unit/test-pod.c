@@ -274,11 +274,8 @@ static void test_service_account(void **state) {
 
 static void test_refusals(void **state) {
         static const Finding cases[] = {
-                { PLAIN "hostUsers: false", "spec.hostUsers", "remove it" },
+                { PLAIN "hostUsers: false", "spec.hostUsers", "user namespaces are not supported" },
                 { PLAIN "os: {name: windows}", "spec.os.name", "linux" },
-                { PLAIN "securityContext: {sysctls: [{}]}", "spec.securityContext.sysctls", "remove it" },
-                { WITH("securityContext: {procMount: Unmasked}"), C0 ".securityContext.procMount",
-                  "remove it" },
                 { WITH("env: [{name: A, valueFrom: {fileKeyRef: {key: k}}}]"),
                   C0 ".env[0].valueFrom.fileKeyRef", "remove it" },
                 { FROM("secretKeyRef: {name: ../a, key: k}"), E0 ".secretKeyRef.name", "no Secret can" },
@@ -301,7 +298,6 @@ static void test_refusals(void **state) {
 
 static void test_warnings(void **state) {
         static const Finding cases[] = {
-                { PLAIN "hostnameOverride: a", "spec.hostnameOverride", "no effect" },
                 { PLAIN "imagePullSecrets: [{}, {name: A}]", "spec.imagePullSecrets[1].name", "no effect" },
                 { VOLUME("configMap: {name: A, optional: true}"), V0 ".configMap.name", "no ConfigMap can" },
                 { ONE_CONTAINER(LIMITS("memory: 512m")), C0 ".resources.limits.memory", "write Mi" },
@@ -397,10 +393,10 @@ static void test_static_name_must_fit(void **state) {
 }
 
 static void test_json_round_trip(void **state) {
-        _cleanup_(pod_spec_unrefp) PodSpec *spec =
-                static_pod(HEAD "metadata: {name: web, uid: given}\nstatus: {phase: Failed}\n"
-                                "spec: {hostnameOverride: s, " WITH("resources: {limits: {cpu: 0.1}}") "}",
-                           "/f", "n1");
+        _cleanup_(pod_spec_unrefp) PodSpec *spec = static_pod(
+                HEAD "metadata: {name: web, uid: given}\nstatus: {phase: Failed}\n"
+                     "spec: {imagePullSecrets: [{name: S}], " WITH("resources: {limits: {cpu: 0.1}}") "}",
+                "/f", "n1");
         _cleanup_(pod_spec_unrefp) PodSpec *copy = pod_spec_copy(spec);
         _cleanup_json_ json_t *first = pod_spec_to_json(spec), *second = pod_spec_to_json(copy);
 
@@ -410,7 +406,7 @@ static void test_json_round_trip(void **state) {
                 " 'metadata': {'name': 'web-n1', 'namespace': 'default', 'uid': 'given', 'annotations': {"
                 "  'kubernetes.io/config.source': 'file', 'kubernetes.io/config.hash': 'given',"
                 "  'keelet/file': '/f'}},"
-                " 'spec': {'hostnameOverride': 's', 'nodeName': 'n1', 'restartPolicy': 'Always',"
+                " 'spec': {'imagePullSecrets': [{'name': 'S'}], 'nodeName': 'n1', 'restartPolicy': 'Always',"
                 "  'terminationGracePeriodSeconds': 30, 'containers': [{"
                 "   'name': 'a', 'image': 'i', 'imagePullPolicy': 'Always',"
                 "   'resources': {'limits': {'cpu': '100m'}, 'requests': {'cpu': '100m'}}}]}}");

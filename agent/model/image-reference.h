@@ -1,0 +1,9 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The names of images: [REGISTRY/]PATH[:TAG][@DIGEST]. */
+#pragma once
+
+#include "base/macro.h"
+
+/* By the grammar of github.com/distribution/reference, as the kubelet applies it. An API server takes any
+ * text, so a container with another waits as InvalidImageName. */
+bool image_reference_is_valid(const char *image);
