@@ -147,6 +147,8 @@ libagent_a_SOURCES = \
 	agent/model/metadata.h \
 	agent/model/payload.c \
 	agent/model/payload.h \
+	agent/model/persistent-volume.c \
+	agent/model/persistent-volume.h \
 	agent/model/placement.c \
 	agent/model/placement.h \
 	agent/model/pod-defaults.c \

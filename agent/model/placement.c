@@ -49,7 +49,7 @@ static const Field required_fields[] = {
 };
 
 /* A selector without terms matches no node, so it must not look like the lack of a selector. */
-static void parse_required(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+void parse_node_selector(Decoder *decoder, const Field *field, const json_t *value, void *target) {
         Placement *placement = target;
 
         placement->required_terms.items = arena_new(decoder->arena, SelectorTerm, 0);
@@ -57,7 +57,7 @@ static void parse_required(Decoder *decoder, const Field *field, const json_t *v
 }
 
 static const Field node_affinity_fields[] = {
-        { .name = "requiredDuringSchedulingIgnoredDuringExecution", .parse = parse_required },
+        { .name = "requiredDuringSchedulingIgnoredDuringExecution", .parse = parse_node_selector },
         FIELD_IGNORED("preferredDuringSchedulingIgnoredDuringExecution"),
         {},
 };

@@ -57,6 +57,7 @@ typedef struct Placement {
 
 /* The first is for a Placement. */
 extern const Field affinity_fields[], toleration_fields[], taint_fields[];
+FieldParser parse_node_selector; /* the required terms of a Placement */
 
 /* The API server's rules, for manifests. Paths start with "spec.". */
 void placement_validate(const Placement *placement, Problems *problems);
