@@ -65,6 +65,8 @@ libagent_a_SOURCES = \
 	agent/cluster/attempt.c \
 	agent/cluster/attempt.h \
 	agent/cluster/catalog.c \
+	agent/cluster/claims.c \
+	agent/cluster/claims.h \
 	agent/cluster/cluster.c \
 	agent/cluster/cluster.h \
 	agent/cluster/endpoint.c \

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "base/log.h"
+#include "cluster/claims.h"
 #include "cluster/objects.h"
 #include "cluster/parts.h"
 #include "cluster/remote-pod.h"
@@ -67,6 +68,8 @@ Cluster *cluster_new(sd_event *event) {
                 .event = event,
                 .link.find_object = objects_find,
                 .link.find_token = tokens_find,
+                .link.fetch_claim = claim_fetch,
+                .link.cancel_claim = claim_fetch_cancel,
                 .link.on_event = on_event,
                 .link.on_pods_change = on_pods_change,
                 .link.on_node_change = on_node_change,
@@ -105,6 +108,7 @@ void cluster_stop(Cluster *cluster) {
         if (!cluster)
                 return;
 
+        claim_fetches_stop(cluster);
         cluster->mirrors = mirrors_free(cluster->mirrors);
         cluster->pod_report = pod_report_free(cluster->pod_report);
         cluster->pods = remote_pods_free(cluster->pods);

@@ -23,6 +23,7 @@ struct Cluster {
 
         char *node_uid; /* NULL while there is no Node */
         LIST_HEAD(, CachedObject) objects;
+        LIST_HEAD(, ClaimFetch) claim_fetches;
 
         Registration *registration;
         NodeReport *node_report;

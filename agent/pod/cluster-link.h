@@ -41,6 +41,11 @@ typedef struct PodEvent {
         json_t *annotations; /* may be NULL */
 } PodEvent;
 
+typedef struct ClaimFetch ClaimFetch;
+
+/* Gets a claim and its PersistentVolume, as far as they could be read. error is set if volume is NULL. */
+typedef void (*ClaimHandler)(void *userdata, const json_t *claim, const json_t *volume, const Error *error);
+
 typedef struct ClusterLink {
         AssignmentList assignments; /* oldest first */
         bool complete;              /* the assignments, and all below, have been heard from the server */
@@ -54,6 +59,12 @@ typedef struct ClusterLink {
         /* Their userdata is the Assignment. */
         ObjectFinder find_object;
         TokenFinder find_token;
+
+        /* The handle must stay where it is. It is cleared before the handler is called, and by a
+         * cancellation, which also comes with the cluster's stop. */
+        int (*fetch_claim)(void *userdata, const char *namespace, const char *name, ClaimHandler handler,
+                           void *handler_userdata, ClaimFetch **handle);
+        void (*cancel_claim)(ClaimFetch *fetch);
 
         void (*on_event)(void *userdata, const PodEvent *event);
         void (*on_pods_change)(void *userdata); /* one came or went, or has "changed" set */

@@ -1,0 +1,144 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "cluster/claims.h"
+
+#include "cluster/attempt.h"
+#include "model/persistent-volume.h"
+
+#define FETCH_TIMEOUT_USEC (30 * USEC_PER_SEC)
+#define HTTP_FORBIDDEN 403
+
+struct ClaimFetch {
+        Cluster *cluster;
+        LIST_ENTRY(ClaimFetch) fetches;
+        ClaimHandler handler;
+        void *userdata;
+        ClaimFetch **handle;
+
+        char *namespace, *name;
+        json_t *claim; /* once it has arrived, and the volume is asked for */
+        Attempt attempt;
+        Timer timer;
+        usec_t deadline;
+};
+
+void claim_fetch_cancel(ClaimFetch *fetch) {
+        if (!fetch)
+                return;
+
+        *fetch->handle = NULL;
+        LIST_REMOVE(fetch, fetches);
+        attempt_done(&fetch->attempt);
+        timer_done(&fetch->timer);
+        json_decref(fetch->claim);
+        free(fetch->namespace);
+        free(fetch->name);
+        free(fetch);
+}
+
+void claim_fetches_stop(Cluster *cluster) {
+        for (ClaimFetch *fetch = LIST_FIRST(&cluster->claim_fetches), *next; fetch; fetch = next) {
+                next = LIST_NEXT(fetch, fetches);
+                claim_fetch_cancel(fetch);
+        }
+}
+
+static void finish(ClaimFetch *fetch, const json_t *volume, const Error *error) {
+        _cleanup_json_ json_t *claim = TAKE_PTR(fetch->claim);
+        ClaimHandler handler = fetch->handler;
+        void *userdata = fetch->userdata;
+
+        claim_fetch_cancel(fetch);
+        handler(userdata, claim, volume, error);
+}
+
+static void fail(ClaimFetch *fetch, int status, const char *message) {
+        const char *kind = fetch->claim ? "PersistentVolume" : "claim";
+        const char *name = fetch->claim ? claim_volume_name(fetch->claim) : fetch->name;
+        Error error;
+
+        if (status == API_NOT_FOUND)
+                error_format(&error, 0, "%s \"%s\" does not exist; create it", kind, name);
+        else
+                error_format(&error, 0, "cannot get %s \"%s\": %s%s", kind, name, message,
+                             fetch->claim && status == HTTP_FORBIDDEN
+                                     ? "; check that its claimRef names the pod's claim"
+                                     : "");
+        finish(fetch, NULL, &error);
+}
+
+static void on_answer(void *userdata, const ApiReply *reply) {
+        ClaimFetch *fetch = userdata;
+
+        if (!reply->body) {
+                if (reply->status == API_NOT_FOUND || attempt_failed(&fetch->attempt, reply))
+                        fail(fetch, reply->status, reply->message);
+                else
+                        timer_set_no_later(&fetch->timer, attempt_next(&fetch->attempt));
+                return;
+        }
+        if (fetch->claim) {
+                finish(fetch, reply->body, NULL);
+                return;
+        }
+
+        attempt_succeeded(&fetch->attempt);
+        fetch->claim = json_deep_copy(reply->body);
+        if (fetch->claim && !claim_volume_name(fetch->claim))
+                finish(fetch, NULL, &(Error){ "the claim is not bound" });
+        else
+                timer_set(&fetch->timer, 0);
+}
+
+static void on_timer(void *userdata) {
+        ClaimFetch *fetch = userdata;
+        char path[512];
+
+        if (fetch->attempt.call || clock_monotonic() >= fetch->deadline) {
+                fail(fetch, API_INTERRUPTED, "the API server does not answer");
+                return;
+        }
+
+        if (fetch->claim)
+                (void) TEXT_FORMAT(path, "/api/v1/persistentvolumes/%s", claim_volume_name(fetch->claim));
+        else
+                (void) TEXT_FORMAT(path, "/api/v1/namespaces/%s/persistentvolumeclaims/%s", fetch->namespace,
+                                   fetch->name);
+
+        timer_set(&fetch->timer, fetch->deadline);
+        if (api_call(fetch->cluster->api, &(ApiRequest){ API_GET, path }, on_answer, fetch,
+                     &fetch->attempt.call) < 0)
+                fail(fetch, API_INTERRUPTED, strerror(ENOMEM));
+}
+
+int claim_fetch(void *userdata, const char *namespace, const char *name, ClaimHandler handler,
+                void *handler_userdata, ClaimFetch **handle) {
+        Cluster *cluster = userdata;
+        ClaimFetch *fetch;
+
+        if (!name_is_dns_label(namespace) || !name_is_dns_subdomain(name))
+                return -EINVAL;
+        if (!cluster->api)
+                return -ENOTCONN;
+
+        fetch = *handle = malloc(sizeof(ClaimFetch));
+        if (!fetch)
+                return -ENOMEM;
+        *fetch = (ClaimFetch){
+                .cluster = cluster,
+                .handler = handler,
+                .userdata = handler_userdata,
+                .handle = handle,
+                .namespace = strdup(namespace),
+                .name = strdup(name),
+                .deadline = clock_monotonic() + FETCH_TIMEOUT_USEC,
+        };
+        LIST_INSERT_HEAD(&cluster->claim_fetches, fetch, fetches);
+        if (!fetch->namespace || !fetch->name ||
+            timer_init(&fetch->timer, cluster->event, on_timer, fetch) < 0) {
+                claim_fetch_cancel(fetch);
+                return -ENOMEM;
+        }
+
+        timer_set(&fetch->timer, 0);
+        return 0;
+}
