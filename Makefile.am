@@ -347,8 +347,14 @@ libagent_a_SOURCES = \
 	agent/source/manifest-dir.h \
 	agent/source/policy-dir.c \
 	agent/source/policy-dir.h \
+	agent/volume/host-command.c \
+	agent/volume/host-command.h \
 	agent/volume/mount.c \
 	agent/volume/mount.h \
+	agent/volume/ownership.c \
+	agent/volume/ownership.h \
+	agent/volume/storage.c \
+	agent/volume/storage.h \
 	agent/volume/subpath.c \
 	agent/volume/subpath.h \
 	include/keelet/control.h \

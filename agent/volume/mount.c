@@ -2,6 +2,7 @@
 #include "volume/mount.h"
 
 #include <fcntl.h>
+#include <mntent.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -80,6 +81,29 @@ int mount_detach(const char *path, Error *error) {
 
                 if (r < 0)
                         return error_set(error, r, "cannot unmount %s: %m", path);
+        }
+        return 0;
+}
+
+DEFINE_CLEANUP(FILE *, endmntent)
+
+int mount_find_below(const char *directory, char **ret) {
+        _cleanup_(endmntentp) FILE *table = NULL;
+        _cleanup_free_ char *top = realpath(directory, NULL);
+        char line[2 * PATH_MAX];
+        struct mntent entry;
+
+        if (!top)
+                return errno == ENOENT ? 0 : negative_errno();
+        table = setmntent("/proc/self/mounts", "re");
+        if (!table)
+                return negative_errno();
+
+        while (getmntent_r(table, &entry, line, sizeof(line))) {
+                const char *rest = startswith(entry.mnt_dir, top);
+
+                if (rest && rest[0] == '/')
+                        return text_replace(ret, entry.mnt_dir) ?: 1;
         }
         return 0;
 }

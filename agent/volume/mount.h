@@ -18,5 +18,8 @@ int mount_restrict(const char *path, const StringList *options, bool read_only);
  * for that to shut down. */
 int mount_detach(const char *path, Error *error);
 
+/* Returns 1 and some mount point below the directory, or 0. A missing directory has none. */
+int mount_find_below(const char *directory, char **ret);
+
 /* Whether the runtime should be asked to relabel anything. */
 bool host_has_selinux(void);

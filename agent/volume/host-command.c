@@ -1,0 +1,191 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "volume/host-command.h"
+
+#include <sys/mman.h>
+#include <systemd/sd-bus.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "base/work.h"
+
+#define SYSTEMD_NAME "org.freedesktop.systemd1"
+#define SYSTEMD_PATH "/org/freedesktop/systemd1"
+#define SYSTEMD_MANAGER SYSTEMD_NAME ".Manager"
+
+#define POLL_USEC (100 * USEC_PER_MSEC)
+#define KILL_USEC (2 * USEC_PER_SEC)
+
+typedef struct Execution {
+        const HostCommand *command;
+        sd_bus *bus;
+        int output_fd;
+        usec_t deadline;
+        char *job; /* the object whose removal ends the command */
+
+        bool finished;
+        int result;
+        Error *error;
+} Execution;
+
+static void execution_done(Execution *execution) {
+        sd_bus_close_unref(execution->bus);
+        safe_close(execution->output_fd);
+        free(execution->job);
+}
+
+static void finish(Execution *execution, int result) {
+        execution->finished = true;
+        execution->result = result;
+}
+
+static int explain_failure(const Execution *execution) {
+        char output[512] = "";
+        size_t length;
+
+        (void) file_reread(execution->output_fd, output, sizeof(output));
+        for (char *newline; (newline = strchr(output, '\n'));)
+                *newline = ' ';
+        for (length = strlen(output); length > 0 && output[length - 1] == ' ';)
+                output[--length] = '\0';
+
+        return length > 0 ? error_set(execution->error, -EIO, "%s", output)
+                          : error_set(execution->error, -EIO, "%s failed; see journalctl -u %s",
+                                      execution->command->arguments[0], execution->command->unit);
+}
+
+static int on_job_removed(sd_bus_message *signal, void *userdata, sd_bus_error *ret_error) {
+        Execution *execution = userdata;
+        const char *path, *result;
+
+        if (sd_bus_message_read(signal, "uoss", NULL, &path, NULL, &result) >= 0 &&
+            streq(path, execution->job))
+                finish(execution, streq(result, "done") ? 0 : explain_failure(execution));
+        return 0;
+}
+
+static int on_reply(sd_bus_message *reply, void *userdata, sd_bus_error *ret_error) {
+        const sd_bus_error *refusal = sd_bus_message_get_error(reply);
+        Execution *execution = userdata;
+        const char *unit = execution->command->unit, *path;
+
+        if (sd_bus_error_has_name(refusal, SYSTEMD_NAME ".UnitExists"))
+                finish(execution,
+                       error_set(execution->error, -EBUSY, "the last try, %s, has not ended yet", unit));
+        else if (refusal)
+                finish(execution, error_set(execution->error, -EIO, "systemd could not start %s: %s", unit,
+                                            refusal->message ?: refusal->name));
+        else if (sd_bus_message_read(reply, "o", &path) < 0 || text_replace(&execution->job, path) < 0)
+                finish(execution, error_set(execution->error, -ENOMEM, "%m"));
+        return 0;
+}
+
+/* With plain ExecStart, systemd would expand variables in the arguments. */
+static int append_arguments(sd_bus_message *call, char **arguments) {
+        int r = sd_bus_message_open_container(call, SD_BUS_TYPE_STRUCT, "sv");
+
+        if (r >= 0)
+                r = sd_bus_message_append(call, "s", "ExecStartEx");
+        if (r >= 0)
+                r = sd_bus_message_open_container(call, SD_BUS_TYPE_VARIANT, "a(sasas)");
+        if (r >= 0)
+                r = sd_bus_message_open_container(call, SD_BUS_TYPE_ARRAY, "(sasas)");
+        if (r >= 0)
+                r = sd_bus_message_open_container(call, SD_BUS_TYPE_STRUCT, "sasas");
+        if (r >= 0)
+                r = sd_bus_message_append(call, "s", arguments[0]);
+        if (r >= 0)
+                r = sd_bus_message_append_strv(call, arguments);
+        if (r >= 0)
+                r = sd_bus_message_append(call, "as", 1, "no-env-expand");
+        for (int level = 0; level < 4 && r >= 0; level++)
+                r = sd_bus_message_close_container(call);
+        return r;
+}
+
+static int append_properties(sd_bus_message *call, const Execution *execution) {
+        const HostCommand *command = execution->command;
+        int r = sd_bus_message_open_container(call, SD_BUS_TYPE_ARRAY, "(sv)");
+
+        if (r >= 0)
+                r = sd_bus_message_append(call, "(sv)(sv)(sv)", "Description", "s", command->description,
+                                          "Type", "s", "oneshot", "CollectMode", "s", "inactive-or-failed");
+        /* Pods are also taken down while the node shuts down. */
+        if (r >= 0)
+                r = sd_bus_message_append(call, "(sv)", "DefaultDependencies", "b", false);
+        if (r >= 0)
+                r = sd_bus_message_append(call, "(sv)(sv)", "TimeoutStartUSec", "t",
+                                          (uint64_t) (command->timeout + KILL_USEC), "TimeoutStopUSec", "t",
+                                          (uint64_t) KILL_USEC);
+        if (r >= 0)
+                r = sd_bus_message_append(call, "(sv)", "StandardErrorFileDescriptor", "h",
+                                          execution->output_fd);
+        if (r >= 0)
+                r = append_arguments(call, command->arguments);
+        return r < 0 ? r : sd_bus_message_close_container(call);
+}
+
+/* systemd tells a job's own client of its end without Subscribe(). */
+static int start(Execution *execution) {
+        _cleanup_(sd_bus_message_unrefp) sd_bus_message *call = NULL;
+        int r;
+
+        r = sd_bus_match_signal_async(execution->bus, NULL, SYSTEMD_NAME, SYSTEMD_PATH, SYSTEMD_MANAGER,
+                                      "JobRemoved", on_job_removed, NULL, execution);
+        if (r >= 0)
+                r = sd_bus_message_new_method_call(execution->bus, &call, SYSTEMD_NAME, SYSTEMD_PATH,
+                                                   SYSTEMD_MANAGER, "StartTransientUnit");
+        if (r >= 0)
+                r = sd_bus_message_append(call, "ss", execution->command->unit, "fail");
+        if (r >= 0)
+                r = append_properties(call, execution);
+        if (r >= 0)
+                r = sd_bus_message_append(call, "a(sa(sv))", 0);
+        return r < 0 ? r : sd_bus_call_async(execution->bus, NULL, call, on_reply, execution, 0);
+}
+
+static int run_once(Execution *execution) {
+        const HostCommand *command = execution->command;
+        int r;
+
+        if (work_is_cancelled())
+                finish(execution, error_set(execution->error, -ECANCELED, "%m"));
+        else if (command->has_effect && command->has_effect(command->subject))
+                finish(execution, 0);
+        else if (clock_monotonic() > execution->deadline)
+                finish(execution, error_set(execution->error, -ETIMEDOUT, "%s did not end within %i s",
+                                            command->arguments[0], (int) (command->timeout / USEC_PER_SEC)));
+        if (execution->finished)
+                return 0;
+
+        r = sd_bus_process(execution->bus, NULL);
+        if (r == 0)
+                r = sd_bus_wait(execution->bus, POLL_USEC);
+        return r == -EINTR ? 0 : r;
+}
+
+int host_command_run(const HostCommand *command, Error *error) {
+        _cleanup_(execution_done) Execution execution = {
+                .command = command,
+                .output_fd = memfd_create("output", MFD_CLOEXEC),
+                .deadline = clock_monotonic() + command->timeout,
+                .error = error,
+        };
+        int r;
+
+        if (execution.output_fd < 0)
+                return error_set(error, negative_errno(), "%m");
+
+        /* To send a descriptor any earlier would wait for the connection, with no way to give up. */
+        r = sd_bus_open_system(&execution.bus);
+        while (r >= 0 && !execution.finished && sd_bus_is_ready(execution.bus) <= 0)
+                r = run_once(&execution);
+        if (r >= 0 && !execution.finished)
+                r = start(&execution);
+        while (r >= 0 && !execution.finished)
+                r = run_once(&execution);
+
+        if (!execution.finished)
+                return error_set(error, r,
+                                 "cannot reach systemd on the system bus: %m; check that dbus is running");
+        return execution.result;
+}

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Brings storage that outlives a pod into its reach. Run these as Work. Each can be repeated, and leaves a
+ * mount that exists as it is. */
+#pragma once
+
+#include "model/persistent-volume.h"
+
+/* Checks its type, and creates it if that says so. */
+int host_path_prepare(const Storage *storage, Error *error);
+
+/* Refuses anything but a directory. */
+int local_check(const Storage *storage, Error *error);
+int local_mount(const Storage *storage, const char *target, bool read_only, Error *error);
+
+/* Neither touches the server from this process, and both end soon if their Work is cancelled. */
+int nfs_mount(const Storage *storage, const char *target, bool read_only, Error *error);
+int nfs_unmount(const char *target, Error *error);
+
+/* The command for nfs_mount(). NULL when out of memory. */
+char **nfs_mount_arguments(Arena *arena, const Storage *storage, const char *target, bool read_only);
