@@ -4,8 +4,7 @@
 #include "model/pod-resources.h"
 
 bool volume_is_local(const Volume *volume) {
-        return volume->type == VOLUME_CONFIG_MAP ||
-               (volume->type == VOLUME_EMPTY_DIR && !volume_is_in_memory(volume));
+        return volume->type == VOLUME_CONFIG_MAP || (volume->type == VOLUME_EMPTY_DIR && !volume->medium);
 }
 
 bool volume_has_limit(const Volume *volume) {
