@@ -27,6 +27,7 @@ void pod_record_done(PodRecord *record) {
         free(record->directory);
         free(record->log_directory);
         json_decref(record->last_runs);
+        json_decref(record->claims);
         *record = (PodRecord){};
 }
 
@@ -55,6 +56,7 @@ char *pod_record_format(const PodRecord *record) {
                 { "directory", json_text(record->directory) },
                 { "logDirectory", json_text(record->log_directory) },
                 { "lastRuns", json_incref(record->last_runs) },
+                { "claims", json_incref(record->claims) },
                 { "pod", pod_spec_to_json(record->spec) },
         });
 
@@ -103,6 +105,7 @@ int pod_record_parse(const char *text, PodRecord *ret, Error *error) {
                 return error_set(error, -EBADMSG, "its pod is not valid");
         record.preempted_at = json_get_timestamp(json, "preemptedAt");
         record.last_runs = json_incref(json_object_get(json, "lastRuns"));
+        record.claims = json_incref(json_object_get(json, "claims"));
         if (handler)
                 record.spec->runtime_handler = arena_strdup(&record.spec->arena, handler);
         if ((!assigned && pod_spec_set_origin(record.spec, &origin) < 0) || record.spec->arena.exhausted ||

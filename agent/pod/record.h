@@ -16,6 +16,7 @@ typedef struct PodRecord {
         CgroupPath cgroup;   /* empty until it has one */
         char *directory, *log_directory;
         json_t *last_runs; /* see shedding.h; NULL for as long as the runtime has them */
+        json_t *claims;    /* each claim's PersistentVolume, by the pod's name for it; may be NULL */
 } PodRecord;
 
 /* Takes a reference to the spec. */

@@ -85,14 +85,6 @@ static void await_token(void *userdata, const TokenWish *wish, const char *path)
                 note_result(job, -EAGAIN, &error);
 }
 
-static bool is_mounted(const PodSpec *spec, const Volume *volume) {
-        FOREACH_ITEM(container, spec->containers)
-                FOREACH_ITEM(mount, container->mounts)
-                        if (streq(mount->name, volume->name))
-                                return true;
-        return false;
-}
-
 /* A volume that cannot be built keeps the files it has, and does not hold back the others. */
 static int build_payloads(ContentJob *job, const Pod *pod) {
         const PodSpec *spec = pod->record.spec;
@@ -109,7 +101,7 @@ static int build_payloads(ContentJob *job, const Pod *pod) {
                 Error error;
                 int r;
 
-                if (!volume_has_content(volume) || !is_mounted(spec, volume))
+                if (!volume_has_content(volume) || !volume_is_mounted(spec, volume))
                         continue;
                 content->directory = volume_host_path(&job->arena, &pod->record, volume);
                 r = payload_build(&job->arena, &job->supplies, volume, &content->payload, &error);

@@ -3,49 +3,177 @@
 #include "base/file.h"
 #include "pod/steps.h"
 #include "pod/volumes.h"
+#include "policy/match.h"
 
-/* What the helper thread needs to prepare a pod, taken while on the main thread. */
+#define WATCH_USEC (250 * USEC_PER_MSEC)
+
+/* Reads the pod's claims one by one, and then has a helper thread make its files. */
 typedef struct VolumeJob {
+        Pod *pod;
+        bool is_running; /* the pod was adopted so, and its volumes are in use */
+        Timer watch;
+
+        size_t next_volume;
+        ClaimFetch *fetch;
+
+        Arena arena;
+        VolumeSetups setups;
         char *record;
         int record_result;
-        int64_t memory_volume_bytes[]; /* parallel to the spec's volumes */
 } VolumeJob;
 
 void volume_job_free(VolumeJob *job) {
-        if (job)
-                free(job->record);
+        if (!job)
+                return;
+
+        if (job->fetch)
+                job->pod->context->cluster->cancel_claim(job->fetch);
+        timer_done(&job->watch);
+        arena_done(&job->arena);
+        free(job->record);
         free(job);
 }
 
-static int prepare_files(void *userdata, Error *error) {
-        const Pod *pod = userdata;
-        int r;
-
-        /* First, so that whatever follows can be found and removed after a crash. */
-        pod->volume_job->record_result = pod_record_save(pod_metadata(pod)->uid, pod->volume_job->record);
-
-        r = directory_make(pod->record.log_directory, 0755);
-        if (r < 0)
-                return error_set(error, r, "cannot create %s: %m", pod->record.log_directory);
-        return volumes_prepare(&pod->record, pod->volume_job->memory_volume_bytes, error);
+static bool is_ending(const Pod *pod) {
+        return pod->state.deleted || pod->state.terminating || pod_is_over(&pod->state);
 }
 
-static void on_files_prepared(void *userdata, int result, const Error *error) {
-        Pod *pod = userdata;
-
+/* error is NULL on success. */
+static void finish(Pod *pod, const Error *error) {
         pod_note_record_result(pod, pod->volume_job->record_result);
         volume_job_free(TAKE_PTR(pod->volume_job));
-        pod->state.files_ready = result >= 0;
+
+        pod->state.files_ready = !error;
         pod->state.content_missing = pod->state.content_stale = true;
-        if (result < 0)
+        if (error && !is_ending(pod))
                 pod_step_failed_with_event(pod, "FailedMount", "%s", error->message);
         else
                 pod_step_done(pod);
 }
 
+/* A server or a large volume can take minutes, which a pod that is to stop must not wait out. */
+static void on_watch(void *userdata) {
+        Pod *pod = userdata;
+
+        if (!is_ending(pod))
+                timer_set_after(&pod->volume_job->watch, WATCH_USEC);
+        else if (pod->work)
+                work_cancel(pod->work);
+        else
+                finish(pod, &(Error){});
+}
+
+static int prepare_files(void *userdata, Error *error) {
+        const Pod *pod = userdata;
+        VolumeJob *job = pod->volume_job;
+        int r;
+
+        /* First, so that whatever follows can be found and removed after a crash. */
+        job->record_result = pod_record_save(pod_metadata(pod)->uid, job->record);
+
+        r = directory_make(pod->record.log_directory, 0755);
+        if (r < 0)
+                return error_set(error, r, "cannot create %s: %m", pod->record.log_directory);
+        return volumes_prepare(&pod->record, &job->setups, job->is_running, error);
+}
+
+static void on_files_prepared(void *userdata, int result, const Error *error) {
+        finish(userdata, result < 0 ? error : NULL);
+}
+
+static int start_work(Pod *pod, Error *error) {
+        const PodContext *context = pod->context;
+        VolumeJob *job = pod->volume_job;
+        int r;
+
+        job->record = pod_record_format(&pod->record);
+        if (!job->record)
+                return error_set(error, -ENOMEM, "%m");
+
+        r = volumes_plan(&job->arena, &pod->record, context->config, context->machine, &job->setups, error);
+        if (r < 0)
+                return r;
+
+        r = work_start(context->event, prepare_files, on_files_prepared, pod, &pod->work);
+        return r < 0 ? error_set(error, r, "%m") : 0;
+}
+
+static void on_claim(void *userdata, const json_t *claim, const json_t *bound, const Error *fetch_error);
+
+static int fetch_claim(Pod *pod, const Volume *volume, Error *error) {
+        const ClusterLink *cluster = pod->context->cluster;
+        int r;
+
+        if (!cluster || !pod->record.spec->assigned)
+                return error_set(error, -EOPNOTSUPP,
+                                 "volume \"%s\": only a pod from an API server can use a claim",
+                                 volume->name);
+
+        r = cluster->fetch_claim(cluster->userdata, pod_metadata(pod)->namespace,
+                                 strempty(volume->claim_name), on_claim, pod, &pod->volume_job->fetch);
+        return r < 0 ? error_set(error, r, "volume \"%s\": cannot get claim \"%s\": %m", volume->name,
+                                 strempty(volume->claim_name))
+                     : 0;
+}
+
+static int start_next(Pod *pod, Error *error) {
+        const PodSpec *spec = pod->record.spec;
+
+        for (size_t *next = &pod->volume_job->next_volume; *next < spec->volumes.count; (*next)++) {
+                const Volume *volume = &spec->volumes.items[*next];
+
+                if (volume->type == VOLUME_CLAIM && volume_is_mounted(spec, volume) &&
+                    !json_object_get(pod->record.claims, volume->name))
+                        return fetch_claim(pod, volume, error);
+        }
+        return start_work(pod, error);
+}
+
+static int accept_bound(Pod *pod, const Volume *volume, const json_t *claim, const json_t *bound,
+                        Error *error) {
+        _cleanup_(arena_done) Arena arena = {};
+        const PodContext *context = pod->context;
+        Storage storage;
+        int r;
+
+        r = persistent_volume_check_binding(bound, claim, error)
+                    ?: persistent_volume_decode(&arena, bound, &storage, error);
+        if (r < 0)
+                return r;
+        if (!pod->volume_job->is_running &&
+            !placement_selects(&storage.placement, context->node_name, &context->cluster->node_labels))
+                return error_set(
+                        error, -EXDEV,
+                        "the nodeAffinity of PersistentVolume \"%s\" does not match this node; run the pod on one that it matches",
+                        storage.name);
+
+        if (!pod->record.claims)
+                pod->record.claims = json_object();
+        if (json_object_set_new(pod->record.claims, volume->name, persistent_volume_trim(bound)) < 0)
+                return error_set(error, -ENOMEM, "%m");
+        return 0;
+}
+
+static void on_claim(void *userdata, const json_t *claim, const json_t *bound, const Error *fetch_error) {
+        Pod *pod = userdata;
+        const Volume *volume = &pod->record.spec->volumes.items[pod->volume_job->next_volume];
+        Error cause, error;
+        int r;
+
+        r = claim ? claim_check(claim, pod->record.spec, volume, pod->volume_job->is_running, &cause) : 0;
+        if (r >= 0)
+                r = bound ? accept_bound(pod, volume, claim, bound, &cause)
+                          : error_set(&cause, -EIO, "%s", fetch_error->message);
+        r = r < 0 ? error_set(&error, r, "volume \"%s\": %s", volume->name, cause.message)
+                  : start_next(pod, &error);
+        if (r < 0)
+                finish(pod, &error);
+}
+
 int step_prepare_files(Pod *pod) {
         const PodContext *context = pod->context;
         const PodSpec *spec = pod->record.spec;
+        Error error;
 
         pod->record.cgroup = cgroup_pod_path(context->tree->driver, pod_qos_class(spec), spec->metadata.uid);
         pod->state.engaged = pod->state.has_cgroup = pod->state.has_volumes = pod->state.has_memory_volumes =
@@ -53,14 +181,21 @@ int step_prepare_files(Pod *pod) {
         json_decref(TAKE_PTR(pod->record.last_runs));
 
         volume_job_free(pod->volume_job);
-        pod->volume_job = calloc(1, sizeof(VolumeJob) + spec->volumes.count * sizeof(int64_t));
-        if (!pod->volume_job || !(pod->volume_job->record = pod_record_format(&pod->record)))
+        pod->volume_job = malloc(sizeof(VolumeJob));
+        if (!pod->volume_job)
                 return -ENOMEM;
-        for (size_t i = 0; i < spec->volumes.count; i++)
-                pod->volume_job->memory_volume_bytes[i] = memory_volume_bytes(
-                        spec, &spec->volumes.items[i], context->config, context->machine);
+        *pod->volume_job = (VolumeJob){ .pod = pod, .is_running = pod->state.sandbox.state == RUN_RUNNING };
+        if (timer_init(&pod->volume_job->watch, context->event, on_watch, pod) < 0)
+                return -ENOMEM;
+        timer_set_after(&pod->volume_job->watch, WATCH_USEC);
 
-        return work_start(context->event, prepare_files, on_files_prepared, pod, &pod->work);
+        /* A pod that runs goes by what it was given. For any other, the answer may have been mended. */
+        if (!pod->volume_job->is_running)
+                json_decref(TAKE_PTR(pod->record.claims));
+
+        if (start_next(pod, &error) < 0)
+                finish(pod, &error);
+        return 0;
 }
 
 static int unmount_volumes(void *userdata, Error *error) {

@@ -4,123 +4,312 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/mount.h>
-#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/text.h"
+#include "policy/sizing.h"
+#include "volume/mount.h"
+#include "volume/ownership.h"
+#include "volume/storage.h"
 
-static const char *const plugin_names[] = {
-        [VOLUME_EMPTY_DIR] = "empty-dir", [VOLUME_CONFIG_MAP] = "configmap",
-        [VOLUME_SECRET] = "secret",       [VOLUME_DOWNWARD_API] = "downward-api",
-        [VOLUME_PROJECTED] = "projected", [VOLUME_UNSUPPORTED] = "unsupported",
+#define PLUGIN_PREFIX "kubernetes.io~"
+#define PLUGIN_EMPTY_DIR PLUGIN_PREFIX "empty-dir"
+#define PLUGIN_LOCAL PLUGIN_PREFIX "local-volume"
+#define PLUGIN_NFS PLUGIN_PREFIX "nfs"
+
+static const char *const plugin_names[VOLUME_UNSUPPORTED + 1] = {
+        [VOLUME_EMPTY_DIR] = PLUGIN_EMPTY_DIR,          [VOLUME_CONFIG_MAP] = PLUGIN_PREFIX "configmap",
+        [VOLUME_SECRET] = PLUGIN_PREFIX "secret",       [VOLUME_DOWNWARD_API] = PLUGIN_PREFIX "downward-api",
+        [VOLUME_PROJECTED] = PLUGIN_PREFIX "projected",
 };
+
+static char *plugin_path(Arena *arena, const PodRecord *record, const char *plugin, const char *name) {
+        return arena_printf(arena, "%s/volumes/%s/%s", record->directory, plugin, name);
+}
 
 char *volume_host_path(Arena *arena, const PodRecord *record, const Volume *volume) {
         if (volume->type == VOLUME_HOST_PATH)
                 return arena_strdup(arena, volume->host_path);
+        return plugin_path(arena, record, plugin_names[volume->type] ?: PLUGIN_PREFIX "unsupported",
+                           volume->name);
+}
 
-        return arena_printf(arena, "%s/volumes/kubernetes.io~%s/%s", record->directory,
-                            plugin_names[volume->type], volume->name);
+bool volume_is_mounted(const PodSpec *spec, const Volume *volume) {
+        FOREACH_ITEM(container, spec->all_containers)
+                FOREACH_ITEM(mount, container->mounts)
+                        if (streq(mount->name, volume->name))
+                                return true;
+        return false;
+}
+
+static int find_storage(Arena *arena, const PodRecord *record, const Volume *volume, Storage *ret,
+                        Error *error) {
+        const json_t *bound = json_object_get(record->claims, volume->name);
+
+        if (volume->type != VOLUME_CLAIM) {
+                *ret = storage_of_volume(volume);
+                return 0;
+        }
+        return bound ? persistent_volume_decode(arena, bound, ret, error)
+                     : error_set(error, -ENOENT, "the claim of volume \"%s\" has not been read yet",
+                                 volume->name);
 }
 
 int volume_locate(Arena *arena, const PodRecord *record, const Volume *volume, VolumePlace *ret,
                   Error *error) {
-        *ret = (VolumePlace){
-                .name = arena_strdup(arena, volume->name),
-                .path = volume_host_path(arena, record, volume),
-                .read_only = volume_has_content(volume),
-                .is_managed = volume->type != VOLUME_HOST_PATH,
-        };
-        return arena->exhausted ? error_set(error, -ENOMEM, "%m") : 0;
+        VolumePlace place = {};
+        const Storage *storage = &place.storage;
+        int r;
+
+        r = find_storage(arena, record, volume, &place.storage, error);
+        if (r < 0)
+                return r;
+
+        place.name = arena_strdup(arena, storage->name ?: volume->name);
+        place.read_only = volume_has_content(volume) || volume->read_only || storage->read_only;
+        place.is_managed =
+                storage->type == STORAGE_NONE || (storage->type == STORAGE_LOCAL && !place.read_only);
+        if (storage->type == STORAGE_NONE)
+                place.path = volume_host_path(arena, record, volume);
+        else if (storage->type == STORAGE_HOST_PATH)
+                place.path = arena_strdup(arena, storage->path);
+        else
+                place.path =
+                        plugin_path(arena, record, storage->type == STORAGE_NFS ? PLUGIN_NFS : PLUGIN_LOCAL,
+                                    storage->name);
+
+        if (arena->exhausted)
+                return error_set(error, -ENOMEM, "%m");
+        *ret = place;
+        return 0;
 }
 
-static int mount_tmpfs(const char *path, int64_t bytes, bool holds_secrets) {
+static int add_setup(VolumeSetups *setups, const VolumeSetup *setup, Error *error) {
+        FOREACH_ITEM(earlier, *setups) {
+                if (setup->place.storage.type == STORAGE_HOST_PATH ||
+                    !streq(earlier->place.path, setup->place.path) ||
+                    earlier->place.storage.type == STORAGE_HOST_PATH)
+                        continue;
+                if (earlier->volume->type != setup->volume->type)
+                        return error_set(
+                                error, -EEXIST,
+                                "nfs volume \"%s\" has the name of a claim's PersistentVolume; rename it",
+                                setup->place.name);
+
+                /* Two volumes with one claim share a mount, which must serve the one that writes. */
+                earlier->place.read_only = earlier->place.read_only && setup->place.read_only;
+                return 0;
+        }
+
+        setups->items[setups->count++] = *setup;
+        return 0;
+}
+
+int volumes_plan(Arena *arena, const PodRecord *record, const Config *config, const Machine *machine,
+                 VolumeSetups *ret, Error *error) {
+        const PodSpec *spec = record->spec;
+        VolumeSetups setups = { .items = arena_new(arena, VolumeSetup, spec->volumes.count) };
+
+        if (!setups.items)
+                return error_set(error, -ENOMEM, "%m");
+
+        FOREACH_ITEM(volume, spec->volumes) {
+                VolumeSetup setup = { volume,
+                                      .memory_bytes = memory_volume_bytes(spec, volume, config, machine) };
+                int r;
+
+                if (!volume_is_mounted(spec, volume))
+                        continue;
+                r = volume_locate(arena, record, volume, &setup.place, error)
+                            ?: add_setup(&setups, &setup, error);
+                if (r < 0)
+                        return r;
+        }
+
+        *ret = setups;
+        return 0;
+}
+
+static bool is_on_huge_pages(const Volume *volume) {
+        return volume->type == VOLUME_EMPTY_DIR && startswith(strempty(volume->medium), "HugePages");
+}
+
+/* *found is 0 while there is none, and -1 once there are several. A wanted size of 0 matches any. */
+static void find_page_size(const Resources *resources, int64_t wanted, int64_t *found) {
+        FOREACH_ITEM(request, resources->bounds[BOUND_REQUEST]) {
+                int64_t bytes = resource_hugepage_bytes(request->name);
+
+                if (bytes > 0 && (wanted == 0 || bytes == wanted))
+                        *found = *found == 0 || *found == bytes ? bytes : -1;
+        }
+}
+
+int volume_page_bytes(const PodSpec *spec, const Volume *volume, int64_t *ret, Error *error) {
+        const char *size = startswith(volume->medium, "HugePages-");
+        int64_t found = 0;
+        Quantity wanted = {};
+
+        if (size ? quantity_parse(size, &wanted) < 0 || wanted.nanos <= 0
+                 : !streq(volume->medium, "HugePages"))
+                return error_set(error, -EINVAL, "medium %s names no page size; write it like HugePages-2Mi",
+                                 volume->medium);
+
+        find_page_size(&spec->resources, quantity_to_units(wanted), &found);
+        FOREACH_ITEM(container, spec->containers)
+                find_page_size(&container->resources, quantity_to_units(wanted), &found);
+
+        if (found < 0)
+                return error_set(
+                        error, -EINVAL,
+                        "the pod requests huge pages of several sizes; name one in the medium, like HugePages-2Mi");
+        if (found == 0)
+                return error_set(
+                        error, -EINVAL,
+                        "its medium is %s, but the pod requests no such pages; add them to its resources",
+                        volume->medium);
+        *ret = found;
+        return 0;
+}
+
+static int mount_tmpfs(const char *path, int64_t bytes) {
         char options[64];
 
         /* Linux has this option since 6.4. */
         (void) TEXT_FORMAT(options, "size=%" PRIi64 ",noswap", bytes);
-        if (holds_secrets && mount("tmpfs", path, "tmpfs", 0, options) == 0)
+        if (mount("tmpfs", path, "tmpfs", 0, options) == 0)
                 return 0;
 
         (void) TEXT_FORMAT(options, "size=%" PRIi64, bytes);
         return mount("tmpfs", path, "tmpfs", 0, options) < 0 ? negative_errno() : 0;
 }
 
-static int give_to_group(const char *path, gid_t group) {
-        struct stat st;
-
-        if (stat(path, &st) < 0)
-                return negative_errno();
-        if (st.st_gid == group && (st.st_mode & S_ISGID))
-                return 0;
-        return chown(path, (uid_t) -1, group) < 0 || chmod(path, (st.st_mode & ALLPERMS) | S_ISGID) < 0
-                       ? negative_errno()
-                       : 0;
-}
-
-static int prepare_own_directory(const PodSpec *spec, const Volume *volume, const char *path,
-                                 int64_t memory_bytes, Error *error) {
-        bool holds_secrets = volume_has_content(volume) && volume->type != VOLUME_CONFIG_MAP;
+static int mount_huge_pages(const PodSpec *spec, const VolumeSetup *setup, Error *error) {
+        char options[64];
+        int64_t bytes;
         int r;
 
-        r = directory_make(path, 0777);
+        r = volume_page_bytes(spec, setup->volume, &bytes, error);
         if (r < 0)
-                return error_set(error, r, "volume \"%s\": cannot create %s: %m", volume->name, path);
+                return r;
 
-        if ((holds_secrets || volume_is_in_memory(volume)) && !path_is_mount_point(path))
-                r = mount_tmpfs(path, memory_bytes, holds_secrets);
-        if (r < 0)
-                return error_set(error, r, "volume \"%s\": cannot mount a tmpfs on %s: %m", volume->name,
-                                 path);
-
-        r = spec->fs_group.set ? give_to_group(path, (gid_t) spec->fs_group.value) : 0;
-        return r < 0 ? error_set(error, r, "volume \"%s\": cannot give %s to the fsGroup: %m", volume->name,
-                                 path)
-                     : 0;
+        (void) TEXT_FORMAT(options, "pagesize=%" PRIi64, bytes);
+        if (mount("nodev", setup->place.path, "hugetlbfs", 0, options) < 0)
+                return error_set(error, negative_errno(), "cannot mount a hugetlbfs on %s: %m",
+                                 setup->place.path);
+        return 0;
 }
 
-static int create_host_path(const Volume *volume) {
+static int mark_ready(const char *directory, const char *mark) {
         _cleanup_close_ int fd = -EBADF;
+        int r = directory_make(directory, 0750);
 
-        if (volume->host_path_type == HOST_PATH_DIRECTORY_OR_CREATE)
-                return directory_make(volume->host_path, 0755);
-        if (volume->host_path_type != HOST_PATH_FILE_OR_CREATE)
-                return -ENOENT;
-
-        fd = open(volume->host_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+        if (r < 0)
+                return r;
+        fd = open(mark, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
         return fd < 0 ? negative_errno() : 0;
 }
 
-static int prepare_host_path(const Volume *volume, Error *error) {
-        static const mode_t formats[] = {
-                [HOST_PATH_DIRECTORY_OR_CREATE] = S_IFDIR,
-                [HOST_PATH_DIRECTORY] = S_IFDIR,
-                [HOST_PATH_FILE_OR_CREATE] = S_IFREG,
-                [HOST_PATH_FILE] = S_IFREG,
-                [HOST_PATH_SOCKET] = S_IFSOCK,
-                [HOST_PATH_CHAR_DEVICE] = S_IFCHR,
-                [HOST_PATH_BLOCK_DEVICE] = S_IFBLK,
-        };
-        const char *type = host_path_type_names[volume->host_path_type];
-        struct stat st;
-        int r = 0;
+/* The mark is the kubelet's. One that takes over and finds none resets the files' groups and modes. */
+static int prepare_own_directory(Arena *arena, const PodRecord *record, const VolumeSetup *setup,
+                                 Error *error) {
+        const Volume *volume = setup->volume;
+        const OptionalInt *group = &record->spec->fs_group;
+        const char *path = setup->place.path;
+        const char *marks = arena_printf(arena, "%s/plugins/" PLUGIN_EMPTY_DIR "/%s%s", record->directory,
+                                         volume_has_content(volume) ? "wrapped_" : "", volume->name);
+        const char *mark = arena_printf(arena, "%s/ready", strempty(marks));
+        bool holds_secrets = volume_has_content(volume) && volume->type != VOLUME_CONFIG_MAP;
+        bool lacks_mount = (holds_secrets || volume_is_in_memory(volume) || is_on_huge_pages(volume)) &&
+                           !mount_exists(path);
+        int r;
 
-        if (volume->host_path_type == HOST_PATH_UNCHECKED)
+        if (arena->exhausted)
+                return error_set(error, -ENOMEM, "%m");
+        if (!lacks_mount && access(mark, F_OK) == 0 && access(path, F_OK) == 0)
                 return 0;
 
-        if (stat(volume->host_path, &st) < 0)
-                r = errno == ENOENT ? create_host_path(volume) : negative_errno();
-        else if ((st.st_mode & S_IFMT) != formats[volume->host_path_type])
-                return error_set(error, -EINVAL, "volume \"%s\": hostPath %s is not of type %s",
-                                 volume->name, volume->host_path, type);
+        (void) unlink(mark);
+        r = directory_make(path, 0777);
+        if (r < 0)
+                return error_set(error, r, "cannot create %s: %m", path);
 
-        return r < 0 ? error_set(error, r, "volume \"%s\": hostPath %s of type %s: %m", volume->name,
-                                 volume->host_path, type)
-                     : 0;
+        if (lacks_mount && is_on_huge_pages(volume))
+                r = mount_huge_pages(record->spec, setup, error);
+        else if (lacks_mount && (r = mount_tmpfs(path, setup->memory_bytes)) < 0)
+                error_format(error, r, "cannot mount a tmpfs on %s: %m", path);
+        if (r < 0)
+                return r;
+
+        r = group->set ? ownership_give_directory(path, (gid_t) group->value) : 0;
+        if (r < 0)
+                return error_set(error, r, "cannot give %s to the fsGroup: %m", path);
+
+        /* On a full disk, the pod matters more than the mark. */
+        (void) mark_ready(marks, mark);
+        return 0;
 }
 
-int volumes_prepare(const PodRecord *record, const int64_t *memory_bytes, Error *error) {
+static bool is_in_use(Arena *arena, const PodRecord *record, const char *name) {
+        const char *pods = arena_printf(arena, "%s/..", record->directory);
+        _cleanup_(names_done) Names uids = {};
+
+        if (pods)
+                (void) directory_list(pods, &uids);
+        FOREACH_ITEM(uid, uids) {
+                char path[PATH_MAX];
+
+                if (TEXT_FORMAT(path, "%s/%s/volumes/" PLUGIN_LOCAL "/%s", pods, *uid, name) >= 0 &&
+                    mount_exists(path))
+                        return true;
+        }
+        return false;
+}
+
+/* Files change hands only while no pod has them. That comes before the bind, which so stands for both. */
+static int prepare_local(Arena *arena, const PodRecord *record, const VolumeSetup *setup, bool is_running,
+                         Error *error) {
+        const PodSpec *spec = record->spec;
+        const VolumePlace *place = &setup->place;
+        const Storage *storage = &place->storage;
+        gid_t group = (gid_t) spec->fs_group.value;
+        int r;
+
+        r = mount_exists(place->path) ? 0 : local_check(storage, error);
+        if (r < 0)
+                return r;
+
+        if (spec->fs_group.set && !place->read_only && !is_running &&
+            !is_in_use(arena, record, place->name) &&
+            !(spec->fs_group_on_root_mismatch && ownership_is_given(storage->path, group)))
+                r = ownership_give_tree(storage->path, group);
+        if (r < 0)
+                return error_set(error, r, "cannot give %s to the fsGroup: %s", storage->path,
+                                 r == -ELOOP ? "its directories are nested too deeply" : strerror(-r));
+
+        return local_mount(storage, place->path, place->read_only, error);
+}
+
+static int prepare_volume(const PodRecord *record, const VolumeSetup *setup, bool is_running, Error *error) {
         _cleanup_(arena_done) Arena arena = {};
+        const VolumePlace *place = &setup->place;
+        int r;
+
+        switch (place->storage.type) {
+        case STORAGE_HOST_PATH:
+                /* Running containers have what they were given, whatever has its name by now. */
+                r = host_path_prepare(&place->storage, error);
+                return is_running ? 0 : r;
+        case STORAGE_LOCAL:
+                return prepare_local(&arena, record, setup, is_running, error);
+        case STORAGE_NFS:
+                return nfs_mount(&place->storage, place->path, place->read_only, error);
+        case STORAGE_NONE:
+                break;
+        }
+        return prepare_own_directory(&arena, record, setup, error);
+}
+
+int volumes_prepare(const PodRecord *record, const VolumeSetups *setups, bool is_running, Error *error) {
         int r;
 
         /* This mode is all that keeps the host's users out of the world-writable volumes below. */
@@ -128,53 +317,65 @@ int volumes_prepare(const PodRecord *record, const int64_t *memory_bytes, Error 
         if (r < 0)
                 return error_set(error, r, "cannot create %s: %m", record->directory);
 
-        for (size_t i = 0; i < record->spec->volumes.count && r >= 0; i++) {
-                const Volume *volume = &record->spec->volumes.items[i];
-                const char *path = volume_host_path(&arena, record, volume);
+        FOREACH_ITEM(setup, *setups) {
+                Error cause;
 
-                if (!path)
-                        return error_set(error, -ENOMEM, "%m");
-                r = volume->type == VOLUME_HOST_PATH
-                            ? prepare_host_path(volume, error)
-                            : prepare_own_directory(record->spec, volume, path, memory_bytes[i], error);
+                r = prepare_volume(record, setup, is_running, &cause);
+                if (r < 0)
+                        return error_set(error, r, "volume \"%s\": %s", setup->volume->name, cause.message);
         }
-        return r;
+        return 0;
 }
 
-/* Unmounts what is exactly this many levels down. Only agents make those levels, so none is a symbolic link.
- */
-static int unmount_below(const char *path, unsigned levels, Error *error) {
+typedef int Unmounter(const char *path, Error *error);
+
+/* Unmounts what is exactly this many levels down. Only agents make those levels, so none is a link. */
+static int unmount_below(const char *parent, const char *name, unsigned levels, Unmounter *unmount,
+                         Error *error) {
+        _cleanup_free_ char *path = text_printf("%s/%s", parent, name);
         _cleanup_(names_done) Names names = {};
         int r;
 
-        if (levels == 0) {
-                while (path_is_mount_point(path))
-                        if (umount2(path, MNT_DETACH | UMOUNT_NOFOLLOW) < 0)
-                                return error_set(error, -errno, "cannot unmount %s: %m", path);
-                return 0;
-        }
+        if (!path)
+                return error_set(error, -ENOMEM, "%m");
+        if (levels == 0)
+                return unmount(path, error);
 
         r = directory_list(path, &names);
         if (r < 0)
                 return error_set(error, r, "cannot list %s: %m", path);
 
-        for (size_t i = 0; i < names.count && r >= 0; i++) {
-                _cleanup_free_ char *below = text_printf("%s/%s", path, names.items[i]);
-
-                r = below ? unmount_below(below, levels - 1, error) : error_set(error, -ENOMEM, "%m");
-        }
+        for (size_t i = 0; i < names.count && r >= 0; i++)
+                r = unmount_below(path, names.items[i], levels - 1, unmount, error);
         return r;
 }
 
-/* Goes by what is on disk, because a pod that the kubelet started may have mounts that its spec here lacks.
- */
-int volumes_unmount(const PodRecord *record, Error *error) {
-        _cleanup_free_ char *subpaths = text_printf("%s/volume-subpaths", record->directory),
-                            *volumes = text_printf("%s/volumes", record->directory);
+static int unmount_unless_remote(const char *path, Error *error) {
+        return strstr(path, "/volumes/" PLUGIN_NFS "/") ? 0 : mount_detach(path, error);
+}
 
-        if (!subpaths || !volumes)
-                return error_set(error, -ENOMEM, "%m");
-        return unmount_below(subpaths, 3, error) ?: unmount_below(volumes, 2, error);
+/* Goes by what is on disk, because a pod that the kubelet started may have mounts that its spec here lacks.
+ * The subpaths go first, so that none is the last mount of an NFS volume. */
+int volumes_unmount(const PodRecord *record, Error *error) {
+        return unmount_below(record->directory, "volume-subpaths", 3, mount_detach, error)
+                       ?: unmount_below(record->directory, "volumes", 2, unmount_unless_remote, error);
+}
+
+/* A removal stops at a mount too, but only after it has deleted what a CSI driver needs to undo that. */
+static int unmount_all(const PodRecord *record, Error *error) {
+        _cleanup_free_ char *foreign = NULL;
+        int r;
+
+        r = volumes_unmount(record, error)
+                    ?: unmount_below(record->directory, "volumes/" PLUGIN_NFS, 1, nfs_unmount, error);
+        if (r < 0)
+                return r;
+
+        r = mount_find_below(record->directory, &foreign);
+        if (r > 0)
+                return error_set(error, -EXDEV,
+                                 "cannot remove the pod's volumes while %s is mounted; unmount it", foreign);
+        return r < 0 ? error_set(error, r, "cannot look for mounts below %s: %m", record->directory) : 0;
 }
 
 static int remove_tree(const char *path, Error *error) {
@@ -191,7 +392,7 @@ int volumes_remove(const PodRecord *record, Error *error) {
         _cleanup_(names_done) Names names = {};
         int r;
 
-        r = volumes_unmount(record, error);
+        r = unmount_all(record, error);
         if (r < 0)
                 return r;
 
@@ -209,5 +410,5 @@ int volumes_remove(const PodRecord *record, Error *error) {
 }
 
 int pod_directory_remove(const PodRecord *record, Error *error) {
-        return volumes_unmount(record, error) ?: remove_tree(record->directory, error);
+        return unmount_all(record, error) ?: remove_tree(record->directory, error);
 }

@@ -1,10 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The directories of volumes, in the kubelet's layout. All but the first are slow: run them as Work. */
+/* A pod's volumes, in the kubelet's layout. */
 #pragma once
 
+#include "model/machine.h"
+#include "model/persistent-volume.h"
 #include "pod/record.h"
 
+/* For a volume that is the pod's own: an emptyDir, or one whose files the agent writes. */
 char *volume_host_path(Arena *arena, const PodRecord *record, const Volume *volume);
+
+/* By any container. No other volume is set up, so a new ephemeral container can call for preparing anew. */
+bool volume_is_mounted(const PodSpec *spec, const Volume *volume);
 
 /* Where a volume is on the node, and what it asks of those who mount it. */
 typedef struct VolumePlace {
@@ -12,16 +18,34 @@ typedef struct VolumePlace {
         const char *path;
         bool read_only;
         bool is_managed; /* its files may be relabelled */
+        Storage storage;
 } VolumePlace;
 
-/* The place is in the arena. */
+/* The name and the path are in the arena. The storage may point into the spec. */
 int volume_locate(Arena *arena, const PodRecord *record, const Volume *volume, VolumePlace *ret,
                   Error *error);
 
-/* memory_bytes gives the size of each volume that is in memory. */
-int volumes_prepare(const PodRecord *record, const int64_t *memory_bytes, Error *error);
+/* For an emptyDir on huge pages. */
+int volume_page_bytes(const PodSpec *spec, const Volume *volume, int64_t *ret, Error *error);
 
-/* Lets go of the volumes in memory, which are freed when their last container is gone. */
+typedef struct VolumeSetup {
+        const Volume *volume;
+        VolumePlace place;
+        int64_t memory_bytes; /* should it be in memory */
+} VolumeSetup;
+typedef ARRAY(VolumeSetup) VolumeSetups;
+
+/* One for each volume that a container mounts. They point into the arena and the spec. */
+int volumes_plan(Arena *arena, const PodRecord *record, const Config *config, const Machine *machine,
+                 VolumeSetups *ret, Error *error);
+
+/* The rest is slow: run it as Work. */
+
+/* Leaves what is already set up as it is, whichever agent did that. */
+int volumes_prepare(const PodRecord *record, const VolumeSetups *setups, bool is_running, Error *error);
+
+/* Lets go of the volumes in memory, which are freed when their last container is gone. It waits for no
+ * server. */
 int volumes_unmount(const PodRecord *record, Error *error);
 
 /* These two never delete through a mount. The first leaves the containers' termination messages. */
