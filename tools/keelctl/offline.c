@@ -46,10 +46,12 @@ static void take_pod(const json_t *object, Problems *problems, Review *review) {
 
         FOREACH_ITEM(earlier, review->pods)
                 if (streq((*earlier)->metadata.name, wanted->metadata.name) &&
-                    streq((*earlier)->metadata.namespace, wanted->metadata.namespace))
+                    streq((*earlier)->metadata.namespace, wanted->metadata.namespace)) {
                         problem_error(problems, "metadata.name",
                                       "an earlier pod is also named \"%s\"; rename or remove one",
                                       wanted->metadata.name);
+                        break;
+                }
 
         /* This machine need not be the one that will run it. */
         admitted = pod_admit(wanted, &review->given, /* machine= */ NULL, problems);
