@@ -77,9 +77,7 @@ static void parse_period(Decoder *decoder, const Field *field, const json_t *val
         usec_t period = 0;
 
         parse_duration(decoder, field, value, &period);
-        if (period < 0)
-                decoder_error(decoder, "is negative; write 0s for the default");
-        else if (period > 0 && period < field->min)
+        if (period > 0 && period < field->min)
                 decoder_error(decoder, "is too short; use %" PRIi64 "s or more, or 0s",
                               field->min / USEC_PER_SEC);
         else if (period > 0)

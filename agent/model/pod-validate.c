@@ -80,6 +80,8 @@ static void validate_ephemeral(const PodSpec *spec, const ContainerSpec *contain
                 problem_error(problems, AT("%s.ports", owner), NOT_FOR_EPHEMERAL);
         if (bounds[BOUND_REQUEST].count + bounds[BOUND_LIMIT].count > 0)
                 problem_error(problems, AT("%s.resources", owner), NOT_FOR_EPHEMERAL);
+        if (container->restarts_for_cpu || container->restarts_for_memory)
+                problem_error(problems, AT("%s.resizePolicy", owner), NOT_FOR_EPHEMERAL);
 }
 
 static void validate_container(const PodSpec *spec, const ContainerSpec *container, Problems *problems) {
@@ -96,10 +98,11 @@ static void validate_container(const PodSpec *spec, const ContainerSpec *contain
                 problem_error(problems, AT("%s.image", path.text), "\"%s\" contains white space; remove it",
                               container->image);
 
+        /* This is behind a feature gate, without which an API server drops it in silence. */
         if (container->restart_policy && container->kind != CONTAINER_SIDECAR)
-                problem_error(
+                problem_refusal(
                         problems, AT("%s.restartPolicy", path.text),
-                        "only an init container may set this, and only to Always; use spec.restartPolicy");
+                        "keelet honours this only as Always on an init container; use spec.restartPolicy");
         if (spec->restart_policy == RESTART_NEVER &&
             (container->restarts_for_cpu || container->restarts_for_memory))
                 problem_error(
@@ -125,6 +128,10 @@ void pod_validate(const PodSpec *spec, Problems *problems) {
 
         if (spec->regular_containers.count == 0)
                 problem_error(problems, "spec.containers", "a pod needs at least one container");
+        if (!spec->assigned && spec->ephemeral_containers.count > 0)
+                problem_error(
+                        problems, "spec.ephemeralContainers",
+                        "only an API server can add these, to a pod that it has assigned; remove them");
         FOREACH_ITEM(container, spec->all_containers)
                 validate_container(spec, container, problems);
         validate_readiness_gates(&spec->readiness_gates, problems);

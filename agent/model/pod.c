@@ -101,12 +101,12 @@ static void decode_stages(PodSpec *spec, const json_t *object, Problems *problem
                 return;
 
         schema_decode(&decoder, pod_fields, object, spec);
-        if (spec->init_containers.count + spec->regular_containers.count > CONTAINERS_MAX)
+        /* The ephemeral containers of an assigned pod only ever grow in number, and must not make it
+         * invalid. */
+        if (spec->init_containers.count + spec->regular_containers.count +
+                    (spec->assigned ? 0 : spec->ephemeral_containers.count) >
+            CONTAINERS_MAX)
                 problem_error(problems, "spec.containers", "more than %u containers", CONTAINERS_MAX);
-        if (!spec->assigned && spec->ephemeral_containers.count > 0)
-                problem_error(
-                        problems, "spec.ephemeralContainers",
-                        "only an API server can add these, to a pod that it has assigned; remove them");
         /* A field that did not decode would be reported again, as missing. */
         if (problems_have_errors(problems))
                 return;

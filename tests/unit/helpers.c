@@ -90,6 +90,20 @@ PodSpec *pod_decode_spec(const char *fields, Problems *problems) {
         return pod_decode_text(text, problems);
 }
 
+void expect_pod_finding(const PodFinding *finding, Severity severity) {
+        _cleanup_(problems_done) Problems problems = {};
+        _cleanup_(pod_spec_unrefp) PodSpec *spec = pod_decode_spec(finding->spec, &problems);
+
+        expect_problem(&problems, severity, finding->path, 0, finding->words);
+        expect_problem_count(&problems, 1);
+        expect_int(finding->spec, !spec, severity == SEVERITY_ERROR);
+        if (!spec)
+                return;
+        expect_int(finding->spec, !spec->refusal, severity == SEVERITY_WARNING);
+        expect_int(finding->spec, spec->warnings.count, severity == SEVERITY_WARNING);
+        assert_non_null(startswith(spec->refusal ?: spec->warnings.items[0], finding->path));
+}
+
 Config *config_decode_settings(const char *settings, Problems *problems) {
         _cleanup_free_ char *text = text_printf(
                 "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n%s\n", settings);

@@ -44,7 +44,15 @@ PodSpec *pod_decode_spec(const char *fields, Problems *problems);
 Config *config_decode_settings(const char *settings, Problems *problems);
 LocalPolicy policy_decode_text(const char *text, Problems *problems);
 
-/* The same for input that must have no errors. */
+typedef struct PodFinding {
+        const char *spec, *path, *words;
+} PodFinding;
+
+/* The spec has this problem and no other. An error gives no pod, a refusal one that must not run, and a
+ * warning one that may. */
+void expect_pod_finding(const PodFinding *finding, Severity severity);
+
+/* Decoders for input that must have no errors. */
 PodSpec *pod_from_text(const char *text);
 PodSpec *pod_from_spec(const char *fields);
 Config *config_from_settings(const char *settings);

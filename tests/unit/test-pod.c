@@ -95,27 +95,8 @@ static void test_request_defaults(void **state) {
         }
 }
 
-typedef struct Finding {
-        const char *spec, *path, *words;
-} Finding;
-
-/* An error gives no pod, a refusal one that must not run, and a warning one that may. */
-static void expect_finding(const Finding *finding, Severity severity) {
-        _cleanup_(problems_done) Problems problems = {};
-        _cleanup_(pod_spec_unrefp) PodSpec *spec = pod_decode_spec(finding->spec, &problems);
-
-        expect_problem(&problems, severity, finding->path, 0, finding->words);
-        expect_problem_count(&problems, 1);
-        expect_int(finding->spec, !spec, severity == SEVERITY_ERROR);
-        if (!spec)
-                return;
-        expect_int(finding->spec, !spec->refusal, severity == SEVERITY_WARNING);
-        expect_int(finding->spec, spec->warnings.count, severity == SEVERITY_WARNING);
-        assert_non_null(startswith(spec->refusal ?: spec->warnings.items[0], finding->path));
-}
-
 static void test_errors(void **state) {
-        static const Finding cases[] = {
+        static const PodFinding cases[] = {
                 { "", "spec.containers", "at least one container" },
                 { "containers: {}", "spec.containers", "expected a list, found a mapping" },
                 { "containers: [null]", C0, "expected a mapping" },
@@ -129,7 +110,6 @@ static void test_errors(void **state) {
                 { WITH("tty: 'true'"), C0 ".tty", "without quotes" },
                 { WITH("imagePullPolicy: always"), C0 ".imagePullPolicy",
                   "use Always, IfNotPresent or Never" },
-                { WITH("restartPolicy: Always"), C0 ".restartPolicy", "only an init container" },
                 { WITH("ports: [{containerPort: 65536}]"), C0 ".ports[0].containerPort", "1 to 65535" },
                 { WITH("ports: [{hostPort: 80}]"), C0 ".ports[0].containerPort", "required" },
                 { WITH("ports: [{containerPort: 1, hostIP: x}]"), C0 ".ports[0].hostIP",
@@ -173,11 +153,11 @@ static void test_errors(void **state) {
         };
 
         FOREACH_ITEM(c, CASES(cases))
-                expect_finding(c, SEVERITY_ERROR);
+                expect_pod_finding(c, SEVERITY_ERROR);
 }
 
 static void test_resource_errors(void **state) {
-        static const Finding cases[] = {
+        static const PodFinding cases[] = {
                 { ONE_CONTAINER(LIMITS("memory: 1GB")), C0 ".resources.limits.memory", "not a quantity" },
                 { ONE_CONTAINER(LIMITS("memory: 1e30")), C0 ".resources.limits.memory", "too large" },
                 { ONE_CONTAINER(LIMITS("cpu: -1")), C0 ".resources.limits.cpu", "negative" },
@@ -200,12 +180,12 @@ static void test_resource_errors(void **state) {
         _cleanup_free_ char *padded = text_repeat(PLAIN "overhead: {cpu: '1", " ", 300, "x'}");
 
         FOREACH_ITEM(c, CASES(cases))
-                expect_finding(c, SEVERITY_ERROR);
-        expect_finding(&(Finding){ padded, "spec.overhead.cpu", "not a quantity" }, SEVERITY_ERROR);
+                expect_pod_finding(c, SEVERITY_ERROR);
+        expect_pod_finding(&(PodFinding){ padded, "spec.overhead.cpu", "not a quantity" }, SEVERITY_ERROR);
 }
 
 static void test_content_errors(void **state) {
-        static const Finding cases[] = {
+        static const PodFinding cases[] = {
                 { FROM("secretKeyRef: {key: k}"), E0 ".secretKeyRef.name", "required" },
                 { FROM("configMapKeyRef: {name: a}"), E0 ".configMapKeyRef.key", "write a key" },
                 { FROM("secretKeyRef: {name: a, key: k}, fieldRef: {fieldPath: metadata.uid}"), E0,
@@ -251,7 +231,7 @@ static void test_content_errors(void **state) {
         };
 
         FOREACH_ITEM(c, CASES(cases))
-                expect_finding(c, SEVERITY_ERROR);
+                expect_pod_finding(c, SEVERITY_ERROR);
 }
 
 static void test_service_account(void **state) {
@@ -273,8 +253,9 @@ static void test_service_account(void **state) {
 }
 
 static void test_refusals(void **state) {
-        static const Finding cases[] = {
+        static const PodFinding cases[] = {
                 { PLAIN "hostUsers: false", "spec.hostUsers", "user namespaces are not supported" },
+                { WITH("restartPolicy: Always"), C0 ".restartPolicy", "on an init container" },
                 { PLAIN "os: {name: windows}", "spec.os.name", "linux" },
                 { WITH("env: [{name: A, valueFrom: {fileKeyRef: {key: k}}}]"),
                   C0 ".env[0].valueFrom.fileKeyRef", "remove it" },
@@ -293,11 +274,11 @@ static void test_refusals(void **state) {
         };
 
         FOREACH_ITEM(c, CASES(cases))
-                expect_finding(c, SEVERITY_REFUSAL);
+                expect_pod_finding(c, SEVERITY_REFUSAL);
 }
 
 static void test_warnings(void **state) {
-        static const Finding cases[] = {
+        static const PodFinding cases[] = {
                 { PLAIN "imagePullSecrets: [{}, {name: A}]", "spec.imagePullSecrets[1].name", "no effect" },
                 { VOLUME("configMap: {name: A, optional: true}"), V0 ".configMap.name", "no ConfigMap can" },
                 { ONE_CONTAINER(LIMITS("memory: 512m")), C0 ".resources.limits.memory", "write Mi" },
@@ -305,7 +286,7 @@ static void test_warnings(void **state) {
         };
 
         FOREACH_ITEM(c, CASES(cases))
-                expect_finding(c, SEVERITY_WARNING);
+                expect_pod_finding(c, SEVERITY_WARNING);
 }
 
 static void test_values_that_ask_for_nothing_pass_quietly(void **state) {
