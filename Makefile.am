@@ -471,6 +471,7 @@ check_PROGRAMS = \
 	tests/unit/test-footprint \
 	tests/unit/test-grpc \
 	tests/unit/test-history \
+	tests/unit/test-image-reference \
 	tests/unit/test-kubeconfig \
 	tests/unit/test-label-file \
 	tests/unit/test-log-files \
@@ -486,6 +487,10 @@ check_PROGRAMS = \
 	tests/unit/test-plan \
 	tests/unit/test-plan-simulation \
 	tests/unit/test-pod \
+	tests/unit/test-pod-handlers \
+	tests/unit/test-pod-revision \
+	tests/unit/test-pod-security \
+	tests/unit/test-pod-volumes \
 	tests/unit/test-qos \
 	tests/unit/test-quantity \
 	tests/unit/test-ranking \

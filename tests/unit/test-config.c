@@ -17,6 +17,10 @@ static void test_defaults(void **state) {
         assert_int_equal(config->eviction.pressure_transition, 300 * USEC_PER_SEC);
         assert_int_equal(config->runtime_handler_timeout, 300 * USEC_PER_SEC);
         assert_int_equal(config->eviction.sensor, SENSOR_BPF);
+        assert_true(!config->seccomp_default && config->allowed_sysctls.count == 0);
+        assert_true(config->parallel_starts == 0 && config->parallel_pulls == 0);
+        assert_true(config->image_high_percent == 85 && config->image_low_percent == 80);
+        assert_int_equal(config->shutdown_stages.count, 0);
 }
 
 static void test_settings(void **state) {
@@ -75,6 +79,90 @@ static void test_cluster_settings(void **state) {
         expect_problem(&bad, SEVERITY_ERROR, "registerWithTaints[0].effect", 6, "NoSchedule");
 }
 
+static void test_pod_settings(void **state) {
+        _cleanup_(problems_done) Problems problems = {};
+        _cleanup_(config_freep) Config *config = config_decode_settings(
+                "allowedUnsafeSysctls: [kernel.msg*, net/ipv4/conf/eth0.1/*, kernel.sem]\nseccompDefault: true\n"
+                "runtimeRequestTimeout: 15m\ncontainerLogMaxFiles: 2\nimageMaximumGCAge: 12h\n"
+                "imageGCHighThresholdPercent: 100\nimageGCLowThresholdPercent: 0\nkeelet: {parallelStarts: 3}",
+                &problems);
+
+        expect_problem_count(&problems, 0);
+        assert_int_equal(config->allowed_sysctls.count, 3);
+        assert_string_equal(config->allowed_sysctls.items[1], "net.ipv4.conf.eth0/1.*");
+        assert_true(config->seccomp_default);
+        assert_int_equal(config->runtime_request_timeout, 15 * USEC_PER_MINUTE);
+        assert_int_equal(config->log_max_files, 2);
+        assert_int_equal(config->image_maximum_age, 720 * USEC_PER_MINUTE);
+        assert_true(config->image_high_percent == 100 && config->image_low_percent == 0);
+        assert_int_equal(config->parallel_starts, 3);
+}
+
+/* As kubeadm writes them. */
+static void test_zero_means_the_default(void **state) {
+        _cleanup_(config_freep) Config *config = config_from_settings(
+                "runtimeRequestTimeout: 0s\nimageMaximumGCAge: 0s\ncontainerLogMaxFiles: 0\n"
+                "shutdownGracePeriod: 0s\nshutdownGracePeriodCriticalPods: 0s");
+
+        assert_int_equal(config->runtime_request_timeout, 2 * USEC_PER_MINUTE);
+        assert_int_equal(config->image_maximum_age, 0);
+        assert_int_equal(config->log_max_files, 5);
+        assert_int_equal(config->shutdown_stages.count, 0);
+}
+
+static void test_log_size_and_pulls(void **state) {
+        static const struct {
+                const char *settings;
+                int64_t bytes, pulls;
+        } cases[] = {
+                { "containerLogMaxSize: 1Ki", KIB, 0 },
+                { "containerLogMaxSize: ''", 10 * MIB, 0 },
+                { "containerLogMaxSize: '-1'", INT64_MAX, 0 },
+                { "containerLogMaxSize: -1", INT64_MAX, 0 },
+                { "serializeImagePulls: true", 10 * MIB, 1 },
+                { "serializeImagePulls: true\nmaxParallelImagePulls: 1", 10 * MIB, 1 },
+                { "serializeImagePulls: false\nmaxParallelImagePulls: 4", 10 * MIB, 4 },
+        };
+
+        FOREACH_ITEM(c, CASES(cases)) {
+                _cleanup_(config_freep) Config *config = config_from_settings(c->settings);
+
+                expect_int(c->settings, config->log_max_bytes, c->bytes);
+                expect_int(c->settings, config->parallel_pulls, c->pulls);
+        }
+}
+
+#define STAGES(list) "shutdownGracePeriodByPodPriority: [" list "]"
+#define STAGE(priority, seconds) "{priority: " #priority ", shutdownGracePeriodSeconds: " #seconds "}, "
+
+static void test_shutdown_stages(void **state) {
+        static const struct {
+                const char *settings;
+                size_t count;
+                ShutdownStage stages[3];
+        } cases[] = {
+                { "shutdownGracePeriod: 30s", 2, { { 0, 30 }, { 2000000000, 0 } } },
+                { "shutdownGracePeriod: 30s\nshutdownGracePeriodCriticalPods: 10s",
+                  2,
+                  { { 0, 20 }, { 2000000000, 10 } } },
+                { STAGES(STAGE(1000, 1) STAGE(-5, 2) STAGE(0, 0)), 3, { { -5, 2 }, { 0, 0 }, { 1000, 1 } } },
+                { STAGES(STAGE(0, 0)), 0 },
+                { STAGES("") "\nshutdownGracePeriod: 1s", 2, { { 0, 1 }, { 2000000000, 0 } } },
+        };
+
+        FOREACH_ITEM(c, CASES(cases)) {
+                _cleanup_(config_freep) Config *config = config_from_settings(c->settings);
+
+                expect_int(c->settings, config->shutdown_stages.count, c->count);
+                for (size_t i = 0; i < c->count; i++) {
+                        expect_int(c->settings, config->shutdown_stages.items[i].priority,
+                                   c->stages[i].priority);
+                        expect_int(c->settings, config->shutdown_stages.items[i].seconds,
+                                   c->stages[i].seconds);
+                }
+        }
+}
+
 static void test_memory_threshold(void **state) {
         static const struct {
                 const char *settings;
@@ -120,6 +208,27 @@ static void test_errors(void **state) {
                   "not a local socket" },
                 { "staticPodPath: manifests", "staticPodPath", "absolute path" },
                 { "cpuManagerPolicy: static", "cpuManagerPolicy", "no \"static\" policy" },
+                { "allowedUnsafeSysctls: [vm.swappiness]", "allowedUnsafeSysctls[0]", "beyond a pod" },
+                { "allowedUnsafeSysctls: [kernel.*]", "allowedUnsafeSysctls[0]", "beyond a pod" },
+                { "allowedUnsafeSysctls: ['*']", "allowedUnsafeSysctls[0]", "beyond a pod" },
+                { "allowedUnsafeSysctls: [net.*.x]", "allowedUnsafeSysctls[0]", "not a sysctl's name" },
+                { "containerLogMaxFiles: 1", "containerLogMaxFiles", "out of range" },
+                { "containerLogMaxSize: 10MB", "containerLogMaxSize", "not a quantity" },
+                { "runtimeRequestTimeout: -1s", "runtimeRequestTimeout", "expected a duration" },
+                { "maxParallelImagePulls: 0", "maxParallelImagePulls", "out of range" },
+                { "maxParallelImagePulls: 2\nserializeImagePulls: true", "maxParallelImagePulls",
+                  "contradicts" },
+                { "imageGCHighThresholdPercent: 101", "imageGCHighThresholdPercent", "0 to 100" },
+                { "imageGCLowThresholdPercent: 85", "imageGCLowThresholdPercent", "not below the 85" },
+                { "imageMaximumGCAge: 2m", "imageMaximumGCAge", "not above" },
+                { "keelet: {parallelStarts: -1}", "keelet.parallelStarts", "out of range" },
+                { "shutdownGracePeriod: 500ms", "shutdownGracePeriod", "too short" },
+                { "shutdownGracePeriod: 30", "shutdownGracePeriod", "with its unit" },
+                { "shutdownGracePeriodCriticalPods: 1s", "shutdownGracePeriodCriticalPods", "is part of" },
+                { STAGES(STAGE(0, 1)) "\nshutdownGracePeriod: 1s", "shutdownGracePeriodByPodPriority",
+                  "replaces" },
+                { STAGES(STAGE(0, -1)), "shutdownGracePeriodByPodPriority[0].shutdownGracePeriodSeconds",
+                  "out of range" },
                 { "podPidsLimit: -2", "podPidsLimit", "out of range" },
                 { "systemReserved: {gpu: 1}", "systemReserved.gpu", "cannot be reserved" },
                 { "enforceNodeAllocatable: [1]", "enforceNodeAllocatable[0]", "expected text" },
@@ -182,6 +291,10 @@ int main(void) {
                 cmocka_unit_test(test_defaults),
                 cmocka_unit_test(test_settings),
                 cmocka_unit_test(test_cluster_settings),
+                cmocka_unit_test(test_pod_settings),
+                cmocka_unit_test(test_zero_means_the_default),
+                cmocka_unit_test(test_log_size_and_pulls),
+                cmocka_unit_test(test_shutdown_stages),
                 cmocka_unit_test(test_memory_threshold),
                 cmocka_unit_test(test_errors),
                 cmocka_unit_test(test_warnings),
