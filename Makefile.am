@@ -454,6 +454,7 @@ check_PROGRAMS = \
 	tests/unit/test-api \
 	tests/unit/test-assigned-pod \
 	tests/unit/test-cgroup-path \
+	tests/unit/test-check \
 	tests/unit/test-config \
 	tests/unit/test-credentials \
 	tests/unit/test-data-object \
