@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/document.h"
+#include "base/file.h"
 #include "base/yaml.h"
 
 void expect_int_at(const char *label, int64_t actual, int64_t expected, const char *file, int line) {
@@ -172,4 +173,15 @@ json_t *json_from_text(const char *text) {
 
         expect_problem_count(&problems, 0);
         return json_incref(json_array_get(documents, 0));
+}
+
+int scratch_enter(void **state) {
+        *state = text_printf("%s/keelet-test-XXXXXX", getenv("TMPDIR") ?: "/tmp");
+        return *state && mkdtemp(*state) ? chdir(*state) : -1;
+}
+
+int scratch_leave(void **state) {
+        _cleanup_free_ char *path = *state;
+
+        return chdir("/") ?: directory_remove(path);
 }

@@ -71,3 +71,8 @@ LocalPolicy policy_from_text(const char *text);
 
 /* Before, then count times the middle, then after. */
 char *text_repeat(const char *before, const char *middle, size_t count, const char *after);
+
+/* Runs a test in a new directory, whose path is its *state. */
+#define IN_SCRATCH_DIRECTORY(test) cmocka_unit_test_setup_teardown(test, scratch_enter, scratch_leave)
+int scratch_enter(void **state);
+int scratch_leave(void **state);

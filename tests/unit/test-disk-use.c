@@ -9,17 +9,6 @@
 
 #define FILE_BYTES (64 * KIB)
 
-static int make_top(void **state) {
-        *state = text_printf("%s/keelet-disk-use-XXXXXX", getenv("TMPDIR") ?: "/tmp");
-        return *state && mkdtemp(*state) && chdir(*state) == 0 ? 0 : -1;
-}
-
-static int remove_top(void **state) {
-        _cleanup_free_ char *top = *state;
-
-        return chdir("/") ?: directory_remove(top);
-}
-
 static DiskUse measure(const char *path) {
         atomic_bool cancelled = false;
 
@@ -113,14 +102,12 @@ static void test_a_walk_can_be_cut_short(void **state) {
 
 int main(void) {
         const struct CMUnitTest tests[] = {
-                cmocka_unit_test_setup_teardown(test_blocks_count_and_not_lengths, make_top, remove_top),
-                cmocka_unit_test_setup_teardown(test_a_file_with_several_names_counts_once, make_top,
-                                                remove_top),
-                cmocka_unit_test_setup_teardown(test_symbolic_links_are_not_followed, make_top, remove_top),
-                cmocka_unit_test_setup_teardown(test_mounts_are_not_entered, make_top, remove_top),
-                cmocka_unit_test_setup_teardown(test_a_tree_deeper_than_paths_and_descriptors_allow,
-                                                make_top, remove_top),
-                cmocka_unit_test_setup_teardown(test_a_walk_can_be_cut_short, make_top, remove_top),
+                IN_SCRATCH_DIRECTORY(test_blocks_count_and_not_lengths),
+                IN_SCRATCH_DIRECTORY(test_a_file_with_several_names_counts_once),
+                IN_SCRATCH_DIRECTORY(test_symbolic_links_are_not_followed),
+                IN_SCRATCH_DIRECTORY(test_mounts_are_not_entered),
+                IN_SCRATCH_DIRECTORY(test_a_tree_deeper_than_paths_and_descriptors_allow),
+                IN_SCRATCH_DIRECTORY(test_a_walk_can_be_cut_short),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);

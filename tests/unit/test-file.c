@@ -8,20 +8,6 @@
 #include "base/file.h"
 #include "helpers.h"
 
-static int enter_directory(void **state) {
-        char *path = text_printf("%s/keelet-test-XXXXXX", getenv("TMPDIR") ?: "/tmp");
-
-        *state = path;
-        (void) umask(077);
-        return path && mkdtemp(path) ? chdir(path) : -1;
-}
-
-static int leave_directory(void **state) {
-        _cleanup_free_ char *path = *state;
-
-        return chdir("/") < 0 ? -1 : directory_remove(path);
-}
-
 static void create(const char *path, const char *text) {
         FILE *file = fopen(path, "we");
 
@@ -212,22 +198,21 @@ static void test_mount_point(void **state) {
         assert_false(path_is_mount_point("missing"));
 }
 
-#define TEST(function) cmocka_unit_test_setup_teardown(function, enter_directory, leave_directory)
-
 int main(void) {
         const struct CMUnitTest tests[] = {
-                TEST(test_read_stops_at_the_cap),
-                TEST(test_read_does_not_trust_the_stated_size),
-                TEST(test_read_takes_only_regular_files),
-                TEST(test_kernel_files),
-                TEST(test_replace),
-                TEST(test_make),
-                TEST(test_list),
-                TEST(test_remove_follows_no_link),
-                TEST(test_remove_tree_with_the_names_it_uses_itself),
-                TEST(test_remove_tree_deeper_than_paths_and_descriptors),
-                TEST(test_mount_point),
+                IN_SCRATCH_DIRECTORY(test_read_stops_at_the_cap),
+                IN_SCRATCH_DIRECTORY(test_read_does_not_trust_the_stated_size),
+                IN_SCRATCH_DIRECTORY(test_read_takes_only_regular_files),
+                IN_SCRATCH_DIRECTORY(test_kernel_files),
+                IN_SCRATCH_DIRECTORY(test_replace),
+                IN_SCRATCH_DIRECTORY(test_make),
+                IN_SCRATCH_DIRECTORY(test_list),
+                IN_SCRATCH_DIRECTORY(test_remove_follows_no_link),
+                IN_SCRATCH_DIRECTORY(test_remove_tree_with_the_names_it_uses_itself),
+                IN_SCRATCH_DIRECTORY(test_remove_tree_deeper_than_paths_and_descriptors),
+                IN_SCRATCH_DIRECTORY(test_mount_point),
         };
 
+        (void) umask(077);
         return cmocka_run_group_tests(tests, NULL, NULL);
 }

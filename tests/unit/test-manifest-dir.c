@@ -20,19 +20,6 @@ typedef struct Edit {
         const char *error;       /* words of an error about this file; NULL if it has none */
 } Edit;
 
-static int enter_directory(void **state) {
-        char *path = text_printf("%s/keelet-test-XXXXXX", getenv("TMPDIR") ?: "/tmp");
-
-        *state = path;
-        return path && mkdtemp(path) ? chdir(path) : -1;
-}
-
-static int leave_directory(void **state) {
-        _cleanup_free_ char *path = *state;
-
-        return chdir("/") < 0 ? -1 : directory_remove(path);
-}
-
 static void expect_wanted(const char *label, const ManifestDir *directory, const char *images) {
         char found[16] = "", *end = found;
 
@@ -218,19 +205,17 @@ static void test_the_name_stays_with_its_file_through_an_edit(void **state) {
         apply(&directory, &(Edit){ "1", POD("p", "b"), "c", "./2" });
 }
 
-#define test_in_directory(test) cmocka_unit_test_setup_teardown(test, enter_directory, leave_directory)
-
 int main(void) {
         const struct CMUnitTest tests[] = {
-                test_in_directory(test_add_edit_remove),
-                test_in_directory(test_identity),
-                test_in_directory(test_the_last_good_version_stays),
-                test_in_directory(test_what_cannot_be_read_stops_nothing),
-                test_in_directory(test_kinds_of_path),
-                test_in_directory(test_remembered_pods),
-                test_in_directory(test_leftovers_are_listed_and_not_run),
-                test_in_directory(test_a_duplicate_never_displaces_the_running_pod),
-                test_in_directory(test_the_name_stays_with_its_file_through_an_edit),
+                IN_SCRATCH_DIRECTORY(test_add_edit_remove),
+                IN_SCRATCH_DIRECTORY(test_identity),
+                IN_SCRATCH_DIRECTORY(test_the_last_good_version_stays),
+                IN_SCRATCH_DIRECTORY(test_what_cannot_be_read_stops_nothing),
+                IN_SCRATCH_DIRECTORY(test_kinds_of_path),
+                IN_SCRATCH_DIRECTORY(test_remembered_pods),
+                IN_SCRATCH_DIRECTORY(test_leftovers_are_listed_and_not_run),
+                IN_SCRATCH_DIRECTORY(test_a_duplicate_never_displaces_the_running_pod),
+                IN_SCRATCH_DIRECTORY(test_the_name_stays_with_its_file_through_an_edit),
         };
 
         log_open(LOG_CRIT);
