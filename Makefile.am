@@ -42,6 +42,8 @@ libagent_a_SOURCES = \
 	agent/base/text.h \
 	agent/base/timer.c \
 	agent/base/timer.h \
+	agent/base/turnstile.c \
+	agent/base/turnstile.h \
 	agent/base/work.c \
 	agent/base/work.h \
 	agent/base/yaml-locate.c \
@@ -505,6 +507,7 @@ check_PROGRAMS = \
 	tests/unit/test-sizing \
 	tests/unit/test-strain \
 	tests/unit/test-text \
+	tests/unit/test-turnstile \
 	tests/unit/test-watch
 $(check_PROGRAMS): libtest.a
 $(check_PROGRAMS): LDADD := libtest.a $(LDADD) $(CMOCKA_LIBS)
