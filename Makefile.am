@@ -271,6 +271,8 @@ libagent_a_SOURCES = \
 	agent/policy/overhead.h \
 	agent/policy/preemption.c \
 	agent/policy/preemption.h \
+	agent/policy/probing.c \
+	agent/policy/probing.h \
 	agent/policy/qos.c \
 	agent/policy/qos.h \
 	agent/policy/ranking.c \
@@ -494,6 +496,7 @@ check_PROGRAMS = \
 	tests/unit/test-pod-revision \
 	tests/unit/test-pod-security \
 	tests/unit/test-pod-volumes \
+	tests/unit/test-probing \
 	tests/unit/test-qos \
 	tests/unit/test-quantity \
 	tests/unit/test-ranking \
