@@ -285,6 +285,8 @@ libagent_a_SOURCES = \
 	agent/policy/sizing.h \
 	agent/policy/strain.c \
 	agent/policy/strain.h \
+	agent/policy/support.c \
+	agent/policy/support.h \
 	agent/pressure/eviction.c \
 	agent/pressure/eviction.h \
 	agent/pressure/evictor-internal.h \
@@ -509,6 +511,7 @@ check_PROGRAMS = \
 	tests/unit/test-shortage \
 	tests/unit/test-sizing \
 	tests/unit/test-strain \
+	tests/unit/test-support \
 	tests/unit/test-text \
 	tests/unit/test-turnstile \
 	tests/unit/test-watch

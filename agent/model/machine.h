@@ -15,4 +15,5 @@ typedef struct Machine {
         int64_t storage_bytes; /* of the file system that holds pods' volumes */
         HugepagePool hugepages[HUGEPAGE_SIZES_MAX];
         size_t n_hugepages;
+        bool has_apparmor;
 } Machine;

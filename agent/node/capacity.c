@@ -26,6 +26,13 @@ static void probe_hugepages(Machine *machine) {
         }
 }
 
+static bool has_apparmor(void) {
+        _cleanup_free_ char *text = NULL;
+
+        return file_read("/sys/module/apparmor/parameters/enabled", 64 * KIB, &text, NULL) >= 0 &&
+               text[0] == 'Y';
+}
+
 int machine_probe(Machine *ret) {
         int64_t pid_max, threads_max;
         struct sysinfo info;
@@ -43,6 +50,7 @@ int machine_probe(Machine *ret) {
                 .cpu_millis = sysconf(_SC_NPROCESSORS_ONLN) * 1000,
                 .memory_bytes = (int64_t) info.totalram * info.mem_unit,
                 .pids = MIN(pid_max, threads_max),
+                .has_apparmor = has_apparmor(),
         };
         probe_hugepages(ret);
         return 0;

@@ -20,7 +20,7 @@ void fit_done(Fit *fit) {
         *fit = (Fit){};
 }
 
-static bool reject(Fit *fit, const char *reason, const char *message) {
+bool fit_reject(Fit *fit, const char *reason, const char *message) {
         (void) TEXT_FORMAT(fit->reason, "%s", reason);
         (void) TEXT_FORMAT(fit->message, "%s", message);
         return false;
@@ -46,19 +46,19 @@ static bool check_pressure(const PodSpec *spec, const NodeOffer *node, Fit *fit)
                                    conditions[pressure]);
         }
         return !is_barred || pod_is_critical(spec) ||
-               reject(fit, "Evicted", AT("The node had condition: [%s]. ", list));
+               fit_reject(fit, "Evicted", AT("The node had condition: [%s]. ", list));
 }
 
 static bool check_os(const PodSpec *spec, Fit *fit) {
         const char *label = string_map_get(&spec->metadata.labels, "kubernetes.io/os");
 
         if (label && !streq(label, NODE_OS))
-                return reject(
+                return fit_reject(
                         fit, "PodOSSelectorNodeLabelDoesNotMatch",
                         "Failed to admit pod as the `kubernetes.io/os` label doesn't match node label");
         if (spec->os_name && !streq(spec->os_name, NODE_OS))
-                return reject(fit, "PodOSNotSupported",
-                              "Failed to admit pod as the OS field doesn't match node OS");
+                return fit_reject(fit, "PodOSNotSupported",
+                                  "Failed to admit pod as the OS field doesn't match node OS");
         return true;
 }
 
@@ -102,18 +102,18 @@ static bool check_predicates(const Applicant *applicant, Fit *fit) {
         const NodeOffer *node = applicant->node;
 
         if (!placement_selects(&spec->placement, node->name, &node->labels))
-                return reject(
+                return fit_reject(
                         fit, "NodeAffinity",
                         "Predicate NodeAffinity failed: node(s) didn't match Pod's node affinity/selector");
         if (spec->node_name && !streq(spec->node_name, node->name))
-                return reject(fit, "NodeName",
-                              "Predicate NodeName failed: node(s) didn't match the requested node name");
+                return fit_reject(fit, "NodeName",
+                                  "Predicate NodeName failed: node(s) didn't match the requested node name");
         if (!ports_are_free(applicant))
-                return reject(
+                return fit_reject(
                         fit, "NodePorts",
                         "Predicate NodePorts failed: node(s) didn't have free ports for the requested pod ports");
         if (spec->assigned && !taints_are_tolerated(spec, node))
-                return reject(
+                return fit_reject(
                         fit, "TaintToleration",
                         "Predicate TaintToleration failed: node(s) had taints that the pod didn't tolerate");
         return true;

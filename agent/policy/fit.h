@@ -21,6 +21,9 @@ typedef struct Fit {
 
 void fit_done(Fit *fit);
 
+/* Returns false, so that a check can end with it. */
+bool fit_reject(Fit *fit, const char *reason, const char *message);
+
 /* The residents are the pods that have not ended, without this one. Fails only for lack of memory. */
 int pod_fit(const PodSpec *spec, const NodeOffer *node, const PodSpec *const *residents, size_t n_residents,
             Fit *ret);
