@@ -142,6 +142,7 @@ libagent_a_SOURCES = \
 	agent/model/handler.h \
 	agent/model/image-reference.c \
 	agent/model/image-reference.h \
+	agent/model/ip-pair.h \
 	agent/model/label-file.c \
 	agent/model/label-file.h \
 	agent/model/local-policy.c \
@@ -197,6 +198,9 @@ libagent_a_SOURCES = \
 	agent/pod/announce.c \
 	agent/pod/announce.h \
 	agent/pod/cluster-link.h \
+	agent/pod/container-status.c \
+	agent/pod/container-status.h \
+	agent/pod/container.c \
 	agent/pod/cri-config.c \
 	agent/pod/cri-config.h \
 	agent/pod/cri-security.c \
@@ -204,8 +208,12 @@ libagent_a_SOURCES = \
 	agent/pod/ending.c \
 	agent/pod/exit-watch.c \
 	agent/pod/exit-watch.h \
+	agent/pod/health-note.c \
+	agent/pod/health-note.h \
 	agent/pod/intake.c \
 	agent/pod/intake.h \
+	agent/pod/last-words.c \
+	agent/pod/last-words.h \
 	agent/pod/log-files.c \
 	agent/pod/log-files.h \
 	agent/pod/logs.c \
@@ -226,8 +234,14 @@ libagent_a_SOURCES = \
 	agent/pod/plan.h \
 	agent/pod/pod.c \
 	agent/pod/pod.h \
+	agent/pod/prober.c \
+	agent/pod/prober.h \
 	agent/pod/record.c \
 	agent/pod/record.h \
+	agent/pod/resize.c \
+	agent/pod/resize.h \
+	agent/pod/revision.c \
+	agent/pod/revision.h \
 	agent/pod/shedding.c \
 	agent/pod/shedding.h \
 	agent/pod/state.c \
@@ -236,9 +250,12 @@ libagent_a_SOURCES = \
 	agent/pod/status.h \
 	agent/pod/step-container.c \
 	agent/pod/step-content.c \
+	agent/pod/step-create.c \
 	agent/pod/step-host.c \
 	agent/pod/step-image.c \
+	agent/pod/step-resize.c \
 	agent/pod/step-sandbox.c \
+	agent/pod/step-stop.c \
 	agent/pod/step-volumes.c \
 	agent/pod/steps.h \
 	agent/pod/survey.c \
@@ -481,6 +498,7 @@ check_PROGRAMS = \
 	tests/unit/test-image-reference \
 	tests/unit/test-kubeconfig \
 	tests/unit/test-label-file \
+	tests/unit/test-last-words \
 	tests/unit/test-log-files \
 	tests/unit/test-log-format \
 	tests/unit/test-manifest-dir \
@@ -506,6 +524,7 @@ check_PROGRAMS = \
 	tests/unit/test-record \
 	tests/unit/test-references \
 	tests/unit/test-registry-auth \
+	tests/unit/test-resize \
 	tests/unit/test-service \
 	tests/unit/test-shedding \
 	tests/unit/test-shortage \

@@ -150,11 +150,13 @@ void events_add_for_pod(Events *events, const PodEvent *event) {
                     { "name", json_string(event->pod->name) },
                     { "uid", json_string(event->pod->uid) },
                     { "fieldPath",
-                      container ? json_sprintf("spec.%s{%s}",
-                                               container->kind == CONTAINER_REGULAR ? "containers"
-                                                                                    : "initContainers",
-                                               container->name)
-                                : NULL },
+                      container
+                              ? json_sprintf("spec.%s{%s}",
+                                             container->kind == CONTAINER_REGULAR     ? "containers"
+                                             : container->kind == CONTAINER_EPHEMERAL ? "ephemeralContainers"
+                                                                                      : "initContainers",
+                                             container->name)
+                              : NULL },
             }),
             event->type, event->reason, event->message, event->annotations);
 }

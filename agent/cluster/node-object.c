@@ -100,10 +100,11 @@ json_t *node_object_new(const char *name, const Config *config, const Machine *m
 }
 
 static json_t *addresses(const NodeFacts *facts) {
+        const char *const ips[] = { facts->addresses.primary, facts->addresses.secondary };
         json_t *all = json_array();
 
-        if (facts->address)
-                json_append(&all, json_pack("{s:s, s:s}", "type", "InternalIP", "address", facts->address));
+        for (size_t i = 0; i < ELEMENTSOF(ips) && ips[i]; i++)
+                json_append(&all, json_pack("{s:s, s:s}", "type", "InternalIP", "address", ips[i]));
         json_append(&all, json_pack("{s:s, s:s}", "type", "Hostname", "address", facts->name));
         json_append(&all, json_pack("{s:s}", "$patch", "replace")); /* or an old address would stay */
         return all;

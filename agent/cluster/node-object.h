@@ -3,6 +3,7 @@
 #pragma once
 
 #include "model/config.h"
+#include "model/ip-pair.h"
 #include "model/machine.h"
 #include "node/identity.h"
 #include "runtime/cri.h"
@@ -22,7 +23,8 @@ typedef struct ShownCondition {
 } ShownCondition;
 
 typedef struct NodeFacts {
-        const char *name, *address; /* the address may be NULL */
+        const char *name;
+        IpPair addresses;
         const Config *config;
         const Machine *machine;
         const Identity *identity;

@@ -147,6 +147,8 @@ static usec_t send_if_due(NodeReport *report, const NodeFacts *facts, usec_t now
 }
 
 static const char *find_obstacle(const PodContext *node, Error *buffer) {
+        if (node->shutting_down)
+                return "node is shutting down";
         if (!node->runtime->ready)
                 return node->runtime->problem;
         if (!node->runtime->network_problem)
@@ -183,7 +185,7 @@ static void check(void *userdata) {
 
         NodeFacts facts = {
                 .name = node->node_name,
-                .address = pod_context_host_ip(node),
+                .addresses = pod_context_host_ips(node),
                 .config = node->config,
                 .machine = node->machine,
                 .identity = &report->identity,

@@ -3,7 +3,7 @@
  * from the present state rather than from a queue, so an outage of any length leaves nothing to replay. */
 #include "base/log.h"
 #include "cluster/remote-pod.h"
-#include "pod/announce.h"
+#include "pod/revision.h"
 #include "pod/status.h"
 
 #define CALLS_MAX 8
@@ -73,23 +73,12 @@ static bool must_delete(const RemotePod *remote, const Pod *pod) {
                !pod->state.has_volumes;
 }
 
-/* Says once that a change to a running pod has no effect, and from then on keeps the generation back. */
-static int64_t observed_generation(RemotePod *remote, const Pod *pod) {
-        bool outdated =
-                remote->assignment.spec && pod_spec_needs_update(pod->record.spec, remote->assignment.spec);
-
-        if (outdated && !remote->outdated)
-                pod_event(
-                        pod, NULL, EVENT_WARNING, "UnsupportedChange",
-                        "keelet cannot change the images, resources or containers of a pod yet; replace the pod");
-        remote->outdated = outdated;
-        return outdated || remote->mirror_of ? 0 : remote->generation;
-}
-
 static void write_status(RemotePod *remote, const Pod *pod) {
         _cleanup_json_ json_t *status = pod_cluster_status(pod, remote->shown.phase);
 
-        status_set_generation(status, observed_generation(remote, pod));
+        if (!remote->mirror_of && pod_is_revised(pod))
+                remote->observed_generation = remote->generation;
+        status_set_generation(status, remote->observed_generation);
         remote->sending = json_digest(status);
         if (status && streq(remote->sending.hex, remote->sent.hex)) {
                 remote->changed = false;

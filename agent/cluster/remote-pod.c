@@ -48,6 +48,8 @@ static void remote_pod_free(RemotePod *remote) {
         release_supplies(remote);
         attempt_done(&remote->attempt);
         pod_spec_unref(assignment->spec);
+        pod_spec_unref(assignment->shown_spec);
+        json_decref(assignment->gates);
         free(assignment->runs.items);
         free(remote->namespace);
         free(remote->name);
@@ -130,6 +132,27 @@ static void take_deletion(RemotePod *remote, const json_t *metadata) {
         pod_manager_reconcile_soon(remote->cluster->manager);
 }
 
+/* What an earlier agent reported is of use only until this one has the pod. */
+static void take_history(Assignment *assignment, const json_t *object) {
+        assignment->shown_spec = pod_spec_unref(assignment->shown_spec);
+        if (assignment->pod)
+                return;
+
+        assignment->was_admitted = shown_runs_read(object, &assignment->runs) != 0;
+        assignment->start_time = json_get_timestamp(json_object_get(object, "status"), "startTime");
+        if (assignment->was_admitted && !assignment->spec->refusal)
+                assignment->shown_spec = shown_spec_read(object, assignment->spec);
+}
+
+static void take_gates(Assignment *assignment, const json_t *object) {
+        json_t *gates = shown_gates_read(object, assignment->spec);
+
+        if (gates && assignment->pod && !json_equal(gates, assignment->gates))
+                pod_wake(assignment->pod);
+        json_decref(assignment->gates);
+        assignment->gates = gates;
+}
+
 void remote_pod_observe_status(RemotePod *remote, const json_t *object) {
         remote->shown = shown_status_read(object);
         if (remote->shown.phase < PHASE_SUCCEEDED || remote->assignment.finished)
@@ -157,8 +180,10 @@ static void on_pod(void *userdata, const json_t *object) {
         remote->generation = json_get_integer(metadata, "generation");
         if (!remote->mirror_of)
                 take_spec(remote, object);
-        if (!remote->mirror_of && !remote->assignment.pod)
-                remote->assignment.was_admitted = shown_runs_read(object, &remote->assignment.runs) != 0;
+        if (remote->assignment.spec) {
+                take_history(&remote->assignment, object);
+                take_gates(&remote->assignment, object);
+        }
         take_deletion(remote, metadata);
         remote_pod_observe_status(remote, object);
 

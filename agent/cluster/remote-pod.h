@@ -15,9 +15,8 @@ typedef struct RemotePod {
         char *namespace, *name, *uid;
         char *mirror_of; /* the UID of a static pod */
         usec_t created;
-        int64_t generation;
+        int64_t generation, observed_generation;
         bool in_list;
-        bool outdated; /* its spec has a change that the pod cannot follow */
 
         ARRAY(struct CachedObject *) objects;
         ARRAY(struct Token *) tokens;

@@ -2,13 +2,8 @@
 #include "cluster/status-patch.h"
 
 static const char *const condition_types[SHOWN_CONDITIONS + 1] = {
-        "DisruptionTarget",
-        "PodReadyToStartContainers",
-        "Initialized",
-        "Ready",
-        "ContainersReady",
-        "PodScheduled",
-        NULL,
+        "DisruptionTarget", "PodReadyToStartContainers", "Initialized",         "Ready", "ContainersReady",
+        "PodScheduled",     "PodResizePending",          "PodResizeInProgress", NULL,
 };
 
 ShownStatus shown_status_read(const json_t *pod) {
@@ -40,6 +35,8 @@ static int add_run(ShownRuns *runs, const json_t *status) {
                 .exit_code = { ended, json_get_integer(ended, "exitCode") },
                 .started = json_get_timestamp(running ?: ended, "startedAt"),
                 .finished = json_get_timestamp(ended, "finishedAt"),
+                .has_started = running && json_is_true(json_object_get(status, "started")),
+                .is_ready = running && json_is_true(json_object_get(status, "ready")),
         };
 
         (void) TEXT_FORMAT(run.name, "%s", strempty(json_get_string(status, "name")));
@@ -56,7 +53,52 @@ int shown_runs_read(const json_t *pod, ShownRuns *runs) {
                 r = r ?: add_run(runs, container);
         json_array_foreach(json_object_get(status, "containerStatuses"), index, container)
                 r = r ?: add_run(runs, container);
+        json_array_foreach(json_object_get(status, "ephemeralContainerStatuses"), index, container)
+                r = r ?: add_run(runs, container);
         return r ?: json_array_size(json_object_get(status, "containerStatuses")) > 0;
+}
+
+static void take_shown_resources(json_t *containers, const json_t *statuses) {
+        json_t *container, *status;
+        size_t i, j;
+
+        json_array_foreach(containers, i, container)
+                json_array_foreach(statuses, j, status)
+                        if (json_equal(json_object_get(container, "name"),
+                                       json_object_get(status, "name")) &&
+                            json_object_get(json_object_get(status, "state"), "running") &&
+                            json_object_get(status, "resources"))
+                                (void) json_object_set(container, "resources",
+                                                       json_object_get(status, "resources"));
+}
+
+PodSpec *shown_spec_read(const json_t *pod, const PodSpec *spec) {
+        _cleanup_json_ json_t *copy = json_deep_copy(pod);
+        const json_t *status = json_object_get(copy, "status"), *body = json_object_get(copy, "spec");
+        PodSpec *shown;
+
+        take_shown_resources(json_object_get(body, "initContainers"),
+                             json_object_get(status, "initContainerStatuses"));
+        take_shown_resources(json_object_get(body, "containers"),
+                             json_object_get(status, "containerStatuses"));
+        if (!copy || json_equal(body, json_object_get(pod, "spec")))
+                return NULL;
+
+        shown = pod_spec_decode_assigned(copy);
+        return !shown || shown->refusal || pod_specs_same_resources(shown, spec) ? pod_spec_unref(shown)
+                                                                                 : shown;
+}
+
+json_t *shown_gates_read(const json_t *pod, const PodSpec *spec) {
+        json_t *gates = spec->readiness_gates.count > 0 ? json_object() : NULL, *condition;
+        size_t index;
+
+        FOREACH_ITEM(gate, spec->readiness_gates)
+                json_array_foreach(json_object_get(json_object_get(pod, "status"), "conditions"), index,
+                                   condition)
+                        if (streq(json_get_string(condition, "type"), *gate))
+                                (void) json_object_set(gates, *gate, json_object_get(condition, "status"));
+        return gates;
 }
 
 /* In a patch, a member that is left out stays as it was. */
@@ -87,6 +129,28 @@ static int patch_addresses(json_t *status, const char *single, const char *list,
         return clear ? clear_if_missing(status, single) | clear_if_missing(status, list) : 0;
 }
 
+/* The conditions of a resize go when it is over. */
+static int delete_passed(json_t *conditions, const ShownStatus *shown) {
+        bool is_stated[SHOWN_CONDITIONS] = {};
+        const json_t *condition;
+        size_t index;
+        int r = 0;
+
+        json_array_foreach(conditions, index, condition) {
+                int type = text_index(condition_types, json_get_string(condition, "type"));
+
+                if (type >= 0)
+                        is_stated[type] = true;
+        }
+        for (size_t type = 0; type < SHOWN_CONDITIONS; type++)
+                if (startswith(condition_types[type], "PodResize") && shown->conditions[type].present &&
+                    !is_stated[type])
+                        r |= json_array_append_new(
+                                conditions,
+                                json_pack("{s:s, s:s}", "type", condition_types[type], "$patch", "delete"));
+        return r;
+}
+
 json_t *status_patch(json_t *status, const ShownStatus *shown, const char *uid, usec_t now_realtime) {
         _cleanup_json_ json_t *owned = status;
         bool is_over = text_index(phase_names, json_get_string(status, "phase")) >= PHASE_SUCCEEDED;
@@ -96,6 +160,7 @@ json_t *status_patch(json_t *status, const ShownStatus *shown, const char *uid, 
 
         json_array_foreach(json_object_get(status, "conditions"), index, condition)
                 r |= patch_condition(condition, shown, now_realtime);
+        r |= delete_passed(json_object_get(status, "conditions"), shown);
         r |= clear_if_missing(status, "reason") | clear_if_missing(status, "message");
 
         /* A pod that is over goes on showing the address that it had. */
@@ -117,23 +182,4 @@ void status_set_generation(json_t *status, int64_t generation) {
         (void) json_object_set_new(status, "observedGeneration", json_integer(generation));
         json_array_foreach(json_object_get(status, "conditions"), index, condition)
                 (void) json_object_set_new(condition, "observedGeneration", json_integer(generation));
-}
-
-static bool resources_equal(const Resources *a, const Resources *b) {
-        return resource_lists_equal(&a->bounds[BOUND_REQUEST], &b->bounds[BOUND_REQUEST]) &&
-               resource_lists_equal(&a->bounds[BOUND_LIMIT], &b->bounds[BOUND_LIMIT]);
-}
-
-bool pod_spec_needs_update(const PodSpec *admitted, const PodSpec *latest) {
-        /* New ephemeral containers and deadlines show as a refusal. */
-        if (admitted->containers.count != latest->containers.count ||
-            (latest->refusal && !admitted->refusal))
-                return true;
-
-        for (size_t i = 0; i < admitted->containers.count; i++)
-                if (!streq(admitted->containers.items[i].image, latest->containers.items[i].image) ||
-                    !resources_equal(&admitted->containers.items[i].resources,
-                                     &latest->containers.items[i].resources))
-                        return true;
-        return !resources_equal(&admitted->resources, &latest->resources);
 }

@@ -4,7 +4,7 @@
 
 #include "pod/state.h"
 
-#define SHOWN_CONDITIONS 6
+#define SHOWN_CONDITIONS 8
 
 /* The parts of the server's status that the next one builds on. */
 typedef struct ShownStatus {
@@ -21,12 +21,16 @@ ShownStatus shown_status_read(const json_t *pod);
 /* Returns whether an agent has reported on the pod's containers, or -ENOMEM. Replaces *runs. */
 int shown_runs_read(const json_t *pod, ShownRuns *runs);
 
+/* The pod's spec with the resources that its running containers are shown to have. NULL if they have those
+ * of its spec, or if that is no pod that could run. */
+PodSpec *shown_spec_read(const json_t *pod, const PodSpec *spec);
+
+/* For Assignment.gates. NULL if the pod has none. */
+json_t *shown_gates_read(const json_t *pod, const PodSpec *spec);
+
 /* Takes over the status. What others wrote stays, and so do the times of what has not changed, since the
  * agent may have been restarted. The server applies the patch only to the pod with this UID. */
 json_t *status_patch(json_t *status, const ShownStatus *shown, const char *uid, usec_t now_realtime);
 
 /* Says in the status and in its conditions which version of the spec they are about. */
 void status_set_generation(json_t *status, int64_t generation);
-
-/* Whether the later spec asks for other images, resources or containers than the admitted one. */
-bool pod_spec_needs_update(const PodSpec *admitted, const PodSpec *latest);

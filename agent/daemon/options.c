@@ -4,7 +4,7 @@
 #include <getopt.h>
 
 #include "base/log.h"
-#include "base/text.h"
+#include "model/ip-pair.h"
 
 static const struct {
         const char *name, *argument, *help;
@@ -14,7 +14,7 @@ static const struct {
         [FLAG_RUNTIME_ENDPOINT] = { "container-runtime-endpoint", "URL",
                                     "unix:///PATH (containerd's or CRI-O's)" },
         [FLAG_HOSTNAME_OVERRIDE] = { "hostname-override", "NAME", "The node's name (the host name)" },
-        [FLAG_NODE_IP] = { "node-ip", "ADDRESS", "The node's address (the default route's)" },
+        [FLAG_NODE_IP] = { "node-ip", "ADDRESS[,ADDRESS]", "The node's addresses (the default route's)" },
         [FLAG_ROOT_DIR] = { "root-dir", "DIR", "For pods' volumes (/var/lib/kubelet)" },
         [FLAG_VERBOSITY] = { "v", "LEVEL", "4 or more adds debug messages" },
         [FLAG_KUBECONFIG] = { "kubeconfig", "FILE", "Join the cluster that it names" },
@@ -34,6 +34,21 @@ static void print_help(void) {
 }
 
 /* On failure, the error starts with the flag. */
+static int apply_node_ips(const char *text, Config *config, Error *error) {
+        char *second = arena_strdup(&config->arena, text), *first = strsep(&second, ",");
+
+        if (!first)
+                return error_set(error, -ENOMEM, "%m");
+        if (!text_is_ip_address(first) ||
+            (second && (!text_is_ip_address(second) || ip_is_v6(first) == ip_is_v6(second))))
+                return error_set(
+                        error, -EINVAL,
+                        "--node-ip: \"%s\" is not valid; give one IP address, or one of each family", text);
+        config->node_ip = first;
+        config->second_node_ip = second;
+        return 0;
+}
+
 static int apply_lists(const Options *options, Config *config, Error *error) {
         const char *labels = options->values[FLAG_NODE_LABELS],
                    *taints = options->values[FLAG_REGISTER_WITH_TAINTS];
@@ -43,7 +58,9 @@ static int apply_lists(const Options *options, Config *config, Error *error) {
                 return error_set(error, -EINVAL, "--node-labels: %s", cause.message);
         if (!isempty(taints) && taints_parse(&config->arena, taints, &config->taints, &cause) < 0)
                 return error_set(error, -EINVAL, "--register-with-taints: %s", cause.message);
-        return 0;
+        return isempty(options->values[FLAG_NODE_IP])
+                       ? 0
+                       : apply_node_ips(options->values[FLAG_NODE_IP], config, error);
 }
 
 static int check_lists(const Options *options) {
@@ -57,7 +74,7 @@ static int check_lists(const Options *options) {
 
 static int check_values(Options *options) {
         static const Flag paths[] = { FLAG_POD_MANIFEST_PATH, FLAG_ROOT_DIR, FLAG_KUBECONFIG };
-        const char *endpoint = options->values[FLAG_RUNTIME_ENDPOINT], *ip = options->values[FLAG_NODE_IP];
+        const char *endpoint = options->values[FLAG_RUNTIME_ENDPOINT];
         int64_t verbosity;
 
         for (size_t i = 0; i < ELEMENTSOF(paths); i++)
@@ -69,8 +86,6 @@ static int check_values(Options *options) {
                         -EINVAL,
                         "--container-runtime-endpoint: \"%s\" is not a local socket; give unix:///PATH.",
                         endpoint);
-        if (!isempty(ip) && !text_is_ip_address(ip))
-                return log_error_errno(-EINVAL, "--node-ip: \"%s\" is not one IP address.", ip);
         if (text_to_int64(options->values[FLAG_VERBOSITY] ?: "0", &verbosity) < 0)
                 return log_error_errno(-EINVAL, "--v: \"%s\" is not a number.",
                                        options->values[FLAG_VERBOSITY]);
@@ -119,7 +134,6 @@ void options_apply(const Options *options, Config *config, Problems *problems) {
                 [FLAG_POD_MANIFEST_PATH] = &config->static_pod_path,
                 [FLAG_RUNTIME_ENDPOINT] = &config->runtime_endpoint,
                 [FLAG_HOSTNAME_OVERRIDE] = &config->node_name,
-                [FLAG_NODE_IP] = &config->node_ip,
                 [FLAG_ROOT_DIR] = &config->root_dir,
                 [FLAG_KUBECONFIG] = &config->kubeconfig,
         };

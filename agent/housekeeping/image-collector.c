@@ -75,7 +75,7 @@ static const char *next_needed_name(const ImageCollector *collector) {
         if (!isempty(sandbox) && !is_resolved(collector, sandbox))
                 return sandbox;
         TAILQ_FOREACH(pod, &collector->manager->pods, pods)
-                FOREACH_ITEM(container, pod->record.spec->containers)
+                FOREACH_ITEM(container, pod->record.spec->all_containers)
                         if (may_start_containers(pod) && !isempty(container->image) &&
                             !is_resolved(collector, container->image))
                                 return container->image;

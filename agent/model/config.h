@@ -29,6 +29,7 @@ typedef struct Config {
         const char *policy_dir, *root_dir, *pod_logs_dir;
         const char *runtime_endpoint;    /* NULL to look for one */
         const char *node_name, *node_ip; /* NULL to find out */
+        const char *second_node_ip;      /* of the other family; may be NULL */
         const char *socket_group;
 
         const char *kubeconfig; /* NULL for a node without a cluster */

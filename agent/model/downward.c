@@ -38,10 +38,10 @@ static const char *single_field(const Supplies *supplies, const char *field_path
                 { "spec.nodeName", spec->node_name },
                 { "spec.host", spec->node_name }, /* its old name, which API servers still accept */
                 { "spec.serviceAccountName", spec->service_account },
-                { "status.hostIP", supplies->host_ip },
-                { "status.hostIPs", supplies->host_ip },
-                { "status.podIP", supplies->pod_ip },
-                { "status.podIPs", supplies->pod_ip },
+                { "status.hostIP", supplies->host_ips.primary },
+                { "status.hostIPs", supplies->host_ips.primary },
+                { "status.podIP", supplies->pod_ips.primary },
+                { "status.podIPs", supplies->pod_ips.primary },
         };
 
         for (size_t i = 0; i < ELEMENTSOF(fields); i++)
@@ -66,6 +66,15 @@ static int field_value(Arena *arena, const Supplies *supplies, const char *field
         if (TEXT_IN(field_path, LABELS, ANNOTATIONS)) {
                 *ret = label_file_format(arena, streq(field_path, LABELS) ? &metadata->labels
                                                                           : &metadata->annotations);
+                return *ret ? 0 : error_set(error, -ENOMEM, "%m");
+        }
+
+        const IpPair *ips = streq(field_path, "status.podIPs")    ? &supplies->pod_ips
+                            : streq(field_path, "status.hostIPs") ? &supplies->host_ips
+                                                                  : NULL;
+
+        if (ips && ips->secondary) {
+                *ret = arena_printf(arena, "%s,%s", ips->primary, ips->secondary);
                 return *ret ? 0 : error_set(error, -ENOMEM, "%m");
         }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "model/ip-pair.h"
 #include "model/pod.h"
 #include "model/service.h"
 
@@ -13,10 +14,10 @@ typedef int (*TokenFinder)(void *userdata, const TokenWish *wish, const char **r
 
 typedef struct Supplies {
         const PodSpec *spec;
-        const Metadata *metadata;     /* the latest, since labels and annotations can change */
-        const char *host_ip, *pod_ip; /* either may be NULL */
-        ResourceList allocatable;     /* stands in for a limit that is not set */
-        const ServiceList *services;  /* NULL without a cluster */
+        const Metadata *metadata; /* the latest, since labels and annotations can change */
+        IpPair host_ips, pod_ips;
+        ResourceList allocatable;    /* stands in for a limit that is not set */
+        const ServiceList *services; /* NULL without a cluster */
 
         /* NULL for a pod that refers to nothing. */
         ObjectFinder find_object;

@@ -14,14 +14,17 @@ typedef struct Pod Pod;
 typedef struct Assignment {
         TAILQ_ENTRY(Assignment) assignments;
 
-        PodSpec *spec;  /* the latest; the pod goes by the one that was admitted */
+        PodSpec *spec;  /* the latest; see revision.h */
         usec_t arrived; /* monotonic */
         bool finished;  /* the server shows a terminal phase, so it must never run again */
         OptionalInt deletion_grace_seconds;
+        json_t *gates; /* the status of each condition that is a readiness gate, by its type */
 
         /* What an earlier agent reported. */
         bool was_admitted;
+        usec_t start_time;
         ShownRuns runs;
+        PodSpec *shown_spec; /* with the resources that its containers have; NULL if those are the spec's */
 
         Pod *pod; /* kept by the manager */
 } Assignment;

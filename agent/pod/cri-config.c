@@ -7,9 +7,9 @@
 #include "model/environment.h"
 #include "model/pod-resources.h"
 #include "pod/cri-security.h"
+#include "pod/last-words.h"
 #include "pod/name-files.h"
 #include "pod/steps.h"
-#include "pod/volumes.h"
 #include "policy/names.h"
 
 /* Builders go on when memory runs out, and the two entry points check the arena at their end. */
@@ -37,12 +37,23 @@ static Cri__Resources *sandbox_resources(Arena *arena, Quantity cpu_request, Qua
         return cri_keep(arena, &resources);
 }
 
+static CriMap map_from(Arena *arena, const StringMap *pairs) {
+        CriMap map = { .arena = arena };
+
+        FOREACH_ITEM(pair, *pairs)
+                cri_map_set(&map, pair->key, pair->value);
+        return map;
+}
+
 static Cri__LinuxSandboxConfig *linux_sandbox_config(Arena *arena, const Pod *pod) {
         Cri__LinuxSandboxConfig config = CRI__LINUX_SANDBOX_CONFIG__INIT;
         const PodSpec *spec = pod->record.spec;
         Quantity cpu_overhead = resource_get(&spec->overhead, RESOURCE_CPU);
+        CriMap sysctls = map_from(arena, &spec->sysctls);
 
         config.cgroup_parent = cri_string(pod->record.cgroup.text);
+        config.sysctls = sysctls.pairs;
+        config.n_sysctls = sysctls.count;
         config.security_context = cri_sandbox_security(arena, spec);
         config.resources = sandbox_resources(arena, pod_effective(spec, BOUND_REQUEST, RESOURCE_CPU),
                                              pod_effective(spec, BOUND_LIMIT, RESOURCE_CPU),
@@ -87,14 +98,6 @@ static void add_ports(Arena *arena, const PodSpec *spec, Cri__SandboxConfig *con
                 }
 }
 
-static CriMap map_from(Arena *arena, const StringMap *pairs) {
-        CriMap map = { .arena = arena };
-
-        FOREACH_ITEM(pair, *pairs)
-                cri_map_set(&map, pair->key, pair->value);
-        return map;
-}
-
 /* Set last, so that a pod's own labels cannot make it pass for another. */
 static void add_identity(CriMap *labels, const Metadata *metadata) {
         cri_map_set(labels, LABEL_POD_NAME, metadata->name);
@@ -132,10 +135,15 @@ Cri__SandboxConfig *cri_sandbox_config(Arena *arena, const Pod *pod, uint32_t at
         return arena->exhausted ? NULL : kept;
 }
 
-static Cri__Resources *container_resources(Arena *arena, const Pod *pod, const ContainerSpec *spec) {
+Cri__Resources *cri_container_resources(Arena *arena, const Pod *pod, const ContainerSpec *spec,
+                                        const Allotment *allotment) {
         const PodContext *context = pod->context;
         CgroupLimits limits = container_limits(pod->record.spec, spec, context->config, context->machine);
-        Cri__Resources resources = resources_from_limits(&limits);
+        Cri__Resources resources = resources_from_limits(&(CgroupLimits){
+                .cpu_shares = allotment->cpu_shares,
+                .cpu_quota_usec = allotment->cpu_quota_usec,
+                .memory_bytes = allotment->memory_bytes,
+        });
         CriMap unified = { .arena = arena };
 
         /* Always sent, so a container never keeps the score of whatever started it. */
@@ -160,37 +168,28 @@ static Cri__Resources *container_resources(Arena *arena, const Pod *pod, const C
         return cri_keep(arena, &resources);
 }
 
-static void add_mounts(Arena *arena, const Pod *pod, const ContainerSpec *spec,
-                       Cri__ContainerConfig *config) {
-        static const Cri__Propagation propagations[] = {
-                [PROPAGATION_NONE] = CRI__PROPAGATION__PRIVATE,
-                [PROPAGATION_HOST_TO_CONTAINER] = CRI__PROPAGATION__HOST_TO_CONTAINER,
-                [PROPAGATION_BIDIRECTIONAL] = CRI__PROPAGATION__BIDIRECTIONAL,
-        };
+static void add_own_file(Arena *arena, const char *host_path, const char *container_path,
+                         Cri__ContainerConfig *config) {
+        Cri__Mount mount = CRI__MOUNT__INIT;
 
-        config->mounts = arena_new(arena, Cri__Mount *, spec->mounts.count + 1);
-        FOREACH_ITEM(wanted, spec->mounts) {
-                const Volume *volume = pod_find_volume(pod->record.spec, wanted->name);
-                Cri__Mount mount = CRI__MOUNT__INIT;
-
-                mount.container_path =
-                        arena_printf(arena, "%s%s", wanted->path[0] == '/' ? "" : "/", wanted->path);
-                mount.host_path = volume_host_path(arena, &pod->record, volume);
-                mount.readonly = wanted->read_only || volume_has_content(volume);
-                mount.selinux_relabel = volume->type != VOLUME_HOST_PATH;
-                mount.propagation = propagations[wanted->propagation];
-                if (config->mounts)
-                        config->mounts[config->n_mounts++] = cri_keep(arena, &mount);
-        }
-
-        if (config->mounts && container_has_managed_hosts(pod, spec)) {
-                Cri__Mount mount = CRI__MOUNT__INIT;
-
-                mount.container_path = cri_string("/etc/hosts");
-                mount.host_path = hosts_file_path(arena, &pod->record);
-                mount.selinux_relabel = true;
+        mount.container_path = cri_string(container_path);
+        mount.host_path = arena_strdup(arena, strempty(host_path));
+        mount.selinux_relabel = true;
+        arena->exhausted = arena->exhausted || !host_path;
+        if (!arena->exhausted)
                 config->mounts[config->n_mounts++] = cri_keep(arena, &mount);
-        }
+}
+
+static void add_mounts(Arena *arena, const Container *container, const MountPlan *mounts,
+                       Cri__ContainerConfig *config) {
+        const ContainerSpec *spec = container->state->spec;
+        const Pod *pod = container->pod;
+        _cleanup_free_ char *last_words = last_words_path(&pod->record, spec->name, container->next_attempt);
+
+        mount_plan_to_cri(arena, mounts, /* spare= */ 2, config);
+        if (container_has_managed_hosts(pod, spec))
+                add_own_file(arena, hosts_file_path(arena, &pod->record), "/etc/hosts", config);
+        add_own_file(arena, last_words, spec->message_path, config);
 }
 
 static int expand_list(Arena *arena, const StringMap *environment, const StringList *list, char ***ret,
@@ -237,6 +236,32 @@ static int add_process(Arena *arena, const Pod *pod, const ContainerSpec *spec, 
         return 0;
 }
 
+static void annotate_json(CriMap *annotations, const char *key, const json_t *value) {
+        _cleanup_free_ char *text = value ? json_dumps(value, JSON_COMPACT) : NULL;
+
+        if (text)
+                cri_map_set(annotations, key, arena_strdup(annotations->arena, text));
+}
+
+/* A kubelet that takes over the node goes by these. */
+static void annotate_for_kubelet(CriMap *annotations, const PodSpec *pod, const ContainerSpec *spec) {
+        _cleanup_json_ json_t *written = spec->pre_stop.type != HANDLER_NONE || spec->ports.count > 0
+                                                 ? container_spec_json(pod, spec)
+                                                 : NULL;
+        Arena *arena = annotations->arena;
+
+        cri_map_set(annotations, ANNOTATION_CONTAINER_HASH,
+                    arena_printf(arena, "%" PRIx32, container_hash(spec)));
+        cri_map_set(annotations, "io.kubernetes.container.terminationMessagePath", spec->message_path);
+        cri_map_set(annotations, "io.kubernetes.container.terminationMessagePolicy",
+                    spec->message_from_logs ? "FallbackToLogsOnError" : "File");
+        cri_map_set(annotations, "io.kubernetes.pod.terminationGracePeriod",
+                    arena_printf(arena, "%" PRIi64, pod->grace_seconds));
+        annotate_json(annotations, "io.kubernetes.container.preStopHandler",
+                      json_object_get(json_object_get(written, "lifecycle"), "preStop"));
+        annotate_json(annotations, "io.kubernetes.container.ports", json_object_get(written, "ports"));
+}
+
 static void add_container_identity(Arena *arena, const Container *container, Cri__ContainerConfig *config) {
         Cri__ContainerMetadata metadata = CRI__CONTAINER_METADATA__INIT;
         CriMap labels = { .arena = arena }, annotations = { .arena = arena };
@@ -255,14 +280,13 @@ static void add_container_identity(Arena *arena, const Container *container, Cri
 
         cri_map_set(&annotations, "io.kubernetes.container.restartCount",
                     arena_printf(arena, "%" PRIu32, container->next_attempt));
-        cri_map_set(&annotations, "io.kubernetes.pod.terminationGracePeriod",
-                    arena_printf(arena, "%" PRIi64, pod->grace_seconds));
+        annotate_for_kubelet(&annotations, pod, container->state->spec);
         config->annotations = annotations.pairs;
         config->n_annotations = annotations.count;
 }
 
-int cri_container_config(Arena *arena, const Container *container, Cri__ContainerConfig **ret,
-                         Error *error) {
+int cri_container_config(Arena *arena, const Container *container, const MountPlan *mounts,
+                         Cri__ContainerConfig **ret, Error *error) {
         Cri__LinuxContainerConfig linux_config = CRI__LINUX_CONTAINER_CONFIG__INIT;
         Cri__ContainerConfig config = CRI__CONTAINER_CONFIG__INIT;
         Cri__ImageSpec image = CRI__IMAGE_SPEC__INIT;
@@ -278,10 +302,11 @@ int cri_container_config(Arena *arena, const Container *container, Cri__Containe
         image.image = container->image.id;
         image.user_specified_image = cri_string(spec->image);
         config.image = cri_keep(arena, &image);
-        linux_config.resources = container_resources(arena, container->pod, spec);
+        linux_config.resources =
+                cri_container_resources(arena, container->pod, spec, &container->state->allotment);
         config.linux_config = cri_keep(arena, &linux_config);
         add_container_identity(arena, container, &config);
-        add_mounts(arena, container->pod, spec, &config);
+        add_mounts(arena, container, mounts, &config);
 
         *ret = cri_keep(arena, &config);
         return arena->exhausted ? error_set(error, -ENOMEM, "%m") : 0;

@@ -46,17 +46,33 @@ static int64_t *groups(Arena *arena, const PodSpec *spec, size_t *ret_count) {
         return ids;
 }
 
+static Cri__SeLinuxOption *selinux_option(Arena *arena, const SeLinux *selinux) {
+        Cri__SeLinuxOption option = CRI__SE_LINUX_OPTION__INIT;
+
+        option.user = cri_string(selinux->user);
+        option.role = cri_string(selinux->role);
+        option.type = cri_string(selinux->type);
+        option.level = cri_string(selinux->level);
+        return selinux->set ? cri_keep(arena, &option) : NULL;
+}
+
+static Cri__GroupsPolicy groups_policy(const PodSpec *spec) {
+        return spec->strict_groups ? CRI__GROUPS_POLICY__STRICT : CRI__GROUPS_POLICY__MERGE;
+}
+
 Cri__SandboxSecurity *cri_sandbox_security(Arena *arena, const PodSpec *spec) {
         Cri__SandboxSecurity security = CRI__SANDBOX_SECURITY__INIT;
 
         security.namespace_options = namespaces(arena, spec);
         security.seccomp = cri_keep(arena, &(Cri__SecurityProfile) CRI__SECURITY_PROFILE__INIT);
         security.supplemental_groups = groups(arena, spec, &security.n_supplemental_groups);
+        security.groups_policy = groups_policy(spec);
+        security.selinux = selinux_option(arena, &spec->security.selinux);
         security.run_as_user = optional_int(arena, spec->security.run_as_user);
         if (security.run_as_user) /* CRI allows no group without a user */
                 security.run_as_group = optional_int(arena, spec->security.run_as_group);
 
-        FOREACH_ITEM(container, spec->containers)
+        FOREACH_ITEM(container, spec->all_containers)
                 security.privileged = security.privileged || container->privileged;
         return cri_keep(arena, &security);
 }
@@ -67,6 +83,8 @@ static SharedSecurity effective_security(const SharedSecurity *pod, const Shared
                 .run_as_group = own->run_as_group.set ? own->run_as_group : pod->run_as_group,
                 .run_as_non_root = own->run_as_non_root.set ? own->run_as_non_root : pod->run_as_non_root,
                 .seccomp = own->seccomp.type != PROFILE_UNSET ? own->seccomp : pod->seccomp,
+                .apparmor = own->apparmor.type != PROFILE_UNSET ? own->apparmor : pod->apparmor,
+                .selinux = own->selinux.set ? own->selinux : pod->selinux,
         };
 }
 
@@ -77,9 +95,49 @@ static Cri__SecurityProfile *seccomp_profile(Arena *arena, const Profile *seccom
                 profile.profile_type = CRI__PROFILE_TYPE__LOCALHOST;
                 profile.localhost_ref =
                         arena_printf(arena, "%s/seccomp/%s", config->root_dir, seccomp->localhost_profile);
-        } else if (seccomp->type != PROFILE_RUNTIME_DEFAULT)
+        } else if (seccomp->type == PROFILE_UNCONFINED ||
+                   (seccomp->type == PROFILE_UNSET && !config->seccomp_default))
                 profile.profile_type = CRI__PROFILE_TYPE__UNCONFINED;
         return cri_keep(arena, &profile);
+}
+
+/* Older runtimes read only the name. With neither, the runtime applies its default if the host has AppArmor.
+ */
+static void add_apparmor(Arena *arena, const Profile *apparmor, Cri__ContainerSecurity *security) {
+        Cri__SecurityProfile profile = CRI__SECURITY_PROFILE__INIT;
+
+        switch (apparmor->type) {
+        case PROFILE_UNSET:
+                return;
+        case PROFILE_RUNTIME_DEFAULT:
+                security->apparmor_name = cri_string("runtime/default");
+                break;
+        case PROFILE_UNCONFINED:
+                profile.profile_type = CRI__PROFILE_TYPE__UNCONFINED;
+                security->apparmor_name = cri_string("unconfined");
+                break;
+        case PROFILE_LOCALHOST:
+                profile.profile_type = CRI__PROFILE_TYPE__LOCALHOST;
+                profile.localhost_ref = cri_string(apparmor->localhost_profile);
+                security->apparmor_name = arena_printf(arena, "localhost/%s", apparmor->localhost_profile);
+        }
+        security->apparmor = cri_keep(arena, &profile);
+}
+
+/* Where the processes are shared anyway, the target makes no difference. */
+static int join_target(const Container *container, Cri__NamespaceOption *options, Error *error) {
+        const char *name = container->state->spec->target_name;
+
+        if (!name || !options || options->pid != CRI__NAMESPACE_MODE__CONTAINER)
+                return 0;
+
+        FOREACH_ITEM(target, container->pod->state.containers)
+                if (streq(target->spec->name, name) && target->current.id) {
+                        options->pid = CRI__NAMESPACE_MODE__TARGET;
+                        options->target_id = target->current.id;
+                        return 0;
+                }
+        return error_set(error, -ENOENT, "its target, container \"%s\", has not been started", name);
 }
 
 static Cri__Capabilities *capabilities(Arena *arena, const ContainerSpec *spec) {
@@ -130,7 +188,15 @@ int cri_container_security(Arena *arena, const Container *container, Cri__Contai
                         error, -EPERM,
                         "runAsNonRoot is set, and the container would run as root; set runAsUser to another user");
 
+        if (pod->strict_groups && !container->pod->context->runtime->has_strict_groups)
+                return error_set(
+                        error, -EOPNOTSUPP,
+                        "the runtime no longer supports \"supplementalGroupsPolicy: Strict\"; upgrade it");
+
         user.set = !user_name;
+        security.groups_policy = groups_policy(pod);
+        security.selinux = selinux_option(arena, &shared.selinux);
+        add_apparmor(arena, &shared.apparmor, &security);
         security.run_as_user = optional_int(arena, user);
         security.run_as_username = cri_string(user_name);
         security.run_as_group = optional_int(arena, shared.run_as_group);
@@ -143,8 +209,9 @@ int cri_container_security(Arena *arena, const Container *container, Cri__Contai
         security.readonly_rootfs = spec->read_only_root;
         security.no_new_privs =
                 spec->allow_privilege_escalation.set && !spec->allow_privilege_escalation.value;
-        add_protected_paths(arena, &security);
+        if (!spec->unmasked_proc)
+                add_protected_paths(arena, &security);
 
         *ret = cri_keep(arena, &security);
-        return 0;
+        return join_target(container, security.namespace_options, error);
 }

@@ -3,6 +3,9 @@
 #include "base/text.h"
 #include "pod/steps.h"
 
+/* As with the kubelet, a preStop hook gets this long even when a deletion is forced. */
+#define GRACE_SECONDS_MIN 1
+
 static void set_stop_deadline(Pod *pod, int64_t grace_seconds) {
         usec_t deadline = clock_monotonic() + grace_seconds * USEC_PER_SEC;
 
@@ -10,7 +13,7 @@ static void set_stop_deadline(Pod *pod, int64_t grace_seconds) {
                 return;
 
         /* A call that is waiting out the longer period is made again. */
-        FOREACH_ITEM(container, pod->containers)
+        FOREACH_CONTAINER(container, pod)
                 if (container->call && run_is_alive(&container->state->current)) {
                         container->call = grpc_call_cancel(container->call);
                         container_step_done(container);
@@ -20,15 +23,13 @@ static void set_stop_deadline(Pod *pod, int64_t grace_seconds) {
 
 void pod_start_grace_period(Pod *pod) {
         if (pod->state.stop_deadline == 0)
-                set_stop_deadline(pod, pod->record.spec->grace_seconds);
+                set_stop_deadline(pod, MAX(pod->record.spec->grace_seconds, GRACE_SECONDS_MIN));
 }
 
 /* For a pod that will start nothing more. */
 static void begin_ending(Pod *pod) {
-        FOREACH_ITEM(container, pod->containers) {
-                container->image_call = grpc_call_cancel(container->image_call);
-                container->state->fetching = false;
-        }
+        FOREACH_CONTAINER(container, pod)
+                container_cancel_fetch(container);
         free(TAKE_PTR(pod->problem));
         free(TAKE_PTR(pod->content_problem));
         pod_start_grace_period(pod);
@@ -51,7 +52,7 @@ void pod_terminate(Pod *pod, OptionalInt deletion_grace_seconds) {
                 if (pod->state.engaged && pod->deleted_at == 0)
                         pod_log_turn(pod, LOG_INFO, "Deleting", "Stopping and removing the pod.");
                 pod->deleted_at = pod->deleted_at ?: clock_realtime();
-                set_stop_deadline(pod, deletion_grace_seconds.value);
+                set_stop_deadline(pod, MAX(deletion_grace_seconds.value, GRACE_SECONDS_MIN));
         }
         if (pod->state.terminating)
                 return;
@@ -78,6 +79,25 @@ void pod_preempt(Pod *pod, const Metadata *beneficiary) {
         pod->state.verdict = VERDICT_PREEMPTED;
         pod->record.preempted_at = clock_realtime();
         pod->state.record_stale = pod->state.has_cgroup;
+        begin_ending(pod);
+}
+
+void pod_expire(Pod *pod) {
+        pod_log_turn(pod, LOG_INFO, "DeadlineExceeded", MESSAGE_EXPIRED ".");
+        pod_event(pod, NULL, EVENT_NORMAL, "DeadlineExceeded", MESSAGE_EXPIRED);
+        pod->state.verdict = VERDICT_EXPIRED;
+        pod->record.expired = true;
+        pod->state.record_stale = pod->state.has_cgroup;
+        begin_ending(pod);
+}
+
+void pod_shut_down(Pod *pod, int64_t grace_seconds) {
+        set_stop_deadline(pod, MAX(grace_seconds, GRACE_SECONDS_MIN));
+        if (!pod->state.deleted && !pod_is_over(&pod->state)) {
+                pod_log_turn(pod, LOG_INFO, "ShutDown", MESSAGE_SHUT_DOWN);
+                pod->state.verdict = VERDICT_SHUT_DOWN;
+                pod->shut_down_at = clock_realtime();
+        }
         begin_ending(pod);
 }
 
@@ -166,14 +186,14 @@ static void forget_runs(Pod *pod) {
         run_done(&pod->state.sandbox);
         pod->exit_watch = sd_event_source_disable_unref(pod->exit_watch);
 
-        FOREACH_ITEM(container, pod->containers) {
+        FOREACH_CONTAINER(container, pod) {
                 ContainerState *state = container->state;
 
                 container->exit_watch = sd_event_source_disable_unref(container->exit_watch);
                 run_done(&state->current);
                 run_done(&state->previous);
                 free(state->waiting_message);
-                *state = (ContainerState){ .spec = state->spec };
+                *state = (ContainerState){ .spec = state->spec, .allotment = state->allotment };
         }
 }
 

@@ -4,8 +4,9 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "pod/announce.h"
+#include "pod/revision.h"
 #include "policy/admission.h"
-#include "policy/fit.h"
+#include "policy/support.h"
 
 #define RETRY_USEC (5 * USEC_PER_SEC)
 
@@ -112,8 +113,23 @@ static int find_room(const Intake *intake, const PodSpec *spec, Room *room) {
         if (arena.exhausted)
                 return -ENOMEM;
         for (size_t i = 0; i < room->residents.count; i++)
-                specs[i] = room->residents.items[i]->record.spec;
+                specs[i] = pod_allocated_spec(room->residents.items[i]);
         return pod_fit(spec, &node, specs, room->residents.count, &room->fit);
+}
+
+/* A lone node has no scheduler to send a pod elsewhere, so it takes all that it can run. */
+static int judge(const Intake *intake, const PodSpec *spec, Room *room) {
+        const PodContext *context = intake->context;
+
+        if (context->shutting_down)
+                (void) fit_reject(&room->fit, "NodeShutdown",
+                                  "Pod was rejected as the node is shutting down.");
+        else if (!pod_is_supported(spec, context->config, context->machine,
+                                   context->runtime->has_strict_groups, &room->fit))
+                room->uncertain = spec->strict_groups && !context->runtime->ready;
+        else if (context->cluster)
+                return find_room(intake, spec, room);
+        return 0;
 }
 
 static bool must_wait(const Room *room, const Assignment *assignment) {
@@ -128,11 +144,12 @@ static bool is_ending(const Assignment *assignment) {
 }
 
 /* For a pod that the kubelet started, or whose record was lost. */
-static Pod *take_over(PodContext *context, PodSpec *spec) {
+static Pod *take_over(PodContext *context, PodSpec *spec, usec_t start_time) {
         _cleanup_(pod_record_done) PodRecord record = {};
 
         if (pod_record_init(&record, spec, context->config) < 0)
                 return NULL;
+        record.start_time = start_time ?: record.start_time;
         pod_record_find_cgroup(&record);
         return pod_adopt(context, &record);
 }
@@ -144,14 +161,13 @@ static int add_pod(Intake *intake, PodSpec *spec, Assignment *assignment) {
         _cleanup_(room_done) Room room = {};
         Pod *pod;
 
-        /* A lone node has no scheduler to send a pod elsewhere, so it takes them all. */
-        if (intake->context->cluster && !was_admitted && !ending && !spec->refusal &&
-            find_room(intake, spec, &room) < 0)
+        if (!was_admitted && !ending && !spec->refusal && judge(intake, spec, &room) < 0)
                 return -ENOMEM;
         if (must_wait(&room, assignment))
                 return -EAGAIN;
 
-        pod = was_admitted ? take_over(intake->context, spec) : pod_new(intake->context, spec);
+        pod = was_admitted ? take_over(intake->context, spec, assignment->start_time)
+                           : pod_new(intake->context, spec);
         if (!pod)
                 return -ENOMEM;
         TAILQ_INSERT_TAIL(intake->pods, pod, pods);
@@ -173,13 +189,12 @@ static int add_pod(Intake *intake, PodSpec *spec, Assignment *assignment) {
 static bool has_room(const Intake *intake, const Pod *pod) {
         _cleanup_(room_done) Room room = {};
 
-        return !intake->context->cluster ||
-               (find_room(intake, pod->record.spec, &room) >= 0 && isempty(room.fit.reason));
+        return judge(intake, pod->record.spec, &room) >= 0 && isempty(room.fit.reason);
 }
 
 /* An assigned pod that lost its place is replaced by its controller. A static one has only the node. */
 static void retry_if_room(const Intake *intake, Pod *pod) {
-        if ((pod->state.verdict == VERDICT_PREEMPTED ||
+        if ((pod->state.verdict == VERDICT_PREEMPTED || pod->state.verdict == VERDICT_SHUT_DOWN ||
              (pod->refusal_reason && !streq(pod->refusal_reason, REASON_REFUSED))) &&
             pod_has_stopped(&pod->state) && has_room(intake, pod))
                 pod_delete(pod);
@@ -209,8 +224,8 @@ static int admit_assigned(Intake *intake, Assignment *assignment) {
         if (!assignment->pod && intake->context->cluster->listing)
                 return 0;
         if (!assignment->pod) {
-                _cleanup_(pod_spec_unrefp) PodSpec *admitted =
-                        pod_admit_assigned(assignment->spec, &intake->context->cluster->classes);
+                _cleanup_(pod_spec_unrefp) PodSpec *admitted = pod_admit_assigned(
+                        assignment->shown_spec ?: assignment->spec, &intake->context->cluster->classes);
                 int r = admitted ? add_pod(intake, admitted, assignment) : -ENOMEM;
 
                 if (r < 0)
@@ -279,6 +294,10 @@ usec_t intake_run(Intake *intake) {
                         delay = MIN(delay, needed);
                 }
 
+        /* Before new pods, which must not take the room that a resize is waiting for. */
+        needed = delay_after(pods_revise(intake->pods));
+        delay = MIN(delay, needed);
+
         /* Those that run already come first, so that new ones are measured against them. */
         for (int admitted = 1; cluster && cluster->complete && admitted >= 0; admitted--)
                 TAILQ_FOREACH(assignment, &cluster->assignments, assignments) {
@@ -288,7 +307,9 @@ usec_t intake_run(Intake *intake) {
                         delay = MIN(delay, needed);
                 }
 
+        needed = delay_after(pods_revise(intake->pods));
         update_waiting(intake);
+        delay = MIN(delay, needed);
         return delay;
 }
 

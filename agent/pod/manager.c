@@ -7,6 +7,11 @@
 
 #define RETRY_USEC (5 * USEC_PER_SEC)
 
+/* Far longer than a call takes on a runtime that is merely busy. */
+#define START_LEASE_USEC (15 * USEC_PER_SEC)
+#define PULLS_BY_DEFAULT 5
+#define PULL_LEASE_USEC (30 * USEC_PER_SEC)
+
 void pod_manager_reconcile_soon(PodManager *manager) {
         timer_set(&manager->reconcile, 0);
 }
@@ -94,6 +99,18 @@ static void configure_evictor(PodManager *manager) {
         if (r < 0)
                 timer_set_after(&manager->reconcile, RETRY_USEC);
         (void) text_replace(&manager->eviction_problem, r < 0 ? strerror(-r) : NULL);
+}
+
+/* A limit on pulls that the user set protects a link or a registry, and so is never exceeded. */
+static void configure_turnstiles(PodContext *context) {
+        const Config *config = context->config;
+
+        turnstile_configure(
+                &context->starts,
+                (size_t) (config->parallel_starts ?: CLAMP(2 * context->machine->cpu_millis / 1000, 4, 32)),
+                START_LEASE_USEC);
+        turnstile_configure(&context->pulls, (size_t) (config->parallel_pulls ?: PULLS_BY_DEFAULT),
+                            config->parallel_pulls > 0 ? USEC_INFINITY : PULL_LEASE_USEC);
 }
 
 static void reconcile(void *userdata) {
@@ -216,13 +233,18 @@ void pod_manager_set_config(PodManager *manager, const Config *config) {
         Pod *pod;
 
         manager->context.config = config;
-        TAILQ_FOREACH(pod, &manager->pods, pods) {
-                pod->state.cgroup_ready = false;
-                pod_wake(pod);
-        }
+        TAILQ_FOREACH(pod, &manager->pods, pods)
+                pod_reconfigure(pod);
+        configure_turnstiles(&manager->context);
         configure_tree(manager);
         configure_evictor(manager);
         on_memory_news(manager);
+}
+
+void pod_manager_set_shutting_down(PodManager *manager, bool shutting_down) {
+        manager->context.shutting_down = shutting_down;
+        tell_cluster(manager);
+        pod_manager_reconcile_soon(manager);
 }
 
 void pod_manager_set_wanted(PodManager *manager, const PodSpecList *wanted) {
@@ -273,6 +295,9 @@ PodManager *pod_manager_free(PodManager *manager) {
                 pod_free(pod);
         }
         sweep_free(manager->sweep);
+        checker_free(manager->context.checker);
+        turnstile_done(&manager->context.starts);
+        turnstile_done(&manager->context.pulls);
         evictor_free(manager->context.evictor);
         history_free(manager->context.history);
         cgroup_tree_free(manager->context.tree);
@@ -307,12 +332,14 @@ int pod_manager_new(sd_event *event, const Config *config, const Machine *machin
 
         manager->intake = (Intake){ .context = context, .pods = &manager->pods };
 
-        r = timer_init(&manager->reconcile, event, reconcile, manager);
+        r = timer_init(&manager->reconcile, event, reconcile, manager) ?: turnstile_init(&context->starts, event) ?: turnstile_init(&context->pulls, event);
         if (r >= 0)
                 r = node_address_new(event, on_address_change, manager, &context->address);
         if (r >= 0)
                 r = runtime_new(event, config->runtime_endpoint, on_runtime_change, manager,
                                 &context->runtime);
+        if (r >= 0 && !(context->checker = checker_new(event, context->runtime->channel)))
+                r = -ENOMEM;
         if (r >= 0)
                 r = cgroup_tree_new(event, on_tree_ready, manager, &context->tree);
         if (r >= 0 && !(context->history = history_new(event, KEELET_STATE_DIR "/decisions")))
@@ -328,6 +355,7 @@ int pod_manager_new(sd_event *event, const Config *config, const Machine *machin
         if (r < 0)
                 return r;
 
+        configure_turnstiles(context);
         *ret = TAKE_PTR(manager);
         return 0;
 }

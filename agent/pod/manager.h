@@ -30,6 +30,9 @@ bool pod_manager_wind_down(PodManager *manager);
 
 void pod_manager_set_config(PodManager *manager, const Config *config);
 
+/* While the node is going down, it is not ready and admits no pod. */
+void pod_manager_set_shutting_down(PodManager *manager, bool shutting_down);
+
 /* No static pod is admitted or deleted before both have been set. A new policy gives another try to pods
  * that were refused or lack their handler, and changes no pod that has started. */
 void pod_manager_set_wanted(PodManager *manager, const PodSpecList *wanted);

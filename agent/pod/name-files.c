@@ -20,7 +20,7 @@ bool container_has_managed_hosts(const Pod *pod, const ContainerSpec *container)
         FOREACH_ITEM(mount, container->mounts)
                 if (streq(mount->path, HOSTS_PATH))
                         return false;
-        return pod->record.spec->host_network || pod->ip;
+        return pod->record.spec->host_network || pod->ips[0];
 }
 
 char *hosts_file_text(const Pod *pod) {
@@ -28,7 +28,7 @@ char *hosts_file_text(const Pod *pod) {
 
         if (pod->record.spec->host_network)
                 (void) file_read(HOSTS_PATH, NODE_FILE_BYTES_MAX, &of_node, NULL);
-        return pod_hosts_text(pod->record.spec, pod->context->config->cluster_domain, pod->ip,
+        return pod_hosts_text(pod->record.spec, pod->context->config->cluster_domain, pod_ips(pod),
                               strempty(of_node));
 }
 

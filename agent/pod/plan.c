@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "pod/plan.h"
 
+#include "pod/resize.h"
+
 #define STOP_SECONDS_MIN 2
 
 typedef struct Planner {
@@ -9,10 +11,31 @@ typedef struct Planner {
         Step step; /* ACTION_WAIT until something is chosen */
 } Planner;
 
+/* Signalling a container is not among them: a grace period must not be spent in a queue. */
+static bool is_heavy(const PodState *pod, Action action) {
+        switch (action) {
+        case ACTION_APPLY_CGROUP:
+                return pod->sandbox.state != RUN_RUNNING;
+        case ACTION_RUN_SANDBOX:
+        case ACTION_CREATE_CONTAINER:
+        case ACTION_START_CONTAINER:
+                return true;
+        case ACTION_STOP_SANDBOX:
+        case ACTION_REMOVE_LEFTOVER:
+        case ACTION_REMOVE_CGROUP:
+                return pod->verdict != VERDICT_EVICTED; /* the node is waiting for what it frees */
+        default:
+                return false;
+        }
+}
+
 /* The planning functions return true once the plan is settled, on a step or on waiting. */
 
 static bool choose(Planner *planner, Action action) {
-        planner->step.action = action;
+        if (planner->world->must_queue && is_heavy(planner->pod, action))
+                planner->step.wants_turn = true;
+        else
+                planner->step.action = action;
         return true;
 }
 
@@ -66,8 +89,24 @@ static bool plan_learning(Planner *planner) {
         return incomplete;
 }
 
-static bool plan_stop(Planner *planner, const ContainerState *container) {
-        return !container->busy && is_due(planner, container->failure.until) &&
+/* 0 if there is none. */
+static usec_t stop_deadline(const PodState *pod, const Run *run) {
+        return pod->stop_deadline > 0 && run->stop_deadline > 0 ? MIN(pod->stop_deadline, run->stop_deadline) : pod->stop_deadline ?: run->stop_deadline;
+}
+
+/* Its hook comes first, and then the wait for its turn. Neither outlasts the grace period. */
+static bool plan_stop(Planner *planner, const ContainerState *container, bool is_its_turn) {
+        const Run *run = &container->current;
+        usec_t deadline = stop_deadline(planner->pod, run);
+
+        if (container->busy)
+                return false;
+        if (run->state == RUN_RUNNING && container->spec->pre_stop.type != HANDLER_NONE &&
+            run->pre_stop == HOOK_NONE && planner->world->now < deadline)
+                return choose_for(planner, ACTION_PRE_STOP, container);
+        if ((run->pre_stop == HOOK_RUNNING || !is_its_turn) && !is_due(planner, deadline))
+                return false;
+        return is_due(planner, container->failure.until) &&
                choose_for(planner, ACTION_STOP_CONTAINER, container);
 }
 
@@ -77,23 +116,24 @@ static bool plan_stopping_containers(Planner *planner) {
         const ContainerState *last_sidecar = NULL;
         bool others_alive = false;
 
-        FOREACH_ITEM(container, pod->containers) {
-                if (!run_is_alive(&container->current))
-                        continue;
-                if (pod->stop_deadline == 0)
-                        return choose(planner, ACTION_BEGIN_STOPPING);
-
-                if (container->spec->kind == CONTAINER_SIDECAR)
+        FOREACH_ITEM(container, pod->containers)
+                if (run_is_alive(&container->current) && container->spec->kind == CONTAINER_SIDECAR)
                         last_sidecar = container;
-                else if (plan_stop(planner, container))
-                        return true;
-                else
+                else if (run_is_alive(&container->current))
                         others_alive = true;
-        }
+        if (!others_alive && !last_sidecar)
+                return false;
+        if (pod->stop_deadline == 0)
+                return choose(planner, ACTION_BEGIN_STOPPING);
 
-        if (last_sidecar && !others_alive)
-                (void) plan_stop(planner, last_sidecar);
-        return others_alive || last_sidecar;
+        FOREACH_ITEM(container, pod->containers) {
+                bool is_its_turn = container->spec->kind != CONTAINER_SIDECAR ||
+                                   (container == last_sidecar && !others_alive);
+
+                if (run_is_alive(&container->current) && plan_stop(planner, container, is_its_turn))
+                        break;
+        }
+        return true;
 }
 
 static bool plan_stopping(Planner *planner) {
@@ -157,7 +197,7 @@ static bool awaits_first_start(const ContainerState *container) {
         const Run *previous = &container->previous;
 
         return !container_has_run_here(container) ||
-               (container->current.state == RUN_CREATED &&
+               (run_is_starting(&container->current) &&
                 (previous->state == RUN_NONE || previous->in_old_sandbox));
 }
 
@@ -166,21 +206,62 @@ static bool plan_containers(Planner *planner) {
         const ContainerState *initializing = pod_initializing(pod);
         bool earlier_starting = false;
 
+        /* These are for looking into a pod, also one that is stuck, and so wait for nothing. */
+        FOREACH_ITEM(container, pod->containers)
+                if (container->spec->kind == CONTAINER_EPHEMERAL && plan_start(planner, container))
+                        return true;
+
         FOREACH_ITEM(container, pod->containers) {
                 bool is_first_start = awaits_first_start(container);
+                bool is_under_way = container->busy || container->fetching ||
+                                    container->current.post_start == HOOK_RUNNING;
 
-                if (container->spec->kind == CONTAINER_INIT && container != initializing)
+                if (container->spec->kind == CONTAINER_EPHEMERAL ||
+                    (container->spec->kind == CONTAINER_INIT && container != initializing))
                         continue;
 
                 /* First starts keep the spec's order, but wait for no container that is failing. */
                 if (!(is_first_start && earlier_starting) && plan_start(planner, container))
                         return true;
-                if (is_first_start && (container->busy || container->fetching) && !container->waiting_reason)
+                if (is_first_start && is_under_way && !container->waiting_reason)
                         earlier_starting = true;
                 if (container == initializing)
                         break;
         }
         return false;
+}
+
+/* What a running container may need while its pod goes on. */
+static bool plan_care(Planner *planner, const ContainerState *container) {
+        const Run *run = &container->current;
+
+        if (run->state != RUN_RUNNING || container->busy)
+                return false;
+        if (run->stop_deadline > 0)
+                return plan_stop(planner, container, /* is_its_turn= */ true);
+        if (run->doom != DOOM_NONE || container_is_outdated(container) ||
+            (planner->pod->resize != RESIZE_NONE && container_restarts_to_resize(container)))
+                return choose_for(planner, ACTION_CONDEMN_CONTAINER, container);
+        return run->post_start == HOOK_DUE && choose_for(planner, ACTION_POST_START, container);
+}
+
+/* One container at a time, and only while no other is on its way in or out with its old resources. */
+static bool plan_resize(Planner *planner) {
+        const PodState *pod = planner->pod;
+        const ContainerState *next;
+        Allotment allotment;
+
+        if (pod->resize == RESIZE_NONE || !is_due(planner, pod->resize_retry))
+                return false;
+        FOREACH_ITEM(container, pod->containers)
+                if (container->busy ||
+                    (container->current.state == RUN_CREATED && container_has_run_here(container)) ||
+                    (run_is_alive(&container->current) && container->current.doom != DOOM_NONE))
+                        return false;
+
+        next = resize_next(pod, &allotment);
+        return next ? choose_for(planner, ACTION_RESIZE_CONTAINER, next)
+                    : choose(planner, ACTION_ADVANCE_RESIZE);
 }
 
 static bool plan_running(Planner *planner) {
@@ -194,6 +275,11 @@ static bool plan_running(Planner *planner) {
         if (!planner->world->tree_ready || pod->held)
                 return true;
 
+        /* After the above, because a container that is stopped must be able to start again. */
+        FOREACH_ITEM(container, pod->containers)
+                if (plan_care(planner, container))
+                        return true;
+
         if (!pod->files_ready)
                 return choose_for_pod(planner, ACTION_PREPARE_FILES);
         if (!pod->cgroup_ready)
@@ -204,7 +290,7 @@ static bool plan_running(Planner *planner) {
                 return !is_due(planner, pod->sandbox_restart.until) ||
                        choose_for_pod(planner, ACTION_RUN_SANDBOX);
 
-        return plan_containers(planner) ||
+        return plan_resize(planner) || plan_containers(planner) ||
                (pod->leftovers.count > 0 && choose_for_pod(planner, ACTION_REMOVE_LEFTOVER)) ||
                (pod->trimming && choose_for_pod(planner, ACTION_TRIM));
 }
@@ -218,6 +304,14 @@ static bool plan_content(Planner *planner) {
                is_due(planner, pod->content_retry.until) && choose(planner, ACTION_WRITE_CONTENT);
 }
 
+static bool plan_expiry(Planner *planner) {
+        const PodState *pod = planner->pod;
+        const OptionalInt *until = &planner->world->active_until;
+
+        return until->set && !pod->deleted && !pod->terminating && !pod_is_over(pod) &&
+               is_due(planner, until->value) && choose(planner, ACTION_EXPIRE);
+}
+
 static bool plan(Planner *planner) {
         const PodState *pod = planner->pod;
 
@@ -225,8 +319,10 @@ static bool plan(Planner *planner) {
                 return true;
         if (!pod->engaged && pod->deleted)
                 return choose(planner, ACTION_FORGET);
+        if (pod->spec_stale && is_due(planner, pod->retry.until))
+                return choose(planner, ACTION_TAKE_SPEC);
         if (pod_is_dormant(pod))
-                return true;
+                return plan_expiry(planner);
 
         /* A tmpfs outlives its users, so this is part of freeing the memory and must not wait for the
          * runtime. */
@@ -238,7 +334,7 @@ static bool plan(Planner *planner) {
         if (plan_content(planner))
                 return true;
 
-        if (!planner->world->runtime_ready || plan_learning(planner))
+        if (!planner->world->runtime_ready || plan_learning(planner) || plan_expiry(planner))
                 return true;
         return pod->deleted || pod->terminating || pod_is_over(pod) ? plan_ending(planner)
                                                                     : plan_running(planner);
@@ -251,10 +347,9 @@ Step pod_plan(const PodState *pod, const Surroundings *world) {
         return planner.step;
 }
 
-int64_t pod_stop_seconds(const PodState *pod, usec_t now) {
-        /* Without a deadline, one container is being stopped while the pod goes on. */
-        usec_t left = pod->stop_deadline == 0 ? pod->spec->grace_seconds * USEC_PER_SEC
-                                              : MAX(pod->stop_deadline - now, 0);
+int64_t container_stop_seconds(const PodState *pod, const ContainerState *container, usec_t now) {
+        usec_t deadline = stop_deadline(pod, &container->current);
+        usec_t left = deadline == 0 ? pod->spec->grace_seconds * USEC_PER_SEC : MAX(deadline - now, 0);
 
         return MAX(DIV_ROUND_UP(left, USEC_PER_SEC), STOP_SECONDS_MIN);
 }

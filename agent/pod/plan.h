@@ -25,6 +25,8 @@ typedef enum Action {
         ACTION_SAVE_RUNS,
         ACTION_REMOVE_LOGS,
         ACTION_TRIM,
+        ACTION_TAKE_SPEC,
+        ACTION_ADVANCE_RESIZE,
 
         /* These are about one container. */
         ACTION_FETCH_IMAGE,
@@ -32,9 +34,14 @@ typedef enum Action {
         ACTION_START_CONTAINER,
         ACTION_REFRESH_CONTAINER,
         ACTION_STOP_CONTAINER,
+        ACTION_POST_START,
+        ACTION_PRE_STOP,
+        ACTION_CONDEMN_CONTAINER,
+        ACTION_RESIZE_CONTAINER,
 
         /* These are done at once. */
         ACTION_BEGIN_STOPPING,
+        ACTION_EXPIRE,
         ACTION_DISCARD,
         ACTION_REVIVE,
         ACTION_FORGET,
@@ -45,7 +52,8 @@ typedef enum Action {
 typedef struct Step {
         Action action;
         size_t container;
-        usec_t until; /* for ACTION_WAIT: when to plan again if nothing happens before */
+        usec_t until;    /* for ACTION_WAIT: when to plan again if nothing happens before */
+        bool wants_turn; /* likewise: it could go on if it did not have to queue */
 } Step;
 
 /* What a pod depends on besides itself. Times are monotonic. */
@@ -53,10 +61,12 @@ typedef struct Surroundings {
         usec_t now;
         bool runtime_ready, tree_ready;
         bool cgroup_misplaced; /* it was made by a driver that the runtime no longer uses */
+        bool must_queue;       /* for the steps that are heavy on the runtime */
         usec_t pressure_until;
+        OptionalInt active_until;
 } Surroundings;
 
 Step pod_plan(const PodState *pod, const Surroundings *world);
 
 /* The timeout for stopping a container now. */
-int64_t pod_stop_seconds(const PodState *pod, usec_t now);
+int64_t container_stop_seconds(const PodState *pod, const ContainerState *container, usec_t now);

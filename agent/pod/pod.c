@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "pod/plan.h"
+#include "pod/prober.h"
 #include "pod/shedding.h"
 #include "pod/status.h"
 #include "pod/steps.h"
@@ -19,9 +20,8 @@ void pod_step_done(Pod *pod) {
         pod_wake(pod);
 }
 
-/* A failure that repeats is logged once. */
-static _printf_(4, 0) void note_failure(const Pod *pod, const Container *container, char **last,
-                                        const char *format, va_list arguments) {
+void pod_note_failure(const Pod *pod, const Container *container, char **last, const char *format,
+                      va_list arguments) {
         _cleanup_free_ char *before = *last;
 
         *last = text_vprintf(format, arguments);
@@ -33,7 +33,7 @@ void pod_step_failed(Pod *pod, const char *format, ...) {
         va_list arguments;
 
         va_start(arguments, format);
-        note_failure(pod, NULL, &pod->problem, format, arguments);
+        pod_note_failure(pod, NULL, &pod->problem, format, arguments);
         va_end(arguments);
 
         /* A call that failed may still have taken effect. */
@@ -54,28 +54,6 @@ void pod_step_failed_with_event(Pod *pod, const char *reason, const char *format
         pod_step_failed(pod, "%s", strempty(message));
 }
 
-void container_step_done(Container *container) {
-        container->state->busy = container->call || container->work;
-        container->state->fetching = container->image_call;
-        pod_wake(container->pod);
-}
-
-void container_step_failed(Container *container, const char *reason, const char *format, ...) {
-        ContainerState *state = container->state;
-        va_list arguments;
-
-        va_start(arguments, format);
-        note_failure(container->pod, container, &state->waiting_message, format, arguments);
-        va_end(arguments);
-
-        pod_event(container->pod, container, EVENT_WARNING, "Failed", "Error: %s",
-                  strempty(state->waiting_message));
-        state->waiting_reason = reason;
-        state->has_image = false;
-        backoff_extend(&state->failure, clock_monotonic(), BACKOFF_FIRST_USEC, BACKOFF_LIMIT_USEC);
-        container_step_done(container);
-}
-
 void pod_retry_now(Pod *pod) {
         pod->state.retry = (Backoff){};
         FOREACH_ITEM(container, pod->state.containers)
@@ -86,6 +64,12 @@ void pod_retry_now(Pod *pod) {
 void pod_resync(Pod *pod) {
         pod->state.stale = true;
         pod_retry_now(pod);
+}
+
+void pod_reconfigure(Pod *pod) {
+        pod->state.cgroup_ready = false;
+        pod_point_at_spec(pod);
+        pod_wake(pod);
 }
 
 static void take_pod_step(Pod *pod, PodStep *step) {
@@ -127,6 +111,8 @@ static void take_step(Pod *pod, const Step *step) {
                 [ACTION_SAVE_RUNS] = step_save_runs,
                 [ACTION_REMOVE_LOGS] = step_remove_logs,
                 [ACTION_TRIM] = step_trim,
+                [ACTION_TAKE_SPEC] = step_take_spec,
+                [ACTION_ADVANCE_RESIZE] = step_advance_resize,
         };
         static ContainerStep *const container_steps[ACTION_COUNT] = {
                 [ACTION_FETCH_IMAGE] = step_fetch_image,
@@ -134,14 +120,20 @@ static void take_step(Pod *pod, const Step *step) {
                 [ACTION_START_CONTAINER] = step_start_container,
                 [ACTION_REFRESH_CONTAINER] = step_refresh_container,
                 [ACTION_STOP_CONTAINER] = step_stop_container,
+                [ACTION_POST_START] = step_post_start,
+                [ACTION_PRE_STOP] = step_pre_stop,
+                [ACTION_CONDEMN_CONTAINER] = step_condemn_container,
+                [ACTION_RESIZE_CONTAINER] = step_resize_container,
         };
 
         if (pod_steps[step->action])
                 take_pod_step(pod, pod_steps[step->action]);
         else if (container_steps[step->action])
-                take_container_step(&pod->containers.items[step->container], container_steps[step->action]);
+                take_container_step(pod->containers.items[step->container], container_steps[step->action]);
         else if (step->action == ACTION_BEGIN_STOPPING)
                 pod_start_grace_period(pod);
+        else if (step->action == ACTION_EXPIRE)
+                pod_expire(pod);
         else if (step->action == ACTION_DISCARD)
                 pod->state.discarding = pod->state.stale = true;
         else if (step->action == ACTION_REVIVE) {
@@ -154,10 +146,14 @@ static void take_step(Pod *pod, const Step *step) {
 }
 
 static Surroundings look_around(const Pod *pod) {
+        const OptionalInt *deadline = &pod->record.spec->deadline_seconds;
         const PodContext *context = pod->context;
+        usec_t now = clock_monotonic(), age = MAX(clock_realtime() - pod->record.start_time, 0);
 
         return (Surroundings){
-                .now = clock_monotonic(),
+                .now = now,
+                .must_queue = pod->ticket.state != TICKET_INSIDE,
+                .active_until = { deadline->set, now - age + deadline->value * USEC_PER_SEC },
                 .runtime_ready = context->runtime->ready && context->runtime_surveyed && !context->leaving,
                 .tree_ready = context->tree->ready,
                 .cgroup_misplaced = pod->state.has_cgroup && context->tree->ready &&
@@ -176,15 +172,16 @@ static void note_progress(Pod *pod, const Step *waiting) {
 
         /* At rest with no retry pending: whatever failed before has since worked. */
         if (!state->busy && !state->stale && state->retry.until <= clock_monotonic() &&
-            waiting->until == USEC_INFINITY) {
+            !waiting->wants_turn &&
+            (waiting->until == USEC_INFINITY || pod_condition_holds(pod, CONDITION_CONTAINERS_READY))) {
                 state->retry = (Backoff){};
                 free(TAKE_PTR(pod->problem));
         }
 
         for (Condition condition = 0; condition < CONDITION_COUNT; condition++)
-                if (pod_condition_holds(state, condition) != pod->conditions[condition].holds ||
+                if (pod_condition_holds(pod, condition) != pod->conditions[condition].holds ||
                     pod->conditions[condition].since == 0) {
-                        pod->conditions[condition].holds = pod_condition_holds(state, condition);
+                        pod->conditions[condition].holds = pod_condition_holds(pod, condition);
                         pod->conditions[condition].since = clock_realtime();
                 }
 
@@ -193,6 +190,8 @@ static void note_progress(Pod *pod, const Step *waiting) {
         if (phase != pod->reported_phase && state->verdict == VERDICT_NONE && !state->deleted &&
             !state->terminating)
                 pod_log(pod, NULL, LOG_INFO, "The pod is %s.", phase_names[phase]);
+        if ((state->deleted || pod_is_over(state)) && pod_has_stopped(state) && pod->context->on_stopped)
+                pod->context->on_stopped(pod->context->stopped_userdata);
         pod->reported_phase = phase;
         pod->reported_stopped = stopped;
 
@@ -201,8 +200,22 @@ static void note_progress(Pod *pod, const Step *waiting) {
                 cluster->on_pods_change(cluster->userdata);
 }
 
+/* A pod keeps its place from one step to the next, so that it is done sooner than if all took turns. It
+ * gives it up for whatever takes long without work for the runtime: a pull, a hook, a grace period. */
+static bool keeps_place(const Pod *pod) {
+        FOREACH_CONTAINER(container, pod) {
+                const ContainerState *state = container->state;
+
+                if ((state->busy && !(state->current.stop_announced && run_is_alive(&state->current))) ||
+                    (state->fetching && container->pull_began == 0))
+                        return true;
+        }
+        return pod->state.busy;
+}
+
 static void advance(void *userdata) {
         Pod *pod = userdata;
+        Turnstile *starts = &pod->context->starts;
         Step step = { .until = USEC_INFINITY };
 
         if (pod->observed && pod->assignment && !pod->recalled) {
@@ -214,17 +227,46 @@ static void advance(void *userdata) {
                 Surroundings world = look_around(pod);
 
                 step = pod_plan(&pod->state, &world);
+                if (step.wants_turn && turnstile_enter(starts, &pod->ticket))
+                        continue;
                 if (step.action == ACTION_WAIT)
                         break;
+                turnstile_renew(starts, &pod->ticket);
                 take_step(pod, &step);
+        }
+        if (!step.wants_turn && (pod->ticket.state == TICKET_WAITING || !keeps_place(pod)))
+                turnstile_leave(starts, &pod->ticket);
+
+        FOREACH_CONTAINER(container, pod) {
+                if (container->hook && container->state->current.state != RUN_RUNNING)
+                        container_cancel_hook(container);
+                container_sync_probes(container);
         }
 
         timer_set(&pod->timer, pod->gone ? USEC_INFINITY : step.until);
         note_progress(pod, &step);
 }
 
-const char *pod_context_host_ip(const PodContext *context) {
-        return context->config->node_ip ?: node_address_get(context->address);
+static void on_turn(void *userdata) {
+        pod_wake(userdata);
+}
+
+Ticket pod_ticket(const Pod *pod, TimerHandler on_admitted, void *userdata) {
+        const PodSpec *spec = pod->record.spec;
+
+        return (Ticket){
+                .priority = !spec->priority.set && pod->context->cluster && pod_is_critical(spec)
+                                    ? INT32_MAX
+                                    : spec->priority.value,
+                .since = pod->record.start_time,
+                .on_admitted = on_admitted,
+                .userdata = userdata,
+        };
+}
+
+IpPair pod_context_host_ips(const PodContext *context) {
+        return (IpPair){ context->config->node_ip ?: node_address_get(context->address),
+                         context->config->second_node_ip };
 }
 
 usec_t pod_context_pressure_until(const PodContext *context, Pressure pressure) {
@@ -238,22 +280,23 @@ bool pod_context_has_pressure(const PodContext *context, Pressure pressure) {
         return pod_context_pressure_until(context, pressure) > clock_monotonic();
 }
 
-const char *pod_ip(const Pod *pod) {
-        return pod->record.spec->host_network ? pod_context_host_ip(pod->context) : pod->ip;
+IpPair pod_ips(const Pod *pod) {
+        IpPair host = pod_context_host_ips(pod->context);
+
+        if (pod->record.spec->host_network)
+                return host;
+        if (pod->ips[1] && ip_is_v6(pod->ips[1]) == ip_is_v6(strempty(host.primary)))
+                return (IpPair){ pod->ips[1], pod->ips[0] };
+        return (IpPair){ pod->ips[0], pod->ips[1] };
 }
 
 Pod *pod_free(Pod *pod) {
         if (!pod)
                 return NULL;
 
-        FOREACH_ITEM(container, pod->containers) {
-                work_free(container->work);
-                grpc_call_cancel(container->call);
-                grpc_call_cancel(container->image_call);
-                sd_event_source_disable_unref(container->exit_watch);
-                image_facts_done(&container->image);
-                free(container->hosts);
-        }
+        FOREACH_CONTAINER(container, pod)
+                container_free(container);
+        turnstile_leave(&pod->context->starts, &pod->ticket);
         work_free(pod->work);
         file_job_free(pod->file_job);
         volume_job_free(pod->volume_job);
@@ -270,7 +313,12 @@ Pod *pod_free(Pod *pod) {
         free(pod->containers.items);
         pod_state_done(&pod->state);
         pod_record_done(&pod->record);
-        free(pod->ip);
+        pod_spec_unref(pod->next_spec);
+        pod_spec_unref(pod->considered);
+        free(pod->pending_resize.message);
+        free(pod->resize_problem);
+        free(pod->ips[0]);
+        free(pod->ips[1]);
         free(pod->problem);
         free(pod->content_problem);
         free(pod->refusal);
@@ -290,15 +338,14 @@ static Pod *pod_from_record(PodContext *context, PodRecord *record) {
         *pod = (Pod){
                 .context = context,
                 .record = *record,
-                .containers.items = calloc(spec->containers.count + 1, sizeof(Container)),
         };
         *record = (PodRecord){};
-        if (!pod->containers.items || pod_state_init(&pod->state, spec) < 0 ||
+        if (pod_state_init(&pod->state, spec) < 0 || pod_add_containers(pod, spec) < 0 ||
             timer_init(&pod->timer, context->event, advance, pod) < 0)
                 return NULL;
 
-        FOREACH_ITEM(state, pod->state.containers)
-                pod->containers.items[pod->containers.count++] = (Container){ .pod = pod, .state = state };
+        pod_point_at_spec(pod);
+        pod->ticket = pod_ticket(pod, on_turn, pod);
         pod_wake(pod);
         return TAKE_PTR(pod);
 }
@@ -318,7 +365,10 @@ Pod *pod_adopt(PodContext *context, PodRecord *record) {
                 return NULL;
 
         /* It was admitted once, and a stricter release is no reason to stop it. */
-        pod->state.verdict = pod->record.preempted_at > 0 ? VERDICT_PREEMPTED : VERDICT_NONE;
+        pod->state.verdict = pod->record.preempted_at > 0 ? VERDICT_PREEMPTED
+                             : pod->record.expired        ? VERDICT_EXPIRED
+                                                          : VERDICT_NONE;
+        pod->state.resize = pod->record.resize_floor.known ? RESIZE_CONTAINERS : RESIZE_NONE;
         pod->state.engaged = pod->state.has_volumes = pod->state.has_memory_volumes = true;
         pod->state.has_cgroup = !isempty(pod->record.cgroup.text);
         pod->state.held = pod->record.spec->assigned;

@@ -2,6 +2,7 @@
 /* One pod on this node: it carries out the steps that plan.h chooses, and never blocks. */
 #pragma once
 
+#include "base/turnstile.h"
 #include "base/work.h"
 #include "cgroup/tree.h"
 #include "node/address.h"
@@ -9,10 +10,13 @@
 #include "pod/record.h"
 #include "pod/survey.h"
 #include "pressure/evictor.h"
+#include "probe/check.h"
 #include "runtime/runtime.h"
 
 #define REASON_REFUSED "Refused"
 #define MESSAGE_PREEMPTED "Preempted in order to admit critical pod"
+#define MESSAGE_EXPIRED "Pod was active on the node longer than the specified deadline"
+#define MESSAGE_SHUT_DOWN "Pod was terminated in response to imminent node shutdown."
 
 /* The node as its pods see it. Pods own none of it, and keep no pointer into the configuration. */
 typedef struct PodContext {
@@ -25,9 +29,12 @@ typedef struct PodContext {
         CgroupTree *tree;
         Evictor *evictor;
         History *history;
-        ClusterLink *cluster; /* NULL without one */
+        Checker *checker;
+        Turnstile starts, pulls; /* the first is for teardowns too */
+        ClusterLink *cluster;    /* NULL without one */
 
         bool leaving;          /* the agent is about to exit, so nothing more is asked of the runtime */
+        bool shutting_down;    /* the node is */
         bool runtime_surveyed; /* it is known which pods an earlier agent left there */
         usec_t last_pressure[PRESSURE_COUNT]; /* monotonic; 0 for never, USEC_INFINITY while a threshold is
                                                  met */
@@ -35,12 +42,21 @@ typedef struct PodContext {
         /* Called when a pod's claim on the node began or ended, or the pod is gone. */
         TimerHandler on_change;
         void *userdata;
+
+        /* Called when a pod that is over or deleted has stopped. May be NULL. */
+        TimerHandler on_stopped;
+        void *stopped_userdata;
 } PodContext;
 
 typedef struct ImageFacts {
         char *id, *user_name;
         OptionalInt user_id;
 } ImageFacts;
+
+typedef struct LastWordsJob {
+        char *path, *log_path, *text;
+        size_t max_bytes;
+} LastWordsJob;
 
 /* What a container has in flight. Its facts are in its ContainerState. */
 typedef struct Container {
@@ -50,9 +66,17 @@ typedef struct Container {
         Work *work;
         sd_event_source *exit_watch;
 
-        Run *refreshing;
+        Check *hook;
+        struct Prober *probers[PROBE_KIND_COUNT];
+
+        bool refreshes_previous;
+        LastWordsJob last_words;
         uint32_t next_attempt;
-        char *hosts;             /* the text to write, while the container is being created */
+        struct CreateJob *create_job;
+        Allotment sent_allotment;
+
+        Ticket pull_ticket;
+        usec_t pull_began;       /* 0 unless it pulls or waits to */
         size_t credentials_left; /* to try, should the pull fail */
         bool pulled;
         ImageFacts image;
@@ -61,9 +85,18 @@ typedef struct Container {
 typedef enum Condition {
         CONDITION_SANDBOX_READY,
         CONDITION_INITIALIZED,
+        CONDITION_CONTAINERS_READY,
         CONDITION_READY,
+        CONDITION_RESIZING,
         CONDITION_COUNT,
 } Condition;
+
+/* New resources that the node has no room for. A zeroed PendingResize is none. */
+typedef struct PendingResize {
+        usec_t since; /* realtime */
+        bool is_infeasible;
+        char *message;
+} PendingResize;
 
 struct Pod {
         PodContext *context;
@@ -71,7 +104,7 @@ struct Pod {
 
         PodRecord record; /* its spec, and where it lives */
         PodState state;
-        ARRAY(Container) containers;
+        ARRAY(Container *) containers;
         bool unseen;      /* adopted, and the runtime has not told of it yet */
         bool observed;    /* the runtime has told of it */
         bool recalled;    /* and the API server, too */
@@ -83,12 +116,17 @@ struct Pod {
         Assignment
                 *assignment; /* NULL until the API server has confirmed it, and once it is removed there */
 
-        char *ip;
+        PodSpec *next_spec;  /* see revision.h */
+        PodSpec *considered; /* the version of the assignment's spec that was last looked at */
+        PendingResize pending_resize;
+        char *resize_problem;
+
+        char *ips[2];  /* at most one of each family, as the runtime lists them */
         char *problem; /* why the last step for the whole pod failed */
         char *content_problem;
         char *refusal, *refusal_reason; /* the node's own, as opposed to the spec's */
         Eviction *eviction;
-        usec_t deleted_at, handler_missing_since;
+        usec_t deleted_at, shut_down_at, handler_missing_since;
         struct {
                 bool holds;
                 usec_t since;
@@ -97,6 +135,7 @@ struct Pod {
         bool reported_stopped;
 
         Timer timer;
+        Ticket ticket;
         GrpcCall *call;
         Work *work;
         CgroupJob *cgroup_job;
@@ -107,6 +146,12 @@ struct Pod {
         struct ContentJob *content_job;
         Survey *survey;
 };
+
+#define FOREACH_CONTAINER(container, pod)                                                                \
+        for (Container * container, **_slot = (pod)->containers.items;                                   \
+             (pod)->containers.count > 0 && _slot < (pod)->containers.items + (pod)->containers.count && \
+             ((container) = *_slot);                                                                     \
+             _slot++)
 
 /* Takes a reference to an admitted spec. */
 Pod *pod_new(PodContext *context, PodSpec *spec);
@@ -131,8 +176,14 @@ void pod_refuse(Pod *pod, const char *reason, const char *message);
 
 void pod_preempt(Pod *pod, const Metadata *beneficiary);
 
+/* Ends the pod because the node is going down. One that is stopping already only has its grace cut. */
+void pod_shut_down(Pod *pod, int64_t grace_seconds);
+
 /* An object or a token that it refers to came, changed or went, or its own labels or annotations changed. */
 void pod_supplies_changed(Pod *pod);
+
+/* For when the configuration has changed. */
+void pod_reconfigure(Pod *pod);
 
 /* Asks the runtime afresh, and retries at once whatever had failed. */
 void pod_resync(Pod *pod);
@@ -151,10 +202,10 @@ static inline const Metadata *pod_metadata(const Pod *pod) {
         return &pod->record.spec->metadata;
 }
 
-/* Its own, or the node's with hostNetwork. NULL if there is none. */
-const char *pod_ip(const Pod *pod);
+/* Its own, or the node's with hostNetwork. The one of the node's family comes first. */
+IpPair pod_ips(const Pod *pod);
 
-const char *pod_context_host_ip(const PodContext *context);
+IpPair pod_context_host_ips(const PodContext *context);
 
 /* When the pressure counts as over, if no threshold is met again. */
 usec_t pod_context_pressure_until(const PodContext *context, Pressure pressure);

@@ -41,6 +41,23 @@ void pod_record_find_cgroup(PodRecord *record) {
                 }
 }
 
+static json_t *floor_format(const Allotment *floor) {
+        if (!floor->known)
+                return NULL;
+        return json_pack("{s:I, s:I, s:I}", "cpuShares", (json_int_t) floor->cpu_shares, "cpuQuotaUsec",
+                         (json_int_t) floor->cpu_quota_usec, "memoryBytes",
+                         (json_int_t) floor->memory_bytes);
+}
+
+static Allotment floor_parse(const json_t *json) {
+        return (Allotment){
+                .known = json_is_object(json),
+                .cpu_shares = json_get_integer(json, "cpuShares"),
+                .cpu_quota_usec = json_get_integer(json, "cpuQuotaUsec"),
+                .memory_bytes = json_get_integer(json, "memoryBytes"),
+        };
+}
+
 char *pod_record_format(const PodRecord *record) {
         const PodOrigin *origin = &record->spec->origin;
         _cleanup_json_ json_t *json = json_build((JsonMembers){
@@ -52,6 +69,8 @@ char *pod_record_format(const PodRecord *record) {
                 { "runtimeHandler", json_string(record->spec->runtime_handler) },
                 { "startTime", json_timestamp(record->start_time) },
                 { "preemptedAt", json_timestamp(record->preempted_at) },
+                { "expired", record->expired ? json_true() : NULL },
+                { "resizingFrom", floor_format(&record->resize_floor) },
                 { "cgroup", json_string(record->cgroup.text) },
                 { "directory", json_text(record->directory) },
                 { "logDirectory", json_text(record->log_directory) },
@@ -104,6 +123,8 @@ int pod_record_parse(const char *text, PodRecord *ret, Error *error) {
         if (!record.spec || !record.spec->metadata.uid)
                 return error_set(error, -EBADMSG, "its pod is not valid");
         record.preempted_at = json_get_timestamp(json, "preemptedAt");
+        record.expired = json_is_true(json_object_get(json, "expired"));
+        record.resize_floor = floor_parse(json_object_get(json, "resizingFrom"));
         record.last_runs = json_incref(json_object_get(json, "lastRuns"));
         record.claims = json_incref(json_object_get(json, "claims"));
         if (handler)

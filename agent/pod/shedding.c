@@ -71,6 +71,7 @@ static json_t *run_json(const Run *run) {
                 { "finishedAt", json_timestamp(run->finished) },
                 { "reason", json_text(run->reason) },
                 { "message", json_text(run->message) },
+                { "image", json_text(run->image) },
                 { "imageID", json_text(run->image_id) },
         });
 }
@@ -103,6 +104,7 @@ static void restore_run(Run *run, const json_t *json) {
         (void) text_replace(&run->id, json_get_string(json, "id"));
         (void) text_replace(&run->reason, json_get_string(json, "reason"));
         (void) text_replace(&run->message, json_get_string(json, "message"));
+        (void) text_replace(&run->image, json_get_string(json, "image"));
         (void) text_replace(&run->image_id, json_get_string(json, "imageID"));
 }
 

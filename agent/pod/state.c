@@ -14,22 +14,39 @@ void run_done(Run *run) {
         free(run->id);
         free(run->reason);
         free(run->message);
+        free(run->image);
         free(run->image_id);
         *run = (Run){};
 }
 
+int pod_state_reserve(PodState *pod, size_t n_containers) {
+        ContainerState *grown =
+                reallocarray(pod->containers.items, MAX(n_containers, 1), sizeof(ContainerState));
+
+        assert(n_containers >= pod->containers.count);
+        if (!grown)
+                return -ENOMEM;
+        pod->containers.items = grown;
+        for (size_t i = pod->containers.count; i < n_containers; i++)
+                grown[i] = (ContainerState){};
+        return 0;
+}
+
+void pod_state_set_spec(PodState *pod, const PodSpec *spec) {
+        pod->spec = spec;
+        pod->containers.count = spec->all_containers.count;
+        for (size_t i = 0; i < pod->containers.count; i++)
+                pod->containers.items[i].spec = &spec->all_containers.items[i];
+}
+
 int pod_state_init(PodState *pod, const PodSpec *spec) {
         *pod = (PodState){
-                .spec = spec,
-                .containers.items = calloc(spec->containers.count + 1, sizeof(ContainerState)),
                 .verdict = spec->refusal && !spec->assigned ? VERDICT_REFUSED : VERDICT_NONE,
                 .stale = true,
         };
-        if (!pod->containers.items)
+        if (pod_state_reserve(pod, spec->all_containers.count) < 0)
                 return -ENOMEM;
-
-        FOREACH_ITEM(container, spec->containers)
-                pod->containers.items[pod->containers.count++].spec = container;
+        pod_state_set_spec(pod, spec);
         return 0;
 }
 
@@ -77,6 +94,70 @@ static bool container_failed(const ContainerState *container) {
                !container_succeeded(container);
 }
 
+static bool has_probe(const ContainerState *container, ProbeKind kind) {
+        return container->spec->probes[kind].handler.type != HANDLER_NONE;
+}
+
+static bool is_past_post_start(const Run *run) {
+        return run->state == RUN_RUNNING && (run->post_start == HOOK_NONE || run->post_start == HOOK_DONE);
+}
+
+bool container_has_started(const ContainerState *container) {
+        return is_past_post_start(&container->current) &&
+               (container->current.passed_startup || !has_probe(container, PROBE_STARTUP));
+}
+
+bool container_is_ready(const PodState *pod, const ContainerState *container) {
+        if (container->spec->kind == CONTAINER_INIT)
+                return container_succeeded(container);
+        return container->spec->kind != CONTAINER_EPHEMERAL && pod->verdict == VERDICT_NONE &&
+               container_has_started(container) &&
+               (container->current.passes_readiness || !has_probe(container, PROBE_READINESS));
+}
+
+bool container_wants_probe(const PodState *pod, const ContainerState *container, ProbeKind kind) {
+        const Run *run = &container->current;
+
+        /* The pod's address is among the sandbox's details. */
+        if (!has_probe(container, kind) || !is_past_post_start(run) || !run->detailed ||
+            !pod->sandbox.detailed)
+                return false;
+        if (kind == PROBE_READINESS)
+                return container_has_started(container);
+        return run->doom == DOOM_NONE && pod->stop_deadline == 0 &&
+               container_has_started(container) == (kind == PROBE_LIVENESS);
+}
+
+static uint32_t fnv_add(uint32_t hash, const char *text) {
+        for (; *text; text++)
+                hash = (hash ^ (unsigned char) *text) * 16777619;
+        return hash;
+}
+
+/* FNV-1a of a JSON object, whose bytes are written out as Go prints a slice. */
+uint32_t container_hash(const ContainerSpec *spec) {
+        const char *const parts[] = { "{\"image\":\"", spec->image, "\",\"name\":\"", spec->name, "\"}" };
+        uint32_t hash = fnv_add(2166136261, "([]uint8)[");
+        const char *separator = "";
+
+        for (size_t i = 0; i < ELEMENTSOF(parts); i++)
+                for (const char *p = parts[i]; *p; p++, separator = " ") {
+                        char number[8];
+
+                        (void) TEXT_FORMAT(number, "%s%u", separator, (unsigned char) *p);
+                        hash = fnv_add(hash, number);
+                }
+        return fnv_add(hash, "]");
+}
+
+bool container_is_outdated(const ContainerState *container) {
+        ContainerKind kind = container->spec->kind;
+        const Run *run = &container->current;
+
+        return (kind == CONTAINER_REGULAR || kind == CONTAINER_SIDECAR) && run->state == RUN_RUNNING &&
+               run->hash.set && run->hash.value != container_hash(container->spec);
+}
+
 bool container_wants_start(const PodState *pod, const ContainerState *container) {
         RestartPolicy policy = pod->spec->restart_policy;
 
@@ -96,7 +177,12 @@ bool container_wants_start(const PodState *pod, const ContainerState *container)
         case CONTAINER_REGULAR:
                 break;
         }
-        return policy == RESTART_ALWAYS || (policy == RESTART_ON_FAILURE && container_failed(container));
+        if (policy == RESTART_ALWAYS || container->current.doom >= DOOM_CHANGED)
+                return true;
+        /* One that was stopped for failing a probe has failed, even if it then left politely. */
+        return policy == RESTART_ON_FAILURE &&
+               (container_failed(container) ||
+                (container->current.doom != DOOM_NONE && container->current.stop_announced));
 }
 
 const ContainerState *pod_initializing(const PodState *pod) {
@@ -106,11 +192,12 @@ const ContainerState *pod_initializing(const PodState *pod) {
         FOREACH_ITEM(container, pod->containers) {
                 ContainerKind kind = container->spec->kind;
                 bool is_here = container_has_run_here(container);
-                bool is_done =
-                        kind == CONTAINER_REGULAR ||
-                        (is_here && (kind == CONTAINER_INIT ? container_succeeded(container)
-                                                            : container->current.state == RUN_RUNNING));
+                bool is_done = kind == CONTAINER_REGULAR ||
+                               (is_here && (kind == CONTAINER_INIT ? container_succeeded(container)
+                                                                   : container_has_started(container)));
 
+                if (kind == CONTAINER_EPHEMERAL)
+                        break;
                 if (is_here)
                         waited_for = NULL;
                 if (!is_done && !waited_for)
@@ -136,8 +223,8 @@ Phase pod_phase(const PodState *pod) {
                         continue;
 
                 any_alive = any_alive || run_is_alive(run) || (run->state != RUN_NONE && !run->detailed);
-                all_started =
-                        all_started && (run->state > RUN_CREATED || container->previous.state != RUN_NONE);
+                all_started = all_started && ((run->state != RUN_NONE && !run_is_starting(run)) ||
+                                              container->previous.state != RUN_NONE);
                 all_over = all_over && run->state == RUN_EXITED && run->detailed &&
                            !container_wants_start(pod, container);
                 all_succeeded = all_succeeded && container_succeeded(container);
@@ -198,7 +285,11 @@ void container_note_running(ContainerState *container) {
 void container_note_exit(ContainerState *container, usec_t now, usec_t now_realtime) {
         const Run *run = &container->current;
 
-        if (run->started > 0 && run->finished - run->started > RESTART_FORGIVEN_USEC)
+        /* What is left of trying to stop it must not delay the next run. */
+        if (!container->waiting_reason)
+                container->failure = (Backoff){};
+        if (run->doom >= DOOM_CHANGED ||
+            (run->started > 0 && run->finished - run->started > RESTART_FORGIVEN_USEC))
                 container->restart.delay = 0;
 
         /* The delay counts from the exit, and stays within its length if the clock was set since. */
@@ -249,10 +340,18 @@ static void recall_run(Run *run, const ShownRun *shown, usec_t now_realtime) {
         free(TAKE_PTR(run->message));
 }
 
+static void recall(Run *run, const ShownRun *shown, usec_t now_realtime) {
+        if (run->state == RUN_NONE)
+                recall_run(run, shown, now_realtime);
+        else if (!run->health_known && run->attempt == shown->attempt) {
+                run->passed_startup = shown->has_started;
+                run->passes_readiness = shown->is_ready;
+        }
+}
+
 void pod_state_recall(PodState *pod, const ShownRuns *runs, usec_t now_realtime) {
         FOREACH_ITEM(container, pod->containers)
                 FOREACH_ITEM(shown, *runs)
-                        if (container->current.state == RUN_NONE &&
-                            streq(shown->name, container->spec->name))
-                                recall_run(&container->current, shown, now_realtime);
+                        if (streq(shown->name, container->spec->name))
+                                recall(&container->current, shown, now_realtime);
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/backoff.h"
-#include "model/pod.h"
+#include "policy/sizing.h"
 
 typedef enum RunState {
         RUN_NONE,
@@ -12,6 +12,30 @@ typedef enum RunState {
         RUN_EXITED,
         RUN_UNKNOWN, /* the runtime lost track of it, so it must be stopped */
 } RunState;
+
+typedef enum HookState {
+        HOOK_NONE,
+        HOOK_DUE,
+        HOOK_RUNNING,
+        HOOK_DONE,
+        HOOK_FAILED, /* or cut short */
+} HookState;
+
+static inline bool hook_is_pending(HookState hook) {
+        return hook == HOOK_DUE || hook == HOOK_RUNNING;
+}
+
+/* Why one container is stopped while its pod goes on. */
+typedef enum Doom {
+        DOOM_NONE,
+        DOOM_STARTUP,
+        DOOM_LIVENESS,
+        DOOM_POST_START,
+
+        /* These two start it again whatever the restart policy. */
+        DOOM_CHANGED,
+        DOOM_RESIZED,
+} Doom;
 
 /* One instance of a container, or of the sandbox, in the runtime. A zeroed Run is none. */
 typedef struct Run {
@@ -24,7 +48,19 @@ typedef struct Run {
         Backoff refresh; /* "until" is when to ask the runtime about it next */
         usec_t started, finished; /* realtime */
         int exit_code;
-        char *reason, *message, *image_id;
+        char *reason, *message, *image, *image_id;
+        OptionalInt hash; /* of the spec that it was made from */
+        Allotment allotment;
+
+        bool started_here; /* by this process */
+        bool health_known; /* so the API server's word on the next two is not needed */
+        bool passed_startup, passes_readiness;
+        HookState post_start, pre_stop;
+
+        Doom doom;
+        OptionalInt probe_grace_seconds; /* of the probe that condemned it */
+        usec_t stop_deadline;            /* the end of a condemned run's grace period; 0 until that begins */
+        bool stop_announced;
 } Run;
 
 void run_done(Run *run);
@@ -33,9 +69,20 @@ static inline bool run_is_alive(const Run *run) {
         return run->state == RUN_RUNNING || run->state == RUN_UNKNOWN;
 }
 
+/* The first cause stands. */
+static inline void run_condemn(Run *run, Doom doom) {
+        run->doom = run->doom ?: doom;
+}
+
+/* It has not been started, or its postStart hook has not ended. */
+static inline bool run_is_starting(const Run *run) {
+        return run->state == RUN_CREATED || (run->state == RUN_RUNNING && hook_is_pending(run->post_start));
+}
+
 typedef struct ContainerState {
         const ContainerSpec *spec;
         Run current, previous;
+        Allotment allotment; /* as its spec has it */
 
         bool busy;      /* with a call about an instance */
         bool fetching;  /* its image, which can take long and so holds nothing else up */
@@ -59,6 +106,8 @@ typedef enum Verdict {
         VERDICT_REFUSED,   /* until its file or the policy changes */
         VERDICT_EVICTED,   /* until the pressure has cleared */
         VERDICT_PREEMPTED, /* until there is room */
+        VERDICT_EXPIRED,   /* it was active for longer than its deadline */
+        VERDICT_SHUT_DOWN, /* until the node is back */
 } Verdict;
 
 /* How far a pod that is over has come in giving up its containers and logs, to free the disk. */
@@ -69,9 +118,15 @@ typedef enum Shedding {
         SHEDDING_DONE,
 } Shedding;
 
+typedef enum ResizeStage {
+        RESIZE_NONE,
+        RESIZE_CONTAINERS, /* within a pod cgroup that has room for the old values and the new */
+        RESIZE_POD,
+} ResizeStage;
+
 typedef struct PodState {
         const PodSpec *spec;
-        ARRAY(ContainerState) containers; /* parallel to the spec's */
+        ARRAY(ContainerState) containers; /* parallel to the spec's all_containers */
         Run sandbox;
         ARRAY(Leftover) leftovers;
 
@@ -88,8 +143,12 @@ typedef struct PodState {
         bool held;     /* it may start nothing for now */
         bool engaged;  /* something of it may exist outside this process */
         bool record_stale;
+        bool spec_stale; /* a later version of its spec is waiting */
         bool stale;      /* the runtime must be asked what it has of this pod */
         bool discarding; /* all that the runtime has of it is a leftover */
+
+        ResizeStage resize;
+        usec_t resize_retry;
 
         Shedding shedding;
         bool trimming;  /* it goes on, but gives up the runs that are not its containers' last */
@@ -107,6 +166,10 @@ typedef struct PodState {
 
 int pod_state_init(PodState *pod, const PodSpec *spec);
 void pod_state_done(PodState *pod);
+
+/* For a later version of the spec, which may have more containers: first make room, which may move them. */
+int pod_state_reserve(PodState *pod, size_t n_containers);
+void pod_state_set_spec(PodState *pod, const PodSpec *spec);
 
 /* Takes over the run's id and empties the run. Should that fail, the next observation finds it again. */
 void pod_state_discard(PodState *pod, Run *run, bool is_sandbox);
@@ -138,6 +201,19 @@ bool container_has_run_here(const ContainerState *container);
 
 bool container_succeeded(const ContainerState *container);
 
+/* It runs, and is past its postStart hook and its startup probe. */
+bool container_has_started(const ContainerState *container);
+
+bool container_is_ready(const PodState *pod, const ContainerState *container);
+
+bool container_wants_probe(const PodState *pod, const ContainerState *container, ProbeKind kind);
+
+/* The kubelet's digest of a container's name and image. It restarts a container that bears another. */
+uint32_t container_hash(const ContainerSpec *spec);
+
+/* Whether it runs another image than its spec names, and is of a kind that is replaced for that. */
+bool container_is_outdated(const ContainerState *container);
+
 /* Whether a container that is not running should be, once its turn has come. */
 bool container_wants_start(const PodState *pod, const ContainerState *container);
 
@@ -163,10 +239,12 @@ typedef struct ShownRun {
         uint32_t attempt;
         OptionalInt exit_code; /* not set if it is shown running */
         usec_t started, finished;
+        bool has_started, is_ready;
 } ShownRun;
 typedef ARRAY(ShownRun) ShownRuns;
 
-/* Takes in the runs that the runtime has lost, so that what must run once does not run again. */
+/* Takes in the runs that the runtime has lost, so that what must run once does not run again, and
+ * what another agent's probes showed. */
 void pod_state_recall(PodState *pod, const ShownRuns *runs, usec_t now_realtime);
 
 /* For a run that the runtime no longer has. */

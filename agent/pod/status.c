@@ -1,22 +1,32 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "pod/status.h"
 
-#include "base/text.h"
+#include "pod/container-status.h"
 
-static bool container_is_ready(const PodState *pod, const ContainerState *container) {
-        if (container->spec->kind == CONTAINER_INIT)
-                return container_succeeded(container);
-        return container->current.state == RUN_RUNNING && pod->verdict == VERDICT_NONE;
+static bool serves(const ContainerState *container) {
+        return container->spec->kind == CONTAINER_REGULAR || container->spec->kind == CONTAINER_SIDECAR;
 }
 
-bool pod_condition_holds(const PodState *pod, Condition condition) {
-        if (condition == CONDITION_SANDBOX_READY)
-                return pod->sandbox.state == RUN_RUNNING;
-        if (condition == CONDITION_INITIALIZED)
-                return !pod_initializing(pod);
+/* NULL if the gate's condition does not exist. */
+static const char *gate_status(const Pod *pod, const char *gate) {
+        return pod->assignment ? json_get_string(pod->assignment->gates, gate) : NULL;
+}
 
-        FOREACH_ITEM(container, pod->containers)
-                if (container->spec->kind != CONTAINER_INIT && !container_is_ready(pod, container))
+bool pod_condition_holds(const Pod *pod, Condition condition) {
+        const PodState *state = &pod->state;
+
+        if (condition == CONDITION_SANDBOX_READY)
+                return state->sandbox.state == RUN_RUNNING;
+        if (condition == CONDITION_INITIALIZED)
+                return !pod_initializing(state);
+        if (condition == CONDITION_RESIZING)
+                return state->resize != RESIZE_NONE;
+
+        FOREACH_ITEM(container, state->containers)
+                if (serves(container) && !container_is_ready(state, container))
+                        return false;
+        FOREACH_ITEM(gate, state->spec->readiness_gates)
+                if (condition == CONDITION_READY && !streq(gate_status(pod, *gate), "True"))
                         return false;
         return true;
 }
@@ -39,112 +49,9 @@ static const char *obstacle(const Pod *pod) {
                 return context->runtime->problem;
         if (!context->tree->ready)
                 return context->tree->problem;
+        if (pod->ticket.state == TICKET_WAITING && !pod->problem && !pod->record.spec->assigned)
+                return "waiting for its turn, while other pods start or stop";
         return pod->problem ?: pod->content_problem;
-}
-
-static json_t *container_id(const Pod *pod, const Run *run) {
-        return run->id ? json_sprintf("%s://%s", strempty(pod->context->runtime->name), run->id) : NULL;
-}
-
-static json_t *in_state(const char *name, json_t *details) {
-        return json_pack("{s:o}", name, details);
-}
-
-static json_t *terminated_state(const Pod *pod, const Run *run) {
-        if (run->state != RUN_EXITED || !run->detailed)
-                return json_object();
-
-        json_t *details = json_build((JsonMembers){
-                { "exitCode", json_integer(run->exit_code) },
-                { "reason", json_text(run->reason) },
-                { "message", json_text(run->message) },
-                { "startedAt", json_timestamp(run->started) },
-                { "finishedAt", json_timestamp(run->finished) },
-                { "containerID", container_id(pod, run) },
-        });
-        return in_state("terminated", details);
-}
-
-static json_t *waiting_state(const Pod *pod, const ContainerState *container) {
-        const Metadata *metadata = pod_metadata(pod);
-        const char *reason = container->waiting_reason;
-        json_t *message;
-
-        if (reason)
-                message = json_text(container->waiting_message);
-        else if (container->current.state == RUN_EXITED && container->restart.until > clock_monotonic()) {
-                reason = "CrashLoopBackOff";
-                message = json_sprintf("back-off %s restarting failed container=%s pod=%s_%s(%s)",
-                                       duration_format(container->restart.delay).text, container->spec->name,
-                                       metadata->name, metadata->namespace, metadata->uid);
-        } else {
-                reason = pod->record.spec->init_containers.count > 0 ? "PodInitializing"
-                                                                     : "ContainerCreating";
-                message = NULL;
-        }
-        return in_state("waiting", json_pack("{s:s, s:o*}", "reason", reason, "message", message));
-}
-
-/* Controllers take a container that still waits for one that may yet run. */
-static json_t *never_ran_state(void) {
-        return json_pack("{s:{s:i, s:s, s:s}}", "terminated", "exitCode", 137, "reason",
-                         "ContainerStatusUnknown", "message",
-                         "The container could not be located when the pod was terminated");
-}
-
-static json_t *container_status(const Pod *pod, const ContainerState *container) {
-        const PodState *state = &pod->state;
-        const Run *current = &container->current, *last = &container->previous;
-        bool will_restart =
-                !state->deleted && !pod_is_over(state) && container_wants_start(state, container);
-        json_t *now;
-
-        if (current->state == RUN_RUNNING || (current->state == RUN_EXITED && !current->detailed))
-                now = in_state("running",
-                               json_pack("{s:o*}", "startedAt", json_timestamp(current->started)));
-        else if (current->state == RUN_EXITED && !will_restart)
-                now = terminated_state(pod, current);
-        else if (state->spec->assigned && pod_is_over(state) && pod_has_stopped(state) &&
-                 !pod_initializing(state))
-                now = never_ran_state();
-        else {
-                now = waiting_state(pod, container);
-                if (current->state == RUN_EXITED)
-                        last = current;
-        }
-
-        return json_build((JsonMembers){
-                { "name", json_string(container->spec->name) },
-                { "state", now },
-                { "lastState", terminated_state(pod, last) },
-                { "ready", json_boolean(container_is_ready(state, container)) },
-                { "started", json_boolean(current->state == RUN_RUNNING) },
-                { "restartCount", json_integer(current->attempt) },
-                { "image", json_string(container->spec->image) },
-                { "imageID", json_text(strempty(current->image_id)) },
-                { "containerID", container_id(pod, current) },
-        });
-}
-
-/* Init containers in their order, the others by name. NULL if there are none. */
-static json_t *container_statuses(const Pod *pod, bool init) {
-        _cleanup_json_ json_t *array = json_array();
-
-        FOREACH_ITEM(container, pod->state.containers) {
-                size_t position = json_array_size(array);
-
-                if ((container->spec->kind != CONTAINER_REGULAR) != init)
-                        continue;
-                while (!init && position > 0 &&
-                       strcmp(strempty(json_get_string(json_array_get(array, position - 1), "name")),
-                              container->spec->name) > 0)
-                        position--;
-                if (json_array_insert_new(array, position, container_status(pod, container)) < 0)
-                        return NULL;
-        }
-        bool never_admitted = !pod->state.engaged && (pod->record.spec->refusal || pod->refusal);
-
-        return json_array_size(array) > 0 && !pod->unseen && !never_admitted ? TAKE_PTR(array) : NULL;
 }
 
 static json_t *condition(const char *type, bool holds, usec_t since, const char *reason,
@@ -158,45 +65,93 @@ static json_t *condition(const char *type, bool holds, usec_t since, const char 
         });
 }
 
+static bool is_incomplete(const ContainerState *container, const ContainerState *waited_for) {
+        return container >= waited_for &&
+               (container->spec->kind == CONTAINER_INIT || container->spec->kind == CONTAINER_SIDECAR);
+}
+
 /* "containers with unready status: [a b]" */
-static char *name_containers(const PodState *pod, Condition unmet) {
+static void print_containers(FILE *stream, const PodState *pod, Condition unmet) {
         const ContainerState *waited_for = pod_initializing(pod);
         const char *separator = "";
+
+        fprintf(stream, "containers with %s status: [",
+                unmet == CONDITION_INITIALIZED ? "incomplete" : "unready");
+        FOREACH_ITEM(container, pod->containers)
+                if (unmet == CONDITION_INITIALIZED
+                            ? is_incomplete(container, waited_for)
+                            : serves(container) && !container_is_ready(pod, container)) {
+                        fprintf(stream, "%s%s", separator, container->spec->name);
+                        separator = " ";
+                }
+        fputc(']', stream);
+}
+
+static void print_gates(FILE *stream, const Pod *pod) {
+        const char *separator = "";
+
+        FOREACH_ITEM(gate, pod->record.spec->readiness_gates) {
+                const char *status = gate_status(pod, *gate);
+
+                if (streq(status, "True"))
+                        continue;
+                if (status)
+                        fprintf(stream, "%sthe status of pod readiness gate \"%s\" is not \"True\", but %s",
+                                separator, *gate, status);
+                else
+                        fprintf(stream,
+                                "%scorresponding condition of pod readiness gate \"%s\" does not exist.",
+                                separator, *gate);
+                separator = ", ";
+        }
+}
+
+static json_t *unmet_condition(const Pod *pod, const char *type, Condition unmet) {
+        bool for_gates = unmet == CONDITION_READY && pod_condition_holds(pod, CONDITION_CONTAINERS_READY);
+        _cleanup_free_ char *message = NULL;
         char *buffer = NULL;
         size_t size;
         FILE *stream = open_memstream(&buffer, &size);
 
         if (!stream)
                 return NULL;
+        if (for_gates)
+                print_gates(stream, pod);
+        else
+                print_containers(stream, &pod->state, unmet);
+        message = text_stream_finish(stream, &buffer);
 
-        fprintf(stream, "containers with %s status: [", unmet == CONDITION_READY ? "unready" : "incomplete");
-        FOREACH_ITEM(container, pod->containers) {
-                ContainerKind kind = container->spec->kind;
-
-                if (unmet == CONDITION_READY ? kind != CONTAINER_INIT && !container_is_ready(pod, container)
-                                             : kind != CONTAINER_REGULAR && container >= waited_for) {
-                        fprintf(stream, "%s%s", separator, container->spec->name);
-                        separator = " ";
-                }
-        }
-        fputc(']', stream);
-        return text_stream_finish(stream, &buffer);
+        return condition(type, false, pod->conditions[unmet].since,
+                         for_gates                        ? "ReadinessGatesNotReady"
+                         : unmet == CONDITION_INITIALIZED ? "ContainersNotInitialized"
+                                                          : "ContainersNotReady",
+                         message);
 }
 
 static json_t *tracked_condition(const Pod *pod, const char *type, Condition tracked, Phase phase) {
-        bool holds = pod_condition_holds(&pod->state, tracked);
-        _cleanup_free_ char *message = NULL;
+        bool holds = pod_condition_holds(pod, tracked);
         const char *reason = NULL;
 
         if (tracked != CONDITION_SANDBOX_READY && phase == PHASE_SUCCEEDED)
                 reason = "PodCompleted";
-        else if (tracked == CONDITION_READY && phase == PHASE_FAILED)
+        else if (tracked >= CONDITION_CONTAINERS_READY && phase == PHASE_FAILED)
                 reason = "PodFailed";
-        else if (tracked != CONDITION_SANDBOX_READY && !holds) {
-                reason = tracked == CONDITION_READY ? "ContainersNotReady" : "ContainersNotInitialized";
-                message = name_containers(&pod->state, tracked);
-        }
-        return condition(type, holds, pod->conditions[tracked].since, reason, message);
+        else if (tracked != CONDITION_SANDBOX_READY && !holds)
+                return unmet_condition(pod, type, tracked);
+        return condition(type, holds, pod->conditions[tracked].since, reason, NULL);
+}
+
+static void add_resize_conditions(const Pod *pod, json_t **array) {
+        const PendingResize *pending = &pod->pending_resize;
+
+        if (pending->since > 0)
+                json_append(array,
+                            condition("PodResizePending", true, pending->since,
+                                      pending->is_infeasible ? "Infeasible" : "Deferred", pending->message));
+        if (pod_condition_holds(pod, CONDITION_RESIZING))
+                json_append(array,
+                            condition("PodResizeInProgress", true, pod->conditions[CONDITION_RESIZING].since,
+                                      pod->resize_problem ? "Error" : NULL, pod->resize_problem));
 }
 
 static json_t *conditions(const Pod *pod, Phase phase, Verdict verdict) {
@@ -211,20 +166,25 @@ static json_t *conditions(const Pod *pod, Phase phase, Verdict verdict) {
                             condition("DisruptionTarget", true, pod->record.preempted_at,
                                       "TerminationByKubelet",
                                       "Pod was preempted by Kubelet to accommodate a critical pod."));
+        if (verdict == VERDICT_SHUT_DOWN)
+                json_append(&array, condition("DisruptionTarget", true, pod->shut_down_at,
+                                              "TerminationByKubelet", MESSAGE_SHUT_DOWN));
+        if (phase < PHASE_SUCCEEDED)
+                add_resize_conditions(pod, &array);
         json_append(&array,
                     tracked_condition(pod, "PodReadyToStartContainers", CONDITION_SANDBOX_READY, phase));
         json_append(&array, tracked_condition(pod, "Initialized", CONDITION_INITIALIZED, phase));
         json_append(&array, tracked_condition(pod, "Ready", CONDITION_READY, phase));
-        json_append(&array, tracked_condition(pod, "ContainersReady", CONDITION_READY, phase));
+        json_append(&array, tracked_condition(pod, "ContainersReady", CONDITION_CONTAINERS_READY, phase));
         json_append(&array, condition("PodScheduled", true, pod->record.start_time, NULL, NULL));
         return array;
 }
 
 static const char *status_reason(const Pod *pod, Verdict verdict) {
         static const char *const reasons[] = {
-                [VERDICT_REFUSED] = REASON_REFUSED,
-                [VERDICT_EVICTED] = "Evicted",
-                [VERDICT_PREEMPTED] = "Preempting",
+                [VERDICT_REFUSED] = REASON_REFUSED, [VERDICT_EVICTED] = "Evicted",
+                [VERDICT_PREEMPTED] = "Preempting", [VERDICT_EXPIRED] = "DeadlineExceeded",
+                [VERDICT_SHUT_DOWN] = "Terminated",
         };
 
         return verdict == VERDICT_REFUSED && pod->refusal_reason ? pod->refusal_reason : reasons[verdict];
@@ -239,17 +199,24 @@ static json_t *status_message(const Pod *pod, Verdict verdict) {
                                     strempty(pod->refusal ?: pod->record.spec->refusal));
         case VERDICT_PREEMPTED:
                 return json_string(MESSAGE_PREEMPTED);
+        case VERDICT_EXPIRED:
+                return json_string(MESSAGE_EXPIRED);
+        case VERDICT_SHUT_DOWN:
+                return json_string(MESSAGE_SHUT_DOWN);
         case VERDICT_NONE:
                 break;
         }
 
         bool is_settled = !pod->state.deleted &&
-                          (pod_is_over(&pod->state) || pod_condition_holds(&pod->state, CONDITION_READY));
+                          (pod_is_over(&pod->state) || pod_condition_holds(pod, CONDITION_CONTAINERS_READY));
         return json_text(is_settled ? NULL : obstacle(pod));
 }
 
-static json_t *ip_list(const char *ip) {
-        return ip ? json_pack("[{s:s}]", "ip", ip) : NULL;
+static json_t *ip_list(IpPair ips) {
+        if (!ips.primary)
+                return NULL;
+        return json_pack("[{s:s}, o*]", "ip", ips.primary,
+                         ips.secondary ? json_pack("{s:s}", "ip", ips.secondary) : NULL);
 }
 
 static json_t *status(const Pod *pod, const char *phase_name, Phase phase, Verdict verdict) {
@@ -260,12 +227,13 @@ static json_t *status(const Pod *pod, const char *phase_name, Phase phase, Verdi
                 { "conditions", conditions(pod, phase, verdict) },
                 { "qosClass", json_string(qos_class_names[pod_qos_class(pod->record.spec)]) },
                 { "startTime", json_timestamp(pod->record.start_time) },
-                { "hostIP", json_string(pod_context_host_ip(pod->context)) },
-                { "hostIPs", ip_list(pod_context_host_ip(pod->context)) },
-                { "podIP", json_string(pod_ip(pod)) },
-                { "podIPs", ip_list(pod_ip(pod)) },
-                { "initContainerStatuses", container_statuses(pod, /* init= */ true) },
-                { "containerStatuses", container_statuses(pod, /* init= */ false) },
+                { "hostIP", json_string(pod_context_host_ips(pod->context).primary) },
+                { "hostIPs", ip_list(pod_context_host_ips(pod->context)) },
+                { "podIP", json_string(pod_ips(pod).primary) },
+                { "podIPs", ip_list(pod_ips(pod)) },
+                { "initContainerStatuses", container_statuses(pod, CONTAINER_INIT) },
+                { "containerStatuses", container_statuses(pod, CONTAINER_REGULAR) },
+                { "ephemeralContainerStatuses", container_statuses(pod, CONTAINER_EPHEMERAL) },
         });
 }
 
@@ -275,6 +243,8 @@ static bool run_is_described(const Run *run) {
 
 bool pod_status_is_known(const Pod *pod) {
         if (!pod->observed && !pod_is_dormant(&pod->state))
+                return false;
+        if (pod->observed && pod->assignment && !pod->recalled)
                 return false;
         FOREACH_ITEM(container, pod->state.containers)
                 if (!run_is_described(&container->current) || !run_is_described(&container->previous))

@@ -4,7 +4,7 @@
 
 #include "pod/pod.h"
 
-bool pod_condition_holds(const PodState *pod, Condition condition);
+bool pod_condition_holds(const Pod *pod, Condition condition);
 
 /* "Unknown" for an adopted pod until the runtime has told of it. */
 const char *pod_phase_name(const Pod *pod);

@@ -1,96 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The steps in the life of one container. */
-#include "base/text.h"
+/* The steps that start a container and learn how it is doing. */
 #include "pod/cri-config.h"
 #include "pod/exit-watch.h"
+#include "pod/health-note.h"
+#include "pod/last-words.h"
 #include "pod/logs.h"
-#include "pod/name-files.h"
-#include "pod/plan.h"
 #include "pod/steps.h"
 
-#define STOP_RETRY_USEC USEC_PER_SEC
+/* What an API server should have to store of one pod's termination messages. */
+#define POD_MESSAGE_BYTES 12288
 
-static int call(Container *container, const GrpcMethod *method, const void *request, usec_t timeout,
-                GrpcHandler handler) {
-        return grpc_call(pod_channel(container->pod), method, request, timeout, handler, container,
-                         &container->call);
-}
-
-static void on_created(void *userdata, const GrpcReply *reply) {
-        const Cri__Id *response = reply->response;
-        char *id = response ? strdup(response->id) : NULL;
-        Container *container = userdata;
-        Pod *pod = container->pod;
-        int r;
-
-        if (!id) {
-                pod->state.stale = true;
-                container_step_failed(container, "CreateContainerError", "cannot create the container: %s",
-                                      response ? "out of memory" : reply->message);
-                return;
-        }
-
-        container->exit_watch = sd_event_source_disable_unref(container->exit_watch);
-        container_note_created(&pod->state, container->state, id, container->next_attempt);
-        pod_event(pod, container, EVENT_NORMAL, "Created", "Created container: %s",
-                  container->state->spec->name);
-
-        r = logs_link(&pod->record, container->state->spec->name, container->next_attempt, id);
-        if (r < 0)
-                pod_log(pod, container, LOG_WARNING,
-                        "Cannot link the log into " CONTAINER_LOGS_DIR ", where log shippers look: %s",
-                        strerror(-r));
-        container_step_done(container);
-}
-
-static int prepare_files(void *userdata, Error *error) {
-        Container *container = userdata;
-        const PodRecord *record = &container->pod->record;
-        int r = container->hosts ? hosts_file_write(record, container->hosts, error) : 0;
-
-        return r < 0 ? r
-                     : logs_prepare(record, container->state->spec->name, &container->next_attempt, error);
-}
-
-static void on_files_prepared(void *userdata, int result, const Error *file_error) {
-        Cri__CreateContainerRequest request = CRI__CREATE_CONTAINER_REQUEST__INIT;
-        _cleanup_(arena_done) Arena arena = {};
-        Container *container = userdata;
-        const Pod *pod = container->pod;
-        Error error;
-
-        free(TAKE_PTR(container->hosts));
-        /* It was ended meanwhile, and may have lost what it refers to. */
-        if (pod->state.deleted || pod->state.terminating) {
-                container_step_done(container);
-                return;
-        }
-        if (result < 0) {
-                container_step_failed(container, "CreateContainerError", "%s", file_error->message);
-                return;
-        }
-        if (cri_container_config(&arena, container, &request.config, &error) < 0) {
-                container_step_failed(container, "CreateContainerConfigError", "%s", error.message);
-                return;
-        }
-
-        request.sandbox_id = pod->state.sandbox.id;
-        request.sandbox_config = cri_sandbox_config(&arena, pod, pod->state.sandbox.attempt);
-        if (!request.sandbox_config ||
-            call(container, &cri_create_container, &request, CRI_TIMEOUT, on_created) < 0)
-                container_step_failed(container, "CreateContainerError", "out of memory");
-}
-
-int step_create_container(Container *container) {
-        const Run *current = &container->state->current;
-
-        container->next_attempt = current->state == RUN_NONE ? 0 : current->attempt + 1;
-        free(TAKE_PTR(container->hosts));
-        if (container_has_managed_hosts(container->pod, container->state->spec) &&
-            !(container->hosts = hosts_file_text(container->pod)))
-                return -ENOMEM;
-        return work_start(container->pod->context->event, prepare_files, on_files_prepared, container,
-                          &container->work);
+static int call(Container *container, const GrpcMethod *method, const void *request, GrpcHandler handler) {
+        return grpc_call(pod_channel(container->pod), method, request, pod_call_timeout(container->pod),
+                         handler, container, &container->call);
 }
 
 static void on_started(void *userdata, const GrpcReply *reply) {
@@ -115,10 +37,18 @@ static void on_started(void *userdata, const GrpcReply *reply) {
 }
 
 int step_start_container(Container *container) {
+        Run *run = &container->state->current;
         Cri__Id request = CRI__ID__INIT;
 
-        request.id = container->state->current.id;
-        return call(container, &cri_start_container, &request, CRI_TIMEOUT, on_started);
+        /* Before the call, which may take effect without an answer. */
+        run->started_here = run->health_known = true;
+        if (container->state->spec->post_start.type != HANDLER_NONE) {
+                run->post_start = HOOK_DUE;
+                health_note_save(&container->pod->state);
+        }
+
+        request.id = run->id;
+        return call(container, &cri_start_container, &request, on_started);
 }
 
 static int on_exit_seen(sd_event_source *source, int fd, uint32_t events, void *userdata) {
@@ -129,53 +59,73 @@ static int on_exit_seen(sd_event_source *source, int fd, uint32_t events, void *
         return 0;
 }
 
-static void take_status(Run *run, const Cri__ContainerStatus *status) {
+static Run *refreshed_run(const Container *container) {
+        return container->refreshes_previous ? &container->state->previous : &container->state->current;
+}
+
+/* CRI does not know a memory request, and an old runtime tells none of this. */
+static Allotment allotment_from_cri(const Cri__ContainerStatus *status, Allotment of_spec) {
+        const Cri__Resources *resources = status->resources ? status->resources->linux_resources : NULL;
+
+        if (resources) {
+                of_spec.cpu_shares = resources->cpu_shares ?: of_spec.cpu_shares;
+                of_spec.cpu_quota_usec = resources->cpu_quota > 0 ? resources->cpu_quota : UNLIMITED;
+                of_spec.memory_bytes =
+                        resources->memory_limit_in_bytes > 0 ? resources->memory_limit_in_bytes : UNLIMITED;
+        }
+        return of_spec;
+}
+
+static void take_status(const Container *container, Run *run, const Cri__ContainerStatus *status) {
+        const char *hash =
+                cri_map_get(status->annotations, status->n_annotations, ANNOTATION_CONTAINER_HASH);
+
         run->state = run_state_from_cri(status->state);
         run->detailed = true;
         run->refresh.until = USEC_INFINITY;
         run->started = status->started_at / 1000;
         run->finished = status->finished_at / 1000;
         run->exit_code = status->exit_code;
+        run->hash = (OptionalInt){ .set = !isempty(hash), .value = strtoll(strempty(hash), NULL, 16) };
+        if (!run->allotment.known)
+                run->allotment = allotment_from_cri(status, container->state->allotment);
         (void) text_replace(&run->reason, isempty(status->reason) ? NULL : status->reason);
         (void) text_replace(&run->message, isempty(status->message) ? NULL : status->message);
+        (void) text_replace(&run->image,
+                            status->image && !isempty(status->image->image) ? status->image->image : NULL);
         (void) text_replace(&run->image_id, status->image_ref);
 }
 
-static void name_oom_limit(Container *container) {
+/* NULL if there is no telling. */
+static char *name_oom_limit(const Pod *pod) {
         static const char *const limits[CAUSE_MACHINE] = {
                 [CAUSE_CONTAINER] = "the container's memory limit",
                 [CAUSE_POD] = "the pod's memory limit",
                 [CAUSE_TREE] = "the memory limit for all pods",
         };
-        Run *run = &container->state->current;
-        const Pod *pod = container->pod;
         OomKill kill;
 
-        if (!streq(run->reason, "OOMKilled") || run->message || !pod->watched ||
-            !evictor_last_oom_kill(pod->context->evictor, pod->watched, &kill))
-                return;
-
+        if (!pod->watched || !evictor_last_oom_kill(pod->context->evictor, pod->watched, &kill))
+                return NULL;
         if (kill.cause == CAUSE_MACHINE)
-                run->message = strdup("The kernel killed it because the machine ran out of memory.");
-        else
-                run->message = text_printf("The kernel killed it at %s%s%s.", limits[kill.cause],
-                                           kill.limit_bytes > 0 ? " of " : "",
-                                           kill.limit_bytes > 0 ? bytes_format(kill.limit_bytes).text : "");
+                return strdup("The kernel killed it because the machine ran out of memory.");
+        return text_printf("The kernel killed it at %s%s%s.", limits[kill.cause],
+                           kill.limit_bytes > 0 ? " of " : "",
+                           kill.limit_bytes > 0 ? bytes_format(kill.limit_bytes).text : "");
 }
 
 static void note_exit(Container *container) {
         const Metadata *metadata = pod_metadata(container->pod);
         const PodState *pod = &container->pod->state;
         ContainerState *state = container->state;
+        Run *run = &state->current;
+        _cleanup_free_ char *oom = streq(run->reason, "OOMKilled") ? name_oom_limit(container->pod) : NULL;
         usec_t now = clock_monotonic();
 
-        container->exit_watch = sd_event_source_disable_unref(container->exit_watch);
         container_note_exit(state, now, clock_realtime());
-        name_oom_limit(container);
-        pod_log(container->pod, container, LOG_INFO, "Exited with code %i (%s).%s%s",
-                state->current.exit_code, state->current.reason ?: "no reason given",
-                streq(state->current.reason, "OOMKilled") ? " " : "",
-                streq(state->current.reason, "OOMKilled") ? strempty(state->current.message) : "");
+        pod_log(container->pod, container, LOG_INFO, "Exited with code %i (%s).%s%s", run->exit_code,
+                run->reason ?: "no reason given", oom ? " " : "", strempty(oom));
+        run->message = run->message ?: TAKE_PTR(oom);
         if (state->restart.until > now && !pod->deleted && !pod_is_over(pod) &&
             container_wants_start(pod, state))
                 pod_event(container->pod, container, EVENT_WARNING, "BackOff",
@@ -183,63 +133,101 @@ static void note_exit(Container *container) {
                           metadata->name, metadata->namespace, metadata->uid);
 }
 
+static void finish_exited(Container *container) {
+        refreshed_run(container)->detailed = true;
+        if (!container->refreshes_previous)
+                note_exit(container);
+        container_step_done(container);
+}
+
+void last_words_job_done(LastWordsJob *job) {
+        free(job->path);
+        free(job->log_path);
+        free(job->text);
+        *job = (LastWordsJob){};
+}
+
+static int read_last_words(void *userdata, Error *error) {
+        LastWordsJob *job = &((Container *) userdata)->last_words;
+
+        job->text = last_words_read(job->path, job->log_path, job->max_bytes);
+        return 0;
+}
+
+static void on_last_words(void *userdata, int result, const Error *error) {
+        Container *container = userdata;
+        const char *text = container->last_words.text;
+        Run *run = refreshed_run(container);
+
+        if (text) {
+                _cleanup_free_ char *of_runtime = run->message;
+
+                run->message = text_printf("%s%s%s", strempty(of_runtime), of_runtime ? ": " : "", text);
+        }
+        last_words_job_done(&container->last_words);
+        finish_exited(container);
+}
+
+/* The runtime says where the file is, since the kubelet may have chosen it. */
+static int fetch_last_words(Container *container, const Cri__ContainerStatus *status) {
+        const ContainerSpec *spec = container->state->spec;
+        const PodRecord *record = &container->pod->record;
+        LastWordsJob *job = &container->last_words;
+        const Run *run = refreshed_run(container);
+
+        last_words_job_done(job);
+        for (size_t i = 0; i < status->n_mounts; i++)
+                if (streq(status->mounts[i]->container_path, spec->message_path) &&
+                    last_words_path_is_own(record, status->mounts[i]->host_path))
+                        (void) text_replace(&job->path, status->mounts[i]->host_path);
+        if (spec->message_from_logs && run->exit_code != 0)
+                job->log_path = logs_path(record, spec->name, run->attempt);
+        job->max_bytes = POD_MESSAGE_BYTES / record->spec->all_containers.count;
+
+        return work_start(container->pod->context->event, read_last_words, on_last_words, container,
+                          &container->work);
+}
+
 static void on_status(void *userdata, const GrpcReply *reply) {
         const Cri__ContainerStatusResponse *response = reply->response;
+        const Cri__ContainerStatus *status = response ? response->status : NULL;
         Container *container = userdata;
-        Run *run = container->refreshing;
-        bool is_current = run == &container->state->current;
+        Run *run = refreshed_run(container);
+        bool is_current = !container->refreshes_previous;
 
-        if (response && response->status)
-                take_status(run, response->status);
+        if (status)
+                take_status(container, run, status);
         else if (reply->code == GRPC_NOT_FOUND)
                 run_note_vanished(run, clock_realtime());
         else {
                 run_refresh_soon(run);
-                is_current = false;
+                container_step_done(container);
+                return;
         }
 
-        if (is_current && response && run->state == RUN_RUNNING) {
+        if (is_current && status && run->state == RUN_RUNNING) {
                 container_note_running(container->state);
                 exit_watch_start(container->pod->context->event, run,
                                  cri_info_pid(response->info, response->n_info), on_exit_seen, container,
                                  &container->exit_watch);
         }
-        if (is_current && run->state == RUN_EXITED)
-                note_exit(container);
-        container_step_done(container);
+        if (run->state != RUN_EXITED) {
+                container_step_done(container);
+                return;
+        }
+
+        if (is_current)
+                container->exit_watch = sd_event_source_disable_unref(container->exit_watch);
+        run->detailed = false;
+        if (!status || fetch_last_words(container, status) < 0)
+                finish_exited(container);
 }
 
 int step_refresh_container(Container *container) {
         Cri__StatusOfRequest request = CRI__STATUS_OF_REQUEST__INIT;
-        ContainerState *state = container->state;
-        Run *run = state->current.refresh.until <= clock_monotonic() ? &state->current : &state->previous;
 
-        container->refreshing = run;
-        request.id = run->id;
-        request.verbose = run->state != RUN_EXITED; /* for the process id */
-        return call(container, &cri_container_status, &request, CRI_TIMEOUT, on_status);
-}
-
-static void on_stopped(void *userdata, const GrpcReply *reply) {
-        Container *container = userdata;
-
-        if (!cri_reply_is_done(reply))
-                pod_log(container->pod, container, LOG_WARNING,
-                        "Cannot stop the container, trying again: %s", reply->message);
-
-        /* The status decides whether it has stopped. If it has not, the next try must not follow at once. */
-        container->state->current.refresh = (Backoff){};
-        backoff_extend(&container->state->failure, clock_monotonic(), STOP_RETRY_USEC, 10 * STOP_RETRY_USEC);
-        container_step_done(container);
-}
-
-int step_stop_container(Container *container) {
-        Cri__StopContainerRequest request = CRI__STOP_CONTAINER_REQUEST__INIT;
-
-        pod_event(container->pod, container, EVENT_NORMAL, "Killing", "Stopping container %s",
-                  container->state->spec->name);
-        request.id = container->state->current.id;
-        request.timeout = pod_stop_seconds(&container->pod->state, clock_monotonic());
-        return call(container, &cri_stop_container, &request, CRI_TIMEOUT + request.timeout * USEC_PER_SEC,
-                    on_stopped);
+        container->refreshes_previous = container->state->current.refresh.until > clock_monotonic();
+        request.id = refreshed_run(container)->id;
+        request.verbose = refreshed_run(container)->state != RUN_EXITED; /* for the process id */
+        return call(container, &cri_container_status, &request, on_status);
 }

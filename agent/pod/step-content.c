@@ -39,8 +39,8 @@ Supplies pod_supplies(Arena *arena, const Pod *pod) {
         return (Supplies){
                 .spec = pod->record.spec,
                 .metadata = assignment ? &assignment->spec->metadata : pod_metadata(pod),
-                .host_ip = pod_context_host_ip(context),
-                .pod_ip = pod_ip(pod),
+                .host_ips = pod_context_host_ips(context),
+                .pod_ips = pod_ips(pod),
                 .allocatable = node_allocatable_resources(arena, context->config, context->machine),
                 .services = cluster ? &cluster->services : NULL,
                 .find_object = cluster && assignment ? cluster->find_object : NULL,

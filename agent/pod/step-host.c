@@ -2,7 +2,9 @@
 /* The steps that change the host rather than the runtime: files and the pod's cgroup. */
 #include "base/file.h"
 #include "base/text.h"
+#include "pod/health-note.h"
 #include "pod/logs.h"
+#include "pod/resize.h"
 #include "pod/shedding.h"
 #include "pod/steps.h"
 #include "pod/volumes.h"
@@ -79,6 +81,7 @@ static int remove_files(void *userdata, Error *error) {
                 return r;
 
         eviction_note_remove(pod_metadata(pod)->uid);
+        health_note_remove(pod_metadata(pod)->uid);
         return pod_record_remove(pod_metadata(pod)->uid, error);
 }
 
@@ -203,6 +206,9 @@ int step_apply_cgroup(Pod *pod) {
         const PodContext *context = pod->context;
         CgroupLimits limits = pod_limits(pod->record.spec, context->config, context->machine);
         int r;
+
+        if (pod->state.resize == RESIZE_CONTAINERS)
+                limits_raise(&limits, &pod->record.resize_floor);
 
         cgroup_tree_verify(context->tree);
         if (!context->tree->ready) {

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Finds or pulls a container's image, as its pull policy says. */
-#include "base/text.h"
+#include <inttypes.h>
+
+#include "model/image-reference.h"
 #include "node/credentials.h"
 #include "pod/cri-config.h"
 #include "pod/steps.h"
@@ -20,8 +22,9 @@ static int ask_status(Container *container, const char *reference) {
 
         image.image = cri_string(reference);
         request.image = &image;
-        return grpc_call(pod_channel(container->pod), &cri_image_status, &request, CRI_TIMEOUT,
-                         on_image_status, container, &container->image_call);
+        return grpc_call(pod_channel(container->pod), &cri_image_status, &request,
+                         pod_call_timeout(container->pod), on_image_status, container,
+                         &container->image_call);
 }
 
 /* As with the kubelet, a pull secret that cannot be used does not keep the others from being tried. */
@@ -54,6 +57,17 @@ static int find_credentials(Arena *arena, const Container *container, RegistryCr
         return r;
 }
 
+static void pull_failed(Container *container, const char *cause) {
+        const char *image = container->state->spec->image;
+        bool is_repeat = TEXT_IN(container->state->waiting_reason, "ErrImagePull", "ImagePullBackOff");
+
+        container_step_failed(container, is_repeat ? "ImagePullBackOff" : "ErrImagePull",
+                              "cannot pull image \"%s\": %s", image, cause);
+        if (is_repeat)
+                pod_event(container->pod, container, EVENT_NORMAL, "BackOff",
+                          "Back-off pulling image \"%s\"", image);
+}
+
 static void on_pulled(void *userdata, const GrpcReply *reply) {
         const Cri__Id *response = reply->response;
         Container *container = userdata;
@@ -63,10 +77,7 @@ static void on_pulled(void *userdata, const GrpcReply *reply) {
 
         container->pulled = true;
         if (!response || ask_status(container, response->id) < 0)
-                container_step_failed(container,
-                                      container->state->waiting_reason ? "ImagePullBackOff" : "ErrImagePull",
-                                      "cannot pull image \"%s\": %s", container->state->spec->image,
-                                      response ? "out of memory" : reply->message);
+                pull_failed(container, response ? "out of memory" : reply->message);
 }
 
 /* Each call tries the next credential that matches the image. */
@@ -110,6 +121,18 @@ static int pull(Container *container) {
                          &container->image_call);
 }
 
+static void on_pull_turn(void *userdata) {
+        if (pull(userdata) < 0)
+                pull_failed(userdata, "out of memory");
+}
+
+static int queue_pull(Container *container) {
+        container->pull_began = clock_monotonic();
+        container->pull_ticket = pod_ticket(container->pod, on_pull_turn, container);
+        return turnstile_enter(&container->pod->context->pulls, &container->pull_ticket) ? pull(container)
+                                                                                         : 0;
+}
+
 static int take_image(Container *container, const Cri__Image *image) {
         ImageFacts *facts = &container->image;
 
@@ -126,20 +149,25 @@ static void on_image_status(void *userdata, const GrpcReply *reply) {
         if (!response)
                 container_step_failed(container, "ImageInspectError", "cannot inspect image \"%s\": %s",
                                       spec->image, reply->message);
-        else if (!response->image && spec->pull_policy == PULL_NEVER)
+        else if (!response->image && spec->pull_policy == PULL_NEVER) {
+                pod_event(container->pod, container, EVENT_WARNING, "ErrImageNeverPull",
+                          "Container image \"%s\" is not present with pull policy of Never", spec->image);
                 container_step_failed(
                         container, "ErrImageNeverPull",
                         "image \"%s\" is not on the node, and imagePullPolicy is Never; load the image or change the policy",
                         spec->image);
-        else if (!response->image && container->pulled)
+        } else if (!response->image && container->pulled)
                 container_step_failed(container, "ImageInspectError",
                                       "image \"%s\" was removed right after it was pulled", spec->image);
-        else if ((response->image ? take_image(container, response->image) : pull(container)) < 0)
+        else if ((response->image ? take_image(container, response->image) : queue_pull(container)) < 0)
                 container_step_failed(container, "ImageInspectError", "out of memory");
         else {
                 if (response->image && container->pulled)
                         pod_event(container->pod, container, EVENT_NORMAL, "Pulled",
-                                  "Successfully pulled image \"%s\"", spec->image);
+                                  "Successfully pulled image \"%s\" in %s. Image size: %" PRIu64 " bytes.",
+                                  spec->image,
+                                  duration_format(clock_monotonic() - container->pull_began).text,
+                                  response->image->size);
                 else if (response->image)
                         pod_event(container->pod, container, EVENT_NORMAL, "Pulled",
                                   "Container image \"%s\" already present on machine", spec->image);
@@ -153,5 +181,14 @@ int step_fetch_image(Container *container) {
 
         container->pulled = false;
         container->credentials_left = 0;
-        return spec->pull_policy == PULL_ALWAYS ? pull(container) : ask_status(container, spec->image);
+        if (!image_reference_is_valid(spec->image)) {
+                pod_event(container->pod, container, EVENT_WARNING, "InspectFailed",
+                          "Cannot parse image name \"%s\"", spec->image);
+                container_step_failed(
+                        container, "InvalidImageName",
+                        "\"%s\" is not an image's name; write [REGISTRY/]lower-case-name[:TAG][@DIGEST]",
+                        spec->image);
+                return 0;
+        }
+        return spec->pull_policy == PULL_ALWAYS ? queue_pull(container) : ask_status(container, spec->image);
 }

@@ -3,16 +3,16 @@
 #include "base/text.h"
 #include "pod/cri-config.h"
 #include "pod/exit-watch.h"
+#include "pod/health-note.h"
 #include "pod/name-files.h"
 #include "pod/steps.h"
-
-#define RUN_SANDBOX_TIMEOUT (4 * USEC_PER_MINUTE)
 
 static int call_with_id(Pod *pod, const GrpcMethod *method, const char *id, GrpcHandler handler) {
         Cri__Id request = CRI__ID__INIT;
 
         request.id = cri_string(id);
-        return grpc_call(pod_channel(pod), method, &request, CRI_TIMEOUT, handler, pod, &pod->call);
+        return grpc_call(pod_channel(pod), method, &request, pod_call_timeout(pod), handler, pod,
+                         &pod->call);
 }
 
 static void on_survey(void *userdata, const SurveyResult *result) {
@@ -22,6 +22,8 @@ static void on_survey(void *userdata, const SurveyResult *result) {
                 pod_step_failed(pod, "cannot list the pod's containers: %s",
                                 result->failure ?: "out of memory");
         else {
+                if (!pod->observed)
+                        health_note_load(&pod->state);
                 pod->unseen = false;
                 pod->observed = true;
                 pod_step_done(pod);
@@ -91,8 +93,8 @@ static int run_sandbox(Pod *pod) {
         if (pod->state.sandbox.state != RUN_NONE)
                 pod_event(pod, NULL, EVENT_NORMAL, "SandboxChanged",
                           "Pod sandbox changed, it will be killed and re-created.");
-        return grpc_call(pod_channel(pod), &cri_run_sandbox, &request, RUN_SANDBOX_TIMEOUT, on_sandbox_run,
-                         pod, &pod->call);
+        return grpc_call(pod_channel(pod), &cri_run_sandbox, &request, 2 * pod_call_timeout(pod),
+                         on_sandbox_run, pod, &pod->call);
 }
 
 static void on_network_status(void *userdata, const GrpcReply *reply) {
@@ -118,7 +120,7 @@ int step_run_sandbox(Pod *pod) {
         if (pod->record.spec->host_network)
                 return run_sandbox(pod);
         return grpc_call(pod_channel(pod), &cri_status, &(Cri__StatusRequest) CRI__STATUS_REQUEST__INIT,
-                         CRI_TIMEOUT, on_network_status, pod, &pod->call);
+                         pod_call_timeout(pod), on_network_status, pod, &pod->call);
 }
 
 static int on_sandbox_exit(sd_event_source *source, int fd, uint32_t events, void *userdata) {
@@ -136,6 +138,21 @@ static void note_sandbox_ended(Pod *pod) {
         pod->state.sandbox.refresh.until = USEC_INFINITY;
 }
 
+/* network may be NULL. */
+static void take_addresses(Pod *pod, const Cri__SandboxNetwork *network) {
+        const char *first = network && text_is_ip_address(network->ip) ? network->ip : NULL, *second = NULL;
+
+        for (size_t i = 0; first && !second && i < network->n_additional_ips; i++) {
+                const char *ip = network->additional_ips[i]->ip;
+
+                if (text_is_ip_address(ip) && ip_is_v6(ip) != ip_is_v6(first))
+                        second = ip;
+        }
+        if (text_replace(&pod->ips[0], first) < 0)
+                second = NULL;
+        (void) text_replace(&pod->ips[1], second);
+}
+
 static void on_sandbox_status(void *userdata, const GrpcReply *reply) {
         const Cri__SandboxStatusResponse *response = reply->response;
         const Cri__SandboxStatus *status = response ? response->status : NULL;
@@ -148,9 +165,7 @@ static void on_sandbox_status(void *userdata, const GrpcReply *reply) {
 
         if (status && status->state == CRI__SANDBOX_STATE__READY) {
                 pod->state.sandbox.detailed = true;
-                (void) text_replace(&pod->ip, status->network && !isempty(status->network->ip)
-                                                      ? status->network->ip
-                                                      : NULL);
+                take_addresses(pod, status->network);
                 exit_watch_start(pod->context->event, &pod->state.sandbox,
                                  cri_info_pid(response->info, response->n_info), on_sandbox_exit, pod,
                                  &pod->exit_watch);
@@ -164,8 +179,8 @@ int step_refresh_sandbox(Pod *pod) {
 
         request.id = pod->state.sandbox.id;
         request.verbose = true;
-        return grpc_call(pod_channel(pod), &cri_sandbox_status, &request, CRI_TIMEOUT, on_sandbox_status,
-                         pod, &pod->call);
+        return grpc_call(pod_channel(pod), &cri_sandbox_status, &request, pod_call_timeout(pod),
+                         on_sandbox_status, pod, &pod->call);
 }
 
 static void on_sandbox_stopped(void *userdata, const GrpcReply *reply) {
@@ -180,7 +195,7 @@ static void on_sandbox_stopped(void *userdata, const GrpcReply *reply) {
         note_sandbox_ended(pod);
         pod->state.sandbox_stopped = true;
         pod->state.cgroup_ready = false; /* its removal may be what ended the sandbox */
-        free(TAKE_PTR(pod->ip));
+        take_addresses(pod, NULL);
         pod_step_done(pod);
 }
 

@@ -39,12 +39,26 @@ Supplies pod_supplies(Arena *arena, const Pod *pod);
 ContainerStep step_fetch_image;
 void image_facts_done(ImageFacts *image);
 
+/* step-create.c */
+ContainerStep step_create_container;
+struct CreateJob *create_job_free(struct CreateJob *job);
+
 /* step-container.c */
-ContainerStep step_create_container, step_start_container, step_refresh_container, step_stop_container;
+ContainerStep step_start_container, step_refresh_container;
+void last_words_job_done(LastWordsJob *job);
+
+/* step-stop.c */
+ContainerStep step_post_start, step_condemn_container, step_pre_stop, step_stop_container;
+void container_cancel_hook(Container *container);
+
+/* step-resize.c */
+PodStep step_take_spec, step_advance_resize;
+ContainerStep step_resize_container;
 
 /* ending.c */
 void pod_start_grace_period(Pod *pod);
 void pod_take_eviction(Pod *pod, const Eviction *eviction);
+void pod_expire(Pod *pod);
 void pod_revive(Pod *pod);
 
 /* pod.c */
@@ -52,10 +66,26 @@ void pod_retry_now(Pod *pod);
 void pod_step_done(Pod *pod);
 void pod_step_failed(Pod *pod, const char *format, ...) _printf_(2, 3);
 void pod_step_failed_with_event(Pod *pod, const char *reason, const char *format, ...) _printf_(3, 4);
+/* Replaces *last with the message, and logs it unless it is the same. */
+void pod_note_failure(const Pod *pod, const Container *container, char **last, const char *format,
+                      va_list arguments) _printf_(4, 0);
+Ticket pod_ticket(const Pod *pod, TimerHandler on_admitted, void *userdata);
+
+/* container.c */
+/* Adds those that the spec has and the pod lacks. They are not usable until record.spec is that spec, and
+ * pod_point_at_spec() was called. */
+int pod_add_containers(Pod *pod, const PodSpec *spec);
+void pod_point_at_spec(Pod *pod);
+void container_free(Container *container);
+void container_cancel_fetch(Container *container);
 void container_step_done(Container *container);
 /* The reason is a waiting reason of the Kubernetes API. */
 void container_step_failed(Container *container, const char *reason, const char *format, ...) _printf_(3, 4);
 
 static inline GrpcChannel *pod_channel(const Pod *pod) {
         return pod->context->runtime->channel;
+}
+
+static inline usec_t pod_call_timeout(const Pod *pod) {
+        return pod->context->config->runtime_request_timeout;
 }

@@ -250,8 +250,7 @@ static void print_aliases(FILE *stream, const PodDns *dns) {
         }
 }
 
-char *pod_hosts_text(const PodSpec *spec, const char *cluster_domain, const char *pod_ip,
-                     const char *host_hosts) {
+char *pod_hosts_text(const PodSpec *spec, const char *cluster_domain, IpPair ips, const char *host_hosts) {
         static const char preamble[] = "# Kubernetes-managed hosts file.\n"
                                        "127.0.0.1\tlocalhost\n"
                                        "::1\tlocalhost ip6-localhost ip6-loopback\n"
@@ -261,6 +260,7 @@ char *pod_hosts_text(const PodSpec *spec, const char *cluster_domain, const char
                                        "fe00::2\tip6-allrouters\n";
         _cleanup_(arena_done) Arena arena = {};
         const char *name = short_hostname(&arena, spec), *full = full_hostname(&arena, spec, cluster_domain);
+        const char *const own[] = { ips.primary, ips.secondary };
         char *buffer = NULL;
         size_t size;
         FILE *stream = name && full ? open_memstream(&buffer, &size) : NULL;
@@ -271,12 +271,14 @@ char *pod_hosts_text(const PodSpec *spec, const char *cluster_domain, const char
         if (spec->host_network)
                 (void) fprintf(stream, "# Kubernetes-managed hosts file (host network).\n%s",
                                strempty(host_hosts));
-        else if (isempty(pod_ip))
-                (void) fputs(preamble, stream);
-        else if (spec->dns.subdomain)
-                (void) fprintf(stream, "%s%s\t%s\t%s\n", preamble, pod_ip, full, name);
         else
-                (void) fprintf(stream, "%s%s\t%s\n", preamble, pod_ip, name);
+                (void) fputs(preamble, stream);
+
+        for (size_t i = 0; !spec->host_network && i < ELEMENTSOF(own) && own[i]; i++)
+                if (streq(full, name))
+                        (void) fprintf(stream, "%s\t%s\n", own[i], name);
+                else
+                        (void) fprintf(stream, "%s\t%s\t%s\n", own[i], full, name);
         print_aliases(stream, &spec->dns);
         return text_stream_finish(stream, &buffer);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "model/ip-pair.h"
 #include "model/pod.h"
 
 typedef struct Resolver {
@@ -28,7 +29,6 @@ bool pod_lacks_cluster_dns(const PodSpec *spec, const ClusterDns *cluster);
 int pod_kernel_hostname(Arena *arena, const PodSpec *spec, const char *cluster_domain, const char **ret,
                         Error *error);
 
-/* host_hosts is the node's /etc/hosts, used with hostNetwork. It, the domain and the address may be NULL.
+/* host_hosts is the node's /etc/hosts, used with hostNetwork. It and the domain may be NULL.
  * The caller frees the text, which is NULL when out of memory. */
-char *pod_hosts_text(const PodSpec *spec, const char *cluster_domain, const char *pod_ip,
-                     const char *host_hosts);
+char *pod_hosts_text(const PodSpec *spec, const char *cluster_domain, IpPair ips, const char *host_hosts);

@@ -23,6 +23,12 @@ typedef struct CgroupLimits {
         size_t n_hugetlb;
 } CgroupLimits;
 
+/* The part of a cgroup's values that a resize changes. A zeroed Allotment is unknown. */
+typedef struct Allotment {
+        bool known;
+        int64_t cpu_shares, cpu_quota_usec, memory_bytes, memory_request_bytes;
+} Allotment;
+
 int64_t cpu_shares_from_millis(int64_t millis);
 int64_t cpu_quota_from_millis(int64_t millis);
 int64_t cpu_weight_from_shares(int64_t shares);

@@ -156,6 +156,15 @@ bool evictor_take_eviction(Evictor *evictor, Watched *watched, const Eviction *e
         return true;
 }
 
+void evictor_set_request(Evictor *evictor, Watched *watched, const PodSpec *spec) {
+        int64_t request = quantity_to_units(pod_request(spec, RESOURCE_MEMORY)),
+                kubelet_request = pod_kubelet_request(spec, RESOURCE_MEMORY);
+
+        LOCK_UNTIL_RETURN(evictor);
+        watched->request_bytes = request;
+        watched->kubelet_request_bytes = kubelet_request;
+}
+
 void evictor_hasten(Evictor *evictor, Watched *watched, usec_t grace) {
         LOCK_UNTIL_RETURN(evictor);
         usec_t latest = clock_monotonic() + grace;

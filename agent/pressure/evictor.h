@@ -49,6 +49,9 @@ typedef struct WatchRequest {
 int evictor_watch(Evictor *evictor, const WatchRequest *request, Watched **ret);
 Watched *evictor_unwatch(Evictor *evictor, Watched *watched);
 
+/* For a pod that was resized. */
+void evictor_set_request(Evictor *evictor, Watched *watched, const PodSpec *spec);
+
 /* Whether the pod was evicted; if so, *ret says why. The thread kills it when its grace is over or the
  * headroom is gone. Until then, asking it to stop is the caller's job. */
 bool evictor_was_evicted(Evictor *evictor, const Watched *watched, Eviction *ret);

@@ -19,7 +19,7 @@ static json_t *node_status(const PodContext *context) {
 
         return json_build((JsonMembers){
                 { "name", json_string(context->node_name) },
-                { "address", json_string(pod_context_host_ip(context)) },
+                { "address", json_string(pod_context_host_ips(context).primary) },
                 { "capacity", amounts(context->machine->cpu_millis, context->machine->memory_bytes) },
                 { "allocatable", amounts(allocatable.cpu_millis, allocatable.memory_bytes) },
                 { "manifestPath", json_text(context->config->static_pod_path) },

@@ -63,8 +63,8 @@ static inline void fake_init(Fake *fake, PodSpec *spec) {
                 .supplies = {
                         .spec = spec,
                         .metadata = &spec->metadata,
-                        .host_ip = "192.0.2.1",
-                        .pod_ip = "192.0.2.2",
+                        .host_ips = { "192.0.2.1" },
+                        .pod_ips = { "192.0.2.2" },
                         .allocatable = { fake->allocatable, ELEMENTSOF(fake->allocatable) },
                         .find_object = fake_find_object,
                         .find_token = fake_find_token,

@@ -82,25 +82,6 @@ static void test_only_the_handler_comes_from_the_class(void **state) {
         assert_non_null(strstr(strempty(missing->refusal), "\"vm\" not found"));
 }
 
-static void test_changes_that_a_running_pod_cannot_follow(void **state) {
-        static const struct {
-                const char *spec;
-                bool needs_update;
-        } cases[] = {
-                { PLAIN "tolerations: [{operator: Exists}]", false },
-                { "containers: [{name: a, image: other}]", true },
-                { ONE_CONTAINER(LIMITS("cpu: 1")), true },
-                { PLAIN "ephemeralContainers: [{name: debug}]", true },
-        };
-        _cleanup_(pod_spec_unrefp) PodSpec *admitted = assigned("", PLAIN, "");
-
-        FOREACH_ITEM(c, CASES(cases)) {
-                _cleanup_(pod_spec_unrefp) PodSpec *latest = assigned("", c->spec, "");
-
-                expect_int(c->spec, pod_spec_needs_update(admitted, latest), c->needs_update);
-        }
-}
-
 static json_t *patch(const char *shown_text, const char *status_text) {
         _cleanup_json_ json_t *pod = json_pack("{s:o}", "status", json_from_text(shown_text));
         ShownStatus shown = shown_status_read(pod);
@@ -156,6 +137,51 @@ static void test_what_a_patch_replaces_clears_and_leaves(void **state) {
         }
 }
 
+static void test_the_conditions_of_a_resize_go_when_it_is_over(void **state) {
+        _cleanup_json_ json_t *result = patch(
+                "{conditions: [{type: PodResizePending, status: 'True'}, {type: DisruptionTarget, status: 'True'}]}",
+                "{conditions: []}");
+
+        expect_json("conditions", json_object_get(json_object_get(result, "status"), "conditions"),
+                    "[{'type': 'PodResizePending', '$patch': 'delete'}]");
+}
+
+static void test_a_takeover_starts_from_the_resources_that_are_shown(void **state) {
+        static const struct {
+                const char *status;
+                int64_t millis; /* 0 if the spec holds */
+        } cases[] = {
+                { "name: a, state: {running: {}}, resources: {requests: {cpu: 300m}}", 300 },
+                { "name: a, state: {running: {}}, resources: {requests: {cpu: 1000m}}", 0 },
+                { "name: a, state: {waiting: {}}, resources: {requests: {cpu: 300m}}", 0 },
+                { "name: a, state: {running: {}}", 0 },
+                { "name: a, state: {running: {}}, resources: {requests: {cpu: much}}", 0 },
+        };
+
+        FOREACH_ITEM(c, CASES(cases)) {
+                _cleanup_json_ json_t *object = json_from_text(
+                        AT("{metadata: {name: p, namespace: ns, uid: u-1}, spec: {" ONE_CONTAINER(
+                                   REQUESTS("cpu: '1'")) "}, status: {containerStatuses: [{%s}]}}",
+                           c->status));
+                _cleanup_(pod_spec_unrefp) PodSpec *spec = pod_spec_decode_assigned(object),
+                                                   *shown = shown_spec_read(object, spec);
+
+                expect_int(c->status, shown ? quantity_to_millis(pod_request(shown, RESOURCE_CPU)) : 0,
+                           c->millis);
+        }
+}
+
+static void test_readiness_gates_are_read(void **state) {
+        _cleanup_(pod_spec_unrefp) PodSpec *spec =
+                assigned("", PLAIN "readinessGates: [{conditionType: a}, {conditionType: b}]", "");
+        _cleanup_json_ json_t
+                *object = json_from_text(
+                        "status: {conditions: [{type: b, status: 'False'}, {type: Ready, status: 'True'}]}"),
+                *gates = shown_gates_read(object, spec);
+
+        expect_json("gates", gates, "{'b': 'False'}");
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(test_the_server_s_bookkeeping_is_no_change),
@@ -163,9 +189,11 @@ int main(void) {
                 cmocka_unit_test(test_a_nul_neither_cuts_a_value_short_nor_breaks_the_json),
                 cmocka_unit_test(test_a_uid_that_is_no_file_name_is_no_pod),
                 cmocka_unit_test(test_only_the_handler_comes_from_the_class),
-                cmocka_unit_test(test_changes_that_a_running_pod_cannot_follow),
                 cmocka_unit_test(test_transition_times),
                 cmocka_unit_test(test_what_a_patch_replaces_clears_and_leaves),
+                cmocka_unit_test(test_the_conditions_of_a_resize_go_when_it_is_over),
+                cmocka_unit_test(test_a_takeover_starts_from_the_resources_that_are_shown),
+                cmocka_unit_test(test_readiness_gates_are_read),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);

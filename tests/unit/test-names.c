@@ -132,21 +132,28 @@ static void test_hostname(void **state) {
 
 static void test_hosts(void **state) {
         static const struct {
-                const char *spec, *ip, *file, *text;
+                const char *spec;
+                IpPair ips;
+                const char *file, *text;
         } cases[] = {
-                { PLAIN, "10.1.0.2", "::1 node\n", PREAMBLE "10.1.0.2\tp\n" },
-                { PLAIN, NULL, NULL, PREAMBLE },
-                { PLAIN "hostname: h, subdomain: s", "10.1.0.2", NULL,
+                { PLAIN, { "10.1.0.2" }, "::1 node\n", PREAMBLE "10.1.0.2\tp\n" },
+                { PLAIN, {}, NULL, PREAMBLE },
+                { PLAIN, { "10.1.0.2", "fd00::2" }, NULL, PREAMBLE "10.1.0.2\tp\nfd00::2\tp\n" },
+                { PLAIN "hostname: h, subdomain: s",
+                  { "10.1.0.2" },
+                  NULL,
                   PREAMBLE "10.1.0.2\th.s.default.svc.c.local\th\n" },
-                { PLAIN ALIASES, "10.1.0.2", NULL, PREAMBLE "10.1.0.2\tp\n" ALIAS_LINES },
-                { PLAIN "hostNetwork: true", "10.1.0.2", NULL, HOST_PREAMBLE },
-                { PLAIN ALIASES "hostNetwork: true", NULL, "::1 node\n",
+                { PLAIN ALIASES, { "10.1.0.2" }, NULL, PREAMBLE "10.1.0.2\tp\n" ALIAS_LINES },
+                { PLAIN "hostNetwork: true", { "10.1.0.2" }, NULL, HOST_PREAMBLE },
+                { PLAIN ALIASES "hostNetwork: true",
+                  {},
+                  "::1 node\n",
                   HOST_PREAMBLE "::1 node\n" ALIAS_LINES },
         };
 
         FOREACH_ITEM(c, CASES(cases)) {
                 _cleanup_(pod_spec_unrefp) PodSpec *spec = pod_from_spec(c->spec);
-                _cleanup_free_ char *text = pod_hosts_text(spec, "c.local", c->ip, c->file);
+                _cleanup_free_ char *text = pod_hosts_text(spec, "c.local", c->ips, c->file);
 
                 expect_text(c->spec, text, c->text);
         }

@@ -17,6 +17,7 @@ typedef struct Thing {
         uint32_t attempt;
         RunState state; /* RUN_NONE once it is removed */
         int exit_code;
+        bool condemned;
 } Thing;
 
 typedef struct Node {
@@ -191,6 +192,8 @@ static bool finish_container_step(Node *node, const Step *step, bool done, bool 
                 done = done && thing->state == RUN_CREATED && thing->sandbox->state == RUN_RUNNING;
                 if (done)
                         start(node, thing, step->container);
+                if (container->spec->post_start.type != HANDLER_NONE)
+                        run->post_start = HOOK_DUE;
                 run->detailed = false;
                 run->refresh = (Backoff){};
                 if (done && answered) {
@@ -217,7 +220,8 @@ static bool finish_container_step(Node *node, const Step *step, bool done, bool 
                 container_note_exit(container, now, now);
         node->must_not_start[step->container] |= container->spec->kind == CONTAINER_REGULAR &&
                                                  node->pod.spec->restart_policy != RESTART_ALWAYS &&
-                                                 run->state == RUN_EXITED && run->exit_code == 0;
+                                                 run->state == RUN_EXITED && run->exit_code == 0 &&
+                                                 !find(node, run->id)->condemned;
         return true;
 }
 
@@ -246,6 +250,11 @@ static void begin_call(Node *node, PodState *pod, Step step) {
         *flag = true;
         if (step.action == ACTION_PREPARE_FILES)
                 pod->engaged = pod->has_cgroup = pod->has_volumes = pod->has_memory_volumes = true;
+        if (step.action == ACTION_STOP_CONTAINER && container->current.pre_stop == HOOK_RUNNING) {
+                require(node, node->world.now >= container->current.stop_deadline ||
+                                      (pod->stop_deadline > 0 && node->world.now >= pod->stop_deadline));
+                container->current.pre_stop = HOOK_FAILED;
+        }
         if (step.action == ACTION_UNMOUNT_VOLUMES)
                 pod->has_memory_volumes = false;
         if (step.action == ACTION_CREATE_CONTAINER)
@@ -254,6 +263,48 @@ static void begin_call(Node *node, PodState *pod, Step step) {
         /* For a refresh, this notes that it is about the previous run. */
         step.until = container->current.refresh.until > node->world.now;
         node->calls[node->n_calls++] = step;
+}
+
+/* These leave the container free for other steps. */
+static void begin_care(Node *node, Run *run, Action action) {
+        require(node, run->state == RUN_RUNNING);
+        if (action == ACTION_POST_START)
+                run->post_start = HOOK_RUNNING;
+        else if (action == ACTION_CONDEMN_CONTAINER) {
+                run->stop_deadline = node->world.now + 20 * SEC;
+                run->stop_announced = find(node, run->id)->condemned = true;
+        } else {
+                require(node, run->pre_stop == HOOK_NONE);
+                run->pre_stop = HOOK_RUNNING;
+                run->post_start = hook_is_pending(run->post_start) ? HOOK_FAILED : run->post_start;
+        }
+}
+
+/* Hooks end and probes conclude. A preStop hook may hang to the end. Returns whether anything changed. */
+static bool finish_checks(Node *node, PodState *pod) {
+        bool changed = false;
+
+        FOREACH_ITEM(container, pod->containers) {
+                bool fails = !node->calm && roll(node, 8) == 0, is_time = node->calm || roll(node, 4) == 0;
+                Run *run = &container->current;
+
+                if (!is_time || run->state != RUN_RUNNING)
+                        continue;
+                if (run->post_start == HOOK_RUNNING) {
+                        run->post_start = fails ? HOOK_FAILED : HOOK_DONE;
+                        run_condemn(run, fails ? DOOM_POST_START : DOOM_NONE);
+                } else if (run->pre_stop == HOOK_RUNNING && node->seed % 5 != 0)
+                        run->pre_stop = HOOK_DONE;
+                else if (container_wants_probe(pod, container, PROBE_STARTUP)) {
+                        run->passed_startup = !fails;
+                        run_condemn(run, fails ? DOOM_STARTUP : DOOM_NONE);
+                } else if (fails && container_wants_probe(pod, container, PROBE_LIVENESS))
+                        run_condemn(run, DOOM_LIVENESS);
+                else
+                        continue;
+                changed = true;
+        }
+        return changed;
 }
 
 /* As after a restart of the agent or a revival. */
@@ -282,7 +333,9 @@ static usec_t advance(Node *node, PodState *pod) {
                 }
                 if (step.action == ACTION_OBSERVE)
                         pod->stale = false;
-                if (step.action < ACTION_BEGIN_STOPPING)
+                if (step.action >= ACTION_POST_START && step.action <= ACTION_CONDEMN_CONTAINER)
+                        begin_care(node, &pod->containers.items[step.container].current, step.action);
+                else if (step.action < ACTION_BEGIN_STOPPING)
                         begin_call(node, pod, step);
                 else if (step.action == ACTION_BEGIN_STOPPING)
                         pod->stop_deadline = node->world.now + 30 * SEC;
@@ -326,6 +379,8 @@ static void disturb(Node *node, PodState *pod) {
 static bool turn(Node *node) {
         usec_t until = advance(node, &node->pod);
 
+        if (finish_checks(node, &node->pod))
+                return true;
         if (node->n_calls > 0)
                 finish_call(node);
         else if (until != USEC_INFINITY)
@@ -370,8 +425,9 @@ static void simulate(Node *node, PodState *pod) {
         if (!pod->deleted && !pod_is_over(pod)) {
                 require(node, pod->stop_deadline == 0); /* or its deletion would get no grace */
                 FOREACH_ITEM(c, pod->containers)
-                        require(node,
-                                is_finished(pod, c) || find(node, c->current.id)->state == RUN_RUNNING);
+                        require(node, is_finished(pod, c) ||
+                                              (find(node, c->current.id)->state == RUN_RUNNING &&
+                                               container_has_started(c) && c->current.doom == DOOM_NONE));
         }
         require(node, pod->deleted || pod->spec->restart_policy != RESTART_ALWAYS || !pod_is_over(pod));
 
@@ -382,11 +438,17 @@ static void simulate(Node *node, PodState *pod) {
                 require(node, thing->state == RUN_NONE);
 }
 
+#define CARED_FOR                                                                                 \
+        "image: i, startupProbe: {tcpSocket: {port: 1}}, livenessProbe: {tcpSocket: {port: 1}}, " \
+        "lifecycle: {postStart: {sleep: {seconds: 1}}, preStop: {sleep: {seconds: 1}}}"
+
 static void test_pods_come_through_chaos(void **state) {
         static const char *const shapes[] = {
                 CONTAINERS(CONTAINER("a", "")),
                 INIT_CONTAINERS(CONTAINER("i", "")) CONTAINERS(CONTAINER("a", "") CONTAINER("b", "")),
                 INIT_CONTAINERS(SIDECAR("s", "") CONTAINER("i", "") SIDECAR("t", "")) ONE_CONTAINER(""),
+                INIT_CONTAINERS("{name: s, restartPolicy: Always, " CARED_FOR "}")
+                        CONTAINERS("{name: a, " CARED_FOR "}, " CONTAINER("b", "")),
         };
 
         FOREACH_ITEM(shape, CASES(shapes)) {

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A scene is a pod in words. It starts out prepared, in a running sandbox, and each word changes that.
- * "a:failed+old" is a container: i and j are init containers, s and t sidecars, a and b regular ones. */
+ * "a:failed+old" is a container: i and j are init containers, s and t sidecars, a and b regular ones,
+ * and e is an ephemeral one. */
 #include "helpers.h"
 #include "pod/plan.h"
 
@@ -35,7 +36,33 @@ static void scene_done(Scene *scene) {
                 return;          \
         }
 
-static void change_container(ContainerState *c, const char *word) {
+static void change_care(ContainerSpec *spec, ContainerState *c, const char *word) {
+        static const Allotment small = { true, 2, 1000, MIB, MIB }, large = { true, 2, 1000, GIB, MIB };
+        Run *run = &c->current;
+
+        WORD("startup", spec->probes[PROBE_STARTUP].handler.type = HANDLER_TCP);
+        WORD("liveness", spec->probes[PROBE_LIVENESS].handler.type = HANDLER_TCP);
+        WORD("readiness", spec->probes[PROBE_READINESS].handler.type = HANDLER_TCP);
+        WORD("up", run->passed_startup = true);
+        WORD("ready", run->passes_readiness = true);
+        WORD("post-due", run->post_start = HOOK_DUE);
+        WORD("post-running", run->post_start = HOOK_RUNNING);
+        WORD("post-done", run->post_start = HOOK_DONE);
+        WORD("hook", spec->pre_stop.type = HANDLER_SLEEP);
+        WORD("pre-running", run->pre_stop = HOOK_RUNNING);
+        WORD("pre-done", run->pre_stop = HOOK_DONE);
+        WORD("unhealthy", run->doom = DOOM_LIVENESS);
+        WORD("changed", run->doom = DOOM_CHANGED);
+        WORD("condemned", (run->stop_deadline = NOW + 7 * SEC, run->stop_announced = true));
+        WORD("outdated", (run->hash = (OptionalInt){ true, container_hash(spec) + 1 }));
+        WORD("current", (run->hash = (OptionalInt){ true, container_hash(spec) }));
+        WORD("grows", (run->allotment = small, c->allotment = large));
+        WORD("shrinks", (run->allotment = large, c->allotment = small));
+        WORD("restarts", spec->restarts_for_memory = true);
+        fail_msg("no such word: %s", word);
+}
+
+static void change_container(ContainerSpec *spec, ContainerState *c, const char *word) {
         WORD("created", (c->current = (Run){ .state = RUN_CREATED, SETTLED }));
         WORD("running", (c->current = (Run){ .state = RUN_RUNNING, SETTLED }));
         WORD("unknown", (c->current = (Run){ .state = RUN_UNKNOWN, SETTLED }));
@@ -54,7 +81,7 @@ static void change_container(ContainerState *c, const char *word) {
         WORD("held", (c->failure = (Backoff){ 10 * SEC, NOW + 10 * SEC }));
         WORD("failing", (c->failure = (Backoff){ 10 * SEC, NOW }, c->waiting_reason = "ErrImagePull"));
         WORD("was-stopped", (c->failure = (Backoff){ SEC, NOW }));
-        fail_msg("no such word: %s", word);
+        change_care(spec, c, word);
 }
 
 static void change_pod(Scene *scene, PodState *pod, const char *word) {
@@ -95,6 +122,13 @@ static void change_pod(Scene *scene, PodState *pod, const char *word) {
         WORD("pressure", scene->world.pressure_until = USEC_INFINITY);
         WORD("easing", scene->world.pressure_until = NOW + 300 * SEC);
         WORD("no-runtime", scene->world.runtime_ready = false);
+        WORD("overdue", pod->stop_deadline = NOW - SEC);
+        WORD("new-spec", pod->spec_stale = true);
+        WORD("resizing", pod->resize = RESIZE_CONTAINERS);
+        WORD("resize-failed", pod->resize_retry = NOW + 9 * SEC);
+        WORD("crowded", scene->world.must_queue = true);
+        WORD("deadline", (scene->world.active_until = (OptionalInt){ true, NOW + 50 * SEC }));
+        WORD("expired", (scene->world.active_until = (OptionalInt){ true, NOW }));
         WORD("no-tree", scene->world.tree_ready = false);
         WORD("misplaced", scene->world.cgroup_misplaced = true);
         fail_msg("no such word: %s", word);
@@ -106,11 +140,13 @@ static void add_container(Scene *scene, char *word) {
 
         scene->names[n][0] = *strsep(&word, ":");
         scene->containers[n].name = scene->names[n];
+        scene->containers[n].image = "image";
         scene->containers[n].kind = strchr("ij", scene->names[n][0])   ? CONTAINER_INIT
+                                    : scene->names[n][0] == 'e'        ? CONTAINER_EPHEMERAL
                                     : strchr("st", scene->names[n][0]) ? CONTAINER_SIDECAR
                                                                        : CONTAINER_REGULAR;
         while (word)
-                change_container(container, strsep(&word, "+"));
+                change_container(&scene->containers[n], container, strsep(&word, "+"));
 }
 
 static void scene_init(Scene *scene, const char *text) {
@@ -118,7 +154,7 @@ static void scene_init(Scene *scene, const char *text) {
         PodState *pod = &scene->pod;
 
         *scene = (Scene){
-                .spec.containers = { scene->containers, ELEMENTSOF(scene->containers) },
+                .spec.all_containers = { scene->containers, ELEMENTSOF(scene->containers) },
                 .world = { .now = NOW, .runtime_ready = true, .tree_ready = true },
         };
         if (pod_state_init(pod, &scene->spec) < 0 || !pod->containers.items)
@@ -137,12 +173,13 @@ static void scene_init(Scene *scene, const char *text) {
 
 static void expect_step(const Case *c) {
         static const char *const names[ACTION_COUNT] = {
-                "wait",          "observe",       "save record",     "prepare files", "apply cgroup",
-                "write content", "run sandbox",   "refresh sandbox", "stop sandbox",  "remove leftover",
-                "unmount",       "remove cgroup", "remove volumes",  "remove files",  "save runs",
-                "remove logs",   "trim",          "fetch",           "create",        "start",
-                "refresh",       "stop",          "begin stopping",  "discard",       "revive",
-                "forget",
+                "wait",          "observe",       "save record",     "prepare files",  "apply cgroup",
+                "write content", "run sandbox",   "refresh sandbox", "stop sandbox",   "remove leftover",
+                "unmount",       "remove cgroup", "remove volumes",  "remove files",   "save runs",
+                "remove logs",   "trim",          "take spec",       "advance resize", "fetch",
+                "create",        "start",         "refresh",         "stop",           "post-start",
+                "pre-stop",      "condemn",       "resize",          "begin stopping", "expire",
+                "discard",       "revive",        "forget",
         };
         _cleanup_(scene_done) Scene scene;
         char text[64];
@@ -150,8 +187,10 @@ static void expect_step(const Case *c) {
 
         scene_init(&scene, c->scene);
         step = pod_plan(&scene.pod, &scene.world);
-        if (step.action >= ACTION_FETCH_IMAGE && step.action <= ACTION_STOP_CONTAINER)
+        if (step.action >= ACTION_FETCH_IMAGE && step.action < ACTION_BEGIN_STOPPING)
                 (void) TEXT_FORMAT(text, "%s %s", names[step.action], scene.names[step.container]);
+        else if (step.action == ACTION_WAIT && step.wants_turn)
+                (void) TEXT_FORMAT(text, "queue");
         else if (step.action == ACTION_WAIT && step.until != USEC_INFINITY)
                 (void) TEXT_FORMAT(text, "wait %s", duration_format(step.until - NOW).text);
         else
@@ -319,10 +358,10 @@ static void test_deletion(void **state) {
                 { "deleted stopping s:running i:running a", "stop i" },
                 { "deleted stopping s:running a:running b:running", "stop a" },
                 { "deleted stopping s:running a:running+busy b:unknown", "stop b" },
-                { "deleted stopping s:running a:running+busy b:ok", "wait" },
+                { "deleted stopping s:running a:running+busy b:ok", "wait 30s" },
                 { "deleted stopping s:running a:running+held", "wait 10s" },
                 { "deleted stopping s:running t:running a:ok", "stop t" },
-                { "deleted stopping s:running t:running+busy a:ok", "wait" },
+                { "deleted stopping s:running t:running+busy a:ok", "wait 30s" },
                 { "deleted stopping s:running t:ok a:ok", "stop s" },
                 { "deleted stopping s:ok a:failed", "stop sandbox" },
                 { "deleted " STOPPED "a:ok", "remove cgroup" },
@@ -411,10 +450,16 @@ static void test_stop_seconds(void **state) {
                 int64_t seconds;
         } cases[] = { { 30 * SEC, 30 }, { 29 * SEC + 1, 30 }, { SEC, 2 }, { -60 * SEC, 2 } };
 
-        FOREACH_ITEM(c, CASES(cases))
-                assert_int_equal(pod_stop_seconds(&(PodState){ .stop_deadline = NOW + c->left }, NOW),
-                                 c->seconds);
-        assert_int_equal(pod_stop_seconds(&(PodState){ .spec = &(PodSpec){ .grace_seconds = 45 } }, NOW),
+        const ContainerState plain = {}, condemned = { .current.stop_deadline = NOW + 5 * SEC };
+
+        FOREACH_ITEM(c, CASES(cases)) {
+                const PodState pod = { .stop_deadline = NOW + c->left };
+
+                assert_int_equal(container_stop_seconds(&pod, &plain, NOW), c->seconds);
+                assert_int_equal(container_stop_seconds(&pod, &condemned, NOW), MIN(c->seconds, 5));
+        }
+        assert_int_equal(container_stop_seconds(&(PodState){ .spec = &(PodSpec){ .grace_seconds = 45 } },
+                                                &plain, NOW),
                          45);
 }
 
@@ -425,7 +470,7 @@ static void test_a_sandbox_that_keeps_dying_is_replaced_ever_more_slowly(void **
         ContainerSpec container = { .name = "a" };
         Surroundings world = { .now = NOW, .runtime_ready = true, .tree_ready = true };
 
-        spec->containers = (ContainerList){ &container, 1 };
+        spec->all_containers = (ContainerList){ &container, 1 };
         assert_int_equal(pod_state_init(&pod, spec), 0);
         pod.engaged = pod.files_ready = pod.cgroup_ready = true;
 
@@ -510,6 +555,155 @@ static void test_runs_that_only_the_server_remembers(void **state) {
         }
 }
 
+static void test_hooks(void **state) {
+        static const Case cases[] = {
+                { "a:running+post-due b", "post-start a" },
+                { "a:running+post-running b", "wait" },
+                { "a:running+post-done b", "fetch b" },
+                { "a:running+again+post-running b:failed", "fetch b" },
+                { "s:running+post-running a", "wait" },
+                { "deleted stopping a:running+hook", "pre-stop a" },
+                { "deleted stopping a:unknown+hook", "stop a" },
+                { "deleted stopping a:running+post-running", "stop a" },
+                { "deleted stopping a:running+hook+pre-running", "wait 30s" },
+                { "deleted stopping a:running+hook+pre-running b:running", "stop b" },
+                { "deleted stopping a:running+hook+pre-done", "stop a" },
+                { "deleted overdue a:running+hook+pre-running", "stop a" },
+                { "deleted overdue a:running+hook", "stop a" },
+                /* A sidecar's hook runs at once, and its signal comes last, or when the time is up. */
+                { "deleted stopping s:running+hook a:running+busy", "pre-stop s" },
+                { "deleted stopping s:running+hook+pre-done a:running+busy", "wait 30s" },
+                { "deleted overdue s:running a:running+busy", "stop s" },
+        };
+
+        FOREACH_ITEM(c, CASES(cases))
+                expect_step(c);
+}
+
+static void test_replacing_one_container(void **state) {
+        static const Case cases[] = {
+                { "s:running+startup a", "wait" },
+                { "s:running+startup+up a", "fetch a" },
+                { "a:running+startup b", "fetch b" },
+                { "a:running+unhealthy", "condemn a" },
+                { "on-hold a:running+unhealthy", "wait" },
+                { "a:running+unhealthy+condemned+hook", "pre-stop a" },
+                { "a:running+unhealthy+condemned+hook+pre-running", "wait 7s" },
+                { "a:running+unhealthy+condemned", "stop a" },
+                { "deleted stopping a:running+unhealthy+condemned+hook+pre-running", "wait 7s" },
+                { "on-failure a:ok+unhealthy+condemned", "fetch a" },
+                { "on-failure a:ok+unhealthy",
+                  "stop sandbox" }, /* the probe failed because it had finished */
+                { "never a:failed+unhealthy", "stop sandbox" },
+                { "a:running+current", "wait" },
+                { "never a:running+outdated", "condemn a" },
+                { "i:running+outdated a", "wait" },
+                { "never a:failed+changed", "fetch a" },
+        };
+
+        FOREACH_ITEM(c, CASES(cases))
+                expect_step(c);
+}
+
+static void test_later_versions_of_the_spec(void **state) {
+        static const Case cases[] = {
+                { "new-spec no-runtime a:running+busy", "take spec" },
+                { "a:running e", "fetch e" },
+                { "i:running a e", "fetch e" },
+                { "a:running e:failed", "wait" },
+                { "never a:ok e:running", "begin stopping" },
+                { "resizing a:running+grows b:running+shrinks", "resize b" },
+                { "resizing a:running+grows b:running+busy", "wait" },
+                { "resizing a:running+grows b:created", "start b" },
+                { "resizing resize-failed a:running+shrinks", "wait 9s" },
+                { "resizing resize-failed a:running+shrinks b:failed", "fetch b" },
+                { "resizing a:running+grows+restarts", "condemn a" },
+                { "resizing unchecked a:running+grows", "prepare files" },
+                { "resizing a:running b:failed+grows+backoff", "advance resize" },
+                { "a:running+grows+restarts", "wait" },
+        };
+
+        FOREACH_ITEM(c, CASES(cases))
+                expect_step(c);
+}
+
+static void test_the_active_deadline(void **state) {
+        static const Case cases[] = {
+                { "deadline a:running", "wait 50s" },
+                { "expired a:running", "expire" },
+                { "expired untouched stale on-hold a", "expire" },
+                { "expired stale a:running", "observe" }, /* it may have succeeded in time */
+                { "expired never " CLEARED "a:ok", "wait" },
+                { "expired deleted stopping a:running", "stop a" },
+        };
+
+        FOREACH_ITEM(c, CASES(cases))
+                expect_step(c);
+}
+
+static void test_what_queues_in_a_storm(void **state) {
+        static const Case cases[] = {
+                { "crowded no-sandbox no-cgroup a", "queue" },
+                { "crowded no-sandbox a", "queue" },
+                { "crowded a:image", "queue" },
+                { "crowded a:created", "queue" },
+                { "crowded deleted stopping a:ok", "queue" },
+                { "crowded unchecked a:running", "prepare files" },
+                { "crowded a:ok+listed", "refresh a" },
+                { "crowded deleted stopping a:running", "stop a" },
+                { "crowded evicted stopping a:failed", "stop sandbox" },
+        };
+
+        FOREACH_ITEM(c, CASES(cases))
+                expect_step(c);
+}
+
+static void test_which_probes_run_and_what_they_show(void **state) {
+#define PROBED "a:running+startup+liveness+readiness"
+        static const Case cases[] = {
+                { "a:running", "started ready " },
+                { "a:running+liveness+post-running", "" },
+                { "listed a:running+liveness", "started ready " },
+                { PROBED, "Startup " },
+                { PROBED "+up", "Liveness Readiness started " },
+                { PROBED "+up+ready", "Liveness Readiness started ready " },
+                { PROBED "+up+unhealthy", "Readiness started " },
+                { "stopping " PROBED, "" },
+                { "stopping " PROBED "+up+ready", "Readiness started ready " },
+                { "evicted stopping " PROBED "+up+ready", "Readiness started " },
+                { "a:failed+liveness+ready", "" },
+                { "i:ok", "ready " },
+                { "e:running", "started " },
+        };
+
+        FOREACH_ITEM(c, CASES(cases)) {
+                _cleanup_(scene_done) Scene scene;
+                const ContainerState *container;
+
+                scene_init(&scene, c->scene);
+                container = scene.pod.containers.items;
+                expect_text(
+                        c->scene,
+                        AT("%s%s%s%s%s",
+                           container_wants_probe(&scene.pod, container, PROBE_STARTUP) ? "Startup " : "",
+                           container_wants_probe(&scene.pod, container, PROBE_LIVENESS) ? "Liveness " : "",
+                           container_wants_probe(&scene.pod, container, PROBE_READINESS) ? "Readiness " : "",
+                           container_has_started(container) ? "started " : "",
+                           container_is_ready(&scene.pod, container) ? "ready " : ""),
+                        c->expected);
+        }
+}
+
+/* As kubelet 1.34.3 wrote them. Another value would have it restart the containers that it takes over. */
+static void test_the_container_hash_is_the_kubelet_s(void **state) {
+        assert_int_equal(
+                container_hash(&(ContainerSpec){ .name = "main", .image = "localhost/entrypoint:1" }),
+                0x26764db8);
+        assert_int_equal(
+                container_hash(&(ContainerSpec){ .name = "other", .image = "localhost/workload:1" }),
+                0x4ebcac7e);
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(test_phase),
@@ -523,6 +717,13 @@ int main(void) {
                 cmocka_unit_test(test_pods_of_a_cluster),
                 cmocka_unit_test(test_when_a_pod_has_stopped),
                 cmocka_unit_test(test_runs_that_only_the_server_remembers),
+                cmocka_unit_test(test_hooks),
+                cmocka_unit_test(test_replacing_one_container),
+                cmocka_unit_test(test_later_versions_of_the_spec),
+                cmocka_unit_test(test_the_active_deadline),
+                cmocka_unit_test(test_what_queues_in_a_storm),
+                cmocka_unit_test(test_which_probes_run_and_what_they_show),
+                cmocka_unit_test(test_the_container_hash_is_the_kubelet_s),
                 cmocka_unit_test(test_back_off),
                 cmocka_unit_test(test_stop_seconds),
                 cmocka_unit_test(test_a_sandbox_that_keeps_dying_is_replaced_ever_more_slowly),

@@ -20,6 +20,7 @@ static const char version_1[] =
 
 static const char version_1_assigned[] =
         "{\"version\":1,\"assigned\":true,\"preemptedAt\":\"2023-11-14T22:13:21Z\",\"startTime\":\"2023-11-14T22:13:20Z\","
+        "\"expired\":true,\"resizingFrom\":{\"cpuShares\":2,\"cpuQuotaUsec\":5000,\"memoryBytes\":9223372036854775807},"
         "\"cgroup\":\"/kubepods/burstable/podab-12\","
         "\"directory\":\"/var/lib/kubelet/pods/ab-12\",\"logDirectory\":\"/var/log/pods/shop_web_ab-12\","
         "\"pod\":{\"apiVersion\":\"v1\",\"kind\":\"Pod\","
@@ -35,7 +36,8 @@ static void test_an_assigned_pod_is_read_and_written(void **state) {
         Error error;
 
         assert_int_equal(pod_record_parse(version_1_assigned, &record, &error), 0);
-        assert_true(record.spec->assigned);
+        assert_true(record.spec->assigned && record.expired);
+        assert_int_equal(record.resize_floor.memory_bytes, UNLIMITED);
         assert_null(record.spec->origin.file);
         assert_int_equal(pod_qos_class(record.spec), QOS_BURSTABLE);
         text = pod_record_format(&record);

@@ -1,0 +1,198 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "pod/prober.h"
+
+#include "model/environment.h"
+#include "pod/announce.h"
+#include "pod/health-note.h"
+#include "policy/probing.h"
+
+#define BROKEN_TRIES 3
+#define EVENT_TEXT_MAX 1000
+
+typedef struct Prober {
+        Container *container;
+        ProbeKind kind;
+        uint32_t attempt; /* of the run that it is about */
+
+        Timer timer;
+        Check *check;
+        usec_t began; /* the last check */
+        ProbeStreak streak;
+        unsigned n_broken;
+} Prober;
+
+static const ProbeSpec *probe_of(const Prober *prober) {
+        return &prober->container->state->spec->probes[prober->kind];
+}
+
+static bool is_wanted(const Container *container, ProbeKind kind) {
+        return container_wants_probe(&container->pod->state, container->state, kind);
+}
+
+static usec_t run_age(const Run *run) {
+        return MAX(clock_realtime() - run->started, 0);
+}
+
+static void conclude(const Prober *prober, bool passed) {
+        Container *container = prober->container;
+        Run *run = &container->state->current;
+        const ProbeSpec *probe = probe_of(prober);
+        Pod *pod = container->pod;
+
+        if (prober->kind == PROBE_READINESS ? run->passes_readiness == passed
+                                            : prober->kind == PROBE_LIVENESS && passed)
+                return;
+
+        if (prober->kind == PROBE_READINESS) {
+                run->passes_readiness = passed;
+                pod_log(pod, container, LOG_INFO, passed ? "Ready." : "Not ready.");
+        } else if (passed)
+                run->passed_startup = true;
+        else
+                run_condemn(run, prober->kind == PROBE_STARTUP ? DOOM_STARTUP : DOOM_LIVENESS);
+
+        if (!passed)
+                run->probe_grace_seconds =
+                        prober->kind == PROBE_READINESS ? run->probe_grace_seconds : probe->grace_seconds;
+        run->health_known = true;
+        health_note_save(&pod->state);
+        pod_wake(pod);
+}
+
+static void report(const Prober *prober, CheckOutcome outcome, const char *text) {
+        const char *kind = probe_kind_names[prober->kind];
+        const Container *container = prober->container;
+
+        if (outcome == CHECK_PASSED)
+                return;
+        pod_event(container->pod, container, EVENT_WARNING,
+                  outcome == CHECK_WARNED ? "ProbeWarning" : "Unhealthy", "%s probe %s: %.*s", kind,
+                  outcome == CHECK_WARNED   ? "warning"
+                  : outcome == CHECK_FAILED ? "failed"
+                                            : "errored and resulted in unknown state",
+                  EVENT_TEXT_MAX, text);
+
+        /* A command's output is the container's own, and may hold what does not belong in the node's log. */
+        if (outcome == CHECK_FAILED && (prober->streak.passed || prober->streak.length == 0))
+                pod_log(container->pod, container, LOG_INFO, "%s probe failed%s%.*s", kind,
+                        probe_of(prober)->handler.type == HANDLER_EXEC ? "." : ": ",
+                        probe_of(prober)->handler.type == HANDLER_EXEC ? 0 : EVENT_TEXT_MAX, text);
+}
+
+static void on_checked(void *userdata, CheckOutcome outcome, const char *text) {
+        Prober *prober = userdata;
+        const Run *run = &prober->container->state->current;
+        const ProbeSpec *probe = probe_of(prober);
+        bool passed = outcome == CHECK_PASSED || outcome == CHECK_WARNED;
+
+        /* The pod's next turn frees it. */
+        if (run->attempt != prober->attempt || !is_wanted(prober->container, prober->kind))
+                return;
+
+        if (outcome == CHECK_BROKEN && ++prober->n_broken < BROKEN_TRIES) {
+                timer_set_after(&prober->timer, 100 * USEC_PER_MSEC);
+                return;
+        }
+        prober->n_broken = 0;
+        if (!passed && prober->kind != PROBE_LIVENESS && prober->streak.length == 0 &&
+            probe_is_early(probe, run_age(run) - (clock_monotonic() - prober->began))) {
+                timer_set_after(&prober->timer, PROBE_EARLY_RETRY_USEC);
+                return;
+        }
+
+        timer_set(&prober->timer, prober->began + probe->period_seconds * USEC_PER_SEC);
+        report(prober, outcome, text);
+        if (outcome != CHECK_BROKEN && probe_streak_note(&prober->streak, probe, passed))
+                conclude(prober, passed);
+}
+
+/* As in the kubelet, a command sees only the variables whose values stand in the spec. */
+static void expand_command(Arena *arena, const ContainerSpec *spec, StringList *command) {
+        StringMap variables = { .items = arena_new(arena, StringPair, spec->env.count) };
+        const char **expanded = arena_new(arena, const char *, command->count);
+
+        if (!variables.items || !expanded)
+                return;
+        /* Backwards, since a lookup finds the first of a name and the last counts. */
+        for (size_t i = spec->env.count; i > 0; i--)
+                variables.items[variables.count++] =
+                        (StringPair){ spec->env.items[i - 1].name, strempty(spec->env.items[i - 1].value) };
+        for (size_t i = 0; i < command->count; i++)
+                expanded[i] = environment_expand(arena, &variables, command->items[i]) ?: command->items[i];
+        command->items = expanded;
+}
+
+static void on_due(void *userdata) {
+        Prober *prober = userdata;
+        const Container *container = prober->container;
+        const PodContext *context = container->pod->context;
+        const ProbeSpec *probe = probe_of(prober);
+        _cleanup_(arena_done) Arena arena = {};
+        Handler handler = probe->handler;
+
+        if (container->state->current.attempt != prober->attempt || !is_wanted(container, prober->kind))
+                return;
+        if (handler.type == HANDLER_EXEC)
+                expand_command(&arena, container->state->spec, &handler.command);
+
+        const CheckRequest request = {
+                .handler = &handler,
+                .container_id = container->state->current.id,
+                .pod_ip = pod_ips(container->pod).primary,
+                .timeout = probe->timeout_seconds * USEC_PER_SEC,
+        };
+
+        /* A runtime that is away or hangs is no fault of the container's. */
+        prober->began = clock_monotonic();
+        if ((handler.type == HANDLER_EXEC && !context->runtime->ready) || arena.exhausted ||
+            check_start(context->checker, &request, on_checked, prober, &prober->check) < 0)
+                timer_set_after(&prober->timer, probe->period_seconds * USEC_PER_SEC);
+}
+
+static Prober *prober_free(Prober *prober) {
+        if (prober) {
+                check_cancel(prober->check);
+                timer_done(&prober->timer);
+        }
+        free(prober);
+        return NULL;
+}
+
+static Prober *prober_new(Container *container, ProbeKind kind) {
+        const ProbeSpec *probe = &container->state->spec->probes[kind];
+        const Run *run = &container->state->current;
+        usec_t delay = probe_first_age(probe, kind) - run_age(run);
+        Prober *prober = malloc(sizeof(Prober));
+
+        if (!prober)
+                return NULL;
+        *prober = (Prober){ .container = container, .kind = kind, .attempt = run->attempt };
+        if (timer_init(&prober->timer, container->pod->context->event, on_due, prober) < 0)
+                return prober_free(prober);
+
+        /* A restarted agent must not probe all its containers at once. */
+        if (delay <= 0 && !run->started_here)
+                delay = MIN(probe->period_seconds, 10) * arc4random_uniform(USEC_PER_SEC);
+        timer_set_after(&prober->timer, MAX(delay, 0));
+        return prober;
+}
+
+void container_sync_probes(Container *container) {
+        for (ProbeKind kind = 0; kind < PROBE_KIND_COUNT; kind++) {
+                Prober **prober = &container->probers[kind];
+                bool wanted = is_wanted(container, kind);
+
+                if (*prober && (!wanted || (*prober)->attempt != container->state->current.attempt))
+                        *prober = prober_free(*prober);
+                if (!*prober && wanted)
+                        *prober = prober_new(container, kind);
+                /* It went off during a moment in which it was not wanted. */
+                if (*prober && !(*prober)->check && !timer_is_set(&(*prober)->timer))
+                        timer_set(&(*prober)->timer, 0);
+        }
+}
+
+void container_free_probes(Container *container) {
+        for (ProbeKind kind = 0; kind < PROBE_KIND_COUNT; kind++)
+                container->probers[kind] = prober_free(container->probers[kind]);
+}

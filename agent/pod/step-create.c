@@ -1,0 +1,141 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The step that creates a container: its files first, and then the call. */
+#include "model/environment.h"
+#include "pod/cri-config.h"
+#include "pod/last-words.h"
+#include "pod/logs.h"
+#include "pod/name-files.h"
+#include "pod/steps.h"
+
+/* What the helper thread needs, since the pod's spec may be replaced while it runs. */
+typedef struct CreateJob {
+        PodSpec *spec;
+        const ContainerSpec *container;
+        char *hosts;
+        MountPlan *mounts;
+        bool mounts_failed;
+} CreateJob;
+
+CreateJob *create_job_free(CreateJob *job) {
+        if (job) {
+                pod_spec_unref(job->spec);
+                free(job->hosts);
+                mount_plan_free(job->mounts);
+        }
+        free(job);
+        return NULL;
+}
+DEFINE_CLEANUP(CreateJob *, create_job_free)
+
+static void on_created(void *userdata, const GrpcReply *reply) {
+        const Cri__Id *response = reply->response;
+        char *id = response ? strdup(response->id) : NULL;
+        Container *container = userdata;
+        const char *name = container->state->spec->name;
+        Pod *pod = container->pod;
+        int r;
+
+        if (!id) {
+                pod->state.stale = true;
+                container_step_failed(container, "CreateContainerError", "cannot create the container: %s",
+                                      response ? "out of memory" : reply->message);
+                return;
+        }
+
+        container->exit_watch = sd_event_source_disable_unref(container->exit_watch);
+        container_cancel_hook(container);
+        container_note_created(&pod->state, container->state, id, container->next_attempt);
+        container->state->current.allotment = container->sent_allotment;
+        pod_event(pod, container, EVENT_NORMAL, "Created", "Created container: %s", name);
+
+        r = logs_link(&pod->record, name, container->next_attempt, id);
+        if (r < 0)
+                pod_log(pod, container, LOG_WARNING,
+                        "Cannot link the log into " CONTAINER_LOGS_DIR ", where log shippers look: %s",
+                        strerror(-r));
+        container_step_done(container);
+}
+
+static int prepare_files(void *userdata, Error *error) {
+        Container *container = userdata;
+        const PodRecord *record = &container->pod->record;
+        CreateJob *job = container->create_job;
+        const char *name = job->container->name;
+        int r;
+
+        r = mount_plan_prepare(job->mounts, error);
+        job->mounts_failed = r < 0;
+        if (r >= 0 && job->hosts)
+                r = hosts_file_write(record, job->hosts, error);
+        if (r >= 0)
+                r = logs_prepare(record, name, &container->next_attempt, error);
+        return r < 0 ? r : last_words_prepare(record, name, container->next_attempt, error);
+}
+
+static void on_files_prepared(void *userdata, int result, const Error *file_error) {
+        Cri__CreateContainerRequest request = CRI__CREATE_CONTAINER_REQUEST__INIT;
+        _cleanup_(arena_done) Arena arena = {};
+        Container *container = userdata;
+        _cleanup_(create_job_freep) CreateJob *job = TAKE_PTR(container->create_job);
+        const Pod *pod = container->pod;
+        Error error;
+
+        /* It was ended meanwhile and may have lost what it refers to, or it was given another image. */
+        if (pod->state.deleted || pod->state.terminating || !container->state->has_image) {
+                container_step_done(container);
+                return;
+        }
+        if (result < 0) {
+                container_step_failed(container,
+                                      job->mounts_failed ? "CreateContainerConfigError"
+                                                         : "CreateContainerError",
+                                      "%s", file_error->message);
+                return;
+        }
+
+        container->sent_allotment = container->state->allotment;
+        if (cri_container_config(&arena, container, job->mounts, &request.config, &error) < 0) {
+                container_step_failed(container, "CreateContainerConfigError", "%s", error.message);
+                return;
+        }
+
+        request.sandbox_id = pod->state.sandbox.id;
+        request.sandbox_config = cri_sandbox_config(&arena, pod, pod->state.sandbox.attempt);
+        if (!request.sandbox_config ||
+            grpc_call(pod_channel(pod), &cri_create_container, &request, pod_call_timeout(pod), on_created,
+                      container, &container->call) < 0)
+                container_step_failed(container, "CreateContainerError", "out of memory");
+}
+
+static int plan_mounts(const Pod *pod, CreateJob *job, Error *error) {
+        _cleanup_(arena_done) Arena arena = {};
+        const Supplies supplies = pod_supplies(&arena, pod);
+        StringMap environment;
+
+        return environment_build(&arena, &supplies, job->container, &environment, error)
+                       ?: mount_plan_new(pod, job->container, &environment, &job->mounts, error);
+}
+
+int step_create_container(Container *container) {
+        _cleanup_(create_job_freep) CreateJob *job = calloc(1, sizeof(CreateJob));
+        const Run *current = &container->state->current;
+        Pod *pod = container->pod;
+        Error error;
+
+        if (!job)
+                return -ENOMEM;
+        job->spec = pod_spec_ref(pod->record.spec);
+        job->container = container->state->spec;
+        if (container_has_managed_hosts(pod, job->container) && !(job->hosts = hosts_file_text(pod)))
+                return -ENOMEM;
+        if (plan_mounts(pod, job, &error) < 0) {
+                container_step_failed(container, "CreateContainerConfigError", "%s", error.message);
+                return 0;
+        }
+
+        container->next_attempt = current->state == RUN_NONE ? 0 : current->attempt + 1;
+        create_job_free(container->create_job);
+        container->create_job = TAKE_PTR(job);
+        return work_start(pod->context->event, prepare_files, on_files_prepared, container,
+                          &container->work);
+}

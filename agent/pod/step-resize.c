@@ -1,0 +1,194 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The steps that bring a pod in line with a later version of its spec. */
+#include <inttypes.h>
+
+#include "base/file.h"
+#include "pod/cri-config.h"
+#include "pod/resize.h"
+#include "pod/steps.h"
+
+#define RETRY_USEC (10 * USEC_PER_SEC)
+
+/* What was wrong with the old image or resources says nothing about the new. */
+static void forgive(Container *container, const ContainerSpec *next) {
+        ContainerState *state = container->state;
+        const ResourceList *before = state->spec->resources.bounds, *after = next->resources.bounds;
+        bool same_image = streq(state->spec->image, next->image);
+
+        if (same_image && resource_lists_equal(&before[BOUND_REQUEST], &after[BOUND_REQUEST]) &&
+            resource_lists_equal(&before[BOUND_LIMIT], &after[BOUND_LIMIT]))
+                return;
+
+        state->restart = state->failure = (Backoff){};
+        if (same_image)
+                return;
+        container_cancel_fetch(container);
+        state->has_image = false;
+        state->waiting_reason = NULL;
+        free(TAKE_PTR(state->waiting_message));
+}
+
+/* Until the containers have their new limits, the pod keeps the higher of its old ones and its new. */
+static void begin_resize(Pod *pod) {
+        CgroupLimits limits = pod_limits(pod->record.spec, pod->context->config, pod->context->machine);
+
+        limits_raise(&limits, &pod->record.resize_floor);
+        pod->record.resize_floor = (Allotment){
+                .known = true,
+                .cpu_shares = limits.cpu_shares,
+                .cpu_quota_usec = limits.cpu_quota_usec,
+                .memory_bytes = limits.memory_bytes,
+        };
+        pod->state.resize = RESIZE_CONTAINERS;
+        pod->state.resize_retry = 0;
+        pod->state.cgroup_ready = false;
+        free(TAKE_PTR(pod->resize_problem));
+}
+
+int step_take_spec(Pod *pod) {
+        PodSpec *next = pod->next_spec;
+        size_t n_before = pod->containers.count;
+        int r;
+
+        r = pod_add_containers(pod, next);
+        if (r < 0)
+                return r;
+
+        if (pod->state.has_cgroup && !pod_specs_same_resources(pod->record.spec, next))
+                begin_resize(pod);
+        for (size_t i = 0; i < n_before; i++)
+                forgive(pod->containers.items[i], &next->all_containers.items[i]);
+
+        pod_spec_unref(pod->record.spec);
+        pod->record.spec = TAKE_PTR(pod->next_spec);
+        pod_point_at_spec(pod);
+        if (pod->watched)
+                evictor_set_request(pod->context->evictor, pod->watched, next);
+
+        pod->state.spec_stale = false;
+        pod->state.record_stale = pod->state.has_cgroup;
+        pod->state.content_stale = true;
+        pod->context->on_change(pod->context->userdata);
+        pod_step_done(pod);
+        return 0;
+}
+
+static int64_t memory_in_use(const CgroupPath *path) {
+        _cleanup_(cgroup_meter_close) CgroupMeter meter = CGROUP_METER_CLOSED;
+
+        return cgroup_meter_open(&meter, path) < 0 ? 0 : cgroup_meter_use(&meter).unreclaimable_bytes;
+}
+
+/* Runtimes name a container's cgroup after its id. */
+static int64_t container_memory_in_use(const Pod *pod, const Run *run) {
+        _cleanup_(names_done) Names names = {};
+        int64_t bytes = 0;
+        CgroupPath child;
+
+        (void) directory_list(AT(CGROUP_MOUNT "%s", pod->record.cgroup.text), &names);
+        FOREACH_ITEM(name, names)
+                if (strstr(*name, run->id) &&
+                    TEXT_FORMAT(child.text, "%s/%s", pod->record.cgroup.text, *name) >= 0)
+                        bytes = MAX(bytes, memory_in_use(&child));
+        return bytes;
+}
+
+static void resize_failed(Pod *pod, const char *problem) {
+        if (!streq(pod->resize_problem, problem)) {
+                pod_log(pod, NULL, LOG_WARNING, "Cannot resize the pod, trying again: %s", problem);
+                pod_event(pod, NULL, EVENT_WARNING, "ResizeError", "Pod resize error: %s", problem);
+        }
+        (void) text_replace(&pod->resize_problem, problem);
+        pod->state.resize_retry = clock_monotonic() + RETRY_USEC;
+}
+
+/* A limit below what cannot be reclaimed would have the kernel kill. */
+static bool check_memory_fits(Pod *pod) {
+        int64_t limit =
+                pod_limits(pod->record.spec, pod->context->config, pod->context->machine).memory_bytes;
+        int64_t use = limit < pod->record.resize_floor.memory_bytes ? memory_in_use(&pod->record.cgroup) : 0;
+        char list[512] = "";
+        size_t count = use >= limit;
+        Error error;
+
+        if (count > 0)
+                (void) TEXT_FORMAT(list,
+                                   "attempting to set pod memory limit (%" PRIi64
+                                   ") below current usage (%" PRIi64 ")",
+                                   limit, use);
+
+        FOREACH_ITEM(container, pod->state.containers) {
+                const Run *run = &container->current;
+
+                limit = container->allotment.memory_bytes;
+                use = run->state == RUN_RUNNING && limit < run->allotment.memory_bytes
+                              ? container_memory_in_use(pod, run)
+                              : 0;
+                if (use >= limit)
+                        (void) text_format(list + strlen(list), sizeof(list) - strlen(list),
+                                           "%sattempting to set container \"%s\" memory limit (%" PRIi64
+                                           ") below current usage (%" PRIi64 ")",
+                                           count++ > 0 ? ", " : "", container->spec->name, limit, use);
+        }
+        if (count == 0)
+                return true;
+
+        error_format(&error, 0, "cannot decrease memory limits: %s%s%s", count > 1 ? "[" : "", list,
+                     count > 1 ? "]" : "");
+        /* The figures change from one try to the next, and that is no news. */
+        if (pod->resize_problem && startswith(pod->resize_problem, "cannot decrease"))
+                pod->state.resize_retry = clock_monotonic() + RETRY_USEC;
+        else
+                resize_failed(pod, error.message);
+        return false;
+}
+
+static void on_updated(void *userdata, const GrpcReply *reply) {
+        Container *container = userdata;
+        Run *run = &container->state->current;
+
+        if (reply->response)
+                run->allotment = container->sent_allotment;
+        else {
+                resize_failed(container->pod, AT("cannot update container \"%s\": %s",
+                                                 container->state->spec->name, reply->message));
+                run->refresh = (Backoff){};
+        }
+        container_step_done(container);
+}
+
+int step_resize_container(Container *container) {
+        Cri__UpdateContainerRequest request = CRI__UPDATE_CONTAINER_REQUEST__INIT;
+        _cleanup_(arena_done) Arena arena = {};
+        Pod *pod = container->pod;
+
+        if (!check_memory_fits(pod))
+                return 0;
+
+        (void) resize_next(&pod->state, &container->sent_allotment);
+        request.id = container->state->current.id;
+        request.resources =
+                cri_container_resources(&arena, pod, container->state->spec, &container->sent_allotment);
+        if (arena.exhausted)
+                return -ENOMEM;
+        return grpc_call(pod_channel(pod), &cri_update_container, &request, pod_call_timeout(pod),
+                         on_updated, container, &container->call);
+}
+
+int step_advance_resize(Pod *pod) {
+        PodState *state = &pod->state;
+
+        if (state->resize == RESIZE_POD) {
+                state->resize = RESIZE_NONE;
+                state->record_stale = true;
+                pod->record.resize_floor = (Allotment){};
+                pod_log(pod, NULL, LOG_INFO, "The pod is resized.");
+                pod_event(pod, NULL, EVENT_NORMAL, "ResizeCompleted", "Pod resize completed");
+        } else if (check_memory_fits(pod)) {
+                state->resize = RESIZE_POD;
+                state->cgroup_ready = false;
+                free(TAKE_PTR(pod->resize_problem));
+        }
+        pod_step_done(pod);
+        return 0;
+}

@@ -1,0 +1,148 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A container's hooks, and the steps that stop it. */
+#include "pod/health-note.h"
+#include "pod/plan.h"
+#include "pod/resize.h"
+#include "pod/steps.h"
+
+#define STOP_RETRY_USEC USEC_PER_SEC
+
+static int start_hook(Container *container, const Handler *handler, CheckHandler on_done) {
+        const CheckRequest request = {
+                .handler = handler,
+                .is_hook = true,
+                .container_id = container->state->current.id,
+                .pod_ip = pod_ips(container->pod).primary,
+                .timeout = USEC_INFINITY,
+        };
+
+        return check_start(container->pod->context->checker, &request, on_done, container, &container->hook);
+}
+
+void container_cancel_hook(Container *container) {
+        Run *run = &container->state->current;
+
+        container->hook = check_cancel(container->hook);
+        if (hook_is_pending(run->post_start))
+                run->post_start = HOOK_FAILED;
+        if (run->pre_stop == HOOK_RUNNING)
+                run->pre_stop = HOOK_FAILED;
+}
+
+/* A command's output may hold secrets, so it goes neither into the event nor into the log. */
+static HookState conclude_hook(const Container *container, const char *name, const Handler *handler,
+                               CheckOutcome outcome, const char *text) {
+        bool is_output = handler->type == HANDLER_EXEC && outcome == CHECK_FAILED;
+
+        if (outcome == CHECK_PASSED || outcome == CHECK_WARNED)
+                return HOOK_DONE;
+
+        pod_log(container->pod, container, LOG_WARNING, "The %s hook failed: %s", name,
+                is_output ? "its command did not exit with 0" : text);
+        pod_event(container->pod, container, EVENT_WARNING, AT("Failed%sHook", name), "%sHook failed", name);
+        return HOOK_FAILED;
+}
+
+static void on_post_start(void *userdata, CheckOutcome outcome, const char *text) {
+        Container *container = userdata;
+        Run *run = &container->state->current;
+
+        run->post_start =
+                conclude_hook(container, "PostStart", &container->state->spec->post_start, outcome, text);
+        if (run->post_start == HOOK_FAILED)
+                run_condemn(run, DOOM_POST_START);
+        else
+                health_note_save(&container->pod->state);
+        pod_wake(container->pod);
+}
+
+int step_post_start(Container *container) {
+        int r = start_hook(container, &container->state->spec->post_start, on_post_start);
+
+        if (r >= 0)
+                container->state->current.post_start = HOOK_RUNNING;
+        return r;
+}
+
+static void announce_stop(Container *container) {
+        static const char *const causes[] = {
+                [DOOM_STARTUP] = "failed startup probe",         [DOOM_LIVENESS] = "failed liveness probe",
+                [DOOM_POST_START] = "failed its postStart hook", [DOOM_CHANGED] = "definition changed",
+                [DOOM_RESIZED] = "resize requires restart",
+        };
+        const ContainerState *state = container->state;
+        Run *run = &container->state->current;
+        const Pod *pod = container->pod;
+        bool restarts = run->doom >= DOOM_CHANGED || state->spec->kind == CONTAINER_SIDECAR ||
+                        pod->record.spec->restart_policy != RESTART_NEVER;
+
+        if (run->stop_announced)
+                return;
+        run->stop_announced = true;
+
+        if (run->doom == DOOM_NONE) {
+                pod_event(pod, container, EVENT_NORMAL, "Killing", "Stopping container %s",
+                          state->spec->name);
+                return;
+        }
+        pod_log(pod, container, LOG_INFO, "Stopping: %s.", causes[run->doom]);
+        pod_event(pod, container, EVENT_NORMAL, "Killing", "Container %s %s%s", state->spec->name,
+                  causes[run->doom], restarts && run->doom != DOOM_RESIZED ? ", will be restarted" : "");
+}
+
+int step_condemn_container(Container *container) {
+        Run *run = &container->state->current;
+        int64_t grace = run->probe_grace_seconds.set ? run->probe_grace_seconds.value
+                                                     : container->pod->record.spec->grace_seconds;
+
+        run_condemn(run, container_is_outdated(container->state) ? DOOM_CHANGED : DOOM_RESIZED);
+        run->stop_deadline = clock_monotonic() + grace * USEC_PER_SEC;
+        return 0;
+}
+
+static void on_pre_stop(void *userdata, CheckOutcome outcome, const char *text) {
+        Container *container = userdata;
+
+        container->state->current.pre_stop =
+                conclude_hook(container, "PreStop", &container->state->spec->pre_stop, outcome, text);
+        pod_wake(container->pod);
+}
+
+int step_pre_stop(Container *container) {
+        container_cancel_hook(container);
+        announce_stop(container);
+        container->state->current.pre_stop =
+                start_hook(container, &container->state->spec->pre_stop, on_pre_stop) < 0 ? HOOK_FAILED
+                                                                                          : HOOK_RUNNING;
+        return 0;
+}
+
+static void on_stopped(void *userdata, const GrpcReply *reply) {
+        Container *container = userdata;
+
+        if (!cri_reply_is_done(reply))
+                pod_log(container->pod, container, LOG_WARNING,
+                        "Cannot stop the container, trying again: %s", reply->message);
+
+        /* The status decides whether it has stopped. If it has not, the next try must not follow at once. */
+        container->state->current.refresh = (Backoff){};
+        backoff_extend(&container->state->failure, clock_monotonic(), STOP_RETRY_USEC, 10 * STOP_RETRY_USEC);
+        container_step_done(container);
+}
+
+int step_stop_container(Container *container) {
+        Cri__StopContainerRequest request = CRI__STOP_CONTAINER_REQUEST__INIT;
+        Pod *pod = container->pod;
+
+        if (container->state->current.pre_stop == HOOK_RUNNING)
+                pod_log(pod, container, LOG_WARNING,
+                        "The PreStop hook did not end within the grace period.");
+        container_cancel_hook(container);
+        announce_stop(container);
+
+        request.id = container->state->current.id;
+        request.timeout = container_stop_seconds(&pod->state, container->state, clock_monotonic());
+        return grpc_call(pod_channel(pod), &cri_stop_container, &request,
+                         pod_call_timeout(pod) + request.timeout * USEC_PER_SEC, on_stopped, container,
+                         &container->call);
+}
