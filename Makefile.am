@@ -118,6 +118,8 @@ libagent_a_SOURCES = \
 	agent/housekeeping/housekeeper.h \
 	agent/housekeeping/image-collector.c \
 	agent/housekeeping/image-collector.h \
+	agent/housekeeping/image-keeper.c \
+	agent/housekeeping/image-keeper.h \
 	agent/housekeeping/log-rotator.c \
 	agent/housekeeping/log-rotator.h \
 	agent/housekeeping/probe.c \
@@ -280,6 +282,8 @@ libagent_a_SOURCES = \
 	agent/policy/footprint.h \
 	agent/policy/growth.c \
 	agent/policy/growth.h \
+	agent/policy/image-rules.c \
+	agent/policy/image-rules.h \
 	agent/policy/match.c \
 	agent/policy/match.h \
 	agent/policy/names.c \
@@ -496,6 +500,7 @@ check_PROGRAMS = \
 	tests/unit/test-grpc \
 	tests/unit/test-history \
 	tests/unit/test-image-reference \
+	tests/unit/test-image-rules \
 	tests/unit/test-kubeconfig \
 	tests/unit/test-label-file \
 	tests/unit/test-last-words \

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "housekeeping/housekeeper.h"
 
-#include "housekeeping/image-collector.h"
+#include "housekeeping/image-keeper.h"
 #include "housekeeping/log-rotator.h"
 #include "housekeeping/probe.h"
 #include "housekeeping/victims.h"
@@ -39,7 +39,7 @@ struct Housekeeper {
         Work *work;
 
         Reclaim reclaim;
-        ImageCollector *collector;
+        ImageKeeper images;
         Census *ranking_census;
 
         Census *limit_census;
@@ -221,10 +221,9 @@ static void take_step(Housekeeper *keeper, ReclaimStep step, const Reading *read
                 check_within(keeper, 0);
                 break;
         case RECLAIM_IMAGES:
-                if (collects && !keeper->collector)
-                        (void) image_collector_start(keeper->manager, on_images_collected, keeper,
-                                                     &keeper->collector);
-                check_within(keeper, keeper->collector ? SOON_USEC : 0);
+                if (collects)
+                        image_keeper_purge(&keeper->images, now);
+                check_within(keeper, image_keeper_is_purging(&keeper->images) ? SOON_USEC : 0);
                 break;
         case RECLAIM_MEASURE:
                 measure(keeper, now);
@@ -247,7 +246,7 @@ static void reclaim_disk(Housekeeper *keeper, const Reading *reading, usec_t now
                 .available = reading ? reading->situation.gauges[SCOPE_NODE].available : 0,
                 .has_risen = reading && reading->has_risen,
                 .pods_releasing = any_pod(keeper, pod_is_releasing_disk, now),
-                .removing_images = keeper->collector,
+                .removing_images = image_keeper_is_purging(&keeper->images),
                 .measuring = census_is_running(keeper->ranking_census),
                 .has_measurement = keeper->ranking_census,
         };
@@ -278,6 +277,7 @@ static void on_disks_probed(void *userdata, int result, const Error *error) {
         take_reading(keeper, SIGNAL_IMAGEFS, job->images.bytes, now);
         take_reading(keeper, SIGNAL_IMAGEFS_INODES, job->images.inodes, now);
         reclaim_disk(keeper, note_readings(keeper, PRESSURE_DISK, now), now);
+        image_keeper_check(&keeper->images, job->images.bytes, now);
         check_limits(keeper, now);
 }
 
@@ -304,6 +304,7 @@ static void check(void *userdata) {
 
 void housekeeper_check_soon(Housekeeper *keeper) {
         keeper->limits_due = 0;
+        image_keeper_retry_soon(&keeper->images);
         check_within(keeper, 0);
 }
 
@@ -342,7 +343,7 @@ Housekeeper *housekeeper_free(Housekeeper *keeper) {
 
         timer_done(&keeper->timer);
         work_free(keeper->work);
-        image_collector_free(keeper->collector);
+        image_keeper_done(&keeper->images);
         census_free(keeper->ranking_census);
         census_free(keeper->limit_census);
         log_rotator_free(keeper->rotator);
@@ -360,6 +361,7 @@ int housekeeper_new(PodManager *manager, Housekeeper **ret) {
         *keeper = (Housekeeper){ .manager = manager,
                                  .started_at = clock_monotonic(),
                                  .rotator = log_rotator_new(manager) };
+        image_keeper_init(&keeper->images, manager, on_images_collected, keeper);
         if (!keeper->rotator || timer_init(&keeper->timer, manager->context.event, check, keeper) < 0) {
                 housekeeper_free(keeper);
                 return -ENOMEM;

@@ -2,25 +2,24 @@
 #include "housekeeping/image-collector.h"
 
 #include "base/log.h"
-
-typedef struct Unused {
-        const char *id, *name;
-        int64_t bytes;
-} Unused;
+#include "housekeeping/probe.h"
 
 struct ImageCollector {
-        PodManager *manager;
-        ImageCollectorHandler handler;
-        void *userdata;
+        ImageCollection collection; /* its goal is what remains to be done */
         ImageCollector **handle;
+        ImageHarvest harvest;
 
         GrpcCall *call;
         Arena arena;
         ARRAY(const char *) used; /* the names by which containers refer to images */
-        ARRAY(Unused) unused;
-        ARRAY(const char *)
-        resolved; /* the names whose images are out of "unused"; the last may be under way */
-        size_t n_removed;
+        UnusedImages unused;
+        UnusedImage *removing;
+        /* The names whose images are out of "unused". The last may be under way. */
+        ARRAY(const char *) resolved;
+
+        Work *work;
+        const char *directory; /* NULL if the file system is not to be looked at */
+        FileSystem file_system;
 };
 
 ImageCollector *image_collector_free(ImageCollector *collector) {
@@ -28,6 +27,7 @@ ImageCollector *image_collector_free(ImageCollector *collector) {
                 return NULL;
 
         grpc_call_cancel(collector->call);
+        work_free(collector->work);
         arena_done(&collector->arena);
         free(collector->unused.items);
         free(collector->resolved.items);
@@ -37,21 +37,22 @@ ImageCollector *image_collector_free(ImageCollector *collector) {
 
 /* failure is NULL on success. */
 static void finish(ImageCollector *collector, const char *failure) {
-        ImageCollectorHandler handler = collector->handler;
-        size_t n_removed = collector->n_removed;
-        void *userdata = collector->userdata;
+        const ImageCollection collection = collector->collection;
+        ImageHarvest harvest = collector->harvest;
 
         if (failure)
                 log_warning("Cannot tell which images are unused, so they stay: %s", failure);
+        harvest.failure = failure;
+        harvest.fell_short = collection.goal.bytes > 0 && !collection.manager->context.leaving;
         *collector->handle = image_collector_free(collector);
-        handler(userdata, n_removed);
+        collection.handler(collection.userdata, &harvest);
 }
 
 static void ask(ImageCollector *collector, const GrpcMethod *method, const void *request,
                 GrpcHandler handler) {
         if (collector->arena.exhausted ||
-            grpc_call(collector->manager->context.runtime->channel, method, request, CRI_TIMEOUT, handler,
-                      collector, &collector->call) < 0)
+            grpc_call(collector->collection.manager->context.runtime->channel, method, request, CRI_TIMEOUT,
+                      handler, collector, &collector->call) < 0)
                 finish(collector, "out of memory");
 }
 
@@ -69,12 +70,12 @@ static bool may_start_containers(const Pod *pod) {
 }
 
 static const char *next_needed_name(const ImageCollector *collector) {
-        const char *sandbox = collector->manager->context.runtime->sandbox_image;
+        const char *sandbox = collector->collection.manager->context.runtime->sandbox_image;
         const Pod *pod;
 
         if (!isempty(sandbox) && !is_resolved(collector, sandbox))
                 return sandbox;
-        TAILQ_FOREACH(pod, &collector->manager->pods, pods)
+        TAILQ_FOREACH(pod, &collector->collection.manager->pods, pods)
                 FOREACH_ITEM(container, pod->record.spec->all_containers)
                         if (may_start_containers(pod) && !isempty(container->image) &&
                             !is_resolved(collector, container->image))
@@ -93,11 +94,13 @@ static void on_resolved(void *userdata, const GrpcReply *reply) {
         /* A pod's image name that the runtime rejects is no image's, and must not keep all the others. After
          * any other failure, an image that is needed could go. */
         if (!response && (!(reply->code == GRPC_NOT_FOUND || strstr(reply->message, "invalid reference")) ||
-                          streq(name, collector->manager->context.runtime->sandbox_image))) {
+                          streq(name, collector->collection.manager->context.runtime->sandbox_image))) {
                 finish(collector, reply->message);
                 return;
         }
 
+        if (response && response->image)
+                image_uses_note(collector->collection.uses, response->image->id, clock_monotonic());
         FOREACH_ITEM(image, collector->unused)
                 if (!response || !response->image || !streq(image->id, response->image->id))
                         collector->unused.items[kept++] = *image;
@@ -105,17 +108,42 @@ static void on_resolved(void *userdata, const GrpcReply *reply) {
         go_on(collector);
 }
 
+static int probe(void *userdata, Error *error) {
+        ImageCollector *collector = userdata;
+
+        collector->file_system = probe_file_system(collector->directory);
+        return 0;
+}
+
+static void on_probed(void *userdata, int result, const Error *error) {
+        ImageCollector *collector = userdata;
+        ImageGoal *goal = &collector->collection.goal;
+
+        if (collector->file_system.bytes.available >= goal->available)
+                goal->bytes = 0;
+        go_on(collector);
+}
+
 static void on_removed(void *userdata, const GrpcReply *reply) {
         ImageCollector *collector = userdata;
-        const Unused *image = &collector->unused.items[--collector->unused.count];
+        ImageGoal *goal = &collector->collection.goal;
+        const UnusedImage image = *collector->removing;
 
+        *collector->removing = collector->unused.items[--collector->unused.count];
         if (cri_reply_is_done(reply)) {
-                log_info("Removed the unused image %s (%s), to free the disk.", image->name,
-                         bytes_format(image->bytes).text);
-                collector->n_removed++;
+                log_info("Removed the unused image %s (%s), %s.", image.name, bytes_format(image.bytes).text,
+                         goal->bytes > 0 ? "to free the disk" : "which was idle for over imageMaximumGCAge");
+                collector->harvest.n_removed++;
+                collector->harvest.freed_bytes += MIN(image.bytes, goal->bytes);
+                goal->bytes -= MIN(image.bytes, goal->bytes);
         } else
-                log_warning("Cannot remove the unused image %s: %s", image->name, reply->message);
-        go_on(collector);
+                log_warning("Cannot remove the unused image %s: %s", image.name, reply->message);
+
+        /* containerd gives compressed sizes, so going by them alone would remove more than is needed. */
+        if (goal->bytes == 0 || !collector->directory ||
+            work_start(collector->collection.manager->context.event, probe, on_probed, collector,
+                       &collector->work) < 0)
+                go_on(collector);
 }
 
 /* Pods are looked at before each removal, since they are admitted meanwhile. Only the runtime knows which
@@ -124,13 +152,16 @@ static void go_on(ImageCollector *collector) {
         Cri__ImageStatusRequest status = CRI__IMAGE_STATUS_REQUEST__INIT;
         Cri__RemoveImageRequest removal = CRI__REMOVE_IMAGE_REQUEST__INIT;
         Cri__ImageSpec image = CRI__IMAGE_SPEC__INIT;
+        const ImageCollection *collection = &collector->collection;
         const char *needed = next_needed_name(collector);
 
         status.image = removal.image = &image;
-        if (collector->unused.count == 0 || collector->manager->context.leaving)
+        collector->removing =
+                image_choose(&collector->unused, &collection->goal, collection->uptime, clock_monotonic());
+        if (!collector->removing || collection->manager->context.leaving)
                 finish(collector, NULL);
         else if (!needed) {
-                image.image = cri_string(collector->unused.items[collector->unused.count - 1].id);
+                image.image = cri_string(collector->removing->id);
                 ask(collector, &cri_remove_image, &removal, on_removed);
         } else if (ARRAY_PUSH(collector->resolved, arena_strdup(&collector->arena, needed))) {
                 image.image = cri_string(needed);
@@ -146,10 +177,19 @@ static bool is_in_use(const ImageCollector *collector, const Cri__Image *image) 
         return false;
 }
 
+static usec_t last_use(const ImageCollector *collector, const Cri__Image *image) {
+        usec_t last = 0;
+
+        FOREACH_ITEM(use, *collector->collection.uses)
+                if (use->at > last && image_has_name(image, use->name))
+                        last = use->at;
+        return last;
+}
+
 static void on_images(void *userdata, const GrpcReply *reply) {
         const Cri__ListImagesResponse *response = reply->response;
         ImageCollector *collector = userdata;
-        const PodContext *context = &collector->manager->context;
+        const PodContext *context = &collector->collection.manager->context;
         usec_t now = clock_monotonic();
 
         if (!response) {
@@ -160,18 +200,22 @@ static void on_images(void *userdata, const GrpcReply *reply) {
         image_store_note(&context->runtime->images, response, now);
         for (size_t i = 0; i < response->n_items; i++) {
                 const Cri__Image *image = response->items[i];
+                usec_t age = image_store_age(&context->runtime->images, image->id, now);
+                bool is_used = is_in_use(collector, image);
 
-                if (image->pinned || is_in_use(collector, image) ||
-                    image_store_age(&context->runtime->images, image->id, now) <
-                            context->config->eviction.image_minimum_age)
+                if (is_used)
+                        image_uses_note(collector->collection.uses, image->id, now);
+                if (is_used || image->pinned || age < context->config->eviction.image_minimum_age)
                         continue;
                 (void) ARRAY_PUSH(
                         collector->unused,
-                        ((Unused){
+                        ((UnusedImage){
                                 .id = arena_strdup(&collector->arena, image->id),
                                 .name = arena_strdup(&collector->arena,
                                                      image->n_tags > 0 ? image->tags[0] : image->id),
                                 .bytes = (int64_t) MIN(image->size, INT64_MAX),
+                                .last_used = last_use(collector, image),
+                                .age = age,
                         }));
         }
         go_on(collector);
@@ -200,16 +244,18 @@ static void on_containers(void *userdata, const GrpcReply *reply) {
         ask(collector, &cri_list_images, &(Cri__Empty) CRI__EMPTY__INIT, on_images);
 }
 
-int image_collector_start(PodManager *manager, ImageCollectorHandler handler, void *userdata,
-                          ImageCollector **handle) {
+int image_collector_start(const ImageCollection *collection, ImageCollector **handle) {
+        const Runtime *runtime = collection->manager->context.runtime;
         ImageCollector *collector = malloc(sizeof(ImageCollector));
 
         if (!collector)
                 return -ENOMEM;
-        *collector = (ImageCollector){
-                .manager = manager, .handler = handler, .userdata = userdata, .handle = handle
-        };
-        if (grpc_call(manager->context.runtime->channel, &cri_list_containers,
+        *collector = (ImageCollector){ .collection = *collection,
+                                       .handle = handle,
+                                       .harvest.wanted_bytes = collection->goal.bytes };
+        if (collection->goal.available > 0 && runtime->images.directory)
+                collector->directory = arena_strdup(&collector->arena, runtime->images.directory);
+        if (grpc_call(runtime->channel, &cri_list_containers,
                       &(Cri__ListContainersRequest) CRI__LIST_CONTAINERS_REQUEST__INIT, CRI_TIMEOUT,
                       on_containers, collector, &collector->call) < 0) {
                 image_collector_free(collector);
