@@ -19,6 +19,7 @@ typedef struct Prober {
         usec_t began; /* the last check */
         ProbeStreak streak;
         unsigned n_broken;
+        char *complaint; /* unless the last check passed */
 } Prober;
 
 static const ProbeSpec *probe_of(const Prober *prober) {
@@ -59,18 +60,20 @@ static void conclude(const Prober *prober, bool passed) {
         pod_wake(pod);
 }
 
-static void report(const Prober *prober, CheckOutcome outcome, const char *text) {
+static void report(Prober *prober, CheckOutcome outcome, const char *text) {
         const char *kind = probe_kind_names[prober->kind];
         const Container *container = prober->container;
 
+        free(TAKE_PTR(prober->complaint));
         if (outcome == CHECK_PASSED)
                 return;
+        prober->complaint = text_printf("%s probe %s: %.*s", kind,
+                                        outcome == CHECK_WARNED   ? "warning"
+                                        : outcome == CHECK_FAILED ? "failed"
+                                                                  : "errored and resulted in unknown state",
+                                        EVENT_TEXT_MAX, text);
         pod_event(container->pod, container, EVENT_WARNING,
-                  outcome == CHECK_WARNED ? "ProbeWarning" : "Unhealthy", "%s probe %s: %.*s", kind,
-                  outcome == CHECK_WARNED   ? "warning"
-                  : outcome == CHECK_FAILED ? "failed"
-                                            : "errored and resulted in unknown state",
-                  EVENT_TEXT_MAX, text);
+                  outcome == CHECK_WARNED ? "ProbeWarning" : "Unhealthy", "%s", strempty(prober->complaint));
 
         /* A command's output is the container's own, and may hold what does not belong in the node's log. */
         if (outcome == CHECK_FAILED && (prober->streak.passed || prober->streak.length == 0))
@@ -153,6 +156,7 @@ static Prober *prober_free(Prober *prober) {
         if (prober) {
                 check_cancel(prober->check);
                 timer_done(&prober->timer);
+                free(prober->complaint);
         }
         free(prober);
         return NULL;
@@ -195,4 +199,8 @@ void container_sync_probes(Container *container) {
 void container_free_probes(Container *container) {
         for (ProbeKind kind = 0; kind < PROBE_KIND_COUNT; kind++)
                 container->probers[kind] = prober_free(container->probers[kind]);
+}
+
+const char *container_probe_complaint(const Container *container, ProbeKind kind) {
+        return container->probers[kind] ? container->probers[kind]->complaint : NULL;
 }

@@ -8,3 +8,6 @@
 void container_sync_probes(Container *container);
 
 void container_free_probes(Container *container);
+
+/* What was wrong at that probe's last check, or NULL. It may hold the container's own output. */
+const char *container_probe_complaint(const Container *container, ProbeKind kind);

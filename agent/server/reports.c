@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "cgroup/cgroupfs.h"
+#include "pod/prober.h"
 #include "pod/status.h"
 #include "policy/explain.h"
 #include "server/memory-routes.h"
@@ -130,6 +131,21 @@ static json_t *eviction_details(const Eviction *eviction) {
         });
 }
 
+static json_t *probe_failures(const Pod *pod) {
+        json_t *failures = json_array();
+
+        FOREACH_CONTAINER(container, pod)
+                for (ProbeKind kind = 0; kind < PROBE_KIND_COUNT; kind++) {
+                        const char *complaint = container_probe_complaint(container, kind);
+
+                        if (complaint)
+                                json_append(&failures, json_pack("{s:s, s:o}", "container",
+                                                                 container->state->spec->name, "message",
+                                                                 json_text(complaint)));
+                }
+        return failures;
+}
+
 json_t *report_pod_details(const Pod *pod) {
         json_t *explanation = pod_explain(pod->record.spec, pod->context->config, pod->context->machine);
 
@@ -142,5 +158,6 @@ json_t *report_pod_details(const Pod *pod) {
                   pod->watched ? kernel_values(pod, json_object_get(explanation, "cgroup")) : NULL },
                 { "memoryUsageBytes", pod->watched ? json_integer(watched_usage(pod->watched)) : NULL },
                 { "eviction", pod->eviction ? eviction_details(pod->eviction) : NULL },
+                { "probeFailures", probe_failures(pod) },
         });
 }

@@ -81,17 +81,20 @@ def test_pods_that_cannot_start():
     add_pod("absent", container(image="127.0.0.1:5000/no/such:1"))
     add_pod("typo", container(command=["/bin/nonesuch"]))
     add_pod("pathless", volumes=[{"name": "v", "hostPath": {"path": "/no/such", "type": "Directory"}}])
-    unsafe = add_pod("unsafe", container(securityContext={"seLinuxOptions": {"level": "s0"}}))
-    probed = add_pod("probed", container(livenessProbe={"exec": {"command": ["true"]}}))
+    unsafe = add_pod("unsafe", hostUsers=False)
+    probe = {"exec": {"command": ["sh", "-c", "echo $((6 * 7))-secret; false"]},
+             "periodSeconds": 2, "timeoutSeconds": 60}
+    probed = add_pod("probed", container(readinessProbe=probe), hostNetwork=True)
 
     wait_for_message('absent-node1: cannot pull image "127.0.0.1:5000/no/such:1"')
     wait_for_message("/bin/nonesuch", "describe", "pod", "typo")
     wait_for_message("hostPath /no/such of type Directory: No such file or directory")
-    wait_for_message("unsafe-node1: Pod was rejected: spec.containers[0].securityContext.seLinuxOptions")
+    wait_for_message("unsafe-node1: Pod was rejected: spec.hostUsers")
     assert node.traces_of(unsafe.uid) == []
 
-    probed.wait_ready()
-    assert "livenessProbe: keelet does not honour this field yet" in node.keelctl("describe", "pod", "probed")
+    wait_for_message("Readiness probe failed: 42-secret", "describe", "pod", "probed")
+    assert probed.condition("Ready") == "False"
+    assert "Readiness probe failed" in str(node.journal()) and "42-secret" not in str(node.journal())
 
 
 @pytest.mark.full

@@ -24,9 +24,9 @@ static void print_state(const char *label, const json_t *state) {
                 say_field("", "%s", message);
 }
 
-static void print_containers(const char *heading, const json_t *statuses) {
-        const json_t *status;
-        size_t index;
+static void print_containers(const char *heading, const json_t *statuses, const json_t *probe_failures) {
+        const json_t *status, *failure;
+        size_t index, i;
 
         json_array_foreach(statuses, index, status) {
                 if (index == 0)
@@ -36,6 +36,11 @@ static void print_containers(const char *heading, const json_t *statuses) {
                 print_state("    State", at(status, "state"));
                 print_state("    Before", at(status, "lastState"));
                 say_field("    Restarts", "%lli", number_at(status, "restartCount"));
+                if (at(status, "state.running"))
+                        say_field("    Ready", "%s", json_is_true(at(status, "ready")) ? "yes" : "no");
+                json_array_foreach(probe_failures, i, failure)
+                        if (streq(text_at(failure, "container"), text_at(status, "name")))
+                                say_field("", "%s", text_at(failure, "message"));
         }
 }
 
@@ -54,7 +59,7 @@ static void print_eviction(const json_t *eviction) {
 }
 
 static void print_details(const json_t *details) {
-        const json_t *pod = at(details, "pod"), *warning;
+        const json_t *pod = at(details, "pod"), *failures = at(details, "probeFailures"), *warning;
         size_t index;
 
         say_field("Name", "%s", text_at(pod, "metadata.name"));
@@ -76,8 +81,9 @@ static void print_details(const json_t *details) {
         }
 
         explanation_print(at(details, "explanation"), at(details, "kernel"));
-        print_containers("Init containers", at(pod, "status.initContainerStatuses"));
-        print_containers("Containers", at(pod, "status.containerStatuses"));
+        print_containers("Init containers", at(pod, "status.initContainerStatuses"), failures);
+        print_containers("Containers", at(pod, "status.containerStatuses"), failures);
+        print_containers("Ephemeral containers", at(pod, "status.ephemeralContainerStatuses"), failures);
 
         json_array_foreach(at(details, "explanation.warnings"), index, warning) {
                 if (index == 0)
