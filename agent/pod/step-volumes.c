@@ -133,7 +133,7 @@ static int accept_bound(Pod *pod, const Volume *volume, const json_t *claim, con
                         Error *error) {
         _cleanup_(arena_done) Arena arena = {};
         const PodContext *context = pod->context;
-        Storage storage;
+        Storage storage = {};
         int r;
 
         r = persistent_volume_check_binding(bound, claim, error)
