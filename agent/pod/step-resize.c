@@ -6,6 +6,7 @@
 #include "pod/cri-config.h"
 #include "pod/resize.h"
 #include "pod/steps.h"
+#include "pod/volumes.h"
 
 #define RETRY_USEC (10 * USEC_PER_SEC)
 
@@ -58,6 +59,9 @@ int step_take_spec(Pod *pod) {
                 begin_resize(pod);
         for (size_t i = 0; i < n_before; i++)
                 forgive(pod->containers.items[i], &next->all_containers.items[i]);
+        FOREACH_ITEM(volume, next->volumes)
+                if (volume_is_mounted(next, volume) && !volume_is_mounted(pod->record.spec, volume))
+                        pod->state.files_ready = false;
 
         pod_spec_unref(pod->record.spec);
         pod->record.spec = TAKE_PTR(pod->next_spec);
