@@ -54,7 +54,7 @@ static Cri__LinuxSandboxConfig *linux_sandbox_config(Arena *arena, const Pod *po
         config.cgroup_parent = cri_string(pod->record.cgroup.text);
         config.sysctls = sysctls.pairs;
         config.n_sysctls = sysctls.count;
-        config.security_context = cri_sandbox_security(arena, spec);
+        config.security_context = cri_sandbox_security(arena, &pod->record);
         config.resources = sandbox_resources(arena, pod_effective(spec, BOUND_REQUEST, RESOURCE_CPU),
                                              pod_effective(spec, BOUND_LIMIT, RESOURCE_CPU),
                                              pod_effective(spec, BOUND_LIMIT, RESOURCE_MEMORY));

@@ -4,6 +4,7 @@
 #include <glob.h>
 
 #include "base/text.h"
+#include "pod/volumes.h"
 
 /* containerd applies only the lists that it is sent, so leaving these out would expose the paths. */
 static const char *const masked_paths[] = {
@@ -33,8 +34,9 @@ static Cri__NamespaceOption *namespaces(Arena *arena, const PodSpec *spec) {
         return cri_keep(arena, &options);
 }
 
-static int64_t *groups(Arena *arena, const PodSpec *spec, size_t *ret_count) {
-        int64_t *ids = arena_new(arena, int64_t, spec->supplemental_groups.count + 1);
+static int64_t *groups(Arena *arena, const PodRecord *record, size_t *ret_count) {
+        const PodSpec *spec = record->spec;
+        int64_t *ids = arena_new(arena, int64_t, 1 + spec->supplemental_groups.count + spec->volumes.count);
 
         *ret_count = 0;
         if (!ids)
@@ -43,6 +45,14 @@ static int64_t *groups(Arena *arena, const PodSpec *spec, size_t *ret_count) {
                 ids[(*ret_count)++] = spec->fs_group.value;
         FOREACH_ITEM(id, spec->supplemental_groups)
                 ids[(*ret_count)++] = *id;
+        FOREACH_ITEM(volume, spec->volumes) {
+                OptionalInt group = volume_group(arena, record, volume);
+
+                for (size_t i = 0; i < *ret_count; i++)
+                        group.set = group.set && ids[i] != group.value;
+                if (group.set)
+                        ids[(*ret_count)++] = group.value;
+        }
         return ids;
 }
 
@@ -60,12 +70,13 @@ static Cri__GroupsPolicy groups_policy(const PodSpec *spec) {
         return spec->strict_groups ? CRI__GROUPS_POLICY__STRICT : CRI__GROUPS_POLICY__MERGE;
 }
 
-Cri__SandboxSecurity *cri_sandbox_security(Arena *arena, const PodSpec *spec) {
+Cri__SandboxSecurity *cri_sandbox_security(Arena *arena, const PodRecord *record) {
+        const PodSpec *spec = record->spec;
         Cri__SandboxSecurity security = CRI__SANDBOX_SECURITY__INIT;
 
         security.namespace_options = namespaces(arena, spec);
         security.seccomp = cri_keep(arena, &(Cri__SecurityProfile) CRI__SECURITY_PROFILE__INIT);
-        security.supplemental_groups = groups(arena, spec, &security.n_supplemental_groups);
+        security.supplemental_groups = groups(arena, record, &security.n_supplemental_groups);
         security.groups_policy = groups_policy(spec);
         security.selinux = selinux_option(arena, &spec->security.selinux);
         security.run_as_user = optional_int(arena, spec->security.run_as_user);
@@ -200,7 +211,8 @@ int cri_container_security(Arena *arena, const Container *container, Cri__Contai
         security.run_as_user = optional_int(arena, user);
         security.run_as_username = cri_string(user_name);
         security.run_as_group = optional_int(arena, shared.run_as_group);
-        security.supplemental_groups = groups(arena, pod, &security.n_supplemental_groups);
+        security.supplemental_groups =
+                groups(arena, &container->pod->record, &security.n_supplemental_groups);
 
         security.namespace_options = namespaces(arena, pod);
         security.capabilities = capabilities(arena, spec);

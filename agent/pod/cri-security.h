@@ -4,7 +4,7 @@
 
 #include "pod/pod.h"
 
-Cri__SandboxSecurity *cri_sandbox_security(Arena *arena, const PodSpec *spec);
+Cri__SandboxSecurity *cri_sandbox_security(Arena *arena, const PodRecord *record);
 
 /* Fails if the container would run as root against its runAsNonRoot. */
 int cri_container_security(Arena *arena, const Container *container, Cri__ContainerSecurity **ret,

@@ -28,8 +28,6 @@ static char *plugin_path(Arena *arena, const PodRecord *record, const char *plug
 }
 
 char *volume_host_path(Arena *arena, const PodRecord *record, const Volume *volume) {
-        if (volume->type == VOLUME_HOST_PATH)
-                return arena_strdup(arena, volume->host_path);
         return plugin_path(arena, record, plugin_names[volume->type] ?: PLUGIN_PREFIX "unsupported",
                            volume->name);
 }
@@ -82,6 +80,13 @@ int volume_locate(Arena *arena, const PodRecord *record, const Volume *volume, V
                 return error_set(error, -ENOMEM, "%m");
         *ret = place;
         return 0;
+}
+
+OptionalInt volume_group(Arena *arena, const PodRecord *record, const Volume *volume) {
+        Storage storage = {};
+
+        (void) find_storage(arena, record, volume, &storage, &(Error){});
+        return storage.group;
 }
 
 static int add_setup(VolumeSetups *setups, const VolumeSetup *setup, Error *error) {

@@ -25,6 +25,9 @@ typedef struct VolumePlace {
 int volume_locate(Arena *arena, const PodRecord *record, const Volume *volume, VolumePlace *ret,
                   Error *error);
 
+/* The group that its PersistentVolume has the pod's containers join. The arena says if memory ran out. */
+OptionalInt volume_group(Arena *arena, const PodRecord *record, const Volume *volume);
+
 /* For an emptyDir on huge pages. */
 int volume_page_bytes(const PodSpec *spec, const Volume *volume, int64_t *ret, Error *error);
 
