@@ -474,7 +474,7 @@ EXTRA_DIST = agent/runtime/cri.proto autogen.sh bpf/kernel.h bpf/sensor.bpf.c \
 if TESTS_ENABLED
 check_LIBRARIES = libtest.a
 libtest_a_SOURCES = tests/unit/fake-api.c tests/unit/fake-api.h tests/unit/fake-supplies.h \
-	tests/unit/helpers.c tests/unit/helpers.h
+	tests/unit/helpers.c tests/unit/helpers.h tests/unit/scratch.h
 
 check_PROGRAMS = \
 	tests/unit/test-admission \
@@ -482,6 +482,7 @@ check_PROGRAMS = \
 	tests/unit/test-assigned-pod \
 	tests/unit/test-cgroup-path \
 	tests/unit/test-check \
+	tests/unit/test-claims \
 	tests/unit/test-config \
 	tests/unit/test-credentials \
 	tests/unit/test-data-object \
@@ -499,6 +500,7 @@ check_PROGRAMS = \
 	tests/unit/test-footprint \
 	tests/unit/test-grpc \
 	tests/unit/test-history \
+	tests/unit/test-host-command \
 	tests/unit/test-image-reference \
 	tests/unit/test-image-rules \
 	tests/unit/test-kubeconfig \
@@ -511,8 +513,10 @@ check_PROGRAMS = \
 	tests/unit/test-names \
 	tests/unit/test-node-object \
 	tests/unit/test-observation \
+	tests/unit/test-ownership \
 	tests/unit/test-payload \
 	tests/unit/test-payload-writer \
+	tests/unit/test-persistent-volume \
 	tests/unit/test-placement \
 	tests/unit/test-plan \
 	tests/unit/test-plan-simulation \
@@ -535,9 +539,11 @@ check_PROGRAMS = \
 	tests/unit/test-shortage \
 	tests/unit/test-sizing \
 	tests/unit/test-strain \
+	tests/unit/test-subpath \
 	tests/unit/test-support \
 	tests/unit/test-text \
 	tests/unit/test-turnstile \
+	tests/unit/test-volumes \
 	tests/unit/test-watch
 $(check_PROGRAMS): libtest.a
 $(check_PROGRAMS): LDADD := libtest.a $(LDADD) $(CMOCKA_LIBS)

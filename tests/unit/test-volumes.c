@@ -1,0 +1,244 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Nothing here mounts anything: that is left to the guest. */
+#include "pod/volumes.h"
+#include "scratch.h"
+#include "volume/mount.h"
+#include "volume/storage.h"
+
+#define MOUNTING(list) "containers: [{name: c, image: i, volumeMounts: [" list "]}], "
+#define MOUNT(name) "{name: " name ", mountPath: /" name "}, "
+#define CLAIM(name, more) "{name: " name ", persistentVolumeClaim: {claimName: c, " more "}}, "
+#define PV(name, source) name ": {metadata: {name: pv}, spec: {" source "}}, "
+#define NFS "nfs: {server: s, path: /e}"
+#define LOCAL "local: {path: /l}"
+#define SCRATCH_DIR "pod/volumes/kubernetes.io~empty-dir/a"
+
+typedef struct Fixture {
+        Arena arena;
+        PodRecord record;
+        VolumeSetups setups;
+        Error error;
+} Fixture;
+
+static void fixture_done(Fixture *f) {
+        arena_done(&f->arena);
+        pod_record_done(&f->record);
+}
+
+/* Returns what volumes_plan() does. */
+static int plan(Fixture *f, const char *fields, const char *claims) {
+        _cleanup_(config_freep) Config *config = config_from_settings("");
+
+        f->record = (PodRecord){
+                .spec = pod_from_spec(fields),
+                .directory = strdup("pod"),
+                .claims = claims ? json_from_text(claims) : NULL,
+        };
+        return volumes_plan(&f->arena, &f->record, config, &(Machine){ .memory_bytes = GIB }, &f->setups,
+                            &f->error);
+}
+
+static void test_places_are_the_kubelets(void **state) {
+        static const struct {
+                const char *volume, *claims, *name, *path;
+                bool read_only, is_managed;
+        } cases[] = {
+                { "{name: a}", NULL, "a", SCRATCH_DIR, false, true },
+                { "{name: a, secret: {secretName: s}}", NULL, "a", "pod/volumes/kubernetes.io~secret/a",
+                  true, true },
+                { "{name: a, hostPath: {path: /h}}", NULL, "a", "/h" },
+                { "{name: a, " NFS "}", NULL, "a", "pod/volumes/kubernetes.io~nfs/a" },
+                { CLAIM("a", ""), "{" PV("a", NFS) "}", "pv", "pod/volumes/kubernetes.io~nfs/pv" },
+                { CLAIM("a", ""), "{" PV("a", LOCAL) "}", "pv", "pod/volumes/kubernetes.io~local-volume/pv",
+                  false, true },
+                { CLAIM("a", "readOnly: true"), "{" PV("a", "hostPath: {path: /h}") "}", "pv", "/h", true },
+        };
+
+        FOREACH_ITEM(c, CASES(cases)) {
+                _cleanup_(fixture_done) Fixture f = {};
+                _cleanup_free_ char *fields =
+                        text_printf(MOUNTING(MOUNT("a")) "volumes: [{name: unused}, %s]", c->volume);
+
+                expect_int(c->volume, plan(&f, fields, c->claims), 0);
+                expect_int(c->volume, (int64_t) f.setups.count, 1);
+                FOREACH_ITEM(setup, f.setups) {
+                        expect_text(c->volume, setup->place.name, c->name);
+                        expect_text(c->volume, setup->place.path, c->path);
+                        expect_int(c->volume, setup->place.read_only, c->read_only);
+                        expect_int(c->volume, setup->place.is_managed, c->is_managed);
+                }
+        }
+}
+
+static void test_one_claim_is_mounted_once(void **state) {
+        _cleanup_(fixture_done) Fixture f = {};
+
+        assert_int_equal(plan(&f,
+                              MOUNTING(MOUNT("a") MOUNT("b")) "volumes: [" CLAIM("a", "readOnly: true")
+                                      CLAIM("b", "") "]",
+                              "{" PV("a", LOCAL) PV("b", LOCAL) "}"),
+                         0);
+        assert_int_equal(f.setups.count, 1);
+        FOREACH_ITEM(setup, f.setups)
+                assert_false(setup->place.read_only);
+}
+
+static void test_two_exports_never_share_a_place(void **state) {
+        _cleanup_(fixture_done) Fixture f = {};
+
+        assert_int_equal(
+                plan(&f, MOUNTING(MOUNT("a") MOUNT("pv")) "volumes: [" CLAIM("a", "") "{name: pv, " NFS "}]",
+                     "{" PV("a", NFS) "}"),
+                -EEXIST);
+}
+
+static void test_a_volume_can_name_a_group(void **state) {
+        _cleanup_(fixture_done) Fixture f = {};
+        const char *claims =
+                "{a: {metadata: {name: pv, annotations: {pv.beta.kubernetes.io/gid: '7'}}, spec: {" NFS
+                "}}}";
+
+        assert_int_equal(
+                plan(&f, MOUNTING(MOUNT("a")) "volumes: [" CLAIM("a", "") CLAIM("unused", "") "]", claims),
+                0);
+        assert_int_equal(volume_group(&f.arena, &f.record, pod_find_volume(f.record.spec, "a")).value, 7);
+        assert_false(volume_group(&f.arena, &f.record, pod_find_volume(f.record.spec, "unused")).set);
+}
+
+static void test_the_size_of_huge_pages(void **state) {
+        static const struct {
+                const char *medium, *limits;
+                int64_t bytes;
+        } cases[] = {
+                { "HugePages", "hugepages-2Mi: 4Mi", 2 * MIB },
+                { "HugePages-1Gi", "hugepages-2Mi: 4Mi, hugepages-1Gi: 1Gi", GIB },
+                { "HugePages", "hugepages-2Mi: 4Mi, hugepages-1Gi: 1Gi", -EINVAL },
+                { "HugePages-1Gi", "hugepages-2Mi: 4Mi", -EINVAL },
+                { "HugePages", "", -EINVAL },
+        };
+
+        FOREACH_ITEM(c, CASES(cases)) {
+                _cleanup_free_ char *fields = text_printf(
+                        ONE_CONTAINER(
+                                LIMITS("memory: 1Gi, %s")) "volumes: [{name: a, emptyDir: {medium: %s}}]",
+                        c->limits, c->medium);
+                _cleanup_(pod_spec_unrefp) PodSpec *spec = pod_from_spec(fields);
+                int64_t bytes = 0;
+                int r = volume_page_bytes(spec, &spec->volumes.items[0], &bytes, &(Error){});
+
+                expect_int(fields, r < 0 ? r : bytes, c->bytes);
+        }
+}
+
+static void test_host_path_types(void **state) {
+        static const struct {
+                const char *path;
+                HostPathType type;
+                int result;
+        } cases[] = {
+                { "missing", HOST_PATH_UNCHECKED, 0 },
+                { "missing", HOST_PATH_DIRECTORY, -ENOENT },
+                { "missing", HOST_PATH_FILE, -ENOENT },
+                { "missing/file", HOST_PATH_FILE_OR_CREATE, -ENOENT },
+                { "a/b", HOST_PATH_DIRECTORY_OR_CREATE, 0 },
+                { "a/file", HOST_PATH_FILE_OR_CREATE, 0 },
+                { "a/file", HOST_PATH_FILE, 0 },
+                { "a/file", HOST_PATH_DIRECTORY_OR_CREATE, -EINVAL },
+                { "a/file", HOST_PATH_SOCKET, -EINVAL },
+                { "link", HOST_PATH_DIRECTORY, 0 },
+                { "/dev/null", HOST_PATH_CHAR_DEVICE, 0 },
+                { "/dev/null", HOST_PATH_BLOCK_DEVICE, -EINVAL },
+        };
+
+        make_link("link", "a/b");
+        FOREACH_ITEM(c, CASES(cases))
+                expect_int(AT("%s as %s", c->path, host_path_type_names[c->type]),
+                           host_path_prepare(&(Storage){ .path = c->path, .host_path_type = c->type },
+                                             &(Error){}),
+                           c->result);
+        expect_mode("missing", 0);
+        expect_mode("a/b", S_IFDIR | 0755);
+        expect_mode("a/file", S_IFREG | 0644);
+}
+
+static void test_a_local_volume_is_a_directory(void **state) {
+        make_empty_file("file", 0644);
+        assert_int_equal(local_check(&(Storage){ .name = "pv", .path = "." }, &(Error){}), 0);
+        assert_int_equal(local_check(&(Storage){ .name = "pv", .path = "file" }, &(Error){}), -ENOTDIR);
+        assert_int_equal(local_check(&(Storage){ .name = "pv", .path = "missing" }, &(Error){}), -ENOENT);
+}
+
+static void test_an_empty_dir_is_set_up_once(void **state) {
+        _cleanup_(fixture_done) Fixture f = {};
+
+        assert_int_equal(plan(&f,
+                              AT(MOUNTING(MOUNT("a")) "volumes: [{name: a}], securityContext: {fsGroup: %u}",
+                                 getegid()),
+                              NULL),
+                         0);
+        assert_int_equal(volumes_prepare(&f.record, &f.setups, false, &f.error), 0);
+        expect_mode("pod", S_IFDIR | 0750);
+        expect_mode(SCRATCH_DIR, S_IFDIR | 02777);
+        expect_mode("pod/plugins/kubernetes.io~empty-dir/a/ready", S_IFREG | 0644);
+
+        assert_int_equal(chmod(SCRATCH_DIR, 0700), 0);
+        assert_int_equal(volumes_prepare(&f.record, &f.setups, true, &f.error), 0);
+        expect_mode(SCRATCH_DIR, S_IFDIR | 0700);
+}
+
+static void test_termination_messages_outlive_the_volumes(void **state) {
+        const PodRecord record = { .directory = (char *) "pod" };
+        Error error;
+
+        make_directory(SCRATCH_DIR "/deep", 0755);
+        make_directory("pod/volumes/kubernetes.io~nfs/never-mounted", 0750);
+        make_directory("pod/volume-subpaths/a/c/0", 0750);
+        make_directory("pod/containers/c", 0750);
+        make_empty_file("pod/containers/c/message", 0666);
+        make_directory("outside/kept", 0755);
+        make_link(SCRATCH_DIR "/link", AT("%s/outside", (const char *) *state));
+
+        assert_int_equal(volumes_remove(&record, &error), 0);
+        expect_mode("pod/volumes", 0);
+        expect_mode("pod/volume-subpaths", 0);
+        expect_mode("pod/containers/c/message", S_IFREG | 0666);
+        expect_mode("outside/kept", S_IFDIR | 0755);
+
+        assert_int_equal(pod_directory_remove(&record, &error), 0);
+        expect_mode("pod", 0);
+        assert_int_equal(volumes_remove(&record, &error) ?: pod_directory_remove(&record, &error), 0);
+}
+
+/* Making a mount needs privileges, so this borrows one. */
+static void test_mounts_are_found(void **state) {
+        _cleanup_free_ char *found = NULL;
+
+        assert_int_equal(mount_find_below(".", &found), 0);
+        assert_int_equal(mount_find_below("missing", &found), 0);
+        assert_false(mount_exists("."));
+        if (!mount_exists("/dev/pts"))
+                skip();
+
+        make_link("link", "/dev");
+        assert_int_equal(mount_find_below("link", &found), 1);
+        assert_non_null(startswith(found, "/dev/"));
+        assert_false(mount_exists("link"));
+}
+
+int main(void) {
+        const struct CMUnitTest tests[] = {
+                cmocka_unit_test(test_places_are_the_kubelets),
+                cmocka_unit_test(test_one_claim_is_mounted_once),
+                cmocka_unit_test(test_two_exports_never_share_a_place),
+                cmocka_unit_test(test_a_volume_can_name_a_group),
+                cmocka_unit_test(test_the_size_of_huge_pages),
+                IN_SCRATCH_DIRECTORY(test_host_path_types),
+                IN_SCRATCH_DIRECTORY(test_a_local_volume_is_a_directory),
+                IN_SCRATCH_DIRECTORY(test_an_empty_dir_is_set_up_once),
+                IN_SCRATCH_DIRECTORY(test_termination_messages_outlive_the_volumes),
+                IN_SCRATCH_DIRECTORY(test_mounts_are_found),
+        };
+
+        umask(022);
+        return cmocka_run_group_tests(tests, NULL, NULL);
+}
