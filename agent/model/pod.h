@@ -201,17 +201,17 @@ typedef struct PodSpec {
         const char *node_name, *os_name;
         Placement placement;
         PodDns dns;
-        RestartPolicy restart_policy;
         int64_t grace_seconds;
         OptionalInt deadline_seconds;
         StringList readiness_gates;
+        RestartPolicy restart_policy;
         bool host_network, host_pid, host_ipc, share_process_namespace;
         OptionalBool host_users; /* false is refused */
         SharedSecurity security;
         ARRAY(int64_t) supplemental_groups;
-        bool strict_groups; /* those that the image gives its user are left out */
         OptionalInt fs_group;
         bool fs_group_on_root_mismatch;
+        bool strict_groups; /* those that the image gives its user are left out */
         StringMap sysctls; /* their names have dots, however they were written */
 
         StringList warnings;

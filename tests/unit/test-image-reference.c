@@ -14,8 +14,8 @@ static void test_grammar(void **state) {
                 "localhost/a",
                 "Example.test:5000/a",
                 "[::1]:5000/a",
-                "a@sha256:" HEX,
-                "a:1@sha512:" HEX HEX,
+                ("a@sha256:" HEX),
+                ("a:1@sha512:" HEX HEX),
         };
         static const char *const invalid[] = {
                 "",
@@ -36,7 +36,7 @@ static void test_grammar(void **state) {
                 "[]/a",
                 "a@",
                 "a@sha256:00",
-                "a@md5:" HEX,
+                ("a@md5:" HEX),
                 HEX,
         };
 
