@@ -366,6 +366,8 @@ libagent_a_SOURCES = \
 	agent/server/reports.h \
 	agent/server/socket.c \
 	agent/server/socket.h \
+	agent/shutdown/inhibitor.c \
+	agent/shutdown/inhibitor.h \
 	agent/source/config-file.c \
 	agent/source/config-file.h \
 	agent/source/files.c \
@@ -503,6 +505,7 @@ check_PROGRAMS = \
 	tests/unit/test-host-command \
 	tests/unit/test-image-reference \
 	tests/unit/test-image-rules \
+	tests/unit/test-inhibitor \
 	tests/unit/test-kubeconfig \
 	tests/unit/test-label-file \
 	tests/unit/test-last-words \
