@@ -302,6 +302,8 @@ libagent_a_SOURCES = \
 	agent/policy/reclaim.h \
 	agent/policy/shortage.c \
 	agent/policy/shortage.h \
+	agent/policy/shutdown.c \
+	agent/policy/shutdown.h \
 	agent/policy/sizing.c \
 	agent/policy/sizing.h \
 	agent/policy/strain.c \
@@ -368,6 +370,8 @@ libagent_a_SOURCES = \
 	agent/server/socket.h \
 	agent/shutdown/inhibitor.c \
 	agent/shutdown/inhibitor.h \
+	agent/shutdown/shutdown.c \
+	agent/shutdown/shutdown.h \
 	agent/source/config-file.c \
 	agent/source/config-file.h \
 	agent/source/files.c \
@@ -540,6 +544,8 @@ check_PROGRAMS = \
 	tests/unit/test-service \
 	tests/unit/test-shedding \
 	tests/unit/test-shortage \
+	tests/unit/test-shutdown \
+	tests/unit/test-shutdown-stages \
 	tests/unit/test-sizing \
 	tests/unit/test-strain \
 	tests/unit/test-subpath \

@@ -9,6 +9,7 @@
 #include "daemon/startup.h"
 #include "node/capacity.h"
 #include "server/control.h"
+#include "shutdown/shutdown.h"
 #include "source/config-file.h"
 #include "source/manifest-dir.h"
 #include "source/policy-dir.h"
@@ -31,6 +32,7 @@ typedef struct Daemon {
         Cluster *cluster; /* NULL without one */
         PodManager *manager;
         Housekeeper *housekeeper;
+        NodeShutdown *shutdown;
         NodeView view;
         HttpServer *control;
 
@@ -41,6 +43,7 @@ typedef struct Daemon {
 static void daemon_done(Daemon *daemon) {
         timer_done(&daemon->exit);
         control_socket_close(daemon->control, CONTROL_SOCKET_PATH);
+        node_shutdown_free(daemon->shutdown);
         housekeeper_free(daemon->housekeeper);
         cluster_stop(daemon->cluster);
         pod_manager_free(daemon->manager);
@@ -140,7 +143,7 @@ static int apply_config(Daemon *daemon) {
         control_socket_grant(CONTROL_SOCKET_PATH, daemon->config->socket_group);
         read_policy(daemon);
         read_manifests(daemon);
-        return policy_result ?: manifest_result;
+        return node_shutdown_configure(daemon->shutdown) ?: policy_result ?: manifest_result;
 }
 
 static int on_reload(sd_event_source *source, const struct signalfd_siginfo *info, void *userdata) {
@@ -202,7 +205,8 @@ static int start(Daemon *daemon) {
                     manifest_dir_remember(&daemon->manifests, pod->record.spec) < 0)
                         return log_oom();
 
-        if (housekeeper_new(daemon->manager, &daemon->housekeeper) < 0)
+        daemon->shutdown = node_shutdown_new(daemon->manager);
+        if (!daemon->shutdown || housekeeper_new(daemon->manager, &daemon->housekeeper) < 0)
                 return log_oom();
 
         r = daemon->cluster ? cluster_start(daemon->cluster, daemon->manager) : 0;
