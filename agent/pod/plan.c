@@ -275,11 +275,6 @@ static bool plan_running(Planner *planner) {
         if (!planner->world->tree_ready || pod->held)
                 return true;
 
-        /* After the above, because a container that is stopped must be able to start again. */
-        FOREACH_ITEM(container, pod->containers)
-                if (plan_care(planner, container))
-                        return true;
-
         if (!pod->files_ready)
                 return choose_for_pod(planner, ACTION_PREPARE_FILES);
         if (!pod->cgroup_ready)
@@ -289,6 +284,11 @@ static bool plan_running(Planner *planner) {
         if (pod->sandbox.state != RUN_RUNNING)
                 return !is_due(planner, pod->sandbox_restart.until) ||
                        choose_for_pod(planner, ACTION_RUN_SANDBOX);
+
+        /* After the above, because a container that is stopped must be able to start again. */
+        FOREACH_ITEM(container, pod->containers)
+                if (plan_care(planner, container))
+                        return true;
 
         return plan_resize(planner) || plan_containers(planner) ||
                (pod->leftovers.count > 0 && choose_for_pod(planner, ACTION_REMOVE_LEFTOVER)) ||

@@ -587,6 +587,8 @@ static void test_replacing_one_container(void **state) {
                 { "a:running+startup b", "fetch b" },
                 { "a:running+unhealthy", "condemn a" },
                 { "on-hold a:running+unhealthy", "wait" },
+                { "unchecked retry a:running+unhealthy", "wait 4s" },
+                { "no-content a:running+unhealthy", "wait" },
                 { "a:running+unhealthy+condemned+hook", "pre-stop a" },
                 { "a:running+unhealthy+condemned+hook+pre-running", "wait 7s" },
                 { "a:running+unhealthy+condemned", "stop a" },
