@@ -96,7 +96,8 @@ void pod_shut_down(Pod *pod, int64_t grace_seconds) {
         if (!pod->state.deleted && !pod_is_over(&pod->state)) {
                 pod_log_turn(pod, LOG_INFO, "ShutDown", MESSAGE_SHUT_DOWN);
                 pod->state.verdict = VERDICT_SHUT_DOWN;
-                pod->shut_down_at = clock_realtime();
+                pod->record.shut_down_at = clock_realtime();
+                pod->state.record_stale = pod->state.has_cgroup;
         }
         begin_ending(pod);
 }

@@ -365,9 +365,10 @@ Pod *pod_adopt(PodContext *context, PodRecord *record) {
                 return NULL;
 
         /* It was admitted once, and a stricter release is no reason to stop it. */
-        pod->state.verdict = pod->record.preempted_at > 0 ? VERDICT_PREEMPTED
-                             : pod->record.expired        ? VERDICT_EXPIRED
-                                                          : VERDICT_NONE;
+        pod->state.verdict = pod->record.preempted_at > 0   ? VERDICT_PREEMPTED
+                             : pod->record.shut_down_at > 0 ? VERDICT_SHUT_DOWN
+                             : pod->record.expired          ? VERDICT_EXPIRED
+                                                            : VERDICT_NONE;
         pod->state.resize = pod->record.resize_floor.known ? RESIZE_CONTAINERS : RESIZE_NONE;
         pod->state.engaged = pod->state.has_volumes = pod->state.has_memory_volumes = true;
         pod->state.has_cgroup = !isempty(pod->record.cgroup.text);

@@ -126,7 +126,7 @@ struct Pod {
         char *content_problem;
         char *refusal, *refusal_reason; /* the node's own, as opposed to the spec's */
         Eviction *eviction;
-        usec_t deleted_at, shut_down_at, handler_missing_since;
+        usec_t deleted_at, handler_missing_since;
         struct {
                 bool holds;
                 usec_t since;

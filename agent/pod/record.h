@@ -12,11 +12,11 @@
 
 typedef struct PodRecord {
         PodSpec *spec;
-        usec_t start_time;      /* realtime */
-        usec_t preempted_at;    /* realtime; 0 if it was not */
-        bool expired;           /* it was stopped at its deadline */
-        Allotment resize_floor; /* known during a resize: what its cgroup had before */
-        CgroupPath cgroup;      /* empty until it has one */
+        usec_t start_time;                 /* realtime */
+        usec_t preempted_at, shut_down_at; /* realtime; 0 if it was not */
+        bool expired;                      /* it was stopped at its deadline */
+        Allotment resize_floor;            /* known during a resize: what its cgroup had before */
+        CgroupPath cgroup;                 /* empty until it has one */
         char *directory, *log_directory;
         json_t *last_runs; /* see shedding.h; NULL for as long as the runtime has them */
         json_t *claims;    /* each claim's PersistentVolume, by the pod's name for it; may be NULL */

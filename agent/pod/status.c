@@ -167,7 +167,7 @@ static json_t *conditions(const Pod *pod, Phase phase, Verdict verdict) {
                                       "TerminationByKubelet",
                                       "Pod was preempted by Kubelet to accommodate a critical pod."));
         if (verdict == VERDICT_SHUT_DOWN)
-                json_append(&array, condition("DisruptionTarget", true, pod->shut_down_at,
+                json_append(&array, condition("DisruptionTarget", true, pod->record.shut_down_at,
                                               "TerminationByKubelet", MESSAGE_SHUT_DOWN));
         if (phase < PHASE_SUCCEEDED)
                 add_resize_conditions(pod, &array);

@@ -147,9 +147,11 @@ static void test_huge_pages_that_pass(void **state) {
 
 static void test_earlier_findings_stay_with_the_pod(void **state) {
         _cleanup_(problems_done) Problems problems = {};
-        _cleanup_(pod_spec_unrefp) PodSpec *spec =
-                admit("", PLAIN "hostUsers: false, hostnameOverride: s, runtimeClassName: kata", &machine,
-                      &problems);
+        _cleanup_(pod_spec_unrefp) PodSpec *spec = admit(
+                "",
+                CONTAINERS(
+                        "{name: a, image: i, readinessProbe: {tcpSocket: {port: none}}}") "hostUsers: false, runtimeClassName: kata",
+                &machine, &problems);
 
         expect_problem_count(&problems, 1);
         assert_non_null(startswith(spec->refusal, "spec.hostUsers: "));

@@ -20,7 +20,7 @@ static const char version_1[] =
 
 static const char version_1_assigned[] =
         "{\"version\":1,\"assigned\":true,\"preemptedAt\":\"2023-11-14T22:13:21Z\",\"startTime\":\"2023-11-14T22:13:20Z\","
-        "\"expired\":true,\"resizingFrom\":{\"cpuShares\":2,\"cpuQuotaUsec\":5000,\"memoryBytes\":9223372036854775807},"
+        "\"shutDownAt\":\"2023-11-14T22:13:22Z\",\"expired\":true,\"resizingFrom\":{\"cpuShares\":2,\"cpuQuotaUsec\":5000,\"memoryBytes\":9223372036854775807},"
         "\"cgroup\":\"/kubepods/burstable/podab-12\","
         "\"directory\":\"/var/lib/kubelet/pods/ab-12\",\"logDirectory\":\"/var/log/pods/shop_web_ab-12\","
         "\"pod\":{\"apiVersion\":\"v1\",\"kind\":\"Pod\","
