@@ -19,6 +19,7 @@ static void set_stop_deadline(Pod *pod, int64_t grace_seconds) {
                         container_step_done(container);
                 }
         pod->state.stop_deadline = deadline;
+        pod_wake(pod);
 }
 
 void pod_start_grace_period(Pod *pod) {
