@@ -69,6 +69,8 @@ int step_take_spec(Pod *pod) {
         if (pod->watched)
                 evictor_set_request(pod->context->evictor, pod->watched, next);
 
+        /* Another agent may have started the new ones. */
+        pod->state.stale = pod->state.stale || pod->containers.count > n_before;
         pod->state.spec_stale = false;
         pod->state.record_stale = pod->state.has_cgroup;
         pod->state.content_stale = true;
