@@ -240,6 +240,8 @@ static void advance(void *userdata) {
         FOREACH_CONTAINER(container, pod) {
                 if (container->hook && container->state->current.state != RUN_RUNNING)
                         container_cancel_hook(container);
+                if (container->state->fetching && pod_is_over(&pod->state))
+                        container_cancel_fetch(container);
                 container_sync_probes(container);
         }
 
