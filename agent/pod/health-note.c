@@ -2,11 +2,15 @@
 #include "pod/health-note.h"
 
 #include "base/file.h"
+#include "base/text.h"
 
 #define NOTES_DIR "/run/keelet/health"
 #define NOTE_VERSION 1
 
 #define NOTE_PATH(uid) AT(NOTES_DIR "/%s.json", uid)
+
+static const char *const doom_names[] = { "none",    "startup", "liveness", "postStart",
+                                          "changed", "resized", NULL };
 
 void health_note_save(const PodState *pod) {
         _cleanup_json_ json_t *note = json_pack("{s:i, s:{}}", "version", NOTE_VERSION, "containers");
@@ -16,12 +20,16 @@ void health_note_save(const PodState *pod) {
         FOREACH_ITEM(container, pod->containers) {
                 const Run *run = &container->current;
 
-                if (run->id && run->state != RUN_EXITED)
-                        (void) json_object_set_new(json_object_get(note, "containers"), run->id,
-                                                   json_pack("{s:b, s:b, s:b}", "started",
-                                                             run->passed_startup, "ready",
-                                                             run->passes_readiness, "postStartDue",
-                                                             hook_is_pending(run->post_start)));
+                if (run->id)
+                        (void) json_object_set_new(
+                                json_object_get(note, "containers"), run->id,
+                                json_build((JsonMembers){
+                                        { "started", json_boolean(run->passed_startup) },
+                                        { "ready", json_boolean(run->passes_readiness) },
+                                        { "postStartDue", json_boolean(hook_is_pending(run->post_start)) },
+                                        { "stoppedFor",
+                                          run->stop_announced ? json_string(doom_names[run->doom]) : NULL },
+                                }));
         }
 
         text = json_dumps(note, JSON_COMPACT);
@@ -38,9 +46,12 @@ void health_note_load(PodState *pod) {
         FOREACH_ITEM(container, pod->containers) {
                 Run *run = &container->current;
                 const json_t *entry = json_object_get(json_object_get(note, "containers"), run->id);
+                int doom = text_index(doom_names, json_get_string(entry, "stoppedFor"));
 
                 if (!entry)
                         continue;
+                run->stop_announced = doom >= 0;
+                run->doom = doom >= 0 ? (Doom) doom : DOOM_NONE;
                 run->health_known = true;
                 run->passed_startup = json_is_true(json_object_get(entry, "started"));
                 run->passes_readiness = json_is_true(json_object_get(entry, "ready"));

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What probes and hooks have shown of a pod's running containers, for a restarted agent. The notes are in
- * memory, under /run, like the containers that they are about. The format is in docs/architecture.md. */
+/* What probes and hooks have shown of a pod's containers and why they were stopped, for a restarted agent.
+ * The notes are in memory, under /run, like the containers that they are about. The format is in
+ * docs/architecture.md. */
 #pragma once
 
 #include "pod/state.h"

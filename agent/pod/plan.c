@@ -23,7 +23,8 @@ static bool is_heavy(const PodState *pod, Action action) {
         case ACTION_STOP_SANDBOX:
         case ACTION_REMOVE_LEFTOVER:
         case ACTION_REMOVE_CGROUP:
-                return pod->verdict != VERDICT_EVICTED; /* the node is waiting for what it frees */
+                /* Otherwise the node or a critical pod is waiting for what it frees. */
+                return pod->verdict != VERDICT_EVICTED && pod->verdict != VERDICT_PREEMPTED;
         default:
                 return false;
         }
@@ -242,7 +243,8 @@ static bool plan_care(Planner *planner, const ContainerState *container) {
         if (run->doom != DOOM_NONE || container_is_outdated(container) ||
             (planner->pod->resize != RESIZE_NONE && container_restarts_to_resize(container)))
                 return choose_for(planner, ACTION_CONDEMN_CONTAINER, container);
-        return run->post_start == HOOK_DUE && choose_for(planner, ACTION_POST_START, container);
+        return run->post_start == HOOK_DUE && is_due(planner, container->failure.until) &&
+               choose_for(planner, ACTION_POST_START, container);
 }
 
 /* One container at a time, and only while no other is on its way in or out with its old resources. */

@@ -44,6 +44,11 @@ static void conclude(const Prober *prober, bool passed) {
                                             : prober->kind == PROBE_LIVENESS && passed)
                 return;
 
+        /* It may have recovered by the time that it could be started again. */
+        if (!passed && prober->kind != PROBE_READINESS &&
+            (pod->state.held || !pod->state.files_ready || pod->state.content_missing))
+                return;
+
         if (prober->kind == PROBE_READINESS) {
                 run->passes_readiness = passed;
                 pod_log(pod, container, LOG_INFO, passed ? "Ready." : "Not ready.");
@@ -92,6 +97,7 @@ static void on_checked(void *userdata, CheckOutcome outcome, const char *text) {
         if (run->attempt != prober->attempt || !is_wanted(prober->container, prober->kind))
                 return;
 
+        outcome = outcome == CHECK_INTERRUPTED ? CHECK_BROKEN : outcome;
         if (outcome == CHECK_BROKEN && ++prober->n_broken < BROKEN_TRIES) {
                 timer_set_after(&prober->timer, 100 * USEC_PER_MSEC);
                 return;

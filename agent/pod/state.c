@@ -179,10 +179,11 @@ bool container_wants_start(const PodState *pod, const ContainerState *container)
         }
         if (policy == RESTART_ALWAYS || container->current.doom >= DOOM_CHANGED)
                 return true;
-        /* One that was stopped for failing a probe has failed, even if it then left politely. */
+        /* One that was stopped for a probe or with its sandbox has not finished, even if it left politely. A
+         * postStart hook, though, can fail just because it has. */
         return policy == RESTART_ON_FAILURE &&
                (container_failed(container) ||
-                (container->current.doom != DOOM_NONE && container->current.stop_announced));
+                (container->current.stop_announced && container->current.doom != DOOM_POST_START));
 }
 
 const ContainerState *pod_initializing(const PodState *pod) {

@@ -5,7 +5,11 @@
 #include "pod/resize.h"
 #include "pod/steps.h"
 
-#define STOP_RETRY_USEC USEC_PER_SEC
+#define RETRY_USEC USEC_PER_SEC
+
+static void retry_later(Container *container) {
+        backoff_extend(&container->state->failure, clock_monotonic(), RETRY_USEC, 10 * RETRY_USEC);
+}
 
 static int start_hook(Container *container, const Handler *handler, CheckHandler on_done) {
         const CheckRequest request = {
@@ -47,6 +51,13 @@ static void on_post_start(void *userdata, CheckOutcome outcome, const char *text
         Container *container = userdata;
         Run *run = &container->state->current;
 
+        if (outcome == CHECK_INTERRUPTED) {
+                run->post_start = HOOK_DUE;
+                retry_later(container);
+                pod_wake(container->pod);
+                return;
+        }
+
         run->post_start =
                 conclude_hook(container, "PostStart", &container->state->spec->post_start, outcome, text);
         if (run->post_start == HOOK_FAILED)
@@ -79,6 +90,8 @@ static void announce_stop(Container *container) {
         if (run->stop_announced)
                 return;
         run->stop_announced = true;
+        if (!pod->state.deleted && !pod->state.terminating && !pod_is_over(&pod->state))
+                health_note_save(&pod->state);
 
         if (run->doom == DOOM_NONE) {
                 pod_event(pod, container, EVENT_NORMAL, "Killing", "Stopping container %s",
@@ -126,7 +139,7 @@ static void on_stopped(void *userdata, const GrpcReply *reply) {
 
         /* The status decides whether it has stopped. If it has not, the next try must not follow at once. */
         container->state->current.refresh = (Backoff){};
-        backoff_extend(&container->state->failure, clock_monotonic(), STOP_RETRY_USEC, 10 * STOP_RETRY_USEC);
+        retry_later(container);
         container_step_done(container);
 }
 

@@ -9,22 +9,21 @@ typedef struct ExecCheck {
 } ExecCheck;
 
 static void expire(Check *check) {
-        const ExecCheck *state = check->state;
-
-        check_finish(check, CHECK_FAILED, "command timed out: \"%s\" timed out after %s",
-                     state->command.text, duration_format(check->timeout).text);
+        check_finish(check, CHECK_BROKEN, "the runtime did not answer");
 }
 
 static void on_reply(void *userdata, const GrpcReply *reply) {
         const Cri__ExecSyncResponse *response = reply->response;
         Check *check = userdata;
+        const ExecCheck *state = check->state;
         CheckOutput output = {};
 
         if (reply->code == GRPC_DEADLINE_EXCEEDED && check->timeout != USEC_INFINITY)
-                expire(check);
+                check_finish(check, CHECK_FAILED, "command timed out: \"%s\" timed out after %s",
+                             state->command.text, duration_format(check->timeout).text);
         else if (reply->code != GRPC_OK)
-                check_finish(check, CHECK_BROKEN, "rpc error: code = %s desc = %s",
-                             grpc_code_name(reply->code), reply->message);
+                check_finish(check, reply->code == GRPC_UNAVAILABLE ? CHECK_INTERRUPTED : CHECK_BROKEN,
+                             "rpc error: code = %s desc = %s", grpc_code_name(reply->code), reply->message);
         else {
                 check_output_add(&output, response->output.data, response->output.len);
                 check_output_add(&output, response->errors.data, response->errors.len);

@@ -26,7 +26,8 @@ typedef enum CheckOutcome {
         CHECK_PASSED,
         CHECK_WARNED, /* passed, with something to say */
         CHECK_FAILED,
-        CHECK_BROKEN, /* it could not be carried out, which says nothing about the container */
+        CHECK_BROKEN,      /* it could not be carried out, which says nothing about the container */
+        CHECK_INTERRUPTED, /* likewise, because the runtime is away */
 } CheckOutcome;
 
 /* Called from the event loop, after the owner's handle was cleared. The text is never NULL, is at most

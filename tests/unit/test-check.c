@@ -597,6 +597,8 @@ static void test_exec(void **state) {
                 { BYTES(H2_HEADERS H2_STATUS("04")), CHECK_FAILED,
                   "command timed out: \"cat /ok\" timed out after 1m0s" },
                 { BYTES(H2_HEADERS H2_STATUS("05")), CHECK_BROKEN, "rpc error: code = NotFound desc = " },
+                { BYTES(H2_HEADERS H2_STATUS("14")), CHECK_INTERRUPTED,
+                  "rpc error: code = Unavailable desc = " },
         };
         const Handler exec = { HANDLER_EXEC, .command = { (const char *[]){ "cat", "/ok" }, 2 } };
         Fixture *f = *state;
@@ -611,8 +613,8 @@ static void test_exec(void **state) {
         }
 
         serve_runtime(f, (Script){ .lingers = true });
-        expect(f, "a hook's deadline", exec, (CheckRequest){ .is_hook = true, .timeout = BRIEF },
-               CHECK_FAILED, NULL);
+        expect(f, "a runtime that hangs", exec, (CheckRequest){ .is_hook = true, .timeout = BRIEF },
+               CHECK_BROKEN, NULL);
 }
 
 static void test_sleep(void **state) {

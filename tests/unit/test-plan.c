@@ -54,6 +54,8 @@ static void change_care(ContainerSpec *spec, ContainerState *c, const char *word
         WORD("unhealthy", run->doom = DOOM_LIVENESS);
         WORD("changed", run->doom = DOOM_CHANGED);
         WORD("condemned", (run->stop_deadline = NOW + 7 * SEC, run->stop_announced = true));
+        WORD("signalled", run->stop_announced = true);
+        WORD("post-failed", run->doom = DOOM_POST_START);
         WORD("outdated", (run->hash = (OptionalInt){ true, container_hash(spec) + 1 }));
         WORD("current", (run->hash = (OptionalInt){ true, container_hash(spec) }));
         WORD("grows", (run->allotment = small, c->allotment = large));
@@ -558,6 +560,7 @@ static void test_runs_that_only_the_server_remembers(void **state) {
 static void test_hooks(void **state) {
         static const Case cases[] = {
                 { "a:running+post-due b", "post-start a" },
+                { "a:running+post-due+held", "wait 10s" },
                 { "a:running+post-running b", "wait" },
                 { "a:running+post-done b", "fetch b" },
                 { "a:running+again+post-running b:failed", "fetch b" },
@@ -596,6 +599,8 @@ static void test_replacing_one_container(void **state) {
                 { "on-failure a:ok+unhealthy+condemned", "fetch a" },
                 { "on-failure a:ok+unhealthy",
                   "stop sandbox" }, /* the probe failed because it had finished */
+                { "on-failure a:ok+post-failed+condemned", "stop sandbox" },
+                { "on-failure " STOPPED "a:ok+signalled", "run sandbox" },
                 { "never a:failed+unhealthy", "stop sandbox" },
                 { "a:running+current", "wait" },
                 { "never a:running+outdated", "condemn a" },
@@ -653,6 +658,7 @@ static void test_what_queues_in_a_storm(void **state) {
                 { "crowded unchecked a:running", "prepare files" },
                 { "crowded a:ok+listed", "refresh a" },
                 { "crowded deleted stopping a:running", "stop a" },
+                { "crowded preempted stopping a:failed", "stop sandbox" },
                 { "crowded evicted stopping a:failed", "stop sandbox" },
         };
 
