@@ -24,8 +24,6 @@ def matches(pattern, text):
 
 
 ACCEPTED = [
-    Accepted("cpu_limit_between_percents", "cgroup.cpu.max", "13000 100000",
-             "Rounds the slice's quota up to a whole percent of a CPU"),
     Accepted("huge_page_limit_of_a_level", "node.observed", "max\n",
              "Writes 2^62 as the huge page limit of the pod tree and its levels"),
     Accepted("pod_level_resources_empty", "*", ANY,

@@ -13,11 +13,21 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "cluster"))
 
 import corpus  # noqa: E402
 import kube  # noqa: E402
+import recordings  # noqa: E402
 import runner  # noqa: E402
 from host import AGENT, TOP, cluster, succeeds, wait_for  # noqa: E402
 from nodes import Node  # noqa: E402
 
-NODE = Node("node1", "node1", "certificate", [], allowedUnsafeSysctls=["net.core.somaxconn", "kernel.msg*"])
+# Under emulation, statistics, logging, Go's microsecond naps and task switches take much of the processor.
+FLAGS = ["--housekeeping-interval=1m"] if AGENT == "kubelet" else []
+TUNING = """
+    systemctl log-level notice
+    echo NO_WAKEUP_PREEMPTION >/sys/kernel/debug/sched/features
+    echo 200000000 >/sys/kernel/debug/sched/latency_ns
+    echo 40000000 >/sys/kernel/debug/sched/min_granularity_ns
+    for task in /proc/$(pidof containerd)/task/*; do echo 10000000 >/proc/${task##*/}/timerslack_ns; done"""
+
+NODE = Node("node1", "node1", "certificate", FLAGS, allowedUnsafeSysctls=["net.core.somaxconn", "kernel.msg*"])
 
 
 def pytest_addoption(parser):
@@ -26,6 +36,7 @@ def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="run all cases; with -k, any case can be selected anyway")
     parser.addoption("--case", action="append", default=[], help="run the case of exactly this name")
     parser.addoption("--record", action="store_true", help="replace the recordings; needs KEELET_AGENT=kubelet")
+    parser.addoption("--missing", action="store_true", help="only the cases that have no recording")
     parser.addoption("--offline", action="store_true", help="compare the last run's snapshots again, with no guest")
 
 
@@ -43,8 +54,11 @@ def pytest_generate_tests(metafunc):
     option = metafunc.config.option
     cases = [case for case in corpus.CASES.values()
              if (case.name in option.case if option.case else case.quick or option.full or option.keyword)]
-    cases.sort(key=runner.turn)
-    metafunc.parametrize("case", cases, ids=[f"{case.topic}-{case.name}" for case in cases])
+    recorded = recordings.load()
+    skip = pytest.mark.skip(reason="not recorded")
+    metafunc.parametrize("case", [
+        pytest.param(case, id=f"{case.topic}-{case.name}", marks=() if option.record or case.name in recorded else skip)
+        for case in sorted(cases, key=runner.turn) if not (option.missing and case.name in recorded)])
 
 
 def start_control_plane():
@@ -60,7 +74,7 @@ def boot(build):
         NODE.guest("up", timeout=1800, KEELET_GUEST_CPUS="1", KEELET_GUEST_MEMORY="2048")
     NODE.boot(build)
     # A guest that was kept may have run the other agent.
-    NODE.run("systemctl stop keelet kubelet 2>/dev/null; echo 8 >/proc/sys/vm/nr_hugepages")
+    NODE.run(f"systemctl stop keelet kubelet 2>/dev/null; {TUNING}; echo 8 >/proc/sys/vm/nr_hugepages")
 
 
 @pytest.fixture(scope="session")

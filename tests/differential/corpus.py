@@ -15,6 +15,9 @@ DIRECTORY = "/srv/cases/@NS@"
 HTTP, HTTPS, GRPC, CLOSED = 18080, 18443, 18090, 18099
 REGISTRY, PRIVATE_REGISTRY = "127.0.0.1:5000", "127.0.0.1:5001"
 
+# A RuntimeClass for crun, which under emulation costs a fraction of what runc does.
+FAST_RUNTIME = "differential"
+
 CASES = {}
 
 
@@ -45,7 +48,8 @@ class Case:
 
 
 def pod(name, *containers, metadata={}, **spec):
-    spec = kube.pod_spec(*containers, **{"nodeName": "node1", "automountServiceAccountToken": False} | spec)
+    defaults = {"nodeName": "node1", "automountServiceAccountToken": False, "runtimeClassName": FAST_RUNTIME}
+    spec = kube.pod_spec(*containers, **defaults | spec)
     mounted = [mount["name"] for c in spec["containers"] + spec.get("initContainers", [])
                for mount in c.get("volumeMounts", [])]
     if "case" in mounted:

@@ -37,6 +37,7 @@ SCRIPTS = {
         systemctl -q is-active private-registry || systemd-run --collect --unit=private-registry \\
             -E REGISTRY_HTTP_ADDR={PRIVATE_REGISTRY} -E REGISTRY_AUTH=htpasswd -E REGISTRY_AUTH_HTPASSWD_REALM=tests \\
             -E REGISTRY_AUTH_HTPASSWD_PATH=/etc/docker/registry/htpasswd \\
+            -E REGISTRY_STORAGE_FILESYSTEM_ROOTDIRECTORY=/var/lib/private-registry \\
             docker-registry serve /etc/docker/registry/config.yml
         {listening(PRIVATE_REGISTRY)}""",
     "nfs": f"""

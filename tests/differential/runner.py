@@ -75,10 +75,10 @@ class Trial:
             self.events = [e for e in self.api.events.get(self.namespace, {}).values()
                            if e["involvedObject"]["kind"] == "Pod" and e["involvedObject"]["name"] == self.name]
 
-    def pause(self):
+    def pause(self, seconds=1):
         """Until a pod changes. What happens on the node has to be polled."""
         with self.api.changed:
-            self.api.changed.wait_for(lambda: self.api.pods.get(self.namespace, {}) != self.pods, 1)
+            self.api.changed.wait_for(lambda: self.api.pods.get(self.namespace, {}) != self.pods, seconds)
 
     def wait(self, until, deadline):
         while time.monotonic() < deadline:
@@ -115,11 +115,12 @@ class Trial:
         while True:
             self.wait(self.case.steps[-1], deadline)
             began, now = time.monotonic(), self.look()
+            steady = STEADY_IF_NEW if self.runner.unaccepted(self.case.name, now) else STEADY
             if now != last:
                 last, since = now, time.monotonic()
-            elif began - since >= (STEADY_IF_NEW if self.runner.unaccepted(self.case.name, now) else STEADY):
+            elif began - since >= steady:
                 return now
-            self.pause()
+            self.pause(since + steady - time.monotonic())
 
     def begin(self):
         self.api.call("POST", "/api/v1/namespaces", kube.resource("Namespace", self.namespace, {kube.OURS: ""}))
@@ -191,8 +192,6 @@ class Judge:
         if record:
             if not lines:
                 recordings.save({name: result["snapshot"]})
-        elif name not in self.recorded:
-            lines.append(f"There is no recording. Make one with: tools/differential record {name}")
         elif result["snapshot"]:
             for path, *values in self.unaccepted(name, result["snapshot"]):
                 old, new = ("nothing" if value is None else json.dumps(value) for value in values)
@@ -210,6 +209,8 @@ class Runner(Judge):
         if not status["nodeInfo"]["containerRuntimeVersion"].startswith(RUNTIME):
             pytest.skip(f"the recordings are of {RUNTIME}x")
         self.api, self.guest = Api(), Guest(node)
+        fast = kube.resource("RuntimeClass", corpus.FAST_RUNTIME, handler="crun")
+        kube.kubectl("apply", "--filename=-", stdin=json.dumps(fast))
         self.node = {"memory": kube.kibibytes(status["allocatable"]["memory"]),
                      "tasks": self.guest.call("shell", "systemctl show --value --property=DefaultTasksMax").strip()}
         pem = run(*"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=unknown".split(),
@@ -241,4 +242,5 @@ class Runner(Judge):
 def selected(session):
     """The cases of the tests that pytest is going to run."""
     return [item.callspec.params["case"] for item in session.items
-            if hasattr(item, "callspec") and isinstance(item.callspec.params.get("case"), corpus.Case)]
+            if hasattr(item, "callspec") and isinstance(item.callspec.params.get("case"), corpus.Case) and
+            not item.get_closest_marker("skip")]

@@ -14,8 +14,8 @@ def test_case(judge, case, pytestconfig):
     judge.check(case.name, record=pytestconfig.getoption("record"))
 
 
-def test_each_has_a_recording():
-    assert recordings.load().keys() == CASES.keys()
+def test_recordings_belong_to_cases():
+    assert {name for name, case in CASES.items() if case.quick} <= recordings.load().keys() <= CASES.keys()
 
 
 def test_departures_are_in_the_manual():

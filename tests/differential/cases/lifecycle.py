@@ -22,7 +22,8 @@ case("on_failure_retries", container("[ -e /case/ran ] || { : >/case/ran; exit 2
      until=SUCCEEDED)
 case("always_restarts_after_success", container(first_time("exit 0")), until=RESTARTED, quick=True)
 case("crash_loop", container("exit 1"), until=waiting("CrashLoopBackOff") & BACKING_OFF, looping=True)
-once("killed_for_memory", container(command=["hog", "hold", "200"], resources=resources(memory="32Mi")))
+once("killed_for_memory", container(command=["hog", "hold", "200"], resources=resources(memory="32Mi")),
+     runtimeClassName=None)
 once("start_error", container(command=["/none"]))
 case("start_error_loop", container(command=["/none"]), until=waiting("CrashLoopBackOff") & BACKING_OFF, looping=True)
 case("sandbox_dies", initContainers=[container(say("init"), "init")], hostNetwork=False, until=RESTARTED, steps=[

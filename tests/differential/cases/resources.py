@@ -26,7 +26,7 @@ case("sidecar_is_added", sized(requests={"cpu": "50m", "memory": "100Mi"}, limit
      initContainers=[sidecar(resources=resources({"cpu": "20m", "memory": "10Mi"}, {"cpu": "300m", "memory": "40Mi"}))])
 case("overhead", sized(cpu="150m", memory="64Mi"),
      **runtime_class("runc", overhead={"podFixed": {"cpu": "50m", "memory": "20Mi"}}))
-case("other_runtime_handler", **runtime_class("crun"))
+case("default_runtime_handler", runtimeClassName=None)
 case("unknown_runtime_handler", **runtime_class("none"), until=NO_SANDBOX)
 case("node_critical", container(resources={"requests": {"memory": "20Mi"}}), priorityClassName="system-node-critical")
 case("pod_level_guaranteed", resources=resources(cpu="200m", memory="64Mi"))

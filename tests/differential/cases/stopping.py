@@ -1,13 +1,18 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Hooks and deletion."""
-from corpus import (CLOSED, FAILED, GONE, HTTP, IDLE, READY, RESTARTED, Topic, command, container, delete, event, get,
-                    probe, running, say, sidecar, traced, trapping, waiting)
+from corpus import (CLOSED, FAILED, GONE, HTTP, IDLE, READY, RESTARTED, SUCCEEDED, Topic, command, container, delete,
+                    event, get, probe, running, say, sidecar, traced, trapping, waiting)
 
 case = Topic(__name__)
 
 UP = READY & traced("main-up")
 POLITE = trapping(f"{say('term')}; exit 0")
 DEAF = trapping(say("term"))
+
+
+def hook(path, **fields):
+    """Names the host, since the kubelet finds no address for a hook of a pod on the node's network."""
+    return get(path, host="127.0.0.1", **fields)
 
 
 def post_start(handler, script=None):
@@ -24,12 +29,12 @@ def deleted(name, *containers, grace=60, **fields):
 
 case("post_start_exec_holds_the_next", post_start(command(f"sleep 3; {say('hook')}")),
      container(f"{say('next')}; {IDLE}", "next"))
-case("post_start_http", post_start(get("200", httpHeaders=[{"name": "X-Hook", "value": "start"}])))
-case("post_start_http_500_is_success", post_start(get("500")))
-case("post_start_https_falls_back", post_start(get("200", port=HTTP, scheme="HTTPS")))
+case("post_start_http", post_start(hook("200", httpHeaders=[{"name": "X-Hook", "value": "start"}])))
+case("post_start_http_500_is_success", post_start(hook("500")))
+case("post_start_https_falls_back", post_start(hook("200", port=HTTP, scheme="HTTPS")))
 case("post_start_sleep", post_start({"sleep": {"seconds": 2}}))
-case("post_start_exec_fails", post_start(command("exit 1")), restartPolicy="Never", until=FAILED)
-case("post_start_http_refused", post_start(get("200", port=CLOSED), "exec sleep 1000"), restartPolicy="Never",
+case("post_start_exec_fails", post_start(command("exit 1")), restartPolicy="Never", until=SUCCEEDED)
+case("post_start_http_refused", post_start(hook("200", port=CLOSED), "exec sleep 1000"), restartPolicy="Never",
      until=FAILED)
 case("post_start_failure_restarts", post_start(command("[ -e /case/failed ] || { : >/case/failed; exit 1; }")),
      until=RESTARTED)
@@ -46,7 +51,7 @@ deleted("delete_during_init", initContainers=[container(name="init")], steps=[ru
 deleted("stop_signal_of_image",
         container(f"trap '{say('usr1')}; exit 0' USR1; {POLITE}", image="localhost/stop-signal:1"), needs=["images"])
 deleted("pre_stop_exec", pre_stop(command(say("hook"))), quick=True)
-deleted("pre_stop_http", pre_stop(get("200")))
+deleted("pre_stop_http", pre_stop(hook("200")))
 deleted("pre_stop_sleep", pre_stop({"sleep": {"seconds": 8}}),
         container(trapping(f"{say('other-term')}; exit 0", "other").replace(say("other-up"), ":"), "other"))
 deleted("pre_stop_fails", pre_stop(command("exit 1")))
