@@ -43,10 +43,27 @@ DEFINE_CLEANUP(char *, curl_free)
 
 static void on_dialed(void *userdata, int fd, const char *message);
 
+/* For messages, which reach the journal and events: without the user, the query and the fragment, where
+ * tokens travel. A path that is no valid URL was escaped whole, with its question mark. */
+static const char *redact(Check *check, const char *url) {
+        const char *escaped = strcasestr(url, "%3F"), *slashes = strstr(url, "//");
+        const char *end = url + strcspn(url, "?#"), *authority = url, *at = NULL, *rest;
+
+        if (slashes && slashes == url + strcspn(url, "/?#")) {
+                authority = slashes + 2;
+                at = memrchr(authority, '@', strcspn(authority, "/?#"));
+        }
+        rest = at ? at + 1 : authority;
+        if (escaped && escaped < end)
+                end = MAX(escaped, rest);
+        return strempty(arena_printf(&check->arena, "%.*s%.*s", (int) (authority - url), url,
+                                     (int) (end - rest), rest));
+}
+
 static void fail(Check *check, CheckOutcome outcome, const char *reason) {
         const HttpCheck *state = check->state;
 
-        check_finish(check, outcome, "Get \"%s\": %s", state->url, reason);
+        check_finish(check, outcome, "Get \"%s\": %s", redact(check, state->url), reason);
 }
 
 static void exchange_clear(HttpCheck *state) {
@@ -91,7 +108,7 @@ static void follow(Check *check, CURLU *url) {
                 fail(check, CHECK_FAILED, "stopped after 10 redirects");
         else if (!TEXT_IN(scheme, "http", "https"))
                 check_finish(check, CHECK_FAILED, "Get \"%s\": unsupported protocol scheme \"%s\"",
-                             strempty(text), strempty(scheme));
+                             redact(check, strempty(text)), strempty(scheme));
         else if (!text || !port || text_to_int64(port, &number) < 0)
                 fail(check, CHECK_BROKEN, "out of memory");
         else {
@@ -123,7 +140,7 @@ static bool redirect(Check *check) {
         if (curl_url_set(url, CURLUPART_URL, location->value,
                          CURLU_NON_SUPPORT_SCHEME | CURLU_URLENCODE | CURLU_ALLOW_SPACE) != CURLUE_OK) {
                 check_finish(check, CHECK_FAILED, "Get \"%s\": failed to parse Location header \"%s\"",
-                             state->url, location->value);
+                             redact(check, state->url), redact(check, location->value));
                 return true;
         }
         to = url_part(url, CURLUPART_HOST);

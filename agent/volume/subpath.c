@@ -56,6 +56,8 @@ static bool has_backstep(const char *path) {
 int subpath_of_mount(Arena *arena, const VolumeMount *mount, const StringMap *environment, const char **ret,
                      Error *error) {
         const char *expression = mount->sub_path_expression, *path = mount->sub_path;
+        /* A variable may come from a Secret, so no message has what the expression expands to. */
+        const char *written = isempty(expression) ? path : expression;
 
         if (!isempty(expression)) {
                 int r = strlen(expression) < PATH_MAX
@@ -71,10 +73,10 @@ int subpath_of_mount(Arena *arena, const VolumeMount *mount, const StringMap *en
         }
 
         if (path && path[0] == '/')
-                return error_set(error, -EINVAL, "error SubPath `%s` must not be an absolute path", path);
+                return error_set(error, -EINVAL, "error SubPath `%s` must not be an absolute path", written);
         if (path && has_backstep(path))
                 return error_set(error, -EINVAL, "unable to provision SubPath `%s`: must not contain '..'",
-                                 path);
+                                 written);
 
         *ret = isempty(path) ? NULL : path;
         return 0;

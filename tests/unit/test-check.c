@@ -466,6 +466,31 @@ static void test_host_header_and_redirects(void **state) {
         expect_request(f, "GET /a%20b?c=%2F&d=e+f HTTP/1.1\r\n" HOST USUAL CLOSE);
 }
 
+static void test_messages_leave_out_the_query(void **state) {
+        static const struct {
+                const char *path;
+                Script script;
+                const char *text;
+        } cases[] = {
+                { "/?token=secret", { { "" } }, GET "EOF" },
+                { "/%?token=secret", { { "" } }, "Get \"http://127.0.0.1:PORT/%25\": EOF" },
+                { "/a", { { REDIRECT("/?token=secret"), "" } }, GET "EOF" },
+                { "/a", { { REDIRECT("http://me:secret@127.0.0.1:PORT/#secret"), "" } }, GET "EOF" },
+                { "/a",
+                  { { REDIRECT("ftp://127.0.0.1:PORT/?secret") } },
+                  "Get \"ftp://127.0.0.1:PORT/\": unsupported protocol scheme \"ftp\"" },
+                { "/?secret",
+                  { { REDIRECT("http://127.0.0.1:x/?secret") } },
+                  GET "failed to parse Location header \"http://127.0.0.1:x/\"" },
+        };
+        Fixture *f = *state;
+
+        FOREACH_ITEM(c, CASES(cases)) {
+                serve(f, c->script);
+                expect(f, c->text, (Handler){ HANDLER_HTTP, .path = c->path }, probe, CHECK_FAILED, c->text);
+        }
+}
+
 static void test_https(void **state) {
         const Handler https = { HANDLER_HTTP, .is_https = true,
                                 .headers = { &(StringPair){ "Authorization", "secret" }, 1 } };
@@ -739,6 +764,7 @@ int main(void) {
                 TEST(test_http_paths),
                 TEST(test_http_headers),
                 TEST(test_host_header_and_redirects),
+                TEST(test_messages_leave_out_the_query),
                 TEST(test_https),
                 TEST(test_ipv6),
                 TEST(test_tcp_and_addresses),

@@ -13,8 +13,8 @@ static void test_expressions(void **state) {
                 { "$$(NONE)/$A/$(", "$(NONE)/$A/$(" },
                 { "a..b/..c", "a..b/..c" },
                 { "$(NONE)$(EMPTY)$(NONE)", .message = "missing value for EMPTY, NONE" },
-                { "a/$(UP)", .message = "unable to provision SubPath `a/..`: must not contain '..'" },
-                { "$(ROOT)", .message = "error SubPath `/etc` must not be an absolute path" },
+                { "a/$(UP)", .message = "unable to provision SubPath `a/$(UP)`: must not contain '..'" },
+                { "$(ROOT)", .message = "error SubPath `$(ROOT)` must not be an absolute path" },
         };
         StringPair pairs[] = { { "A", "a" }, { "EMPTY", "" }, { "ROOT", "/etc" }, { "UP", ".." } };
         const StringMap environment = { pairs, ELEMENTSOF(pairs) };
