@@ -136,6 +136,9 @@ int persistent_volume_decode(Arena *arena, const json_t *object, Storage *ret, E
         read_annotations(object, &storage, &options);
         storage.mount_options = split_options(arena, isempty(options) ? &storage.mount_options
                                                                       : &(StringList){ &options, 1 });
+        FOREACH_ITEM(option, storage.mount_options)
+                if (storage.type == STORAGE_LOCAL && streq(*option, "ro"))
+                        storage.read_only = true;
         if (arena->exhausted)
                 return error_set(error, -ENOMEM, "%m");
         if (problems_have_errors(&problems)) {

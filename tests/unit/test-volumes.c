@@ -51,6 +51,8 @@ static void test_places_are_the_kubelets(void **state) {
                 { CLAIM("a", ""), "{" PV("a", NFS) "}", "pv", "pod/volumes/kubernetes.io~nfs/pv" },
                 { CLAIM("a", ""), "{" PV("a", LOCAL) "}", "pv", "pod/volumes/kubernetes.io~local-volume/pv",
                   false, true },
+                { CLAIM("a", ""), "{" PV("a", LOCAL ", mountOptions: ['noexec,ro']") "}", "pv",
+                  "pod/volumes/kubernetes.io~local-volume/pv", true, false },
                 { CLAIM("a", "readOnly: true"), "{" PV("a", "hostPath: {path: /h}") "}", "pv", "/h", true },
         };
 
