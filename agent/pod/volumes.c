@@ -6,6 +6,7 @@
 #include <sys/mount.h>
 
 #include "base/file.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "policy/sizing.h"
 #include "volume/mount.h"
@@ -270,26 +271,41 @@ static bool is_in_use(Arena *arena, const PodRecord *record, const char *name) {
         return false;
 }
 
+static int give_to_fs_group(const PodSpec *spec, const char *path, Error *error) {
+        gid_t group = (gid_t) spec->fs_group.value;
+        int r, refusal;
+
+        if (spec->fs_group_on_root_mismatch && ownership_is_given(path, group))
+                return 0;
+
+        r = ownership_give_tree(path, group, &refusal);
+        if (r < 0)
+                return error_set(error, r, "cannot give %s to the fsGroup: %s", path,
+                                 r == -ELOOP ? "its directories are nested too deeply" : strerror(-r));
+        if (refusal < 0)
+                log_warning_errno(
+                        refusal,
+                        "Cannot give all of %s to the fsGroup of pod %s/%s, which may be unable to write there: %m",
+                        path, spec->metadata.namespace, spec->metadata.name);
+        return 0;
+}
+
 /* Files change hands only while no pod has them. That comes before the bind, which so stands for both. */
 static int prepare_local(Arena *arena, const PodRecord *record, const VolumeSetup *setup, bool is_running,
                          Error *error) {
         const PodSpec *spec = record->spec;
         const VolumePlace *place = &setup->place;
         const Storage *storage = &place->storage;
-        gid_t group = (gid_t) spec->fs_group.value;
         int r;
 
         r = mount_exists(place->path) ? 0 : local_check(storage, error);
         if (r < 0)
                 return r;
 
-        if (spec->fs_group.set && !place->read_only && !is_running &&
-            !is_in_use(arena, record, place->name) &&
-            !(spec->fs_group_on_root_mismatch && ownership_is_given(storage->path, group)))
-                r = ownership_give_tree(storage->path, group);
+        if (spec->fs_group.set && !place->read_only && !is_running && !is_in_use(arena, record, place->name))
+                r = give_to_fs_group(spec, storage->path, error);
         if (r < 0)
-                return error_set(error, r, "cannot give %s to the fsGroup: %s", storage->path,
-                                 r == -ELOOP ? "its directories are nested too deeply" : strerror(-r));
+                return r;
 
         return local_mount(storage, place->path, place->read_only, error);
 }

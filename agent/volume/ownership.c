@@ -65,7 +65,19 @@ bool ownership_is_given(const char *path, gid_t group) {
         return fd >= 0 && is_given(&top, group);
 }
 
-static int give_children(int parent_fd, gid_t group, unsigned depth) {
+typedef struct Walk {
+        gid_t group;
+        int refusal; /* why the first file that could not be changed was not */
+} Walk;
+
+static void walk_give(Walk *walk, int fd, const struct statx *file) {
+        int r = give(fd, file, walk->group);
+
+        if (r < 0 && r != -ENOENT && walk->refusal == 0)
+                walk->refusal = r;
+}
+
+static int give_children(Walk *walk, int parent_fd, unsigned depth) {
         _cleanup_close_ int list_fd = openat(parent_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
         _cleanup_(closedirp) DIR *directory = list_fd < 0 ? NULL : fdopendir(list_fd);
 
@@ -75,33 +87,43 @@ static int give_children(int parent_fd, gid_t group, unsigned depth) {
         if (depth > DEPTH_MAX)
                 return -ELOOP;
 
-        for (const struct dirent *entry; (entry = readdir(directory));) {
+        for (;;) {
                 _cleanup_close_ int fd = -EBADF;
-                struct statx file;
+                const struct dirent *entry;
+                struct statx file = {};
                 int r;
 
+                errno = 0;
+                entry = readdir(directory);
+                if (!entry)
+                        return errno == 0 || errno == ENOENT ? 0 : negative_errno();
                 if (work_is_cancelled())
                         return -ECANCELED;
                 if (TEXT_IN(entry->d_name, ".", ".."))
                         continue;
 
                 fd = openat(parent_fd, entry->d_name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-                if (fd < 0 || examine(fd, &file) < 0 || (file.stx_attributes & STATX_ATTR_MOUNT_ROOT))
+                r = fd < 0 ? negative_errno() : examine(fd, &file);
+                if (r == -ENOENT || (file.stx_attributes & STATX_ATTR_MOUNT_ROOT))
                         continue;
-                r = S_ISDIR(file.stx_mode) ? give_children(fd, group, depth + 1) : 0;
+                if (r >= 0 && S_ISDIR(file.stx_mode))
+                        r = give_children(walk, fd, depth + 1);
                 if (r < 0)
                         return r;
-                (void) give(fd, &file, group);
+                walk_give(walk, fd, &file);
         }
-        return 0;
 }
 
-int ownership_give_tree(const char *path, gid_t group) {
+int ownership_give_tree(const char *path, gid_t group, int *ret_refusal) {
+        Walk walk = { group };
         struct statx top;
         _cleanup_close_ int fd = open_top(path, &top);
-        int r = fd < 0 ? fd : give_children(fd, group, 0);
+        int r = fd < 0 ? fd : give_children(&walk, fd, 0);
 
-        if (r >= 0)
-                (void) give(fd, &top, group);
-        return r;
+        if (r < 0)
+                return r;
+        if (walk.refusal == 0)
+                walk_give(&walk, fd, &top);
+        *ret_refusal = walk.refusal;
+        return 0;
 }

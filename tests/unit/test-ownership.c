@@ -1,10 +1,26 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
 #include "scratch.h"
 #include "volume/ownership.h"
 
 /* Only root can give files to a group that is not its own. */
 static gid_t group(void) {
         return geteuid() == 0 ? 3000 : getegid();
+}
+
+/* Stands in for the C library's, since making a file immutable needs privileges. */
+#define IMMUTABLE_MODE 0404
+
+int fchownat(int fd, const char *file, uid_t owner, gid_t group, int flag) {
+        struct stat st;
+
+        if (fstat(fd, &st) == 0 && (st.st_mode & ALLPERMS) == IMMUTABLE_MODE) {
+                errno = EPERM;
+                return -1;
+        }
+        return (int) syscall(SYS_fchownat, fd, file, owner, group, flag);
 }
 
 static void test_a_tree_is_given(void **state) {
@@ -23,7 +39,7 @@ static void test_a_tree_is_given(void **state) {
         make_link("v/link", "nowhere");
 
         assert_false(ownership_is_given("v", group()));
-        assert_int_equal(ownership_give_tree("v", group()), 0);
+        assert_int_equal(ownership_give_tree("v", group(), &(int){ 0 }), 0);
         assert_true(ownership_is_given("v", group()));
         FOREACH_ITEM(file, CASES(given)) {
                 expect_mode(file->path, file->mode);
@@ -38,7 +54,7 @@ static void test_links_are_not_followed(void **state) {
         make_link("v/directory", "../outside");
         make_link("v/file", "../outside/file");
 
-        assert_int_equal(ownership_give_tree("v", group()), 0);
+        assert_int_equal(ownership_give_tree("v", group(), &(int){ 0 }), 0);
         expect_mode("outside", S_IFDIR | 0700);
         expect_mode("outside/file", S_IFREG | 0600);
         assert_int_equal(status_of("outside/file").st_gid, status_of(".").st_gid);
@@ -49,7 +65,40 @@ static void test_a_walk_that_fails_leaves_the_top(void **state) {
         _cleanup_free_ char *deep = text_repeat("v", "/d", 300, "");
 
         make_directory(deep, 0700);
-        assert_int_equal(ownership_give_tree("v", group()), -ELOOP);
+        assert_int_equal(ownership_give_tree("v", group(), &(int){ 0 }), -ELOOP);
+        assert_false(ownership_is_given("v", group()));
+}
+
+static void test_a_file_that_cannot_be_changed_leaves_the_top(void **state) {
+        int refusal = 0;
+
+        make_directory("v/d", 0700);
+        make_empty_file("v/d/immutable", IMMUTABLE_MODE);
+        make_empty_file("v/other", 0600);
+
+        assert_int_equal(ownership_give_tree("v", group(), &refusal), 0);
+        assert_int_equal(refusal, -EPERM);
+        expect_mode("v/other", S_IFREG | 0660);
+        assert_false(ownership_is_given("v", group()));
+}
+
+static void test_a_file_that_cannot_be_opened_fails_the_walk(void **state) {
+        int first = open(".", O_PATH | O_CLOEXEC), second = open(".", O_PATH | O_CLOEXEC), r;
+        struct rlimit before;
+
+        safe_close(first);
+        safe_close(second);
+        make_directory("v", 0700);
+        make_empty_file("v/file", 0600);
+
+        /* Enough to open the top and to list it. */
+        assert_int_equal(getrlimit(RLIMIT_NOFILE, &before), 0);
+        assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ (rlim_t) second + 1, before.rlim_max }),
+                         0);
+        r = ownership_give_tree("v", group(), &(int){ 0 });
+        assert_int_equal(setrlimit(RLIMIT_NOFILE, &before), 0);
+
+        assert_int_equal(r, -EMFILE);
         assert_false(ownership_is_given("v", group()));
 }
 
@@ -58,6 +107,8 @@ int main(void) {
                 IN_SCRATCH_DIRECTORY(test_a_tree_is_given),
                 IN_SCRATCH_DIRECTORY(test_links_are_not_followed),
                 IN_SCRATCH_DIRECTORY(test_a_walk_that_fails_leaves_the_top),
+                IN_SCRATCH_DIRECTORY(test_a_file_that_cannot_be_changed_leaves_the_top),
+                IN_SCRATCH_DIRECTORY(test_a_file_that_cannot_be_opened_fails_the_walk),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);
