@@ -13,6 +13,8 @@
 #include "volume/ownership.h"
 #include "volume/storage.h"
 
+#define LOCAL_LOCK_FILE "/run/keelet/local-volumes.lock"
+
 #define PLUGIN_PREFIX "kubernetes.io~"
 #define PLUGIN_EMPTY_DIR PLUGIN_PREFIX "empty-dir"
 #define PLUGIN_LOCAL PLUGIN_PREFIX "local-volume"
@@ -255,20 +257,33 @@ static int prepare_own_directory(Arena *arena, const PodRecord *record, const Vo
         return 0;
 }
 
-static bool is_in_use(Arena *arena, const PodRecord *record, const char *name) {
+/* Returns 1 if any pod has the directory mounted, or 0. */
+static int find_local_user(Arena *arena, const PodRecord *record, const Storage *storage) {
         const char *pods = arena_printf(arena, "%s/..", record->directory);
         _cleanup_(names_done) Names uids = {};
+        int r = pods ? directory_list(pods, &uids) : -ENOMEM;
 
-        if (pods)
-                (void) directory_list(pods, &uids);
+        if (r < 0)
+                return r;
+
         FOREACH_ITEM(uid, uids) {
-                char path[PATH_MAX];
+                const char *binds = arena_printf(arena, "%s/%s/volumes/" PLUGIN_LOCAL, pods, *uid);
+                _cleanup_(names_done) Names names = {};
 
-                if (TEXT_FORMAT(path, "%s/%s/volumes/" PLUGIN_LOCAL "/%s", pods, *uid, name) >= 0 &&
-                    mount_exists(path))
-                        return true;
+                r = binds ? directory_list(binds, &names) : -ENOMEM;
+                if (r < 0 && r != -ENOTDIR)
+                        return r;
+
+                FOREACH_ITEM(name, names) {
+                        const char *target = arena_printf(arena, "%s/%s", binds, *name);
+
+                        if (!target)
+                                return -ENOMEM;
+                        if (local_is_mounted_on(storage, target))
+                                return 1;
+                }
         }
-        return false;
+        return 0;
 }
 
 static int give_to_fs_group(const PodSpec *spec, const char *path, Error *error) {
@@ -290,23 +305,34 @@ static int give_to_fs_group(const PodSpec *spec, const char *path, Error *error)
         return 0;
 }
 
-/* Files change hands only while no pod has them. That comes before the bind, which so stands for both. */
+/* Files change hands only while no pod has them. That comes before the bind, which so stands for both. A pod
+ * without an fsGroup takes the lock too, or it could start in the middle of another's walk. */
 static int prepare_local(Arena *arena, const PodRecord *record, const VolumeSetup *setup, bool is_running,
                          Error *error) {
-        const PodSpec *spec = record->spec;
         const VolumePlace *place = &setup->place;
         const Storage *storage = &place->storage;
+        _cleanup_close_ int lock_fd = -EBADF;
         int r;
 
-        r = mount_exists(place->path) ? 0 : local_check(storage, error);
+        if (mount_exists(place->path))
+                return local_mount(storage, place->path, place->read_only, error);
+
+        r = local_check(storage, error);
         if (r < 0)
                 return r;
+        lock_fd = local_lock(storage, LOCAL_LOCK_FILE);
+        if (lock_fd < 0)
+                return error_set(error, lock_fd, "cannot lock %s in " LOCAL_LOCK_FILE ": %m", storage->path);
 
-        if (spec->fs_group.set && !place->read_only && !is_running && !is_in_use(arena, record, place->name))
-                r = give_to_fs_group(spec, storage->path, error);
-        if (r < 0)
-                return r;
-
+        if (record->spec->fs_group.set && !place->read_only && !is_running) {
+                r = find_local_user(arena, record, storage);
+                if (r < 0)
+                        return error_set(error, r, "cannot tell whether another pod uses %s: %m",
+                                         storage->path);
+                r = r > 0 ? 0 : give_to_fs_group(record->spec, storage->path, error);
+                if (r < 0)
+                        return r;
+        }
         return local_mount(storage, place->path, place->read_only, error);
 }
 

@@ -7,9 +7,11 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "base/work.h"
 #include "volume/host-command.h"
 #include "volume/mount.h"
 
+#define LOCK_POLL_USEC (50 * USEC_PER_MSEC)
 #define NFS_MOUNT_USEC (60 * USEC_PER_SEC)
 #define NFS_UNMOUNT_USEC (30 * USEC_PER_SEC)
 
@@ -66,6 +68,39 @@ int local_check(const Storage *storage, Error *error) {
                 return error_set(error, -ENOTDIR, "local PersistentVolume \"%s\": %s is not a directory",
                                  storage->name, storage->path);
         return 0;
+}
+
+/* One byte of the file stands for the directory; two that share a byte merely take turns. A lock on the
+ * directory itself could be held for ever by whatever runs in it. */
+int local_lock(const Storage *storage, const char *lock_file) {
+        struct flock range = { .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_len = 1 };
+        _cleanup_close_ int fd = open(lock_file, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+        struct stat st;
+
+        if (fd < 0 || stat(storage->path, &st) < 0)
+                return negative_errno();
+        range.l_start = (off_t) ((st.st_ino ^ ((uint64_t) st.st_dev << 32)) % INT64_MAX);
+
+        while (fcntl(fd, F_OFD_SETLK, &range) < 0) {
+                if (errno != EAGAIN)
+                        return negative_errno();
+                if (work_is_cancelled())
+                        return -ECANCELED;
+                (void) usleep(LOCK_POLL_USEC);
+        }
+        return TAKE_FD(fd);
+}
+
+static int identify(const char *path, struct statx *ret) {
+        return statx(AT_FDCWD, path, AT_NO_AUTOMOUNT | AT_STATX_DONT_SYNC, STATX_INO, ret);
+}
+
+bool local_is_mounted_on(const Storage *storage, const char *target) {
+        struct statx a, b;
+
+        return mount_exists(target) && identify(storage->path, &a) == 0 && identify(target, &b) == 0 &&
+               a.stx_dev_major == b.stx_dev_major && a.stx_dev_minor == b.stx_dev_minor &&
+               a.stx_ino == b.stx_ino;
 }
 
 static int bind_directory(const char *source, const char *target) {

@@ -10,6 +10,10 @@ int host_path_prepare(const Storage *storage, Error *error);
 
 /* Refuses anything but a directory. */
 int local_check(const Storage *storage, Error *error);
+/* Waits until nobody else has the directory locked, under any name. Closing the result unlocks it. */
+int local_lock(const Storage *storage, const char *lock_file);
+/* Whether that very directory is, under any name. */
+bool local_is_mounted_on(const Storage *storage, const char *target);
 int local_mount(const Storage *storage, const char *target, bool read_only, Error *error);
 
 /* Neither touches the server from this process, and both end soon if their Work is cancelled. */

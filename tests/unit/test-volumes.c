@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Nothing here mounts anything: that is left to the guest. */
+#include "base/work.h"
 #include "pod/volumes.h"
 #include "scratch.h"
 #include "volume/mount.h"
@@ -170,6 +171,46 @@ static void test_a_local_volume_is_a_directory(void **state) {
         assert_int_equal(local_check(&(Storage){ .name = "pv", .path = "missing" }, &(Error){}), -ENOENT);
 }
 
+static int lock_through_link(void *userdata, Error *error) {
+        _cleanup_close_ int fd = local_lock(&(Storage){ .path = "link" }, "lock");
+
+        return MIN(fd, 0);
+}
+
+static void on_locked(void *userdata, int result, const Error *error) {
+        *(int *) userdata = result;
+}
+
+/* In a Work that is cancelled at once, so that it never waits. */
+static int try_lock(void) {
+        _cleanup_(sd_event_unrefp) sd_event *event = NULL;
+        Work *work = NULL;
+        int result = 1;
+
+        assert_true(sd_event_new(&event) >= 0);
+        assert_true(work_start(event, lock_through_link, on_locked, &result, &work) >= 0);
+        work_cancel(work);
+        while (work)
+                assert_true(sd_event_run(event, UINT64_MAX) >= 0);
+        return result;
+}
+
+static void test_a_local_directory_is_locked_under_any_name(void **state) {
+        _cleanup_close_ int fd = -EBADF, other_fd = -EBADF;
+
+        make_directory("a", 0755);
+        make_directory("b", 0755);
+        make_link("link", "a");
+
+        fd = local_lock(&(Storage){ .path = "a" }, "lock");
+        other_fd = local_lock(&(Storage){ .path = "b" }, "lock");
+        assert_true(fd >= 0 && other_fd >= 0);
+        assert_int_equal(try_lock(), -ECANCELED);
+
+        safe_close(TAKE_FD(fd));
+        assert_int_equal(try_lock(), 0);
+}
+
 static void test_an_empty_dir_is_set_up_once(void **state) {
         _cleanup_(fixture_done) Fixture f = {};
 
@@ -225,6 +266,10 @@ static void test_mounts_are_found(void **state) {
         assert_int_equal(mount_find_below("link", &found), 1);
         assert_non_null(startswith(found, "/dev/"));
         assert_false(mount_exists("link"));
+
+        assert_true(local_is_mounted_on(&(Storage){ .path = "link/pts" }, "/dev/pts"));
+        assert_false(local_is_mounted_on(&(Storage){ .path = "." }, "/dev/pts"));
+        assert_false(local_is_mounted_on(&(Storage){ .path = "." }, "."));
 }
 
 int main(void) {
@@ -236,6 +281,7 @@ int main(void) {
                 cmocka_unit_test(test_the_size_of_huge_pages),
                 IN_SCRATCH_DIRECTORY(test_host_path_types),
                 IN_SCRATCH_DIRECTORY(test_a_local_volume_is_a_directory),
+                IN_SCRATCH_DIRECTORY(test_a_local_directory_is_locked_under_any_name),
                 IN_SCRATCH_DIRECTORY(test_an_empty_dir_is_set_up_once),
                 IN_SCRATCH_DIRECTORY(test_termination_messages_outlive_the_volumes),
                 IN_SCRATCH_DIRECTORY(test_mounts_are_found),
