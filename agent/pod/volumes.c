@@ -397,23 +397,53 @@ static int unmount_below(const char *parent, const char *name, unsigned levels, 
         return r;
 }
 
-static int unmount_unless_remote(const char *path, Error *error) {
-        return strstr(path, "/volumes/" PLUGIN_NFS "/") ? 0 : mount_detach(path, error);
+static int unmount_in_memory(const char *path, Error *error) {
+        const char *name = strrchr(path, '/') + 1;
+        _cleanup_free_ char *subpaths = NULL;
+
+        if (!mount_exists(path))
+                return 0;
+        subpaths = text_printf("%.*s../../volume-subpaths", (int) (name - path), path);
+        if (!subpaths)
+                return error_set(error, -ENOMEM, "%m");
+        return unmount_below(subpaths, name, 2, mount_detach, error) ?: mount_detach(path, error);
 }
 
 /* Goes by what is on disk, because a pod that the kubelet started may have mounts that its spec here lacks.
- * The subpaths go first, so that none is the last mount of an NFS volume. */
+ */
 int volumes_unmount(const PodRecord *record, Error *error) {
-        return unmount_below(record->directory, "volume-subpaths", 3, mount_detach, error)
-                       ?: unmount_below(record->directory, "volumes", 2, unmount_unless_remote, error);
+        _cleanup_free_ char *volumes = text_printf("%s/volumes", record->directory);
+        int r = volumes ? 0 : error_set(error, -ENOMEM, "%m");
+
+        for (size_t i = 0; i < ELEMENTSOF(plugin_names) && r >= 0; i++)
+                if (plugin_names[i])
+                        r = unmount_below(volumes, plugin_names[i], 1, unmount_in_memory, error);
+        return r;
 }
 
-/* A removal stops at a mount too, but only after it has deleted what a CSI driver needs to undo that. */
+/* A kubelet mounts a block device once for the node, and binds that. Without the bind, nothing would tell of
+ * the device. */
+static int unmount_local(const char *path, Error *error) {
+        const char *name = strrchr(path, '/') + 1;
+        _cleanup_free_ char *device =
+                text_printf("%.*s../../../../plugins/kubernetes.io/local-volume/mounts/%s",
+                            (int) (name - path), path, name);
+
+        if (!device)
+                return error_set(error, -ENOMEM, "%m");
+        return mount_exists(device) ? 0 : mount_detach(path, error);
+}
+
+/* Only the kinds that keelet mounts: any other has more to it than a mount. The subpaths go first, so that
+ * none is the last mount of an NFS volume. A removal stops at a mount too, but only after it has deleted
+ * what a CSI driver needs to undo that. */
 static int unmount_all(const PodRecord *record, Error *error) {
         _cleanup_free_ char *foreign = NULL;
         int r;
 
-        r = volumes_unmount(record, error)
+        r = unmount_below(record->directory, "volume-subpaths", 3, mount_detach, error)
+                    ?: volumes_unmount(record, error)
+                    ?: unmount_below(record->directory, "volumes/" PLUGIN_LOCAL, 1, unmount_local, error)
                     ?: unmount_below(record->directory, "volumes/" PLUGIN_NFS, 1, nfs_unmount, error);
         if (r < 0)
                 return r;

@@ -47,8 +47,8 @@ int volumes_plan(Arena *arena, const PodRecord *record, const Config *config, co
 /* Leaves what is already set up as it is, whichever agent did that. */
 int volumes_prepare(const PodRecord *record, const VolumeSetups *setups, bool is_running, Error *error);
 
-/* Lets go of the volumes in memory, which are freed when their last container is gone. It waits for no
- * server. */
+/* Lets go of the volumes in memory and their subpaths, which are freed when their last container is gone.
+ * All others stay, since containers may still run or start. */
 int volumes_unmount(const PodRecord *record, Error *error);
 
 /* These two never delete through a mount. The first leaves the containers' termination messages. */
