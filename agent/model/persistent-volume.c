@@ -184,12 +184,12 @@ static bool is_controlled_by(const json_t *metadata, const char *uid) {
         return false;
 }
 
-int claim_check(const json_t *claim, const PodSpec *spec, const Volume *volume, bool is_running,
+int claim_check(const json_t *claim, const PodSpec *spec, const Volume *volume, bool is_in_use,
                 Error *error) {
         const json_t *metadata = json_object_get(claim, "metadata");
         const char *name = name_of(claim);
 
-        if (!is_running && json_get_string(metadata, "deletionTimestamp"))
+        if (!is_in_use && json_get_string(metadata, "deletionTimestamp"))
                 return error_set(
                         error, -ENOENT,
                         "claim \"%s\" is being deleted; delete the pod, and give the next one a new claim",

@@ -38,7 +38,7 @@ int persistent_volume_check_binding(const json_t *object, const json_t *claim, E
 /* The PersistentVolume that a claim is bound to, or NULL. It is safe in a path. */
 const char *claim_volume_name(const json_t *claim);
 
-/* Whether a pod may use the claim for this volume. One that runs already may keep a claim that is being
+/* Whether a pod may use the claim for this volume. One that has it in use may keep a claim that is being
  * deleted. */
-int claim_check(const json_t *claim, const PodSpec *spec, const Volume *volume, bool is_running,
+int claim_check(const json_t *claim, const PodSpec *spec, const Volume *volume, bool is_in_use,
                 Error *error);

@@ -187,6 +187,8 @@ static bool plan_start(Planner *planner, const ContainerState *container) {
                 return choose_for(planner, ACTION_STOP_CONTAINER, container);
         if (container->current.state == RUN_CREATED && container_has_run_here(container))
                 return choose_for(planner, ACTION_START_CONTAINER, container);
+        if (container->lacks_volumes || container->lacks_content)
+                return false;
         if (!container_wants_start(planner->pod, container) || !is_due(planner, container->restart.until))
                 return false;
         return choose_for(planner, container->has_image ? ACTION_CREATE_CONTAINER : ACTION_FETCH_IMAGE,
@@ -266,6 +268,15 @@ static bool plan_resize(Planner *planner) {
                     : choose(planner, ACTION_ADVANCE_RESIZE);
 }
 
+/* Also for one that was adopted running, so that its files are kept up to date. */
+static bool plan_added_volumes(Planner *planner) {
+        FOREACH_ITEM(container, planner->pod->containers)
+                if (container->lacks_volumes && container->current.state != RUN_EXITED &&
+                    !any_container_busy(planner->pod) && is_due(planner, container->failure.until))
+                        return choose_for(planner, ACTION_ADD_VOLUMES, container);
+        return false;
+}
+
 static bool plan_running(Planner *planner) {
         const PodState *pod = planner->pod;
         bool misplaced = planner->world->cgroup_misplaced;
@@ -292,7 +303,7 @@ static bool plan_running(Planner *planner) {
                 if (plan_care(planner, container))
                         return true;
 
-        return plan_resize(planner) || plan_containers(planner) ||
+        return plan_resize(planner) || plan_containers(planner) || plan_added_volumes(planner) ||
                (pod->leftovers.count > 0 && choose_for_pod(planner, ACTION_REMOVE_LEFTOVER)) ||
                (pod->trimming && choose_for_pod(planner, ACTION_TRIM));
 }

@@ -38,6 +38,7 @@ typedef enum Action {
         ACTION_PRE_STOP,
         ACTION_CONDEMN_CONTAINER,
         ACTION_RESIZE_CONTAINER,
+        ACTION_ADD_VOLUMES, /* makes the pod busy */
 
         /* These are done at once. */
         ACTION_BEGIN_STOPPING,

@@ -115,6 +115,7 @@ static void take_step(Pod *pod, const Step *step) {
                 [ACTION_ADVANCE_RESIZE] = step_advance_resize,
         };
         static ContainerStep *const container_steps[ACTION_COUNT] = {
+                [ACTION_ADD_VOLUMES] = step_add_volumes,
                 [ACTION_FETCH_IMAGE] = step_fetch_image,
                 [ACTION_CREATE_CONTAINER] = step_create_container,
                 [ACTION_START_CONTAINER] = step_start_container,

@@ -89,6 +89,9 @@ typedef struct ContainerState {
         bool has_image; /* for the next instance */
         Backoff restart, failure;
 
+        /* Of the volumes that only ephemeral containers mount, for which nothing else waits. */
+        bool lacks_volumes, lacks_content;
+
         const char *waiting_reason; /* why the last try at starting it failed */
         char *waiting_message;
 } ContainerState;

@@ -11,6 +11,7 @@
 #define RETRY_LIMIT_USEC USEC_PER_MINUTE
 
 typedef struct VolumeContent {
+        const Volume *volume;
         const char *directory;
         Payload payload;
 } VolumeContent;
@@ -101,8 +102,9 @@ static int build_payloads(ContentJob *job, const Pod *pod) {
                 Error error;
                 int r;
 
-                if (!volume_has_content(volume) || !volume_is_mounted(spec, volume))
+                if (!volume_has_content(volume) || !volume_is_wanted(&pod->state, NULL, volume))
                         continue;
+                content->volume = volume;
                 content->directory = volume_host_path(&job->arena, &pod->record, volume);
                 r = payload_build(&job->arena, &job->supplies, volume, &content->payload, &error);
                 note_result(job, r, &error);
@@ -122,6 +124,22 @@ static int write_payloads(void *userdata, Error *error) {
                 result = r < 0 ? r : result;
         }
         return result;
+}
+
+static bool was_built(const ContentJob *job, const Volume *volume) {
+        FOREACH_ITEM(content, job->volumes)
+                if (content->volume == volume)
+                        return true;
+        return false;
+}
+
+/* The essential volumes were written before it could start at all. */
+static bool provides_for(const ContentJob *job, const PodSpec *spec, const ContainerSpec *container) {
+        FOREACH_ITEM(volume, spec->volumes)
+                if (volume_has_content(volume) && container_mounts_volume(container, volume) &&
+                    !volume_is_essential(spec, volume) && !was_built(job, volume))
+                        return false;
+        return true;
 }
 
 static void on_written(void *userdata, int result, const Error *error) {
@@ -144,6 +162,9 @@ static void on_written(void *userdata, int result, const Error *error) {
         (void) text_replace(&pod->content_problem,
                             job->result < 0 && job->result != -EAGAIN ? job->error.message : NULL);
         state->content_missing = state->content_missing && job->result < 0;
+        FOREACH_ITEM(container, state->containers)
+                if (container->lacks_content && result >= 0)
+                        container->lacks_content = !provides_for(job, state->spec, container->spec);
 
         content_job_free(job);
         pod_step_done(pod);

@@ -59,13 +59,12 @@ int step_take_spec(Pod *pod) {
                 begin_resize(pod);
         for (size_t i = 0; i < n_before; i++)
                 forgive(pod->containers.items[i], &next->all_containers.items[i]);
-        FOREACH_ITEM(volume, next->volumes)
-                if (volume_is_mounted(next, volume) && !volume_is_mounted(pod->record.spec, volume))
-                        pod->state.files_ready = false;
 
         pod_spec_unref(pod->record.spec);
         pod->record.spec = TAKE_PTR(pod->next_spec);
         pod_point_at_spec(pod);
+        for (size_t i = n_before; i < pod->containers.count; i++)
+                container_reset_volumes(next, &pod->state.containers.items[i]);
         if (pod->watched)
                 evictor_set_request(pod->context->evictor, pod->watched, next);
 

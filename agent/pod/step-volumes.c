@@ -10,7 +10,7 @@
 /* Reads the pod's claims one by one, and then has a helper thread make its files. */
 typedef struct VolumeJob {
         Pod *pod;
-        bool is_running; /* the pod was adopted so, and its volumes are in use */
+        Container *added; /* the ephemeral container that this is for; NULL for the pod as a whole */
         Timer watch;
 
         size_t next_volume;
@@ -38,10 +38,32 @@ static bool is_ending(const Pod *pod) {
         return pod->state.deleted || pod->state.terminating || pod_is_over(&pod->state);
 }
 
+static const ContainerState *added_state(const VolumeJob *job) {
+        return job->added ? job->added->state : NULL;
+}
+
+/* A failure is the container's alone: it cannot be taken out of the pod again. */
+static void finish_adding(Container *container, const Error *error) {
+        Pod *pod = container->pod;
+
+        if (!error) {
+                container->state->lacks_volumes = false;
+                pod->state.content_stale = true;
+        } else if (!is_ending(pod))
+                container_step_failed(container, "CreateContainerConfigError", "%s", error->message);
+        pod_step_done(pod);
+}
+
 /* error is NULL on success. */
 static void finish(Pod *pod, const Error *error) {
+        Container *added = pod->volume_job->added;
+
         pod_note_record_result(pod, pod->volume_job->record_result);
         volume_job_free(TAKE_PTR(pod->volume_job));
+        if (added) {
+                finish_adding(added, error);
+                return;
+        }
 
         pod->state.files_ready = !error;
         pod->state.content_missing = pod->state.content_stale = true;
@@ -74,7 +96,7 @@ static int prepare_files(void *userdata, Error *error) {
         r = directory_make(pod->record.log_directory, 0755);
         if (r < 0)
                 return error_set(error, r, "cannot create %s: %m", pod->record.log_directory);
-        return volumes_prepare(&pod->record, &job->setups, job->is_running, error);
+        return volumes_prepare(&pod->record, &job->setups, error);
 }
 
 static void on_files_prepared(void *userdata, int result, const Error *error) {
@@ -90,7 +112,8 @@ static int start_work(Pod *pod, Error *error) {
         if (!job->record)
                 return error_set(error, -ENOMEM, "%m");
 
-        r = volumes_plan(&job->arena, &pod->record, context->config, context->machine, &job->setups, error);
+        r = volumes_plan(&job->arena, &pod->record, &pod->state, added_state(job), context->config,
+                         context->machine, &job->setups, error);
         if (r < 0)
                 return r;
 
@@ -122,7 +145,8 @@ static int start_next(Pod *pod, Error *error) {
         for (size_t *next = &pod->volume_job->next_volume; *next < spec->volumes.count; (*next)++) {
                 const Volume *volume = &spec->volumes.items[*next];
 
-                if (volume->type == VOLUME_CLAIM && volume_is_mounted(spec, volume) &&
+                if (volume->type == VOLUME_CLAIM &&
+                    volume_is_wanted(&pod->state, added_state(pod->volume_job), volume) &&
                     !json_object_get(pod->record.claims, volume->name))
                         return fetch_claim(pod, volume, error);
         }
@@ -140,7 +164,7 @@ static int accept_bound(Pod *pod, const Volume *volume, const json_t *claim, con
                     ?: persistent_volume_decode(&arena, bound, &storage, error);
         if (r < 0)
                 return r;
-        if (!pod->volume_job->is_running &&
+        if (!volume_is_in_use(&pod->state, volume) &&
             !placement_selects(&storage.placement, context->node_name, &context->cluster->node_labels))
                 return error_set(
                         error, -EXDEV,
@@ -160,7 +184,9 @@ static void on_claim(void *userdata, const json_t *claim, const json_t *bound, c
         Error cause, error;
         int r;
 
-        r = claim ? claim_check(claim, pod->record.spec, volume, pod->volume_job->is_running, &cause) : 0;
+        r = claim ? claim_check(claim, pod->record.spec, volume, volume_is_in_use(&pod->state, volume),
+                                &cause)
+                  : 0;
         if (r >= 0)
                 r = bound ? accept_bound(pod, volume, claim, bound, &cause)
                           : error_set(&cause, -EIO, "%s", fetch_error->message);
@@ -170,32 +196,49 @@ static void on_claim(void *userdata, const json_t *claim, const json_t *bound, c
                 finish(pod, &error);
 }
 
-int step_prepare_files(Pod *pod) {
-        const PodContext *context = pod->context;
-        const PodSpec *spec = pod->record.spec;
+static int start_job(Pod *pod, Container *added) {
         Error error;
-
-        pod->record.cgroup = cgroup_pod_path(context->tree->driver, pod_qos_class(spec), spec->metadata.uid);
-        pod->state.engaged = pod->state.has_cgroup = pod->state.has_volumes = pod->state.has_memory_volumes =
-                true;
-        json_decref(TAKE_PTR(pod->record.last_runs));
 
         volume_job_free(pod->volume_job);
         pod->volume_job = malloc(sizeof(VolumeJob));
         if (!pod->volume_job)
                 return -ENOMEM;
-        *pod->volume_job = (VolumeJob){ .pod = pod, .is_running = pod->state.sandbox.state == RUN_RUNNING };
-        if (timer_init(&pod->volume_job->watch, context->event, on_watch, pod) < 0)
+        *pod->volume_job = (VolumeJob){ .pod = pod, .added = added };
+        if (timer_init(&pod->volume_job->watch, pod->context->event, on_watch, pod) < 0)
                 return -ENOMEM;
         timer_set_after(&pod->volume_job->watch, WATCH_USEC);
 
-        /* A pod that runs goes by what it was given. For any other, the answer may have been mended. */
-        if (!pod->volume_job->is_running)
-                json_decref(TAKE_PTR(pod->record.claims));
-
+        pod->state.busy = true;
         if (start_next(pod, &error) < 0)
                 finish(pod, &error);
         return 0;
+}
+
+int step_prepare_files(Pod *pod) {
+        const PodContext *context = pod->context;
+        const PodSpec *spec = pod->record.spec;
+
+        pod->record.cgroup = cgroup_pod_path(context->tree->driver, pod_qos_class(spec), spec->metadata.uid);
+        pod->state.engaged = pod->state.has_cgroup = pod->state.has_volumes = pod->state.has_memory_volumes =
+                true;
+        json_decref(TAKE_PTR(pod->record.last_runs));
+        FOREACH_ITEM(container, pod->state.containers)
+                container_reset_volumes(spec, container);
+
+        /* A pod that runs goes by what it was given. For any other, the answer may have been mended. */
+        if (pod->state.sandbox.state != RUN_RUNNING)
+                json_decref(TAKE_PTR(pod->record.claims));
+        return start_job(pod, NULL);
+}
+
+int step_add_volumes(Container *container) {
+        Pod *pod = container->pod;
+
+        /* What an earlier try read may have changed since. */
+        FOREACH_ITEM(volume, pod->record.spec->volumes)
+                if (!volume_is_wanted(&pod->state, NULL, volume) && !volume_is_in_use(&pod->state, volume))
+                        (void) json_object_del(pod->record.claims, volume->name);
+        return start_job(pod, container);
 }
 
 static int unmount_volumes(void *userdata, Error *error) {

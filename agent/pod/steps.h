@@ -28,6 +28,7 @@ void pod_removal_done(Pod *pod, bool *exists, const Error *error);
 
 /* step-volumes.c */
 PodStep step_prepare_files, step_unmount_volumes, step_remove_volumes;
+ContainerStep step_add_volumes;
 void volume_job_free(struct VolumeJob *job);
 
 /* step-content.c */

@@ -35,11 +35,40 @@ char *volume_host_path(Arena *arena, const PodRecord *record, const Volume *volu
                            volume->name);
 }
 
-bool volume_is_mounted(const PodSpec *spec, const Volume *volume) {
+bool container_mounts_volume(const ContainerSpec *container, const Volume *volume) {
+        FOREACH_ITEM(mount, container->mounts)
+                if (streq(mount->name, volume->name))
+                        return true;
+        return false;
+}
+
+bool volume_is_essential(const PodSpec *spec, const Volume *volume) {
         FOREACH_ITEM(container, spec->all_containers)
-                FOREACH_ITEM(mount, container->mounts)
-                        if (streq(mount->name, volume->name))
-                                return true;
+                if (container->kind != CONTAINER_EPHEMERAL && container_mounts_volume(container, volume))
+                        return true;
+        return false;
+}
+
+void container_reset_volumes(const PodSpec *spec, ContainerState *container) {
+        container->lacks_volumes = false;
+        FOREACH_ITEM(volume, spec->volumes)
+                if (container_mounts_volume(container->spec, volume) && !volume_is_essential(spec, volume))
+                        container->lacks_volumes = true;
+        container->lacks_content = container->lacks_volumes;
+}
+
+bool volume_is_wanted(const PodState *pod, const ContainerState *added, const Volume *volume) {
+        FOREACH_ITEM(container, pod->containers)
+                if ((!container->lacks_volumes || container == added) &&
+                    container_mounts_volume(container->spec, volume))
+                        return true;
+        return false;
+}
+
+bool volume_is_in_use(const PodState *pod, const Volume *volume) {
+        FOREACH_ITEM(container, pod->containers)
+                if (container->current.state != RUN_NONE && container_mounts_volume(container->spec, volume))
+                        return pod->sandbox.state == RUN_RUNNING;
         return false;
 }
 
@@ -106,6 +135,7 @@ static int add_setup(VolumeSetups *setups, const VolumeSetup *setup, Error *erro
 
                 /* Two volumes with one claim share a mount, which must serve the one that writes. */
                 earlier->place.read_only = earlier->place.read_only && setup->place.read_only;
+                earlier->is_in_use = earlier->is_in_use || setup->is_in_use;
                 return 0;
         }
 
@@ -113,8 +143,8 @@ static int add_setup(VolumeSetups *setups, const VolumeSetup *setup, Error *erro
         return 0;
 }
 
-int volumes_plan(Arena *arena, const PodRecord *record, const Config *config, const Machine *machine,
-                 VolumeSetups *ret, Error *error) {
+int volumes_plan(Arena *arena, const PodRecord *record, const PodState *pod, const ContainerState *added,
+                 const Config *config, const Machine *machine, VolumeSetups *ret, Error *error) {
         const PodSpec *spec = record->spec;
         VolumeSetups setups = { .items = arena_new(arena, VolumeSetup, spec->volumes.count) };
 
@@ -123,10 +153,11 @@ int volumes_plan(Arena *arena, const PodRecord *record, const Config *config, co
 
         FOREACH_ITEM(volume, spec->volumes) {
                 VolumeSetup setup = { volume,
-                                      .memory_bytes = memory_volume_bytes(spec, volume, config, machine) };
+                                      .memory_bytes = memory_volume_bytes(spec, volume, config, machine),
+                                      .is_in_use = volume_is_in_use(pod, volume) };
                 int r;
 
-                if (!volume_is_mounted(spec, volume))
+                if (!volume_is_wanted(pod, added, volume))
                         continue;
                 r = volume_locate(arena, record, volume, &setup.place, error)
                             ?: add_setup(&setups, &setup, error);
@@ -307,8 +338,7 @@ static int give_to_fs_group(const PodSpec *spec, const char *path, Error *error)
 
 /* Files change hands only while no pod has them. That comes before the bind, which so stands for both. A pod
  * without an fsGroup takes the lock too, or it could start in the middle of another's walk. */
-static int prepare_local(Arena *arena, const PodRecord *record, const VolumeSetup *setup, bool is_running,
-                         Error *error) {
+static int prepare_local(Arena *arena, const PodRecord *record, const VolumeSetup *setup, Error *error) {
         const VolumePlace *place = &setup->place;
         const Storage *storage = &place->storage;
         _cleanup_close_ int lock_fd = -EBADF;
@@ -324,7 +354,7 @@ static int prepare_local(Arena *arena, const PodRecord *record, const VolumeSetu
         if (lock_fd < 0)
                 return error_set(error, lock_fd, "cannot lock %s in " LOCAL_LOCK_FILE ": %m", storage->path);
 
-        if (record->spec->fs_group.set && !place->read_only && !is_running) {
+        if (record->spec->fs_group.set && !place->read_only && !setup->is_in_use) {
                 r = find_local_user(arena, record, storage);
                 if (r < 0)
                         return error_set(error, r, "cannot tell whether another pod uses %s: %m",
@@ -336,7 +366,7 @@ static int prepare_local(Arena *arena, const PodRecord *record, const VolumeSetu
         return local_mount(storage, place->path, place->read_only, error);
 }
 
-static int prepare_volume(const PodRecord *record, const VolumeSetup *setup, bool is_running, Error *error) {
+static int prepare_volume(const PodRecord *record, const VolumeSetup *setup, Error *error) {
         _cleanup_(arena_done) Arena arena = {};
         const VolumePlace *place = &setup->place;
         int r;
@@ -345,9 +375,9 @@ static int prepare_volume(const PodRecord *record, const VolumeSetup *setup, boo
         case STORAGE_HOST_PATH:
                 /* Running containers have what they were given, whatever has its name by now. */
                 r = host_path_prepare(&place->storage, error);
-                return is_running ? 0 : r;
+                return setup->is_in_use ? 0 : r;
         case STORAGE_LOCAL:
-                return prepare_local(&arena, record, setup, is_running, error);
+                return prepare_local(&arena, record, setup, error);
         case STORAGE_NFS:
                 return nfs_mount(&place->storage, place->path, place->read_only, error);
         case STORAGE_NONE:
@@ -356,7 +386,7 @@ static int prepare_volume(const PodRecord *record, const VolumeSetup *setup, boo
         return prepare_own_directory(&arena, record, setup, error);
 }
 
-int volumes_prepare(const PodRecord *record, const VolumeSetups *setups, bool is_running, Error *error) {
+int volumes_prepare(const PodRecord *record, const VolumeSetups *setups, Error *error) {
         int r;
 
         /* This mode is all that keeps the host's users out of the world-writable volumes below. */
@@ -367,7 +397,7 @@ int volumes_prepare(const PodRecord *record, const VolumeSetups *setups, bool is
         FOREACH_ITEM(setup, *setups) {
                 Error cause;
 
-                r = prepare_volume(record, setup, is_running, &cause);
+                r = prepare_volume(record, setup, &cause);
                 if (r < 0)
                         return error_set(error, r, "volume \"%s\": %s", setup->volume->name, cause.message);
         }

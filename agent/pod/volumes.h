@@ -5,12 +5,25 @@
 #include "model/machine.h"
 #include "model/persistent-volume.h"
 #include "pod/record.h"
+#include "pod/state.h"
 
 /* For a volume that is the pod's own: an emptyDir, or one whose files the agent writes. */
 char *volume_host_path(Arena *arena, const PodRecord *record, const Volume *volume);
 
-/* By any container. No other volume is set up, so a new ephemeral container can call for preparing anew. */
-bool volume_is_mounted(const PodSpec *spec, const Volume *volume);
+bool container_mounts_volume(const ContainerSpec *container, const Volume *volume);
+
+/* A container that is not ephemeral mounts it, so the whole pod waits for it. */
+bool volume_is_essential(const PodSpec *spec, const Volume *volume);
+
+/* Has an ephemeral container wait for its volumes, if any of them is not essential. */
+void container_reset_volumes(const PodSpec *spec, ContainerState *container);
+
+/* Whether it is set up once the pod's files are ready, and those of the added container, which may be NULL.
+ */
+bool volume_is_wanted(const PodState *pod, const ContainerState *added, const Volume *volume);
+
+/* The sandbox runs, and a container was given the volume. It is then past the checks for a first use. */
+bool volume_is_in_use(const PodState *pod, const Volume *volume);
 
 /* Where a volume is on the node, and what it asks of those who mount it. */
 typedef struct VolumePlace {
@@ -35,17 +48,18 @@ typedef struct VolumeSetup {
         const Volume *volume;
         VolumePlace place;
         int64_t memory_bytes; /* should it be in memory */
+        bool is_in_use;
 } VolumeSetup;
 typedef ARRAY(VolumeSetup) VolumeSetups;
 
-/* One for each volume that a container mounts. They point into the arena and the spec. */
-int volumes_plan(Arena *arena, const PodRecord *record, const Config *config, const Machine *machine,
-                 VolumeSetups *ret, Error *error);
+/* One for each volume that is wanted. They point into the arena and the spec. */
+int volumes_plan(Arena *arena, const PodRecord *record, const PodState *pod, const ContainerState *added,
+                 const Config *config, const Machine *machine, VolumeSetups *ret, Error *error);
 
 /* The rest is slow: run it as Work. */
 
 /* Leaves what is already set up as it is, whichever agent did that. */
-int volumes_prepare(const PodRecord *record, const VolumeSetups *setups, bool is_running, Error *error);
+int volumes_prepare(const PodRecord *record, const VolumeSetups *setups, Error *error);
 
 /* Lets go of the volumes in memory and their subpaths, which are freed when their last container is gone.
  * All others stay, since containers may still run or start. */

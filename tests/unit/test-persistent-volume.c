@@ -151,14 +151,14 @@ static void test_which_claims_a_pod_may_use(void **state) {
         static const struct {
                 const char *fields;
                 int result;
-                bool is_ephemeral, is_running;
+                bool is_ephemeral, is_in_use;
         } cases[] = {
                 { BOUND, 0 },
                 { "spec: {volumeName: pv}, status: {phase: Pending}", -ENOENT },
                 { "spec: {volumeName: ../secrets}, status: {phase: Bound}", -ENOENT },
                 { "spec: {volumeName: pv, volumeMode: Block}, status: {phase: Bound}", -EOPNOTSUPP },
                 { "metadata: {deletionTimestamp: t}, " BOUND, -ENOENT },
-                { "metadata: {deletionTimestamp: t}, " BOUND, 0, .is_running = true },
+                { "metadata: {deletionTimestamp: t}, " BOUND, 0, .is_in_use = true },
                 { "metadata: {ownerReferences: [{uid: p, controller: true}]}, " BOUND, 0, true },
                 { "metadata: {ownerReferences: [{uid: q, controller: true}, {uid: p}]}, " BOUND, -EPERM,
                   true },
@@ -170,7 +170,7 @@ static void test_which_claims_a_pod_may_use(void **state) {
                 _cleanup_json_ json_t *claim = object_from(c->fields);
                 const Volume volume = { .is_ephemeral = c->is_ephemeral };
 
-                expect_int(c->fields, claim_check(claim, &spec, &volume, c->is_running, &(Error){}),
+                expect_int(c->fields, claim_check(claim, &spec, &volume, c->is_in_use, &(Error){}),
                            c->result);
         }
 }

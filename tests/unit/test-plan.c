@@ -60,6 +60,8 @@ static void change_care(ContainerSpec *spec, ContainerState *c, const char *word
         WORD("current", (run->hash = (OptionalInt){ true, container_hash(spec) }));
         WORD("grows", (run->allotment = small, c->allotment = large));
         WORD("shrinks", (run->allotment = large, c->allotment = small));
+        WORD("no-volumes", c->lacks_volumes = c->lacks_content = true);
+        WORD("no-content", c->lacks_content = true);
         WORD("restarts", spec->restarts_for_memory = true);
         fail_msg("no such word: %s", word);
 }
@@ -180,8 +182,8 @@ static void expect_step(const Case *c) {
                 "unmount",       "remove cgroup", "remove volumes",  "remove files",   "save runs",
                 "remove logs",   "trim",          "take spec",       "advance resize", "fetch",
                 "create",        "start",         "refresh",         "stop",           "post-start",
-                "pre-stop",      "condemn",       "resize",          "begin stopping", "expire",
-                "discard",       "revive",        "forget",
+                "pre-stop",      "condemn",       "resize",          "add volumes",    "begin stopping",
+                "expire",        "discard",       "revive",          "forget",
         };
         _cleanup_(scene_done) Scene scene;
         char text[64];
@@ -618,6 +620,18 @@ static void test_later_versions_of_the_spec(void **state) {
                 { "a:running e", "fetch e" },
                 { "i:running a e", "fetch e" },
                 { "a:running e:failed", "wait" },
+                { "a:running e:no-volumes", "add volumes e" },
+                { "a:running e:running+no-volumes", "add volumes e" },
+                { "a:running e:failed+no-volumes", "wait" },
+                { "a:running+busy e:no-volumes", "wait" },
+                { "a:running e:no-volumes+held", "wait 10s" },
+                { "a:running e:no-content", "wait" },
+                { "a:running e:no-volumes+held e", "fetch e" },
+                { "a:failed e:no-volumes", "fetch a" },
+                { "a:failed e:no-content", "fetch a" },
+                { "a:running+unhealthy e:no-volumes+held", "condemn a" },
+                { "new-content a:running e:no-volumes+held", "write content" },
+                { "deleted a:running e:no-volumes", "begin stopping" },
                 { "never a:ok e:running", "begin stopping" },
                 { "resizing a:running+grows b:running+shrinks", "resize b" },
                 { "resizing a:running+grows b:running+busy", "wait" },

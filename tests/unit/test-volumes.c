@@ -17,26 +17,33 @@
 typedef struct Fixture {
         Arena arena;
         PodRecord record;
+        PodState pod;
         VolumeSetups setups;
         Error error;
 } Fixture;
 
 static void fixture_done(Fixture *f) {
         arena_done(&f->arena);
+        pod_state_done(&f->pod);
         pod_record_done(&f->record);
 }
 
-/* Returns what volumes_plan() does. */
-static int plan(Fixture *f, const char *fields, const char *claims) {
+/* These return what volumes_plan() does. */
+static int plan_again(Fixture *f, const ContainerState *added) {
         _cleanup_(config_freep) Config *config = config_from_settings("");
 
+        return volumes_plan(&f->arena, &f->record, &f->pod, added, config, &(Machine){ .memory_bytes = GIB },
+                            &f->setups, &f->error);
+}
+
+static int plan(Fixture *f, const char *fields, const char *claims) {
         f->record = (PodRecord){
                 .spec = pod_from_spec(fields),
                 .directory = strdup("pod"),
                 .claims = claims ? json_from_text(claims) : NULL,
         };
-        return volumes_plan(&f->arena, &f->record, config, &(Machine){ .memory_bytes = GIB }, &f->setups,
-                            &f->error);
+        assert_int_equal(pod_state_init(&f->pod, f->record.spec), 0);
+        return plan_again(f, NULL);
 }
 
 static void test_places_are_the_kubelets(void **state) {
@@ -93,6 +100,43 @@ static void test_two_exports_never_share_a_place(void **state) {
                 plan(&f, MOUNTING(MOUNT("a") MOUNT("pv")) "volumes: [" CLAIM("a", "") "{name: pv, " NFS "}]",
                      "{" PV("a", NFS) "}"),
                 -EEXIST);
+}
+
+static void test_a_volume_that_only_an_ephemeral_container_mounts(void **state) {
+        _cleanup_(fixture_done) Fixture f = {};
+        ContainerState *regular, *ephemeral;
+
+        assert_int_equal(
+                plan(&f,
+                     "containers: [{name: c, image: i, volumeMounts: [" MOUNT(
+                             "a") "]}, "
+                                  "{name: e, image: i, volumeMounts: [" MOUNT("a") MOUNT(
+                                          "b") "]}], "
+                                               "volumes: [{name: a, hostPath: {path: /missing/a, type: File}}, "
+                                               "{name: b, hostPath: {path: /missing/b, type: File}}]",
+                     NULL),
+                0);
+        f.record.spec->all_containers.items[1].kind = CONTAINER_EPHEMERAL;
+        regular = &f.pod.containers.items[0];
+        ephemeral = &f.pod.containers.items[1];
+        FOREACH_ITEM(container, f.pod.containers)
+                container_reset_volumes(f.record.spec, container);
+        assert_true(ephemeral->lacks_volumes && !regular->lacks_volumes);
+
+        /* The pod does not wait for it. */
+        f.pod.sandbox.state = regular->current.state = RUN_RUNNING;
+        assert_int_equal(plan_again(&f, NULL) ?: volumes_prepare(&f.record, &f.setups, &f.error), 0);
+        assert_int_equal(f.setups.count, 1);
+
+        /* It is checked although the pod runs, until its container has had it. */
+        assert_int_equal(plan_again(&f, ephemeral) ?: volumes_prepare(&f.record, &f.setups, &f.error),
+                         -ENOENT);
+        assert_non_null(startswith(f.error.message, "volume \"b\""));
+        ephemeral->current.state = RUN_RUNNING;
+        assert_int_equal(plan_again(&f, ephemeral) ?: volumes_prepare(&f.record, &f.setups, &f.error), 0);
+
+        f.pod.sandbox.state = RUN_EXITED;
+        assert_int_equal(plan_again(&f, NULL) ?: volumes_prepare(&f.record, &f.setups, &f.error), -ENOENT);
 }
 
 static void test_a_volume_can_name_a_group(void **state) {
@@ -219,13 +263,13 @@ static void test_an_empty_dir_is_set_up_once(void **state) {
                                  getegid()),
                               NULL),
                          0);
-        assert_int_equal(volumes_prepare(&f.record, &f.setups, false, &f.error), 0);
+        assert_int_equal(volumes_prepare(&f.record, &f.setups, &f.error), 0);
         expect_mode("pod", S_IFDIR | 0750);
         expect_mode(SCRATCH_DIR, S_IFDIR | 02777);
         expect_mode("pod/plugins/kubernetes.io~empty-dir/a/ready", S_IFREG | 0644);
 
         assert_int_equal(chmod(SCRATCH_DIR, 0700), 0);
-        assert_int_equal(volumes_prepare(&f.record, &f.setups, true, &f.error), 0);
+        assert_int_equal(volumes_prepare(&f.record, &f.setups, &f.error), 0);
         expect_mode(SCRATCH_DIR, S_IFDIR | 0700);
 }
 
@@ -277,6 +321,7 @@ int main(void) {
                 cmocka_unit_test(test_places_are_the_kubelets),
                 cmocka_unit_test(test_one_claim_is_mounted_once),
                 cmocka_unit_test(test_two_exports_never_share_a_place),
+                IN_SCRATCH_DIRECTORY(test_a_volume_that_only_an_ephemeral_container_mounts),
                 cmocka_unit_test(test_a_volume_can_name_a_group),
                 cmocka_unit_test(test_the_size_of_huge_pages),
                 IN_SCRATCH_DIRECTORY(test_host_path_types),
