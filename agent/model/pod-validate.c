@@ -142,7 +142,8 @@ void pod_validate(const PodSpec *spec, Problems *problems) {
         /* An API server keeps pods that it would no longer take, and those must go on running. */
         if (!spec->assigned)
                 placement_validate(&spec->placement, problems);
-        if (spec->os_name && !streq(spec->os_name, "linux"))
+        /* An assigned pod is failed at admission, so that it can go to another node. */
+        if (!spec->assigned && spec->os_name && !streq(spec->os_name, "linux"))
                 problem_refusal(problems, "spec.os.name", "this node runs linux");
         if (spec->host_pid && spec->share_process_namespace)
                 problem_error(problems, "spec.shareProcessNamespace", "contradicts hostPID; keep one");

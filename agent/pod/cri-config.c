@@ -120,6 +120,8 @@ Cri__SandboxConfig *cri_sandbox_config(Arena *arena, const Pod *pod, uint32_t at
 
         add_identity(&labels, metadata);
         cri_map_set(&annotations, ANNOTATION_SOURCE, pod->record.spec->assigned ? "api" : "file");
+        cri_map_set(&annotations, "kubernetes.io/config.seen",
+                    arena_strdup(arena, timestamp_format(pod->record.start_time).text));
         config.labels = labels.pairs;
         config.n_labels = labels.count;
         config.annotations = annotations.pairs;

@@ -141,17 +141,23 @@ static json_t *tracked_condition(const Pod *pod, const char *type, Condition tra
         return condition(type, holds, pod->conditions[tracked].since, reason, NULL);
 }
 
+static void add_resize_condition(json_t **array, const char *type, usec_t since, const char *reason,
+                                 const char *message) {
+        json_t *added = condition(type, true, since, reason, message);
+
+        (void) json_object_set_new(added, "lastProbeTime", json_timestamp(since));
+        json_append(array, added);
+}
+
 static void add_resize_conditions(const Pod *pod, json_t **array) {
         const PendingResize *pending = &pod->pending_resize;
 
         if (pending->since > 0)
-                json_append(array,
-                            condition("PodResizePending", true, pending->since,
-                                      pending->is_infeasible ? "Infeasible" : "Deferred", pending->message));
+                add_resize_condition(array, "PodResizePending", pending->since,
+                                     pending->is_infeasible ? "Infeasible" : "Deferred", pending->message);
         if (pod_condition_holds(pod, CONDITION_RESIZING))
-                json_append(array,
-                            condition("PodResizeInProgress", true, pod->conditions[CONDITION_RESIZING].since,
-                                      pod->resize_problem ? "Error" : NULL, pod->resize_problem));
+                add_resize_condition(array, "PodResizeInProgress", pod->conditions[CONDITION_RESIZING].since,
+                                     pod->resize_problem ? "Error" : NULL, pod->resize_problem);
 }
 
 static json_t *conditions(const Pod *pod, Phase phase, Verdict verdict) {
@@ -219,14 +225,20 @@ static json_t *ip_list(IpPair ips) {
                          ips.secondary ? json_pack("{s:s}", "ip", ips.secondary) : NULL);
 }
 
-static json_t *status(const Pod *pod, const char *phase_name, Phase phase, Verdict verdict) {
+static json_t *outline(const Pod *pod, const char *phase_name, Verdict verdict) {
         return json_build((JsonMembers){
                 { "phase", json_string(phase_name) },
                 { "reason", json_string(status_reason(pod, verdict)) },
                 { "message", status_message(pod, verdict) },
-                { "conditions", conditions(pod, phase, verdict) },
                 { "qosClass", json_string(qos_class_names[pod_qos_class(pod->record.spec)]) },
                 { "startTime", json_timestamp(pod->record.start_time) },
+        });
+}
+
+static json_t *status(const Pod *pod, const char *phase_name, Phase phase, Verdict verdict) {
+        _cleanup_json_ json_t *whole = outline(pod, phase_name, verdict);
+        json_t *details = json_build((JsonMembers){
+                { "conditions", conditions(pod, phase, verdict) },
                 { "hostIP", json_string(pod_context_host_ips(pod->context).primary) },
                 { "hostIPs", ip_list(pod_context_host_ips(pod->context)) },
                 { "podIP", json_string(pod_ips(pod).primary) },
@@ -235,6 +247,8 @@ static json_t *status(const Pod *pod, const char *phase_name, Phase phase, Verdi
                 { "containerStatuses", container_statuses(pod, CONTAINER_REGULAR) },
                 { "ephemeralContainerStatuses", container_statuses(pod, CONTAINER_EPHEMERAL) },
         });
+
+        return json_object_update_new(whole, details) < 0 ? NULL : TAKE_PTR(whole);
 }
 
 static bool run_is_described(const Run *run) {
@@ -255,6 +269,9 @@ bool pod_status_is_known(const Pod *pod) {
 json_t *pod_cluster_status(const Pod *pod, Phase shown) {
         Phase phase = pod_phase(&pod->state);
 
+        /* It never was on the node, so it has neither conditions nor addresses. */
+        if (pod->state.verdict == VERDICT_REFUSED && !pod->state.engaged)
+                return outline(pod, phase_names[phase], VERDICT_REFUSED);
         if (phase >= PHASE_SUCCEEDED && !pod_has_stopped(&pod->state))
                 return status(pod, phase_names[shown], shown, VERDICT_NONE);
         return status(pod, phase_names[phase], phase, pod->state.verdict);

@@ -28,7 +28,7 @@ typedef struct Exchange {
 } Exchange;
 
 typedef struct HttpCheck {
-        const char *url, *target;
+        const char *url, *target, *referer;
         StringMap headers;
         HttpHeaderOptions options;
         unsigned n_requests;
@@ -113,6 +113,8 @@ static void follow(Check *check, CURLU *url) {
                 fail(check, CHECK_BROKEN, "out of memory");
         else {
                 check->port = (uint16_t) number;
+                state->referer =
+                        startswith(state->url, "https:") && streq(scheme, "http") ? NULL : state->url;
                 request_again(check, arena_strdup(&check->arena, text));
         }
 }
@@ -281,7 +283,7 @@ static bool set_request(HttpCheck *state) {
         exchange->headers = http_headers_format(&state->headers, &state->options);
 
         return exchange->headers && SET(HTTPHEADER, exchange->headers) && SET(URL, state->url) &&
-               SET(PATH_AS_IS, 1L) && SET(PROTOCOLS_STR, "http,https") &&
+               SET(REFERER, state->referer) && SET(PATH_AS_IS, 1L) && SET(PROTOCOLS_STR, "http,https") &&
                SET(HTTP_VERSION, (long) CURL_HTTP_VERSION_1_1) && SET(HTTP_CONTENT_DECODING, 0L) &&
                SET(PRIVATE, state) && SET(ERRORBUFFER, exchange->error) && SET(HEADERFUNCTION, on_header) &&
                SET(HEADERDATA, exchange) && SET(WRITEFUNCTION, on_data) && SET(WRITEDATA, exchange) &&
@@ -325,6 +327,7 @@ static int start(Check *check, const CheckRequest *request) {
         Error error;
 
         state->exchange.fd = -EBADF;
+        state->options.is_hook = check->is_hook;
         state->options.user_agent = check->is_hook ? HOOK_USER_AGENT : PROBE_USER_AGENT;
         state->headers = copy_headers(&check->arena, &handler->headers);
         state->target = http_target_format(&check->arena, handler->path);

@@ -123,7 +123,10 @@ struct curl_slist *http_headers_format(const StringMap *headers, const HttpHeade
                         return NULL;
         }
 
-        if (!streq(first_value(headers, "Connection"), "close"))
+        /* The kubelet's two clients differ so. A hook's answer is never decoded, as nobody reads it. */
+        if (options->is_hook && !first_value(headers, "Accept-Encoding"))
+                (void) add_line(&list, "Accept-Encoding", ": ", "gzip");
+        if (!options->is_hook && !streq(first_value(headers, "Connection"), "close"))
                 (void) add_line(&list, "Connection", ": ", "close");
         return list;
 }

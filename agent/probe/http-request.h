@@ -17,7 +17,7 @@ int http_headers_validate(const StringMap *headers, Error *error);
 
 typedef struct HttpHeaderOptions {
         const char *user_agent; /* unless the headers have one */
-        bool without_host, without_authorization;
+        bool is_hook, without_host, without_authorization;
 } HttpHeaderOptions;
 
 /* Valid headers as CURLOPT_HTTPHEADER takes them. NULL when out of memory. */

@@ -3,20 +3,21 @@
 import re
 from typing import NamedTuple
 
-ANY = object()
+ANY, ADDED = object(), object()
 
 
 class Accepted(NamedTuple):
     case: str       # * stands for any text
     path: str       # likewise
-    value: object   # what keelet gives: None for nothing, or ANY
+    value: object   # what keelet gives: None for nothing, ANY, or ADDED for anything where the kubelet has nothing
     departure: str  # words from its row in docs/kubelet.md
 
     def covers_case(self, name):
         return matches(self.case, name)
 
-    def covers(self, name, path, value):
-        return self.covers_case(name) and matches(self.path, path) and self.value in (ANY, value)
+    def covers(self, name, path, recorded, value):
+        fits = recorded is None if self.value is ADDED else self.value in (ANY, value)
+        return fits and self.covers_case(name) and matches(self.path, path)
 
 
 def matches(pattern, text):
@@ -24,6 +25,15 @@ def matches(pattern, text):
 
 
 ACCEPTED = [
+    Accepted("*", "status.message", ADDED, "Says in `status.message` what a pod is waiting for"),
+    *[Accepted(case, "cgroup", None, "Makes it once the volumes are there")
+      for case in ("host_path_is_no_*", "host_path_file_lacks_parent", "claim_is_*", "claim_of_missing_local_path",
+                   "claim_of_local_volume_elsewhere", "nfs_lacks_the_path")],
+    Accepted("on_failure_retries", "status[main].lastState.*", ADDED, "Keeps the run before in `lastState`"),
+    *[Accepted(case, path, ANY, "Refuses `hostUsers: false` by name")
+      for case in ("user_namespace", "proc_mount_unmasked") for path in ("events.*", "cgroup", "status[main]",
+                                                                         "status.containerStatuses")],
+    Accepted("resize_infeasible", "events.Warning ResizeInfeasible", ADDED, "Also gives a warning event"),
     Accepted("huge_page_limit_of_a_level", "node.observed", "max\n",
              "Writes 2^62 as the huge page limit of the pod tree and its levels"),
     Accepted("pod_level_resources_empty", "*", ANY,

@@ -30,6 +30,9 @@ class Until:
     def __and__(self, other):
         return Until(f"{self.what} and {other.what}", lambda trial: self.holds(trial) and other.holds(trial))
 
+    def __or__(self, other):
+        return Until(f"{self.what} or {other.what}", lambda trial: self.holds(trial) or other.holds(trial))
+
 
 @dataclass
 class Case:
@@ -190,6 +193,7 @@ GONE = Until("the pod to be gone", lambda trial: trial.pod["gone"])
 MISCONFIGURED = waiting("CreateContainerConfigError") & event("Failed")
 UNCREATED = waiting("CreateContainerError") & event("Failed")
 UNMOUNTED = waiting("ContainerCreating") & event("FailedMount")
+REFUSED = phase("Pending") & event("Refused")
 NO_SANDBOX = waiting("ContainerCreating") & event("FailedCreatePodSandBox")
 
 

@@ -67,6 +67,11 @@ def load_result(agent, name):
     return json.loads(path.read_text()) if path.exists() else None
 
 
+def meaning(path, value):
+    """Two annotations hold JSON, in which the order of keys is nobody's concern."""
+    return json.loads(value) if value and path.endswith((".container.ports", ".preStopHandler")) else value
+
+
 def differences(recorded, seen):
     """A list of (path, the kubelet's value, the other). A part that one side lacks is a single difference."""
     found = []
@@ -74,7 +79,7 @@ def differences(recorded, seen):
         old, new = recorded.get(part, {}), seen.get(part, {})
         if (old and new) or part in ("events", "node"):
             found += [(f"{part}.{path}", old.get(path), new.get(path))
-                      for path in sorted(old | new) if old.get(path) != new.get(path)]
+                      for path in sorted(old | new) if meaning(path, old.get(path)) != meaning(path, new.get(path))]
         else:
             found.append((part, "<present>" if old else None, "<present>" if new else None))
     return found

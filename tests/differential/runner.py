@@ -184,7 +184,7 @@ class Judge:
 
     def unaccepted(self, name, seen):
         return [(path, old, new) for path, old, new in self.differences(name, seen)
-                if AGENT == "kubelet" or not any(entry.covers(name, path, new) for entry in ACCEPTED)]
+                if AGENT == "kubelet" or not any(entry.covers(name, path, old, new) for entry in ACCEPTED)]
 
     def check(self, name, record=False):
         result = self.result(name)

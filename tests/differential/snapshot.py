@@ -136,6 +136,9 @@ def take(case, pod, events, facts, observed, node):
     # What is left of a deleted pod is a matter of when its agent collects garbage.
     if not pod["gone"]:
         parts |= runtime_parts(facts)
+    # A sandbox that fails to start exists for a moment at each try.
+    if status["phase"] == "Pending" and "Warning FailedCreatePodSandBox" in parts["events"]:
+        parts |= {"sandbox-cri": None, "sandbox-spec": None}
     parts["node"] = {"trace": facts["trace"] or None, "requests": facts["requests"], "observed": observed}
 
     snapshot = {part: {clean(path): clean(value) for path, value in flatten(content).items()}

@@ -34,7 +34,7 @@ def test_no_departure_is_stale(request):
         names = set(filter(entry.covers_case, CASES))
         if names <= ran:
             judge = request.getfixturevalue("judge")
-            if not any(entry.covers(name, path, value) for name in names
-                       for path, _, value in judge.differences(name, judge.result(name)["snapshot"])):
+            if not any(entry.covers(name, *difference) for name in names
+                       for difference in judge.differences(name, judge.result(name)["snapshot"])):
                 stale.append(entry)
     assert stale == []

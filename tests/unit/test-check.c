@@ -292,6 +292,7 @@ static const Script fine = { { FINE } }, closed = { .refuses = true };
 #define GET "Get \"http://127.0.0.1:PORT/\": "
 #define HOST "Host: 127.0.0.1:PORT\r\n"
 #define USUAL "User-Agent: kube-probe/1.34\r\nAccept: */*\r\n"
+#define REFERER(scheme) "Referer: " scheme "://127.0.0.1:PORT/\r\n"
 #define CLOSE "Connection: close\r\n\r\n"
 #define MOVED "Probe terminated redirects, Response body: moved"
 
@@ -459,11 +460,12 @@ static void test_host_header_and_redirects(void **state) {
 
         serve(f, (Script){ { REDIRECT("/a?b=http://c"), FINE } });
         expect(f, "relative", handler, probe, CHECK_PASSED, "ok");
-        expect_request(f, "GET /a?b=http://c HTTP/1.1\r\nHost: example.test\r\n" USUAL CLOSE);
+        expect_request(f,
+                       "GET /a?b=http://c HTTP/1.1\r\nHost: example.test\r\n" REFERER("http") USUAL CLOSE);
 
         serve(f, (Script){ { REDIRECT("http://127.0.0.1:PORT/a%20b?c=%2F&d=e+f"), FINE } });
         expect(f, "absolute", handler, probe, CHECK_PASSED, "ok");
-        expect_request(f, "GET /a%20b?c=%2F&d=e+f HTTP/1.1\r\n" HOST USUAL CLOSE);
+        expect_request(f, "GET /a%20b?c=%2F&d=e+f HTTP/1.1\r\n" HOST REFERER("http") USUAL CLOSE);
 }
 
 static void test_messages_leave_out_the_query(void **state) {
@@ -498,14 +500,15 @@ static void test_https(void **state) {
 
         serve(f, (Script){ { REDIRECT("/a"), FINE }, .tls = true });
         expect(f, "an expired certificate for nobody", https, probe, CHECK_PASSED, "ok");
-        expect_request(f, "GET /a HTTP/1.1\r\n" HOST USUAL "Authorization: secret\r\n" CLOSE);
+        expect_request(f,
+                       "GET /a HTTP/1.1\r\n" HOST REFERER("https") USUAL "Authorization: secret\r\n" CLOSE);
 
         serve(f, (Script){ { ANSWER("400", "", "") } });
         expect(f, "a probe", https, probe, CHECK_FAILED,
                "Get \"https://127.0.0.1:PORT/\": http: server gave HTTP response to HTTPS client");
         expect(f, "a hook", https, hook, CHECK_PASSED, "");
-        expect_request(f,
-                       "GET / HTTP/1.1\r\n" HOST "User-Agent: kube-lifecycle/1.34\r\nAccept: */*\r\n" CLOSE);
+        expect_request(f, "GET / HTTP/1.1\r\n" HOST
+                          "User-Agent: kube-lifecycle/1.34\r\nAccept: */*\r\nAccept-Encoding: gzip\r\n\r\n");
 }
 
 static void test_ipv6(void **state) {
@@ -514,7 +517,8 @@ static void test_ipv6(void **state) {
 
         serve(f, (Script){ { REDIRECT("http://[::1]:PORT/a"), FINE }, .ipv6 = true });
         expect(f, "HTTP", http, request, CHECK_PASSED, "ok");
-        expect_request(f, "GET /a HTTP/1.1\r\nHost: [::1]:PORT\r\n" USUAL CLOSE);
+        expect_request(f,
+                       "GET /a HTTP/1.1\r\nHost: [::1]:PORT\r\nReferer: http://[::1]:PORT/\r\n" USUAL CLOSE);
         serve(f, (Script){ .refuses = true, .ipv6 = true });
         expect(f, "TCP", tcp, request, CHECK_FAILED, "dial tcp [::1]:PORT: connect: connection refused");
 }

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Security contexts, sysctls and namespaces."""
-from corpus import FAILED, MISCONFIGURED, NO_SANDBOX, UNCREATED, Topic, container
+from corpus import FAILED, MISCONFIGURED, NO_SANDBOX, REFUSED, UNCREATED, Topic, container
 
 case = Topic(__name__)
 
@@ -61,8 +61,9 @@ case("selinux_options", secured(seLinuxOptions={"type": "spc_t"}), container(nam
     "seLinuxOptions": {"user": "system_u", "role": "system_r", "type": "container_t", "level": "s0:c1,c2"},
     "seLinuxChangePolicy": "Recursive"})
 case("proc_mount_default", secured(procMount="Default"))
-case("proc_mount_unmasked", secured(procMount="Unmasked"), hostUsers=False, hostNetwork=False, until=NO_SANDBOX)
-case("user_namespace", hostUsers=False, hostNetwork=False, until=NO_SANDBOX)
+case("proc_mount_unmasked", secured(procMount="Unmasked"), hostUsers=False, hostNetwork=False,
+     until=NO_SANDBOX | REFUSED)
+case("user_namespace", hostUsers=False, hostNetwork=False, until=NO_SANDBOX | REFUSED)
 
 case("sysctls_safe", hostNetwork=False, securityContext=sysctls(
     {"kernel.shm_rmid_forced": "1", "net.ipv4.ip_local_port_range": "2000 3000", "net/ipv4/tcp_keepalive_time": "77"}))
