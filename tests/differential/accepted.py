@@ -34,6 +34,8 @@ ACCEPTED = [
       for case in ("user_namespace", "proc_mount_unmasked") for path in ("events.*", "cgroup", "status[main]",
                                                                          "status.containerStatuses")],
     Accepted("resize_infeasible", "events.Warning ResizeInfeasible", ADDED, "Also gives a warning event"),
+    Accepted("group_of_pod_without_user", "*", ANY, "Leaves the group to the containers"),
+    Accepted("delete_before_it_ran", "status.conditions.*Ready.*", ANY, "Gives `PodFailed`, as for any failed pod"),
     Accepted("huge_page_limit_of_a_level", "node.observed", "max\n",
              "Writes 2^62 as the huge page limit of the pod tree and its levels"),
     Accepted("pod_level_resources_empty", "*", ANY,

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Callable
 
 import kube
+from host import CommandError
 
 DIRECTORY = "/srv/cases/@NS@"
 HTTP, HTTPS, GRPC, CLOSED = 18080, 18443, 18090, 18099
@@ -27,11 +28,18 @@ class Until:
     what: str
     holds: Callable
 
+    def is_met(self, trial):
+        """Until it is, what it looks for may well be missing."""
+        try:
+            return self.holds(trial)
+        except (LookupError, CommandError):
+            return False
+
     def __and__(self, other):
         return Until(f"{self.what} and {other.what}", lambda trial: self.holds(trial) and other.holds(trial))
 
     def __or__(self, other):
-        return Until(f"{self.what} or {other.what}", lambda trial: self.holds(trial) or other.holds(trial))
+        return Until(f"{self.what} or {other.what}", lambda trial: self.is_met(trial) or other.holds(trial))
 
 
 @dataclass

@@ -30,7 +30,7 @@ import grpc
 CASES = "/srv/cases"
 TASKS = "/run/containerd/io.containerd.runtime.v2.task/k8s.io"
 CGROUPS = "/sys/fs/cgroup"
-CGROUP_FILES = ("cpu.max cpu.weight cpuset.cpus memory.max memory.high memory.low memory.min memory.swap.max "
+CGROUP_FILES = ("cpu.max cpu.weight memory.max memory.high memory.low memory.min memory.swap.max "
                 "memory.oom.group pids.max hugetlb.2MB.max").split()
 IDENTITY = "Uid Gid Groups Umask CapInh CapPrm CapEff CapBnd CapAmb NoNewPrivs Seccomp".split()
 

@@ -18,7 +18,7 @@ import snapshot
 from accepted import ACCEPTED
 from clients import Api, Guest
 from corpus import Until
-from host import AGENT, PATIENCE, CommandError, run, wait_for
+from host import AGENT, PATIENCE, run, wait_for
 
 # More would swamp an emulated node, and the kubelet's calls to the runtime would time out.
 CONCURRENCY = int(os.environ.get("KEELET_CONCURRENCY") or 6)
@@ -83,11 +83,8 @@ class Trial:
     def wait(self, until, deadline):
         while time.monotonic() < deadline:
             self.refresh()
-            try:
-                if until.holds(self):
-                    return
-            except (LookupError, CommandError):
-                pass
+            if until.is_met(self):
+                return
             self.pause()
         raise TimeoutError(f"timed out waiting for {until.what}")
 

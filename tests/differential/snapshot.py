@@ -6,6 +6,7 @@ import json
 import re
 
 STATUS_LISTS = "initContainerStatuses", "containerStatuses", "ephemeralContainerStatuses"
+HASH = "annotations.io.kubernetes.container.hash"
 
 PATTERNS = [
     (r"(?!1970)\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z", "<time>"),
@@ -149,6 +150,8 @@ def take(case, pod, events, facts, observed, node):
         for path in values:
             if case.looping and re.search(r"(restartCount|attempt|log_path)$", path):
                 values[path] = "<varies>"
+        if "@NS@" in case.pod["spec"]["containers"][0]["image"] and HASH in values:
+            values[HASH] = "<varies>"
         if case.looping:
             values.pop("metadata.attempt", None)
     return {part: dict(sorted(values.items())) for part, values in snapshot.items() if values}

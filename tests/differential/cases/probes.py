@@ -76,10 +76,11 @@ case("liveness_kill_restarts_under_on_failure",
 case("startup_holds_other_probes", container(
     startupProbe=probe(get("503"), failureThreshold=1000), livenessProbe=probe(get("500"), failureThreshold=1),
     readinessProbe=probe(get("200"))), until=UNREADY)
-case("startup_passes", container(startupProbe=probe(get("once/503"), failureThreshold=5),
+# Their delays outlast the first period, in which keelet counts no failure.
+case("startup_passes", container(startupProbe=probe(get("once/503"), failureThreshold=5, initialDelaySeconds=4),
                                  readinessProbe=probe(get("200"))))
 case("startup_failure_restarts",
-     container(startupProbe=probe(get("once/503"), failureThreshold=1, initialDelaySeconds=2)), until=RESTARTED)
+     container(startupProbe=probe(get("once/503"), failureThreshold=1, initialDelaySeconds=4)), until=RESTARTED)
 case("startup_of_sidecar_holds_the_pod", container(f"{say('main')}; {IDLE}"),
      initContainers=[sidecar(startupProbe=probe({"grpc": {"port": GRPC, "service": "down"}}, failureThreshold=1000))],
      until=running("side") & event("Unhealthy"))

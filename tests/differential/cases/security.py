@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Security contexts, sysctls and namespaces."""
-from corpus import FAILED, MISCONFIGURED, NO_SANDBOX, REFUSED, UNCREATED, Topic, container
+from corpus import FAILED, MISCONFIGURED, NO_SANDBOX, READY, REFUSED, UNCREATED, Topic, container
 
 case = Topic(__name__)
 
@@ -26,7 +26,7 @@ case("user_and_groups_of_pod", securityContext={"runAsUser": 1000, "runAsGroup":
 case("container_overrides_pod_user", secured(runAsUser=7, runAsGroup=8),
      securityContext={"runAsUser": 1000, "runAsGroup": 2000})
 case("group_without_user", secured(runAsGroup=2000))
-case("group_of_pod_without_user", securityContext={"runAsGroup": 2000}, until=NO_SANDBOX)
+case("group_of_pod_without_user", securityContext={"runAsGroup": 2000}, until=NO_SANDBOX | READY)
 case("numeric_user_of_image", secured(image=NUMERIC, runAsNonRoot=True), needs=["images"])
 case("named_user_of_image", container(**NAMED), needs=["images"])
 case("groups_of_image_are_merged", container(**NAMED), needs=["images"],
