@@ -19,7 +19,7 @@ static json_t *terminated_state(const Pod *pod, const Run *run) {
                 { "exitCode", json_integer(run->exit_code) },
                 { "reason", json_text(run->reason) },
                 { "message", json_text(run->message) },
-                { "startedAt", json_timestamp(run->started) },
+                { "startedAt", json_string(timestamp_format(run->started).text) }, /* 1970 if it never did */
                 { "finishedAt", json_timestamp(run->finished) },
                 { "containerID", container_id(pod, run) },
         });

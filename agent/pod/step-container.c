@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The steps that start a container and learn how it is doing. */
+#include <signal.h>
+
 #include "pod/cri-config.h"
 #include "pod/exit-watch.h"
 #include "pod/health-note.h"
@@ -114,6 +116,16 @@ static char *name_oom_limit(const Pod *pod) {
                            kill.limit_bytes > 0 ? bytes_format(kill.limit_bytes).text : "");
 }
 
+/* containerd misses the kill if systemd removes the container's cgroup first. The pod's cgroup still has the
+ * count, and with memory.oom.group each kill ends a container. */
+static void complete_oom_reason(const Pod *pod, Run *run) {
+        if (run->exit_code != 128 + SIGKILL && !streq(run->reason, "OOMKilled"))
+                return;
+        if (pod->watched && watched_had_oom_kill(pod->watched) &&
+            !pod->context->config->single_process_oom_kill)
+                (void) text_replace(&run->reason, "OOMKilled");
+}
+
 static void note_exit(Container *container) {
         const Metadata *metadata = pod_metadata(container->pod);
         const PodState *pod = &container->pod->state;
@@ -135,8 +147,10 @@ static void note_exit(Container *container) {
 
 static void finish_exited(Container *container) {
         refreshed_run(container)->detailed = true;
-        if (!container->refreshes_previous)
+        if (!container->refreshes_previous) {
+                complete_oom_reason(container->pod, &container->state->current);
                 note_exit(container);
+        }
         container_step_done(container);
 }
 

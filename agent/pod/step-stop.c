@@ -148,8 +148,9 @@ int step_stop_container(Container *container) {
         Pod *pod = container->pod;
 
         if (container->state->current.pre_stop == HOOK_RUNNING)
-                pod_log(pod, container, LOG_WARNING,
-                        "The PreStop hook did not end within the grace period.");
+                container->state->current.pre_stop =
+                        conclude_hook(container, "PreStop", &container->state->spec->pre_stop, CHECK_BROKEN,
+                                      "it did not end within the grace period");
         container_cancel_hook(container);
         announce_stop(container);
 

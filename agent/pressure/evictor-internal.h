@@ -36,6 +36,7 @@ struct Watched {
 
         /* The main thread's. */
         int64_t ooms_seen[CAUSE_MACHINE]; /* by the kernel's own counters */
+        int64_t kills_seen;
         Watched *next_departed;
         char texts[];
 };

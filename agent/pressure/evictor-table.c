@@ -105,6 +105,7 @@ int evictor_watch(Evictor *evictor, const WatchRequest *request, Watched **ret) 
 
         tracker_open_account(&watched->tracker, evictor->sensor, ACCOUNT_POD);
         count_ooms(evictor, watched, watched->ooms_seen);
+        (void) watched_had_oom_kill(watched);
         if (request->eviction)
                 take_eviction(watched, request->eviction);
 
@@ -180,6 +181,14 @@ bool watched_is_orphaned(const Watched *watched) {
 
 int64_t watched_usage(const Watched *watched) {
         return cgroup_meter_use(&watched->tracker.meter).unreclaimable_bytes;
+}
+
+bool watched_had_oom_kill(Watched *watched) {
+        int64_t before = watched->kills_seen;
+
+        watched->kills_seen =
+                MAX(before, cgroup_meter_limit_hits(&watched->tracker.meter, METER_EVENTS).kills);
+        return watched->kills_seen > before;
 }
 
 bool evictor_last_oom_kill(Evictor *evictor, Watched *watched, OomKill *ret) {

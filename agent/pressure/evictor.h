@@ -68,6 +68,9 @@ bool watched_is_orphaned(const Watched *watched);
 /* Unreclaimable memory, now. */
 int64_t watched_usage(const Watched *watched);
 
+/* Whether the kernel has killed in this pod since the last call, or since the watch began. */
+bool watched_had_oom_kill(Watched *watched);
+
 typedef struct OomKill {
         Cause cause;
         int64_t limit_bytes; /* 0 if unknown */

@@ -141,7 +141,8 @@ LimitHits cgroup_meter_limit_hits(const CgroupMeter *meter, MeterFile file) {
 
         if (file_reread(meter->fds[file], text, sizeof(text)) < 0)
                 return (LimitHits){};
-        return (LimitHits){ SUM_KEYS(text, "high", "max"), SUM_KEYS(text, "oom") };
+        return (LimitHits){ SUM_KEYS(text, "high", "max"), SUM_KEYS(text, "oom"),
+                            SUM_KEYS(text, "oom_kill") };
 }
 
 usec_t cgroup_meter_stall(const CgroupMeter *meter) {

@@ -34,9 +34,10 @@ typedef struct MemoryUse {
 
 MemoryUse cgroup_meter_use(const CgroupMeter *meter);
 
-/* How often a limit was reached, and how often that called for the OOM killer. */
+/* How often a limit was reached, how often that called for the OOM killer, and how many processes were
+ * killed in the cgroup, for whichever limit. */
 typedef struct LimitHits {
-        int64_t reclaims, ooms;
+        int64_t reclaims, ooms, kills;
 } LimitHits;
 
 /* With METER_LOCAL_EVENTS, the cgroup's own limit; with METER_EVENTS, those below it too. */

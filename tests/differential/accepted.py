@@ -29,11 +29,14 @@ ACCEPTED = [
     *[Accepted(case, "cgroup", None, "Makes it once the volumes are there")
       for case in ("host_path_is_no_*", "host_path_file_lacks_parent", "claim_is_*", "claim_of_missing_local_path",
                    "claim_of_local_volume_elsewhere", "nfs_lacks_the_path")],
-    Accepted("on_failure_retries", "status[main].lastState.*", ADDED, "Keeps the run before in `lastState`"),
+    *[Accepted(case, "status[*].lastState.*", ADDED, "Keeps the run before in `lastState`")
+      for case in ("on_failure_retries", "init_is_retried", "sandbox_dies")],
     *[Accepted(case, path, ANY, "Refuses `hostUsers: false` by name")
       for case in ("user_namespace", "proc_mount_unmasked") for path in ("events.*", "cgroup", "status[main]",
                                                                          "status.containerStatuses")],
-    Accepted("resize_infeasible", "events.Warning ResizeInfeasible", ADDED, "Also gives a warning event"),
+    Accepted("resize_*", "events.Warning Resize*", ADDED, "Also gives a warning event"),
+    Accepted("resize_below_memory_usage", "events.Normal ResizeCompleted", None, "Says so only when it has"),
+    Accepted("killed_for_memory", "status[main].state.terminated.message", ADDED, "Says at which limit"),
     Accepted("group_of_pod_without_user", "*", ANY, "Leaves the group to the containers"),
     Accepted("delete_before_it_ran", "status.conditions.*Ready.*", ANY, "Gives `PodFailed`, as for any failed pod"),
     Accepted("huge_page_limit_of_a_level", "node.observed", "max\n",

@@ -28,7 +28,8 @@ SLOW_WATCH = re.compile(r"failed to sync (configmap|secret) cache")
 def describe_token(payload):
     claims = json.loads(base64.urlsafe_b64decode(payload + "=="))
     bounds = " ".join(sorted(claims["kubernetes.io"]))
-    return f"<token of {claims['sub']} for {' '.join(claims['aud'])}, bound to {bounds}>"
+    subject = claims["sub"].replace(claims["kubernetes.io"]["namespace"], "<ns>")
+    return f"<token of {subject} for {' '.join(claims['aud'])}, bound to {bounds}>"
 
 
 def fingerprint(text):

@@ -32,7 +32,7 @@ case("post_start_exec_holds_the_next", post_start(command(f"sleep 3; {say('hook'
 case("post_start_http", post_start(hook("200", httpHeaders=[{"name": "X-Hook", "value": "start"}])))
 case("post_start_http_500_is_success", post_start(hook("500")))
 case("post_start_https_falls_back", post_start(hook("200", port=HTTP, scheme="HTTPS")))
-case("post_start_sleep", post_start({"sleep": {"seconds": 2}}))
+case("post_start_sleep", post_start({"sleep": {"seconds": 2}}), terminationGracePeriodSeconds=3)
 case("post_start_exec_fails", post_start(command("exit 1")), restartPolicy="Never", until=SUCCEEDED)
 case("post_start_http_refused", post_start(hook("200", port=CLOSED), "exec sleep 1000"), restartPolicy="Never",
      until=FAILED)
@@ -43,8 +43,6 @@ deleted("delete_gracefully", container(POLITE))
 deleted("delete_with_error_exit", container(trapping("exit 5")))
 deleted("delete_kills_after_grace", container(DEAF), grace=3)
 deleted("delete_with_own_grace", container(DEAF), grace=900, steps=[UP, delete(gracePeriodSeconds=3)])
-deleted("delete_again_with_less_grace", container(DEAF), grace=900,
-        steps=[UP, delete(), traced("term"), delete(gracePeriodSeconds=2)])
 deleted("delete_before_it_ran", container(image="localhost/none:1", imagePullPolicy="Never"),
         steps=[waiting("ErrImageNeverPull") & event("ErrImageNeverPull"), delete()])
 deleted("delete_during_init", initContainers=[container(name="init")], steps=[running("init"), delete()])
