@@ -170,6 +170,10 @@ static void note_progress(Pod *pod, const Step *waiting) {
         const ClusterLink *cluster = pod->context->cluster;
         Phase phase = pod_phase(state);
         bool stopped = pod_is_over(state) && pod_has_stopped(state);
+        bool is_first_sight = pod->unseen && pod->observed && pod_status_is_known(pod);
+
+        if (is_first_sight)
+                pod->unseen = false;
 
         /* At rest with no retry pending: whatever failed before has since worked. */
         if (!state->busy && !state->stale && state->retry.until <= clock_monotonic() &&
@@ -186,10 +190,10 @@ static void note_progress(Pod *pod, const Step *waiting) {
                         pod->conditions[condition].since = clock_realtime();
                 }
 
-        if (phase != pod->reported_phase || stopped != pod->reported_stopped || pod->gone)
+        if (is_first_sight || phase != pod->reported_phase || stopped != pod->reported_stopped || pod->gone)
                 pod->context->on_change(pod->context->userdata);
-        if (phase != pod->reported_phase && state->verdict == VERDICT_NONE && !state->deleted &&
-            !state->terminating)
+        if ((is_first_sight || phase != pod->reported_phase) && !pod->unseen &&
+            state->verdict == VERDICT_NONE && !state->deleted && !state->terminating)
                 pod_log(pod, NULL, LOG_INFO, "The pod is %s.", phase_names[phase]);
         if ((state->deleted || pod_is_over(state)) && pod_has_stopped(state) && pod->context->on_stopped)
                 pod->context->on_stopped(pod->context->stopped_userdata);

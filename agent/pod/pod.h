@@ -105,7 +105,7 @@ struct Pod {
         PodRecord record; /* its spec, and where it lives */
         PodState state;
         ARRAY(Container *) containers;
-        bool unseen;      /* adopted, and the runtime has not told of it yet */
+        bool unseen;      /* adopted, and the runtime has not told all of it yet */
         bool observed;    /* the runtime has told of it */
         bool recalled;    /* and the API server, too */
         bool unsupported; /* assigned with a refusal: it starts nothing, but what the kubelet started goes on

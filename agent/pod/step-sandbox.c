@@ -24,7 +24,6 @@ static void on_survey(void *userdata, const SurveyResult *result) {
         else {
                 if (!pod->observed)
                         health_note_load(&pod->state);
-                pod->unseen = false;
                 pod->observed = true;
                 pod_step_done(pod);
         }

@@ -131,7 +131,7 @@ def test_a_restart_leaves_mounts_and_files(share):
     # The next run shows that keelet has been through its volumes, and what is in them since.
     end_run(pod)
     pod.wait("the next run", lambda: pod.container_id() != first)
-    assert pod.wait_log("done").splitlines() == [f"{place} run run" for place in places] + ["done"]
+    assert pod.wait_ready().wait_log("done").splitlines() == [f"{place} run run" for place in places] + ["done"]
     assert {entry for entry in before if entry[0].startswith("volumes/")} <= set(mounts_of(pod.uid))
     assert len(mounts_of(pod.uid)) == len(places)
 
