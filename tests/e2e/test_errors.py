@@ -80,7 +80,8 @@ def test_a_handler_that_the_runtime_lacks():
 def test_pods_that_cannot_start():
     add_pod("absent", container(image="127.0.0.1:5000/no/such:1"))
     add_pod("typo", container(command=["/bin/nonesuch"]))
-    add_pod("pathless", volumes=[{"name": "v", "hostPath": {"path": "/no/such", "type": "Directory"}}])
+    add_pod("pathless", container(volumeMounts=[{"name": "v", "mountPath": "/v"}]),
+            volumes=[{"name": "v", "hostPath": {"path": "/no/such", "type": "Directory"}}])
     unsafe = add_pod("unsafe", hostUsers=False)
     probe = {"exec": {"command": ["sh", "-c", "echo $((6 * 7))-secret; false"]},
              "periodSeconds": 2, "timeoutSeconds": 60}
