@@ -136,7 +136,7 @@ def test_a_bad_configuration_stops_it_for_good():
 
 
 def test_flags(tmp_path):
-    (tmp_path / "pod.json").write_text(json.dumps(node.manifest("flagged", volumes=[{"name": "v"}])))
+    (tmp_path / "pod.json").write_text(json.dumps(node.manifest("flagged")))
     node.DEFAULTS.write_text(
         f'KEELET_ARGS="--pod-manifest-path={tmp_path}/pod.json --hostname-override=Edge-7 --node-ip=10.88.0.1 '
         f'--root-dir={tmp_path}/root --container-runtime-endpoint=unix:///run/containerd/containerd.sock '
@@ -145,7 +145,7 @@ def test_flags(tmp_path):
 
     pod = node.Pod("flagged-edge-7").wait_ready()
     assert pod.status["hostIP"] == "10.88.0.1"
-    assert (tmp_path / "root/pods" / pod.uid / "volumes").is_dir()
+    assert (tmp_path / "root/pods" / pod.uid / "etc-hosts").exists()
     # The kubeconfig is missing, which keeps no static pod from running.
     assert "/etc/kubernetes/kubelet.conf" in node.status()["cluster"]["problem"]
     (tmp_path / "pod.json").unlink()

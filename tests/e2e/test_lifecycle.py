@@ -32,7 +32,8 @@ def test_command_environment_and_volumes(tmp_path):
         {"name": "NAME", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}},
         {"name": "IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}},
     ], volumeMounts=[mount("host", "/host", readOnly=True), mount("scratch", "/scratch"), mount("memory", "/memory")])
-    reader = container("reader", "until cat /s/f; do sleep 1; done" + IDLE, volumeMounts=[mount("scratch", "/s")])
+    reader = container("reader", "until cat /s/f; do sleep 1; done" + IDLE,
+                       volumeMounts=[mount("scratch", "/s"), mount("made", "/made")])
     pod = add_pod("app", main, reader, volumes=[
         {"name": "host", "hostPath": {"path": str(tmp_path), "type": "Directory"}},
         {"name": "made", "hostPath": {"path": str(tmp_path / "a/b"), "type": "DirectoryOrCreate"}},

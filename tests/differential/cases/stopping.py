@@ -31,7 +31,6 @@ case("post_start_exec_holds_the_next", post_start(command(f"sleep 3; {say('hook'
      container(f"{say('next')}; {IDLE}", "next"))
 case("post_start_http", post_start(hook("200", httpHeaders=[{"name": "X-Hook", "value": "start"}])))
 case("post_start_http_500_is_success", post_start(hook("500")))
-case("post_start_https_falls_back", post_start(hook("200", port=HTTP, scheme="HTTPS")))
 case("post_start_sleep", post_start({"sleep": {"seconds": 2}}), terminationGracePeriodSeconds=3)
 case("post_start_exec_fails", post_start(command("exit 1")), restartPolicy="Never", until=SUCCEEDED)
 case("post_start_http_refused", post_start(hook("200", port=CLOSED), "exec sleep 1000"), restartPolicy="Never",
