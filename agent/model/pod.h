@@ -212,7 +212,7 @@ typedef struct PodSpec {
         OptionalInt fs_group;
         bool fs_group_on_root_mismatch;
         bool strict_groups; /* those that the image gives its user are left out */
-        StringMap sysctls; /* their names have dots, however they were written */
+        StringMap sysctls;  /* their names have dots, however they were written */
 
         StringList warnings;
         const char *refusal; /* why the pod must not run; NULL if it may */

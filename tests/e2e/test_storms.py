@@ -162,8 +162,9 @@ def test_an_oom_kill_that_the_runtime_missed_is_named(runtime):
     runtime.connect_keelet()
     # Of the same length, so that the message stays well-formed.
     runtime.rewrite = lambda answer: answer.replace(b"OOMKilled", b"SomeError")
-    pod = add_pod("killed", container("greedy", command=["hog", "hold", "200"], resources={"limits": {"memory": "32Mi"}}),
-                  container("other", script="until [ -e /end ]; do sleep 1; done; exit 137"), restartPolicy="Never")
+    greedy = container("greedy", command=["hog", "hold", "200"], resources={"limits": {"memory": "32Mi"}})
+    other = container("other", script="until [ -e /end ]; do sleep 1; done; exit 137")
+    pod = add_pod("killed", greedy, other, restartPolicy="Never")
 
     def reason(name):
         return pod.wait(f"the end of {name}", lambda: pod.container(name)["state"]["terminated"]["reason"])

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Hooks and deletion."""
-from corpus import (CLOSED, FAILED, GONE, HTTP, IDLE, READY, RESTARTED, SUCCEEDED, Topic, command, container, delete,
+from corpus import (CLOSED, FAILED, GONE, IDLE, READY, RESTARTED, SUCCEEDED, Topic, command, container, delete,
                     event, get, probe, running, say, sidecar, traced, trapping, waiting)
 
 case = Topic(__name__)
