@@ -29,11 +29,14 @@ static json_t *terminated_state(const Pod *pod, const Run *run) {
 static json_t *waiting_state(const Pod *pod, const ContainerState *container) {
         const Metadata *metadata = pod_metadata(pod);
         const char *reason = container->waiting_reason;
+        bool backs_off =
+                container->current.state == RUN_EXITED && container->restart.until > clock_monotonic();
         json_t *message;
 
-        if (reason)
+        /* A start that failed is a crash like any other, and lastState has its cause. */
+        if (reason && !(backs_off && streq(reason, "RunContainerError")))
                 message = json_text(container->waiting_message);
-        else if (container->current.state == RUN_EXITED && container->restart.until > clock_monotonic()) {
+        else if (backs_off) {
                 reason = "CrashLoopBackOff";
                 message = json_sprintf("back-off %s restarting failed container=%s pod=%s_%s(%s)",
                                        duration_format(container->restart.delay).text, container->spec->name,

@@ -57,6 +57,26 @@ static int find_credentials(Arena *arena, const Container *container, RegistryCr
         return r;
 }
 
+static void announce_secret_problem(const Pod *pod, const Error *problem) {
+        if (!isempty(problem->message))
+                pod_event(pod, NULL, EVENT_WARNING, "FailedToRetrieveImagePullSecret", "%s",
+                          problem->message);
+}
+
+/* The pod's owner should learn of a missing secret before the pod meets a node that lacks the image. */
+static void announce_present_image(const Container *container) {
+        _cleanup_(arena_done) Arena arena = {};
+        RegistryCredentials credentials;
+        const Pod *pod = container->pod;
+        Error problem;
+
+        if (pod->record.spec->pull_secrets.count > 0 &&
+            find_credentials(&arena, container, &credentials, &problem) >= 0)
+                announce_secret_problem(pod, &problem);
+        pod_event(pod, container, EVENT_NORMAL, "Pulled",
+                  "Container image \"%s\" already present on machine", container->state->spec->image);
+}
+
 static void pull_failed(Container *container, const char *cause) {
         const char *image = container->state->spec->image;
         bool is_repeat = TEXT_IN(container->state->waiting_reason, "ErrImagePull", "ImagePullBackOff");
@@ -100,9 +120,7 @@ static int pull(Container *container) {
                 pod_log(pod, container, container->state->waiting_reason ? LOG_DEBUG : LOG_INFO,
                         "Pulling image \"%s\".", image.image);
                 pod_event(pod, container, EVENT_NORMAL, "Pulling", "Pulling image \"%s\"", image.image);
-                if (!isempty(problem.message))
-                        pod_event(pod, NULL, EVENT_WARNING, "FailedToRetrieveImagePullSecret", "%s",
-                                  problem.message);
+                announce_secret_problem(pod, &problem);
                 container->credentials_left = credentials.count;
         }
 
@@ -169,8 +187,7 @@ static void on_image_status(void *userdata, const GrpcReply *reply) {
                                   duration_format(clock_monotonic() - container->pull_began).text,
                                   response->image->size);
                 else if (response->image)
-                        pod_event(container->pod, container, EVENT_NORMAL, "Pulled",
-                                  "Container image \"%s\" already present on machine", spec->image);
+                        announce_present_image(container);
                 container->state->has_image = response->image;
                 container_step_done(container);
         }

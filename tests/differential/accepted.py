@@ -30,7 +30,7 @@ ACCEPTED = [
       for case in ("host_path_is_no_*", "host_path_file_lacks_parent", "claim_is_*", "claim_of_missing_local_path",
                    "claim_of_local_volume_elsewhere", "nfs_lacks_the_path")],
     *[Accepted(case, "status[*].lastState.*", ADDED, "Keeps the run before in `lastState`")
-      for case in ("on_failure_retries", "init_is_retried", "sandbox_dies")],
+      for case in ("on_failure_retries", "init_is_retried", "sandbox_dies", "sidecar_restarts_under_never")],
     *[Accepted(case, path, ANY, "Refuses `hostUsers: false` by name")
       for case in ("user_namespace", "proc_mount_unmasked") for path in ("events.*", "cgroup", "status[main]",
                                                                          "status.containerStatuses")],
@@ -38,7 +38,11 @@ ACCEPTED = [
     Accepted("resize_below_memory_usage", "events.Normal ResizeCompleted", None, "Says so only when it has"),
     Accepted("killed_for_memory", "status[main].state.terminated.message", ADDED, "Says at which limit"),
     Accepted("group_of_pod_without_user", "*", ANY, "Leaves the group to the containers"),
-    Accepted("delete_before_it_ran", "status.conditions.*Ready.*", ANY, "Gives `PodFailed`, as for any failed pod"),
+    *[Accepted(case, "status.conditions.*Ready.*", ANY, "Gives `PodFailed`, as for any failed pod")
+      for case in ("delete_before_it_ran", "delete_during_init")],
+    Accepted("delete_during_init", "status[main].state.*", ANY, "Shows them as terminated"),
+    Accepted("pod_level_with_containers", "status[main].resources.*.cpu", None, "Shows what the container states"),
+    Accepted("readiness_http_unknown_port_name", "events.Warning UnsupportedField", ADDED, "Warns of it at once"),
     Accepted("huge_page_limit_of_a_level", "node.observed", "max\n",
              "Writes 2^62 as the huge page limit of the pod tree and its levels"),
     Accepted("pod_level_resources_empty", "*", ANY,
