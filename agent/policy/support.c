@@ -18,10 +18,14 @@ static const char *const safe_sysctls[] = {
         NULL,
 };
 
+static bool sysctl_matches(const char *name, const char *pattern) {
+        return endswith(pattern, "*") ? strncmp(name, pattern, strlen(pattern) - 1) == 0
+                                      : strcmp(name, pattern) == 0;
+}
+
 static bool sysctl_is_allowed(const char *name, const Config *config) {
         FOREACH_ITEM(pattern, config->allowed_sysctls)
-                if (endswith(*pattern, "*") ? strncmp(name, *pattern, strlen(*pattern) - 1) == 0
-                                            : streq(name, *pattern))
+                if (sysctl_matches(name, *pattern))
                         return true;
         return text_index(safe_sysctls, name) >= 0;
 }
