@@ -116,7 +116,7 @@ def token_holder(request, joined):
 
 @pytest.fixture
 def ns(request):
-    namespace = kube.Namespace(request.module.__name__.removeprefix("test_"))
+    namespace = kube.Namespace(request.module.__name__.removeprefix("test_").replace("_", "-"))
     yield namespace
     kube.remove_test_objects("--namespace", namespace.name)
 
