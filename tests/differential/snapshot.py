@@ -16,6 +16,7 @@ PATTERNS = [
     (r"kube-api-access-\w{5}", "kube-api-access-<random>"),
     (r"/netns/cni-[0-9a-f-]+", "/netns/<random>"),
     (r"/proc/\d+/ns/", "/proc/<pid>/ns/"),
+    (r"^(devtmpfs .* size=)\d+k", r"\1<half of the memory>"),
     (r"\bused: \d+", "used: <by other pods>"),
     (r"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----", "<certificate>"),
     (r"eyJ[\w-]+\.([\w-]+)\.[\w-]+", lambda match: describe_token(match[1])),
