@@ -28,8 +28,8 @@ static int ask_status(Container *container, const char *reference) {
 }
 
 /* As with the kubelet, a pull secret that cannot be used does not keep the others from being tried. */
-static int find_credentials(Arena *arena, const Container *container, RegistryCredentials *ret,
-                            Error *problem) {
+static int find_pod_credentials(Arena *arena, const Container *container, RegistryCredentials *ret,
+                                Error *problem) {
         const Supplies supplies = pod_supplies(arena, container->pod);
         const DataObject **secrets = arena_new(arena, const DataObject *, supplies.spec->pull_secrets.count);
         Error malformed = {};
@@ -46,6 +46,14 @@ static int find_credentials(Arena *arena, const Container *container, RegistryCr
         r = registry_credentials(arena, secrets, count, container->state->spec->image, ret, &malformed);
         if (!isempty(malformed.message))
                 *problem = malformed;
+        return r;
+}
+
+static int find_credentials(Arena *arena, const Container *container, RegistryCredentials *ret,
+                            Error *problem) {
+        int r = find_pod_credentials(arena, container, ret, problem);
+        Error malformed = {};
+
         if (r < 0)
                 return r;
 
@@ -71,7 +79,7 @@ static void announce_present_image(const Container *container) {
         Error problem;
 
         if (pod->record.spec->pull_secrets.count > 0 &&
-            find_credentials(&arena, container, &credentials, &problem) >= 0)
+            find_pod_credentials(&arena, container, &credentials, &problem) >= 0)
                 announce_secret_problem(pod, &problem);
         pod_event(pod, container, EVENT_NORMAL, "Pulled",
                   "Container image \"%s\" already present on machine", container->state->spec->image);
