@@ -38,6 +38,8 @@ libagent_a_SOURCES = \
 	agent/base/path-watch.h \
 	agent/base/problems.c \
 	agent/base/problems.h \
+	agent/base/text-map.c \
+	agent/base/text-map.h \
 	agent/base/text.c \
 	agent/base/text.h \
 	agent/base/timer.c \
@@ -49,6 +51,8 @@ libagent_a_SOURCES = \
 	agent/base/yaml-locate.c \
 	agent/base/yaml-scalar.c \
 	agent/base/yaml-scalar.h \
+	agent/base/yaml-write.c \
+	agent/base/yaml-write.h \
 	agent/base/yaml.c \
 	agent/base/yaml.h \
 	agent/cgroup/cgroupfs.c \
@@ -110,6 +114,8 @@ libagent_a_SOURCES = \
 	agent/daemon/options.h \
 	agent/daemon/process.c \
 	agent/daemon/process.h \
+	agent/daemon/source-watch.c \
+	agent/daemon/source-watch.h \
 	agent/daemon/startup.c \
 	agent/daemon/startup.h \
 	agent/housekeeping/census.c \
@@ -142,11 +148,17 @@ libagent_a_SOURCES = \
 	agent/model/eviction-config.c \
 	agent/model/eviction-config.h \
 	agent/model/handler.h \
+	agent/model/hints.c \
+	agent/model/hints.h \
 	agent/model/image-reference.c \
 	agent/model/image-reference.h \
 	agent/model/ip-pair.h \
+	agent/model/kinds.c \
+	agent/model/kinds.h \
 	agent/model/label-file.c \
 	agent/model/label-file.h \
+	agent/model/label-selector.c \
+	agent/model/label-selector.h \
 	agent/model/local-policy.c \
 	agent/model/local-policy.h \
 	agent/model/machine.h \
@@ -159,6 +171,7 @@ libagent_a_SOURCES = \
 	agent/model/placement.c \
 	agent/model/placement.h \
 	agent/model/pod-defaults.c \
+	agent/model/pod-export.c \
 	agent/model/pod-fields.c \
 	agent/model/pod-handlers.c \
 	agent/model/pod-internal.h \
@@ -171,6 +184,13 @@ libagent_a_SOURCES = \
 	agent/model/pod-volumes.c \
 	agent/model/pod.c \
 	agent/model/pod.h \
+	agent/model/policy-classes.c \
+	agent/model/policy-data.c \
+	agent/model/policy-internal.h \
+	agent/model/policy-limit-range.c \
+	agent/model/policy-object.c \
+	agent/model/policy-object.h \
+	agent/model/policy-quota.c \
 	agent/model/quantity.c \
 	agent/model/quantity.h \
 	agent/model/references.c \
@@ -203,11 +223,15 @@ libagent_a_SOURCES = \
 	agent/pod/container-status.c \
 	agent/pod/container-status.h \
 	agent/pod/container.c \
+	agent/pod/cordon.c \
+	agent/pod/cordon.h \
 	agent/pod/cri-config.c \
 	agent/pod/cri-config.h \
 	agent/pod/cri-security.c \
 	agent/pod/cri-security.h \
 	agent/pod/ending.c \
+	agent/pod/event-log.c \
+	agent/pod/event-log.h \
 	agent/pod/exit-watch.c \
 	agent/pod/exit-watch.h \
 	agent/pod/health-note.c \
@@ -238,16 +262,22 @@ libagent_a_SOURCES = \
 	agent/pod/pod.h \
 	agent/pod/prober.c \
 	agent/pod/prober.h \
+	agent/pod/queue.c \
+	agent/pod/queue.h \
 	agent/pod/record.c \
 	agent/pod/record.h \
 	agent/pod/resize.c \
 	agent/pod/resize.h \
 	agent/pod/revision.c \
 	agent/pod/revision.h \
+	agent/pod/room.c \
+	agent/pod/room.h \
 	agent/pod/shedding.c \
 	agent/pod/shedding.h \
 	agent/pod/state.c \
 	agent/pod/state.h \
+	agent/pod/statics.c \
+	agent/pod/statics.h \
 	agent/pod/status.c \
 	agent/pod/status.h \
 	agent/pod/step-container.c \
@@ -268,6 +298,8 @@ libagent_a_SOURCES = \
 	agent/pod/volumes.h \
 	agent/policy/admission.c \
 	agent/policy/admission.h \
+	agent/policy/cover.c \
+	agent/policy/cover.h \
 	agent/policy/decision-record.c \
 	agent/policy/decision-record.h \
 	agent/policy/decision-story.c \
@@ -284,10 +316,14 @@ libagent_a_SOURCES = \
 	agent/policy/growth.h \
 	agent/policy/image-rules.c \
 	agent/policy/image-rules.h \
+	agent/policy/limit-ranger.c \
+	agent/policy/limit-ranger.h \
 	agent/policy/match.c \
 	agent/policy/match.h \
 	agent/policy/names.c \
 	agent/policy/names.h \
+	agent/policy/offer.c \
+	agent/policy/offer.h \
 	agent/policy/overhead.c \
 	agent/policy/overhead.h \
 	agent/policy/preemption.c \
@@ -296,10 +332,14 @@ libagent_a_SOURCES = \
 	agent/policy/probing.h \
 	agent/policy/qos.c \
 	agent/policy/qos.h \
+	agent/policy/quota.c \
+	agent/policy/quota.h \
 	agent/policy/ranking.c \
 	agent/policy/ranking.h \
 	agent/policy/reclaim.c \
 	agent/policy/reclaim.h \
+	agent/policy/schedule.c \
+	agent/policy/schedule.h \
 	agent/policy/shortage.c \
 	agent/policy/shortage.h \
 	agent/policy/shutdown.c \
@@ -356,8 +396,12 @@ libagent_a_SOURCES = \
 	agent/runtime/runtime.h \
 	agent/server/control.c \
 	agent/server/control.h \
+	agent/server/cordon-routes.c \
+	agent/server/cordon-routes.h \
 	agent/server/http.c \
 	agent/server/http.h \
+	agent/server/lists.c \
+	agent/server/lists.h \
 	agent/server/log-route.c \
 	agent/server/log-route.h \
 	agent/server/memory-routes.c \
@@ -374,12 +418,16 @@ libagent_a_SOURCES = \
 	agent/shutdown/shutdown.h \
 	agent/source/config-file.c \
 	agent/source/config-file.h \
+	agent/source/content.c \
+	agent/source/content.h \
+	agent/source/directory.c \
+	agent/source/directory.h \
 	agent/source/files.c \
 	agent/source/files.h \
-	agent/source/manifest-dir.c \
-	agent/source/manifest-dir.h \
-	agent/source/policy-dir.c \
-	agent/source/policy-dir.h \
+	agent/source/last-good.c \
+	agent/source/last-good.h \
+	agent/source/sources.c \
+	agent/source/sources.h \
 	agent/volume/host-command.c \
 	agent/volume/host-command.h \
 	agent/volume/mount.c \
@@ -399,15 +447,26 @@ keelet_SOURCES = agent/main.c
 
 bin_PROGRAMS = keelctl
 keelctl_SOURCES = \
+	tools/keelctl/apply.c \
+	tools/keelctl/changes.c \
+	tools/keelctl/changes.h \
 	tools/keelctl/client.c \
 	tools/keelctl/client.h \
+	tools/keelctl/cordon.c \
 	tools/keelctl/decision.c \
 	tools/keelctl/decision.h \
+	tools/keelctl/delete.c \
 	tools/keelctl/describe.c \
 	tools/keelctl/explanation.c \
 	tools/keelctl/explanation.h \
 	tools/keelctl/get.c \
+	tools/keelctl/inventory.c \
+	tools/keelctl/inventory.h \
 	tools/keelctl/keelctl.h \
+	tools/keelctl/layout.c \
+	tools/keelctl/layout.h \
+	tools/keelctl/listing.c \
+	tools/keelctl/listing.h \
 	tools/keelctl/logs.c \
 	tools/keelctl/main.c \
 	tools/keelctl/offline.c \
@@ -418,6 +477,8 @@ keelctl_SOURCES = \
 	tools/keelctl/pod-summary.h \
 	tools/keelctl/rank.c \
 	tools/keelctl/replay.c \
+	tools/keelctl/review.c \
+	tools/keelctl/review.h \
 	tools/keelctl/screen.c \
 	tools/keelctl/screen.h \
 	tools/keelctl/status.c \
@@ -515,7 +576,6 @@ check_PROGRAMS = \
 	tests/unit/test-last-words \
 	tests/unit/test-log-files \
 	tests/unit/test-log-format \
-	tests/unit/test-manifest-dir \
 	tests/unit/test-meter \
 	tests/unit/test-names \
 	tests/unit/test-node-object \
@@ -547,6 +607,7 @@ check_PROGRAMS = \
 	tests/unit/test-shutdown \
 	tests/unit/test-shutdown-stages \
 	tests/unit/test-sizing \
+	tests/unit/test-sources \
 	tests/unit/test-strain \
 	tests/unit/test-subpath \
 	tests/unit/test-support \

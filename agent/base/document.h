@@ -18,6 +18,9 @@ static inline void text_done(Text *text) {
 /* On failure it also adds an error to problems. */
 int document_file_read(const char *path, Text *ret, Problems *problems);
 
+/* Adds that error, for a failure of file_read() or its kin. */
+void document_report_unreadable(int code, Problems *problems);
+
 /* Adds what is wrong with the object to problems. The object may share parts with others. */
 typedef void (*ObjectHandler)(const json_t *object, Problems *problems, void *userdata);
 

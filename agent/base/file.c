@@ -3,27 +3,16 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <linux/magic.h>
+#include <signal.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 #include "base/text.h"
 
-int file_read(const char *path, size_t max_bytes, char **ret, size_t *ret_size) {
+static int read_to_end(int fd, size_t expected_bytes, size_t max_bytes, char **ret, size_t *ret_size) {
         _cleanup_free_ char *text = NULL;
-        _cleanup_close_ int fd = -EBADF;
         size_t size = 0, capacity = 0;
-        struct stat st;
-
-        /* Checked before opening, which has effects of its own on devices and pipes. */
-        if (stat(path, &st) < 0)
-                return negative_errno();
-        if (!S_ISREG(st.st_mode))
-                return S_ISDIR(st.st_mode) ? -EISDIR : -EBADFD;
-        if ((uint64_t) st.st_size > max_bytes)
-                return -EFBIG;
-
-        fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-        if (fd < 0)
-                return negative_errno();
 
         for (;;) {
                 ssize_t n;
@@ -31,7 +20,7 @@ int file_read(const char *path, size_t max_bytes, char **ret, size_t *ret_size) 
                 if (size == capacity) {
                         char *grown;
 
-                        capacity = MAX(2 * capacity, (size_t) st.st_size + 1024);
+                        capacity = MAX(2 * capacity, expected_bytes + 1024);
                         grown = realloc(text, capacity + 1);
                         if (!grown)
                                 return -ENOMEM;
@@ -53,6 +42,48 @@ int file_read(const char *path, size_t max_bytes, char **ret, size_t *ret_size) 
         if (ret_size)
                 *ret_size = size;
         return 0;
+}
+
+int stream_read(int fd, size_t max_bytes, char **ret, size_t *ret_size) {
+        return read_to_end(fd, 0, max_bytes, ret, ret_size);
+}
+
+int file_read(const char *path, size_t max_bytes, char **ret, size_t *ret_size) {
+        _cleanup_close_ int fd = -EBADF;
+        struct stat st;
+
+        /* Checked before opening, which has effects of its own on devices and pipes. */
+        if (stat(path, &st) < 0)
+                return negative_errno();
+        if (!S_ISREG(st.st_mode))
+                return S_ISDIR(st.st_mode) ? -EISDIR : -EBADFD;
+        if ((uint64_t) st.st_size > max_bytes)
+                return -EFBIG;
+
+        fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+        return fd < 0 ? negative_errno() : read_to_end(fd, (size_t) st.st_size, max_bytes, ret, ret_size);
+}
+
+/* These refuse a lease also when it is only their server that has not granted one. */
+static bool is_on_network(int fd) {
+        struct statfs fs;
+
+        return fstatfs(fd, &fs) < 0 || fs.f_type == NFS_SUPER_MAGIC || fs.f_type == CIFS_SUPER_MAGIC ||
+               fs.f_type == SMB2_SUPER_MAGIC;
+}
+
+int file_read_finished(const char *path, size_t max_bytes, char **ret, size_t *ret_size) {
+        _cleanup_close_ int fd = -EBADF;
+        struct stat st;
+
+        if (stat(path, &st) == 0 && S_ISREG(st.st_mode))
+                fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+
+        /* A writer that has to wait for the lease is announced by a signal, and this one is ignored. */
+        if (fd >= 0 && !is_on_network(fd) && fcntl(fd, F_SETSIG, SIGURG) == 0 &&
+            fcntl(fd, F_SETLEASE, F_RDLCK) < 0 && errno == EAGAIN)
+                return -ETXTBSY;
+        return file_read(path, max_bytes, ret, ret_size);
 }
 
 int file_reread(int fd, char *buffer, size_t size) {
@@ -89,8 +120,8 @@ int keyed_int64(const char *lines, const char *key, int64_t *ret) {
         return -ENODATA;
 }
 
-static int write_all(int fd, const char *text) {
-        for (size_t left = strlen(text); left > 0;) {
+static int write_all(int fd, const char *text, size_t size) {
+        for (size_t left = size; left > 0;) {
                 ssize_t n = write(fd, text, left);
 
                 if (n <= 0)
@@ -104,7 +135,7 @@ static int write_all(int fd, const char *text) {
 int file_write(const char *path, const char *text) {
         _cleanup_close_ int fd = open(path, O_WRONLY | O_CLOEXEC);
 
-        return fd < 0 ? negative_errno() : write_all(fd, text);
+        return fd < 0 ? negative_errno() : write_all(fd, text, strlen(text));
 }
 
 int file_replace(const char *path, const char *text) {
@@ -120,11 +151,26 @@ int file_replace(const char *path, const char *text) {
         if (fd < 0)
                 return negative_errno();
 
-        r = write_all(fd, text);
+        r = write_all(fd, text, strlen(text));
         if (r >= 0 && (fsync(fd) < 0 || rename(temporary, path) < 0))
                 r = negative_errno();
         if (r < 0)
                 (void) unlink(temporary);
+        return r;
+}
+
+int file_create(const char *path, const void *data, size_t size, mode_t mode, bool durable) {
+        _cleanup_close_ int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+        int r;
+
+        if (fd < 0)
+                return negative_errno();
+
+        r = write_all(fd, data, size);
+        if (r >= 0 && (fchmod(fd, mode) < 0 || (durable && fsync(fd) < 0)))
+                r = negative_errno();
+        if (r < 0)
+                (void) unlink(path);
         return r;
 }
 

@@ -11,6 +11,13 @@
  * for anything else that is not a regular file. ret_size may be NULL. */
 int file_read(const char *path, size_t max_bytes, char **ret, size_t *ret_size);
 
+/* Like file_read(), but -ETXTBSY while any process has the file open for writing, and no process can open
+ * it so meanwhile. Where the file system cannot tell, it just reads. */
+int file_read_finished(const char *path, size_t max_bytes, char **ret, size_t *ret_size);
+
+/* Like file_read(), for whatever is open. */
+int stream_read(int fd, size_t max_bytes, char **ret, size_t *ret_size);
+
 /* Reads a small kernel file from its start and adds a NUL. Allocates nothing. */
 int file_reread(int fd, char *buffer, size_t size);
 int file_read_int64(const char *path, int64_t *ret);
@@ -23,6 +30,10 @@ int file_write(const char *path, const char *text);
 
 /* Replaces a private file by rename, so that a crash leaves the old text or the new. Allocates nothing. */
 int file_replace(const char *path, const char *text);
+
+/* Creates a file with exactly this mode, or -EEXIST. Leaves none on failure. Unless it is to be durable, a
+ * crash of the machine may cut it short. */
+int file_create(const char *path, const void *data, size_t size, mode_t mode, bool durable);
 
 /* Creates a directory with exactly this mode, and its parents with 0755. Existing ones stay as they are. */
 int directory_make(const char *path, mode_t mode);

@@ -1,17 +1,20 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "base/path-watch.h"
 
+#include <fcntl.h>
 #include <sys/inotify.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/text-map.h"
 #include "base/text.h"
 
 /* Long enough to span an editor's rename, create and write. */
 #define SETTLE_USEC (50 * USEC_PER_MSEC)
 #define SETTLE_LIMIT_USEC USEC_PER_SEC
 #define RETRY_USEC (20 * USEC_PER_SEC)
+#define LINKS_MAX 8
 
 #define ENTRY_EVENTS (IN_CREATE | IN_DELETE | IN_MOVED_FROM | IN_MOVED_TO | IN_DELETE_SELF | IN_MOVE_SELF)
 #define CONTENT_EVENTS (ENTRY_EVENTS | IN_CLOSE_WRITE | IN_ATTRIB)
@@ -26,33 +29,57 @@ struct PathWatch {
         Timer settle, retry;
         usec_t burst_began;
 
-        /* The nearest directory above the path that exists, and the entry in it that leads to the path. */
-        int ancestor_wd;
-        char ancestor_entry[NAME_MAX + 1];
+        /* Each step of the way to the path and to its links' targets, as "WATCH/ENTRY", and each watch whose
+         * every event counts, as "WATCH/". */
+        TextMap interests;
+
+        int mounts_fd;
+        sd_event_source *mounts_source;
+        struct stat seen; /* the path, when last armed */
 };
 
-static int watch_ancestor(PathWatch *watch) {
-        char ancestor[PATH_MAX];
-        int r = TEXT_FORMAT(ancestor, "%s", watch->path);
+/* entry is "" for any. */
+static int add_interest(PathWatch *watch, const char *path, const char *entry) {
+        int wd = inotify_add_watch(watch->inotify_fd, path,
+                                   IN_MASK_ADD |
+                                           (isempty(entry) ? CONTENT_EVENTS : ENTRY_EVENTS | IN_ONLYDIR));
+        char key[NAME_MAX + 16];
 
-        for (char *slash; r >= 0 && (slash = strrchr(ancestor, '/'));) {
-                *slash = '\0';
-                if (slash[1] == '\0')
-                        continue;
-
-                (void) TEXT_FORMAT(watch->ancestor_entry, "%s", slash + 1);
-                watch->ancestor_wd = inotify_add_watch(watch->inotify_fd, isempty(ancestor) ? "/" : ancestor,
-                                                       ENTRY_EVENTS | IN_ONLYDIR);
-                if (watch->ancestor_wd >= 0)
-                        return 0;
-                if (errno != ENOENT && errno != ENOTDIR)
-                        return negative_errno();
-        }
-        return r;
+        if (wd < 0)
+                return errno == ENOENT || errno == ENOTDIR || errno == ELOOP ? 0 : negative_errno();
+        (void) TEXT_FORMAT(key, "%i/%s", wd, entry);
+        return text_map_add(&watch->interests, key, watch);
 }
 
-static int watch_content(PathWatch *watch, const char *path) {
-        return inotify_add_watch(watch->inotify_fd, path, CONTENT_EVENTS) < 0 ? negative_errno() : 0;
+static bool is_of_interest(const PathWatch *watch, const struct inotify_event *event) {
+        char any[16], named[NAME_MAX + 16];
+
+        (void) TEXT_FORMAT(any, "%i/", event->wd);
+        (void) TEXT_FORMAT(named, "%i/%s", event->wd, event->len > 0 ? event->name : "");
+        return (event->mask & IN_Q_OVERFLOW) || text_map_get(&watch->interests, any) ||
+               text_map_get(&watch->interests, named);
+}
+
+/* Watches each entry on the way from a directory, as far as they exist, and through any link. A change to
+ * any of them can give the path other content. */
+static int watch_way(PathWatch *watch, const char *from, const char *way, int links_left) {
+        char directory[PATH_MAX], path[PATH_MAX], target[PATH_MAX];
+        int r = TEXT_FORMAT(directory, "%s", way[0] == '/' ? "" : from);
+
+        for (size_t length; r >= 0 && (length = strcspn(way += strspn(way, "/"), "/")) > 0; way += length) {
+                ssize_t target_length;
+
+                r = TEXT_FORMAT(path, "%s/%.*s", directory, (int) length, way)
+                            ?: add_interest(watch, isempty(directory) ? "/" : directory,
+                                            strrchr(path, '/') + 1);
+                target_length = r >= 0 && links_left > 0 ? readlink(path, target, sizeof(target) - 1) : -1;
+                if (target_length > 0) {
+                        target[target_length] = '\0';
+                        r = watch_way(watch, directory, target, links_left - 1);
+                }
+                (void) TEXT_FORMAT(directory, "%s", path);
+        }
+        return r;
 }
 
 /* An edit to a link's target shows no event in the link's directory. */
@@ -66,21 +93,27 @@ static int watch_link_targets(PathWatch *watch) {
 
                 if (TEXT_FORMAT(path, "%s/%s", watch->path, *name) >= 0 && lstat(path, &st) == 0 &&
                     S_ISLNK(st.st_mode))
-                        result = watch_content(watch, path) ?: result;
+                        result = watch_way(watch, watch->path, *name, LINKS_MAX) ?: add_interest(watch, path, "") ?: result;
         }
-        return result == -ENOTDIR ? 0 : result;
+        return result == -ENOTDIR || result == -ELOOP ? 0 : result;
+}
+
+/* Zeroed if the path does not exist. */
+static struct stat look_at(const PathWatch *watch) {
+        struct stat st;
+
+        return stat(watch->path, &st) < 0 ? (struct stat){} : st;
 }
 
 /* Adding a watch twice changes nothing, and the kernel drops those of deleted files. */
 static void arm(PathWatch *watch) {
-        struct stat st;
-        int r = watch_ancestor(watch);
+        int r;
 
-        if (r >= 0 && lstat(watch->path, &st) == 0)
-                r = watch_content(watch, watch->path) ?: watch_link_targets(watch);
-
-        /* ENOENT is a dangling link, which cannot be watched. */
-        if (r < 0 && r != -ENOENT)
+        text_map_done(&watch->interests);
+        watch->seen = look_at(watch);
+        r = watch_way(watch, ".", watch->path, LINKS_MAX);
+        r = add_interest(watch, watch->path, "") ?: watch_link_targets(watch) ?: r;
+        if (r < 0)
                 log_warning_errno(r, "Cannot watch %s, polling it instead: %m", watch->path);
         timer_set_after(&watch->retry, r < 0 ? RETRY_USEC : USEC_INFINITY);
 }
@@ -108,14 +141,30 @@ static int on_inotify(sd_event_source *source, int fd, uint32_t events, void *us
 
         for (ssize_t offset = 0; offset < size;) {
                 const struct inotify_event *event = (const struct inotify_event *) (buffer + offset);
-                bool is_sibling = event->wd == watch->ancestor_wd && event->len > 0 &&
-                                  !streq(event->name, watch->ancestor_entry);
 
-                if (!is_sibling)
+                if (is_of_interest(watch, event))
                         note_change(watch);
                 offset += (ssize_t) (sizeof(*event) + event->len);
         }
         return 0;
+}
+
+/* inotify tells nothing of a file system that is mounted over the path. */
+static int on_mounts(sd_event_source *source, int fd, uint32_t events, void *userdata) {
+        PathWatch *watch = userdata;
+        struct stat now = look_at(watch);
+
+        if (now.st_dev != watch->seen.st_dev || now.st_ino != watch->seen.st_ino)
+                note_change(watch);
+        return 0;
+}
+
+int path_watch_follow_mounts(PathWatch *watch) {
+        watch->mounts_fd = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
+        if (watch->mounts_fd < 0)
+                return negative_errno();
+        return sd_event_add_io(sd_event_source_get_event(watch->inotify_source), &watch->mounts_source,
+                               watch->mounts_fd, EPOLLIN | EPOLLET, on_mounts, watch);
 }
 
 void path_watch_flush(PathWatch *watch) {
@@ -134,6 +183,9 @@ PathWatch *path_watch_free(PathWatch *watch) {
         timer_done(&watch->retry);
         sd_event_source_disable_unref(watch->inotify_source);
         safe_close(watch->inotify_fd);
+        sd_event_source_disable_unref(watch->mounts_source);
+        safe_close(watch->mounts_fd);
+        text_map_done(&watch->interests);
         free(watch->path);
         free(watch);
         return NULL;
@@ -151,6 +203,7 @@ int path_watch_new(sd_event *event, const char *path, TimerHandler handler, void
                 .handler = handler,
                 .userdata = userdata,
                 .inotify_fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK),
+                .mounts_fd = -EBADF,
         };
         if (watch->inotify_fd < 0)
                 return negative_errno();

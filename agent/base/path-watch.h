@@ -11,5 +11,8 @@ typedef struct PathWatch PathWatch;
 int path_watch_new(sd_event *event, const char *path, TimerHandler handler, void *userdata, PathWatch **ret);
 PathWatch *path_watch_free(PathWatch *watch);
 
+/* From now on, also when a mount gives the path other content. */
+int path_watch_follow_mounts(PathWatch *watch);
+
 /* If there was a change, calls the handler now rather than once the burst is over. */
 void path_watch_flush(PathWatch *watch);

@@ -55,6 +55,20 @@ void problems_merge(Problems *problems, const Problems *other) {
                 problems->seen[severity] = seen[severity] + other->seen[severity];
 }
 
+static bool path_is_within(const char *inner, const char *outer) {
+        const char *rest = startswith(inner, outer);
+
+        return rest && strchr(".[", rest[0]);
+}
+
+bool problems_touch(const Problems *problems, Severity severity, const char *path) {
+        FOREACH_ITEM(problem, *problems)
+                if (problem->severity == severity &&
+                    (path_is_within(path, problem->path) || path_is_within(problem->path, path)))
+                        return true;
+        return false;
+}
+
 FieldPath field_path(const char *format, ...) {
         va_list arguments;
         FieldPath path;

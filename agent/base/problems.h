@@ -27,7 +27,7 @@ typedef struct Problems {
 
         /* Where new problems are: which document, and what goes in front of their paths. */
         unsigned document;
-        char path_prefix[32];
+        char path_prefix[64];
 } Problems;
 
 void problems_done(Problems *problems);
@@ -41,6 +41,9 @@ Problem *problems_add(Problems *problems, Severity severity, const char *path, c
 
 /* Adds all of other's problems to problems, at its current document and prefix. They keep their lines. */
 void problems_merge(Problems *problems, const Problems *other);
+
+/* Whether a problem of this severity is about the field, one within it, or one around it. */
+bool problems_touch(const Problems *problems, Severity severity, const char *path);
 
 typedef struct FieldPath {
         char text[320];

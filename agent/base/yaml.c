@@ -65,6 +65,8 @@ static const char *paste_hint(const Reader *reader, size_t line_index) {
 
         if (memmem(from, size, "```", 3))
                 return "; remove the ``` lines around the text";
+        if (memmem(from, size, "{{", 2))
+                return "; if this is a Helm template, save the output of \"helm template\" instead";
         if (memmem(from, size, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)))
                 return "; this line or the one before has a no-break space (U+00A0), where YAML needs a plain one";
         return "";
@@ -133,6 +135,7 @@ static json_t *read_scalar(Reader *reader, bool as_text) {
                        ?: fail(reader, "out of memory");
 }
 
+/* The error leaves out the name, which could be a password that lacks its quotes. */
 static json_t *read_alias(Reader *reader) {
         const char *name = (const char *) reader->event.data.alias.anchor;
         Extent extent;
@@ -141,8 +144,9 @@ static json_t *read_alias(Reader *reader) {
 
         if (json_unpack(json_object_get(reader->anchors, name), "[oIIi]", &value, &extent.nodes,
                         &extent.bytes, &height) < 0)
-                return fail(reader, "the alias *%s refers to no finished anchor; define &%s above it", name,
-                            name);
+                return fail(
+                        reader,
+                        "this alias refers to no finished anchor; define the anchor above it, or put text that starts with * in quotes");
         return account(reader, extent, (unsigned) height) ? json_incref(value) : NULL;
 }
 
@@ -185,7 +189,8 @@ static bool read_pair(Reader *reader, json_t *object, json_t *merged) {
         if (!key)
                 return false;
         if (json_object_get(object, json_string_value(key)))
-                return fail(reader, "the key \"%s\" appears twice; remove one", json_string_value(key));
+                fail(reader, "the key \"%s\" appears twice; remove one%s", json_string_value(key),
+                     reader->depth == 1 ? ", or put a line with --- between two objects" : "");
         is_merge =
                 event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE && streq(json_string_value(key), "<<");
 
@@ -252,24 +257,21 @@ static json_t *read_node(Reader *reader) {
         return TAKE_PTR(value);
 }
 
-static json_t *read_stream(Reader *reader) {
-        _cleanup_json_ json_t *documents = json_array();
-
-        while (advance(reader)) {
+static void read_stream(Reader *reader, json_t *documents) {
+        while (advance(reader) && reader->event.type != YAML_STREAM_END_EVENT) {
                 json_t *document;
 
-                if (reader->event.type == YAML_STREAM_END_EVENT)
-                        return TAKE_PTR(documents) ?: fail(reader, "out of memory");
                 if (reader->event.type != YAML_DOCUMENT_START_EVENT)
                         continue;
 
                 document = advance(reader) ? read_node(reader) : NULL;
                 if (!document)
-                        break;
-                if (json_array_append_new(documents, document) < 0)
-                        return fail(reader, "out of memory");
+                        return;
+                if (json_array_append_new(documents, document) < 0) {
+                        fail(reader, "out of memory");
+                        return;
+                }
         }
-        return NULL;
 }
 
 json_t *yaml_parse(const char *text, size_t size, Problems *problems) {
@@ -281,7 +283,8 @@ json_t *yaml_parse(const char *text, size_t size, Problems *problems) {
         yaml_parser_set_input_string(&reader.parser, (const unsigned char *) text, size);
         reader.anchors = json_object();
 
-        documents = read_stream(&reader);
+        documents = json_array();
+        read_stream(&reader, documents);
 
         json_decref(reader.anchors);
         yaml_event_delete(&reader.event);

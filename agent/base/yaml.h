@@ -9,7 +9,8 @@
 #define YAML_TEXT_BYTES_MAX (32 * MIB) /* likewise */
 
 /* An array with one value for each document, null for an empty one. Aliases share their anchor's value,
- * so copy before changing anything. On failure it adds an error to problems and returns NULL. */
+ * so copy before changing anything. After an error, which is added to problems, it holds the documents
+ * that could be read up to there. */
 json_t *yaml_parse(const char *text, size_t size, Problems *problems);
 
 /* Gives each problem that has no line the line of its field, or of the nearest field around it. */

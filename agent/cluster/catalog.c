@@ -74,8 +74,14 @@ static void publish_classes(Catalog *catalog) {
         const char *name;
 
         local_policy_done(policy);
-        json_object_foreach(catalog->classes, name, class)
-                local_policy_add(class, &problems, policy);
+        json_object_foreach(catalog->classes, name, class) {
+                _cleanup_(policy_object_unrefp) PolicyObject *object =
+                        kind_of(class) == KIND_RUNTIME_CLASS ? policy_object_decode(class, NULL, &problems)
+                                                             : NULL;
+
+                if (object && local_policy_add(policy, object, &problems) < 0)
+                        (void) log_oom();
+        }
         pod_manager_classes_changed(catalog->cluster->manager);
 }
 

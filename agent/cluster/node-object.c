@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "cluster/node-object.h"
 
+#include "policy/offer.h"
 #include "policy/sizing.h"
 
 /* The control plane's tools compare this with their own, so it names the kubelet that keelet follows. */
@@ -8,14 +9,6 @@
 
 #define IMAGES_MAX 50
 #define IMAGE_NAMES_MAX 5
-
-#if defined(__x86_64__)
-#define ARCHITECTURE "amd64"
-#elif defined(__aarch64__)
-#define ARCHITECTURE "arm64"
-#else
-#error "Add the name that Kubernetes has for this architecture."
-#endif
 
 static const struct {
         const char *type;
@@ -63,22 +56,17 @@ const char *node_condition_event(NodeCondition condition, bool holds) {
 }
 
 static json_t *labels(const char *name, const Config *config) {
-        json_t *all = json_pack("{s:s, s:s, s:s, s:s, s:s}", "kubernetes.io/hostname", name,
-                                "kubernetes.io/os", "linux", "kubernetes.io/arch", ARCHITECTURE,
-                                "beta.kubernetes.io/os", "linux", "beta.kubernetes.io/arch", ARCHITECTURE);
+        _cleanup_(arena_done) Arena arena = {};
+        StringMap own = node_own_labels(&arena, name, config);
 
-        FOREACH_ITEM(label, config->node_labels)
-                if (json_object_set_new(all, label->key, json_string(strempty(label->value))) < 0)
-                        json_decref(TAKE_PTR(all));
-        return all;
+        return arena.exhausted ? NULL : string_map_to_json(&own);
 }
 
 static json_t *taints(const Config *config) {
         json_t *all = json_array();
 
         FOREACH_ITEM(taint, config->taints)
-                json_append(&all, json_pack("{s:s, s:s*, s:s}", "key", taint->key, "value", taint->value,
-                                            "effect", taint_effect_names[taint->effect]));
+                json_append(&all, taint_to_json(taint));
         return all;
 }
 
@@ -119,8 +107,8 @@ static json_t *node_info(const NodeFacts *facts) {
                 { "bootID", json_text(identity->boot_id) },
                 { "kernelVersion", json_text(identity->kernel) },
                 { "osImage", json_text(identity->os_name) },
-                { "operatingSystem", json_string("linux") },
-                { "architecture", json_string(ARCHITECTURE) },
+                { "operatingSystem", json_string(NODE_OS) },
+                { "architecture", json_string(NODE_ARCHITECTURE) },
                 { "kubeletVersion", json_string(KUBELET_VERSION) },
                 { "containerRuntimeVersion",
                   facts->runtime_name

@@ -4,15 +4,13 @@
 #include <systemd/sd-daemon.h>
 
 #include "base/log.h"
-#include "base/path-watch.h"
 #include "cluster/cluster.h"
+#include "daemon/source-watch.h"
 #include "daemon/startup.h"
 #include "node/capacity.h"
 #include "server/control.h"
 #include "shutdown/shutdown.h"
 #include "source/config-file.h"
-#include "source/manifest-dir.h"
-#include "source/policy-dir.h"
 
 #define EXIT_PATIENCE_USEC (45 * USEC_PER_SEC)
 #define EXIT_POLL_USEC (50 * USEC_PER_MSEC)
@@ -25,9 +23,7 @@ typedef struct Daemon {
 
         Config *config;
         FileReports config_reports;
-        PolicyDir policy;
-        ManifestDir manifests;
-        PathWatch *policy_watch, *manifest_watch;
+        SourceWatch sources;
 
         Cluster *cluster; /* NULL without one */
         PodManager *manager;
@@ -48,10 +44,7 @@ static void daemon_done(Daemon *daemon) {
         cluster_stop(daemon->cluster);
         pod_manager_free(daemon->manager);
         cluster_free(daemon->cluster);
-        path_watch_free(daemon->policy_watch);
-        path_watch_free(daemon->manifest_watch);
-        manifest_dir_done(&daemon->manifests);
-        policy_dir_done(&daemon->policy);
+        source_watch_done(&daemon->sources);
         file_reports_done(&daemon->config_reports);
         config_free(daemon->config);
         sd_event_unref(daemon->event);
@@ -96,54 +89,20 @@ static Config *read_config(Daemon *daemon) {
         return problems_have_errors(&of_file->problems) ? NULL : TAKE_PTR(config);
 }
 
-static void read_policy(void *userdata) {
-        Daemon *daemon = userdata;
-
-        policy_dir_load(&daemon->policy, daemon->config->policy_dir);
-        file_reports_log(&daemon->policy.reports);
-        pod_manager_set_policy(daemon->manager, &daemon->policy.policy);
-}
-
-static void read_manifests(void *userdata) {
-        Daemon *daemon = userdata;
-
-        if (manifest_dir_scan(&daemon->manifests, daemon->config->static_pod_path, daemon->node_name.text) ==
-            -ENOMEM)
-                (void) log_oom();
-        pod_manager_set_wanted(daemon->manager, &daemon->manifests.wanted);
-}
-
-/* A class and the pod that uses it are often written together, and the pod must not be admitted under the
- * class's old values just because its directory's event came first. */
-static void on_manifests_changed(void *userdata) {
-        Daemon *daemon = userdata;
-
-        path_watch_flush(daemon->policy_watch);
-        read_manifests(daemon);
-}
-
-/* If a new watch cannot be had, the old one stays. */
-static int replace_watch(Daemon *daemon, PathWatch **watch, const char *path, TimerHandler handler) {
-        PathWatch *replacement = NULL;
-        int r = path ? path_watch_new(daemon->event, path, handler, daemon, &replacement) : 0;
-
-        if (r < 0)
-                return log_error_errno(r, "Cannot watch %s: %m", path);
-        path_watch_free(*watch);
-        *watch = replacement;
-        return 0;
-}
-
 static int apply_config(Daemon *daemon) {
-        int policy_result =
-                replace_watch(daemon, &daemon->policy_watch, daemon->config->policy_dir, read_policy);
-        int manifest_result = replace_watch(daemon, &daemon->manifest_watch, daemon->config->static_pod_path,
-                                            on_manifests_changed);
+        int r;
 
         control_socket_grant(CONTROL_SOCKET_PATH, daemon->config->socket_group);
-        read_policy(daemon);
-        read_manifests(daemon);
-        return node_shutdown_configure(daemon->shutdown) ?: policy_result ?: manifest_result;
+        r = source_watch_configure(&daemon->sources);
+        return node_shutdown_configure(daemon->shutdown) ?: r;
+}
+
+/* Whoever has just saved a file and asks about it is answered by the new text. */
+static int on_request(HttpRequest *request, const char *method, const char *path, void *userdata) {
+        Daemon *daemon = userdata;
+
+        source_watch_flush(&daemon->sources);
+        return control_route(request, method, path, &daemon->view);
 }
 
 static int on_reload(sd_event_source *source, const struct signalfd_siginfo *info, void *userdata) {
@@ -188,7 +147,6 @@ static int on_terminate(sd_event_source *source, const struct signalfd_siginfo *
 }
 
 static int start(Daemon *daemon) {
-        const Pod *pod;
         int r;
 
         daemon->machine.storage_bytes = storage_capacity(daemon->config->root_dir);
@@ -200,10 +158,8 @@ static int start(Daemon *daemon) {
                             daemon->cluster ? cluster_link(daemon->cluster) : NULL, &daemon->manager);
         if (r < 0)
                 return log_error_errno(r, "Cannot take over the node's pods: %m");
-        TAILQ_FOREACH(pod, &daemon->manager->pods, pods)
-                if (!pod->record.spec->assigned &&
-                    manifest_dir_remember(&daemon->manifests, pod->record.spec) < 0)
-                        return log_oom();
+        if (source_watch_init(&daemon->sources, daemon->manager) < 0)
+                return log_oom();
 
         daemon->shutdown = node_shutdown_new(daemon->manager);
         if (!daemon->shutdown || housekeeper_new(daemon->manager, &daemon->housekeeper) < 0)
@@ -218,11 +174,10 @@ static int start(Daemon *daemon) {
                 .housekeeper = daemon->housekeeper,
                 .cluster = daemon->cluster,
                 .config = &daemon->config_reports,
-                .policy = &daemon->policy.reports,
-                .manifests = &daemon->manifests.reports,
+                .policy = &daemon->sources.sources.policy_files.reports,
+                .manifests = &daemon->sources.sources.manifests.reports,
         };
-        r = control_socket_listen(daemon->event, CONTROL_SOCKET_PATH, control_route, &daemon->view,
-                                  &daemon->control);
+        r = control_socket_listen(daemon->event, CONTROL_SOCKET_PATH, on_request, daemon, &daemon->control);
         if (r < 0)
                 return log_error_errno(r, "Cannot listen on " CONTROL_SOCKET_PATH ": %m");
 

@@ -19,9 +19,9 @@ void image_keeper_done(ImageKeeper *keeper) {
         image_uses_done(&keeper->uses);
 }
 
-static void warn_cluster(const ImageKeeper *keeper, const char *reason, const char *message) {
-        cluster_link_event(keeper->manager->context.cluster,
-                           &(PodEvent){ .type = EVENT_WARNING, .reason = reason, .message = message });
+static void warn_about_node(const ImageKeeper *keeper, const char *reason, const char *message) {
+        pod_context_event(&keeper->manager->context,
+                          &(PodEvent){ .type = EVENT_WARNING, .reason = reason, .message = message });
 }
 
 /* The events and their words are the kubelet's. */
@@ -33,9 +33,9 @@ static void announce_failure(const ImageKeeper *keeper, const ImageHarvest *harv
                            " bytes, but only found %" PRIi64 " bytes eligible to free.",
                            harvest->wanted_bytes, harvest->freed_bytes);
         if (!harvest->failure)
-                warn_cluster(keeper, "FreeDiskSpaceFailed", message);
+                warn_about_node(keeper, "FreeDiskSpaceFailed", message);
         if (keeper->schedule.failures > 1)
-                warn_cluster(keeper, "ImageGCFailed", harvest->failure ?: message);
+                warn_about_node(keeper, "ImageGCFailed", harvest->failure ?: message);
 
         if (!harvest->failure && keeper->schedule.failures == 1)
                 log_warning(

@@ -4,8 +4,9 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "model/local-policy.h"
+#include "model/kinds.h"
 #include "model/metadata.h"
+#include "model/policy-object.h"
 #include "model/sysctl.h"
 
 const char *const cgroup_driver_names[] = { "", "systemd", "cgroupfs", NULL };
@@ -314,24 +315,25 @@ static void apply_shutdown(ConfigFile *file, Problems *problems) {
 }
 
 void config_decode(const json_t *object, Problems *problems, void *userdata) {
+        _cleanup_(problems_done) Problems decoded = {}, validated = {};
         Config *config = userdata;
         ConfigFile file = { .config = *config };
         Decoder decoder = { .arena = &file.config.arena,
-                            .problems = problems,
+                            .problems = &decoded,
                             .unknown_field = SEVERITY_WARNING };
-        unsigned errors_before = problems->seen[SEVERITY_ERROR];
 
-        if (!schema_expect_kind(object, "kubelet.config.k8s.io/v1beta1", "KubeletConfiguration", problems))
+        if (!kind_expect(object, KIND_CONFIGURATION, problems))
                 return;
 
         schema_decode(&decoder, config_fields, object, &file);
-        /* A value that did not decode would be reported again, as empty. */
-        if (problems->seen[SEVERITY_ERROR] == errors_before) {
-                eviction_config_apply(&file.config.eviction, &file.eviction, problems);
-                apply_enforcement(&file, problems);
-                apply_images(&file, problems);
-                apply_shutdown(&file, problems);
+        if (!file.config.arena.exhausted) {
+                eviction_config_apply(&file.config.eviction, &file.eviction, &validated);
+                apply_enforcement(&file, &validated);
+                apply_images(&file, &validated);
+                apply_shutdown(&file, &validated);
         }
+        schema_add_findings(&decoded, &validated);
+        problems_merge(problems, &decoded);
         schema_check_memory(&file.config.arena, problems);
         *config = file.config;
 }

@@ -4,8 +4,10 @@
 #include <gnutls/gnutls.h>
 
 #include "base/text.h"
+#include "model/metadata.h"
 
-#define KEY_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_."
+#define KEY_CHARACTERS ALPHANUMERICS "-_."
+#define BASE64_CHARACTERS ALPHANUMERICS "+/"
 #define KEY_LENGTH_MAX 253U
 
 const char *object_kind_name(ObjectKind kind) {
@@ -27,22 +29,41 @@ static int keep_data(Arena *arena, const void *data, size_t size, DataItem *item
         return 0;
 }
 
+/* Without line breaks. */
+static size_t encoded_length(const char *text) {
+        size_t length = 0;
+
+        for (; *text; text++)
+                length += !strchr("\r\n", *text);
+        return length;
+}
+
+bool data_is_base64(const char *text) {
+        const char *padding = text + strspn(text, BASE64_CHARACTERS "\r\n");
+
+        return encoded_length(text) % 4 == 0 && encoded_length(padding) <= 2 &&
+               padding[strspn(padding, "=\r\n")] == '\0';
+}
+
 static int keep_base64(Arena *arena, const char *text, size_t length, DataItem *item) {
         gnutls_datum_t encoded = { (unsigned char *) text, (unsigned) length }, decoded;
-        int r = -EBADMSG;
+        int r;
 
+        if (strlen(text) != length || !data_is_base64(text))
+                return -EBADMSG;
+        if (encoded_length(text) == 0)
+                return keep_data(arena, "", 0, item);
         if (gnutls_base64_decode2(&encoded, &decoded) < 0)
                 return -EBADMSG;
 
-        /* GnuTLS stops at a '-' as it would in PEM, and calls that a success. */
-        if (4 * DIV_ROUND_UP((size_t) decoded.size, 3) == length)
-                r = keep_data(arena, decoded.data, decoded.size, item);
+        r = keep_data(arena, decoded.data, decoded.size, item);
         explicit_bzero(decoded.data, decoded.size);
         gnutls_free(decoded.data);
         return r;
 }
 
-static int add_items(DataObject *object, const json_t *map, bool base64, bool binary) {
+static int add_items(DataObject *object, const json_t *map, const json_t *overrides, bool base64,
+                     bool binary) {
         const json_t *value;
         const char *key;
 
@@ -55,7 +76,7 @@ static int add_items(DataObject *object, const json_t *map, bool base64, bool bi
                 DataItem item = { .binary = binary };
                 int r;
 
-                if (!data_key_is_valid(key))
+                if (!data_key_is_valid(key) || json_object_get(overrides, key))
                         continue;
                 if (!json_is_string(value) && !json_is_null(value)) /* Go writes no bytes as null */
                         return -EBADMSG;
@@ -63,8 +84,8 @@ static int add_items(DataObject *object, const json_t *map, bool base64, bool bi
                 item.key = arena_strdup(&object->arena, key);
                 if (!item.key)
                         return -ENOMEM;
-                r = base64 && length > 0 ? keep_base64(&object->arena, text, length, &item)
-                                         : keep_data(&object->arena, text, length, &item);
+                r = base64 ? keep_base64(&object->arena, text, length, &item)
+                           : keep_data(&object->arena, text, length, &item);
                 if (r < 0)
                         return r;
                 object->items.items[object->items.count++] = item;
@@ -80,19 +101,22 @@ DataObject *data_object_decode(ObjectKind kind, const json_t *json) {
         _cleanup_(data_object_freep) DataObject *object = calloc(1, sizeof(DataObject));
         bool secret = kind == OBJECT_SECRET;
         const json_t *data = json_object_get(json, "data"),
-                     *binary_data = secret ? NULL : json_object_get(json, "binaryData");
+                     *binary_data = secret ? NULL : json_object_get(json, "binaryData"),
+                     *string_data = secret ? json_object_get(json, "stringData") : NULL;
         const char *type = secret ? json_get_string(json, "type") : NULL;
 
         if (!object || !json_is_object(json))
                 return NULL;
 
         object->type = type ? arena_strdup(&object->arena, type) : NULL;
-        object->items.items =
-                arena_new(&object->arena, DataItem, json_object_size(data) + json_object_size(binary_data));
+        object->items.items = arena_new(&object->arena, DataItem,
+                                        json_object_size(data) + json_object_size(binary_data) +
+                                                json_object_size(string_data));
         if (!object->items.items || object->arena.exhausted)
                 return NULL;
-        if (add_items(object, data, /* base64= */ secret, /* binary= */ false) < 0 ||
-            add_items(object, binary_data, /* base64= */ true, /* binary= */ true) < 0)
+        if (add_items(object, data, string_data, /* base64= */ secret, /* binary= */ false) < 0 ||
+            add_items(object, string_data, NULL, /* base64= */ false, /* binary= */ false) < 0 ||
+            add_items(object, binary_data, NULL, /* base64= */ true, /* binary= */ true) < 0)
                 return NULL;
 
         qsort(object->items.items, object->items.count, sizeof(DataItem), compare_items);

@@ -1,43 +1,39 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The objects that stand in for an API server's: RuntimeClasses and PriorityClasses. */
+/* The policy objects that are in force together. */
 #pragma once
 
-#include "model/metadata.h"
-
-#define PRIORITY_SYSTEM_CRITICAL INT64_C(2000000000)
-#define PRIORITY_CLASS_NODE_CRITICAL "system-node-critical"
-
-typedef struct RuntimeClass {
-        Metadata metadata;
-        const char *handler;
-        ResourceList overhead;
-} RuntimeClass;
-
-typedef struct PriorityClass {
-        Metadata metadata;
-        int64_t value;
-        bool global_default;
-} PriorityClass;
+#include "model/policy-object.h"
 
 /* A zeroed LocalPolicy holds only the built-in classes. */
 typedef struct LocalPolicy {
-        Arena arena;
-        ARRAY(RuntimeClass) runtime_classes;
-        ARRAY(PriorityClass) priority_classes;
+        PolicyObjectList objects;
         bool in_cluster;
 } LocalPolicy;
 
 void local_policy_done(LocalPolicy *policy);
 
-bool local_policy_accepts_kind(const char *kind);
+/* The object that stands in this one's way: one of its kind and name, or another default class. */
+const PolicyObject *local_policy_find_rival(const LocalPolicy *policy, const PolicyObject *object);
+void policy_report_rival(const PolicyObject *object, const PolicyObject *rival, Problems *problems);
 
-/* Adds the object if it is valid. An ObjectHandler, whose userdata is the LocalPolicy. */
-void local_policy_add(const json_t *object, Problems *problems, void *userdata);
+/* By kind, namespace and name, so that the result of admission does not depend on files. */
+void local_policy_sort(LocalPolicy *policy);
 
-/* Adds those of other's classes whose names are free. They still point into other. */
+/* Adds the object, unless it has a rival, which is then an error about it. */
+int local_policy_add(LocalPolicy *policy, PolicyObject *object, Problems *problems);
+
+/* Adds those of other's objects that have no rival. */
 int local_policy_add_missing(LocalPolicy *policy, const LocalPolicy *other);
+
+/* The namespace is NULL for a kind that has none. */
+const PolicyObject *local_policy_find(const LocalPolicy *policy, Kind kind, const char *namespace,
+                                      const char *name);
 
 const RuntimeClass *local_policy_runtime_class(const LocalPolicy *policy, const char *name);
 
 /* With a NULL name, the global default. */
-const PriorityClass *local_policy_priority_class(const LocalPolicy *policy, const char *name);
+const PolicyObject *local_policy_priority_class(const LocalPolicy *policy, const char *name);
+
+static inline bool policy_object_governs(const PolicyObject *object, Kind kind, const PodSpec *spec) {
+        return object->kind == kind && streq(object->metadata.namespace, spec->metadata.namespace);
+}

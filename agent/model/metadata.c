@@ -24,6 +24,25 @@ const Field metadata_fields[] = {
         {},
 };
 
+FieldPath metadata_key(const Metadata *metadata) {
+        return field_path("%s/%s", strempty(metadata->namespace), metadata->name);
+}
+
+json_t *metadata_without_bookkeeping(const json_t *object) {
+        _cleanup_json_ json_t *copy = json_copy((json_t *) object);
+        json_t *metadata = json_object_get(object, "metadata");
+
+        (void) json_object_del(copy, "status");
+        if (!json_is_object(metadata))
+                return TAKE_PTR(copy);
+
+        metadata = json_copy(metadata);
+        for (const Field *field = metadata_fields; field->name; field++)
+                if (field->parse == parse_ignored)
+                        (void) json_object_del(metadata, field->name);
+        return json_object_set_new(copy, "metadata", metadata) < 0 ? NULL : TAKE_PTR(copy);
+}
+
 /* Only these characters, with a letter or digit at both ends. */
 static bool is_word(const char *text, size_t length, const char *characters) {
         return length > 0 && strspn(text, characters) >= length && isalnum((unsigned char) text[0]) &&

@@ -8,10 +8,13 @@
         "spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms"
 
 const char *const taint_effect_names[] = { "", "NoSchedule", "PreferNoSchedule", "NoExecute", NULL };
-static const char *const toleration_operator_names[] = { "Equal", "Exists", NULL };
+static const char *const toleration_operator_names[] = { "", "Equal", "Exists", NULL };
 static const char *const selector_operator_names[] = {
         "", "In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt", NULL,
 };
+
+const Taint taint_unschedulable = { .key = "node.kubernetes.io/unschedulable",
+                                    .effect = EFFECT_NO_SCHEDULE };
 
 const Field taint_fields[] = {
         FIELD("key", parse_string, Taint, key),
@@ -26,7 +29,8 @@ const Field toleration_fields[] = {
         FIELD("value", parse_string, Toleration, taint.value),
         FIELD("effect", parse_enum, Toleration, taint.effect, .detail = taint_effect_names),
         FIELD("operator", parse_enum, Toleration, operator_, .detail = toleration_operator_names),
-        FIELD_IGNORED("tolerationSeconds"), /* the control plane keeps the time */
+        FIELD("tolerationSeconds", parse_optional_int, Toleration, seconds, .min = INT64_MIN,
+              .max = INT64_MAX),
         {},
 };
 
@@ -151,6 +155,11 @@ static Flaw toleration_flaw(const Toleration *toleration) {
                 return (Flaw){ "value", "Exists takes no value; remove it, or use Equal" };
         if (!label_value_is_valid(taint->value))
                 return (Flaw){ "value", LABEL_VALUE_ADVICE };
+        if (toleration->seconds.set && taint->effect != EFFECT_NO_EXECUTE)
+                return (Flaw){
+                        "effect",
+                        "tolerationSeconds goes only with NoExecute; write that, or remove the time"
+                };
         return (Flaw){};
 }
 
@@ -161,13 +170,54 @@ static void validate_required_terms(const Placement *placement, Problems *proble
                 validate_term(&placement->required_terms.items[i], AT(TERMS_PATH "[%zu]", i), problems);
 }
 
-void placement_validate(const Placement *placement, Problems *problems) {
-        validate_labels(&placement->node_selector, "spec.nodeSelector", problems);
+void placement_validate(const Placement *placement, const char *owner, Problems *problems) {
+        validate_labels(&placement->node_selector, AT("%s.nodeSelector", owner), problems);
         if (placement->required_terms.items)
                 validate_required_terms(placement, problems);
         for (size_t i = 0; i < placement->tolerations.count; i++)
                 report_flaw(toleration_flaw(&placement->tolerations.items[i]),
-                            AT("spec.tolerations[%zu]", i), problems);
+                            AT("%s.tolerations[%zu]", owner, i), problems);
+}
+
+bool tolerations_equal(const Toleration *a, const Toleration *b) {
+        return streq(a->taint.key, b->taint.key) && streq(a->taint.value, b->taint.value) &&
+               a->taint.effect == b->taint.effect && a->operator_ == b->operator_ &&
+               a->seconds.set == b->seconds.set && a->seconds.value == b->seconds.value;
+}
+
+json_t *taint_to_json(const Taint *taint) {
+        return json_build((JsonMembers){
+                { "key", json_string(taint->key) },
+                { "value", json_string(taint->value) },
+                { "effect",
+                  taint->effect == EFFECT_ANY ? NULL : json_string(taint_effect_names[taint->effect]) },
+        });
+}
+
+static json_t *toleration_to_json(const Toleration *toleration) {
+        _cleanup_json_ json_t *json = taint_to_json(&toleration->taint);
+        int r = 0;
+
+        if (toleration->operator_ != TOLERATE_UNSET)
+                r |= json_object_set_new(json, "operator",
+                                         json_string(toleration_operator_names[toleration->operator_]));
+        if (toleration->seconds.set)
+                r |= json_object_set_new(json, "tolerationSeconds", json_integer(toleration->seconds.value));
+        return r < 0 ? NULL : TAKE_PTR(json);
+}
+
+int placement_fill_json(json_t *body, const Placement *placement) {
+        _cleanup_json_ json_t *tolerations = json_array();
+        int r = 0;
+
+        FOREACH_ITEM(toleration, placement->tolerations)
+                json_append(&tolerations, toleration_to_json(toleration));
+        if (placement->tolerations.count > 0)
+                r |= json_object_set(body, "tolerations", tolerations);
+        if (placement->node_selector.count > 0)
+                r |= json_object_set_new(body, "nodeSelector",
+                                         string_map_to_json(&placement->node_selector));
+        return r;
 }
 
 static Flaw taint_flaw(const Taint *taint) {

@@ -18,8 +18,10 @@ typedef struct Taint {
         TaintEffect effect;
 } Taint;
 typedef ARRAY(Taint) TaintList;
+extern const Taint taint_unschedulable; /* of a cordoned node */
 
 typedef enum TolerationOperator {
+        TOLERATE_UNSET, /* means the next */
         TOLERATE_EQUAL,
         TOLERATE_EXISTS,
 } TolerationOperator;
@@ -27,7 +29,9 @@ typedef enum TolerationOperator {
 typedef struct Toleration {
         Taint taint;
         TolerationOperator operator_;
+        OptionalInt seconds; /* only a control plane keeps this time */
 } Toleration;
+typedef ARRAY(Toleration) TolerationList;
 
 typedef enum SelectorOperator {
         SELECT_UNSET,
@@ -52,16 +56,22 @@ typedef struct SelectorTerm {
 typedef struct Placement {
         StringMap node_selector;
         ARRAY(SelectorTerm) required_terms; /* any one must match, unless "items" is NULL */
-        ARRAY(Toleration) tolerations;
+        TolerationList tolerations;
 } Placement;
 
 /* The first is for a Placement. */
 extern const Field affinity_fields[], toleration_fields[], taint_fields[];
 FieldParser parse_node_selector; /* the required terms of a Placement */
 
-/* The API server's rules, for manifests. Paths start with "spec.". */
-void placement_validate(const Placement *placement, Problems *problems);
+/* The API server's rules, for manifests. The owner is the path of the object that has these fields. */
+void placement_validate(const Placement *placement, const char *owner, Problems *problems);
 void taint_validate(const Taint *taint, const char *path, Problems *problems);
+
+bool tolerations_equal(const Toleration *a, const Toleration *b);
+
+/* Writes the selector and the tolerations into a pod's spec, unless they are empty. */
+int placement_fill_json(json_t *body, const Placement *placement);
+json_t *taint_to_json(const Taint *taint);
 
 /* Whether each of its requirements passes placement_validate(). */
 bool selector_term_is_valid(const SelectorTerm *term);

@@ -22,9 +22,7 @@ static void default_container(PodSpec *spec, ContainerSpec *container) {
                 container->pull_policy =
                         image_means_latest(strempty(container->image)) ? PULL_ALWAYS : PULL_IF_NOT_PRESENT;
 
-        FOREACH_ITEM(limit, bounds[BOUND_LIMIT])
-                (void) resource_add_missing(&spec->arena, &bounds[BOUND_REQUEST], limit->name,
-                                            limit->quantity);
+        resources_add_missing(&spec->arena, &bounds[BOUND_REQUEST], &bounds[BOUND_LIMIT]);
 
         FOREACH_ITEM(port, container->ports)
                 if (spec->host_network && port->host_port == 0)
@@ -65,8 +63,7 @@ static void default_pod_resources(PodSpec *spec) {
                         (void) resource_add_missing(&spec->arena, requests, overcommittable[i],
                                                     aggregate.total);
         }
-        FOREACH_ITEM(limit, *limits)
-                (void) resource_add_missing(&spec->arena, requests, limit->name, limit->quantity);
+        resources_add_missing(&spec->arena, requests, limits);
 }
 
 void pod_apply_defaults(PodSpec *spec) {

@@ -9,6 +9,7 @@ typedef struct ResizeRule {
 } ResizeRule;
 
 const char *const restart_policy_names[] = { "Always", "OnFailure", "Never", NULL };
+const char *const preemption_policy_names[] = { "", "PreemptLowerPriority", "Never", NULL };
 const char *const pull_policy_names[] = { "", "Always", "IfNotPresent", "Never", NULL };
 static const char *const protocol_names[] = { "TCP", "UDP", "SCTP", NULL };
 static const char *const message_policy_names[] = { "File", "FallbackToLogsOnError", NULL };
@@ -88,19 +89,15 @@ static const Field ephemeral_fields[] = {
         FIELD_REFUSED("restartPolicyRules"),
         FIELD_REFUSED("volumeDevices"),
         FIELD_INLINE("lifecycle", lifecycle_fields),
-        FIELD("livenessProbe", parse_probe, ContainerSpec, probes[PROBE_LIVENESS]),
-        FIELD("readinessProbe", parse_probe, ContainerSpec, probes[PROBE_READINESS]),
-        FIELD("startupProbe", parse_probe, ContainerSpec, probes[PROBE_STARTUP]),
+        FIELD("livenessProbe", parse_probe, ContainerSpec, probes[PROBE_LIVENESS], .nested = probe_fields),
+        FIELD("readinessProbe", parse_probe, ContainerSpec, probes[PROBE_READINESS], .nested = probe_fields),
+        FIELD("startupProbe", parse_probe, ContainerSpec, probes[PROBE_STARTUP], .nested = probe_fields),
         FIELD("terminationMessagePath", parse_string, ContainerSpec, message_path),
         FIELD("terminationMessagePolicy", parse_choice, ContainerSpec, message_from_logs,
               .detail = message_policy_names),
         { .name = "resizePolicy", .parse = parse_resize_policy },
         {},
 };
-
-static void parse_container(Decoder *decoder, const Field *field, const json_t *value, void *target) {
-        schema_decode(decoder, ephemeral_fields + 1, value, target);
-}
 
 static void parse_readiness_gate(Decoder *decoder, const Field *field, const json_t *value, void *target) {
         static const Field fields[] = {
@@ -126,8 +123,9 @@ static void parse_service_account(Decoder *decoder, const Field *field, const js
 }
 
 static const Field spec_fields[] = {
-        FIELD_ARRAY("containers", PodSpec, regular_containers, parse_container),
-        FIELD_ARRAY("initContainers", PodSpec, init_containers, parse_container),
+        FIELD_ARRAY("containers", PodSpec, regular_containers, parse_object, .detail = ephemeral_fields + 1),
+        FIELD_ARRAY("initContainers", PodSpec, init_containers, parse_object,
+                    .detail = ephemeral_fields + 1),
         FIELD_ARRAY("ephemeralContainers", PodSpec, ephemeral_containers, parse_object,
                     .detail = ephemeral_fields),
         FIELD_ARRAY("volumes", PodSpec, volumes, parse_object, .detail = volume_fields),
@@ -136,6 +134,7 @@ static const Field spec_fields[] = {
         FIELD("runtimeClassName", parse_string, PodSpec, runtime_class_name),
         FIELD("priorityClassName", parse_string, PodSpec, priority_class_name),
         FIELD("priority", parse_optional_int, PodSpec, priority, .min = INT32_MIN, .max = INT32_MAX),
+        FIELD("preemptionPolicy", parse_enum, PodSpec, preemption_policy, .detail = preemption_policy_names),
         FIELD("restartPolicy", parse_enum, PodSpec, restart_policy, .detail = restart_policy_names),
         FIELD("terminationGracePeriodSeconds", parse_int, PodSpec, grace_seconds, .min = 0,
               .max = INT32_MAX),
@@ -167,7 +166,6 @@ static const Field spec_fields[] = {
         FIELD_ARRAY("readinessGates", PodSpec, readiness_gates, parse_readiness_gate),
         FIELD_REFUSED("resourceClaims"),
         FIELD_IGNORED("automountServiceAccountToken"), /* the API server adds the volume */
-        FIELD_IGNORED("preemptionPolicy"),
         FIELD_IGNORED("schedulerName"),
         FIELD_IGNORED("schedulingGates"),
         FIELD_IGNORED("topologySpreadConstraints"),

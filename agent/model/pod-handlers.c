@@ -76,7 +76,7 @@ static void parse_action(Decoder *decoder, const Field *field, const json_t *val
 
         handler->n_types++;
         handler->type = (HandlerType) text_index(action_names, field->name);
-        parse_object(decoder, field, value, handler);
+        schema_decode(decoder, field->nested, value, handler);
 }
 
 static void expect_one_action(Decoder *decoder, const json_t *value, const Handler *handler,
@@ -85,11 +85,11 @@ static void expect_one_action(Decoder *decoder, const json_t *value, const Handl
                 decoder_error(decoder, "needs exactly one of %s", choices);
 }
 
-static const Field probe_fields[] = {
-        FIELD("exec", parse_action, ProbeSpec, handler, .detail = exec_fields),
-        FIELD("httpGet", parse_action, ProbeSpec, handler, .detail = http_fields),
-        FIELD("tcpSocket", parse_action, ProbeSpec, handler, .detail = tcp_fields),
-        FIELD("grpc", parse_action, ProbeSpec, handler, .detail = grpc_fields),
+const Field probe_fields[] = {
+        FIELD("exec", parse_action, ProbeSpec, handler, .nested = exec_fields),
+        FIELD("httpGet", parse_action, ProbeSpec, handler, .nested = http_fields),
+        FIELD("tcpSocket", parse_action, ProbeSpec, handler, .nested = tcp_fields),
+        FIELD("grpc", parse_action, ProbeSpec, handler, .nested = grpc_fields),
         FIELD("initialDelaySeconds", parse_int, ProbeSpec, initial_delay_seconds, COUNT_RANGE),
         FIELD("timeoutSeconds", parse_int, ProbeSpec, timeout_seconds, COUNT_RANGE),
         FIELD("periodSeconds", parse_int, ProbeSpec, period_seconds, COUNT_RANGE),
@@ -109,11 +109,11 @@ void parse_probe(Decoder *decoder, const Field *field, const json_t *value, void
 
 static void parse_lifecycle_hook(Decoder *decoder, const Field *field, const json_t *value, void *target) {
         static const Field fields[] = {
-                { .name = "exec", .parse = parse_action, .detail = exec_fields },
-                { .name = "httpGet", .parse = parse_action, .detail = http_fields },
-                { .name = "sleep", .parse = parse_action, .detail = sleep_fields },
+                { .name = "exec", .parse = parse_action, .nested = exec_fields },
+                { .name = "httpGet", .parse = parse_action, .nested = http_fields },
+                { .name = "sleep", .parse = parse_action, .nested = sleep_fields },
                 /* The API still takes this one, and the hook fails when it is run. */
-                { .name = "tcpSocket", .parse = parse_action, .detail = tcp_fields },
+                { .name = "tcpSocket", .parse = parse_action, .nested = tcp_fields },
                 {},
         };
 

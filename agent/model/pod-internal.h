@@ -7,7 +7,7 @@
 #define NOT_FOR_EPHEMERAL "an ephemeral container cannot have this; remove it"
 
 extern const Field pod_fields[], env_fields[], lifecycle_fields[], volume_fields[], mount_fields[];
-extern const Field pod_security_fields[], container_security_fields[];
+extern const Field pod_security_fields[], container_security_fields[], probe_fields[];
 
 FieldParser parse_env_source;     /* EnvSource */
 FieldParser parse_content_volume; /* Volume; the field's name tells the type */
@@ -35,6 +35,10 @@ const Port *container_find_port(const ContainerSpec *container, const char *name
 bool path_goes_up(const char *path);
 /* Whether it is relative, and does not go up. */
 bool path_descends(const char *path);
+
+/* The object without its status, its server's bookkeeping and its injected token. It shares parts with the
+ * original. NULL when out of memory. */
+json_t *pod_without_server_parts(const json_t *object, Problems *problems);
 
 void pod_apply_defaults(PodSpec *spec);
 void container_default_handlers(ContainerSpec *container);

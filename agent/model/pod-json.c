@@ -35,8 +35,6 @@ static int fill_metadata(json_t *metadata, const PodSpec *spec) {
         r |= json_object_set_new(metadata, "name", json_string(spec->metadata.name));
         r |= json_object_set_new(metadata, "namespace", json_string(spec->metadata.namespace));
         r |= fill(metadata, "uid", json_string(spec->metadata.uid));
-        (void) json_object_del(metadata, "deletionTimestamp");
-        (void) json_object_del(metadata, "deletionGracePeriodSeconds");
 
         if (spec->origin.file) {
                 json_t *annotations = json_ensure_object(metadata, "annotations");
@@ -53,8 +51,6 @@ json_t *pod_spec_to_json(const PodSpec *spec) {
         json_t *body = json_ensure_object(pod, "spec");
         int r = 0;
 
-        if (!spec->assigned)
-                (void) json_object_del(pod, "status");
         r |= fill_metadata(json_ensure_object(pod, "metadata"), spec);
         FOREACH_ITEM(container, spec->all_containers)
                 r |= fill_container(container_in_json(body, spec, container), container);
@@ -66,6 +62,10 @@ json_t *pod_spec_to_json(const PodSpec *spec) {
         r |= fill(body, "priorityClassName", json_string(spec->priority_class_name));
         if (spec->priority.set)
                 r |= json_object_set_new(body, "priority", json_integer(spec->priority.value));
+        if (spec->preemption_policy != PREEMPT_UNSET)
+                r |= json_object_set_new(body, "preemptionPolicy",
+                                         json_string(preemption_policy_names[spec->preemption_policy]));
+        r |= placement_fill_json(body, &spec->placement);
         if (spec->overhead.count > 0)
                 r |= json_object_set_new(body, "overhead", resource_list_to_json(&spec->overhead));
 

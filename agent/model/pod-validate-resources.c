@@ -33,16 +33,14 @@ static void validate_resource(const Resource *resource, Bound bound, const char 
                 if (bound == BOUND_LIMIT && resource->quantity.nanos > 0)
                         problem_refusal(problems, path,
                                         "keelet cannot enforce this resource yet; remove it to run the pod");
-        } else if (!TEXT_IN(name, RESOURCE_CPU, RESOURCE_EPHEMERAL_STORAGE))
-                problem_error(problems, path,
-                              "unknown resource; use cpu, memory, ephemeral-storage or hugepages-SIZE");
+        } else if (!resource_name_is_valid(name))
+                problem_error(problems, path, RESOURCE_NAME_ADVICE);
 }
 
-static void validate_request(const Resource *request, const Resource *limit, const char *path,
+static void validate_request(const Resource *request, const Resource *limit, bool is_final, const char *path,
                              Problems *problems) {
-        bool must_equal_limit = resource_hugepage_bytes(request->name) > 0 || strchr(request->name, '/');
-
-        if (must_equal_limit && (!limit || limit->quantity.nanos != request->quantity.nanos))
+        if (!resource_is_overcommittable(request->name) &&
+            (limit ? limit->quantity.nanos != request->quantity.nanos : is_final))
                 problem_error(problems, path,
                               "this resource cannot be overcommitted; give it a limit equal to its request");
         else if (limit && request->quantity.nanos > limit->quantity.nanos)
@@ -54,7 +52,9 @@ static void validate_request(const Resource *request, const Resource *limit, con
                 validate_resource(request, BOUND_REQUEST, path, problems);
 }
 
-static void validate_bounds(const Resources *resources, const char *owner, Problems *problems) {
+/* Until they are final, a LimitRange may still add what is missing. */
+static void validate_bounds(const Resources *resources, bool is_final, const char *owner,
+                            Problems *problems) {
         const ResourceList *requests = &resources->bounds[BOUND_REQUEST],
                            *limits = &resources->bounds[BOUND_LIMIT];
 
@@ -62,13 +62,13 @@ static void validate_bounds(const Resources *resources, const char *owner, Probl
                 FieldPath path = field_path("%s.resources.limits.%s", owner, limit->name);
 
                 validate_resource(limit, BOUND_LIMIT, path.text, problems);
-                if (resource_hugepage_bytes(limit->name) > 0 && !resource_find(requests, RESOURCE_CPU) &&
-                    !resource_find(requests, RESOURCE_MEMORY))
+                if (is_final && resource_hugepage_bytes(limit->name) > 0 &&
+                    !resource_find(requests, RESOURCE_CPU) && !resource_find(requests, RESOURCE_MEMORY))
                         problem_error(problems, path.text,
                                       "huge pages need a cpu or memory request beside them");
         }
         FOREACH_ITEM(request, *requests)
-                validate_request(request, resource_find(limits, request->name),
+                validate_request(request, resource_find(limits, request->name), is_final,
                                  AT("%s.resources.requests.%s", owner, request->name), problems);
 }
 
@@ -97,12 +97,21 @@ static void validate_pod_level(const PodSpec *spec, Problems *problems) {
                                               quantity_format(limit->quantity).text);
 }
 
-void pod_validate_resources(const PodSpec *spec, Problems *problems) {
+static void validate_all(const PodSpec *spec, bool is_final, Problems *problems) {
         FOREACH_ITEM(container, spec->containers)
-                validate_bounds(&container->resources, pod_container_path(spec, container).text, problems);
-        validate_bounds(&spec->resources, "spec", problems);
+                validate_bounds(&container->resources, is_final, pod_container_path(spec, container).text,
+                                problems);
+        validate_bounds(&spec->resources, /* is_final= */ true, "spec", problems);
         validate_pod_level(spec, problems);
+}
+
+void pod_validate_resources(const PodSpec *spec, Problems *problems) {
+        validate_all(spec, /* is_final= */ spec->assigned, problems);
         validate_overhead(&spec->overhead, "spec.overhead", problems);
+}
+
+void pod_validate_final_resources(const PodSpec *spec, Problems *problems) {
+        validate_all(spec, /* is_final= */ true, problems);
 }
 
 void validate_overhead(const ResourceList *overhead, const char *path, Problems *problems) {

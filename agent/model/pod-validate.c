@@ -141,7 +141,7 @@ void pod_validate(const PodSpec *spec, Problems *problems) {
                 problem_error(problems, "spec.hostnameOverride", "contradicts hostNetwork; keep one");
         /* An API server keeps pods that it would no longer take, and those must go on running. */
         if (!spec->assigned)
-                placement_validate(&spec->placement, problems);
+                placement_validate(&spec->placement, "spec", problems);
         /* An assigned pod is failed at admission, so that it can go to another node. */
         if (!spec->assigned && spec->os_name && !streq(spec->os_name, "linux"))
                 problem_refusal(problems, "spec.os.name", "this node runs linux");

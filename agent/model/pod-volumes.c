@@ -51,19 +51,13 @@ static const Field ephemeral_fields[] = {
         {},
 };
 
-typedef struct Source {
-        VolumeType type;
-        const Field *fields;
-} Source;
-
 static void parse_source(Decoder *decoder, const Field *field, const json_t *value, void *target) {
-        const Source *source = field->detail;
         Volume *volume = target;
 
         volume->n_sources++;
-        volume->type = source->type;
-        volume->is_ephemeral = source->fields == ephemeral_fields;
-        schema_decode(decoder, source->fields, value, volume);
+        volume->type = *(const VolumeType *) field->detail;
+        volume->is_ephemeral = field->nested == ephemeral_fields;
+        schema_decode(decoder, field->nested, value, volume);
         if (volume->is_ephemeral)
                 schema_require(decoder, value, "volumeClaimTemplate", "describe the claim to make");
 }
@@ -78,11 +72,10 @@ static void parse_unsupported(Decoder *decoder, const Field *field, const json_t
                 "keelet cannot mount this kind of volume yet; use emptyDir, hostPath, nfs, persistentVolumeClaim, ephemeral, configMap, secret, downwardAPI or projected");
 }
 
-#define SOURCE(name_, type, table)                                                  \
-        {                                                                           \
-                .name = (name_), .parse = parse_source, .detail = &(const Source) { \
-                        (type), (table)                                             \
-                }                                                                   \
+#define SOURCE(name_, type, table)                                                               \
+        {                                                                                        \
+                .name = (name_), .parse = parse_source, .detail = &(const VolumeType){ (type) }, \
+                .nested = (table)                                                                \
         }
 #define UNSUPPORTED(name_) \
         { .name = (name_), .parse = parse_unsupported }

@@ -2,6 +2,7 @@
 #include "model/pod.h"
 
 #include "base/text.h"
+#include "model/kinds.h"
 #include "model/pod-internal.h"
 
 #define CONTAINERS_MAX 256U
@@ -95,9 +96,10 @@ static void decode_stages(PodSpec *spec, const json_t *object, Problems *problem
         Decoder decoder = { .arena = &spec->arena,
                             .problems = problems,
                             .unknown_field = spec->assigned ? SEVERITY_WARNING : SEVERITY_ERROR };
+        _cleanup_(problems_done) Problems validated = {};
         _cleanup_free_ char *json = NULL;
 
-        if (!schema_expect_kind(object, "v1", "Pod", problems))
+        if (!kind_expect(object, KIND_POD, problems))
                 return;
 
         schema_decode(&decoder, pod_fields, object, spec);
@@ -105,17 +107,19 @@ static void decode_stages(PodSpec *spec, const json_t *object, Problems *problem
          * invalid. */
         if (spec->init_containers.count + spec->regular_containers.count +
                     (spec->assigned ? 0 : spec->ephemeral_containers.count) >
-            CONTAINERS_MAX)
+            CONTAINERS_MAX) {
                 problem_error(problems, "spec.containers", "more than %u containers", CONTAINERS_MAX);
-        /* A field that did not decode would be reported again, as missing. */
-        if (problems_have_errors(problems))
                 return;
+        }
 
         join_containers(spec);
         if (spec->arena.exhausted)
                 return;
         pod_apply_defaults(spec);
-        pod_validate(spec, problems);
+        pod_validate(spec, &validated);
+        schema_add_findings(problems, &validated);
+        if (problems_have_errors(problems))
+                return;
         pod_spec_note_problems(spec, problems);
 
         json = json_dumps(object, JSON_COMPACT | JSON_SORT_KEYS | JSON_REAL_PRECISION(15));
@@ -144,7 +148,13 @@ static PodSpec *decode(const json_t *object, bool assigned, Problems *problems) 
 }
 
 PodSpec *pod_spec_decode(const json_t *object, Problems *problems) {
-        return decode(object, /* assigned= */ false, problems);
+        _cleanup_json_ json_t *written = pod_without_server_parts(object, problems);
+
+        if (!written) {
+                problem_error(problems, "", "out of memory");
+                return NULL;
+        }
+        return decode(written, /* assigned= */ false, problems);
 }
 
 /* Without what changes while the pod stays the same, such as its status and resourceVersion. */
@@ -273,10 +283,15 @@ int pod_spec_make_static(PodSpec *spec, const char *file, const char *node_name)
         return name_is_dns_subdomain(spec->metadata.name) ? 0 : -ENAMETOOLONG;
 }
 
-bool pod_specs_collide(const PodSpec *a, const PodSpec *b) {
-        return streq(a->metadata.uid, b->metadata.uid) ||
-               (streq(a->metadata.name, b->metadata.name) &&
-                streq(a->metadata.namespace, b->metadata.namespace));
+/* Only a name has a slash, so one map can hold both. */
+int pod_index_add(TextMap *index, const PodSpec *spec, const void *value) {
+        return text_map_add(index, metadata_key(&spec->metadata).text, value)
+                       ?: text_map_add(index, spec->metadata.uid, value);
+}
+
+void *pod_index_find(const TextMap *index, const PodSpec *spec) {
+        return text_map_get(index, metadata_key(&spec->metadata).text)
+                       ?: text_map_get(index, spec->metadata.uid);
 }
 
 const char *container_list_field(ContainerKind kind) {

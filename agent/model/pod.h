@@ -2,6 +2,7 @@
 /* A v1 Pod, decoded, defaulted and valid. It is shared by reference, and never changes once shared. */
 #pragma once
 
+#include "base/text-map.h"
 #include "model/content.h"
 #include "model/dns.h"
 #include "model/handler.h"
@@ -34,6 +35,13 @@ typedef enum PullPolicy {
         PULL_NEVER,
 } PullPolicy;
 extern const char *const pull_policy_names[];
+
+typedef enum PreemptionPolicy {
+        PREEMPT_UNSET,
+        PREEMPT_LOWER_PRIORITY,
+        PREEMPT_NEVER,
+} PreemptionPolicy;
+extern const char *const preemption_policy_names[];
 
 typedef enum Protocol {
         PROTOCOL_TCP,
@@ -193,6 +201,7 @@ typedef struct PodSpec {
         const char *runtime_class_name, *runtime_handler;
         const char *priority_class_name;
         OptionalInt priority;
+        PreemptionPolicy preemption_policy;
 
         const char *service_account;
         OptionalBool service_links;
@@ -220,7 +229,8 @@ typedef struct PodSpec {
 
 typedef ARRAY(PodSpec *) PodSpecList;
 
-/* Returns NULL if the object is not a valid Pod. Either way, what there is to say goes to problems. */
+/* Returns NULL if the object is not a valid Pod. Either way, what there is to say goes to problems. What an
+ * API server adds to a pod that it stores is left out, so that an exported pod is like a written one. */
 PodSpec *pod_spec_decode(const json_t *object, Problems *problems);
 
 /* For a pod from an API server, which may know more fields and allow more values than keelet does. What
@@ -264,14 +274,19 @@ json_t *pod_spec_to_json(const PodSpec *spec);
 /* One of the pod's containers as written. NULL when out of memory. */
 json_t *container_spec_json(const PodSpec *spec, const ContainerSpec *container);
 
-/* Whether two pods cannot exist together, because they have the same name or UID. */
-bool pod_specs_collide(const PodSpec *a, const PodSpec *b);
+/* Two pods cannot exist together if they have the same name or UID. These two keep a value under both, and
+ * find the value of a pod that has either. */
+int pod_index_add(TextMap *index, const PodSpec *spec, const void *value);
+void *pod_index_find(const TextMap *index, const PodSpec *spec);
 
 /* "spec.initContainers[1]". */
 FieldPath pod_container_path(const PodSpec *spec, const ContainerSpec *container);
 
 /* Checks an overhead, a pod's or a RuntimeClass's, that stands at path. */
 void validate_overhead(const ResourceList *overhead, const char *path, Problems *problems);
+
+/* The rules that only hold once a LimitRange has had its say, and those that it may have broken. */
+void pod_validate_final_resources(const PodSpec *spec, Problems *problems);
 
 /* Of any kind. */
 const ContainerSpec *pod_spec_find_container(const PodSpec *spec, const char *name);

@@ -38,6 +38,11 @@ int resource_add_missing(Arena *arena, ResourceList *list, const char *name, Qua
         return 0;
 }
 
+void resources_add_missing(Arena *arena, ResourceList *list, const ResourceList *other) {
+        FOREACH_ITEM(resource, *other)
+                (void) resource_add_missing(arena, list, resource->name, resource->quantity);
+}
+
 bool resource_lists_equal(const ResourceList *a, const ResourceList *b) {
         FOREACH_ITEM(resource, *a) {
                 const Resource *other = resource_find(b, resource->name);
@@ -56,6 +61,15 @@ json_t *resource_list_to_json(const ResourceList *list) {
                                         json_string(quantity_format(resource->quantity).text)) < 0)
                         return NULL;
         return TAKE_PTR(object);
+}
+
+bool resource_is_overcommittable(const char *name) {
+        return resource_hugepage_bytes(name) == 0 && !strchr(name, '/');
+}
+
+bool resource_name_is_valid(const char *name) {
+        return TEXT_IN(name, RESOURCE_CPU, RESOURCE_MEMORY, RESOURCE_EPHEMERAL_STORAGE) ||
+               !resource_is_overcommittable(name);
 }
 
 int64_t resource_hugepage_bytes(const char *name) {

@@ -39,10 +39,20 @@ Quantity resource_get(const ResourceList *list, const char *name);
 /* Adds a resource unless the list names it. The name is copied. */
 int resource_add_missing(Arena *arena, ResourceList *list, const char *name, Quantity quantity);
 
+/* The same for each of other's. If the arena runs out, it says so. */
+void resources_add_missing(Arena *arena, ResourceList *list, const ResourceList *other);
+
 bool resource_lists_equal(const ResourceList *a, const ResourceList *b);
 
 /* NULL for an empty list. */
 json_t *resource_list_to_json(const ResourceList *list);
+
+/* Whether a request may be below its limit. */
+bool resource_is_overcommittable(const char *name);
+
+/* Whether a container can name it. */
+bool resource_name_is_valid(const char *name);
+#define RESOURCE_NAME_ADVICE "unknown resource; use cpu, memory, ephemeral-storage or hugepages-SIZE"
 
 /* The page size of a "hugepages-SIZE" resource, else 0. */
 int64_t resource_hugepage_bytes(const char *name);

@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "model/schema.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "model/hints.h"
 
 static const char *type_name(const json_t *value) {
         return json_is_object(value)    ? "a mapping"
@@ -18,6 +20,14 @@ static bool expect(Decoder *decoder, bool matches, const char *wanted, const jso
         if (!matches)
                 decoder_error(decoder, "expected %s, found %s", wanted, type_name(value));
         return matches;
+}
+
+static bool is_short(Decoder *decoder, const json_t *value) {
+        if (decoder->unknown_field != SEVERITY_ERROR ||
+            json_array_size(value) + json_object_size(value) <= WRITTEN_ITEMS_MAX)
+                return true;
+        decoder_error(decoder, "has more than %u entries; use fewer", WRITTEN_ITEMS_MAX);
+        return false;
 }
 
 static const char *expect_text(Decoder *decoder, const json_t *value) {
@@ -52,15 +62,15 @@ static void leave(Decoder *decoder, size_t length) {
 void parse_text(Decoder *decoder, const Field *field, const json_t *value, void *target) {
         const char *text = expect_text(decoder, value);
 
-        if (text)
-                *(const char **) target = arena_strdup(decoder->arena, text);
+        /* A list of text has no NULL in it, even after an error. */
+        *(const char **) target = text ? arena_strdup(decoder->arena, text) : "";
 }
 
 void parse_string(Decoder *decoder, const Field *field, const json_t *value, void *target) {
         if (streq(json_string_value(value), ""))
                 *(const char **) target = NULL;
-        else
-                parse_text(decoder, field, value, target);
+        else if (expect_text(decoder, value))
+                *(const char **) target = arena_strdup(decoder->arena, json_string_value(value));
 }
 
 void parse_bool(Decoder *decoder, const Field *field, const json_t *value, void *target) {
@@ -76,9 +86,14 @@ void parse_optional_bool(Decoder *decoder, const Field *field, const json_t *val
 }
 
 void parse_int(Decoder *decoder, const Field *field, const json_t *value, void *target) {
-        int64_t number = json_integer_value(value);
+        /* Helm writes a million as 1e+06. */
+        double real = json_real_value(value);
+        bool is_whole_real =
+                json_is_real(value) && real > -1e15 && real < 1e15 && real == (double) (int64_t) real;
+        int64_t number = is_whole_real ? (int64_t) real : json_integer_value(value);
 
-        if (!expect(decoder, json_is_integer(value), "a whole number, without quotes", value))
+        if (!expect(decoder, json_is_integer(value) || is_whole_real, "a whole number, without quotes",
+                    value))
                 return;
         if (number < field->min || number > field->max)
                 decoder_error(decoder, "%" PRIi64 " is out of range; use %" PRIi64 " to %" PRIi64, number,
@@ -151,10 +166,7 @@ void parse_quantity(Decoder *decoder, const Field *field, const json_t *value, v
         if (r == -ERANGE)
                 decoder_error(decoder, "\"%s\" is too large", buffer);
         else if (r < 0)
-                decoder_error(
-                        decoder,
-                        "\"%s\" is not a quantity; write a number and at most one of the suffixes m, k, M, G, T, Ki, Mi, Gi or Ti, as in 250m, 0.5 or 128Mi",
-                        buffer);
+                decoder_error(decoder, "\"%s\" is not a quantity; %s", buffer, quantity_hint(buffer).text);
         else if (quantity.nanos < 0)
                 decoder_error(decoder, "\"%s\" is negative; use 0 or more", buffer);
         else
@@ -176,12 +188,18 @@ void parse_resource_list(Decoder *decoder, const Field *field, const json_t *val
 
         json_object_foreach((json_t *) value, key, member) {
                 Resource resource = { .name = arena_strdup(decoder->arena, key) };
+                unsigned errors_before = decoder->problems->seen[SEVERITY_ERROR];
                 size_t outer = enter_key(decoder, key);
 
-                if (!json_is_null(member))
+                /* In flow style, {cpu: 0,5} is cpu 0 and a key 5. */
+                if (json_is_null(member) && isdigit((unsigned char) key[0]) && list->count > 0)
+                        decoder_error(
+                                decoder,
+                                "a comma ends the quantity before this; write a decimal point, as in 0.5");
+                else if (!json_is_null(member))
                         parse_quantity(decoder, NULL, member, &resource.quantity);
                 resource.quantity = quantity_round_to_millis(resource.quantity);
-                if (list->items && resource.name)
+                if (list->items && resource.name && decoder->problems->seen[SEVERITY_ERROR] == errors_before)
                         list->items[list->count++] = resource;
                 leave(decoder, outer);
         }
@@ -192,7 +210,7 @@ void parse_string_map(Decoder *decoder, const Field *field, const json_t *value,
         const json_t *member;
         const char *key;
 
-        if (!expect(decoder, json_is_object(value), "a mapping", value))
+        if (!expect(decoder, json_is_object(value), "a mapping", value) || !is_short(decoder, value))
                 return;
         *map = (StringMap){ .items = arena_new(decoder->arena, StringPair, json_object_size(value)) };
 
@@ -208,52 +226,68 @@ void parse_string_map(Decoder *decoder, const Field *field, const json_t *value,
         }
 }
 
-static void report_unknown(Decoder *decoder, const Field *table, const char *key) {
-        size_t best_distance = 1 + strlen(key) / 3;
-        const char *nearest = NULL;
+static void decode_member(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        if (!json_is_null(value))
+                field->parse(decoder, field, value, (char *) target + field->offset);
+}
 
-        /* Where unknown fields are allowed, most are real ones with a similar name: evictionSoft. */
-        if (decoder->unknown_field == SEVERITY_WARNING)
-                best_distance = MIN(best_distance, 3);
+/* So that the errors within a misspelt field show at once, and the right one does not count as missing. */
+static void decode_as_meant(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        _cleanup_(problems_done) Problems found = {};
+        Problems *problems = decoder->problems;
 
-        for (const Field *field = table; field->name; field++) {
-                size_t distance = text_distance(key, field->name);
+        decoder->problems = &found;
+        decode_member(decoder, field, value, target);
+        decoder->problems = problems;
 
-                if (distance < best_distance) {
-                        best_distance = distance;
-                        nearest = field->name;
-                }
+        FOREACH_ITEM(problem, found)
+                if (problem->severity == SEVERITY_ERROR && !streq(problem->path, decoder->path.text))
+                        problem_error(problems, problem->path, "%s", problem->message);
+}
+
+static void decode_unknown(Decoder *decoder, const json_t *object, const char *key, void *target) {
+        FieldHint hint = field_hint(decoder, key);
+        FieldPath advice =
+                hint.nearest ? field_path("; did you mean \"%s\"?", hint.nearest->name)
+                : hint.is_misplaced
+                        ? field_path("; it belongs %s%s, so move it there",
+                                     isempty(hint.home.text) ? "at the top level" : "under ", hint.home.text)
+                        : (FieldPath){};
+
+        if (decoder->unknown_field == SEVERITY_WARNING) {
+                problem_warning(decoder->problems, decoder->path.text,
+                                "keelet does not honour this setting%s", advice.text);
+                return;
         }
 
-        if (decoder->unknown_field == SEVERITY_WARNING)
-                problem_warning(decoder->problems, decoder->path.text,
-                                "keelet does not honour this setting%s%s%s",
-                                nearest ? "; did you mean \"" : "", strempty(nearest), nearest ? "\"?" : "");
-        else if (nearest)
-                decoder_error(decoder, "unknown field; did you mean \"%s\"?", nearest);
-        else
-                decoder_error(decoder, "unknown field; check its spelling and indentation");
+        decoder_error(decoder, "unknown field%s",
+                      isempty(advice.text) ? "; check its spelling and indentation" : advice.text);
+        if (hint.nearest && !json_object_get(object, hint.nearest->name))
+                decode_as_meant(decoder, hint.nearest, json_object_get(object, key), target);
 }
 
 void schema_decode(Decoder *decoder, const Field *table, const json_t *object, void *target) {
+        const Enclosure enclosure = { table, strlen(decoder->path.text), decoder->enclosure };
         const json_t *member;
         const char *key;
 
-        if (!expect(decoder, json_is_object(object), "a mapping", object))
+        if (!expect(decoder, json_is_object(object), "a mapping", object) || !is_short(decoder, object))
                 return;
 
+        decoder->enclosure = &enclosure;
         json_object_foreach((json_t *) object, key, member) {
                 size_t outer = enter_key(decoder, key);
                 const Field *field = table;
 
                 while (field->name && !streq(field->name, key))
                         field++;
-                if (!field->name)
-                        report_unknown(decoder, table, key);
-                else if (!json_is_null(member))
-                        field->parse(decoder, field, member, (char *) target + field->offset);
+                if (field->name)
+                        decode_member(decoder, field, member, target);
+                else
+                        decode_unknown(decoder, object, key, target);
                 leave(decoder, outer);
         }
+        decoder->enclosure = enclosure.outer;
 }
 
 void parse_object(Decoder *decoder, const Field *field, const json_t *value, void *target) {
@@ -264,7 +298,13 @@ void parse_array(Decoder *decoder, const Field *field, const json_t *value, void
         const Field *item_field = field->detail;
         ARRAY(char) array = { .count = json_array_size(value) };
 
-        if (!expect(decoder, json_is_array(value), "a list", value))
+        if (!json_is_array(value)) {
+                decoder_error(decoder, "expected a list, found %s; %s", type_name(value),
+                              json_is_object(value) ? "start each entry with \"- \""
+                                                    : "write [FIRST, SECOND]");
+                return;
+        }
+        if (!is_short(decoder, value))
                 return;
         array.items = arena_alloc(decoder->arena, array.count, field->item_size);
         if (!array.items)
@@ -304,20 +344,17 @@ void schema_require(Decoder *decoder, const json_t *object, const char *key, con
                               advice);
 }
 
-bool schema_expect_kind(const json_t *object, const char *api_version, const char *kind,
-                        Problems *problems) {
-        const char *found_kind = json_get_string(object, "kind"),
-                   *found_version = json_get_string(object, "apiVersion");
+void schema_add_findings(Problems *decoded, const Problems *validated) {
+        _cleanup_(problems_done) Problems news = {};
 
-        if (!found_kind)
-                problem_error(problems, "kind", "missing; write \"kind: %s\"", kind);
-        else if (!streq(found_kind, kind))
-                problem_error(problems, "kind", "expected %s here, found %s", kind, found_kind);
-        else if (!streq(found_version, api_version))
-                problem_error(problems, "apiVersion", "a %s needs \"apiVersion: %s\"", kind, api_version);
-        else
-                return true;
-        return false;
+        if (!problems_have_errors(decoded)) {
+                problems_merge(decoded, validated);
+                return;
+        }
+        FOREACH_ITEM(problem, *validated)
+                if (!problems_touch(decoded, SEVERITY_ERROR, problem->path))
+                        (void) problems_add(&news, problem->severity, problem->path, "%s", problem->message);
+        problems_merge(decoded, &news);
 }
 
 void schema_check_memory(const Arena *arena, Problems *problems) {
@@ -330,4 +367,29 @@ const char *string_map_get(const StringMap *map, const char *key) {
                 if (streq(pair->key, key))
                         return pair->value;
         return NULL;
+}
+
+void string_map_add_missing(Arena *arena, StringMap *map, const StringMap *other) {
+        StringMap joined = { .items = arena_new(arena, StringPair, map->count + other->count) };
+
+        if (!joined.items)
+                return;
+        FOREACH_ITEM(pair, *map)
+                joined.items[joined.count++] = *pair;
+        FOREACH_ITEM(pair, *other)
+                if (!string_map_get(map, pair->key))
+                        joined.items[joined.count++] =
+                                (StringPair){ arena_strdup(arena, pair->key),
+                                              arena_strdup(arena, strempty(pair->value)) };
+        if (!arena->exhausted)
+                *map = joined;
+}
+
+json_t *string_map_to_json(const StringMap *map) {
+        _cleanup_json_ json_t *object = json_object();
+
+        FOREACH_ITEM(pair, *map)
+                if (json_object_set_new(object, pair->key, json_string(strempty(pair->value))) < 0)
+                        return NULL;
+        return TAKE_PTR(object);
 }

@@ -22,14 +22,25 @@ typedef struct OptionalBool {
         bool set, value;
 } OptionalBool;
 
+/* In a file that a person wrote. Some rules compare each item with every other. */
+#define WRITTEN_ITEMS_MAX 2000U
+
+typedef struct Field Field;
+
+/* An object that is being decoded, and those around it. */
+typedef struct Enclosure {
+        const Field *table;
+        size_t path_length;
+        const struct Enclosure *outer;
+} Enclosure;
+
 typedef struct Decoder {
         Arena *arena; /* owns all that is decoded */
         Problems *problems;
         Severity unknown_field;
         FieldPath path; /* of the value at hand */
+        const Enclosure *enclosure;
 } Decoder;
-
-typedef struct Field Field;
 
 /* Stores value in target, or reports why not. It is never called for null, which means "not written". */
 typedef void FieldParser(Decoder *decoder, const Field *field, const json_t *value, void *target);
@@ -38,7 +49,8 @@ struct Field {
         const char *name; /* NULL ends a table */
         FieldParser *parse;
         size_t offset;
-        const void *detail; /* as each parser says */
+        const void *detail;  /* as each parser says */
+        const Field *nested; /* the table that a custom parser uses, for hints on misplaced fields */
         int64_t min, max;
         size_t item_size;
 };
@@ -78,16 +90,22 @@ FieldParser parse_refused; /* not honoured; the object must not be used without 
 
 #define decoder_error(decoder, ...) problem_error((decoder)->problems, (decoder)->path.text, __VA_ARGS__)
 
-/* Decodes a whole object. target keeps its values for the fields that are not written. */
+/* Decodes a whole object. target keeps its values for the fields that are not written, and for most that
+ * have an error, so that it can be validated all the same. */
 void schema_decode(Decoder *decoder, const Field *table, const json_t *object, void *target);
 
 /* For an object that was just decoded: reports an error if the member is missing, null or "". */
 void schema_require(Decoder *decoder, const json_t *object, const char *key, const char *advice);
 
-/* Checks apiVersion and kind, and reports a mismatch as an error. */
-bool schema_expect_kind(const json_t *object, const char *api_version, const char *kind, Problems *problems);
+/* Adds what validation found to what decoding did, without what only follows from a decoding error. */
+void schema_add_findings(Problems *decoded, const Problems *validated);
 
 /* Reports an error if the arena ran out. Call it last. */
 void schema_check_memory(const Arena *arena, Problems *problems);
 
 const char *string_map_get(const StringMap *map, const char *key);
+
+/* Adds copies of those of other's pairs whose keys the map lacks. */
+void string_map_add_missing(Arena *arena, StringMap *map, const StringMap *other);
+
+json_t *string_map_to_json(const StringMap *map);

@@ -8,8 +8,7 @@
 #include "cgroup/cgroupfs.h"
 #include "cluster/watch.h"
 #include "policy/admission.h"
-#include "source/manifest-dir.h"
-#include "source/policy-dir.h"
+#include "source/sources.h"
 
 #define PAGE_SIZE 20
 
@@ -30,8 +29,7 @@ struct Roster {
         Evictor *evictor;
 
         TAILQ_HEAD(, Member) members;
-        ManifestDir manifests;
-        PolicyDir policy;
+        Sources sources;
         Api *api;
         Watch *watch;
         PathWatch *path_watches[WATCHES_MAX];
@@ -169,17 +167,23 @@ static void reconcile_soon(void *userdata) {
 
 static void read_manifests(void *userdata) {
         Roster *roster = userdata;
+        const SourceSettings settings = {
+                .manifest_path = roster->config->static_pod_path,
+                .policy_path = roster->config->policy_dir,
+                .node_name = roster->node_name,
+                .in_cluster = true, /* the kubelet applies no other policy to a static pod either */
+        };
 
-        (void) manifest_dir_scan(&roster->manifests, roster->config->static_pod_path, roster->node_name);
+        (void) sources_scan(&roster->sources, &settings, clock_monotonic());
         doubt_members(roster, /* assigned= */ false);
-        FOREACH_ITEM(wanted, roster->manifests.wanted) {
+        FOREACH_ITEM(wanted, roster->sources.wanted) {
                 _cleanup_(problems_done) Problems problems = {};
                 Member *member = find_member(roster, (*wanted)->metadata.uid);
 
                 if (member)
                         member->confirmed = true;
                 else
-                        add_member(roster, pod_admit(*wanted, &roster->policy.policy, NULL, &problems));
+                        add_member(roster, pod_admit(*wanted, &roster->sources.policy, NULL, &problems));
         }
         remove_unconfirmed(roster, /* assigned= */ false);
         reconcile_soon(roster);
@@ -246,8 +250,7 @@ Roster *roster_free(Roster *roster) {
                 next = TAILQ_NEXT(member, members);
                 remove_member(roster, member);
         }
-        manifest_dir_done(&roster->manifests);
-        policy_dir_done(&roster->policy);
+        sources_done(&roster->sources);
         timer_done(&roster->timer);
         free(roster);
         return NULL;
@@ -291,7 +294,6 @@ int roster_new(sd_event *event, const Config *config, const Machine *machine, co
         if (r < 0)
                 return r;
 
-        policy_dir_load(&roster->policy, config->policy_dir);
         read_manifests(roster);
         *ret = TAKE_PTR(roster);
         return 0;

@@ -32,23 +32,19 @@ void pod_log_turn(const Pod *pod, int level, const char *turn, const char *messa
 
 void pod_event(const Pod *pod, const Container *container, EventType type, const char *reason,
                const char *format, ...) {
-        const ClusterLink *cluster = pod->context->cluster;
         _cleanup_free_ char *message = NULL;
         va_list arguments;
-
-        if (!cluster)
-                return;
 
         va_start(arguments, format);
         message = text_vprintf(format, arguments);
         va_end(arguments);
-        cluster_link_event(cluster, &(PodEvent){
-                                            .pod = pod_metadata(pod),
-                                            .container = container ? container->state->spec : NULL,
-                                            .type = type,
-                                            .reason = reason,
-                                            .message = strempty(message),
-                                    });
+        pod_context_event(pod->context, &(PodEvent){
+                                                .pod = pod_metadata(pod),
+                                                .container = container ? container->state->spec : NULL,
+                                                .type = type,
+                                                .reason = reason,
+                                                .message = strempty(message),
+                                        });
 }
 
 void pod_announce_problems(const Pod *pod) {

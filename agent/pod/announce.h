@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* How a pod tells what happens to it: in the journal, and as events in a cluster. Throughout, container may
+/* How a pod tells what happens to it: in the journal, and as events. Throughout, container may
  * be NULL. */
 #pragma once
 
@@ -12,7 +12,6 @@ void pod_log(const Pod *pod, const Container *container, int level, const char *
 /* A turn in the pod's life, which the journal gets as KEELET_EVENT. */
 void pod_log_turn(const Pod *pod, int level, const char *turn, const char *message);
 
-/* Does nothing without a cluster. */
 void pod_event(const Pod *pod, const Container *container, EventType type, const char *reason,
                const char *format, ...) _printf_(5, 6);
 

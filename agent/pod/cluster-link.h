@@ -6,6 +6,7 @@
 
 #include "model/local-policy.h"
 #include "model/supplies.h"
+#include "pod/event-log.h"
 #include "pod/state.h"
 
 typedef struct Pod Pod;
@@ -30,19 +31,6 @@ typedef struct Assignment {
 } Assignment;
 
 typedef TAILQ_HEAD(AssignmentList, Assignment) AssignmentList;
-
-typedef enum EventType {
-        EVENT_NORMAL,
-        EVENT_WARNING,
-} EventType;
-
-typedef struct PodEvent {
-        const Metadata *pod;            /* NULL for an event about the node */
-        const ContainerSpec *container; /* may be NULL */
-        EventType type;
-        const char *reason, *message;
-        json_t *annotations; /* may be NULL */
-} PodEvent;
 
 typedef struct ClaimFetch ClaimFetch;
 
@@ -74,9 +62,3 @@ typedef struct ClusterLink {
         void (*on_node_change)(void *userdata); /* its address, runtime, pressure or configuration */
         void *userdata;
 } ClusterLink;
-
-/* Does nothing without a cluster. */
-static inline void cluster_link_event(const ClusterLink *cluster, const PodEvent *event) {
-        if (cluster)
-                cluster->on_event(cluster->userdata, event);
-}

@@ -72,11 +72,14 @@ void pod_refuse(Pod *pod, const char *reason, const char *message) {
 }
 
 void pod_preempt(Pod *pod, const Metadata *beneficiary) {
-        _cleanup_free_ char *message = text_printf("Preempted to make room for critical pod %s/%s.",
-                                                   beneficiary->namespace, beneficiary->name);
+        bool in_cluster = pod->context->cluster;
+        _cleanup_free_ char *message =
+                text_printf("Preempted to make room for %spod %s/%s.", in_cluster ? "critical " : "",
+                            beneficiary->namespace, beneficiary->name);
 
         pod_log_turn(pod, LOG_WARNING, "Preempted", message);
-        pod_event(pod, NULL, EVENT_WARNING, "Preempting", MESSAGE_PREEMPTED);
+        pod_event(pod, NULL, EVENT_WARNING, "Preempting", "%s",
+                  in_cluster ? MESSAGE_PREEMPTED : strempty(message));
         pod->state.verdict = VERDICT_PREEMPTED;
         pod->record.preempted_at = clock_realtime();
         pod->state.record_stale = pod->state.has_cgroup;
@@ -128,13 +131,13 @@ static void announce_eviction(const Pod *pod, const Eviction *eviction, json_t *
         _cleanup_json_ json_t *taken = annotations;
 
         pod_log_turn(pod, LOG_WARNING, "Evicted", message);
-        cluster_link_event(pod->context->cluster, &(PodEvent){
-                                                          .pod = pod_metadata(pod),
-                                                          .type = EVENT_WARNING,
-                                                          .reason = "Evicted",
-                                                          .message = eviction->message,
-                                                          .annotations = annotations,
-                                                  });
+        pod_context_event(pod->context, &(PodEvent){
+                                                .pod = pod_metadata(pod),
+                                                .type = EVENT_WARNING,
+                                                .reason = "Evicted",
+                                                .message = eviction->message,
+                                                .annotations = annotations,
+                                        });
 }
 
 bool pod_evict(Pod *pod, const Eviction *eviction, json_t *annotations) {

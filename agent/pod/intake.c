@@ -4,9 +4,11 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "pod/announce.h"
+#include "pod/queue.h"
 #include "pod/revision.h"
+#include "pod/room.h"
+#include "pod/statics.h"
 #include "policy/admission.h"
-#include "policy/support.h"
 
 #define RETRY_USEC (5 * USEC_PER_SEC)
 
@@ -23,10 +25,6 @@ static void drop(Intake *intake, Pod *pod) {
                 cluster->on_pods_change(cluster->userdata);
 }
 
-static bool is_instance_of(const Pod *pod, const PodSpec *wanted) {
-        return !pod->state.deleted && streq(pod->record.spec->origin.hash, wanted->origin.hash);
-}
-
 static void link_assignment(Assignment *assignment, Pod *pod) {
         assignment->pod = pod;
         pod->assignment = assignment;
@@ -41,22 +39,8 @@ static void link_adopted(const Intake *intake, Pod *pod) {
                         link_assignment(assignment, pod);
 }
 
-/* A source that has not spoken yet counts as wanting all its pods. */
-static bool is_wanted(const Intake *intake, const Pod *pod) {
-        const ClusterLink *cluster = intake->context->cluster;
-
-        if (pod->record.spec->assigned)
-                return cluster && (!cluster->complete || pod->assignment);
-        if (!intake->wanted || !intake->policy)
-                return true;
-
-        FOREACH_ITEM(spec, *intake->wanted)
-                if (is_instance_of(pod, *spec))
-                        return true;
-        return false;
-}
-
-static void delete_unwanted(Intake *intake) {
+/* A cluster that has not spoken yet counts as wanting all its pods. */
+static void delete_unassigned(Intake *intake) {
         const ClusterLink *cluster = intake->context->cluster;
 
         for (Pod *pod = TAILQ_FIRST(intake->pods), *next; pod; pod = next) {
@@ -65,71 +49,15 @@ static void delete_unwanted(Intake *intake) {
                         drop(intake, pod);
                         continue;
                 }
+                if (!pod->record.spec->assigned || pod->assignment || pod->state.deleted ||
+                    (cluster && !cluster->complete))
+                        continue;
 
-                if (cluster && cluster->complete && pod->record.spec->assigned && !pod->assignment &&
-                    !pod->state.deleted)
+                if (cluster)
                         link_adopted(intake, pod);
-                if (!is_wanted(intake, pod))
+                if (!pod->assignment)
                         pod_delete(pod);
         }
-}
-
-/* A Fit, with the pods that its victims index. */
-typedef struct Room {
-        Fit fit;
-        ARRAY(Pod *) residents;
-        bool uncertain; /* an adopted resident may turn out to have finished */
-} Room;
-
-static void room_done(Room *room) {
-        fit_done(&room->fit);
-        free(room->residents.items);
-}
-
-static int find_room(const Intake *intake, const PodSpec *spec, Room *room) {
-        const PodContext *context = intake->context;
-        _cleanup_(arena_done) Arena arena = {};
-        const PodSpec **specs;
-        Pod *pod;
-
-        TAILQ_FOREACH(pod, intake->pods, pods) {
-                if (pod->state.deleted || pod_is_over(&pod->state))
-                        continue;
-                room->uncertain = room->uncertain || pod->unseen;
-                if (!ARRAY_PUSH(room->residents, pod))
-                        return -ENOMEM;
-        }
-
-        NodeOffer node = {
-                .name = context->node_name,
-                .labels = context->cluster->node_labels,
-                .taints = context->cluster->node_taints,
-                .allocatable = node_allocatable_resources(&arena, context->config, context->machine),
-        };
-        for (Pressure pressure = 0; pressure < PRESSURE_COUNT; pressure++)
-                node.pressures[pressure] = pod_context_has_pressure(context, pressure);
-
-        specs = arena_new(&arena, const PodSpec *, room->residents.count);
-        if (arena.exhausted)
-                return -ENOMEM;
-        for (size_t i = 0; i < room->residents.count; i++)
-                specs[i] = pod_allocated_spec(room->residents.items[i]);
-        return pod_fit(spec, &node, specs, room->residents.count, &room->fit);
-}
-
-/* A lone node has no scheduler to send a pod elsewhere, so it takes all that it can run. */
-static int judge(const Intake *intake, const PodSpec *spec, Room *room) {
-        const PodContext *context = intake->context;
-
-        if (context->shutting_down)
-                (void) fit_reject(&room->fit, "NodeShutdown",
-                                  "Pod was rejected as the node is shutting down.");
-        else if (!pod_is_supported(spec, context->config, context->machine,
-                                   context->runtime->has_strict_groups, &room->fit))
-                room->uncertain = spec->strict_groups && !context->runtime->ready;
-        else if (context->cluster)
-                return find_room(intake, spec, room);
-        return 0;
 }
 
 static bool must_wait(const Room *room, const Assignment *assignment) {
@@ -161,7 +89,8 @@ static int add_pod(Intake *intake, PodSpec *spec, Assignment *assignment) {
         _cleanup_(room_done) Room room = {};
         Pod *pod;
 
-        if (!was_admitted && !ending && !spec->refusal && judge(intake, spec, &room) < 0)
+        if (!was_admitted && !ending && !spec->refusal &&
+            room_judge(intake->context, intake->pods, spec, &room) < 0)
                 return -ENOMEM;
         if (must_wait(&room, assignment))
                 return -EAGAIN;
@@ -186,38 +115,12 @@ static int add_pod(Intake *intake, PodSpec *spec, Assignment *assignment) {
         return 0;
 }
 
-static bool has_room(const Intake *intake, const Pod *pod) {
-        _cleanup_(room_done) Room room = {};
+static int add_static(void *userdata, PodSpec *spec, Pod **ret) {
+        Intake *intake = userdata;
+        int r = add_pod(intake, spec, NULL);
 
-        return judge(intake, pod->record.spec, &room) >= 0 && isempty(room.fit.reason);
-}
-
-/* An assigned pod that lost its place is replaced by its controller. A static one has only the node. */
-static void retry_if_room(const Intake *intake, Pod *pod) {
-        if ((pod->state.verdict == VERDICT_PREEMPTED || pod->state.verdict == VERDICT_SHUT_DOWN ||
-             (pod->refusal_reason && !streq(pod->refusal_reason, REASON_REFUSED))) &&
-            pod_has_stopped(&pod->state) && has_room(intake, pod))
-                pod_delete(pod);
-}
-
-static int admit_static(Intake *intake, const PodSpec *wanted) {
-        const ClusterLink *cluster = intake->context->cluster;
-        _cleanup_(local_policy_done) LocalPolicy policy = { .in_cluster = cluster };
-        _cleanup_(pod_spec_unrefp) PodSpec *admitted = NULL;
-        _cleanup_(problems_done) Problems problems = {};
-        Pod *pod;
-
-        TAILQ_FOREACH(pod, intake->pods, pods)
-                if (is_instance_of(pod, wanted)) {
-                        retry_if_room(intake, pod);
-                        return 0;
-                }
-
-        if (local_policy_add_missing(&policy, intake->policy) < 0 ||
-            (cluster && local_policy_add_missing(&policy, &cluster->classes) < 0))
-                return -ENOMEM;
-        admitted = pod_admit(wanted, &policy, intake->context->machine, &problems);
-        return admitted ? add_pod(intake, admitted, NULL) : -ENOMEM;
+        *ret = r < 0 ? NULL : TAILQ_LAST(intake->pods, PodList);
+        return r;
 }
 
 static int admit_assigned(Intake *intake, Assignment *assignment) {
@@ -238,17 +141,26 @@ static int admit_assigned(Intake *intake, Assignment *assignment) {
 }
 
 /* Two pods of one name never run together: they would fight over host ports and paths. */
-static bool is_blocked(const Intake *intake, const Pod *pod) {
-        const Pod *other;
+static int update_blocked(const Intake *intake) {
+        _cleanup_(text_map_done) TextMap leaving = {};
+        Pod *pod;
 
-        TAILQ_FOREACH(other, intake->pods, pods)
-                if (other != pod && other->state.deleted &&
-                    pod_specs_collide(pod->record.spec, other->record.spec))
-                        return true;
-        return false;
+        TAILQ_FOREACH(pod, intake->pods, pods)
+                if (pod->state.deleted && pod_index_add(&leaving, pod->record.spec, pod) < 0)
+                        return -ENOMEM;
+
+        TAILQ_FOREACH(pod, intake->pods, pods) {
+                const Pod *other = pod_index_find(&leaving, pod->record.spec);
+                bool blocked = !pod->state.engaged && other && other != pod;
+
+                if (blocked != pod->state.blocked)
+                        pod_resync(pod);
+                pod->state.blocked = blocked;
+        }
+        return 0;
 }
 
-static void update_waiting(const Intake *intake) {
+static void update_held(const Intake *intake) {
         bool victims_run = false;
         Pod *pod;
 
@@ -257,20 +169,14 @@ static void update_waiting(const Intake *intake) {
                               (pod->state.verdict == VERDICT_PREEMPTED && !pod_has_stopped(&pod->state));
 
         TAILQ_FOREACH(pod, intake->pods, pods) {
-                const PodSpec *spec = pod->record.spec;
-                bool blocked = !pod->state.engaged && is_blocked(intake, pod);
-
                 pod->has_preempted = pod->has_preempted && victims_run;
-                bool held =
-                        pod->has_preempted || pod->unsupported ||
-                        (spec->assigned ? !pod->assignment
-                                        : pod->state.verdict == VERDICT_EVICTED && !has_room(intake, pod));
+                bool held = pod->has_preempted || pod->unsupported || pod->is_queued ||
+                            (pod->record.spec->assigned ? !pod->assignment
+                                                        : pod->state.verdict == VERDICT_EVICTED &&
+                                                                  !pod_has_room(pod, intake->pods));
 
-                if (blocked != pod->state.blocked)
-                        pod_resync(pod);
-                else if (held != pod->state.held)
+                if (held != pod->state.held)
                         pod_wake(pod);
-                pod->state.blocked = blocked;
                 pod->state.held = held;
         }
 }
@@ -286,13 +192,10 @@ usec_t intake_run(Intake *intake) {
         usec_t delay = USEC_INFINITY, needed;
         Assignment *assignment;
 
-        delete_unwanted(intake);
-
-        if (intake->wanted && intake->policy)
-                FOREACH_ITEM(spec, *intake->wanted) {
-                        needed = delay_after(admit_static(intake, *spec));
-                        delay = MIN(delay, needed);
-                }
+        delete_unassigned(intake);
+        if (intake->wanted)
+                delay = delay_after(
+                        statics_follow(intake->context, intake->pods, intake->wanted, add_static, intake));
 
         /* Before new pods, which must not take the room that a resize is waiting for. */
         needed = delay_after(pods_revise(intake->pods));
@@ -308,23 +211,29 @@ usec_t intake_run(Intake *intake) {
                 }
 
         needed = delay_after(pods_revise(intake->pods));
-        update_waiting(intake);
         delay = MIN(delay, needed);
+        needed = delay_after(update_blocked(intake));
+        delay = MIN(delay, needed);
+
+        if (!cluster && intake->wanted) {
+                int r = pod_queue_run(intake->context, intake->pods);
+
+                needed = r > 0 ? 0 : delay_after(r);
+                delay = MIN(delay, needed);
+        }
+        update_held(intake);
         return delay;
 }
 
 void intake_reconsider(Intake *intake) {
         for (Pod *pod = TAILQ_FIRST(intake->pods), *next; pod; pod = next) {
-                const PodSpec *spec = pod->record.spec;
                 const PodState *state = &pod->state;
 
                 next = TAILQ_NEXT(pod, pods);
-                if (!spec->assigned) {
-                        if (state->verdict == VERDICT_REFUSED ||
-                            (pod->handler_missing_since > 0 && state->sandbox.state == RUN_NONE))
-                                pod_delete(pod);
-                } else if (pod->unsupported && spec->runtime_class_name && !state->deleted &&
-                           !state->terminating && state->verdict == VERDICT_NONE)
+                if (pod->unsupported && pod->record.spec->runtime_class_name && !state->deleted &&
+                    !state->terminating && state->verdict == VERDICT_NONE)
                         drop(intake, pod);
         }
+        if (intake->wanted && statics_reconsider(intake->context, intake->pods, intake->wanted) < 0)
+                (void) log_oom();
 }

@@ -8,14 +8,12 @@ typedef struct Intake {
         PodContext *context;
         PodList *pods;
 
-        /* Nothing static is admitted or deleted while either is NULL. */
+        /* Nothing static is admitted or deleted while this is NULL. It is set with the context's policy. */
         const PodSpecList *wanted;
-        const LocalPolicy *policy;
 } Intake;
 
 /* Returns how soon it must run again even if nothing changes, or USEC_INFINITY. */
 usec_t intake_run(Intake *intake);
 
-/* After a change of classes: has the next run admit anew the pods that were refused or lack their handler.
- */
+/* After a change of policy: has the next run admit anew the pods that have not started and are affected. */
 void intake_reconsider(Intake *intake);

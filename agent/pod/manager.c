@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "pod/cordon.h"
 #include "policy/decision-story.h"
 
 #define RETRY_USEC (5 * USEC_PER_SEC)
@@ -66,7 +67,7 @@ static void configure_tree(PodManager *manager) {
 
         TAILQ_FOREACH(pod, &manager->pods, pods)
                 if (pod_qos_class(pod->record.spec) == QOS_BURSTABLE && !pod_is_over(&pod->state) &&
-                    !pod->state.blocked)
+                    !pod->state.blocked && !pod->is_queued)
                         burstable_cpu =
                                 quantity_add(burstable_cpu, pod_request(pod->record.spec, RESOURCE_CPU));
 
@@ -185,8 +186,8 @@ void pod_manager_announce_reclaim(const PodManager *manager, Signal signal) {
         char message[64];
 
         (void) TEXT_FORMAT(message, "Attempting to reclaim %s", signal_resource(signal));
-        cluster_link_event(
-                manager->context.cluster,
+        pod_context_event(
+                &manager->context,
                 &(PodEvent){ .type = EVENT_WARNING, .reason = "EvictionThresholdMet", .message = message });
 }
 
@@ -200,8 +201,8 @@ static void on_memory_decision(void *userdata, const json_t *record) {
                 return;
         }
         decision_story(record, &story);
-        cluster_link_event(
-                manager->context.cluster,
+        pod_context_event(
+                &manager->context,
                 &(PodEvent){ .type = EVENT_WARNING, .reason = "MemorySqueeze", .message = story.sufferers });
 }
 
@@ -247,14 +248,37 @@ void pod_manager_set_shutting_down(PodManager *manager, bool shutting_down) {
         pod_manager_reconcile_soon(manager);
 }
 
-void pod_manager_set_wanted(PodManager *manager, const PodSpecList *wanted) {
+void pod_manager_set_sources(PodManager *manager, const PodSpecList *wanted, const LocalPolicy *policy,
+                             bool policy_changed) {
+        Pod *pod;
+
         manager->intake.wanted = wanted;
-        reconcile(manager);
+        manager->context.policy = policy;
+        if (!policy_changed) {
+                reconcile(manager);
+                return;
+        }
+
+        if (!manager->context.cluster)
+                TAILQ_FOREACH(pod, &manager->pods, pods)
+                        pod_supplies_changed(pod);
+        pod_manager_classes_changed(manager);
 }
 
-void pod_manager_set_policy(PodManager *manager, const LocalPolicy *policy) {
-        manager->intake.policy = policy;
-        pod_manager_classes_changed(manager);
+int pod_manager_set_cordon(PodManager *manager, Cordon cordon) {
+        int r = cordon_save(cordon);
+
+        if (r < 0 || cordon == manager->context.cordon)
+                return r;
+
+        log_info("The node is %s now.", cordon_names[cordon]);
+        pod_context_event(
+                &manager->context,
+                &(PodEvent){ .reason = cordon == CORDON_NONE ? "NodeSchedulable" : "NodeNotSchedulable",
+                             .message = AT("The node is %s", cordon_names[cordon]) });
+        manager->context.cordon = cordon;
+        reconcile(manager);
+        return 0;
 }
 
 void pod_manager_classes_changed(PodManager *manager) {
@@ -304,6 +328,7 @@ PodManager *pod_manager_free(PodManager *manager) {
         runtime_free(manager->context.runtime);
         node_address_free(manager->context.address);
         timer_done(&manager->reconcile);
+        event_log_done(&manager->events);
         free(manager->eviction_problem);
         free(manager);
         return NULL;
@@ -312,6 +337,7 @@ DEFINE_CLEANUP(PodManager *, pod_manager_free)
 
 int pod_manager_new(sd_event *event, const Config *config, const Machine *machine, const char *node_name,
                     ClusterLink *cluster, PodManager **ret) {
+        static const LocalPolicy no_policy = {};
         _cleanup_(pod_manager_freep) PodManager *manager = calloc(1, sizeof(PodManager));
         PodContext *context;
         int r;
@@ -319,6 +345,7 @@ int pod_manager_new(sd_event *event, const Config *config, const Machine *machin
         if (!manager)
                 return -ENOMEM;
         TAILQ_INIT(&manager->pods);
+        event_log_init(&manager->events);
         context = &manager->context;
         *context = (PodContext){
                 .event = event,
@@ -326,6 +353,9 @@ int pod_manager_new(sd_event *event, const Config *config, const Machine *machin
                 .machine = machine,
                 .node_name = node_name,
                 .cluster = cluster,
+                .policy = &no_policy,
+                .events = &manager->events,
+                .cordon = cluster ? CORDON_NONE : cordon_load(),
                 .on_change = on_pod_change,
                 .userdata = manager,
         };

@@ -12,6 +12,7 @@ typedef struct PodManager {
 
         /* Private. */
         Intake intake;
+        EventLog events;
         Timer reconcile;
         Sweep *sweep;
 } PodManager;
@@ -33,10 +34,13 @@ void pod_manager_set_config(PodManager *manager, const Config *config);
 /* While the node is going down, it is not ready and admits no pod. */
 void pod_manager_set_shutting_down(PodManager *manager, bool shutting_down);
 
-/* No static pod is admitted or deleted before both have been set. A new policy gives another try to pods
- * that were refused or lack their handler, and changes no pod that has started. */
-void pod_manager_set_wanted(PodManager *manager, const PodSpecList *wanted);
-void pod_manager_set_policy(PodManager *manager, const LocalPolicy *policy);
+/* No static pod is admitted or deleted before this. A new policy gives another try to pods that have not
+ * started. Of the others it changes only what they take from ConfigMaps and Secrets. */
+void pod_manager_set_sources(PodManager *manager, const PodSpecList *wanted, const LocalPolicy *policy,
+                             bool policy_changed);
+
+/* Without a cluster. It takes effect only if it could be stored. */
+int pod_manager_set_cordon(PodManager *manager, Cordon cordon);
 
 /* For the cluster: its assignments or its Node changed; it became complete; its classes changed. */
 void pod_manager_reconcile_soon(PodManager *manager);

@@ -154,7 +154,8 @@ static Surroundings look_around(const Pod *pod) {
         return (Surroundings){
                 .now = now,
                 .must_queue = pod->ticket.state != TICKET_INSIDE,
-                .active_until = { deadline->set, now - age + deadline->value * USEC_PER_SEC },
+                .active_until = { deadline->set && !pod->is_queued,
+                                  now - age + deadline->value * USEC_PER_SEC },
                 .runtime_ready = context->runtime->ready && context->runtime_surveyed && !context->leaving,
                 .tree_ready = context->tree->ready,
                 .cgroup_misplaced = pod->state.has_cgroup && context->tree->ready &&
@@ -169,7 +170,7 @@ static void note_progress(Pod *pod, const Step *waiting) {
         PodState *state = &pod->state;
         const ClusterLink *cluster = pod->context->cluster;
         Phase phase = pod_phase(state);
-        bool stopped = pod_is_over(state) && pod_has_stopped(state);
+        bool stopped = (state->deleted || pod_is_over(state)) && pod_has_stopped(state);
         bool is_first_sight = pod->unseen && pod->observed && pod_status_is_known(pod);
 
         if (is_first_sight)
@@ -195,7 +196,7 @@ static void note_progress(Pod *pod, const Step *waiting) {
         if ((is_first_sight || phase != pod->reported_phase) && !pod->unseen &&
             state->verdict == VERDICT_NONE && !state->deleted && !state->terminating)
                 pod_log(pod, NULL, LOG_INFO, "The pod is %s.", phase_names[phase]);
-        if ((state->deleted || pod_is_over(state)) && pod_has_stopped(state) && pod->context->on_stopped)
+        if (stopped && pod->context->on_stopped)
                 pod->context->on_stopped(pod->context->stopped_userdata);
         pod->reported_phase = phase;
         pod->reported_stopped = stopped;
@@ -271,6 +272,12 @@ Ticket pod_ticket(const Pod *pod, TimerHandler on_admitted, void *userdata) {
         };
 }
 
+void pod_context_event(const PodContext *context, const PodEvent *event) {
+        event_log_add(context->events, event, clock_realtime());
+        if (context->cluster)
+                context->cluster->on_event(context->cluster->userdata, event);
+}
+
 IpPair pod_context_host_ips(const PodContext *context) {
         return (IpPair){ context->config->node_ip ?: node_address_get(context->address),
                          context->config->second_node_ip };
@@ -330,6 +337,9 @@ Pod *pod_free(Pod *pod) {
         free(pod->content_problem);
         free(pod->refusal);
         free(pod->refusal_reason);
+        free(pod->wait_reason);
+        free(pod->wait_message);
+        free(pod->refused_edit);
         free(pod->eviction);
         free(pod);
         return NULL;

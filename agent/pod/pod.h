@@ -9,6 +9,7 @@
 #include "pod/cluster-link.h"
 #include "pod/record.h"
 #include "pod/survey.h"
+#include "policy/schedule.h"
 #include "pressure/evictor.h"
 #include "probe/check.h"
 #include "runtime/runtime.h"
@@ -32,6 +33,9 @@ typedef struct PodContext {
         Checker *checker;
         Turnstile starts, pulls; /* the first is for teardowns too */
         ClusterLink *cluster;    /* NULL without one */
+        const LocalPolicy *policy;
+        EventLog *events;
+        Cordon cordon; /* of a node without a cluster */
 
         bool leaving;          /* the agent is about to exit, so nothing more is asked of the runtime */
         bool shutting_down;    /* the node is */
@@ -115,6 +119,13 @@ struct Pod {
         bool has_preempted; /* and its victims are still stopping */
         Assignment
                 *assignment; /* NULL until the API server has confirmed it, and once it is removed there */
+
+        /* Of static pods; see statics.h and queue.h. */
+        bool is_wanted;
+        bool is_queued; /* it has not been given a place yet */
+        bool is_successor;
+        char *wait_reason, *wait_message;
+        char *refused_edit; /* why the version that its file now has cannot take its place */
 
         PodSpec *next_spec;  /* see revision.h */
         PodSpec *considered; /* the version of the assignment's spec that was last looked at */
@@ -204,6 +215,9 @@ static inline const Metadata *pod_metadata(const Pod *pod) {
 
 /* Its own, or the node's with hostNetwork. The one of the node's family comes first. */
 IpPair pod_ips(const Pod *pod);
+
+/* Keeps it for keelctl, and tells the cluster if there is one. */
+void pod_context_event(const PodContext *context, const PodEvent *event);
 
 IpPair pod_context_host_ips(const PodContext *context);
 

@@ -3,6 +3,8 @@
 
 #include "pod/container-status.h"
 
+#define MESSAGE_DISPLACED "Preempted by a pod of higher priority"
+
 static bool serves(const ContainerState *container) {
         return container->spec->kind == CONTAINER_REGULAR || container->spec->kind == CONTAINER_SIDECAR;
 }
@@ -42,6 +44,8 @@ static const char *obstacle(const Pod *pod) {
 
         if (pod->unsupported)
                 return pod->record.spec->refusal;
+        if (pod->is_queued)
+                return pod->wait_message;
         if (pod->state.held)
                 return pod->has_preempted ? "waiting for the pods that it preempted to stop"
                                           : "waiting for the API server to confirm the pod";
@@ -171,7 +175,9 @@ static json_t *conditions(const Pod *pod, Phase phase, Verdict verdict) {
                 json_append(&array,
                             condition("DisruptionTarget", true, pod->record.preempted_at,
                                       "TerminationByKubelet",
-                                      "Pod was preempted by Kubelet to accommodate a critical pod."));
+                                      pod->context->cluster
+                                              ? "Pod was preempted by Kubelet to accommodate a critical pod."
+                                              : MESSAGE_DISPLACED));
         if (verdict == VERDICT_SHUT_DOWN)
                 json_append(&array, condition("DisruptionTarget", true, pod->record.shut_down_at,
                                               "TerminationByKubelet", MESSAGE_SHUT_DOWN));
@@ -182,7 +188,9 @@ static json_t *conditions(const Pod *pod, Phase phase, Verdict verdict) {
         json_append(&array, tracked_condition(pod, "Initialized", CONDITION_INITIALIZED, phase));
         json_append(&array, tracked_condition(pod, "Ready", CONDITION_READY, phase));
         json_append(&array, tracked_condition(pod, "ContainersReady", CONDITION_CONTAINERS_READY, phase));
-        json_append(&array, condition("PodScheduled", true, pod->record.start_time, NULL, NULL));
+        json_append(&array, condition("PodScheduled", !pod->is_queued, pod->record.start_time,
+                                      pod->is_queued ? "Unschedulable" : NULL,
+                                      pod->is_queued ? pod->wait_message : NULL));
         return array;
 }
 
@@ -193,6 +201,8 @@ static const char *status_reason(const Pod *pod, Verdict verdict) {
                 [VERDICT_SHUT_DOWN] = "Terminated",
         };
 
+        if (verdict == VERDICT_NONE && pod->is_queued)
+                return pod->wait_reason;
         return verdict == VERDICT_REFUSED && pod->refusal_reason ? pod->refusal_reason : reasons[verdict];
 }
 
@@ -204,7 +214,10 @@ static json_t *status_message(const Pod *pod, Verdict verdict) {
                 return json_sprintf("Pod was rejected: %s",
                                     strempty(pod->refusal ?: pod->record.spec->refusal));
         case VERDICT_PREEMPTED:
-                return json_string(MESSAGE_PREEMPTED);
+                if (pod->context->cluster)
+                        return json_string(MESSAGE_PREEMPTED);
+                return json_sprintf(MESSAGE_DISPLACED "%s%s", pod->wait_message ? "; " : "",
+                                    strempty(pod->wait_message));
         case VERDICT_EXPIRED:
                 return json_string(MESSAGE_EXPIRED);
         case VERDICT_SHUT_DOWN:
@@ -212,6 +225,9 @@ static json_t *status_message(const Pod *pod, Verdict verdict) {
         case VERDICT_NONE:
                 break;
         }
+
+        if (pod->refused_edit && !pod->state.deleted)
+                return json_text(pod->refused_edit);
 
         bool is_settled = !pod->state.deleted &&
                           (pod_is_over(&pod->state) || pod_condition_holds(pod, CONDITION_CONTAINERS_READY));

@@ -32,6 +32,19 @@ void content_job_free(ContentJob *job) {
         free(job);
 }
 
+static int find_local_object(void *userdata, const ObjectRef *ref, const DataObject **ret, Error *error) {
+        const Pod *pod = userdata;
+        const PolicyObject *object = local_policy_find(
+                pod->context->policy, ref->kind == OBJECT_SECRET ? KIND_SECRET : KIND_CONFIG_MAP,
+                pod_metadata(pod)->namespace, ref->name);
+
+        if (!object)
+                return error_set(error, -ENOENT, "%s \"%s\" not found", object_kind_name(ref->kind),
+                                 ref->name);
+        *ret = object->data;
+        return 0;
+}
+
 Supplies pod_supplies(Arena *arena, const Pod *pod) {
         const PodContext *context = pod->context;
         const ClusterLink *cluster = context->cluster;
@@ -44,9 +57,11 @@ Supplies pod_supplies(Arena *arena, const Pod *pod) {
                 .pod_ips = pod_ips(pod),
                 .allocatable = node_allocatable_resources(arena, context->config, context->machine),
                 .services = cluster ? &cluster->services : NULL,
-                .find_object = cluster && assignment ? cluster->find_object : NULL,
+                .find_object = !cluster     ? find_local_object
+                               : assignment ? cluster->find_object
+                                            : NULL,
                 .find_token = cluster && assignment ? cluster->find_token : NULL,
-                .userdata = assignment,
+                .userdata = cluster ? (void *) assignment : (void *) pod,
         };
 }
 

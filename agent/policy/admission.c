@@ -5,32 +5,66 @@
 
 #include "base/text.h"
 #include "model/references.h"
+#include "policy/limit-ranger.h"
+#include "policy/match.h"
 
 static void resolve_priority(PodSpec *spec, const LocalPolicy *policy, Problems *problems) {
+        static const PriorityClass classless = { .preemption_policy = PREEMPT_LOWER_PRIORITY };
         const char *name = spec->priority_class_name;
-        const PriorityClass *class =
-                name || !spec->priority.set ? local_policy_priority_class(policy, name) : NULL;
+        const PolicyObject *object = local_policy_priority_class(policy, name);
+        const PriorityClass *class = object ? &object->priority_class : &classless;
+        FieldPath source = object ? field_path("PriorityClass \"%s\"", object->metadata.name)
+                                  : field_path("a pod without a class");
 
         /* A node may not read the cluster's PriorityClasses, so there a written value has to do. */
-        if (name && !class && !(policy->in_cluster && spec->priority.set))
+        if (policy->in_cluster && (spec->priority.set ? !name || !object : !name && !object))
+                return;
+        if (name && !object) {
                 problem_refusal(problems, "spec.priorityClassName",
                                 "PriorityClass \"%s\" not found; define it in the policy directory", name);
-        else if (class && spec->priority.set && spec->priority.value != class->value)
-                problem_refusal(problems, "spec.priority",
-                                "differs from the %" PRIi64 " of PriorityClass \"%s\"; leave it out",
-                                class->value, name);
-        else if (class) {
-                spec->priority_class_name = arena_strdup(&spec->arena, class->metadata.name);
-                spec->priority = (OptionalInt){ true, class->value };
+                return;
         }
+
+        if (spec->priority.set && spec->priority.value != class->value)
+                problem_refusal(problems, "spec.priority",
+                                "differs from the %" PRIi64
+                                " of %s; leave it out, and let priorityClassName decide",
+                                class->value, source.text);
+        if (spec->preemption_policy != PREEMPT_UNSET && spec->preemption_policy != class->preemption_policy)
+                problem_refusal(problems, "spec.preemptionPolicy",
+                                "differs from the %s of %s; leave it out, and set it in a PriorityClass",
+                                preemption_policy_names[class->preemption_policy], source.text);
+
+        spec->priority_class_name = object ? arena_strdup(&spec->arena, object->metadata.name) : NULL;
+        spec->priority = (OptionalInt){ true, class->value };
+        spec->preemption_policy = class->preemption_policy;
+}
+
+static void merge_scheduling(PodSpec *spec, const Placement *scheduling, Problems *problems) {
+        FOREACH_ITEM(pair, scheduling->node_selector) {
+                const char *own = string_map_get(&spec->placement.node_selector, pair->key);
+
+                if (own && !streq(own, pair->value))
+                        problem_refusal(
+                                problems, AT("spec.nodeSelector.%s", pair->key),
+                                "conflicts with the \"%s\" that RuntimeClass \"%s\" selects; leave it out",
+                                pair->value, spec->runtime_class_name);
+        }
+        string_map_add_missing(&spec->arena, &spec->placement.node_selector, &scheduling->node_selector);
+        tolerations_merge(&spec->arena, &spec->placement.tolerations, &scheduling->tolerations);
 }
 
 static void resolve_runtime_class(PodSpec *spec, const LocalPolicy *policy, Problems *problems) {
         const char *name = spec->runtime_class_name;
         const RuntimeClass *class = local_policy_runtime_class(policy, name);
 
-        if (!name)
+        if (!name) {
+                if (spec->overhead.count > 0 && !policy->in_cluster)
+                        problem_refusal(
+                                problems, "spec.overhead",
+                                "only a RuntimeClass gives overhead; leave it out, and name one in runtimeClassName");
                 return;
+        }
         if (!class) {
                 problem_refusal(problems, "spec.runtimeClassName",
                                 "RuntimeClass \"%s\" not found; define it in the policy directory", name);
@@ -41,9 +75,33 @@ static void resolve_runtime_class(PodSpec *spec, const LocalPolicy *policy, Prob
         if (spec->overhead.count > 0 && !resource_lists_equal(&spec->overhead, &class->overhead))
                 problem_refusal(problems, "spec.overhead",
                                 "differs from the overhead of RuntimeClass \"%s\"; leave it out", name);
-        FOREACH_ITEM(resource, class->overhead)
-                (void) resource_add_missing(&spec->arena, &spec->overhead, resource->name,
-                                            resource->quantity);
+        resources_add_missing(&spec->arena, &spec->overhead, &class->overhead);
+        if (class->has_scheduling)
+                merge_scheduling(spec, &class->scheduling, problems);
+}
+
+/* A person cannot see in their file a value that a LimitRange gave. */
+static FieldPath blame_defaults(const PodSpec *spec, const LocalPolicy *policy, const char *path) {
+        const char *field = strstr(path, "resources."),
+                   *resource = field ? strchr(field + strlen("resources."), '.') : NULL;
+        const PolicyObject *range =
+                resource ? limit_range_defaulting(policy, spec, BOUND_LIMIT, resource + 1)
+                                   ?: limit_range_defaulting(policy, spec, BOUND_REQUEST, resource + 1)
+                         : NULL;
+
+        return range ? field_path(" (after the defaults of LimitRange \"%s\")", range->metadata.name)
+                     : (FieldPath){};
+}
+
+static void check_final_resources(const PodSpec *spec, const LocalPolicy *policy, Problems *problems) {
+        _cleanup_(problems_done) Problems found = {};
+
+        pod_validate_final_resources(spec, &found);
+        FOREACH_ITEM(problem, found)
+                if (problem->severity == SEVERITY_ERROR ||
+                    (problem->severity == SEVERITY_REFUSAL && !spec->refusal))
+                        problem_refusal(problems, problem->path, "%s%s", problem->message,
+                                        blame_defaults(spec, policy, problem->path).text);
 }
 
 static void check_page_sizes(const Resources *resources, const char *owner, const Machine *machine,
@@ -61,7 +119,8 @@ static void check_page_sizes(const Resources *resources, const char *owner, cons
 }
 
 static void refuse_object(void *userdata, const ObjectRef *ref, const char *path) {
-        problem_refusal(userdata, path, "a static pod cannot refer to a %s; remove this to run the pod",
+        problem_refusal(userdata, path,
+                        "a static pod in a cluster cannot refer to a %s; remove this to run the pod",
                         object_kind_name(ref->kind));
 }
 
@@ -70,7 +129,8 @@ static void refuse_token(void *userdata, const TokenWish *wish, const char *path
 }
 
 static void check_cluster_fields(const PodSpec *spec, const LocalPolicy *policy, Problems *problems) {
-        pod_visit_references(spec, &(ReferenceVisitor){ refuse_object, refuse_token, problems });
+        pod_visit_references(spec, &(ReferenceVisitor){ policy->in_cluster ? refuse_object : NULL,
+                                                        refuse_token, problems });
         FOREACH_ITEM(volume, spec->volumes)
                 if (volume->type == VOLUME_CLAIM)
                         problem_refusal(
@@ -78,12 +138,8 @@ static void check_cluster_fields(const PodSpec *spec, const LocalPolicy *policy,
                                 AT("spec.volumes[%td].%s", volume - spec->volumes.items,
                                    volume->is_ephemeral ? "ephemeral" : "persistentVolumeClaim"),
                                 "a static pod cannot refer to a PersistentVolumeClaim; remove this to run the pod");
-        if (spec->service_account)
+        if (spec->service_account && !streq(spec->service_account, "default"))
                 problem_warning(problems, "spec.serviceAccountName", "has no effect on a static pod");
-        if (!policy->in_cluster && spec->placement.node_selector.count > 0)
-                problem_warning(problems, "spec.nodeSelector", "has no effect without a cluster");
-        if (!policy->in_cluster && spec->placement.required_terms.items)
-                problem_warning(problems, "spec.affinity.nodeAffinity", "has no effect without a cluster");
 }
 
 PodSpec *pod_admit(const PodSpec *wanted, const LocalPolicy *policy, const Machine *machine,
@@ -94,8 +150,14 @@ PodSpec *pod_admit(const PodSpec *wanted, const LocalPolicy *policy, const Machi
         if (!spec)
                 return NULL;
 
+        limit_ranges_apply(policy, spec);
         resolve_priority(spec, policy, &own);
         resolve_runtime_class(spec, policy, &own);
+        if (spec->arena.exhausted)
+                return NULL;
+
+        check_final_resources(spec, policy, &own);
+        limit_ranges_check(policy, spec, &own);
         check_cluster_fields(spec, policy, &own);
         if (machine) {
                 check_page_sizes(&spec->resources, "spec", machine, &own);

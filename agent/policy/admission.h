@@ -6,9 +6,9 @@
 #include "model/machine.h"
 #include "model/pod.h"
 
-/* Returns a copy with its priority, overhead and runtime handler resolved, or NULL when out of memory. The
- * copy's refusal says if it must not run. What admission itself found is also added to problems. Without a
- * machine, the checks against one are left out. */
+/* Returns a copy with its defaults, priority, overhead, placement and runtime handler resolved, or NULL when
+ * out of memory. The copy's refusal says if it must not run. What admission itself found is also added to
+ * problems. Without a machine, the checks against one are left out. */
 PodSpec *pod_admit(const PodSpec *wanted, const LocalPolicy *policy, const Machine *machine,
                    Problems *problems);
 

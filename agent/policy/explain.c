@@ -117,6 +117,8 @@ static json_t *explain_containers(Arena *arena, const PodSpec *spec, const Confi
                         { "kind", json_string(kinds[container->kind]) },
                         { "oomScoreAdj",
                           json_integer(container_oom_score_adj(spec, container, machine->memory_bytes)) },
+                        { "requests", resource_list_to_json(&container->resources.bounds[BOUND_REQUEST]) },
+                        { "limits", resource_list_to_json(&container->resources.bounds[BOUND_LIMIT]) },
                         { "cgroup", cgroup },
                         { "reasons", json_pack("{s:s}", "oomScoreAdj",
                                                explain_score(arena, spec, container, machine)) },
@@ -171,9 +173,15 @@ json_t *pod_explain(const PodSpec *spec, const Config *config, const Machine *ma
                 { "qosClass", json_string(qos_class_names[pod_qos_class(spec)]) },
                 { "priority", json_integer(spec->priority.value) },
                 { "priorityClassName", json_string(spec->priority_class_name) },
+                { "preemptionPolicy",
+                  spec->preemption_policy == PREEMPT_UNSET
+                          ? NULL
+                          : json_string(preemption_policy_names[spec->preemption_policy]) },
                 { "runtimeClassName", json_string(spec->runtime_class_name) },
                 { "runtimeHandler", json_string(strempty(spec->runtime_handler)) },
                 { "overhead", resource_list_to_json(&spec->overhead) },
+                { "requests", resource_list_to_json(&spec->resources.bounds[BOUND_REQUEST]) },
+                { "limits", resource_list_to_json(&spec->resources.bounds[BOUND_LIMIT]) },
                 { "cgroup", json_object() },
                 { "containers", explain_containers(&arena, spec, config, machine) },
                 { "reasons", json_pack("{s:s}", "qosClass", explain_qos(spec)) },
@@ -181,7 +189,8 @@ json_t *pod_explain(const PodSpec *spec, const Config *config, const Machine *ma
                 { "refusal", json_text(spec->refusal) },
         });
 
-        if (add_files(explanation, &arena, spec, config, machine) < 0 || arena.exhausted)
+        if (add_files(explanation, &arena, spec, config, machine) < 0 ||
+            placement_fill_json(explanation, &spec->placement) < 0 || arena.exhausted)
                 return NULL;
         return TAKE_PTR(explanation);
 }

@@ -7,8 +7,6 @@
 #include "policy/match.h"
 #include "policy/qos.h"
 
-#define NODE_OS "linux"
-
 typedef struct Applicant {
         const PodSpec *spec;
         const NodeOffer *node;
@@ -80,12 +78,19 @@ static bool pod_holds_port(const PodSpec *spec, const Port *port) {
         return false;
 }
 
-static bool ports_are_free(const Applicant *applicant) {
-        FOREACH_ITEM(container, applicant->spec->containers)
+const Port *pod_port_held_by(const PodSpec *spec, const PodSpec *other) {
+        FOREACH_ITEM(container, spec->containers)
                 FOREACH_ITEM(port, container->ports)
-                        FOREACH_ITEM(resident, applicant->residents)
-                                if (container->kind != CONTAINER_INIT && pod_holds_port(*resident, port))
-                                        return false;
+                        if (container->kind != CONTAINER_INIT && port->host_port > 0 &&
+                            pod_holds_port(other, port))
+                                return port;
+        return NULL;
+}
+
+static bool ports_are_free(const Applicant *applicant) {
+        FOREACH_ITEM(resident, applicant->residents)
+                if (pod_port_held_by(applicant->spec, *resident))
+                        return false;
         return true;
 }
 

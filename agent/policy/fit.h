@@ -2,16 +2,8 @@
 /* Node admission: whether a pod fits beside those that are there, with the kubelet's reasons and texts. */
 #pragma once
 
-#include "model/eviction-config.h"
+#include "policy/offer.h"
 #include "policy/preemption.h"
-
-typedef struct NodeOffer {
-        const char *name;
-        StringMap labels;
-        TaintList taints;
-        ResourceList allocatable; /* "pods" among them */
-        bool pressures[PRESSURE_COUNT];
-} NodeOffer;
 
 typedef struct Fit {
         char reason[96]; /* empty if the pod is admitted */
@@ -23,6 +15,9 @@ void fit_done(Fit *fit);
 
 /* Returns false, so that a check can end with it. */
 bool fit_reject(Fit *fit, const char *reason, const char *message);
+
+/* The host port of spec's that the other pod holds, or NULL. */
+const Port *pod_port_held_by(const PodSpec *spec, const PodSpec *other);
 
 /* The residents are the pods that have not ended, without this one. Fails only for lack of memory. */
 int pod_fit(const PodSpec *spec, const NodeOffer *node, const PodSpec *const *residents, size_t n_residents,

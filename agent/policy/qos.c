@@ -2,8 +2,8 @@
 #include "policy/qos.h"
 
 #include "base/text.h"
-#include "model/local-policy.h"
 #include "model/pod-resources.h"
+#include "model/policy-object.h"
 
 #define SCORE_GUARANTEED (-997)
 #define SCORE_BEST_EFFORT 1000

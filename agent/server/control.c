@@ -6,6 +6,8 @@
 #include "base/text.h"
 #include "keelet/control.h"
 #include "pod/status.h"
+#include "server/cordon-routes.h"
+#include "server/lists.h"
 #include "server/log-route.h"
 #include "server/memory-routes.h"
 #include "server/overhead-report.h"
@@ -54,14 +56,18 @@ int control_route(HttpRequest *request, const char *method, const char *path, vo
                 json_t *(*report)(const NodeView *view);
         } routes[] = {
                 { ROUTE_STATUS, report_status },
-                { ROUTE_PODS, report_pods },
                 { ROUTE_OVERHEAD, report_overhead },
         };
-        const PodContext *context = &((const NodeView *) userdata)->manager->context;
+        PodManager *manager = ((const NodeView *) userdata)->manager;
+        const PodContext *context = &manager->context;
         const char *pod_path = startswith(path, ROUTE_PODS "/");
 
+        if (is_cordon_route(path))
+                return reply_cordon_route(request, manager, method, path);
         if (!streq(method, MHD_HTTP_METHOD_GET))
                 return http_reply_error(request, MHD_HTTP_METHOD_NOT_ALLOWED, "only GET is allowed");
+        if (is_list_route(path))
+                return reply_list(request, manager, path);
         if (pod_path)
                 return reply_about_pod(request, userdata, pod_path);
         if (is_memory_route(path))

@@ -76,6 +76,16 @@ const char *http_parameter(HttpRequest *request, const char *name) {
         return MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);
 }
 
+bool http_peer_is_root(HttpRequest *request) {
+        const union MHD_ConnectionInfo *info =
+                MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD);
+        struct ucred peer;
+        socklen_t size = sizeof(peer);
+
+        return info && getsockopt(info->connect_fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+               peer.uid == 0;
+}
+
 static int queue(HttpRequest *request, unsigned code, const char *content_type,
                  struct MHD_Response *response) {
         bool queued =

@@ -19,6 +19,9 @@ HttpServer *http_server_free(HttpServer *server);
 /* A query parameter, or NULL. */
 const char *http_parameter(HttpRequest *request, const char *name);
 
+/* Over a Unix socket. */
+bool http_peer_is_root(HttpRequest *request);
+
 /* Takes over the body. NULL stands for running out of memory. */
 int http_reply_json(HttpRequest *request, json_t *body);
 

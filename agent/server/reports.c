@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "cgroup/cgroupfs.h"
+#include "pod/cordon.h"
 #include "pod/prober.h"
 #include "pod/status.h"
 #include "policy/explain.h"
@@ -23,6 +24,7 @@ static json_t *node_status(const PodContext *context) {
                 { "address", json_string(pod_context_host_ips(context).primary) },
                 { "capacity", amounts(context->machine->cpu_millis, context->machine->memory_bytes) },
                 { "allocatable", amounts(allocatable.cpu_millis, allocatable.memory_bytes) },
+                { "cordon", context->cluster ? NULL : json_string(cordon_names[context->cordon]) },
                 { "manifestPath", json_text(context->config->static_pod_path) },
                 { "policyDirectory", json_text(context->config->policy_dir) },
         });
@@ -97,17 +99,6 @@ json_t *report_status(const NodeView *view) {
         });
 }
 
-json_t *report_pods(const NodeView *view) {
-        json_t *items = json_array();
-        const Pod *pod;
-
-        TAILQ_FOREACH(pod, &view->manager->pods, pods)
-                if (pod_is_visible(pod))
-                        json_append(&items, pod_to_json(pod));
-        return json_pack("{s:s, s:s, s:{}, s:o}", "apiVersion", "v1", "kind", "PodList", "metadata", "items",
-                         items);
-}
-
 /* What the kernel has in each file that the explanation speaks of. */
 static json_t *kernel_values(const Pod *pod, json_t *explained) {
         json_t *values = json_object();
@@ -159,5 +150,7 @@ json_t *report_pod_details(const Pod *pod) {
                 { "memoryUsageBytes", pod->watched ? json_integer(watched_usage(pod->watched)) : NULL },
                 { "eviction", pod->eviction ? eviction_details(pod->eviction) : NULL },
                 { "probeFailures", probe_failures(pod) },
+                { "events",
+                  event_log_to_json(pod->context->events, pod->context->node_name, pod_metadata(pod)->uid) },
         });
 }

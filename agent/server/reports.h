@@ -15,5 +15,4 @@ typedef struct NodeView {
 } NodeView;
 
 json_t *report_status(const NodeView *view);
-json_t *report_pods(const NodeView *view);
 json_t *report_pod_details(const Pod *pod);

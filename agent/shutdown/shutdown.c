@@ -132,7 +132,7 @@ static void on_shutting_down(void *userdata, bool shutting_down) {
         };
 
         log_info("%s", shutting_down ? "The node is shutting down." : "The shutdown was cancelled.");
-        cluster_link_event(shutdown->manager->context.cluster, &event);
+        pod_context_event(&shutdown->manager->context, &event);
         pod_manager_set_shutting_down(shutdown->manager, shutting_down);
 
         if (shutting_down)

@@ -61,17 +61,39 @@ int file_reports_list(const char *path, FileReports *ret) {
         return r;
 }
 
-size_t file_report_read(FileReport *report, ObjectHandler handler, void *userdata) {
-        _cleanup_(text_done) Text text = {};
+void file_report_guard_secret(FileReport *report) {
+        struct stat st;
 
-        if (report->skipped || document_file_read(report->path, &text, &report->problems) < 0)
-                return 0;
-        return document_for_each(text.data, text.size, &report->problems, handler, userdata);
+        if (stat(report->path, &st) == 0 && S_ISREG(st.st_mode) &&
+            ((st.st_mode & S_IROTH) || ((st.st_mode & S_IRGRP) && st.st_gid != 0)))
+                problem_warning(
+                        &report->problems, "",
+                        "this file holds a Secret, and other users can read it; run \"chmod 600\" on it");
 }
 
 void file_reports_log(const FileReports *reports) {
         FOREACH_ITEM(report, *reports)
                 problems_log(&report->problems, report->path);
+}
+
+static bool problems_equal(const Problems *a, const Problems *b) {
+        for (size_t i = 0; i < a->count && a->count == b->count; i++)
+                if (!streq(a->items[i].path, b->items[i].path) ||
+                    !streq(a->items[i].message, b->items[i].message))
+                        return false;
+        return a->count == b->count;
+}
+
+void file_reports_log_news(const FileReports *reports, const FileReports *before) {
+        size_t next = 0;
+
+        FOREACH_ITEM(report, *reports) {
+                while (next < before->count && strcmp(before->items[next].path, report->path) < 0)
+                        next++;
+                if (next == before->count || !streq(before->items[next].path, report->path) ||
+                    !problems_equal(&before->items[next].problems, &report->problems))
+                        problems_log(&report->problems, report->path);
+        }
 }
 
 void file_reports_append_json(const FileReports *reports, json_t **problems, json_t **skipped) {

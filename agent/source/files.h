@@ -18,10 +18,13 @@ void file_reports_done(FileReports *reports);
  * path has none. If it cannot be listed, this fails and leaves one report that says so. */
 int file_reports_list(const char *path, FileReports *ret);
 
-/* Unless the file is skipped, calls handler for each of its objects. Returns how many there were. */
-size_t file_report_read(FileReport *report, ObjectHandler handler, void *userdata);
+/* Adds a warning if users other than root and the file's owner may read it. */
+void file_report_guard_secret(FileReport *report);
 
 void file_reports_log(const FileReports *reports);
+
+/* Only for the files whose problems differ from those in an earlier listing. */
+void file_reports_log_news(const FileReports *reports, const FileReports *before);
 
 /* Appends to both arrays, as json_append() does. */
 void file_reports_append_json(const FileReports *reports, json_t **problems, json_t **skipped);

@@ -8,12 +8,20 @@
 #define OBSERVER_RUNTIME_DIR "/run/keelet-observe"
 #define OBSERVER_SOCKET_PATH OBSERVER_RUNTIME_DIR "/control.sock"
 
+#define ROUTE_PREFIX "/v1/" /* and the plural of a kind, for its list */
+#define ROUTE_EVENTS "/v1/events"
+#define ROUTE_NODES "/v1/nodes"
 #define ROUTE_STATUS "/v1/status"
 #define ROUTE_PODS "/v1/pods"
 #define ROUTE_RANK "/v1/rank"
 #define ROUTE_MEMORY "/v1/memory"
 #define ROUTE_DECISIONS "/v1/decisions"
 #define ROUTE_OVERHEAD "/v1/overhead"
+
+/* For POST. */
+#define ROUTE_CORDON "/v1/cordon"
+#define ROUTE_UNCORDON "/v1/uncordon"
+#define ROUTE_DRAIN "/v1/drain"
 
 /* These follow ROUTE_PODS "/NAMESPACE/NAME". */
 #define ROUTE_POD_DETAILS "/details"

@@ -115,10 +115,22 @@ Config *config_decode_settings(const char *settings, Problems *problems) {
         return config;
 }
 
+static void keep_policy(const json_t *written, Problems *problems, void *userdata) {
+        _cleanup_(policy_object_unrefp) PolicyObject *object = NULL;
+
+        if (kind_of(written) < KIND_POD)
+                object = policy_object_decode(written, NULL, problems);
+        else
+                kind_report_foreign(written, problems);
+        if (object)
+                assert_int_equal(local_policy_add(userdata, object, problems), 0);
+}
+
 LocalPolicy policy_decode_text(const char *text, Problems *problems) {
         LocalPolicy policy = {};
 
-        (void) document_for_each(text, strlen(text), problems, local_policy_add, &policy);
+        (void) document_for_each(text, strlen(text), problems, keep_policy, &policy);
+        local_policy_sort(&policy);
         return policy;
 }
 

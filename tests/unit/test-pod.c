@@ -359,9 +359,11 @@ static void test_static_identity(void **state) {
 
         FOREACH_ITEM(c, CASES(cases)) {
                 _cleanup_(pod_spec_unrefp) PodSpec *other = static_pod(c->text, c->file, c->node);
+                _cleanup_(text_map_done) TextMap index = {};
 
+                assert_int_equal(pod_index_add(&index, spec, spec), 0);
                 expect_int(c->label, streq(other->metadata.uid, spec->metadata.uid), c->same_uid);
-                expect_int(c->label, pod_specs_collide(other, spec), c->collides);
+                expect_int(c->label, pod_index_find(&index, other) == spec, c->collides);
         }
 }
 

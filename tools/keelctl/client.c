@@ -9,6 +9,7 @@
 
 #define TIMEOUT_SECONDS 60L
 #define HTTP_OK 200
+#define POLL_USEC 250000
 
 typedef struct Transfer {
         CURL *curl;
@@ -43,8 +44,8 @@ static int explain_failure(const char *socket, CURLcode code) {
         return complain(EXIT_FAILURE, "keelet is not listening on %s; see: systemctl status keelet", socket);
 }
 
-static int request(const Arguments *arguments, const char *route, bool (*consume)(const char *, size_t),
-                   json_t **ret) {
+static int request(const Arguments *arguments, const char *method, const char *route,
+                   bool (*consume)(const char *, size_t), json_t **ret) {
         _cleanup_free_ char *url = route ? text_printf("http://localhost%s", route) : NULL, *buffer = NULL,
                             *body = NULL;
         _cleanup_(curl_easy_cleanupp) CURL *curl = curl_easy_init();
@@ -58,6 +59,7 @@ static int request(const Arguments *arguments, const char *route, bool (*consume
 
         code = curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, arguments->socket);
         code = code ?: curl_easy_setopt(curl, CURLOPT_URL, url);
+        code = code ?: curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
         code = code ?: curl_easy_setopt(curl, CURLOPT_PROXY, "");
         code = code ?: curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L);
         code = code ?: curl_easy_setopt(curl, CURLOPT_TIMEOUT, consume ? 0L : TIMEOUT_SECONDS);
@@ -78,14 +80,37 @@ static int request(const Arguments *arguments, const char *route, bool (*consume
 json_t *client_get(const Arguments *arguments, const char *route) {
         _cleanup_json_ json_t *answer = NULL;
 
-        return request(arguments, route, NULL, &answer) == EXIT_SUCCESS ? TAKE_PTR(answer) : NULL;
+        return request(arguments, "GET", route, NULL, &answer) == EXIT_SUCCESS ? TAKE_PTR(answer) : NULL;
+}
+
+json_t *client_post(const Arguments *arguments, const char *route) {
+        _cleanup_json_ json_t *answer = NULL;
+
+        return request(arguments, "POST", route, NULL, &answer) == EXIT_SUCCESS ? TAKE_PTR(answer) : NULL;
+}
+
+json_t *client_list(const Arguments *arguments, Kind kind, const char *selector) {
+        _cleanup_free_ char *escaped = client_escape(strempty(selector)), *route = NULL;
+
+        if (escaped)
+                route = text_printf(ROUTE_PREFIX "%s%s%s",
+                                    kind == KIND_EVENT ? "events" : kind_names[kind].plural,
+                                    selector ? "?labelSelector=" : "", escaped);
+        return client_get(arguments, route);
+}
+
+bool client_keep_waiting(const Arguments *arguments, usec_t since) {
+        if (arguments->timeout > 0 && clock_monotonic() - since >= arguments->timeout)
+                return false;
+        (void) usleep(POLL_USEC);
+        return true;
 }
 
 int client_stream(const Arguments *arguments, const char *route,
                   bool (*consume)(const char *data, size_t size)) {
         _cleanup_json_ json_t *refusal = NULL;
 
-        return request(arguments, route, consume, &refusal);
+        return request(arguments, "GET", route, consume, &refusal);
 }
 
 char *client_escape(const char *text) {

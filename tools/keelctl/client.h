@@ -5,8 +5,13 @@
 #include "base/json.h"
 #include "keelctl/keelctl.h"
 
-/* NULL on failure. */
+/* NULL on failure. The selector may be NULL. */
 json_t *client_get(const Arguments *arguments, const char *route);
+json_t *client_post(const Arguments *arguments, const char *route);
+json_t *client_list(const Arguments *arguments, Kind kind, const char *selector);
+
+/* Pauses between two looks at the daemon. False, with nothing printed, once --timeout has passed. */
+bool client_keep_waiting(const Arguments *arguments, usec_t since);
 
 /* Hands a successful answer to consume piece by piece, with no time limit. Returns the exit status. */
 int client_stream(const Arguments *arguments, const char *route,

@@ -58,6 +58,22 @@ static void print_eviction(const json_t *eviction) {
                                                    : "by polling");
 }
 
+static void print_events(const json_t *events) {
+        Table table = { .n_columns = 4, .indent = "  " };
+        const json_t *event;
+        size_t index;
+
+        json_array_foreach(events, index, event) {
+                if (index == 0)
+                        say("Events:");
+                table_add(&table, "%s ago", age_format(text_at(event, "lastTimestamp")).text);
+                table_add(&table, "x%lli", number_at(event, "count"));
+                table_add(&table, "%s", text_at(event, "reason"));
+                table_add(&table, "%s", text_at(event, "message"));
+        }
+        table_flush(&table);
+}
+
 static void print_details(const json_t *details) {
         const json_t *pod = at(details, "pod"), *failures = at(details, "probeFailures"), *warning;
         size_t index;
@@ -90,6 +106,7 @@ static void print_details(const json_t *details) {
                         say("Warnings:");
                 say("  %s", strempty(json_string_value(warning)));
         }
+        print_events(at(details, "events"));
 }
 
 int command_describe(const Arguments *arguments) {

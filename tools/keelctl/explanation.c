@@ -16,6 +16,37 @@ static void print_classes(const json_t *explanation) {
                           text_at(explanation, "runtimeHandler"));
 }
 
+static void print_placement(const json_t *explanation) {
+        _cleanup_(arena_done) Arena arena = {};
+        const json_t *toleration;
+        size_t index;
+
+        if (json_object_size(at(explanation, "nodeSelector")) > 0)
+                say_field("Selector", "%s", pairs_format(&arena, at(explanation, "nodeSelector")));
+        json_array_foreach(at(explanation, "tolerations"), index, toleration) {
+                const char *value = text_at(toleration, "value"), *effect = text_at(toleration, "effect");
+
+                say_field(index == 0 ? "Tolerations" : "", "%s%s%s%s%s",
+                          json_get_string(toleration, "key") ?: "any taint", isempty(value) ? "" : "=",
+                          value, isempty(effect) ? "" : ":", effect);
+        }
+}
+
+static void print_resources(const json_t *explanation) {
+        _cleanup_(arena_done) Arena arena = {};
+        Table table = { .n_columns = 3, .indent = "  " };
+        const json_t *container;
+        size_t index;
+
+        say("Resources:");
+        json_array_foreach(at(explanation, "containers"), index, container) {
+                table_add(&table, "%s", text_at(container, "name"));
+                table_add(&table, "requests %s", pairs_format(&arena, at(container, "requests")));
+                table_add(&table, "limits %s", pairs_format(&arena, at(container, "limits")));
+        }
+        table_flush(&table);
+}
+
 static void print_cgroup(const json_t *explanation, const json_t *kernel) {
         Table table = { .n_columns = 3, .indent = "  " };
         const json_t *value;
@@ -52,6 +83,8 @@ static void print_scores(const json_t *explanation) {
 
 void explanation_print(const json_t *explanation, const json_t *kernel) {
         print_classes(explanation);
+        print_placement(explanation);
+        print_resources(explanation);
         print_cgroup(explanation, kernel);
         print_scores(explanation);
 }

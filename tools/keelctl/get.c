@@ -1,60 +1,67 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* keelctl get pods */
-#include "base/text.h"
+/* keelctl get and keelctl events */
 #include "keelctl/client.h"
+#include "keelctl/listing.h"
 #include "keelctl/output.h"
 #include "keelctl/pod-summary.h"
 #include "keelet/control.h"
 
-static int compare_pods(const void *a, const void *b) {
+static int compare_names(const void *a, const void *b) {
         const json_t *first = *(json_t *const *) a, *second = *(json_t *const *) b;
 
         return strcmp(text_at(first, "metadata.namespace"), text_at(second, "metadata.namespace"))
                        ?: strcmp(text_at(first, "metadata.name"), text_at(second, "metadata.name"));
 }
 
-/* Sorts the list's items, keeping those of one namespace if one is given. */
-static int select_pods(json_t *list, const char *namespace) {
+/* Keeps the items of one namespace, if one is given and the kind has any. Events stay in the order of time,
+ * and the others are sorted. */
+static int select_items(json_t *list, Kind kind, const char *namespace) {
         const json_t *items = json_object_get(list, "items");
         _cleanup_free_ json_t **kept = calloc(json_array_size(items) + 1, sizeof(json_t *));
-        json_t *pod, *selected;
+        json_t *item, *selected;
         size_t index, count = 0;
 
         if (!kept)
-                return -ENOMEM;
-        json_array_foreach(items, index, pod)
-                if (!namespace || streq(text_at(pod, "metadata.namespace"), namespace))
-                        kept[count++] = pod;
-        qsort(kept, count, sizeof(json_t *), compare_pods);
+                return complain(EXIT_FAILURE, "out of memory");
+        json_array_foreach(items, index, item)
+                if (!namespace || TEXT_IN(text_at(item, "metadata.namespace"), namespace, ""))
+                        kept[count++] = item;
+        if (kind != KIND_EVENT)
+                qsort(kept, count, sizeof(json_t *), compare_names);
 
         selected = json_array();
         for (size_t i = 0; i < count; i++)
                 json_append(&selected, json_incref(kept[i]));
-        return json_object_set_new(list, "items", selected) < 0 ? -ENOMEM : 0;
+        return json_object_set_new(list, "items", selected) < 0 ? complain(EXIT_FAILURE, "out of memory")
+                                                                : EXIT_SUCCESS;
 }
 
-static void print_table(const json_t *pods) {
-        static const char *const headings[] = { "NAMESPACE", "NAME", "READY", "STATUS",
-                                                "RESTARTS",  "QOS",  "AGE" };
-        Table table = { .n_columns = ELEMENTSOF(headings) };
-        const json_t *pod;
+static json_t *fetch_list(const Arguments *arguments, Kind kind, const char *namespace) {
+        _cleanup_json_ json_t *list = client_list(arguments, kind, arguments->selector);
+
+        return list && select_items(list, kind, namespace) == EXIT_SUCCESS ? TAKE_PTR(list) : NULL;
+}
+
+static json_t *fetch_one(const Arguments *arguments) {
+        const char *name = arguments->operands.items[0];
+        _cleanup_json_ json_t *list = NULL;
+        json_t *item;
         size_t index;
 
-        for (size_t i = 0; i < ELEMENTSOF(headings); i++)
-                table_add(&table, "%s", headings[i]);
+        if (arguments->kind == KIND_POD) {
+                _cleanup_free_ char *route = client_pod_route(arguments, "");
 
-        json_array_foreach(pods, index, pod) {
-                PodSummary summary = pod_summarize(pod);
-
-                table_add(&table, "%s", text_at(pod, "metadata.namespace"));
-                table_add(&table, "%s", text_at(pod, "metadata.name"));
-                table_add(&table, "%u/%u", summary.ready, summary.containers);
-                table_add(&table, "%s", summary.status);
-                table_add(&table, "%lli", summary.restarts);
-                table_add(&table, "%s", text_at(pod, "status.qosClass"));
-                table_add(&table, "%s", age_format(text_at(pod, "status.startTime")).text);
+                return client_get(arguments, route);
         }
-        table_flush(&table);
+
+        list = fetch_list(arguments, arguments->kind, arguments->namespace ?: "default");
+        json_array_foreach(at(list, "items"), index, item)
+                if (streq(text_at(item, "metadata.name"), name))
+                        return json_incref(item);
+        if (list)
+                (void) complain(EXIT_FAILURE, "no %s \"%s\"; see: keelctl get %s",
+                                kind_names[arguments->kind].kind, name, kind_names[arguments->kind].plural);
+        return NULL;
 }
 
 /* A file that does not parse has no row to explain itself in, and this is where people look for it. */
@@ -77,23 +84,56 @@ static void print_causes(const Arguments *arguments, const json_t *pods) {
                 say_to(stderr, "error: %s", runtime_problem);
 }
 
-int command_get(const Arguments *arguments) {
-        bool is_one = arguments->operands.count > 0;
-        _cleanup_free_ char *route = is_one ? client_pod_route(arguments, "") : strdup(ROUTE_PODS);
-        _cleanup_json_ json_t *answer = client_get(arguments, route), *pods = NULL;
+/* A static pod is found by the name in its file, too. */
+static bool is_about(const json_t *event, const char *name, const char *node_name) {
+        const char *rest =
+                startswith(text_at(event, "involvedObject.name"), startswith(name, "pod/") ?: name);
 
+        return rest && (isempty(rest) || streq(startswith(rest, "-"), node_name));
+}
+
+int command_events(const Arguments *arguments) {
+        const char *name = arguments->operands.count > 0 ? arguments->operands.items[0] : NULL;
+        _cleanup_json_ json_t *list = fetch_list(arguments, KIND_EVENT, arguments->namespace);
+        _cleanup_json_ json_t *status = list && name ? client_get(arguments, ROUTE_STATUS) : NULL;
+        json_t *events = json_object_get(list, "items");
+
+        if (!list || (name && !status))
+                return EXIT_FAILURE;
+        for (size_t i = json_array_size(events); name && i-- > 0;)
+                if (!is_about(json_array_get(events, i), name, text_at(status, "node.name")))
+                        (void) json_array_remove(events, i);
+
+        if (arguments->json)
+                return print_json(list);
+        if (json_array_size(events) > 0)
+                listing_print(KIND_EVENT, events, /* show_labels= */ false);
+        else
+                say_to(stderr, "No events.");
+        return EXIT_SUCCESS;
+}
+
+int command_get(const Arguments *arguments) {
+        _cleanup_json_ json_t *answer = NULL, *objects = NULL;
+        bool is_one = arguments->operands.count > 0;
+        Kind kind = arguments->kind;
+
+        if (is_one && arguments->selector)
+                return complain(EXIT_MISUSE, "give a name or -l, not both");
+        if (kind == KIND_EVENT)
+                return command_events(arguments);
+
+        answer = is_one ? fetch_one(arguments) : fetch_list(arguments, kind, arguments->namespace);
         if (!answer)
                 return EXIT_FAILURE;
-        if (!is_one && select_pods(answer, arguments->namespace) < 0)
-                return complain(EXIT_FAILURE, "out of memory");
         if (arguments->json)
                 return print_json(answer);
 
-        pods = is_one ? json_pack("[O]", answer) : json_incref(json_object_get(answer, "items"));
-        if (json_array_size(pods) > 0)
-                print_table(pods);
+        objects = is_one ? json_pack("[O]", answer) : json_incref(json_object_get(answer, "items"));
+        if (json_array_size(objects) > 0)
+                listing_print(kind, objects, arguments->show_labels);
         else
-                say_to(stderr, "No pods.");
-        print_causes(arguments, pods);
+                say_to(stderr, "No %s.", kind_names[kind].plural);
+        print_causes(arguments, kind == KIND_POD ? objects : NULL);
         return EXIT_SUCCESS;
 }

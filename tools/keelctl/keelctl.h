@@ -2,21 +2,32 @@
 /* keelctl's commands, and what they are given. */
 #pragma once
 
-#include "base/macro.h"
+#include "base/clock.h"
+#include "model/kinds.h"
 
 #define EXIT_MISUSE 2
 
+/* What "get" takes besides the kinds that files have. */
+#define KIND_EVENT KIND_COUNT
+
 typedef struct Arguments {
+        Kind kind; /* for a command that takes one */
         ARRAY(char *) operands;
-        bool json, follow, previous, timestamps;
-        const char *namespace, *container, *tail;
+        bool json, previous, timestamps, show_labels, dry_run, deletes_data;
+        union {
+                bool follow;
+                bool operands_are_files; /* as in kubectl, -f has both meanings */
+        };
+        const char *namespace, *container, *tail, *selector;
         const char *policy_dir, *config, *node_memory, *ranking;
         const char *socket;
+        usec_t timeout; /* 0 for none */
 } Arguments;
 
 /* Each returns the exit status, and has printed the cause of a failure. */
 typedef int Command(const Arguments *arguments);
 
-Command command_status, command_get, command_describe, command_logs, command_overhead;
+Command command_status, command_get, command_events, command_describe, command_logs, command_overhead;
 Command command_top, command_rank, command_why, command_replay;
-Command command_check, command_explain;
+Command command_check, command_explain, command_apply, command_delete;
+Command command_cordon, command_uncordon, command_drain;

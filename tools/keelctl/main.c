@@ -12,8 +12,14 @@ static const struct option options[] = {
         { "all-namespaces", no_argument, NULL, 'A' },
         { "container", required_argument, NULL, 'c' },
         { "follow", no_argument, NULL, 'f' },
+        { "filename", no_argument, NULL, 'f' },
+        { "selector", required_argument, NULL, 'l' },
+        { "show-labels", no_argument, NULL, 'L' },
+        { "dry-run", optional_argument, NULL, 'D' },
+        { "timeout", required_argument, NULL, 'W' },
+        { "delete-emptydir-data", no_argument, NULL, 'E' },
         { "previous", no_argument, NULL, 'p' },
-        { "tail", required_argument, NULL, 'l' },
+        { "tail", required_argument, NULL, 'T' },
         { "timestamps", no_argument, NULL, 't' },
         { "policy", required_argument, NULL, 'P' },
         { "config", required_argument, NULL, 'C' },
@@ -25,37 +31,52 @@ static const struct option options[] = {
         {},
 };
 
+typedef enum Takes {
+        TAKES_NO_KIND,
+        TAKES_POD,
+        TAKES_ANY_KIND,
+} Takes;
+
 typedef struct Verb {
         const char *name;
         Command *run;
-        bool takes_kind;
+        Takes takes;
         size_t min_operands, max_operands; /* after the kind */
         const char *options;               /* by their codes above */
         const char *synopsis, *help;
 } Verb;
 
 static const Verb verbs[] = {
-        { "status", command_status, false, 0, 0, "oS", "status",
+        { "status", command_status, TAKES_NO_KIND, 0, 0, "oS", "status",
           "The node, its runtime, its sensor, and problems in its files" },
-        { "get", command_get, true, 0, 1, "onAS", "get pods [NAME]",
-          "List pods, in all namespaces unless -n is given" },
-        { "describe", command_describe, true, 1, 1, "onS", "describe pod NAME",
+        { "get", command_get, TAKES_ANY_KIND, 0, 1, "onAlLS", "get KIND [NAME]",
+          "List pods, policy or the node; all namespaces without -n" },
+        { "describe", command_describe, TAKES_POD, 1, 1, "onS", "describe pod NAME",
           "One pod, with the arithmetic behind each limit" },
-        { "logs", command_logs, false, 1, 2, "ncfpltS", "logs NAME", "A container's output" },
-        { "top", command_top, false, 0, 0, "oS", "top",
+        { "events", command_events, TAKES_NO_KIND, 0, 1, "onAS", "events [NAME]",
+          "What happened lately, to all pods or one" },
+        { "logs", command_logs, TAKES_NO_KIND, 1, 2, "ncfpTtS", "logs NAME", "A container's output" },
+        { "top", command_top, TAKES_NO_KIND, 0, 0, "oS", "top",
           "Headroom, and each pod's use, growth and stalls, live" },
-        { "rank", command_rank, false, 0, 0, "oS", "rank",
+        { "rank", command_rank, TAKES_NO_KIND, 0, 0, "oS", "rank",
           "Who is evicted next when memory is short, and why" },
-        { "why", command_why, false, 0, 1, "onS", "why [NAME]",
+        { "why", command_why, TAKES_NO_KIND, 0, 1, "onS", "why [NAME]",
           "Why a pod was evicted or stalls; all decisions" },
-        { "replay", command_replay, false, 1, 1, "oCRS", "replay ID|FILE",
+        { "replay", command_replay, TAKES_NO_KIND, 1, 1, "oCRS", "replay ID|FILE",
           "Make a recorded decision again, under other settings" },
-        { "overhead", command_overhead, false, 0, 0, "oS", "overhead",
+        { "overhead", command_overhead, TAKES_NO_KIND, 0, 0, "oS", "overhead",
           "Each RuntimeClass's overhead, declared and measured" },
-        { "check", command_check, false, 1, SIZE_MAX, "oPC", "check PATH...",
+        { "check", command_check, TAKES_NO_KIND, 1, SIZE_MAX, "oPC", "check PATH...",
           "Check manifests, policy and configuration; needs no daemon" },
-        { "explain", command_explain, false, 1, 1, "oPCM", "explain FILE",
+        { "explain", command_explain, TAKES_NO_KIND, 1, 1, "oPCM", "explain FILE",
           "The limits that a pod would get; needs no daemon" },
+        { "apply", command_apply, TAKES_NO_KIND, 1, SIZE_MAX, "ofDPCS", "apply -f PATH...",
+          "Check pods and policy, then put them in their directories" },
+        { "delete", command_delete, TAKES_ANY_KIND, 0, SIZE_MAX, "onflDWPCS", "delete KIND NAME",
+          "Remove an object's file, and wait until it is gone" },
+        { "cordon", command_cordon, TAKES_NO_KIND, 0, 1, "oS", "cordon", "Start no new pods" },
+        { "drain", command_drain, TAKES_NO_KIND, 0, 1, "oEWS", "drain", "Stop all pods, and start none" },
+        { "uncordon", command_uncordon, TAKES_NO_KIND, 0, 1, "oS", "uncordon", "Undo cordon and drain" },
 };
 
 static void print_help(FILE *out) {
@@ -66,6 +87,15 @@ static void print_help(FILE *out) {
                      "  -o json            Output for programs\n"
                      "  -n NAMESPACE       The pod's namespace (default)\n"
                      "  --socket PATH      The daemon's socket (" CONTROL_SOCKET_PATH ")\n"
+                     "For get and delete:\n"
+                     "  -l SELECTOR        Only those with these labels: app=web,tier!=db\n"
+                     "  --show-labels      For get: add a column of labels\n"
+                     "For apply and delete:\n"
+                     "  -f PATH...         The objects in files, directories or - (standard input)\n"
+                     "  --dry-run          Say what would change, and change nothing\n"
+                     "For delete and drain:\n"
+                     "  --timeout 30s      Wait no longer than this\n"
+                     "  --delete-emptydir-data  Drain pods with an emptyDir too\n"
                      "For logs:\n"
                      "  -c CONTAINER       Which container (the first)\n"
                      "  -f, --follow       Go on until the container ends\n"
@@ -75,8 +105,8 @@ static void print_help(FILE *out) {
                      "For replay:\n"
                      "  --ranking NAME     keelet or kubelet\n"
                      "  --config FILE      All eviction settings, from a KubeletConfiguration\n"
-                     "For check and explain:\n"
-                     "  --policy DIR       RuntimeClasses and PriorityClasses (/etc/keelet/policy.d)\n"
+                     "For check, explain, apply and delete:\n"
+                     "  --policy DIR       The policy directory (/etc/keelet/policy.d)\n"
                      "  --config FILE      The daemon's KubeletConfiguration\n"
                      "  --node-memory Q    For explain: the node's memory (this machine's)\n"
                      "\nExit status: 0 good, 1 failed, 2 misuse.\n",
@@ -85,26 +115,25 @@ static void print_help(FILE *out) {
 
 static int take_option(int code, Arguments *arguments) {
         const char **values[] = {
-                ['n'] = &arguments->namespace,
-                ['c'] = &arguments->container,
-                ['l'] = &arguments->tail,
-                ['P'] = &arguments->policy_dir,
-                ['C'] = &arguments->config,
-                ['M'] = &arguments->node_memory,
-                ['R'] = &arguments->ranking,
-                ['S'] = &arguments->socket,
-                ['z'] = NULL,
+                ['n'] = &arguments->namespace,   ['c'] = &arguments->container,
+                ['T'] = &arguments->tail,        ['l'] = &arguments->selector,
+                ['P'] = &arguments->policy_dir,  ['C'] = &arguments->config,
+                ['M'] = &arguments->node_memory, ['R'] = &arguments->ranking,
+                ['S'] = &arguments->socket,      ['z'] = NULL,
         };
         bool *switches[] = {
-                ['o'] = &arguments->json,
-                ['f'] = &arguments->follow,
-                ['p'] = &arguments->previous,
-                ['t'] = &arguments->timestamps,
-                ['z'] = NULL,
+                ['o'] = &arguments->json,         ['f'] = &arguments->follow,
+                ['p'] = &arguments->previous,     ['t'] = &arguments->timestamps,
+                ['L'] = &arguments->show_labels,  ['D'] = &arguments->dry_run,
+                ['E'] = &arguments->deletes_data, ['z'] = NULL,
         };
 
         if (code == 'o' && !streq(optarg, "json"))
                 return complain(EXIT_MISUSE, "-o takes only json");
+        if (code == 'D' && optarg && !TEXT_IN(optarg, "client", "server"))
+                return complain(EXIT_MISUSE, "--dry-run takes no value");
+        if (code == 'W' && (duration_parse(optarg, &arguments->timeout) < 0 || arguments->timeout < 0))
+                return complain(EXIT_MISUSE, "--timeout takes a time such as 30s or 5m");
         if (values[code])
                 *values[code] = optarg;
         if (switches[code])
@@ -112,23 +141,34 @@ static int take_option(int code, Arguments *arguments) {
         return EXIT_SUCCESS;
 }
 
-static bool shift_if(Arguments *arguments, bool condition) {
-        arguments->operands.items += condition;
-        arguments->operands.count -= condition;
-        return condition;
-}
-
 /* As in kubectl, "pod NAME" may also be written "pod/NAME". */
-static bool take_kind(Arguments *arguments) {
-        char **first = arguments->operands.items;
+static int take_kind(const Verb *verb, Arguments *arguments) {
+        char **first = arguments->operands.items,
+             *name = arguments->operands.count > 0 ? strchr(*first, '/') : NULL;
+        const char *word;
 
         if (arguments->operands.count == 0)
-                return false;
-        if (startswith(*first, "pod/") || startswith(*first, "pods/")) {
-                *first = strchr(*first, '/') + 1;
-                return true;
+                return complain(EXIT_MISUSE, "usage: keelctl %s", verb->synopsis);
+
+        word = *first;
+        if (name) {
+                *name = '\0';
+                *first = name + 1;
+        } else {
+                arguments->operands.items++;
+                arguments->operands.count--;
         }
-        return shift_if(arguments, TEXT_IN(*first, "pods", "pod", "po"));
+
+        arguments->kind = kind_from_word(word);
+        if (verb->takes == TAKES_POD && arguments->kind != KIND_POD)
+                return complain(EXIT_MISUSE, "usage: keelctl %s", verb->synopsis);
+        if (arguments->kind <= KIND_POD ||
+            (verb->run == command_get && TEXT_IN(word, "events", "event", "ev")))
+                return EXIT_SUCCESS;
+        return complain(
+                EXIT_MISUSE,
+                "unknown kind \"%s\"; use pods, runtimeclasses, priorityclasses, limitranges, resourcequotas, configmaps, secrets or nodes",
+                word);
 }
 
 static int run_verb(const Verb *verb, Arguments *arguments, const bool given[static 128]) {
@@ -136,8 +176,10 @@ static int run_verb(const Verb *verb, Arguments *arguments, const bool given[sta
                 if (given[option->val] && !strchr(verb->options, option->val))
                         return complain(EXIT_MISUSE, "%s has no option --%s", verb->name, option->name);
 
-        if ((verb->takes_kind && !take_kind(arguments)) || arguments->operands.count < verb->min_operands ||
-            arguments->operands.count > verb->max_operands)
+        if (verb->takes != TAKES_NO_KIND && !arguments->operands_are_files &&
+            take_kind(verb, arguments) != EXIT_SUCCESS)
+                return EXIT_MISUSE;
+        if (arguments->operands.count < verb->min_operands || arguments->operands.count > verb->max_operands)
                 return complain(EXIT_MISUSE, "usage: keelctl %s", verb->synopsis);
         return verb->run(arguments);
 }
@@ -148,7 +190,7 @@ static int run(int argc, char **argv) {
         Arguments arguments = { .socket = only_observer ? OBSERVER_SOCKET_PATH : CONTROL_SOCKET_PATH };
         bool given[128] = {};
 
-        for (int code; (code = getopt_long(argc, argv, "o:n:Ac:fph", options, NULL)) >= 0;) {
+        for (int code; (code = getopt_long(argc, argv, "o:n:Ac:l:fph", options, NULL)) >= 0;) {
                 if (code == '?')
                         return complain(EXIT_MISUSE, "see keelctl --help");
                 if (take_option(code, &arguments) != EXIT_SUCCESS)

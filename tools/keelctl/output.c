@@ -186,6 +186,21 @@ long long number_at(const json_t *json, const char *path) {
         return json_integer_value(at(json, path));
 }
 
+const char *pairs_format(Arena *arena, const json_t *mapping) {
+        const char *text = NULL, *key;
+        const json_t *value;
+
+        json_object_foreach((json_t *) mapping, key, value) {
+                _cleanup_free_ char *number =
+                        json_is_string(value) ? NULL
+                                              : json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+
+                text = arena_printf(arena, "%s%s%s=%s", strempty(text), text ? "," : "", key,
+                                    strempty(number ?: json_string_value(value)));
+        }
+        return text ?: "<none>";
+}
+
 TimeText age_format(const char *timestamp) {
         static const struct {
                 long long seconds;

@@ -46,5 +46,8 @@ const json_t *at(const json_t *json, const char *path);
 const char *text_at(const json_t *json, const char *path);
 long long number_at(const json_t *json, const char *path);
 
+/* "a=1,b=2" from a mapping of strings, or "<none>". */
+const char *pairs_format(Arena *arena, const json_t *mapping);
+
 /* As kubectl shows ages: "45s", "12m", "3h", "9d". */
 TimeText age_format(const char *timestamp);

@@ -156,6 +156,8 @@ static void print_status(const json_t *status) {
 
         say_field("Node", "%s (%s), keelet %s", text_at(node, "name"),
                   json_get_string(node, "address") ?: "no address", text_at(status, "version"));
+        if (TEXT_IN(text_at(node, "cordon"), "cordoned", "drained"))
+                say_field("", "%s; to undo: keelctl uncordon", text_at(node, "cordon"));
         print_amounts("Capacity", at(node, "capacity"));
         print_amounts("Allocatable", at(node, "allocatable"));
         print_cluster(at(status, "cluster"));
@@ -164,6 +166,7 @@ static void print_status(const json_t *status) {
         print_memory(at(status, "memory"));
         print_housekeeping(at(status, "housekeeping"));
         say_field("Manifests", "%s", json_get_string(node, "manifestPath") ?: "off");
+        say_field("Policy", "%s", json_get_string(node, "policyDirectory") ?: "off");
         print_pod_counts(at(status, "pods"));
 
         if (json_array_size(at(status, "problems")) > 0)

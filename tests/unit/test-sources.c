@@ -4,7 +4,7 @@
 
 #include "base/log.h"
 #include "helpers.h"
-#include "source/manifest-dir.h"
+#include "source/sources.h"
 
 #define POD_WITH(metadata, image)                               \
         "---\n{apiVersion: v1, kind: Pod, metadata: {" metadata \
@@ -20,36 +20,40 @@ typedef struct Edit {
         const char *error;       /* words of an error about this file; NULL if it has none */
 } Edit;
 
-static void expect_wanted(const char *label, const ManifestDir *directory, const char *images) {
+static int scan(Sources *sources, const char *path) {
+        return sources_scan(sources, &(SourceSettings){ .manifest_path = path, .node_name = "node" }, 1);
+}
+
+static void expect_wanted(const char *label, const Sources *sources, const char *images) {
         char found[16] = "", *end = found;
 
         for (int letter = 'a'; letter <= 'z'; letter++)
-                FOREACH_ITEM(spec, directory->wanted)
+                FOREACH_ITEM(spec, sources->wanted)
                         if ((*spec)->containers.items->image[0] == letter)
                                 *end++ = (char) letter;
         expect_text(label, found, images);
 }
 
-static const FileReport *report_of(const ManifestDir *directory, const char *file) {
-        FOREACH_ITEM(report, directory->reports)
+static const FileReport *report_of(const Sources *sources, const char *file) {
+        FOREACH_ITEM(report, sources->manifests.reports)
                 if (streq(startswith(report->path, "./"), file))
                         return report;
         fail_msg("no report of %s", file);
         abort();
 }
 
-static void apply(ManifestDir *directory, const Edit *edit) {
+static void apply(Sources *sources, const Edit *edit) {
         FieldPath label = field_path("%s: %s", edit->file, edit->text ?: "removed");
         _cleanup_free_ char *errors = NULL;
 
         assert_int_equal(edit->text ? file_replace(edit->file, edit->text) : unlink(edit->file), 0);
         /* The second scan finds nothing changed, and must say the same. */
         for (int scans = 0; scans < 2; scans++) {
-                assert_int_equal(manifest_dir_scan(directory, ".", "node"), 0);
-                expect_wanted(label.text, directory, edit->images);
+                assert_int_equal(scan(sources, "."), 0);
+                expect_wanted(label.text, sources, edit->images);
         }
 
-        FOREACH_ITEM(report, directory->reports)
+        FOREACH_ITEM(report, sources->manifests.reports)
                 if (streq(startswith(report->path, "./"), edit->file))
                         errors = problems_join(&report->problems, SEVERITY_ERROR);
         if (!errors || !edit->error || !strstr(errors, edit->error))
@@ -65,10 +69,10 @@ static void test_add_edit_remove(void **state) {
                 { "1.yaml", NULL, "c" },
                 { "2", NULL, "" },
         };
-        _cleanup_(manifest_dir_done) ManifestDir directory = {};
+        _cleanup_(sources_done) Sources sources = {};
 
         FOREACH_ITEM(edit, CASES(edits))
-                apply(&directory, edit);
+                apply(&sources, edit);
 }
 
 static void test_identity(void **state) {
@@ -80,17 +84,17 @@ static void test_identity(void **state) {
                 { { "1", POD("p", "b"), "b" }, false },
                 { { "1", POD("p", "a"), "a" }, true },
         };
-        _cleanup_(manifest_dir_done) ManifestDir directory = {};
+        _cleanup_(sources_done) Sources sources = {};
         _cleanup_(pod_spec_unrefp) PodSpec *first = NULL;
 
-        apply(&directory, &(Edit){ "1", POD("p", "a"), "a" });
-        first = pod_spec_ref(directory.wanted.items[0]);
+        apply(&sources, &(Edit){ "1", POD("p", "a"), "a" });
+        first = pod_spec_ref(sources.wanted.items[0]);
         assert_string_equal(first->metadata.name, "p-node");
         assert_string_equal(first->origin.file, "./1");
 
         FOREACH_ITEM(c, CASES(cases)) {
-                apply(&directory, &c->edit);
-                expect_int(c->edit.text, streq(directory.wanted.items[0]->metadata.uid, first->metadata.uid),
+                apply(&sources, &c->edit);
+                expect_int(c->edit.text, streq(sources.wanted.items[0]->metadata.uid, first->metadata.uid),
                            c->is_same_pod);
         }
 }
@@ -107,38 +111,38 @@ static void test_the_last_good_version_stays(void **state) {
                 { "1", NULL, "" },
                 { "1", BROKEN, "", "" },
         };
-        _cleanup_(manifest_dir_done) ManifestDir directory = {};
+        _cleanup_(sources_done) Sources sources = {};
 
         FOREACH_ITEM(edit, CASES(edits))
-                apply(&directory, edit);
+                apply(&sources, edit);
 }
 
 static void test_what_cannot_be_read_stops_nothing(void **state) {
-        _cleanup_(manifest_dir_done) ManifestDir directory = {};
+        _cleanup_(sources_done) Sources sources = {};
 
-        apply(&directory, &(Edit){ "1", POD("p", "a"), "a" });
+        apply(&sources, &(Edit){ "1", POD("p", "a"), "a" });
         assert_true(unlink("1") == 0 && symlink("1", "1") == 0);
 
-        assert_int_equal(manifest_dir_scan(&directory, ".", "node"), 0);
-        expect_wanted("a file", &directory, "a");
-        expect_problem(&report_of(&directory, "1")->problems, SEVERITY_ERROR, "", 0, "cannot be read");
-        expect_problem(&report_of(&directory, "1")->problems, SEVERITY_WARNING, "", 0, "last good version");
+        assert_int_equal(scan(&sources, "."), 0);
+        expect_wanted("a file", &sources, "a");
+        expect_problem(&report_of(&sources, "1")->problems, SEVERITY_ERROR, "", 0, "cannot be read");
+        expect_problem(&report_of(&sources, "1")->problems, SEVERITY_WARNING, "", 0, "last good version");
 
-        assert_int_equal(manifest_dir_scan(&directory, "./1", "node"), -ELOOP);
-        expect_wanted("a directory", &directory, "a");
+        assert_int_equal(scan(&sources, "./1"), -ELOOP);
+        expect_wanted("a directory", &sources, "a");
 }
 
 static void test_kinds_of_path(void **state) {
         static const struct {
                 const char *path, *images;
         } cases[] = { { "./2", "b" }, { "missing", "" }, { "./", "ab" }, { NULL, "" } };
-        _cleanup_(manifest_dir_done) ManifestDir directory = {};
+        _cleanup_(sources_done) Sources sources = {};
 
-        apply(&directory, &(Edit){ "1", POD("p", "a"), "a" });
-        apply(&directory, &(Edit){ "2", POD("q", "b"), "ab" });
+        apply(&sources, &(Edit){ "1", POD("p", "a"), "a" });
+        apply(&sources, &(Edit){ "2", POD("q", "b"), "ab" });
         FOREACH_ITEM(c, CASES(cases)) {
-                assert_int_equal(manifest_dir_scan(&directory, c->path, "node"), 0);
-                expect_wanted(c->path ?: "none", &directory, c->images);
+                assert_int_equal(scan(&sources, c->path), 0);
+                expect_wanted(c->path ?: "none", &sources, c->images);
         }
 }
 
@@ -154,27 +158,27 @@ static void test_remembered_pods(void **state) {
 
         FOREACH_ITEM(edit, CASES(edits)) {
                 _cleanup_(pod_spec_unrefp) PodSpec *spec = pod_from_text(POD("p", "a"));
-                _cleanup_(manifest_dir_done) ManifestDir directory = {};
+                _cleanup_(sources_done) Sources sources = {};
 
                 assert_int_equal(file_replace("2", POD("p", "a")), 0);
                 assert_int_equal(pod_spec_make_static(spec, "./2", "node"), 0);
-                assert_int_equal(manifest_dir_remember(&directory, spec), 0);
-                apply(&directory, edit);
+                assert_int_equal(sources_remember(&sources, spec), 0);
+                apply(&sources, edit);
         }
 }
 
 static void test_leftovers_are_listed_and_not_run(void **state) {
         static const char *const names[] = { "1.yaml.bak", "1.yaml~", "#1.yaml#", "1.yaml.dpkg-old" };
-        _cleanup_(manifest_dir_done) ManifestDir directory = {};
+        _cleanup_(sources_done) Sources sources = {};
 
         assert_int_equal(mkdir("below", 0700), 0);
-        apply(&directory, &(Edit){ "below/1.yaml", POD("p", "a"), "" });
-        apply(&directory, &(Edit){ ".hidden", POD("p", "a"), "" });
-        assert_string_equal(report_of(&directory, "below")->skipped, "a directory");
+        apply(&sources, &(Edit){ "below/1.yaml", POD("p", "a"), "" });
+        apply(&sources, &(Edit){ ".hidden", POD("p", "a"), "" });
+        assert_string_equal(report_of(&sources, "below")->skipped, "a directory");
 
         FOREACH_ITEM(name, CASES(names)) {
-                apply(&directory, &(Edit){ *name, POD("p", "a"), "" });
-                assert_non_null(report_of(&directory, *name)->skipped);
+                apply(&sources, &(Edit){ *name, POD("p", "a"), "" });
+                assert_non_null(report_of(&sources, *name)->skipped);
         }
 }
 
@@ -191,18 +195,18 @@ static void test_a_duplicate_never_displaces_the_running_pod(void **state) {
                 { "3", POD_WITH("name: q, uid: u", "e"), "be" },
                 { "1", POD_WITH("name: p, uid: u", "f"), "e", DUPLICATE },
         };
-        _cleanup_(manifest_dir_done) ManifestDir directory = {};
+        _cleanup_(sources_done) Sources sources = {};
 
         FOREACH_ITEM(edit, CASES(edits))
-                apply(&directory, edit);
+                apply(&sources, edit);
 }
 
 static void test_the_name_stays_with_its_file_through_an_edit(void **state) {
-        _cleanup_(manifest_dir_done) ManifestDir directory = {};
+        _cleanup_(sources_done) Sources sources = {};
 
-        apply(&directory, &(Edit){ "2", POD("p", "a"), "a" });
+        apply(&sources, &(Edit){ "2", POD("p", "a"), "a" });
         assert_int_equal(file_replace("2", POD("p", "c")), 0);
-        apply(&directory, &(Edit){ "1", POD("p", "b"), "c", "./2" });
+        apply(&sources, &(Edit){ "1", POD("p", "b"), "c", "./2" });
 }
 
 int main(void) {

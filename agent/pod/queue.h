@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* On a node without a cluster: puts the pods before the scheduler, and carries out what it rules. A pod that
+ * was preempted or shut down keeps its status and logs while it waits, and is made anew when its turn comes.
+ */
+#pragma once
+
+#include "pod/sweep.h"
+
+/* Returns whether pods were deleted that their sources are to make anew, or -ENOMEM. */
+int pod_queue_run(const PodContext *context, const PodList *pods);
+
+/* Parallel to the list. If the arena runs out, it says so. */
+Contenders pod_queue_contenders(Arena *arena, const PodList *pods);
+
+/* Whether a drain removes the pod, or is waiting for it to stop. */
+bool pod_is_drainable(const Pod *pod);

@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "pod/room.h"
+
+#include "pod/revision.h"
+#include "policy/support.h"
+
+void room_done(Room *room) {
+        fit_done(&room->fit);
+        free(room->residents.items);
+}
+
+static int find_room(const PodContext *context, const PodList *pods, const PodSpec *spec, Room *room) {
+        _cleanup_(arena_done) Arena arena = {};
+        const PodSpec **specs;
+        Pod *pod;
+
+        TAILQ_FOREACH(pod, pods, pods) {
+                if (pod->state.deleted || pod_is_over(&pod->state))
+                        continue;
+                room->uncertain = room->uncertain || pod->unseen;
+                if (!ARRAY_PUSH(room->residents, pod))
+                        return -ENOMEM;
+        }
+
+        NodeOffer node = {
+                .name = context->node_name,
+                .labels = context->cluster->node_labels,
+                .taints = context->cluster->node_taints,
+                .allocatable = node_allocatable_resources(&arena, context->config, context->machine),
+        };
+        for (Pressure pressure = 0; pressure < PRESSURE_COUNT; pressure++)
+                node.pressures[pressure] = pod_context_has_pressure(context, pressure);
+
+        specs = arena_new(&arena, const PodSpec *, room->residents.count);
+        if (arena.exhausted)
+                return -ENOMEM;
+        for (size_t i = 0; i < room->residents.count; i++)
+                specs[i] = pod_allocated_spec(room->residents.items[i]);
+        return pod_fit(spec, &node, specs, room->residents.count, &room->fit);
+}
+
+int room_judge(const PodContext *context, const PodList *pods, const PodSpec *spec, Room *room) {
+        if (context->shutting_down)
+                (void) fit_reject(&room->fit, "NodeShutdown",
+                                  "Pod was rejected as the node is shutting down.");
+        else if (!pod_is_supported(spec, context->config, context->machine,
+                                   context->runtime->has_strict_groups, &room->fit))
+                room->uncertain = spec->strict_groups && !context->runtime->ready;
+        else if (context->cluster)
+                return find_room(context, pods, spec, room);
+        return 0;
+}
+
+bool pod_has_room(const Pod *pod, const PodList *pods) {
+        _cleanup_(room_done) Room room = {};
+
+        return room_judge(pod->context, pods, pod->record.spec, &room) >= 0 && isempty(room.fit.reason);
+}

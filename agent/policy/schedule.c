@@ -1,0 +1,314 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "policy/schedule.h"
+
+#include <inttypes.h>
+
+#include "policy/cover.h"
+#include "policy/fit.h"
+#include "policy/match.h"
+
+typedef struct Entry {
+        Contender *contender;
+        Amounts demand;
+        bool has_seat;
+        bool is_present; /* it has a seat, or is leaving */
+} Entry;
+
+typedef struct Load {
+        Amounts used;
+        QuotaLedger quotas;
+} Load;
+
+typedef struct Round {
+        Arena *arena;
+        const Site *site;
+        ResourceList resources; /* the dimensions */
+        ARRAY(Entry) entries;   /* the one with the best claim first */
+        Load seated, present;
+} Round;
+
+static int64_t priority_of(const Entry *entry) {
+        return entry->contender->spec->priority.value;
+}
+
+static int compare_entries(const void *a, const void *b) {
+        const Contender *x = ((const Entry *) a)->contender, *y = ((const Entry *) b)->contender;
+
+        if (priority_of(a) != priority_of(b))
+                return priority_of(a) > priority_of(b) ? -1 : 1;
+        if (x->is_successor != y->is_successor)
+                return x->is_successor ? -1 : 1;
+        if (x->since != y->since)
+                return x->since < y->since ? -1 : 1;
+        return (x > y) - (x < y);
+}
+
+static void load_adjust(const Round *round, Load *load, const Entry *entry, int sign) {
+        for (size_t d = 0; d < round->resources.count; d++)
+                load->used.of[d] += sign * entry->demand.of[d];
+        quota_ledger_charge(&load->quotas, entry->contender->spec, sign > 0 ? CHARGE_ACTIVE : CHARGE_REFUND);
+}
+
+static void seat(Round *round, Entry *entry) {
+        entry->has_seat = entry->is_present = true;
+        load_adjust(round, &round->seated, entry, +1);
+        load_adjust(round, &round->present, entry, +1);
+}
+
+/* Returns the first resource that is short, or NULL. */
+static const Resource *find_shortfall(const Round *round, const Load *load, const Entry *entry,
+                                      Amounts *ret) {
+        const Resource *first = NULL;
+
+        *ret = (Amounts){};
+        for (size_t d = 0; d < round->resources.count; d++) {
+                const Resource *resource = &round->resources.items[d];
+
+                if (entry->demand.of[d] > 0)
+                        ret->of[d] = load->used.of[d] + entry->demand.of[d] -
+                                     resource_amount(resource->name, resource->quantity);
+                if (ret->of[d] > 0 && !first)
+                        first = resource;
+        }
+        return first;
+}
+
+static bool wants_host_port(const PodSpec *spec) {
+        return pod_port_held_by(spec, spec);
+}
+
+static const Entry *find_port_holder(const Round *round, const Entry *entry, bool counts_leavers) {
+        if (wants_host_port(entry->contender->spec))
+                FOREACH_ITEM(other, round->entries)
+                        if ((counts_leavers ? other->is_present : other->has_seat) &&
+                            pod_port_held_by(entry->contender->spec, other->contender->spec))
+                                return other;
+        return NULL;
+}
+
+/* Returns false, so that a check can end with it. */
+static bool hold(const Entry *entry, const char *reason, const char *message) {
+        entry->contender->ruling = RULING_WAIT;
+        entry->contender->reason = reason;
+        entry->contender->message = message;
+        return false;
+}
+
+static bool check_placement(const Round *round, const Entry *entry) {
+        const Placement *placement = &entry->contender->spec->placement;
+        const Site *site = round->site;
+
+        if (site->cordon >= (entry->contender->is_successor ? CORDON_DRAINED : CORDON_CLOSED) &&
+            !placement_tolerates(placement, &taint_unschedulable))
+                return hold(entry, "Cordoned", "the node is cordoned; run \"keelctl uncordon\"");
+
+        FOREACH_ITEM(wanted, placement->node_selector)
+                if (!streq(string_map_get(&site->node.labels, wanted->key), wanted->value))
+                        return hold(
+                                entry, "NodeAffinity",
+                                arena_printf(
+                                        round->arena,
+                                        "the node lacks the label %s=%s; add it, or change spec.nodeSelector",
+                                        wanted->key, wanted->value));
+        if (!placement_selects(placement, site->node.name, &site->node.labels))
+                return hold(
+                        entry, "NodeAffinity",
+                        "the node matches no term of the required spec.affinity.nodeAffinity; change that, or the node's labels");
+
+        FOREACH_ITEM(taint, site->node.taints)
+                if (taint->effect != EFFECT_PREFER_NO_SCHEDULE && !placement_tolerates(placement, taint))
+                        return hold(
+                                entry, "TaintToleration",
+                                arena_printf(
+                                        round->arena,
+                                        "the node has the taint %s%s%s:%s; remove it, or add a toleration",
+                                        taint->key, taint->value ? "=" : "", strempty(taint->value),
+                                        taint_effect_names[taint->effect]));
+        return true;
+}
+
+static bool check_quota(const Round *round, const Entry *entry) {
+        Error why;
+
+        return quota_ledger_allows(&round->seated.quotas, entry->contender->spec, &why) ||
+               hold(entry, "ExceededQuota", arena_strdup(round->arena, why.message));
+}
+
+/* Those that hold its ports must go, whoever else does. -ENOSPC if that may not be, or is not enough. */
+static int choose_victims(const Round *round, const Entry *entry, Amounts need, CoverItems *candidates) {
+        const PodSpec *spec = entry->contender->spec;
+        CoverItem *forced = candidates->items + round->entries.count;
+        bool wants_port = wants_host_port(spec);
+        int r;
+
+        for (size_t i = round->entries.count; i-- > 0;) {
+                const Entry *other = &round->entries.items[i];
+                bool holds_port =
+                        other->has_seat && wants_port && pod_port_held_by(spec, other->contender->spec);
+
+                if (!other->has_seat || priority_of(other) >= priority_of(entry)) {
+                        if (holds_port)
+                                return -ENOSPC;
+                } else if (holds_port) {
+                        *--forced = (CoverItem){ &other->demand, i, true };
+                        for (size_t d = 0; d < round->resources.count; d++)
+                                need.of[d] -= other->demand.of[d];
+                } else
+                        candidates->items[candidates->count++] = (CoverItem){ &other->demand, i };
+        }
+
+        r = cover_choose(candidates, &need, round->resources.count);
+        while (forced < candidates->items + round->entries.count)
+                candidates->items[candidates->count++] = *forced++;
+        return r;
+}
+
+static int preempt_for(Round *round, const Entry *entry, const Amounts *need) {
+        const Entry *lowest = &round->entries.items[round->entries.count - 1];
+        _cleanup_free_ CoverItem *room = NULL;
+        CoverItems candidates = {};
+        int r;
+
+        if (!round->site->may_preempt || entry->contender->spec->preemption_policy == PREEMPT_NEVER ||
+            priority_of(lowest) >= priority_of(entry))
+                return -ENOSPC;
+
+        candidates.items = room = calloc(round->entries.count, sizeof(CoverItem));
+        r = room ? choose_victims(round, entry, *need, &candidates) : -ENOMEM;
+        if (r < 0)
+                return r;
+
+        FOREACH_ITEM(candidate, candidates) {
+                Entry *victim = &round->entries.items[candidate->id];
+
+                if (!candidate->chosen)
+                        continue;
+                victim->has_seat = false;
+                victim->contender->ruling = RULING_PREEMPT;
+                victim->contender->beneficiary = entry->contender->spec;
+                load_adjust(round, &round->seated, victim, -1);
+        }
+        return 0;
+}
+
+static QuantityText amount_format(const char *resource, __int128 amount) {
+        int64_t value = (int64_t) CLAMP(amount, 0, INT64_MAX);
+
+        return streq(resource, RESOURCE_CPU) ? quantity_format(quantity_from_millis(value))
+                                             : bytes_format(value);
+}
+
+static void hold_for_resource(const Round *round, const Entry *entry, const Resource *resource) {
+        size_t d = (size_t) (resource - round->resources.items);
+        const char *name = resource->name;
+        int64_t whole = resource_amount(name, resource->quantity);
+
+        (void) hold(entry, arena_printf(round->arena, "OutOf%s", name),
+                    streq(name, RESOURCE_PODS)
+                            ? arena_printf(round->arena,
+                                           "the node runs its %" PRIi64
+                                           " pods already; remove one, or raise maxPods",
+                                           whole)
+                            : arena_printf(round->arena,
+                                           "it requests %s of %s, and %s of the node's %s is free; %s",
+                                           amount_format(name, entry->demand.of[d]).text, name,
+                                           amount_format(name, whole - round->seated.used.of[d]).text,
+                                           amount_format(name, whole).text,
+                                           entry->demand.of[d] > whole
+                                                   ? "lower the request"
+                                                   : "make room, or give it a higher priority"));
+}
+
+static void hold_for_port(const Round *round, const Entry *entry, const PodSpec *holder) {
+        (void) hold(entry, "NodePorts",
+                    arena_printf(round->arena,
+                                 "pod %s/%s has host port %" PRIi64
+                                 "; remove that pod, or choose another port",
+                                 holder->metadata.namespace, holder->metadata.name,
+                                 pod_port_held_by(entry->contender->spec, holder)->host_port));
+}
+
+static int rule_on(Round *round, Entry *entry) {
+        const Resource *short_of;
+        const Entry *holder;
+        Amounts need;
+        int r;
+
+        if (!check_placement(round, entry) || !check_quota(round, entry))
+                return 0;
+
+        short_of = find_shortfall(round, &round->seated, entry, &need);
+        holder = find_port_holder(round, entry, /* counts_leavers= */ false);
+        r = short_of || holder ? preempt_for(round, entry, &need) : 0;
+        if (r == -ENOSPC) {
+                if (short_of)
+                        hold_for_resource(round, entry, short_of);
+                else
+                        hold_for_port(round, entry, holder->contender->spec);
+                return 0;
+        }
+        if (r < 0)
+                return r;
+
+        /* It takes the seat even if it cannot start yet, so that no pod with less of a claim does. */
+        if (find_shortfall(round, &round->present, entry, &need) ||
+            find_port_holder(round, entry, /* counts_leavers= */ true) ||
+            !quota_ledger_allows(&round->present.quotas, entry->contender->spec, NULL))
+                (void) hold(entry, "MakingRoom", "waiting for the pods whose place it takes to stop");
+        else
+                entry->contender->ruling = RULING_START;
+        seat(round, entry);
+        return 0;
+}
+
+QuotaLedger quota_ledger_of(Arena *arena, const LocalPolicy *policy, const Contenders *contenders) {
+        QuotaLedger ledger = quota_ledger_new(arena, policy);
+
+        FOREACH_ITEM(contender, *contenders)
+                if (contender->standing == STANDING_SEATED || contender->standing == STANDING_FINISHED)
+                        quota_ledger_charge(&ledger, contender->spec,
+                                            contender->standing == STANDING_SEATED ? CHARGE_ACTIVE
+                                                                                   : CHARGE_FINISHED);
+        return ledger;
+}
+
+static void enter(Round *round, Contender *contender) {
+        Entry *entry = &round->entries.items[round->entries.count++];
+
+        entry->contender = contender;
+        for (size_t d = 0; d < round->resources.count; d++)
+                entry->demand.of[d] = pod_demand(contender->spec, round->resources.items[d].name);
+
+        if (contender->standing == STANDING_SEATED)
+                seat(round, entry);
+        else if (contender->standing == STANDING_LEAVING) {
+                entry->is_present = true;
+                load_adjust(round, &round->present, entry, +1);
+        } else if (contender->standing == STANDING_FINISHED) {
+                quota_ledger_charge(&round->seated.quotas, contender->spec, CHARGE_FINISHED);
+                quota_ledger_charge(&round->present.quotas, contender->spec, CHARGE_FINISHED);
+        }
+}
+
+int schedule(Arena *arena, const Site *site, const Contenders *contenders) {
+        Round round = {
+                .arena = arena,
+                .site = site,
+                .resources = { site->node.allocatable.items,
+                               MIN(site->node.allocatable.count, COVER_DIMENSIONS_MAX) },
+                .entries.items = arena_new(arena, Entry, contenders->count),
+                .seated.quotas = quota_ledger_new(arena, site->policy),
+                .present.quotas = quota_ledger_new(arena, site->policy),
+        };
+
+        if (arena->exhausted)
+                return -ENOMEM;
+        FOREACH_ITEM(contender, *contenders)
+                enter(&round, contender);
+        qsort(round.entries.items, round.entries.count, sizeof(Entry), compare_entries);
+
+        FOREACH_ITEM(entry, round.entries)
+                if (entry->contender->standing == STANDING_WAITING && rule_on(&round, entry) < 0)
+                        return -ENOMEM;
+        return arena->exhausted ? -ENOMEM : 0;
+}

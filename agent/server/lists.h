@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The routes that list objects of one kind. */
+#pragma once
+
+#include "pod/manager.h"
+#include "server/http.h"
+
+bool is_list_route(const char *path);
+int reply_list(HttpRequest *request, const PodManager *manager, const char *path);
+
+/* A v1 Node, as far as a node can tell of itself. */
+json_t *report_node(const PodManager *manager);

@@ -1,0 +1,208 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "source/directory.h"
+
+#include "base/log.h"
+
+#define BUSY_RETRY_USEC USEC_PER_SEC
+
+static void source_file_done(SourceFile *file) {
+        free(file->path);
+        problems_done(&file->problems);
+        content_done(&file->content);
+}
+
+void source_directory_done(SourceDirectory *directory) {
+        FOREACH_ITEM(file, directory->files)
+                source_file_done(file);
+        free(directory->files.items);
+        file_reports_done(&directory->reports);
+        *directory = (SourceDirectory){};
+}
+
+int source_directory_remember(SourceDirectory *directory, PodSpec *spec) {
+        _cleanup_free_ char *path = NULL;
+        SourceFile *added;
+
+        FOREACH_ITEM(file, directory->files)
+                if (streq(file->path, spec->origin.file))
+                        return pod_spec_list_add(&file->content.pods, spec);
+
+        path = strdup(spec->origin.file);
+        added = path ? ARRAY_APPEND(directory->files) : NULL;
+        if (!added)
+                return -ENOMEM;
+        added->path = TAKE_PTR(path);
+        return pod_spec_list_add(&added->content.pods, spec);
+}
+
+/* Takes the text's content if it is good. */
+static bool try_text(SourceFile *file, const Text *text, const Scan *scan, Problems *problems) {
+        Content content = content_decode(file->path, text, &scan->rules, problems);
+
+        if (problems_have_errors(problems)) {
+                content_done(&content);
+                return false;
+        }
+        content_done(&file->content);
+        file->content = content;
+        file->is_known = true;
+        return true;
+}
+
+static void recover(SourceFile *file, const Scan *scan) {
+        _cleanup_(problems_done) Problems problems = {};
+        _cleanup_(text_done) Text text = {};
+
+        if (!file->is_known && last_good_load(&scan->store, file->path, &text) >= 0)
+                (void) try_text(file, &text, scan, &problems);
+}
+
+static bool ends_within_line(const Text *text) {
+        size_t size = text->size;
+
+        /* In little-endian UTF-16, a NUL follows the line break. */
+        if (size > 0 && text->data[size - 1] == '\0')
+                size--;
+        return size > 0 && text->data[size - 1] != '\n';
+}
+
+/* What a full disk or a broken transfer leaves can be valid YAML: "image: nginx:1.2" for "1.25". */
+static bool is_cut_short(const SourceFile *file, const Text *text, const Scan *scan) {
+        _cleanup_(text_done) Text good = {};
+
+        return ends_within_line(text) && last_good_load(&scan->store, file->path, &good) >= 0 &&
+               text->size < good.size && memcmp(text->data, good.data, text->size) == 0 &&
+               strspn(good.data + text->size, " \t\r\n") < good.size - text->size &&
+               !strchr("\r\n", good.data[text->size]);
+}
+
+static void take_text(SourceFile *file, const Text *text, const Scan *scan) {
+        int r;
+
+        if (is_cut_short(file, text, scan))
+                problem_error(
+                        &file->problems, "",
+                        "the file breaks off within a line of its last good version; write it again, or end it with a line break if this is meant");
+        else if (try_text(file, text, scan, &file->problems)) {
+                r = last_good_save(&scan->store, file->path, text, content_has_secret(&file->content));
+                if (r < 0)
+                        log_warning_errno(r, "Cannot keep a copy of %s, to fall back on after a restart: %m",
+                                          file->path);
+        }
+}
+
+static bool is_unchanged(const SourceFile *file) {
+        _cleanup_(text_done) Text text = {};
+        Digest digest;
+
+        return !isempty(file->digest.hex) &&
+               file_read(file->path, DOCUMENT_FILE_BYTES_MAX, &text.data, &text.size) >= 0 &&
+               text_digest(text.data, text.size, &digest) >= 0 && streq(digest.hex, file->digest.hex);
+}
+
+static void read_file(SourceFile *file, Scan *scan) {
+        _cleanup_(text_done) Text text = {};
+        int r;
+
+        if (is_unchanged(file))
+                return;
+
+        problems_done(&file->problems);
+        file->digest = (Digest){};
+        r = file_read_finished(file->path, DOCUMENT_FILE_BYTES_MAX, &text.data, &text.size);
+        if (r == -ETXTBSY) {
+                problem_warning(&file->problems, "",
+                                "a program has the file open for writing; it is read once that closes it");
+                scan->again = MIN(scan->again, scan->now + BUSY_RETRY_USEC);
+        } else if (r < 0)
+                document_report_unreadable(r, &file->problems);
+        else {
+                (void) text_digest(text.data, text.size, &file->digest);
+                take_text(file, &text, scan);
+        }
+        recover(file, scan);
+}
+
+static void report_on(const SourceFile *file) {
+        problems_merge(&file->report->problems, &file->problems);
+        if (problems_have_errors(&file->problems) &&
+            file->content.pods.count + file->content.objects.count > 0)
+                problem_warning(&file->report->problems, "",
+                                "the last good version of this file stays in force");
+        if (content_has_secret(&file->content))
+                file_report_guard_secret(file->report);
+}
+
+/* Gives each report that is to be read its file, adding those that are new. */
+static int pair_up(SourceDirectory *directory) {
+        SourceFile *room =
+                reallocarray(directory->files.items, directory->files.count + directory->reports.count + 1,
+                             sizeof(SourceFile));
+        _cleanup_(text_map_done) TextMap by_path = {};
+
+        if (!room)
+                return -ENOMEM;
+        directory->files.items = room;
+        FOREACH_ITEM(file, directory->files)
+                if (text_map_add(&by_path, file->path, file) < 0)
+                        return -ENOMEM;
+
+        FOREACH_ITEM(report, directory->reports) {
+                SourceFile *file = text_map_get(&by_path, report->path);
+
+                if (report->skipped)
+                        continue;
+                if (!file) {
+                        file = &directory->files.items[directory->files.count];
+                        *file = (SourceFile){ .path = strdup(report->path) };
+                        if (!file->path)
+                                return -ENOMEM;
+                        directory->files.count++;
+                }
+                file->report = report;
+        }
+        return 0;
+}
+
+static bool lingers(SourceFile *file, Scan *scan) {
+        file->missing_since = file->missing_since ?: scan->now;
+        if (scan->now >= file->missing_since + scan->linger)
+                return false;
+        scan->again = MIN(scan->again, file->missing_since + scan->linger);
+        return true;
+}
+
+static int compare_files(const void *a, const void *b) {
+        return strcmp(((const SourceFile *) a)->path, ((const SourceFile *) b)->path);
+}
+
+int source_directory_scan(SourceDirectory *directory, const char *path, Scan *scan,
+                          FileReports *ret_before) {
+        size_t kept = 0;
+        int r;
+
+        *ret_before = directory->reports;
+        directory->reports = (FileReports){};
+        FOREACH_ITEM(file, directory->files)
+                file->report = NULL;
+
+        r = (path ? file_reports_list(path, &directory->reports) : 0) ?: pair_up(directory);
+        if (r < 0)
+                return r;
+
+        FOREACH_ITEM(file, directory->files) {
+                if (file->report) {
+                        file->missing_since = 0;
+                        read_file(file, scan);
+                        report_on(file);
+                } else if (!lingers(file, scan)) {
+                        source_file_done(file);
+                        scan->has_dropped = true;
+                        continue;
+                }
+                directory->files.items[kept++] = *file;
+        }
+        directory->files.count = kept;
+        qsort(directory->files.items, kept, sizeof(SourceFile), compare_files);
+        return 0;
+}

@@ -1,0 +1,188 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "source/sources.h"
+
+/* A right to a name, strongest first. */
+typedef enum Claim {
+        CLAIM_UNCHANGED, /* it was in force before */
+        CLAIM_EDITED,    /* its file held the name before */
+        CLAIM_NEW,
+        CLAIM_COUNT,
+} Claim;
+
+void sources_done(Sources *sources) {
+        source_directory_done(&sources->policy_files);
+        source_directory_done(&sources->manifests);
+        pod_spec_list_done(&sources->wanted);
+        local_policy_done(&sources->policy);
+}
+
+int sources_remember(Sources *sources, PodSpec *spec) {
+        return source_directory_remember(&sources->manifests, spec)
+                       ?: pod_spec_list_add(&sources->wanted, spec);
+}
+
+typedef struct PodChoice {
+        TextMap before;  /* to the PodSpec */
+        TextMap holders; /* to the SourceFile */
+        PodSpecList wanted;
+} PodChoice;
+
+static void pod_choice_done(PodChoice *choice) {
+        text_map_done(&choice->before);
+        text_map_done(&choice->holders);
+        pod_spec_list_done(&choice->wanted);
+}
+
+static Claim pod_claim(const PodChoice *choice, const PodSpec *spec) {
+        const PodSpec *before = pod_index_find(&choice->before, spec);
+
+        if (!before || !streq(before->origin.file, spec->origin.file))
+                return CLAIM_NEW;
+        return streq(before->origin.hash, spec->origin.hash) ? CLAIM_UNCHANGED : CLAIM_EDITED;
+}
+
+/* A file that has just been renamed clashes with what lingers of it, which is nobody's mistake. */
+static int claim_pod(PodChoice *choice, const SourceFile *file, PodSpec *spec) {
+        const SourceFile *holder = pod_index_find(&choice->holders, spec);
+
+        if (!holder && choice->wanted.count < SOURCE_PODS_MAX)
+                return pod_index_add(&choice->holders, spec, file)
+                               ?: pod_spec_list_add(&choice->wanted, spec);
+
+        if (file->report && !holder)
+                problem_error(
+                        &file->report->problems, "",
+                        "pod \"%s\" is left out, because the files hold more than %u pods; remove some",
+                        spec->origin.written_name, SOURCE_PODS_MAX);
+        else if (file->report && holder->report)
+                problem_error(
+                        &file->report->problems, "metadata.name",
+                        "pod \"%s\" has the same name or UID as one in %s, which runs instead; rename or remove one",
+                        spec->origin.written_name, holder->path);
+        return 0;
+}
+
+static int choose_pods(Sources *sources) {
+        _cleanup_(pod_choice_done) PodChoice choice = {};
+        PodSpecList before = sources->wanted;
+
+        FOREACH_ITEM(spec, before)
+                if (pod_index_add(&choice.before, *spec, *spec) < 0)
+                        return -ENOMEM;
+
+        for (Claim claim = 0; claim < CLAIM_COUNT; claim++)
+                FOREACH_ITEM(file, sources->manifests.files)
+                        FOREACH_ITEM(spec, file->content.pods)
+                                if (pod_claim(&choice, *spec) == claim &&
+                                    claim_pod(&choice, file, *spec) < 0)
+                                        return -ENOMEM;
+
+        sources->wanted = choice.wanted;
+        choice.wanted = before;
+        return 0;
+}
+
+static Claim object_claim(const LocalPolicy *policy, const PolicyObject *object) {
+        const PolicyObject *before =
+                local_policy_find(policy, object->kind, object->metadata.namespace, object->metadata.name);
+
+        return before == object                              ? CLAIM_UNCHANGED
+               : before && streq(before->file, object->file) ? CLAIM_EDITED
+                                                             : CLAIM_NEW;
+}
+
+static bool is_lingering(const Sources *sources, const char *path) {
+        const SourceDirectory *const directories[] = { &sources->policy_files, &sources->manifests };
+
+        for (size_t i = 0; i < ELEMENTSOF(directories); i++)
+                FOREACH_ITEM(file, directories[i]->files)
+                        if (streq(file->path, path))
+                                return !file->report;
+        return false;
+}
+
+static int claim_object(const Sources *sources, LocalPolicy *policy, const SourceFile *file,
+                        PolicyObject *object) {
+        const PolicyObject *rival = local_policy_find_rival(policy, object);
+
+        if (!rival && policy->objects.count < SOURCE_OBJECTS_MAX)
+                return policy_object_list_add(&policy->objects, object);
+
+        if (file->report && !rival)
+                problem_error(
+                        &file->report->problems, "",
+                        "%s \"%s\" is left out, because the files hold more than %u policy objects; remove some",
+                        kind_names[object->kind].kind, object->metadata.name, SOURCE_OBJECTS_MAX);
+        else if (file->report && !is_lingering(sources, rival->file))
+                policy_report_rival(object, rival, &file->report->problems);
+        return 0;
+}
+
+static int choose_policy(Sources *sources, const ContentRules *rules) {
+        const SourceDirectory *const directories[] = { &sources->policy_files, &sources->manifests };
+        _cleanup_(local_policy_done) LocalPolicy policy = { .in_cluster = rules->in_cluster };
+        LocalPolicy before = sources->policy;
+
+        for (Claim claim = 0; claim < CLAIM_COUNT; claim++)
+                for (size_t i = 0; i < ELEMENTSOF(directories); i++)
+                        FOREACH_ITEM(file, directories[i]->files)
+                                FOREACH_ITEM(object, file->content.objects)
+                                        if (!policy_object_idleness(*object, rules) &&
+                                            object_claim(&before, *object) == claim &&
+                                            claim_object(sources, &policy, file, *object) < 0)
+                                                return -ENOMEM;
+        local_policy_sort(&policy);
+
+        sources->policy_changed = policy.objects.count != before.objects.count;
+        for (size_t i = 0; i < policy.objects.count && !sources->policy_changed; i++)
+                sources->policy_changed = policy.objects.items[i] != before.objects.items[i];
+
+        sources->policy = policy;
+        policy = before;
+        return 0;
+}
+
+static int prune_store(const Sources *sources, const LastGoodStore *store) {
+        _cleanup_(text_map_done) TextMap marks = {};
+        int r = 0;
+
+        FOREACH_ITEM(file, sources->policy_files.files)
+                r = r ?: last_good_mark(&marks, file->path);
+        FOREACH_ITEM(file, sources->manifests.files)
+                r = r ?: last_good_mark(&marks, file->path);
+        if (r >= 0)
+                last_good_prune(store, &marks);
+        return r;
+}
+
+int sources_scan(Sources *sources, const SourceSettings *settings, usec_t now) {
+        _cleanup_(file_reports_done) FileReports policy_before = {}, manifests_before = {};
+        Scan scan = {
+                .rules = { .node_name = settings->node_name, .in_cluster = settings->in_cluster },
+                .store = settings->store,
+                .now = now,
+                .linger = settings->linger,
+                .again = USEC_INFINITY,
+        };
+        /* One directory may serve as both. */
+        const char *policy_path =
+                streq(settings->policy_path, settings->manifest_path) ? NULL : settings->policy_path;
+        int policy_result, manifest_result, r;
+
+        policy_result = source_directory_scan(&sources->policy_files, policy_path, &scan, &policy_before);
+        scan.rules.allows_pods = true;
+        manifest_result = source_directory_scan(&sources->manifests, settings->manifest_path, &scan,
+                                                &manifests_before);
+        sources->next_scan = scan.again;
+        sources->policy_changed = false;
+
+        r = choose_policy(sources, &scan.rules) ?: choose_pods(sources) ?: policy_result ?: manifest_result;
+        if (scan.has_dropped || !sources->is_pruned)
+                sources->is_pruned = r >= 0 && prune_store(sources, &settings->store) >= 0;
+
+        if (!settings->is_quiet) {
+                file_reports_log_news(&sources->policy_files.reports, &policy_before);
+                file_reports_log_news(&sources->manifests.reports, &manifests_before);
+        }
+        return r;
+}

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The pods and the policy that the manifest and the policy directories ask for together. Where two files
+ * claim one name, the file that had it keeps it. */
+#pragma once
+
+#include "model/local-policy.h"
+#include "source/directory.h"
+
+typedef struct SourceSettings {
+        const char *manifest_path, *policy_path; /* either may be NULL */
+        const char *node_name;                   /* NULL to read only policy */
+        bool in_cluster;
+        bool is_quiet; /* otherwise the problems that are new are logged */
+        LastGoodStore store;
+        usec_t linger;
+} SourceSettings;
+
+/* A zeroed Sources is empty. */
+typedef struct Sources {
+        PodSpecList wanted;  /* no two of them collide */
+        LocalPolicy policy;  /* in the order of kind, namespace and name */
+        bool policy_changed; /* in the last scan */
+        usec_t next_scan;    /* when one is due even if nothing changes, or USEC_INFINITY */
+
+        SourceDirectory policy_files, manifests;
+        bool is_pruned;
+} Sources;
+
+void sources_done(Sources *sources);
+
+/* Before the first scan, for each pod that runs. */
+int sources_remember(Sources *sources, PodSpec *spec);
+
+/* Reads both directories again. When one fails, it asks for the same as before. now is monotonic. */
+int sources_scan(Sources *sources, const SourceSettings *settings, usec_t now);

@@ -1,0 +1,157 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "keelctl/changes.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "keelctl/output.h"
+
+static const char *const outcomes[] = {
+        [ACTION_KEEP] = "unchanged",
+        [ACTION_CREATE] = "created",
+        [ACTION_REPLACE] = "configured",
+        [ACTION_DELETE] = "deleted",
+};
+
+void changes_done(Changes *changes) {
+        FOREACH_ITEM(change, *changes) {
+                if (change->staged)
+                        (void) unlink(change->staged);
+                free(change->staged);
+                free(change->target);
+                free(change->path);
+                free(change->text);
+        }
+        free(changes->items);
+}
+
+/* Others can open these directories too, and must not be able to hold root up for good. */
+int changes_lock(const Layout *layout) {
+        const char *path = layout->manifest_path ?: layout->policy_path;
+        int fd = path ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -EBADF;
+
+        for (int tries = 0;
+             fd >= 0 && tries < 100 && flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK; tries++)
+                (void) usleep(100 * USEC_PER_MSEC);
+        return fd;
+}
+
+int changes_add(Changes *changes, Action action, const Item *item, const char *path, char *text) {
+        Change *change = ARRAY_APPEND(*changes);
+
+        if (change)
+                *change = (Change){ action, item, strdup(path), TAKE_PTR(text) };
+        free(text);
+        if (!change || !change->path ||
+            (!change->text && (action == ACTION_CREATE || action == ACTION_REPLACE)))
+                return complain(EXIT_FAILURE, "out of memory");
+        return EXIT_SUCCESS;
+}
+
+static char *directory_of(const char *path) {
+        const char *slash = strrchr(path, '/');
+
+        return slash ? strndup(path, (size_t) (slash - path) + 1) : strdup("./");
+}
+
+/* A pod's environment often holds secrets too. Policy is left readable, for "keelctl explain". */
+static mode_t mode_for(const Change *change, const struct stat *before) {
+        if (change->item->kind == KIND_SECRET)
+                return 0600;
+        return before ? before->st_mode & 0777 : change->item->kind == KIND_POD ? 0600 : 0644;
+}
+
+/* The daemon does not read names that start with a dot. */
+static int stage(Change *change, size_t number) {
+        bool replaces = change->action == ACTION_REPLACE;
+        _cleanup_free_ char *directory = NULL, *staged = NULL;
+        struct stat before;
+        int r;
+
+        change->target = replaces ? realpath(change->path, NULL) : strdup(change->path);
+        if (!change->target || (replaces && stat(change->target, &before) < 0))
+                return negative_errno();
+
+        directory = directory_of(change->target);
+        staged = directory ? text_printf("%s.keelctl-%i-%zu", directory, getpid(), number) : NULL;
+        if (!staged)
+                return -ENOMEM;
+
+        (void) unlink(staged);
+        r = directory_make(directory, 0755)
+                    ?: file_create(staged, change->text, strlen(change->text),
+                                   mode_for(change, replaces ? &before : NULL), /* durable= */ true);
+        if (r < 0)
+                return r;
+        change->staged = TAKE_PTR(staged);
+        if (replaces && geteuid() == 0 && chown(change->staged, before.st_uid, before.st_gid) < 0)
+                return negative_errno();
+        return 0;
+}
+
+static int commit(Change *change) {
+        _cleanup_free_ char *directory = directory_of(change->target ?: change->path);
+        _cleanup_close_ int fd = directory ? open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -EBADF;
+
+        if (change->action == ACTION_KEEP)
+                return 0;
+        /* The objects of one file are deleted together, so it may be gone. */
+        if (change->staged ? rename(change->staged, change->target) < 0
+                           : unlink(change->path) < 0 && errno != ENOENT)
+                return negative_errno();
+
+        free(TAKE_PTR(change->staged));
+        (void) fsync(fd);
+        return 0;
+}
+
+static int explain_failure(const Change *change, int code, const char *consequence) {
+        return complain(EXIT_FAILURE, "cannot change %s: %s; %s%s", change->path, strerror(-code),
+                        consequence, code == -EACCES ? "; run this as root" : "");
+}
+
+static json_t *change_to_json(const Change *change) {
+        const Item *item = change->item;
+
+        return json_build((JsonMembers){
+                { "kind", json_string(kind_names[item->kind].kind) },
+                { "namespace", isempty(item->namespace) ? NULL : json_string(item->namespace) },
+                { "name", json_string(item->name) },
+                { "outcome", json_string(outcomes[change->action]) },
+                { "file", json_text(change->path) },
+        });
+}
+
+/* A pod must never be seen without the policy that came with it, or that leaves with it. */
+static bool goes_first(const Change *change) {
+        return (change->item->kind == KIND_POD) == (change->action == ACTION_DELETE);
+}
+
+int changes_carry_out(Changes *changes, const Arguments *arguments) {
+        _cleanup_json_ json_t *done = json_array(), *result = NULL;
+        int r;
+
+        FOREACH_ITEM(change, *changes) {
+                r = change->text && !arguments->dry_run ? stage(change, (size_t) (change - changes->items))
+                                                        : 0;
+                if (r < 0)
+                        return explain_failure(change, r, "nothing was changed");
+        }
+
+        for (int first = 1; first >= 0; first--)
+                FOREACH_ITEM(change, *changes) {
+                        if (goes_first(change) != first)
+                                continue;
+                        r = arguments->dry_run ? 0 : commit(change);
+                        if (r < 0)
+                                return explain_failure(change, r, "the rest was left as it is");
+                        json_append(&done, change_to_json(change));
+                        if (!arguments->json)
+                                say("%s %s%s: %s", item_label(change->item).text, outcomes[change->action],
+                                    arguments->dry_run ? " (dry run)" : "", change->path);
+                }
+
+        result = json_pack("{s:O}", "changes", done);
+        return arguments->json ? print_json(result) : EXIT_SUCCESS;
+}

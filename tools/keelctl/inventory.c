@@ -1,0 +1,118 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "keelctl/inventory.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "keelctl/output.h"
+
+void inventory_done(Inventory *inventory) {
+        FOREACH_ITEM(item, inventory->items)
+                json_decref(item->json);
+        free(inventory->items.items);
+        FOREACH_ITEM(file, inventory->files)
+                text_done(&file->text);
+        free(inventory->files.items);
+        file_reports_done(&inventory->reports);
+}
+
+FieldPath item_label(const Item *item) {
+        FieldPath label = field_path("%s/%s", kind_names[item->kind].kind, item->name);
+
+        for (char *c = label.text; *c != '/'; c++)
+                *c = (char) tolower((unsigned char) *c);
+        return label;
+}
+
+static void take_object(const json_t *object, Problems *problems, void *userdata) {
+        Inventory *inventory = userdata;
+        const char *namespace = text_at(object, "metadata.namespace");
+        Item item = { kind_of(object), "", text_at(object, "metadata.name"), (json_t *) object,
+                      inventory->files.count - 1 };
+
+        if (item.kind > KIND_POD)
+                return;
+        if (kind_names[item.kind].is_namespaced)
+                item.namespace = isempty(namespace) ? "default" : namespace;
+        if (ARRAY_PUSH(inventory->items, item))
+                json_incref(item.json);
+        else
+                problem_error(problems, "", "out of memory");
+}
+
+static int read_stream(const char *path, Text *ret) {
+        _cleanup_close_ int fd = streq(path, "-") ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+
+        return fd < 0 ? negative_errno() : stream_read(fd, DOCUMENT_FILE_BYTES_MAX, &ret->data, &ret->size);
+}
+
+/* Takes over the report. */
+static int add_file(Inventory *inventory, FileReport *listed, bool is_stream) {
+        _cleanup_(problems_done) Problems problems = {};
+        InventoryFile *file = ARRAY_APPEND(inventory->files);
+        FileReport *report = file ? ARRAY_APPEND(inventory->reports) : NULL;
+        int r;
+
+        if (!report)
+                return complain(EXIT_FAILURE, "out of memory");
+        *report = *listed;
+        *listed = (FileReport){};
+        if (report->skipped)
+                return EXIT_SUCCESS;
+
+        r = is_stream ? read_stream(report->path, &file->text)
+                      : file_read(report->path, DOCUMENT_FILE_BYTES_MAX, &file->text.data, &file->text.size);
+        if (r < 0)
+                document_report_unreadable(r, &report->problems);
+        else
+                file->n_objects = document_for_each(file->text.data, file->text.size, &problems, take_object,
+                                                    inventory);
+        file->is_broken = r < 0 || problems_have_errors(&problems);
+        return EXIT_SUCCESS;
+}
+
+static int add_path(Inventory *inventory, const char *path) {
+        _cleanup_(file_reports_done) FileReports found = {};
+        int r = file_reports_list(path, &found);
+
+        if (r < 0)
+                return complain(EXIT_FAILURE, "%s: %s", path, strerror(-r));
+        FOREACH_ITEM(report, found)
+                if (add_file(inventory, report, /* is_stream= */ false) != EXIT_SUCCESS)
+                        return EXIT_FAILURE;
+        return EXIT_SUCCESS;
+}
+
+static int add_operand(Inventory *inventory, const char *path) {
+        FileReport report = {};
+        struct stat st;
+        int status;
+
+        if (!streq(path, "-")) {
+                if (stat(path, &st) < 0)
+                        return complain(EXIT_FAILURE, "%s: %m", path);
+                if (!S_ISFIFO(st.st_mode))
+                        return add_path(inventory, path);
+        }
+
+        report.path = strdup(path);
+        status = report.path ? add_file(inventory, &report, /* is_stream= */ true)
+                             : complain(EXIT_FAILURE, "out of memory");
+        free(report.path);
+        return status;
+}
+
+int inventory_of_operands(const Arguments *arguments, Inventory *ret) {
+        FOREACH_ITEM(path, arguments->operands)
+                if (add_operand(ret, *path) != EXIT_SUCCESS)
+                        return EXIT_FAILURE;
+        return EXIT_SUCCESS;
+}
+
+int inventory_of_node(const Layout *layout, Inventory *ret) {
+        if (layout->policy_path && !streq(layout->policy_path, layout->manifest_path) &&
+            add_path(ret, layout->policy_path) != EXIT_SUCCESS)
+                return EXIT_FAILURE;
+        return layout->manifest_path ? add_path(ret, layout->manifest_path) : EXIT_SUCCESS;
+}

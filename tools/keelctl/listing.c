@@ -1,0 +1,191 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "keelctl/listing.h"
+
+#include "keelctl/output.h"
+#include "keelctl/pod-summary.h"
+#include "model/pod.h"
+
+/* Gives a cell's text, from the value at the column's path. */
+typedef const char *Cell(Arena *arena, const json_t *value);
+
+typedef struct Column {
+        const char *heading, *path; /* no path is the object itself */
+        Cell *cell;
+        const char *if_unset;
+} Column;
+
+const char *object_file(const json_t *object) {
+        return json_get_string(at(object, "metadata.annotations"), ANNOTATION_FILE);
+}
+
+static const char *plain(Arena *arena, const json_t *value) {
+        if (json_is_number(value))
+                return arena_printf(arena, "%.0f", json_number_value(value));
+        return json_is_boolean(value) ? json_is_true(value) ? "true" : "false" : json_string_value(value);
+}
+
+static const char *size(Arena *arena, const json_t *object) {
+        return arena_printf(arena, "%zu",
+                            json_object_size(at(object, "data")) +
+                                    json_object_size(at(object, "binaryData")));
+}
+
+static const char *file(Arena *arena, const json_t *object) {
+        return object_file(object);
+}
+
+static const char *age(Arena *arena, const json_t *timestamp) {
+        return arena_strdup(arena, age_format(strempty(json_string_value(timestamp))).text);
+}
+
+static const char *pod_ready(Arena *arena, const json_t *pod) {
+        PodSummary summary = pod_summarize(pod);
+
+        return arena_printf(arena, "%u/%u", summary.ready, summary.containers);
+}
+
+static const char *pod_status(Arena *arena, const json_t *pod) {
+        return arena_strdup(arena, pod_summarize(pod).status);
+}
+
+static const char *pod_restarts(Arena *arena, const json_t *pod) {
+        return arena_printf(arena, "%lli", pod_summarize(pod).restarts);
+}
+
+static const char *join(Arena *arena, const char *list, const char *item) {
+        return list ? arena_printf(arena, "%s, %s", list, strempty(item)) : item;
+}
+
+static const char *fractions(Arena *arena, const json_t *parts, const json_t *wholes) {
+        const char *list = NULL, *name;
+        const json_t *whole;
+
+        json_object_foreach((json_t *) wholes, name, whole)
+                list = join(arena, list,
+                            arena_printf(arena, "%s: %s/%s", name, json_get_string(parts, name) ?: "0",
+                                         strempty(json_string_value(whole))));
+        return list;
+}
+
+static const char *quota_use(Arena *arena, const json_t *status) {
+        return fractions(arena, at(status, "used"), at(status, "hard"));
+}
+
+static const char *node_use(Arena *arena, const json_t *status) {
+        _cleanup_json_ json_t *shown = JSON_PICK(at(status, "allocatable"), "cpu", "memory", "pods");
+
+        return fractions(arena, at(status, "requested"), shown);
+}
+
+static const char *node_status(Arena *arena, const json_t *node) {
+        if (json_array_size(at(node, "status.draining")) > 0)
+                return "Draining";
+        if (streq(text_at(node, "status.cordon"), "drained"))
+                return "Drained";
+        return json_is_true(at(node, "spec.unschedulable")) ? "Cordoned" : "Open";
+}
+
+static const char *taints(Arena *arena, const json_t *array) {
+        const char *list = NULL;
+        const json_t *taint;
+        size_t index;
+
+        json_array_foreach(array, index, taint)
+                list = join(arena, list,
+                            arena_printf(arena, "%s%s%s:%s", text_at(taint, "key"),
+                                         isempty(text_at(taint, "value")) ? "" : "=",
+                                         text_at(taint, "value"), text_at(taint, "effect")));
+        return list;
+}
+
+static const char *limit_types(Arena *arena, const json_t *array) {
+        const char *list = NULL;
+        const json_t *item;
+        size_t index;
+
+        json_array_foreach(array, index, item)
+                list = join(arena, list, text_at(item, "type"));
+        return list;
+}
+
+static const char *event_subject(Arena *arena, const json_t *subject) {
+        return arena_printf(arena, "%s/%s", streq(text_at(subject, "kind"), "Pod") ? "pod" : "node",
+                            text_at(subject, "name"));
+}
+
+static const char *event_age(Arena *arena, const json_t *event) {
+        const char *last = age(arena, at(event, "lastTimestamp"));
+
+        return number_at(event, "count") > 1
+                       ? arena_printf(arena, "%s (x%lli)", strempty(last), number_at(event, "count"))
+                       : last;
+}
+
+/* clang-format off */
+#define NAMESPACE { "NAMESPACE", "metadata.namespace", plain }
+#define NAME { "NAME", "metadata.name", plain }
+#define SOURCE { "FILE", NULL, file }
+
+static const Column columns[KIND_EVENT + 1][8] = {
+        [KIND_POD] = {
+                NAMESPACE, NAME,
+                { "READY", NULL, pod_ready },
+                { "STATUS", NULL, pod_status },
+                { "RESTARTS", NULL, pod_restarts },
+                { "QOS", "status.qosClass", plain },
+                { "AGE", "status.startTime", age },
+        },
+        [KIND_RUNTIME_CLASS] = {
+                NAME,
+                { "HANDLER", "handler", plain },
+                { "OVERHEAD", "overhead.podFixed", pairs_format },
+                SOURCE,
+        },
+        [KIND_PRIORITY_CLASS] = {
+                NAME,
+                { "VALUE", "value", plain, "0" },
+                { "GLOBAL-DEFAULT", "globalDefault", plain, "false" },
+                { "PREEMPTION", "preemptionPolicy", plain, "PreemptLowerPriority" },
+                SOURCE,
+        },
+        [KIND_LIMIT_RANGE] = { NAMESPACE, NAME, { "TYPES", "spec.limits", limit_types }, SOURCE },
+        [KIND_RESOURCE_QUOTA] = { NAMESPACE, NAME, { "USED", "status", quota_use } },
+        [KIND_CONFIG_MAP] = { NAMESPACE, NAME, { "DATA", NULL, size }, SOURCE },
+        [KIND_SECRET] = { NAMESPACE, NAME, { "TYPE", "type", plain }, { "DATA", NULL, size }, SOURCE },
+        [KIND_NODE] = {
+                NAME,
+                { "STATUS", NULL, node_status },
+                { "TAINTS", "spec.taints", taints },
+                { "REQUESTED", "status", node_use },
+        },
+        [KIND_EVENT] = {
+                NAMESPACE,
+                { "LAST SEEN", NULL, event_age },
+                { "TYPE", "type", plain },
+                { "REASON", "reason", plain },
+                { "OBJECT", "involvedObject", event_subject },
+                { "MESSAGE", "message", plain },
+        },
+};
+/* clang-format on */
+
+void listing_print(Kind kind, const json_t *objects, bool show_labels) {
+        Table table = { .n_columns = show_labels };
+        const json_t *object;
+        size_t index;
+
+        for (const Column *column = columns[kind]; column->heading; column++, table.n_columns++)
+                table_add(&table, "%s", column->heading);
+        if (show_labels)
+                table_add(&table, "LABELS");
+
+        json_array_foreach(objects, index, object) {
+                _cleanup_(arena_done) Arena arena = {};
+
+                for (const Column *column = columns[kind]; column->heading; column++)
+                        table_add(&table, "%s", column->cell(&arena, column->path ? at(object, column->path) : object) ?: column->if_unset ?: "<none>");
+                if (show_labels)
+                        table_add(&table, "%s", pairs_format(&arena, at(object, "metadata.labels")));
+        }
+        table_flush(&table);
+}

@@ -1,0 +1,221 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "keelctl/review.h"
+
+#include "keelctl/output.h"
+#include "policy/admission.h"
+
+/* The second pass over the files, which knows all their policy. */
+typedef struct Pass {
+        Review *review;
+        FileReport *report;
+        Arena arena;
+        QuotaLedger quotas;
+        LocalPolicy seen;
+        TextMap pod_names;
+        bool has_secret;
+} Pass;
+
+static void pass_done(Pass *pass) {
+        arena_done(&pass->arena);
+        local_policy_done(&pass->seen);
+        text_map_done(&pass->pod_names);
+}
+
+void review_done(Review *review) {
+        layout_done(&review->layout);
+        inventory_done(&review->given);
+        local_policy_done(&review->policy);
+        sources_done(&review->node);
+        pod_spec_list_done(&review->pods);
+        json_decref(review->problems);
+        json_decref(review->skipped);
+}
+
+static ContentRules rules_of(const Review *review) {
+        return (ContentRules){ .node_name = json_string_value(at(review->layout.status, "node.name")),
+                               .in_cluster = layout_in_cluster(&review->layout) };
+}
+
+/* With --policy, only that directory stands for the node. */
+static int gather_policy(Review *review, const Arguments *arguments) {
+        const ContentRules rules = rules_of(review);
+        const SourceSettings settings = {
+                .manifest_path = arguments->policy_dir && !review->is_for_this_node
+                                         ? NULL
+                                         : review->layout.manifest_path,
+                .policy_path = review->layout.policy_path,
+                .in_cluster = rules.in_cluster,
+                .is_quiet = true,
+        };
+
+        FOREACH_ITEM(item, review->given.items) {
+                _cleanup_(problems_done) Problems reported_later = {};
+                _cleanup_(policy_object_unrefp) PolicyObject *object =
+                        item->kind < KIND_POD ? policy_object_decode(item->json, NULL, &reported_later)
+                                              : NULL;
+
+                if (object && review->policy.objects.count < SOURCE_OBJECTS_MAX &&
+                    !policy_object_idleness(object, &rules) &&
+                    local_policy_add(&review->policy, object, &reported_later) < 0)
+                        return -ENOMEM;
+        }
+
+        if (sources_scan(&review->node, &settings, 0) == -ENOMEM ||
+            local_policy_add_missing(&review->policy, &review->node.policy) < 0)
+                return -ENOMEM;
+        review->policy.in_cluster = rules.in_cluster;
+        local_policy_sort(&review->policy);
+        return 0;
+}
+
+/* One that the given objects do not replace. */
+static const PolicyObject *find_lasting_rival(const Review *review, const PolicyObject *object) {
+        const PolicyObject *rival =
+                object->kind == KIND_PRIORITY_CLASS && object->priority_class.global_default
+                        ? local_policy_priority_class(&review->node.policy, NULL)
+                        : NULL;
+
+        FOREACH_ITEM(item, review->given.items)
+                if (rival && item->kind == rival->kind && streq(item->name, rival->metadata.name))
+                        return NULL;
+        return rival;
+}
+
+static void take_policy(Pass *pass, const json_t *written, Problems *problems) {
+        _cleanup_(policy_object_unrefp) PolicyObject *object = NULL;
+        const ContentRules rules = rules_of(pass->review);
+        const PolicyObject *rival;
+
+        if (pass->seen.objects.count == SOURCE_OBJECTS_MAX) {
+                problem_error(problems, "", "the files hold more than %u policy objects; remove some",
+                              SOURCE_OBJECTS_MAX);
+                return;
+        }
+        object = policy_object_decode(written, pass->report->path, problems);
+        if (!object)
+                return;
+
+        pass->has_secret = pass->has_secret || object->kind == KIND_SECRET;
+        rival = pass->review->is_for_this_node ? find_lasting_rival(pass->review, object) : NULL;
+        if (rival)
+                policy_report_rival(object, rival, problems);
+        if (policy_object_idleness(object, &rules))
+                problem_warning(problems, "metadata.name", "this %s %s", kind_names[object->kind].kind,
+                                policy_object_idleness(object, &rules));
+        if (local_policy_add(&pass->seen, object, problems) < 0)
+                problem_error(problems, "", "out of memory");
+}
+
+/* As if the pods were created one after another, on an empty node. On a real one, a pod that is over its
+ * quota waits, which is no reason to withhold its file. */
+static void charge_quota(Pass *pass, PodSpec *admitted, Problems *problems) {
+        _cleanup_(problems_done) Problems own = {};
+        Error why;
+
+        if (admitted->refusal)
+                return;
+        if (quota_ledger_allows(&pass->quotas, admitted, &why)) {
+                quota_ledger_charge(&pass->quotas, admitted, CHARGE_ACTIVE);
+                return;
+        }
+        (void) problems_add(&own, pass->review->is_for_this_node ? SEVERITY_WARNING : SEVERITY_REFUSAL,
+                            "spec", "%s", why.message);
+        pod_spec_note_problems(admitted, &own);
+        problems_merge(problems, &own);
+}
+
+static void take_pod(Pass *pass, const json_t *written, Problems *problems) {
+        _cleanup_(pod_spec_unrefp) PodSpec *wanted = NULL, *admitted = NULL;
+        Review *review = pass->review;
+        const char *node_name = rules_of(review).node_name;
+
+        if (review->pods.count == SOURCE_PODS_MAX) {
+                problem_error(problems, "", "the files hold more than %u pods; remove some",
+                              SOURCE_PODS_MAX);
+                return;
+        }
+        wanted = pod_spec_decode(written, problems);
+        if (!wanted)
+                return;
+
+        if (pod_index_find(&pass->pod_names, wanted))
+                problem_error(problems, "metadata.name",
+                              "an earlier pod is also named \"%s\", or has its UID; rename or remove one",
+                              wanted->metadata.name);
+        if (node_name && !name_is_dns_subdomain(AT("%s-%s", wanted->metadata.name, node_name)))
+                problem_error(problems, "metadata.name",
+                              "too long once the node's name is added; shorten it");
+
+        /* This machine need not be the one that will run it. */
+        admitted = pod_admit(wanted, &review->policy, /* machine= */ NULL, problems);
+        if (admitted)
+                charge_quota(pass, admitted, problems);
+        if (!admitted || pod_index_add(&pass->pod_names, wanted, pass) < 0 ||
+            pod_spec_list_add(&review->pods, admitted) < 0)
+                problem_error(problems, "", "out of memory");
+}
+
+static void take_configuration(const Pass *pass, const json_t *written, Problems *problems) {
+        _cleanup_(config_freep) Config *config = config_new();
+
+        if (pass->review->is_for_this_node)
+                problem_error(
+                        problems, "kind",
+                        "the configuration is not applied; edit the file that keelet's --config names");
+        else if (config)
+                config_decode(written, problems, config);
+}
+
+static void take_object(const json_t *written, Problems *problems, void *userdata) {
+        Kind kind = kind_of(written);
+
+        if (kind < KIND_POD)
+                take_policy(userdata, written, problems);
+        else if (kind == KIND_POD)
+                take_pod(userdata, written, problems);
+        else if (kind == KIND_CONFIGURATION)
+                take_configuration(userdata, written, problems);
+        else
+                kind_report_foreign(written, problems);
+}
+
+static void review_file(Pass *pass, FileReport *report, const Text *text) {
+        pass->report = report;
+        pass->has_secret = false;
+        if (document_for_each(text->data, text->size, &report->problems, take_object, pass) == 0 &&
+            !problems_have_errors(&report->problems))
+                problem_error(&report->problems, "", "the file is empty");
+        if (pass->has_secret && !pass->review->is_for_this_node)
+                file_report_guard_secret(report);
+}
+
+int review_operands(Review *review, const Arguments *arguments) {
+        _cleanup_(pass_done) Pass pass = { review };
+        const Inventory *given = &review->given;
+        bool refused = false;
+
+        if (inventory_of_operands(arguments, &review->given) != EXIT_SUCCESS)
+                return EXIT_FAILURE;
+        if (gather_policy(review, arguments) < 0)
+                return complain(EXIT_FAILURE, "out of memory");
+        pass.quotas = quota_ledger_new(&pass.arena, &review->policy);
+
+        for (size_t i = 0; i < given->files.count; i++) {
+                FileReport *report = &given->reports.items[i];
+
+                if (given->files.items[i].text.data)
+                        review_file(&pass, report, &given->files.items[i].text);
+                refused = refused || report->problems.seen[SEVERITY_REFUSAL] > 0;
+                review->failed = review->failed || refused || problems_have_errors(&report->problems);
+        }
+
+        review->problems = json_array();
+        review->skipped = json_array();
+        file_reports_append_json(&given->reports, &review->problems, &review->skipped);
+
+        /* The node's broken policy is the user's concern only where it may explain a refusal. */
+        FOREACH_ITEM(report, review->node.policy_files.reports)
+                if (refused && problems_have_errors(&report->problems))
+                        problems_append_json(&report->problems, report->path, &review->problems);
+        return pass.arena.exhausted ? complain(EXIT_FAILURE, "out of memory") : EXIT_SUCCESS;
+}

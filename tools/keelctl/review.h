@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Runs the daemon's own decoding and admission over some files. */
+#pragma once
+
+#include "keelctl/inventory.h"
+#include "policy/quota.h"
+#include "source/sources.h"
+
+typedef struct Review {
+        /* The caller's. */
+        Layout layout;
+        Inventory given;
+        bool is_for_this_node; /* the files are about to be applied to it */
+
+        LocalPolicy policy; /* the given objects, and those of the node that they leave room for */
+        Sources node;
+        PodSpecList pods; /* admitted or refused */
+        json_t *problems, *skipped;
+        bool failed;
+} Review;
+
+void review_done(Review *review);
+
+/* Reads the operands, and leaves their problems in the given reports. Returns the exit status, which is a
+ * failure only if the review could not be made. */
+int review_operands(Review *review, const Arguments *arguments);
