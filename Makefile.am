@@ -561,6 +561,7 @@ check_PROGRAMS = \
 	tests/unit/test-document \
 	tests/unit/test-downward \
 	tests/unit/test-environment \
+	tests/unit/test-event-log \
 	tests/unit/test-eviction-config \
 	tests/unit/test-file \
 	tests/unit/test-fit \
@@ -573,6 +574,7 @@ check_PROGRAMS = \
 	tests/unit/test-inhibitor \
 	tests/unit/test-kubeconfig \
 	tests/unit/test-label-file \
+	tests/unit/test-label-selector \
 	tests/unit/test-last-words \
 	tests/unit/test-log-files \
 	tests/unit/test-log-format \
@@ -601,6 +603,7 @@ check_PROGRAMS = \
 	tests/unit/test-references \
 	tests/unit/test-registry-auth \
 	tests/unit/test-resize \
+	tests/unit/test-schedule \
 	tests/unit/test-service \
 	tests/unit/test-shedding \
 	tests/unit/test-shortage \
@@ -614,7 +617,9 @@ check_PROGRAMS = \
 	tests/unit/test-text \
 	tests/unit/test-turnstile \
 	tests/unit/test-volumes \
-	tests/unit/test-watch
+	tests/unit/test-watch \
+	tests/unit/test-wrong-values \
+	tests/unit/test-yaml-write
 $(check_PROGRAMS): libtest.a
 $(check_PROGRAMS): LDADD := libtest.a $(LDADD) $(CMOCKA_LIBS)
 TESTS = $(check_PROGRAMS)

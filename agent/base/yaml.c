@@ -265,8 +265,12 @@ static void read_stream(Reader *reader, json_t *documents) {
                         continue;
 
                 document = advance(reader) ? read_node(reader) : NULL;
-                if (!document)
+
+                /* What precedes an error in the same document is not what was meant. */
+                if (!document || !advance(reader)) {
+                        json_decref(document);
                         return;
+                }
                 if (json_array_append_new(documents, document) < 0) {
                         fail(reader, "out of memory");
                         return;

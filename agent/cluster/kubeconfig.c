@@ -322,13 +322,14 @@ static void on_document(const json_t *object, Problems *problems, void *userdata
 
 /* Warnings are left out: they are about unknown keys, and a slip can turn a secret into a key. For the same
  * reason, so are the words of a reader that may be quoting a key or an alias. */
-static int first_error(const Problems *problems, const char *path, bool parsed, Error *error) {
+static int first_error(const Problems *problems, const char *path, Error *error) {
         FOREACH_ITEM(problem, *problems) {
                 Problem shown = *problem;
 
                 if (problem->severity != SEVERITY_ERROR)
                         continue;
-                if (!parsed && !startswith(problem->message, "YAML syntax error"))
+                if (isempty(problem->path) && !startswith(problem->message, "YAML syntax error") &&
+                    !startswith(problem->message, "expected an object"))
                         shown.message =
                                 "not valid YAML; look for a repeated key, or a value that needs quotes";
 
@@ -358,7 +359,7 @@ int kubeconfig_load(const char *path, Kubeconfig **ret, Error *error) {
         if (config->arena.exhausted)
                 return error_set(error, -ENOMEM, "%s: out of memory", path);
         if (count == 0 || problems_have_errors(&problems))
-                return first_error(&problems, path, count > 0, error);
+                return first_error(&problems, path, error);
 
         *ret = TAKE_PTR(config);
         return 0;

@@ -61,6 +61,8 @@ static bool take_requirement(Scanner *scanner, const char **values, Requirement 
         do
                 values[ret->values.count++] = take_word(scanner);
         while (has_list && take(scanner, ","));
+        if (ret->operator_ == SELECT_GREATER || ret->operator_ == SELECT_LESS)
+                return text_to_int64(values[0], &(int64_t){ 0 }) >= 0;
         return !has_list || take(scanner, ")");
 }
 

@@ -123,6 +123,15 @@ static void validate_readiness_gates(const StringList *gates, Problems *problems
                                       "\"%s\" is not valid; " LABEL_KEY_ADVICE, strempty(*gate));
 }
 
+/* A RuntimeClass may yet replace a toleration, so then they are judged at admission. */
+static void validate_placement(const PodSpec *spec, Problems *problems) {
+        Placement placement = spec->placement;
+
+        if (spec->runtime_class_name)
+                placement.tolerations.count = 0;
+        placement_validate(&placement, "spec", problems);
+}
+
 void pod_validate(const PodSpec *spec, Problems *problems) {
         metadata_validate(&spec->metadata, problems);
 
@@ -141,7 +150,7 @@ void pod_validate(const PodSpec *spec, Problems *problems) {
                 problem_error(problems, "spec.hostnameOverride", "contradicts hostNetwork; keep one");
         /* An API server keeps pods that it would no longer take, and those must go on running. */
         if (!spec->assigned)
-                placement_validate(&spec->placement, "spec", problems);
+                validate_placement(spec, problems);
         /* An assigned pod is failed at admission, so that it can go to another node. */
         if (!spec->assigned && spec->os_name && !streq(spec->os_name, "linux"))
                 problem_refusal(problems, "spec.os.name", "this node runs linux");

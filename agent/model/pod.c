@@ -285,13 +285,14 @@ int pod_spec_make_static(PodSpec *spec, const char *file, const char *node_name)
 
 /* Only a name has a slash, so one map can hold both. */
 int pod_index_add(TextMap *index, const PodSpec *spec, const void *value) {
-        return text_map_add(index, metadata_key(&spec->metadata).text, value)
-                       ?: text_map_add(index, spec->metadata.uid, value);
+        int r = text_map_add(index, metadata_key(&spec->metadata).text, value);
+
+        return r < 0 || !spec->metadata.uid ? r : text_map_add(index, spec->metadata.uid, value);
 }
 
 void *pod_index_find(const TextMap *index, const PodSpec *spec) {
         return text_map_get(index, metadata_key(&spec->metadata).text)
-                       ?: text_map_get(index, spec->metadata.uid);
+                       ?: text_map_get(index, strempty(spec->metadata.uid));
 }
 
 const char *container_list_field(ContainerKind kind) {

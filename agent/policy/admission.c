@@ -93,10 +93,11 @@ static FieldPath blame_defaults(const PodSpec *spec, const LocalPolicy *policy, 
                      : (FieldPath){};
 }
 
-static void check_final_resources(const PodSpec *spec, const LocalPolicy *policy, Problems *problems) {
+static void check_result(const PodSpec *spec, const LocalPolicy *policy, Problems *problems) {
         _cleanup_(problems_done) Problems found = {};
 
         pod_validate_final_resources(spec, &found);
+        placement_validate(&spec->placement, "spec", &found);
         FOREACH_ITEM(problem, found)
                 if (problem->severity == SEVERITY_ERROR ||
                     (problem->severity == SEVERITY_REFUSAL && !spec->refusal))
@@ -156,7 +157,7 @@ PodSpec *pod_admit(const PodSpec *wanted, const LocalPolicy *policy, const Machi
         if (spec->arena.exhausted)
                 return NULL;
 
-        check_final_resources(spec, policy, &own);
+        check_result(spec, policy, &own);
         limit_ranges_check(policy, spec, &own);
         check_cluster_fields(spec, policy, &own);
         if (machine) {

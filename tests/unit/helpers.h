@@ -69,6 +69,14 @@ LocalPolicy policy_from_text(const char *text);
 #define POD_LEVEL(resources) "resources: {" resources "}, "
 #define ONE_CONTAINER(resources) CONTAINERS(CONTAINER("a", resources))
 
+/* Documents, for policy_from_text(). Each is one line. */
+#define POLICY(version, kind, name, fields) \
+        "--- {apiVersion: " version ", kind: " kind ", metadata: {name: " name "}, " fields "}\n"
+#define RUNTIME_CLASS(name, fields) POLICY("node.k8s.io/v1", "RuntimeClass", name, fields)
+#define PRIORITY_CLASS(name, fields) POLICY("scheduling.k8s.io/v1", "PriorityClass", name, fields)
+#define LIMIT_RANGE(items) POLICY("v1", "LimitRange", "range", "spec: {limits: [" items "]}")
+#define QUOTA(spec) POLICY("v1", "ResourceQuota", "quota", "spec: {" spec "}")
+
 /* Before, then count times the middle, then after. */
 char *text_repeat(const char *before, const char *middle, size_t count, const char *after);
 

@@ -4,12 +4,11 @@
 #include "policy/admission.h"
 #include "policy/qos.h"
 
-#define RUNTIME_CLASS(name, fields) \
-        "--- {apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: " name "}, " fields "}\n"
-#define PRIORITY_CLASS(name, fields)                                                                      \
-        "--- {apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: " name "}, " fields \
-        "}\n"
 #define KATA RUNTIME_CLASS("kata", "handler: kata-fc, overhead: {podFixed: {cpu: 250m, memory: 120Mi}}")
+#define PICKY            \
+        RUNTIME_CLASS(   \
+                "picky", \
+                "handler: h, scheduling: {nodeSelector: {disk: ssd}, tolerations: [{key: a, operator: Exists}]}")
 #define HIGH PRIORITY_CLASS("high", "value: 1000")
 #define USUAL PRIORITY_CLASS("usual", "value: -5, globalDefault: true")
 #define PLAIN ONE_CONTAINER("")
@@ -28,7 +27,7 @@ static PodSpec *admit(const char *policy_text, const char *fields, const Machine
         return admitted;
 }
 
-static void test_invalid_class_is_left_out(void **state) {
+static void test_invalid_policy_is_left_out(void **state) {
         static const struct {
                 const char *text, *path, *words;
         } cases[] = {
@@ -43,9 +42,20 @@ static void test_invalid_class_is_left_out(void **state) {
                 { PRIORITY_CLASS("system-mine", "value: 1"), "metadata.name", "reserved" },
                 { PRIORITY_CLASS("p", "value: 1000000001"), "value", "out of range" },
                 { PRIORITY_CLASS("p", "globalDefault: true"), "globalDefault", "\"usual\" is the default" },
-                { "--- {apiVersion: node.k8s.io/v1beta1, kind: RuntimeClass}\n", "apiVersion",
-                  "node.k8s.io/v1" },
-                { "--- {kind: Pod}\n", "kind", "found Pod" },
+                { POLICY("node.k8s.io/v1beta1", "RuntimeClass", "r", "handler: h"), "apiVersion",
+                  "gone since Kubernetes 1.25" },
+                { LIMIT_RANGE("{type: container}"), "spec.limits[0].type", "use Container" },
+                { LIMIT_RANGE("{type: Container, min: {cpu: 2}, max: {cpu: 1}}"), "spec.limits[0].min.cpu",
+                  "above the max" },
+                { LIMIT_RANGE("{type: Pod, default: {cpu: 1}}"), "spec.limits[0].default",
+                  "only containers" },
+                { QUOTA("hard: {mem: 1Gi}"), "spec.hard.mem", "unknown resource" },
+                { QUOTA("hard: {cpu: 1}, scopes: [BestEffort]"), "spec.scopes[0]", "cannot limit cpu" },
+                { POLICY("v1", "Secret", "s", "data: {key: plain text}"), "data.key", "stringData" },
+                { POLICY("v1", "ConfigMap", "c", "data: {port: 80}"), "data.port", "quotes" },
+                { POLICY("v1", "Node", "n1", "spec: {taints: [{key: a}]}"), "spec.taints[0].effect",
+                  "NoSchedule" },
+                { POLICY("v1", "LimitRnage", "l", ""), "kind", "did you mean \"LimitRange\"" },
         };
 
         FOREACH_ITEM(c, CASES(cases)) {
@@ -55,8 +65,7 @@ static void test_invalid_class_is_left_out(void **state) {
 
                 expect_problem(&problems, SEVERITY_ERROR, c->path, 3, c->words);
                 expect_problem_count(&problems, 1);
-                expect_int(c->text, policy.runtime_classes.count, 1);
-                expect_int(c->text, policy.priority_classes.count, 2);
+                expect_int(c->text, policy.objects.count, 3);
         }
 }
 
@@ -67,8 +76,8 @@ static void test_priority(void **state) {
         } cases[] = {
                 { HIGH, PLAIN, NULL, 0 },
                 { HIGH USUAL, PLAIN, "usual", -5 },
-                { HIGH USUAL, PLAIN "priority: 0", NULL, 0 },
-                { HIGH USUAL, PLAIN "priority: 7", NULL, 7 },
+                { HIGH, PLAIN "priority: 0", NULL, 0 },
+                { HIGH USUAL, PLAIN "priority: -5", "usual", -5 },
                 { HIGH USUAL, PLAIN "priorityClassName: high", "high", 1000 },
                 { HIGH, PLAIN "priorityClassName: high, priority: 1000", "high", 1000 },
                 { "", PLAIN "priorityClassName: system-cluster-critical", "system-cluster-critical",
@@ -91,7 +100,6 @@ static void test_runtime_class(void **state) {
                 const char *spec, *handler, *overhead;
         } cases[] = {
                 { PLAIN, NULL, "null" },
-                { PLAIN "overhead: {cpu: 1}", NULL, "{'cpu': '1'}" },
                 { PLAIN "runtimeClassName: kata", "kata-fc", "{'cpu': '250m', 'memory': '120Mi'}" },
                 { PLAIN "runtimeClassName: kata, overhead: {memory: 122880Ki, cpu: 0.25}", "kata-fc",
                   "{'cpu': '250m', 'memory': '120Mi'}" },
@@ -120,15 +128,25 @@ static void test_refusals(void **state) {
                 { PLAIN "runtimeClassName: kata, overhead: {cpu: 250m}", "spec.overhead", "differs" },
                 { ONE_CONTAINER(LIMITS("cpu: 1, hugepages-1Gi: 1Gi")),
                   "spec.containers[0].resources.limits.hugepages-1Gi", "that size" },
-                { PLAIN "volumes: [{name: v, secret: {secretName: s}}]", "spec.volumes[0].secret",
-                  "cannot refer to a Secret" },
+                { PLAIN "runtimeClassName: picky, tolerations: [{key: b, operator: Exists, value: c}]",
+                  "spec.tolerations[0].value", "remove" },
+                { PLAIN "priority: 7", "spec.priority", "differs from the 0" },
+                { PLAIN "preemptionPolicy: Never", "spec.preemptionPolicy", "set it in a PriorityClass" },
+                { PLAIN "overhead: {cpu: 1}", "spec.overhead", "only a RuntimeClass" },
+                { PLAIN "runtimeClassName: picky, nodeSelector: {disk: hdd}", "spec.nodeSelector.disk",
+                  "conflicts" },
+                { ONE_CONTAINER(LIMITS("hugepages-2Mi: 2Mi")),
+                  "spec.containers[0].resources.limits.hugepages-2Mi", "huge pages" },
+                { ONE_CONTAINER(REQUESTS("cpu: 1, hugepages-2Mi: 2Mi")),
+                  "spec.containers[0].resources.requests.hugepages-2Mi", "limit" },
                 { PLAIN POD_LEVEL(LIMITS("cpu: 1, hugepages-1Gi: 1Gi")),
                   "spec.resources.limits.hugepages-1Gi", "that size" },
         };
 
         FOREACH_ITEM(c, CASES(cases)) {
                 _cleanup_(problems_done) Problems problems = {};
-                _cleanup_(pod_spec_unrefp) PodSpec *spec = admit(KATA HIGH, c->spec, &machine, &problems);
+                _cleanup_(pod_spec_unrefp) PodSpec *spec =
+                        admit(KATA HIGH PICKY, c->spec, &machine, &problems);
 
                 expect_problem(&problems, SEVERITY_REFUSAL, c->path, 0, c->words);
                 expect_problem_count(&problems, 1);
@@ -159,47 +177,88 @@ static void test_earlier_findings_stay_with_the_pod(void **state) {
         assert_int_equal(spec->warnings.count, 1);
 }
 
-static void test_what_a_cluster_changes_for_a_static_pod(void **state) {
-        _cleanup_(pod_spec_unrefp) PodSpec *wanted =
-                pod_from_spec(PLAIN "priorityClassName: theirs, priority: 7, nodeSelector: {a: b}");
-        _cleanup_(problems_done) Problems alone = {}, joined = {};
+static void test_scheduling_is_merged(void **state) {
+        _cleanup_(problems_done) Problems problems = {};
+        _cleanup_(pod_spec_unrefp) PodSpec *spec = admit(
+                PICKY,
+                PLAIN
+                "runtimeClassName: picky, nodeSelector: {zone: a}, tolerations: [{key: a, value: b}, {key: c, value: d}]",
+                &machine, &problems);
+        _cleanup_json_ json_t *json = pod_spec_to_json(spec),
+                              *placement = JSON_PICK(json_object_get(json, "spec"), "nodeSelector",
+                                                     "tolerations");
 
-        pod_spec_unref(pod_admit(wanted, &(LocalPolicy){}, &machine, &alone));
-        expect_problem(&alone, SEVERITY_REFUSAL, "spec.priorityClassName", 0, "not found");
-        expect_problem(&alone, SEVERITY_WARNING, "spec.nodeSelector", 0, "without a cluster");
-        pod_spec_unref(pod_admit(wanted, &(LocalPolicy){ .in_cluster = true }, &machine, &joined));
-        expect_problem_count(&joined, 0);
+        expect_problem_count(&problems, 0);
+        expect_json(
+                "merged", placement,
+                "{'nodeSelector': {'disk': 'ssd', 'zone': 'a'}, 'tolerations': [{'key': 'c', 'value': 'd'}, {'key': 'a', 'operator': 'Exists'}]}");
 }
 
-static void test_only_a_stated_priority_makes_a_static_pod_ordinary(void **state) {
+static void test_defaults_come_before_checks(void **state) {
+        static const char policy[] = LIMIT_RANGE(
+                "{type: Container, default: {cpu: 500m}, defaultRequest: {cpu: 250m}, maxLimitRequestRatio: {cpu: 2}}, {type: Pod, max: {cpu: 1}}");
         static const struct {
-                const char *spec;
-                bool critical;
+                const char *spec, *refusal;
+                int64_t request_millis;
         } cases[] = {
-                { PLAIN, true },
-                { PLAIN "priority: 0", false },
-                { PLAIN "priorityClassName: high", false },
-                { PLAIN "priorityClassName: system-cluster-critical", true },
+                { PLAIN, NULL, 250 },
+                { ONE_CONTAINER(LIMITS("cpu: 1")), NULL, 1000 },
+                { ONE_CONTAINER(REQUESTS("cpu: 600m")), "after the defaults of LimitRange \"range\"", 600 },
+                { ONE_CONTAINER(REQUESTS("cpu: 100m")), "5 times the request", 100 },
+                { CONTAINERS(CONTAINER("a", "") CONTAINER("b", "") CONTAINER("c", "")),
+                  "limits.cpu is 1500m", 250 },
         };
 
         FOREACH_ITEM(c, CASES(cases)) {
                 _cleanup_(problems_done) Problems problems = {};
-                _cleanup_(pod_spec_unrefp) PodSpec *spec = admit(HIGH, c->spec, &machine, &problems);
-                _cleanup_(pod_spec_unrefp) PodSpec *restored = pod_spec_copy(spec);
+                _cleanup_(pod_spec_unrefp) PodSpec *spec = admit(policy, c->spec, &machine, &problems);
 
-                expect_int(c->spec, pod_is_critical(spec), c->critical);
-                expect_int(c->spec, pod_is_critical(restored), c->critical);
+                if (!spec->refusal || !c->refusal || !strstr(spec->refusal, c->refusal))
+                        expect_text(c->spec, spec->refusal, c->refusal);
+                expect_int(c->spec,
+                           quantity_to_millis(resource_get(
+                                   &spec->containers.items->resources.bounds[BOUND_REQUEST], "cpu")),
+                           c->request_millis);
+        }
+}
+
+static void test_what_a_cluster_changes_for_a_static_pod(void **state) {
+        static const struct {
+                const char *spec;
+                bool runs_alone, runs_joined, is_critical_joined;
+        } cases[] = {
+                { PLAIN, true, true, true },
+                { PLAIN "priority: 0", true, true, false },
+                { PLAIN "priorityClassName: theirs, priority: 7", false, true, false },
+                { PLAIN "volumes: [{name: v, secret: {secretName: s}}]", true, false, true },
+        };
+
+        FOREACH_ITEM(c, CASES(cases)) {
+                _cleanup_(problems_done) Problems problems = {};
+                _cleanup_(pod_spec_unrefp)
+                        PodSpec *wanted = pod_from_spec(c->spec),
+                                *alone = pod_admit(wanted, &(LocalPolicy){}, &machine, &problems),
+                                *joined = pod_admit(wanted, &(LocalPolicy){ .in_cluster = true }, &machine,
+                                                    &problems),
+                                *restored = pod_spec_copy(joined);
+
+                expect_int(c->spec, !alone->refusal, c->runs_alone);
+                expect_int(c->spec, !joined->refusal, c->runs_joined);
+                expect_int(c->spec, pod_is_critical(alone), false);
+                expect_int(c->spec, pod_is_critical(joined), c->is_critical_joined);
+                expect_int(c->spec, pod_is_critical(restored), c->is_critical_joined);
         }
 }
 
 int main(void) {
         const struct CMUnitTest tests[] = {
-                cmocka_unit_test(test_invalid_class_is_left_out),
+                cmocka_unit_test(test_invalid_policy_is_left_out),
                 cmocka_unit_test(test_priority),
                 cmocka_unit_test(test_runtime_class),
                 cmocka_unit_test(test_refusals),
                 cmocka_unit_test(test_what_a_cluster_changes_for_a_static_pod),
-                cmocka_unit_test(test_only_a_stated_priority_makes_a_static_pod_ordinary),
+                cmocka_unit_test(test_scheduling_is_merged),
+                cmocka_unit_test(test_defaults_come_before_checks),
                 cmocka_unit_test(test_huge_pages_that_pass),
                 cmocka_unit_test(test_earlier_findings_stay_with_the_pod),
         };

@@ -27,7 +27,9 @@ static void expect_error(const char *text, unsigned line, const char *words) {
         if (words)
                 expect_problem(&problems, SEVERITY_ERROR, "", line, words);
         expect_problem_count(&problems, words ? 1 : 0);
-        assert_int_equal(json_array_size(objects), words ? 0 : 1);
+        /* After a repeated key, the rest is still looked at. */
+        expect_int(words ?: "valid", json_array_size(objects),
+                   !words || strstr(words, "appears twice") || strstr(text, "\n---\n"));
 }
 
 static void test_scalars_are_yaml_1_1(void **state) {
@@ -133,7 +135,7 @@ static void test_errors(void **state) {
                 { "a: 1\nb: 'open\n\n", 4, "starts on line 2" },
                 { "a: 1\n---\nb: ]", 3, "syntax error" },
                 { "a: 1\nb: caf\xe9 au lait", 2, "save the file as UTF-8" },
-                { "a: 1\nb: *x", 2, "define &x" },
+                { "a: 1\nb: *x", 2, "no finished anchor" },
                 { "a: &x\n  b: *x", 2, "no finished anchor" },
                 { "a: 1\n<<: 1", 2, "<< needs a mapping" },
                 { "<<: [{a: 1}, 2]", 1, "<< needs a mapping" },

@@ -73,7 +73,7 @@ static void test_validate(void **state) {
                 _cleanup_(problems_done) Problems problems = {};
                 Placement placement = placement_from_text(&arena, c->text);
 
-                placement_validate(&placement, &problems);
+                placement_validate(&placement, "spec", &problems);
                 expect_int(c->text, (int64_t) problems.count, c->path != NULL);
                 if (c->path)
                         expect_problem(&problems, SEVERITY_ERROR, c->path, 0, c->words);

@@ -164,11 +164,9 @@ static void test_resource_errors(void **state) {
                 { ONE_CONTAINER(LIMITS("mem: 1")), C0 ".resources.limits.mem", "unknown resource" },
                 { ONE_CONTAINER(REQUESTS("cpu: 2") LIMITS("cpu: 1500m")), C0 ".resources.requests.cpu",
                   "2 is above the limit 1500m" },
-                { ONE_CONTAINER(LIMITS("hugepages-2Mi: 2Mi")), C0 ".resources.limits.hugepages-2Mi",
-                  "cpu or memory" },
                 { ONE_CONTAINER(LIMITS("cpu: 1, hugepages-2Mi: 3Mi")), C0 ".resources.limits.hugepages-2Mi",
                   "whole number of pages" },
-                { ONE_CONTAINER(REQUESTS("cpu: 1, hugepages-2Mi: 2Mi")),
+                { ONE_CONTAINER(REQUESTS("cpu: 1, hugepages-2Mi: 2Mi") LIMITS("hugepages-2Mi: 4Mi")),
                   C0 ".resources.requests.hugepages-2Mi", "overcommitted" },
                 { ONE_CONTAINER(REQUESTS("cpu: 2")) POD_LEVEL(REQUESTS("cpu: 1")),
                   "spec.resources.requests.cpu", "containers request 2" },
@@ -226,7 +224,8 @@ static void test_content_errors(void **state) {
                 { PROJECTED("secret: {name: a}, configMap: {name: a}"), S0, "more than one" },
                 { "serviceAccountName: s, " PROJECTED("serviceAccountToken: {path: ../t}"),
                   S0 ".serviceAccountToken.path", "relative" },
-                { PROJECTED("serviceAccountToken: {path: t, expirationSeconds: 599}"),
+                { "serviceAccountName: a, " PROJECTED(
+                          "serviceAccountToken: {path: t, expirationSeconds: 599}"),
                   S0 ".serviceAccountToken.expirationSeconds", "600 to" },
         };
 

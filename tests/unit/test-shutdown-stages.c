@@ -48,6 +48,9 @@ void pod_manager_set_shutting_down(PodManager *manager, bool shutting_down) {
         manager->context.shutting_down = shutting_down;
 }
 
+void pod_context_event(const PodContext *context, const PodEvent *event) {
+}
+
 /* The deadline is just the period here. */
 void pod_shut_down(Pod *pod, int64_t grace_seconds) {
         pod->state.verdict = VERDICT_SHUT_DOWN;

@@ -230,10 +230,12 @@ static void test_explain_values(void **state) {
                 expect_json(member->key, json_object_get(json, member->key), member->value);
         assert_null(json_object_get(json, "refusal"));
         assert_int_equal(json_array_size(containers), 2);
-        expect_json("container", json_array_get(containers, 1),
-                    "{'name': 'nginx-ctr', 'kind': 'regular', 'oomScoreAdj': -997,"
-                    " 'cgroup': {'cpu.max': '150000 100000', 'memory.max': '104857600'},"
-                    " 'reasons': {'oomScoreAdj': 'fixed for Guaranteed pods'}}");
+        expect_json(
+                "container", json_array_get(containers, 1),
+                "{'name': 'nginx-ctr', 'kind': 'regular', 'oomScoreAdj': -997,"
+                " 'cgroup': {'cpu.max': '150000 100000', 'memory.max': '104857600'},"
+                " 'requests': {'cpu': '1500m', 'memory': '100Mi'}, 'limits': {'cpu': '1500m', 'memory': '100Mi'},"
+                " 'reasons': {'oomScoreAdj': 'fixed for Guaranteed pods'}}");
 
         expect_json("bare", json_object_get(bare, "cgroup"),
                     "{'cpu.weight': '1', 'cpu.max': 'max 100000', 'memory.max': 'max'}");

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Each test runs in an empty temporary directory of its own. A pod is told by its image. */
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/log.h"
@@ -209,6 +210,97 @@ static void test_the_name_stays_with_its_file_through_an_edit(void **state) {
         apply(&sources, &(Edit){ "1", POD("p", "b"), "c", "./2" });
 }
 
+#define LOW(value) PRIORITY_CLASS("low", "value: " #value)
+
+static const SourceSettings whole_node = {
+        .manifest_path = "pods",
+        .policy_path = "policy",
+        .node_name = "node",
+        .store = { "kept", "volatile" },
+        .linger = 10,
+};
+
+static void write_and_scan(Sources *sources, const char *path, const char *text, usec_t now) {
+        assert_true(directory_make("pods", 0700) == 0 && directory_make("policy", 0700) == 0);
+        assert_int_equal(text ? file_replace(path, text) : unlink(path), 0);
+        assert_int_equal(sources_scan(sources, &whole_node, now), 0);
+}
+
+static int64_t low_value(const Sources *sources) {
+        const PolicyObject *class = local_policy_priority_class(&sources->policy, "low");
+
+        return class ? class->priority_class.value : -1;
+}
+
+static size_t count_files(const char *path) {
+        _cleanup_(names_done) Names names = {};
+
+        assert_int_equal(directory_list(path, &names), 0);
+        return names.count;
+}
+
+static void test_the_last_good_version_outlives_the_agent(void **state) {
+        _cleanup_(sources_done) Sources before = {}, after = {};
+
+        write_and_scan(&before, "pods/1", POD("p", "a"), 1);
+        write_and_scan(&before, "policy/1", LOW(5), 1);
+        write_and_scan(&before, "policy/2", POLICY("v1", "Secret", "s", "stringData: {k: v}"), 1);
+        expect_int("on the disk", count_files("kept"), 2);
+        expect_int("with a Secret", count_files("volatile"), 1);
+
+        assert_true(file_replace("pods/1", BROKEN) == 0 && file_replace("policy/1", "") == 0);
+        write_and_scan(&after, "policy/2", NULL, 1);
+        expect_wanted("restarted", &after, "a");
+        assert_int_equal(low_value(&after), 5);
+        expect_int("pruned", count_files("volatile"), 0);
+}
+
+static void test_a_file_that_is_replaced_is_not_missed(void **state) {
+        _cleanup_(sources_done) Sources sources = {};
+
+        write_and_scan(&sources, "pods/1", POD("p", "a"), 100);
+        write_and_scan(&sources, "pods/1", NULL, 100);
+        expect_wanted("just gone", &sources, "a");
+        assert_int_equal(sources.next_scan, 110);
+        assert_int_equal(sources_scan(&sources, &whole_node, 110), 0);
+        expect_wanted("gone", &sources, "");
+        assert_int_equal(sources.next_scan, USEC_INFINITY);
+}
+
+static void test_half_a_file_that_is_valid_is_not_taken(void **state) {
+#define START                                                                                     \
+        "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: other}}\n---\n" \
+        "apiVersion: scheduling.k8s.io/v1\nkind: PriorityClass\nmetadata: {name: low}\nvalue: 1"
+        _cleanup_(sources_done) Sources sources = {};
+        _cleanup_close_ int writer = -EBADF;
+
+        write_and_scan(&sources, "policy/1", START "00\n", 1);
+        write_and_scan(&sources, "policy/1", START, 1);
+        expect_int("cut short", low_value(&sources), 100);
+
+        writer = open("policy/1", O_WRONLY | O_APPEND | O_CLOEXEC);
+        assert_int_equal(write(writer, "\n", 1), 1);
+        assert_int_equal(sources_scan(&sources, &whole_node, 1), 0);
+        expect_int("still open", low_value(&sources), 100);
+
+        writer = safe_close(writer);
+        assert_int_equal(sources_scan(&sources, &whole_node, 1), 0);
+        expect_int("closed", low_value(&sources), 1);
+}
+
+static void test_a_duplicate_never_displaces_policy(void **state) {
+        _cleanup_(sources_done) Sources sources = {};
+
+        write_and_scan(&sources, "policy/2", LOW(5), 1);
+        assert_true(sources.policy_changed);
+        write_and_scan(&sources, "policy/1", LOW(6), 1);
+        assert_false(sources.policy_changed);
+        expect_problem(&sources.policy_files.reports.items->problems, SEVERITY_ERROR, "metadata.name", 0,
+                       "policy/2");
+        write_and_scan(&sources, "policy/2", LOW(7), 1);
+        assert_int_equal(low_value(&sources), 7);
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 IN_SCRATCH_DIRECTORY(test_add_edit_remove),
@@ -220,6 +312,10 @@ int main(void) {
                 IN_SCRATCH_DIRECTORY(test_leftovers_are_listed_and_not_run),
                 IN_SCRATCH_DIRECTORY(test_a_duplicate_never_displaces_the_running_pod),
                 IN_SCRATCH_DIRECTORY(test_the_name_stays_with_its_file_through_an_edit),
+                IN_SCRATCH_DIRECTORY(test_the_last_good_version_outlives_the_agent),
+                IN_SCRATCH_DIRECTORY(test_a_file_that_is_replaced_is_not_missed),
+                IN_SCRATCH_DIRECTORY(test_half_a_file_that_is_valid_is_not_taken),
+                IN_SCRATCH_DIRECTORY(test_a_duplicate_never_displaces_policy),
         };
 
         log_open(LOG_CRIT);
