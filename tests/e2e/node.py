@@ -131,10 +131,19 @@ def add_example(name):
     return Pod(name).write((EXAMPLES / f"{name}.yaml").read_text())
 
 
+def policy_object(kind, name, **fields):
+    version = {"RuntimeClass": "node.k8s.io/v1", "PriorityClass": "scheduling.k8s.io/v1"}.get(kind, "v1")
+    return {"apiVersion": version, "kind": kind, "metadata": {"name": name}} | fields
+
+
+def add_policy(kind, name, **fields):
+    path = POLICY / f"{name}.json"
+    path.write_text(json.dumps(policy_object(kind, name, **fields)))
+    return path
+
+
 def add_runtime_class(name, handler):
-    runtime_class = {"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": name},
-                     "handler": handler}
-    (POLICY / f"{name}.json").write_text(json.dumps(runtime_class))
+    add_policy("RuntimeClass", name, handler=handler)
 
 
 class Pod:

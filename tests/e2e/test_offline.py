@@ -71,7 +71,7 @@ def test_exit_statuses_and_messages(keelctl):
         (["explain", "policy/kata.yaml"], 1, "holds no Pod"),
         (["explain", "--node-memory", "0", "both.yaml"], 2, "--node-memory takes an amount"),
         (["explain"], 2, "usage: keelctl explain FILE"),
-        (["get", "nodes"], 2, "usage: keelctl get pods"),
+        (["get", "deployments"], 2, 'unknown kind "deployments"'),
         (["rank", "--follow"], 2, "rank has no option --follow"),
         (["status"], 1, "keelet is not listening"),
     ]:

@@ -42,7 +42,9 @@ def test_starts_and_teardowns_take_turns_by_priority(runtime):
     pods = [add_pod("first")]
     runtime.wait_call("RunPodSandbox", "first")
 
-    pods += [add_pod(f"priority-{priority}", priority=priority) for priority in (2, 1, 3)]
+    for value in (2, 1, 3):
+        node.add_policy("PriorityClass", f"class-{value}", value=value)
+        pods.append(add_pod(f"priority-{value}", priorityClassName=f"class-{value}"))
     for pod in pods:
         pod.wait("its cgroup", lambda: pod.cgroup.exists())
     # Nothing shows from outside that a pod has written its files and joined the queue.

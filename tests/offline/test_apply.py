@@ -1,0 +1,92 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What keelctl apply and delete do to the node's directories."""
+import json
+from pathlib import Path
+
+CLASS = "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: high}, globalDefault: true}\n"
+SECRET = "{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: shop}, stringData: {pin: '0123'}}\n"
+
+
+def pod(name, image="a", labels=None, **spec):
+    return json.dumps({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "labels": labels},
+                       "spec": {"containers": [{"name": "c", "image": image}]} | spec}) + "\n"
+
+
+def apply(keelctl, *documents, flags=(), status=0):
+    return keelctl("apply", *flags, "-f", "-", stdin="---\n".join(documents), status=status)
+
+
+def node_files():
+    return {str(path): path.read_text() for path in [*Path().glob("pods/*"), *Path().glob("policy/*")]}
+
+
+def test_each_object_gets_a_file(keelctl):
+    given = [pod("web", priorityClassName="high"), CLASS, SECRET]
+
+    assert "pod/web created (dry run)" in apply(keelctl, *given, flags=["--dry-run"])
+    assert node_files() == {}
+    assert apply(keelctl, *given).splitlines() == [
+        "priorityclass/high created: policy/priorityclass_high.yaml", "secret/s created: policy/secret_shop_s.yaml",
+        "pod/web created: pods/web.yaml"]
+    assert {name: Path(name).stat().st_mode & 0o777 for name in node_files()} == {
+        "policy/priorityclass_high.yaml": 0o644, "policy/secret_shop_s.yaml": 0o600, "pods/web.yaml": 0o600}
+    assert apply(keelctl, *given).count("unchanged") == 3
+
+    assert keelctl("delete", "-f", "-", stdin="---\n".join(given)).count("deleted") == 3
+    assert node_files() == {}
+
+
+def test_an_object_is_replaced_where_it_is(keelctl):
+    Path("pods").mkdir()
+    Path("elsewhere").write_text(pod("web"))
+    Path("elsewhere").chmod(0o640)
+    Path("pods/10-mine").symlink_to("../elsewhere")
+
+    with open("elsewhere") as reader:
+        assert apply(keelctl, "# mine\n" + pod("web", "b")) == "pod/web configured: pods/10-mine\n"
+        assert reader.read() == pod("web")
+    assert node_files() == {"pods/10-mine": "# mine\n" + pod("web", "b")}
+    assert Path("pods/10-mine").is_symlink() and Path("elsewhere").stat().st_mode & 0o777 == 0o640
+
+
+def test_any_objection_leaves_everything_as_it_was(keelctl):
+    apply(keelctl, CLASS)
+    Path("pods").mkdir()
+    Path("pods/both").write_text(pod("one") + "---\n" + pod("two"))
+    Path("pods/torn.yaml").write_text("kind: [")
+    before = node_files()
+
+    for document, words in [
+        (pod("bad", hostNetwrok=True), 'did you mean "hostNetwork"'),
+        (pod("../up"), "metadata.name"),
+        (pod("bad", runtimeClassName="none"), "not found"),
+        (pod("one", "b"), "pods/both, which holds other objects too"),
+        (pod("torn"), "pods/torn.yaml, which holds something else or cannot be read"),
+        (CLASS.replace("high", "higher"), '"high" is the default already'),
+    ]:
+        assert words in apply(keelctl, pod("good"), document, status=1)
+    assert "holds other objects too" in keelctl("delete", "pod", "one", status=1)
+    assert "unless it is pods/torn.yaml" in keelctl("delete", "pod/one", "pod/two", "pod/torn", status=1)
+    assert node_files() == before
+
+    keelctl("delete", "pods", "one", "two")
+    assert "pods/both" not in node_files()
+
+
+def test_names_that_make_poor_file_names(keelctl):
+    names = ["a" * 253, "web.dpkg-old"]
+    apply(keelctl, *map(pod, names))
+    assert keelctl("check", "pods").count("ok: ") == 2
+    keelctl("delete", "pod", *names)
+    assert node_files() == {}
+
+
+def test_delete_by_label(keelctl):
+    apply(keelctl, pod("a", labels={"tier": "web"}), pod("b", labels={"tier": "db"}), pod("c"))
+    keelctl("delete", "pods", "-l", "", status=2)
+    keelctl("delete", "pods", status=2)
+    assert "Nothing matches" in keelctl("delete", "pods", "-n", "other", "-l", "tier")
+
+    changes = json.loads(keelctl("delete", "pods", "-l", "tier in (web,cache)", "-o", "json"))["changes"]
+    assert changes == [{"kind": "Pod", "namespace": "default", "name": "a", "outcome": "deleted", "file": "pods/a.yaml"}]
+    assert sorted(node_files()) == ["pods/b.yaml", "pods/c.yaml"]
