@@ -170,6 +170,20 @@ static void validate_required_terms(const Placement *placement, Problems *proble
                 validate_term(&placement->required_terms.items[i], AT(TERMS_PATH "[%zu]", i), problems);
 }
 
+void placement_warn_of_scheduler_rules(const json_t *spec, Problems *problems) {
+        static const char *const relations[] = { "podAffinity", "podAntiAffinity" };
+        static const char message[] =
+                "only a cluster's scheduler enforces this, so a static pod starts regardless";
+
+        if (json_array_size(json_object_get(spec, "schedulingGates")) > 0)
+                problem_warning(problems, "spec.schedulingGates", message);
+        for (size_t i = 0; i < ELEMENTSOF(relations); i++)
+                if (json_array_size(
+                            json_object_get(json_object_get(json_object_get(spec, "affinity"), relations[i]),
+                                            "requiredDuringSchedulingIgnoredDuringExecution")) > 0)
+                        problem_warning(problems, AT("spec.affinity.%s", relations[i]), message);
+}
+
 void placement_validate(const Placement *placement, const char *owner, Problems *problems) {
         validate_labels(&placement->node_selector, AT("%s.nodeSelector", owner), problems);
         if (placement->required_terms.items)

@@ -63,6 +63,9 @@ typedef struct Placement {
 extern const Field affinity_fields[], toleration_fields[], taint_fields[];
 FieldParser parse_node_selector; /* the required terms of a Placement */
 
+/* For the spec of a static pod, as written: the demands that only a cluster's scheduler enforces. */
+void placement_warn_of_scheduler_rules(const json_t *spec, Problems *problems);
+
 /* The API server's rules, for manifests. The owner is the path of the object that has these fields. */
 void placement_validate(const Placement *placement, const char *owner, Problems *problems);
 void taint_validate(const Taint *taint, const char *path, Problems *problems);

@@ -40,7 +40,7 @@ static void default_content_volume(Volume *volume) {
                         projection->token.seconds = 3600;
 }
 
-static void default_pod_resources(PodSpec *spec) {
+void pod_default_resources(PodSpec *spec) {
         static const char *const overcommittable[] = { RESOURCE_CPU, RESOURCE_MEMORY };
         ResourceList *requests = &spec->resources.bounds[BOUND_REQUEST],
                      *limits = &spec->resources.bounds[BOUND_LIMIT];
@@ -77,6 +77,6 @@ void pod_apply_defaults(PodSpec *spec) {
                         volume->claim_name =
                                 arena_printf(&spec->arena, "%s-%s", strempty(spec->metadata.name),
                                              strempty(volume->name));
-        default_pod_resources(spec);
+        pod_default_resources(spec);
         pod_default_security(spec);
 }

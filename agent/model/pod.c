@@ -117,6 +117,8 @@ static void decode_stages(PodSpec *spec, const json_t *object, Problems *problem
                 return;
         pod_apply_defaults(spec);
         pod_validate(spec, &validated);
+        if (!spec->assigned)
+                placement_warn_of_scheduler_rules(json_object_get(object, "spec"), &validated);
         schema_add_findings(problems, &validated);
         if (problems_have_errors(problems))
                 return;

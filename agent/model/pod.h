@@ -285,6 +285,9 @@ FieldPath pod_container_path(const PodSpec *spec, const ContainerSpec *container
 /* Checks an overhead, a pod's or a RuntimeClass's, that stands at path. */
 void validate_overhead(const ResourceList *overhead, const char *path, Problems *problems);
 
+/* Fills in the pod-level requests and limits that follow from the others. */
+void pod_default_resources(PodSpec *spec);
+
 /* The rules that only hold once a LimitRange has had its say, and those that it may have broken. */
 void pod_validate_final_resources(const PodSpec *spec, Problems *problems);
 

@@ -28,6 +28,7 @@ static void finish_runtime_class(PolicyObject *object, const json_t *written, Pr
         RuntimeClass *class = &object->runtime_class;
         const TolerationList *tolerations = &class->scheduling.tolerations;
 
+        class->has_overhead = json_is_object(json_object_get(written, "overhead"));
         class->has_scheduling = json_is_object(json_object_get(written, "scheduling"));
         validate_dns_label(class->handler, "handler", problems);
         validate_overhead(&class->overhead, "overhead.podFixed", problems);

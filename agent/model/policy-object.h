@@ -11,7 +11,7 @@
 typedef struct RuntimeClass {
         const char *handler;
         ResourceList overhead;
-        bool has_scheduling;
+        bool has_overhead, has_scheduling;
         Placement scheduling;
 } RuntimeClass;
 

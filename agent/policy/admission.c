@@ -58,21 +58,22 @@ static void resolve_runtime_class(PodSpec *spec, const LocalPolicy *policy, Prob
         const char *name = spec->runtime_class_name;
         const RuntimeClass *class = local_policy_runtime_class(policy, name);
 
-        if (!name) {
-                if (spec->overhead.count > 0 && !policy->in_cluster)
-                        problem_refusal(
-                                problems, "spec.overhead",
-                                "only a RuntimeClass gives overhead; leave it out, and name one in runtimeClassName");
-                return;
-        }
-        if (!class) {
+        if (name && !class) {
                 problem_refusal(problems, "spec.runtimeClassName",
                                 "RuntimeClass \"%s\" not found; define it in the policy directory", name);
                 return;
         }
+        /* Even an empty one counts as written. */
+        if (spec->overhead.items && !(class && class->has_overhead) && (class || !policy->in_cluster))
+                problem_refusal(
+                        problems, "spec.overhead",
+                        "only a RuntimeClass gives overhead; leave it out, and name a class that has one");
+        if (!class)
+                return;
 
         spec->runtime_handler = arena_strdup(&spec->arena, class->handler);
-        if (spec->overhead.count > 0 && !resource_lists_equal(&spec->overhead, &class->overhead))
+        if (class->has_overhead && spec->overhead.count > 0 &&
+            !resource_lists_equal(&spec->overhead, &class->overhead))
                 problem_refusal(problems, "spec.overhead",
                                 "differs from the overhead of RuntimeClass \"%s\"; leave it out", name);
         resources_add_missing(&spec->arena, &spec->overhead, &class->overhead);
@@ -152,6 +153,7 @@ PodSpec *pod_admit(const PodSpec *wanted, const LocalPolicy *policy, const Machi
                 return NULL;
 
         limit_ranges_apply(policy, spec);
+        pod_default_resources(spec);
         resolve_priority(spec, policy, &own);
         resolve_runtime_class(spec, policy, &own);
         if (spec->arena.exhausted)

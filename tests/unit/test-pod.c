@@ -280,6 +280,10 @@ static void test_warnings(void **state) {
         static const PodFinding cases[] = {
                 { PLAIN "imagePullSecrets: [{}, {name: A}]", "spec.imagePullSecrets[1].name", "no effect" },
                 { VOLUME("configMap: {name: A, optional: true}"), V0 ".configMap.name", "no ConfigMap can" },
+                { PLAIN "schedulingGates: [{name: a}]", "spec.schedulingGates", "starts regardless" },
+                { PLAIN
+                  "affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{}]}}",
+                  "spec.affinity.podAntiAffinity", "starts regardless" },
                 { ONE_CONTAINER(LIMITS("memory: 512m")), C0 ".resources.limits.memory", "write Mi" },
                 { ONE_CONTAINER(LIMITS("memory: 2000m")), C0 ".resources.limits.memory", "write Mi" },
         };
