@@ -523,7 +523,8 @@ dist_sysusers_DATA = systemd/keelet.conf
 nobase_dist_doc_DATA = README.md $(MANUAL)
 MANUAL = docs/architecture.md docs/benchmarks.md docs/cluster.md docs/configuration.md docs/control.md \
 	docs/differential.md docs/eviction.md docs/lifecycle.md docs/fields.md docs/storage.md docs/volumes.md \
-	docs/install.md docs/kubelet.md docs/pods.md docs/examples/batch.yaml docs/examples/config.yaml \
+	docs/install.md docs/kubelet.md docs/pods.md docs/policy.md \
+	docs/examples/batch.yaml docs/examples/config.yaml \
 	docs/examples/db.yaml docs/examples/idle.yaml docs/examples/policy.yaml docs/examples/web.yaml
 
 # These paths are part of keelet's interface, so they do not follow the prefix.
