@@ -509,12 +509,13 @@ generated/sensor.skel.h: generated/sensor.bpf.o
 
 systemdunitdir = $(prefix)/lib/systemd/system
 nodist_systemdunit_DATA = systemd/keelet.service systemd/keelet-observe.service
-CLEANFILES += $(nodist_systemdunit_DATA)
+nodist_noinst_DATA = systemd/10-kubeadm.conf
+CLEANFILES += $(nodist_systemdunit_DATA) $(nodist_noinst_DATA)
 
 slicedropindir = $(systemdunitdir)/system.slice.d
 dist_slicedropin_DATA = systemd/10-keelet.conf
 
-$(nodist_systemdunit_DATA): %: %.in Makefile
+$(nodist_systemdunit_DATA) $(nodist_noinst_DATA): %: %.in Makefile
 	$(AM_V_GEN)$(MKDIR_P) systemd && $(SED) -e 's|@sbindir[@]|$(sbindir)|' -e 's|@docdir[@]|$(docdir)|' $< >$@
 
 sysusersdir = $(prefix)/lib/sysusers.d
@@ -534,8 +535,16 @@ install-data-hook:
 		$(INSTALL_DATA) $(srcdir)/systemd/keelet.default $(DESTDIR)/etc/default/keelet
 	test -n "$(DESTDIR)" || systemd-sysusers $(sysusersdir)/keelet.conf || true
 
+# kubeadm asks "kubelet" for its version, and starts kubelet.service. This takes the real kubelet's place.
+install-kubeadm: systemd/10-kubeadm.conf
+	$(MKDIR_P) $(DESTDIR)$(systemdunitdir)/keelet.service.d $(DESTDIR)$(bindir)
+	$(INSTALL_DATA) $< $(DESTDIR)$(systemdunitdir)/keelet.service.d
+	ln -s keelet.service $(DESTDIR)$(systemdunitdir)/kubelet.service
+	ln -s $(sbindir)/keelet $(DESTDIR)$(bindir)/kubelet
+.PHONY: install-kubeadm
+
 EXTRA_DIST = agent/runtime/cri.proto autogen.sh bpf/kernel.h bpf/sensor.bpf.c \
-	systemd/keelet.default systemd/keelet.service.in systemd/keelet-observe.service.in
+	systemd/10-kubeadm.conf.in systemd/keelet.default systemd/keelet.service.in systemd/keelet-observe.service.in
 
 # Tests. The rest are run by tools/test.
 

@@ -149,8 +149,4 @@ void options_apply(const Options *options, Config *config, Problems *problems) {
                 problem_warning(
                         problems, "--bootstrap-kubeconfig",
                         "keelet cannot request a certificate yet; put the node's credential into the --kubeconfig file");
-        if (!config->kubeconfig && (config->node_labels.count > 0 || config->taints.count > 0))
-                problem_warning(problems,
-                                config->taints.count > 0 ? "--register-with-taints" : "--node-labels",
-                                "has no effect without a cluster; add --kubeconfig");
 }
