@@ -29,6 +29,7 @@ libagent_a_SOURCES = \
 	agent/base/error.h \
 	agent/base/file.c \
 	agent/base/file.h \
+	agent/base/histogram.h \
 	agent/base/json.c \
 	agent/base/json.h \
 	agent/base/log.c \
@@ -38,6 +39,8 @@ libagent_a_SOURCES = \
 	agent/base/path-watch.h \
 	agent/base/problems.c \
 	agent/base/problems.h \
+	agent/base/socket-address.c \
+	agent/base/socket-address.h \
 	agent/base/text-map.c \
 	agent/base/text-map.h \
 	agent/base/text.c \
@@ -71,6 +74,9 @@ libagent_a_SOURCES = \
 	agent/cluster/attempt.c \
 	agent/cluster/attempt.h \
 	agent/cluster/catalog.c \
+	agent/cluster/certificate-store.c \
+	agent/cluster/certificate-store.h \
+	agent/cluster/certificates.c \
 	agent/cluster/claims.c \
 	agent/cluster/claims.h \
 	agent/cluster/cluster.c \
@@ -94,10 +100,14 @@ libagent_a_SOURCES = \
 	agent/cluster/parts.h \
 	agent/cluster/pem.c \
 	agent/cluster/pem.h \
+	agent/cluster/pki.c \
+	agent/cluster/pki.h \
 	agent/cluster/pod-report.c \
 	agent/cluster/registration.c \
 	agent/cluster/remote-pod.c \
 	agent/cluster/remote-pod.h \
+	agent/cluster/signing.c \
+	agent/cluster/signing.h \
 	agent/cluster/status-patch.c \
 	agent/cluster/status-patch.h \
 	agent/cluster/tokens.c \
@@ -132,6 +142,20 @@ libagent_a_SOURCES = \
 	agent/housekeeping/probe.h \
 	agent/housekeeping/victims.c \
 	agent/housekeeping/victims.h \
+	agent/metrics/exposition.c \
+	agent/metrics/exposition.h \
+	agent/metrics/formats.h \
+	agent/metrics/network.c \
+	agent/metrics/network.h \
+	agent/metrics/prometheus.c \
+	agent/metrics/sampler.c \
+	agent/metrics/sampler.h \
+	agent/metrics/snapshot.c \
+	agent/metrics/snapshot.h \
+	agent/metrics/summary.c \
+	agent/metrics/usage.c \
+	agent/metrics/usage.h \
+	agent/model/config-json.c \
 	agent/model/config.c \
 	agent/model/config.h \
 	agent/model/content-fields.c \
@@ -201,8 +225,12 @@ libagent_a_SOURCES = \
 	agent/model/resources.h \
 	agent/model/schema.c \
 	agent/model/schema.h \
+	agent/model/server-config.c \
+	agent/model/server-config.h \
 	agent/model/service.c \
 	agent/model/service.h \
+	agent/model/setting-parsers.c \
+	agent/model/setting-parsers.h \
 	agent/model/supplies.c \
 	agent/model/supplies.h \
 	agent/model/sysctl.c \
@@ -294,6 +322,8 @@ libagent_a_SOURCES = \
 	agent/pod/survey.h \
 	agent/pod/sweep.c \
 	agent/pod/sweep.h \
+	agent/pod/tally.c \
+	agent/pod/tally.h \
 	agent/pod/volumes.c \
 	agent/pod/volumes.h \
 	agent/policy/admission.c \
@@ -338,6 +368,9 @@ libagent_a_SOURCES = \
 	agent/policy/ranking.h \
 	agent/policy/reclaim.c \
 	agent/policy/reclaim.h \
+	agent/policy/renewal.h \
+	agent/policy/rights.c \
+	agent/policy/rights.h \
 	agent/policy/schedule.c \
 	agent/policy/schedule.h \
 	agent/policy/shortage.c \
@@ -394,24 +427,48 @@ libagent_a_SOURCES = \
 	agent/runtime/log-format.h \
 	agent/runtime/runtime.c \
 	agent/runtime/runtime.h \
+	agent/server/access.c \
+	agent/server/access.h \
+	agent/server/agent-metrics.c \
+	agent/server/agent-metrics.h \
 	agent/server/control.c \
 	agent/server/control.h \
 	agent/server/cordon-routes.c \
 	agent/server/cordon-routes.h \
+	agent/server/http-internal.h \
+	agent/server/http-peers.c \
+	agent/server/http-replies.c \
+	agent/server/http-tunnel.c \
 	agent/server/http.c \
 	agent/server/http.h \
+	agent/server/kubelet-routes.c \
+	agent/server/kubelet-routes.h \
+	agent/server/listeners.c \
+	agent/server/listeners.h \
 	agent/server/lists.c \
 	agent/server/lists.h \
 	agent/server/log-route.c \
 	agent/server/log-route.h \
+	agent/server/lookup.c \
+	agent/server/lookup.h \
 	agent/server/memory-routes.c \
 	agent/server/memory-routes.h \
+	agent/server/metrics-routes.c \
+	agent/server/metrics-routes.h \
 	agent/server/overhead-report.c \
 	agent/server/overhead-report.h \
 	agent/server/reports.c \
 	agent/server/reports.h \
+	agent/server/review-cache.c \
+	agent/server/review-cache.h \
+	agent/server/session.c \
+	agent/server/session.h \
 	agent/server/socket.c \
 	agent/server/socket.h \
+	agent/server/tls.c \
+	agent/server/tls.h \
+	agent/server/upgrade.c \
+	agent/server/upgrade.h \
 	agent/shutdown/inhibitor.c \
 	agent/shutdown/inhibitor.h \
 	agent/shutdown/shutdown.c \
@@ -457,6 +514,7 @@ keelctl_SOURCES = \
 	tools/keelctl/decision.h \
 	tools/keelctl/delete.c \
 	tools/keelctl/describe.c \
+	tools/keelctl/exec.c \
 	tools/keelctl/explanation.c \
 	tools/keelctl/explanation.h \
 	tools/keelctl/get.c \
@@ -481,6 +539,8 @@ keelctl_SOURCES = \
 	tools/keelctl/review.h \
 	tools/keelctl/screen.c \
 	tools/keelctl/screen.h \
+	tools/keelctl/spdy.c \
+	tools/keelctl/spdy.h \
 	tools/keelctl/status.c \
 	tools/keelctl/top.c \
 	tools/keelctl/why.c

@@ -32,10 +32,18 @@ TimeText timestamp_format(usec_t realtime) {
 
 int timestamp_parse(const char *text, usec_t *ret) {
         struct tm tm = {};
+        const char *rest = strptime(text, "%Y-%m-%dT%H:%M:%S", &tm);
+        usec_t fraction = 0;
+        long offset;
 
-        if (!streq(strptime(text, "%Y-%m-%dT%H:%M:%SZ", &tm), ""))
+        if (rest && *rest == '.')
+                for (usec_t unit = USEC_PER_SEC / 10; *++rest >= '0' && *rest <= '9'; unit /= 10)
+                        fraction += (*rest - '0') * unit;
+        if (!rest || !streq(strptime(rest, "%z", &tm), ""))
                 return -EINVAL;
-        *ret = timegm(&tm) * USEC_PER_SEC;
+
+        offset = tm.tm_gmtoff;
+        *ret = (timegm(&tm) - offset) * USEC_PER_SEC + fraction;
         return 0;
 }
 

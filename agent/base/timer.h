@@ -6,6 +6,9 @@
 
 #include "base/clock.h"
 
+/* For work that others ask of the agent, which comes after all of its own. */
+#define PRIORITY_CLIENTS (SD_EVENT_PRIORITY_NORMAL + 10)
+
 typedef void (*TimerHandler)(void *userdata);
 
 typedef struct Timer {

@@ -74,6 +74,11 @@ bool cgroup_has_file(const CgroupPath *path, const char *file) {
         return fd >= 0;
 }
 
+/* Runtimes name a container's cgroup after its id. CRI-O names its monitor's so too. */
+bool cgroup_name_is_of_run(const char *name, const char *id) {
+        return id && strstr(name, id) && !strstr(name, "conmon");
+}
+
 uint64_t cgroup_id(const CgroupPath *path) {
         _cleanup_close_ int fd = cgroup_open(path, ".", O_PATH);
         struct stat st;

@@ -24,6 +24,9 @@ CgroupDriver cgroup_path_driver(const CgroupPath *path);
 /* Whether a name, directly under that QoS level, is a pod's. */
 bool cgroup_name_is_pod(CgroupDriver driver, QosClass qos, const char *name);
 
+/* Whether a name, directly under a pod's cgroup, is that of the container with this id. */
+bool cgroup_name_is_of_run(const char *name, const char *id);
+
 /* Tells a cgroup from a later one of the same name. 0 if there is none. */
 uint64_t cgroup_id(const CgroupPath *path);
 

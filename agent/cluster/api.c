@@ -481,6 +481,11 @@ void api_reload(Api *api) {
                 timer_set(&api->probe.timer, 0);
 }
 
+void api_hold(Api *api) {
+        if (!api->up && !api->probe.transfer)
+                timer_set(&api->probe.timer, USEC_INFINITY);
+}
+
 bool api_is_up(const Api *api) {
         return api->up;
 }

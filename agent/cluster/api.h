@@ -19,6 +19,9 @@ Api *api_free(Api *api);
 /* Reads the kubeconfig again. If it changed, connections are made anew. While down, it probes at once. */
 void api_reload(Api *api);
 
+/* While it is down: probes no more until api_reload(), for a kubeconfig that is known to be on its way. */
+void api_hold(Api *api);
+
 bool api_is_up(const Api *api);
 /* Why it is not up. NULL while it is, and before the first probe has ended. */
 const char *api_problem(const Api *api);

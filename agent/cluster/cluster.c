@@ -17,6 +17,7 @@ void cluster_progressed(Cluster *cluster) {
         pod_report_soon(cluster->pod_report);
         mirrors_check_soon(cluster->mirrors);
         events_resume(cluster->events);
+        certificates_check_soon(cluster->certificates);
 }
 
 json_t *cluster_owner_references(const Cluster *cluster, bool controller) {
@@ -57,6 +58,8 @@ static void on_node_change(void *userdata) {
 
         if (cluster->node_report)
                 node_report_soon(cluster->node_report);
+        if (cluster->certificates && cluster->node->config->server.requests_serving)
+                certificates_check_soon(cluster->certificates);
 }
 
 Cluster *cluster_new(sd_event *event) {
@@ -88,7 +91,7 @@ int cluster_start(Cluster *cluster, PodManager *manager) {
         cluster->node = &manager->context;
 
         return api_new(cluster->event, cluster->node->config->kubeconfig, on_api_change, cluster, &cluster->api)
-                ?: events_new(cluster, &cluster->events)
+                ?: certificates_new(cluster, &cluster->certificates) ?: events_new(cluster, &cluster->events)
                 ?: node_report_new(cluster, &cluster->node_report)
                 ?: lease_new(cluster, &cluster->lease)
                 ?: registration_new(cluster, &cluster->registration)
@@ -100,6 +103,7 @@ int cluster_start(Cluster *cluster, PodManager *manager) {
 
 void cluster_reload(Cluster *cluster) {
         api_reload(cluster->api);
+        certificates_check_soon(cluster->certificates);
         registration_renew(cluster->registration);
         node_report_soon(cluster->node_report);
 }
@@ -117,6 +121,7 @@ void cluster_stop(Cluster *cluster) {
         cluster->lease = lease_free(cluster->lease);
         cluster->node_report = node_report_free(cluster->node_report);
         cluster->events = events_free(cluster->events);
+        cluster->certificates = certificates_free(cluster->certificates);
         cluster->api = api_free(cluster->api);
 }
 
@@ -142,6 +147,15 @@ json_t *cluster_status(const Cluster *cluster) {
                 { "server", json_text(api_server(cluster->api)) },
                 { "connected", json_boolean(api_is_up(cluster->api)) },
                 { "registered", json_boolean(cluster->node_uid) },
-                { "problem", json_text(problem(cluster)) },
+                { "problem", certificates_problem(cluster->certificates) ?: json_text(problem(cluster)) },
+                { "certificateExpiry", json_timestamp(cluster_certificate_expiry(cluster)) },
         });
+}
+
+usec_t cluster_certificate_expiry(const Cluster *cluster) {
+        return certificates_client_expiry(cluster->certificates);
+}
+
+Api *cluster_api(const Cluster *cluster) {
+        return cluster ? cluster->api : NULL;
 }

@@ -2,6 +2,7 @@
 /* Makes this machine a Node of a Kubernetes cluster. */
 #pragma once
 
+#include "cluster/api.h"
 #include "pod/manager.h"
 
 typedef struct Cluster Cluster;
@@ -19,3 +20,9 @@ void cluster_reload(Cluster *cluster);
 
 /* For the control socket. */
 json_t *cluster_status(const Cluster *cluster);
+
+/* Of the client certificate; 0 if there is none. */
+usec_t cluster_certificate_expiry(const Cluster *cluster);
+
+/* NULL for a NULL cluster. */
+Api *cluster_api(const Cluster *cluster);

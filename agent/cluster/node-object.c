@@ -4,9 +4,6 @@
 #include "policy/offer.h"
 #include "policy/sizing.h"
 
-/* The control plane's tools compare this with their own, so it names the kubelet that keelet follows. */
-#define KUBELET_VERSION "v1.34.0+keelet." PACKAGE_VERSION
-
 #define IMAGES_MAX 50
 #define IMAGE_NAMES_MAX 5
 
@@ -137,6 +134,9 @@ json_t *node_status_patch(const NodeFacts *facts) {
         int r = 0;
 
         r |= json_object_set_new(status, "addresses", addresses(facts));
+        r |= json_object_set_new(status, "daemonEndpoints",
+                                 json_pack("{s:{s:i}}", "kubeletEndpoint", "Port",
+                                           server_port(&facts->config->server, true)));
         r |= json_object_set_new(status, "nodeInfo", node_info(facts));
         r |= json_object_set_new(status, "conditions", condition_list(facts));
         if (facts->images)

@@ -8,6 +8,7 @@
 typedef struct Registration Registration;
 typedef struct NodeReport NodeReport;
 typedef struct Lease Lease;
+typedef struct Certificates Certificates;
 typedef struct Catalog Catalog;
 typedef struct RemotePods RemotePods;
 typedef struct PodReport PodReport;
@@ -28,6 +29,7 @@ struct Cluster {
         Registration *registration;
         NodeReport *node_report;
         Lease *lease;
+        Certificates *certificates;
         Catalog *catalog;
         RemotePods *pods;
         PodReport *pod_report;
@@ -57,6 +59,13 @@ NodeReport *node_report_free(NodeReport *report);
 void node_report_soon(NodeReport *report);
 /* Takes in the Node as the server has it. */
 void node_report_observe(NodeReport *report, const json_t *node);
+
+int certificates_new(Cluster *cluster, Certificates **ret);
+Certificates *certificates_free(Certificates *certificates);
+void certificates_check_soon(Certificates *certificates);
+/* A string, or NULL if the client certificate is in order. */
+json_t *certificates_problem(const Certificates *certificates);
+usec_t certificates_client_expiry(const Certificates *certificates);
 
 int lease_new(Cluster *cluster, Lease **ret);
 Lease *lease_free(Lease *lease);

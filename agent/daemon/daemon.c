@@ -7,8 +7,10 @@
 #include "cluster/cluster.h"
 #include "daemon/source-watch.h"
 #include "daemon/startup.h"
+#include "metrics/sampler.h"
 #include "node/capacity.h"
 #include "server/control.h"
+#include "server/listeners.h"
 #include "shutdown/shutdown.h"
 #include "source/config-file.h"
 
@@ -39,6 +41,8 @@ typedef struct Daemon {
 static void daemon_done(Daemon *daemon) {
         timer_done(&daemon->exit);
         control_socket_close(daemon->control, CONTROL_SOCKET_PATH);
+        listeners_free(daemon->view.listeners);
+        sampler_free(daemon->view.sampler);
         node_shutdown_free(daemon->shutdown);
         housekeeper_free(daemon->housekeeper);
         cluster_stop(daemon->cluster);
@@ -93,6 +97,7 @@ static int apply_config(Daemon *daemon) {
         int r;
 
         control_socket_grant(CONTROL_SOCKET_PATH, daemon->config->socket_group);
+        listeners_configure(daemon->view.listeners);
         r = source_watch_configure(&daemon->sources);
         return node_shutdown_configure(daemon->shutdown) ?: r;
 }
@@ -177,6 +182,11 @@ static int start(Daemon *daemon) {
                 .policy = &daemon->sources.sources.policy_files.reports,
                 .manifests = &daemon->sources.sources.manifests.reports,
         };
+        daemon->view.sampler = sampler_new(daemon->manager);
+        daemon->view.listeners = listeners_new(&daemon->view);
+        if (!daemon->view.sampler || !daemon->view.listeners)
+                return log_oom();
+
         r = control_socket_listen(daemon->event, CONTROL_SOCKET_PATH, on_request, daemon, &daemon->control);
         if (r < 0)
                 return log_error_errno(r, "Cannot listen on " CONTROL_SOCKET_PATH ": %m");

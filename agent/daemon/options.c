@@ -18,7 +18,9 @@ static const struct {
         [FLAG_ROOT_DIR] = { "root-dir", "DIR", "For pods' volumes (/var/lib/kubelet)" },
         [FLAG_VERBOSITY] = { "v", "LEVEL", "4 or more adds debug messages" },
         [FLAG_KUBECONFIG] = { "kubeconfig", "FILE", "Join the cluster that it names" },
-        [FLAG_BOOTSTRAP_KUBECONFIG] = { "bootstrap-kubeconfig", "FILE", "Not honoured yet" },
+        [FLAG_BOOTSTRAP_KUBECONFIG] = { "bootstrap-kubeconfig", "FILE",
+                                        "For obtaining a first certificate" },
+        [FLAG_CERT_DIR] = { "cert-dir", "DIR", "For certificates (/var/lib/kubelet/pki)" },
         [FLAG_NODE_LABELS] = { "node-labels", "KEY=VALUE,...", "Labels for the Node" },
         [FLAG_REGISTER_WITH_TAINTS] = { "register-with-taints", "TAINTS",
                                         "KEY=VALUE:EFFECT,... for a new Node" },
@@ -73,7 +75,8 @@ static int check_lists(const Options *options) {
 }
 
 static int check_values(Options *options) {
-        static const Flag paths[] = { FLAG_POD_MANIFEST_PATH, FLAG_ROOT_DIR, FLAG_KUBECONFIG };
+        static const Flag paths[] = { FLAG_POD_MANIFEST_PATH, FLAG_ROOT_DIR, FLAG_KUBECONFIG,
+                                      FLAG_BOOTSTRAP_KUBECONFIG, FLAG_CERT_DIR };
         const char *endpoint = options->values[FLAG_RUNTIME_ENDPOINT];
         int64_t verbosity;
 
@@ -81,6 +84,11 @@ static int check_values(Options *options) {
                 if (!isempty(options->values[paths[i]]) && options->values[paths[i]][0] != '/')
                         return log_error_errno(-EINVAL, "--%s: \"%s\" is relative; give an absolute path.",
                                                flags[paths[i]].name, options->values[paths[i]]);
+        if (!isempty(options->values[FLAG_BOOTSTRAP_KUBECONFIG]) &&
+            isempty(options->values[FLAG_KUBECONFIG]))
+                return log_error_errno(
+                        -EINVAL,
+                        "--bootstrap-kubeconfig: add --kubeconfig, for the file that it is to write.");
         if (!isempty(endpoint) && !endpoint_socket_path(endpoint))
                 return log_error_errno(
                         -EINVAL,
@@ -95,10 +103,12 @@ static int check_values(Options *options) {
 }
 
 int options_parse(int argc, char **argv, Options *ret) {
-        struct option table[FLAG_COUNT + 4] = {
+        struct option table[FLAG_COUNT + 5] = {
                 [FLAG_COUNT] = { "help", no_argument, NULL, 'h' },
                 [FLAG_COUNT + 1] = { "version", no_argument, NULL, 'V' },
                 [FLAG_COUNT + 2] = { "observe", no_argument, NULL, 'O' },
+                /* kubeadm passes this, and the kubelet has no use for it either. */
+                [FLAG_COUNT + 3] = { "pod-infra-container-image", required_argument, NULL, 'I' },
         };
 
         for (Flag flag = 0; flag < FLAG_COUNT; flag++)
@@ -106,14 +116,15 @@ int options_parse(int argc, char **argv, Options *ret) {
 
         *ret = (Options){};
         for (int c; (c = getopt_long(argc, argv, "h", table, NULL)) >= 0;) {
-                if (c == 'O') {
-                        ret->observe = true;
+                if (c == 'O' || c == 'I') {
+                        ret->observe = ret->observe || c == 'O';
                         continue;
                 }
                 if (c == 'h')
                         print_help();
                 else if (c == 'V')
-                        printf("keelet " PACKAGE_VERSION "\n");
+                        puts(streq(program_invocation_short_name, "kubelet") ? "Kubernetes " KUBELET_VERSION
+                                                                             : "keelet " PACKAGE_VERSION);
                 if (c >= FLAG_COUNT)
                         return c == '?'
                                        ? log_error_errno(
@@ -136,6 +147,8 @@ void options_apply(const Options *options, Config *config, Problems *problems) {
                 [FLAG_HOSTNAME_OVERRIDE] = &config->node_name,
                 [FLAG_ROOT_DIR] = &config->root_dir,
                 [FLAG_KUBECONFIG] = &config->kubeconfig,
+                [FLAG_BOOTSTRAP_KUBECONFIG] = &config->bootstrap_kubeconfig,
+                [FLAG_CERT_DIR] = &config->certificate_dir,
         };
         Error error;
 
@@ -145,8 +158,4 @@ void options_apply(const Options *options, Config *config, Problems *problems) {
 
         if (apply_lists(options, config, &error) < 0)
                 problem_warning(problems, "", "%s", error.message);
-        if (!isempty(options->values[FLAG_BOOTSTRAP_KUBECONFIG]))
-                problem_warning(
-                        problems, "--bootstrap-kubeconfig",
-                        "keelet cannot request a certificate yet; put the node's credential into the --kubeconfig file");
 }

@@ -14,6 +14,7 @@ typedef enum Flag {
         FLAG_VERBOSITY,
         FLAG_KUBECONFIG,
         FLAG_BOOTSTRAP_KUBECONFIG,
+        FLAG_CERT_DIR,
         FLAG_NODE_LABELS,
         FLAG_REGISTER_WITH_TAINTS,
 
@@ -29,5 +30,5 @@ typedef struct Options {
 /* Positive to go on; 0 after --help or --version; negative after printing what was wrong. */
 int options_parse(int argc, char **argv, Options *ret);
 
-/* The configuration then points into the options. Flags that are not honoured become warnings. */
+/* The configuration then points into the options. */
 void options_apply(const Options *options, Config *config, Problems *problems);

@@ -7,6 +7,7 @@
 #include "model/kinds.h"
 #include "model/metadata.h"
 #include "model/policy-object.h"
+#include "model/setting-parsers.h"
 #include "model/sysctl.h"
 
 const char *const cgroup_driver_names[] = { "", "systemd", "cgroupfs", NULL };
@@ -20,36 +21,12 @@ typedef struct ConfigFile {
         usec_t shutdown_period, critical_shutdown_period;
 } ConfigFile;
 
-static void parse_path(Decoder *decoder, const Field *field, const json_t *value, void *target) {
-        const char *path = NULL;
-
-        parse_string(decoder, field, value, &path);
-        if (path && path[0] != '/')
-                decoder_error(decoder, "\"%s\" is relative; write an absolute path", path);
-        else if (path)
-                *(const char **) target = path;
-}
-
-/* Here "" differs from not written: it means no such file. */
-static void parse_optional_path(Decoder *decoder, const Field *field, const json_t *value, void *target) {
-        *(const char **) target = NULL;
-        parse_path(decoder, field, value, target);
-}
-
 static void parse_endpoint(Decoder *decoder, const Field *field, const json_t *value, void *target) {
         const char **endpoint = target;
 
         parse_string(decoder, field, value, endpoint);
         if (*endpoint && !endpoint_socket_path(*endpoint))
                 decoder_error(decoder, "\"%s\" is not a local socket; write unix:///PATH", *endpoint);
-}
-
-static void parse_address(Decoder *decoder, const Field *field, const json_t *value, void *target) {
-        const char **text = target;
-
-        parse_text(decoder, field, value, text);
-        if (*text && !text_is_ip_address(*text))
-                decoder_error(decoder, "\"%s\" is not an IP address", *text);
 }
 
 static void parse_domain(Decoder *decoder, const Field *field, const json_t *value, void *target) {
@@ -65,24 +42,6 @@ static void parse_domain(Decoder *decoder, const Field *field, const json_t *val
 static void parse_taint(Decoder *decoder, const Field *field, const json_t *value, void *target) {
         schema_decode(decoder, taint_fields, value, target);
         taint_validate(target, decoder->path.text, decoder->problems);
-}
-
-/* As in the kubelet, 0 leaves the default. */
-static void parse_count(Decoder *decoder, const Field *field, const json_t *value, void *target) {
-        if (!json_is_integer(value) || json_integer_value(value) != 0)
-                parse_int(decoder, field, value, target);
-}
-
-/* Likewise: kubeadm writes "0s" for a duration that it leaves alone. */
-static void parse_period(Decoder *decoder, const Field *field, const json_t *value, void *target) {
-        usec_t period = 0;
-
-        parse_duration(decoder, field, value, &period);
-        if (period > 0 && period < field->min)
-                decoder_error(decoder, "is too short; use %" PRIi64 "s or more, or 0s",
-                              field->min / USEC_PER_SEC);
-        else if (period > 0)
-                *(usec_t *) target = period;
 }
 
 /* As in the kubelet, a negative size turns rotation off. */
@@ -199,6 +158,34 @@ static const Field config_fields[] = {
         { .name = "memoryManagerPolicy", .parse = parse_manager_policy },
         { .name = "topologyManagerPolicy", .parse = parse_manager_policy },
         FIELD_INLINE("keelet", keelet_fields),
+
+        FIELD("address", parse_address, ConfigFile, config.server.address),
+        FIELD("authentication", parse_object, ConfigFile, config.server, .detail = authentication_fields),
+        FIELD("authorization", parse_object, ConfigFile, config.server, .detail = authorization_fields),
+        FIELD("enableDebuggingHandlers", parse_bool, ConfigFile, config.server.has_debugging),
+        FIELD("enableServer", parse_optional_bool, ConfigFile, config.server.enabled),
+        FIELD("healthzBindAddress", parse_address, ConfigFile, config.server.healthz_address),
+        FIELD("healthzPort", parse_optional_int, ConfigFile, config.server.healthz_port, .min = 0,
+              .max = UINT16_MAX),
+        FIELD("port", parse_optional_int, ConfigFile, config.server.port, .min = 0, .max = UINT16_MAX),
+        FIELD("rotateCertificates", parse_bool, ConfigFile, config.server.rotates_client),
+        FIELD("serverTLSBootstrap", parse_bool, ConfigFile, config.server.requests_serving),
+        FIELD("tlsCertFile", parse_path, ConfigFile, config.server.certificate_file),
+        FIELD("tlsMinVersion", parse_tls_version, ConfigFile, config.server.needs_tls13),
+        FIELD("tlsPrivateKeyFile", parse_path, ConfigFile, config.server.key_file),
+        { .name = "readOnlyPort", .parse = parse_read_only_port },
+
+        { .name = "cpuManagerReconcilePeriod", .parse = parse_unused },
+        { .name = "crashLoopBackOff", .parse = parse_unused },
+        { .name = "fileCheckFrequency", .parse = parse_unused },
+        { .name = "httpCheckFrequency", .parse = parse_unused },
+        { .name = "logging", .parse = parse_unused },
+        { .name = "memorySwap", .parse = parse_unused },
+        { .name = "nodeStatusReportFrequency", .parse = parse_unused },
+        { .name = "nodeStatusUpdateFrequency", .parse = parse_unused },
+        { .name = "streamingConnectionIdleTimeout", .parse = parse_unused },
+        { .name = "syncFrequency", .parse = parse_unused },
+        { .name = "volumeStatsAggPeriod", .parse = parse_unused },
         FIELD_IGNORED("apiVersion"),
         FIELD_IGNORED("kind"),
         {},
@@ -222,6 +209,8 @@ Config *config_new(void) {
                         .cpu_quota = true,
                         .pod_pids_limit = -1,
                         .eviction = eviction_config_defaults(),
+                        .server = server_config_defaults(),
+                        .certificate_dir = "/var/lib/kubelet/pki",
                         .runtime_handler_timeout = 5 * USEC_PER_MINUTE,
                         .runtime_request_timeout = 2 * USEC_PER_MINUTE,
                         .log_max_bytes = 10 * MIB,
@@ -330,6 +319,7 @@ void config_decode(const json_t *object, Problems *problems, void *userdata) {
                 eviction_config_apply(&file.config.eviction, &file.eviction, &validated);
                 apply_enforcement(&file, &validated);
                 apply_images(&file, &validated);
+                server_config_validate(&file.config.server, &validated);
                 apply_shutdown(&file, &validated);
         }
         schema_add_findings(&decoded, &validated);

@@ -4,6 +4,10 @@
 
 #include "model/eviction-config.h"
 #include "model/placement.h"
+#include "model/server-config.h"
+
+/* The control plane's tools compare this with their own, so it names the kubelet that keelet follows. */
+#define KUBELET_VERSION "v1.34.0+keelet." PACKAGE_VERSION
 
 #define DEFAULT_MANIFEST_DIR "/etc/kubernetes/manifests"
 #define DEFAULT_POLICY_DIR "/etc/keelet/policy.d"
@@ -24,6 +28,7 @@ typedef struct ShutdownStage {
 typedef struct Config {
         Arena arena;
         EvictionConfig eviction;
+        ServerConfig server;
 
         const char *static_pod_path; /* NULL for none */
         const char *policy_dir, *root_dir, *pod_logs_dir;
@@ -32,7 +37,9 @@ typedef struct Config {
         const char *second_node_ip;      /* of the other family; may be NULL */
         const char *socket_group;
 
-        const char *kubeconfig; /* NULL for a node without a cluster */
+        const char *kubeconfig;           /* NULL for a node without a cluster */
+        const char *bootstrap_kubeconfig; /* may be NULL */
+        const char *certificate_dir;
         StringMap node_labels;
         TaintList taints;
         int64_t max_pods, lease_seconds;
@@ -66,6 +73,9 @@ DEFINE_CLEANUP(Config *, config_free)
 
 /* An ObjectHandler, whose userdata is the Config. After an error, that is only fit to be freed. */
 void config_decode(const json_t *object, Problems *problems, void *userdata);
+
+/* The settings in force, as a KubeletConfiguration. NULL when out of memory. */
+json_t *config_to_json(const Config *config);
 
 /* The socket of "unix:///PATH" or "/PATH"; NULL for any other endpoint. */
 const char *endpoint_socket_path(const char *endpoint);

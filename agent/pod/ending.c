@@ -130,6 +130,7 @@ static void announce_eviction(const Pod *pod, const Eviction *eviction, json_t *
         _cleanup_free_ char *message = text_printf("Evicted. %s", eviction->message);
         _cleanup_json_ json_t *taken = annotations;
 
+        pod->context->tally.evictions[eviction->signal]++;
         pod_log_turn(pod, LOG_WARNING, "Evicted", message);
         pod_context_event(pod->context, &(PodEvent){
                                                 .pod = pod_metadata(pod),

@@ -329,6 +329,7 @@ PodManager *pod_manager_free(PodManager *manager) {
         node_address_free(manager->context.address);
         timer_done(&manager->reconcile);
         event_log_done(&manager->events);
+        tally_done(&manager->context.tally);
         free(manager->eviction_problem);
         free(manager);
         return NULL;

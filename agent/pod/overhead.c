@@ -8,10 +8,9 @@
 /* Until then, the mean is mostly the cost of starting. */
 #define CPU_AGE_MIN_USEC USEC_PER_MINUTE
 
-/* Runtimes name a container's cgroup after its id. CRI-O names its monitor's so too, which is overhead. */
 static bool is_containers(const Pod *pod, const char *name) {
         FOREACH_ITEM(container, pod->state.containers)
-                if (container->current.id && strstr(name, container->current.id) && !strstr(name, "conmon"))
+                if (cgroup_name_is_of_run(name, container->current.id))
                         return true;
         return false;
 }

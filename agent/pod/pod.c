@@ -196,6 +196,12 @@ static void note_progress(Pod *pod, const Step *waiting) {
         if ((is_first_sight || phase != pod->reported_phase) && !pod->unseen &&
             state->verdict == VERDICT_NONE && !state->deleted && !state->terminating)
                 pod_log(pod, NULL, LOG_INFO, "The pod is %s.", phase_names[phase]);
+        if (pod->awaits_first_start && phase != PHASE_PENDING && state->verdict == VERDICT_NONE &&
+            !state->deleted) {
+                tally_add_start(&pod->context->tally, state->spec->runtime_class_name,
+                                MAX(clock_realtime() - pod->record.start_time, 0));
+                pod->awaits_first_start = false;
+        }
         if (stopped && pod->context->on_stopped)
                 pod->context->on_stopped(pod->context->stopped_userdata);
         pod->reported_phase = phase;
@@ -333,6 +339,7 @@ Pod *pod_free(Pod *pod) {
         free(pod->resize_problem);
         free(pod->ips[0]);
         free(pod->ips[1]);
+        free(pod->network_namespace);
         free(pod->problem);
         free(pod->content_problem);
         free(pod->refusal);

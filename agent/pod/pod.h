@@ -9,6 +9,7 @@
 #include "pod/cluster-link.h"
 #include "pod/record.h"
 #include "pod/survey.h"
+#include "pod/tally.h"
 #include "policy/schedule.h"
 #include "pressure/evictor.h"
 #include "probe/check.h"
@@ -35,6 +36,7 @@ typedef struct PodContext {
         ClusterLink *cluster;    /* NULL without one */
         const LocalPolicy *policy;
         EventLog *events;
+        Tally tally;
         Cordon cordon; /* of a node without a cluster */
 
         bool leaving;          /* the agent is about to exit, so nothing more is asked of the runtime */
@@ -132,8 +134,9 @@ struct Pod {
         PendingResize pending_resize;
         char *resize_problem;
 
-        char *ips[2];  /* at most one of each family, as the runtime lists them */
-        char *problem; /* why the last step for the whole pod failed */
+        char *ips[2];            /* at most one of each family, as the runtime lists them */
+        char *network_namespace; /* its path, if the runtime tells */
+        char *problem;           /* why the last step for the whole pod failed */
         char *content_problem;
         char *refusal, *refusal_reason; /* the node's own, as opposed to the spec's */
         Eviction *eviction;
@@ -144,6 +147,7 @@ struct Pod {
         } conditions[CONDITION_COUNT];
         Phase reported_phase;
         bool reported_stopped;
+        bool awaits_first_start; /* which is timed, unless it was adopted */
 
         Timer timer;
         Ticket ticket;

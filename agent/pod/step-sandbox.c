@@ -165,6 +165,8 @@ static void on_sandbox_status(void *userdata, const GrpcReply *reply) {
         if (status && status->state == CRI__SANDBOX_STATE__READY) {
                 pod->state.sandbox.detailed = true;
                 take_addresses(pod, status->network);
+                free(pod->network_namespace);
+                pod->network_namespace = cri_info_network_namespace(response->info, response->n_info);
                 exit_watch_start(pod->context->event, &pod->state.sandbox,
                                  cri_info_pid(response->info, response->n_info), on_sandbox_exit, pod,
                                  &pod->exit_watch);

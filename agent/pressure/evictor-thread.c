@@ -21,7 +21,11 @@
 
 #define RESIDUE_BYTES MIB
 
+const HistogramBounds reaction_bounds = { 100,   250,   500,   1000,   2500,   5000,
+                                          10000, 25000, 50000, 100000, 250000, 1000000 };
+
 typedef struct Round {
+        usec_t woke_at;
         usec_t now, next; /* next is the latest time for another round */
         WakeCause woken_by;
         Shortage shortage; /* by the gauges */
@@ -128,6 +132,7 @@ static void evict(Evictor *evictor, Round *round, const Decision *decision, cons
         pod->kill_at = round->now + pod->eviction.grace;
         (void) follow_victim(evictor, pod, round);
         evictor->status.evictions++;
+        histogram_add(&evictor->status.reactions, reaction_bounds, clock_monotonic() - round->woke_at);
 }
 
 static void record(Evictor *evictor, Round *round, Decision *decision) {
@@ -294,7 +299,7 @@ void *evictor_run(void *userdata) {
                 rehearse();
 
         for (;;) {
-                Round round = { .next = USEC_INFINITY, .woken_by = woken_by };
+                Round round = { .woke_at = clock_monotonic(), .next = USEC_INFINITY, .woken_by = woken_by };
                 Levels levels;
 
                 if (!run_round(evictor, &round, &levels))

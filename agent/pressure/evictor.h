@@ -4,6 +4,7 @@
  * thread. */
 #pragma once
 
+#include "base/histogram.h"
 #include "base/timer.h"
 #include "pressure/eviction.h"
 #include "pressure/history.h"
@@ -89,7 +90,9 @@ typedef struct EvictorStatus {
         usec_t last_relief;   /* likewise, from a shortage that a decision was recorded for */
         usec_t kill_time;
         int64_t wakeups[WAKE_CAUSE_COUNT], evictions, lost_records;
+        Histogram reactions; /* from waking to the kill, or to the start of the grace period */
 } EvictorStatus;
+extern const HistogramBounds reaction_bounds;
 
 EvictorStatus evictor_status(Evictor *evictor);
 

@@ -38,6 +38,9 @@ const GrpcMethod cri_update_container =
         METHOD("Runtime", "UpdateContainerResources", update_container_request, empty);
 const GrpcMethod cri_reopen_log = METHOD("Runtime", "ReopenContainerLog", id, empty);
 const GrpcMethod cri_exec_sync = METHOD("Runtime", "ExecSync", exec_sync_request, exec_sync_response);
+const GrpcMethod cri_exec = METHOD("Runtime", "Exec", exec_request, stream_response);
+const GrpcMethod cri_attach = METHOD("Runtime", "Attach", attach_request, stream_response);
+const GrpcMethod cri_port_forward = METHOD("Runtime", "PortForward", port_forward_request, stream_response);
 
 const GrpcMethod cri_image_status =
         METHOD("Image", "ImageStatus", image_status_request, image_status_response);
@@ -94,13 +97,29 @@ const char *cri_map_get(Cri__Pair *const *pairs, size_t count, const char *key) 
         return pair ? pair->value : NULL;
 }
 
+/* Numbers as reals, because the OCI spec in there may hold limits that overflow a signed integer. */
+static json_t *parse_info(Cri__Pair *const *info, size_t count) {
+        return json_loads(strempty(cri_map_get(info, count, "info")), JSON_DECODE_INT_AS_REAL, NULL);
+}
+
 pid_t cri_info_pid(Cri__Pair *const *info, size_t count) {
-        /* As reals, because the OCI spec in there may hold limits that overflow a signed integer. */
-        _cleanup_json_ json_t *json =
-                json_loads(strempty(cri_map_get(info, count, "info")), JSON_DECODE_INT_AS_REAL, NULL);
+        _cleanup_json_ json_t *json = parse_info(info, count);
         double pid = json_number_value(json_object_get(json, "pid"));
 
         return pid > 0 && pid < INT32_MAX ? (pid_t) pid : 0;
+}
+
+char *cri_info_network_namespace(Cri__Pair *const *info, size_t count) {
+        _cleanup_json_ json_t *json = parse_info(info, count);
+        const json_t *namespaces = json_object_get(
+                             json_object_get(json_object_get(json, "runtimeSpec"), "linux"), "namespaces"),
+                     *entry;
+        size_t index;
+
+        json_array_foreach(namespaces, index, entry)
+                if (streq(json_get_string(entry, "type"), "network") && json_get_string(entry, "path"))
+                        return strdup(json_get_string(entry, "path"));
+        return NULL;
 }
 
 bool cri_error_is_missing_handler(const char *message) {

@@ -19,6 +19,7 @@ extern const GrpcMethod cri_run_sandbox, cri_stop_sandbox, cri_remove_sandbox, c
 extern const GrpcMethod cri_create_container, cri_start_container, cri_stop_container, cri_remove_container,
         cri_container_status, cri_list_containers, cri_list_container_stats;
 extern const GrpcMethod cri_update_container, cri_reopen_log, cri_exec_sync;
+extern const GrpcMethod cri_exec, cri_attach, cri_port_forward;
 extern const GrpcMethod cri_image_status, cri_pull_image, cri_list_images, cri_remove_image,
         cri_image_fs_info;
 
@@ -49,6 +50,9 @@ const char *cri_map_get(Cri__Pair *const *pairs, size_t count, const char *key);
 
 /* The process id in the "info" of a verbose status, where containerd and CRI-O put it; else 0. */
 pid_t cri_info_pid(Cri__Pair *const *info, size_t count);
+
+/* Likewise, the path of a sandbox's network namespace, to be freed; else NULL. */
+char *cri_info_network_namespace(Cri__Pair *const *info, size_t count);
 
 /* Whether a failure to run a sandbox says that its handler is not configured. */
 bool cri_error_is_missing_handler(const char *message);

@@ -64,3 +64,45 @@ int log_find_tail(int fd, int64_t records, off_t *ret) {
         *ret = 0;
         return 0;
 }
+
+/* The start of the first record at or after an offset, or limit if there is none before that. */
+static off_t find_record(int fd, off_t offset, off_t limit) {
+        char block[4 * KIB];
+        ssize_t n;
+
+        if (offset == 0)
+                return 0;
+        for (offset--; offset < limit && (n = pread(fd, block, sizeof(block), offset)) > 0; offset += n) {
+                const char *newline = memchr(block, '\n', (size_t) n);
+
+                if (newline)
+                        return MIN(offset + (newline - block) + 1, limit);
+        }
+        return limit;
+}
+
+static bool is_older(int fd, off_t record, usec_t since) {
+        char text[48] = "";
+        usec_t time;
+
+        if (pread(fd, text, sizeof(text) - 1, record) < 0)
+                return false;
+        *strchrnul(text, ' ') = '\0';
+        return timestamp_parse(text, &time) < 0 || time < since;
+}
+
+int log_find_since(int fd, usec_t since, off_t *ret) {
+        off_t low = 0, high, end = 0;
+        int r = log_find_tail(fd, 0, &end);
+
+        for (high = end; r >= 0 && low < high;) {
+                off_t middle = low + (high - low) / 2, record = find_record(fd, middle, end);
+
+                if (record < end && is_older(fd, record, since))
+                        low = middle + 1;
+                else
+                        high = middle;
+        }
+        *ret = find_record(fd, low, end);
+        return r;
+}

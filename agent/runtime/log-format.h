@@ -4,7 +4,7 @@
 
 #include <sys/types.h>
 
-#include "base/macro.h"
+#include "base/clock.h"
 
 /* Zeroed, it stands at the start of a record. */
 typedef struct LogDecoder {
@@ -22,3 +22,6 @@ size_t log_decode(LogDecoder *decoder, char *buffer, size_t size);
 /* Where a file's last records begin. It looks no further back than LOG_TAIL_BYTES_MAX. */
 #define LOG_TAIL_BYTES_MAX (32 * MIB)
 int log_find_tail(int fd, int64_t records, off_t *ret);
+
+/* Where the first record begins that is not older than a real time; else the end of the last whole one. */
+int log_find_since(int fd, usec_t since, off_t *ret);

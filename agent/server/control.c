@@ -9,45 +9,41 @@
 #include "server/cordon-routes.h"
 #include "server/lists.h"
 #include "server/log-route.h"
+#include "server/lookup.h"
 #include "server/memory-routes.h"
+#include "server/metrics-routes.h"
 #include "server/overhead-report.h"
-
-/* A static pod also answers to the name in its file, without the node's. */
-static const Pod *find_pod(const PodManager *manager, const char *namespace, const char *name) {
-        const Pod *pod, *by_written_name = NULL;
-
-        TAILQ_FOREACH(pod, &manager->pods, pods) {
-                if (!pod_is_visible(pod) || !streq(pod_metadata(pod)->namespace, namespace))
-                        continue;
-                if (streq(pod_metadata(pod)->name, name))
-                        return pod;
-                if (streq(pod->record.spec->origin.written_name, name))
-                        by_written_name = pod;
-        }
-        return by_written_name;
-}
+#include "server/session.h"
 
 /* For "NAMESPACE/NAME" and what may follow it. */
-static int reply_about_pod(HttpRequest *request, const NodeView *view, const char *path) {
-        const char *slash = strchrnul(path, '/'), *rest = *slash ? strchrnul(slash + 1, '/') : slash;
-        _cleanup_free_ char *namespace = strndup(path, (size_t) (slash - path));
-        _cleanup_free_ char *name = *slash ? strndup(slash + 1, (size_t) (rest - slash - 1)) : strdup("");
+static int reply_about_pod(HttpRequest *request, const NodeView *view, const char *method,
+                           const char *path) {
+        const char *container = http_parameter(request, "container");
+        FieldPath route;
+        PathParts parts;
         const Pod *pod;
 
-        if (!namespace || !name)
-                return -ENOMEM;
+        path_split(path, &parts);
+        pod = pod_lookup(view->manager, parts.part[0], strempty(parts.part[1]));
+        route = field_path("/%s%s", strempty(parts.part[2]), parts.count > 3 ? "/" : "");
 
-        pod = find_pod(view->manager, namespace, name);
         if (!pod)
                 return http_reply_error(request, MHD_HTTP_NOT_FOUND,
-                                        "pod \"%s\" not found in namespace \"%s\"", name, namespace);
-        if (isempty(rest))
+                                        "pod \"%s\" not found in namespace \"%s\"", strempty(parts.part[1]),
+                                        strempty(parts.part[0]));
+        if (streq(route.text, ROUTE_POD_EXEC) && streq(method, MHD_HTTP_METHOD_POST))
+                return http_peer_is_root(request) ? reply_session(request, SESSION_EXEC, pod, container)
+                                                  : http_reply_error(request, MHD_HTTP_FORBIDDEN,
+                                                                     "only root may do this; use sudo");
+        if (!streq(method, MHD_HTTP_METHOD_GET))
+                return http_reply_error(request, MHD_HTTP_METHOD_NOT_ALLOWED, "only GET is allowed");
+        if (parts.count == 2)
                 return http_reply_json(request, pod_to_json(pod));
-        if (streq(rest, ROUTE_POD_DETAILS))
+        if (streq(route.text, ROUTE_POD_DETAILS))
                 return http_reply_json(request, report_pod_details(pod));
-        if (streq(rest, ROUTE_POD_LOG))
-                return reply_log(request, view->manager, pod);
-        return http_reply_error(request, MHD_HTTP_NOT_FOUND, "a pod has no route %s", rest);
+        if (streq(route.text, ROUTE_POD_LOG))
+                return reply_log(request, view->manager, pod, container);
+        return http_reply_error(request, MHD_HTTP_NOT_FOUND, "a pod has no route %s", route.text);
 }
 
 int control_route(HttpRequest *request, const char *method, const char *path, void *userdata) {
@@ -64,12 +60,14 @@ int control_route(HttpRequest *request, const char *method, const char *path, vo
 
         if (is_cordon_route(path))
                 return reply_cordon_route(request, manager, method, path);
+        if (pod_path && (streq(method, MHD_HTTP_METHOD_GET) || endswith(path, ROUTE_POD_EXEC)))
+                return reply_about_pod(request, userdata, method, pod_path);
         if (!streq(method, MHD_HTTP_METHOD_GET))
                 return http_reply_error(request, MHD_HTTP_METHOD_NOT_ALLOWED, "only GET is allowed");
         if (is_list_route(path))
                 return reply_list(request, manager, path);
-        if (pod_path)
-                return reply_about_pod(request, userdata, pod_path);
+        if (startswith(path, ROUTE_PREFIX) && is_metrics_route(path + strlen(ROUTE_PREFIX)))
+                return reply_metrics_route(request, userdata, path + strlen(ROUTE_PREFIX));
         if (is_memory_route(path))
                 return reply_memory_route(
                         request, &(MemoryView){ context->evictor, context->history, context->node_name },

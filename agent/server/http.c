@@ -1,39 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "server/http.h"
+/* The server, and the course of a request. */
+#include <gnutls/abstract.h>
 
-#include <microhttpd.h>
-#include <sys/queue.h>
-#include <sys/socket.h>
+#include "server/http-internal.h"
 
-#include "base/text.h"
-#include "base/timer.h"
-
-#define CONNECTIONS_MAX 64U
-#define IDLE_TIMEOUT_SECONDS 60U
-#define STREAM_BLOCK_BYTES ((size_t) (16 * KIB))
-#define STREAM_POLL_USEC (200 * USEC_PER_MSEC)
-
-typedef struct Stream {
-        HttpStream source;
-        HttpServer *server;
-        struct MHD_Connection *connection;
-        LIST_ENTRY(Stream) suspended;
-} Stream;
-
-struct HttpServer {
-        HttpHandler handler;
-        void *userdata;
-
-        struct MHD_Daemon *daemon;
-        sd_event_source *io;
-        Timer timeout, poll;
-        LIST_HEAD(, Stream) suspended;
-};
-
-struct HttpRequest {
-        HttpServer *server;
-        struct MHD_Connection *connection;
-};
+#define LOCAL_CONNECTIONS_MAX 64U
+#define NETWORK_CONNECTIONS_MAX 512U
+#define IDLE_TIMEOUT_SECONDS 90U
 
 static void run(void *userdata) {
         MHD_UNSIGNED_LONG_LONG milliseconds;
@@ -50,157 +23,163 @@ static int on_io(sd_event_source *source, int fd, uint32_t events, void *userdat
         return 0;
 }
 
-static void resume_streams(HttpServer *server) {
-        for (Stream *stream; (stream = LIST_FIRST(&server->suspended));) {
-                LIST_REMOVE(stream, suspended);
-                MHD_resume_connection(stream->connection);
+void http_suspend(HttpRequest *request) {
+        MHD_suspend_connection(request->connection);
+        LIST_INSERT_HEAD(&request->server->suspended, request, suspended);
+}
+
+static void resume(HttpRequest *request) {
+        LIST_REMOVE(request, suspended);
+        MHD_resume_connection(request->connection);
+        http_run_soon(request->server);
+}
+
+static void resume_streams(void *userdata) {
+        HttpServer *server = userdata;
+
+        for (HttpRequest *request = LIST_FIRST(&server->suspended), *next; request; request = next) {
+                next = LIST_NEXT(request, suspended);
+                if (!request->cancel)
+                        resume(request);
         }
 }
 
-static void on_poll(void *userdata) {
-        resume_streams(userdata);
-        run(userdata);
+void http_defer(HttpRequest *request, TimerHandler cancel, void *userdata) {
+        request->cancel = cancel;
+        request->cancel_userdata = userdata;
 }
 
+/* If the handler fails to answer, the library asks on_request() again, which hangs up. */
+void http_continue(HttpRequest *request, HttpHandler handler, void *userdata) {
+        request->cancel = NULL;
+        (void) handler(request, request->method, request->path, userdata);
+        if (!request->cancel)
+                resume(request);
+}
+
+/* Called for the headers, for each piece of a body, which no route wants, and at the end. An earlier answer
+ * would cost the client its connection. */
 static enum MHD_Result on_request(void *userdata, struct MHD_Connection *connection, const char *path,
                                   const char *method, const char *version, const char *body,
                                   size_t *body_size, void **state) {
         HttpServer *server = userdata;
+        HttpRequest *request = *state;
+        int r;
 
-        return server->handler(&(HttpRequest){ server, connection }, method, path, server->userdata) < 0
-                       ? MHD_NO
-                       : MHD_YES;
+        if (!request) {
+                request = *state = malloc(sizeof(HttpRequest));
+                if (request)
+                        *request = (HttpRequest){ server, connection, .tunnel_fd = -EBADF };
+                return request && http_peer_of(request) ? MHD_YES : MHD_NO;
+        }
+        if (*body_size > 0) {
+                *body_size = 0;
+                return MHD_YES;
+        }
+        if (request->path)
+                return MHD_NO;
+
+        request->method = method;
+        request->path = path;
+        r = server->settings.handler(request, method, path, server->settings.userdata);
+        if (request->cancel)
+                http_suspend(request);
+        return r < 0 ? MHD_NO : MHD_YES;
+}
+
+static void on_completed(void *userdata, struct MHD_Connection *connection, void **state,
+                         enum MHD_RequestTerminationCode code) {
+        _cleanup_free_ HttpRequest *request = TAKE_PTR(*state);
+
+        if (!request)
+                return;
+        if (request->stream.release)
+                request->stream.release(request->stream.userdata);
+        safe_close(request->tunnel_fd);
 }
 
 const char *http_parameter(HttpRequest *request, const char *name) {
         return MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);
 }
 
-bool http_peer_is_root(HttpRequest *request) {
-        const union MHD_ConnectionInfo *info =
-                MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD);
-        struct ucred peer;
-        socklen_t size = sizeof(peer);
-
-        return info && getsockopt(info->connect_fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-               peer.uid == 0;
+const char *http_header(HttpRequest *request, const char *name) {
+        return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
 }
 
-static int queue(HttpRequest *request, unsigned code, const char *content_type,
-                 struct MHD_Response *response) {
-        bool queued =
-                MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, content_type) == MHD_YES &&
-                MHD_queue_response(request->connection, code, response) == MHD_YES;
-
-        MHD_destroy_response(response);
-        return queued ? 0 : -ENOMEM;
+bool http_flag(HttpRequest *request, const char *name) {
+        return TEXT_IN(http_parameter(request, name), "true", "1");
 }
 
-static int reply_json(HttpRequest *request, unsigned code, json_t *body) {
-        _cleanup_free_ char *text = json_dumps(body, JSON_COMPACT | JSON_REAL_PRECISION(15));
-        struct MHD_Response *response =
-                text ? MHD_create_response_from_buffer(strlen(text), text, MHD_RESPMEM_MUST_FREE) : NULL;
+typedef struct Visitor {
+        void (*visit)(void *userdata, const char *name, const char *value);
+        void *userdata;
+} Visitor;
 
-        json_decref(body);
-        if (!response)
-                return -ENOMEM;
-        (void) TAKE_PTR(text);
-        return queue(request, code, "application/json", response);
+static enum MHD_Result on_value(void *userdata, enum MHD_ValueKind kind, const char *name,
+                                const char *value) {
+        const Visitor *visitor = userdata;
+
+        visitor->visit(visitor->userdata, name, strempty(value));
+        return MHD_YES;
 }
 
-int http_reply_json(HttpRequest *request, json_t *body) {
-        return body ? reply_json(request, MHD_HTTP_OK, body)
-                    : http_reply_error(request, MHD_HTTP_INTERNAL_SERVER_ERROR, "out of memory");
-}
-
-int http_reply_error(HttpRequest *request, unsigned code, const char *format, ...) {
-        _cleanup_free_ char *message = NULL;
-        va_list arguments;
-
-        va_start(arguments, format);
-        message = text_vprintf(format, arguments);
-        va_end(arguments);
-
-        json_t *status = json_build((JsonMembers){
-                { "apiVersion", json_string("v1") },
-                { "kind", json_string("Status") },
-                { "status", json_string("Failure") },
-                { "code", json_integer(code) },
-                { "message", json_text(message) },
-        });
-        return reply_json(request, code, status);
-}
-
-/* libmicrohttpd notices that only when it next writes, and a quiet stream may never give it cause to. */
-static bool client_has_left(struct MHD_Connection *connection) {
-        const union MHD_ConnectionInfo *info =
-                MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD);
-        char byte;
-
-        return !info || recv(info->connect_fd, &byte, 1, MSG_PEEK | MSG_DONTWAIT) == 0;
-}
-
-static ssize_t on_stream_read(void *userdata, uint64_t position, char *buffer, size_t size) {
-        Stream *stream = userdata;
-        HttpServer *server = stream->server;
-        ssize_t n = stream->source.read(stream->source.userdata, buffer, size);
-
-        if (n >= 0)
-                return n > 0 ? n : MHD_CONTENT_READER_END_OF_STREAM;
-        if (n != -EAGAIN || client_has_left(stream->connection))
-                return MHD_CONTENT_READER_END_WITH_ERROR;
-
-        MHD_suspend_connection(stream->connection);
-        LIST_INSERT_HEAD(&server->suspended, stream, suspended);
-        if (!timer_is_set(&server->poll))
-                timer_set_after(&server->poll, STREAM_POLL_USEC);
-        return 0;
-}
-
-static void on_stream_end(void *userdata) {
-        Stream *stream = userdata;
-
-        stream->source.release(stream->source.userdata);
-        free(stream);
-}
-
-int http_reply_stream(HttpRequest *request, const HttpStream *source) {
-        Stream *stream = malloc(sizeof(Stream));
-        struct MHD_Response *response;
-
-        if (!stream) {
-                source->release(source->userdata);
-                return -ENOMEM;
-        }
-        *stream =
-                (Stream){ .source = *source, .server = request->server, .connection = request->connection };
-
-        response = MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK_BYTES, on_stream_read,
-                                                     stream, on_stream_end);
-        if (!response) {
-                on_stream_end(stream);
-                return -ENOMEM;
-        }
-        return queue(request, MHD_HTTP_OK, "text/plain", response);
+void http_visit(HttpRequest *request, HttpPart part,
+                void (*visit)(void *userdata, const char *name, const char *value), void *userdata) {
+        (void) MHD_get_connection_values(request->connection,
+                                         part == HTTP_HEADERS ? MHD_HEADER_KIND : MHD_GET_ARGUMENT_KIND,
+                                         on_value, &(Visitor){ visit, userdata });
 }
 
 HttpServer *http_server_free(HttpServer *server) {
         if (!server)
                 return NULL;
 
+        /* The library refuses to stop while a connection is suspended. */
         sd_event_source_disable_unref(server->io);
-        /* It refuses to stop while a connection is suspended. */
-        resume_streams(server);
+        for (HttpRequest *request; (request = LIST_FIRST(&server->suspended));) {
+                if (request->cancel)
+                        request->cancel(request->cancel_userdata);
+                resume(request);
+        }
+        http_close_tunnels(server);
         if (server->daemon)
                 MHD_stop_daemon(server->daemon);
+
         timer_done(&server->timeout);
         timer_done(&server->poll);
+        timer_done(&server->patience);
         free(server);
         return NULL;
 }
 DEFINE_CLEANUP(HttpServer *, http_server_free)
 
-int http_server_new(sd_event *event, int listen_fd, HttpHandler handler, void *userdata, HttpServer **ret) {
+/* The library wants a certificate or this. Each connection gets its own credentials instead, so that they
+ * can be replaced while others are in use. */
+static int no_certificate(gnutls_session_t session, const gnutls_datum_t *names, int n_names,
+                          const gnutls_pk_algorithm_t *algorithms, int n_algorithms, gnutls_pcert_st **chain,
+                          unsigned *length, gnutls_privkey_t *key) {
+        return -1;
+}
+
+static struct MHD_Daemon *start_library(HttpServer *server, int fd) {
+        const HttpSettings *settings = &server->settings;
+        struct MHD_OptionItem options[] = {
+                { MHD_OPTION_LISTEN_SOCKET, fd },
+                { MHD_OPTION_CONNECTION_LIMIT,
+                  settings->is_on_network ? NETWORK_CONNECTIONS_MAX : LOCAL_CONNECTIONS_MAX },
+                { MHD_OPTION_CONNECTION_TIMEOUT, IDLE_TIMEOUT_SECONDS },
+                { MHD_OPTION_NOTIFY_CONNECTION, (intptr_t) http_on_connection, server },
+                { MHD_OPTION_NOTIFY_COMPLETED, (intptr_t) on_completed },
+                { settings->tls ? MHD_OPTION_HTTPS_CERT_CALLBACK : MHD_OPTION_END, 0,
+                  (void *) no_certificate },
+                { MHD_OPTION_END },
+        };
+
+        return MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_UPGRADE | (settings->tls ? MHD_USE_TLS : 0), 0,
+                                NULL, NULL, on_request, server, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+}
+
+int http_server_new(sd_event *event, int listen_fd, const HttpSettings *settings, HttpServer **ret) {
         _cleanup_(http_server_freep) HttpServer *server = malloc(sizeof(HttpServer));
         _cleanup_close_ int fd = listen_fd;
         const union MHD_DaemonInfo *info;
@@ -208,12 +187,10 @@ int http_server_new(sd_event *event, int listen_fd, HttpHandler handler, void *u
 
         if (!server)
                 return -ENOMEM;
-        *server = (HttpServer){ .handler = handler, .userdata = userdata };
+        *server = (HttpServer){ *settings, event };
+        TAILQ_INIT(&server->strangers);
 
-        server->daemon =
-                MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request, server,
-                                 MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT, CONNECTIONS_MAX,
-                                 MHD_OPTION_CONNECTION_TIMEOUT, IDLE_TIMEOUT_SECONDS, MHD_OPTION_END);
+        server->daemon = start_library(server, fd);
         if (!server->daemon)
                 return negative_errno();
         (void) TAKE_FD(fd);
@@ -221,9 +198,10 @@ int http_server_new(sd_event *event, int listen_fd, HttpHandler handler, void *u
         info = MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD);
         r = info ? sd_event_add_io(event, &server->io, info->epoll_fd, EPOLLIN, on_io, server) : -EOPNOTSUPP;
         if (r >= 0)
-                r = timer_init(&server->timeout, event, run, server);
-        if (r >= 0)
-                r = timer_init(&server->poll, event, on_poll, server);
+                r = timer_init(&server->timeout, event, run, server) ?: timer_init(&server->poll, event, resume_streams, server) ?: timer_init(&server->patience, event, http_on_patience, server);
+        if (r >= 0 && settings->is_on_network)
+                r = sd_event_source_set_priority(server->io, PRIORITY_CLIENTS)
+                            ?: sd_event_source_set_priority(server->timeout.source, PRIORITY_CLIENTS);
         if (r < 0)
                 return r;
 

@@ -2,30 +2,63 @@
 /* An HTTP server on the event loop: libmicrohttpd, fitted to sd-event. */
 #pragma once
 
-#include <systemd/sd-event.h>
-
-#include "base/json.h"
+#include "base/document.h"
+#include "base/timer.h"
+#include "server/tls.h"
 
 typedef struct HttpServer HttpServer;
 typedef struct HttpRequest HttpRequest;
 
-/* Must answer with one of the http_reply functions, and return its result. The path is decoded. */
+/* Must answer with one of the http_reply functions and return its result, or else call http_defer(). The
+ * path is decoded. It and the method last as long as the request. */
 typedef int (*HttpHandler)(HttpRequest *request, const char *method, const char *path, void *userdata);
 
+typedef struct HttpSettings {
+        HttpHandler handler;
+        void *userdata;
+
+        /* On a network, the agent's other work goes first, and errors are plain text as the kubelet's are. A
+         * client is a stranger until http_trust_peer(). Strangers get little time, and make way for others.
+         */
+        bool is_on_network;
+        TlsSource *tls; /* NULL for none */
+} HttpSettings;
+
 /* Takes over the listening socket. */
-int http_server_new(sd_event *event, int listen_fd, HttpHandler handler, void *userdata, HttpServer **ret);
+int http_server_new(sd_event *event, int listen_fd, const HttpSettings *settings, HttpServer **ret);
 HttpServer *http_server_free(HttpServer *server);
 
-/* A query parameter, or NULL. */
+/* NULL if there is none. */
 const char *http_parameter(HttpRequest *request, const char *name);
+const char *http_header(HttpRequest *request, const char *name);
+
+bool http_flag(HttpRequest *request, const char *name);
+
+typedef enum HttpPart {
+        HTTP_PARAMETERS,
+        HTTP_HEADERS,
+} HttpPart;
+void http_visit(HttpRequest *request, HttpPart part,
+                void (*visit)(void *userdata, const char *name, const char *value), void *userdata);
 
 /* Over a Unix socket. */
 bool http_peer_is_root(HttpRequest *request);
 
+/* As tls_peer_user(). */
+const json_t *http_peer_user(HttpRequest *request);
+void http_trust_peer(HttpRequest *request);
+
+/* Puts the answer off. If the server is freed meanwhile, it calls cancel, and the request is gone. */
+void http_defer(HttpRequest *request, TimerHandler cancel, void *userdata);
+
+/* Takes a deferred request up again, with a handler that may also defer it. */
+void http_continue(HttpRequest *request, HttpHandler handler, void *userdata);
+
 /* Takes over the body. NULL stands for running out of memory. */
 int http_reply_json(HttpRequest *request, json_t *body);
+int http_reply_text(HttpRequest *request, const char *content_type, char *body);
 
-/* As a Kubernetes Status object. */
+/* As a Kubernetes Status object, unless on a network. */
 int http_reply_error(HttpRequest *request, unsigned code, const char *format, ...) _printf_(3, 4);
 
 typedef struct HttpStream {
@@ -37,3 +70,11 @@ typedef struct HttpStream {
 
 /* Plain text. The source is released whatever happens. */
 int http_reply_stream(HttpRequest *request, const HttpStream *source);
+
+typedef struct HttpHeader {
+        const char *name, *value;
+} HttpHeader;
+typedef ARRAY(HttpHeader) HttpHeaders;
+
+/* Switches protocols, and from then on passes bytes between the client and a socket, which it takes over. */
+int http_reply_tunnel(HttpRequest *request, const HttpHeaders *headers, int fd);

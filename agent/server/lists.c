@@ -22,7 +22,7 @@ bool is_list_route(const char *path) {
         return kind_of_route(path) <= KIND_POD || streq(path, ROUTE_EVENTS);
 }
 
-static json_t *list_pods(const PodManager *manager) {
+json_t *list_pods(const PodManager *manager) {
         json_t *items = json_array();
         const Pod *pod;
 

@@ -7,6 +7,7 @@
 #include "pod/log-files.h"
 #include "pod/logs.h"
 #include "runtime/log-format.h"
+#include "server/lookup.h"
 
 /* The runtime makes the new file before it has written all that it had for the old. */
 #define HANDOVER_USEC USEC_PER_SEC
@@ -14,6 +15,7 @@
 typedef struct LogStream {
         int fd;
         LogDecoder decoder;
+        int64_t bytes_left;
 
         /* For following: the run's id stands in for its pod, which may go away meanwhile. */
         const PodManager *manager;
@@ -57,7 +59,7 @@ static ssize_t read_log(void *userdata, char *buffer, size_t size) {
         LogStream *stream = userdata;
         size_t decoded = 0;
 
-        while (decoded == 0) {
+        while (decoded == 0 && stream->bytes_left > 0) {
                 ssize_t n = read(stream->fd, buffer, size);
 
                 if (n < 0)
@@ -71,6 +73,8 @@ static ssize_t read_log(void *userdata, char *buffer, size_t size) {
                 stream->replaced_at = 0;
                 decoded = log_decode(&stream->decoder, buffer, (size_t) n);
         }
+        decoded = MIN(decoded, (size_t) stream->bytes_left);
+        stream->bytes_left -= (int64_t) decoded;
         return (ssize_t) decoded;
 }
 
@@ -84,42 +88,65 @@ static void release_log(void *userdata) {
 }
 DEFINE_CLEANUP(LogStream *, release_log)
 
-static bool flag(HttpRequest *request, const char *name) {
-        return TEXT_IN(http_parameter(request, name), "true", "1");
+typedef struct LogWindow {
+        int64_t tail_records, limit_bytes; /* INT64_MAX for all */
+        usec_t since;                      /* 0 for all */
+} LogWindow;
+
+static bool take_number(HttpRequest *request, const char *name, int64_t min, int64_t *value) {
+        const char *text = http_parameter(request, name);
+
+        return !text || (text_to_int64(text, value) >= 0 && *value >= min);
 }
 
-/* Without a name, the first regular container. */
-static const ContainerState *find_container(const Pod *pod, const char *name) {
-        FOREACH_ITEM(container, pod->state.containers)
-                if (name ? streq(container->spec->name, name) : container->spec->kind == CONTAINER_REGULAR)
-                        return container;
+/* Returns what is wrong with the parameters, or NULL. */
+static const char *parse_window(HttpRequest *request, LogWindow *ret) {
+        const char *time = http_parameter(request, "sinceTime");
+        int64_t seconds = 0;
+
+        *ret = (LogWindow){ INT64_MAX, INT64_MAX };
+        if (!take_number(request, "tailLines", 0, &ret->tail_records))
+                return "tailLines must be a whole number, 0 or more";
+        if (!take_number(request, "limitBytes", 1, &ret->limit_bytes))
+                return "limitBytes must be a whole number, 1 or more";
+        if (!take_number(request, "sinceSeconds", 1, &seconds))
+                return "sinceSeconds must be a whole number, 1 or more";
+        if (time && (seconds > 0 || timestamp_parse(time, &ret->since) < 0))
+                return "sinceTime must be a time as in RFC 3339, and excludes sinceSeconds";
+
+        if (seconds > 0 && seconds < clock_realtime() / USEC_PER_SEC)
+                ret->since = clock_realtime() - seconds * USEC_PER_SEC;
         return NULL;
 }
 
 static int stream_run(HttpRequest *request, const PodManager *manager, const char *path, const Run *run) {
-        _cleanup_(release_logp) LogStream *stream = malloc(sizeof(LogStream));
-        const char *tail = http_parameter(request, "tailLines");
-        int64_t records = 0;
-        off_t start = 0;
+        _cleanup_(release_logp) LogStream *stream = NULL;
+        LogWindow window;
+        const char *complaint = parse_window(request, &window);
+        off_t by_count = 0, by_time = 0;
         int r;
 
+        if (complaint)
+                return http_reply_error(request, MHD_HTTP_BAD_REQUEST, "%s", complaint);
+
+        stream = malloc(sizeof(LogStream));
         if (!stream)
                 return -ENOMEM;
         *stream = (LogStream){
-                .decoder.timestamps = flag(request, "timestamps"),
+                .decoder.timestamps = http_flag(request, "timestamps"),
+                .bytes_left = window.limit_bytes,
                 .manager = manager,
                 .fd = log_file_open(path),
         };
         r = MIN(stream->fd, 0);
 
-        if (tail && (text_to_int64(tail, &records) < 0 || records < 0))
-                return http_reply_error(request, MHD_HTTP_BAD_REQUEST,
-                                        "tailLines must be a whole number, 0 or more");
-        if (r >= 0 && tail)
-                r = log_find_tail(stream->fd, records, &start);
-        if (r >= 0 && lseek(stream->fd, start, SEEK_SET) < 0)
+        if (r >= 0 && window.tail_records < INT64_MAX)
+                r = log_find_tail(stream->fd, window.tail_records, &by_count);
+        if (r >= 0 && window.since > 0)
+                r = log_find_since(stream->fd, window.since, &by_time);
+        if (r >= 0 && lseek(stream->fd, MAX(by_count, by_time), SEEK_SET) < 0)
                 r = negative_errno();
-        if (r >= 0 && flag(request, "follow"))
+        if (r >= 0 && http_flag(request, "follow"))
                 r = text_replace(&stream->followed_id, run->id) ?: text_replace(&stream->path, path);
         if (r < 0)
                 return http_reply_error(request,
@@ -129,10 +156,10 @@ static int stream_run(HttpRequest *request, const PodManager *manager, const cha
         return http_reply_stream(request, &(HttpStream){ read_log, release_log, TAKE_PTR(stream) });
 }
 
-int reply_log(HttpRequest *request, const PodManager *manager, const Pod *pod) {
-        const char *name = http_parameter(request, "container"), *pod_name = pod_metadata(pod)->name;
-        const ContainerState *container = find_container(pod, name);
-        bool previous = flag(request, "previous");
+int reply_log(HttpRequest *request, const PodManager *manager, const Pod *pod, const char *name) {
+        const char *pod_name = pod_metadata(pod)->name;
+        const ContainerState *container = pod_find_container(pod, name);
+        bool previous = http_flag(request, "previous");
         _cleanup_free_ char *path = NULL;
         const Run *run;
 

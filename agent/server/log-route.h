@@ -5,4 +5,5 @@
 #include "pod/manager.h"
 #include "server/http.h"
 
-int reply_log(HttpRequest *request, const PodManager *manager, const Pod *pod);
+/* The container's name may be NULL. */
+int reply_log(HttpRequest *request, const PodManager *manager, const Pod *pod, const char *name);

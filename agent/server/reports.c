@@ -7,6 +7,7 @@
 #include "pod/prober.h"
 #include "pod/status.h"
 #include "policy/explain.h"
+#include "server/listeners.h"
 #include "server/memory-routes.h"
 
 static json_t *amounts(int64_t cpu_millis, int64_t memory_bytes) {
@@ -89,6 +90,7 @@ json_t *report_status(const NodeView *view) {
                 { "version", json_string(PACKAGE_VERSION) },
                 { "node", node_status(context) },
                 { "cluster", view->cluster ? cluster_status(view->cluster) : NULL },
+                { "server", listeners_status(view->listeners) },
                 { "runtime", runtime_status(context->runtime) },
                 { "cgroups", cgroup_status(context->tree) },
                 { "memory", memory_with_pressure(view->manager) },

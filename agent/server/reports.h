@@ -6,12 +6,17 @@
 #include "housekeeping/housekeeper.h"
 #include "source/files.h"
 
+typedef struct Listeners Listeners;
+typedef struct Sampler Sampler;
+
 /* What the server may look at. */
 typedef struct NodeView {
         PodManager *manager;
         const Housekeeper *housekeeper;
         const Cluster *cluster; /* NULL without one */
         const FileReports *config, *policy, *manifests;
+        Listeners *listeners;
+        Sampler *sampler;
 } NodeView;
 
 json_t *report_status(const NodeView *view);

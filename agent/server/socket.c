@@ -20,7 +20,7 @@ int control_socket_listen(sd_event *event, const char *path, HttpHandler handler
         if (fd < 0 || bind(fd, (const struct sockaddr *) &address, sizeof(address)) < 0 ||
             chmod(path, 0600) < 0 || listen(fd, SOMAXCONN) < 0)
                 return negative_errno();
-        return http_server_new(event, TAKE_FD(fd), handler, userdata, ret);
+        return http_server_new(event, TAKE_FD(fd), &(HttpSettings){ handler, userdata }, ret);
 }
 
 HttpServer *control_socket_close(HttpServer *server, const char *path) {

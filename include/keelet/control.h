@@ -26,3 +26,4 @@
 /* These follow ROUTE_PODS "/NAMESPACE/NAME". */
 #define ROUTE_POD_DETAILS "/details"
 #define ROUTE_POD_LOG "/log"
+#define ROUTE_POD_EXEC "/exec" /* for POST */

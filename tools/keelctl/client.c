@@ -2,6 +2,8 @@
 #include "keelctl/client.h"
 
 #include <curl/curl.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 
 #include "base/text.h"
 #include "keelctl/output.h"
@@ -111,6 +113,29 @@ int client_stream(const Arguments *arguments, const char *route,
         _cleanup_json_ json_t *refusal = NULL;
 
         return request(arguments, "GET", route, consume, &refusal);
+}
+
+/* libcurl has no way to hand over a connection after an answer. */
+int client_upgrade(const Arguments *arguments, const char *route, const char *headers) {
+        _cleanup_close_ int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+        struct sockaddr_un address = { .sun_family = AF_UNIX };
+        _cleanup_json_ json_t *refusal = NULL;
+        char head[4 * KIB] = "";
+
+        if (fd < 0 || TEXT_FORMAT(address.sun_path, "%s", arguments->socket) < 0 ||
+            connect(fd, (const struct sockaddr *) &address, sizeof(address)) < 0)
+                return -explain_failure(arguments->socket, CURLE_COULDNT_CONNECT);
+
+        (void) dprintf(fd, "POST %s HTTP/1.1\r\nHost: localhost\r\n%s\r\n", route, headers);
+        for (size_t size = 0; !endswith(head, "\r\n\r\n"); size++)
+                if (size + 1 == sizeof(head) || read(fd, head + size, 1) != 1)
+                        return -explain_failure(arguments->socket, CURLE_GOT_NOTHING);
+        if (startswith(head, "HTTP/1.1 101 "))
+                return TAKE_FD(fd);
+
+        refusal = json_loadfd(fd, JSON_DISABLE_EOF_CHECK, NULL);
+        *strchrnul(head, '\r') = '\0';
+        return -complain(EXIT_FAILURE, "%s", json_get_string(refusal, "message") ?: head);
 }
 
 char *client_escape(const char *text) {

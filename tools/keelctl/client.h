@@ -17,6 +17,9 @@ bool client_keep_waiting(const Arguments *arguments, usec_t since);
 int client_stream(const Arguments *arguments, const char *route,
                   bool (*consume)(const char *data, size_t size));
 
+/* Posts with these header lines, and returns the socket once the protocol has been switched; else -1. */
+int client_upgrade(const Arguments *arguments, const char *route, const char *headers);
+
 /* The route of the pod that the first operand names, with suffix added. */
 char *client_pod_route(const Arguments *arguments, const char *suffix);
 

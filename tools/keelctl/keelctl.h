@@ -13,7 +13,7 @@
 typedef struct Arguments {
         Kind kind; /* for a command that takes one */
         ARRAY(char *) operands;
-        bool json, previous, timestamps, show_labels, dry_run, deletes_data;
+        bool json, previous, timestamps, show_labels, dry_run, deletes_data, passes_input, wants_tty;
         union {
                 bool follow;
                 bool operands_are_files; /* as in kubectl, -f has both meanings */
@@ -21,7 +21,7 @@ typedef struct Arguments {
         const char *namespace, *container, *tail, *selector;
         const char *policy_dir, *config, *node_memory, *ranking;
         const char *socket;
-        usec_t timeout; /* 0 for none */
+        usec_t timeout, since; /* 0 for none */
 } Arguments;
 
 /* Each returns the exit status, and has printed the cause of a failure. */
@@ -30,4 +30,4 @@ typedef int Command(const Arguments *arguments);
 Command command_status, command_get, command_events, command_describe, command_logs, command_overhead;
 Command command_top, command_rank, command_why, command_replay;
 Command command_check, command_explain, command_apply, command_delete;
-Command command_cordon, command_uncordon, command_drain;
+Command command_cordon, command_uncordon, command_drain, command_exec;

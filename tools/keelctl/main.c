@@ -20,7 +20,10 @@ static const struct option options[] = {
         { "delete-emptydir-data", no_argument, NULL, 'E' },
         { "previous", no_argument, NULL, 'p' },
         { "tail", required_argument, NULL, 'T' },
-        { "timestamps", no_argument, NULL, 't' },
+        { "timestamps", no_argument, NULL, 'Z' },
+        { "stdin", no_argument, NULL, 'i' },
+        { "tty", no_argument, NULL, 't' },
+        { "since", required_argument, NULL, 'B' },
         { "policy", required_argument, NULL, 'P' },
         { "config", required_argument, NULL, 'C' },
         { "node-memory", required_argument, NULL, 'M' },
@@ -55,7 +58,9 @@ static const Verb verbs[] = {
           "One pod, with the arithmetic behind each limit" },
         { "events", command_events, TAKES_NO_KIND, 0, 1, "onAS", "events [NAME]",
           "What happened lately, to all pods or one" },
-        { "logs", command_logs, TAKES_NO_KIND, 1, 2, "ncfpTtS", "logs NAME", "A container's output" },
+        { "logs", command_logs, TAKES_NO_KIND, 1, 2, "ncfpTZBS", "logs NAME", "A container's output" },
+        { "exec", command_exec, TAKES_NO_KIND, 2, SIZE_MAX, "ncitS", "exec NAME -- CMD",
+          "Run a command in a container" },
         { "top", command_top, TAKES_NO_KIND, 0, 0, "oS", "top",
           "Headroom, and each pod's use, growth and stalls, live" },
         { "rank", command_rank, TAKES_NO_KIND, 0, 0, "oS", "rank",
@@ -102,6 +107,10 @@ static void print_help(FILE *out) {
                      "  -p, --previous     The run before the last restart\n"
                      "  --tail N           Only the last N lines\n"
                      "  --timestamps       Begin each line with its time\n"
+                     "  --since 5m         Only the lines that are no older\n"
+                     "For exec, besides -c:\n"
+                     "  -i, --stdin        Pass standard input on\n"
+                     "  -t, --tty          Give the command a terminal\n"
                      "For replay:\n"
                      "  --ranking NAME     keelet or kubelet\n"
                      "  --config FILE      All eviction settings, from a KubeletConfiguration\n"
@@ -123,7 +132,8 @@ static int take_option(int code, Arguments *arguments) {
         };
         bool *switches[] = {
                 ['o'] = &arguments->json,         ['f'] = &arguments->follow,
-                ['p'] = &arguments->previous,     ['t'] = &arguments->timestamps,
+                ['p'] = &arguments->previous,     ['Z'] = &arguments->timestamps,
+                ['i'] = &arguments->passes_input, ['t'] = &arguments->wants_tty,
                 ['L'] = &arguments->show_labels,  ['D'] = &arguments->dry_run,
                 ['E'] = &arguments->deletes_data, ['z'] = NULL,
         };
@@ -134,6 +144,8 @@ static int take_option(int code, Arguments *arguments) {
                 return complain(EXIT_MISUSE, "--dry-run takes no value");
         if (code == 'W' && (duration_parse(optarg, &arguments->timeout) < 0 || arguments->timeout < 0))
                 return complain(EXIT_MISUSE, "--timeout takes a time such as 30s or 5m");
+        if (code == 'B' && (duration_parse(optarg, &arguments->since) < 0 || arguments->since <= 0))
+                return complain(EXIT_MISUSE, "--since takes a time such as 30s or 5m");
         if (values[code])
                 *values[code] = optarg;
         if (switches[code])
@@ -190,7 +202,7 @@ static int run(int argc, char **argv) {
         Arguments arguments = { .socket = only_observer ? OBSERVER_SOCKET_PATH : CONTROL_SOCKET_PATH };
         bool given[128] = {};
 
-        for (int code; (code = getopt_long(argc, argv, "o:n:Ac:l:fph", options, NULL)) >= 0;) {
+        for (int code; (code = getopt_long(argc, argv, "o:n:Ac:l:fpith", options, NULL)) >= 0;) {
                 if (code == '?')
                         return complain(EXIT_MISUSE, "see keelctl --help");
                 if (take_option(code, &arguments) != EXIT_SUCCESS)

@@ -161,6 +161,9 @@ static void print_status(const json_t *status) {
         print_amounts("Capacity", at(node, "capacity"));
         print_amounts("Allocatable", at(node, "allocatable"));
         print_cluster(at(status, "cluster"));
+        if (at(status, "server"))
+                say_field("Kubelet API", "%s%s%s", json_get_string(at(status, "server"), "api") ?: "off",
+                          at(status, "server.problem") ? "; " : "", text_at(status, "server.problem"));
         print_runtime(at(status, "runtime"));
         print_cgroups(at(status, "cgroups"));
         print_memory(at(status, "memory"));

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Writes Prometheus's text format. All samples of a family must follow its heading. */
+#pragma once
+
+#include "base/histogram.h"
+#include "base/text.h"
+
+#define EXPOSITION_CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
+
+typedef struct Exposition {
+        FILE *out;
+        usec_t timestamp; /* a real time for each sample; 0 for none */
+        const char *family;
+} Exposition;
+
+/* Alternating names and values, up to a NULL name. A value may be any text, or NULL for "". */
+typedef const char *const Labels[];
+#define LABELS(...) ((Labels){ __VA_ARGS__, NULL })
+
+void expose_family(Exposition *exposition, const char *name, const char *type, const char *help);
+
+/* The labels may be NULL. */
+void expose(const Exposition *exposition, Labels labels, double value);
+void expose_histogram(const Exposition *exposition, Labels labels, const HistogramBounds bounds,
+                      const Histogram *histogram);
+
+/* A family with one sample. */
+void expose_single(Exposition *exposition, const char *name, const char *type, const char *help,
+                   double value);
+
+static inline double to_seconds(usec_t time) {
+        return (double) time / USEC_PER_SEC;
+}

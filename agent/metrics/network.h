@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The counters of a network namespace's interfaces. */
+#pragma once
+
+#include "base/arena.h"
+
+typedef enum Traffic {
+        TRAFFIC_RECEIVED_BYTES,
+        TRAFFIC_RECEIVED_PACKETS,
+        TRAFFIC_RECEIVE_ERRORS,
+        TRAFFIC_RECEIVE_DROPS,
+        TRAFFIC_SENT_BYTES,
+        TRAFFIC_SENT_PACKETS,
+        TRAFFIC_SEND_ERRORS,
+        TRAFFIC_SEND_DROPS,
+        TRAFFIC_COUNT,
+} Traffic;
+
+typedef struct Interface {
+        const char *name;
+        uint64_t of[TRAFFIC_COUNT];
+} Interface;
+typedef ARRAY(Interface) Interfaces;
+
+/* With a path, it moves the calling thread into that namespace for good, so it is for helper threads.
+ * Without one, it reads the thread's own and leaves out the ends of veth pairs. Loopback is always left out,
+ * and on failure all is. */
+Interfaces interfaces_read(Arena *arena, const char *namespace_path);

@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "metrics/sampler.h"
+
+typedef LIST_HEAD(, SampleWish) SampleWishes;
+
+struct SampleWish {
+        LIST_ENTRY(SampleWish) wishes;
+        unsigned details;
+        SampleHandler handler;
+        void *userdata;
+};
+
+struct Sampler {
+        const PodManager *manager;
+        Timer next;
+        Work *work;
+        Snapshot *snapshot;
+        SampleWishes waiting, served; /* by the next snapshot, and by this one */
+};
+
+void sample_wish_cancel(void *userdata) {
+        SampleWish *wish = userdata;
+
+        LIST_REMOVE(wish, wishes);
+        free(wish);
+}
+
+static void on_measured(void *userdata, int result, const Error *error) {
+        Sampler *sampler = userdata;
+
+        if (result < 0)
+                sampler->snapshot = snapshot_free(sampler->snapshot);
+        timer_set(&sampler->next, 0);
+}
+
+static int measure(void *userdata, Error *error) {
+        return snapshot_measure(((Sampler *) userdata)->snapshot, error);
+}
+
+static void begin(Sampler *sampler) {
+        unsigned details = 0;
+
+        for (SampleWish *wish; (wish = LIST_FIRST(&sampler->waiting));) {
+                details |= wish->details;
+                LIST_REMOVE(wish, wishes);
+                LIST_INSERT_HEAD(&sampler->served, wish, wishes);
+        }
+        sampler->snapshot = snapshot_new(sampler->manager, details);
+        if (!sampler->snapshot ||
+            work_start(sampler->manager->context.event, measure, on_measured, sampler, &sampler->work) < 0)
+                on_measured(sampler, -ENOMEM, NULL);
+}
+
+/* One answer for each turn of the loop, so that many clients hold nothing else up. */
+static void advance(void *userdata) {
+        Sampler *sampler = userdata;
+        SampleWish *first = LIST_FIRST(&sampler->served);
+
+        if (sampler->work)
+                return;
+        if (first) {
+                SampleWish met = *first;
+
+                sample_wish_cancel(first);
+                met.handler(met.userdata, sampler->snapshot);
+                timer_set(&sampler->next, 0);
+                return;
+        }
+
+        sampler->snapshot = snapshot_free(sampler->snapshot);
+        if (!LIST_EMPTY(&sampler->waiting))
+                begin(sampler);
+}
+
+SampleWish *sampler_ask(Sampler *sampler, unsigned details, SampleHandler handler, void *userdata) {
+        SampleWish *wish = malloc(sizeof(SampleWish));
+
+        if (!wish)
+                return NULL;
+        *wish = (SampleWish){ .details = details, .handler = handler, .userdata = userdata };
+        LIST_INSERT_HEAD(&sampler->waiting, wish, wishes);
+        timer_set(&sampler->next, 0);
+        return wish;
+}
+
+Sampler *sampler_free(Sampler *sampler) {
+        if (sampler) {
+                work_free(sampler->work);
+                snapshot_free(sampler->snapshot);
+                timer_done(&sampler->next);
+        }
+        free(sampler);
+        return NULL;
+}
+
+Sampler *sampler_new(const PodManager *manager) {
+        Sampler *sampler = calloc(1, sizeof(Sampler));
+
+        if (!sampler || timer_init(&sampler->next, manager->context.event, advance, sampler) < 0 ||
+            sd_event_source_set_priority(sampler->next.source, PRIORITY_CLIENTS) < 0)
+                return sampler_free(sampler);
+        sampler->manager = manager;
+        return sampler;
+}

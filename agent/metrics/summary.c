@@ -1,0 +1,117 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* /stats/summary */
+#include "metrics/formats.h"
+
+static json_t *known(int64_t figure) {
+        return figure >= 0 ? json_integer(figure) : NULL;
+}
+
+static json_t *cpu_stats(const Snapshot *snapshot, const Consumer *consumer) {
+        return json_build((JsonMembers){
+                { "time", json_timestamp(snapshot->time) },
+                { "usageNanoCores", json_integer(consumer->nano_cores) },
+                { "usageCoreNanoSeconds", json_integer(consumer->usage.of[FIGURE_CPU] * 1000) },
+        });
+}
+
+static json_t *memory_stats(const Snapshot *snapshot, const Consumer *consumer) {
+        const int64_t *of = consumer->usage.of;
+        int64_t limit =
+                consumer->level == LEVEL_NODE ? snapshot->machine.memory_bytes : of[FIGURE_MEMORY_LIMIT];
+
+        return json_build((JsonMembers){
+                { "time", json_timestamp(snapshot->time) },
+                { "availableBytes",
+                  limit > 0 ? json_integer(MAX(limit - of[FIGURE_WORKING_SET], 0)) : NULL },
+                { "usageBytes", known(of[FIGURE_MEMORY]) },
+                { "workingSetBytes", known(of[FIGURE_WORKING_SET]) },
+                { "rssBytes", known(of[FIGURE_RSS]) },
+                { "pageFaults", known(of[FIGURE_FAULTS]) },
+                { "majorPageFaults", known(of[FIGURE_MAJOR_FAULTS]) },
+        });
+}
+
+static json_t *interface_stats(const Interface *interface) {
+        return json_build((JsonMembers){
+                { "name", json_text(interface->name) },
+                { "rxBytes", known((int64_t) interface->of[TRAFFIC_RECEIVED_BYTES]) },
+                { "rxErrors", known((int64_t) interface->of[TRAFFIC_RECEIVE_ERRORS]) },
+                { "txBytes", known((int64_t) interface->of[TRAFFIC_SENT_BYTES]) },
+                { "txErrors", known((int64_t) interface->of[TRAFFIC_SEND_ERRORS]) },
+        });
+}
+
+/* eth0's figures, or else the first interface's, are repeated at the top. */
+static json_t *network_stats(const Snapshot *snapshot, const Consumer *consumer) {
+        const Interface *chief = consumer->interfaces.items;
+        json_t *all, *stats;
+
+        if (consumer->interfaces.count == 0)
+                return NULL;
+
+        all = json_array();
+        FOREACH_ITEM(interface, consumer->interfaces) {
+                json_append(&all, interface_stats(interface));
+                chief = streq(interface->name, "eth0") ? interface : chief;
+        }
+        stats = interface_stats(chief);
+        (void) json_object_set_new(stats, "time", json_timestamp(snapshot->time));
+        (void) json_object_set_new(stats, "interfaces", all);
+        return stats;
+}
+
+static json_t *stats_of(const Snapshot *snapshot, const Consumer *consumer) {
+        return json_build((JsonMembers){
+                { "name", json_string(consumer->level == LEVEL_TREE ? "pods" : consumer->container) },
+                { "startTime", json_timestamp(consumer->started) },
+                { "cpu", cpu_stats(snapshot, consumer) },
+                { "memory", memory_stats(snapshot, consumer) },
+                { "network", network_stats(snapshot, consumer) },
+        });
+}
+
+static json_t *node_members(const Snapshot *snapshot) {
+        const Stock *bytes = &snapshot->disk.bytes, *inodes = &snapshot->disk.inodes;
+        json_t *disk = json_build((JsonMembers){
+                { "time", json_timestamp(snapshot->time) },
+                { "capacityBytes", json_integer(bytes->capacity) },
+                { "availableBytes", json_integer(bytes->available) },
+                { "usedBytes", json_integer(bytes->capacity - bytes->available) },
+                { "inodes", json_integer(inodes->capacity) },
+                { "inodesFree", json_integer(inodes->available) },
+                { "inodesUsed", json_integer(inodes->capacity - inodes->available) },
+        });
+
+        return json_pack("{s:s, s:[], s:o, s:{s:o, s:I, s:I}}", "nodeName", snapshot->node_name,
+                         "systemContainers", "fs", disk, "rlimit", "time", json_timestamp(snapshot->time),
+                         "maxpid", (json_int_t) snapshot->pids.capacity, "curproc",
+                         (json_int_t) (snapshot->pids.capacity - snapshot->pids.available));
+}
+
+static json_t *pod_members(const Consumer *pod) {
+        return json_pack("{s:{s:s, s:s, s:s}, s:[], s:{s:I}}", "podRef", "name", pod->pod, "namespace",
+                         pod->namespace, "uid", pod->uid, "containers", "process_stats", "process_count",
+                         (json_int_t) MAX(pod->usage.of[FIGURE_TASKS], 0));
+}
+
+json_t *stats_summary(const Snapshot *snapshot) {
+        _cleanup_json_ json_t *node = node_members(snapshot), *pods = json_array();
+        json_t *containers = json_object_get(node, "systemContainers");
+        int r = 0;
+
+        FOREACH_ITEM(consumer, snapshot->consumers) {
+                _cleanup_json_ json_t *stats = consumer->is_measured ? stats_of(snapshot, consumer) : NULL;
+
+                if (!consumer->is_measured)
+                        continue;
+                if (consumer->level == LEVEL_NODE)
+                        r |= json_object_update(node, stats);
+                else if (consumer->level == LEVEL_POD) {
+                        r |= json_object_update_new(stats, pod_members(consumer));
+                        r |= json_array_append(pods, stats);
+                        containers = r < 0 ? NULL : json_object_get(stats, "containers");
+                } else
+                        r |= json_array_append(containers, stats);
+        }
+        return r < 0 ? NULL : json_pack("{s:O, s:O}", "node", node, "pods", pods);
+}

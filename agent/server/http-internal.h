@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the parts of the HTTP server share. */
+#pragma once
+
+#include <microhttpd.h>
+#include <netinet/in.h>
+#include <sys/queue.h>
+
+#include "server/http.h"
+
+typedef struct HttpPeer {
+        int fd;
+        TlsPeer tls;
+
+        TAILQ_ENTRY(HttpPeer) strangers;
+        usec_t deadline; /* 0 unless it is a stranger */
+        struct in6_addr address;
+} HttpPeer;
+
+struct HttpServer {
+        HttpSettings settings;
+        sd_event *event;
+
+        struct MHD_Daemon *daemon;
+        sd_event_source *io;
+        Timer timeout, poll, patience;
+
+        TAILQ_HEAD(, HttpPeer) strangers; /* oldest first */
+        LIST_HEAD(, HttpRequest) suspended;
+        LIST_HEAD(, Tunnel) tunnels;
+};
+
+struct HttpRequest {
+        HttpServer *server;
+        struct MHD_Connection *connection;
+        const char *method, *path; /* set once it has been handled */
+
+        LIST_ENTRY(HttpRequest) suspended;
+        TimerHandler cancel; /* while it is deferred; a stream that waits has none */
+        void *cancel_userdata;
+
+        HttpStream stream;
+        int tunnel_fd;
+};
+
+HttpPeer *http_peer_of(const HttpRequest *request);
+
+/* The library must run after anything was done to a connection from outside its callbacks. */
+static inline void http_run_soon(HttpServer *server) {
+        timer_set(&server->timeout, 0);
+}
+
+void http_suspend(HttpRequest *request);
+
+/* Takes over the response. */
+int http_queue(HttpRequest *request, unsigned code, const char *content_type, struct MHD_Response *response);
+
+/* An MHD_NotifyConnectionCallback, and the timer that dismisses strangers. */
+void http_on_connection(void *userdata, struct MHD_Connection *connection, void **context,
+                        enum MHD_ConnectionNotificationCode code);
+void http_on_patience(void *userdata);
+
+void http_close_tunnels(HttpServer *server);

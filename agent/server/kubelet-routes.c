@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "server/kubelet-routes.h"
+
+#include <microhttpd.h>
+
+#include "server/lists.h"
+#include "server/log-route.h"
+#include "server/lookup.h"
+#include "server/metrics-routes.h"
+#include "server/session.h"
+
+/* An answer shows that the loop turns, which is all that the kubelet's means too. */
+int healthz_route(HttpRequest *request, const char *method, const char *path, void *userdata) {
+        if (!TEXT_IN(path, "/healthz", "/healthz/ping", "/healthz/syncloop"))
+                return http_reply_error(request, MHD_HTTP_NOT_FOUND, "there is no route %s", path);
+        return http_reply_text(request, "text/plain", strdup("ok"));
+}
+
+static json_t *report_pods(const PodManager *manager, bool only_running) {
+        json_t *items = list_pods(manager);
+
+        for (size_t i = json_array_size(items); only_running && i-- > 0;)
+                if (!streq(json_get_string(json_object_get(json_array_get(items, i), "status"), "phase"),
+                           "Running"))
+                        (void) json_array_remove(items, i);
+        return json_pack("{s:s, s:s, s:{}, s:o}", "apiVersion", "v1", "kind", "PodList", "metadata", "items",
+                         items);
+}
+
+static json_t *report_config(const PodContext *context) {
+        Config config = *context->config;
+
+        config.cgroup_driver = context->tree->driver ?: config.cgroup_driver;
+        return json_pack("{s:o}", "kubeletconfig", config_to_json(&config));
+}
+
+/* ROUTE/NAMESPACE/POD, then for all but logs perhaps a UID, then for all but port forwarding a container.
+ * The UID is not compared: for a static pod it is that of the mirror. */
+static int reply_about_pod(HttpRequest *request, const PodManager *manager, const PathParts *parts) {
+        bool is_log = streq(parts->part[0], "containerLogs"),
+             forwards = streq(parts->part[0], "portForward");
+        const char *container = parts->part[parts->count - 1];
+        size_t least = forwards ? 3 : 4;
+        const Pod *pod;
+
+        if (!manager->context.config->server.has_debugging)
+                return http_reply_error(request, MHD_HTTP_METHOD_NOT_ALLOWED,
+                                        "this is turned off by enableDebuggingHandlers");
+        if (parts->count < least || parts->count > least + !is_log)
+                return http_reply_error(request, MHD_HTTP_NOT_FOUND, "write /%s/NAMESPACE/POD%s",
+                                        parts->part[0], forwards ? "" : "/CONTAINER");
+
+        pod = pod_lookup(manager, parts->part[1], parts->part[2]);
+        if (!pod || !streq(pod_metadata(pod)->name, parts->part[2]))
+                return http_reply_error(request, MHD_HTTP_NOT_FOUND, "pod \"%s\" does not exist",
+                                        parts->part[2]);
+        if (is_log)
+                return reply_log(request, manager, pod, container);
+        return reply_session(request,
+                             forwards                        ? SESSION_PORT_FORWARD
+                             : streq(parts->part[0], "exec") ? SESSION_EXEC
+                                                             : SESSION_ATTACH,
+                             pod, container);
+}
+
+int kubelet_route(HttpRequest *request, const char *method, const char *path, void *userdata) {
+        const NodeView *view = userdata;
+        const char *route = startswith(path, "/") ?: "";
+        bool is_session;
+        PathParts parts;
+
+        path_split(route, &parts);
+        is_session = TEXT_IN(parts.part[0], "exec", "attach", "portForward");
+        if (!streq(method, MHD_HTTP_METHOD_GET) && !(is_session && streq(method, MHD_HTTP_METHOD_POST)))
+                return http_reply_error(request, MHD_HTTP_METHOD_NOT_ALLOWED, "only GET is allowed");
+
+        if (is_session || streq(parts.part[0], "containerLogs"))
+                return reply_about_pod(request, view->manager, &parts);
+        if (is_metrics_route(route))
+                return reply_metrics_route(request, view, route);
+        if (TEXT_IN(route, "pods", "pods/", "runningpods", "runningpods/"))
+                return http_reply_json(request, report_pods(view->manager, route[0] == 'r'));
+        if (streq(route, "configz"))
+                return http_reply_json(request, report_config(&view->manager->context));
+        return healthz_route(request, method, path, userdata);
+}

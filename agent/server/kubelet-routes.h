@@ -1,0 +1,9 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The routes of the kubelet API, as docs/api.md describes them. */
+#pragma once
+
+#include "server/http.h"
+
+/* HttpHandlers, whose userdata is a NodeView. The first is only for requests that were allowed. */
+int kubelet_route(HttpRequest *request, const char *method, const char *path, void *userdata);
+int healthz_route(HttpRequest *request, const char *method, const char *path, void *userdata);

@@ -1,0 +1,161 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "server/listeners.h"
+
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+
+#include "base/log.h"
+#include "base/socket-address.h"
+#include "server/access.h"
+#include "server/kubelet-routes.h"
+
+/* The port may still be a kubelet's, or the address not assigned yet. Pods do not wait for that. */
+#define RETRY_USEC (10 * USEC_PER_SEC)
+
+#define KEEPALIVE_SECONDS 60
+
+typedef struct Listener {
+        HttpSettings settings;
+        HttpServer *server;
+        FieldPath place; /* "ADDRESS port PORT"; empty if it is not wanted */
+        int failure;
+} Listener;
+
+struct Listeners {
+        const PodContext *context;
+        TlsSource *tls;
+        Access *access;
+        Listener api, healthz;
+        Timer retry;
+};
+
+static bool set_option(int fd, int level, int name, int value) {
+        return setsockopt(fd, level, name, &value, sizeof(value)) == 0;
+}
+
+/* Connections inherit the options. The keepalive ends tunnels whose client has vanished. */
+static int listen_on(const char *text, int port) {
+        _cleanup_close_ int fd = -EBADF;
+        SocketAddress address;
+
+        if (socket_address_parse(text, port, &address) < 0)
+                return -EINVAL;
+        fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+        if (fd < 0 || (ip_is_v6(text) && !set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0)) ||
+            !set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1) || !set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1) ||
+            !set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, KEEPALIVE_SECONDS) ||
+            bind(fd, &address.any, sizeof(address)) < 0 || listen(fd, SOMAXCONN) < 0)
+                return negative_errno();
+        return TAKE_FD(fd);
+}
+
+/* As with the kubelet, 0.0.0.0 stands for both families. */
+static int open_socket(const char *address, int port) {
+        int fd = streq(address, "0.0.0.0") ? listen_on("::", port) : -EAFNOSUPPORT;
+
+        return fd == -EAFNOSUPPORT ? listen_on(address, port) : fd;
+}
+
+static void tend(Listeners *listeners, Listener *listener, const char *address, int port) {
+        FieldPath place = port > 0 ? field_path("%s port %i", address, port) : (FieldPath){};
+        int r;
+
+        if (!streq(place.text, listener->place.text))
+                *listener = (Listener){ listener->settings, http_server_free(listener->server), place };
+        if (port == 0 || listener->server)
+                return;
+
+        r = open_socket(address, port);
+        if (r >= 0)
+                r = http_server_new(listeners->context->event, r, &listener->settings, &listener->server);
+        if (r < 0 && r != listener->failure)
+                log_warning_errno(r, "Cannot listen on %s, trying again: %m", place.text);
+        if (r < 0)
+                timer_set_after(&listeners->retry, RETRY_USEC);
+        listener->failure = r;
+}
+
+static void tend_both(void *userdata) {
+        Listeners *listeners = userdata;
+        const ServerConfig *config = &listeners->context->config->server;
+        bool in_cluster = listeners->context->cluster;
+
+        tend(listeners, &listeners->api, config->address ?: "0.0.0.0", server_port(config, in_cluster));
+        tend(listeners, &listeners->healthz, config->healthz_address,
+             server_healthz_port(config, in_cluster));
+}
+
+void listeners_configure(Listeners *listeners) {
+        tls_source_configure(listeners->tls, listeners->context->config);
+        access_configure(listeners->access, &listeners->context->config->server);
+        tend_both(listeners);
+        if (listeners->api.server)
+                (void) tls_source_problem(listeners->tls);
+}
+
+static json_t *problem_of(Listeners *listeners) {
+        const Listener *failed = listeners->api.failure < 0 ? &listeners->api : &listeners->healthz;
+        const ServerConfig *config = &listeners->context->config->server;
+
+        if (failed->failure < 0)
+                return json_sprintf("cannot listen on %s: %s", failed->place.text,
+                                    strerror(-failed->failure));
+        if (!listeners->api.server)
+                return NULL;
+        if (tls_source_problem(listeners->tls))
+                return json_text(tls_source_problem(listeners->tls));
+        if (!config->client_ca_file && !config->takes_anonymous)
+                return json_string(
+                        "it accepts no client certificate, such as the API server's; set authentication.x509.clientCAFile");
+        return NULL;
+}
+
+json_t *listeners_status(Listeners *listeners) {
+        const char *api = listeners->api.place.text, *healthz = listeners->healthz.place.text;
+
+        if (isempty(api) && isempty(healthz))
+                return NULL;
+        return json_build((JsonMembers){
+                { "api", isempty(api) ? NULL : json_string(api) },
+                { "healthz", isempty(healthz) ? NULL : json_string(healthz) },
+                { "certificateExpiry", json_timestamp(listeners_certificate_expiry(listeners)) },
+                { "problem", problem_of(listeners) },
+        });
+}
+
+usec_t listeners_certificate_expiry(Listeners *listeners) {
+        return listeners->api.server ? tls_source_expiry(listeners->tls) : 0;
+}
+
+Listeners *listeners_free(Listeners *listeners) {
+        if (!listeners)
+                return NULL;
+
+        timer_done(&listeners->retry);
+        http_server_free(listeners->api.server);
+        http_server_free(listeners->healthz.server);
+        access_free(listeners->access);
+        tls_source_free(listeners->tls);
+        free(listeners);
+        return NULL;
+}
+
+Listeners *listeners_new(NodeView *view) {
+        const PodContext *context = &view->manager->context;
+        Listeners *listeners = calloc(1, sizeof(Listeners));
+
+        if (!listeners)
+                return NULL;
+        listeners->context = context;
+        listeners->tls = tls_source_new(context->node_name);
+        listeners->access = access_new(context->event, cluster_api(view->cluster), context->node_name,
+                                       kubelet_route, view);
+        listeners->api.settings = (HttpSettings){ access_check, listeners->access, .is_on_network = true,
+                                                  .tls = listeners->tls };
+        listeners->healthz.settings = (HttpSettings){ healthz_route, view, .is_on_network = true };
+
+        if (!listeners->tls || !listeners->access ||
+            timer_init(&listeners->retry, context->event, tend_both, listeners) < 0)
+                return listeners_free(listeners);
+        return listeners;
+}

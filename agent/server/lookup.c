@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "server/lookup.h"
+
+void path_split(const char *path, PathParts *ret) {
+        char *rest = ret->text;
+
+        *ret = (PathParts){};
+        if (TEXT_FORMAT(ret->text, "%s", path) < 0)
+                return;
+        while (rest && ret->count < ELEMENTSOF(ret->part))
+                ret->part[ret->count++] = strsep(&rest, "/");
+        if (rest)
+                *ret = (PathParts){};
+}
+
+const Pod *pod_lookup(const PodManager *manager, const char *namespace, const char *name) {
+        const Pod *pod, *by_written_name = NULL;
+
+        TAILQ_FOREACH(pod, &manager->pods, pods) {
+                if (!pod_is_visible(pod) || !streq(pod_metadata(pod)->namespace, namespace))
+                        continue;
+                if (streq(pod_metadata(pod)->name, name))
+                        return pod;
+                if (streq(pod->record.spec->origin.written_name, name))
+                        by_written_name = pod;
+        }
+        return by_written_name;
+}
+
+const ContainerState *pod_find_container(const Pod *pod, const char *name) {
+        FOREACH_ITEM(container, pod->state.containers)
+                if (name ? streq(container->spec->name, name) : container->spec->kind == CONTAINER_REGULAR)
+                        return container;
+        return NULL;
+}

@@ -1,0 +1,201 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "server/session.h"
+
+#include <microhttpd.h>
+
+#include "pod/announce.h"
+#include "server/lookup.h"
+#include "server/upgrade.h"
+
+#define SESSION_PATIENCE_USEC (30 * USEC_PER_SEC)
+
+/* Until the tunnel stands. It keeps nothing of the pod, which may go meanwhile. */
+typedef struct Session {
+        sd_event *event;
+        HttpRequest *request;
+        Timer deadline;
+        GrpcCall *call;
+        Upgrade *upgrade;
+
+        /* While one of them is taken in. */
+        const GrpcReply *reply;
+        UpgradeResult *result;
+} Session;
+
+static void session_free(void *userdata) {
+        Session *session = userdata;
+
+        timer_done(&session->deadline);
+        grpc_call_cancel(session->call);
+        upgrade_free(session->upgrade);
+        free(session);
+}
+
+static int conclude(Session *session, int result) {
+        session_free(session);
+        return result;
+}
+
+static int take_upgrade(HttpRequest *request, const char *method, const char *path, void *userdata) {
+        UpgradeResult *result = ((Session *) userdata)->result;
+
+        if (result->status == MHD_HTTP_SWITCHING_PROTOCOLS)
+                return conclude(userdata, http_reply_tunnel(request, &result->headers, TAKE_FD(result->fd)));
+        return conclude(userdata,
+                        http_reply_error(request,
+                                         result->status / 100 == 4 ? (unsigned) result->status
+                                                                   : MHD_HTTP_BAD_GATEWAY,
+                                         "the runtime did not open the stream: %s", result->message));
+}
+
+static void on_upgrade(void *userdata, UpgradeResult *result) {
+        Session *session = userdata;
+
+        session->result = result;
+        http_continue(session->request, take_upgrade, session);
+}
+
+static void on_deadline(void *userdata) {
+        on_upgrade(userdata, &(UpgradeResult){ .message = "no answer in time", .fd = -EBADF });
+}
+
+static int take_url(HttpRequest *request, const char *method, const char *path, void *userdata) {
+        Session *session = userdata;
+        const Cri__StreamResponse *response = session->reply->response;
+        int r;
+
+        if (!response)
+                return conclude(session, http_reply_error(request, MHD_HTTP_INTERNAL_SERVER_ERROR, "%s",
+                                                          session->reply->message));
+
+        r = upgrade_start(session->event, response->url, request, method, on_upgrade, session,
+                          &session->upgrade);
+        if (r < 0)
+                return conclude(session,
+                                http_reply_error(
+                                        request, MHD_HTTP_BAD_GATEWAY,
+                                        "cannot reach the runtime's streaming server: %s",
+                                        r == -EPROTONOSUPPORT
+                                                ? "it must use plain HTTP on an IP address; turn its TLS off"
+                                                : strerror(-r)));
+        http_defer(request, session_free, session);
+        return 0;
+}
+
+static void on_url(void *userdata, const GrpcReply *reply) {
+        Session *session = userdata;
+
+        session->reply = reply;
+        http_continue(session->request, take_url, session);
+}
+
+static int start(HttpRequest *request, const Pod *pod, const GrpcMethod *method, const void *message) {
+        Session *session = malloc(sizeof(Session));
+
+        if (!session)
+                return -ENOMEM;
+        *session = (Session){ pod->context->event, request };
+        if (timer_init(&session->deadline, session->event, on_deadline, session) < 0 ||
+            grpc_call(pod->context->runtime->channel, method, message, CRI_TIMEOUT, on_url, session,
+                      &session->call) < 0)
+                return conclude(session, -ENOMEM);
+
+        timer_set_after(&session->deadline, SESSION_PATIENCE_USEC);
+        http_defer(request, session_free, session);
+        return 0;
+}
+
+/* The parameters that may be repeated. */
+typedef struct Repeats {
+        ARRAY(char *) command;
+        ARRAY(int32_t) ports;
+        bool is_bad;
+} Repeats;
+
+static void repeats_done(Repeats *repeats) {
+        free(repeats->command.items);
+        free(repeats->ports.items);
+}
+
+static void collect(void *userdata, const char *name, const char *value) {
+        Repeats *repeats = userdata;
+
+        if (streq(name, "command") && !ARRAY_PUSH(repeats->command, cri_string(value)))
+                repeats->is_bad = true;
+
+        for (const char *rest = value; streq(name, "port") && !repeats->is_bad && *rest;
+             rest += *rest == ',') {
+                char *end;
+                long port = strtol(rest, &end, 10);
+
+                repeats->is_bad =
+                        port < 1 || port > UINT16_MAX || !ARRAY_PUSH(repeats->ports, (int32_t) port);
+                rest = end;
+        }
+}
+
+static int forward_ports(HttpRequest *request, const Pod *pod, const Repeats *repeats) {
+        Cri__PortForwardRequest message = CRI__PORT_FORWARD_REQUEST__INIT;
+
+        if (pod->state.sandbox.state != RUN_RUNNING)
+                return http_reply_error(request, MHD_HTTP_BAD_REQUEST, "pod \"%s\" is not running",
+                                        pod_metadata(pod)->name);
+        message.id = pod->state.sandbox.id;
+        message.ports = repeats->ports.items;
+        message.n_ports = repeats->ports.count;
+        return start(request, pod, &cri_port_forward, &message);
+}
+
+static int enter_container(HttpRequest *request, SessionKind kind, const Pod *pod,
+                           const ContainerState *container, const Repeats *repeats) {
+        Cri__AttachRequest attach = CRI__ATTACH_REQUEST__INIT;
+        Cri__ExecRequest exec = CRI__EXEC_REQUEST__INIT;
+
+        exec.id = attach.id = container->current.id;
+        exec.command = repeats->command.items;
+        exec.n_command = repeats->command.count;
+        exec.input = attach.input = http_flag(request, "input");
+        exec.output = attach.output = http_flag(request, "output");
+        exec.tty = http_flag(request, "tty");
+        exec.errors = attach.errors = http_flag(request, "error") && !exec.tty;
+
+        /* That was settled when the container was made. */
+        attach.tty = container->spec->tty;
+        attach.errors = attach.errors && !attach.tty;
+
+        if (!exec.input && !exec.output && !exec.errors)
+                return http_reply_error(request, MHD_HTTP_BAD_REQUEST,
+                                        "ask for at least one of input, output and error");
+        if (kind == SESSION_EXEC && exec.n_command == 0)
+                return http_reply_error(request, MHD_HTTP_BAD_REQUEST, "give a command");
+
+        /* Not the command, which may hold a secret. */
+        pod_log(pod, NULL, LOG_INFO, "A client %s container %s.",
+                kind == SESSION_EXEC ? "runs a command in" : "attaches to", container->spec->name);
+        return kind == SESSION_EXEC ? start(request, pod, &cri_exec, &exec)
+                                    : start(request, pod, &cri_attach, &attach);
+}
+
+int reply_session(HttpRequest *request, SessionKind kind, const Pod *pod, const char *name) {
+        const ContainerState *container = pod_find_container(pod, name);
+        _cleanup_(repeats_done) Repeats repeats = {};
+
+        http_visit(request, HTTP_PARAMETERS, collect, &repeats);
+        if (repeats.is_bad)
+                return http_reply_error(request, MHD_HTTP_BAD_REQUEST,
+                                        "a port must be a number from 1 to 65535");
+        if (!http_header(request, MHD_HTTP_HEADER_UPGRADE))
+                return http_reply_error(request, MHD_HTTP_BAD_REQUEST,
+                                        "this route needs an upgrade to SPDY or WebSocket");
+        if (kind == SESSION_PORT_FORWARD)
+                return forward_ports(request, pod, &repeats);
+
+        if (!container)
+                return http_reply_error(request, MHD_HTTP_NOT_FOUND,
+                                        "container \"%s\" not found in pod \"%s\"", strempty(name),
+                                        pod_metadata(pod)->name);
+        if (container->current.state != RUN_RUNNING)
+                return http_reply_error(request, MHD_HTTP_BAD_REQUEST, "container \"%s\" is not running",
+                                        container->spec->name);
+        return enter_container(request, kind, pod, container, &repeats);
+}
