@@ -230,10 +230,9 @@ void intake_reconsider(Intake *intake) {
                 const PodState *state = &pod->state;
 
                 next = TAILQ_NEXT(pod, pods);
+                pod->owes_readmission = true;
                 if (pod->unsupported && pod->record.spec->runtime_class_name && !state->deleted &&
                     !state->terminating && state->verdict == VERDICT_NONE)
                         drop(intake, pod);
         }
-        if (intake->wanted && statics_reconsider(intake->context, intake->pods, intake->wanted) < 0)
-                (void) log_oom();
 }

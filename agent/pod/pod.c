@@ -376,9 +376,12 @@ static Pod *pod_from_record(PodContext *context, PodRecord *record) {
 
 Pod *pod_new(PodContext *context, PodSpec *spec) {
         _cleanup_(pod_record_done) PodRecord record = {};
+        Pod *pod = pod_record_init(&record, spec, context->config) < 0 ? NULL
+                                                                       : pod_from_record(context, &record);
 
-        return pod_record_init(&record, spec, context->config) < 0 ? NULL
-                                                                   : pod_from_record(context, &record);
+        if (pod)
+                pod->awaits_first_start = true;
+        return pod;
 }
 
 Pod *pod_adopt(PodContext *context, PodRecord *record) {
@@ -397,7 +400,9 @@ Pod *pod_adopt(PodContext *context, PodRecord *record) {
         pod->state.engaged = pod->state.has_volumes = pod->state.has_memory_volumes = true;
         pod->state.has_cgroup = !isempty(pod->record.cgroup.text);
         pod->state.held = pod->record.spec->assigned;
-        pod->unseen = true;
+        pod->unseen = pod->owes_readmission = true;
+        if (pod->record.lacked_handler)
+                pod_refuse(pod, REASON_REFUSED, "the runtime lacked the pod's handler");
 
         last_runs_restore(&pod->state, pod->record.last_runs);
         if (eviction_note_load(pod_metadata(pod)->uid, &eviction) >= 0) {

@@ -126,6 +126,9 @@ struct Pod {
         bool is_wanted;
         bool is_queued; /* it has not been given a place yet */
         bool is_successor;
+        bool is_meek;          /* it is only having another try at a handler, and so preempts nobody */
+        bool owes_readmission; /* the policy has changed since it was admitted */
+        bool is_readmitted;    /* it was deleted for that */
         char *wait_reason, *wait_message;
         char *refused_edit; /* why the version that its file now has cannot take its place */
 

@@ -48,6 +48,7 @@ Contenders pod_queue_contenders(Arena *arena, const PodList *pods) {
                         .is_successor =
                                 pod->is_queued ? pod->is_successor : pod->state.verdict == VERDICT_SHUT_DOWN,
                         .since = pod->record.start_time,
+                        .is_meek = pod->is_meek,
                 };
         return contenders;
 }
@@ -105,6 +106,27 @@ static bool carry_out(Pod *pod, const Contender *contender) {
         else if (contender->ruling == RULING_PREEMPT)
                 pod_preempt(pod, &contender->beneficiary->metadata);
         return contender->ruling != RULING_NONE && pod->state.deleted;
+}
+
+const char *pod_queue_obstacle(Arena *arena, const PodList *pods, const Pod *old, const PodSpec *edited) {
+        const PodContext *context = old->context;
+        Site site = { node_offer_alone(arena, context->node_name, context->config, context->machine,
+                                       context->policy),
+                      context->policy, context->cordon, .may_preempt = true };
+        Contenders contenders = pod_queue_contenders(arena, pods);
+        Contender *own = NULL;
+
+        FOREACH_ITEM(contender, contenders)
+                if (contender->spec == old->record.spec)
+                        own = contender;
+        if (!own || arena->exhausted)
+                return NULL;
+
+        *own = (Contender){ edited, STANDING_WAITING, .is_successor = true };
+        return schedule(arena, &site, &contenders) >= 0 && own->ruling == RULING_WAIT &&
+                               !streq(own->reason, REASON_MAKING_ROOM)
+                       ? own->message
+                       : NULL;
 }
 
 int pod_queue_run(const PodContext *context, const PodList *pods) {

@@ -9,6 +9,9 @@
 /* Returns whether pods were deleted that their sources are to make anew, or -ENOMEM. */
 int pod_queue_run(const PodContext *context, const PodList *pods);
 
+/* Why an edited pod would have to wait, even with the place of the old one; NULL if it would not. */
+const char *pod_queue_obstacle(Arena *arena, const PodList *pods, const Pod *old, const PodSpec *edited);
+
 /* Parallel to the list. If the arena runs out, it says so. */
 Contenders pod_queue_contenders(Arena *arena, const PodList *pods);
 

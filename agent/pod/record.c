@@ -70,6 +70,7 @@ char *pod_record_format(const PodRecord *record) {
                 { "startTime", json_timestamp(record->start_time) },
                 { "preemptedAt", json_timestamp(record->preempted_at) },
                 { "shutDownAt", json_timestamp(record->shut_down_at) },
+                { "lackedHandler", record->lacked_handler ? json_true() : NULL },
                 { "expired", record->expired ? json_true() : NULL },
                 { "resizingFrom", floor_format(&record->resize_floor) },
                 { "cgroup", json_string(record->cgroup.text) },
@@ -125,6 +126,7 @@ int pod_record_parse(const char *text, PodRecord *ret, Error *error) {
                 return error_set(error, -EBADMSG, "its pod is not valid");
         record.preempted_at = json_get_timestamp(json, "preemptedAt");
         record.shut_down_at = json_get_timestamp(json, "shutDownAt");
+        record.lacked_handler = json_is_true(json_object_get(json, "lackedHandler"));
         record.expired = json_is_true(json_object_get(json, "expired"));
         record.resize_floor = floor_parse(json_object_get(json, "resizingFrom"));
         record.last_runs = json_incref(json_object_get(json, "lastRuns"));

@@ -15,6 +15,7 @@ typedef struct PodRecord {
         usec_t start_time;                 /* realtime */
         usec_t preempted_at, shut_down_at; /* realtime; 0 if it was not */
         bool expired;                      /* it was stopped at its deadline */
+        bool lacked_handler;               /* a static pod that was refused for that */
         Allotment resize_floor;            /* known during a resize: what its cgroup had before */
         CgroupPath cgroup;                 /* empty until it has one */
         char *directory, *log_directory;

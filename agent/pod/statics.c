@@ -2,6 +2,7 @@
 #include "pod/statics.h"
 
 #include "pod/announce.h"
+#include "pod/queue.h"
 #include "pod/room.h"
 #include "policy/admission.h"
 #include "policy/support.h"
@@ -43,19 +44,25 @@ static void retry_if_room(Pod *pod, const PodList *pods) {
 }
 
 /* Returns whether the old pod stays. */
-static bool shield(Pod *old, const PodSpec *edited) {
+static bool shield(Pod *old, const PodSpec *edited, const PodList *pods) {
         const PodContext *context = old->context;
         _cleanup_free_ char *message = NULL;
+        _cleanup_(arena_done) Arena arena = {};
+        const char *obstacle = edited->refusal;
         Fit fit = {};
 
         if (!is_static(old) || old->is_wanted || !old->state.engaged || pod_is_over(&old->state))
                 return false;
-        if (!edited->refusal &&
-            pod_is_supported(edited, context->config, context->machine, /* has_strict_groups= */ true, &fit))
+        if (!obstacle && !pod_is_supported(edited, context->config, context->machine,
+                                           /* has_strict_groups= */ true, &fit))
+                obstacle = fit.message;
+        if (!obstacle && !context->cluster)
+                obstacle = pod_queue_obstacle(&arena, pods, old, edited);
+        if (!obstacle)
                 return false;
 
-        message = text_printf("The last good version runs on, because the new one is refused: %s",
-                              edited->refusal ?: fit.message);
+        message =
+                text_printf("The last good version runs on, because the new one cannot start: %s", obstacle);
         if (message && !streq(message, old->refused_edit)) {
                 pod_log_turn(old, LOG_WARNING, "EditRefused", message);
                 pod_event(old, NULL, EVENT_WARNING, "EditRefused", "%s", message);
@@ -72,6 +79,53 @@ static bool has_cgroup(const Pod *pod) {
 
         pod_record_find_cgroup(&probe);
         return !isempty(probe.cgroup.text);
+}
+
+static bool admitted_alike(const PodSpec *a, const PodSpec *b) {
+        _cleanup_json_ json_t *first = pod_spec_to_json(a), *second = pod_spec_to_json(b);
+
+        return streq(a->refusal, b->refusal) && streq(a->runtime_handler, b->runtime_handler) &&
+               json_equal(first, second);
+}
+
+static bool has_not_started(const Pod *pod) {
+        const PodState *state = &pod->state;
+
+        return pod->is_queued || state->verdict == VERDICT_REFUSED ||
+               (pod->handler_missing_since > 0 && state->sandbox.state == RUN_NONE) ||
+               (state->verdict == VERDICT_PREEMPTED && pod_has_stopped(state));
+}
+
+/* Deletes the pod if it has not started and would now be admitted otherwise, so that it is made anew. */
+static int reconsider(Pod *pod, const PodSpec *wanted) {
+        _cleanup_(pod_spec_unrefp) PodSpec *admitted = NULL;
+
+        if (!pod->owes_readmission || !has_not_started(pod))
+                return 0;
+        admitted = admit(pod->context, wanted);
+        if (!admitted)
+                return -ENOMEM;
+
+        pod->owes_readmission = false;
+        pod->is_readmitted = pod->record.lacked_handler || !admitted_alike(admitted, pod->record.spec);
+        if (pod->is_readmitted)
+                pod_delete(pod);
+        return 0;
+}
+
+/* What a new pod takes over from the one that it replaces, which may be NULL. */
+static void enqueue(Pod *pod, const Pod *old) {
+        pod->is_queued = old || !has_cgroup(pod);
+        if (!old)
+                return;
+
+        pod->is_successor = old->is_queued ? old->is_successor
+                                           : !old->is_readmitted && old->state.verdict != VERDICT_REFUSED;
+        pod->is_meek = old->is_readmitted &&
+                       (old->record.lacked_handler || (old->is_queued && old->is_meek)) &&
+                       streq(old->record.spec->runtime_handler, pod->record.spec->runtime_handler);
+        if (old->is_queued)
+                pod->record.start_time = old->record.start_time;
 }
 
 typedef struct Follower {
@@ -92,6 +146,12 @@ static int compare(Follower *follower, const PodContext *context, const PodList 
 
         if (index_by_hash(pods, &follower->by_hash) < 0)
                 return -ENOMEM;
+        FOREACH_ITEM(spec, *wanted) {
+                pod = text_map_get(&follower->by_hash, (*spec)->origin.hash);
+                if (pod && reconsider(pod, *spec) < 0)
+                        return -ENOMEM;
+        }
+
         /* Where one is on its way out, it is the other that an edit replaces. */
         for (int deleted = 0; deleted <= 1; deleted++)
                 TAILQ_FOREACH(pod, pods, pods) {
@@ -112,13 +172,15 @@ static int compare(Follower *follower, const PodContext *context, const PodList 
         FOREACH_ITEM(spec, *wanted) {
                 _cleanup_(pod_spec_unrefp) PodSpec *admitted = NULL;
 
-                if (text_map_get(&follower->by_hash, (*spec)->origin.hash))
+                pod = text_map_get(&follower->by_hash, (*spec)->origin.hash);
+                if (pod && is_static(pod))
                         continue;
                 admitted = admit(context, *spec);
                 if (!admitted)
                         return -ENOMEM;
                 pod = pod_index_find(&follower->by_name, admitted);
-                if (!(pod && shield(pod, admitted)) && pod_spec_list_add(&follower->missing, admitted) < 0)
+                if (!(pod && shield(pod, admitted, pods)) &&
+                    pod_spec_list_add(&follower->missing, admitted) < 0)
                         return -ENOMEM;
         }
         return 0;
@@ -145,47 +207,8 @@ int statics_follow(const PodContext *context, const PodList *pods, const PodSpec
                 int r = add(userdata, *spec, &pod);
 
                 result = result ?: r;
-                if (r < 0 || context->cluster || pod->state.verdict != VERDICT_NONE)
-                        continue;
-                pod->is_queued = old || !has_cgroup(pod);
-                pod->is_successor =
-                        old && (old->is_queued ? old->is_successor : old->state.verdict != VERDICT_REFUSED);
+                if (r >= 0 && !context->cluster && pod->state.verdict == VERDICT_NONE)
+                        enqueue(pod, old);
         }
         return result;
-}
-
-static bool admitted_alike(const PodSpec *a, const PodSpec *b) {
-        _cleanup_json_ json_t *first = pod_spec_to_json(a), *second = pod_spec_to_json(b);
-
-        return streq(a->refusal, b->refusal) && streq(a->runtime_handler, b->runtime_handler) &&
-               json_equal(first, second);
-}
-
-int statics_reconsider(const PodContext *context, const PodList *pods, const PodSpecList *wanted) {
-        _cleanup_(text_map_done) TextMap by_hash = {};
-
-        if (index_by_hash(pods, &by_hash) < 0)
-                return -ENOMEM;
-
-        FOREACH_ITEM(spec, *wanted) {
-                Pod *pod = text_map_get(&by_hash, (*spec)->origin.hash);
-                _cleanup_(pod_spec_unrefp) PodSpec *admitted = NULL;
-
-                if (!pod)
-                        continue;
-                if (pod->handler_missing_since > 0 && pod->state.sandbox.state == RUN_NONE) {
-                        pod_delete(pod);
-                        continue;
-                }
-                if (!pod->is_queued && pod->state.verdict != VERDICT_REFUSED &&
-                    !(pod->state.verdict == VERDICT_PREEMPTED && pod_has_stopped(&pod->state)))
-                        continue;
-
-                admitted = admit(context, *spec);
-                if (!admitted)
-                        return -ENOMEM;
-                if (!admitted_alike(admitted, pod->record.spec))
-                        pod_delete(pod);
-        }
-        return 0;
 }

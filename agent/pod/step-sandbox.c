@@ -48,6 +48,8 @@ static void note_missing_handler(Pod *pod, const char *cause) {
         if (now - pod->handler_missing_since < pod->context->config->runtime_handler_timeout)
                 pod_step_failed_with_event(pod, "FailedCreatePodSandBox", "%s", message ?: cause);
         else {
+                pod->record.lacked_handler = !pod->record.spec->assigned;
+                pod->state.record_stale = true;
                 pod_refuse(pod, REASON_REFUSED, message ?: cause);
                 pod_step_done(pod);
         }

@@ -169,7 +169,8 @@ static int preempt_for(Round *round, const Entry *entry, const Amounts *need) {
         CoverItems candidates = {};
         int r;
 
-        if (!round->site->may_preempt || entry->contender->spec->preemption_policy == PREEMPT_NEVER ||
+        if (!round->site->may_preempt || entry->contender->is_meek ||
+            entry->contender->spec->preemption_policy == PREEMPT_NEVER ||
             priority_of(lowest) >= priority_of(entry))
                 return -ENOSPC;
 
@@ -254,7 +255,7 @@ static int rule_on(Round *round, Entry *entry) {
         if (find_shortfall(round, &round->present, entry, &need) ||
             find_port_holder(round, entry, /* counts_leavers= */ true) ||
             !quota_ledger_allows(&round->present.quotas, entry->contender->spec, NULL))
-                (void) hold(entry, "MakingRoom", "waiting for the pods whose place it takes to stop");
+                (void) hold(entry, REASON_MAKING_ROOM, "waiting for the pods whose place it takes to stop");
         else
                 entry->contender->ruling = RULING_START;
         seat(round, entry);

@@ -6,6 +6,8 @@
 #include "policy/offer.h"
 #include "policy/quota.h"
 
+#define REASON_MAKING_ROOM "MakingRoom"
+
 typedef enum Standing {
         STANDING_WAITING,
         STANDING_SEATED,
@@ -25,6 +27,7 @@ typedef struct Contender {
         const PodSpec *spec;
         Standing standing;
         bool is_successor; /* of a pod that had a place, so it goes before its equals and passes a cordon */
+        bool is_meek;      /* it preempts nobody, whatever its policy */
         usec_t since;
 
         Ruling ruling;

@@ -181,7 +181,7 @@ int reply_log(HttpRequest *request, const PodManager *manager, const Pod *pod, c
                                         pod_name);
         if (run->state == RUN_NONE)
                 return http_reply_error(request, MHD_HTTP_BAD_REQUEST, "container \"%s\" in pod \"%s\" is waiting to start: %s", name, pod_name,
-                                        container->waiting_reason ?: pod->record.spec->refusal ?: "ContainerCreating");
+                                        container->waiting_reason ?: pod->wait_reason ?: pod->record.spec->refusal ?: "ContainerCreating");
 
         path = logs_path(&pod->record, name, run->attempt);
         return path ? stream_run(request, manager, path, run) : -ENOMEM;

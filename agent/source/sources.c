@@ -9,6 +9,9 @@ typedef enum Claim {
         CLAIM_COUNT,
 } Claim;
 
+/* In the store, beside the files' texts: which file held each policy object. No file has this path. */
+#define HOLDERS_PATH "holders"
+
 void sources_done(Sources *sources) {
         source_directory_done(&sources->policy_files);
         source_directory_done(&sources->manifests);
@@ -82,13 +85,44 @@ static int choose_pods(Sources *sources) {
         return 0;
 }
 
-static Claim object_claim(const LocalPolicy *policy, const PolicyObject *object) {
+static FieldPath holder_key(const PolicyObject *object) {
+        const PriorityClass *class = object->kind == KIND_PRIORITY_CLASS ? &object->priority_class : NULL;
+
+        return field_path(
+                "%s %s%s", kind_names[object->kind].kind,
+                metadata_key(&(Metadata){ object->metadata.name, strempty(object->metadata.namespace) })
+                        .text,
+                class && class->global_default ? " default" : "");
+}
+
+static json_t *load_holders(const LastGoodStore *store) {
+        _cleanup_(text_done) Text text = {};
+
+        return last_good_load(store, HOLDERS_PATH, &text) < 0 ? NULL
+                                                              : json_loadb(text.data, text.size, 0, NULL);
+}
+
+static void save_holders(const LastGoodStore *store, const LocalPolicy *policy) {
+        _cleanup_json_ json_t *holders = json_object();
+        _cleanup_free_ char *text = NULL;
+
+        FOREACH_ITEM(object, policy->objects)
+                (void) json_object_set_new(holders, holder_key(*object).text, json_text((*object)->file));
+        text = json_dumps(holders, JSON_COMPACT);
+        if (text)
+                (void) last_good_save(store, HOLDERS_PATH, &(Text){ text, strlen(text) },
+                                      /* has_secret= */ false);
+}
+
+/* The holders are those that an earlier agent knew, and may be NULL. */
+static Claim object_claim(const LocalPolicy *policy, const json_t *holders, const PolicyObject *object) {
         const PolicyObject *before =
                 local_policy_find(policy, object->kind, object->metadata.namespace, object->metadata.name);
+        const char *holder = before    ? before->file
+                             : holders ? json_get_string(holders, holder_key(object).text)
+                                       : NULL;
 
-        return before == object                              ? CLAIM_UNCHANGED
-               : before && streq(before->file, object->file) ? CLAIM_EDITED
-                                                             : CLAIM_NEW;
+        return before == object ? CLAIM_UNCHANGED : streq(holder, object->file) ? CLAIM_EDITED : CLAIM_NEW;
 }
 
 static bool is_lingering(const Sources *sources, const char *path) {
@@ -118,7 +152,8 @@ static int claim_object(const Sources *sources, LocalPolicy *policy, const Sourc
         return 0;
 }
 
-static int choose_policy(Sources *sources, const ContentRules *rules) {
+static int choose_policy(Sources *sources, const ContentRules *rules, const LastGoodStore *store) {
+        _cleanup_json_ json_t *holders = sources->is_pruned ? NULL : load_holders(store);
         const SourceDirectory *const directories[] = { &sources->policy_files, &sources->manifests };
         _cleanup_(local_policy_done) LocalPolicy policy = { .in_cluster = rules->in_cluster };
         LocalPolicy before = sources->policy;
@@ -128,7 +163,7 @@ static int choose_policy(Sources *sources, const ContentRules *rules) {
                         FOREACH_ITEM(file, directories[i]->files)
                                 FOREACH_ITEM(object, file->content.objects)
                                         if (!policy_object_idleness(*object, rules) &&
-                                            object_claim(&before, *object) == claim &&
+                                            object_claim(&before, holders, *object) == claim &&
                                             claim_object(sources, &policy, file, *object) < 0)
                                                 return -ENOMEM;
         local_policy_sort(&policy);
@@ -137,6 +172,8 @@ static int choose_policy(Sources *sources, const ContentRules *rules) {
         for (size_t i = 0; i < policy.objects.count && !sources->policy_changed; i++)
                 sources->policy_changed = policy.objects.items[i] != before.objects.items[i];
 
+        if (sources->policy_changed)
+                save_holders(store, &policy);
         sources->policy = policy;
         policy = before;
         return 0;
@@ -144,7 +181,7 @@ static int choose_policy(Sources *sources, const ContentRules *rules) {
 
 static int prune_store(const Sources *sources, const LastGoodStore *store) {
         _cleanup_(text_map_done) TextMap marks = {};
-        int r = 0;
+        int r = last_good_mark(&marks, HOLDERS_PATH);
 
         FOREACH_ITEM(file, sources->policy_files.files)
                 r = r ?: last_good_mark(&marks, file->path);
@@ -176,7 +213,7 @@ int sources_scan(Sources *sources, const SourceSettings *settings, usec_t now) {
         sources->next_scan = scan.again;
         sources->policy_changed = false;
 
-        r = choose_policy(sources, &scan.rules) ?: choose_pods(sources) ?: policy_result ?: manifest_result;
+        r = choose_policy(sources, &scan.rules, &settings->store) ?: choose_pods(sources) ?: policy_result ?: manifest_result;
         if (scan.has_dropped || !sources->is_pruned)
                 sources->is_pruned = r >= 0 && prune_store(sources, &settings->store) >= 0;
 

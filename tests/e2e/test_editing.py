@@ -52,7 +52,6 @@ def starts(since):
             event["lastTimestamp"] >= time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(since))]
 
 
-@pytest.mark.smoke
 def test_only_a_real_edit_replaces_a_pod():
     web = Pod("web").write(TEXT).wait_ready()
     pids, uid = web.pids(), web.uid
@@ -100,9 +99,16 @@ def test_only_a_real_edit_replaces_a_pod():
     assert [(event["involvedObject"]["uid"], event["count"]) for event in starts(began)] == [(web.uid, 1)]
 
 
-def test_an_edit_that_policy_refuses_leaves_the_pod():
+def test_an_edit_that_cannot_start_leaves_the_pod():
     web = Pod("web").write(TEXT).wait_ready()
     pids, uid = web.pids(), web.uid
+
+    web.write(TEXT + "      resources: {requests: {memory: 100Gi}}\n")
+    node.wait_for("the reason", lambda: "lower the request" in node.keelctl("get", "pods"))
+
+    web.write(TEXT + "bad: [")
+    for argv in (["delete", "pod", "web"], ["apply", "-f", "-"]):
+        assert "web.yaml, which is broken" in node.run("keelctl", *argv, input=TEXT, check=False).stderr
 
     web.write(TEXT + "  priorityClassName: later\n")
     node.wait_for("the reason", lambda: 'PriorityClass "later" not found' in node.keelctl("get", "pods"))
@@ -111,6 +117,7 @@ def test_an_edit_that_policy_refuses_leaves_the_pod():
     web.wait_replaced(uid)
 
 
+@pytest.mark.full
 def test_directories_that_appear_and_are_swapped(tmp_path):
     current = tmp_path / "later/current"
     node.configure(staticPodPath=str(current / "pods"))

@@ -28,11 +28,16 @@ def wait_held(pod, reason):
     return status["message"]
 
 
+@pytest.fixture
+def uncordon_afterwards():
+    yield
+    keelctl("uncordon")
+
+
 def limit_range(default):
     add_policy("LimitRange", "usual", spec={"limits": [{"type": "Container", "default": {"memory": default}}]})
 
 
-@pytest.mark.smoke
 def test_defaults_and_a_quota_that_counts_overhead():
     limit_range("64Mi")
     add_policy("ResourceQuota", "team", spec={"hard": {"requests.memory": "200Mi", "pods": 5}})
@@ -80,6 +85,35 @@ def test_preemption_and_the_queue():
     assert small.pids() == pids
 
 
+@pytest.mark.full
+def test_another_try_at_a_handler_preempts_nobody():
+    memory.limit_tree(500, keelet={"runtimeHandlerTimeout": "1s"})
+    node.add_runtime_class("kata", "missing")
+    low = add("low", 300, priorityClassName="low").wait_ready()
+    uid = add("hopeless", 300, priorityClassName="high", runtimeClassName="kata").wait_phase("Failed").uid
+    pids = low.wait_ready().pids()
+
+    for provoke in (node.restart, lambda: add_policy("ConfigMap", "unrelated")):
+        provoke()
+        wait_held(Pod("hopeless"), "OutOfmemory")
+    assert (low.wait_ready().pids(), Pod("hopeless").uid) == (pids, uid)
+
+
+@pytest.mark.full
+def test_a_preempted_pod_follows_policy_and_a_cordon(uncordon_afterwards):
+    memory.limit_tree(500)
+    add_policy("PriorityClass", "mine", value=10)
+    victim = node.add_pod("victim", container(script="trap '' TERM; sleep 1000", resources={
+        "requests": {"memory": "300Mi"}}), priorityClassName="mine", terminationGracePeriodSeconds=8).wait_ready()
+    urgent = add("urgent", 300, priorityClassName="high")
+    wait_held(urgent, "MakingRoom")
+
+    keelctl("cordon")
+    add_policy("PriorityClass", "mine", value=5000)
+    victim.wait("its new priority", lambda: node.get(victim.route)["spec"]["priority"] == 5000)
+    wait_held(victim, "Cordoned")
+
+
 def test_config_maps_and_secrets():
     add_policy("ConfigMap", "settings", data={"colour": "red"})
     reader = add("reader", script='while :; do echo "$PIN $(cat /settings/colour)"; sleep 1; done',
@@ -101,6 +135,7 @@ def test_config_maps_and_secrets():
     assert node.run("grep", "-r", "hunter2", "/var/lib/keelet", check=False).stdout == ""
 
 
+@pytest.mark.full
 def test_labels_and_taints():
     add_policy("Node", "node1", spec={"taints": [{"key": "gpu", "effect": "NoSchedule"}]})
     picky = add("picky", nodeSelector={"disk": "ssd"})
@@ -111,12 +146,6 @@ def test_labels_and_taints():
     assert "gpu:NoSchedule" in wait_held(picky, "TaintToleration")
     add_policy("Node", "node1", metadata=metadata)
     picky.wait_ready()
-
-
-@pytest.fixture
-def uncordon_afterwards():
-    yield
-    keelctl("uncordon")
 
 
 def test_cordon_and_drain(uncordon_afterwards):

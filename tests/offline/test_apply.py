@@ -73,6 +73,26 @@ def test_any_objection_leaves_everything_as_it_was(keelctl):
     assert "pods/both" not in node_files()
 
 
+def test_a_last_block_keeps_its_value(keelctl):
+    secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData:\n  password: |\n    hunter2"
+    apply(keelctl, secret)
+    assert "unchanged" in apply(keelctl, secret)
+
+
+def test_a_uid_is_not_used_twice(keelctl):
+    exported = pod("one").replace('"labels"', '"uid": "u", "labels"')
+    apply(keelctl, exported)
+    assert "has the metadata.uid of pod/one" in apply(keelctl, exported.replace("one", "two"), status=1)
+
+
+def test_a_copied_file_is_deleted_whole(keelctl):
+    text = pod("web") + "---\n{apiVersion: v1, kind: Service, metadata: {name: web}}\n"
+    Path("pods").mkdir()
+    Path("pods/chart.yaml").write_text(text)
+    keelctl("delete", "-f", "-", stdin=text)
+    assert node_files() == {}
+
+
 def test_names_that_make_poor_file_names(keelctl):
     names = ["a" * 253, "web.dpkg-old"]
     apply(keelctl, *map(pod, names))

@@ -47,7 +47,7 @@ static void play(const Scene *scene) {
 
                 assert_int_equal(pod_spec_list_add(&specs, spec), 0);
                 room[contenders.count++] = (Contender){ spec, scene->pods[i].standing,
-                                                        scene->pods[i].is_successor, (usec_t) i };
+                                                        scene->pods[i].is_successor, .since = (usec_t) i };
         }
 
         assert_int_equal(schedule(&arena, &site, &contenders), 0);

@@ -245,7 +245,7 @@ static void test_the_last_good_version_outlives_the_agent(void **state) {
         write_and_scan(&before, "pods/1", POD("p", "a"), 1);
         write_and_scan(&before, "policy/1", LOW(5), 1);
         write_and_scan(&before, "policy/2", POLICY("v1", "Secret", "s", "stringData: {k: v}"), 1);
-        expect_int("on the disk", count_files("kept"), 2);
+        expect_int("on the disk, with the list of holders", count_files("kept"), 3);
         expect_int("with a Secret", count_files("volatile"), 1);
 
         assert_true(file_replace("pods/1", BROKEN) == 0 && file_replace("policy/1", "") == 0);
@@ -289,7 +289,7 @@ static void test_half_a_file_that_is_valid_is_not_taken(void **state) {
 }
 
 static void test_a_duplicate_never_displaces_policy(void **state) {
-        _cleanup_(sources_done) Sources sources = {};
+        _cleanup_(sources_done) Sources sources = {}, restarted = {};
 
         write_and_scan(&sources, "policy/2", LOW(5), 1);
         assert_true(sources.policy_changed);
@@ -299,6 +299,9 @@ static void test_a_duplicate_never_displaces_policy(void **state) {
                        "policy/2");
         write_and_scan(&sources, "policy/2", LOW(7), 1);
         assert_int_equal(low_value(&sources), 7);
+
+        assert_int_equal(sources_scan(&restarted, &whole_node, 1), 0);
+        assert_int_equal(low_value(&restarted), 7);
 }
 
 int main(void) {

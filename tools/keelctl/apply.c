@@ -12,7 +12,9 @@ static char *text_for(const Inventory *given, const Item *item) {
         const InventoryFile *file = &given->files.items[item->file];
         const char *text = file->text.data;
 
-        if (file->n_objects > 1 || strlen(text) < file->text.size)
+        /* The line break that is added would become part of a block scalar. */
+        if (file->n_objects > 1 || strlen(text) < file->text.size ||
+            (!endswith(text, "\n") && strpbrk(text, "|>")))
                 return yaml_write(item->json);
         return text_printf("%s%s", text, endswith(text, "\n") ? "" : "\n");
 }
@@ -65,7 +67,14 @@ static int plan(const Review *review, const Inventory *node, const Item *item, C
         const char *path;
 
         FOREACH_ITEM(other, node->items) {
-                if (!items_share_name(item, other))
+                const char *uid = text_at(item->json, "metadata.uid");
+
+                if (item->kind == KIND_POD && other->kind == KIND_POD && !isempty(uid) &&
+                    !items_share_name(item, other) && streq(uid, text_at(other->json, "metadata.uid")))
+                        return complain(EXIT_FAILURE, "%s has the metadata.uid of %s in %s; leave it out",
+                                        item_label(item).text, item_label(other).text,
+                                        item_path(node, other));
+                if (!items_share_name(item, other) || (present && present->file == other->file))
                         continue;
                 if (present)
                         return complain(EXIT_FAILURE, "%s is defined both in %s and in %s; remove one",
@@ -83,7 +92,7 @@ static int plan(const Review *review, const Inventory *node, const Item *item, C
         if (file->n_objects > 1 || file->is_broken)
                 return complain(EXIT_FAILURE, "%s is defined in %s, which %s; edit that file",
                                 item_label(item).text, path,
-                                file->is_broken ? "cannot be read to its end" : "holds other objects too");
+                                file->is_broken ? "is broken" : "holds other objects too");
         return changes_add(changes, ACTION_REPLACE, item, path, text_for(&review->given, item));
 }
 
@@ -101,7 +110,7 @@ int command_apply(const Arguments *arguments) {
                 return complain(EXIT_FAILURE, "there is no Pod and no policy to apply");
 
         lock = changes_lock(&review.layout);
-        if (!review.failed && inventory_of_node(&review.layout, &node) != EXIT_SUCCESS)
+        if (!review.failed && inventory_of_node(arguments, &review.layout, &node) != EXIT_SUCCESS)
                 return EXIT_FAILURE;
         for (size_t i = 0, count = review.failed ? 0 : review.given.items.count; i < count; i++)
                 if (plan(&review, &node, &review.given.items.items[i], &changes) != EXIT_SUCCESS)

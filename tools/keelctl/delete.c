@@ -88,6 +88,13 @@ static int doom_listed(Deletion *deletion) {
                                         given.reports.items[i].path);
         FOREACH_ITEM(item, given.items)
                 status |= doom(deletion, item);
+
+        /* A copy of a given file may go, whatever else is in it. */
+        FOREACH_ITEM(file, deletion->node.files)
+                FOREACH_ITEM(other, given.files)
+                        if (file->text.size > 0 && file->text.size == other->text.size &&
+                            memcmp(file->text.data, other->text.data, file->text.size) == 0)
+                                file->n_objects = 0;
         return status;
 }
 
@@ -126,8 +133,7 @@ static int plan(Deletion *deletion) {
                 if (leaving < file->n_objects || file->is_broken)
                         return complain(EXIT_FAILURE, "%s is defined in %s, which %s; edit that file",
                                         item_label(item).text, item_path(node, item),
-                                        file->is_broken ? "cannot be read to its end"
-                                                        : "holds other objects too");
+                                        file->is_broken ? "is broken" : "holds other objects too");
                 if (changes_add(&deletion->changes, ACTION_DELETE, item, item_path(node, item), NULL) !=
                     EXIT_SUCCESS)
                         return EXIT_FAILURE;
@@ -169,7 +175,7 @@ static int remove_files(Deletion *deletion) {
         _cleanup_close_ int lock = changes_lock(&deletion->layout);
         int status;
 
-        if (inventory_of_node(&deletion->layout, &deletion->node) != EXIT_SUCCESS)
+        if (inventory_of_node(arguments, &deletion->layout, &deletion->node) != EXIT_SUCCESS)
                 return EXIT_FAILURE;
         deletion->doomed = calloc(deletion->node.items.count + 1, sizeof(bool));
         if (!deletion->doomed)

@@ -5,6 +5,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "keelctl/client.h"
+#include "keelctl/listing.h"
 #include "keelctl/output.h"
 
 void inventory_done(Inventory *inventory) {
@@ -25,19 +27,21 @@ FieldPath item_label(const Item *item) {
         return label;
 }
 
-static void take_object(const json_t *object, Problems *problems, void *userdata) {
-        Inventory *inventory = userdata;
+/* False when out of memory. */
+static bool add_item(Inventory *inventory, json_t *object, size_t file) {
         const char *namespace = text_at(object, "metadata.namespace");
-        Item item = { kind_of(object), "", text_at(object, "metadata.name"), (json_t *) object,
-                      inventory->files.count - 1 };
+        Item item = { kind_of(object), "", text_at(object, "metadata.name"), object, file };
 
-        if (item.kind > KIND_POD)
-                return;
         if (kind_names[item.kind].is_namespaced)
                 item.namespace = isempty(namespace) ? "default" : namespace;
-        if (ARRAY_PUSH(inventory->items, item))
-                json_incref(item.json);
-        else
+        return ARRAY_PUSH(inventory->items, item) && json_incref(object);
+}
+
+static void take_object(const json_t *object, Problems *problems, void *userdata) {
+        Inventory *inventory = userdata;
+
+        if (kind_of(object) <= KIND_POD &&
+            !add_item(inventory, (json_t *) object, inventory->files.count - 1))
                 problem_error(problems, "", "out of memory");
 }
 
@@ -68,7 +72,7 @@ static int add_file(Inventory *inventory, FileReport *listed, bool is_stream) {
         else
                 file->n_objects = document_for_each(file->text.data, file->text.size, &problems, take_object,
                                                     inventory);
-        file->is_broken = r < 0 || problems_have_errors(&problems);
+        file->is_broken = file->n_objects == 0 || problems_have_errors(&problems);
         return EXIT_SUCCESS;
 }
 
@@ -110,9 +114,40 @@ int inventory_of_operands(const Arguments *arguments, Inventory *ret) {
         return EXIT_SUCCESS;
 }
 
-int inventory_of_node(const Layout *layout, Inventory *ret) {
-        if (layout->policy_path && !streq(layout->policy_path, layout->manifest_path) &&
-            add_path(ret, layout->policy_path) != EXIT_SUCCESS)
+static void add_in_force(Inventory *inventory, json_t *object, const char *node_name) {
+        const char *name = text_at(object, "metadata.name");
+        size_t suffix = kind_of(object) == KIND_POD ? MIN(strlen(node_name) + 1, strlen(name)) : 0;
+
+        for (size_t file = 0; file < inventory->files.count; file++) {
+                if (!inventory->files.items[file].is_broken ||
+                    !streq(inventory->reports.items[file].path, object_file(object)))
+                        continue;
+                (void) json_object_set_new(json_object_get(object, "metadata"), "name",
+                                           json_stringn(name, strlen(name) - suffix));
+                (void) add_item(inventory, object, file);
+                return;
+        }
+}
+
+int inventory_of_node(const Arguments *arguments, const Layout *layout, Inventory *ret) {
+        bool any_broken = false;
+
+        if ((layout->policy_path && !streq(layout->policy_path, layout->manifest_path) &&
+             add_path(ret, layout->policy_path) != EXIT_SUCCESS) ||
+            (layout->manifest_path && add_path(ret, layout->manifest_path) != EXIT_SUCCESS))
                 return EXIT_FAILURE;
-        return layout->manifest_path ? add_path(ret, layout->manifest_path) : EXIT_SUCCESS;
+
+        FOREACH_ITEM(file, ret->files)
+                any_broken = any_broken || file->is_broken;
+        for (Kind kind = 0; kind <= KIND_POD && any_broken && layout->status; kind++) {
+                _cleanup_json_ json_t *list = client_list(arguments, kind, NULL);
+                json_t *object;
+                size_t index;
+
+                if (!list)
+                        return EXIT_FAILURE;
+                json_array_foreach(at(list, "items"), index, object)
+                        add_in_force(ret, object, text_at(layout->status, "node.name"));
+        }
+        return EXIT_SUCCESS;
 }

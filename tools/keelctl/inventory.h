@@ -30,7 +30,8 @@ void inventory_done(Inventory *inventory);
 
 /* These two return the exit status. An operand is a file, a directory, a pipe, or "-" for standard input. */
 int inventory_of_operands(const Arguments *arguments, Inventory *ret);
-int inventory_of_node(const Layout *layout, Inventory *ret);
+/* What a broken file last held is as the daemon tells. */
+int inventory_of_node(const Arguments *arguments, const Layout *layout, Inventory *ret);
 
 static inline const char *item_path(const Inventory *inventory, const Item *item) {
         return inventory->reports.items[item->file].path;
