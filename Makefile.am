@@ -494,9 +494,7 @@ libagent_a_SOURCES = \
 	agent/volume/storage.c \
 	agent/volume/storage.h \
 	agent/volume/subpath.c \
-	agent/volume/subpath.h \
-	include/keelet/control.h \
-	include/keelet/sensor.h
+	agent/volume/subpath.h
 nodist_libagent_a_SOURCES = generated/cri.pb-c.c
 
 sbin_PROGRAMS = keelet
@@ -514,6 +512,14 @@ keelctl_SOURCES = \
 	tools/keelctl/decision.h \
 	tools/keelctl/delete.c \
 	tools/keelctl/describe.c \
+	tools/keelctl/doctor-checks.c \
+	tools/keelctl/doctor-checks.h \
+	tools/keelctl/doctor-facts.c \
+	tools/keelctl/doctor-facts.h \
+	tools/keelctl/doctor-flags.c \
+	tools/keelctl/doctor-flags.h \
+	tools/keelctl/doctor-runtime.c \
+	tools/keelctl/doctor.c \
 	tools/keelctl/exec.c \
 	tools/keelctl/explanation.c \
 	tools/keelctl/explanation.h \
@@ -628,6 +634,7 @@ check_PROGRAMS = \
 	tests/unit/test-decision-story \
 	tests/unit/test-disk-use \
 	tests/unit/test-dns \
+	tests/unit/test-doctor \
 	tests/unit/test-document \
 	tests/unit/test-downward \
 	tests/unit/test-environment \
@@ -690,6 +697,7 @@ check_PROGRAMS = \
 	tests/unit/test-watch \
 	tests/unit/test-wrong-values \
 	tests/unit/test-yaml-write
+tests_unit_test_doctor_SOURCES = tests/unit/test-doctor.c tools/keelctl/doctor-checks.c tools/keelctl/doctor-flags.c
 $(check_PROGRAMS): libtest.a
 $(check_PROGRAMS): LDADD := libtest.a $(LDADD) $(CMOCKA_LIBS)
 TESTS = $(check_PROGRAMS)

@@ -19,7 +19,7 @@ typedef struct Arguments {
                 bool operands_are_files; /* as in kubectl, -f has both meanings */
         };
         const char *namespace, *container, *tail, *selector;
-        const char *policy_dir, *config, *node_memory, *ranking;
+        const char *policy_dir, *config, *kubeconfig, *node_memory, *ranking;
         const char *socket;
         usec_t timeout, since; /* 0 for none */
 } Arguments;
@@ -29,5 +29,5 @@ typedef int Command(const Arguments *arguments);
 
 Command command_status, command_get, command_events, command_describe, command_logs, command_overhead;
 Command command_top, command_rank, command_why, command_replay;
-Command command_check, command_explain, command_apply, command_delete;
 Command command_cordon, command_uncordon, command_drain, command_exec;
+Command command_check, command_explain, command_apply, command_delete, command_doctor;

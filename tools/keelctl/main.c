@@ -26,6 +26,7 @@ static const struct option options[] = {
         { "since", required_argument, NULL, 'B' },
         { "policy", required_argument, NULL, 'P' },
         { "config", required_argument, NULL, 'C' },
+        { "kubeconfig", required_argument, NULL, 'K' },
         { "node-memory", required_argument, NULL, 'M' },
         { "ranking", required_argument, NULL, 'R' },
         { "socket", required_argument, NULL, 'S' },
@@ -75,6 +76,8 @@ static const Verb verbs[] = {
           "Check manifests, policy and configuration; needs no daemon" },
         { "explain", command_explain, TAKES_NO_KIND, 1, 1, "oPCM", "explain FILE",
           "The limits that a pod would get; needs no daemon" },
+        { "doctor", command_doctor, TAKES_NO_KIND, 0, 0, "oCK", "doctor",
+          "Whether keelet would work on this node; needs no daemon" },
         { "apply", command_apply, TAKES_NO_KIND, 1, SIZE_MAX, "ofDPCS", "apply -f PATH...",
           "Check pods and policy, then put them in their directories" },
         { "delete", command_delete, TAKES_ANY_KIND, 0, SIZE_MAX, "onflDWPCS", "delete KIND NAME",
@@ -118,17 +121,26 @@ static void print_help(FILE *out) {
                      "  --policy DIR       The policy directory (/etc/keelet/policy.d)\n"
                      "  --config FILE      The daemon's KubeletConfiguration\n"
                      "  --node-memory Q    For explain: the node's memory (this machine's)\n"
+                     "For doctor:\n"
+                     "  --config FILE      The KubeletConfiguration (the node's)\n"
+                     "  --kubeconfig FILE  The credentials (the node's)\n"
                      "\nExit status: 0 good, 1 failed, 2 misuse.\n",
                      out);
 }
 
 static int take_option(int code, Arguments *arguments) {
         const char **values[] = {
-                ['n'] = &arguments->namespace,   ['c'] = &arguments->container,
-                ['T'] = &arguments->tail,        ['l'] = &arguments->selector,
-                ['P'] = &arguments->policy_dir,  ['C'] = &arguments->config,
-                ['M'] = &arguments->node_memory, ['R'] = &arguments->ranking,
-                ['S'] = &arguments->socket,      ['z'] = NULL,
+                ['n'] = &arguments->namespace,
+                ['c'] = &arguments->container,
+                ['T'] = &arguments->tail,
+                ['l'] = &arguments->selector,
+                ['P'] = &arguments->policy_dir,
+                ['C'] = &arguments->config,
+                ['M'] = &arguments->node_memory,
+                ['R'] = &arguments->ranking,
+                ['S'] = &arguments->socket,
+                ['K'] = &arguments->kubeconfig,
+                ['z'] = NULL,
         };
         bool *switches[] = {
                 ['o'] = &arguments->json,         ['f'] = &arguments->follow,

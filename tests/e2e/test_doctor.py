@@ -1,0 +1,71 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""keelctl doctor against the real kernel, runtime and process table."""
+import json
+import shutil
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+import node
+
+
+def doctor(*prefix):
+    """The exit status, and for each check what is not fine, as one text."""
+    result = node.run(*prefix, "keelctl", "doctor", "-o", "json", check=False)
+    troubles = {}
+    for finding in json.loads(result.stdout)["findings"]:
+        if finding["verdict"] != "ok":
+            troubles[finding["check"]] = troubles.get(finding["check"], "") + "{verdict}: {message}\n".format(**finding)
+    return result.returncode, troubles
+
+
+def impersonate(undo, directory, name, *flags):
+    """Runs a process that has this name and these flags, and does nothing."""
+    program = directory / name
+    program.write_text("#!/bin/sh\nsleep infinity\n")
+    program.chmod(0o755)
+    node.run("systemd-run", f"--unit=mock-{name}", "--service-type=exec", program, *flags)
+    undo.callback(node.run, "systemctl", "stop", f"mock-{name}")
+
+
+def test_a_good_node_passes():
+    assert doctor() == (0, {})
+    status, troubles = doctor("setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups")
+    assert status == 0 and troubles["runtime"].startswith("unknown: no permission")
+
+
+@pytest.mark.full
+def test_it_reads_a_kubelets_node(tmp_path):
+    (tmp_path / "pods/u1/volumes/kubernetes.io~csi/pvc-1").mkdir(parents=True)
+    (tmp_path / "logs/shop_db-0_u1").mkdir(parents=True)
+    (tmp_path / "plugins_registry").mkdir()
+    (tmp_path / "plugins_registry/disk.example-reg.sock").touch()
+    config = tmp_path / "config.yaml"
+    config.write_text(json.dumps(json.loads(node.CONFIG.read_text()) | {
+        "cgroupDriver": "cgroupfs", "podLogsDir": f"{tmp_path}/logs", "reservedSystemCPUs": "0"}))
+    node.run("systemctl", "stop", "keelet")
+
+    with ExitStack() as undo:
+        undo.callback(node.DEFAULTS.write_text, node.DEFAULTS.read_text())
+        node.DEFAULTS.write_text("")
+        bridge = Path("/usr/lib/cni/bridge")
+        undo.callback(shutil.move, shutil.move(bridge, tmp_path), bridge)
+        impersonate(undo, tmp_path, "earlyoom")
+        impersonate(undo, tmp_path, "kubelet", "--config", config, f"--root-dir={tmp_path}",
+                    f"--kubeconfig={tmp_path}/kubelet.conf", "--cpu-manager-policy=static")
+        status, troubles = doctor()
+
+    expected = {
+        "oom-daemon": "warning: earlyoom is running",
+        "driver": "warning: cgroupDriver is cgroupfs, but keelet follows the runtime",
+        "cni": '/usr/lib/cni has no plugin "bridge"',
+        "flags": "failed: the kubelet has --cpu-manager-policy=static",
+        "config": f"warning: {config}:1: reservedSystemCPUs",
+        "credentials": f"failed: {tmp_path}/kubelet.conf",
+        "volumes": "warning: pod shop/db-0 has the csi volume pvc-1",
+        "plugins": "disk.example-reg.sock",
+    }
+    assert status == 1 and troubles.keys() == expected.keys()
+    for check, words in expected.items():
+        assert words in troubles[check]

@@ -1,0 +1,296 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "base/log.h"
+#include "helpers.h"
+#include "keelctl/doctor-checks.h"
+
+#define DAY (86400 * USEC_PER_SEC)
+#define NOW (20000 * DAY)
+#define LIST(...) \
+        { (const char *[]){ __VA_ARGS__ }, ELEMENTSOF(((const char *[]){ __VA_ARGS__ })) }
+
+static int make_healthy_node(void **state) {
+        Facts *facts = malloc(sizeof(Facts));
+
+        assert_non_null(facts);
+        *facts = (Facts){
+                .now = NOW,
+                .kernel = "6.1.0-40-amd64",
+                .has_systemd = true,
+                .has_dbus = true,
+                .has_btf = true,
+                .has_psi = true,
+                .machine = { .memory_bytes = 2 * GIB },
+                .config = config_new(),
+                .runtime = { .name = "containerd",
+                             .version = "1.7",
+                             .socket = "/s",
+                             .driver = CGROUP_DRIVER_SYSTEMD },
+        };
+        *state = facts;
+        return 0;
+}
+
+static int free_node(void **state) {
+        Facts *facts = *state;
+
+        config_free(facts->config);
+        problems_done(&facts->config_problems);
+        json_decref(facts->manifest_problems);
+        free(facts);
+        return 0;
+}
+
+/* The check has a finding with this verdict and these words, in its message or its fix. Returns how many
+ * findings of all checks are not fine. */
+static unsigned expect(const Facts *facts, const char *check, Verdict verdict, const char *words) {
+        _cleanup_(diagnosis_done) Diagnosis diagnosis = {};
+        bool found = false;
+
+        assert_int_equal(diagnose(facts, &diagnosis), 0);
+        FOREACH_ITEM(finding, diagnosis.findings) {
+                expect_int(finding->check, isempty(finding->message), false);
+                expect_int(finding->message, isempty(finding->fix), finding->verdict == VERDICT_OK);
+                if (streq(finding->check, check) && finding->verdict == verdict)
+                        found = found || strstr(finding->message, words) ||
+                                strstr(strempty(finding->fix), words);
+        }
+        expect_int(words, found, true);
+        return diagnosis.findings.count - diagnosis.counts[VERDICT_OK];
+}
+
+static void use_settings(Facts *facts, const char *settings) {
+        config_free(facts->config);
+        facts->config = config_decode_settings(settings, &facts->config_problems);
+}
+
+static void test_healthy_node(void **state) {
+        assert_int_equal(expect(*state, "runtime", VERDICT_OK, "containerd 1.7 at /s"), 0);
+}
+
+static void test_kernel_versions(void **state) {
+        static const struct {
+                const char *release;
+                Verdict verdict;
+        } cases[] = {
+                { "5.15.0-91-generic", VERDICT_FAILED }, { "6.0.19", VERDICT_FAILED }, { "6.1", VERDICT_OK },
+                { "6.12.48+deb13-amd64", VERDICT_OK },   { "10.0.1", VERDICT_OK },
+        };
+        Facts *facts = *state;
+
+        FOREACH_ITEM(row, CASES(cases)) {
+                facts->kernel = row->release;
+                expect(facts, "kernel", row->verdict, row->release);
+        }
+}
+
+static void test_kernel_features(void **state) {
+        Facts *facts = *state;
+
+        facts->is_locked_down = true;
+        expect(facts, "btf", VERDICT_WARNING, "lockdown=integrity");
+        facts->has_btf = facts->has_psi = false;
+        expect(facts, "btf", VERDICT_WARNING, "CONFIG_DEBUG_INFO_BTF");
+        expect(facts, "psi", VERDICT_WARNING, "psi=1");
+        use_settings(facts, "keelet: {sensor: fallback}");
+        expect(facts, "btf", VERDICT_OK, "not needed");
+
+        facts->swap_bytes = GIB;
+        expect(facts, "swap", VERDICT_WARNING, "1024Mi is on");
+        facts->cgroup_problem = "keelet needs the memory cgroup controller; add cgroup_enable=memory";
+        expect(facts, "cgroups", VERDICT_FAILED, "add cgroup_enable=memory");
+}
+
+static void test_rivals(void **state) {
+        Facts *facts = *state;
+
+        facts->processes = (Words) LIST("systemd", "earlyoom", "oom_reaper", "systemd-oomd");
+        expect(facts, "oom-daemon", VERDICT_WARNING, "mask --now earlyoom");
+        assert_int_equal(expect(facts, "oom-daemon", VERDICT_WARNING, "mask --now systemd-oomd"), 2);
+}
+
+static void test_runtime(void **state) {
+        Facts *facts = *state;
+
+        facts->runtime.missing_plugins = (Words) LIST("bridge");
+        facts->runtime.plugin_directory = "/opt/cni/bin";
+        expect(facts, "cni", VERDICT_WARNING, "/opt/cni/bin has no plugin \"bridge\"");
+        facts->runtime.network_problem = "cni plugin not initialized";
+        expect(facts, "cni", VERDICT_WARNING, "/etc/cni/net.d");
+
+        facts->runtime.problem = "it is not available; check that it is running";
+        expect(facts, "runtime", VERDICT_FAILED, "check that it is running");
+        expect(facts, "cni", VERDICT_UNKNOWN, "has not answered");
+        expect(facts, "driver", VERDICT_UNKNOWN, "has not answered");
+        facts->runtime.is_forbidden = true;
+        expect(facts, "runtime", VERDICT_UNKNOWN, "as root");
+}
+
+static void test_driver(void **state) {
+        static const struct {
+                CgroupDriver runtime, configured;
+                bool has_dbus;
+                Verdict verdict;
+                const char *words;
+        } cases[] = {
+                { CGROUP_DRIVER_SYSTEMD, CGROUP_DRIVER_SYSTEMD, true, VERDICT_OK, "systemd" },
+                { CGROUP_DRIVER_SYSTEMD, CGROUP_DRIVER_UNKNOWN, false, VERDICT_FAILED, "needs D-Bus" },
+                { CGROUP_DRIVER_CGROUPFS, CGROUP_DRIVER_UNKNOWN, false, VERDICT_OK, "cgroupfs" },
+                { CGROUP_DRIVER_CGROUPFS, CGROUP_DRIVER_SYSTEMD, true, VERDICT_WARNING, "to cgroupfs" },
+                { CGROUP_DRIVER_UNKNOWN, CGROUP_DRIVER_SYSTEMD, true, VERDICT_OK, "systemd" },
+                { CGROUP_DRIVER_UNKNOWN, CGROUP_DRIVER_UNKNOWN, true, VERDICT_WARNING, "assumes cgroupfs" },
+        };
+        Facts *facts = *state;
+
+        FOREACH_ITEM(row, CASES(cases)) {
+                facts->runtime.driver = row->runtime;
+                facts->config->cgroup_driver = row->configured;
+                facts->has_dbus = row->has_dbus;
+                expect(facts, "driver", row->verdict, row->words);
+        }
+}
+
+#define USABLE(file, ...) \
+        { .path = file, .server = "https://api", __VA_ARGS__ }
+#define CERTIFICATE(from, until) USABLE("own", .validity = { NOW + (from) *DAY, NOW + (until) *DAY })
+#define TOKEN USABLE("boot", .has_token = true)
+#define BROKEN(file, code) \
+        { .path = file, .error = (code), .problem = file ": broken; mend it" }
+
+static void test_credentials(void **state) {
+        static const struct {
+                Credential own, bootstrap;
+                Verdict verdict;
+                const char *words;
+        } cases[] = {
+                { {}, {}, VERDICT_OK, "without a cluster" },
+                { TOKEN, {}, VERDICT_OK, "a token for https://api" },
+                { CERTIFICATE(-90, 10), BROKEN("boot", -ENOENT), VERDICT_OK, "valid until 2024-10-14" },
+                { CERTIFICATE(-91, 9), {}, VERDICT_WARNING, "overdue" },
+                { CERTIFICATE(-100, 0), {}, VERDICT_FAILED, "expired at 2024-10-04" },
+                { CERTIFICATE(1, 100), {}, VERDICT_FAILED, "clock" },
+                { USABLE("own"), {}, VERDICT_FAILED, "has no credential" },
+                { CERTIFICATE(-100, -1), TOKEN, VERDICT_OK, "for a certificate, with boot" },
+                { BROKEN("own", -ENOENT), TOKEN, VERDICT_OK, "for a certificate, with boot" },
+                { BROKEN("own", -ENOENT), BROKEN("boot", -ENOENT), VERDICT_FAILED, "own: broken" },
+                { BROKEN("own", -ENOENT), BROKEN("boot", -EINVAL), VERDICT_FAILED, "boot: broken" },
+                { BROKEN("own", -EACCES), TOKEN, VERDICT_UNKNOWN, "no permission for own" },
+        };
+        Facts *facts = *state;
+
+        FOREACH_ITEM(row, CASES(cases)) {
+                facts->credential = row->own;
+                facts->bootstrap = row->bootstrap;
+                expect(facts, "credentials", row->verdict, row->words);
+        }
+}
+
+static void test_settings(void **state) {
+        Facts *facts = *state;
+
+        facts->flags.options.values[FLAG_CONFIG] = "/c";
+        use_settings(facts, "systemReserved: {memory: 2Gi}");
+        expect(facts, "config", VERDICT_FAILED, "lower systemReserved");
+
+        use_settings(facts, "cpuManagerPolicy: static\nreservedSystemCPUs: '0'");
+        expect(facts, "config", VERDICT_FAILED, "/c:3: cpuManagerPolicy: keelet has no \"static\" policy");
+        expect(facts, "config", VERDICT_WARNING, "/c:4: reservedSystemCPUs: keelet does not honour");
+
+        facts->node_name = "a_b";
+        facts->node_name_is_bad = true;
+        expect(facts, "config", VERDICT_FAILED, "--hostname-override");
+        facts->config_is_forbidden = true;
+        assert_int_equal(expect(facts, "config", VERDICT_UNKNOWN, "no permission for /c"), 1);
+}
+
+static void test_flags(void **state) {
+        Facts *facts = *state;
+
+        facts->origin = ORIGIN_KUBELET;
+        expect(facts, "flags", VERDICT_WARNING, "copy them into KEELET_ARGS");
+        facts->unit_follows_kubeadm = true;
+        expect(facts, "flags", VERDICT_OK, "stops when keelet is started");
+
+        facts->kubelet.refused = (typeof(facts->kubelet.refused)) LIST("--cpu-manager-policy=static",
+                                                                       "--memory-manager-policy=None");
+        expect(facts, "flags", VERDICT_FAILED, "--cpu-manager-policy=static");
+        expect(facts, "flags", VERDICT_WARNING, "--memory-manager-policy=None");
+        facts->flags.refused = (typeof(facts->flags.refused)) LIST("--typo");
+        expect(facts, "flags", VERDICT_FAILED, "--typo");
+}
+
+static void test_what_pods_use(void **state) {
+        PodVolume volumes[] = {
+                { "ns/db", "csi", "pvc-1" },
+                { "ns/db", "projected", "token" },
+                { "ns/db", "local-volume", "a" },
+                { "ns/raw", "local-volume", "b", .is_device = true },
+        };
+        Facts *facts = *state;
+
+        facts->volumes = (typeof(facts->volumes)){ volumes, ELEMENTSOF(volumes) };
+        expect(facts, "volumes", VERDICT_WARNING, "pod ns/db has the csi volume pvc-1");
+        assert_int_equal(expect(facts, "volumes", VERDICT_WARNING, "the local-volume device b"), 2);
+
+        facts->plugins = (Words) LIST("/r/ebs-reg.sock");
+        facts->device_plugins = (Words) LIST("/d/gpu.sock");
+        expect(facts, "plugins", VERDICT_WARNING, "driver at /r/ebs-reg.sock");
+        expect(facts, "plugins", VERDICT_WARNING, "device plugin at /d/gpu.sock");
+
+        facts->manifest_problems = json_pack("[{ss}]", "text", "a.yaml:3: no good; mend it");
+        expect(facts, "manifests", VERDICT_WARNING, "a.yaml:3: no good");
+}
+
+static void test_command_line(void **state) {
+        char words[] =
+                "--config\0/a\0--made-up\0x\0--switch\0--kubeconfig=/k\0--config=/b\0--root-dir=near\0--help";
+        _cleanup_(agent_flags_done) AgentFlags flags = {};
+        _cleanup_(arena_done) Arena arena = {};
+
+        assert_int_equal(agent_flags_add(&flags, &arena, words, sizeof(words)), 0);
+        expect_text("config", flags.options.values[FLAG_CONFIG], "/b");
+        expect_text("kubeconfig", flags.options.values[FLAG_KUBECONFIG], "/k");
+        assert_int_equal(flags.refused.count, 4);
+        expect_text("unknown", flags.refused.items[0], "--made-up=x");
+        expect_text("no value", flags.refused.items[1], "--switch");
+        expect_text("bad value", flags.refused.items[2], "--root-dir=near");
+}
+
+static void test_environment_file(void **state) {
+        static const struct {
+                const char *text, *config;
+        } cases[] = {
+                { "", NULL },
+                { "#A=--config=/a\nAB=--config=/b\n", NULL },
+                { "A=--config=/a", "/a" },
+                { "A=\"--v=2  --config /a\"\nB=--typo\n", "/a" },
+                { "A=--config=/a\n\n  A='--config=/b'\r\n", "/b" },
+                { "A=\"--v=2\n --config=/a\"\n", "/a" },
+                { "A=--v=2 \\\n --config=/a\n", "/a" },
+                { "A=\"--config=/a --config=\"", NULL },
+        };
+
+        FOREACH_ITEM(row, CASES(cases)) {
+                _cleanup_(agent_flags_done) AgentFlags flags = {};
+                _cleanup_(arena_done) Arena arena = {};
+
+                expect_int(row->text, agent_flags_add_variable(&flags, &arena, row->text, "A"), 0);
+                expect_text(row->text, flags.options.values[FLAG_CONFIG], row->config);
+                expect_int(row->text, (int64_t) flags.refused.count, 0);
+        }
+}
+
+#define ON_HEALTHY_NODE(test) cmocka_unit_test_setup_teardown(test, make_healthy_node, free_node)
+
+int main(void) {
+        const struct CMUnitTest tests[] = {
+                ON_HEALTHY_NODE(test_healthy_node),    ON_HEALTHY_NODE(test_kernel_versions),
+                ON_HEALTHY_NODE(test_kernel_features), ON_HEALTHY_NODE(test_rivals),
+                ON_HEALTHY_NODE(test_runtime),         ON_HEALTHY_NODE(test_driver),
+                ON_HEALTHY_NODE(test_credentials),     ON_HEALTHY_NODE(test_settings),
+                ON_HEALTHY_NODE(test_flags),           ON_HEALTHY_NODE(test_what_pods_use),
+                cmocka_unit_test(test_command_line),   cmocka_unit_test(test_environment_file),
+        };
+
+        log_open(LOG_CRIT);
+        return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,346 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "keelctl/doctor-checks.h"
+
+#include "policy/sizing.h"
+
+#define KERNEL_MIN "6.1"
+#define AS_ROOT "run this as root"
+#define NEEDS_RUNTIME "the runtime has not answered"
+#define MOVE_PODS "move the pods that need it to a node with the kubelet"
+
+const char *const verdict_names[] = { "ok", "unknown", "warning", "failed", NULL };
+
+#define TEXT(...) (arena_printf(&d->arena, __VA_ARGS__) ?: "")
+#define pass(...) add(d, VERDICT_OK, TEXT(__VA_ARGS__), NULL)
+
+static void add(Diagnosis *d, Verdict verdict, const char *message, const char *fix) {
+        if (!ARRAY_PUSH(d->findings, ((Finding){ d->check, verdict, message, fix })))
+                d->arena.exhausted = true;
+        d->counts[verdict]++;
+}
+
+/* The agent's own messages read "CAUSE; FIX", or have the fix as their second sentence. */
+static void add_message(Diagnosis *d, Verdict verdict, const char *text, const char *usual_fix) {
+        const char *cut = strstr(text, "; ") ?: strstr(text, ". ");
+
+        if (cut)
+                add(d, verdict, TEXT("%.*s", (int) (cut - text), text), TEXT("%s", cut + 2));
+        else
+                add(d, verdict, TEXT("%s", text), usual_fix);
+}
+
+static void check_kernel(const Facts *facts, Diagnosis *d) {
+        if (strverscmp(facts->kernel, KERNEL_MIN) >= 0)
+                pass("Linux %s", facts->kernel);
+        else
+                add(d, VERDICT_FAILED, TEXT("Linux %s is too old", facts->kernel),
+                    "boot Linux " KERNEL_MIN " or later");
+}
+
+static void check_cgroups(const Facts *facts, Diagnosis *d) {
+        if (facts->cgroup_problem)
+                add_message(d, VERDICT_FAILED, facts->cgroup_problem, "mount cgroup2 at /sys/fs/cgroup");
+        else
+                pass("v2, with the memory, cpu and pids controllers");
+}
+
+static void check_btf(const Facts *facts, Diagnosis *d) {
+        if (facts->config->eviction.sensor != SENSOR_BPF)
+                pass("not needed, since keelet.sensor is fallback");
+        else if (!facts->has_btf)
+                add(d, VERDICT_WARNING, "the kernel has no BTF, so keelet would poll memory and react later",
+                    "boot a kernel that was built with CONFIG_DEBUG_INFO_BTF");
+        else if (facts->is_locked_down)
+                add(d, VERDICT_WARNING, "lockdown forbids the BPF sensor, so keelet would poll memory",
+                    "boot with lockdown=integrity in place of confidentiality");
+        else
+                pass("the kernel describes itself to the BPF sensor");
+}
+
+static void check_psi(const Facts *facts, Diagnosis *d) {
+        if (facts->has_psi)
+                pass("the kernel reports stalls");
+        else
+                add(d, VERDICT_WARNING, "the kernel reports no stalls, so keelet cannot see pods thrash",
+                    "add psi=1 to the kernel command line and reboot; the kernel needs CONFIG_PSI");
+}
+
+static void check_swap(const Facts *facts, Diagnosis *d) {
+        if (facts->swap_bytes == 0)
+                pass("none");
+        else
+                add(d, VERDICT_WARNING,
+                    TEXT("%s is on, but containers get none of it and it does not count as headroom",
+                         bytes_format(facts->swap_bytes).text),
+                    "unless the system's services need it, run swapoff -a and remove it from /etc/fstab");
+}
+
+static void check_rivals(const Facts *facts, Diagnosis *d) {
+        static const char *const rivals[] = { "earlyoom", "systemd-oomd", "oomd", "nohang" };
+
+        for (size_t i = 0; i < ELEMENTSOF(rivals); i++)
+                if (words_have(&facts->processes, rivals[i]))
+                        add(d, VERDICT_WARNING,
+                            TEXT("%s is running, and may kill pods first with no regard to their priority",
+                                 rivals[i]),
+                            TEXT("systemctl mask --now %s", rivals[i]));
+}
+
+static void check_runtime(const Facts *facts, Diagnosis *d) {
+        const RuntimeFacts *runtime = &facts->runtime;
+
+        if (runtime->is_forbidden)
+                add(d, VERDICT_UNKNOWN, TEXT("no permission for %s", runtime->socket), AS_ROOT);
+        else if (runtime->problem)
+                add_message(d, VERDICT_FAILED, runtime->problem, "start containerd or CRI-O");
+        else
+                pass("%s %s at %s", runtime->name, runtime->version, runtime->socket);
+}
+
+static void check_driver(const Facts *facts, Diagnosis *d) {
+        CgroupDriver said = facts->runtime.driver, configured = facts->config->cgroup_driver;
+        const char *used = cgroup_driver_names[said ?: configured ?: CGROUP_DRIVER_CGROUPFS];
+
+        if (facts->runtime.problem)
+                add(d, VERDICT_UNKNOWN, NEEDS_RUNTIME, "see to the runtime first");
+        else if (streq(used, "systemd") && !(facts->has_systemd && facts->has_dbus))
+                add(d, VERDICT_FAILED,
+                    TEXT("the systemd driver needs %s, which is not running",
+                         facts->has_systemd ? "D-Bus" : "systemd"),
+                    facts->has_systemd ? "install dbus, then: systemctl start dbus" : "boot with systemd");
+        else if (said == CGROUP_DRIVER_UNKNOWN && configured == CGROUP_DRIVER_UNKNOWN)
+                add(d, VERDICT_WARNING, "the runtime does not name its driver, so keelet assumes cgroupfs",
+                    "set cgroupDriver to the runtime's");
+        else if (configured != CGROUP_DRIVER_UNKNOWN && !streq(used, cgroup_driver_names[configured]))
+                add(d, VERDICT_WARNING,
+                    TEXT("cgroupDriver is %s, but keelet follows the runtime, which uses %s",
+                         cgroup_driver_names[configured], used),
+                    TEXT("set cgroupDriver to %s, or change SystemdCgroup in containerd's configuration",
+                         used));
+        else
+                pass("%s", used);
+}
+
+static void check_network(const Facts *facts, Diagnosis *d) {
+        const RuntimeFacts *runtime = &facts->runtime;
+
+        if (runtime->problem)
+                add(d, VERDICT_UNKNOWN, NEEDS_RUNTIME, "see to the runtime first");
+        else if (runtime->network_problem)
+                add(d, VERDICT_WARNING,
+                    TEXT("only pods with hostNetwork can start: %s", runtime->network_problem),
+                    facts->credential.path ? "install the cluster's network add-on"
+                                           : "put a network configuration into /etc/cni/net.d");
+        else
+                FOREACH_ITEM(plugin, runtime->missing_plugins)
+                        add(d, VERDICT_WARNING,
+                            TEXT("only pods with hostNetwork can start: %s has no plugin \"%s\"",
+                                 runtime->plugin_directory, *plugin),
+                            "install the CNI plugins there, or correct the runtime's bin_dir (Debian's containernetworking-plugins has them in /usr/lib/cni)");
+}
+
+/* NULL if it would do. */
+static const char *credential_fault(const Credential *credential, usec_t now, Diagnosis *d) {
+        const Validity *validity = &credential->validity;
+
+        if (credential->error < 0)
+                return credential->problem;
+        if (validity->until > 0 && now >= validity->until)
+                return TEXT(
+                        "%s: its certificate expired at %s; give a bootstrap kubeconfig with a new token, or join the node again",
+                        credential->path, timestamp_format(validity->until).text);
+        if (now < validity->from)
+                return TEXT("%s: its certificate is not valid before %s; set this machine's clock",
+                            credential->path, timestamp_format(validity->from).text);
+        if (validity->until == 0 && !credential->has_token && startswith(credential->server, "https:"))
+                return TEXT("%s: its user has no credential; give a client-certificate or a token",
+                            credential->path);
+        return NULL;
+}
+
+static void check_usable_credential(const Credential *credential, usec_t now, Diagnosis *d) {
+        const Validity *validity = &credential->validity;
+
+        if (validity->until == 0)
+                pass("%s has %s for %s", credential->path, credential->has_token ? "a token" : "no user",
+                     credential->server);
+        /* Rotation comes at nine tenths of a certificate's life at the latest. */
+        else if (validity->until - now < (validity->until - validity->from) / 10)
+                add(d, VERDICT_WARNING,
+                    TEXT("%s: its certificate expires at %s, and is overdue for renewal", credential->path,
+                         timestamp_format(validity->until).text),
+                    "set rotateCertificates, and look for a pending request with: kubectl get csr");
+        else
+                pass("%s has a certificate for %s, valid until %s", credential->path, credential->server,
+                     timestamp_format(validity->until).text);
+}
+
+static void check_credentials(const Facts *facts, Diagnosis *d) {
+        const Credential *own = &facts->credential, *bootstrap = &facts->bootstrap;
+        const char *fault, *bootstrap_fault;
+
+        if (!own->path)
+                return;
+        fault = credential_fault(own, facts->now, d);
+        bootstrap_fault = bootstrap->path ? credential_fault(bootstrap, facts->now, d) : NULL;
+
+        if (!fault)
+                check_usable_credential(own, facts->now, d);
+        else if (own->error == -EACCES || bootstrap->error == -EACCES)
+                add(d, VERDICT_UNKNOWN,
+                    TEXT("no permission for %s", own->error == -EACCES ? own->path : bootstrap->path),
+                    AS_ROOT);
+        else if (bootstrap->path && !bootstrap_fault)
+                pass("keelet would ask %s for a certificate, with %s", bootstrap->server, bootstrap->path);
+        else {
+                add_message(d, VERDICT_FAILED, fault, "correct the file");
+                if (bootstrap_fault && bootstrap->error != -ENOENT)
+                        add_message(d, VERDICT_FAILED, bootstrap_fault, "correct the file");
+        }
+}
+
+/* As in the configuration file, these are errors: pods would lose isolation that they count on. */
+static bool asks_for_manager(const char *flag) {
+        static const char marker[] = "-manager-policy=";
+        const char *found = strstr(flag, marker);
+
+        return found && strcasecmp(found + strlen(marker), "none") != 0;
+}
+
+static void check_flags(const Facts *facts, Diagnosis *d) {
+        static const char *const origins[] = {
+                [ORIGIN_DEFAULTS_FILE] = "from " DEFAULTS_FILE,
+                [ORIGIN_KEELET] = "from the keelet that is running",
+                [ORIGIN_KUBELET] = "from the kubelet, which stops when keelet is started",
+                [ORIGIN_KUBEADM] = "from the files that kubeadm wrote",
+        };
+
+        if (facts->origin >= ORIGIN_KUBELET && !facts->unit_follows_kubeadm)
+                add(d, VERDICT_WARNING,
+                    TEXT("taken %s, but keelet.service is not given them", origins[facts->origin]),
+                    "copy them into KEELET_ARGS in " DEFAULTS_FILE
+                    ", or on a kubeadm node install keelet-kubeadm");
+        else
+                pass("%s", origins[facts->origin]);
+
+        FOREACH_ITEM(flag, facts->flags.refused)
+                add(d, VERDICT_FAILED, TEXT("keelet would be given %s, and does not take it", *flag),
+                    "correct or remove it in " DEFAULTS_FILE
+                    " or /var/lib/kubelet/kubeadm-flags.env; see keelet --help");
+
+        FOREACH_ITEM(flag, facts->kubelet.refused)
+                if (asks_for_manager(*flag))
+                        add(d, VERDICT_FAILED,
+                            TEXT("the kubelet has %s, and keelet has no such manager", *flag), MOVE_PODS);
+                else
+                        add(d, VERDICT_WARNING,
+                            TEXT("the kubelet has %s, which keelet does not take", *flag),
+                            "write it as a setting in the --config file, or do without it");
+}
+
+static void check_config(const Facts *facts, Diagnosis *d) {
+        const char *path = facts->flags.options.values[FLAG_CONFIG];
+
+        if (facts->config_is_forbidden) {
+                add(d, VERDICT_UNKNOWN, TEXT("no permission for %s", path), AS_ROOT);
+                return;
+        }
+        if (!problems_have_errors(&facts->config_problems))
+                pass("%s", path ?: "the defaults");
+
+        FOREACH_ITEM(problem, facts->config_problems) {
+                bool is_error = problem->severity == SEVERITY_ERROR;
+                _cleanup_free_ char *text =
+                        problem_format(problem, startswith(problem->path, "--") ? NULL : path);
+
+                add_message(d, is_error ? VERDICT_FAILED : VERDICT_WARNING, text ?: problem->message,
+                            is_error ? "correct the file" : "remove it, if the node can do without");
+        }
+
+        if (node_allocatable(facts->config, &facts->machine).memory_bytes == 0)
+                add(d, VERDICT_FAILED,
+                    TEXT("nothing of this node's %s is left for pods",
+                         bytes_format(facts->machine.memory_bytes).text),
+                    "lower systemReserved, kubeReserved or evictionHard");
+        if (facts->node_name_is_bad)
+                add(d, VERDICT_FAILED, TEXT("\"%s\" cannot be a node's name", facts->node_name),
+                    "give --hostname-override one of letters, digits, '-' and '.'");
+}
+
+static void check_manifests(const Facts *facts, Diagnosis *d) {
+        const json_t *problem;
+        size_t index;
+
+        json_array_foreach(facts->manifest_problems, index, problem) {
+                const char *text = strempty(json_get_string(problem, "text"));
+
+                if (strstr(text, strerror(EACCES)))
+                        add(d, VERDICT_UNKNOWN,
+                            TEXT("no permission for %s", strempty(json_get_string(problem, "file"))),
+                            AS_ROOT);
+                else
+                        add_message(d, VERDICT_WARNING, text, "change the file, or " MOVE_PODS);
+        }
+}
+
+static void check_volumes(const Facts *facts, Diagnosis *d) {
+        if (facts->pods_are_forbidden)
+                add(d, VERDICT_UNKNOWN, TEXT("no permission for %s/pods", facts->config->root_dir), AS_ROOT);
+
+        FOREACH_ITEM(volume, facts->volumes)
+                if (volume->is_device || !TEXT_IN(volume->kind, "empty-dir", "configmap", "secret",
+                                                  "projected", "downward-api", "nfs", "local-volume"))
+                        add(d, VERDICT_WARNING,
+                            TEXT("pod %s has the %s %s %s, which keelet can neither mount nor unmount",
+                                 volume->pod, volume->kind, volume->is_device ? "device" : "volume",
+                                 volume->name),
+                            "while the kubelet still runs, move the pod to another node");
+}
+
+static void check_plugins(const Facts *facts, Diagnosis *d) {
+        FOREACH_ITEM(socket, facts->plugins)
+                add(d, VERDICT_WARNING,
+                    TEXT("keelet would not register the CSI or DRA driver at %s", *socket), MOVE_PODS);
+        FOREACH_ITEM(socket, facts->device_plugins)
+                add(d, VERDICT_WARNING, TEXT("keelet would not register the device plugin at %s", *socket),
+                    MOVE_PODS);
+}
+
+static const struct {
+        const char *name;
+        void (*run)(const Facts *facts, Diagnosis *d);
+        const char *otherwise; /* for when it finds nothing to say */
+} checks[] = {
+        { "kernel", check_kernel },
+        { "cgroups", check_cgroups },
+        { "btf", check_btf },
+        { "psi", check_psi },
+        { "swap", check_swap },
+        { "oom-daemon", check_rivals, "no other one is running" },
+        { "runtime", check_runtime },
+        { "driver", check_driver },
+        { "cni", check_network, "pods can get a network" },
+        { "flags", check_flags },
+        { "config", check_config },
+        { "credentials", check_credentials, "none needed without a cluster" },
+        { "manifests", check_manifests, "no problem in static pods or local policy" },
+        { "volumes", check_volumes, "no pod has a kind that keelet lacks" },
+        { "plugins", check_plugins, "no CSI driver, DRA driver or device plugin" },
+};
+
+int diagnose(const Facts *facts, Diagnosis *diagnosis) {
+        for (size_t i = 0; i < ELEMENTSOF(checks); i++) {
+                size_t before = diagnosis->findings.count;
+
+                diagnosis->check = checks[i].name;
+                checks[i].run(facts, diagnosis);
+                if (diagnosis->findings.count == before)
+                        add(diagnosis, VERDICT_OK, checks[i].otherwise, NULL);
+        }
+        return diagnosis->arena.exhausted ? -ENOMEM : 0;
+}
+
+void diagnosis_done(Diagnosis *diagnosis) {
+        free(diagnosis->findings.items);
+        arena_done(&diagnosis->arena);
+}

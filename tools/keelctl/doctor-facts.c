@@ -1,0 +1,303 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "keelctl/doctor-facts.h"
+
+#include <ctype.h>
+#include <sys/sysinfo.h>
+#include <sys/utsname.h>
+#include <systemd/sd-daemon.h>
+
+#include "cgroup/cgroupfs.h"
+#include "cluster/kubeconfig.h"
+#include "daemon/startup.h"
+#include "node/capacity.h"
+#include "source/config-file.h"
+#include "source/sources.h"
+
+#define KUBEADM_CONFIG "/var/lib/kubelet/config.yaml"
+#define KUBEADM_FLAGS "/var/lib/kubelet/kubeadm-flags.env"
+#define KUBEADM_KUBECONFIG "/etc/kubernetes/kubelet.conf"
+#define KUBEADM_BOOTSTRAP "/etc/kubernetes/bootstrap-kubelet.conf"
+#define KUBEADM_DROP_IN "/systemd/system/keelet.service.d/10-kubeadm.conf"
+
+void facts_done(Facts *facts) {
+        free(facts->processes.items);
+        agent_flags_done(&facts->flags);
+        agent_flags_done(&facts->kubelet);
+        config_free(facts->config);
+        problems_done(&facts->config_problems);
+        free(facts->runtime.missing_plugins.items);
+        json_decref(facts->manifest_problems);
+        free(facts->volumes.items);
+        free(facts->plugins.items);
+        free(facts->device_plugins.items);
+        arena_done(&facts->arena);
+}
+
+static bool exists(const char *path) {
+        return access(path, F_OK) == 0;
+}
+
+static bool is_forbidden(const char *path) {
+        return path && access(path, R_OK) < 0 && errno == EACCES;
+}
+
+/* "" if it cannot be read. ret_size may be NULL. */
+static char *read_text(Facts *facts, const char *path, size_t *ret_size) {
+        _cleanup_free_ char *text = NULL;
+        size_t size = 0;
+        char *copy;
+
+        if (file_read(path, MIB, &text, &size) < 0)
+                size = 0;
+        copy = arena_alloc(&facts->arena, size + 1, 1);
+        if (copy && size > 0)
+                memcpy(copy, text, size);
+        if (ret_size)
+                *ret_size = copy ? size : 0;
+        return copy ?: "";
+}
+
+static void probe_kernel(Facts *facts) {
+        struct utsname host = {};
+        struct sysinfo info = {};
+        Error error;
+
+        (void) uname(&host);
+        (void) sysinfo(&info);
+        (void) machine_probe(&facts->machine);
+
+        facts->kernel = arena_strdup(&facts->arena, host.release);
+        facts->swap_bytes = (int64_t) info.totalswap * info.mem_unit;
+        facts->cgroup_problem =
+                cgroupfs_init(&error) < 0 ? arena_strdup(&facts->arena, error.message) : NULL;
+        facts->has_systemd = sd_booted() > 0;
+        facts->has_dbus = exists("/run/dbus/system_bus_socket");
+        facts->has_btf = exists("/sys/kernel/btf/vmlinux");
+        facts->is_locked_down =
+                strstr(read_text(facts, "/sys/kernel/security/lockdown", NULL), "[confidentiality]");
+        /* After psi=0, some kernels have the file and refuse to read it. */
+        facts->has_psi = !isempty(read_text(facts, "/proc/pressure/memory", NULL));
+}
+
+static int add_flags_of_process(Facts *facts, const char *pid, AgentFlags *flags) {
+        size_t size;
+        char *words = read_text(facts, AT("/proc/%s/cmdline", pid), &size);
+        size_t program = MIN(strlen(words) + 1, size);
+
+        return agent_flags_add(flags, &facts->arena, words + program, size - program);
+}
+
+/* An observer does not count: its flags are not those that the node would run with. */
+static int note_keelet(Facts *facts, const char *pid) {
+        _cleanup_(agent_flags_done) AgentFlags flags = {};
+        int r = add_flags_of_process(facts, pid, &flags);
+
+        if (r >= 0 && !flags.options.observe) {
+                facts->flags.options = flags.options;
+                facts->origin = ORIGIN_KEELET;
+        }
+        return r;
+}
+
+static int scan_processes(Facts *facts) {
+        _cleanup_(names_done) Names entries = {};
+        int r = 0;
+
+        (void) directory_list("/proc", &entries);
+        FOREACH_ITEM(pid, entries) {
+                _cleanup_free_ char *name = NULL;
+
+                if (!isdigit((unsigned char) (*pid)[0]) ||
+                    file_read(AT("/proc/%s/comm", *pid), KIB, &name, NULL) < 0)
+                        continue;
+                name[strcspn(name, "\n")] = '\0';
+
+                if (streq(name, "keelet"))
+                        r = note_keelet(facts, *pid);
+                else if (streq(name, "kubelet") && !words_have(&facts->processes, name))
+                        r = add_flags_of_process(facts, *pid, &facts->kubelet);
+                if (r < 0)
+                        return r;
+                words_add(&facts->processes, &facts->arena, name);
+        }
+        return 0;
+}
+
+static int add_flags_of_file(Facts *facts, const char *path, const char *variable, AgentFlags *flags) {
+        return agent_flags_add_variable(flags, &facts->arena, read_text(facts, path, NULL), variable);
+}
+
+/* Whoever has named files in KEELET_ARGS has said what keelet is to run with. Until then, the best guess is
+ * what the kubelet runs with. */
+static int choose_flags(Facts *facts) {
+        _cleanup_(agent_flags_done) AgentFlags own = {};
+        const char **values = facts->flags.options.values;
+        bool is_decided;
+        int r;
+
+        facts->unit_follows_kubeadm =
+                exists("/lib" KUBEADM_DROP_IN) || exists("/usr/local/lib" KUBEADM_DROP_IN);
+        if (facts->origin == ORIGIN_KEELET)
+                return 0;
+
+        r = add_flags_of_file(facts, DEFAULTS_FILE, "KEELET_ARGS", &own);
+        is_decided = !facts->unit_follows_kubeadm &&
+                     (own.options.values[FLAG_CONFIG] || own.options.values[FLAG_KUBECONFIG]);
+
+        if (!is_decided && words_have(&facts->processes, "kubelet")) {
+                facts->origin = ORIGIN_KUBELET;
+                facts->flags.options = facts->kubelet.options;
+        } else if (!is_decided && exists(KUBEADM_CONFIG)) {
+                facts->origin = ORIGIN_KUBEADM;
+                values[FLAG_CONFIG] = KUBEADM_CONFIG;
+                values[FLAG_KUBECONFIG] = KUBEADM_KUBECONFIG;
+                values[FLAG_BOOTSTRAP_KUBECONFIG] = KUBEADM_BOOTSTRAP;
+        }
+
+        if (facts->origin == ORIGIN_KUBEADM || facts->unit_follows_kubeadm)
+                r = r ?: add_flags_of_file(facts, KUBEADM_FLAGS, "KUBELET_KUBEADM_ARGS", &facts->flags);
+        return r ?: add_flags_of_file(facts, DEFAULTS_FILE, "KEELET_ARGS", &facts->flags);
+}
+
+static int load_config(Facts *facts) {
+        const char *path = facts->flags.options.values[FLAG_CONFIG];
+        NodeName name;
+
+        facts->config_is_forbidden = is_forbidden(path);
+        facts->config = config_load(path, &facts->config_problems) ?: config_new();
+        if (!facts->config)
+                return -ENOMEM;
+
+        options_apply(&facts->flags.options, facts->config, &facts->config_problems);
+        facts->node_name_is_bad = node_name_find(facts->config, &name) < 0;
+        facts->node_name = arena_strdup(&facts->arena, name.text);
+        return 0;
+}
+
+static Credential load_credential(Facts *facts, const char *path) {
+        _cleanup_(kubeconfig_freep) Kubeconfig *config = NULL;
+        Credential credential = { .path = path };
+        Error error;
+
+        if (!path)
+                return credential;
+
+        credential.error = kubeconfig_load(path, &config, &error);
+        if (credential.error < 0) {
+                credential.problem = arena_strdup(&facts->arena, error.message);
+                return credential;
+        }
+        credential.server = arena_strdup(&facts->arena, config->endpoint.server);
+        credential.has_token = config->token;
+        credential.validity = config->certificate ? config->validity : (Validity){};
+        return credential;
+}
+
+static int read_manifests(Facts *facts) {
+        _cleanup_(sources_done) Sources sources = {};
+        _cleanup_json_ json_t *skipped = json_array();
+        const SourceSettings settings = {
+                .manifest_path = facts->config->static_pod_path,
+                .policy_path = facts->config->policy_dir,
+                .node_name = facts->node_name,
+                .in_cluster = facts->config->kubeconfig,
+                .is_quiet = true,
+        };
+
+        if (sources_scan(&sources, &settings, 0) == -ENOMEM)
+                return -ENOMEM;
+
+        facts->manifest_problems = json_array();
+        file_reports_append_json(&sources.policy_files.reports, &facts->manifest_problems, &skipped);
+        file_reports_append_json(&sources.manifests.reports, &facts->manifest_problems, &skipped);
+        return facts->manifest_problems ? 0 : -ENOMEM;
+}
+
+/* Only the name of its log directory, NAMESPACE_NAME_UID, tells on disk whose a UID is. */
+static const char *pod_name(Facts *facts, const Names *logs, const char *uid) {
+        FOREACH_ITEM(entry, *logs) {
+                const char *first = strchr(*entry, '_'), *last = strrchr(*entry, '_');
+
+                if (first != last && streq(last + 1, uid))
+                        return arena_printf(&facts->arena, "%.*s/%.*s", (int) (first - *entry), *entry,
+                                            (int) (last - first - 1), first + 1);
+        }
+        return arena_strdup(&facts->arena, uid);
+}
+
+/* It lists the directories that hold mount points, and never enters one: its server may be dead. */
+static void list_volumes(Facts *facts, const char *pod, const char *uid, bool devices) {
+        const char *top = arena_printf(&facts->arena, "%s/pods/%s/%s", facts->config->root_dir, uid,
+                                       devices ? "volumeDevices" : "volumes");
+        _cleanup_(names_done) Names kinds = {};
+
+        if (top)
+                (void) directory_list(top, &kinds);
+        FOREACH_ITEM(kind, kinds) {
+                _cleanup_free_ char *path = text_printf("%s/%s", top, *kind);
+                _cleanup_(names_done) Names names = {};
+
+                if (path)
+                        (void) directory_list(path, &names);
+                FOREACH_ITEM(name, names) {
+                        PodVolume volume = {
+                                pod,
+                                arena_strdup(&facts->arena, startswith(*kind, "kubernetes.io~") ?: *kind),
+                                arena_strdup(&facts->arena, *name),
+                                devices,
+                        };
+
+                        if (!ARRAY_PUSH(facts->volumes, volume))
+                                facts->arena.exhausted = true;
+                }
+        }
+}
+
+static void list_sockets(Facts *facts, const char *directory, Words *sockets) {
+        _cleanup_(names_done) Names names = {};
+
+        (void) directory_list(directory, &names);
+        FOREACH_ITEM(name, names)
+                if (endswith(*name, ".sock") && !streq(*name, "kubelet.sock"))
+                        words_add(sockets, &facts->arena, AT("%s/%s", directory, *name));
+}
+
+static void survey_root_directory(Facts *facts) {
+        _cleanup_(names_done) Names uids = {}, logs = {};
+        const char *root = facts->config->root_dir;
+
+        facts->pods_are_forbidden = directory_list(AT("%s/pods", root), &uids) == -EACCES;
+        (void) directory_list(facts->config->pod_logs_dir, &logs);
+        FOREACH_ITEM(uid, uids) {
+                const char *pod = pod_name(facts, &logs, *uid);
+
+                list_volumes(facts, pod, *uid, /* devices= */ false);
+                list_volumes(facts, pod, *uid, /* devices= */ true);
+        }
+
+        list_sockets(facts, AT("%s/plugins_registry", root), &facts->plugins);
+        /* The kubelet has this one here whatever its --root-dir. */
+        list_sockets(facts, "/var/lib/kubelet/device-plugins", &facts->device_plugins);
+}
+
+int facts_gather(Facts *facts, const char *config, const char *kubeconfig) {
+        const char **values = facts->flags.options.values;
+        int r;
+
+        facts->now = clock_realtime();
+        probe_kernel(facts);
+        r = scan_processes(facts) ?: choose_flags(facts);
+        if (r < 0)
+                return r;
+
+        values[FLAG_CONFIG] = config ?: values[FLAG_CONFIG];
+        values[FLAG_KUBECONFIG] = kubeconfig ?: values[FLAG_KUBECONFIG];
+        r = load_config(facts) ?: read_manifests(facts) ?: facts_ask_runtime(facts);
+        if (r < 0)
+                return r;
+
+        facts->credential = load_credential(facts, values[FLAG_KUBECONFIG]);
+        facts->bootstrap = load_credential(facts, values[FLAG_BOOTSTRAP_KUBECONFIG]);
+        survey_root_directory(facts);
+        return facts->arena.exhausted ? -ENOMEM : 0;
+}

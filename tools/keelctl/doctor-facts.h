@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* All that keelctl doctor learns of a node. Learning it changes nothing. */
+#pragma once
+
+#include "base/error.h"
+#include "cluster/pem.h"
+#include "keelctl/doctor-flags.h"
+#include "model/machine.h"
+
+#define DEFAULTS_FILE "/etc/default/keelet"
+
+typedef ARRAY(const char *) Words; /* the array is on the heap */
+
+/* Whose flags the node is judged by, below keelctl's own options. */
+typedef enum FlagOrigin {
+        ORIGIN_DEFAULTS_FILE,
+        ORIGIN_KEELET,
+        ORIGIN_KUBELET,
+        ORIGIN_KUBEADM,
+} FlagOrigin;
+
+typedef struct Credential {
+        const char *path; /* NULL if none is named */
+        int error;        /* a negative errno, if it cannot be used */
+        const char *problem, *server;
+        bool has_token;
+        Validity validity; /* zero without a certificate */
+} Credential;
+
+typedef struct RuntimeFacts {
+        bool is_forbidden;   /* to this user */
+        const char *problem; /* NULL if it is ready */
+        const char *name, *version, *socket, *network_problem;
+        CgroupDriver driver;
+        const char *plugin_directory;
+        Words missing_plugins; /* that the CNI configuration names */
+} RuntimeFacts;
+
+typedef struct PodVolume {
+        const char *pod, *kind, *name; /* the kind as in the kubelet's directories: "csi" */
+        bool is_device;
+} PodVolume;
+
+typedef struct Facts {
+        Arena arena;
+        usec_t now; /* real time */
+
+        const char *kernel;
+        const char *cgroup_problem; /* NULL if there is none */
+        bool has_systemd, has_dbus, has_btf, is_locked_down, has_psi;
+        int64_t swap_bytes;
+        Machine machine;
+        Words processes; /* their names */
+
+        FlagOrigin origin;
+        bool unit_follows_kubeadm;
+        AgentFlags flags;   /* those refused here would be passed to keelet */
+        AgentFlags kubelet; /* of one that runs */
+
+        Config *config; /* the defaults and the flags, if the file cannot be used */
+        bool config_is_forbidden;
+        Problems config_problems;
+        const char *node_name;
+        bool node_name_is_bad;
+
+        Credential credential, bootstrap;
+        RuntimeFacts runtime;
+
+        json_t *manifest_problems; /* as problems_append_json() makes them */
+        bool pods_are_forbidden;
+        ARRAY(PodVolume) volumes;
+        Words plugins, device_plugins; /* their sockets */
+} Facts;
+
+/* Either path may be NULL, to find it. Fails only when out of memory. */
+int facts_gather(Facts *facts, const char *config, const char *kubeconfig);
+void facts_done(Facts *facts);
+
+/* The part of that which asks the runtime. */
+int facts_ask_runtime(Facts *facts);
+
+/* Appends a copy. The arena says if memory ran out. */
+static inline void words_add(Words *words, Arena *arena, const char *word) {
+        const char *copy = arena_strdup(arena, word);
+
+        if (copy && !ARRAY_PUSH(*words, copy))
+                arena->exhausted = true;
+}
+
+static inline bool words_have(const Words *words, const char *word) {
+        FOREACH_ITEM(item, *words)
+                if (streq(*item, word))
+                        return true;
+        return false;
+}

@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Asks the container runtime, through the daemon's own client. */
+#include "keelctl/doctor-facts.h"
+#include "runtime/cri.h"
+#include "runtime/runtime.h"
+
+#define PATIENCE_USEC (10 * USEC_PER_SEC)
+
+typedef struct Inquiry {
+        Facts *facts;
+        GrpcCall *call;
+} Inquiry;
+
+static void ignore_change(void *userdata) {
+}
+
+static void look_for_plugin(Facts *facts, const json_t *directories, const char *type) {
+        const json_t *directory;
+        size_t index;
+
+        if (isempty(type) || words_have(&facts->runtime.missing_plugins, type))
+                return;
+        json_array_foreach(directories, index, directory)
+                if (access(AT("%s/%s", strempty(json_string_value(directory)), type), X_OK) == 0)
+                        return;
+        words_add(&facts->runtime.missing_plugins, &facts->arena, type);
+}
+
+/* containerd calls its network ready once it has a configuration, whether or not the programs exist. */
+static void on_status(void *userdata, const GrpcReply *reply) {
+        const Cri__StatusResponse *response = reply->response;
+        const char *text = response ? cri_map_get(response->info, response->n_info, "cniconfig") : NULL;
+        _cleanup_json_ json_t *cni = json_loads(strempty(text), 0, NULL);
+        const json_t *directories = json_object_get(cni, "PluginDirs"), *network, *plugin;
+        const char *first = json_string_value(json_array_get(directories, 0));
+        Facts *facts = ((Inquiry *) userdata)->facts;
+        size_t i, j;
+
+        if (!first)
+                return;
+        facts->runtime.plugin_directory = arena_strdup(&facts->arena, first);
+
+        json_array_foreach(json_object_get(cni, "Networks"), i, network) {
+                const json_t *plugins = json_object_get(json_object_get(network, "Config"), "Plugins");
+
+                json_array_foreach(plugins, j, plugin) {
+                        const json_t *settings = json_object_get(plugin, "Network");
+
+                        look_for_plugin(facts, directories, json_get_string(settings, "type"));
+                        look_for_plugin(facts, directories,
+                                        json_get_string(json_object_get(settings, "ipam"), "type"));
+                }
+        }
+}
+
+static bool run_until(sd_event *event, usec_t deadline) {
+        usec_t left = deadline - clock_monotonic();
+
+        return left > 0 && sd_event_run(event, (uint64_t) left) >= 0;
+}
+
+static void ask_about_plugins(Facts *facts, sd_event *event, Runtime *runtime) {
+        usec_t deadline = clock_monotonic() + PATIENCE_USEC;
+        Cri__StatusRequest request = CRI__STATUS_REQUEST__INIT;
+        Inquiry inquiry = { facts };
+
+        request.verbose = true;
+        if (grpc_call(runtime->channel, &cri_status, &request, PATIENCE_USEC, on_status, &inquiry,
+                      &inquiry.call) < 0)
+                return;
+        while (inquiry.call && run_until(event, deadline))
+                ;
+        grpc_call_cancel(inquiry.call);
+}
+
+static const char *keep(Facts *facts, const char *text) {
+        return text ? arena_strdup(&facts->arena, text) : NULL;
+}
+
+int facts_ask_runtime(Facts *facts) {
+        _cleanup_(sd_event_unrefp) sd_event *event = NULL;
+        usec_t deadline = clock_monotonic() + PATIENCE_USEC;
+        Runtime *runtime = NULL;
+        int r;
+
+        r = sd_event_new(&event);
+        if (r < 0)
+                return r;
+        r = runtime_new(event, facts->config->runtime_endpoint, ignore_change, NULL, &runtime);
+        if (r < 0) {
+                facts->runtime.problem =
+                        arena_printf(&facts->arena, "cannot use %s: %s; correct containerRuntimeEndpoint",
+                                     strempty(facts->config->runtime_endpoint), strerror(-r));
+                return 0;
+        }
+
+        while (!runtime->ready && !runtime->problem && run_until(event, deadline))
+                ;
+
+        facts->runtime = (RuntimeFacts){
+                .is_forbidden =
+                        runtime->socket_path && access(runtime->socket_path, W_OK) < 0 && errno == EACCES,
+                .problem = keep(facts, runtime->problem),
+                .name = keep(facts, runtime->name),
+                .version = keep(facts, runtime->version),
+                .socket = keep(facts, runtime->socket_path),
+                .network_problem = keep(facts, runtime->network_problem),
+                .driver = runtime->cgroup_driver,
+        };
+        if (runtime->ready)
+                ask_about_plugins(facts, event, runtime);
+        else if (!runtime->problem)
+                facts->runtime.problem =
+                        arena_printf(&facts->arena, "%s gave no answer in %s; restart the container runtime",
+                                     strempty(runtime->socket_path), duration_format(PATIENCE_USEC).text);
+
+        runtime_free(runtime);
+        return 0;
+}
