@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # SPDX-License-Identifier: GPL-2.0-or-later
-# Builds the guest's disk. The guest runs the host's Debian release, so that it runs the host's binaries.
+# Builds the guest's disk. By default the guest runs the host's Debian release, and so the host's binaries.
 
 guest_packages=(
         systemd systemd-sysv udev dbus kmod initramfs-tools linux-image-cloud-amd64 openssh-server
@@ -46,6 +46,7 @@ pack_images() {
 }
 
 # build_disk TOP RELEASE PUBLIC_KEY DIR: leaves disk.img, kernels and initrds in DIR. Needs root.
+# Packages come from DIR/debian.sources, unless that is empty.
 build_disk() {
         local root=$4/root packages=("${guest_packages[@]}") sources=()
 
@@ -53,7 +54,7 @@ build_disk() {
         bookworm) packages+=(libcgroup2 linux-image-6.12-cloud-amd64) ;;
         *) packages+=(libcgroup3) ;;
         esac
-        [[ ! -f /etc/apt/sources.list.d/debian.sources ]] || sources=(/etc/apt/sources.list.d/debian.sources)
+        [[ ! -s $4/debian.sources ]] || sources=("$4/debian.sources")
         mmdebstrap --variant=apt --include="${packages[*]}" "$2" "$root" "${sources[@]}"
 
         cp -r "$1/tools/guest-files/etc" "$root/"

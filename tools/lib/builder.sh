@@ -1,0 +1,46 @@
+# shellcheck shell=bash
+# SPDX-License-Identifier: GPL-2.0-or-later
+# Builds for the guest's Debian release. If that is not the host's, the compiler runs in a cached chroot.
+# shellcheck disable=SC2154 # common.sh sets top, cache and the lists of packages
+
+host_release=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
+release=${KEELET_GUEST_RELEASE:-$host_release}
+
+# apt_sources: the host's mirrors, with the guest's release. Empty if mmdebstrap is to use its own.
+apt_sources() {
+        local file=/etc/apt/sources.list.d/debian.sources
+        [[ ! -f $file ]] || sed "/^Suites:/s/$host_release/$release/g" "$file"
+}
+
+# make_builder DIR
+make_builder() {
+        local sources=()
+        echo "Setting up a compiler for Debian $release (once; about two minutes)" >&2
+        mkdir -p "$cache"
+        apt_sources >"$1.sources"
+        [[ ! -s $1.sources ]] || sources=("$1.sources")
+        as_root rm -rf --one-file-system "$1.new"
+        quietly as_root mmdebstrap --variant=apt --include="${build_packages[*]}" "$release" "$1.new" "${sources[@]}"
+        as_root mv "$1.new" "$1"
+        rm "$1.sources"
+}
+
+# in_release COMMAND...: runs it as this user, in this directory, which must be within the checkout.
+in_release() {
+        local root
+        if [[ $release == "$host_release" ]]; then
+                "$@"
+                return
+        fi
+        root=$cache/builder-$release-$(sha256sum <<<"${build_packages[*]}" | cut -c-12)
+        [[ -d $root ]] || make_builder "$root"
+        # The mounts end with their namespace, so none is ever left in the cache.
+        # shellcheck disable=SC2016 # the inner shell expands these
+        as_root unshare --mount sh -ec 'root=$1 top=$2 user=$3 && shift 3
+                mkdir -p "$root$top"
+                mount --bind "$top" "$root$top"
+                mount --rbind /proc "$root/proc"
+                mount --rbind /dev "$root/dev"
+                exec chroot --userspec="$user" "$root" env -i -C "$PWD" PATH=/usr/sbin:/usr/bin "$@"' \
+                - "$root" "$top" "$(id -u):$(id -g)" "$@"
+}
