@@ -507,6 +507,8 @@ keelctl_SOURCES = \
 	tools/keelctl/changes.h \
 	tools/keelctl/client.c \
 	tools/keelctl/client.h \
+	tools/keelctl/complete.c \
+	tools/keelctl/complete.h \
 	tools/keelctl/cordon.c \
 	tools/keelctl/decision.c \
 	tools/keelctl/decision.h \
@@ -594,12 +596,36 @@ MANUAL = docs/architecture.md docs/benchmarks.md docs/cluster.md docs/configurat
 	docs/examples/batch.yaml docs/examples/config.yaml \
 	docs/examples/db.yaml docs/examples/idle.yaml docs/examples/policy.yaml docs/examples/web.yaml
 
-# These paths are part of keelet's interface, so they do not follow the prefix.
+nodist_man_MANS = docs/man/keelctl.1 docs/man/keelet-config.5 docs/man/keelet.8
+MAN_SOURCES = $(nodist_man_MANS:=.md) docs/man/assemble.awk
+CLEANFILES += $(nodist_man_MANS)
+
+# lowdown asks for a font that terminals lack, and leaves hyphens where options need minus signs.
+$(nodist_man_MANS): %: %.md docs/man/assemble.awk docs/configuration.md docs/control.md docs/install.md Makefile
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && \
+		$(AWK) -v docs=$(srcdir)/docs -v docdir=$(docdir) -f $(srcdir)/docs/man/assemble.awk $< >$@.in && \
+		$(LOWDOWN) -s -Tman --out-no-smarty --parse-no-autolink \
+			-m "source=$(PACKAGE_STRING)" -o $@.new $@.in && \
+		$(SED) -e 's/\\fC/\\fB/g; s/\\f(CR/\\fB/g; s/\\f\[CR\]/\\fB/g; /^[^.]/s/\\\?-/\\-/g' \
+			-e '/^\.TH/a .nh\n.ad l' $@.new >$@ && rm $@.in $@.new
+
+bashcompletiondir = $(datadir)/bash-completion/completions
+dist_bashcompletion_DATA = tools/completion/keelctl
+zshcompletiondir = $(datadir)/zsh/site-functions
+dist_zshcompletion_DATA = tools/completion/_keelctl
+
+# These paths are part of keelet's interface, so they do not follow the prefix. Only distcheck, which must
+# leave this machine alone, sets ETC_ROOT.
+etc = $(DESTDIR)$(ETC_ROOT)/etc
+AM_DISTCHECK_CONFIGURE_FLAGS = ETC_ROOT="$$dc_install_base"
+
 install-data-hook:
-	$(MKDIR_P) $(DESTDIR)/etc/default $(DESTDIR)/etc/keelet/policy.d $(DESTDIR)/etc/kubernetes/manifests
-	test -e $(DESTDIR)/etc/default/keelet || \
-		$(INSTALL_DATA) $(srcdir)/systemd/keelet.default $(DESTDIR)/etc/default/keelet
-	test -n "$(DESTDIR)" || systemd-sysusers $(sysusersdir)/keelet.conf || true
+	$(MKDIR_P) $(etc)/default $(etc)/keelet/policy.d $(etc)/kubernetes/manifests
+	test -e $(etc)/default/keelet || $(INSTALL_DATA) $(srcdir)/systemd/keelet.default $(etc)/default/keelet
+	test $(etc) != /etc || systemd-sysusers $(sysusersdir)/keelet.conf || true
+
+uninstall-hook:
+	! cmp -s $(srcdir)/systemd/keelet.default $(etc)/default/keelet || rm $(etc)/default/keelet
 
 # kubeadm asks "kubelet" for its version, and starts kubelet.service. This takes the real kubelet's place.
 install-kubeadm: systemd/10-kubeadm.conf
@@ -609,7 +635,7 @@ install-kubeadm: systemd/10-kubeadm.conf
 	ln -s $(sbindir)/keelet $(DESTDIR)$(bindir)/kubelet
 .PHONY: install-kubeadm
 
-EXTRA_DIST = agent/runtime/cri.proto autogen.sh bpf/kernel.h bpf/sensor.bpf.c \
+EXTRA_DIST = agent/runtime/cri.proto autogen.sh bpf/kernel.h bpf/sensor.bpf.c CONTRIBUTING.md $(MAN_SOURCES) \
 	systemd/10-kubeadm.conf.in systemd/keelet.default systemd/keelet.service.in systemd/keelet-observe.service.in
 
 # Tests. The rest are run by tools/test.

@@ -34,6 +34,7 @@ KEELET_LIBRARY([CURL], [libcurl], [libcurl4-gnutls-dev])
 KEELET_LIBRARY([ZLIB], [zlib], [zlib1g-dev])
 KEELET_PROGRAM([CLANG], [clang], [clang])
 KEELET_PROGRAM([BPFTOOL], [bpftool], [bpftool])
+KEELET_PROGRAM([LOWDOWN], [lowdown], [lowdown])
 KEELET_PROGRAM([PROTOC_C], [protoc-c], [protobuf-c-compiler])
 
 AC_ARG_ENABLE([tests], [AS_HELP_STRING([--disable-tests], [do without cmocka and "make check"])])
@@ -68,6 +69,7 @@ AS_IF([test "$enable_sanitizers" = yes],
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make warnings errors])])
 AS_IF([test "$enable_werror" = yes], [WERROR=-Werror])
 
+AC_ARG_VAR([ETC_ROOT], [what "make install" puts before /etc; for "make distcheck"])
 AC_SUBST([OUR_CFLAGS])
 AC_SUBST([OUR_LDFLAGS])
 AC_SUBST([WERROR])

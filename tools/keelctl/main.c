@@ -2,6 +2,7 @@
 #include <getopt.h>
 
 #include "base/text.h"
+#include "keelctl/complete.h"
 #include "keelctl/keelctl.h"
 #include "keelctl/output.h"
 #include "keelet/control.h"
@@ -241,8 +242,16 @@ static int run(int argc, char **argv) {
         return complain(EXIT_MISUSE, "unknown command \"%s\"; see keelctl --help", argv[optind]);
 }
 
+static int run_completion(char **words) {
+        Usage usages[ELEMENTSOF(verbs)];
+
+        for (size_t i = 0; i < ELEMENTSOF(verbs); i++)
+                usages[i] = (Usage){ verbs[i].name, verbs[i].options, verbs[i].synopsis, verbs[i].help };
+        return complete(usages, ELEMENTSOF(usages), options, words);
+}
+
 int main(int argc, char **argv) {
-        int status = run(argc, argv);
+        int status = argc > 1 && streq(argv[1], "__complete") ? run_completion(argv + 2) : run(argc, argv);
 
         if (fflush(stdout) != 0 || ferror(stdout))
                 return complain(EXIT_FAILURE, "cannot write the output: %m");
