@@ -1,0 +1,137 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The Debian packages, through a node's life. Each test goes on from where the last one ended."""
+import re
+from pathlib import Path
+
+import node
+
+[KEELET] = Path("/root/debs").glob("keelet_*.deb")
+[KUBEADM] = Path("/root/debs").glob("keelet-kubeadm_*.deb")
+KUBELET_UNIT = "[Service]\nExecStart=sleep infinity\n[Install]\nWantedBy=multi-user.target\n"
+
+
+def apt(*argv):
+    return node.run("env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "--yes", "--no-install-recommends", *argv)
+
+
+def pack(tree):
+    node.run("dpkg-deb", "-Znone", "--build", tree)
+    return f"{tree}.deb"
+
+
+def mock_package(directory, name, files):
+    control = f"Package: {name}\nVersion: 1.34.0\nArchitecture: all\nMaintainer: none\nDescription: mock\n"
+    for path, text in (files | {"DEBIAN/control": control}).items():
+        (directory / name / path).parent.mkdir(parents=True, exist_ok=True)
+        (directory / name / path).write_text(text)
+    return pack(directory / name)
+
+
+def later_version(directory):
+    tree = directory / "later"
+    node.run("dpkg-deb", "--raw-extract", KEELET, tree)
+    control = tree / "DEBIAN/control"
+    control.write_text(re.sub(r"(?m)^Version: .*", r"\g<0>+later", control.read_text()))
+    return pack(tree)
+
+
+def leftovers():
+    """Whatever bears keelet's name, or is in a place that it shares with the kubelet."""
+    found = node.run("find", "/etc", "/usr", "/var", "/run", "-xdev", "(", "-name", "*keel[ec]t*", "-o", "-name",
+                     "kube*", "-o", "-path", "/var/log/pods", "-o", "-path", "/var/log/containers", ")",
+                     "-not", "-path", "/run/systemd/*", "-print").stdout
+    return sorted(found.split())
+
+
+def test_installing_starts_nothing_and_leaves_a_kubelet_alone(tmp_path):
+    assert leftovers() == []
+    apt("install", mock_package(tmp_path, "kubelet", {"usr/lib/systemd/system/kubelet.service": KUBELET_UNIT}))
+    node.run("systemctl", "start", "kubelet")
+    kubelet = node.unit_property("MainPID", "kubelet")
+
+    apt("install", KEELET)
+    apt("install", "--reinstall", KEELET)
+    assert node.unit_property("MainPID", "kubelet") == kubelet != "0"
+    for unit in "keelet", "keelet-observe":
+        assert node.unit_property("ActiveState", unit) == "inactive"
+        assert node.unit_property("UnitFileState", unit) == "disabled"
+    assert node.run("getent", "group", "keelet").stdout.startswith("keelet:")
+    assert "keelet can run here: 0 failed, 0 warnings" in node.keelctl("doctor")
+
+
+def test_it_runs_a_static_pod():
+    node.run("systemctl", "enable", "--now", "keelet")
+    assert node.unit_property("ActiveState", "kubelet") == "inactive"
+    apt("purge", "kubelet")
+
+    node.add_pod("web", node.container(script="echo hello; exec hog idle")).wait_ready()
+    node.wait_for("the log", lambda: node.keelctl("logs", "web-node1") == "hello\n")
+    assert node.status()["memory"]["sensor"] == "bpf"
+    assert node.keelctl("__complete", "logs", "") == "web-node1\n"
+
+
+def test_an_upgrade_restarts_keelet_and_no_pod(tmp_path):
+    pod = node.Pod("web")
+    pids, daemon = pod.pids(), node.unit_property("MainPID")
+    node.DEFAULTS.write_text("KEELET_ARGS=--node-labels=kept=yes\n")
+
+    apt("install", later_version(tmp_path))
+    assert node.unit_property("MainPID") not in (daemon, "0")
+    pod.wait_ready()
+    assert (pod.pids(), pod.container()["restartCount"]) == (pids, 0)
+    assert node.unit_property("UnitFileState") == "enabled"
+    assert "kept=yes" in node.keelctl("get", "nodes", "--show-labels")
+
+
+def test_purging_a_drained_node_leaves_nothing():
+    node.Pod("web").remove()
+    apt("purge", "keelet")
+    assert leftovers() == []
+    assert node.run("pgrep", "-x", "keelet", check=False).returncode == 1
+
+
+def test_keelet_kubeadm_takes_the_kubelets_place(tmp_path):
+    # kubeadm's own package has this drop-in, which systemd would apply to any unit of that name.
+    drop_in = "[Service]\nExecStart=\nExecStart=/usr/bin/kubelet --meant-for-the-kubelet\n"
+    apt("install", mock_package(tmp_path, "kubelet", {"usr/lib/systemd/system/kubelet.service": KUBELET_UNIT}))
+    node.run("systemctl", "start", "kubelet")
+    kubelet = Path("/proc") / node.unit_property("MainPID", "kubelet")
+    apt("install", mock_package(tmp_path, "kubeadm", {
+        "usr/lib/systemd/system/kubelet.service.d/10-kubeadm.conf": drop_in}))
+
+    apt("install", KEELET, KUBEADM)
+    assert not kubelet.exists()
+    assert node.run("dpkg-query", "-W", "-f${db:Status-Status}", "kubelet", check=False).stdout != "installed"
+    assert node.unit_property("ActiveState") == "inactive"
+    assert Path("/usr/bin/kubelet").resolve() == Path("/usr/sbin/keelet")
+
+    config = Path("/var/lib/kubelet/config.yaml")
+    config.parent.mkdir(exist_ok=True)
+    config.write_text("apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\nmaxPods: 7\n")
+    node.DEFAULTS.write_text("KEELET_ARGS=--kubeconfig= --bootstrap-kubeconfig=\n")
+    node.run("systemctl", "restart", "kubelet")
+    node.wait_until_ready()
+    assert node.get("/v1/nodes")["items"][0]["status"]["allocatable"]["pods"] == "7"
+
+    apt("purge", "keelet-kubeadm", "kubeadm")
+    assert node.unit_property("LoadState", "kubelet") == "not-found"
+    assert node.unit_property("ActiveState") == "active"
+
+
+def test_purging_spares_running_pods_and_their_data(tmp_path):
+    (tmp_path / "precious").write_text("data")
+    mounts = [{"name": "host", "mountPath": "/host", "subPath": "precious"}, {"name": "own", "mountPath": "/own"}]
+    script = "echo data >/own/file; echo done; exec hog idle"
+    pod = node.add_pod("db", node.container(script=script, volumeMounts=mounts),
+                       volumes=[{"name": "host", "hostPath": {"path": str(tmp_path)}}, {"name": "own", "emptyDir": {}}])
+    pod.wait_log("done")
+    pids, cgroup, directory = pod.pids(), pod.cgroup, Path("/var/lib/kubelet/pods") / pod.uid
+    assert f"{directory}/volume-subpaths" in Path("/proc/mounts").read_text()
+    # A bind mount within one file system is the kind that "rm --one-file-system" walks into.
+    node.run("mount", "--mkdir", "--bind", directory / "volumes/kubernetes.io~empty-dir/own", "/var/lib/keelet/pods/in")
+
+    apt("purge", "keelet")
+    assert node.pids_below(cgroup) == pids
+    assert (tmp_path / "precious").read_text() == "data"
+    assert (directory / "volumes/kubernetes.io~empty-dir/own/file").read_text() == "data\n"
+    assert pod.file.exists() and [path.name for path in Path("/var/lib/keelet/pods").iterdir()] == ["in"]
