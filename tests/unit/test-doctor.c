@@ -173,6 +173,7 @@ static void test_credentials(void **state) {
                 { BROKEN("own", -ENOENT), TOKEN, VERDICT_OK, "for a certificate, with boot" },
                 { BROKEN("own", -ENOENT), BROKEN("boot", -ENOENT), VERDICT_FAILED, "own: broken" },
                 { BROKEN("own", -ENOENT), BROKEN("boot", -EINVAL), VERDICT_FAILED, "boot: broken" },
+                { BROKEN("own", -EINVAL), TOKEN, VERDICT_FAILED, "own: broken" },
                 { BROKEN("own", -EACCES), TOKEN, VERDICT_UNKNOWN, "no permission for own" },
         };
         Facts *facts = *state;
@@ -242,13 +243,14 @@ static void test_what_pods_use(void **state) {
 
 static void test_command_line(void **state) {
         char words[] =
-                "--config\0/a\0--made-up\0x\0--switch\0--kubeconfig=/k\0--config=/b\0--root-dir=near\0--help";
+                "--config\0/a\0--made-up\0x\0--switch\0--kubeconfig=/k\0--config=/b\0--bootstrap-kubeconfig=/t\0--root-dir=near\0--help";
         _cleanup_(agent_flags_done) AgentFlags flags = {};
         _cleanup_(arena_done) Arena arena = {};
 
         assert_int_equal(agent_flags_add(&flags, &arena, words, sizeof(words)), 0);
         expect_text("config", flags.options.values[FLAG_CONFIG], "/b");
         expect_text("kubeconfig", flags.options.values[FLAG_KUBECONFIG], "/k");
+        expect_text("bootstrap", flags.options.values[FLAG_BOOTSTRAP_KUBECONFIG], "/t");
         assert_int_equal(flags.refused.count, 4);
         expect_text("unknown", flags.refused.items[0], "--made-up=x");
         expect_text("no value", flags.refused.items[1], "--switch");

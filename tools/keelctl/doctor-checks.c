@@ -175,6 +175,12 @@ static void check_usable_credential(const Credential *credential, usec_t now, Di
                      timestamp_format(validity->until).text);
 }
 
+/* keelet does not replace a kubeconfig that is merely broken. */
+static bool is_replaceable(const Credential *credential, usec_t now) {
+        return credential->error == -ENOENT ||
+               (credential->validity.until > 0 && now >= credential->validity.until);
+}
+
 static void check_credentials(const Facts *facts, Diagnosis *d) {
         const Credential *own = &facts->credential, *bootstrap = &facts->bootstrap;
         const char *fault, *bootstrap_fault;
@@ -190,7 +196,7 @@ static void check_credentials(const Facts *facts, Diagnosis *d) {
                 add(d, VERDICT_UNKNOWN,
                     TEXT("no permission for %s", own->error == -EACCES ? own->path : bootstrap->path),
                     AS_ROOT);
-        else if (bootstrap->path && !bootstrap_fault)
+        else if (bootstrap->path && !bootstrap_fault && is_replaceable(own, facts->now))
                 pass("keelet would ask %s for a certificate, with %s", bootstrap->server, bootstrap->path);
         else {
                 add_message(d, VERDICT_FAILED, fault, "correct the file");

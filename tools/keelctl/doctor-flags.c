@@ -9,7 +9,8 @@ void agent_flags_done(AgentFlags *flags) {
 
 /* The daemon's own parser decides, one flag at a time, so that no second list of flags exists. */
 static bool take(AgentFlags *flags, char *flag, char *value) {
-        char *argv[] = { "keelet", flag, value, NULL };
+        /* Some flags are valid only beside a kubeconfig. */
+        char stand_in[] = "/", *argv[] = { "keelet", "--kubeconfig", stand_in, flag, value, NULL };
         Options one;
 
         /* These would print. */
@@ -17,12 +18,12 @@ static bool take(AgentFlags *flags, char *flag, char *value) {
                 return false;
 
         optind = opterr = 0;
-        if (options_parse(value ? 3 : 2, argv, &one) <= 0)
+        if (options_parse(value ? 5 : 4, argv, &one) <= 0)
                 return false;
 
         flags->options.observe = flags->options.observe || one.observe;
         for (Flag i = 0; i < FLAG_COUNT; i++)
-                if (one.values[i])
+                if (one.values[i] && one.values[i] != stand_in)
                         flags->options.values[i] = isempty(one.values[i]) ? NULL : one.values[i];
         return true;
 }
