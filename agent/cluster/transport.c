@@ -100,6 +100,7 @@ static TransferResult result_from_code(CURLcode code) {
         case CURLE_OK:
                 return TRANSFER_COMPLETE;
         case CURLE_PEER_FAILED_VERIFICATION:
+        case CURLE_SSL_CACERT_BADFILE: /* the system has no certificates to trust */
                 return TRANSFER_UNTRUSTED;
         case CURLE_COULDNT_RESOLVE_PROXY:
         case CURLE_COULDNT_RESOLVE_HOST:
