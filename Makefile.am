@@ -494,7 +494,9 @@ libagent_a_SOURCES = \
 	agent/volume/storage.c \
 	agent/volume/storage.h \
 	agent/volume/subpath.c \
-	agent/volume/subpath.h
+	agent/volume/subpath.h \
+	include/keelet/control.h \
+	include/keelet/sensor.h
 nodist_libagent_a_SOURCES = generated/cri.pb-c.c
 
 sbin_PROGRAMS = keelet
@@ -592,12 +594,12 @@ dist_sysusers_DATA = systemd/keelet.conf
 nobase_dist_doc_DATA = README.md $(MANUAL)
 MANUAL = docs/architecture.md docs/benchmarks.md docs/cluster.md docs/configuration.md docs/control.md \
 	docs/differential.md docs/eviction.md docs/lifecycle.md docs/fields.md docs/storage.md docs/volumes.md \
-	docs/install.md docs/kubelet.md docs/pods.md docs/policy.md \
-	docs/examples/batch.yaml docs/examples/config.yaml \
+	docs/install.md docs/kubeadm.md docs/kubelet.md docs/kubelet-api.md docs/metrics.md docs/pods.md docs/policy.md \
+	docs/examples/alerts.yaml docs/examples/batch.yaml docs/examples/config.yaml \
 	docs/examples/db.yaml docs/examples/idle.yaml docs/examples/policy.yaml docs/examples/web.yaml
 
 nodist_man_MANS = docs/man/keelctl.1 docs/man/keelet-config.5 docs/man/keelet.8
-MAN_SOURCES = $(nodist_man_MANS:=.md) docs/man/assemble.awk
+MAN_OUTLINES = $(nodist_man_MANS:=.md) docs/man/assemble.awk
 CLEANFILES += $(nodist_man_MANS)
 
 # lowdown asks for a font that terminals lack, and leaves hyphens where options need minus signs.
@@ -635,7 +637,7 @@ install-kubeadm: systemd/10-kubeadm.conf
 	ln -s $(sbindir)/keelet $(DESTDIR)$(bindir)/kubelet
 .PHONY: install-kubeadm
 
-EXTRA_DIST = agent/runtime/cri.proto autogen.sh bpf/kernel.h bpf/sensor.bpf.c CONTRIBUTING.md $(MAN_SOURCES) \
+EXTRA_DIST = agent/runtime/cri.proto autogen.sh bpf/kernel.h bpf/sensor.bpf.c CONTRIBUTING.md $(MAN_OUTLINES) \
 	systemd/10-kubeadm.conf.in systemd/keelet.default systemd/keelet.service.in systemd/keelet-observe.service.in
 
 # Tests. The rest are run by tools/test.
@@ -646,6 +648,7 @@ libtest_a_SOURCES = tests/unit/fake-api.c tests/unit/fake-api.h tests/unit/fake-
 	tests/unit/helpers.c tests/unit/helpers.h tests/unit/scratch.h
 
 check_PROGRAMS = \
+	tests/unit/test-access \
 	tests/unit/test-admission \
 	tests/unit/test-api \
 	tests/unit/test-assigned-pod \
@@ -666,6 +669,7 @@ check_PROGRAMS = \
 	tests/unit/test-environment \
 	tests/unit/test-event-log \
 	tests/unit/test-eviction-config \
+	tests/unit/test-exposition \
 	tests/unit/test-file \
 	tests/unit/test-fit \
 	tests/unit/test-footprint \
@@ -689,6 +693,7 @@ check_PROGRAMS = \
 	tests/unit/test-payload \
 	tests/unit/test-payload-writer \
 	tests/unit/test-persistent-volume \
+	tests/unit/test-pki \
 	tests/unit/test-placement \
 	tests/unit/test-plan \
 	tests/unit/test-plan-simulation \

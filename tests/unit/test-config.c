@@ -251,7 +251,9 @@ static void test_errors(void **state) {
 
 static void test_warnings(void **state) {
         static const Finding cases[] = {
-                { "tlsMinVersion: VersionTLS13", "tlsMinVersion", "does not honour" },
+                { "tlsCipherSuites: [TLS_AES_128_GCM_SHA256]", "tlsCipherSuites", "does not honour" },
+                { "tlsMinVersion: VersionTLS10", "tlsMinVersion", "TLS 1.2" },
+                { "readOnlyPort: 10255", "readOnlyPort", "without authentication" },
                 { "staticPodsPath: /m", "staticPodsPath", "did you mean \"staticPodPath\"" },
                 { "keelet: {sensro: bpf}", "keelet.sensro", "did you mean \"sensor\"" },
                 { "enforceNodeAllocatable: [pods, kube-reserved]", "enforceNodeAllocatable",

@@ -98,6 +98,29 @@ static void test_tail_stops_looking(void **state) {
         assert_int_equal(log_find_tail(-1, 1, &(off_t){ 0 }), -EBADF);
 }
 
+static void test_since(void **state) {
+        enum {
+                RECORDS = 3000,
+                RECORD_BYTES = 32
+        };
+        static const int seconds[] = { 0, 1, 2, 1499, RECORDS - 1, RECORDS };
+        _cleanup_close_ int fd = memfd_create("log", MFD_CLOEXEC);
+        off_t start;
+
+        assert_int_equal(log_find_since(fd, USEC_PER_SEC, &start), 0);
+        assert_int_equal(start, 0);
+
+        for (usec_t second = 0; second < RECORDS; second++)
+                assert_int_equal(
+                        dprintf(fd, "%s stdout F x\n", timestamp_format(second * USEC_PER_SEC).text),
+                        RECORD_BYTES);
+        assert_true(dprintf(fd, "2999-01") > 0);
+        FOREACH_ITEM(second, CASES(seconds)) {
+                assert_int_equal(log_find_since(fd, *second * USEC_PER_SEC, &start), 0);
+                expect_int(AT("%i", *second), start, (off_t) *second * RECORD_BYTES);
+        }
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(test_decode),
@@ -105,6 +128,7 @@ int main(void) {
                 cmocka_unit_test(test_tail),
                 cmocka_unit_test(test_tail_of_a_long_log),
                 cmocka_unit_test(test_tail_stops_looking),
+                cmocka_unit_test(test_since),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);

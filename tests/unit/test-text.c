@@ -109,6 +109,8 @@ static void test_timestamps(void **state) {
         assert_string_equal(timestamp_format(billennium + 999999).text, "2001-09-09T01:46:40Z");
         assert_int_equal(timestamp_parse("2001-09-09T01:46:40Z", &parsed), 0);
         assert_int_equal(parsed, billennium);
+        assert_int_equal(timestamp_parse("2001-09-09T03:16:40.250000999+01:30", &parsed), 0);
+        assert_int_equal(parsed, billennium + 250000);
         FOREACH_ITEM(text, CASES(bad))
                 expect_int(*text, timestamp_parse(*text, &parsed), -EINVAL);
 }

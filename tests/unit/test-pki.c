@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "cluster/pem.h"
+#include "cluster/pki.h"
+#include "helpers.h"
+#include "policy/renewal.h"
+
+#define DAY (24 * 60 * USEC_PER_MINUTE)
+
+static void test_renewal_time(void **state) {
+        assert_int_equal(renewal_time(DAY, 101 * DAY, 0, 0), 71 * DAY);
+        assert_int_equal(renewal_time(DAY, 101 * DAY, DAY, 500), 81 * DAY);
+        assert_in_range(renewal_time(DAY, 101 * DAY, DAY, 999), 90 * DAY, 91 * DAY);
+
+        /* Dated back by most of its life. */
+        assert_int_equal(renewal_time(DAY, 101 * DAY, 95 * DAY, 999), 98 * DAY);
+}
+
+static void test_self_signed(void **state) {
+        _cleanup_free_ char *key = NULL, *other_key = NULL, *certificate = NULL;
+        usec_t now = clock_realtime();
+        Validity validity;
+
+        assert_int_equal(pki_new_key(&key), 0);
+        assert_int_equal(pki_new_key(&other_key), 0);
+        assert_int_equal(pki_self_sign(key, "node1", now, &certificate), 0);
+
+        assert_true(pem_check_key(key, certificate) >= 0);
+        assert_true(pem_check_key(other_key, certificate) < 0);
+        assert_true(pem_check_certificates(certificate, &validity) >= 0);
+        assert_true(validity.from < now && validity.until > now + 360 * DAY);
+        assert_true(pki_covers(certificate, &(Subject){ PURPOSE_SERVING, "node1" }));
+        assert_false(pki_covers(certificate, &(Subject){ PURPOSE_SERVING, "node2" }));
+}
+
+int main(void) {
+        const struct CMUnitTest tests[] = {
+                cmocka_unit_test(test_renewal_time),
+                cmocka_unit_test(test_self_signed),
+        };
+
+        return cmocka_run_group_tests(tests, NULL, NULL);
+}
