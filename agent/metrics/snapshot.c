@@ -98,7 +98,9 @@ static void measure_usage(const Snapshot *snapshot) {
                 if (consumer->level == LEVEL_CONTAINER && !(has_pod && find_cgroup(consumer, &names)))
                         continue;
 
-                consumer->usage = usage_read(&consumer->cgroup);
+                consumer->usage = consumer->level == LEVEL_CONTAINER
+                                          ? usage_read_container(&consumer->cgroup)
+                                          : usage_read(&consumer->cgroup);
                 consumer->is_measured =
                         consumer->usage.of[FIGURE_CPU] >= 0 && consumer->usage.of[FIGURE_WORKING_SET] >= 0;
                 has_pod = consumer->level == LEVEL_POD ? consumer->is_measured : has_pod;

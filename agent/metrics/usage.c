@@ -87,3 +87,21 @@ Usage usage_read(const CgroupPath *path) {
         usage.of[FIGURE_TASKS] = read_number(path, "pids.current");
         return usage;
 }
+
+/* The scope's own use still counts, because a container might make such a cgroup itself. */
+Usage usage_read_container(const CgroupPath *scope) {
+        static const Figure cpu_limit[] = { FIGURE_QUOTA, FIGURE_PERIOD, FIGURE_THROTTLED, FIGURE_PERIODS,
+                                            FIGURE_THROTTLED_PERIODS };
+        Usage usage = usage_read(scope), inner;
+        CgroupPath below;
+
+        if (TEXT_FORMAT(below.text, "%s/container", scope->text) < 0 ||
+            read_number(&below, "memory.max") < 0)
+                return usage;
+
+        read_cpu(&below, inner.of);
+        for (size_t i = 0; i < ELEMENTSOF(cpu_limit) && inner.of[FIGURE_QUOTA] > 0; i++)
+                usage.of[cpu_limit[i]] = inner.of[cpu_limit[i]];
+        usage.of[FIGURE_MEMORY_LIMIT] = usage.of[FIGURE_MEMORY_LIMIT] ?: read_number(&below, "memory.max");
+        return usage;
+}

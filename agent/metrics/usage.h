@@ -39,5 +39,8 @@ typedef struct Usage {
 
 Usage usage_read(const CgroupPath *path);
 
+/* Likewise, but also finds the limits where crun puts them, one level down. */
+Usage usage_read_container(const CgroupPath *scope);
+
 /* Only FIGURE_CPU. */
 usec_t usage_read_cpu(const CgroupPath *path);

@@ -27,7 +27,6 @@ struct HttpServer {
 
         TAILQ_HEAD(, HttpPeer) strangers; /* oldest first */
         LIST_HEAD(, HttpRequest) suspended;
-        LIST_HEAD(, Tunnel) tunnels;
 };
 
 struct HttpRequest {
@@ -40,7 +39,6 @@ struct HttpRequest {
         void *cancel_userdata;
 
         HttpStream stream;
-        int tunnel_fd;
 };
 
 HttpPeer *http_peer_of(const HttpRequest *request);
@@ -59,5 +57,3 @@ int http_queue(HttpRequest *request, unsigned code, const char *content_type, st
 void http_on_connection(void *userdata, struct MHD_Connection *connection, void **context,
                         enum MHD_ConnectionNotificationCode code);
 void http_on_patience(void *userdata);
-
-void http_close_tunnels(HttpServer *server);

@@ -69,7 +69,7 @@ static enum MHD_Result on_request(void *userdata, struct MHD_Connection *connect
         if (!request) {
                 request = *state = malloc(sizeof(HttpRequest));
                 if (request)
-                        *request = (HttpRequest){ server, connection, .tunnel_fd = -EBADF };
+                        *request = (HttpRequest){ server, connection };
                 return request && http_peer_of(request) ? MHD_YES : MHD_NO;
         }
         if (*body_size > 0) {
@@ -91,11 +91,8 @@ static void on_completed(void *userdata, struct MHD_Connection *connection, void
                          enum MHD_RequestTerminationCode code) {
         _cleanup_free_ HttpRequest *request = TAKE_PTR(*state);
 
-        if (!request)
-                return;
-        if (request->stream.release)
+        if (request && request->stream.release)
                 request->stream.release(request->stream.userdata);
-        safe_close(request->tunnel_fd);
 }
 
 const char *http_parameter(HttpRequest *request, const char *name) {
@@ -141,7 +138,6 @@ HttpServer *http_server_free(HttpServer *server) {
                         request->cancel(request->cancel_userdata);
                 resume(request);
         }
-        http_close_tunnels(server);
         if (server->daemon)
                 MHD_stop_daemon(server->daemon);
 
@@ -175,8 +171,9 @@ static struct MHD_Daemon *start_library(HttpServer *server, int fd) {
                 { MHD_OPTION_END },
         };
 
-        return MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_UPGRADE | (settings->tls ? MHD_USE_TLS : 0), 0,
-                                NULL, NULL, on_request, server, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+        return MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | (settings->tls ? MHD_USE_TLS : 0),
+                                0, NULL, NULL, on_request, server, MHD_OPTION_ARRAY, options,
+                                MHD_OPTION_END);
 }
 
 int http_server_new(sd_event *event, int listen_fd, const HttpSettings *settings, HttpServer **ret) {
