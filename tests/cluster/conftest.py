@@ -17,7 +17,7 @@ import pytest
 
 import kube
 from host import AGENT, TOP, cluster, succeeds, wait_for
-from nodes import NODES
+from nodes import NODES, node2
 
 MARKERS = {
     "keelet": "about keelet's own behaviour, so skipped on the kubelet",
@@ -144,3 +144,13 @@ def static_pods(ns):
     yield
     for node in NODES:
         node.remove_static_pods()
+
+
+@pytest.fixture
+def rejoin():
+    """Afterwards node2 is keelet's, with its usual settings."""
+    yield
+    node2.run("! systemctl --quiet is-active kubelet || systemctl stop kubelet")
+    node2.join()
+    node2.wait_lease_renewed()
+    node2.wait_schedulable()

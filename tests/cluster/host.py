@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Commands on the host, and waiting."""
+import contextlib
 import os
+import socket
 import subprocess
 import time
 from pathlib import Path
@@ -33,6 +35,25 @@ def succeeds(*argv, **settings):
     except CommandError:
         return False
     return True
+
+
+@contextlib.contextmanager
+def running(*argv, **options):
+    """Yields a process, and kills it afterwards."""
+    with subprocess.Popen([str(a) for a in argv], **{"stdin": subprocess.DEVNULL} | options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def cluster_file(name):
+    return Path(cluster("directory").strip(), name)
 
 
 def cluster(*argv, **settings):

@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The two guests. The agent serves neither logs nor exec, so containers are read from their node."""
+"""The two guests. Containers are read from their node, which works while the agent or the API server is away."""
 import contextlib
+import functools
 import json
 import shlex
 
 import kube
-from host import AGENT, CLUSTER, TOP, cluster, run, succeeds, wait_for
+from host import AGENT, CLUSTER, TOP, cluster, free_port, run, succeeds, wait_for
 
 CONFIG = "/etc/keelet/cluster.yaml"
 KUBECONFIG = "/etc/kubernetes/kubelet.conf"
@@ -20,6 +21,7 @@ SETTINGS = {
     "clusterDNS": ["10.96.0.10"],
     "clusterDomain": "cluster.test",
     "resolvConf": "/etc/keelet/resolv.conf",
+    "authentication": {"x509": {"clientCAFile": "/etc/kubernetes/pki/ca.crt"}},
     "maxPods": 40,
     "systemReserved": {"memory": "400Mi"},
     "evictionHard": {"memory.available": "200Mi"},
@@ -58,6 +60,13 @@ class Node:
     def run(self, script, **options):
         return self.guest("run", script, **options)
 
+    @functools.cached_property
+    def api_port(self):
+        """On our loopback, for the kubelet API."""
+        port = free_port()
+        self.guest("expose", port, 10250)
+        return port
+
     def write(self, path, text):
         self.run(f"cat >/etc/.new && mv /etc/.new {path}", stdin=text)
 
@@ -66,6 +75,13 @@ class Node:
 
     def systemctl(self, verb):
         self.run(f"systemctl {verb} {AGENT}")
+
+    def hand_to_kubelet(self):
+        cluster("programs", KEELET_AGENT="kubelet")
+        self.systemctl("stop")
+        self.write_config(syncFrequency="5s")
+        cluster("join", self.name, self.proof, f"--config={CONFIG}", *self.flags, KEELET_AGENT="kubelet",
+                **self.environment)
 
     @contextlib.contextmanager
     def agent_stopped(self):

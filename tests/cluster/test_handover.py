@@ -14,16 +14,6 @@ pytestmark = [pytest.mark.full, pytest.mark.keelet, pytest.mark.disruptive]
 PASSES = {"exec": {"command": ["true"]}, "periodSeconds": 5, "timeoutSeconds": 60}
 
 
-@pytest.fixture
-def rejoin():
-    """Afterwards node2 is keelet's, with its usual settings."""
-    yield
-    node2.run("! systemctl --quiet is-active kubelet || systemctl stop kubelet")
-    node2.join()
-    node2.wait_lease_renewed()
-    node2.wait_schedulable()
-
-
 def add_elaborate_pod(ns, name):
     """It needs the ConfigMap "settings"."""
     main = container("exec nc -ll -p 80 -e echo hello", startupProbe=PASSES, livenessProbe=PASSES,
@@ -69,11 +59,7 @@ def wait_only_copy(static, replaced=None):
 
 
 def test_a_node_moves_from_the_kubelet_and_back(ns, static_pods, rejoin):
-    cluster("programs", KEELET_AGENT="kubelet")
-    node2.systemctl("stop")
-    node2.write_config(syncFrequency="5s")
-    cluster("join", node2.name, node2.proof, f"--config={CONFIG}", *node2.flags, KEELET_AGENT="kubelet",
-            **node2.environment)
+    node2.hand_to_kubelet()
     ns.create(resource("ConfigMap", "settings", data={"colour": "red"}))
     inherited, dropped = add_elaborate_pod(ns, "inherited"), add_elaborate_pod(ns, "dropped")
     static = node2.add_static_pod(ns, "static", container(command=["sleep", "31337"]))
