@@ -591,7 +591,7 @@ $(nodist_systemdunit_DATA) $(nodist_noinst_DATA): %: %.in Makefile
 sysusersdir = $(prefix)/lib/sysusers.d
 dist_sysusers_DATA = systemd/keelet.conf
 
-nobase_dist_doc_DATA = README.md $(MANUAL)
+nobase_dist_doc_DATA = CONTRIBUTING.md README.md $(MANUAL)
 MANUAL = docs/architecture.md docs/benchmarks.md docs/cluster.md docs/configuration.md docs/control.md \
 	docs/differential.md docs/eviction.md docs/lifecycle.md docs/fields.md docs/storage.md docs/volumes.md \
 	docs/install.md docs/kubeadm.md docs/kubelet.md docs/kubelet-api.md docs/metrics.md docs/pods.md docs/policy.md \
@@ -637,7 +637,7 @@ install-kubeadm: systemd/10-kubeadm.conf
 	ln -s $(sbindir)/keelet $(DESTDIR)$(bindir)/kubelet
 .PHONY: install-kubeadm
 
-EXTRA_DIST = agent/runtime/cri.proto autogen.sh bpf/kernel.h bpf/sensor.bpf.c CONTRIBUTING.md $(MAN_OUTLINES) \
+EXTRA_DIST = agent/runtime/cri.proto autogen.sh bpf/kernel.h bpf/sensor.bpf.c $(MAN_OUTLINES) \
 	systemd/10-kubeadm.conf.in systemd/keelet.default systemd/keelet.service.in systemd/keelet-observe.service.in
 
 # Tests. The rest are run by tools/test.
