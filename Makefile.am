@@ -628,13 +628,18 @@ install-data-hook:
 
 uninstall-hook:
 	! cmp -s $(srcdir)/systemd/keelet.default $(etc)/default/keelet || rm $(etc)/default/keelet
+	! $(is_our_kubelet) || rm -f $(DESTDIR)$(bindir)/kubelet $(DESTDIR)$(systemdunitdir)/kubelet.service \
+		$(DESTDIR)$(systemdunitdir)/keelet.service.d/10-kubeadm.conf
 
 # kubeadm asks "kubelet" for its version, and starts kubelet.service. This takes the real kubelet's place.
+is_our_kubelet = test "$$(readlink $(DESTDIR)$(bindir)/kubelet)" = $(sbindir)/keelet
 install-kubeadm: systemd/10-kubeadm.conf
+	@test -n "$(DESTDIR)" || $(is_our_kubelet) || ! { command -v kubelet || systemctl -q is-active kubelet; } || \
+		{ echo "A kubelet is installed or running. Stop and remove it first." >&2; exit 1; }
 	$(MKDIR_P) $(DESTDIR)$(systemdunitdir)/keelet.service.d $(DESTDIR)$(bindir)
 	$(INSTALL_DATA) $< $(DESTDIR)$(systemdunitdir)/keelet.service.d
-	ln -s keelet.service $(DESTDIR)$(systemdunitdir)/kubelet.service
-	ln -s $(sbindir)/keelet $(DESTDIR)$(bindir)/kubelet
+	ln -sf keelet.service $(DESTDIR)$(systemdunitdir)/kubelet.service
+	ln -sf $(sbindir)/keelet $(DESTDIR)$(bindir)/kubelet
 .PHONY: install-kubeadm
 
 EXTRA_DIST = agent/runtime/cri.proto autogen.sh bpf/kernel.h bpf/sensor.bpf.c $(MAN_OUTLINES) \

@@ -121,14 +121,35 @@ static bool lacks_credential(const Config *config, Validity *ret) {
                 strstr(text, current) && access(current, F_OK) < 0);
 }
 
+/* A kubelet renews only the file, whatever the kubeconfig says. And keelet may have stopped between the two.
+ */
+static bool take_up_stored(const Certificates *certificates) {
+        const Config *config = config_of(certificates);
+        _cleanup_(arena_done) Arena arena = {};
+        const char *path = certificate_current_path(&arena, config->certificate_dir, PURPOSE_CLIENT);
+        const char *model =
+                access(config->kubeconfig, F_OK) == 0 ? config->kubeconfig : config->bootstrap_kubeconfig;
+        Validity validity;
+
+        if (!path || !model || certificate_file_validity(path, &validity) < 0 ||
+            validity.until <= clock_realtime() ||
+            kubeconfig_write_for(model, config->kubeconfig, path, &(Error){}) < 0)
+                return false;
+        api_reload(certificates->cluster->api);
+        return true;
+}
+
 /* These two return the real time at which a new one is due. */
 
 static usec_t client_due(Slot *slot) {
         Certificates *certificates = slot->owner;
         const Config *config = config_of(certificates);
         Validity validity;
-        bool bootstraps = lacks_credential(config, &validity) && can_bootstrap(config);
+        bool lacks = lacks_credential(config, &validity), bootstraps;
 
+        if (lacks && take_up_stored(certificates))
+                lacks = lacks_credential(config, &validity);
+        bootstraps = lacks && can_bootstrap(config);
         slot->expires_at = validity.until;
         if (bootstraps != (certificates->bootstrap != NULL)) {
                 slot->signing = signing_free(slot->signing);

@@ -8,9 +8,10 @@
 
 #define REVIEW_PATIENCE_USEC (15 * USEC_PER_SEC)
 
-/* Strangers can make the node ask about tokens, so that is rationed. */
-#define TOKEN_REVIEW_USEC (50 * USEC_PER_MSEC)
-#define TOKEN_REVIEW_BURST 50
+/* Strangers can make the node ask about tokens, so that is rationed: by address, or one could starve all. */
+#define TOKEN_REVIEW_USEC (500 * USEC_PER_MSEC)
+#define TOKEN_REVIEW_BURST 20
+#define RATIONS 64U
 
 struct Access {
         sd_event *event;
@@ -21,7 +22,7 @@ struct Access {
 
         const ServerConfig *config;
         ReviewCache cache;
-        usec_t ration_used_until;
+        usec_t ration_used_until[RATIONS];
 };
 
 typedef enum Question {
@@ -90,12 +91,13 @@ static void on_deadline(void *userdata) {
         on_reviewed(petition, &(ApiReply){});
 }
 
-static bool take_ration(Access *access) {
-        usec_t now = clock_monotonic();
+static bool take_ration(Access *access, HttpRequest *request) {
+        usec_t now = clock_monotonic(),
+               *used_until = &access->ration_used_until[http_peer_hash(request) % RATIONS];
 
-        if (access->ration_used_until > now + TOKEN_REVIEW_BURST * TOKEN_REVIEW_USEC)
+        if (*used_until > now + TOKEN_REVIEW_BURST * TOKEN_REVIEW_USEC)
                 return false;
-        access->ration_used_until = MAX(access->ration_used_until, now) + TOKEN_REVIEW_USEC;
+        *used_until = MAX(*used_until, now) + TOKEN_REVIEW_USEC;
         return true;
 }
 
@@ -122,7 +124,7 @@ static int ask(Petition *petition, const char *method, const char *path, Questio
         if (petition->answer)
                 return take_answer(request, method, path, petition);
 
-        if (question == QUESTION_TOKEN && !take_ration(access))
+        if (question == QUESTION_TOKEN && !take_ration(access, request))
                 return conclude(petition, http_reply_error(request, MHD_HTTP_TOO_MANY_REQUESTS,
                                                            "too many unknown tokens; try again"));
         if (api_call(access->api, &(ApiRequest){ API_POST, reviews[question].path, body }, on_reviewed,

@@ -8,6 +8,8 @@
 
 #include "server/http.h"
 
+#define HTTP_IDLE_SECONDS 90U
+
 typedef struct HttpPeer {
         int fd;
         TlsPeer tls;
@@ -24,6 +26,7 @@ struct HttpServer {
         struct MHD_Daemon *daemon;
         sd_event_source *io;
         Timer timeout, poll, patience;
+        size_t eager_turns; /* of the library, that real work may still need */
 
         TAILQ_HEAD(, HttpPeer) strangers; /* oldest first */
         LIST_HEAD(, HttpRequest) suspended;
@@ -43,8 +46,13 @@ struct HttpRequest {
 
 HttpPeer *http_peer_of(const HttpRequest *request);
 
+static inline void http_note_work(HttpServer *server, size_t bytes) {
+        server->eager_turns = MAX(server->eager_turns, 4 + bytes / (8 * KIB));
+}
+
 /* The library must run after anything was done to a connection from outside its callbacks. */
 static inline void http_run_soon(HttpServer *server) {
+        http_note_work(server, 0);
         timer_set(&server->timeout, 0);
 }
 

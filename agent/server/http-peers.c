@@ -21,6 +21,14 @@ bool http_peer_is_root(HttpRequest *request) {
                peer.uid == 0;
 }
 
+unsigned http_peer_hash(HttpRequest *request) {
+        unsigned hash = 0;
+
+        for (size_t i = 0; i < sizeof(struct in6_addr); i++)
+                hash = hash * 31 + http_peer_of(request)->address.s6_addr[i];
+        return hash;
+}
+
 const json_t *http_peer_user(HttpRequest *request) {
         return tls_peer_user(&http_peer_of(request)->tls);
 }

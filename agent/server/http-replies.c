@@ -5,6 +5,7 @@
 #include "server/http-internal.h"
 
 #define STREAM_BLOCK_BYTES ((size_t) (16 * KIB))
+#define STREAM_PAUSE_SECONDS (4U * 3600U) /* the reader may be a pager */
 #define STREAM_POLL_USEC (200 * USEC_PER_MSEC)
 
 int http_queue(HttpRequest *request, unsigned code, const char *content_type,
@@ -26,6 +27,7 @@ static int reply(HttpRequest *request, unsigned code, const char *content_type, 
                 free(text);
                 return -ENOMEM;
         }
+        http_note_work(request->server, strlen(text));
         return http_queue(request, code, content_type, response);
 }
 
@@ -75,6 +77,7 @@ static ssize_t on_stream_read(void *userdata, uint64_t position, char *buffer, s
         HttpRequest *request = userdata;
         ssize_t n = request->stream.read(request->stream.userdata, buffer, size);
 
+        http_note_work(request->server, size);
         if (n >= 0)
                 return n > 0 ? n : MHD_CONTENT_READER_END_OF_STREAM;
         if (n != -EAGAIN || client_has_left(request))
@@ -90,5 +93,7 @@ int http_reply_stream(HttpRequest *request, const HttpStream *source) {
                 MHD_SIZE_UNKNOWN, STREAM_BLOCK_BYTES, on_stream_read, request, NULL);
 
         request->stream = *source;
+        (void) MHD_set_connection_option(request->connection, MHD_CONNECTION_OPTION_TIMEOUT,
+                                         STREAM_PAUSE_SECONDS);
         return response ? http_queue(request, MHD_HTTP_OK, "text/plain", response) : -ENOMEM;
 }

@@ -6,19 +6,29 @@
 
 #define LOCAL_CONNECTIONS_MAX 64U
 #define NETWORK_CONNECTIONS_MAX 512U
-#define IDLE_TIMEOUT_SECONDS 90U
+#define STALLED_USEC (100 * USEC_PER_MSEC)
 
 static void run(void *userdata) {
         MHD_UNSIGNED_LONG_LONG milliseconds;
         HttpServer *server = userdata;
+        usec_t delay = USEC_INFINITY;
 
         (void) MHD_run(server->daemon);
-        timer_set_after(&server->timeout, MHD_get_timeout(server->daemon, &milliseconds) == MHD_YES
-                                                  ? (usec_t) milliseconds * USEC_PER_MSEC
-                                                  : USEC_INFINITY);
+        if (MHD_get_timeout(server->daemon, &milliseconds) == MHD_YES)
+                delay = (usec_t) milliseconds * USEC_PER_MSEC;
+
+        /* The library asks to run at once for as long as any TLS handshake is unfinished. */
+        if (delay > 0)
+                server->eager_turns = 0;
+        else if (server->eager_turns > 0)
+                server->eager_turns--;
+        else if (!TAILQ_EMPTY(&server->strangers))
+                delay = STALLED_USEC;
+        timer_set_after(&server->timeout, delay);
 }
 
 static int on_io(sd_event_source *source, int fd, uint32_t events, void *userdata) {
+        http_note_work(userdata, 0);
         run(userdata);
         return 0;
 }
@@ -91,8 +101,11 @@ static void on_completed(void *userdata, struct MHD_Connection *connection, void
                          enum MHD_RequestTerminationCode code) {
         _cleanup_free_ HttpRequest *request = TAKE_PTR(*state);
 
-        if (request && request->stream.release)
+        if (request && request->stream.release) {
                 request->stream.release(request->stream.userdata);
+                (void) MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT,
+                                                 HTTP_IDLE_SECONDS);
+        }
 }
 
 const char *http_parameter(HttpRequest *request, const char *name) {
@@ -163,7 +176,7 @@ static struct MHD_Daemon *start_library(HttpServer *server, int fd) {
                 { MHD_OPTION_LISTEN_SOCKET, fd },
                 { MHD_OPTION_CONNECTION_LIMIT,
                   settings->is_on_network ? NETWORK_CONNECTIONS_MAX : LOCAL_CONNECTIONS_MAX },
-                { MHD_OPTION_CONNECTION_TIMEOUT, IDLE_TIMEOUT_SECONDS },
+                { MHD_OPTION_CONNECTION_TIMEOUT, HTTP_IDLE_SECONDS },
                 { MHD_OPTION_NOTIFY_CONNECTION, (intptr_t) http_on_connection, server },
                 { MHD_OPTION_NOTIFY_COMPLETED, (intptr_t) on_completed },
                 { settings->tls ? MHD_OPTION_HTTPS_CERT_CALLBACK : MHD_OPTION_END, 0,

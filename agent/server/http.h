@@ -44,6 +44,9 @@ void http_visit(HttpRequest *request, HttpPart part,
 /* Over a Unix socket. */
 bool http_peer_is_root(HttpRequest *request);
 
+/* Of its address on the network. */
+unsigned http_peer_hash(HttpRequest *request);
+
 /* As tls_peer_user(). */
 const json_t *http_peer_user(HttpRequest *request);
 void http_trust_peer(HttpRequest *request);

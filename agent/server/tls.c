@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "cluster/certificate-store.h"
 #include "cluster/pki.h"
+#include "policy/renewal.h"
 
 #define PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:-RSA:-SHA1:%SERVER_PRECEDENCE"
 
@@ -22,8 +23,8 @@ struct TlsSource {
         const char *node_name;
         const Config *config;
 
-        TlsCredentials *credentials; /* the last good ones */
-        FieldPath stamp;             /* of the files as last read */
+        TlsCredentials *credentials;      /* the last good ones */
+        FieldPath stamp, authority_stamp; /* of the files as last read */
         char *problem;
 };
 
@@ -72,14 +73,18 @@ static FieldPath stamp_of(const TlsFiles *files) {
         return stamp;
 }
 
-/* Where there is none that is still valid. */
+static bool is_due(const Validity *validity) {
+        return renewal_time(validity->from, validity->until, 0, 0) <= clock_realtime();
+}
+
+/* Unless there is one with a good while left. */
 static int ensure_self_signed(const TlsSource *source, const TlsFiles *files, Error *error) {
         _cleanup_free_ char *key = NULL, *certificate = NULL;
         Validity validity;
         int r;
 
-        if (certificate_file_validity(files->certificate, &validity) >= 0 &&
-            validity.until > clock_realtime() && access(files->key, F_OK) == 0)
+        if (certificate_file_validity(files->certificate, &validity) >= 0 && !is_due(&validity) &&
+            access(files->key, F_OK) == 0)
                 return 0;
 
         r = pki_new_key(&key) ?: pki_self_sign(key, source->node_name, clock_realtime(), &certificate) ?: directory_make(source->config->certificate_dir, 0755);
@@ -128,13 +133,20 @@ static int load(TlsSource *source, const TlsFiles *files, Error *error) {
 static void refresh(TlsSource *source) {
         _cleanup_(arena_done) Arena arena = {};
         TlsFiles files = files_of(&arena, source->config);
-        bool has_expired = source->credentials && source->credentials->validity.until <= clock_realtime();
+        bool is_old = source->credentials && is_due(&source->credentials->validity);
+        FieldPath authority_stamp = stamp_of(&(TlsFiles){ .authority = files.authority });
         Error error;
         int r;
 
         if (arena.exhausted || (streq(stamp_of(&files).text, source->stamp.text) &&
-                                !(files.is_self_signed && (has_expired || !source->credentials))))
+                                !(files.is_self_signed && (is_old || !source->credentials))))
                 return;
+
+        /* An earlier certificate may serve on while the new one is broken, but an earlier authority may not.
+         */
+        if (!streq(authority_stamp.text, source->authority_stamp.text))
+                source->credentials = credentials_unref(source->credentials);
+        source->authority_stamp = authority_stamp;
 
         r = files.is_self_signed ? ensure_self_signed(source, &files, &error) : 0;
         source->stamp = stamp_of(&files);

@@ -86,7 +86,7 @@ def test_the_node_describes_itself(ns):
 def test_slow_and_many_strangers_keep_nobody_out(ns):
     def is_closed(peer):
         try:
-            return peer.recv(1) == b""
+            return peer.recv(1 << 16) == b""
         except (BlockingIOError, ssl.SSLWantReadError):
             return False
         except OSError:
@@ -101,6 +101,18 @@ def test_slow_and_many_strangers_keep_nobody_out(ns):
         crowd = [connect() for _ in range(600)]
         crowd.append(stack.enter_context(tls_context().wrap_socket(connect())))
         crowd[-1].sendall(b"GET /pods HTTP/1.1\r\nHost: a")
+
+        # Half a handshake, which must not keep the agent awake.
+        hello = ssl.MemoryBIO()
+        with pytest.raises(ssl.SSLWantReadError):
+            tls_context().wrap_bio(ssl.MemoryBIO(), hello).do_handshake()
+        crowd.append(connect())
+        crowd[-1].sendall(hello.read())
+        crowd[-1].recv(1 << 16)
+        wakeups = "awk '/^voluntary/ {print $2}' /proc/$(pidof keelet)/status"
+        before, after = map(int, node1.run(f"{wakeups}; sleep 3; {wakeups}").split())
+        assert after - before < 300
+
         assert known.get("/healthz") == admin(node1).get("/healthz") == "ok"
         ns.add_pod("meanwhile", on=node1).wait_ready()
 

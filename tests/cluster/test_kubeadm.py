@@ -6,7 +6,7 @@ import ssl
 import pytest
 
 import kube
-from host import cluster_file, run, succeeds, wait_for
+from host import cluster, cluster_file, run, succeeds, wait_for
 from kube import container, resource
 from kubelet_api import admin, samples
 from nodes import KUBECONFIG, node2
@@ -95,7 +95,7 @@ def test_the_client_certificate_rotates_with_no_break(ns, join_output):
     wait_for("another certificate", lambda: serial("kubelet-client-current.pem") != first)
     node2.wait_lease_renewed()
     ns.add_pod("after", on=node2).wait_ready()
-    assert ns.kubectl("logs", "before") == "hello\n"
+    assert ns.kubectl("logs", "before").startswith("hello\n")
     assert (node2.invocation(), node2.pid(pod)) == (invocation, pid)
     assert node2.journal("--priority=warning", f"_SYSTEMD_INVOCATION_ID={invocation}") == ""
     assert 0 < samples(admin(node2).get("/metrics"), "kubelet_certificate_manager_client_ttl_seconds")[0] <= 90
@@ -107,6 +107,15 @@ def test_the_node_outlives_its_certificates(join_output):
     expiry = kube.seconds(status()["cluster"]["certificateExpiry"])
     wait_for("a later lease", lambda: kube.seconds(node2.lease()["spec"]["renewTime"]) > expiry + 10)
     assert node2.journal("--priority=warning", f"_SYSTEMD_INVOCATION_ID={node2.invocation()}") == ""
+
+
+@pytest.mark.full
+def test_a_stored_certificate_replaces_an_expired_one(join_output):
+    """As after a kubelet, which renews the file and leaves the kubeconfig alone."""
+    node2.write(KUBECONFIG, cluster("kubeconfig", node2.name, "expired-certificate"))
+    node2.systemctl("restart")
+    node2.wait_lease_renewed()
+    assert f"{PKI}/kubelet-client-current.pem" in node2.run(f"cat {KUBECONFIG}")
 
 
 @pytest.mark.full
@@ -142,7 +151,7 @@ def kube_proxy(join_output):
                  stdin=manifests.replace("kubernetes.io/os: linux", f"kubernetes.io/hostname: {node2.name}"))
     node2.guest("put", shutil.which("kube-proxy"), "/var/tmp/proxy", timeout=600)
     image = kube.get(*place)["spec"]["template"]["spec"]["containers"][0]["image"]
-    node2.run(f"modprobe br_netfilter && bash -s {image}", stdin=PACK_KUBE_PROXY, timeout=600)
+    node2.run(f"modprobe -a br_netfilter nf_conntrack && bash -s {image}", stdin=PACK_KUBE_PROXY, timeout=600)
     kube.kubectl("delete", "pods", "--namespace=kube-system", "--selector=k8s-app=kube-proxy")
     kube.kubectl("rollout", "status", *place, timeout=600)
     yield

@@ -37,7 +37,7 @@ def add_worker(ns, node, **spec):
 def worker():
     """Under crun, which keeps a container's limits below its scope."""
     ns = kube.Namespace("metrics")
-    ns.create(resource("RuntimeClass", ns.name, handler="crun", overhead={"podFixed": {"memory": "30Mi"}}))
+    ns.create(resource("RuntimeClass", ns.name, handler="crun", overhead={"podFixed": {"cpu": "200m", "memory": "30Mi"}}))
     yield add_worker(ns, node1, runtimeClassName=ns.name)
     kube.remove_test_objects("--namespace", ns.name)
 

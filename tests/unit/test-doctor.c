@@ -232,10 +232,8 @@ static void test_what_pods_use(void **state) {
         expect(facts, "volumes", VERDICT_WARNING, "pod ns/db has the csi volume pvc-1");
         assert_int_equal(expect(facts, "volumes", VERDICT_WARNING, "the local-volume device b"), 2);
 
-        facts->plugins = (Words) LIST("/r/ebs-reg.sock");
-        facts->device_plugins = (Words) LIST("/d/gpu.sock");
-        expect(facts, "plugins", VERDICT_WARNING, "driver at /r/ebs-reg.sock");
-        expect(facts, "plugins", VERDICT_WARNING, "device plugin at /d/gpu.sock");
+        facts->csi_drivers = (Words) LIST("ebs.csi.aws.com");
+        expect(facts, "plugins", VERDICT_WARNING, "CSI driver ebs.csi.aws.com");
 
         facts->manifest_problems = json_pack("[{ss}]", "text", "a.yaml:3: no good; mend it");
         expect(facts, "manifests", VERDICT_WARNING, "a.yaml:3: no good");

@@ -232,7 +232,7 @@ static void check_flags(const Facts *facts, Diagnosis *d) {
         FOREACH_ITEM(flag, facts->flags.refused)
                 add(d, VERDICT_FAILED, TEXT("keelet would be given %s, and does not take it", *flag),
                     "correct or remove it in " DEFAULTS_FILE
-                    " or /var/lib/kubelet/kubeadm-flags.env; see keelet --help");
+                    ", /etc/default/kubelet or /var/lib/kubelet/kubeadm-flags.env; see keelet --help");
 
         FOREACH_ITEM(flag, facts->kubelet.refused)
                 if (asks_for_manager(*flag))
@@ -304,11 +304,8 @@ static void check_volumes(const Facts *facts, Diagnosis *d) {
 }
 
 static void check_plugins(const Facts *facts, Diagnosis *d) {
-        FOREACH_ITEM(socket, facts->plugins)
-                add(d, VERDICT_WARNING,
-                    TEXT("keelet would not register the CSI or DRA driver at %s", *socket), MOVE_PODS);
-        FOREACH_ITEM(socket, facts->device_plugins)
-                add(d, VERDICT_WARNING, TEXT("keelet would not register the device plugin at %s", *socket),
+        FOREACH_ITEM(driver, facts->csi_drivers)
+                add(d, VERDICT_WARNING, TEXT("keelet would not register the CSI driver %s", *driver),
                     MOVE_PODS);
 }
 
@@ -331,7 +328,7 @@ static const struct {
         { "credentials", check_credentials, "none needed without a cluster" },
         { "manifests", check_manifests, "no problem in static pods or local policy" },
         { "volumes", check_volumes, "no pod has a kind that keelet lacks" },
-        { "plugins", check_plugins, "no CSI driver, DRA driver or device plugin" },
+        { "plugins", check_plugins, "no CSI driver" },
 };
 
 int diagnose(const Facts *facts, Diagnosis *diagnosis) {

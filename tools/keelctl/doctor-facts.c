@@ -28,8 +28,7 @@ void facts_done(Facts *facts) {
         free(facts->runtime.missing_plugins.items);
         json_decref(facts->manifest_problems);
         free(facts->volumes.items);
-        free(facts->plugins.items);
-        free(facts->device_plugins.items);
+        free(facts->csi_drivers.items);
         arena_done(&facts->arena);
 }
 
@@ -99,6 +98,18 @@ static int note_keelet(Facts *facts, const char *pid) {
         return r;
 }
 
+/* Any user can name a process "kubelet", and a container may run a real one. */
+static bool is_system_process(const char *pid) {
+        _cleanup_free_ char *status = NULL;
+        const char *ids;
+
+        if (file_read(AT("/proc/%s/status", pid), 64 * KIB, &status, NULL) < 0 ||
+            !strstr(status, "\nUid:\t0\t"))
+                return false;
+        ids = strstr(status, "\nNSpid:\t");
+        return !ids || ids[strlen("\nNSpid:\t") + strlen(pid)] == '\n';
+}
+
 static int scan_processes(Facts *facts) {
         _cleanup_(names_done) Names entries = {};
         int r = 0;
@@ -112,6 +123,8 @@ static int scan_processes(Facts *facts) {
                         continue;
                 name[strcspn(name, "\n")] = '\0';
 
+                if (TEXT_IN(name, "keelet", "kubelet") && !is_system_process(*pid))
+                        continue;
                 if (streq(name, "keelet"))
                         r = note_keelet(facts, *pid);
                 else if (streq(name, "kubelet") && !words_have(&facts->processes, name))
@@ -155,7 +168,7 @@ static int choose_flags(Facts *facts) {
         }
 
         if (facts->origin == ORIGIN_KUBEADM || facts->unit_follows_kubeadm)
-                r = r ?: add_flags_of_file(facts, KUBEADM_FLAGS, "KUBELET_KUBEADM_ARGS", &facts->flags);
+                r = r ?: add_flags_of_file(facts, KUBEADM_FLAGS, "KUBELET_KUBEADM_ARGS", &facts->flags) ?: add_flags_of_file(facts, "/etc/default/kubelet", "KUBELET_EXTRA_ARGS", &facts->flags);
         return r ?: add_flags_of_file(facts, DEFAULTS_FILE, "KEELET_ARGS", &facts->flags);
 }
 
@@ -253,13 +266,13 @@ static void list_volumes(Facts *facts, const char *pod, const char *uid, bool de
         }
 }
 
-static void list_sockets(Facts *facts, const char *directory, Words *sockets) {
+static void list_csi_drivers(Facts *facts, const char *root) {
         _cleanup_(names_done) Names names = {};
 
-        (void) directory_list(directory, &names);
+        (void) directory_list(AT("%s/plugins", root), &names);
         FOREACH_ITEM(name, names)
-                if (endswith(*name, ".sock") && !streq(*name, "kubelet.sock"))
-                        words_add(sockets, &facts->arena, AT("%s/%s", directory, *name));
+                if (exists(AT("%s/plugins/%s/csi.sock", root, *name)))
+                        words_add(&facts->csi_drivers, &facts->arena, *name);
 }
 
 static void survey_root_directory(Facts *facts) {
@@ -275,9 +288,7 @@ static void survey_root_directory(Facts *facts) {
                 list_volumes(facts, pod, *uid, /* devices= */ true);
         }
 
-        list_sockets(facts, AT("%s/plugins_registry", root), &facts->plugins);
-        /* The kubelet has this one here whatever its --root-dir. */
-        list_sockets(facts, "/var/lib/kubelet/device-plugins", &facts->device_plugins);
+        list_csi_drivers(facts, root);
 }
 
 int facts_gather(Facts *facts, const char *config, const char *kubeconfig) {

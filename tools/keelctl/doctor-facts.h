@@ -69,7 +69,7 @@ typedef struct Facts {
         json_t *manifest_problems; /* as problems_append_json() makes them */
         bool pods_are_forbidden;
         ARRAY(PodVolume) volumes;
-        Words plugins, device_plugins; /* their sockets */
+        Words csi_drivers;
 } Facts;
 
 /* Either path may be NULL, to find it. Fails only when out of memory. */
