@@ -108,6 +108,7 @@ libagent_a_SOURCES = \
 	agent/cluster/remote-pod.h \
 	agent/cluster/signing.c \
 	agent/cluster/signing.h \
+	agent/cluster/slices.c \
 	agent/cluster/status-patch.c \
 	agent/cluster/status-patch.h \
 	agent/cluster/tokens.c \
@@ -128,6 +129,23 @@ libagent_a_SOURCES = \
 	agent/daemon/source-watch.h \
 	agent/daemon/startup.c \
 	agent/daemon/startup.h \
+	agent/device/cdi.c \
+	agent/device/cdi.h \
+	agent/device/choice.c \
+	agent/device/choice.h \
+	agent/device/claims.c \
+	agent/device/devices.c \
+	agent/device/devices.h \
+	agent/device/drivers.c \
+	agent/device/edits.c \
+	agent/device/edits.h \
+	agent/device/errands.c \
+	agent/device/kubelet-checkpoint.c \
+	agent/device/ledger.c \
+	agent/device/parts.h \
+	agent/device/plugins.c \
+	agent/device/registry.c \
+	agent/device/report.c \
 	agent/housekeeping/census.c \
 	agent/housekeeping/census.h \
 	agent/housekeeping/housekeeper.c \
@@ -195,6 +213,7 @@ libagent_a_SOURCES = \
 	agent/model/placement.c \
 	agent/model/placement.h \
 	agent/model/pod-defaults.c \
+	agent/model/pod-devices.c \
 	agent/model/pod-export.c \
 	agent/model/pod-fields.c \
 	agent/model/pod-handlers.c \
@@ -221,6 +240,8 @@ libagent_a_SOURCES = \
 	agent/model/references.h \
 	agent/model/registry-auth.c \
 	agent/model/registry-auth.h \
+	agent/model/resource-claim.c \
+	agent/model/resource-claim.h \
 	agent/model/resources.c \
 	agent/model/resources.h \
 	agent/model/schema.c \
@@ -255,8 +276,12 @@ libagent_a_SOURCES = \
 	agent/pod/cordon.h \
 	agent/pod/cri-config.c \
 	agent/pod/cri-config.h \
+	agent/pod/cri-devices.c \
+	agent/pod/cri-devices.h \
 	agent/pod/cri-security.c \
 	agent/pod/cri-security.h \
+	agent/pod/device-use.c \
+	agent/pod/device-use.h \
 	agent/pod/ending.c \
 	agent/pod/event-log.c \
 	agent/pod/event-log.h \
@@ -419,8 +444,12 @@ libagent_a_SOURCES = \
 	agent/probe/resolver.h \
 	agent/runtime/cri.c \
 	agent/runtime/cri.h \
+	agent/runtime/grpc-server.c \
+	agent/runtime/grpc-server.h \
 	agent/runtime/grpc.c \
 	agent/runtime/grpc.h \
+	agent/runtime/http2.c \
+	agent/runtime/http2.h \
 	agent/runtime/image-store.c \
 	agent/runtime/image-store.h \
 	agent/runtime/log-format.c \
@@ -497,7 +526,7 @@ libagent_a_SOURCES = \
 	agent/volume/subpath.h \
 	include/keelet/control.h \
 	include/keelet/sensor.h
-nodist_libagent_a_SOURCES = generated/cri.pb-c.c
+nodist_libagent_a_SOURCES = generated/cri.pb-c.c generated/plugin.pb-c.c
 
 sbin_PROGRAMS = keelet
 keelet_SOURCES = agent/main.c
@@ -557,12 +586,15 @@ keelctl_SOURCES = \
 
 # Generated code
 
-BUILT_SOURCES = generated/cri.pb-c.h generated/sensor.skel.h
-CLEANFILES = $(BUILT_SOURCES) generated/cri.pb-c.c generated/sensor.bpf.o generated/sensor.linked.o
+BUILT_SOURCES = generated/cri.pb-c.h generated/plugin.pb-c.h generated/sensor.skel.h
+CLEANFILES = $(BUILT_SOURCES) $(nodist_libagent_a_SOURCES) generated/sensor.bpf.o generated/sensor.linked.o
 
+compile_proto = $(AM_V_GEN)$(MKDIR_P) generated && $(PROTOC_C) -I$(<D) --c_out=generated $<
 generated/cri.pb-c.h: agent/runtime/cri.proto
-	$(AM_V_GEN)$(MKDIR_P) generated && $(PROTOC_C) -I$(<D) --c_out=generated $<
-generated/cri.pb-c.c: generated/cri.pb-c.h ;
+	$(compile_proto)
+generated/plugin.pb-c.h: agent/device/plugin.proto
+	$(compile_proto)
+$(nodist_libagent_a_SOURCES): %.c: %.h ;
 
 BPF_PROGRAM_FLAGS = -target bpf -mcpu=v3 -O2 -g -Wall $(WERROR) -I$(srcdir)/include $(BPF_CFLAGS) \
 	-idirafter $(MULTIARCH_INCLUDE)
@@ -642,7 +674,7 @@ install-kubeadm: systemd/10-kubeadm.conf
 	ln -sf $(sbindir)/keelet $(DESTDIR)$(bindir)/kubelet
 .PHONY: install-kubeadm
 
-EXTRA_DIST = agent/runtime/cri.proto autogen.sh bpf/kernel.h bpf/sensor.bpf.c $(MAN_OUTLINES) \
+EXTRA_DIST = agent/device/plugin.proto agent/runtime/cri.proto autogen.sh bpf/kernel.h bpf/sensor.bpf.c $(MAN_OUTLINES) \
 	systemd/10-kubeadm.conf.in systemd/keelet.default systemd/keelet.service.in systemd/keelet-observe.service.in
 
 # Tests. The rest are run by tools/test.

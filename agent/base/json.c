@@ -67,3 +67,16 @@ void json_append(json_t **array, json_t *value) {
         if (json_array_append_new(*array, value) < 0)
                 json_decref(TAKE_PTR(*array));
 }
+
+bool json_has_string(const json_t *array, const char *text) {
+        FOREACH_JSON(item, array)
+                if (text && streq(json_string_value(item), text))
+                        return true;
+        return false;
+}
+
+json_t *json_ensure_array(json_t *object, const char *key) {
+        if (!json_is_array(json_object_get(object, key)))
+                (void) json_object_set_new(object, key, json_array());
+        return json_object_get(object, key);
+}

@@ -36,11 +36,20 @@ json_t *json_timestamp(usec_t realtime);
 const char *json_get_string(const json_t *object, const char *key);
 int64_t json_get_integer(const json_t *object, const char *key);
 
+/* Whether an array has this string among its items. */
+bool json_has_string(const json_t *array, const char *text);
+
+/* For each item of an array. Unlike jansson's, it declares the variable and needs no index. */
+#define FOREACH_JSON(item, array)                                                            \
+        for (json_t * item, *_of_##item = (json_t *) (array); _of_##item; _of_##item = NULL) \
+                for (size_t _at_##item = 0; ((item) = json_array_get(_of_##item, _at_##item)); _at_##item++)
+
 /* 0 if it is missing or not RFC 3339. */
 usec_t json_get_timestamp(const json_t *object, const char *key);
 
-/* The member that is an object, added if need be. */
+/* The member that is an object or an array, added if need be. */
 json_t *json_ensure_object(json_t *object, const char *key);
+json_t *json_ensure_array(json_t *object, const char *key);
 
 /* Appends value to *array, taking it over. On failure *array is freed and becomes NULL, so that a
  * list comes out whole or not at all. */

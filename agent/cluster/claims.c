@@ -14,6 +14,7 @@ struct ClaimFetch {
         void *userdata;
         ClaimFetch **handle;
 
+        bool is_for_devices; /* a ResourceClaim, with no volume to follow */
         char *namespace, *name;
         json_t *claim; /* once it has arrived, and the volume is asked for */
         Attempt attempt;
@@ -52,7 +53,9 @@ static void finish(ClaimFetch *fetch, const json_t *volume, const Error *error) 
 }
 
 static void fail(ClaimFetch *fetch, int status, const char *message) {
-        const char *kind = fetch->claim ? "PersistentVolume" : "claim";
+        const char *kind = fetch->claim            ? "PersistentVolume"
+                           : fetch->is_for_devices ? "ResourceClaim"
+                                                   : "claim";
         const char *name = fetch->claim ? claim_volume_name(fetch->claim) : fetch->name;
         Error error;
 
@@ -83,7 +86,9 @@ static void on_answer(void *userdata, const ApiReply *reply) {
 
         attempt_succeeded(&fetch->attempt);
         fetch->claim = json_deep_copy(reply->body);
-        if (fetch->claim && !claim_volume_name(fetch->claim))
+        if (fetch->claim && fetch->is_for_devices)
+                finish(fetch, NULL, NULL);
+        else if (fetch->claim && !claim_volume_name(fetch->claim))
                 finish(fetch, NULL, &(Error){ "the claim is not bound" });
         else
                 timer_set(&fetch->timer, 0);
@@ -100,6 +105,9 @@ static void on_timer(void *userdata) {
 
         if (fetch->claim)
                 (void) TEXT_FORMAT(path, "/api/v1/persistentvolumes/%s", claim_volume_name(fetch->claim));
+        else if (fetch->is_for_devices)
+                (void) TEXT_FORMAT(path, RESOURCE_API "/namespaces/%s/resourceclaims/%s", fetch->namespace,
+                                   fetch->name);
         else
                 (void) TEXT_FORMAT(path, "/api/v1/namespaces/%s/persistentvolumeclaims/%s", fetch->namespace,
                                    fetch->name);
@@ -141,4 +149,13 @@ int claim_fetch(void *userdata, const char *namespace, const char *name, ClaimHa
 
         timer_set(&fetch->timer, 0);
         return 0;
+}
+
+int resource_claim_fetch(void *userdata, const char *namespace, const char *name, ClaimHandler handler,
+                         void *handler_userdata, ClaimFetch **handle) {
+        int r = claim_fetch(userdata, namespace, name, handler, handler_userdata, handle);
+
+        if (r >= 0)
+                (*handle)->is_for_devices = true;
+        return r;
 }

@@ -6,6 +6,8 @@
 
 int claim_fetch(void *userdata, const char *namespace, const char *name, ClaimHandler handler,
                 void *handler_userdata, ClaimFetch **handle);
+int resource_claim_fetch(void *userdata, const char *namespace, const char *name, ClaimHandler handler,
+                         void *handler_userdata, ClaimFetch **handle);
 void claim_fetch_cancel(ClaimFetch *fetch);
 
 /* Cancels them all. */

@@ -58,6 +58,8 @@ static void on_node_change(void *userdata) {
 
         if (cluster->node_report)
                 node_report_soon(cluster->node_report);
+        if (cluster->slices)
+                slices_check_soon(cluster->slices);
         if (cluster->certificates && cluster->node->config->server.requests_serving)
                 certificates_check_soon(cluster->certificates);
 }
@@ -72,6 +74,7 @@ Cluster *cluster_new(sd_event *event) {
                 .link.find_object = objects_find,
                 .link.find_token = tokens_find,
                 .link.fetch_claim = claim_fetch,
+                .link.fetch_resource_claim = resource_claim_fetch,
                 .link.cancel_claim = claim_fetch_cancel,
                 .link.on_event = on_event,
                 .link.on_pods_change = on_pods_change,
@@ -98,7 +101,8 @@ int cluster_start(Cluster *cluster, PodManager *manager) {
                 ?: catalog_new(cluster, &cluster->catalog)
                 ?: remote_pods_new(cluster, &cluster->pods)
                 ?: pod_report_new(cluster, &cluster->pod_report)
-                ?: mirrors_new(cluster, &cluster->mirrors);
+                ?: mirrors_new(cluster, &cluster->mirrors)
+                ?: slices_new(cluster, &cluster->slices);
 }
 
 void cluster_reload(Cluster *cluster) {
@@ -113,6 +117,7 @@ void cluster_stop(Cluster *cluster) {
                 return;
 
         claim_fetches_stop(cluster);
+        cluster->slices = slices_free(cluster->slices);
         cluster->mirrors = mirrors_free(cluster->mirrors);
         cluster->pod_report = pod_report_free(cluster->pod_report);
         cluster->pods = remote_pods_free(cluster->pods);

@@ -67,11 +67,15 @@ static json_t *taints(const Config *config) {
         return all;
 }
 
-static json_t *resources(const Config *config, const Machine *machine) {
+static json_t *resources(const Config *config, const Machine *machine, const Devices *devices) {
         _cleanup_(arena_done) Arena arena = {};
         ResourceList capacity = node_capacity_resources(&arena, config, machine),
                      allocatable = node_allocatable_resources(&arena, config, machine);
 
+        if (devices) {
+                devices_add_resources(devices, &arena, /* only_healthy= */ false, &capacity);
+                devices_add_resources(devices, &arena, /* only_healthy= */ true, &allocatable);
+        }
         return arena.exhausted ? NULL
                                : json_pack("{s:o, s:o}", "capacity", resource_list_to_json(&capacity),
                                            "allocatable", resource_list_to_json(&allocatable));
@@ -81,7 +85,7 @@ json_t *node_object_new(const char *name, const Config *config, const Machine *m
         return json_pack("{s:s, s:s, s:{s:s, s:o, s:{s:s}}, s:{s:o}, s:o}", "apiVersion", "v1", "kind",
                          "Node", "metadata", "name", name, "labels", labels(name, config), "annotations",
                          "volumes.kubernetes.io/controller-managed-attach-detach", "true", "spec", "taints",
-                         taints(config), "status", resources(config, machine));
+                         taints(config), "status", resources(config, machine, NULL));
 }
 
 static json_t *addresses(const NodeFacts *facts) {
@@ -130,7 +134,7 @@ static json_t *condition_list(const NodeFacts *facts) {
 }
 
 json_t *node_status_patch(const NodeFacts *facts) {
-        _cleanup_json_ json_t *status = resources(facts->config, facts->machine);
+        _cleanup_json_ json_t *status = resources(facts->config, facts->machine, facts->devices);
         int r = 0;
 
         r |= json_object_set_new(status, "addresses", addresses(facts));

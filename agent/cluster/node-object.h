@@ -2,6 +2,7 @@
 /* The v1 Node that stands for this machine. No I/O. Each result is NULL when out of memory. */
 #pragma once
 
+#include "device/devices.h"
 #include "model/config.h"
 #include "model/ip-pair.h"
 #include "model/machine.h"
@@ -27,6 +28,7 @@ typedef struct NodeFacts {
         IpPair addresses;
         const Config *config;
         const Machine *machine;
+        const Devices *devices; /* may be NULL */
         const Identity *identity;
         const char *runtime_name, *runtime_version;
         const json_t *images;

@@ -188,6 +188,7 @@ static void check(void *userdata) {
                 .addresses = pod_context_host_ips(node),
                 .config = node->config,
                 .machine = node->machine,
+                .devices = node->devices,
                 .identity = &report->identity,
                 .runtime_name = node->runtime->name,
                 .runtime_version = node->runtime->version,

@@ -5,6 +5,8 @@
 #include "cluster/cluster.h"
 #include "cluster/watch.h"
 
+#define RESOURCE_API "/apis/resource.k8s.io/v1"
+
 typedef struct Registration Registration;
 typedef struct NodeReport NodeReport;
 typedef struct Lease Lease;
@@ -13,6 +15,7 @@ typedef struct Catalog Catalog;
 typedef struct RemotePods RemotePods;
 typedef struct PodReport PodReport;
 typedef struct Mirrors Mirrors;
+typedef struct Slices Slices;
 typedef struct Events Events;
 
 struct Cluster {
@@ -34,6 +37,7 @@ struct Cluster {
         RemotePods *pods;
         PodReport *pod_report;
         Mirrors *mirrors;
+        Slices *slices;
         Events *events;
 };
 
@@ -84,6 +88,10 @@ void pod_report_soon(PodReport *report);
 int mirrors_new(Cluster *cluster, Mirrors **ret);
 Mirrors *mirrors_free(Mirrors *mirrors);
 void mirrors_check_soon(Mirrors *mirrors);
+
+int slices_new(Cluster *cluster, Slices **ret);
+Slices *slices_free(Slices *slices);
+void slices_check_soon(Slices *slices);
 
 int events_new(Cluster *cluster, Events **ret);
 Events *events_free(Events *events);

@@ -70,7 +70,7 @@ static bool must_delete(const RemotePod *remote, const Pod *pod) {
 
         return assignment->deletion_grace_seconds.set && assignment->finished && pod &&
                pod_status_is_known(pod) && pod_has_stopped(&pod->state) && !pod->state.has_cgroup &&
-               !pod->state.has_volumes;
+               !pod->state.has_volumes && pod->state.devices == DEVICES_NONE;
 }
 
 static void write_status(RemotePod *remote, const Pod *pod) {

@@ -50,6 +50,7 @@ static void remote_pod_free(RemotePod *remote) {
         pod_spec_unref(assignment->spec);
         pod_spec_unref(assignment->shown_spec);
         json_decref(assignment->gates);
+        json_decref(assignment->claim_statuses);
         free(assignment->runs.items);
         free(remote->namespace);
         free(remote->name);
@@ -153,6 +154,12 @@ static void take_gates(Assignment *assignment, const json_t *object) {
         assignment->gates = gates;
 }
 
+static void take_claim_statuses(Assignment *assignment, const json_t *object) {
+        json_decref(assignment->claim_statuses);
+        assignment->claim_statuses =
+                json_deep_copy(json_object_get(json_object_get(object, "status"), "resourceClaimStatuses"));
+}
+
 void remote_pod_observe_status(RemotePod *remote, const json_t *object) {
         remote->shown = shown_status_read(object);
         if (remote->shown.phase < PHASE_SUCCEEDED || remote->assignment.finished)
@@ -183,6 +190,7 @@ static void on_pod(void *userdata, const json_t *object) {
         if (remote->assignment.spec) {
                 take_history(&remote->assignment, object);
                 take_gates(&remote->assignment, object);
+                take_claim_statuses(&remote->assignment, object);
         }
         take_deletion(remote, metadata);
         remote_pod_observe_status(remote, object);

@@ -105,6 +105,15 @@ void kind_report_foreign(const json_t *object, Problems *problems) {
                         problems, "kind",
                         "a %s needs a control plane, and a node runs only Pods; write \"apiVersion: v1\" and \"kind: Pod\", and move the metadata and spec of %s.template to the top level",
                         kind, streq(kind, "CronJob") ? "spec.jobTemplate.spec" : "spec");
+        else if (streq(kind, "ResourceClass"))
+                problem_error(
+                        problems, "kind",
+                        "gone since Kubernetes 1.31; today it is a DeviceClass with \"apiVersion: resource.k8s.io/v1\", which belongs in a cluster");
+        else if (TEXT_IN(kind, "DeviceClass", "ResourceClaim", "ResourceClaimTemplate", "ResourceSlice"))
+                problem_error(
+                        problems, "kind",
+                        "a %s needs a control plane; give it to kubectl, with \"apiVersion: resource.k8s.io/v1\"",
+                        kind);
         else if (nearest_kind(kind))
                 problem_error(problems, "kind", "unknown kind \"%s\"; did you mean \"%s\"?", kind,
                               nearest_kind(kind));

@@ -14,6 +14,13 @@ const char *const pull_policy_names[] = { "", "Always", "IfNotPresent", "Never",
 static const char *const protocol_names[] = { "TCP", "UDP", "SCTP", NULL };
 static const char *const message_policy_names[] = { "File", "FallbackToLogsOnError", NULL };
 
+static const Field container_resources_fields[] = {
+        FIELD("requests", parse_resource_list, ContainerSpec, resources.bounds[BOUND_REQUEST]),
+        FIELD("limits", parse_resource_list, ContainerSpec, resources.bounds[BOUND_LIMIT]),
+        FIELD_ARRAY("claims", ContainerSpec, claims, parse_object, .detail = claim_use_fields),
+        {},
+};
+
 static const Field resources_fields[] = {
         FIELD("requests", parse_resource_list, Resources, bounds[BOUND_REQUEST]),
         FIELD("limits", parse_resource_list, Resources, bounds[BOUND_LIMIT]),
@@ -80,7 +87,7 @@ static const Field ephemeral_fields[] = {
         FIELD_ARRAY("envFrom", ContainerSpec, env_sources, parse_env_source),
         FIELD_ARRAY("ports", ContainerSpec, ports, parse_object, .detail = port_fields),
         FIELD_ARRAY("volumeMounts", ContainerSpec, mounts, parse_object, .detail = mount_fields),
-        FIELD("resources", parse_object, ContainerSpec, resources, .detail = resources_fields),
+        FIELD_INLINE("resources", container_resources_fields),
         FIELD("restartPolicy", parse_string, ContainerSpec, restart_policy),
         FIELD("stdin", parse_bool, ContainerSpec, has_stdin),
         FIELD("stdinOnce", parse_bool, ContainerSpec, stdin_once),
@@ -164,7 +171,7 @@ static const Field spec_fields[] = {
         FIELD("activeDeadlineSeconds", parse_optional_int, PodSpec, deadline_seconds, .min = 1,
               .max = INT32_MAX),
         FIELD_ARRAY("readinessGates", PodSpec, readiness_gates, parse_readiness_gate),
-        FIELD_REFUSED("resourceClaims"),
+        FIELD_ARRAY("resourceClaims", PodSpec, claims, parse_object, .detail = pod_claim_fields),
         FIELD_IGNORED("automountServiceAccountToken"), /* the API server adds the volume */
         FIELD_IGNORED("schedulerName"),
         FIELD_IGNORED("schedulingGates"),

@@ -8,6 +8,7 @@
 
 extern const Field pod_fields[], env_fields[], lifecycle_fields[], volume_fields[], mount_fields[];
 extern const Field pod_security_fields[], container_security_fields[], probe_fields[];
+extern const Field pod_claim_fields[], claim_use_fields[];
 
 FieldParser parse_env_source;     /* EnvSource */
 FieldParser parse_content_volume; /* Volume; the field's name tells the type */
@@ -45,6 +46,7 @@ void container_default_handlers(ContainerSpec *container);
 void pod_default_security(PodSpec *spec);
 
 void pod_validate(const PodSpec *spec, Problems *problems);
+void pod_validate_claims(const PodSpec *spec, Problems *problems);
 void pod_validate_content(const PodSpec *spec, Problems *problems);
 void pod_validate_handlers(const PodSpec *spec, Problems *problems);
 void pod_validate_resources(const PodSpec *spec, Problems *problems);

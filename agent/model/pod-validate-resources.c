@@ -29,6 +29,12 @@ static void validate_resource(const Resource *resource, Bound bound, const char 
                         problem_warning(problems, path,
                                         "this is %s bytes, less than a page; for mebibytes write Mi",
                                         quantity_format(resource->quantity).text);
+        } else if (resource_is_extended(name)) {
+                if (!label_key_is_valid(name))
+                        problem_error(problems, path,
+                                      "not a resource's name; write DOMAIN/NAME, as in example.com/gpu");
+                else if (quantity_to_millis(resource->quantity) % 1000 != 0)
+                        problem_error(problems, path, "this resource is counted; give a whole number");
         } else if (strchr(name, '/')) {
                 if (bound == BOUND_LIMIT && resource->quantity.nanos > 0)
                         problem_refusal(problems, path,

@@ -162,4 +162,5 @@ void pod_validate(const PodSpec *spec, Problems *problems) {
         pod_validate_volumes(spec, problems);
         pod_validate_content(spec, problems);
         pod_validate_resources(spec, problems);
+        pod_validate_claims(spec, problems);
 }

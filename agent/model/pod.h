@@ -145,6 +145,16 @@ typedef struct SharedSecurity {
         SeLinux selinux;
 } SharedSecurity;
 
+/* An entry of a pod's resourceClaims. It has exactly one of the last two. */
+typedef struct PodClaim {
+        const char *name, *claim_name, *template_name;
+} PodClaim;
+
+/* A container's use of one: of all its devices, or of those for one request. */
+typedef struct ClaimUse {
+        const char *name, *request;
+} ClaimUse;
+
 typedef struct ContainerSpec {
         const char *name, *image, *working_dir;
         const char *restart_policy;
@@ -156,6 +166,7 @@ typedef struct ContainerSpec {
         ARRAY(Port) ports;
         ARRAY(VolumeMount) mounts;
         Resources resources;
+        ARRAY(ClaimUse) claims;
         bool restarts_for_cpu, restarts_for_memory; /* when they are resized */
         bool has_stdin, stdin_once, tty;
         const char *target_name; /* whose processes an ephemeral container sees */
@@ -198,6 +209,7 @@ typedef struct PodSpec {
 
         Resources resources;
         ResourceList overhead;
+        ARRAY(PodClaim) claims;
         const char *runtime_class_name, *runtime_handler;
         const char *priority_class_name;
         OptionalInt priority;
@@ -290,6 +302,10 @@ void pod_default_resources(PodSpec *spec);
 
 /* The rules that only hold once a LimitRange has had its say, and those that it may have broken. */
 void pod_validate_final_resources(const PodSpec *spec, Problems *problems);
+
+/* Whether it names a claim, or has a limit on an extended resource. */
+bool container_asks_for_devices(const ContainerSpec *container);
+bool pod_asks_for_devices(const PodSpec *spec);
 
 /* Of any kind. */
 const ContainerSpec *pod_spec_find_container(const PodSpec *spec, const char *name);

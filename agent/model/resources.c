@@ -86,3 +86,7 @@ ResourceName resource_hugepage_name(int64_t page_bytes) {
                            quantity_format(quantity_from_bytes(page_bytes)).text);
         return name;
 }
+
+bool resource_is_extended(const char *name) {
+        return strchr(name, '/') && !strstr(name, "kubernetes.io/");
+}

@@ -50,6 +50,9 @@ json_t *resource_list_to_json(const ResourceList *list);
 /* Whether a request may be below its limit. */
 bool resource_is_overcommittable(const char *name);
 
+/* Whether somebody other than Kubernetes defines it, such as a device plugin. */
+bool resource_is_extended(const char *name);
+
 /* Whether a container can name it. */
 bool resource_name_is_valid(const char *name);
 #define RESOURCE_NAME_ADVICE "unknown resource; use cpu, memory, ephemeral-storage or hugepages-SIZE"

@@ -19,7 +19,8 @@ typedef struct Assignment {
         usec_t arrived; /* monotonic */
         bool finished;  /* the server shows a terminal phase, so it must never run again */
         OptionalInt deletion_grace_seconds;
-        json_t *gates; /* the status of each condition that is a readiness gate, by its type */
+        json_t *gates;          /* the status of each condition that is a readiness gate, by its type */
+        json_t *claim_statuses; /* its resourceClaimStatuses; may be NULL */
 
         /* What an earlier agent reported. */
         bool was_admitted;
@@ -55,10 +56,14 @@ typedef struct ClusterLink {
          * cancellation, which also comes with the cluster's stop. */
         int (*fetch_claim)(void *userdata, const char *namespace, const char *name, ClaimHandler handler,
                            void *handler_userdata, ClaimFetch **handle);
+        /* Likewise. The handler gets no volume, and an error if it gets no claim. */
+        int (*fetch_resource_claim)(void *userdata, const char *namespace, const char *name,
+                                    ClaimHandler handler, void *handler_userdata, ClaimFetch **handle);
         void (*cancel_claim)(ClaimFetch *fetch);
 
         void (*on_event)(void *userdata, const PodEvent *event);
         void (*on_pods_change)(void *userdata); /* one came or went, or has "changed" set */
-        void (*on_node_change)(void *userdata); /* its address, runtime, pressure or configuration */
+        void (*on_node_change)(
+                void *userdata); /* its address, runtime, pressure, devices or configuration */
         void *userdata;
 } ClusterLink;

@@ -160,10 +160,33 @@ static void on_runtime_change(void *userdata) {
                 pod_resync(pod);
 }
 
+static void on_devices_change(void *userdata) {
+        PodManager *manager = userdata;
+        Pod *pod;
+
+        TAILQ_FOREACH(pod, &manager->pods, pods)
+                if (pod->state.devices == DEVICES_AWAITED || pod->state.devices == DEVICES_RELEASING)
+                        pod_wake(pod);
+        pod_manager_reconcile_soon(manager);
+        tell_cluster(manager);
+}
+
+static bool has_pod(const char *uid, void *userdata) {
+        const Pod *pod;
+
+        TAILQ_FOREACH(pod, &((PodManager *) userdata)->pods, pods)
+                if (streq(pod_metadata(pod)->uid, uid))
+                        return true;
+        return false;
+}
+
 static void on_swept(void *userdata) {
         PodManager *manager = userdata;
+        const ClusterLink *cluster = manager->context.cluster;
 
         reconcile(manager);
+        if (manager->intake.wanted && (!cluster || (cluster->complete && !cluster->listing)))
+                devices_release_strays(manager->context.devices, has_pod, manager);
         if (!manager->context.runtime_surveyed) {
                 manager->context.runtime_surveyed = true;
                 wake_all(manager);
@@ -319,6 +342,7 @@ PodManager *pod_manager_free(PodManager *manager) {
                 pod_free(pod);
         }
         sweep_free(manager->sweep);
+        devices_free(manager->context.devices);
         checker_free(manager->context.checker);
         turnstile_done(&manager->context.starts);
         turnstile_done(&manager->context.pulls);
@@ -379,6 +403,12 @@ int pod_manager_new(sd_event *event, const Config *config, const Machine *machin
                 r = evictor_new(event, context->history, /* observes= */ false,
                                 &(EvictorHandlers){ on_memory_decision, on_memory_news, manager },
                                 &context->evictor);
+        if (r >= 0)
+                r = devices_new(event,
+                                &(DevicePaths){ KEELET_STATE_DIR "/devices.json",
+                                                AT("%s/plugins_registry", config->root_dir),
+                                                DEVICE_PLUGIN_DIR },
+                                on_devices_change, manager, &context->devices);
         if (r >= 0)
                 r = sweep_new(context, &manager->pods, on_swept, manager, &manager->sweep);
         if (r >= 0)

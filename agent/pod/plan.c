@@ -165,8 +165,12 @@ static bool plan_ending(Planner *planner) {
                 return true;
         if (pod->has_cgroup)
                 return choose_for_pod(planner, ACTION_REMOVE_CGROUP);
+        if (pod->devices != DEVICES_NONE && pod->devices != DEVICES_RELEASING)
+                return choose(planner, ACTION_RELEASE_DEVICES);
         if (pod->has_volumes)
                 return choose_for_pod(planner, ACTION_REMOVE_VOLUMES);
+        if (pod->devices == DEVICES_RELEASING)
+                return true;
 
         stays = !is_making_way(planner);
         if (stays && pod->shedding != SHEDDING_SAFE)
@@ -187,7 +191,8 @@ static bool plan_start(Planner *planner, const ContainerState *container) {
                 return choose_for(planner, ACTION_STOP_CONTAINER, container);
         if (container->current.state == RUN_CREATED && container_has_run_here(container))
                 return choose_for(planner, ACTION_START_CONTAINER, container);
-        if (container->lacks_volumes || container->lacks_content)
+        if (container->lacks_volumes || container->lacks_content ||
+            (planner->pod->devices == DEVICES_AWAITED && container_asks_for_devices(container->spec)))
                 return false;
         if (!container_wants_start(planner->pod, container) || !is_due(planner, container->restart.until))
                 return false;
@@ -290,6 +295,11 @@ static bool plan_running(Planner *planner) {
 
         if (!pod->files_ready)
                 return choose_for_pod(planner, ACTION_PREPARE_FILES);
+        if (pod->devices == DEVICES_INHERITED ||
+            (pod->devices == DEVICES_NONE && pod_asks_for_devices(pod->spec)))
+                return choose(planner, ACTION_AWAIT_DEVICES);
+        if (pod->devices == DEVICES_AWAITED && pod->sandbox.state != RUN_RUNNING)
+                return true;
         if (!pod->cgroup_ready)
                 return choose_for_pod(planner, ACTION_APPLY_CGROUP);
         if (pod->content_missing)

@@ -41,6 +41,8 @@ typedef enum Action {
         ACTION_ADD_VOLUMES, /* makes the pod busy */
 
         /* These are done at once. */
+        ACTION_AWAIT_DEVICES,
+        ACTION_RELEASE_DEVICES,
         ACTION_BEGIN_STOPPING,
         ACTION_EXPIRE,
         ACTION_DISCARD,

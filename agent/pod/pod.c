@@ -2,6 +2,7 @@
 #include "pod/pod.h"
 
 #include "base/text.h"
+#include "pod/device-use.h"
 #include "pod/plan.h"
 #include "pod/prober.h"
 #include "pod/shedding.h"
@@ -131,6 +132,10 @@ static void take_step(Pod *pod, const Step *step) {
                 take_pod_step(pod, pod_steps[step->action]);
         else if (container_steps[step->action])
                 take_container_step(pod->containers.items[step->container], container_steps[step->action]);
+        else if (step->action == ACTION_AWAIT_DEVICES)
+                pod->state.devices = DEVICES_AWAITED;
+        else if (step->action == ACTION_RELEASE_DEVICES)
+                pod->state.devices = DEVICES_RELEASING;
         else if (step->action == ACTION_BEGIN_STOPPING)
                 pod_start_grace_period(pod);
         else if (step->action == ACTION_EXPIRE)
@@ -213,12 +218,14 @@ static void note_progress(Pod *pod, const Step *waiting) {
 }
 
 /* A pod keeps its place from one step to the next, so that it is done sooner than if all took turns. It
- * gives it up for whatever takes long without work for the runtime: a pull, a hook, a grace period. */
+ * gives it up for whatever takes long without work for the runtime: a pull, a hook, a grace period, a
+ * plugin. */
 static bool keeps_place(const Pod *pod) {
         FOREACH_CONTAINER(container, pod) {
                 const ContainerState *state = container->state;
 
-                if ((state->busy && !(state->current.stop_announced && run_is_alive(&state->current))) ||
+                if ((state->busy && !container->awaits_plugin &&
+                     !(state->current.stop_announced && run_is_alive(&state->current))) ||
                     (state->fetching && container->pull_began == 0))
                         return true;
         }
@@ -229,6 +236,7 @@ static void advance(void *userdata) {
         Pod *pod = userdata;
         Turnstile *starts = &pod->context->starts;
         Step step = { .until = USEC_INFINITY };
+        usec_t devices_due;
 
         if (pod->observed && pod->assignment && !pod->recalled) {
                 pod_state_recall(&pod->state, &pod->assignment->runs, clock_realtime());
@@ -257,7 +265,8 @@ static void advance(void *userdata) {
                 container_sync_probes(container);
         }
 
-        timer_set(&pod->timer, pod->gone ? USEC_INFINITY : step.until);
+        devices_due = pod_tend_devices(pod);
+        timer_set(&pod->timer, pod->gone ? USEC_INFINITY : MIN(step.until, devices_due));
         note_progress(pod, &step);
 }
 
@@ -323,6 +332,7 @@ Pod *pod_free(Pod *pod) {
         content_job_free(pod->content_job);
         grpc_call_cancel(pod->call);
         survey_free(pod->survey);
+        pod_cancel_device_fetch(pod);
         cgroup_job_cancel(pod->cgroup_job);
         sd_event_source_disable_unref(pod->exit_watch);
         evictor_unwatch(pod->context->evictor, pod->watched);
@@ -342,6 +352,7 @@ Pod *pod_free(Pod *pod) {
         free(pod->network_namespace);
         free(pod->problem);
         free(pod->content_problem);
+        free(pod->device_problem);
         free(pod->refusal);
         free(pod->refusal_reason);
         free(pod->wait_reason);
@@ -401,6 +412,9 @@ Pod *pod_adopt(PodContext *context, PodRecord *record) {
         pod->state.has_cgroup = !isempty(pod->record.cgroup.text);
         pod->state.held = pod->record.spec->assigned;
         pod->unseen = pod->owes_readmission = true;
+        if (pod_asks_for_devices(pod->record.spec) ||
+            devices_are_held_by(context->devices, pod_metadata(pod)->uid))
+                pod->state.devices = DEVICES_INHERITED;
         if (pod->record.lacked_handler)
                 pod_refuse(pod, REASON_REFUSED, "the runtime lacked the pod's handler");
 

@@ -5,6 +5,7 @@
 #include "base/turnstile.h"
 #include "base/work.h"
 #include "cgroup/tree.h"
+#include "device/devices.h"
 #include "node/address.h"
 #include "pod/cluster-link.h"
 #include "pod/record.h"
@@ -32,6 +33,7 @@ typedef struct PodContext {
         Evictor *evictor;
         History *history;
         Checker *checker;
+        Devices *devices;
         Turnstile starts, pulls; /* the first is for teardowns too */
         ClusterLink *cluster;    /* NULL without one */
         const LocalPolicy *policy;
@@ -76,6 +78,7 @@ typedef struct Container {
         struct Prober *probers[PROBE_KIND_COUNT];
 
         bool refreshes_previous;
+        bool awaits_plugin;
         LastWordsJob last_words;
         uint32_t next_attempt;
         struct CreateJob *create_job;
@@ -140,7 +143,7 @@ struct Pod {
         char *ips[2];            /* at most one of each family, as the runtime lists them */
         char *network_namespace; /* its path, if the runtime tells */
         char *problem;           /* why the last step for the whole pod failed */
-        char *content_problem;
+        char *content_problem, *device_problem;
         char *refusal, *refusal_reason; /* the node's own, as opposed to the spec's */
         Eviction *eviction;
         usec_t deleted_at, handler_missing_since;
@@ -163,6 +166,8 @@ struct Pod {
         struct VolumeJob *volume_job;
         struct ContentJob *content_job;
         Survey *survey;
+        ClaimFetch *device_fetch;
+        Backoff device_retry; /* of that fetch */
 };
 
 #define FOREACH_CONTAINER(container, pod)                                                                \

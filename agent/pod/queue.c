@@ -108,11 +108,18 @@ static bool carry_out(Pod *pod, const Contender *contender) {
         return contender->ruling != RULING_NONE && pod->state.deleted;
 }
 
+NodeOffer pod_queue_offer(Arena *arena, const PodContext *context) {
+        NodeOffer offer = node_offer_alone(arena, context->node_name, context->config, context->machine,
+                                           context->policy);
+
+        devices_add_resources(context->devices, arena, /* only_healthy= */ true, &offer.allocatable);
+        return offer;
+}
+
 const char *pod_queue_obstacle(Arena *arena, const PodList *pods, const Pod *old, const PodSpec *edited) {
         const PodContext *context = old->context;
-        Site site = { node_offer_alone(arena, context->node_name, context->config, context->machine,
-                                       context->policy),
-                      context->policy, context->cordon, .may_preempt = true };
+        Site site = { pod_queue_offer(arena, context), context->policy, context->cordon,
+                      .may_preempt = true };
         Contenders contenders = pod_queue_contenders(arena, pods);
         Contender *own = NULL;
 
@@ -148,8 +155,7 @@ int pod_queue_run(const PodContext *context, const PodList *pods) {
         if (!any_waits)
                 return has_deleted;
 
-        site.node = node_offer_alone(&arena, context->node_name, context->config, context->machine,
-                                     context->policy);
+        site.node = pod_queue_offer(&arena, context);
         contenders = pod_queue_contenders(&arena, pods);
         if (arena.exhausted || schedule(&arena, &site, &contenders) < 0)
                 return -ENOMEM;

@@ -17,3 +17,6 @@ Contenders pod_queue_contenders(Arena *arena, const PodList *pods);
 
 /* Whether a drain removes the pod, or is waiting for it to stop. */
 bool pod_is_drainable(const Pod *pod);
+
+/* The node as the queue sees it, with its devices. */
+NodeOffer pod_queue_offer(Arena *arena, const PodContext *context);

@@ -127,6 +127,14 @@ typedef enum ResizeStage {
         RESIZE_POD,
 } ResizeStage;
 
+typedef enum DeviceStage {
+        DEVICES_NONE, /* it holds none */
+        DEVICES_AWAITED,
+        DEVICES_HELD,
+        DEVICES_RELEASING,
+        DEVICES_INHERITED, /* it was adopted, and may hold some */
+} DeviceStage;
+
 typedef struct PodState {
         const PodSpec *spec;
         ARRAY(ContainerState) containers; /* parallel to the spec's all_containers */
@@ -152,6 +160,8 @@ typedef struct PodState {
 
         ResizeStage resize;
         usec_t resize_retry;
+
+        DeviceStage devices;
 
         Shedding shedding;
         bool trimming;  /* it goes on, but gives up the runs that are not its containers' last */

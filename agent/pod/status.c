@@ -55,7 +55,7 @@ static const char *obstacle(const Pod *pod) {
                 return context->tree->problem;
         if (pod->ticket.state == TICKET_WAITING && !pod->problem && !pod->record.spec->assigned)
                 return "waiting for its turn, while other pods start or stop";
-        return pod->problem ?: pod->content_problem;
+        return pod->problem ?: pod->content_problem ?: pod->device_problem;
 }
 
 static json_t *condition(const char *type, bool holds, usec_t since, const char *reason,
@@ -288,7 +288,10 @@ json_t *pod_cluster_status(const Pod *pod, Phase shown) {
         /* It never was on the node, so it has neither conditions nor addresses. */
         if (pod->state.verdict == VERDICT_REFUSED && !pod->state.engaged)
                 return outline(pod, phase_names[phase], VERDICT_REFUSED);
-        if (phase >= PHASE_SUCCEEDED && !pod_has_stopped(&pod->state))
+
+        /* A final phase makes the cluster give the pod's devices to others. */
+        if (phase >= PHASE_SUCCEEDED &&
+            (!pod_has_stopped(&pod->state) || pod->state.devices != DEVICES_NONE))
                 return status(pod, phase_names[shown], shown, VERDICT_NONE);
         return status(pod, phase_names[phase], phase, pod->state.verdict);
 }

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The step that creates a container: its files first, and then the call. */
+/* The step that creates a container: its devices and files first, and then the call. */
+#include "device/cdi.h"
 #include "model/environment.h"
 #include "pod/cri-config.h"
+#include "pod/cri-devices.h"
 #include "pod/last-words.h"
 #include "pod/logs.h"
 #include "pod/name-files.h"
@@ -14,6 +16,10 @@ typedef struct CreateJob {
         char *hosts;
         MountPlan *mounts;
         bool mounts_failed;
+
+        json_t *edits; /* NULL without devices */
+        bool expands_cdi;
+        size_t plugin_cursor;
 } CreateJob;
 
 CreateJob *create_job_free(CreateJob *job) {
@@ -21,6 +27,7 @@ CreateJob *create_job_free(CreateJob *job) {
                 pod_spec_unref(job->spec);
                 free(job->hosts);
                 mount_plan_free(job->mounts);
+                json_decref(job->edits);
         }
         free(job);
         return NULL;
@@ -65,6 +72,8 @@ static int prepare_files(void *userdata, Error *error) {
 
         r = mount_plan_prepare(job->mounts, error);
         job->mounts_failed = r < 0;
+        if (r >= 0 && job->expands_cdi)
+                r = cdi_expand(job->edits, CDI_DIRECTORIES, error);
         if (r >= 0 && job->hosts)
                 r = hosts_file_write(record, job->hosts, error);
         if (r >= 0)
@@ -99,12 +108,42 @@ static void on_files_prepared(void *userdata, int result, const Error *file_erro
                 return;
         }
 
+        cri_add_devices(&arena, job->edits, request.config);
         request.sandbox_id = pod->state.sandbox.id;
         request.sandbox_config = cri_sandbox_config(&arena, pod, pod->state.sandbox.attempt);
         if (!request.sandbox_config ||
             grpc_call(pod_channel(pod), &cri_create_container, &request, pod_call_timeout(pod), on_created,
                       container, &container->call) < 0)
                 container_step_failed(container, "CreateContainerError", "out of memory");
+}
+
+static int ask_next_plugin(Container *container);
+
+static void on_pre_started(void *userdata, const GrpcReply *reply) {
+        Container *container = userdata;
+
+        container->awaits_plugin = false;
+        if (!reply->response)
+                container_step_failed(container, "CreateContainerConfigError",
+                                      "a device plugin did not prepare the start: %s", reply->message);
+        else if (ask_next_plugin(container) < 0)
+                container_step_failed(container, "CreateContainerError", "out of memory");
+}
+
+/* After the last come the files. */
+static int ask_next_plugin(Container *container) {
+        const PodContext *context = container->pod->context;
+        CreateJob *job = container->create_job;
+        Error error;
+        int r = devices_pre_start(context->devices, job->spec, job->container, &job->plugin_cursor,
+                                  on_pre_started, container, &container->call, &error);
+
+        container->awaits_plugin = r > 0;
+        if (r < 0)
+                container_step_failed(container, "CreateContainerConfigError", "%s", error.message);
+        return r != 0 ? 0
+                      : work_start(context->event, prepare_files, on_files_prepared, container,
+                                   &container->work);
 }
 
 static int plan_mounts(const Pod *pod, CreateJob *job, Error *error) {
@@ -133,9 +172,15 @@ int step_create_container(Container *container) {
                 return 0;
         }
 
+        if (container_asks_for_devices(job->container)) {
+                job->edits = devices_edits(pod->context->devices, job->spec, job->container);
+                job->expands_cdi = !pod->context->runtime->takes_cdi;
+                if (!job->edits)
+                        return -ENOMEM;
+        }
+
         container->next_attempt = current->state == RUN_NONE ? 0 : current->attempt + 1;
         create_job_free(container->create_job);
         container->create_job = TAKE_PTR(job);
-        return work_start(pod->context->event, prepare_files, on_files_prepared, container,
-                          &container->work);
+        return ask_next_plugin(container);
 }

@@ -140,6 +140,10 @@ static void check_cluster_fields(const PodSpec *spec, const LocalPolicy *policy,
                                 AT("spec.volumes[%td].%s", volume - spec->volumes.items,
                                    volume->is_ephemeral ? "ephemeral" : "persistentVolumeClaim"),
                                 "a static pod cannot refer to a PersistentVolumeClaim; remove this to run the pod");
+        if (spec->claims.count > 0)
+                problem_refusal(
+                        problems, "spec.resourceClaims",
+                        "only a cluster's scheduler can allocate a claim; in a static pod, ask for a device plugin's resource in resources.limits");
         if (spec->service_account && !streq(spec->service_account, "default"))
                 problem_warning(problems, "spec.serviceAccountName", "has no effect on a static pod");
 }

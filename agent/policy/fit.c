@@ -124,10 +124,6 @@ static bool check_predicates(const Applicant *applicant, Fit *fit) {
         return true;
 }
 
-static bool resource_is_extended(const char *resource) {
-        return strchr(resource, '/') && !strstr(resource, "kubernetes.io/");
-}
-
 /* Notes a resource that the node is short of, once. The first one becomes the reason. */
 static int weigh_resource(const Applicant *applicant, const char *resource, ShortfallList *shortfalls,
                           Fit *fit) {
@@ -136,7 +132,7 @@ static int weigh_resource(const Applicant *applicant, const char *resource, Shor
         int64_t capacity = resource_amount(resource, resource_get(allocatable, resource));
         __int128 lacking;
 
-        /* An extended resource that the node does not list may be the whole cluster's. */
+        /* For a device, a pod waits rather than fails. Other extended resources are the scheduler's. */
         if (requested == 0 || (resource_is_extended(resource) && !resource_find(allocatable, resource)))
                 return 0;
         FOREACH_ITEM(shortfall, *shortfalls)

@@ -4,16 +4,15 @@
 #include <ctype.h>
 #include <endian.h>
 #include <inttypes.h>
-#include <nghttp2/nghttp2.h>
 #include <sys/queue.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "runtime/http2.h"
 
-#define PREFIX_BYTES 5 /* a compression flag, and a big-endian length */
-#define RESPONSE_BYTES_MAX (PREFIX_BYTES + (size_t) (16 * MIB))
+#define RESPONSE_BYTES_MAX (GRPC_PREFIX_BYTES + (size_t) (16 * MIB))
 
 struct GrpcCall {
         GrpcChannel *channel;
@@ -85,25 +84,54 @@ GrpcCall *grpc_call_cancel(GrpcCall *call) {
 }
 DEFINE_CLEANUP(GrpcCall *, grpc_call_cancel)
 
-static ProtobufCMessage *unpack_response(const GrpcCall *call) {
+size_t grpc_frame_size(const uint8_t *bytes, size_t size) {
         uint32_t length;
 
-        if (call->response_size < PREFIX_BYTES || call->response[0] != 0)
+        if (size < GRPC_PREFIX_BYTES)
+                return 0;
+        memcpy(&length, bytes + 1, sizeof(length));
+        return be32toh(length) <= size - GRPC_PREFIX_BYTES ? GRPC_PREFIX_BYTES + be32toh(length) : 0;
+}
+
+ProtobufCMessage *grpc_frame_unpack(const ProtobufCMessageDescriptor *type, const uint8_t *bytes,
+                                    size_t size) {
+        if (size == 0 || grpc_frame_size(bytes, size) != size || bytes[0] != 0)
                 return NULL;
-        memcpy(&length, call->response + 1, sizeof(length));
-        if (be32toh(length) != call->response_size - PREFIX_BYTES)
-                return NULL;
-        return protobuf_c_message_unpack(call->method->response, NULL, be32toh(length),
-                                         call->response + PREFIX_BYTES);
+        return protobuf_c_message_unpack(type, NULL, size - GRPC_PREFIX_BYTES, bytes + GRPC_PREFIX_BYTES);
+}
+
+/* One message of a stream for each turn of the loop. False once the stream is over. */
+static bool deliver_next(GrpcCall *call) {
+        size_t size = grpc_frame_size(call->response, call->response_size);
+        ProtobufCMessage *message = grpc_frame_unpack(call->method->response, call->response, size);
+
+        if (size == 0 && call->code == GRPC_OK)
+                fail(call, GRPC_UNAVAILABLE, "the stream ended");
+        if (size > 0 && !message)
+                fail(call, GRPC_INTERNAL, "the answer could not be decoded");
+        if (!message)
+                return call->stream_id > 0;
+
+        call->response_size -= size;
+        memmove(call->response, call->response + size, call->response_size);
+        timer_set(&call->timer, 0);
+        call->handler(call->userdata, &(GrpcReply){ GRPC_OK, "", message });
+        protobuf_c_message_free_unpacked(message, NULL);
+        return true;
 }
 
 static void on_outcome(void *userdata) {
-        _cleanup_(grpc_call_cancelp) GrpcCall *call = userdata;
+        _cleanup_(grpc_call_cancelp) GrpcCall *call = NULL;
         ProtobufCMessage *response = NULL;
 
+        if (((GrpcCall *) userdata)->method->is_stream && deliver_next(userdata))
+                return;
+
+        call = userdata;
         if (call->stream_id > 0)
                 fail(call, GRPC_DEADLINE_EXCEEDED, "no answer in time");
-        if (call->code == GRPC_OK && !(response = unpack_response(call)))
+        if (call->code == GRPC_OK &&
+            !(response = grpc_frame_unpack(call->method->response, call->response, call->response_size)))
                 fail(call, GRPC_INTERNAL, "the answer could not be decoded");
 
         /* The call is detached by now, so nothing below touches the channel. */
@@ -124,20 +152,17 @@ static void percent_decode(char *text) {
         *out = '\0';
 }
 
-static bool spend_allowance(GrpcChannel *channel, size_t size) {
-        channel->allowance -= (int64_t) size;
-        return channel->allowance >= 0;
-}
-
 /* nghttp2 ends both the name and the value with a NUL. */
 static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const uint8_t *name,
                      size_t name_size, const uint8_t *value, size_t value_size, uint8_t flags,
                      void *userdata) {
         GrpcCall *call = nghttp2_session_get_stream_user_data(session, frame->hd.stream_id);
+        GrpcChannel *channel = userdata;
         int64_t code;
 
         /* Headers count again when unpacked, since one byte can stand for thousands. */
-        if (!spend_allowance(userdata, name_size + value_size))
+        channel->allowance -= (int64_t) (name_size + value_size);
+        if (channel->allowance < 0)
                 return NGHTTP2_ERR_CALLBACK_FAILURE;
 
         if (call && streq((const char *) name, "grpc-status"))
@@ -179,6 +204,8 @@ static int on_data(nghttp2_session *session, uint8_t flags, int32_t stream_id, c
         }
         memcpy(call->response + call->response_size, data, size);
         call->response_size += size;
+        if (call->method->is_stream)
+                timer_set(&call->timer, 0);
         return 0;
 }
 
@@ -199,10 +226,7 @@ static int on_stream_close(nghttp2_session *session, int32_t stream_id, uint32_t
 
 static ssize_t on_send(nghttp2_session *session, const uint8_t *data, size_t size, int flags,
                        void *userdata) {
-        const GrpcChannel *channel = userdata;
-        ssize_t n = send(channel->fd, data, size, MSG_NOSIGNAL);
-
-        return n >= 0 ? n : errno == EAGAIN ? NGHTTP2_ERR_WOULDBLOCK : NGHTTP2_ERR_CALLBACK_FAILURE;
+        return http2_send(((GrpcChannel *) userdata)->fd, data, size);
 }
 
 static ssize_t on_request_wanted(nghttp2_session *session, int32_t stream_id, uint8_t *buffer, size_t size,
@@ -233,26 +257,10 @@ static void disconnect(GrpcChannel *channel) {
         channel->fd = safe_close(channel->fd);
 }
 
-/* False when the connection is over. */
-static bool exchange(GrpcChannel *channel) {
-        nghttp2_session *session = channel->session;
-        uint8_t buffer[16 * KIB];
-        ssize_t n = recv(channel->fd, buffer, sizeof(buffer), 0);
-
-        if (n == 0 || (n < 0 && errno != EAGAIN) ||
-            (n > 0 && (!spend_allowance(channel, n) || nghttp2_session_mem_recv(session, buffer, n) < 0)))
-                return false;
-        if (nghttp2_session_send(session) < 0 ||
-            (!nghttp2_session_want_read(session) && !nghttp2_session_want_write(session)))
-                return false;
-        return sd_event_source_set_io_events(
-                       channel->io, nghttp2_session_want_write(session) ? EPOLLIN | EPOLLOUT : EPOLLIN) >= 0;
-}
-
 static int on_io(sd_event_source *source, int fd, uint32_t events, void *userdata) {
         GrpcChannel *channel = userdata;
 
-        if (!exchange(channel)) {
+        if (!http2_exchange(channel->session, source, &channel->allowance)) {
                 disconnect(channel);
                 if (channel->on_lost)
                         channel->on_lost(channel->userdata);
@@ -286,11 +294,6 @@ static int channel_connect(GrpcChannel *channel) {
         return start_session(channel);
 }
 
-static nghttp2_nv header(const char *name, const char *value) {
-        return (nghttp2_nv){ (uint8_t *) name, (uint8_t *) value, strlen(name), strlen(value),
-                             NGHTTP2_NV_FLAG_NONE };
-}
-
 static int submit(GrpcCall *call, usec_t timeout, Error *error) {
         GrpcChannel *channel = call->channel;
         char deadline[16];
@@ -308,17 +311,17 @@ static int submit(GrpcCall *call, usec_t timeout, Error *error) {
 
         (void) TEXT_FORMAT(deadline, "%" PRIi64 "S", MIN(DIV_ROUND_UP(timeout, USEC_PER_SEC), 99999999));
         nghttp2_nv headers[8] = {
-                header(":method", "POST"),
-                header(":scheme", "http"),
-                header(":path", call->method->path),
-                header(":authority", channel->authority ?: "localhost"),
-                header("content-type", "application/grpc"),
-                header("te", "trailers"),
+                http2_header(":method", "POST"),
+                http2_header(":scheme", "http"),
+                http2_header(":path", call->method->path),
+                http2_header(":authority", channel->authority ?: "localhost"),
+                http2_header("content-type", "application/grpc"),
+                http2_header("te", "trailers"),
         };
         if (channel->user_agent)
-                headers[count++] = header("user-agent", channel->user_agent);
+                headers[count++] = http2_header("user-agent", channel->user_agent);
         if (timeout != USEC_INFINITY)
-                headers[count++] = header("grpc-timeout", deadline);
+                headers[count++] = http2_header("grpc-timeout", deadline);
 
         r = nghttp2_submit_request(channel->session, NULL, headers, count,
                                    &(nghttp2_data_provider){ .read_callback = on_request_wanted }, call);
@@ -350,14 +353,14 @@ int grpc_call(GrpcChannel *channel, const GrpcMethod *method, const void *reques
                 .handler = handler,
                 .userdata = userdata,
                 .handle = handle,
-                .request = calloc(1, PREFIX_BYTES + size),
-                .request_size = PREFIX_BYTES + size,
+                .request = calloc(1, GRPC_PREFIX_BYTES + size),
+                .request_size = GRPC_PREFIX_BYTES + size,
                 .code = -1,
         };
         if (!call->request || timer_init(&call->timer, channel->event, on_outcome, call) < 0)
                 return -ENOMEM;
         memcpy(call->request + 1, &length, sizeof(length));
-        (void) protobuf_c_message_pack(request, call->request + PREFIX_BYTES);
+        (void) protobuf_c_message_pack(request, call->request + GRPC_PREFIX_BYTES);
 
         if (submit(call, timeout, &error) < 0)
                 fail(call, GRPC_UNAVAILABLE, error.message);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A gRPC client for unary calls without TLS. All calls share one connection: to a Unix socket, made when the
+/* A gRPC client without TLS. All calls share one connection: to a Unix socket, made when the
  * first needs it, or else one that the channel was given. */
 #pragma once
 
@@ -7,6 +7,7 @@
 
 #include "base/timer.h"
 
+#define GRPC_PREFIX_BYTES 5 /* of each message: a compression flag, and a big-endian length */
 #define GRPC_GUARDED_BYTES_MAX (64 * KIB)
 
 typedef struct GrpcChannel GrpcChannel;
@@ -26,6 +27,13 @@ enum {
 /* As Go spells it. */
 const char *grpc_code_name(int code);
 
+/* The size of the first message with its prefix, or 0 if it is not all there. */
+size_t grpc_frame_size(const uint8_t *bytes, size_t size);
+
+/* NULL unless the bytes are exactly one such message, not compressed. */
+ProtobufCMessage *grpc_frame_unpack(const ProtobufCMessageDescriptor *type, const uint8_t *bytes,
+                                    size_t size);
+
 typedef struct GrpcReply {
         int code;
         const char *message;  /* never NULL */
@@ -38,6 +46,10 @@ typedef void (*GrpcHandler)(void *userdata, const GrpcReply *reply);
 typedef struct GrpcMethod {
         const char *path;
         const ProtobufCMessageDescriptor *request, *response;
+
+        /* The server sends many messages, and the call has no timeout. The handler gets each with the handle
+         * still set, and then a failure. */
+        bool is_stream;
 } GrpcMethod;
 
 /* on_lost is called when a connection that was made ends. */
@@ -46,7 +58,7 @@ GrpcChannel *grpc_channel_new(sd_event *event, TimerHandler on_lost, void *userd
  * on failure, and never makes another. It hangs up once the server has sent GRPC_GUARDED_BYTES_MAX. */
 GrpcChannel *grpc_channel_new_guarded(sd_event *event, int fd, const char *authority,
                                       const char *user_agent);
-/* All calls must have ended or been cancelled. A call's handler may free the channel. */
+/* Calls that are under way fail. A call's handler may free the channel. */
 GrpcChannel *grpc_channel_free(GrpcChannel *channel);
 
 /* Applies from the next connection on. */

@@ -69,12 +69,23 @@ static CgroupDriver driver_from_containerd_config(const json_t *config) {
                        : CGROUP_DRIVER_CGROUPFS;
 }
 
+bool runtime_takes_cdi(const char *name, const char *version, const json_t *config) {
+        const json_t *enabled = json_object_get(config, "enableCDI");
+
+        if (!streq(name, "containerd"))
+                return true;
+        version = startswith(strempty(version), "v") ?: strempty(version);
+        return enabled ? json_is_true(enabled) && strverscmp(version, "1.7.2") >= 0
+                       : strverscmp(version, "2") >= 0;
+}
+
 static void take_config(Runtime *runtime, const char *text) {
         _cleanup_json_ json_t *config = json_loads(strempty(text), JSON_DECODE_INT_AS_REAL, NULL);
 
         if (runtime->cgroup_driver == CGROUP_DRIVER_UNKNOWN)
                 runtime->cgroup_driver = driver_from_containerd_config(config);
         (void) text_replace(&runtime->sandbox_image, json_get_string(config, "sandboxImage"));
+        runtime->takes_cdi = runtime_takes_cdi(runtime->name, runtime->version, config);
 }
 
 static void take_features(Runtime *runtime, const Cri__StatusResponse *response) {

@@ -18,6 +18,7 @@ typedef struct Runtime {
         char *sandbox_image;        /* NULL if it does not say; it then pins that image */
         ImageStore images;
         bool has_strict_groups;
+        bool takes_cdi; /* else it drops CDI devices in silence */
 
         /* Private. */
         Names recursive_handlers;
@@ -40,6 +41,9 @@ void runtime_check(Runtime *runtime);
 
 /* Takes in the network's condition from a Status response that someone else asked for. */
 void runtime_note_status(Runtime *runtime, const Cri__StatusResponse *response);
+
+/* config is what containerd shows of its configuration, or NULL. */
+bool runtime_takes_cdi(const char *name, const char *version, const json_t *config);
 
 /* Whether a handler, NULL for the default one, can make a mount read-only along with those below it. */
 bool runtime_has_recursive_read_only(const Runtime *runtime, const char *handler);

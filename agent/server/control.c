@@ -64,6 +64,8 @@ int control_route(HttpRequest *request, const char *method, const char *path, vo
                 return reply_about_pod(request, userdata, method, pod_path);
         if (!streq(method, MHD_HTTP_METHOD_GET))
                 return http_reply_error(request, MHD_HTTP_METHOD_NOT_ALLOWED, "only GET is allowed");
+        if (streq(path, ROUTE_DEVICES))
+                return http_reply_json(request, devices_report(context->devices));
         if (is_list_route(path))
                 return reply_list(request, manager, path);
         if (startswith(path, ROUTE_PREFIX) && is_metrics_route(path + strlen(ROUTE_PREFIX)))

@@ -102,8 +102,7 @@ json_t *report_node(const PodManager *manager) {
         const PodContext *context = &manager->context;
         const PolicyObject *object = local_policy_find(context->policy, KIND_NODE, NULL, context->node_name);
         _cleanup_(arena_done) Arena arena = {};
-        NodeOffer node = node_offer_alone(&arena, context->node_name, context->config, context->machine,
-                                          context->policy);
+        NodeOffer node = pod_queue_offer(&arena, context);
         bool unschedulable = context->cordon != CORDON_NONE;
         _cleanup_json_ json_t *json = NULL;
         json_t *taints = json_array();

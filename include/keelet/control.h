@@ -9,6 +9,7 @@
 #define OBSERVER_SOCKET_PATH OBSERVER_RUNTIME_DIR "/control.sock"
 
 #define ROUTE_PREFIX "/v1/" /* and the plural of a kind, for its list */
+#define ROUTE_DEVICES "/v1/devices"
 #define ROUTE_EVENTS "/v1/events"
 #define ROUTE_NODES "/v1/nodes"
 #define ROUTE_STATUS "/v1/status"

@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The cluster as kubectl shows it."""
+import contextlib
 import json
 import secrets
 from datetime import datetime
 
-from host import run, wait_for
+from host import cluster, run, wait_for
 
 IMAGE = "localhost/workload:1"
 ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
@@ -15,6 +16,7 @@ OURS = "example.com/made-by-tests"
 API_VERSIONS = {
     "DaemonSet": "apps/v1", "Deployment": "apps/v1", "Job": "batch/v1", "PodDisruptionBudget": "policy/v1",
     "PriorityClass": "scheduling.k8s.io/v1", "RuntimeClass": "node.k8s.io/v1",
+    **dict.fromkeys(["DeviceClass", "ResourceClaim", "ResourceClaimTemplate", "ResourceSlice"], "resource.k8s.io/v1"),
     "MutatingWebhookConfiguration": "admissionregistration.k8s.io/v1",
     "ValidatingWebhookConfiguration": "admissionregistration.k8s.io/v1",
 }
@@ -70,6 +72,15 @@ def workload(kind, name, spec, **fields):
     template = {"metadata": {"labels": {"app": name}}, "spec": spec}
     selector = {} if kind == "Job" else {"selector": {"matchLabels": {"app": name}}}
     return resource(kind, name, spec={"template": template} | selector | fields)
+
+
+@contextlib.contextmanager
+def controllers_paused():
+    cluster("pause")
+    try:
+        yield
+    finally:
+        cluster("resume")
 
 
 def remove_test_objects(*scope):

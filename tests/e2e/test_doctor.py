@@ -39,8 +39,8 @@ def test_a_good_node_passes():
 def test_it_reads_a_kubelets_node(tmp_path):
     (tmp_path / "pods/u1/volumes/kubernetes.io~csi/pvc-1").mkdir(parents=True)
     (tmp_path / "logs/shop_db-0_u1").mkdir(parents=True)
-    (tmp_path / "plugins_registry").mkdir()
-    (tmp_path / "plugins_registry/disk.example-reg.sock").touch()
+    (tmp_path / "plugins/disk.example").mkdir(parents=True)
+    (tmp_path / "plugins/disk.example/csi.sock").touch()
     config = tmp_path / "config.yaml"
     config.write_text(json.dumps(json.loads(node.CONFIG.read_text()) | {
         "cgroupDriver": "cgroupfs", "podLogsDir": f"{tmp_path}/logs", "reservedSystemCPUs": "0"}))
@@ -64,7 +64,7 @@ def test_it_reads_a_kubelets_node(tmp_path):
         "config": f"warning: {config}:1: reservedSystemCPUs",
         "credentials": f"failed: {tmp_path}/kubelet.conf",
         "volumes": "warning: pod shop/db-0 has the csi volume pvc-1",
-        "plugins": "disk.example-reg.sock",
+        "plugins": "CSI driver disk.example",
     }
     assert status == 1 and troubles.keys() == expected.keys()
     for check, words in expected.items():

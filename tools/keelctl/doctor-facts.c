@@ -7,7 +7,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "cgroup/cgroupfs.h"
-#include "cluster/kubeconfig.h"
+#include "cluster/certificate-store.h"
 #include "daemon/startup.h"
 #include "node/capacity.h"
 #include "source/config-file.h"
@@ -187,6 +187,17 @@ static int load_config(Facts *facts) {
         return 0;
 }
 
+/* As the daemon would. */
+static void take_up_stored_certificate(Facts *facts) {
+        const char *path =
+                certificate_current_path(&facts->arena, facts->config->certificate_dir, PURPOSE_CLIENT);
+        Validity *own = &facts->credential.validity, stored;
+
+        if (own->until > 0 && own->until <= facts->now && path &&
+            certificate_file_validity(path, &stored) >= 0 && stored.until > facts->now)
+                *own = stored;
+}
+
 static Credential load_credential(Facts *facts, const char *path) {
         _cleanup_(kubeconfig_freep) Kubeconfig *config = NULL;
         Credential credential = { .path = path };
@@ -308,6 +319,7 @@ int facts_gather(Facts *facts, const char *config, const char *kubeconfig) {
                 return r;
 
         facts->credential = load_credential(facts, values[FLAG_KUBECONFIG]);
+        take_up_stored_certificate(facts);
         facts->bootstrap = load_credential(facts, values[FLAG_BOOTSTRAP_KUBECONFIG]);
         survey_root_directory(facts);
         return facts->arena.exhausted ? -ENOMEM : 0;

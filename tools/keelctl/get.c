@@ -113,6 +113,31 @@ int command_events(const Arguments *arguments) {
         return EXIT_SUCCESS;
 }
 
+static int get_devices(const Arguments *arguments) {
+        _cleanup_json_ json_t *report = NULL;
+
+        if (arguments->operands.count > 0 || arguments->selector || arguments->namespace ||
+            arguments->show_labels)
+                return complain(EXIT_MISUSE, "usage: keelctl get devices [-o json]");
+        report = client_get(arguments, ROUTE_DEVICES);
+        if (!report)
+                return EXIT_FAILURE;
+        if (arguments->json)
+                return print_json(report);
+
+        if (json_array_size(at(report, "items")) > 0)
+                listing_print(KIND_DEVICE, at(report, "items"), /* show_labels= */ false);
+        else
+                say_to(stderr, "No devices.");
+        FOREACH_JSON(provider, at(report, "providers"))
+                if (!json_is_true(at(provider, "connected")))
+                        say_to(stderr, "warning: the %s %s is not connected",
+                               streq(text_at(provider, "source"), "dra") ? "DRA driver"
+                                                                         : "device plugin for",
+                               text_at(provider, "name"));
+        return EXIT_SUCCESS;
+}
+
 int command_get(const Arguments *arguments) {
         _cleanup_json_ json_t *answer = NULL, *objects = NULL;
         bool is_one = arguments->operands.count > 0;
@@ -122,6 +147,8 @@ int command_get(const Arguments *arguments) {
                 return complain(EXIT_MISUSE, "give a name or -l, not both");
         if (kind == KIND_EVENT)
                 return command_events(arguments);
+        if (kind == KIND_DEVICE)
+                return get_devices(arguments);
 
         answer = is_one ? fetch_one(arguments) : fetch_list(arguments, kind, arguments->namespace);
         if (!answer)

@@ -9,6 +9,7 @@
 
 /* What "get" takes besides the kinds that files have. */
 #define KIND_EVENT KIND_COUNT
+#define KIND_DEVICE ((Kind) (KIND_COUNT + 1))
 
 typedef struct Arguments {
         Kind kind; /* for a command that takes one */

@@ -108,6 +108,17 @@ static const char *limit_types(Arena *arena, const json_t *array) {
         return list;
 }
 
+static const char *holders(Arena *arena, const json_t *array) {
+        const char *list = NULL;
+
+        FOREACH_JSON(holder, array)
+                list = join(arena, list,
+                            arena_printf(arena, "%s/%s (%s)", text_at(holder, "namespace"),
+                                         text_at(holder, "name"),
+                                         json_get_string(holder, "container") ?: text_at(holder, "claim")));
+        return list;
+}
+
 static const char *event_subject(Arena *arena, const json_t *subject) {
         return arena_printf(arena, "%s/%s", streq(text_at(subject, "kind"), "Pod") ? "pod" : "node",
                             text_at(subject, "name"));
@@ -126,7 +137,14 @@ static const char *event_age(Arena *arena, const json_t *event) {
 #define NAME { "NAME", "metadata.name", plain }
 #define SOURCE { "FILE", NULL, file }
 
-static const Column columns[KIND_EVENT + 1][8] = {
+static const Column columns[KIND_DEVICE + 1][8] = {
+        [KIND_DEVICE] = {
+                { "SOURCE", "source", plain },
+                { "PROVIDER", "provider", plain },
+                { "DEVICE", "id", plain },
+                { "HEALTH", "health", plain },
+                { "HELD BY", "holders", holders },
+        },
         [KIND_POD] = {
                 NAMESPACE, NAME,
                 { "READY", NULL, pod_ready },

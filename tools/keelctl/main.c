@@ -187,12 +187,14 @@ static int take_kind(const Verb *verb, Arguments *arguments) {
         arguments->kind = kind_from_word(word);
         if (verb->takes == TAKES_POD && arguments->kind != KIND_POD)
                 return complain(EXIT_MISUSE, "usage: keelctl %s", verb->synopsis);
-        if (arguments->kind <= KIND_POD ||
+        if (verb->run == command_get && TEXT_IN(word, "devices", "device"))
+                arguments->kind = KIND_DEVICE;
+        if (arguments->kind <= KIND_POD || arguments->kind == KIND_DEVICE ||
             (verb->run == command_get && TEXT_IN(word, "events", "event", "ev")))
                 return EXIT_SUCCESS;
         return complain(
                 EXIT_MISUSE,
-                "unknown kind \"%s\"; use pods, runtimeclasses, priorityclasses, limitranges, resourcequotas, configmaps, secrets or nodes",
+                "unknown kind \"%s\"; use pods, runtimeclasses, priorityclasses, limitranges, resourcequotas, configmaps, secrets, nodes or devices",
                 word);
 }
 

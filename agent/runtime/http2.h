@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the gRPC client and server share of nghttp2 on a socket. */
+#pragma once
+
+#include <nghttp2/nghttp2.h>
+
+#include "base/text.h"
+#include "base/timer.h"
+
+/* Neither text is copied. */
+static inline nghttp2_nv http2_header(const char *name, const char *value) {
+        return (nghttp2_nv){ (uint8_t *) name, (uint8_t *) value, strlen(name), strlen(value),
+                             NGHTTP2_NV_FLAG_NONE };
+}
+
+/* For a session's send callback. */
+ssize_t http2_send(int fd, const uint8_t *data, size_t size);
+
+/* Reads and writes what the source's socket allows. False when the connection is over, or has received more
+ * bytes than the allowance, which is reduced by them. */
+bool http2_exchange(nghttp2_session *session, sd_event_source *io, int64_t *allowance);
