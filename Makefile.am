@@ -625,7 +625,7 @@ dist_sysusers_DATA = systemd/keelet.conf
 
 nobase_dist_doc_DATA = CONTRIBUTING.md README.md $(MANUAL)
 MANUAL = docs/architecture.md docs/benchmarks.md docs/cluster.md docs/configuration.md docs/control.md \
-	docs/differential.md docs/eviction.md docs/lifecycle.md docs/fields.md docs/storage.md docs/volumes.md \
+	docs/devices.md docs/differential.md docs/eviction.md docs/lifecycle.md docs/fields.md docs/storage.md docs/volumes.md \
 	docs/install.md docs/kubeadm.md docs/kubelet.md docs/kubelet-api.md docs/metrics.md docs/pods.md docs/policy.md \
 	docs/examples/alerts.yaml docs/examples/batch.yaml docs/examples/config.yaml \
 	docs/examples/db.yaml docs/examples/idle.yaml docs/examples/policy.yaml docs/examples/web.yaml
@@ -698,6 +698,7 @@ check_PROGRAMS = \
 	tests/unit/test-decision \
 	tests/unit/test-decision-record \
 	tests/unit/test-decision-story \
+	tests/unit/test-devices \
 	tests/unit/test-disk-use \
 	tests/unit/test-dns \
 	tests/unit/test-doctor \

@@ -170,6 +170,14 @@ static int translate(const json_t *written, json_t *edits, Error *error) {
                                 return r;
                 }
         }
+
+        json_object_foreach(json_object_get(more, "env"), key, part)
+                if (json_array_append_new(json_ensure_array(more, "overrides"), json_string(key)) < 0)
+                        return -ENOMEM;
+        FOREACH_JSON(mount, json_object_get(more, "mounts"))
+                if (json_array_append(json_ensure_array(more, "overrides"),
+                                      json_object_get(mount, "containerPath")) < 0)
+                        return -ENOMEM;
         return edits_merge(edits, more);
 }
 

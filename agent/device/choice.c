@@ -19,12 +19,26 @@ static json_t *true_keys(json_t *object) {
         return keys;
 }
 
-static int mark(json_t *set, const json_t *allocation, bool value) {
+static int mark_ids(json_t *set, const json_t *ids, bool value) {
         int r = 0;
 
-        FOREACH_JSON(id, json_object_get(allocation, "ids"))
+        FOREACH_JSON(id, ids)
                 r |= json_object_set_new(set, strempty(json_string_value(id)), json_boolean(value));
         return r;
+}
+
+static int mark(json_t *set, const json_t *allocation, bool value) {
+        return mark_ids(set, json_object_get(allocation, "ids"), value);
+}
+
+void allocation_remove(json_t *pod, const char *container, const char *resource) {
+        json_t *all = json_object_get(pod, "allocations"), *own = allocation_find(pod, container, resource);
+
+        for (size_t i = 0; own && i < json_array_size(all); i++)
+                if (json_array_get(all, i) == own) {
+                        (void) json_array_remove(all, i);
+                        return;
+                }
 }
 
 json_t *choice_free(const json_t *pods, const char *resource, const json_t *health) {
@@ -41,8 +55,10 @@ json_t *choice_free(const json_t *pods, const char *resource, const json_t *heal
 }
 
 json_t *choice_reusable(const json_t *pod, const PodSpec *spec, const ContainerSpec *container,
-                        const char *resource) {
+                        const char *resource, const json_t *health) {
         _cleanup_json_ json_t *is_reusable = json_object();
+        const char *id;
+        json_t *value;
 
         /* Later containers count too: after a reboot, they may have kept what this one lost. */
         FOREACH_ITEM(other, spec->containers) {
@@ -52,17 +68,25 @@ json_t *choice_reusable(const json_t *pod, const PodSpec *spec, const ContainerS
                     mark(is_reusable, allocation_find(pod, other->name, resource), is_done) < 0)
                         return NULL;
         }
+        json_object_foreach(is_reusable, id, value)
+                if (!json_is_true(json_object_get(health, id)))
+                        (void) json_object_set_new(is_reusable, id, json_false());
         return true_keys(is_reusable);
 }
 
+/* Sets, since a plugin that hands out memory may list tens of thousands of devices. */
 json_t *choice_make(size_t count, const json_t *reusable, const json_t *preferred, const json_t *free_ids) {
         const json_t *const sources[] = { reusable, preferred, free_ids };
-        json_t *ids = json_array();
+        _cleanup_json_ json_t *available = json_object();
+        json_t *ids;
 
+        if (mark_ids(available, reusable, true) < 0 || mark_ids(available, free_ids, true) < 0)
+                return NULL;
+        ids = json_array();
         for (size_t i = 0; i < ELEMENTSOF(sources); i++)
                 FOREACH_JSON(id, sources[i])
-                        if (json_array_size(ids) < count && !json_has_string(ids, json_string_value(id)) &&
-                            (sources[i] != preferred || json_has_string(free_ids, json_string_value(id))))
+                        if (json_array_size(ids) < count &&
+                            json_object_del(available, json_string_value(id)) == 0)
                                 json_append(&ids, json_incref(id));
         return ids;
 }

@@ -63,6 +63,10 @@ static bool is_leaving(const json_t *entry) {
         return json_is_true(json_object_get(entry, "leaving"));
 }
 
+static bool was_asked(const json_t *claim, const char *driver) {
+        return json_has_string(json_object_get(claim, "asked"), driver);
+}
+
 static void fail(Preparation *preparation, const char *problem) {
         (void) text_replace(&preparation->problem, problem);
         backoff_extend(&preparation->backoff, clock_monotonic(), RETRY_FIRST_USEC, RETRY_LIMIT_USEC);
@@ -107,24 +111,32 @@ static json_t *prepared_devices(const Plugin__Prepared *result) {
         ((response)->n_claims == 1 && streq((response)->claims[0]->uid, (preparation)->claim_uid))
 #define OTHER_CLAIMS "its answer is not about that claim"
 
-static void on_prepared(void *userdata, const GrpcReply *reply) {
+static const char *take_answer(Preparation *preparation, const GrpcReply *reply) {
         const Plugin__PrepareResponse *response = reply->response;
-        Preparation *preparation = userdata;
         const Plugin__Prepared *result;
 
-        if (!response || !ANSWERS_FOR(response, preparation)) {
-                fail(preparation, response ? OTHER_CLAIMS : reply->message);
-                return;
-        }
+        if (!response || !ANSWERS_FOR(response, preparation))
+                return response ? OTHER_CLAIMS : reply->message;
 
         result = response->claims[0]->result;
         if (result && !isempty(result->error))
-                fail(preparation, result->error);
-        else if (json_object_set_new(json_ensure_object(claim_of(preparation), "prepared"),
-                                     preparation->driver, prepared_devices(result)) < 0)
-                fail(preparation, "its answer has a CDI device id that is not VENDOR/CLASS=NAME");
-        else
+                return result->error;
+        if (json_object_set_new(json_ensure_object(claim_of(preparation), "prepared"), preparation->driver,
+                                prepared_devices(result)) < 0)
+                return "its answer has a CDI device id that is not VENDOR/CLASS=NAME";
+        return NULL;
+}
+
+static void on_prepared(void *userdata, const GrpcReply *reply) {
+        Preparation *preparation = userdata;
+        const char *problem = take_answer(preparation, reply);
+
+        if (!problem)
                 succeed(preparation, "prepared");
+        else if (is_leaving(claim_of(preparation)))
+                devices_stir(preparation->devices);
+        else
+                fail(preparation, problem);
 }
 
 static void on_unprepared(void *userdata, const GrpcReply *reply) {
@@ -143,14 +155,18 @@ static void on_unprepared(void *userdata, const GrpcReply *reply) {
 }
 
 /* One call at a time, so that unpreparing cannot overtake preparing. */
-static void ask_driver(Devices *devices, const char *uid, const json_t *claim, const char *name) {
+static void ask_driver(Devices *devices, const char *uid, json_t *claim, const char *name) {
         Preparation *preparation =
                 preparation_find(devices, uid, name) ?: preparation_new(devices, uid, name);
         const Driver *driver = driver_find(devices, name);
         Plugin__Claim request = PLUGIN__CLAIM__INIT;
         Error error;
 
-        if (!preparation || preparation->call || !driver ||
+        if (driver && !was_asked(claim, name)) {
+                (void) json_array_append_new(json_ensure_array(claim, "asked"), json_string(name));
+                ledger_touch(devices);
+        }
+        if (!preparation || preparation->call || !driver || !was_asked(claim, name) ||
             ledger_saved(&devices->ledger, &error) != PROVISION_DONE ||
             !devices_is_due(devices, &preparation->backoff))
                 return;
@@ -183,16 +199,35 @@ void claims_retry_now(Devices *devices, const char *driver) {
                         preparation->backoff = (Backoff){};
 }
 
+/* A driver that was never asked has nothing to undo, and may not even be installed. */
+static void begin_leaving(Devices *devices, const char *uid, json_t *claim) {
+        json_t *drivers = json_object_get(claim, "drivers"), *allocated;
+        const char *driver;
+        void *next;
+
+        json_object_foreach_safe(drivers, next, driver, allocated) {
+                Preparation *preparation = preparation_find(devices, uid, driver);
+
+                if (preparation && preparation->call) {
+                        free(TAKE_PTR(preparation->problem));
+                        preparation->backoff = (Backoff){};
+                } else if (preparation)
+                        preparation_free(preparation);
+                if (!was_asked(claim, driver))
+                        (void) json_object_del(drivers, driver);
+        }
+        (void) json_object_set_new(claim, "leaving", json_true());
+        ledger_touch(devices);
+}
+
 void claims_tend(Devices *devices) {
         const char *uid, *driver;
         json_t *claim, *allocated;
         void *next;
 
         json_object_foreach_safe(devices->ledger.claims, next, uid, claim) {
-                if (!is_leaving(claim) && !has_user(&devices->ledger, uid)) {
-                        (void) json_object_set_new(claim, "leaving", json_true());
-                        ledger_touch(devices);
-                }
+                if (!is_leaving(claim) && !has_user(&devices->ledger, uid))
+                        begin_leaving(devices, uid, claim);
 
                 json_object_foreach(json_object_get(claim, "drivers"), driver, allocated)
                         if (is_leaving(claim) ||
@@ -218,6 +253,8 @@ static Provision claim_progress(const Devices *devices, const char *uid, bool le
 
                 if (!leaves && json_object_get(json_object_get(claim, "prepared"), driver))
                         continue;
+                if (leaves && !is_leaving(claim))
+                        return error_set(error, PROVISION_UNDER_WAY, "releasing ResourceClaim %s", name);
                 if (!driver_find(devices, driver))
                         return error_set(
                                 error, PROVISION_FAILING,
@@ -267,10 +304,12 @@ const PodClaim *devices_missing_claim(const Devices *devices, const PodSpec *spe
 
 static int add_claim(Ledger *ledger, const json_t *claim, const char *uid, Error *error) {
         _cleanup_json_ json_t *entry = JSON_PICK(json_object_get(claim, "metadata"), "namespace", "name");
-        const json_t *known = json_object_get(ledger->claims, uid);
+        json_t *known = json_object_get(ledger->claims, uid);
 
         if (json_object_set_new(entry, "drivers", resource_claim_allocation(claim)) < 0)
                 return error_set(error, -ENOMEM, "%m");
+        if (known && !is_leaving(known) && json_object_del(known, "imported") == 0)
+                (void) json_object_update(known, entry);
         if (known && (is_leaving(known) ||
                       !json_equal(json_object_get(known, "drivers"), json_object_get(entry, "drivers"))))
                 return error_set(error, -EBUSY,
@@ -286,13 +325,15 @@ int devices_join_claim(Devices *devices, const PodSpec *spec, const PodClaim *en
         int r = claim ? resource_claim_check(claim, &spec->metadata, entry, error)
                                 ?: add_claim(&devices->ledger, claim, uid, error)
                       : 0;
+        json_t *joined;
 
         if (r < 0)
                 return r;
         ledger_touch(devices);
-        if (json_object_set_new(json_ensure_object(ledger_pod(&devices->ledger, &spec->metadata), "claims"),
-                                entry->name, json_string(uid)) < 0)
+        joined = json_ensure_object(ledger_pod(&devices->ledger, &spec->metadata), "claims");
+        if (json_object_set_new(joined, entry->name, json_string(uid)) < 0)
                 return error_set(error, -ENOMEM, "%m");
+        (void) json_object_del(joined, IMPORTED_ENTRY(uid));
         return 0;
 }
 

@@ -100,7 +100,7 @@ int devices_new(sd_event *event, const DevicePaths *paths, TimerHandler on_chang
         if (r < 0)
                 return r;
 
-        kubelet_checkpoint_import(devices);
+        kubelet_checkpoint_import(devices, paths->root);
         r = plugins_listen(devices);
         if (r < 0)
                 log_warning_errno(r, "Cannot listen in %s, so no device plugin can register: %m",

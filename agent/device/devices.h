@@ -13,6 +13,7 @@ typedef struct Devices Devices;
 
 typedef struct DevicePaths {
         const char *ledger;   /* a file */
+        const char *root;     /* the kubelet's, with its checkpoint of claims */
         const char *registry; /* where drivers put their sockets */
         const char *plugins;  /* where device plugins look for the kubelet's */
 } DevicePaths;
@@ -45,6 +46,9 @@ Provision devices_prepare_claims(Devices *devices, const PodSpec *spec, Error *e
 
 /* For its limits on extended resources. */
 Provision devices_allocate(Devices *devices, PodSpec *spec, Error *error);
+
+/* Whether a plugin has come since for a resource of the container's, so that it must ask again. */
+bool devices_are_owed(const Devices *devices, const PodSpec *spec, const ContainerSpec *container);
 
 /* For a pod of which nothing runs. It is done once each claim that it was the last to use is unprepared. */
 Provision devices_release(Devices *devices, const char *pod_uid, Error *error);

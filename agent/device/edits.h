@@ -5,6 +5,7 @@
  *   nodes             containerPath, hostPath, permissions
  *   mounts            containerPath, hostPath, readOnly, and propagation as CRI numbers it
  *   groups            numbers
+ *   overrides         the variables and mount paths that win over the pod's own, as CDI's do
  *   cdi               ids of CDI devices */
 #pragma once
 

@@ -36,6 +36,8 @@ typedef struct Errand {
 
 static void errand_free(Errand *errand) {
         LIST_REMOVE(errand, errands);
+        if (errand->is_choosing)
+                devices_stir(errand->devices);
         grpc_call_cancel(errand->call);
         pod_spec_unref(errand->spec);
         free(errand);
@@ -92,7 +94,7 @@ static void take(Errand *errand, const json_t *preferred) {
         size_t count = (size_t) quantity_to_units(errand->limit->quantity);
         _cleanup_json_ json_t *free_ids = choice_free(ledger->pods, resource, plugin->health),
                               *reusable = choice_reusable(pod_of(errand), errand->spec, errand->container,
-                                                          resource),
+                                                          resource, plugin->health),
                               *ids = choice_make(count, reusable, preferred, free_ids);
 
         if (json_array_size(ids) == count &&
@@ -160,7 +162,7 @@ static const Plugin *require_plugin(Errand *errand) {
 
 /* Devices that were chosen but not handed over may have failed or gone since. */
 static bool check_choice(Errand *errand) {
-        json_t *allocations = json_object_get(pod_of(errand), "allocations"), *own = allocation_of(errand);
+        json_t *own = allocation_of(errand);
         const Plugin *plugin;
         bool is_sound = true;
 
@@ -172,11 +174,10 @@ static bool check_choice(Errand *errand) {
 
         FOREACH_JSON(id, json_object_get(own, "ids"))
                 is_sound = is_sound && plugin_is_healthy(plugin, json_string_value(id));
-        for (size_t i = json_array_size(allocations); !is_sound && i-- > 0;)
-                if (json_array_get(allocations, i) == own) {
-                        (void) json_array_remove(allocations, i);
-                        ledger_touch(errand->devices);
-                }
+        if (!is_sound) {
+                allocation_remove(pod_of(errand), errand->container->name, errand->limit->name);
+                ledger_touch(errand->devices);
+        }
         return true;
 }
 
@@ -216,7 +217,8 @@ static bool choose(Errand *errand) {
                 return false;
 
         free_ids = choice_free(errand->devices->ledger.pods, resource, plugin->health);
-        reusable = choice_reusable(pod_of(errand), errand->spec, errand->container, resource);
+        reusable =
+                choice_reusable(pod_of(errand), errand->spec, errand->container, resource, plugin->health);
         lacking = quantity_to_units(errand->limit->quantity) - (int64_t) json_array_size(reusable);
         if (lacking > (int64_t) json_array_size(free_ids))
                 stall(errand, "container %s needs more of %s than are healthy and free",
@@ -274,9 +276,19 @@ static bool hand_over(Errand *errand) {
 }
 
 /* In a cluster, a resource that no plugin has ever offered is one that only the scheduler counts. */
-static bool is_of_plugin(const Errand *errand, const Resource *limit) {
+static bool is_of_plugin(const Devices *devices, const PodSpec *spec, const Resource *limit) {
         return resource_is_extended(limit->name) && limit->quantity.nanos > 0 &&
-               (!errand->spec->assigned || json_has_string(errand->devices->ledger.resources, limit->name));
+               (!spec->assigned || json_has_string(devices->ledger.resources, limit->name));
+}
+
+bool devices_are_owed(const Devices *devices, const PodSpec *spec, const ContainerSpec *container) {
+        const json_t *pod = json_object_get(devices->ledger.pods, spec->metadata.uid);
+
+        FOREACH_ITEM(limit, container->resources.bounds[BOUND_LIMIT])
+                if (is_of_plugin(devices, spec, limit) &&
+                    !allocation_find(pod, container->name, limit->name))
+                        return true;
+        return false;
 }
 
 static void advance(Errand *errand) {
@@ -289,7 +301,7 @@ static void advance(Errand *errand) {
                         FOREACH_ITEM(limit, container->resources.bounds[BOUND_LIMIT]) {
                                 errand->container = container;
                                 errand->limit = limit;
-                                if (is_of_plugin(errand, limit) && !stages[i](errand))
+                                if (is_of_plugin(errand->devices, errand->spec, limit) && !stages[i](errand))
                                         return;
                         }
         errand->provision = PROVISION_DONE;
@@ -328,10 +340,8 @@ static Errand *errand_for(Devices *devices, PodSpec *spec) {
         else
                 LIST_INSERT_HEAD(&devices->errands, errand, errands);
 
-        /* A kubelet's checkpoint has no names. */
-        (void) json_object_update_new(
-                pod_of(errand),
-                json_pack("{s:s, s:s}", "namespace", spec->metadata.namespace, "name", spec->metadata.name));
+        if (pod_of(errand))
+                (void) ledger_pod(&devices->ledger, &spec->metadata);
         advance(errand);
         return errand;
 }

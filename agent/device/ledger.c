@@ -110,9 +110,11 @@ Provision ledger_saved(const Ledger *ledger, Error *error) {
 }
 
 json_t *ledger_pod(Ledger *ledger, const Metadata *pod) {
-        if (!json_object_get(ledger->pods, pod->uid))
-                (void) json_object_set_new(
-                        ledger->pods, pod->uid,
-                        json_pack("{s:s, s:s}", "namespace", pod->namespace, "name", pod->name));
-        return json_object_get(ledger->pods, pod->uid);
+        json_t *entry = json_ensure_object(ledger->pods, pod->uid);
+
+        /* A kubelet's checkpoint has no names. */
+        if (isempty(json_get_string(entry, "name")))
+                (void) json_object_update_new(
+                        entry, json_pack("{s:s, s:s}", "namespace", pod->namespace, "name", pod->name));
+        return entry;
 }

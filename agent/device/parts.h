@@ -92,8 +92,10 @@ Provision ledger_saved(const Ledger *ledger, Error *error);
 /* Added if need be. NULL when out of memory. */
 json_t *ledger_pod(Ledger *ledger, const Metadata *pod);
 
-/* kubelet-checkpoint.c: takes over the allocations that a kubelet made after the ledger was last saved. */
-void kubelet_checkpoint_import(Devices *devices);
+/* kubelet-checkpoint.c: takes over what a kubelet allocated and prepared after the ledger was last saved. */
+void kubelet_checkpoint_import(Devices *devices, const char *root_dir);
+/* Stands for a pod's own name for a claim, which the kubelet does not store. */
+#define IMPORTED_ENTRY(claim_uid) AT(":%s", claim_uid)
 
 int registry_new(Devices *devices, const char *directory, Registry **ret);
 Registry *registry_free(Registry *registry);

@@ -34,6 +34,19 @@ static bool has_mount(const Cri__ContainerConfig *config, const char *path) {
         return false;
 }
 
+static void drop_overridden(const json_t *overrides, Cri__ContainerConfig *config) {
+        size_t n_envs = 0, n_mounts = 0;
+
+        for (size_t i = 0; i < config->n_envs; i++)
+                if (!json_has_string(overrides, config->envs[i]->key))
+                        config->envs[n_envs++] = config->envs[i];
+        for (size_t i = 0; i < config->n_mounts; i++)
+                if (!json_has_string(overrides, config->mounts[i]->container_path))
+                        config->mounts[n_mounts++] = config->mounts[i];
+        config->n_envs = n_envs;
+        config->n_mounts = n_mounts;
+}
+
 void cri_add_devices(Arena *arena, const json_t *edits, Cri__ContainerConfig *config) {
         const json_t *mounts = json_object_get(edits, "mounts"), *nodes = json_object_get(edits, "nodes");
         const json_t *ids = json_object_get(edits, "cdi"), *groups = json_object_get(edits, "groups");
@@ -45,6 +58,7 @@ void cri_add_devices(Arena *arena, const json_t *edits, Cri__ContainerConfig *co
             !GROW(arena, security->supplemental_groups, security->n_supplemental_groups,
                   json_array_size(groups)))
                 return;
+        drop_overridden(json_object_get(edits, "overrides"), config);
         add_missing_pairs(arena, json_object_get(edits, "env"), &config->envs, &config->n_envs);
         add_missing_pairs(arena, json_object_get(edits, "annotations"), &config->annotations,
                           &config->n_annotations);

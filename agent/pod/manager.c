@@ -405,7 +405,7 @@ int pod_manager_new(sd_event *event, const Config *config, const Machine *machin
                                 &context->evictor);
         if (r >= 0)
                 r = devices_new(event,
-                                &(DevicePaths){ KEELET_STATE_DIR "/devices.json",
+                                &(DevicePaths){ KEELET_STATE_DIR "/devices.json", config->root_dir,
                                                 AT("%s/plugins_registry", config->root_dir),
                                                 DEVICE_PLUGIN_DIR },
                                 on_devices_change, manager, &context->devices);

@@ -169,8 +169,6 @@ static bool plan_ending(Planner *planner) {
                 return choose(planner, ACTION_RELEASE_DEVICES);
         if (pod->has_volumes)
                 return choose_for_pod(planner, ACTION_REMOVE_VOLUMES);
-        if (pod->devices == DEVICES_RELEASING)
-                return true;
 
         stays = !is_making_way(planner);
         if (stays && pod->shedding != SHEDDING_SAFE)
@@ -181,7 +179,8 @@ static bool plan_ending(Planner *planner) {
                 return choose_for_pod(planner, ACTION_REMOVE_LEFTOVER);
         if (stays)
                 return choose_for_pod(planner, ACTION_REMOVE_LOGS);
-        return choose_for_pod(planner, pod->deleted ? ACTION_REMOVE_FILES : ACTION_REVIVE);
+        return pod->devices == DEVICES_RELEASING ||
+               choose_for_pod(planner, pod->deleted ? ACTION_REMOVE_FILES : ACTION_REVIVE);
 }
 
 static bool plan_start(Planner *planner, const ContainerState *container) {

@@ -172,6 +172,12 @@ int step_create_container(Container *container) {
                 return 0;
         }
 
+        if (devices_are_owed(pod->context->devices, job->spec, job->container)) {
+                pod->state.devices = DEVICES_AWAITED;
+                container_step_failed(container, "CreateContainerError",
+                                      "its devices must be allocated again");
+                return 0;
+        }
         if (container_asks_for_devices(job->container)) {
                 job->edits = devices_edits(pod->context->devices, job->spec, job->container);
                 job->expands_cdi = !pod->context->runtime->takes_cdi;

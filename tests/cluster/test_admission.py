@@ -6,8 +6,8 @@ import json
 import pytest
 
 import servers
-from host import CommandError, cluster, wait_for
-from kube import container, pod_spec, requesting, resource
+from host import CommandError, wait_for
+from kube import container, controllers_paused, pod_spec, requesting, resource
 from nodes import MIB, node1, node2
 
 
@@ -83,13 +83,10 @@ def test_the_node_rejects_what_does_not_fit(ns):
 
 def test_the_node_rejects_a_pod_that_does_not_tolerate_its_taint(ns, reset_nodes):
     # The controller manager would delete the pod before the node had judged it.
-    cluster("pause")
-    try:
+    with controllers_paused():
         node2.taint("NoExecute")
         # The taint and the pod travel by different watches, so the first pod may overtake it.
         pod = ns.add_pod("first", on=node2)
         if pod.wait_phase("Running", "Failed")["phase"] == "Running":
             pod = ns.add_pod("second", on=node2)
         assert_rejected(pod, "TaintToleration", "Predicate TaintToleration failed")
-    finally:
-        cluster("resume")

@@ -96,7 +96,7 @@ def add_user(ns, name):
 def seen(pod, name="main"):
     def finished():
         words = pod.namespace.kubectl("logs", pod.name, f"--container={name}").split()
-        return any(word.startswith("end") for word in words) and words
+        return next((words[:index + 1] for index, word in enumerate(words) if word.startswith("end")), None)
     return pod.wait("its findings", finished)
 
 
@@ -117,6 +117,7 @@ def runtime_cdi(request):
 def test_a_job_gets_its_devices_and_gives_them_back(ns, runtime_cdi):
     containers = [user("all", "true", claims=[{"name": "it"}]), user("none", "true"),
                   user("part", "true", claims=[{"name": "it", "request": "nic"}])]
+    containers[0]["env"] = [{"name": "FROM_GPU", "value": "overridden"}]
     ns.create(resource("ResourceClaimTemplate", "both", spec={"spec": claim_spec(*DRIVERS)}),
               workload("Job", "work", pod_spec(*containers, restartPolicy="Never", resourceClaims=[
                   {"name": "it", "resourceClaimTemplateName": "both"}])))
@@ -207,6 +208,17 @@ def test_a_faulty_driver_holds_up_its_own_pod_only(ns, fault, reason, text):
         assert seen(pod)[0] == device
 
 
+@full
+@keelet
+def test_a_pod_whose_driver_never_came_can_be_deleted(ns):
+    set_mode("gpu", "absent")
+    ns.create(resource("ResourceClaim", "shared", spec=claim_spec("gpu")))
+    pod = add_user(ns, "hopeless")
+    pod.wait_event("FailedPrepareDynamicResources", "not registered")
+    pod.delete()
+    pod.wait_gone()
+
+
 def kill_agent(meanwhile=lambda: None):
     node2.run("systemctl kill --signal=KILL keelet; systemctl stop keelet")
     meanwhile()
@@ -280,7 +292,8 @@ def test_the_slices_of_a_driver_that_went_are_removed():
 @full
 @keelet
 @pytest.mark.disruptive
-def test_devices_stay_with_the_pods_of_a_kubelet(ns, rejoin):
+@pytest.mark.parametrize("goes_meanwhile", [False, True])
+def test_devices_stay_with_the_pods_of_a_kubelet(ns, rejoin, goes_meanwhile):
     node2.hand_to_kubelet()
     wait_for("the kubelet's devices", lambda: "keelet" not in node2.get()["status"]["nodeInfo"]["kubeletVersion"] and
              allocatable() == 3)
@@ -291,10 +304,14 @@ def test_devices_stay_with_the_pods_of_a_kubelet(ns, rejoin):
     held = seen(old)[:-1]
     claimant.wait_ready()
 
-    node2.run("systemctl stop kubelet && systemctl start keelet")
+    node2.run("systemctl stop kubelet")
+    if goes_meanwhile:
+        claimant.delete("--force", "--grace-period=0")
+    node2.run("systemctl start keelet")
     assert sorted(held + seen(ns.add_pod("new", user(limits={RESOURCE: 1})))[:-1]) == ["fpga-0", "fpga-1", "fpga-2"]
     assert sorted(map(len, calls("allocate", "fpga"))) == [1, 2]
     for pod in claimant, old:
-        pod.delete()
+        pod.delete("--ignore-not-found")
         pod.wait_gone()
+    assert_nothing_is_left()
     assert calls("unprepare") == ["shared"]

@@ -62,6 +62,7 @@ NEEDED = {
     "LifecycleHandler": [("exec", "httpGet", "sleep", "tcpSocket")],
     "NodeSelectorRequirement": ["values"],
     "PodDNSConfigOption": ["name"],
+    "PodResourceClaim": [("resourceClaimName", "resourceClaimTemplateName")],
     "Probe": [("exec", "httpGet", "tcpSocket", "grpc")],
     "ResourceFieldSelector": ["containerName"],
     "ResourceRequirements": ["limits"],
@@ -74,7 +75,7 @@ NEEDED = {
 CLASSES = [kube.resource("RuntimeClass", "x", handler="x"), kube.resource("PriorityClass", "x", value=1)]
 
 # keelctl reads static pods, and this is what it says of those that want more than a file can give.
-ONLY_WHEN_ASSIGNED = re.compile("a static pod cannot|only an API server can add")
+ONLY_WHEN_ASSIGNED = re.compile("a static pod cannot|only an API server can add|only a cluster's scheduler")
 
 Step = namedtuple("Step", "type field")
 
@@ -132,7 +133,8 @@ class Schema:
                 value, path = [value], f"{outer.field}[0].{path}"
             else:
                 path = f"{outer.field}.{path}"
-        return POD | {"volumes": [{"name": "x"}], route[0].field: value}, f"spec.{path}"
+        referred_to = {"volumes": [{"name": "x"}], "resourceClaims": [{"name": "x", "resourceClaimName": "x"}]}
+        return POD | referred_to | {route[0].field: value}, f"spec.{path}"
 
 
 @pytest.fixture(scope="module")

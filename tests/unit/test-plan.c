@@ -62,6 +62,7 @@ static void change_care(ContainerSpec *spec, ContainerState *c, const char *word
         WORD("shrinks", (run->allotment = large, c->allotment = small));
         WORD("no-volumes", c->lacks_volumes = c->lacks_content = true);
         WORD("no-content", c->lacks_content = true);
+        WORD("claims", spec->claims.count = 1);
         WORD("restarts", spec->restarts_for_memory = true);
         fail_msg("no such word: %s", word);
 }
@@ -133,6 +134,11 @@ static void change_pod(Scene *scene, PodState *pod, const char *word) {
         WORD("crowded", scene->world.must_queue = true);
         WORD("deadline", (scene->world.active_until = (OptionalInt){ true, NOW + 50 * SEC }));
         WORD("expired", (scene->world.active_until = (OptionalInt){ true, NOW }));
+        WORD("awaits-devices", pod->devices = DEVICES_AWAITED);
+        WORD("holds-devices", pod->devices = DEVICES_HELD);
+        WORD("releases-devices", pod->devices = DEVICES_RELEASING);
+        WORD("adopted-devices", pod->devices = DEVICES_INHERITED);
+        WORD("claim", scene->spec.claims.count = 1);
         WORD("no-tree", scene->world.tree_ready = false);
         WORD("misplaced", scene->world.cgroup_misplaced = true);
         fail_msg("no such word: %s", word);
@@ -177,13 +183,15 @@ static void scene_init(Scene *scene, const char *text) {
 
 static void expect_step(const Case *c) {
         static const char *const names[ACTION_COUNT] = {
-                "wait",          "observe",       "save record",     "prepare files",  "apply cgroup",
-                "write content", "run sandbox",   "refresh sandbox", "stop sandbox",   "remove leftover",
-                "unmount",       "remove cgroup", "remove volumes",  "remove files",   "save runs",
-                "remove logs",   "trim",          "take spec",       "advance resize", "fetch",
-                "create",        "start",         "refresh",         "stop",           "post-start",
-                "pre-stop",      "condemn",       "resize",          "add volumes",    "begin stopping",
-                "expire",        "discard",       "revive",          "forget",
+                "wait",           "observe",         "save record",     "prepare files",
+                "apply cgroup",   "write content",   "run sandbox",     "refresh sandbox",
+                "stop sandbox",   "remove leftover", "unmount",         "remove cgroup",
+                "remove volumes", "remove files",    "save runs",       "remove logs",
+                "trim",           "take spec",       "advance resize",  "fetch",
+                "create",         "start",           "refresh",         "stop",
+                "post-start",     "pre-stop",        "condemn",         "resize",
+                "add volumes",    "await devices",   "release devices", "begin stopping",
+                "expire",         "discard",         "revive",          "forget",
         };
         _cleanup_(scene_done) Scene scene;
         char text[64];
@@ -191,7 +199,7 @@ static void expect_step(const Case *c) {
 
         scene_init(&scene, c->scene);
         step = pod_plan(&scene.pod, &scene.world);
-        if (step.action >= ACTION_FETCH_IMAGE && step.action < ACTION_BEGIN_STOPPING)
+        if (step.action >= ACTION_FETCH_IMAGE && step.action < ACTION_AWAIT_DEVICES)
                 (void) TEXT_FORMAT(text, "%s %s", names[step.action], scene.names[step.container]);
         else if (step.action == ACTION_WAIT && step.wants_turn)
                 (void) TEXT_FORMAT(text, "queue");
@@ -520,6 +528,25 @@ static void test_pods_of_a_cluster(void **state) {
                 expect_step(c);
 }
 
+static void test_devices_come_before_the_sandbox_and_go_after_it(void **state) {
+        static const Case cases[] = {
+                { "claim no-sandbox no-cgroup a", "await devices" },
+                { "claim awaits-devices no-sandbox no-cgroup a", "wait" },
+                { "claim holds-devices no-sandbox a", "run sandbox" },
+                { "adopted-devices a:running", "await devices" },
+                { "claim awaits-devices a:failed+claims", "wait" },
+                { "claim awaits-devices a:running+claims b:failed", "fetch b" },
+                { "holds-devices terminating stopping a:running", "stop a" },
+                { "holds-devices terminating " STOPPED "no-cgroup a:failed", "release devices" },
+                { "adopted-devices terminating " CLEARED "a:failed", "release devices" },
+                { "releases-devices terminating deleted discarding " CLEARED "a", "wait" },
+                { "releases-devices evicted assigned shed " CLEARED "a:failed", "save runs" },
+        };
+
+        FOREACH_ITEM(c, CASES(cases))
+                expect_step(c);
+}
+
 static void test_when_a_pod_has_stopped(void **state) {
         static const Case cases[] = {
                 { "untouched stale no-sandbox a", "yes" },
@@ -739,6 +766,7 @@ int main(void) {
                 cmocka_unit_test(test_pods_of_a_cluster),
                 cmocka_unit_test(test_when_a_pod_has_stopped),
                 cmocka_unit_test(test_runs_that_only_the_server_remembers),
+                cmocka_unit_test(test_devices_come_before_the_sandbox_and_go_after_it),
                 cmocka_unit_test(test_hooks),
                 cmocka_unit_test(test_replacing_one_container),
                 cmocka_unit_test(test_later_versions_of_the_spec),

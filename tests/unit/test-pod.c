@@ -268,7 +268,7 @@ static void test_refusals(void **state) {
                 { PROJECTED("clusterTrustBundle: {path: p}"), S0 ".clusterTrustBundle", "remove it" },
                 { PROJECTED("podCertificate: {keyPath: p}"), S0 ".podCertificate", "remove it" },
                 { VOLUME("csi: {}"), "spec.volumes[0].csi", "cannot mount" },
-                { ONE_CONTAINER(LIMITS("example.com/gpu: 1")), C0 ".resources.limits.example.com/gpu",
+                { ONE_CONTAINER(LIMITS("kubernetes.io/x: 1")), C0 ".resources.limits.kubernetes.io/x",
                   "cannot enforce" },
         };
 

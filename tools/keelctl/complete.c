@@ -74,10 +74,12 @@ static void offer_operands(const Line *line) {
 
         if (line->takes_files || strstr(synopsis, "PATH") || strstr(synopsis, "FILE"))
                 say(FILES);
-        else if (takes_kind && line->n_operands == 0)
+        else if (takes_kind && line->n_operands == 0) {
                 for (kind = takes_any_kind ? 0 : KIND_POD; kind <= KIND_POD; kind++)
                         say("%s", takes_any_kind ? kind_names[kind].plural : "pod");
-        else if (strstr(synopsis, "NAME") && kind <= KIND_POD && (takes_kind || line->n_operands == 0))
+                if (streq(line->usage->name, "get"))
+                        say("devices");
+        } else if (strstr(synopsis, "NAME") && kind <= KIND_POD && (takes_kind || line->n_operands == 0))
                 offer_objects(line, kind, namespace);
 }
 
