@@ -39,10 +39,13 @@ def test_no_credential_is_refused():
 def test_only_a_valid_certificate_of_the_cluster_counts(tmp_path):
     # The foreign one also claims the name of the cluster's authority.
     master = "/O=system:masters/CN=kubernetes"
-    assert Client(node1, certify(tmp_path / "good", master, signed=True)).request("/pods")[0] == 200
-    for name, fault in ("foreign", {"signed": False}), ("expired", {"signed": True, "days": -1}), \
-            ("serving", {"signed": True, "usage": "serverAuth"}):
-        assert answers(Client(node1, certify(tmp_path / name, master, **fault))) == {401}, name
+    faulty = [certify(tmp_path / "foreign", master, signed=False),
+              certify(tmp_path / "expired", master, signed=True, days=-1),
+              certify(tmp_path / "serving", master, signed=True, usage="serverAuth")]
+    good = Client(node1, certify(tmp_path / "good", master, signed=True))
+    wait_for("the guest's clock to reach their start", lambda: good.request("/pods")[0] == 200)
+    for path in faulty:
+        assert answers(Client(node1, path)) == {401}, path.name
 
 
 def test_only_a_valid_token_counts():

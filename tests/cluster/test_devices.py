@@ -23,11 +23,14 @@ full, keelet = pytest.mark.full, pytest.mark.keelet
 
 def set_mode(driver, *words):
     node2.run(f"echo {' '.join(words)} >{STATE}/new && mv {STATE}/new {STATE}/{driver}.mode")
+    if "absent" in words:
+        wait_for("it to go", lambda: not node2.run(f"find /var/lib/kubelet/plugins_registry -name '{driver}*'"))
 
 
 def calls(verb, driver="gpu"):
     entries = map(json.loads, node2.run(f"cat {STATE}/calls").splitlines())
-    return [call.get("claim") or call.get("ids") for call in entries if (call["driver"], call["verb"]) == (driver, verb)]
+    return [call.get("claim") or call.get("ids") for call in entries
+            if (call["driver"], call["verb"]) == (driver, verb)]
 
 
 def prepared():
@@ -52,7 +55,7 @@ def publish():
 
 @pytest.fixture(scope="module")
 def process():
-    node2.guest("put", TOP / "tests/e2e/drivers.py", "/root")
+    node2.guest("put", TOP / "tests/e2e/drivers.py", TOP / "tests/e2e/wire.py", "/root")
     node2.run("systemctl stop test-drivers; systemd-run --collect --unit=test-drivers python3 /root/drivers.py")
     wait_for("the drivers", lambda: all(calls("registered", driver) for driver in DRIVERS))
     yield
@@ -294,6 +297,7 @@ def test_the_slices_of_a_driver_that_went_are_removed():
 @pytest.mark.disruptive
 @pytest.mark.parametrize("goes_meanwhile", [False, True])
 def test_devices_stay_with_the_pods_of_a_kubelet(ns, rejoin, goes_meanwhile):
+    node2.run("rm -f /var/lib/kubelet/dra_manager_state")
     node2.hand_to_kubelet()
     wait_for("the kubelet's devices", lambda: "keelet" not in node2.get()["status"]["nodeInfo"]["kubeletVersion"] and
              allocatable() == 3)
@@ -308,9 +312,10 @@ def test_devices_stay_with_the_pods_of_a_kubelet(ns, rejoin, goes_meanwhile):
     if goes_meanwhile:
         claimant.delete("--force", "--grace-period=0")
     node2.run("systemctl start keelet")
-    assert sorted(held + seen(ns.add_pod("new", user(limits={RESOURCE: 1})))[:-1]) == ["fpga-0", "fpga-1", "fpga-2"]
+    new = ns.add_pod("new", user(limits={RESOURCE: 1}))
+    assert sorted(held + seen(new)[:-1]) == ["fpga-0", "fpga-1", "fpga-2"]
     assert sorted(map(len, calls("allocate", "fpga"))) == [1, 2]
-    for pod in claimant, old:
+    for pod in claimant, old, new:
         pod.delete("--ignore-not-found")
         pod.wait_gone()
     assert_nothing_is_left()

@@ -40,10 +40,13 @@ VALUES = {
     "PodSecurityContext.seLinuxChangePolicy": "Recursive",
     "PodSpec.containers": [MAIN],
     "PodSpec.hostUsers": False,
+    "PodSpec.preemptionPolicy": "PreemptLowerPriority",
+    "PodSpec.priority": 0,
     "ResourceFieldSelector.resource": "limits.cpu",
     "SeccompProfile.type": "Localhost",
     "AppArmorProfile.type": "Localhost",
     "ServiceAccountTokenProjection.expirationSeconds": 600,
+    "Toleration.effect": "NoExecute",
     "VolumeMount.mountPropagation": "None",
     "VolumeMount.recursiveReadOnly": "Disabled",
 }
@@ -68,11 +71,12 @@ NEEDED = {
     "ResourceRequirements": ["limits"],
     "SeccompProfile": ["localhostProfile"],
     "SecretVolumeSource": ["secretName"],
-    "Toleration": ["key"],
+    "Toleration": ["key", "effect"],
 } | {kind + form: ["name"] for kind in ("ConfigMap", "Secret") for form in ("EnvSource", "KeySelector", "Projection")} \
   | {"ConfigMapVolumeSource": ["name"]}
 
-CLASSES = [kube.resource("RuntimeClass", "x", handler="x"), kube.resource("PriorityClass", "x", value=1)]
+CLASSES = [kube.resource("RuntimeClass", "x", handler="x", overhead={"podFixed": {"cpu": "1"}}),
+           kube.resource("PriorityClass", "x", value=1)]
 
 # keelctl reads static pods, and this is what it says of those that want more than a file can give.
 ONLY_WHEN_ASSIGNED = re.compile("a static pod cannot|only an API server can add|only a cluster's scheduler")
@@ -99,7 +103,8 @@ class Schema:
         for type_ in queue:
             # Of all containers, only a sidecar can have every field.
             for field in sorted(self.fields(type_), key=lambda name: name != "initContainers"):
-                inner = self.referent(self.fields(type_)[field])
+                # Only a container's resources can have claims.
+                inner = (type_, field) != ("PodSpec", "resources") and self.referent(self.fields(type_)[field])
                 if page.get(Step(type_, field)) == HONOURED and inner and inner not in routes and self.fields(inner):
                     routes[inner] = routes[type_] + [Step(type_, field)]
                     queue.append(inner)
@@ -133,7 +138,8 @@ class Schema:
                 value, path = [value], f"{outer.field}[0].{path}"
             else:
                 path = f"{outer.field}.{path}"
-        referred_to = {"volumes": [{"name": "x"}], "resourceClaims": [{"name": "x", "resourceClaimName": "x"}]}
+        referred_to = {"volumes": [{"name": "x"}], "runtimeClassName": "x",
+                       "resourceClaims": [{"name": "x", "resourceClaimName": "x"}]}
         return POD | referred_to | {route[0].field: value}, f"spec.{path}"
 
 

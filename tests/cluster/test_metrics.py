@@ -16,7 +16,7 @@ ROUTES = ["/metrics", "/metrics/cadvisor", "/metrics/resource"]
 RULES = TOP / "docs/examples/alerts.yaml"
 
 # It uses some CPU time under a limit, holds 40 MiB, and is then still.
-WORKER = container("ping -qAc 3 10.0.2.15; head -c 300000 /dev/zero | gzip >/dev/null; exec hog hold 40",
+WORKER = container("ping -qAc 3 10.0.2.15; timeout 2 yes >/dev/null; exec hog hold 40",
                    resources={"limits": {"cpu": "300m", "memory": "100Mi"}},
                    securityContext={"capabilities": {"add": ["NET_RAW"]}})
 
@@ -37,7 +37,8 @@ def add_worker(ns, node, **spec):
 def worker():
     """Under crun, which keeps a container's limits below its scope."""
     ns = kube.Namespace("metrics")
-    ns.create(resource("RuntimeClass", ns.name, handler="crun", overhead={"podFixed": {"cpu": "200m", "memory": "30Mi"}}))
+    ns.create(resource("RuntimeClass", ns.name, handler="crun",
+                       overhead={"podFixed": {"cpu": "200m", "memory": "30Mi"}}))
     yield add_worker(ns, node1, runtimeClassName=ns.name)
     kube.remove_test_objects("--namespace", ns.name)
 

@@ -14,6 +14,8 @@ Tests steer them by files in STATE. NAME.mode holds words:
 Each call is a line of JSON in "calls". What is prepared has a file in CDI.
 """
 import json
+import os
+import signal
 import subprocess
 import threading
 import time
@@ -22,50 +24,13 @@ from pathlib import Path
 
 import grpc
 
+from wire import pack, texts, unpack
+
 STATE = Path("/run/test-drivers")
 CDI = Path("/var/run/cdi")
 REGISTRY = Path("/var/lib/kubelet/plugins_registry")
 PLUGINS = Path("/var/lib/kubelet/device-plugins")
 NUMBERS = range(3)
-
-
-def varint(number):
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
-
-
-def pack(*fields):
-    """A protobuf message from pairs of a number and a value."""
-    data = b""
-    for number, value in fields:
-        value = value.encode() if isinstance(value, str) else value
-        data += varint(number << 3 | 2) + varint(len(value)) + value if isinstance(value, bytes) else \
-            varint(number << 3) + varint(value)
-    return data
-
-
-def unpack(data, wanted):
-    """The values of one field."""
-    def take_varint():
-        nonlocal data
-        number = shift = 0
-        while True:
-            byte, data = data[0], data[1:]
-            number, shift = number | (byte & 127) << shift, shift + 7
-            if byte < 128:
-                return number
-
-    values = []
-    while data:
-        key, value = take_varint(), take_varint()
-        if key & 7 == 2:
-            value, data = data[:value], data[value:]
-        if key >> 3 == wanted:
-            values.append(value)
-    return values
-
-
-def texts(data, number):
-    return [value.decode() for value in unpack(data, number)]
 
 
 def make_device(name):
@@ -183,7 +148,8 @@ class DevicePlugin(Driver):
             "PreStartContainer": unary(self.pre_start)}}
 
     def announce(self):
-        request = pack((1, "v1beta1"), (2, self.socket.name), (3, f"example.com/{self.name}"), (4, pack((1, 1), (2, 1))))
+        request = pack((1, "v1beta1"), (2, self.socket.name), (3, f"example.com/{self.name}"),
+                       (4, pack((1, 1), (2, 1))))
         # As Go's clients do, which HTTP does not allow.
         options = [("grpc.default_authority", f"{PLUGINS}/kubelet.sock")]
         try:
@@ -233,10 +199,14 @@ def main():
     STATE.mkdir(exist_ok=True)
     CDI.mkdir(exist_ok=True)
     drivers = [DraDriver("gpu", "v1", REGISTRY), DraDriver("nic", "v1beta1", REGISTRY / "nested"), DevicePlugin("fpga")]
-    while True:
+    stopped = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: stopped.set())
+    while not stopped.wait(0.5):
         for driver in drivers:
             driver.tend()
-        time.sleep(0.5)
+    for driver in drivers:
+        driver.socket.unlink(missing_ok=True)
+    os._exit(0)  # without waiting for calls that are held
 
 
 if __name__ == "__main__":

@@ -108,5 +108,6 @@ def test_delete_by_label(keelctl):
     assert "Nothing matches" in keelctl("delete", "pods", "-n", "other", "-l", "tier")
 
     changes = json.loads(keelctl("delete", "pods", "-l", "tier in (web,cache)", "-o", "json"))["changes"]
-    assert changes == [{"kind": "Pod", "namespace": "default", "name": "a", "outcome": "deleted", "file": "pods/a.yaml"}]
+    assert changes == [{"kind": "Pod", "namespace": "default", "name": "a", "outcome": "deleted",
+                        "file": "pods/a.yaml"}]
     assert sorted(node_files()) == ["pods/b.yaml", "pods/c.yaml"]
