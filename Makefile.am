@@ -349,6 +349,10 @@ libagent_a_SOURCES = \
 	agent/pod/sweep.h \
 	agent/pod/tally.c \
 	agent/pod/tally.h \
+	agent/pod/volume-removal.c \
+	agent/pod/volume-removal.h \
+	agent/pod/volume-setup.c \
+	agent/pod/volume-setup.h \
 	agent/pod/volumes.c \
 	agent/pod/volumes.h \
 	agent/policy/admission.c \

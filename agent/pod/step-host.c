@@ -7,6 +7,7 @@
 #include "pod/resize.h"
 #include "pod/shedding.h"
 #include "pod/steps.h"
+#include "pod/volume-removal.h"
 #include "pod/volumes.h"
 
 /* What the helper thread needs to save a pod's record, taken while on the main thread. */

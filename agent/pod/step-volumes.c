@@ -2,6 +2,8 @@
 /* The steps that set a pod's volumes up and take them down. */
 #include "base/file.h"
 #include "pod/steps.h"
+#include "pod/volume-removal.h"
+#include "pod/volume-setup.h"
 #include "pod/volumes.h"
 #include "policy/match.h"
 

@@ -1,11 +1,19 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A pod's volumes, in the kubelet's layout. */
+/* Which of a pod's volumes are wanted, and where they are in the kubelet's layout. */
 #pragma once
 
 #include "model/machine.h"
 #include "model/persistent-volume.h"
 #include "pod/record.h"
 #include "pod/state.h"
+
+#define PLUGIN_PREFIX "kubernetes.io~"
+#define PLUGIN_EMPTY_DIR PLUGIN_PREFIX "empty-dir"
+#define PLUGIN_LOCAL PLUGIN_PREFIX "local-volume"
+#define PLUGIN_NFS PLUGIN_PREFIX "nfs"
+
+/* For the kinds that are the pod's own; else NULL. */
+extern const char *const volume_plugin_names[VOLUME_UNSUPPORTED + 1];
 
 /* For a volume that is the pod's own: an emptyDir, or one whose files the agent writes. */
 char *volume_host_path(Arena *arena, const PodRecord *record, const Volume *volume);
@@ -55,16 +63,3 @@ typedef ARRAY(VolumeSetup) VolumeSetups;
 /* One for each volume that is wanted. They point into the arena and the spec. */
 int volumes_plan(Arena *arena, const PodRecord *record, const PodState *pod, const ContainerState *added,
                  const Config *config, const Machine *machine, VolumeSetups *ret, Error *error);
-
-/* The rest is slow: run it as Work. */
-
-/* Leaves what is already set up as it is, whichever agent did that. */
-int volumes_prepare(const PodRecord *record, const VolumeSetups *setups, Error *error);
-
-/* Lets go of the volumes in memory and their subpaths, which are freed when their last container is gone.
- * All others stay, since containers may still run or start. */
-int volumes_unmount(const PodRecord *record, Error *error);
-
-/* These two never delete through a mount. The first leaves the containers' termination messages. */
-int volumes_remove(const PodRecord *record, Error *error);
-int pod_directory_remove(const PodRecord *record, Error *error);

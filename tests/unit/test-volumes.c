@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Nothing here mounts anything: that is left to the guest. */
 #include "base/work.h"
+#include "pod/volume-removal.h"
+#include "pod/volume-setup.h"
 #include "pod/volumes.h"
 #include "scratch.h"
 #include "volume/mount.h"
