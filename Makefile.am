@@ -684,11 +684,11 @@ EXTRA_DIST = agent/device/plugin.proto agent/runtime/cri.proto autogen.sh bpf/ke
 # Tests. The rest are run by tools/test.
 
 if TESTS_ENABLED
-check_LIBRARIES = libtest.a
+check_LIBRARIES = libtest.a libfuzz.a
 libtest_a_SOURCES = tests/unit/fake-api.c tests/unit/fake-api.h tests/unit/fake-supplies.h \
 	tests/unit/helpers.c tests/unit/helpers.h tests/unit/scratch.h
 
-check_PROGRAMS = \
+UNIT_TESTS = \
 	tests/unit/test-access \
 	tests/unit/test-admission \
 	tests/unit/test-api \
@@ -731,6 +731,7 @@ check_PROGRAMS = \
 	tests/unit/test-names \
 	tests/unit/test-node-object \
 	tests/unit/test-observation \
+	tests/unit/test-out-of-memory \
 	tests/unit/test-ownership \
 	tests/unit/test-payload \
 	tests/unit/test-payload-writer \
@@ -745,6 +746,7 @@ check_PROGRAMS = \
 	tests/unit/test-pod-security \
 	tests/unit/test-pod-volumes \
 	tests/unit/test-probing \
+	tests/unit/test-properties \
 	tests/unit/test-qos \
 	tests/unit/test-quantity \
 	tests/unit/test-ranking \
@@ -771,9 +773,33 @@ check_PROGRAMS = \
 	tests/unit/test-wrong-values \
 	tests/unit/test-yaml-write
 tests_unit_test_doctor_SOURCES = tests/unit/test-doctor.c tools/keelctl/doctor-checks.c tools/keelctl/doctor-flags.c
-$(check_PROGRAMS): libtest.a
-$(check_PROGRAMS): LDADD := libtest.a $(LDADD) $(CMOCKA_LIBS)
-TESTS = $(check_PROGRAMS)
+tests_unit_test_out_of_memory_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc \
+	-Wl,--wrap=reallocarray,--wrap=strdup,--wrap=strndup,--wrap=vasprintf,--wrap=open_memstream
+TESTS = $(UNIT_TESTS)
+$(UNIT_TESTS): libtest.a
+$(UNIT_TESTS): LDADD := libtest.a $(LDADD) $(CMOCKA_LIBS)
+
+# Without --enable-fuzzers, each only runs on the files that it is given.
+FUZZERS = \
+	tests/fuzz/fuzz-config \
+	tests/fuzz/fuzz-grpc \
+	tests/fuzz/fuzz-http \
+	tests/fuzz/fuzz-log \
+	tests/fuzz/fuzz-manifest \
+	tests/fuzz/fuzz-quantity \
+	tests/fuzz/fuzz-state \
+	tests/fuzz/fuzz-watch \
+	tests/fuzz/fuzz-yaml
+libfuzz_a_SOURCES = tests/fuzz/fuzz.c tests/fuzz/fuzz.h
+if !FUZZERS_ENABLED
+libfuzz_a_SOURCES += tests/fuzz/replay.c
+endif
+$(FUZZERS): libfuzz.a
+$(FUZZERS): LDADD := libfuzz.a $(LDADD) $(FUZZER_LIBS)
+fuzzers: $(BUILT_SOURCES)
+	$(MAKE) $(FUZZERS)
+
+check_PROGRAMS = $(UNIT_TESTS) $(FUZZERS)
 endif
 
 # For tools/lint: "make tidy FILES=...".
@@ -781,4 +807,4 @@ tidy: $(BUILT_SOURCES)
 	clang-tidy --quiet $(FILES) -- -std=gnu11 $(DEFS) $(AM_CPPFLAGS)
 tidy-bpf:
 	clang-tidy --quiet $(srcdir)/bpf/sensor.bpf.c -- $(BPF_PROGRAM_FLAGS)
-.PHONY: tidy tidy-bpf
+.PHONY: fuzzers tidy tidy-bpf

@@ -66,6 +66,11 @@ AS_IF([test "$enable_sanitizers" = yes],
       [AS_CASE(["$CFLAGS $CPPFLAGS"], [*_FORTIFY_SOURCE*], [],
                [*-O[[123s]]*], [OUR_CFLAGS="$OUR_CFLAGS -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3"])])
 
+AC_ARG_ENABLE([fuzzers], [AS_HELP_STRING([--enable-fuzzers], [link "make fuzzers" with libFuzzer; needs CC=clang])])
+AS_IF([test "$enable_fuzzers" = yes], [OUR_CFLAGS="$OUR_CFLAGS -fsanitize=fuzzer-no-link" FUZZER_LIBS=-fsanitize=fuzzer])
+AM_CONDITIONAL([FUZZERS_ENABLED], [test "$enable_fuzzers" = yes])
+AC_SUBST([FUZZER_LIBS])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make warnings errors])])
 AS_IF([test "$enable_werror" = yes], [WERROR=-Werror])
 

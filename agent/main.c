@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include <sysexits.h>
 
+#include "base/json.h"
 #include "base/log.h"
 #include "cgroup/cgroupfs.h"
 #include "daemon/daemon.h"
@@ -17,6 +18,7 @@ int main(int argc, char **argv) {
         int r;
 
         log_open(LOG_INFO);
+        json_set_up();
         r = options_parse(argc, argv, &options);
         if (r <= 0)
                 return r < 0 ? EXIT_MISUSE : EXIT_SUCCESS;

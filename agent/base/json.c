@@ -1,6 +1,22 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "base/json.h"
 
+#include "base/log.h"
+
+static void *allocate_or_abort(size_t size) {
+        void *memory = malloc(size);
+
+        if (!memory) {
+                (void) log_oom();
+                abort();
+        }
+        return memory;
+}
+
+void json_set_up(void) {
+        json_set_alloc_funcs(allocate_or_abort, free);
+}
+
 json_t *json_build_members(const JsonMember *members, size_t count) {
         json_t *object = json_object();
 

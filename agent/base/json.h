@@ -9,6 +9,10 @@
 
 #define _cleanup_json_ _cleanup_(json_decrefp)
 
+/* Makes the program abort when jansson is out of memory. Otherwise jansson leaves out members and characters
+ * in silence, and a pod would run without them. */
+void json_set_up(void);
+
 typedef struct JsonMember {
         const char *key;
         json_t *value;

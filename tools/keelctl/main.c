@@ -253,8 +253,10 @@ static int run_completion(char **words) {
 }
 
 int main(int argc, char **argv) {
-        int status = argc > 1 && streq(argv[1], "__complete") ? run_completion(argv + 2) : run(argc, argv);
+        int status;
 
+        json_set_up();
+        status = argc > 1 && streq(argv[1], "__complete") ? run_completion(argv + 2) : run(argc, argv);
         if (fflush(stdout) != 0 || ferror(stdout))
                 return complain(EXIT_FAILURE, "cannot write the output: %m");
         return status;

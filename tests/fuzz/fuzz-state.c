@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A pod's record, a decision, or the ledger of devices. */
+#include "device/devices.h"
+#include "fuzz.h"
+#include "pod/record.h"
+#include "pod/shedding.h"
+#include "policy/decision-record.h"
+
+static void read_record(const char *text) {
+        _cleanup_(pod_record_done) PodRecord record = {}, again = {};
+        _cleanup_(pod_state_done) PodState state = {};
+        _cleanup_free_ char *rewritten = NULL;
+
+        if (pod_record_parse(text, &record, &(Error){}) < 0)
+                return;
+        rewritten = pod_record_format(&record);
+        require(rewritten && pod_record_parse(rewritten, &again, &(Error){}) >= 0);
+        require(pod_state_init(&state, record.spec) >= 0);
+        last_runs_restore(&state, record.last_runs);
+}
+
+static void read_decision(const json_t *record) {
+        _cleanup_json_ json_t *again = NULL;
+
+        (void) decision_record_concerns(record, "default", "web");
+        (void) decision_replay(record, &(ReplaySettings){}, &again, &(Error){});
+}
+
+static bool is_present(const char *pod_uid, void *userdata) {
+        return strlen(pod_uid) % 2 == 0;
+}
+
+static void on_change(void *userdata) {
+        *(bool *) userdata = true;
+}
+
+static void read_ledger(const char *text) {
+        _cleanup_(sd_event_unrefp) sd_event *event = NULL;
+        const char *directory = fuzz_directory();
+        FieldPath path = field_path("%s/devices.json", directory);
+        bool has_changed = false;
+        Devices *devices;
+
+        require(sd_event_new(&event) >= 0 && file_replace(path.text, text) >= 0);
+        require(devices_new(event,
+                            &(DevicePaths){ path.text, directory, AT("%s/registry", directory),
+                                            AT("%s/plugins", directory) },
+                            on_change, &has_changed, &devices) >= 0);
+        json_decref(devices_report(devices));
+        devices_release_strays(devices, is_present, NULL);
+        while (!has_changed)
+                require(sd_event_run(event, 10 * USEC_PER_SEC) > 0);
+        devices_free(devices);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+        _cleanup_free_ char *text = fuzz_text(data, size);
+        _cleanup_json_ json_t *json = json_loads(text, 0, NULL);
+
+        read_record(text);
+        read_decision(json);
+        /* It is slow, as it writes to the disk. */
+        if (json_object_get(json, "bootID"))
+                read_ledger(text);
+        return 0;
+}
