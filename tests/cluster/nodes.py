@@ -4,6 +4,7 @@ import contextlib
 import functools
 import json
 import shlex
+import subprocess
 
 import kube
 from host import AGENT, CLUSTER, TOP, cluster, free_port, run, succeeds, wait_for
@@ -90,6 +91,19 @@ class Node:
             yield
         finally:
             self.systemctl("start")
+
+    def cut_power(self):
+        """And boots again. What was not synced is lost, the agent stays stopped, and the API server out of reach."""
+        def boot_id():
+            try:
+                return self.run("cat /proc/sys/kernel/random/boot_id", timeout=10)
+            except subprocess.TimeoutExpired:
+                return None
+
+        before = boot_id()
+        self.run("setsid sh -c 'sleep 0.3; echo b >/proc/sysrq-trigger' </dev/null >/dev/null 2>&1 &")
+        wait_for(f"{self.name} to boot", lambda: boot_id() not in (before, None), patience=300)
+        wait_for("its images", lambda: self.run("systemctl start guest-images.service") == "")
 
     def invocation(self):
         """Names this run of the agent."""

@@ -1,13 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Assigned pods outlast a change of agent, a restart on a smaller node, a hung runtime and a reboot."""
-import subprocess
-
 import pytest
 
 import kube
-from host import cluster, wait_for
+from host import wait_for
 from kube import container, mounts, resource
-from nodes import CONFIG, TASKS, node2
+from nodes import TASKS, node2
 
 pytestmark = [pytest.mark.full, pytest.mark.keelet, pytest.mark.disruptive]
 
@@ -137,20 +135,6 @@ def test_a_hung_runtime_call_delays_no_heartbeat(ns):
     stuck.wait_gone()
 
 
-def reboot(node):
-    """As after a power cut, but with the disk in order. The agent stays stopped, and the API server out of reach."""
-    def boot_id():
-        try:
-            return node.run("cat /proc/sys/kernel/random/boot_id", timeout=30)
-        except subprocess.TimeoutExpired:
-            return None
-
-    before = boot_id()
-    node.run("sync; setsid sh -c 'sleep 2; systemctl reboot --force --force' </dev/null >/dev/null 2>&1 &")
-    wait_for(f"{node.name} to boot", lambda: boot_id() not in (before, None), patience=300)
-    wait_for("its images", lambda: node.run("systemctl start guest-images.service") == "")
-
-
 def test_a_rebooted_node_brings_its_pods_back(ns):
     ns.create(resource("ConfigMap", "settings", data={"colour": "red"}))
     service = add_elaborate_pod(ns, "service")
@@ -161,7 +145,8 @@ def test_a_rebooted_node_brings_its_pods_back(ns):
     done.wait_phase("Succeeded")
     finished = done.container_id
 
-    reboot(node2)
+    node2.run("sync")
+    node2.cut_power()
     node2.join()
 
     service.wait("a restart", lambda: service.container["restartCount"] == 1)

@@ -1,8 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The guest as the tests see it: manifests go in, and keelet, the kernel and containerd are read back."""
+import ctypes
 import http.client
 import json
+import os
 import socket
+import struct
 import subprocess
 import time
 from pathlib import Path
@@ -110,6 +113,22 @@ def journal(*matches):
 
 def kernel_oom_kills():
     return int(dict(line.split() for line in Path("/proc/vmstat").read_text().splitlines())["oom_kill"])
+
+
+def accounts_in_the_kernel():
+    """How many cgroups the sensor's map has, read behind the agent's back."""
+    libc, pid = ctypes.CDLL(None), int(unit_property("MainPID"))
+    [number] = [int(path.name) for path in Path(f"/proc/{pid}/fdinfo").iterdir()
+                if "map_type:\t1\nkey_size:\t8\n" in path.read_text()]
+    process = os.pidfd_open(pid)
+    table = libc.syscall(438, process, number, 0)  # pidfd_getfd
+    key, count = ctypes.c_uint64(), 0
+    while libc.syscall(321, 4, struct.pack("QQQ", table, count and ctypes.addressof(key), ctypes.addressof(key)),
+                       24) == 0:  # bpf, BPF_MAP_GET_NEXT_KEY
+        count += 1
+    os.close(table)
+    os.close(process)
+    return count
 
 
 def container(name="main", script=None, **fields):

@@ -1,6 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """What the sensor sees, and what keelctl makes of it."""
-import ctypes
 import fcntl
 import json
 import os
@@ -140,32 +139,16 @@ def test_an_overhead_that_is_too_small_is_reported():
     assert "RuntimeClass sandboxed declares 120Mi of memory, but pod default/boxed-node1 takes 15" in text
 
 
-def accounts_in_the_kernel():
-    """How many cgroups the sensor's map has, read behind the agent's back."""
-    libc, pid = ctypes.CDLL(None), int(node.unit_property("MainPID"))
-    [number] = [int(path.name) for path in Path(f"/proc/{pid}/fdinfo").iterdir()
-                if "map_type:\t1\nkey_size:\t8\n" in path.read_text()]
-    process = os.pidfd_open(pid)
-    table = libc.syscall(438, process, number, 0)  # pidfd_getfd
-    key, count = ctypes.c_uint64(), 0
-    while libc.syscall(321, 4, struct.pack("QQQ", table, count and ctypes.addressof(key), ctypes.addressof(key)),
-                       24) == 0:  # bpf, BPF_MAP_GET_NEXT_KEY
-        count += 1
-    os.close(table)
-    os.close(process)
-    return count
-
-
 @full
 def test_the_sensor_forgets_a_cgroup_that_goes():
-    before = accounts_in_the_kernel()
+    before = node.accounts_in_the_kernel()
     cgroup = filled(hog("idle", "idle")).cgroup
-    assert accounts_in_the_kernel() == before + 1
+    assert node.accounts_in_the_kernel() == before + 1
 
     node.run("systemctl", "kill", "--signal=STOP", "keelet")
     try:
         node.run("systemctl", "stop", cgroup.name)
-        node.wait_for("the entry to go", lambda: accounts_in_the_kernel() == before)
+        node.wait_for("the entry to go", lambda: node.accounts_in_the_kernel() == before)
     finally:
         node.run("systemctl", "kill", "--signal=CONT", "keelet")
 
