@@ -55,6 +55,11 @@ static int add_value(yaml_document_t *document, const json_t *value) {
 
         default:
                 literal = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+                /* 17 digits are always enough, but make 0.1 ugly. */
+                if (literal && json_is_real(value) && strtod(literal, NULL) != json_real_value(value)) {
+                        free(literal);
+                        literal = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(17));
+                }
                 return literal ? add_scalar(document, literal, strlen(literal), YAML_PLAIN_SCALAR_STYLE) : 0;
         }
 }
