@@ -168,7 +168,7 @@ def test_it_is_a_well_behaved_service():
     assert node.unit_property("WatchdogTimestampMonotonic") != "0"
     assert os.readlink(f"/proc/{agent}/ns/mnt") == os.readlink("/proc/1/ns/mnt")
     assert read(node.CGROUPS / "system.slice", "memory.min") == str(32 * MIB)
-    assert node.run("systemd-analyze", "verify", "keelet.service").stderr == ""
+    assert node.run("systemd-analyze", "verify", "--man=no", "keelet.service").stderr == ""
 
     second = node.run("keelet", check=False)
     assert (second.returncode, "Another keelet is running" in second.stderr) == (1, True)

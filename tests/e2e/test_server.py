@@ -42,7 +42,7 @@ def test_it_listens_only_when_told_to():
 
 
 def test_exec_and_metrics_through_the_control_socket():
-    pod = node.add_pod("shell", container(script="echo early; exec hog idle")).wait_ready()
+    pod = node.add_pod("shell", container(script="echo early; exec sleep 9999")).wait_ready()
 
     data = bytes(range(256)) * 2000
     result = subprocess.run(["keelctl", "exec", "-i", "shell", "--", "sh", "-c", 'cat; echo "$0" >&2; exit 3', "-a &é"],
@@ -67,7 +67,7 @@ def test_exec_and_metrics_through_the_control_socket():
 
     # A pod can name its interfaces, and is the only one here who is not trusted.
     run("nsenter", "--target", pod.pid(), "--net", "sh", "-c",
-        r"""ip link set eth0 down; ip link set eth0 name "$(printf '"}\\\033\377')" """)
+        r"""ip link set eth0 down; ip link set eth0 name "$(printf '"}\\\033\377')" up""")
     assert r'interface="\"}\\\\x1b\\xff"}' in node.request("/v1/metrics/cadvisor")[1]
     assert node.get("/v1/stats/summary")["pods"][0]["network"]["interfaces"][0]["name"].startswith('"}')
 
