@@ -117,7 +117,8 @@ int pod_record_parse(const char *text, PodRecord *ret, Error *error) {
                 return error_set(error, -EPROTONOSUPPORT, "it was written by a later release of keelet");
         if (version != RECORD_VERSION ||
             (!assigned && (!origin.file || !origin.written_name || !origin.hash)) ||
-            timestamp_parse(strempty(json_get_string(json, "startTime")), &record.start_time) < 0)
+            timestamp_parse(strempty(json_get_string(json, "startTime")), &record.start_time) < 0 ||
+            record.start_time <= 0)
                 return error_set(error, -EBADMSG, "it is not a pod record");
 
         record.spec = assigned ? pod_spec_decode_assigned(json_object_get(json, "pod"))
