@@ -47,8 +47,19 @@ def test_pod_cgroup_is_containers_plus_overhead(driver):
     assert node.traces_of(uid) == []
 
 
+@pytest.fixture
+def huge_pages():
+    """keelet counts them when it starts."""
+    pool = Path("/proc/sys/vm/nr_hugepages")
+    pool.write_text("2")
+    node.restart()
+    yield
+    pool.write_text("0")
+    node.restart()
+
+
 @pytest.mark.full
-def test_tree_levels_pids_and_huge_pages(driver):
+def test_tree_levels_pids_and_huge_pages(driver, huge_pages):
     node.configure(systemReserved={"memory": "300Mi", "cpu": "500m"}, kubeReserved={"memory": "100Mi"},
                    podPidsLimit=77)
     odd = add_pod("odd", container(resources={"limits": {"cpu": "255m", "hugepages-2Mi": "4Mi"}}))

@@ -153,8 +153,9 @@ def test_memory_that_goes_outside_the_pods_is_a_shortage_of_the_node(taker):
 @full
 def test_a_service_that_is_squeezed_by_a_pod_is_relieved():
     before = last_decision_id()
-    with costing(1), service("hog", "scan", 400, 0, "/var/tmp/hog"):
-        node.wait_for("the file", lambda: os.path.getsize("/var/tmp/hog") == 400 * MIB)
+    # Far more than is left, since free pages on the CPUs' own lists do not show as headroom.
+    with costing(1), service("hog", "scan", 600, 0, "/var/tmp/hog"):
+        node.wait_for("the file", lambda: os.path.getsize("/var/tmp/hog") == 600 * MIB)
         batch = hog("batch", "hold", node_headroom() - 280)
         assert wait_evicted(batch)["shortage"] == "squeeze"
     os.unlink("/var/tmp/hog")
@@ -168,10 +169,13 @@ def test_a_service_that_is_squeezed_by_a_pod_is_relieved():
     ("report", 1, "keelet.squeeze is set to report"), ("evict", 300, "no pod that may go is above its request"),
 ])
 def test_a_squeeze_may_be_only_reported(mode, batch_request, words):
-    limit_tree(400, keelet={"squeeze": mode}, evictionPressureTransitionPeriod="1s")
+    # Their requests fit only before the tree shrinks.
+    settings = {"keelet": {"squeeze": mode}, "evictionPressureTransitionPeriod": "1s"}
+    limit_tree(700, **settings)
     db, batch = hog("db", "scan", 180, 0, request=220), hog("batch", "hold", 270, request=batch_request)
     before = last_decision_id()
     with costing(0, filled(db), filled(batch)):
+        limit_tree(400, **settings)
         assert with_role(wait_decision(before), "sufferer") == ["db"]
     assert words in node.keelctl("why", "db")
     assert not node.status()["memory"]["pressure"]

@@ -53,6 +53,9 @@ def test_a_restart_changes_nothing(tmp_path, outage, unit):
         return add_pod(name, container(script=script, volumeMounts=[{"name": "t", "mountPath": "/t"}], **probes),
                        volumes=[{"name": "t", "hostPath": {"path": str(tmp_path)}}], restartPolicy=policy)
 
+    if unit == "containerd" and node.status()["runtime"]["version"].startswith("1.7"):
+        pytest.skip("when it starts, containerd 1.7 loses exit codes, and may kill a live sandbox as leaked")
+
     # Its startup probe would kill it if that ran again, and so would its liveness probe if that ran early.
     ready = add("ready", startupProbe=probe("[ ! -e /t/end ]", failureThreshold=1),
                 readinessProbe=probe("echo >>/t/probed", initialDelaySeconds=15),

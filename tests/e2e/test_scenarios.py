@@ -110,7 +110,7 @@ def test_one_pass(tree, draw, reader_is_within_request):
     held, before = tree - draw(130, 160), decisions()
     web = filled(hog("web", "hold", held, request=20 if reader_is_within_request else held + 20))
     with costing(0, web):
-        backup = hog("backup", "scan", tree * 2, 1, request=1000 if reader_is_within_request else None)
+        backup = hog("backup", "scan", tree * 2, 1, request=tree - held + 20 if reader_is_within_request else None)
         backup.wait_log("done")
 
     assert decisions() == before

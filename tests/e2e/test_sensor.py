@@ -103,13 +103,16 @@ def test_rank_counts_overhead_and_shows_the_other_orders():
     assert [(name, item.get("decidingKey")) for name, item in items.items()] == [
         ("over-low", "priority"), ("over-high", "request"), ("covered", "excess"), ("cached", "exempt"),
         ("critical", None)]
-    assert (items["cached"]["kubeletPosition"], items["over-high"]["kernelPosition"]) == (1, 1)
+    # The kubelet counts active page cache. With the multi-generational LRU, reading does not make it active.
+    stat = dict(line.split() for line in node.read(pods[3].cgroup, "memory.stat").splitlines())
+    kubelets_first = "cached" if int(stat["active_file"]) > 50 * MIB else "over-low"
+    assert (items[kubelets_first]["kubeletPosition"], items["over-high"]["kernelPosition"]) == (1, 1)
     assert items["covered"]["requestBytes"] == 140 * MIB
     assert 100 * MIB <= items["covered"]["usageBytes"] < 110 * MIB
 
     table = node.keelctl("rank")
     assert "over-low-node1 goes next, because its priority is lower." in table
-    assert "The kubelet would evict cached-node1." in table
+    assert ("The kubelet would evict cached-node1." in table) == (kubelets_first == "cached")
     assert "The kernel would kill in over-high-node1." in table
 
 

@@ -59,8 +59,8 @@ def test_pods_stop_by_priority_and_return_if_it_is_cancelled(halt, tmp_path):
 
     stubborn = add("stubborn", "true", priorityClassName="low", terminationGracePeriodSeconds=15)
     important = add("important", "sleep 2; exit", priorityClassName="high")
-    unranked = add("unranked", "exit")
-    pods = [stubborn, important, unranked]
+    critical = add("critical", "exit", priorityClassName="system-cluster-critical")
+    pods = [stubborn, important, critical]
     for pod in pods:
         pod.wait_log("armed")
     configure_stages({0: 8, 1000: 600, 2000000000: 600})
@@ -69,7 +69,7 @@ def test_pods_stop_by_priority_and_return_if_it_is_cancelled(halt, tmp_path):
     # A stage that outlasted its pods would outlast the test's patience too.
     node.wait_for("logind to go ahead", REACHED.exists)
     assert 4 < signalled_at(important) - signalled_at(stubborn) < 15
-    assert signalled_at(important) + 2 <= signalled_at(unranked) <= REACHED.stat().st_mtime
+    assert signalled_at(important) + 2 <= signalled_at(critical) <= REACHED.stat().st_mtime
     for pod in pods:
         assert pod.wait_phase("Failed").status["reason"] == "Terminated"
         assert pod.condition("DisruptionTarget") == "True"
