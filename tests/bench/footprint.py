@@ -1,0 +1,180 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What the kubelet and keelet cost and how fast they are, one after the other. tools/bench starts it."""
+import contextlib
+import json
+import os
+import random
+import re
+import statistics
+import subprocess
+import sys
+import threading
+import time
+
+import kube
+from host import TOP, cluster, running, wait_for
+from nodes import CONFIG, TASKS, Node
+
+PODS, WAVE = 110, 30
+TRIALS = 9
+SETTLING_SECONDS, WINDOWS, WINDOW_SECONDS = 20, 3, 30
+SCRAPE_SECONDS = 15
+SCRAPED = ["metrics", "metrics/cadvisor", "metrics/resource"]
+
+FIGURES = {
+    "resident": "Resident memory, MiB", "anonymous": "Anonymous memory, MiB", "maps": "BPF maps, MiB",
+    "agent": "Agent CPU, % of a core", "runtime": "Runtime CPU, % of a core", "requests": "API requests an hour",
+    "start": "One pod, created to Running, s", "exit": "Exit to its status in the API, s",
+    "storm": f"{PODS} pods, {WAVE} at a time, s",
+    "storm agent": "Its CPU seconds in the agent", "storm runtime": "In the runtime", "storm systemd": "In systemd",
+    "storm all": "In all", "floor": "The bare CRI calls of a start, s",
+}
+
+node = Node("node1", "node1", "token", [])
+# Both agents have their defaults, apart from what the cluster needs.
+node.settings = {key: node.settings[key] for key in ("apiVersion", "kind", "authentication", "clusterDNS")} | \
+    {"resolvConf": ""}
+
+
+class Sightings:
+    """When a watch first saw each pod in each state."""
+
+    def __init__(self, stream):
+        self.times, self.ids, self.changed = {}, {}, threading.Condition()
+        threading.Thread(target=self.follow, args=[stream], daemon=True).start()
+
+    def follow(self, stream):
+        for line in stream:
+            now, event = time.monotonic(), json.loads(line)
+            name, status = event["object"]["metadata"]["name"], event["object"]["status"]
+            with self.changed:
+                for container in status.get("containerStatuses", []):
+                    self.ids[name] = container.get("containerID", "").removeprefix("containerd://")
+                    self.times.setdefault((name, *container["state"]), now)
+                self.times.setdefault((name, event["type"]), now)
+                self.changed.notify()
+
+    def when(self, name, state):
+        with self.changed:
+            assert self.changed.wait_for(lambda: (name, state) in self.times, 1200), f"{name} never got {state}"
+            return self.times[name, state]
+
+
+def create(namespace, names, probed):
+    main = kube.container("echo ok >/tmp/index.html; exec httpd -f -h /tmp", readinessProbe={"httpGet": {"port": 80}}) \
+        if probed else kube.container()
+    namespace.create(*[kube.resource("Pod", name, spec={
+        "nodeName": node.name, "restartPolicy": "Never", "automountServiceAccountToken": False,
+        "terminationGracePeriodSeconds": 1, "containers": [main]}) for name in names])
+
+
+def latencies(namespace, sightings, probed):
+    starts, exits = [], []
+    # One shell for all kills, since a new one would take a good part of the time.
+    with running(TOP / "tools/guest", "run", "sh", stdin=subprocess.PIPE, text=True, bufsize=1,
+                 env=os.environ | node.environment) as shell:
+        for name in [f"single{number}" for number in range(TRIALS + 1)]:
+            create(namespace, [name], probed)
+            starts.append(sightings.when(name, "running") - sightings.when(name, "ADDED"))
+            # The kubelet looks once a second, and must be met at any point of that.
+            time.sleep(random.uniform(1, 2))
+            began = time.monotonic()
+            shell.stdin.write(f"read pid <{TASKS}/{sightings.ids[name]}/init.pid; kill -KILL $pid\n")
+            exits.append(sightings.when(name, "terminated") - began)
+            kube.Pod(namespace, name).delete()
+            sightings.when(name, "DELETED")
+    # The first finds all caches cold.
+    return {"start": starts[1:], "exit": exits[1:]}
+
+
+def storm(agent, namespace, sightings, probed):
+    names, before = [f"idle{number}" for number in range(PODS)], gauge("cpu_by_part", agent)
+    began = time.monotonic()
+    for first in range(0, PODS, WAVE):
+        create(namespace, names[first:first + WAVE], probed)
+        for name in names[first:first + WAVE]:
+            sightings.when(name, "running")
+    return {"storm": [time.monotonic() - began]} | \
+        {f"storm {part}": [seconds - before[part]] for part, seconds in gauge("cpu_by_part", agent).items()}
+
+
+def gauge(*argv):
+    return json.loads(node.run(f"python3 gauge.py {' '.join(map(str, argv))}", timeout=600))
+
+
+def requests_by_nodes():
+    pattern = r'^apiserver_flowcontrol_dispatched_requests_total\{flow_schema="system-node.* (\d+)$'
+    return sum(map(int, re.findall(pattern, kube.kubectl("get", "--raw", "/metrics"), re.MULTILINE)))
+
+
+@contextlib.contextmanager
+def scraping(routes):
+    def scrape():
+        while not done.wait(SCRAPE_SECONDS):
+            for route in routes:
+                kube.kubectl("get", "--raw", f"/api/v1/nodes/{node.name}/proxy/{route}")
+
+    done = threading.Event()
+    threading.Thread(target=scrape, daemon=True).start()
+    yield
+    done.set()
+
+
+def idle(agent, probed):
+    with scraping(SCRAPED if probed else []):
+        time.sleep(SETTLING_SECONDS)
+        before, began = requests_by_nodes(), time.monotonic()
+        windows = [gauge("idle", agent, WINDOW_SECONDS) for _ in range(WINDOWS)]
+        rate = (requests_by_nodes() - before) * 3600 / (time.monotonic() - began)
+    return {figure: [window[figure] for window in windows] for figure in windows[0]} | {"requests": [rate]}
+
+
+def boot(agent, build):
+    node.guest("down")
+    kube.kubectl("delete", "pods", "--all", "--all-namespaces", "--force", "--grace-period=0")
+    kube.kubectl("delete", "nodes", "--all")
+    node.guest("up", timeout=600)
+    node.guest("install", build, timeout=600)
+    node.guest("put", TOP / "tests/bench/gauge.py", TOP / "tests/e2e/wire.py", "/root")
+    # For the tests' sake, tools/cluster trades the kubelet's memory for speed. Here it runs as it is shipped.
+    node.run("mkdir /etc/systemd/system/kubelet.service.d")
+    node.write("/etc/systemd/system/kubelet.service.d/stock.conf", "[Service]\nEnvironment=\nTimerSlackNSec=50us\n")
+    node.write_config()
+    cluster("join", node.name, node.proof, f"--config={CONFIG}", KEELET_AGENT=agent, **node.environment)
+    wait_for("the node", node.get)
+    node.wait_schedulable()
+
+
+def measure(agent, build, probed):
+    boot(agent, build)
+    namespace = kube.Namespace("bench")
+    route = f"/api/v1/namespaces/{namespace.name}/pods?watch=true&timeoutSeconds=7200"
+    with running("kubectl", "get", "--raw", route, stdout=subprocess.PIPE) as watch:
+        sightings = Sightings(watch.stdout)
+        figures = latencies(namespace, sightings, probed)
+        if agent == "keelet" and not probed:
+            figures["floor"] = gauge("floor", TRIALS + 1)[1:]
+        figures |= storm(agent, namespace, sightings, probed) | idle(agent, probed)
+    assert [pod["status"]["phase"] for pod in namespace.get("pods")["items"]] == ["Running"] * PODS
+    print(agent, {figure: spread(values) for figure, values in figures.items()}, file=sys.stderr)
+    return figures
+
+
+def spread(values):
+    return f"{statistics.median(values):.3g}" + (f" ({min(values):.3g} to {max(values):.3g})" if values[1:] else "")
+
+
+def report(results):
+    print("| Figure | Kubelet | keelet | Ratio |\n|---|---|---|---|")
+    for figure, title in FIGURES.items():
+        theirs, ours = [results.get(agent, {}).get(figure) for agent in ("kubelet", "keelet")]
+        ratio = theirs and ours and statistics.median(theirs) and statistics.median(ours) / statistics.median(theirs)
+        cells = [spread(values) if values else "" for values in (theirs, ours)]
+        if theirs or ours:
+            cells.append("" if not ratio else f"{ratio:.2f}" if ratio > 0.2 else f"1/{1 / ratio:.3g}")
+            print(f"| {title} | {' | '.join(cells)} |")
+
+
+if __name__ == "__main__":
+    build_directory, kind, *agents = sys.argv[1:]
+    report({agent: measure(agent, build_directory, kind == "probed") for agent in agents or ["keelet", "kubelet"]})

@@ -1,0 +1,71 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The guest's side of the footprint benchmark. Each command prints JSON."""
+import json
+import sys
+import time
+from pathlib import Path
+
+SERVICES = Path("/sys/fs/cgroup/system.slice")
+
+
+def fields(path):
+    return {words[0].rstrip(":"): words[1] for words in map(str.split, path.read_text().splitlines()) if len(words) > 1}
+
+
+def cpu_seconds(unit):
+    return int(fields(SERVICES / f"{unit}.service/cpu.stat")["usage_usec"]) / 1e6
+
+
+def cpu_by_part(unit):
+    def seconds(cgroup):
+        return int(fields(SERVICES.parent / cgroup / "cpu.stat")["usage_usec"]) / 1e6
+    return {"agent": cpu_seconds(unit), "runtime": cpu_seconds("containerd"), "systemd": seconds("init.scope"),
+            "all": seconds(".")}
+
+
+def memory(unit):
+    """In MiB, of all the unit's processes."""
+    processes = [Path("/proc", pid) for pid in (SERVICES / f"{unit}.service/cgroup.procs").read_text().split()]
+    rollups = [fields(process / "smaps_rollup") for process in processes]
+    descriptors = [fields(path) for process in processes for path in (process / "fdinfo").iterdir()]
+    return {"resident": sum(int(rollup["Rss"]) for rollup in rollups) / 1024,
+            "anonymous": sum(int(rollup["Anonymous"]) for rollup in rollups) / 1024,
+            "maps": sum({d["map_id"]: int(d["memlock"]) for d in descriptors if "map_id" in d}.values()) / 2 ** 20}
+
+
+def idle(unit, seconds):
+    """The runtime's unit has its shims too."""
+    before, began = [cpu_seconds(unit), cpu_seconds("containerd")], time.monotonic()
+    time.sleep(int(seconds))
+    percent = 100 / (time.monotonic() - began)
+    return {"agent": (cpu_seconds(unit) - before[0]) * percent,
+            "runtime": (cpu_seconds("containerd") - before[1]) * percent} | memory(unit)
+
+
+def floor(trials):
+    """Seconds for the three calls that start a pod, with no agent."""
+    import grpc
+    from wire import pack, texts
+
+    def call(method, *request):
+        return texts(channel.unary_unary(f"/runtime.v1.RuntimeService/{method}")(pack(*request)), 1)
+
+    channel, times = grpc.insecure_channel("unix:/run/containerd/containerd.sock"), []
+    for number in range(int(trials)):
+        own_pids = pack((2, 1))
+        sandbox = pack((1, pack((1, f"floor{number}"), (2, f"uid{number}"), (3, "default"))), (2, "floor"),
+                       (8, pack((1, "/kubepods.slice"), (2, pack((1, own_pids))))))
+        container = pack((1, pack((1, "main"))), (2, pack((1, "localhost/workload:1"))),
+                         (15, pack((2, pack((3, own_pids))))))
+        began = time.monotonic()
+        [sandbox_id] = call("RunPodSandbox", (1, sandbox))
+        [container_id] = call("CreateContainer", (1, sandbox_id), (2, container), (3, sandbox))
+        call("StartContainer", (1, container_id))
+        times.append(time.monotonic() - began)
+        call("StopPodSandbox", (1, sandbox_id))
+        call("RemovePodSandbox", (1, sandbox_id))
+    return times
+
+
+if __name__ == "__main__":
+    print(json.dumps(globals()[sys.argv[1]](*sys.argv[2:])))
