@@ -125,8 +125,11 @@ static void remove_if_stray(const CgroupPath *path, void *userdata) {
         if (sweep->cgroup_job)
                 return;
         TAILQ_FOREACH(pod, sweep->pods, pods)
-                if (streq(pod->record.cgroup.text, path->text) ||
-                    streq(cgroup_pod_path(driver, pod_qos_class(pod->record.spec), pod_metadata(pod)->uid)
+                if (streq(pod->record.cgroup.text, path->text))
+                        return;
+        /* Apart, since this is slow and seldom needed. */
+        TAILQ_FOREACH(pod, sweep->pods, pods)
+                if (streq(cgroup_pod_path(driver, pod_qos_class(pod->record.spec), pod_metadata(pod)->uid)
                                   .text,
                           path->text))
                         return;
