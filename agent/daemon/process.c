@@ -2,6 +2,7 @@
 #include "daemon/process.h"
 
 #include <fcntl.h>
+#include <link.h>
 #include <malloc.h>
 #include <sys/file.h>
 #include <sys/mman.h>
@@ -32,6 +33,24 @@ int process_claim(const char *directory) {
         return log_error_errno(negative_errno(), "Cannot lock %s: %m", path);
 }
 
+static int unmap_clean_pages(struct dl_phdr_info *library, size_t size, void *userdata) {
+        uintptr_t page_bytes = (uintptr_t) sysconf(_SC_PAGESIZE);
+
+        /* The eviction path needs libc. */
+        if (library->dlpi_name[0] != '/' || strstr(library->dlpi_name, "/libc.so"))
+                return 0;
+        for (size_t i = 0; i < library->dlpi_phnum; i++) {
+                const ElfW(Phdr) *segment = &library->dlpi_phdr[i];
+                uintptr_t start = library->dlpi_addr + segment->p_vaddr, skipped = start % page_bytes;
+
+                if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W))
+                        /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+                        (void) madvise((void *) (start - skipped), segment->p_memsz + skipped,
+                                       MADV_DONTNEED);
+        }
+        return 0;
+}
+
 void process_protect(void) {
         char score[16];
         int r;
@@ -47,6 +66,9 @@ void process_protect(void) {
          * passing buffers out of it: left alone, glibc raises this threshold as they are freed. */
         (void) mallopt(M_ARENA_MAX, 1);
         (void) mallopt(M_MMAP_THRESHOLD, 64 * KIB);
+
+        /* Or the symbol tables and constructors of some forty libraries would be locked for good. */
+        (void) dl_iterate_phdr(unmap_clean_pages, NULL);
 
         /* Our own code is locked whole, since the eviction path first runs when reading it from disk is
          * slowest. */
