@@ -12,8 +12,9 @@ import threading
 import time
 
 import kube
-from host import TOP, cluster, running, wait_for
-from nodes import CONFIG, TASKS, Node
+from host import TOP, running
+from nodes import TASKS
+from rig import boot, node
 
 PODS, WAVE = 110, 30
 TRIALS = 9
@@ -29,11 +30,6 @@ FIGURES = {
     "storm agent": "Its CPU seconds in the agent", "storm runtime": "In the runtime", "storm systemd": "In systemd",
     "storm all": "In all", "floor": "The bare CRI calls of a start, s",
 }
-
-node = Node("node1", "node1", "token", [])
-# Both agents have their defaults, apart from what the cluster needs.
-node.settings = {key: node.settings[key] for key in ("apiVersion", "kind", "authentication", "clusterDNS")} | \
-    {"resolvConf": ""}
 
 
 class Sightings:
@@ -127,22 +123,6 @@ def idle(agent, probed):
         windows = [gauge("idle", agent, WINDOW_SECONDS) for _ in range(WINDOWS)]
         rate = (requests_by_nodes() - before) * 3600 / (time.monotonic() - began)
     return {figure: [window[figure] for window in windows] for figure in windows[0]} | {"requests": [rate]}
-
-
-def boot(agent, build):
-    node.guest("down")
-    kube.kubectl("delete", "pods", "--all", "--all-namespaces", "--force", "--grace-period=0")
-    kube.kubectl("delete", "nodes", "--all")
-    node.guest("up", timeout=600)
-    node.guest("install", build, timeout=600)
-    node.guest("put", TOP / "tests/bench/gauge.py", TOP / "tests/e2e/wire.py", "/root")
-    # For the tests' sake, tools/cluster trades the kubelet's memory for speed. Here it runs as it is shipped.
-    node.run("mkdir /etc/systemd/system/kubelet.service.d")
-    node.write("/etc/systemd/system/kubelet.service.d/stock.conf", "[Service]\nEnvironment=\nTimerSlackNSec=50us\n")
-    node.write_config()
-    cluster("join", node.name, node.proof, f"--config={CONFIG}", KEELET_AGENT=agent, **node.environment)
-    wait_for("the node", node.get)
-    node.wait_schedulable()
 
 
 def measure(agent, build, probed):
