@@ -17,6 +17,8 @@ libagent_a_SOURCES = \
 	agent/base/arena.c \
 	agent/base/arena.h \
 	agent/base/backoff.h \
+	agent/base/base64.c \
+	agent/base/base64.h \
 	agent/base/clock.c \
 	agent/base/clock.h \
 	agent/base/curl-loop.c \
@@ -41,6 +43,7 @@ libagent_a_SOURCES = \
 	agent/base/problems.h \
 	agent/base/socket-address.c \
 	agent/base/socket-address.h \
+	agent/base/systemd-bus.h \
 	agent/base/text-map.c \
 	agent/base/text-map.h \
 	agent/base/text.c \
@@ -221,6 +224,7 @@ libagent_a_SOURCES = \
 	agent/model/pod-json.c \
 	agent/model/pod-resources.c \
 	agent/model/pod-resources.h \
+	agent/model/pod-revision.c \
 	agent/model/pod-security.c \
 	agent/model/pod-validate-resources.c \
 	agent/model/pod-validate.c \
@@ -252,6 +256,8 @@ libagent_a_SOURCES = \
 	agent/model/service.h \
 	agent/model/setting-parsers.c \
 	agent/model/setting-parsers.h \
+	agent/model/subpath-expression.c \
+	agent/model/subpath-expression.h \
 	agent/model/supplies.c \
 	agent/model/supplies.h \
 	agent/model/sysctl.c \
@@ -291,6 +297,8 @@ libagent_a_SOURCES = \
 	agent/pod/health-note.h \
 	agent/pod/intake.c \
 	agent/pod/intake.h \
+	agent/pod/last-runs.c \
+	agent/pod/last-runs.h \
 	agent/pod/last-words.c \
 	agent/pod/last-words.h \
 	agent/pod/log-files.c \
@@ -307,8 +315,6 @@ libagent_a_SOURCES = \
 	agent/pod/observation.h \
 	agent/pod/overhead.c \
 	agent/pod/overhead.h \
-	agent/pod/payload-writer.c \
-	agent/pod/payload-writer.h \
 	agent/pod/plan.c \
 	agent/pod/plan.h \
 	agent/pod/pod.c \
@@ -333,13 +339,15 @@ libagent_a_SOURCES = \
 	agent/pod/statics.h \
 	agent/pod/status.c \
 	agent/pod/status.h \
+	agent/pod/step-cgroup.c \
 	agent/pod/step-container.c \
 	agent/pod/step-content.c \
 	agent/pod/step-create.c \
-	agent/pod/step-host.c \
+	agent/pod/step-files.c \
 	agent/pod/step-image.c \
 	agent/pod/step-resize.c \
 	agent/pod/step-sandbox.c \
+	agent/pod/step-spec.c \
 	agent/pod/step-stop.c \
 	agent/pod/step-volumes.c \
 	agent/pod/steps.h \
@@ -524,6 +532,8 @@ libagent_a_SOURCES = \
 	agent/volume/mount.h \
 	agent/volume/ownership.c \
 	agent/volume/ownership.h \
+	agent/volume/payload-writer.c \
+	agent/volume/payload-writer.h \
 	agent/volume/storage.c \
 	agent/volume/storage.h \
 	agent/volume/subpath.c \
@@ -693,6 +703,7 @@ UNIT_TESTS = \
 	tests/unit/test-admission \
 	tests/unit/test-api \
 	tests/unit/test-assigned-pod \
+	tests/unit/test-base64 \
 	tests/unit/test-cgroup-path \
 	tests/unit/test-check \
 	tests/unit/test-claims \

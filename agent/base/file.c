@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "base/file.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <signal.h>
@@ -120,7 +119,9 @@ int keyed_int64(const char *lines, const char *key, int64_t *ret) {
         return -ENODATA;
 }
 
-static int write_all(int fd, const char *text, size_t size) {
+int stream_write(int fd, const void *data, size_t size) {
+        const char *text = data;
+
         for (size_t left = size; left > 0;) {
                 ssize_t n = write(fd, text, left);
 
@@ -135,7 +136,18 @@ static int write_all(int fd, const char *text, size_t size) {
 int file_write(const char *path, const char *text) {
         _cleanup_close_ int fd = open(path, O_WRONLY | O_CLOEXEC);
 
-        return fd < 0 ? negative_errno() : write_all(fd, text, strlen(text));
+        return fd < 0 ? negative_errno() : stream_write(fd, text, strlen(text));
+}
+
+static int sync_parent(char *path) {
+        char *slash = strrchr(path, '/');
+        _cleanup_close_ int fd = -EBADF;
+
+        if (slash)
+                slash[1] = '\0';
+        fd = open(slash ? path : ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        /* EINVAL is from a file system that has no such thing. */
+        return fd < 0 || (fsync(fd) < 0 && errno != EINVAL) ? negative_errno() : 0;
 }
 
 int file_replace(const char *path, const char *text) {
@@ -151,12 +163,12 @@ int file_replace(const char *path, const char *text) {
         if (fd < 0)
                 return negative_errno();
 
-        r = write_all(fd, text, strlen(text));
+        r = stream_write(fd, text, strlen(text));
         if (r >= 0 && (fsync(fd) < 0 || rename(temporary, path) < 0))
                 r = negative_errno();
         if (r < 0)
                 (void) unlink(temporary);
-        return r;
+        return r < 0 ? r : sync_parent(temporary);
 }
 
 int file_create(const char *path, const void *data, size_t size, mode_t mode, bool durable) {
@@ -166,7 +178,7 @@ int file_create(const char *path, const void *data, size_t size, mode_t mode, bo
         if (fd < 0)
                 return negative_errno();
 
-        r = write_all(fd, data, size);
+        r = stream_write(fd, data, size);
         if (r >= 0 && (fchmod(fd, mode) < 0 || (durable && fsync(fd) < 0)))
                 r = negative_errno();
         if (r < 0)
@@ -210,12 +222,6 @@ void names_done(Names *names) {
         *names = (Names){};
 }
 
-DEFINE_CLEANUP(DIR *, closedir)
-
-static int compare_names(const void *a, const void *b) {
-        return strcmp(*(char *const *) a, *(char *const *) b);
-}
-
 int directory_list(const char *path, Names *ret) {
         _cleanup_(closedirp) DIR *directory = opendir(path);
         _cleanup_(names_done) Names names = {};
@@ -242,21 +248,16 @@ int directory_list(const char *path, Names *ret) {
         }
 
         if (names.count > 1)
-                qsort(names.items, names.count, sizeof(char *), compare_names);
+                qsort(names.items, names.count, sizeof(char *), text_compare_items);
         *ret = names;
         names = (Names){};
         return 0;
 }
 
-static bool is_mount_root(int directory_fd, const char *path, int flags) {
+static bool is_mount_root(int fd) {
         struct statx stx;
 
-        return statx(directory_fd, path, flags | AT_SYMLINK_NOFOLLOW, 0, &stx) == 0 &&
-               (stx.stx_attributes & STATX_ATTR_MOUNT_ROOT);
-}
-
-bool path_is_mount_point(const char *path) {
-        return is_mount_root(AT_FDCWD, path, 0);
+        return statx(fd, "", AT_EMPTY_PATH, 0, &stx) == 0 && (stx.stx_attributes & STATX_ATTR_MOUNT_ROOT);
 }
 
 static int open_subdirectory(int parent_fd, const char *name, DIR **ret) {
@@ -264,7 +265,7 @@ static int open_subdirectory(int parent_fd, const char *name, DIR **ret) {
 
         if (fd < 0)
                 return negative_errno();
-        if (is_mount_root(fd, "", AT_EMPTY_PATH))
+        if (is_mount_root(fd))
                 return -EXDEV;
 
         *ret = fdopendir(fd);

@@ -2,10 +2,13 @@
 /* Files and directories. */
 #pragma once
 
+#include <dirent.h>
 #include <limits.h>
 #include <sys/types.h>
 
 #include "base/macro.h"
+
+DEFINE_CLEANUP(DIR *, closedir)
 
 /* Reads a regular file whole and adds a NUL. -EFBIG above max_bytes, -EISDIR for a directory, -EBADFD
  * for anything else that is not a regular file. ret_size may be NULL. */
@@ -25,10 +28,14 @@ int file_read_int64(const char *path, int64_t *ret);
 /* In lines of "KEY VALUE", the value of one key. */
 int keyed_int64(const char *lines, const char *key, int64_t *ret);
 
+/* Writes all of it, or fails. */
+int stream_write(int fd, const void *data, size_t size);
+
 /* Writes to a kernel file that exists. */
 int file_write(const char *path, const char *text);
 
-/* Replaces a private file by rename, so that a crash leaves the old text or the new. Allocates nothing. */
+/* Replaces a private file by rename, so that a crash leaves the old text or the new, and the new once this
+ * has returned. Allocates nothing. */
 int file_replace(const char *path, const char *text);
 
 /* Creates a file with exactly this mode, or -EEXIST. Leaves none on failure. Unless it is to be durable, a
@@ -50,5 +57,3 @@ int directory_list(const char *path, Names *ret);
 /* Deletes a tree of any depth, following no symbolic link. -EXDEV at a mount point, whose content is not
  * ours to delete. A missing path is a success. */
 int directory_remove(const char *path);
-
-bool path_is_mount_point(const char *path);

@@ -11,6 +11,14 @@ bool endswith(const char *text, const char *suffix) {
         return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
 }
 
+int text_compare_items(const void *a, const void *b) {
+        return strcmp(*(const char *const *) a, *(const char *const *) b);
+}
+
+bool path_goes_up(const char *path) {
+        return streq(path, "..") || startswith(path, "../") || strstr(path, "/../") || endswith(path, "/..");
+}
+
 int text_index(const char *const *list, const char *text) {
         for (int i = 0; list[i]; i++)
                 if (streq(list[i], text))

@@ -8,6 +8,11 @@
 
 #include "base/macro.h"
 
+#define DIGITS "0123456789"
+#define LOWER_CASE "abcdefghijklmnopqrstuvwxyz"
+#define UPPER_CASE "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define ALPHANUMERICS LOWER_CASE UPPER_CASE DIGITS
+
 /* NULL equals only NULL. */
 static inline bool streq(const char *a, const char *b) {
         return a && b ? strcmp(a, b) == 0 : a == b;
@@ -29,6 +34,12 @@ static inline const char *startswith(const char *text, const char *prefix) {
 }
 
 bool endswith(const char *text, const char *suffix);
+
+/* For qsort() on an array of strings. */
+int text_compare_items(const void *a, const void *b);
+
+/* Whether any component is "..". */
+bool path_goes_up(const char *path);
 
 /* The index of text in a NULL-terminated list, or -1. */
 int text_index(const char *const *list, const char *text);

@@ -5,8 +5,6 @@
 
 #include "base/text.h"
 
-#define DIGITS "0123456789"
-
 static bool parse_integer(const char *text, int64_t *ret) {
         bool negative = text[0] == '-';
         const char *digits = text + (negative || text[0] == '+');

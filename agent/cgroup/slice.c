@@ -4,11 +4,8 @@
 #include <sys/queue.h>
 #include <systemd/sd-bus.h>
 
+#include "base/systemd-bus.h"
 #include "base/text.h"
-
-#define SYSTEMD_NAME "org.freedesktop.systemd1"
-#define SYSTEMD_PATH "/org/freedesktop/systemd1"
-#define SYSTEMD_MANAGER SYSTEMD_NAME ".Manager"
 
 typedef enum Stage {
         STAGE_CREATE,

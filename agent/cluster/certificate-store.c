@@ -3,6 +3,7 @@
 
 #include <fnmatch.h>
 
+#include "base/base64.h"
 #include "base/document.h"
 #include "base/file.h"
 #include "base/yaml-write.h"

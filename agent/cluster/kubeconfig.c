@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "cluster/kubeconfig.h"
 
+#include "base/base64.h"
 #include "base/document.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -156,9 +157,9 @@ static const char *load_pem(Loader *loader, const PemSource *source, const char 
         int r;
 
         if (source->data) {
-                const char *pem = pem_from_base64(arena, source->data);
+                char *pem = NULL;
 
-                if (!pem)
+                if (base64_decode(arena, source->data, &pem, NULL) < 0)
                         entry_error(loader, pem_field(source, field).text,
                                     "not base64; write what \"base64 -w0\" makes of the PEM file");
                 return pem;

@@ -9,19 +9,6 @@ static gnutls_datum_t datum(const char *text) {
         return (gnutls_datum_t){ (unsigned char *) text, (unsigned) strlen(text) };
 }
 
-const char *pem_from_base64(Arena *arena, const char *base64) {
-        gnutls_datum_t encoded = datum(base64), decoded;
-        char *text;
-
-        if (gnutls_base64_decode2(&encoded, &decoded) < 0)
-                return NULL;
-        text = arena_alloc(arena, decoded.size + 1, 1);
-        if (text && decoded.size > 0)
-                memcpy(text, decoded.data, decoded.size);
-        gnutls_free(decoded.data);
-        return text;
-}
-
 int pem_check_certificates(const char *pem, Validity *ret) {
         gnutls_datum_t data = datum(pem);
         gnutls_x509_crt_t *list;

@@ -2,15 +2,11 @@
 /* Checks certificates and keys as they are read, since libcurl would blame a handshake for them. */
 #pragma once
 
-#include "base/arena.h"
 #include "base/clock.h"
 
 typedef struct Validity {
         usec_t from, until; /* real time */
 } Validity;
-
-/* NULL if it is not base64. */
-const char *pem_from_base64(Arena *arena, const char *base64);
 
 /* Gives the validity of the first certificate. -EBADMSG if there is none, or any is damaged. */
 int pem_check_certificates(const char *pem, Validity *ret);

@@ -25,14 +25,6 @@ static int take_text(int result, gnutls_datum_t *exported, char **ret) {
         return *ret ? 0 : -ENOMEM;
 }
 
-char *base64_encode(const char *text) {
-        gnutls_datum_t plain = datum(text), encoded;
-        char *result = NULL;
-
-        (void) take_text(gnutls_base64_encode2(&plain, &encoded), &encoded, &result);
-        return result;
-}
-
 int pki_new_key(char **ret) {
         _cleanup_(gnutls_x509_privkey_deinitp) gnutls_x509_privkey_t key = NULL;
         gnutls_datum_t pem = {};

@@ -32,5 +32,3 @@ bool pki_covers(const char *certificate, const Subject *subject);
 /* From a certificate in DER: its common name as "username", and its organisations as "groups". NULL if it
  * has no name. */
 json_t *pki_user_of(const void *der, size_t size, usec_t *ret_until);
-
-char *base64_encode(const char *text);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "cluster/signing.h"
 
+#include "base/base64.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/problems.h"
@@ -54,9 +55,10 @@ static void on_end(void *userdata) {
 
 static void take_certificate(Signing *signing, const char *base64) {
         _cleanup_(arena_done) Arena arena = {};
-        const char *certificate = pem_from_base64(&arena, base64);
+        char *certificate;
 
-        if (!certificate || pem_check_key(signing->key, certificate) < 0) {
+        if (base64_decode(&arena, base64, &certificate, NULL) < 0 ||
+            pem_check_key(signing->key, certificate) < 0) {
                 fail(signing, "what the cluster issued for request %s is no certificate for its key",
                      signing->name);
                 return;

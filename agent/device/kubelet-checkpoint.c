@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Reads which devices a kubelet gave to pods, so that after a change of agent none is given away again or
  * stays prepared. */
-#include <gnutls/gnutls.h>
 #include <sys/stat.h>
 
+#include "base/base64.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "device/choice.h"
@@ -13,20 +13,19 @@
 
 /* NULL if they cannot be read; the plugin is then asked again. */
 static json_t *decode_edits(const char *base64) {
-        gnutls_datum_t packed = {};
+        _cleanup_(arena_done) Arena arena = {};
         Plugin__Allocation *allocation;
         json_t *edits = NULL;
         Error error;
+        char *packed;
+        size_t size;
 
-        if (isempty(base64) ||
-            gnutls_base64_decode2(&(gnutls_datum_t){ (unsigned char *) base64, (unsigned) strlen(base64) },
-                                  &packed) < 0)
+        if (isempty(base64) || base64_decode(&arena, base64, &packed, &size) < 0)
                 return NULL;
-        allocation = plugin__allocation__unpack(NULL, packed.size, packed.data);
+        allocation = plugin__allocation__unpack(NULL, size, (const uint8_t *) packed);
         if (allocation)
                 (void) edits_from_allocation(allocation, &edits, &error);
         plugin__allocation__free_unpacked(allocation, NULL);
-        gnutls_free(packed.data);
         return edits;
 }
 

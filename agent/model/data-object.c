@@ -1,13 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "model/data-object.h"
 
-#include <gnutls/gnutls.h>
-
+#include "base/base64.h"
 #include "base/text.h"
 #include "model/metadata.h"
 
 #define KEY_CHARACTERS ALPHANUMERICS "-_."
-#define BASE64_CHARACTERS ALPHANUMERICS "+/"
 #define KEY_LENGTH_MAX 253U
 
 const char *object_kind_name(ObjectKind kind) {
@@ -29,36 +27,11 @@ static int keep_data(Arena *arena, const void *data, size_t size, DataItem *item
         return 0;
 }
 
-/* Without line breaks. */
-static size_t encoded_length(const char *text) {
-        size_t length = 0;
-
-        for (; *text; text++)
-                length += !strchr("\r\n", *text);
-        return length;
-}
-
-bool data_is_base64(const char *text) {
-        const char *padding = text + strspn(text, BASE64_CHARACTERS "\r\n");
-
-        return encoded_length(text) % 4 == 0 && encoded_length(padding) <= 2 &&
-               padding[strspn(padding, "=\r\n")] == '\0';
-}
-
 static int keep_base64(Arena *arena, const char *text, size_t length, DataItem *item) {
-        gnutls_datum_t encoded = { (unsigned char *) text, (unsigned) length }, decoded;
-        int r;
+        char *data = NULL;
+        int r = strlen(text) != length ? -EBADMSG : base64_decode(arena, text, &data, &item->size);
 
-        if (strlen(text) != length || !data_is_base64(text))
-                return -EBADMSG;
-        if (encoded_length(text) == 0)
-                return keep_data(arena, "", 0, item);
-        if (gnutls_base64_decode2(&encoded, &decoded) < 0)
-                return -EBADMSG;
-
-        r = keep_data(arena, decoded.data, decoded.size, item);
-        explicit_bzero(decoded.data, decoded.size);
-        gnutls_free(decoded.data);
+        item->data = data;
         return r;
 }
 

@@ -34,9 +34,6 @@ const char *object_kind_name(ObjectKind kind);
 /* A valid key is safe as the name of a file in a volume, and of a variable. */
 bool data_key_is_valid(const char *key);
 
-/* Padded, and broken into lines or not. */
-bool data_is_base64(const char *text);
-
 /* A Secret's stringData overrides its data. Drops the keys that are not valid. NULL if the object is
  * malformed, or when out of memory. */
 DataObject *data_object_decode(ObjectKind kind, const json_t *json);

@@ -125,3 +125,11 @@ void metadata_validate(const Metadata *metadata, Problems *problems) {
 
         validate_labels(&metadata->labels, "metadata.labels", problems);
 }
+
+bool metadata_is_controlled_by(const json_t *metadata, const char *uid) {
+        FOREACH_JSON(owner, json_object_get(metadata, "ownerReferences"))
+                if (streq(json_get_string(owner, "uid"), uid) &&
+                    json_is_true(json_object_get(owner, "controller")))
+                        return true;
+        return false;
+}

@@ -2,12 +2,8 @@
 /* ObjectMeta, and Kubernetes' rules for names. Text that passes them is safe in paths and unit names. */
 #pragma once
 
+#include "base/text.h"
 #include "model/schema.h"
-
-#define DIGITS "0123456789"
-#define LOWER_CASE "abcdefghijklmnopqrstuvwxyz"
-#define UPPER_CASE "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
-#define ALPHANUMERICS LOWER_CASE UPPER_CASE DIGITS
 
 typedef struct Metadata {
         const char *name, *namespace, *uid;
@@ -44,3 +40,6 @@ void validate_labels(const StringMap *labels, const char *path, Problems *proble
 #define LABEL_VALUE_ADVICE \
         "use up to 63 letters, digits, '-', '_' and '.', with a letter or digit at each end"
 #define LABEL_KEY_ADVICE LABEL_VALUE_ADVICE ", after an optional \"domain/\""
+
+/* Whether the owner with this UID is the controller of the object that has this metadata. */
+bool metadata_is_controlled_by(const json_t *metadata, const char *uid);

@@ -175,15 +175,6 @@ const char *claim_volume_name(const json_t *claim) {
                        : NULL;
 }
 
-static bool is_controlled_by(const json_t *metadata, const char *uid) {
-        const json_t *owners = json_object_get(metadata, "ownerReferences");
-
-        for (size_t i = 0; i < json_array_size(owners); i++)
-                if (json_is_true(json_object_get(json_array_get(owners, i), "controller")))
-                        return streq(json_get_string(json_array_get(owners, i), "uid"), uid);
-        return false;
-}
-
 int claim_check(const json_t *claim, const PodSpec *spec, const Volume *volume, bool is_in_use,
                 Error *error) {
         const json_t *metadata = json_object_get(claim, "metadata");
@@ -194,7 +185,7 @@ int claim_check(const json_t *claim, const PodSpec *spec, const Volume *volume, 
                         error, -ENOENT,
                         "claim \"%s\" is being deleted; delete the pod, and give the next one a new claim",
                         name);
-        if (volume->is_ephemeral && !is_controlled_by(metadata, spec->metadata.uid))
+        if (volume->is_ephemeral && !metadata_is_controlled_by(metadata, spec->metadata.uid))
                 return error_set(
                         error, -EPERM,
                         "claim \"%s\" was not created for this pod, which is not its owner; delete the claim, or rename the pod or the volume",

@@ -33,7 +33,6 @@ FieldPath projection_path(const PodSpec *spec, const Volume *volume, const Proje
 
 const Port *container_find_port(const ContainerSpec *container, const char *name);
 
-bool path_goes_up(const char *path);
 /* Whether it is relative, and does not go up. */
 bool path_descends(const char *path);
 
@@ -55,3 +54,6 @@ void pod_validate_volumes(const PodSpec *spec, Problems *problems);
 
 /* Returns whether it is valid. */
 bool validate_port_name(const char *name, const char *path, Problems *problems);
+
+/* Decodes, defaults and validates the object as it is. */
+PodSpec *pod_spec_from_json(const json_t *object, bool assigned, Problems *problems);

@@ -3,10 +3,6 @@
 #include "base/text.h"
 #include "model/pod-internal.h"
 
-bool path_goes_up(const char *path) {
-        return streq(path, "..") || startswith(path, "../") || strstr(path, "/../") || endswith(path, "/..");
-}
-
 bool path_descends(const char *path) {
         return path[0] != '/' && !path_goes_up(path);
 }

@@ -130,7 +130,7 @@ static void decode_stages(PodSpec *spec, const json_t *object, Problems *problem
                 spec->arena.exhausted = true;
 }
 
-static PodSpec *decode(const json_t *object, bool assigned, Problems *problems) {
+PodSpec *pod_spec_from_json(const json_t *object, bool assigned, Problems *problems) {
         _cleanup_(pod_spec_unrefp) PodSpec *spec = pod_spec_new();
         _cleanup_(problems_done) Problems own = {};
         const char *qos_class = json_get_string(json_object_get(object, "status"), "qosClass");
@@ -156,7 +156,7 @@ PodSpec *pod_spec_decode(const json_t *object, Problems *problems) {
                 problem_error(problems, "", "out of memory");
                 return NULL;
         }
-        return decode(written, /* assigned= */ false, problems);
+        return pod_spec_from_json(written, /* assigned= */ false, problems);
 }
 
 /* Without what changes while the pod stays the same, such as its status and resourceVersion. */
@@ -178,7 +178,8 @@ PodSpec *pod_spec_decode_assigned(const json_t *object) {
         _cleanup_json_ json_t *whole = essence(object, json_incref(json_object_get(object, "spec")), true),
                               *stand_in = NULL;
         _cleanup_(problems_done) Problems problems = {};
-        _cleanup_(pod_spec_unrefp) PodSpec *spec = decode(whole, /* assigned= */ true, &problems);
+        _cleanup_(pod_spec_unrefp) PodSpec *spec =
+                pod_spec_from_json(whole, /* assigned= */ true, &problems);
         _cleanup_free_ char *errors = spec ? NULL : problems_join(&problems, SEVERITY_ERROR);
 
         if (errors) {
@@ -186,7 +187,7 @@ PodSpec *pod_spec_decode_assigned(const json_t *object) {
                         object,
                         json_pack("{s:[{s:s, s:s}]}", "containers", "name", "unknown", "image", "unknown"),
                         false);
-                spec = decode(stand_in, /* assigned= */ true, &problems);
+                spec = pod_spec_from_json(stand_in, /* assigned= */ true, &problems);
                 if (spec)
                         spec->refusal = arena_strdup(&spec->arena, errors);
         }
@@ -205,63 +206,12 @@ int pod_spec_set_origin(PodSpec *spec, const PodOrigin *origin) {
 PodSpec *pod_spec_copy(const PodSpec *spec) {
         _cleanup_json_ json_t *object = pod_spec_to_json(spec);
         _cleanup_(problems_done) Problems problems = {};
-        _cleanup_(pod_spec_unrefp) PodSpec *copy = object ? decode(object, spec->assigned, &problems) : NULL;
+        _cleanup_(pod_spec_unrefp) PodSpec *copy =
+                object ? pod_spec_from_json(object, spec->assigned, &problems) : NULL;
 
         if (!copy || (spec->origin.file && pod_spec_set_origin(copy, &spec->origin) < 0))
                 return NULL;
         return TAKE_PTR(copy);
-}
-
-static int set_resources(json_t *owner, const Resources *resources) {
-        (void) json_object_del(owner, "resources");
-        return resources_fill_json(owner, resources);
-}
-
-static int restore_resources(json_t *body, const PodSpec *latest, const PodSpec *admitted) {
-        int r = set_resources(body, &admitted->resources);
-
-        FOREACH_ITEM(container, latest->containers) {
-                const ContainerSpec *before = pod_spec_find_container(admitted, container->name);
-
-                if (before)
-                        r |= set_resources(container_in_json(body, latest, container), &before->resources);
-        }
-        return r;
-}
-
-PodSpec *pod_spec_revise(const PodSpec *latest, const PodSpec *admitted, bool keep_resources) {
-        _cleanup_json_ json_t *object = pod_spec_to_json(latest);
-        _cleanup_(problems_done) Problems problems = {};
-        _cleanup_(pod_spec_unrefp) PodSpec *spec = NULL;
-
-        if (!object ||
-            (keep_resources && restore_resources(json_object_get(object, "spec"), latest, admitted) < 0))
-                return NULL;
-        spec = decode(object, /* assigned= */ true, &problems);
-        if (!spec)
-                return NULL;
-
-        if (admitted->runtime_handler)
-                spec->runtime_handler = arena_strdup(&spec->arena, admitted->runtime_handler);
-        /* That of a pod which did not decode is not in its JSON. */
-        if (latest->refusal)
-                spec->refusal = arena_strdup(&spec->arena, latest->refusal);
-        return spec->arena.exhausted ? NULL : TAKE_PTR(spec);
-}
-
-static bool same_resources(const Resources *a, const Resources *b) {
-        return resource_lists_equal(&a->bounds[BOUND_REQUEST], &b->bounds[BOUND_REQUEST]) &&
-               resource_lists_equal(&a->bounds[BOUND_LIMIT], &b->bounds[BOUND_LIMIT]);
-}
-
-bool pod_specs_same_resources(const PodSpec *a, const PodSpec *b) {
-        FOREACH_ITEM(container, a->containers) {
-                const ContainerSpec *other = pod_spec_find_container(b, container->name);
-
-                if (!other || !same_resources(&container->resources, &other->resources))
-                        return false;
-        }
-        return a->containers.count == b->containers.count && same_resources(&a->resources, &b->resources);
 }
 
 /* The hash covers the object as written rather than as defaulted, so that a release which knows more

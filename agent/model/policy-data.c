@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The fields and rules of ConfigMaps and Secrets in files. No message here may quote a value, nor a key that
  * is not valid, which could be a value in the wrong place. */
+#include "base/base64.h"
 #include "model/policy-internal.h"
 
 #define DATA_BYTES_MAX MIB
@@ -25,7 +26,7 @@ static void parse_entries(Decoder *decoder, const Field *field, const json_t *va
                                 number);
                 else if (!json_is_string(member) && !json_is_null(member))
                         problem_error(decoder->problems, path.text, "expected text; put it in quotes");
-                else if (is_base64 && !data_is_base64(strempty(json_string_value(member))))
+                else if (is_base64 && !base64_is_valid(strempty(json_string_value(member))))
                         problem_error(decoder->problems, path.text,
                                       "not base64; encode it, or write the plain text under %s",
                                       (const char *) field->detail);

@@ -6,7 +6,6 @@
 #define NANOS_PER_UNIT ((__int128) 1000000000)
 #define NANOS_PER_MILLI ((__int128) 1000000)
 #define NANOS_DIGITS_MAX 30 /* leaves room to add up 10^8 quantities */
-#define DIGITS "0123456789"
 
 static const char *const decimal_suffixes[] = { "n", "u", "m", "", "k", "M", "G", "T", "P", "E", NULL };
 static const char *const binary_suffixes[] = { "", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei", NULL };

@@ -2,8 +2,8 @@
 #include "model/registry-auth.h"
 
 #include <fnmatch.h>
-#include <gnutls/gnutls.h>
 
+#include "base/base64.h"
 #include "base/text.h"
 
 #define TYPE_CONFIG_JSON "kubernetes.io/dockerconfigjson"
@@ -12,9 +12,6 @@
 
 #define HUB_HOST "docker.io"
 #define HUB_LOGIN_HOST "index.docker.io" /* where "docker login" files Docker Hub's credential */
-
-#define UPPER_CASE "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
-#define BASE64_DIGITS UPPER_CASE "abcdefghijklmnopqrstuvwxyz0123456789+/"
 
 typedef struct Match {
         RegistryCredential credential;
@@ -119,8 +116,7 @@ static bool get_text(json_t *object, const char *name, const char **ret) {
 /* Line breaks are ignored, and the padding is optional. */
 static int decode_base64_text(Arena *arena, const char *encoded, char **ret) {
         char *padded = arena_alloc(arena, strlen(encoded) + 4, 1);
-        gnutls_datum_t decoded;
-        size_t n = 0, digits;
+        size_t n = 0;
         int r;
 
         if (!padded)
@@ -131,18 +127,8 @@ static int decode_base64_text(Arena *arena, const char *encoded, char **ret) {
         while (n % 4 != 0)
                 padded[n++] = '=';
 
-        /* GnuTLS stops at a '-' and calls that a success. */
-        digits = strspn(padded, BASE64_DIGITS);
-        if (digits == 0 || digits + strspn(padded + digits, "=") != n)
-                return -EINVAL;
-        r = gnutls_base64_decode2(&(gnutls_datum_t){ (unsigned char *) padded, (unsigned) n }, &decoded);
-        if (r < 0)
-                return r == GNUTLS_E_MEMORY_ERROR ? -ENOMEM : -EINVAL;
-
-        *ret = memcpy(padded, decoded.data, decoded.size);
-        padded[decoded.size] = '\0';
-        gnutls_free(decoded.data);
-        return strlen(padded) == decoded.size ? 0 : -EINVAL;
+        r = base64_decode(arena, padded, ret, &n);
+        return r < 0 ? r : strlen(*ret) == n ? 0 : -EBADMSG;
 }
 
 /* The credential points into the entry or the arena. */

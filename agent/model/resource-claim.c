@@ -8,14 +8,6 @@ static bool is_reserved_for(const json_t *status, const char *uid) {
         return false;
 }
 
-static bool is_owned_by(const json_t *metadata, const char *uid) {
-        FOREACH_JSON(owner, json_object_get(metadata, "ownerReferences"))
-                if (streq(json_get_string(owner, "uid"), uid) &&
-                    json_is_true(json_object_get(owner, "controller")))
-                        return true;
-        return false;
-}
-
 int resource_claim_check(const json_t *claim, const Metadata *pod, const PodClaim *entry, Error *error) {
         const json_t *metadata = json_object_get(claim, "metadata"),
                      *status = json_object_get(claim, "status");
@@ -24,7 +16,7 @@ int resource_claim_check(const json_t *claim, const Metadata *pod, const PodClai
         if (!name || !json_get_string(metadata, "uid"))
                 return error_set(error, -EBADMSG, "the API server sent no ResourceClaim for \"%s\"",
                                  entry->name);
-        if (entry->template_name && !is_owned_by(metadata, pod->uid))
+        if (entry->template_name && !metadata_is_controlled_by(metadata, pod->uid))
                 return error_set(error, -EPERM, "ResourceClaim %s was not made for this pod; delete it",
                                  name);
         if (!json_object_get(status, "allocation"))

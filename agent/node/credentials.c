@@ -37,10 +37,10 @@ static int append(Arena *arena, RegistryCredentials *credentials, const Registry
         return 0;
 }
 
-int node_credentials_append(Arena *arena, const char *root_dir, const char *home, const char *image,
+int node_credentials_append(Arena *arena, const char *root_dir, const char *image,
                             RegistryCredentials *credentials, Error *problem) {
         /* systemd gives a system service no $HOME. */
-        const char *own = home ?: getenv("HOME") ?: "/root";
+        const char *own = getenv("HOME") ?: "/root";
         const char *const places[][2] = {
                 { root_dir, "config.json" }, { own, ".docker/config.json" }, { "", ".docker/config.json" },
                 { root_dir, ".dockercfg" },  { own, ".dockercfg" },          { "", ".dockercfg" },

@@ -5,7 +5,7 @@
 #include "model/registry-auth.h"
 
 /* Appends those that match the image, in the arena. They come from the first usable file, which is small and
- * read afresh each time. home is NULL for the agent's own. The problem's message is empty, or says why a
+ * read afresh each time. The problem's message is empty, or says why a
  * file was passed over without quoting it. Fails only for lack of memory. */
-int node_credentials_append(Arena *arena, const char *root_dir, const char *home, const char *image,
+int node_credentials_append(Arena *arena, const char *root_dir, const char *image,
                             RegistryCredentials *credentials, Error *problem);

@@ -54,9 +54,8 @@ static json_t *waiting_state(const Pod *pod, const ContainerState *container) {
 
 /* Controllers take a container that still waits for one that may yet run. */
 static json_t *never_ran_state(void) {
-        return json_pack("{s:{s:i, s:s, s:s}}", "terminated", "exitCode", 137, "reason",
-                         "ContainerStatusUnknown", "message",
-                         "The container could not be located when the pod was terminated");
+        return json_pack("{s:{s:i, s:s, s:s}}", "terminated", "exitCode", UNSEEN_EXIT_CODE, "reason",
+                         REASON_UNSEEN_EXIT, "message", MESSAGE_UNSEEN_EXIT);
 }
 
 static void show_actual(json_t *resources, Bound bound, const char *name, Quantity amount) {

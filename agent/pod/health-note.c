@@ -3,8 +3,9 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "keelet/control.h"
 
-#define NOTES_DIR "/run/keelet/health"
+#define NOTES_DIR KEELET_RUNTIME_DIR "/health"
 #define NOTE_VERSION 1
 
 #define NOTE_PATH(uid) AT(NOTES_DIR "/%s.json", uid)

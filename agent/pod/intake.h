@@ -2,7 +2,7 @@
 /* Which pods exist: admits those that a source wants, and deletes those that none does. */
 #pragma once
 
-#include "pod/sweep.h"
+#include "pod/pod.h"
 
 typedef struct Intake {
         PodContext *context;

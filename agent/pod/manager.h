@@ -4,6 +4,7 @@
 #pragma once
 
 #include "pod/intake.h"
+#include "pod/sweep.h"
 
 typedef struct PodManager {
         PodContext context;

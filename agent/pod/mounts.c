@@ -2,6 +2,7 @@
 #include "pod/mounts.h"
 
 #include "base/text.h"
+#include "model/subpath-expression.h"
 #include "pod/volumes.h"
 #include "volume/mount.h"
 #include "volume/subpath.h"

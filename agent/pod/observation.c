@@ -40,14 +40,7 @@ static void update_run(Run *run, const Sighting *sighting) {
 
 /* One that was made by a call whose answer was lost, say. */
 static int take_sandbox(PodState *pod, const Sighting *sighting) {
-        /* For the runs that vanished; the others say where they are. */
-        FOREACH_ITEM(container, pod->containers)
-                container->current.in_old_sandbox = container->previous.in_old_sandbox = true;
-
-        /* A grace period that was spent on the sandbox before must not count against a later deletion. */
-        if (!pod->deleted && !pod->terminating && pod->verdict == VERDICT_NONE)
-                pod->stop_deadline = 0;
-        pod->sandbox_stopped = false;
+        pod_leave_sandbox(pod);
         return start_run(&pod->sandbox, sighting);
 }
 

@@ -15,12 +15,6 @@ static bool is_containers(const Pod *pod, const char *name) {
         return false;
 }
 
-static MemoryUse memory_of(const CgroupPath *path) {
-        _cleanup_(cgroup_meter_close) CgroupMeter meter = CGROUP_METER_CLOSED;
-
-        return cgroup_meter_open(&meter, path) < 0 ? (MemoryUse){} : cgroup_meter_use(&meter);
-}
-
 static usec_t cpu_time_of(const CgroupPath *path) {
         _cleanup_close_ int fd = cgroup_open(path, "cpu.stat", O_RDONLY);
         char text[1024];
@@ -44,13 +38,13 @@ int pod_measure_overhead(const Pod *pod, Overhead *ret) {
                 return -ENODATA;
 
         /* The pod's CPU time holds that of containers which are gone, so the other cgroups' is added up. */
-        before = memory_of(&pod->record.cgroup);
+        before = cgroup_memory_use(&pod->record.cgroup);
         FOREACH_ITEM(name, names) {
                 CgroupPath child;
 
                 if (TEXT_FORMAT(child.text, "%s/%s", pod->record.cgroup.text, *name) < 0)
                         continue;
-                use = memory_of(&child);
+                use = cgroup_memory_use(&child);
                 tmpfs_of_living += use.tmpfs_bytes;
                 if (is_containers(pod, *name)) {
                         in_containers += use.unreclaimable_bytes;
@@ -63,7 +57,7 @@ int pod_measure_overhead(const Pod *pod, Overhead *ret) {
 
         /* With the lower of two readings, a container that is growing or shrinking does not show as
          * overhead. */
-        after = memory_of(&pod->record.cgroup);
+        after = cgroup_memory_use(&pod->record.cgroup);
         /* What a container wrote to a volume in memory stays the pod's after it has gone. */
         in_containers += MAX(before.tmpfs_bytes - tmpfs_of_living, 0);
         *ret = (Overhead){

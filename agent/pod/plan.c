@@ -317,8 +317,8 @@ static bool plan_running(Planner *planner) {
                (pod->trimming && choose_for_pod(planner, ACTION_TRIM));
 }
 
-/* Containers run on while the runtime is away or they are being stopped, and their tokens must not expire.
- * So this waits for neither, and is the one step for the whole pod that need not run alone. */
+/* Containers run on while the runtime is away or an assigned pod terminates, and their tokens must not
+ * expire. So this waits for neither, and is the one step for the whole pod that need not run alone. */
 static bool plan_content(Planner *planner) {
         const PodState *pod = planner->pod;
 
@@ -330,8 +330,8 @@ static bool plan_expiry(Planner *planner) {
         const PodState *pod = planner->pod;
         const OptionalInt *until = &planner->world->active_until;
 
-        return until->set && !pod->deleted && !pod->terminating && !pod_is_over(pod) &&
-               is_due(planner, until->value) && choose(planner, ACTION_EXPIRE);
+        return until->set && !pod_is_ending(pod) && is_due(planner, until->value) &&
+               choose(planner, ACTION_EXPIRE);
 }
 
 static bool plan(Planner *planner) {
@@ -358,8 +358,7 @@ static bool plan(Planner *planner) {
 
         if (!planner->world->runtime_ready || plan_learning(planner) || plan_expiry(planner))
                 return true;
-        return pod->deleted || pod->terminating || pod_is_over(pod) ? plan_ending(planner)
-                                                                    : plan_running(planner);
+        return pod_is_ending(pod) ? plan_ending(planner) : plan_running(planner);
 }
 
 Step pod_plan(const PodState *pod, const Surroundings *world) {

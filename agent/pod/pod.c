@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "pod/device-use.h"
+#include "pod/last-runs.h"
 #include "pod/plan.h"
 #include "pod/prober.h"
 #include "pod/shedding.h"
@@ -53,6 +54,16 @@ void pod_step_failed_with_event(Pod *pod, const char *reason, const char *format
 
         pod_event(pod, NULL, EVENT_WARNING, reason, "%s", strempty(message));
         pod_step_failed(pod, "%s", strempty(message));
+}
+
+void pod_removal_done(Pod *pod, bool *exists, const Error *error) {
+        if (error)
+                pod_step_failed(pod, "%s", error->message);
+        else {
+                *exists = false;
+                pod->state.files_ready = false;
+                pod_step_done(pod);
+        }
 }
 
 void pod_retry_now(Pod *pod) {

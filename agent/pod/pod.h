@@ -170,6 +170,8 @@ struct Pod {
         Backoff device_retry; /* of that fetch */
 };
 
+typedef TAILQ_HEAD(PodList, Pod) PodList;
+
 #define FOREACH_CONTAINER(container, pod)                                                                \
         for (Container * container, **_slot = (pod)->containers.items;                                   \
              (pod)->containers.count > 0 && _slot < (pod)->containers.items + (pod)->containers.count && \

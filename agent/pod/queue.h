@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "pod/sweep.h"
+#include "pod/pod.h"
 
 /* Returns whether pods were deleted that their sources are to make anew, or -ENOMEM. */
 int pod_queue_run(const PodContext *context, const PodList *pods);

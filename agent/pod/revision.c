@@ -8,8 +8,7 @@
 #include "policy/fit.h"
 
 static bool can_change(const Pod *pod) {
-        return pod->assignment && !pod->unsupported && !pod->state.deleted && !pod->state.terminating &&
-               !pod_is_over(&pod->state);
+        return pod->assignment && !pod->unsupported && !pod_is_ending(&pod->state);
 }
 
 bool pod_is_revised(const Pod *pod) {

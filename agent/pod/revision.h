@@ -3,7 +3,7 @@
  * those the node must have room. */
 #pragma once
 
-#include "pod/sweep.h"
+#include "pod/pod.h"
 
 /* Fails with -EAGAIN or -ENOMEM if it should be called again later. */
 int pods_revise(PodList *pods);

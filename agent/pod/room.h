@@ -2,7 +2,7 @@
 /* The node's own admission of a new pod, as the kubelet does it. */
 #pragma once
 
-#include "pod/sweep.h"
+#include "pod/pod.h"
 #include "policy/fit.h"
 
 /* A Fit, with the pods that its victims index. */

@@ -20,9 +20,3 @@ static inline bool container_is_trimmed(const ContainerState *container) {
  * counting 30 s after its grace period. */
 bool pod_is_releasing_pids(const PodState *pod, usec_t now);
 bool pod_is_releasing_disk(const PodState *pod, usec_t now);
-
-/* How each container ended, for the record of a pod that the runtime is about to forget. NULL when out of
- * memory. */
-json_t *last_runs_format(const PodState *pod);
-/* For a new state. runs may be NULL. */
-void last_runs_restore(PodState *pod, const json_t *runs);

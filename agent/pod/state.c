@@ -4,8 +4,6 @@
 #include "base/text.h"
 
 /* The kubelet's CrashLoopBackOff schedule, on which people's alerts depend. */
-#define RESTART_FIRST_USEC (10 * USEC_PER_SEC)
-#define RESTART_LIMIT_USEC (300 * USEC_PER_SEC)
 #define RESTART_FORGIVEN_USEC (600 * USEC_PER_SEC)
 
 const char *const phase_names[] = { "Pending", "Running", "Succeeded", "Failed", NULL };
@@ -256,16 +254,22 @@ uint32_t pod_next_sandbox_attempt(const PodState *pod) {
         return pod->sandbox.state == RUN_NONE ? 0 : pod->sandbox.attempt + 1;
 }
 
+void pod_leave_sandbox(PodState *pod) {
+        FOREACH_ITEM(container, pod->containers)
+                container->current.in_old_sandbox = container->previous.in_old_sandbox = true;
+
+        /* A grace period that was spent on the sandbox before must not count against a later deletion. */
+        if (!pod->deleted && !pod->terminating && pod->verdict == VERDICT_NONE)
+                pod->stop_deadline = 0;
+        pod->sandbox_stopped = false;
+}
+
 void pod_note_sandbox(PodState *pod, char *id, usec_t now) {
         uint32_t attempt = pod_next_sandbox_attempt(pod);
 
-        FOREACH_ITEM(container, pod->containers)
-                container->current.in_old_sandbox = container->previous.in_old_sandbox = true;
+        pod_leave_sandbox(pod);
         run_done(&pod->sandbox);
         pod->sandbox = (Run){ .id = id, .state = RUN_RUNNING, .attempt = attempt };
-        pod->sandbox_stopped = false;
-        if (!pod->deleted && !pod->terminating && pod->verdict == VERDICT_NONE)
-                pod->stop_deadline = 0;
         if (attempt == 0)
                 return;
 
@@ -273,7 +277,7 @@ void pod_note_sandbox(PodState *pod, char *id, usec_t now) {
         pod->stale = true;
         if (now - pod->sandbox_restart.until > RESTART_FORGIVEN_USEC)
                 pod->sandbox_restart.delay = 0;
-        backoff_extend(&pod->sandbox_restart, now, RESTART_FIRST_USEC, RESTART_LIMIT_USEC);
+        backoff_extend(&pod->sandbox_restart, now, BACKOFF_FIRST_USEC, BACKOFF_LIMIT_USEC);
 }
 
 void container_note_running(ContainerState *container) {
@@ -301,7 +305,7 @@ void container_note_exit(ContainerState *container, usec_t now, usec_t now_realt
 void container_note_created(PodState *pod, ContainerState *container, char *id, uint32_t attempt) {
         if (container->current.state != RUN_NONE && !container->current.in_old_sandbox)
                 container->restart.delay =
-                        CLAMP(2 * container->restart.delay, RESTART_FIRST_USEC, RESTART_LIMIT_USEC);
+                        CLAMP(2 * container->restart.delay, BACKOFF_FIRST_USEC, BACKOFF_LIMIT_USEC);
 
         pod_state_discard(pod, &container->previous, /* is_sandbox= */ false);
         container->previous = container->current;
@@ -317,11 +321,10 @@ void container_note_created(PodState *pod, ContainerState *container, char *id, 
 
 void run_note_vanished(Run *run, usec_t now_realtime) {
         if (run->state != RUN_EXITED || !run->detailed) {
-                run->exit_code = 137;
+                run->exit_code = UNSEEN_EXIT_CODE;
                 run->finished = now_realtime;
-                (void) text_replace(&run->reason, "ContainerStatusUnknown");
-                (void) text_replace(&run->message,
-                                    "The container could not be located when the pod was terminated");
+                (void) text_replace(&run->reason, REASON_UNSEEN_EXIT);
+                (void) text_replace(&run->message, MESSAGE_UNSEEN_EXIT);
         }
         run->state = RUN_EXITED;
         run->detailed = true;

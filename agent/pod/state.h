@@ -5,6 +5,16 @@
 #include "base/backoff.h"
 #include "policy/sizing.h"
 
+/* The kubelet's schedule for containers that exit or fail to start, used for sandboxes and evicted pods too.
+ */
+#define BACKOFF_FIRST_USEC (10 * USEC_PER_SEC)
+#define BACKOFF_LIMIT_USEC (300 * USEC_PER_SEC)
+
+/* What the kubelet says of a container whose end it did not see. */
+#define UNSEEN_EXIT_CODE 137
+#define REASON_UNSEEN_EXIT "ContainerStatusUnknown"
+#define MESSAGE_UNSEEN_EXIT "The container could not be located when the pod was terminated"
+
 typedef enum RunState {
         RUN_NONE,
         RUN_CREATED,
@@ -201,6 +211,11 @@ Phase pod_phase(const PodState *pod);
 /* Succeeded or Failed. */
 bool pod_is_over(const PodState *pod);
 
+/* Whether it is over, or must stop whatever its containers do. */
+static inline bool pod_is_ending(const PodState *pod) {
+        return pod->deleted || pod->terminating || pod_is_over(pod);
+}
+
 /* Whether it has nothing on the node and may get nothing, so that it does not even ask the runtime. */
 static inline bool pod_is_dormant(const PodState *pod) {
         return !pod->engaged && (pod->blocked || pod->held || pod->verdict != VERDICT_NONE);
@@ -232,6 +247,9 @@ bool container_wants_start(const PodState *pod, const ContainerState *container)
 
 /* The init container that the pod is waiting for, or NULL once the regular containers may start. */
 const ContainerState *pod_initializing(const PodState *pod);
+
+/* For when another sandbox takes the place of the present one. */
+void pod_leave_sandbox(PodState *pod);
 
 /* Takes over id, as the pod's new sandbox. */
 void pod_note_sandbox(PodState *pod, char *id, usec_t now);

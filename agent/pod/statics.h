@@ -2,7 +2,7 @@
 /* Keeps the static pods in step with what their files ask for. */
 #pragma once
 
-#include "pod/sweep.h"
+#include "pod/pod.h"
 
 /* Puts a new pod for an admitted spec on the list. */
 typedef int (*StaticPodAdder)(void *userdata, PodSpec *admitted, Pod **ret);

@@ -3,9 +3,9 @@
 #include "base/text.h"
 #include "model/payload.h"
 #include "model/references.h"
-#include "pod/payload-writer.h"
 #include "pod/steps.h"
 #include "pod/volumes.h"
+#include "volume/payload-writer.h"
 
 #define RETRY_FIRST_USEC USEC_PER_SEC
 #define RETRY_LIMIT_USEC USEC_PER_MINUTE

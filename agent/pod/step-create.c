@@ -90,7 +90,7 @@ static void on_files_prepared(void *userdata, int result, const Error *file_erro
         Error error;
 
         /* It was ended meanwhile and may have lost what it refers to, or it was given another image. */
-        if (pod->state.deleted || pod->state.terminating || !container->state->has_image) {
+        if (pod_is_ending(&pod->state) || !container->state->has_image) {
                 container_step_done(container);
                 return;
         }

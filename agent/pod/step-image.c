@@ -58,7 +58,7 @@ static int find_credentials(Arena *arena, const Container *container, RegistryCr
                 return r;
 
         /* The node's files are no business of the pod's owner, so their faults make no event. */
-        r = node_credentials_append(arena, container->pod->context->config->root_dir, NULL,
+        r = node_credentials_append(arena, container->pod->context->config->root_dir,
                                     container->state->spec->image, ret, &malformed);
         if (!isempty(malformed.message) && container->credentials_left == 0)
                 pod_log(container->pod, container, LOG_WARNING, "%s", malformed.message);

@@ -1,90 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The steps that bring a pod in line with a later version of its spec. */
+/* The steps that give a running pod and its containers new resources. */
 #include <inttypes.h>
 
 #include "base/file.h"
 #include "pod/cri-config.h"
 #include "pod/resize.h"
 #include "pod/steps.h"
-#include "pod/volumes.h"
 
 #define RETRY_USEC (10 * USEC_PER_SEC)
 
-/* What was wrong with the old image or resources says nothing about the new. */
-static void forgive(Container *container, const ContainerSpec *next) {
-        ContainerState *state = container->state;
-        const ResourceList *before = state->spec->resources.bounds, *after = next->resources.bounds;
-        bool same_image = streq(state->spec->image, next->image);
-
-        if (same_image && resource_lists_equal(&before[BOUND_REQUEST], &after[BOUND_REQUEST]) &&
-            resource_lists_equal(&before[BOUND_LIMIT], &after[BOUND_LIMIT]))
-                return;
-
-        state->restart = state->failure = (Backoff){};
-        if (same_image)
-                return;
-        container_cancel_fetch(container);
-        state->has_image = false;
-        state->waiting_reason = NULL;
-        free(TAKE_PTR(state->waiting_message));
-}
-
-/* Until the containers have their new limits, the pod keeps the higher of its old ones and its new. */
-static void begin_resize(Pod *pod) {
-        CgroupLimits limits = pod_limits(pod->record.spec, pod->context->config, pod->context->machine);
-
-        limits_raise(&limits, &pod->record.resize_floor);
-        pod->record.resize_floor = (Allotment){
-                .known = true,
-                .cpu_shares = limits.cpu_shares,
-                .cpu_quota_usec = limits.cpu_quota_usec,
-                .memory_bytes = limits.memory_bytes,
-        };
-        pod->state.resize = RESIZE_CONTAINERS;
-        pod->state.resize_retry = 0;
-        pod->state.cgroup_ready = false;
-        free(TAKE_PTR(pod->resize_problem));
-}
-
-int step_take_spec(Pod *pod) {
-        PodSpec *next = pod->next_spec;
-        size_t n_before = pod->containers.count;
-        int r;
-
-        r = pod_add_containers(pod, next);
-        if (r < 0)
-                return r;
-
-        if (pod->state.has_cgroup && !pod_specs_same_resources(pod->record.spec, next))
-                begin_resize(pod);
-        for (size_t i = 0; i < n_before; i++)
-                forgive(pod->containers.items[i], &next->all_containers.items[i]);
-
-        pod_spec_unref(pod->record.spec);
-        pod->record.spec = TAKE_PTR(pod->next_spec);
-        pod_point_at_spec(pod);
-        for (size_t i = n_before; i < pod->containers.count; i++)
-                container_reset_volumes(next, &pod->state.containers.items[i]);
-        if (pod->watched)
-                evictor_set_request(pod->context->evictor, pod->watched, next);
-
-        /* Another agent may have started the new ones. */
-        pod->state.stale = pod->state.stale || pod->containers.count > n_before;
-        pod->state.spec_stale = false;
-        pod->state.record_stale = pod->state.has_cgroup;
-        pod->state.content_stale = true;
-        pod->context->on_change(pod->context->userdata);
-        pod_step_done(pod);
-        return 0;
-}
-
-static int64_t memory_in_use(const CgroupPath *path) {
-        _cleanup_(cgroup_meter_close) CgroupMeter meter = CGROUP_METER_CLOSED;
-
-        return cgroup_meter_open(&meter, path) < 0 ? 0 : cgroup_meter_use(&meter).unreclaimable_bytes;
-}
-
-/* Runtimes name a container's cgroup after its id. */
 static int64_t container_memory_in_use(const Pod *pod, const Run *run) {
         _cleanup_(names_done) Names names = {};
         int64_t bytes = 0;
@@ -92,9 +16,9 @@ static int64_t container_memory_in_use(const Pod *pod, const Run *run) {
 
         (void) directory_list(AT(CGROUP_MOUNT "%s", pod->record.cgroup.text), &names);
         FOREACH_ITEM(name, names)
-                if (strstr(*name, run->id) &&
+                if (cgroup_name_is_of_run(*name, run->id) &&
                     TEXT_FORMAT(child.text, "%s/%s", pod->record.cgroup.text, *name) >= 0)
-                        bytes = MAX(bytes, memory_in_use(&child));
+                        bytes = MAX(bytes, cgroup_memory_use(&child).unreclaimable_bytes);
         return bytes;
 }
 
@@ -111,7 +35,9 @@ static void resize_failed(Pod *pod, const char *problem) {
 static bool check_memory_fits(Pod *pod) {
         int64_t limit =
                 pod_limits(pod->record.spec, pod->context->config, pod->context->machine).memory_bytes;
-        int64_t use = limit < pod->record.resize_floor.memory_bytes ? memory_in_use(&pod->record.cgroup) : 0;
+        int64_t use = limit < pod->record.resize_floor.memory_bytes
+                              ? cgroup_memory_use(&pod->record.cgroup).unreclaimable_bytes
+                              : 0;
         char list[512] = "";
         size_t count = use >= limit;
         Error error;

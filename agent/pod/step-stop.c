@@ -90,7 +90,7 @@ static void announce_stop(Container *container) {
         if (run->stop_announced)
                 return;
         run->stop_announced = true;
-        if (!pod->state.deleted && !pod->state.terminating && !pod_is_over(&pod->state))
+        if (!pod_is_ending(&pod->state))
                 health_note_save(&pod->state);
 
         if (run->doom == DOOM_NONE) {

@@ -36,10 +36,6 @@ void volume_job_free(VolumeJob *job) {
         free(job);
 }
 
-static bool is_ending(const Pod *pod) {
-        return pod->state.deleted || pod->state.terminating || pod_is_over(&pod->state);
-}
-
 static const ContainerState *added_state(const VolumeJob *job) {
         return job->added ? job->added->state : NULL;
 }
@@ -51,7 +47,7 @@ static void finish_adding(Container *container, const Error *error) {
         if (!error) {
                 container->state->lacks_volumes = false;
                 pod->state.content_stale = true;
-        } else if (!is_ending(pod))
+        } else if (!pod_is_ending(&pod->state))
                 container_step_failed(container, "CreateContainerConfigError", "%s", error->message);
         pod_step_done(pod);
 }
@@ -69,7 +65,7 @@ static void finish(Pod *pod, const Error *error) {
 
         pod->state.files_ready = !error;
         pod->state.content_missing = pod->state.content_stale = true;
-        if (error && !is_ending(pod))
+        if (error && !pod_is_ending(&pod->state))
                 pod_step_failed_with_event(pod, "FailedMount", "%s", error->message);
         else
                 pod_step_done(pod);
@@ -79,7 +75,7 @@ static void finish(Pod *pod, const Error *error) {
 static void on_watch(void *userdata) {
         Pod *pod = userdata;
 
-        if (!is_ending(pod))
+        if (!pod_is_ending(&pod->state))
                 timer_set_after(&pod->volume_job->watch, WATCH_USEC);
         else if (pod->work)
                 work_cancel(pod->work);

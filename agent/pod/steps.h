@@ -5,26 +5,22 @@
 
 #include "pod/announce.h"
 
-/* The kubelet's schedule for containers that fail to start, used for evicted pods too. */
-#define BACKOFF_FIRST_USEC (10 * USEC_PER_SEC)
-#define BACKOFF_LIMIT_USEC (300 * USEC_PER_SEC)
-
 typedef int PodStep(Pod *pod);
 typedef int ContainerStep(Container *container);
 
 /* step-sandbox.c */
 PodStep step_observe, step_run_sandbox, step_refresh_sandbox, step_stop_sandbox, step_remove_leftover;
 
-/* step-host.c */
+/* step-files.c */
 PodStep step_save_record, step_remove_files;
 PodStep step_save_runs, step_remove_logs, step_trim;
-PodStep step_apply_cgroup, step_remove_cgroup;
-int pod_watch_memory(Pod *pod);
 void file_job_free(struct FileJob *job);
 /* Takes the result of pod_record_save(). */
 void pod_note_record_result(const Pod *pod, int result);
-/* Ends a step that removes something: *exists is cleared unless there is an error. */
-void pod_removal_done(Pod *pod, bool *exists, const Error *error);
+
+/* step-cgroup.c */
+PodStep step_apply_cgroup, step_remove_cgroup;
+int pod_watch_memory(Pod *pod);
 
 /* step-volumes.c */
 PodStep step_prepare_files, step_unmount_volumes, step_remove_volumes;
@@ -52,8 +48,11 @@ void last_words_job_done(LastWordsJob *job);
 ContainerStep step_post_start, step_condemn_container, step_pre_stop, step_stop_container;
 void container_cancel_hook(Container *container);
 
+/* step-spec.c */
+PodStep step_take_spec;
+
 /* step-resize.c */
-PodStep step_take_spec, step_advance_resize;
+PodStep step_advance_resize;
 ContainerStep step_resize_container;
 
 /* ending.c */
@@ -67,6 +66,8 @@ void pod_retry_now(Pod *pod);
 void pod_step_done(Pod *pod);
 void pod_step_failed(Pod *pod, const char *format, ...) _printf_(2, 3);
 void pod_step_failed_with_event(Pod *pod, const char *reason, const char *format, ...) _printf_(3, 4);
+/* Ends a step that removes something: *exists is cleared unless there is an error. */
+void pod_removal_done(Pod *pod, bool *exists, const Error *error);
 /* Replaces *last with the message, and logs it unless it is the same. */
 void pod_note_failure(const Pod *pod, const Container *container, char **last, const char *format,
                       va_list arguments) _printf_(4, 0);

@@ -7,7 +7,6 @@
 #include "pod/pod.h"
 
 typedef struct Sweep Sweep;
-typedef TAILQ_HEAD(PodList, Pod) PodList;
 
 /* on_swept is called after each survey of the runtime that succeeded. */
 int sweep_new(PodContext *context, PodList *pods, TimerHandler on_swept, void *userdata, Sweep **ret);

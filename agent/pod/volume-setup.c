@@ -9,11 +9,12 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "keelet/control.h"
 #include "volume/mount.h"
 #include "volume/ownership.h"
 #include "volume/storage.h"
 
-#define LOCAL_LOCK_FILE "/run/keelet/local-volumes.lock"
+#define LOCAL_LOCK_FILE KEELET_RUNTIME_DIR "/local-volumes.lock"
 
 static bool is_on_huge_pages(const Volume *volume) {
         return volume->type == VOLUME_EMPTY_DIR && startswith(strempty(volume->medium), "HugePages");

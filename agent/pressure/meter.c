@@ -208,3 +208,9 @@ int64_t node_meter_reclaimed(const NodeMeter *meter) {
                        ? 0
                        : SUM_KEYS(vmstat, "pgsteal_kswapd", "pgsteal_direct");
 }
+
+MemoryUse cgroup_memory_use(const CgroupPath *path) {
+        _cleanup_(cgroup_meter_close) CgroupMeter meter = CGROUP_METER_CLOSED;
+
+        return cgroup_meter_open(&meter, path) < 0 ? (MemoryUse){} : cgroup_meter_use(&meter);
+}

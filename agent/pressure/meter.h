@@ -33,6 +33,8 @@ typedef struct MemoryUse {
 } MemoryUse;
 
 MemoryUse cgroup_meter_use(const CgroupMeter *meter);
+/* For a single reading. */
+MemoryUse cgroup_memory_use(const CgroupPath *path);
 
 /* How often a limit was reached, how often that called for the OOM killer, and how many processes were
  * killed in the cgroup, for whichever limit. */

@@ -35,7 +35,7 @@ Authority authority_format(const char *host, uint16_t port) {
         return authority;
 }
 
-Authority authority_from_address(const SocketAddress *address) {
+static Authority authority_from_address(const SocketAddress *address) {
         bool is_v4 = address->any.sa_family == AF_INET;
         char host[INET6_ADDRSTRLEN] = "";
 

@@ -29,4 +29,3 @@ typedef struct Authority {
         char text[272];
 } Authority;
 Authority authority_format(const char *host, uint16_t port);
-Authority authority_from_address(const SocketAddress *address);

@@ -5,8 +5,6 @@
 
 #include "base/text.h"
 
-#define ALPHANUMERICS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
-
 static bool parses_as_url(const char *text) {
         const char *query = text + strcspn(text, "?#");
 

@@ -10,6 +10,7 @@
 #include "base/backoff.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/systemd-bus.h"
 #include "base/text.h"
 
 #define LOGIND_NAME "org.freedesktop.login1"
@@ -265,10 +266,9 @@ static int make_call(Inhibitor *inhibitor) {
         case STEP_ASK_LIMIT:
                 return ask_property(inhibitor, "InhibitDelayMaxUSec");
         case STEP_RELOAD:
-                return sd_bus_call_method_async(inhibitor->bus, &inhibitor->call, "org.freedesktop.systemd1",
-                                                "/org/freedesktop/systemd1",
-                                                "org.freedesktop.systemd1.Manager", "KillUnit", on_reply,
-                                                inhibitor, "ssi", "systemd-logind.service", "main", SIGHUP);
+                return sd_bus_call_method_async(inhibitor->bus, &inhibitor->call, SYSTEMD_NAME, SYSTEMD_PATH,
+                                                SYSTEMD_MANAGER, "KillUnit", on_reply, inhibitor, "ssi",
+                                                "systemd-logind.service", "main", SIGHUP);
         }
         return -EINVAL;
 }

@@ -98,6 +98,7 @@ Content content_decode(const char *path, const Text *text, const ContentRules *r
 
         if (document_for_each(text->data, text->size, problems, take_object, &reading) == 0 &&
             !problems_have_errors(problems))
-                problem_error(problems, "", EMPTY_FILE_MESSAGE);
+                problem_error(problems, "",
+                              "the file holds no Pod and no policy; to drop what it held, remove the file");
         return reading.content;
 }

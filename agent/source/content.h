@@ -9,8 +9,6 @@
 #define SOURCE_PODS_MAX 4096U
 #define SOURCE_OBJECTS_MAX 4096U
 
-#define EMPTY_FILE_MESSAGE "the file holds no Pod and no policy; to drop what it held, remove the file"
-
 typedef struct Content {
         PodSpecList pods;
         PolicyObjectList objects;

@@ -5,12 +5,9 @@
 #include <systemd/sd-bus.h>
 
 #include "base/file.h"
+#include "base/systemd-bus.h"
 #include "base/text.h"
 #include "base/work.h"
-
-#define SYSTEMD_NAME "org.freedesktop.systemd1"
-#define SYSTEMD_PATH "/org/freedesktop/systemd1"
-#define SYSTEMD_MANAGER SYSTEMD_NAME ".Manager"
 
 #define POLL_USEC (100 * USEC_PER_MSEC)
 #define KILL_USEC (2 * USEC_PER_SEC)

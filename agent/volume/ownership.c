@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "volume/ownership.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "base/work.h"
 
@@ -13,8 +13,6 @@
 
 /* Each level holds a directory open, and a workload chooses how many there are. */
 #define DEPTH_MAX 256
-
-DEFINE_CLEANUP(DIR *, closedir)
 
 static int examine(int fd, struct statx *ret) {
         return statx(fd, "", AT_EMPTY_PATH, STATX_TYPE | STATX_MODE | STATX_GID, ret) < 0 ? negative_errno()

@@ -12,75 +12,11 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/work.h"
-#include "model/environment.h"
 #include "volume/mount.h"
 
 #define OPEN_TRIES 3
 #define LOOKUP_TIMEOUT_USEC (20 * USEC_PER_SEC)
 #define CANCEL_POLL_USEC (100 * USEC_PER_MSEC)
-
-static int compare_names(const void *a, const void *b) {
-        return strcmp(*(const char *const *) a, *(const char *const *) b);
-}
-
-/* Reads the expression as environment_expand() does. */
-static int check_variables(Arena *arena, const char *text, const StringMap *environment, Error *error) {
-        StringList missing = { .items = arena_new(arena, const char *, strlen(text)) };
-        const char *list;
-
-        for (const char *p = text; (p = strchr(p, '$')) && p[1] != '\0';) {
-                const char *end = p[1] == '(' ? strchr(p, ')') : NULL;
-                const char *name = end ? arena_printf(arena, "%.*s", (int) (end - p - 2), p + 2) : NULL;
-
-                if (name && missing.items && isempty(string_map_get(environment, name)))
-                        missing.items[missing.count++] = name;
-                p = end ? end + 1 : p + 2;
-        }
-        if (arena->exhausted)
-                return error_set(error, -ENOMEM, "%m");
-        if (missing.count == 0)
-                return 0;
-
-        qsort(missing.items, missing.count, sizeof(char *), compare_names);
-        list = missing.items[0];
-        for (size_t i = 1; i < missing.count && list && strlen(list) < sizeof(error->message); i++)
-                if (!streq(missing.items[i], missing.items[i - 1]))
-                        list = arena_printf(arena, "%s, %s", list, missing.items[i]);
-        return error_set(error, -EINVAL, "missing value for %s", strempty(list));
-}
-
-static bool has_backstep(const char *path) {
-        return streq(path, "..") || startswith(path, "../") || endswith(path, "/..") || strstr(path, "/../");
-}
-
-int subpath_of_mount(Arena *arena, const VolumeMount *mount, const StringMap *environment, const char **ret,
-                     Error *error) {
-        const char *expression = mount->sub_path_expression, *path = mount->sub_path;
-        /* A variable may come from a Secret, so no message has what the expression expands to. */
-        const char *written = isempty(expression) ? path : expression;
-
-        if (!isempty(expression)) {
-                int r = strlen(expression) < PATH_MAX
-                                ? check_variables(arena, expression, environment, error)
-                                : error_set(error, -ENAMETOOLONG, "subPathExpr: %m");
-
-                if (r < 0)
-                        return r;
-                path = environment_expand(arena, environment, expression);
-                if (!path)
-                        return error_set(error, arena->exhausted ? -ENOMEM : -ENAMETOOLONG,
-                                         "subPathExpr: %m");
-        }
-
-        if (path && path[0] == '/')
-                return error_set(error, -EINVAL, "error SubPath `%s` must not be an absolute path", written);
-        if (path && has_backstep(path))
-                return error_set(error, -EINVAL, "unable to provision SubPath `%s`: must not contain '..'",
-                                 written);
-
-        *ret = isempty(path) ? NULL : path;
-        return 0;
-}
 
 static int open_beneath(int directory_fd, const char *path, unsigned flags) {
         struct open_how how = { .flags = flags | O_CLOEXEC,

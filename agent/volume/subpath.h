@@ -3,13 +3,7 @@
  */
 #pragma once
 
-#include "base/arena.h"
 #include "base/error.h"
-#include "model/pod.h"
-
-/* A mount's subPath, or its subPathExpr expanded: relative, and without "..". NULL for the whole volume. */
-int subpath_of_mount(Arena *arena, const VolumeMount *mount, const StringMap *environment, const char **ret,
-                     Error *error);
 
 /* Returns a descriptor of something inside the volume. What is missing of the path is created, as
  * directories of the volume's mode. -EXDEV for a link that leads outside or nowhere. */

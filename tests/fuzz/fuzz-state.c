@@ -2,6 +2,7 @@
 /* A pod's record, a decision, or the ledger of devices. */
 #include "device/devices.h"
 #include "fuzz.h"
+#include "pod/last-runs.h"
 #include "pod/record.h"
 #include "pod/shedding.h"
 #include "policy/decision-record.h"

@@ -11,9 +11,8 @@ static const char *users_for(Arena *arena, const char *top, const char *image, E
         RegistryCredentials credentials = { &(RegistryCredential){ "r.example", "pod", "p" }, 1 };
         const char *text = "";
 
-        assert_int_equal(node_credentials_append(arena, top, arena_printf(arena, "%s/home", top), image,
-                                                 &credentials, problem),
-                         0);
+        assert_int_equal(setenv("HOME", arena_printf(arena, "%s/home", top), 1), 0);
+        assert_int_equal(node_credentials_append(arena, top, image, &credentials, problem), 0);
         FOREACH_ITEM(credential, credentials)
                 text = arena_printf(arena, "%s(%s)", text, credential->username);
         return text;

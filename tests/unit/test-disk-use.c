@@ -63,8 +63,10 @@ static void test_symbolic_links_are_not_followed(void **state) {
 static void test_mounts_are_not_entered(void **state) {
         _cleanup_free_ char *name = text_printf("/dev/shm/keelet-disk-use-%i", getpid());
         int64_t before = measure("/dev").bytes, after;
+        struct stat outer, inner;
 
-        if (!path_is_mount_point("/dev/shm") || access("/dev/shm", W_OK) < 0)
+        if (stat("/dev", &outer) < 0 || lstat("/dev/shm", &inner) < 0 || outer.st_dev == inner.st_dev ||
+            access("/dev/shm", W_OK) < 0)
                 skip();
         make_file(name, FILE_BYTES);
         after = measure("/dev").bytes;

@@ -190,14 +190,6 @@ static void test_remove_tree_deeper_than_paths_and_descriptors(void **state) {
         assert_int_equal(mode_of("one-level-down"), -1);
 }
 
-static void test_mount_point(void **state) {
-        assert_int_equal(symlink("/proc", "link"), 0);
-        assert_true(path_is_mount_point("/proc"));
-        assert_false(path_is_mount_point("link"));
-        assert_false(path_is_mount_point("."));
-        assert_false(path_is_mount_point("missing"));
-}
-
 int main(void) {
         const struct CMUnitTest tests[] = {
                 IN_SCRATCH_DIRECTORY(test_read_stops_at_the_cap),
@@ -210,7 +202,6 @@ int main(void) {
                 IN_SCRATCH_DIRECTORY(test_remove_follows_no_link),
                 IN_SCRATCH_DIRECTORY(test_remove_tree_with_the_names_it_uses_itself),
                 IN_SCRATCH_DIRECTORY(test_remove_tree_deeper_than_paths_and_descriptors),
-                IN_SCRATCH_DIRECTORY(test_mount_point),
         };
 
         (void) umask(077);

@@ -8,7 +8,7 @@
 
 #include "base/file.h"
 #include "helpers.h"
-#include "pod/payload-writer.h"
+#include "volume/payload-writer.h"
 
 #define TEXT_FILE(path, text, mode) \
         { path, text, sizeof(text) - 1, mode, -1 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "helpers.h"
+#include "pod/last-runs.h"
 #include "pod/observation.h"
 #include "pod/shedding.h"
 

@@ -2,6 +2,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "model/subpath-expression.h"
 #include "scratch.h"
 #include "volume/subpath.h"
 

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The steps that change the host rather than the runtime: files and the pod's cgroup. */
+/* The steps that save the pod's record, and remove its files and logs. */
 #include "base/file.h"
 #include "base/text.h"
 #include "pod/health-note.h"
+#include "pod/last-runs.h"
 #include "pod/logs.h"
-#include "pod/resize.h"
 #include "pod/shedding.h"
 #include "pod/steps.h"
 #include "pod/volume-removal.h"
@@ -59,16 +59,6 @@ static void on_record_saved(void *userdata, int result, const Error *error) {
 int step_save_record(Pod *pod) {
         pod->state.record_stale = false;
         return file_job_start(pod, save_record, on_record_saved);
-}
-
-void pod_removal_done(Pod *pod, bool *exists, const Error *error) {
-        if (error)
-                pod_step_failed(pod, "%s", error->message);
-        else {
-                *exists = false;
-                pod->state.files_ready = false;
-                pod_step_done(pod);
-        }
 }
 
 static int remove_files(void *userdata, Error *error) {
@@ -172,70 +162,4 @@ static void on_logs_trimmed(void *userdata, int result, const Error *error) {
 int step_trim(Pod *pod) {
         pod_state_trim(&pod->state);
         return work_start(pod->context->event, trim_logs, on_logs_trimmed, pod, &pod->work);
-}
-
-int pod_watch_memory(Pod *pod) {
-        const WatchRequest request = {
-                .cgroup = &pod->record.cgroup,
-                .spec = pod->record.spec,
-                .in_cluster = pod->context->cluster,
-                .eviction = pod->eviction,
-        };
-
-        if (pod->watched && watched_is_orphaned(pod->watched))
-                pod->watched = evictor_unwatch(pod->context->evictor, pod->watched);
-        return pod->watched ? 0 : evictor_watch(pod->context->evictor, &request, &pod->watched);
-}
-
-static void on_cgroup_applied(void *userdata, const Error *error) {
-        Pod *pod = userdata;
-        int r = error ? 0 : pod_watch_memory(pod);
-
-        if (error || r < 0)
-                pod->state.cgroup_ready = false;
-
-        if (error)
-                pod_step_failed(pod, "%s", error->message);
-        else if (r < 0)
-                pod_step_failed(pod, "cannot watch the memory of cgroup %s: %s", pod->record.cgroup.text,
-                                strerror(-r));
-        else
-                pod_step_done(pod);
-}
-
-int step_apply_cgroup(Pod *pod) {
-        const PodContext *context = pod->context;
-        CgroupLimits limits = pod_limits(pod->record.spec, context->config, context->machine);
-        int r;
-
-        if (pod->state.resize == RESIZE_CONTAINERS)
-                limits_raise(&limits, &pod->record.resize_floor);
-
-        cgroup_tree_verify(context->tree);
-        if (!context->tree->ready) {
-                pod_step_done(pod);
-                return 0;
-        }
-
-        r = cgroup_apply(&context->tree->context, &pod->record.cgroup, &limits, on_cgroup_applied, pod,
-                         &pod->cgroup_job);
-        /* Set before the job ends, so that a reload which clears it meanwhile is not lost. */
-        pod->state.cgroup_ready = r >= 0;
-        return r;
-}
-
-static void on_cgroup_removed(void *userdata, const Error *error) {
-        Pod *pod = userdata;
-
-        if (!error) {
-                pod_check_eviction(pod);
-                pod->watched = evictor_unwatch(pod->context->evictor, pod->watched);
-        }
-        pod_removal_done(pod, &pod->state.has_cgroup, error);
-}
-
-int step_remove_cgroup(Pod *pod) {
-        pod->state.cgroup_ready = false;
-        return cgroup_remove(&pod->context->tree->context, &pod->record.cgroup, on_cgroup_removed, pod,
-                             &pod->cgroup_job);
 }

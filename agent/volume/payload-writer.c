@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Nothing is synced: what a power cut damages differs from the payload, and so is written again. Every name
  * below the directory is opened on its own with O_NOFOLLOW. */
-#include "pod/payload-writer.h"
+#include "volume/payload-writer.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
@@ -37,8 +36,6 @@ static void writer_done(Writer *writer) {
         safe_close(writer->fd);
         free(writer->payload.items);
 }
-
-DEFINE_CLEANUP(DIR *, closedir)
 
 static int fail(const Writer *writer, int code, const char *verb, const char *name) {
         return error_set(writer->error, code, "cannot %s %s in %s: %m", verb, name, writer->path);
@@ -193,14 +190,8 @@ static int create_file(const Writer *writer, int parent_fd, const PayloadFile *f
 
         if (fd < 0)
                 return negative_errno();
-        for (size_t done = 0; done < file->size;) {
-                ssize_t n = write(fd, file->data + done, file->size - done);
-
-                if (n <= 0)
-                        return negative_errno();
-                done += (size_t) n;
-        }
-        return set_access(writer, fd, owner_of(file), file->mode);
+        return stream_write(fd, file->data, file->size)
+                       ?: set_access(writer, fd, owner_of(file), file->mode);
 }
 
 static int create_version(const Writer *writer, Name *ret) {

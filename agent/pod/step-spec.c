@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The step that gives a pod a later version of its spec. */
+#include "pod/resize.h"
+#include "pod/steps.h"
+#include "pod/volumes.h"
+
+/* What was wrong with the old image or resources says nothing about the new. */
+static void forgive(Container *container, const ContainerSpec *next) {
+        ContainerState *state = container->state;
+        const ResourceList *before = state->spec->resources.bounds, *after = next->resources.bounds;
+        bool same_image = streq(state->spec->image, next->image);
+
+        if (same_image && resource_lists_equal(&before[BOUND_REQUEST], &after[BOUND_REQUEST]) &&
+            resource_lists_equal(&before[BOUND_LIMIT], &after[BOUND_LIMIT]))
+                return;
+
+        state->restart = state->failure = (Backoff){};
+        if (same_image)
+                return;
+        container_cancel_fetch(container);
+        state->has_image = false;
+        state->waiting_reason = NULL;
+        free(TAKE_PTR(state->waiting_message));
+}
+
+/* Until the containers have their new limits, the pod keeps the higher of its old ones and its new. */
+static void begin_resize(Pod *pod) {
+        CgroupLimits limits = pod_limits(pod->record.spec, pod->context->config, pod->context->machine);
+
+        limits_raise(&limits, &pod->record.resize_floor);
+        pod->record.resize_floor = (Allotment){
+                .known = true,
+                .cpu_shares = limits.cpu_shares,
+                .cpu_quota_usec = limits.cpu_quota_usec,
+                .memory_bytes = limits.memory_bytes,
+        };
+        pod->state.resize = RESIZE_CONTAINERS;
+        pod->state.resize_retry = 0;
+        pod->state.cgroup_ready = false;
+        free(TAKE_PTR(pod->resize_problem));
+}
+
+int step_take_spec(Pod *pod) {
+        PodSpec *next = pod->next_spec;
+        size_t n_before = pod->containers.count;
+        int r;
+
+        r = pod_add_containers(pod, next);
+        if (r < 0)
+                return r;
+
+        if (pod->state.has_cgroup && !pod_specs_same_resources(pod->record.spec, next))
+                begin_resize(pod);
+        for (size_t i = 0; i < n_before; i++)
+                forgive(pod->containers.items[i], &next->all_containers.items[i]);
+
+        pod_spec_unref(pod->record.spec);
+        pod->record.spec = TAKE_PTR(pod->next_spec);
+        pod_point_at_spec(pod);
+        for (size_t i = n_before; i < pod->containers.count; i++)
+                container_reset_volumes(next, &pod->state.containers.items[i]);
+        if (pod->watched)
+                evictor_set_request(pod->context->evictor, pod->watched, next);
+
+        /* Another agent may have started the new ones. */
+        pod->state.stale = pod->state.stale || pod->containers.count > n_before;
+        pod->state.spec_stale = false;
+        pod->state.record_stale = pod->state.has_cgroup;
+        pod->state.content_stale = true;
+        pod->context->on_change(pod->context->userdata);
+        pod_step_done(pod);
+        return 0;
+}
