@@ -43,6 +43,7 @@ libagent_a_SOURCES = \
 	agent/base/problems.h \
 	agent/base/socket-address.c \
 	agent/base/socket-address.h \
+	agent/base/systemd-bus.c \
 	agent/base/systemd-bus.h \
 	agent/base/text-map.c \
 	agent/base/text-map.h \
@@ -89,6 +90,8 @@ libagent_a_SOURCES = \
 	agent/cluster/event-ledger.c \
 	agent/cluster/event-ledger.h \
 	agent/cluster/events.c \
+	agent/cluster/kubeconfig-write.c \
+	agent/cluster/kubeconfig-write.h \
 	agent/cluster/kubeconfig.c \
 	agent/cluster/kubeconfig.h \
 	agent/cluster/lease.c \
@@ -105,10 +108,14 @@ libagent_a_SOURCES = \
 	agent/cluster/pem.h \
 	agent/cluster/pki.c \
 	agent/cluster/pki.h \
+	agent/cluster/pod-cidr.c \
+	agent/cluster/pod-cidr.h \
 	agent/cluster/pod-report.c \
 	agent/cluster/registration.c \
 	agent/cluster/remote-pod.c \
 	agent/cluster/remote-pod.h \
+	agent/cluster/shown-pod.c \
+	agent/cluster/shown-pod.h \
 	agent/cluster/signing.c \
 	agent/cluster/signing.h \
 	agent/cluster/slices.c \
@@ -498,6 +505,8 @@ libagent_a_SOURCES = \
 	agent/server/metrics-routes.h \
 	agent/server/overhead-report.c \
 	agent/server/overhead-report.h \
+	agent/server/own-node.c \
+	agent/server/own-node.h \
 	agent/server/reports.c \
 	agent/server/reports.h \
 	agent/server/review-cache.c \
@@ -573,6 +582,8 @@ keelctl_SOURCES = \
 	tools/keelctl/get.c \
 	tools/keelctl/inventory.c \
 	tools/keelctl/inventory.h \
+	tools/keelctl/json-path.c \
+	tools/keelctl/json-path.h \
 	tools/keelctl/keelctl.h \
 	tools/keelctl/layout.c \
 	tools/keelctl/layout.h \
@@ -595,6 +606,8 @@ keelctl_SOURCES = \
 	tools/keelctl/spdy.c \
 	tools/keelctl/spdy.h \
 	tools/keelctl/status.c \
+	tools/keelctl/table.c \
+	tools/keelctl/table.h \
 	tools/keelctl/top.c \
 	tools/keelctl/why.c
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* IP addresses for the socket calls. */
+/* Addresses for the socket calls. */
 #pragma once
 
 #include <netinet/in.h>
@@ -14,3 +14,6 @@ typedef union SocketAddress {
 
 /* -EINVAL unless the text is an IP address. */
 int socket_address_parse(const char *text, int port, SocketAddress *ret);
+
+/* Returns a non-blocking Unix socket that listens at path, and that only its owner may use. */
+int socket_listen_private(const char *path);

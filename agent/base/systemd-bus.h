@@ -1,7 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Where systemd's manager is on D-Bus. */
+/* The system bus, and where systemd's manager is on it. */
 #pragma once
+
+#include <systemd/sd-bus.h>
 
 #define SYSTEMD_NAME "org.freedesktop.systemd1"
 #define SYSTEMD_PATH "/org/freedesktop/systemd1"
 #define SYSTEMD_MANAGER SYSTEMD_NAME ".Manager"
+
+/* On failure, *ret may still hold a connection to close. */
+int bus_open_attached(sd_event *event, sd_bus **ret);

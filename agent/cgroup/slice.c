@@ -80,9 +80,7 @@ static int bus_connect(SliceBus *bus) {
                 return 0;
         bus->connection = sd_bus_close_unref(bus->connection);
 
-        r = sd_bus_open_system(&bus->connection);
-        if (r >= 0)
-                r = sd_bus_attach_event(bus->connection, bus->event, SD_EVENT_PRIORITY_NORMAL);
+        r = bus_open_attached(bus->event, &bus->connection);
         if (r >= 0)
                 r = sd_bus_match_signal_async(bus->connection, NULL, SYSTEMD_NAME, SYSTEMD_PATH,
                                               SYSTEMD_MANAGER, "JobRemoved", on_job_removed, NULL, bus);

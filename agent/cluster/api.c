@@ -148,8 +148,8 @@ static void go_down(Api *api, const Diagnosis *diagnosis) {
 
         timer_set(&api->probe.timer,
                   backoff_extend_jittered(&api->backoff, timing->retry_first,
-                                          api->outage.cause == CAUSE_UNREACHABLE ? timing->retry_absent
-                                                                                 : timing->retry_max));
+                                          api->outage.cause == OUTAGE_UNREACHABLE ? timing->retry_absent
+                                                                                  : timing->retry_max));
 }
 
 /* This frees the transfer. */
@@ -200,7 +200,7 @@ static int configure(Api *api, Error *error) {
 }
 
 static void probe_start(Api *api) {
-        Diagnosis diagnosis = { CAUSE_KUBECONFIG };
+        Diagnosis diagnosis = { OUTAGE_KUBECONFIG };
         Probe *probe = &api->probe;
         int r;
 

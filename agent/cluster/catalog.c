@@ -69,18 +69,20 @@ static void on_services_listed(void *userdata) {
 
 static void publish_classes(Catalog *catalog) {
         LocalPolicy *policy = &catalog->cluster->link.classes;
-        _cleanup_(problems_done) Problems problems = {};
         const json_t *class;
         const char *name;
 
         local_policy_done(policy);
         json_object_foreach(catalog->classes, name, class) {
+                _cleanup_(problems_done) Problems problems = {};
                 _cleanup_(policy_object_unrefp) PolicyObject *object =
                         kind_of(class) == KIND_RUNTIME_CLASS ? policy_object_decode(class, NULL, &problems)
                                                              : NULL;
 
                 if (object && local_policy_add(policy, object, &problems) < 0)
                         (void) log_oom();
+                if (problems_have_errors(&problems))
+                        problems_log(&problems, AT("RuntimeClass %s", name));
         }
         pod_manager_classes_changed(catalog->cluster->manager);
 }

@@ -16,7 +16,3 @@ int certificate_file_validity(const char *path, Validity *ret);
 
 /* Makes it the current one, and removes all others but the one before. */
 int certificate_save(const char *directory, Purpose purpose, const char *pem, Error *error);
-
-/* Writes "to" as the kubeconfig "from", with the user's credential replaced by the certificate file. If the
- * two differ, no other user is carried over. Nothing is written if "to" says this already. */
-int kubeconfig_write_for(const char *from, const char *to, const char *certificate_path, Error *error);

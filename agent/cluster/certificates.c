@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "cluster/certificate-store.h"
+#include "cluster/kubeconfig-write.h"
 #include "cluster/parts.h"
 #include "cluster/signing.h"
 #include "policy/renewal.h"
@@ -21,7 +22,8 @@ typedef struct Slot {
         Certificates *owner;
         Purpose purpose;
         Signing *signing;
-        char *unsaved; /* issued, but not on the disk yet */
+        char *unsaved;  /* issued, but not in use yet */
+        bool is_stored; /* that one is on the disk, and only the kubeconfig remains to be written */
         char *problem;
         Backoff backoff;
         usec_t obtained_at, expires_at; /* realtime; 0 if unknown */
@@ -50,6 +52,7 @@ static void note_failure(Slot *slot, const char *why) {
 static void on_signed(void *userdata, const char *pem, const char *why) {
         Slot *slot = userdata;
 
+        slot->is_stored = false;
         if (!pem || text_replace(&slot->unsaved, pem) < 0)
                 note_failure(slot, why);
         timer_set(&slot->owner->timer, 0);
@@ -59,8 +62,11 @@ static int save(Slot *slot, Error *error) {
         Certificates *certificates = slot->owner;
         const Config *config = config_of(certificates);
         _cleanup_(arena_done) Arena arena = {};
-        int r = certificate_save(config->certificate_dir, slot->purpose, slot->unsaved, error);
+        int r = slot->is_stored
+                        ? 0
+                        : certificate_save(config->certificate_dir, slot->purpose, slot->unsaved, error);
 
+        slot->is_stored = r >= 0;
         if (r < 0 || slot->purpose != PURPOSE_CLIENT)
                 return r;
         r = kubeconfig_write_for(certificates->bootstrap ? config->bootstrap_kubeconfig : config->kubeconfig,

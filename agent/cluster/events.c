@@ -149,14 +149,7 @@ void events_add_for_pod(Events *events, const PodEvent *event) {
                     { "namespace", json_string(event->pod->namespace) },
                     { "name", json_string(event->pod->name) },
                     { "uid", json_string(event->pod->uid) },
-                    { "fieldPath",
-                      container
-                              ? json_sprintf("spec.%s{%s}",
-                                             container->kind == CONTAINER_REGULAR     ? "containers"
-                                             : container->kind == CONTAINER_EPHEMERAL ? "ephemeralContainers"
-                                                                                      : "initContainers",
-                                             container->name)
-                              : NULL },
+                    { "fieldPath", container ? json_string(container_event_path(container).text) : NULL },
             }),
             event->type, event->reason, event->message, event->annotations);
 }

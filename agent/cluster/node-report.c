@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Sends the Node's status when it changes or the server shows another, and tells the runtime the pod CIDR.
- */
+/* Sends the Node's status when it changes or the server shows another. */
 #include "base/log.h"
 #include "cluster/attempt.h"
 #include "cluster/node-object.h"
 #include "cluster/parts.h"
+#include "cluster/pod-cidr.h"
 
 #define HEARTBEAT_USEC (5 * USEC_PER_MINUTE)
 #define SPACING_USEC USEC_PER_SEC              /* between reports that only repeat the last one */
@@ -28,9 +28,7 @@ struct NodeReport {
         usec_t images_at;
         GrpcCall *images_call;
 
-        char *pod_cidrs;
-        bool cidrs_passed;
-        GrpcCall *cidrs_call;
+        PodCidr cidr;
 };
 
 void node_report_soon(NodeReport *report) {
@@ -38,26 +36,9 @@ void node_report_soon(NodeReport *report) {
 }
 
 void node_report_observe(NodeReport *report, const json_t *node) {
-        const json_t *cidrs = json_object_get(json_object_get(node, "spec"), "podCIDRs");
-        const char *second = json_string_value(json_array_get(cidrs, 1));
-        FieldPath joined = field_path("%s%s%s", strempty(json_string_value(json_array_get(cidrs, 0))),
-                                      second ? "," : "", strempty(second));
-
         node_conditions_read(node, report->shown);
-        if (!streq(joined.text, report->pod_cidrs)) {
-                (void) text_replace(&report->pod_cidrs, joined.text);
-                report->cidrs_passed = false;
-        }
+        pod_cidr_observe(&report->cidr, node);
         node_report_soon(report);
-}
-
-static void on_cidrs_passed(void *userdata, const GrpcReply *reply) {
-        NodeReport *report = userdata;
-
-        if (!reply->response && reply->code != GRPC_UNAVAILABLE)
-                log_warning("The runtime did not take the pod CIDR %s: %s", strempty(report->pod_cidrs),
-                            reply->message);
-        runtime_check(report->cluster->node->runtime);
 }
 
 static void on_images(void *userdata, const GrpcReply *reply) {
@@ -71,26 +52,12 @@ static void on_images(void *userdata, const GrpcReply *reply) {
 }
 
 static void talk_to_runtime(NodeReport *report, usec_t now) {
-        Cri__UpdateRuntimeConfigRequest request = CRI__UPDATE_RUNTIME_CONFIG_REQUEST__INIT;
-        Cri__RuntimeSettings settings = CRI__RUNTIME_SETTINGS__INIT;
-        Cri__NetworkConfig network = CRI__NETWORK_CONFIG__INIT;
         Runtime *runtime = report->cluster->node->runtime;
 
-        /* A runtime that comes back may have forgotten. */
-        if (!runtime->ready) {
-                report->cidrs_passed = false;
+        pod_cidr_pass(&report->cidr);
+        if (!runtime->ready)
                 return;
-        }
 
-        if (!report->cidrs_passed && !isempty(report->pod_cidrs)) {
-                network.pod_cidr = report->pod_cidrs;
-                settings.network = &network;
-                request.settings = &settings;
-                report->cidrs_call = grpc_call_cancel(report->cidrs_call);
-                report->cidrs_passed =
-                        grpc_call(runtime->channel, &cri_update_runtime_config, &request, CRI_TIMEOUT,
-                                  on_cidrs_passed, report, &report->cidrs_call) >= 0;
-        }
         if (!report->images_call && (report->images_at == 0 || now >= report->images_at + HEARTBEAT_USEC)) {
                 report->images_at = now;
                 (void) grpc_call(runtime->channel, &cri_list_images, &(Cri__Empty) CRI__EMPTY__INIT,
@@ -217,9 +184,8 @@ NodeReport *node_report_free(NodeReport *report) {
         timer_done(&report->timer);
         attempt_done(&report->attempt);
         grpc_call_cancel(report->images_call);
-        grpc_call_cancel(report->cidrs_call);
+        pod_cidr_done(&report->cidr);
         json_decref(report->images);
-        free(report->pod_cidrs);
         free(report);
         return NULL;
 }
@@ -231,5 +197,6 @@ int node_report_new(Cluster *cluster, NodeReport **ret) {
                 return -ENOMEM;
         report->cluster = cluster;
         report->identity = identity_probe();
-        return timer_init(&report->timer, cluster->event, check, report);
+        return pod_cidr_init(&report->cidr, cluster->event, cluster->node->runtime)
+                       ?: timer_init(&report->timer, cluster->event, check, report);
 }

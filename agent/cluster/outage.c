@@ -40,11 +40,11 @@ Diagnosis outage_diagnose(const TransferState *state, const char *detail, const 
                           const char *kubeconfig_path, usec_t realtime) {
         bool answered = state->result == TRANSFER_COMPLETE || state->result == TRANSFER_TOO_LARGE;
         const char *server = config->endpoint.server, *proxy = config->proxy.url;
-        Diagnosis diagnosis = { CAUSE_UNREACHABLE };
+        Diagnosis diagnosis = { OUTAGE_UNREACHABLE };
         Error *error = &diagnosis.error;
 
         if (state->result == TRANSFER_UNTRUSTED) {
-                diagnosis.cause = CAUSE_UNTRUSTED;
+                diagnosis.cause = OUTAGE_UNTRUSTED;
                 error_format(
                         error, 0,
                         "the certificate of %s%s does not verify (%.*s); in %s, %s, and check server, tls-server-name and the clock",
@@ -61,22 +61,22 @@ Diagnosis outage_diagnose(const TransferState *state, const char *detail, const 
                                      error->message, kubeconfig_path,
                                      timestamp_format(config->validity.until).text);
         } else if (state->status == 401 || state->status == 403) {
-                diagnosis.cause = CAUSE_CREDENTIAL;
+                diagnosis.cause = OUTAGE_CREDENTIAL;
                 explain_rejection(error, detail, config, kubeconfig_path, realtime);
         } else if (state->status == 429 || state->status >= 500)
                 error_format(error, 0, "%s is not ready: %s", server, detail);
         else {
-                diagnosis.cause = CAUSE_KUBECONFIG;
+                diagnosis.cause = OUTAGE_KUBECONFIG;
                 error_format(error, 0, "%s does not answer as an API server does (%s); correct server in %s",
                              server, detail, kubeconfig_path);
         }
         return diagnosis;
 }
 
-bool outage_note(Outage *outage, Cause cause, usec_t now, usec_t grace) {
-        outage->rejected_since = cause == CAUSE_CREDENTIAL ? outage->rejected_since ?: now : 0;
+bool outage_note(Outage *outage, OutageCause cause, usec_t now, usec_t grace) {
+        outage->rejected_since = cause == OUTAGE_CREDENTIAL ? outage->rejected_since ?: now : 0;
 
-        if (cause == outage->cause || (cause == CAUSE_CREDENTIAL && outage->cause == CAUSE_UNREACHABLE &&
+        if (cause == outage->cause || (cause == OUTAGE_CREDENTIAL && outage->cause == OUTAGE_UNREACHABLE &&
                                        now - outage->rejected_since < grace))
                 return false;
         outage->cause = cause;

@@ -4,16 +4,16 @@
 
 #include "cluster/transport.h"
 
-typedef enum Cause {
-        CAUSE_NONE,
-        CAUSE_UNREACHABLE, /* or not ready; the only one that is likely to pass by itself */
-        CAUSE_KUBECONFIG,
-        CAUSE_UNTRUSTED,
-        CAUSE_CREDENTIAL,
-} Cause;
+typedef enum OutageCause {
+        OUTAGE_NONE,
+        OUTAGE_UNREACHABLE, /* or not ready; the only one that is likely to pass by itself */
+        OUTAGE_KUBECONFIG,
+        OUTAGE_UNTRUSTED,
+        OUTAGE_CREDENTIAL,
+} OutageCause;
 
 typedef struct Diagnosis {
-        Cause cause;
+        OutageCause cause;
         Error error;
 } Diagnosis;
 
@@ -23,10 +23,10 @@ Diagnosis outage_diagnose(const TransferState *state, const char *detail, const 
 
 /* A zeroed Outage has not begun. */
 typedef struct Outage {
-        Cause cause;           /* the one that was last announced */
+        OutageCause cause;     /* the one that was last announced */
         usec_t rejected_since; /* 0 unless the last failure was a rejected credential */
 } Outage;
 
 /* Notes a failure, and returns whether it is news. A server that has just come back rejects good credentials
  * for a moment, so then a rejection counts only once it has lasted for the grace period. */
-bool outage_note(Outage *outage, Cause cause, usec_t now, usec_t grace);
+bool outage_note(Outage *outage, OutageCause cause, usec_t now, usec_t grace);

@@ -37,7 +37,10 @@ static void on_written(void *userdata, const ApiReply *reply) {
                                     registration->cluster->node_uid ? "label" : "register",
                                     registration->cluster->node->node_name, reply->message,
                                     registration->cluster->node->node_name);
-                log_warning("Not in the cluster yet: %s.", strempty(registration->problem));
+                log_warning("%s: %s.",
+                            registration->cluster->node_uid ? "The Node is out of date"
+                                                            : "Not in the cluster yet",
+                            strempty(registration->problem));
         }
         timer_set(&registration->timer, attempt_next(&registration->attempt));
 }

@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "cluster/objects.h"
+#include "cluster/shown-pod.h"
 #include "cluster/tokens.h"
 #include "pod/announce.h"
 

@@ -65,7 +65,10 @@ static void take_certificate(Signing *signing, const char *base64) {
         }
         signing->pem =
                 text_printf("%s%s%s", certificate, endswith(certificate, "\n") ? "" : "\n", signing->key);
-        fail(signing, "out of memory");
+        if (signing->pem)
+                timer_set(&signing->end, 0);
+        else
+                fail(signing, "out of memory");
 }
 
 static void on_object(void *userdata, const json_t *object) {

@@ -18,16 +18,6 @@ typedef struct ShownStatus {
 
 ShownStatus shown_status_read(const json_t *pod);
 
-/* Returns whether an agent has reported on the pod's containers, or -ENOMEM. Replaces *runs. */
-int shown_runs_read(const json_t *pod, ShownRuns *runs);
-
-/* The pod's spec with the resources that its running containers are shown to have. NULL if they have those
- * of its spec, or if that is no pod that could run. */
-PodSpec *shown_spec_read(const json_t *pod, const PodSpec *spec);
-
-/* For Assignment.gates. NULL if the pod has none. */
-json_t *shown_gates_read(const json_t *pod, const PodSpec *spec);
-
 /* Takes over the status. What others wrote stays, and so do the times of what has not changed, since the
  * agent may have been restarted. The server applies the patch only to the pod with this UID. */
 json_t *status_patch(json_t *status, const ShownStatus *shown, const char *uid, usec_t now_realtime);

@@ -75,8 +75,10 @@ static Config *read_config(Daemon *daemon) {
 
         file_reports_done(&daemon->config_reports);
         of_file = calloc(2, sizeof(FileReport));
-        if (!of_file)
+        if (!of_file) {
+                (void) log_oom();
                 return NULL;
+        }
         daemon->config_reports = (FileReports){ of_file, 2 };
         of_flags = of_file + 1;
         (void) text_replace(&of_file->path, path);

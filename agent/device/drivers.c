@@ -39,6 +39,14 @@ static void driver_free(Driver *driver) {
         free(driver);
 }
 
+static void forget_gone(Devices *devices, const char *name) {
+        for (Driver *old = LIST_FIRST(&devices->drivers), *next; old; old = next) {
+                next = LIST_NEXT(old, drivers);
+                if (!old->socket && streq(old->name, name))
+                        driver_free(old);
+        }
+}
+
 int drivers_add(Devices *devices, const char *socket, const Plugin__Info *info, Error *error) {
         const DraMethods *methods = choose_methods(info);
         Driver *driver;
@@ -53,12 +61,7 @@ int drivers_add(Devices *devices, const char *socket, const Plugin__Info *info, 
                                  "driver %s offers neither v1.DRAPlugin nor v1beta1.DRAPlugin; update it",
                                  info->name);
 
-        for (Driver *old = LIST_FIRST(&devices->drivers), *next; old; old = next) {
-                next = LIST_NEXT(old, drivers);
-                if (!old->socket && streq(old->name, info->name))
-                        driver_free(old);
-        }
-
+        forget_gone(devices, info->name);
         driver = malloc(sizeof(Driver));
         if (!driver)
                 return error_set(error, -ENOMEM, "%m");
@@ -88,6 +91,7 @@ void drivers_remove(Devices *devices, const char *socket) {
         LIST_FOREACH(driver, &devices->drivers, drivers)
                 if (streq(driver->socket, socket)) {
                         log_info("DRA driver %s is no longer at %s.", driver->name, socket);
+                        forget_gone(devices, driver->name);
                         free(TAKE_PTR(driver->socket));
                         driver->channel = grpc_channel_free(driver->channel);
                         driver->gone_at = clock_monotonic();

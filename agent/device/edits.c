@@ -62,16 +62,20 @@ int edits_from_allocation(const Plugin__Allocation *allocation, json_t **ret, Er
 
                 if (add_paths(edits, "mounts", mount->container_path, mount->host_path,
                               json_pack("{s:b}", "readOnly", mount->readonly)) < 0)
-                        return error_set(error, -EBADMSG, "the mount of \"%s\" needs two absolute paths",
-                                         mount->host_path);
+                        return error_set(
+                                error, -EBADMSG,
+                                "the mount of \"%s\" needs an absolute host path and a container path",
+                                mount->host_path);
         }
         for (size_t i = 0; i < allocation->n_nodes; i++) {
                 const Plugin__DeviceNode *node = allocation->nodes[i];
 
                 if (add_paths(edits, "nodes", node->container_path, node->host_path,
                               json_pack("{s:s}", "permissions", node->permissions)) < 0)
-                        return error_set(error, -EBADMSG, "the device node \"%s\" needs two absolute paths",
-                                         node->host_path);
+                        return error_set(
+                                error, -EBADMSG,
+                                "the device node \"%s\" needs an absolute host path and a container path",
+                                node->host_path);
         }
         for (size_t i = 0; i < allocation->n_cdi_devices; i++) {
                 const char *id = allocation->cdi_devices[i]->id;

@@ -7,20 +7,25 @@
 #define LEDGER_VERSION 1
 #define LEDGER_BYTES_MAX (64 * MIB)
 
-static json_t *read_ledger(const char *path) {
+static int read_ledger(const char *path, json_t **ret) {
         _cleanup_free_ char *text = NULL, *aside = text_printf("%s.damaged", path);
-        int r = file_read(path, LEDGER_BYTES_MAX, &text, NULL);
+        int r = aside ? file_read(path, LEDGER_BYTES_MAX, &text, NULL) : -ENOMEM;
         _cleanup_json_ json_t *json = r < 0 ? NULL : json_loads(text, 0, NULL);
         int64_t version = json_get_integer(json, "version");
 
-        if (version == LEDGER_VERSION)
-                return TAKE_PTR(json);
-        if (r != -ENOENT && aside && rename(path, aside) == 0)
+        /* These say nothing about the file. */
+        if (r == -ENOMEM || r == -EMFILE || r == -ENFILE)
+                return r;
+
+        if (version != LEDGER_VERSION && r != -ENOENT)
                 log_warning(
-                        "Set %s aside as %s, because %s. Pods run on, but those with a device plugin's devices may now share them; restart those.",
-                        path, aside,
-                        version > LEDGER_VERSION ? "a later release wrote it" : "it is damaged");
-        return json_object();
+                        "%s %s aside as %s, because %s. Pods run on, but those with a device plugin's devices may now share them; restart those.",
+                        rename(path, aside) == 0 ? "Set" : "Failed to set", path, aside,
+                        version > LEDGER_VERSION ? "a later release wrote it"
+                        : r < 0                  ? "it cannot be read"
+                                                 : "it is damaged");
+        *ret = version == LEDGER_VERSION ? TAKE_PTR(json) : json_object();
+        return 0;
 }
 
 /* What drivers set up is gone after a reboot, so they are asked again for the same devices. */
@@ -36,7 +41,10 @@ static void forget_answers(Ledger *ledger) {
 }
 
 int ledger_load(Ledger *ledger, const char *path, const char *boot_id) {
-        ledger->json = read_ledger(path);
+        int r = read_ledger(path, &ledger->json);
+
+        if (r < 0)
+                return r;
         ledger->resources = json_ensure_array(ledger->json, "resources");
         ledger->pods = json_ensure_object(ledger->json, "pods");
         ledger->claims = json_ensure_object(ledger->json, "claims");

@@ -46,6 +46,7 @@ typedef struct Plugin {
         GrpcCall *call;
         Timer retry;
         Backoff backoff;
+        usec_t up_since;
 
         bool is_up, wants_pre_start, has_preferences;
         json_t *health; /* by id, whether it is healthy, as last heard */

@@ -31,6 +31,8 @@ static void lose(Plugin *plugin, const char *why) {
                 log_warning("The device plugin for %s does not answer: %s", plugin->resource, why);
         if (plugin->is_up)
                 devices_stir(plugin->devices);
+        if (plugin->is_up && clock_monotonic() - plugin->up_since > RECONNECT_LIMIT_USEC)
+                plugin->backoff = (Backoff){};
         plugin->is_up = false;
 
         /* It registers again when it comes back. Until its socket is gone, it may only have stumbled. */
@@ -59,6 +61,7 @@ static void on_devices(void *userdata, const GrpcReply *reply) {
         if (!plugin->is_up) {
                 log_info("The device plugin for %s has %zu devices.", plugin->resource,
                          json_object_size(health));
+                plugin->up_since = clock_monotonic();
                 errands_retry_now(plugin->devices);
         }
         json_decref(plugin->health);

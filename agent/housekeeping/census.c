@@ -13,7 +13,7 @@
 #define POD_LIMIT_WALK_USEC USEC_PER_MINUTE
 #define TREE_WALK_MIN_USEC USEC_PER_SEC
 
-bool pod_can_be_evicted(const Pod *pod) {
+static bool pod_can_be_evicted(const Pod *pod) {
         const PodState *state = &pod->state;
 
         /* Until the runtime has told of an adopted pod, it may well have finished. */
@@ -23,15 +23,21 @@ bool pod_can_be_evicted(const Pod *pod) {
                !((state->deleted || state->terminating) && pod_has_stopped(state));
 }
 
-Pod *census_pod(const Census *census, const CensusEntry *entry) {
+Pod *census_find(const Census *census, const CensusEntry *entry) {
         Pod *pod;
 
         /* The pod may have a later version of the spec by now. */
         TAILQ_FOREACH(pod, &census->manager->pods, pods)
                 if (streq(pod_metadata(pod)->uid, entry->spec->metadata.uid) &&
                     pod->record.start_time == entry->start_time)
-                        return pod_can_be_evicted(pod) ? pod : NULL;
+                        return pod;
         return NULL;
+}
+
+Pod *census_pod(const Census *census, const CensusEntry *entry) {
+        Pod *pod = census_find(census, entry);
+
+        return pod && pod_can_be_evicted(pod) ? pod : NULL;
 }
 
 static int64_t count_tasks(const Pod *pod) {

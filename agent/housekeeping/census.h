@@ -13,9 +13,9 @@ typedef enum CensusKind {
 
 typedef struct CensusEntry {
         Footprint footprint;
+        PodSpec *spec;
 
         /* Private. */
-        PodSpec *spec;
         usec_t start_time;
         const char **log_paths, **volume_paths; /* NULL for what is not walked */
         const char **run_ids;                   /* likewise, for a layer that is not asked about */
@@ -52,7 +52,7 @@ static inline bool census_is_running(const Census *census) {
         return census && (census->call || census->work);
 }
 
-/* NULL if it has ended or begun anew since. */
+/* NULL if it has gone or begun anew since. */
+Pod *census_find(const Census *census, const CensusEntry *entry);
+/* Likewise, and if it can no longer be evicted. */
 Pod *census_pod(const Census *census, const CensusEntry *entry);
-
-bool pod_can_be_evicted(const Pod *pod);

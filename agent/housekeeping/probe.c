@@ -32,6 +32,7 @@ FileSystem probe_file_system(const char *path) {
                 .device = st.st_dev,
                 .bytes = stock(vfs.f_blocks * vfs.f_frsize, vfs.f_bavail * vfs.f_frsize),
                 .inodes = stock(vfs.f_files, vfs.f_ffree),
+                .used_bytes = (int64_t) ((vfs.f_blocks - vfs.f_bfree) * vfs.f_frsize),
         };
 }
 

@@ -14,6 +14,7 @@ typedef struct Stock {
 typedef struct FileSystem {
         dev_t device;
         Stock bytes, inodes;
+        int64_t used_bytes; /* without the blocks that are reserved for root */
 } FileSystem;
 
 /* The one that holds an absolute path, or would if it were created. May block. */

@@ -12,13 +12,10 @@ static const CensusEntry *entry_of(const Occasion *occasion, int64_t id) {
 static PodName name_of(int64_t id, void *userdata) {
         const Occasion *occasion = userdata;
         const Metadata *metadata = &entry_of(occasion, id)->spec->metadata;
-        const Pod *pod;
+        const Pod *pod = census_find(occasion->census, entry_of(occasion, id));
 
-        TAILQ_FOREACH(pod, &occasion->census->manager->pods, pods)
-                if (pod_metadata(pod) == metadata && pod->eviction)
-                        return (PodName){ metadata->namespace, metadata->name, metadata->uid,
-                                          pod->eviction->message };
-        return (PodName){ metadata->namespace, metadata->name, metadata->uid };
+        return (PodName){ metadata->namespace, metadata->name, metadata->uid,
+                          pod && pod->eviction ? pod->eviction->message : NULL };
 }
 
 /* For limits, only the pods that broke one take part. */

@@ -76,7 +76,7 @@ static json_t *node_members(const Snapshot *snapshot) {
                 { "time", json_timestamp(snapshot->time) },
                 { "capacityBytes", json_integer(bytes->capacity) },
                 { "availableBytes", json_integer(bytes->available) },
-                { "usedBytes", json_integer(bytes->capacity - bytes->available) },
+                { "usedBytes", json_integer(snapshot->disk.used_bytes) },
                 { "inodes", json_integer(inodes->capacity) },
                 { "inodesFree", json_integer(inodes->available) },
                 { "inodesUsed", json_integer(inodes->capacity - inodes->available) },

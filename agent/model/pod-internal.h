@@ -55,5 +55,11 @@ void pod_validate_volumes(const PodSpec *spec, Problems *problems);
 /* Returns whether it is valid. */
 bool validate_port_name(const char *name, const char *path, Problems *problems);
 
+typedef enum PodForm {
+        FORM_WRITTEN,
+        FORM_ASSIGNED,
+        FORM_STORED, /* a written one, as pod_spec_to_json() gave it */
+} PodForm;
+
 /* Decodes, defaults and validates the object as it is. */
-PodSpec *pod_spec_from_json(const json_t *object, bool assigned, Problems *problems);
+PodSpec *pod_spec_from_json(const json_t *object, PodForm form, Problems *problems);

@@ -3,7 +3,8 @@
 #include "model/pod-internal.h"
 
 static int set_resources(json_t *owner, const Resources *resources) {
-        (void) json_object_del(owner, "resources");
+        for (Bound bound = 0; bound < BOUND_COUNT; bound++)
+                (void) json_object_del(json_object_get(owner, "resources"), bound_to_field(bound));
         return resources_fill_json(owner, resources);
 }
 
@@ -27,7 +28,7 @@ PodSpec *pod_spec_revise(const PodSpec *latest, const PodSpec *admitted, bool ke
         if (!object ||
             (keep_resources && restore_resources(json_object_get(object, "spec"), latest, admitted) < 0))
                 return NULL;
-        spec = pod_spec_from_json(object, /* assigned= */ true, &problems);
+        spec = pod_spec_from_json(object, FORM_ASSIGNED, &problems);
         if (!spec)
                 return NULL;
 

@@ -92,9 +92,10 @@ void pod_spec_note_problems(PodSpec *spec, const Problems *problems) {
         spec->warnings = warnings;
 }
 
-static void decode_stages(PodSpec *spec, const json_t *object, Problems *problems) {
+static void decode_stages(PodSpec *spec, const json_t *object, PodForm form, Problems *problems) {
         Decoder decoder = { .arena = &spec->arena,
                             .problems = problems,
+                            .is_stored = form == FORM_STORED,
                             .unknown_field = spec->assigned ? SEVERITY_WARNING : SEVERITY_ERROR };
         _cleanup_(problems_done) Problems validated = {};
         _cleanup_free_ char *json = NULL;
@@ -130,7 +131,7 @@ static void decode_stages(PodSpec *spec, const json_t *object, Problems *problem
                 spec->arena.exhausted = true;
 }
 
-PodSpec *pod_spec_from_json(const json_t *object, bool assigned, Problems *problems) {
+PodSpec *pod_spec_from_json(const json_t *object, PodForm form, Problems *problems) {
         _cleanup_(pod_spec_unrefp) PodSpec *spec = pod_spec_new();
         _cleanup_(problems_done) Problems own = {};
         const char *qos_class = json_get_string(json_object_get(object, "status"), "qosClass");
@@ -140,10 +141,10 @@ PodSpec *pod_spec_from_json(const json_t *object, bool assigned, Problems *probl
                 return NULL;
         }
 
-        spec->assigned = assigned;
-        if (assigned && qos_class)
+        spec->assigned = form == FORM_ASSIGNED;
+        if (spec->assigned && qos_class)
                 spec->stated_qos_class = arena_strdup(&spec->arena, qos_class);
-        decode_stages(spec, object, &own);
+        decode_stages(spec, object, form, &own);
         schema_check_memory(&spec->arena, &own);
         problems_merge(problems, &own);
         return problems_have_errors(&own) ? NULL : TAKE_PTR(spec);
@@ -156,7 +157,7 @@ PodSpec *pod_spec_decode(const json_t *object, Problems *problems) {
                 problem_error(problems, "", "out of memory");
                 return NULL;
         }
-        return pod_spec_from_json(written, /* assigned= */ false, problems);
+        return pod_spec_from_json(written, FORM_WRITTEN, problems);
 }
 
 /* Without what changes while the pod stays the same, such as its status and resourceVersion. */
@@ -178,8 +179,7 @@ PodSpec *pod_spec_decode_assigned(const json_t *object) {
         _cleanup_json_ json_t *whole = essence(object, json_incref(json_object_get(object, "spec")), true),
                               *stand_in = NULL;
         _cleanup_(problems_done) Problems problems = {};
-        _cleanup_(pod_spec_unrefp) PodSpec *spec =
-                pod_spec_from_json(whole, /* assigned= */ true, &problems);
+        _cleanup_(pod_spec_unrefp) PodSpec *spec = pod_spec_from_json(whole, FORM_ASSIGNED, &problems);
         _cleanup_free_ char *errors = spec ? NULL : problems_join(&problems, SEVERITY_ERROR);
 
         if (errors) {
@@ -187,7 +187,7 @@ PodSpec *pod_spec_decode_assigned(const json_t *object) {
                         object,
                         json_pack("{s:[{s:s, s:s}]}", "containers", "name", "unknown", "image", "unknown"),
                         false);
-                spec = pod_spec_from_json(stand_in, /* assigned= */ true, &problems);
+                spec = pod_spec_from_json(stand_in, FORM_ASSIGNED, &problems);
                 if (spec)
                         spec->refusal = arena_strdup(&spec->arena, errors);
         }
@@ -203,11 +203,18 @@ int pod_spec_set_origin(PodSpec *spec, const PodOrigin *origin) {
         return spec->arena.exhausted ? -ENOMEM : 0;
 }
 
+PodSpec *pod_spec_decode_stored(const json_t *object, Problems *problems) {
+        _cleanup_json_ json_t *own = pod_without_server_parts(object, problems);
+
+        return own ? pod_spec_from_json(own, FORM_STORED, problems) : NULL;
+}
+
 PodSpec *pod_spec_copy(const PodSpec *spec) {
         _cleanup_json_ json_t *object = pod_spec_to_json(spec);
         _cleanup_(problems_done) Problems problems = {};
         _cleanup_(pod_spec_unrefp) PodSpec *copy =
-                object ? pod_spec_from_json(object, spec->assigned, &problems) : NULL;
+                object ? pod_spec_from_json(object, spec->assigned ? FORM_ASSIGNED : FORM_STORED, &problems)
+                       : NULL;
 
         if (!copy || (spec->origin.file && pod_spec_set_origin(copy, &spec->origin) < 0))
                 return NULL;
@@ -278,4 +285,8 @@ const Volume *pod_find_volume(const PodSpec *spec, const char *name) {
                 if (streq(volume->name, name))
                         return volume;
         return NULL;
+}
+
+FieldPath container_event_path(const ContainerSpec *container) {
+        return field_path("spec.%s{%s}", container_list_field(container->kind), container->name);
 }

@@ -260,6 +260,9 @@ DEFINE_CLEANUP(PodSpec *, pod_spec_unref)
 int pod_spec_list_add(PodSpecList *list, PodSpec *spec);
 void pod_spec_list_done(PodSpecList *list);
 
+/* For what pod_spec_to_json() made of a pod from a file. */
+PodSpec *pod_spec_decode_stored(const json_t *object, Problems *problems);
+
 /* A copy that is not shared yet, and so may be changed. It lacks the handler and the refusals of admission.
  */
 PodSpec *pod_spec_copy(const PodSpec *spec);
@@ -271,6 +274,9 @@ PodSpec *pod_spec_revise(const PodSpec *latest, const PodSpec *admitted, bool ke
 
 /* Whether the two have the same requests and limits, for the pod and for each container. */
 bool pod_specs_same_resources(const PodSpec *a, const PodSpec *b);
+
+/* As an event names it: "spec.containers{NAME}". */
+FieldPath container_event_path(const ContainerSpec *container);
 
 /* Gives a pod from a file its name on this node, its UID and its origin. */
 int pod_spec_make_static(PodSpec *spec, const char *file, const char *node_name);

@@ -23,7 +23,7 @@ static bool expect(Decoder *decoder, bool matches, const char *wanted, const jso
 }
 
 static bool is_short(Decoder *decoder, const json_t *value) {
-        if (decoder->unknown_field != SEVERITY_ERROR ||
+        if (decoder->unknown_field != SEVERITY_ERROR || decoder->is_stored ||
             json_array_size(value) + json_object_size(value) <= WRITTEN_ITEMS_MAX)
                 return true;
         decoder_error(decoder, "has more than %u entries; use fewer", WRITTEN_ITEMS_MAX);
@@ -180,7 +180,7 @@ void parse_resource_list(Decoder *decoder, const Field *field, const json_t *val
 
         if (!expect(decoder, json_is_object(value), "a mapping", value))
                 return;
-        if (json_object_size(value) > 64) {
+        if (json_object_size(value) > (decoder->is_stored ? WRITTEN_ITEMS_MAX : 64)) {
                 decoder_error(decoder, "more than 64 resources");
                 return;
         }

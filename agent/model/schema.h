@@ -40,6 +40,7 @@ typedef struct Decoder {
         Severity unknown_field;
         FieldPath path; /* of the value at hand */
         const Enclosure *enclosure;
+        bool is_stored; /* it passed the size limits as written, and defaults may have made it larger */
 } Decoder;
 
 /* Stores value in target, or reports why not. It is never called for null, which means "not written". */

@@ -13,6 +13,7 @@
 
 struct NodeAddress {
         char text[INET6_ADDRSTRLEN];
+        int ifindex; /* of that address */
         struct nl_sock *notifications;
         sd_event_source *io;
         Timer refresh;
@@ -52,6 +53,7 @@ static bool find_address(struct nl_cache *addresses, int family, int ifindex,
 
                 if (rtnl_addr_get_family(address) == family &&
                     rtnl_addr_get_scope(address) == RT_SCOPE_UNIVERSE &&
+                    !(rtnl_addr_get_flags(address) & (IFA_F_TENTATIVE | IFA_F_DADFAILED)) &&
                     rtnl_addr_get_ifindex(address) == ifindex && rtnl_addr_get_local(address))
                         return inet_ntop(family, nl_addr_get_binary_addr(rtnl_addr_get_local(address)), text,
                                          INET6_ADDRSTRLEN);
@@ -60,7 +62,7 @@ static bool find_address(struct nl_cache *addresses, int family, int ifindex,
 }
 
 /* Nothing is cached between queries, because a router's table can be very large. */
-static int query(char text[static INET6_ADDRSTRLEN]) {
+static int query(NodeAddress *address) {
         _cleanup_(nl_socket_freep) struct nl_sock *socket = nl_socket_alloc();
         _cleanup_(nl_cache_freep) struct nl_cache *routes = NULL, *addresses = NULL;
         int r;
@@ -73,9 +75,12 @@ static int query(char text[static INET6_ADDRSTRLEN]) {
         if (r < 0)
                 return r;
 
-        if (!find_address(addresses, AF_INET, default_interface(routes, AF_INET), text) &&
-            !find_address(addresses, AF_INET6, default_interface(routes, AF_INET6), text))
-                text[0] = '\0';
+        address->ifindex = default_interface(routes, AF_INET);
+        if (find_address(addresses, AF_INET, address->ifindex, address->text))
+                return 0;
+        address->ifindex = default_interface(routes, AF_INET6);
+        if (!find_address(addresses, AF_INET6, address->ifindex, address->text))
+                address->text[0] = '\0';
         return 0;
 }
 
@@ -85,7 +90,7 @@ static void refresh(void *userdata) {
         int r;
 
         memcpy(before, address->text, sizeof(before));
-        r = query(address->text);
+        r = query(address);
         if (address->on_change && !streq(before, address->text))
                 address->on_change(address->userdata);
         if (r < 0) {
@@ -99,13 +104,23 @@ static void schedule_refresh(NodeAddress *address) {
                 timer_set_after(&address->refresh, SETTLE_USEC);
 }
 
-/* Pods bring routes and link-local addresses all the time, and those change nothing here. */
-static int on_notification(struct nl_msg *message, void *userdata) {
-        struct nlmsghdr *header = nlmsg_hdr(message);
-        bool is_route = header->nlmsg_type == RTM_NEWROUTE || header->nlmsg_type == RTM_DELROUTE;
+/* Pods bring links, routes and link-local addresses all the time, and those change nothing here. */
+static bool matters(const NodeAddress *address, const struct nlmsghdr *header) {
+        switch (header->nlmsg_type) {
+        case RTM_NEWROUTE:
+        case RTM_DELROUTE:
+                return ((struct rtmsg *) nlmsg_data(header))->rtm_dst_len == 0;
+        case RTM_NEWLINK:
+        case RTM_DELLINK:
+                /* A link that goes down loses its IPv4 routes with no word of them. */
+                return ((struct ifinfomsg *) nlmsg_data(header))->ifi_index == address->ifindex;
+        default:
+                return ((struct ifaddrmsg *) nlmsg_data(header))->ifa_scope == RT_SCOPE_UNIVERSE;
+        }
+}
 
-        if (is_route ? ((struct rtmsg *) nlmsg_data(header))->rtm_dst_len == 0
-                     : ((struct ifaddrmsg *) nlmsg_data(header))->ifa_scope == RT_SCOPE_UNIVERSE)
+static int on_notification(struct nl_msg *message, void *userdata) {
+        if (matters(userdata, nlmsg_hdr(message)))
                 schedule_refresh(userdata);
         return NL_OK;
 }
@@ -143,7 +158,7 @@ int node_address_new(sd_event *event, TimerHandler on_change, void *userdata, No
         if (nl_socket_modify_cb(socket, NL_CB_VALID, NL_CB_CUSTOM, on_notification, address) < 0 ||
             nl_connect(socket, NETLINK_ROUTE) < 0 || nl_socket_set_nonblocking(socket) < 0 ||
             nl_socket_add_memberships(socket, RTNLGRP_IPV4_IFADDR, RTNLGRP_IPV6_IFADDR, RTNLGRP_IPV4_ROUTE,
-                                      RTNLGRP_IPV6_ROUTE, 0) < 0)
+                                      RTNLGRP_IPV6_ROUTE, RTNLGRP_LINK, 0) < 0)
                 return -EIO;
 
         r = timer_init(&address->refresh, event, refresh, address);

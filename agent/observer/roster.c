@@ -83,7 +83,7 @@ static void remove_unconfirmed(Roster *roster, bool assigned) {
 }
 
 static bool find_cgroup(CgroupDriver driver, const char *uid, CgroupPath *ret) {
-        for (QosClass qos = 0; qos < QOS_COUNT; qos++) {
+        for (QosClass qos = 0; qos < QOS_COUNT && name_is_uid(uid); qos++) {
                 *ret = cgroup_pod_path(driver, qos, uid);
                 if (cgroup_has_file(ret, "memory.current"))
                         return true;
@@ -193,13 +193,25 @@ static void on_listing(void *userdata) {
         doubt_members(userdata, /* assigned= */ true);
 }
 
+static void follow_resize(Roster *roster, Member *member, const json_t *object) {
+        _cleanup_(pod_spec_unrefp) PodSpec *latest = pod_spec_decode_assigned(object);
+
+        if (!latest || pod_specs_same_resources(latest, member->spec))
+                return;
+        pod_spec_unref(member->spec);
+        member->spec = TAKE_PTR(latest);
+        if (member->watched)
+                evictor_set_request(roster->evictor, member->watched, member->spec);
+}
+
 static void on_pod(void *userdata, const json_t *object) {
         const json_t *metadata = json_object_get(object, "metadata");
         Member *member = find_member(userdata, json_get_string(metadata, "uid"));
 
-        if (member)
+        if (member) {
                 member->confirmed = true;
-        else if (!json_get_string(json_object_get(metadata, "annotations"), ANNOTATION_MIRROR))
+                follow_resize(userdata, member, object);
+        } else if (!json_get_string(json_object_get(metadata, "annotations"), ANNOTATION_MIRROR))
                 add_member(userdata, pod_spec_decode_assigned(object));
         if (!member || !member->watched)
                 reconcile_soon(userdata);

@@ -35,9 +35,9 @@ void event_log_done(EventLog *log) {
 
 static LoggedEvent *entry_new(const PodEvent *event, usec_t now) {
         const Metadata *pod = event->pod ?: &(const Metadata){};
+        FieldPath container = event->container ? container_event_path(event->container) : (FieldPath){};
         const char *parts[PART_COUNT] = {
-                pod->namespace, pod->name,      pod->uid, event->container ? event->container->name : NULL,
-                event->reason,  event->message,
+                pod->namespace, pod->name, pod->uid, container.text, event->reason, event->message,
         };
         size_t size = 0;
         LoggedEvent *entry;
@@ -111,7 +111,7 @@ static json_t *entry_to_json(const LoggedEvent *entry, const char *node_name) {
                 { "namespace", json_string(part_of(entry, PART_NAMESPACE)) },
                 { "name", json_string(name ?: node_name) },
                 { "uid", json_string(part_of(entry, PART_UID)) },
-                { "fieldPath", container ? json_sprintf("spec.containers{%s}", container) : NULL },
+                { "fieldPath", container ? json_string(container) : NULL },
         });
         json_t *metadata = json_build((JsonMembers){
                 { "namespace", json_string(part_of(entry, PART_NAMESPACE) ?: "default") },

@@ -182,6 +182,13 @@ static Surroundings look_around(const Pod *pod) {
         };
 }
 
+static bool has_started_a_container(const PodState *state) {
+        FOREACH_ITEM(container, state->containers)
+                if (container->spec->kind == CONTAINER_REGULAR && container->current.started_here)
+                        return true;
+        return false;
+}
+
 static void note_progress(Pod *pod, const Step *waiting) {
         PodState *state = &pod->state;
         const ClusterLink *cluster = pod->context->cluster;
@@ -213,7 +220,7 @@ static void note_progress(Pod *pod, const Step *waiting) {
             state->verdict == VERDICT_NONE && !state->deleted && !state->terminating)
                 pod_log(pod, NULL, LOG_INFO, "The pod is %s.", phase_names[phase]);
         if (pod->awaits_first_start && phase != PHASE_PENDING && state->verdict == VERDICT_NONE &&
-            !state->deleted) {
+            !state->deleted && has_started_a_container(state)) {
                 tally_add_start(&pod->context->tally, state->spec->runtime_class_name,
                                 MAX(clock_realtime() - pod->record.start_time, 0));
                 pod->awaits_first_start = false;

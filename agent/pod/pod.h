@@ -43,6 +43,7 @@ typedef struct PodContext {
 
         bool leaving;          /* the agent is about to exit, so nothing more is asked of the runtime */
         bool shutting_down;    /* the node is */
+        bool manifests_listed; /* the last scan could read their directory */
         bool runtime_surveyed; /* it is known which pods an earlier agent left there */
         usec_t last_pressure[PRESSURE_COUNT]; /* monotonic; 0 for never, USEC_INFINITY while a threshold is
                                                  met */
@@ -201,7 +202,7 @@ void pod_refuse(Pod *pod, const char *reason, const char *message);
 
 void pod_preempt(Pod *pod, const Metadata *beneficiary);
 
-/* Ends the pod because the node is going down. One that is stopping already only has its grace cut. */
+/* Ends the pod because the node is going down. One that is deleted or over only has its grace cut. */
 void pod_shut_down(Pod *pod, int64_t grace_seconds);
 
 /* An object or a token that it refers to came, changed or went, or its own labels or annotations changed. */

@@ -122,7 +122,7 @@ int pod_record_parse(const char *text, PodRecord *ret, Error *error) {
                 return error_set(error, -EBADMSG, "it is not a pod record");
 
         record.spec = assigned ? pod_spec_decode_assigned(json_object_get(json, "pod"))
-                               : pod_spec_decode(json_object_get(json, "pod"), &problems);
+                               : pod_spec_decode_stored(json_object_get(json, "pod"), &problems);
         if (!record.spec || !record.spec->metadata.uid)
                 return error_set(error, -EBADMSG, "its pod is not valid");
         record.preempted_at = json_get_timestamp(json, "preemptedAt");

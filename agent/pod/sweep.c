@@ -17,6 +17,7 @@ struct Sweep {
         Timer timer;
         Survey *survey;
         CgroupJob *cgroup_job;
+        unsigned n_stuck, n_strays; /* that stayed in this sweep, and that this pass has come to */
 };
 
 static bool is_known(const Sweep *sweep, const char *uid) {
@@ -37,7 +38,7 @@ static bool source_disowns(const Sweep *sweep, const Cri__Sandbox *sandbox) {
         const Assignment *assignment;
 
         if (!streq(source, "api") || !cluster || !cluster->complete)
-                return streq(source, "file");
+                return streq(source, "file") && sweep->context->manifests_listed;
 
         TAILQ_FOREACH(assignment, &cluster->assignments, assignments)
                 if (!assignment->pod && streq(assignment->spec->metadata.uid, sandbox->metadata->uid))
@@ -111,10 +112,13 @@ static void check_pod(Pod *pod, const Sightings *sightings) {
 static void remove_stray_cgroups(Sweep *sweep);
 
 static void on_stray_removed(void *userdata, const Error *error) {
-        if (error)
+        Sweep *sweep = userdata;
+
+        if (error) {
                 log_warning("Leaving a stray cgroup: %s", error->message);
-        else
-                remove_stray_cgroups(userdata);
+                sweep->n_stuck++;
+        }
+        remove_stray_cgroups(sweep);
 }
 
 static void remove_if_stray(const CgroupPath *path, void *userdata) {
@@ -134,12 +138,13 @@ static void remove_if_stray(const CgroupPath *path, void *userdata) {
                           path->text))
                         return;
 
-        if (!cgroupfs_is_populated(path))
+        if (!cgroupfs_is_populated(path) && ++sweep->n_strays > sweep->n_stuck)
                 (void) cgroup_remove(&sweep->context->tree->context, path, on_stray_removed, sweep,
                                      &sweep->cgroup_job);
 }
 
 static void remove_stray_cgroups(Sweep *sweep) {
+        sweep->n_strays = 0;
         if (sweep->context->tree->driver != CGROUP_DRIVER_UNKNOWN)
                 cgroupfs_for_each_pod(sweep->context->tree->driver, remove_if_stray, sweep);
 }
@@ -162,6 +167,7 @@ static void on_survey(void *userdata, const SurveyResult *result) {
                         if ((result->sandboxes->items[i]->state == CRI__SANDBOX_STATE__READY) == ready)
                                 adopt_if_orphan(sweep, result->sandboxes->items[i], &result->sightings);
 
+        sweep->n_stuck = 0;
         remove_stray_cgroups(sweep);
         sweep->on_swept(sweep->userdata);
 }

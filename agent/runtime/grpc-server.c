@@ -4,8 +4,8 @@
 #include <sys/queue.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 
+#include "base/socket-address.h"
 #include "base/text.h"
 #include "runtime/http2.h"
 
@@ -195,21 +195,15 @@ DEFINE_CLEANUP(GrpcServer *, grpc_server_free)
 int grpc_server_new(sd_event *event, const char *path, const GrpcMethod *method, GrpcService service,
                     void *userdata, GrpcServer **ret) {
         _cleanup_(grpc_server_freep) GrpcServer *server = malloc(sizeof(GrpcServer));
-        struct sockaddr_un address = { AF_UNIX };
         int r;
 
         if (!server)
                 return -ENOMEM;
-        *server = (GrpcServer){ method, service, userdata,
-                                socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0) };
+        *server = (GrpcServer){ method, service, userdata, socket_listen_private(path) };
         TAILQ_INIT(&server->peers);
 
-        if (TEXT_FORMAT(address.sun_path, "%s", path) < 0)
-                return -ENAMETOOLONG;
-        if (server->fd < 0 || fchmod(server->fd, 0600) < 0 ||
-            bind(server->fd, (struct sockaddr *) &address, sizeof(address)) < 0 ||
-            listen(server->fd, SOMAXCONN) < 0)
-                return negative_errno();
+        if (server->fd < 0)
+                return server->fd;
         r = sd_event_add_io(event, &server->io, server->fd, EPOLLIN, on_connection, server);
         if (r < 0)
                 return r;

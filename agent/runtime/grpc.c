@@ -84,7 +84,8 @@ GrpcCall *grpc_call_cancel(GrpcCall *call) {
 }
 DEFINE_CLEANUP(GrpcCall *, grpc_call_cancel)
 
-size_t grpc_frame_size(const uint8_t *bytes, size_t size) {
+/* The size of the first message with its prefix, or 0 if it is not all there. */
+static size_t grpc_frame_size(const uint8_t *bytes, size_t size) {
         uint32_t length;
 
         if (size < GRPC_PREFIX_BYTES)

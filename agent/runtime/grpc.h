@@ -27,9 +27,6 @@ enum {
 /* As Go spells it. */
 const char *grpc_code_name(int code);
 
-/* The size of the first message with its prefix, or 0 if it is not all there. */
-size_t grpc_frame_size(const uint8_t *bytes, size_t size);
-
 /* NULL unless the bytes are exactly one such message, not compressed. */
 ProtobufCMessage *grpc_frame_unpack(const ProtobufCMessageDescriptor *type, const uint8_t *bytes,
                                     size_t size);

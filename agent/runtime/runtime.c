@@ -92,7 +92,6 @@ static void take_features(Runtime *runtime, const Cri__StatusResponse *response)
         runtime->has_strict_groups = response->features && response->features->supplemental_groups_policy;
 
         names_done(&runtime->recursive_handlers);
-        runtime->recursive_handlers = (Names){};
         for (size_t i = 0; i < response->n_handlers; i++) {
                 const Cri__HandlerFeatures *features = response->handlers[i]->features;
                 char *name = features && features->recursive_read_only_mounts

@@ -6,6 +6,7 @@
 #include "keelet/control.h"
 #include "pod/queue.h"
 #include "server/lists.h"
+#include "server/own-node.h"
 
 bool is_cordon_route(const char *path) {
         return TEXT_IN(path, ROUTE_CORDON, ROUTE_UNCORDON, ROUTE_DRAIN);

@@ -58,9 +58,6 @@ static inline void http_run_soon(HttpServer *server) {
 
 void http_suspend(HttpRequest *request);
 
-/* Takes over the response. */
-int http_queue(HttpRequest *request, unsigned code, const char *content_type, struct MHD_Response *response);
-
 /* An MHD_NotifyConnectionCallback, and the timer that dismisses strangers. */
 void http_on_connection(void *userdata, struct MHD_Connection *connection, void **context,
                         enum MHD_ConnectionNotificationCode code);

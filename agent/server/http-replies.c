@@ -8,8 +8,9 @@
 #define STREAM_PAUSE_SECONDS (4U * 3600U) /* the reader may be a pager */
 #define STREAM_POLL_USEC (200 * USEC_PER_MSEC)
 
-int http_queue(HttpRequest *request, unsigned code, const char *content_type,
-               struct MHD_Response *response) {
+/* Takes over the response. */
+static int http_queue(HttpRequest *request, unsigned code, const char *content_type,
+                      struct MHD_Response *response) {
         bool queued = (!content_type || MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
                                                                 content_type) == MHD_YES) &&
                       MHD_queue_response(request->connection, code, response) == MHD_YES;

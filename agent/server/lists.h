@@ -8,8 +8,5 @@
 bool is_list_route(const char *path);
 int reply_list(HttpRequest *request, const PodManager *manager, const char *path);
 
-/* A v1 Node, as far as a node can tell of itself. */
-json_t *report_node(const PodManager *manager);
-
 /* An array of v1 Pods. */
 json_t *list_pods(const PodManager *manager);

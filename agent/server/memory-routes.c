@@ -95,11 +95,11 @@ static json_t *report_memory(const MemoryView *view) {
 }
 
 /* By the index of an inspection. */
-typedef struct Standing {
+typedef struct PodStanding {
         int64_t kubelet_position, oom_score;
-} Standing;
+} PodStanding;
 
-static int64_t kernel_position(const Standing *standings, size_t count, const Standing *own) {
+static int64_t kernel_position(const PodStanding *standings, size_t count, const PodStanding *own) {
         int64_t position = 1;
 
         for (size_t i = 0; i < count; i++)
@@ -108,7 +108,7 @@ static int64_t kernel_position(const Standing *standings, size_t count, const St
 }
 
 static json_t *ranked_pod(const Inspection *inspection, const Candidate *candidate, bool has_next,
-                          Order order, const Standing *standing, int64_t in_kernel) {
+                          Order order, const PodStanding *standing, int64_t in_kernel) {
         bool exempt = candidate_is_exempt(candidate), compared = has_next && !exempt;
         RankKey key = compared ? ranking_deciding_key(candidate, candidate + 1, order) : RANK_KEY_EXEMPT;
 
@@ -134,13 +134,14 @@ static json_t *report_rank(const MemoryView *view) {
         RankingKind ranking = evictor_status(view->evictor).rules.ranking;
         Order order = ranking == RANKING_KUBELET ? ORDER_KUBELET : ORDER_EXHAUSTION;
         _cleanup_free_ Inspection *inspections = NULL;
-        _cleanup_free_ Standing *standings = NULL;
+        _cleanup_free_ PodStanding *standings = NULL;
         _cleanup_free_ Candidate *ranked = NULL;
         size_t count, n_ranked = 0;
         json_t *items;
 
         if (evictor_inspect(view->evictor, &inspections, &count) < 0 ||
-            !(standings = calloc(count, sizeof(Standing))) || !(ranked = calloc(count, sizeof(Candidate))))
+            !(standings = calloc(count, sizeof(PodStanding))) ||
+            !(ranked = calloc(count, sizeof(Candidate))))
                 return NULL;
 
         for (size_t i = 0; i < count; i++) {
@@ -157,7 +158,7 @@ static json_t *report_rank(const MemoryView *view) {
 
         items = json_array();
         for (size_t i = 0; i < n_ranked; i++) {
-                const Standing *standing = &standings[ranked[i].id];
+                const PodStanding *standing = &standings[ranked[i].id];
 
                 json_append(&items,
                             ranked_pod(&inspections[ranked[i].id], &ranked[i], i + 1 < n_ranked, order,

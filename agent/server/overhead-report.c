@@ -2,6 +2,7 @@
 #include "server/overhead-report.h"
 
 #include "pod/overhead.h"
+#include "server/reports.h"
 
 /* The pods of one class that were admitted with the same overhead. */
 typedef struct Audit {
@@ -73,11 +74,6 @@ static json_t *warnings(const Audit *audit) {
         return list;
 }
 
-static json_t *amounts(Overhead overhead) {
-        return json_pack("{s:I, s:I}", "memoryBytes", (json_int_t) overhead.memory_bytes, "cpuMillis",
-                         (json_int_t) overhead.cpu_millis);
-}
-
 static json_t *audit_json(const Audit *audit) {
         bool is_measured = audit->n_measured > 0;
 
@@ -85,8 +81,9 @@ static json_t *audit_json(const Audit *audit) {
                 { "runtimeClassName", json_text(audit->spec->runtime_class_name) },
                 { "pods", json_integer(audit->n_measured + audit->n_hidden) },
                 { "unmeasuredPods", json_integer(audit->n_hidden) },
-                { "declared", amounts(audit->declared) },
-                { "most", is_measured ? amounts(audit->most) : NULL },
+                { "declared", report_amounts(audit->declared.cpu_millis, audit->declared.memory_bytes) },
+                { "most",
+                  is_measured ? report_amounts(audit->most.cpu_millis, audit->most.memory_bytes) : NULL },
                 { "meanMemoryBytes",
                   is_measured ? json_integer(audit->total_memory_bytes / audit->n_measured) : NULL },
                 { "warnings", warnings(audit) },

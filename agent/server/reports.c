@@ -10,7 +10,7 @@
 #include "server/listeners.h"
 #include "server/memory-routes.h"
 
-static json_t *amounts(int64_t cpu_millis, int64_t memory_bytes) {
+json_t *report_amounts(int64_t cpu_millis, int64_t memory_bytes) {
         return json_build((JsonMembers){
                 { "cpuMillis", json_integer(cpu_millis) },
                 { "memoryBytes", json_integer(memory_bytes) },
@@ -23,8 +23,8 @@ static json_t *node_status(const PodContext *context) {
         return json_build((JsonMembers){
                 { "name", json_string(context->node_name) },
                 { "address", json_string(pod_context_host_ips(context).primary) },
-                { "capacity", amounts(context->machine->cpu_millis, context->machine->memory_bytes) },
-                { "allocatable", amounts(allocatable.cpu_millis, allocatable.memory_bytes) },
+                { "capacity", report_amounts(context->machine->cpu_millis, context->machine->memory_bytes) },
+                { "allocatable", report_amounts(allocatable.cpu_millis, allocatable.memory_bytes) },
                 { "cordon", context->cluster ? NULL : json_string(cordon_names[context->cordon]) },
                 { "manifestPath", json_text(context->config->static_pod_path) },
                 { "policyDirectory", json_text(context->config->policy_dir) },

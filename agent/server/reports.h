@@ -21,3 +21,4 @@ typedef struct NodeView {
 
 json_t *report_status(const NodeView *view);
 json_t *report_pod_details(const Pod *pod);
+json_t *report_amounts(int64_t cpu_millis, int64_t memory_bytes);

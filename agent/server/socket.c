@@ -2,25 +2,18 @@
 #include "server/socket.h"
 
 #include <grp.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 
 #include "base/log.h"
+#include "base/socket-address.h"
 
 int control_socket_listen(sd_event *event, const char *path, HttpHandler handler, void *userdata,
                           HttpServer **ret) {
-        _cleanup_close_ int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-        struct sockaddr_un address = { .sun_family = AF_UNIX };
+        int fd;
 
-        (void) TEXT_FORMAT(address.sun_path, "%s", path);
         (void) unlink(path);
-
-        /* Nobody can connect before listen(), by when the mode is right. */
-        if (fd < 0 || bind(fd, (const struct sockaddr *) &address, sizeof(address)) < 0 ||
-            chmod(path, 0600) < 0 || listen(fd, SOMAXCONN) < 0)
-                return negative_errno();
-        return http_server_new(event, TAKE_FD(fd), &(HttpSettings){ handler, userdata }, ret);
+        fd = socket_listen_private(path);
+        return fd < 0 ? fd : http_server_new(event, fd, &(HttpSettings){ handler, userdata }, ret);
 }
 
 HttpServer *control_socket_close(HttpServer *server, const char *path) {

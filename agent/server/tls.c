@@ -11,6 +11,7 @@
 #include "policy/renewal.h"
 
 #define PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:-RSA:-SHA1:%SERVER_PRECEDENCE"
+#define RETRY_USEC (10 * USEC_PER_SEC)
 
 /* Connections keep those that they began with. */
 typedef struct TlsCredentials {
@@ -25,6 +26,7 @@ struct TlsSource {
 
         TlsCredentials *credentials;      /* the last good ones */
         FieldPath stamp, authority_stamp; /* of the files as last read */
+        usec_t next_try; /* at signing one; any peer can ask for it, and making a key is slow */
         char *problem;
 };
 
@@ -77,14 +79,22 @@ static bool is_due(const Validity *validity) {
         return renewal_time(validity->from, validity->until, 0, 0) <= clock_realtime();
 }
 
+static bool is_usable(const TlsFiles *files) {
+        _cleanup_free_ char *key = NULL, *certificate = NULL;
+        Validity validity;
+
+        return file_read(files->certificate, CERTIFICATE_FILE_BYTES_MAX, &certificate, NULL) >= 0 &&
+               file_read(files->key, CERTIFICATE_FILE_BYTES_MAX, &key, NULL) >= 0 &&
+               pem_check_certificates(certificate, &validity) >= 0 && !is_due(&validity) &&
+               pem_check_key(key, certificate) >= 0;
+}
+
 /* Unless there is one with a good while left. */
 static int ensure_self_signed(const TlsSource *source, const TlsFiles *files, Error *error) {
         _cleanup_free_ char *key = NULL, *certificate = NULL;
-        Validity validity;
         int r;
 
-        if (certificate_file_validity(files->certificate, &validity) >= 0 && !is_due(&validity) &&
-            access(files->key, F_OK) == 0)
+        if (is_usable(files))
                 return 0;
 
         r = pki_new_key(&key) ?: pki_self_sign(key, source->node_name, clock_realtime(), &certificate) ?: directory_make(source->config->certificate_dir, 0755);
@@ -139,7 +149,8 @@ static void refresh(TlsSource *source) {
         int r;
 
         if (arena.exhausted || (streq(stamp_of(&files).text, source->stamp.text) &&
-                                !(files.is_self_signed && (is_old || !source->credentials))))
+                                !(files.is_self_signed && (is_old || !source->credentials) &&
+                                  clock_monotonic() >= source->next_try)))
                 return;
 
         /* An earlier certificate may serve on while the new one is broken, but an earlier authority may not.
@@ -149,6 +160,7 @@ static void refresh(TlsSource *source) {
         source->authority_stamp = authority_stamp;
 
         r = files.is_self_signed ? ensure_self_signed(source, &files, &error) : 0;
+        source->next_try = r < 0 ? clock_monotonic() + RETRY_USEC : 0;
         source->stamp = stamp_of(&files);
         r = r ?: load(source, &files, &error);
         if (r < 0 && !streq(source->problem, error.message))

@@ -116,11 +116,7 @@ static int bus_connect(Inhibitor *inhibitor) {
                 return 0;
         inhibitor->bus = sd_bus_close_unref(inhibitor->bus);
 
-        r = sd_bus_open_system(&inhibitor->bus);
-        if (r >= 0)
-                r = sd_bus_set_close_on_exit(inhibitor->bus, false); /* which would wait for the bus */
-        if (r >= 0)
-                r = sd_bus_attach_event(inhibitor->bus, inhibitor->event, SD_EVENT_PRIORITY_NORMAL);
+        r = bus_open_attached(inhibitor->event, &inhibitor->bus);
         if (r >= 0)
                 r = sd_bus_match_signal_async(inhibitor->bus, NULL, BUS_LOCAL, NULL, BUS_LOCAL,
                                               "Disconnected", on_disconnected, NULL, inhibitor);

@@ -211,6 +211,7 @@ int sources_scan(Sources *sources, const SourceSettings *settings, usec_t now) {
         manifest_result = source_directory_scan(&sources->manifests, settings->manifest_path, &scan,
                                                 &manifests_before);
         sources->next_scan = scan.again;
+        sources->is_listed = manifest_result >= 0;
         sources->policy_changed = false;
 
         r = choose_policy(sources, &scan.rules, &settings->store) ?: choose_pods(sources) ?: policy_result ?: manifest_result;

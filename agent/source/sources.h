@@ -20,6 +20,7 @@ typedef struct Sources {
         PodSpecList wanted;  /* no two of them collide */
         LocalPolicy policy;  /* in the order of kind, namespace and name */
         bool policy_changed; /* in the last scan */
+        bool is_listed;      /* likewise, the manifests' directory */
         usec_t next_scan;    /* when one is due even if nothing changes, or USEC_INFINITY */
 
         SourceDirectory policy_files, manifests;

@@ -11,7 +11,6 @@
 #define ROUTE_PREFIX "/v1/" /* and the plural of a kind, for its list */
 #define ROUTE_DEVICES "/v1/devices"
 #define ROUTE_EVENTS "/v1/events"
-#define ROUTE_NODES "/v1/nodes"
 #define ROUTE_STATUS "/v1/status"
 #define ROUTE_PODS "/v1/pods"
 #define ROUTE_RANK "/v1/rank"

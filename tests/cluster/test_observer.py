@@ -37,7 +37,7 @@ def test_the_observer_names_the_leaker_and_touches_nothing(ns, static_pods, kube
     steady.wait("it to fill", lambda: "holding" in node2.log(steady))
     static.wait_ready()
 
-    node2.run("systemctl start keelet-observe")
+    node2.run(f"mkdir /var/log/pods/{ns.name}_{static.name}_0.bak; systemctl start keelet-observe")
     wait_for("both pods", lambda: {"steady", static.name} <= {pod["name"] for pod in observed("top")["pods"]})
     pid = node2.run("systemctl show --value --property=MainPID keelet-observe").strip()
     leaker = ns.add_pod("leaker", holder("exec hog grow 3", "10Mi"), on=node2).wait_ready()

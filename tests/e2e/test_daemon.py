@@ -103,6 +103,25 @@ def test_lost_and_damaged_records_cost_no_pod_and_leave_no_orphan(tmp_path):
 
 
 @pytest.mark.full
+def test_a_pod_without_a_record_outlives_an_unreadable_directory():
+    pod = add_pod("unrecorded").wait_ready()
+    pids, aside = pod.pids(), node.MANIFESTS.with_name("aside")
+    record = RECORDS / f"{pod.uid}.json"
+
+    node.run("systemctl", "stop", "keelet")
+    record.unlink()
+    node.MANIFESTS.rename(aside)
+    node.MANIFESTS.symlink_to(node.MANIFESTS.name)
+    try:
+        node.run("systemctl", "start", "kubepods-podstray.slice", "keelet")
+        node.wait_for("the sweep", lambda: node.traces_of("podstray") == [])
+    finally:
+        node.MANIFESTS.unlink()
+        aside.rename(node.MANIFESTS)
+    assert pod.wait_ready().pids() == pids
+
+
+@pytest.mark.full
 def test_reload_applies_a_good_configuration_and_survives_a_bad_one(tmp_path):
     pod = add_pod("steady").wait_ready()
     pids, agent = pod.pids(), node.unit_property("MainPID")
@@ -156,9 +175,10 @@ def test_the_node_address_follows_the_default_route():
     try:
         node.run("ip", "route", "prepend", "default", "dev", "side")
         node.wait_for("the new address", lambda: node.status()["node"]["address"] == "192.0.2.7")
+        node.run("ip", "link", "set", "side", "down")
+        node.wait_for("the old address", lambda: node.status()["node"]["address"] == "10.0.2.15")
     finally:
         node.run("ip", "link", "delete", "side")
-    node.wait_for("the old address", lambda: node.status()["node"]["address"] == "10.0.2.15")
 
 
 def test_it_is_a_well_behaved_service():

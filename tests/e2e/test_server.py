@@ -36,6 +36,9 @@ def test_it_listens_only_when_told_to():
                    authentication={"anonymous": {"enabled": True}})
     assert ports() == ["127.0.0.1:10251"]
     assert status_of("https://127.0.0.1:10251/pods") == "200"
+    os.truncate("/var/lib/kubelet/pki/kubelet.key", 0)
+    node.run("systemctl", "restart", "keelet")
+    assert status_of("https://127.0.0.1:10251/pods") == "200"
 
     node.configure()
     assert ports() == []

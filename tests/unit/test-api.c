@@ -212,13 +212,13 @@ static void test_restart_costs_one_warning(void **state) {
 static void test_lasting_rejection_is_news(void **state) {
         Outage outage = {};
 
-        assert_true(outage_note(&outage, CAUSE_UNREACHABLE, 100, 10));
-        assert_false(outage_note(&outage, CAUSE_CREDENTIAL, 101, 10));
-        assert_false(outage_note(&outage, CAUSE_UNREACHABLE, 105, 10));
-        assert_false(outage_note(&outage, CAUSE_CREDENTIAL, 112, 10));
-        assert_true(outage_note(&outage, CAUSE_CREDENTIAL, 122, 10));
-        assert_false(outage_note(&outage, CAUSE_CREDENTIAL, 200, 10));
-        assert_true(outage_note(&outage, CAUSE_KUBECONFIG, 201, 10));
+        assert_true(outage_note(&outage, OUTAGE_UNREACHABLE, 100, 10));
+        assert_false(outage_note(&outage, OUTAGE_CREDENTIAL, 101, 10));
+        assert_false(outage_note(&outage, OUTAGE_UNREACHABLE, 105, 10));
+        assert_false(outage_note(&outage, OUTAGE_CREDENTIAL, 112, 10));
+        assert_true(outage_note(&outage, OUTAGE_CREDENTIAL, 122, 10));
+        assert_false(outage_note(&outage, OUTAGE_CREDENTIAL, 200, 10));
+        assert_true(outage_note(&outage, OUTAGE_KUBECONFIG, 201, 10));
 }
 
 static void test_one_bad_request_harms_no_other(void **state) {

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Pods as an API server sends them, and the statuses that go back. */
+#include "cluster/shown-pod.h"
 #include "cluster/status-patch.h"
 #include "helpers.h"
 #include "policy/admission.h"

@@ -37,9 +37,25 @@ static void test_routine_does_not_push_out_a_warning(void **state) {
         assert_string_equal(json_get_string(json_array_get(all, 0), "reason"), "Evicted");
 }
 
+static void test_an_init_container_is_named_as_one(void **state) {
+        const ContainerSpec container = { .name = "setup", .kind = CONTAINER_INIT };
+        _cleanup_(event_log_done) EventLog log = {};
+        _cleanup_json_ json_t *all = NULL;
+
+        event_log_init(&log);
+        event_log_add(&log, &(PodEvent){ &web, &container, EVENT_NORMAL, "Started", "" }, 1);
+        all = event_log_to_json(&log, "node", NULL);
+        assert_string_equal(
+                json_get_string(json_object_get(json_array_get(all, 0), "involvedObject"), "fieldPath"),
+                "spec.initContainers{setup}");
+}
+
 int main(void) {
-        const struct CMUnitTest tests[] = { cmocka_unit_test(test_repeats_are_counted),
-                                            cmocka_unit_test(test_routine_does_not_push_out_a_warning) };
+        const struct CMUnitTest tests[] = {
+                cmocka_unit_test(test_repeats_are_counted),
+                cmocka_unit_test(test_routine_does_not_push_out_a_warning),
+                cmocka_unit_test(test_an_init_container_is_named_as_one),
+        };
 
         return cmocka_run_group_tests(tests, NULL, NULL);
 }

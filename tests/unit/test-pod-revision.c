@@ -107,6 +107,20 @@ static void test_revise(void **state) {
         }
 }
 
+#define CLAIMING(cpu)                                           \
+        "resourceClaims: [{name: gpu, resourceClaimName: c}], " \
+        "containers: [{name: a, image: i, resources: {claims: [{name: gpu}], requests: {cpu: " cpu "}}}]"
+
+static void test_a_deferred_resize_keeps_the_claims(void **state) {
+        _cleanup_(pod_spec_unrefp)
+                PodSpec *admitted = assigned(CLAIMING("1")),
+                        *latest = assigned(CLAIMING("2")),
+                        *revised = pod_spec_revise(latest, admitted, /* keep_resources= */ true);
+
+        assert_true(pod_specs_same_resources(revised, admitted));
+        assert_true(container_asks_for_devices(&revised->containers.items[0]));
+}
+
 static void test_a_revision_keeps_the_refusal(void **state) {
         _cleanup_(pod_spec_unrefp)
                 PodSpec *admitted = assigned(PLAIN),
@@ -123,6 +137,7 @@ int main(void) {
                 cmocka_unit_test(test_a_container_as_written),
                 cmocka_unit_test(test_same_resources),
                 cmocka_unit_test(test_revise),
+                cmocka_unit_test(test_a_deferred_resize_keeps_the_claims),
                 cmocka_unit_test(test_a_revision_keeps_the_refusal),
         };
 

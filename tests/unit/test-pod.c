@@ -401,6 +401,27 @@ static void test_json_round_trip(void **state) {
         assert_int_equal(copy->warnings.count, 1);
 }
 
+static void test_defaults_do_not_push_a_copy_over_a_limit(void **state) {
+        _cleanup_(arena_done) Arena arena = {};
+        _cleanup_(problems_done) Problems problems = {};
+        _cleanup_(pod_spec_unrefp) PodSpec *spec = NULL, *copy = NULL;
+        _cleanup_json_ json_t *object = NULL;
+        const char *limits = "";
+
+        for (int i = 0; i < 64; i++)
+                limits = arena_printf(&arena, "%s example.com/r%i: 1,", limits, i);
+        object = json_from_text(
+                arena_printf(&arena,
+                             "{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: "
+                             "[{name: a, image: i, resources: {requests: {cpu: 1}, limits: {%s}}}]}}",
+                             limits));
+        spec = pod_spec_decode(object, &problems);
+        assert_non_null(spec);
+        copy = pod_spec_copy(spec);
+        assert_non_null(copy);
+        assert_int_equal(copy->containers.items[0].resources.bounds[BOUND_REQUEST].count, 65);
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(test_fields),
@@ -417,6 +438,7 @@ int main(void) {
                 cmocka_unit_test(test_static_identity),
                 cmocka_unit_test(test_static_name_must_fit),
                 cmocka_unit_test(test_json_round_trip),
+                cmocka_unit_test(test_defaults_do_not_push_a_copy_over_a_limit),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);

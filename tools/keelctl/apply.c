@@ -4,6 +4,7 @@
 
 #include "base/yaml-write.h"
 #include "keelctl/changes.h"
+#include "keelctl/json-path.h"
 #include "keelctl/output.h"
 #include "keelctl/review.h"
 

@@ -7,6 +7,8 @@
 
 #include "keelctl/output.h"
 
+#define LOCK_TIMEOUT_USEC (10 * USEC_PER_SEC)
+
 static const char *const outcomes[] = {
         [ACTION_KEEP] = "unchanged",
         [ACTION_CREATE] = "created",
@@ -26,14 +28,25 @@ void changes_done(Changes *changes) {
         free(changes->items);
 }
 
+static int open_directory(const char *path) {
+        return path ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -EBADF;
+}
+
 /* Others can open these directories too, and must not be able to hold root up for good. */
 int changes_lock(const Layout *layout) {
-        const char *path = layout->manifest_path ?: layout->policy_path;
-        int fd = path ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -EBADF;
+        usec_t deadline = clock_monotonic() + LOCK_TIMEOUT_USEC;
+        int fd = open_directory(layout->manifest_path);
 
-        for (int tries = 0;
-             fd >= 0 && tries < 100 && flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK; tries++)
+        if (fd < 0)
+                fd = open_directory(layout->policy_path);
+        while (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) {
+                if (clock_monotonic() >= deadline) {
+                        say_to(stderr,
+                               "warning: another process keeps the directory locked; going on without the lock");
+                        break;
+                }
                 (void) usleep(100 * USEC_PER_MSEC);
+        }
         return fd;
 }
 

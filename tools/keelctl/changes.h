@@ -23,7 +23,8 @@ typedef ARRAY(Change) Changes;
 /* Also removes what was staged and not used. */
 void changes_done(Changes *changes);
 
-/* Keeps other keelctls out until the returned descriptor is closed. Without a directory there is none. */
+/* Keeps other keelctls out until the returned descriptor is closed, for up to 10 s. Without a directory
+ * there is none. */
 int changes_lock(const Layout *layout);
 
 /* These return the exit status. The first copies the path and takes over the text. */

@@ -2,6 +2,7 @@
 #include "keelctl/complete.h"
 
 #include "keelctl/client.h"
+#include "keelctl/json-path.h"
 #include "keelctl/output.h"
 #include "keelet/control.h"
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* keelctl cordon, drain and uncordon */
 #include "keelctl/client.h"
+#include "keelctl/json-path.h"
 #include "keelctl/output.h"
 #include "keelet/control.h"
 

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "keelctl/decision.h"
 
+#include "keelctl/json-path.h"
 #include "keelctl/output.h"
+#include "keelctl/table.h"
 #include "model/quantity.h"
 #include "policy/decision-story.h"
 

@@ -2,6 +2,7 @@
 /* keelctl delete */
 #include "keelctl/changes.h"
 #include "keelctl/client.h"
+#include "keelctl/json-path.h"
 #include "keelctl/listing.h"
 #include "keelctl/output.h"
 #include "model/label-selector.h"

@@ -3,8 +3,10 @@
 #include "base/text.h"
 #include "keelctl/client.h"
 #include "keelctl/explanation.h"
+#include "keelctl/json-path.h"
 #include "keelctl/output.h"
 #include "keelctl/pod-summary.h"
+#include "keelctl/table.h"
 #include "keelet/control.h"
 #include "model/quantity.h"
 

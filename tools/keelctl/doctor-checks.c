@@ -61,7 +61,8 @@ static void check_psi(const Facts *facts, Diagnosis *d) {
         if (facts->has_psi)
                 pass("the kernel reports stalls");
         else
-                add(d, VERDICT_WARNING, "the kernel reports no stalls, so keelet cannot see pods thrash",
+                add(d, VERDICT_WARNING,
+                    "the kernel reports no stalls, so keelet sees only heavy thrashing in pods, and none in the system's services",
                     "add psi=1 to the kernel command line and reboot; the kernel needs CONFIG_PSI");
 }
 

@@ -8,6 +8,7 @@
 #include <termios.h>
 
 #include "keelctl/client.h"
+#include "keelctl/json-path.h"
 #include "keelctl/output.h"
 #include "keelctl/spdy.h"
 #include "keelet/control.h"

@@ -2,7 +2,9 @@
 #include "keelctl/explanation.h"
 
 #include "base/text.h"
+#include "keelctl/json-path.h"
 #include "keelctl/output.h"
+#include "keelctl/table.h"
 
 static void print_classes(const json_t *explanation) {
         const char *priority_class = json_get_string(explanation, "priorityClassName");

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* keelctl get and keelctl events */
 #include "keelctl/client.h"
+#include "keelctl/json-path.h"
 #include "keelctl/listing.h"
 #include "keelctl/output.h"
 #include "keelctl/pod-summary.h"

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "keelctl/client.h"
+#include "keelctl/json-path.h"
 #include "keelctl/listing.h"
 #include "keelctl/output.h"
 

@@ -2,6 +2,7 @@
 #include "keelctl/layout.h"
 
 #include "keelctl/client.h"
+#include "keelctl/json-path.h"
 #include "keelctl/output.h"
 #include "keelet/control.h"
 #include "source/config-file.h"
@@ -11,17 +12,22 @@ void layout_done(Layout *layout) {
         json_decref(layout->status);
 }
 
-int layout_from_options(const Arguments *arguments, Layout *ret) {
+Config *config_load_aloud(const char *path) {
         _cleanup_(problems_done) Problems problems = {};
+        _cleanup_json_ json_t *listed = json_array();
+        Config *config = config_load(path, &problems);
 
-        ret->config = config_load(arguments->config, &problems);
-        if (!ret->config) {
-                _cleanup_json_ json_t *list = json_array();
-
-                problems_append_json(&problems, arguments->config, &list);
-                print_problems(stderr, "", list);
-                return EXIT_FAILURE;
+        if (!config) {
+                problems_append_json(&problems, path, &listed);
+                print_problems(stderr, "", listed);
         }
+        return config;
+}
+
+int layout_from_options(const Arguments *arguments, Layout *ret) {
+        ret->config = config_load_aloud(arguments->config);
+        if (!ret->config)
+                return EXIT_FAILURE;
         if (arguments->policy_dir && access(arguments->policy_dir, F_OK) < 0)
                 return complain(EXIT_FAILURE, "--policy %s: %m", arguments->policy_dir);
 

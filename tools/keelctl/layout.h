@@ -11,6 +11,9 @@ typedef struct Layout {
         json_t *status;                          /* the daemon's, if it was asked */
 } Layout;
 
+/* Prints the problems if it returns NULL. */
+Config *config_load_aloud(const char *path);
+
 /* From the options, or the defaults. Like the next, it returns the exit status. */
 int layout_from_options(const Arguments *arguments, Layout *ret);
 

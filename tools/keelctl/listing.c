@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "keelctl/listing.h"
 
+#include "keelctl/json-path.h"
 #include "keelctl/output.h"
 #include "keelctl/pod-summary.h"
+#include "keelctl/table.h"
 #include "model/pod.h"
 
 /* Gives a cell's text, from the value at the column's path. */

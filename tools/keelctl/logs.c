@@ -9,11 +9,14 @@ static bool write_raw(const char *data, size_t size) {
         return fwrite(data, 1, size, stdout) == size && fflush(stdout) == 0;
 }
 
-static void flush_escaped(char *pending, size_t *length) {
+static char pending[8];
+static size_t n_pending;
+
+static void flush_escaped(void) {
         _cleanup_free_ char *text = NULL;
 
-        pending[*length] = '\0';
-        *length = 0;
+        pending[n_pending] = '\0';
+        n_pending = 0;
         text = text_printable(pending);
         (void) fputs(strempty(text), stdout);
 }
@@ -21,17 +24,14 @@ static void flush_escaped(char *pending, size_t *length) {
 /* A workload's output must not drive the operator's terminal. A character may be cut between two pieces,
  * so bytes above ASCII wait until what follows them shows that they are complete. */
 static bool write_escaped(const char *data, size_t size) {
-        static char pending[8];
-        static size_t length;
-
         for (size_t i = 0; i < size; i++) {
                 unsigned char byte = (unsigned char) data[i];
 
-                if (length > 0 && ((byte & 0xc0) != 0x80 || length == 4))
-                        flush_escaped(pending, &length);
+                if (n_pending > 0 && ((byte & 0xc0) != 0x80 || n_pending == 4))
+                        flush_escaped();
 
                 if (byte >= 0x80)
-                        pending[length++] = (char) byte;
+                        pending[n_pending++] = (char) byte;
                 else if (byte == '\n' || byte == '\t' || (byte >= ' ' && byte != 0x7f))
                         (void) putchar(byte);
                 else if (byte != '\r')
@@ -46,6 +46,7 @@ int command_logs(const Arguments *arguments) {
         _cleanup_free_ char *container = client_escape(strempty(name)), *query = NULL, *route = NULL;
         char tail[48] = "", since[48] = "";
         int64_t lines;
+        int status;
 
         if (text_to_int64(arguments->tail ?: "-1", &lines) < 0)
                 return complain(EXIT_MISUSE, "--tail takes a number of lines");
@@ -60,5 +61,7 @@ int command_logs(const Arguments *arguments) {
                                     arguments->follow, arguments->previous, arguments->timestamps, tail,
                                     since, name ? "&container=" : "", container);
         route = client_pod_route(arguments, query);
-        return client_stream(arguments, route, isatty(STDOUT_FILENO) ? write_escaped : write_raw);
+        status = client_stream(arguments, route, isatty(STDOUT_FILENO) ? write_escaped : write_raw);
+        flush_escaped();
+        return status;
 }

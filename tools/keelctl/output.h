@@ -7,6 +7,9 @@
 #include "base/arena.h"
 #include "base/json.h"
 
+/* Safe for a terminal. Exits when out of memory. */
+char *printable(const char *format, va_list arguments) _printf_(1, 0);
+
 /* One line. */
 void say(const char *format, ...) _printf_(1, 2);
 void say_to(FILE *out, const char *format, ...) _printf_(2, 3);
@@ -27,24 +30,6 @@ int print_json(const json_t *json);
 
 /* Prints the "text" of each problem, with its severity. */
 void print_problems(FILE *out, const char *indent, const json_t *problems);
-
-typedef struct Table {
-        size_t n_columns;
-        size_t elastic_column; /* the one to shorten in a narrow terminal; 0 for none */
-        const char *indent;
-        ARRAY(char *) cells;
-} Table;
-
-void table_add(Table *table, const char *format, ...) _printf_(2, 3);
-/* For an object with a namespace and a name. The default namespace goes without saying. */
-void table_add_pod(Table *table, const json_t *pod);
-/* Prints the table and empties it. */
-void table_flush(Table *table);
-
-/* The value at a path such as "status.phase"; "" or 0 if there is none. */
-const json_t *at(const json_t *json, const char *path);
-const char *text_at(const json_t *json, const char *path);
-long long number_at(const json_t *json, const char *path);
 
 /* "a=1,b=2" from a mapping of strings, or "<none>". */
 const char *pairs_format(Arena *arena, const json_t *mapping);

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* keelctl overhead */
 #include "keelctl/client.h"
+#include "keelctl/json-path.h"
 #include "keelctl/output.h"
+#include "keelctl/table.h"
 #include "keelet/control.h"
 #include "model/quantity.h"
 

@@ -2,6 +2,7 @@
 #include "keelctl/pod-summary.h"
 
 #include "base/text.h"
+#include "keelctl/json-path.h"
 #include "keelctl/output.h"
 
 /* The reason that a container is not running, unless it is just waiting for its turn. */

@@ -2,7 +2,9 @@
 /* keelctl rank */
 #include "base/text.h"
 #include "keelctl/client.h"
+#include "keelctl/json-path.h"
 #include "keelctl/output.h"
+#include "keelctl/table.h"
 #include "keelet/control.h"
 #include "model/quantity.h"
 

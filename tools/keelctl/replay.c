@@ -3,6 +3,8 @@
 #include "base/file.h"
 #include "keelctl/client.h"
 #include "keelctl/decision.h"
+#include "keelctl/json-path.h"
+#include "keelctl/layout.h"
 #include "keelctl/output.h"
 #include "keelet/control.h"
 #include "policy/decision-record.h"
@@ -33,18 +35,6 @@ static json_t *get_record(const Arguments *arguments) {
         return client_get(arguments, route);
 }
 
-static Config *read_config(const char *path) {
-        _cleanup_(problems_done) Problems problems = {};
-        _cleanup_json_ json_t *listed = json_array();
-        Config *config = config_load(path, &problems);
-
-        if (!config) {
-                problems_append_json(&problems, path, &listed);
-                print_problems(stderr, "", listed);
-        }
-        return config;
-}
-
 static int print_replay(const json_t *record, json_t *replayed) {
         _cleanup_free_ char *then = decision_victims(record), *now = decision_victims(replayed);
 
@@ -68,7 +58,7 @@ int command_replay(const Arguments *arguments) {
                 settings.ranking = (OptionalInt){ true, text_index(ranking_kind_names, arguments->ranking) };
         if (settings.ranking.value < 0)
                 return complain(EXIT_MISUSE, "--ranking takes keelet or kubelet");
-        if (arguments->config && !(config = read_config(arguments->config)))
+        if (arguments->config && !(config = config_load_aloud(arguments->config)))
                 return EXIT_FAILURE;
         settings.config = config ? &config->eviction : NULL;
 

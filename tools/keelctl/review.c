@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "keelctl/review.h"
 
+#include "keelctl/json-path.h"
 #include "keelctl/output.h"
 #include "policy/admission.h"
 

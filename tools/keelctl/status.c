@@ -2,6 +2,7 @@
 /* keelctl status */
 #include "base/text.h"
 #include "keelctl/client.h"
+#include "keelctl/json-path.h"
 #include "keelctl/output.h"
 #include "keelet/control.h"
 #include "model/quantity.h"

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* keelctl top */
 #include "keelctl/client.h"
+#include "keelctl/json-path.h"
 #include "keelctl/output.h"
 #include "keelctl/screen.h"
+#include "keelctl/table.h"
 #include "keelet/control.h"
 #include "model/quantity.h"
 

@@ -2,7 +2,9 @@
 /* keelctl why */
 #include "keelctl/client.h"
 #include "keelctl/decision.h"
+#include "keelctl/json-path.h"
 #include "keelctl/output.h"
+#include "keelctl/table.h"
 #include "keelet/control.h"
 #include "model/quantity.h"
 #include "policy/decision-story.h"

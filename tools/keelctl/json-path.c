@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "keelctl/json-path.h"
+
+#include "base/text.h"
+
+const json_t *at(const json_t *json, const char *path) {
+        for (const char *end; *(end = strchrnul(path, '.')); path = end + 1)
+                json = json_object_getn(json, path, (size_t) (end - path));
+        return json_object_get(json, path);
+}
+
+const char *text_at(const json_t *json, const char *path) {
+        return strempty(json_string_value(at(json, path)));
+}
+
+long long number_at(const json_t *json, const char *path) {
+        return json_integer_value(at(json, path));
+}
