@@ -214,6 +214,7 @@ typedef struct PodSpec {
         const char *priority_class_name;
         OptionalInt priority;
         PreemptionPolicy preemption_policy;
+        RestartPolicy restart_policy;
 
         const char *service_account;
         OptionalBool service_links;
@@ -225,7 +226,6 @@ typedef struct PodSpec {
         int64_t grace_seconds;
         OptionalInt deadline_seconds;
         StringList readiness_gates;
-        RestartPolicy restart_policy;
         bool host_network, host_pid, host_ipc, share_process_namespace;
         OptionalBool host_users; /* false is refused */
         SharedSecurity security;

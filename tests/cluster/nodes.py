@@ -41,6 +41,7 @@ class Node:
         self.flags = flags
         self.settings = SETTINGS | settings
         self.environment = {"KEELET_GUEST": f"{CLUSTER}-{name}"}
+        self.kills = 0
 
     def guest(self, *argv, **options):
         return run(TOP / "tools/guest", *argv, **options, **self.environment)
@@ -91,6 +92,11 @@ class Node:
             yield
         finally:
             self.systemctl("start")
+
+    def kill_agent(self, then):
+        """`then` is start or stop."""
+        self.kills += 1
+        self.run(f"systemctl kill --signal=KILL keelet; systemctl {then} keelet")
 
     def cut_power(self):
         """And boots again. What was not synced is lost, the agent stays stopped, and the API server out of reach."""

@@ -49,11 +49,13 @@ def test_a_mutating_webhook_reaches_the_cgroups(ns, tmp_path):
     assert node1.limits(pod, "memory.max", "cpu.max") == [[str(72 * MIB), "70000 100000"]] * 2
 
 
+@pytest.mark.full
 def test_a_pod_over_quota_never_reaches_the_node(ns):
     ns.create(resource("ResourceQuota", "none", spec={"hard": {"pods": "0"}, "scopes": ["BestEffort"]}))
     assert_never_arrives(ns, "exceeded quota", lambda: ns.add_pod("allowed", requesting(memory="8Mi"), on=node1))
 
 
+@pytest.mark.full
 def test_a_pod_that_a_webhook_refuses_never_reaches_the_node(ns, tmp_path):
     def validate(pod):
         return {"allowed": pod["metadata"]["name"] == "allowed", "status": {"message": "not on the list"}}

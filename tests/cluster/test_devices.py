@@ -223,7 +223,7 @@ def test_a_pod_whose_driver_never_came_can_be_deleted(ns):
 
 
 def kill_agent(meanwhile=lambda: None):
-    node2.run("systemctl kill --signal=KILL keelet; systemctl stop keelet")
+    node2.kill_agent(then="stop")
     meanwhile()
     node2.systemctl("start")
 

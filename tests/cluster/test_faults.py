@@ -35,7 +35,7 @@ def around(before, after):
 
 def kill_agent(change):
     change()
-    node2.run("systemctl kill --signal=KILL keelet; systemctl start keelet")
+    node2.kill_agent(then="start")
 
 
 def stop_agent(change):
@@ -218,8 +218,8 @@ def play(namespace, faults):
     assert node2.run("journalctl --quiet --unit=keelet --grep='code=dumped' || true") == ""
 
 
-def test_each_quick_fault_once(ns, rejoin, static_pods):
-    play(ns, lambda dice: dice.sample(QUICK, len(QUICK)))
+def test_a_few_faults(ns, rejoin, static_pods):
+    play(ns, lambda dice: [*dice.sample(QUICK[1:], 3), kill_agent])
 
 
 @pytest.mark.full

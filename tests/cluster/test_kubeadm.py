@@ -87,6 +87,7 @@ def test_kubeadm_joins_the_node(join_command, join_output):
     node2.assert_journal_lacks(join_command.split("--token ")[1].split()[0][7:], "PRIVATE KEY")
 
 
+@pytest.mark.full
 def test_the_client_certificate_rotates_with_no_break(ns, join_output):
     invocation, first = node2.invocation(), serial("kubelet-client-current.pem")
     pod = ns.add_pod("before", container("echo hello; exec hog idle"), on=node2).wait_ready()

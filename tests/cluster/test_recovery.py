@@ -12,6 +12,7 @@ pytestmark = pytest.mark.disruptive
 CTR = "ctr --namespace k8s.io"
 
 
+@pytest.mark.full
 def test_restarting_the_agent_restarts_no_container(ns, static_pods):
     ns.create(resource("ConfigMap", "settings", data={"colour": "red"}))
     kept = ns.add_pod("kept", container(volumeMounts=mounts("config")), on=node2,

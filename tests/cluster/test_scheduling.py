@@ -3,6 +3,8 @@
 import subprocess
 import time
 
+import pytest
+
 import kube
 from host import PATIENCE, wait_for
 from kube import pod_spec, requesting, resource, workload
@@ -51,6 +53,7 @@ def test_selectors_and_affinities(ns):
     assert {pod: pod.wait_ready().node_name for pod in placed} == placed
 
 
+@pytest.mark.full
 def test_taints_and_toleration_seconds(ns, reset_nodes):
     def tolerating(**fields):
         return [{"key": "example.com/test", "operator": "Exists", "effect": "NoExecute"} | fields]
@@ -74,6 +77,7 @@ def test_taints_and_toleration_seconds(ns, reset_nodes):
     tolerant.wait_ready()
 
 
+@pytest.mark.full
 def test_cordon_and_drain_under_a_disruption_budget(ns, reset_nodes):
     def places():
         return sorted(pod.node_name or "nowhere" for pod in ns.pods("guarded"))
@@ -98,6 +102,7 @@ def test_cordon_and_drain_under_a_disruption_budget(ns, reset_nodes):
     assert [pod.wait_ready().node_name for pod in ns.pods("guarded")] == ["node1", "node1"]
 
 
+@pytest.mark.full
 def test_the_scheduler_preempts_unless_told_never_to(ns, free_cpus):
     high, meek = f"{ns.name}-high", f"{ns.name}-meek"
     ns.create(resource("PriorityClass", high, value=1000),

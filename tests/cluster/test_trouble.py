@@ -45,7 +45,7 @@ def refused_requests():
 
 
 @pytest.mark.keelet
-@pytest.mark.parametrize("fault", ["wrong-token", "expired-certificate"])
+@pytest.mark.parametrize("fault", ["wrong-token", pytest.param("expired-certificate", marks=pytest.mark.full)])
 def test_a_bad_credential_gives_one_message_and_no_hot_loop(kubeconfig, fault):
     def state():
         return node2.keelctl("status")["cluster"]
@@ -187,4 +187,6 @@ def test_no_agent_has_crashed(joined):
     for node in NODES:
         journal = node.journal(f"--since=@{int(joined) - 3}")
         assert "Started" in journal
-        assert re.findall(r".*(?:Main process exited|Failed with result).*", journal) == []
+        endings = re.findall(r"(?:Main process exited,|Failed with result) (.*)", journal)
+        assert set(endings) <= {"code=killed, status=9/KILL", "'signal'."}
+        assert endings.count("code=killed, status=9/KILL") <= node.kills

@@ -17,6 +17,7 @@ def node_of(pod):
     return {node.name: node for node in NODES}[pod.node_name]
 
 
+@pytest.mark.full
 def test_a_deployment_rolls_out_and_back(ns):
     def versions():
         ns.kubectl("rollout", "status", "deployment/web", TIMEOUT)

@@ -99,6 +99,7 @@ def test_only_a_real_edit_replaces_a_pod():
     assert [(event["involvedObject"]["uid"], event["count"]) for event in starts(began)] == [(web.uid, 1)]
 
 
+@pytest.mark.full
 def test_an_edit_that_cannot_start_leaves_the_pod():
     web = Pod("web").write(TEXT).wait_ready()
     pids, uid = web.pids(), web.uid

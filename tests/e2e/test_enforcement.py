@@ -113,6 +113,7 @@ def test_handlers_choose_the_runtime():
         assert [tool for tool, answer in answers.items() if f'"pid": {pod.pid()}' in answer.stdout] == [handler]
 
 
+@pytest.mark.full
 def test_a_running_pod_moves_when_the_runtime_changes_driver(switch_driver):
     pod = add_pod("mover", container(resources={"limits": {"memory": "64Mi"}})).wait_ready()
     old_cgroup = pod.cgroup

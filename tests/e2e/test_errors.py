@@ -47,6 +47,7 @@ def test_broken_files(bystander):
     node.wait_for("the error to clear", lambda: "bystander.yaml:" not in node.keelctl("status"))
 
 
+@pytest.mark.full
 def test_unknown_classes_until_the_policy_defines_them():
     pod = add_pod("classy", runtimeClassName="later")
     add_pod("ranked", priorityClassName="nonesuch")

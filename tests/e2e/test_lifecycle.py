@@ -98,6 +98,7 @@ def test_security_context_and_protected_paths():
     assert "would run as root" in rooted.wait_waiting("CreateContainerConfigError")["message"]
 
 
+@pytest.mark.full
 def test_init_containers_and_sidecars_start_and_stop_in_order(tmp_path):
     def step(name, script, **fields):
         return container(name, script, volumeMounts=[mount("t", "/t")], **fields)
@@ -126,6 +127,7 @@ def test_init_containers_and_sidecars_start_and_stop_in_order(tmp_path):
     assert order[4:] == ["start-main", "stop-main", "stop-b", "stop-a"]
 
 
+@pytest.mark.full
 def test_restart_policies(tmp_path):
     volumes = [{"name": "t", "hostPath": {"path": str(tmp_path)}}]
     crash = add_pod("crash", container(script="echo run >>/t/runs; wc -l </t/runs; exit 3",

@@ -114,6 +114,7 @@ def test_a_preempted_pod_follows_policy_and_a_cordon(uncordon_afterwards):
     wait_held(victim, "Cordoned")
 
 
+@pytest.mark.full
 def test_config_maps_and_secrets():
     add_policy("ConfigMap", "settings", data={"colour": "red"})
     reader = add("reader", script='while :; do echo "$PIN $(cat /settings/colour)"; sleep 1; done',
@@ -148,6 +149,7 @@ def test_labels_and_taints():
     picky.wait_ready()
 
 
+@pytest.mark.full
 def test_cordon_and_drain(uncordon_afterwards):
     old = add("old", volumes=[{"name": "scratch"}])
     agent = add("agent", tolerations=[{"key": "node.kubernetes.io/unschedulable", "operator": "Exists"}])
