@@ -7,6 +7,7 @@
 #include "pod/status.h"
 
 #define CALLS_MAX 8
+#define SETUP_PATIENCE_USEC USEC_PER_SEC
 
 struct PodReport {
         Cluster *cluster;
@@ -91,6 +92,12 @@ static void write_status(RemotePod *remote, const Pod *pod) {
         remote->changed = !remote->attempt.call;
 }
 
+/* Such a pod's status is about to change again, and each write costs the node and the server time. */
+static bool is_being_set_up(const Pod *pod) {
+        return (pod->state.busy || pod->ticket.state == TICKET_INSIDE) && !pod_is_ending(&pod->state) &&
+               pod_phase(&pod->state) == PHASE_PENDING;
+}
+
 /* Returns when the pod next needs looking at, unless something happens before. */
 static usec_t report_pod(RemotePod *remote, usec_t now) {
         Pod *pod = remote_pod_local(remote);
@@ -122,6 +129,13 @@ static usec_t report_pod(RemotePod *remote, usec_t now) {
 
         remote->changed = remote->changed || pod->changed;
         pod->changed = false;
+        if (remote->changed && is_being_set_up(pod)) {
+                remote->held_until = remote->held_until ?: now + SETUP_PATIENCE_USEC;
+                if (remote->held_until > now)
+                        return remote->held_until;
+        }
+
+        remote->held_until = 0;
         if (remote->changed)
                 write_status(remote, pod);
         return remote->changed ? attempt_next(&remote->attempt) : remote->recheck ?: USEC_INFINITY;

@@ -9,8 +9,12 @@
 #define POLL_FIRST_USEC (20 * USEC_PER_MSEC)
 #define POLL_LIMIT_USEC (2 * USEC_PER_SEC)
 
+/* Doubling would learn of an exit up to twice as late as the runtime does. */
 void run_refresh_soon(Run *run) {
-        backoff_extend(&run->refresh, clock_monotonic(), POLL_FIRST_USEC, POLL_LIMIT_USEC);
+        Backoff *refresh = &run->refresh;
+
+        refresh->delay = CLAMP(refresh->delay + refresh->delay / 8, POLL_FIRST_USEC, POLL_LIMIT_USEC);
+        refresh->until = clock_monotonic() + refresh->delay;
 }
 
 /* Asked after the pidfd is open, so that a recycled process id cannot pass. Runtimes name a run's cgroup

@@ -62,8 +62,9 @@ typedef struct Run {
         OptionalInt hash; /* of the spec that it was made from */
         Allotment allotment;
 
-        bool started_here; /* by this process */
-        bool health_known; /* so the API server's word on the next two is not needed */
+        bool process_ended; /* which the runtime may not know yet */
+        bool started_here;  /* by this process */
+        bool health_known;  /* so the API server's word on the next two is not needed */
         bool passed_startup, passes_readiness;
         HookState post_start, pre_stop;
 

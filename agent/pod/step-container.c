@@ -56,6 +56,7 @@ int step_start_container(Container *container) {
 static int on_exit_seen(sd_event_source *source, int fd, uint32_t events, void *userdata) {
         Container *container = userdata;
 
+        container->state->current.process_ended = true;
         run_refresh_soon(&container->state->current);
         pod_wake(container->pod);
         return 0;
@@ -242,6 +243,8 @@ int step_refresh_container(Container *container) {
 
         container->refreshes_previous = container->state->current.refresh.until > clock_monotonic();
         request.id = refreshed_run(container)->id;
-        request.verbose = refreshed_run(container)->state != RUN_EXITED; /* for the process id */
+        /* For the process id. It has the runtime marshal the container's whole spec. */
+        request.verbose =
+                refreshed_run(container)->state != RUN_EXITED && !refreshed_run(container)->process_ended;
         return call(container, &cri_container_status, &request, on_status);
 }
