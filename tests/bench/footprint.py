@@ -5,6 +5,7 @@ import json
 import os
 import random
 import re
+import signal
 import statistics
 import subprocess
 import sys
@@ -17,7 +18,7 @@ from nodes import TASKS
 from rig import boot, node
 
 PODS, WAVE = 110, 30
-TRIALS = 9
+TRIALS = 7
 SETTLING_SECONDS, WINDOWS, WINDOW_SECONDS = 20, 3, 30
 SCRAPE_SECONDS = 15
 SCRAPED = ["metrics", "metrics/cadvisor", "metrics/resource"]
@@ -42,6 +43,9 @@ class Sightings:
     def follow(self, stream):
         for line in stream:
             now, event = time.monotonic(), json.loads(line)
+            if event["type"] == "ERROR":
+                print("The watch failed:", event["object"]["message"], file=sys.stderr)
+                os.kill(os.getpid(), signal.SIGTERM)
             name, status = event["object"]["metadata"]["name"], event["object"]["status"]
             with self.changed:
                 for container in status.get("containerStatuses", []):
@@ -64,13 +68,15 @@ def create(namespace, names, probed):
         "terminationGracePeriodSeconds": 1, "containers": [main]}) for name in names])
 
 
-def latencies(namespace, sightings, probed):
+def latencies(namespace, sightings):
     starts, exits = [], []
     # One shell for all kills, since a new one would take a good part of the time.
     with running(TOP / "tools/guest", "run", "sh", stdin=subprocess.PIPE, text=True, bufsize=1,
                  env=os.environ | node.environment) as shell:
         for name in [f"single{number}" for number in range(TRIALS + 1)]:
-            create(namespace, [name], probed)
+            # The agent may still be removing the last one.
+            time.sleep(random.uniform(2, 3))
+            create(namespace, [name], probed=False)
             starts.append(sightings.when(name, "running") - sightings.when(name, "ADDED"))
             # The kubelet looks once a second, and must be met at any point of that.
             time.sleep(random.uniform(1, 2))
@@ -125,18 +131,23 @@ def idle(agent, probed):
     return {figure: [window[figure] for window in windows] for figure in windows[0]} | {"requests": [rate]}
 
 
-def measure(agent, build, probed):
+@contextlib.contextmanager
+def fresh_node(agent, build):
     boot(agent, build)
     namespace = kube.Namespace("bench")
-    route = f"/api/v1/namespaces/{namespace.name}/pods?watch=true&timeoutSeconds=7200"
+    route = f"/api/v1/namespaces/{namespace.name}/pods?watch=true&resourceVersion=0&timeoutSeconds=7200"
     with running("kubectl", "get", "--raw", route, stdout=subprocess.PIPE) as watch:
-        sightings = Sightings(watch.stdout)
-        figures = latencies(namespace, sightings, probed)
-        if agent == "keelet" and not probed:
-            figures["floor"] = gauge("floor", TRIALS + 1)[1:]
-        figures |= storm(agent, namespace, sightings, probed) | idle(agent, probed)
+        yield namespace, Sightings(watch.stdout)
+
+
+def measure(agent, build, kind):
+    with fresh_node(agent, build) as (namespace, sightings):
+        if kind == "latency":
+            figures = latencies(namespace, sightings)
+            # The kubelet would remove these pods, which are not its own.
+            return figures | ({"floor": gauge("floor", TRIALS + 1)[1:]} if agent == "keelet" else {})
+        figures = storm(agent, namespace, sightings, kind == "probed") | idle(agent, kind == "probed")
     assert [pod["status"]["phase"] for pod in namespace.get("pods")["items"]] == ["Running"] * PODS
-    print(agent, {figure: spread(values) for figure, values in figures.items()}, file=sys.stderr)
     return figures
 
 
@@ -155,6 +166,16 @@ def report(results):
             print(f"| {title} | {' | '.join(cells)} |")
 
 
+def main(build, kind, *agents):
+    results, agents = {}, agents or ("keelet", "kubelet")
+    # The speed of a shared host drifts by more than these short times differ, so the turns are A, B, B, A.
+    for agent in agents + agents[::-1] if kind == "latency" else agents:
+        figures = measure(agent, build, kind)
+        print(agent, {figure: spread(values) for figure, values in figures.items()}, file=sys.stderr)
+        for figure, values in figures.items():
+            results.setdefault(agent, {}).setdefault(figure, []).extend(values)
+    report(results)
+
+
 if __name__ == "__main__":
-    build_directory, kind, *agents = sys.argv[1:]
-    report({agent: measure(agent, build_directory, kind == "probed") for agent in agents or ["keelet", "kubelet"]})
+    main(*sys.argv[1:])

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The guest's side of the footprint benchmark. Each command prints JSON."""
+import contextlib
 import json
 import sys
 import time
@@ -23,11 +24,17 @@ def cpu_by_part(unit):
             "all": seconds(".")}
 
 
+def descriptors_of(process):
+    for path in (process / "fdinfo").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            yield fields(path)
+
+
 def memory(unit):
     """In MiB, of all the unit's processes."""
     processes = [Path("/proc", pid) for pid in (SERVICES / f"{unit}.service/cgroup.procs").read_text().split()]
     rollups = [fields(process / "smaps_rollup") for process in processes]
-    descriptors = [fields(path) for process in processes for path in (process / "fdinfo").iterdir()]
+    descriptors = [descriptor for process in processes for descriptor in descriptors_of(process)]
     return {"resident": sum(int(rollup["Rss"]) for rollup in rollups) / 1024,
             "anonymous": sum(int(rollup["Anonymous"]) for rollup in rollups) / 1024,
             "maps": sum({d["map_id"]: int(d["memlock"]) for d in descriptors if "map_id" in d}.values()) / 2 ** 20}
