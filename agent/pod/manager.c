@@ -8,6 +8,10 @@
 
 #define RETRY_USEC (5 * USEC_PER_SEC)
 
+/* After reconciling, for this many times as long as it took. */
+#define REST_FACTOR 30
+#define REST_LIMIT_USEC (2 * USEC_PER_SEC)
+
 /* Far longer than a call takes on a runtime that is merely busy. */
 #define START_LEASE_USEC (15 * USEC_PER_SEC)
 #define PULLS_BY_DEFAULT 5
@@ -17,8 +21,11 @@ void pod_manager_reconcile_soon(PodManager *manager) {
         timer_set(&manager->reconcile, 0);
 }
 
+/* Reconciling visits every pod, so doing it for each change of each would take quadratic time. */
 static void on_pod_change(void *userdata) {
-        pod_manager_reconcile_soon(userdata);
+        PodManager *manager = userdata;
+
+        timer_set_no_later(&manager->reconcile, manager->rests_until);
 }
 
 static void tell_cluster(const PodManager *manager) {
@@ -116,13 +123,14 @@ static void configure_turnstiles(PodContext *context) {
 
 static void reconcile(void *userdata) {
         PodManager *manager = userdata;
-        usec_t delay = intake_run(&manager->intake);
+        usec_t began = clock_monotonic(), delay = intake_run(&manager->intake);
 
         if (delay != USEC_INFINITY)
                 timer_set_after(&manager->reconcile, delay);
         configure_tree(manager);
         if (manager->eviction_problem)
                 configure_evictor(manager);
+        manager->rests_until = began + MIN(REST_FACTOR * (clock_monotonic() - began), REST_LIMIT_USEC);
 }
 
 static void on_tree_ready(void *userdata) {

@@ -15,6 +15,7 @@ typedef struct PodManager {
         Intake intake;
         EventLog events;
         Timer reconcile;
+        usec_t rests_until;
         Sweep *sweep;
 } PodManager;
 
