@@ -72,7 +72,7 @@ void devices_add_resources(const Devices *devices, Arena *arena, bool only_healt
 
 /* Monotonic: since when a DRA driver is not registered, or USEC_INFINITY while it is. With NULL, when the
  * last one went or else the agent started. */
-usec_t devices_driver_absent_since(const Devices *devices, const char *driver);
+usec_t devices_driver_absent_since(const Devices *devices, const char *name);
 
 /* For the control socket. */
 json_t *devices_report(const Devices *devices);

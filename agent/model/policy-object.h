@@ -94,7 +94,7 @@ typedef ARRAY(PolicyObject *) PolicyObjectList;
 
 /* For an object of a kind before KIND_POD. NULL if it is not valid. Either way, what there is to say goes to
  * problems, and never includes a Secret's values. file may be NULL. */
-PolicyObject *policy_object_decode(const json_t *object, const char *file, Problems *problems);
+PolicyObject *policy_object_decode(const json_t *written, const char *file, Problems *problems);
 
 PolicyObject *policy_object_unref(PolicyObject *object);
 DEFINE_CLEANUP(PolicyObject *, policy_object_unref)

@@ -4,7 +4,7 @@
 #include "helpers.h"
 #include "policy/renewal.h"
 
-#define DAY (24 * 60 * USEC_PER_MINUTE)
+#define DAY (USEC_PER_MINUTE * 60 * 24)
 
 static void test_renewal_time(void **state) {
         assert_int_equal(renewal_time(DAY, 101 * DAY, 0, 0), 71 * DAY);
