@@ -8,7 +8,7 @@
 
 #define RETRY_USEC (5 * USEC_PER_SEC)
 
-/* After reconciling, for this many times as long as it took. */
+/* From the start of one pass to the next that a pod's change may cause, in multiples of its duration. */
 #define REST_FACTOR 30
 #define REST_LIMIT_USEC (2 * USEC_PER_SEC)
 
