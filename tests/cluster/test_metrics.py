@@ -15,8 +15,9 @@ from nodes import MIB, node1, node2
 ROUTES = ["/metrics", "/metrics/cadvisor", "/metrics/resource"]
 RULES = TOP / "docs/examples/alerts.yaml"
 
-# It uses some CPU time under a limit, holds 40 MiB, and is then still.
-WORKER = container("ping -qAc 3 10.0.2.15; timeout 2 yes >/dev/null; exec hog hold 40",
+# It works until its limit has held it back, which on a busy node may take long, holds 40 MiB, and is then still.
+WORKER = container("ping -qAc 3 10.0.2.15; until grep -q 'throttled_usec [1-9]' /sys/fs/cgroup/cpu.stat; do "
+                   "timeout 1 yes >/dev/null; done; exec hog hold 40",
                    resources={"limits": {"cpu": "300m", "memory": "100Mi"}},
                    securityContext={"capabilities": {"add": ["NET_RAW"]}})
 
@@ -41,6 +42,10 @@ def worker():
                        overhead={"podFixed": {"cpu": "200m", "memory": "30Mi"}}))
     yield add_worker(ns, node1, runtimeClassName=ns.name)
     kube.remove_test_objects("--namespace", ns.name)
+
+
+def throttled_seconds(pod):
+    return int(dict(map(str.split, node1.limits(pod, "cpu.stat")[1]))["throttled_usec"]) / 1e6
 
 
 @pytest.mark.keelet
@@ -74,7 +79,8 @@ def test_prometheus_scrapes_the_node(worker, tool, tmp_path):
         assert 40 * MIB < int(value(
             f'container_memory_working_set_bytes{{job="/metrics/cadvisor",{own},container!="",image!=""}}')) < 50 * MIB
         assert int(value(f'container_spec_memory_limit_bytes{{{own},container=""}}')) == 130 * MIB
-        assert float(value(f'container_cpu_cfs_throttled_seconds_total{{{own},container="main"}}')) > 0
+        assert 0 < float(value(f'container_cpu_cfs_throttled_seconds_total{{{own},container="main"}}')) <= \
+            throttled_seconds(worker) + 0.001
         assert int(value(f'container_network_receive_packets_total{{{own},interface="eth0"}}')) >= 3
         assert int(value(f'keelet_overhead_declared_memory_bytes{{runtime_class="{ns.name}"}}')) == 30 * MIB
         assert int(value(f'keelet_overhead_measured_memory_bytes{{runtime_class="{ns.name}"}}')) > 0
