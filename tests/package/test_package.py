@@ -64,7 +64,7 @@ def test_it_runs_a_static_pod():
     assert node.unit_property("ActiveState", "kubelet") == "inactive"
     apt("purge", "kubelet")
 
-    node.add_pod("web", node.container(script="echo hello; exec sleep 9999")).wait_ready()
+    node.add_pod("web", node.container(script="echo hello; exec hog idle")).wait_ready()
     node.wait_for("the log", lambda: node.keelctl("logs", "web-node1") == "hello\n")
     assert node.status()["memory"]["sensor"] == "bpf"
     assert node.keelctl("__complete", "logs", "") == "web-node1\n"
