@@ -9,12 +9,20 @@
 #define POLL_FIRST_USEC (20 * USEC_PER_MSEC)
 #define POLL_LIMIT_USEC (2 * USEC_PER_SEC)
 
-/* Doubling would learn of an exit up to twice as late as the runtime does. */
+/* While an exit is awaited, doubling would learn of it up to twice as late as the runtime does. */
 void run_refresh_soon(Run *run) {
         Backoff *refresh = &run->refresh;
+        usec_t growth = run->process_ended ? refresh->delay / 8 : refresh->delay;
 
-        refresh->delay = CLAMP(refresh->delay + refresh->delay / 8, POLL_FIRST_USEC, POLL_LIMIT_USEC);
+        refresh->delay = CLAMP(refresh->delay + growth, POLL_FIRST_USEC, POLL_LIMIT_USEC);
         refresh->until = clock_monotonic() + refresh->delay;
+}
+
+void run_note_process_ended(Run *run) {
+        if (!run->process_ended)
+                run->refresh.delay = 0;
+        run->process_ended = true;
+        run_refresh_soon(run);
 }
 
 /* Asked after the pidfd is open, so that a recycled process id cannot pass. Runtimes name a run's cgroup

@@ -15,3 +15,6 @@ void exit_watch_start(sd_event *event, Run *run, pid_t pid, sd_event_io_handler_
 /* Schedules the next question about a run. The runtime learns of an exit a little later than we do, so
  * the questions start soon and slow down. */
 void run_refresh_soon(Run *run);
+
+/* For the handler of exit_watch_start(). */
+void run_note_process_ended(Run *run);

@@ -56,8 +56,7 @@ int step_start_container(Container *container) {
 static int on_exit_seen(sd_event_source *source, int fd, uint32_t events, void *userdata) {
         Container *container = userdata;
 
-        container->state->current.process_ended = true;
-        run_refresh_soon(&container->state->current);
+        run_note_process_ended(&container->state->current);
         pod_wake(container->pod);
         return 0;
 }

@@ -127,7 +127,7 @@ int step_run_sandbox(Pod *pod) {
 static int on_sandbox_exit(sd_event_source *source, int fd, uint32_t events, void *userdata) {
         Pod *pod = userdata;
 
-        run_refresh_soon(&pod->state.sandbox);
+        run_note_process_ended(&pod->state.sandbox);
         pod_wake(pod);
         return 0;
 }
@@ -164,7 +164,11 @@ static void on_sandbox_status(void *userdata, const GrpcReply *reply) {
                 return;
         }
 
-        if (status && status->state == CRI__SANDBOX_STATE__READY) {
+        if (!status || status->state != CRI__SANDBOX_STATE__READY)
+                note_sandbox_ended(pod);
+        else if (pod->state.sandbox.process_ended)
+                run_refresh_soon(&pod->state.sandbox);
+        else {
                 pod->state.sandbox.detailed = true;
                 take_addresses(pod, status->network);
                 free(pod->network_namespace);
@@ -172,8 +176,7 @@ static void on_sandbox_status(void *userdata, const GrpcReply *reply) {
                 exit_watch_start(pod->context->event, &pod->state.sandbox,
                                  cri_info_pid(response->info, response->n_info), on_sandbox_exit, pod,
                                  &pod->exit_watch);
-        } else
-                note_sandbox_ended(pod);
+        }
         pod_step_done(pod);
 }
 
@@ -181,7 +184,7 @@ int step_refresh_sandbox(Pod *pod) {
         Cri__StatusOfRequest request = CRI__STATUS_OF_REQUEST__INIT;
 
         request.id = pod->state.sandbox.id;
-        request.verbose = true;
+        request.verbose = !pod->state.sandbox.process_ended;
         return grpc_call(pod_channel(pod), &cri_sandbox_status, &request, pod_call_timeout(pod),
                          on_sandbox_status, pod, &pod->call);
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The pod has one container, a. An id is a name and an attempt; sandboxes are named S. */
 #include "helpers.h"
+#include "pod/exit-watch.h"
 #include "pod/observation.h"
 
 #define REALTIME (1700000000 * USEC_PER_SEC)
@@ -188,9 +189,23 @@ static void test_discarding_takes_every_sandbox(void **state) {
         assert_true(pod->engaged); /* its files are still there */
 }
 
+static void test_only_an_awaited_exit_is_polled_finely(void **state) {
+        Run run = {};
+
+        for (int i = 0; i < 8; i++)
+                run_refresh_soon(&run);
+        assert_int_equal(run.refresh.delay, 2 * USEC_PER_SEC);
+
+        run_note_process_ended(&run);
+        assert_int_equal(run.refresh.delay, 20 * USEC_PER_MSEC);
+        run_note_process_ended(&run);
+        assert_int_equal(run.refresh.delay, 22500);
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(test_what_is_kept),
+                cmocka_unit_test(test_only_an_awaited_exit_is_polled_finely),
                 cmocka_unit_test_setup_teardown(test_only_a_change_calls_for_details, make_pod, free_pod),
                 cmocka_unit_test_setup_teardown(test_a_run_that_vanished_is_remembered, make_pod, free_pod),
                 cmocka_unit_test_setup_teardown(test_a_container_whose_answer_was_lost, make_pod, free_pod),
