@@ -24,7 +24,7 @@ static void scan(void *userdata) {
         if (sources_scan(sources, &settings, clock_monotonic()) == -ENOMEM)
                 (void) log_oom();
         timer_set(&watch->rescan, sources->next_scan);
-        watch->manager->context.manifests_listed = sources->is_listed;
+        pod_manager_set_manifests_listed(watch->manager, sources->is_listed);
         pod_manager_set_sources(watch->manager, &sources->wanted, &sources->policy, sources->policy_changed);
 }
 

@@ -105,7 +105,7 @@ static void configure_evictor(PodManager *manager) {
         if (r < 0 && !manager->eviction_problem)
                 log_warning_errno(r, "Cannot watch memory, so no pod will be evicted; trying again: %m");
         if (r < 0)
-                timer_set_after(&manager->reconcile, RETRY_USEC);
+                timer_set_no_later(&manager->reconcile, clock_monotonic() + RETRY_USEC);
         (void) text_replace(&manager->eviction_problem, r < 0 ? strerror(-r) : NULL);
 }
 
@@ -126,7 +126,7 @@ static void reconcile(void *userdata) {
         usec_t began = clock_monotonic(), delay = intake_run(&manager->intake);
 
         if (delay != USEC_INFINITY)
-                timer_set_after(&manager->reconcile, delay);
+                timer_set_no_later(&manager->reconcile, clock_monotonic() + delay);
         configure_tree(manager);
         if (manager->eviction_problem)
                 configure_evictor(manager);
@@ -193,7 +193,7 @@ static void on_swept(void *userdata) {
         const ClusterLink *cluster = manager->context.cluster;
 
         reconcile(manager);
-        if (manager->intake.wanted && (!cluster || (cluster->complete && !cluster->listing)))
+        if (manager->context.manifests_listed && (!cluster || (cluster->complete && !cluster->listing)))
                 devices_release_strays(manager->context.devices, has_pod, manager);
         if (!manager->context.runtime_surveyed) {
                 manager->context.runtime_surveyed = true;
@@ -277,6 +277,17 @@ void pod_manager_set_shutting_down(PodManager *manager, bool shutting_down) {
         manager->context.shutting_down = shutting_down;
         tell_cluster(manager);
         pod_manager_reconcile_soon(manager);
+}
+
+/* The sweep has spared what it could not judge. A pod of the kubelet's must stop before its twin starts. */
+void pod_manager_set_manifests_listed(PodManager *manager, bool is_listed) {
+        PodContext *context = &manager->context;
+
+        if (is_listed && !context->manifests_listed && context->runtime_surveyed) {
+                context->runtime_surveyed = false;
+                sweep_now(manager->sweep);
+        }
+        context->manifests_listed = is_listed;
 }
 
 void pod_manager_set_sources(PodManager *manager, const PodSpecList *wanted, const LocalPolicy *policy,

@@ -41,6 +41,9 @@ void pod_manager_set_shutting_down(PodManager *manager, bool shutting_down);
 void pod_manager_set_sources(PodManager *manager, const PodSpecList *wanted, const LocalPolicy *policy,
                              bool policy_changed);
 
+/* Whether the last scan could read the manifest directory. */
+void pod_manager_set_manifests_listed(PodManager *manager, bool is_listed);
+
 /* Without a cluster. It takes effect only if it could be stored. */
 int pod_manager_set_cordon(PodManager *manager, Cordon cordon);
 

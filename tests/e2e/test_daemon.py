@@ -104,12 +104,13 @@ def test_lost_and_damaged_records_cost_no_pod_and_leave_no_orphan(tmp_path):
 
 @pytest.mark.full
 def test_a_pod_without_a_record_outlives_an_unreadable_directory():
-    pod = add_pod("unrecorded").wait_ready()
-    pids, aside = pod.pids(), node.MANIFESTS.with_name("aside")
-    record = RECORDS / f"{pod.uid}.json"
+    pod, unwanted = add_pod("unrecorded"), add_pod("unwanted")
+    pids, aside = pod.wait_ready().pids(), node.MANIFESTS.with_name("aside")
+    unwanted_uid = unwanted.wait_ready().uid
 
     node.run("systemctl", "stop", "keelet")
-    record.unlink()
+    for path in RECORDS / f"{pod.uid}.json", RECORDS / f"{unwanted_uid}.json", unwanted.file:
+        path.unlink()
     node.MANIFESTS.rename(aside)
     node.MANIFESTS.symlink_to(node.MANIFESTS.name)
     try:
@@ -118,6 +119,7 @@ def test_a_pod_without_a_record_outlives_an_unreadable_directory():
     finally:
         node.MANIFESTS.unlink()
         aside.rename(node.MANIFESTS)
+    node.wait_for("the other to go", lambda: node.traces_of(unwanted_uid) == [])
     assert pod.wait_ready().pids() == pids
 
 
