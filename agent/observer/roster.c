@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/path-watch.h"
 #include "cgroup/cgroupfs.h"
+#include "cluster/shown-pod.h"
 #include "cluster/watch.h"
 #include "policy/admission.h"
 #include "source/sources.h"
@@ -193,8 +194,15 @@ static void on_listing(void *userdata) {
         doubt_members(userdata, /* assigned= */ true);
 }
 
+/* A resize counts only once it is granted. */
+static PodSpec *decode_granted(const json_t *object) {
+        _cleanup_(pod_spec_unrefp) PodSpec *desired = pod_spec_decode_assigned(object);
+
+        return desired ? shown_spec_read(object, desired) ?: TAKE_PTR(desired) : NULL;
+}
+
 static void follow_resize(Roster *roster, Member *member, const json_t *object) {
-        _cleanup_(pod_spec_unrefp) PodSpec *latest = pod_spec_decode_assigned(object);
+        _cleanup_(pod_spec_unrefp) PodSpec *latest = decode_granted(object);
 
         if (!latest || pod_specs_same_resources(latest, member->spec))
                 return;
@@ -212,7 +220,7 @@ static void on_pod(void *userdata, const json_t *object) {
                 member->confirmed = true;
                 follow_resize(userdata, member, object);
         } else if (!json_get_string(json_object_get(metadata, "annotations"), ANNOTATION_MIRROR))
-                add_member(userdata, pod_spec_decode_assigned(object));
+                add_member(userdata, decode_granted(object));
         if (!member || !member->watched)
                 reconcile_soon(userdata);
 }
