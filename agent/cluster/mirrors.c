@@ -18,7 +18,8 @@ struct Mirrors {
 };
 
 void mirrors_check_soon(Mirrors *mirrors) {
-        timer_set(&mirrors->timer, 0);
+        /* Not at once: it visits every pod, and each step of each pod asks for it. */
+        timer_set_no_later(&mirrors->timer, clock_monotonic() + 100 * USEC_PER_MSEC);
 }
 
 /* A node may not create a pod that has a service account, and the toleration keeps the control plane from
