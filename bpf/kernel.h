@@ -49,7 +49,6 @@ struct folio {
 struct oom_control {
         struct mem_cgroup *memcg;
         struct task_struct *chosen;
-        unsigned long totalpages;
 };
 
 #pragma clang attribute pop
