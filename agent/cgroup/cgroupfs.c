@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <libcgroup.h>
 #include <linux/magic.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
 
 #include "base/text.h"
@@ -74,7 +75,8 @@ int cgroupfs_init(Error *error) {
 }
 
 /* One value at a time: libcgroup 2 writes back everything that a struct cgroup holds. Creating also
- * enables the controller in the ancestors, and is harmless for a cgroup that exists. */
+ * enables the controller in the ancestors, for each of which the kernel visits every cgroup below it, so
+ * that is done only if the file is missing. */
 static int set_value(const CgroupPath *path, const char *controller_name, const char *file, LimitText value,
                      Error *error) {
         _cleanup_(cgroup_freep) struct cgroup *cgroup = cgroup_new_cgroup(path->text + 1);
@@ -85,8 +87,10 @@ static int set_value(const CgroupPath *path, const char *controller_name, const 
         if (!controller)
                 return error_set(error, -ENOMEM, "cannot set up cgroup %s: %m", path->text);
 
-        code = cgroup_add_value_string(controller, file, value.text)
-                       ?: cgroup_create_cgroup(cgroup, /* ignore_ownership= */ 1);
+        code = cgroup_add_value_string(controller, file, value.text);
+        if (code == 0)
+                code = cgroup_has_file(path, file) ? cgroup_modify_cgroup(cgroup)
+                                                   : cgroup_create_cgroup(cgroup, /* ignore_ownership= */ 1);
         if (code != 0)
                 return error_set(error, -EIO, "cannot set %s of cgroup %s to %s: %s", file, path->text,
                                  value.text, cgroup_strerror(code));
@@ -111,6 +115,9 @@ int cgroupfs_apply_hugetlb(const CgroupPath *path, const CgroupLimits *limits, E
 
 int cgroupfs_apply(const CgroupPath *path, const CgroupLimits *limits, Error *error) {
         int r;
+
+        /* If this fails, set_value() tries again and says why. */
+        (void) mkdir(AT(CGROUP_MOUNT "%s", path->text), 0755);
 
         r = set_value(path, "cpu", "cpu.weight", limit_format(cpu_weight_from_shares(limits->cpu_shares)),
                       error);
