@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/log.h"
+#include "base/text-map.h"
 #include "pod/log-files.h"
 #include "pod/logs.h"
 
@@ -104,7 +105,10 @@ static int restore(void *userdata, Error *error) {
 /* Whatever the result, no line is lost: either the call took effect after all, or the log is missing and is
  * reopened at the next check. */
 static void on_restored(void *userdata, int result, const Error *error) {
-        compress_next(((Log *) userdata)->rotator);
+        const Log *log = userdata;
+
+        if (log->wants_compression)
+                compress_next(log->rotator);
 }
 
 static void on_reopened(void *userdata, const GrpcReply *reply) {
@@ -119,7 +123,8 @@ static void on_reopened(void *userdata, const GrpcReply *reply) {
                         (void) work_start(log->rotator->manager->context.event, restore, on_restored, log,
                                           &log->work);
         }
-        compress_next(log->rotator);
+        if (log->wants_compression)
+                compress_next(log->rotator);
 }
 
 static void reopen(Log *log) {
@@ -172,14 +177,15 @@ static void on_scanned(void *userdata, int result, const Error *error) {
 }
 
 /* One that is left out for lack of memory has its turn at the next check. */
-static void note_running(LogRotator *rotator, const Pod *pod, const ContainerState *container) {
+static void note_running(LogRotator *rotator, const TextMap *logs_by_run, const Pod *pod,
+                         const ContainerState *container) {
+        Log *known = text_map_get(logs_by_run, container->current.id);
         _cleanup_(log_freep) Log *log = NULL;
 
-        FOREACH_ITEM(known, rotator->logs)
-                if (streq((*known)->run_id, container->current.id)) {
-                        (*known)->is_running = true;
-                        return;
-                }
+        if (known) {
+                known->is_running = true;
+                return;
+        }
 
         log = malloc(sizeof(Log));
         if (!log)
@@ -195,15 +201,19 @@ static void note_running(LogRotator *rotator, const Pod *pod, const ContainerSta
 }
 
 static void follow_pods(LogRotator *rotator) {
+        _cleanup_(text_map_done) TextMap logs_by_run = {};
         size_t kept = 0;
         const Pod *pod;
 
+        FOREACH_ITEM(log, rotator->logs)
+                if (text_map_add(&logs_by_run, (*log)->run_id, *log) < 0)
+                        return;
         FOREACH_ITEM(log, rotator->logs)
                 (*log)->is_running = false;
         TAILQ_FOREACH(pod, &rotator->manager->pods, pods)
                 FOREACH_ITEM(container, pod->state.containers)
                         if (container->current.state == RUN_RUNNING && container->current.id)
-                                note_running(rotator, pod, container);
+                                note_running(rotator, &logs_by_run, pod, container);
 
         FOREACH_ITEM(log, rotator->logs)
                 if ((*log)->is_running || is_busy(*log))
