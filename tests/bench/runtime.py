@@ -38,6 +38,9 @@ class Thing:
         cgroup.mkdir()
         self.pid = os.posix_spawn("/usr/local/bin/hog", ["hog", "idle"], {})
         (cgroup / "cgroup.procs").write_text(str(self.pid))
+        # The agent would otherwise ask again and again for the log to be reopened.
+        if self.sandbox:
+            Path(*texts(self.sandbox.config, 3), *texts(self.config, 11)).touch()
 
 
 things, by_pod = {}, collections.defaultdict(list)
