@@ -11,6 +11,7 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import kube
 from host import TOP, running
@@ -68,7 +69,7 @@ def create(namespace, names, probed):
         "terminationGracePeriodSeconds": 1, "containers": [main]}) for name in names])
 
 
-def latencies(namespace, sightings):
+def latencies(namespace, sightings, probed):
     starts, exits = [], []
     # One shell for all kills, since a new one would take a good part of the time.
     with running(TOP / "tools/guest", "run", "sh", stdin=subprocess.PIPE, text=True, bufsize=1,
@@ -76,7 +77,7 @@ def latencies(namespace, sightings):
         for name in [f"single{number}" for number in range(TRIALS + 1)]:
             # The agent may still be removing the last one.
             time.sleep(random.uniform(2, 3))
-            create(namespace, [name], probed=False)
+            create(namespace, [name], probed)
             starts.append(sightings.when(name, "running") - sightings.when(name, "ADDED"))
             # The kubelet looks once a second, and must be met at any point of that.
             time.sleep(random.uniform(1, 2))
@@ -117,17 +118,21 @@ def scraping(routes):
                 kube.kubectl("get", "--raw", f"/api/v1/nodes/{node.name}/proxy/{route}")
 
     done = threading.Event()
-    threading.Thread(target=scrape, daemon=True).start()
-    yield
-    done.set()
+    with ThreadPoolExecutor() as pool:
+        scraper = pool.submit(scrape)
+        try:
+            yield
+        finally:
+            done.set()
+        # An agent that was not scraped would look cheap.
+        scraper.result()
 
 
-def idle(agent, probed):
-    with scraping(SCRAPED if probed else []):
-        time.sleep(SETTLING_SECONDS)
-        before, began = requests_by_nodes(), time.monotonic()
-        windows = [gauge("idle", agent, WINDOW_SECONDS) for _ in range(WINDOWS)]
-        rate = (requests_by_nodes() - before) * 3600 / (time.monotonic() - began)
+def idle(agent):
+    time.sleep(SETTLING_SECONDS)
+    before, began = requests_by_nodes(), time.monotonic()
+    windows = [gauge("idle", agent, WINDOW_SECONDS) for _ in range(WINDOWS)]
+    rate = (requests_by_nodes() - before) * 3600 / (time.monotonic() - began)
     return {figure: [window[figure] for window in windows] for figure in windows[0]} | {"requests": [rate]}
 
 
@@ -141,12 +146,13 @@ def fresh_node(agent, build):
 
 
 def measure(agent, build, kind):
-    with fresh_node(agent, build) as (namespace, sightings):
+    probed = kind == "probed"
+    with fresh_node(agent, build) as (namespace, sightings), scraping(SCRAPED if probed else []):
+        figures = {} if kind == "footprint" else latencies(namespace, sightings, probed)
         if kind == "latency":
-            figures = latencies(namespace, sightings)
             # The kubelet would remove these pods, which are not its own.
             return figures | ({"floor": gauge("floor", TRIALS + 1)[1:]} if agent == "keelet" else {})
-        figures = storm(agent, namespace, sightings, kind == "probed") | idle(agent, kind == "probed")
+        figures |= storm(agent, namespace, sightings, probed) | idle(agent)
     assert [pod["status"]["phase"] for pod in namespace.get("pods")["items"]] == ["Running"] * PODS
     return figures
 
