@@ -5,7 +5,10 @@
 
 #define NANOS_PER_UNIT ((__int128) 1000000000)
 #define NANOS_PER_MILLI ((__int128) 1000000)
-#define NANOS_DIGITS_MAX 30 /* leaves room to add up 10^8 quantities */
+
+/* Leaves room to add up 10^8 quantities. It is round, so that no rounding leads beyond it. */
+#define NANOS_EXPONENT_MAX 30
+#define NANOS_MAX (NANOS_PER_UNIT * NANOS_PER_UNIT * NANOS_PER_UNIT * 1000)
 
 static const char *const decimal_suffixes[] = { "n", "u", "m", "", "k", "M", "G", "T", "P", "E", NULL };
 static const char *const binary_suffixes[] = { "", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei", NULL };
@@ -58,7 +61,7 @@ static int to_nanos(const Decimal *number, __int128 *ret) {
         for (int64_t i = number->count - 1; i >= MIN(0, -shift); i--) {
                 int digit = i >= 0 ? number->digits[i] : 0;
 
-                if (digit > 0 && i + shift >= NANOS_DIGITS_MAX)
+                if (digit > 0 && i + shift > NANOS_EXPONENT_MAX)
                         return -ERANGE;
                 if (i + shift >= 0)
                         nanos = 10 * nanos + digit;
@@ -66,7 +69,7 @@ static int to_nanos(const Decimal *number, __int128 *ret) {
                         has_remainder = has_remainder || digit > 0;
         }
         *ret = nanos + has_remainder;
-        return 0;
+        return *ret > NANOS_MAX ? -ERANGE : 0;
 }
 
 int quantity_parse(const char *text, Quantity *ret) {

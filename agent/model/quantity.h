@@ -16,7 +16,7 @@ typedef struct Quantity {
         QuantityFamily family; /* how it was written, and so how it prints */
 } Quantity;
 
-/* Rounds away from zero to 10^-9. -EINVAL for bad syntax, -ERANGE for 10^21 and more. */
+/* Rounds away from zero to 10^-9. -EINVAL for bad syntax, -ERANGE beyond 10^21. */
 int quantity_parse(const char *text, Quantity *ret);
 
 Quantity quantity_from_bytes(int64_t bytes);

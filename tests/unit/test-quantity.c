@@ -65,7 +65,8 @@ static void test_errors(void **state) {
         static const char *const invalid[] = { "",      " ",     " 1",  "1 Gi", "1K",    "1mi",
                                                "1i",    "1MB",   "1e",  "1e+",  "1e+-1", "1e1.5",
                                                "1e3Ki", "1.2.3", "--1", "0x10", "1,5" };
-        static const char *const too_large[] = { "1000E", "1e21", "-1e21", "1e2000" };
+        static const char *const too_large[] = { "1001E", "2e21", "-1e22", "1e2000",
+                                                 "1000000000000000000000.0000000001" };
         _cleanup_free_ char *endless = text_repeat("", "9", 300, "Ei");
         Quantity quantity;
 
@@ -73,6 +74,7 @@ static void test_errors(void **state) {
                 expect_int(*text, quantity_parse(*text, &quantity), -EINVAL);
         FOREACH_ITEM(text, CASES(too_large))
                 expect_int(*text, quantity_parse(*text, &quantity), -ERANGE);
+        assert_true(parse("999999999999999999999.9999999999").nanos == parse("1000E").nanos);
         assert_int_equal(quantity_parse(endless, &quantity), -EINVAL);
 }
 
