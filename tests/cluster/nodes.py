@@ -57,6 +57,10 @@ class Node:
         self.run(f"mkdir -p /etc/keelet && rm -f {MANIFESTS}/*")
         self.write(SETTINGS["resolvConf"], "nameserver 192.0.2.53\nsearch host.test\n")
         self.write_config()
+        self.connect()
+
+    def connect(self):
+        """Leads the API server's port into the guest, and starts the agent."""
         cluster("join", self.name, self.proof, f"--config={CONFIG}", *self.flags, **self.environment)
 
     def run(self, script, **options):

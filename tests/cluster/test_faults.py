@@ -83,7 +83,7 @@ def step_clock(change):
 def cut_power(change):
     change(with_files=False)
     node2.cut_power()
-    node2.join()
+    node2.connect()
 
 
 QUICK = [kill_agent, stop_agent, restart_runtime, freeze_runtime, cut_server, reload_systemd, reexecute_systemd,
@@ -190,6 +190,8 @@ class Run:
     def settle(self):
         def is_settled():
             if why := self.unsettled():
+                # A census keeps the guest's one CPU from the work that is awaited.
+                time.sleep(2)
                 raise LookupError(why)
             return True
         wait_for("the node to settle", is_settled)
