@@ -45,7 +45,7 @@ def test_it_listens_only_when_told_to():
 
 
 def test_exec_and_metrics_through_the_control_socket():
-    pod = node.add_pod("shell", container(script="echo early; exec hog idle")).wait_ready()
+    pod = node.add_pod("shell", container(script="echo early; exec hog idle >/dev/null")).wait_ready()
 
     data = bytes(range(256)) * 2000
     result = subprocess.run(["keelctl", "exec", "-i", "shell", "--", "sh", "-c", 'cat; echo "$0" >&2; exit 3', "-a &é"],

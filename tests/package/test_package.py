@@ -64,7 +64,7 @@ def test_it_runs_a_static_pod():
     assert node.unit_property("ActiveState", "kubelet") == "inactive"
     apt("purge", "kubelet")
 
-    node.add_pod("web", node.container(script="echo hello; exec hog idle")).wait_ready()
+    node.add_pod("web", node.container(script="echo hello; exec hog idle >/dev/null")).wait_ready()
     node.wait_for("the log", lambda: node.keelctl("logs", "web-node1") == "hello\n")
     assert node.status()["memory"]["sensor"] == "bpf"
     assert node.keelctl("__complete", "logs", "") == "web-node1\n"
@@ -121,7 +121,7 @@ def test_keelet_kubeadm_takes_the_kubelets_place(tmp_path):
 def test_purging_spares_running_pods_and_their_data(tmp_path):
     (tmp_path / "precious").write_text("data")
     mounts = [{"name": "host", "mountPath": "/host", "subPath": "precious"}, {"name": "own", "mountPath": "/own"}]
-    script = "echo data >/own/file; echo done; exec hog idle"
+    script = "echo data >/own/file; echo done; exec hog idle >/dev/null"
     pod = node.add_pod("db", node.container(script=script, volumeMounts=mounts),
                        volumes=[{"name": "host", "hostPath": {"path": str(tmp_path)}}, {"name": "own", "emptyDir": {}}])
     pod.wait_log("done")
