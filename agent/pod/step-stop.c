@@ -75,6 +75,14 @@ int step_post_start(Container *container) {
         return r;
 }
 
+/* Why a healthy container is stopped while its pod goes on. */
+static const char *cause_in_runtime(const PodState *pod, const Run *run) {
+        if (pod->sandbox.state != RUN_RUNNING)
+                return "the runtime says that the pod's sandbox has ended";
+        return run->state == RUN_UNKNOWN ? "the runtime does not know its state"
+                                         : "the runtime's cgroup driver has changed";
+}
+
 static void announce_stop(Container *container) {
         static const char *const causes[] = {
                 [DOOM_STARTUP] = "failed startup probe",         [DOOM_LIVENESS] = "failed liveness probe",
@@ -94,6 +102,9 @@ static void announce_stop(Container *container) {
                 health_note_save(&pod->state);
 
         if (run->doom == DOOM_NONE) {
+                if (!pod_is_ending(&pod->state))
+                        pod_log(pod, container, LOG_INFO, "Stopping: %s.",
+                                cause_in_runtime(&pod->state, run));
                 pod_event(pod, container, EVENT_NORMAL, "Killing", "Stopping container %s",
                           state->spec->name);
                 return;

@@ -166,6 +166,7 @@ def test_a_dead_sandbox_is_replaced_and_init_runs_again():
     pod.wait("a restart", lambda: pod.container()["restartCount"] == 1)
     assert pod.wait_ready().container("init")["restartCount"] == 1
     assert len(pod.pids()) == 2
+    assert node.journal("--grep=phoenix-node1/main: Stopping: .* sandbox has ended")
 
 
 @pytest.mark.full
