@@ -17,7 +17,7 @@ def processes():
             if (path / "comm").read_text() == "hog\n":
                 cgroup = Path("/sys/fs/cgroup" + (path / "cgroup").read_text().strip().removeprefix("0::"))
                 yield {"pid": int(path.name), "uid": UID.search(str(cgroup))[0].replace("_", "-"),
-                       "cgroup": cgroup.name,
+                       "cgroup": cgroup.name, "shim": (path / "stat").read_text().split()[3],
                        "limits": [[(c / name).read_text().strip() for name in ("memory.max", "cpu.max")]
                                   for c in (cgroup, cgroup.parent)]}
         except OSError:

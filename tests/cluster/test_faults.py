@@ -177,7 +177,9 @@ class Run:
             if main[0]["limits"] != [[str(pod.mib * MIB), "50000 100000"]] * 2 or \
                     state["resources"]["limits"]["memory"] != f"{pod.mib}Mi":
                 return f"{name} should have {pod.mib}Mi, shows {state['resources']}, and has {main}"
-            pids[name] = main[0]["pid"]
+            # On a busy node containerd can take a pod's shim for dead, and give its address to a second one. Once
+            # restarted, it then reports that the sandbox has ended, which is a cause.
+            pids[name] = main[0]["pid"] if own[0]["shim"] == own[1]["shim"] else None
 
         left = [trace for trace, uid in census["traces"].items() if uid not in uids.values()]
         if left or census["strayContainers"] or len(alive) != 2 * len(self.pods) or \
@@ -212,11 +214,14 @@ def play(namespace, faults):
     wait_for("earlier pods to go", lambda: not node2.keelctl("get", "pods")["items"])
 
     run = Run(namespace, os.environ.get("KEELET_SEED") or "0")
+    watched = 0
     for number, fault in enumerate(faults(run.dice)):
         began = time.monotonic()
         print(f"round {number}: {fault.__name__}", end="", flush=True)
         run.play(fault)
         print(f", {time.monotonic() - began:.0f} s, {len(run.pods)} pods")
+        watched += sum(pod.pid is not None for pod in run.pods.values())
+    assert watched > 0, "no kill could have shown"
     assert node2.run("journalctl --quiet --unit=keelet --grep='code=dumped' || true") == ""
 
 
