@@ -461,6 +461,8 @@ libagent_a_SOURCES = \
 	agent/probe/http-request.h \
 	agent/probe/resolver.c \
 	agent/probe/resolver.h \
+	agent/runtime/cni-cache.c \
+	agent/runtime/cni-cache.h \
 	agent/runtime/cri.c \
 	agent/runtime/cri.h \
 	agent/runtime/grpc-server.c \
@@ -720,6 +722,7 @@ UNIT_TESTS = \
 	tests/unit/test-cgroup-path \
 	tests/unit/test-check \
 	tests/unit/test-claims \
+	tests/unit/test-cni-cache \
 	tests/unit/test-config \
 	tests/unit/test-credentials \
 	tests/unit/test-data-object \

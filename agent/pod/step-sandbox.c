@@ -6,6 +6,7 @@
 #include "pod/health-note.h"
 #include "pod/name-files.h"
 #include "pod/steps.h"
+#include "runtime/cni-cache.h"
 
 static int call_with_id(Pod *pod, const GrpcMethod *method, const char *id, GrpcHandler handler) {
         Cri__Id request = CRI__ID__INIT;
@@ -193,6 +194,7 @@ static void on_sandbox_stopped(void *userdata, const GrpcReply *reply) {
         Pod *pod = userdata;
 
         if (!cri_reply_is_done(reply)) {
+                cni_cache_drop_damaged(CNI_CACHE, pod->state.sandbox.id);
                 pod_step_failed_with_event(pod, "FailedKillPod", "cannot stop the pod's sandbox: %s",
                                            reply->message);
                 return;
@@ -216,6 +218,8 @@ static Leftover *last_leftover(const Pod *pod) {
 static void on_leftover_removed(void *userdata, const GrpcReply *reply) {
         Pod *pod = userdata;
 
+        if (!cri_reply_is_done(reply) && last_leftover(pod)->is_sandbox)
+                cni_cache_drop_damaged(CNI_CACHE, last_leftover(pod)->id);
         if (!cri_reply_is_done(reply) && pod->state.discarding) {
                 pod_step_failed(pod, "cannot remove the pod's sandbox: %s", reply->message);
                 return;

@@ -119,3 +119,21 @@ def test_a_sandbox_that_died_meanwhile_is_replaced_unless_the_pod_may_not_restar
     assert once.container()["restartCount"] == 0
     assert len(containers_of(once)) <= 2
     node.wait_for("the old processes to end", lambda: not any(Path(f"/proc/{pid}").exists() for pid in old))
+
+
+def test_a_network_result_that_a_power_cut_emptied_holds_up_no_pod():
+    results = Path("/var/lib/cni/results")
+    others = set(results.glob("*"))
+    pod = add_pod("networked", hostNetwork=False).wait_ready()
+    [pause] = pod.pids() - {pod.pid()}
+    emptied = set(results.glob("*")) - others
+    assert emptied
+
+    with stopped("keelet"):
+        os.kill(pause, signal.SIGKILL)
+        for file in emptied:
+            file.write_text("")
+
+    pod.wait("a restart", lambda: pod.container()["restartCount"] == 1)
+    pod.wait_ready()
+    assert node.journal("--grep=Removed the damaged file /var/lib/cni/results/")
