@@ -16,6 +16,7 @@ def pytest_configure(config):
         pytest.exit("These tests take over the machine that they run on. Run them with tools/test.", 2)
     config.addinivalue_line("markers", "smoke: also runs on the newer kernels")
     config.addinivalue_line("markers", "full: runs only with --full, which keeps the rest within half an hour")
+    config.addinivalue_line("markers", "soak: takes so long that it has a stage of its own")
     config.addinivalue_line("markers", "cgroup_v1: runs only in a guest that was booted with cgroup v1")
 
 

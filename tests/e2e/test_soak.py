@@ -11,14 +11,15 @@ from node import add_pod, container
 BATCH = 20
 PODS = int(os.environ.get("KEELET_PODS") or 1000)
 
-# Only in the node's PID namespace does a child outlive its container's first process.
+# Only in the node's PID namespace does a child outlive its container's first process. crun is the quicker runtime.
 KINDS = [
-    ({}, container(script="true")),
-    ({"volumes": [{"name": "v", "emptyDir": {"medium": "Memory"}}]},
+    ({"runtimeClassName": "crun"}, container(script="true")),
+    ({"runtimeClassName": "crun", "volumes": [{"name": "v", "emptyDir": {"medium": "Memory"}}]},
      container(script="echo >/v/file", volumeMounts=[{"name": "v", "mountPath": "/v"}])),
     ({}, container(script='mkdir -p "/sys/fs/cgroup$(cut -d: -f3 /proc/self/cgroup)/../nested/deeper"',
                    securityContext={"privileged": True})),
-    ({"hostPID": True}, container(script="setsid hog idle </dev/null >/dev/null 2>&1 &")),
+    ({"runtimeClassName": "crun", "hostPID": True},
+     container(script="setsid hog idle </dev/null >/dev/null 2>&1 &")),
 ]
 
 
@@ -47,8 +48,9 @@ def anonymous_kib(process):
     return int(dict(line.split(":") for line in (process / "status").read_text().splitlines())["RssAnon"].split()[0])
 
 
-@pytest.mark.full
+@pytest.mark.soak
 def test_short_pods_leave_nothing_behind():
+    node.add_runtime_class("crun", "crun")
     process = Path("/proc", node.unit_property("MainPID"))
     before = counts(process)
 
@@ -60,6 +62,7 @@ def test_short_pods_leave_nothing_behind():
 
     for first in range(warm_up, PODS, BATCH):
         run_batch(first)
+        print(f"after {first + BATCH} pods: {anonymous_kib(process)} KiB, {counts(process)}", flush=True)
     node.wait_for(before, lambda: counts(process) == before)
     print(f"{before}; anonymous memory went from {memory} to {anonymous_kib(process)} KiB")
     assert anonymous_kib(process) < memory * 1.1
