@@ -106,10 +106,10 @@ def test_lost_and_damaged_records_cost_no_pod_and_leave_no_orphan(tmp_path):
 def test_a_pod_without_a_record_outlives_an_unreadable_directory():
     pod, unwanted = add_pod("unrecorded"), add_pod("unwanted")
     pids, aside = pod.wait_ready().pids(), node.MANIFESTS.with_name("aside")
-    unwanted_uid = unwanted.wait_ready().uid
+    uid, unwanted_uid = pod.uid, unwanted.wait_ready().uid
 
     node.run("systemctl", "stop", "keelet")
-    for path in RECORDS / f"{pod.uid}.json", RECORDS / f"{unwanted_uid}.json", unwanted.file:
+    for path in RECORDS / f"{uid}.json", RECORDS / f"{unwanted_uid}.json", unwanted.file:
         path.unlink()
     node.MANIFESTS.rename(aside)
     node.MANIFESTS.symlink_to(node.MANIFESTS.name)
