@@ -54,8 +54,8 @@ def test_short_pods_leave_nothing_behind():
     process = Path("/proc", node.unit_property("MainPID"))
     before = counts(process)
 
-    # The log of events fills up, and the heap grows to the size of one batch.
-    warm_up = 5 * BATCH
+    # The log of 512 events fills up at three a pod, and the heap grows to the size of one batch.
+    warm_up = 10 * BATCH
     for first in range(0, warm_up, BATCH):
         run_batch(first)
     memory = anonymous_kib(process)
