@@ -86,7 +86,7 @@ class Trial:
 
     def killers(self):
         journal = node.run(f"journalctl --since=@{self.began} --output=cat")
-        signs = {"the kernel": "Killed process", "earlyoom": "sending SIG", "systemd-oomd": "due to memory pressure"}
+        signs = {"the kernel": "Killed process", "earlyoom": ": badness ", "systemd-oomd": "due to memory pressure"}
         return [killer for killer, sign in signs.items() if sign in journal] + \
             ["eviction"] * any(status.get("reason") == "Evicted" for status in self.dead().values())
 
