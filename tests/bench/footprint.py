@@ -14,6 +14,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import kube
+import kubelet_api
 from host import TOP, running
 from nodes import TASKS
 from rig import boot, node
@@ -22,7 +23,7 @@ PODS, WAVE = 110, 30
 TRIALS = 7
 SETTLING_SECONDS, WINDOWS, WINDOW_SECONDS = 20, 3, 30
 SCRAPE_SECONDS = 15
-SCRAPED = ["metrics", "metrics/cadvisor", "metrics/resource"]
+SCRAPED = ["/metrics", "/metrics/cadvisor", "/metrics/resource"]
 
 FIGURES = {
     "resident": "Resident memory, MiB", "anonymous": "Anonymous memory, MiB", "maps": "BPF maps, MiB",
@@ -111,15 +112,21 @@ def requests_by_nodes():
 
 
 @contextlib.contextmanager
-def scraping(routes):
+def scraping():
+    """Over one connection, as Prometheus does."""
     def scrape():
-        while not done.wait(SCRAPE_SECONDS):
-            for route in routes:
-                kube.kubectl("get", "--raw", f"/api/v1/nodes/{node.name}/proxy/{route}")
+        for route in SCRAPED:
+            client.get(route)
 
-    done = threading.Event()
+    def keep_scraping():
+        while not done.wait(SCRAPE_SECONDS - time.monotonic() % SCRAPE_SECONDS):
+            scrape()
+
+    client, done = kubelet_api.admin(node), threading.Event()
+    # A later failure shows only when the run is over.
+    scrape()
     with ThreadPoolExecutor() as pool:
-        scraper = pool.submit(scrape)
+        scraper = pool.submit(keep_scraping)
         try:
             yield
         finally:
@@ -147,7 +154,7 @@ def fresh_node(agent, build):
 
 def measure(agent, build, kind):
     probed = kind == "probed"
-    with fresh_node(agent, build) as (namespace, sightings), scraping(SCRAPED if probed else []):
+    with fresh_node(agent, build) as (namespace, sightings), scraping() if probed else contextlib.nullcontext():
         figures = {} if kind == "footprint" else latencies(namespace, sightings, probed)
         if kind == "latency":
             # The kubelet would remove these pods, which are not its own.
