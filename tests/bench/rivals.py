@@ -109,7 +109,8 @@ def install(rival):
     with tempfile.TemporaryDirectory() as directory:
         run("env", "-C", directory, "apt-get", "download", rival)
         node.guest("put", *Path(directory).iterdir(), "/root")
-    node.run(f"dpkg --install {rival}_*.deb && systemctl start {rival}", timeout=300)
+    # The package starts systemd-oomd before D-Bus has read the policy that gives it its name.
+    node.run(f"dpkg --install {rival}_*.deb && systemctl restart {rival}", timeout=300)
     if rival == "systemd-oomd":
         node.run("systemctl set-property --runtime kubepods.slice ManagedOOMMemoryPressure=kill")
         assert "/kubepods.slice" in node.run("sleep 2; oomctl")
