@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
+#include "base/file.h"
 #include "base/text.h"
 
 static const CgroupPath root = { "" };
@@ -162,24 +163,17 @@ int cgroupfs_remove(const CgroupPath *path, Error *error) {
                 "remove", path, error);
 }
 
+/* Not with libcgroup's walk, which at any depth limit calls stat() on each file of each cgroup below. */
 void cgroupfs_for_each_pod(CgroupDriver driver, void (*visit)(const CgroupPath *path, void *userdata),
                            void *userdata) {
         for (QosClass qos = 0; qos < QOS_COUNT; qos++) {
                 CgroupPath level = cgroup_qos_path(driver, qos), path;
-                struct cgroup_file_info info;
-                void *handle = NULL;
-                int code, base;
+                _cleanup_(names_done) Names names = {};
 
-                if (!cgroup_has_file(&level, "."))
-                        continue;
-
-                code = cgroup_walk_tree_begin("memory", level.text, /* depth= */ 1, &handle, &info, &base);
-                for (; code == 0; code = cgroup_walk_tree_next(1, &handle, &info, base))
-                        if (info.type == CGROUP_FILE_TYPE_DIR && info.depth == 1 &&
-                            cgroup_name_is_pod(driver, qos, info.path) &&
-                            TEXT_FORMAT(path.text, "%s/%s", level.text, info.path) >= 0)
+                (void) directory_list(AT(CGROUP_MOUNT "%s", level.text), &names);
+                FOREACH_ITEM(name, names)
+                        if (cgroup_name_is_pod(driver, qos, *name) &&
+                            TEXT_FORMAT(path.text, "%s/%s", level.text, *name) >= 0)
                                 visit(&path, userdata);
-                if (handle)
-                        (void) cgroup_walk_tree_end(&handle);
         }
 }

@@ -26,6 +26,6 @@ int cgroupfs_read(const CgroupPath *path, const char *file, LimitText *ret);
 
 bool cgroupfs_is_populated(const CgroupPath *path);
 
-/* Calls visit for the cgroup of each pod in the tree. */
+/* Calls visit for the cgroup of each pod in the tree. A level that cannot be listed is left out. */
 void cgroupfs_for_each_pod(CgroupDriver driver, void (*visit)(const CgroupPath *path, void *userdata),
                            void *userdata);

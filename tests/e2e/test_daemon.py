@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The daemon as a service: restarts, reloads, its socket, and what it leaves behind."""
+import ctypes
 import grp
 import json
 import os
+import select
 import signal
 from pathlib import Path
 
@@ -100,6 +102,22 @@ def test_lost_and_damaged_records_cost_no_pod_and_leave_no_orphan(tmp_path):
     node.wait_for("the stray cgroup to go", lambda: node.traces_of("podstray") == [])
     assert kept.wait("adoption", lambda: kept.pids()) == pids
     (RECORDS / f"{kept_uid}.json.damaged").unlink()
+
+
+def test_the_sweep_stays_out_of_the_cgroups_that_it_lists():
+    """A walk of the whole tree holds up a full node's agent for as long as it takes."""
+    in_open, libc, nested = 0x20, ctypes.CDLL(None), node.CGROUPS / "kubepods.slice/other/nested"
+    nested.mkdir(parents=True)
+    try:
+        with open(libc.inotify_init()) as events:
+            assert libc.inotify_add_watch(events.fileno(), bytes(nested), in_open) >= 0
+            node.run("systemctl", "start", "kubepods-podstray.slice")
+            node.restart()
+            node.wait_for("the sweep", lambda: not (node.CGROUPS / "kubepods.slice/kubepods-podstray.slice").exists())
+            assert select.select([events], [], [], 0)[0] == []
+    finally:
+        nested.rmdir()
+        nested.parent.rmdir()
 
 
 @pytest.mark.full
