@@ -21,7 +21,9 @@ from rig import boot, node
 
 PODS, WAVE = 110, 30
 TRIALS = 7
-SETTLING_SECONDS, WINDOWS, WINDOW_SECONDS = 20, 3, 30
+SETTLING_SECONDS, WINDOW_SECONDS = 20, 30
+# Both agents have chores that come round every 5 min. Probes and scrapes dwarf those.
+IDLE_WINDOWS, PROBED_WINDOWS = 10, 3
 SCRAPE_SECONDS = 15
 SCRAPED = ["/metrics", "/metrics/cadvisor", "/metrics/resource"]
 
@@ -135,10 +137,10 @@ def scraping():
         scraper.result()
 
 
-def idle(agent):
+def idle(agent, count):
     time.sleep(SETTLING_SECONDS)
     before, began = requests_by_nodes(), time.monotonic()
-    windows = [gauge("idle", agent, WINDOW_SECONDS) for _ in range(WINDOWS)]
+    windows = [gauge("idle", agent, WINDOW_SECONDS) for _ in range(count)]
     rate = (requests_by_nodes() - before) * 3600 / (time.monotonic() - began)
     return {figure: [window[figure] for window in windows] for figure in windows[0]} | {"requests": [rate]}
 
@@ -159,21 +161,26 @@ def measure(agent, build, kind):
         if kind == "latency":
             # The kubelet would remove these pods, which are not its own.
             return figures | ({"floor": gauge("floor", TRIALS + 1)[1:]} if agent == "keelet" else {})
-        figures |= storm(agent, namespace, sightings, probed) | idle(agent)
+        figures |= storm(agent, namespace, sightings, probed) | idle(agent, PROBED_WINDOWS if probed else IDLE_WINDOWS)
     assert [pod["status"]["phase"] for pod in namespace.get("pods")["items"]] == ["Running"] * PODS
     return figures
 
 
-def spread(values):
-    return f"{statistics.median(values):.3g}" + (f" ({min(values):.3g} to {max(values):.3g})" if values[1:] else "")
+def centre(figure, values):
+    """A median of CPU use would leave out the chores."""
+    return statistics.fmean(values) if figure in ("agent", "runtime") else statistics.median(values)
+
+
+def spread(figure, values):
+    return f"{centre(figure, values):.3g}" + (f" ({min(values):.3g} to {max(values):.3g})" if values[1:] else "")
 
 
 def report(results):
     print("| Figure | Kubelet | keelet | Ratio |\n|---|---|---|---|")
     for figure, title in FIGURES.items():
         theirs, ours = [results.get(agent, {}).get(figure) for agent in ("kubelet", "keelet")]
-        ratio = theirs and ours and statistics.median(theirs) and statistics.median(ours) / statistics.median(theirs)
-        cells = [spread(values) if values else "" for values in (theirs, ours)]
+        ratio = theirs and ours and centre(figure, theirs) and centre(figure, ours) / centre(figure, theirs)
+        cells = [spread(figure, values) if values else "" for values in (theirs, ours)]
         if theirs or ours:
             cells.append("" if not ratio else f"{ratio:.2f}" if ratio > 0.2 else f"1/{1 / ratio:.3g}")
             print(f"| {title} | {' | '.join(cells)} |")
@@ -184,7 +191,7 @@ def main(build, kind, *agents):
     # The speed of a shared host drifts by more than these short times differ, so the turns are A, B, B, A.
     for agent in agents + agents[::-1] if kind == "latency" else agents:
         figures = measure(agent, build, kind)
-        print(agent, {figure: spread(values) for figure, values in figures.items()}, file=sys.stderr)
+        print(agent, {figure: spread(figure, values) for figure, values in figures.items()}, file=sys.stderr)
         for figure, values in figures.items():
             results.setdefault(agent, {}).setdefault(figure, []).extend(values)
     report(results)
