@@ -4,6 +4,7 @@ import contextlib
 import json
 import socket
 import ssl
+import time
 
 import pytest
 
@@ -29,6 +30,8 @@ def certify(path, subject, *, signed, days=1, usage="clientAuth"):
     signer = ["-CA", cluster_file("ca.crt"), "-CAkey", cluster_file("ca.key")] if signed else ["-key", f"{path}.key"]
     run("openssl", "x509", "-req", "-in", f"{path}.csr", *signer, "-days", days, "-copy_extensions", "copy",
         "-set_serial", 7, "-out", f"{path}.crt")
+    issued = int(time.time())
+    wait_for("the guest's clock to reach the certificate's start", lambda: int(node1.run("date +%s")) >= issued)
     return path
 
 
@@ -42,8 +45,7 @@ def test_only_a_valid_certificate_of_the_cluster_counts(tmp_path):
     faulty = [certify(tmp_path / "foreign", master, signed=False),
               certify(tmp_path / "expired", master, signed=True, days=-1),
               certify(tmp_path / "serving", master, signed=True, usage="serverAuth")]
-    good = Client(node1, certify(tmp_path / "good", master, signed=True))
-    wait_for("the guest's clock to reach their start", lambda: good.request("/pods")[0] == 200)
+    assert Client(node1, certify(tmp_path / "good", master, signed=True)).request("/pods")[0] == 200
     for path in faulty:
         assert answers(Client(node1, path)) == {401}, path.name
 
