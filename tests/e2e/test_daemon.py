@@ -113,6 +113,7 @@ def test_the_sweep_stays_out_of_the_cgroups_that_it_lists():
             assert libc.inotify_add_watch(events.fileno(), bytes(nested), in_open) >= 0
             node.run("systemctl", "start", "kubepods-podstray.slice")
             node.restart()
+            # Not traces_of(), whose own walk would trip the watch.
             node.wait_for("the sweep", lambda: not (node.CGROUPS / "kubepods.slice/kubepods-podstray.slice").exists())
             assert select.select([events], [], [], 0)[0] == []
     finally:
