@@ -233,6 +233,7 @@ libagent_a_SOURCES = \
 	agent/model/pod-resources.h \
 	agent/model/pod-revision.c \
 	agent/model/pod-security.c \
+	agent/model/pod-static.c \
 	agent/model/pod-validate-resources.c \
 	agent/model/pod-validate.c \
 	agent/model/pod-volumes.c \
@@ -281,6 +282,8 @@ libagent_a_SOURCES = \
 	agent/observer/roster.h \
 	agent/pod/announce.c \
 	agent/pod/announce.h \
+	agent/pod/assignment-note.c \
+	agent/pod/assignment-note.h \
 	agent/pod/cluster-link.h \
 	agent/pod/container-status.c \
 	agent/pod/container-status.h \
@@ -322,6 +325,8 @@ libagent_a_SOURCES = \
 	agent/pod/observation.h \
 	agent/pod/overhead.c \
 	agent/pod/overhead.h \
+	agent/pod/pending-edit.c \
+	agent/pod/pending-edit.h \
 	agent/pod/plan.c \
 	agent/pod/plan.h \
 	agent/pod/pod.c \
@@ -483,8 +488,6 @@ libagent_a_SOURCES = \
 	agent/server/agent-metrics.h \
 	agent/server/control.c \
 	agent/server/control.h \
-	agent/server/cordon-routes.c \
-	agent/server/cordon-routes.h \
 	agent/server/http-internal.h \
 	agent/server/http-peers.c \
 	agent/server/http-replies.c \
@@ -505,6 +508,8 @@ libagent_a_SOURCES = \
 	agent/server/memory-routes.h \
 	agent/server/metrics-routes.c \
 	agent/server/metrics-routes.h \
+	agent/server/node-routes.c \
+	agent/server/node-routes.h \
 	agent/server/overhead-report.c \
 	agent/server/overhead-report.h \
 	agent/server/own-node.c \
@@ -525,10 +530,14 @@ libagent_a_SOURCES = \
 	agent/shutdown/inhibitor.h \
 	agent/shutdown/shutdown.c \
 	agent/shutdown/shutdown.h \
+	agent/source/absence.c \
+	agent/source/absence.h \
 	agent/source/config-file.c \
 	agent/source/config-file.h \
 	agent/source/content.c \
 	agent/source/content.h \
+	agent/source/directory-id.c \
+	agent/source/directory-id.h \
 	agent/source/directory.c \
 	agent/source/directory.h \
 	agent/source/files.c \
@@ -548,9 +557,7 @@ libagent_a_SOURCES = \
 	agent/volume/storage.c \
 	agent/volume/storage.h \
 	agent/volume/subpath.c \
-	agent/volume/subpath.h \
-	include/keelet/control.h \
-	include/keelet/sensor.h
+	agent/volume/subpath.h
 nodist_libagent_a_SOURCES = generated/cri.pb-c.c generated/plugin.pb-c.c
 
 sbin_PROGRAMS = keelet
@@ -589,6 +596,7 @@ keelctl_SOURCES = \
 	tools/keelctl/keelctl.h \
 	tools/keelctl/layout.c \
 	tools/keelctl/layout.h \
+	tools/keelctl/leave.c \
 	tools/keelctl/listing.c \
 	tools/keelctl/listing.h \
 	tools/keelctl/logs.c \

@@ -50,8 +50,8 @@ int base64_decode(Arena *arena, const char *text, char **ret, size_t *ret_size) 
         return *ret ? 0 : -ENOMEM;
 }
 
-char *base64_encode(const char *text) {
-        gnutls_datum_t plain = datum(text), encoded;
+char *base64_encode(const void *data, size_t size) {
+        gnutls_datum_t plain = { (unsigned char *) data, (unsigned) size }, encoded;
         char *result;
 
         if (gnutls_base64_encode2(&plain, &encoded) < 0)

@@ -11,4 +11,4 @@ bool base64_is_valid(const char *text);
 int base64_decode(Arena *arena, const char *text, char **ret, size_t *ret_size);
 
 /* NULL when out of memory. */
-char *base64_encode(const char *text);
+char *base64_encode(const void *data, size_t size);

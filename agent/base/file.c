@@ -254,6 +254,14 @@ int directory_list(const char *path, Names *ret) {
         return 0;
 }
 
+bool mount_exists(const char *path) {
+        struct statx stx;
+
+        if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | AT_STATX_DONT_SYNC, 0, &stx) < 0)
+                return errno == ESTALE || errno == ENOTCONN;
+        return stx.stx_attributes & STATX_ATTR_MOUNT_ROOT;
+}
+
 static bool is_mount_root(int fd) {
         struct statx stx;
 

@@ -54,6 +54,9 @@ void names_done(Names *names);
 /* The entries that do not start with a dot, in byte order. A missing directory has none. */
 int directory_list(const char *path, Names *ret);
 
+/* Whether the path is a mount point. A mount that has gone stale counts, and its server is not asked. */
+bool mount_exists(const char *path);
+
 /* Deletes a tree of any depth, following no symbolic link. -EXDEV at a mount point, whose content is not
  * ours to delete. A missing path is a success. */
 int directory_remove(const char *path);

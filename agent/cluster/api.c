@@ -498,6 +498,10 @@ const char *api_server(const Api *api) {
         return api->config ? api->config->endpoint.server : NULL;
 }
 
+const char *api_authority(const Api *api) {
+        return api->config ? api->config->authority : NULL;
+}
+
 ApiTiming *api_timing(Api *api) {
         return &api->timing;
 }

@@ -27,6 +27,8 @@ bool api_is_up(const Api *api);
 const char *api_problem(const Api *api);
 /* Its URL, or NULL if the kubeconfig has not been read. */
 const char *api_server(const Api *api);
+/* The certificates of its CA. NULL if the system's are trusted, or the kubeconfig has not been read. */
+const char *api_authority(const Api *api);
 
 typedef enum ApiVerb {
         API_GET,

@@ -14,13 +14,6 @@ struct Catalog {
         json_t *classes, *new_classes; /* by name */
 };
 
-static void service_list_done(ServiceList *list) {
-        FOREACH_ITEM(service, *list)
-                service_free(*service);
-        free(list->items);
-        *list = (ServiceList){};
-}
-
 static void on_service_deleted(void *userdata, const json_t *object) {
         ServiceList *list = &((Catalog *) userdata)->cluster->link.services;
         const json_t *metadata = json_object_get(object, "metadata");

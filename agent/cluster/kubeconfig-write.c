@@ -33,7 +33,7 @@ static json_t *new_kubeconfig(const json_t *bootstrap, const char *authority, js
         json_t *cluster = json_object_get(
                 find_named(bootstrap, "clusters", json_get_string(context_of(bootstrap), "cluster")),
                 "cluster");
-        _cleanup_free_ char *encoded = base64_encode(strempty(authority));
+        _cleanup_free_ char *encoded = base64_encode(strempty(authority), strlen(strempty(authority)));
 
         (void) json_object_del(cluster, "certificate-authority");
         if (authority &&

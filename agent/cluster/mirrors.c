@@ -33,6 +33,8 @@ static json_t *mirror_object(const Cluster *cluster, const PodSpec *spec) {
 
         r |= json_object_set_new(json_ensure_object(metadata, "annotations"), ANNOTATION_MIRROR,
                                  json_string(spec->metadata.uid));
+        r |= json_object_set_new(json_object_get(metadata, "annotations"), ANNOTATION_MANIFEST_HASH,
+                                 json_string(spec->origin.hash));
         r |= json_object_set_new(metadata, "ownerReferences",
                                  cluster_owner_references(cluster, /* controller= */ true));
         r |= json_object_set_new(pod, "metadata", metadata);

@@ -64,9 +64,11 @@ static void start(RemotePod *remote, ApiVerb verb, const char *suffix, json_t *b
 static bool must_delete(const RemotePod *remote, const Pod *pod) {
         const Assignment *assignment = &remote->assignment;
 
-        /* A phase cannot leave Failed, so a static pod that runs again needs a new mirror. */
+        /* A node cannot change a mirror's labels, and a phase cannot leave Failed. So a static pod that was
+         * edited or runs again needs a new mirror. */
         if (remote->mirror_of)
                 return !pod || assignment->deletion_grace_seconds.set ||
+                       !streq(remote->manifest_hash ?: remote->mirror_of, pod->record.spec->origin.hash) ||
                        (assignment->finished && pod_status_is_known(pod) && !pod_is_over(&pod->state));
 
         return assignment->deletion_grace_seconds.set && assignment->finished && pod &&

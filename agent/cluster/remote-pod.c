@@ -57,6 +57,7 @@ static void remote_pod_free(RemotePod *remote) {
         free(remote->name);
         free(remote->uid);
         free(remote->mirror_of);
+        free(remote->manifest_hash);
         free(remote);
 }
 
@@ -186,7 +187,11 @@ static void on_pod(void *userdata, const json_t *object) {
         remote->in_list = true;
         remote->changed = remote->changed || remote->generation != json_get_integer(metadata, "generation");
         remote->generation = json_get_integer(metadata, "generation");
-        if (!remote->mirror_of)
+        if (remote->mirror_of)
+                (void) text_replace(
+                        &remote->manifest_hash,
+                        json_get_string(json_object_get(metadata, "annotations"), ANNOTATION_MANIFEST_HASH));
+        else
                 take_spec(remote, object);
         if (remote->assignment.spec) {
                 take_history(&remote->assignment, object);
@@ -206,7 +211,7 @@ static void forget(RemotePod *remote) {
         Assignment *assignment = &remote->assignment;
 
         /* A forced deletion is seen only here, and its pod must not get the full grace period. */
-        if (assignment->pod)
+        if (assignment->pod && !pod_is_of_other_node(assignment->pod))
                 pod_terminate(assignment->pod, assignment->deletion_grace_seconds);
         remote_pod_free(remote);
         pod_manager_reconcile_soon(cluster->manager);
@@ -233,7 +238,12 @@ static void on_listing(void *userdata) {
 
 static void on_listed(void *userdata) {
         RemotePods *pods = userdata;
+        const char *server = strempty(api_server(pods->cluster->api)),
+                   *authority = api_authority(pods->cluster->api) ?: server;
+        ClusterId *id = &pods->cluster->link.id;
 
+        (void) text_digest(server, strlen(server), &id->server);
+        (void) text_digest(authority, strlen(authority), &id->authority);
         for (RemotePod *remote = TAILQ_FIRST(&pods->all), *next; remote; remote = next) {
                 next = TAILQ_NEXT(remote, all);
                 if (!remote->in_list)

@@ -13,7 +13,8 @@ typedef struct RemotePod {
         Cluster *cluster;
 
         char *namespace, *name, *uid;
-        char *mirror_of; /* the UID of a static pod */
+        char *mirror_of;     /* the UID of a static pod */
+        char *manifest_hash; /* the version of that pod which the mirror shows; may be NULL */
         usec_t created;
         int64_t generation, observed_generation;
         bool in_list;

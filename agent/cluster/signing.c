@@ -136,7 +136,7 @@ int signing_start(sd_event *event, Api *api, const Subject *subject, SigningHand
         if (r < 0)
                 return r;
 
-        encoded = base64_encode(request);
+        encoded = base64_encode(request, strlen(request));
         body = json_pack("{s:s, s:s, s:{s:s}, s:{s:s, s:s, s:[s, s]}}", "apiVersion",
                          "certificates.k8s.io/v1", "kind", "CertificateSigningRequest", "metadata",
                          "generateName", "csr-", "spec", "request", encoded, "signerName",

@@ -181,8 +181,9 @@ static int start(Daemon *daemon) {
                 .housekeeper = daemon->housekeeper,
                 .cluster = daemon->cluster,
                 .config = &daemon->config_reports,
-                .policy = &daemon->sources.sources.policy_files.reports,
-                .manifests = &daemon->sources.sources.manifests.reports,
+                .sources = &daemon->sources.sources,
+                .forget_file = source_watch_forget,
+                .userdata = &daemon->sources,
         };
         daemon->view.sampler = sampler_new(daemon->manager);
         daemon->view.listeners = listeners_new(&daemon->view);

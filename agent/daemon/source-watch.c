@@ -24,7 +24,7 @@ static void scan(void *userdata) {
         if (sources_scan(sources, &settings, clock_monotonic()) == -ENOMEM)
                 (void) log_oom();
         timer_set(&watch->rescan, sources->next_scan);
-        pod_manager_set_manifests_listed(watch->manager, sources->is_listed);
+        pod_manager_set_manifests_complete(watch->manager, sources->is_complete);
         pod_manager_set_sources(watch->manager, &sources->wanted, &sources->policy, sources->policy_changed);
 }
 
@@ -57,6 +57,15 @@ void source_watch_flush(SourceWatch *watch) {
                 path_watch_flush(watch->policy_watch);
         if (watch->manifest_watch)
                 path_watch_flush(watch->manifest_watch);
+}
+
+bool source_watch_forget(void *userdata, const char *path) {
+        SourceWatch *watch = userdata;
+
+        if (!sources_forget(&watch->sources, path))
+                return false;
+        scan(watch);
+        return true;
 }
 
 int source_watch_init(SourceWatch *watch, PodManager *manager) {

@@ -22,3 +22,7 @@ int source_watch_configure(SourceWatch *watch);
 
 /* Takes in a change that has been noticed but not read yet. */
 void source_watch_flush(SourceWatch *watch);
+
+/* Drops a file that is not there and stays in force, for the SourceWatch in userdata. False if the path
+ * names none. */
+bool source_watch_forget(void *userdata, const char *path);

@@ -99,6 +99,23 @@ DataObject *data_object_decode(ObjectKind kind, const json_t *json) {
         return TAKE_PTR(object);
 }
 
+json_t *data_object_to_json(ObjectKind kind, const DataObject *object) {
+        _cleanup_json_ json_t *json = json_pack("{s:s*}", "type", object->type);
+
+        FOREACH_ITEM(item, object->items) {
+                _cleanup_free_ char *encoded =
+                        kind == OBJECT_SECRET || item->binary ? base64_encode(item->data, item->size) : NULL;
+
+                if (json_object_set_new(json_ensure_object(json, item->binary ? "binaryData" : "data"),
+                                        item->key,
+                                        kind == OBJECT_SECRET || item->binary
+                                                ? json_string(encoded)
+                                                : json_stringn(item->data, item->size)) < 0)
+                        return NULL;
+        }
+        return TAKE_PTR(json);
+}
+
 DataObject *data_object_free(DataObject *object) {
         if (!object)
                 return NULL;

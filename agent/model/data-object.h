@@ -38,6 +38,9 @@ bool data_key_is_valid(const char *key);
  * malformed, or when out of memory. */
 DataObject *data_object_decode(ObjectKind kind, const json_t *json);
 
+/* What data_object_decode() reads back. NULL when out of memory. */
+json_t *data_object_to_json(ObjectKind kind, const DataObject *object);
+
 /* Wipes the data first. */
 DataObject *data_object_free(DataObject *object);
 DEFINE_CLEANUP(DataObject *, data_object_free)

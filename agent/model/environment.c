@@ -177,25 +177,31 @@ static int add_service(Builder *builder, const Service *service) {
         return r;
 }
 
+static bool is_linked(const PodSpec *spec, const Service *service) {
+        return (!spec->service_links.set || spec->service_links.value) &&
+               streq(service->namespace, spec->metadata.namespace);
+}
+
+bool pod_sees_service(const PodSpec *spec, const Service *service) {
+        return is_linked(spec, service) ||
+               (streq(service->name, "kubernetes") && streq(service->namespace, "default"));
+}
+
 /* Every pod is told of the API server, unless a service of its own namespace takes that name. */
 static int add_services(Builder *builder, const ServiceList *services) {
         const PodSpec *spec = builder->supplies->spec;
-        bool links = !spec->service_links.set || spec->service_links.value, name_taken = false;
         const Service *api_server = NULL;
+        bool name_taken = false;
 
-        FOREACH_ITEM(item, *services) {
-                const Service *service = *item;
-                bool has_name = streq(service->name, "kubernetes");
-
-                if (links && streq(service->namespace, spec->metadata.namespace)) {
-                        int r = add_service(builder, service);
+        FOREACH_ITEM(service, *services)
+                if (is_linked(spec, *service)) {
+                        int r = add_service(builder, *service);
 
                         if (r < 0)
                                 return r;
-                        name_taken = name_taken || has_name;
-                } else if (has_name && streq(service->namespace, "default"))
-                        api_server = service;
-        }
+                        name_taken = name_taken || streq((*service)->name, "kubernetes");
+                } else if (pod_sees_service(spec, *service))
+                        api_server = *service;
         return api_server && !name_taken ? add_service(builder, api_server) : 0;
 }
 

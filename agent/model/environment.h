@@ -12,3 +12,6 @@ int environment_build(Arena *arena, const Supplies *supplies, const ContainerSpe
 /* One pass: "$(X)" becomes X's value and stays as it is if X is not set; "$$" becomes "$". NULL when out
  * of memory, or when the result is longer than the kernel lets an argument be. */
 char *environment_expand(Arena *arena, const StringMap *environment, const char *text);
+
+/* Whether the Service can give the pod's containers variables. */
+bool pod_sees_service(const PodSpec *spec, const Service *service);

@@ -4,6 +4,7 @@
 
 #include "model/pod.h"
 
+#define APPARMOR_ANNOTATION "container.apparmor.security.beta.kubernetes.io/"
 #define NOT_FOR_EPHEMERAL "an ephemeral container cannot have this; remove it"
 
 extern const Field pod_fields[], env_fields[], lifecycle_fields[], volume_fields[], mount_fields[];

@@ -8,7 +8,6 @@
 #include "model/sysctl.h"
 
 #define ID_RANGE .min = 0, .max = INT32_MAX
-#define APPARMOR_ANNOTATION "container.apparmor.security.beta.kubernetes.io/"
 
 static const char *const profile_names[] = { "", "RuntimeDefault", "Unconfined", "Localhost", NULL };
 static const char *const proc_mount_names[] = { "Default", "Unmasked", NULL };

@@ -194,15 +194,6 @@ PodSpec *pod_spec_decode_assigned(const json_t *object) {
         return spec && spec->metadata.uid && !spec->arena.exhausted ? TAKE_PTR(spec) : NULL;
 }
 
-int pod_spec_set_origin(PodSpec *spec, const PodOrigin *origin) {
-        spec->origin = (PodOrigin){
-                .file = arena_strdup(&spec->arena, origin->file),
-                .written_name = arena_strdup(&spec->arena, origin->written_name),
-                .hash = arena_strdup(&spec->arena, origin->hash),
-        };
-        return spec->arena.exhausted ? -ENOMEM : 0;
-}
-
 PodSpec *pod_spec_decode_stored(const json_t *object, Problems *problems) {
         _cleanup_json_ json_t *own = pod_without_server_parts(object, problems);
 
@@ -221,37 +212,21 @@ PodSpec *pod_spec_copy(const PodSpec *spec) {
         return TAKE_PTR(copy);
 }
 
-/* The hash covers the object as written rather than as defaulted, so that a release which knows more
- * defaults gives the same UID and leaves the pod running. */
-int pod_spec_make_static(PodSpec *spec, const char *file, const char *node_name) {
-        _cleanup_free_ char *identity = text_printf("%s\nhost:%s\nfile:%s", spec->json, node_name, file);
-        Digest hash;
-        int r;
-
-        r = identity ? text_digest(identity, strlen(identity), &hash) : -ENOMEM;
-        if (r >= 0)
-                r = pod_spec_set_origin(spec, &(PodOrigin){ file, spec->metadata.name, hash.hex });
-        if (r < 0)
-                return r;
-
-        spec->metadata.name = arena_printf(&spec->arena, "%s-%s", spec->metadata.name, node_name);
-        spec->metadata.uid = spec->metadata.uid ?: spec->origin.hash;
-        spec->node_name = arena_strdup(&spec->arena, node_name);
-        if (spec->arena.exhausted)
-                return -ENOMEM;
-        return name_is_dns_subdomain(spec->metadata.name) ? 0 : -ENAMETOOLONG;
-}
-
-/* Only a name has a slash, so one map can hold both. */
+/* A UID has no slash, a name one and static_pod_key() two, so one map can hold them all. */
 int pod_index_add(TextMap *index, const PodSpec *spec, const void *value) {
         int r = text_map_add(index, metadata_key(&spec->metadata).text, value);
 
+        if (r >= 0 && spec->origin.file)
+                r = text_map_add(index, static_pod_key(spec).text, value);
         return r < 0 || !spec->metadata.uid ? r : text_map_add(index, spec->metadata.uid, value);
 }
 
 void *pod_index_find(const TextMap *index, const PodSpec *spec) {
-        return text_map_get(index, metadata_key(&spec->metadata).text)
-                       ?: text_map_get(index, strempty(spec->metadata.uid));
+        void *value = text_map_get(index, metadata_key(&spec->metadata).text);
+
+        if (!value && spec->origin.file)
+                value = text_map_get(index, static_pod_key(spec).text);
+        return value ?: text_map_get(index, strempty(spec->metadata.uid));
 }
 
 const char *container_list_field(ContainerKind kind) {
@@ -285,6 +260,13 @@ const Volume *pod_find_volume(const PodSpec *spec, const char *name) {
                 if (streq(volume->name, name))
                         return volume;
         return NULL;
+}
+
+bool pod_has_empty_dir(const PodSpec *spec) {
+        FOREACH_ITEM(volume, spec->volumes)
+                if (volume->type == VOLUME_EMPTY_DIR)
+                        return true;
+        return false;
 }
 
 FieldPath container_event_path(const ContainerSpec *container) {

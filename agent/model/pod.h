@@ -13,6 +13,7 @@
 #define ANNOTATION_HASH "kubernetes.io/config.hash"
 #define ANNOTATION_MIRROR "kubernetes.io/config.mirror"
 #define ANNOTATION_FILE "keelet/file"
+#define ANNOTATION_MANIFEST_HASH "keelet/manifest-hash" /* of a mirror pod: its static pod's origin.hash */
 
 typedef enum ContainerKind {
         CONTAINER_REGULAR,
@@ -188,7 +189,9 @@ typedef ARRAY(ContainerSpec) ContainerList;
 typedef struct PodOrigin {
         const char *file;
         const char *written_name; /* metadata.name, before the node's name was added */
-        const char *hash;         /* of content, file and node: a new hash is a new pod */
+        const char *hash;         /* of content, file and node; a new pod's UID, unless its file gives one */
+        const char
+                *spec_hash; /* of the part of the content that cannot change in a running pod; may be NULL */
 } PodOrigin;
 
 typedef struct PodSpec {
@@ -282,6 +285,14 @@ FieldPath container_event_path(const ContainerSpec *container);
 int pod_spec_make_static(PodSpec *spec, const char *file, const char *node_name);
 int pod_spec_set_origin(PodSpec *spec, const PodOrigin *origin);
 
+/* Whether two versions of a static pod differ in nothing that needs a new pod. Both must have had the same
+ * defaults applied. */
+bool pod_specs_run_alike(const PodSpec *a, const PodSpec *b);
+
+/* A copy of an admitted static pod with this UID, and with the name, labels, annotations and origin of a
+ * later version. The copy is not shared yet. NULL when out of memory. */
+PodSpec *pod_spec_with_metadata(const PodSpec *admitted, const PodSpec *later, const char *uid);
+
 /* Adds the warnings and refusals among problems to the pod's own. */
 void pod_spec_note_problems(PodSpec *spec, const Problems *problems);
 
@@ -292,10 +303,13 @@ json_t *pod_spec_to_json(const PodSpec *spec);
 /* One of the pod's containers as written. NULL when out of memory. */
 json_t *container_spec_json(const PodSpec *spec, const ContainerSpec *container);
 
-/* Two pods cannot exist together if they have the same name or UID. These two keep a value under both, and
- * find the value of a pod that has either. */
+/* Two pods cannot exist together if they have the same name or UID, or the same name in their files. These
+ * two keep a value under each, and find the value of a pod that has any. */
 int pod_index_add(TextMap *index, const PodSpec *spec, const void *value);
 void *pod_index_find(const TextMap *index, const PodSpec *spec);
+
+/* The same for all versions of a static pod, whatever its file and the node are called. */
+FieldPath static_pod_key(const PodSpec *spec);
 
 /* "spec.initContainers[1]". */
 FieldPath pod_container_path(const PodSpec *spec, const ContainerSpec *container);
@@ -316,6 +330,8 @@ bool pod_asks_for_devices(const PodSpec *spec);
 /* Of any kind. */
 const ContainerSpec *pod_spec_find_container(const PodSpec *spec, const char *name);
 const Volume *pod_find_volume(const PodSpec *spec, const char *name);
+
+bool pod_has_empty_dir(const PodSpec *spec);
 
 static inline bool volume_is_in_memory(const Volume *volume) {
         return volume->type == VOLUME_EMPTY_DIR && streq(volume->medium, "Memory");

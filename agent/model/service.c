@@ -73,3 +73,20 @@ Service *service_free(Service *service) {
         free(service);
         return NULL;
 }
+
+json_t *service_to_json(const Service *service) {
+        json_t *ports = json_array();
+
+        FOREACH_ITEM(port, service->ports)
+                json_append(&ports, json_pack("{s:s, s:s, s:i}", "name", port->name, "protocol",
+                                              port->protocol, "port", port->number));
+        return json_pack("{s:{s:s, s:s}, s:{s:s, s:o}}", "metadata", "namespace", service->namespace, "name",
+                         service->name, "spec", "clusterIP", service->cluster_ip, "ports", ports);
+}
+
+void service_list_done(ServiceList *list) {
+        FOREACH_ITEM(service, *list)
+                service_free(*service);
+        free(list->items);
+        *list = (ServiceList){};
+}

@@ -21,3 +21,8 @@ typedef ARRAY(Service *) ServiceList;
 int service_decode(const json_t *json, Service **ret);
 Service *service_free(Service *service);
 DEFINE_CLEANUP(Service *, service_free)
+
+/* What service_decode() reads back. */
+json_t *service_to_json(const Service *service);
+
+void service_list_done(ServiceList *list);

@@ -7,6 +7,7 @@
 #include "model/local-policy.h"
 #include "model/supplies.h"
 #include "pod/event-log.h"
+#include "pod/record.h"
 #include "pod/state.h"
 
 typedef struct Pod Pod;
@@ -43,6 +44,7 @@ typedef struct ClusterLink {
         bool complete;              /* the assignments, and all below, have been heard from the server */
         bool listing; /* some assignments may be gone already, so none can be admitted against the rest */
 
+        ClusterId id; /* of the cluster that listed the assignments */
         StringMap node_labels;
         TaintList node_taints;
         LocalPolicy classes;

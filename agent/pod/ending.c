@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The ways in which a pod is ended from outside, and an evicted one's return. */
 #include "base/text.h"
+#include "pod/assignment-note.h"
 #include "pod/steps.h"
 
 /* As with the kubelet, a preStop hook gets this long even when a deletion is forced. */
@@ -44,11 +45,14 @@ void pod_delete(Pod *pod) {
         if (pod->state.engaged && pod->deleted_at == 0)
                 pod_log_turn(pod, LOG_INFO, "Deleting", "Stopping and removing the pod.");
         pod->state.deleted = true;
+        pod->pending_edit = pod_free(pod->pending_edit);
         pod->deleted_at = pod->deleted_at ?: clock_realtime();
         begin_ending(pod);
 }
 
 void pod_terminate(Pod *pod, OptionalInt deletion_grace_seconds) {
+        if (pod->state.engaged && !pod->state.terminating && !pod->state.deleted)
+                assignment_note_save_termination(pod, deletion_grace_seconds);
         if (deletion_grace_seconds.set) {
                 if (pod->state.engaged && pod->deleted_at == 0)
                         pod_log_turn(pod, LOG_INFO, "Deleting", "Stopping and removing the pod.");
@@ -80,10 +84,19 @@ void pod_preempt(Pod *pod, const Metadata *beneficiary) {
         pod_log_turn(pod, LOG_WARNING, "Preempted", message);
         pod_event(pod, NULL, EVENT_WARNING, "Preempting", "%s",
                   in_cluster ? MESSAGE_PREEMPTED : strempty(message));
+        /* A static pod that was evicted holds a place until it starts again, and may lose that too. */
+        eviction_note_remove(pod_metadata(pod)->uid);
+        free(TAKE_PTR(pod->eviction));
+        pod->state.resumes = false;
         pod->state.verdict = VERDICT_PREEMPTED;
         pod->record.preempted_at = clock_realtime();
-        pod->state.record_stale = pod->state.has_cgroup;
+        pod->state.record_stale = pod_has_record(pod);
         begin_ending(pod);
+}
+
+void pod_resume(Pod *pod) {
+        pod->state.resumes = true;
+        pod_wake(pod);
 }
 
 void pod_expire(Pod *pod) {
@@ -97,6 +110,7 @@ void pod_expire(Pod *pod) {
 
 void pod_shut_down(Pod *pod, int64_t grace_seconds) {
         set_stop_deadline(pod, MAX(grace_seconds, GRACE_SECONDS_MIN));
+        pod->state.resumes = false;
         if (!pod->state.deleted && !pod_is_over(&pod->state)) {
                 pod_log_turn(pod, LOG_INFO, "ShutDown", MESSAGE_SHUT_DOWN);
                 pod->state.verdict = VERDICT_SHUT_DOWN;
@@ -106,19 +120,42 @@ void pod_shut_down(Pod *pod, int64_t grace_seconds) {
         begin_ending(pod);
 }
 
+void pod_restore_eviction_backoff(Pod *pod) {
+        const PodRecord *record = &pod->record;
+
+        if (record->evicted_at > 0)
+                pod->state.revival = (Backoff){
+                        .delay = record->eviction_backoff,
+                        .until = clock_monotonic() - MAX(clock_realtime() - record->evicted_at, 0) +
+                                 record->eviction_backoff,
+                };
+}
+
+static void extend_eviction_backoff(Pod *pod, const Eviction *eviction) {
+        Backoff *revival = &pod->state.revival;
+        usec_t now = clock_monotonic();
+
+        /* A pod that ran for a good while since it was revived starts the schedule afresh. */
+        if (now - revival->until >
+            2 * BACKOFF_LIMIT_USEC + pod->context->config->eviction.pressure_transition)
+                revival->delay = 0;
+        backoff_extend(revival, now, BACKOFF_FIRST_USEC, BACKOFF_LIMIT_USEC);
+
+        pod->record.evicted_at = eviction->time;
+        pod->record.eviction_backoff = revival->delay;
+        pod->state.record_stale = pod->state.record_stale || pod->state.has_cgroup;
+}
+
 void pod_take_eviction(Pod *pod, const Eviction *eviction) {
         PodState *state = &pod->state;
-        usec_t now = clock_monotonic();
 
         pod->eviction = malloc(sizeof(Eviction));
         if (pod->eviction)
                 *pod->eviction = *eviction;
 
-        /* A pod that ran for a good while since it was revived starts the schedule afresh. */
-        if (now - state->revival.until >
-            2 * BACKOFF_LIMIT_USEC + pod->context->config->eviction.pressure_transition)
-                state->revival.delay = 0;
-        backoff_extend(&state->revival, now, BACKOFF_FIRST_USEC, BACKOFF_LIMIT_USEC);
+        if (!pod->record.spec->assigned && pod->record.evicted_at != eviction->time)
+                extend_eviction_backoff(pod, eviction);
+        state->evicted_for_disk = signal_pressure(eviction->signal) == PRESSURE_DISK;
         state->verdict = VERDICT_EVICTED;
         set_stop_deadline(pod,
                           MIN(DIV_ROUND_UP(eviction->grace, USEC_PER_SEC), pod->record.spec->grace_seconds));
@@ -188,28 +225,40 @@ void pod_check_eviction(Pod *pod) {
         pod_take_eviction(pod, &eviction);
 }
 
+/* Each container's last run stays as its previous one, so that its status and its log can be seen. */
 static void forget_runs(Pod *pod) {
         run_done(&pod->state.sandbox);
         pod->exit_watch = sd_event_source_disable_unref(pod->exit_watch);
 
         FOREACH_CONTAINER(container, pod) {
                 ContainerState *state = container->state;
+                bool has_ended = state->current.state == RUN_EXITED;
+                Run last = has_ended ? state->current : state->previous;
 
                 container->exit_watch = sd_event_source_disable_unref(container->exit_watch);
-                run_done(&state->current);
-                run_done(&state->previous);
+                container->call = grpc_call_cancel(container->call);
+                run_done(has_ended ? &state->previous : &state->current);
+                free(TAKE_PTR(last.id));
+                last.in_old_sandbox = true;
                 free(state->waiting_message);
-                *state = (ContainerState){ .spec = state->spec, .allotment = state->allotment };
+                *state = (ContainerState){ .spec = state->spec,
+                                           .allotment = state->allotment,
+                                           .previous = last };
         }
 }
 
 void pod_revive(Pod *pod) {
-        pod_log_turn(pod, LOG_INFO, "Revived", "The pressure has cleared; starting the evicted pod again.");
+        pod_log_turn(pod, LOG_INFO, "Revived",
+                     pod->state.verdict == VERDICT_EVICTED
+                             ? "The pressure has cleared; starting the evicted pod again."
+                             : "The pod has its place again; starting it.");
         forget_runs(pod);
         eviction_note_remove(pod_metadata(pod)->uid);
         free(TAKE_PTR(pod->eviction));
         pod->state.verdict = VERDICT_NONE;
-        pod->state.discarding = false;
+        pod->state.discarding = pod->state.resumes = pod->state.evicted_for_disk = false;
+        pod->state.files_ready = false;
         pod->state.stop_deadline = 0;
+        pod->record.preempted_at = pod->record.shut_down_at = 0;
         pod->record.start_time = clock_realtime();
 }

@@ -28,6 +28,7 @@ void health_note_save(const PodState *pod) {
                                         { "started", json_boolean(run->passed_startup) },
                                         { "ready", json_boolean(run->passes_readiness) },
                                         { "postStartDue", json_boolean(hook_is_pending(run->post_start)) },
+                                        { "backOffUsec", json_integer(container->restart.delay) },
                                         { "stoppedFor",
                                           run->stop_announced ? json_string(doom_names[run->doom]) : NULL },
                                 }));
@@ -54,6 +55,8 @@ void health_note_load(PodState *pod) {
                 run->stop_announced = doom >= 0;
                 run->doom = doom >= 0 ? (Doom) doom : DOOM_NONE;
                 run->health_known = true;
+                container->restart.delay =
+                        CLAMP(json_get_integer(entry, "backOffUsec"), 0, BACKOFF_LIMIT_USEC);
                 run->passed_startup = json_is_true(json_object_get(entry, "started"));
                 run->passes_readiness = json_is_true(json_object_get(entry, "ready"));
                 if (json_is_true(json_object_get(entry, "postStartDue")) &&

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "pod/announce.h"
+#include "pod/assignment-note.h"
 #include "pod/queue.h"
 #include "pod/revision.h"
 #include "pod/room.h"
@@ -26,9 +27,17 @@ static void drop(Intake *intake, Pod *pod) {
 }
 
 static void link_assignment(Assignment *assignment, Pod *pod) {
+        const ClusterId *id = &pod->context->cluster->id;
+
         assignment->pod = pod;
         pod->assignment = assignment;
-        pod_wake(pod);
+        pod->note = assignment_note_free(pod->note);
+
+        if (memcmp(&pod->record.cluster, id, sizeof(*id)) != 0) {
+                pod->record.cluster = *id;
+                pod->state.record_stale = pod->state.record_stale || pod->state.has_cgroup;
+        }
+        pod_supplies_changed(pod);
 }
 
 static void link_adopted(const Intake *intake, Pod *pod) {
@@ -39,7 +48,13 @@ static void link_adopted(const Intake *intake, Pod *pod) {
                         link_assignment(assignment, pod);
 }
 
-/* A cluster that has not spoken yet counts as wanting all its pods. */
+/* As after "kubeadm reset": all that is left of the pod is its record. */
+static bool was_removed_by_others(const Pod *pod) {
+        return pod->observed && pod->state.sandbox.state == RUN_NONE &&
+               access(pod->record.directory, F_OK) < 0 && errno == ENOENT;
+}
+
+/* Only the cluster that assigned a pod, once it has listed this node's pods, can say that it is gone. */
 static void delete_unassigned(Intake *intake) {
         const ClusterLink *cluster = intake->context->cluster;
 
@@ -49,13 +64,14 @@ static void delete_unassigned(Intake *intake) {
                         drop(intake, pod);
                         continue;
                 }
-                if (!pod->record.spec->assigned || pod->assignment || pod->state.deleted ||
-                    (cluster && !cluster->complete))
+                if (!pod->record.spec->assigned || pod->assignment || pod->state.deleted)
                         continue;
 
-                if (cluster)
+                if (cluster && cluster->complete)
                         link_adopted(intake, pod);
-                if (!pod->assignment)
+                if (!pod->assignment &&
+                    (pod_is_of_other_node(pod) ? was_removed_by_others(pod)
+                                               : cluster && cluster->complete && !cluster->listing))
                         pod_delete(pod);
         }
 }
@@ -171,7 +187,7 @@ static void update_held(const Intake *intake) {
         TAILQ_FOREACH(pod, intake->pods, pods) {
                 pod->has_preempted = pod->has_preempted && victims_run;
                 bool held = pod->has_preempted || pod->unsupported || pod->is_queued ||
-                            (pod->record.spec->assigned ? !pod->assignment
+                            (pod->record.spec->assigned ? !pod->assignment && !pod->note
                                                         : pod->state.verdict == VERDICT_EVICTED &&
                                                                   !pod_has_room(pod, intake->pods));
 

@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "pod/logs.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 
 #include "base/file.h"
 #include "base/text.h"
 
+#define LOG_END_BYTES (64 * KIB)
 #define LINK_STEM_MAX (NAME_MAX - (int) strlen(".log"))
 
 char *logs_path(const PodRecord *record, const char *container, uint32_t attempt) {
@@ -91,6 +93,62 @@ int logs_remove(const PodRecord *record, Error *error) {
         /* What could never be created is not there. */
         if (r < 0 && r != -ENAMETOOLONG)
                 return error_set(error, r, "cannot remove %s: %m", record->log_directory);
+        remove_dangling_links(record->log_directory, INT64_MAX);
+        return 0;
+}
+
+/* In place, and from the start of a record. */
+static int cut_to_end(const char *path) {
+        _cleanup_close_ int fd = open(path, O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+        off_t size = fd < 0 ? -1 : lseek(fd, 0, SEEK_END);
+        _cleanup_free_ char *end = NULL;
+        const char *newline;
+        ssize_t n;
+
+        if (size <= LOG_END_BYTES)
+                return size < 0 && errno != ENOENT ? negative_errno() : 0;
+
+        end = malloc(LOG_END_BYTES);
+        n = end ? pread(fd, end, LOG_END_BYTES, size - LOG_END_BYTES) : -1;
+        if (n < 0)
+                return negative_errno();
+
+        newline = memchr(end, '\n', (size_t) n);
+        n = newline ? end + n - (newline + 1) : 0;
+        if (ftruncate(fd, n) < 0 || (n > 0 && pwrite(fd, newline + 1, (size_t) n, 0) < 0))
+                return negative_errno();
+        return 0;
+}
+
+static int cut_container_logs(const char *directory) {
+        _cleanup_(names_done) Names names = {};
+        int r = directory_list(directory, &names);
+        char path[PATH_MAX];
+        int64_t last = 0;
+
+        FOREACH_ITEM(name, names)
+                last = MAX(last, attempt_of(*name));
+        FOREACH_ITEM(name, names) {
+                if (r < 0 || TEXT_FORMAT(path, "%s/%s", directory, *name) < 0)
+                        continue;
+                if (attempt_of(*name) == last && endswith(*name, ".log"))
+                        r = cut_to_end(path);
+                else
+                        (void) unlink(path);
+        }
+        return r;
+}
+
+int logs_cut_to_ends(const PodRecord *record, Error *error) {
+        char directory[PATH_MAX];
+
+        FOREACH_ITEM(container, record->spec->all_containers) {
+                int r = TEXT_FORMAT(directory, "%s/%s", record->log_directory, container->name)
+                                ?: cut_container_logs(directory);
+
+                if (r < 0)
+                        return error_set(error, r, "cannot shorten the logs in %s: %m", directory);
+        }
         remove_dangling_links(record->log_directory, INT64_MAX);
         return 0;
 }

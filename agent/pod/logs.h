@@ -16,3 +16,6 @@ int logs_link(const PodRecord *record, const char *container, uint32_t attempt, 
 
 /* Slow. */
 int logs_remove(const PodRecord *record, Error *error);
+
+/* Deletes the logs but for the last 64 KiB of each container's last run. Needs no room on the disk. */
+int logs_cut_to_ends(const PodRecord *record, Error *error);

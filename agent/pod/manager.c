@@ -182,6 +182,9 @@ static void on_devices_change(void *userdata) {
 static bool has_pod(const char *uid, void *userdata) {
         const Pod *pod;
 
+        FOREACH_ITEM(unknown, *sweep_unknown_pods(((PodManager *) userdata)->sweep))
+                if (streq(unknown->uid, uid))
+                        return true;
         TAILQ_FOREACH(pod, &((PodManager *) userdata)->pods, pods)
                 if (streq(pod_metadata(pod)->uid, uid))
                         return true;
@@ -193,7 +196,7 @@ static void on_swept(void *userdata) {
         const ClusterLink *cluster = manager->context.cluster;
 
         reconcile(manager);
-        if (manager->context.manifests_listed && (!cluster || (cluster->complete && !cluster->listing)))
+        if (manager->intake.wanted && (!cluster || (cluster->complete && !cluster->listing)))
                 devices_release_strays(manager->context.devices, has_pod, manager);
         if (!manager->context.runtime_surveyed) {
                 manager->context.runtime_surveyed = true;
@@ -279,15 +282,58 @@ void pod_manager_set_shutting_down(PodManager *manager, bool shutting_down) {
         pod_manager_reconcile_soon(manager);
 }
 
-/* The sweep has spared what it could not judge. A pod of the kubelet's must stop before its twin starts. */
-void pod_manager_set_manifests_listed(PodManager *manager, bool is_listed) {
+/* A manifest may have come to name a pod that the sweep left running, and no second pod must start for it.
+ */
+void pod_manager_set_manifests_complete(PodManager *manager, bool is_complete) {
         PodContext *context = &manager->context;
 
-        if (is_listed && !context->manifests_listed && context->runtime_surveyed) {
-                context->runtime_surveyed = false;
-                sweep_now(manager->sweep);
-        }
-        context->manifests_listed = is_listed;
+        FOREACH_ITEM(unknown, *sweep_unknown_pods(manager->sweep))
+                if (unknown->is_static) {
+                        context->runtime_surveyed = false;
+                        sweep_now(manager->sweep);
+                }
+        context->manifests_complete = is_complete;
+}
+
+void pod_manager_find_problems(const PodManager *manager, Problems *problems) {
+        size_t n_assigned = 0;
+        const Pod *pod;
+
+        TAILQ_FOREACH(pod, &manager->pods, pods)
+                n_assigned += pod_is_of_other_node(pod) && !pod->state.deleted;
+        FOREACH_ITEM(unknown, *sweep_unknown_pods(manager->sweep))
+                if (unknown->is_static)
+                        problem_warning(
+                                problems, "",
+                                "pod %s is left running as it was found, since no manifest that keelet can run names it; repair its manifest",
+                                strempty(unknown->name));
+                else
+                        n_assigned++;
+
+        if (n_assigned > 0)
+                problem_error(
+                        problems, "",
+                        "%zu pod%s of a cluster stay%s, although keelet %s, or remove them with \"keelctl leave\"",
+                        n_assigned, n_assigned == 1 ? "" : "s", n_assigned == 1 ? "s" : "",
+                        manager->context.cluster
+                                ? "now has another node name or cluster; restore --hostname-override and --kubeconfig"
+                                : "was started without --kubeconfig; give it that again");
+}
+
+json_t *pod_manager_leave_cluster(PodManager *manager) {
+        json_t *names = json_array();
+        Pod *pod;
+
+        TAILQ_FOREACH(pod, &manager->pods, pods)
+                if (pod_is_of_other_node(pod)) {
+                        json_append(&names, json_string(metadata_key(pod_metadata(pod)).text));
+                        pod_delete(pod);
+                }
+        FOREACH_ITEM(unknown, *sweep_unknown_pods(manager->sweep))
+                if (!unknown->is_static)
+                        json_append(&names, json_text(unknown->name));
+        sweep_remove_assigned(manager->sweep);
+        return names;
 }
 
 void pod_manager_set_sources(PodManager *manager, const PodSpecList *wanted, const LocalPolicy *policy,

@@ -41,8 +41,14 @@ void pod_manager_set_shutting_down(PodManager *manager, bool shutting_down);
 void pod_manager_set_sources(PodManager *manager, const PodSpecList *wanted, const LocalPolicy *policy,
                              bool policy_changed);
 
-/* Whether the last scan could read the manifest directory. */
-void pod_manager_set_manifests_listed(PodManager *manager, bool is_listed);
+/* After each scan, and before pod_manager_set_sources(): whether it could read all manifests. */
+void pod_manager_set_manifests_complete(PodManager *manager, bool is_complete);
+
+/* Tells of the pods that are left running because their source cannot be asked. */
+void pod_manager_find_problems(const PodManager *manager, Problems *problems);
+
+/* Deletes the pods of a cluster that this agent is no longer a node of, and returns their names. */
+json_t *pod_manager_leave_cluster(PodManager *manager);
 
 /* Without a cluster. It takes effect only if it could be stored. */
 int pod_manager_set_cordon(PodManager *manager, Cordon cordon);

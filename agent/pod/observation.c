@@ -74,8 +74,10 @@ static int observe_container(const PodState *pod, ContainerState *container, con
 
         if (newest &&
             (container->current.state == RUN_NONE || newest->attempt > container->current.attempt)) {
-                run_done(&container->previous);
-                container->previous = container->current;
+                if (container->current.state != RUN_NONE) {
+                        run_done(&container->previous);
+                        container->previous = container->current;
+                }
                 container->current = (Run){};
                 r = start_run(&container->current, newest);
         }

@@ -150,7 +150,7 @@ static bool plan_stopping(Planner *planner) {
 static bool is_making_way(Planner *planner) {
         const PodState *pod = planner->pod;
 
-        return pod->deleted || (pod->discarding && pod->shedding == SHEDDING_NONE) ||
+        return pod->deleted || pod->resumes || (pod->discarding && pod->shedding == SHEDDING_NONE) ||
                (pod->verdict == VERDICT_EVICTED && !pod->spec->assigned && !pod->held &&
                 is_due(planner, MAX(pod->revival.until, planner->world->pressure_until)));
 }
@@ -167,8 +167,10 @@ static bool plan_ending(Planner *planner) {
                 return choose_for_pod(planner, ACTION_REMOVE_CGROUP);
         if (pod->devices != DEVICES_NONE && pod->devices != DEVICES_RELEASING)
                 return choose(planner, ACTION_RELEASE_DEVICES);
-        if (pod->has_volumes)
+        if (pod->has_volumes && !pod_keeps_volumes(pod))
                 return choose_for_pod(planner, ACTION_REMOVE_VOLUMES);
+        if (pod->verdict == VERDICT_PREEMPTED && pod->has_volumes && pod->has_memory_volumes)
+                return choose_for_pod(planner, ACTION_UNMOUNT_VOLUMES);
 
         stays = !is_making_way(planner);
         if (stays && pod->shedding != SHEDDING_SAFE)
@@ -238,6 +240,11 @@ static bool plan_containers(Planner *planner) {
         return false;
 }
 
+static bool plan_fetch(Planner *planner, const ContainerState *container) {
+        return !container->has_image && !container->fetching && is_due(planner, container->failure.until) &&
+               choose_for(planner, ACTION_FETCH_IMAGE, container);
+}
+
 /* What a running container may need while its pod goes on. */
 static bool plan_care(Planner *planner, const ContainerState *container) {
         const Run *run = &container->current;
@@ -246,11 +253,15 @@ static bool plan_care(Planner *planner, const ContainerState *container) {
                 return false;
         if (run->stop_deadline > 0)
                 return plan_stop(planner, container, /* is_its_turn= */ true);
-        if (run->doom != DOOM_NONE || container_is_outdated(container) ||
+        if (run->doom != DOOM_NONE || (container_is_outdated(container) && container->has_image) ||
             (planner->pod->resize != RESIZE_NONE && container_restarts_to_resize(container)))
                 return choose_for(planner, ACTION_CONDEMN_CONTAINER, container);
-        return run->post_start == HOOK_DUE && is_due(planner, container->failure.until) &&
-               choose_for(planner, ACTION_POST_START, container);
+        if (run->post_start == HOOK_DUE)
+                return is_due(planner, container->failure.until) &&
+                       choose_for(planner, ACTION_POST_START, container);
+
+        /* A container with a new image runs on until that image is there. */
+        return container_is_outdated(container) && plan_fetch(planner, container);
 }
 
 /* One container at a time, and only while no other is on its way in or out with its old resources. */
@@ -334,11 +345,20 @@ static bool plan_expiry(Planner *planner) {
                choose(planner, ACTION_EXPIRE);
 }
 
+static bool plan_pending_edit(Planner *planner) {
+        FOREACH_ITEM(container, planner->pod->containers)
+                if (planner->world->runtime_ready && plan_fetch(planner, container))
+                        return true;
+        return !planner->pod->files_ready && choose_for_pod(planner, ACTION_CHECK_HOST_PATHS);
+}
+
 static bool plan(Planner *planner) {
         const PodState *pod = planner->pod;
 
         if (pod->busy)
                 return true;
+        if (pod->is_pending_edit)
+                return plan_pending_edit(planner);
         if (!pod->engaged && pod->deleted)
                 return choose(planner, ACTION_FORGET);
         if (pod->spec_stale && is_due(planner, pod->retry.until))

@@ -12,6 +12,7 @@ typedef enum Action {
         ACTION_OBSERVE,
         ACTION_SAVE_RECORD,
         ACTION_PREPARE_FILES,
+        ACTION_CHECK_HOST_PATHS,
         ACTION_APPLY_CGROUP,
         ACTION_WRITE_CONTENT,
         ACTION_RUN_SANDBOX,
@@ -63,7 +64,7 @@ typedef struct Step {
 typedef struct Surroundings {
         usec_t now;
         bool runtime_ready, tree_ready;
-        bool cgroup_misplaced; /* it was made by a driver that the runtime no longer uses */
+        bool cgroup_misplaced; /* it and its sandbox must be made anew, as for another cgroup driver */
         bool must_queue;       /* for the steps that are heavy on the runtime */
         usec_t pressure_until;
         OptionalInt active_until;

@@ -2,6 +2,7 @@
 #include "pod/pod.h"
 
 #include "base/text.h"
+#include "pod/assignment-note.h"
 #include "pod/device-use.h"
 #include "pod/last-runs.h"
 #include "pod/plan.h"
@@ -70,6 +71,8 @@ void pod_retry_now(Pod *pod) {
         pod->state.retry = (Backoff){};
         FOREACH_ITEM(container, pod->state.containers)
                 container->failure = (Backoff){};
+        if (pod->pending_edit)
+                pod_retry_now(pod->pending_edit);
         pod_wake(pod);
 }
 
@@ -110,6 +113,7 @@ static void take_step(Pod *pod, const Step *step) {
                 [ACTION_OBSERVE] = step_observe,
                 [ACTION_SAVE_RECORD] = step_save_record,
                 [ACTION_PREPARE_FILES] = step_prepare_files,
+                [ACTION_CHECK_HOST_PATHS] = step_check_host_paths,
                 [ACTION_APPLY_CGROUP] = step_apply_cgroup,
                 [ACTION_WRITE_CONTENT] = step_write_content,
                 [ACTION_RUN_SANDBOX] = step_run_sandbox,
@@ -175,7 +179,8 @@ static Surroundings look_around(const Pod *pod) {
                 .runtime_ready = context->runtime->ready && context->runtime_surveyed && !context->leaving,
                 .tree_ready = context->tree->ready,
                 .cgroup_misplaced = pod->state.has_cgroup && context->tree->ready &&
-                                    cgroup_path_driver(&pod->record.cgroup) != context->tree->driver,
+                                    (pod->restarts_sandbox ||
+                                     cgroup_path_driver(&pod->record.cgroup) != context->tree->driver),
                 .pressure_until = pod->eviction ? pod_context_pressure_until(
                                                           context, signal_pressure(pod->eviction->signal))
                                                 : 0,
@@ -285,7 +290,12 @@ static void advance(void *userdata) {
 
         devices_due = pod_tend_devices(pod);
         timer_set(&pod->timer, pod->gone ? USEC_INFINITY : MIN(step.until, devices_due));
-        note_progress(pod, &step);
+        if (pod->pending_edit)
+                pod_wake(pod->pending_edit);
+        if (pod->state.is_pending_edit)
+                pod->context->on_change(pod->context->userdata);
+        else
+                note_progress(pod, &step);
 }
 
 static void on_turn(void *userdata) {
@@ -327,6 +337,15 @@ bool pod_context_has_pressure(const PodContext *context, Pressure pressure) {
         return pod_context_pressure_until(context, pressure) > clock_monotonic();
 }
 
+bool pod_is_of_other_node(const Pod *pod) {
+        const PodContext *context = pod->context;
+        const PodSpec *spec = pod->record.spec;
+
+        return spec->assigned &&
+               (!context->cluster || (spec->node_name && !streq(spec->node_name, context->node_name)) ||
+                cluster_ids_differ(&pod->record.cluster, &context->cluster->id));
+}
+
 IpPair pod_ips(const Pod *pod) {
         IpPair host = pod_context_host_ips(pod->context);
 
@@ -341,6 +360,8 @@ Pod *pod_free(Pod *pod) {
         if (!pod)
                 return NULL;
 
+        pod_free(pod->pending_edit);
+        assignment_note_free(pod->note);
         FOREACH_CONTAINER(container, pod)
                 container_free(container);
         turnstile_leave(&pod->context->starts, &pod->ticket);
@@ -428,7 +449,6 @@ Pod *pod_adopt(PodContext *context, PodRecord *record) {
         pod->state.resize = pod->record.resize_floor.known ? RESIZE_CONTAINERS : RESIZE_NONE;
         pod->state.engaged = pod->state.has_volumes = pod->state.has_memory_volumes = true;
         pod->state.has_cgroup = !isempty(pod->record.cgroup.text);
-        pod->state.held = pod->record.spec->assigned;
         pod->unseen = pod->owes_readmission = true;
         if (pod_asks_for_devices(pod->record.spec) ||
             devices_are_held_by(context->devices, pod_metadata(pod)->uid))
@@ -436,7 +456,12 @@ Pod *pod_adopt(PodContext *context, PodRecord *record) {
         if (pod->record.lacked_handler)
                 pod_refuse(pod, REASON_REFUSED, "the runtime lacked the pod's handler");
 
+        if (pod->record.spec->assigned)
+                assignment_note_load(pod);
+        pod->state.held = pod->record.spec->assigned && !pod->note;
+
         last_runs_restore(&pod->state, pod->record.last_runs);
+        pod_restore_eviction_backoff(pod);
         if (eviction_note_load(pod_metadata(pod)->uid, &eviction) >= 0) {
                 pod_take_eviction(pod, &eviction);
                 if (signal_pressure(eviction.signal) == PRESSURE_DISK)

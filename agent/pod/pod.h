@@ -41,10 +41,10 @@ typedef struct PodContext {
         Tally tally;
         Cordon cordon; /* of a node without a cluster */
 
-        bool leaving;          /* the agent is about to exit, so nothing more is asked of the runtime */
-        bool shutting_down;    /* the node is */
-        bool manifests_listed; /* the last scan could read their directory */
-        bool runtime_surveyed; /* it is known which pods an earlier agent left there */
+        bool leaving;            /* the agent is about to exit, so nothing more is asked of the runtime */
+        bool shutting_down;      /* the node is */
+        bool manifests_complete; /* the last scan could read them all */
+        bool runtime_surveyed;   /* it is known which pods an earlier agent left there */
         usec_t last_pressure[PRESSURE_COUNT]; /* monotonic; 0 for never, USEC_INFINITY while a threshold is
                                                  met */
 
@@ -126,6 +126,8 @@ struct Pod {
         Assignment
                 *assignment; /* NULL until the API server has confirmed it, and once it is removed there */
 
+        struct AssignmentNote *note; /* stands in for the assignment until that is confirmed; may be NULL */
+
         /* Of static pods; see statics.h and queue.h. */
         bool is_wanted;
         bool is_queued; /* it has not been given a place yet */
@@ -134,7 +136,9 @@ struct Pod {
         bool owes_readmission; /* the policy has changed since it was admitted */
         bool is_readmitted;    /* it was deleted for that */
         char *wait_reason, *wait_message;
-        char *refused_edit; /* why the version that its file now has cannot take its place */
+        char *refused_edit;    /* why the version that its file now has cannot take its place */
+        Pod *pending_edit;     /* see pending-edit.h */
+        bool restarts_sandbox; /* it was found running, and its file is newer than its sandbox */
 
         PodSpec *next_spec;  /* see revision.h */
         PodSpec *considered; /* the version of the assignment's spec that was last looked at */
@@ -202,6 +206,9 @@ void pod_refuse(Pod *pod, const char *reason, const char *message);
 
 void pod_preempt(Pod *pod, const Metadata *beneficiary);
 
+/* Has a static pod that was preempted or shut down start again, with the volumes that it has on the disk. */
+void pod_resume(Pod *pod);
+
 /* Ends the pod because the node is going down. One that is deleted or over only has its grace cut. */
 void pod_shut_down(Pod *pod, int64_t grace_seconds);
 
@@ -227,6 +234,11 @@ void pod_hasten_eviction(Pod *pod, usec_t grace);
 static inline const Metadata *pod_metadata(const Pod *pod) {
         return &pod->record.spec->metadata;
 }
+
+/* Whether a cluster assigned the pod, and this agent is not the node to which it did: it has no kubeconfig,
+ * another name, or another cluster's kubeconfig. Nothing that this agent hears says anything of such a pod.
+ */
+bool pod_is_of_other_node(const Pod *pod);
 
 /* Its own, or the node's with hostNetwork. The one of the node's family comes first. */
 IpPair pod_ips(const Pod *pod);

@@ -9,8 +9,10 @@ static Standing standing_of(const Pod *pod) {
 
         if (pod->is_queued && !state->deleted && state->verdict == VERDICT_NONE)
                 return STANDING_WAITING;
-        if (state->deleted)
+        if (state->deleted || (state->spec->assigned && state->verdict != VERDICT_NONE))
                 return pod_has_stopped(state) ? STANDING_ABSENT : STANDING_LEAVING;
+        if (state->resumes)
+                return STANDING_SEATED;
 
         switch (state->verdict) {
         case VERDICT_EVICTED:
@@ -99,7 +101,10 @@ static bool carry_out(Pod *pod, const Contender *contender) {
 
         if (contender->ruling == RULING_WAIT)
                 make_wait(pod, contender->reason, contender->message);
-        else if (contender->ruling != RULING_NONE && has_ended)
+        else if (contender->ruling == RULING_START && has_ended && pod->state.engaged) {
+                let_start(pod);
+                pod_resume(pod);
+        } else if (contender->ruling != RULING_NONE && has_ended && !pod->state.engaged)
                 pod_delete(pod);
         else if (contender->ruling == RULING_START)
                 let_start(pod);
@@ -150,7 +155,8 @@ int pod_queue_run(const PodContext *context, const PodList *pods) {
 
         TAILQ_FOREACH(pod, pods, pods) {
                 any_waits = any_waits || standing_of(pod) == STANDING_WAITING;
-                site.may_preempt = site.may_preempt && !pod->unseen;
+                site.may_preempt = site.may_preempt && !pod->unseen &&
+                                   !(pod->record.spec->assigned && standing_of(pod) == STANDING_SEATED);
         }
         if (!any_waits)
                 return has_deleted;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* On a node without a cluster: puts the pods before the scheduler, and carries out what it rules. A pod that
- * was preempted or shut down keeps its status and logs while it waits, and is made anew when its turn comes.
- */
+ * was preempted or shut down keeps its status, logs and volumes while it waits, and starts again when its
+ * turn comes. */
 #pragma once
 
 #include "pod/pod.h"

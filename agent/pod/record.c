@@ -58,6 +58,20 @@ static Allotment floor_parse(const json_t *json) {
         };
 }
 
+static json_t *cluster_id_format(const ClusterId *id) {
+        if (isempty(id->server.hex))
+                return NULL;
+        return json_pack("{s:s, s:s}", "server", id->server.hex, "authority", id->authority.hex);
+}
+
+static ClusterId cluster_id_parse(const json_t *json) {
+        ClusterId id = {};
+
+        (void) TEXT_FORMAT(id.server.hex, "%s", strempty(json_get_string(json, "server")));
+        (void) TEXT_FORMAT(id.authority.hex, "%s", strempty(json_get_string(json, "authority")));
+        return id;
+}
+
 char *pod_record_format(const PodRecord *record) {
         const PodOrigin *origin = &record->spec->origin;
         _cleanup_json_ json_t *json = json_build((JsonMembers){
@@ -66,10 +80,15 @@ char *pod_record_format(const PodRecord *record) {
                 { "file", json_text(origin->file) },
                 { "writtenName", json_string(origin->written_name) },
                 { "hash", json_string(origin->hash) },
+                { "specHash", json_string(origin->spec_hash) },
+                { "cluster", cluster_id_format(&record->cluster) },
                 { "runtimeHandler", json_string(record->spec->runtime_handler) },
                 { "startTime", json_timestamp(record->start_time) },
                 { "preemptedAt", json_timestamp(record->preempted_at) },
                 { "shutDownAt", json_timestamp(record->shut_down_at) },
+                { "evictedAtUsec", record->evicted_at > 0 ? json_integer(record->evicted_at) : NULL },
+                { "evictionBackOffUsec",
+                  record->evicted_at > 0 ? json_integer(record->eviction_backoff) : NULL },
                 { "lackedHandler", record->lacked_handler ? json_true() : NULL },
                 { "expired", record->expired ? json_true() : NULL },
                 { "resizingFrom", floor_format(&record->resize_floor) },
@@ -108,6 +127,7 @@ int pod_record_parse(const char *text, PodRecord *ret, Error *error) {
                 .file = json_get_string(json, "file"),
                 .written_name = json_get_string(json, "writtenName"),
                 .hash = json_get_string(json, "hash"),
+                .spec_hash = json_get_string(json, "specHash"),
         };
         const char *handler = json_get_string(json, "runtimeHandler");
         int64_t version = json_get_integer(json, "version");
@@ -127,6 +147,10 @@ int pod_record_parse(const char *text, PodRecord *ret, Error *error) {
                 return error_set(error, -EBADMSG, "its pod is not valid");
         record.preempted_at = json_get_timestamp(json, "preemptedAt");
         record.shut_down_at = json_get_timestamp(json, "shutDownAt");
+        record.evicted_at = MAX(json_get_integer(json, "evictedAtUsec"), 0);
+        record.eviction_backoff =
+                CLAMP(json_get_integer(json, "evictionBackOffUsec"), 0, 60 * USEC_PER_MINUTE);
+        record.cluster = cluster_id_parse(json_object_get(json, "cluster"));
         record.lacked_handler = json_is_true(json_object_get(json, "lackedHandler"));
         record.expired = json_is_true(json_object_get(json, "expired"));
         record.resize_floor = floor_parse(json_object_get(json, "resizingFrom"));

@@ -10,14 +10,26 @@
 #define KEELET_STATE_DIR "/var/lib/keelet"
 #define POD_RECORDS_DIR KEELET_STATE_DIR "/pods"
 
+/* Tells clusters apart. Either part can change while the cluster stays the same, but hardly both at once. */
+typedef struct ClusterId {
+        Digest server, authority; /* of its URL, and of its CA's certificates; empty if not known */
+} ClusterId;
+
+static inline bool cluster_ids_differ(const ClusterId *a, const ClusterId *b) {
+        return !isempty(a->server.hex) && !isempty(b->server.hex) && !streq(a->server.hex, b->server.hex) &&
+               !streq(a->authority.hex, b->authority.hex);
+}
+
 typedef struct PodRecord {
         PodSpec *spec;
-        usec_t start_time;                 /* realtime */
-        usec_t preempted_at, shut_down_at; /* realtime; 0 if it was not */
-        bool expired;                      /* it was stopped at its deadline */
-        bool lacked_handler;               /* a static pod that was refused for that */
-        Allotment resize_floor;            /* known during a resize: what its cgroup had before */
-        CgroupPath cgroup;                 /* empty until it has one */
+        usec_t start_time;                   /* realtime */
+        usec_t preempted_at, shut_down_at;   /* realtime; 0 if it was not */
+        usec_t evicted_at, eviction_backoff; /* a static pod's last eviction, and the delay that followed */
+        ClusterId cluster;                   /* that assigned it */
+        bool expired;                        /* it was stopped at its deadline */
+        bool lacked_handler;                 /* a static pod that was refused for that */
+        Allotment resize_floor;              /* known during a resize: what its cgroup had before */
+        CgroupPath cgroup;                   /* empty until it has one */
         char *directory, *log_directory;
         json_t *last_runs; /* see shedding.h; NULL for as long as the runtime has them */
         json_t *claims;    /* each claim's PersistentVolume, by the pod's name for it; may be NULL */

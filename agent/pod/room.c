@@ -9,13 +9,16 @@ void room_done(Room *room) {
         free(room->residents.items);
 }
 
-static int find_room(const PodContext *context, const PodList *pods, const PodSpec *spec, Room *room) {
+/* The pod that leaves may be NULL. */
+static int find_room(const PodContext *context, const PodList *pods, const Pod *leaving, const PodSpec *spec,
+                     Room *room) {
         _cleanup_(arena_done) Arena arena = {};
         const PodSpec **specs;
         Pod *pod;
 
         TAILQ_FOREACH(pod, pods, pods) {
-                if (pod->state.deleted || pod_is_over(&pod->state))
+                if (pod == leaving || pod->state.deleted ||
+                    (pod_is_over(&pod->state) && !pod->state.resumes))
                         continue;
                 room->uncertain = room->uncertain || pod->unseen;
                 if (!ARRAY_PUSH(room->residents, pod))
@@ -47,8 +50,17 @@ int room_judge(const PodContext *context, const PodList *pods, const PodSpec *sp
                                    context->runtime->has_strict_groups, &room->fit))
                 room->uncertain = spec->strict_groups && !context->runtime->ready;
         else if (context->cluster)
-                return find_room(context, pods, spec, room);
+                return find_room(context, pods, NULL, spec, room);
         return 0;
+}
+
+int room_judge_replacement(const Pod *old, const PodList *pods, const PodSpec *spec, Room *room) {
+        const PodContext *context = old->context;
+
+        if (!pod_is_supported(spec, context->config, context->machine, /* has_strict_groups= */ true,
+                              &room->fit))
+                return 0;
+        return context->cluster ? find_room(context, pods, old, spec, room) : 0;
 }
 
 bool pod_has_room(const Pod *pod, const PodList *pods) {

@@ -19,3 +19,6 @@ int room_judge(const PodContext *context, const PodList *pods, const PodSpec *sp
 
 /* For one that is on the list but does not count, having ended. */
 bool pod_has_room(const Pod *pod, const PodList *pods);
+
+/* As room_judge(), for a pod that would take the place of another. It asks nothing of the runtime. */
+int room_judge_replacement(const Pod *old, const PodList *pods, const PodSpec *spec, Room *room);

@@ -50,7 +50,7 @@ bool pod_is_releasing_disk(const PodState *pod, usec_t now) {
 
         if (!pod->engaged)
                 return false;
-        if (is_fresh_victim(pod, now) && (pod->has_volumes || is_shedding))
+        if (is_fresh_victim(pod, now) && ((pod->has_volumes && !pod_keeps_volumes(pod)) || is_shedding))
                 return true;
         /* One that is being deleted is ranked until it has stopped, and then waited for. */
         if ((pod->deleted || (pod->terminating && pod->has_volumes)) && pod_has_stopped(pod) &&

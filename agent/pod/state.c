@@ -74,6 +74,13 @@ void pod_state_discard(PodState *pod, Run *run, bool is_sandbox) {
         run_done(run);
 }
 
+bool pod_has_run(const PodState *pod) {
+        FOREACH_ITEM(container, pod->containers)
+                if (container->current.state != RUN_NONE || container->previous.state != RUN_NONE)
+                        return true;
+        return false;
+}
+
 bool container_has_run_here(const ContainerState *container) {
         return container->current.state != RUN_NONE && !container->current.in_old_sandbox;
 }
@@ -222,8 +229,8 @@ Phase pod_phase(const PodState *pod) {
                         continue;
 
                 any_alive = any_alive || run_is_alive(run) || (run->state != RUN_NONE && !run->detailed);
-                all_started = all_started && ((run->state != RUN_NONE && !run_is_starting(run)) ||
-                                              container->previous.state != RUN_NONE);
+                all_started = all_started && run->state != RUN_NONE &&
+                              (!run_is_starting(run) || container->previous.state != RUN_NONE);
                 all_over = all_over && run->state == RUN_EXITED && run->detailed &&
                            !container_wants_start(pod, container);
                 all_succeeded = all_succeeded && container_succeeded(container);
@@ -307,8 +314,10 @@ void container_note_created(PodState *pod, ContainerState *container, char *id, 
                 container->restart.delay =
                         CLAMP(2 * container->restart.delay, BACKOFF_FIRST_USEC, BACKOFF_LIMIT_USEC);
 
-        pod_state_discard(pod, &container->previous, /* is_sandbox= */ false);
-        container->previous = container->current;
+        if (container->current.state != RUN_NONE) {
+                pod_state_discard(pod, &container->previous, /* is_sandbox= */ false);
+                container->previous = container->current;
+        }
         container->current = (Run){
                 .id = id,
                 .state = RUN_CREATED,

@@ -158,12 +158,15 @@ typedef struct PodState {
         usec_t stop_deadline; /* the end of the grace period; 0 until stopping begins */
         Backoff sandbox_restart;
         Backoff revival; /* after an eviction */
+        bool evicted_for_disk;
+        bool resumes; /* a static pod that was preempted or shut down has its place again */
 
-        bool busy;     /* with a step for the whole pod */
-        Backoff retry; /* after such a step failed */
-        bool blocked;  /* by a pod of the same name or UID that is still being removed */
-        bool held;     /* it may start nothing for now */
-        bool engaged;  /* something of it may exist outside this process */
+        bool busy;            /* with a step for the whole pod */
+        Backoff retry;        /* after such a step failed */
+        bool blocked;         /* by a pod of the same name or UID that is still being removed */
+        bool held;            /* it may start nothing for now */
+        bool is_pending_edit; /* it never starts, and only gets ready to replace a pod; see pending-edit.h */
+        bool engaged;         /* something of it may exist outside this process */
         bool record_stale;
         bool spec_stale; /* a later version of its spec is waiting */
         bool stale;      /* the runtime must be asked what it has of this pod */
@@ -217,6 +220,18 @@ static inline bool pod_is_ending(const PodState *pod) {
         return pod->deleted || pod->terminating || pod_is_over(pod);
 }
 
+/* Whether it is a static pod that the node has stopped, and that starts again by itself. */
+static inline bool pod_comes_back(const PodState *pod) {
+        return !pod->spec->assigned && !pod->deleted &&
+               (pod->verdict == VERDICT_EVICTED || pod->verdict == VERDICT_PREEMPTED ||
+                pod->verdict == VERDICT_SHUT_DOWN);
+}
+
+/* Whether its volumes on the disk stay although it is over. */
+static inline bool pod_keeps_volumes(const PodState *pod) {
+        return pod_comes_back(pod) && !pod->evicted_for_disk;
+}
+
 /* Whether it has nothing on the node and may get nothing, so that it does not even ask the runtime. */
 static inline bool pod_is_dormant(const PodState *pod) {
         return !pod->engaged && (pod->blocked || pod->held || pod->verdict != VERDICT_NONE);
@@ -224,6 +239,9 @@ static inline bool pod_is_dormant(const PodState *pod) {
 
 /* Whether nothing of it runs or holds an address, as far as is known. */
 bool pod_has_stopped(const PodState *pod);
+
+/* Whether any of its containers has ever been created. */
+bool pod_has_run(const PodState *pod);
 
 /* Whether it has a run in the present sandbox. */
 bool container_has_run_here(const ContainerState *container);

@@ -2,7 +2,9 @@
 #include "pod/statics.h"
 
 #include "pod/announce.h"
+#include "pod/pending-edit.h"
 #include "pod/queue.h"
+#include "pod/revision.h"
 #include "pod/room.h"
 #include "policy/admission.h"
 #include "policy/support.h"
@@ -22,12 +24,12 @@ static bool is_static(const Pod *pod) {
         return !pod->record.spec->assigned && !pod->state.deleted;
 }
 
-static int index_by_hash(const PodList *pods, TextMap *index) {
+static int index_statics(const PodList *pods, TextMap *index) {
         const Pod *pod;
 
         TAILQ_FOREACH(pod, pods, pods)
-                if (is_static(pod) && pod->record.spec->origin.hash &&
-                    text_map_add(index, pod->record.spec->origin.hash, pod) < 0)
+                if (is_static(pod) && pod->record.spec->origin.file &&
+                    text_map_add(index, static_pod_key(pod->record.spec).text, pod) < 0)
                         return -ENOMEM;
         return 0;
 }
@@ -37,29 +39,53 @@ static int index_by_hash(const PodList *pods, TextMap *index) {
 static void retry_if_room(Pod *pod, const PodList *pods) {
         bool lost_place = pod->state.verdict == VERDICT_PREEMPTED || pod->state.verdict == VERDICT_SHUT_DOWN;
 
-        if (((lost_place && pod->context->cluster) ||
-             (pod->refusal_reason && !streq(pod->refusal_reason, REASON_REFUSED))) &&
-            pod_has_stopped(&pod->state) && pod_has_room(pod, pods))
+        if (!(lost_place && pod->context->cluster) &&
+            (!pod->refusal_reason || streq(pod->refusal_reason, REASON_REFUSED)))
+                return;
+        if (pod->state.resumes || !pod_has_stopped(&pod->state) || !pod_has_room(pod, pods))
+                return;
+
+        if (lost_place && pod->state.engaged)
+                pod_resume(pod);
+        else
                 pod_delete(pod);
 }
 
-/* Returns whether the old pod stays. */
-static bool shield(Pod *old, const PodSpec *edited, const PodList *pods) {
+/* Why the node would refuse an edited pod or make it wait; NULL if it would not. */
+static const char *find_admission_obstacle(Arena *arena, const Pod *old, const PodSpec *edited,
+                                           const PodList *pods) {
         const PodContext *context = old->context;
+        _cleanup_(room_done) Room room = {};
+
+        if (edited->refusal)
+                return edited->refusal;
+        if (room_judge_replacement(old, pods, edited, &room) < 0)
+                return "out of memory";
+        if (!isempty(room.fit.reason))
+                return arena_strdup(arena, room.fit.message) ?: "out of memory";
+        return context->cluster ? NULL : pod_queue_obstacle(arena, pods, old, edited);
+}
+
+/* Returns whether the old pod stays. */
+static bool shield(Pod *old, PodSpec *edited, const PodList *pods) {
         _cleanup_free_ char *message = NULL;
         _cleanup_(arena_done) Arena arena = {};
-        const char *obstacle = edited->refusal;
-        Fit fit = {};
+        const char *obstacle;
 
-        if (!is_static(old) || old->is_wanted || !old->state.engaged || pod_is_over(&old->state))
+        if (!is_static(old) || old->is_wanted || !old->state.engaged ||
+            (pod_is_over(&old->state) && !pod_comes_back(&old->state)))
                 return false;
-        if (!obstacle && !pod_is_supported(edited, context->config, context->machine,
-                                           /* has_strict_groups= */ true, &fit))
-                obstacle = fit.message;
-        if (!obstacle && !context->cluster)
-                obstacle = pod_queue_obstacle(&arena, pods, old, edited);
+
+        obstacle = find_admission_obstacle(&arena, old, edited, pods);
+        if (obstacle)
+                old->pending_edit = pod_free(old->pending_edit);
+        else if (!(old->unseen || pod_has_run(&old->state)) ||
+                 pending_edit_is_ready(&arena, old, edited, &obstacle))
+                return false;
+
+        old->is_wanted = true;
         if (!obstacle)
-                return false;
+                return true;
 
         message =
                 text_printf("The last good version runs on, because the new one cannot start: %s", obstacle);
@@ -69,7 +95,6 @@ static bool shield(Pod *old, const PodSpec *edited, const PodList *pods) {
         }
         free(old->refused_edit);
         old->refused_edit = TAKE_PTR(message);
-        old->is_wanted = true;
         return true;
 }
 
@@ -82,18 +107,18 @@ static bool has_cgroup(const Pod *pod) {
 }
 
 static bool admitted_alike(const PodSpec *a, const PodSpec *b) {
-        _cleanup_json_ json_t *first = pod_spec_to_json(a), *second = pod_spec_to_json(b);
-
         return streq(a->refusal, b->refusal) && streq(a->runtime_handler, b->runtime_handler) &&
-               json_equal(first, second);
+               pod_specs_run_alike(a, b);
 }
 
+/* Whether nothing is lost if the pod is made anew. */
 static bool has_not_started(const Pod *pod) {
         const PodState *state = &pod->state;
 
         return pod->is_queued || state->verdict == VERDICT_REFUSED ||
-               (pod->handler_missing_since > 0 && state->sandbox.state == RUN_NONE) ||
-               (state->verdict == VERDICT_PREEMPTED && pod_has_stopped(state));
+               (pod->handler_missing_since > 0 && state->sandbox.state == RUN_NONE && !pod_has_run(state)) ||
+               (state->verdict == VERDICT_PREEMPTED && pod_has_stopped(state) &&
+                !pod_has_empty_dir(state->spec));
 }
 
 /* Deletes the pod if it has not started and would now be admitted otherwise, so that it is made anew. */
@@ -129,14 +154,81 @@ static void enqueue(Pod *pod, const Pod *old) {
 }
 
 typedef struct Follower {
-        TextMap by_hash, by_name;
+        TextMap statics; /* by static_pod_key(), those that the files ask for as they are */
+        TextMap by_name;
         PodSpecList missing; /* admitted */
 } Follower;
 
 static void follower_done(Follower *follower) {
-        text_map_done(&follower->by_hash);
+        text_map_done(&follower->statics);
         text_map_done(&follower->by_name);
         pod_spec_list_done(&follower->missing);
+}
+
+/* Returns 1 if the pod is the one that this version of its manifest asks for, whatever its metadata. */
+static int is_same_pod(const Pod *pod, const PodSpec *wanted) {
+        const PodSpec *present = pod_allocated_spec(pod);
+        bool gives_uid = !streq(wanted->metadata.uid, wanted->origin.hash);
+        _cleanup_(pod_spec_unrefp) PodSpec *admitted = NULL;
+
+        if (streq(present->origin.hash, wanted->origin.hash))
+                return 1;
+        if (gives_uid && !streq(wanted->metadata.uid, present->metadata.uid))
+                return 0;
+        if (present->origin.spec_hash && streq(present->origin.spec_hash, wanted->origin.spec_hash))
+                return 1;
+
+        /* An edit may only spell out a default. */
+        admitted = admit(pod->context, wanted);
+        return admitted
+                       ? pod_specs_run_alike(admitted, present) && streq(admitted->refusal, present->refusal)
+                       : -ENOMEM;
+}
+
+static int update_in_place(Pod *pod, const PodSpec *wanted) {
+        const PodSpec *present = pod_allocated_spec(pod);
+        PodSpec *next;
+
+        if (streq(present->origin.hash, wanted->origin.hash) &&
+            streq(present->origin.spec_hash, wanted->origin.spec_hash))
+                return 0;
+
+        next = pod_spec_with_metadata(present, wanted, present->metadata.uid);
+        if (!next)
+                return -ENOMEM;
+        pod_spec_unref(pod->next_spec);
+        pod->next_spec = next;
+        pod->state.spec_stale = true;
+        pod_wake(pod);
+        return 0;
+}
+
+/* Marks the pods that the files ask for as they are. */
+static int mark_unchanged(Follower *follower, const PodList *pods, const PodSpecList *wanted) {
+        _cleanup_(text_map_done) TextMap present = {};
+        int r = index_statics(pods, &present);
+        Pod *pod;
+
+        if (r < 0)
+                return r;
+        TAILQ_FOREACH(pod, pods, pods)
+                pod->is_wanted = false;
+
+        FOREACH_ITEM(spec, *wanted) {
+                FieldPath key = static_pod_key(*spec);
+
+                pod = text_map_get(&present, key.text);
+                r = pod ? is_same_pod(pod, *spec) : 0;
+                if (r > 0) {
+                        pod->is_wanted = true;
+                        pod->pending_edit = pod_free(pod->pending_edit);
+                        free(TAKE_PTR(pod->refused_edit));
+                        r = update_in_place(pod, *spec) ?: reconsider(pod, *spec) ?: text_map_add(&follower->statics, key.text, pod);
+                }
+                if (r < 0)
+                        return r;
+        }
+        return 0;
 }
 
 /* Marks the pods that stay, and lists what is missing. */
@@ -144,35 +236,20 @@ static int compare(Follower *follower, const PodContext *context, const PodList 
                    const PodSpecList *wanted) {
         Pod *pod;
 
-        if (index_by_hash(pods, &follower->by_hash) < 0)
+        if (mark_unchanged(follower, pods, wanted) < 0)
                 return -ENOMEM;
-        FOREACH_ITEM(spec, *wanted) {
-                pod = text_map_get(&follower->by_hash, (*spec)->origin.hash);
-                if (pod && reconsider(pod, *spec) < 0)
-                        return -ENOMEM;
-        }
 
         /* Where one is on its way out, it is the other that an edit replaces. */
         for (int deleted = 0; deleted <= 1; deleted++)
-                TAILQ_FOREACH(pod, pods, pods) {
-                        pod->is_wanted = false;
+                TAILQ_FOREACH(pod, pods, pods)
                         if (pod->state.deleted == deleted &&
                             pod_index_add(&follower->by_name, pod->record.spec, pod) < 0)
                                 return -ENOMEM;
-                }
-
-        FOREACH_ITEM(spec, *wanted) {
-                pod = text_map_get(&follower->by_hash, (*spec)->origin.hash);
-                if (!pod)
-                        continue;
-                pod->is_wanted = true;
-                free(TAKE_PTR(pod->refused_edit));
-        }
 
         FOREACH_ITEM(spec, *wanted) {
                 _cleanup_(pod_spec_unrefp) PodSpec *admitted = NULL;
 
-                pod = text_map_get(&follower->by_hash, (*spec)->origin.hash);
+                pod = text_map_get(&follower->statics, static_pod_key(*spec).text);
                 if (pod && is_static(pod))
                         continue;
                 admitted = admit(context, *spec);

@@ -46,6 +46,8 @@ static const char *obstacle(const Pod *pod) {
                 return pod->record.spec->refusal;
         if (pod->is_queued)
                 return pod->wait_message;
+        if (pod->state.held && pod_is_of_other_node(pod))
+                return "waiting for keelet to join the pod's cluster again; see \"keelctl status\"";
         if (pod->state.held)
                 return pod->has_preempted ? "waiting for the pods that it preempted to stop"
                                           : "waiting for the API server to confirm the pod";

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "model/payload.h"
 #include "model/references.h"
+#include "pod/assignment-note.h"
 #include "pod/steps.h"
 #include "pod/volumes.h"
 #include "volume/payload-writer.h"
@@ -48,21 +49,27 @@ static int find_local_object(void *userdata, const ObjectRef *ref, const DataObj
 Supplies pod_supplies(Arena *arena, const Pod *pod) {
         const PodContext *context = pod->context;
         const ClusterLink *cluster = context->cluster;
-        Assignment *assignment = pod->assignment;
-
-        return (Supplies){
+        Supplies supplies = {
                 .spec = pod->record.spec,
-                .metadata = assignment ? &assignment->spec->metadata : pod_metadata(pod),
+                .metadata = pod_metadata(pod),
                 .host_ips = pod_context_host_ips(context),
                 .pod_ips = pod_ips(pod),
                 .allocatable = node_allocatable_resources(arena, context->config, context->machine),
                 .services = cluster ? &cluster->services : NULL,
-                .find_object = !cluster     ? find_local_object
-                               : assignment ? cluster->find_object
-                                            : NULL,
-                .find_token = cluster && assignment ? cluster->find_token : NULL,
-                .userdata = cluster ? (void *) assignment : (void *) pod,
         };
+
+        if (cluster && pod->assignment) {
+                supplies.metadata = &pod->assignment->spec->metadata;
+                supplies.find_object = cluster->find_object;
+                supplies.find_token = cluster->find_token;
+                supplies.userdata = pod->assignment;
+        } else if (pod->note)
+                assignment_note_supply(pod->note, &supplies);
+        else if (!cluster && !pod->record.spec->assigned) {
+                supplies.find_object = find_local_object;
+                supplies.userdata = (void *) pod;
+        }
+        return supplies;
 }
 
 void pod_supplies_changed(Pod *pod) {
@@ -71,6 +78,8 @@ void pod_supplies_changed(Pod *pod) {
                 if (TEXT_IN(container->waiting_reason, "CreateContainerConfigError", "ErrImagePull",
                             "ImagePullBackOff"))
                         container->failure = (Backoff){};
+        if (pod->pending_edit)
+                pod_supplies_changed(pod->pending_edit);
         pod_wake(pod);
 }
 
@@ -101,7 +110,8 @@ static void await_token(void *userdata, const TokenWish *wish, const char *path)
                 note_result(job, -EAGAIN, &error);
 }
 
-/* A volume that cannot be built keeps the files it has, and does not hold back the others. */
+/* A volume that cannot be built keeps the files it has, and does not hold back the others. So do all volumes
+ * of a pod that goes by its note, which was written when they were whole. */
 static int build_payloads(ContentJob *job, const Pod *pod) {
         const PodSpec *spec = pod->record.spec;
 
@@ -109,6 +119,8 @@ static int build_payloads(ContentJob *job, const Pod *pod) {
         job->volumes.items = arena_new(&job->arena, VolumeContent, spec->volumes.count);
         if (job->arena.exhausted)
                 return -ENOMEM;
+        if (pod->note)
+                return 0;
         if (pod->assignment)
                 pod_visit_references(spec, &(ReferenceVisitor){ await_object, await_token, job });
 
@@ -181,6 +193,8 @@ static void on_written(void *userdata, int result, const Error *error) {
                 if (container->lacks_content && result >= 0)
                         container->lacks_content = !provides_for(job, state->spec, container->spec);
 
+        if (!state->content_missing)
+                assignment_note_save(pod);
         content_job_free(job);
         pod_step_done(pod);
 }

@@ -2,8 +2,10 @@
 /* The step that creates a container: its devices and files first, and then the call. */
 #include "device/cdi.h"
 #include "model/environment.h"
+#include "pod/assignment-note.h"
 #include "pod/cri-config.h"
 #include "pod/cri-devices.h"
+#include "pod/health-note.h"
 #include "pod/last-words.h"
 #include "pod/logs.h"
 #include "pod/name-files.h"
@@ -53,6 +55,9 @@ static void on_created(void *userdata, const GrpcReply *reply) {
         container_cancel_hook(container);
         container_note_created(&pod->state, container->state, id, container->next_attempt);
         container->state->current.allotment = container->sent_allotment;
+        assignment_note_save(pod);
+        if (container->state->restart.delay > 0)
+                health_note_save(&pod->state);
         pod_event(pod, container, EVENT_NORMAL, "Created", "Created container: %s", name);
 
         r = logs_link(&pod->record, name, container->next_attempt, id);

@@ -2,6 +2,7 @@
 /* The steps that save the pod's record, and remove its files and logs. */
 #include "base/file.h"
 #include "base/text.h"
+#include "pod/assignment-note.h"
 #include "pod/health-note.h"
 #include "pod/last-runs.h"
 #include "pod/logs.h"
@@ -14,6 +15,7 @@
 typedef struct FileJob {
         char *record;
         int record_result;
+        bool keeps_log_ends;
 } FileJob;
 
 void file_job_free(FileJob *job) {
@@ -28,6 +30,7 @@ static int file_job_start(Pod *pod, WorkFunction function, WorkHandler handler) 
         if (!pod->file_job || !(pod->file_job->record = pod_record_format(&pod->record)))
                 return -ENOMEM;
 
+        pod->file_job->keeps_log_ends = pod_comes_back(&pod->state);
         return work_start(pod->context->event, function, handler, pod, &pod->work);
 }
 
@@ -73,6 +76,7 @@ static int remove_files(void *userdata, Error *error) {
 
         eviction_note_remove(pod_metadata(pod)->uid);
         health_note_remove(pod_metadata(pod)->uid);
+        assignment_note_remove(pod_metadata(pod)->uid);
         return pod_record_remove(pod_metadata(pod)->uid, error);
 }
 
@@ -88,12 +92,19 @@ int step_remove_files(Pod *pod) {
         return work_start(pod->context->event, remove_files, on_files_removed, pod, &pod->work);
 }
 
+/* The last lines of a static pod that was evicted are all that its operator has to go by. */
+static int free_logs(const Pod *pod, Error *error) {
+        if (pod->file_job->keeps_log_ends)
+                return logs_cut_to_ends(&pod->record, error);
+        return logs_remove(&pod->record, error);
+}
+
 /* The logs are about to go anyway, and on a full disk they make the room. */
 static int save_runs(void *userdata, Error *error) {
         const Pod *pod = userdata;
 
         (void) save_record(userdata, error);
-        if (pod->file_job->record_result == -ENOSPC && logs_remove(&pod->record, error) >= 0)
+        if (pod->file_job->record_result == -ENOSPC && free_logs(pod, error) >= 0)
                 (void) save_record(userdata, error);
         return 0;
 }
@@ -124,23 +135,25 @@ int step_save_runs(Pod *pod) {
 }
 
 static int remove_logs(void *userdata, Error *error) {
-        return logs_remove(&((const Pod *) userdata)->record, error);
+        return free_logs(userdata, error);
 }
 
 static void on_logs_removed(void *userdata, int result, const Error *error) {
         Pod *pod = userdata;
 
+        file_job_free(TAKE_PTR(pod->file_job));
         if (result < 0) {
                 pod_step_failed(pod, "%s", error->message);
                 return;
         }
-        pod_log(pod, NULL, LOG_INFO, "Removed the pod's containers and logs, to free the disk.");
+        pod_log(pod, NULL, LOG_INFO, "Removed the pod's containers and logs%s, to free the disk.",
+                pod_comes_back(&pod->state) ? " but for their last lines" : "");
         pod->state.shedding = SHEDDING_DONE;
         pod_step_done(pod);
 }
 
 int step_remove_logs(Pod *pod) {
-        return work_start(pod->context->event, remove_logs, on_logs_removed, pod, &pod->work);
+        return file_job_start(pod, remove_logs, on_logs_removed);
 }
 
 static int trim_logs(void *userdata, Error *error) {

@@ -46,7 +46,9 @@ static void note_missing_handler(Pod *pod, const char *cause) {
         usec_t now = clock_monotonic();
 
         pod->handler_missing_since = pod->handler_missing_since ?: now;
-        if (now - pod->handler_missing_since < pod->context->config->runtime_handler_timeout)
+        /* A pod that has had a sandbox has data in its volumes, which a refusal would delete. */
+        if (now - pod->handler_missing_since < pod->context->config->runtime_handler_timeout ||
+            pod->state.sandbox.state != RUN_NONE || pod_has_run(&pod->state))
                 pod_step_failed_with_event(pod, "FailedCreatePodSandBox", "%s", message ?: cause);
         else {
                 pod->record.lacked_handler = !pod->record.spec->assigned;

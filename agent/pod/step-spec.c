@@ -42,6 +42,7 @@ static void begin_resize(Pod *pod) {
 
 int step_take_spec(Pod *pod) {
         PodSpec *next = pod->next_spec;
+        bool is_renamed = !streq(pod_metadata(pod)->name, next->metadata.name);
         size_t n_before = pod->containers.count;
         int r;
 
@@ -59,13 +60,17 @@ int step_take_spec(Pod *pod) {
         pod_point_at_spec(pod);
         for (size_t i = n_before; i < pod->containers.count; i++)
                 container_reset_volumes(next, &pod->state.containers.items[i]);
-        if (pod->watched)
+        if (pod->watched && is_renamed) {
+                pod_check_eviction(pod);
+                pod->watched = evictor_unwatch(pod->context->evictor, pod->watched);
+                (void) pod_watch_memory(pod);
+        } else if (pod->watched)
                 evictor_set_request(pod->context->evictor, pod->watched, next);
 
         /* Another agent may have started the new ones. */
         pod->state.stale = pod->state.stale || pod->containers.count > n_before;
         pod->state.spec_stale = false;
-        pod->state.record_stale = pod->state.has_cgroup;
+        pod->state.record_stale = pod_has_record(pod);
         pod->state.content_stale = true;
         pod->context->on_change(pod->context->userdata);
         pod_step_done(pod);

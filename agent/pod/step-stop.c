@@ -79,8 +79,9 @@ int step_post_start(Container *container) {
 static const char *cause_in_runtime(const PodState *pod, const Run *run) {
         if (pod->sandbox.state != RUN_RUNNING)
                 return "the runtime says that the pod's sandbox has ended";
-        return run->state == RUN_UNKNOWN ? "the runtime does not know its state"
-                                         : "the runtime's cgroup driver has changed";
+        return run->state == RUN_UNKNOWN
+                       ? "the runtime does not know its state"
+                       : "the pod needs a new sandbox, for another cgroup driver or a newer manifest";
 }
 
 static void announce_stop(Container *container) {
@@ -119,7 +120,9 @@ int step_condemn_container(Container *container) {
         int64_t grace = run->probe_grace_seconds.set ? run->probe_grace_seconds.value
                                                      : container->pod->record.spec->grace_seconds;
 
-        run_condemn(run, container_is_outdated(container->state) ? DOOM_CHANGED : DOOM_RESIZED);
+        run_condemn(run, container_is_outdated(container->state) && container->state->has_image
+                                 ? DOOM_CHANGED
+                                 : DOOM_RESIZED);
         run->stop_deadline = clock_monotonic() + grace * USEC_PER_SEC;
         return 0;
 }

@@ -6,6 +6,7 @@
 #include "pod/volume-setup.h"
 #include "pod/volumes.h"
 #include "policy/match.h"
+#include "volume/storage.h"
 
 #define WATCH_USEC (250 * USEC_PER_MSEC)
 
@@ -219,12 +220,13 @@ int step_prepare_files(Pod *pod) {
         pod->record.cgroup = cgroup_pod_path(context->tree->driver, pod_qos_class(spec), spec->metadata.uid);
         pod->state.engaged = pod->state.has_cgroup = pod->state.has_volumes = pod->state.has_memory_volumes =
                 true;
+        pod->restarts_sandbox = false;
         json_decref(TAKE_PTR(pod->record.last_runs));
         FOREACH_ITEM(container, pod->state.containers)
                 container_reset_volumes(spec, container);
 
         /* A pod that runs goes by what it was given. For any other, the answer may have been mended. */
-        if (pod->state.sandbox.state != RUN_RUNNING)
+        if (pod->state.sandbox.state != RUN_RUNNING && pod->assignment)
                 json_decref(TAKE_PTR(pod->record.claims));
         return start_job(pod, NULL);
 }
@@ -237,6 +239,32 @@ int step_add_volumes(Container *container) {
                 if (!volume_is_wanted(&pod->state, NULL, volume) && !volume_is_in_use(&pod->state, volume))
                         (void) json_object_del(pod->record.claims, volume->name);
         return start_job(pod, container);
+}
+
+static int check_host_paths(void *userdata, Error *error) {
+        FOREACH_ITEM(volume, ((const Pod *) userdata)->record.spec->volumes) {
+                Storage storage = storage_of_volume(volume);
+                Error cause;
+                int r = storage.type == STORAGE_HOST_PATH ? host_path_prepare(&storage, &cause) : 0;
+
+                if (r < 0)
+                        return error_set(error, r, "volume \"%s\": %s", volume->name, cause.message);
+        }
+        return 0;
+}
+
+static void on_host_paths_checked(void *userdata, int result, const Error *error) {
+        Pod *pod = userdata;
+
+        pod->state.files_ready = result >= 0;
+        if (result < 0)
+                pod_step_failed(pod, "%s", error->message);
+        else
+                pod_step_done(pod);
+}
+
+int step_check_host_paths(Pod *pod) {
+        return work_start(pod->context->event, check_host_paths, on_host_paths_checked, pod, &pod->work);
 }
 
 static int unmount_volumes(void *userdata, Error *error) {

@@ -23,7 +23,7 @@ PodStep step_apply_cgroup, step_remove_cgroup;
 int pod_watch_memory(Pod *pod);
 
 /* step-volumes.c */
-PodStep step_prepare_files, step_unmount_volumes, step_remove_volumes;
+PodStep step_prepare_files, step_check_host_paths, step_unmount_volumes, step_remove_volumes;
 ContainerStep step_add_volumes;
 void volume_job_free(struct VolumeJob *job);
 
@@ -58,6 +58,7 @@ ContainerStep step_resize_container;
 /* ending.c */
 void pod_start_grace_period(Pod *pod);
 void pod_take_eviction(Pod *pod, const Eviction *eviction);
+void pod_restore_eviction_backoff(Pod *pod);
 void pod_expire(Pod *pod);
 void pod_revive(Pod *pod);
 
@@ -83,6 +84,11 @@ void container_cancel_fetch(Container *container);
 void container_step_done(Container *container);
 /* The reason is a waiting reason of the Kubernetes API. */
 void container_step_failed(Container *container, const char *reason, const char *format, ...) _printf_(3, 4);
+
+/* Whether a change of the pod's record must be saved. */
+static inline bool pod_has_record(const Pod *pod) {
+        return pod->state.engaged && !isempty(pod->record.cgroup.text);
+}
 
 static inline GrpcChannel *pod_channel(const Pod *pod) {
         return pod->context->runtime->channel;

@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "pod/sweep.h"
 
+#include <sys/stat.h>
+
 #include "base/log.h"
 #include "base/text.h"
 #include "cgroup/cgroupfs.h"
+#include "pod/revision.h"
 
 #define INTERVAL_USEC (5 * USEC_PER_MINUTE)
 #define RETRY_USEC (2 * USEC_PER_SEC)
@@ -17,6 +20,8 @@ struct Sweep {
         Timer timer;
         Survey *survey;
         CgroupJob *cgroup_job;
+        UnknownPods unknown;
+        bool removes_assigned;
         unsigned n_stuck, n_strays; /* that stayed in this sweep, and that this pass has come to */
 };
 
@@ -31,19 +36,95 @@ static bool is_known(const Sweep *sweep, const char *uid) {
         return false;
 }
 
+/* The pod that a manifest has put on the list under the sandbox's name, or NULL. */
+static Pod *find_static_pod(const Sweep *sweep, const Cri__SandboxMetadata *metadata) {
+        Pod *pod;
+
+        TAILQ_FOREACH(pod, sweep->pods, pods)
+                if (pod->record.spec->origin.file && !pod->state.deleted &&
+                    streq(pod_metadata(pod)->name, metadata->name) &&
+                    streq(pod_metadata(pod)->namespace, metadata->namespace_name))
+                        return pod;
+        return NULL;
+}
+
 /* Only a source that has listed its pods can say that one is not among them. */
-static bool source_disowns(const Sweep *sweep, const Cri__Sandbox *sandbox) {
-        const char *source = cri_map_get(sandbox->annotations, sandbox->n_annotations, ANNOTATION_SOURCE);
+static bool cluster_disowns(const Sweep *sweep, const char *uid) {
         const ClusterLink *cluster = sweep->context->cluster;
         const Assignment *assignment;
 
-        if (!streq(source, "api") || !cluster || !cluster->complete)
-                return streq(source, "file") && sweep->context->manifests_listed;
+        if (!cluster || !cluster->complete)
+                return !cluster && sweep->removes_assigned;
 
         TAILQ_FOREACH(assignment, &cluster->assignments, assignments)
-                if (!assignment->pod && streq(assignment->spec->metadata.uid, sandbox->metadata->uid))
+                if (!assignment->pod && streq(assignment->spec->metadata.uid, uid))
                         return false;
         return true;
+}
+
+static bool is_newest_of_its_name(const Cri__Sandbox *sandbox, const Cri__ListSandboxesResponse *all) {
+        for (size_t i = 0; i < all->n_items; i++) {
+                const Cri__SandboxMetadata *other = all->items[i]->metadata;
+
+                if (other && all->items[i]->created_at > sandbox->created_at &&
+                    streq(other->name, sandbox->metadata->name) &&
+                    streq(other->namespace_name, sandbox->metadata->namespace_name) &&
+                    !streq(other->uid, sandbox->metadata->uid))
+                        return false;
+        }
+        return true;
+}
+
+/* For a static pod that the kubelet started, or whose record was lost. It takes the place of the pod that
+ * was about to start under its name, and keeps its UID and so its volumes. Nothing tells whether its sandbox
+ * was made from the manifest as it is now, except the age of the two. */
+static void take_over(Sweep *sweep, Pod *waiting, const Cri__Sandbox *sandbox) {
+        const PodSpec *admitted = pod_allocated_spec(waiting);
+        _cleanup_(pod_spec_unrefp) PodSpec *spec =
+                pod_spec_with_metadata(admitted, admitted, sandbox->metadata->uid);
+        _cleanup_(pod_record_done) PodRecord record = {};
+        struct stat st;
+        Pod *pod;
+
+        if (!spec || pod_record_init(&record, spec, sweep->context->config) < 0)
+                return;
+        record.start_time = sandbox->created_at / 1000 ?: record.start_time;
+        pod_record_find_cgroup(&record);
+
+        pod = pod_adopt(sweep->context, &record);
+        if (!pod)
+                return;
+        pod->restarts_sandbox =
+                (stat(spec->origin.file, &st) == 0 &&
+                 st.st_mtim.tv_sec > sandbox->created_at / 1000 / USEC_PER_SEC) ||
+                !streq(pod->record.cgroup.text, cgroup_pod_path(cgroup_path_driver(&pod->record.cgroup),
+                                                                pod_qos_class(spec), spec->metadata.uid)
+                                                        .text);
+        log_info("Found pod %s/%s in the runtime, and took it over.", spec->metadata.namespace,
+                 spec->metadata.name);
+        TAILQ_INSERT_BEFORE(waiting, pod, pods);
+        pod_delete(waiting);
+}
+
+static void unknown_pods_done(UnknownPods *pods) {
+        FOREACH_ITEM(pod, *pods) {
+                free(pod->name);
+                free(pod->uid);
+        }
+        free(pods->items);
+        *pods = (UnknownPods){};
+}
+
+static void note_unknown(Sweep *sweep, const Cri__SandboxMetadata *metadata, bool is_static) {
+        UnknownPod *added;
+
+        FOREACH_ITEM(pod, sweep->unknown)
+                if (streq(pod->uid, metadata->uid))
+                        return;
+        added = ARRAY_APPEND(sweep->unknown);
+        if (added)
+                *added = (UnknownPod){ text_printf("%s/%s", metadata->namespace_name, metadata->name),
+                                       strdup(metadata->uid), is_static };
 }
 
 /* Enough of a spec to stop its containers gracefully. The decoder vouches for the names. */
@@ -70,14 +151,10 @@ static PodSpec *spec_for_orphan(const Cri__Sandbox *sandbox, const Sightings *si
         return pod_spec_decode(json, &problems);
 }
 
-static void adopt_if_orphan(Sweep *sweep, const Cri__Sandbox *sandbox, const Sightings *sightings) {
+static void delete_orphan(Sweep *sweep, const Cri__Sandbox *sandbox, const Sightings *sightings) {
         _cleanup_(pod_record_done) PodRecord record = {};
         _cleanup_(pod_spec_unrefp) PodSpec *spec = NULL;
         Pod *pod;
-
-        if (!sandbox->metadata || !name_is_uid(sandbox->metadata->uid) || !source_disowns(sweep, sandbox) ||
-            is_known(sweep, sandbox->metadata->uid))
-                return;
 
         spec = spec_for_orphan(sandbox, sightings);
         if (!spec || pod_record_init(&record, spec, sweep->context->config) < 0)
@@ -91,6 +168,33 @@ static void adopt_if_orphan(Sweep *sweep, const Cri__Sandbox *sandbox, const Sig
                  spec->metadata.name);
         TAILQ_INSERT_TAIL(sweep->pods, pod, pods);
         pod_delete(pod);
+}
+
+static void check_sandbox(Sweep *sweep, const Cri__Sandbox *sandbox, const SurveyResult *result) {
+        const char *source = cri_map_get(sandbox->annotations, sandbox->n_annotations, ANNOTATION_SOURCE);
+        bool is_static = streq(source, "file"), is_disowned;
+        Pod *named;
+
+        if (!sandbox->metadata || !name_is_uid(sandbox->metadata->uid) || !TEXT_IN(source, "file", "api") ||
+            is_known(sweep, sandbox->metadata->uid))
+                return;
+
+        named = is_static ? find_static_pod(sweep, sandbox->metadata) : NULL;
+        if (named && !named->state.engaged && named->state.verdict == VERDICT_NONE &&
+            streq(pod_metadata(named)->uid, named->record.spec->origin.hash) &&
+            is_newest_of_its_name(sandbox, result->sandboxes)) {
+                take_over(sweep, named, sandbox);
+                return;
+        }
+
+        /* A manifest that this agent refuses is no order to stop what another agent made of it. */
+        is_disowned = !is_static ? cluster_disowns(sweep, sandbox->metadata->uid)
+                      : named    ? named->state.engaged || named->state.verdict == VERDICT_NONE
+                                 : sweep->context->manifests_complete;
+        if (is_disowned)
+                delete_orphan(sweep, sandbox, &result->sightings);
+        else if (is_static || !sweep->context->cluster)
+                note_unknown(sweep, sandbox->metadata, is_static);
 }
 
 static bool runtime_agrees(const Run *run, const Sightings *sightings) {
@@ -161,11 +265,13 @@ static void on_survey(void *userdata, const SurveyResult *result) {
         TAILQ_FOREACH(pod, sweep->pods, pods)
                 check_pod(pod, &result->sightings);
 
+        unknown_pods_done(&sweep->unknown);
         /* A pod's running containers are in its ready sandbox, so that must be the one it is adopted by. */
         for (int ready = 1; ready >= 0; ready--)
                 for (size_t i = 0; i < result->sandboxes->n_items; i++)
                         if ((result->sandboxes->items[i]->state == CRI__SANDBOX_STATE__READY) == ready)
-                                adopt_if_orphan(sweep, result->sandboxes->items[i], &result->sightings);
+                                check_sandbox(sweep, result->sandboxes->items[i], result);
+        sweep->removes_assigned = false;
 
         sweep->n_stuck = 0;
         remove_stray_cgroups(sweep);
@@ -191,10 +297,20 @@ void sweep_now(Sweep *sweep) {
         timer_set(&sweep->timer, 0);
 }
 
+const UnknownPods *sweep_unknown_pods(const Sweep *sweep) {
+        return &sweep->unknown;
+}
+
+void sweep_remove_assigned(Sweep *sweep) {
+        sweep->removes_assigned = true;
+        sweep_now(sweep);
+}
+
 Sweep *sweep_free(Sweep *sweep) {
         if (!sweep)
                 return NULL;
 
+        unknown_pods_done(&sweep->unknown);
         survey_free(sweep->survey);
         cgroup_job_cancel(sweep->cgroup_job);
         timer_done(&sweep->timer);

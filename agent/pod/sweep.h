@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The slow safety net. It compares the runtime and the cgroup tree with the pods that are known: pods
- * that are not get adopted so that they can be deleted, and empty stray cgroups are removed. Sandboxes that
- * came neither from a file nor from this node's cluster are somebody else's. */
+/* The slow safety net. It compares the runtime and the cgroup tree with the pods that are known, and removes
+ * empty stray cgroups. A pod that only the runtime has is taken over if a manifest names it, deleted if its
+ * source is known not to want it, and otherwise left running. Sandboxes that came neither from a file nor
+ * from a cluster are somebody else's. */
 #pragma once
 
 #include "pod/pod.h"
@@ -13,3 +14,17 @@ int sweep_new(PodContext *context, PodList *pods, TimerHandler on_swept, void *u
 Sweep *sweep_free(Sweep *sweep);
 
 void sweep_now(Sweep *sweep);
+
+/* A pod in the runtime that is left running because its source cannot be asked. */
+typedef struct UnknownPod {
+        char *name; /* "NAMESPACE/NAME" */
+        char *uid;
+        bool is_static;
+} UnknownPod;
+typedef ARRAY(UnknownPod) UnknownPods;
+
+/* As of the last sweep. */
+const UnknownPods *sweep_unknown_pods(const Sweep *sweep);
+
+/* Sweeps now, and deletes the unknown pods that came from a cluster. */
+void sweep_remove_assigned(Sweep *sweep);

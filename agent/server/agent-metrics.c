@@ -18,7 +18,10 @@ static void expose_process(Exposition *out) {
 }
 
 static void expose_health(Exposition *out, const NodeView *view) {
-        const FileReports *const sources[] = { view->config, view->policy, view->manifests };
+        const FileReports *const sources[] = { view->config, &view->sources->policy_files.reports,
+                                               &view->sources->policy_files.absences,
+                                               &view->sources->manifests.reports,
+                                               &view->sources->manifests.absences };
         const PodContext *context = &view->manager->context;
         usec_t client = view->cluster ? cluster_certificate_expiry(view->cluster) : 0,
                serving = listeners_certificate_expiry(view->listeners);

@@ -6,12 +6,12 @@
 #include "base/text.h"
 #include "keelet/control.h"
 #include "pod/status.h"
-#include "server/cordon-routes.h"
 #include "server/lists.h"
 #include "server/log-route.h"
 #include "server/lookup.h"
 #include "server/memory-routes.h"
 #include "server/metrics-routes.h"
+#include "server/node-routes.h"
 #include "server/overhead-report.h"
 #include "server/session.h"
 
@@ -58,8 +58,8 @@ int control_route(HttpRequest *request, const char *method, const char *path, vo
         const PodContext *context = &manager->context;
         const char *pod_path = startswith(path, ROUTE_PODS "/");
 
-        if (is_cordon_route(path))
-                return reply_cordon_route(request, manager, method, path);
+        if (is_node_route(path))
+                return reply_node_route(request, userdata, method, path);
         if (pod_path && (streq(method, MHD_HTTP_METHOD_GET) || endswith(path, ROUTE_POD_EXEC)))
                 return reply_about_pod(request, userdata, method, pod_path);
         if (!streq(method, MHD_HTTP_METHOD_GET))

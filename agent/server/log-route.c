@@ -172,8 +172,13 @@ int reply_log(HttpRequest *request, const PodManager *manager, const Pod *pod, c
         /* While a container waits to restart, its last run is both the latest and the previous one. */
         bool is_waiting = container->current.state == RUN_EXITED && !pod_is_over(&pod->state) &&
                           container_wants_start(&pod->state, container);
-        run = (previous && !is_waiting) || container->current.state == RUN_CREATED ? &container->previous
+        run = (previous && !is_waiting) || container->current.state <= RUN_CREATED ? &container->previous
                                                                                    : &container->current;
+
+        /* The runtime has forgotten the runs of a pod that was revived, and their logs are still there. */
+        const Run earlier = { .state = RUN_EXITED, .attempt = container->current.attempt - 1 };
+        if (run->state == RUN_NONE && previous && container->current.attempt > 0)
+                run = &earlier;
 
         if (run->state == RUN_NONE && previous)
                 return http_reply_error(request, MHD_HTTP_BAD_REQUEST,

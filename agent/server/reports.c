@@ -79,12 +79,17 @@ static json_t *pod_counts(const PodManager *manager) {
 json_t *report_status(const NodeView *view) {
         const PodContext *context = &view->manager->context;
         json_t *problems = json_array(), *skipped = json_array();
+        _cleanup_(problems_done) Problems of_pods = {};
 
         runtime_check(context->runtime); /* for whoever asks next */
 
         file_reports_append_json(view->config, &problems, &skipped);
-        file_reports_append_json(view->policy, &problems, &skipped);
-        file_reports_append_json(view->manifests, &problems, &skipped);
+        file_reports_append_json(&view->sources->policy_files.absences, &problems, &skipped);
+        file_reports_append_json(&view->sources->policy_files.reports, &problems, &skipped);
+        file_reports_append_json(&view->sources->manifests.absences, &problems, &skipped);
+        file_reports_append_json(&view->sources->manifests.reports, &problems, &skipped);
+        pod_manager_find_problems(view->manager, &of_pods);
+        problems_append_json(&of_pods, NULL, &problems);
 
         return json_build((JsonMembers){
                 { "version", json_string(PACKAGE_VERSION) },
@@ -98,6 +103,7 @@ json_t *report_status(const NodeView *view) {
                 { "pods", pod_counts(view->manager) },
                 { "problems", problems },
                 { "skipped", skipped },
+                { "absentFiles", sources_absent_files(view->sources) },
         });
 }
 
@@ -146,6 +152,7 @@ json_t *report_pod_details(const Pod *pod) {
                 { "pod", pod_to_json(pod) },
                 { "explanation", explanation },
                 { "file", json_text(pod->record.spec->origin.file) },
+                { "specHash", json_string(pod->record.spec->origin.spec_hash) },
                 { "cgroupPath", pod->watched ? json_string(pod->record.cgroup.text) : NULL },
                 { "kernel",
                   pod->watched ? kernel_values(pod, json_object_get(explanation, "cgroup")) : NULL },

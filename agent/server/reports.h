@@ -4,7 +4,7 @@
 
 #include "cluster/cluster.h"
 #include "housekeeping/housekeeper.h"
-#include "source/files.h"
+#include "source/sources.h"
 
 typedef struct Listeners Listeners;
 typedef struct Sampler Sampler;
@@ -14,7 +14,10 @@ typedef struct NodeView {
         PodManager *manager;
         const Housekeeper *housekeeper;
         const Cluster *cluster; /* NULL without one */
-        const FileReports *config, *policy, *manifests;
+        const FileReports *config;
+        const Sources *sources;
+        bool (*forget_file)(void *userdata, const char *path); /* as sources_forget(), but at once */
+        void *userdata;
         Listeners *listeners;
         Sampler *sampler;
 } NodeView;

@@ -2,6 +2,7 @@
 #include "source/directory.h"
 
 #include "base/log.h"
+#include "source/absence.h"
 
 #define BUSY_RETRY_USEC USEC_PER_SEC
 
@@ -9,6 +10,7 @@ static void source_file_done(SourceFile *file) {
         free(file->path);
         problems_done(&file->problems);
         content_done(&file->content);
+        directory_id_done(&file->directory);
 }
 
 void source_directory_done(SourceDirectory *directory) {
@@ -16,23 +18,58 @@ void source_directory_done(SourceDirectory *directory) {
                 source_file_done(file);
         free(directory->files.items);
         file_reports_done(&directory->reports);
+        file_reports_done(&directory->absences);
         *directory = (SourceDirectory){};
 }
 
-int source_directory_remember(SourceDirectory *directory, PodSpec *spec) {
-        _cleanup_free_ char *path = NULL;
+/* NULL when out of memory. */
+static SourceFile *find_or_add(SourceDirectory *directory, const char *path) {
+        _cleanup_free_ char *copy = NULL;
         SourceFile *added;
 
         FOREACH_ITEM(file, directory->files)
-                if (streq(file->path, spec->origin.file))
-                        return pod_spec_list_add(&file->content.pods, spec);
+                if (streq(file->path, path))
+                        return file;
 
-        path = strdup(spec->origin.file);
-        added = path ? ARRAY_APPEND(directory->files) : NULL;
-        if (!added)
-                return -ENOMEM;
-        added->path = TAKE_PTR(path);
-        return pod_spec_list_add(&added->content.pods, spec);
+        copy = strdup(path);
+        added = copy ? ARRAY_APPEND(directory->files) : NULL;
+        if (added)
+                added->path = TAKE_PTR(copy);
+        return added;
+}
+
+int source_directory_remember(SourceDirectory *directory, PodSpec *spec) {
+        SourceFile *file = find_or_add(directory, spec->origin.file);
+
+        return file ? pod_spec_list_add(&file->content.pods, spec) : -ENOMEM;
+}
+
+/* Adds the files that an earlier agent knew. */
+static int load_index(SourceDirectory *directory, const Scan *scan) {
+        _cleanup_json_ json_t *index =
+                directory->index_is_loaded ? NULL : last_good_load_json(&scan->store, scan->index_name);
+        const json_t *id;
+        const char *path;
+
+        json_object_foreach(index, path, id) {
+                SourceFile *file = find_or_add(directory, path);
+
+                if (!file)
+                        return -ENOMEM;
+                directory_id_done(&file->directory);
+                if (directory_id_from_json(id, &file->directory) < 0)
+                        return -ENOMEM;
+        }
+        directory->index_is_loaded = true;
+        return 0;
+}
+
+static void save_index(SourceDirectory *directory, const Scan *scan) {
+        _cleanup_json_ json_t *index = json_object();
+
+        FOREACH_ITEM(file, directory->files)
+                (void) json_object_set_new(index, file->path, directory_id_to_json(&file->directory));
+        directory->index_is_stale = last_good_save_json(&scan->store, scan->index_name, index) < 0;
 }
 
 /* Takes the text's content if it is good. */
@@ -134,7 +171,7 @@ static void report_on(const SourceFile *file) {
 }
 
 /* Gives each report that is to be read its file, adding those that are new. */
-static int pair_up(SourceDirectory *directory) {
+static int pair_up(SourceDirectory *directory, usec_t now) {
         SourceFile *room =
                 reallocarray(directory->files.items, directory->files.count + directory->reports.count + 1,
                              sizeof(SourceFile));
@@ -160,49 +197,113 @@ static int pair_up(SourceDirectory *directory) {
                         directory->files.count++;
                 }
                 file->report = report;
+                file->first_seen = file->first_seen ?: now;
         }
         return 0;
 }
 
 static bool lingers(SourceFile *file, Scan *scan) {
-        file->missing_since = file->missing_since ?: scan->now;
-        if (scan->now >= file->missing_since + scan->linger)
+        file->removed_since = file->removed_since ?: scan->now;
+        if (scan->now >= file->removed_since + scan->linger)
                 return false;
-        scan->again = MIN(scan->again, file->missing_since + scan->linger);
+        scan->again = MIN(scan->again, file->removed_since + scan->linger);
         return true;
+}
+
+static void take_present(SourceDirectory *directory, SourceFile *file, const DirectoryId *id, Scan *scan) {
+        file->missing_since = file->removed_since = 0;
+        file->absence = ABSENCE_NONE;
+        file->is_forgotten = false;
+        if (!directory_ids_equal(&file->directory, id)) {
+                (void) directory_id_copy(id, &file->directory);
+                directory->index_is_stale = true;
+        }
+        read_file(file, scan);
+        report_on(file);
+}
+
+/* Returns whether the file stays. */
+static bool take_missing(SourceFile *file, const Listing *listing, Scan *scan) {
+        file->missing_since = file->missing_since ?: scan->now;
+        file->absence = absence_of(file, listing, scan->linger);
+        if (file->is_forgotten)
+                return false;
+        if (file->absence == ABSENCE_NONE)
+                return lingers(file, scan);
+
+        file->removed_since = 0;
+        recover(file, scan);
+        return file->content.pods.count + file->content.objects.count > 0;
 }
 
 static int compare_files(const void *a, const void *b) {
         return strcmp(((const SourceFile *) a)->path, ((const SourceFile *) b)->path);
 }
 
+static void take_listing(SourceDirectory *directory, const char *path, const DirectoryId *id, Scan *scan) {
+        Listing listing = { .path = path, .id = id };
+        size_t kept = 0;
+
+        FOREACH_ITEM(file, directory->files)
+                if (file->report) {
+                        take_present(directory, file, id, scan);
+                        listing.has_files = true;
+                        if (!file->is_known)
+                                listing.last_unreadable = MAX(listing.last_unreadable, file->first_seen);
+                }
+
+        FOREACH_ITEM(file, directory->files)
+                if (file->report || take_missing(file, &listing, scan))
+                        directory->files.items[kept++] = *file;
+                else {
+                        source_file_done(file);
+                        scan->has_dropped = directory->index_is_stale = true;
+                }
+        directory->files.count = kept;
+        qsort(directory->files.items, kept, sizeof(SourceFile), compare_files);
+}
+
 int source_directory_scan(SourceDirectory *directory, const char *path, Scan *scan,
                           FileReports *ret_before) {
-        size_t kept = 0;
+        _cleanup_(directory_id_done) DirectoryId id = {}, id_after = {};
         int r;
 
         *ret_before = directory->reports;
         directory->reports = (FileReports){};
+        directory->exists = false;
         FOREACH_ITEM(file, directory->files)
                 file->report = NULL;
 
-        r = (path ? file_reports_list(path, &directory->reports) : 0) ?: pair_up(directory);
-        if (r < 0)
+        (void) directory_id_read(path, &id);
+        r = load_index(directory, scan) ?: (path ? file_reports_list(path, &directory->reports) : 0) ?: pair_up(directory, scan->now);
+        if (r < 0) {
+                FOREACH_ITEM(file, directory->files)
+                        recover(file, scan);
                 return r;
-
-        FOREACH_ITEM(file, directory->files) {
-                if (file->report) {
-                        file->missing_since = 0;
-                        read_file(file, scan);
-                        report_on(file);
-                } else if (!lingers(file, scan)) {
-                        source_file_done(file);
-                        scan->has_dropped = true;
-                        continue;
-                }
-                directory->files.items[kept++] = *file;
         }
-        directory->files.count = kept;
-        qsort(directory->files.items, kept, sizeof(SourceFile), compare_files);
+
+        /* A directory that was moved while it was listed counts as missing, until the scan that follows. */
+        (void) directory_id_read(path, &id_after);
+        if (!directory_ids_equal(&id, &id_after))
+                directory_id_done(&id);
+
+        directory->exists = id.mount_point;
+        take_listing(directory, path, &id, scan);
+        if (directory->index_is_stale)
+                save_index(directory, scan);
         return 0;
+}
+
+bool source_directory_is_complete(const SourceDirectory *directory) {
+        FOREACH_ITEM(file, directory->files)
+                if (file->absence != ABSENCE_NONE || (file->report && !file->is_known))
+                        return false;
+        return directory->exists;
+}
+
+bool source_directory_forget(SourceDirectory *directory, const char *path) {
+        FOREACH_ITEM(file, directory->files)
+                if (file->absence != ABSENCE_NONE && streq(file->path, path))
+                        return file->is_forgotten = true;
+        return false;
 }

@@ -92,6 +92,19 @@ int last_good_save(const LastGoodStore *store, const char *path, const Text *tex
         return r;
 }
 
+int last_good_save_json(const LastGoodStore *store, const char *name, const json_t *value) {
+        _cleanup_free_ char *text = json_dumps(value, JSON_COMPACT);
+
+        return text ? last_good_save(store, name, &(Text){ text, strlen(text) }, /* has_secret= */ false)
+                    : -ENOMEM;
+}
+
+json_t *last_good_load_json(const LastGoodStore *store, const char *name) {
+        _cleanup_(text_done) Text text = {};
+
+        return last_good_load(store, name, &text) < 0 ? NULL : json_loadb(text.data, text.size, 0, NULL);
+}
+
 int last_good_mark(TextMap *marks, const char *path) {
         Digest name;
 

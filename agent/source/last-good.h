@@ -18,6 +18,10 @@ int last_good_save(const LastGoodStore *store, const char *path, const Text *tex
 /* -ENOENT if there is no copy that is whole. */
 int last_good_load(const LastGoodStore *store, const char *path, Text *ret);
 
+/* For the lists that are kept beside the copies, under names that are no file's path. */
+int last_good_save_json(const LastGoodStore *store, const char *name, const json_t *value);
+json_t *last_good_load_json(const LastGoodStore *store, const char *name);
+
 /* Removes all copies but those of the paths that were marked. */
 int last_good_mark(TextMap *marks, const char *path);
 void last_good_prune(const LastGoodStore *store, const TextMap *marks);

@@ -1,16 +1,23 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "source/sources.h"
 
+#include "source/absence.h"
+
 /* A right to a name, strongest first. */
 typedef enum Claim {
         CLAIM_UNCHANGED, /* it was in force before */
         CLAIM_EDITED,    /* its file held the name before */
         CLAIM_NEW,
+        CLAIM_ABSENT, /* its file is not there, and only stays in force */
         CLAIM_COUNT,
 } Claim;
 
 /* In the store, beside the files' texts: which file held each policy object. No file has this path. */
 #define HOLDERS_PATH "holders"
+
+/* Likewise: the files of each directory. */
+#define POLICY_INDEX "policy-files"
+#define MANIFEST_INDEX "manifest-files"
 
 void sources_done(Sources *sources) {
         source_directory_done(&sources->policy_files);
@@ -36,9 +43,11 @@ static void pod_choice_done(PodChoice *choice) {
         pod_spec_list_done(&choice->wanted);
 }
 
-static Claim pod_claim(const PodChoice *choice, const PodSpec *spec) {
+static Claim pod_claim(const PodChoice *choice, const SourceFile *file, const PodSpec *spec) {
         const PodSpec *before = pod_index_find(&choice->before, spec);
 
+        if (file->absence != ABSENCE_NONE)
+                return CLAIM_ABSENT;
         if (!before || !streq(before->origin.file, spec->origin.file))
                 return CLAIM_NEW;
         return streq(before->origin.hash, spec->origin.hash) ? CLAIM_UNCHANGED : CLAIM_EDITED;
@@ -65,6 +74,19 @@ static int claim_pod(PodChoice *choice, const SourceFile *file, PodSpec *spec) {
         return 0;
 }
 
+/* A pod that has moved to another file must not come back when that one is removed. */
+static void drop_moved_pods(const PodChoice *choice, SourceFile *file) {
+        PodSpecList *pods = &file->content.pods;
+        size_t kept = 0;
+
+        FOREACH_ITEM(spec, *pods)
+                if (pod_index_find(&choice->holders, *spec) == file)
+                        pods->items[kept++] = *spec;
+                else
+                        pod_spec_unref(*spec);
+        pods->count = kept;
+}
+
 static int choose_pods(Sources *sources) {
         _cleanup_(pod_choice_done) PodChoice choice = {};
         PodSpecList before = sources->wanted;
@@ -76,9 +98,13 @@ static int choose_pods(Sources *sources) {
         for (Claim claim = 0; claim < CLAIM_COUNT; claim++)
                 FOREACH_ITEM(file, sources->manifests.files)
                         FOREACH_ITEM(spec, file->content.pods)
-                                if (pod_claim(&choice, *spec) == claim &&
+                                if (pod_claim(&choice, file, *spec) == claim &&
                                     claim_pod(&choice, file, *spec) < 0)
                                         return -ENOMEM;
+
+        FOREACH_ITEM(file, sources->manifests.files)
+                if (file->absence != ABSENCE_NONE)
+                        drop_moved_pods(&choice, file);
 
         sources->wanted = choice.wanted;
         choice.wanted = before;
@@ -95,33 +121,25 @@ static FieldPath holder_key(const PolicyObject *object) {
                 class && class->global_default ? " default" : "");
 }
 
-static json_t *load_holders(const LastGoodStore *store) {
-        _cleanup_(text_done) Text text = {};
-
-        return last_good_load(store, HOLDERS_PATH, &text) < 0 ? NULL
-                                                              : json_loadb(text.data, text.size, 0, NULL);
-}
-
 static void save_holders(const LastGoodStore *store, const LocalPolicy *policy) {
         _cleanup_json_ json_t *holders = json_object();
-        _cleanup_free_ char *text = NULL;
 
         FOREACH_ITEM(object, policy->objects)
                 (void) json_object_set_new(holders, holder_key(*object).text, json_text((*object)->file));
-        text = json_dumps(holders, JSON_COMPACT);
-        if (text)
-                (void) last_good_save(store, HOLDERS_PATH, &(Text){ text, strlen(text) },
-                                      /* has_secret= */ false);
+        (void) last_good_save_json(store, HOLDERS_PATH, holders);
 }
 
 /* The holders are those that an earlier agent knew, and may be NULL. */
-static Claim object_claim(const LocalPolicy *policy, const json_t *holders, const PolicyObject *object) {
+static Claim object_claim(const LocalPolicy *policy, const json_t *holders, const SourceFile *file,
+                          const PolicyObject *object) {
         const PolicyObject *before =
                 local_policy_find(policy, object->kind, object->metadata.namespace, object->metadata.name);
         const char *holder = before    ? before->file
                              : holders ? json_get_string(holders, holder_key(object).text)
                                        : NULL;
 
+        if (file->absence != ABSENCE_NONE)
+                return CLAIM_ABSENT;
         return before == object ? CLAIM_UNCHANGED : streq(holder, object->file) ? CLAIM_EDITED : CLAIM_NEW;
 }
 
@@ -152,8 +170,23 @@ static int claim_object(const Sources *sources, LocalPolicy *policy, const Sourc
         return 0;
 }
 
+/* As drop_moved_pods(). */
+static void drop_moved_objects(const LocalPolicy *policy, SourceFile *file) {
+        PolicyObjectList *objects = &file->content.objects;
+        size_t kept = 0;
+
+        FOREACH_ITEM(object, *objects)
+                if (local_policy_find(policy, (*object)->kind, (*object)->metadata.namespace,
+                                      (*object)->metadata.name) == *object)
+                        objects->items[kept++] = *object;
+                else
+                        policy_object_unref(*object);
+        objects->count = kept;
+}
+
 static int choose_policy(Sources *sources, const ContentRules *rules, const LastGoodStore *store) {
-        _cleanup_json_ json_t *holders = sources->is_pruned ? NULL : load_holders(store);
+        _cleanup_json_ json_t *holders =
+                sources->is_pruned ? NULL : last_good_load_json(store, HOLDERS_PATH);
         const SourceDirectory *const directories[] = { &sources->policy_files, &sources->manifests };
         _cleanup_(local_policy_done) LocalPolicy policy = { .in_cluster = rules->in_cluster };
         LocalPolicy before = sources->policy;
@@ -163,10 +196,14 @@ static int choose_policy(Sources *sources, const ContentRules *rules, const Last
                         FOREACH_ITEM(file, directories[i]->files)
                                 FOREACH_ITEM(object, file->content.objects)
                                         if (!policy_object_idleness(*object, rules) &&
-                                            object_claim(&before, holders, *object) == claim &&
+                                            object_claim(&before, holders, file, *object) == claim &&
                                             claim_object(sources, &policy, file, *object) < 0)
                                                 return -ENOMEM;
         local_policy_sort(&policy);
+        for (size_t i = 0; i < ELEMENTSOF(directories); i++)
+                FOREACH_ITEM(file, directories[i]->files)
+                        if (file->absence != ABSENCE_NONE)
+                                drop_moved_objects(&policy, file);
 
         sources->policy_changed = policy.objects.count != before.objects.count;
         for (size_t i = 0; i < policy.objects.count && !sources->policy_changed; i++)
@@ -181,7 +218,7 @@ static int choose_policy(Sources *sources, const ContentRules *rules, const Last
 
 static int prune_store(const Sources *sources, const LastGoodStore *store) {
         _cleanup_(text_map_done) TextMap marks = {};
-        int r = last_good_mark(&marks, HOLDERS_PATH);
+        int r = last_good_mark(&marks, HOLDERS_PATH) ?: last_good_mark(&marks, POLICY_INDEX) ?: last_good_mark(&marks, MANIFEST_INDEX);
 
         FOREACH_ITEM(file, sources->policy_files.files)
                 r = r ?: last_good_mark(&marks, file->path);
@@ -192,11 +229,29 @@ static int prune_store(const Sources *sources, const LastGoodStore *store) {
         return r;
 }
 
+static void report_absences(SourceDirectory *directory, bool is_quiet, Scan *scan) {
+        _cleanup_(file_reports_done) FileReports before = directory->absences;
+
+        /* The next scan drops a file of which nothing is left. */
+        FOREACH_ITEM(file, directory->files)
+                if (file->absence != ABSENCE_NONE &&
+                    file->content.pods.count + file->content.objects.count == 0) {
+                        file->is_forgotten = true;
+                        file->absence = ABSENCE_NONE;
+                        scan->again = scan->now;
+                }
+
+        directory->absences = absences_report(directory);
+        if (!is_quiet)
+                file_reports_log_news(&directory->absences, &before);
+}
+
 int sources_scan(Sources *sources, const SourceSettings *settings, usec_t now) {
         _cleanup_(file_reports_done) FileReports policy_before = {}, manifests_before = {};
         Scan scan = {
                 .rules = { .node_name = settings->node_name, .in_cluster = settings->in_cluster },
                 .store = settings->store,
+                .index_name = POLICY_INDEX,
                 .now = now,
                 .linger = settings->linger,
                 .again = USEC_INFINITY,
@@ -208,19 +263,39 @@ int sources_scan(Sources *sources, const SourceSettings *settings, usec_t now) {
 
         policy_result = source_directory_scan(&sources->policy_files, policy_path, &scan, &policy_before);
         scan.rules.allows_pods = true;
+        scan.index_name = MANIFEST_INDEX;
         manifest_result = source_directory_scan(&sources->manifests, settings->manifest_path, &scan,
                                                 &manifests_before);
-        sources->next_scan = scan.again;
-        sources->is_listed = manifest_result >= 0;
         sources->policy_changed = false;
 
         r = choose_policy(sources, &scan.rules, &settings->store) ?: choose_pods(sources) ?: policy_result ?: manifest_result;
         if (scan.has_dropped || !sources->is_pruned)
                 sources->is_pruned = r >= 0 && prune_store(sources, &settings->store) >= 0;
 
+        report_absences(&sources->policy_files, settings->is_quiet, &scan);
+        report_absences(&sources->manifests, settings->is_quiet, &scan);
+        sources->next_scan = scan.again;
+        sources->is_complete = source_directory_is_complete(&sources->manifests);
+
         if (!settings->is_quiet) {
                 file_reports_log_news(&sources->policy_files.reports, &policy_before);
                 file_reports_log_news(&sources->manifests.reports, &manifests_before);
         }
         return r;
+}
+
+bool sources_forget(Sources *sources, const char *path) {
+        return source_directory_forget(&sources->manifests, path) ||
+               source_directory_forget(&sources->policy_files, path);
+}
+
+json_t *sources_absent_files(const Sources *sources) {
+        const SourceDirectory *const directories[] = { &sources->policy_files, &sources->manifests };
+        json_t *paths = json_array();
+
+        for (size_t i = 0; i < ELEMENTSOF(directories); i++)
+                FOREACH_ITEM(file, directories[i]->files)
+                        if (file->absence != ABSENCE_NONE)
+                                json_append(&paths, json_text(file->path));
+        return paths;
 }

@@ -20,8 +20,9 @@ typedef struct Sources {
         PodSpecList wanted;  /* no two of them collide */
         LocalPolicy policy;  /* in the order of kind, namespace and name */
         bool policy_changed; /* in the last scan */
-        bool is_listed;      /* likewise, the manifests' directory */
-        usec_t next_scan;    /* when one is due even if nothing changes, or USEC_INFINITY */
+        bool is_complete; /* all manifests were read, so a pod that is not among the wanted ones is unwanted
+                           */
+        usec_t next_scan; /* when one is due even if nothing changes, or USEC_INFINITY */
 
         SourceDirectory policy_files, manifests;
         bool is_pruned;
@@ -34,3 +35,9 @@ int sources_remember(Sources *sources, PodSpec *spec);
 
 /* Reads both directories again. When one fails, it asks for the same as before. now is monotonic. */
 int sources_scan(Sources *sources, const SourceSettings *settings, usec_t now);
+
+/* Has the next scan drop a file that is not there and stays in force. False if the path names none. */
+bool sources_forget(Sources *sources, const char *path);
+
+/* The paths of those files. */
+json_t *sources_absent_files(const Sources *sources);

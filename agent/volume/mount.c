@@ -12,14 +12,6 @@
 
 #define ATIME_FLAGS (MS_NOATIME | MS_RELATIME | MS_STRICTATIME)
 
-bool mount_exists(const char *path) {
-        struct statx stx;
-
-        if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | AT_STATX_DONT_SYNC, 0, &stx) < 0)
-                return errno == ESTALE || errno == ENOTCONN;
-        return stx.stx_attributes & STATX_ATTR_MOUNT_ROOT;
-}
-
 int mount_bind(int source_fd, const char *target) {
         char source[32];
 

@@ -3,10 +3,8 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/file.h"
 #include "model/schema.h"
-
-/* A mount that has gone stale counts. */
-bool mount_exists(const char *path);
 
 /* Binds what a descriptor stands for, wherever its name leads by now. Mounts below it are left out. */
 int mount_bind(int source_fd, const char *target);

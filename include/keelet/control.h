@@ -22,6 +22,8 @@
 #define ROUTE_CORDON "/v1/cordon"
 #define ROUTE_UNCORDON "/v1/uncordon"
 #define ROUTE_DRAIN "/v1/drain"
+#define ROUTE_LEAVE "/v1/leave"
+#define ROUTE_FORGET "/v1/forget"
 
 /* These follow ROUTE_PODS "/NAMESPACE/NAME". */
 #define ROUTE_POD_DETAILS "/details"

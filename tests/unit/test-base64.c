@@ -9,7 +9,7 @@ static void test_round_trip(void **state) {
         _cleanup_(arena_done) Arena arena = {};
 
         for (size_t i = 0; i < ELEMENTSOF(texts); i++) {
-                _cleanup_free_ char *encoded = base64_encode(texts[i][0]);
+                _cleanup_free_ char *encoded = base64_encode(texts[i][0], strlen(texts[i][0]));
                 char *plain;
 
                 assert_string_equal(encoded, texts[i][1]);

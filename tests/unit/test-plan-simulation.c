@@ -288,6 +288,11 @@ static bool finish_checks(Node *node, PodState *pod) {
                 bool fails = !node->calm && roll(node, 8) == 0, is_time = node->calm || roll(node, 4) == 0;
                 Run *run = &container->current;
 
+                /* The agent cancels the hook of a run that has ended. */
+                if (run->state != RUN_RUNNING && run->post_start == HOOK_RUNNING) {
+                        run->post_start = HOOK_FAILED;
+                        changed = true;
+                }
                 if (!is_time || run->state != RUN_RUNNING)
                         continue;
                 if (run->post_start == HOOK_RUNNING) {

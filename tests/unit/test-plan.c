@@ -114,6 +114,10 @@ static void change_pod(Scene *scene, PodState *pod, const char *word) {
         WORD("new-content", pod->content_stale = true);
         WORD("full-disk", pod->content_retry.until = NOW + 8 * SEC);
         WORD("preempted", pod->verdict = VERDICT_PREEMPTED);
+        WORD("shut-down", pod->verdict = VERDICT_SHUT_DOWN);
+        WORD("resumes", pod->resumes = true);
+        WORD("for-disk", pod->evicted_for_disk = true);
+        WORD("edit", (pod->is_pending_edit = true, pod->files_ready = false));
         WORD("unsaved", pod->record_stale = true);
         WORD("stopping", pod->stop_deadline = NOW + 30 * SEC);
         WORD("discarding", pod->discarding = true);
@@ -183,15 +187,43 @@ static void scene_init(Scene *scene, const char *text) {
 
 static void expect_step(const Case *c) {
         static const char *const names[ACTION_COUNT] = {
-                "wait",           "observe",         "save record",     "prepare files",
-                "apply cgroup",   "write content",   "run sandbox",     "refresh sandbox",
-                "stop sandbox",   "remove leftover", "unmount",         "remove cgroup",
-                "remove volumes", "remove files",    "save runs",       "remove logs",
-                "trim",           "take spec",       "advance resize",  "fetch",
-                "create",         "start",           "refresh",         "stop",
-                "post-start",     "pre-stop",        "condemn",         "resize",
-                "add volumes",    "await devices",   "release devices", "begin stopping",
-                "expire",         "discard",         "revive",          "forget",
+                "wait",
+                "observe",
+                "save record",
+                "prepare files",
+                "check host paths",
+                "apply cgroup",
+                "write content",
+                "run sandbox",
+                "refresh sandbox",
+                "stop sandbox",
+                "remove leftover",
+                "unmount",
+                "remove cgroup",
+                "remove volumes",
+                "remove files",
+                "save runs",
+                "remove logs",
+                "trim",
+                "take spec",
+                "advance resize",
+                "fetch",
+                "create",
+                "start",
+                "refresh",
+                "stop",
+                "post-start",
+                "pre-stop",
+                "condemn",
+                "resize",
+                "add volumes",
+                "await devices",
+                "release devices",
+                "begin stopping",
+                "expire",
+                "discard",
+                "revive",
+                "forget",
         };
         _cleanup_(scene_done) Scene scene;
         char text[64];
@@ -393,6 +425,15 @@ static void test_eviction(void **state) {
                 { "evicted stopping tmpfs retry a:running+busy", "unmount" },
                 { "evicted stopping a:running", "stop a" },
                 { "evicted stopping a:failed", "stop sandbox" },
+                { "evicted " STOPPED "no-cgroup pressure a:failed", "wait" },
+                { "evicted for-disk " STOPPED "no-cgroup a:failed", "remove volumes" },
+                { "evicted assigned " STOPPED "no-cgroup a:failed", "remove volumes" },
+                { "shut-down " STOPPED "no-cgroup tmpfs a:ok", "wait" },
+                { "shut-down resumes " STOPPED "no-cgroup a:ok", "discard" },
+                { "shut-down resumes discarding " STOPPED "no-cgroup a:ok", "revive" },
+                { "shut-down deleted " STOPPED "no-cgroup a:ok", "remove volumes" },
+                { "preempted " STOPPED "no-cgroup tmpfs a:ok", "unmount" },
+                { "preempted " STOPPED "no-cgroup a:ok", "wait" },
                 { "evicted " CLEARED "pressure backoff a:failed", "wait" },
                 { "evicted " CLEARED "easing backoff a:failed", "wait 5m0s" },
                 { "evicted " CLEARED "backoff a:failed", "wait 40s" },
@@ -632,7 +673,13 @@ static void test_replacing_one_container(void **state) {
                 { "on-failure " STOPPED "a:ok+signalled", "run sandbox" },
                 { "never a:failed+unhealthy", "stop sandbox" },
                 { "a:running+current", "wait" },
-                { "never a:running+outdated", "condemn a" },
+                { "never a:running+outdated", "fetch a" },
+                { "never a:running+outdated+pulling", "wait" },
+                { "never a:running+outdated+held", "wait 10s" },
+                { "never a:running+outdated+image", "condemn a" },
+                { "edit a:image b", "fetch b" },
+                { "edit no-runtime a", "check host paths" },
+                { "edit a:pulling", "check host paths" },
                 { "i:running+outdated a", "wait" },
                 { "never a:failed+changed", "fetch a" },
         };

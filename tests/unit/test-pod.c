@@ -350,7 +350,7 @@ static void test_static_identity(void **state) {
                 { "namespace", HEAD "metadata: {name: web, namespace: x}\nspec: {" PLAIN "}", "/f", "n1",
                   false, false },
                 { "file", text, "/g", "n1", false, true },
-                { "node", text, "/f", "n2", false, false },
+                { "node", text, "/f", "n2", false, true },
         };
         _cleanup_(pod_spec_unrefp) PodSpec *spec = static_pod(text, "/f", "n1");
 
@@ -368,6 +368,40 @@ static void test_static_identity(void **state) {
                 expect_int(c->label, streq(other->metadata.uid, spec->metadata.uid), c->same_uid);
                 expect_int(c->label, pod_index_find(&index, other) == spec, c->collides);
         }
+}
+
+static void test_only_the_spec_makes_another_pod(void **state) {
+#define WEB(metadata, spec) HEAD "metadata: {name: web, " metadata "}\nspec: {" spec "}"
+        static const struct {
+                const char *text;
+                bool same_hash, runs_alike;
+        } cases[] = {
+                { WEB("labels: {a: b}, annotations: {c: d}", PLAIN), true, true },
+                { WEB("", "nodeName: other, " PLAIN), true, true },
+                { WEB("", "restartPolicy: Always, " PLAIN), false, true },
+                { WEB("", WITH("tty: true")), false, false },
+                { WEB("annotations: {container.apparmor.security.beta.kubernetes.io/a: unconfined}", PLAIN),
+                  false, false },
+        };
+        _cleanup_(pod_spec_unrefp) PodSpec *spec = static_pod(WEB("", PLAIN), "/f", "n1");
+
+        FOREACH_ITEM(c, CASES(cases)) {
+                _cleanup_(pod_spec_unrefp) PodSpec *other = static_pod(c->text, "/g", "n2");
+
+                expect_int(c->text, streq(other->origin.spec_hash, spec->origin.spec_hash), c->same_hash);
+                expect_int(c->text, pod_specs_run_alike(other, spec), c->runs_alike);
+        }
+
+        _cleanup_(pod_spec_unrefp) PodSpec *later = static_pod(cases[0].text, "/g", "n2"),
+                                           *updated =
+                                                   pod_spec_with_metadata(spec, later, spec->metadata.uid);
+
+        assert_string_equal(updated->metadata.uid, spec->metadata.uid);
+        assert_string_equal(updated->metadata.name, "web-n2");
+        assert_string_equal(updated->origin.file, "/g");
+        assert_string_equal(string_map_get(&updated->metadata.labels, "a"), "b");
+        assert_string_equal(string_map_get(&updated->metadata.annotations, ANNOTATION_HASH),
+                            spec->metadata.uid);
 }
 
 static void test_static_name_must_fit(void **state) {
@@ -436,6 +470,7 @@ int main(void) {
                 cmocka_unit_test(test_values_that_ask_for_nothing_pass_quietly),
                 cmocka_unit_test(test_header_errors_have_lines),
                 cmocka_unit_test(test_static_identity),
+                cmocka_unit_test(test_only_the_spec_makes_another_pod),
                 cmocka_unit_test(test_static_name_must_fit),
                 cmocka_unit_test(test_json_round_trip),
                 cmocka_unit_test(test_defaults_do_not_push_a_copy_over_a_limit),

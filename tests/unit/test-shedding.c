@@ -74,7 +74,11 @@ static void test_a_finished_pod_stays_finished_without_the_runtime(void **state)
 }
 
 static void test_a_victim_is_waited_for_but_not_for_ever(void **state) {
-        PodState pod = { .engaged = true, .has_cgroup = true, .has_volumes = true, .stop_deadline = NOW };
+        PodState pod = { .spec = &(PodSpec){ .assigned = true },
+                         .engaged = true,
+                         .has_cgroup = true,
+                         .has_volumes = true,
+                         .stop_deadline = NOW };
 
         assert_false(pod_is_releasing_pids(&pod, NOW) || pod_is_releasing_disk(&pod, NOW));
         pod.verdict = VERDICT_EVICTED;

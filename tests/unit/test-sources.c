@@ -137,11 +137,11 @@ static void test_kinds_of_path(void **state) {
         static const struct {
                 const char *path, *images;
         } cases[] = { { "./2", "b" }, { "missing", "" }, { "./", "ab" }, { NULL, "" } };
-        _cleanup_(sources_done) Sources sources = {};
 
-        apply(&sources, &(Edit){ "1", POD("p", "a"), "a" });
-        apply(&sources, &(Edit){ "2", POD("q", "b"), "ab" });
+        assert_true(file_replace("1", POD("p", "a")) == 0 && file_replace("2", POD("q", "b")) == 0);
         FOREACH_ITEM(c, CASES(cases)) {
+                _cleanup_(sources_done) Sources sources = {};
+
                 assert_int_equal(scan(&sources, c->path), 0);
                 expect_wanted(c->path ?: "none", &sources, c->images);
         }
@@ -153,7 +153,7 @@ static void test_remembered_pods(void **state) {
                 { "2", POD("p", "a"), "a" },
                 { "2", POD("p", "b"), "b" },
                 { "2", BROKEN, "a", "" },
-                { "2", NULL, "" },
+                { "2", NULL, "a" }, /* nothing tells that the empty directory is the one that held it */
                 { "1", POD("p", "b"), "a", DUPLICATE },
         };
 
@@ -245,13 +245,14 @@ static void test_the_last_good_version_outlives_the_agent(void **state) {
         write_and_scan(&before, "pods/1", POD("p", "a"), 1);
         write_and_scan(&before, "policy/1", LOW(5), 1);
         write_and_scan(&before, "policy/2", POLICY("v1", "Secret", "s", "stringData: {k: v}"), 1);
-        expect_int("on the disk, with the list of holders", count_files("kept"), 3);
+        expect_int("on the disk, with the lists of holders and of files", count_files("kept"), 5);
         expect_int("with a Secret", count_files("volatile"), 1);
 
         assert_true(file_replace("pods/1", BROKEN) == 0 && file_replace("policy/1", "") == 0);
         write_and_scan(&after, "policy/2", NULL, 1);
         expect_wanted("restarted", &after, "a");
         assert_int_equal(low_value(&after), 5);
+        assert_int_equal(sources_scan(&after, &whole_node, after.next_scan), 0);
         expect_int("pruned", count_files("volatile"), 0);
 }
 
@@ -265,6 +266,91 @@ static void test_a_file_that_is_replaced_is_not_missed(void **state) {
         assert_int_equal(sources_scan(&sources, &whole_node, 110), 0);
         expect_wanted("gone", &sources, "");
         assert_int_equal(sources.next_scan, USEC_INFINITY);
+}
+
+/* Long enough for any file that counts as removed to go. */
+static void scan_and_wait(Sources *sources, const SourceSettings *settings) {
+        static usec_t now;
+
+        for (int scans = 0; scans < 2; scans++)
+                assert_int_equal(sources_scan(sources, settings, now += 1000), 0);
+}
+
+static void expect_absence(const Sources *sources, const char *words) {
+        expect_wanted(words, sources, "a");
+        assert_int_equal(low_value(sources), 5);
+        assert_false(sources->is_complete);
+        assert_int_equal(sources->manifests.absences.count, 1);
+        expect_problem(&sources->manifests.absences.items->problems, SEVERITY_ERROR, "", 0, words);
+}
+
+static void test_a_directory_that_is_away_orders_nothing(void **state) {
+        SourceSettings elsewhere = whole_node;
+        _cleanup_(sources_done) Sources sources = {}, restarted = {};
+
+        write_and_scan(&sources, "pods/1", POD("p", "a"), 1);
+        write_and_scan(&sources, "policy/1", LOW(5), 1);
+        assert_true(rename("pods", "pods.x") == 0 && rename("policy", "policy.x") == 0);
+        scan_and_wait(&sources, &whole_node);
+        expect_absence(&sources, "directory is missing");
+        scan_and_wait(&restarted, &whole_node);
+        expect_absence(&restarted, "directory is missing");
+
+        assert_true(mkdir("pods", 0700) == 0 && mkdir("policy", 0700) == 0 &&
+                    file_replace("pods/README", "") == 0);
+        scan_and_wait(&restarted, &whole_node);
+        expect_absence(&restarted, "an empty directory has taken");
+
+        elsewhere.manifest_path = elsewhere.policy_path = NULL;
+        scan_and_wait(&restarted, &elsewhere);
+        expect_absence(&restarted, "no longer names its directory");
+
+        /* Back, and with a file removed meanwhile. */
+        assert_true(directory_remove("pods") == 0 && unlink("pods.x/1") == 0 &&
+                    rename("pods.x", "pods") == 0);
+        scan_and_wait(&restarted, &whole_node);
+        expect_wanted("removed", &restarted, "");
+        assert_true(restarted.is_complete);
+
+        assert_false(sources_forget(&restarted, "pods/1"));
+        assert_true(sources_forget(&restarted, "policy/1"));
+        scan_and_wait(&restarted, &whole_node);
+        assert_int_equal(low_value(&restarted), -1);
+}
+
+static void test_another_directory_with_files_is_followed(void **state) {
+        SourceSettings elsewhere = whole_node;
+        _cleanup_(sources_done) Sources sources = {};
+
+        write_and_scan(&sources, "pods/1", POD("p", "a"), 1);
+        assert_int_equal(rename("pods", "pods.x"), 0);
+        write_and_scan(&sources, "pods/2", POD("q", "b") POD("r", "c"), 1);
+        scan_and_wait(&sources, &whole_node);
+        expect_wanted("swapped", &sources, "bc");
+
+        /* A pod that has moved to the new path goes with its new file. The other stays. */
+        elsewhere.manifest_path = "pods.x";
+        assert_int_equal(file_replace("pods.x/1", POD("q", "d")), 0);
+        scan_and_wait(&sources, &elsewhere);
+        expect_wanted("configured anew", &sources, "cd");
+        assert_int_equal(unlink("pods.x/1"), 0);
+        scan_and_wait(&sources, &elsewhere);
+        expect_wanted("removed there", &sources, "c");
+}
+
+static void test_a_broken_file_that_is_renamed_stays_in_force(void **state) {
+        _cleanup_(sources_done) Sources sources = {};
+
+        write_and_scan(&sources, "policy/1", LOW(5), 1);
+        write_and_scan(&sources, "pods/1", POD("p", "a"), 1);
+        write_and_scan(&sources, "pods/1", BROKEN, 1);
+        assert_int_equal(rename("pods/1", "pods/2"), 0);
+        scan_and_wait(&sources, &whole_node);
+        expect_absence(&sources, "may have been renamed");
+
+        assert_int_equal(file_replace("pods/2", POD("q", "b")), 0);
+        scan_and_wait(&sources, &whole_node);
+        expect_wanted("repaired", &sources, "b");
 }
 
 static void test_half_a_file_that_is_valid_is_not_taken(void **state) {
@@ -317,6 +403,9 @@ int main(void) {
                 IN_SCRATCH_DIRECTORY(test_the_name_stays_with_its_file_through_an_edit),
                 IN_SCRATCH_DIRECTORY(test_the_last_good_version_outlives_the_agent),
                 IN_SCRATCH_DIRECTORY(test_a_file_that_is_replaced_is_not_missed),
+                IN_SCRATCH_DIRECTORY(test_a_directory_that_is_away_orders_nothing),
+                IN_SCRATCH_DIRECTORY(test_another_directory_with_files_is_followed),
+                IN_SCRATCH_DIRECTORY(test_a_broken_file_that_is_renamed_stays_in_force),
                 IN_SCRATCH_DIRECTORY(test_half_a_file_that_is_valid_is_not_taken),
                 IN_SCRATCH_DIRECTORY(test_a_duplicate_never_displaces_policy),
         };

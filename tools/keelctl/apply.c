@@ -4,9 +4,11 @@
 
 #include "base/yaml-write.h"
 #include "keelctl/changes.h"
+#include "keelctl/client.h"
 #include "keelctl/json-path.h"
 #include "keelctl/output.h"
 #include "keelctl/review.h"
+#include "keelet/control.h"
 
 /* As the person wrote it, comments and all, if it is alone in its file. */
 static char *text_for(const Inventory *given, const Item *item) {
@@ -50,6 +52,13 @@ static int plan_creation(const Review *review, const Item *item, Changes *change
                                 item_label(item).text,
                                 item->kind == KIND_POD ? "staticPodPath" : "keelet.policyDirectory");
 
+        /* With this file in it, a new directory would pass for the one that is away. */
+        FOREACH_JSON(absent, at(review->layout.status, "absentFiles"))
+                if (startswith(strempty(json_string_value(absent)), directory))
+                        return complain(EXIT_FAILURE,
+                                        "%s cannot be added while %s is away; see: keelctl status",
+                                        item_label(item).text, json_string_value(absent));
+
         path = text_printf("%s%s%s", directory, endswith(directory, "/") ? "" : "/",
                            file_name_for(item).text);
         if (!path)
@@ -62,7 +71,53 @@ static int plan_creation(const Review *review, const Item *item, Changes *change
         return changes_add(changes, ACTION_CREATE, item, path, text_for(&review->given, item));
 }
 
-static int plan(const Review *review, const Inventory *node, const Item *item, Changes *changes) {
+/* NULL if it is not valid. */
+static PodSpec *decode_pod(const json_t *object) {
+        _cleanup_(problems_done) Problems problems = {};
+        _cleanup_(pod_spec_unrefp) PodSpec *spec = pod_spec_decode(object, &problems);
+
+        return spec && pod_spec_make_static(spec, "", "n") >= 0 ? TAKE_PTR(spec) : NULL;
+}
+
+/* The daemon's pod of that name, which is not the file's while an earlier edit cannot start. NULL if it has
+ * none. */
+static json_t *fetch_details(const Arguments *arguments, const Layout *layout, const Item *item) {
+        _cleanup_json_ json_t *list = layout->status ? client_list(arguments, KIND_POD, NULL) : NULL;
+        FieldPath name = field_path("%s-%s", item->name, text_at(layout->status, "node.name"));
+
+        FOREACH_JSON(pod, at(list, "items"))
+                if (streq(text_at(pod, "metadata.namespace"), item->namespace) &&
+                    streq(text_at(pod, "metadata.name"), name.text))
+                        return client_get(arguments, AT(ROUTE_PODS "/%s/%s" ROUTE_POD_DETAILS,
+                                                        item->namespace, name.text));
+        return NULL;
+}
+
+static void note_replacement(const Arguments *arguments, const Layout *layout, const Item *present,
+                             Change *change) {
+        _cleanup_(pod_spec_unrefp) PodSpec *before = decode_pod(present->json),
+                                           *after = decode_pod(change->item->json);
+        _cleanup_json_ json_t *details = fetch_details(arguments, layout, present);
+        const json_t *old = at(details, "pod") ?: present->json;
+        const char *running_hash = json_get_string(details, "specHash"),
+                   *uid = text_at(change->item->json, "metadata.uid");
+        bool file_is_in_force = before && (!running_hash || streq(running_hash, before->origin.spec_hash));
+
+        if (!after)
+                return;
+        change->replaces_pod = (!isempty(uid) && !streq(uid, text_at(old, "metadata.uid"))) ||
+                               !(streq(running_hash, after->origin.spec_hash) ||
+                                 (file_is_in_force && pod_specs_run_alike(before, after)));
+
+        FOREACH_JSON(volume, change->replaces_pod ? at(old, "spec.volumes") : NULL)
+                if (json_object_get(volume, "emptyDir") || json_object_size(volume) == 1) {
+                        change->lost_volumes = change->lost_volumes ?: json_array();
+                        (void) json_array_append(change->lost_volumes, json_object_get(volume, "name"));
+                }
+}
+
+static int plan(const Arguments *arguments, const Review *review, const Inventory *node, const Item *item,
+                Changes *changes) {
         const InventoryFile *file;
         const Item *present = NULL;
         const char *path;
@@ -90,11 +145,18 @@ static int plan(const Review *review, const Inventory *node, const Item *item, C
         path = item_path(node, present);
         if (json_equal(item->json, present->json) && !file->is_broken)
                 return changes_add(changes, ACTION_KEEP, item, path, NULL);
+        if (file->is_absent)
+                return complain(EXIT_FAILURE, "%s is defined in %s, which is not there; see: keelctl status",
+                                item_label(item).text, path);
         if (file->n_objects > 1 || file->is_broken)
                 return complain(EXIT_FAILURE, "%s is defined in %s, which %s; edit that file",
                                 item_label(item).text, path,
                                 file->is_broken ? "is broken" : "holds other objects too");
-        return changes_add(changes, ACTION_REPLACE, item, path, text_for(&review->given, item));
+        if (changes_add(changes, ACTION_REPLACE, item, path, text_for(&review->given, item)) != EXIT_SUCCESS)
+                return EXIT_FAILURE;
+        if (item->kind == KIND_POD)
+                note_replacement(arguments, &review->layout, present, &changes->items[changes->count - 1]);
+        return EXIT_SUCCESS;
 }
 
 int command_apply(const Arguments *arguments) {
@@ -114,7 +176,7 @@ int command_apply(const Arguments *arguments) {
         if (!review.failed && inventory_of_node(arguments, &review.layout, &node) != EXIT_SUCCESS)
                 return EXIT_FAILURE;
         for (size_t i = 0, count = review.failed ? 0 : review.given.items.count; i < count; i++)
-                if (plan(&review, &node, &review.given.items.items[i], &changes) != EXIT_SUCCESS)
+                if (plan(arguments, &review, &node, &review.given.items.items[i], &changes) != EXIT_SUCCESS)
                         review.failed = true;
 
         return review.failed ? complain(EXIT_FAILURE, "nothing was changed")

@@ -24,6 +24,7 @@ void changes_done(Changes *changes) {
                 free(change->target);
                 free(change->path);
                 free(change->text);
+                json_decref(change->lost_volumes);
         }
         free(changes->items);
 }
@@ -133,7 +134,19 @@ static json_t *change_to_json(const Change *change) {
                 { "name", json_string(item->name) },
                 { "outcome", json_string(outcomes[change->action]) },
                 { "file", json_text(change->path) },
+                { "replacesPod", change->replaces_pod ? json_true() : NULL },
+                { "deletedEmptyDirs", json_incref(change->lost_volumes) },
         });
+}
+
+static void warn_of_replacement(const Change *change) {
+        FieldPath label = item_label(change->item);
+
+        say_to(stderr, "warning: %s has another spec, so a new pod replaces it once that can start",
+               label.text);
+        FOREACH_JSON(name, change->lost_volumes)
+                say_to(stderr, "warning: %s then loses the data in its emptyDir \"%s\"", label.text,
+                       strempty(json_string_value(name)));
 }
 
 /* A pod must never be seen without the policy that came with it, or that leaves with it. */
@@ -160,6 +173,8 @@ int changes_carry_out(Changes *changes, const Arguments *arguments) {
                         if (r < 0)
                                 return explain_failure(change, r, "the rest was left as it is");
                         json_append(&done, change_to_json(change));
+                        if (!arguments->json && change->replaces_pod)
+                                warn_of_replacement(change);
                         if (!arguments->json)
                                 say("%s %s%s: %s", item_label(change->item).text, outcomes[change->action],
                                     arguments->dry_run ? " (dry run)" : "", change->path);

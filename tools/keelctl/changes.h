@@ -16,6 +16,8 @@ typedef struct Change {
         Action action;
         const Item *item;
         char *path, *text;
+        bool replaces_pod;
+        json_t *lost_volumes;  /* the names of that pod's emptyDirs; may be NULL */
         char *target, *staged; /* the file behind any link, and its successor */
 } Change;
 typedef ARRAY(Change) Changes;

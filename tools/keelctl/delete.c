@@ -5,6 +5,7 @@
 #include "keelctl/json-path.h"
 #include "keelctl/listing.h"
 #include "keelctl/output.h"
+#include "keelet/control.h"
 #include "model/label-selector.h"
 #include "policy/match.h"
 
@@ -152,10 +153,30 @@ static bool lists_file(const json_t *list, const char *path) {
         return false;
 }
 
+/* The daemon keeps a file in force if it cannot tell that somebody removed it. */
+static int forget_if_absent(const Arguments *arguments, const char *path) {
+        _cleanup_json_ json_t *status = client_get(arguments, ROUTE_STATUS), *answer = NULL;
+        _cleanup_free_ char *escaped = NULL, *route = NULL;
+
+        if (!json_has_string(at(status, "absentFiles"), path))
+                return status ? EXIT_SUCCESS : EXIT_FAILURE;
+
+        escaped = client_escape(path);
+        route = escaped ? text_printf(ROUTE_FORGET "?file=%s", escaped) : NULL;
+        if (!route)
+                return complain(EXIT_FAILURE, "out of memory");
+        answer = client_post(arguments, route);
+        return answer ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
 static int wait_until_gone(const Arguments *arguments, const Changes *changes) {
         usec_t since = clock_monotonic();
 
         (void) fflush(stdout);
+        FOREACH_ITEM(change, *changes)
+                if (forget_if_absent(arguments, change->path) != EXIT_SUCCESS)
+                        return EXIT_FAILURE;
+
         for (size_t i = 0; i < changes->count;) {
                 const Change *change = &changes->items[i];
                 _cleanup_json_ json_t *list = client_list(arguments, change->item->kind, NULL);

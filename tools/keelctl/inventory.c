@@ -120,14 +120,26 @@ static void add_in_force(Inventory *inventory, json_t *object, const char *node_
         size_t suffix = kind_of(object) == KIND_POD ? MIN(strlen(node_name) + 1, strlen(name)) : 0;
 
         for (size_t file = 0; file < inventory->files.count; file++) {
-                if (!inventory->files.items[file].is_broken ||
+                InventoryFile *holder = &inventory->files.items[file];
+
+                if (!(holder->is_broken || holder->is_absent) ||
                     !streq(inventory->reports.items[file].path, object_file(object)))
                         continue;
                 (void) json_object_set_new(json_object_get(object, "metadata"), "name",
                                            json_stringn(name, strlen(name) - suffix));
-                (void) add_item(inventory, object, file);
+                holder->n_objects += add_item(inventory, object, file) && holder->is_absent;
                 return;
         }
+}
+
+static int add_absent_file(Inventory *inventory, const char *path) {
+        InventoryFile *file = ARRAY_APPEND(inventory->files);
+        FileReport *report = file ? ARRAY_APPEND(inventory->reports) : NULL;
+
+        if (!report || text_replace(&report->path, strempty(path)) < 0)
+                return complain(EXIT_FAILURE, "out of memory");
+        file->is_absent = true;
+        return EXIT_SUCCESS;
 }
 
 int inventory_of_node(const Arguments *arguments, const Layout *layout, Inventory *ret) {
@@ -138,8 +150,12 @@ int inventory_of_node(const Arguments *arguments, const Layout *layout, Inventor
             (layout->manifest_path && add_path(ret, layout->manifest_path) != EXIT_SUCCESS))
                 return EXIT_FAILURE;
 
+        FOREACH_JSON(path, at(layout->status, "absentFiles"))
+                if (add_absent_file(ret, json_string_value(path)) != EXIT_SUCCESS)
+                        return EXIT_FAILURE;
+
         FOREACH_ITEM(file, ret->files)
-                any_broken = any_broken || file->is_broken;
+                any_broken = any_broken || file->is_broken || file->is_absent;
         for (Kind kind = 0; kind <= KIND_POD && any_broken && layout->status; kind++) {
                 _cleanup_json_ json_t *list = client_list(arguments, kind, NULL);
                 json_t *object;

@@ -9,6 +9,7 @@ typedef struct InventoryFile {
         Text text;
         size_t n_objects; /* of any kind */
         bool is_broken;   /* it may hold objects that could not be read */
+        bool is_absent;   /* it is not there, and the daemon keeps it in force */
 } InventoryFile;
 
 /* A pod or a policy object. */
@@ -30,7 +31,7 @@ void inventory_done(Inventory *inventory);
 
 /* These two return the exit status. An operand is a file, a directory, a pipe, or "-" for standard input. */
 int inventory_of_operands(const Arguments *arguments, Inventory *ret);
-/* What a broken file last held is as the daemon tells. */
+/* What a broken or absent file last held is as the daemon tells. */
 int inventory_of_node(const Arguments *arguments, const Layout *layout, Inventory *ret);
 
 static inline const char *item_path(const Inventory *inventory, const Item *item) {

@@ -30,5 +30,5 @@ typedef int Command(const Arguments *arguments);
 
 Command command_status, command_get, command_events, command_describe, command_logs, command_overhead;
 Command command_top, command_rank, command_why, command_replay;
-Command command_cordon, command_uncordon, command_drain, command_exec;
+Command command_cordon, command_uncordon, command_drain, command_leave, command_exec;
 Command command_check, command_explain, command_apply, command_delete, command_doctor;

@@ -86,6 +86,8 @@ static const Verb verbs[] = {
         { "cordon", command_cordon, TAKES_NO_KIND, 0, 1, "oS", "cordon", "Start no new pods" },
         { "drain", command_drain, TAKES_NO_KIND, 0, 1, "oEWS", "drain", "Stop all pods, and start none" },
         { "uncordon", command_uncordon, TAKES_NO_KIND, 0, 1, "oS", "uncordon", "Undo cordon and drain" },
+        { "leave", command_leave, TAKES_NO_KIND, 0, 0, "oEWS", "leave",
+          "Remove the pods of a cluster that the node has left" },
 };
 
 static void print_help(FILE *out) {
@@ -102,9 +104,9 @@ static void print_help(FILE *out) {
                      "For apply and delete:\n"
                      "  -f PATH...         The objects in files, directories or - (standard input)\n"
                      "  --dry-run          Say what would change, and change nothing\n"
-                     "For delete and drain:\n"
+                     "For delete, drain and leave:\n"
                      "  --timeout 30s      Wait no longer than this\n"
-                     "  --delete-emptydir-data  Drain pods with an emptyDir too\n"
+                     "  --delete-emptydir-data  Drain or leave even if a pod has an emptyDir\n"
                      "For logs:\n"
                      "  -c CONTAINER       Which container (the first)\n"
                      "  -f, --follow       Go on until the container ends\n"
