@@ -41,6 +41,8 @@ libagent_a_SOURCES = \
 	agent/base/path-watch.h \
 	agent/base/problems.c \
 	agent/base/problems.h \
+	agent/base/redact.c \
+	agent/base/redact.h \
 	agent/base/socket-address.c \
 	agent/base/socket-address.h \
 	agent/base/systemd-bus.c \
@@ -323,6 +325,8 @@ libagent_a_SOURCES = \
 	agent/pod/name-files.h \
 	agent/pod/observation.c \
 	agent/pod/observation.h \
+	agent/pod/oom-message.c \
+	agent/pod/oom-message.h \
 	agent/pod/overhead.c \
 	agent/pod/overhead.h \
 	agent/pod/pending-edit.c \
@@ -333,10 +337,14 @@ libagent_a_SOURCES = \
 	agent/pod/pod.h \
 	agent/pod/prober.c \
 	agent/pod/prober.h \
+	agent/pod/pulled-images.c \
+	agent/pod/pulled-images.h \
 	agent/pod/queue.c \
 	agent/pod/queue.h \
 	agent/pod/record.c \
 	agent/pod/record.h \
+	agent/pod/redaction.c \
+	agent/pod/redaction.h \
 	agent/pod/resize.c \
 	agent/pod/resize.h \
 	agent/pod/revision.c \
@@ -462,6 +470,8 @@ libagent_a_SOURCES = \
 	agent/probe/check.h \
 	agent/probe/dial.c \
 	agent/probe/dial.h \
+	agent/probe/exec-session.c \
+	agent/probe/exec-session.h \
 	agent/probe/http-request.c \
 	agent/probe/http-request.h \
 	agent/probe/resolver.c \
@@ -480,6 +490,8 @@ libagent_a_SOURCES = \
 	agent/runtime/image-store.h \
 	agent/runtime/log-format.c \
 	agent/runtime/log-format.h \
+	agent/runtime/pull-deadline.c \
+	agent/runtime/pull-deadline.h \
 	agent/runtime/runtime.c \
 	agent/runtime/runtime.h \
 	agent/server/access.c \
@@ -548,6 +560,8 @@ libagent_a_SOURCES = \
 	agent/source/sources.h \
 	agent/volume/host-command.c \
 	agent/volume/host-command.h \
+	agent/volume/hung-mount.c \
+	agent/volume/hung-mount.h \
 	agent/volume/mount.c \
 	agent/volume/mount.h \
 	agent/volume/ownership.c \

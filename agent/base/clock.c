@@ -20,6 +20,10 @@ usec_t clock_realtime(void) {
         return clock_read(CLOCK_REALTIME);
 }
 
+usec_t clock_boottime(void) {
+        return clock_read(CLOCK_BOOTTIME);
+}
+
 TimeText timestamp_format(usec_t realtime) {
         time_t seconds = realtime / USEC_PER_SEC;
         TimeText result = {};

@@ -15,6 +15,7 @@ typedef int64_t usec_t;
 
 usec_t clock_monotonic(void);
 usec_t clock_realtime(void);
+usec_t clock_boottime(void);
 
 /* Returned by value, so that one can be formatted within an argument list. */
 typedef struct TimeText {

@@ -1,10 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Runs slow file work on a short-lived thread, so that the event loop never waits for a disk. */
+/* Runs slow file work on a short-lived thread, so that the event loop never waits for a disk. The number of
+ * threads is bounded, and work beyond that waits its turn. Only the main thread may start or free work. */
 #pragma once
 
 #include <systemd/sd-event.h>
 
+#include "base/clock.h"
 #include "base/error.h"
+
+/* Work that has waited for a second starts beyond the first bound, since those threads may all be waiting
+ * for a server. */
+#define WORK_THREADS 8U
+#define WORK_THREADS_MAX 64U
 
 typedef struct Work Work;
 
@@ -23,3 +30,10 @@ bool work_is_cancelled(void);
 
 /* Cancels, waits for the thread, and does not call the handler. */
 Work *work_free(Work *work);
+
+/* How long ago it was asked for. 0 for NULL. */
+usec_t work_age(const Work *work);
+
+/* Before the program ends: cancels all work, and waits for its threads. False if one has not ended in time,
+ * and freeing its work would block. */
+bool work_stop_all(usec_t timeout);

@@ -14,7 +14,8 @@
 #include "shutdown/shutdown.h"
 #include "source/config-file.h"
 
-#define EXIT_PATIENCE_USEC (45 * USEC_PER_SEC)
+#define WIND_DOWN_USEC (45 * USEC_PER_SEC)
+#define WORK_PATIENCE_USEC (5 * USEC_PER_SEC)
 #define EXIT_POLL_USEC (50 * USEC_PER_MSEC)
 
 typedef struct Daemon {
@@ -148,7 +149,7 @@ static int on_terminate(sd_event_source *source, const struct signalfd_siginfo *
         Daemon *daemon = userdata;
 
         (void) sd_notify(false, "STOPPING=1");
-        daemon->exit_deadline = daemon->exit_deadline ?: clock_monotonic() + EXIT_PATIENCE_USEC;
+        daemon->exit_deadline = daemon->exit_deadline ?: clock_monotonic() + WIND_DOWN_USEC;
         exit_when_quiet(daemon);
         return 0;
 }
@@ -216,5 +217,12 @@ int daemon_run(const Options *options) {
         log_info("keelet " PACKAGE_VERSION " is running on node %s.", daemon.node_name.text);
         (void) sd_notify(false, "READY=1");
         r = sd_event_loop(daemon.event);
+
+        /* All that is stored survives a crash, so a thread that waits for a dead mount need not be waited
+         * for. */
+        if (!work_stop_all(WORK_PATIENCE_USEC)) {
+                log_warning("Exiting while a file system does not answer.");
+                _exit(r < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
+        }
         return r < 0 ? log_error_errno(r, "The event loop failed: %m") : 0;
 }

@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "housekeeping/probe.h"
+#include "pod/pulled-images.h"
 
 struct ImageCollector {
         ImageCollection collection; /* its goal is what remains to be done */
@@ -71,15 +72,16 @@ static bool may_start_containers(const Pod *pod) {
 
 static const char *next_needed_name(const ImageCollector *collector) {
         const char *sandbox = collector->collection.manager->context.runtime->sandbox_image;
-        const Pod *pod;
+        const Pod *listed;
 
         if (!isempty(sandbox) && !is_resolved(collector, sandbox))
                 return sandbox;
-        TAILQ_FOREACH(pod, &collector->collection.manager->pods, pods)
-                FOREACH_ITEM(container, pod->record.spec->all_containers)
-                        if (may_start_containers(pod) && !isempty(container->image) &&
-                            !is_resolved(collector, container->image))
-                                return container->image;
+        TAILQ_FOREACH(listed, &collector->collection.manager->pods, pods)
+                for (const Pod *pod = listed; pod; pod = pod->pending_edit)
+                        FOREACH_ITEM(container, pod->record.spec->all_containers)
+                                if (may_start_containers(pod) && !isempty(container->image) &&
+                                    !is_resolved(collector, container->image))
+                                        return container->image;
         return NULL;
 }
 
@@ -186,6 +188,13 @@ static usec_t last_use(const ImageCollector *collector, const Cri__Image *image)
         return last;
 }
 
+/* An image that was loaded from a file has a tag and no digest. A cluster's node also has the images that a
+ * kubelet pulled; without one, nothing shows that the registry of a digest can be reached. */
+static bool can_be_pulled_again(const PodContext *context, const Cri__Image *image) {
+        return pulled_images_have(image->id) ||
+               (context->cluster && (image->n_digests > 0 || image->n_tags == 0));
+}
+
 static void on_images(void *userdata, const GrpcReply *reply) {
         const Cri__ListImagesResponse *response = reply->response;
         ImageCollector *collector = userdata;
@@ -198,6 +207,7 @@ static void on_images(void *userdata, const GrpcReply *reply) {
         }
 
         image_store_note(&context->runtime->images, response, now);
+        pulled_images_prune(response);
         for (size_t i = 0; i < response->n_items; i++) {
                 const Cri__Image *image = response->items[i];
                 usec_t age = image_store_age(&context->runtime->images, image->id, now);
@@ -205,7 +215,8 @@ static void on_images(void *userdata, const GrpcReply *reply) {
 
                 if (is_used)
                         image_uses_note(collector->collection.uses, image->id, now);
-                if (is_used || image->pinned || age < context->config->eviction.image_minimum_age)
+                if (is_used || image->pinned || !can_be_pulled_again(context, image) ||
+                    age < context->config->eviction.image_minimum_age)
                         continue;
                 (void) ARRAY_PUSH(
                         collector->unused,

@@ -84,6 +84,7 @@ static json_t *own_settings(const Config *config) {
                 { "evictionRanking", json_string(ranking_kind_names[config->eviction.ranking]) },
                 { "parallelStarts", json_integer(config->parallel_starts) },
                 { "policyDirectory", json_string(config->policy_dir) },
+                { "imagePullProgressTimeout", duration(config->pull_progress_timeout) },
                 { "runtimeHandlerTimeout", duration(config->runtime_handler_timeout) },
                 { "sensor", json_string(sensor_kind_names[config->eviction.sensor]) },
                 { "socketGroup", json_string(strempty(config->socket_group)) },

@@ -56,8 +56,9 @@ typedef struct Config {
         bool seccomp_default;
 
         usec_t runtime_handler_timeout, runtime_request_timeout;
-        int64_t parallel_starts; /* 0 to go by the number of CPUs */
-        int64_t parallel_pulls;  /* 0 if the user set no limit */
+        usec_t pull_progress_timeout; /* 0 for none */
+        int64_t parallel_starts;      /* 0 to go by the number of CPUs */
+        int64_t parallel_pulls;       /* 0 if the user set no limit */
 
         int64_t log_max_bytes, log_max_files;
         int64_t image_high_percent, image_low_percent;

@@ -58,6 +58,13 @@ static json_t *never_ran_state(void) {
                          REASON_UNSEEN_EXIT, "message", MESSAGE_UNSEEN_EXIT);
 }
 
+/* The words are the kubelet's. */
+static json_t *pruned_state(void) {
+        return json_pack(
+                "{s:{s:i, s:s, s:s}}", "terminated", "exitCode", 0, "reason", "Completed", "message",
+                "Unable to get init container status from container runtime and pod has been initialized, treat it as exited normally");
+}
+
 static void show_actual(json_t *resources, Bound bound, const char *name, Quantity amount) {
         if (amount.nanos > 0)
                 (void) json_object_set_new(json_ensure_object(resources, bound_to_field(bound)), name,
@@ -110,6 +117,8 @@ static json_t *container_status(const Pod *pod, const ContainerState *container)
                                json_pack("{s:o*}", "startedAt", json_timestamp(current->started)));
         else if (current->state == RUN_EXITED && !will_restart)
                 now = terminated_state(pod, current);
+        else if (container_was_pruned(state, container))
+                now = pruned_state();
         else if (state->spec->assigned && pod_is_over(state) && pod_has_stopped(state) &&
                  !pod_initializing(state))
                 now = never_ran_state();
@@ -125,7 +134,7 @@ static json_t *container_status(const Pod *pod, const ContainerState *container)
                 { "lastState", terminated_state(pod, last) },
                 { "ready", json_boolean(container_is_ready(state, container)) },
                 { "started", is_ephemeral ? NULL : json_boolean(container_has_started(container)) },
-                { "restartCount", json_integer(current->attempt) },
+                { "restartCount", json_integer(container_restart_count(container)) },
                 { "image", json_text(current->image ?: container->spec->image) },
                 { "imageID", json_text(strempty(current->image_id)) },
                 { "containerID", container_id(pod, current) },

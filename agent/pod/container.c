@@ -6,9 +6,11 @@
 
 void container_step_done(Container *container) {
         container->state->busy = container->call || container->work;
+        container->state->stopping = container->state->stopping && container->call;
         container->state->fetching = container->image_call || container->pull_ticket.state == TICKET_WAITING;
         if (!container->state->fetching) {
                 container->pull_began = 0;
+                container->pull_deadline = pull_deadline_free(container->pull_deadline);
                 turnstile_leave(&container->pod->context->pulls, &container->pull_ticket);
         }
         pod_wake(container->pod);
@@ -34,6 +36,7 @@ void container_cancel_fetch(Container *container) {
         container->image_call = grpc_call_cancel(container->image_call);
         turnstile_leave(&container->pod->context->pulls, &container->pull_ticket);
         container->pull_began = 0;
+        container->pull_deadline = pull_deadline_free(container->pull_deadline);
         container->state->fetching = false;
 }
 
@@ -47,6 +50,7 @@ void container_free(Container *container) {
         image_facts_done(&container->image);
         create_job_free(container->create_job);
         last_words_job_done(&container->last_words);
+        free(container->start_oom);
         free(container);
 }
 

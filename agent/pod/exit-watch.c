@@ -19,9 +19,10 @@ void run_refresh_soon(Run *run) {
 }
 
 void run_note_process_ended(Run *run) {
-        if (!run->process_ended)
+        if (run->process_ended == 0) {
                 run->refresh.delay = 0;
-        run->process_ended = true;
+                run->process_ended = clock_monotonic();
+        }
         run_refresh_soon(run);
 }
 
@@ -46,6 +47,7 @@ void exit_watch_start(sd_event *event, Run *run, pid_t pid, sd_event_io_handler_
                 return;
         }
 
+        run->pid = pid;
         (void) TAKE_FD(fd);
         (void) sd_event_source_set_io_fd_own(*source, true);
         (void) sd_event_source_set_enabled(*source, SD_EVENT_ONESHOT);

@@ -29,6 +29,8 @@ void health_note_save(const PodState *pod) {
                                         { "ready", json_boolean(run->passes_readiness) },
                                         { "postStartDue", json_boolean(hook_is_pending(run->post_start)) },
                                         { "backOffUsec", json_integer(container->restart.delay) },
+                                        { "secrets",
+                                          isempty(run->secrets.hex) ? NULL : json_string(run->secrets.hex) },
                                         { "stoppedFor",
                                           run->stop_announced ? json_string(doom_names[run->doom]) : NULL },
                                 }));
@@ -55,6 +57,7 @@ void health_note_load(PodState *pod) {
                 run->stop_announced = doom >= 0;
                 run->doom = doom >= 0 ? (Doom) doom : DOOM_NONE;
                 run->health_known = true;
+                (void) TEXT_FORMAT(run->secrets.hex, "%s", strempty(json_get_string(entry, "secrets")));
                 container->restart.delay =
                         CLAMP(json_get_integer(entry, "backOffUsec"), 0, BACKOFF_LIMIT_USEC);
                 run->passed_startup = json_is_true(json_object_get(entry, "started"));

@@ -4,12 +4,16 @@
 #include "base/text.h"
 #include "model/subpath-expression.h"
 #include "pod/volumes.h"
+#include "volume/hung-mount.h"
 #include "volume/mount.h"
+#include "volume/storage.h"
 #include "volume/subpath.h"
 
 typedef struct PlannedMount {
         const char *name, *volume_path;
         const char *subpath; /* NULL for the whole volume */
+        Storage storage;
+        const char *marks; /* of a hostPath */
         Cri__Mount cri;
 } PlannedMount;
 
@@ -63,6 +67,11 @@ static int plan_mount(MountPlan *plan, const Pod *pod, const ContainerSpec *cont
                 .name = arena_strdup(arena, wanted->name),
                 .volume_path = place.path,
                 .subpath = subpath ? arena_strdup(arena, subpath) : NULL,
+                .storage = { .type = place.storage.type,
+                             .path = place.path,
+                             .host_path_type = place.storage.host_path_type },
+                .marks = arena_printf(arena, "%s/plugins/" PLUGIN_PREFIX "host-path/%s",
+                                      pod->record.directory, wanted->name),
                 .cri = CRI__MOUNT__INIT,
         };
         mount->cri.container_path =
@@ -99,10 +108,18 @@ int mount_plan_new(const Pod *pod, const ContainerSpec *container, const StringM
 int mount_plan_prepare(MountPlan *plan, Error *error) {
         FOREACH_ITEM(mount, plan->mounts) {
                 Error cause;
-                int r = mount->subpath ? subpath_bind(mount->volume_path, mount->subpath,
-                                                      mount->cri.host_path, &cause)
-                                       : 0;
+                int r = 0;
 
+                if (mount->storage.type == STORAGE_HOST_PATH)
+                        r = host_path_check_again(&mount->storage, mount->marks, &cause);
+                else if (mount->storage.type != STORAGE_NONE)
+                        r = path_check_answers(mount->volume_path, &cause);
+                if (r < 0)
+                        return error_set(error, r, "volume \"%s\": %s", mount->name, cause.message);
+
+                r = mount->subpath
+                            ? subpath_bind(mount->volume_path, mount->subpath, mount->cri.host_path, &cause)
+                            : 0;
                 if (r < 0)
                         return error_set(
                                 error, r,

@@ -31,7 +31,7 @@ static int start_run(Run *run, const Sighting *sighting) {
 }
 
 static void update_run(Run *run, const Sighting *sighting) {
-        if (run->state != sighting->state) {
+        if (run->state != sighting->state && !run->exit_was_lost) {
                 run->state = sighting->state;
                 run->detailed = false;
                 run->refresh = (Backoff){};
@@ -95,7 +95,8 @@ static int observe_container(const PodState *pod, ContainerState *container, con
 static bool is_kept_run(const PodState *pod, const Sighting *sighting) {
         FOREACH_ITEM(container, pod->containers)
                 if (streq(container->current.id, sighting->id) ||
-                    (streq(container->previous.id, sighting->id) && sighting->state != RUN_RUNNING))
+                    (streq(container->previous.id, sighting->id) &&
+                     (sighting->state != RUN_RUNNING || container->previous.exit_was_lost)))
                         return true;
         return false;
 }

@@ -4,6 +4,7 @@
 #include "pod/resize.h"
 
 #define STOP_SECONDS_MIN 2
+#define STOP_ANSWER_USEC (5 * USEC_PER_SEC)
 
 typedef struct Planner {
         const PodState *pod;
@@ -54,12 +55,12 @@ static bool is_due(Planner *planner, usec_t time) {
 
 static bool any_container_busy(const PodState *pod) {
         FOREACH_ITEM(container, pod->containers)
-                if (container->busy)
+                if (container->busy && !container->stopping)
                         return true;
         return false;
 }
 
-/* A step for the whole pod runs alone. */
+/* A step for the whole pod runs alone, but for the containers that are waiting out a grace period. */
 static bool choose_for_pod(Planner *planner, Action action) {
         if (!any_container_busy(planner->pod) && is_due(planner, planner->pod->retry.until))
                 choose(planner, action);
@@ -68,6 +69,16 @@ static bool choose_for_pod(Planner *planner, Action action) {
 
 static bool needs_refresh(Planner *planner, const Run *run) {
         return run->state != RUN_NONE && is_due(planner, run->refresh.until);
+}
+
+/* A refresh takes the place of a StopContainer that stays unanswered although the container has ended. */
+static bool can_refresh(Planner *planner, const ContainerState *container) {
+        const Run *run = &container->current;
+
+        if (!container->stopping)
+                return !container->busy;
+        return run->state == RUN_EXITED ||
+               (run->process_ended > 0 && is_due(planner, run->process_ended + STOP_ANSWER_USEC));
 }
 
 /* Nothing is decided on facts that are known to be incomplete. */
@@ -81,11 +92,11 @@ static bool plan_learning(Planner *planner) {
                 return choose(planner, ACTION_REFRESH_SANDBOX);
 
         FOREACH_ITEM(container, pod->containers) {
-                if (!container->busy && (needs_refresh(planner, &container->current) ||
-                                         needs_refresh(planner, &container->previous)))
+                if (can_refresh(planner, container) && (needs_refresh(planner, &container->current) ||
+                                                        needs_refresh(planner, &container->previous)))
                         return choose_for(planner, ACTION_REFRESH_CONTAINER, container);
-                incomplete =
-                        incomplete || (container->current.state != RUN_NONE && !container->current.detailed);
+                incomplete = incomplete || (container->current.state != RUN_NONE &&
+                                            !container->current.detailed && !container->stopping);
         }
         return incomplete;
 }
@@ -100,7 +111,7 @@ static bool plan_stop(Planner *planner, const ContainerState *container, bool is
         const Run *run = &container->current;
         usec_t deadline = stop_deadline(planner->pod, run);
 
-        if (container->busy)
+        if (container->busy || run->process_ended > 0)
                 return false;
         if (run->state == RUN_RUNNING && container->spec->pre_stop.type != HANDLER_NONE &&
             run->pre_stop == HOOK_NONE && planner->world->now < deadline)

@@ -14,6 +14,7 @@
 #include "policy/schedule.h"
 #include "pressure/evictor.h"
 #include "probe/check.h"
+#include "runtime/pull-deadline.h"
 #include "runtime/runtime.h"
 
 #define REASON_REFUSED "Refused"
@@ -67,6 +68,11 @@ typedef struct LastWordsJob {
         size_t max_bytes;
 } LastWordsJob;
 
+/* How often the kernel has run out of memory at a limit within a pod's cgroup. */
+typedef struct OomCounts {
+        int64_t all, at_pod_limit;
+} OomCounts;
+
 /* What a container has in flight. Its facts are in its ContainerState. */
 typedef struct Container {
         Pod *pod;
@@ -84,9 +90,14 @@ typedef struct Container {
         uint32_t next_attempt;
         struct CreateJob *create_job;
         Allotment sent_allotment;
+        Digest sent_secrets;
+        OomCounts ooms;  /* before it was started */
+        char *start_oom; /* says at which limit the kernel killed that start; else NULL */
 
         Ticket pull_ticket;
-        usec_t pull_began;       /* 0 unless it pulls or waits to */
+        usec_t pull_began; /* 0 unless it pulls or waits to */
+        PullDeadline *pull_deadline;
+        unsigned stalled_pulls;  /* in a row */
         size_t credentials_left; /* to try, should the pull fail */
         bool pulled;
         ImageFacts image;
@@ -171,6 +182,7 @@ struct Pod {
         struct VolumeJob *volume_job;
         struct ContentJob *content_job;
         Survey *survey;
+        OomCounts ooms; /* before its sandbox was started */
         ClaimFetch *device_fetch;
         Backoff device_retry; /* of that fetch */
 };

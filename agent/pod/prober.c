@@ -4,6 +4,7 @@
 #include "model/environment.h"
 #include "pod/announce.h"
 #include "pod/health-note.h"
+#include "pod/redaction.h"
 #include "policy/probing.h"
 
 #define BROKEN_TRIES 3
@@ -68,10 +69,16 @@ static void conclude(const Prober *prober, bool passed) {
 static void report(Prober *prober, CheckOutcome outcome, const char *text) {
         const char *kind = probe_kind_names[prober->kind];
         const Container *container = prober->container;
+        _cleanup_free_ char *redacted = NULL;
 
         free(TAKE_PTR(prober->complaint));
         if (outcome == CHECK_PASSED)
                 return;
+
+        redacted = probe_of(prober)->handler.type == HANDLER_EXEC
+                           ? container_redact(container, &container->state->current, text)
+                           : pod_redact(container->pod, text);
+        text = strempty(redacted);
         prober->complaint = text_printf("%s probe %s: %.*s", kind,
                                         outcome == CHECK_WARNED   ? "warning"
                                         : outcome == CHECK_FAILED ? "failed"
@@ -147,6 +154,7 @@ static void on_due(void *userdata) {
         const CheckRequest request = {
                 .handler = &handler,
                 .container_id = container->state->current.id,
+                .container_pid = container->state->current.pid,
                 .pod_ip = pod_ips(container->pod).primary,
                 .timeout = probe->timeout_seconds * USEC_PER_SEC,
         };

@@ -112,11 +112,26 @@ bool container_has_started(const ContainerState *container) {
                (container->current.passed_startup || !has_probe(container, PROBE_STARTUP));
 }
 
+bool container_was_pruned(const PodState *pod, const ContainerState *container) {
+        const ContainerState *waited_for = pod_initializing(pod);
+
+        return container->spec->kind == CONTAINER_INIT && container->current.state == RUN_NONE &&
+               (!waited_for || waited_for > container);
+}
+
+uint32_t container_restart_count(const ContainerState *container) {
+        const Run *run = &container->current;
+
+        if (run->state == RUN_NONE)
+                return container->previous.attempt;
+        return run->attempt - (run->attempt > 0 && run_is_starting(run));
+}
+
 bool container_is_ready(const PodState *pod, const ContainerState *container) {
         if (container->spec->kind == CONTAINER_INIT)
-                return container_succeeded(container);
+                return container_succeeded(container) || container_was_pruned(pod, container);
         return container->spec->kind != CONTAINER_EPHEMERAL && pod->verdict == VERDICT_NONE &&
-               container_has_started(container) &&
+               container->current.process_ended == 0 && container_has_started(container) &&
                (container->current.passes_readiness || !has_probe(container, PROBE_READINESS));
 }
 
@@ -125,7 +140,7 @@ bool container_wants_probe(const PodState *pod, const ContainerState *container,
 
         /* The pod's address is among the sandbox's details. */
         if (!has_probe(container, kind) || !is_past_post_start(run) || !run->detailed ||
-            !pod->sandbox.detailed)
+            !pod->sandbox.detailed || run->process_ended > 0)
                 return false;
         if (kind == PROBE_READINESS)
                 return container_has_started(container);

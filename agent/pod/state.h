@@ -10,6 +10,8 @@
 #define BACKOFF_FIRST_USEC (10 * USEC_PER_SEC)
 #define BACKOFF_LIMIT_USEC (300 * USEC_PER_SEC)
 
+#define EXIT_PATIENCE_USEC (30 * USEC_PER_SEC)
+
 /* What the kubelet says of a container whose end it did not see. */
 #define UNSEEN_EXIT_CODE 137
 #define REASON_UNSEEN_EXIT "ContainerStatusUnknown"
@@ -62,9 +64,12 @@ typedef struct Run {
         OptionalInt hash; /* of the spec that it was made from */
         Allotment allotment;
 
-        bool process_ended; /* which the runtime may not know yet */
-        bool started_here;  /* by this process */
-        bool health_known;  /* so the API server's word on the next two is not needed */
+        pid_t pid;            /* of its first process; 0 if the host cannot see that */
+        usec_t process_ended; /* when that was seen to end, which the runtime may not know yet; else 0 */
+        bool exit_was_lost;   /* the runtime went on calling it running, and is no longer believed */
+        Digest secrets;       /* of the pod's Secrets when it was created; empty if there were none */
+        bool started_here;    /* by this process */
+        bool health_known;    /* so the API server's word on the next two is not needed */
         bool passed_startup, passes_readiness;
         HookState post_start, pre_stop;
 
@@ -96,6 +101,8 @@ typedef struct ContainerState {
         Allotment allotment; /* as its spec has it */
 
         bool busy;      /* with a call about an instance */
+        bool stopping;  /* that call is StopContainer, which can take long and so holds no other container up
+                         */
         bool fetching;  /* its image, which can take long and so holds nothing else up */
         bool has_image; /* for the next instance */
         Backoff restart, failure;
@@ -296,6 +303,17 @@ typedef ARRAY(ShownRun) ShownRuns;
 /* Takes in the runs that the runtime has lost, so that what must run once does not run again, and
  * what another agent's probes showed. */
 void pod_state_recall(PodState *pod, const ShownRuns *runs, usec_t now_realtime);
+
+/* Whether the runtime has had long enough to notice that the run's process has ended. */
+static inline bool run_exit_is_overdue(const Run *run, usec_t now) {
+        return run->process_ended > 0 && now >= run->process_ended + EXIT_PATIENCE_USEC;
+}
+
+/* Whether it is an init container that the runtime no longer has, and that must have succeeded. */
+bool container_was_pruned(const PodState *pod, const ContainerState *container);
+
+/* The number of restarts, of which one counts once the new run has started. */
+uint32_t container_restart_count(const ContainerState *container);
 
 /* For a run that the runtime no longer has. */
 void run_note_vanished(Run *run, usec_t now_realtime);

@@ -3,6 +3,7 @@
 
 #include "pod/container-status.h"
 
+#define SLOW_WORK_USEC (10 * USEC_PER_SEC)
 #define MESSAGE_DISPLACED "Preempted by a pod of higher priority"
 
 static bool serves(const ContainerState *container) {
@@ -55,6 +56,8 @@ static const char *obstacle(const Pod *pod) {
                 return context->runtime->problem;
         if (!context->tree->ready)
                 return context->tree->problem;
+        if (work_age(pod->work) > SLOW_WORK_USEC && !pod->problem)
+                return "waiting for its volumes, which are large or on a file system that does not answer";
         if (pod->ticket.state == TICKET_WAITING && !pod->problem && !pod->record.spec->assigned)
                 return "waiting for its turn, while other pods start or stop";
         return pod->problem ?: pod->content_problem ?: pod->device_problem;

@@ -7,6 +7,8 @@
 #include "pod/health-note.h"
 #include "pod/last-words.h"
 #include "pod/logs.h"
+#include "pod/oom-message.h"
+#include "pod/redaction.h"
 #include "pod/steps.h"
 
 /* What an API server should have to store of one pod's termination messages. */
@@ -26,8 +28,11 @@ static void on_started(void *userdata, const GrpcReply *reply) {
         state->current.refresh = (Backoff){};
 
         if (!reply->response) {
+                _cleanup_free_ char *cause = container_redact(container, &state->current, reply->message);
+
+                container->start_oom = oom_message_since(container->pod, state, &container->ooms);
                 container_step_failed(container, "RunContainerError", "cannot start the container: %s",
-                                      reply->message);
+                                      container->start_oom ?: strempty(cause));
                 return;
         }
 
@@ -49,6 +54,8 @@ int step_start_container(Container *container) {
                 health_note_save(&container->pod->state);
         }
 
+        free(TAKE_PTR(container->start_oom));
+        container->ooms = oom_counts_read(container->pod);
         request.id = run->id;
         return call(container, &cri_start_container, &request, on_started);
 }
@@ -92,37 +99,23 @@ static void take_status(const Container *container, Run *run, const Cri__Contain
         if (!run->allotment.known)
                 run->allotment = allotment_from_cri(status, container->state->allotment);
         (void) text_replace(&run->reason, isempty(status->reason) ? NULL : status->reason);
-        (void) text_replace(&run->message, isempty(status->message) ? NULL : status->message);
+        free(run->message);
+        run->message = isempty(status->message) ? NULL : container_redact(container, run, status->message);
         (void) text_replace(&run->image,
                             status->image && !isempty(status->image->image) ? status->image->image : NULL);
         (void) text_replace(&run->image_id, status->image_ref);
 }
 
-/* NULL if there is no telling. */
-static char *name_oom_limit(const Pod *pod) {
-        static const char *const limits[CAUSE_MACHINE] = {
-                [CAUSE_CONTAINER] = "the container's memory limit",
-                [CAUSE_POD] = "the pod's memory limit",
-                [CAUSE_TREE] = "the memory limit for all pods",
-        };
-        OomKill kill;
-
-        if (!pod->watched || !evictor_last_oom_kill(pod->context->evictor, pod->watched, &kill))
-                return NULL;
-        if (kill.cause == CAUSE_MACHINE)
-                return strdup("The kernel killed it because the machine ran out of memory.");
-        return text_printf("The kernel killed it at %s%s%s.", limits[kill.cause],
-                           kill.limit_bytes > 0 ? " of " : "",
-                           kill.limit_bytes > 0 ? bytes_format(kill.limit_bytes).text : "");
-}
-
 /* containerd misses the kill if systemd removes the container's cgroup first. The pod's cgroup still has the
  * count, and with memory.oom.group each kill ends a container. */
-static void complete_oom_reason(const Pod *pod, Run *run) {
-        if (run->exit_code != 128 + SIGKILL && !streq(run->reason, "OOMKilled"))
+static void complete_oom_reason(const Container *container, Run *run) {
+        const Pod *pod = container->pod;
+
+        if (run->exit_code != 128 + SIGKILL && !streq(run->reason, "OOMKilled") && !container->start_oom)
                 return;
-        if (pod->watched && watched_had_oom_kill(pod->watched) &&
-            !pod->context->config->single_process_oom_kill)
+        if ((pod->watched && watched_had_oom_kill(pod->watched) &&
+             !pod->context->config->single_process_oom_kill) ||
+            container->start_oom)
                 (void) text_replace(&run->reason, "OOMKilled");
 }
 
@@ -131,13 +124,17 @@ static void note_exit(Container *container) {
         const PodState *pod = &container->pod->state;
         ContainerState *state = container->state;
         Run *run = &state->current;
-        _cleanup_free_ char *oom = streq(run->reason, "OOMKilled") ? name_oom_limit(container->pod) : NULL;
+        _cleanup_free_ char *oom = streq(run->reason, "OOMKilled") && !container->start_oom
+                                           ? oom_message_of_last_kill(container->pod)
+                                           : NULL;
         usec_t now = clock_monotonic();
 
         container_note_exit(state, now, clock_realtime());
         pod_log(container->pod, container, LOG_INFO, "Exited with code %i (%s).%s%s", run->exit_code,
                 run->reason ?: "no reason given", oom ? " " : "", strempty(oom));
-        run->message = run->message ?: TAKE_PTR(oom);
+        if (container->start_oom)
+                free(TAKE_PTR(run->message));
+        run->message = run->message ?: TAKE_PTR(oom) ?: TAKE_PTR(container->start_oom);
         if (state->restart.until > now && !pod->deleted && !pod_is_over(pod) &&
             container_wants_start(pod, state))
                 pod_event(container->pod, container, EVENT_WARNING, "BackOff",
@@ -148,7 +145,7 @@ static void note_exit(Container *container) {
 static void finish_exited(Container *container) {
         refreshed_run(container)->detailed = true;
         if (!container->refreshes_previous) {
-                complete_oom_reason(container->pod, &container->state->current);
+                complete_oom_reason(container, &container->state->current);
                 note_exit(container);
         }
         container_step_done(container);
@@ -170,7 +167,8 @@ static int read_last_words(void *userdata, Error *error) {
 
 static void on_last_words(void *userdata, int result, const Error *error) {
         Container *container = userdata;
-        const char *text = container->last_words.text;
+        _cleanup_free_ char *text =
+                container->last_words.text ? pod_redact(container->pod, container->last_words.text) : NULL;
         Run *run = refreshed_run(container);
 
         if (text) {
@@ -202,6 +200,15 @@ static int fetch_last_words(Container *container, const Cri__ContainerStatus *st
                           &container->work);
 }
 
+static void note_lost_exit(const Container *container, Run *run) {
+        pod_log(container->pod, container, LOG_WARNING,
+                "The process has ended, and the runtime has not noticed.");
+        run_note_vanished(run, clock_realtime() - (clock_monotonic() - run->process_ended));
+        (void) text_replace(&run->message,
+                            "The container's process ended, and the runtime did not report its exit code");
+        run->exit_was_lost = true;
+}
+
 static void on_status(void *userdata, const GrpcReply *reply) {
         const Cri__ContainerStatusResponse *response = reply->response;
         const Cri__ContainerStatus *status = response ? response->status : NULL;
@@ -209,7 +216,11 @@ static void on_status(void *userdata, const GrpcReply *reply) {
         Run *run = refreshed_run(container);
         bool is_current = !container->refreshes_previous;
 
-        if (status)
+        if (status && status->state == CRI__CONTAINER_STATE__RUNNING &&
+            run_exit_is_overdue(run, clock_monotonic())) {
+                note_lost_exit(container, run);
+                status = NULL;
+        } else if (status)
                 take_status(container, run, status);
         else if (reply->code == GRPC_NOT_FOUND)
                 run_note_vanished(run, clock_realtime());
@@ -240,10 +251,12 @@ static void on_status(void *userdata, const GrpcReply *reply) {
 int step_refresh_container(Container *container) {
         Cri__StatusOfRequest request = CRI__STATUS_OF_REQUEST__INIT;
 
+        container->call = grpc_call_cancel(container->call); /* a StopContainer */
+        container->state->stopping = false;
         container->refreshes_previous = container->state->current.refresh.until > clock_monotonic();
         request.id = refreshed_run(container)->id;
         /* For the process id. It has the runtime marshal the container's whole spec. */
-        request.verbose =
-                refreshed_run(container)->state != RUN_EXITED && !refreshed_run(container)->process_ended;
+        request.verbose = refreshed_run(container)->state != RUN_EXITED &&
+                          refreshed_run(container)->process_ended == 0;
         return call(container, &cri_container_status, &request, on_status);
 }

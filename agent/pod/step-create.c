@@ -9,6 +9,7 @@
 #include "pod/last-words.h"
 #include "pod/logs.h"
 #include "pod/name-files.h"
+#include "pod/redaction.h"
 #include "pod/steps.h"
 
 /* What the helper thread needs, since the pod's spec may be replaced while it runs. */
@@ -45,9 +46,14 @@ static void on_created(void *userdata, const GrpcReply *reply) {
         int r;
 
         if (!id) {
+                _cleanup_free_ char *cause =
+                        response ? NULL
+                                 : container_redact(container, &(Run){ .secrets = container->sent_secrets },
+                                                    reply->message);
+
                 pod->state.stale = true;
                 container_step_failed(container, "CreateContainerError", "cannot create the container: %s",
-                                      response ? "out of memory" : reply->message);
+                                      cause ?: "out of memory");
                 return;
         }
 
@@ -55,8 +61,9 @@ static void on_created(void *userdata, const GrpcReply *reply) {
         container_cancel_hook(container);
         container_note_created(&pod->state, container->state, id, container->next_attempt);
         container->state->current.allotment = container->sent_allotment;
+        container->state->current.secrets = container->sent_secrets;
         assignment_note_save(pod);
-        if (container->state->restart.delay > 0)
+        if (container->state->restart.delay > 0 || !isempty(container->sent_secrets.hex))
                 health_note_save(&pod->state);
         pod_event(pod, container, EVENT_NORMAL, "Created", "Created container: %s", name);
 
@@ -113,6 +120,7 @@ static void on_files_prepared(void *userdata, int result, const Error *file_erro
                 return;
         }
 
+        container->sent_secrets = pod_secrets_digest(pod);
         cri_add_devices(&arena, job->edits, request.config);
         request.sandbox_id = pod->state.sandbox.id;
         request.sandbox_config = cri_sandbox_config(&arena, pod, pod->state.sandbox.attempt);

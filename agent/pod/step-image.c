@@ -5,6 +5,7 @@
 #include "model/image-reference.h"
 #include "node/credentials.h"
 #include "pod/cri-config.h"
+#include "pod/pulled-images.h"
 #include "pod/steps.h"
 
 void image_facts_done(ImageFacts *image) {
@@ -100,12 +101,29 @@ static void on_pulled(void *userdata, const GrpcReply *reply) {
         const Cri__Id *response = reply->response;
         Container *container = userdata;
 
+        container->pull_deadline = pull_deadline_free(container->pull_deadline);
+        container->stalled_pulls = 0;
         if (!response && container->credentials_left > 0 && pull(container) >= 0)
                 return;
 
         container->pulled = true;
         if (!response || ask_status(container, response->id) < 0)
                 pull_failed(container, response ? "out of memory" : reply->message);
+}
+
+/* Doubling lets any pull through in the end, also where its progress cannot be seen. */
+static usec_t pull_timeout(const Container *container) {
+        return MIN(container->pod->context->config->pull_progress_timeout, USEC_INFINITY >> 10)
+               << MIN(container->stalled_pulls, 8U);
+}
+
+static void on_pull_stalled(void *userdata) {
+        Container *container = userdata;
+        TimeText timeout = duration_format(pull_timeout(container));
+
+        container->stalled_pulls++;
+        container->image_call = grpc_call_cancel(container->image_call);
+        pull_failed(container, AT("nothing has arrived for %s", timeout.text));
 }
 
 /* Each call tries the next credential that matches the image. */
@@ -142,7 +160,13 @@ static int pull(Container *container) {
                 request.auth = &auth;
         }
 
-        /* No deadline suits every image and link. Deleting the pod cancels the pull. */
+        if (pull_timeout(container) > 0) {
+                container->pull_deadline =
+                        pull_deadline_new(pod->context->event, &pod->context->runtime->images,
+                                          pull_timeout(container), on_pull_stalled, container);
+                if (!container->pull_deadline)
+                        return -ENOMEM;
+        }
         return grpc_call(pod_channel(pod), &cri_pull_image, &request, USEC_INFINITY, on_pulled, container,
                          &container->image_call);
 }
@@ -162,6 +186,8 @@ static int queue_pull(Container *container) {
 static int take_image(Container *container, const Cri__Image *image) {
         ImageFacts *facts = &container->image;
 
+        if (container->pulled)
+                pulled_images_add(image->id);
         facts->user_id = (OptionalInt){ .set = image->uid, .value = image->uid ? image->uid->value : 0 };
         return text_replace(&facts->id, image->id)
                        ?: text_replace(&facts->user_name, isempty(image->username) ? NULL : image->username);

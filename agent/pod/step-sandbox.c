@@ -5,6 +5,7 @@
 #include "pod/exit-watch.h"
 #include "pod/health-note.h"
 #include "pod/name-files.h"
+#include "pod/oom-message.h"
 #include "pod/steps.h"
 #include "runtime/cni-cache.h"
 
@@ -68,9 +69,11 @@ static void on_sandbox_run(void *userdata, const GrpcReply *reply) {
                 return;
         }
         if (!id) {
+                _cleanup_free_ char *oom = oom_message_since(pod, NULL, &pod->ooms);
+
                 pod_step_failed_with_event(pod, "FailedCreatePodSandBox",
                                            "cannot create the pod's sandbox: %s",
-                                           response ? "out of memory" : reply->message);
+                                           response ? "out of memory" : oom ?: reply->message);
                 return;
         }
 
@@ -97,6 +100,7 @@ static int run_sandbox(Pod *pod) {
         if (pod->state.sandbox.state != RUN_NONE)
                 pod_event(pod, NULL, EVENT_NORMAL, "SandboxChanged",
                           "Pod sandbox changed, it will be killed and re-created.");
+        pod->ooms = oom_counts_read(pod);
         return grpc_call(pod_channel(pod), &cri_run_sandbox, &request, 2 * pod_call_timeout(pod),
                          on_sandbox_run, pod, &pod->call);
 }
@@ -169,7 +173,12 @@ static void on_sandbox_status(void *userdata, const GrpcReply *reply) {
 
         if (!status || status->state != CRI__SANDBOX_STATE__READY)
                 note_sandbox_ended(pod);
-        else if (pod->state.sandbox.process_ended)
+        else if (run_exit_is_overdue(&pod->state.sandbox, clock_monotonic())) {
+                pod_log(pod, NULL, LOG_WARNING,
+                        "The sandbox's process has ended, and the runtime has not noticed.");
+                pod->state.sandbox.exit_was_lost = true;
+                note_sandbox_ended(pod);
+        } else if (pod->state.sandbox.process_ended > 0)
                 run_refresh_soon(&pod->state.sandbox);
         else {
                 pod->state.sandbox.detailed = true;
@@ -187,7 +196,7 @@ int step_refresh_sandbox(Pod *pod) {
         Cri__StatusOfRequest request = CRI__STATUS_OF_REQUEST__INIT;
 
         request.id = pod->state.sandbox.id;
-        request.verbose = !pod->state.sandbox.process_ended;
+        request.verbose = pod->state.sandbox.process_ended == 0;
         return grpc_call(pod_channel(pod), &cri_sandbox_status, &request, pod_call_timeout(pod),
                          on_sandbox_status, pod, &pod->call);
 }

@@ -2,6 +2,7 @@
 /* A container's hooks, and the steps that stop it. */
 #include "pod/health-note.h"
 #include "pod/plan.h"
+#include "pod/redaction.h"
 #include "pod/resize.h"
 #include "pod/steps.h"
 
@@ -37,12 +38,14 @@ void container_cancel_hook(Container *container) {
 static HookState conclude_hook(const Container *container, const char *name, const Handler *handler,
                                CheckOutcome outcome, const char *text) {
         bool is_output = handler->type == HANDLER_EXEC && outcome == CHECK_FAILED;
+        _cleanup_free_ char *redacted = NULL;
 
         if (outcome == CHECK_PASSED || outcome == CHECK_WARNED)
                 return HOOK_DONE;
 
+        redacted = pod_redact(container->pod, text);
         pod_log(container->pod, container, LOG_WARNING, "The %s hook failed: %s", name,
-                is_output ? "its command did not exit with 0" : text);
+                is_output ? "its command did not exit with 0" : strempty(redacted));
         pod_event(container->pod, container, EVENT_WARNING, AT("Failed%sHook", name), "%sHook failed", name);
         return HOOK_FAILED;
 }
@@ -168,6 +171,7 @@ int step_stop_container(Container *container) {
         container_cancel_hook(container);
         announce_stop(container);
 
+        container->state->stopping = true;
         request.id = container->state->current.id;
         request.timeout = container_stop_seconds(&pod->state, container->state, clock_monotonic());
         return grpc_call(pod_channel(pod), &cri_stop_container, &request,

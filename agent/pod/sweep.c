@@ -200,7 +200,7 @@ static void check_sandbox(Sweep *sweep, const Cri__Sandbox *sandbox, const Surve
 static bool runtime_agrees(const Run *run, const Sightings *sightings) {
         FOREACH_ITEM(sighting, *sightings)
                 if (streq(sighting->id, run->id))
-                        return sighting->state == run->state;
+                        return sighting->state == run->state || run->exit_was_lost;
         return !run_is_alive(run);
 }
 

@@ -179,13 +179,11 @@ static int prepare_local(Arena *arena, const PodRecord *record, const VolumeSetu
 static int prepare_volume(const PodRecord *record, const VolumeSetup *setup, Error *error) {
         _cleanup_(arena_done) Arena arena = {};
         const VolumePlace *place = &setup->place;
-        int r;
 
         switch (place->storage.type) {
         case STORAGE_HOST_PATH:
                 /* Running containers have what they were given, whatever has its name by now. */
-                r = host_path_prepare(&place->storage, error);
-                return setup->is_in_use ? 0 : r;
+                return setup->is_in_use ? 0 : host_path_prepare(&place->storage, error);
         case STORAGE_LOCAL:
                 return prepare_local(&arena, record, setup, error);
         case STORAGE_NFS:

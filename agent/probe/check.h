@@ -18,8 +18,9 @@ typedef struct CheckRequest {
         const Handler *handler; /* its command is expanded already */
         bool is_hook;           /* it then takes any HTTP status for success */
         const char *container_id;
-        const char *pod_ip; /* may be NULL */
-        usec_t timeout;     /* may be USEC_INFINITY */
+        pid_t container_pid; /* of its first process; 0 if the host cannot see that */
+        const char *pod_ip;  /* may be NULL */
+        usec_t timeout;      /* may be USEC_INFINITY */
 } CheckRequest;
 
 typedef enum CheckOutcome {

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "base/work.h"
 #include "volume/host-command.h"
+#include "volume/hung-mount.h"
 #include "volume/mount.h"
 
 #define LOCK_POLL_USEC (50 * USEC_PER_MSEC)
@@ -39,10 +40,10 @@ int host_path_prepare(const Storage *storage, Error *error) {
         };
         const char *type = host_path_type_names[storage->host_path_type];
         struct stat st;
-        int r = 0;
+        int r = path_check_answers(storage->path, error);
 
-        if (storage->host_path_type == HOST_PATH_UNCHECKED)
-                return 0;
+        if (r < 0 || storage->host_path_type == HOST_PATH_UNCHECKED)
+                return r;
 
         if (stat(storage->path, &st) < 0)
                 r = errno == ENOENT ? create_host_path(storage) : negative_errno();
@@ -52,9 +53,32 @@ int host_path_prepare(const Storage *storage, Error *error) {
         return r < 0 ? error_set(error, r, "hostPath %s of type %s: %m", storage->path, type) : 0;
 }
 
-int local_check(const Storage *storage, Error *error) {
+int host_path_check_again(const Storage *storage, const char *marks, Error *error) {
+        _cleanup_free_ char *mark = text_printf("%s/not-a-directory", marks);
+        int r = mark ? host_path_prepare(storage, error) : error_set(error, -ENOMEM, "%m");
         struct stat st;
 
+        if (r < 0 || storage->host_path_type != HOST_PATH_UNCHECKED)
+                return r;
+
+        if (stat(storage->path, &st) == 0) {
+                if (S_ISDIR(st.st_mode))
+                        (void) unlink(mark);
+                else if (directory_make(marks, 0750) >= 0)
+                        (void) file_create(mark, "", 0, 0644, /* durable= */ false);
+        } else if (errno == ENOENT && access(mark, F_OK) == 0)
+                return error_set(error, -ENOENT,
+                                 "hostPath %s is gone, and was not a directory; bring it back",
+                                 storage->path);
+        return 0;
+}
+
+int local_check(const Storage *storage, Error *error) {
+        int r = path_check_answers(storage->path, error);
+        struct stat st;
+
+        if (r < 0)
+                return r;
         if (stat(storage->path, &st) < 0)
                 return error_set(error, negative_errno(),
                                  "local PersistentVolume \"%s\": %s: %m; create it on this node",

@@ -8,6 +8,11 @@
 /* Checks its type, and creates it if that says so. */
 int host_path_prepare(const Storage *storage, Error *error);
 
+/* Likewise, before each container is created, since the runtime makes a directory of a path that is missing.
+ * For a path without a type, it notes in the directory "marks" that the path was something else, and then
+ * fails while it is missing. */
+int host_path_check_again(const Storage *storage, const char *marks, Error *error);
+
 /* Refuses anything but a directory. */
 int local_check(const Storage *storage, Error *error);
 /* Waits until nobody else has the directory locked, under any name. Closing the result unlocks it. */

@@ -1,0 +1,100 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "pod/redaction.h"
+
+#include "base/redact.h"
+#include "model/references.h"
+#include "pod/steps.h"
+
+#define WITHHELD "(withheld, because it may quote a Secret that has changed or cannot be read)"
+
+typedef struct Collector {
+        Arena arena;
+        Supplies supplies;
+        SecretValues values;
+        TextMap seen; /* the names of the Secrets */
+        bool is_incomplete;
+} Collector;
+
+static void collector_done(Collector *collector) {
+        arena_done(&collector->arena);
+        free(collector->values.items);
+        text_map_done(&collector->seen);
+}
+
+static void add_value(Collector *collector, const char *data, size_t size) {
+        if (!ARRAY_PUSH(collector->values, ((SecretValue){ data, size })))
+                collector->is_incomplete = true;
+}
+
+/* No container sees a pull secret. */
+static void add_secret(void *userdata, const ObjectRef *ref, const char *path) {
+        Collector *collector = userdata;
+        const DataObject *object = NULL;
+        Error error;
+        int r;
+
+        if (ref->kind != OBJECT_SECRET || streq(path, "spec.imagePullSecrets") ||
+            text_map_get(&collector->seen, ref->name))
+                return;
+        (void) text_map_add(&collector->seen, ref->name, collector);
+
+        r = collector->supplies.find_object
+                    ? collector->supplies.find_object(collector->supplies.userdata, ref, &object, &error)
+                    : -EAGAIN;
+        if (r < 0 && r != -ENOENT)
+                collector->is_incomplete = true;
+        if (r >= 0)
+                FOREACH_ITEM(item, object->items)
+                        add_value(collector, item->data, item->size);
+}
+
+static void add_token(void *userdata, const TokenWish *wish, const char *path) {
+        Collector *collector = userdata;
+        const char *token;
+        Error error;
+
+        if (collector->supplies.find_token &&
+            collector->supplies.find_token(collector->supplies.userdata, wish, &token, &error) >= 0)
+                add_value(collector, token, strlen(token));
+}
+
+/* Asking for what a finished pod has given up would start a watch for it. */
+static void collect(Collector *collector, const Pod *pod, bool with_tokens) {
+        collector->supplies = pod_supplies(&collector->arena, pod);
+        if (pod->assignment && pod->assignment->finished) {
+                collector->supplies.find_object = NULL;
+                collector->supplies.find_token = NULL;
+        }
+        pod_visit_references(pod->record.spec,
+                             &(ReferenceVisitor){ add_secret, with_tokens ? add_token : NULL, collector });
+}
+
+Digest pod_secrets_digest(const Pod *pod) {
+        _cleanup_(collector_done) Collector collector = {};
+        Digest pair[2] = {};
+
+        collect(&collector, pod, /* with_tokens= */ false);
+        FOREACH_ITEM(value, collector.values) {
+                Digest both;
+
+                (void) text_digest(value->data, value->size, &pair[1]);
+                (void) text_digest(pair, sizeof(pair), &both);
+                pair[0] = both;
+        }
+        return pair[0];
+}
+
+char *pod_redact(const Pod *pod, const char *text) {
+        _cleanup_(collector_done) Collector collector = {};
+
+        collect(&collector, pod, /* with_tokens= */ true);
+        return collector.is_incomplete && !isempty(text) ? strdup(WITHHELD)
+                                                         : text_redact(text, &collector.values);
+}
+
+char *container_redact(const Container *container, const Run *run, const char *text) {
+        if (!isempty(text) && !isempty(run->secrets.hex) &&
+            !streq(run->secrets.hex, pod_secrets_digest(container->pod).hex))
+                return strdup(WITHHELD);
+        return pod_redact(container->pod, text);
+}
