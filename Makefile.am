@@ -224,6 +224,7 @@ libagent_a_SOURCES = \
 	agent/model/persistent-volume.h \
 	agent/model/placement.c \
 	agent/model/placement.h \
+	agent/model/pod-assigned.c \
 	agent/model/pod-defaults.c \
 	agent/model/pod-devices.c \
 	agent/model/pod-export.c \
@@ -280,6 +281,8 @@ libagent_a_SOURCES = \
 	agent/node/credentials.h \
 	agent/node/identity.c \
 	agent/node/identity.h \
+	agent/node/resolv-conf.c \
+	agent/node/resolv-conf.h \
 	agent/observer/roster.c \
 	agent/observer/roster.h \
 	agent/pod/announce.c \
@@ -801,6 +804,7 @@ UNIT_TESTS = \
 	tests/unit/test-ranking \
 	tests/unit/test-reclaim \
 	tests/unit/test-record \
+	tests/unit/test-redact \
 	tests/unit/test-references \
 	tests/unit/test-registry-auth \
 	tests/unit/test-resize \
@@ -819,6 +823,7 @@ UNIT_TESTS = \
 	tests/unit/test-turnstile \
 	tests/unit/test-volumes \
 	tests/unit/test-watch \
+	tests/unit/test-work \
 	tests/unit/test-wrong-values \
 	tests/unit/test-yaml-write
 tests_unit_test_doctor_SOURCES = tests/unit/test-doctor.c tools/keelctl/doctor-checks.c tools/keelctl/doctor-flags.c

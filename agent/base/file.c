@@ -254,6 +254,16 @@ int directory_list(const char *path, Names *ret) {
         return 0;
 }
 
+FilePath file_path(const char *format, ...) {
+        va_list arguments;
+        FilePath path;
+
+        va_start(arguments, format);
+        (void) vsnprintf(path.text, sizeof(path.text), format, arguments);
+        va_end(arguments);
+        return path;
+}
+
 bool mount_exists(const char *path) {
         struct statx stx;
 

@@ -10,6 +10,14 @@
 
 DEFINE_CLEANUP(DIR *, closedir)
 
+/* A path in a temporary. One that is too long for the kernel stays too long, so that whatever is done with
+ * it fails with ENAMETOOLONG. */
+typedef struct FilePath {
+        char text[PATH_MAX + 1];
+} FilePath;
+FilePath file_path(const char *format, ...) _printf_(1, 2);
+#define FILE_PATH(...) (file_path(__VA_ARGS__).text)
+
 /* Reads a regular file whole and adds a NUL. -EFBIG above max_bytes, -EISDIR for a directory, -EBADFD
  * for anything else that is not a regular file. ret_size may be NULL. */
 int file_read(const char *path, size_t max_bytes, char **ret, size_t *ret_size);

@@ -48,8 +48,10 @@ void problems_merge(Problems *problems, const Problems *other) {
                 Problem *copy =
                         problems_add(problems, problem->severity, problem->path, "%s", problem->message);
 
-                if (copy)
+                if (copy) {
                         copy->line = problem->line;
+                        copy->hidden_length = problem->hidden_length;
+                }
         }
         for (Severity severity = 0; severity < SEVERITY_COUNT; severity++)
                 problems->seen[severity] = seen[severity] + other->seen[severity];
@@ -74,7 +76,8 @@ FieldPath field_path(const char *format, ...) {
         FieldPath path;
 
         va_start(arguments, format);
-        (void) vsnprintf(path.text, sizeof(path.text), format, arguments);
+        if (vsnprintf(path.text, sizeof(path.text), format, arguments) >= (int) sizeof(path.text))
+                memcpy(path.text + sizeof(path.text) - sizeof("..."), "...", sizeof("..."));
         va_end(arguments);
         return path;
 }
@@ -85,13 +88,18 @@ const char *severity_to_string(Severity severity) {
         return names[severity];
 }
 
+static FieldPath shown_path(const Problem *problem) {
+        return field_path("%.*s", (int) (strlen(problem->path) - problem->hidden_length), problem->path);
+}
+
 char *problem_format(const Problem *problem, const char *file) {
+        FieldPath path = shown_path(problem);
         char line[16] = "";
 
         if (file && problem->line > 0)
                 (void) TEXT_FORMAT(line, ":%u", problem->line);
-        return text_printf("%s%s%s%s%s%s", strempty(file), line, file ? ": " : "", problem->path,
-                           isempty(problem->path) ? "" : ": ", problem->message);
+        return text_printf("%s%s%s%s%s%s", strempty(file), line, file ? ": " : "", path.text,
+                           isempty(path.text) ? "" : ": ", problem->message);
 }
 
 char *problems_join(const Problems *problems, Severity severity) {
@@ -114,7 +122,8 @@ void problems_append_json(const Problems *problems, const char *file, json_t **a
                         { "severity", json_string(severity_to_string(problem->severity)) },
                         { "file", json_text(file) },
                         { "line", problem->line > 0 ? json_integer(problem->line) : NULL },
-                        { "field", isempty(problem->path) ? NULL : json_text(problem->path) },
+                        { "field",
+                          isempty(shown_path(problem).text) ? NULL : json_text(shown_path(problem).text) },
                         { "message", json_text(problem->message) },
                         { "text", json_text(text) },
                 });

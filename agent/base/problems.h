@@ -13,9 +13,10 @@ typedef enum Severity {
 
 typedef struct Problem {
         Severity severity;
-        unsigned document; /* its index in the file */
-        unsigned line;     /* from 1; 0 if unknown */
-        char *path;        /* "spec.containers[0].image"; empty for the whole document */
+        unsigned document;    /* its index in the file */
+        unsigned line;        /* from 1; 0 if unknown */
+        char *path;           /* "spec.containers[0].image"; empty for the whole document */
+        size_t hidden_length; /* of the path's end, which may be a secret and only serves to find the line */
         char *message;
 } Problem;
 
@@ -45,8 +46,10 @@ void problems_merge(Problems *problems, const Problems *other);
 /* Whether a problem of this severity is about the field, one within it, or one around it. */
 bool problems_touch(const Problems *problems, Severity severity, const char *path);
 
+/* Short text in a temporary: a field's path, a key, a piece of a message. Any two of Kubernetes' names fit.
+ * Text that does not ends in "...". For the path of a file, use FILE_PATH(). */
 typedef struct FieldPath {
-        char text[320];
+        char text[512];
 } FieldPath;
 FieldPath field_path(const char *format, ...) _printf_(1, 2);
 #define AT(...) (field_path(__VA_ARGS__).text)

@@ -188,8 +188,12 @@ static bool read_pair(Reader *reader, json_t *object, json_t *merged) {
         key = read_scalar(reader, /* as_text= */ true);
         if (!key)
                 return false;
+        /* In a file that may hold a Secret, a key can be a piece of a value. */
         if (json_object_get(object, json_string_value(key)))
-                fail(reader, "the key \"%s\" appears twice; remove one%s", json_string_value(key),
+                fail(reader, "%s appears twice; remove one%s",
+                     memmem(reader->text, reader->size, "Secret", strlen("Secret"))
+                             ? "this key"
+                             : AT("the key \"%s\"", json_string_value(key)),
                      reader->depth == 1 ? ", or put a line with --- between two objects" : "");
         is_merge =
                 event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE && streq(json_string_value(key), "<<");

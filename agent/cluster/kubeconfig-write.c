@@ -72,7 +72,7 @@ int kubeconfig_write_for(const char *from, const char *to, const char *certifica
                 written = json_incref(document);
 
         yaml = written ? yaml_write(written) : NULL;
-        r = yaml ? directory_make(AT("%.*s/", (int) (strrchr(to, '/') - to), to), 0755)
+        r = yaml ? directory_make(FILE_PATH("%.*s/", (int) (strrchr(to, '/') - to), to), 0755)
                             ?: file_replace(target ?: to, yaml)
                  : -ENOMEM;
         return r < 0 ? error_set(error, r, "cannot write %s: %m", to) : 0;

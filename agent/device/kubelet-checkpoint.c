@@ -104,9 +104,9 @@ void kubelet_checkpoint_import(Devices *devices, const char *root_dir) {
         Ledger *ledger = &devices->ledger;
         bool is_of_this_boot = false;
         _cleanup_json_ json_t *claims =
-                read_checkpoint(ledger, AT("%s/dra_manager_state", root_dir), &(bool){ false });
+                read_checkpoint(ledger, FILE_PATH("%s/dra_manager_state", root_dir), &(bool){ false });
         _cleanup_json_ json_t *plugins = read_checkpoint(
-                ledger, AT("%s/kubelet_internal_checkpoint", devices->plugin_dir), &is_of_this_boot);
+                ledger, FILE_PATH("%s/kubelet_internal_checkpoint", devices->plugin_dir), &is_of_this_boot);
         const char *resource;
         json_t *ids;
 

@@ -144,7 +144,7 @@ static int on_register(void *userdata, const void *message, Error *error) {
                 r = error_set(error, -EINVAL, "its endpoint must name a socket in %s", devices->plugin_dir);
         else
                 r = plugins_add(devices, request->resource,
-                                AT("%s/%s", devices->plugin_dir, request->endpoint), error);
+                                FILE_PATH("%s/%s", devices->plugin_dir, request->endpoint), error);
         if (r < 0)
                 log_warning("Refusing a device plugin: %s.", error->message);
         return r;
@@ -163,7 +163,7 @@ int plugins_listen(Devices *devices) {
                         (void) unlink(path);
         }
         return r
-                       ?: grpc_server_new(devices->event, AT("%s/kubelet.sock", devices->plugin_dir),
+                       ?: grpc_server_new(devices->event, FILE_PATH("%s/kubelet.sock", devices->plugin_dir),
                                           &registration, on_register, devices, &devices->server);
 }
 

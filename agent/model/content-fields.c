@@ -216,6 +216,9 @@ static void parse_projection(Decoder *decoder, const Field *field, const json_t 
                 n_sources += json_is_object(json_object_get(value, source->name));
         if (n_sources > 1)
                 decoder_error(decoder, "has more than one source; make each an entry of its own");
+        else if (n_sources == 0 && json_object_size(value) > 0 && decoder->is_assigned)
+                problem_refusal(decoder->problems, decoder->path.text,
+                                "keelet does not know this kind of source");
 }
 
 static const Field projected_volume_fields[] = {

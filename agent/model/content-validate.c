@@ -101,8 +101,12 @@ static void validate_environment(const ContainerSpec *container, const char *own
 }
 
 /* Names that start with ".." are kept for the volume's own directories. */
+bool volume_file_path_is_valid(const char *path) {
+        return path && !startswith(path, "..") && path_descends(path);
+}
+
 static void validate_file_path(const char *file, const char *owner, Problems *problems) {
-        if (!file || file[0] == '/' || startswith(file, "..") || path_goes_up(file))
+        if (!volume_file_path_is_valid(file))
                 problem_error(problems, AT("%s.path", owner), "write a relative path without \"..\"");
 }
 

@@ -206,6 +206,14 @@ static int add_services(Builder *builder, const ServiceList *services) {
 }
 
 static int assign_item(Builder *builder, const char *name, const ObjectRef *ref, const DataItem *item) {
+        /* CRI carries variables as UTF-8, and a runtime would replace whatever is not. */
+        _cleanup_json_ json_t *as_utf8 = json_stringn(item->data, item->size);
+
+        if (!as_utf8)
+                return error_set(
+                        builder->error, -EILSEQ,
+                        "key \"%s\" of %s \"%s\" is not UTF-8, which a variable must be; mount it as a file",
+                        item->key, object_kind_name(ref->kind), ref->name);
         if (strlen(item->data) != item->size)
                 return error_set(
                         builder->error, -EINVAL,

@@ -8,7 +8,7 @@
         "spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms"
 
 const char *const taint_effect_names[] = { "", "NoSchedule", "PreferNoSchedule", "NoExecute", NULL };
-static const char *const toleration_operator_names[] = { "", "Equal", "Exists", NULL };
+static const char *const toleration_operator_names[] = { "", "Equal", "Exists", "Lt", "Gt", NULL };
 static const char *const selector_operator_names[] = {
         "", "In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt", NULL,
 };
@@ -24,11 +24,21 @@ const Field taint_fields[] = {
         {},
 };
 
+/* Kubernetes 1.34 has no Lt and Gt, so a file may not use them. */
+static void parse_toleration_operator(Decoder *decoder, const Field *field, const json_t *value,
+                                      void *target) {
+        static const char *const written_names[] = { "", "Equal", "Exists", NULL };
+
+        parse_enum(decoder,
+                   &(Field){ .detail = decoder->is_assigned ? toleration_operator_names : written_names },
+                   value, target);
+}
+
 const Field toleration_fields[] = {
         FIELD("key", parse_string, Toleration, taint.key),
         FIELD("value", parse_string, Toleration, taint.value),
         FIELD("effect", parse_enum, Toleration, taint.effect, .detail = taint_effect_names),
-        FIELD("operator", parse_enum, Toleration, operator_, .detail = toleration_operator_names),
+        FIELD("operator", parse_toleration_operator, Toleration, operator_),
         FIELD("tolerationSeconds", parse_optional_int, Toleration, seconds, .min = INT64_MIN,
               .max = INT64_MAX),
         {},

@@ -24,6 +24,8 @@ typedef enum TolerationOperator {
         TOLERATE_UNSET, /* means the next */
         TOLERATE_EQUAL,
         TOLERATE_EXISTS,
+        TOLERATE_LESS, /* this and the next only from an API server */
+        TOLERATE_GREATER,
 } TolerationOperator;
 
 typedef struct Toleration {

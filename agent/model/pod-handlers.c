@@ -67,7 +67,7 @@ static const Field grpc_fields[] = {
 };
 
 static const Field sleep_fields[] = {
-        FIELD("seconds", parse_int, Handler, sleep_seconds, COUNT_RANGE),
+        FIELD("seconds", parse_int, Handler, sleep_seconds, COUNT_RANGE, .saturates = true),
         {},
 };
 
@@ -96,7 +96,7 @@ const Field probe_fields[] = {
         FIELD("successThreshold", parse_int, ProbeSpec, success_threshold, COUNT_RANGE),
         FIELD("failureThreshold", parse_int, ProbeSpec, failure_threshold, COUNT_RANGE),
         FIELD("terminationGracePeriodSeconds", parse_optional_int, ProbeSpec, grace_seconds, .min = 1,
-              .max = INT32_MAX),
+              .max = INT32_MAX, .saturates = true),
         {},
 };
 

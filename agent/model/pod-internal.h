@@ -11,6 +11,7 @@ extern const Field pod_fields[], env_fields[], lifecycle_fields[], volume_fields
 extern const Field pod_security_fields[], container_security_fields[], probe_fields[];
 extern const Field pod_claim_fields[], claim_use_fields[];
 
+FieldParser parse_volume;         /* Volume */
 FieldParser parse_env_source;     /* EnvSource */
 FieldParser parse_content_volume; /* Volume; the field's name tells the type */
 FieldParser parse_pull_secrets;   /* PodSpec */
@@ -46,12 +47,19 @@ void container_default_handlers(ContainerSpec *container);
 void pod_default_security(PodSpec *spec);
 
 void pod_validate(const PodSpec *spec, Problems *problems);
+/* In place of pod_validate(), for a pod that an API server has accepted: adds to what decoding found only
+ * what keeps keelet from running the pod, as refusals. */
+void pod_check_assigned(const PodSpec *spec, Problems *problems);
 void pod_validate_claims(const PodSpec *spec, Problems *problems);
 void pod_validate_content(const PodSpec *spec, Problems *problems);
 void pod_validate_handlers(const PodSpec *spec, Problems *problems);
 void pod_validate_resources(const PodSpec *spec, Problems *problems);
 void pod_validate_security(const PodSpec *spec, Problems *problems);
 void pod_validate_volumes(const PodSpec *spec, Problems *problems);
+
+/* Whether an item of a volume may have this path. */
+bool volume_file_path_is_valid(const char *path);
+bool empty_dir_medium_is_known(const char *medium);
 
 /* Returns whether it is valid. */
 bool validate_port_name(const char *name, const char *path, Problems *problems);

@@ -63,23 +63,6 @@ static void validate_ports(const PodSpec *spec, const ContainerSpec *container, 
         }
 }
 
-static void validate_ephemeral(const PodSpec *spec, const ContainerSpec *container, const char *owner,
-                               Problems *problems) {
-        const ContainerSpec *target = pod_spec_find_container(spec, container->target_name);
-        const ResourceList *bounds = container->resources.bounds;
-
-        if (container->target_name && (!target || target->kind == CONTAINER_EPHEMERAL))
-                problem_error(problems, AT("%s.targetContainerName", owner),
-                              "no regular or init container is named \"%s\"; name one, or leave it out",
-                              container->target_name);
-        if (container->ports.count > 0)
-                problem_error(problems, AT("%s.ports", owner), NOT_FOR_EPHEMERAL);
-        if (bounds[BOUND_REQUEST].count + bounds[BOUND_LIMIT].count > 0)
-                problem_error(problems, AT("%s.resources", owner), NOT_FOR_EPHEMERAL);
-        if (container->restarts_for_cpu || container->restarts_for_memory)
-                problem_error(problems, AT("%s.resizePolicy", owner), NOT_FOR_EPHEMERAL);
-}
-
 static void validate_container(const PodSpec *spec, const ContainerSpec *container, Problems *problems) {
         FieldPath path = pod_container_path(spec, container);
 
@@ -105,10 +88,7 @@ static void validate_container(const PodSpec *spec, const ContainerSpec *contain
                         problems, AT("%s.resizePolicy", path.text),
                         "RestartContainer contradicts the pod's \"restartPolicy: Never\"; use NotRequired");
 
-        if (container->kind == CONTAINER_EPHEMERAL)
-                validate_ephemeral(spec, container, path.text, problems);
-        else
-                validate_ports(spec, container, path.text, problems);
+        validate_ports(spec, container, path.text, problems);
 }
 
 static void validate_readiness_gates(const StringList *gates, Problems *problems) {

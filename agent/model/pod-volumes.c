@@ -115,6 +115,21 @@ const Field volume_fields[] = {
         {},
 };
 
+/* An API server writes an emptyDir into a volume that has no source, so any other member is one. */
+void parse_volume(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        Volume *volume = target;
+
+        schema_decode(decoder, field->nested, value, volume);
+        if (!decoder->is_assigned)
+                return;
+
+        if (volume->n_sources == 0 && json_object_size(value) > 1)
+                parse_unsupported(decoder, field, value, volume);
+        /* The kubelet takes a relative path from the root. */
+        if (volume->host_path && volume->host_path[0] != '/')
+                volume->host_path = arena_printf(decoder->arena, "/%s", volume->host_path);
+}
+
 static bool is_sized_huge_pages(const char *medium) {
         const char *size = startswith(medium, "HugePages-");
         Quantity quantity;
@@ -135,6 +150,10 @@ static void validate_claim(const Volume *volume, const char *owner, Problems *pr
                                 volume->claim_name);
 }
 
+bool empty_dir_medium_is_known(const char *medium) {
+        return !medium || TEXT_IN(medium, "Memory", "HugePages") || is_sized_huge_pages(medium);
+}
+
 static void validate_volume(const PodSpec *spec, const Volume *volume, const char *path,
                             Problems *problems) {
         validate_dns_label(volume->name, AT("%s.name", path), problems);
@@ -149,8 +168,7 @@ static void validate_volume(const PodSpec *spec, const Volume *volume, const cha
                 problem_error(problems, AT("%s.hostPath.path", path),
                               "write an absolute path without \"..\"");
 
-        if (volume->medium && !TEXT_IN(volume->medium, "Memory", "HugePages") &&
-            !is_sized_huge_pages(volume->medium))
+        if (!empty_dir_medium_is_known(volume->medium))
                 problem_error(
                         problems, AT("%s.emptyDir.medium", path),
                         "\"%s\" is not valid; use Memory, HugePages or one such as HugePages-2Mi, or leave it out",

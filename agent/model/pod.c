@@ -95,6 +95,7 @@ void pod_spec_note_problems(PodSpec *spec, const Problems *problems) {
 static void decode_stages(PodSpec *spec, const json_t *object, PodForm form, Problems *problems) {
         Decoder decoder = { .arena = &spec->arena,
                             .problems = problems,
+                            .is_assigned = spec->assigned,
                             .is_stored = form == FORM_STORED,
                             .unknown_field = spec->assigned ? SEVERITY_WARNING : SEVERITY_ERROR };
         _cleanup_(problems_done) Problems validated = {};
@@ -104,11 +105,9 @@ static void decode_stages(PodSpec *spec, const json_t *object, PodForm form, Pro
                 return;
 
         schema_decode(&decoder, pod_fields, object, spec);
-        /* The ephemeral containers of an assigned pod only ever grow in number, and must not make it
-         * invalid. */
-        if (spec->init_containers.count + spec->regular_containers.count +
-                    (spec->assigned ? 0 : spec->ephemeral_containers.count) >
-            CONTAINERS_MAX) {
+        if (!spec->assigned &&
+            spec->init_containers.count + spec->regular_containers.count + spec->ephemeral_containers.count >
+                    CONTAINERS_MAX) {
                 problem_error(problems, "spec.containers", "more than %u containers", CONTAINERS_MAX);
                 return;
         }
@@ -117,10 +116,13 @@ static void decode_stages(PodSpec *spec, const json_t *object, PodForm form, Pro
         if (spec->arena.exhausted)
                 return;
         pod_apply_defaults(spec);
-        pod_validate(spec, &validated);
-        if (!spec->assigned)
+        if (spec->assigned)
+                pod_check_assigned(spec, problems);
+        else {
+                pod_validate(spec, &validated);
                 placement_warn_of_scheduler_rules(json_object_get(object, "spec"), &validated);
-        schema_add_findings(problems, &validated);
+                schema_add_findings(problems, &validated);
+        }
         if (problems_have_errors(problems))
                 return;
         pod_spec_note_problems(spec, problems);
@@ -158,40 +160,6 @@ PodSpec *pod_spec_decode(const json_t *object, Problems *problems) {
                 return NULL;
         }
         return pod_spec_from_json(written, FORM_WRITTEN, problems);
-}
-
-/* Without what changes while the pod stays the same, such as its status and resourceVersion. */
-static json_t *essence(const json_t *object, json_t *spec, bool with_labels) {
-        const json_t *metadata = json_object_get(object, "metadata");
-
-        return json_build((JsonMembers){
-                { "apiVersion", json_string("v1") },
-                { "kind", json_string("Pod") },
-                { "metadata",
-                  with_labels ? JSON_PICK(metadata, "name", "namespace", "uid", "labels", "annotations")
-                              : JSON_PICK(metadata, "name", "namespace", "uid") },
-                { "spec", spec },
-                { "status", JSON_PICK(json_object_get(object, "status"), "qosClass") },
-        });
-}
-
-PodSpec *pod_spec_decode_assigned(const json_t *object) {
-        _cleanup_json_ json_t *whole = essence(object, json_incref(json_object_get(object, "spec")), true),
-                              *stand_in = NULL;
-        _cleanup_(problems_done) Problems problems = {};
-        _cleanup_(pod_spec_unrefp) PodSpec *spec = pod_spec_from_json(whole, FORM_ASSIGNED, &problems);
-        _cleanup_free_ char *errors = spec ? NULL : problems_join(&problems, SEVERITY_ERROR);
-
-        if (errors) {
-                stand_in = essence(
-                        object,
-                        json_pack("{s:[{s:s, s:s}]}", "containers", "name", "unknown", "image", "unknown"),
-                        false);
-                spec = pod_spec_from_json(stand_in, FORM_ASSIGNED, &problems);
-                if (spec)
-                        spec->refusal = arena_strdup(&spec->arena, errors);
-        }
-        return spec && spec->metadata.uid && !spec->arena.exhausted ? TAKE_PTR(spec) : NULL;
 }
 
 PodSpec *pod_spec_decode_stored(const json_t *object, Problems *problems) {

@@ -24,6 +24,11 @@ static void parse_entries(Decoder *decoder, const Field *field, const json_t *va
                                 decoder,
                                 "the key of entry %u is not valid; use up to 253 letters, digits, '-', '_' and '.'",
                                 number);
+                else if (json_is_null(member) && decoder->is_secret)
+                        problem_warning(
+                                decoder->problems, decoder->path.text,
+                                "entry %u has no value; if a comma cut it off the value before, put that in quotes",
+                                number);
                 else if (!json_is_string(member) && !json_is_null(member))
                         problem_error(decoder->problems, path.text, "expected text; put it in quotes");
                 else if (is_base64 && !base64_is_valid(strempty(json_string_value(member))))
@@ -108,13 +113,16 @@ static void finish_secret(PolicyObject *object, const json_t *written, Problems 
 const PolicySchema config_map_schema = { config_map_fields, finish_config_map };
 const PolicySchema secret_schema = { secret_fields, finish_secret };
 
-/* Annotations are left out too, since "kubectl apply" copies the values into one. */
-json_t *secret_without_values(const PolicyObject *secret) {
+/* Annotations are left out too, since "kubectl apply" copies the values into one. So is a key without a
+ * value, which may be the rest of the value before it. */
+json_t *secret_without_values(const PolicyObject *secret, const json_t *written) {
         const Metadata *metadata = &secret->metadata;
         json_t *keys = json_object();
 
         FOREACH_ITEM(item, secret->data->items)
-                if (json_object_set_new(keys, item->key, json_string("")) < 0)
+                if (!json_is_null(json_object_get(json_object_get(written, "stringData"), item->key)
+                                          ?: json_object_get(json_object_get(written, "data"), item->key)) &&
+                    json_object_set_new(keys, item->key, json_string("")) < 0)
                         json_decref(TAKE_PTR(keys));
 
         return json_pack("{s:s, s:s, s:{s:s, s:o}, s:s, s:o}", "apiVersion", "v1", "kind", "Secret",

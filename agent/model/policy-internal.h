@@ -19,4 +19,4 @@ extern const PolicySchema limit_range_schema, quota_schema, config_map_schema, s
                 FIELD_IGNORED("apiVersion"), FIELD_IGNORED("kind"), FIELD_IGNORED("status")
 
 /* What may be shown of a Secret: its keys, each with an empty value. */
-json_t *secret_without_values(const PolicyObject *secret);
+json_t *secret_without_values(const PolicyObject *secret, const json_t *written);

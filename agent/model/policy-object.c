@@ -35,7 +35,7 @@ void policy_object_list_done(PolicyObjectList *list) {
 }
 
 static void keep_json(PolicyObject *object, const json_t *written) {
-        _cleanup_json_ json_t *shown = object->kind == KIND_SECRET ? secret_without_values(object)
+        _cleanup_json_ json_t *shown = object->kind == KIND_SECRET ? secret_without_values(object, written)
                                                                    : metadata_without_bookkeeping(written);
         _cleanup_free_ char *text =
                 json_dumps(shown, JSON_COMPACT | JSON_SORT_KEYS | JSON_REAL_PRECISION(15));
@@ -46,7 +46,10 @@ static void keep_json(PolicyObject *object, const json_t *written) {
 }
 
 static void decode_stages(PolicyObject *object, const json_t *written, Problems *problems) {
-        Decoder decoder = { .arena = &object->arena, .problems = problems, .unknown_field = SEVERITY_ERROR };
+        Decoder decoder = { .arena = &object->arena,
+                            .problems = problems,
+                            .unknown_field = SEVERITY_ERROR,
+                            .is_secret = object->kind == KIND_SECRET };
         _cleanup_(problems_done) Problems validated = {};
         const PolicySchema *schema = schemas[object->kind];
         Metadata *metadata = &object->metadata;

@@ -95,6 +95,8 @@ void parse_int(Decoder *decoder, const Field *field, const json_t *value, void *
         if (!expect(decoder, json_is_integer(value) || is_whole_real, "a whole number, without quotes",
                     value))
                 return;
+        if (field->saturates && decoder->is_assigned)
+                number = CLAMP(number, field->min, field->max);
         if (number < field->min || number > field->max)
                 decoder_error(decoder, "%" PRIi64 " is out of range; use %" PRIi64 " to %" PRIi64, number,
                               field->min, field->max);
@@ -180,7 +182,8 @@ void parse_resource_list(Decoder *decoder, const Field *field, const json_t *val
 
         if (!expect(decoder, json_is_object(value), "a mapping", value))
                 return;
-        if (json_object_size(value) > (decoder->is_stored ? WRITTEN_ITEMS_MAX : 64)) {
+        if (json_object_size(value) >
+            (decoder->is_stored || decoder->is_assigned ? WRITTEN_ITEMS_MAX : 64)) {
                 decoder_error(decoder, "more than 64 resources");
                 return;
         }
@@ -226,9 +229,20 @@ void parse_string_map(Decoder *decoder, const Field *field, const json_t *value,
         }
 }
 
+static bool asks_for_nothing(const json_t *value) {
+        if (json_is_object(value) || json_is_array(value))
+                return json_object_size(value) + json_array_size(value) == 0;
+        return streq(json_string_value(value), "");
+}
+
 static void decode_member(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        Severity outside = decoder->unknown_field;
+
+        if (field->is_strict && decoder->is_assigned)
+                decoder->unknown_field = SEVERITY_REFUSAL;
         if (!json_is_null(value))
                 field->parse(decoder, field, value, (char *) target + field->offset);
+        decoder->unknown_field = outside;
 }
 
 /* So that the errors within a misspelt field show at once, and the right one does not count as missing. */
@@ -260,8 +274,17 @@ static void decode_unknown(Decoder *decoder, const json_t *object, const char *k
                 return;
         }
 
-        decoder_error(decoder, "unknown field%s",
-                      isempty(advice.text) ? "; check its spelling and indentation" : advice.text);
+        if (decoder->unknown_field == SEVERITY_REFUSAL) {
+                if (!json_is_null(json_object_get(object, key)))
+                        parse_refused(decoder, NULL, json_object_get(object, key), target);
+                return;
+        }
+
+        Problem *problem =
+                problems_add(decoder->problems, SEVERITY_ERROR, decoder->path.text, "unknown field%s",
+                             isempty(advice.text) ? "; check its spelling and indentation" : advice.text);
+        if (problem && decoder->is_secret && !hint.nearest)
+                problem->hidden_length = strlen(decoder->path.text) - decoder->enclosure->path_length;
         if (hint.nearest && !json_object_get(object, hint.nearest->name))
                 decode_as_meant(decoder, hint.nearest, json_object_get(object, key), target);
 }
@@ -321,12 +344,6 @@ void parse_array(Decoder *decoder, const Field *field, const json_t *value, void
 }
 
 void parse_ignored(Decoder *decoder, const Field *field, const json_t *value, void *target) {
-}
-
-static bool asks_for_nothing(const json_t *value) {
-        if (json_is_object(value) || json_is_array(value))
-                return json_object_size(value) + json_array_size(value) == 0;
-        return streq(json_string_value(value), "");
 }
 
 void parse_refused(Decoder *decoder, const Field *field, const json_t *value, void *target) {

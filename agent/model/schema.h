@@ -40,7 +40,9 @@ typedef struct Decoder {
         Severity unknown_field;
         FieldPath path; /* of the value at hand */
         const Enclosure *enclosure;
-        bool is_stored; /* it passed the size limits as written, and defaults may have made it larger */
+        bool is_assigned; /* by an API server, which is the judge of what is valid */
+        bool is_secret;   /* an unknown key may be a piece of a value */
+        bool is_stored;   /* it passed the size limits as written, and defaults may have made it larger */
 } Decoder;
 
 /* Stores value in target, or reports why not. It is never called for null, which means "not written". */
@@ -54,6 +56,8 @@ struct Field {
         const Field *nested; /* the table that a custom parser uses, for hints on misplaced fields */
         int64_t min, max;
         size_t item_size;
+        bool saturates; /* an API server's number beyond min or max means the same as that bound */
+        bool is_strict; /* it confines a pod, which must not run without a field within that is unknown */
 };
 
 FieldParser parse_string;        /* const char *; "" becomes NULL */

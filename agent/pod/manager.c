@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "pod/manager.h"
 
+#include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "pod/cordon.h"
@@ -471,7 +472,7 @@ int pod_manager_new(sd_event *event, const Config *config, const Machine *machin
         if (r >= 0)
                 r = devices_new(event,
                                 &(DevicePaths){ KEELET_STATE_DIR "/devices.json", config->root_dir,
-                                                AT("%s/plugins_registry", config->root_dir),
+                                                FILE_PATH("%s/plugins_registry", config->root_dir),
                                                 DEVICE_PLUGIN_DIR },
                                 on_devices_change, manager, &context->devices);
         if (r >= 0)

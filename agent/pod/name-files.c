@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "node/resolv-conf.h"
 #include "pod/announce.h"
 #include "policy/names.h"
 
@@ -54,6 +55,7 @@ int hosts_file_write(const PodRecord *record, const char *text, Error *error) {
 
 static int add_resolver(Arena *arena, const Pod *pod, Cri__SandboxConfig *config, Error *error) {
         const Config *settings = pod->context->config;
+        const PodSpec *spec = pod->record.spec;
         const ClusterDns cluster_dns = { settings->cluster_dns, settings->cluster_domain };
         Cri__DnsConfig dns = CRI__DNS_CONFIG__INIT;
         _cleanup_free_ char *of_node = NULL;
@@ -61,20 +63,26 @@ static int add_resolver(Arena *arena, const Pod *pod, Cri__SandboxConfig *config
         Resolver resolver;
         int r;
 
-        r = settings->resolv_conf ? file_read(settings->resolv_conf, NODE_FILE_BYTES_MAX, &of_node, NULL)
-                                  : 0;
-        if (r < 0 && !(r == -ENOENT && streq(settings->resolv_conf, DEFAULT_RESOLV_CONF)))
-                return error_set(error, r, "cannot read %s: %m; check the resolvConf setting",
-                                 settings->resolv_conf);
+        r = settings->resolv_conf
+                    ? resolv_conf_read(settings->resolv_conf, spec->host_network, &of_node, error)
+                    : 0;
+        if (r < 0)
+                return r;
 
-        r = pod_resolver(arena, pod->record.spec, &cluster_dns,
+        r = pod_resolver(arena, spec, &cluster_dns,
                          settings->resolv_conf ? arena_strdup(arena, strempty(of_node)) : NULL, &resolver,
                          &warning);
         if (r < 0)
                 return error_set(error, r, "%m");
         if (warning)
                 pod_event(pod, NULL, EVENT_WARNING, "DNSConfigForming", "%s", warning);
-        if (pod_lacks_cluster_dns(pod->record.spec, &cluster_dns))
+        if (!spec->host_network && of_node && resolv_conf_is_local(of_node) && resolver.servers.count > 0 &&
+            strstr(of_node, resolver.servers.items[0]))
+                pod_event(
+                        pod, NULL, EVENT_WARNING, "DNSConfigForming",
+                        "The name server %s is on the node's loopback, which the pod cannot reach; set resolvConf to a file that names another",
+                        resolver.servers.items[0]);
+        if (pod_lacks_cluster_dns(spec, &cluster_dns))
                 pod_event(pod, NULL, EVENT_WARNING, "MissingClusterDNS",
                           "The node has no clusterDNS setting, so the pod gets the node's resolver");
 

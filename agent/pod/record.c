@@ -9,6 +9,14 @@
 #define RECORD_VERSION 1
 #define RECORD_BYTES_MAX (256 * MIB)
 
+/* The UID keeps it unique, so the pod's name is cut to what a directory's name has room for. */
+static char *log_directory_in(const char *parent, const Metadata *metadata) {
+        size_t room = NAME_MAX - strlen(metadata->namespace) - strlen(metadata->uid) - strlen("__");
+
+        return text_printf("%s/%s_%.*s_%s", parent, metadata->namespace, (int) room, metadata->name,
+                           metadata->uid);
+}
+
 int pod_record_init(PodRecord *record, PodSpec *spec, const Config *config) {
         const Metadata *metadata = &spec->metadata;
 
@@ -16,8 +24,7 @@ int pod_record_init(PodRecord *record, PodSpec *spec, const Config *config) {
                 .spec = pod_spec_ref(spec),
                 .start_time = clock_realtime(),
                 .directory = text_printf("%s/pods/%s", config->root_dir, metadata->uid),
-                .log_directory = text_printf("%s/%s_%s_%s", config->pod_logs_dir, metadata->namespace,
-                                             metadata->name, metadata->uid),
+                .log_directory = log_directory_in(config->pod_logs_dir, metadata),
         };
         return record->directory && record->log_directory ? 0 : -ENOMEM;
 }
@@ -168,6 +175,16 @@ int pod_record_parse(const char *text, PodRecord *ret, Error *error) {
             !is_own_directory(record.directory, "/pods/", record.spec) ||
             !is_own_directory(record.log_directory, "_", record.spec))
                 return error_set(error, -EBADMSG, "it names a place that is not its pod's");
+
+        /* A record may name a directory that could never be made. */
+        if (strlen(strrchr(record.log_directory, '/') + 1) > NAME_MAX) {
+                _cleanup_free_ char *parent = record.log_directory;
+
+                *strrchr(parent, '/') = '\0';
+                record.log_directory = log_directory_in(parent, &record.spec->metadata);
+                if (!record.log_directory)
+                        return error_set(error, -ENOMEM, "%m");
+        }
 
         *ret = record;
         record = (PodRecord){};

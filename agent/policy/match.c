@@ -74,10 +74,15 @@ bool placement_selects(const Placement *placement, const char *node_name, const 
 static bool toleration_covers(const Toleration *toleration, const Taint *taint) {
         const Taint *pattern = &toleration->taint;
 
-        return (pattern->effect == EFFECT_ANY || pattern->effect == taint->effect) &&
-               (!pattern->key || streq(pattern->key, taint->key)) &&
-               (toleration->operator_ == TOLERATE_EXISTS ||
-                streq(strempty(pattern->value), strempty(taint->value)));
+        if ((pattern->effect != EFFECT_ANY && pattern->effect != taint->effect) ||
+            (pattern->key && !streq(pattern->key, taint->key)))
+                return false;
+        if (toleration->operator_ == TOLERATE_LESS)
+                return is_less(taint->value, pattern->value);
+        if (toleration->operator_ == TOLERATE_GREATER)
+                return is_less(pattern->value, taint->value);
+        return toleration->operator_ == TOLERATE_EXISTS ||
+               streq(strempty(pattern->value), strempty(taint->value));
 }
 
 bool placement_tolerates(const Placement *placement, const Taint *taint) {

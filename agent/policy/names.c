@@ -84,6 +84,16 @@ static Resolver parse_resolv_conf(Arena *arena, const char *text) {
         return resolver;
 }
 
+bool resolv_conf_is_local(const char *text) {
+        _cleanup_(arena_done) Arena arena = {};
+        Resolver resolver = parse_resolv_conf(&arena, text);
+
+        FOREACH_ITEM(server, resolver.servers)
+                if (!startswith(*server, "127.") && !streq(*server, "::1"))
+                        return false;
+        return resolver.servers.count > 0;
+}
+
 static Resolver host_resolver(Arena *arena, const char *resolv_conf) {
         Resolver resolver = {};
 

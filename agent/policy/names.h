@@ -32,3 +32,7 @@ int pod_kernel_hostname(Arena *arena, const PodSpec *spec, const char *cluster_d
 /* host_hosts is the node's /etc/hosts, used with hostNetwork. It and the domain may be NULL.
  * The caller frees the text, which is NULL when out of memory. */
 char *pod_hosts_text(const PodSpec *spec, const char *cluster_domain, IpPair ips, const char *host_hosts);
+
+/* Whether a resolv.conf names servers, and only ones on loopback, which a pod with a network of its own
+ * cannot reach. */
+bool resolv_conf_is_local(const char *text);

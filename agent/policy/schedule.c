@@ -9,13 +9,13 @@
 
 typedef struct Entry {
         Contender *contender;
-        Amounts demand;
+        int64_t *demand; /* of each of the round's resources */
         bool has_seat;
         bool is_present; /* it has a seat, or is leaving */
 } Entry;
 
 typedef struct Load {
-        Amounts used;
+        __int128 *used;
         QuotaLedger quotas;
 } Load;
 
@@ -45,7 +45,7 @@ static int compare_entries(const void *a, const void *b) {
 
 static void load_adjust(const Round *round, Load *load, const Entry *entry, int sign) {
         for (size_t d = 0; d < round->resources.count; d++)
-                load->used.of[d] += sign * entry->demand.of[d];
+                load->used[d] += (__int128) sign * entry->demand[d];
         quota_ledger_charge(&load->quotas, entry->contender->spec, sign > 0 ? CHARGE_ACTIVE : CHARGE_REFUND);
 }
 
@@ -55,22 +55,21 @@ static void seat(Round *round, Entry *entry) {
         load_adjust(round, &round->present, entry, +1);
 }
 
+/* How much of a resource the entry lacks; not positive if there is enough. */
+static __int128 shortfall(const Round *round, const Load *load, const Entry *entry, size_t d) {
+        const Resource *resource = &round->resources.items[d];
+
+        return entry->demand[d] > 0 ? load->used[d] + entry->demand[d] -
+                                              resource_amount(resource->name, resource->quantity)
+                                    : 0;
+}
+
 /* Returns the first resource that is short, or NULL. */
-static const Resource *find_shortfall(const Round *round, const Load *load, const Entry *entry,
-                                      Amounts *ret) {
-        const Resource *first = NULL;
-
-        *ret = (Amounts){};
-        for (size_t d = 0; d < round->resources.count; d++) {
-                const Resource *resource = &round->resources.items[d];
-
-                if (entry->demand.of[d] > 0)
-                        ret->of[d] = load->used.of[d] + entry->demand.of[d] -
-                                     resource_amount(resource->name, resource->quantity);
-                if (ret->of[d] > 0 && !first)
-                        first = resource;
-        }
-        return first;
+static const Resource *find_shortfall(const Round *round, const Load *load, const Entry *entry) {
+        for (size_t d = 0; d < round->resources.count; d++)
+                if (shortfall(round, load, entry, d) > 0)
+                        return &round->resources.items[d];
+        return NULL;
 }
 
 static bool wants_host_port(const PodSpec *spec) {
@@ -134,12 +133,35 @@ static bool check_quota(const Round *round, const Entry *entry) {
                hold(entry, "ExceededQuota", arena_strdup(round->arena, why.message));
 }
 
+/* What the entry lacks, and what each entry has of that, in only the resources that are short. Returns their
+ * number, or -ENOSPC if they are too many to choose victims by. */
+static int measure_shortfall(const Round *round, const Entry *entry, Amounts *need, Amounts *held) {
+        int n_short = 0;
+
+        for (size_t d = 0; d < round->resources.count; d++) {
+                if (shortfall(round, &round->seated, entry, d) <= 0)
+                        continue;
+                if (n_short == COVER_DIMENSIONS_MAX)
+                        return -ENOSPC;
+
+                need->of[n_short] = shortfall(round, &round->seated, entry, d);
+                for (size_t i = 0; i < round->entries.count; i++)
+                        held[i].of[n_short] = round->entries.items[i].demand[d];
+                n_short++;
+        }
+        return n_short;
+}
+
 /* Those that hold its ports must go, whoever else does. -ENOSPC if that may not be, or is not enough. */
-static int choose_victims(const Round *round, const Entry *entry, Amounts need, CoverItems *candidates) {
+static int choose_victims(const Round *round, const Entry *entry, Amounts *held, CoverItems *candidates) {
         const PodSpec *spec = entry->contender->spec;
         CoverItem *forced = candidates->items + round->entries.count;
         bool wants_port = wants_host_port(spec);
-        int r;
+        Amounts need = {};
+        int r, n_short = measure_shortfall(round, entry, &need, held);
+
+        if (n_short < 0)
+                return n_short;
 
         for (size_t i = round->entries.count; i-- > 0;) {
                 const Entry *other = &round->entries.items[i];
@@ -150,22 +172,23 @@ static int choose_victims(const Round *round, const Entry *entry, Amounts need, 
                         if (holds_port)
                                 return -ENOSPC;
                 } else if (holds_port) {
-                        *--forced = (CoverItem){ &other->demand, i, true };
-                        for (size_t d = 0; d < round->resources.count; d++)
-                                need.of[d] -= other->demand.of[d];
+                        *--forced = (CoverItem){ &held[i], i, true };
+                        for (int d = 0; d < n_short; d++)
+                                need.of[d] -= held[i].of[d];
                 } else
-                        candidates->items[candidates->count++] = (CoverItem){ &other->demand, i };
+                        candidates->items[candidates->count++] = (CoverItem){ &held[i], i };
         }
 
-        r = cover_choose(candidates, &need, round->resources.count);
+        r = cover_choose(candidates, &need, (size_t) n_short);
         while (forced < candidates->items + round->entries.count)
                 candidates->items[candidates->count++] = *forced++;
         return r;
 }
 
-static int preempt_for(Round *round, const Entry *entry, const Amounts *need) {
+static int preempt_for(Round *round, const Entry *entry) {
         const Entry *lowest = &round->entries.items[round->entries.count - 1];
         _cleanup_free_ CoverItem *room = NULL;
+        _cleanup_free_ Amounts *held = NULL;
         CoverItems candidates = {};
         int r;
 
@@ -175,7 +198,8 @@ static int preempt_for(Round *round, const Entry *entry, const Amounts *need) {
                 return -ENOSPC;
 
         candidates.items = room = calloc(round->entries.count, sizeof(CoverItem));
-        r = room ? choose_victims(round, entry, *need, &candidates) : -ENOMEM;
+        held = calloc(round->entries.count, sizeof(Amounts));
+        r = room && held ? choose_victims(round, entry, held, &candidates) : -ENOMEM;
         if (r < 0)
                 return r;
 
@@ -212,10 +236,10 @@ static void hold_for_resource(const Round *round, const Entry *entry, const Reso
                                            whole)
                             : arena_printf(round->arena,
                                            "it requests %s of %s, and %s of the node's %s is free; %s",
-                                           amount_format(name, entry->demand.of[d]).text, name,
-                                           amount_format(name, whole - round->seated.used.of[d]).text,
+                                           amount_format(name, entry->demand[d]).text, name,
+                                           amount_format(name, whole - round->seated.used[d]).text,
                                            amount_format(name, whole).text,
-                                           entry->demand.of[d] > whole
+                                           entry->demand[d] > whole
                                                    ? "lower the request"
                                                    : "make room, or give it a higher priority"));
 }
@@ -232,15 +256,14 @@ static void hold_for_port(const Round *round, const Entry *entry, const PodSpec 
 static int rule_on(Round *round, Entry *entry) {
         const Resource *short_of;
         const Entry *holder;
-        Amounts need;
         int r;
 
         if (!check_placement(round, entry) || !check_quota(round, entry))
                 return 0;
 
-        short_of = find_shortfall(round, &round->seated, entry, &need);
+        short_of = find_shortfall(round, &round->seated, entry);
         holder = find_port_holder(round, entry, /* counts_leavers= */ false);
-        r = short_of || holder ? preempt_for(round, entry, &need) : 0;
+        r = short_of || holder ? preempt_for(round, entry) : 0;
         if (r == -ENOSPC) {
                 if (short_of)
                         hold_for_resource(round, entry, short_of);
@@ -252,7 +275,7 @@ static int rule_on(Round *round, Entry *entry) {
                 return r;
 
         /* It takes the seat even if it cannot start yet, so that no pod with less of a claim does. */
-        if (find_shortfall(round, &round->present, entry, &need) ||
+        if (find_shortfall(round, &round->present, entry) ||
             find_port_holder(round, entry, /* counts_leavers= */ true) ||
             !quota_ledger_allows(&round->present.quotas, entry->contender->spec, NULL))
                 (void) hold(entry, REASON_MAKING_ROOM, "waiting for the pods whose place it takes to stop");
@@ -273,12 +296,13 @@ QuotaLedger quota_ledger_of(Arena *arena, const LocalPolicy *policy, const Conte
         return ledger;
 }
 
-static void enter(Round *round, Contender *contender) {
+static void enter(Round *round, Contender *contender, int64_t *demands) {
         Entry *entry = &round->entries.items[round->entries.count++];
 
         entry->contender = contender;
+        entry->demand = demands + (round->entries.count - 1) * round->resources.count;
         for (size_t d = 0; d < round->resources.count; d++)
-                entry->demand.of[d] = pod_demand(contender->spec, round->resources.items[d].name);
+                entry->demand[d] = pod_demand(contender->spec, round->resources.items[d].name);
 
         if (contender->standing == STANDING_SEATED)
                 seat(round, entry);
@@ -292,20 +316,22 @@ static void enter(Round *round, Contender *contender) {
 }
 
 int schedule(Arena *arena, const Site *site, const Contenders *contenders) {
+        size_t n_resources = site->node.allocatable.count;
+        int64_t *demands = arena_new(arena, int64_t, contenders->count * n_resources);
         Round round = {
                 .arena = arena,
                 .site = site,
-                .resources = { site->node.allocatable.items,
-                               MIN(site->node.allocatable.count, COVER_DIMENSIONS_MAX) },
+                .resources = site->node.allocatable,
                 .entries.items = arena_new(arena, Entry, contenders->count),
-                .seated.quotas = quota_ledger_new(arena, site->policy),
-                .present.quotas = quota_ledger_new(arena, site->policy),
+                .seated = { arena_new(arena, __int128, n_resources), quota_ledger_new(arena, site->policy) },
+                .present = { arena_new(arena, __int128, n_resources),
+                             quota_ledger_new(arena, site->policy) },
         };
 
         if (arena->exhausted)
                 return -ENOMEM;
         FOREACH_ITEM(contender, *contenders)
-                enter(&round, contender);
+                enter(&round, contender, demands);
         qsort(round.entries.items, round.entries.count, sizeof(Entry), compare_entries);
 
         FOREACH_ITEM(entry, round.entries)

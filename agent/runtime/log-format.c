@@ -33,30 +33,66 @@ size_t log_decode(LogDecoder *decoder, char *buffer, size_t size) {
         return kept;
 }
 
-int log_find_tail(int fd, int64_t records, off_t *ret) {
-        off_t size = lseek(fd, 0, SEEK_END), start = size;
-        char block[16 * KIB];
+/* The text starts with a record, of which it has at least the header. */
+static bool record_is_partial(const char *text, size_t size) {
+        const char *end = memchr(text, '\n', size) ?: text + size;
+
+        for (unsigned field = 0; text < end && field <= FIELD_TAG; text++)
+                if (*text == ' ')
+                        field++;
+                else if (field == FIELD_TAG && *text == 'P')
+                        return true;
+        return false;
+}
+
+typedef struct TailSearch {
+        int64_t lines; /* that are still to be passed */
+        off_t next;    /* where the record after the one at hand begins; -1 within the unfinished last one */
+        off_t line_start; /* of the earliest line that is known to be whole; -1 until there is one */
+} TailSearch;
+
+/* Takes each record, last first. Returns true once line_start is the answer. */
+static bool pass_record(TailSearch *search, off_t start, const char *text, size_t size) {
+        bool ends_line = search->next >= 0 && (search->line_start < 0 || !record_is_partial(text, size));
+
+        if (ends_line)
+                search->line_start = search->next;
+        search->next = start;
+        return ends_line && search->lines-- == 0;
+}
+
+int log_find_tail(int fd, int64_t lines, off_t *ret) {
+        enum {
+                BLOCK_BYTES = 16 * KIB,
+                HEADER_BYTES_MAX = 64
+        };
+        TailSearch search = { lines, -1, -1 };
+        off_t size = lseek(fd, 0, SEEK_END);
+        char block[BLOCK_BYTES + HEADER_BYTES_MAX];
 
         if (size < 0)
                 return negative_errno();
 
-        for (off_t end = size; end > 0; end -= MIN(end, (off_t) sizeof(block))) {
-                off_t offset = MAX(end - (off_t) sizeof(block), 0);
-                ssize_t n = pread(fd, block, (size_t) (end - offset), offset);
+        for (off_t end = size; end > 0; end -= MIN(end, BLOCK_BYTES)) {
+                off_t offset = MAX(end - BLOCK_BYTES, 0);
+                ssize_t n = pread(fd, block, sizeof(block), offset);
 
                 if (n < 0)
                         return negative_errno();
 
-                for (const char *newline; (newline = memrchr(block, '\n', (size_t) n));
-                     n = newline - block) {
-                        start = offset + (newline - block) + 1;
-                        if (records-- == 0) {
-                                *ret = start;
+                for (const char *newline = block + MIN(n, end - offset);
+                     (newline = memrchr(block, '\n', (size_t) (newline - block)));)
+                        if (pass_record(&search, offset + (newline + 1 - block), newline + 1,
+                                        (size_t) (block + n - newline - 1))) {
+                                *ret = search.line_start;
                                 return 0;
                         }
+                if (offset == 0 && pass_record(&search, 0, block, (size_t) n)) {
+                        *ret = search.line_start;
+                        return 0;
                 }
-                if (size - offset >= LOG_TAIL_BYTES_MAX) {
-                        *ret = start;
+                if (offset > 0 && size - offset >= LOG_TAIL_BYTES_MAX) {
+                        *ret = search.next >= 0 ? search.next : size;
                         return 0;
                 }
         }

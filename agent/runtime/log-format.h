@@ -19,9 +19,10 @@ typedef struct LogDecoder {
  * returns the new size. */
 size_t log_decode(LogDecoder *decoder, char *buffer, size_t size);
 
-/* Where a file's last records begin. It looks no further back than LOG_TAIL_BYTES_MAX. */
+/* Where a file's last lines begin, however many records each has. It looks no further back than
+ * LOG_TAIL_BYTES_MAX. Blocks on the disk, like the next. */
 #define LOG_TAIL_BYTES_MAX (32 * MIB)
-int log_find_tail(int fd, int64_t records, off_t *ret);
+int log_find_tail(int fd, int64_t lines, off_t *ret);
 
 /* Where the first record begins that is not older than a real time; else the end of the last whole one. */
 int log_find_since(int fd, usec_t since, off_t *ret);

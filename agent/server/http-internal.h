@@ -15,8 +15,8 @@ typedef struct HttpPeer {
         TlsPeer tls;
 
         TAILQ_ENTRY(HttpPeer) strangers;
-        usec_t deadline; /* 0 unless it is a stranger */
-        struct in6_addr address;
+        usec_t deadline;         /* 0 unless it is a stranger */
+        struct in6_addr address; /* over a Unix socket, its user id */
 } HttpPeer;
 
 struct HttpServer {
@@ -62,3 +62,6 @@ void http_suspend(HttpRequest *request);
 void http_on_connection(void *userdata, struct MHD_Connection *connection, void **context,
                         enum MHD_ConnectionNotificationCode code);
 void http_on_patience(void *userdata);
+
+/* For a request that has been answered, on a connection that may stay open. */
+void http_note_idle(HttpRequest *request);

@@ -5,7 +5,8 @@
 
 #include "server/http-internal.h"
 
-#define STRANGERS_MAX 64U
+#define NETWORK_STRANGERS_MAX 64U
+#define LOCAL_STRANGERS_MAX 128U
 #define STRANGER_PATIENCE_USEC (20 * USEC_PER_SEC)
 
 HttpPeer *http_peer_of(const HttpRequest *request) {
@@ -13,12 +14,16 @@ HttpPeer *http_peer_of(const HttpRequest *request) {
                 ->socket_context;
 }
 
-bool http_peer_is_root(HttpRequest *request) {
-        struct ucred peer;
-        socklen_t size = sizeof(peer);
+static uid_t user_of(const HttpPeer *peer) {
+        struct ucred credentials;
+        socklen_t size = sizeof(credentials);
 
-        return getsockopt(http_peer_of(request)->fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-               peer.uid == 0;
+        return getsockopt(peer->fd, SOL_SOCKET, SO_PEERCRED, &credentials, &size) == 0 ? credentials.uid
+                                                                                       : (uid_t) -1;
+}
+
+bool http_peer_is_root(HttpRequest *request) {
+        return user_of(http_peer_of(request)) == 0;
 }
 
 unsigned http_peer_hash(HttpRequest *request) {
@@ -64,6 +69,11 @@ static HttpPeer *find_excess(const HttpServer *server) {
         HttpPeer *peer, *other, *worst = NULL;
         size_t total = 0, most = 0;
 
+        TAILQ_FOREACH(peer, &server->strangers, strangers)
+                total++;
+        if (total <= (server->settings.is_on_network ? NETWORK_STRANGERS_MAX : LOCAL_STRANGERS_MAX))
+                return NULL;
+
         TAILQ_FOREACH(peer, &server->strangers, strangers) {
                 size_t alike = 0;
 
@@ -73,25 +83,37 @@ static HttpPeer *find_excess(const HttpServer *server) {
                         most = alike;
                         worst = peer;
                 }
-                total++;
         }
-        return total > STRANGERS_MAX ? worst : NULL;
+        return worst;
 }
 
-static void list_stranger(HttpServer *server, HttpPeer *peer, const struct sockaddr *address) {
+static void list_stranger(HttpServer *server, HttpPeer *peer) {
         HttpPeer *excess;
 
-        if (address->sa_family == AF_INET6)
-                peer->address = ((const struct sockaddr_in6 *) address)->sin6_addr;
-        else
-                peer->address.s6_addr32[3] = ((const struct sockaddr_in *) address)->sin_addr.s_addr;
-        peer->deadline = clock_monotonic() + STRANGER_PATIENCE_USEC;
+        peer->deadline =
+                server->settings.is_on_network ? clock_monotonic() + STRANGER_PATIENCE_USEC : USEC_INFINITY;
         TAILQ_INSERT_TAIL(&server->strangers, peer, strangers);
         timer_set_no_later(&server->patience, peer->deadline);
 
         excess = find_excess(server);
         if (excess)
                 dismiss(server, excess);
+}
+
+void http_note_idle(HttpRequest *request) {
+        HttpPeer *peer = http_peer_of(request);
+
+        if (peer && !request->server->settings.is_on_network) {
+                unlist(request->server, peer);
+                list_stranger(request->server, peer);
+        }
+}
+
+static void take_address(HttpPeer *peer, const struct sockaddr *address) {
+        if (address->sa_family == AF_INET6)
+                peer->address = ((const struct sockaddr_in6 *) address)->sin6_addr;
+        else
+                peer->address.s6_addr32[3] = ((const struct sockaddr_in *) address)->sin_addr.s_addr;
 }
 
 void http_on_connection(void *userdata, struct MHD_Connection *connection, void **context,
@@ -121,7 +143,9 @@ void http_on_connection(void *userdata, struct MHD_Connection *connection, void 
 
         peer->fd = fd;
         if (server->settings.is_on_network)
-                list_stranger(server, peer,
-                              MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
-                                      ->client_addr);
+                take_address(peer, MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
+                                           ->client_addr);
+        else
+                peer->address.s6_addr32[3] = user_of(peer);
+        list_stranger(server, peer);
 }

@@ -4,8 +4,7 @@
 
 #include "server/http-internal.h"
 
-#define LOCAL_CONNECTIONS_MAX 64U
-#define NETWORK_CONNECTIONS_MAX 512U
+#define CONNECTIONS_MAX 512U
 #define STALLED_USEC (100 * USEC_PER_MSEC)
 
 static void run(void *userdata) {
@@ -54,6 +53,16 @@ static void resume_streams(void *userdata) {
         }
 }
 
+void http_resume_stream(HttpRequest *request) {
+        HttpRequest *suspended;
+
+        LIST_FOREACH(suspended, &request->server->suspended, suspended)
+                if (suspended == request) {
+                        resume(request);
+                        return;
+                }
+}
+
 void http_defer(HttpRequest *request, TimerHandler cancel, void *userdata) {
         request->cancel = cancel;
         request->cancel_userdata = userdata;
@@ -89,6 +98,8 @@ static enum MHD_Result on_request(void *userdata, struct MHD_Connection *connect
         if (request->path)
                 return MHD_NO;
 
+        if (!server->settings.is_on_network && http_peer_is_root(request))
+                http_trust_peer(request);
         request->method = method;
         request->path = path;
         r = server->settings.handler(request, method, path, server->settings.userdata);
@@ -101,6 +112,8 @@ static void on_completed(void *userdata, struct MHD_Connection *connection, void
                          enum MHD_RequestTerminationCode code) {
         _cleanup_free_ HttpRequest *request = TAKE_PTR(*state);
 
+        if (request && code == MHD_REQUEST_TERMINATED_COMPLETED_OK)
+                http_note_idle(request);
         if (request && request->stream.release) {
                 request->stream.release(request->stream.userdata);
                 (void) MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT,
@@ -174,8 +187,7 @@ static struct MHD_Daemon *start_library(HttpServer *server, int fd) {
         const HttpSettings *settings = &server->settings;
         struct MHD_OptionItem options[] = {
                 { MHD_OPTION_LISTEN_SOCKET, fd },
-                { MHD_OPTION_CONNECTION_LIMIT,
-                  settings->is_on_network ? NETWORK_CONNECTIONS_MAX : LOCAL_CONNECTIONS_MAX },
+                { MHD_OPTION_CONNECTION_LIMIT, CONNECTIONS_MAX },
                 { MHD_OPTION_CONNECTION_TIMEOUT, HTTP_IDLE_SECONDS },
                 { MHD_OPTION_NOTIFY_CONNECTION, (intptr_t) http_on_connection, server },
                 { MHD_OPTION_NOTIFY_COMPLETED, (intptr_t) on_completed },

@@ -19,7 +19,7 @@ typedef struct HttpSettings {
 
         /* On a network, the agent's other work goes first, and errors are plain text as the kubelet's are. A
          * client is a stranger until http_trust_peer(). Strangers get little time, and make way for others.
-         */
+         * Over a Unix socket, all clients make way but root, while it has a request under way. */
         bool is_on_network;
         TlsSource *tls; /* NULL for none */
 } HttpSettings;
@@ -73,6 +73,9 @@ typedef struct HttpStream {
 
 /* Plain text. The source is released whatever happens. */
 int http_reply_stream(HttpRequest *request, const HttpStream *source);
+
+/* Asks a stream that gave -EAGAIN again at once. */
+void http_resume_stream(HttpRequest *request);
 
 typedef struct HttpHeader {
         const char *name, *value;

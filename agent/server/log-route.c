@@ -2,6 +2,7 @@
 #include "server/log-route.h"
 
 #include <microhttpd.h>
+#include <sys/uio.h>
 
 #include "base/text.h"
 #include "pod/log-files.h"
@@ -12,10 +13,25 @@
 /* The runtime makes the new file before it has written all that it had for the old. */
 #define HANDOVER_USEC USEC_PER_SEC
 
+#define READ_AHEAD_BYTES ((size_t) (256 * KIB))
+
+typedef struct LogWindow {
+        int64_t tail_lines, limit_bytes; /* INT64_MAX for all */
+        usec_t since;                    /* 0 for all */
+} LogWindow;
+
 typedef struct LogStream {
+        HttpRequest *request;
+        LogWindow window;
         int fd;
         LogDecoder decoder;
         int64_t bytes_left;
+
+        /* Whatever would wait for the disk is done by a helper thread. */
+        Work *work;
+        char *ahead;
+        size_t ahead_start, ahead_end;
+        int ahead_result; /* 1 unless that thread has met the end of the file or an error */
 
         /* For following: the run's id stands in for its pod, which may go away meanwhile. */
         const PodManager *manager;
@@ -55,15 +71,58 @@ static int follow(LogStream *stream) {
         return 1;
 }
 
+static int read_ahead(void *userdata, Error *error) {
+        LogStream *stream = userdata;
+        ssize_t n = read(stream->fd, stream->ahead, READ_AHEAD_BYTES);
+
+        return n < 0 ? negative_errno() : (int) n;
+}
+
+static void on_read_ahead(void *userdata, int result, const Error *error) {
+        LogStream *stream = userdata;
+
+        stream->ahead_start = 0;
+        stream->ahead_end = (size_t) MAX(result, 0);
+        stream->ahead_result = MIN(result, 1);
+        http_resume_stream(stream->request);
+}
+
+/* As read(), but with a negative errno, and -EAGAIN where that would block. */
+static ssize_t read_records(LogStream *stream, char *buffer, size_t size) {
+        ssize_t n = (ssize_t) MIN(size, stream->ahead_end - stream->ahead_start);
+
+        if (stream->work)
+                return -EAGAIN;
+        if (n > 0) {
+                memcpy(buffer, stream->ahead + stream->ahead_start, (size_t) n);
+                stream->ahead_start += (size_t) n;
+                return n;
+        }
+        if (stream->ahead_result <= 0) {
+                n = stream->ahead_result;
+                stream->ahead_result = 1;
+                return n;
+        }
+
+        n = preadv2(stream->fd, &(struct iovec){ buffer, size }, 1, -1, RWF_NOWAIT);
+        if (n >= 0)
+                return n;
+        stream->ahead = stream->ahead ?: malloc(READ_AHEAD_BYTES);
+        if (!stream->ahead)
+                return -ENOMEM;
+        return work_start(stream->manager->context.event, read_ahead, on_read_ahead, stream, &stream->work)
+                       ?: -EAGAIN;
+}
+
 static ssize_t read_log(void *userdata, char *buffer, size_t size) {
         LogStream *stream = userdata;
         size_t decoded = 0;
 
         while (decoded == 0 && stream->bytes_left > 0) {
-                ssize_t n = read(stream->fd, buffer, size);
+                ssize_t n = read_records(stream, buffer, size);
 
                 if (n < 0)
-                        return negative_errno();
+                        return n;
                 if (n == 0) {
                         int r = follow(stream);
 
@@ -81,17 +140,14 @@ static ssize_t read_log(void *userdata, char *buffer, size_t size) {
 static void release_log(void *userdata) {
         LogStream *stream = userdata;
 
+        work_free(stream->work);
+        free(stream->ahead);
         safe_close(stream->fd);
         free(stream->followed_id);
         free(stream->path);
         free(stream);
 }
 DEFINE_CLEANUP(LogStream *, release_log)
-
-typedef struct LogWindow {
-        int64_t tail_records, limit_bytes; /* INT64_MAX for all */
-        usec_t since;                      /* 0 for all */
-} LogWindow;
 
 static bool take_number(HttpRequest *request, const char *name, int64_t min, int64_t *value) {
         const char *text = http_parameter(request, name);
@@ -105,7 +161,7 @@ static const char *parse_window(HttpRequest *request, LogWindow *ret) {
         int64_t seconds = 0;
 
         *ret = (LogWindow){ INT64_MAX, INT64_MAX };
-        if (!take_number(request, "tailLines", 0, &ret->tail_records))
+        if (!take_number(request, "tailLines", 0, &ret->tail_lines))
                 return "tailLines must be a whole number, 0 or more";
         if (!take_number(request, "limitBytes", 1, &ret->limit_bytes))
                 return "limitBytes must be a whole number, 1 or more";
@@ -119,11 +175,42 @@ static const char *parse_window(HttpRequest *request, LogWindow *ret) {
         return NULL;
 }
 
+static int open_log(void *userdata, Error *error) {
+        LogStream *stream = userdata;
+        off_t by_count = 0, by_time = 0;
+        int r;
+
+        stream->fd = log_file_open(stream->path);
+        r = MIN(stream->fd, 0);
+        if (r >= 0 && stream->window.tail_lines < INT64_MAX)
+                r = log_find_tail(stream->fd, stream->window.tail_lines, &by_count);
+        if (r >= 0 && stream->window.since > 0)
+                r = log_find_since(stream->fd, stream->window.since, &by_time);
+        return r >= 0 && lseek(stream->fd, MAX(by_count, by_time), SEEK_SET) < 0 ? negative_errno() : r;
+}
+
+static int reply_opened(HttpRequest *request, const char *method, const char *path, void *userdata) {
+        _cleanup_(release_logp) LogStream *stream = userdata;
+        int r = stream->ahead_result;
+
+        if (r < 0)
+                return http_reply_error(request,
+                                        r == -ENOENT ? MHD_HTTP_NOT_FOUND : MHD_HTTP_INTERNAL_SERVER_ERROR,
+                                        "cannot read %s: %s", stream->path, strerror(-r));
+        return http_reply_stream(request, &(HttpStream){ read_log, release_log, TAKE_PTR(stream) });
+}
+
+static void on_opened(void *userdata, int result, const Error *error) {
+        LogStream *stream = userdata;
+
+        stream->ahead_result = result < 0 ? result : 1;
+        http_continue(stream->request, reply_opened, stream);
+}
+
 static int stream_run(HttpRequest *request, const PodManager *manager, const char *path, const Run *run) {
         _cleanup_(release_logp) LogStream *stream = NULL;
         LogWindow window;
         const char *complaint = parse_window(request, &window);
-        off_t by_count = 0, by_time = 0;
         int r;
 
         if (complaint)
@@ -133,27 +220,22 @@ static int stream_run(HttpRequest *request, const PodManager *manager, const cha
         if (!stream)
                 return -ENOMEM;
         *stream = (LogStream){
+                .request = request,
+                .window = window,
                 .decoder.timestamps = http_flag(request, "timestamps"),
                 .bytes_left = window.limit_bytes,
                 .manager = manager,
-                .fd = log_file_open(path),
+                .fd = -EBADF,
         };
-        r = MIN(stream->fd, 0);
 
-        if (r >= 0 && window.tail_records < INT64_MAX)
-                r = log_find_tail(stream->fd, window.tail_records, &by_count);
-        if (r >= 0 && window.since > 0)
-                r = log_find_since(stream->fd, window.since, &by_time);
-        if (r >= 0 && lseek(stream->fd, MAX(by_count, by_time), SEEK_SET) < 0)
-                r = negative_errno();
-        if (r >= 0 && http_flag(request, "follow"))
-                r = text_replace(&stream->followed_id, run->id) ?: text_replace(&stream->path, path);
+        r = text_replace(&stream->followed_id, http_flag(request, "follow") ? run->id : NULL) ?: text_replace(&stream->path, path)
+                ?: work_start(manager->context.event, open_log, on_opened, stream, &stream->work);
         if (r < 0)
-                return http_reply_error(request,
-                                        r == -ENOENT ? MHD_HTTP_NOT_FOUND : MHD_HTTP_INTERNAL_SERVER_ERROR,
-                                        "cannot read %s: %s", path, strerror(-r));
+                return http_reply_error(request, MHD_HTTP_INTERNAL_SERVER_ERROR, "cannot read %s: %s", path,
+                                        strerror(-r));
 
-        return http_reply_stream(request, &(HttpStream){ read_log, release_log, TAKE_PTR(stream) });
+        http_defer(request, release_log, TAKE_PTR(stream));
+        return 0;
 }
 
 int reply_log(HttpRequest *request, const PodManager *manager, const Pod *pod, const char *name) {

@@ -220,6 +220,13 @@ class Pod:
     def cgroup(self):
         return CGROUPS / self.details["cgroupPath"].lstrip("/")
 
+    def volume(self, name="data"):
+        """An emptyDir, from the outside."""
+        return Path(f"/var/lib/kubelet/pods/{self.uid}/volumes/kubernetes.io~empty-dir/{name}")
+
+    def events(self):
+        return [event["message"] for event in self.details["events"]]
+
     def condition(self, kind):
         return {c["type"]: c["status"] for c in self.status["conditions"]}[kind]
 

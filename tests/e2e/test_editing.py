@@ -147,4 +147,7 @@ def test_directories_that_appear_and_are_swapped(tmp_path):
 
     release("next", TEXT.replace("one", "three"))
     web.wait_replaced(uid)
+
     node.configure()
+    wait_status("the configuration no longer names its directory")
+    node.keelctl("delete", "pod", "web")

@@ -206,6 +206,28 @@ def test_the_node_s_credentials_are_used_and_never_shown(private_image):
     assert [secret for secret in secrets if secret in shown] == []
 
 
+@pytest.mark.full
+def test_only_images_that_keelet_pulled_are_collected(bystander, private_image, tmp_path):
+    _, log_in = private_image
+    log_in(Path("/var/lib/kubelet/config.json"), PASSWORD)
+    remote = f"{REGISTRY}/team/pulled:1"
+    import_image("loaded", 0, tmp_path, as_pulled=False)
+    import_image("pushed", 0, tmp_path, as_pulled=False)
+    ctr("images", "push", "--plain-http", "--user", f"puller:{PASSWORD}", remote, "localhost/pushed:1")
+    ctr("images", "rm", "localhost/pushed:1")
+
+    user = add_pod("user", container(image=remote), restartPolicy="Never")
+    user.wait("its container", lambda: user.container()["imageID"])
+    user.remove()
+
+    began = f"--since=@{time.time():.6f}"
+    node.write_config(imageGCHighThresholdPercent=2, imageGCLowThresholdPercent=1, imageMinimumGCAge="1s")
+    node.restart()
+    node.wait_for("the collection", lambda: node.journal(began, "--grep", "unused images freed only"))
+    assert remote not in ctr("images", "ls", "-q") and "loaded" in images()
+    ctr("images", "rm", "localhost/loaded:1")
+
+
 @contextlib.contextmanager
 def stalled_pull(name):
     """Yields a pod whose registry never answers, and a function that tells whether that was asked."""

@@ -7,6 +7,7 @@ import pytest
 
 import node
 from node import add_pod, container
+from test_keeping import Precious
 
 LOGIND = "org.freedesktop.login1", "/org/freedesktop/login1", "org.freedesktop.login1.Manager"
 REACHED = Path("/run/mock-halt/reached")
@@ -94,3 +95,21 @@ def test_a_restarted_logind_is_still_heard(halt):
     halt("begin")
     node.wait_for("logind to go ahead", REACHED.exists)
     assert pod.status["reason"] == "Terminated"
+
+
+@pytest.mark.full
+def test_a_clean_reboot_keeps_a_pod_and_its_data(halt):
+    done = add_pod("done", container(script="true"), restartPolicy="Never", hostNetwork=True)
+    db = Precious("db").start()
+    run = done.wait_phase("Succeeded").container_id()
+    configure_stages({0: 60})
+
+    halt("begin")
+    node.wait_for("logind to go ahead", REACHED.exists)
+    node.run("sh", "-ec", "systemctl stop keelet; rm -rf /run/keelet/*")
+    halt("end")
+    node.restart()
+
+    db.expect_data()
+    assert db.container()["restartCount"] == 1
+    assert done.wait_phase("Succeeded").container_id() == run

@@ -235,7 +235,8 @@ def test_a_shortage_of_pids_goes_by_priority_and_then_by_count(short):
     assert "it has more processes" in node.keelctl("why", "many")
 
 
-def import_image(name, mib, directory):
+def import_image(name, mib, directory, as_pulled=True):
+    """as_pulled adds it to keelet's record of what it has pulled, which is all that it collects."""
     def pack(files):
         with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w") as archive:
             for path, data in files.items():
@@ -253,6 +254,11 @@ def import_image(name, mib, directory):
                            "layer.tar": layer}))
     ctr("images", "import", path)
     path.unlink()
+    if as_pulled:
+        image_id = f"sha256:{hashlib.sha256(json.dumps(image).encode()).hexdigest()}"
+        record = Path("/var/lib/keelet/pulled-images", hashlib.sha256(image_id.encode()).hexdigest()[:32])
+        record.parent.mkdir(exist_ok=True)
+        record.touch()
 
 
 @pytest.mark.full

@@ -4,6 +4,7 @@
 #include "cluster/status-patch.h"
 #include "helpers.h"
 #include "policy/admission.h"
+#include "policy/match.h"
 #include "policy/qos.h"
 
 #define PLAIN ONE_CONTAINER("")
@@ -41,6 +42,81 @@ static void test_what_keelet_does_not_know_is_named(void **state) {
 
         assert_string_equal(odd->metadata.uid, "u-1");
         assert_non_null(startswith(strempty(odd->refusal), "spec.restartPolicy: "));
+}
+
+#define CRITICAL(fields)                                                                                             \
+        "priority: 2000001000, containers: [{name: a, image: i, resources: {limits: {cpu: 1, memory: 1Gi}}, " fields \
+        "}], "
+
+static void expect_critical(const char *label, const PodSpec *spec) {
+        expect_int(label, pod_is_critical(spec), true);
+        expect_int(label, pod_qos_class(spec), QOS_GUARANTEED);
+        expect_int(label, quantity_to_units(pod_request(spec, RESOURCE_MEMORY)), GIB);
+        expect_text(label, spec->containers.items->name, "a");
+        expect_text(label, string_map_get(&spec->metadata.labels, "app"), "db");
+}
+
+static void test_the_server_is_the_judge_of_what_is_valid(void **state) {
+        static const char *const specs[] = {
+                CRITICAL("") "terminationGracePeriodSeconds: 9999999999",
+                CRITICAL("livenessProbe: {tcpSocket: {port: 1}, terminationGracePeriodSeconds: 9999999999}"),
+                CRITICAL("ports: [{containerPort: 1, hostPort: 1, hostIP: localhost}]"),
+                CRITICAL("env: [{name: é, value: a}]"),
+                CRITICAL("") "hostAliases: [{ip: 010.0.0.1, hostnames: [a]}]",
+                CRITICAL("") "volumes: [{name: v, hostPath: {path: var/log}}]",
+                CRITICAL("") "tolerations: [{key: k, operator: Gt, value: '5'}]",
+        };
+
+        FOREACH_ITEM(text, CASES(specs)) {
+                _cleanup_(pod_spec_unrefp) PodSpec *spec = assigned("labels: {app: db}", *text, ""),
+                                                   *copy = pod_spec_copy(spec);
+
+                expect_text(*text, spec->refusal, NULL);
+                expect_text(*text, copy->refusal, NULL);
+                expect_critical(*text, spec);
+                FOREACH_ITEM(volume, spec->volumes)
+                        assert_string_equal(volume->host_path, "/var/log");
+                if (spec->placement.tolerations.count > 0)
+                        assert_true(placement_tolerates(&copy->placement,
+                                                        &(Taint){ "k", "6", EFFECT_NO_EXECUTE }) &&
+                                    !placement_tolerates(&copy->placement,
+                                                         &(Taint){ "k", "5", EFFECT_NO_EXECUTE }));
+        }
+}
+
+static void test_a_pod_that_cannot_be_run_keeps_all_that_is_understood(void **state) {
+        static const StringPair cases[] = {
+                { CRITICAL("") "restartPolicy: Sometimes", "spec.restartPolicy: " },
+                { CRITICAL("") "volumes: [{name: v, tape: {slot: 1}}]", "spec.volumes[0]: " },
+                { CRITICAL("") "volumes: [{name: v, projected: {sources: [{tape: {slot: 1}}]}}]",
+                  "spec.volumes[0].projected.sources[0]: " },
+                { CRITICAL("") "volumes: [{name: v, emptyDir: {medium: Tape}}]",
+                  "spec.volumes[0].emptyDir.medium: " },
+                { CRITICAL(
+                          "") "volumes: [{name: v, secret: {secretName: s, items: [{key: k, path: ../x}]}}]",
+                  "spec.volumes[0].secret: " },
+                { CRITICAL("") "securityContext: {jail: true}", "spec.securityContext.jail: " },
+                { CRITICAL("securityContext: {capabilities: {ambient: [A]}}"),
+                  "spec.containers[0].securityContext.capabilities.ambient: " },
+                { CRITICAL("") "resources: {ceilings: {cpu: 1}}", "spec.resources.ceilings: " },
+                { CRITICAL("env: [{name: A, valueFrom: {vault: {key: k}}}]"),
+                  "spec.containers[0].env[0].valueFrom: " },
+        };
+
+        FOREACH_ITEM(c, CASES(cases)) {
+                _cleanup_(pod_spec_unrefp) PodSpec *spec = assigned("labels: {app: db}", c->key, "");
+
+                expect_int(spec->refusal ?: c->key, !startswith(strempty(spec->refusal), c->value), false);
+                expect_critical(c->key, spec);
+        }
+}
+
+static void test_containers_that_cannot_be_told_apart_leave_the_priority(void **state) {
+        _cleanup_(pod_spec_unrefp) PodSpec *spec =
+                assigned("", CRITICAL("") "initContainers: [{name: ../a, image: i}]", "");
+
+        assert_true(spec->refusal && pod_is_critical(spec));
+        assert_string_equal(spec->all_containers.items->name, "unknown");
 }
 
 static void test_a_nul_neither_cuts_a_value_short_nor_breaks_the_json(void **state) {
@@ -187,6 +263,9 @@ int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(test_the_server_s_bookkeeping_is_no_change),
                 cmocka_unit_test(test_what_keelet_does_not_know_is_named),
+                cmocka_unit_test(test_the_server_is_the_judge_of_what_is_valid),
+                cmocka_unit_test(test_a_pod_that_cannot_be_run_keeps_all_that_is_understood),
+                cmocka_unit_test(test_containers_that_cannot_be_told_apart_leave_the_priority),
                 cmocka_unit_test(test_a_nul_neither_cuts_a_value_short_nor_breaks_the_json),
                 cmocka_unit_test(test_a_uid_that_is_no_file_name_is_no_pod),
                 cmocka_unit_test(test_only_the_handler_comes_from_the_class),

@@ -190,8 +190,17 @@ static void test_remove_tree_deeper_than_paths_and_descriptors(void **state) {
         assert_int_equal(mode_of("one-level-down"), -1);
 }
 
+static void test_text_that_is_too_long_does_not_pass_for_other_text(void **state) {
+        _cleanup_free_ char *slashes = text_repeat("", "/", 2 * (size_t) PATH_MAX, "");
+
+        assert_true(endswith(AT("%s", slashes), "/..."));
+        assert_int_equal(access(FILE_PATH("%.1000s", slashes), F_OK), 0);
+        assert_true(access(FILE_PATH("%s/missing", slashes), F_OK) < 0 && errno == ENAMETOOLONG);
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
+                cmocka_unit_test(test_text_that_is_too_long_does_not_pass_for_other_text),
                 IN_SCRATCH_DIRECTORY(test_read_stops_at_the_cap),
                 IN_SCRATCH_DIRECTORY(test_read_does_not_trust_the_stated_size),
                 IN_SCRATCH_DIRECTORY(test_read_takes_only_regular_files),

@@ -77,6 +77,11 @@ static void test_tail(void **state) {
                 { "a\nbb\ncc", 0, 5 },
                 { "a\nbb\ncc", 1, 2 },
                 { "cc", 0, 0 },
+                /* A long line has several records, of 8 bytes each here. */
+                { "t s F a\nt s P b\nt s P c\nt s F d\n", 1, 8 },
+                { "t s P a\nt s F b\nt s F P\n", 1, 16 },
+                { "t s P a\nt s F b\nt s F c\n", 2, 0 },
+                { "t s F a\nt s P b\nt s P c\n", 1, 8 },
         };
 
         FOREACH_ITEM(c, CASES(cases))
@@ -90,6 +95,13 @@ static void test_tail_of_a_long_log(void **state) {
 
         FOREACH_ITEM(count, CASES(counts))
                 expect_int(AT("%jd", (intmax_t) *count), tail_of(0, text, *count), (5000 - *count) * 8);
+}
+
+static void test_tail_of_a_line_that_spans_blocks(void **state) {
+        _cleanup_free_ char *text =
+                text_repeat("t stdout F first\n", "t stdout P 12\n", 5000, "t stdout F end\n");
+
+        assert_int_equal(tail_of(0, text, 1), strlen("t stdout F first\n"));
 }
 
 static void test_tail_stops_looking(void **state) {
@@ -127,6 +139,7 @@ int main(void) {
                 cmocka_unit_test(test_decode_keeps_binary_output),
                 cmocka_unit_test(test_tail),
                 cmocka_unit_test(test_tail_of_a_long_log),
+                cmocka_unit_test(test_tail_of_a_line_that_spans_blocks),
                 cmocka_unit_test(test_tail_stops_looking),
                 cmocka_unit_test(test_since),
         };

@@ -82,6 +82,9 @@ static void change_container(ContainerSpec *spec, ContainerState *c, const char 
         WORD("image", c->has_image = true);
         WORD("pulling", c->fetching = true);
         WORD("busy", c->busy = true);
+        WORD("stopping", c->busy = c->stopping = true);
+        WORD("just-ended", (c->current.process_ended = NOW - SEC, c->current.refresh.until = 0));
+        WORD("long-ended", (c->current.process_ended = NOW - 9 * SEC, c->current.refresh.until = 0));
         WORD("backoff", c->restart.until = NOW + 20 * SEC);
         WORD("held", (c->failure = (Backoff){ 10 * SEC, NOW + 10 * SEC }));
         WORD("failing", (c->failure = (Backoff){ 10 * SEC, NOW }, c->waiting_reason = "ErrImagePull"));
@@ -240,6 +243,24 @@ static void expect_step(const Case *c) {
         else
                 (void) TEXT_FORMAT(text, "%s", names[step.action]);
         expect_text(c->scene, text, c->expected);
+}
+
+static void test_a_restart_counts_once_it_has_started(void **state) {
+        static const Case cases[] = {
+                { "a:created+again", "2" },
+                { "a:running+again+post-running", "2" },
+                { "a:running+again", "3" },
+                { "a:failed+again", "3" },
+        };
+
+        FOREACH_ITEM(c, CASES(cases)) {
+                _cleanup_(scene_done) Scene scene;
+
+                scene_init(&scene, c->scene);
+                scene.pod.containers.items->current.attempt = 3;
+                expect_text(c->scene, AT("%u", container_restart_count(scene.pod.containers.items)),
+                            c->expected);
+        }
 }
 
 static void test_phase(void **state) {
@@ -677,6 +698,11 @@ static void test_replacing_one_container(void **state) {
                 { "never a:running+outdated+pulling", "wait" },
                 { "never a:running+outdated+held", "wait 10s" },
                 { "never a:running+outdated+image", "condemn a" },
+                { "stale a:running+condemned+stopping b:failed", "observe" },
+                { "unsaved a:running+condemned+stopping", "save record" },
+                { "unchecked a:running+condemned+stopping b:failed", "prepare files" },
+                { "a:running+condemned+stopping+just-ended", "wait 4s" },
+                { "a:running+condemned+stopping+long-ended", "refresh a" },
                 { "edit a:image b", "fetch b" },
                 { "edit no-runtime a", "check host paths" },
                 { "edit a:pulling", "check host paths" },
@@ -802,6 +828,7 @@ static void test_the_container_hash_is_the_kubelet_s(void **state) {
 
 int main(void) {
         const struct CMUnitTest tests[] = {
+                cmocka_unit_test(test_a_restart_counts_once_it_has_started),
                 cmocka_unit_test(test_phase),
                 cmocka_unit_test(test_starting),
                 cmocka_unit_test(test_restart_policies),

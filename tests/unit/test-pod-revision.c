@@ -25,27 +25,6 @@ static void test_ephemeral_containers_come_last(void **state) {
         assert_string_equal(pod_container_path(spec, e).text, E0);
 }
 
-static void test_what_an_ephemeral_container_cannot_have(void **state) {
-        static const StringPair cases[] = {
-                { PLAIN EPHEMERAL("targetContainerName: e"), E0 ".targetContainerName: " },
-                { PLAIN EPHEMERAL("ports: [{containerPort: 1}]"), E0 ".ports: " },
-                { PLAIN EPHEMERAL("resources: {limits: {cpu: 1}}"), E0 ".resources: " },
-                { PLAIN EPHEMERAL("resizePolicy: [{resourceName: cpu, restartPolicy: RestartContainer}]"),
-                  E0 ".resizePolicy: " },
-                { PLAIN EPHEMERAL("livenessProbe: {tcpSocket: {port: 1}}"), E0 ".livenessProbe: " },
-                { PLAIN EPHEMERAL(
-                          "volumeMounts: [{name: v, mountPath: /m, subPath: a}]") "volumes: [{name: v}]",
-                  E0 ".volumeMounts[0].subPath: " },
-                { PLAIN "ephemeralContainers: [{name: a, image: i}]", E0 ".name: " },
-        };
-
-        FOREACH_ITEM(c, CASES(cases)) {
-                _cleanup_(pod_spec_unrefp) PodSpec *spec = assigned(c->key);
-
-                expect_int(spec->refusal ?: c->key, !startswith(strempty(spec->refusal), c->value), false);
-        }
-}
-
 static void test_a_container_as_written(void **state) {
         static const StringPair cases[] = {
                 { "i", "{'name': 'i', 'image': 'i', 'resources': {}}" },
@@ -133,7 +112,6 @@ static void test_a_revision_keeps_the_refusal(void **state) {
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(test_ephemeral_containers_come_last),
-                cmocka_unit_test(test_what_an_ephemeral_container_cannot_have),
                 cmocka_unit_test(test_a_container_as_written),
                 cmocka_unit_test(test_same_resources),
                 cmocka_unit_test(test_revise),

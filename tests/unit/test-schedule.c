@@ -57,6 +57,25 @@ static void play(const Scene *scene) {
         expect_text(scene->label, outcome, scene->outcome);
 }
 
+static void test_every_resource_counts(void **state) {
+        _cleanup_(pod_spec_unrefp)
+                PodSpec *low = pod_from_spec(ONE_CONTAINER(LIMITS("a.io/r39: 1")) "priority: 0"),
+                        *high = pod_from_spec(ONE_CONTAINER(LIMITS("a.io/r39: 1")) "priority: 1");
+        Contender room[] = { { low, STANDING_SEATED },
+                             { low, STANDING_WAITING },
+                             { high, STANDING_WAITING } };
+        _cleanup_(arena_done) Arena arena = {};
+        Site site = { .policy = &(LocalPolicy){}, .may_preempt = true };
+
+        for (int i = 0; i < 40; i++)
+                (void) resource_add_missing(&arena, &site.node.allocatable,
+                                            arena_printf(&arena, "a.io/r%i", i), quantity_from_millis(1000));
+
+        assert_int_equal(schedule(&arena, &site, &(Contenders){ room, ELEMENTSOF(room) }), 0);
+        assert_int_equal(room[0].ruling, RULING_PREEMPT);
+        expect_text("the other", room[1].reason, "OutOfa.io/r39");
+}
+
 static void test_room_and_order(void **state) {
         static const Scene scenes[] = {
                 { "an exact fit", "- start", { SEATED(POD(0, 600, "")), WAITING(POD(0, 400, "")) } },
@@ -258,11 +277,9 @@ static void test_cover_against_trying_every_set(void **state) {
 
 int main(void) {
         const struct CMUnitTest tests[] = {
-                cmocka_unit_test(test_room_and_order),
-                cmocka_unit_test(test_preemption),
-                cmocka_unit_test(test_quota),
-                cmocka_unit_test(test_placement),
-                cmocka_unit_test(test_cover_against_trying_every_set),
+                cmocka_unit_test(test_room_and_order), cmocka_unit_test(test_every_resource_counts),
+                cmocka_unit_test(test_preemption),     cmocka_unit_test(test_quota),
+                cmocka_unit_test(test_placement),      cmocka_unit_test(test_cover_against_trying_every_set),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);

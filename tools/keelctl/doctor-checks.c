@@ -304,6 +304,14 @@ static void check_volumes(const Facts *facts, Diagnosis *d) {
                             "while the kubelet still runs, move the pod to another node");
 }
 
+static void check_dns(const Facts *facts, Diagnosis *d) {
+        if (facts->name_servers_are_local)
+                add(d, VERDICT_WARNING,
+                    TEXT("%s names only servers on loopback, which pods cannot reach",
+                         facts->config->resolv_conf),
+                    "set resolvConf to a file that names the servers behind them");
+}
+
 static void check_plugins(const Facts *facts, Diagnosis *d) {
         FOREACH_ITEM(driver, facts->csi_drivers)
                 add(d, VERDICT_WARNING, TEXT("keelet would not register the CSI driver %s", *driver),
@@ -324,6 +332,7 @@ static const struct {
         { "runtime", check_runtime },
         { "driver", check_driver },
         { "cni", check_network, "pods can get a network" },
+        { "dns", check_dns, "pods get no name server on the node's loopback" },
         { "flags", check_flags },
         { "config", check_config },
         { "credentials", check_credentials, "none needed without a cluster" },

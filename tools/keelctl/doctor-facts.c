@@ -10,6 +10,8 @@
 #include "cluster/certificate-store.h"
 #include "daemon/startup.h"
 #include "node/capacity.h"
+#include "node/resolv-conf.h"
+#include "policy/names.h"
 #include "source/config-file.h"
 #include "source/sources.h"
 
@@ -280,9 +282,9 @@ static void list_volumes(Facts *facts, const char *pod, const char *uid, bool de
 static void list_csi_drivers(Facts *facts, const char *root) {
         _cleanup_(names_done) Names names = {};
 
-        (void) directory_list(AT("%s/plugins", root), &names);
+        (void) directory_list(FILE_PATH("%s/plugins", root), &names);
         FOREACH_ITEM(name, names)
-                if (exists(AT("%s/plugins/%s/csi.sock", root, *name)))
+                if (exists(FILE_PATH("%s/plugins/%s/csi.sock", root, *name)))
                         words_add(&facts->csi_drivers, &facts->arena, *name);
 }
 
@@ -290,7 +292,7 @@ static void survey_root_directory(Facts *facts) {
         _cleanup_(names_done) Names uids = {}, logs = {};
         const char *root = facts->config->root_dir;
 
-        facts->pods_are_forbidden = directory_list(AT("%s/pods", root), &uids) == -EACCES;
+        facts->pods_are_forbidden = directory_list(FILE_PATH("%s/pods", root), &uids) == -EACCES;
         (void) directory_list(facts->config->pod_logs_dir, &logs);
         FOREACH_ITEM(uid, uids) {
                 const char *pod = pod_name(facts, &logs, *uid);
@@ -300,6 +302,16 @@ static void survey_root_directory(Facts *facts) {
         }
 
         list_csi_drivers(facts, root);
+}
+
+static void read_resolver(Facts *facts) {
+        _cleanup_free_ char *text = NULL;
+        Error error;
+
+        facts->name_servers_are_local = facts->config->resolv_conf &&
+                                        resolv_conf_read(facts->config->resolv_conf,
+                                                         /* host_network= */ false, &text, &error) >= 0 &&
+                                        resolv_conf_is_local(text);
 }
 
 int facts_gather(Facts *facts, const char *config, const char *kubeconfig) {
@@ -321,6 +333,7 @@ int facts_gather(Facts *facts, const char *config, const char *kubeconfig) {
         facts->credential = load_credential(facts, values[FLAG_KUBECONFIG]);
         take_up_stored_certificate(facts);
         facts->bootstrap = load_credential(facts, values[FLAG_BOOTSTRAP_KUBECONFIG]);
+        read_resolver(facts);
         survey_root_directory(facts);
         return facts->arena.exhausted ? -ENOMEM : 0;
 }

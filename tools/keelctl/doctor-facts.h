@@ -62,6 +62,7 @@ typedef struct Facts {
         Problems config_problems;
         const char *node_name;
         bool node_name_is_bad;
+        bool name_servers_are_local; /* those that pods would get */
 
         Credential credential, bootstrap;
         RuntimeFacts runtime;

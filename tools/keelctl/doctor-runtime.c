@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Asks the container runtime, through the daemon's own client. */
+#include "base/file.h"
 #include "keelctl/doctor-facts.h"
 #include "runtime/cri.h"
 #include "runtime/runtime.h"
@@ -21,7 +22,7 @@ static void look_for_plugin(Facts *facts, const json_t *directories, const char 
         if (isempty(type) || words_have(&facts->runtime.missing_plugins, type))
                 return;
         json_array_foreach(directories, index, directory)
-                if (access(AT("%s/%s", strempty(json_string_value(directory)), type), X_OK) == 0)
+                if (access(FILE_PATH("%s/%s", strempty(json_string_value(directory)), type), X_OK) == 0)
                         return;
         words_add(&facts->runtime.missing_plugins, &facts->arena, type);
 }
