@@ -6,6 +6,9 @@
 
 #define LINGER_USEC USEC_PER_SEC
 
+/* Between two batches of files, pods and clients get their turn. */
+#define READS_MAX 128
+
 /* Both at once, because a class and the pod that uses it are often written together, and the pod must not be
  * admitted under the class's old values just because its directory's event came first. */
 static void scan(void *userdata) {
@@ -19,11 +22,15 @@ static void scan(void *userdata) {
                 .in_cluster = context->cluster,
                 .store = { KEELET_STATE_DIR "/last-good", KEELET_RUNTIME_DIR "/last-good" },
                 .linger = LINGER_USEC,
+                .reads_max = watch->manager->intake.wanted ? READS_MAX
+                                                           : 0, /* adopted pods need their policy first */
         };
 
         if (sources_scan(sources, &settings, clock_monotonic()) == -ENOMEM)
                 (void) log_oom();
         timer_set(&watch->rescan, sources->next_scan);
+        if (sources->n_unread > 0)
+                return;
         pod_manager_set_manifests_complete(watch->manager, sources->is_complete);
         pod_manager_set_sources(watch->manager, &sources->wanted, &sources->policy, sources->policy_changed);
 }

@@ -88,6 +88,11 @@ json_t *report_status(const NodeView *view) {
         file_reports_append_json(&view->sources->policy_files.reports, &problems, &skipped);
         file_reports_append_json(&view->sources->manifests.absences, &problems, &skipped);
         file_reports_append_json(&view->sources->manifests.reports, &problems, &skipped);
+        if (view->sources->n_unread > 0)
+                problem_warning(
+                        &of_pods, "",
+                        "%zu changed files are still being read, and none takes effect before all are",
+                        view->sources->n_unread);
         pod_manager_find_problems(view->manager, &of_pods);
         problems_append_json(&of_pods, NULL, &problems);
 

@@ -141,9 +141,16 @@ static void read_file(SourceFile *file, Scan *scan) {
         _cleanup_(text_done) Text text = {};
         int r;
 
-        if (is_unchanged(file))
+        file->is_unread = !is_unchanged(file);
+        if (!file->is_unread)
                 return;
+        if (scan->reads_left == 0) {
+                scan->n_unread++;
+                return;
+        }
 
+        scan->reads_left--;
+        file->is_unread = false;
         problems_done(&file->problems);
         file->digest = (Digest){};
         r = file_read_finished(file->path, DOCUMENT_FILE_BYTES_MAX, &text.data, &text.size);
@@ -253,7 +260,7 @@ static void take_listing(SourceDirectory *directory, const char *path, const Dir
                 }
 
         FOREACH_ITEM(file, directory->files)
-                if (file->report || take_missing(file, &listing, scan))
+                if (file->report || scan->n_unread > 0 || take_missing(file, &listing, scan))
                         directory->files.items[kept++] = *file;
                 else {
                         source_file_done(file);
@@ -271,8 +278,10 @@ int source_directory_scan(SourceDirectory *directory, const char *path, Scan *sc
         *ret_before = directory->reports;
         directory->reports = (FileReports){};
         directory->exists = false;
-        FOREACH_ITEM(file, directory->files)
+        FOREACH_ITEM(file, directory->files) {
                 file->report = NULL;
+                file->is_unread = false;
+        }
 
         (void) directory_id_read(path, &id);
         r = load_index(directory, scan) ?: (path ? file_reports_list(path, &directory->reports) : 0) ?: pair_up(directory, scan->now);
@@ -292,6 +301,14 @@ int source_directory_scan(SourceDirectory *directory, const char *path, Scan *sc
         if (directory->index_is_stale)
                 save_index(directory, scan);
         return 0;
+}
+
+void source_directory_read_on(SourceDirectory *directory, Scan *scan) {
+        FOREACH_ITEM(file, directory->files)
+                if (file->is_unread && scan->reads_left > 0)
+                        read_file(file, scan);
+                else
+                        scan->n_unread += file->is_unread;
 }
 
 bool source_directory_is_complete(const SourceDirectory *directory) {

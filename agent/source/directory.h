@@ -31,6 +31,7 @@ typedef struct SourceFile {
         usec_t removed_since; /* 0 unless it counts as removed */
         Absence absence;
         bool is_forgotten;
+        bool is_unread;     /* it has changed, and the scan had no time for it */
         FileReport *report; /* of the last scan; NULL while it is missing */
 } SourceFile;
 
@@ -50,6 +51,9 @@ typedef struct Scan {
         usec_t now;
         usec_t linger; /* how long a file that has gone still counts, since editors save by replacing */
 
+        size_t reads_left; /* of files that have changed */
+        size_t n_unread;
+
         usec_t again;     /* the scan lowers this to when the next is due even if nothing changes */
         bool has_dropped; /* a file */
 } Scan;
@@ -60,8 +64,11 @@ void source_directory_done(SourceDirectory *directory);
 int source_directory_remember(SourceDirectory *directory, PodSpec *spec);
 
 /* Reads the directory again, and hands the earlier reports to the caller. The path may be NULL. When it
- * cannot be listed, the files stay as they were. */
+ * cannot be listed, the files stay as they were. While any is left unread, none is dropped. */
 int source_directory_scan(SourceDirectory *directory, const char *path, Scan *scan, FileReports *ret_before);
+
+/* Goes on with the files that were left unread. */
+void source_directory_read_on(SourceDirectory *directory, Scan *scan);
 
 /* Whether every file is there and its content known, so that what none of them holds is not wanted. */
 bool source_directory_is_complete(const SourceDirectory *directory);

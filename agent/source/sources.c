@@ -246,6 +246,14 @@ static void report_absences(SourceDirectory *directory, bool is_quiet, Scan *sca
                 file_reports_log_news(&directory->absences, &before);
 }
 
+/* Returns how many files are still unread. */
+static size_t read_on(Sources *sources, Scan scan) {
+        source_directory_read_on(&sources->policy_files, &scan);
+        scan.rules.allows_pods = true;
+        source_directory_read_on(&sources->manifests, &scan);
+        return scan.n_unread;
+}
+
 int sources_scan(Sources *sources, const SourceSettings *settings, usec_t now) {
         _cleanup_(file_reports_done) FileReports policy_before = {}, manifests_before = {};
         Scan scan = {
@@ -254,6 +262,7 @@ int sources_scan(Sources *sources, const SourceSettings *settings, usec_t now) {
                 .index_name = POLICY_INDEX,
                 .now = now,
                 .linger = settings->linger,
+                .reads_left = settings->reads_max ?: SIZE_MAX,
                 .again = USEC_INFINITY,
         };
         /* One directory may serve as both. */
@@ -261,12 +270,28 @@ int sources_scan(Sources *sources, const SourceSettings *settings, usec_t now) {
                 streq(settings->policy_path, settings->manifest_path) ? NULL : settings->policy_path;
         int policy_result, manifest_result, r;
 
+        sources->policy_changed = false;
+        if (sources->n_unread > 0) {
+                sources->n_unread = read_on(sources, scan);
+                if (sources->n_unread > 0)
+                        return 0;
+        }
+
         policy_result = source_directory_scan(&sources->policy_files, policy_path, &scan, &policy_before);
         scan.rules.allows_pods = true;
         scan.index_name = MANIFEST_INDEX;
         manifest_result = source_directory_scan(&sources->manifests, settings->manifest_path, &scan,
                                                 &manifests_before);
-        sources->policy_changed = false;
+        if (!settings->is_quiet) {
+                file_reports_log_news(&sources->policy_files.reports, &policy_before);
+                file_reports_log_news(&sources->manifests.reports, &manifests_before);
+        }
+
+        sources->n_unread = scan.n_unread;
+        if (sources->n_unread > 0) {
+                sources->next_scan = now;
+                return 0;
+        }
 
         r = choose_policy(sources, &scan.rules, &settings->store) ?: choose_pods(sources) ?: policy_result ?: manifest_result;
         if (scan.has_dropped || !sources->is_pruned)
@@ -276,11 +301,6 @@ int sources_scan(Sources *sources, const SourceSettings *settings, usec_t now) {
         report_absences(&sources->manifests, settings->is_quiet, &scan);
         sources->next_scan = scan.again;
         sources->is_complete = source_directory_is_complete(&sources->manifests);
-
-        if (!settings->is_quiet) {
-                file_reports_log_news(&sources->policy_files.reports, &policy_before);
-                file_reports_log_news(&sources->manifests.reports, &manifests_before);
-        }
         return r;
 }
 

@@ -13,6 +13,8 @@ typedef struct SourceSettings {
         bool is_quiet; /* otherwise the problems that are new are logged */
         LastGoodStore store;
         usec_t linger;
+        size_t reads_max; /* how many changed files one scan reads before it leaves the rest to the next; 0
+                             for all */
 } SourceSettings;
 
 /* A zeroed Sources is empty. */
@@ -22,6 +24,7 @@ typedef struct Sources {
         bool policy_changed; /* in the last scan */
         bool is_complete; /* all manifests were read, so a pod that is not among the wanted ones is unwanted
                            */
+        size_t n_unread;  /* while any files are, all of the above stays as it was */
         usec_t next_scan; /* when one is due even if nothing changes, or USEC_INFINITY */
 
         SourceDirectory policy_files, manifests;

@@ -44,8 +44,8 @@ def test_a_probe_with_a_hung_child_fails_and_leaves_nothing():
 @pytest.mark.full
 def test_pods_get_the_servers_behind_a_stub_resolver():
     def dns_verdict():
-        checks = json.loads(node.run("keelctl", "doctor", "-o", "json", check=False).stdout)["checks"]
-        return {check["name"]: check["result"] for check in checks}["dns"]
+        checks = json.loads(node.run("keelctl", "doctor", "-o", "json", check=False).stdout)["findings"]
+        return {check["check"]: check["verdict"] for check in checks}["dns"]
 
     node.run("sh", "-c", f"mv {RESOLV_CONF} {RESOLV_CONF}.real; echo nameserver 127.0.0.53 >{RESOLV_CONF}")
     try:

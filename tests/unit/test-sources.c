@@ -353,6 +353,26 @@ static void test_a_broken_file_that_is_renamed_stays_in_force(void **state) {
         expect_wanted("repaired", &sources, "b");
 }
 
+static void test_many_changes_are_read_in_batches_and_take_effect_together(void **state) {
+        SourceSettings in_batches = whole_node;
+        _cleanup_(sources_done) Sources sources = {};
+
+        write_and_scan(&sources, "pods/old", POD("p", "a"), 1);
+        assert_true(rename("pods/old", "pods/z") == 0 && file_replace("pods/1", POD("q", "b")) == 0 &&
+                    file_replace("pods/2", POD("r", "c")) == 0 && file_replace("policy/1", LOW(5)) == 0);
+
+        in_batches.reads_max = 1;
+        for (size_t unread = 3; unread > 0; unread--) {
+                assert_int_equal(sources_scan(&sources, &in_batches, 1000 - 100 * (usec_t) unread), 0);
+                assert_true(sources.n_unread == unread && sources.next_scan <= 1000 &&
+                            low_value(&sources) == -1);
+                expect_wanted("meanwhile", &sources, "a");
+        }
+        assert_int_equal(sources_scan(&sources, &in_batches, 1000), 0);
+        assert_true(sources.n_unread == 0 && low_value(&sources) == 5);
+        expect_wanted("at last", &sources, "abc");
+}
+
 static void test_half_a_file_that_is_valid_is_not_taken(void **state) {
 #define START                                                                                     \
         "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: other}}\n---\n" \
@@ -406,6 +426,7 @@ int main(void) {
                 IN_SCRATCH_DIRECTORY(test_a_directory_that_is_away_orders_nothing),
                 IN_SCRATCH_DIRECTORY(test_another_directory_with_files_is_followed),
                 IN_SCRATCH_DIRECTORY(test_a_broken_file_that_is_renamed_stays_in_force),
+                IN_SCRATCH_DIRECTORY(test_many_changes_are_read_in_batches_and_take_effect_together),
                 IN_SCRATCH_DIRECTORY(test_half_a_file_that_is_valid_is_not_taken),
                 IN_SCRATCH_DIRECTORY(test_a_duplicate_never_displaces_policy),
         };
