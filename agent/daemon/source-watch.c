@@ -5,6 +5,7 @@
 #include "keelet/control.h"
 
 #define LINGER_USEC USEC_PER_SEC
+#define APPEND_WAIT_USEC (10 * USEC_PER_SEC)
 
 /* Between two batches of files, pods and clients get their turn. */
 #define READS_MAX 128
@@ -22,6 +23,7 @@ static void scan(void *userdata) {
                 .in_cluster = context->cluster,
                 .store = { KEELET_STATE_DIR "/last-good", KEELET_RUNTIME_DIR "/last-good" },
                 .linger = LINGER_USEC,
+                .append_wait = APPEND_WAIT_USEC,
                 .reads_max = watch->manager->intake.wanted ? READS_MAX
                                                            : 0, /* adopted pods need their policy first */
         };

@@ -303,10 +303,34 @@ static bool plan_added_volumes(Planner *planner) {
         return false;
 }
 
+/* Whether the pod works although the runtime says that its sandbox has ended, as containerd can after an
+ * overload. No container can start in such a sandbox, but until one has to, replacing it would only stop a
+ * healthy pod. */
+static bool outlives_its_sandbox(const PodState *pod) {
+        bool any_runs = false;
+
+        if (pod->sandbox.state != RUN_EXITED || pod->sandbox.pid == 0 || pod->sandbox.process_ended > 0 ||
+            pod->sandbox_stopped || pod->stop_deadline > 0 || pod->resize != RESIZE_NONE)
+                return false;
+
+        FOREACH_ITEM(container, pod->containers) {
+                const Run *run = &container->current;
+
+                if (run->state == RUN_RUNNING
+                            ? run->doom != DOOM_NONE || container_is_outdated(container)
+                            : container_wants_start(pod, container) && !container_was_pruned(pod, container))
+                        return false;
+                any_runs = any_runs || run->state == RUN_RUNNING;
+        }
+        return any_runs;
+}
+
 static bool plan_running(Planner *planner) {
         const PodState *pod = planner->pod;
         bool misplaced = planner->world->cgroup_misplaced;
 
+        if (!misplaced && outlives_its_sandbox(pod))
+                return true;
         if ((pod->sandbox.state != RUN_RUNNING || misplaced) && plan_stopping(planner))
                 return true;
         if (misplaced)

@@ -77,6 +77,7 @@ static void on_sandbox_run(void *userdata, const GrpcReply *reply) {
                 return;
         }
 
+        pod->exit_watch = sd_event_source_disable_unref(pod->exit_watch);
         pod_note_sandbox(&pod->state, id, clock_monotonic());
         pod->handler_missing_since = 0;
         free(TAKE_PTR(pod->problem));
@@ -139,8 +140,8 @@ static int on_sandbox_exit(sd_event_source *source, int fd, uint32_t events, voi
         return 0;
 }
 
+/* Its process stays watched, since a runtime that has lost track of a sandbox also calls it ended. */
 static void note_sandbox_ended(Pod *pod) {
-        pod->exit_watch = sd_event_source_disable_unref(pod->exit_watch);
         pod->state.sandbox.state = RUN_EXITED;
         pod->state.sandbox.detailed = true;
         pod->state.sandbox.refresh.until = USEC_INFINITY;
@@ -212,6 +213,7 @@ static void on_sandbox_stopped(void *userdata, const GrpcReply *reply) {
         }
 
         note_sandbox_ended(pod);
+        pod->exit_watch = sd_event_source_disable_unref(pod->exit_watch);
         pod->state.sandbox_stopped = true;
         pod->state.cgroup_ready = false; /* its removal may be what ended the sandbox */
         take_addresses(pod, NULL);

@@ -103,24 +103,42 @@ static bool ends_within_line(const Text *text) {
         return size > 0 && text->data[size - 1] != '\n';
 }
 
-/* What a full disk or a broken transfer leaves can be valid YAML: "image: nginx:1.2" for "1.25". */
-static bool is_cut_short(const SourceFile *file, const Text *text, const Scan *scan) {
+typedef enum Cut {
+        CUT_NONE,
+        CUT_AFTER_LINE,
+        CUT_WITHIN_LINE,
+} Cut;
+
+/* What a full disk, a broken transfer or a script that writes in pieces leaves can be valid YAML: half a
+ * pod, or "image: nginx:1.2" for "1.25". */
+static Cut find_cut(const SourceFile *file, const Text *text, const Scan *scan) {
         _cleanup_(text_done) Text good = {};
 
-        return ends_within_line(text) && last_good_load(&scan->store, file->path, &good) >= 0 &&
-               text->size < good.size && memcmp(text->data, good.data, text->size) == 0 &&
-               strspn(good.data + text->size, " \t\r\n") < good.size - text->size &&
-               !strchr("\r\n", good.data[text->size]);
+        if (text->size == 0 || last_good_load(&scan->store, file->path, &good) < 0 ||
+            text->size >= good.size || memcmp(text->data, good.data, text->size) != 0 ||
+            strspn(good.data + text->size, " \t\r\n") >= good.size - text->size)
+                return CUT_NONE;
+        return ends_within_line(text) && !strchr("\r\n", good.data[text->size]) ? CUT_WITHIN_LINE
+                                                                                : CUT_AFTER_LINE;
 }
 
-static void take_text(SourceFile *file, const Text *text, const Scan *scan) {
+static void take_text(SourceFile *file, const Text *text, Scan *scan) {
+        Cut cut = find_cut(file, text, scan);
         int r;
 
-        if (is_cut_short(file, text, scan))
+        file->shortened_at = cut == CUT_AFTER_LINE ? file->shortened_at ?: scan->now : 0;
+        if (cut == CUT_WITHIN_LINE)
                 problem_error(
                         &file->problems, "",
                         "the file breaks off within a line of its last good version; write it again, or end it with a line break if this is meant");
-        else if (try_text(file, text, scan, &file->problems)) {
+        else if (cut == CUT_AFTER_LINE && scan->now < file->shortened_at + scan->append_wait) {
+                problem_warning(
+                        &file->problems, "",
+                        "the file has lost its last lines; it takes effect in %s, unless more is written",
+                        duration_format(scan->append_wait).text);
+                scan->again = MIN(scan->again, file->shortened_at + scan->append_wait);
+                file->digest = (Digest){};
+        } else if (try_text(file, text, scan, &file->problems)) {
                 r = last_good_save(&scan->store, file->path, text, content_has_secret(&file->content));
                 if (r < 0)
                         log_warning_errno(r, "Cannot keep a copy of %s, to fall back on after a restart: %m",
@@ -144,12 +162,14 @@ static void read_file(SourceFile *file, Scan *scan) {
         file->is_unread = !is_unchanged(file);
         if (!file->is_unread)
                 return;
-        if (scan->reads_left == 0) {
+
+        /* A file that waits for its end is read in every scan, and must not keep a batch from finishing. */
+        if (scan->reads_left == 0 && file->shortened_at == 0) {
                 scan->n_unread++;
                 return;
         }
 
-        scan->reads_left--;
+        scan->reads_left -= file->shortened_at == 0;
         file->is_unread = false;
         problems_done(&file->problems);
         file->digest = (Digest){};

@@ -27,6 +27,7 @@ typedef struct SourceFile {
         bool is_known; /* the content is that of a whole text, rather than remembered pods or nothing */
         DirectoryId directory; /* in which it was last seen */
         usec_t first_seen;
+        usec_t shortened_at;  /* since when it has been the beginning of its last good text; else 0 */
         usec_t missing_since; /* 0 while it is there */
         usec_t removed_since; /* 0 unless it counts as removed */
         Absence absence;
@@ -51,7 +52,8 @@ typedef struct Scan {
         usec_t now;
         usec_t linger; /* how long a file that has gone still counts, since editors save by replacing */
 
-        size_t reads_left; /* of files that have changed */
+        usec_t append_wait; /* how long a file that has only lost its end waits for that to be appended */
+        size_t reads_left;  /* of files that have changed */
         size_t n_unread;
 
         usec_t again;     /* the scan lowers this to when the next is due even if nothing changes */

@@ -262,6 +262,7 @@ int sources_scan(Sources *sources, const SourceSettings *settings, usec_t now) {
                 .index_name = POLICY_INDEX,
                 .now = now,
                 .linger = settings->linger,
+                .append_wait = settings->append_wait,
                 .reads_left = settings->reads_max ?: SIZE_MAX,
                 .again = USEC_INFINITY,
         };

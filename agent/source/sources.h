@@ -12,7 +12,7 @@ typedef struct SourceSettings {
         bool in_cluster;
         bool is_quiet; /* otherwise the problems that are new are logged */
         LastGoodStore store;
-        usec_t linger;
+        usec_t linger, append_wait; /* see Scan */
         size_t reads_max; /* how many changed files one scan reads before it leaves the rest to the next; 0
                              for all */
 } SourceSettings;

@@ -47,11 +47,10 @@ def wait_synced(ns, pods, *colours):
             pod.wait(colour, lambda: node2.exec(pod, "cat /config/colour") == colour)
 
 
-def wait_only_copy(static, replaced=None):
+def wait_only_copy(static):
     """Returns its container's id."""
     def is_alone():
-        return static.is_running() and static.container_id != replaced and \
-            node2.run("pgrep -xf 'sleep 31337'").split() == [str(node2.pid(static))]
+        return static.is_running() and node2.run("pgrep -xf 'sleep 31337'").split() == [str(node2.pid(static))]
     static.wait("exactly one copy", is_alone)
     return static.container_id
 
@@ -67,7 +66,7 @@ def test_a_node_moves_from_the_kubelet_and_back(ns, static_pods, rejoin):
     node2.run("systemctl stop kubelet && systemctl start keelet")
     native = add_elaborate_pod(ns, "native").wait_ready()
     wait_synced(ns, before, "green", "blue")
-    copy = wait_only_copy(static, replaced=copy)
+    assert wait_only_copy(static) == copy
     assert {pod: (identity(pod), ready_since(pod)) for pod in before} == before
 
     uid = dropped.uid
@@ -79,7 +78,7 @@ def test_a_node_moves_from_the_kubelet_and_back(ns, static_pods, rejoin):
     before = {pod: identity(pod) for pod in (inherited, native)}
     node2.run("systemctl stop keelet && systemctl start kubelet")
     wait_synced(ns, before, "black", "white")
-    wait_only_copy(static, replaced=copy)
+    assert wait_only_copy(static) == copy
     assert {pod: identity(pod) for pod in before} == before
     assert [node2.exec(pod, "cat /part/init") for pod in before] == ["ran\n", "ran\n"]
 

@@ -164,6 +164,9 @@ def test_reload_applies_a_good_configuration_and_survives_a_bad_one(tmp_path):
     (later / "late.json").write_text(json.dumps(node.manifest("late")))
     node.Pod("late").wait_ready()
     (later / "late.json").unlink()
+    node.wait_for("it to go", lambda: node.request(node.Pod("late").route)[0] == 404)
+    assert pod.pids() == pids
+    node.configure()
 
 
 def test_a_bad_configuration_stops_it_for_good():

@@ -98,6 +98,7 @@ static void change_pod(Scene *scene, PodState *pod, const char *word) {
         WORD("no-sandbox", pod->sandbox = (Run){});
         WORD("listed", pod->sandbox = (Run){ .state = RUN_RUNNING });
         WORD("dead", pod->sandbox.state = RUN_EXITED);
+        WORD("process-lives", pod->sandbox.pid = 1);
         WORD("released", pod->sandbox_stopped = true);
         WORD("no-cgroup", pod->has_cgroup = pod->cgroup_ready = false);
         WORD("no-volumes", pod->has_volumes = pod->files_ready = false);
@@ -703,6 +704,9 @@ static void test_replacing_one_container(void **state) {
                 { "unchecked a:running+condemned+stopping b:failed", "prepare files" },
                 { "a:running+condemned+stopping+just-ended", "wait 4s" },
                 { "a:running+condemned+stopping+long-ended", "refresh a" },
+                { "dead process-lives i:ok a:running", "wait" },
+                { "dead process-lives a:running b:failed", "begin stopping" },
+                { "dead process-lives a:running+unhealthy", "begin stopping" },
                 { "edit a:image b", "fetch b" },
                 { "edit no-runtime a", "check host paths" },
                 { "edit a:pulling", "check host paths" },

@@ -373,6 +373,20 @@ static void test_many_changes_are_read_in_batches_and_take_effect_together(void 
         expect_wanted("at last", &sources, "abc");
 }
 
+static void test_a_file_that_is_written_in_pieces_is_waited_for(void **state) {
+        SourceSettings patient = whole_node;
+        _cleanup_(sources_done) Sources sources = {};
+
+        patient.append_wait = 50;
+        write_and_scan(&sources, "pods/1", POD("p", "a") POD("q", "b"), 1);
+        assert_int_equal(file_replace("pods/1", POD("p", "a")), 0);
+        for (usec_t now = 100; now <= 150; now += 25) {
+                assert_int_equal(sources_scan(&sources, &patient, now), 0);
+                expect_wanted("the first piece", &sources, now < 150 ? "ab" : "a");
+                assert_int_equal(sources.next_scan, now < 150 ? 150 : USEC_INFINITY);
+        }
+}
+
 static void test_half_a_file_that_is_valid_is_not_taken(void **state) {
 #define START                                                                                     \
         "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: other}}\n---\n" \
@@ -427,6 +441,7 @@ int main(void) {
                 IN_SCRATCH_DIRECTORY(test_another_directory_with_files_is_followed),
                 IN_SCRATCH_DIRECTORY(test_a_broken_file_that_is_renamed_stays_in_force),
                 IN_SCRATCH_DIRECTORY(test_many_changes_are_read_in_batches_and_take_effect_together),
+                IN_SCRATCH_DIRECTORY(test_a_file_that_is_written_in_pieces_is_waited_for),
                 IN_SCRATCH_DIRECTORY(test_half_a_file_that_is_valid_is_not_taken),
                 IN_SCRATCH_DIRECTORY(test_a_duplicate_never_displaces_policy),
         };
