@@ -49,7 +49,7 @@ def test_pods_get_the_servers_behind_a_stub_resolver():
 
     node.run("sh", "-c", f"mv {RESOLV_CONF} {RESOLV_CONF}.real; echo nameserver 127.0.0.53 >{RESOLV_CONF}")
     try:
-        script = "cat /etc/resolv.conf; exec hog idle"
+        script = "cat /etc/resolv.conf; exec sleep 1000"
         lost = add_pod("lost", container(script=script), hostNetwork=False)
         lost.wait("a warning", lambda: any("on the node's loopback" in event for event in lost.events()))
         assert dns_verdict() == "warning"
