@@ -9,7 +9,7 @@ import kube
 from host import TOP, run, wait_for
 from kube import container, mounts, resource
 from nodes import MANIFESTS, add_hog, node2
-from test_devices import RESOURCE, add_user, calls, claim_spec, seen, tell_drivers, user
+from test_devices import RESOURCE, add_user, allocatable, calls, claim_spec, seen, tell_drivers, user
 from test_devices import drivers, process  # noqa: F401 (fixtures)
 
 pytestmark = [pytest.mark.full, pytest.mark.keelet, pytest.mark.disruptive]
@@ -32,7 +32,9 @@ def release(request):
 def upgrade(request, release, rejoin):
     """The node runs the release, on state that only the release has written, until this is called."""
     def install(build):
+        flags = node2.run("cat /etc/default/keelet")
         node2.guest("install", build, timeout=600)
+        node2.write("/etc/default/keelet", flags)
         node2.systemctl("restart")
 
     wait_for("earlier pods to go", lambda: not node2.keelctl("get", "pods")["items"])
@@ -61,7 +63,7 @@ def test_in_a_cluster(ns, static_pods, upgrade):
     assert hog.wait_phase("Failed")["reason"] == "Evicted"
     node2.wait_schedulable()
 
-    wait_for("the plugin's devices", lambda: calls("registered", "fpga"))
+    wait_for("the plugin's devices", lambda: allocatable() == 3)
     ns.create(resource("ConfigMap", "settings", data={"colour": "red"}),
               resource("ResourceClaim", "shared", spec=claim_spec("gpu")))
     assigned = ns.add_pod("assigned", container(volumeMounts=mounts("config")), on=node2,
