@@ -28,7 +28,11 @@ static json_t *eviction_members(const EvictionConfig *config) {
                 const SignalConfig *own = &config->signals[signal];
                 const char *name = signal_names[signal];
 
-                (void) json_object_set_new(hard, name, threshold(&own->hard));
+                /* Read back, no memory.available means the default threshold, and 0% means none. */
+                if (signal != SIGNAL_MEMORY)
+                        (void) json_object_set_new(hard, name, threshold(&own->hard));
+                else if (!config->memory_threshold_is_implied)
+                        (void) json_object_set_new(hard, name, threshold(&own->hard) ?: json_string("0%"));
                 (void) json_object_set_new(reclaim, name, threshold(&own->minimum_reclaim));
                 if (json_object_set_new(soft, name, threshold(&own->soft)) >= 0)
                         (void) json_object_set_new(grace, name, duration(own->soft_grace));

@@ -103,7 +103,7 @@ static void apply_amounts(EvictionConfig *config, const char *setting, const Str
                 int signal = find_signal(setting, pair->key, problems);
 
                 if (signal >= 0 &&
-                    threshold_parse(pair->value, offset == offsetof(SignalConfig, minimum_reclaim),
+                    threshold_parse(pair->value, offset != offsetof(SignalConfig, soft),
                                     (Threshold *) ((char *) &config->signals[signal] + offset)) < 0)
                         problem_error(
                                 problems, AT("%s.%s", setting, pair->key),
@@ -133,11 +133,10 @@ static void apply_soft_grace(EvictionConfig *config, const EvictionMaps *maps, P
 void eviction_config_apply(EvictionConfig *config, const EvictionMaps *maps, Problems *problems) {
         if (maps->hard.items && !maps->merge_defaults) {
                 for (Signal signal = 0; signal < SIGNAL_COUNT; signal++)
-                        config->signals[signal].hard = (Threshold){};
-                if (!string_map_get(&maps->hard, signal_names[SIGNAL_MEMORY]))
-                        problem_warning(problems, "evictionHard",
-                                        "has no memory.available, which turns memory eviction off; "
-                                        "add it, or set mergeDefaultEvictionSettings");
+                        if (signal != SIGNAL_MEMORY)
+                                config->signals[signal].hard = (Threshold){};
+                config->memory_threshold_is_implied =
+                        !string_map_get(&maps->hard, signal_names[SIGNAL_MEMORY]);
         }
 
         apply_amounts(config, "evictionHard", &maps->hard, offsetof(SignalConfig, hard), problems);

@@ -91,6 +91,9 @@ typedef struct EvictionConfig {
         SensorKind sensor;
         HookSet disabled_hooks;
         bool storage_limits;
+        /* evictionHard dropped the default for memory.available. The kubelet then has no threshold to keep
+         * out of allocatable memory, so the one that keelet still evicts at is not kept out either. */
+        bool memory_threshold_is_implied;
 } EvictionConfig;
 
 EvictionConfig eviction_config_defaults(void);

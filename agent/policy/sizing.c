@@ -165,6 +165,10 @@ static Allocatable unreserved(const Config *config, const Machine *machine) {
         };
 }
 
+static int64_t memory_threshold(const Config *config, const Machine *machine) {
+        return threshold_amount(&config->eviction.signals[SIGNAL_MEMORY].hard, machine->memory_bytes);
+}
+
 CgroupLimits tree_limits(const Config *config, const Machine *machine) {
         const Config *reservations = config->enforce_allocatable ? config : &(const Config){};
         Allocatable left = unreserved(reservations, machine);
@@ -182,8 +186,8 @@ CgroupLimits qos_level_limits(int64_t cpu_request_millis, const Machine *machine
 Allocatable node_allocatable(const Config *config, const Machine *machine) {
         Allocatable allocatable = unreserved(config, machine);
 
-        allocatable.memory_bytes -=
-                threshold_amount(&config->eviction.signals[SIGNAL_MEMORY].hard, machine->memory_bytes);
+        if (!config->eviction.memory_threshold_is_implied)
+                allocatable.memory_bytes -= memory_threshold(config, machine);
         for (size_t i = 0; i < machine->n_hugepages; i++)
                 allocatable.memory_bytes -= machine->hugepages[i].total_bytes;
         allocatable.memory_bytes = MAX(allocatable.memory_bytes, 0);

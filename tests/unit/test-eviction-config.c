@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "helpers.h"
 #include "policy/shortage.h"
+#include "policy/sizing.h"
 
 /* A power of two, small enough that a float's error in a share does not show. */
 #define CAPACITY (INT64_C(1) << 20)
@@ -51,7 +52,12 @@ static void test_hard_thresholds(void **state) {
         } cases[] = {
                 { "", { 100 * MIB, 104857, 52428, 157286, 52428, 0 } },
                 { "evictionHard: {memory.available: 25%}", { 256 * MIB } },
-                { "evictionHard: {}", {} },
+                { "evictionHard: {}", { 100 * MIB } },
+                { "evictionHard: {nodefs.available: 5%}", { 100 * MIB, 52428 } },
+                { "evictionHard: {memory.available: 0%}", {} },
+                { "evictionHard: {memory.available: 100%}", {} },
+                { "evictionHard: {memory.available: 0Mi}", {} },
+                { "evictionHard: {memory.available: '0'}", {} },
                 { "evictionHard: {}\nmergeDefaultEvictionSettings: true",
                   { 100 * MIB, 104857, 52428, 157286, 52428, 0 } },
                 { "evictionHard: {pid.available: 1k, imagefs.available: 0%}\nmergeDefaultEvictionSettings: true",
@@ -72,6 +78,32 @@ static void test_hard_thresholds(void **state) {
                                                  signal == SIGNAL_MEMORY ? GIB : CAPACITY)
                                            .hard,
                                    c->amounts[signal]);
+        }
+}
+
+static void test_allocatable_memory_is_the_kubelets(void **state) {
+        static const struct {
+                const char *settings;
+                int64_t bytes;
+                const char *shown;
+        } cases[] = {
+                { "", GIB - 100 * MIB, "100Mi" },
+                { "evictionHard: {nodefs.available: 5%}", GIB },
+                { "evictionHard: {nodefs.available: 5%}\nmergeDefaultEvictionSettings: true",
+                  GIB - 100 * MIB, "100Mi" },
+                { "evictionHard: {memory.available: 0%}", GIB, "0%" },
+        };
+
+        FOREACH_ITEM(c, CASES(cases)) {
+                _cleanup_(config_freep) Config *config = config_from_settings(c->settings);
+                _cleanup_json_ json_t *json = config_to_json(config);
+
+                expect_int(c->settings,
+                           node_allocatable(config, &(Machine){ .memory_bytes = GIB }).memory_bytes,
+                           c->bytes);
+                expect_text(c->settings,
+                            json_get_string(json_object_get(json, "evictionHard"), "memory.available"),
+                            c->shown);
         }
 }
 
@@ -168,8 +200,6 @@ static void test_bad_input_says_where_and_what_to_write(void **state) {
                   "oomKill or cgroupRemoval" },
                 { "keelet: {disabledHooks: ['']}", "keelet.disabledHooks[0]", "remove it" },
                 { "keelet: {disabledHooks: stall}", "keelet.disabledHooks", "expected a list" },
-                { "evictionHard: {nodefs.available: 5%}", "evictionHard", "set mergeDefaultEvictionSettings",
-                  true },
                 { "evictionSoft: {containerfs.inodesFree: 5%}", "evictionSoft.containerfs.inodesFree",
                   "remove it", true },
         };
@@ -208,6 +238,7 @@ int main(void) {
                 cmocka_unit_test(test_defaults),
                 cmocka_unit_test(test_plain_settings),
                 cmocka_unit_test(test_hard_thresholds),
+                cmocka_unit_test(test_allocatable_memory_is_the_kubelets),
                 cmocka_unit_test(test_soft_thresholds_and_minimum_reclaim),
                 cmocka_unit_test(test_squeeze_and_hooks),
                 cmocka_unit_test(test_bad_input_says_where_and_what_to_write),
