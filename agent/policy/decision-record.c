@@ -1,8 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "policy/decision-record.h"
 
+#include "policy/sizing.h"
+
 /* Far above any real amount, and low enough that no sum or product in the policy overflows. */
 #define NUMBER_MAX (INT64_C(1) << 55)
+
+/* A pod tree's limit that is estimated may be off by this share. */
+#define ESTIMATE_ERROR_DIVISOR 50
 
 /* An int64_t member of a struct, and its key. One that is 0 is not written. */
 typedef struct Number {
@@ -23,6 +28,9 @@ static const Number situation_numbers[] = {
         { "capacity", offsetof(Situation, capacity) },
         { "killTimeUsec", offsetof(Situation, kill_time) },
         { "expectedBytes", offsetof(Situation, expected_bytes) },
+        { "treeLimitBytes", offsetof(Situation, tree_limit_bytes) },
+        { "hostGrowthRate", offsetof(Situation, host_growth_rate) },
+        { "omittedGrowth", offsetof(Situation, omitted_growth) },
         {},
 };
 
@@ -30,6 +38,8 @@ static const Number gauge_numbers[] = {
         { "available", offsetof(Gauge, available) },
         { "fallRate", offsetof(Gauge, fall_rate) },
         { "softSinceUsec", offsetof(Gauge, before.soft_since) },
+        { "aboveLimit", offsetof(Gauge, above_limit) },
+        { "limitLag", offsetof(Gauge, limit_lag) },
         {},
 };
 
@@ -38,6 +48,10 @@ static const Number candidate_numbers[] = {
         { "priority", offsetof(Candidate, priority) },
         { "request", offsetof(Candidate, request) },
         { "usage", offsetof(Candidate, usage) },
+        { "limit", offsetof(Candidate, limit) },
+        { "retained", offsetof(Candidate, retained) },
+        { "growthRate", offsetof(Candidate, growth_rate) },
+        { "rise", offsetof(Candidate, rise) },
         { "growthBytes", offsetof(Candidate, growth_bytes) },
         { "chargedBytes", offsetof(Candidate, charged_bytes) },
         { "workingSetBytes", offsetof(Candidate, working_set_bytes) },
@@ -105,6 +119,7 @@ static json_t *candidate_json(const Decision *decision, const Candidate *candida
                         { "grower", flag(candidate == decision_grower(decision)) },
                         { "sufferer", flag(candidate->suffering) },
                         { "victim", flag(candidate->victim) },
+                        { "spared", flag(candidate->spared) },
                         { "reason",
                           candidate->victim ? json_string(decision_reason(decision, candidate)) : NULL },
                         { "message", candidate->victim ? json_text(name.message) : NULL },
@@ -136,12 +151,12 @@ json_t *decision_record(const Decision *decision, size_t n_ranked, PodNamer name
         for (const Candidate *pod = decision->pods; pod < decision->pods + decision->n_pods; pod++)
                 json_append(&pods, candidate_json(decision, pod, namer(pod->id, userdata)));
 
-        return json_pack("{s:i, s:s, s:{s:s, s:s, s:I, s:I, s:b}, s:o, s:o, s:o, s:I}", "version",
+        return json_pack("{s:i, s:s, s:{s:s, s:s, s:I, s:I, s:b, s:o*}, s:o, s:o, s:o, s:I}", "version",
                          DECISION_RECORD_VERSION, "signal", signal_names[decision->situation.signal],
                          "shortage", "kind", shortage_kind_names[shortage->kind], "scope",
                          scope_names[shortage->scope], "threshold", (json_int_t) shortage->threshold,
                          "deficit", (json_int_t) shortage->deficit, "critical", shortage->critical,
-                         "settings",
+                         "insufficient", flag(decision->insufficient), "settings",
                          with_numbers(json_pack("{s:s, s:s}", "ranking", ranking_kind_names[rules->ranking],
                                                 "squeeze", squeeze_mode_names[rules->squeeze]),
                                       level_numbers, &rules->levels),
@@ -210,6 +225,30 @@ static PodName recorded_name(int64_t id, void *userdata) {
         return (PodName){};
 }
 
+/* A record may lack the tree's limit. What its pods used and what was left add up to a little less. */
+static int64_t estimate_tree_limit(const Decision *decision, int64_t configured) {
+        const Situation *situation = &decision->situation;
+        int64_t estimate = situation->gauges[SCOPE_POD_TREE].available + situation->expected_bytes;
+
+        for (size_t i = 0; i < decision->n_pods; i++)
+                estimate += decision->pods[i].usage;
+        return llabs(configured - estimate) <= configured / ESTIMATE_ERROR_DIVISOR ? configured : estimate;
+}
+
+/* The same pods, in the tree that the configuration would give the recorded machine. */
+static void apply_reservations(Decision *decision, const Config *config) {
+        Situation *situation = &decision->situation;
+        Gauge *gauge = &situation->gauges[SCOPE_POD_TREE];
+        int64_t limit = tree_limits(config, &(Machine){ .memory_bytes = situation->capacity }).memory_bytes;
+        int64_t change = limit - (situation->tree_limit_bytes ?: estimate_tree_limit(decision, limit));
+        int64_t headroom = gauge->available - gauge->above_limit + change;
+
+        gauge->available = MAX(headroom, 0);
+        gauge->above_limit = MAX(-headroom, 0);
+        gauge->limit_lag = MAX(gauge->limit_lag - change, 0);
+        situation->tree_limit_bytes = limit;
+}
+
 int decision_replay(const json_t *record, const ReplaySettings *settings, json_t **ret, Error *error) {
         Candidate pods[DECISION_PODS_MAX] = {};
         Decision decision = { .pods = pods };
@@ -219,8 +258,10 @@ int decision_replay(const json_t *record, const ReplaySettings *settings, json_t
         if (r < 0)
                 return r;
         if (settings->config)
-                decision.rules = rules_from_config(settings->config, decision.situation.signal,
+                decision.rules = rules_from_config(&settings->config->eviction, decision.situation.signal,
                                                    decision.situation.capacity);
+        if (settings->config && decision.situation.signal == SIGNAL_MEMORY)
+                apply_reservations(&decision, settings->config);
         if (settings->ranking.set)
                 decision.rules.ranking = settings->ranking.value;
 
@@ -238,7 +279,7 @@ bool decision_record_concerns(const json_t *record, const char *namespace, const
                 if (streq(json_get_string(pod, "namespace"), namespace) &&
                     streq(json_get_string(pod, "name"), name) &&
                     (json_object_get(pod, "victim") || json_object_get(pod, "grower") ||
-                     json_object_get(pod, "sufferer")))
+                     json_object_get(pod, "sufferer") || json_object_get(pod, "spared")))
                         return true;
         return false;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "model/config.h"
 #include "policy/decision.h"
 
 #define DECISION_RECORD_VERSION 1
@@ -20,12 +21,12 @@ json_t *decision_record(const Decision *decision, size_t n_ranked, PodNamer name
 
 /* What to change before deciding again. */
 typedef struct ReplaySettings {
-        const EvictionConfig *config; /* NULL for the recorded settings */
-        OptionalInt ranking;          /* a RankingKind, over either of those */
+        const Config *config; /* NULL for the recorded settings */
+        OptionalInt ranking;  /* a RankingKind, over either of those */
 } ReplaySettings;
 
 /* Decides again from a record's inputs, and gives the record of that. */
 int decision_replay(const json_t *record, const ReplaySettings *settings, json_t **ret, Error *error);
 
-/* Whether the pod was a victim, the grower or a sufferer. */
+/* Whether the pod was a victim, the grower or a sufferer, or was spared. */
 bool decision_record_concerns(const json_t *record, const char *namespace, const char *name);

@@ -119,6 +119,9 @@ static void tell_shortage(const json_t *record, Story *story) {
                     (available >= threshold || has(shortage, "critical")))
                         APPEND(story->shortage, ", and falling by %s a second",
                                bytes_at(gauge, "fallRate").text);
+                if (json_get_integer(gauge, "aboveLimit") > 0)
+                        APPEND(story->shortage, ", with %s in use above a new, lower limit",
+                               bytes_at(gauge, "aboveLimit").text);
                 APPEND(story->shortage, ".");
         }
 }
@@ -138,6 +141,8 @@ static void tell_grower(const json_t *record, Story *story) {
                        bytes_at(pod, "usage").text);
                 if (has(pod, "exempt"))
                         APPEND(story->grower, " It is system-critical, and so exempt from eviction.");
+                else if (has(pod, "spared"))
+                        APPEND(story->grower, " It was spared: evicting it would not have helped.");
                 else if (!has(pod, "victim") &&
                          json_get_integer(pod, "usage") <= json_get_integer(pod, "request"))
                         APPEND(story->grower, " It is within its request of %s.",
@@ -177,6 +182,8 @@ static const char *why_nobody(const json_t *record) {
                     json_get_integer(json_object_get(record, "shortage"), "deficit") &&
             kind != SHORTAGE_LIMIT)
                 return "Nobody was evicted: earlier victims would free enough.";
+        if (has(json_array_get(json_object_get(record, "pods"), 0), "spared"))
+                return "Nobody was evicted: all pods together would not free enough, and none is causing the shortage.";
         if (kind != SHORTAGE_SQUEEZE)
                 return "Nobody was evicted: no pod was left that is not system-critical.";
         if (streq(json_get_string(json_object_get(record, "settings"), "squeeze"),
@@ -209,6 +216,19 @@ static void tell_outcome(const json_t *record, Story *story) {
                 APPEND(story->outcome, "%s", why_nobody(record));
 }
 
+static void tell_holders(const json_t *record, Story *story) {
+        FOREACH_JSON(holder, json_object_get(record, "holders")) {
+                const char *kind = json_get_string(holder, "kind");
+
+                APPEND(story->holders, "%s%s%s (%s)", isempty(story->holders) ? "" : ", ",
+                       streq(kind, "pod")     ? "pod "
+                       : streq(kind, "tmpfs") ? "files in the tmpfs "
+                                              : "",
+                       strempty(json_get_string(holder, "name")),
+                       decision_amount(record, json_get_integer(holder, "amount")).text);
+        }
+}
+
 void decision_story(const json_t *record, Story *ret) {
         const json_t *pod;
         size_t index;
@@ -220,6 +240,7 @@ void decision_story(const json_t *record, Story *ret) {
         json_array_foreach(json_object_get(record, "pods"), index, pod)
                 tell_sufferer(pod, name_of(pod).text, ret);
         tell_outcome(record, ret);
+        tell_holders(record, ret);
         if (json_object_get(record, "reliefUsec"))
                 APPEND(ret->relief, "The shortage was over %s later.",
                        brief_duration(json_get_integer(record, "reliefUsec")).text);

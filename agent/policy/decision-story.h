@@ -7,6 +7,7 @@
 /* Each is one or more sentences. They are cut short if need be. */
 typedef struct Story {
         char shortage[320], grower[512], sufferers[1024], outcome[2048], relief[64];
+        char holders[1024]; /* not a sentence, but a list that completes "held by" */
 } Story;
 
 void decision_story(const json_t *record, Story *ret);

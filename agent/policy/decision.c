@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "policy/selection.h"
+
 /* Less than this is the everyday movement of the system's services. */
 #define SYSTEM_GROWTH_MIN_BYTES (2 * MIB)
 
@@ -95,20 +97,20 @@ static void mark_victims(Decision *decision) {
         ShortageKind kind = decision->shortage.kind;
         int64_t needed = decision->shortage.deficit - decision->situation.expected_bytes;
 
+        if (kind != SHORTAGE_LIMIT && kind != SHORTAGE_SQUEEZE) {
+                select_victims(decision);
+                return;
+        }
+
         for (Candidate *pod = decision->pods; pod < decision->pods + decision->n_pods; pod++) {
                 if (candidate_is_exempt(pod))
                         break;
 
                 if (kind == SHORTAGE_LIMIT)
                         pod->victim = pod->usage > pod->request;
-                else if (kind == SHORTAGE_SQUEEZE)
+                else
                         pod->victim = decision->rules.squeeze == SQUEEZE_EVICT && needed > 0 &&
                                       decision->n_victims == 0 && would_relieve(decision, pod);
-                else if (decision->situation.signal == SIGNAL_MEMORY) {
-                        pod->victim = needed > 0;
-                        needed -= pod->usage;
-                } else
-                        pod->victim = needed > 0 && decision->n_victims == 0;
                 decision->n_victims += pod->victim;
         }
 }
@@ -118,8 +120,9 @@ void decide(Decision *decision) {
 
         decision->n_victims = 0;
         decision->situation.system.suffering = false;
-        for (size_t i = 0; i < decision->n_pods; i++)
-                decision->pods[i].suffering = decision->pods[i].victim = false;
+        decision->insufficient = false;
+        for (Candidate *pod = decision->pods; pod < decision->pods + decision->n_pods; pod++)
+                pod->suffering = pod->victim = pod->needed = pod->spared = false;
 
         decision->shortage = signal == SIGNAL_STORAGE_LIMIT
                                      ? (Shortage){ .kind = SHORTAGE_LIMIT, .scope = SCOPE_NODE }
@@ -142,6 +145,10 @@ const char *decision_reason(const Decision *decision, const Candidate *victim) {
 
         if (decision->shortage.kind == SHORTAGE_LIMIT)
                 return "it is above its own limit";
+        if (decision->insufficient)
+                return "it is causing the shortage";
+        if (decision->pods[0].spared)
+                return "the pods before it would not free enough";
 
         /* It is compared with the best of those that could have gone in its place. */
         while (next < end && (next->victim || (is_squeeze && !would_relieve(decision, next))))
@@ -172,7 +179,7 @@ static void keep(Decision *excerpt, const Candidate *pod, size_t most) {
 void decision_excerpt(Decision *decision, Candidate pods[static DECISION_PODS_MAX], Decision *ret) {
         const Candidate *grower = ranking_grower(decision->pods, decision->n_pods);
         Order other = decision->order == ORDER_KUBELET ? ORDER_EXHAUSTION : ORDER_KUBELET;
-        const Candidate *end = decision->pods + decision->n_pods;
+        const Candidate *end = decision->pods + decision->n_pods, *fastest = fastest_growing_pod(decision);
         /* A squeeze's choice and its runner-up may rank behind many pods that are too small to help. */
         size_t choices = decision->shortage.kind == SHORTAGE_SQUEEZE ? 2 : 0;
 
@@ -182,13 +189,18 @@ void decision_excerpt(Decision *decision, Candidate pods[static DECISION_PODS_MA
 
         if (grower)
                 keep(ret, grower, DECISION_PODS_MAX);
+        if (fastest)
+                keep(ret, fastest, DECISION_PODS_MAX);
         for (const Candidate *pod = decision->pods; pod < end && choices > 0; pod++)
                 if (would_relieve(decision, pod)) {
                         keep(ret, pod, DECISION_PODS_MAX);
                         choices--;
                 }
         for (const Candidate *pod = decision->pods; pod < end; pod++)
-                if (pod->victim || pod->suffering)
+                if (pod->victim || pod->needed || pod == decision->pods)
+                        keep(ret, pod, DECISION_PODS_MAX);
+        for (const Candidate *pod = decision->pods; pod < end; pod++)
+                if (pod->suffering)
                         keep(ret, pod, DECISION_PODS_MAX);
         for (const Candidate *pod = decision->pods; pod < end && ret->n_pods < DECISION_PODS_MAX * 2 / 3;
              pod++)
@@ -199,4 +211,9 @@ void decision_excerpt(Decision *decision, Candidate pods[static DECISION_PODS_MA
         for (const Candidate *pod = decision->pods; pod < end && ret->n_pods < DECISION_PODS_MAX; pod++)
                 keep(ret, pod, DECISION_PODS_MAX);
         ranking_sort(ret->pods, ret->n_pods, ret->order);
+
+        for (const Candidate *pod = decision->pods; pod < end; pod++)
+                ret->situation.omitted_growth += projected_growth(decision, pod);
+        for (size_t i = 0; i < ret->n_pods; i++)
+                ret->situation.omitted_growth -= projected_growth(ret, &ret->pods[i]);
 }

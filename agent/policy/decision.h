@@ -14,18 +14,21 @@ typedef struct Rules {
 
 Rules rules_from_config(const EvictionConfig *config, Signal signal, int64_t capacity);
 
-/* All that was measured, apart from the pods. Other signals than memory need only the first three members
- * and the node's gauge; a storage limit needs only the first. */
+/* All that was measured, apart from the pods. Other signals than memory need only the members up to
+ * the gauges, and of those the node's; a storage limit needs only the first. */
 typedef struct Situation {
         Signal signal;
-        usec_t now;       /* monotonic */
-        int64_t capacity; /* what a threshold in percent is a share of */
+        usec_t now;               /* monotonic */
+        int64_t capacity;         /* what a threshold in percent is a share of */
+        int64_t host_growth_rate; /* of what is used outside the pods, a second */
+        int64_t omitted_growth;   /* projected for the pods that an excerpt left out */
         Gauge gauges[SCOPE_COUNT];
 
         usec_t kill_time;
-        int64_t expected_bytes; /* from earlier victims */
-        Candidate system;       /* the system's services */
-        bool machine_is_full;   /* as opposed to the pod tree alone */
+        int64_t expected_bytes;   /* from earlier victims */
+        Candidate system;         /* the system's services */
+        int64_t tree_limit_bytes; /* not decided on; for a replay with other reservations */
+        bool machine_is_full;     /* as opposed to the pod tree alone */
 } Situation;
 
 /* The most urgent shortage that the gauges show. A squeeze does not show in them. */
@@ -42,10 +45,11 @@ typedef struct Decision {
         Shortage shortage;
         Order order;
         size_t n_victims;
+        bool insufficient; /* all pods together could not end the shortage */
 } Decision;
 
-/* For memory, the victims are the shortest prefix of the ranking that covers the shortage. For a storage
- * limit, which goes in a pod's request, they are those above it. Otherwise there is at most one. */
+/* For a threshold, policy/selection.h chooses the victims. For a storage limit, which goes in a pod's
+ * request, they are those above it. A squeeze has at most one. */
 void decide(Decision *decision);
 
 /* Completes "it was chosen because". */

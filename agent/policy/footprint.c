@@ -36,10 +36,6 @@ static DiskUse add_up(const Footprint *footprint, bool with_files, bool with_lay
         return total;
 }
 
-static bool counts_bytes(Signal signal) {
-        return signal == SIGNAL_NODEFS || signal == SIGNAL_IMAGEFS;
-}
-
 Candidate footprint_candidate(const Footprint *footprint, Signal signal, bool separate) {
         bool is_imagefs = signal_is_imagefs(signal);
         DiskUse use;
@@ -50,7 +46,7 @@ Candidate footprint_candidate(const Footprint *footprint, Signal signal, bool se
         /* The kubelet sets inodes, too, against the request in bytes. */
         use = add_up(footprint, !separate || !is_imagefs, !separate || is_imagefs);
         return (Candidate){
-                .usage = counts_bytes(signal) ? use.bytes : use.inodes,
+                .usage = signal_counts_bytes(signal) ? use.bytes : use.inodes,
                 .request = pod_kubelet_request(footprint->spec, RESOURCE_EPHEMERAL_STORAGE),
         };
 }
@@ -58,7 +54,7 @@ Candidate footprint_candidate(const Footprint *footprint, Signal signal, bool se
 int64_t footprint_in_layers(const Footprint *footprint, Signal signal, bool separate) {
         DiskUse use = add_up(footprint, false, !separate || signal_is_imagefs(signal));
 
-        return counts_bytes(signal) ? use.bytes : use.inodes;
+        return signal_counts_bytes(signal) ? use.bytes : use.inodes;
 }
 
 static bool exceeds(int64_t usage, Quantity limit, Overrun *overrun) {
@@ -129,7 +125,7 @@ json_t *footprint_describe(const Footprint *footprint, const Decision *decision,
         const char *resource = signal_resource(signal), *names = "", *usages = "";
         _cleanup_(arena_done) Arena arena = {};
 
-        if (!counts_bytes(signal))
+        if (!signal_counts_bytes(signal))
                 available.family = QUANTITY_DECIMAL;
         (void) text_format(
                 message, size, "The node was low on resource: %s. Threshold quantity: %s, available: %s. ",
@@ -138,7 +134,7 @@ json_t *footprint_describe(const Footprint *footprint, const Decision *decision,
                         .text,
                 quantity_format(available).text);
 
-        for (size_t i = 0; i < footprint->spec->containers.count && counts_bytes(signal); i++) {
+        for (size_t i = 0; i < footprint->spec->containers.count && signal_counts_bytes(signal); i++) {
                 const ContainerSpec *container = &footprint->spec->containers.items[i];
                 const ContainerFootprint *use = &footprint->containers[i];
                 Quantity request = resource_get(&container->resources.bounds[BOUND_REQUEST], resource);

@@ -22,6 +22,11 @@ static inline bool signal_is_imagefs(Signal signal) {
         return signal == SIGNAL_IMAGEFS || signal == SIGNAL_IMAGEFS_INODES;
 }
 
+/* Of a file system. */
+static inline bool signal_counts_bytes(Signal signal) {
+        return signal == SIGNAL_NODEFS || signal == SIGNAL_IMAGEFS;
+}
+
 /* Whether it counts as the pod's use of the node's file system. */
 bool volume_is_local(const Volume *volume);
 /* On disk. A tmpfs enforces its own size. */

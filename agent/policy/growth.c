@@ -49,6 +49,11 @@ void growth_update(Growth *growth, int64_t usage_bytes, usec_t elapsed, int64_t 
         follow_steps(growth, usage_bytes, elapsed);
         growth->bytes =
                 MAX((int64_t) ((double) growth->bytes * share_kept(elapsed, total_rise_bytes)) + change, 0);
+        growth->rate =
+                MAX((int64_t) ((double) growth->rate * share_kept(elapsed, 0) +
+                               (double) change * USEC_PER_SEC / (double) (GROWTH_HALF_USEC + elapsed)),
+                    0);
+        growth->rise = MAX(growth->rise + change, 0);
         growth->usage_bytes = usage_bytes;
         growth->sampled = true;
 }

@@ -10,6 +10,8 @@ typedef struct Growth {
         bool sampled;
         int64_t usage_bytes; /* at the last sample */
         int64_t bytes;
+        int64_t rate; /* bytes a second, averaged over about the last second; never negative */
+        int64_t rise; /* net, since the owner last set it to 0; never negative */
 
         /* A slow leak fades faster than it adds up, and shows as a series of steps instead. */
         unsigned steps;

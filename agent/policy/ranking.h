@@ -16,8 +16,18 @@ typedef struct Candidate {
         int64_t working_set_bytes, kubelet_request_bytes; /* as the kubelet reckons them */
         Strain strain;
 
-        bool growing;           /* set by ranking_sort(): it has a real share in the growth of all pods */
-        bool suffering, victim; /* set by decide() */
+        int64_t growth_rate; /* of its usage, a second */
+        int64_t rise;        /* of its usage, since the shortage began */
+        int64_t limit;       /* that its usage cannot pass; 0 for none */
+        int64_t retained;    /* the part of its usage that may outlast it */
+
+        bool growing; /* set by ranking_sort(): it has a real share in the growth of all pods */
+
+        /* Set by decide(). */
+        bool suffering, victim;
+        bool needed; /* to end the shortage; for disks and process ids, only the first such pod is a victim
+                      */
+        bool spared; /* its turn came, but evicting it would not help */
 } Candidate;
 
 /* What usage means, and which keys apply. */

@@ -13,9 +13,17 @@
 #define PAUSE_USEC (5 * USEC_PER_SEC)
 #define WALK_PAUSE_MAX_USEC (2 * USEC_PER_MINUTE)
 
+#define RATE_WINDOW_USEC USEC_PER_SEC
+
 void reading_update(Reading *reading, Signal signal, const EvictionConfig *config, int64_t capacity,
                     int64_t available, usec_t now) {
         const Gauge gauge = { .available = available, .before = reading->breach };
+
+        if (reading->anchor.time == 0 || now - reading->anchor.time >= RATE_WINDOW_USEC) {
+                reading->fall_rate =
+                        rate_of(reading->anchor.available - available, now - reading->anchor.time);
+                reading->anchor = (RateAnchor){ .time = now, .available = available };
+        }
 
         reading->has_risen = available > reading->situation.gauges[SCOPE_NODE].available;
         reading->situation = (Situation){
@@ -85,7 +93,8 @@ static ReclaimStep choose_step(const Reclaim *reclaim, const ReclaimFacts *facts
                                                 : RECLAIM_MEASURE;
         case RECLAIM_EVICT:
                 /* The round before found nobody. */
-                if (reclaim->freed_at < reclaim->last_at && facts->now < reclaim->last_at + PAUSE_USEC)
+                if (reclaim->freed_at < reclaim->last_at &&
+                    facts->now < reclaim->last_at + MAX(reclaim->pause, PAUSE_USEC))
                         return RECLAIM_REST;
                 break;
         case RECLAIM_REST:

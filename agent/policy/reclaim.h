@@ -12,6 +12,8 @@ typedef struct Reading {
         Breach breach;
         Shortage shortage;
         bool has_risen; /* since the reading before */
+        RateAnchor anchor;
+        int64_t fall_rate; /* a second, between the last two readings that were seconds apart */
 } Reading;
 
 /* A capacity of 0 stands for what cannot be read, or has no bound. */
@@ -36,6 +38,7 @@ typedef enum ReclaimStep {
 typedef struct Reclaim {
         ReclaimStep last; /* of the round */
         usec_t last_at;
+        usec_t pause; /* after a round that found nobody, if that is to be longer than usual; the caller's */
         usec_t freed_at; /* when something was last being removed; the caller sets it, too */
         usec_t shed_at;  /* likewise, for containers alone; 0 once their space is accounted for */
         int64_t awaited; /* what will be available once a victim's space is back; 0 if unknown, -1 for no
@@ -59,5 +62,5 @@ void reclaim_note_shedding(Reclaim *reclaim, usec_t now);
 /* A pod was evicted for this reading. Of its usage, in_layers is the runtime's to free. */
 void reclaim_note_victim(Reclaim *reclaim, const Reading *reading, int64_t usage, int64_t in_layers);
 
-/* How long after a walk for pods' limits the next may begin. */
+/* How long after a walk of the pods' volumes the next may begin. */
 usec_t limit_walk_pause(usec_t walk_time);

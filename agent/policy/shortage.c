@@ -6,8 +6,7 @@
 
 /* The last stretch before a level is covered in one step. */
 #define BUDGET_LAST_BYTES MIB
-/* Page cache that gets locked stops being reclaimable with no new charge, so no reading stays true for long.
- */
+/* What was read as reclaimable may be locked or pinned, so no reading stays true for long. */
 #define BUDGET_MAX_BYTES (128 * MIB)
 
 /* The fastest growth that polling allows for. */
@@ -62,9 +61,7 @@ void gauge_update(Gauge *gauge, RateAnchor *anchor, int64_t available, usec_t no
                 return;
 
         if (anchor->time > 0)
-                gauge->fall_rate =
-                        (int64_t) ((double) MAX(anchor->available - available - anchor->noise, 0) *
-                                   USEC_PER_SEC / (double) elapsed);
+                gauge->fall_rate = rate_of(anchor->available - available - anchor->noise, elapsed);
         *anchor = (RateAnchor){ now, available, anchor->noise };
 }
 
@@ -84,6 +81,7 @@ static int64_t critical_level(const Gauge *gauge, const Levels *levels, usec_t k
 Shortage gauge_shortage(const Gauge *gauge, const Levels *levels, usec_t now, usec_t kill_time) {
         Breach breach = gauge_breach(gauge, levels, now);
         int64_t level = exhaustion_level(gauge, levels, kill_time);
+        int64_t headroom = gauge->available - gauge->above_limit;
 
         if (breach.hard)
                 level = MAX(level, levels->hard + levels->minimum_reclaim);
@@ -91,14 +89,14 @@ Shortage gauge_shortage(const Gauge *gauge, const Levels *levels, usec_t now, us
                 return (Shortage){
                         .kind = SHORTAGE_EXHAUSTION,
                         .threshold = levels->hard,
-                        .deficit = level - gauge->available,
-                        .critical = gauge->available < critical_level(gauge, levels, kill_time),
+                        .deficit = level - headroom,
+                        .critical = headroom + gauge->limit_lag < critical_level(gauge, levels, kill_time),
                 };
         if (breach.soft_due)
                 return (Shortage){
                         .kind = SHORTAGE_SOFT,
                         .threshold = levels->soft,
-                        .deficit = levels->soft + levels->minimum_reclaim - gauge->available,
+                        .deficit = levels->soft + levels->minimum_reclaim - headroom,
                 };
         return (Shortage){};
 }

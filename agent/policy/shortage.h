@@ -33,6 +33,10 @@ typedef struct Gauge {
         int64_t available; /* to the hard limit; for memory, what the kernel can reclaim counts */
         int64_t fall_rate; /* a second; never negative */
         Breach before;     /* gauge_breach() of the reading before */
+
+        /* For a pod tree that is getting a lower limit. "available" is measured to that one. */
+        int64_t above_limit; /* how far the usage exceeds it */
+        int64_t limit_lag;   /* how much higher the limit in the kernel still is */
 } Gauge;
 
 /* A threshold that is acted on stays met until the minimum reclaim is free on top of it. */
@@ -49,6 +53,11 @@ typedef struct RateAnchor {
         int64_t available;
         int64_t noise; /* by how much two readings may differ with no change; the owner's to set */
 } RateAnchor;
+
+/* A second's part of a change, and 0 for a fall. */
+static inline int64_t rate_of(int64_t change, usec_t elapsed) {
+        return change > 0 && elapsed > 0 ? (int64_t) ((double) change * USEC_PER_SEC / (double) elapsed) : 0;
+}
 
 /* Takes in a reading and brings the rate up to date. */
 void gauge_update(Gauge *gauge, RateAnchor *anchor, int64_t available, usec_t now);

@@ -64,6 +64,27 @@ LimitText hugetlb_file_name(int64_t page_bytes) {
         return result;
 }
 
+static LimitText whole_pages(int64_t bytes, int64_t page_bytes) {
+        return limit_format(bytes > UNLIMITED - page_bytes ? UNLIMITED : bytes / page_bytes * page_bytes);
+}
+
+size_t limits_as_read(const CgroupLimits *limits, CgroupDriver driver, int64_t page_bytes,
+                      CgroupValue ret[static CGROUP_VALUES_MAX]) {
+        int64_t quota = driver == CGROUP_DRIVER_SYSTEMD ? cpu_quota_for_systemd(limits->cpu_quota_usec)
+                                                        : limits->cpu_quota_usec;
+        size_t count = 0;
+
+        ret[count++] = (CgroupValue){ { "memory.max" }, whole_pages(limits->memory_bytes, page_bytes) };
+        ret[count++] =
+                (CgroupValue){ { "cpu.weight" }, limit_format(cpu_weight_from_shares(limits->cpu_shares)) };
+        ret[count++] = (CgroupValue){ { "cpu.max" }, cpu_max_format(quota) };
+        ret[count++] = (CgroupValue){ { "pids.max" }, limit_format(limits->pids) };
+        for (const HugetlbLimit *huge = limits->hugetlb; huge < limits->hugetlb + limits->n_hugetlb; huge++)
+                ret[count++] = (CgroupValue){ hugetlb_file_name(huge->page_bytes),
+                                              whole_pages(huge->max_bytes, huge->page_bytes) };
+        return count;
+}
+
 const ContainerSpec *pod_unlimited_container(const PodSpec *spec, const char *resource) {
         bool earlier_sidecar = false;
 
@@ -86,8 +107,7 @@ Quantity pod_request(const PodSpec *spec, const char *resource) {
                             resource_get(&spec->overhead, resource));
 }
 
-/* Zero if the pod has none: overhead never makes a limit. */
-static Quantity pod_limit(const PodSpec *spec, const char *resource) {
+Quantity pod_limit(const PodSpec *spec, const char *resource) {
         Quantity limit = pod_effective(spec, BOUND_LIMIT, resource);
 
         if (limit.nanos == 0 || pod_unlimited_container(spec, resource))
@@ -175,6 +195,8 @@ CgroupLimits tree_limits(const Config *config, const Machine *machine) {
         CgroupLimits limits = make_limits(left.cpu_millis, machine);
 
         limits.memory_bytes = left.memory_bytes;
+        /* Eviction frees the whole threshold. With less than half, the victims would lose their grace. */
+        limits.memory_margin_bytes = MIN(memory_threshold(config, machine), left.memory_bytes) / 2;
         limits.pids = MAX(machine->pids - quantity_to_units(reserved(reservations, "pid")), 0);
         return limits;
 }

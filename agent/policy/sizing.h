@@ -18,6 +18,8 @@ typedef struct CgroupLimits {
         int64_t cpu_shares;
         int64_t cpu_quota_usec; /* in each CPU_PERIOD_USEC */
         int64_t memory_bytes;
+        int64_t memory_margin_bytes; /* must be free below memory_bytes before a higher limit is lowered to
+                                        it */
         int64_t pids;
         HugetlbLimit hugetlb[HUGEPAGE_SIZES_MAX];
         size_t n_hugetlb;
@@ -47,11 +49,24 @@ LimitText cpu_max_format(int64_t quota_usec);
 LimitText hugetlb_file_name(int64_t page_bytes);
 LimitText hugetlb_size_name(int64_t page_bytes);
 
+typedef struct CgroupValue {
+        LimitText file, text;
+} CgroupValue;
+
+#define CGROUP_VALUES_MAX (4 + HUGEPAGE_SIZES_MAX)
+
+/* What a cgroup's files read once the limits are in force, memory.max first. Returns how many there are. */
+size_t limits_as_read(const CgroupLimits *limits, CgroupDriver driver, int64_t page_bytes,
+                      CgroupValue ret[static CGROUP_VALUES_MAX]);
+
 /* The container whose lack of a limit leaves the whole pod without one, or NULL. */
 const ContainerSpec *pod_unlimited_container(const PodSpec *spec, const char *resource);
 
 /* The effective request plus overhead. */
 Quantity pod_request(const PodSpec *spec, const char *resource);
+
+/* The effective limit plus overhead. Zero if the pod has none: overhead never makes a limit. */
+Quantity pod_limit(const PodSpec *spec, const char *resource);
 
 CgroupLimits pod_limits(const PodSpec *spec, const Config *config, const Machine *machine);
 CgroupLimits container_limits(const PodSpec *spec, const ContainerSpec *container, const Config *config,

@@ -174,7 +174,7 @@ static void test_memory_threshold(void **state) {
                 { "evictionHard: {memory.available: 12.5%}", 1250000000 },
                 { "evictionHard: {memory.available: 0%}", 0 },
                 { "evictionHard: {memory.available: 100%}", 0 },
-                { "evictionHard: {nodefs.available: 10%}", 0 },
+                { "evictionHard: {nodefs.available: 10%}", 100 * MIB },
                 { "evictionHard: {nodefs.available: 10%}\nmergeDefaultEvictionSettings: true", 100 * MIB },
         };
 
@@ -233,8 +233,6 @@ static void test_errors(void **state) {
                 { "systemReserved: {gpu: 1}", "systemReserved.gpu", "cannot be reserved" },
                 { "enforceNodeAllocatable: [1]", "enforceNodeAllocatable[0]", "expected text" },
                 { "keelet: {runtimeHandlerTimeout: 5}", "keelet.runtimeHandlerTimeout", "with its unit" },
-                { "evictionHard: {memory.available: '0'}", "evictionHard.memory.available",
-                  "not a threshold" },
                 { "evictionHard: {memory.available: -1Mi}", "evictionHard.memory.available",
                   "not a threshold" },
                 { "evictionHard: {memory.available: 101%}", "evictionHard.memory.available",
@@ -258,7 +256,6 @@ static void test_warnings(void **state) {
                 { "keelet: {sensro: bpf}", "keelet.sensro", "did you mean \"sensor\"" },
                 { "enforceNodeAllocatable: [pods, kube-reserved]", "enforceNodeAllocatable",
                   "kube-reserved" },
-                { "evictionHard: {}", "evictionHard", "turns memory eviction off" },
                 { "evictionHard: {memory.available: 1Gi, containerfs.available: 5%}",
                   "evictionHard.containerfs.available", "has no effect" },
         };

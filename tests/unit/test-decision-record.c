@@ -70,9 +70,10 @@ static void test_replay_with_other_settings(void **state) {
         _cleanup_json_ json_t *record = parse(version_1);
 
         FOREACH_ITEM(c, CASES(cases)) {
-                _cleanup_(config_freep) Config *config = config_from_settings(strempty(c->settings));
-                _cleanup_json_ json_t *replayed = replay(
-                        record, (ReplaySettings){ c->settings ? &config->eviction : NULL, c->ranking });
+                _cleanup_(config_freep) Config *config = config_from_settings(
+                        AT("systemReserved: {memory: 348Mi}\n%s", strempty(c->settings)));
+                _cleanup_json_ json_t *replayed =
+                        replay(record, (ReplaySettings){ c->settings ? config : NULL, c->ranking });
                 const json_t *first = json_array_get(json_object_get(replayed, "pods"), 0);
 
                 expect_text(strempty(c->settings),
@@ -80,6 +81,38 @@ static void test_replay_with_other_settings(void **state) {
                 expect_text(strempty(c->settings),
                             json_object_get(first, "victim") ? json_get_string(first, "name") : NULL,
                             c->victim);
+        }
+}
+
+static void test_replay_with_other_reservations(void **state) {
+        /* The machine has 2048Mi. The record has 90Mi left, and its pods use 1600Mi. */
+        static const struct {
+                int64_t recorded_limit, reserved, deficit;
+        } cases[] = {
+                { 1700, 348, 10 },
+                { 1700, 300, 0 },
+                { 1700, 848, 510 },
+                /* As in the records of a release that did not store the limit. */
+                { 0, 348, 10 },
+                { 0, 300, 0 },
+                { 0, 848, 501 },
+        };
+
+        FOREACH_ITEM(c, CASES(cases)) {
+                _cleanup_(config_freep) Config *config = config_from_settings(AT(
+                        "systemReserved: {memory: %jdMi}\nkeelet: {squeeze: off}", (intmax_t) c->reserved));
+                _cleanup_json_ json_t *record = parse(version_1), *replayed = NULL;
+
+                if (c->recorded_limit > 0)
+                        assert_int_equal(json_object_set_new(json_object_get(record, "situation"),
+                                                             "treeLimitBytes",
+                                                             json_integer(c->recorded_limit * MIB)),
+                                         0);
+                replayed = replay(record, (ReplaySettings){ config });
+                expect_int(AT("case %td", c - cases),
+                           DIV_ROUND_UP(json_get_integer(json_object_get(replayed, "shortage"), "deficit"),
+                                        MIB),
+                           c->deficit);
         }
 }
 
@@ -110,6 +143,8 @@ static Candidate random_candidate(int64_t id, bool is_memory) {
 
         pod.request = amount(30);
         pod.usage = amount(20);
+        pod.growth_rate = below(4) == 0 ? amount(4) : 0;
+        pod.rise = amount(3);
         if (!is_memory)
                 return pod;
 
@@ -135,6 +170,8 @@ static Decision random_decision(Candidate *pods, size_t n_pods) {
         situation->kill_time = below(250 * USEC_PER_MSEC);
         situation->expected_bytes = below(4) == 0 ? amount(5) : 0;
         situation->machine_is_full = below(2);
+        situation->host_growth_rate = below(4) == 0 ? amount(10) : 0;
+        situation->capacity = 4 * GIB;
         for (Gauge *gauge = situation->gauges; gauge < situation->gauges + SCOPE_COUNT; gauge++) {
                 gauge->available = amount(40);
                 gauge->fall_rate = amount(100);
@@ -297,6 +334,7 @@ int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(test_version_1_replays_to_itself),
                 cmocka_unit_test(test_replay_with_other_settings),
+                cmocka_unit_test(test_replay_with_other_reservations),
                 cmocka_unit_test(test_whom_a_record_concerns),
                 cmocka_unit_test(test_replay_gives_the_recorded_decision),
                 cmocka_unit_test(test_damaged_records_say_what_is_wrong),

@@ -148,6 +148,13 @@ static const Case cases[] = {
           1,
           { POD(DB, CRITICAL, 0, 30, 0) },
           .outcome = "Nobody was evicted: no pod was left that is not system-critical." },
+        { "no eviction would help",
+          { NODE(50 * MIB) },
+          { HARD },
+          1,
+          { POD(DB, 0, 0, 30, 0) },
+          .outcome =
+                  "Nobody was evicted: all pods together would not free enough, and none is causing the shortage." },
         { "memory is on its way",
           { TREE(90), .expected_bytes = 10 * MIB },
           { HARD },
@@ -163,10 +170,10 @@ static const Case cases[] = {
           { SIGNAL_IMAGEFS, NODE(MIB) },
           { HARD },
           1,
-          { { HOG, 0, MIB, 30 * MIB } },
+          { { HOG, 0, MIB, 300 * MIB } },
           .shortage = "Space on the images' file system: 1Mi left, against a hard threshold of 100Mi.",
           .outcome =
-                  "n/hog was evicted because no other pod was left. It was using 30Mi, and requests 1Mi." },
+                  "n/hog was evicted because no other pod was left. It was using 300Mi, and requests 1Mi." },
         { "inodes",
           { SIGNAL_NODEFS_INODES, NODE(2048) },
           { { 4096 } },
@@ -279,7 +286,7 @@ static void test_a_long_story_is_cut_short(void **state) {
         Story story;
 
         for (int64_t i = 0; i < DECISION_PODS_MAX; i++)
-                pods[i] = (Candidate) POD(i, 0, 0, 1, 0);
+                pods[i] = (Candidate) POD(i, 0, 0, 2, 0);
         decide(&decision);
         record = decision_record(&decision, DECISION_PODS_MAX, name_of, name);
         decision_story(record, &story);

@@ -126,13 +126,13 @@ static void test_exhaustion(void **state) {
                   'w' },
                 { "all within their requests",
                   99,
-                  { POD('a', 1, 900, 800, 0, 9), POD('b', 0, 900, 10, 0, 0) },
+                  { POD('a', 1, 900, 800, 0, 9), POD('b', 0, 900, 50, 0, 0) },
                   "Ba",
                   PRIORITY,
                   'a' },
                 { "priority outranks guilt",
                   99,
-                  { POD('g', 1, 0, 900, 0, 50), IDLE('a') },
+                  { POD('g', 1, 0, 900, 0, 50), POD('a', 0, 0, 50, 0, 0) },
                   "Ag",
                   PRIORITY,
                   'g' },
@@ -149,7 +149,7 @@ static void test_exhaustion(void **state) {
                   .ranking = RANKING_KUBELET },
                 { "an exempt culprit",
                   99,
-                  { POD('x', CRITICAL, 0, 1500, 0, 50), IDLE('a') },
+                  { POD('x', CRITICAL, 0, 1500, 0, 50), POD('a', 0, 0, 50, 0, 0) },
                   "Ax",
                   "it is the last that is not system-critical",
                   'x' },
@@ -161,7 +161,7 @@ static void test_exhaustion(void **state) {
                   "A",
                   "no other pod was left",
                   .expected = 59 },
-                { "it outranks a squeeze", 99, { SUFFERER('s', 0), IDLE('a') }, "As", ABOVE },
+                { "it outranks a squeeze", 99, { SUFFERER('s', 0), POD('a', 0, 0, 50, 0, 0) }, "As", ABOVE },
                 { "no pods", 0, .order = "" },
         };
 
@@ -302,7 +302,7 @@ static void test_the_worse_scope_counts(void **state) {
         }
 }
 
-/* Each pod is an id, a priority, a request and a usage. However large the deficit, one pod goes. */
+/* Each pod is an id, a priority, a request and a usage. The deficit is 1. */
 static void test_other_signals_rank_as_the_kubelet_does(void **state) {
         static const struct {
                 Signal signal;
@@ -327,7 +327,10 @@ static void test_other_signals_rank_as_the_kubelet_does(void **state) {
                   { { 'a', 0, GIB, 900 }, { 'b', 0, 0, 1 }, { 'c', -1, GIB, 1 } },
                   "Cba",
                   PRIORITY },
-                { SIGNAL_PIDS, { { 'a', 0, 0, 0 }, { 'b', 1, 0, 900 }, { 'c', 1, 0, 5 } }, "Abc", PRIORITY },
+                { SIGNAL_PIDS,
+                  { { 'a', 0, 0, 0 }, { 'b', 1, 0, 900 }, { 'c', 1, 0, 5 } },
+                  "aBc",
+                  "the pods before it would not free enough" },
                 { SIGNAL_PIDS, { { 'a', 0, 0, 6 }, { 'b', 0, 0, 5 } }, "Ab", "it has more processes" },
                 { SIGNAL_STORAGE_LIMIT,
                   { { 'a', 0, 9, 9 }, { 'b', 1, 9, 10 }, { 'c', 2, 9, 99 }, { 'x', CRITICAL, 9, 99 } },
@@ -338,7 +341,7 @@ static void test_other_signals_rank_as_the_kubelet_does(void **state) {
         FOREACH_ITEM(c, CASES(cases)) {
                 Candidate pods[4];
                 Decision decision = { .situation.signal = c->signal,
-                                      .rules.levels.hard = GIB,
+                                      .rules.levels.hard = 1,
                                       .pods = pods,
                                       .n_pods = strlen(c->order) };
 

@@ -80,14 +80,14 @@ static void test_victims_are_the_shortest_prefix(void **state) {
                 int64_t needed_bytes;
                 size_t victims;
         } cases[] = { { 3, 0, 0 },         { 3, 1, 1 },        { 3, 100 * MIB, 1 }, { 3, 100 * MIB + 1, 2 },
-                      { 3, 500 * MIB, 2 }, { 1, 500 * MIB, 1 } };
+                      { 3, 500 * MIB, 0 }, { 1, 500 * MIB, 0 } };
 
         FOREACH_ITEM(c, CASES(cases)) {
                 Candidate pods[] = { POD(1, 0, 50, 100, 0), POD(2, 1, 0, 30, 0),
                                      POD(3, CRITICAL, 0, 900, 0) };
                 Decision decision = {
-                        .situation.gauges = { { GIB - c->needed_bytes }, { GIB } },
-                        .rules.levels.hard = GIB,
+                        .situation.gauges = { { 600 * MIB - c->needed_bytes }, { GIB } },
+                        .rules.levels.hard = 600 * MIB,
                         .pods = pods,
                         .n_pods = c->pods,
                 };

@@ -16,6 +16,8 @@ static const char *role(const json_t *pod) {
                 return "sufferer";
         if (at(pod, "grower"))
                 return "grower";
+        if (at(pod, "spared"))
+                return "spared";
         return at(pod, "exempt") ? "exempt" : "-";
 }
 
@@ -33,7 +35,7 @@ static void print_ranking(const json_t *record) {
         for (size_t i = 0; i < ELEMENTSOF(headings); i++)
                 table_add(&table, "%s", headings[i]);
         json_array_foreach(at(record, "pods"), index, pod) {
-                if (index >= RANKING_ROWS && TEXT_IN(role(pod), "-", "exempt")) {
+                if (index >= RANKING_ROWS && TEXT_IN(role(pod), "-", "exempt", "spared")) {
                         hidden++;
                         continue;
                 }
@@ -67,6 +69,8 @@ void decision_print(const json_t *record) {
                 say_field("Growing", "%s", isempty(story.grower) ? "Nobody." : story.grower);
                 say_field("Suffering", "%s", isempty(story.sufferers) ? "Nobody yet." : story.sufferers);
         }
+        if (!isempty(story.holders))
+                say_field("Held by", "%s", story.holders);
         say_field("Outcome", "%s", story.outcome);
         if (!isempty(story.relief))
                 say_field("Relief", "%s", story.relief);

@@ -35,6 +35,20 @@ static json_t *get_record(const Arguments *arguments) {
         return client_get(arguments, route);
 }
 
+static void print_tree_limit(const json_t *record, const json_t *replayed) {
+        long long then = number_at(record, "situation.treeLimitBytes"),
+                  now = number_at(replayed, "situation.treeLimitBytes");
+
+        if (then == 0 && now > 0)
+                say_field(
+                        "Pod tree",
+                        "Limited to %s. The record has no limit, so the tree's use is estimated from its pods'.",
+                        bytes_format(now).text);
+        else if (then != now)
+                say_field("Pod tree", "Limited to %s in place of %s.", bytes_format(now).text,
+                          bytes_format(then).text);
+}
+
 static int print_replay(const json_t *record, json_t *replayed) {
         _cleanup_free_ char *then = decision_victims(record), *now = decision_victims(replayed);
 
@@ -44,6 +58,7 @@ static int print_replay(const json_t *record, json_t *replayed) {
         say_field("Recorded", "%s, by the %s ranking", then, text_at(record, "settings.ranking"));
         say_field("Replayed", "%s, by the %s ranking: %s", now, text_at(replayed, "settings.ranking"),
                   streq(then, now) ? "the same" : "different");
+        print_tree_limit(record, replayed);
         decision_print(replayed);
         return EXIT_SUCCESS;
 }
@@ -60,7 +75,7 @@ int command_replay(const Arguments *arguments) {
                 return complain(EXIT_MISUSE, "--ranking takes keelet or kubelet");
         if (arguments->config && !(config = config_load_aloud(arguments->config)))
                 return EXIT_FAILURE;
-        settings.config = config ? &config->eviction : NULL;
+        settings.config = config;
 
         record = get_record(arguments);
         if (!record)
