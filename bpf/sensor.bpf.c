@@ -18,6 +18,9 @@
 /* One page in this many tells well enough why a pod's pages are going. */
 #define PAGE_OUT_SAMPLING 16
 
+/* Where a folio keeps its size differs between kernels, so each that is locked counts as this large. */
+#define FOLIO_PAGES_ASSUMED 16
+
 char LICENSE[] SEC("license") = "GPL";
 
 struct charge_budget budgets[BUDGET_COUNT];
@@ -134,24 +137,40 @@ static __always_inline struct cgroup_subsys_state *memory_cgroup_of(__u64 counte
         return registered == css ? css : NULL;
 }
 
+/* A cgroup has this many more pages that may be unreclaimable, or as many as most_pages. */
+static __always_inline void book(struct cgroup_subsys_state *css, __u64 pages, __u64 most_pages) {
+        __u32 index = nearest_index(css);
+        struct account *account = account_at(index);
+
+        if (account)
+                count(&account->charged_pages, pages);
+        spend(&budgets[BUDGET_NODE], most_pages);
+        /* Counting too much costs a wake-up; counting too little would hide a pod. */
+        if (index == TOO_DEEP || (account && account->kind != ACCOUNT_SYSTEM))
+                spend(&budgets[BUDGET_POD_TREE], most_pages);
+}
+
 /* Runs once for each batch of pages that a CPU charges, which is 64 of them in the usual case. */
 SEC("fentry/page_counter_try_charge")
 int BPF_PROG(on_charge, __u64 counter, unsigned long pages) {
         struct cgroup_subsys_state *css = memory_cgroup_of(counter);
-        struct account *account;
-        __u32 index;
 
-        if (!css)
-                return 0;
+        if (css)
+                book(css, pages, pages);
+        return 0;
+}
 
-        index = nearest_index(css);
-        account = account_at(index);
-        if (account)
-                count(&account->charged_pages, pages);
-        spend(&budgets[BUDGET_NODE], pages);
-        /* Counting too much costs a wake-up; counting too little would hide a pod. */
-        if (index == TOO_DEEP || (account && account->kind != ACCOUNT_SYSTEM))
-                spend(&budgets[BUDGET_POD_TREE], pages);
+static __always_inline struct cgroup_subsys_state *owner_of(struct folio *folio) {
+        struct mem_cgroup *owner =
+                (struct mem_cgroup *) (BPF_CORE_READ(folio, memcg_data) & ~MEMCG_DATA_FLAGS);
+
+        return &owner->css;
+}
+
+/* Page cache that gets locked stops being reclaimable, with no charge. */
+SEC("fentry/mlock_folio")
+int BPF_PROG(on_mlock, __u64 page) {
+        book(owner_of((struct folio *) page), 1, FOLIO_PAGES_ASSUMED);
         return 0;
 }
 
@@ -242,14 +261,12 @@ int on_compaction(void *context) {
 SEC("fentry/workingset_eviction")
 int BPF_PROG(on_page_out, __u64 page, __u64 target) {
         struct folio *folio = (struct folio *) page;
-        struct mem_cgroup *owner;
         struct account *account;
         Cause cause;
 
         if (mix(BPF_CORE_READ(folio, index)) % PAGE_OUT_SAMPLING != 0)
                 return 0;
-        owner = (struct mem_cgroup *) (BPF_CORE_READ(folio, memcg_data) & ~MEMCG_DATA_FLAGS);
-        account = account_at(nearest_index(&owner->css));
+        account = account_at(nearest_index(owner_of(folio)));
         if (!account)
                 return 0;
 

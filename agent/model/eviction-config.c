@@ -14,8 +14,8 @@ const char *const ranking_kind_names[] = { "keelet", "kubelet", NULL };
 const char *const squeeze_mode_names[] = { "evict", "report", "off", NULL };
 const char *const sensor_kind_names[] = { "bpf", "fallback", NULL };
 const char *const hook_names[] = {
-        "charge",  "stall",   "limitReclaim", "directReclaim", "compaction", "kswapd",
-        "pageOut", "refault", "oomKill",      "cgroupRemoval", NULL,
+        "charge", "mlock",   "stall",   "limitReclaim", "directReclaim", "compaction",
+        "kswapd", "pageOut", "refault", "oomKill",      "cgroupRemoval", NULL,
 };
 
 Pressure signal_pressure(Signal signal) {

@@ -65,6 +65,7 @@ extern const char *const sensor_kind_names[];
 /* The places in the kernel that the BPF sensor listens at. It works with any choice of them. */
 typedef enum Hook {
         HOOK_CHARGE,
+        HOOK_MLOCK,
         HOOK_STALL,
         HOOK_LIMIT_RECLAIM,
         HOOK_DIRECT_RECLAIM,

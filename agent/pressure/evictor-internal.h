@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 
+#include "policy/pinned.h"
 #include "pressure/evictor.h"
 
 typedef enum Fate {
@@ -20,6 +21,8 @@ struct Watched {
         PodName name;
         CgroupPath cgroup;
         int64_t priority, request_bytes, kubelet_request_bytes;
+        int64_t limit_bytes;     /* 0 for none */
+        bool reaches_host_tmpfs; /* so files that it is charged for may outlast it */
         usec_t grace;
         int kill_fd;
 
@@ -37,6 +40,7 @@ struct Watched {
         /* The main thread's. */
         int64_t ooms_seen[CAUSE_MACHINE]; /* by the kernel's own counters */
         int64_t kills_seen;
+        usec_t slab_tested_at;
         Watched *next_departed;
         char texts[];
 };
@@ -59,6 +63,14 @@ typedef struct ReclaimWatch {
         bool is_strained, is_squeezed; /* some spell of strain goes on; it amounts to suffering */
 } ReclaimWatch;
 
+typedef enum SlabTestState {
+        SLAB_TEST_IDLE,
+        SLAB_TEST_WANTED, /* by the thread, until the main thread has the result */
+        SLAB_TEST_DONE,   /* until the thread has measured with the result */
+} SlabTestState;
+
+typedef struct SlabTest SlabTest;
+
 struct Evictor {
         /* The main thread holds the lock only to copy a few values, and inherits the thread's priority. */
         EvictorSettings settings;
@@ -72,11 +84,13 @@ struct Evictor {
         EvictorStatus status;
         PendingRecord pending[PENDING_RECORDS_MAX];
         uint64_t n_recorded, n_collected; /* both index that, as a ring */
+        SlabTestState slab_test_state;
+        int64_t pinned_bytes[SCOPE_COUNT]; /* listed as reclaimable, and counted as used */
         bool stopping;
 
         /* Changed only while the thread is stopped. */
         bool observes;
-        int wake_fd, news_fd;
+        int wake_fd, news_fd, tree_max_fd;
         Sensor *sensor;
         Tracker tree;
         NodeMeter node_meter;
@@ -87,6 +101,10 @@ struct Evictor {
         int64_t sampled_available[SCOPE_COUNT];
         usec_t all_read_at, kill_timed_at;
         uint64_t round;
+        Growth tree_growth, host_growth; /* of all pods, and of all else */
+        usec_t measured_at;
+        SlabFacts slab_tested;
+        Writeback writebacks[SCOPE_COUNT];
         ReclaimWatch reclaim;
         ShortageKind reported; /* of the decision that removed nobody, until that shortage is over */
         bool awaits_relief;
@@ -97,6 +115,7 @@ struct Evictor {
         sd_event_source *news_source;
         EvictorHandlers handlers;
         History *history;
+        SlabTest *slab_test;
         int64_t last_id;
         Watched *departed; /* unwatched, and kept for the pending records that name them */
 };
@@ -114,7 +133,6 @@ DEFINE_CLEANUP(pthread_mutex_t *, pthread_mutex_unlock)
 void *evictor_run(void *userdata);
 
 /* evictor-measure.c */
-int evictor_measure(const Evictor *evictor, Scope scope, int64_t *ret_bytes);
 
 /* Begins a round with new gauges, and samples growth if they moved. Returns whether they did. */
 bool evictor_measure_gauges(Evictor *evictor, usec_t now);
@@ -130,6 +148,12 @@ Candidate watched_candidate(const Watched *pod);
 
 /* NULL if it is not in the table. */
 Watched *evictor_find(const Evictor *evictor, int64_t id);
+
+/* evictor-slab.c */
+
+/* Begins to test the pods' slab, if the thread wants that. */
+void evictor_test_slab(Evictor *evictor);
+SlabTest *slab_test_free(SlabTest *test);
 
 /* evictor-table.c */
 Watched *watched_free(Watched *watched);

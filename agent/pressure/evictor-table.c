@@ -47,6 +47,18 @@ static int make_room(Evictor *evictor) {
         return 0;
 }
 
+/* With a tmpfs of its own too, there is no telling whose the files are, and they are taken for the pod's. */
+static bool reaches_host_tmpfs(const PodSpec *spec) {
+        bool reaches = spec->host_ipc;
+
+        FOREACH_ITEM(volume, spec->volumes) {
+                if (volume->type == VOLUME_EMPTY_DIR && volume->medium)
+                        return false;
+                reaches = reaches || volume->type == VOLUME_HOST_PATH;
+        }
+        return reaches;
+}
+
 static Watched *watched_new(const WatchRequest *request, int64_t id) {
         const PodSpec *spec = request->spec;
         const Metadata *metadata = &spec->metadata;
@@ -62,6 +74,8 @@ static Watched *watched_new(const WatchRequest *request, int64_t id) {
                 .priority = pod_eviction_priority(spec, request->in_cluster),
                 .request_bytes = quantity_to_units(pod_request(spec, RESOURCE_MEMORY)),
                 .kubelet_request_bytes = pod_kubelet_request(spec, RESOURCE_MEMORY),
+                .limit_bytes = quantity_to_units(pod_limit(spec, RESOURCE_MEMORY)),
+                .reaches_host_tmpfs = reaches_host_tmpfs(spec),
                 .grace = spec->grace_seconds * USEC_PER_SEC,
                 .kill_fd = -EBADF,
                 .tracker = TRACKER_CLOSED,
@@ -159,10 +173,12 @@ bool evictor_take_eviction(Evictor *evictor, Watched *watched, const Eviction *e
 
 void evictor_set_request(Evictor *evictor, Watched *watched, const PodSpec *spec) {
         int64_t request = quantity_to_units(pod_request(spec, RESOURCE_MEMORY)),
-                kubelet_request = pod_kubelet_request(spec, RESOURCE_MEMORY);
+                kubelet_request = pod_kubelet_request(spec, RESOURCE_MEMORY),
+                limit = quantity_to_units(pod_limit(spec, RESOURCE_MEMORY));
 
         LOCK_UNTIL_RETURN(evictor);
         watched->request_bytes = request;
+        watched->limit_bytes = limit;
         watched->kubelet_request_bytes = kubelet_request;
 }
 

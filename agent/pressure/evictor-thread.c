@@ -41,7 +41,8 @@ static bool is_leaving(const Watched *pod) {
 }
 
 static void measure_victim(Evictor *evictor, Watched *pod, const Round *round) {
-        int64_t held = cgroup_meter_use(&pod->tracker.meter).unreclaimable_bytes;
+        int64_t held =
+                cgroup_meter_use(&pod->tracker.meter).unreclaimable_bytes + pod->tracker.pinned_slab_bytes;
 
         if (pod->fate == FATE_KILLED && held < pod->held_bytes) {
                 if (pod->freed_at == 0 && pod->is_timed) {
@@ -236,6 +237,7 @@ static void update_status(Evictor *evictor, Round *round) {
                 is_pressure = is_pressure || breach_is_pressure(breach) || kind > SHORTAGE_SQUEEZE;
                 if (breach.soft_since > 0 && !breach.soft_due)
                         look_again_at(round, breach.soft_since + status->rules.levels.soft_grace);
+                look_again_at(round, writeback_next_look(&evictor->writebacks[scope]));
         }
         if (is_pressure) {
                 status->last_pressure = round->now;

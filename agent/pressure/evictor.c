@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Starts and stops the eviction thread, and takes in what it tells. As the only writer of the settings, the
  * main thread reads them without the lock. */
+#include <fcntl.h>
 #include <sys/eventfd.h>
 
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "pressure/evictor-internal.h"
+#include "pressure/holders.h"
 
 /* Each CPU may keep this many pages out of the kernel's statistics for a while. */
 #define BATCH_PAGES 64
@@ -43,6 +45,7 @@ static void stop(Evictor *evictor) {
         tracker_close(&evictor->tree);
         tracker_close(&evictor->system);
         node_meter_close(&evictor->node_meter);
+        evictor->tree_max_fd = safe_close(evictor->tree_max_fd);
 }
 
 static int start(Evictor *evictor, const EvictorSettings *settings) {
@@ -51,6 +54,8 @@ static int start(Evictor *evictor, const EvictorSettings *settings) {
         r = r ?: tracker_open(&evictor->tree, &settings->tree) ?: node_meter_open(&evictor->node_meter);
         if (r < 0)
                 return r;
+        /* Without it, a limit that is about to be lowered counts as lowered. */
+        evictor->tree_max_fd = cgroup_open(&settings->tree, "memory.max", O_RDONLY);
         /* Without it, the system's services read as holding nothing and never suffering. */
         (void) tracker_open(&evictor->system, &system_cgroup);
 
@@ -67,6 +72,7 @@ static int start(Evictor *evictor, const EvictorSettings *settings) {
                 tracker_open_account(&evictor->pods[i]->tracker, evictor->sensor, ACCOUNT_POD);
 
         evictor->reclaim = (ReclaimWatch){};
+        evictor->tree_growth = evictor->host_growth = (Growth){};
         for (Scope scope = 0; scope < SCOPE_COUNT; scope++)
                 evictor->anchors[scope].noise =
                         BATCH_PAGES * sysconf(_SC_PAGESIZE) * sysconf(_SC_NPROCESSORS_ONLN);
@@ -110,14 +116,32 @@ static EvictorStatus copy_status(Evictor *evictor) {
         return evictor->status;
 }
 
+static void subtract_pinned(Evictor *evictor, int64_t available_bytes[static SCOPE_COUNT]) {
+        LOCK_UNTIL_RETURN(evictor);
+
+        for (Scope scope = 0; scope < SCOPE_COUNT; scope++)
+                available_bytes[scope] = MAX(available_bytes[scope] - evictor->pinned_bytes[scope], 0);
+}
+
+json_t *evictor_held_by(const Evictor *evictor) {
+        return history_held_by(evictor->history, PRESSURE_MEMORY);
+}
+
 EvictorStatus evictor_status(Evictor *evictor) {
         EvictorStatus status = copy_status(evictor);
+        NodeMemory node = {};
 
         status.sensor = evictor->sensor;
         status.capacity_bytes[SCOPE_POD_TREE] = evictor->settings.tree_limit_bytes;
         status.capacity_bytes[SCOPE_NODE] = evictor->settings.node_memory_bytes;
-        for (Scope scope = 0; scope < SCOPE_COUNT && evictor->started; scope++)
-                (void) evictor_measure(evictor, scope, &status.available_bytes[scope]);
+        if (!evictor->started)
+                return status;
+
+        (void) node_meter_read(&evictor->node_meter, &node);
+        status.available_bytes[SCOPE_NODE] = node.available_bytes;
+        status.available_bytes[SCOPE_POD_TREE] = evictor->settings.tree_limit_bytes -
+                                                 cgroup_meter_use(&evictor->tree.meter).unreclaimable_bytes;
+        subtract_pinned(evictor, status.available_bytes);
         return status;
 }
 
@@ -164,9 +188,12 @@ static void collect_records(Evictor *evictor) {
                                            json_string(wake_cause_names[pending->woken_by]));
                 if (evictor->observes)
                         (void) json_object_set_new(record, "observed", json_true());
+                if (pending->decision.insufficient)
+                        (void) json_object_set_new(record, "holders",
+                                                   holders_find(record, &evictor->settings.tree));
                 if (record && evictor->handlers.on_decision)
                         evictor->handlers.on_decision(evictor->handlers.userdata, record);
-                history_add(evictor->history, record);
+                (void) history_add(evictor->history, record);
         }
 
         while (evictor->departed) {
@@ -183,6 +210,7 @@ static int on_news(sd_event_source *source, int fd, uint32_t events, void *userd
         usec_t relief;
 
         (void) eventfd_read(fd, &count);
+        evictor_test_slab(evictor);
         relief = copy_status(evictor).last_relief;
         collect_records(evictor);
         history_note_relief(evictor->history, PRESSURE_MEMORY, relief);
@@ -196,6 +224,7 @@ Evictor *evictor_free(Evictor *evictor) {
                 return NULL;
 
         stop(evictor);
+        slab_test_free(evictor->slab_test);
         evictor->handlers.on_decision = NULL;
         collect_records(evictor);
         sd_event_source_disable_unref(evictor->news_source);
@@ -223,6 +252,7 @@ int evictor_new(sd_event *event, History *history, bool observes, const EvictorH
                 .node_meter = NODE_METER_CLOSED,
                 .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
                 .news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+                .tree_max_fd = -EBADF,
                 .status.kill_time = KILL_TIME_INITIAL,
                 .observes = observes,
                 .handlers = *handlers,

@@ -96,6 +96,9 @@ extern const HistogramBounds reaction_bounds;
 
 EvictorStatus evictor_status(Evictor *evictor);
 
+/* history_held_by(), for memory. */
+json_t *evictor_held_by(const Evictor *evictor);
+
 /* What it points to lasts until the next pod is unwatched. */
 typedef struct Inspection {
         PodName name; /* empty for the system's services */

@@ -13,7 +13,7 @@
 typedef struct Entry {
         int64_t id;
         char *text; /* JSON takes a tenth of the memory this way */
-        bool saved;
+        bool saved, has_holders;
         Pressure pressure;
         usec_t waiting_since; /* for relief; monotonic, and 0 if it is not waiting */
 } Entry;
@@ -107,17 +107,20 @@ static void log_record(const json_t *record, int64_t id) {
         decision_story(record, &story);
         (void) TEXT_FORMAT(number, "%" PRIi64, id);
         log_full(LOG_WARNING, 0, LOG_FIELDS("KEELET_EVENT", "Decision", "KEELET_DECISION", number),
-                 "Decision %s. %s%s%s%s%s %s", number, story.shortage, isempty(story.grower) ? "" : " ",
-                 story.grower, isempty(story.sufferers) ? "" : " ", story.sufferers, story.outcome);
+                 "Decision %s. %s%s%s%s%s %s%s%s%s", number, story.shortage,
+                 isempty(story.grower) ? "" : " ", story.grower, isempty(story.sufferers) ? "" : " ",
+                 story.sufferers, story.outcome, isempty(story.holders) ? "" : " Most is held by ",
+                 story.holders, isempty(story.holders) ? "" : ".");
 }
 
-void history_add(History *history, json_t *record) {
+int64_t history_add(History *history, json_t *record) {
         _cleanup_json_ json_t *taken = record;
         usec_t made = json_get_integer(json_object_get(record, "situation"), "monotonicUsec");
         int signal = text_index(signal_names, json_get_string(record, "signal"));
         usec_t age = made > 0 ? clock_monotonic() - made : 0;
         Entry entry = {
                 .id = history->last_id + 1,
+                .has_holders = json_array_size(json_object_get(record, "holders")) > 0,
                 .pressure = signal_pressure(signal),
                 .waiting_since = signal == SIGNAL_STORAGE_LIMIT ? 0 : made,
         };
@@ -126,24 +129,73 @@ void history_add(History *history, json_t *record) {
             json_object_set_new(record, "time", json_timestamp(clock_realtime() - age)) < 0 ||
             !(entry.text = json_dumps(record, JSON_COMPACT))) {
                 (void) log_oom();
-                return;
+                return 0;
         }
         history->last_id = entry.id;
         log_record(record, entry.id);
         append(history, entry);
         save_next(history);
+        return entry.id;
+}
+
+/* Takes over the value. Returns the new record, or NULL when out of memory. */
+static json_t *set_member(Entry *entry, const char *key, json_t *value) {
+        _cleanup_json_ json_t *record = json_loads(entry->text, 0, NULL);
+        char *text = json_object_set_new(record, key, value) < 0 ? NULL : json_dumps(record, JSON_COMPACT);
+
+        if (!text)
+                return NULL;
+        free(entry->text);
+        entry->text = text;
+        entry->saved = false;
+        return TAKE_PTR(record);
 }
 
 static void add_relief(Entry *entry, usec_t when) {
-        _cleanup_json_ json_t *record = json_loads(entry->text, 0, NULL);
-        char *text = NULL;
+        _cleanup_json_ json_t *record =
+                set_member(entry, "reliefUsec", json_integer(when - entry->waiting_since));
 
-        if (json_object_set_new(record, "reliefUsec", json_integer(when - entry->waiting_since)) >= 0)
-                text = json_dumps(record, JSON_COMPACT);
-        if (!text)
+        if (record)
+                entry->waiting_since = 0;
+}
+
+void history_add_holders(History *history, int64_t id, json_t *holders) {
+        _cleanup_json_ json_t *taken = holders, *record = NULL;
+        Entry *entry = history->entries, *end = history->entries + history->count;
+        char number[24];
+        Story story;
+
+        while (entry < end && entry->id != id)
+                entry++;
+        if (entry == end || json_array_size(holders) == 0 ||
+            !(record = set_member(entry, "holders", TAKE_PTR(taken))))
                 return;
-        free(entry->text);
-        *entry = (Entry){ .id = entry->id, .text = text };
+        entry->has_holders = true;
+
+        decision_story(record, &story);
+        (void) TEXT_FORMAT(number, "%" PRIi64, id);
+        log_full(LOG_WARNING, 0, LOG_FIELDS("KEELET_EVENT", "Holders", "KEELET_DECISION", number),
+                 "Decision %s. %s Most is held by %s.", number, story.shortage, story.holders);
+        save_next(history);
+}
+
+json_t *history_held_by(const History *history, Pressure pressure) {
+        for (size_t i = history->count; i-- > 0;) {
+                const Entry *entry = &history->entries[i];
+                _cleanup_json_ json_t *record = NULL;
+                Story story;
+
+                if (entry->pressure != pressure || entry->waiting_since == 0 || !entry->has_holders)
+                        continue;
+                record = json_loads(entry->text, 0, NULL);
+                decision_story(record, &story);
+                return json_build((JsonMembers){
+                        { "decision", json_integer(entry->id) },
+                        { "holders", json_incref(json_object_get(record, "holders")) },
+                        { "text", json_text(story.holders) },
+                });
+        }
+        return NULL;
 }
 
 void history_note_relief(History *history, Pressure pressure, usec_t when) {

@@ -14,8 +14,16 @@ typedef struct History History;
 History *history_new(sd_event *event, const char *directory);
 History *history_free(History *history);
 
-/* Takes over a decision_record(), which may be NULL, gives it an id and a time, and logs it. */
-void history_add(History *history, json_t *record);
+/* Takes over a decision_record(), which may be NULL, gives it an id and a time, and logs it. Returns
+ * the id, or 0 when out of memory. */
+int64_t history_add(History *history, json_t *record);
+
+/* Takes over the "holders" of a record that were found after it was added, and logs them. */
+void history_add_holders(History *history, int64_t id, json_t *holders);
+
+/* For a status: the "decision", its "holders" and their "text", from the last record that has holders and
+ * whose shortage goes on. NULL if there is none. */
+json_t *history_held_by(const History *history, Pressure pressure);
 
 /* Says how long relief took in each record of this pressure that was still waiting for it. A monotonic time.
  */

@@ -8,6 +8,10 @@
 
 #define KERNEL_FILE_BYTES (8 * KIB)
 
+/* With the longest name, and in the common file system with the largest inodes. */
+#define DENTRY_MAX_BYTES 512
+#define INODE_MAX_BYTES 1280
+
 static int sum_keys(const char *text, const char *const *keys, int64_t *ret) {
         int64_t sum = 0, value;
 
@@ -40,32 +44,61 @@ MemoryUse memory_stat_use(const char *stat, int64_t charged_bytes, int64_t page_
         /* tmpfs is within "file" but on the anonymous lists, which is why this adds up the lists. */
         int64_t inactive = SUM_KEYS(stat, "inactive_file");
         int64_t tmpfs = SUM_KEYS(stat, "shmem");
-        int64_t reclaimable = inactive + SUM_KEYS(stat, "active_file") +
-                              unpinned_slab(SUM_KEYS(stat, "slab_reclaimable"),
-                                            SUM_KEYS(stat, "slab_unreclaimable"), tmpfs);
+        int64_t cache = inactive + SUM_KEYS(stat, "active_file"),
+                writeback = SUM_KEYS(stat, "file_writeback");
+        int64_t slab = unpinned_slab(SUM_KEYS(stat, "slab_reclaimable"),
+                                     SUM_KEYS(stat, "slab_unreclaimable"), tmpfs);
 
         return (MemoryUse){
                 .charged_bytes = charged_bytes,
-                .unreclaimable_bytes = MAX(charged_bytes - reclaimable, 0),
+                .unreclaimable_bytes = MAX(charged_bytes - cache - slab, 0),
                 .tmpfs_bytes = tmpfs,
+                .unmapped_tmpfs_bytes = MAX(tmpfs - SUM_KEYS(stat, "file_mapped"), 0),
+                .cache_bytes = cache,
+                .slab_bytes = slab,
+                .dirty_bytes = MIN(SUM_KEYS(stat, "file_dirty") + writeback, cache),
+                .writeback_bytes = writeback,
                 .working_set_bytes = MAX(charged_bytes - inactive, 0),
                 .refaulted_bytes =
                         SUM_KEYS(stat, "workingset_refault_file", "workingset_refault_anon") * page_bytes,
         };
 }
 
-int meminfo_reclaimable_or_free(const char *meminfo, int64_t *ret_bytes) {
+int meminfo_parse(const char *meminfo, NodeMemory *ret) {
         /* MemAvailable holds back a further margin of its own, which is the threshold's job here. */
         static const char *const keys[] = { "MemFree:", "Active(file):", "Inactive(file):", NULL };
+        int64_t slab = unpinned_slab(SUM_KEYS(meminfo, "SReclaimable:"), SUM_KEYS(meminfo, "SUnreclaim:"),
+                                     SUM_KEYS(meminfo, "Shmem:"));
         int64_t kibibytes;
         int r = sum_keys(meminfo, keys, &kibibytes);
 
-        if (r >= 0)
-                *ret_bytes = (kibibytes + unpinned_slab(SUM_KEYS(meminfo, "SReclaimable:"),
-                                                        SUM_KEYS(meminfo, "SUnreclaim:"),
-                                                        SUM_KEYS(meminfo, "Shmem:"))) *
-                             KIB;
-        return r;
+        if (r < 0)
+                return r;
+        *ret = (NodeMemory){
+                .available_bytes = (kibibytes + slab) * KIB,
+                .cache_bytes = (kibibytes - SUM_KEYS(meminfo, "MemFree:")) * KIB,
+                .slab_bytes = slab * KIB,
+                .dirty_bytes = SUM_KEYS(meminfo, "Dirty:", "Writeback:") * KIB,
+                .writeback_bytes = SUM_KEYS(meminfo, "Writeback:") * KIB,
+        };
+        return 0;
+}
+
+static int64_t nth_number(const char *text, unsigned index) {
+        char *end;
+        int64_t number = strtoll(text, &end, 10);
+
+        while (index-- > 0)
+                number = strtoll(end, &end, 10);
+        return number;
+}
+
+int64_t most_freeable_slab(const char *dentry_state, const char *inode_nr, int64_t cache_bytes) {
+        int64_t unused = nth_number(dentry_state, 1), negative = MIN(nth_number(dentry_state, 4), unused);
+
+        /* In overlayfs, a directory entry with an inode holds on to those of the layer below. */
+        return negative * DENTRY_MAX_BYTES + (unused - negative) * 2 * (DENTRY_MAX_BYTES + INODE_MAX_BYTES) +
+               nth_number(inode_nr, 1) * INODE_MAX_BYTES + cache_bytes / 16;
 }
 
 static int64_t number_after(const char *text, const char *word) {
@@ -178,6 +211,8 @@ int node_meter_open(NodeMeter *meter) {
                 .reserve_bytes = zoneinfo_reserved_pages(zoneinfo) * sysconf(_SC_PAGESIZE),
                 .meminfo_fd = open("/proc/meminfo", O_RDONLY | O_CLOEXEC),
                 .vmstat_fd = open("/proc/vmstat", O_RDONLY | O_CLOEXEC),
+                .dentries_fd = open("/proc/sys/fs/dentry-state", O_RDONLY | O_CLOEXEC),
+                .inodes_fd = open("/proc/sys/fs/inode-nr", O_RDONLY | O_CLOEXEC),
         };
         return meter->meminfo_fd < 0 || meter->vmstat_fd < 0 ? negative_errno() : 0;
 }
@@ -185,19 +220,25 @@ int node_meter_open(NodeMeter *meter) {
 void node_meter_close(NodeMeter *meter) {
         meter->meminfo_fd = safe_close(meter->meminfo_fd);
         meter->vmstat_fd = safe_close(meter->vmstat_fd);
+        meter->dentries_fd = safe_close(meter->dentries_fd);
+        meter->inodes_fd = safe_close(meter->inodes_fd);
 }
 
-int node_meter_available(const NodeMeter *meter, int64_t *ret_bytes) {
-        char meminfo[KERNEL_FILE_BYTES];
-        int64_t bytes;
-        int r;
+int node_meter_read(const NodeMeter *meter, NodeMemory *ret) {
+        char meminfo[KERNEL_FILE_BYTES], dentries[128], inodes[64];
+        int r = file_reread(meter->meminfo_fd, meminfo, sizeof(meminfo));
 
-        r = file_reread(meter->meminfo_fd, meminfo, sizeof(meminfo));
         if (r >= 0)
-                r = meminfo_reclaimable_or_free(meminfo, &bytes);
-        if (r >= 0)
-                *ret_bytes = MAX(bytes - meter->reserve_bytes, 0);
-        return r;
+                r = meminfo_parse(meminfo, ret);
+        if (r < 0)
+                return r;
+
+        ret->available_bytes -= meter->reserve_bytes;
+        if (file_reread(meter->dentries_fd, dentries, sizeof(dentries)) >= 0 &&
+            file_reread(meter->inodes_fd, inodes, sizeof(inodes)) >= 0)
+                ret->pinned_slab_bytes =
+                        MAX(ret->slab_bytes - most_freeable_slab(dentries, inodes, ret->cache_bytes), 0);
+        return 0;
 }
 
 int64_t node_meter_reclaimed(const NodeMeter *meter) {
@@ -213,4 +254,8 @@ MemoryUse cgroup_memory_use(const CgroupPath *path) {
         _cleanup_(cgroup_meter_close) CgroupMeter meter = CGROUP_METER_CLOSED;
 
         return cgroup_meter_open(&meter, path) < 0 ? (MemoryUse){} : cgroup_meter_use(&meter);
+}
+
+int64_t cgroup_unreclaimable_bytes(const CgroupPath *path) {
+        return cgroup_memory_use(path).unreclaimable_bytes;
 }

@@ -29,12 +29,18 @@ typedef struct MemoryUse {
                                       */
         int64_t working_set_bytes;   /* the kubelet's measure: all but inactive page cache */
         int64_t refaulted_bytes;     /* ever */
-        int64_t tmpfs_bytes;
+        int64_t tmpfs_bytes, unmapped_tmpfs_bytes;
+
+        /* What counts as reclaimable, and of the page cache what must be written first or is being written.
+         */
+        int64_t cache_bytes, slab_bytes;
+        int64_t dirty_bytes, writeback_bytes; /* the first includes the second */
 } MemoryUse;
 
 MemoryUse cgroup_meter_use(const CgroupMeter *meter);
 /* For a single reading. */
 MemoryUse cgroup_memory_use(const CgroupPath *path);
+int64_t cgroup_unreclaimable_bytes(const CgroupPath *path);
 
 /* How often a limit was reached, how often that called for the OOM killer, and how many processes were
  * killed in the cgroup, for whichever limit. */
@@ -55,20 +61,30 @@ bool cgroup_meter_is_orphaned(const CgroupMeter *meter);
 
 typedef struct NodeMeter {
         int meminfo_fd, vmstat_fd;
+        int dentries_fd, inodes_fd; /* may be missing */
         int64_t reserve_bytes;
 } NodeMeter;
-#define NODE_METER_CLOSED ((NodeMeter){ .meminfo_fd = -EBADF, .vmstat_fd = -EBADF })
+#define NODE_METER_CLOSED ((NodeMeter){ -EBADF, -EBADF, -EBADF, -EBADF })
 
 int node_meter_open(NodeMeter *meter);
 void node_meter_close(NodeMeter *meter);
 
-/* Free and reclaimable memory, less what the kernel keeps from user space. Swap does not count. */
-int node_meter_available(const NodeMeter *meter, int64_t *ret_bytes);
+typedef struct NodeMemory {
+        int64_t available_bytes; /* free or listed as reclaimable, less what the kernel keeps from user space
+                                  */
+        int64_t cache_bytes, slab_bytes, dirty_bytes, writeback_bytes; /* as in MemoryUse */
+        int64_t pinned_slab_bytes; /* what the unused inodes and directory entries cannot account for */
+} NodeMemory;
+
+/* Swap does not count. */
+int node_meter_read(const NodeMeter *meter, NodeMemory *ret);
 
 /* How many pages were ever reclaimed because the machine, rather than a cgroup, was full. */
 int64_t node_meter_reclaimed(const NodeMeter *meter);
 
-/* The arithmetic of the above, on the text of memory.stat, /proc/meminfo and /proc/zoneinfo. */
+/* The arithmetic of the above, on the text of memory.stat, /proc/meminfo, /proc/zoneinfo, and dentry-state
+ * and inode-nr in /proc/sys/fs. */
 MemoryUse memory_stat_use(const char *stat, int64_t charged_bytes, int64_t page_bytes);
-int meminfo_reclaimable_or_free(const char *meminfo, int64_t *ret_bytes);
+int meminfo_parse(const char *meminfo, NodeMemory *ret);
+int64_t most_freeable_slab(const char *dentry_state, const char *inode_nr, int64_t cache_bytes);
 int64_t zoneinfo_reserved_pages(const char *zoneinfo);

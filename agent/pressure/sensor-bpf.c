@@ -20,6 +20,7 @@ static const struct {
         const char *name;
 } programs[] = {
         { HOOK_CHARGE, "on_charge" },
+        { HOOK_MLOCK, "on_mlock" },
         { HOOK_STALL, "on_stall_end" },
         { HOOK_STALL, "on_stall_begin" },
         { HOOK_LIMIT_RECLAIM, "on_limit_reclaim" },

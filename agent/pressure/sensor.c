@@ -10,7 +10,7 @@
 /* Some task stalled on memory for 50 ms within a second. */
 #define PSI_TRIGGER "some 50000 1000000"
 
-/* For what no hook tells of, such as page cache that gets locked. */
+/* For what no hook tells of, such as a driver's memory while kswapd sleeps. */
 #define BPF_SWEEP_USEC (60 * USEC_PER_SEC)
 
 /* Pods that are still being removed have accounts too, and a node without a cluster may exceed maxPods. */

@@ -48,6 +48,18 @@ void tracker_read(Tracker *tracker) {
         if (tracker->account)
                 tracker->charged_pages = READ(tracker->account->charged_pages);
         tracker->use = cgroup_meter_use(&tracker->meter);
+        tracker->pinned_slab_bytes = MIN(tracker->pinned_slab_bytes, tracker->use.slab_bytes);
+        tracker->use.unreclaimable_bytes += tracker->pinned_slab_bytes;
+}
+
+void tracker_set_pinned_slab(Tracker *tracker, int64_t bytes) {
+        /* What the first test finds may have been pinned for long, and is not growth. */
+        if (tracker->pinned_slab_bytes == 0) {
+                tracker->growth.usage_bytes += bytes;
+                tracker->growth.step_usage_bytes += bytes;
+        }
+        tracker->use.unreclaimable_bytes += bytes - tracker->pinned_slab_bytes;
+        tracker->pinned_slab_bytes = bytes;
 }
 
 bool tracker_may_have_grown(const Tracker *tracker) {
@@ -114,6 +126,8 @@ void tracker_follow_strain(Tracker *tracker, usec_t elapsed, bool shared_reclaim
 void tracker_fill_candidate(const Tracker *tracker, Candidate *candidate) {
         candidate->usage = tracker->use.unreclaimable_bytes;
         candidate->growth_bytes = growth_bytes(&tracker->growth);
+        candidate->growth_rate = tracker->growth.rate;
+        candidate->rise = tracker->growth.rise;
         candidate->charged_bytes = tracker->use.charged_bytes;
         candidate->working_set_bytes = tracker->use.working_set_bytes;
         candidate->strain = tracker->strain;

@@ -20,8 +20,10 @@ typedef struct Tracker {
         struct account *account; /* NULL if the sensor has none for it */
         HookSet hooks;           /* those that feed the account */
 
-        MemoryUse use;          /* at the last reading */
-        uint64_t charged_pages; /* the account's, just before that */
+        MemoryUse use;             /* at the last reading */
+        uint64_t charged_pages;    /* the account's, just before that */
+        int64_t pinned_slab_bytes; /* as the last test found, and no more than is left; counts as
+                                      unreclaimable */
         Growth growth;
         Strain strain;
         StrainMark mark;
@@ -36,6 +38,9 @@ void tracker_open_account(Tracker *tracker, const Sensor *sensor, AccountKind ki
 void tracker_close_account(Tracker *tracker, const Sensor *sensor);
 
 void tracker_read(Tracker *tracker);
+
+/* Takes in what a test found pinned. */
+void tracker_set_pinned_slab(Tracker *tracker, int64_t bytes);
 
 /* If not, nothing was charged since the last reading, which is therefore an upper bound. */
 bool tracker_may_have_grown(const Tracker *tracker);

@@ -112,9 +112,11 @@ def test_a_pod_within_its_request_and_overhead_outlives_one_above():
 @full
 def test_an_exempt_culprit_is_named():
     limit_tree(450)
-    bystander, before = filled(hog("bystander", "hold", 40)), last_decision_id()
+    bystander, before = filled(hog("bystander", "hold", 120)), last_decision_id()
     with costing(1):
-        culprit = hog("culprit", "hold", 385, priority="system-cluster-critical")
+        script = "for i in $(seq 38); do hog hold 10 & sleep 0.7; done; wait"
+        culprit = add_pod("culprit", container(script=script), priorityClassName="system-cluster-critical",
+                          hostNetwork=True, terminationGracePeriodSeconds=1)
         wait_evicted(bystander)
         helpless = wait_decision(before, lambda record: with_role(record, "victim") == [])
 
@@ -122,6 +124,7 @@ def test_an_exempt_culprit_is_named():
     assert "It is system-critical, and so exempt from eviction." in node.keelctl("why", "bystander")
     [entry] = node.journal(f"KEELET_DECISION={helpless['id']}")[-1:]
     assert "Nobody was evicted: no pod was left that is not system-critical." in entry["MESSAGE"]
+    assert "Most is held by pod default/culprit-node1" in entry["MESSAGE"]
     assert culprit.status["phase"] == "Running"
 
 

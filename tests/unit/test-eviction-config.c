@@ -149,7 +149,7 @@ static void test_squeeze_and_hooks(void **state) {
                 { "disabledHooks: []" },
                 { "disabledHooks: [refault, kswapd, refault]",
                   .hooks = HOOK_BIT(HOOK_REFAULT) | HOOK_BIT(HOOK_KSWAPD) },
-                { "disabledHooks: [charge, stall, limitReclaim, directReclaim, compaction, kswapd, pageOut,"
+                { "disabledHooks: [charge, mlock, stall, limitReclaim, directReclaim, compaction, kswapd, pageOut,"
                   " refault, oomKill, cgroupRemoval]",
                   .hooks = HOOK_BIT(HOOK_COUNT) - 1 },
         };

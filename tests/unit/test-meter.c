@@ -48,16 +48,27 @@ static void test_meminfo(void **state) {
                                       "Active(file):     400000 kB\n"
                                       "Inactive(file):    30000 kB\n"
                                       "SwapFree:        8000000 kB\n"
+                                      "Dirty:               700 kB\n"
+                                      "Writeback:            30 kB\n"
                                       "Shmem:           1000000 kB\n"
                                       "KReclaimable:       2500 kB\n"
                                       "SReclaimable:       5500 kB\n"
                                       "SUnreclaim:         3000 kB\n";
-        int64_t bytes;
+        NodeMemory memory;
 
-        assert_int_equal(meminfo_reclaimable_or_free(meminfo, &bytes), 0);
-        assert_int_equal(bytes, 5432000 * KIB);
-        assert_int_equal(meminfo_reclaimable_or_free("MemFree: 1 kB\n", &bytes), -ENODATA);
-        assert_int_equal(bytes, 5432000 * KIB);
+        assert_int_equal(meminfo_parse(meminfo, &memory), 0);
+        assert_int_equal(memory.available_bytes, 5432000 * KIB);
+        assert_true(memory.cache_bytes == 430000 * KIB && memory.slab_bytes == 2000 * KIB);
+        assert_true(memory.dirty_bytes == 730 * KIB && memory.writeback_bytes == 30 * KIB);
+        assert_int_equal(meminfo_parse("MemFree: 1 kB\n", &memory), -ENODATA);
+        assert_int_equal(memory.available_bytes, 5432000 * KIB);
+}
+
+static void test_only_unused_inodes_and_dentries_can_be_freed(void **state) {
+        assert_int_equal(most_freeable_slab("900000\t0\t45\t0\t0\t0\n", "900000\t0\n", 0), 0);
+        assert_int_equal(most_freeable_slab("900000\t10\t45\t0\t10\t0\n", "900000\t0\n", 0), 5120);
+        assert_int_equal(most_freeable_slab("900000\t1\t45\t0\t0\t0\n", "900000\t2\n", 1600),
+                         3584 + 2560 + 100);
 }
 
 #define ZONE(name, min, managed, protection)                                                           \
@@ -152,6 +163,7 @@ int main(void) {
                 cmocka_unit_test(test_memory_stat),
                 cmocka_unit_test(test_memory_use),
                 cmocka_unit_test(test_meminfo),
+                cmocka_unit_test(test_only_unused_inodes_and_dentries_can_be_freed),
                 cmocka_unit_test(test_zoneinfo),
                 cmocka_unit_test(test_eviction_message),
                 cmocka_unit_test(test_the_longest_names_fit_the_message),
