@@ -86,7 +86,10 @@ Census *census_new(PodManager *manager, CensusKind kind) {
 
         if (!census)
                 return NULL;
-        *census = (Census){ .manager = manager, .kind = kind, .is_complete = kind == CENSUS_TASKS };
+        *census = (Census){ .manager = manager,
+                            .kind = kind,
+                            .is_complete = kind == CENSUS_TASKS,
+                            .began_at = clock_realtime() };
 
         TAILQ_FOREACH(pod, &manager->pods, pods) {
                 CensusEntry *entry;
@@ -121,6 +124,51 @@ Census *census_free(Census *census) {
         arena_done(&census->arena);
         free(census);
         return NULL;
+}
+
+static const CensusEntry *find_entry(const Census *census, const CensusEntry *like) {
+        FOREACH_ITEM(entry, census->entries)
+                if (entry->start_time == like->start_time &&
+                    streq(entry->spec->metadata.uid, like->spec->metadata.uid))
+                        return entry;
+        return NULL;
+}
+
+static void follow_signal(Census *census, const Census *previous, Signal signal, bool separate) {
+        int64_t host_change = previous->available[signal] - census->available[signal];
+        usec_t elapsed = MAX(census->read_at - previous->read_at, USEC_PER_SEC);
+
+        FOREACH_ITEM(entry, census->entries) {
+                const CensusEntry *before = find_entry(previous, entry);
+                int64_t change = footprint_candidate(&entry->footprint, signal, separate).usage;
+
+                /* A pod may have been left out for not being known to the runtime yet. */
+                if (!before && entry->start_time < previous->began_at)
+                        continue;
+                if (before)
+                        change -= footprint_candidate(&before->footprint, signal, separate).usage;
+                entry->growth_rates[signal] = change > 0 ? MAX(rate_of(change, elapsed), 1) : 0;
+                entry->rises[signal] = MAX((before ? before->rises[signal] : 0) + change, 0);
+                host_change -= change;
+        }
+        census->host_growth_rates[signal] = rate_of(host_change, elapsed);
+}
+
+void census_follow(Census *census, const Census *previous, const Reading readings[static SIGNAL_COUNT],
+                   bool separate) {
+        census->has_growth = previous;
+        census->read_at = clock_monotonic();
+
+        for (Signal signal = 0; signal < SIGNAL_COUNT; signal++) {
+                if (signal_pressure(signal) !=
+                    (census->kind == CENSUS_TASKS ? PRESSURE_PIDS : PRESSURE_DISK))
+                        continue;
+                census->available[signal] = readings[signal].situation.gauges[SCOPE_NODE].available;
+                if (previous)
+                        follow_signal(census, previous, signal, separate);
+                else
+                        census->host_growth_rates[signal] = readings[signal].fall_rate;
+        }
 }
 
 static DiskUse walk_tree(const Census *census, const char *path, usec_t deadline) {

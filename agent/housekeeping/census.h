@@ -4,6 +4,7 @@
 
 #include "pod/manager.h"
 #include "policy/footprint.h"
+#include "policy/reclaim.h"
 
 typedef enum CensusKind {
         CENSUS_TASKS,
@@ -15,6 +16,9 @@ typedef struct CensusEntry {
         Footprint footprint;
         PodSpec *spec;
 
+        /* Set by census_follow(). */
+        int64_t growth_rates[SIGNAL_COUNT], rises[SIGNAL_COUNT];
+
         /* Private. */
         usec_t start_time;
         const char **log_paths, **volume_paths; /* NULL for what is not walked */
@@ -25,6 +29,12 @@ typedef struct Census {
         ARRAY(CensusEntry) entries; /* oldest pod first */
         bool is_complete;           /* false if it gave up for the runtime's figures being too old */
         usec_t walk_time;
+        usec_t began_at; /* realtime */
+
+        /* Set by census_follow(). */
+        bool has_growth;
+        usec_t read_at;
+        int64_t available[SIGNAL_COUNT], host_growth_rates[SIGNAL_COUNT];
 
         /* Private. */
         PodManager *manager;
@@ -47,6 +57,11 @@ DEFINE_CLEANUP(Census *, census_free)
 /* Writable layers are as the runtime last measured them. If that was before fresh_since (realtime; 0 for any
  * time), nothing is walked. on_done may free the census. */
 int census_start(Census *census, usec_t fresh_since, TimerHandler on_done, void *userdata);
+
+/* Works out the growth of the pods and the host since the previous census of the same shortage, which may be
+ * NULL. The readings must be as recent as the census. */
+void census_follow(Census *census, const Census *previous, const Reading readings[static SIGNAL_COUNT],
+                   bool separate);
 
 static inline bool census_is_running(const Census *census) {
         return census && (census->call || census->work);

@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "housekeeping/housekeeper.h"
 
+#include "base/log.h"
+#include "housekeeping/disk-holders.h"
 #include "housekeeping/image-keeper.h"
 #include "housekeeping/log-rotator.h"
 #include "housekeeping/probe.h"
 #include "housekeeping/victims.h"
 #include "pod/shedding.h"
+#include "policy/selection.h"
 
 #define INTERVAL_USEC (10 * USEC_PER_SEC)
 #define SOON_USEC USEC_PER_SEC /* while a round waits for something */
@@ -18,7 +21,7 @@ typedef struct PressureState {
         bool is_met;
         usec_t last_met;
         usec_t short_since; /* 0 while no threshold calls for action */
-        ShortageKind told;  /* for victims_evict() */
+        Census *census;     /* the last of this shortage, which growth is measured from */
 } PressureState;
 
 /* The helper thread's while it runs. */
@@ -33,6 +36,7 @@ struct Housekeeper {
         usec_t started_at;
 
         Reading readings[SIGNAL_COUNT];
+        ShortageKind told[SIGNAL_COUNT]; /* for victims_evict() */
         PressureState pressures[PRESSURE_COUNT];
         bool separate; /* images have a file system of their own */
         DiskJob job;
@@ -41,6 +45,7 @@ struct Housekeeper {
         Reclaim reclaim;
         ImageKeeper images;
         Census *ranking_census;
+        DiskHolderScan *holder_scans[SIGNAL_COUNT];
 
         Census *limit_census;
         usec_t limits_due;
@@ -65,6 +70,8 @@ static bool any_pod(const Housekeeper *keeper, bool (*test)(const PodState *pod,
 static void take_reading(Housekeeper *keeper, Signal signal, Stock stock, usec_t now) {
         reading_update(&keeper->readings[signal], signal, &keeper->manager->context.config->eviction,
                        stock.capacity, stock.available, now);
+        if (keeper->readings[signal].shortage.kind == SHORTAGE_NONE)
+                keeper->told[signal] = SHORTAGE_NONE;
 }
 
 /* Tells of what the new readings changed, and returns the one to act on, if any. */
@@ -81,7 +88,7 @@ static const Reading *note_readings(Housekeeper *keeper, Pressure pressure, usec
 
         if (!worst && state->short_since > 0) {
                 history_note_relief(keeper->manager->context.history, pressure, now);
-                state->told = SHORTAGE_NONE;
+                state->census = census_free(state->census);
         }
         state->short_since = worst ? state->short_since ?: now : 0;
 
@@ -90,10 +97,20 @@ static const Reading *note_readings(Housekeeper *keeper, Pressure pressure, usec
         return worst;
 }
 
+/* Takes over a complete census, and keeps it until the next one or the end of the shortage. */
+static const Census *keep_census(Housekeeper *keeper, Pressure pressure, Census *census) {
+        PressureState *state = &keeper->pressures[pressure];
+
+        census_follow(census, state->census, keeper->readings, keeper->separate);
+        census_free(state->census);
+        return state->census = census;
+}
+
 /* All on the loop: nothing here blocks, and a node that is out of process ids has none for a thread. */
 static void check_pids(Housekeeper *keeper, usec_t now) {
-        _cleanup_(census_freep) Census *census = NULL;
         const Reading *reading;
+        Outcome outcome;
+        Census *census;
 
         take_reading(keeper, SIGNAL_PIDS, probe_pids(), now);
         reading = note_readings(keeper, PRESSURE_PIDS, now);
@@ -106,8 +123,12 @@ static void check_pids(Housekeeper *keeper, usec_t now) {
 
         pod_manager_announce_reclaim(keeper->manager, SIGNAL_PIDS);
         census = census_new(keeper->manager, CENSUS_TASKS);
-        if (census && victims_evict(keeper->manager, &(Occasion){ census, reading },
-                                    &keeper->pressures[PRESSURE_PIDS].told))
+        if (!census)
+                return;
+        outcome = victims_evict(keeper->manager,
+                                &(Occasion){ keep_census(keeper, PRESSURE_PIDS, census), reading },
+                                &keeper->told[SIGNAL_PIDS]);
+        if (outcome.evicted || outcome.is_deferred)
                 check_within(keeper, SOON_USEC);
 }
 
@@ -116,7 +137,8 @@ static bool enforce_limits(Housekeeper *keeper, const Census *census) {
 
         return context->config->eviction.storage_limits && !context->leaving &&
                victims_evict(keeper->manager, &(Occasion){ census, NULL, keeper->separate },
-                             &keeper->limits_told);
+                             &keeper->limits_told)
+                       .evicted;
 }
 
 static void on_limits_measured(void *userdata) {
@@ -167,9 +189,31 @@ static void on_ranking_measured(void *userdata) {
                 keeper->ranking_census = census_free(keeper->ranking_census);
 }
 
+static bool is_disk_short(const Reading *reading) {
+        return signal_pressure(reading->situation.signal) == PRESSURE_DISK &&
+               reading->shortage.kind != SHORTAGE_NONE;
+}
+
+/* Whether enough was written since a census that its figures for the writable layers could mislead. */
+static bool is_outdated(const Housekeeper *keeper, const Census *census, usec_t now) {
+        for (const Reading *reading = keeper->readings; reading < keeper->readings + SIGNAL_COUNT;
+             reading++) {
+                Situation situation = reading->situation;
+
+                situation.host_growth_rate =
+                        rate_of(census->available[situation.signal] - situation.gauges[SCOPE_NODE].available,
+                                now - census->read_at);
+                if (is_disk_short(reading) && host_growth_matters(&situation, reading->shortage.threshold))
+                        return true;
+        }
+        return false;
+}
+
 static void measure(Housekeeper *keeper, usec_t now) {
-        usec_t short_for = now - keeper->pressures[PRESSURE_DISK].short_since;
-        usec_t fresh_since = short_for < LAYER_PATIENCE_USEC ? clock_realtime() - short_for : 0;
+        const PressureState *state = &keeper->pressures[PRESSURE_DISK];
+        usec_t age = now - (state->census && is_outdated(keeper, state->census, now) ? state->census->read_at
+                                                                                     : state->short_since);
+        usec_t fresh_since = age < LAYER_PATIENCE_USEC ? clock_realtime() - age : 0;
 
         if (census_is_running(keeper->ranking_census))
                 return;
@@ -180,31 +224,65 @@ static void measure(Housekeeper *keeper, usec_t now) {
                 keeper->ranking_census = census_free(keeper->ranking_census);
 }
 
-/* A pod that broke its own limit goes in place of one that only ranks first. */
-static void evict_for_disk(Housekeeper *keeper, const Reading *reading, usec_t now) {
-        _cleanup_(census_freep) Census *census = TAKE_PTR(keeper->ranking_census);
-        Signal signal = reading->situation.signal;
-        const Footprint *victim;
+static void find_holders(Housekeeper *keeper, Signal signal, int64_t id) {
+        const PodContext *context = &keeper->manager->context;
+        const char *path =
+                signal_is_imagefs(signal) ? context->runtime->images.directory : context->config->root_dir;
+        int r;
 
+        if (!path || keeper->holder_scans[signal])
+                return;
+        r = disk_holder_scan_start(context->event, context->history, id, path, !signal_counts_bytes(signal),
+                                   &keeper->holder_scans[signal]);
+        if (r < 0)
+                log_warning_errno(r, "Cannot find out what fills the file system of %s: %m", path);
+}
+
+/* False if no eviction can help with this reading's shortage. */
+static bool evict_for_reading(Housekeeper *keeper, const Census *census, const Reading *reading) {
+        Signal signal = reading->situation.signal;
+        Outcome outcome = victims_evict(keeper->manager, &(Occasion){ census, reading, keeper->separate },
+                                        &keeper->told[signal]);
+
+        if (outcome.unmet_id > 0)
+                find_holders(keeper, signal, outcome.unmet_id);
+        if (outcome.evicted) {
+                reclaim_note_victim(&keeper->reclaim, reading,
+                                    footprint_candidate(outcome.evicted, signal, keeper->separate).usage,
+                                    footprint_in_layers(outcome.evicted, signal, keeper->separate));
+                check_within(keeper, SOON_USEC);
+        }
+        return outcome.evicted || outcome.is_deferred;
+}
+
+/* A pod that broke its own limit goes in place of one that only ranks first. */
+static void evict_for_disk(Housekeeper *keeper, usec_t now) {
+        const Census *census = keep_census(keeper, PRESSURE_DISK, TAKE_PTR(keeper->ranking_census));
+
+        keeper->reclaim.pause = 0;
         if (enforce_limits(keeper, census)) {
                 reclaim_note_shedding(&keeper->reclaim, now);
                 check_within(keeper, SOON_USEC);
                 return;
         }
 
-        victim = victims_evict(keeper->manager, &(Occasion){ census, reading, keeper->separate },
-                               &keeper->pressures[PRESSURE_DISK].told);
-        if (victim) {
-                reclaim_note_victim(&keeper->reclaim, reading,
-                                    footprint_candidate(victim, signal, keeper->separate).usage,
-                                    footprint_in_layers(victim, signal, keeper->separate));
-                check_within(keeper, SOON_USEC);
-        }
+        /* A shortage that cannot be ended must not hide one that can. */
+        for (ShortageKind kind = SHORTAGE_EXHAUSTION; kind >= SHORTAGE_SOFT; kind--)
+                for (const Reading *reading = keeper->readings; reading < keeper->readings + SIGNAL_COUNT;
+                     reading++)
+                        if (is_disk_short(reading) && reading->shortage.kind == kind &&
+                            evict_for_reading(keeper, census, reading))
+                                return;
+
+        /* It may last for weeks, and must not keep the disk busy. */
+        keeper->reclaim.pause = limit_walk_pause(census->walk_time);
 }
 
 static void take_step(Housekeeper *keeper, ReclaimStep step, const Reading *reading, usec_t now) {
         Signal signal = reading->situation.signal;
-        bool collects = !keeper->separate || signal_is_imagefs(signal);
+        bool collects = !keeper->separate ||
+                        keeper->readings[SIGNAL_IMAGEFS].shortage.kind != SHORTAGE_NONE ||
+                        keeper->readings[SIGNAL_IMAGEFS_INODES].shortage.kind != SHORTAGE_NONE;
 
         switch (step) {
         case RECLAIM_REST:
@@ -230,7 +308,7 @@ static void take_step(Housekeeper *keeper, ReclaimStep step, const Reading *read
                 check_within(keeper, SOON_USEC);
                 break;
         case RECLAIM_EVICT:
-                evict_for_disk(keeper, reading, now);
+                evict_for_disk(keeper, now);
                 break;
         }
 }
@@ -250,8 +328,12 @@ static void reclaim_disk(Housekeeper *keeper, const Reading *reading, usec_t now
                 .measuring = census_is_running(keeper->ranking_census),
                 .has_measurement = keeper->ranking_census,
         };
-        ReclaimStep step = reclaim_next(&keeper->reclaim, &facts);
+        const Census *last = keeper->pressures[PRESSURE_DISK].census;
+        ReclaimStep step;
 
+        if (last && is_outdated(keeper, last, now))
+                keeper->reclaim.pause = 0;
+        step = reclaim_next(&keeper->reclaim, &facts);
         if (can_act)
                 take_step(keeper, step, reading, now);
         else if (!facts.measuring)
@@ -334,6 +416,8 @@ json_t *housekeeper_status(const Housekeeper *keeper) {
                 { "separateImageFs", json_boolean(keeper->separate) },
                 { "diskPressure", json_boolean(pod_context_has_pressure(context, PRESSURE_DISK)) },
                 { "pidPressure", json_boolean(pod_context_has_pressure(context, PRESSURE_PIDS)) },
+                { "diskHeldBy", history_held_by(context->history, PRESSURE_DISK) },
+                { "pidsHeldBy", history_held_by(context->history, PRESSURE_PIDS) },
         });
 }
 
@@ -346,6 +430,10 @@ Housekeeper *housekeeper_free(Housekeeper *keeper) {
         image_keeper_done(&keeper->images);
         census_free(keeper->ranking_census);
         census_free(keeper->limit_census);
+        for (Pressure pressure = 0; pressure < PRESSURE_COUNT; pressure++)
+                census_free(keeper->pressures[pressure].census);
+        for (Signal signal = 0; signal < SIGNAL_COUNT; signal++)
+                disk_holder_scan_free(keeper->holder_scans[signal]);
         log_rotator_free(keeper->rotator);
         free(keeper->job.node_path);
         free(keeper->job.image_path);

@@ -3,6 +3,8 @@
 
 #include "base/log.h"
 #include "pod/shedding.h"
+#include "policy/selection.h"
+#include "pressure/holders.h"
 
 /* A Candidate's id is its place in the census, from 1. */
 static const CensusEntry *entry_of(const Occasion *occasion, int64_t id) {
@@ -29,10 +31,13 @@ static size_t find_candidates(const PodManager *manager, const Occasion *occasio
 
                 if (!census_pod(census, entry))
                         continue;
-                if (occasion->reading)
-                        *candidate = footprint_candidate(
-                                &entry->footprint, occasion->reading->situation.signal, occasion->separate);
-                else if (footprint_find_overrun(&entry->footprint, occasion->separate, &overrun))
+                if (occasion->reading) {
+                        Signal signal = occasion->reading->situation.signal;
+
+                        *candidate = footprint_candidate(&entry->footprint, signal, occasion->separate);
+                        candidate->growth_rate = entry->growth_rates[signal];
+                        candidate->rise = entry->rises[signal];
+                } else if (footprint_find_overrun(&entry->footprint, occasion->separate, &overrun))
                         *candidate = (Candidate){ .usage = overrun.usage, .request = overrun.limit };
                 else
                         continue;
@@ -78,20 +83,40 @@ static bool evict(const PodManager *manager, const Occasion *occasion, const Dec
         return true;
 }
 
-static void record(PodManager *manager, const Occasion *occasion, Decision *decision) {
+static int64_t record(PodManager *manager, const Occasion *occasion, Decision *decision) {
         Candidate pods[DECISION_PODS_MAX];
         Occasion names = *occasion;
         Decision excerpt;
+        json_t *json;
 
         decision_excerpt(decision, pods, &excerpt);
-        history_add(manager->context.history, decision_record(&excerpt, decision->n_pods, name_of, &names));
+        json = decision_record(&excerpt, decision->n_pods, name_of, &names);
+        if (decision->insufficient && decision->situation.signal == SIGNAL_PIDS &&
+            manager->context.tree->ready) {
+                CgroupPath tree = cgroup_tree_path(manager->context.tree->driver);
+
+                (void) json_object_set_new(json, "holders", holders_find(json, &tree));
+        }
+        return history_add(manager->context.history, json);
 }
 
-const Footprint *victims_evict(PodManager *manager, const Occasion *occasion, ShortageKind *told) {
+/* The first census of a shortage cannot tell whose the growth is, and takes it for the host's. That is good
+ * enough only if the first pod of the ranking ends the shortage all the same. */
+static bool needs_another_census(const Occasion *occasion, const Decision *decision) {
+        if (!occasion->reading || occasion->census->has_growth ||
+            !host_growth_matters(&decision->situation, decision->shortage.threshold))
+                return false;
+        for (size_t i = 1; i < decision->n_pods; i++)
+                if (decision->pods[i].needed)
+                        return true;
+        return decision->n_victims == 0;
+}
+
+Outcome victims_evict(PodManager *manager, const Occasion *occasion, ShortageKind *told) {
         _cleanup_free_ Candidate *candidates =
                 calloc(occasion->census->entries.count + 1, sizeof(Candidate));
         const Reading *reading = occasion->reading;
-        const Footprint *evicted = NULL;
+        Outcome outcome = {};
         Decision decision = {
                 .situation =
                         reading ? reading->situation
@@ -104,24 +129,32 @@ const Footprint *victims_evict(PodManager *manager, const Occasion *occasion, Sh
 
         if (!candidates) {
                 (void) log_oom();
-                return NULL;
+                return outcome;
         }
         decision.n_pods = find_candidates(manager, occasion, candidates);
         if (!reading && decision.n_pods == 0) {
                 *told = SHORTAGE_NONE;
-                return NULL;
+                return outcome;
         }
 
+        if (reading)
+                decision.situation.host_growth_rate =
+                        occasion->census->host_growth_rates[reading->situation.signal];
         decide(&decision);
+        if (needs_another_census(occasion, &decision))
+                return (Outcome){ .is_deferred = true };
+
         for (size_t i = 0; i < decision.n_pods; i++)
                 if (candidates[i].victim && evict(manager, occasion, &decision, &candidates[i]))
-                        evicted = &entry_of(occasion, candidates[i].id)->footprint;
+                        outcome.evicted = &entry_of(occasion, candidates[i].id)->footprint;
 
-        if (evicted || (decision.n_victims == 0 && decision.shortage.kind > *told))
-                record(manager, occasion, &decision);
+        if (outcome.evicted)
+                (void) record(manager, occasion, &decision);
+        else if (decision.n_victims == 0 && decision.shortage.kind > *told)
+                outcome.unmet_id = record(manager, occasion, &decision);
         if (decision.n_victims == 0)
                 *told = MAX(*told, decision.shortage.kind);
-        return evicted;
+        return outcome;
 }
 
 void victims_hurry(PodManager *manager, Signal signal) {

@@ -11,9 +11,15 @@ typedef struct Occasion {
         bool separate;          /* images have a file system of their own */
 } Occasion;
 
-/* Returns a pod that was evicted, or NULL. A decision without a victim is recorded only if its shortage is
- * more urgent than *told, which is then raised. */
-const Footprint *victims_evict(PodManager *manager, const Occasion *occasion, ShortageKind *told);
+typedef struct Outcome {
+        const Footprint *evicted; /* of a pod that was; may be NULL */
+        bool is_deferred;         /* something grows, and only another census can tell what */
+        int64_t unmet_id; /* of the record that was made of a shortage that no eviction can end, or 0 */
+} Outcome;
+
+/* A decision without a victim is recorded only if its shortage is more urgent than *told, which is then
+ * raised. */
+Outcome victims_evict(PodManager *manager, const Occasion *occasion, ShortageKind *told);
 
 /* Cuts the grace of every evicted pod down to that of a hard threshold. */
 void victims_hurry(PodManager *manager, Signal signal);
