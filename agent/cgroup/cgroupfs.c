@@ -131,6 +131,33 @@ int cgroupfs_apply(const CgroupPath *path, const CgroupLimits *limits, Error *er
         return r < 0 ? r : cgroupfs_apply_hugetlb(path, limits, error);
 }
 
+int64_t cgroupfs_memory_max(const CgroupPath *path) {
+        LimitText line;
+
+        if (cgroupfs_read(path, "memory.max", &line) < 0)
+                return 0;
+        return streq(line.text, "max") ? UNLIMITED : strtoll(line.text, NULL, 10);
+}
+
+static int write_amount(const CgroupPath *path, const char *file, int64_t amount) {
+        _cleanup_close_ int fd = cgroup_open(path, file, O_WRONLY);
+        LimitText text = limit_format(amount);
+
+        return fd < 0 ? fd : stream_write(fd, text.text, strlen(text.text));
+}
+
+int cgroupfs_lower_memory(const CgroupPath *path, int64_t bytes) {
+        _cleanup_close_ int fd = cgroup_open(path, "memory.current", O_RDONLY);
+        char text[32];
+        int r = fd < 0 ? fd : file_reread(fd, text, sizeof(text));
+        int64_t excess = r < 0 ? 0 : strtoll(text, NULL, 10) - bytes;
+
+        /* Where memory.reclaim gives up, memory.max would kill. Linux has had the first since 5.19. */
+        if (excess > 0)
+                r = write_amount(path, "memory.reclaim", excess);
+        return r < 0 && r != -ENOENT ? r : write_amount(path, "memory.max", bytes);
+}
+
 void cgroupfs_kill(const CgroupPath *path) {
         _cleanup_close_ int fd = cgroup_open(path, "cgroup.kill", O_WRONLY);
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The cgroup file system, through libcgroup. For the main thread only. */
+/* The cgroup file system, through libcgroup. For the main thread only, unless a function says otherwise. */
 #pragma once
 
 #include "base/error.h"
@@ -14,6 +14,13 @@ int cgroupfs_apply(const CgroupPath *path, const CgroupLimits *limits, Error *er
 
 /* Only the huge page limits, for which systemd has no setting. */
 int cgroupfs_apply_hugetlb(const CgroupPath *path, const CgroupLimits *limits, Error *error);
+
+/* UNLIMITED for "max", and 0 if there is no such cgroup. */
+int64_t cgroupfs_memory_max(const CgroupPath *path);
+
+/* Reclaims down to a limit and then sets it, or -EAGAIN if that much cannot be reclaimed. Blocks on the
+ * disk, so run it on a helper thread. */
+int cgroupfs_lower_memory(const CgroupPath *path, int64_t bytes);
 
 /* Kills every process in and below the cgroup. */
 void cgroupfs_kill(const CgroupPath *path);

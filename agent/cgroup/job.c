@@ -3,7 +3,9 @@
 
 #include "base/text.h"
 #include "base/timer.h"
+#include "base/work.h"
 #include "cgroup/cgroupfs.h"
+#include "cgroup/monitor.h"
 
 #define JOB_TIMEOUT (60 * USEC_PER_SEC)
 #define EXIT_POLL_USEC (50 * USEC_PER_MSEC)
@@ -11,10 +13,14 @@
 struct CgroupJob {
         CgroupPath path;
         bool removing;
-        CgroupLimits limits;
+        CgroupContext context;
+        CgroupLimits wanted, limits; /* the second may keep a higher memory.max */
         CgroupHandler handler;
         void *userdata;
         CgroupJob **handle;
+
+        bool has_checked_memory;
+        Work *lowering;
 
         SliceBus *bus; /* set while systemd's part is still to be done */
         SliceJob *slice;
@@ -26,6 +32,7 @@ CgroupJob *cgroup_job_cancel(CgroupJob *job) {
         if (!job)
                 return NULL;
 
+        work_free(job->lowering);
         slice_job_free(job->slice);
         timer_done(&job->timer);
         free(job);
@@ -33,6 +40,8 @@ CgroupJob *cgroup_job_cancel(CgroupJob *job) {
 }
 
 static void finish(CgroupJob *job, const Error *error) {
+        if (!error && !job->removing)
+                cgroup_monitor_follow(job->context.monitor, &job->path, &job->wanted);
         *job->handle = NULL;
         job->handler(job->userdata, error);
         cgroup_job_cancel(job);
@@ -80,12 +89,46 @@ static int start_systemd_part(CgroupJob *job, Error *error) {
         return 0;
 }
 
+bool cgroup_memory_fits(const CgroupContext *context, const CgroupPath *path, const CgroupLimits *limits) {
+        return context->read_usage(path) <= limits->memory_bytes - limits->memory_margin_bytes;
+}
+
+static int lower_memory(void *userdata, Error *error) {
+        const CgroupJob *job = userdata;
+
+        return cgroupfs_lower_memory(&job->path, job->wanted.memory_bytes);
+}
+
+static void on_memory_lowered(void *userdata, int result, const Error *error) {
+        CgroupJob *job = userdata;
+
+        if (result >= 0)
+                job->limits = job->wanted;
+        timer_set(&job->timer, 0);
+}
+
+/* Whoever lowers memory.max does the reclaim, which may take seconds. That must be neither the main loop nor
+ * systemd, so a helper thread does it first. Returns whether it has begun to. */
+static bool start_lowering_memory(CgroupJob *job) {
+        int64_t in_force = cgroupfs_memory_max(&job->path);
+
+        job->has_checked_memory = true;
+        if (in_force <= job->wanted.memory_bytes)
+                return false;
+
+        job->limits.memory_bytes = in_force;
+        return cgroup_memory_fits(&job->context, &job->path, &job->wanted) &&
+               work_start(job->context.event, lower_memory, on_memory_lowered, job, &job->lowering) >= 0;
+}
+
 static void on_timer(void *userdata) {
         CgroupJob *job = userdata;
         Error error;
 
         if (job->removing)
                 cgroupfs_kill(&job->path);
+        else if (!job->has_checked_memory && start_lowering_memory(job))
+                return;
 
         if (job->slice) {
                 error_format(&error, 0, "systemd did not finish its job for %s in time", job->path.text);
@@ -105,6 +148,8 @@ static int job_start(const CgroupContext *context, const CgroupPath *path, const
         *job = (CgroupJob){
                 .path = *path,
                 .removing = !limits,
+                .context = *context,
+                .wanted = limits ? *limits : (CgroupLimits){},
                 .limits = limits ? *limits : (CgroupLimits){},
                 .handler = handler,
                 .userdata = userdata,
@@ -117,6 +162,7 @@ static int job_start(const CgroupContext *context, const CgroupPath *path, const
                 return -ENOMEM;
         }
 
+        cgroup_monitor_forget(context->monitor, path);
         timer_set(&job->timer, 0);
         *handle = job;
         return 0;

@@ -85,6 +85,7 @@ CgroupTree *cgroup_tree_free(CgroupTree *tree) {
                 return NULL;
 
         cgroup_job_cancel(tree->job);
+        cgroup_monitor_free(tree->context.monitor);
         slice_bus_free(tree->context.bus);
         timer_done(&tree->timer);
         free(tree->problem);
@@ -92,17 +93,20 @@ CgroupTree *cgroup_tree_free(CgroupTree *tree) {
         return NULL;
 }
 
-int cgroup_tree_new(sd_event *event, TimerHandler on_ready, void *userdata, CgroupTree **ret) {
+int cgroup_tree_new(sd_event *event, CgroupUsageReader read_usage, TimerHandler on_ready, void *userdata,
+                    CgroupTree **ret) {
         CgroupTree *tree = malloc(sizeof(CgroupTree));
 
         if (!tree)
                 return -ENOMEM;
         *tree = (CgroupTree){
-                .context = { .event = event, .bus = slice_bus_new(event) },
+                .context = { .event = event, .bus = slice_bus_new(event), .read_usage = read_usage },
                 .on_ready = on_ready,
                 .userdata = userdata,
         };
-        if (!tree->context.bus || timer_init(&tree->timer, event, on_timer, tree) < 0) {
+        tree->context.monitor = cgroup_monitor_new(&tree->context);
+        if (!tree->context.bus || !tree->context.monitor ||
+            timer_init(&tree->timer, event, on_timer, tree) < 0) {
                 cgroup_tree_free(tree);
                 return -ENOMEM;
         }

@@ -4,7 +4,7 @@
 
 #include "base/backoff.h"
 #include "base/timer.h"
-#include "cgroup/job.h"
+#include "cgroup/monitor.h"
 
 typedef struct CgroupTree {
         CgroupContext context;
@@ -24,7 +24,8 @@ typedef struct CgroupTree {
         void *userdata;
 } CgroupTree;
 
-int cgroup_tree_new(sd_event *event, TimerHandler on_ready, void *userdata, CgroupTree **ret);
+int cgroup_tree_new(sd_event *event, CgroupUsageReader read_usage, TimerHandler on_ready, void *userdata,
+                    CgroupTree **ret);
 CgroupTree *cgroup_tree_free(CgroupTree *tree);
 
 /* Cheap when nothing differs. A new driver makes the tree unready until that driver's exists. */
