@@ -67,7 +67,7 @@ static const Verb verbs[] = {
           "Headroom, and each pod's use, growth and stalls, live" },
         { "rank", command_rank, TAKES_NO_KIND, 0, 0, "oS", "rank",
           "Who is evicted next when memory is short, and why" },
-        { "why", command_why, TAKES_NO_KIND, 0, 1, "onS", "why [NAME]",
+        { "why", command_why, TAKES_NO_KIND, 0, 1, "onS", "why [NAME|ID]",
           "Why a pod was evicted or stalls; all decisions" },
         { "replay", command_replay, TAKES_NO_KIND, 1, 1, "oCRS", "replay ID|FILE",
           "Make a recorded decision again, under other settings" },

@@ -45,6 +45,8 @@ static int list_decisions(const Arguments *arguments) {
 
 typedef struct Subject {
         const char *namespace, *name, *node;
+        const char *uid; /* of the pod that has the name now; NULL if none has */
+        usec_t started;  /* when that one last started; 0 if unknown */
 } Subject;
 
 /* A static pod also answers to its name without the node's. */
@@ -65,15 +67,30 @@ static const json_t *find_subject(const json_t *pods, const Subject *subject) {
         return found;
 }
 
-/* Its last eviction, or failing that the last decision in which it played a part. */
-static const json_t *choose_record(const json_t *records, const Subject *subject) {
-        const json_t *record;
-        size_t index;
+static bool is_of_another_pod(const json_t *record, const Subject *subject) {
+        return subject->uid &&
+               !streq(text_at(find_subject(at(record, "pods"), subject), "uid"), subject->uid);
+}
 
-        json_array_foreach(records, index, record)
+/* A static pod keeps its UID when it starts anew, after an eviction or because its manifest was put back. */
+static bool is_of_earlier_start(const json_t *record, const Subject *subject) {
+        return record && json_get_timestamp(record, "time") < subject->started;
+}
+
+/* The last eviction, or failing that the last decision in which it played a part: of the pod itself, or of
+ * those that had its name before. */
+static const json_t *choose_record(const json_t *records, const Subject *subject, bool of_earlier) {
+        const json_t *last = NULL;
+
+        FOREACH_JSON(record, records) {
+                if ((is_of_another_pod(record, subject) || is_of_earlier_start(record, subject)) !=
+                    of_earlier)
+                        continue;
                 if (at(find_subject(at(record, "pods"), subject), "victim"))
                         return record;
-        return json_array_get(records, 0);
+                last = last ?: record;
+        }
+        return last;
 }
 
 static void print_stalls(const json_t *pod) {
@@ -112,6 +129,55 @@ static void print_present(const json_t *pod) {
         print_stalls(pod);
 }
 
+static void print_record(const json_t *record) {
+        say_field("Decision", "%lli, made %s ago (%s)", number_at(record, "id"),
+                  age_format(text_at(record, "time")).text, text_at(record, "time"));
+        decision_print(record);
+}
+
+/* The node's pods, each as a name, a UID and a start time. An observer knows only those that have a cgroup.
+ */
+static json_t *list_present_pods(const Arguments *arguments, const json_t *memory) {
+        _cleanup_json_ json_t *status = client_get(arguments, ROUTE_STATUS), *list = NULL;
+        json_t *pods;
+
+        if (at(status, "observing"))
+                return json_copy(json_object_get(memory, "pods"));
+        if (!status || !(list = client_get(arguments, ROUTE_PODS)))
+                return NULL;
+
+        pods = json_array();
+        FOREACH_JSON(item, at(list, "items")) {
+                json_t *pod = JSON_PICK(at(item, "metadata"), "namespace", "name", "uid");
+
+                (void) json_object_set(pod, "startTime", json_object_get(at(item, "status"), "startTime"));
+                json_append(&pods, pod);
+        }
+        return pods;
+}
+
+static void print_pod(const Subject *subject, const json_t *record, const json_t *earlier,
+                      const json_t *pod) {
+        if (!subject->uid)
+                say_field("Pod", "It is no longer on this node.");
+        if (is_of_earlier_start(record, subject))
+                say_field("Pod",
+                          "It started anew at %s. The decision below is about an earlier pod of this name.",
+                          timestamp_format(subject->started).text);
+        if (record)
+                print_record(record);
+        else
+                say_field("Decision", "None on record names this pod.");
+        if (earlier)
+                say_field("Earlier", "An earlier pod of this name %s %s ago; see: keelctl why %lli",
+                          at(find_subject(at(earlier, "pods"), subject), "victim")
+                                  ? "was chosen for eviction"
+                                  : "was in a decision",
+                          age_format(text_at(earlier, "time")).text, number_at(earlier, "id"));
+        if (json_is_true(at(pod, "ranked")))
+                print_present(pod);
+}
+
 static int explain_pod(const Arguments *arguments) {
         const char *operand = arguments->operands.items[0];
         Subject subject = { arguments->namespace ?: "default", startswith(operand, "pod/") ?: operand };
@@ -122,36 +188,57 @@ static int explain_pod(const Arguments *arguments) {
                                   : NULL;
         _cleanup_json_ json_t *list = client_get(arguments, route);
         _cleanup_json_ json_t *memory = list ? client_get(arguments, ROUTE_MEMORY) : NULL;
-        const json_t *record, *pod;
+        _cleanup_json_ json_t *present = memory ? list_present_pods(arguments, memory) : NULL, *all = NULL;
+        const json_t *record, *earlier, *pod;
 
-        if (!memory)
+        if (!present)
                 return EXIT_FAILURE;
         subject.node = text_at(memory, "node");
-        record = choose_record(at(list, "items"), &subject);
+        subject.uid = json_get_string(find_subject(present, &subject), "uid");
+        subject.started = json_get_timestamp(find_subject(present, &subject), "startTime");
+        record = choose_record(at(list, "items"), &subject, /* of_earlier= */ false);
+        earlier = choose_record(at(list, "items"), &subject, /* of_earlier= */ true);
+        if (!record && earlier && !is_of_another_pod(earlier, &subject))
+                record = TAKE_PTR(earlier);
         pod = find_subject(at(memory, "pods"), &subject);
-        if (!record && !pod)
+        if (!record && !subject.uid)
                 return complain(
                         EXIT_FAILURE,
                         "pod \"%s\" is not running in namespace \"%s\", and no decision on record names it",
                         subject.name, subject.namespace);
 
-        if (arguments->json) {
-                _cleanup_json_ json_t *both = json_pack("{s:O*, s:O*}", "decision", record, "pod", pod);
-
-                return print_json(both);
-        }
-
-        if (record) {
-                say_field("Decision", "%lli, made %s ago (%s)", number_at(record, "id"),
-                          age_format(text_at(record, "time")).text, text_at(record, "time"));
-                decision_print(record);
-        } else
-                say_field("Decision", "None on record names this pod.");
-        if (json_is_true(at(pod, "ranked")))
-                print_present(pod);
+        if (arguments->json)
+                return print_json(all = json_pack("{s:O*, s:O*, s:O*, s:O*}", "decision", record,
+                                                  "startedSince",
+                                                  is_of_earlier_start(record, &subject) ? json_true() : NULL,
+                                                  "earlierDecision", earlier, "pod", pod));
+        print_pod(&subject, record, earlier, pod);
         return EXIT_SUCCESS;
 }
 
+static int explain_decision(const Arguments *arguments, int64_t id) {
+        _cleanup_json_ json_t *list = client_get(arguments, ROUTE_DECISIONS), *answer = NULL;
+
+        if (!list)
+                return EXIT_FAILURE;
+        FOREACH_JSON(record, at(list, "items")) {
+                if (number_at(record, "id") != id)
+                        continue;
+                if (arguments->json)
+                        return print_json(answer = json_pack("{s:O}", "decision", record));
+                print_record(record);
+                return EXIT_SUCCESS;
+        }
+
+        /* A pod's name may be all digits too. */
+        return explain_pod(arguments);
+}
+
 int command_why(const Arguments *arguments) {
-        return arguments->operands.count == 0 ? list_decisions(arguments) : explain_pod(arguments);
+        int64_t id;
+
+        if (arguments->operands.count == 0)
+                return list_decisions(arguments);
+        return text_to_int64(arguments->operands.items[0], &id) < 0 ? explain_pod(arguments)
+                                                                    : explain_decision(arguments, id);
 }
