@@ -68,6 +68,8 @@ libagent_a_SOURCES = \
 	agent/cgroup/cgroupfs.h \
 	agent/cgroup/job.c \
 	agent/cgroup/job.h \
+	agent/cgroup/monitor.c \
+	agent/cgroup/monitor.h \
 	agent/cgroup/path.c \
 	agent/cgroup/path.h \
 	agent/cgroup/slice.c \
@@ -160,6 +162,8 @@ libagent_a_SOURCES = \
 	agent/device/report.c \
 	agent/housekeeping/census.c \
 	agent/housekeeping/census.h \
+	agent/housekeeping/disk-holders.c \
+	agent/housekeeping/disk-holders.h \
 	agent/housekeeping/housekeeper.c \
 	agent/housekeeping/housekeeper.h \
 	agent/housekeeping/image-collector.c \
@@ -416,6 +420,8 @@ libagent_a_SOURCES = \
 	agent/policy/offer.h \
 	agent/policy/overhead.c \
 	agent/policy/overhead.h \
+	agent/policy/pinned.c \
+	agent/policy/pinned.h \
 	agent/policy/preemption.c \
 	agent/policy/preemption.h \
 	agent/policy/probing.c \
@@ -433,6 +439,8 @@ libagent_a_SOURCES = \
 	agent/policy/rights.h \
 	agent/policy/schedule.c \
 	agent/policy/schedule.h \
+	agent/policy/selection.c \
+	agent/policy/selection.h \
 	agent/policy/shortage.c \
 	agent/policy/shortage.h \
 	agent/policy/shutdown.c \
@@ -447,12 +455,15 @@ libagent_a_SOURCES = \
 	agent/pressure/eviction.h \
 	agent/pressure/evictor-internal.h \
 	agent/pressure/evictor-measure.c \
+	agent/pressure/evictor-slab.c \
 	agent/pressure/evictor-table.c \
 	agent/pressure/evictor-thread.c \
 	agent/pressure/evictor.c \
 	agent/pressure/evictor.h \
 	agent/pressure/history.c \
 	agent/pressure/history.h \
+	agent/pressure/holders.c \
+	agent/pressure/holders.h \
 	agent/pressure/meter.c \
 	agent/pressure/meter.h \
 	agent/pressure/oom-score.c \
@@ -788,6 +799,7 @@ UNIT_TESTS = \
 	tests/unit/test-payload \
 	tests/unit/test-payload-writer \
 	tests/unit/test-persistent-volume \
+	tests/unit/test-pinned \
 	tests/unit/test-pki \
 	tests/unit/test-placement \
 	tests/unit/test-plan \
@@ -809,6 +821,7 @@ UNIT_TESTS = \
 	tests/unit/test-registry-auth \
 	tests/unit/test-resize \
 	tests/unit/test-schedule \
+	tests/unit/test-selection \
 	tests/unit/test-service \
 	tests/unit/test-shedding \
 	tests/unit/test-shortage \
