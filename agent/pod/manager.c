@@ -462,7 +462,8 @@ int pod_manager_new(sd_event *event, const Config *config, const Machine *machin
         if (r >= 0 && !(context->checker = checker_new(event, context->runtime->channel)))
                 r = -ENOMEM;
         if (r >= 0)
-                r = cgroup_tree_new(event, on_tree_ready, manager, &context->tree);
+                r = cgroup_tree_new(event, cgroup_unreclaimable_bytes, on_tree_ready, manager,
+                                    &context->tree);
         if (r >= 0 && !(context->history = history_new(event, KEELET_STATE_DIR "/decisions")))
                 r = -ENOMEM;
         if (r >= 0)
