@@ -50,6 +50,8 @@ static json_t *cgroup_status(const CgroupTree *tree) {
                 { "driver", known ? json_string(cgroup_driver_names[tree->driver]) : NULL },
                 { "path", known ? json_string(cgroup_tree_path(tree->driver).text) : NULL },
                 { "problem", json_text(tree->problem) },
+                { "repairs", cgroup_monitor_repairs(tree->context.monitor) },
+                { "pendingLimits", cgroup_monitor_pending(tree->context.monitor) },
         });
 }
 

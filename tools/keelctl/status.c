@@ -44,6 +44,20 @@ static void print_cgroups(const json_t *cgroups) {
                 say_field("Cgroups", "%s, %s driver", text_at(cgroups, "path"), text_at(cgroups, "driver"));
         else
                 say_field("Cgroups", "not set up yet");
+
+        FOREACH_JSON(limit, at(cgroups, "pendingLimits"))
+                say_field("", "memory.max of %s stays above %s until its pods use less",
+                          text_at(limit, "path"), bytes_format(number_at(limit, "memoryBytes")).text);
+        FOREACH_JSON(repair, at(cgroups, "repairs"))
+                say_field("", "%s of %s was changed to %s, %s ago; keelet sets it back to %s",
+                          text_at(repair, "file"), text_at(repair, "path"), text_at(repair, "found"),
+                          age_format(text_at(repair, "time")).text, text_at(repair, "wanted"));
+}
+
+static void print_held_by(const json_t *held_by) {
+        if (held_by)
+                say_field("", "evicting cannot end the shortage; most is held by %s; see: keelctl why %lli",
+                          text_at(held_by, "text"), number_at(held_by, "decision"));
 }
 
 static void print_hooks(const json_t *memory) {
@@ -88,6 +102,7 @@ static void print_memory(const json_t *memory) {
                           bytes_format(number_at(memory, "softThresholdBytes")).text);
         if (streq(text_at(memory, "shortage"), "squeeze"))
                 say_field("", "a squeeze is going on; see: keelctl why");
+        print_held_by(at(memory, "heldBy"));
 }
 
 static QuantityText signal_amount(const json_t *signal, const char *key) {
@@ -132,9 +147,11 @@ static void print_housekeeping(const json_t *housekeeping) {
                       json_is_true(at(housekeeping, "separateImageFs")) ? "" : "; the same disk");
         if (json_is_true(at(housekeeping, "diskPressure")))
                 say_field("", "disk is or was lately short; see: keelctl why");
+        print_held_by(at(housekeeping, "diskHeldBy"));
         print_signals("Process ids", signals, "pid.",
                       json_is_true(at(housekeeping, "pidPressure")) ? "; they are or were lately short"
                                                                     : "");
+        print_held_by(at(housekeeping, "pidsHeldBy"));
 }
 
 static void print_pod_counts(const json_t *counts) {
