@@ -28,11 +28,11 @@ typedef struct CensusEntry {
 typedef struct Census {
         ARRAY(CensusEntry) entries; /* oldest pod first */
         bool is_complete;           /* false if it gave up for the runtime's figures being too old */
+        bool has_growth;            /* census_follow() had an earlier one to compare it with */
         usec_t walk_time;
         usec_t began_at; /* realtime */
 
         /* Set by census_follow(). */
-        bool has_growth;
         usec_t read_at;
         int64_t available[SIGNAL_COUNT], host_growth_rates[SIGNAL_COUNT];
 

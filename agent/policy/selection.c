@@ -8,9 +8,7 @@
 /* A burst does not keep its pace for seconds, so no projection exceeds this share of the capacity. */
 #define PROJECTION_MAX_DIVISOR 5
 
-/* The least amount that is worth a pod. A threshold is crossed by a few pages or blocks, and without this
- * any pod would cover that, for a moment. */
-static int64_t least_relief(Signal signal, int64_t threshold) {
+int64_t least_relief(Signal signal, int64_t threshold) {
         switch (signal) {
         case SIGNAL_PIDS:
                 return MIN(threshold / 10, 32);
@@ -101,7 +99,7 @@ typedef struct ExpectedGrowth {
  * whether the others' growth costs a pod too is better judged once it is gone. Sums of these may pass 64
  * bits in a damaged record. */
 static __int128 relief(const Decision *decision, const ExpectedGrowth *growth, const Candidate *pod) {
-        if (pod == growth->fastest)
+        if (growth->fastest && pod == growth->fastest)
                 return (__int128) pod->usage + growth->total;
         return MAX(pod->usage - pod->retained, 0) + projected_growth(decision, pod);
 }

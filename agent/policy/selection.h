@@ -10,6 +10,10 @@
  * the shortage. The decision's shortage must be set, and its pods sorted. */
 void select_victims(Decision *decision);
 
+/* The least amount that is worth a pod. A threshold is crossed by a few pages or blocks, and without this
+ * any pod would cover that, for a moment. */
+int64_t least_relief(Signal signal, int64_t threshold);
+
 /* How much more a pod is expected to take in the next few seconds. */
 int64_t projected_growth(const Decision *decision, const Candidate *pod);
 

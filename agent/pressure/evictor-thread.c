@@ -3,6 +3,7 @@
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 
+#include "policy/selection.h"
 #include "pressure/evictor-internal.h"
 
 /* One more look after things moved, so that growth which then stopped is known to be old. */
@@ -221,6 +222,19 @@ static void meet_squeeze(Evictor *evictor, Round *round) {
                 act(evictor, round);
 }
 
+/* A shortage that no eviction could end may hover at its threshold. Each crossing would make a record, and
+ * push those of the evictions out of the history. */
+static bool is_hovering(const Evictor *evictor) {
+        const Levels *levels = &evictor->status.rules.levels;
+        int64_t threshold = evictor->reported == SHORTAGE_SOFT ? levels->soft : levels->hard;
+
+        for (Scope scope = 0; scope < SCOPE_COUNT && evictor->reported >= SHORTAGE_SOFT; scope++)
+                if (evictor->situation.gauges[scope].available <
+                    threshold + least_relief(SIGNAL_MEMORY, threshold))
+                        return true;
+        return false;
+}
+
 static void update_status(Evictor *evictor, Round *round) {
         EvictorStatus *status = &evictor->status;
         bool is_pressure = is_relieving_squeeze(evictor);
@@ -244,8 +258,9 @@ static void update_status(Evictor *evictor, Round *round) {
                 look_again_at(round, round->now + PRESSURE_POLL_USEC);
         }
 
-        evictor->reported = kind < evictor->reported ? SHORTAGE_NONE : evictor->reported;
-        if (kind == SHORTAGE_NONE && evictor->awaits_relief) {
+        if (kind < evictor->reported && !is_hovering(evictor))
+                evictor->reported = SHORTAGE_NONE;
+        if (kind == SHORTAGE_NONE && evictor->reported == SHORTAGE_NONE && evictor->awaits_relief) {
                 evictor->awaits_relief = false;
                 status->last_relief = round->now;
                 round->has_news = true;
