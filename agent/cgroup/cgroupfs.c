@@ -9,6 +9,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "base/work.h"
 
 static const CgroupPath root = { "" };
 
@@ -146,6 +147,9 @@ static int write_amount(const CgroupPath *path, const char *file, int64_t amount
         return fd < 0 ? fd : stream_write(fd, text.text, strlen(text.text));
 }
 
+/* Whoever cancels the work waits for the step that is under way. */
+#define RECLAIM_STEP_BYTES (8 * MIB)
+
 int cgroupfs_lower_memory(const CgroupPath *path, int64_t bytes) {
         _cleanup_close_ int fd = cgroup_open(path, "memory.current", O_RDONLY);
         char text[32];
@@ -153,8 +157,10 @@ int cgroupfs_lower_memory(const CgroupPath *path, int64_t bytes) {
         int64_t excess = r < 0 ? 0 : strtoll(text, NULL, 10) - bytes;
 
         /* Where memory.reclaim gives up, memory.max would kill. Linux has had the first since 5.19. */
-        if (excess > 0)
-                r = write_amount(path, "memory.reclaim", excess);
+        for (; excess > 0 && r >= 0; excess -= RECLAIM_STEP_BYTES)
+                r = work_is_cancelled()
+                            ? -ECANCELED
+                            : write_amount(path, "memory.reclaim", MIN(excess, RECLAIM_STEP_BYTES));
         return r < 0 && r != -ENOENT ? r : write_amount(path, "memory.max", bytes);
 }
 

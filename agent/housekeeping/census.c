@@ -75,7 +75,8 @@ static void note_places(Census *census, const Pod *pod, CensusEntry *entry) {
                                                    spec->containers.items[i].name);
                 if (run->state == RUN_RUNNING) {
                         entry->run_ids[i] = arena_strdup(arena, run->id);
-                        entry->footprint.containers[i].is_running = census->wants_layers = true;
+                        entry->footprint.containers[i].is_running = census->wants_layers =
+                                entry->lacks_layers = true;
                 }
         }
 }
@@ -134,19 +135,32 @@ static const CensusEntry *find_entry(const Census *census, const CensusEntry *li
         return NULL;
 }
 
+/* What either census failed to measure must not look like growth. */
+static int64_t change_since(const CensusEntry *before, const CensusEntry *entry, Signal signal,
+                            bool separate) {
+        int64_t change = footprint_candidate(&entry->footprint, signal, separate).usage;
+
+        if (!before)
+                return change;
+        if (before->was_cut_short || entry->was_cut_short)
+                return 0;
+        if (before->lacks_layers || entry->lacks_layers)
+                change -= footprint_in_layers(&entry->footprint, signal, separate) -
+                          footprint_in_layers(&before->footprint, signal, separate);
+        return change - footprint_candidate(&before->footprint, signal, separate).usage;
+}
+
 static void follow_signal(Census *census, const Census *previous, Signal signal, bool separate) {
         int64_t host_change = previous->available[signal] - census->available[signal];
         usec_t elapsed = MAX(census->read_at - previous->read_at, USEC_PER_SEC);
 
         FOREACH_ITEM(entry, census->entries) {
                 const CensusEntry *before = find_entry(previous, entry);
-                int64_t change = footprint_candidate(&entry->footprint, signal, separate).usage;
+                int64_t change = change_since(before, entry, signal, separate);
 
                 /* A pod may have been left out for not being known to the runtime yet. */
                 if (!before && entry->start_time < previous->began_at)
                         continue;
-                if (before)
-                        change -= footprint_candidate(&before->footprint, signal, separate).usage;
                 entry->growth_rates[signal] = change > 0 ? MAX(rate_of(change, elapsed), 1) : 0;
                 entry->rises[signal] = MAX((before ? before->rises[signal] : 0) + change, 0);
                 host_change -= change;
@@ -192,6 +206,7 @@ static int walk(void *userdata, Error *error) {
                         if (entry->volume_paths[i])
                                 entry->footprint.volumes[i] =
                                         walk_tree(census, entry->volume_paths[i], deadline);
+                entry->was_cut_short = clock_monotonic() >= deadline;
         }
         census->walk_time = clock_monotonic() - began;
         return 0;
@@ -235,12 +250,19 @@ static void on_stats(void *userdata, const GrpcReply *reply) {
                          0, NULL, "Cannot learn the size of the writable layers, so they count as empty: %s",
                          reply->message);
 
-        FOREACH_ITEM(entry, census->entries)
-                for (size_t i = 0; i < entry->spec->containers.count; i++)
-                        if (entry->run_ids[i] &&
-                            take_layer(reply->response, entry->run_ids[i],
-                                       &entry->footprint.containers[i].layer) < census->fresh_since)
-                                is_fresh = false;
+        FOREACH_ITEM(entry, census->entries) {
+                entry->lacks_layers = false;
+                for (size_t i = 0; i < entry->spec->containers.count; i++) {
+                        usec_t measured_at;
+
+                        if (!entry->run_ids[i])
+                                continue;
+                        measured_at = take_layer(reply->response, entry->run_ids[i],
+                                                 &entry->footprint.containers[i].layer);
+                        is_fresh = is_fresh && measured_at >= census->fresh_since;
+                        entry->lacks_layers = entry->lacks_layers || measured_at == 0;
+                }
+        }
 
         if (!is_fresh || start_walk(census) < 0)
                 census->on_done(census->userdata);

@@ -21,6 +21,8 @@ typedef struct CensusEntry {
 
         /* Private. */
         usec_t start_time;
+        bool lacks_layers,
+                was_cut_short; /* the runtime did not size them all; a walk reached its deadline */
         const char **log_paths, **volume_paths; /* NULL for what is not walked */
         const char **run_ids;                   /* likewise, for a layer that is not asked about */
 } CensusEntry;

@@ -251,6 +251,9 @@ static bool evict_for_reading(Housekeeper *keeper, const Census *census, const R
                                     footprint_candidate(outcome.evicted, signal, keeper->separate).usage,
                                     footprint_in_layers(outcome.evicted, signal, keeper->separate));
                 check_within(keeper, SOON_USEC);
+        } else if (outcome.is_deferred) {
+                reclaim_measure_again(&keeper->reclaim);
+                check_within(keeper, SOON_USEC);
         }
         return outcome.evicted || outcome.is_deferred;
 }

@@ -65,6 +65,10 @@ void reclaim_note_victim(Reclaim *reclaim, const Reading *reading, int64_t usage
                                    : reading->situation.gauges[SCOPE_NODE].available + usage - in_layers / 2;
 }
 
+void reclaim_measure_again(Reclaim *reclaim) {
+        reclaim->last = RECLAIM_MEASURE;
+}
+
 static bool is_settling(const Reclaim *reclaim, const ReclaimFacts *facts) {
         bool is_unknown = reclaim->awaited == 0;
 

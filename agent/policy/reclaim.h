@@ -64,3 +64,6 @@ void reclaim_note_victim(Reclaim *reclaim, const Reading *reading, int64_t usage
 
 /* How long after a walk of the pods' volumes the next may begin. */
 usec_t limit_walk_pause(usec_t walk_time);
+
+/* For when a measurement was not enough to choose a victim by. The next follows without a pause. */
+void reclaim_measure_again(Reclaim *reclaim);

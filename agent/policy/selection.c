@@ -8,6 +8,9 @@
 /* A burst does not keep its pace for seconds, so no projection exceeds this share of the capacity. */
 #define PROJECTION_MAX_DIVISOR 5
 
+/* Slower growth is not causing a shortage yet: what is left would outlast it by this long. */
+#define CAUSING_HORIZON_SECONDS 600
+
 int64_t least_relief(Signal signal, int64_t threshold) {
         switch (signal) {
         case SIGNAL_PIDS:
@@ -36,12 +39,21 @@ static bool is_within_request(const Decision *decision, const Candidate *pod) {
         return decision->order != ORDER_INODES && pod->request > 0 && pod->usage <= pod->request;
 }
 
+/* Starting a process makes any pod grow for a moment, and that must not be taken for a leak. */
+static bool may_be_leaking(const Decision *decision, const Candidate *pod) {
+        return pod->usage >= decision_least_relief(decision) / 4 &&
+               (decision->shortage.scope != SCOPE_NODE ||
+                pod->growth_rate >= decision->situation.host_growth_rate);
+}
+
 int64_t projected_growth(const Decision *decision, const Candidate *pod) {
         int64_t amount = project(&decision->situation, pod->growth_rate);
 
         /* A leak may be too slow to have a rate, and a pod that has just stopped growing still has one. */
-        if (decision->situation.signal == SIGNAL_MEMORY)
-                amount = pod->growing ? MAX(amount, decision_least_relief(decision)) : 0;
+        if (decision->situation.signal == SIGNAL_MEMORY && !pod->growing)
+                amount = 0;
+        else if (decision->situation.signal == SIGNAL_MEMORY && may_be_leaking(decision, pod))
+                amount = MAX(amount, decision_least_relief(decision));
 
         /* Projecting a pod past its request would get it evicted in place of the pods that are past theirs.
          */
@@ -78,16 +90,18 @@ const Candidate *fastest_growing_pod(const Decision *decision) {
         return fastest;
 }
 
-/* A pod is causing the shortage if it still grows, and since the shortage began has taken as much as is left
- * or, above its request, a quarter of the deficit. */
+/* A pod is causing the shortage if it grows fast enough to take what is left, and has taken as much as that
+ * or a quarter of the deficit. Within its request, it must have taken both. */
 static bool is_causing(const Decision *decision, const Candidate *pod) {
         const Shortage *shortage = &decision->shortage;
         const Gauge *gauge = &decision->situation.gauges[shortage->scope];
+        int64_t left = gauge->available - gauge->above_limit + gauge->limit_lag;
 
-        if (pod->growth_rate == 0 || pod->rise < MAX(decision_least_relief(decision), 1))
+        if (pod->growth_rate < MAX(left / CAUSING_HORIZON_SECONDS, 1) ||
+            pod->rise < MAX(decision_least_relief(decision), 1))
                 return false;
-        return pod->rise >= gauge->available - gauge->above_limit + gauge->limit_lag ||
-               (!is_within_request(decision, pod) && pod->rise >= shortage->deficit / 4);
+        return pod->rise >= (is_within_request(decision, pod) ? MAX(left, shortage->deficit / 4)
+                                                              : MIN(left, shortage->deficit / 4));
 }
 
 typedef struct ExpectedGrowth {

@@ -156,7 +156,8 @@ static void read_scopes(Evictor *evictor, usec_t now) {
                                        node.dirty_bytes, node.writeback_bytes });
                 growth_update(&evictor->host_growth,
                               evictor->settings.node_memory_bytes - node.available_bytes -
-                                      tree.unreclaimable_bytes,
+                                      tree.unreclaimable_bytes +
+                                      MAX(node.pinned_slab_bytes - tree.slab_bytes, 0),
                               elapsed, 0);
                 available = MIN(available, node.available_bytes);
         }

@@ -5,7 +5,7 @@
 #include <sys/statvfs.h>
 
 #include "base/file.h"
-#include "policy/shortage.h"
+#include "policy/pinned.h"
 #include "pressure/meter.h"
 
 DEFINE_CLEANUP(FILE *, endmntent)
@@ -42,8 +42,11 @@ static int64_t unit_usage(const CgroupPath *unit, bool of_memory) {
         char path[PATH_MAX];
         int64_t tasks = 0;
 
-        if (of_memory)
-                return cgroup_memory_use(unit).unreclaimable_bytes;
+        if (of_memory) {
+                MemoryUse use = cgroup_memory_use(unit);
+
+                return use.unreclaimable_bytes + slab_in_doubt(use.slab_bytes, use.cache_bytes);
+        }
         (void) TEXT_FORMAT(path, CGROUP_MOUNT "%s/pids.current", unit->text);
         (void) file_read_int64(path, &tasks);
         return tasks;
@@ -70,6 +73,23 @@ static void add_units(Holders *holders, const CgroupPath *slice, const CgroupPat
         }
 }
 
+/* Whether looking the path up could wait for a server or a FUSE daemon. */
+static bool is_below_remote_mount(const char *path) {
+        _cleanup_(endmntentp) FILE *mounts = setmntent("/proc/self/mounts", "re");
+        char buffer[PATH_MAX];
+        struct mntent mount;
+
+        while (mounts && getmntent_r(mounts, &mount, buffer, sizeof(buffer))) {
+                const char *rest = startswith(path, mount.mnt_dir);
+
+                if (rest && (*rest == '\0' || *rest == '/') &&
+                    (startswith(mount.mnt_type, "fuse") || startswith(mount.mnt_type, "nfs") ||
+                     TEXT_IN(mount.mnt_type, "cifs", "smb3", "ceph", "9p", "virtiofs")))
+                        return true;
+        }
+        return false;
+}
+
 /* Files in the host's tmpfs stay charged to the pod tree after the pod that wrote them is gone. */
 static void add_tmpfs(Holders *holders) {
         _cleanup_(endmntentp) FILE *mounts = setmntent("/proc/self/mounts", "re");
@@ -79,7 +99,7 @@ static void add_tmpfs(Holders *holders) {
 
         while (mounts && getmntent_r(mounts, &mount, buffer, sizeof(buffer)))
                 if (streq(mount.mnt_type, "tmpfs") && !strstr(mount.mnt_dir, "/pods/") &&
-                    statvfs(mount.mnt_dir, &vfs) == 0)
+                    !is_below_remote_mount(mount.mnt_dir) && statvfs(mount.mnt_dir, &vfs) == 0)
                         holders_add(holders, "tmpfs", mount.mnt_dir,
                                     (int64_t) ((vfs.f_blocks - vfs.f_bfree) * vfs.f_frsize));
 }

@@ -45,7 +45,7 @@ json_t *memory_status(Evictor *evictor, const char *problem) {
                 { "capacityBytes", named_numbers(scope_names, status.capacity_bytes) },
                 { "availableBytes", named_numbers(scope_names, status.available_bytes) },
                 { "shortage", json_string(shortage_kind_names[status.shortage]) },
-                { "heldBy", evictor_held_by(evictor) },
+                { "heldBy", status.shortage != SHORTAGE_NONE ? evictor_held_by(evictor) : NULL },
                 { "evictions", json_integer(status.evictions) },
                 { "lostRecords", json_integer(status.lost_records) },
                 { "killTimeUsec", json_integer(status.kill_time) },

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* What must hold of the policy code for any input, on seeded ones. */
 #include "helpers.h"
-#include "policy/decision.h"
 #include "policy/schedule.h"
+#include "policy/selection.h"
 #include "policy/sizing.h"
 
 #define SEEDS 1000
@@ -125,7 +125,7 @@ static Candidate random_candidate(int64_t id) {
         return pod;
 }
 
-static void test_victims_are_a_prefix_that_the_input_order_does_not_change(void **state) {
+static void test_victims_cover_the_deficit_whatever_the_input_order(void **state) {
         size_t n_victims = 0;
 
         FOREACH_SEED {
@@ -135,7 +135,7 @@ static void test_victims_are_a_prefix_that_the_input_order_does_not_change(void 
                                       pods,
                                       PODS_MAX },
                          other;
-                int64_t available = MIB * below(300);
+                int64_t available = MIB * below(300), freed = 0;
 
                 decision.situation.gauges[SCOPE_POD_TREE].available = available;
                 decision.situation.gauges[SCOPE_NODE].available = GIB;
@@ -149,11 +149,13 @@ static void test_victims_are_a_prefix_that_the_input_order_does_not_change(void 
                 holds(available < 200 * MIB || decision.n_victims == 0);
                 for (size_t i = 0; i < PODS_MAX; i++) {
                         holds(pods[i].id == reversed[i].id && pods[i].victim == reversed[i].victim);
-                        holds(pods[i].victim == (i < decision.n_victims));
+                        holds(!pods[i].victim || i == 0 || pods[i - 1].victim || pods[i - 1].spared);
+                        freed += pods[i].victim * (pods[i].usage + projected_growth(&decision, &pods[i]));
                         holds(!pods[i].victim || !candidate_is_exempt(&pods[i]));
                         holds(i == 0 || candidate_is_exempt(&pods[i]) || pods[i].usage <= pods[i].request ||
                               pods[i - 1].usage > pods[i - 1].request);
                 }
+                holds(decision.insufficient ? decision.n_victims == 0 : available + freed >= 200 * MIB);
                 n_victims += decision.n_victims;
         }
         assert_true(n_victims > SEEDS / 2);
@@ -163,7 +165,7 @@ int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(test_a_pods_cgroup_has_room_for_each_container),
                 cmocka_unit_test(test_the_scheduler_never_overfills_and_preempts_only_downwards),
-                cmocka_unit_test(test_victims_are_a_prefix_that_the_input_order_does_not_change),
+                cmocka_unit_test(test_victims_cover_the_deficit_whatever_the_input_order),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);

@@ -75,6 +75,7 @@ static void test_every_signal(void **state) {
                   "aB",
                   true },
                 { "a pod grows a little in it", 60, { { STILL('a', 0, 30), GROWS(1, 12) } }, "a", true },
+                { "or much, but over days", 80, { { STILL('a', 0, 30), GROWS(0.001, 30) } }, "a", true },
                 { "a pod has stopped growing in it",
                   80,
                   { { STILL('a', 0, 30), .rise = 30 * MIB } },
@@ -112,6 +113,12 @@ static void test_memory(void **state) {
                   1,
                   { { STILL('a', 0, 3), GROWS(0.1, 1) }, { STILL('b', 0, 900) } },
                   "Ab" },
+                { "a probe's process is no leak", 1, { { STILL('a', 0, 1.5), GROWS(0.3, 0) } }, "a", true },
+                { "the host took what was left",
+                  95,
+                  { { STILL('a', 0, 20), REQUEST(500), GROWS(1, 12) } },
+                  "a",
+                  true },
                 { "two are needed, and the one between is not",
                   90,
                   { { STILL('a', 0, 50) }, { STILL('b', 1, 5) }, { STILL('c', 2, 45) } },
@@ -149,6 +156,11 @@ static void test_memory(void **state) {
 static void test_the_hosts_growth_does_not_fill_the_pod_tree(void **state) {
         expect_case(&(Case){ "tree", 1, { { STILL('a', 0, 50) } }, "A", false, 60 }, SIGNAL_MEMORY,
                     SCOPE_POD_TREE);
+}
+
+static void test_a_slow_leak_of_the_host_is_not_a_small_pods(void **state) {
+        expect_case(&(Case){ "node", 1, { { STILL('a', 0, 4), GROWS(0.3, 0) } }, "a", true, 1 },
+                    SIGNAL_MEMORY, SCOPE_NODE);
 }
 
 static void test_a_soft_threshold(void **state) {
@@ -192,6 +204,7 @@ int main(void) {
                 cmocka_unit_test(test_every_signal),
                 cmocka_unit_test(test_memory),
                 cmocka_unit_test(test_the_hosts_growth_does_not_fill_the_pod_tree),
+                cmocka_unit_test(test_a_slow_leak_of_the_host_is_not_a_small_pods),
                 cmocka_unit_test(test_a_soft_threshold),
                 cmocka_unit_test(test_a_limit_that_is_yet_to_be_lowered),
         };
