@@ -688,7 +688,7 @@ $(nodist_systemdunit_DATA) $(nodist_noinst_DATA): %: %.in Makefile
 sysusersdir = $(prefix)/lib/sysusers.d
 dist_sysusers_DATA = systemd/keelet.conf
 
-nobase_dist_doc_DATA = CONTRIBUTING.md README.md $(MANUAL)
+nobase_dist_doc_DATA = CHANGELOG.md CONTRIBUTING.md README.md $(MANUAL)
 MANUAL = docs/architecture.md docs/benchmarks.md docs/cluster.md docs/configuration.md docs/control.md \
 	docs/devices.md docs/differential.md docs/eviction.md docs/lifecycle.md docs/fields.md docs/storage.md docs/volumes.md \
 	docs/install.md docs/kubeadm.md docs/kubelet.md docs/kubelet-api.md docs/metrics.md docs/pods.md docs/policy.md \

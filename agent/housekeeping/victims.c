@@ -66,6 +66,7 @@ static bool evict(const PodManager *manager, const Occasion *occasion, const Dec
                 .kind = decision->shortage.kind,
                 .scope = SCOPE_NODE,
                 .woken_by = WAKE_TIMER,
+                .on_separate_image_fs = occasion->separate && signal_is_imagefs(signal),
         };
 
         if (occasion->reading)

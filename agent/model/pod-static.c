@@ -33,11 +33,11 @@ bool pod_specs_run_alike(const PodSpec *a, const PodSpec *b) {
         return streq(immutable_digest(pod_spec_to_json(a)).hex, immutable_digest(pod_spec_to_json(b)).hex);
 }
 
-/* The hashes cover the object as written rather than as defaulted, so that a release which knows more
- * defaults gives the same values and leaves the pod running. */
+/* The first hash covers the object as written, so that a release which knows more defaults leaves the pod
+ * running. The second covers it with its defaults, so that an edit which spells one out does too. */
 int pod_spec_make_static(PodSpec *spec, const char *file, const char *node_name) {
         _cleanup_free_ char *identity = text_printf("%s\nhost:%s\nfile:%s", spec->json, node_name, file);
-        Digest hash, spec_hash = immutable_digest(json_loads(spec->json, JSON_ALLOW_NUL, NULL));
+        Digest hash, spec_hash = immutable_digest(pod_spec_to_json(spec));
         int r;
 
         r = identity && !isempty(spec_hash.hex) ? text_digest(identity, strlen(identity), &hash) : -ENOMEM;

@@ -87,7 +87,7 @@ void pod_preempt(Pod *pod, const Metadata *beneficiary) {
         /* A static pod that was evicted holds a place until it starts again, and may lose that too. */
         eviction_note_remove(pod_metadata(pod)->uid);
         free(TAKE_PTR(pod->eviction));
-        pod->state.resumes = false;
+        pod->state.resumes = pod->record.evicted = false;
         pod->state.verdict = VERDICT_PREEMPTED;
         pod->record.preempted_at = clock_realtime();
         pod->state.record_stale = pod_has_record(pod);
@@ -141,6 +141,7 @@ static void extend_eviction_backoff(Pod *pod, const Eviction *eviction) {
                 revival->delay = 0;
         backoff_extend(revival, now, BACKOFF_FIRST_USEC, BACKOFF_LIMIT_USEC);
 
+        pod->record.evicted = true;
         pod->record.evicted_at = eviction->time;
         pod->record.eviction_backoff = revival->delay;
         pod->state.record_stale = pod->state.record_stale || pod->state.has_cgroup;
@@ -155,7 +156,8 @@ void pod_take_eviction(Pod *pod, const Eviction *eviction) {
 
         if (!pod->record.spec->assigned && pod->record.evicted_at != eviction->time)
                 extend_eviction_backoff(pod, eviction);
-        state->evicted_for_disk = signal_pressure(eviction->signal) == PRESSURE_DISK;
+        state->evicted_for_disk =
+                signal_pressure(eviction->signal) == PRESSURE_DISK && !eviction->on_separate_image_fs;
         state->verdict = VERDICT_EVICTED;
         set_stop_deadline(pod,
                           MIN(DIV_ROUND_UP(eviction->grace, USEC_PER_SEC), pod->record.spec->grace_seconds));
@@ -259,6 +261,7 @@ void pod_revive(Pod *pod) {
         pod->state.discarding = pod->state.resumes = pod->state.evicted_for_disk = false;
         pod->state.files_ready = false;
         pod->state.stop_deadline = 0;
+        pod->record.evicted = false;
         pod->record.preempted_at = pod->record.shut_down_at = 0;
         pod->record.start_time = clock_realtime();
 }

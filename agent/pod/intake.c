@@ -35,7 +35,10 @@ static void link_assignment(Assignment *assignment, Pod *pod) {
 
         if (memcmp(&pod->record.cluster, id, sizeof(*id)) != 0) {
                 pod->record.cluster = *id;
-                pod->state.record_stale = pod->state.record_stale || pod->state.has_cgroup;
+
+                /* The next agent would take a pod with a record for one that it may run. */
+                if (pod->state.has_cgroup && !pod->unsupported)
+                        pod->state.record_stale = true;
         }
         pod_supplies_changed(pod);
 }
@@ -116,6 +119,7 @@ static int add_pod(Intake *intake, PodSpec *spec, Assignment *assignment) {
         if (!pod)
                 return -ENOMEM;
         TAILQ_INSERT_TAIL(intake->pods, pod, pods);
+        pod->unsupported = assignment && spec->refusal;
         if (assignment)
                 link_assignment(assignment, pod);
 
@@ -124,7 +128,6 @@ static int add_pod(Intake *intake, PodSpec *spec, Assignment *assignment) {
         else if (!ending)
                 pod_announce_problems(pod);
 
-        pod->unsupported = assignment && spec->refusal;
         pod->has_preempted = room.fit.victims.count > 0;
         FOREACH_ITEM(index, room.fit.victims)
                 pod_preempt(room.residents.items[*index], &spec->metadata);

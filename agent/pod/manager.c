@@ -306,7 +306,7 @@ void pod_manager_find_problems(const PodManager *manager, Problems *problems) {
                 if (unknown->is_static)
                         problem_warning(
                                 problems, "",
-                                "pod %s is left running as it was found, since no manifest that keelet can run names it; repair its manifest",
+                                "pod %s is left running as it was found, since no manifest that keelet can run names it; repair its manifest, or bring its directory back",
                                 strempty(unknown->name));
                 else
                         n_assigned++;
@@ -452,6 +452,10 @@ int pod_manager_new(sd_event *event, const Config *config, const Machine *machin
         };
 
         manager->intake = (Intake){ .context = context, .pods = &manager->pods };
+
+        /* A drain from before the node joined would take effect again in any start without a kubeconfig. */
+        if (cluster)
+                (void) cordon_save(CORDON_NONE);
 
         r = timer_init(&manager->reconcile, event, reconcile, manager) ?: turnstile_init(&context->starts, event) ?: turnstile_init(&context->pulls, event);
         if (r >= 0)

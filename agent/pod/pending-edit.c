@@ -47,6 +47,8 @@ bool pending_edit_is_ready(Arena *arena, Pod *old, PodSpec *edited, const char *
                         obstacle = arena_printf(arena, "image \"%s\" is being pulled",
                                                 container->state->spec->image);
         }
+        if (runtime_lacks_handler(old->context->runtime, edited->runtime_handler))
+                obstacle = arena_printf(arena, "the runtime has no handler \"%s\"", edited->runtime_handler);
         if (!edit->state.files_ready)
                 obstacle = obstacle ?: edit->problem;
 

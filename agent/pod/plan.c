@@ -111,7 +111,7 @@ static bool plan_stop(Planner *planner, const ContainerState *container, bool is
         const Run *run = &container->current;
         usec_t deadline = stop_deadline(planner->pod, run);
 
-        if (container->busy || run->process_ended > 0)
+        if (container->busy || (run->state == RUN_RUNNING && run->process_ended > 0))
                 return false;
         if (run->state == RUN_RUNNING && container->spec->pre_stop.type != HANDLER_NONE &&
             run->pre_stop == HOOK_NONE && planner->world->now < deadline)
@@ -325,15 +325,24 @@ static bool outlives_its_sandbox(const PodState *pod) {
         return any_runs;
 }
 
+/* Whether stopping a pod's sandbox would only be a pause. A changed image is pulled while the old runs. */
+static bool can_start_anew(const PodState *pod) {
+        FOREACH_ITEM(container, pod->containers)
+                if (container_is_outdated(container) && !container->has_image)
+                        return false;
+        return pod->spec->restart_policy != RESTART_NEVER;
+}
+
 static bool plan_running(Planner *planner) {
         const PodState *pod = planner->pod;
-        bool misplaced = planner->world->cgroup_misplaced;
+        bool renews = planner->world->cgroup_misplaced ||
+                      (planner->world->manifest_is_newer && can_start_anew(pod));
 
-        if (!misplaced && outlives_its_sandbox(pod))
+        if (!renews && outlives_its_sandbox(pod))
                 return true;
-        if ((pod->sandbox.state != RUN_RUNNING || misplaced) && plan_stopping(planner))
+        if ((pod->sandbox.state != RUN_RUNNING || renews) && plan_stopping(planner))
                 return true;
-        if (misplaced)
+        if (renews)
                 return choose_for_pod(planner, ACTION_REMOVE_CGROUP);
         if (!planner->world->tree_ready || pod->held)
                 return true;

@@ -64,8 +64,9 @@ typedef struct Step {
 typedef struct Surroundings {
         usec_t now;
         bool runtime_ready, tree_ready;
-        bool cgroup_misplaced; /* it and its sandbox must be made anew, as for another cgroup driver */
-        bool must_queue;       /* for the steps that are heavy on the runtime */
+        bool cgroup_misplaced;  /* it and its sandbox must be made anew, for another cgroup driver */
+        bool manifest_is_newer; /* than the sandbox, which was found without a record */
+        bool must_queue;        /* for the steps that are heavy on the runtime */
         usec_t pressure_until;
         OptionalInt active_until;
 } Surroundings;

@@ -179,8 +179,8 @@ static Surroundings look_around(const Pod *pod) {
                 .runtime_ready = context->runtime->ready && context->runtime_surveyed && !context->leaving,
                 .tree_ready = context->tree->ready,
                 .cgroup_misplaced = pod->state.has_cgroup && context->tree->ready &&
-                                    (pod->restarts_sandbox ||
-                                     cgroup_path_driver(&pod->record.cgroup) != context->tree->driver),
+                                    cgroup_path_driver(&pod->record.cgroup) != context->tree->driver,
+                .manifest_is_newer = pod->state.has_cgroup && context->tree->ready && pod->restarts_sandbox,
                 .pressure_until = pod->eviction ? pod_context_pressure_until(
                                                           context, signal_pressure(pod->eviction->signal))
                                                 : 0,
@@ -445,6 +445,7 @@ Pod *pod_adopt(PodContext *context, PodRecord *record) {
         pod->state.verdict = pod->record.preempted_at > 0   ? VERDICT_PREEMPTED
                              : pod->record.shut_down_at > 0 ? VERDICT_SHUT_DOWN
                              : pod->record.expired          ? VERDICT_EXPIRED
+                             : pod->record.evicted          ? VERDICT_EVICTED
                                                             : VERDICT_NONE;
         pod->state.resize = pod->record.resize_floor.known ? RESIZE_CONTAINERS : RESIZE_NONE;
         pod->state.engaged = pod->state.has_volumes = pod->state.has_memory_volumes = true;

@@ -59,6 +59,7 @@ bool pod_is_drainable(const Pod *pod) {
         Standing standing = standing_of(pod);
 
         return (standing == STANDING_SEATED || standing == STANDING_LEAVING) &&
+               !pod->record.spec->assigned &&
                !placement_tolerates(&pod->record.spec->placement, &taint_unschedulable);
 }
 

@@ -97,6 +97,7 @@ char *pod_record_format(const PodRecord *record) {
                 { "evictionBackOffUsec",
                   record->evicted_at > 0 ? json_integer(record->eviction_backoff) : NULL },
                 { "lackedHandler", record->lacked_handler ? json_true() : NULL },
+                { "evicted", record->evicted ? json_true() : NULL },
                 { "expired", record->expired ? json_true() : NULL },
                 { "resizingFrom", floor_format(&record->resize_floor) },
                 { "cgroup", json_string(record->cgroup.text) },
@@ -159,6 +160,7 @@ int pod_record_parse(const char *text, PodRecord *ret, Error *error) {
                 CLAMP(json_get_integer(json, "evictionBackOffUsec"), 0, 60 * USEC_PER_MINUTE);
         record.cluster = cluster_id_parse(json_object_get(json, "cluster"));
         record.lacked_handler = json_is_true(json_object_get(json, "lackedHandler"));
+        record.evicted = json_is_true(json_object_get(json, "evicted"));
         record.expired = json_is_true(json_object_get(json, "expired"));
         record.resize_floor = floor_parse(json_object_get(json, "resizingFrom"));
         record.last_runs = json_incref(json_object_get(json, "lastRuns"));

@@ -26,6 +26,7 @@ typedef struct PodRecord {
         usec_t preempted_at, shut_down_at;   /* realtime; 0 if it was not */
         usec_t evicted_at, eviction_backoff; /* a static pod's last eviction, and the delay that followed */
         ClusterId cluster;                   /* that assigned it */
+        bool evicted;                        /* a static pod that has not started again since */
         bool expired;                        /* it was stopped at its deadline */
         bool lacked_handler;                 /* a static pod that was refused for that */
         Allotment resize_floor;              /* known during a resize: what its cgroup had before */

@@ -178,7 +178,7 @@ static int is_same_pod(const Pod *pod, const PodSpec *wanted) {
         if (present->origin.spec_hash && streq(present->origin.spec_hash, wanted->origin.spec_hash))
                 return 1;
 
-        /* An edit may only spell out a default. */
+        /* An edit may only spell out what the policy had added. */
         admitted = admit(pod->context, wanted);
         return admitted
                        ? pod_specs_run_alike(admitted, present) && streq(admitted->refusal, present->refusal)

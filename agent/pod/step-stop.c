@@ -127,6 +127,9 @@ int step_condemn_container(Container *container) {
                                  ? DOOM_CHANGED
                                  : DOOM_RESIZED);
         run->stop_deadline = clock_monotonic() + grace * USEC_PER_SEC;
+
+        /* The back-off from failed pulls of its next image must not delay the stop. */
+        container->state->failure.until = 0;
         return 0;
 }
 

@@ -106,10 +106,11 @@ int eviction_note_save(const char *uid, const Eviction *eviction) {
         (void) TEXT_FORMAT(
                 note,
                 "{\"version\":%i,\"timeUsec\":%jd,\"graceUsec\":%jd,\"signal\":\"%s\",\"kind\":\"%s\","
-                "\"scope\":\"%s\",\"wokenBy\":\"%s\",\"message\":\"%s\"}\n",
+                "\"scope\":\"%s\",\"wokenBy\":\"%s\",\"separateImageFs\":%s,\"message\":\"%s\"}\n",
                 NOTE_VERSION, (intmax_t) eviction->time, (intmax_t) eviction->grace,
                 signal_names[eviction->signal], shortage_kind_names[eviction->kind],
-                scope_names[eviction->scope], wake_cause_names[eviction->woken_by], message);
+                scope_names[eviction->scope], wake_cause_names[eviction->woken_by],
+                eviction->on_separate_image_fs ? "true" : "false", message);
         return file_replace(note_path(uid).text, note);
 }
 
@@ -138,6 +139,7 @@ int eviction_note_load(const char *uid, Eviction *ret) {
                 .kind = kind,
                 .scope = scope,
                 .woken_by = woken_by,
+                .on_separate_image_fs = json_is_true(json_object_get(note, "separateImageFs")),
         };
         (void) TEXT_FORMAT(ret->message, "%s", strempty(json_get_string(note, "message")));
         return 0;

@@ -16,6 +16,7 @@ typedef struct Eviction {
         ShortageKind kind;
         Scope scope;
         WakeCause woken_by;
+        bool on_separate_image_fs; /* that is what ran short, so deleting the pod's volumes would not help */
         char message[1536];
 } Eviction;
 

@@ -79,8 +79,29 @@ bool runtime_takes_cdi(const char *name, const char *version, const json_t *conf
                        : strverscmp(version, "2") >= 0;
 }
 
+static void add_name(Names *names, const char *name) {
+        char *copy = strdup(name);
+
+        if (copy && !ARRAY_PUSH(*names, copy))
+                free(copy);
+}
+
+static bool has_name(const Names *names, const char *name) {
+        FOREACH_ITEM(item, *names)
+                if (streq(*item, name))
+                        return true;
+        return false;
+}
+
 static void take_config(Runtime *runtime, const char *text) {
         _cleanup_json_ json_t *config = json_loads(strempty(text), JSON_DECODE_INT_AS_REAL, NULL);
+        const json_t *handler;
+        const char *name;
+
+        names_done(&runtime->handlers);
+        json_object_foreach(json_object_get(json_object_get(config, "containerd"), "runtimes"), name,
+                            handler)
+                add_name(&runtime->handlers, name);
 
         if (runtime->cgroup_driver == CGROUP_DRIVER_UNKNOWN)
                 runtime->cgroup_driver = driver_from_containerd_config(config);
@@ -94,20 +115,19 @@ static void take_features(Runtime *runtime, const Cri__StatusResponse *response)
         names_done(&runtime->recursive_handlers);
         for (size_t i = 0; i < response->n_handlers; i++) {
                 const Cri__HandlerFeatures *features = response->handlers[i]->features;
-                char *name = features && features->recursive_read_only_mounts
-                                     ? strdup(response->handlers[i]->name)
-                                     : NULL;
 
-                if (name && !ARRAY_PUSH(runtime->recursive_handlers, name))
-                        free(name);
+                add_name(&runtime->handlers, response->handlers[i]->name);
+                if (features && features->recursive_read_only_mounts)
+                        add_name(&runtime->recursive_handlers, response->handlers[i]->name);
         }
 }
 
+bool runtime_lacks_handler(const Runtime *runtime, const char *handler) {
+        return !isempty(handler) && runtime->handlers.count > 0 && !has_name(&runtime->handlers, handler);
+}
+
 bool runtime_has_recursive_read_only(const Runtime *runtime, const char *handler) {
-        FOREACH_ITEM(name, runtime->recursive_handlers)
-                if (streq(*name, strempty(handler)))
-                        return true;
-        return false;
+        return has_name(&runtime->recursive_handlers, strempty(handler));
 }
 
 static void on_status(void *userdata, const GrpcReply *reply) {
@@ -215,6 +235,7 @@ Runtime *runtime_free(Runtime *runtime) {
         free(runtime->version);
         free(runtime->network_problem);
         free(runtime->sandbox_image);
+        names_done(&runtime->handlers);
         names_done(&runtime->recursive_handlers);
         free(runtime);
         return NULL;

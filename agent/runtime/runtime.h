@@ -21,6 +21,7 @@ typedef struct Runtime {
         bool takes_cdi; /* else it drops CDI devices in silence */
 
         /* Private. */
+        Names handlers; /* none if it does not say */
         Names recursive_handlers;
         bool search;
         TimerHandler on_change;
@@ -47,3 +48,6 @@ bool runtime_takes_cdi(const char *name, const char *version, const json_t *conf
 
 /* Whether a handler, NULL for the default one, can make a mount read-only along with those below it. */
 bool runtime_has_recursive_read_only(const Runtime *runtime, const char *handler);
+
+/* False also if the runtime does not say which handlers it has. */
+bool runtime_lacks_handler(const Runtime *runtime, const char *handler);

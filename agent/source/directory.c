@@ -6,6 +6,9 @@
 
 #define BUSY_RETRY_USEC USEC_PER_SEC
 
+/* The index's other keys are the absolute paths of files. */
+#define INDEX_KEY_DIRECTORY "directory"
+
 static void source_file_done(SourceFile *file) {
         free(file->path);
         problems_done(&file->problems);
@@ -17,6 +20,7 @@ void source_directory_done(SourceDirectory *directory) {
         FOREACH_ITEM(file, directory->files)
                 source_file_done(file);
         free(directory->files.items);
+        directory_id_done(&directory->with_files);
         file_reports_done(&directory->reports);
         file_reports_done(&directory->absences);
         *directory = (SourceDirectory){};
@@ -51,6 +55,15 @@ static int load_index(SourceDirectory *directory, const Scan *scan) {
         const json_t *id;
         const char *path;
 
+        /* A pod may be remembered whose file was dropped from the index, because it was still stopping. */
+        id = json_object_get(index, INDEX_KEY_DIRECTORY);
+        if (id && directory_id_from_json(id, &directory->with_files) < 0)
+                return -ENOMEM;
+        FOREACH_ITEM(file, directory->files)
+                if (id && directory_id_copy(&directory->with_files, &file->directory) < 0)
+                        return -ENOMEM;
+        (void) json_object_del(index, INDEX_KEY_DIRECTORY);
+
         json_object_foreach(index, path, id) {
                 SourceFile *file = find_or_add(directory, path);
 
@@ -67,6 +80,7 @@ static int load_index(SourceDirectory *directory, const Scan *scan) {
 static void save_index(SourceDirectory *directory, const Scan *scan) {
         _cleanup_json_ json_t *index = json_object();
 
+        (void) json_object_set_new(index, INDEX_KEY_DIRECTORY, directory_id_to_json(&directory->with_files));
         FOREACH_ITEM(file, directory->files)
                 (void) json_object_set_new(index, file->path, directory_id_to_json(&file->directory));
         directory->index_is_stale = last_good_save_json(&scan->store, scan->index_name, index) < 0;
@@ -109,14 +123,26 @@ typedef enum Cut {
         CUT_WITHIN_LINE,
 } Cut;
 
+/* Whether the text's last line is in the other too, and only before that one's end. */
+static bool ends_earlier(const Text *text, const Text *other) {
+        const char *line_break = text->size > 1 ? memrchr(text->data, '\n', text->size - 1) : NULL;
+        size_t size = line_break ? (size_t) (text->data + text->size - line_break) : 0;
+
+        return size > 2 && !ends_within_line(text) && other->size >= size &&
+               memmem(other->data, other->size - 1, line_break, size) &&
+               memcmp(other->data + other->size - size, line_break, size) != 0;
+}
+
 /* What a full disk, a broken transfer or a script that writes in pieces leaves can be valid YAML: half a
  * pod, or "image: nginx:1.2" for "1.25". */
 static Cut find_cut(const SourceFile *file, const Text *text, const Scan *scan) {
         _cleanup_(text_done) Text good = {};
 
-        if (text->size == 0 || last_good_load(&scan->store, file->path, &good) < 0 ||
-            text->size >= good.size || memcmp(text->data, good.data, text->size) != 0 ||
-            strspn(good.data + text->size, " \t\r\n") >= good.size - text->size)
+        if (text->size == 0 || last_good_load(&scan->store, file->path, &good) < 0)
+                return CUT_NONE;
+        if (text->size >= good.size || memcmp(text->data, good.data, text->size) != 0)
+                return ends_earlier(text, &good) ? CUT_AFTER_LINE : CUT_NONE;
+        if (strspn(good.data + text->size, " \t\r\n") >= good.size - text->size)
                 return CUT_NONE;
         return ends_within_line(text) && !strchr("\r\n", good.data[text->size]) ? CUT_WITHIN_LINE
                                                                                 : CUT_AFTER_LINE;
@@ -124,14 +150,21 @@ static Cut find_cut(const SourceFile *file, const Text *text, const Scan *scan) 
 
 static void take_text(SourceFile *file, const Text *text, Scan *scan) {
         Cut cut = find_cut(file, text, scan);
+        bool waits;
         int r;
 
-        file->shortened_at = cut == CUT_AFTER_LINE ? file->shortened_at ?: scan->now : 0;
+        if (file->shortened_at == 0 || file->shortened_size != text->size)
+                file->shortened_at = scan->now;
+        file->shortened_size = text->size;
+        waits = cut == CUT_AFTER_LINE && scan->now < file->shortened_at + scan->append_wait;
+        if (!waits)
+                file->shortened_at = 0;
+
         if (cut == CUT_WITHIN_LINE)
                 problem_error(
                         &file->problems, "",
                         "the file breaks off within a line of its last good version; write it again, or end it with a line break if this is meant");
-        else if (cut == CUT_AFTER_LINE && scan->now < file->shortened_at + scan->append_wait) {
+        else if (waits) {
                 problem_warning(
                         &file->problems, "",
                         "the file has lost its last lines; it takes effect in %s, unless more is written",
@@ -169,7 +202,6 @@ static void read_file(SourceFile *file, Scan *scan) {
                 return;
         }
 
-        scan->reads_left -= file->shortened_at == 0;
         file->is_unread = false;
         problems_done(&file->problems);
         file->digest = (Digest){};
@@ -181,6 +213,7 @@ static void read_file(SourceFile *file, Scan *scan) {
         } else if (r < 0)
                 document_report_unreadable(r, &file->problems);
         else {
+                scan->reads_left -= file->shortened_at == 0;
                 (void) text_digest(text.data, text.size, &file->digest);
                 take_text(file, &text, scan);
         }
@@ -279,6 +312,12 @@ static void take_listing(SourceDirectory *directory, const char *path, const Dir
                                 listing.last_unreadable = MAX(listing.last_unreadable, file->first_seen);
                 }
 
+        if (listing.has_files && !directory_ids_equal(&directory->with_files, id)) {
+                (void) directory_id_copy(id, &directory->with_files);
+                directory->index_is_stale = true;
+        }
+        directory->has_had_files = directory_ids_equal(&directory->with_files, id);
+
         FOREACH_ITEM(file, directory->files)
                 if (file->report || scan->n_unread > 0 || take_missing(file, &listing, scan))
                         directory->files.items[kept++] = *file;
@@ -335,7 +374,7 @@ bool source_directory_is_complete(const SourceDirectory *directory) {
         FOREACH_ITEM(file, directory->files)
                 if (file->absence != ABSENCE_NONE || (file->report && !file->is_known))
                         return false;
-        return directory->exists;
+        return directory->exists && directory->has_had_files;
 }
 
 bool source_directory_forget(SourceDirectory *directory, const char *path) {

@@ -27,7 +27,8 @@ typedef struct SourceFile {
         bool is_known; /* the content is that of a whole text, rather than remembered pods or nothing */
         DirectoryId directory; /* in which it was last seen */
         usec_t first_seen;
-        usec_t shortened_at;  /* since when it has been the beginning of its last good text; else 0 */
+        usec_t shortened_at; /* since when it has waited for the end of its last good text; else 0 */
+        size_t shortened_size;
         usec_t missing_since; /* 0 while it is there */
         usec_t removed_since; /* 0 unless it counts as removed */
         Absence absence;
@@ -40,8 +41,10 @@ typedef struct SourceFile {
 typedef struct SourceDirectory {
         ARRAY(SourceFile) files;
         FileReports reports;
-        FileReports absences; /* tell of the files that are not there and stay in force */
-        bool exists;          /* and could be listed, in the last scan */
+        FileReports absences;   /* tell of the files that are not there and stay in force */
+        bool exists;            /* and could be listed, in the last scan */
+        DirectoryId with_files; /* the directory in which files were last seen, also by an earlier agent */
+        bool has_had_files;     /* the one of the last scan is that one */
         bool index_is_loaded, index_is_stale;
 } SourceDirectory;
 
@@ -72,7 +75,8 @@ int source_directory_scan(SourceDirectory *directory, const char *path, Scan *sc
 /* Goes on with the files that were left unread. */
 void source_directory_read_on(SourceDirectory *directory, Scan *scan);
 
-/* Whether every file is there and its content known, so that what none of them holds is not wanted. */
+/* Whether every file is there and its content known, so that what none of them holds is not wanted. A
+ * directory in which no file has been seen may be an empty mount point, and is not complete. */
 bool source_directory_is_complete(const SourceDirectory *directory);
 
 /* Has the next scan drop a file that is not there and stays in force. False if the path names none. */

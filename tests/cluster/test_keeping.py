@@ -5,7 +5,7 @@ import json
 import pytest
 
 import kube
-from host import cluster, wait_for
+from host import wait_for
 from kube import container, mounts, resource
 from nodes import MANIFESTS, node2
 
@@ -32,8 +32,9 @@ def test_its_pods_outlive_an_outage_a_lost_flag_and_a_new_name_until_the_node_le
     ns.create(resource("Secret", "secret", stringData={"word": "sesame"}),
               resource("Service", "door", spec={"ports": [{"port": 80}]}))
     address = ns.get("service/door")["spec"]["clusterIP"]
-    script = f"echo ran >>/data/runs; echo $word $DOOR_SERVICE_HOST $(cat /data/runs) $(ls {kube.ACCOUNT}); exec hog idle"
-    pod = ns.add_pod("kept", container(script, volumeMounts=mounts("data"), envFrom=[{"secretRef": {"name": "secret"}}]),
+    shown = f"$word $DOOR_SERVICE_HOST $(cat /data/runs) $(ls {kube.ACCOUNT})"
+    pod = ns.add_pod("kept", container(f"echo ran >>/data/runs; echo {shown}; exec hog idle",
+                                       volumeMounts=mounts("data"), envFrom=[{"secretRef": {"name": "secret"}}]),
                      on=node2, volumes=[DATA]).wait_ready()
     pid, uid = node2.pid(pod), pod.uid
 

@@ -94,7 +94,8 @@ def test_a_directory_that_is_mounted_late_costs_no_pod(tmp_path):
 
 
 def test_only_its_spec_makes_a_pod_another_pod():
-    labels = {"name": "labels", "downwardAPI": {"items": [{"path": "all", "fieldRef": {"fieldPath": "metadata.labels"}}]}}
+    item = {"path": "all", "fieldRef": {"fieldPath": "metadata.labels"}}
+    labels = {"name": "labels", "downwardAPI": {"items": [item]}}
     fields = {"volumes": [labels], "volumeMounts": DATA["volumeMounts"] + [{"name": "labels", "mountPath": "/l"}]}
     done = node.add_pod("done", container(script="true"), restartPolicy="Never", hostNetwork=True)
     db = Precious("db").start(manifest(**fields))
@@ -133,6 +134,13 @@ def test_an_edit_waits_for_all_that_the_new_pod_needs(tmp_path):
         db.write(text).wait(cause, lambda: cause in db.status["message"])
         db.expect_untouched()
 
+    node.add_runtime_class("absent", "absent")
+    edited = json.loads(manifest())
+    edited["spec"]["runtimeClassName"] = "absent"
+    db.write(json.dumps(edited)).wait("the handler", lambda: 'no handler "absent"' in db.status["message"])
+    db.expect_untouched()
+
+    db.write(manifest(volumes=[host]))
     (tmp_path / "later").mkdir()
     db.wait_replaced(db.before[0])
 
@@ -167,3 +175,18 @@ def test_an_evicted_pod_keeps_its_data_its_log_and_its_back_off():
         db.expect_data()
         node.restart()
         assert db.wait("its last log", lambda: node.run("keelctl", "logs", "-p", "db", check=False).stdout) == log
+
+
+@pytest.mark.full
+def test_an_evicted_pod_that_never_restarts_keeps_its_data_when_run_is_lost():
+    """As it is in a reboot."""
+    script = "until rm /data/grow; do sleep 1; done 2>/dev/null; exec hog grow 300"
+    whole = json.loads(manifest(command=["sh", "-c", script]))
+    whole["spec"]["restartPolicy"] = "Never"
+    node.configure(systemReserved={"memory": "1400Mi"})
+    db = Precious("db").start(json.dumps(whole))
+
+    (db.volume() / "grow").touch()
+    db.wait("its record", lambda: json.loads(node.read("/var/lib/keelet/pods", f"{db.uid}.json")).get("evicted"))
+    node.run("sh", "-ec", "systemctl stop keelet; rm -r /run/keelet/evicted; systemctl start keelet")
+    db.expect_data()

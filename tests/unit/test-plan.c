@@ -83,6 +83,7 @@ static void change_container(ContainerSpec *spec, ContainerState *c, const char 
         WORD("pulling", c->fetching = true);
         WORD("busy", c->busy = true);
         WORD("stopping", c->busy = c->stopping = true);
+        WORD("ended", c->current.process_ended = NOW - SEC);
         WORD("just-ended", (c->current.process_ended = NOW - SEC, c->current.refresh.until = 0));
         WORD("long-ended", (c->current.process_ended = NOW - 9 * SEC, c->current.refresh.until = 0));
         WORD("backoff", c->restart.until = NOW + 20 * SEC);
@@ -148,6 +149,7 @@ static void change_pod(Scene *scene, PodState *pod, const char *word) {
         WORD("adopted-devices", pod->devices = DEVICES_INHERITED);
         WORD("claim", scene->spec.claims.count = 1);
         WORD("no-tree", scene->world.tree_ready = false);
+        WORD("newer-manifest", scene->world.manifest_is_newer = true);
         WORD("misplaced", scene->world.cgroup_misplaced = true);
         fail_msg("no such word: %s", word);
 }
@@ -382,6 +384,11 @@ static void test_replacing_the_sandbox(void **state) {
                 /* The spec's order holds in each sandbox. */
                 { "a:failed+old+was-stopped+pulling b:failed+old", "wait" },
                 { "a:created+moved+busy b:failed+old", "wait" },
+                { "newer-manifest a:running", "begin stopping" },
+                { "newer-manifest never a:running", "wait" },
+                { "newer-manifest a:running+outdated", "fetch a" },
+                { "newer-manifest a:running+outdated+image", "begin stopping" },
+                { "deleted stopping a:unknown+ended", "stop a" },
                 { "misplaced a:running", "begin stopping" },
                 { "misplaced stopping a:running", "stop a" },
                 { "misplaced stopping a:failed", "stop sandbox" },

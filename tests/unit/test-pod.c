@@ -374,21 +374,21 @@ static void test_only_the_spec_makes_another_pod(void **state) {
 #define WEB(metadata, spec) HEAD "metadata: {name: web, " metadata "}\nspec: {" spec "}"
         static const struct {
                 const char *text;
-                bool same_hash, runs_alike;
+                bool runs_alike;
         } cases[] = {
-                { WEB("labels: {a: b}, annotations: {c: d}", PLAIN), true, true },
-                { WEB("", "nodeName: other, " PLAIN), true, true },
-                { WEB("", "restartPolicy: Always, " PLAIN), false, true },
-                { WEB("", WITH("tty: true")), false, false },
+                { WEB("labels: {a: b}, annotations: {c: d}", PLAIN), true },
+                { WEB("", "nodeName: other, " PLAIN), true },
+                { WEB("", "restartPolicy: Always, " PLAIN), true },
+                { WEB("", WITH("tty: true")), false },
                 { WEB("annotations: {container.apparmor.security.beta.kubernetes.io/a: unconfined}", PLAIN),
-                  false, false },
+                  false },
         };
         _cleanup_(pod_spec_unrefp) PodSpec *spec = static_pod(WEB("", PLAIN), "/f", "n1");
 
         FOREACH_ITEM(c, CASES(cases)) {
                 _cleanup_(pod_spec_unrefp) PodSpec *other = static_pod(c->text, "/g", "n2");
 
-                expect_int(c->text, streq(other->origin.spec_hash, spec->origin.spec_hash), c->same_hash);
+                expect_int(c->text, streq(other->origin.spec_hash, spec->origin.spec_hash), c->runs_alike);
                 expect_int(c->text, pod_specs_run_alike(other, spec), c->runs_alike);
         }
 

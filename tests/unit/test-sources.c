@@ -387,6 +387,68 @@ static void test_a_file_that_is_written_in_pieces_is_waited_for(void **state) {
         }
 }
 
+static void test_each_piece_of_an_edited_file_starts_the_wait_anew(void **state) {
+        static const struct {
+                usec_t now;
+                const char *text, *images;
+        } steps[] = {
+                { 100, POD("p", "d") POD("q", "b"), "abc" },
+                { 140, POD("p", "d") POD("s", "e") POD("q", "b"), "abc" },
+                { 180, NULL, "abc" },
+                { 190, NULL, "bde" },
+                { 500, POD("p", "d"), "bde" },
+        };
+        SourceSettings patient = whole_node;
+        _cleanup_(sources_done) Sources sources = {};
+
+        patient.append_wait = 50;
+        write_and_scan(&sources, "pods/1", POD("p", "a") POD("q", "b") POD("r", "c"), 1);
+        FOREACH_ITEM(step, CASES(steps)) {
+                assert_true(!step->text || file_replace("pods/1", step->text) == 0);
+                assert_int_equal(sources_scan(&sources, &patient, step->now), 0);
+                expect_wanted(AT("at %jd", (intmax_t) step->now), &sources, step->images);
+        }
+}
+
+static void test_unreadable_files_hold_up_no_batch(void **state) {
+        SourceSettings in_batches = whole_node;
+        _cleanup_(sources_done) Sources sources = {};
+
+        in_batches.reads_max = 2;
+        write_and_scan(&sources, "pods/4", POD("p", "a"), 1);
+        for (int i = 1; i <= 3; i++)
+                assert_int_equal(symlink("missing", AT("pods/%i", i)), 0);
+        assert_int_equal(file_replace("pods/4", POD("p", "b")), 0);
+        assert_int_equal(sources_scan(&sources, &in_batches, 2), 0);
+        expect_wanted("the edit", &sources, "b");
+}
+
+static void test_a_pod_that_was_stopping_is_not_brought_back(void **state) {
+        _cleanup_(pod_spec_unrefp) PodSpec *spec = pod_from_text(POD("p", "a"));
+        _cleanup_(sources_done) Sources sources = {}, restarted = {};
+
+        write_and_scan(&sources, "pods/1", POD("p", "a"), 1);
+        assert_int_equal(unlink("pods/1"), 0);
+        assert_int_equal(pod_spec_make_static(spec, "pods/1", "node"), 0);
+        assert_int_equal(sources_remember(&restarted, spec), 0);
+        for (usec_t now = 2; now < 2000; now += 1000)
+                assert_int_equal(sources_scan(&sources, &whole_node, now), 0);
+        for (usec_t now = 2; now < 2000; now += 1000)
+                assert_int_equal(sources_scan(&restarted, &whole_node, now), 0);
+        expect_wanted("after the restart", &restarted, "");
+        assert_true(restarted.is_complete);
+}
+
+static void test_a_directory_that_never_had_files_disowns_no_pod(void **state) {
+        _cleanup_(sources_done) Sources sources = {};
+
+        assert_int_equal(scan(&sources, "."), 0);
+        assert_false(sources.is_complete);
+        apply(&sources, &(Edit){ "1", POD("p", "a"), "a" });
+        apply(&sources, &(Edit){ "1", NULL, "" });
+        assert_true(sources.is_complete);
+}
+
 static void test_half_a_file_that_is_valid_is_not_taken(void **state) {
 #define START                                                                                     \
         "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: other}}\n---\n" \
@@ -442,6 +504,10 @@ int main(void) {
                 IN_SCRATCH_DIRECTORY(test_a_broken_file_that_is_renamed_stays_in_force),
                 IN_SCRATCH_DIRECTORY(test_many_changes_are_read_in_batches_and_take_effect_together),
                 IN_SCRATCH_DIRECTORY(test_a_file_that_is_written_in_pieces_is_waited_for),
+                IN_SCRATCH_DIRECTORY(test_each_piece_of_an_edited_file_starts_the_wait_anew),
+                IN_SCRATCH_DIRECTORY(test_unreadable_files_hold_up_no_batch),
+                IN_SCRATCH_DIRECTORY(test_a_pod_that_was_stopping_is_not_brought_back),
+                IN_SCRATCH_DIRECTORY(test_a_directory_that_never_had_files_disowns_no_pod),
                 IN_SCRATCH_DIRECTORY(test_half_a_file_that_is_valid_is_not_taken),
                 IN_SCRATCH_DIRECTORY(test_a_duplicate_never_displaces_policy),
         };
