@@ -43,7 +43,9 @@ def test_an_object_is_replaced_where_it_is(keelctl):
     Path("pods/10-mine").symlink_to("../elsewhere")
 
     with open("elsewhere") as reader:
-        assert apply(keelctl, "# mine\n" + pod("web", "b")) == "pod/web configured: pods/10-mine\n"
+        assert apply(keelctl, "# mine\n" + pod("web", "b")).splitlines() == [
+            "warning: pod/web has another spec, so a new pod replaces it once that can start",
+            "pod/web configured: pods/10-mine"]
         assert reader.read() == pod("web")
     assert node_files() == {"pods/10-mine": "# mine\n" + pod("web", "b")}
     assert Path("pods/10-mine").is_symlink() and Path("elsewhere").stat().st_mode & 0o777 == 0o640
