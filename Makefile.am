@@ -14,6 +14,90 @@ LDADD = libagent.a $(BPF_LIBS) $(CGROUP_LIBS) $(CURL_LIBS) $(GNUTLS_LIBS) $(JANS
 
 noinst_LIBRARIES = libagent.a
 libagent_a_SOURCES = \
+	agent/admission/admission.c \
+	agent/admission/admission.h \
+	agent/admission/fit.c \
+	agent/admission/fit.h \
+	agent/admission/limit-ranger.c \
+	agent/admission/limit-ranger.h \
+	agent/admission/local-policy.c \
+	agent/admission/local-policy.h \
+	agent/admission/node-info.c \
+	agent/admission/node-info.h \
+	agent/admission/policy-classes.c \
+	agent/admission/policy-data.c \
+	agent/admission/policy-internal.h \
+	agent/admission/policy-limit-range.c \
+	agent/admission/policy-object.c \
+	agent/admission/policy-object.h \
+	agent/admission/policy-quota.c \
+	agent/admission/preemption.c \
+	agent/admission/preemption.h \
+	agent/admission/quota.c \
+	agent/admission/quota.h \
+	agent/admission/support.c \
+	agent/admission/support.h \
+	agent/api/data-object.c \
+	agent/api/data-object.h \
+	agent/api/hints.c \
+	agent/api/hints.h \
+	agent/api/ip-pair.h \
+	agent/api/kinds.c \
+	agent/api/kinds.h \
+	agent/api/label-selector.c \
+	agent/api/label-selector.h \
+	agent/api/match.c \
+	agent/api/match.h \
+	agent/api/metadata.c \
+	agent/api/metadata.h \
+	agent/api/placement.c \
+	agent/api/placement.h \
+	agent/api/pod/assigned.c \
+	agent/api/pod/content-fields.c \
+	agent/api/pod/content-validate.c \
+	agent/api/pod/content.h \
+	agent/api/pod/defaults.c \
+	agent/api/pod/dns.c \
+	agent/api/pod/dns.h \
+	agent/api/pod/downward.c \
+	agent/api/pod/downward.h \
+	agent/api/pod/environment.c \
+	agent/api/pod/environment.h \
+	agent/api/pod/export.c \
+	agent/api/pod/fields.c \
+	agent/api/pod/handler.h \
+	agent/api/pod/handlers.c \
+	agent/api/pod/internal.h \
+	agent/api/pod/json.c \
+	agent/api/pod/label-file.c \
+	agent/api/pod/label-file.h \
+	agent/api/pod/qos.c \
+	agent/api/pod/qos.h \
+	agent/api/pod/referenced-objects.c \
+	agent/api/pod/referenced-objects.h \
+	agent/api/pod/references.c \
+	agent/api/pod/references.h \
+	agent/api/pod/resource-claims.c \
+	agent/api/pod/resources.c \
+	agent/api/pod/resources.h \
+	agent/api/pod/security.c \
+	agent/api/pod/spec.c \
+	agent/api/pod/spec.h \
+	agent/api/pod/static.c \
+	agent/api/pod/sysctl.c \
+	agent/api/pod/sysctl.h \
+	agent/api/pod/update.c \
+	agent/api/pod/validate-resources.c \
+	agent/api/pod/validate.c \
+	agent/api/pod/volumes.c \
+	agent/api/quantity.c \
+	agent/api/quantity.h \
+	agent/api/resources.c \
+	agent/api/resources.h \
+	agent/api/schema.c \
+	agent/api/schema.h \
+	agent/api/service.c \
+	agent/api/service.h \
 	agent/base/arena.c \
 	agent/base/arena.h \
 	agent/base/backoff.h \
@@ -21,12 +105,10 @@ libagent_a_SOURCES = \
 	agent/base/base64.h \
 	agent/base/clock.c \
 	agent/base/clock.h \
+	agent/base/concurrency-limit.c \
+	agent/base/concurrency-limit.h \
 	agent/base/curl-loop.c \
 	agent/base/curl-loop.h \
-	agent/base/disk-use.c \
-	agent/base/disk-use.h \
-	agent/base/document.c \
-	agent/base/document.h \
 	agent/base/error.c \
 	agent/base/error.h \
 	agent/base/file.c \
@@ -39,8 +121,6 @@ libagent_a_SOURCES = \
 	agent/base/macro.h \
 	agent/base/path-watch.c \
 	agent/base/path-watch.h \
-	agent/base/problems.c \
-	agent/base/problems.h \
 	agent/base/redact.c \
 	agent/base/redact.h \
 	agent/base/socket-address.c \
@@ -53,51 +133,37 @@ libagent_a_SOURCES = \
 	agent/base/text.h \
 	agent/base/timer.c \
 	agent/base/timer.h \
-	agent/base/turnstile.c \
-	agent/base/turnstile.h \
 	agent/base/work.c \
 	agent/base/work.h \
-	agent/base/yaml-locate.c \
-	agent/base/yaml-scalar.c \
-	agent/base/yaml-scalar.h \
-	agent/base/yaml-write.c \
-	agent/base/yaml-write.h \
-	agent/base/yaml.c \
-	agent/base/yaml.h \
 	agent/cgroup/cgroupfs.c \
 	agent/cgroup/cgroupfs.h \
+	agent/cgroup/explain.c \
+	agent/cgroup/explain.h \
 	agent/cgroup/job.c \
 	agent/cgroup/job.h \
+	agent/cgroup/memory.c \
+	agent/cgroup/memory.h \
 	agent/cgroup/monitor.c \
 	agent/cgroup/monitor.h \
 	agent/cgroup/path.c \
 	agent/cgroup/path.h \
+	agent/cgroup/sizing.c \
+	agent/cgroup/sizing.h \
 	agent/cgroup/slice.c \
 	agent/cgroup/slice.h \
 	agent/cgroup/tree.c \
 	agent/cgroup/tree.h \
-	agent/cluster/api-internal.h \
-	agent/cluster/api.c \
-	agent/cluster/api.h \
-	agent/cluster/attempt.c \
-	agent/cluster/attempt.h \
+	agent/cluster/assignment-checkpoint.c \
+	agent/cluster/assignment-checkpoint.h \
 	agent/cluster/catalog.c \
-	agent/cluster/certificate-store.c \
-	agent/cluster/certificate-store.h \
 	agent/cluster/certificates.c \
 	agent/cluster/claims.c \
 	agent/cluster/claims.h \
 	agent/cluster/cluster.c \
 	agent/cluster/cluster.h \
-	agent/cluster/endpoint.c \
-	agent/cluster/endpoint.h \
-	agent/cluster/event-ledger.c \
-	agent/cluster/event-ledger.h \
+	agent/cluster/event-correlator.c \
+	agent/cluster/event-correlator.h \
 	agent/cluster/events.c \
-	agent/cluster/kubeconfig-write.c \
-	agent/cluster/kubeconfig-write.h \
-	agent/cluster/kubeconfig.c \
-	agent/cluster/kubeconfig.h \
 	agent/cluster/lease.c \
 	agent/cluster/mirrors.c \
 	agent/cluster/node-object.c \
@@ -105,32 +171,44 @@ libagent_a_SOURCES = \
 	agent/cluster/node-report.c \
 	agent/cluster/objects.c \
 	agent/cluster/objects.h \
-	agent/cluster/outage.c \
-	agent/cluster/outage.h \
 	agent/cluster/parts.h \
-	agent/cluster/pem.c \
-	agent/cluster/pem.h \
-	agent/cluster/pki.c \
-	agent/cluster/pki.h \
 	agent/cluster/pod-cidr.c \
 	agent/cluster/pod-cidr.h \
 	agent/cluster/pod-report.c \
+	agent/cluster/pod-updates.c \
+	agent/cluster/pod-updates.h \
 	agent/cluster/registration.c \
 	agent/cluster/remote-pod.c \
 	agent/cluster/remote-pod.h \
-	agent/cluster/shown-pod.c \
-	agent/cluster/shown-pod.h \
-	agent/cluster/signing.c \
-	agent/cluster/signing.h \
+	agent/cluster/renewal.h \
+	agent/cluster/reported-status.c \
+	agent/cluster/reported-status.h \
 	agent/cluster/slices.c \
 	agent/cluster/status-patch.c \
 	agent/cluster/status-patch.h \
 	agent/cluster/tokens.c \
 	agent/cluster/tokens.h \
-	agent/cluster/transport.c \
-	agent/cluster/transport.h \
-	agent/cluster/watch.c \
-	agent/cluster/watch.h \
+	agent/config/config.c \
+	agent/config/config.h \
+	agent/config/eviction.c \
+	agent/config/eviction.h \
+	agent/config/file.c \
+	agent/config/file.h \
+	agent/config/json.c \
+	agent/config/parsers.c \
+	agent/config/parsers.h \
+	agent/config/server.c \
+	agent/config/server.h \
+	agent/cri/cni-cache.c \
+	agent/cri/cni-cache.h \
+	agent/cri/cri.c \
+	agent/cri/cri.h \
+	agent/cri/image-store.c \
+	agent/cri/image-store.h \
+	agent/cri/listing.c \
+	agent/cri/listing.h \
+	agent/cri/runtime.c \
+	agent/cri/runtime.h \
 	agent/daemon/daemon.c \
 	agent/daemon/daemon.h \
 	agent/daemon/observer.c \
@@ -139,48 +217,156 @@ libagent_a_SOURCES = \
 	agent/daemon/options.h \
 	agent/daemon/process.c \
 	agent/daemon/process.h \
-	agent/daemon/source-watch.c \
-	agent/daemon/source-watch.h \
 	agent/daemon/startup.c \
 	agent/daemon/startup.h \
-	agent/device/cdi.c \
-	agent/device/cdi.h \
-	agent/device/choice.c \
-	agent/device/choice.h \
-	agent/device/claims.c \
-	agent/device/devices.c \
-	agent/device/devices.h \
-	agent/device/drivers.c \
-	agent/device/edits.c \
-	agent/device/edits.h \
-	agent/device/errands.c \
-	agent/device/kubelet-checkpoint.c \
-	agent/device/ledger.c \
-	agent/device/parts.h \
-	agent/device/plugins.c \
-	agent/device/registry.c \
-	agent/device/report.c \
-	agent/housekeeping/census.c \
-	agent/housekeeping/census.h \
-	agent/housekeeping/disk-holders.c \
-	agent/housekeeping/disk-holders.h \
-	agent/housekeeping/housekeeper.c \
-	agent/housekeeping/housekeeper.h \
-	agent/housekeeping/image-collector.c \
-	agent/housekeeping/image-collector.h \
-	agent/housekeeping/image-keeper.c \
-	agent/housekeeping/image-keeper.h \
-	agent/housekeeping/log-rotator.c \
-	agent/housekeeping/log-rotator.h \
-	agent/housekeeping/probe.c \
-	agent/housekeeping/probe.h \
-	agent/housekeeping/victims.c \
-	agent/housekeeping/victims.h \
+	agent/document/document.c \
+	agent/document/document.h \
+	agent/document/problems.c \
+	agent/document/problems.h \
+	agent/document/yaml-locate.c \
+	agent/document/yaml-scalar.c \
+	agent/document/yaml-scalar.h \
+	agent/document/yaml-write.c \
+	agent/document/yaml-write.h \
+	agent/document/yaml.c \
+	agent/document/yaml.h \
+	agent/eviction/decision-record.c \
+	agent/eviction/decision-record.h \
+	agent/eviction/decision-text.c \
+	agent/eviction/decision-text.h \
+	agent/eviction/decision.c \
+	agent/eviction/decision.h \
+	agent/eviction/disk/holders.c \
+	agent/eviction/disk/holders.h \
+	agent/eviction/disk/housekeeper.c \
+	agent/eviction/disk/housekeeper.h \
+	agent/eviction/disk/pod-usage.c \
+	agent/eviction/disk/pod-usage.h \
+	agent/eviction/disk/reclaim.c \
+	agent/eviction/disk/reclaim.h \
+	agent/eviction/disk/usage-scan.c \
+	agent/eviction/disk/usage-scan.h \
+	agent/eviction/disk/victims.c \
+	agent/eviction/disk/victims.h \
+	agent/eviction/eviction.c \
+	agent/eviction/eviction.h \
+	agent/eviction/growth.c \
+	agent/eviction/growth.h \
+	agent/eviction/history.c \
+	agent/eviction/history.h \
+	agent/eviction/holders.c \
+	agent/eviction/holders.h \
+	agent/eviction/memory/evictor-internal.h \
+	agent/eviction/memory/evictor-measure.c \
+	agent/eviction/memory/evictor-slab.c \
+	agent/eviction/memory/evictor-table.c \
+	agent/eviction/memory/evictor-thread.c \
+	agent/eviction/memory/evictor.c \
+	agent/eviction/memory/evictor.h \
+	agent/eviction/memory/oom-score.c \
+	agent/eviction/memory/oom-score.h \
+	agent/eviction/memory/sensor-bpf.c \
+	agent/eviction/memory/sensor-bpf.h \
+	agent/eviction/memory/sensor.c \
+	agent/eviction/memory/sensor.h \
+	agent/eviction/memory/tracker.c \
+	agent/eviction/memory/tracker.h \
+	agent/eviction/pinned.c \
+	agent/eviction/pinned.h \
+	agent/eviction/ranking.c \
+	agent/eviction/ranking.h \
+	agent/eviction/selection.c \
+	agent/eviction/selection.h \
+	agent/eviction/shortage.c \
+	agent/eviction/shortage.h \
+	agent/eviction/thrashing.c \
+	agent/eviction/thrashing.h \
+	agent/grpc/client.c \
+	agent/grpc/client.h \
+	agent/grpc/http2.c \
+	agent/grpc/http2.h \
+	agent/grpc/server.c \
+	agent/grpc/server.h \
+	agent/http/internal.h \
+	agent/http/peers.c \
+	agent/http/replies.c \
+	agent/http/server.c \
+	agent/http/server.h \
+	agent/http/tls.c \
+	agent/http/tls.h \
+	agent/http/tunnel.c \
+	agent/http/upgrade.c \
+	agent/http/upgrade.h \
+	agent/image/collector.c \
+	agent/image/collector.h \
+	agent/image/gc-policy.c \
+	agent/image/gc-policy.h \
+	agent/image/gc.c \
+	agent/image/gc.h \
+	agent/image/node-credentials.c \
+	agent/image/node-credentials.h \
+	agent/image/pull-deadline.c \
+	agent/image/pull-deadline.h \
+	agent/image/pulled-images.c \
+	agent/image/pulled-images.h \
+	agent/image/reference.c \
+	agent/image/reference.h \
+	agent/image/registry-auth.c \
+	agent/image/registry-auth.h \
+	agent/kube-client/certificate-request.c \
+	agent/kube-client/certificate-request.h \
+	agent/kube-client/certificate-store.c \
+	agent/kube-client/certificate-store.h \
+	agent/kube-client/client-internal.h \
+	agent/kube-client/client.c \
+	agent/kube-client/client.h \
+	agent/kube-client/endpoint.c \
+	agent/kube-client/endpoint.h \
+	agent/kube-client/kubeconfig-write.c \
+	agent/kube-client/kubeconfig-write.h \
+	agent/kube-client/kubeconfig.c \
+	agent/kube-client/kubeconfig.h \
+	agent/kube-client/outage.c \
+	agent/kube-client/outage.h \
+	agent/kube-client/pem.c \
+	agent/kube-client/pem.h \
+	agent/kube-client/pki.c \
+	agent/kube-client/pki.h \
+	agent/kube-client/retry.c \
+	agent/kube-client/retry.h \
+	agent/kube-client/transport.c \
+	agent/kube-client/transport.h \
+	agent/kube-client/watch.c \
+	agent/kube-client/watch.h \
+	agent/logs/directory.c \
+	agent/logs/directory.h \
+	agent/logs/format.c \
+	agent/logs/format.h \
+	agent/logs/rotated-files.c \
+	agent/logs/rotated-files.h \
+	agent/logs/rotator.c \
+	agent/logs/rotator.h \
+	agent/logs/termination-message.c \
+	agent/logs/termination-message.h \
+	agent/manager/admit.c \
+	agent/manager/admit.h \
+	agent/manager/manager.c \
+	agent/manager/manager.h \
+	agent/manager/shutdown-stages.c \
+	agent/manager/shutdown-stages.h \
+	agent/manager/shutdown.c \
+	agent/manager/shutdown.h \
+	agent/manager/sweep.c \
+	agent/manager/sweep.h \
+	agent/manager/sync.c \
+	agent/manager/sync.h \
 	agent/metrics/exposition.c \
 	agent/metrics/exposition.h \
 	agent/metrics/formats.h \
 	agent/metrics/network.c \
 	agent/metrics/network.h \
+	agent/metrics/overhead.c \
+	agent/metrics/overhead.h \
 	agent/metrics/prometheus.c \
 	agent/metrics/sampler.c \
 	agent/metrics/sampler.h \
@@ -189,181 +375,71 @@ libagent_a_SOURCES = \
 	agent/metrics/summary.c \
 	agent/metrics/usage.c \
 	agent/metrics/usage.h \
-	agent/model/config-json.c \
-	agent/model/config.c \
-	agent/model/config.h \
-	agent/model/content-fields.c \
-	agent/model/content-validate.c \
-	agent/model/content.h \
-	agent/model/data-object.c \
-	agent/model/data-object.h \
-	agent/model/dns.c \
-	agent/model/dns.h \
-	agent/model/downward.c \
-	agent/model/downward.h \
-	agent/model/environment.c \
-	agent/model/environment.h \
-	agent/model/eviction-config.c \
-	agent/model/eviction-config.h \
-	agent/model/handler.h \
-	agent/model/hints.c \
-	agent/model/hints.h \
-	agent/model/image-reference.c \
-	agent/model/image-reference.h \
-	agent/model/ip-pair.h \
-	agent/model/kinds.c \
-	agent/model/kinds.h \
-	agent/model/label-file.c \
-	agent/model/label-file.h \
-	agent/model/label-selector.c \
-	agent/model/label-selector.h \
-	agent/model/local-policy.c \
-	agent/model/local-policy.h \
-	agent/model/machine.h \
-	agent/model/metadata.c \
-	agent/model/metadata.h \
-	agent/model/payload.c \
-	agent/model/payload.h \
-	agent/model/persistent-volume.c \
-	agent/model/persistent-volume.h \
-	agent/model/placement.c \
-	agent/model/placement.h \
-	agent/model/pod-assigned.c \
-	agent/model/pod-defaults.c \
-	agent/model/pod-devices.c \
-	agent/model/pod-export.c \
-	agent/model/pod-fields.c \
-	agent/model/pod-handlers.c \
-	agent/model/pod-internal.h \
-	agent/model/pod-json.c \
-	agent/model/pod-resources.c \
-	agent/model/pod-resources.h \
-	agent/model/pod-revision.c \
-	agent/model/pod-security.c \
-	agent/model/pod-static.c \
-	agent/model/pod-validate-resources.c \
-	agent/model/pod-validate.c \
-	agent/model/pod-volumes.c \
-	agent/model/pod.c \
-	agent/model/pod.h \
-	agent/model/policy-classes.c \
-	agent/model/policy-data.c \
-	agent/model/policy-internal.h \
-	agent/model/policy-limit-range.c \
-	agent/model/policy-object.c \
-	agent/model/policy-object.h \
-	agent/model/policy-quota.c \
-	agent/model/quantity.c \
-	agent/model/quantity.h \
-	agent/model/references.c \
-	agent/model/references.h \
-	agent/model/registry-auth.c \
-	agent/model/registry-auth.h \
-	agent/model/resource-claim.c \
-	agent/model/resource-claim.h \
-	agent/model/resources.c \
-	agent/model/resources.h \
-	agent/model/schema.c \
-	agent/model/schema.h \
-	agent/model/server-config.c \
-	agent/model/server-config.h \
-	agent/model/service.c \
-	agent/model/service.h \
-	agent/model/setting-parsers.c \
-	agent/model/setting-parsers.h \
-	agent/model/subpath-expression.c \
-	agent/model/subpath-expression.h \
-	agent/model/supplies.c \
-	agent/model/supplies.h \
-	agent/model/sysctl.c \
-	agent/model/sysctl.h \
 	agent/node/address.c \
 	agent/node/address.h \
 	agent/node/capacity.c \
 	agent/node/capacity.h \
-	agent/node/credentials.c \
-	agent/node/credentials.h \
+	agent/node/disk-usage.c \
+	agent/node/disk-usage.h \
+	agent/node/dns.c \
+	agent/node/dns.h \
+	agent/node/event-log.c \
+	agent/node/event-log.h \
+	agent/node/file-system.c \
+	agent/node/file-system.h \
 	agent/node/identity.c \
 	agent/node/identity.h \
+	agent/node/inhibitor.c \
+	agent/node/inhibitor.h \
+	agent/node/machine.h \
 	agent/node/resolv-conf.c \
 	agent/node/resolv-conf.h \
-	agent/observer/roster.c \
-	agent/observer/roster.h \
-	agent/pod/announce.c \
-	agent/pod/announce.h \
-	agent/pod/assignment-note.c \
-	agent/pod/assignment-note.h \
+	agent/observer/pods.c \
+	agent/observer/pods.h \
+	agent/pod-state/container-gc.c \
+	agent/pod-state/container-gc.h \
+	agent/pod-state/health-checkpoint.c \
+	agent/pod-state/health-checkpoint.h \
+	agent/pod-state/last-runs.c \
+	agent/pod-state/last-runs.h \
+	agent/pod-state/observation.c \
+	agent/pod-state/observation.h \
+	agent/pod-state/plan.c \
+	agent/pod-state/plan.h \
+	agent/pod-state/record.c \
+	agent/pod-state/record.h \
+	agent/pod-state/resize.c \
+	agent/pod-state/resize.h \
+	agent/pod-state/state.c \
+	agent/pod-state/state.h \
 	agent/pod/cluster-link.h \
 	agent/pod/container-status.c \
 	agent/pod/container-status.h \
 	agent/pod/container.c \
-	agent/pod/cordon.c \
-	agent/pod/cordon.h \
 	agent/pod/cri-config.c \
 	agent/pod/cri-config.h \
 	agent/pod/cri-devices.c \
 	agent/pod/cri-devices.h \
 	agent/pod/cri-security.c \
 	agent/pod/cri-security.h \
-	agent/pod/device-use.c \
-	agent/pod/device-use.h \
-	agent/pod/ending.c \
-	agent/pod/event-log.c \
-	agent/pod/event-log.h \
+	agent/pod/devices.c \
+	agent/pod/devices.h \
+	agent/pod/dns.c \
+	agent/pod/dns.h \
+	agent/pod/events.c \
+	agent/pod/events.h \
 	agent/pod/exit-watch.c \
 	agent/pod/exit-watch.h \
-	agent/pod/health-note.c \
-	agent/pod/health-note.h \
-	agent/pod/intake.c \
-	agent/pod/intake.h \
-	agent/pod/last-runs.c \
-	agent/pod/last-runs.h \
-	agent/pod/last-words.c \
-	agent/pod/last-words.h \
-	agent/pod/log-files.c \
-	agent/pod/log-files.h \
-	agent/pod/logs.c \
-	agent/pod/logs.h \
-	agent/pod/manager.c \
-	agent/pod/manager.h \
-	agent/pod/mounts.c \
-	agent/pod/mounts.h \
-	agent/pod/name-files.c \
-	agent/pod/name-files.h \
-	agent/pod/observation.c \
-	agent/pod/observation.h \
+	agent/pod/metrics.c \
+	agent/pod/metrics.h \
 	agent/pod/oom-message.c \
 	agent/pod/oom-message.h \
-	agent/pod/overhead.c \
-	agent/pod/overhead.h \
-	agent/pod/pending-edit.c \
-	agent/pod/pending-edit.h \
-	agent/pod/plan.c \
-	agent/pod/plan.h \
 	agent/pod/pod.c \
 	agent/pod/pod.h \
 	agent/pod/prober.c \
 	agent/pod/prober.h \
-	agent/pod/pulled-images.c \
-	agent/pod/pulled-images.h \
-	agent/pod/queue.c \
-	agent/pod/queue.h \
-	agent/pod/record.c \
-	agent/pod/record.h \
 	agent/pod/redaction.c \
 	agent/pod/redaction.h \
-	agent/pod/resize.c \
-	agent/pod/resize.h \
-	agent/pod/revision.c \
-	agent/pod/revision.h \
-	agent/pod/room.c \
-	agent/pod/room.h \
-	agent/pod/shedding.c \
-	agent/pod/shedding.h \
-	agent/pod/state.c \
-	agent/pod/state.h \
-	agent/pod/statics.c \
-	agent/pod/statics.h \
 	agent/pod/status.c \
 	agent/pod/status.h \
 	agent/pod/step-cgroup.c \
@@ -378,102 +454,7 @@ libagent_a_SOURCES = \
 	agent/pod/step-stop.c \
 	agent/pod/step-volumes.c \
 	agent/pod/steps.h \
-	agent/pod/survey.c \
-	agent/pod/survey.h \
-	agent/pod/sweep.c \
-	agent/pod/sweep.h \
-	agent/pod/tally.c \
-	agent/pod/tally.h \
-	agent/pod/volume-removal.c \
-	agent/pod/volume-removal.h \
-	agent/pod/volume-setup.c \
-	agent/pod/volume-setup.h \
-	agent/pod/volumes.c \
-	agent/pod/volumes.h \
-	agent/policy/admission.c \
-	agent/policy/admission.h \
-	agent/policy/cover.c \
-	agent/policy/cover.h \
-	agent/policy/decision-record.c \
-	agent/policy/decision-record.h \
-	agent/policy/decision-story.c \
-	agent/policy/decision-story.h \
-	agent/policy/decision.c \
-	agent/policy/decision.h \
-	agent/policy/explain.c \
-	agent/policy/explain.h \
-	agent/policy/fit.c \
-	agent/policy/fit.h \
-	agent/policy/footprint.c \
-	agent/policy/footprint.h \
-	agent/policy/growth.c \
-	agent/policy/growth.h \
-	agent/policy/image-rules.c \
-	agent/policy/image-rules.h \
-	agent/policy/limit-ranger.c \
-	agent/policy/limit-ranger.h \
-	agent/policy/match.c \
-	agent/policy/match.h \
-	agent/policy/names.c \
-	agent/policy/names.h \
-	agent/policy/offer.c \
-	agent/policy/offer.h \
-	agent/policy/overhead.c \
-	agent/policy/overhead.h \
-	agent/policy/pinned.c \
-	agent/policy/pinned.h \
-	agent/policy/preemption.c \
-	agent/policy/preemption.h \
-	agent/policy/probing.c \
-	agent/policy/probing.h \
-	agent/policy/qos.c \
-	agent/policy/qos.h \
-	agent/policy/quota.c \
-	agent/policy/quota.h \
-	agent/policy/ranking.c \
-	agent/policy/ranking.h \
-	agent/policy/reclaim.c \
-	agent/policy/reclaim.h \
-	agent/policy/renewal.h \
-	agent/policy/rights.c \
-	agent/policy/rights.h \
-	agent/policy/schedule.c \
-	agent/policy/schedule.h \
-	agent/policy/selection.c \
-	agent/policy/selection.h \
-	agent/policy/shortage.c \
-	agent/policy/shortage.h \
-	agent/policy/shutdown.c \
-	agent/policy/shutdown.h \
-	agent/policy/sizing.c \
-	agent/policy/sizing.h \
-	agent/policy/strain.c \
-	agent/policy/strain.h \
-	agent/policy/support.c \
-	agent/policy/support.h \
-	agent/pressure/eviction.c \
-	agent/pressure/eviction.h \
-	agent/pressure/evictor-internal.h \
-	agent/pressure/evictor-measure.c \
-	agent/pressure/evictor-slab.c \
-	agent/pressure/evictor-table.c \
-	agent/pressure/evictor-thread.c \
-	agent/pressure/evictor.c \
-	agent/pressure/evictor.h \
-	agent/pressure/history.c \
-	agent/pressure/history.h \
-	agent/pressure/holders.c \
-	agent/pressure/holders.h \
-	agent/pressure/meter.c \
-	agent/pressure/meter.h \
-	agent/pressure/oom-score.c \
-	agent/pressure/oom-score.h \
-	agent/pressure/sensor-bpf.c \
-	agent/pressure/sensor-bpf.h \
-	agent/pressure/sensor.c \
-	agent/pressure/sensor.h \
-	agent/pressure/tracker.c \
-	agent/pressure/tracker.h \
+	agent/pod/stop.c \
 	agent/probe/check-exec.c \
 	agent/probe/check-grpc.c \
 	agent/probe/check-http.c \
@@ -490,36 +471,35 @@ libagent_a_SOURCES = \
 	agent/probe/http-request.h \
 	agent/probe/resolver.c \
 	agent/probe/resolver.h \
-	agent/runtime/cni-cache.c \
-	agent/runtime/cni-cache.h \
-	agent/runtime/cri.c \
-	agent/runtime/cri.h \
-	agent/runtime/grpc-server.c \
-	agent/runtime/grpc-server.h \
-	agent/runtime/grpc.c \
-	agent/runtime/grpc.h \
-	agent/runtime/http2.c \
-	agent/runtime/http2.h \
-	agent/runtime/image-store.c \
-	agent/runtime/image-store.h \
-	agent/runtime/log-format.c \
-	agent/runtime/log-format.h \
-	agent/runtime/pull-deadline.c \
-	agent/runtime/pull-deadline.h \
-	agent/runtime/runtime.c \
-	agent/runtime/runtime.h \
+	agent/probe/results.c \
+	agent/probe/results.h \
+	agent/resource/cdi.c \
+	agent/resource/cdi.h \
+	agent/resource/choice.c \
+	agent/resource/choice.h \
+	agent/resource/claims.c \
+	agent/resource/devices.c \
+	agent/resource/devices.h \
+	agent/resource/drivers.c \
+	agent/resource/edits.c \
+	agent/resource/edits.h \
+	agent/resource/errands.c \
+	agent/resource/kubelet-checkpoint.c \
+	agent/resource/ledger.c \
+	agent/resource/parts.h \
+	agent/resource/plugins.c \
+	agent/resource/registry.c \
+	agent/resource/report.c \
+	agent/resource/resource-claim.c \
+	agent/resource/resource-claim.h \
 	agent/server/access.c \
 	agent/server/access.h \
 	agent/server/agent-metrics.c \
 	agent/server/agent-metrics.h \
+	agent/server/authorization-attributes.c \
+	agent/server/authorization-attributes.h \
 	agent/server/control.c \
 	agent/server/control.h \
-	agent/server/http-internal.h \
-	agent/server/http-peers.c \
-	agent/server/http-replies.c \
-	agent/server/http-tunnel.c \
-	agent/server/http.c \
-	agent/server/http.h \
 	agent/server/kubelet-routes.c \
 	agent/server/kubelet-routes.h \
 	agent/server/listeners.c \
@@ -548,30 +528,36 @@ libagent_a_SOURCES = \
 	agent/server/session.h \
 	agent/server/socket.c \
 	agent/server/socket.h \
-	agent/server/tls.c \
-	agent/server/tls.h \
-	agent/server/upgrade.c \
-	agent/server/upgrade.h \
-	agent/shutdown/inhibitor.c \
-	agent/shutdown/inhibitor.h \
-	agent/shutdown/shutdown.c \
-	agent/shutdown/shutdown.h \
-	agent/source/absence.c \
-	agent/source/absence.h \
-	agent/source/config-file.c \
-	agent/source/config-file.h \
-	agent/source/content.c \
-	agent/source/content.h \
-	agent/source/directory-id.c \
-	agent/source/directory-id.h \
-	agent/source/directory.c \
-	agent/source/directory.h \
-	agent/source/files.c \
-	agent/source/files.h \
-	agent/source/last-good.c \
-	agent/source/last-good.h \
-	agent/source/sources.c \
-	agent/source/sources.h \
+	agent/standalone/absence.c \
+	agent/standalone/absence.h \
+	agent/standalone/content.c \
+	agent/standalone/content.h \
+	agent/standalone/cordon.c \
+	agent/standalone/cordon.h \
+	agent/standalone/cover.c \
+	agent/standalone/cover.h \
+	agent/standalone/directory-id.c \
+	agent/standalone/directory-id.h \
+	agent/standalone/directory.c \
+	agent/standalone/directory.h \
+	agent/standalone/files.c \
+	agent/standalone/files.h \
+	agent/standalone/last-good.c \
+	agent/standalone/last-good.h \
+	agent/standalone/pending-edit.c \
+	agent/standalone/pending-edit.h \
+	agent/standalone/queue.c \
+	agent/standalone/queue.h \
+	agent/standalone/schedule.c \
+	agent/standalone/schedule.h \
+	agent/standalone/source-watch.c \
+	agent/standalone/source-watch.h \
+	agent/standalone/sources.c \
+	agent/standalone/sources.h \
+	agent/standalone/static-pods.c \
+	agent/standalone/static-pods.h \
+	agent/volume/container-mounts.c \
+	agent/volume/container-mounts.h \
 	agent/volume/host-command.c \
 	agent/volume/host-command.h \
 	agent/volume/hung-mount.c \
@@ -582,10 +568,22 @@ libagent_a_SOURCES = \
 	agent/volume/ownership.h \
 	agent/volume/payload-writer.c \
 	agent/volume/payload-writer.h \
+	agent/volume/payload.c \
+	agent/volume/payload.h \
+	agent/volume/persistent-volume.c \
+	agent/volume/persistent-volume.h \
+	agent/volume/removal.c \
+	agent/volume/removal.h \
+	agent/volume/setup.c \
+	agent/volume/setup.h \
 	agent/volume/storage.c \
 	agent/volume/storage.h \
+	agent/volume/subpath-expression.c \
+	agent/volume/subpath-expression.h \
 	agent/volume/subpath.c \
-	agent/volume/subpath.h
+	agent/volume/subpath.h \
+	agent/volume/volumes.c \
+	agent/volume/volumes.h
 nodist_libagent_a_SOURCES = generated/cri.pb-c.c generated/plugin.pb-c.c
 
 sbin_PROGRAMS = keelet
@@ -655,9 +653,9 @@ BUILT_SOURCES = generated/cri.pb-c.h generated/plugin.pb-c.h generated/sensor.sk
 CLEANFILES = $(BUILT_SOURCES) $(nodist_libagent_a_SOURCES) generated/sensor.bpf.o generated/sensor.linked.o
 
 compile_proto = $(AM_V_GEN)$(MKDIR_P) generated && $(PROTOC_C) -I$(<D) --c_out=generated $<
-generated/cri.pb-c.h: agent/runtime/cri.proto
+generated/cri.pb-c.h: agent/cri/cri.proto
 	$(compile_proto)
-generated/plugin.pb-c.h: agent/device/plugin.proto
+generated/plugin.pb-c.h: agent/resource/plugin.proto
 	$(compile_proto)
 $(nodist_libagent_a_SOURCES): %.c: %.h ;
 
@@ -739,34 +737,36 @@ install-kubeadm: systemd/10-kubeadm.conf
 	ln -sf $(sbindir)/keelet $(DESTDIR)$(bindir)/kubelet
 .PHONY: install-kubeadm
 
-EXTRA_DIST = agent/device/plugin.proto agent/runtime/cri.proto autogen.sh bpf/kernel.h bpf/sensor.bpf.c $(MAN_OUTLINES) \
+EXTRA_DIST = agent/resource/plugin.proto agent/cri/cri.proto autogen.sh bpf/kernel.h bpf/sensor.bpf.c $(MAN_OUTLINES) \
 	systemd/10-kubeadm.conf.in systemd/keelet.default systemd/keelet.service.in systemd/keelet-observe.service.in
 
 # Tests. The rest are run by tools/test.
 
 if TESTS_ENABLED
 check_LIBRARIES = libtest.a libfuzz.a
-libtest_a_SOURCES = tests/unit/fake-api.c tests/unit/fake-api.h tests/unit/fake-supplies.h \
+libtest_a_SOURCES = tests/unit/fake-api.c tests/unit/fake-api.h tests/unit/fake-objects.h \
 	tests/unit/helpers.c tests/unit/helpers.h tests/unit/scratch.h
 
 UNIT_TESTS = \
 	tests/unit/test-access \
 	tests/unit/test-admission \
-	tests/unit/test-api \
 	tests/unit/test-assigned-pod \
 	tests/unit/test-base64 \
+	tests/unit/test-cgroup-memory \
 	tests/unit/test-cgroup-path \
 	tests/unit/test-check \
 	tests/unit/test-claims \
 	tests/unit/test-cni-cache \
+	tests/unit/test-concurrency-limit \
 	tests/unit/test-config \
+	tests/unit/test-container-gc \
 	tests/unit/test-credentials \
 	tests/unit/test-data-object \
 	tests/unit/test-decision \
 	tests/unit/test-decision-record \
-	tests/unit/test-decision-story \
+	tests/unit/test-decision-text \
 	tests/unit/test-devices \
-	tests/unit/test-disk-use \
+	tests/unit/test-disk-usage \
 	tests/unit/test-dns \
 	tests/unit/test-doctor \
 	tests/unit/test-document \
@@ -777,21 +777,18 @@ UNIT_TESTS = \
 	tests/unit/test-exposition \
 	tests/unit/test-file \
 	tests/unit/test-fit \
-	tests/unit/test-footprint \
 	tests/unit/test-grpc \
 	tests/unit/test-history \
 	tests/unit/test-host-command \
+	tests/unit/test-image-gc-policy \
 	tests/unit/test-image-reference \
-	tests/unit/test-image-rules \
 	tests/unit/test-inhibitor \
+	tests/unit/test-kube-client \
 	tests/unit/test-kubeconfig \
 	tests/unit/test-label-file \
 	tests/unit/test-label-selector \
-	tests/unit/test-last-words \
 	tests/unit/test-log-files \
 	tests/unit/test-log-format \
-	tests/unit/test-meter \
-	tests/unit/test-names \
 	tests/unit/test-node-object \
 	tests/unit/test-observation \
 	tests/unit/test-out-of-memory \
@@ -805,11 +802,13 @@ UNIT_TESTS = \
 	tests/unit/test-plan \
 	tests/unit/test-plan-simulation \
 	tests/unit/test-pod \
+	tests/unit/test-pod-disk-usage \
+	tests/unit/test-pod-dns \
 	tests/unit/test-pod-handlers \
-	tests/unit/test-pod-revision \
 	tests/unit/test-pod-security \
+	tests/unit/test-pod-update \
 	tests/unit/test-pod-volumes \
-	tests/unit/test-probing \
+	tests/unit/test-probe-results \
 	tests/unit/test-properties \
 	tests/unit/test-qos \
 	tests/unit/test-quantity \
@@ -823,17 +822,16 @@ UNIT_TESTS = \
 	tests/unit/test-schedule \
 	tests/unit/test-selection \
 	tests/unit/test-service \
-	tests/unit/test-shedding \
 	tests/unit/test-shortage \
 	tests/unit/test-shutdown \
 	tests/unit/test-shutdown-stages \
 	tests/unit/test-sizing \
 	tests/unit/test-sources \
-	tests/unit/test-strain \
 	tests/unit/test-subpath \
 	tests/unit/test-support \
+	tests/unit/test-termination-message \
 	tests/unit/test-text \
-	tests/unit/test-turnstile \
+	tests/unit/test-thrashing \
 	tests/unit/test-volumes \
 	tests/unit/test-watch \
 	tests/unit/test-work \

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "cgroup/path.h"
-#include "policy/sizing.h"
+#include "cgroup/sizing.h"
 
 /* Fails, saying how to switch, unless the host has cgroup v2 alone with the controllers that pods need. */
 int cgroupfs_init(Error *error);

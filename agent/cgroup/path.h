@@ -2,8 +2,8 @@
 /* The kubelet's names for cgroups. A path starts with a slash and is relative to CGROUP_MOUNT. */
 #pragma once
 
-#include "model/config.h"
-#include "policy/qos.h"
+#include "api/pod/qos.h"
+#include "config/config.h"
 
 #define CGROUP_MOUNT "/sys/fs/cgroup"
 

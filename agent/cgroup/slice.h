@@ -5,7 +5,7 @@
 #include <systemd/sd-event.h>
 
 #include "base/error.h"
-#include "policy/sizing.h"
+#include "cgroup/sizing.h"
 
 typedef struct SliceBus SliceBus;
 typedef struct SliceJob SliceJob;

@@ -4,11 +4,11 @@
 #include "base/backoff.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "cluster/certificate-store.h"
-#include "cluster/kubeconfig-write.h"
 #include "cluster/parts.h"
-#include "cluster/signing.h"
-#include "policy/renewal.h"
+#include "cluster/renewal.h"
+#include "kube-client/certificate-request.h"
+#include "kube-client/certificate-store.h"
+#include "kube-client/kubeconfig-write.h"
 
 #define RETRY_FIRST_USEC (2 * USEC_PER_SEC)
 #define RETRY_LIMIT_USEC (5 * USEC_PER_MINUTE)
@@ -21,7 +21,7 @@ static const char *const purpose_names[] = { [PURPOSE_CLIENT] = "client", [PURPO
 typedef struct Slot {
         Certificates *owner;
         Purpose purpose;
-        Signing *signing;
+        CertificateRequest *signing;
         char *unsaved;  /* issued, but not in use yet */
         bool is_stored; /* that one is on the disk, and only the kubeconfig remains to be written */
         char *problem;
@@ -33,7 +33,7 @@ struct Certificates {
         Cluster *cluster;
         Timer timer;
         unsigned chance;
-        Api *bootstrap; /* while the node has no credential of its own */
+        ApiClient *bootstrap; /* while the node has no credential of its own */
         Slot slots[PURPOSE_COUNT];
 };
 
@@ -158,7 +158,7 @@ static usec_t client_due(Slot *slot) {
         bootstraps = lacks && can_bootstrap(config);
         slot->expires_at = validity.until;
         if (bootstraps != (certificates->bootstrap != NULL)) {
-                slot->signing = signing_free(slot->signing);
+                slot->signing = certificate_request_free(slot->signing);
                 certificates->bootstrap = api_free(certificates->bootstrap);
                 if (bootstraps && api_new(certificates->cluster->event, config->bootstrap_kubeconfig,
                                           ignore_change, NULL, &certificates->bootstrap) < 0)
@@ -210,7 +210,7 @@ static usec_t tend(Slot *slot) {
 
         due = slot->purpose == PURPOSE_CLIENT ? client_due(slot) : serving_due(slot, &subject);
         if (due > clock_realtime()) {
-                slot->signing = signing_free(slot->signing);
+                slot->signing = certificate_request_free(slot->signing);
                 free(TAKE_PTR(slot->problem));
                 return due - clock_realtime();
         }
@@ -218,11 +218,11 @@ static usec_t tend(Slot *slot) {
                 return LOOK_USEC;
 
         if (clock_monotonic() >= slot->backoff.until) {
-                r = signing_start(cluster->event,
-                                  slot->purpose == PURPOSE_CLIENT && slot->owner->bootstrap
-                                          ? slot->owner->bootstrap
-                                          : cluster->api,
-                                  &subject, on_signed, slot, &slot->signing);
+                r = certificate_request_start(cluster->event,
+                                              slot->purpose == PURPOSE_CLIENT && slot->owner->bootstrap
+                                                      ? slot->owner->bootstrap
+                                                      : cluster->api,
+                                              &subject, on_signed, slot, &slot->signing);
                 if (r >= 0)
                         return LOOK_USEC;
                 note_failure(slot, strerror(-r));
@@ -259,10 +259,10 @@ json_t *certificates_problem(const Certificates *certificates) {
 
         if (certificates->bootstrap && api_problem(certificates->bootstrap))
                 return json_text(api_problem(certificates->bootstrap));
-        if (signing_name(client->signing))
+        if (certificate_request_name(client->signing))
                 return json_sprintf(
                         "waiting for a certificate; if this lasts, run \"kubectl certificate approve %s\"",
-                        signing_name(client->signing));
+                        certificate_request_name(client->signing));
         return client->problem ? json_sprintf("cannot obtain a certificate: %s", client->problem) : NULL;
 }
 
@@ -275,7 +275,7 @@ Certificates *certificates_free(Certificates *certificates) {
                 return NULL;
 
         for (Purpose purpose = 0; purpose < PURPOSE_COUNT; purpose++) {
-                signing_free(certificates->slots[purpose].signing);
+                certificate_request_free(certificates->slots[purpose].signing);
                 free(certificates->slots[purpose].unsaved);
                 free(certificates->slots[purpose].problem);
         }

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "cluster/claims.h"
 
-#include "cluster/attempt.h"
-#include "model/persistent-volume.h"
+#include "kube-client/retry.h"
+#include "volume/persistent-volume.h"
 
 #define FETCH_TIMEOUT_USEC (30 * USEC_PER_SEC)
 #define HTTP_FORBIDDEN 403
@@ -17,7 +17,7 @@ struct ClaimFetch {
         bool is_for_devices; /* a ResourceClaim, with no volume to follow */
         char *namespace, *name;
         json_t *claim; /* once it has arrived, and the volume is asked for */
-        Attempt attempt;
+        ApiRetry attempt;
         Timer timer;
         usec_t deadline;
 };
@@ -28,7 +28,7 @@ void claim_fetch_cancel(ClaimFetch *fetch) {
 
         *fetch->handle = NULL;
         LIST_REMOVE(fetch, fetches);
-        attempt_done(&fetch->attempt);
+        api_retry_done(&fetch->attempt);
         timer_done(&fetch->timer);
         json_decref(fetch->claim);
         free(fetch->namespace);
@@ -73,10 +73,10 @@ static void on_answer(void *userdata, const ApiReply *reply) {
         ClaimFetch *fetch = userdata;
 
         if (!reply->body) {
-                if (reply->status == API_NOT_FOUND || attempt_failed(&fetch->attempt, reply))
+                if (reply->status == API_NOT_FOUND || api_retry_failed(&fetch->attempt, reply))
                         fail(fetch, reply->status, reply->message);
                 else
-                        timer_set_no_later(&fetch->timer, attempt_next(&fetch->attempt));
+                        timer_set_no_later(&fetch->timer, api_retry_next(&fetch->attempt));
                 return;
         }
         if (fetch->claim) {
@@ -84,7 +84,7 @@ static void on_answer(void *userdata, const ApiReply *reply) {
                 return;
         }
 
-        attempt_succeeded(&fetch->attempt);
+        api_retry_succeeded(&fetch->attempt);
         fetch->claim = json_deep_copy(reply->body);
         if (fetch->claim && fetch->is_for_devices)
                 finish(fetch, NULL, NULL);

@@ -35,7 +35,7 @@ static void on_api_change(void *userdata) {
 
 /* The manager calls these three before the start and after the stop too. */
 
-static void on_event(void *userdata, const PodEvent *event) {
+static void on_event(void *userdata, const Event *event) {
         Cluster *cluster = userdata;
 
         if (cluster->events && event->pod)
@@ -161,6 +161,6 @@ usec_t cluster_certificate_expiry(const Cluster *cluster) {
         return certificates_client_expiry(cluster->certificates);
 }
 
-Api *cluster_api(const Cluster *cluster) {
+ApiClient *cluster_api(const Cluster *cluster) {
         return cluster ? cluster->api : NULL;
 }

@@ -2,8 +2,8 @@
 /* Makes this machine a Node of a Kubernetes cluster. */
 #pragma once
 
-#include "cluster/api.h"
-#include "pod/manager.h"
+#include "kube-client/client.h"
+#include "manager/manager.h"
 
 typedef struct Cluster Cluster;
 
@@ -25,4 +25,4 @@ json_t *cluster_status(const Cluster *cluster);
 usec_t cluster_certificate_expiry(const Cluster *cluster);
 
 /* NULL for a NULL cluster. */
-Api *cluster_api(const Cluster *cluster);
+ApiClient *cluster_api(const Cluster *cluster);

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 
 #include "base/log.h"
-#include "cluster/attempt.h"
-#include "cluster/event-ledger.h"
+#include "cluster/event-correlator.h"
 #include "cluster/parts.h"
+#include "kube-client/retry.h"
 
 /* Events are a courtesy: through a long outage, the oldest give way. */
 #define QUEUE_MAX 512
@@ -20,8 +20,8 @@ typedef struct Pending {
 struct Events {
         Cluster *cluster;
         Timer timer;
-        Attempt attempt;
-        EventLedger ledger;
+        ApiRetry attempt;
+        EventCorrelator ledger;
 
         TAILQ_HEAD(, Pending) queue;
         size_t length;
@@ -39,13 +39,13 @@ static void on_written(void *userdata, const ApiReply *reply) {
 
         if (reply->status == API_INTERRUPTED ||
             (reply->status >= 500 && events->attempt.backoff.delay < USEC_PER_SEC))
-                (void) attempt_failed(&events->attempt, reply);
+                (void) api_retry_failed(&events->attempt, reply);
         else if (reply->status == API_NOT_FOUND && pending->is_repeat)
                 pending->is_repeat = false; /* the first has expired */
         else {
                 if (!reply->body)
                         log_debug("Dropping an event: %s", reply->message);
-                attempt_succeeded(&events->attempt);
+                api_retry_succeeded(&events->attempt);
                 remove_pending(events, pending);
         }
         events_resume(events);
@@ -65,16 +65,16 @@ static void write_next(void *userdata) {
         (void) TEXT_FORMAT(path, "/api/v1/namespaces/%s/events%s%s",
                            strempty(json_get_string(metadata, "namespace")), pending->is_repeat ? "/" : "",
                            pending->is_repeat ? strempty(json_get_string(metadata, "name")) : "");
-        attempt_start(&events->attempt, events->cluster->api, pending->is_repeat ? API_PATCH : API_POST,
-                      path,
-                      event && pending->is_repeat ? JSON_PICK(event, "count", "lastTimestamp")
-                                                  : json_incref(event),
-                      on_written, events);
+        api_retry_start(&events->attempt, events->cluster->api, pending->is_repeat ? API_PATCH : API_POST,
+                        path,
+                        event && pending->is_repeat ? JSON_PICK(event, "count", "lastTimestamp")
+                                                    : json_incref(event),
+                        on_written, events);
         events_resume(events);
 }
 
 void events_resume(Events *events) {
-        timer_set(&events->timer, attempt_next(&events->attempt));
+        timer_set(&events->timer, api_retry_next(&events->attempt));
 }
 
 static void enqueue(Events *events, const json_t *event, bool is_repeat) {
@@ -118,11 +118,11 @@ static void add(Events *events, json_t *object, EventType type, const char *reas
                 "Event", "involvedObject", object, "type", type == EVENT_WARNING ? "Warning" : "Normal",
                 "reason", reason, "message", json_text(cut), "source", "component", "kubelet", "host", host,
                 "reportingComponent", "kubelet", "reportingInstance", host);
-        const LedgerEvent *entry;
+        const CorrelatedEvent *entry;
         int r = 0;
 
-        entry = event ? event_ledger_add(&events->ledger, key_of(json_object_get(object, "uid")) + type,
-                                         key_of(event), clock_monotonic(), clock_realtime())
+        entry = event ? event_correlator_add(&events->ledger, key_of(json_object_get(object, "uid")) + type,
+                                             key_of(event), clock_monotonic(), clock_realtime())
                       : NULL;
         if (!entry)
                 return;
@@ -139,7 +139,7 @@ static void add(Events *events, json_t *object, EventType type, const char *reas
                 enqueue(events, event, entry->count > 1);
 }
 
-void events_add_for_pod(Events *events, const PodEvent *event) {
+void events_add_for_pod(Events *events, const Event *event) {
         const ContainerSpec *container = event->container;
 
         add(events,
@@ -171,7 +171,7 @@ Events *events_free(Events *events) {
                 free(pending);
         }
         timer_done(&events->timer);
-        attempt_done(&events->attempt);
+        api_retry_done(&events->attempt);
         free(events);
         return NULL;
 }

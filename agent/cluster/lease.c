@@ -3,15 +3,15 @@
 #include <inttypes.h>
 
 #include "base/log.h"
-#include "cluster/attempt.h"
 #include "cluster/parts.h"
+#include "kube-client/retry.h"
 
 #define LEASES_PATH "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
 
 struct Lease {
         Cluster *cluster;
         Timer timer;
-        Attempt attempt;
+        ApiRetry attempt;
         bool missing;
 };
 
@@ -35,10 +35,10 @@ static void on_renewed(void *userdata, const ApiReply *reply) {
 
         lease->missing = reply->status == API_NOT_FOUND;
         if (reply->body)
-                attempt_succeeded(&lease->attempt);
-        else if (attempt_failed(&lease->attempt, reply))
+                api_retry_succeeded(&lease->attempt);
+        else if (api_retry_failed(&lease->attempt, reply))
                 log_warning("Cannot renew the Node's Lease, trying again: %s", reply->message);
-        timer_set(&lease->timer, reply->body ? regular : MIN(regular, attempt_next(&lease->attempt)));
+        timer_set(&lease->timer, reply->body ? regular : MIN(regular, api_retry_next(&lease->attempt)));
 }
 
 /* A patch needs no resourceVersion, so a renewal is always one request. */
@@ -52,17 +52,17 @@ static void renew(void *userdata) {
                 return;
 
         (void) TEXT_FORMAT(path, LEASES_PATH "/%s", name);
-        attempt_start(&lease->attempt, cluster->api, lease->missing ? API_POST : API_PATCH,
-                      lease->missing ? LEASES_PATH : path,
-                      json_pack("{s:s, s:s, s:{s:s, s:o}, s:{s:s, s:I, s:o}}", "apiVersion",
-                                "coordination.k8s.io/v1", "kind", "Lease", "metadata", "name", name,
-                                "ownerReferences",
-                                cluster_owner_references(cluster, /* controller= */ false), "spec",
-                                "holderIdentity", name, "leaseDurationSeconds",
-                                (json_int_t) cluster->node->config->lease_seconds, "renewTime",
-                                micro_time(clock_realtime())),
-                      on_renewed, lease);
-        timer_set(&lease->timer, attempt_next(&lease->attempt));
+        api_retry_start(&lease->attempt, cluster->api, lease->missing ? API_POST : API_PATCH,
+                        lease->missing ? LEASES_PATH : path,
+                        json_pack("{s:s, s:s, s:{s:s, s:o}, s:{s:s, s:I, s:o}}", "apiVersion",
+                                  "coordination.k8s.io/v1", "kind", "Lease", "metadata", "name", name,
+                                  "ownerReferences",
+                                  cluster_owner_references(cluster, /* controller= */ false), "spec",
+                                  "holderIdentity", name, "leaseDurationSeconds",
+                                  (json_int_t) cluster->node->config->lease_seconds, "renewTime",
+                                  micro_time(clock_realtime())),
+                        on_renewed, lease);
+        timer_set(&lease->timer, api_retry_next(&lease->attempt));
 }
 
 void lease_renew_now(Lease *lease) {
@@ -72,7 +72,7 @@ void lease_renew_now(Lease *lease) {
 Lease *lease_free(Lease *lease) {
         if (lease) {
                 timer_done(&lease->timer);
-                attempt_done(&lease->attempt);
+                api_retry_done(&lease->attempt);
         }
         free(lease);
         return NULL;

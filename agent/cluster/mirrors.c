@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Gives each static pod a mirror in the API server. pod-report.c does the rest, as for any pod there. */
 #include "cluster/remote-pod.h"
-#include "pod/announce.h"
+#include "pod/events.h"
 
 typedef struct Creation {
         LIST_ENTRY(Creation) creations;
         Mirrors *mirrors;
         char *uid;
-        Attempt attempt;
+        ApiRetry attempt;
         bool needed;
 } Creation;
 
@@ -50,7 +50,7 @@ static json_t *mirror_object(const Cluster *cluster, const PodSpec *spec) {
 
 static void creation_free(Creation *creation) {
         LIST_REMOVE(creation, creations);
-        attempt_done(&creation->attempt);
+        api_retry_done(&creation->attempt);
         free(creation->uid);
         free(creation);
 }
@@ -77,7 +77,7 @@ static void on_created(void *userdata, const ApiReply *reply) {
         Creation *creation = userdata;
         const Pod *pod;
 
-        if (attempt_failed(&creation->attempt, reply) && !reply->body)
+        if (api_retry_failed(&creation->attempt, reply) && !reply->body)
                 TAILQ_FOREACH(pod, &creation->mirrors->cluster->manager->pods, pods)
                         if (streq(pod_metadata(pod)->uid, creation->uid))
                                 pod_log(pod, NULL, LOG_WARNING,
@@ -115,11 +115,11 @@ static void check(void *userdata) {
                         continue;
 
                 creation->needed = true;
-                if (attempt_next(&creation->attempt) <= clock_monotonic())
-                        attempt_start(&creation->attempt, cluster->api, API_POST,
-                                      AT("/api/v1/namespaces/%s/pods", pod_metadata(pod)->namespace),
-                                      mirror_object(cluster, pod->record.spec), on_created, creation);
-                next = MIN(next, attempt_next(&creation->attempt));
+                if (api_retry_next(&creation->attempt) <= clock_monotonic())
+                        api_retry_start(&creation->attempt, cluster->api, API_POST,
+                                        AT("/api/v1/namespaces/%s/pods", pod_metadata(pod)->namespace),
+                                        mirror_object(cluster, pod->record.spec), on_created, creation);
+                next = MIN(next, api_retry_next(&creation->attempt));
         }
 
         for (creation = LIST_FIRST(&mirrors->creations); creation; creation = following) {

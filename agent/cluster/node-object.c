@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "cluster/node-object.h"
 
-#include "policy/offer.h"
-#include "policy/sizing.h"
+#include "admission/node-info.h"
+#include "cgroup/sizing.h"
 
 #define IMAGES_MAX 50
 #define IMAGE_NAMES_MAX 5
@@ -148,31 +148,32 @@ json_t *node_status_patch(const NodeFacts *facts) {
         return r < 0 ? NULL : json_pack("{s:O}", "status", status);
 }
 
-void node_status_add_times(json_t *patch, const ShownCondition shown[NODE_CONDITION_COUNT],
+void node_status_add_times(json_t *patch, const ReportedCondition reported[NODE_CONDITION_COUNT],
                            usec_t now_realtime) {
         const json_t *list = json_object_get(json_object_get(patch, "status"), "conditions");
 
         for (NodeCondition condition = 0; condition < NODE_CONDITION_COUNT; condition++) {
                 json_t *entry = json_array_get(list, condition);
-                bool unchanged = shown[condition].known &&
-                                 shown[condition].holds == streq(json_get_string(entry, "status"), "True");
+                bool unchanged =
+                        reported[condition].known &&
+                        reported[condition].holds == streq(json_get_string(entry, "status"), "True");
 
                 (void) json_object_set_new(entry, "lastHeartbeatTime", json_timestamp(now_realtime));
                 (void) json_object_set_new(
                         entry, "lastTransitionTime",
-                        json_timestamp(unchanged ? shown[condition].since : now_realtime));
+                        json_timestamp(unchanged ? reported[condition].since : now_realtime));
         }
 }
 
-void node_conditions_read(const json_t *node, ShownCondition ret[NODE_CONDITION_COUNT]) {
+void node_conditions_read(const json_t *node, ReportedCondition ret[NODE_CONDITION_COUNT]) {
         const json_t *list = json_object_get(json_object_get(node, "status"), "conditions"), *entry;
         size_t index;
 
         for (NodeCondition condition = 0; condition < NODE_CONDITION_COUNT; condition++) {
-                ret[condition] = (ShownCondition){};
+                ret[condition] = (ReportedCondition){};
                 json_array_foreach(list, index, entry)
                         if (streq(json_get_string(entry, "type"), conditions[condition].type))
-                                ret[condition] = (ShownCondition){
+                                ret[condition] = (ReportedCondition){
                                         .known = TEXT_IN(json_get_string(entry, "status"), "True", "False"),
                                         .holds = streq(json_get_string(entry, "status"), "True"),
                                         .since = json_get_timestamp(entry, "lastTransitionTime"),

@@ -2,12 +2,12 @@
 /* The v1 Node that stands for this machine. No I/O. Each result is NULL when out of memory. */
 #pragma once
 
-#include "device/devices.h"
-#include "model/config.h"
-#include "model/ip-pair.h"
-#include "model/machine.h"
+#include "api/ip-pair.h"
+#include "config/config.h"
+#include "cri/cri.h"
 #include "node/identity.h"
-#include "runtime/cri.h"
+#include "node/machine.h"
+#include "resource/devices.h"
 
 typedef enum NodeCondition {
         NODE_MEMORY_PRESSURE = PRESSURE_MEMORY,
@@ -18,10 +18,10 @@ typedef enum NodeCondition {
 } NodeCondition;
 
 /* A condition as the server has it. Zeroed, it is missing or Unknown. */
-typedef struct ShownCondition {
+typedef struct ReportedCondition {
         bool known, holds;
         usec_t since;
-} ShownCondition;
+} ReportedCondition;
 
 typedef struct NodeFacts {
         const char *name;
@@ -42,11 +42,11 @@ json_t *node_object_new(const char *name, const Config *config, const Machine *m
 
 /* The status as a patch, without times, so that it is the same for as long as the facts are. */
 json_t *node_status_patch(const NodeFacts *facts);
-void node_status_add_times(json_t *patch, const ShownCondition shown[NODE_CONDITION_COUNT],
+void node_status_add_times(json_t *patch, const ReportedCondition reported[NODE_CONDITION_COUNT],
                            usec_t now_realtime);
 
 bool node_condition_holds(const NodeFacts *facts, NodeCondition condition);
-void node_conditions_read(const json_t *node, ShownCondition ret[NODE_CONDITION_COUNT]);
+void node_conditions_read(const json_t *node, ReportedCondition ret[NODE_CONDITION_COUNT]);
 
 /* The reason of the event for a condition that has taken this value. */
 const char *node_condition_event(NodeCondition condition, bool holds);

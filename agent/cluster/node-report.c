@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Sends the Node's status when it changes or the server shows another. */
 #include "base/log.h"
-#include "cluster/attempt.h"
 #include "cluster/node-object.h"
 #include "cluster/parts.h"
 #include "cluster/pod-cidr.h"
+#include "kube-client/retry.h"
 
 #define HEARTBEAT_USEC (5 * USEC_PER_MINUTE)
 #define SPACING_USEC USEC_PER_SEC              /* between reports that only repeat the last one */
@@ -16,10 +16,10 @@
 struct NodeReport {
         Cluster *cluster;
         Timer timer;
-        Attempt attempt;
+        ApiRetry attempt;
         Identity identity;
 
-        ShownCondition shown[NODE_CONDITION_COUNT];
+        ReportedCondition reported[NODE_CONDITION_COUNT];
         Digest sent, sending;
         usec_t sent_at, runtime_lost_at;
         bool had_pressure[PRESSURE_COUNT];
@@ -36,7 +36,7 @@ void node_report_soon(NodeReport *report) {
 }
 
 void node_report_observe(NodeReport *report, const json_t *node) {
-        node_conditions_read(node, report->shown);
+        node_conditions_read(node, report->reported);
         pod_cidr_observe(&report->cidr, node);
         node_report_soon(report);
 }
@@ -71,18 +71,18 @@ static void on_sent(void *userdata, const ApiReply *reply) {
         NodeReport *report = userdata;
 
         if (reply->body) {
-                attempt_succeeded(&report->attempt);
-                node_conditions_read(reply->body, report->shown);
+                api_retry_succeeded(&report->attempt);
+                node_conditions_read(reply->body, report->reported);
                 report->sent = report->sending;
                 report->sent_at = clock_monotonic();
-        } else if (attempt_failed(&report->attempt, reply))
+        } else if (api_retry_failed(&report->attempt, reply))
                 log_warning("Cannot report the Node's status, trying again: %s", reply->message);
         node_report_soon(report);
 }
 
 static bool server_agrees(const NodeReport *report, const NodeFacts *facts, NodeCondition condition) {
-        return report->shown[condition].known &&
-               report->shown[condition].holds == node_condition_holds(facts, condition);
+        return report->reported[condition].known &&
+               report->reported[condition].holds == node_condition_holds(facts, condition);
 }
 
 /* Returns when it is next needed. */
@@ -94,7 +94,7 @@ static usec_t send_if_due(NodeReport *report, const NodeFacts *facts, usec_t now
         for (NodeCondition condition = 0; condition < NODE_CONDITION_COUNT; condition++)
                 if (!server_agrees(report, facts, condition))
                         due = MIN(due, report->sent_at + SPACING_USEC);
-        due = MAX(due, attempt_next(&report->attempt));
+        due = MAX(due, api_retry_next(&report->attempt));
         if (due > now)
                 return due;
 
@@ -107,10 +107,10 @@ static usec_t send_if_due(NodeReport *report, const NodeFacts *facts, usec_t now
         }
 
         report->sending = digest;
-        node_status_add_times(patch, report->shown, clock_realtime());
-        attempt_start(&report->attempt, report->cluster->api, API_PATCH,
-                      AT("/api/v1/nodes/%s/status", facts->name), TAKE_PTR(patch), on_sent, report);
-        return attempt_next(&report->attempt);
+        node_status_add_times(patch, report->reported, clock_realtime());
+        api_retry_start(&report->attempt, report->cluster->api, API_PATCH,
+                        AT("/api/v1/nodes/%s/status", facts->name), TAKE_PTR(patch), on_sent, report);
+        return api_retry_next(&report->attempt);
 }
 
 static const char *find_obstacle(const PodContext *node, Error *buffer) {
@@ -166,7 +166,7 @@ static void check(void *userdata) {
         usec_t pressure_until = note_pressures(report, &facts, now);
 
         report->runtime_lost_at = node->runtime->ready ? 0 : report->runtime_lost_at ?: now;
-        bool in_grace = report->shown[NODE_READY].holds && !node->runtime->ready &&
+        bool in_grace = report->reported[NODE_READY].holds && !node->runtime->ready &&
                         now < report->runtime_lost_at + RUNTIME_GRACE_USEC;
 
         /* An agent that has only just started is neither ready nor in trouble, and says nothing. */
@@ -182,7 +182,7 @@ NodeReport *node_report_free(NodeReport *report) {
                 return NULL;
 
         timer_done(&report->timer);
-        attempt_done(&report->attempt);
+        api_retry_done(&report->attempt);
         grpc_call_cancel(report->images_call);
         pod_cidr_done(&report->cidr);
         json_decref(report->images);
@@ -196,7 +196,7 @@ int node_report_new(Cluster *cluster, NodeReport **ret) {
         if (!report)
                 return -ENOMEM;
         report->cluster = cluster;
-        report->identity = identity_probe();
+        report->identity = identity_read();
         return pod_cidr_init(&report->cidr, cluster->event, cluster->node->runtime)
                        ?: timer_init(&report->timer, cluster->event, check, report);
 }

@@ -25,7 +25,7 @@ static void tell_users(const CachedObject *cached) {
         TAILQ_FOREACH(remote, &cached->cluster->pods->all, all)
                 FOREACH_ITEM(used, remote->objects)
                         if (*used == cached)
-                                remote_pod_supplies_changed(remote);
+                                remote_pod_objects_changed(remote);
 }
 
 static void set_data(CachedObject *cached, DataObject *data) {

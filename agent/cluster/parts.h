@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cluster/cluster.h"
-#include "cluster/watch.h"
+#include "kube-client/watch.h"
 
 #define RESOURCE_API "/apis/resource.k8s.io/v1"
 
@@ -23,7 +23,7 @@ struct Cluster {
         ClusterLink link;
         PodManager *manager;
         const PodContext *node;
-        Api *api;
+        ApiClient *api;
 
         char *node_uid; /* NULL while there is no Node */
         LIST_HEAD(, CachedObject) objects;
@@ -95,6 +95,6 @@ void slices_check_soon(Slices *slices);
 
 int events_new(Cluster *cluster, Events **ret);
 Events *events_free(Events *events);
-void events_add_for_pod(Events *events, const PodEvent *event);
+void events_add_for_pod(Events *events, const Event *event);
 void events_add_for_node(Events *events, EventType type, const char *reason, const char *message);
 void events_resume(Events *events);

@@ -2,8 +2,8 @@
 #include "cluster/pod-cidr.h"
 
 #include "base/log.h"
-#include "base/problems.h"
 #include "base/text.h"
+#include "document/problems.h"
 
 #define RETRY_FIRST_USEC USEC_PER_SEC
 #define RETRY_LIMIT_USEC USEC_PER_MINUTE

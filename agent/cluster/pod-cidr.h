@@ -4,7 +4,7 @@
 
 #include "base/backoff.h"
 #include "base/json.h"
-#include "runtime/runtime.h"
+#include "cri/runtime.h"
 
 typedef struct PodCidr {
         Runtime *runtime;

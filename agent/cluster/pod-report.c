@@ -2,8 +2,8 @@
 /* Brings the server's pods in line with the node's: writes statuses, and deletes what has stopped. It works
  * from the present state rather than from a queue, so an outage of any length leaves nothing to replay. */
 #include "base/log.h"
+#include "cluster/pod-updates.h"
 #include "cluster/remote-pod.h"
-#include "pod/revision.h"
 #include "pod/status.h"
 
 #define CALLS_MAX 8
@@ -23,7 +23,7 @@ static void note_failure(RemotePod *remote, const char *what, const ApiReply *re
         /* The watch is about to say that it is gone or replaced. */
         bool is_gone = reply->status == API_NOT_FOUND || reply->status == API_CONFLICT;
 
-        if (attempt_failed(&remote->attempt, reply) && !is_gone)
+        if (api_retry_failed(&remote->attempt, reply) && !is_gone)
                 log_warning("Cannot %s pod %s/%s in the cluster, trying again: %s", what, remote->namespace,
                             remote->name, reply->message);
 }
@@ -32,7 +32,7 @@ static void on_status_written(void *userdata, const ApiReply *reply) {
         RemotePod *remote = userdata;
 
         if (reply->body) {
-                attempt_succeeded(&remote->attempt);
+                api_retry_succeeded(&remote->attempt);
                 remote->sent = remote->sending;
                 remote->echo = json_digest(json_object_get(reply->body, "status"));
                 remote_pod_observe_status(remote, reply->body);
@@ -58,7 +58,7 @@ static void start(RemotePod *remote, ApiVerb verb, const char *suffix, json_t *b
         char path[512];
 
         (void) TEXT_FORMAT(path, "/api/v1/namespaces/%s/pods/%s%s", remote->namespace, remote->name, suffix);
-        attempt_start(&remote->attempt, remote->cluster->api, verb, path, body, handler, remote);
+        api_retry_start(&remote->attempt, remote->cluster->api, verb, path, body, handler, remote);
 }
 
 static bool must_delete(const RemotePod *remote, const Pod *pod) {
@@ -69,7 +69,7 @@ static bool must_delete(const RemotePod *remote, const Pod *pod) {
         if (remote->mirror_of)
                 return !pod || assignment->deletion_grace_seconds.set ||
                        !streq(remote->manifest_hash ?: remote->mirror_of, pod->record.spec->origin.hash) ||
-                       (assignment->finished && pod_status_is_known(pod) && !pod_is_over(&pod->state));
+                       (assignment->finished && pod_status_is_known(pod) && !pod_is_terminal(&pod->state));
 
         return assignment->deletion_grace_seconds.set && assignment->finished && pod &&
                pod_status_is_known(pod) && pod_has_stopped(&pod->state) && !pod->state.has_cgroup &&
@@ -77,7 +77,7 @@ static bool must_delete(const RemotePod *remote, const Pod *pod) {
 }
 
 static void write_status(RemotePod *remote, const Pod *pod) {
-        _cleanup_json_ json_t *status = pod_cluster_status(pod, remote->shown.phase);
+        _cleanup_json_ json_t *status = pod_cluster_status(pod, remote->reported.phase);
 
         if (!remote->mirror_of && pod_is_revised(pod))
                 remote->observed_generation = remote->generation;
@@ -89,14 +89,14 @@ static void write_status(RemotePod *remote, const Pod *pod) {
         }
 
         start(remote, API_PATCH, "/status",
-              status_patch(TAKE_PTR(status), &remote->shown, remote->uid, clock_realtime()),
+              status_patch(TAKE_PTR(status), &remote->reported, remote->uid, clock_realtime()),
               on_status_written);
         remote->changed = !remote->attempt.call;
 }
 
 /* Such a pod's status is about to change again, and each write costs the node and the server time. */
 static bool is_being_set_up(const Pod *pod) {
-        return (pod->state.busy || pod->ticket.state == TICKET_INSIDE) && !pod_is_ending(&pod->state) &&
+        return (pod->state.busy || pod->permit.state == PERMIT_HELD) && !pod_is_terminating(&pod->state) &&
                pod_phase(&pod->state) == PHASE_PENDING;
 }
 
@@ -104,8 +104,8 @@ static bool is_being_set_up(const Pod *pod) {
 static usec_t report_pod(RemotePod *remote, usec_t now) {
         Pod *pod = remote_pod_local(remote);
 
-        if (attempt_next(&remote->attempt) > now)
-                return attempt_next(&remote->attempt);
+        if (api_retry_next(&remote->attempt) > now)
+                return api_retry_next(&remote->attempt);
         if (remote->deletion_sent)
                 return USEC_INFINITY;
 
@@ -114,7 +114,7 @@ static usec_t report_pod(RemotePod *remote, usec_t now) {
                       json_pack("{s:i, s:{s:s}}", "gracePeriodSeconds", 0, "preconditions", "uid",
                                 remote->uid),
                       on_deleted);
-                return attempt_next(&remote->attempt);
+                return api_retry_next(&remote->attempt);
         }
         if (!pod || remote->assignment.finished || !pod_status_is_known(pod))
                 return USEC_INFINITY;
@@ -140,7 +140,7 @@ static usec_t report_pod(RemotePod *remote, usec_t now) {
         remote->held_until = 0;
         if (remote->changed)
                 write_status(remote, pod);
-        return remote->changed ? attempt_next(&remote->attempt) : remote->recheck ?: USEC_INFINITY;
+        return remote->changed ? api_retry_next(&remote->attempt) : remote->recheck ?: USEC_INFINITY;
 }
 
 static void report_all(void *userdata) {

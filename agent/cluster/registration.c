@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Creates the Node, keeps the agent's labels on it, and follows what the control plane adds. */
 #include "base/log.h"
-#include "cluster/attempt.h"
 #include "cluster/node-object.h"
 #include "cluster/parts.h"
+#include "kube-client/retry.h"
 
 struct Registration {
         Cluster *cluster;
         Watch *watch;
         Timer timer;
-        Attempt attempt;
+        ApiRetry attempt;
 
         bool listed, in_list;
         bool may_create; /* an operator who deletes the Node means it to stay away */
@@ -25,12 +25,12 @@ static void on_written(void *userdata, const ApiReply *reply) {
         Registration *registration = userdata;
 
         if (reply->body) {
-                attempt_succeeded(&registration->attempt);
+                api_retry_succeeded(&registration->attempt);
                 registration->may_create = registration->needs_labels = false;
                 return;
         }
 
-        if (attempt_failed(&registration->attempt, reply)) {
+        if (api_retry_failed(&registration->attempt, reply)) {
                 free(registration->problem);
                 registration->problem =
                         text_printf("cannot %s Node %s: %s; check that the credential is for system:node:%s",
@@ -42,29 +42,29 @@ static void on_written(void *userdata, const ApiReply *reply) {
                                                             : "Not in the cluster yet",
                             strempty(registration->problem));
         }
-        timer_set(&registration->timer, attempt_next(&registration->attempt));
+        timer_set(&registration->timer, api_retry_next(&registration->attempt));
 }
 
 static void write_node(void *userdata) {
         Registration *registration = userdata;
         Cluster *cluster = registration->cluster;
         const PodContext *node = cluster->node;
-        Attempt *attempt = &registration->attempt;
+        ApiRetry *attempt = &registration->attempt;
 
         if (attempt->call)
                 return;
         if (cluster->node_uid && registration->needs_labels)
-                attempt_start(attempt, cluster->api, API_PATCH, AT("/api/v1/nodes/%s", node->node_name),
-                              json_pack("{s:{s:O}}", "metadata", "labels", registration->own_labels),
-                              on_written, registration);
+                api_retry_start(attempt, cluster->api, API_PATCH, AT("/api/v1/nodes/%s", node->node_name),
+                                json_pack("{s:{s:O}}", "metadata", "labels", registration->own_labels),
+                                on_written, registration);
         else if (!cluster->node_uid && registration->listed && registration->may_create &&
                  node->config->register_node)
-                attempt_start(attempt, cluster->api, API_POST, "/api/v1/nodes",
-                              node_object_new(node->node_name, node->config, node->machine), on_written,
-                              registration);
+                api_retry_start(attempt, cluster->api, API_POST, "/api/v1/nodes",
+                                node_object_new(node->node_name, node->config, node->machine), on_written,
+                                registration);
         else
                 return;
-        timer_set(&registration->timer, attempt_next(attempt));
+        timer_set(&registration->timer, api_retry_next(attempt));
 }
 
 static const Field placement_fields[] = {
@@ -118,7 +118,7 @@ static void on_node(void *userdata, const json_t *node) {
         log_info("This is Node %s of the cluster at %s.", cluster->node->node_name,
                  api_server(cluster->api));
         free(TAKE_PTR(registration->problem));
-        attempt_done(&registration->attempt);
+        api_retry_done(&registration->attempt);
         registration->may_create = false;
         registration->needs_labels = !has_labels(node, registration->own_labels);
         timer_set(&registration->timer, 0);
@@ -177,7 +177,7 @@ Registration *registration_free(Registration *registration) {
         registration->cluster->link.node_taints = (TaintList){};
         watch_free(registration->watch);
         timer_done(&registration->timer);
-        attempt_done(&registration->attempt);
+        api_retry_done(&registration->attempt);
         free(registration->problem);
         json_decref(registration->own_labels);
         arena_done(&registration->arena);

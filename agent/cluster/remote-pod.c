@@ -3,9 +3,9 @@
 
 #include "base/log.h"
 #include "cluster/objects.h"
-#include "cluster/shown-pod.h"
+#include "cluster/reported-status.h"
 #include "cluster/tokens.h"
-#include "pod/announce.h"
+#include "pod/events.h"
 
 /* The watch echoes the node's own writes a little late, and that is no sign of another writer. */
 #define ECHO_USEC USEC_PER_SEC
@@ -27,12 +27,12 @@ Pod *remote_pod_local(const RemotePod *remote) {
         return NULL;
 }
 
-void remote_pod_supplies_changed(const RemotePod *remote) {
+void remote_pod_objects_changed(const RemotePod *remote) {
         if (remote->assignment.pod)
-                pod_supplies_changed(remote->assignment.pod);
+                pod_objects_changed(remote->assignment.pod);
 }
 
-static void release_supplies(RemotePod *remote) {
+static void release_objects(RemotePod *remote) {
         objects_release(remote);
         tokens_release(remote);
 }
@@ -46,10 +46,10 @@ static void remote_pod_free(RemotePod *remote) {
         if (assignment->pod)
                 assignment->pod->assignment = NULL;
 
-        release_supplies(remote);
-        attempt_done(&remote->attempt);
+        release_objects(remote);
+        api_retry_done(&remote->attempt);
         pod_spec_unref(assignment->spec);
-        pod_spec_unref(assignment->shown_spec);
+        pod_spec_unref(assignment->reported_spec);
         json_decref(assignment->gates);
         json_decref(assignment->claim_statuses);
         free(assignment->runs.items);
@@ -121,7 +121,7 @@ static void take_spec(RemotePod *remote, const json_t *object) {
                 insert_by_age(&remote->cluster->link, remote);
         pod_spec_unref(assignment->spec);
         assignment->spec = TAKE_PTR(spec);
-        remote_pod_supplies_changed(remote);
+        remote_pod_objects_changed(remote);
         pod_manager_reconcile_soon(remote->cluster->manager);
 }
 
@@ -137,18 +137,18 @@ static void take_deletion(RemotePod *remote, const json_t *metadata) {
 
 /* What an earlier agent reported is of use only until this one has the pod. */
 static void take_history(Assignment *assignment, const json_t *object) {
-        assignment->shown_spec = pod_spec_unref(assignment->shown_spec);
+        assignment->reported_spec = pod_spec_unref(assignment->reported_spec);
         if (assignment->pod)
                 return;
 
-        assignment->was_admitted = shown_runs_read(object, &assignment->runs) != 0;
+        assignment->was_admitted = reported_runs_read(object, &assignment->runs) != 0;
         assignment->start_time = json_get_timestamp(json_object_get(object, "status"), "startTime");
         if (assignment->was_admitted && !assignment->spec->refusal)
-                assignment->shown_spec = shown_spec_read(object, assignment->spec);
+                assignment->reported_spec = reported_spec_read(object, assignment->spec);
 }
 
 static void take_gates(Assignment *assignment, const json_t *object) {
-        json_t *gates = shown_gates_read(object, assignment->spec);
+        json_t *gates = reported_gates_read(object, assignment->spec);
 
         if (gates && assignment->pod && !json_equal(gates, assignment->gates))
                 pod_wake(assignment->pod);
@@ -163,12 +163,12 @@ static void take_claim_statuses(Assignment *assignment, const json_t *object) {
 }
 
 void remote_pod_observe_status(RemotePod *remote, const json_t *object) {
-        remote->shown = shown_status_read(object);
-        if (remote->shown.phase < PHASE_SUCCEEDED || remote->assignment.finished)
+        remote->reported = reported_status_read(object);
+        if (remote->reported.phase < PHASE_SUCCEEDED || remote->assignment.finished)
                 return;
 
         remote->assignment.finished = true;
-        release_supplies(remote);
+        release_objects(remote);
         pod_manager_reconcile_soon(remote->cluster->manager);
 }
 

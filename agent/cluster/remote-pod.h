@@ -3,9 +3,9 @@
  */
 #pragma once
 
-#include "cluster/attempt.h"
 #include "cluster/parts.h"
 #include "cluster/status-patch.h"
+#include "kube-client/retry.h"
 
 typedef struct RemotePod {
         Assignment assignment; /* first, so that either pointer gives the other; a mirror's has no spec */
@@ -23,13 +23,13 @@ typedef struct RemotePod {
         ARRAY(struct Token *) tokens;
 
         /* For pod-report.c. */
-        ShownStatus shown;
+        ReportedStatus reported;
         Digest sending, sent; /* of the node's own status */
         Digest echo, seen;    /* of the server's: as it answered the last write, and as the watch has it */
         usec_t recheck;       /* when to write again if those two still differ; 0 for never */
         usec_t held_until;    /* when to write a change, should the pod still be setting up; 0 for none */
         bool changed, deletion_sent;
-        Attempt attempt;
+        ApiRetry attempt;
 } RemotePod;
 
 struct RemotePods {
@@ -53,4 +53,4 @@ void remote_pod_observe_status(RemotePod *remote, const json_t *object);
 Pod *remote_pod_local(const RemotePod *remote);
 
 /* Tells its pod, if it has one. */
-void remote_pod_supplies_changed(const RemotePod *remote);
+void remote_pod_objects_changed(const RemotePod *remote);

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Removes the ResourceSlices of DRA drivers that are gone, so that no pod is sent here for their devices. */
 #include "base/log.h"
-#include "cluster/attempt.h"
 #include "cluster/parts.h"
+#include "kube-client/retry.h"
 
 /* For a driver to restart in. */
 #define GRACE_USEC (30 * USEC_PER_SEC)
@@ -12,13 +12,13 @@
 struct Slices {
         Cluster *cluster;
         Timer timer;
-        Attempt attempt;
+        ApiRetry attempt;
         usec_t last_departure; /* that was taken notice of */
         usec_t due;
 };
 
 static void note_failure(Slices *slices, const ApiReply *reply) {
-        if (attempt_failed(&slices->attempt, reply))
+        if (api_retry_failed(&slices->attempt, reply))
                 log_warning("Cannot remove stale ResourceSlices, trying again: %s", reply->message);
         slices->due = 0;
 }
@@ -60,11 +60,11 @@ static void on_listed(void *userdata, const ApiReply *reply) {
                          strempty(driver));
                 (void) TEXT_FORMAT(path, SLICES_OF_NODE ",spec.driver%%3D%s", node->node_name,
                                    strempty(driver));
-                attempt_start(&slices->attempt, slices->cluster->api, API_DELETE, path, json_object(),
-                              on_deleted, slices);
+                api_retry_start(&slices->attempt, slices->cluster->api, API_DELETE, path, json_object(),
+                                on_deleted, slices);
                 return;
         }
-        attempt_succeeded(&slices->attempt);
+        api_retry_succeeded(&slices->attempt);
 }
 
 static void check(void *userdata) {
@@ -79,7 +79,7 @@ static void check(void *userdata) {
                 slices->due = MIN(slices->due, departure + GRACE_USEC);
         slices->last_departure = departure;
 
-        next = MAX(slices->due, attempt_next(&slices->attempt));
+        next = MAX(slices->due, api_retry_next(&slices->attempt));
         if (next <= clock_monotonic()) {
                 (void) TEXT_FORMAT(path, SLICES_OF_NODE, node->node_name);
                 if (api_call(slices->cluster->api, &(ApiRequest){ API_GET, path }, on_listed, slices,
@@ -96,7 +96,7 @@ void slices_check_soon(Slices *slices) {
 
 Slices *slices_free(Slices *slices) {
         if (slices) {
-                attempt_done(&slices->attempt);
+                api_retry_done(&slices->attempt);
                 timer_done(&slices->timer);
         }
         free(slices);

@@ -12,7 +12,7 @@ typedef struct Token {
         int64_t seconds;
 
         Timer timer;
-        Attempt attempt;
+        ApiRetry attempt;
         char *value, *problem;
 } Token;
 
@@ -38,45 +38,46 @@ static void on_answer(void *userdata, const ApiReply *reply) {
         const RemotePod *remote = token->remote;
 
         if (value) {
-                attempt_succeeded(&token->attempt);
+                api_retry_succeeded(&token->attempt);
                 forget_value(token);
                 token->value = value;
                 timer_set_after(&token->timer, renewal_delay(token, reply->body));
-                remote_pod_supplies_changed(remote);
+                remote_pod_objects_changed(remote);
                 return;
         }
 
-        if (attempt_failed(&token->attempt, reply)) {
+        if (api_retry_failed(&token->attempt, reply)) {
                 (void) text_replace(&token->problem, reply->message);
                 if (token->value)
                         log_warning("Cannot renew the token of pod %s/%s, trying again: %s",
                                     remote->namespace, remote->name, reply->message);
                 else
-                        remote_pod_supplies_changed(remote);
+                        remote_pod_objects_changed(remote);
         }
-        timer_set(&token->timer, attempt_next(&token->attempt));
+        timer_set(&token->timer, api_retry_next(&token->attempt));
 }
 
-static void request(void *userdata) {
+static void send_request(void *userdata) {
         Token *token = userdata;
         const RemotePod *remote = token->remote;
         char path[512];
 
         (void) TEXT_FORMAT(path, "/api/v1/namespaces/%s/serviceaccounts/%s/token", remote->namespace,
                            token->account);
-        attempt_start(&token->attempt, remote->cluster->api, API_POST, path,
-                      json_pack("{s:s, s:s, s:{s:o*, s:I, s:{s:s, s:s, s:s, s:s}}}", "apiVersion",
-                                "authentication.k8s.io/v1", "kind", "TokenRequest", "spec", "audiences",
-                                token->audience ? json_pack("[s]", token->audience) : NULL,
-                                "expirationSeconds", (json_int_t) token->seconds, "boundObjectRef",
-                                "apiVersion", "v1", "kind", "Pod", "name", remote->name, "uid", remote->uid),
-                      on_answer, token);
-        timer_set(&token->timer, attempt_next(&token->attempt));
+        api_retry_start(&token->attempt, remote->cluster->api, API_POST, path,
+                        json_pack("{s:s, s:s, s:{s:o*, s:I, s:{s:s, s:s, s:s, s:s}}}", "apiVersion",
+                                  "authentication.k8s.io/v1", "kind", "TokenRequest", "spec", "audiences",
+                                  token->audience ? json_pack("[s]", token->audience) : NULL,
+                                  "expirationSeconds", (json_int_t) token->seconds, "boundObjectRef",
+                                  "apiVersion", "v1", "kind", "Pod", "name", remote->name, "uid",
+                                  remote->uid),
+                        on_answer, token);
+        timer_set(&token->timer, api_retry_next(&token->attempt));
 }
 
 static Token *token_free(Token *token) {
         timer_done(&token->timer);
-        attempt_done(&token->attempt);
+        api_retry_done(&token->attempt);
         forget_value(token);
         free(token->account);
         free(token->audience);
@@ -85,21 +86,21 @@ static Token *token_free(Token *token) {
         return NULL;
 }
 
-static Token *use(RemotePod *remote, const TokenWish *wish) {
+static Token *use(RemotePod *remote, const TokenRequest *request) {
         Token *token;
 
         FOREACH_ITEM(used, remote->tokens)
-                if (streq((*used)->audience, wish->audience) && (*used)->seconds == wish->seconds)
+                if (streq((*used)->audience, request->audience) && (*used)->seconds == request->seconds)
                         return *used;
 
         token = malloc(sizeof(Token));
         if (!token)
                 return NULL;
-        *token = (Token){ .remote = remote, .seconds = wish->seconds };
+        *token = (Token){ .remote = remote, .seconds = request->seconds };
         if (text_replace(&token->account,
                          remote->assignment.pod->record.spec->service_account ?: "default") < 0 ||
-            text_replace(&token->audience, wish->audience) < 0 ||
-            timer_init(&token->timer, remote->cluster->event, request, token) < 0 ||
+            text_replace(&token->audience, request->audience) < 0 ||
+            timer_init(&token->timer, remote->cluster->event, send_request, token) < 0 ||
             !ARRAY_PUSH(remote->tokens, token))
                 return token_free(token);
 
@@ -107,8 +108,8 @@ static Token *use(RemotePod *remote, const TokenWish *wish) {
         return token;
 }
 
-int tokens_find(void *userdata, const TokenWish *wish, const char **ret, Error *error) {
-        const Token *token = use(userdata, wish);
+int tokens_find(void *userdata, const TokenRequest *request, const char **ret, Error *error) {
+        const Token *token = use(userdata, request);
 
         if (!token)
                 return error_set(error, -ENOMEM, "%m");

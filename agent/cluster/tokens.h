@@ -5,6 +5,6 @@
 #include "cluster/remote-pod.h"
 
 /* A TokenFinder. */
-int tokens_find(void *userdata, const TokenWish *wish, const char **ret, Error *error);
+int tokens_find(void *userdata, const TokenRequest *request, const char **ret, Error *error);
 
 void tokens_release(RemotePod *remote);

@@ -5,14 +5,14 @@
 
 #include "base/log.h"
 #include "cluster/cluster.h"
-#include "daemon/source-watch.h"
+#include "config/file.h"
 #include "daemon/startup.h"
+#include "manager/shutdown.h"
 #include "metrics/sampler.h"
 #include "node/capacity.h"
 #include "server/control.h"
 #include "server/listeners.h"
-#include "shutdown/shutdown.h"
-#include "source/config-file.h"
+#include "standalone/source-watch.h"
 
 #define WIND_DOWN_USEC (45 * USEC_PER_SEC)
 #define WORK_PATIENCE_USEC (5 * USEC_PER_SEC)
@@ -202,7 +202,7 @@ int daemon_run(const Options *options) {
         _cleanup_(daemon_done) Daemon daemon = { .options = options };
         int r;
 
-        r = machine_probe(&daemon.machine);
+        r = machine_read(&daemon.machine);
         if (r < 0)
                 return log_error_errno(r, "Cannot read the machine's capacity: %m");
 

@@ -5,12 +5,12 @@
 #include <systemd/sd-daemon.h>
 
 #include "base/log.h"
+#include "config/file.h"
 #include "daemon/startup.h"
 #include "node/capacity.h"
-#include "observer/roster.h"
+#include "observer/pods.h"
 #include "server/memory-routes.h"
 #include "server/socket.h"
-#include "source/config-file.h"
 
 #define OBSERVER_DECISIONS_DIR "/var/lib/keelet-observe/decisions"
 
@@ -21,13 +21,13 @@ typedef struct Observer {
         Config *config;
         History *history;
         Evictor *evictor;
-        Roster *roster;
+        ObservedPods *observed;
         HttpServer *control;
 } Observer;
 
 static void observer_done(Observer *observer) {
         control_socket_close(observer->control, OBSERVER_SOCKET_PATH);
-        roster_free(observer->roster);
+        observed_pods_free(observer->observed);
         evictor_free(observer->evictor);
         history_free(observer->history);
         config_free(observer->config);
@@ -37,9 +37,9 @@ static void observer_done(Observer *observer) {
 static json_t *report_status(const Observer *observer) {
         return json_pack("{s:s, s:{s:s}, s:{s:I, s:o*}, s:o}", "version", PACKAGE_VERSION, "node", "name",
                          observer->node_name.text, "observing", "pods",
-                         (json_int_t) roster_count(observer->roster), "clusterProblem",
-                         json_text(roster_api_problem(observer->roster)), "memory",
-                         memory_status(observer->evictor, roster_tree_problem(observer->roster)));
+                         (json_int_t) observed_pods_count(observer->observed), "clusterProblem",
+                         json_text(observed_pods_api_problem(observer->observed)), "memory",
+                         memory_status(observer->evictor, observed_pods_tree_problem(observer->observed)));
 }
 
 static int route(HttpRequest *request, const char *method, const char *path, void *userdata) {
@@ -92,8 +92,8 @@ static int start(Observer *observer) {
         r = evictor_new(observer->event, observer->history, /* observes= */ true, &(EvictorHandlers){},
                         &observer->evictor);
         if (r >= 0)
-                r = roster_new(observer->event, observer->config, &observer->machine,
-                               observer->node_name.text, observer->evictor, &observer->roster);
+                r = observed_pods_new(observer->event, observer->config, &observer->machine,
+                                      observer->node_name.text, observer->evictor, &observer->observed);
         if (r < 0)
                 return log_error_errno(r, "Cannot follow the node's pods: %m");
 
@@ -111,7 +111,7 @@ int observer_run(const Options *options) {
 
         if (!observer.config)
                 return -ENOEXEC;
-        r = machine_probe(&observer.machine);
+        r = machine_read(&observer.machine);
         if (r < 0)
                 return log_error_errno(r, "Cannot read the machine's capacity: %m");
 

@@ -3,8 +3,8 @@
 
 #include <getopt.h>
 
+#include "api/ip-pair.h"
 #include "base/log.h"
-#include "model/ip-pair.h"
 
 static const struct {
         const char *name, *argument, *help;

@@ -2,7 +2,7 @@
 /* The command line. Flags have the kubelet's names, and win over the configuration file. */
 #pragma once
 
-#include "model/config.h"
+#include "config/config.h"
 
 typedef enum Flag {
         FLAG_CONFIG,

@@ -7,10 +7,10 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 
+#include "api/pod/qos.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "policy/qos.h"
 
 /* From the linker: the bounds of our own code. */
 extern const char __executable_start[], etext[];

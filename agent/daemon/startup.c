@@ -5,8 +5,8 @@
 #include <signal.h>
 #include <sys/utsname.h>
 
+#include "api/metadata.h"
 #include "base/log.h"
-#include "model/metadata.h"
 
 int node_name_find(const Config *config, NodeName *ret) {
         struct utsname host = {};

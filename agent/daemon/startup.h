@@ -4,7 +4,7 @@
 
 #include <systemd/sd-event.h>
 
-#include "model/config.h"
+#include "config/config.h"
 
 typedef struct NodeName {
         char text[256];

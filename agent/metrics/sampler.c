@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "metrics/sampler.h"
 
-typedef LIST_HEAD(, SampleWish) SampleWishes;
+typedef LIST_HEAD(, SampleRequest) SampleRequests;
 
-struct SampleWish {
-        LIST_ENTRY(SampleWish) wishes;
+struct SampleRequest {
+        LIST_ENTRY(SampleRequest) requests;
         unsigned details;
         SampleHandler handler;
         void *userdata;
@@ -15,14 +15,14 @@ struct Sampler {
         Timer next;
         Work *work;
         Snapshot *snapshot;
-        SampleWishes waiting, served; /* by the next snapshot, and by this one */
+        SampleRequests waiting, served; /* by the next snapshot, and by this one */
 };
 
-void sample_wish_cancel(void *userdata) {
-        SampleWish *wish = userdata;
+void sample_request_cancel(void *userdata) {
+        SampleRequest *request = userdata;
 
-        LIST_REMOVE(wish, wishes);
-        free(wish);
+        LIST_REMOVE(request, requests);
+        free(request);
 }
 
 static void on_measured(void *userdata, int result, const Error *error) {
@@ -40,10 +40,10 @@ static int measure(void *userdata, Error *error) {
 static void begin(Sampler *sampler) {
         unsigned details = 0;
 
-        for (SampleWish *wish; (wish = LIST_FIRST(&sampler->waiting));) {
-                details |= wish->details;
-                LIST_REMOVE(wish, wishes);
-                LIST_INSERT_HEAD(&sampler->served, wish, wishes);
+        for (SampleRequest *request; (request = LIST_FIRST(&sampler->waiting));) {
+                details |= request->details;
+                LIST_REMOVE(request, requests);
+                LIST_INSERT_HEAD(&sampler->served, request, requests);
         }
         sampler->snapshot = snapshot_new(sampler->manager, details);
         if (!sampler->snapshot ||
@@ -54,14 +54,14 @@ static void begin(Sampler *sampler) {
 /* One answer for each turn of the loop, so that many clients hold nothing else up. */
 static void advance(void *userdata) {
         Sampler *sampler = userdata;
-        SampleWish *first = LIST_FIRST(&sampler->served);
+        SampleRequest *first = LIST_FIRST(&sampler->served);
 
         if (sampler->work)
                 return;
         if (first) {
-                SampleWish met = *first;
+                SampleRequest met = *first;
 
-                sample_wish_cancel(first);
+                sample_request_cancel(first);
                 met.handler(met.userdata, sampler->snapshot);
                 timer_set(&sampler->next, 0);
                 return;
@@ -72,15 +72,15 @@ static void advance(void *userdata) {
                 begin(sampler);
 }
 
-SampleWish *sampler_ask(Sampler *sampler, unsigned details, SampleHandler handler, void *userdata) {
-        SampleWish *wish = malloc(sizeof(SampleWish));
+SampleRequest *sampler_ask(Sampler *sampler, unsigned details, SampleHandler handler, void *userdata) {
+        SampleRequest *request = malloc(sizeof(SampleRequest));
 
-        if (!wish)
+        if (!request)
                 return NULL;
-        *wish = (SampleWish){ .details = details, .handler = handler, .userdata = userdata };
-        LIST_INSERT_HEAD(&sampler->waiting, wish, wishes);
+        *request = (SampleRequest){ .details = details, .handler = handler, .userdata = userdata };
+        LIST_INSERT_HEAD(&sampler->waiting, request, requests);
         timer_set(&sampler->next, 0);
-        return wish;
+        return request;
 }
 
 Sampler *sampler_free(Sampler *sampler) {

@@ -6,7 +6,7 @@
 #include "metrics/snapshot.h"
 
 typedef struct Sampler Sampler;
-typedef struct SampleWish SampleWish;
+typedef struct SampleRequest SampleRequest;
 
 /* The snapshot is NULL if there was no memory for it. The wish is gone. */
 typedef void (*SampleHandler)(void *userdata, const Snapshot *snapshot);
@@ -17,7 +17,7 @@ Sampler *sampler_new(const PodManager *manager);
 Sampler *sampler_free(Sampler *sampler);
 
 /* NULL when out of memory. */
-SampleWish *sampler_ask(Sampler *sampler, unsigned details, SampleHandler handler, void *userdata);
+SampleRequest *sampler_ask(Sampler *sampler, unsigned details, SampleHandler handler, void *userdata);
 
 /* A TimerHandler, whose userdata is the wish. */
-void sample_wish_cancel(void *userdata);
+void sample_request_cancel(void *userdata);

@@ -128,8 +128,8 @@ int snapshot_measure(void *userdata, Error *error) {
         if (snapshot->details & DETAIL_RATES)
                 measure_rates(snapshot);
         if (snapshot->details & DETAIL_DISKS) {
-                snapshot->disk = probe_file_system(snapshot->root_dir);
-                snapshot->pids = probe_pids();
+                snapshot->disk = file_system_read(snapshot->root_dir);
+                snapshot->pids = pids_read();
         }
 
         /* The node's come first, while the thread is still in its namespace. */

@@ -3,10 +3,10 @@
  */
 #pragma once
 
-#include "housekeeping/probe.h"
+#include "manager/manager.h"
 #include "metrics/network.h"
 #include "metrics/usage.h"
-#include "pod/manager.h"
+#include "node/file-system.h"
 
 typedef enum Level {
         LEVEL_NODE,
@@ -46,7 +46,7 @@ typedef struct Snapshot {
 
         usec_t time; /* realtime */
         FileSystem disk;
-        Stock pids;
+        Availability pids;
 } Snapshot;
 
 /* Takes note of who is there. NULL when out of memory. */

@@ -71,7 +71,7 @@ static json_t *stats_of(const Snapshot *snapshot, const Consumer *consumer) {
 }
 
 static json_t *node_members(const Snapshot *snapshot) {
-        const Stock *bytes = &snapshot->disk.bytes, *inodes = &snapshot->disk.inodes;
+        const Availability *bytes = &snapshot->disk.bytes, *inodes = &snapshot->disk.inodes;
         json_t *disk = json_build((JsonMembers){
                 { "time", json_timestamp(snapshot->time) },
                 { "capacityBytes", json_integer(bytes->capacity) },

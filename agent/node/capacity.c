@@ -33,7 +33,7 @@ static bool has_apparmor(void) {
                text[0] == 'Y';
 }
 
-int machine_probe(Machine *ret) {
+int machine_read(Machine *ret) {
         int64_t pid_max, threads_max;
         struct sysinfo info;
         int r;

@@ -2,10 +2,10 @@
 /* What this machine has. */
 #pragma once
 
-#include "model/machine.h"
+#include "node/machine.h"
 
 /* Needs no privilege. */
-int machine_probe(Machine *ret);
+int machine_read(Machine *ret);
 
 /* The size of the file system that holds the directory, or will once it is made. 0 if it cannot be read. */
 int64_t storage_capacity(const char *directory);

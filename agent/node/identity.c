@@ -34,7 +34,7 @@ static void read_os_name(char *buffer, size_t size) {
         }
 }
 
-Identity identity_probe(void) {
+Identity identity_read(void) {
         Identity identity = {};
 
         read_line("/etc/machine-id", identity.machine_id, sizeof(identity.machine_id));

@@ -8,4 +8,4 @@ typedef struct Identity {
         char kernel[72], os_name[128];
 } Identity;
 
-Identity identity_probe(void);
+Identity identity_read(void);

@@ -2,8 +2,8 @@
 #include "node/resolv-conf.h"
 
 #include "base/file.h"
-#include "model/config.h"
-#include "policy/names.h"
+#include "config/config.h"
+#include "node/dns.h"
 
 #define RESOLV_CONF_BYTES_MAX (10 * MIB)
 

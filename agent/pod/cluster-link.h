@@ -4,11 +4,11 @@
 
 #include <sys/queue.h>
 
-#include "model/local-policy.h"
-#include "model/supplies.h"
-#include "pod/event-log.h"
-#include "pod/record.h"
-#include "pod/state.h"
+#include "admission/local-policy.h"
+#include "api/pod/referenced-objects.h"
+#include "node/event-log.h"
+#include "pod-state/record.h"
+#include "pod-state/state.h"
 
 typedef struct Pod Pod;
 
@@ -26,8 +26,9 @@ typedef struct Assignment {
         /* What an earlier agent reported. */
         bool was_admitted;
         usec_t start_time;
-        ShownRuns runs;
-        PodSpec *shown_spec; /* with the resources that its containers have; NULL if those are the spec's */
+        ReportedRuns runs;
+        PodSpec *reported_spec; /* with the resources that its containers have; NULL if those are the spec's
+                                 */
 
         Pod *pod; /* kept by the manager */
 } Assignment;
@@ -63,7 +64,7 @@ typedef struct ClusterLink {
                                     ClaimHandler handler, void *handler_userdata, ClaimFetch **handle);
         void (*cancel_claim)(ClaimFetch *fetch);
 
-        void (*on_event)(void *userdata, const PodEvent *event);
+        void (*on_event)(void *userdata, const Event *event);
         void (*on_pods_change)(void *userdata); /* one came or went, or has "changed" set */
         void (*on_node_change)(
                 void *userdata); /* its address, runtime, pressure, devices or configuration */

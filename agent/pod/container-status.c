@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "pod/container-status.h"
 
-#include "pod/mounts.h"
+#include "volume/container-mounts.h"
 
 static json_t *container_id(const Pod *pod, const Run *run) {
         return run->id ? json_sprintf("%s://%s", strempty(pod->context->runtime->name), run->id) : NULL;
@@ -41,7 +41,8 @@ static json_t *waiting_state(const Pod *pod, const ContainerState *container) {
                 message = json_sprintf("back-off %s restarting failed container=%s pod=%s_%s(%s)",
                                        duration_format(container->restart.delay).text, container->spec->name,
                                        metadata->name, metadata->namespace, metadata->uid);
-        } else if (container->current.state == RUN_EXITED && container->current.doom == DOOM_POST_START) {
+        } else if (container->current.state == RUN_EXITED &&
+                   container->current.stop_reason == STOP_POST_START) {
                 reason = "PostStartHookError";
                 message = NULL;
         } else {
@@ -75,7 +76,7 @@ static void show_actual(json_t *resources, Bound bound, const char *name, Quanti
 
 /* Those of its spec, but for what a resize has not reached yet. */
 static json_t *actual_resources(const PodState *pod, const ContainerState *container) {
-        const Allotment *has = &container->current.allotment, *wants = &container->allotment;
+        const ContainerResources *has = &container->current.resources, *wants = &container->resources;
         const ResourceList *bounds = container->spec->resources.bounds;
         json_t *resources = json_build((JsonMembers){
                 { "requests", resource_list_to_json(&bounds[BOUND_REQUEST]) },
@@ -106,7 +107,7 @@ static json_t *container_status(const Pod *pod, const ContainerState *container)
         const PodState *state = &pod->state;
         const Run *current = &container->current, *last = &container->previous;
         bool will_restart =
-                !state->deleted && !pod_is_over(state) && container_wants_start(state, container);
+                !state->deleted && !pod_is_terminal(state) && container_wants_start(state, container);
         bool is_ephemeral = container->spec->kind == CONTAINER_EPHEMERAL;
         bool shows_resources = current->state != RUN_NONE;
         json_t *now;
@@ -119,7 +120,7 @@ static json_t *container_status(const Pod *pod, const ContainerState *container)
                 now = terminated_state(pod, current);
         else if (container_was_pruned(state, container))
                 now = pruned_state();
-        else if (state->spec->assigned && pod_is_over(state) && pod_has_stopped(state) &&
+        else if (state->spec->assigned && pod_is_terminal(state) && pod_has_stopped(state) &&
                  !pod_initializing(state))
                 now = never_ran_state();
         else {
@@ -162,7 +163,7 @@ json_t *container_statuses(const Pod *pod, ContainerKind kind) {
                 if (json_array_insert_new(array, position, container_status(pod, container)) < 0)
                         return NULL;
         }
-        bool never_admitted = !pod->state.engaged && (pod->record.spec->refusal || pod->refusal);
+        bool never_admitted = !pod->state.has_node_state && (pod->record.spec->refusal || pod->refusal);
 
         return json_array_size(array) > 0 && !pod->unseen && !never_admitted ? TAKE_PTR(array) : NULL;
 }

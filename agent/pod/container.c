@@ -1,17 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A pod's containers as objects: making, freeing, and ending their steps. */
+#include "pod-state/resize.h"
 #include "pod/prober.h"
-#include "pod/resize.h"
 #include "pod/steps.h"
 
 void container_step_done(Container *container) {
         container->state->busy = container->call || container->work;
         container->state->stopping = container->state->stopping && container->call;
-        container->state->fetching = container->image_call || container->pull_ticket.state == TICKET_WAITING;
+        container->state->fetching = container->image_call || container->pull_permit.state == PERMIT_WAITING;
         if (!container->state->fetching) {
                 container->pull_began = 0;
                 container->pull_deadline = pull_deadline_free(container->pull_deadline);
-                turnstile_leave(&container->pod->context->pulls, &container->pull_ticket);
+                concurrency_limit_release(&container->pod->context->pulls, &container->pull_permit);
         }
         pod_wake(container->pod);
 }
@@ -34,7 +34,7 @@ void container_step_failed(Container *container, const char *reason, const char 
 
 void container_cancel_fetch(Container *container) {
         container->image_call = grpc_call_cancel(container->image_call);
-        turnstile_leave(&container->pod->context->pulls, &container->pull_ticket);
+        concurrency_limit_release(&container->pod->context->pulls, &container->pull_permit);
         container->pull_began = 0;
         container->pull_deadline = pull_deadline_free(container->pull_deadline);
         container->state->fetching = false;
@@ -49,7 +49,7 @@ void container_free(Container *container) {
         sd_event_source_disable_unref(container->exit_watch);
         image_facts_done(&container->image);
         create_job_free(container->create_job);
-        last_words_job_done(&container->last_words);
+        termination_message_job_done(&container->termination_message);
         free(container->start_oom);
         free(container);
 }
@@ -84,6 +84,6 @@ void pod_point_at_spec(Pod *pod) {
 
         pod_state_set_spec(&pod->state, spec);
         FOREACH_ITEM(container, pod->state.containers)
-                container->allotment = container_allotment(spec, container->spec, pod->context->config,
-                                                           pod->context->machine);
+                container->resources = container_resources_from_spec(
+                        spec, container->spec, pod->context->config, pod->context->machine);
 }

@@ -3,14 +3,14 @@
 
 #include <inttypes.h>
 
+#include "api/pod/environment.h"
+#include "api/pod/resources.h"
 #include "base/text.h"
-#include "model/environment.h"
-#include "model/pod-resources.h"
+#include "logs/termination-message.h"
+#include "node/dns.h"
 #include "pod/cri-security.h"
-#include "pod/last-words.h"
-#include "pod/name-files.h"
+#include "pod/dns.h"
 #include "pod/steps.h"
-#include "policy/names.h"
 
 /* Builders go on when memory runs out, and the two entry points check the arena at their end. */
 
@@ -138,13 +138,13 @@ Cri__SandboxConfig *cri_sandbox_config(Arena *arena, const Pod *pod, uint32_t at
 }
 
 Cri__Resources *cri_container_resources(Arena *arena, const Pod *pod, const ContainerSpec *spec,
-                                        const Allotment *allotment) {
+                                        const ContainerResources *wanted) {
         const PodContext *context = pod->context;
         CgroupLimits limits = container_limits(pod->record.spec, spec, context->config, context->machine);
         Cri__Resources resources = resources_from_limits(&(CgroupLimits){
-                .cpu_shares = allotment->cpu_shares,
-                .cpu_quota_usec = allotment->cpu_quota_usec,
-                .memory_bytes = allotment->memory_bytes,
+                .cpu_shares = wanted->cpu_shares,
+                .cpu_quota_usec = wanted->cpu_quota_usec,
+                .memory_bytes = wanted->memory_bytes,
         });
         CriMap unified = { .arena = arena };
 
@@ -186,12 +186,13 @@ static void add_mounts(Arena *arena, const Container *container, const MountPlan
                        Cri__ContainerConfig *config) {
         const ContainerSpec *spec = container->state->spec;
         const Pod *pod = container->pod;
-        _cleanup_free_ char *last_words = last_words_path(&pod->record, spec->name, container->next_attempt);
+        _cleanup_free_ char *termination_message =
+                termination_message_path(&pod->record, spec->name, container->next_attempt);
 
         mount_plan_to_cri(arena, mounts, /* spare= */ 2, config);
         if (container_has_managed_hosts(pod, spec))
                 add_own_file(arena, hosts_file_path(arena, &pod->record), "/etc/hosts", config);
-        add_own_file(arena, last_words, spec->message_path, config);
+        add_own_file(arena, termination_message, spec->message_path, config);
 }
 
 static int expand_list(Arena *arena, const StringMap *environment, const StringList *list, char ***ret,
@@ -209,11 +210,11 @@ static int expand_list(Arena *arena, const StringMap *environment, const StringL
 
 static int add_process(Arena *arena, const Pod *pod, const ContainerSpec *spec, Cri__ContainerConfig *config,
                        Error *error) {
-        const Supplies supplies = pod_supplies(arena, pod);
+        const ReferencedObjects objects = pod_referenced_objects(arena, pod);
         StringMap environment;
         int r;
 
-        r = environment_build(arena, &supplies, spec, &environment, error);
+        r = environment_build(arena, &objects, spec, &environment, error);
         if (r < 0)
                 return r;
 
@@ -305,7 +306,7 @@ int cri_container_config(Arena *arena, const Container *container, const MountPl
         image.user_specified_image = cri_string(spec->image);
         config.image = cri_keep(arena, &image);
         linux_config.resources =
-                cri_container_resources(arena, container->pod, spec, &container->state->allotment);
+                cri_container_resources(arena, container->pod, spec, &container->state->resources);
         config.linux_config = cri_keep(arena, &linux_config);
         add_container_identity(arena, container, &config);
         add_mounts(arena, container, mounts, &config);

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "pod/mounts.h"
+#include "volume/container-mounts.h"
 
 #define ANNOTATION_CONTAINER_HASH "io.kubernetes.container.hash"
 
@@ -16,4 +16,4 @@ int cri_container_config(Arena *arena, const Container *container, const MountPl
 
 /* The arena says if memory ran out. */
 Cri__Resources *cri_container_resources(Arena *arena, const Pod *pod, const ContainerSpec *spec,
-                                        const Allotment *allotment);
+                                        const ContainerResources *wanted);

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/json.h"
-#include "runtime/cri.h"
+#include "cri/cri.h"
 
-/* Adds a container's edits (device/edits.h), which may be NULL, and into which the result points. What the
+/* Adds a container's edits (resource/edits.h), which may be NULL, and into which the result points. What the
  * pod itself says wins over them, but for their overrides. The arena says if memory ran out. */
 void cri_add_devices(Arena *arena, const json_t *edits, Cri__ContainerConfig *config);

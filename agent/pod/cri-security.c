@@ -4,7 +4,7 @@
 #include <glob.h>
 
 #include "base/text.h"
-#include "pod/volumes.h"
+#include "volume/volumes.h"
 
 /* containerd applies only the lists that it is sent, so leaving these out would expose the paths. */
 static const char *const masked_paths[] = {

@@ -4,7 +4,7 @@
 
 #include <systemd/sd-event.h>
 
-#include "pod/state.h"
+#include "pod-state/state.h"
 
 /* For a run that the runtime just called alive. Replaces *source with one that calls handler when the
  * process ends, and sets when to ask the runtime next: never if the process can be watched, else soon. It

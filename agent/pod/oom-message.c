@@ -5,7 +5,7 @@
 #include <sys/statvfs.h>
 
 #include "base/file.h"
-#include "pod/volumes.h"
+#include "volume/volumes.h"
 
 /* Less than this part of a limit does not explain a kill. */
 #define SHARE_DIVISOR 4
@@ -77,8 +77,8 @@ char *oom_message_since(const Pod *pod, const ContainerState *container, const O
 
         if (now.at_pod_limit > before->at_pod_limit)
                 return describe(pod, CAUSE_POD, read_value(pod, "memory.max", NULL));
-        if (now.all > before->all && container && container->allotment.memory_bytes != UNLIMITED)
-                return describe(pod, CAUSE_CONTAINER, container->allotment.memory_bytes);
+        if (now.all > before->all && container && container->resources.memory_bytes != UNLIMITED)
+                return describe(pod, CAUSE_CONTAINER, container->resources.memory_bytes);
         return NULL;
 }
 

@@ -2,12 +2,12 @@
 #include "pod/pod.h"
 
 #include "base/text.h"
-#include "pod/assignment-note.h"
-#include "pod/device-use.h"
-#include "pod/last-runs.h"
-#include "pod/plan.h"
+#include "cluster/assignment-checkpoint.h"
+#include "pod-state/container-gc.h"
+#include "pod-state/last-runs.h"
+#include "pod-state/plan.h"
+#include "pod/devices.h"
 #include "pod/prober.h"
-#include "pod/shedding.h"
 #include "pod/status.h"
 #include "pod/steps.h"
 
@@ -119,7 +119,7 @@ static void take_step(Pod *pod, const Step *step) {
                 [ACTION_RUN_SANDBOX] = step_run_sandbox,
                 [ACTION_REFRESH_SANDBOX] = step_refresh_sandbox,
                 [ACTION_STOP_SANDBOX] = step_stop_sandbox,
-                [ACTION_REMOVE_LEFTOVER] = step_remove_leftover,
+                [ACTION_REMOVE_GARBAGE] = step_remove_garbage,
                 [ACTION_UNMOUNT_VOLUMES] = step_unmount_volumes,
                 [ACTION_REMOVE_CGROUP] = step_remove_cgroup,
                 [ACTION_REMOVE_VOLUMES] = step_remove_volumes,
@@ -139,7 +139,7 @@ static void take_step(Pod *pod, const Step *step) {
                 [ACTION_STOP_CONTAINER] = step_stop_container,
                 [ACTION_POST_START] = step_post_start,
                 [ACTION_PRE_STOP] = step_pre_stop,
-                [ACTION_CONDEMN_CONTAINER] = step_condemn_container,
+                [ACTION_BEGIN_CONTAINER_STOP] = step_begin_container_stop,
                 [ACTION_RESIZE_CONTAINER] = step_resize_container,
         };
 
@@ -157,26 +157,26 @@ static void take_step(Pod *pod, const Step *step) {
                 pod_expire(pod);
         else if (step->action == ACTION_DISCARD)
                 pod->state.discarding = pod->state.stale = true;
-        else if (step->action == ACTION_REVIVE) {
-                pod->state.shedding = SHEDDING_NONE;
-                pod_revive(pod);
+        else if (step->action == ACTION_RESTART_POD) {
+                pod->state.container_gc = CONTAINER_GC_NONE;
+                pod_restart(pod);
         } else {
                 assert(step->action == ACTION_FORGET);
                 pod->gone = true;
         }
 }
 
-static Surroundings look_around(const Pod *pod) {
+static PlanInputs plan_inputs(const Pod *pod) {
         const OptionalInt *deadline = &pod->record.spec->deadline_seconds;
         const PodContext *context = pod->context;
         usec_t now = clock_monotonic(), age = MAX(clock_realtime() - pod->record.start_time, 0);
 
-        return (Surroundings){
+        return (PlanInputs){
                 .now = now,
-                .must_queue = pod->ticket.state != TICKET_INSIDE,
+                .must_queue = pod->permit.state != PERMIT_HELD,
                 .active_until = { deadline->set && !pod->is_queued,
                                   now - age + deadline->value * USEC_PER_SEC },
-                .runtime_ready = context->runtime->ready && context->runtime_surveyed && !context->leaving,
+                .runtime_ready = context->runtime->ready && context->runtime_was_listed && !context->leaving,
                 .tree_ready = context->tree->ready,
                 .cgroup_misplaced = pod->state.has_cgroup && context->tree->ready &&
                                     cgroup_path_driver(&pod->record.cgroup) != context->tree->driver,
@@ -198,7 +198,7 @@ static void note_progress(Pod *pod, const Step *waiting) {
         PodState *state = &pod->state;
         const ClusterLink *cluster = pod->context->cluster;
         Phase phase = pod_phase(state);
-        bool stopped = (state->deleted || pod_is_over(state)) && pod_has_stopped(state);
+        bool stopped = (state->deleted || pod_is_terminal(state)) && pod_has_stopped(state);
         bool is_first_sight = pod->unseen && pod->observed && pod_status_is_known(pod);
 
         if (is_first_sight)
@@ -222,12 +222,12 @@ static void note_progress(Pod *pod, const Step *waiting) {
         if (is_first_sight || phase != pod->reported_phase || stopped != pod->reported_stopped || pod->gone)
                 pod->context->on_change(pod->context->userdata);
         if ((is_first_sight || phase != pod->reported_phase) && !pod->unseen &&
-            state->verdict == VERDICT_NONE && !state->deleted && !state->terminating)
+            state->stop_reason == POD_STOP_NONE && !state->deleted && !state->terminating)
                 pod_log(pod, NULL, LOG_INFO, "The pod is %s.", phase_names[phase]);
-        if (pod->awaits_first_start && phase != PHASE_PENDING && state->verdict == VERDICT_NONE &&
+        if (pod->awaits_first_start && phase != PHASE_PENDING && state->stop_reason == POD_STOP_NONE &&
             !state->deleted && has_started_a_container(state)) {
-                tally_add_start(&pod->context->tally, state->spec->runtime_class_name,
-                                MAX(clock_realtime() - pod->record.start_time, 0));
+                pod_metrics_add_start(&pod->context->metrics, state->spec->runtime_class_name,
+                                      MAX(clock_realtime() - pod->record.start_time, 0));
                 pod->awaits_first_start = false;
         }
         if (stopped && pod->context->on_stopped)
@@ -257,33 +257,33 @@ static bool keeps_place(const Pod *pod) {
 
 static void advance(void *userdata) {
         Pod *pod = userdata;
-        Turnstile *starts = &pod->context->starts;
+        ConcurrencyLimit *starts = &pod->context->starts;
         Step step = { .until = USEC_INFINITY };
         usec_t devices_due;
 
         if (pod->observed && pod->assignment && !pod->recalled) {
-                pod_state_recall(&pod->state, &pod->assignment->runs, clock_realtime());
+                pod_state_restore_reported(&pod->state, &pod->assignment->runs, clock_realtime());
                 pod->recalled = true;
         }
 
         while (!pod->gone) {
-                Surroundings world = look_around(pod);
+                PlanInputs inputs = plan_inputs(pod);
 
-                step = pod_plan(&pod->state, &world);
-                if (step.wants_turn && turnstile_enter(starts, &pod->ticket))
+                step = pod_plan(&pod->state, &inputs);
+                if (step.wants_turn && concurrency_limit_acquire(starts, &pod->permit))
                         continue;
                 if (step.action == ACTION_WAIT)
                         break;
-                turnstile_renew(starts, &pod->ticket);
+                concurrency_limit_renew(starts, &pod->permit);
                 take_step(pod, &step);
         }
-        if (!step.wants_turn && (pod->ticket.state == TICKET_WAITING || !keeps_place(pod)))
-                turnstile_leave(starts, &pod->ticket);
+        if (!step.wants_turn && (pod->permit.state == PERMIT_WAITING || !keeps_place(pod)))
+                concurrency_limit_release(starts, &pod->permit);
 
         FOREACH_CONTAINER(container, pod) {
                 if (container->hook && container->state->current.state != RUN_RUNNING)
                         container_cancel_hook(container);
-                if (container->state->fetching && pod_is_over(&pod->state))
+                if (container->state->fetching && pod_is_terminal(&pod->state))
                         container_cancel_fetch(container);
                 container_sync_probes(container);
         }
@@ -302,10 +302,10 @@ static void on_turn(void *userdata) {
         pod_wake(userdata);
 }
 
-Ticket pod_ticket(const Pod *pod, TimerHandler on_admitted, void *userdata) {
+Permit pod_permit(const Pod *pod, TimerHandler on_admitted, void *userdata) {
         const PodSpec *spec = pod->record.spec;
 
-        return (Ticket){
+        return (Permit){
                 .priority = !spec->priority.set && pod->context->cluster && pod_is_critical(spec)
                                     ? INT32_MAX
                                     : spec->priority.value,
@@ -315,7 +315,7 @@ Ticket pod_ticket(const Pod *pod, TimerHandler on_admitted, void *userdata) {
         };
 }
 
-void pod_context_event(const PodContext *context, const PodEvent *event) {
+void pod_context_event(const PodContext *context, const Event *event) {
         event_log_add(context->events, event, clock_realtime());
         if (context->cluster)
                 context->cluster->on_event(context->cluster->userdata, event);
@@ -361,16 +361,16 @@ Pod *pod_free(Pod *pod) {
                 return NULL;
 
         pod_free(pod->pending_edit);
-        assignment_note_free(pod->note);
+        assignment_checkpoint_free(pod->note);
         FOREACH_CONTAINER(container, pod)
                 container_free(container);
-        turnstile_leave(&pod->context->starts, &pod->ticket);
+        concurrency_limit_release(&pod->context->starts, &pod->permit);
         work_free(pod->work);
         file_job_free(pod->file_job);
         volume_job_free(pod->volume_job);
         content_job_free(pod->content_job);
         grpc_call_cancel(pod->call);
-        survey_free(pod->survey);
+        runtime_list_cancel(pod->list_call);
         pod_cancel_device_fetch(pod);
         cgroup_job_cancel(pod->cgroup_job);
         sd_event_source_disable_unref(pod->exit_watch);
@@ -419,7 +419,7 @@ static Pod *pod_from_record(PodContext *context, PodRecord *record) {
                 return NULL;
 
         pod_point_at_spec(pod);
-        pod->ticket = pod_ticket(pod, on_turn, pod);
+        pod->permit = pod_permit(pod, on_turn, pod);
         pod_wake(pod);
         return TAKE_PTR(pod);
 }
@@ -442,13 +442,13 @@ Pod *pod_adopt(PodContext *context, PodRecord *record) {
                 return NULL;
 
         /* It was admitted once, and a stricter release is no reason to stop it. */
-        pod->state.verdict = pod->record.preempted_at > 0   ? VERDICT_PREEMPTED
-                             : pod->record.shut_down_at > 0 ? VERDICT_SHUT_DOWN
-                             : pod->record.expired          ? VERDICT_EXPIRED
-                             : pod->record.evicted          ? VERDICT_EVICTED
-                                                            : VERDICT_NONE;
+        pod->state.stop_reason = pod->record.preempted_at > 0   ? POD_STOP_PREEMPTED
+                                 : pod->record.shut_down_at > 0 ? POD_STOP_SHUT_DOWN
+                                 : pod->record.expired          ? POD_STOP_EXPIRED
+                                 : pod->record.evicted          ? POD_STOP_EVICTED
+                                                                : POD_STOP_NONE;
         pod->state.resize = pod->record.resize_floor.known ? RESIZE_CONTAINERS : RESIZE_NONE;
-        pod->state.engaged = pod->state.has_volumes = pod->state.has_memory_volumes = true;
+        pod->state.has_node_state = pod->state.has_volumes = pod->state.has_memory_volumes = true;
         pod->state.has_cgroup = !isempty(pod->record.cgroup.text);
         pod->unseen = pod->owes_readmission = true;
         if (pod_asks_for_devices(pod->record.spec) ||
@@ -458,15 +458,15 @@ Pod *pod_adopt(PodContext *context, PodRecord *record) {
                 pod_refuse(pod, REASON_REFUSED, "the runtime lacked the pod's handler");
 
         if (pod->record.spec->assigned)
-                assignment_note_load(pod);
+                assignment_checkpoint_load(pod);
         pod->state.held = pod->record.spec->assigned && !pod->note;
 
         last_runs_restore(&pod->state, pod->record.last_runs);
         pod_restore_eviction_backoff(pod);
-        if (eviction_note_load(pod_metadata(pod)->uid, &eviction) >= 0) {
+        if (eviction_checkpoint_load(pod_metadata(pod)->uid, &eviction) >= 0) {
                 pod_take_eviction(pod, &eviction);
                 if (signal_pressure(eviction.signal) == PRESSURE_DISK)
-                        (void) pod_state_shed(&pod->state, clock_monotonic());
+                        (void) pod_state_request_gc(&pod->state, clock_monotonic());
         }
         /* Eviction does not wait for the runtime. The cgroup is missing after a reboot, and then made anew.
          */

@@ -2,20 +2,20 @@
 /* One pod on this node: it carries out the steps that plan.h chooses, and never blocks. */
 #pragma once
 
-#include "base/turnstile.h"
+#include "base/concurrency-limit.h"
 #include "base/work.h"
 #include "cgroup/tree.h"
-#include "device/devices.h"
+#include "cri/listing.h"
+#include "cri/runtime.h"
+#include "eviction/memory/evictor.h"
+#include "image/pull-deadline.h"
 #include "node/address.h"
+#include "pod-state/record.h"
 #include "pod/cluster-link.h"
-#include "pod/record.h"
-#include "pod/survey.h"
-#include "pod/tally.h"
-#include "policy/schedule.h"
-#include "pressure/evictor.h"
+#include "pod/metrics.h"
 #include "probe/check.h"
-#include "runtime/pull-deadline.h"
-#include "runtime/runtime.h"
+#include "resource/devices.h"
+#include "standalone/schedule.h"
 
 #define REASON_REFUSED "Refused"
 #define MESSAGE_PREEMPTED "Preempted in order to admit critical pod"
@@ -33,19 +33,19 @@ typedef struct PodContext {
         CgroupTree *tree;
         Evictor *evictor;
         History *history;
-        Checker *checker;
+        HandlerRunner *runner;
         Devices *devices;
-        Turnstile starts, pulls; /* the first is for teardowns too */
-        ClusterLink *cluster;    /* NULL without one */
+        ConcurrencyLimit starts, pulls; /* the first is for teardowns too */
+        ClusterLink *cluster;           /* NULL without one */
         const LocalPolicy *policy;
         EventLog *events;
-        Tally tally;
+        PodMetrics metrics;
         Cordon cordon; /* of a node without a cluster */
 
         bool leaving;            /* the agent is about to exit, so nothing more is asked of the runtime */
         bool shutting_down;      /* the node is */
         bool manifests_complete; /* the last scan could read them all */
-        bool runtime_surveyed;   /* it is known which pods an earlier agent left there */
+        bool runtime_was_listed; /* it is known which pods an earlier agent left there */
         usec_t last_pressure[PRESSURE_COUNT]; /* monotonic; 0 for never, USEC_INFINITY while a threshold is
                                                  met */
 
@@ -63,10 +63,10 @@ typedef struct ImageFacts {
         OptionalInt user_id;
 } ImageFacts;
 
-typedef struct LastWordsJob {
+typedef struct TerminationMessageJob {
         char *path, *log_path, *text;
         size_t max_bytes;
-} LastWordsJob;
+} TerminationMessageJob;
 
 /* How often the kernel has run out of memory at a limit within a pod's cgroup. */
 typedef struct OomCounts {
@@ -86,15 +86,15 @@ typedef struct Container {
 
         bool refreshes_previous;
         bool awaits_plugin;
-        LastWordsJob last_words;
+        TerminationMessageJob termination_message;
         uint32_t next_attempt;
         struct CreateJob *create_job;
-        Allotment sent_allotment;
+        ContainerResources sent_resources;
         Digest sent_secrets;
         OomCounts ooms;  /* before it was started */
         char *start_oom; /* says at which limit the kernel killed that start; else NULL */
 
-        Ticket pull_ticket;
+        Permit pull_permit;
         usec_t pull_began; /* 0 unless it pulls or waits to */
         PullDeadline *pull_deadline;
         unsigned stalled_pulls;  /* in a row */
@@ -137,13 +137,14 @@ struct Pod {
         Assignment
                 *assignment; /* NULL until the API server has confirmed it, and once it is removed there */
 
-        struct AssignmentNote *note; /* stands in for the assignment until that is confirmed; may be NULL */
+        struct AssignmentCheckpoint
+                *note; /* stands in for the assignment until that is confirmed; may be NULL */
 
         /* Of static pods; see statics.h and queue.h. */
         bool is_wanted;
         bool is_queued; /* it has not been given a place yet */
-        bool is_successor;
-        bool is_meek;          /* it is only having another try at a handler, and so preempts nobody */
+        bool is_replacement;
+        bool skip_preemption;  /* it is only having another try at a handler, and so preempts nobody */
         bool owes_readmission; /* the policy has changed since it was admitted */
         bool is_readmitted;    /* it was deleted for that */
         char *wait_reason, *wait_message;
@@ -172,16 +173,16 @@ struct Pod {
         bool awaits_first_start; /* which is timed, unless it was adopted */
 
         Timer timer;
-        Ticket ticket;
+        Permit permit;
         GrpcCall *call;
         Work *work;
         CgroupJob *cgroup_job;
         sd_event_source *exit_watch;
-        Watched *watched;
+        EvictorPod *watched;
         struct FileJob *file_job;
         struct VolumeJob *volume_job;
         struct ContentJob *content_job;
-        Survey *survey;
+        RuntimeListCall *list_call;
         OomCounts ooms; /* before its sandbox was started */
         ClaimFetch *device_fetch;
         Backoff device_retry; /* of that fetch */
@@ -216,7 +217,7 @@ void pod_terminate(Pod *pod, OptionalInt deletion_grace_seconds);
 /* Ends the pod for a cause that waiting will not mend. The reason is its status's. */
 void pod_refuse(Pod *pod, const char *reason, const char *message);
 
-void pod_preempt(Pod *pod, const Metadata *beneficiary);
+void pod_preempt(Pod *pod, const Metadata *preemptor);
 
 /* Has a static pod that was preempted or shut down start again, with the volumes that it has on the disk. */
 void pod_resume(Pod *pod);
@@ -225,7 +226,7 @@ void pod_resume(Pod *pod);
 void pod_shut_down(Pod *pod, int64_t grace_seconds);
 
 /* An object or a token that it refers to came, changed or went, or its own labels or annotations changed. */
-void pod_supplies_changed(Pod *pod);
+void pod_objects_changed(Pod *pod);
 
 /* For when the configuration has changed. */
 void pod_reconfigure(Pod *pod);
@@ -241,7 +242,7 @@ void pod_check_eviction(Pod *pod);
 bool pod_evict(Pod *pod, const Eviction *eviction, json_t *annotations);
 
 /* Leaves an evicted pod no more than this much of its grace. Does nothing to any other pod. */
-void pod_hasten_eviction(Pod *pod, usec_t grace);
+void pod_shorten_eviction_grace(Pod *pod, usec_t grace);
 
 static inline const Metadata *pod_metadata(const Pod *pod) {
         return &pod->record.spec->metadata;
@@ -256,7 +257,7 @@ bool pod_is_of_other_node(const Pod *pod);
 IpPair pod_ips(const Pod *pod);
 
 /* Keeps it for keelctl, and tells the cluster if there is one. */
-void pod_context_event(const PodContext *context, const PodEvent *event);
+void pod_context_event(const PodContext *context, const Event *event);
 
 IpPair pod_context_host_ips(const PodContext *context);
 

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "pod/prober.h"
 
-#include "model/environment.h"
-#include "pod/announce.h"
-#include "pod/health-note.h"
+#include "api/pod/environment.h"
+#include "pod-state/health-checkpoint.h"
+#include "pod/events.h"
 #include "pod/redaction.h"
-#include "policy/probing.h"
+#include "probe/results.h"
 
 #define BROKEN_TRIES 3
 #define EVENT_TEXT_MAX 1000
@@ -20,7 +20,7 @@ typedef struct Prober {
         usec_t began; /* the last check */
         ProbeStreak streak;
         unsigned n_broken;
-        char *complaint; /* unless the last check passed */
+        char *message; /* unless the last check passed */
 } Prober;
 
 static const ProbeSpec *probe_of(const Prober *prober) {
@@ -56,13 +56,13 @@ static void conclude(const Prober *prober, bool passed) {
         } else if (passed)
                 run->passed_startup = true;
         else
-                run_condemn(run, prober->kind == PROBE_STARTUP ? DOOM_STARTUP : DOOM_LIVENESS);
+                run_request_stop(run, prober->kind == PROBE_STARTUP ? STOP_STARTUP : STOP_LIVENESS);
 
         if (!passed)
                 run->probe_grace_seconds =
                         prober->kind == PROBE_READINESS ? run->probe_grace_seconds : probe->grace_seconds;
         run->health_known = true;
-        health_note_save(&pod->state);
+        health_checkpoint_save(&pod->state);
         pod_wake(pod);
 }
 
@@ -71,7 +71,7 @@ static void report(Prober *prober, CheckOutcome outcome, const char *text) {
         const Container *container = prober->container;
         _cleanup_free_ char *redacted = NULL;
 
-        free(TAKE_PTR(prober->complaint));
+        free(TAKE_PTR(prober->message));
         if (outcome == CHECK_PASSED)
                 return;
 
@@ -79,13 +79,13 @@ static void report(Prober *prober, CheckOutcome outcome, const char *text) {
                            ? container_redact(container, &container->state->current, text)
                            : pod_redact(container->pod, text);
         text = strempty(redacted);
-        prober->complaint = text_printf("%s probe %s: %.*s", kind,
-                                        outcome == CHECK_WARNED   ? "warning"
-                                        : outcome == CHECK_FAILED ? "failed"
-                                                                  : "errored and resulted in unknown state",
-                                        EVENT_TEXT_MAX, text);
+        prober->message = text_printf("%s probe %s: %.*s", kind,
+                                      outcome == CHECK_WARNED   ? "warning"
+                                      : outcome == CHECK_FAILED ? "failed"
+                                                                : "errored and resulted in unknown state",
+                                      EVENT_TEXT_MAX, text);
         pod_event(container->pod, container, EVENT_WARNING,
-                  outcome == CHECK_WARNED ? "ProbeWarning" : "Unhealthy", "%s", strempty(prober->complaint));
+                  outcome == CHECK_WARNED ? "ProbeWarning" : "Unhealthy", "%s", strempty(prober->message));
 
         /* A command's output is the container's own, and may hold what does not belong in the node's log. */
         if (outcome == CHECK_FAILED && (prober->streak.passed || prober->streak.length == 0))
@@ -162,7 +162,7 @@ static void on_due(void *userdata) {
         /* A runtime that is away or hangs is no fault of the container's. */
         prober->began = clock_monotonic();
         if ((handler.type == HANDLER_EXEC && !context->runtime->ready) || arena.exhausted ||
-            check_start(context->checker, &request, on_checked, prober, &prober->check) < 0)
+            check_start(context->runner, &request, on_checked, prober, &prober->check) < 0)
                 timer_set_after(&prober->timer, probe->period_seconds * USEC_PER_SEC);
 }
 
@@ -170,7 +170,7 @@ static Prober *prober_free(Prober *prober) {
         if (prober) {
                 check_cancel(prober->check);
                 timer_done(&prober->timer);
-                free(prober->complaint);
+                free(prober->message);
         }
         free(prober);
         return NULL;
@@ -215,6 +215,6 @@ void container_free_probes(Container *container) {
                 container->probers[kind] = prober_free(container->probers[kind]);
 }
 
-const char *container_probe_complaint(const Container *container, ProbeKind kind) {
-        return container->probers[kind] ? container->probers[kind]->complaint : NULL;
+const char *container_probe_message(const Container *container, ProbeKind kind) {
+        return container->probers[kind] ? container->probers[kind]->message : NULL;
 }

@@ -10,4 +10,4 @@ void container_sync_probes(Container *container);
 void container_free_probes(Container *container);
 
 /* What was wrong at that probe's last check, or NULL. It may hold the container's own output. */
-const char *container_probe_complaint(const Container *container, ProbeKind kind);
+const char *container_probe_message(const Container *container, ProbeKind kind);

@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "pod/redaction.h"
 
+#include "api/pod/references.h"
 #include "base/redact.h"
-#include "model/references.h"
 #include "pod/steps.h"
 
 #define WITHHELD "(withheld, because it may quote a Secret that has changed or cannot be read)"
 
 typedef struct Collector {
         Arena arena;
-        Supplies supplies;
+        ReferencedObjects objects;
         SecretValues values;
         TextMap seen; /* the names of the Secrets */
         bool is_incomplete;
@@ -38,8 +38,8 @@ static void add_secret(void *userdata, const ObjectRef *ref, const char *path) {
                 return;
         (void) text_map_add(&collector->seen, ref->name, collector);
 
-        r = collector->supplies.find_object
-                    ? collector->supplies.find_object(collector->supplies.userdata, ref, &object, &error)
+        r = collector->objects.find_object
+                    ? collector->objects.find_object(collector->objects.userdata, ref, &object, &error)
                     : -EAGAIN;
         if (r < 0 && r != -ENOENT)
                 collector->is_incomplete = true;
@@ -48,22 +48,22 @@ static void add_secret(void *userdata, const ObjectRef *ref, const char *path) {
                         add_value(collector, item->data, item->size);
 }
 
-static void add_token(void *userdata, const TokenWish *wish, const char *path) {
+static void add_token(void *userdata, const TokenRequest *request, const char *path) {
         Collector *collector = userdata;
         const char *token;
         Error error;
 
-        if (collector->supplies.find_token &&
-            collector->supplies.find_token(collector->supplies.userdata, wish, &token, &error) >= 0)
+        if (collector->objects.find_token &&
+            collector->objects.find_token(collector->objects.userdata, request, &token, &error) >= 0)
                 add_value(collector, token, strlen(token));
 }
 
 /* Asking for what a finished pod has given up would start a watch for it. */
 static void collect(Collector *collector, const Pod *pod, bool with_tokens) {
-        collector->supplies = pod_supplies(&collector->arena, pod);
+        collector->objects = pod_referenced_objects(&collector->arena, pod);
         if (pod->assignment && pod->assignment->finished) {
-                collector->supplies.find_object = NULL;
-                collector->supplies.find_token = NULL;
+                collector->objects.find_object = NULL;
+                collector->objects.find_token = NULL;
         }
         pod_visit_references(pod->record.spec,
                              &(ReferenceVisitor){ add_secret, with_tokens ? add_token : NULL, collector });

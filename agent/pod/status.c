@@ -35,8 +35,8 @@ bool pod_condition_holds(const Pod *pod, Condition condition) {
 }
 
 const char *pod_phase_name(const Pod *pod) {
-        return pod->unseen && pod->state.verdict == VERDICT_NONE ? "Unknown"
-                                                                 : phase_names[pod_phase(&pod->state)];
+        return pod->unseen && pod->state.stop_reason == POD_STOP_NONE ? "Unknown"
+                                                                      : phase_names[pod_phase(&pod->state)];
 }
 
 /* What keeps the pod as a whole from going on, if anything. */
@@ -58,7 +58,7 @@ static const char *obstacle(const Pod *pod) {
                 return context->tree->problem;
         if (work_age(pod->work) > SLOW_WORK_USEC && !pod->problem)
                 return "waiting for its volumes, which are large or on a file system that does not answer";
-        if (pod->ticket.state == TICKET_WAITING && !pod->problem && !pod->record.spec->assigned)
+        if (pod->permit.state == PERMIT_WAITING && !pod->problem && !pod->record.spec->assigned)
                 return "waiting for its turn, while other pods start or stop";
         return pod->problem ?: pod->content_problem ?: pod->device_problem;
 }
@@ -169,21 +169,21 @@ static void add_resize_conditions(const Pod *pod, json_t **array) {
                                      pod->resize_problem ? "Error" : NULL, pod->resize_problem);
 }
 
-static json_t *conditions(const Pod *pod, Phase phase, Verdict verdict) {
+static json_t *conditions(const Pod *pod, Phase phase, PodStopReason stop_reason) {
         json_t *array = json_array();
 
         /* A pod that broke its own limit was not disrupted. */
-        if (verdict == VERDICT_EVICTED && pod->eviction && pod->eviction->kind != SHORTAGE_LIMIT)
+        if (stop_reason == POD_STOP_EVICTED && pod->eviction && pod->eviction->kind != SHORTAGE_LIMIT)
                 json_append(&array, condition("DisruptionTarget", true, pod->eviction->time,
                                               "TerminationByKubelet", pod->eviction->message));
-        if (verdict == VERDICT_PREEMPTED)
+        if (stop_reason == POD_STOP_PREEMPTED)
                 json_append(&array,
                             condition("DisruptionTarget", true, pod->record.preempted_at,
                                       "TerminationByKubelet",
                                       pod->context->cluster
                                               ? "Pod was preempted by Kubelet to accommodate a critical pod."
                                               : MESSAGE_DISPLACED));
-        if (verdict == VERDICT_SHUT_DOWN)
+        if (stop_reason == POD_STOP_SHUT_DOWN)
                 json_append(&array, condition("DisruptionTarget", true, pod->record.shut_down_at,
                                               "TerminationByKubelet", MESSAGE_SHUT_DOWN));
         if (phase < PHASE_SUCCEEDED)
@@ -199,43 +199,44 @@ static json_t *conditions(const Pod *pod, Phase phase, Verdict verdict) {
         return array;
 }
 
-static const char *status_reason(const Pod *pod, Verdict verdict) {
+static const char *status_reason(const Pod *pod, PodStopReason stop_reason) {
         static const char *const reasons[] = {
-                [VERDICT_REFUSED] = REASON_REFUSED, [VERDICT_EVICTED] = "Evicted",
-                [VERDICT_PREEMPTED] = "Preempting", [VERDICT_EXPIRED] = "DeadlineExceeded",
-                [VERDICT_SHUT_DOWN] = "Terminated",
+                [POD_STOP_REFUSED] = REASON_REFUSED, [POD_STOP_EVICTED] = "Evicted",
+                [POD_STOP_PREEMPTED] = "Preempting", [POD_STOP_EXPIRED] = "DeadlineExceeded",
+                [POD_STOP_SHUT_DOWN] = "Terminated",
         };
 
-        if (verdict == VERDICT_NONE && pod->is_queued)
+        if (stop_reason == POD_STOP_NONE && pod->is_queued)
                 return pod->wait_reason;
-        return verdict == VERDICT_REFUSED && pod->refusal_reason ? pod->refusal_reason : reasons[verdict];
+        return stop_reason == POD_STOP_REFUSED && pod->refusal_reason ? pod->refusal_reason
+                                                                      : reasons[stop_reason];
 }
 
-static json_t *status_message(const Pod *pod, Verdict verdict) {
-        switch (verdict) {
-        case VERDICT_EVICTED:
+static json_t *status_message(const Pod *pod, PodStopReason stop_reason) {
+        switch (stop_reason) {
+        case POD_STOP_EVICTED:
                 return json_text(pod->eviction ? pod->eviction->message : NULL);
-        case VERDICT_REFUSED:
+        case POD_STOP_REFUSED:
                 return json_sprintf("Pod was rejected: %s",
                                     strempty(pod->refusal ?: pod->record.spec->refusal));
-        case VERDICT_PREEMPTED:
+        case POD_STOP_PREEMPTED:
                 if (pod->context->cluster)
                         return json_string(MESSAGE_PREEMPTED);
                 return json_sprintf(MESSAGE_DISPLACED "%s%s", pod->wait_message ? "; " : "",
                                     strempty(pod->wait_message));
-        case VERDICT_EXPIRED:
+        case POD_STOP_EXPIRED:
                 return json_string(MESSAGE_EXPIRED);
-        case VERDICT_SHUT_DOWN:
+        case POD_STOP_SHUT_DOWN:
                 return json_string(MESSAGE_SHUT_DOWN);
-        case VERDICT_NONE:
+        case POD_STOP_NONE:
                 break;
         }
 
         if (pod->refused_edit && !pod->state.deleted)
                 return json_text(pod->refused_edit);
 
-        bool is_settled = !pod->state.deleted &&
-                          (pod_is_over(&pod->state) || pod_condition_holds(pod, CONDITION_CONTAINERS_READY));
+        bool is_settled = !pod->state.deleted && (pod_is_terminal(&pod->state) ||
+                                                  pod_condition_holds(pod, CONDITION_CONTAINERS_READY));
         return json_text(is_settled ? NULL : obstacle(pod));
 }
 
@@ -246,20 +247,20 @@ static json_t *ip_list(IpPair ips) {
                          ips.secondary ? json_pack("{s:s}", "ip", ips.secondary) : NULL);
 }
 
-static json_t *outline(const Pod *pod, const char *phase_name, Verdict verdict) {
+static json_t *outline(const Pod *pod, const char *phase_name, PodStopReason stop_reason) {
         return json_build((JsonMembers){
                 { "phase", json_string(phase_name) },
-                { "reason", json_string(status_reason(pod, verdict)) },
-                { "message", status_message(pod, verdict) },
+                { "reason", json_string(status_reason(pod, stop_reason)) },
+                { "message", status_message(pod, stop_reason) },
                 { "qosClass", json_string(qos_class_names[pod_qos_class(pod->record.spec)]) },
                 { "startTime", json_timestamp(pod->record.start_time) },
         });
 }
 
-static json_t *status(const Pod *pod, const char *phase_name, Phase phase, Verdict verdict) {
-        _cleanup_json_ json_t *whole = outline(pod, phase_name, verdict);
+static json_t *status(const Pod *pod, const char *phase_name, Phase phase, PodStopReason stop_reason) {
+        _cleanup_json_ json_t *whole = outline(pod, phase_name, stop_reason);
         json_t *details = json_build((JsonMembers){
-                { "conditions", conditions(pod, phase, verdict) },
+                { "conditions", conditions(pod, phase, stop_reason) },
                 { "hostIP", json_string(pod_context_host_ips(pod->context).primary) },
                 { "hostIPs", ip_list(pod_context_host_ips(pod->context)) },
                 { "podIP", json_string(pod_ips(pod).primary) },
@@ -277,7 +278,7 @@ static bool run_is_described(const Run *run) {
 }
 
 bool pod_status_is_known(const Pod *pod) {
-        if (!pod->observed && !pod_is_dormant(&pod->state))
+        if (!pod->observed && !pod_is_inactive(&pod->state))
                 return false;
         if (pod->observed && pod->assignment && !pod->recalled)
                 return false;
@@ -287,18 +288,18 @@ bool pod_status_is_known(const Pod *pod) {
         return run_is_described(&pod->state.sandbox);
 }
 
-json_t *pod_cluster_status(const Pod *pod, Phase shown) {
+json_t *pod_cluster_status(const Pod *pod, Phase reported) {
         Phase phase = pod_phase(&pod->state);
 
         /* It never was on the node, so it has neither conditions nor addresses. */
-        if (pod->state.verdict == VERDICT_REFUSED && !pod->state.engaged)
-                return outline(pod, phase_names[phase], VERDICT_REFUSED);
+        if (pod->state.stop_reason == POD_STOP_REFUSED && !pod->state.has_node_state)
+                return outline(pod, phase_names[phase], POD_STOP_REFUSED);
 
         /* A final phase makes the cluster give the pod's devices to others. */
         if (phase >= PHASE_SUCCEEDED &&
             (!pod_has_stopped(&pod->state) || pod->state.devices != DEVICES_NONE))
-                return status(pod, phase_names[shown], shown, VERDICT_NONE);
-        return status(pod, phase_names[phase], phase, pod->state.verdict);
+                return status(pod, phase_names[reported], reported, POD_STOP_NONE);
+        return status(pod, phase_names[phase], phase, pod->state.stop_reason);
 }
 
 json_t *pod_to_json(const Pod *pod) {
@@ -308,7 +309,7 @@ json_t *pod_to_json(const Pod *pod) {
 
         r = json_object_set_new(
                 json, "status",
-                status(pod, pod_phase_name(pod), pod_phase(&pod->state), pod->state.verdict));
+                status(pod, pod_phase_name(pod), pod_phase(&pod->state), pod->state.stop_reason));
         r |= json_object_set_new(metadata, "creationTimestamp", json_timestamp(pod->record.start_time));
         if (pod->deleted_at > 0)
                 r |= json_object_set_new(

@@ -17,4 +17,4 @@ bool pod_status_is_known(const Pod *pod);
 
 /* The status for an API server that now shows the given phase. A terminal phase frees the pod's resources
  * for the scheduler, so it is withheld until nothing of the pod runs. */
-json_t *pod_cluster_status(const Pod *pod, Phase shown);
+json_t *pod_cluster_status(const Pod *pod, Phase reported);

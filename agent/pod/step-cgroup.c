@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The steps that make, size and remove the pod's cgroup. */
-#include "pod/resize.h"
+#include "pod-state/resize.h"
 #include "pod/steps.h"
 
 int pod_watch_memory(Pod *pod) {
@@ -11,7 +11,7 @@ int pod_watch_memory(Pod *pod) {
                 .eviction = pod->eviction,
         };
 
-        if (pod->watched && watched_is_orphaned(pod->watched))
+        if (pod->watched && evictor_pod_is_orphaned(pod->watched))
                 pod->watched = evictor_unwatch(pod->context->evictor, pod->watched);
         return pod->watched ? 0 : evictor_watch(pod->context->evictor, &request, &pod->watched);
 }

@@ -2,11 +2,11 @@
 /* The steps that start a container and learn how it is doing. */
 #include <signal.h>
 
+#include "logs/directory.h"
+#include "logs/termination-message.h"
+#include "pod-state/health-checkpoint.h"
 #include "pod/cri-config.h"
 #include "pod/exit-watch.h"
-#include "pod/health-note.h"
-#include "pod/last-words.h"
-#include "pod/logs.h"
 #include "pod/oom-message.h"
 #include "pod/redaction.h"
 #include "pod/steps.h"
@@ -51,7 +51,7 @@ int step_start_container(Container *container) {
         run->started_here = run->health_known = true;
         if (container->state->spec->post_start.type != HANDLER_NONE) {
                 run->post_start = HOOK_DUE;
-                health_note_save(&container->pod->state);
+                health_checkpoint_save(&container->pod->state);
         }
 
         free(TAKE_PTR(container->start_oom));
@@ -73,7 +73,8 @@ static Run *refreshed_run(const Container *container) {
 }
 
 /* CRI does not know a memory request, and an old runtime tells none of this. */
-static Allotment allotment_from_cri(const Cri__ContainerStatus *status, Allotment of_spec) {
+static ContainerResources resources_from_cri(const Cri__ContainerStatus *status,
+                                             ContainerResources of_spec) {
         const Cri__Resources *resources = status->resources ? status->resources->linux_resources : NULL;
 
         if (resources) {
@@ -96,8 +97,8 @@ static void take_status(const Container *container, Run *run, const Cri__Contain
         run->finished = status->finished_at / 1000;
         run->exit_code = status->exit_code;
         run->hash = (OptionalInt){ .set = !isempty(hash), .value = strtoll(strempty(hash), NULL, 16) };
-        if (!run->allotment.known)
-                run->allotment = allotment_from_cri(status, container->state->allotment);
+        if (!run->resources.known)
+                run->resources = resources_from_cri(status, container->state->resources);
         (void) text_replace(&run->reason, isempty(status->reason) ? NULL : status->reason);
         free(run->message);
         run->message = isempty(status->message) ? NULL : container_redact(container, run, status->message);
@@ -113,7 +114,7 @@ static void complete_oom_reason(const Container *container, Run *run) {
 
         if (run->exit_code != 128 + SIGKILL && !streq(run->reason, "OOMKilled") && !container->start_oom)
                 return;
-        if ((pod->watched && watched_had_oom_kill(pod->watched) &&
+        if ((pod->watched && evictor_pod_had_oom_kill(pod->watched) &&
              !pod->context->config->single_process_oom_kill) ||
             container->start_oom)
                 (void) text_replace(&run->reason, "OOMKilled");
@@ -135,7 +136,7 @@ static void note_exit(Container *container) {
         if (container->start_oom)
                 free(TAKE_PTR(run->message));
         run->message = run->message ?: TAKE_PTR(oom) ?: TAKE_PTR(container->start_oom);
-        if (state->restart.until > now && !pod->deleted && !pod_is_over(pod) &&
+        if (state->restart.until > now && !pod->deleted && !pod_is_terminal(pod) &&
             container_wants_start(pod, state))
                 pod_event(container->pod, container, EVENT_WARNING, "BackOff",
                           "Back-off restarting failed container %s in pod %s_%s(%s)", state->spec->name,
@@ -151,24 +152,25 @@ static void finish_exited(Container *container) {
         container_step_done(container);
 }
 
-void last_words_job_done(LastWordsJob *job) {
+void termination_message_job_done(TerminationMessageJob *job) {
         free(job->path);
         free(job->log_path);
         free(job->text);
-        *job = (LastWordsJob){};
+        *job = (TerminationMessageJob){};
 }
 
-static int read_last_words(void *userdata, Error *error) {
-        LastWordsJob *job = &((Container *) userdata)->last_words;
+static int read_termination_message(void *userdata, Error *error) {
+        TerminationMessageJob *job = &((Container *) userdata)->termination_message;
 
-        job->text = last_words_read(job->path, job->log_path, job->max_bytes);
+        job->text = termination_message_read(job->path, job->log_path, job->max_bytes);
         return 0;
 }
 
-static void on_last_words(void *userdata, int result, const Error *error) {
+static void on_termination_message(void *userdata, int result, const Error *error) {
         Container *container = userdata;
-        _cleanup_free_ char *text =
-                container->last_words.text ? pod_redact(container->pod, container->last_words.text) : NULL;
+        _cleanup_free_ char *text = container->termination_message.text
+                                            ? pod_redact(container->pod, container->termination_message.text)
+                                            : NULL;
         Run *run = refreshed_run(container);
 
         if (text) {
@@ -176,28 +178,28 @@ static void on_last_words(void *userdata, int result, const Error *error) {
 
                 run->message = text_printf("%s%s%s", strempty(of_runtime), of_runtime ? ": " : "", text);
         }
-        last_words_job_done(&container->last_words);
+        termination_message_job_done(&container->termination_message);
         finish_exited(container);
 }
 
 /* The runtime says where the file is, since the kubelet may have chosen it. */
-static int fetch_last_words(Container *container, const Cri__ContainerStatus *status) {
+static int fetch_termination_message(Container *container, const Cri__ContainerStatus *status) {
         const ContainerSpec *spec = container->state->spec;
         const PodRecord *record = &container->pod->record;
-        LastWordsJob *job = &container->last_words;
+        TerminationMessageJob *job = &container->termination_message;
         const Run *run = refreshed_run(container);
 
-        last_words_job_done(job);
+        termination_message_job_done(job);
         for (size_t i = 0; i < status->n_mounts; i++)
                 if (streq(status->mounts[i]->container_path, spec->message_path) &&
-                    last_words_path_is_own(record, status->mounts[i]->host_path))
+                    termination_message_path_is_own(record, status->mounts[i]->host_path))
                         (void) text_replace(&job->path, status->mounts[i]->host_path);
         if (spec->message_from_logs && run->exit_code != 0)
                 job->log_path = logs_path(record, spec->name, run->attempt);
         job->max_bytes = POD_MESSAGE_BYTES / record->spec->all_containers.count;
 
-        return work_start(container->pod->context->event, read_last_words, on_last_words, container,
-                          &container->work);
+        return work_start(container->pod->context->event, read_termination_message, on_termination_message,
+                          container, &container->work);
 }
 
 static void note_lost_exit(const Container *container, Run *run) {
@@ -244,7 +246,7 @@ static void on_status(void *userdata, const GrpcReply *reply) {
         if (is_current)
                 container->exit_watch = sd_event_source_disable_unref(container->exit_watch);
         run->detailed = false;
-        if (!status || fetch_last_words(container, status) < 0)
+        if (!status || fetch_termination_message(container, status) < 0)
                 finish_exited(container);
 }
 

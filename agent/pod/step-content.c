@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Gathers what a pod refers to, and writes the volumes whose files the agent provides. */
+#include "api/pod/references.h"
 #include "base/text.h"
-#include "model/payload.h"
-#include "model/references.h"
-#include "pod/assignment-note.h"
+#include "cluster/assignment-checkpoint.h"
 #include "pod/steps.h"
-#include "pod/volumes.h"
 #include "volume/payload-writer.h"
+#include "volume/payload.h"
+#include "volume/volumes.h"
 
 #define RETRY_FIRST_USEC USEC_PER_SEC
 #define RETRY_LIMIT_USEC USEC_PER_MINUTE
@@ -21,7 +21,7 @@ typedef struct VolumeContent {
 typedef struct ContentJob {
         Arena arena;
         ARRAY(VolumeContent) volumes;
-        Supplies supplies;
+        ReferencedObjects objects;
 
         int result; /* of the first volume that could not be built; -EAGAIN if it is only a matter of time */
         Error error;
@@ -46,10 +46,10 @@ static int find_local_object(void *userdata, const ObjectRef *ref, const DataObj
         return 0;
 }
 
-Supplies pod_supplies(Arena *arena, const Pod *pod) {
+ReferencedObjects pod_referenced_objects(Arena *arena, const Pod *pod) {
         const PodContext *context = pod->context;
         const ClusterLink *cluster = context->cluster;
-        Supplies supplies = {
+        ReferencedObjects objects = {
                 .spec = pod->record.spec,
                 .metadata = pod_metadata(pod),
                 .host_ips = pod_context_host_ips(context),
@@ -59,27 +59,27 @@ Supplies pod_supplies(Arena *arena, const Pod *pod) {
         };
 
         if (cluster && pod->assignment) {
-                supplies.metadata = &pod->assignment->spec->metadata;
-                supplies.find_object = cluster->find_object;
-                supplies.find_token = cluster->find_token;
-                supplies.userdata = pod->assignment;
+                objects.metadata = &pod->assignment->spec->metadata;
+                objects.find_object = cluster->find_object;
+                objects.find_token = cluster->find_token;
+                objects.userdata = pod->assignment;
         } else if (pod->note)
-                assignment_note_supply(pod->note, &supplies);
+                assignment_checkpoint_supply(pod->note, &objects);
         else if (!cluster && !pod->record.spec->assigned) {
-                supplies.find_object = find_local_object;
-                supplies.userdata = (void *) pod;
+                objects.find_object = find_local_object;
+                objects.userdata = (void *) pod;
         }
-        return supplies;
+        return objects;
 }
 
-void pod_supplies_changed(Pod *pod) {
+void pod_objects_changed(Pod *pod) {
         pod->state.content_stale = true;
         FOREACH_ITEM(container, pod->state.containers)
                 if (TEXT_IN(container->waiting_reason, "CreateContainerConfigError", "ErrImagePull",
                             "ImagePullBackOff"))
                         container->failure = (Backoff){};
         if (pod->pending_edit)
-                pod_supplies_changed(pod->pending_edit);
+                pod_objects_changed(pod->pending_edit);
         pod_wake(pod);
 }
 
@@ -97,16 +97,16 @@ static void await_object(void *userdata, const ObjectRef *ref, const char *path)
         const DataObject *object;
         Error error;
 
-        if (job->supplies.find_object(job->supplies.userdata, ref, &object, &error) == -EAGAIN)
+        if (job->objects.find_object(job->objects.userdata, ref, &object, &error) == -EAGAIN)
                 note_result(job, -EAGAIN, &error);
 }
 
-static void await_token(void *userdata, const TokenWish *wish, const char *path) {
+static void await_token(void *userdata, const TokenRequest *request, const char *path) {
         ContentJob *job = userdata;
         const char *token;
         Error error;
 
-        if (job->supplies.find_token(job->supplies.userdata, wish, &token, &error) == -EAGAIN)
+        if (job->objects.find_token(job->objects.userdata, request, &token, &error) == -EAGAIN)
                 note_result(job, -EAGAIN, &error);
 }
 
@@ -115,7 +115,7 @@ static void await_token(void *userdata, const TokenWish *wish, const char *path)
 static int build_payloads(ContentJob *job, const Pod *pod) {
         const PodSpec *spec = pod->record.spec;
 
-        job->supplies = pod_supplies(&job->arena, pod);
+        job->objects = pod_referenced_objects(&job->arena, pod);
         job->volumes.items = arena_new(&job->arena, VolumeContent, spec->volumes.count);
         if (job->arena.exhausted)
                 return -ENOMEM;
@@ -133,7 +133,7 @@ static int build_payloads(ContentJob *job, const Pod *pod) {
                         continue;
                 content->volume = volume;
                 content->directory = volume_host_path(&job->arena, &pod->record, volume);
-                r = payload_build(&job->arena, &job->supplies, volume, &content->payload, &error);
+                r = payload_build(&job->arena, &job->objects, volume, &content->payload, &error);
                 note_result(job, r, &error);
                 job->volumes.count += r >= 0;
         }
@@ -194,7 +194,7 @@ static void on_written(void *userdata, int result, const Error *error) {
                         container->lacks_content = !provides_for(job, state->spec, container->spec);
 
         if (!state->content_missing)
-                assignment_note_save(pod);
+                assignment_checkpoint_save(pod);
         content_job_free(job);
         pod_step_done(pod);
 }

@@ -1,16 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The step that creates a container: its devices and files first, and then the call. */
-#include "device/cdi.h"
-#include "model/environment.h"
-#include "pod/assignment-note.h"
+#include "api/pod/environment.h"
+#include "cluster/assignment-checkpoint.h"
+#include "logs/directory.h"
+#include "logs/termination-message.h"
+#include "pod-state/health-checkpoint.h"
 #include "pod/cri-config.h"
 #include "pod/cri-devices.h"
-#include "pod/health-note.h"
-#include "pod/last-words.h"
-#include "pod/logs.h"
-#include "pod/name-files.h"
+#include "pod/dns.h"
 #include "pod/redaction.h"
 #include "pod/steps.h"
+#include "resource/cdi.h"
 
 /* What the helper thread needs, since the pod's spec may be replaced while it runs. */
 typedef struct CreateJob {
@@ -60,11 +60,11 @@ static void on_created(void *userdata, const GrpcReply *reply) {
         container->exit_watch = sd_event_source_disable_unref(container->exit_watch);
         container_cancel_hook(container);
         container_note_created(&pod->state, container->state, id, container->next_attempt);
-        container->state->current.allotment = container->sent_allotment;
+        container->state->current.resources = container->sent_resources;
         container->state->current.secrets = container->sent_secrets;
-        assignment_note_save(pod);
+        assignment_checkpoint_save(pod);
         if (container->state->restart.delay > 0 || !isempty(container->sent_secrets.hex))
-                health_note_save(&pod->state);
+                health_checkpoint_save(&pod->state);
         pod_event(pod, container, EVENT_NORMAL, "Created", "Created container: %s", name);
 
         r = logs_link(&pod->record, name, container->next_attempt, id);
@@ -90,7 +90,7 @@ static int prepare_files(void *userdata, Error *error) {
                 r = hosts_file_write(record, job->hosts, error);
         if (r >= 0)
                 r = logs_prepare(record, name, &container->next_attempt, error);
-        return r < 0 ? r : last_words_prepare(record, name, container->next_attempt, error);
+        return r < 0 ? r : termination_message_prepare(record, name, container->next_attempt, error);
 }
 
 static void on_files_prepared(void *userdata, int result, const Error *file_error) {
@@ -102,7 +102,7 @@ static void on_files_prepared(void *userdata, int result, const Error *file_erro
         Error error;
 
         /* It was ended meanwhile and may have lost what it refers to, or it was given another image. */
-        if (pod_is_ending(&pod->state) || !container->state->has_image) {
+        if (pod_is_terminating(&pod->state) || !container->state->has_image) {
                 container_step_done(container);
                 return;
         }
@@ -114,7 +114,7 @@ static void on_files_prepared(void *userdata, int result, const Error *file_erro
                 return;
         }
 
-        container->sent_allotment = container->state->allotment;
+        container->sent_resources = container->state->resources;
         if (cri_container_config(&arena, container, job->mounts, &request.config, &error) < 0) {
                 container_step_failed(container, "CreateContainerConfigError", "%s", error.message);
                 return;
@@ -161,10 +161,10 @@ static int ask_next_plugin(Container *container) {
 
 static int plan_mounts(const Pod *pod, CreateJob *job, Error *error) {
         _cleanup_(arena_done) Arena arena = {};
-        const Supplies supplies = pod_supplies(&arena, pod);
+        const ReferencedObjects objects = pod_referenced_objects(&arena, pod);
         StringMap environment;
 
-        return environment_build(&arena, &supplies, job->container, &environment, error)
+        return environment_build(&arena, &objects, job->container, &environment, error)
                        ?: mount_plan_new(pod, job->container, &environment, &job->mounts, error);
 }
 

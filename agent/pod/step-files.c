@@ -2,14 +2,14 @@
 /* The steps that save the pod's record, and remove its files and logs. */
 #include "base/file.h"
 #include "base/text.h"
-#include "pod/assignment-note.h"
-#include "pod/health-note.h"
-#include "pod/last-runs.h"
-#include "pod/logs.h"
-#include "pod/shedding.h"
+#include "cluster/assignment-checkpoint.h"
+#include "logs/directory.h"
+#include "pod-state/container-gc.h"
+#include "pod-state/health-checkpoint.h"
+#include "pod-state/last-runs.h"
 #include "pod/steps.h"
-#include "pod/volume-removal.h"
-#include "pod/volumes.h"
+#include "volume/removal.h"
+#include "volume/volumes.h"
 
 /* What the helper thread needs to save a pod's record, taken while on the main thread. */
 typedef struct FileJob {
@@ -30,7 +30,7 @@ static int file_job_start(Pod *pod, WorkFunction function, WorkHandler handler) 
         if (!pod->file_job || !(pod->file_job->record = pod_record_format(&pod->record)))
                 return -ENOMEM;
 
-        pod->file_job->keeps_log_ends = pod_comes_back(&pod->state);
+        pod->file_job->keeps_log_ends = pod_will_restart(&pod->state);
         return work_start(pod->context->event, function, handler, pod, &pod->work);
 }
 
@@ -74,9 +74,9 @@ static int remove_files(void *userdata, Error *error) {
         if (r < 0)
                 return r;
 
-        eviction_note_remove(pod_metadata(pod)->uid);
-        health_note_remove(pod_metadata(pod)->uid);
-        assignment_note_remove(pod_metadata(pod)->uid);
+        eviction_checkpoint_remove(pod_metadata(pod)->uid);
+        health_checkpoint_remove(pod_metadata(pod)->uid);
+        assignment_checkpoint_remove(pod_metadata(pod)->uid);
         return pod_record_remove(pod_metadata(pod)->uid, error);
 }
 
@@ -85,7 +85,7 @@ static void on_files_removed(void *userdata, int result, const Error *error) {
 
         if (result >= 0)
                 pod_log(pod, NULL, LOG_INFO, "The pod is removed.");
-        pod_removal_done(pod, &pod->state.engaged, result < 0 ? error : NULL);
+        pod_removal_done(pod, &pod->state.has_node_state, result < 0 ? error : NULL);
 }
 
 int step_remove_files(Pod *pod) {
@@ -114,10 +114,10 @@ static void on_runs_saved(void *userdata, int result, const Error *error) {
 
         /* An eviction has its note, and the API server remembers a pod that finished. Any other pod would
          * run again. */
-        bool is_safe = pod->file_job->record_result >= 0 || pod->state.verdict == VERDICT_EVICTED ||
+        bool is_safe = pod->file_job->record_result >= 0 || pod->state.stop_reason == POD_STOP_EVICTED ||
                        (pod->assignment && pod->assignment->finished);
 
-        pod->state.shedding = is_safe ? SHEDDING_SAFE : SHEDDING_NONE;
+        pod->state.container_gc = is_safe ? CONTAINER_GC_STATUS_SAVED : CONTAINER_GC_NONE;
         on_record_saved(pod, result, error);
 }
 
@@ -147,8 +147,8 @@ static void on_logs_removed(void *userdata, int result, const Error *error) {
                 return;
         }
         pod_log(pod, NULL, LOG_INFO, "Removed the pod's containers and logs%s, to free the disk.",
-                pod_comes_back(&pod->state) ? " but for their last lines" : "");
-        pod->state.shedding = SHEDDING_DONE;
+                pod_will_restart(&pod->state) ? " but for their last lines" : "");
+        pod->state.container_gc = CONTAINER_GC_DONE;
         pod_step_done(pod);
 }
 

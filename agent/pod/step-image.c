@@ -2,10 +2,10 @@
 /* Finds or pulls a container's image, as its pull policy says. */
 #include <inttypes.h>
 
-#include "model/image-reference.h"
-#include "node/credentials.h"
+#include "image/node-credentials.h"
+#include "image/pulled-images.h"
+#include "image/reference.h"
 #include "pod/cri-config.h"
-#include "pod/pulled-images.h"
 #include "pod/steps.h"
 
 void image_facts_done(ImageFacts *image) {
@@ -31,8 +31,8 @@ static int ask_status(Container *container, const char *reference) {
 /* As with the kubelet, a pull secret that cannot be used does not keep the others from being tried. */
 static int find_pod_credentials(Arena *arena, const Container *container, RegistryCredentials *ret,
                                 Error *problem) {
-        const Supplies supplies = pod_supplies(arena, container->pod);
-        const DataObject **secrets = arena_new(arena, const DataObject *, supplies.spec->pull_secrets.count);
+        const ReferencedObjects objects = pod_referenced_objects(arena, container->pod);
+        const DataObject **secrets = arena_new(arena, const DataObject *, objects.spec->pull_secrets.count);
         Error malformed = {};
         size_t count = 0;
         int r;
@@ -40,9 +40,9 @@ static int find_pod_credentials(Arena *arena, const Container *container, Regist
         if (!secrets)
                 return -ENOMEM;
         problem->message[0] = '\0';
-        FOREACH_ITEM(ref, supplies.spec->pull_secrets)
-                if (supplies.find_object)
-                        count += supplies.find_object(supplies.userdata, ref, &secrets[count], problem) >= 0;
+        FOREACH_ITEM(ref, objects.spec->pull_secrets)
+                if (objects.find_object)
+                        count += objects.find_object(objects.userdata, ref, &secrets[count], problem) >= 0;
 
         r = registry_credentials(arena, secrets, count, container->state->spec->image, ret, &malformed);
         if (!isempty(malformed.message))
@@ -178,9 +178,10 @@ static void on_pull_turn(void *userdata) {
 
 static int queue_pull(Container *container) {
         container->pull_began = clock_monotonic();
-        container->pull_ticket = pod_ticket(container->pod, on_pull_turn, container);
-        return turnstile_enter(&container->pod->context->pulls, &container->pull_ticket) ? pull(container)
-                                                                                         : 0;
+        container->pull_permit = pod_permit(container->pod, on_pull_turn, container);
+        return concurrency_limit_acquire(&container->pod->context->pulls, &container->pull_permit)
+                       ? pull(container)
+                       : 0;
 }
 
 static int take_image(Container *container, const Cri__Image *image) {

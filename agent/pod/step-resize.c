@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "base/file.h"
+#include "pod-state/resize.h"
 #include "pod/cri-config.h"
-#include "pod/resize.h"
 #include "pod/steps.h"
 
 #define RETRY_USEC (10 * USEC_PER_SEC)
@@ -51,8 +51,8 @@ static bool check_memory_fits(Pod *pod) {
         FOREACH_ITEM(container, pod->state.containers) {
                 const Run *run = &container->current;
 
-                limit = container->allotment.memory_bytes;
-                use = run->state == RUN_RUNNING && limit < run->allotment.memory_bytes
+                limit = container->resources.memory_bytes;
+                use = run->state == RUN_RUNNING && limit < run->resources.memory_bytes
                               ? container_memory_in_use(pod, run)
                               : 0;
                 if (use >= limit)
@@ -79,7 +79,7 @@ static void on_updated(void *userdata, const GrpcReply *reply) {
         Run *run = &container->state->current;
 
         if (reply->response)
-                run->allotment = container->sent_allotment;
+                run->resources = container->sent_resources;
         else {
                 resize_failed(container->pod, AT("cannot update container \"%s\": %s",
                                                  container->state->spec->name, reply->message));
@@ -96,10 +96,10 @@ int step_resize_container(Container *container) {
         if (!check_memory_fits(pod))
                 return 0;
 
-        (void) resize_next(&pod->state, &container->sent_allotment);
+        (void) resize_next(&pod->state, &container->sent_resources);
         request.id = container->state->current.id;
         request.resources =
-                cri_container_resources(&arena, pod, container->state->spec, &container->sent_allotment);
+                cri_container_resources(&arena, pod, container->state->spec, &container->sent_resources);
         if (arena.exhausted)
                 return -ENOMEM;
         return grpc_call(pod_channel(pod), &cri_update_container, &request, pod_call_timeout(pod),
@@ -112,7 +112,7 @@ int step_advance_resize(Pod *pod) {
         if (state->resize == RESIZE_POD) {
                 state->resize = RESIZE_NONE;
                 state->record_stale = true;
-                pod->record.resize_floor = (Allotment){};
+                pod->record.resize_floor = (ContainerResources){};
                 pod_log(pod, NULL, LOG_INFO, "The pod is resized.");
                 pod_event(pod, NULL, EVENT_NORMAL, "ResizeCompleted", "Pod resize completed");
         } else if (check_memory_fits(pod)) {

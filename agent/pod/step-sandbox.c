@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The steps that ask the runtime about the pod as a whole. */
 #include "base/text.h"
+#include "cri/cni-cache.h"
+#include "pod-state/health-checkpoint.h"
 #include "pod/cri-config.h"
+#include "pod/dns.h"
 #include "pod/exit-watch.h"
-#include "pod/health-note.h"
-#include "pod/name-files.h"
 #include "pod/oom-message.h"
 #include "pod/steps.h"
-#include "runtime/cni-cache.h"
 
 static int call_with_id(Pod *pod, const GrpcMethod *method, const char *id, GrpcHandler handler) {
         Cri__Id request = CRI__ID__INIT;
@@ -17,15 +17,15 @@ static int call_with_id(Pod *pod, const GrpcMethod *method, const char *id, Grpc
                          &pod->call);
 }
 
-static void on_survey(void *userdata, const SurveyResult *result) {
+static void on_listed(void *userdata, const RuntimeListing *result) {
         Pod *pod = userdata;
 
-        if (result->failure || pod_state_observe(&pod->state, &result->sightings, clock_realtime()) < 0)
+        if (result->failure || pod_state_observe(&pod->state, &result->listing, clock_realtime()) < 0)
                 pod_step_failed(pod, "cannot list the pod's containers: %s",
                                 result->failure ?: "out of memory");
         else {
                 if (!pod->observed)
-                        health_note_load(&pod->state);
+                        health_checkpoint_load(&pod->state);
                 pod->observed = true;
                 pod_step_done(pod);
         }
@@ -36,7 +36,7 @@ int step_observe(Pod *pod) {
         runtime_check(pod->context->runtime);
 
         pod->state.stale = false;
-        return survey_start(pod_channel(pod), pod_metadata(pod)->uid, on_survey, pod, &pod->survey);
+        return runtime_list_start(pod_channel(pod), pod_metadata(pod)->uid, on_listed, pod, &pod->list_call);
 }
 
 static void note_missing_handler(Pod *pod, const char *cause) {
@@ -224,15 +224,15 @@ int step_stop_sandbox(Pod *pod) {
         return call_with_id(pod, &cri_stop_sandbox, pod->state.sandbox.id, on_sandbox_stopped);
 }
 
-static Leftover *last_leftover(const Pod *pod) {
-        return &pod->state.leftovers.items[pod->state.leftovers.count - 1];
+static Garbage *last_garbage(const Pod *pod) {
+        return &pod->state.garbage.items[pod->state.garbage.count - 1];
 }
 
-static void on_leftover_removed(void *userdata, const GrpcReply *reply) {
+static void on_garbage_removed(void *userdata, const GrpcReply *reply) {
         Pod *pod = userdata;
 
-        if (!cri_reply_is_done(reply) && last_leftover(pod)->is_sandbox)
-                cni_cache_drop_damaged(CNI_CACHE, last_leftover(pod)->id);
+        if (!cri_reply_is_done(reply) && last_garbage(pod)->is_sandbox)
+                cni_cache_drop_damaged(CNI_CACHE, last_garbage(pod)->id);
         if (!cri_reply_is_done(reply) && pod->state.discarding) {
                 pod_step_failed(pod, "cannot remove the pod's sandbox: %s", reply->message);
                 return;
@@ -241,15 +241,15 @@ static void on_leftover_removed(void *userdata, const GrpcReply *reply) {
         /* Tidying up must not hold back a running pod. The next observation finds it again. */
         if (!cri_reply_is_done(reply))
                 pod_log(pod, NULL, LOG_WARNING, "Cannot remove %s, leaving it for now: %s",
-                        last_leftover(pod)->id, reply->message);
-        free(last_leftover(pod)->id);
-        pod->state.leftovers.count--;
+                        last_garbage(pod)->id, reply->message);
+        free(last_garbage(pod)->id);
+        pod->state.garbage.count--;
         pod_step_done(pod);
 }
 
-int step_remove_leftover(Pod *pod) {
-        const Leftover *leftover = last_leftover(pod);
+int step_remove_garbage(Pod *pod) {
+        const Garbage *item = last_garbage(pod);
 
-        return call_with_id(pod, leftover->is_sandbox ? &cri_remove_sandbox : &cri_remove_container,
-                            leftover->id, on_leftover_removed);
+        return call_with_id(pod, item->is_sandbox ? &cri_remove_sandbox : &cri_remove_container, item->id,
+                            on_garbage_removed);
 }

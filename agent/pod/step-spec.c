@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The step that gives a pod a later version of its spec. */
-#include "pod/resize.h"
+#include "pod-state/resize.h"
 #include "pod/steps.h"
-#include "pod/volumes.h"
+#include "volume/volumes.h"
 
 /* What was wrong with the old image or resources says nothing about the new. */
 static void forgive(Container *container, const ContainerSpec *next) {
@@ -28,7 +28,7 @@ static void begin_resize(Pod *pod) {
         CgroupLimits limits = pod_limits(pod->record.spec, pod->context->config, pod->context->machine);
 
         limits_raise(&limits, &pod->record.resize_floor);
-        pod->record.resize_floor = (Allotment){
+        pod->record.resize_floor = (ContainerResources){
                 .known = true,
                 .cpu_shares = limits.cpu_shares,
                 .cpu_quota_usec = limits.cpu_quota_usec,

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A container's hooks, and the steps that stop it. */
-#include "pod/health-note.h"
-#include "pod/plan.h"
+#include "pod-state/health-checkpoint.h"
+#include "pod-state/plan.h"
+#include "pod-state/resize.h"
 #include "pod/redaction.h"
-#include "pod/resize.h"
 #include "pod/steps.h"
 
 #define RETRY_USEC USEC_PER_SEC
@@ -21,7 +21,7 @@ static int start_hook(Container *container, const Handler *handler, CheckHandler
                 .timeout = USEC_INFINITY,
         };
 
-        return check_start(container->pod->context->checker, &request, on_done, container, &container->hook);
+        return check_start(container->pod->context->runner, &request, on_done, container, &container->hook);
 }
 
 void container_cancel_hook(Container *container) {
@@ -64,9 +64,9 @@ static void on_post_start(void *userdata, CheckOutcome outcome, const char *text
         run->post_start =
                 conclude_hook(container, "PostStart", &container->state->spec->post_start, outcome, text);
         if (run->post_start == HOOK_FAILED)
-                run_condemn(run, DOOM_POST_START);
+                run_request_stop(run, STOP_POST_START);
         else
-                health_note_save(&container->pod->state);
+                health_checkpoint_save(&container->pod->state);
         pod_wake(container->pod);
 }
 
@@ -89,43 +89,44 @@ static const char *cause_in_runtime(const PodState *pod, const Run *run) {
 
 static void announce_stop(Container *container) {
         static const char *const causes[] = {
-                [DOOM_STARTUP] = "failed startup probe",         [DOOM_LIVENESS] = "failed liveness probe",
-                [DOOM_POST_START] = "failed its postStart hook", [DOOM_CHANGED] = "definition changed",
-                [DOOM_RESIZED] = "resize requires restart",
+                [STOP_STARTUP] = "failed startup probe",         [STOP_LIVENESS] = "failed liveness probe",
+                [STOP_POST_START] = "failed its postStart hook", [STOP_CHANGED] = "definition changed",
+                [STOP_RESIZED] = "resize requires restart",
         };
         const ContainerState *state = container->state;
         Run *run = &container->state->current;
         const Pod *pod = container->pod;
-        bool restarts = run->doom >= DOOM_CHANGED || state->spec->kind == CONTAINER_SIDECAR ||
+        bool restarts = run->stop_reason >= STOP_CHANGED || state->spec->kind == CONTAINER_SIDECAR ||
                         pod->record.spec->restart_policy != RESTART_NEVER;
 
         if (run->stop_announced)
                 return;
         run->stop_announced = true;
-        if (!pod_is_ending(&pod->state))
-                health_note_save(&pod->state);
+        if (!pod_is_terminating(&pod->state))
+                health_checkpoint_save(&pod->state);
 
-        if (run->doom == DOOM_NONE) {
-                if (!pod_is_ending(&pod->state))
+        if (run->stop_reason == STOP_NONE) {
+                if (!pod_is_terminating(&pod->state))
                         pod_log(pod, container, LOG_INFO, "Stopping: %s.",
                                 cause_in_runtime(&pod->state, run));
                 pod_event(pod, container, EVENT_NORMAL, "Killing", "Stopping container %s",
                           state->spec->name);
                 return;
         }
-        pod_log(pod, container, LOG_INFO, "Stopping: %s.", causes[run->doom]);
+        pod_log(pod, container, LOG_INFO, "Stopping: %s.", causes[run->stop_reason]);
         pod_event(pod, container, EVENT_NORMAL, "Killing", "Container %s %s%s", state->spec->name,
-                  causes[run->doom], restarts && run->doom != DOOM_RESIZED ? ", will be restarted" : "");
+                  causes[run->stop_reason],
+                  restarts && run->stop_reason != STOP_RESIZED ? ", will be restarted" : "");
 }
 
-int step_condemn_container(Container *container) {
+int step_begin_container_stop(Container *container) {
         Run *run = &container->state->current;
         int64_t grace = run->probe_grace_seconds.set ? run->probe_grace_seconds.value
                                                      : container->pod->record.spec->grace_seconds;
 
-        run_condemn(run, container_is_outdated(container->state) && container->state->has_image
-                                 ? DOOM_CHANGED
-                                 : DOOM_RESIZED);
+        run_request_stop(run, container_is_outdated(container->state) && container->state->has_image
+                                      ? STOP_CHANGED
+                                      : STOP_RESIZED);
         run->stop_deadline = clock_monotonic() + grace * USEC_PER_SEC;
 
         /* The back-off from failed pulls of its next image must not delay the stop. */

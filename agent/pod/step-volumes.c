@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The steps that set a pod's volumes up and take them down. */
+#include "api/match.h"
 #include "base/file.h"
 #include "pod/steps.h"
-#include "pod/volume-removal.h"
-#include "pod/volume-setup.h"
-#include "pod/volumes.h"
-#include "policy/match.h"
+#include "volume/removal.h"
+#include "volume/setup.h"
 #include "volume/storage.h"
+#include "volume/volumes.h"
 
 #define WATCH_USEC (250 * USEC_PER_MSEC)
 
@@ -48,7 +48,7 @@ static void finish_adding(Container *container, const Error *error) {
         if (!error) {
                 container->state->lacks_volumes = false;
                 pod->state.content_stale = true;
-        } else if (!pod_is_ending(&pod->state))
+        } else if (!pod_is_terminating(&pod->state))
                 container_step_failed(container, "CreateContainerConfigError", "%s", error->message);
         pod_step_done(pod);
 }
@@ -66,7 +66,7 @@ static void finish(Pod *pod, const Error *error) {
 
         pod->state.files_ready = !error;
         pod->state.content_missing = pod->state.content_stale = true;
-        if (error && !pod_is_ending(&pod->state))
+        if (error && !pod_is_terminating(&pod->state))
                 pod_step_failed_with_event(pod, "FailedMount", "%s", error->message);
         else
                 pod_step_done(pod);
@@ -76,7 +76,7 @@ static void finish(Pod *pod, const Error *error) {
 static void on_watch(void *userdata) {
         Pod *pod = userdata;
 
-        if (!pod_is_ending(&pod->state))
+        if (!pod_is_terminating(&pod->state))
                 timer_set_after(&pod->volume_job->watch, WATCH_USEC);
         else if (pod->work)
                 work_cancel(pod->work);
@@ -218,8 +218,8 @@ int step_prepare_files(Pod *pod) {
         const PodSpec *spec = pod->record.spec;
 
         pod->record.cgroup = cgroup_pod_path(context->tree->driver, pod_qos_class(spec), spec->metadata.uid);
-        pod->state.engaged = pod->state.has_cgroup = pod->state.has_volumes = pod->state.has_memory_volumes =
-                true;
+        pod->state.has_node_state = pod->state.has_cgroup = pod->state.has_volumes =
+                pod->state.has_memory_volumes = true;
         pod->restarts_sandbox = false;
         json_decref(TAKE_PTR(pod->record.last_runs));
         FOREACH_ITEM(container, pod->state.containers)

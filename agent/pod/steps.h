@@ -3,13 +3,13 @@
  * otherwise its handler ends it with pod_step_done(), pod_step_failed() or their container_ twins. */
 #pragma once
 
-#include "pod/announce.h"
+#include "pod/events.h"
 
 typedef int PodStep(Pod *pod);
 typedef int ContainerStep(Container *container);
 
 /* step-sandbox.c */
-PodStep step_observe, step_run_sandbox, step_refresh_sandbox, step_stop_sandbox, step_remove_leftover;
+PodStep step_observe, step_run_sandbox, step_refresh_sandbox, step_stop_sandbox, step_remove_garbage;
 
 /* step-files.c */
 PodStep step_save_record, step_remove_files;
@@ -30,7 +30,7 @@ void volume_job_free(struct VolumeJob *job);
 /* step-content.c */
 PodStep step_write_content;
 void content_job_free(struct ContentJob *job);
-Supplies pod_supplies(Arena *arena, const Pod *pod);
+ReferencedObjects pod_referenced_objects(Arena *arena, const Pod *pod);
 
 /* step-image.c */
 ContainerStep step_fetch_image;
@@ -42,10 +42,10 @@ struct CreateJob *create_job_free(struct CreateJob *job);
 
 /* step-container.c */
 ContainerStep step_start_container, step_refresh_container;
-void last_words_job_done(LastWordsJob *job);
+void termination_message_job_done(TerminationMessageJob *job);
 
 /* step-stop.c */
-ContainerStep step_post_start, step_condemn_container, step_pre_stop, step_stop_container;
+ContainerStep step_post_start, step_begin_container_stop, step_pre_stop, step_stop_container;
 void container_cancel_hook(Container *container);
 
 /* step-spec.c */
@@ -60,7 +60,7 @@ void pod_start_grace_period(Pod *pod);
 void pod_take_eviction(Pod *pod, const Eviction *eviction);
 void pod_restore_eviction_backoff(Pod *pod);
 void pod_expire(Pod *pod);
-void pod_revive(Pod *pod);
+void pod_restart(Pod *pod);
 
 /* pod.c */
 void pod_retry_now(Pod *pod);
@@ -72,7 +72,7 @@ void pod_removal_done(Pod *pod, bool *exists, const Error *error);
 /* Replaces *last with the message, and logs it unless it is the same. */
 void pod_note_failure(const Pod *pod, const Container *container, char **last, const char *format,
                       va_list arguments) _printf_(4, 0);
-Ticket pod_ticket(const Pod *pod, TimerHandler on_admitted, void *userdata);
+Permit pod_permit(const Pod *pod, TimerHandler on_admitted, void *userdata);
 
 /* container.c */
 /* Adds those that the spec has and the pod lacks. They are not usable until record.spec is that spec, and
@@ -87,7 +87,7 @@ void container_step_failed(Container *container, const char *reason, const char 
 
 /* Whether a change of the pod's record must be saved. */
 static inline bool pod_has_record(const Pod *pod) {
-        return pod->state.engaged && !isempty(pod->record.cgroup.text);
+        return pod->state.has_node_state && !isempty(pod->record.cgroup.text);
 }
 
 static inline GrpcChannel *pod_channel(const Pod *pod) {

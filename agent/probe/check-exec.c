@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "base/text.h"
 #include "base/work.h"
+#include "cri/cri.h"
 #include "probe/check-internal.h"
 #include "probe/exec-session.h"
-#include "runtime/cri.h"
 
 #define VERSION_TIMEOUT_USEC (10 * USEC_PER_SEC)
 
@@ -68,11 +68,11 @@ static void on_look_due(void *userdata) {
 
         state->is_last_look = state->has_timed_out;
         if (!state->has_timed_out && clock_monotonic() >= state->unanswered_at)
-                (void) grpc_call(check->checker->runtime, &cri_version,
+                (void) grpc_call(check->runner->runtime, &cri_version,
                                  &(Cri__VersionRequest) CRI__VERSION_REQUEST__INIT, VERSION_TIMEOUT_USEC,
                                  on_version, check, &state->version_call);
         else if (state->sessions.container_pid == 0 ||
-                 work_start(check->checker->event, look_at_sessions, on_looked, check, &state->work) < 0)
+                 work_start(check->runner->event, look_at_sessions, on_looked, check, &state->work) < 0)
                 on_looked(check, /* has_killed= */ false, NULL);
 }
 
@@ -83,8 +83,7 @@ static int watch_sessions(Check *check, const CheckRequest *request) {
 
         for (size_t i = 0; words && i < command->count; i++)
                 words[i] = arena_strdup(&check->arena, command->items[i]);
-        if (check->arena.exhausted ||
-            timer_init(&state->look, check->checker->event, on_look_due, check) < 0)
+        if (check->arena.exhausted || timer_init(&state->look, check->runner->event, on_look_due, check) < 0)
                 return -ENOMEM;
 
         state->sessions = (ExecSessions){
@@ -141,7 +140,7 @@ static int start(Check *check, const CheckRequest *request) {
                 if (!check->is_hook && watch_sessions(check, request) < 0)
                         return -ENOMEM;
         }
-        return grpc_call(check->checker->runtime, &cri_exec_sync, &message, USEC_INFINITY, on_reply, check,
+        return grpc_call(check->runner->runtime, &cri_exec_sync, &message, USEC_INFINITY, on_reply, check,
                          &state->call);
 }
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "cri/cri.h"
 #include "probe/check-internal.h"
-#include "runtime/cri.h"
 
 /* Go's client keeps dialing until the deadline. */
 #define REDIAL_DELAY USEC_PER_SEC
@@ -67,9 +67,8 @@ static void on_dialed(void *userdata, int fd, const char *message) {
         }
 
         request.id = cri_string(state->service);
-        state->channel =
-                grpc_channel_new_guarded(check->checker->event, fd,
-                                         authority_format(check->host, check->port).text, PROBE_USER_AGENT);
+        state->channel = grpc_channel_new_guarded(
+                check->runner->event, fd, authority_format(check->host, check->port).text, PROBE_USER_AGENT);
         if (!state->channel || grpc_call(state->channel, &health_check, &request, check->timeout, on_reply,
                                          check, &state->call) < 0)
                 check_finish(check, CHECK_BROKEN, "out of memory");
@@ -84,7 +83,7 @@ static int start(Check *check, const CheckRequest *request) {
         GrpcCheck *state = check->state;
 
         state->service = arena_strdup(&check->arena, request->handler->service ?: "");
-        if (!state->service || timer_init(&state->redial, check->checker->event, on_redial, check) < 0)
+        if (!state->service || timer_init(&state->redial, check->runner->event, on_redial, check) < 0)
                 return -ENOMEM;
         return check_dial(check, on_dialed);
 }

@@ -303,7 +303,7 @@ static void on_dialed(void *userdata, int fd, const char *message) {
 
         state->n_requests++;
         exchange->fd = fd;
-        if (curl_loop_init(&state->loop, check->checker->event, on_done) < 0 ||
+        if (curl_loop_init(&state->loop, check->runner->event, on_done) < 0 ||
             !(exchange->easy = curl_easy_init()) || !set_route(exchange) || !set_request(state) ||
             curl_multi_add_handle(state->loop.multi, exchange->easy) != CURLM_OK)
                 fail(check, CHECK_BROKEN, "out of memory");
@@ -322,7 +322,7 @@ static StringMap copy_headers(Arena *arena, const StringMap *headers) {
 
 static int start(Check *check, const CheckRequest *request) {
         const Handler *handler = request->handler;
-        Checker *checker = check->checker;
+        HandlerRunner *runner = check->runner;
         HttpCheck *state = check->state;
         Error error;
 
@@ -334,9 +334,9 @@ static int start(Check *check, const CheckRequest *request) {
         state->url = arena_printf(&check->arena, "%s://%s%s", handler->is_https ? "https" : "http",
                                   authority_format(check->host, check->port).text, strempty(state->target));
 
-        if (!checker->holds_curl)
-                checker->holds_curl = curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK;
-        if (check->arena.exhausted || timer_init(&state->ended, checker->event, on_ended, check) < 0)
+        if (!runner->holds_curl)
+                runner->holds_curl = curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK;
+        if (check->arena.exhausted || timer_init(&state->ended, runner->event, on_ended, check) < 0)
                 return -ENOMEM;
 
         if (http_headers_validate(&state->headers, &error) < 0) {

@@ -10,7 +10,7 @@
 #define PROBE_USER_AGENT "kube-probe/1.34"
 #define HOOK_USER_AGENT "kube-lifecycle/1.34"
 
-struct Checker {
+struct HandlerRunner {
         sd_event *event;
         GrpcChannel *runtime;
         Resolver resolver;
@@ -31,7 +31,7 @@ typedef struct CheckKind {
 extern const CheckKind check_exec, check_http, check_tcp, check_grpc, check_sleep;
 
 struct Check {
-        Checker *checker;
+        HandlerRunner *runner;
         CheckHandler handler;
         void *userdata;
         Check **handle;

@@ -7,22 +7,22 @@
 #define HOST_NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._"
 #define HOST_NAME_LENGTH_MAX 254
 
-Checker *checker_new(sd_event *event, GrpcChannel *runtime) {
-        Checker *checker = malloc(sizeof(Checker));
+HandlerRunner *handler_runner_new(sd_event *event, GrpcChannel *runtime) {
+        HandlerRunner *runner = malloc(sizeof(HandlerRunner));
 
-        if (checker)
-                *checker = (Checker){ .event = event, .runtime = runtime, .resolver.event = event };
-        return checker;
+        if (runner)
+                *runner = (HandlerRunner){ .event = event, .runtime = runtime, .resolver.event = event };
+        return runner;
 }
 
-Checker *checker_free(Checker *checker) {
-        if (!checker)
+HandlerRunner *handler_runner_free(HandlerRunner *runner) {
+        if (!runner)
                 return NULL;
 
-        resolver_done(&checker->resolver);
-        if (checker->holds_curl)
+        resolver_done(&runner->resolver);
+        if (runner->holds_curl)
                 curl_global_cleanup();
-        free(checker);
+        free(runner);
         return NULL;
 }
 
@@ -52,7 +52,7 @@ void check_finish(Check *check, CheckOutcome outcome, const char *format, ...) {
 }
 
 int check_dial(Check *check, DialHandler handler) {
-        return dial_start(&check->checker->resolver, check->host, check->port, handler, check, &check->dial);
+        return dial_start(&check->runner->resolver, check->host, check->port, handler, check, &check->dial);
 }
 
 Check *check_cancel(Check *check) {
@@ -134,21 +134,21 @@ static void choose_address(Check *check, const CheckRequest *request) {
         }
 }
 
-int check_start(Checker *checker, const CheckRequest *request, CheckHandler handler, void *userdata,
+int check_start(HandlerRunner *runner, const CheckRequest *request, CheckHandler handler, void *userdata,
                 Check **handle) {
         _cleanup_(check_cancelp) Check *check = malloc(sizeof(Check));
 
         if (!check)
                 return -ENOMEM;
         *check = (Check){
-                .checker = checker,
+                .runner = runner,
                 .handler = handler,
                 .userdata = userdata,
                 .handle = handle,
                 .is_hook = request->is_hook,
                 .timeout = request->timeout,
         };
-        if (timer_init(&check->timer, checker->event, on_timer, check) < 0)
+        if (timer_init(&check->timer, runner->event, on_timer, check) < 0)
                 return -ENOMEM;
         timer_set_after(&check->timer, check->timeout);
 

@@ -2,17 +2,17 @@
 /* Carries out a probe's or a hook's handler once, without blocking. */
 #pragma once
 
-#include "model/handler.h"
-#include "runtime/grpc.h"
+#include "api/pod/handler.h"
+#include "grpc/client.h"
 
 /* What checks share. It holds nothing but memory while none runs. */
-typedef struct Checker Checker;
+typedef struct HandlerRunner HandlerRunner;
 typedef struct Check Check;
 
 /* Commands run through the channel. NULL when out of memory. */
-Checker *checker_new(sd_event *event, GrpcChannel *runtime);
+HandlerRunner *handler_runner_new(sd_event *event, GrpcChannel *runtime);
 /* All checks must have ended or been cancelled. Takes NULL. */
-Checker *checker_free(Checker *checker);
+HandlerRunner *handler_runner_free(HandlerRunner *runner);
 
 typedef struct CheckRequest {
         const Handler *handler; /* its command is expanded already */
@@ -37,7 +37,7 @@ typedef void (*CheckHandler)(void *userdata, CheckOutcome outcome, const char *t
 
 /* Fails only for lack of memory. Nothing of the request is used after the return. *handle must stay where it
  * is while the check runs. */
-int check_start(Checker *checker, const CheckRequest *request, CheckHandler handler, void *userdata,
+int check_start(HandlerRunner *runner, const CheckRequest *request, CheckHandler handler, void *userdata,
                 Check **handle);
 
 /* The handler is not called. Takes NULL. */

@@ -4,8 +4,8 @@
  * children are found. */
 #pragma once
 
+#include "api/schema.h"
 #include "base/clock.h"
-#include "model/schema.h"
 
 typedef struct ExecSession {
         pid_t id;

@@ -4,9 +4,9 @@
 
 #include <curl/curl.h>
 
+#include "api/schema.h"
 #include "base/arena.h"
 #include "base/error.h"
-#include "model/schema.h"
 
 /* The path and query, starting with a slash, and with nothing that could end a request line. A scheme, a
  * host and a fragment are dropped. Takes NULL. NULL when out of memory. */

@@ -6,13 +6,8 @@
 #include <netinet/in.h>
 #include <sys/queue.h>
 
+#include "base/socket-address.h"
 #include "base/timer.h"
-
-typedef union SocketAddress {
-        struct sockaddr any;
-        struct sockaddr_in v4;
-        struct sockaddr_in6 v6;
-} SocketAddress;
 
 typedef struct Addresses {
         SocketAddress items[8];

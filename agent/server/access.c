@@ -3,7 +3,7 @@
 
 #include <microhttpd.h>
 
-#include "policy/rights.h"
+#include "server/authorization-attributes.h"
 #include "server/review-cache.h"
 
 #define REVIEW_PATIENCE_USEC (15 * USEC_PER_SEC)
@@ -15,7 +15,7 @@
 
 struct Access {
         sd_event *event;
-        Api *api;
+        ApiClient *api;
         const char *node_name;
         HttpHandler handler;
         void *userdata;
@@ -235,7 +235,8 @@ void access_configure(Access *access, const ServerConfig *config) {
         review_cache_done(&access->cache);
 }
 
-Access *access_new(sd_event *event, Api *api, const char *node_name, HttpHandler handler, void *userdata) {
+Access *access_new(sd_event *event, ApiClient *api, const char *node_name, HttpHandler handler,
+                   void *userdata) {
         Access *access = malloc(sizeof(Access));
 
         if (access)

@@ -3,13 +3,14 @@
  * TokenReview, and then by a SubjectAccessReview. */
 #pragma once
 
-#include "cluster/api.h"
-#include "server/http.h"
+#include "http/server.h"
+#include "kube-client/client.h"
 
 typedef struct Access Access;
 
 /* api is NULL without a cluster. The handler gets the requests that are allowed. NULL when out of memory. */
-Access *access_new(sd_event *event, Api *api, const char *node_name, HttpHandler handler, void *userdata);
+Access *access_new(sd_event *event, ApiClient *api, const char *node_name, HttpHandler handler,
+                   void *userdata);
 /* Its servers must have been freed. */
 Access *access_free(Access *access);
 

@@ -56,7 +56,7 @@ static void expose_pods(Exposition *out, const PodManager *manager) {
                                               [RUN_RUNNING] = "running",
                                               [RUN_EXITED] = "exited",
                                               [RUN_UNKNOWN] = "unknown" };
-        const Tally *tally = &manager->context.tally;
+        const PodMetrics *metrics = &manager->context.metrics;
         unsigned sandboxes = 0, waiting = 0, runs[ELEMENTSOF(states)] = {};
         const Pod *pod;
 
@@ -78,16 +78,16 @@ static void expose_pods(Exposition *out, const PodManager *manager) {
 
         /* It is a counter, but its name is not that of one. */
         expose_family(out, "kubelet_evictions", "untyped", "Pods evicted since the agent started.");
-        for (size_t signal = 0; signal < ELEMENTSOF(tally->evictions); signal++)
+        for (size_t signal = 0; signal < ELEMENTSOF(metrics->evictions); signal++)
                 expose(out, LABELS("eviction_signal", signal_names[signal]),
-                       (double) tally->evictions[signal]);
+                       (double) metrics->evictions[signal]);
 
         expose_family(out, "kubelet_pod_start_duration_seconds", "histogram",
                       "From a pod's admission until it runs.");
-        expose_histogram(out, NULL, pod_start_bounds, &tally->starts);
+        expose_histogram(out, NULL, pod_start_bounds, &metrics->starts);
         expose_family(out, "keelet_pod_start_duration_seconds", "histogram",
                       "From a pod's admission until it runs, by RuntimeClass.");
-        FOREACH_ITEM(class, tally->starts_by_class)
+        FOREACH_ITEM(class, metrics->starts_by_class)
                 expose_histogram(out, LABELS("runtime_class", class->runtime_class), pod_start_bounds,
                                  &class->durations);
 }

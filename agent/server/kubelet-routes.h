@@ -2,7 +2,7 @@
 /* The routes of the kubelet API, as docs/kubelet-api.md describes them. */
 #pragma once
 
-#include "server/http.h"
+#include "http/server.h"
 
 /* HttpHandlers, whose userdata is a NodeView. The first is only for requests that were allowed. */
 int kubelet_route(HttpRequest *request, const char *method, const char *path, void *userdata);

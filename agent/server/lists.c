@@ -3,13 +3,13 @@
 
 #include <microhttpd.h>
 
+#include "api/label-selector.h"
+#include "api/match.h"
 #include "keelet/control.h"
-#include "model/label-selector.h"
-#include "pod/cordon.h"
-#include "pod/queue.h"
 #include "pod/status.h"
-#include "policy/match.h"
 #include "server/own-node.h"
+#include "standalone/cordon.h"
+#include "standalone/queue.h"
 
 static Kind kind_of_route(const char *path) {
         Kind kind = 0;
@@ -35,8 +35,8 @@ json_t *list_pods(const PodManager *manager) {
 
 static json_t *list_quotas(const PodManager *manager) {
         _cleanup_(arena_done) Arena arena = {};
-        Contenders contenders = pod_queue_contenders(&arena, &manager->pods);
-        QuotaLedger ledger = quota_ledger_of(&arena, manager->context.policy, &contenders);
+        SchedulerPods entries = pod_queue_entries(&arena, &manager->pods);
+        QuotaUsages ledger = quota_usages_of(&arena, manager->context.policy, &entries);
         json_t *items = arena.exhausted ? NULL : json_array();
 
         FOREACH_ITEM(account, ledger) {

@@ -2,8 +2,8 @@
 /* The routes that list objects of one kind. */
 #pragma once
 
-#include "pod/manager.h"
-#include "server/http.h"
+#include "http/server.h"
+#include "manager/manager.h"
 
 bool is_list_route(const char *path);
 int reply_list(HttpRequest *request, const PodManager *manager, const char *path);

@@ -5,9 +5,9 @@
 #include <sys/uio.h>
 
 #include "base/text.h"
-#include "pod/log-files.h"
-#include "pod/logs.h"
-#include "runtime/log-format.h"
+#include "logs/directory.h"
+#include "logs/format.h"
+#include "logs/rotated-files.h"
 #include "server/lookup.h"
 
 /* The runtime makes the new file before it has written all that it had for the old. */
@@ -210,11 +210,11 @@ static void on_opened(void *userdata, int result, const Error *error) {
 static int stream_run(HttpRequest *request, const PodManager *manager, const char *path, const Run *run) {
         _cleanup_(release_logp) LogStream *stream = NULL;
         LogWindow window;
-        const char *complaint = parse_window(request, &window);
+        const char *message = parse_window(request, &window);
         int r;
 
-        if (complaint)
-                return http_reply_error(request, MHD_HTTP_BAD_REQUEST, "%s", complaint);
+        if (message)
+                return http_reply_error(request, MHD_HTTP_BAD_REQUEST, "%s", message);
 
         stream = malloc(sizeof(LogStream));
         if (!stream)
@@ -252,7 +252,7 @@ int reply_log(HttpRequest *request, const PodManager *manager, const Pod *pod, c
         name = container->spec->name;
 
         /* While a container waits to restart, its last run is both the latest and the previous one. */
-        bool is_waiting = container->current.state == RUN_EXITED && !pod_is_over(&pod->state) &&
+        bool is_waiting = container->current.state == RUN_EXITED && !pod_is_terminal(&pod->state) &&
                           container_wants_start(&pod->state, container);
         run = (previous && !is_waiting) || container->current.state <= RUN_CREATED ? &container->previous
                                                                                    : &container->current;

@@ -2,8 +2,8 @@
 /* Serves a container's log, with the kubelet's parameters. */
 #pragma once
 
-#include "pod/manager.h"
-#include "server/http.h"
+#include "http/server.h"
+#include "manager/manager.h"
 
 /* The container's name may be NULL. */
 int reply_log(HttpRequest *request, const PodManager *manager, const Pod *pod, const char *name);

@@ -2,7 +2,7 @@
 /* Finds what a route names. */
 #pragma once
 
-#include "pod/manager.h"
+#include "manager/manager.h"
 
 /* A path, cut at its slashes. Parts that it does not have are NULL. */
 typedef struct PathParts {

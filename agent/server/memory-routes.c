@@ -3,7 +3,7 @@
 
 #include <microhttpd.h>
 
-#include "pressure/oom-score.h"
+#include "eviction/memory/oom-score.h"
 
 static json_t *named_numbers(const char *const *names, const int64_t *values) {
         _cleanup_json_ json_t *object = json_object();
@@ -109,7 +109,7 @@ static int64_t kernel_position(const PodStanding *standings, size_t count, const
 }
 
 static json_t *ranked_pod(const Inspection *inspection, const Candidate *candidate, bool has_next,
-                          Order order, const PodStanding *standing, int64_t in_kernel) {
+                          Order order, const PodStanding *state, int64_t in_kernel) {
         bool exempt = candidate_is_exempt(candidate), compared = has_next && !exempt;
         RankKey key = compared ? ranking_deciding_key(candidate, candidate + 1, order) : RANK_KEY_EXEMPT;
 
@@ -125,9 +125,9 @@ static json_t *ranked_pod(const Inspection *inspection, const Candidate *candida
                 { "exempt", json_boolean(exempt) },
                 { "decidingKey", compared ? json_string(rank_key_name(key)) : NULL },
                 { "reason", compared ? json_string(rank_key_reason(key, order)) : NULL },
-                { "kubeletPosition", exempt ? NULL : json_integer(standing->kubelet_position) },
+                { "kubeletPosition", exempt ? NULL : json_integer(state->kubelet_position) },
                 { "kernelPosition", json_integer(in_kernel) },
-                { "oomScore", json_integer(MAX(standing->oom_score, 0)) },
+                { "oomScore", json_integer(MAX(state->oom_score, 0)) },
         });
 }
 
@@ -159,11 +159,10 @@ static json_t *report_rank(const MemoryView *view) {
 
         items = json_array();
         for (size_t i = 0; i < n_ranked; i++) {
-                const PodStanding *standing = &standings[ranked[i].id];
+                const PodStanding *state = &standings[ranked[i].id];
 
-                json_append(&items,
-                            ranked_pod(&inspections[ranked[i].id], &ranked[i], i + 1 < n_ranked, order,
-                                       standing, kernel_position(standings, count, standing)));
+                json_append(&items, ranked_pod(&inspections[ranked[i].id], &ranked[i], i + 1 < n_ranked,
+                                               order, state, kernel_position(standings, count, state)));
         }
         return json_pack("{s:s, s:o}", "ranking", ranking_kind_names[ranking], "items", items);
 }

@@ -2,8 +2,8 @@
 /* The control routes that an evictor can answer by itself, as docs/control.md describes them. */
 #pragma once
 
-#include "pressure/evictor.h"
-#include "server/http.h"
+#include "eviction/memory/evictor.h"
+#include "http/server.h"
 
 typedef struct MemoryView {
         Evictor *evictor;

@@ -43,14 +43,14 @@ int reply_metrics_route(HttpRequest *request, const NodeView *view, const char *
         unsigned details = streq(route, "stats/summary")      ? DETAIL_NETWORK | DETAIL_RATES | DETAIL_DISKS
                            : streq(route, "metrics/cadvisor") ? DETAIL_NETWORK
                                                               : 0;
-        SampleWish *wish;
+        SampleRequest *sample;
 
         if (streq(route, "metrics"))
                 return reply_exposition(request, route, NULL, view);
 
-        wish = sampler_ask(view->sampler, details, on_sampled, request);
-        if (!wish)
+        sample = sampler_ask(view->sampler, details, on_sampled, request);
+        if (!sample)
                 return -ENOMEM;
-        http_defer(request, sample_wish_cancel, wish);
+        http_defer(request, sample_request_cancel, sample);
         return 0;
 }

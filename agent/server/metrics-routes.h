@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "server/http.h"
+#include "http/server.h"
 #include "server/reports.h"
 
 bool is_metrics_route(const char *route);

@@ -4,9 +4,9 @@
 #include <microhttpd.h>
 
 #include "keelet/control.h"
-#include "pod/queue.h"
 #include "server/lists.h"
 #include "server/own-node.h"
+#include "standalone/queue.h"
 
 bool is_node_route(const char *path) {
         return TEXT_IN(path, ROUTE_CORDON, ROUTE_UNCORDON, ROUTE_DRAIN, ROUTE_LEAVE, ROUTE_FORGET);
@@ -21,7 +21,7 @@ static const Pod *find_pod_with_data(HttpRequest *request, const PodManager *man
                 return NULL;
         TAILQ_FOREACH(pod, &manager->pods, pods)
                 if (pod_has_empty_dir(pod->record.spec) && !pod->state.deleted &&
-                    (!pod_is_over(&pod->state) || pod_keeps_volumes(&pod->state)) && is_deleted(pod))
+                    (!pod_is_terminal(&pod->state) || pod_keeps_volumes(&pod->state)) && is_deleted(pod))
                         return pod;
         return NULL;
 }

@@ -2,7 +2,7 @@
 /* The routes that change something: they cordon or drain the node, or remove pods whose source is gone. */
 #pragma once
 
-#include "server/http.h"
+#include "http/server.h"
 #include "server/reports.h"
 
 bool is_node_route(const char *path);

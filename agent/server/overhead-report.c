@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "server/overhead-report.h"
 
-#include "pod/overhead.h"
+#include "metrics/overhead.h"
 #include "server/reports.h"
 
 /* The pods of one class that were admitted with the same overhead. */

@@ -1,22 +1,22 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "server/own-node.h"
 
-#include "pod/cordon.h"
-#include "pod/queue.h"
+#include "standalone/cordon.h"
+#include "standalone/queue.h"
 
 static json_t *requested(Arena *arena, const PodManager *manager, const ResourceList *allocatable) {
-        Contenders contenders = pod_queue_contenders(arena, &manager->pods);
+        SchedulerPods entries = pod_queue_entries(arena, &manager->pods);
         ResourceList sums = {};
 
         FOREACH_ITEM(resource, *allocatable) {
                 bool counts_pods = streq(resource->name, "pods");
                 Quantity sum = {};
 
-                FOREACH_ITEM(contender, contenders)
-                        if (contender->standing == STANDING_SEATED)
-                                sum = quantity_add(
-                                        sum, counts_pods ? quantity_from_millis(1000)
-                                                         : pod_request(contender->spec, resource->name));
+                FOREACH_ITEM(entry, entries)
+                        if (entry->state == SCHEDULING_BOUND)
+                                sum = quantity_add(sum, counts_pods
+                                                                ? quantity_from_millis(1000)
+                                                                : pod_request(entry->spec, resource->name));
                 (void) resource_add_missing(arena, &sums, resource->name, sum);
         }
         return resource_list_to_json(&sums);
@@ -36,7 +36,7 @@ json_t *report_node(const PodManager *manager) {
         const PodContext *context = &manager->context;
         const PolicyObject *object = local_policy_find(context->policy, KIND_NODE, NULL, context->node_name);
         _cleanup_(arena_done) Arena arena = {};
-        NodeOffer node = pod_queue_offer(&arena, context);
+        NodeInfo node = pod_queue_node_info(&arena, context);
         bool unschedulable = context->cordon != CORDON_NONE;
         _cleanup_json_ json_t *json = NULL;
         json_t *taints = json_array();

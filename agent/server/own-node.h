@@ -2,6 +2,6 @@
 /* A v1 Node, as far as a node can tell of itself. */
 #pragma once
 
-#include "pod/manager.h"
+#include "manager/manager.h"
 
 json_t *report_node(const PodManager *manager);

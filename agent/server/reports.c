@@ -3,12 +3,12 @@
 
 #include "base/text.h"
 #include "cgroup/cgroupfs.h"
-#include "pod/cordon.h"
+#include "cgroup/explain.h"
 #include "pod/prober.h"
 #include "pod/status.h"
-#include "policy/explain.h"
 #include "server/listeners.h"
 #include "server/memory-routes.h"
+#include "standalone/cordon.h"
 
 json_t *report_amounts(int64_t cpu_millis, int64_t memory_bytes) {
         return json_build((JsonMembers){
@@ -142,12 +142,12 @@ static json_t *probe_failures(const Pod *pod) {
 
         FOREACH_CONTAINER(container, pod)
                 for (ProbeKind kind = 0; kind < PROBE_KIND_COUNT; kind++) {
-                        const char *complaint = container_probe_complaint(container, kind);
+                        const char *message = container_probe_message(container, kind);
 
-                        if (complaint)
+                        if (message)
                                 json_append(&failures, json_pack("{s:s, s:o}", "container",
                                                                  container->state->spec->name, "message",
-                                                                 json_text(complaint)));
+                                                                 json_text(message)));
                 }
         return failures;
 }
@@ -163,7 +163,7 @@ json_t *report_pod_details(const Pod *pod) {
                 { "cgroupPath", pod->watched ? json_string(pod->record.cgroup.text) : NULL },
                 { "kernel",
                   pod->watched ? kernel_values(pod, json_object_get(explanation, "cgroup")) : NULL },
-                { "memoryUsageBytes", pod->watched ? json_integer(watched_usage(pod->watched)) : NULL },
+                { "memoryUsageBytes", pod->watched ? json_integer(evictor_pod_usage(pod->watched)) : NULL },
                 { "eviction", pod->eviction ? eviction_details(pod->eviction) : NULL },
                 { "probeFailures", probe_failures(pod) },
                 { "events",

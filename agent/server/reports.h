@@ -3,8 +3,8 @@
 #pragma once
 
 #include "cluster/cluster.h"
-#include "housekeeping/housekeeper.h"
-#include "source/sources.h"
+#include "eviction/disk/housekeeper.h"
+#include "standalone/sources.h"
 
 typedef struct Listeners Listeners;
 typedef struct Sampler Sampler;

@@ -3,9 +3,9 @@
 
 #include <microhttpd.h>
 
-#include "pod/announce.h"
+#include "http/upgrade.h"
+#include "pod/events.h"
 #include "server/lookup.h"
-#include "server/upgrade.h"
 
 #define SESSION_PATIENCE_USEC (30 * USEC_PER_SEC)
 

@@ -3,8 +3,8 @@
  * client to it. */
 #pragma once
 
+#include "http/server.h"
 #include "pod/pod.h"
-#include "server/http.h"
 
 typedef enum SessionKind {
         SESSION_EXEC,

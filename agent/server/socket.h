@@ -2,7 +2,7 @@
 /* A control socket. Its file mode is the access control: root, and the members of one group. */
 #pragma once
 
-#include "server/http.h"
+#include "http/server.h"
 
 /* Only root may connect until control_socket_grant() says otherwise. */
 int control_socket_listen(sd_event *event, const char *path, HttpHandler handler, void *userdata,

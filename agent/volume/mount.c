@@ -22,7 +22,7 @@ int mount_bind(int source_fd, const char *target) {
 int mount_restrict(const char *path, const StringList *options, bool read_only) {
         static const struct {
                 const char *name;
-                unsigned long flag, shown;
+                unsigned long flag, reported;
         } known[] = {
                 { "ro", MS_RDONLY, ST_RDONLY },
                 { "nosuid", MS_NOSUID, ST_NOSUID },
@@ -46,7 +46,7 @@ int mount_restrict(const char *path, const StringList *options, bool read_only) 
         if (statvfs(path, &now) < 0)
                 return negative_errno();
         for (size_t i = 0; i < ELEMENTSOF(known); i++)
-                if (now.f_flag & known[i].shown)
+                if (now.f_flag & known[i].reported)
                         inherited |= known[i].flag;
         if (flags & ATIME_FLAGS)
                 inherited &= ~(unsigned long) ATIME_FLAGS;

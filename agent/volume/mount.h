@@ -2,9 +2,9 @@
 /* Mount points. Only mount_restrict() asks anything of the mounted file system, whose server may be dead. */
 #pragma once
 
+#include "api/schema.h"
 #include "base/error.h"
 #include "base/file.h"
-#include "model/schema.h"
 
 /* Binds what a descriptor stands for, wherever its name leads by now. Mounts below it are left out. */
 int mount_bind(int source_fd, const char *target);

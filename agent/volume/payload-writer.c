@@ -271,7 +271,7 @@ static bool is_stale_link(const Writer *writer, const char *name) {
 }
 
 /* An old or unfinished version, ..data_tmp, or a ..data that leads to no version. */
-static bool is_leftover(const Writer *writer, const char *name) {
+static bool is_garbage(const Writer *writer, const char *name) {
         if (streq(name, DATA_LINK))
                 return isempty(writer->current.text);
         return startswith(name, "..") && !streq(name, writer->current.text);
@@ -342,7 +342,7 @@ static int update(Writer *writer) {
         /* Leftovers go first, since they may take up the room that the new version needs. */
         r = find_current(writer);
         if (r >= 0)
-                r = remove_each(writer, is_leftover);
+                r = remove_each(writer, is_garbage);
         if (r < 0)
                 return r;
 
@@ -350,7 +350,7 @@ static int update(Writer *writer) {
         if (r < 0) {
                 Error first = *writer->error;
 
-                (void) remove_each(writer, is_leftover);
+                (void) remove_each(writer, is_garbage);
                 *writer->error = first;
                 return r;
         }
@@ -360,7 +360,7 @@ static int update(Writer *writer) {
                 return r;
         if (writer->replaced)
                 (void) usleep(PAYLOAD_GRACE_USEC);
-        return remove_each(writer, is_leftover);
+        return remove_each(writer, is_garbage);
 }
 
 static int compare_files(const void *a, const void *b) {

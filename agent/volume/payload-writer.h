@@ -8,7 +8,7 @@
  * One rename of ..data changes every file at once. */
 #pragma once
 
-#include "model/payload.h"
+#include "volume/payload.h"
 
 /* How long a replaced version stays. An open() that followed ..data just before the swap, and was preempted
  * there, would otherwise get ENOENT for a name that never went away. */

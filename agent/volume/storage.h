@@ -3,7 +3,7 @@
  * mount that exists as it is. */
 #pragma once
 
-#include "model/persistent-volume.h"
+#include "volume/persistent-volume.h"
 
 /* Checks its type, and creates it if that says so. */
 int host_path_prepare(const Storage *storage, Error *error);

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The configuration file, and the sizes that follow from it. */
-#include "base/document.h"
+#include "cgroup/sizing.h"
+#include "document/document.h"
+#include "eviction/decision.h"
 #include "fuzz.h"
-#include "policy/decision.h"
-#include "policy/sizing.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         static const Machine machine = { .cpu_millis = 4000, .pids = 4096, .memory_bytes = 8 * GIB };

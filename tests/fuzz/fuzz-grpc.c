@@ -2,8 +2,8 @@
 /* A server's bytes, to a client with one plain call and one stream. Both must end. */
 #include <sys/socket.h>
 
+#include "cri/cri.h"
 #include "fuzz.h"
-#include "runtime/cri.h"
 
 static void on_reply(void *userdata, const GrpcReply *reply) {
         require(reply->message && (reply->code == GRPC_OK) == !!reply->response);

@@ -3,11 +3,11 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "base/yaml.h"
+#include "document/yaml.h"
 #include "fuzz.h"
 #include "keelet/control.h"
-#include "pod/logs.h"
-#include "policy/rights.h"
+#include "logs/directory.h"
+#include "server/authorization-attributes.h"
 #include "server/control.h"
 #include "server/kubelet-routes.h"
 #include "server/lookup.h"

@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 
 #include "fuzz.h"
-#include "runtime/log-format.h"
+#include "logs/format.h"
 
 static void require_cuts_do_not_matter(const uint8_t *data, size_t size, bool timestamps, size_t step) {
         _cleanup_free_ char *whole = fuzz_text(data, size), *pieces = fuzz_text(data, size);

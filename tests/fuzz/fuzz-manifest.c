@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Pods and policy: from a file to the limits in the kernel, and into the pod's record. */
-#include "base/document.h"
+#include "admission/admission.h"
+#include "admission/quota.h"
+#include "cgroup/explain.h"
+#include "document/document.h"
 #include "fuzz.h"
-#include "pod/record.h"
-#include "policy/admission.h"
-#include "policy/explain.h"
-#include "policy/quota.h"
+#include "pod-state/record.h"
 
 /* A pod whose record does not open again would be lost in a restart. */
 static void require_storable(PodSpec *spec, const Config *config) {
@@ -27,14 +27,14 @@ static void admit(const PodSpec *wanted, const LocalPolicy *policy, Problems *pr
         _cleanup_(pod_spec_unrefp) PodSpec *spec = pod_admit(wanted, policy, &machine, problems);
         _cleanup_(config_freep) Config *config = config_new();
         _cleanup_(arena_done) Arena arena = {};
-        QuotaLedger quotas = quota_ledger_new(&arena, policy);
+        QuotaUsages quotas = quota_usages_new(&arena, policy);
 
         require(spec && config);
         json_decref(pod_explain(spec, config, &machine));
         if (spec->refusal)
                 return;
-        if (quota_ledger_allows(&quotas, spec, &(Error){}))
-                quota_ledger_charge(&quotas, spec, CHARGE_ACTIVE);
+        if (quota_usages_allows(&quotas, spec, &(Error){}))
+                quota_usages_charge(&quotas, spec, CHARGE_ACTIVE);
         require_storable(spec, config);
 }
 

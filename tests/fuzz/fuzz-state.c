@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A pod's record, a decision, or the ledger of devices. */
-#include "device/devices.h"
+#include "eviction/decision-record.h"
 #include "fuzz.h"
-#include "pod/last-runs.h"
-#include "pod/record.h"
-#include "pod/shedding.h"
-#include "policy/decision-record.h"
+#include "pod-state/container-gc.h"
+#include "pod-state/last-runs.h"
+#include "pod-state/record.h"
+#include "resource/devices.h"
 
 static void read_record(const char *text) {
         _cleanup_(pod_record_done) PodRecord record = {}, again = {};

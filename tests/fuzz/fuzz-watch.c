@@ -3,13 +3,13 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
-#include "cluster/api-internal.h"
-#include "cluster/watch.h"
+#include "api/pod/spec.h"
 #include "fuzz.h"
-#include "model/pod.h"
+#include "kube-client/client-internal.h"
+#include "kube-client/watch.h"
 
 static sd_event *event;
-static Api *api;
+static ApiClient *api;
 static const char *answer, *answers_end;
 static bool is_asked_for_more;
 

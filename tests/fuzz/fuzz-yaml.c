@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* YAML to JSON, and back. */
-#include "base/yaml-write.h"
-#include "base/yaml.h"
+#include "document/yaml-write.h"
+#include "document/yaml.h"
 #include "fuzz.h"
 
 static void require_round_trip(const json_t *document) {

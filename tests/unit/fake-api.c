@@ -10,7 +10,7 @@
 #include <sys/mman.h>
 
 #include "base/file.h"
-#include "base/problems.h"
+#include "document/problems.h"
 
 #define TLS_HANDSHAKE_BYTE 0x16
 #define DAY_SEC 86400

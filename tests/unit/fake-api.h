@@ -5,8 +5,8 @@
 
 #include <gnutls/gnutls.h>
 
-#include "cluster/api-internal.h"
 #include "helpers.h"
+#include "kube-client/client-internal.h"
 
 typedef struct FakeConnection FakeConnection;
 
@@ -30,7 +30,7 @@ typedef struct Fake {
         char directory[64], kubeconfig[96];
         int port;
         sd_event *event;
-        Api *api;
+        ApiClient *api;
         int changes; /* calls of the client's on_change */
 
         bool http1;       /* even over TLS */

@@ -3,9 +3,9 @@
 
 #include <inttypes.h>
 
-#include "base/document.h"
 #include "base/file.h"
-#include "base/yaml.h"
+#include "document/document.h"
+#include "document/yaml.h"
 
 void expect_int_at(const char *label, int64_t actual, int64_t expected, const char *file, int line) {
         if (actual == expected)

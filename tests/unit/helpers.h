@@ -9,10 +9,10 @@
 
 #include <cmocka.h>
 
+#include "admission/local-policy.h"
+#include "api/pod/spec.h"
 #include "base/text.h"
-#include "model/config.h"
-#include "model/local-policy.h"
-#include "model/pod.h"
+#include "config/config.h"
 
 /* A table, for FOREACH_ITEM(). */
 #define CASES(table) ((ARRAY(typeof((table)[0]))){ (table), ELEMENTSOF(table) })

@@ -2,7 +2,7 @@
 /* The decisions behind the kubelet API: whether it listens, which right a request takes, what is remembered.
  */
 #include "helpers.h"
-#include "policy/rights.h"
+#include "server/authorization-attributes.h"
 #include "server/review-cache.h"
 
 static void test_rights(void **state) {

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Local policy, and what it does to a pod. */
+#include "admission/admission.h"
+#include "api/pod/qos.h"
 #include "helpers.h"
-#include "policy/admission.h"
-#include "policy/qos.h"
 
 #define KATA RUNTIME_CLASS("kata", "handler: kata-fc, overhead: {podFixed: {cpu: 250m, memory: 120Mi}}")
 #define PICKY            \

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Pods as an API server sends them, and the statuses that go back. */
-#include "cluster/shown-pod.h"
+#include "admission/admission.h"
+#include "api/match.h"
+#include "api/pod/qos.h"
+#include "cluster/reported-status.h"
 #include "cluster/status-patch.h"
 #include "helpers.h"
-#include "policy/admission.h"
-#include "policy/match.h"
-#include "policy/qos.h"
 
 #define PLAIN ONE_CONTAINER("")
 #define T1 "'2023-11-14T22:13:20Z'"
@@ -159,16 +159,16 @@ static void test_only_the_handler_comes_from_the_class(void **state) {
         assert_non_null(strstr(strempty(missing->refusal), "\"vm\" not found"));
 }
 
-static json_t *patch(const char *shown_text, const char *status_text) {
-        _cleanup_json_ json_t *pod = json_pack("{s:o}", "status", json_from_text(shown_text));
-        ShownStatus shown = shown_status_read(pod);
+static json_t *patch(const char *reported_text, const char *status_text) {
+        _cleanup_json_ json_t *pod = json_pack("{s:o}", "status", json_from_text(reported_text));
+        ReportedStatus reported = reported_status_read(pod);
 
-        return status_patch(json_from_text(status_text), &shown, "u-1", NOW);
+        return status_patch(json_from_text(status_text), &reported, "u-1", NOW);
 }
 
 static void test_transition_times(void **state) {
         static const struct {
-                const char *label, *shown, *own_time, *expected;
+                const char *label, *reported, *own_time, *expected;
         } cases[] = {
                 { "new", "{}", T1, T1 },
                 { "kept over a restart",
@@ -180,9 +180,10 @@ static void test_transition_times(void **state) {
         };
 
         FOREACH_ITEM(c, CASES(cases)) {
-                _cleanup_json_ json_t *result = patch(
-                        c->shown, AT("{conditions: [{type: Ready, status: 'True', lastTransitionTime: %s}]}",
-                                     c->own_time));
+                _cleanup_json_ json_t *result =
+                        patch(c->reported,
+                              AT("{conditions: [{type: Ready, status: 'True', lastTransitionTime: %s}]}",
+                                 c->own_time));
 
                 expect_json(
                         c->label, json_object_get(json_object_get(result, "status"), "conditions"),
@@ -193,7 +194,7 @@ static void test_transition_times(void **state) {
 
 static void test_what_a_patch_replaces_clears_and_leaves(void **state) {
         static const struct {
-                const char *shown, *status, *expected;
+                const char *reported, *status, *expected;
         } cases[] = {
                 { "{}",
                   "{phase: Running, qosClass: Burstable, startTime: " T2 ", podIP: a, podIPs: [{ip: a}]}",
@@ -205,7 +206,7 @@ static void test_what_a_patch_replaces_clears_and_leaves(void **state) {
         };
 
         FOREACH_ITEM(c, CASES(cases)) {
-                _cleanup_json_ json_t *result = patch(c->shown, c->status);
+                _cleanup_json_ json_t *result = patch(c->reported, c->status);
 
                 expect_json(
                         c->status, result,
@@ -241,9 +242,9 @@ static void test_a_takeover_starts_from_the_resources_that_are_shown(void **stat
                                    REQUESTS("cpu: '1'")) "}, status: {containerStatuses: [{%s}]}}",
                            c->status));
                 _cleanup_(pod_spec_unrefp) PodSpec *spec = pod_spec_decode_assigned(object),
-                                                   *shown = shown_spec_read(object, spec);
+                                                   *reported = reported_spec_read(object, spec);
 
-                expect_int(c->status, shown ? quantity_to_millis(pod_request(shown, RESOURCE_CPU)) : 0,
+                expect_int(c->status, reported ? quantity_to_millis(pod_request(reported, RESOURCE_CPU)) : 0,
                            c->millis);
         }
 }
@@ -254,7 +255,7 @@ static void test_readiness_gates_are_read(void **state) {
         _cleanup_json_ json_t
                 *object = json_from_text(
                         "status: {conditions: [{type: b, status: 'False'}, {type: Ready, status: 'True'}]}"),
-                *gates = shown_gates_read(object, spec);
+                *gates = reported_gates_read(object, spec);
 
         expect_json("gates", gates, "{'b': 'False'}");
 }

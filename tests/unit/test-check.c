@@ -42,7 +42,7 @@ typedef struct Script {
 typedef struct Fixture {
         sd_event *event;
         GrpcChannel *runtime;
-        Checker *checker;
+        HandlerRunner *runner;
         char directory[64];
 
         Script script;
@@ -212,10 +212,10 @@ static void serve(Fixture *f, Script script) {
 static void serve_runtime(Fixture *f, Script script) {
         struct sockaddr_un address = { .sun_family = AF_UNIX };
 
-        f->checker = checker_free(f->checker);
+        f->runner = handler_runner_free(f->runner);
         grpc_channel_free(f->runtime);
         f->runtime = grpc_channel_new(f->event, NULL, NULL);
-        f->checker = checker_new(f->event, f->runtime);
+        f->runner = handler_runner_new(f->event, f->runtime);
 
         (void) TEXT_FORMAT(address.sun_path, "%s/socket", f->directory);
         (void) unlink(address.sun_path);
@@ -229,7 +229,7 @@ static int set_up(void **state) {
         *f = (Fixture){ .directory = "/tmp/keelet-test-XXXXXX", .listener = -EBADF, .decoy = -EBADF };
         if (!mkdtemp(f->directory) || sd_event_new(&f->event) < 0)
                 return -1;
-        f->checker = checker_new(f->event, NULL);
+        f->runner = handler_runner_new(f->event, NULL);
         n_lookups = 0;
         return 0;
 }
@@ -238,7 +238,7 @@ static int tear_down(void **state) {
         _cleanup_free_ Fixture *f = *state;
 
         check_cancel(f->check);
-        checker_free(f->checker);
+        handler_runner_free(f->runner);
         grpc_channel_free(f->runtime);
         stop_server(f);
         sd_event_unref(f->event);
@@ -261,7 +261,7 @@ static void begin(Fixture *f, Handler handler, CheckRequest request) {
         request.pod_ip = request.pod_ip ?: "127.0.0.1";
         request.timeout = request.timeout ?: PATIENCE;
         f->calls = 0;
-        assert_int_equal(check_start(f->checker, &request, on_outcome, f, &f->check), 0);
+        assert_int_equal(check_start(f->runner, &request, on_outcome, f, &f->check), 0);
         assert_int_equal(f->calls, 0);
 }
 
@@ -567,7 +567,7 @@ static void test_slow_lookup(void **state) {
 
         /* This one outlives the checker. */
         expect(f, "again", slow, brief_probe, CHECK_FAILED, NULL);
-        f->checker = checker_free(f->checker);
+        f->runner = handler_runner_free(f->runner);
         assert_int_equal(sem_post(&slow_lookups), 0);
 }
 
@@ -711,7 +711,7 @@ static void on_crowd_outcome(void *userdata, CheckOutcome outcome, const char *t
         if (++crowd->passed == 100) {
                 for (size_t i = 0; i < ELEMENTSOF(crowd->checks); i++)
                         check_cancel(crowd->checks[i]);
-                crowd->fixture->checker = checker_free(crowd->fixture->checker);
+                crowd->fixture->runner = handler_runner_free(crowd->fixture->runner);
         }
         assert_string_equal(text, "ok");
 }
@@ -726,7 +726,7 @@ static void test_crowd(void **state) {
                 const CheckRequest request = { &handler, .pod_ip = "127.0.0.1", .timeout = PATIENCE };
 
                 assert_int_equal(
-                        check_start(f->checker, &request, on_crowd_outcome, &crowd, &crowd.checks[i]), 0);
+                        check_start(f->runner, &request, on_crowd_outcome, &crowd, &crowd.checks[i]), 0);
         }
         RUN_UNTIL(f, crowd.passed == 100);
         assert_int_equal(sd_event_run(f->event, 0), 0);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "runtime/cni-cache.h"
+#include "cri/cni-cache.h"
 #include "scratch.h"
 
 static void test_only_the_sandbox_s_damaged_files_go(void **state) {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "base/document.h"
+#include "document/document.h"
 #include "helpers.h"
 
 static void test_defaults(void **state) {

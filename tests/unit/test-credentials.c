@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "base/file.h"
 #include "helpers.h"
-#include "node/credentials.h"
+#include "image/node-credentials.h"
 
 #define LOGIN(user) "{\"r.example\": {\"username\": \"" user "\", \"password\": \"hunter2\"}}"
 #define AUTHS(user) "{\"auths\": " LOGIN(user) "}"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "fake-supplies.h"
+#include "fake-objects.h"
 
 static void test_values(void **state) {
         static const struct {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "eviction/decision-record.h"
+#include "eviction/decision-text.h"
 #include "helpers.h"
-#include "policy/decision-record.h"
-#include "policy/decision-story.h"
 
 /* Records like this are on people's disks. If it stops matching, the format needs a new version. */
 static const char version_1[] =
@@ -153,11 +153,11 @@ static Candidate random_candidate(int64_t id, bool is_memory) {
         pod.charged_bytes = pod.working_set_bytes + amount(5);
         pod.kubelet_request_bytes = below(8) == 0 ? 0 : pod.request;
         if (below(5) == 0) {
-                pod.strain.duration = below(20 * USEC_PER_SEC);
-                pod.strain.stall = below(pod.strain.duration + 1);
-                pod.strain.calm = below(4) == 0 ? USEC_PER_SEC : 0;
-                pod.strain.distinct_bytes = amount(20);
-                pod.strain.refaulted_bytes = pod.strain.distinct_bytes + amount(100);
+                pod.thrashing.duration = below(20 * USEC_PER_SEC);
+                pod.thrashing.stall = below(pod.thrashing.duration + 1);
+                pod.thrashing.calm = below(4) == 0 ? USEC_PER_SEC : 0;
+                pod.thrashing.distinct_bytes = amount(20);
+                pod.thrashing.refaulted_bytes = pod.thrashing.distinct_bytes + amount(100);
         }
         return pod;
 }
@@ -313,18 +313,18 @@ static void test_any_damage_is_survived(void **state) {
         for (uint64_t trial = 1; trial <= 2000; trial++) {
                 _cleanup_json_ json_t *record = parse(version_1), *replayed = NULL;
                 Error error = {};
-                Story story;
+                DecisionText story;
 
                 seed = trial;
                 damage(record, values, trial % 2 ? 4 : (int64_t) json_array_size(values),
                        trial % 2 ? 2 : 12);
-                decision_story(record, &story);
+                decision_text(record, &story);
                 (void) decision_record_concerns(record, "n", "leaker");
                 if (decision_replay(record, &(ReplaySettings){}, &replayed, &error) < 0) {
                         assert_false(isempty(error.message));
                         continue;
                 }
-                decision_story(replayed, &story);
+                decision_text(replayed, &story);
                 accepted++;
         }
         assert_in_range(accepted, 500, 1500);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "eviction/decision.h"
 #include "helpers.h"
-#include "policy/decision.h"
 
 #define CRITICAL 2000000000
 
@@ -12,7 +12,7 @@
 #define POD(...) \
         { MEMORY(__VA_ARGS__) }
 #define IDLE(id) POD(id, 0, 0, 1, 0, 0)
-#define CYCLING(size) .strain = { 8 * USEC_PER_SEC, 4 * USEC_PER_SEC, 0, 2 * GIB, (size) *MIB }
+#define CYCLING(size) .thrashing = { 8 * USEC_PER_SEC, 4 * USEC_PER_SEC, 0, 2 * GIB, (size) *MIB }
 /* It lives on 500Mi of cache and has 300Mi, so it lacks 200Mi. */
 #define SUFFERER(id, priority) \
         { MEMORY(id, priority, 600, 0, 300, 0), CYCLING(500) }

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 
-#include "device/cdi.h"
-#include "device/choice.h"
-#include "model/resource-claim.h"
-#include "runtime/runtime.h"
+#include "cri/runtime.h"
+#include "resource/cdi.h"
+#include "resource/choice.h"
+#include "resource/resource-claim.h"
 #include "scratch.h"
 
 #define CDI_FILE(common, own)                                                                     \
@@ -111,12 +111,13 @@ static void test_only_healthy_devices_that_nobody_holds_are_chosen(void **state)
         _cleanup_json_ json_t *pods =
                 json_from_text("u: {allocations: [{resource: r, ids: [b]}, {resource: other, ids: [c]}]}");
         _cleanup_json_ json_t *health = json_from_text("{a: true, b: true, c: true, d: false, e: true}");
-        _cleanup_json_ json_t *wishes = json_from_text("{reusable: [r], preferred: [b, d, made-up, e, e]}");
+        _cleanup_json_ json_t *requests =
+                json_from_text("{reusable: [r], preferred: [b, d, made-up, e, e]}");
         _cleanup_json_ json_t *free_ids = choice_free(pods, "r", health);
-        _cleanup_json_ json_t *three = choice_make(3, json_object_get(wishes, "reusable"),
-                                                   json_object_get(wishes, "preferred"), free_ids);
+        _cleanup_json_ json_t *three = choice_make(3, json_object_get(requests, "reusable"),
+                                                   json_object_get(requests, "preferred"), free_ids);
         _cleanup_json_ json_t *too_many =
-                choice_make(9, NULL, json_object_get(wishes, "preferred"), free_ids);
+                choice_make(9, NULL, json_object_get(requests, "preferred"), free_ids);
 
         expect_json("free", free_ids, "['a', 'c', 'e']");
         expect_json("three", three, "['r', 'e', 'a']");
@@ -154,12 +155,12 @@ static void test_a_claim_must_be_allocated_and_reserved(void **state) {
                         c->owner, c->status);
                 _cleanup_json_ json_t *claim = json_from_text(text);
 
-                expect_int(
-                        text,
-                        resource_claim_check(claim, &(Metadata){ .uid = "u" },
-                                             &(PodClaim){ .name = "it", .template_name = c->template_name },
-                                             &(Error){}),
-                        c->expected);
+                expect_int(text,
+                           resource_claim_check(
+                                   claim, &(Metadata){ .uid = "u" },
+                                   &(PodResourceClaim){ .name = "it", .template_name = c->template_name },
+                                   &(Error){}),
+                           c->expected);
         }
 }
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* From a file's text to objects, and from problems back to lines. */
-#include "base/document.h"
-#include "base/yaml.h"
+#include "document/document.h"
+#include "document/yaml.h"
 #include "helpers.h"
 
 static void collect(const json_t *object, Problems *problems, void *userdata) {
@@ -256,7 +256,7 @@ static void test_many_warnings_hide_no_error(void **state) {
         expect_problem(&merged, SEVERITY_ERROR, "e", 0, "the error");
 }
 
-static void test_leftovers(void **state) {
+static void test_garbage(void **state) {
         static const char *const editor[] = {
                 "a.yaml~", "#a.yaml#", "a.yaml.bak", "a.swp", "a.orig", "4913"
         };
@@ -282,7 +282,7 @@ int main(void) {
                 cmocka_unit_test(test_size_limits),
                 cmocka_unit_test(test_lines),
                 cmocka_unit_test(test_many_warnings_hide_no_error),
-                cmocka_unit_test(test_leftovers),
+                cmocka_unit_test(test_garbage),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "fake-supplies.h"
-#include "model/downward.h"
+#include "api/pod/downward.h"
+#include "fake-objects.h"
 
 static void test_fields(void **state) {
         static const struct {
@@ -33,7 +33,7 @@ static void test_fields(void **state) {
                 &fake,
                 pod_from_text("apiVersion: v1\nkind: Pod\nmetadata: {name: p, uid: u, labels: {app: old}}\n"
                               "spec: {nodeName: node, serviceAccountName: robot, " ONE_CONTAINER("") "}"));
-        fake.supplies.metadata = &latest;
+        fake.objects.metadata = &latest;
 
         FOREACH_ITEM(c, CASES(cases)) {
                 const char *value = NULL;
@@ -41,10 +41,10 @@ static void test_fields(void **state) {
 
                 expect_int(c->path, downward_field_is_known(c->path, DOWNWARD_VARIABLE), c->in_variable);
                 expect_int(c->path, downward_field_is_known(c->path, DOWNWARD_FILE), c->in_file);
-                expect_int(
-                        c->path,
-                        downward_value(&arena, &fake.supplies, NULL, &(Downward){ c->path }, &value, &error),
-                        c->value ? 0 : -EINVAL);
+                expect_int(c->path,
+                           downward_value(&arena, &fake.objects, NULL, &(DownwardSelector){ c->path },
+                                          &value, &error),
+                           c->value ? 0 : -EINVAL);
                 expect_text(c->path, value, c->value);
         }
 }
@@ -70,7 +70,7 @@ static void test_resources(void **state) {
         _cleanup_(arena_done) Arena arena = {};
 
         FOREACH_ITEM(c, CASES(cases)) {
-                Downward downward = { .resource = c->resource, .container_name = c->container };
+                DownwardSelector downward = { .resource = c->resource, .container_name = c->container };
                 _cleanup_(fake_done) Fake fake = {};
                 const char *value = NULL;
                 Error error;
@@ -78,7 +78,7 @@ static void test_resources(void **state) {
                 fake_init(&fake, pod_from_spec(c->spec));
                 assert_int_equal(quantity_parse(c->divisor, &downward.divisor), 0);
                 expect_int(c->spec,
-                           downward_value(&arena, &fake.supplies, fake.spec->regular_containers.items,
+                           downward_value(&arena, &fake.objects, fake.spec->regular_containers.items,
                                           &downward, &value, &error),
                            c->value ? 0 : -EINVAL);
                 expect_text(c->spec, value, c->value);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "fake-supplies.h"
-#include "model/environment.h"
+#include "api/pod/environment.h"
+#include "fake-objects.h"
 
 #define WITH(fields) "containers: [{name: a, image: i, " fields "}], "
 #define MAP_KEY(fields) "valueFrom: {configMapKeyRef: {" fields "}}"
@@ -45,7 +45,7 @@ static void test_expansion_ends_at_the_longest_argument(void **state) {
 }
 
 static int build(Arena *arena, const Fake *fake, StringMap *ret, Error *error) {
-        return environment_build(arena, &fake->supplies, fake->spec->containers.items, ret, error);
+        return environment_build(arena, &fake->objects, fake->spec->containers.items, ret, error);
 }
 
 /* Expects "A=1 B=2 ". */
@@ -171,7 +171,7 @@ static void test_variables_of_a_service(void **state) {
                     "{'port': 80}, {'name': 'x-y', 'port': 53, 'protocol': 'UDP'}");
         fake_init(&fake,
                   pod_from_spec(WITH("env: [{name: A_B_SERVICE_PORT, value: 1$(A_B_SERVICE_PORT)}]")));
-        fake.supplies.services = &services;
+        fake.objects.services = &services;
         expect_variables("a-b", &fake,
                          "A_B_SERVICE_HOST=2001:db8::1 A_B_SERVICE_PORT=180 A_B_PORT=tcp://[2001:db8::1]:80 "
                          "A_B_PORT_80_TCP=tcp://[2001:db8::1]:80 A_B_PORT_80_TCP_PROTO=tcp "
@@ -204,7 +204,7 @@ static void test_which_services(void **state) {
                           pod_from_text(AT("apiVersion: v1\nkind: Pod\nmetadata: {name: p, namespace: %s}\n"
                                            "spec: {enableServiceLinks: %s, " WITH("") "}",
                                            c->namespace, c->links)));
-                fake.supplies.services = &services;
+                fake.objects.services = &services;
                 expect_variables(AT("%s %s", c->namespace, c->links), &fake, c->variables);
         }
 }
@@ -219,7 +219,7 @@ static void test_many_services(void **state) {
         for (int i = 0; i < 10000; i++)
                 add_service(&services, "default", AT("s%i", i), "192.0.2.9", "{'port': 80}");
         fake_init(&fake, pod_from_spec(WITH("env: [{name: A, value: $(S9999_PORT)}]")));
-        fake.supplies.services = &services;
+        fake.objects.services = &services;
 
         assert_int_equal(build(&arena, &fake, &built, &error), 0);
         assert_int_equal(built.count, 7 * services.count + 1);

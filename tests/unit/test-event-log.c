@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "helpers.h"
-#include "pod/event-log.h"
+#include "node/event-log.h"
 
 static const Metadata web = { "web", "default", "u1" }, db = { "db", "default", "u2" };
 
@@ -9,9 +9,9 @@ static void test_repeats_are_counted(void **state) {
         _cleanup_json_ json_t *all = NULL, *one = NULL, *picked = NULL;
 
         event_log_init(&log);
-        event_log_add(&log, &(PodEvent){ &web, NULL, EVENT_WARNING, "BackOff", "again" }, USEC_PER_SEC);
-        event_log_add(&log, &(PodEvent){ &db, NULL, EVENT_WARNING, "BackOff", "again" }, 2 * USEC_PER_SEC);
-        event_log_add(&log, &(PodEvent){ &web, NULL, EVENT_WARNING, "BackOff", "again" }, 3 * USEC_PER_SEC);
+        event_log_add(&log, &(Event){ &web, NULL, EVENT_WARNING, "BackOff", "again" }, USEC_PER_SEC);
+        event_log_add(&log, &(Event){ &db, NULL, EVENT_WARNING, "BackOff", "again" }, 2 * USEC_PER_SEC);
+        event_log_add(&log, &(Event){ &web, NULL, EVENT_WARNING, "BackOff", "again" }, 3 * USEC_PER_SEC);
 
         all = event_log_to_json(&log, "node", NULL);
         one = event_log_to_json(&log, "node", "u1");
@@ -28,9 +28,9 @@ static void test_routine_does_not_push_out_a_warning(void **state) {
         _cleanup_json_ json_t *all = NULL;
 
         event_log_init(&log);
-        event_log_add(&log, &(PodEvent){ &db, NULL, EVENT_WARNING, "Evicted", "short" }, 1);
+        event_log_add(&log, &(Event){ &db, NULL, EVENT_WARNING, "Evicted", "short" }, 1);
         for (unsigned i = 0; i < 2 * EVENT_LOG_ENTRIES_MAX; i++)
-                event_log_add(&log, &(PodEvent){ &web, NULL, EVENT_NORMAL, "Started", AT("%u", i) }, 2);
+                event_log_add(&log, &(Event){ &web, NULL, EVENT_NORMAL, "Started", AT("%u", i) }, 2);
 
         all = event_log_to_json(&log, "node", NULL);
         assert_int_equal(json_array_size(all), EVENT_LOG_ENTRIES_MAX);
@@ -43,7 +43,7 @@ static void test_an_init_container_is_named_as_one(void **state) {
         _cleanup_json_ json_t *all = NULL;
 
         event_log_init(&log);
-        event_log_add(&log, &(PodEvent){ &web, &container, EVENT_NORMAL, "Started", "" }, 1);
+        event_log_add(&log, &(Event){ &web, &container, EVENT_NORMAL, "Started", "" }, 1);
         all = event_log_to_json(&log, "node", NULL);
         assert_string_equal(
                 json_get_string(json_object_get(json_array_get(all, 0), "involvedObject"), "fieldPath"),

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "cgroup/sizing.h"
+#include "eviction/shortage.h"
 #include "helpers.h"
-#include "policy/shortage.h"
-#include "policy/sizing.h"
 
 /* A power of two, small enough that a float's error in a share does not show. */
 #define CAPACITY (INT64_C(1) << 20)
@@ -85,7 +85,7 @@ static void test_allocatable_memory_is_the_kubelets(void **state) {
         static const struct {
                 const char *settings;
                 int64_t bytes;
-                const char *shown;
+                const char *reported;
         } cases[] = {
                 { "", GIB - 100 * MIB, "100Mi" },
                 { "evictionHard: {nodefs.available: 5%}", GIB },
@@ -103,7 +103,7 @@ static void test_allocatable_memory_is_the_kubelets(void **state) {
                            c->bytes);
                 expect_text(c->settings,
                             json_get_string(json_object_get(json, "evictionHard"), "memory.available"),
-                            c->shown);
+                            c->reported);
         }
 }
 

@@ -4,8 +4,8 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#include "base/document.h"
 #include "base/file.h"
+#include "document/document.h"
 #include "helpers.h"
 
 static void create(const char *path, const char *text) {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "admission/fit.h"
 #include "helpers.h"
-#include "policy/fit.h"
 
 #define PLAIN ONE_CONTAINER("")
 #define ASKS(list) ONE_CONTAINER(REQUESTS(list))
@@ -23,7 +23,7 @@ typedef struct Case {
         bool pressure, disk_pressure, pid_pressure, is_static, static_residents;
 } Case;
 
-static void offer(Arena *arena, NodeOffer *node, const char *resource, const char *amount) {
+static void offer(Arena *arena, NodeInfo *node, const char *resource, const char *amount) {
         Quantity quantity;
 
         assert_int_equal(quantity_parse(amount, &quantity), 0);
@@ -35,7 +35,7 @@ static void run_case(const Case *c) {
         _cleanup_(pod_spec_unrefp) PodSpec *spec = pod_from_spec(c->spec);
         _cleanup_(pod_spec_list_done) PodSpecList residents = {};
         _cleanup_(fit_done) Fit fit = {};
-        NodeOffer node = { .name = "node", .pressures = { c->pressure, c->disk_pressure, c->pid_pressure } };
+        NodeInfo node = { .name = "node", .pressures = { c->pressure, c->disk_pressure, c->pid_pressure } };
         const char *victims = "";
         Error error;
 
@@ -101,7 +101,7 @@ static void test_os(void **state) {
 
         FOREACH_ITEM(c, CASES(cases))
                 run_case(c);
-        assert_int_equal(pod_fit(labelled, &(NodeOffer){ .name = "node" }, NULL, 0, &fit), 0);
+        assert_int_equal(pod_fit(labelled, &(NodeInfo){ .name = "node" }, NULL, 0, &fit), 0);
         assert_string_equal(fit.reason, "PodOSSelectorNodeLabelDoesNotMatch");
 }
 

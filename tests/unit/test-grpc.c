@@ -5,8 +5,8 @@
 #include <sys/un.h>
 
 #include "base/file.h"
+#include "cri/cri.h"
 #include "helpers.h"
-#include "runtime/cri.h"
 
 #define PATIENCE (60 * USEC_PER_SEC)
 #define BYTES(literal) literal, sizeof(literal) - 1

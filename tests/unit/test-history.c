@@ -2,8 +2,8 @@
 /* Each test runs in an empty temporary directory of its own. */
 #include "base/file.h"
 #include "base/log.h"
+#include "eviction/history.h"
 #include "helpers.h"
-#include "pressure/history.h"
 
 #define DIRECTORY "state/decisions"
 

@@ -9,7 +9,7 @@
 
 #include "base/file.h"
 #include "helpers.h"
-#include "shutdown/inhibitor.h"
+#include "node/inhibitor.h"
 
 #define PATIENCE (60 * USEC_PER_SEC)
 #define LOGIND_PATH "/org/freedesktop/login1"

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Nothing here connects to anything. "hush" stands for a secret. */
 #include "base/file.h"
-#include "cluster/kubeconfig.h"
 #include "fake-api.h"
+#include "kube-client/kubeconfig.h"
 
 #define SERVER "server: 'https://api.test'"
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "api/pod/label-file.h"
 #include "helpers.h"
-#include "model/label-file.h"
 
 static void test_escapes(void **state) {
         static const StringPair cases[] = {

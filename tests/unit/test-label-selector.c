@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "api/label-selector.h"
+#include "api/match.h"
 #include "helpers.h"
-#include "model/label-selector.h"
-#include "policy/match.h"
 
 static void test_selectors(void **state) {
         static const struct {

@@ -3,8 +3,8 @@
 
 #include "base/file.h"
 #include "helpers.h"
-#include "pod/log-files.h"
-#include "pod/logs.h"
+#include "logs/directory.h"
+#include "logs/rotated-files.h"
 
 /* The names of the files of "main/0.log" that were rotated so many seconds after 1970. */
 #define ROTATED(second) "0.log.19700101-00000" #second

@@ -2,7 +2,7 @@
 #include <sys/mman.h>
 
 #include "helpers.h"
-#include "runtime/log-format.h"
+#include "logs/format.h"
 
 #define T1 "2024-01-02T03:04:05.000000001Z "
 #define T2 "2024-01-02T03:04:06.5+01:00 "

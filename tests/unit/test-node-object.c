@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "cluster/event-ledger.h"
+#include "cluster/event-correlator.h"
 #include "cluster/node-object.h"
 #include "helpers.h"
 
@@ -29,19 +29,19 @@ static void test_only_a_changed_condition_gets_a_new_time(void **state) {
         _cleanup_(config_freep) Config *config = config_new();
         NodeFacts facts = { .name = "n", .config = config, .machine = &machine, .identity = &(Identity){} };
         _cleanup_json_ json_t *first = node_status_patch(&facts), *second = NULL;
-        ShownCondition shown[NODE_CONDITION_COUNT] = {};
+        ReportedCondition reported[NODE_CONDITION_COUNT] = {};
 
-        node_status_add_times(first, shown, THEN);
-        node_conditions_read(first, shown);
-        assert_true(shown[NODE_READY].holds && !shown[NODE_MEMORY_PRESSURE].holds);
+        node_status_add_times(first, reported, THEN);
+        node_conditions_read(first, reported);
+        assert_true(reported[NODE_READY].holds && !reported[NODE_MEMORY_PRESSURE].holds);
 
         facts.obstacle = "no runtime";
         second = node_status_patch(&facts);
-        node_status_add_times(second, shown, NOW);
-        node_conditions_read(second, shown);
-        assert_true(shown[NODE_READY].known && !shown[NODE_READY].holds);
-        assert_int_equal(shown[NODE_READY].since, NOW);
-        assert_int_equal(shown[NODE_MEMORY_PRESSURE].since, THEN);
+        node_status_add_times(second, reported, NOW);
+        node_conditions_read(second, reported);
+        assert_true(reported[NODE_READY].known && !reported[NODE_READY].holds);
+        assert_int_equal(reported[NODE_READY].since, NOW);
+        assert_int_equal(reported[NODE_MEMORY_PRESSURE].since, THEN);
 }
 
 static void test_each_pressure_has_its_condition(void **state) {
@@ -82,25 +82,25 @@ static void test_the_fifty_largest_images_are_listed(void **state) {
 }
 
 static void test_an_object_gets_a_burst_of_events_and_then_a_trickle(void **state) {
-        _cleanup_free_ EventLedger *ledger = calloc(1, sizeof(EventLedger));
-        const LedgerEvent *event;
+        _cleanup_free_ EventCorrelator *ledger = calloc(1, sizeof(EventCorrelator));
+        const CorrelatedEvent *event;
 
         for (uint32_t count = 1; count <= 25; count++)
-                assert_int_equal(event_ledger_add(ledger, 1, 7, USEC_PER_SEC, THEN)->count, count);
-        assert_null(event_ledger_add(ledger, 1, 7, 300 * USEC_PER_SEC, THEN));
-        assert_non_null(event_ledger_add(ledger, 2, 8, 300 * USEC_PER_SEC, THEN));
+                assert_int_equal(event_correlator_add(ledger, 1, 7, USEC_PER_SEC, THEN)->count, count);
+        assert_null(event_correlator_add(ledger, 1, 7, 300 * USEC_PER_SEC, THEN));
+        assert_non_null(event_correlator_add(ledger, 2, 8, 300 * USEC_PER_SEC, THEN));
 
-        event = event_ledger_add(ledger, 1, 7, 301 * USEC_PER_SEC, NOW);
+        event = event_correlator_add(ledger, 1, 7, 301 * USEC_PER_SEC, NOW);
         assert_true(event->count == 27 && event->first == THEN && event->last == NOW);
-        assert_null(event_ledger_add(ledger, 1, 9, 302 * USEC_PER_SEC, NOW));
+        assert_null(event_correlator_add(ledger, 1, 9, 302 * USEC_PER_SEC, NOW));
 }
 
 static void test_events_of_one_moment_have_names_of_their_own(void **state) {
-        _cleanup_free_ EventLedger *ledger = calloc(1, sizeof(EventLedger));
+        _cleanup_free_ EventCorrelator *ledger = calloc(1, sizeof(EventCorrelator));
         usec_t previous = 0;
 
-        for (uint64_t key = 1; key <= UINT64_C(2) * LEDGER_EVENTS; key++) {
-                const LedgerEvent *event = event_ledger_add(ledger, key, key, USEC_PER_SEC, THEN);
+        for (uint64_t key = 1; key <= UINT64_C(2) * CORRELATOR_EVENTS; key++) {
+                const CorrelatedEvent *event = event_correlator_add(ledger, key, key, USEC_PER_SEC, THEN);
 
                 assert_true(event->count == 1 && event->first > previous);
                 previous = event->first;

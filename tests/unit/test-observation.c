@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The pod has one container, a. An id is a name and an attempt; sandboxes are named S. */
 #include "helpers.h"
+#include "pod-state/observation.h"
 #include "pod/exit-watch.h"
-#include "pod/observation.h"
 
 #define REALTIME (1700000000 * USEC_PER_SEC)
 #define SANDBOX(attempt, state) \
@@ -10,16 +10,16 @@
 #define RUN(name, attempt, sandbox, state) \
         { #name #attempt, #name, "S" #sandbox, attempt, RUN_##state }
 
-typedef Sighting List[8];
+typedef RuntimeContainer List[8];
 #define observe(pod, ...) observe_list(pod, (List){ __VA_ARGS__ })
 
-static void observe_list(PodState *pod, const Sighting *list) {
-        Sightings sightings = { (Sighting *) list };
+static void observe_list(PodState *pod, const RuntimeContainer *list) {
+        RuntimeContainers listing = { (RuntimeContainer *) list };
 
-        while (list[sightings.count].id)
-                sightings.count++;
+        while (list[listing.count].id)
+                listing.count++;
 
-        assert_int_equal(pod_state_observe(pod, &sightings, REALTIME), 0);
+        assert_int_equal(pod_state_observe(pod, &listing, REALTIME), 0);
 }
 
 static int make_pod(void **state) {
@@ -36,12 +36,12 @@ static int free_pod(void **state) {
         return 0;
 }
 
-static void expect_leftovers(const char *label, const PodState *pod, const char *expected) {
+static void expect_garbage(const char *label, const PodState *pod, const char *expected) {
         char text[64] = "", *end = text;
 
-        FOREACH_ITEM(leftover, pod->leftovers) {
-                end = stpcpy(stpcpy(end, end == text ? "" : " "), leftover->id);
-                expect_int(label, leftover->is_sandbox, leftover->id[0] == 'S');
+        FOREACH_ITEM(item, pod->garbage) {
+                end = stpcpy(stpcpy(end, end == text ? "" : " "), item->id);
+                expect_int(label, item->is_sandbox, item->id[0] == 'S');
         }
         expect_text(label, text, expected);
 }
@@ -50,7 +50,7 @@ static void test_what_is_kept(void **state) {
         static const struct {
                 const char *label;
                 List list;
-                const char *sandbox, *current, *previous, *leftovers;
+                const char *sandbox, *current, *previous, *garbage;
                 bool is_old;
         } cases[] = {
                 { "nothing", {}, NULL, NULL, NULL, "" },
@@ -102,8 +102,8 @@ static void test_what_is_kept(void **state) {
                         expect_text(c->label, pod.containers.items->previous.id, c->previous);
                         expect_int(c->label, container_has_run_here(pod.containers.items),
                                    c->current && !c->is_old);
-                        expect_int(c->label, pod.engaged, c->sandbox != NULL);
-                        expect_leftovers(c->label, &pod, c->leftovers);
+                        expect_int(c->label, pod.has_node_state, c->sandbox != NULL);
+                        expect_garbage(c->label, &pod, c->garbage);
                 }
         }
 }
@@ -154,7 +154,7 @@ static void test_a_container_whose_answer_was_lost(void **state) {
         assert_string_equal(a->current.id, "a2");
         assert_int_equal(a->current.state, RUN_CREATED);
         assert_int_equal(a->previous.exit_code, 3);
-        expect_leftovers("the oldest", pod, "a0");
+        expect_garbage("the oldest", pod, "a0");
 }
 
 static void test_a_sandbox_whose_answer_was_lost(void **state) {
@@ -183,10 +183,10 @@ static void test_discarding_takes_every_sandbox(void **state) {
         pod->discarding = true;
 
         observe(pod, SANDBOX(0, EXITED), SANDBOX(1, RUNNING), RUN(a, 0, 0, EXITED));
-        expect_leftovers("both", pod, "S0 S1");
+        expect_garbage("both", pod, "S0 S1");
         observe(pod);
-        expect_leftovers("none", pod, "");
-        assert_true(pod->engaged); /* its files are still there */
+        expect_garbage("none", pod, "");
+        assert_true(pod->has_node_state); /* its files are still there */
 }
 
 static void test_only_an_awaited_exit_is_polled_finely(void **state) {

@@ -4,12 +4,12 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-#include "base/document.h"
+#include "admission/admission.h"
 #include "base/log.h"
-#include "base/yaml.h"
+#include "document/document.h"
+#include "document/yaml.h"
 #include "helpers.h"
-#include "pod/record.h"
-#include "policy/admission.h"
+#include "pod-state/record.h"
 
 static size_t countdown; /* to the failure; 0 for none */
 

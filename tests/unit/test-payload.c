@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "fake-supplies.h"
-#include "model/payload.h"
+#include "fake-objects.h"
+#include "volume/payload.h"
 
 #define VOLUME(source) "serviceAccountName: s, volumes: [{name: v, " source "}], "
 #define PLAIN(source) ONE_CONTAINER("") VOLUME(source)
@@ -13,7 +13,7 @@ static int build(Arena *arena, const char *spec, Payload *ret, Error *error) {
         _cleanup_(fake_done) Fake fake = {};
 
         fake_init(&fake, pod_from_spec(spec));
-        return payload_build(arena, &fake.supplies, fake.spec->volumes.items, ret, error);
+        return payload_build(arena, &fake.objects, fake.spec->volumes.items, ret, error);
 }
 
 static void test_files(void **state) {
@@ -113,7 +113,7 @@ static void test_size_is_bounded(void **state) {
         fake_init(&fake, pod_from_spec(spec));
         data_object_free(fake.other);
         fake.other = data_object_from_text(OBJECT_CONFIG_MAP, json);
-        assert_int_equal(payload_build(&arena, &fake.supplies, fake.spec->volumes.items, &payload, &error),
+        assert_int_equal(payload_build(&arena, &fake.objects, fake.spec->volumes.items, &payload, &error),
                          -EFBIG);
 }
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "api/match.h"
 #include "helpers.h"
-#include "model/persistent-volume.h"
-#include "policy/match.h"
+#include "volume/persistent-volume.h"
 #include "volume/storage.h"
 
 #define NAMED "metadata: {name: pv}, "

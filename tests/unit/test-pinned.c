@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "eviction/pinned.h"
 #include "helpers.h"
-#include "policy/pinned.h"
 
 static const Levels levels = { .hard = 100 * MIB };
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "base/yaml.h"
+#include "api/match.h"
+#include "document/yaml.h"
 #include "helpers.h"
-#include "policy/match.h"
 
 #define REQUIRED(text) \
         "affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {" text "}}}, "

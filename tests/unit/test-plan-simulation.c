@@ -2,8 +2,8 @@
 /* Runs the planner against a pretend runtime, in which calls end in any order, fail or lose their answers,
  * and things die. What each step does to the state mirrors agent/pod/pod.c and agent/pod/step-*.c. */
 #include "helpers.h"
-#include "pod/observation.h"
-#include "pod/plan.h"
+#include "pod-state/observation.h"
+#include "pod-state/plan.h"
 
 #define SEC USEC_PER_SEC
 #define SEEDS 3000
@@ -24,7 +24,7 @@ typedef struct Node {
         unsigned seed, random;
         bool calm; /* nothing goes wrong any more */
         PodState pod;
-        Surroundings world;
+        PlanInputs inputs;
         bool gone, was_over;
 
         Step calls[2 * CONTAINERS_MAX + 1];
@@ -98,26 +98,26 @@ static void refresh(Node *node, Run *run) {
         const Thing *thing = find(node, run->id);
 
         if (thing->state == RUN_NONE) {
-                run_note_vanished(run, node->world.now);
+                run_note_vanished(run, node->inputs.now);
                 return;
         }
         run->state = thing->state;
         run->exit_code = thing->exit_code;
-        run->finished = node->world.now;
+        run->finished = node->inputs.now;
         run->detailed = true;
         run->refresh.until = USEC_INFINITY;
 }
 
 static void observe(Node *node) {
-        Sighting items[ELEMENTSOF(node->things)];
-        Sightings seen = { items };
+        RuntimeContainer items[ELEMENTSOF(node->things)];
+        RuntimeContainers seen = { items };
 
         FOREACH_ITEM(t, THINGS(node))
                 if (t->state != RUN_NONE)
                         items[seen.count++] =
-                                (Sighting){ t->id, t->spec ? t->spec->name : NULL,
-                                            t->spec ? t->sandbox->id : NULL, t->attempt, t->state };
-        require(node, pod_state_observe(&node->pod, &seen, node->world.now) == 0);
+                                (RuntimeContainer){ t->id, t->spec ? t->spec->name : NULL,
+                                                    t->spec ? t->sandbox->id : NULL, t->attempt, t->state };
+        require(node, pod_state_observe(&node->pod, &seen, node->inputs.now) == 0);
 }
 
 static void run_sandbox(Node *node, PodState *pod, bool answered) {
@@ -125,7 +125,7 @@ static void run_sandbox(Node *node, PodState *pod, bool answered) {
                 add(node, (Thing){ .attempt = pod_next_sandbox_attempt(pod), .state = RUN_RUNNING });
 
         if (answered)
-                pod_note_sandbox(pod, strdup(thing->id), node->world.now);
+                pod_note_sandbox(pod, strdup(thing->id), node->inputs.now);
 }
 
 static void finish_pod_step(Node *node, PodState *pod, Action action, bool done, bool answered) {
@@ -133,15 +133,15 @@ static void finish_pod_step(Node *node, PodState *pod, Action action, bool done,
                 run_sandbox(node, pod, answered);
         if (done && action == ACTION_STOP_SANDBOX)
                 take_down(node, find(node, pod->sandbox.id), /* remove= */ false);
-        if (done && action == ACTION_REMOVE_LEFTOVER)
-                take_down(node, find(node, pod->leftovers.items[pod->leftovers.count - 1].id), true);
+        if (done && action == ACTION_REMOVE_GARBAGE)
+                take_down(node, find(node, pod->garbage.items[pod->garbage.count - 1].id), true);
         pod->busy = false;
 
-        if (action == ACTION_REMOVE_LEFTOVER && (answered || !pod->discarding))
-                free(pod->leftovers.items[--pod->leftovers.count].id);
+        if (action == ACTION_REMOVE_GARBAGE && (answered || !pod->discarding))
+                free(pod->garbage.items[--pod->garbage.count].id);
         else if (!answered && action != ACTION_UNMOUNT_VOLUMES) {
                 pod->stale = true;
-                backoff_extend(&pod->retry, node->world.now, SEC, 30 * SEC);
+                backoff_extend(&pod->retry, node->inputs.now, SEC, 30 * SEC);
         } else if (action == ACTION_OBSERVE)
                 observe(node);
         else if (action == ACTION_PREPARE_FILES)
@@ -152,18 +152,18 @@ static void finish_pod_step(Node *node, PodState *pod, Action action, bool done,
                 refresh(node, &pod->sandbox);
                 pod->sandbox_stopped |= action == ACTION_STOP_SANDBOX;
         } else if (action == ACTION_REMOVE_CGROUP)
-                pod->has_cgroup = pod->cgroup_ready = pod->files_ready = node->world.cgroup_misplaced =
+                pod->has_cgroup = pod->cgroup_ready = pod->files_ready = node->inputs.cgroup_misplaced =
                         false;
         else if (action == ACTION_REMOVE_VOLUMES)
                 pod->has_volumes = pod->files_ready = false;
         else if (action == ACTION_REMOVE_FILES)
-                pod->engaged = false;
+                pod->has_node_state = false;
 }
 
 /* False if the container failed to start. */
 static bool finish_container_step(Node *node, const Step *step, bool done, bool answered) {
         ContainerState *container = &node->pod.containers.items[step->container];
-        usec_t now = node->world.now;
+        usec_t now = node->inputs.now;
         Run *run = &container->current;
 
         if (step->action == ACTION_FETCH_IMAGE) {
@@ -236,7 +236,7 @@ static void finish_call(Node *node) {
         else if (!finish_container_step(node, &step, luck > 0, luck > 1)) {
                 container->has_image = false;
                 container->waiting_reason = "Error";
-                backoff_extend(&container->failure, node->world.now, 10 * SEC, 300 * SEC);
+                backoff_extend(&container->failure, node->inputs.now, 10 * SEC, 300 * SEC);
         }
 }
 
@@ -249,10 +249,10 @@ static void begin_call(Node *node, PodState *pod, Step step) {
         require(node, !*flag && !pod->busy);
         *flag = true;
         if (step.action == ACTION_PREPARE_FILES)
-                pod->engaged = pod->has_cgroup = pod->has_volumes = pod->has_memory_volumes = true;
+                pod->has_node_state = pod->has_cgroup = pod->has_volumes = pod->has_memory_volumes = true;
         if (step.action == ACTION_STOP_CONTAINER && container->current.pre_stop == HOOK_RUNNING) {
-                require(node, node->world.now >= container->current.stop_deadline ||
-                                      (pod->stop_deadline > 0 && node->world.now >= pod->stop_deadline));
+                require(node, node->inputs.now >= container->current.stop_deadline ||
+                                      (pod->stop_deadline > 0 && node->inputs.now >= pod->stop_deadline));
                 container->current.pre_stop = HOOK_FAILED;
         }
         if (step.action == ACTION_UNMOUNT_VOLUMES)
@@ -261,7 +261,7 @@ static void begin_call(Node *node, PodState *pod, Step step) {
                 require(node, pod->files_ready && pod->cgroup_ready && !pod->deleted && !node->was_over);
 
         /* For a refresh, this notes that it is about the previous run. */
-        step.until = container->current.refresh.until > node->world.now;
+        step.until = container->current.refresh.until > node->inputs.now;
         node->calls[node->n_calls++] = step;
 }
 
@@ -270,8 +270,8 @@ static void begin_care(Node *node, Run *run, Action action) {
         require(node, run->state == RUN_RUNNING);
         if (action == ACTION_POST_START)
                 run->post_start = HOOK_RUNNING;
-        else if (action == ACTION_CONDEMN_CONTAINER) {
-                run->stop_deadline = node->world.now + 20 * SEC;
+        else if (action == ACTION_BEGIN_CONTAINER_STOP) {
+                run->stop_deadline = node->inputs.now + 20 * SEC;
                 run->stop_announced = find(node, run->id)->condemned = true;
         } else {
                 require(node, run->pre_stop == HOOK_NONE);
@@ -297,14 +297,14 @@ static bool finish_checks(Node *node, PodState *pod) {
                         continue;
                 if (run->post_start == HOOK_RUNNING) {
                         run->post_start = fails ? HOOK_FAILED : HOOK_DONE;
-                        run_condemn(run, fails ? DOOM_POST_START : DOOM_NONE);
+                        run_request_stop(run, fails ? STOP_POST_START : STOP_NONE);
                 } else if (run->pre_stop == HOOK_RUNNING && node->seed % 5 != 0)
                         run->pre_stop = HOOK_DONE;
                 else if (container_wants_probe(pod, container, PROBE_STARTUP)) {
                         run->passed_startup = !fails;
-                        run_condemn(run, fails ? DOOM_STARTUP : DOOM_NONE);
+                        run_request_stop(run, fails ? STOP_STARTUP : STOP_NONE);
                 } else if (fails && container_wants_probe(pod, container, PROBE_LIVENESS))
-                        run_condemn(run, DOOM_LIVENESS);
+                        run_request_stop(run, STOP_LIVENESS);
                 else
                         continue;
                 changed = true;
@@ -318,7 +318,7 @@ static void forget_runs(Node *node) {
 
         pod_state_done(&node->pod);
         require(node, pod_state_init(&node->pod, spec) == 0);
-        node->pod.engaged = true;
+        node->pod.has_node_state = true;
         node->n_calls = 0;
         node->was_over = false;
 }
@@ -326,27 +326,27 @@ static void forget_runs(Node *node) {
 /* Returns when to plan again. */
 static usec_t advance(Node *node, PodState *pod) {
         for (int steps = 0; !node->gone; steps++) {
-                Step step = pod_plan(pod, &node->world);
+                Step step = pod_plan(pod, &node->inputs);
 
                 require(node, steps < 20);
-                require(node, !node->was_over || pod_is_over(pod));
-                node->was_over = pod_is_over(pod);
+                require(node, !node->was_over || pod_is_terminal(pod));
+                node->was_over = pod_is_terminal(pod);
 
                 if (step.action == ACTION_WAIT) {
-                        require(node, step.until > node->world.now);
+                        require(node, step.until > node->inputs.now);
                         return step.until;
                 }
                 if (step.action == ACTION_OBSERVE)
                         pod->stale = false;
-                if (step.action >= ACTION_POST_START && step.action <= ACTION_CONDEMN_CONTAINER)
+                if (step.action >= ACTION_POST_START && step.action <= ACTION_BEGIN_CONTAINER_STOP)
                         begin_care(node, &pod->containers.items[step.container].current, step.action);
                 else if (step.action < ACTION_BEGIN_STOPPING)
                         begin_call(node, pod, step);
                 else if (step.action == ACTION_BEGIN_STOPPING)
-                        pod->stop_deadline = node->world.now + 30 * SEC;
+                        pod->stop_deadline = node->inputs.now + 30 * SEC;
                 else if (step.action == ACTION_DISCARD)
                         pod->discarding = pod->stale = true;
-                else if (step.action == ACTION_REVIVE) {
+                else if (step.action == ACTION_RESTART_POD) {
                         forget_runs(node);
                         memset(node->must_not_start, 0, sizeof(node->must_not_start));
                 } else
@@ -367,17 +367,17 @@ static void disturb(Node *node, PodState *pod) {
          */
         if (event < 2 && node->seed % 2 == 0)
                 take_down(node, thing, /* remove= */ true);
-        else if (event < 2 && pod->engaged && !pod->deleted && pod->verdict == VERDICT_NONE) {
+        else if (event < 2 && pod->has_node_state && !pod->deleted && pod->stop_reason == POD_STOP_NONE) {
                 forget_runs(node);
                 pod->has_cgroup = pod->has_volumes = pod->has_memory_volumes = true;
-        } else if (event == 2 && pod->cgroup_ready && pod->verdict == VERDICT_NONE) {
-                pod->verdict = VERDICT_EVICTED;
-                node->world.pressure_until = node->world.now + 60 * SEC;
+        } else if (event == 2 && pod->cgroup_ready && pod->stop_reason == POD_STOP_NONE) {
+                pod->stop_reason = POD_STOP_EVICTED;
+                node->inputs.pressure_until = node->inputs.now + 60 * SEC;
                 take_down(node, NULL, /* remove= */ false);
         } else if (event == 3)
-                node->world.cgroup_misplaced = pod->has_cgroup;
+                node->inputs.cgroup_misplaced = pod->has_cgroup;
         pod->stale |= event == 4;
-        node->world.runtime_ready = event < 140;
+        node->inputs.runtime_ready = event < 140;
 }
 
 /* False once the pod is at rest. */
@@ -389,14 +389,14 @@ static bool turn(Node *node) {
         if (node->n_calls > 0)
                 finish_call(node);
         else if (until != USEC_INFINITY)
-                node->world.now = until;
+                node->inputs.now = until;
         else
                 return false;
         return true;
 }
 
 static void settle(Node *node) {
-        node->calm = node->world.runtime_ready = true;
+        node->calm = node->inputs.runtime_ready = true;
         for (int turns = 0;; turns++) {
                 require(node, turns < 200);
                 FOREACH_ITEM(thing, THINGS(node))
@@ -427,14 +427,15 @@ static void simulate(Node *node, PodState *pod) {
         }
 
         settle(node);
-        if (!pod->deleted && !pod_is_over(pod)) {
+        if (!pod->deleted && !pod_is_terminal(pod)) {
                 require(node, pod->stop_deadline == 0); /* or its deletion would get no grace */
                 FOREACH_ITEM(c, pod->containers)
-                        require(node, is_finished(pod, c) ||
-                                              (find(node, c->current.id)->state == RUN_RUNNING &&
-                                               container_has_started(c) && c->current.doom == DOOM_NONE));
+                        require(node,
+                                is_finished(pod, c) ||
+                                        (find(node, c->current.id)->state == RUN_RUNNING &&
+                                         container_has_started(c) && c->current.stop_reason == STOP_NONE));
         }
-        require(node, pod->deleted || pod->spec->restart_policy != RESTART_ALWAYS || !pod_is_over(pod));
+        require(node, pod->deleted || pod->spec->restart_policy != RESTART_ALWAYS || !pod_is_terminal(pod));
 
         pod->deleted = true;
         settle(node);
@@ -462,7 +463,7 @@ static void test_pods_come_through_chaos(void **state) {
                 for (unsigned seed = 0; seed < SEEDS; seed++) {
                         Node node = { .seed = seed,
                                       .random = seed * 2654435761U,
-                                      .world = { .now = 1000 * SEC, .tree_ready = true } };
+                                      .inputs = { .now = 1000 * SEC, .tree_ready = true } };
 
                         spec->restart_policy = seed % 3;
                         assert_int_equal(pod_state_init(&node.pod, spec), 0);

@@ -3,7 +3,7 @@
  * "a:failed+old" is a container: i and j are init containers, s and t sidecars, a and b regular ones,
  * and e is an ephemeral one. */
 #include "helpers.h"
-#include "pod/plan.h"
+#include "pod-state/plan.h"
 
 #define SEC USEC_PER_SEC
 #define NOW (5000 * SEC)
@@ -18,7 +18,7 @@ typedef struct Scene {
         PodSpec spec;
         ContainerSpec containers[4];
         PodState pod;
-        Surroundings world;
+        PlanInputs inputs;
         char names[4][2];
 } Scene;
 
@@ -37,7 +37,8 @@ static void scene_done(Scene *scene) {
         }
 
 static void change_care(ContainerSpec *spec, ContainerState *c, const char *word) {
-        static const Allotment small = { true, 2, 1000, MIB, MIB }, large = { true, 2, 1000, GIB, MIB };
+        static const ContainerResources small = { true, 2, 1000, MIB, MIB },
+                                        large = { true, 2, 1000, GIB, MIB };
         Run *run = &c->current;
 
         WORD("startup", spec->probes[PROBE_STARTUP].handler.type = HANDLER_TCP);
@@ -51,15 +52,15 @@ static void change_care(ContainerSpec *spec, ContainerState *c, const char *word
         WORD("hook", spec->pre_stop.type = HANDLER_SLEEP);
         WORD("pre-running", run->pre_stop = HOOK_RUNNING);
         WORD("pre-done", run->pre_stop = HOOK_DONE);
-        WORD("unhealthy", run->doom = DOOM_LIVENESS);
-        WORD("changed", run->doom = DOOM_CHANGED);
+        WORD("unhealthy", run->stop_reason = STOP_LIVENESS);
+        WORD("changed", run->stop_reason = STOP_CHANGED);
         WORD("condemned", (run->stop_deadline = NOW + 7 * SEC, run->stop_announced = true));
         WORD("signalled", run->stop_announced = true);
-        WORD("post-failed", run->doom = DOOM_POST_START);
+        WORD("post-failed", run->stop_reason = STOP_POST_START);
         WORD("outdated", (run->hash = (OptionalInt){ true, container_hash(spec) + 1 }));
         WORD("current", (run->hash = (OptionalInt){ true, container_hash(spec) }));
-        WORD("grows", (run->allotment = small, c->allotment = large));
-        WORD("shrinks", (run->allotment = large, c->allotment = small));
+        WORD("grows", (run->resources = small, c->resources = large));
+        WORD("shrinks", (run->resources = large, c->resources = small));
         WORD("no-volumes", c->lacks_volumes = c->lacks_content = true);
         WORD("no-content", c->lacks_content = true);
         WORD("claims", spec->claims.count = 1);
@@ -105,8 +106,8 @@ static void change_pod(Scene *scene, PodState *pod, const char *word) {
         WORD("no-volumes", pod->has_volumes = pod->files_ready = false);
         WORD("unchecked", pod->files_ready = pod->cgroup_ready = false);
         WORD("tmpfs", pod->has_memory_volumes = true);
-        WORD("leftover", assert_non_null(ARRAY_APPEND(pod->leftovers)));
-        WORD("untouched", pod->engaged = false);
+        WORD("leftover", assert_non_null(ARRAY_APPEND(pod->garbage)));
+        WORD("untouched", pod->has_node_state = false);
         WORD("stale", pod->stale = true);
         WORD("busy", pod->busy = true);
         WORD("retry", pod->retry.until = NOW + 4 * SEC);
@@ -118,39 +119,39 @@ static void change_pod(Scene *scene, PodState *pod, const char *word) {
         WORD("no-content", pod->content_missing = true);
         WORD("new-content", pod->content_stale = true);
         WORD("full-disk", pod->content_retry.until = NOW + 8 * SEC);
-        WORD("preempted", pod->verdict = VERDICT_PREEMPTED);
-        WORD("shut-down", pod->verdict = VERDICT_SHUT_DOWN);
+        WORD("preempted", pod->stop_reason = POD_STOP_PREEMPTED);
+        WORD("shut-down", pod->stop_reason = POD_STOP_SHUT_DOWN);
         WORD("resumes", pod->resumes = true);
         WORD("for-disk", pod->evicted_for_disk = true);
         WORD("edit", (pod->is_pending_edit = true, pod->files_ready = false));
         WORD("unsaved", pod->record_stale = true);
         WORD("stopping", pod->stop_deadline = NOW + 30 * SEC);
         WORD("discarding", pod->discarding = true);
-        WORD("shed", pod->shedding = SHEDDING_WANTED);
-        WORD("shed-safe", pod->shedding = SHEDDING_SAFE);
-        WORD("shed-done", pod->shedding = SHEDDING_DONE);
+        WORD("shed", pod->container_gc = CONTAINER_GC_WANTED);
+        WORD("shed-safe", pod->container_gc = CONTAINER_GC_STATUS_SAVED);
+        WORD("shed-done", pod->container_gc = CONTAINER_GC_DONE);
         WORD("trimming", pod->trimming = true);
-        WORD("refused", pod->verdict = VERDICT_REFUSED);
-        WORD("evicted", pod->verdict = VERDICT_EVICTED);
-        WORD("backoff", pod->revival.until = NOW + 40 * SEC);
-        WORD("pressure", scene->world.pressure_until = USEC_INFINITY);
-        WORD("easing", scene->world.pressure_until = NOW + 300 * SEC);
-        WORD("no-runtime", scene->world.runtime_ready = false);
+        WORD("refused", pod->stop_reason = POD_STOP_REFUSED);
+        WORD("evicted", pod->stop_reason = POD_STOP_EVICTED);
+        WORD("backoff", pod->eviction_backoff.until = NOW + 40 * SEC);
+        WORD("pressure", scene->inputs.pressure_until = USEC_INFINITY);
+        WORD("easing", scene->inputs.pressure_until = NOW + 300 * SEC);
+        WORD("no-runtime", scene->inputs.runtime_ready = false);
         WORD("overdue", pod->stop_deadline = NOW - SEC);
         WORD("new-spec", pod->spec_stale = true);
         WORD("resizing", pod->resize = RESIZE_CONTAINERS);
         WORD("resize-failed", pod->resize_retry = NOW + 9 * SEC);
-        WORD("crowded", scene->world.must_queue = true);
-        WORD("deadline", (scene->world.active_until = (OptionalInt){ true, NOW + 50 * SEC }));
-        WORD("expired", (scene->world.active_until = (OptionalInt){ true, NOW }));
+        WORD("crowded", scene->inputs.must_queue = true);
+        WORD("deadline", (scene->inputs.active_until = (OptionalInt){ true, NOW + 50 * SEC }));
+        WORD("expired", (scene->inputs.active_until = (OptionalInt){ true, NOW }));
         WORD("awaits-devices", pod->devices = DEVICES_AWAITED);
         WORD("holds-devices", pod->devices = DEVICES_HELD);
         WORD("releases-devices", pod->devices = DEVICES_RELEASING);
         WORD("adopted-devices", pod->devices = DEVICES_INHERITED);
         WORD("claim", scene->spec.claims.count = 1);
-        WORD("no-tree", scene->world.tree_ready = false);
-        WORD("newer-manifest", scene->world.manifest_is_newer = true);
-        WORD("misplaced", scene->world.cgroup_misplaced = true);
+        WORD("no-tree", scene->inputs.tree_ready = false);
+        WORD("newer-manifest", scene->inputs.manifest_is_newer = true);
+        WORD("misplaced", scene->inputs.cgroup_misplaced = true);
         fail_msg("no such word: %s", word);
 }
 
@@ -175,13 +176,14 @@ static void scene_init(Scene *scene, const char *text) {
 
         *scene = (Scene){
                 .spec.all_containers = { scene->containers, ELEMENTSOF(scene->containers) },
-                .world = { .now = NOW, .runtime_ready = true, .tree_ready = true },
+                .inputs = { .now = NOW, .runtime_ready = true, .tree_ready = true },
         };
         if (pod_state_init(pod, &scene->spec) < 0 || !pod->containers.items)
                 abort();
         pod->containers.count = 0;
         pod->stale = false;
-        pod->engaged = pod->has_cgroup = pod->cgroup_ready = pod->has_volumes = pod->files_ready = true;
+        pod->has_node_state = pod->has_cgroup = pod->cgroup_ready = pod->has_volumes = pod->files_ready =
+                true;
         pod->sandbox = (Run){ .state = RUN_RUNNING, SETTLED };
 
         for (char *rest = copy, *word; (word = strsep(&rest, " "));)
@@ -236,7 +238,7 @@ static void expect_step(const Case *c) {
         Step step;
 
         scene_init(&scene, c->scene);
-        step = pod_plan(&scene.pod, &scene.world);
+        step = pod_plan(&scene.pod, &scene.inputs);
         if (step.action >= ACTION_FETCH_IMAGE && step.action < ACTION_AWAIT_DEVICES)
                 (void) TEXT_FORMAT(text, "%s %s", names[step.action], scene.names[step.container]);
         else if (step.action == ACTION_WAIT && step.wants_turn)
@@ -523,7 +525,7 @@ static void test_back_off(void **state) {
                 container_note_exit(container, NOW, REALTIME + e->seen_after * SEC);
                 expect_int(AT("exit %u", attempt++), container->restart.until - NOW, e->wait * SEC);
         }
-        assert_int_equal(scene.pod.leftovers.count, ELEMENTSOF(exits) - 2);
+        assert_int_equal(scene.pod.garbage.count, ELEMENTSOF(exits) - 2);
 }
 
 static void test_stop_seconds(void **state) {
@@ -550,23 +552,23 @@ static void test_a_sandbox_that_keeps_dying_is_replaced_ever_more_slowly(void **
         _cleanup_(pod_spec_unrefp) PodSpec *spec = pod_spec_new();
         _cleanup_(pod_state_done) PodState pod = {};
         ContainerSpec container = { .name = "a" };
-        Surroundings world = { .now = NOW, .runtime_ready = true, .tree_ready = true };
+        PlanInputs inputs = { .now = NOW, .runtime_ready = true, .tree_ready = true };
 
         spec->all_containers = (ContainerList){ &container, 1 };
         assert_int_equal(pod_state_init(&pod, spec), 0);
-        pod.engaged = pod.files_ready = pod.cgroup_ready = true;
+        pod.has_node_state = pod.files_ready = pod.cgroup_ready = true;
 
         FOREACH_ITEM(wait, CASES(waits)) {
-                pod_note_sandbox(&pod, strdup("id"), world.now);
+                pod_note_sandbox(&pod, strdup("id"), inputs.now);
                 pod.sandbox.state = RUN_EXITED;
                 pod.sandbox.refresh.until = USEC_INFINITY;
                 pod.sandbox.detailed = pod.sandbox_stopped = true;
                 pod.stale = false;
 
                 if (*wait > 0)
-                        assert_int_equal(pod_plan(&pod, &world).until, world.now + *wait);
-                world.now += *wait;
-                assert_int_equal(pod_plan(&pod, &world).action, ACTION_RUN_SANDBOX);
+                        assert_int_equal(pod_plan(&pod, &inputs).until, inputs.now + *wait);
+                inputs.now += *wait;
+                assert_int_equal(pod_plan(&pod, &inputs).action, ACTION_RUN_SANDBOX);
         }
 }
 
@@ -644,13 +646,15 @@ static void test_runs_that_only_the_server_remembers(void **state) {
                 { "never i a:running", "Running" },
                 { "never no-sandbox i a:ok", "Succeeded" },
         };
-        ShownRun shown[] = { { .name = "i", .exit_code = { true, 0 } }, { .name = "a", .attempt = 3 } };
+        ReportedRun reported[] = { { .name = "i", .exit_code = { true, 0 } },
+                                   { .name = "a", .attempt = 3 } };
 
         FOREACH_ITEM(c, CASES(cases)) {
                 _cleanup_(scene_done) Scene scene;
 
                 scene_init(&scene, c->scene);
-                pod_state_recall(&scene.pod, &(ShownRuns){ shown, ELEMENTSOF(shown) }, REALTIME);
+                pod_state_restore_reported(&scene.pod, &(ReportedRuns){ reported, ELEMENTSOF(reported) },
+                                           REALTIME);
                 expect_text(c->scene, phase_names[pod_phase(&scene.pod)], c->expected);
                 expect_int(c->scene, container_succeeded(&scene.pod.containers.items[0]), true);
         }

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* What must hold of the policy code for any input, on seeded ones. */
+#include "cgroup/sizing.h"
+#include "eviction/selection.h"
 #include "helpers.h"
-#include "policy/schedule.h"
-#include "policy/selection.h"
-#include "policy/sizing.h"
+#include "standalone/schedule.h"
 
 #define SEEDS 1000
 #define PODS_MAX 10
@@ -65,9 +65,9 @@ static void test_a_pods_cgroup_has_room_for_each_container(void **state) {
         }
 }
 
-static bool runs(const Contender *contender) {
-        return contender->standing == STANDING_SEATED || contender->standing == STANDING_LEAVING ||
-               contender->ruling == RULING_START;
+static bool runs(const SchedulerPod *entry) {
+        return entry->state == SCHEDULING_BOUND || entry->state == SCHEDULING_TERMINATING ||
+               entry->result == SCHEDULE_START;
 }
 
 /* Pods arrive one by one, and victims take their time to stop. */
@@ -80,34 +80,34 @@ static void test_the_scheduler_never_overfills_and_preempts_only_downwards(void 
         FOREACH_SEED {
                 _cleanup_(pod_spec_list_done) PodSpecList specs = {};
                 _cleanup_(arena_done) Arena arena = {};
-                Site site = { node_offer_alone(&arena, "n", config, &machine, &policy), &policy,
-                              .may_preempt = true };
-                Contender room[PODS_MAX];
+                SchedulerNode site = { node_info_standalone(&arena, "n", config, &machine, &policy), &policy,
+                                       .may_preempt = true };
+                SchedulerPod room[PODS_MAX];
 
-                for (Contenders all = { room }; all.count < PODS_MAX;) {
+                for (SchedulerPods all = { room }; all.count < PODS_MAX;) {
                         _cleanup_(pod_spec_unrefp) PodSpec *spec = random_pod();
                         int64_t bytes = 0, millis = 0, count = 0;
 
                         assert_int_equal(pod_spec_list_add(&specs, spec), 0);
-                        room[all.count++] = (Contender){ spec, .since = (usec_t) specs.count };
+                        room[all.count++] = (SchedulerPod){ spec, .since = (usec_t) specs.count };
                         assert_int_equal(schedule(&arena, &site, &all), 0);
 
                         FOREACH_ITEM(pod, all) {
                                 bytes += runs(pod) * quantity_to_units(pod_request(pod->spec, "memory"));
                                 millis += runs(pod) * quantity_to_millis(pod_request(pod->spec, "cpu"));
                                 count += runs(pod);
-                                holds((pod->standing == STANDING_WAITING) ==
-                                      (pod->ruling == RULING_START || pod->ruling == RULING_WAIT));
-                                holds(pod->ruling != RULING_PREEMPT ||
-                                      pod->beneficiary->priority.value > pod->spec->priority.value);
+                                holds((pod->state == SCHEDULING_PENDING) ==
+                                      (pod->result == SCHEDULE_START || pod->result == SCHEDULE_WAIT));
+                                holds(pod->result != SCHEDULE_PREEMPT ||
+                                      pod->preemptor->priority.value > pod->spec->priority.value);
 
-                                n_preempted += pod->ruling == RULING_PREEMPT;
-                                if (pod->standing == STANDING_LEAVING && below(2))
-                                        pod->standing = STANDING_ABSENT;
-                                else if (pod->ruling == RULING_START || pod->ruling == RULING_PREEMPT)
-                                        pod->standing = pod->ruling == RULING_START ? STANDING_SEATED
-                                                                                    : STANDING_LEAVING;
-                                pod->ruling = RULING_NONE;
+                                n_preempted += pod->result == SCHEDULE_PREEMPT;
+                                if (pod->state == SCHEDULING_TERMINATING && below(2))
+                                        pod->state = SCHEDULING_IGNORED;
+                                else if (pod->result == SCHEDULE_START || pod->result == SCHEDULE_PREEMPT)
+                                        pod->state = pod->result == SCHEDULE_START ? SCHEDULING_BOUND
+                                                                                   : SCHEDULING_TERMINATING;
+                                pod->result = SCHEDULE_NONE;
                         }
                         holds(bytes <= machine.memory_bytes && millis <= machine.cpu_millis && count <= 5);
                 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "api/pod/qos.h"
 #include "helpers.h"
-#include "policy/qos.h"
 
 #define FULL LIMITS("cpu: 1, memory: 1Gi")
 #define MEMORY(quantity) REQUESTS("memory: " quantity)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "api/quantity.h"
 #include "helpers.h"
-#include "model/quantity.h"
 
 static Quantity parse(const char *text) {
         Quantity quantity = {};

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "eviction/decision.h"
+#include "eviction/growth.h"
 #include "helpers.h"
-#include "policy/decision.h"
-#include "policy/growth.h"
 
 /* Sizes in mebibytes. */
 #define POD(id_, priority_, request, usage, growth) \

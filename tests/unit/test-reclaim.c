@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "cri/image-store.h"
+#include "eviction/disk/reclaim.h"
 #include "helpers.h"
-#include "policy/reclaim.h"
-#include "runtime/image-store.h"
 
 #define SEC USEC_PER_SEC
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "helpers.h"
-#include "pod/record.h"
+#include "pod-state/record.h"
 
 /* Nodes hold records like this one across upgrades: never change it, add the next version beside it. */
 static const char version_1[] =

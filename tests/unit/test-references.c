@@ -1,14 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "api/pod/references.h"
 #include "helpers.h"
-#include "model/references.h"
 
 static void on_object(void *userdata, const ObjectRef *ref, const char *path) {
         (void) fprintf(userdata, "%s: %s %s%s\n", path, object_kind_name(ref->kind), ref->name,
                        ref->optional ? "?" : "");
 }
 
-static void on_token(void *userdata, const TokenWish *wish, const char *path) {
-        (void) fprintf(userdata, "%s: %s %jd\n", path, wish->audience ?: "-", (intmax_t) wish->seconds);
+static void on_token(void *userdata, const TokenRequest *request, const char *path) {
+        (void) fprintf(userdata, "%s: %s %jd\n", path, request->audience ?: "-",
+                       (intmax_t) request->seconds);
 }
 
 static void test_visit(void **state) {

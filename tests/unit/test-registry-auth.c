@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "helpers.h"
-#include "model/registry-auth.h"
+#include "image/registry-auth.h"
 
 #define AUTHS(entries) "{'auths': {" entries "}}"
 #define LOGIN(key, user) "'" key "': {'username': '" user "', 'password': 'p'}"

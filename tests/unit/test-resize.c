@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "helpers.h"
-#include "pod/resize.h"
+#include "pod-state/resize.h"
 
 #define SIZED(name, memory, cpu) CONTAINER(name, LIMITS("memory: " memory ", cpu: " cpu))
 
@@ -12,20 +12,22 @@ static char *resize_calls(const char *before_text, const char *after_text) {
         _cleanup_(pod_state_done) PodState pod = {};
         const Machine machine = { .memory_bytes = 8 * GIB };
         char calls[256] = "";
-        Allotment sent;
+        ContainerResources sent;
 
         assert_int_equal(pod_state_init(&pod, after), 0);
         for (size_t i = 0; i < pod.containers.count; i++) {
                 ContainerState *container = &pod.containers.items[i];
 
                 container->current.state = RUN_RUNNING;
-                container->current.allotment =
-                        container_allotment(before, &before->containers.items[i], config, &machine);
-                container->allotment = container_allotment(after, container->spec, config, &machine);
+                container->current.resources = container_resources_from_spec(
+                        before, &before->containers.items[i], config, &machine);
+                container->resources =
+                        container_resources_from_spec(after, container->spec, config, &machine);
         }
 
         for (const ContainerState *next; (next = resize_next(&pod, &sent));) {
-                Allotment *has = &pod.containers.items[next - pod.containers.items].current.allotment;
+                ContainerResources *has =
+                        &pod.containers.items[next - pod.containers.items].current.resources;
                 bool is_cpu =
                         sent.cpu_quota_usec != has->cpu_quota_usec || sent.cpu_shares != has->cpu_shares;
                 bool is_memory = sent.memory_bytes != has->memory_bytes ||
@@ -66,11 +68,11 @@ static void test_memory_comes_before_cpu_and_shrinking_before_growing(void **sta
 static void test_the_pod_has_room_for_the_old_values_and_the_new(void **state) {
         CgroupLimits limits = { .cpu_shares = 10, .cpu_quota_usec = 1000, .memory_bytes = GIB };
 
-        limits_raise(&limits, &(Allotment){ .cpu_shares = 99 });
-        limits_raise(&limits, &(Allotment){ .known = true,
-                                            .cpu_shares = 2,
-                                            .cpu_quota_usec = UNLIMITED,
-                                            .memory_bytes = 2 * GIB });
+        limits_raise(&limits, &(ContainerResources){ .cpu_shares = 99 });
+        limits_raise(&limits, &(ContainerResources){ .known = true,
+                                                     .cpu_shares = 2,
+                                                     .cpu_quota_usec = UNLIMITED,
+                                                     .memory_bytes = 2 * GIB });
         assert_int_equal(limits.cpu_shares, 10);
         assert_int_equal(limits.cpu_quota_usec, UNLIMITED);
         assert_int_equal(limits.memory_bytes, 2 * GIB);

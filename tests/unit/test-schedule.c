@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Who starts, waits and is preempted on a node without a cluster. */
 #include "helpers.h"
-#include "policy/cover.h"
-#include "policy/schedule.h"
+#include "standalone/cover.h"
+#include "standalone/schedule.h"
 
 #define POD(priority, memory, more) \
         ONE_CONTAINER(REQUESTS("memory: " #memory "Mi")) "priority: " #priority ", " more
@@ -10,17 +10,17 @@
         CONTAINERS("{name: a, image: i, ports: [{containerPort: 80, hostPort: 80}]}") "priority: " #priority
 #define NODE(spec) POLICY("v1", "Node", "n1, labels: {disk: ssd}", "spec: {" spec "}")
 #define SEATED(spec) \
-        { STANDING_SEATED, spec }
+        { SCHEDULING_BOUND, spec }
 #define WAITING(spec) \
-        { STANDING_WAITING, spec }
+        { SCHEDULING_PENDING, spec }
 
 /* The node has 1000Mi. The outcome has a word for each pod: "-", "start", "preempt" or why it waits. */
 typedef struct Scene {
         const char *label, *outcome;
         struct {
-                Standing standing;
+                SchedulingState state;
                 const char *spec;
-                bool is_successor;
+                bool is_replacement;
         } pods[6];
         const char *policy;
         Cordon cordon;
@@ -29,31 +29,31 @@ typedef struct Scene {
 static void play(const Scene *scene) {
         static const Machine machine = { .cpu_millis = 2000, .memory_bytes = 1000 * MIB };
         static const char *const words[] = {
-                [RULING_NONE] = "-", [RULING_START] = "start", [RULING_PREEMPT] = "preempt"
+                [SCHEDULE_NONE] = "-", [SCHEDULE_START] = "start", [SCHEDULE_PREEMPT] = "preempt"
         };
         _cleanup_(config_freep) Config *config =
                 config_from_settings("maxPods: 4\nevictionHard: {memory.available: 0%}");
         _cleanup_(local_policy_done) LocalPolicy policy = policy_from_text(strempty(scene->policy));
         _cleanup_(pod_spec_list_done) PodSpecList specs = {};
         _cleanup_(arena_done) Arena arena = {};
-        Site site = { node_offer_alone(&arena, "n1", config, &machine, &policy), &policy, scene->cordon,
-                      true };
-        Contender room[ELEMENTSOF(scene->pods)];
-        Contenders contenders = { room };
+        SchedulerNode site = { node_info_standalone(&arena, "n1", config, &machine, &policy), &policy,
+                               scene->cordon, true };
+        SchedulerPod room[ELEMENTSOF(scene->pods)];
+        SchedulerPods entries = { room };
         const char *outcome = NULL;
 
         for (size_t i = 0; i < ELEMENTSOF(scene->pods) && scene->pods[i].spec; i++) {
                 _cleanup_(pod_spec_unrefp) PodSpec *spec = pod_from_spec(scene->pods[i].spec);
 
                 assert_int_equal(pod_spec_list_add(&specs, spec), 0);
-                room[contenders.count++] = (Contender){ spec, scene->pods[i].standing,
-                                                        scene->pods[i].is_successor, .since = (usec_t) i };
+                room[entries.count++] = (SchedulerPod){ spec, scene->pods[i].state,
+                                                        scene->pods[i].is_replacement, .since = (usec_t) i };
         }
 
-        assert_int_equal(schedule(&arena, &site, &contenders), 0);
-        FOREACH_ITEM(contender, contenders)
+        assert_int_equal(schedule(&arena, &site, &entries), 0);
+        FOREACH_ITEM(entry, entries)
                 outcome = arena_printf(&arena, "%s%s%s", strempty(outcome), outcome ? " " : "",
-                                       words[contender->ruling] ?: contender->reason);
+                                       words[entry->result] ?: entry->reason);
         expect_text(scene->label, outcome, scene->outcome);
 }
 
@@ -61,18 +61,18 @@ static void test_every_resource_counts(void **state) {
         _cleanup_(pod_spec_unrefp)
                 PodSpec *low = pod_from_spec(ONE_CONTAINER(LIMITS("a.io/r39: 1")) "priority: 0"),
                         *high = pod_from_spec(ONE_CONTAINER(LIMITS("a.io/r39: 1")) "priority: 1");
-        Contender room[] = { { low, STANDING_SEATED },
-                             { low, STANDING_WAITING },
-                             { high, STANDING_WAITING } };
+        SchedulerPod room[] = { { low, SCHEDULING_BOUND },
+                                { low, SCHEDULING_PENDING },
+                                { high, SCHEDULING_PENDING } };
         _cleanup_(arena_done) Arena arena = {};
-        Site site = { .policy = &(LocalPolicy){}, .may_preempt = true };
+        SchedulerNode site = { .policy = &(LocalPolicy){}, .may_preempt = true };
 
         for (int i = 0; i < 40; i++)
                 (void) resource_add_missing(&arena, &site.node.allocatable,
                                             arena_printf(&arena, "a.io/r%i", i), quantity_from_millis(1000));
 
-        assert_int_equal(schedule(&arena, &site, &(Contenders){ room, ELEMENTSOF(room) }), 0);
-        assert_int_equal(room[0].ruling, RULING_PREEMPT);
+        assert_int_equal(schedule(&arena, &site, &(SchedulerPods){ room, ELEMENTSOF(room) }), 0);
+        assert_int_equal(room[0].result, SCHEDULE_PREEMPT);
         expect_text("the other", room[1].reason, "OutOfa.io/r39");
 }
 
@@ -88,17 +88,17 @@ static void test_room_and_order(void **state) {
                   { WAITING(POD(1, 600, "")), WAITING(POD(1, 600, "")) } },
                 { "an edit keeps the place",
                   "OutOfmemory start",
-                  { WAITING(POD(1, 600, "")), { STANDING_WAITING, POD(1, 600, ""), true } } },
+                  { WAITING(POD(1, 600, "")), { SCHEDULING_PENDING, POD(1, 600, ""), true } } },
                 { "a giant holds up nobody",
                   "OutOfmemory start",
                   { WAITING(POD(9, 2000, "")), WAITING(POD(0, 1, "")) } },
                 { "overhead counts", "OutOfmemory", { WAITING(POD(0, 950, "overhead: {memory: 51Mi}")) } },
                 { "the finished hold nothing",
                   "- start",
-                  { { STANDING_FINISHED, POD(0, 600, "") }, WAITING(POD(0, 600, "")) } },
+                  { { SCHEDULING_FINISHED, POD(0, 600, "") }, WAITING(POD(0, 600, "")) } },
                 { "the leaving do",
                   "- MakingRoom",
-                  { { STANDING_LEAVING, POD(0, 600, "") }, WAITING(POD(0, 600, "")) } },
+                  { { SCHEDULING_TERMINATING, POD(0, 600, "") }, WAITING(POD(0, 600, "")) } },
                 { "maxPods",
                   "- - - - OutOfpods",
                   { SEATED(POD(0, 1, "")), SEATED(POD(0, 1, "")), SEATED(POD(0, 1, "")),
@@ -128,12 +128,12 @@ static void test_preemption(void **state) {
                   { SEATED(POD(1, 600, "")), WAITING(POD(3, 600, "preemptionPolicy: Never")) } },
                 { "not twice",
                   "- - MakingRoom",
-                  { { STANDING_LEAVING, POD(1, 500, "") },
+                  { { SCHEDULING_TERMINATING, POD(1, 500, "") },
                     SEATED(POD(1, 500, "")),
                     WAITING(POD(3, 500, "")) } },
                 { "the room is kept",
                   "- OutOfmemory MakingRoom",
-                  { { STANDING_LEAVING, POD(1, 600, "") },
+                  { { SCHEDULING_TERMINATING, POD(1, 600, "") },
                     WAITING(POD(2, 400, "")),
                     WAITING(POD(3, 900, "")) } },
                 { "for a port",
@@ -174,11 +174,11 @@ static void test_quota(void **state) {
                   POLICY("v1", "ResourceQuota", "q, namespace: other", "spec: {hard: {pods: 0}}") },
                 { "finished pods",
                   "- start",
-                  { { STANDING_FINISHED, POD(0, 1, "") }, WAITING(POD(0, 1, "")) },
+                  { { SCHEDULING_FINISHED, POD(0, 1, "") }, WAITING(POD(0, 1, "")) },
                   QUOTA("hard: {pods: 1}") },
                 { "counted as objects",
                   "- ExceededQuota",
-                  { { STANDING_FINISHED, POD(0, 1, "") }, WAITING(POD(0, 1, "")) },
+                  { { SCHEDULING_FINISHED, POD(0, 1, "") }, WAITING(POD(0, 1, "")) },
                   QUOTA("hard: {count/pods: 1}") },
         };
 
@@ -214,13 +214,13 @@ static void test_placement(void **state) {
                 { "a cordon",
                   "Cordoned start start",
                   { WAITING(POD(0, 1, "")),
-                    { STANDING_WAITING, POD(0, 1, ""), true },
+                    { SCHEDULING_PENDING, POD(0, 1, ""), true },
                     WAITING(POD(0, 1, "tolerations: [{operator: Exists}]")) },
                   NULL,
                   CORDON_CLOSED },
                 { "a drain",
                   "Cordoned",
-                  { { STANDING_WAITING, POD(0, 1, ""), true } },
+                  { { SCHEDULING_PENDING, POD(0, 1, ""), true } },
                   NULL,
                   CORDON_DRAINED },
         };

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Whom a met threshold costs. Amounts are in units of a mebibyte, whatever the signal. */
+#include "eviction/decision.h"
 #include "helpers.h"
-#include "policy/decision.h"
 
 #define CRITICAL 2000000000
 

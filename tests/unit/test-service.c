@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "fake-supplies.h"
+#include "fake-objects.h"
 
 #define SERVICE(spec) "{'metadata': {'namespace': 'n', 'name': 's'}, 'spec': {" spec "}}"
 

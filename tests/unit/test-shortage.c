@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "eviction/shortage.h"
 #include "helpers.h"
-#include "policy/shortage.h"
 
 #define MSEC USEC_PER_MSEC
 #define KILL_TIME (100 * MSEC)

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The course of a shutdown, with stand-ins for the pods' state machines and for logind. */
 #include "helpers.h"
-#include "shutdown/inhibitor.h"
-#include "shutdown/shutdown.h"
+#include "manager/shutdown.h"
+#include "node/inhibitor.h"
 
 #define STAGES(low, high)                                                                    \
         "shutdownGracePeriodByPodPriority: [{priority: 0, shutdownGracePeriodSeconds: " #low \
@@ -48,17 +48,17 @@ void pod_manager_set_shutting_down(PodManager *manager, bool shutting_down) {
         manager->context.shutting_down = shutting_down;
 }
 
-void pod_context_event(const PodContext *context, const PodEvent *event) {
+void pod_context_event(const PodContext *context, const Event *event) {
 }
 
 /* The deadline is just the period here. */
 void pod_shut_down(Pod *pod, int64_t grace_seconds) {
-        pod->state.verdict = VERDICT_SHUT_DOWN;
+        pod->state.stop_reason = POD_STOP_SHUT_DOWN;
         pod->state.stop_deadline = grace_seconds;
 }
 
-bool pod_is_over(const PodState *pod) {
-        return pod->verdict != VERDICT_NONE;
+bool pod_is_terminal(const PodState *pod) {
+        return pod->stop_reason != POD_STOP_NONE;
 }
 
 bool pod_has_stopped(const PodState *pod) {
@@ -121,7 +121,7 @@ static void test_a_stage_ends_with_its_pods(void **state) {
 
         announce(f, true);
         assert_int_equal(f->low.state.stop_deadline, 20);
-        assert_false(pod_is_over(&f->high.state));
+        assert_false(pod_is_terminal(&f->high.state));
 
         stop(f, &f->low);
         assert_int_equal(f->high.state.stop_deadline, 30);
@@ -139,7 +139,7 @@ static void test_pods_that_never_stop(void **state) {
         announce(f, true);
         while (logind.locked)
                 assert_true(sd_event_run(f->manager.context.event, USEC_PER_MINUTE) > 0);
-        assert_true(pod_is_over(&f->high.state));
+        assert_true(pod_is_terminal(&f->high.state));
         assert_true(clock_monotonic() - before >= USEC_PER_SEC);
 }
 
@@ -154,7 +154,7 @@ static void test_a_reload_waits_for_the_cancellation(void **state) {
         announce(f, false);
         assert_null(logind.handler);
         stop(f, &f->low);
-        assert_false(pod_is_over(&f->high.state));
+        assert_false(pod_is_terminal(&f->high.state));
 }
 
 int main(void) {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "helpers.h"
-#include "policy/shutdown.h"
+#include "manager/shutdown-stages.h"
 
 static void test_stage_of(void **state) {
         static const ShutdownStage stages[] = { { -5, 1 }, { 0, 2 }, { 1000, 3 }, { 2000001000, 4 } };

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Cgroup values, and their explanation. */
+#include "admission/admission.h"
+#include "cgroup/explain.h"
 #include "helpers.h"
-#include "policy/admission.h"
-#include "policy/explain.h"
 
 #define BOTH(cpu, memory) LIMITS("cpu: " cpu ", memory: " memory)
 #define OVERHEAD "overhead: {cpu: 250m, memory: 120Mi}, "

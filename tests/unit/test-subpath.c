@@ -2,8 +2,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "model/subpath-expression.h"
 #include "scratch.h"
+#include "volume/subpath-expression.h"
 #include "volume/subpath.h"
 
 static void test_expressions(void **state) {

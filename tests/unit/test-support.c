@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "admission/support.h"
 #include "helpers.h"
-#include "policy/support.h"
 
 #define PLAIN ONE_CONTAINER("")
 #define SYSCTL(name) PLAIN "securityContext: {sysctls: [{name: " name ", value: '1'}]}, "

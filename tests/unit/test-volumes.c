@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Nothing here mounts anything: that is left to the guest. */
 #include "base/work.h"
-#include "pod/volume-removal.h"
-#include "pod/volume-setup.h"
-#include "pod/volumes.h"
 #include "scratch.h"
 #include "volume/mount.h"
+#include "volume/removal.h"
+#include "volume/setup.h"
 #include "volume/storage.h"
+#include "volume/volumes.h"
 
 #define MOUNTING(list) "containers: [{name: c, image: i, volumeMounts: [" list "]}], "
 #define MOUNT(name) "{name: " name ", mountPath: /" name "}, "

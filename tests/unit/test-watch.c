@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "cluster/watch.h"
 #include "fake-api.h"
+#include "kube-client/watch.h"
 
 #define METADATA(name, version) \
         "'metadata': {'name': '" name "', 'resourceVersion': '" version "', 'managedFields': []}"

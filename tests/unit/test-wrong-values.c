@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* To report all of a file's errors at once, validation runs on what could be decoded of it. So each value of
  * a rich object is replaced in turn by wrong ones, and the verdict must agree with what was reported. */
+#include "admission/admission.h"
 #include "helpers.h"
-#include "policy/admission.h"
 
 #define SECRET "hunter2"
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "base/yaml-write.h"
+#include "document/yaml-write.h"
 #include "helpers.h"
 
 static void test_what_is_written_reads_back(void **state) {

@@ -2,7 +2,7 @@
 /* keelctl apply. Each object gets a file of its own, so that changing one never rewrites another. */
 #include <sys/stat.h>
 
-#include "base/yaml-write.h"
+#include "document/yaml-write.h"
 #include "keelctl/changes.h"
 #include "keelctl/client.h"
 #include "keelctl/json-path.h"

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "keelctl/decision.h"
 
+#include "api/quantity.h"
+#include "eviction/decision-text.h"
 #include "keelctl/json-path.h"
 #include "keelctl/output.h"
 #include "keelctl/table.h"
-#include "model/quantity.h"
-#include "policy/decision-story.h"
 
 #define RANKING_ROWS 5
 
@@ -60,9 +60,9 @@ static void print_own_limit(const json_t *record) {
 
 void decision_print(const json_t *record) {
         bool is_memory = at(record, "situation.system");
-        Story story;
+        DecisionText story;
 
-        decision_story(record, &story);
+        decision_text(record, &story);
         say_field("Short", "%s", story.shortage);
         print_own_limit(record);
         if (is_memory) {

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* keelctl delete */
+#include "api/label-selector.h"
+#include "api/match.h"
 #include "keelctl/changes.h"
 #include "keelctl/client.h"
 #include "keelctl/json-path.h"
 #include "keelctl/listing.h"
 #include "keelctl/output.h"
 #include "keelet/control.h"
-#include "model/label-selector.h"
-#include "policy/match.h"
 
 typedef struct Deletion {
         const Arguments *arguments;
@@ -34,7 +34,7 @@ static bool doom_all_named(Deletion *deletion, const Item *wanted) {
 }
 
 /* A pod is found by the name in its file, and by the one that "get pods" shows. */
-static int doom(Deletion *deletion, const Item *wanted) {
+static int stop_reason(Deletion *deletion, const Item *wanted) {
         FieldPath suffix = field_path("-%s", text_at(deletion->layout.status, "node.name")),
                   written = field_path("%s", wanted->name);
         const Inventory *node = &deletion->node;
@@ -74,8 +74,8 @@ static int doom_named(Deletion *deletion) {
 
                 if (kind > KIND_POD)
                         return complain(EXIT_MISUSE, "\"%s\" does not start with a kind", *operand);
-                status |= doom(deletion, &(Item){ kind, namespace_for(arguments, kind),
-                                                  slash ? slash + 1 : *operand });
+                status |= stop_reason(deletion, &(Item){ kind, namespace_for(arguments, kind),
+                                                         slash ? slash + 1 : *operand });
         }
         return status;
 }
@@ -89,7 +89,7 @@ static int doom_listed(Deletion *deletion) {
                         return complain(EXIT_FAILURE, "%s cannot be read; see: keelctl check",
                                         given.reports.items[i].path);
         FOREACH_ITEM(item, given.items)
-                status |= doom(deletion, item);
+                status |= stop_reason(deletion, item);
 
         /* A copy of a given file may go, whatever else is in it. */
         FOREACH_ITEM(file, deletion->node.files)

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* keelctl describe pod */
+#include "api/quantity.h"
 #include "base/text.h"
 #include "keelctl/client.h"
 #include "keelctl/explanation.h"
@@ -8,7 +9,6 @@
 #include "keelctl/pod-summary.h"
 #include "keelctl/table.h"
 #include "keelet/control.h"
-#include "model/quantity.h"
 
 static void print_state(const char *label, const json_t *state) {
         const json_t *running = at(state, "running"), *ended = at(state, "terminated"),

@@ -4,18 +4,18 @@
 
 #include "keelctl/doctor-facts.h"
 
-typedef enum Verdict {
-        VERDICT_OK,
-        VERDICT_UNKNOWN, /* it could not be checked */
-        VERDICT_WARNING, /* keelet runs, but without something */
-        VERDICT_FAILED,  /* keelet would not start, run pods or reach its cluster */
-        VERDICT_COUNT,
-} Verdict;
+typedef enum PodStopReason {
+        POD_STOP_OK,
+        POD_STOP_UNKNOWN, /* it could not be checked */
+        POD_STOP_WARNING, /* keelet runs, but without something */
+        POD_STOP_FAILED,  /* keelet would not start, run pods or reach its cluster */
+        POD_STOP_COUNT,
+} PodStopReason;
 extern const char *const verdict_names[];
 
 typedef struct Finding {
         const char *check;
-        Verdict verdict;
+        PodStopReason stop_reason;
         const char *message, *fix; /* only what is fine has no fix */
 } Finding;
 
@@ -23,7 +23,7 @@ typedef struct Finding {
 typedef struct Diagnosis {
         Arena arena;
         ARRAY(Finding) findings;
-        unsigned counts[VERDICT_COUNT];
+        unsigned counts[POD_STOP_COUNT];
         const char *check; /* the one at hand */
 } Diagnosis;
 

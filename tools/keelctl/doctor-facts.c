@@ -7,13 +7,13 @@
 #include <systemd/sd-daemon.h>
 
 #include "cgroup/cgroupfs.h"
-#include "cluster/certificate-store.h"
+#include "config/file.h"
 #include "daemon/startup.h"
+#include "kube-client/certificate-store.h"
 #include "node/capacity.h"
+#include "node/dns.h"
 #include "node/resolv-conf.h"
-#include "policy/names.h"
-#include "source/config-file.h"
-#include "source/sources.h"
+#include "standalone/sources.h"
 
 #define KUBEADM_CONFIG "/var/lib/kubelet/config.yaml"
 #define KUBEADM_FLAGS "/var/lib/kubelet/kubeadm-flags.env"
@@ -65,7 +65,7 @@ static void probe_kernel(Facts *facts) {
 
         (void) uname(&host);
         (void) sysinfo(&info);
-        (void) machine_probe(&facts->machine);
+        (void) machine_read(&facts->machine);
 
         facts->kernel = arena_strdup(&facts->arena, host.release);
         facts->swap_bytes = (int64_t) info.totalswap * info.mem_unit;

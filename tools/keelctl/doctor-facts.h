@@ -3,9 +3,9 @@
 #pragma once
 
 #include "base/error.h"
-#include "cluster/pem.h"
 #include "keelctl/doctor-flags.h"
-#include "model/machine.h"
+#include "kube-client/pem.h"
+#include "node/machine.h"
 
 #define DEFAULTS_FILE "/etc/default/keelet"
 

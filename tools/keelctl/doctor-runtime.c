@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Asks the container runtime, through the daemon's own client. */
 #include "base/file.h"
+#include "cri/cri.h"
+#include "cri/runtime.h"
 #include "keelctl/doctor-facts.h"
-#include "runtime/cri.h"
-#include "runtime/runtime.h"
 
 #define PATIENCE_USEC (10 * USEC_PER_SEC)
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "keelctl/layout.h"
-#include "source/files.h"
+#include "standalone/files.h"
 
 typedef struct InventoryFile {
         Text text;

@@ -2,8 +2,8 @@
 /* keelctl's commands, and what they are given. */
 #pragma once
 
+#include "api/kinds.h"
 #include "base/clock.h"
-#include "model/kinds.h"
 
 #define EXIT_MISUSE 2
 

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "keelctl/layout.h"
 
+#include "config/file.h"
 #include "keelctl/client.h"
 #include "keelctl/json-path.h"
 #include "keelctl/output.h"
 #include "keelet/control.h"
-#include "source/config-file.h"
 
 void layout_done(Layout *layout) {
         config_free(layout->config);

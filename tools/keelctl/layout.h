@@ -2,8 +2,8 @@
 /* Where this node's files are. */
 #pragma once
 
+#include "config/config.h"
 #include "keelctl/keelctl.h"
-#include "model/config.h"
 
 typedef struct Layout {
         Config *config;

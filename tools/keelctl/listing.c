@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "keelctl/listing.h"
 
+#include "api/pod/spec.h"
 #include "keelctl/json-path.h"
 #include "keelctl/output.h"
 #include "keelctl/pod-summary.h"
 #include "keelctl/table.h"
-#include "model/pod.h"
 
 /* Gives a cell's text, from the value at the column's path. */
 typedef const char *Cell(Arena *arena, const json_t *value);
@@ -74,9 +74,9 @@ static const char *quota_use(Arena *arena, const json_t *status) {
 }
 
 static const char *node_use(Arena *arena, const json_t *status) {
-        _cleanup_json_ json_t *shown = JSON_PICK(at(status, "allocatable"), "cpu", "memory", "pods");
+        _cleanup_json_ json_t *reported = JSON_PICK(at(status, "allocatable"), "cpu", "memory", "pods");
 
-        return fractions(arena, at(status, "requested"), shown);
+        return fractions(arena, at(status, "requested"), reported);
 }
 
 static const char *node_status(Arena *arena, const json_t *node) {

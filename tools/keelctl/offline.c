@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* keelctl check and keelctl explain, which need no daemon. */
+#include "cgroup/explain.h"
 #include "keelctl/explanation.h"
 #include "keelctl/output.h"
 #include "keelctl/review.h"
 #include "node/capacity.h"
-#include "policy/explain.h"
 
 static int review_offline(Review *review, const Arguments *arguments) {
         return layout_from_options(arguments, &review->layout) ?: review_operands(review, arguments);
@@ -36,7 +36,7 @@ int command_check(const Arguments *arguments) {
 
 static int describe_machine(const Arguments *arguments, Machine *ret) {
         Quantity memory;
-        int r = machine_probe(ret);
+        int r = machine_read(ret);
 
         if (r < 0)
                 return complain(EXIT_FAILURE, "cannot read this machine's capacity: %s", strerror(-r));

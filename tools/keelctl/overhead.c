@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* keelctl overhead */
+#include "api/quantity.h"
 #include "keelctl/client.h"
 #include "keelctl/json-path.h"
 #include "keelctl/output.h"
 #include "keelctl/table.h"
 #include "keelet/control.h"
-#include "model/quantity.h"
 
 static void add_row(Table *table, const json_t *item) {
         bool is_measured = at(item, "most");

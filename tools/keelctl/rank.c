@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* keelctl rank */
+#include "api/quantity.h"
 #include "base/text.h"
 #include "keelctl/client.h"
 #include "keelctl/json-path.h"
 #include "keelctl/output.h"
 #include "keelctl/table.h"
 #include "keelet/control.h"
-#include "model/quantity.h"
 
 static void add_position(Table *table, long long position) {
         if (position > 0)

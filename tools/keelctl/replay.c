@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* keelctl replay */
 #include "base/file.h"
+#include "config/file.h"
+#include "eviction/decision-record.h"
 #include "keelctl/client.h"
 #include "keelctl/decision.h"
 #include "keelctl/json-path.h"
 #include "keelctl/layout.h"
 #include "keelctl/output.h"
 #include "keelet/control.h"
-#include "policy/decision-record.h"
-#include "source/config-file.h"
 
 /* A record's own file, or what "why POD -o json" printed. */
 static json_t *read_record(const char *path) {

@@ -1,16 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "keelctl/review.h"
 
+#include "admission/admission.h"
 #include "keelctl/json-path.h"
 #include "keelctl/output.h"
-#include "policy/admission.h"
 
 /* The second pass over the files, which knows all their policy. */
 typedef struct Pass {
         Review *review;
         FileReport *report;
         Arena arena;
-        QuotaLedger quotas;
+        QuotaUsages quotas;
         LocalPolicy seen;
         TextMap pod_names;
         bool has_secret;
@@ -115,8 +115,8 @@ static void charge_quota(Pass *pass, PodSpec *admitted, Problems *problems) {
 
         if (admitted->refusal)
                 return;
-        if (quota_ledger_allows(&pass->quotas, admitted, &why)) {
-                quota_ledger_charge(&pass->quotas, admitted, CHARGE_ACTIVE);
+        if (quota_usages_allows(&pass->quotas, admitted, &why)) {
+                quota_usages_charge(&pass->quotas, admitted, CHARGE_ACTIVE);
                 return;
         }
         (void) problems_add(&own, pass->review->is_for_this_node ? SEVERITY_WARNING : SEVERITY_REFUSAL,
@@ -199,7 +199,7 @@ int review_operands(Review *review, const Arguments *arguments) {
                 return EXIT_FAILURE;
         if (gather_policy(review, arguments) < 0)
                 return complain(EXIT_FAILURE, "out of memory");
-        pass.quotas = quota_ledger_new(&pass.arena, &review->policy);
+        pass.quotas = quota_usages_new(&pass.arena, &review->policy);
 
         for (size_t i = 0; i < given->files.count; i++) {
                 FileReport *report = &given->reports.items[i];

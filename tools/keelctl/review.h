@@ -2,9 +2,9 @@
 /* Runs the daemon's own decoding and admission over some files. */
 #pragma once
 
+#include "admission/quota.h"
 #include "keelctl/inventory.h"
-#include "policy/quota.h"
-#include "source/sources.h"
+#include "standalone/sources.h"
 
 typedef struct Review {
         /* The caller's. */

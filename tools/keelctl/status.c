@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* keelctl status */
+#include "api/quantity.h"
 #include "base/text.h"
 #include "keelctl/client.h"
 #include "keelctl/json-path.h"
 #include "keelctl/output.h"
 #include "keelet/control.h"
-#include "model/quantity.h"
 
 static void print_amounts(const char *label, const json_t *amounts) {
         say_field(label, "cpu %s, memory %s",

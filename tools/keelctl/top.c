@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* keelctl top */
+#include "api/quantity.h"
 #include "keelctl/client.h"
 #include "keelctl/json-path.h"
 #include "keelctl/output.h"
 #include "keelctl/screen.h"
 #include "keelctl/table.h"
 #include "keelet/control.h"
-#include "model/quantity.h"
 
 #define INTERVAL_USEC USEC_PER_SEC
 #define BAR_WIDTH 30

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* keelctl why */
+#include "api/quantity.h"
+#include "eviction/decision-text.h"
 #include "keelctl/client.h"
 #include "keelctl/decision.h"
 #include "keelctl/json-path.h"
 #include "keelctl/output.h"
 #include "keelctl/table.h"
 #include "keelet/control.h"
-#include "model/quantity.h"
-#include "policy/decision-story.h"
 
 static int list_decisions(const Arguments *arguments) {
         static const char *const headings[] = { "ID", "AGE", "SIGNAL", "SHORTAGE", "RELIEF", "VICTIMS" };

@@ -1,0 +1,131 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The fields and rules of ConfigMaps and Secrets in files. No message here may quote a value, nor a key that
+ * is not valid, which could be a value in the wrong place. */
+#include "admission/policy-internal.h"
+#include "base/base64.h"
+
+#define DATA_BYTES_MAX MIB
+
+static void parse_entries(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        bool is_base64 = field->detail;
+        const json_t *member;
+        unsigned number = 0;
+        const char *key;
+
+        if (!json_is_object(value))
+                decoder_error(decoder, "expected a mapping; write KEY: VALUE on each line");
+
+        json_object_foreach((json_t *) value, key, member) {
+                FieldPath path = field_path("%s.%s", decoder->path.text, key);
+
+                number++;
+                if (!data_key_is_valid(key))
+                        decoder_error(
+                                decoder,
+                                "the key of entry %u is not valid; use up to 253 letters, digits, '-', '_' and '.'",
+                                number);
+                else if (json_is_null(member) && decoder->is_secret)
+                        problem_warning(
+                                decoder->problems, decoder->path.text,
+                                "entry %u has no value; if a comma cut it off the value before, put that in quotes",
+                                number);
+                else if (!json_is_string(member) && !json_is_null(member))
+                        problem_error(decoder->problems, path.text, "expected text; put it in quotes");
+                else if (is_base64 && !base64_is_valid(strempty(json_string_value(member))))
+                        problem_error(decoder->problems, path.text,
+                                      "not base64; encode it, or write the plain text under %s",
+                                      (const char *) field->detail);
+        }
+}
+
+static void parse_secret_type(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        const char *type = NULL;
+
+        parse_string(decoder, field, value, &type);
+}
+
+/* The detail of a field in base64 is the name of its plain twin. */
+static const Field config_map_fields[] = {
+        POLICY_COMMON_FIELDS,
+        { .name = "data", .parse = parse_entries },
+        { .name = "binaryData", .parse = parse_entries, .detail = "data" },
+        FIELD_IGNORED("immutable"),
+        {},
+};
+
+static const Field secret_fields[] = {
+        POLICY_COMMON_FIELDS,
+        { .name = "data", .parse = parse_entries, .detail = "stringData" },
+        { .name = "stringData", .parse = parse_entries },
+        { .name = "type", .parse = parse_secret_type },
+        FIELD_IGNORED("immutable"),
+        {},
+};
+
+/* It fails without a word of its own where decoding has found the cause. */
+static bool keep_data(PolicyObject *object, ObjectKind kind, const json_t *written, Problems *problems) {
+        int64_t bytes = 0;
+
+        object->data = data_object_decode(kind, written);
+        if (!object->data)
+                return false;
+
+        FOREACH_ITEM(item, object->data->items)
+                bytes += (int64_t) item->size;
+        if (bytes > DATA_BYTES_MAX)
+                problem_error(problems, "data",
+                              "more than 1 MiB in all; split it, or use a hostPath volume");
+        return true;
+}
+
+static void finish_config_map(PolicyObject *object, const json_t *written, Problems *problems) {
+        const json_t *value;
+        const char *key;
+
+        if (keep_data(object, OBJECT_CONFIG_MAP, written, problems))
+                return;
+        json_object_foreach(json_object_get(written, "binaryData"), key, value)
+                if (json_object_get(json_object_get(written, "data"), key))
+                        problem_error(problems, AT("binaryData.%s", key),
+                                      "this key is also under data; keep one");
+}
+
+static void finish_secret(PolicyObject *object, const json_t *written, Problems *problems) {
+        static const struct {
+                const char *type, *key;
+        } required[] = {
+                { "kubernetes.io/dockercfg", ".dockercfg" },
+                { "kubernetes.io/dockerconfigjson", ".dockerconfigjson" },
+                { "kubernetes.io/ssh-auth", "ssh-privatekey" },
+                { "kubernetes.io/tls", "tls.crt" },
+                { "kubernetes.io/tls", "tls.key" },
+        };
+
+        if (!keep_data(object, OBJECT_SECRET, written, problems))
+                return;
+        for (size_t i = 0; i < ELEMENTSOF(required); i++)
+                if (streq(object->data->type, required[i].type) &&
+                    !data_object_find(object->data, required[i].key))
+                        problem_error(problems, "type", "a Secret of this type needs the key \"%s\"; add it",
+                                      required[i].key);
+}
+
+const PolicySchema config_map_schema = { config_map_fields, finish_config_map };
+const PolicySchema secret_schema = { secret_fields, finish_secret };
+
+/* Annotations are left out too, since "kubectl apply" copies the values into one. So is a key without a
+ * value, which may be the rest of the value before it. */
+json_t *secret_without_values(const PolicyObject *secret, const json_t *written) {
+        const Metadata *metadata = &secret->metadata;
+        json_t *keys = json_object();
+
+        FOREACH_ITEM(item, secret->data->items)
+                if (!json_is_null(json_object_get(json_object_get(written, "stringData"), item->key)
+                                          ?: json_object_get(json_object_get(written, "data"), item->key)) &&
+                    json_object_set_new(keys, item->key, json_string("")) < 0)
+                        json_decref(TAKE_PTR(keys));
+
+        return json_pack("{s:s, s:s, s:{s:s, s:o}, s:s, s:o}", "apiVersion", "v1", "kind", "Secret",
+                         "metadata", "name", metadata->name, "labels", string_map_to_json(&metadata->labels),
+                         "type", isempty(secret->data->type) ? "Opaque" : secret->data->type, "data", keys);
+}

@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "admission/support.h"
+
+/* Those with which a pod can harm neither the node nor another pod. */
+static const char *const safe_sysctls[] = {
+        "kernel.shm_rmid_forced",
+        "net.ipv4.ip_local_port_range",
+        "net.ipv4.ip_local_reserved_ports",
+        "net.ipv4.ip_unprivileged_port_start",
+        "net.ipv4.ping_group_range",
+        "net.ipv4.tcp_fin_timeout",
+        "net.ipv4.tcp_keepalive_intvl",
+        "net.ipv4.tcp_keepalive_probes",
+        "net.ipv4.tcp_keepalive_time",
+        "net.ipv4.tcp_rmem",
+        "net.ipv4.tcp_syncookies",
+        "net.ipv4.tcp_wmem",
+        NULL,
+};
+
+static bool sysctl_matches(const char *name, const char *pattern) {
+        return endswith(pattern, "*") ? strncmp(name, pattern, strlen(pattern) - 1) == 0
+                                      : strcmp(name, pattern) == 0;
+}
+
+static bool sysctl_is_allowed(const char *name, const Config *config) {
+        FOREACH_ITEM(pattern, config->allowed_sysctls)
+                if (sysctl_matches(name, *pattern))
+                        return true;
+        return text_index(safe_sysctls, name) >= 0;
+}
+
+/* NULL if the pod may set it. */
+static const char *sysctl_objection(const PodSpec *spec, const char *name, const Config *config) {
+        bool is_net = startswith(name, "net.");
+        bool is_ipc = startswith(name, "kernel.shm") || startswith(name, "kernel.msg") ||
+                      streq(name, "kernel.sem") || startswith(name, "fs.mqueue.");
+
+        if (!(is_net || is_ipc) || !sysctl_is_allowed(name, config))
+                return "not allowlisted";
+        if (is_net && spec->host_network)
+                return "not allowed with host net enabled";
+        return is_ipc && spec->host_ipc ? "not allowed with host ipc enabled" : NULL;
+}
+
+static bool confines(const Profile *profile) {
+        return profile->type == PROFILE_RUNTIME_DEFAULT || profile->type == PROFILE_LOCALHOST;
+}
+
+static bool needs_apparmor(const PodSpec *spec) {
+        FOREACH_ITEM(container, spec->all_containers)
+                if (confines(&container->security.apparmor))
+                        return true;
+        return confines(&spec->security.apparmor);
+}
+
+bool pod_is_supported(const PodSpec *spec, const Config *config, const Machine *machine,
+                      bool has_strict_groups, Fit *fit) {
+        FOREACH_ITEM(sysctl, spec->sysctls) {
+                const char *objection = sysctl_objection(spec, sysctl->key, config);
+
+                if (objection)
+                        return fit_reject(fit, "SysctlForbidden",
+                                          AT("forbidden sysctl: \"%s\" %s", sysctl->key, objection));
+        }
+        if (needs_apparmor(spec) && !machine->has_apparmor)
+                return fit_reject(fit, "AppArmor",
+                                  "Cannot enforce AppArmor: AppArmor is not enabled on the host");
+        if (spec->strict_groups && !has_strict_groups)
+                return fit_reject(fit, "SupplementalGroupsPolicyNotSupported",
+                                  "SupplementalGroupsPolicy=Strict is not supported in this node");
+        return true;
+}

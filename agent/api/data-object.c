@@ -1,0 +1,151 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "api/data-object.h"
+
+#include "api/metadata.h"
+#include "base/base64.h"
+#include "base/text.h"
+
+#define KEY_CHARACTERS ALPHANUMERICS "-_."
+#define KEY_LENGTH_MAX 253U
+
+const char *object_kind_name(ObjectKind kind) {
+        return kind == OBJECT_SECRET ? "Secret" : "ConfigMap";
+}
+
+bool data_key_is_valid(const char *key) {
+        return !isempty(key) && strlen(key) <= KEY_LENGTH_MAX && key[strspn(key, KEY_CHARACTERS)] == '\0' &&
+               !streq(key, ".") && !startswith(key, "..");
+}
+
+static int keep_data(Arena *arena, const void *data, size_t size, DataItem *item) {
+        char *copy = arena_alloc(arena, size + 1, 1);
+
+        if (!copy)
+                return -ENOMEM;
+        item->data = memcpy(copy, data, size);
+        item->size = size;
+        return 0;
+}
+
+static int keep_base64(Arena *arena, const char *text, size_t length, DataItem *item) {
+        char *data = NULL;
+        int r = strlen(text) != length ? -EBADMSG : base64_decode(arena, text, &data, &item->size);
+
+        item->data = data;
+        return r;
+}
+
+static int add_items(DataObject *object, const json_t *map, const json_t *overrides, bool base64,
+                     bool binary) {
+        const json_t *value;
+        const char *key;
+
+        if (map && !json_is_null(map) && !json_is_object(map))
+                return -EBADMSG;
+
+        json_object_foreach((json_t *) map, key, value) {
+                const char *text = strempty(json_string_value(value));
+                size_t length = json_string_length(value);
+                DataItem item = { .binary = binary };
+                int r;
+
+                if (!data_key_is_valid(key) || json_object_get(overrides, key))
+                        continue;
+                if (!json_is_string(value) && !json_is_null(value)) /* Go writes no bytes as null */
+                        return -EBADMSG;
+
+                item.key = arena_strdup(&object->arena, key);
+                if (!item.key)
+                        return -ENOMEM;
+                r = base64 ? keep_base64(&object->arena, text, length, &item)
+                           : keep_data(&object->arena, text, length, &item);
+                if (r < 0)
+                        return r;
+                object->items.items[object->items.count++] = item;
+        }
+        return 0;
+}
+
+static int compare_items(const void *a, const void *b) {
+        return strcmp(((const DataItem *) a)->key, ((const DataItem *) b)->key);
+}
+
+DataObject *data_object_decode(ObjectKind kind, const json_t *json) {
+        _cleanup_(data_object_freep) DataObject *object = calloc(1, sizeof(DataObject));
+        bool secret = kind == OBJECT_SECRET;
+        const json_t *data = json_object_get(json, "data"),
+                     *binary_data = secret ? NULL : json_object_get(json, "binaryData"),
+                     *string_data = secret ? json_object_get(json, "stringData") : NULL;
+        const char *type = secret ? json_get_string(json, "type") : NULL;
+
+        if (!object || !json_is_object(json))
+                return NULL;
+
+        object->type = type ? arena_strdup(&object->arena, type) : NULL;
+        object->items.items = arena_new(&object->arena, DataItem,
+                                        json_object_size(data) + json_object_size(binary_data) +
+                                                json_object_size(string_data));
+        if (!object->items.items || object->arena.exhausted)
+                return NULL;
+        if (add_items(object, data, string_data, /* base64= */ secret, /* binary= */ false) < 0 ||
+            add_items(object, string_data, NULL, /* base64= */ false, /* binary= */ false) < 0 ||
+            add_items(object, binary_data, NULL, /* base64= */ true, /* binary= */ true) < 0)
+                return NULL;
+
+        qsort(object->items.items, object->items.count, sizeof(DataItem), compare_items);
+        for (size_t i = 1; i < object->items.count; i++)
+                if (streq(object->items.items[i - 1].key, object->items.items[i].key))
+                        return NULL;
+        return TAKE_PTR(object);
+}
+
+json_t *data_object_to_json(ObjectKind kind, const DataObject *object) {
+        _cleanup_json_ json_t *json = json_pack("{s:s*}", "type", object->type);
+
+        FOREACH_ITEM(item, object->items) {
+                _cleanup_free_ char *encoded =
+                        kind == OBJECT_SECRET || item->binary ? base64_encode(item->data, item->size) : NULL;
+
+                if (json_object_set_new(json_ensure_object(json, item->binary ? "binaryData" : "data"),
+                                        item->key,
+                                        kind == OBJECT_SECRET || item->binary
+                                                ? json_string(encoded)
+                                                : json_stringn(item->data, item->size)) < 0)
+                        return NULL;
+        }
+        return TAKE_PTR(json);
+}
+
+DataObject *data_object_free(DataObject *object) {
+        if (!object)
+                return NULL;
+
+        FOREACH_ITEM(item, object->items)
+                explicit_bzero((char *) item->data, item->size);
+        arena_done(&object->arena);
+        free(object);
+        return NULL;
+}
+
+const DataItem *data_object_find(const DataObject *object, const char *key) {
+        if (object->items.count == 0)
+                return NULL;
+        return bsearch(&(DataItem){ .key = key }, object->items.items, object->items.count, sizeof(DataItem),
+                       compare_items);
+}
+
+bool data_objects_equal(const DataObject *a, const DataObject *b) {
+        if (!a || !b)
+                return a == b;
+        if (!streq(a->type, b->type) || a->items.count != b->items.count)
+                return false;
+
+        for (size_t i = 0; i < a->items.count; i++) {
+                const DataItem *x = &a->items.items[i], *y = &b->items.items[i];
+
+                if (!streq(x->key, y->key) || x->binary != y->binary || x->size != y->size ||
+                    memcmp(x->data, y->data, x->size) != 0)
+                        return false;
+        }
+        return true;
+}

@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Pods from an API server. The server is the judge of what is valid, and may know more fields and allow more
+ * values than keelet does. Whatever keelet cannot run becomes the pod's refusal, and the rest of the pod is
+ * kept, so that one which is running already has its limits and its priority. */
+#include "api/pod/internal.h"
+
+static void refuse_path(const char *path, const char *value, Problems *problems) {
+        problem_refusal(problems, path, "keelet cannot make a file of \"%s\"", strempty(value));
+}
+
+static void check_volume(const PodSpec *spec, const Volume *volume, Problems *problems) {
+        FieldPath path = field_path("spec.volumes[%td]", volume - spec->volumes.items);
+
+        if (!name_is_dns_label(volume->name))
+                refuse_path(AT("%s.name", path.text), volume->name, problems);
+        if (!empty_dir_medium_is_known(volume->medium))
+                problem_refusal(problems, AT("%s.emptyDir.medium", path.text), "keelet does not know \"%s\"",
+                                volume->medium);
+        if ((volume->type == VOLUME_HOST_PATH && !volume->host_path) ||
+            (volume->type == VOLUME_NFS && (!volume->nfs_server || !volume->nfs_path)))
+                problem_refusal(problems, path.text, "names nothing to mount");
+
+        FOREACH_ITEM(projection, volume->projections) {
+                if (projection->type == PROJECTION_TOKEN &&
+                    !volume_file_path_is_valid(projection->token_path))
+                        refuse_path(projection_path(spec, volume, projection).text, projection->token_path,
+                                    problems);
+                FOREACH_ITEM(item, projection->items)
+                        if (!volume_file_path_is_valid(item->path))
+                                refuse_path(projection_path(spec, volume, projection).text, item->path,
+                                            problems);
+        }
+}
+
+/* No API server lets these pass. They are checked all the same, since they become paths that root writes to.
+ */
+static void check_paths(const PodSpec *spec, Problems *problems) {
+        FOREACH_ITEM(volume, spec->volumes)
+                check_volume(spec, volume, problems);
+        FOREACH_ITEM(container, spec->all_containers)
+                FOREACH_ITEM(mount, container->mounts)
+                        if (!mount->name || !mount->path)
+                                problem_refusal(
+                                        problems,
+                                        AT("%s.volumeMounts", pod_container_path(spec, container).text),
+                                        "one lacks its name or its path");
+}
+
+/* What keelet would not take from a file counts only where it also found a field that it does not know: the
+ * part of the pod that it does know is then not enough to go by. */
+void pod_check_assigned(const PodSpec *spec, Problems *problems) {
+        _cleanup_(problems_done) Problems validated = {}, kept = {};
+
+        pod_validate(spec, &validated);
+        FOREACH_ITEM(problem, validated)
+                if (problem->severity != SEVERITY_ERROR)
+                        (void) problems_add(&kept, problem->severity, problem->path, "%s", problem->message);
+                else if (problems_touch(problems, SEVERITY_WARNING, problem->path))
+                        problem_refusal(&kept, problem->path, "%s", problem->message);
+        check_paths(spec, &kept);
+        problems_merge(problems, &kept);
+
+        FOREACH_ITEM(problem, *problems)
+                if (problem->severity == SEVERITY_ERROR)
+                        problem->severity = SEVERITY_REFUSAL;
+        problems->seen[SEVERITY_REFUSAL] += problems->seen[SEVERITY_ERROR];
+        problems->seen[SEVERITY_ERROR] = 0;
+
+        if (!name_is_uid(spec->metadata.uid) || !name_is_dns_subdomain(spec->metadata.name) ||
+            !name_is_dns_label(spec->metadata.namespace))
+                problem_error(problems, "metadata", "the pod's name or UID cannot be used");
+        if (spec->regular_containers.count == 0)
+                problem_error(problems, "spec.containers", "a pod needs at least one container");
+        FOREACH_ITEM(container, spec->all_containers)
+                if (!name_is_dns_label(container->name) || !container->image ||
+                    pod_spec_find_container(spec, container->name) != container)
+                        problem_error(problems, pod_container_path(spec, container).text,
+                                      "needs an image and a name of its own");
+}
+
+/* Without what changes while the pod stays the same, such as its status and resourceVersion. */
+static json_t *essence(const json_t *object, json_t *spec) {
+        return json_build((JsonMembers){
+                { "apiVersion", json_string("v1") },
+                { "kind", json_string("Pod") },
+                { "metadata", JSON_PICK(json_object_get(object, "metadata"), "name", "namespace", "uid",
+                                        "labels", "annotations") },
+                { "spec", spec },
+                { "status", JSON_PICK(json_object_get(object, "status"), "qosClass") },
+        });
+}
+
+PodSpec *pod_spec_decode_assigned(const json_t *object) {
+        _cleanup_json_ json_t *whole = essence(object, json_incref(json_object_get(object, "spec"))),
+                              *stand_in = NULL;
+        _cleanup_(problems_done) Problems problems = {};
+        _cleanup_(pod_spec_unrefp) PodSpec *spec = pod_spec_from_json(whole, FORM_ASSIGNED, &problems);
+        _cleanup_free_ char *errors = spec ? NULL : problems_join(&problems, SEVERITY_ERROR);
+
+        /* Without containers that can be told apart, all that is left of a pod is its name and its rank. */
+        if (errors) {
+                json_t *body = JSON_PICK(json_object_get(object, "spec"), "nodeName", "priority",
+                                         "priorityClassName", "overhead");
+
+                (void) json_object_set_new(body, "containers",
+                                           json_pack("[{s:s, s:s}]", "name", "unknown", "image", "unknown"));
+                stand_in = essence(object, body);
+                spec = pod_spec_from_json(stand_in, FORM_ASSIGNED, &problems);
+                if (spec)
+                        spec->refusal = arena_strdup(&spec->arena, errors);
+        }
+        return spec && !spec->arena.exhausted ? TAKE_PTR(spec) : NULL;
+}

@@ -1,0 +1,291 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The fields that give a pod its variables, its files and its registry credentials. */
+#include "api/pod/internal.h"
+#include "base/text.h"
+
+#define MODE_RANGE .min = 0, .max = 0777
+
+/* Without a source, a variable or a file would be empty and nothing would say why. */
+static void expect_one_source(Decoder *decoder, const json_t *value, const char *const *sources,
+                              const char *advice) {
+        unsigned count = 0;
+
+        for (; *sources; sources++)
+                count += json_object_size(json_object_get(value, *sources)) > 0;
+        if (json_is_object(value) && count != 1)
+                decoder_error(decoder, "needs exactly one source, such as %s", advice);
+}
+#define SOURCES(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+/* The next three first store "" in the member that tells their source from the others, so that validation
+ * finds it even if that member is not written. */
+
+static void parse_field_ref(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        static const Field fields[] = {
+                FIELD("fieldPath", parse_text, DownwardSelector, field_path),
+                FIELD_IGNORED("apiVersion"),
+                {},
+        };
+
+        if (json_object_size(value) > 0)
+                ((DownwardSelector *) target)->field_path = "";
+        schema_decode(decoder, fields, value, target);
+}
+
+static void parse_resource_ref(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        static const Field fields[] = {
+                FIELD("resource", parse_text, DownwardSelector, resource),
+                FIELD("containerName", parse_string, DownwardSelector, container_name),
+                FIELD("divisor", parse_quantity, DownwardSelector, divisor),
+                {},
+        };
+
+        if (json_object_size(value) > 0)
+                ((DownwardSelector *) target)->resource = "";
+        schema_decode(decoder, fields, value, target);
+}
+
+/* The API's names for references all start with the kind: secret, secretRef, secretKeyRef. */
+static ObjectKind kind_of_field(const Field *field) {
+        return startswith(field->name, "secret") ? OBJECT_SECRET : OBJECT_CONFIG_MAP;
+}
+
+static void parse_key_ref(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        static const Field fields[] = {
+                FIELD("name", parse_text, EnvVar, object.name),
+                FIELD("key", parse_string, EnvVar, key),
+                FIELD("optional", parse_bool, EnvVar, object.optional),
+                {},
+        };
+
+        if (json_object_size(value) > 0)
+                ((EnvVar *) target)->object = (ObjectRef){ .kind = kind_of_field(field), .name = "" };
+        schema_decode(decoder, fields, value, target);
+}
+
+static void parse_value_from(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        static const Field fields[] = {
+                FIELD("fieldRef", parse_field_ref, EnvVar, downward),
+                FIELD("resourceFieldRef", parse_resource_ref, EnvVar, downward),
+                { .name = "configMapKeyRef", .parse = parse_key_ref },
+                { .name = "secretKeyRef", .parse = parse_key_ref },
+                FIELD_REFUSED("fileKeyRef"),
+                {},
+        };
+
+        schema_decode(decoder, fields, value, target);
+        expect_one_source(
+                decoder, value,
+                SOURCES("fieldRef", "resourceFieldRef", "configMapKeyRef", "secretKeyRef", "fileKeyRef"),
+                "fieldRef with a fieldPath");
+}
+
+const Field env_fields[] = {
+        FIELD("name", parse_string, EnvVar, name),
+        FIELD("value", parse_string, EnvVar, value),
+        { .name = "valueFrom", .parse = parse_value_from },
+        {},
+};
+
+static void parse_object_ref(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        static const Field fields[] = {
+                FIELD("name", parse_string, ObjectRef, name),
+                FIELD("optional", parse_bool, ObjectRef, optional),
+                {},
+        };
+
+        if (json_object_size(value) > 0)
+                ((ObjectRef *) target)->kind = kind_of_field(field);
+        schema_decode(decoder, fields, value, target);
+}
+
+void parse_env_source(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        static const Field fields[] = {
+                FIELD("prefix", parse_string, EnvSource, prefix),
+                FIELD("configMapRef", parse_object_ref, EnvSource, object),
+                FIELD("secretRef", parse_object_ref, EnvSource, object),
+                {},
+        };
+
+        schema_decode(decoder, fields, value, target);
+        expect_one_source(decoder, value, SOURCES("configMapRef", "secretRef"),
+                          "configMapRef or secretRef with a name");
+}
+
+/* A pull goes ahead without the secrets that are missing, and so without those that cannot exist. */
+static void parse_pull_secret(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        static const Field fields[] = {
+                FIELD("name", parse_string, ObjectRef, name),
+                {},
+        };
+        ObjectRef ref = { .kind = OBJECT_SECRET, .optional = true };
+
+        schema_decode(decoder, fields, value, &ref);
+        if (name_is_dns_subdomain(ref.name))
+                *(ObjectRef *) target = ref;
+        else if (ref.name)
+                problem_warning(decoder->problems, AT("%s.name", decoder->path.text),
+                                "no Secret can be named \"%s\", so it has no effect; correct the name",
+                                ref.name);
+}
+
+static const Field pull_secrets_field = FIELD_ARRAY(NULL, PodSpec, pull_secrets, parse_pull_secret);
+
+void parse_pull_secrets(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        PodSpec *spec = target;
+        size_t kept = 0;
+
+        parse_array(decoder, &pull_secrets_field, value, &spec->pull_secrets);
+        FOREACH_ITEM(ref, spec->pull_secrets)
+                if (ref->name)
+                        spec->pull_secrets.items[kept++] = *ref;
+        spec->pull_secrets.count = kept;
+}
+
+static const Field key_item_fields[] = {
+        FIELD("key", parse_string, ProjectedItem, key),
+        FIELD("path", parse_string, ProjectedItem, path),
+        FIELD("mode", parse_optional_int, ProjectedItem, mode, MODE_RANGE),
+        {},
+};
+
+static void parse_downward_item(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        static const Field fields[] = {
+                FIELD("fieldRef", parse_field_ref, ProjectedItem, downward),
+                FIELD("resourceFieldRef", parse_resource_ref, ProjectedItem, downward),
+                FIELD("path", parse_string, ProjectedItem, path),
+                FIELD("mode", parse_optional_int, ProjectedItem, mode, MODE_RANGE),
+                {},
+        };
+
+        schema_decode(decoder, fields, value, target);
+        expect_one_source(decoder, value, SOURCES("fieldRef", "resourceFieldRef"),
+                          "fieldRef with a fieldPath");
+}
+
+static const Field object_projection_fields[] = {
+        FIELD("name", parse_string, Projection, object.name),
+        FIELD("optional", parse_bool, Projection, object.optional),
+        FIELD_ARRAY("items", Projection, items, parse_object, .detail = key_item_fields),
+        {},
+};
+
+static const Field downward_projection_fields[] = {
+        FIELD_ARRAY("items", Projection, items, parse_downward_item),
+        {},
+};
+
+static const Field token_projection_fields[] = {
+        FIELD("audience", parse_string, Projection, token.audience),
+        FIELD("expirationSeconds", parse_int, Projection, token.seconds, .min = 600,
+              .max = INT64_C(1) << 32),
+        FIELD("path", parse_string, Projection, token_path),
+        {},
+};
+
+static void parse_projection_body(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        Projection *projection = target;
+
+        projection->type = field->detail == object_projection_fields  ? PROJECTION_OBJECT
+                           : field->detail == token_projection_fields ? PROJECTION_TOKEN
+                                                                      : PROJECTION_DOWNWARD;
+        projection->object.kind = kind_of_field(field);
+        parse_object(decoder, field, value, projection);
+}
+
+static void parse_projection(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        static const Field fields[] = {
+                { .name = "configMap", .parse = parse_projection_body, .detail = object_projection_fields },
+                { .name = "secret", .parse = parse_projection_body, .detail = object_projection_fields },
+                { .name = "downwardAPI",
+                  .parse = parse_projection_body,
+                  .detail = downward_projection_fields },
+                { .name = "serviceAccountToken",
+                  .parse = parse_projection_body,
+                  .detail = token_projection_fields },
+                FIELD_REFUSED("clusterTrustBundle"),
+                FIELD_REFUSED("podCertificate"),
+                {},
+        };
+        unsigned n_sources = 0;
+
+        ((Projection *) target)->type = PROJECTION_DOWNWARD;
+        schema_decode(decoder, fields, value, target);
+
+        for (const Field *source = fields; source->name; source++)
+                n_sources += json_is_object(json_object_get(value, source->name));
+        if (n_sources > 1)
+                decoder_error(decoder, "has more than one source; make each an entry of its own");
+        else if (n_sources == 0 && json_object_size(value) > 0 && decoder->is_assigned)
+                problem_refusal(decoder->problems, decoder->path.text,
+                                "keelet does not know this kind of source");
+}
+
+static const Field projected_volume_fields[] = {
+        FIELD_ARRAY("sources", Volume, projections, parse_projection),
+        FIELD("defaultMode", parse_optional_int, Volume, default_mode, MODE_RANGE),
+        {},
+};
+
+/* The other three types write their one projection and the volume's mode side by side. */
+typedef struct PlainVolume {
+        Projection projection;
+        OptionalInt default_mode;
+} PlainVolume;
+
+static const Field config_map_volume_fields[] = {
+        FIELD("name", parse_string, PlainVolume, projection.object.name),
+        FIELD("optional", parse_bool, PlainVolume, projection.object.optional),
+        FIELD_ARRAY("items", PlainVolume, projection.items, parse_object, .detail = key_item_fields),
+        FIELD("defaultMode", parse_optional_int, PlainVolume, default_mode, MODE_RANGE),
+        {},
+};
+
+static const Field secret_volume_fields[] = {
+        FIELD("secretName", parse_string, PlainVolume, projection.object.name),
+        FIELD("optional", parse_bool, PlainVolume, projection.object.optional),
+        FIELD_ARRAY("items", PlainVolume, projection.items, parse_object, .detail = key_item_fields),
+        FIELD("defaultMode", parse_optional_int, PlainVolume, default_mode, MODE_RANGE),
+        {},
+};
+
+static const Field downward_volume_fields[] = {
+        FIELD_ARRAY("items", PlainVolume, projection.items, parse_downward_item),
+        FIELD("defaultMode", parse_optional_int, PlainVolume, default_mode, MODE_RANGE),
+        {},
+};
+
+static void decode_plain_volume(Decoder *decoder, const Field *field, const Field *table,
+                                const json_t *value, Volume *volume) {
+        PlainVolume *plain = arena_new(decoder->arena, PlainVolume, 1);
+
+        if (!plain)
+                return;
+        plain->projection.type =
+                volume->type == VOLUME_DOWNWARD_API ? PROJECTION_DOWNWARD : PROJECTION_OBJECT;
+        plain->projection.object.kind = kind_of_field(field);
+        schema_decode(decoder, table, value, plain);
+
+        volume->projections.items = &plain->projection;
+        volume->projections.count = 1;
+        volume->default_mode = plain->default_mode;
+}
+
+void parse_content_volume(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        Volume *volume = target;
+
+        volume->n_sources++;
+        if (streq(field->name, "configMap")) {
+                volume->type = VOLUME_CONFIG_MAP;
+                decode_plain_volume(decoder, field, config_map_volume_fields, value, volume);
+        } else if (streq(field->name, "secret")) {
+                volume->type = VOLUME_SECRET;
+                decode_plain_volume(decoder, field, secret_volume_fields, value, volume);
+        } else if (streq(field->name, "downwardAPI")) {
+                volume->type = VOLUME_DOWNWARD_API;
+                decode_plain_volume(decoder, field, downward_volume_fields, value, volume);
+        } else {
+                volume->type = VOLUME_PROJECTED;
+                schema_decode(decoder, projected_volume_fields, value, volume);
+        }
+}

@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The stages of pod_spec_decode(). */
+#pragma once
+
+#include "api/pod/spec.h"
+
+#define APPARMOR_ANNOTATION "container.apparmor.security.beta.kubernetes.io/"
+#define NOT_FOR_EPHEMERAL "an ephemeral container cannot have this; remove it"
+
+extern const Field pod_fields[], env_fields[], lifecycle_fields[], volume_fields[], mount_fields[];
+extern const Field pod_security_fields[], container_security_fields[], probe_fields[];
+extern const Field pod_claim_fields[], claim_use_fields[];
+
+FieldParser parse_volume;         /* Volume */
+FieldParser parse_env_source;     /* EnvSource */
+FieldParser parse_content_volume; /* Volume; the field's name tells the type */
+FieldParser parse_pull_secrets;   /* PodSpec */
+FieldParser parse_probe;          /* ProbeSpec */
+
+/* The member of the pod's spec that lists containers of this kind, and the container's place in it. */
+const char *container_list_field(ContainerKind kind);
+size_t container_list_index(const PodSpec *spec, const ContainerSpec *container);
+
+/* The container's object in the JSON of its pod's spec. */
+json_t *container_in_json(const json_t *body, const PodSpec *spec, const ContainerSpec *container);
+
+/* Writes the bounds that are not empty into the owner's "resources". */
+int resources_fill_json(json_t *owner, const Resources *resources);
+
+/* "configMap" or "secret". */
+const char *object_kind_field(ObjectKind kind);
+
+/* "spec.volumes[0].secret", or "spec.volumes[0].projected.sources[1].secret". */
+FieldPath projection_path(const PodSpec *spec, const Volume *volume, const Projection *projection);
+
+const Port *container_find_port(const ContainerSpec *container, const char *name);
+
+/* Whether it is relative, and does not go up. */
+bool path_descends(const char *path);
+
+/* The object without its status, its server's bookkeeping and its injected token. It shares parts with the
+ * original. NULL when out of memory. */
+json_t *pod_without_server_parts(const json_t *object, Problems *problems);
+
+void pod_apply_defaults(PodSpec *spec);
+void container_default_handlers(ContainerSpec *container);
+void pod_default_security(PodSpec *spec);
+
+void pod_validate(const PodSpec *spec, Problems *problems);
+/* In place of pod_validate(), for a pod that an API server has accepted: adds to what decoding found only
+ * what keeps keelet from running the pod, as refusals. */
+void pod_check_assigned(const PodSpec *spec, Problems *problems);
+void pod_validate_claims(const PodSpec *spec, Problems *problems);
+void pod_validate_content(const PodSpec *spec, Problems *problems);
+void pod_validate_handlers(const PodSpec *spec, Problems *problems);
+void pod_validate_resources(const PodSpec *spec, Problems *problems);
+void pod_validate_security(const PodSpec *spec, Problems *problems);
+void pod_validate_volumes(const PodSpec *spec, Problems *problems);
+
+/* Whether an item of a volume may have this path. */
+bool volume_file_path_is_valid(const char *path);
+bool empty_dir_medium_is_known(const char *medium);
+
+/* Returns whether it is valid. */
+bool validate_port_name(const char *name, const char *path, Problems *problems);
+
+typedef enum PodForm {
+        FORM_WRITTEN,
+        FORM_ASSIGNED,
+        FORM_STORED, /* a written one, as pod_spec_to_json() gave it */
+} PodForm;
+
+/* Decodes, defaults and validates the object as it is. */
+PodSpec *pod_spec_from_json(const json_t *object, PodForm form, Problems *problems);

@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "api/pod/label-file.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+
+/* Beyond ASCII: controls, spaces, format characters, private use and noncharacters. Go also escapes what
+ * Unicode has not assigned yet, but either form reads back the same. */
+static bool is_invisible(uint32_t code) {
+        static const uint32_t ranges[][2] = {
+                { 0x80, 0xa0 },        { 0xad, 0xad },       { 0x600, 0x605 },     { 0x61c, 0x61c },
+                { 0x6dd, 0x6dd },      { 0x70f, 0x70f },     { 0x890, 0x891 },     { 0x8e2, 0x8e2 },
+                { 0x1680, 0x1680 },    { 0x180e, 0x180e },   { 0x2000, 0x200f },   { 0x2028, 0x202f },
+                { 0x205f, 0x206f },    { 0x3000, 0x3000 },   { 0xe000, 0xf8ff },   { 0xfdd0, 0xfdef },
+                { 0xfeff, 0xfeff },    { 0xfff0, 0xfffb },   { 0x110bd, 0x110bd }, { 0x110cd, 0x110cd },
+                { 0x13430, 0x1343f },  { 0x1bca0, 0x1bca3 }, { 0x1d173, 0x1d17a }, { 0xe0000, 0xe00ff },
+                { 0xe01f0, 0x10ffff },
+        };
+
+        for (size_t i = 0; i < ELEMENTSOF(ranges); i++)
+                if (code >= ranges[i][0] && code <= ranges[i][1])
+                        return true;
+        return (code & 0xfffe) == 0xfffe;
+}
+
+static void put_ascii(FILE *stream, unsigned char c) {
+        static const char plain[] = "\a\b\f\n\r\t\v\\\"", escaped[] = "abfnrtv\\\"";
+        const char *special = strchr(plain, c);
+
+        if (special)
+                (void) fprintf(stream, "\\%c", escaped[special - plain]);
+        else if (c < ' ' || c > '~')
+                (void) fprintf(stream, "\\x%02x", c);
+        else
+                (void) fputc(c, stream);
+}
+
+/* Returns the length of the character at p. */
+static size_t put_character(FILE *stream, const unsigned char *p) {
+        size_t length = p[0] >= 0xf0 ? 4 : p[0] >= 0xe0 ? 3 : p[0] >= 0xc0 ? 2 : 1, i = 1;
+        uint32_t code = p[0] & (0x7fU >> length);
+
+        for (; i < length && (p[i] & 0xc0) == 0x80; i++)
+                code = code << 6 | (p[i] & 0x3f);
+        if (length == 1 || i < length) {
+                put_ascii(stream, p[0]);
+                return 1;
+        }
+
+        if (is_invisible(code))
+                (void) fprintf(stream, code > 0xffff ? "\\U%08" PRIx32 : "\\u%04" PRIx32, code);
+        else
+                (void) fwrite(p, 1, length, stream);
+        return length;
+}
+
+static int compare_pairs(const void *a, const void *b) {
+        return strcmp(((const StringPair *) a)->key, ((const StringPair *) b)->key);
+}
+
+char *label_file_format(Arena *arena, const StringMap *map) {
+        _cleanup_free_ StringPair *sorted = calloc(map->count + 1, sizeof(StringPair));
+        _cleanup_free_ char *text = NULL;
+        char *buffer = NULL;
+        FILE *stream;
+        size_t size;
+
+        stream = sorted ? open_memstream(&buffer, &size) : NULL;
+        if (!stream)
+                return NULL;
+
+        for (size_t i = 0; i < map->count; i++)
+                sorted[i] = map->items[i];
+        qsort(sorted, map->count, sizeof(StringPair), compare_pairs);
+
+        for (size_t i = 0; i < map->count; i++) {
+                (void) fprintf(stream, "%s%s=\"", i > 0 ? "\n" : "", sorted[i].key);
+                for (const unsigned char *p = (const unsigned char *) sorted[i].value; *p;)
+                        p += put_character(stream, p);
+                (void) fputc('"', stream);
+        }
+
+        text = text_stream_finish(stream, &buffer);
+        return text ? arena_strdup(arena, text) : NULL;
+}

@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The parts of a pod that ask for devices. */
+#include "api/pod/internal.h"
+
+static void parse_old_source(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        decoder_error(
+                decoder,
+                "gone since Kubernetes 1.31; write resourceClaimName or resourceClaimTemplateName directly beside name");
+
+        /* So that this is the only error. */
+        ((PodResourceClaim *) target)->claim_name = "unknown";
+}
+
+const Field pod_claim_fields[] = {
+        FIELD("name", parse_string, PodResourceClaim, name),
+        FIELD("resourceClaimName", parse_string, PodResourceClaim, claim_name),
+        FIELD("resourceClaimTemplateName", parse_string, PodResourceClaim, template_name),
+        { .name = "source", .parse = parse_old_source },
+        {},
+};
+
+const Field claim_use_fields[] = {
+        FIELD("name", parse_string, ContainerResourceClaim, name),
+        FIELD("request", parse_string, ContainerResourceClaim, request),
+        {},
+};
+
+static const PodResourceClaim *find_claim(const PodSpec *spec, const char *name) {
+        FOREACH_ITEM(claim, spec->claims)
+                if (streq(claim->name, name))
+                        return claim;
+        return NULL;
+}
+
+void pod_validate_claims(const PodSpec *spec, Problems *problems) {
+        FOREACH_ITEM(claim, spec->claims) {
+                FieldPath path = field_path("spec.resourceClaims[%td]", claim - spec->claims.items);
+
+                validate_dns_label(claim->name, AT("%s.name", path.text), problems);
+                if (claim->name && find_claim(spec, claim->name) != claim)
+                        problem_error(problems, AT("%s.name", path.text),
+                                      "another claim has this name; rename one");
+                if (!claim->claim_name == !claim->template_name)
+                        problem_error(problems, path.text,
+                                      "give either resourceClaimName or resourceClaimTemplateName");
+                else if (claim->claim_name)
+                        validate_dns_subdomain(claim->claim_name, AT("%s.resourceClaimName", path.text),
+                                               problems);
+        }
+
+        FOREACH_ITEM(container, spec->all_containers)
+                FOREACH_ITEM(use, container->claims)
+                        if (!use->name || !find_claim(spec, use->name))
+                                problem_error(problems,
+                                              AT("%s.resources.claims[%td].name",
+                                                 pod_container_path(spec, container).text,
+                                                 use - container->claims.items),
+                                              "give the name of an entry of spec.resourceClaims");
+}
+
+bool container_asks_for_devices(const ContainerSpec *container) {
+        FOREACH_ITEM(limit, container->resources.bounds[BOUND_LIMIT])
+                if (resource_is_extended(limit->name) && limit->quantity.nanos > 0)
+                        return true;
+        return container->claims.count > 0;
+}
+
+bool pod_asks_for_devices(const PodSpec *spec) {
+        FOREACH_ITEM(container, spec->containers)
+                if (container_asks_for_devices(container))
+                        return true;
+        return spec->claims.count > 0;
+}

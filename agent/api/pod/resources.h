@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What a pod's containers add up to. Overhead is not included: who counts it differs from use to use. */
+#pragma once
+
+#include "api/pod/spec.h"
+
+typedef struct Aggregate {
+        Quantity total;
+        bool named; /* by at least one container */
+        const ContainerSpec
+                *peak; /* the init container whose turn needs more than the running pod, if any */
+} Aggregate;
+
+/* The most that the containers need at any one time: all regular containers and sidecars together, or
+ * one init container with the sidecars that start before it. */
+Aggregate pod_aggregate(const PodSpec *spec, Bound bound, const char *name);
+
+/* Whether the container is one of the terms of the aggregate's total. */
+bool aggregate_includes(const Aggregate *aggregate, const ContainerSpec *container);
+
+/* The pod-level value where there is one, else the aggregate. */
+Quantity pod_effective(const PodSpec *spec, Bound bound, const char *name);

@@ -1,0 +1,343 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A v1 Pod, decoded, defaulted and valid. It is shared by reference, and never changes once shared. */
+#pragma once
+
+#include "api/metadata.h"
+#include "api/placement.h"
+#include "api/pod/content.h"
+#include "api/pod/dns.h"
+#include "api/pod/handler.h"
+#include "base/text-map.h"
+
+#define ANNOTATION_SOURCE "kubernetes.io/config.source"
+#define ANNOTATION_HASH "kubernetes.io/config.hash"
+#define ANNOTATION_MIRROR "kubernetes.io/config.mirror"
+#define ANNOTATION_FILE "keelet/file"
+#define ANNOTATION_MANIFEST_HASH "keelet/manifest-hash" /* of a mirror pod: its static pod's origin.hash */
+
+typedef enum ContainerKind {
+        CONTAINER_REGULAR,
+        CONTAINER_INIT,
+        CONTAINER_SIDECAR, /* an init container with restartPolicy Always */
+        CONTAINER_EPHEMERAL,
+} ContainerKind;
+
+typedef enum RestartPolicy {
+        RESTART_ALWAYS,
+        RESTART_ON_FAILURE,
+        RESTART_NEVER,
+} RestartPolicy;
+extern const char *const restart_policy_names[];
+
+typedef enum PullPolicy {
+        PULL_UNSET, /* gone after defaulting */
+        PULL_ALWAYS,
+        PULL_IF_NOT_PRESENT,
+        PULL_NEVER,
+} PullPolicy;
+extern const char *const pull_policy_names[];
+
+typedef enum PreemptionPolicy {
+        PREEMPT_UNSET,
+        PREEMPT_LOWER_PRIORITY,
+        PREEMPT_NEVER,
+} PreemptionPolicy;
+extern const char *const preemption_policy_names[];
+
+typedef enum Protocol {
+        PROTOCOL_TCP,
+        PROTOCOL_UDP,
+        PROTOCOL_SCTP,
+} Protocol;
+
+typedef enum Propagation {
+        PROPAGATION_NONE,
+        PROPAGATION_HOST_TO_CONTAINER,
+        PROPAGATION_BIDIRECTIONAL,
+} Propagation;
+
+typedef enum RecursiveReadOnly {
+        RECURSIVE_DISABLED,
+        RECURSIVE_IF_POSSIBLE,
+        RECURSIVE_ENABLED,
+} RecursiveReadOnly;
+
+typedef enum ProfileType {
+        PROFILE_UNSET,
+        PROFILE_RUNTIME_DEFAULT,
+        PROFILE_UNCONFINED,
+        PROFILE_LOCALHOST,
+} ProfileType;
+
+typedef enum VolumeType {
+        VOLUME_EMPTY_DIR,
+        VOLUME_HOST_PATH,
+        VOLUME_CONFIG_MAP,
+        VOLUME_SECRET,
+        VOLUME_DOWNWARD_API,
+        VOLUME_PROJECTED,
+        VOLUME_NFS,
+        VOLUME_CLAIM,
+        VOLUME_UNSUPPORTED, /* the pod has a refusal */
+} VolumeType;
+
+typedef enum HostPathType {
+        HOST_PATH_UNCHECKED,
+        HOST_PATH_DIRECTORY_OR_CREATE,
+        HOST_PATH_DIRECTORY,
+        HOST_PATH_FILE_OR_CREATE,
+        HOST_PATH_FILE,
+        HOST_PATH_SOCKET,
+        HOST_PATH_CHAR_DEVICE,
+        HOST_PATH_BLOCK_DEVICE,
+} HostPathType;
+extern const char *const host_path_type_names[];
+
+typedef struct Port {
+        int64_t container_port, host_port;
+        const char *name, *host_ip;
+        Protocol protocol;
+} Port;
+
+typedef struct VolumeMount {
+        const char *name, *path;
+        const char *sub_path, *sub_path_expression; /* at most one */
+        bool read_only;
+        RecursiveReadOnly recursive_read_only;
+        Propagation propagation;
+} VolumeMount;
+
+typedef struct Volume {
+        const char *name;
+        VolumeType type;
+        unsigned n_sources;
+
+        const char *medium; /* NULL, "Memory", "HugePages" or "HugePages-SIZE" */
+        Quantity size_limit;
+
+        const char *host_path;
+        HostPathType host_path_type;
+
+        ARRAY(Projection) projections;
+        OptionalInt default_mode;
+
+        const char *nfs_server, *nfs_path;
+        const char *claim_name;
+        bool is_ephemeral; /* the claim was made for this pod, which must own it */
+        bool read_only;    /* of an NFS volume or a claim */
+} Volume;
+
+/* For seccomp or AppArmor. */
+typedef struct Profile {
+        ProfileType type;
+        const char *localhost_profile;
+} Profile;
+
+typedef struct SeLinux {
+        bool set;
+        const char *user, *role, *type, *level;
+} SeLinux;
+
+/* What a pod's securityContext sets for all its containers, and each container's may override. */
+typedef struct SharedSecurity {
+        OptionalInt run_as_user, run_as_group;
+        OptionalBool run_as_non_root;
+        Profile seccomp, apparmor; /* a container's AppArmor annotation is folded into its own */
+        SeLinux selinux;
+} SharedSecurity;
+
+/* An entry of a pod's resourceClaims. It has exactly one of the last two. */
+typedef struct PodResourceClaim {
+        const char *name, *claim_name, *template_name;
+} PodResourceClaim;
+
+/* A container's use of one: of all its devices, or of those for one request. */
+typedef struct ContainerResourceClaim {
+        const char *name, *request;
+} ContainerResourceClaim;
+
+typedef struct ContainerSpec {
+        const char *name, *image, *working_dir;
+        const char *restart_policy;
+        ContainerKind kind;
+        PullPolicy pull_policy;
+        StringList command, args;
+        ARRAY(EnvVar) env;
+        ARRAY(EnvSource) env_sources;
+        ARRAY(Port) ports;
+        ARRAY(VolumeMount) mounts;
+        Resources resources;
+        ARRAY(ContainerResourceClaim) claims;
+        bool restarts_for_cpu, restarts_for_memory; /* when they are resized */
+        bool has_stdin, stdin_once, tty;
+        const char *target_name; /* whose processes an ephemeral container sees */
+
+        ProbeSpec probes[PROBE_KIND_COUNT];
+        Handler post_start, pre_stop;
+        const char *message_path; /* of the termination message */
+        bool message_from_logs;
+
+        SharedSecurity security;
+        StringList add_capabilities, drop_capabilities;
+        OptionalBool allow_privilege_escalation;
+        bool privileged, read_only_root, unmasked_proc;
+} ContainerSpec;
+
+typedef ARRAY(ContainerSpec) ContainerList;
+
+/* Where a static pod came from. */
+typedef struct PodOrigin {
+        const char *file;
+        const char *written_name; /* metadata.name, before the node's name was added */
+        const char *hash;         /* of content, file and node; a new pod's UID, unless its file gives one */
+        const char
+                *spec_hash; /* of the part of the content that cannot change in a running pod; may be NULL */
+} PodOrigin;
+
+typedef struct PodSpec {
+        unsigned n_ref;
+        Arena arena;
+        const char *json; /* the object as written */
+
+        Metadata metadata;
+        PodOrigin origin;
+        bool assigned;                /* by an API server; it then has no origin */
+        const char *stated_qos_class; /* that server's word */
+
+        ContainerList containers;                          /* init containers first, all in their order */
+        ContainerList init_containers, regular_containers; /* its two parts */
+        ContainerList ephemeral_containers;                /* which have no share in the pod's resources */
+        ContainerList all_containers;                      /* containers, then the ephemeral ones */
+        ARRAY(Volume) volumes;
+
+        Resources resources;
+        ResourceList overhead;
+        ARRAY(PodResourceClaim) claims;
+        const char *runtime_class_name, *runtime_handler;
+        const char *priority_class_name;
+        OptionalInt priority;
+        PreemptionPolicy preemption_policy;
+        RestartPolicy restart_policy;
+
+        const char *service_account;
+        OptionalBool service_links;
+        ARRAY(ObjectRef) pull_secrets;
+
+        const char *node_name, *os_name;
+        Placement placement;
+        PodDns dns;
+        int64_t grace_seconds;
+        OptionalInt deadline_seconds;
+        StringList readiness_gates;
+        bool host_network, host_pid, host_ipc, share_process_namespace;
+        OptionalBool host_users; /* false is refused */
+        SharedSecurity security;
+        ARRAY(int64_t) supplemental_groups;
+        OptionalInt fs_group;
+        bool fs_group_on_root_mismatch;
+        bool strict_groups; /* those that the image gives its user are left out */
+        StringMap sysctls;  /* their names have dots, however they were written */
+
+        StringList warnings;
+        const char *refusal; /* why the pod must not run; NULL if it may */
+} PodSpec;
+
+typedef ARRAY(PodSpec *) PodSpecList;
+
+/* Returns NULL if the object is not a valid Pod. Either way, what there is to say goes to problems. What an
+ * API server adds to a pod that it stores is left out, so that an exported pod is like a written one. */
+PodSpec *pod_spec_decode(const json_t *object, Problems *problems);
+
+/* For a pod from an API server, which may know more fields and allow more values than keelet does. What
+ * would be an error in a file is the pod's refusal here. NULL if it has no usable identity, or when out of
+ * memory. */
+PodSpec *pod_spec_decode_assigned(const json_t *object);
+
+/* An empty pod with one reference. */
+PodSpec *pod_spec_new(void);
+PodSpec *pod_spec_ref(PodSpec *spec);
+PodSpec *pod_spec_unref(PodSpec *spec);
+DEFINE_CLEANUP(PodSpec *, pod_spec_unref)
+
+/* Takes a reference. */
+int pod_spec_list_add(PodSpecList *list, PodSpec *spec);
+void pod_spec_list_done(PodSpecList *list);
+
+/* For what pod_spec_to_json() made of a pod from a file. */
+PodSpec *pod_spec_decode_stored(const json_t *object, Problems *problems);
+
+/* A copy that is not shared yet, and so may be changed. It lacks the handler and the refusals of admission.
+ */
+PodSpec *pod_spec_copy(const PodSpec *spec);
+
+/* What an assigned pod that runs as admitted becomes after a change: a copy of latest with admitted's
+ * handler. With keep_resources, the pod and the containers that both have also keep admitted's resources.
+ * The copy is not shared yet. NULL when out of memory. */
+PodSpec *pod_spec_revise(const PodSpec *latest, const PodSpec *admitted, bool keep_resources);
+
+/* Whether the two have the same requests and limits, for the pod and for each container. */
+bool pod_specs_same_resources(const PodSpec *a, const PodSpec *b);
+
+/* As an event names it: "spec.containers{NAME}". */
+FieldPath container_event_path(const ContainerSpec *container);
+
+/* Gives a pod from a file its name on this node, its UID and its origin. */
+int pod_spec_make_static(PodSpec *spec, const char *file, const char *node_name);
+int pod_spec_set_origin(PodSpec *spec, const PodOrigin *origin);
+
+/* Whether two versions of a static pod differ in nothing that needs a new pod. Both must have had the same
+ * defaults applied. */
+bool pod_specs_run_alike(const PodSpec *a, const PodSpec *b);
+
+/* A copy of an admitted static pod with this UID, and with the name, labels, annotations and origin of a
+ * later version. The copy is not shared yet. NULL when out of memory. */
+PodSpec *pod_spec_with_metadata(const PodSpec *admitted, const PodSpec *later, const char *uid);
+
+/* Adds the warnings and refusals among problems to the pod's own. */
+void pod_spec_note_problems(PodSpec *spec, const Problems *problems);
+
+/* The object as written, with its identity, defaults and resolved classes filled in. Its status is gone,
+ * but for an assigned pod's qosClass. */
+json_t *pod_spec_to_json(const PodSpec *spec);
+
+/* One of the pod's containers as written. NULL when out of memory. */
+json_t *container_spec_json(const PodSpec *spec, const ContainerSpec *container);
+
+/* Two pods cannot exist together if they have the same name or UID, or the same name in their files. These
+ * two keep a value under each, and find the value of a pod that has any. */
+int pod_index_add(TextMap *index, const PodSpec *spec, const void *value);
+void *pod_index_find(const TextMap *index, const PodSpec *spec);
+
+/* The same for all versions of a static pod, whatever its file and the node are called. */
+FieldPath static_pod_key(const PodSpec *spec);
+
+/* "spec.initContainers[1]". */
+FieldPath pod_container_path(const PodSpec *spec, const ContainerSpec *container);
+
+/* Checks an overhead, a pod's or a RuntimeClass's, that stands at path. */
+void validate_overhead(const ResourceList *overhead, const char *path, Problems *problems);
+
+/* Fills in the pod-level requests and limits that follow from the others. */
+void pod_default_resources(PodSpec *spec);
+
+/* The rules that only hold once a LimitRange has had its say, and those that it may have broken. */
+void pod_validate_final_resources(const PodSpec *spec, Problems *problems);
+
+/* Whether it names a claim, or has a limit on an extended resource. */
+bool container_asks_for_devices(const ContainerSpec *container);
+bool pod_asks_for_devices(const PodSpec *spec);
+
+/* Of any kind. */
+const ContainerSpec *pod_spec_find_container(const PodSpec *spec, const char *name);
+const Volume *pod_find_volume(const PodSpec *spec, const char *name);
+
+bool pod_has_empty_dir(const PodSpec *spec);
+
+static inline bool volume_is_in_memory(const Volume *volume) {
+        return volume->type == VOLUME_EMPTY_DIR && streq(volume->medium, "Memory");
+}
+
+/* Whether the agent writes its files. */
+static inline bool volume_has_content(const Volume *volume) {
+        return volume->type >= VOLUME_CONFIG_MAP && volume->type <= VOLUME_PROJECTED;
+}

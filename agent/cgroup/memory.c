@@ -1,0 +1,261 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "cgroup/memory.h"
+
+#include <fcntl.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+#define KERNEL_FILE_BYTES (8 * KIB)
+
+/* With the longest name, and in the common file system with the largest inodes. */
+#define DENTRY_MAX_BYTES 512
+#define INODE_MAX_BYTES 1280
+
+static int sum_keys(const char *text, const char *const *keys, int64_t *ret) {
+        int64_t sum = 0, value;
+
+        for (; *keys; keys++) {
+                int r = keyed_int64(text, *keys, &value);
+
+                if (r < 0)
+                        return r;
+                sum += value;
+        }
+        *ret = sum;
+        return 0;
+}
+
+/* 0 if one is missing. */
+#define SUM_KEYS(text, ...) sum_or_zero(text, (const char *const[]){ __VA_ARGS__, NULL })
+static int64_t sum_or_zero(const char *text, const char *const *keys) {
+        int64_t sum;
+
+        return sum_keys(text, keys, &sum) < 0 ? 0 : sum;
+}
+
+/* A file in tmpfs pins its directory entry, a third the size of its unreclaimable inode, and an index of a
+ * 400th of its data. The kernel lists both as reclaimable. */
+static int64_t unpinned_slab(int64_t reclaimable, int64_t unreclaimable, int64_t tmpfs) {
+        return MAX(reclaimable - unreclaimable / 3 - tmpfs / 400, 0);
+}
+
+MemoryUse memory_stat_use(const char *stat, int64_t charged_bytes, int64_t page_bytes) {
+        /* tmpfs is within "file" but on the anonymous lists, which is why this adds up the lists. */
+        int64_t inactive = SUM_KEYS(stat, "inactive_file");
+        int64_t tmpfs = SUM_KEYS(stat, "shmem");
+        int64_t cache = inactive + SUM_KEYS(stat, "active_file"),
+                writeback = SUM_KEYS(stat, "file_writeback");
+        int64_t slab = unpinned_slab(SUM_KEYS(stat, "slab_reclaimable"),
+                                     SUM_KEYS(stat, "slab_unreclaimable"), tmpfs);
+
+        return (MemoryUse){
+                .charged_bytes = charged_bytes,
+                .unreclaimable_bytes = MAX(charged_bytes - cache - slab, 0),
+                .tmpfs_bytes = tmpfs,
+                .unmapped_tmpfs_bytes = MAX(tmpfs - SUM_KEYS(stat, "file_mapped"), 0),
+                .cache_bytes = cache,
+                .slab_bytes = slab,
+                .dirty_bytes = MIN(SUM_KEYS(stat, "file_dirty") + writeback, cache),
+                .writeback_bytes = writeback,
+                .working_set_bytes = MAX(charged_bytes - inactive, 0),
+                .refaulted_bytes =
+                        SUM_KEYS(stat, "workingset_refault_file", "workingset_refault_anon") * page_bytes,
+        };
+}
+
+int meminfo_parse(const char *meminfo, NodeMemory *ret) {
+        /* MemAvailable holds back a further margin of its own, which is the threshold's job here. */
+        static const char *const keys[] = { "MemFree:", "Active(file):", "Inactive(file):", NULL };
+        int64_t slab = unpinned_slab(SUM_KEYS(meminfo, "SReclaimable:"), SUM_KEYS(meminfo, "SUnreclaim:"),
+                                     SUM_KEYS(meminfo, "Shmem:"));
+        int64_t kibibytes;
+        int r = sum_keys(meminfo, keys, &kibibytes);
+
+        if (r < 0)
+                return r;
+        *ret = (NodeMemory){
+                .available_bytes = (kibibytes + slab) * KIB,
+                .cache_bytes = (kibibytes - SUM_KEYS(meminfo, "MemFree:")) * KIB,
+                .slab_bytes = slab * KIB,
+                .dirty_bytes = SUM_KEYS(meminfo, "Dirty:", "Writeback:") * KIB,
+                .writeback_bytes = SUM_KEYS(meminfo, "Writeback:") * KIB,
+        };
+        return 0;
+}
+
+static int64_t nth_number(const char *text, unsigned index) {
+        char *end;
+        int64_t number = strtoll(text, &end, 10);
+
+        while (index-- > 0)
+                number = strtoll(end, &end, 10);
+        return number;
+}
+
+int64_t most_freeable_slab(const char *dentry_state, const char *inode_nr, int64_t cache_bytes) {
+        int64_t unused = nth_number(dentry_state, 1), negative = MIN(nth_number(dentry_state, 4), unused);
+
+        /* In overlayfs, a directory entry with an inode holds on to those of the layer below. */
+        return negative * DENTRY_MAX_BYTES + (unused - negative) * 2 * (DENTRY_MAX_BYTES + INODE_MAX_BYTES) +
+               nth_number(inode_nr, 1) * INODE_MAX_BYTES + cache_bytes / 16;
+}
+
+static int64_t number_after(const char *text, const char *word) {
+        const char *found = strstr(text, word);
+
+        return found ? strtoll(found + strlen(word), NULL, 10) : 0;
+}
+
+/* In each zone, the allocator kills rather than go below the "min" watermark plus the zone's protection
+ * against allocations that could have gone to a higher one. */
+int64_t zoneinfo_reserved_pages(const char *zoneinfo) {
+        const char *protections;
+        int64_t total = 0;
+
+        for (const char *zone = zoneinfo; (protections = strstr(zone, "protection: ("));
+             zone = strchrnul(protections, '\n')) {
+                int64_t protection = 0;
+                char *end;
+
+                for (const char *p = strchr(protections, '('); *p == '(' || *p == ','; p = end)
+                        protection = MAX(protection, strtoll(p + 1, &end, 10));
+                total += MIN(number_after(zone, " managed "), number_after(zone, " min ") + protection);
+        }
+        return total;
+}
+
+int cgroup_meter_open(CgroupMeter *meter, const CgroupPath *path) {
+        static const char *const names[METER_FILE_COUNT] = {
+                "memory.current", "memory.stat",         "cgroup.events",
+                "memory.events",  "memory.events.local", "memory.pressure",
+        };
+        char text[8];
+
+        *meter = CGROUP_METER_CLOSED;
+        for (MeterFile file = 0; file < METER_FILE_COUNT; file++) {
+                int fd = meter->fds[file] = cgroup_open(path, names[file], O_RDONLY);
+
+                if (fd < 0 && file != METER_PRESSURE) {
+                        cgroup_meter_close(meter);
+                        return fd;
+                }
+                /* The kernel allocates a file's buffer at its first read. */
+                (void) file_reread(fd, text, sizeof(text));
+        }
+        return 0;
+}
+
+void cgroup_meter_close(CgroupMeter *meter) {
+        for (MeterFile file = 0; file < METER_FILE_COUNT; file++)
+                meter->fds[file] = safe_close(meter->fds[file]);
+}
+
+static int64_t read_current(const CgroupMeter *meter) {
+        char text[32];
+
+        return file_reread(meter->fds[METER_CURRENT], text, sizeof(text)) < 0 ? 0 : strtoll(text, NULL, 10);
+}
+
+MemoryUse cgroup_meter_use(const CgroupMeter *meter) {
+        int64_t before = read_current(meter), after;
+        char stat[KERNEL_FILE_BYTES];
+
+        /* The two files cannot be read at one instant. With the lower of two readings, page cache that came
+         * or went in between is never taken for unreclaimable memory. */
+        if (file_reread(meter->fds[METER_STAT], stat, sizeof(stat)) < 0)
+                return (MemoryUse){};
+        after = read_current(meter);
+        return memory_stat_use(stat, MIN(before, after), sysconf(_SC_PAGESIZE));
+}
+
+LimitHits cgroup_meter_limit_hits(const CgroupMeter *meter, MeterFile file) {
+        char text[512];
+
+        if (file_reread(meter->fds[file], text, sizeof(text)) < 0)
+                return (LimitHits){};
+        return (LimitHits){ SUM_KEYS(text, "high", "max"), SUM_KEYS(text, "oom"),
+                            SUM_KEYS(text, "oom_kill") };
+}
+
+usec_t cgroup_meter_stall(const CgroupMeter *meter) {
+        char text[256];
+
+        return file_reread(meter->fds[METER_PRESSURE], text, sizeof(text)) < 0
+                       ? 0
+                       : number_after(text, "total=");
+}
+
+bool cgroup_meter_has_processes(const CgroupMeter *meter) {
+        char text[64];
+
+        return file_reread(meter->fds[METER_CGROUP_EVENTS], text, sizeof(text)) >= 0 &&
+               strstr(text, "populated 1");
+}
+
+bool cgroup_meter_is_orphaned(const CgroupMeter *meter) {
+        char text[64];
+
+        return file_reread(meter->fds[METER_CGROUP_EVENTS], text, sizeof(text)) == -ENODEV;
+}
+
+int node_meter_open(NodeMeter *meter) {
+        _cleanup_free_ char *zoneinfo = NULL;
+        int r;
+
+        r = file_read("/proc/zoneinfo", 64 * MIB, &zoneinfo, NULL);
+        if (r < 0)
+                return r;
+
+        *meter = (NodeMeter){
+                .reserve_bytes = zoneinfo_reserved_pages(zoneinfo) * sysconf(_SC_PAGESIZE),
+                .meminfo_fd = open("/proc/meminfo", O_RDONLY | O_CLOEXEC),
+                .vmstat_fd = open("/proc/vmstat", O_RDONLY | O_CLOEXEC),
+                .dentries_fd = open("/proc/sys/fs/dentry-state", O_RDONLY | O_CLOEXEC),
+                .inodes_fd = open("/proc/sys/fs/inode-nr", O_RDONLY | O_CLOEXEC),
+        };
+        return meter->meminfo_fd < 0 || meter->vmstat_fd < 0 ? negative_errno() : 0;
+}
+
+void node_meter_close(NodeMeter *meter) {
+        meter->meminfo_fd = safe_close(meter->meminfo_fd);
+        meter->vmstat_fd = safe_close(meter->vmstat_fd);
+        meter->dentries_fd = safe_close(meter->dentries_fd);
+        meter->inodes_fd = safe_close(meter->inodes_fd);
+}
+
+int node_meter_read(const NodeMeter *meter, NodeMemory *ret) {
+        char meminfo[KERNEL_FILE_BYTES], dentries[128], inodes[64];
+        int r = file_reread(meter->meminfo_fd, meminfo, sizeof(meminfo));
+
+        if (r >= 0)
+                r = meminfo_parse(meminfo, ret);
+        if (r < 0)
+                return r;
+
+        ret->available_bytes -= meter->reserve_bytes;
+        if (file_reread(meter->dentries_fd, dentries, sizeof(dentries)) >= 0 &&
+            file_reread(meter->inodes_fd, inodes, sizeof(inodes)) >= 0)
+                ret->pinned_slab_bytes =
+                        MAX(ret->slab_bytes - most_freeable_slab(dentries, inodes, ret->cache_bytes), 0);
+        return 0;
+}
+
+int64_t node_meter_reclaimed(const NodeMeter *meter) {
+        char vmstat[KERNEL_FILE_BYTES];
+
+        /* One read gives a page of the file, and these are well within the first. */
+        return file_reread(meter->vmstat_fd, vmstat, sizeof(vmstat)) < 0
+                       ? 0
+                       : SUM_KEYS(vmstat, "pgsteal_kswapd", "pgsteal_direct");
+}
+
+MemoryUse cgroup_memory_use(const CgroupPath *path) {
+        _cleanup_(cgroup_meter_close) CgroupMeter meter = CGROUP_METER_CLOSED;
+
+        return cgroup_meter_open(&meter, path) < 0 ? (MemoryUse){} : cgroup_meter_use(&meter);
+}
+
+int64_t cgroup_unreclaimable_bytes(const CgroupPath *path) {
+        return cgroup_memory_use(path).unreclaimable_bytes;
+}

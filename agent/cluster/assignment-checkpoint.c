@@ -1,0 +1,171 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "cluster/assignment-checkpoint.h"
+
+#include "api/pod/environment.h"
+#include "api/pod/references.h"
+#include "base/file.h"
+#include "keelet/control.h"
+#include "pod/steps.h"
+
+#define NOTES_DIR KEELET_RUNTIME_DIR "/assigned"
+#define NOTE_VERSION 1
+
+#define NOTE_PATH(uid) AT(NOTES_DIR "/%s.json", uid)
+
+typedef struct NotedObject {
+        char *key;
+        DataObject *data; /* NULL if the object does not exist */
+} NotedObject;
+
+struct AssignmentCheckpoint {
+        ARRAY(NotedObject) objects;
+        ServiceList services;
+};
+
+typedef struct Collector {
+        ReferencedObjects objects;
+        json_t *json;
+} Collector;
+
+static FieldPath object_key(const ObjectRef *ref) {
+        return field_path("%s/%s", object_kind_name(ref->kind), ref->name);
+}
+
+/* Takes over the note. One that is out of date is worse than none. */
+static void save(const Pod *pod, json_t *note) {
+        char *text = json_dumps(note, JSON_COMPACT);
+
+        if (!text || directory_make(NOTES_DIR, 0700) < 0 ||
+            file_replace(NOTE_PATH(pod_metadata(pod)->uid), text) < 0)
+                assignment_checkpoint_remove(pod_metadata(pod)->uid);
+        if (text)
+                explicit_bzero(text, strlen(text));
+        free(text);
+        json_decref(note);
+}
+
+/* A volume has its ConfigMap's files already. Its Secret is needed to keep the values out of messages. */
+static void collect_object(void *userdata, const ObjectRef *ref, const char *path) {
+        Collector *collector = userdata;
+        const DataObject *object = NULL;
+        Error error;
+        int r;
+
+        if ((ref->kind == OBJECT_CONFIG_MAP && startswith(path, "spec.volumes")) ||
+            json_object_get(collector->json, object_key(ref).text))
+                return;
+
+        r = collector->objects.find_object(collector->objects.userdata, ref, &object, &error);
+        if (r >= 0 || r == -ENOENT)
+                (void) json_object_set_new(collector->json, object_key(ref).text,
+                                           r >= 0 ? data_object_to_json(ref->kind, object) : json_null());
+}
+
+void assignment_checkpoint_save(const Pod *pod) {
+        _cleanup_(arena_done) Arena arena = {};
+
+        if (!pod->assignment || pod_is_terminating(&pod->state))
+                return;
+
+        Collector collector = { pod_referenced_objects(&arena, pod), json_object() };
+        json_t *services = json_array();
+
+        pod_visit_references(pod->record.spec,
+                             &(ReferenceVisitor){ .object = collect_object, .userdata = &collector });
+        FOREACH_ITEM(service, *collector.objects.services)
+                if (pod_sees_service(pod->record.spec, *service))
+                        json_append(&services, service_to_json(*service));
+        save(pod, json_pack("{s:i, s:o, s:o}", "version", NOTE_VERSION, "objects", collector.json,
+                            "services", services));
+}
+
+void assignment_checkpoint_save_termination(const Pod *pod, OptionalInt deletion_grace_seconds) {
+        save(pod, json_build((JsonMembers){
+                          { "version", json_integer(NOTE_VERSION) },
+                          { "terminating", json_true() },
+                          { "deletionGracePeriodSeconds",
+                            deletion_grace_seconds.set ? json_integer(deletion_grace_seconds.value) : NULL },
+                  }));
+}
+
+AssignmentCheckpoint *assignment_checkpoint_free(AssignmentCheckpoint *note) {
+        if (!note)
+                return NULL;
+
+        FOREACH_ITEM(object, note->objects) {
+                free(object->key);
+                data_object_free(object->data);
+        }
+        free(note->objects.items);
+        service_list_done(&note->services);
+        free(note);
+        return NULL;
+}
+DEFINE_CLEANUP(AssignmentCheckpoint *, assignment_checkpoint_free)
+
+/* NULL unless all of it can be read. */
+static AssignmentCheckpoint *decode(const json_t *json) {
+        _cleanup_(assignment_checkpoint_freep) AssignmentCheckpoint *note =
+                calloc(1, sizeof(AssignmentCheckpoint));
+        const json_t *value;
+        const char *key;
+
+        if (!note)
+                return NULL;
+
+        json_object_foreach(json_object_get(json, "objects"), key, value) {
+                NotedObject *object = ARRAY_APPEND(note->objects);
+
+                if (!object || text_replace(&object->key, key) < 0)
+                        return NULL;
+                object->data = data_object_decode(
+                        startswith(key, object_kind_name(OBJECT_SECRET)) ? OBJECT_SECRET : OBJECT_CONFIG_MAP,
+                        value);
+                if (!object->data && !json_is_null(value))
+                        return NULL;
+        }
+        FOREACH_JSON(item, json_object_get(json, "services")) {
+                _cleanup_(service_freep) Service *service = NULL;
+
+                if (service_decode(item, &service) < 0 || !service ||
+                    !ARRAY_PUSH(note->services, TAKE_PTR(service)))
+                        return NULL;
+        }
+        return TAKE_PTR(note);
+}
+
+void assignment_checkpoint_load(Pod *pod) {
+        _cleanup_json_ json_t *json =
+                json_load_file(NOTE_PATH(pod_metadata(pod)->uid), JSON_ALLOW_NUL, NULL);
+        const json_t *grace = json_object_get(json, "deletionGracePeriodSeconds");
+
+        if (json_get_integer(json, "version") != NOTE_VERSION)
+                return;
+
+        if (json_is_true(json_object_get(json, "terminating")))
+                pod_terminate(pod, (OptionalInt){ grace, CLAMP(json_integer_value(grace), 0, INT32_MAX) });
+        else if (access(pod->record.directory, F_OK) == 0) /* "kubeadm reset" removes it */
+                pod->note = decode(json);
+}
+
+static int find_object(void *userdata, const ObjectRef *ref, const DataObject **ret, Error *error) {
+        const AssignmentCheckpoint *note = userdata;
+        const char *kind = object_kind_name(ref->kind);
+
+        FOREACH_ITEM(object, note->objects)
+                if (streq(object->key, object_key(ref).text)) {
+                        *ret = object->data;
+                        return *ret ? 0 : error_set(error, -ENOENT, "%s \"%s\" not found", kind, ref->name);
+                }
+        return error_set(error, -EAGAIN, "waiting for %s \"%s\"", kind, ref->name);
+}
+
+void assignment_checkpoint_supply(AssignmentCheckpoint *note, ReferencedObjects *objects) {
+        objects->services = &note->services;
+        objects->find_object = find_object;
+        objects->userdata = note;
+}
+
+void assignment_checkpoint_remove(const char *uid) {
+        (void) unlink(NOTE_PATH(uid));
+}

@@ -1,0 +1,179 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "cluster/pod-updates.h"
+
+#include <inttypes.h>
+
+#include "admission/fit.h"
+#include "pod-state/resize.h"
+#include "pod/events.h"
+
+static bool can_change(const Pod *pod) {
+        return pod->assignment && !pod->unsupported && !pod_is_terminating(&pod->state);
+}
+
+bool pod_is_revised(const Pod *pod) {
+        return !can_change(pod) ||
+               (pod->considered == pod->assignment->spec && !pod->considered->refusal && !pod->next_spec);
+}
+
+/* Leaves the reason empty if there is room. -EAGAIN while it is not known which of the others still run. */
+static int find_room(const PodList *pods, const Pod *pod, Fit *fit) {
+        static const char *const resources[] = { RESOURCE_MEMORY, RESOURCE_CPU };
+        _cleanup_(arena_done) Arena arena = {};
+        ResourceList allocatable =
+                node_allocatable_resources(&arena, pod->context->config, pod->context->machine);
+        bool uncertain = false;
+        const Pod *other;
+
+        if (arena.exhausted)
+                return -ENOMEM;
+
+        for (size_t i = 0; i < ELEMENTSOF(resources); i++) {
+                const char *name = resources[i];
+                int64_t requested = pod_demand(pod->assignment->spec, name);
+                int64_t capacity = resource_amount(name, resource_get(&allocatable, name));
+                __int128 used = 0;
+
+                if (requested <= pod_demand(pod_allocated_spec(pod), name))
+                        continue;
+                if (requested > capacity) {
+                        (void) fit_reject(fit, "Infeasible",
+                                          AT("Node didn't have enough capacity: %s, requested: %" PRIi64
+                                             ", capacity: %" PRIi64,
+                                             name, requested, capacity));
+                        return 0;
+                }
+
+                TAILQ_FOREACH(other, pods, pods)
+                        if (other != pod && !other->state.deleted && !pod_is_terminal(&other->state)) {
+                                used += pod_demand(pod_allocated_spec(other), name);
+                                uncertain = uncertain || other->unseen;
+                        }
+                if (requested + used > capacity)
+                        (void) fit_reject(fit, "Deferred",
+                                          AT("Node didn't have enough resource: %s, requested: %" PRIi64
+                                             ", used: %" PRIi64 ", capacity: %" PRIi64,
+                                             name, requested, (int64_t) MIN(used, INT64_MAX), capacity));
+        }
+        return uncertain && !isempty(fit->reason) ? -EAGAIN : 0;
+}
+
+static void note_pending(Pod *pod, const Fit *fit) {
+        PendingResize *pending = &pod->pending_resize;
+        bool is_infeasible = streq(fit->reason, "Infeasible");
+
+        if (isempty(fit->reason)) {
+                free(pending->message);
+                *pending = (PendingResize){};
+                return;
+        }
+
+        if (pending->since == 0 || pending->is_infeasible != is_infeasible) {
+                pod_log(pod, NULL, LOG_INFO, "Not resizing the pod: %s", fit->message);
+                pod_event(pod, NULL, EVENT_WARNING, AT("Resize%s", fit->reason), "%s", fit->message);
+        }
+        if (!streq(pending->message, fit->message))
+                pod_wake(pod);
+        (void) text_replace(&pending->message, fit->message);
+        pending->is_infeasible = is_infeasible;
+        pending->since = pending->since ?: clock_realtime();
+}
+
+/* An API server only ever adds containers, and only ephemeral ones. */
+static bool extends(const PodSpec *latest, const PodSpec *allocated) {
+        if (latest->all_containers.count < allocated->all_containers.count ||
+            latest->containers.count != allocated->containers.count ||
+            latest->volumes.count != allocated->volumes.count)
+                return false;
+        for (size_t i = 0; i < allocated->all_containers.count; i++)
+                if (!streq(latest->all_containers.items[i].name, allocated->all_containers.items[i].name))
+                        return false;
+        return true;
+}
+
+static int offer(Pod *pod, bool keep_resources) {
+        const PodSpec *latest = pod->assignment->spec, *allocated = pod_allocated_spec(pod);
+        PodSpec *next;
+
+        if (streq(latest->json, allocated->json))
+                return 0;
+        next = pod_spec_revise(latest, allocated, keep_resources);
+        if (!next)
+                return -ENOMEM;
+        if (streq(next->json, allocated->json)) {
+                pod_spec_unref(next);
+                return 0;
+        }
+
+        pod_spec_unref(pod->next_spec);
+        pod->next_spec = next;
+        pod->state.spec_stale = true;
+        return 0;
+}
+
+static int revise(const PodList *pods, Pod *pod) {
+        PodSpec *latest = pod->assignment->spec;
+        Fit fit = {};
+        int r;
+
+        if (latest->refusal || !extends(latest, pod_allocated_spec(pod))) {
+                if (pod->considered != latest)
+                        pod_event(pod, NULL, EVENT_WARNING, "UnsupportedChange",
+                                  "The pod goes on as it was: %s",
+                                  latest->refusal ?: "its containers or volumes were replaced");
+        } else {
+                r = find_room(pods, pod, &fit);
+                if (r < 0)
+                        return r;
+                if (pod->considered == latest && !isempty(fit.reason)) {
+                        note_pending(pod, &fit);
+                        return 0;
+                }
+
+                r = offer(pod, /* keep_resources= */ !isempty(fit.reason));
+                if (r < 0)
+                        return r;
+        }
+
+        note_pending(pod, &fit);
+        pod_spec_unref(pod->considered);
+        pod->considered = pod_spec_ref(latest);
+        pod_wake(pod);
+        return 0;
+}
+
+/* Those that make room come first, and then those with the best claim to it. */
+static int compare_claims(const void *left, const void *right) {
+        const Pod *pods[] = { *(Pod *const *) left, *(Pod *const *) right };
+        int64_t keys[2][4];
+
+        for (size_t i = 0; i < 2; i++) {
+                keys[i][0] = !resize_frees_room(pod_allocated_spec(pods[i]), pods[i]->assignment->spec);
+                keys[i][1] = -pods[i]->record.spec->priority.value;
+                keys[i][2] = pod_qos_class(pods[i]->record.spec) != QOS_GUARANTEED;
+                keys[i][3] = pods[i]->pending_resize.since ?: USEC_INFINITY;
+        }
+        for (size_t k = 0; k < ELEMENTSOF(keys[0]); k++)
+                if (keys[0][k] != keys[1][k])
+                        return keys[0][k] < keys[1][k] ? -1 : 1;
+        return 0;
+}
+
+int pods_revise(PodList *pods) {
+        ARRAY(Pod *) changed = {};
+        int result = 0;
+        Pod *pod;
+
+        TAILQ_FOREACH(pod, pods, pods)
+                if (can_change(pod) &&
+                    (pod->considered != pod->assignment->spec || pod->pending_resize.since > 0) &&
+                    !ARRAY_PUSH(changed, pod))
+                        result = -ENOMEM;
+
+        if (changed.count > 1)
+                qsort(changed.items, changed.count, sizeof(Pod *), compare_claims);
+        FOREACH_ITEM(next, changed)
+                result = revise(pods, *next) ?: result;
+        free(changed.items);
+        return result;
+}

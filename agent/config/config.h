@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The daemon's settings: a KubeletConfiguration, with keelet's own under "keelet". */
+#pragma once
+
+#include "api/placement.h"
+#include "config/eviction.h"
+#include "config/server.h"
+
+/* The control plane's tools compare this with their own, so it names the kubelet that keelet follows. */
+#define KUBELET_VERSION "v1.34.0+keelet." PACKAGE_VERSION
+
+#define DEFAULT_MANIFEST_DIR "/etc/kubernetes/manifests"
+#define DEFAULT_POLICY_DIR "/etc/keelet/policy.d"
+#define DEFAULT_RESOLV_CONF "/etc/resolv.conf"
+
+typedef enum CgroupDriver {
+        CGROUP_DRIVER_UNKNOWN,
+        CGROUP_DRIVER_SYSTEMD,
+        CGROUP_DRIVER_CGROUPFS,
+} CgroupDriver;
+extern const char *const cgroup_driver_names[];
+
+/* Pods of this priority or more, up to that of the next stage, get this long to stop. */
+typedef struct ShutdownStage {
+        int64_t priority, seconds;
+} ShutdownStage;
+
+typedef struct Config {
+        Arena arena;
+        EvictionConfig eviction;
+        ServerConfig server;
+
+        const char *static_pod_path; /* NULL for none */
+        const char *policy_dir, *root_dir, *pod_logs_dir;
+        const char *runtime_endpoint;    /* NULL to look for one */
+        const char *node_name, *node_ip; /* NULL to find out */
+        const char *second_node_ip;      /* of the other family; may be NULL */
+        const char *socket_group;
+
+        const char *kubeconfig;           /* NULL for a node without a cluster */
+        const char *bootstrap_kubeconfig; /* may be NULL */
+        const char *certificate_dir;
+        StringMap node_labels;
+        TaintList taints;
+        int64_t max_pods, lease_seconds;
+
+        StringList cluster_dns;
+        const char *cluster_domain, *resolv_conf; /* either may be NULL */
+
+        ResourceList kube_reserved, system_reserved;
+        CgroupDriver cgroup_driver; /* used when the runtime does not say */
+        bool register_node, enforce_allocatable, cpu_quota, single_process_oom_kill;
+        int64_t pod_pids_limit;
+
+        StringList allowed_sysctls; /* the unsafe ones: names with dots, which may end in "*" */
+        bool seccomp_default;
+
+        usec_t runtime_handler_timeout, runtime_request_timeout;
+        usec_t pull_progress_timeout; /* 0 for none */
+        int64_t parallel_starts;      /* 0 to go by the number of CPUs */
+        int64_t parallel_pulls;       /* 0 if the user set no limit */
+
+        int64_t log_max_bytes, log_max_files;
+        int64_t image_high_percent, image_low_percent;
+        usec_t image_maximum_age; /* 0 for none */
+
+        ARRAY(ShutdownStage) shutdown_stages; /* lowest priority first; none to let a shutdown go ahead */
+} Config;
+
+/* The defaults. */
+Config *config_new(void);
+Config *config_free(Config *config);
+DEFINE_CLEANUP(Config *, config_free)
+
+/* An ObjectHandler, whose userdata is the Config. After an error, that is only fit to be freed. */
+void config_decode(const json_t *object, Problems *problems, void *userdata);
+
+/* The settings in force, as a KubeletConfiguration. NULL when out of memory. */
+json_t *config_to_json(const Config *config);
+
+/* The socket of "unix:///PATH" or "/PATH"; NULL for any other endpoint. */
+const char *endpoint_socket_path(const char *endpoint);

@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* CRI's methods, and the conventions that its users share. */
+#pragma once
+
+#include "base/arena.h"
+#include "cri.pb-c.h"
+#include "grpc/client.h"
+
+#define LABEL_POD_NAME "io.kubernetes.pod.name"
+#define LABEL_POD_NAMESPACE "io.kubernetes.pod.namespace"
+#define LABEL_POD_UID "io.kubernetes.pod.uid"
+#define LABEL_CONTAINER_NAME "io.kubernetes.container.name"
+
+#define CRI_TIMEOUT (2 * USEC_PER_MINUTE)
+
+extern const GrpcMethod cri_version, cri_status, cri_runtime_config, cri_update_runtime_config;
+extern const GrpcMethod cri_run_sandbox, cri_stop_sandbox, cri_remove_sandbox, cri_sandbox_status,
+        cri_list_sandboxes;
+extern const GrpcMethod cri_create_container, cri_start_container, cri_stop_container, cri_remove_container,
+        cri_container_status, cri_list_containers, cri_list_container_stats;
+extern const GrpcMethod cri_update_container, cri_reopen_log, cri_exec_sync;
+extern const GrpcMethod cri_exec, cri_attach, cri_port_forward;
+extern const GrpcMethod cri_image_status, cri_pull_image, cri_list_images, cri_remove_image,
+        cri_image_fs_info;
+
+/* protobuf-c's messages hold "char *", but packing never writes through it. NULL is not sent. */
+static inline char *cri_string(const char *text) {
+        return (char *) (text ?: protobuf_c_empty_string);
+}
+
+/* Moves a message from the stack into the arena, without what it points to. NULL when out of memory. */
+void *cri_keep(Arena *arena, const void *message);
+
+/* For calls that stop or remove something: that it does not exist is as good as success. */
+static inline bool cri_reply_is_done(const GrpcReply *reply) {
+        return reply->code == GRPC_OK || reply->code == GRPC_NOT_FOUND;
+}
+
+/* A map under construction. When memory runs out, the arena says so. */
+typedef struct CriMap {
+        Arena *arena;
+        Cri__Pair **pairs;
+        size_t count, capacity;
+} CriMap;
+
+/* Replaces an earlier value. Neither string is copied. */
+void cri_map_set(CriMap *map, const char *key, const char *value);
+
+const char *cri_map_get(Cri__Pair *const *pairs, size_t count, const char *key);
+
+/* The process id in the "info" of a verbose status, where containerd and CRI-O put it; else 0. */
+pid_t cri_info_pid(Cri__Pair *const *info, size_t count);
+
+/* Likewise, the path of a sandbox's network namespace, to be freed; else NULL. */
+char *cri_info_network_namespace(Cri__Pair *const *info, size_t count);
+
+/* Whether a failure to run a sandbox says that its handler is not configured. */
+bool cri_error_is_missing_handler(const char *message);

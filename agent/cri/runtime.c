@@ -1,0 +1,268 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "cri/runtime.h"
+
+#include "base/log.h"
+#include "base/text.h"
+
+#define CHECK_TIMEOUT (30 * USEC_PER_SEC)
+#define RETRY_FIRST (100 * USEC_PER_MSEC)
+#define RETRY_LIMIT (5 * USEC_PER_SEC)
+
+#define CONTAINERD_SOCKET "/run/containerd/containerd.sock"
+#define CRIO_SOCKET "/run/crio/crio.sock"
+
+static void fail(Runtime *runtime, const char *cause) {
+        _cleanup_free_ char *problem = text_printf("%s is not available: %s; check that it is running",
+                                                   runtime->name ?: "the container runtime", cause);
+        bool was_ready = runtime->ready;
+
+        if (was_ready || !runtime->problem)
+                log_warning("Pods cannot be started or stopped, because %s.", strempty(problem));
+
+        (void) text_replace(&runtime->problem, problem);
+        runtime->ready = false;
+        runtime->call = grpc_call_cancel(runtime->call);
+        backoff_extend(&runtime->backoff, clock_monotonic(), RETRY_FIRST, RETRY_LIMIT);
+        timer_set(&runtime->retry, runtime->backoff.until);
+        if (was_ready)
+                runtime->on_change(runtime->userdata);
+}
+
+static void ask(Runtime *runtime, const GrpcMethod *method, const void *request, GrpcHandler handler) {
+        if (grpc_call(runtime->channel, method, request, CHECK_TIMEOUT, handler, runtime, &runtime->call) <
+            0)
+                fail(runtime, "out of memory");
+}
+
+/* NULL if the condition holds. */
+static const char *condition_problem(const Cri__StatusResponse *response, const char *type) {
+        for (size_t i = 0; response->status && i < response->status->n_conditions; i++) {
+                const Cri__RuntimeCondition *condition = response->status->conditions[i];
+
+                if (streq(condition->type, type))
+                        return condition->status             ? NULL
+                               : isempty(condition->message) ? condition->reason
+                                                             : condition->message;
+        }
+        return "the runtime does not report its condition";
+}
+
+void runtime_note_status(Runtime *runtime, const Cri__StatusResponse *response) {
+        const char *problem = condition_problem(response, "NetworkReady");
+        bool changed = !problem != !runtime->network_problem;
+
+        (void) text_replace(&runtime->network_problem, problem);
+        if (changed && runtime->ready)
+                runtime->on_change(runtime->userdata);
+}
+
+/* containerd 1.x has no RuntimeConfig call, but shows its configuration. */
+static CgroupDriver driver_from_containerd_config(const json_t *config) {
+        const json_t *containerd = json_object_get(config, "containerd");
+        const json_t *handler = json_object_get(json_object_get(containerd, "runtimes"),
+                                                json_get_string(containerd, "defaultRuntimeName"));
+
+        if (!handler)
+                return CGROUP_DRIVER_UNKNOWN;
+        return json_is_true(json_object_get(json_object_get(handler, "options"), "SystemdCgroup"))
+                       ? CGROUP_DRIVER_SYSTEMD
+                       : CGROUP_DRIVER_CGROUPFS;
+}
+
+bool runtime_takes_cdi(const char *name, const char *version, const json_t *config) {
+        const json_t *enabled = json_object_get(config, "enableCDI");
+
+        if (!streq(name, "containerd"))
+                return true;
+        version = startswith(strempty(version), "v") ?: strempty(version);
+        return enabled ? json_is_true(enabled) && strverscmp(version, "1.7.2") >= 0
+                       : strverscmp(version, "2") >= 0;
+}
+
+static void add_name(Names *names, const char *name) {
+        char *copy = strdup(name);
+
+        if (copy && !ARRAY_PUSH(*names, copy))
+                free(copy);
+}
+
+static bool has_name(const Names *names, const char *name) {
+        FOREACH_ITEM(item, *names)
+                if (streq(*item, name))
+                        return true;
+        return false;
+}
+
+static void take_config(Runtime *runtime, const char *text) {
+        _cleanup_json_ json_t *config = json_loads(strempty(text), JSON_DECODE_INT_AS_REAL, NULL);
+        const json_t *handler;
+        const char *name;
+
+        names_done(&runtime->handlers);
+        json_object_foreach(json_object_get(json_object_get(config, "containerd"), "runtimes"), name,
+                            handler)
+                add_name(&runtime->handlers, name);
+
+        if (runtime->cgroup_driver == CGROUP_DRIVER_UNKNOWN)
+                runtime->cgroup_driver = driver_from_containerd_config(config);
+        (void) text_replace(&runtime->sandbox_image, json_get_string(config, "sandboxImage"));
+        runtime->takes_cdi = runtime_takes_cdi(runtime->name, runtime->version, config);
+}
+
+static void take_features(Runtime *runtime, const Cri__StatusResponse *response) {
+        runtime->has_strict_groups = response->features && response->features->supplemental_groups_policy;
+
+        names_done(&runtime->recursive_handlers);
+        for (size_t i = 0; i < response->n_handlers; i++) {
+                const Cri__HandlerFeatures *features = response->handlers[i]->features;
+
+                add_name(&runtime->handlers, response->handlers[i]->name);
+                if (features && features->recursive_read_only_mounts)
+                        add_name(&runtime->recursive_handlers, response->handlers[i]->name);
+        }
+}
+
+bool runtime_lacks_handler(const Runtime *runtime, const char *handler) {
+        return !isempty(handler) && runtime->handlers.count > 0 && !has_name(&runtime->handlers, handler);
+}
+
+bool runtime_has_recursive_read_only(const Runtime *runtime, const char *handler) {
+        return has_name(&runtime->recursive_handlers, strempty(handler));
+}
+
+static void on_status(void *userdata, const GrpcReply *reply) {
+        const Cri__StatusResponse *response = reply->response;
+        const char *problem = response ? condition_problem(response, "RuntimeReady") : reply->message;
+        Runtime *runtime = userdata;
+
+        if (!response || problem) {
+                fail(runtime, problem);
+                return;
+        }
+        runtime_note_status(runtime, response);
+        if (runtime->ready)
+                return;
+
+        take_config(runtime, cri_map_get(response->info, response->n_info, "config"));
+        take_features(runtime, response);
+        runtime->images.is_located = false;
+        runtime->ready = true;
+        runtime->backoff = (Backoff){};
+        free(TAKE_PTR(runtime->problem));
+        log_info("Connected to %s %s at %s.", runtime->name, runtime->version, runtime->socket_path);
+        runtime->on_change(runtime->userdata);
+}
+
+static void ask_status(Runtime *runtime) {
+        Cri__StatusRequest request = CRI__STATUS_REQUEST__INIT;
+
+        request.verbose = !runtime->ready;
+        ask(runtime, &cri_status, &request, on_status);
+}
+
+static void on_runtime_config(void *userdata, const GrpcReply *reply) {
+        const Cri__RuntimeConfigResponse *response = reply->response;
+        Runtime *runtime = userdata;
+
+        if (!response && reply->code != GRPC_UNIMPLEMENTED) {
+                fail(runtime, reply->message);
+                return;
+        }
+
+        if (!response || !response->linux_config)
+                runtime->cgroup_driver = CGROUP_DRIVER_UNKNOWN;
+        else if (response->linux_config->cgroup_driver == CRI__CGROUP_DRIVER__SYSTEMD)
+                runtime->cgroup_driver = CGROUP_DRIVER_SYSTEMD;
+        else
+                runtime->cgroup_driver = CGROUP_DRIVER_CGROUPFS;
+        ask_status(runtime);
+}
+
+static void on_version(void *userdata, const GrpcReply *reply) {
+        const Cri__VersionResponse *response = reply->response;
+        Runtime *runtime = userdata;
+
+        if (reply->code == GRPC_UNIMPLEMENTED)
+                fail(runtime, "it does not serve CRI v1 (is \"cri\" among containerd's disabled_plugins?)");
+        else if (!response)
+                fail(runtime, reply->message);
+        else if (text_replace(&runtime->name, response->runtime_name) < 0 ||
+                 text_replace(&runtime->version, response->runtime_version) < 0)
+                fail(runtime, "out of memory");
+        else
+                ask(runtime, &cri_runtime_config, &(Cri__Empty) CRI__EMPTY__INIT, on_runtime_config);
+}
+
+static int use_socket(Runtime *runtime, const char *path) {
+        return grpc_channel_set_path(runtime->channel, path) ?: text_replace(&runtime->socket_path, path);
+}
+
+static void on_retry(void *userdata) {
+        Cri__VersionRequest request = CRI__VERSION_REQUEST__INIT;
+        Runtime *runtime = userdata;
+
+        /* Once a runtime has answered it holds our pods, and its absence is no reason to take another. */
+        if (runtime->search && !runtime->name)
+                (void) use_socket(runtime,
+                                  access(CONTAINERD_SOCKET, F_OK) < 0 && access(CRIO_SOCKET, F_OK) == 0
+                                          ? CRIO_SOCKET
+                                          : CONTAINERD_SOCKET);
+
+        request.version = cri_string("0.1.0");
+        ask(runtime, &cri_version, &request, on_version);
+}
+
+static void on_lost(void *userdata) {
+        fail(userdata, "the connection was lost");
+}
+
+void runtime_check(Runtime *runtime) {
+        if (runtime->ready && !runtime->call)
+                ask_status(runtime);
+}
+
+Runtime *runtime_free(Runtime *runtime) {
+        if (!runtime)
+                return NULL;
+
+        grpc_call_cancel(runtime->call);
+        image_store_done(&runtime->images);
+        grpc_channel_free(runtime->channel);
+        timer_done(&runtime->retry);
+        free(runtime->problem);
+        free(runtime->socket_path);
+        free(runtime->name);
+        free(runtime->version);
+        free(runtime->network_problem);
+        free(runtime->sandbox_image);
+        names_done(&runtime->handlers);
+        names_done(&runtime->recursive_handlers);
+        free(runtime);
+        return NULL;
+}
+DEFINE_CLEANUP(Runtime *, runtime_free)
+
+int runtime_new(sd_event *event, const char *endpoint, TimerHandler on_change, void *userdata,
+                Runtime **ret) {
+        _cleanup_(runtime_freep) Runtime *runtime = malloc(sizeof(Runtime));
+        int r;
+
+        if (!runtime)
+                return -ENOMEM;
+        *runtime = (Runtime){
+                .channel = grpc_channel_new(event, on_lost, runtime),
+                .search = !endpoint,
+                .on_change = on_change,
+                .userdata = userdata,
+        };
+
+        r = runtime->channel ? timer_init(&runtime->retry, event, on_retry, runtime) : -ENOMEM;
+        if (r >= 0 && endpoint)
+                r = use_socket(runtime, endpoint_socket_path(endpoint));
+        if (r < 0)
+                return r;
+
+        timer_set(&runtime->retry, 0);
+        *ret = TAKE_PTR(runtime);
+        return 0;
+}

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* YAML to JSON, so that files and API objects share one decoder. */
+#pragma once
+
+#include "document/problems.h"
+
+#define YAML_DEPTH_MAX 100
+#define YAML_NODES_MAX 200000          /* with aliases expanded */
+#define YAML_TEXT_BYTES_MAX (32 * MIB) /* likewise */
+
+/* An array with one value for each document, null for an empty one. Aliases share their anchor's value,
+ * so copy before changing anything. After an error, which is added to problems, it holds the documents
+ * that could be read up to there. */
+json_t *yaml_parse(const char *text, size_t size, Problems *problems);
+
+/* Gives each problem that has no line the line of its field, or of the nearest field around it. */
+void yaml_locate(const char *text, size_t size, Problems *problems);

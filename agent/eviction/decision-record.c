@@ -1,0 +1,285 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "eviction/decision-record.h"
+
+#include "cgroup/sizing.h"
+
+/* Far above any real amount, and low enough that no sum or product in the policy overflows. */
+#define NUMBER_MAX (INT64_C(1) << 55)
+
+/* A pod tree's limit that is estimated may be off by this share. */
+#define ESTIMATE_ERROR_DIVISOR 50
+
+/* An int64_t member of a struct, and its key. One that is 0 is not written. */
+typedef struct Number {
+        const char *key;
+        size_t offset;
+} Number;
+
+static const Number level_numbers[] = {
+        { "hard", offsetof(Levels, hard) },
+        { "soft", offsetof(Levels, soft) },
+        { "minimumReclaim", offsetof(Levels, minimum_reclaim) },
+        { "softGraceUsec", offsetof(Levels, soft_grace) },
+        {},
+};
+
+static const Number situation_numbers[] = {
+        { "monotonicUsec", offsetof(Situation, now) },
+        { "capacity", offsetof(Situation, capacity) },
+        { "killTimeUsec", offsetof(Situation, kill_time) },
+        { "expectedBytes", offsetof(Situation, expected_bytes) },
+        { "treeLimitBytes", offsetof(Situation, tree_limit_bytes) },
+        { "hostGrowthRate", offsetof(Situation, host_growth_rate) },
+        { "omittedGrowth", offsetof(Situation, omitted_growth) },
+        {},
+};
+
+static const Number gauge_numbers[] = {
+        { "available", offsetof(Gauge, available) },
+        { "fallRate", offsetof(Gauge, fall_rate) },
+        { "softSinceUsec", offsetof(Gauge, before.soft_since) },
+        { "aboveLimit", offsetof(Gauge, above_limit) },
+        { "limitLag", offsetof(Gauge, limit_lag) },
+        {},
+};
+
+static const Number candidate_numbers[] = {
+        { "serial", offsetof(Candidate, id) },
+        { "priority", offsetof(Candidate, priority) },
+        { "request", offsetof(Candidate, request) },
+        { "usage", offsetof(Candidate, usage) },
+        { "limit", offsetof(Candidate, limit) },
+        { "retained", offsetof(Candidate, retained) },
+        { "growthRate", offsetof(Candidate, growth_rate) },
+        { "rise", offsetof(Candidate, rise) },
+        { "growthBytes", offsetof(Candidate, growth_bytes) },
+        { "chargedBytes", offsetof(Candidate, charged_bytes) },
+        { "workingSetBytes", offsetof(Candidate, working_set_bytes) },
+        { "kubeletRequestBytes", offsetof(Candidate, kubelet_request_bytes) },
+        { "strainUsec", offsetof(Candidate, thrashing.duration) },
+        { "stallUsec", offsetof(Candidate, thrashing.stall) },
+        { "calmUsec", offsetof(Candidate, thrashing.calm) },
+        { "refaultedBytes", offsetof(Candidate, thrashing.refaulted_bytes) },
+        { "distinctBytes", offsetof(Candidate, thrashing.distinct_bytes) },
+        {},
+};
+
+/* Takes over the object, and returns it or NULL. */
+static json_t *with_numbers(json_t *object, const Number *table, const void *source) {
+        _cleanup_json_ json_t *result = object;
+
+        for (; table->key; table++) {
+                int64_t value = *(const int64_t *) ((const char *) source + table->offset);
+
+                if (value != 0 &&
+                    json_object_set_new(result, table->key,
+                                        json_integer(CLAMP(value, -NUMBER_MAX, NUMBER_MAX))) < 0)
+                        return NULL;
+        }
+        return TAKE_PTR(result);
+}
+
+static int read_numbers(const json_t *object, const char *place, const Number *table, void *target,
+                        Error *error) {
+        if (!json_is_object(object))
+                return error_set(error, -EBADMSG, "%s is missing or not an object", place);
+
+        for (; table->key; table++) {
+                const json_t *member = json_object_get(object, table->key);
+                int64_t value = json_integer_value(member);
+
+                if (member && (!json_is_integer(member) || value > NUMBER_MAX ||
+                               value < (streq(table->key, "priority") ? -NUMBER_MAX : 0)))
+                        return error_set(error, -EBADMSG, "%s.%s is not a whole number in range", place,
+                                         table->key);
+                *(int64_t *) ((char *) target + table->offset) = value;
+        }
+        return 0;
+}
+
+static json_t *flag(bool value) {
+        return value ? json_true() : NULL;
+}
+
+static json_t *gauge_json(const Gauge *gauge) {
+        return with_numbers(json_build((JsonMembers){
+                                    { "hardWasMet", flag(gauge->before.hard) },
+                                    { "softWasDue", flag(gauge->before.soft_due) },
+                            }),
+                            gauge_numbers, gauge);
+}
+
+static json_t *candidate_json(const Decision *decision, const Candidate *candidate, PodName name) {
+        return with_numbers(
+                json_build((JsonMembers){
+                        { "namespace", json_text(name.namespace) },
+                        { "name", json_text(name.name) },
+                        { "uid", json_text(name.uid) },
+                        { "exempt", flag(candidate_is_exempt(candidate)) },
+                        { "grower", flag(candidate == decision_grower(decision)) },
+                        { "sufferer", flag(candidate->suffering) },
+                        { "victim", flag(candidate->victim) },
+                        { "spared", flag(candidate->spared) },
+                        { "reason",
+                          candidate->victim ? json_string(decision_reason(decision, candidate)) : NULL },
+                        { "message", candidate->victim ? json_text(name.message) : NULL },
+                }),
+                candidate_numbers, candidate);
+}
+
+static json_t *situation_json(const Decision *decision) {
+        const Situation *situation = &decision->situation;
+        bool is_memory = situation->signal == SIGNAL_MEMORY;
+
+        return with_numbers(
+                json_build((JsonMembers){
+                        { scope_names[SCOPE_POD_TREE],
+                          is_memory ? gauge_json(&situation->gauges[SCOPE_POD_TREE]) : NULL },
+                        { scope_names[SCOPE_NODE], gauge_json(&situation->gauges[SCOPE_NODE]) },
+                        { "system",
+                          is_memory ? candidate_json(decision, &situation->system, (PodName){}) : NULL },
+                        { "machineIsFull", flag(situation->machine_is_full) },
+                }),
+                situation_numbers, situation);
+}
+
+json_t *decision_record(const Decision *decision, size_t n_ranked, PodNamer namer, void *userdata) {
+        const Shortage *shortage = &decision->shortage;
+        const Rules *rules = &decision->rules;
+        json_t *pods = json_array();
+
+        for (const Candidate *pod = decision->pods; pod < decision->pods + decision->n_pods; pod++)
+                json_append(&pods, candidate_json(decision, pod, namer(pod->id, userdata)));
+
+        return json_pack("{s:i, s:s, s:{s:s, s:s, s:I, s:I, s:b, s:o*}, s:o, s:o, s:o, s:I}", "version",
+                         DECISION_RECORD_VERSION, "signal", signal_names[decision->situation.signal],
+                         "shortage", "kind", shortage_kind_names[shortage->kind], "scope",
+                         scope_names[shortage->scope], "threshold", (json_int_t) shortage->threshold,
+                         "deficit", (json_int_t) shortage->deficit, "critical", shortage->critical,
+                         "insufficient", flag(decision->insufficient), "settings",
+                         with_numbers(json_pack("{s:s, s:s}", "ranking", ranking_kind_names[rules->ranking],
+                                                "squeeze", squeeze_mode_names[rules->squeeze]),
+                                      level_numbers, &rules->levels),
+                         "situation", situation_json(decision), "pods", pods, "omittedPods",
+                         (json_int_t) (n_ranked - decision->n_pods));
+}
+
+static int read_situation(const json_t *object, Situation *situation, Error *error) {
+        bool is_memory = situation->signal == SIGNAL_MEMORY;
+        int r = read_numbers(object, "situation", situation_numbers, situation, error);
+
+        for (Scope scope = is_memory ? 0 : SCOPE_NODE; scope < SCOPE_COUNT && r >= 0; scope++) {
+                const json_t *json = json_object_get(object, scope_names[scope]);
+                Gauge *gauge = &situation->gauges[scope];
+
+                gauge->before.hard = json_is_true(json_object_get(json, "hardWasMet"));
+                gauge->before.soft_due = json_is_true(json_object_get(json, "softWasDue"));
+                r = read_numbers(json, AT("situation.%s", scope_names[scope]), gauge_numbers, gauge, error);
+        }
+        if (r >= 0 && situation->kill_time > USEC_PER_MINUTE)
+                r = error_set(error, -EBADMSG, "situation.killTimeUsec is not a whole number in range");
+        if (r >= 0 && is_memory)
+                r = read_numbers(json_object_get(object, "system"), "situation.system", candidate_numbers,
+                                 &situation->system, error);
+        situation->machine_is_full = json_is_true(json_object_get(object, "machineIsFull"));
+        return r;
+}
+
+static int read_inputs(const json_t *record, Decision *decision, Error *error) {
+        const json_t *settings = json_object_get(record, "settings"),
+                     *pods = json_object_get(record, "pods");
+        int signal = text_index(signal_names, json_get_string(record, "signal"));
+        int ranking = text_index(ranking_kind_names, json_get_string(settings, "ranking"));
+        int squeeze = text_index(squeeze_mode_names, json_get_string(settings, "squeeze"));
+        int64_t version = json_get_integer(record, "version");
+        int r;
+
+        if (version > DECISION_RECORD_VERSION)
+                return error_set(error, -EPROTONOSUPPORT, "it was written by a later release of keelet");
+        if (version != DECISION_RECORD_VERSION || signal < 0 || ranking < 0 || squeeze < 0 ||
+            !json_is_array(pods) || json_array_size(pods) > DECISION_PODS_MAX)
+                return error_set(error, -EBADMSG, "it is not a decision record");
+
+        decision->situation.signal = signal;
+        decision->rules = (Rules){ .ranking = ranking, .squeeze = squeeze };
+        decision->n_pods = json_array_size(pods);
+        r = read_numbers(settings, "settings", level_numbers, &decision->rules.levels, error)
+                    ?: read_situation(json_object_get(record, "situation"), &decision->situation, error);
+        for (size_t i = 0; i < decision->n_pods && r >= 0; i++)
+                r = read_numbers(json_array_get(pods, i), AT("pods[%zu]", i), candidate_numbers,
+                                 &decision->pods[i], error);
+        return r;
+}
+
+static PodName recorded_name(int64_t id, void *userdata) {
+        const json_t *pod;
+        size_t index;
+
+        json_array_foreach((const json_t *) userdata, index, pod)
+                if (json_get_integer(pod, "serial") == id)
+                        return (PodName){
+                                .namespace = json_get_string(pod, "namespace"),
+                                .name = json_get_string(pod, "name"),
+                                .uid = json_get_string(pod, "uid"),
+                        };
+        return (PodName){};
+}
+
+/* A record may lack the tree's limit. What its pods used and what was left add up to a little less. */
+static int64_t estimate_tree_limit(const Decision *decision, int64_t configured) {
+        const Situation *situation = &decision->situation;
+        int64_t estimate = situation->gauges[SCOPE_POD_TREE].available + situation->expected_bytes;
+
+        for (size_t i = 0; i < decision->n_pods; i++)
+                estimate += decision->pods[i].usage;
+        return llabs(configured - estimate) <= configured / ESTIMATE_ERROR_DIVISOR ? configured : estimate;
+}
+
+/* The same pods, in the tree that the configuration would give the recorded machine. */
+static void apply_reservations(Decision *decision, const Config *config) {
+        Situation *situation = &decision->situation;
+        Gauge *gauge = &situation->gauges[SCOPE_POD_TREE];
+        int64_t limit = tree_limits(config, &(Machine){ .memory_bytes = situation->capacity }).memory_bytes;
+        int64_t change = limit - (situation->tree_limit_bytes ?: estimate_tree_limit(decision, limit));
+        int64_t headroom = gauge->available - gauge->above_limit + change;
+
+        gauge->available = MAX(headroom, 0);
+        gauge->above_limit = MAX(-headroom, 0);
+        gauge->limit_lag = MAX(gauge->limit_lag - change, 0);
+        situation->tree_limit_bytes = limit;
+}
+
+int decision_replay(const json_t *record, const ReplaySettings *settings, json_t **ret, Error *error) {
+        Candidate pods[DECISION_PODS_MAX] = {};
+        Decision decision = { .pods = pods };
+        size_t omitted = (size_t) CLAMP(json_get_integer(record, "omittedPods"), 0, INT32_MAX);
+        int r = read_inputs(record, &decision, error);
+
+        if (r < 0)
+                return r;
+        if (settings->config)
+                decision.rules = rules_from_config(&settings->config->eviction, decision.situation.signal,
+                                                   decision.situation.capacity);
+        if (settings->config && decision.situation.signal == SIGNAL_MEMORY)
+                apply_reservations(&decision, settings->config);
+        if (settings->ranking.set)
+                decision.rules.ranking = settings->ranking.value;
+
+        decide(&decision);
+        *ret = decision_record(&decision, decision.n_pods + omitted, recorded_name,
+                               json_object_get(record, "pods"));
+        return *ret ? 0 : error_set(error, -ENOMEM, "%m");
+}
+
+bool decision_record_concerns(const json_t *record, const char *namespace, const char *name) {
+        const json_t *pod;
+        size_t index;
+
+        json_array_foreach(json_object_get(record, "pods"), index, pod)
+                if (streq(json_get_string(pod, "namespace"), namespace) &&
+                    streq(json_get_string(pod, "name"), name) &&
+                    (json_object_get(pod, "victim") || json_object_get(pod, "grower") ||
+                     json_object_get(pod, "sufferer") || json_object_get(pod, "spared")))
+                        return true;
+        return false;
+}

@@ -1,0 +1,247 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "eviction/decision-text.h"
+
+#include "eviction/decision.h"
+
+static _printf_(3, 4) void append(char *buffer, size_t size, const char *format, ...) {
+        size_t used = strlen(buffer);
+        va_list arguments;
+
+        va_start(arguments, format);
+        (void) vsnprintf(buffer + used, size - used, format, arguments);
+        va_end(arguments);
+}
+#define APPEND(array, ...) append(array, sizeof(array), __VA_ARGS__)
+
+static bool has(const json_t *object, const char *flag) {
+        return json_is_true(json_object_get(object, flag));
+}
+
+static Signal signal_of(const json_t *record) {
+        return MAX(text_index(signal_names, json_get_string(record, "signal")), 0);
+}
+
+static ShortageKind kind_of(const json_t *record) {
+        return MAX(text_index(shortage_kind_names,
+                              json_get_string(json_object_get(record, "shortage"), "kind")),
+                   0);
+}
+
+static const json_t *system_of(const json_t *record) {
+        return json_object_get(json_object_get(record, "situation"), "system");
+}
+
+static FieldPath name_of(const json_t *pod) {
+        return field_path("%s/%s", strempty(json_get_string(pod, "namespace")),
+                          strempty(json_get_string(pod, "name")));
+}
+
+static QuantityText bytes_at(const json_t *object, const char *key) {
+        return bytes_format(json_get_integer(object, key));
+}
+
+AmountText decision_amount(const json_t *record, int64_t amount) {
+        Signal signal = signal_of(record);
+        AmountText result;
+
+        if (signal == SIGNAL_PIDS || streq(signal_resource(signal), "inodes"))
+                (void) TEXT_FORMAT(result.text, "%jd", (intmax_t) amount);
+        else
+                (void) TEXT_FORMAT(result.text, "%s", bytes_format(amount).text);
+        return result;
+}
+
+static bool is_in_kubelet_order(const json_t *record) {
+        return signal_of(record) == SIGNAL_MEMORY &&
+               streq(json_get_string(json_object_get(record, "settings"), "ranking"),
+                     ranking_kind_names[RANKING_KUBELET]);
+}
+
+int64_t decision_pod_usage(const json_t *record, const json_t *pod) {
+        if (is_in_kubelet_order(record))
+                return json_get_integer(pod, "workingSetBytes");
+        return json_get_integer(pod, kind_of(record) == SHORTAGE_SQUEEZE ? "chargedBytes" : "usage");
+}
+
+int64_t decision_pod_request(const json_t *record, const json_t *pod) {
+        return json_get_integer(pod, is_in_kubelet_order(record) ? "kubeletRequestBytes" : "request");
+}
+
+TimeText brief_duration(usec_t duration) {
+        TimeText result;
+
+        if (duration >= USEC_PER_MINUTE)
+                return duration_format(duration);
+        if (duration >= USEC_PER_SEC)
+                (void) TEXT_FORMAT(result.text, "%.1f s", (double) duration / USEC_PER_SEC);
+        else
+                (void) TEXT_FORMAT(result.text, "%jd ms", (intmax_t) DIV_ROUND_UP(duration, USEC_PER_MSEC));
+        return result;
+}
+
+static void tell_shortage(const json_t *record, DecisionText *story) {
+        static const char *const things[SIGNAL_COUNT] = {
+                [SIGNAL_NODEFS] = "Space on the node's file system",
+                [SIGNAL_NODEFS_INODES] = "Inodes on the node's file system",
+                [SIGNAL_IMAGEFS] = "Space on the images' file system",
+                [SIGNAL_IMAGEFS_INODES] = "Inodes on the images' file system",
+                [SIGNAL_PIDS] = "Process ids",
+        };
+        const json_t *shortage = json_object_get(record, "shortage");
+        const char *scope = json_get_string(shortage, "scope") ?: scope_names[SCOPE_NODE];
+        const json_t *gauge = json_object_get(json_object_get(record, "situation"), scope);
+        const char *memory =
+                streq(scope, scope_names[SCOPE_NODE]) ? "Memory on the node" : "Memory in the pod tree";
+        int64_t available = json_get_integer(gauge, "available"),
+                threshold = json_get_integer(shortage, "threshold");
+        ShortageKind kind = kind_of(record);
+
+        if (kind == SHORTAGE_NONE)
+                APPEND(story->shortage, "Nothing: no threshold was met.");
+        else if (kind == SHORTAGE_LIMIT || signal_of(record) >= SIGNAL_COUNT)
+                APPEND(story->shortage, "Local storage: a pod went over its own limit.");
+        else if (kind == SHORTAGE_SQUEEZE)
+                APPEND(story->shortage,
+                       "%s: a squeeze, in which reclaim kept taking pages that were in use. About %s more would end it.",
+                       memory, bytes_at(shortage, "deficit").text);
+        else {
+                APPEND(story->shortage, "%s: %s%s left, against a %s threshold of %s",
+                       things[signal_of(record)] ?: memory,
+                       available < threshold && streq(decision_amount(record, available).text,
+                                                      decision_amount(record, threshold).text)
+                               ? "just under "
+                               : "",
+                       decision_amount(record, available).text, kind == SHORTAGE_SOFT ? "soft" : "hard",
+                       decision_amount(record, threshold).text);
+                /* The rate is a moment's, and worth telling only where it brought the eviction or the kill
+                 * forward. */
+                if (json_get_integer(gauge, "fallRate") >= MIB / 4 &&
+                    (available >= threshold || has(shortage, "critical")))
+                        APPEND(story->shortage, ", and falling by %s a second",
+                               bytes_at(gauge, "fallRate").text);
+                if (json_get_integer(gauge, "aboveLimit") > 0)
+                        APPEND(story->shortage, ", with %s in use above a new, lower limit",
+                               bytes_at(gauge, "aboveLimit").text);
+                APPEND(story->shortage, ".");
+        }
+}
+
+static void tell_grower(const json_t *record, DecisionText *story) {
+        const json_t *pod;
+        size_t index;
+
+        if (has(system_of(record), "grower"))
+                APPEND(story->grower, "The system's services grew most, to %s. They cannot be evicted.",
+                       bytes_at(system_of(record), "usage").text);
+
+        json_array_foreach(json_object_get(record, "pods"), index, pod) {
+                if (!has(pod, "grower"))
+                        continue;
+                APPEND(story->grower, "%s grew most, to %s.", name_of(pod).text,
+                       bytes_at(pod, "usage").text);
+                if (has(pod, "exempt"))
+                        APPEND(story->grower, " It is system-critical, and so exempt from eviction.");
+                else if (has(pod, "spared"))
+                        APPEND(story->grower, " It was spared: evicting it would not have helped.");
+                else if (!has(pod, "victim") &&
+                         json_get_integer(pod, "usage") <= json_get_integer(pod, "request"))
+                        APPEND(story->grower, " It is within its request of %s.",
+                               bytes_at(pod, "request").text);
+                else if (!has(pod, "victim") && kind_of(record) > SHORTAGE_SQUEEZE &&
+                         json_get_integer(pod, "priority") >
+                                 json_get_integer(json_array_get(json_object_get(record, "pods"), 0),
+                                                  "priority"))
+                        APPEND(story->grower, " It was spared: with priority %jd, it did not rank first.",
+                               (intmax_t) json_get_integer(pod, "priority"));
+        }
+}
+
+static void tell_sufferer(const json_t *sufferer, const char *name, DecisionText *story) {
+        if (!has(sufferer, "sufferer"))
+                return;
+
+        APPEND(story->sufferers, "%s%s", isempty(story->sufferers) ? "" : " ", name);
+        if (json_get_integer(sufferer, "request") > 0)
+                APPEND(story->sufferers, " held %s of the %s that it requests,",
+                       bytes_at(sufferer, "chargedBytes").text, bytes_at(sufferer, "request").text);
+        APPEND(story->sufferers, " read back %s in %s", bytes_at(sufferer, "refaultedBytes").text,
+               brief_duration(json_get_integer(sufferer, "strainUsec")).text);
+        if (json_get_integer(sufferer, "distinctBytes") > 0)
+                APPEND(story->sufferers, " (the same %s or so, again and again)",
+                       bytes_at(sufferer, "distinctBytes").text);
+        APPEND(story->sufferers, ", and stalled for %s.",
+               brief_duration(json_get_integer(sufferer, "stallUsec")).text);
+}
+
+static const char *why_nobody(const json_t *record) {
+        ShortageKind kind = kind_of(record);
+
+        if (kind == SHORTAGE_NONE)
+                return "Nobody had to go.";
+        if (json_get_integer(json_object_get(record, "situation"), "expectedBytes") >=
+                    json_get_integer(json_object_get(record, "shortage"), "deficit") &&
+            kind != SHORTAGE_LIMIT)
+                return "Nobody was evicted: earlier victims would free enough.";
+        if (has(json_array_get(json_object_get(record, "pods"), 0), "spared"))
+                return "Nobody was evicted: all pods together would not free enough, and none is causing the shortage.";
+        if (kind != SHORTAGE_SQUEEZE)
+                return "Nobody was evicted: no pod was left that is not system-critical.";
+        if (streq(json_get_string(json_object_get(record, "settings"), "squeeze"),
+                  squeeze_mode_names[SQUEEZE_REPORT]))
+                return "Nobody was evicted, because keelet.squeeze is set to report.";
+        return "Nobody was evicted: no pod that may go is above its request and holds enough.";
+}
+
+static void tell_outcome(const json_t *record, DecisionText *story) {
+        const json_t *pod;
+        size_t index;
+
+        json_array_foreach(json_object_get(record, "pods"), index, pod) {
+                if (!has(pod, "victim"))
+                        continue;
+                APPEND(story->outcome, "%s%s %s evicted because %s. It was using %s",
+                       isempty(story->outcome) ? "" : " ", name_of(pod).text,
+                       has(record, "observed") ? "would have been" : "was",
+                       strempty(json_get_string(pod, "reason")),
+                       decision_amount(record, decision_pod_usage(record, pod)).text);
+                if (kind_of(record) == SHORTAGE_LIMIT)
+                        APPEND(story->outcome, ", and the limit is %s", bytes_at(pod, "request").text);
+                else if (TEXT_IN(signal_resource(signal_of(record)), RESOURCE_MEMORY,
+                                 RESOURCE_EPHEMERAL_STORAGE))
+                        APPEND(story->outcome, ", and requests %s",
+                               bytes_format(decision_pod_request(record, pod)).text);
+                APPEND(story->outcome, ".");
+        }
+        if (isempty(story->outcome))
+                APPEND(story->outcome, "%s", why_nobody(record));
+}
+
+static void tell_holders(const json_t *record, DecisionText *story) {
+        FOREACH_JSON(holder, json_object_get(record, "holders")) {
+                const char *kind = json_get_string(holder, "kind");
+
+                APPEND(story->holders, "%s%s%s (%s)", isempty(story->holders) ? "" : ", ",
+                       streq(kind, "pod")     ? "pod "
+                       : streq(kind, "tmpfs") ? "files in the tmpfs "
+                                              : "",
+                       strempty(json_get_string(holder, "name")),
+                       decision_amount(record, json_get_integer(holder, "amount")).text);
+        }
+}
+
+void decision_text(const json_t *record, DecisionText *ret) {
+        const json_t *pod;
+        size_t index;
+
+        *ret = (DecisionText){};
+        tell_shortage(record, ret);
+        tell_grower(record, ret);
+        tell_sufferer(system_of(record), "The system's services", ret);
+        json_array_foreach(json_object_get(record, "pods"), index, pod)
+                tell_sufferer(pod, name_of(pod).text, ret);
+        tell_outcome(record, ret);
+        tell_holders(record, ret);
+        if (json_object_get(record, "reliefUsec"))
+                APPEND(ret->relief, "The shortage was over %s later.",
+                       brief_duration(json_get_integer(record, "reliefUsec")).text);
+}

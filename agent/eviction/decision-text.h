@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A decision record in words, for the journal and for keelctl. */
+#pragma once
+
+#include "base/json.h"
+
+/* Each is one or more sentences. They are cut short if need be. */
+typedef struct DecisionText {
+        char shortage[320], grower[512], sufferers[1024], outcome[2048], relief[64];
+        char holders[1024]; /* not a sentence, but a list that completes "held by" */
+} DecisionText;
+
+void decision_text(const json_t *record, DecisionText *ret);
+
+typedef struct AmountText {
+        char text[64];
+} AmountText;
+
+/* An amount in the unit of the record's signal. */
+AmountText decision_amount(const json_t *record, int64_t amount);
+
+/* What a pod in the record was ranked by. */
+int64_t decision_pod_usage(const json_t *record, const json_t *pod);
+int64_t decision_pod_request(const json_t *record, const json_t *pod);
+
+/* "48 ms", "2.5 s" or "1m20s". */
+TimeText brief_duration(usec_t duration);

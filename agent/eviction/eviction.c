@@ -1,0 +1,150 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "eviction/eviction.h"
+
+#include "base/file.h"
+#include "base/text.h"
+
+#define NOTE_VERSION 1
+
+typedef struct Sentence {
+        char text[400];
+} Sentence;
+
+static Sentence describe_squeeze(const Decision *decision, PodNamer namer, void *userdata) {
+        const Candidate *sufferer = &decision->situation.system;
+        const char *name = NULL;
+        Sentence sentence;
+
+        for (size_t i = 0; i < decision->n_pods && !sufferer->suffering; i++) {
+                sufferer = &decision->pods[i];
+                name = namer(sufferer->id, userdata).name;
+        }
+        (void) TEXT_FORMAT(sentence.text, "%s%s kept losing %s working set, and had read back %s in %s. ",
+                           name ? "Pod " : "", name ?: "The system's services", name ? "its" : "their",
+                           bytes_format(sufferer->thrashing.refaulted_bytes).text,
+                           duration_format(sufferer->thrashing.duration).text);
+        return sentence;
+}
+
+static Sentence describe_threshold(const Decision *decision) {
+        const Gauge *gauge = &decision->situation.gauges[decision->shortage.scope];
+        int64_t threshold = decision->shortage.threshold;
+        char projection[96] = "";
+        Sentence sentence;
+
+        if (gauge->available >= threshold && !gauge->before.hard && !gauge->before.soft_due)
+                (void) TEXT_FORMAT(projection, "At %s a second, that would not have lasted. ",
+                                   bytes_format(gauge->fall_rate).text);
+        (void) TEXT_FORMAT(sentence.text, "Threshold quantity: %s, available: %s. %s",
+                           quantity_format(quantity_from_bytes(threshold)).text,
+                           quantity_format(quantity_from_bytes(gauge->available / KIB * KIB)).text,
+                           projection);
+        return sentence;
+}
+
+static Sentence describe_grower(const Decision *decision, PodNamer namer, void *userdata) {
+        const Candidate *grower = decision_grower(decision);
+        Sentence sentence = {};
+
+        if (grower == &decision->situation.system)
+                (void) TEXT_FORMAT(sentence.text, " The system's services were growing more than any pod.");
+        else if (grower)
+                (void) TEXT_FORMAT(sentence.text, " The pod growing most was %s%s.",
+                                   namer(grower->id, userdata).name,
+                                   candidate_is_exempt(grower) ? ", which is exempt from eviction" : "");
+        return sentence;
+}
+
+void eviction_describe(const Decision *decision, const Candidate *victim, PodNamer namer, void *userdata,
+                       Eviction *eviction) {
+        bool is_squeeze = decision->shortage.kind == SHORTAGE_SQUEEZE;
+
+        eviction->signal = SIGNAL_MEMORY;
+        eviction->kind = decision->shortage.kind;
+        eviction->scope = decision->shortage.scope;
+        eviction->usage = is_squeeze ? victim->charged_bytes : victim->usage;
+        if (decision->order == ORDER_KUBELET)
+                eviction->usage = victim->working_set_bytes;
+
+        /* Up to the first figures, this is the kubelet's wording, which people's alerts match. */
+        (void) TEXT_FORMAT(
+                eviction->message,
+                "The node was low on resource: memory. %s"
+                "Pod %s was using %s, request is %s. It was chosen because %s.%s",
+                (is_squeeze ? describe_squeeze(decision, namer, userdata) : describe_threshold(decision))
+                        .text,
+                namer(victim->id, userdata).name, bytes_format(eviction->usage).text,
+                quantity_format(quantity_from_bytes(decision->order == ORDER_KUBELET
+                                                            ? victim->kubelet_request_bytes
+                                                            : victim->request))
+                        .text,
+                decision_reason(decision, victim), describe_grower(decision, namer, userdata).text);
+}
+
+typedef struct NotePath {
+        char text[sizeof(EVICTION_NOTES_DIR) + 80];
+} NotePath;
+
+static NotePath note_path(const char *uid) {
+        NotePath path;
+
+        (void) TEXT_FORMAT(path.text, EVICTION_NOTES_DIR "/%s.json", uid);
+        return path;
+}
+
+int eviction_checkpoint_save(const char *uid, const Eviction *eviction) {
+        char message[2 * sizeof(eviction->message)], note[sizeof(message) + 256], *end = message;
+
+        /* A message is made of Kubernetes names and quantities, so it is printable ASCII. */
+        for (const char *p = eviction->message; *p; p++) {
+                if (*p == '"' || *p == '\\')
+                        *end++ = '\\';
+                *end++ = *p;
+        }
+        *end = '\0';
+
+        (void) TEXT_FORMAT(
+                note,
+                "{\"version\":%i,\"timeUsec\":%jd,\"graceUsec\":%jd,\"signal\":\"%s\",\"kind\":\"%s\","
+                "\"scope\":\"%s\",\"wokenBy\":\"%s\",\"separateImageFs\":%s,\"message\":\"%s\"}\n",
+                NOTE_VERSION, (intmax_t) eviction->time, (intmax_t) eviction->grace,
+                signal_names[eviction->signal], shortage_kind_names[eviction->kind],
+                scope_names[eviction->scope], wake_cause_names[eviction->woken_by],
+                eviction->on_separate_image_fs ? "true" : "false", message);
+        return file_replace(note_path(uid).text, note);
+}
+
+int eviction_checkpoint_load(const char *uid, Eviction *ret) {
+        _cleanup_json_ json_t *note = NULL;
+        _cleanup_free_ char *text = NULL;
+        int signal, kind, scope, woken_by, r;
+
+        r = file_read(note_path(uid).text, 64 * KIB, &text, NULL);
+        if (r < 0)
+                return r;
+
+        note = json_loads(text, 0, NULL);
+        signal = text_index(signal_names, json_get_string(note, "signal"));
+        kind = text_index(shortage_kind_names, json_get_string(note, "kind"));
+        scope = text_index(scope_names, json_get_string(note, "scope"));
+        woken_by = text_index(wake_cause_names, json_get_string(note, "wokenBy"));
+        if (json_get_integer(note, "version") != NOTE_VERSION || json_get_integer(note, "timeUsec") <= 0 ||
+            signal < 0 || kind < 0 || scope < 0 || woken_by < 0)
+                return -EBADMSG;
+
+        *ret = (Eviction){
+                .time = json_get_integer(note, "timeUsec"),
+                .grace = MAX(json_get_integer(note, "graceUsec"), 0),
+                .signal = signal,
+                .kind = kind,
+                .scope = scope,
+                .woken_by = woken_by,
+                .on_separate_image_fs = json_is_true(json_object_get(note, "separateImageFs")),
+        };
+        (void) TEXT_FORMAT(ret->message, "%s", strempty(json_get_string(note, "message")));
+        return 0;
+}
+
+void eviction_checkpoint_remove(const char *uid) {
+        (void) unlink(note_path(uid).text);
+}

@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "eviction/growth.h"
+
+/* Past growth counts half after this long, or after this much newer growth among all pods. */
+#define GROWTH_HALF_USEC USEC_PER_SEC
+#define GROWTH_HALF_BYTES (16 * MIB)
+
+/* A series counts as this much growth from its third step on, for as long as the next step is not overdue.
+ */
+#define STEP_BYTES (MIB / 2)
+#define SERIES_STEPS 3
+#define SERIES_BYTES MIB
+
+int64_t growth_rise(const Growth *growth, int64_t usage_bytes) {
+        return growth->sampled ? MAX(usage_bytes - growth->usage_bytes, 0) : 0;
+}
+
+static bool step_is_overdue(const Growth *growth) {
+        return growth->since_step > MAX(3 * growth->step_time, 2 * USEC_PER_SEC);
+}
+
+static void follow_steps(Growth *growth, int64_t usage_bytes, usec_t elapsed) {
+        int64_t change = usage_bytes - growth->step_usage_bytes;
+
+        growth->since_step += elapsed;
+        if (growth->sampled && llabs(change) < STEP_BYTES)
+                return;
+
+        if (!growth->sampled || change < 0)
+                growth->steps = 0;
+        else
+                growth->steps = step_is_overdue(growth) ? 1 : MIN(growth->steps + 1, SERIES_STEPS);
+        growth->step_usage_bytes = usage_bytes;
+        growth->step_time = growth->since_step;
+        growth->since_step = 0;
+}
+
+static double share_kept(usec_t elapsed, int64_t total_rise_bytes) {
+        int64_t halvings = MIN(elapsed / GROWTH_HALF_USEC, 62);
+
+        return (double) GROWTH_HALF_USEC / (double) (GROWTH_HALF_USEC + elapsed % GROWTH_HALF_USEC) /
+               (double) (INT64_C(1) << halvings) * (double) GROWTH_HALF_BYTES /
+               (double) (GROWTH_HALF_BYTES + total_rise_bytes);
+}
+
+void growth_update(Growth *growth, int64_t usage_bytes, usec_t elapsed, int64_t total_rise_bytes) {
+        int64_t change = growth->sampled ? usage_bytes - growth->usage_bytes : 0;
+
+        follow_steps(growth, usage_bytes, elapsed);
+        growth->bytes =
+                MAX((int64_t) ((double) growth->bytes * share_kept(elapsed, total_rise_bytes)) + change, 0);
+        growth->rate =
+                MAX((int64_t) ((double) growth->rate * share_kept(elapsed, 0) +
+                               (double) change * USEC_PER_SEC / (double) (GROWTH_HALF_USEC + elapsed)),
+                    0);
+        growth->rise = MAX(growth->rise + change, 0);
+        growth->usage_bytes = usage_bytes;
+        growth->sampled = true;
+}
+
+int64_t growth_bytes(const Growth *growth) {
+        return MAX(growth->bytes,
+                   growth->steps == SERIES_STEPS && !step_is_overdue(growth) ? SERIES_BYTES : 0);
+}

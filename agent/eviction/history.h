@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The last decision records. They are served from memory, and saved as the disk allows. */
+#pragma once
+
+#include <systemd/sd-event.h>
+
+#include "eviction/decision-record.h"
+
+#define HISTORY_LENGTH 32
+
+typedef struct History History;
+
+/* Loads what the directory holds. Its name must outlive the history. NULL when out of memory. */
+History *history_new(sd_event *event, const char *directory);
+History *history_free(History *history);
+
+/* Takes over a decision_record(), which may be NULL, gives it an id and a time, and logs it. Returns
+ * the id, or 0 when out of memory. */
+int64_t history_add(History *history, json_t *record);
+
+/* Takes over the "holders" of a record that were found after it was added, and logs them. */
+void history_add_holders(History *history, int64_t id, json_t *holders);
+
+/* For a status: the "decision", its "holders" and their "text", from the last record that has holders and
+ * whose shortage goes on. NULL if there is none. */
+json_t *history_held_by(const History *history, Pressure pressure);
+
+/* Says how long relief took in each record of this pressure that was still waiting for it. A monotonic time.
+ */
+void history_note_relief(History *history, Pressure pressure, usec_t when);
+
+/* Newest first. NULL when out of memory. */
+json_t *history_records(const History *history);

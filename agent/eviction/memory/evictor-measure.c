@@ -1,0 +1,326 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the eviction thread reads, and when. Reading every pod takes longer than all else before a kill, so
+ * it reads those that the sensor saw charged, and then checks only whom it would evict. */
+#include <sys/eventfd.h>
+
+#include "base/file.h"
+#include "eviction/memory/evictor-internal.h"
+
+/* Pods are read only once the total has moved this much, so churn in the page cache is cheap. */
+#define SAMPLE_STEP_BYTES MIB
+/* Without the mlock hook, page cache that gets locked is growth without a charge. */
+#define READ_ALL_USEC USEC_PER_MINUTE
+#define STRAIN_WINDOW_USEC USEC_PER_SEC
+/* A slow kill says more of its moment than of the node. */
+#define KILL_TIME_LIFE_USEC (10 * USEC_PER_MINUTE)
+
+EvictorPod *evictor_find(const Evictor *evictor, int64_t id) {
+        for (size_t low = 0, high = evictor->n_pods; low < high;) {
+                size_t middle = (low + high) / 2;
+
+                if (evictor->pods[middle]->id == id)
+                        return evictor->pods[middle];
+                if (evictor->pods[middle]->id < id)
+                        low = middle + 1;
+                else
+                        high = middle;
+        }
+        return NULL;
+}
+
+static void read_pod(const Evictor *evictor, EvictorPod *pod) {
+        if (pod->read_in_round != evictor->round)
+                tracker_read(&pod->tracker);
+        pod->read_in_round = evictor->round;
+}
+
+static void sample_growth(Evictor *evictor, usec_t now, bool read_all) {
+        usec_t elapsed = now - evictor->sampled_at;
+        Tracker *system = &evictor->system;
+        bool is_short = breach_is_pressure(evictor->breaches[SCOPE_POD_TREE]) ||
+                        breach_is_pressure(evictor->breaches[SCOPE_NODE]);
+        int64_t total_rise = 0;
+
+        for (size_t i = 0; i < evictor->n_pods; i++) {
+                Tracker *tracker = &evictor->pods[i]->tracker;
+
+                if (read_all || tracker_may_have_grown(tracker))
+                        read_pod(evictor, evictor->pods[i]);
+                total_rise += growth_rise(&tracker->growth, tracker->use.unreclaimable_bytes);
+        }
+        for (size_t i = 0; i < evictor->n_pods; i++) {
+                Tracker *tracker = &evictor->pods[i]->tracker;
+
+                growth_update(&tracker->growth, tracker->use.unreclaimable_bytes, elapsed, total_rise);
+                if (!is_short)
+                        tracker->growth.rise = 0;
+        }
+
+        if (read_all || tracker_may_have_grown(system))
+                tracker_read(system);
+        growth_update(&system->growth, system->use.unreclaimable_bytes, elapsed,
+                      total_rise + growth_rise(&system->growth, system->use.unreclaimable_bytes));
+
+        evictor->sampled_at = now;
+        if (read_all)
+                evictor->all_read_at = now;
+        for (Scope scope = 0; scope < SCOPE_COUNT; scope++)
+                evictor->sampled_available[scope] = evictor->situation.gauges[scope].available;
+}
+
+/* A pod's last reading will not do here: slab that was freed since would still count as used. */
+static int64_t read_pinned_slab(const Evictor *evictor) {
+        int64_t total = 0;
+
+        for (size_t i = 0; i < evictor->n_pods; i++) {
+                EvictorPod *pod = evictor->pods[i];
+
+                if (pod->tracker.pinned_slab_bytes == 0)
+                        continue;
+                if (!cgroup_meter_has_processes(&pod->tracker.meter))
+                        pod->tracker.pinned_slab_bytes = 0;
+                read_pod(evictor, pod);
+                total += pod->tracker.pinned_slab_bytes;
+        }
+        return total;
+}
+
+/* How much higher the tree's limit in the kernel is than the one that it is to get. */
+static int64_t read_limit_lag(const Evictor *evictor) {
+        const EvictorSettings *settings = &evictor->settings;
+        char text[32];
+
+        if (file_reread(evictor->tree_max_fd, text, sizeof(text)) < 0)
+                return 0;
+        return MAX((startswith(text, "max") ? settings->node_memory_bytes : strtoll(text, NULL, 10)) -
+                           settings->tree_limit_bytes,
+                   0);
+}
+
+typedef struct Listed {
+        int64_t available_bytes; /* if all that is listed as reclaimable were */
+        int64_t pinned_slab_bytes, dirty_bytes, writeback_bytes;
+} Listed;
+
+static void update_gauge(Evictor *evictor, Scope scope, Listed listed) {
+        Gauge *gauge = &evictor->situation.gauges[scope];
+        Writeback *writeback = &evictor->writebacks[scope];
+        bool was_stuck = writeback->is_stuck;
+        usec_t now = clock_monotonic();
+        int64_t headroom;
+
+        evictor->pinned_bytes[scope] =
+                listed.pinned_slab_bytes + writeback_update(writeback, listed.dirty_bytes,
+                                                            listed.writeback_bytes,
+                                                            &evictor->status.rules.levels, now);
+        headroom = listed.available_bytes - evictor->pinned_bytes[scope];
+
+        /* Memory that turns out to be pinned is not memory that went fast. */
+        if (writeback->is_stuck != was_stuck || evictor->slab_test_state == SLAB_TEST_DONE) {
+                evictor->anchors[scope].time = 0;
+                gauge->fall_rate = 0;
+        }
+        gauge_update(gauge, &evictor->anchors[scope], MAX(headroom, 0), now);
+        if (scope == SCOPE_POD_TREE) {
+                gauge->above_limit = MAX(-headroom, 0);
+                gauge->limit_lag = read_limit_lag(evictor);
+        }
+}
+
+static void ask_for_slab_test(Evictor *evictor, const SlabFacts *facts) {
+        if (evictor->slab_test_state == SLAB_TEST_DONE) {
+                evictor->slab_tested = *facts;
+                evictor->slab_test_state = SLAB_TEST_IDLE;
+        } else if (evictor->slab_test_state == SLAB_TEST_IDLE && !evictor->observes &&
+                   slab_test_is_due(&evictor->slab_tested, facts, &evictor->status.rules.levels)) {
+                evictor->slab_test_state = SLAB_TEST_WANTED;
+                (void) eventfd_write(evictor->news_fd, 1);
+        }
+}
+
+static void read_scopes(Evictor *evictor, usec_t now) {
+        int64_t pinned = read_pinned_slab(evictor);
+        MemoryUse tree = cgroup_meter_use(&evictor->tree.meter);
+        int64_t available = evictor->settings.tree_limit_bytes - tree.unreclaimable_bytes;
+        usec_t elapsed = now - evictor->measured_at;
+        NodeMemory node;
+
+        pinned = MIN(pinned, tree.slab_bytes);
+        update_gauge(evictor, SCOPE_POD_TREE,
+                     (Listed){ available, pinned, tree.dirty_bytes, tree.writeback_bytes });
+        growth_update(&evictor->tree_growth, tree.unreclaimable_bytes, elapsed, 0);
+
+        if (node_meter_read(&evictor->node_meter, &node) >= 0) {
+                update_gauge(evictor, SCOPE_NODE,
+                             (Listed){ node.available_bytes, MAX(pinned, node.pinned_slab_bytes),
+                                       node.dirty_bytes, node.writeback_bytes });
+                growth_update(&evictor->host_growth,
+                              evictor->settings.node_memory_bytes - node.available_bytes -
+                                      tree.unreclaimable_bytes +
+                                      MAX(node.pinned_slab_bytes - tree.slab_bytes, 0),
+                              elapsed, 0);
+                available = MIN(available, node.available_bytes);
+        }
+        evictor->measured_at = now;
+        evictor->situation.host_growth_rate = evictor->host_growth.rate;
+
+        ask_for_slab_test(
+                evictor, &(SlabFacts){
+                                 .now = now,
+                                 .headroom_bytes = available - tree.slab_bytes,
+                                 .growth_rate = evictor->tree_growth.rate + evictor->host_growth.rate,
+                                 .doubtful_bytes = slab_in_doubt(tree.slab_bytes - pinned, tree.cache_bytes),
+                                 .pinned_bytes = pinned,
+                         });
+}
+
+bool evictor_measure_gauges(Evictor *evictor, usec_t now) {
+        Situation *situation = &evictor->situation;
+        bool moved = false;
+
+        evictor->round++;
+        situation->now = now;
+        situation->capacity = evictor->settings.node_memory_bytes;
+        if (now - evictor->kill_timed_at > KILL_TIME_LIFE_USEC)
+                evictor->status.kill_time = KILL_TIME_INITIAL;
+        situation->kill_time = evictor->status.kill_time;
+        situation->tree_limit_bytes = evictor->settings.tree_limit_bytes;
+        read_scopes(evictor, now);
+
+        for (Scope scope = 0; scope < SCOPE_COUNT; scope++) {
+                Gauge *gauge = &situation->gauges[scope];
+
+                gauge->before = evictor->breaches[scope];
+                evictor->breaches[scope] = gauge_breach(gauge, &evictor->status.rules.levels, now);
+                moved = moved ||
+                        llabs(gauge->available - evictor->sampled_available[scope]) >= SAMPLE_STEP_BYTES;
+        }
+
+        if (moved)
+                sample_growth(evictor, now, now - evictor->all_read_at >= READ_ALL_USEC);
+        return moved;
+}
+
+Candidate watched_candidate(const EvictorPod *pod) {
+        Candidate candidate = {
+                .id = pod->id,
+                .priority = pod->priority,
+                .request = pod->request_bytes,
+                .kubelet_request_bytes = pod->kubelet_request_bytes,
+                .limit = pod->limit_bytes,
+                .retained = pod->reaches_host_tmpfs ? pod->tracker.use.unmapped_tmpfs_bytes : 0,
+        };
+
+        tracker_fill_candidate(&pod->tracker, &candidate);
+        return candidate;
+}
+
+/* Returns whether that was new. */
+static bool check_victim(const Evictor *evictor, EvictorPod *pod) {
+        if (pod->checked_in_round == evictor->round)
+                return false;
+
+        read_pod(evictor, pod);
+        growth_update(&pod->tracker.growth, pod->tracker.use.unreclaimable_bytes, 0, 0);
+        pod->is_empty = !cgroup_meter_has_processes(&pod->tracker.meter);
+        pod->checked_in_round = evictor->round;
+        return true;
+}
+
+/* A reading that is not fresh is too high if anything, and a fresh one can only move its pod down the
+ * ranking. That does not hold for the kubelet's measure, nor for page cache. */
+Decision evictor_decide(Evictor *evictor, usec_t now) {
+        bool read_all = evictor->status.rules.ranking == RANKING_KUBELET || evictor->reclaim.is_squeezed;
+        Decision decision = { .rules = evictor->status.rules, .pods = evictor->candidates };
+        bool learnt;
+
+        if (read_all || evictor->sampled_at != now)
+                sample_growth(evictor, now, read_all);
+        decision.situation = evictor->situation;
+        tracker_fill_candidate(&evictor->system, &decision.situation.system);
+
+        do {
+                decision.n_pods = 0;
+                for (size_t i = 0; i < evictor->n_pods; i++) {
+                        const EvictorPod *pod = evictor->pods[i];
+
+                        if (pod->fate == FATE_RUNNING &&
+                            !(pod->is_empty && pod->checked_in_round == evictor->round))
+                                decision.pods[decision.n_pods++] = watched_candidate(pod);
+                }
+                decide(&decision);
+
+                learnt = false;
+                for (size_t i = 0; i < decision.n_pods; i++)
+                        if (decision.pods[i].victim)
+                                learnt |= check_victim(evictor, evictor_find(evictor, decision.pods[i].id));
+        } while (learnt);
+        return decision;
+}
+
+void evictor_forget_thrashing(Evictor *evictor) {
+        for (size_t i = 0; i < evictor->n_pods; i++)
+                tracker_forget_thrashing(&evictor->pods[i]->tracker);
+        tracker_forget_thrashing(&evictor->system);
+        evictor->reclaim.is_following = evictor->reclaim.is_thrashinged = evictor->reclaim.is_squeezed =
+                false;
+}
+
+static Holding holding(const Tracker *tracker) {
+        return (Holding){ tracker->use.charged_bytes, tracker->use.unreclaimable_bytes };
+}
+
+static void follow_thrashing(Evictor *evictor, usec_t elapsed, bool tree_is_full, bool machine_is_full) {
+        Tracker *system = &evictor->system;
+        bool strained, squeezed;
+
+        tracker_follow_thrashing(system, elapsed, machine_is_full, evictor->settings.node_memory_bytes);
+        strained = system->thrashing.duration > 0;
+        squeezed = thrashing_system_shortfall(&system->thrashing, holding(system)) > 0;
+
+        for (size_t i = 0; i < evictor->n_pods; i++) {
+                EvictorPod *pod = evictor->pods[i];
+                Tracker *tracker = &pod->tracker;
+
+                if (pod->fate != FATE_RUNNING || pod->request_bytes == 0)
+                        continue;
+                tracker_follow_thrashing(tracker, elapsed, tree_is_full || machine_is_full,
+                                         2 * MIN(pod->request_bytes, evictor->settings.node_memory_bytes));
+                strained = strained || tracker->thrashing.duration > 0;
+                squeezed = squeezed || thrashing_pod_shortfall(&tracker->thrashing, holding(tracker),
+                                                               pod->request_bytes) > 0;
+        }
+
+        evictor->reclaim.is_squeezed = squeezed;
+        evictor->reclaim.is_thrashinged = strained;
+        evictor->reclaim.is_following = strained || tree_is_full || machine_is_full;
+}
+
+/* Refaults are charged, so thrashing wakes the thread like any other use of memory. */
+usec_t evictor_measure_thrashing(Evictor *evictor, usec_t now) {
+        ReclaimWatch *watch = &evictor->reclaim;
+        const ReclaimWatch last = *watch;
+
+        if (evictor->status.rules.squeeze == SQUEEZE_OFF) {
+                if (watch->is_following)
+                        evictor_forget_thrashing(evictor);
+                return USEC_INFINITY;
+        }
+
+        if (now - last.looked_at >= STRAIN_WINDOW_USEC) {
+                watch->looked_at = now;
+                watch->tree_hits =
+                        cgroup_meter_limit_hits(&evictor->tree.meter, METER_LOCAL_EVENTS).reclaims;
+                watch->machine_pages = node_meter_reclaimed(&evictor->node_meter);
+
+                bool tree_is_full = last.looked_at > 0 && watch->tree_hits != last.tree_hits;
+                bool machine_is_full = last.looked_at > 0 && watch->machine_pages != last.machine_pages;
+
+                if (tree_is_full || machine_is_full)
+                        evictor->situation.machine_is_full = !tree_is_full;
+                if (tree_is_full || machine_is_full || last.is_following)
+                        follow_thrashing(evictor, last.is_following ? now - last.looked_at : 0, tree_is_full,
+                                         machine_is_full);
+        }
+        return watch->is_following ? watch->looked_at + STRAIN_WINDOW_USEC : USEC_INFINITY;
+}

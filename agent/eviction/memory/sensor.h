@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Puts the eviction thread to sleep until memory is worth another look. */
+#pragma once
+
+#include "cgroup/path.h"
+#include "eviction/decision.h"
+#include "eviction/memory/sensor-bpf.h"
+
+typedef struct Sensor Sensor;
+
+typedef enum WakeCause {
+        WAKE_BPF,
+        WAKE_PSI,
+        WAKE_TIMER,
+        WAKE_AGENT,
+        WAKE_CAUSE_COUNT,
+} WakeCause;
+extern const char *const wake_cause_names[];
+
+/* If BPF is wanted and cannot count charges, the result is the fallback sensor. NULL when out of memory. */
+Sensor *sensor_new(const EvictionConfig *config, const CgroupPath *tree, int64_t max_pods);
+Sensor *sensor_free(Sensor *sensor);
+
+SensorKind sensor_kind(const Sensor *sensor);
+/* Why the fallback is live; NULL with BPF. */
+const char *sensor_reason(const Sensor *sensor);
+
+/* The fallback may have some hooks too. With none, sensor_bpf() is NULL. */
+HookSet sensor_hooks(const Sensor *sensor);
+BpfSensor *sensor_bpf(const Sensor *sensor);
+
+/* Call this before reading the figures that the next sensor_wait() is given. */
+void sensor_mark(Sensor *sensor);
+
+/* Sleeps until the situation may have changed enough to matter, wake_fd (an eventfd) is written to, or
+ * the timeout passes. Allocates nothing. */
+WakeCause sensor_wait(Sensor *sensor, const Situation *situation, const Levels *levels, int wake_fd,
+                      usec_t timeout);

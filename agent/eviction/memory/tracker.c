@@ -1,0 +1,155 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "eviction/memory/tracker.h"
+
+const char *const cause_names[] = { "container", "pod", "tree", "machine", NULL };
+
+/* The sensor may be writing. */
+#define READ(counter) __atomic_load_n(&(counter), __ATOMIC_RELAXED)
+
+static bool is_fed_by(const Tracker *tracker, Hook hook) {
+        return tracker->account && tracker->hooks & HOOK_BIT(hook);
+}
+
+int tracker_open(Tracker *tracker, const CgroupPath *path) {
+        int r;
+
+        *tracker = (Tracker){ .cgroup_id = cgroup_id(path) };
+        r = cgroup_meter_open(&tracker->meter, path);
+        if (r < 0)
+                return r;
+
+        tracker_read(tracker);
+        growth_update(&tracker->growth, tracker->use.unreclaimable_bytes, 0, 0);
+        tracker_follow_thrashing(tracker, 0, false, 0);
+        return 0;
+}
+
+void tracker_close(Tracker *tracker) {
+        cgroup_meter_close(&tracker->meter);
+}
+
+void tracker_open_account(Tracker *tracker, const Sensor *sensor, AccountKind kind) {
+        if (!sensor || !sensor_bpf(sensor) || tracker->cgroup_id == 0)
+                return;
+
+        tracker->account = bpf_sensor_open_account(sensor_bpf(sensor), tracker->cgroup_id, kind);
+        tracker->hooks = sensor_hooks(sensor);
+        tracker->charged_pages = UINT64_MAX; /* what came before was not counted */
+        tracker_forget_thrashing(tracker);
+        tracker_follow_thrashing(tracker, 0, false, 0);
+}
+
+void tracker_close_account(Tracker *tracker, const Sensor *sensor) {
+        if (tracker->account)
+                bpf_sensor_close_account(sensor_bpf(sensor), tracker->cgroup_id, TAKE_PTR(tracker->account));
+}
+
+void tracker_read(Tracker *tracker) {
+        if (tracker->account)
+                tracker->charged_pages = READ(tracker->account->charged_pages);
+        tracker->use = cgroup_meter_use(&tracker->meter);
+        tracker->pinned_slab_bytes = MIN(tracker->pinned_slab_bytes, tracker->use.slab_bytes);
+        tracker->use.unreclaimable_bytes += tracker->pinned_slab_bytes;
+}
+
+void tracker_set_pinned_slab(Tracker *tracker, int64_t bytes) {
+        /* What the first test finds may have been pinned for long, and is not growth. */
+        if (tracker->pinned_slab_bytes == 0) {
+                tracker->growth.usage_bytes += bytes;
+                tracker->growth.step_usage_bytes += bytes;
+        }
+        tracker->use.unreclaimable_bytes += bytes - tracker->pinned_slab_bytes;
+        tracker->pinned_slab_bytes = bytes;
+}
+
+bool tracker_may_have_grown(const Tracker *tracker) {
+        return !is_fed_by(tracker, HOOK_CHARGE) ||
+               tracker->charged_pages != READ(tracker->account->charged_pages);
+}
+
+static ThrashingMark read_mark(Tracker *tracker) {
+        const struct account *account = tracker->account;
+        ThrashingMark mark = {};
+
+        if (account)
+                mark = (ThrashingMark){
+                        .refaults = READ(account->refaults),
+                        .pushed_by_own = READ(account->pushed_out[CAUSE_CONTAINER]) +
+                                         READ(account->pushed_out[CAUSE_POD]),
+                        .pushed_by_shared = READ(account->pushed_out[CAUSE_TREE]) +
+                                            READ(account->pushed_out[CAUSE_MACHINE]),
+                };
+        tracker_read(tracker);
+        mark.refaulted_bytes = tracker->use.refaulted_bytes;
+        mark.own_limit_hits = cgroup_meter_limit_hits(&tracker->meter, METER_EVENTS).reclaims;
+        mark.stall = cgroup_meter_stall(&tracker->meter);
+        return mark;
+}
+
+static double distinct_share(const Tracker *tracker) {
+        uint32_t refaults = is_fed_by(tracker, HOOK_REFAULT) ? READ(tracker->account->sketch_refaults) : 0;
+
+        return refaults > 0 ? sketch_estimate(tracker->account->sketch, SKETCH_REGISTERS) / refaults : 0;
+}
+
+void tracker_forget_thrashing(Tracker *tracker) {
+        tracker->thrashing = (Thrashing){};
+        if (tracker->account && READ(tracker->account->sketch_refaults) > 0) {
+                __atomic_store_n(&tracker->account->sketch_refaults, 0, __ATOMIC_RELAXED);
+                memset(tracker->account->sketch, 0, SKETCH_REGISTERS);
+        }
+}
+
+void tracker_follow_thrashing(Tracker *tracker, usec_t elapsed, bool shared_reclaim, int64_t most_bytes) {
+        const ThrashingMark last = tracker->mark, *now = &tracker->mark;
+
+        /* With no refault there is nothing to read. */
+        if (!is_fed_by(tracker, HOOK_REFAULT) || READ(tracker->account->refaults) != last.refaults)
+                tracker->mark = read_mark(tracker);
+
+        const ThrashingWindow window = {
+                .elapsed = elapsed,
+                .stall = MIN(now->stall - last.stall, elapsed),
+                .refaulted_bytes = now->refaulted_bytes - last.refaulted_bytes,
+                .cache_bytes = tracker->use.charged_bytes - tracker->use.unreclaimable_bytes,
+                .shared = shared_reclaim && (now->own_limit_hits == last.own_limit_hits ||
+                                             now->pushed_by_shared - last.pushed_by_shared >
+                                                     now->pushed_by_own - last.pushed_by_own),
+        };
+
+        if (elapsed > 0)
+                thrashing_update(&tracker->thrashing, &window, distinct_share(tracker), most_bytes);
+        if (tracker->thrashing.duration == 0)
+                tracker_forget_thrashing(tracker);
+}
+
+void tracker_fill_candidate(const Tracker *tracker, Candidate *candidate) {
+        candidate->usage = tracker->use.unreclaimable_bytes;
+        candidate->growth_bytes = growth_bytes(&tracker->growth);
+        candidate->growth_rate = tracker->growth.rate;
+        candidate->rise = tracker->growth.rise;
+        candidate->charged_bytes = tracker->use.charged_bytes;
+        candidate->working_set_bytes = tracker->use.working_set_bytes;
+        candidate->thrashing = tracker->thrashing;
+}
+
+Activity tracker_activity(const Tracker *tracker, const Sensor *sensor) {
+        const struct account *account = tracker->account;
+        Activity activity = {
+                .stall = cgroup_meter_stall(&tracker->meter),
+                .refaulted_bytes = tracker->use.refaulted_bytes,
+                .has_causes = is_fed_by(tracker, HOOK_STALL) && is_fed_by(tracker, HOOK_LIMIT_RECLAIM),
+        };
+
+        if (!activity.has_causes)
+                return activity;
+
+        activity.total_charged_bytes = (int64_t) READ(account->charged_pages) * sysconf(_SC_PAGESIZE);
+        for (Cause cause = 0; cause < CAUSE_COUNT; cause++) {
+                activity.stall_by_cause[cause] = (usec_t) (READ(account->stall_nsec[cause]) / 1000);
+                activity.reclaims[cause] = (int64_t) READ(account->reclaims[cause]);
+                activity.oom_kills[cause] = (int64_t) READ(account->oom_kills[cause]);
+        }
+        bpf_sensor_add_open_stalls(sensor_bpf(sensor), account, activity.stall_by_cause);
+        return activity;
+}

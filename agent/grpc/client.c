@@ -1,0 +1,428 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "grpc/client.h"
+
+#include <ctype.h>
+#include <endian.h>
+#include <inttypes.h>
+#include <sys/queue.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "grpc/http2.h"
+
+#define RESPONSE_BYTES_MAX (GRPC_PREFIX_BYTES + (size_t) (16 * MIB))
+
+struct GrpcCall {
+        GrpcChannel *channel;
+        const GrpcMethod *method;
+        GrpcHandler handler;
+        void *userdata;
+        GrpcCall **handle;
+
+        /* The deadline; once the outcome is known, it brings the handler out of nghttp2's callbacks. */
+        Timer timer;
+        int32_t stream_id; /* above 0 exactly while the call is in the channel's list */
+        LIST_ENTRY(GrpcCall) open;
+
+        uint8_t *request, *response;
+        size_t request_size, request_sent, response_size, response_capacity;
+        int code; /* -1 until known */
+        char *message;
+};
+
+struct GrpcChannel {
+        sd_event *event;
+        struct sockaddr_un address;
+        TimerHandler on_lost; /* may be NULL */
+        void *userdata;
+
+        char *authority, *user_agent; /* only a guarded channel has them */
+        int64_t allowance;            /* how many more bytes the server may send */
+
+        int fd;
+        sd_event_source *io;
+        nghttp2_session *session;
+        LIST_HEAD(, GrpcCall) calls;
+};
+
+static void detach(GrpcCall *call) {
+        GrpcChannel *channel = call->channel;
+
+        if (call->stream_id <= 0)
+                return;
+
+        (void) nghttp2_session_set_stream_user_data(channel->session, call->stream_id, NULL);
+        if (nghttp2_session_get_stream_remote_close(channel->session, call->stream_id) != 1) {
+                (void) nghttp2_submit_rst_stream(channel->session, NGHTTP2_FLAG_NONE, call->stream_id,
+                                                 NGHTTP2_CANCEL);
+                (void) sd_event_source_set_io_events(channel->io, EPOLLIN | EPOLLOUT);
+        }
+        LIST_REMOVE(call, open);
+        call->stream_id = 0;
+}
+
+static void fail(GrpcCall *call, int code, const char *message) {
+        detach(call);
+        call->code = code;
+        (void) text_replace(&call->message, message);
+        timer_set(&call->timer, 0);
+}
+
+GrpcCall *grpc_call_cancel(GrpcCall *call) {
+        if (!call)
+                return NULL;
+
+        detach(call);
+        timer_done(&call->timer);
+        free(call->request);
+        free(call->response);
+        free(call->message);
+        free(call);
+        return NULL;
+}
+DEFINE_CLEANUP(GrpcCall *, grpc_call_cancel)
+
+/* The size of the first message with its prefix, or 0 if it is not all there. */
+static size_t grpc_frame_size(const uint8_t *bytes, size_t size) {
+        uint32_t length;
+
+        if (size < GRPC_PREFIX_BYTES)
+                return 0;
+        memcpy(&length, bytes + 1, sizeof(length));
+        return be32toh(length) <= size - GRPC_PREFIX_BYTES ? GRPC_PREFIX_BYTES + be32toh(length) : 0;
+}
+
+ProtobufCMessage *grpc_frame_unpack(const ProtobufCMessageDescriptor *type, const uint8_t *bytes,
+                                    size_t size) {
+        if (size == 0 || grpc_frame_size(bytes, size) != size || bytes[0] != 0)
+                return NULL;
+        return protobuf_c_message_unpack(type, NULL, size - GRPC_PREFIX_BYTES, bytes + GRPC_PREFIX_BYTES);
+}
+
+/* One message of a stream for each turn of the loop. False once the stream is over. */
+static bool deliver_next(GrpcCall *call) {
+        size_t size = grpc_frame_size(call->response, call->response_size);
+        ProtobufCMessage *message = grpc_frame_unpack(call->method->response, call->response, size);
+
+        if (size == 0 && call->code == GRPC_OK)
+                fail(call, GRPC_UNAVAILABLE, "the stream ended");
+        if (size > 0 && !message)
+                fail(call, GRPC_INTERNAL, "the answer could not be decoded");
+        if (!message)
+                return call->stream_id > 0;
+
+        call->response_size -= size;
+        memmove(call->response, call->response + size, call->response_size);
+        timer_set(&call->timer, 0);
+        call->handler(call->userdata, &(GrpcReply){ GRPC_OK, "", message });
+        protobuf_c_message_free_unpacked(message, NULL);
+        return true;
+}
+
+static void on_outcome(void *userdata) {
+        _cleanup_(grpc_call_cancelp) GrpcCall *call = NULL;
+        ProtobufCMessage *response = NULL;
+
+        if (((GrpcCall *) userdata)->method->is_stream && deliver_next(userdata))
+                return;
+
+        call = userdata;
+        if (call->stream_id > 0)
+                fail(call, GRPC_DEADLINE_EXCEEDED, "no answer in time");
+        if (call->code == GRPC_OK &&
+            !(response = grpc_frame_unpack(call->method->response, call->response, call->response_size)))
+                fail(call, GRPC_INTERNAL, "the answer could not be decoded");
+
+        /* The call is detached by now, so nothing below touches the channel. */
+        *call->handle = NULL;
+        call->handler(call->userdata, &(GrpcReply){ call->code, strempty(call->message), response });
+        protobuf_c_message_free_unpacked(response, NULL);
+}
+
+static void percent_decode(char *text) {
+        char *out = text;
+
+        for (const char *p = text; *p; p++)
+                if (p[0] == '%' && isxdigit((unsigned char) p[1]) && isxdigit((unsigned char) p[2])) {
+                        *out++ = (char) strtol((const char[]){ p[1], p[2], '\0' }, NULL, 16);
+                        p += 2;
+                } else
+                        *out++ = *p;
+        *out = '\0';
+}
+
+/* nghttp2 ends both the name and the value with a NUL. */
+static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const uint8_t *name,
+                     size_t name_size, const uint8_t *value, size_t value_size, uint8_t flags,
+                     void *userdata) {
+        GrpcCall *call = nghttp2_session_get_stream_user_data(session, frame->hd.stream_id);
+        GrpcChannel *channel = userdata;
+        int64_t code;
+
+        /* Headers count again when unpacked, since one byte can stand for thousands. */
+        channel->allowance -= (int64_t) (name_size + value_size);
+        if (channel->allowance < 0)
+                return NGHTTP2_ERR_CALLBACK_FAILURE;
+
+        if (call && streq((const char *) name, "grpc-status"))
+                call->code = text_to_int64((const char *) value, &code) >= 0 && code >= 0 && code < 100
+                                     ? (int) code
+                                     : GRPC_UNKNOWN;
+        if (call && streq((const char *) name, "grpc-message") &&
+            text_replace(&call->message, (const char *) value) >= 0)
+                percent_decode(call->message);
+        return 0;
+}
+
+/* By doubling, or a large answer could be copied once for each of its thousand frames. */
+static bool make_room(GrpcCall *call, size_t needed) {
+        size_t capacity = MIN(MAX(needed, 2 * call->response_capacity), RESPONSE_BYTES_MAX);
+        uint8_t *grown;
+
+        if (needed <= call->response_capacity)
+                return true;
+
+        grown = needed <= capacity ? realloc(call->response, capacity) : NULL;
+        if (!grown)
+                return false;
+        call->response = grown;
+        call->response_capacity = capacity;
+        return true;
+}
+
+static int on_data(nghttp2_session *session, uint8_t flags, int32_t stream_id, const uint8_t *data,
+                   size_t size, void *userdata) {
+        GrpcCall *call = nghttp2_session_get_stream_user_data(session, stream_id);
+
+        if (!call || size == 0)
+                return 0;
+
+        if (!make_room(call, call->response_size + size)) {
+                fail(call, GRPC_RESOURCE_EXHAUSTED, "the answer is too large");
+                return 0;
+        }
+        memcpy(call->response + call->response_size, data, size);
+        call->response_size += size;
+        if (call->method->is_stream)
+                timer_set(&call->timer, 0);
+        return 0;
+}
+
+static int on_stream_close(nghttp2_session *session, int32_t stream_id, uint32_t error_code,
+                           void *userdata) {
+        GrpcCall *call = nghttp2_session_get_stream_user_data(session, stream_id);
+
+        if (!call)
+                return 0;
+
+        LIST_REMOVE(call, open);
+        call->stream_id = 0;
+        if (call->code < 0)
+                fail(call, GRPC_UNAVAILABLE, "the call was cut off");
+        timer_set(&call->timer, 0);
+        return 0;
+}
+
+static ssize_t on_send(nghttp2_session *session, const uint8_t *data, size_t size, int flags,
+                       void *userdata) {
+        return http2_send(((GrpcChannel *) userdata)->fd, data, size);
+}
+
+static ssize_t on_request_wanted(nghttp2_session *session, int32_t stream_id, uint8_t *buffer, size_t size,
+                                 uint32_t *flags, nghttp2_data_source *source, void *userdata) {
+        GrpcCall *call = nghttp2_session_get_stream_user_data(session, stream_id);
+
+        if (!call)
+                return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
+
+        size = MIN(size, call->request_size - call->request_sent);
+        memcpy(buffer, call->request + call->request_sent, size);
+        call->request_sent += size;
+        if (call->request_sent == call->request_size)
+                *flags |= NGHTTP2_DATA_FLAG_EOF;
+        return (ssize_t) size;
+}
+
+static void disconnect(GrpcChannel *channel) {
+        while (!LIST_EMPTY(&channel->calls))
+                if (channel->allowance < 0)
+                        fail(LIST_FIRST(&channel->calls), GRPC_RESOURCE_EXHAUSTED,
+                             "the server sent too much");
+                else
+                        fail(LIST_FIRST(&channel->calls), GRPC_UNAVAILABLE, "the connection was lost");
+
+        nghttp2_session_del(TAKE_PTR(channel->session));
+        channel->io = sd_event_source_disable_unref(channel->io);
+        channel->fd = safe_close(channel->fd);
+}
+
+static int on_io(sd_event_source *source, int fd, uint32_t events, void *userdata) {
+        GrpcChannel *channel = userdata;
+
+        if (!http2_exchange(channel->session, source, &channel->allowance)) {
+                disconnect(channel);
+                if (channel->on_lost)
+                        channel->on_lost(channel->userdata);
+        }
+        return 0;
+}
+
+static int start_session(GrpcChannel *channel) {
+        nghttp2_session_callbacks *callbacks;
+        int r;
+
+        if (nghttp2_session_callbacks_new(&callbacks) < 0)
+                return -ENOMEM;
+        nghttp2_session_callbacks_set_send_callback(callbacks, on_send);
+        nghttp2_session_callbacks_set_on_header_callback(callbacks, on_header);
+        nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, on_data);
+        nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_stream_close);
+        r = nghttp2_session_client_new(&channel->session, callbacks, channel);
+        nghttp2_session_callbacks_del(callbacks);
+        if (r < 0 || nghttp2_submit_settings(channel->session, NGHTTP2_FLAG_NONE, NULL, 0) < 0)
+                return -ENOMEM;
+
+        return sd_event_add_io(channel->event, &channel->io, channel->fd, EPOLLIN, on_io, channel);
+}
+
+static int channel_connect(GrpcChannel *channel) {
+        channel->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+        if (channel->fd < 0 ||
+            connect(channel->fd, (struct sockaddr *) &channel->address, sizeof(channel->address)) < 0)
+                return negative_errno();
+        return start_session(channel);
+}
+
+static int submit(GrpcCall *call, usec_t timeout, Error *error) {
+        GrpcChannel *channel = call->channel;
+        char deadline[16];
+        size_t count = 6;
+        int r;
+
+        if (channel->authority && !channel->session)
+                return error_set(error, -ENOTCONN, "the connection was lost");
+
+        r = channel->session ? 0 : channel_connect(channel);
+        if (r < 0) {
+                disconnect(channel);
+                return error_set(error, r, "cannot connect to %s: %m", channel->address.sun_path);
+        }
+
+        (void) TEXT_FORMAT(deadline, "%" PRIi64 "S", MIN(DIV_ROUND_UP(timeout, USEC_PER_SEC), 99999999));
+        nghttp2_nv headers[8] = {
+                http2_header(":method", "POST"),
+                http2_header(":scheme", "http"),
+                http2_header(":path", call->method->path),
+                http2_header(":authority", channel->authority ?: "localhost"),
+                http2_header("content-type", "application/grpc"),
+                http2_header("te", "trailers"),
+        };
+        if (channel->user_agent)
+                headers[count++] = http2_header("user-agent", channel->user_agent);
+        if (timeout != USEC_INFINITY)
+                headers[count++] = http2_header("grpc-timeout", deadline);
+
+        r = nghttp2_submit_request(channel->session, NULL, headers, count,
+                                   &(nghttp2_data_provider){ .read_callback = on_request_wanted }, call);
+        if (r < 0)
+                return error_set(error, -EIO, "cannot start the call: %s", nghttp2_strerror(r));
+
+        call->stream_id = r;
+        LIST_INSERT_HEAD(&channel->calls, call, open);
+        (void) sd_event_source_set_io_events(channel->io, EPOLLIN | EPOLLOUT);
+        timer_set_after(&call->timer, timeout);
+        return 0;
+}
+
+int grpc_call(GrpcChannel *channel, const GrpcMethod *method, const void *request, usec_t timeout,
+              GrpcHandler handler, void *userdata, GrpcCall **handle) {
+        _cleanup_(grpc_call_cancelp) GrpcCall *call = malloc(sizeof(GrpcCall));
+        size_t size = protobuf_c_message_get_packed_size(request);
+        uint32_t length = htobe32((uint32_t) size);
+        Error error;
+
+        assert(((const ProtobufCMessage *) request)->descriptor == method->request);
+        assert(!*handle);
+
+        if (!call)
+                return -ENOMEM;
+        *call = (GrpcCall){
+                .channel = channel,
+                .method = method,
+                .handler = handler,
+                .userdata = userdata,
+                .handle = handle,
+                .request = calloc(1, GRPC_PREFIX_BYTES + size),
+                .request_size = GRPC_PREFIX_BYTES + size,
+                .code = -1,
+        };
+        if (!call->request || timer_init(&call->timer, channel->event, on_outcome, call) < 0)
+                return -ENOMEM;
+        memcpy(call->request + 1, &length, sizeof(length));
+        (void) protobuf_c_message_pack(request, call->request + GRPC_PREFIX_BYTES);
+
+        if (submit(call, timeout, &error) < 0)
+                fail(call, GRPC_UNAVAILABLE, error.message);
+        *handle = TAKE_PTR(call);
+        return 0;
+}
+
+GrpcChannel *grpc_channel_new(sd_event *event, TimerHandler on_lost, void *userdata) {
+        GrpcChannel *channel = malloc(sizeof(GrpcChannel));
+
+        if (channel)
+                *channel = (GrpcChannel){
+                        .event = event,
+                        .address.sun_family = AF_UNIX,
+                        .on_lost = on_lost,
+                        .userdata = userdata,
+                        .allowance = INT64_MAX,
+                        .fd = -EBADF,
+                };
+        return channel;
+}
+
+GrpcChannel *grpc_channel_new_guarded(sd_event *event, int fd, const char *authority,
+                                      const char *user_agent) {
+        GrpcChannel *channel = grpc_channel_new(event, NULL, NULL);
+
+        if (!channel) {
+                safe_close(fd);
+                return NULL;
+        }
+        channel->fd = fd;
+        channel->allowance = GRPC_GUARDED_BYTES_MAX;
+        channel->authority = strdup(authority);
+        channel->user_agent = strdup(user_agent);
+        if (!channel->authority || !channel->user_agent || start_session(channel) < 0)
+                return grpc_channel_free(channel);
+        return channel;
+}
+
+GrpcChannel *grpc_channel_free(GrpcChannel *channel) {
+        if (!channel)
+                return NULL;
+
+        disconnect(channel);
+        free(channel->authority);
+        free(channel->user_agent);
+        free(channel);
+        return NULL;
+}
+
+int grpc_channel_set_path(GrpcChannel *channel, const char *socket_path) {
+        return TEXT_FORMAT(channel->address.sun_path, "%s", socket_path);
+}
+
+const char *grpc_code_name(int code) {
+        static const char *const names[] = {
+                "OK",       "Canceled",        "Unknown",          "InvalidArgument",   "DeadlineExceeded",
+                "NotFound", "AlreadyExists",   "PermissionDenied", "ResourceExhausted", "FailedPrecondition",
+                "Aborted",  "OutOfRange",      "Unimplemented",    "Internal",          "Unavailable",
+                "DataLoss", "Unauthenticated",
+        };
+
+        return names[code >= 0 && (size_t) code < ELEMENTSOF(names) ? code : GRPC_UNKNOWN];
+}

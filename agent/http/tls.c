@@ -1,0 +1,238 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "http/tls.h"
+
+#include <gnutls/x509.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "cluster/renewal.h"
+#include "kube-client/certificate-store.h"
+#include "kube-client/pki.h"
+
+#define PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:-RSA:-SHA1:%SERVER_PRECEDENCE"
+#define RETRY_USEC (10 * USEC_PER_SEC)
+
+/* Connections keep those that they began with. */
+typedef struct TlsCredentials {
+        unsigned n_ref;
+        gnutls_certificate_credentials_t gnutls;
+        Validity validity;
+} TlsCredentials;
+
+struct TlsSource {
+        const char *node_name;
+        const Config *config;
+
+        TlsCredentials *credentials;      /* the last good ones */
+        FieldPath stamp, authority_stamp; /* of the files as last read */
+        usec_t next_try; /* at signing one; any peer can ask for it, and making a key is slow */
+        char *problem;
+};
+
+typedef struct TlsFiles {
+        const char *certificate, *key, *authority;
+        bool is_self_signed;
+} TlsFiles;
+
+static TlsCredentials *credentials_unref(TlsCredentials *credentials) {
+        if (credentials && --credentials->n_ref == 0) {
+                gnutls_certificate_free_credentials(credentials->gnutls);
+                free(credentials);
+        }
+        return NULL;
+}
+DEFINE_CLEANUP(TlsCredentials *, credentials_unref)
+
+static TlsFiles files_of(Arena *arena, const Config *config) {
+        const ServerConfig *server = &config->server;
+        TlsFiles files = { server->certificate_file, server->key_file, server->client_ca_file };
+
+        if (files.certificate)
+                return files;
+
+        files.is_self_signed = !server->requests_serving || !config->kubeconfig;
+        if (files.is_self_signed) {
+                files.certificate = arena_printf(arena, "%s/kubelet.crt", config->certificate_dir);
+                files.key = arena_printf(arena, "%s/kubelet.key", config->certificate_dir);
+        } else
+                files.certificate = files.key =
+                        certificate_current_path(arena, config->certificate_dir, PURPOSE_SERVING);
+        return files;
+}
+
+static FieldPath stamp_of(const TlsFiles *files) {
+        const char *const paths[] = { files->certificate, files->key, files->authority };
+        FieldPath stamp = {};
+
+        for (size_t i = 0; i < ELEMENTSOF(paths); i++) {
+                struct stat st = {};
+
+                (void) stat(strempty(paths[i]), &st);
+                stamp = field_path("%s %jx %jx.%lx", stamp.text, (uintmax_t) st.st_ino,
+                                   (uintmax_t) st.st_ctim.tv_sec, (unsigned long) st.st_ctim.tv_nsec);
+        }
+        return stamp;
+}
+
+static bool is_due(const Validity *validity) {
+        return renewal_time(validity->from, validity->until, 0, 0) <= clock_realtime();
+}
+
+static bool is_usable(const TlsFiles *files) {
+        _cleanup_free_ char *key = NULL, *certificate = NULL;
+        Validity validity;
+
+        return file_read(files->certificate, CERTIFICATE_FILE_BYTES_MAX, &certificate, NULL) >= 0 &&
+               file_read(files->key, CERTIFICATE_FILE_BYTES_MAX, &key, NULL) >= 0 &&
+               pem_check_certificates(certificate, &validity) >= 0 && !is_due(&validity) &&
+               pem_check_key(key, certificate) >= 0;
+}
+
+/* Unless there is one with a good while left. */
+static int ensure_self_signed(const TlsSource *source, const TlsFiles *files, Error *error) {
+        _cleanup_free_ char *key = NULL, *certificate = NULL;
+        int r;
+
+        if (is_usable(files))
+                return 0;
+
+        r = pki_new_key(&key) ?: pki_self_sign(key, source->node_name, clock_realtime(), &certificate) ?: directory_make(source->config->certificate_dir, 0755);
+        r = r ?: file_replace(files->key, key) ?: file_replace(files->certificate, certificate);
+        return r < 0 ? error_set(error, r, "cannot write a self-signed %s: %m", files->certificate) : 0;
+}
+
+static int load(TlsSource *source, const TlsFiles *files, Error *error) {
+        _cleanup_(credentials_unrefp) TlsCredentials *credentials = calloc(1, sizeof(TlsCredentials));
+        int r;
+
+        if (!credentials || gnutls_certificate_allocate_credentials(&credentials->gnutls) < 0) {
+                free(TAKE_PTR(credentials));
+                return error_set(error, -ENOMEM, "%m");
+        }
+        credentials->n_ref = 1;
+
+        r = certificate_file_validity(files->certificate, &credentials->validity);
+        if (r == -ENOENT && files->certificate == files->key && !source->config->server.certificate_file)
+                return error_set(
+                        error, r,
+                        "it has no certificate yet; approve the node's request, which \"kubectl get csr\" lists");
+        if (r < 0)
+                return error_set(error, r, "%s: %s; give a certificate in PEM form", files->certificate,
+                                 r == -EBADMSG ? "no certificate" : strerror(-r));
+        r = gnutls_certificate_set_x509_key_file(credentials->gnutls, files->certificate, files->key,
+                                                 GNUTLS_X509_FMT_PEM);
+        if (r < 0)
+                return error_set(error, -EBADMSG,
+                                 "%s: give the key of %s, in PEM form and without a password: %s",
+                                 files->key, files->certificate, gnutls_strerror(r));
+
+        /* Authorities that were taken out must not be trusted on, so this holds even if none is left. */
+        r = files->authority ? gnutls_certificate_set_x509_trust_file(credentials->gnutls, files->authority,
+                                                                      GNUTLS_X509_FMT_PEM)
+                             : 1;
+        credentials_unref(source->credentials);
+        source->credentials = TAKE_PTR(credentials);
+        return r > 0 ? 0
+                     : error_set(
+                               error, -EBADMSG,
+                               "%s holds no certificate, so no client's is accepted; correct authentication.x509.clientCAFile",
+                               files->authority);
+}
+
+static void refresh(TlsSource *source) {
+        _cleanup_(arena_done) Arena arena = {};
+        TlsFiles files = files_of(&arena, source->config);
+        bool is_old = source->credentials && is_due(&source->credentials->validity);
+        FieldPath authority_stamp = stamp_of(&(TlsFiles){ .authority = files.authority });
+        Error error;
+        int r;
+
+        if (arena.exhausted || (streq(stamp_of(&files).text, source->stamp.text) &&
+                                !(files.is_self_signed && (is_old || !source->credentials) &&
+                                  clock_monotonic() >= source->next_try)))
+                return;
+
+        /* An earlier certificate may serve on while the new one is broken, but an earlier authority may not.
+         */
+        if (!streq(authority_stamp.text, source->authority_stamp.text))
+                source->credentials = credentials_unref(source->credentials);
+        source->authority_stamp = authority_stamp;
+
+        r = files.is_self_signed ? ensure_self_signed(source, &files, &error) : 0;
+        source->next_try = r < 0 ? clock_monotonic() + RETRY_USEC : 0;
+        source->stamp = stamp_of(&files);
+        r = r ?: load(source, &files, &error);
+        if (r < 0 && !streq(source->problem, error.message))
+                log_warning("The kubelet API is impaired: %s.", error.message);
+        (void) text_replace(&source->problem, r < 0 ? error.message : NULL);
+}
+
+TlsSource *tls_source_new(const char *node_name) {
+        TlsSource *source = calloc(1, sizeof(TlsSource));
+
+        if (source)
+                source->node_name = node_name;
+        return source;
+}
+
+TlsSource *tls_source_free(TlsSource *source) {
+        if (source) {
+                credentials_unref(source->credentials);
+                free(source->problem);
+        }
+        free(source);
+        return NULL;
+}
+
+void tls_source_configure(TlsSource *source, const Config *config) {
+        source->config = config;
+        source->stamp = (FieldPath){};
+}
+
+const char *tls_source_problem(TlsSource *source) {
+        refresh(source);
+        return source->problem;
+}
+
+usec_t tls_source_expiry(TlsSource *source) {
+        refresh(source);
+        return source->credentials ? source->credentials->validity.until : 0;
+}
+
+int tls_peer_init(TlsPeer *peer, TlsSource *source, gnutls_session_t session) {
+        refresh(source);
+        if (!source->credentials)
+                return -ENOKEY;
+
+        *peer = (TlsPeer){ session, source->credentials };
+        peer->credentials->n_ref++;
+        if (source->config->server.client_ca_file)
+                gnutls_certificate_server_set_request(session, GNUTLS_CERT_REQUEST);
+        if (gnutls_priority_set_direct(
+                    session, source->config->server.needs_tls13 ? PRIORITIES : PRIORITIES ":+VERS-TLS1.2",
+                    NULL) < 0 ||
+            gnutls_credentials_set(session, GNUTLS_CRD_CERTIFICATE, peer->credentials->gnutls) < 0)
+                return -ENOMEM;
+        return 0;
+}
+
+void tls_peer_done(TlsPeer *peer) {
+        credentials_unref(peer->credentials);
+        json_decref(peer->user);
+}
+
+const json_t *tls_peer_user(TlsPeer *peer) {
+        gnutls_typed_vdata_st purpose = { GNUTLS_DT_KEY_PURPOSE_OID,
+                                          (unsigned char *) GNUTLS_KP_TLS_WWW_CLIENT };
+        const gnutls_datum_t *chain;
+        unsigned length = 0, status;
+
+        if (!peer->session)
+                return NULL;
+        chain = gnutls_certificate_get_peers(peer->session, &length);
+        if (!peer->user && chain && length > 0 &&
+            gnutls_certificate_verify_peers(peer->session, &purpose, 1, &status) >= 0 && status == 0)
+                peer->user = pki_user_of(chain->data, chain->size, &peer->valid_until);
+        return clock_realtime() < peer->valid_until ? peer->user : NULL;
+}

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The server's side of TLS: its certificate, and those of its clients. */
+#pragma once
+
+#include <gnutls/gnutls.h>
+
+#include "base/json.h"
+#include "config/config.h"
+
+/* Reads its files again whenever a client connects after they have changed. */
+typedef struct TlsSource TlsSource;
+
+/* NULL when out of memory. */
+TlsSource *tls_source_new(const char *node_name);
+TlsSource *tls_source_free(TlsSource *source);
+
+/* The configuration must last until the next call. */
+void tls_source_configure(TlsSource *source, const Config *config);
+
+/* What is wrong with its files now, or NULL. It may still have an earlier certificate to serve. */
+const char *tls_source_problem(TlsSource *source);
+
+/* When the certificate in use expires; 0 if there is none. */
+usec_t tls_source_expiry(TlsSource *source);
+
+/* A zeroed TlsPeer has no TLS. */
+typedef struct TlsPeer {
+        gnutls_session_t session;
+        struct TlsCredentials *credentials;
+        json_t *user;
+        usec_t valid_until;
+} TlsPeer;
+
+/* Before the handshake. */
+int tls_peer_init(TlsPeer *peer, TlsSource *source, gnutls_session_t session);
+void tls_peer_done(TlsPeer *peer);
+
+/* The "username" and "groups" in the client's certificate. NULL unless the authority vouches for it, now. */
+const json_t *tls_peer_user(TlsPeer *peer);

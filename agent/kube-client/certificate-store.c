@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "kube-client/certificate-store.h"
+
+#include <fnmatch.h>
+
+#include "base/file.h"
+#include "document/problems.h"
+
+static const char *const stems[] = {
+        [PURPOSE_CLIENT] = "kubelet-client", [PURPOSE_SERVING] = "kubelet-server"
+};
+
+const char *certificate_current_path(Arena *arena, const char *directory, Purpose purpose) {
+        return arena_printf(arena, "%s/%s-current.pem", directory, stems[purpose]);
+}
+
+int certificate_file_validity(const char *path, Validity *ret) {
+        _cleanup_free_ char *pem = NULL;
+
+        return file_read(path, CERTIFICATE_FILE_BYTES_MAX, &pem, NULL) ?: pem_check_certificates(pem, ret);
+}
+
+static void prune(Arena *arena, const char *directory, Purpose purpose, const char *newest,
+                  const char *previous) {
+        _cleanup_(names_done) Names names = {};
+
+        (void) directory_list(directory, &names);
+        FOREACH_ITEM(name, names)
+                if (fnmatch(AT("%s-[0-9]*.pem", stems[purpose]), *name, 0) == 0 &&
+                    !endswith(newest, *name) && !endswith(previous, *name))
+                        (void) unlink(strempty(arena_printf(arena, "%s/%s", directory, *name)));
+}
+
+int certificate_save(const char *directory, Purpose purpose, const char *pem, Error *error) {
+        _cleanup_(arena_done) Arena arena = {};
+        char date[32], previous[PATH_MAX] = "";
+        time_t now = time(NULL);
+        const char *path, *current, *link;
+        int r;
+
+        (void) strftime(date, sizeof(date), "%Y-%m-%d-%H-%M-%S", gmtime_r(&now, &(struct tm){}));
+        path = arena_printf(&arena, "%s/%s-%s.pem", directory, stems[purpose], date);
+        current = certificate_current_path(&arena, directory, purpose);
+        link = arena_printf(&arena, "%s/%s-updated.pem", directory, stems[purpose]);
+        if (arena.exhausted)
+                return error_set(error, -ENOMEM, "%m");
+
+        (void) !readlink(current, previous, sizeof(previous) - 1);
+        (void) unlink(link);
+        r = directory_make(directory, 0755) ?: file_replace(path, pem);
+        if (r >= 0 && (symlink(path, link) < 0 || rename(link, current) < 0))
+                r = negative_errno();
+        if (r < 0)
+                return error_set(error, r, "cannot write %s: %m", path);
+
+        prune(&arena, directory, purpose, path, previous);
+        return 0;
+}

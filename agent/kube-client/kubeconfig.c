@@ -1,0 +1,384 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "kube-client/kubeconfig.h"
+
+#include "api/schema.h"
+#include "base/base64.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "document/document.h"
+
+#define PEM_BYTES_MAX MIB
+#define TOKEN_BYTES_MAX (32 * KIB)
+#define WHITESPACE " \t\r\n"
+
+/* FIELD and FIELD-data, of which the second wins. */
+typedef struct PemSource {
+        const char *file, *data;
+} PemSource;
+
+/* An item of clusters, users or contexts. */
+typedef struct Entry {
+        const char *name;
+        const Field *unsupported; /* a fault only if the entry is the one in use */
+
+        const char *server, *tls_server_name, *proxy_url;
+        PemSource authority;
+        bool insecure;
+
+        PemSource certificate, key;
+        const char *token, *token_file;
+
+        const char *cluster, *user;
+} Entry;
+typedef ARRAY(Entry) Entries;
+
+typedef struct Written {
+        const char *current_context;
+        Entries clusters, users, contexts;
+} Written;
+
+typedef struct Loader {
+        const char *path;
+        Kubeconfig *config;
+        Problems *problems;
+        FieldPath entry; /* the one at hand: "users[0].user" */
+} Loader;
+
+#define entry_error(loader, field, ...) \
+        problem_error((loader)->problems, AT("%s.%s", (loader)->entry.text, field), __VA_ARGS__)
+
+static void parse_unsupported(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        if (!streq(json_string_value(value), "") && !(json_is_array(value) && json_array_size(value) == 0))
+                *(const Field **) target = field;
+}
+#define FIELD_UNSUPPORTED(name, what) FIELD(name, parse_unsupported, Entry, unsupported, .detail = (what))
+
+static const Field cluster_fields[] = {
+        FIELD("server", parse_string, Entry, server),
+        FIELD("tls-server-name", parse_string, Entry, tls_server_name),
+        FIELD("proxy-url", parse_string, Entry, proxy_url),
+        FIELD("certificate-authority", parse_string, Entry, authority.file),
+        FIELD("certificate-authority-data", parse_string, Entry, authority.data),
+        FIELD("insecure-skip-tls-verify", parse_bool, Entry, insecure),
+        {},
+};
+
+static const Field user_fields[] = {
+        FIELD("client-certificate", parse_string, Entry, certificate.file),
+        FIELD("client-certificate-data", parse_string, Entry, certificate.data),
+        FIELD("client-key", parse_string, Entry, key.file),
+        FIELD("client-key-data", parse_string, Entry, key.data),
+        FIELD("token", parse_string, Entry, token),
+        FIELD("tokenFile", parse_string, Entry, token_file),
+        FIELD_UNSUPPORTED("exec", "credential plugins"),
+        FIELD_UNSUPPORTED("auth-provider", "credential plugins"),
+        FIELD_UNSUPPORTED("username", "basic authentication"),
+        FIELD_UNSUPPORTED("password", "basic authentication"),
+        FIELD_UNSUPPORTED("as", "impersonation"),
+        FIELD_UNSUPPORTED("as-uid", "impersonation"),
+        FIELD_UNSUPPORTED("as-groups", "impersonation"),
+        FIELD_UNSUPPORTED("as-user-extra", "impersonation"),
+        {},
+};
+
+static const Field context_fields[] = {
+        FIELD("cluster", parse_string, Entry, cluster),
+        FIELD("user", parse_string, Entry, user),
+        {},
+};
+
+static const Field entry_fields[] = {
+        FIELD("name", parse_string, Entry, name),
+        FIELD_INLINE("cluster", cluster_fields),
+        FIELD_INLINE("user", user_fields),
+        FIELD_INLINE("context", context_fields),
+        {},
+};
+
+static const Field file_fields[] = {
+        FIELD("current-context", parse_string, Written, current_context),
+        FIELD_ARRAY("clusters", Written, clusters, parse_object, .detail = entry_fields),
+        FIELD_ARRAY("users", Written, users, parse_object, .detail = entry_fields),
+        FIELD_ARRAY("contexts", Written, contexts, parse_object, .detail = entry_fields),
+        {},
+};
+
+/* A token goes into a header, which a line break in it would end. */
+static int token_set(Kubeconfig *config, const char *text) {
+        const char *start = text + strspn(text, WHITESPACE), *end = start;
+        char *token;
+
+        while (*end > ' ' && *end <= '~')
+                end++;
+        if (end == start || end - start > TOKEN_BYTES_MAX || end[strspn(end, WHITESPACE)] != '\0')
+                return -EBADMSG;
+
+        token = strndup(start, end - start);
+        if (!token)
+                return -ENOMEM;
+        free(config->token);
+        config->token = token;
+        return 0;
+}
+
+int kubeconfig_refresh_token(Kubeconfig *config) {
+        _cleanup_free_ char *text = NULL;
+        int r;
+
+        if (!config->token_file)
+                return 0;
+        r = file_read(config->token_file, TOKEN_BYTES_MAX, &text, NULL);
+        return r < 0 ? r : token_set(config, text);
+}
+
+static const char *resolve_path(const Loader *loader, const char *file) {
+        const char *slash = strrchr(loader->path, '/');
+
+        return arena_printf(&loader->config->arena, "%.*s%s",
+                            slash && file[0] != '/' ? (int) (slash + 1 - loader->path) : 0, loader->path,
+                            file);
+}
+
+/* The path is not quoted, since it may be the secret itself in the wrong field. */
+static void report_unreadable(Loader *loader, const char *field, int error) {
+        entry_error(loader, field, "the file that it names cannot be read: %s; correct the path",
+                    error == -EBADFD ? "not a regular file" : strerror(-error));
+}
+
+static FieldPath pem_field(const PemSource *source, const char *field) {
+        return field_path("%s%s", field, source->data ? "-data" : "");
+}
+
+/* NULL if it is not written, or after an error. */
+static const char *load_pem(Loader *loader, const PemSource *source, const char *field) {
+        Arena *arena = &loader->config->arena;
+        _cleanup_free_ char *text = NULL;
+        const char *path;
+        int r;
+
+        if (source->data) {
+                char *pem = NULL;
+
+                if (base64_decode(arena, source->data, &pem, NULL) < 0)
+                        entry_error(loader, pem_field(source, field).text,
+                                    "not base64; write what \"base64 -w0\" makes of the PEM file");
+                return pem;
+        }
+        if (!source->file)
+                return NULL;
+
+        path = resolve_path(loader, source->file);
+        r = path ? file_read(path, PEM_BYTES_MAX, &text, NULL) : -ENOMEM;
+        if (r < 0) {
+                report_unreadable(loader, field, r);
+                return NULL;
+        }
+        return arena_strdup(arena, text);
+}
+
+static const char *load_certificates(Loader *loader, const PemSource *source, const char *field,
+                                     Validity *ret_validity) {
+        const char *pem = load_pem(loader, source, field);
+
+        if (pem && pem_check_certificates(pem, ret_validity) < 0) {
+                entry_error(loader, pem_field(source, field).text,
+                            "holds no certificate, or a damaged one; give one in PEM form");
+                return NULL;
+        }
+        return pem;
+}
+
+static void load_proxy(Loader *loader, const char *url) {
+        Kubeconfig *config = loader->config;
+        const char *variable = isempty(getenv("HTTPS_PROXY")) ? "https_proxy" : "HTTPS_PROXY",
+                   *exceptions = getenv(isempty(getenv("NO_PROXY")) ? "no_proxy" : "NO_PROXY");
+        Error error;
+
+        if (url && !config->endpoint.tls)
+                entry_error(loader, "proxy-url",
+                            "the proxy could read all; remove it, or use an https:// server");
+        else if (url && proxy_parse(&config->arena, url, &config->proxy, &error) < 0)
+                entry_error(loader, "proxy-url", "%s", error.message);
+        else if (!url && !isempty(getenv(variable)) && !proxy_is_bypassed(&config->endpoint, exceptions) &&
+                 proxy_parse(&config->arena, getenv(variable), &config->proxy, &error) < 0)
+                entry_error(loader, "proxy-url", "not set, and $%s is %s", variable, error.message);
+}
+
+static void load_cluster(Loader *loader, const Entry *cluster) {
+        Kubeconfig *config = loader->config;
+        Error error;
+
+        if (cluster->insecure)
+                entry_error(loader, "insecure-skip-tls-verify",
+                            "keelet always verifies the server; remove this, and set certificate-authority");
+        config->authority =
+                load_certificates(loader, &cluster->authority, "certificate-authority", &(Validity){});
+
+        if (endpoint_parse(&config->arena, strempty(cluster->server), &config->endpoint, &error) < 0) {
+                entry_error(loader, "server", "%s", error.message);
+                return;
+        }
+        if (cluster->tls_server_name && config->endpoint.tls &&
+            endpoint_set_tls_name(&config->arena, &config->endpoint, cluster->tls_server_name, &error) < 0)
+                entry_error(loader, "tls-server-name", "%s", error.message);
+        load_proxy(loader, cluster->proxy_url);
+}
+
+static void load_key_pair(Loader *loader, const Entry *user) {
+        bool key_is_apart = user->key.file || user->key.data;
+        Kubeconfig *config = loader->config;
+        int r;
+
+        if (key_is_apart && !user->certificate.file && !user->certificate.data)
+                entry_error(loader, "client-certificate", "missing; give the certificate of client-key");
+
+        config->certificate =
+                load_certificates(loader, &user->certificate, "client-certificate", &config->validity);
+        config->key = key_is_apart ? load_pem(loader, &user->key, "client-key") : config->certificate;
+        if (!config->certificate || !config->key)
+                return;
+
+        r = pem_check_key(config->key, config->certificate);
+        if (r < 0)
+                entry_error(loader, pem_field(&user->key, "client-key").text,
+                            "%s; give the key of client-certificate, in PEM form and without a password",
+                            r == -EKEYREJECTED ? "the key of another certificate"
+                            : key_is_apart     ? "holds no usable key"
+                                               : "missing");
+}
+
+static void load_token(Loader *loader, const Entry *user) {
+        Kubeconfig *config = loader->config;
+        int r;
+
+        if (user->token && token_set(config, user->token) < 0)
+                entry_error(loader, "token", "not a token; write it on one line, without spaces");
+        if (!user->token_file)
+                return;
+
+        /* As in client-go, the file wins, and a token beside it is the fallback. */
+        config->token_file = resolve_path(loader, user->token_file);
+        r = kubeconfig_refresh_token(config);
+        if (r >= 0 || config->token)
+                return;
+        if (r == -EBADMSG)
+                entry_error(loader, "tokenFile",
+                            "the file that it names must hold one token and nothing else");
+        else
+                report_unreadable(loader, "tokenFile", r);
+}
+
+static void load_user(Loader *loader, const Entry *user) {
+        if (user->unsupported)
+                entry_error(
+                        loader, user->unsupported->name,
+                        "keelet does not support %s; remove this, and give the node's own client-certificate or token",
+                        (const char *) user->unsupported->detail);
+        load_key_pair(loader, user);
+        load_token(loader, user);
+}
+
+/* Makes it the entry at hand. The referrer is the path of the field that has the name. */
+static const Entry *enter(Loader *loader, const Entries *entries, const char *kind, const char *name,
+                          const char *referrer) {
+        FOREACH_ITEM(entry, *entries)
+                if (name && streq(entry->name, name)) {
+                        loader->entry = field_path("%ss[%ti].%s", kind, entry - entries->items, kind);
+                        return entry;
+                }
+
+        problem_error(loader->problems, referrer, "%s; write the name of an item of \"%ss\"",
+                      name ? "nothing has this name" : "missing", kind);
+        return NULL;
+}
+
+static void on_document(const json_t *object, Problems *problems, void *userdata) {
+        Loader *loader = userdata;
+        Decoder decoder = { &loader->config->arena, problems, SEVERITY_WARNING };
+        const Entry *context, *entry;
+        Written written = {};
+        FieldPath at;
+
+        if (problems->document > 0 && loader->config->endpoint.server) {
+                problem_error(problems, "", "a second document; keep only one");
+                return;
+        }
+
+        schema_decode(&decoder, file_fields, object, &written);
+        if (problems_have_errors(problems))
+                return;
+        context = enter(loader, &written.contexts, "context", written.current_context, "current-context");
+        if (!context)
+                return;
+        at = loader->entry;
+
+        entry = enter(loader, &written.clusters, "cluster", context->cluster, AT("%s.cluster", at.text));
+        if (entry)
+                load_cluster(loader, entry);
+        entry = context->user ? enter(loader, &written.users, "user", context->user, AT("%s.user", at.text))
+                              : NULL;
+        if (entry)
+                load_user(loader, entry);
+}
+
+/* Warnings are left out: they are about unknown keys, and a slip can turn a secret into a key. For the same
+ * reason, so are the words of a reader that may be quoting a key or an alias. */
+static int first_error(const Problems *problems, const char *path, Error *error) {
+        FOREACH_ITEM(problem, *problems) {
+                Problem reported = *problem;
+
+                if (problem->severity != SEVERITY_ERROR)
+                        continue;
+                if (isempty(problem->path) && !startswith(problem->message, "YAML syntax error") &&
+                    !startswith(problem->message, "expected an object"))
+                        reported.message =
+                                "not valid YAML; look for a repeated key, or a value that needs quotes";
+
+                _cleanup_free_ char *text = problem_format(&reported, path);
+                return error_set(error, -EINVAL, "%s", text ?: path);
+        }
+        return error_set(error, -EINVAL, "%s: not a kubeconfig; write the node's kubeconfig there", path);
+}
+
+int kubeconfig_load(const char *path, Kubeconfig **ret, Error *error) {
+        _cleanup_(kubeconfig_freep) Kubeconfig *config = calloc(1, sizeof(Kubeconfig));
+        _cleanup_(problems_done) Problems problems = {};
+        _cleanup_(text_done) Text text = {};
+        size_t count;
+        int r;
+
+        if (!config)
+                return error_set(error, -ENOMEM, "%s: out of memory", path);
+
+        r = document_file_read(path, &text, &problems);
+        if (r < 0)
+                return error_set(error, r, "%s: %s; put the node's kubeconfig there", path,
+                                 problems.count > 0 ? problems.items[0].message : "cannot be read");
+
+        count = document_for_each(text.data, text.size, &problems, on_document,
+                                  &(Loader){ path, config, &problems });
+        if (config->arena.exhausted)
+                return error_set(error, -ENOMEM, "%s: out of memory", path);
+        if (count == 0 || problems_have_errors(&problems))
+                return first_error(&problems, path, error);
+
+        *ret = TAKE_PTR(config);
+        return 0;
+}
+
+Kubeconfig *kubeconfig_free(Kubeconfig *config) {
+        if (!config)
+                return NULL;
+
+        arena_done(&config->arena);
+        free(config->token);
+        free(config);
+        return NULL;
+}
+
+bool kubeconfig_same_connection(const Kubeconfig *a, const Kubeconfig *b) {
+        return streq(a->endpoint.server, b->endpoint.server) && streq(a->endpoint.base, b->endpoint.base) &&
+               streq(a->proxy.url, b->proxy.url) && streq(a->proxy.user, b->proxy.user) &&
+               streq(a->proxy.password, b->proxy.password) && streq(a->authority, b->authority) &&
+               streq(a->certificate, b->certificate) && streq(a->key, b->key);
+}

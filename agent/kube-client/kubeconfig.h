@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What a kubeconfig's current context says, together with the files that it names. */
+#pragma once
+
+#include "kube-client/endpoint.h"
+#include "kube-client/pem.h"
+
+typedef struct Kubeconfig {
+        Arena arena;
+        Endpoint endpoint;
+        Proxy proxy;                   /* from proxy-url, or else from the environment */
+        const char *authority;         /* PEM; NULL to trust what the system trusts */
+        const char *certificate, *key; /* PEM; both or neither */
+        Validity validity;             /* of the certificate */
+        const char *token_file;
+        char *token; /* on the heap; may be NULL */
+} Kubeconfig;
+
+/* The error names the file, the field and the fix, and quotes nothing that could be a secret. */
+int kubeconfig_load(const char *path, Kubeconfig **ret, Error *error);
+Kubeconfig *kubeconfig_free(Kubeconfig *config);
+DEFINE_CLEANUP(Kubeconfig *, kubeconfig_free)
+
+/* Reads tokenFile again, if there is one. On failure the token stays as it was. */
+int kubeconfig_refresh_token(Kubeconfig *config);
+
+/* Whether a connection made for one serves the other. Tokens do not count, since each request has its own.
+ */
+bool kubeconfig_same_connection(const Kubeconfig *a, const Kubeconfig *b);

@@ -1,0 +1,154 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "logs/directory.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+#define LOG_END_BYTES (64 * KIB)
+#define LINK_STEM_MAX (NAME_MAX - (int) strlen(".log"))
+
+char *logs_path(const PodRecord *record, const char *container, uint32_t attempt) {
+        return text_printf("%s/%s/%" PRIu32 ".log", record->log_directory, container, attempt);
+}
+
+/* -1 for a name that is not that of a log, or of one of its rotated files. */
+static int64_t attempt_of(const char *name) {
+        char *end;
+        int64_t attempt = strtoll(name, &end, 10);
+
+        return end != name && startswith(end, ".log") && attempt < INT32_MAX ? attempt : -1;
+}
+
+/* A link is made just before its log, so one that is about to be used also dangles. That is why this looks
+ * only below one directory, whose owner is not starting anything. The link of a log that is being rotated
+ * dangles too, so those of runs from kept_from on stay. */
+static void remove_dangling_links(const char *directory, int64_t kept_from) {
+        _cleanup_(names_done) Names names = {};
+
+        (void) directory_list(CONTAINER_LOGS_DIR, &names);
+        FOREACH_ITEM(name, names) {
+                char link[PATH_MAX], target[PATH_MAX] = "";
+                const char *below;
+
+                (void) TEXT_FORMAT(link, CONTAINER_LOGS_DIR "/%s", *name);
+                below = readlink(link, target, sizeof(target) - 1) > 0 ? startswith(target, directory)
+                                                                       : NULL;
+                if (below && below[0] == '/' && attempt_of(strrchr(below, '/') + 1) < kept_from &&
+                    access(target, F_OK) < 0)
+                        (void) unlink(link);
+        }
+}
+
+int logs_prepare(const PodRecord *record, const char *container, uint32_t *attempt, Error *error) {
+        _cleanup_(names_done) Names names = {};
+        char directory[PATH_MAX], path[PATH_MAX];
+        int r;
+
+        r = TEXT_FORMAT(directory, "%s/%s", record->log_directory, container);
+        if (r >= 0)
+                r = directory_make(directory, 0755) ?: directory_list(directory, &names);
+        if (r < 0)
+                return error_set(error, r, "cannot create %s: %m", directory);
+
+        FOREACH_ITEM(name, names)
+                *attempt = (uint32_t) MAX((int64_t) *attempt, attempt_of(*name) + 1);
+        FOREACH_ITEM(name, names)
+                if (attempt_of(*name) >= 0 && attempt_of(*name) + 1 < *attempt &&
+                    TEXT_FORMAT(path, "%s/%s", directory, *name) >= 0)
+                        (void) unlink(path);
+
+        if (*attempt > 0)
+                remove_dangling_links(directory, *attempt - 1);
+        return 0;
+}
+
+int logs_link(const PodRecord *record, const char *container, uint32_t attempt, const char *id) {
+        const Metadata *metadata = &record->spec->metadata;
+        _cleanup_free_ char *stem =
+                text_printf("%s_%s_%s-%s", metadata->name, metadata->namespace, container, id);
+        _cleanup_free_ char *link =
+                stem ? text_printf(CONTAINER_LOGS_DIR "/%.*s.log", LINK_STEM_MAX, stem) : NULL;
+        _cleanup_free_ char *target = logs_path(record, container, attempt);
+        int r;
+
+        r = link && target ? directory_make(CONTAINER_LOGS_DIR, 0755) : -ENOMEM;
+        if (r < 0)
+                return r;
+
+        /* A name that was cut short may be an earlier run's too. */
+        (void) unlink(link);
+        return symlink(target, link) < 0 ? negative_errno() : 0;
+}
+
+int logs_remove(const PodRecord *record, Error *error) {
+        int r = directory_remove(record->log_directory);
+
+        /* A rotation that was under way may have renamed a file, or added one. */
+        if (r == -ENOTEMPTY || r == -ENOENT)
+                r = directory_remove(record->log_directory);
+
+        /* What could never be created is not there. */
+        if (r < 0 && r != -ENAMETOOLONG)
+                return error_set(error, r, "cannot remove %s: %m", record->log_directory);
+        remove_dangling_links(record->log_directory, INT64_MAX);
+        return 0;
+}
+
+/* In place, and from the start of a record. */
+static int cut_to_end(const char *path) {
+        _cleanup_close_ int fd = open(path, O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+        off_t size = fd < 0 ? -1 : lseek(fd, 0, SEEK_END);
+        _cleanup_free_ char *end = NULL;
+        const char *newline;
+        ssize_t n;
+
+        if (size <= LOG_END_BYTES)
+                return size < 0 && errno != ENOENT ? negative_errno() : 0;
+
+        end = malloc(LOG_END_BYTES);
+        n = end ? pread(fd, end, LOG_END_BYTES, size - LOG_END_BYTES) : -1;
+        if (n < 0)
+                return negative_errno();
+
+        newline = memchr(end, '\n', (size_t) n);
+        n = newline ? end + n - (newline + 1) : 0;
+        if (ftruncate(fd, n) < 0 || (n > 0 && pwrite(fd, newline + 1, (size_t) n, 0) < 0))
+                return negative_errno();
+        return 0;
+}
+
+static int cut_container_logs(const char *directory) {
+        _cleanup_(names_done) Names names = {};
+        int r = directory_list(directory, &names);
+        char path[PATH_MAX];
+        int64_t last = 0;
+
+        FOREACH_ITEM(name, names)
+                last = MAX(last, attempt_of(*name));
+        FOREACH_ITEM(name, names) {
+                if (r < 0 || TEXT_FORMAT(path, "%s/%s", directory, *name) < 0)
+                        continue;
+                if (attempt_of(*name) == last && endswith(*name, ".log"))
+                        r = cut_to_end(path);
+                else
+                        (void) unlink(path);
+        }
+        return r;
+}
+
+int logs_cut_to_ends(const PodRecord *record, Error *error) {
+        char directory[PATH_MAX];
+
+        FOREACH_ITEM(container, record->spec->all_containers) {
+                int r = TEXT_FORMAT(directory, "%s/%s", record->log_directory, container->name)
+                                ?: cut_container_logs(directory);
+
+                if (r < 0)
+                        return error_set(error, r, "cannot shorten the logs in %s: %m", directory);
+        }
+        remove_dangling_links(record->log_directory, INT64_MAX);
+        return 0;
+}

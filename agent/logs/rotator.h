@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Rotates the logs of running containers. It holds no pod, so pods may come and go meanwhile. */
+#pragma once
+
+#include "manager/manager.h"
+
+typedef struct LogRotator LogRotator;
+
+/* The manager must outlive it. NULL when out of memory. */
+LogRotator *log_rotator_new(const PodManager *manager);
+LogRotator *log_rotator_free(LogRotator *rotator);
+
+/* Looks at each log that is not still being dealt with, unless it has just done so. */
+void log_rotator_check(LogRotator *rotator, usec_t now);

@@ -1,0 +1,94 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "logs/termination-message.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "logs/format.h"
+
+#define FILE_BYTES 4096
+#define LOG_BYTES 2048
+#define LOG_LINES 80
+
+/* That many records and that much text, with room for each record's heading. */
+#define LOG_WINDOW_BYTES (32 * KIB)
+
+char *termination_message_path(const PodRecord *record, const char *container, uint32_t attempt) {
+        return text_printf("%s/containers/%s/%08" PRIx32, record->directory, container, attempt);
+}
+
+bool termination_message_path_is_own(const PodRecord *record, const char *path) {
+        const char *below = startswith(path, record->directory);
+
+        return below && startswith(below, "/containers/") && !strstr(below, "/..");
+}
+
+int termination_message_prepare(const PodRecord *record, const char *container, uint32_t attempt,
+                                Error *error) {
+        _cleanup_free_ char *directory = text_printf("%s/containers/%s", record->directory, container),
+                            *path = termination_message_path(record, container, attempt),
+                            *unneeded = attempt >= 2
+                                                ? termination_message_path(record, container, attempt - 2)
+                                                : NULL;
+        _cleanup_close_ int fd = -EBADF;
+        int r;
+
+        r = directory && path ? directory_make(directory, 0750) : -ENOMEM;
+        if (r < 0)
+                return error_set(error, r, "cannot create %s: %m", strempty(directory));
+        if (unneeded)
+                (void) unlink(unneeded);
+
+        /* The container may run as anyone. */
+        fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
+        if (fd < 0 || fchmod(fd, 0666) < 0)
+                return error_set(error, negative_errno(), "cannot create %s: %m", path);
+        return 0;
+}
+
+/* Returns how much it read. */
+static size_t read_end(const char *path, bool is_log, char *buffer, size_t size) {
+        _cleanup_close_ int fd = path ? open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC) : -EBADF;
+        off_t first_record = 0, start;
+        struct stat st;
+        char *records = buffer;
+        ssize_t n;
+
+        if (fd < 0 || fstat(fd, &st) < 0 || !S_ISREG(st.st_mode) ||
+            (is_log && log_find_tail(fd, LOG_LINES, &first_record) < 0))
+                return 0;
+        start = MAX(first_record, st.st_size - (off_t) size);
+        n = pread(fd, buffer, size, start);
+        if (n <= 0 || !is_log)
+                return (size_t) MAX(n, 0);
+
+        /* The window may begin within a record. */
+        if (start > first_record)
+                records = memchr(buffer, '\n', (size_t) n);
+        if (!records)
+                return 0;
+        records += start > first_record;
+        n -= records - buffer;
+        memmove(buffer, records, (size_t) n);
+        return log_decode(&(LogDecoder){}, buffer, (size_t) n);
+}
+
+char *termination_message_read(const char *path, const char *log_path, size_t max_bytes) {
+        _cleanup_free_ char *buffer = malloc(LOG_WINDOW_BYTES);
+        size_t size = buffer ? read_end(path, /* is_log= */ false, buffer, FILE_BYTES) : 0;
+        char *text = buffer;
+
+        if (buffer && size == 0) {
+                size = read_end(log_path, /* is_log= */ true, buffer, LOG_WINDOW_BYTES);
+                text += size - MIN(size, LOG_BYTES);
+                size = MIN(size, LOG_BYTES);
+        }
+        if (size == 0)
+                return NULL;
+
+        for (char *nul; (nul = memchr(text, '\0', size));)
+                *nul = ' ';
+        return strndup(text, MIN(size, max_bytes));
+}

@@ -1,0 +1,196 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "manager/shutdown.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "manager/shutdown-stages.h"
+#include "node/inhibitor.h"
+
+/* After the last stage: for the kills at its end to land, and for the API server to hear of them. */
+#define SETTLE_PATIENCE (3 * USEC_PER_SEC)
+#define SETTLE_POLL (50 * USEC_PER_MSEC)
+
+typedef enum ShutdownState {
+        SHUTDOWN_NONE,
+        SHUTDOWN_STOPPING,
+        SHUTDOWN_SETTLING,
+        SHUTDOWN_RELEASED,
+        SHUTDOWN_CANCELLED, /* and a reload that came meanwhile is yet to be followed */
+} ShutdownState;
+
+struct NodeShutdown {
+        PodManager *manager;
+        ARRAY(ShutdownStage) stages;
+        Inhibitor *inhibitor; /* NULL without stages */
+
+        ShutdownState state;
+        size_t stage;
+        usec_t deadline; /* of the stage, or of settling */
+        Timer timer;
+};
+
+static bool is_in_stage(const NodeShutdown *shutdown, const Pod *pod) {
+        return shutdown_stage_of(shutdown->stages.items, shutdown->stages.count, pod->record.spec) ==
+               shutdown->stage;
+}
+
+static size_t count_unstopped(const NodeShutdown *shutdown) {
+        size_t count = 0;
+        const Pod *pod;
+
+        TAILQ_FOREACH(pod, &shutdown->manager->pods, pods)
+                count += is_in_stage(shutdown, pod) && !pod->gone && !pod_has_stopped(&pod->state);
+        return count;
+}
+
+static bool has_settled(const NodeShutdown *shutdown) {
+        const Pod *pod;
+
+        TAILQ_FOREACH(pod, &shutdown->manager->pods, pods)
+                if (!pod->gone &&
+                    (!pod_has_stopped(&pod->state) || (pod->assignment && !pod->assignment->finished)))
+                        return false;
+        return true;
+}
+
+static void enter_stage(NodeShutdown *shutdown, size_t index) {
+        const ShutdownStage *stage;
+        size_t count;
+        Pod *pod;
+
+        if (index >= shutdown->stages.count) {
+                shutdown->state = SHUTDOWN_SETTLING;
+                shutdown->deadline = clock_monotonic() + SETTLE_PATIENCE;
+                return;
+        }
+
+        stage = &shutdown->stages.items[index];
+        shutdown->state = SHUTDOWN_STOPPING;
+        shutdown->stage = index;
+        shutdown->deadline = clock_monotonic() + shutdown_duration(stage, 1);
+
+        count = count_unstopped(shutdown);
+        if (count > 0)
+                log_info("Stopping %zu pod%s in the shutdown stage for priority %" PRIi64 ", within %" PRIi64
+                         " s.",
+                         count, count == 1 ? "" : "s", stage->priority, stage->seconds);
+
+        /* Also those with nothing running, which could be about to start. */
+        TAILQ_FOREACH(pod, &shutdown->manager->pods, pods)
+                if (is_in_stage(shutdown, pod) && !pod->gone &&
+                    !(pod_is_terminal(&pod->state) && pod_has_stopped(&pod->state)))
+                        pod_shut_down(pod, shutdown_grace_seconds(stage, pod->record.spec));
+}
+
+static void advance(void *userdata) {
+        NodeShutdown *shutdown = userdata;
+
+        switch (shutdown->state) {
+        case SHUTDOWN_STOPPING:
+                if (count_unstopped(shutdown) > 0 && clock_monotonic() < shutdown->deadline)
+                        timer_set(&shutdown->timer, shutdown->deadline);
+                else {
+                        enter_stage(shutdown, shutdown->stage + 1);
+                        timer_set(&shutdown->timer, 0);
+                }
+                break;
+        case SHUTDOWN_SETTLING:
+                if (!has_settled(shutdown) && clock_monotonic() < shutdown->deadline)
+                        timer_set_after(&shutdown->timer, SETTLE_POLL);
+                else {
+                        log_info("Letting the shutdown go ahead.");
+                        shutdown->state = SHUTDOWN_RELEASED;
+                        inhibitor_release(shutdown->inhibitor);
+                }
+                break;
+        case SHUTDOWN_CANCELLED:
+                shutdown->state = SHUTDOWN_NONE;
+                (void) node_shutdown_configure(shutdown);
+                break;
+        case SHUTDOWN_NONE:
+        case SHUTDOWN_RELEASED:
+                break;
+        }
+}
+
+static void on_pod_stopped(void *userdata) {
+        NodeShutdown *shutdown = userdata;
+
+        if (shutdown->state == SHUTDOWN_STOPPING)
+                timer_set(&shutdown->timer, 0);
+}
+
+static void on_shutting_down(void *userdata, bool shutting_down) {
+        NodeShutdown *shutdown = userdata;
+        const Event event = {
+                .type = EVENT_NORMAL,
+                .reason = "Shutdown",
+                .message = shutting_down ? "Shutdown manager detected shutdown event"
+                                         : "Shutdown manager detected shutdown cancellation",
+        };
+
+        log_info("%s", shutting_down ? "The node is shutting down." : "The shutdown was cancelled.");
+        pod_context_event(&shutdown->manager->context, &event);
+        pod_manager_set_shutting_down(shutdown->manager, shutting_down);
+
+        if (shutting_down)
+                enter_stage(shutdown, 0);
+        else
+                shutdown->state = SHUTDOWN_CANCELLED;
+        timer_set(&shutdown->timer, 0);
+}
+
+int node_shutdown_configure(NodeShutdown *shutdown) {
+        const PodContext *context = &shutdown->manager->context;
+        size_t count = context->config->shutdown_stages.count;
+        _cleanup_free_ ShutdownStage *stages = NULL;
+
+        if (shutdown->state != SHUTDOWN_NONE)
+                return 0;
+        if (count == 0) {
+                shutdown->inhibitor = inhibitor_free(shutdown->inhibitor);
+                return 0;
+        }
+
+        stages = calloc(count, sizeof(ShutdownStage));
+        if (stages && !shutdown->inhibitor)
+                shutdown->inhibitor =
+                        inhibitor_new(context->event, LOGIND_DROP_IN_DIRECTORY, on_shutting_down, shutdown);
+        if (!stages || !shutdown->inhibitor)
+                return log_oom();
+
+        memcpy(stages, context->config->shutdown_stages.items, count * sizeof(ShutdownStage));
+        free(shutdown->stages.items);
+        shutdown->stages.items = TAKE_PTR(stages);
+        shutdown->stages.count = count;
+        inhibitor_require(shutdown->inhibitor, shutdown_duration(shutdown->stages.items, count));
+        return 0;
+}
+
+NodeShutdown *node_shutdown_free(NodeShutdown *shutdown) {
+        if (!shutdown)
+                return NULL;
+
+        shutdown->manager->context.on_stopped = NULL;
+        inhibitor_free(shutdown->inhibitor);
+        timer_done(&shutdown->timer);
+        free(shutdown->stages.items);
+        free(shutdown);
+        return NULL;
+}
+
+NodeShutdown *node_shutdown_new(PodManager *manager) {
+        NodeShutdown *shutdown = malloc(sizeof(NodeShutdown));
+
+        if (!shutdown)
+                return NULL;
+        *shutdown = (NodeShutdown){ .manager = manager };
+        if (timer_init(&shutdown->timer, manager->context.event, advance, shutdown) < 0)
+                return node_shutdown_free(shutdown);
+
+        manager->context.on_stopped = on_pod_stopped;
+        manager->context.stopped_userdata = shutdown;
+        return shutdown;
+}

@@ -1,0 +1,334 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "manager/sweep.h"
+
+#include <sys/stat.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "cgroup/cgroupfs.h"
+#include "cluster/pod-updates.h"
+
+#define INTERVAL_USEC (5 * USEC_PER_MINUTE)
+#define RETRY_USEC (2 * USEC_PER_SEC)
+
+struct Sweep {
+        PodContext *context;
+        PodList *pods;
+        TimerHandler on_swept;
+        void *userdata;
+
+        Timer timer;
+        RuntimeListCall *list_call;
+        CgroupJob *cgroup_job;
+        UnknownPods unknown;
+        bool removes_assigned;
+        unsigned n_stuck, n_strays; /* that stayed in this sweep, and that this pass has come to */
+};
+
+static bool is_known(const Sweep *sweep, const char *uid) {
+        const Pod *pod;
+
+        /* A pod that was refused at admission never looks at the runtime. */
+        TAILQ_FOREACH(pod, sweep->pods, pods)
+                if (streq(pod_metadata(pod)->uid, uid) &&
+                    (pod->state.has_node_state || !(pod->record.spec->refusal || pod->refusal)))
+                        return true;
+        return false;
+}
+
+/* The pod that a manifest has put on the list under the sandbox's name, or NULL. */
+static Pod *find_static_pod(const Sweep *sweep, const Cri__SandboxMetadata *metadata) {
+        Pod *pod;
+
+        TAILQ_FOREACH(pod, sweep->pods, pods)
+                if (pod->record.spec->origin.file && !pod->state.deleted &&
+                    streq(pod_metadata(pod)->name, metadata->name) &&
+                    streq(pod_metadata(pod)->namespace, metadata->namespace_name))
+                        return pod;
+        return NULL;
+}
+
+/* Only a source that has listed its pods can say that one is not among them. */
+static bool cluster_disowns(const Sweep *sweep, const char *uid) {
+        const ClusterLink *cluster = sweep->context->cluster;
+        const Assignment *assignment;
+
+        if (!cluster || !cluster->complete)
+                return !cluster && sweep->removes_assigned;
+
+        TAILQ_FOREACH(assignment, &cluster->assignments, assignments)
+                if (!assignment->pod && streq(assignment->spec->metadata.uid, uid))
+                        return false;
+        return true;
+}
+
+static bool is_newest_of_its_name(const Cri__Sandbox *sandbox, const Cri__ListSandboxesResponse *all) {
+        for (size_t i = 0; i < all->n_items; i++) {
+                const Cri__SandboxMetadata *other = all->items[i]->metadata;
+
+                if (other && all->items[i]->created_at > sandbox->created_at &&
+                    streq(other->name, sandbox->metadata->name) &&
+                    streq(other->namespace_name, sandbox->metadata->namespace_name) &&
+                    !streq(other->uid, sandbox->metadata->uid))
+                        return false;
+        }
+        return true;
+}
+
+/* For a static pod that the kubelet started, or whose record was lost. It takes the place of the pod that
+ * was about to start under its name, and keeps its UID and so its volumes. Nothing tells whether its sandbox
+ * was made from the manifest as it is now, except the age of the two. */
+static void take_over(Sweep *sweep, Pod *waiting, const Cri__Sandbox *sandbox) {
+        const PodSpec *admitted = pod_allocated_spec(waiting);
+        _cleanup_(pod_spec_unrefp) PodSpec *spec =
+                pod_spec_with_metadata(admitted, admitted, sandbox->metadata->uid);
+        _cleanup_(pod_record_done) PodRecord record = {};
+        struct stat st;
+        Pod *pod;
+
+        if (!spec || pod_record_init(&record, spec, sweep->context->config) < 0)
+                return;
+        record.start_time = sandbox->created_at / 1000 ?: record.start_time;
+        pod_record_find_cgroup(&record);
+
+        pod = pod_adopt(sweep->context, &record);
+        if (!pod)
+                return;
+        pod->restarts_sandbox =
+                (stat(spec->origin.file, &st) == 0 &&
+                 st.st_mtim.tv_sec > sandbox->created_at / 1000 / USEC_PER_SEC) ||
+                !streq(pod->record.cgroup.text, cgroup_pod_path(cgroup_path_driver(&pod->record.cgroup),
+                                                                pod_qos_class(spec), spec->metadata.uid)
+                                                        .text);
+        log_info("Found pod %s/%s in the runtime, and took it over.", spec->metadata.namespace,
+                 spec->metadata.name);
+        TAILQ_INSERT_BEFORE(waiting, pod, pods);
+        pod_delete(waiting);
+}
+
+static void unknown_pods_done(UnknownPods *pods) {
+        FOREACH_ITEM(pod, *pods) {
+                free(pod->name);
+                free(pod->uid);
+        }
+        free(pods->items);
+        *pods = (UnknownPods){};
+}
+
+static void note_unknown(Sweep *sweep, const Cri__SandboxMetadata *metadata, bool is_static) {
+        UnknownPod *added;
+
+        FOREACH_ITEM(pod, sweep->unknown)
+                if (streq(pod->uid, metadata->uid))
+                        return;
+        added = ARRAY_APPEND(sweep->unknown);
+        if (added)
+                *added = (UnknownPod){ text_printf("%s/%s", metadata->namespace_name, metadata->name),
+                                       strdup(metadata->uid), is_static };
+}
+
+/* Enough of a spec to stop its containers gracefully. The decoder vouches for the names. */
+static PodSpec *spec_for_orphan(const Cri__Sandbox *sandbox, const RuntimeContainers *listing) {
+        const Cri__SandboxMetadata *metadata = sandbox->metadata;
+        _cleanup_(problems_done) Problems problems = {};
+        _cleanup_json_ json_t *json = NULL;
+        json_t *containers = json_array();
+
+        FOREACH_ITEM(listed, *listing)
+                if (streq(listed->sandbox_id, sandbox->id) && listed->state == RUN_RUNNING)
+                        json_append(&containers,
+                                    json_pack("{s:s, s:s}", "name", listed->name, "image", "unknown"));
+        if (json_array_size(containers) == 0)
+                json_append(&containers, json_pack("{s:s, s:s}", "name", "unknown", "image", "unknown"));
+
+        json = json_build((JsonMembers){
+                { "apiVersion", json_string("v1") },
+                { "kind", json_string("Pod") },
+                { "metadata", json_pack("{s:s, s:s, s:s}", "name", metadata->name, "namespace",
+                                        metadata->namespace_name, "uid", metadata->uid) },
+                { "spec", json_pack("{s:o}", "containers", containers) },
+        });
+        return pod_spec_decode(json, &problems);
+}
+
+static void delete_orphan(Sweep *sweep, const Cri__Sandbox *sandbox, const RuntimeContainers *listing) {
+        _cleanup_(pod_record_done) PodRecord record = {};
+        _cleanup_(pod_spec_unrefp) PodSpec *spec = NULL;
+        Pod *pod;
+
+        spec = spec_for_orphan(sandbox, listing);
+        if (!spec || pod_record_init(&record, spec, sweep->context->config) < 0)
+                return;
+        pod_record_find_cgroup(&record);
+
+        pod = pod_adopt(sweep->context, &record);
+        if (!pod)
+                return;
+        log_info("Found pod %s/%s in the runtime, and nothing that asks for it.", spec->metadata.namespace,
+                 spec->metadata.name);
+        TAILQ_INSERT_TAIL(sweep->pods, pod, pods);
+        pod_delete(pod);
+}
+
+static void check_sandbox(Sweep *sweep, const Cri__Sandbox *sandbox, const RuntimeListing *result) {
+        const char *source = cri_map_get(sandbox->annotations, sandbox->n_annotations, ANNOTATION_SOURCE);
+        bool is_static = streq(source, "file"), is_disowned;
+        Pod *named;
+
+        if (!sandbox->metadata || !name_is_uid(sandbox->metadata->uid) || !TEXT_IN(source, "file", "api") ||
+            is_known(sweep, sandbox->metadata->uid))
+                return;
+
+        named = is_static ? find_static_pod(sweep, sandbox->metadata) : NULL;
+        if (named && !named->state.has_node_state && named->state.stop_reason == POD_STOP_NONE &&
+            streq(pod_metadata(named)->uid, named->record.spec->origin.hash) &&
+            is_newest_of_its_name(sandbox, result->sandboxes)) {
+                take_over(sweep, named, sandbox);
+                return;
+        }
+
+        /* A manifest that this agent refuses is no order to stop what another agent made of it. */
+        is_disowned = !is_static ? cluster_disowns(sweep, sandbox->metadata->uid)
+                      : named    ? named->state.has_node_state || named->state.stop_reason == POD_STOP_NONE
+                                 : sweep->context->manifests_complete;
+        if (is_disowned)
+                delete_orphan(sweep, sandbox, &result->listing);
+        else if (is_static || !sweep->context->cluster)
+                note_unknown(sweep, sandbox->metadata, is_static);
+}
+
+static bool runtime_agrees(const Run *run, const RuntimeContainers *listing) {
+        FOREACH_ITEM(listed, *listing)
+                if (streq(listed->id, run->id))
+                        return listed->state == run->state || run->exit_was_lost;
+        return !run_is_alive(run);
+}
+
+static void check_pod(Pod *pod, const RuntimeContainers *listing) {
+        bool agrees = runtime_agrees(&pod->state.sandbox, listing);
+
+        FOREACH_ITEM(container, pod->state.containers)
+                agrees = agrees && runtime_agrees(&container->current, listing);
+        if (!agrees)
+                pod_resync(pod);
+}
+
+static void remove_stray_cgroups(Sweep *sweep);
+
+static void on_stray_removed(void *userdata, const Error *error) {
+        Sweep *sweep = userdata;
+
+        if (error) {
+                log_warning("Leaving a stray cgroup: %s", error->message);
+                sweep->n_stuck++;
+        }
+        remove_stray_cgroups(sweep);
+}
+
+static void remove_if_stray(const CgroupPath *path, void *userdata) {
+        Sweep *sweep = userdata;
+        CgroupDriver driver = cgroup_path_driver(path);
+        const Pod *pod;
+
+        if (sweep->cgroup_job)
+                return;
+        TAILQ_FOREACH(pod, sweep->pods, pods)
+                if (streq(pod->record.cgroup.text, path->text))
+                        return;
+        /* Apart, since this is slow and seldom needed. */
+        TAILQ_FOREACH(pod, sweep->pods, pods)
+                if (streq(cgroup_pod_path(driver, pod_qos_class(pod->record.spec), pod_metadata(pod)->uid)
+                                  .text,
+                          path->text))
+                        return;
+
+        if (!cgroupfs_is_populated(path) && ++sweep->n_strays > sweep->n_stuck)
+                (void) cgroup_remove(&sweep->context->tree->context, path, on_stray_removed, sweep,
+                                     &sweep->cgroup_job);
+}
+
+static void remove_stray_cgroups(Sweep *sweep) {
+        sweep->n_strays = 0;
+        if (sweep->context->tree->driver != CGROUP_DRIVER_UNKNOWN)
+                cgroupfs_for_each_pod(sweep->context->tree->driver, remove_if_stray, sweep);
+}
+
+static void on_listed(void *userdata, const RuntimeListing *result) {
+        Sweep *sweep = userdata;
+        Pod *pod;
+
+        if (result->failure) {
+                timer_set_after(&sweep->timer, RETRY_USEC);
+                return;
+        }
+
+        TAILQ_FOREACH(pod, sweep->pods, pods)
+                check_pod(pod, &result->listing);
+
+        unknown_pods_done(&sweep->unknown);
+        /* A pod's running containers are in its ready sandbox, so that must be the one it is adopted by. */
+        for (int ready = 1; ready >= 0; ready--)
+                for (size_t i = 0; i < result->sandboxes->n_items; i++)
+                        if ((result->sandboxes->items[i]->state == CRI__SANDBOX_STATE__READY) == ready)
+                                check_sandbox(sweep, result->sandboxes->items[i], result);
+        sweep->removes_assigned = false;
+
+        sweep->n_stuck = 0;
+        remove_stray_cgroups(sweep);
+        sweep->on_swept(sweep->userdata);
+}
+
+static void on_timer(void *userdata) {
+        Sweep *sweep = userdata;
+        Runtime *runtime = sweep->context->runtime;
+
+        timer_set_after(&sweep->timer, INTERVAL_USEC);
+        cgroup_tree_verify(sweep->context->tree);
+        if (!runtime->ready || sweep->list_call)
+                return;
+
+        runtime_check(runtime);
+        image_store_refresh(&runtime->images, runtime->channel);
+        if (runtime_list_start(runtime->channel, NULL, on_listed, sweep, &sweep->list_call) < 0)
+                timer_set_after(&sweep->timer, RETRY_USEC);
+}
+
+void sweep_now(Sweep *sweep) {
+        timer_set(&sweep->timer, 0);
+}
+
+const UnknownPods *sweep_unknown_pods(const Sweep *sweep) {
+        return &sweep->unknown;
+}
+
+void sweep_remove_assigned(Sweep *sweep) {
+        sweep->removes_assigned = true;
+        sweep_now(sweep);
+}
+
+Sweep *sweep_free(Sweep *sweep) {
+        if (!sweep)
+                return NULL;
+
+        unknown_pods_done(&sweep->unknown);
+        runtime_list_cancel(sweep->list_call);
+        cgroup_job_cancel(sweep->cgroup_job);
+        timer_done(&sweep->timer);
+        free(sweep);
+        return NULL;
+}
+
+int sweep_new(PodContext *context, PodList *pods, TimerHandler on_swept, void *userdata, Sweep **ret) {
+        Sweep *sweep = malloc(sizeof(Sweep));
+
+        if (!sweep)
+                return -ENOMEM;
+        *sweep = (Sweep){ .context = context, .pods = pods, .on_swept = on_swept, .userdata = userdata };
+        if (timer_init(&sweep->timer, context->event, on_timer, sweep) < 0) {
+                sweep_free(sweep);
+                return -ENOMEM;
+        }
+
+        *ret = sweep;
+        return 0;
+}

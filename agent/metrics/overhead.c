@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "metrics/overhead.h"
+
+#include <fcntl.h>
+
+#include "base/file.h"
+
+#define UNDECLARED_MEMORY_BYTES (8 * MIB)
+#define UNDECLARED_CPU_MILLIS 50
+
+/* Until then, the mean is mostly the cost of starting. */
+#define CPU_AGE_MIN_USEC USEC_PER_MINUTE
+
+static bool is_containers(const Pod *pod, const char *name) {
+        FOREACH_ITEM(container, pod->state.containers)
+                if (cgroup_name_is_of_run(name, container->current.id))
+                        return true;
+        return false;
+}
+
+static usec_t cpu_time_of(const CgroupPath *path) {
+        _cleanup_close_ int fd = cgroup_open(path, "cpu.stat", O_RDONLY);
+        char text[1024];
+        usec_t time;
+
+        return file_reread(fd, text, sizeof(text)) < 0 || keyed_int64(text, "usage_usec", &time) < 0 ? 0
+                                                                                                     : time;
+}
+
+int pod_measure_overhead(const Pod *pod, Overhead *ret) {
+        usec_t age = clock_realtime() - pod->record.start_time, cpu_time = 0;
+        _cleanup_(names_done) Names names = {};
+        int64_t in_containers = 0, tmpfs_of_living = 0;
+        MemoryUse before, after, use;
+        size_t n_running = 0, n_found = 0;
+
+        FOREACH_ITEM(container, pod->state.containers)
+                n_running += container->current.state == RUN_RUNNING;
+        if (!pod->watched || n_running == 0 ||
+            directory_list(AT(CGROUP_MOUNT "%s", pod->record.cgroup.text), &names) < 0)
+                return -ENODATA;
+
+        /* The pod's CPU time holds that of containers which are gone, so the other cgroups' is added up. */
+        before = cgroup_memory_use(&pod->record.cgroup);
+        FOREACH_ITEM(name, names) {
+                CgroupPath child;
+
+                if (TEXT_FORMAT(child.text, "%s/%s", pod->record.cgroup.text, *name) < 0)
+                        continue;
+                use = cgroup_memory_use(&child);
+                tmpfs_of_living += use.tmpfs_bytes;
+                if (is_containers(pod, *name)) {
+                        in_containers += use.unreclaimable_bytes;
+                        n_found++;
+                } else
+                        cpu_time += cpu_time_of(&child);
+        }
+        if (n_found == 0)
+                return -EREMOTE;
+
+        /* With the lower of two readings, a container that is growing or shrinking does not show as
+         * overhead. */
+        after = cgroup_memory_use(&pod->record.cgroup);
+        /* What a container wrote to a volume in memory stays the pod's after it has gone. */
+        in_containers += MAX(before.tmpfs_bytes - tmpfs_of_living, 0);
+        *ret = (Overhead){
+                .memory_bytes =
+                        MAX(MIN(before.unreclaimable_bytes, after.unreclaimable_bytes) - in_containers, 0),
+                .cpu_millis = age >= CPU_AGE_MIN_USEC ? cpu_time * 1000 / age : 0,
+        };
+        return 0;
+}
+
+bool overhead_lacks_memory(Overhead declared, Overhead measured) {
+        return measured.memory_bytes > (declared.memory_bytes ?: UNDECLARED_MEMORY_BYTES);
+}
+
+bool overhead_lacks_cpu(Overhead declared, Overhead measured) {
+        return measured.cpu_millis > (declared.cpu_millis ?: UNDECLARED_CPU_MILLIS);
+}

@@ -1,0 +1,318 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "node/inhibitor.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <systemd/sd-bus.h>
+
+#include "base/backoff.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/systemd-bus.h"
+#include "base/text.h"
+
+#define LOGIND_NAME "org.freedesktop.login1"
+#define LOGIND_PATH "/org/freedesktop/login1"
+#define LOGIND_MANAGER LOGIND_NAME ".Manager"
+#define BUS_LOCAL "org.freedesktop.DBus.Local"
+#define LOGIND_OWNER_MATCH                                                                                                          \
+        "type='signal',sender='org.freedesktop.DBus',interface='org.freedesktop.DBus',member='NameOwnerChanged',arg0='" LOGIND_NAME \
+        "'"
+
+#define RETRY_FIRST (250 * USEC_PER_MSEC)
+#define RETRY_LIMIT USEC_PER_MINUTE
+
+/* logind does not say when it has reloaded, so it is asked again after 0.1, 0.2, ... 1.6 s. */
+#define RECHECK_FIRST (100 * USEC_PER_MSEC)
+#define RECHECKS_MAX 5
+
+typedef enum Step {
+        STEP_ASK_STATE, /* a signal may have been missed */
+        STEP_LOCK,
+        STEP_ASK_LIMIT,
+        STEP_RELOAD,
+} Step;
+
+struct Inhibitor {
+        sd_event *event;
+        const char *drop_in_directory;
+        InhibitorHandler handler;
+        void *userdata;
+        usec_t delay;
+
+        sd_bus *bus;
+        int lock_fd;
+        bool shutting_down;
+
+        Step step;
+        Timer timer; /* makes the step's call */
+        sd_bus_slot *call;
+        Backoff retry;
+        unsigned n_rechecks;
+};
+
+static void schedule(Inhibitor *inhibitor, Step step, usec_t delay) {
+        inhibitor->call = sd_bus_slot_unref(inhibitor->call);
+        inhibitor->step = step;
+        if (step == STEP_ASK_STATE)
+                inhibitor->n_rechecks = 0;
+        timer_set_after(&inhibitor->timer, delay);
+}
+
+static void retry(Inhibitor *inhibitor, const char *reason) {
+        /* The bus and logind do go away in a shutdown. */
+        if (inhibitor->retry.delay == 0 && !inhibitor->shutting_down)
+                log_warning(
+                        "Cannot have logind delay a shutdown, so pods might get no time to stop; trying again: %s",
+                        reason);
+        backoff_extend(&inhibitor->retry, clock_monotonic(), RETRY_FIRST, RETRY_LIMIT);
+        schedule(inhibitor, STEP_ASK_STATE, inhibitor->retry.delay);
+}
+
+static void set_shutting_down(Inhibitor *inhibitor, bool shutting_down) {
+        /* logind gives out no lock during a shutdown. */
+        schedule(inhibitor, STEP_LOCK, shutting_down ? USEC_INFINITY : 0);
+
+        if (inhibitor->shutting_down == shutting_down)
+                return;
+        inhibitor->shutting_down = shutting_down;
+        inhibitor->handler(inhibitor->userdata, shutting_down);
+}
+
+/* The bus checks a match's sender only for broadcasts, and sd-bus cannot check a well-known name. So a
+ * signal that is addressed to us could be any user's. */
+static bool is_broadcast(sd_bus_message *signal) {
+        return !sd_bus_message_get_destination(signal);
+}
+
+static int on_prepare(sd_bus_message *signal, void *userdata, sd_bus_error *ret_error) {
+        int shutting_down;
+
+        if (is_broadcast(signal) && sd_bus_message_read(signal, "b", &shutting_down) > 0)
+                set_shutting_down(userdata, shutting_down);
+        return 0;
+}
+
+static int on_owner_changed(sd_bus_message *signal, void *userdata, sd_bus_error *ret_error) {
+        const char *owner;
+
+        if (is_broadcast(signal) && sd_bus_message_read(signal, "sss", NULL, NULL, &owner) > 0 &&
+            !isempty(owner))
+                schedule(userdata, STEP_ASK_STATE, 0);
+        return 0;
+}
+
+static int on_disconnected(sd_bus_message *signal, void *userdata, sd_bus_error *ret_error) {
+        retry(userdata, "the connection to the system bus was lost");
+        return 0;
+}
+
+static int bus_connect(Inhibitor *inhibitor) {
+        int r;
+
+        if (inhibitor->bus && sd_bus_is_open(inhibitor->bus) > 0)
+                return 0;
+        inhibitor->bus = sd_bus_close_unref(inhibitor->bus);
+
+        r = bus_open_attached(inhibitor->event, &inhibitor->bus);
+        if (r >= 0)
+                r = sd_bus_match_signal_async(inhibitor->bus, NULL, BUS_LOCAL, NULL, BUS_LOCAL,
+                                              "Disconnected", on_disconnected, NULL, inhibitor);
+        if (r >= 0)
+                r = sd_bus_add_match_async(inhibitor->bus, NULL, LOGIND_OWNER_MATCH, on_owner_changed, NULL,
+                                           inhibitor);
+        if (r >= 0)
+                r = sd_bus_match_signal_async(inhibitor->bus, NULL, LOGIND_NAME, LOGIND_PATH, LOGIND_MANAGER,
+                                              "PrepareForShutdown", on_prepare, NULL, inhibitor);
+        if (r < 0)
+                inhibitor->bus = sd_bus_close_unref(inhibitor->bus);
+        return r;
+}
+
+static int take_state(Inhibitor *inhibitor, sd_bus_message *reply) {
+        int shutting_down, r = sd_bus_message_read(reply, "v", "b", &shutting_down);
+
+        if (r <= 0)
+                return r ?: -EBADMSG;
+        set_shutting_down(inhibitor, shutting_down);
+        return 0;
+}
+
+static int take_lock(Inhibitor *inhibitor, sd_bus_message *reply) {
+        int fd, r = sd_bus_message_read(reply, "h", &fd);
+
+        if (r <= 0)
+                return r ?: -EBADMSG;
+        fd = fcntl(fd, F_DUPFD_CLOEXEC, 3);
+        if (fd < 0)
+                return negative_errno();
+
+        /* Only now, since a lock may outlive a restart of logind. */
+        safe_close(inhibitor->lock_fd);
+        inhibitor->lock_fd = fd;
+        if (inhibitor->retry.delay > 0)
+                log_info("logind will delay a shutdown again.");
+        inhibitor->retry = (Backoff){};
+        schedule(inhibitor, STEP_ASK_LIMIT, 0);
+        return 0;
+}
+
+static int64_t delay_seconds(const Inhibitor *inhibitor) {
+        return DIV_ROUND_UP(inhibitor->delay, USEC_PER_SEC);
+}
+
+/* On the loop, because /run is in memory. */
+static int write_drop_in(const Inhibitor *inhibitor) {
+        char path[PATH_MAX], text[128];
+        int r;
+
+        (void) TEXT_FORMAT(
+                text,
+                "# Written by keelet, so that pods have time to stop.\n[Login]\nInhibitDelayMaxSec=%" PRIi64
+                "\n",
+                delay_seconds(inhibitor));
+        r = TEXT_FORMAT(path, "%s/" LOGIND_DROP_IN_NAME, inhibitor->drop_in_directory);
+        if (r >= 0)
+                r = directory_make(inhibitor->drop_in_directory, 0755);
+        if (r >= 0)
+                r = file_replace(path, text);
+        return r >= 0 && chmod(path, 0644) < 0 ? negative_errno() : r;
+}
+
+static int take_limit(Inhibitor *inhibitor, sd_bus_message *reply) {
+        uint64_t limit;
+        int r = sd_bus_message_read(reply, "v", "t", &limit);
+
+        if (r <= 0)
+                return r ?: -EBADMSG;
+        if (limit >= (uint64_t) inhibitor->delay)
+                return 0;
+
+        if (inhibitor->n_rechecks == 0) {
+                r = write_drop_in(inhibitor);
+                if (r >= 0) {
+                        schedule(inhibitor, STEP_RELOAD, 0);
+                        return 0;
+                }
+                log_warning_errno(r, "Cannot write %s/" LOGIND_DROP_IN_NAME ": %m",
+                                  inhibitor->drop_in_directory);
+        } else if (inhibitor->n_rechecks < RECHECKS_MAX) {
+                schedule(inhibitor, STEP_ASK_LIMIT, RECHECK_FIRST << inhibitor->n_rechecks++);
+                return 0;
+        }
+
+        log_warning(
+                "logind delays a shutdown by %s at most, but pods may need %s. Set InhibitDelayMaxSec=%" PRIi64
+                " in the last file that \"systemd-analyze cat-config systemd/logind.conf\" shows with that setting, and restart systemd-logind.",
+                duration_format((usec_t) limit).text, duration_format(inhibitor->delay).text,
+                delay_seconds(inhibitor));
+        return 0;
+}
+
+static int on_reply(sd_bus_message *reply, void *userdata, sd_bus_error *ret_error) {
+        const sd_bus_error *refusal = sd_bus_message_get_error(reply);
+        Inhibitor *inhibitor = userdata;
+        int r = 0;
+
+        inhibitor->call = sd_bus_slot_unref(inhibitor->call);
+        if (refusal && inhibitor->step != STEP_RELOAD) {
+                retry(inhibitor, refusal->message ?: refusal->name);
+                return 0;
+        }
+
+        switch (inhibitor->step) {
+        case STEP_ASK_STATE:
+                r = take_state(inhibitor, reply);
+                break;
+        case STEP_LOCK:
+                r = take_lock(inhibitor, reply);
+                break;
+        case STEP_ASK_LIMIT:
+                r = take_limit(inhibitor, reply);
+                break;
+        case STEP_RELOAD:
+                if (refusal)
+                        log_warning("Cannot have logind reload its settings: %s",
+                                    refusal->message ?: refusal->name);
+                inhibitor->n_rechecks = 1;
+                schedule(inhibitor, STEP_ASK_LIMIT, RECHECK_FIRST);
+                break;
+        }
+        if (r < 0)
+                retry(inhibitor, strerror(-r));
+        return 0;
+}
+
+static int ask_property(Inhibitor *inhibitor, const char *name) {
+        return sd_bus_call_method_async(inhibitor->bus, &inhibitor->call, LOGIND_NAME, LOGIND_PATH,
+                                        "org.freedesktop.DBus.Properties", "Get", on_reply, inhibitor, "ss",
+                                        LOGIND_MANAGER, name);
+}
+
+static int make_call(Inhibitor *inhibitor) {
+        switch (inhibitor->step) {
+        case STEP_ASK_STATE:
+                return ask_property(inhibitor, "PreparingForShutdown");
+        case STEP_LOCK:
+                return sd_bus_call_method_async(inhibitor->bus, &inhibitor->call, LOGIND_NAME, LOGIND_PATH,
+                                                LOGIND_MANAGER, "Inhibit", on_reply, inhibitor, "ssss",
+                                                "shutdown", "keelet", "Pods need time to stop", "delay");
+        case STEP_ASK_LIMIT:
+                return ask_property(inhibitor, "InhibitDelayMaxUSec");
+        case STEP_RELOAD:
+                return sd_bus_call_method_async(inhibitor->bus, &inhibitor->call, SYSTEMD_NAME, SYSTEMD_PATH,
+                                                SYSTEMD_MANAGER, "KillUnit", on_reply, inhibitor, "ssi",
+                                                "systemd-logind.service", "main", SIGHUP);
+        }
+        return -EINVAL;
+}
+
+static void on_timer(void *userdata) {
+        Inhibitor *inhibitor = userdata;
+        int r = bus_connect(inhibitor);
+
+        if (r >= 0)
+                r = make_call(inhibitor);
+        if (r < 0)
+                retry(inhibitor, strerror(-r));
+}
+
+void inhibitor_require(Inhibitor *inhibitor, usec_t delay) {
+        inhibitor->delay = delay;
+        schedule(inhibitor, STEP_ASK_STATE, 0);
+}
+
+void inhibitor_release(Inhibitor *inhibitor) {
+        inhibitor->lock_fd = safe_close(inhibitor->lock_fd);
+}
+
+Inhibitor *inhibitor_free(Inhibitor *inhibitor) {
+        if (!inhibitor)
+                return NULL;
+
+        timer_done(&inhibitor->timer);
+        sd_bus_slot_unref(inhibitor->call);
+        sd_bus_close_unref(inhibitor->bus);
+        safe_close(inhibitor->lock_fd);
+        free(inhibitor);
+        return NULL;
+}
+
+Inhibitor *inhibitor_new(sd_event *event, const char *drop_in_directory, InhibitorHandler handler,
+                         void *userdata) {
+        Inhibitor *inhibitor = malloc(sizeof(Inhibitor));
+
+        if (!inhibitor)
+                return NULL;
+        *inhibitor = (Inhibitor){
+                .event = event,
+                .drop_in_directory = drop_in_directory,
+                .handler = handler,
+                .userdata = userdata,
+                .lock_fd = -EBADF,
+        };
+        return timer_init(&inhibitor->timer, event, on_timer, inhibitor) < 0 ? inhibitor_free(inhibitor)
+                                                                             : inhibitor;
+}

@@ -1,0 +1,322 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "observer/pods.h"
+
+#include <sys/queue.h>
+
+#include "admission/admission.h"
+#include "base/log.h"
+#include "base/path-watch.h"
+#include "cgroup/cgroupfs.h"
+#include "cluster/reported-status.h"
+#include "kube-client/watch.h"
+#include "standalone/sources.h"
+
+#define PAGE_SIZE 20
+
+/* Each level of each driver's tree, the manifests and the logs. */
+#define WATCHES_MAX (2 * QOS_COUNT + 2)
+
+typedef struct Member {
+        TAILQ_ENTRY(Member) members;
+        PodSpec *spec;
+        EvictorPod *watched;
+        bool confirmed; /* by the listing or the scan that is under way */
+} Member;
+
+struct ObservedPods {
+        const Config *config;
+        const Machine *machine;
+        const char *node_name;
+        Evictor *evictor;
+
+        TAILQ_HEAD(, Member) members;
+        Sources sources;
+        ApiClient *api;
+        Watch *watch;
+        PathWatch *path_watches[WATCHES_MAX];
+        Timer timer;
+        const char *tree_problem;
+        bool listed;
+};
+
+static void remove_member(ObservedPods *observed, Member *member) {
+        TAILQ_REMOVE(&observed->members, member, members);
+        evictor_unwatch(observed->evictor, member->watched);
+        pod_spec_unref(member->spec);
+        free(member);
+}
+
+static Member *find_member(const ObservedPods *observed, const char *uid) {
+        Member *member;
+
+        TAILQ_FOREACH(member, &observed->members, members)
+                if (streq(member->spec->metadata.uid, uid))
+                        return member;
+        return NULL;
+}
+
+/* Takes over the spec, which may be NULL. */
+static void add_member(ObservedPods *observed, PodSpec *spec) {
+        Member *member = spec ? malloc(sizeof(Member)) : NULL;
+
+        if (!member) {
+                pod_spec_unref(spec);
+                return;
+        }
+        *member = (Member){ .spec = spec, .confirmed = true };
+        TAILQ_INSERT_TAIL(&observed->members, member, members);
+}
+
+static void doubt_members(ObservedPods *observed, bool assigned) {
+        Member *member;
+
+        TAILQ_FOREACH(member, &observed->members, members)
+                if (member->spec->assigned == assigned)
+                        member->confirmed = false;
+}
+
+static void remove_unconfirmed(ObservedPods *observed, bool assigned) {
+        for (Member *member = TAILQ_FIRST(&observed->members), *next; member; member = next) {
+                next = TAILQ_NEXT(member, members);
+                if (member->spec->assigned == assigned && !member->confirmed)
+                        remove_member(observed, member);
+        }
+}
+
+static bool find_cgroup(CgroupDriver driver, const char *uid, CgroupPath *ret) {
+        for (QosClass qos = 0; qos < QOS_COUNT && name_is_uid(uid); qos++) {
+                *ret = cgroup_pod_path(driver, qos, uid);
+                if (cgroup_has_file(ret, "memory.current"))
+                        return true;
+        }
+        return false;
+}
+
+/* The kubelet gives a static pod a UID of its own making, which the pod's log directory tells. */
+static bool find_static_cgroup(CgroupDriver driver, const Metadata *metadata, const Names *logs,
+                               CgroupPath *ret) {
+        _cleanup_free_ char *prefix = text_printf("%s_%s_", metadata->namespace, metadata->name);
+
+        FOREACH_ITEM(name, *logs)
+                if (prefix && startswith(*name, prefix) && find_cgroup(driver, *name + strlen(prefix), ret))
+                        return true;
+        return false;
+}
+
+/* A tree that the other driver left behind is empty. */
+static CgroupDriver find_driver(void) {
+        CgroupDriver found = CGROUP_DRIVER_UNKNOWN;
+
+        for (CgroupDriver driver = CGROUP_DRIVER_SYSTEMD; driver <= CGROUP_DRIVER_CGROUPFS; driver++) {
+                CgroupPath tree = cgroup_tree_path(driver);
+
+                if (cgroup_has_file(&tree, "memory.max") &&
+                    (found == CGROUP_DRIVER_UNKNOWN || cgroupfs_is_populated(&tree)))
+                        found = driver;
+        }
+        return found;
+}
+
+/* The limit is the one in force, whatever the configuration would make it. */
+static const char *follow_tree(const ObservedPods *observed, CgroupDriver driver) {
+        EvictorSettings settings = {
+                .config = observed->config->eviction,
+                .tree = cgroup_tree_path(driver),
+                .tree_limit_bytes = observed->machine->memory_bytes,
+                .node_memory_bytes = observed->machine->memory_bytes,
+                .max_pods = observed->config->max_pods,
+        };
+        LimitText limit;
+        int r;
+
+        if (cgroupfs_read(&settings.tree, "memory.max", &limit) >= 0 && !streq(limit.text, "max"))
+                (void) text_to_int64(limit.text, &settings.tree_limit_bytes);
+        r = evictor_configure(observed->evictor, &settings);
+        return r < 0 ? strerror(-r) : NULL;
+}
+
+static void reconcile(void *userdata) {
+        _cleanup_(names_done) Names logs = {};
+        CgroupDriver driver = find_driver();
+        ObservedPods *observed = userdata;
+        Member *member;
+
+        observed->tree_problem = driver == CGROUP_DRIVER_UNKNOWN ? "no kubelet has made its pod cgroups yet"
+                                                                 : follow_tree(observed, driver);
+        if (observed->tree_problem)
+                return;
+
+        (void) directory_list(observed->config->pod_logs_dir, &logs);
+        TAILQ_FOREACH(member, &observed->members, members) {
+                const PodSpec *spec = member->spec;
+                CgroupPath cgroup;
+
+                if (member->watched && evictor_pod_is_orphaned(member->watched))
+                        member->watched = evictor_unwatch(observed->evictor, member->watched);
+                if (!member->watched &&
+                    (spec->assigned ? find_cgroup(driver, spec->metadata.uid, &cgroup)
+                                    : find_static_cgroup(driver, &spec->metadata, &logs, &cgroup)))
+                        (void) evictor_watch(observed->evictor,
+                                             &(WatchRequest){ &cgroup, spec, .in_cluster = observed->api },
+                                             &member->watched);
+        }
+}
+
+static void reconcile_soon(void *userdata) {
+        timer_set(&((ObservedPods *) userdata)->timer, 0);
+}
+
+static void read_manifests(void *userdata) {
+        ObservedPods *observed = userdata;
+        const SourceSettings settings = {
+                .manifest_path = observed->config->static_pod_path,
+                .policy_path = observed->config->policy_dir,
+                .node_name = observed->node_name,
+                .in_cluster = true, /* the kubelet applies no other policy to a static pod either */
+        };
+
+        (void) sources_scan(&observed->sources, &settings, clock_monotonic());
+        doubt_members(observed, /* assigned= */ false);
+        FOREACH_ITEM(wanted, observed->sources.wanted) {
+                _cleanup_(problems_done) Problems problems = {};
+                Member *member = find_member(observed, (*wanted)->metadata.uid);
+
+                if (member)
+                        member->confirmed = true;
+                else
+                        add_member(observed, pod_admit(*wanted, &observed->sources.policy, NULL, &problems));
+        }
+        remove_unconfirmed(observed, /* assigned= */ false);
+        reconcile_soon(observed);
+}
+
+static void on_listing(void *userdata) {
+        doubt_members(userdata, /* assigned= */ true);
+}
+
+/* A resize counts only once it is granted. */
+static PodSpec *decode_granted(const json_t *object) {
+        _cleanup_(pod_spec_unrefp) PodSpec *desired = pod_spec_decode_assigned(object);
+
+        return desired ? reported_spec_read(object, desired) ?: TAKE_PTR(desired) : NULL;
+}
+
+static void follow_resize(ObservedPods *observed, Member *member, const json_t *object) {
+        _cleanup_(pod_spec_unrefp) PodSpec *latest = decode_granted(object);
+
+        if (!latest || pod_specs_same_resources(latest, member->spec))
+                return;
+        pod_spec_unref(member->spec);
+        member->spec = TAKE_PTR(latest);
+        if (member->watched)
+                evictor_set_request(observed->evictor, member->watched, member->spec);
+}
+
+static void on_pod(void *userdata, const json_t *object) {
+        const json_t *metadata = json_object_get(object, "metadata");
+        Member *member = find_member(userdata, json_get_string(metadata, "uid"));
+
+        if (member) {
+                member->confirmed = true;
+                follow_resize(userdata, member, object);
+        } else if (!json_get_string(json_object_get(metadata, "annotations"), ANNOTATION_MIRROR))
+                add_member(userdata, decode_granted(object));
+        if (!member || !member->watched)
+                reconcile_soon(userdata);
+}
+
+static void on_listed(void *userdata) {
+        ObservedPods *observed = userdata;
+
+        observed->listed = true;
+        remove_unconfirmed(observed, /* assigned= */ true);
+}
+
+static void on_deleted(void *userdata, const json_t *object) {
+        Member *member = find_member(userdata, json_get_string(json_object_get(object, "metadata"), "uid"));
+
+        if (member)
+                remove_member(userdata, member);
+}
+
+const char *observed_pods_tree_problem(const ObservedPods *observed) {
+        return observed->tree_problem;
+}
+
+const char *observed_pods_api_problem(const ObservedPods *observed) {
+        if (!observed->api)
+                return NULL;
+        return api_problem(observed->api) ?: observed->listed ? NULL : "its pods are not listed yet";
+}
+
+size_t observed_pods_count(const ObservedPods *observed) {
+        const Member *member;
+        size_t count = 0;
+
+        TAILQ_FOREACH(member, &observed->members, members)
+                count += member->watched != NULL;
+        return count;
+}
+
+ObservedPods *observed_pods_free(ObservedPods *observed) {
+        if (!observed)
+                return NULL;
+
+        watch_free(observed->watch);
+        api_free(observed->api);
+        for (size_t i = 0; i < WATCHES_MAX; i++)
+                path_watch_free(observed->path_watches[i]);
+        for (Member *member = TAILQ_FIRST(&observed->members), *next; member; member = next) {
+                next = TAILQ_NEXT(member, members);
+                remove_member(observed, member);
+        }
+        sources_done(&observed->sources);
+        timer_done(&observed->timer);
+        free(observed);
+        return NULL;
+}
+DEFINE_CLEANUP(ObservedPods *, observed_pods_free)
+
+static int watch_paths(ObservedPods *observed, sd_event *event) {
+        PathWatch **next = observed->path_watches;
+        int r = path_watch_new(event, observed->config->pod_logs_dir, reconcile, observed, next++);
+
+        if (r >= 0 && observed->config->static_pod_path)
+                r = path_watch_new(event, observed->config->static_pod_path, read_manifests, observed,
+                                   next++);
+        for (CgroupDriver driver = CGROUP_DRIVER_SYSTEMD; driver <= CGROUP_DRIVER_CGROUPFS; driver++)
+                for (QosClass qos = 0; qos < QOS_COUNT && r >= 0; qos++)
+                        r = path_watch_new(event, AT(CGROUP_MOUNT "%s", cgroup_qos_path(driver, qos).text),
+                                           reconcile, observed, next++);
+        return r;
+}
+
+int observed_pods_new(sd_event *event, const Config *config, const Machine *machine, const char *node_name,
+                      Evictor *evictor, ObservedPods **ret) {
+        static const WatchHandlers handlers = { on_listing, on_pod, on_listed, on_deleted, NULL };
+        _cleanup_(observed_pods_freep) ObservedPods *observed = malloc(sizeof(ObservedPods));
+        int r;
+
+        if (!observed)
+                return -ENOMEM;
+        *observed = (ObservedPods){
+                .config = config, .machine = machine, .node_name = node_name, .evictor = evictor
+        };
+        TAILQ_INIT(&observed->members);
+
+        r = timer_init(&observed->timer, event, reconcile, observed);
+        if (r >= 0)
+                r = watch_paths(observed, event);
+        if (r >= 0 && config->kubeconfig)
+                r = api_new(event, config->kubeconfig, reconcile_soon, observed, &observed->api);
+        if (r >= 0 && config->kubeconfig)
+                r = watch_new(event, observed->api,
+                              &(WatchTarget){ "/api/v1/pods", AT("spec.nodeName=%s", node_name), PAGE_SIZE },
+                              &handlers, observed, &observed->watch);
+        if (r < 0)
+                return r;
+
+        read_manifests(observed);
+        *ret = TAKE_PTR(observed);
+        return 0;
+}

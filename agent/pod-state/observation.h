@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Brings a pod's state in line with what the runtime lists for it. Nothing here does I/O. */
+#pragma once
+
+#include "pod-state/state.h"
+
+typedef struct RuntimeContainer {
+        const char *id;
+        const char *name, *sandbox_id; /* both NULL for a sandbox */
+        uint32_t attempt;
+        RunState state;
+} RuntimeContainer;
+typedef ARRAY(RuntimeContainer) RuntimeContainers;
+
+/* The newest sandbox and each container's two newest runs are kept, with the sandboxes that those are in.
+ * The rest become leftovers. */
+int pod_state_observe(PodState *pod, const RuntimeContainers *listing, usec_t now_realtime);

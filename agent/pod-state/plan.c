@@ -1,0 +1,441 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "pod-state/plan.h"
+
+#include "pod-state/resize.h"
+
+#define STOP_SECONDS_MIN 2
+#define STOP_ANSWER_USEC (5 * USEC_PER_SEC)
+
+typedef struct Planner {
+        const PodState *pod;
+        const PlanInputs *inputs;
+        Step step; /* ACTION_WAIT until something is chosen */
+} Planner;
+
+/* Signalling a container is not among them: a grace period must not be spent in a queue. */
+static bool is_heavy(const PodState *pod, Action action) {
+        switch (action) {
+        case ACTION_APPLY_CGROUP:
+                return pod->sandbox.state != RUN_RUNNING;
+        case ACTION_RUN_SANDBOX:
+        case ACTION_CREATE_CONTAINER:
+        case ACTION_START_CONTAINER:
+                return true;
+        case ACTION_STOP_SANDBOX:
+        case ACTION_REMOVE_GARBAGE:
+        case ACTION_REMOVE_CGROUP:
+                /* Otherwise the node or a critical pod is waiting for what it frees. */
+                return pod->stop_reason != POD_STOP_EVICTED && pod->stop_reason != POD_STOP_PREEMPTED;
+        default:
+                return false;
+        }
+}
+
+/* The planning functions return true once the plan is settled, on a step or on waiting. */
+
+static bool choose(Planner *planner, Action action) {
+        if (planner->inputs->must_queue && is_heavy(planner->pod, action))
+                planner->step.wants_turn = true;
+        else
+                planner->step.action = action;
+        return true;
+}
+
+static bool choose_for(Planner *planner, Action action, const ContainerState *container) {
+        planner->step.container = (size_t) (container - planner->pod->containers.items);
+        return choose(planner, action);
+}
+
+/* If not, the plan will wait no longer than that. */
+static bool is_due(Planner *planner, usec_t time) {
+        if (time > planner->inputs->now)
+                planner->step.until = MIN(planner->step.until, time);
+        return time <= planner->inputs->now;
+}
+
+static bool any_container_busy(const PodState *pod) {
+        FOREACH_ITEM(container, pod->containers)
+                if (container->busy && !container->stopping)
+                        return true;
+        return false;
+}
+
+/* A step for the whole pod runs alone, but for the containers that are waiting out a grace period. */
+static bool choose_for_pod(Planner *planner, Action action) {
+        if (!any_container_busy(planner->pod) && is_due(planner, planner->pod->retry.until))
+                choose(planner, action);
+        return true;
+}
+
+static bool needs_refresh(Planner *planner, const Run *run) {
+        return run->state != RUN_NONE && is_due(planner, run->refresh.until);
+}
+
+/* A refresh takes the place of a StopContainer that stays unanswered although the container has ended. */
+static bool can_refresh(Planner *planner, const ContainerState *container) {
+        const Run *run = &container->current;
+
+        if (!container->stopping)
+                return !container->busy;
+        return run->state == RUN_EXITED ||
+               (run->process_ended > 0 && is_due(planner, run->process_ended + STOP_ANSWER_USEC));
+}
+
+/* Nothing is decided on facts that are known to be incomplete. */
+static bool plan_learning(Planner *planner) {
+        const PodState *pod = planner->pod;
+        bool incomplete = pod->sandbox.state != RUN_NONE && !pod->sandbox.detailed;
+
+        if (pod->stale)
+                return choose_for_pod(planner, ACTION_OBSERVE);
+        if (!any_container_busy(pod) && needs_refresh(planner, &pod->sandbox))
+                return choose(planner, ACTION_REFRESH_SANDBOX);
+
+        FOREACH_ITEM(container, pod->containers) {
+                if (can_refresh(planner, container) && (needs_refresh(planner, &container->current) ||
+                                                        needs_refresh(planner, &container->previous)))
+                        return choose_for(planner, ACTION_REFRESH_CONTAINER, container);
+                incomplete = incomplete || (container->current.state != RUN_NONE &&
+                                            !container->current.detailed && !container->stopping);
+        }
+        return incomplete;
+}
+
+/* 0 if there is none. */
+static usec_t stop_deadline(const PodState *pod, const Run *run) {
+        return pod->stop_deadline > 0 && run->stop_deadline > 0 ? MIN(pod->stop_deadline, run->stop_deadline) : pod->stop_deadline ?: run->stop_deadline;
+}
+
+/* Its hook comes first, and then the wait for its turn. Neither outlasts the grace period. */
+static bool plan_stop(Planner *planner, const ContainerState *container, bool is_its_turn) {
+        const Run *run = &container->current;
+        usec_t deadline = stop_deadline(planner->pod, run);
+
+        if (container->busy || (run->state == RUN_RUNNING && run->process_ended > 0))
+                return false;
+        if (run->state == RUN_RUNNING && container->spec->pre_stop.type != HANDLER_NONE &&
+            run->pre_stop == HOOK_NONE && planner->inputs->now < deadline)
+                return choose_for(planner, ACTION_PRE_STOP, container);
+        if ((run->pre_stop == HOOK_RUNNING || !is_its_turn) && !is_due(planner, deadline))
+                return false;
+        return is_due(planner, container->failure.until) &&
+               choose_for(planner, ACTION_STOP_CONTAINER, container);
+}
+
+/* The others stop together; then the sidecars that served them, last first. */
+static bool plan_stopping_containers(Planner *planner) {
+        const PodState *pod = planner->pod;
+        const ContainerState *last_sidecar = NULL;
+        bool others_alive = false;
+
+        FOREACH_ITEM(container, pod->containers)
+                if (run_is_alive(&container->current) && container->spec->kind == CONTAINER_SIDECAR)
+                        last_sidecar = container;
+                else if (run_is_alive(&container->current))
+                        others_alive = true;
+        if (!others_alive && !last_sidecar)
+                return false;
+        if (pod->stop_deadline == 0)
+                return choose(planner, ACTION_BEGIN_STOPPING);
+
+        FOREACH_ITEM(container, pod->containers) {
+                bool is_its_turn = container->spec->kind != CONTAINER_SIDECAR ||
+                                   (container == last_sidecar && !others_alive);
+
+                if (run_is_alive(&container->current) && plan_stop(planner, container, is_its_turn))
+                        break;
+        }
+        return true;
+}
+
+static bool plan_stopping(Planner *planner) {
+        const PodState *pod = planner->pod;
+
+        if (plan_stopping_containers(planner))
+                return true;
+        return pod->sandbox.state != RUN_NONE && !pod->sandbox_stopped &&
+               choose_for_pod(planner, ACTION_STOP_SANDBOX);
+}
+
+/* Whether a pod that is over is to be removed or revived now. */
+static bool is_making_way(Planner *planner) {
+        const PodState *pod = planner->pod;
+
+        return pod->deleted || pod->resumes || (pod->discarding && pod->container_gc == CONTAINER_GC_NONE) ||
+               (pod->stop_reason == POD_STOP_EVICTED && !pod->spec->assigned && !pod->held &&
+                is_due(planner, MAX(pod->eviction_backoff.until, planner->inputs->pressure_until)));
+}
+
+/* A pod that is over keeps its containers and logs for people to look at, until it is deleted or revived, or
+ * the disk is needed. */
+static bool plan_ending(Planner *planner) {
+        const PodState *pod = planner->pod;
+        bool stays;
+
+        if (plan_stopping(planner))
+                return true;
+        if (pod->has_cgroup)
+                return choose_for_pod(planner, ACTION_REMOVE_CGROUP);
+        if (pod->devices != DEVICES_NONE && pod->devices != DEVICES_RELEASING)
+                return choose(planner, ACTION_RELEASE_DEVICES);
+        if (pod->has_volumes && !pod_keeps_volumes(pod))
+                return choose_for_pod(planner, ACTION_REMOVE_VOLUMES);
+        if (pod->stop_reason == POD_STOP_PREEMPTED && pod->has_volumes && pod->has_memory_volumes)
+                return choose_for_pod(planner, ACTION_UNMOUNT_VOLUMES);
+
+        stays = !is_making_way(planner);
+        if (stays && pod->container_gc != CONTAINER_GC_STATUS_SAVED)
+                return pod->container_gc != CONTAINER_GC_WANTED || choose_for_pod(planner, ACTION_SAVE_RUNS);
+        if (!pod->discarding)
+                return choose_for_pod(planner, ACTION_DISCARD);
+        if (pod->garbage.count > 0)
+                return choose_for_pod(planner, ACTION_REMOVE_GARBAGE);
+        if (stays)
+                return choose_for_pod(planner, ACTION_REMOVE_LOGS);
+        return pod->devices == DEVICES_RELEASING ||
+               choose_for_pod(planner, pod->deleted ? ACTION_REMOVE_FILES : ACTION_RESTART_POD);
+}
+
+static bool plan_start(Planner *planner, const ContainerState *container) {
+        if (container->busy || container->fetching || !is_due(planner, container->failure.until))
+                return false;
+        if (container->current.state == RUN_UNKNOWN)
+                return choose_for(planner, ACTION_STOP_CONTAINER, container);
+        if (container->current.state == RUN_CREATED && container_has_run_here(container))
+                return choose_for(planner, ACTION_START_CONTAINER, container);
+        if (container->lacks_volumes || container->lacks_content ||
+            (planner->pod->devices == DEVICES_AWAITED && container_asks_for_devices(container->spec)))
+                return false;
+        if (!container_wants_start(planner->pod, container) || !is_due(planner, container->restart.until))
+                return false;
+        return choose_for(planner, container->has_image ? ACTION_CREATE_CONTAINER : ACTION_FETCH_IMAGE,
+                          container);
+}
+
+/* In the present sandbox. */
+static bool awaits_first_start(const ContainerState *container) {
+        const Run *previous = &container->previous;
+
+        return !container_has_run_here(container) ||
+               (run_is_starting(&container->current) &&
+                (previous->state == RUN_NONE || previous->in_old_sandbox));
+}
+
+static bool plan_containers(Planner *planner) {
+        const PodState *pod = planner->pod;
+        const ContainerState *initializing = pod_initializing(pod);
+        bool earlier_starting = false;
+
+        /* These are for looking into a pod, also one that is stuck, and so wait for nothing. */
+        FOREACH_ITEM(container, pod->containers)
+                if (container->spec->kind == CONTAINER_EPHEMERAL && plan_start(planner, container))
+                        return true;
+
+        FOREACH_ITEM(container, pod->containers) {
+                bool is_first_start = awaits_first_start(container);
+                bool is_under_way = container->busy || container->fetching ||
+                                    container->current.post_start == HOOK_RUNNING;
+
+                if (container->spec->kind == CONTAINER_EPHEMERAL ||
+                    (container->spec->kind == CONTAINER_INIT && container != initializing))
+                        continue;
+
+                /* First starts keep the spec's order, but wait for no container that is failing. */
+                if (!(is_first_start && earlier_starting) && plan_start(planner, container))
+                        return true;
+                if (is_first_start && is_under_way && !container->waiting_reason)
+                        earlier_starting = true;
+                if (container == initializing)
+                        break;
+        }
+        return false;
+}
+
+static bool plan_fetch(Planner *planner, const ContainerState *container) {
+        return !container->has_image && !container->fetching && is_due(planner, container->failure.until) &&
+               choose_for(planner, ACTION_FETCH_IMAGE, container);
+}
+
+/* What a running container may need while its pod goes on. */
+static bool plan_care(Planner *planner, const ContainerState *container) {
+        const Run *run = &container->current;
+
+        if (run->state != RUN_RUNNING || container->busy)
+                return false;
+        if (run->stop_deadline > 0)
+                return plan_stop(planner, container, /* is_its_turn= */ true);
+        if (run->stop_reason != STOP_NONE || (container_is_outdated(container) && container->has_image) ||
+            (planner->pod->resize != RESIZE_NONE && container_restarts_to_resize(container)))
+                return choose_for(planner, ACTION_BEGIN_CONTAINER_STOP, container);
+        if (run->post_start == HOOK_DUE)
+                return is_due(planner, container->failure.until) &&
+                       choose_for(planner, ACTION_POST_START, container);
+
+        /* A container with a new image runs on until that image is there. */
+        return container_is_outdated(container) && plan_fetch(planner, container);
+}
+
+/* One container at a time, and only while no other is on its way in or out with its old resources. */
+static bool plan_resize(Planner *planner) {
+        const PodState *pod = planner->pod;
+        const ContainerState *next;
+        ContainerResources resources;
+
+        if (pod->resize == RESIZE_NONE || !is_due(planner, pod->resize_retry))
+                return false;
+        FOREACH_ITEM(container, pod->containers)
+                if (container->busy ||
+                    (container->current.state == RUN_CREATED && container_has_run_here(container)) ||
+                    (run_is_alive(&container->current) && container->current.stop_reason != STOP_NONE))
+                        return false;
+
+        next = resize_next(pod, &resources);
+        return next ? choose_for(planner, ACTION_RESIZE_CONTAINER, next)
+                    : choose(planner, ACTION_ADVANCE_RESIZE);
+}
+
+/* Also for one that was adopted running, so that its files are kept up to date. */
+static bool plan_added_volumes(Planner *planner) {
+        FOREACH_ITEM(container, planner->pod->containers)
+                if (container->lacks_volumes && container->current.state != RUN_EXITED &&
+                    !any_container_busy(planner->pod) && is_due(planner, container->failure.until))
+                        return choose_for(planner, ACTION_ADD_VOLUMES, container);
+        return false;
+}
+
+/* Whether the pod works although the runtime says that its sandbox has ended, as containerd can after an
+ * overload. No container can start in such a sandbox, but until one has to, replacing it would only stop a
+ * healthy pod. */
+static bool outlives_its_sandbox(const PodState *pod) {
+        bool any_runs = false;
+
+        if (pod->sandbox.state != RUN_EXITED || pod->sandbox.pid == 0 || pod->sandbox.process_ended > 0 ||
+            pod->sandbox_stopped || pod->stop_deadline > 0 || pod->resize != RESIZE_NONE)
+                return false;
+
+        FOREACH_ITEM(container, pod->containers) {
+                const Run *run = &container->current;
+
+                if (run->state == RUN_RUNNING
+                            ? run->stop_reason != STOP_NONE || container_is_outdated(container)
+                            : container_wants_start(pod, container) && !container_was_pruned(pod, container))
+                        return false;
+                any_runs = any_runs || run->state == RUN_RUNNING;
+        }
+        return any_runs;
+}
+
+/* Whether stopping a pod's sandbox would only be a pause. A changed image is pulled while the old runs. */
+static bool can_start_anew(const PodState *pod) {
+        FOREACH_ITEM(container, pod->containers)
+                if (container_is_outdated(container) && !container->has_image)
+                        return false;
+        return pod->spec->restart_policy != RESTART_NEVER;
+}
+
+static bool plan_running(Planner *planner) {
+        const PodState *pod = planner->pod;
+        bool renews = planner->inputs->cgroup_misplaced ||
+                      (planner->inputs->manifest_is_newer && can_start_anew(pod));
+
+        if (!renews && outlives_its_sandbox(pod))
+                return true;
+        if ((pod->sandbox.state != RUN_RUNNING || renews) && plan_stopping(planner))
+                return true;
+        if (renews)
+                return choose_for_pod(planner, ACTION_REMOVE_CGROUP);
+        if (!planner->inputs->tree_ready || pod->held)
+                return true;
+
+        if (!pod->files_ready)
+                return choose_for_pod(planner, ACTION_PREPARE_FILES);
+        if (pod->devices == DEVICES_INHERITED ||
+            (pod->devices == DEVICES_NONE && pod_asks_for_devices(pod->spec)))
+                return choose(planner, ACTION_AWAIT_DEVICES);
+        if (pod->devices == DEVICES_AWAITED && pod->sandbox.state != RUN_RUNNING)
+                return true;
+        if (!pod->cgroup_ready)
+                return choose_for_pod(planner, ACTION_APPLY_CGROUP);
+        if (pod->content_missing)
+                return true;
+        if (pod->sandbox.state != RUN_RUNNING)
+                return !is_due(planner, pod->sandbox_restart.until) ||
+                       choose_for_pod(planner, ACTION_RUN_SANDBOX);
+
+        /* After the above, because a container that is stopped must be able to start again. */
+        FOREACH_ITEM(container, pod->containers)
+                if (plan_care(planner, container))
+                        return true;
+
+        return plan_resize(planner) || plan_containers(planner) || plan_added_volumes(planner) ||
+               (pod->garbage.count > 0 && choose_for_pod(planner, ACTION_REMOVE_GARBAGE)) ||
+               (pod->trimming && choose_for_pod(planner, ACTION_TRIM));
+}
+
+/* Containers run on while the runtime is away or an assigned pod terminates, and their tokens must not
+ * expire. So this waits for neither, and is the one step for the whole pod that need not run alone. */
+static bool plan_content(Planner *planner) {
+        const PodState *pod = planner->pod;
+
+        return pod->content_stale && pod->files_ready && !pod->held && !pod->deleted &&
+               !pod_is_terminal(pod) && is_due(planner, pod->content_retry.until) &&
+               choose(planner, ACTION_WRITE_CONTENT);
+}
+
+static bool plan_expiry(Planner *planner) {
+        const PodState *pod = planner->pod;
+        const OptionalInt *until = &planner->inputs->active_until;
+
+        return until->set && !pod_is_terminating(pod) && is_due(planner, until->value) &&
+               choose(planner, ACTION_EXPIRE);
+}
+
+static bool plan_pending_edit(Planner *planner) {
+        FOREACH_ITEM(container, planner->pod->containers)
+                if (planner->inputs->runtime_ready && plan_fetch(planner, container))
+                        return true;
+        return !planner->pod->files_ready && choose_for_pod(planner, ACTION_CHECK_HOST_PATHS);
+}
+
+static bool plan(Planner *planner) {
+        const PodState *pod = planner->pod;
+
+        if (pod->busy)
+                return true;
+        if (pod->is_pending_edit)
+                return plan_pending_edit(planner);
+        if (!pod->has_node_state && pod->deleted)
+                return choose(planner, ACTION_FORGET);
+        if (pod->spec_stale && is_due(planner, pod->retry.until))
+                return choose(planner, ACTION_TAKE_SPEC);
+        if (pod_is_inactive(pod))
+                return plan_expiry(planner);
+
+        /* A tmpfs outlives its users, so this is part of freeing the memory and must not wait for the
+         * runtime. */
+        if (pod->stop_reason == POD_STOP_EVICTED && pod->has_memory_volumes)
+                return choose(planner, ACTION_UNMOUNT_VOLUMES);
+
+        if (pod->record_stale && !any_container_busy(pod))
+                return choose(planner, ACTION_SAVE_RECORD);
+        if (plan_content(planner))
+                return true;
+
+        if (!planner->inputs->runtime_ready || plan_learning(planner) || plan_expiry(planner))
+                return true;
+        return pod_is_terminating(pod) ? plan_ending(planner) : plan_running(planner);
+}
+
+Step pod_plan(const PodState *pod, const PlanInputs *inputs) {
+        Planner planner = { pod, inputs, { .action = ACTION_WAIT, .until = USEC_INFINITY } };
+
+        (void) plan(&planner);
+        return planner.step;
+}
+
+int64_t container_stop_seconds(const PodState *pod, const ContainerState *container, usec_t now) {
+        usec_t deadline = stop_deadline(pod, &container->current);
+        usec_t left = deadline == 0 ? pod->spec->grace_seconds * USEC_PER_SEC : MAX(deadline - now, 0);
+
+        return MAX(DIV_ROUND_UP(left, USEC_PER_SEC), STOP_SECONDS_MIN);
+}

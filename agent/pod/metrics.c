@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "pod/metrics.h"
+
+/* Later ones count only in the total. */
+#define CLASSES_MAX 32U
+
+const HistogramBounds pod_start_bounds = { 250000,   500000,   1000000,  2000000,  3000000,   5000000,
+                                           10000000, 20000000, 30000000, 60000000, 120000000, 600000000 };
+
+static ClassStarts *find_class(PodMetrics *metrics, const char *name) {
+        _cleanup_free_ char *copy = NULL;
+        ClassStarts *added;
+
+        FOREACH_ITEM(class, metrics->starts_by_class)
+                if (streq(class->runtime_class, name))
+                        return class;
+
+        copy = metrics->starts_by_class.count < CLASSES_MAX ? strdup(name) : NULL;
+        added = copy ? ARRAY_APPEND(metrics->starts_by_class) : NULL;
+        if (added)
+                added->runtime_class = TAKE_PTR(copy);
+        return added;
+}
+
+void pod_metrics_add_start(PodMetrics *metrics, const char *runtime_class, usec_t duration) {
+        ClassStarts *class = find_class(metrics, strempty(runtime_class));
+
+        histogram_add(&metrics->starts, pod_start_bounds, duration);
+        if (class)
+                histogram_add(&class->durations, pod_start_bounds, duration);
+}
+
+void pod_metrics_done(PodMetrics *metrics) {
+        FOREACH_ITEM(class, metrics->starts_by_class)
+                free(class->runtime_class);
+        free(metrics->starts_by_class.items);
+}

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What has happened to pods since the agent started, for the metrics. A zeroed Tally is empty. */
+#pragma once
+
+#include "base/histogram.h"
+#include "config/eviction.h"
+
+extern const HistogramBounds pod_start_bounds;
+
+typedef struct ClassStarts {
+        char *runtime_class; /* "" for none */
+        Histogram durations;
+} ClassStarts;
+
+typedef struct PodMetrics {
+        int64_t evictions[SIGNAL_STORAGE_LIMIT + 1];
+        Histogram starts;
+        ARRAY(ClassStarts) starts_by_class;
+} PodMetrics;
+
+void pod_metrics_add_start(PodMetrics *metrics, const char *runtime_class, usec_t duration);
+void pod_metrics_done(PodMetrics *metrics);

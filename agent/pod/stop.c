@@ -1,0 +1,267 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The ways in which a pod is ended from outside, and an evicted one's return. */
+#include "base/text.h"
+#include "cluster/assignment-checkpoint.h"
+#include "pod/steps.h"
+
+/* As with the kubelet, a preStop hook gets this long even when a deletion is forced. */
+#define GRACE_SECONDS_MIN 1
+
+static void set_stop_deadline(Pod *pod, int64_t grace_seconds) {
+        usec_t deadline = clock_monotonic() + grace_seconds * USEC_PER_SEC;
+
+        if (pod->state.stop_deadline != 0 && pod->state.stop_deadline <= deadline)
+                return;
+
+        /* A call that is waiting out the longer period is made again. */
+        FOREACH_CONTAINER(container, pod)
+                if (container->call && run_is_alive(&container->state->current)) {
+                        container->call = grpc_call_cancel(container->call);
+                        container_step_done(container);
+                }
+        pod->state.stop_deadline = deadline;
+        pod_wake(pod);
+}
+
+void pod_start_grace_period(Pod *pod) {
+        if (pod->state.stop_deadline == 0)
+                set_stop_deadline(pod, MAX(pod->record.spec->grace_seconds, GRACE_SECONDS_MIN));
+}
+
+/* For a pod that will start nothing more. */
+static void begin_terminating(Pod *pod) {
+        FOREACH_CONTAINER(container, pod)
+                container_cancel_fetch(container);
+        free(TAKE_PTR(pod->problem));
+        free(TAKE_PTR(pod->content_problem));
+        pod_start_grace_period(pod);
+        pod_retry_now(pod);
+}
+
+void pod_delete(Pod *pod) {
+        if (pod->state.deleted)
+                return;
+
+        if (pod->state.has_node_state && pod->deleted_at == 0)
+                pod_log_event(pod, LOG_INFO, "Deleting", "Stopping and removing the pod.");
+        pod->state.deleted = true;
+        pod->pending_edit = pod_free(pod->pending_edit);
+        pod->deleted_at = pod->deleted_at ?: clock_realtime();
+        begin_terminating(pod);
+}
+
+void pod_terminate(Pod *pod, OptionalInt deletion_grace_seconds) {
+        if (pod->state.has_node_state && !pod->state.terminating && !pod->state.deleted)
+                assignment_checkpoint_save_termination(pod, deletion_grace_seconds);
+        if (deletion_grace_seconds.set) {
+                if (pod->state.has_node_state && pod->deleted_at == 0)
+                        pod_log_event(pod, LOG_INFO, "Deleting", "Stopping and removing the pod.");
+                pod->deleted_at = pod->deleted_at ?: clock_realtime();
+                set_stop_deadline(pod, MAX(deletion_grace_seconds.value, GRACE_SECONDS_MIN));
+        }
+        if (pod->state.terminating)
+                return;
+
+        pod->state.terminating = true;
+        begin_terminating(pod);
+}
+
+void pod_refuse(Pod *pod, const char *reason, const char *message) {
+        pod_log_event(pod, LOG_WARNING, "Refused", message);
+        pod_event(pod, NULL, EVENT_WARNING, reason, "%s", message);
+        (void) text_replace(&pod->refusal, message);
+        (void) text_replace(&pod->refusal_reason, reason);
+        pod->state.stop_reason = POD_STOP_REFUSED;
+        begin_terminating(pod);
+}
+
+void pod_preempt(Pod *pod, const Metadata *preemptor) {
+        bool in_cluster = pod->context->cluster;
+        _cleanup_free_ char *message =
+                text_printf("Preempted to make room for %spod %s/%s.", in_cluster ? "critical " : "",
+                            preemptor->namespace, preemptor->name);
+
+        pod_log_event(pod, LOG_WARNING, "Preempted", message);
+        pod_event(pod, NULL, EVENT_WARNING, "Preempting", "%s",
+                  in_cluster ? MESSAGE_PREEMPTED : strempty(message));
+        /* A static pod that was evicted holds a place until it starts again, and may lose that too. */
+        eviction_checkpoint_remove(pod_metadata(pod)->uid);
+        free(TAKE_PTR(pod->eviction));
+        pod->state.resumes = pod->record.evicted = false;
+        pod->state.stop_reason = POD_STOP_PREEMPTED;
+        pod->record.preempted_at = clock_realtime();
+        pod->state.record_stale = pod_has_record(pod);
+        begin_terminating(pod);
+}
+
+void pod_resume(Pod *pod) {
+        pod->state.resumes = true;
+        pod_wake(pod);
+}
+
+void pod_expire(Pod *pod) {
+        pod_log_event(pod, LOG_INFO, "DeadlineExceeded", MESSAGE_EXPIRED ".");
+        pod_event(pod, NULL, EVENT_NORMAL, "DeadlineExceeded", MESSAGE_EXPIRED);
+        pod->state.stop_reason = POD_STOP_EXPIRED;
+        pod->record.expired = true;
+        pod->state.record_stale = pod->state.has_cgroup;
+        begin_terminating(pod);
+}
+
+void pod_shut_down(Pod *pod, int64_t grace_seconds) {
+        set_stop_deadline(pod, MAX(grace_seconds, GRACE_SECONDS_MIN));
+        pod->state.resumes = false;
+        if (!pod->state.deleted && !pod_is_terminal(&pod->state)) {
+                pod_log_event(pod, LOG_INFO, "ShutDown", MESSAGE_SHUT_DOWN);
+                pod->state.stop_reason = POD_STOP_SHUT_DOWN;
+                pod->record.shut_down_at = clock_realtime();
+                pod->state.record_stale = pod->state.has_cgroup;
+        }
+        begin_terminating(pod);
+}
+
+void pod_restore_eviction_backoff(Pod *pod) {
+        const PodRecord *record = &pod->record;
+
+        if (record->evicted_at > 0)
+                pod->state.eviction_backoff = (Backoff){
+                        .delay = record->eviction_backoff,
+                        .until = clock_monotonic() - MAX(clock_realtime() - record->evicted_at, 0) +
+                                 record->eviction_backoff,
+                };
+}
+
+static void extend_eviction_backoff(Pod *pod, const Eviction *eviction) {
+        Backoff *eviction_backoff = &pod->state.eviction_backoff;
+        usec_t now = clock_monotonic();
+
+        /* A pod that ran for a good while since it was revived starts the schedule afresh. */
+        if (now - eviction_backoff->until >
+            2 * BACKOFF_LIMIT_USEC + pod->context->config->eviction.pressure_transition)
+                eviction_backoff->delay = 0;
+        backoff_extend(eviction_backoff, now, BACKOFF_FIRST_USEC, BACKOFF_LIMIT_USEC);
+
+        pod->record.evicted = true;
+        pod->record.evicted_at = eviction->time;
+        pod->record.eviction_backoff = eviction_backoff->delay;
+        pod->state.record_stale = pod->state.record_stale || pod->state.has_cgroup;
+}
+
+void pod_take_eviction(Pod *pod, const Eviction *eviction) {
+        PodState *state = &pod->state;
+
+        pod->eviction = malloc(sizeof(Eviction));
+        if (pod->eviction)
+                *pod->eviction = *eviction;
+
+        if (!pod->record.spec->assigned && pod->record.evicted_at != eviction->time)
+                extend_eviction_backoff(pod, eviction);
+        state->evicted_for_disk =
+                signal_pressure(eviction->signal) == PRESSURE_DISK && !eviction->on_separate_image_fs;
+        state->stop_reason = POD_STOP_EVICTED;
+        set_stop_deadline(pod,
+                          MIN(DIV_ROUND_UP(eviction->grace, USEC_PER_SEC), pod->record.spec->grace_seconds));
+        begin_terminating(pod);
+}
+
+/* Takes over the annotations. */
+static void announce_eviction(const Pod *pod, const Eviction *eviction, json_t *annotations) {
+        _cleanup_free_ char *message = text_printf("Evicted. %s", eviction->message);
+        _cleanup_json_ json_t *taken = annotations;
+
+        pod->context->metrics.evictions[eviction->signal]++;
+        pod_log_event(pod, LOG_WARNING, "Evicted", message);
+        pod_context_event(pod->context, &(Event){
+                                                .pod = pod_metadata(pod),
+                                                .type = EVENT_WARNING,
+                                                .reason = "Evicted",
+                                                .message = eviction->message,
+                                                .annotations = annotations,
+                                        });
+}
+
+bool pod_evict(Pod *pod, const Eviction *eviction, json_t *annotations) {
+        _cleanup_json_ json_t *taken = annotations;
+
+        if (pod->state.stop_reason == POD_STOP_EVICTED ||
+            (pod->watched && !evictor_take_eviction(pod->context->evictor, pod->watched, eviction)))
+                return false;
+
+        (void) eviction_checkpoint_save(pod_metadata(pod)->uid, eviction);
+        announce_eviction(pod, eviction, TAKE_PTR(taken));
+        pod_take_eviction(pod, eviction);
+        return true;
+}
+
+void pod_shorten_eviction_grace(Pod *pod, usec_t grace) {
+        if (!pod->eviction || !pod->state.has_cgroup ||
+            pod->state.stop_deadline <= clock_monotonic() + grace)
+                return;
+
+        pod_log(pod, NULL, LOG_INFO, "Cutting the grace period short, because a hard threshold is met.");
+        pod->eviction->grace = MAX(clock_realtime() - pod->eviction->time, 0) + grace;
+        (void) eviction_checkpoint_save(pod_metadata(pod)->uid, pod->eviction);
+        if (pod->watched)
+                evictor_shorten_grace(pod->context->evictor, pod->watched, grace);
+        set_stop_deadline(pod, grace / USEC_PER_SEC);
+        pod_retry_now(pod);
+}
+
+void pod_check_eviction(Pod *pod) {
+        Eviction eviction;
+
+        if (!pod->watched || pod->state.stop_reason == POD_STOP_EVICTED ||
+            !evictor_was_evicted(pod->context->evictor, pod->watched, &eviction))
+                return;
+
+        /* It only lost its sandbox a little early, and must not come to run again for that. */
+        if (pod_is_terminal(&pod->state)) {
+                eviction_checkpoint_remove(pod_metadata(pod)->uid);
+                return;
+        }
+
+        announce_eviction(pod, &eviction,
+                          json_pack("{s:s, s:s, s:s}", "starved_resource", RESOURCE_MEMORY, "offending_pod",
+                                    pod_metadata(pod)->name, "offending_pod_usage",
+                                    quantity_format(quantity_from_bytes(eviction.usage)).text));
+        pod_take_eviction(pod, &eviction);
+}
+
+/* Each container's last run stays as its previous one, so that its status and its log can be seen. */
+static void forget_runs(Pod *pod) {
+        run_done(&pod->state.sandbox);
+        pod->exit_watch = sd_event_source_disable_unref(pod->exit_watch);
+
+        FOREACH_CONTAINER(container, pod) {
+                ContainerState *state = container->state;
+                bool has_ended = state->current.state == RUN_EXITED;
+                Run last = has_ended ? state->current : state->previous;
+
+                container->exit_watch = sd_event_source_disable_unref(container->exit_watch);
+                container->call = grpc_call_cancel(container->call);
+                run_done(has_ended ? &state->previous : &state->current);
+                free(TAKE_PTR(last.id));
+                last.in_old_sandbox = true;
+                free(state->waiting_message);
+                *state = (ContainerState){ .spec = state->spec,
+                                           .resources = state->resources,
+                                           .previous = last };
+        }
+}
+
+void pod_restart(Pod *pod) {
+        pod_log_event(pod, LOG_INFO, "Revived",
+                      pod->state.stop_reason == POD_STOP_EVICTED
+                              ? "The pressure has cleared; starting the evicted pod again."
+                              : "The pod has its place again; starting it.");
+        forget_runs(pod);
+        eviction_checkpoint_remove(pod_metadata(pod)->uid);
+        free(TAKE_PTR(pod->eviction));
+        pod->state.stop_reason = POD_STOP_NONE;
+        pod->state.discarding = pod->state.resumes = pod->state.evicted_for_disk = false;
+        pod->state.files_ready = false;
+        pod->state.stop_deadline = 0;
+        pod->record.evicted = false;
+        pod->record.preempted_at = pod->record.shut_down_at = 0;
+        pod->record.start_time = clock_realtime();
+}

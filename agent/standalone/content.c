@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "standalone/content.h"
+
+typedef struct Reading {
+        const char *path;
+        const ContentRules *rules;
+        Content content;
+        size_t n_pods, n_objects;
+} Reading;
+
+void content_done(Content *content) {
+        pod_spec_list_done(&content->pods);
+        policy_object_list_done(&content->objects);
+}
+
+bool content_has_secret(const Content *content) {
+        FOREACH_ITEM(object, content->objects)
+                if ((*object)->kind == KIND_SECRET)
+                        return true;
+        return false;
+}
+
+const char *policy_object_idleness(const PolicyObject *object, const ContentRules *rules) {
+        if (rules->in_cluster && object->kind != KIND_RUNTIME_CLASS && object->kind != KIND_PRIORITY_CLASS)
+                return "has no effect on a node in a cluster; create it with kubectl";
+        if (object->kind == KIND_NODE && rules->node_name && !streq(object->metadata.name, rules->node_name))
+                return "has no effect, because this node has another name; see \"keelctl get nodes\"";
+        return NULL;
+}
+
+/* Says so once, for the first that is too many. */
+static bool is_within(size_t *count, size_t limit, const char *what, Problems *problems) {
+        if (++*count == limit + 1)
+                problem_error(problems, "", "the file holds more than %zu %s; remove some", limit, what);
+        return *count <= limit;
+}
+
+static void take_pod(Reading *reading, const json_t *object, Problems *problems) {
+        _cleanup_(pod_spec_unrefp) PodSpec *spec = NULL;
+        int r;
+
+        if (!reading->rules->allows_pods) {
+                problem_error(
+                        problems, "kind",
+                        "a Pod does not run from the policy directory; move it to the manifest directory");
+                return;
+        }
+        if (!reading->rules->node_name || !is_within(&reading->n_pods, SOURCE_PODS_MAX, "pods", problems))
+                return;
+
+        spec = pod_spec_decode(object, problems);
+        if (!spec)
+                return;
+        r = pod_spec_make_static(spec, reading->path, reading->rules->node_name)
+                    ?: pod_spec_list_add(&reading->content.pods, spec);
+        if (r == -ENAMETOOLONG)
+                problem_error(problems, "metadata.name",
+                              "too long once the node's name is added; shorten it");
+        else if (r < 0)
+                problem_error(problems, "", "%s", strerror(-r));
+}
+
+static void take_policy(Reading *reading, const json_t *object, Problems *problems) {
+        _cleanup_(policy_object_unrefp) PolicyObject *decoded = NULL;
+        const char *idleness;
+
+        if (!is_within(&reading->n_objects, SOURCE_OBJECTS_MAX, "policy objects", problems))
+                return;
+        decoded = policy_object_decode(object, reading->path, problems);
+        if (!decoded)
+                return;
+
+        idleness = policy_object_idleness(decoded, reading->rules);
+        if (idleness)
+                problem_warning(problems, "metadata.name", "this %s %s", kind_names[decoded->kind].kind,
+                                idleness);
+        if (policy_object_list_add(&reading->content.objects, decoded) < 0)
+                problem_error(problems, "", "out of memory");
+}
+
+static void take_object(const json_t *object, Problems *problems, void *userdata) {
+        Kind kind = kind_of(object);
+
+        if (kind < KIND_POD)
+                take_policy(userdata, object, problems);
+        else if (kind == KIND_POD)
+                take_pod(userdata, object, problems);
+        else if (kind == KIND_CONFIGURATION)
+                problem_error(
+                        problems, "kind",
+                        "the configuration is not read from here; move the file, and name it with --config");
+        else
+                kind_report_foreign(object, problems);
+}
+
+Content content_decode(const char *path, const Text *text, const ContentRules *rules, Problems *problems) {
+        Reading reading = { path, rules };
+
+        if (document_for_each(text->data, text->size, problems, take_object, &reading) == 0 &&
+            !problems_have_errors(problems))
+                problem_error(problems, "",
+                              "the file holds no Pod and no policy; to drop what it held, remove the file");
+        return reading.content;
+}

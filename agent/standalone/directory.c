@@ -1,0 +1,385 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "standalone/directory.h"
+
+#include "base/log.h"
+#include "standalone/absence.h"
+
+#define BUSY_RETRY_USEC USEC_PER_SEC
+
+/* The index's other keys are the absolute paths of files. */
+#define INDEX_KEY_DIRECTORY "directory"
+
+static void source_file_done(SourceFile *file) {
+        free(file->path);
+        problems_done(&file->problems);
+        content_done(&file->content);
+        directory_id_done(&file->directory);
+}
+
+void source_directory_done(SourceDirectory *directory) {
+        FOREACH_ITEM(file, directory->files)
+                source_file_done(file);
+        free(directory->files.items);
+        directory_id_done(&directory->with_files);
+        file_reports_done(&directory->reports);
+        file_reports_done(&directory->absences);
+        *directory = (SourceDirectory){};
+}
+
+/* NULL when out of memory. */
+static SourceFile *find_or_add(SourceDirectory *directory, const char *path) {
+        _cleanup_free_ char *copy = NULL;
+        SourceFile *added;
+
+        FOREACH_ITEM(file, directory->files)
+                if (streq(file->path, path))
+                        return file;
+
+        copy = strdup(path);
+        added = copy ? ARRAY_APPEND(directory->files) : NULL;
+        if (added)
+                added->path = TAKE_PTR(copy);
+        return added;
+}
+
+int source_directory_remember(SourceDirectory *directory, PodSpec *spec) {
+        SourceFile *file = find_or_add(directory, spec->origin.file);
+
+        return file ? pod_spec_list_add(&file->content.pods, spec) : -ENOMEM;
+}
+
+/* Adds the files that an earlier agent knew. */
+static int load_index(SourceDirectory *directory, const Scan *scan) {
+        _cleanup_json_ json_t *index =
+                directory->index_is_loaded ? NULL : last_good_load_json(&scan->store, scan->index_name);
+        const json_t *id;
+        const char *path;
+
+        /* A pod may be remembered whose file was dropped from the index, because it was still stopping. */
+        id = json_object_get(index, INDEX_KEY_DIRECTORY);
+        if (id && directory_id_from_json(id, &directory->with_files) < 0)
+                return -ENOMEM;
+        FOREACH_ITEM(file, directory->files)
+                if (id && directory_id_copy(&directory->with_files, &file->directory) < 0)
+                        return -ENOMEM;
+        (void) json_object_del(index, INDEX_KEY_DIRECTORY);
+
+        json_object_foreach(index, path, id) {
+                SourceFile *file = find_or_add(directory, path);
+
+                if (!file)
+                        return -ENOMEM;
+                directory_id_done(&file->directory);
+                if (directory_id_from_json(id, &file->directory) < 0)
+                        return -ENOMEM;
+        }
+        directory->index_is_loaded = true;
+        return 0;
+}
+
+static void save_index(SourceDirectory *directory, const Scan *scan) {
+        _cleanup_json_ json_t *index = json_object();
+
+        (void) json_object_set_new(index, INDEX_KEY_DIRECTORY, directory_id_to_json(&directory->with_files));
+        FOREACH_ITEM(file, directory->files)
+                (void) json_object_set_new(index, file->path, directory_id_to_json(&file->directory));
+        directory->index_is_stale = last_good_save_json(&scan->store, scan->index_name, index) < 0;
+}
+
+/* Takes the text's content if it is good. */
+static bool try_text(SourceFile *file, const Text *text, const Scan *scan, Problems *problems) {
+        Content content = content_decode(file->path, text, &scan->rules, problems);
+
+        if (problems_have_errors(problems)) {
+                content_done(&content);
+                return false;
+        }
+        content_done(&file->content);
+        file->content = content;
+        file->is_known = true;
+        return true;
+}
+
+static void recover(SourceFile *file, const Scan *scan) {
+        _cleanup_(problems_done) Problems problems = {};
+        _cleanup_(text_done) Text text = {};
+
+        if (!file->is_known && last_good_load(&scan->store, file->path, &text) >= 0)
+                (void) try_text(file, &text, scan, &problems);
+}
+
+static bool ends_within_line(const Text *text) {
+        size_t size = text->size;
+
+        /* In little-endian UTF-16, a NUL follows the line break. */
+        if (size > 0 && text->data[size - 1] == '\0')
+                size--;
+        return size > 0 && text->data[size - 1] != '\n';
+}
+
+typedef enum Cut {
+        CUT_NONE,
+        CUT_AFTER_LINE,
+        CUT_WITHIN_LINE,
+} Cut;
+
+/* Whether the text's last line is in the other too, and only before that one's end. */
+static bool ends_earlier(const Text *text, const Text *other) {
+        const char *line_break = text->size > 1 ? memrchr(text->data, '\n', text->size - 1) : NULL;
+        size_t size = line_break ? (size_t) (text->data + text->size - line_break) : 0;
+
+        return size > 2 && !ends_within_line(text) && other->size >= size &&
+               memmem(other->data, other->size - 1, line_break, size) &&
+               memcmp(other->data + other->size - size, line_break, size) != 0;
+}
+
+/* What a full disk, a broken transfer or a script that writes in pieces leaves can be valid YAML: half a
+ * pod, or "image: nginx:1.2" for "1.25". */
+static Cut find_cut(const SourceFile *file, const Text *text, const Scan *scan) {
+        _cleanup_(text_done) Text good = {};
+
+        if (text->size == 0 || last_good_load(&scan->store, file->path, &good) < 0)
+                return CUT_NONE;
+        if (text->size >= good.size || memcmp(text->data, good.data, text->size) != 0)
+                return ends_earlier(text, &good) ? CUT_AFTER_LINE : CUT_NONE;
+        if (strspn(good.data + text->size, " \t\r\n") >= good.size - text->size)
+                return CUT_NONE;
+        return ends_within_line(text) && !strchr("\r\n", good.data[text->size]) ? CUT_WITHIN_LINE
+                                                                                : CUT_AFTER_LINE;
+}
+
+static void take_text(SourceFile *file, const Text *text, Scan *scan) {
+        Cut cut = find_cut(file, text, scan);
+        bool waits;
+        int r;
+
+        if (file->shortened_at == 0 || file->shortened_size != text->size)
+                file->shortened_at = scan->now;
+        file->shortened_size = text->size;
+        waits = cut == CUT_AFTER_LINE && scan->now < file->shortened_at + scan->append_wait;
+        if (!waits)
+                file->shortened_at = 0;
+
+        if (cut == CUT_WITHIN_LINE)
+                problem_error(
+                        &file->problems, "",
+                        "the file breaks off within a line of its last good version; write it again, or end it with a line break if this is meant");
+        else if (waits) {
+                problem_warning(
+                        &file->problems, "",
+                        "the file has lost its last lines; it takes effect in %s, unless more is written",
+                        duration_format(scan->append_wait).text);
+                scan->again = MIN(scan->again, file->shortened_at + scan->append_wait);
+                file->digest = (Digest){};
+        } else if (try_text(file, text, scan, &file->problems)) {
+                r = last_good_save(&scan->store, file->path, text, content_has_secret(&file->content));
+                if (r < 0)
+                        log_warning_errno(r, "Cannot keep a copy of %s, to fall back on after a restart: %m",
+                                          file->path);
+        }
+}
+
+static bool is_unchanged(const SourceFile *file) {
+        _cleanup_(text_done) Text text = {};
+        Digest digest;
+
+        return !isempty(file->digest.hex) &&
+               file_read(file->path, DOCUMENT_FILE_BYTES_MAX, &text.data, &text.size) >= 0 &&
+               text_digest(text.data, text.size, &digest) >= 0 && streq(digest.hex, file->digest.hex);
+}
+
+static void read_file(SourceFile *file, Scan *scan) {
+        _cleanup_(text_done) Text text = {};
+        int r;
+
+        file->is_unread = !is_unchanged(file);
+        if (!file->is_unread)
+                return;
+
+        /* A file that waits for its end is read in every scan, and must not keep a batch from finishing. */
+        if (scan->reads_left == 0 && file->shortened_at == 0) {
+                scan->n_unread++;
+                return;
+        }
+
+        file->is_unread = false;
+        problems_done(&file->problems);
+        file->digest = (Digest){};
+        r = file_read_finished(file->path, DOCUMENT_FILE_BYTES_MAX, &text.data, &text.size);
+        if (r == -ETXTBSY) {
+                problem_warning(&file->problems, "",
+                                "a program has the file open for writing; it is read once that closes it");
+                scan->again = MIN(scan->again, scan->now + BUSY_RETRY_USEC);
+        } else if (r < 0)
+                document_report_unreadable(r, &file->problems);
+        else {
+                scan->reads_left -= file->shortened_at == 0;
+                (void) text_digest(text.data, text.size, &file->digest);
+                take_text(file, &text, scan);
+        }
+        recover(file, scan);
+}
+
+static void report_on(const SourceFile *file) {
+        problems_merge(&file->report->problems, &file->problems);
+        if (problems_have_errors(&file->problems) &&
+            file->content.pods.count + file->content.objects.count > 0)
+                problem_warning(&file->report->problems, "",
+                                "the last good version of this file stays in force");
+        if (content_has_secret(&file->content))
+                file_report_guard_secret(file->report);
+}
+
+/* Gives each report that is to be read its file, adding those that are new. */
+static int pair_up(SourceDirectory *directory, usec_t now) {
+        SourceFile *room =
+                reallocarray(directory->files.items, directory->files.count + directory->reports.count + 1,
+                             sizeof(SourceFile));
+        _cleanup_(text_map_done) TextMap by_path = {};
+
+        if (!room)
+                return -ENOMEM;
+        directory->files.items = room;
+        FOREACH_ITEM(file, directory->files)
+                if (text_map_add(&by_path, file->path, file) < 0)
+                        return -ENOMEM;
+
+        FOREACH_ITEM(report, directory->reports) {
+                SourceFile *file = text_map_get(&by_path, report->path);
+
+                if (report->skipped)
+                        continue;
+                if (!file) {
+                        file = &directory->files.items[directory->files.count];
+                        *file = (SourceFile){ .path = strdup(report->path) };
+                        if (!file->path)
+                                return -ENOMEM;
+                        directory->files.count++;
+                }
+                file->report = report;
+                file->first_seen = file->first_seen ?: now;
+        }
+        return 0;
+}
+
+static bool lingers(SourceFile *file, Scan *scan) {
+        file->removed_since = file->removed_since ?: scan->now;
+        if (scan->now >= file->removed_since + scan->linger)
+                return false;
+        scan->again = MIN(scan->again, file->removed_since + scan->linger);
+        return true;
+}
+
+static void take_present(SourceDirectory *directory, SourceFile *file, const DirectoryId *id, Scan *scan) {
+        file->missing_since = file->removed_since = 0;
+        file->absence = ABSENCE_NONE;
+        file->is_forgotten = false;
+        if (!directory_ids_equal(&file->directory, id)) {
+                (void) directory_id_copy(id, &file->directory);
+                directory->index_is_stale = true;
+        }
+        read_file(file, scan);
+        report_on(file);
+}
+
+/* Returns whether the file stays. */
+static bool take_missing(SourceFile *file, const Listing *listing, Scan *scan) {
+        file->missing_since = file->missing_since ?: scan->now;
+        file->absence = absence_of(file, listing, scan->linger);
+        if (file->is_forgotten)
+                return false;
+        if (file->absence == ABSENCE_NONE)
+                return lingers(file, scan);
+
+        file->removed_since = 0;
+        recover(file, scan);
+        return file->content.pods.count + file->content.objects.count > 0;
+}
+
+static int compare_files(const void *a, const void *b) {
+        return strcmp(((const SourceFile *) a)->path, ((const SourceFile *) b)->path);
+}
+
+static void take_listing(SourceDirectory *directory, const char *path, const DirectoryId *id, Scan *scan) {
+        Listing listing = { .path = path, .id = id };
+        size_t kept = 0;
+
+        FOREACH_ITEM(file, directory->files)
+                if (file->report) {
+                        take_present(directory, file, id, scan);
+                        listing.has_files = true;
+                        if (!file->is_known)
+                                listing.last_unreadable = MAX(listing.last_unreadable, file->first_seen);
+                }
+
+        if (listing.has_files && !directory_ids_equal(&directory->with_files, id)) {
+                (void) directory_id_copy(id, &directory->with_files);
+                directory->index_is_stale = true;
+        }
+        directory->has_had_files = directory_ids_equal(&directory->with_files, id);
+
+        FOREACH_ITEM(file, directory->files)
+                if (file->report || scan->n_unread > 0 || take_missing(file, &listing, scan))
+                        directory->files.items[kept++] = *file;
+                else {
+                        source_file_done(file);
+                        scan->has_dropped = directory->index_is_stale = true;
+                }
+        directory->files.count = kept;
+        qsort(directory->files.items, kept, sizeof(SourceFile), compare_files);
+}
+
+int source_directory_scan(SourceDirectory *directory, const char *path, Scan *scan,
+                          FileReports *ret_before) {
+        _cleanup_(directory_id_done) DirectoryId id = {}, id_after = {};
+        int r;
+
+        *ret_before = directory->reports;
+        directory->reports = (FileReports){};
+        directory->exists = false;
+        FOREACH_ITEM(file, directory->files) {
+                file->report = NULL;
+                file->is_unread = false;
+        }
+
+        (void) directory_id_read(path, &id);
+        r = load_index(directory, scan) ?: (path ? file_reports_list(path, &directory->reports) : 0) ?: pair_up(directory, scan->now);
+        if (r < 0) {
+                FOREACH_ITEM(file, directory->files)
+                        recover(file, scan);
+                return r;
+        }
+
+        /* A directory that was moved while it was listed counts as missing, until the scan that follows. */
+        (void) directory_id_read(path, &id_after);
+        if (!directory_ids_equal(&id, &id_after))
+                directory_id_done(&id);
+
+        directory->exists = id.mount_point;
+        take_listing(directory, path, &id, scan);
+        if (directory->index_is_stale)
+                save_index(directory, scan);
+        return 0;
+}
+
+void source_directory_read_on(SourceDirectory *directory, Scan *scan) {
+        FOREACH_ITEM(file, directory->files)
+                if (file->is_unread && scan->reads_left > 0)
+                        read_file(file, scan);
+                else
+                        scan->n_unread += file->is_unread;
+}
+
+bool source_directory_is_complete(const SourceDirectory *directory) {
+        FOREACH_ITEM(file, directory->files)
+                if (file->absence != ABSENCE_NONE || (file->report && !file->is_known))
+                        return false;
+        return directory->exists && directory->has_had_files;
+}
+
+bool source_directory_forget(SourceDirectory *directory, const char *path) {
+        FOREACH_ITEM(file, directory->files)
+                if (file->absence != ABSENCE_NONE && streq(file->path, path))
+                        return file->is_forgotten = true;
+        return false;
+}

@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "standalone/files.h"
+
+#include <sys/stat.h>
+
+#include "base/text.h"
+
+void file_reports_done(FileReports *reports) {
+        FOREACH_ITEM(report, *reports) {
+                free(report->path);
+                problems_done(&report->problems);
+        }
+        free(reports->items);
+        *reports = (FileReports){};
+}
+
+static FileReport *add_report(FileReports *reports, const char *directory, const char *name) {
+        _cleanup_free_ char *path =
+                name ? text_printf("%s%s%s", directory, endswith(directory, "/") ? "" : "/", name)
+                     : strdup(directory);
+        FileReport *report = path ? ARRAY_APPEND(*reports) : NULL;
+
+        if (report)
+                report->path = TAKE_PTR(path);
+        return report;
+}
+
+static int list(const char *path, FileReports *reports) {
+        _cleanup_(names_done) Names names = {};
+        int r = directory_list(path, &names);
+
+        if (r == -ENOTDIR)
+                return add_report(reports, path, NULL) ? 0 : -ENOMEM;
+
+        FOREACH_ITEM(name, names) {
+                FileReport *report = add_report(reports, path, *name);
+                struct stat st;
+
+                if (!report)
+                        return -ENOMEM;
+                report->skipped = stat(report->path, &st) == 0 && S_ISDIR(st.st_mode)
+                                          ? "a directory"
+                                          : document_name_skip_reason(*name);
+        }
+        return r;
+}
+
+int file_reports_list(const char *path, FileReports *ret) {
+        FileReport *report;
+        int r;
+
+        *ret = (FileReports){};
+        r = list(path, ret);
+        if (r >= 0)
+                return 0;
+
+        file_reports_done(ret);
+        report = add_report(ret, path, NULL);
+        if (report)
+                problem_error(&report->problems, "", "cannot be listed: %s", strerror(-r));
+        return r;
+}
+
+void file_report_guard_secret(FileReport *report) {
+        struct stat st;
+
+        if (stat(report->path, &st) == 0 && S_ISREG(st.st_mode) &&
+            ((st.st_mode & S_IROTH) || ((st.st_mode & S_IRGRP) && st.st_gid != 0)))
+                problem_warning(
+                        &report->problems, "",
+                        "this file holds a Secret, and other users can read it; run \"chmod 600\" on it");
+}
+
+void file_reports_log(const FileReports *reports) {
+        FOREACH_ITEM(report, *reports)
+                problems_log(&report->problems, report->path);
+}
+
+static bool problems_equal(const Problems *a, const Problems *b) {
+        for (size_t i = 0; i < a->count && a->count == b->count; i++)
+                if (!streq(a->items[i].path, b->items[i].path) ||
+                    !streq(a->items[i].message, b->items[i].message))
+                        return false;
+        return a->count == b->count;
+}
+
+void file_reports_log_news(const FileReports *reports, const FileReports *before) {
+        size_t next = 0;
+
+        FOREACH_ITEM(report, *reports) {
+                while (next < before->count && strcmp(before->items[next].path, report->path) < 0)
+                        next++;
+                if (next == before->count || !streq(before->items[next].path, report->path) ||
+                    !problems_equal(&before->items[next].problems, &report->problems))
+                        problems_log(&report->problems, report->path);
+        }
+}
+
+void file_reports_append_json(const FileReports *reports, json_t **problems, json_t **skipped) {
+        FOREACH_ITEM(report, *reports) {
+                problems_append_json(&report->problems, report->path, problems);
+                if (report->skipped)
+                        json_append(skipped, json_pack("{s:o, s:s}", "file", json_text(report->path),
+                                                       "reason", report->skipped));
+        }
+}

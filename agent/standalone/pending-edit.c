@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "standalone/pending-edit.h"
+
+#include "api/pod/environment.h"
+#include "pod/steps.h"
+#include "volume/payload.h"
+#include "volume/volumes.h"
+
+static const char *find_missing_content(Arena *arena, const Pod *edit) {
+        const ReferencedObjects objects = pod_referenced_objects(arena, edit);
+        const PodSpec *spec = edit->record.spec;
+        StringMap environment;
+        Payload payload;
+        Error error;
+
+        FOREACH_ITEM(container, spec->containers)
+                if (environment_build(arena, &objects, container, &environment, &error) < 0)
+                        return arena_printf(arena, "container \"%s\": %s", container->name, error.message);
+        FOREACH_ITEM(volume, spec->volumes)
+                if (volume_has_content(volume) && volume_is_essential(spec, volume) &&
+                    payload_build(arena, &objects, volume, &payload, &error) < 0)
+                        return arena_strdup(arena, error.message);
+        return NULL;
+}
+
+bool pending_edit_is_ready(Arena *arena, Pod *old, PodSpec *edited, const char **ret_obstacle) {
+        Pod *edit = old->pending_edit;
+        const char *obstacle = NULL;
+        bool has_images = true;
+
+        if (!edit || !streq(edit->record.spec->origin.hash, edited->origin.hash)) {
+                pod_free(edit);
+                edit = old->pending_edit = pod_new(old->context, edited);
+                if (!edit) {
+                        *ret_obstacle = "out of memory";
+                        return false;
+                }
+                edit->state.is_pending_edit = true;
+        }
+
+        FOREACH_CONTAINER(container, edit) {
+                if (container->state->has_image)
+                        continue;
+                has_images = false;
+                obstacle = obstacle ?: container->state->waiting_message;
+                if (!obstacle && container->pull_began > 0)
+                        obstacle = arena_printf(arena, "image \"%s\" is being pulled",
+                                                container->state->spec->image);
+        }
+        if (runtime_lacks_handler(old->context->runtime, edited->runtime_handler))
+                obstacle = arena_printf(arena, "the runtime has no handler \"%s\"", edited->runtime_handler);
+        if (!edit->state.files_ready)
+                obstacle = obstacle ?: edit->problem;
+
+        *ret_obstacle = obstacle ?: find_missing_content(arena, edit);
+        return has_images && edit->state.files_ready && !*ret_obstacle && !arena->exhausted;
+}

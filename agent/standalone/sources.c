@@ -1,0 +1,322 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "standalone/sources.h"
+
+#include "standalone/absence.h"
+
+/* A right to a name, strongest first. */
+typedef enum Claim {
+        CLAIM_UNCHANGED, /* it was in force before */
+        CLAIM_EDITED,    /* its file held the name before */
+        CLAIM_NEW,
+        CLAIM_ABSENT, /* its file is not there, and only stays in force */
+        CLAIM_COUNT,
+} Claim;
+
+/* In the store, beside the files' texts: which file held each policy object. No file has this path. */
+#define HOLDERS_PATH "holders"
+
+/* Likewise: the files of each directory. */
+#define POLICY_INDEX "policy-files"
+#define MANIFEST_INDEX "manifest-files"
+
+void sources_done(Sources *sources) {
+        source_directory_done(&sources->policy_files);
+        source_directory_done(&sources->manifests);
+        pod_spec_list_done(&sources->wanted);
+        local_policy_done(&sources->policy);
+}
+
+int sources_remember(Sources *sources, PodSpec *spec) {
+        return source_directory_remember(&sources->manifests, spec)
+                       ?: pod_spec_list_add(&sources->wanted, spec);
+}
+
+typedef struct PodChoice {
+        TextMap before;  /* to the PodSpec */
+        TextMap holders; /* to the SourceFile */
+        PodSpecList wanted;
+} PodChoice;
+
+static void pod_choice_done(PodChoice *choice) {
+        text_map_done(&choice->before);
+        text_map_done(&choice->holders);
+        pod_spec_list_done(&choice->wanted);
+}
+
+static Claim pod_claim(const PodChoice *choice, const SourceFile *file, const PodSpec *spec) {
+        const PodSpec *before = pod_index_find(&choice->before, spec);
+
+        if (file->absence != ABSENCE_NONE)
+                return CLAIM_ABSENT;
+        if (!before || !streq(before->origin.file, spec->origin.file))
+                return CLAIM_NEW;
+        return streq(before->origin.hash, spec->origin.hash) ? CLAIM_UNCHANGED : CLAIM_EDITED;
+}
+
+/* A file that has just been renamed clashes with what lingers of it, which is nobody's mistake. */
+static int claim_pod(PodChoice *choice, const SourceFile *file, PodSpec *spec) {
+        const SourceFile *holder = pod_index_find(&choice->holders, spec);
+
+        if (!holder && choice->wanted.count < SOURCE_PODS_MAX)
+                return pod_index_add(&choice->holders, spec, file)
+                               ?: pod_spec_list_add(&choice->wanted, spec);
+
+        if (file->report && !holder)
+                problem_error(
+                        &file->report->problems, "",
+                        "pod \"%s\" is left out, because the files hold more than %u pods; remove some",
+                        spec->origin.written_name, SOURCE_PODS_MAX);
+        else if (file->report && holder->report)
+                problem_error(
+                        &file->report->problems, "metadata.name",
+                        "pod \"%s\" has the same name or UID as one in %s, which runs instead; rename or remove one",
+                        spec->origin.written_name, holder->path);
+        return 0;
+}
+
+/* A pod that has moved to another file must not come back when that one is removed. */
+static void drop_moved_pods(const PodChoice *choice, SourceFile *file) {
+        PodSpecList *pods = &file->content.pods;
+        size_t kept = 0;
+
+        FOREACH_ITEM(spec, *pods)
+                if (pod_index_find(&choice->holders, *spec) == file)
+                        pods->items[kept++] = *spec;
+                else
+                        pod_spec_unref(*spec);
+        pods->count = kept;
+}
+
+static int choose_pods(Sources *sources) {
+        _cleanup_(pod_choice_done) PodChoice choice = {};
+        PodSpecList before = sources->wanted;
+
+        FOREACH_ITEM(spec, before)
+                if (pod_index_add(&choice.before, *spec, *spec) < 0)
+                        return -ENOMEM;
+
+        for (Claim claim = 0; claim < CLAIM_COUNT; claim++)
+                FOREACH_ITEM(file, sources->manifests.files)
+                        FOREACH_ITEM(spec, file->content.pods)
+                                if (pod_claim(&choice, file, *spec) == claim &&
+                                    claim_pod(&choice, file, *spec) < 0)
+                                        return -ENOMEM;
+
+        FOREACH_ITEM(file, sources->manifests.files)
+                if (file->absence != ABSENCE_NONE)
+                        drop_moved_pods(&choice, file);
+
+        sources->wanted = choice.wanted;
+        choice.wanted = before;
+        return 0;
+}
+
+static FieldPath holder_key(const PolicyObject *object) {
+        const PriorityClass *class = object->kind == KIND_PRIORITY_CLASS ? &object->priority_class : NULL;
+
+        return field_path(
+                "%s %s%s", kind_names[object->kind].kind,
+                metadata_key(&(Metadata){ object->metadata.name, strempty(object->metadata.namespace) })
+                        .text,
+                class && class->global_default ? " default" : "");
+}
+
+static void save_holders(const LastGoodStore *store, const LocalPolicy *policy) {
+        _cleanup_json_ json_t *holders = json_object();
+
+        FOREACH_ITEM(object, policy->objects)
+                (void) json_object_set_new(holders, holder_key(*object).text, json_text((*object)->file));
+        (void) last_good_save_json(store, HOLDERS_PATH, holders);
+}
+
+/* The holders are those that an earlier agent knew, and may be NULL. */
+static Claim object_claim(const LocalPolicy *policy, const json_t *holders, const SourceFile *file,
+                          const PolicyObject *object) {
+        const PolicyObject *before =
+                local_policy_find(policy, object->kind, object->metadata.namespace, object->metadata.name);
+        const char *holder = before    ? before->file
+                             : holders ? json_get_string(holders, holder_key(object).text)
+                                       : NULL;
+
+        if (file->absence != ABSENCE_NONE)
+                return CLAIM_ABSENT;
+        return before == object ? CLAIM_UNCHANGED : streq(holder, object->file) ? CLAIM_EDITED : CLAIM_NEW;
+}
+
+static bool is_lingering(const Sources *sources, const char *path) {
+        const SourceDirectory *const directories[] = { &sources->policy_files, &sources->manifests };
+
+        for (size_t i = 0; i < ELEMENTSOF(directories); i++)
+                FOREACH_ITEM(file, directories[i]->files)
+                        if (streq(file->path, path))
+                                return !file->report;
+        return false;
+}
+
+static int claim_object(const Sources *sources, LocalPolicy *policy, const SourceFile *file,
+                        PolicyObject *object) {
+        const PolicyObject *rival = local_policy_find_rival(policy, object);
+
+        if (!rival && policy->objects.count < SOURCE_OBJECTS_MAX)
+                return policy_object_list_add(&policy->objects, object);
+
+        if (file->report && !rival)
+                problem_error(
+                        &file->report->problems, "",
+                        "%s \"%s\" is left out, because the files hold more than %u policy objects; remove some",
+                        kind_names[object->kind].kind, object->metadata.name, SOURCE_OBJECTS_MAX);
+        else if (file->report && !is_lingering(sources, rival->file))
+                policy_report_rival(object, rival, &file->report->problems);
+        return 0;
+}
+
+/* As drop_moved_pods(). */
+static void drop_moved_objects(const LocalPolicy *policy, SourceFile *file) {
+        PolicyObjectList *objects = &file->content.objects;
+        size_t kept = 0;
+
+        FOREACH_ITEM(object, *objects)
+                if (local_policy_find(policy, (*object)->kind, (*object)->metadata.namespace,
+                                      (*object)->metadata.name) == *object)
+                        objects->items[kept++] = *object;
+                else
+                        policy_object_unref(*object);
+        objects->count = kept;
+}
+
+static int choose_policy(Sources *sources, const ContentRules *rules, const LastGoodStore *store) {
+        _cleanup_json_ json_t *holders =
+                sources->is_pruned ? NULL : last_good_load_json(store, HOLDERS_PATH);
+        const SourceDirectory *const directories[] = { &sources->policy_files, &sources->manifests };
+        _cleanup_(local_policy_done) LocalPolicy policy = { .in_cluster = rules->in_cluster };
+        LocalPolicy before = sources->policy;
+
+        for (Claim claim = 0; claim < CLAIM_COUNT; claim++)
+                for (size_t i = 0; i < ELEMENTSOF(directories); i++)
+                        FOREACH_ITEM(file, directories[i]->files)
+                                FOREACH_ITEM(object, file->content.objects)
+                                        if (!policy_object_idleness(*object, rules) &&
+                                            object_claim(&before, holders, file, *object) == claim &&
+                                            claim_object(sources, &policy, file, *object) < 0)
+                                                return -ENOMEM;
+        local_policy_sort(&policy);
+        for (size_t i = 0; i < ELEMENTSOF(directories); i++)
+                FOREACH_ITEM(file, directories[i]->files)
+                        if (file->absence != ABSENCE_NONE)
+                                drop_moved_objects(&policy, file);
+
+        sources->policy_changed = policy.objects.count != before.objects.count;
+        for (size_t i = 0; i < policy.objects.count && !sources->policy_changed; i++)
+                sources->policy_changed = policy.objects.items[i] != before.objects.items[i];
+
+        if (sources->policy_changed)
+                save_holders(store, &policy);
+        sources->policy = policy;
+        policy = before;
+        return 0;
+}
+
+static int prune_store(const Sources *sources, const LastGoodStore *store) {
+        _cleanup_(text_map_done) TextMap marks = {};
+        int r = last_good_mark(&marks, HOLDERS_PATH) ?: last_good_mark(&marks, POLICY_INDEX) ?: last_good_mark(&marks, MANIFEST_INDEX);
+
+        FOREACH_ITEM(file, sources->policy_files.files)
+                r = r ?: last_good_mark(&marks, file->path);
+        FOREACH_ITEM(file, sources->manifests.files)
+                r = r ?: last_good_mark(&marks, file->path);
+        if (r >= 0)
+                last_good_prune(store, &marks);
+        return r;
+}
+
+static void report_absences(SourceDirectory *directory, bool is_quiet, Scan *scan) {
+        _cleanup_(file_reports_done) FileReports before = directory->absences;
+
+        /* The next scan drops a file of which nothing is left. */
+        FOREACH_ITEM(file, directory->files)
+                if (file->absence != ABSENCE_NONE &&
+                    file->content.pods.count + file->content.objects.count == 0) {
+                        file->is_forgotten = true;
+                        file->absence = ABSENCE_NONE;
+                        scan->again = scan->now;
+                }
+
+        directory->absences = absences_report(directory);
+        if (!is_quiet)
+                file_reports_log_news(&directory->absences, &before);
+}
+
+/* Returns how many files are still unread. */
+static size_t read_on(Sources *sources, Scan scan) {
+        source_directory_read_on(&sources->policy_files, &scan);
+        scan.rules.allows_pods = true;
+        source_directory_read_on(&sources->manifests, &scan);
+        return scan.n_unread;
+}
+
+int sources_scan(Sources *sources, const SourceSettings *settings, usec_t now) {
+        _cleanup_(file_reports_done) FileReports policy_before = {}, manifests_before = {};
+        Scan scan = {
+                .rules = { .node_name = settings->node_name, .in_cluster = settings->in_cluster },
+                .store = settings->store,
+                .index_name = POLICY_INDEX,
+                .now = now,
+                .linger = settings->linger,
+                .append_wait = settings->append_wait,
+                .reads_left = settings->reads_max ?: SIZE_MAX,
+                .again = USEC_INFINITY,
+        };
+        /* One directory may serve as both. */
+        const char *policy_path =
+                streq(settings->policy_path, settings->manifest_path) ? NULL : settings->policy_path;
+        int policy_result, manifest_result, r;
+
+        sources->policy_changed = false;
+        if (sources->n_unread > 0) {
+                sources->n_unread = read_on(sources, scan);
+                if (sources->n_unread > 0)
+                        return 0;
+        }
+
+        policy_result = source_directory_scan(&sources->policy_files, policy_path, &scan, &policy_before);
+        scan.rules.allows_pods = true;
+        scan.index_name = MANIFEST_INDEX;
+        manifest_result = source_directory_scan(&sources->manifests, settings->manifest_path, &scan,
+                                                &manifests_before);
+        if (!settings->is_quiet) {
+                file_reports_log_news(&sources->policy_files.reports, &policy_before);
+                file_reports_log_news(&sources->manifests.reports, &manifests_before);
+        }
+
+        sources->n_unread = scan.n_unread;
+        if (sources->n_unread > 0) {
+                sources->next_scan = now;
+                return 0;
+        }
+
+        r = choose_policy(sources, &scan.rules, &settings->store) ?: choose_pods(sources) ?: policy_result ?: manifest_result;
+        if (scan.has_dropped || !sources->is_pruned)
+                sources->is_pruned = r >= 0 && prune_store(sources, &settings->store) >= 0;
+
+        report_absences(&sources->policy_files, settings->is_quiet, &scan);
+        report_absences(&sources->manifests, settings->is_quiet, &scan);
+        sources->next_scan = scan.again;
+        sources->is_complete = source_directory_is_complete(&sources->manifests);
+        return r;
+}
+
+bool sources_forget(Sources *sources, const char *path) {
+        return source_directory_forget(&sources->manifests, path) ||
+               source_directory_forget(&sources->policy_files, path);
+}
+
+json_t *sources_absent_files(const Sources *sources) {
+        const SourceDirectory *const directories[] = { &sources->policy_files, &sources->manifests };
+        json_t *paths = json_array();
+
+        for (size_t i = 0; i < ELEMENTSOF(directories); i++)
+                FOREACH_ITEM(file, directories[i]->files)
+                        if (file->absence != ABSENCE_NONE)
+                                json_append(&paths, json_text(file->path));
+        return paths;
+}

@@ -1,0 +1,155 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "volume/container-mounts.h"
+
+#include "base/text.h"
+#include "volume/hung-mount.h"
+#include "volume/mount.h"
+#include "volume/storage.h"
+#include "volume/subpath-expression.h"
+#include "volume/subpath.h"
+#include "volume/volumes.h"
+
+typedef struct PlannedMount {
+        const char *name, *volume_path;
+        const char *subpath; /* NULL for the whole volume */
+        Storage storage;
+        const char *marks; /* of a hostPath */
+        Cri__Mount cri;
+} PlannedMount;
+
+struct MountPlan {
+        Arena arena;
+        const char *container;
+        ARRAY(PlannedMount) mounts;
+};
+
+MountPlan *mount_plan_free(MountPlan *plan) {
+        if (plan)
+                arena_done(&plan->arena);
+        free(plan);
+        return NULL;
+}
+
+static bool is_recursive(const Pod *pod, const VolumeMount *mount) {
+        return mount->read_only && mount->recursive_read_only != RECURSIVE_DISABLED &&
+               runtime_has_recursive_read_only(pod->context->runtime, pod->record.spec->runtime_handler);
+}
+
+static int plan_mount(MountPlan *plan, const Pod *pod, const ContainerSpec *container,
+                      const VolumeMount *wanted, const StringMap *environment, Error *error) {
+        static const Cri__Propagation propagations[] = {
+                [PROPAGATION_NONE] = CRI__PROPAGATION__PRIVATE,
+                [PROPAGATION_HOST_TO_CONTAINER] = CRI__PROPAGATION__HOST_TO_CONTAINER,
+                [PROPAGATION_BIDIRECTIONAL] = CRI__PROPAGATION__BIDIRECTIONAL,
+        };
+        const Volume *volume = pod_find_volume(pod->record.spec, wanted->name);
+        size_t index = plan->mounts.count++;
+        PlannedMount *mount = &plan->mounts.items[index];
+        Arena *arena = &plan->arena;
+        const char *subpath = NULL;
+        VolumePlace place;
+        int r;
+
+        if (!volume)
+                return error_set(error, -ENOENT, "cannot find volume \"%s\" to mount into container \"%s\"",
+                                 wanted->name, container->name);
+        if (wanted->recursive_read_only == RECURSIVE_ENABLED && !is_recursive(pod, wanted))
+                return error_set(
+                        error, -EOPNOTSUPP,
+                        "failed to resolve recursive read-only mode: volume \"%s\" requested recursive read-only mode, but it is not supported by the runtime",
+                        wanted->name);
+        r = volume_locate(arena, &pod->record, volume, &place, error)
+                    ?: subpath_of_mount(arena, wanted, environment, &subpath, error);
+        if (r < 0)
+                return r;
+
+        *mount = (PlannedMount){
+                .name = arena_strdup(arena, wanted->name),
+                .volume_path = place.path,
+                .subpath = subpath ? arena_strdup(arena, subpath) : NULL,
+                .storage = { .type = place.storage.type,
+                             .path = place.path,
+                             .host_path_type = place.storage.host_path_type },
+                .marks = arena_printf(arena, "%s/plugins/" PLUGIN_PREFIX "host-path/%s",
+                                      pod->record.directory, wanted->name),
+                .cri = CRI__MOUNT__INIT,
+        };
+        mount->cri.container_path =
+                arena_printf(arena, "%s%s", wanted->path[0] == '/' ? "" : "/", wanted->path);
+        mount->cri.host_path =
+                subpath ? arena_printf(arena, "%s/volume-subpaths/%s/%s/%zu", pod->record.directory,
+                                       place.name, container->name, index)
+                        : cri_string(place.path);
+        mount->cri.readonly = wanted->read_only || place.read_only;
+        mount->cri.recursive_read_only = is_recursive(pod, wanted);
+        mount->cri.selinux_relabel = place.is_managed && host_has_selinux();
+        mount->cri.propagation = propagations[wanted->propagation];
+        return arena->exhausted ? error_set(error, -ENOMEM, "%m") : 0;
+}
+
+int mount_plan_new(const Pod *pod, const ContainerSpec *container, const StringMap *environment,
+                   MountPlan **ret, Error *error) {
+        MountPlan *plan = calloc(1, sizeof(MountPlan));
+        int r = 0;
+
+        if (!plan || !(plan->container = arena_strdup(&plan->arena, container->name)) ||
+            !(plan->mounts.items = arena_new(&plan->arena, PlannedMount, container->mounts.count)))
+                r = error_set(error, -ENOMEM, "%m");
+        for (size_t i = 0; i < container->mounts.count && r >= 0; i++)
+                r = plan_mount(plan, pod, container, &container->mounts.items[i], environment, error);
+
+        if (r < 0)
+                mount_plan_free(plan);
+        else
+                *ret = plan;
+        return r;
+}
+
+int mount_plan_prepare(MountPlan *plan, Error *error) {
+        FOREACH_ITEM(mount, plan->mounts) {
+                Error cause;
+                int r = 0;
+
+                if (mount->storage.type == STORAGE_HOST_PATH)
+                        r = host_path_check_again(&mount->storage, mount->marks, &cause);
+                else if (mount->storage.type != STORAGE_NONE)
+                        r = path_check_answers(mount->volume_path, &cause);
+                if (r < 0)
+                        return error_set(error, r, "volume \"%s\": %s", mount->name, cause.message);
+
+                r = mount->subpath
+                            ? subpath_bind(mount->volume_path, mount->subpath, mount->cri.host_path, &cause)
+                            : 0;
+                if (r < 0)
+                        return error_set(
+                                error, r,
+                                "failed to prepare subPath for volumeMount \"%s\" of container \"%s\": %s",
+                                mount->name, plan->container, cause.message);
+        }
+        return 0;
+}
+
+void mount_plan_to_cri(Arena *arena, const MountPlan *plan, size_t spare, Cri__ContainerConfig *config) {
+        config->n_mounts = 0;
+        config->mounts = arena_new(arena, Cri__Mount *, plan->mounts.count + spare);
+        FOREACH_ITEM(mount, plan->mounts)
+                if (config->mounts)
+                        config->mounts[config->n_mounts++] = &mount->cri;
+}
+
+json_t *mounts_status(const Pod *pod, const ContainerSpec *container) {
+        json_t *mounts = container->mounts.count > 0 ? json_array() : NULL;
+
+        FOREACH_ITEM(mount, container->mounts) {
+                const char *recursion = is_recursive(pod, mount) ? "Enabled" : "Disabled";
+
+                json_append(&mounts, json_build((JsonMembers){
+                                             { "name", json_text(mount->name) },
+                                             { "mountPath", json_text(mount->path) },
+                                             { "readOnly", mount->read_only ? json_true() : NULL },
+                                             { "recursiveReadOnly",
+                                               mount->read_only ? json_string(recursion) : NULL },
+                                     }));
+        }
+        return mounts;
+}

@@ -1,0 +1,203 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "volume/persistent-volume.h"
+
+#include "base/text.h"
+
+#define ANNOTATION_OPTIONS "volume.beta.kubernetes.io/mount-options"
+#define ANNOTATION_GROUP "pv.beta.kubernetes.io/gid"
+
+Storage storage_of_volume(const Volume *volume) {
+        if (volume->type == VOLUME_HOST_PATH)
+                return (Storage){ STORAGE_HOST_PATH, volume->name, volume->host_path,
+                                  .host_path_type = volume->host_path_type };
+        if (volume->type == VOLUME_NFS)
+                return (Storage){ STORAGE_NFS, volume->name, volume->nfs_path, volume->nfs_server,
+                                  .read_only = volume->read_only };
+        return (Storage){};
+}
+
+static const char *name_of(const json_t *object) {
+        return strempty(json_get_string(json_object_get(object, "metadata"), "name"));
+}
+
+static const json_t *annotations_of(const json_t *object) {
+        return json_object_get(json_object_get(object, "metadata"), "annotations");
+}
+
+static bool is_block_mode(const json_t *object) {
+        return streq(json_get_string(json_object_get(object, "spec"), "volumeMode"), "Block");
+}
+
+static const Field host_path_fields[] = {
+        FIELD("path", parse_string, Storage, path),
+        FIELD("type", parse_enum, Storage, host_path_type, .detail = host_path_type_names),
+        {},
+};
+
+static const Field local_fields[] = {
+        FIELD("path", parse_string, Storage, path),
+        FIELD_IGNORED("fsType"), /* for block devices */
+        {},
+};
+
+static const Field nfs_fields[] = {
+        FIELD("server", parse_string, Storage, server),
+        FIELD("path", parse_string, Storage, path),
+        FIELD("readOnly", parse_bool, Storage, read_only),
+        {},
+};
+
+static const Field node_affinity_fields[] = {
+        FIELD("required", parse_node_selector, Storage, placement),
+        {},
+};
+
+static const Field spec_fields[] = {
+        FIELD_INLINE("hostPath", host_path_fields),
+        FIELD_INLINE("local", local_fields),
+        FIELD_INLINE("nfs", nfs_fields),
+        FIELD_INLINE("nodeAffinity", node_affinity_fields),
+        FIELD_ARRAY("mountOptions", Storage, mount_options, parse_text),
+        FIELD_IGNORED("volumeMode"),
+        {},
+};
+
+static json_t *trim_spec(const json_t *object) {
+        return JSON_PICK(json_object_get(object, "spec"), "hostPath", "local", "nfs", "nodeAffinity",
+                         "mountOptions", "volumeMode");
+}
+
+json_t *persistent_volume_trim(const json_t *object) {
+        return json_pack("{s:{s:s, s:o}, s:o}", "metadata", "name", name_of(object), "annotations",
+                         JSON_PICK(annotations_of(object), ANNOTATION_OPTIONS, ANNOTATION_GROUP), "spec",
+                         trim_spec(object));
+}
+
+static StorageType type_of(const json_t *spec) {
+        if (json_object_get(spec, "hostPath"))
+                return STORAGE_HOST_PATH;
+        if (json_object_get(spec, "local"))
+                return STORAGE_LOCAL;
+        return json_object_get(spec, "nfs") ? STORAGE_NFS : STORAGE_NONE;
+}
+
+static StringList split_options(Arena *arena, const StringList *written) {
+        StringList options = {};
+        size_t most = 0;
+
+        FOREACH_ITEM(text, *written)
+                most += strlen(strempty(*text)) / 2 + 1;
+        options.items = arena_new(arena, const char *, most);
+
+        FOREACH_ITEM(text, *written) {
+                char *rest = arena_strdup(arena, strempty(*text));
+
+                for (const char *option; options.items && (option = strsep(&rest, ","));)
+                        if (!isempty(option))
+                                options.items[options.count++] = option;
+        }
+        return options;
+}
+
+static void read_annotations(const json_t *object, Storage *storage, const char **options) {
+        const char *group = json_get_string(annotations_of(object), ANNOTATION_GROUP);
+        int64_t number;
+
+        *options = json_get_string(annotations_of(object), ANNOTATION_OPTIONS);
+        if (group && text_to_int64(group, &number) >= 0 && number >= 0 && number <= INT32_MAX)
+                storage->group = (OptionalInt){ true, number };
+}
+
+int persistent_volume_decode(Arena *arena, const json_t *object, Storage *ret, Error *error) {
+        _cleanup_json_ json_t *spec = trim_spec(object);
+        _cleanup_(problems_done) Problems problems = {};
+        Decoder decoder = { arena, &problems, SEVERITY_WARNING, { "spec" } };
+        Storage storage = { .type = type_of(spec), .name = arena_strdup(arena, name_of(object)) };
+        const char *name = name_of(object), *options;
+
+        if (!spec)
+                return error_set(error, -ENOMEM, "%m");
+        if (!name_is_dns_subdomain(name))
+                return error_set(error, -EBADMSG, "the PersistentVolume has no valid name");
+        if (storage.type == STORAGE_NONE)
+                return error_set(
+                        error, -EOPNOTSUPP,
+                        "PersistentVolume \"%s\" is %s, which keelet cannot mount; use a local, hostPath or nfs one",
+                        name,
+                        json_object_get(json_object_get(object, "spec"), "csi") ? "a CSI volume"
+                                                                                : "of another kind");
+        if (is_block_mode(object))
+                return error_set(
+                        error, -EOPNOTSUPP,
+                        "PersistentVolume \"%s\" has volumeMode Block, which keelet does not support; use Filesystem",
+                        name);
+
+        schema_decode(&decoder, spec_fields, spec, &storage);
+        read_annotations(object, &storage, &options);
+        storage.mount_options = split_options(arena, isempty(options) ? &storage.mount_options
+                                                                      : &(StringList){ &options, 1 });
+        FOREACH_ITEM(option, storage.mount_options)
+                if (storage.type == STORAGE_LOCAL && streq(*option, "ro"))
+                        storage.read_only = true;
+        if (arena->exhausted)
+                return error_set(error, -ENOMEM, "%m");
+        if (problems_have_errors(&problems)) {
+                _cleanup_free_ char *text = problems_join(&problems, SEVERITY_ERROR);
+
+                return error_set(error, -EBADMSG, "PersistentVolume \"%s\": %s", name, strempty(text));
+        }
+        if (!storage.path || storage.path[0] != '/' || (storage.type == STORAGE_NFS && !storage.server))
+                return error_set(error, -EBADMSG, "PersistentVolume \"%s\" needs an absolute path%s", name,
+                                 storage.type == STORAGE_NFS ? " and a server" : "");
+
+        *ret = storage;
+        return 0;
+}
+
+int persistent_volume_check_binding(const json_t *object, const json_t *claim, Error *error) {
+        const char *bound =
+                json_get_string(json_object_get(json_object_get(object, "spec"), "claimRef"), "uid");
+
+        if (bound && streq(bound, json_get_string(json_object_get(claim, "metadata"), "uid")))
+                return 0;
+        return error_set(
+                error, -EPERM,
+                "the claimRef of PersistentVolume \"%s\" does not name claim \"%s\" by its UID; bind the claim to a volume that is free",
+                name_of(object), name_of(claim));
+}
+
+const char *claim_volume_name(const json_t *claim) {
+        const char *name = json_get_string(json_object_get(claim, "spec"), "volumeName");
+
+        return streq(json_get_string(json_object_get(claim, "status"), "phase"), "Bound") && name &&
+                               name_is_dns_subdomain(name)
+                       ? name
+                       : NULL;
+}
+
+int claim_check(const json_t *claim, const PodSpec *spec, const Volume *volume, bool is_in_use,
+                Error *error) {
+        const json_t *metadata = json_object_get(claim, "metadata");
+        const char *name = name_of(claim);
+
+        if (!is_in_use && json_get_string(metadata, "deletionTimestamp"))
+                return error_set(
+                        error, -ENOENT,
+                        "claim \"%s\" is being deleted; delete the pod, and give the next one a new claim",
+                        name);
+        if (volume->is_ephemeral && !metadata_is_controlled_by(metadata, spec->metadata.uid))
+                return error_set(
+                        error, -EPERM,
+                        "claim \"%s\" was not created for this pod, which is not its owner; delete the claim, or rename the pod or the volume",
+                        name);
+        if (is_block_mode(claim))
+                return error_set(
+                        error, -EOPNOTSUPP,
+                        "claim \"%s\" has volumeMode Block, which keelet does not support; use Filesystem",
+                        name);
+        if (!claim_volume_name(claim))
+                return error_set(error, -ENOENT,
+                                 "claim \"%s\" is not bound; provide a PersistentVolume that matches it",
+                                 name);
+        return 0;
+}
