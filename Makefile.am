@@ -103,6 +103,8 @@ libagent_a_SOURCES = \
 	agent/base/backoff.h \
 	agent/base/base64.c \
 	agent/base/base64.h \
+	agent/base/checkpoint.c \
+	agent/base/checkpoint.h \
 	agent/base/clock.c \
 	agent/base/clock.h \
 	agent/base/concurrency-limit.c \
@@ -153,8 +155,13 @@ libagent_a_SOURCES = \
 	agent/cgroup/slice.h \
 	agent/cgroup/tree.c \
 	agent/cgroup/tree.h \
+	agent/cluster/assigned-pod.c \
+	agent/cluster/assigned-pod.h \
+	agent/cluster/assigned-pods.c \
+	agent/cluster/assigned-pods.h \
 	agent/cluster/assignment-checkpoint.c \
 	agent/cluster/assignment-checkpoint.h \
+	agent/cluster/assignment.h \
 	agent/cluster/catalog.c \
 	agent/cluster/certificates.c \
 	agent/cluster/claims.c \
@@ -180,7 +187,6 @@ libagent_a_SOURCES = \
 	agent/cluster/registration.c \
 	agent/cluster/remote-pod.c \
 	agent/cluster/remote-pod.h \
-	agent/cluster/renewal.h \
 	agent/cluster/reported-status.c \
 	agent/cluster/reported-status.h \
 	agent/cluster/slices.c \
@@ -199,8 +205,18 @@ libagent_a_SOURCES = \
 	agent/config/parsers.h \
 	agent/config/server.c \
 	agent/config/server.h \
+	agent/cri-config/config.c \
+	agent/cri-config/config.h \
+	agent/cri-config/devices.c \
+	agent/cri-config/devices.h \
+	agent/cri-config/dns.c \
+	agent/cri-config/dns.h \
+	agent/cri-config/request.h \
+	agent/cri-config/security.c \
+	agent/cri-config/security.h \
 	agent/cri/cni-cache.c \
 	agent/cri/cni-cache.h \
+	agent/cri/container.h \
 	agent/cri/cri.c \
 	agent/cri/cri.h \
 	agent/cri/image-store.c \
@@ -209,6 +225,8 @@ libagent_a_SOURCES = \
 	agent/cri/listing.h \
 	agent/cri/runtime.c \
 	agent/cri/runtime.h \
+	agent/daemon/agent.c \
+	agent/daemon/agent.h \
 	agent/daemon/daemon.c \
 	agent/daemon/daemon.h \
 	agent/daemon/observer.c \
@@ -236,6 +254,7 @@ libagent_a_SOURCES = \
 	agent/eviction/decision-text.h \
 	agent/eviction/decision.c \
 	agent/eviction/decision.h \
+	agent/eviction/disk/context.h \
 	agent/eviction/disk/holders.c \
 	agent/eviction/disk/holders.h \
 	agent/eviction/disk/housekeeper.c \
@@ -332,6 +351,7 @@ libagent_a_SOURCES = \
 	agent/kube-client/pem.h \
 	agent/kube-client/pki.c \
 	agent/kube-client/pki.h \
+	agent/kube-client/renewal.h \
 	agent/kube-client/retry.c \
 	agent/kube-client/retry.h \
 	agent/kube-client/transport.c \
@@ -350,16 +370,18 @@ libagent_a_SOURCES = \
 	agent/logs/termination-message.h \
 	agent/manager/admit.c \
 	agent/manager/admit.h \
+	agent/manager/internal.h \
 	agent/manager/manager.c \
 	agent/manager/manager.h \
+	agent/manager/pods.c \
+	agent/manager/reconcile.c \
 	agent/manager/shutdown-stages.c \
 	agent/manager/shutdown-stages.h \
 	agent/manager/shutdown.c \
 	agent/manager/shutdown.h \
+	agent/manager/source.h \
 	agent/manager/sweep.c \
 	agent/manager/sweep.h \
-	agent/manager/sync.c \
-	agent/manager/sync.h \
 	agent/metrics/exposition.c \
 	agent/metrics/exposition.h \
 	agent/metrics/formats.h \
@@ -392,12 +414,16 @@ libagent_a_SOURCES = \
 	agent/node/inhibitor.c \
 	agent/node/inhibitor.h \
 	agent/node/machine.h \
+	agent/node/node.c \
+	agent/node/node.h \
 	agent/node/resolv-conf.c \
 	agent/node/resolv-conf.h \
 	agent/observer/pods.c \
 	agent/observer/pods.h \
 	agent/pod-state/container-gc.c \
 	agent/pod-state/container-gc.h \
+	agent/pod-state/exit-watch.c \
+	agent/pod-state/exit-watch.h \
 	agent/pod-state/health-checkpoint.c \
 	agent/pod-state/health-checkpoint.h \
 	agent/pod-state/last-runs.c \
@@ -412,24 +438,19 @@ libagent_a_SOURCES = \
 	agent/pod-state/resize.h \
 	agent/pod-state/state.c \
 	agent/pod-state/state.h \
-	agent/pod/cluster-link.h \
+	agent/pod-state/view.c \
+	agent/pod-state/view.h \
 	agent/pod/container-status.c \
 	agent/pod/container-status.h \
 	agent/pod/container.c \
-	agent/pod/cri-config.c \
-	agent/pod/cri-config.h \
-	agent/pod/cri-devices.c \
-	agent/pod/cri-devices.h \
-	agent/pod/cri-security.c \
-	agent/pod/cri-security.h \
+	agent/pod/container.h \
+	agent/pod/context.h \
+	agent/pod/describe.c \
+	agent/pod/describe.h \
 	agent/pod/devices.c \
 	agent/pod/devices.h \
-	agent/pod/dns.c \
-	agent/pod/dns.h \
 	agent/pod/events.c \
 	agent/pod/events.h \
-	agent/pod/exit-watch.c \
-	agent/pod/exit-watch.h \
 	agent/pod/metrics.c \
 	agent/pod/metrics.h \
 	agent/pod/oom-message.c \
@@ -440,6 +461,7 @@ libagent_a_SOURCES = \
 	agent/pod/prober.h \
 	agent/pod/redaction.c \
 	agent/pod/redaction.h \
+	agent/pod/source.h \
 	agent/pod/status.c \
 	agent/pod/status.h \
 	agent/pod/step-cgroup.c \
@@ -453,8 +475,12 @@ libagent_a_SOURCES = \
 	agent/pod/step-spec.c \
 	agent/pod/step-stop.c \
 	agent/pod/step-volumes.c \
+	agent/pod/steps.c \
 	agent/pod/steps.h \
 	agent/pod/stop.c \
+	agent/pod/stop.h \
+	agent/pod/worker.c \
+	agent/pod/worker.h \
 	agent/probe/check-exec.c \
 	agent/probe/check-grpc.c \
 	agent/probe/check-http.c \
@@ -498,6 +524,7 @@ libagent_a_SOURCES = \
 	agent/server/agent-metrics.h \
 	agent/server/authorization-attributes.c \
 	agent/server/authorization-attributes.h \
+	agent/server/context.h \
 	agent/server/control.c \
 	agent/server/control.h \
 	agent/server/kubelet-routes.c \
@@ -518,8 +545,6 @@ libagent_a_SOURCES = \
 	agent/server/node-routes.h \
 	agent/server/overhead-report.c \
 	agent/server/overhead-report.h \
-	agent/server/own-node.c \
-	agent/server/own-node.h \
 	agent/server/reports.c \
 	agent/server/reports.h \
 	agent/server/review-cache.c \
@@ -544,16 +569,20 @@ libagent_a_SOURCES = \
 	agent/standalone/files.h \
 	agent/standalone/last-good.c \
 	agent/standalone/last-good.h \
+	agent/standalone/objects.c \
+	agent/standalone/objects.h \
 	agent/standalone/pending-edit.c \
 	agent/standalone/pending-edit.h \
 	agent/standalone/queue.c \
 	agent/standalone/queue.h \
 	agent/standalone/schedule.c \
 	agent/standalone/schedule.h \
-	agent/standalone/source-watch.c \
-	agent/standalone/source-watch.h \
 	agent/standalone/sources.c \
 	agent/standalone/sources.h \
+	agent/standalone/standalone.c \
+	agent/standalone/standalone.h \
+	agent/standalone/static-pod.c \
+	agent/standalone/static-pod.h \
 	agent/standalone/static-pods.c \
 	agent/standalone/static-pods.h \
 	agent/volume/container-mounts.c \

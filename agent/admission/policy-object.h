@@ -3,10 +3,8 @@
 #pragma once
 
 #include "api/kinds.h"
+#include "api/pod/qos.h"
 #include "api/pod/spec.h"
-
-#define PRIORITY_SYSTEM_CRITICAL INT64_C(2000000000)
-#define PRIORITY_CLASS_NODE_CRITICAL "system-node-critical"
 
 typedef struct RuntimeClass {
         const char *handler;

@@ -3,22 +3,15 @@
 
 #include "api/pod/environment.h"
 #include "api/pod/references.h"
-#include "base/file.h"
-#include "keelet/control.h"
-#include "pod/steps.h"
+#include "pod/stop.h"
 
-#define NOTES_DIR KEELET_RUNTIME_DIR "/assigned"
-#define NOTE_VERSION 1
-
-#define NOTE_PATH(uid) AT(NOTES_DIR "/%s.json", uid)
-
-typedef struct NotedObject {
+typedef struct SavedObject {
         char *key;
         DataObject *data; /* NULL if the object does not exist */
-} NotedObject;
+} SavedObject;
 
 struct AssignmentCheckpoint {
-        ARRAY(NotedObject) objects;
+        ARRAY(SavedObject) objects;
         ServiceList services;
 };
 
@@ -31,17 +24,10 @@ static FieldPath object_key(const ObjectRef *ref) {
         return field_path("%s/%s", object_kind_name(ref->kind), ref->name);
 }
 
-/* Takes over the note. One that is out of date is worse than none. */
-static void save(const Pod *pod, json_t *note) {
-        char *text = json_dumps(note, JSON_COMPACT);
-
-        if (!text || directory_make(NOTES_DIR, 0700) < 0 ||
-            file_replace(NOTE_PATH(pod_metadata(pod)->uid), text) < 0)
-                assignment_checkpoint_remove(pod_metadata(pod)->uid);
-        if (text)
-                explicit_bzero(text, strlen(text));
-        free(text);
-        json_decref(note);
+/* Takes over the members. A checkpoint that is out of date is worse than none. */
+static void save(const Pod *pod, json_t *members) {
+        if (checkpoint_save(&assignment_checkpoint, pod_metadata(pod)->uid, members) < 0)
+                (void) checkpoint_remove(&assignment_checkpoint, pod_metadata(pod)->uid);
 }
 
 /* A volume has its ConfigMap's files already. Its Secret is needed to keep the values out of messages. */
@@ -64,9 +50,6 @@ static void collect_object(void *userdata, const ObjectRef *ref, const char *pat
 void assignment_checkpoint_save(const Pod *pod) {
         _cleanup_(arena_done) Arena arena = {};
 
-        if (!pod->assignment || pod_is_terminating(&pod->state))
-                return;
-
         Collector collector = { pod_referenced_objects(&arena, pod), json_object() };
         json_t *services = json_array();
 
@@ -75,46 +58,45 @@ void assignment_checkpoint_save(const Pod *pod) {
         FOREACH_ITEM(service, *collector.objects.services)
                 if (pod_sees_service(pod->record.spec, *service))
                         json_append(&services, service_to_json(*service));
-        save(pod, json_pack("{s:i, s:o, s:o}", "version", NOTE_VERSION, "objects", collector.json,
-                            "services", services));
+        save(pod, json_pack("{s:o, s:o}", "objects", collector.json, "services", services));
 }
 
 void assignment_checkpoint_save_termination(const Pod *pod, OptionalInt deletion_grace_seconds) {
         save(pod, json_build((JsonMembers){
-                          { "version", json_integer(NOTE_VERSION) },
+
                           { "terminating", json_true() },
                           { "deletionGracePeriodSeconds",
                             deletion_grace_seconds.set ? json_integer(deletion_grace_seconds.value) : NULL },
                   }));
 }
 
-AssignmentCheckpoint *assignment_checkpoint_free(AssignmentCheckpoint *note) {
-        if (!note)
+AssignmentCheckpoint *assignment_checkpoint_free(AssignmentCheckpoint *checkpoint) {
+        if (!checkpoint)
                 return NULL;
 
-        FOREACH_ITEM(object, note->objects) {
+        FOREACH_ITEM(object, checkpoint->objects) {
                 free(object->key);
                 data_object_free(object->data);
         }
-        free(note->objects.items);
-        service_list_done(&note->services);
-        free(note);
+        free(checkpoint->objects.items);
+        service_list_done(&checkpoint->services);
+        free(checkpoint);
         return NULL;
 }
 DEFINE_CLEANUP(AssignmentCheckpoint *, assignment_checkpoint_free)
 
 /* NULL unless all of it can be read. */
 static AssignmentCheckpoint *decode(const json_t *json) {
-        _cleanup_(assignment_checkpoint_freep) AssignmentCheckpoint *note =
+        _cleanup_(assignment_checkpoint_freep) AssignmentCheckpoint *checkpoint =
                 calloc(1, sizeof(AssignmentCheckpoint));
         const json_t *value;
         const char *key;
 
-        if (!note)
+        if (!checkpoint)
                 return NULL;
 
         json_object_foreach(json_object_get(json, "objects"), key, value) {
-                NotedObject *object = ARRAY_APPEND(note->objects);
+                SavedObject *object = ARRAY_APPEND(checkpoint->objects);
 
                 if (!object || text_replace(&object->key, key) < 0)
                         return NULL;
@@ -128,31 +110,33 @@ static AssignmentCheckpoint *decode(const json_t *json) {
                 _cleanup_(service_freep) Service *service = NULL;
 
                 if (service_decode(item, &service) < 0 || !service ||
-                    !ARRAY_PUSH(note->services, TAKE_PTR(service)))
+                    !ARRAY_PUSH(checkpoint->services, TAKE_PTR(service)))
                         return NULL;
         }
-        return TAKE_PTR(note);
+        return TAKE_PTR(checkpoint);
 }
 
-void assignment_checkpoint_load(Pod *pod) {
-        _cleanup_json_ json_t *json =
-                json_load_file(NOTE_PATH(pod_metadata(pod)->uid), JSON_ALLOW_NUL, NULL);
-        const json_t *grace = json_object_get(json, "deletionGracePeriodSeconds");
+AssignmentCheckpoint *assignment_checkpoint_load(Pod *pod) {
+        _cleanup_json_ json_t *json = NULL;
 
-        if (json_get_integer(json, "version") != NOTE_VERSION)
-                return;
+        if (checkpoint_load(&assignment_checkpoint, pod_metadata(pod)->uid, &json) < 0)
+                return NULL;
 
-        if (json_is_true(json_object_get(json, "terminating")))
+        if (json_is_true(json_object_get(json, "terminating"))) {
+                const json_t *grace = json_object_get(json, "deletionGracePeriodSeconds");
+
                 pod_terminate(pod, (OptionalInt){ grace, CLAMP(json_integer_value(grace), 0, INT32_MAX) });
-        else if (access(pod->record.directory, F_OK) == 0) /* "kubeadm reset" removes it */
-                pod->note = decode(json);
+                return NULL;
+        }
+        /* "kubeadm reset" removes the pod's directory. */
+        return access(pod->record.directory, F_OK) == 0 ? decode(json) : NULL;
 }
 
 static int find_object(void *userdata, const ObjectRef *ref, const DataObject **ret, Error *error) {
-        const AssignmentCheckpoint *note = userdata;
+        const AssignmentCheckpoint *checkpoint = userdata;
         const char *kind = object_kind_name(ref->kind);
 
-        FOREACH_ITEM(object, note->objects)
+        FOREACH_ITEM(object, checkpoint->objects)
                 if (streq(object->key, object_key(ref).text)) {
                         *ret = object->data;
                         return *ret ? 0 : error_set(error, -ENOENT, "%s \"%s\" not found", kind, ref->name);
@@ -160,12 +144,9 @@ static int find_object(void *userdata, const ObjectRef *ref, const DataObject **
         return error_set(error, -EAGAIN, "waiting for %s \"%s\"", kind, ref->name);
 }
 
-void assignment_checkpoint_supply(AssignmentCheckpoint *note, ReferencedObjects *objects) {
-        objects->services = &note->services;
+void assignment_checkpoint_get_objects(AssignmentCheckpoint *checkpoint, ReferencedObjects *objects) {
+        objects->services = &checkpoint->services;
         objects->find_object = find_object;
-        objects->userdata = note;
-}
-
-void assignment_checkpoint_remove(const char *uid) {
-        (void) unlink(NOTE_PATH(uid));
+        objects->userdata = checkpoint;
+        objects->is_checkpoint = true;
 }

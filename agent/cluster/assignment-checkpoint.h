@@ -8,18 +8,16 @@
 
 typedef struct AssignmentCheckpoint AssignmentCheckpoint;
 
-/* Notes the Services, Secrets and ConfigMaps that the pod sees. Call it only while the pod's volumes have
- * all their files. Does nothing for a pod without an assignment, or one that is ending. */
+/* Saves the Services, Secrets and ConfigMaps that the pod sees. Call it only while the pod's volumes have
+ * all their files. */
 void assignment_checkpoint_save(const Pod *pod);
-
-/* Notes that the pod must stop, in place of all that. */
+/* Saves that the pod must stop, in place of all that. */
 void assignment_checkpoint_save_termination(const Pod *pod, OptionalInt deletion_grace_seconds);
 
-/* For a pod that is being adopted: sets its note, or terminates it, or does nothing. */
-void assignment_checkpoint_load(Pod *pod);
-AssignmentCheckpoint *assignment_checkpoint_free(AssignmentCheckpoint *note);
+/* For a pod that is being adopted. NULL if there are no saved objects. If the pod was terminating, this has
+ * it go on with that. */
+AssignmentCheckpoint *assignment_checkpoint_load(Pod *pod);
+AssignmentCheckpoint *assignment_checkpoint_free(AssignmentCheckpoint *checkpoint);
 
-/* Points the Services and the object finder at the note. */
-void assignment_checkpoint_supply(AssignmentCheckpoint *note, ReferencedObjects *objects);
-
-void assignment_checkpoint_remove(const char *uid);
+/* Has the pod's Services and objects come from the checkpoint. */
+void assignment_checkpoint_get_objects(AssignmentCheckpoint *checkpoint, ReferencedObjects *objects);

@@ -15,7 +15,7 @@ struct Catalog {
 };
 
 static void on_service_deleted(void *userdata, const json_t *object) {
-        ServiceList *list = &((Catalog *) userdata)->cluster->link.services;
+        ServiceList *list = &((Catalog *) userdata)->cluster->state->services;
         const json_t *metadata = json_object_get(object, "metadata");
         const char *name = json_get_string(metadata, "name"),
                    *namespace = json_get_string(metadata, "namespace");
@@ -31,7 +31,7 @@ static void on_service_deleted(void *userdata, const json_t *object) {
 static void on_service(void *userdata, const json_t *object) {
         Catalog *catalog = userdata;
         ServiceList *list =
-                catalog->listing_services ? &catalog->new_services : &catalog->cluster->link.services;
+                catalog->listing_services ? &catalog->new_services : &catalog->cluster->state->services;
         Service *service = NULL;
 
         if (!catalog->listing_services)
@@ -52,8 +52,8 @@ static void on_services_listing(void *userdata) {
 static void on_services_listed(void *userdata) {
         Catalog *catalog = userdata;
 
-        service_list_done(&catalog->cluster->link.services);
-        catalog->cluster->link.services = catalog->new_services;
+        service_list_done(&catalog->cluster->state->services);
+        catalog->cluster->state->services = catalog->new_services;
         catalog->new_services = (ServiceList){};
         catalog->listing_services = false;
         catalog->services_listed = true;
@@ -61,7 +61,7 @@ static void on_services_listed(void *userdata) {
 }
 
 static void publish_classes(Catalog *catalog) {
-        LocalPolicy *policy = &catalog->cluster->link.classes;
+        LocalPolicy *policy = &catalog->cluster->assigned->classes;
         const json_t *class;
         const char *name;
 
@@ -77,7 +77,9 @@ static void publish_classes(Catalog *catalog) {
                 if (problems_have_errors(&problems))
                         problems_log(&problems, AT("RuntimeClass %s", name));
         }
-        pod_manager_classes_changed(catalog->cluster->manager);
+        assigned_pods_classes_changed(catalog->cluster->assigned);
+        catalog->cluster->on_classes_change(catalog->cluster->userdata);
+        pod_manager_reconcile(catalog->cluster->manager);
 }
 
 static void on_class(void *userdata, const json_t *object) {
@@ -133,8 +135,8 @@ Catalog *catalog_free(Catalog *catalog) {
         watch_free(catalog->services_watch);
         watch_free(catalog->classes_watch);
         service_list_done(&catalog->new_services);
-        service_list_done(&catalog->cluster->link.services);
-        local_policy_done(&catalog->cluster->link.classes);
+        service_list_done(&catalog->cluster->state->services);
+        local_policy_done(&catalog->cluster->assigned->classes);
         json_decref(catalog->classes);
         json_decref(catalog->new_classes);
         free(catalog);

@@ -5,10 +5,10 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "cluster/parts.h"
-#include "cluster/renewal.h"
 #include "kube-client/certificate-request.h"
 #include "kube-client/certificate-store.h"
 #include "kube-client/kubeconfig-write.h"
+#include "kube-client/renewal.h"
 
 #define RETRY_FIRST_USEC (2 * USEC_PER_SEC)
 #define RETRY_LIMIT_USEC (5 * USEC_PER_MINUTE)
@@ -199,7 +199,7 @@ static usec_t serving_due(Slot *slot, const Subject *subject) {
 /* Returns how long it can be left alone. */
 static usec_t tend(Slot *slot) {
         Cluster *cluster = slot->owner->cluster;
-        Subject subject = { slot->purpose, cluster->node->node_name, pod_context_host_ips(cluster->node) };
+        Subject subject = { slot->purpose, cluster->node->name, node_ips(cluster->node) };
         usec_t due;
         int r;
 

@@ -118,15 +118,13 @@ static void on_timer(void *userdata) {
                 fail(fetch, API_INTERRUPTED, strerror(ENOMEM));
 }
 
-int claim_fetch(void *userdata, const char *namespace, const char *name, ClaimHandler handler,
-                void *handler_userdata, ClaimFetch **handle) {
+int claim_fetch(void *userdata, ClaimKind kind, const char *namespace, const char *name,
+                ClaimHandler handler, void *handler_userdata, ClaimFetch **handle) {
         Cluster *cluster = userdata;
         ClaimFetch *fetch;
 
         if (!name_is_dns_label(namespace) || !name_is_dns_subdomain(name))
                 return -EINVAL;
-        if (!cluster->api)
-                return -ENOTCONN;
 
         fetch = *handle = malloc(sizeof(ClaimFetch));
         if (!fetch)
@@ -136,6 +134,7 @@ int claim_fetch(void *userdata, const char *namespace, const char *name, ClaimHa
                 .handler = handler,
                 .userdata = handler_userdata,
                 .handle = handle,
+                .is_for_devices = kind == CLAIM_RESOURCE,
                 .namespace = strdup(namespace),
                 .name = strdup(name),
                 .deadline = clock_monotonic() + FETCH_TIMEOUT_USEC,
@@ -149,13 +148,4 @@ int claim_fetch(void *userdata, const char *namespace, const char *name, ClaimHa
 
         timer_set(&fetch->timer, 0);
         return 0;
-}
-
-int resource_claim_fetch(void *userdata, const char *namespace, const char *name, ClaimHandler handler,
-                         void *handler_userdata, ClaimFetch **handle) {
-        int r = claim_fetch(userdata, namespace, name, handler, handler_userdata, handle);
-
-        if (r >= 0)
-                (*handle)->is_for_devices = true;
-        return r;
 }

@@ -5,12 +5,14 @@
 #include "cluster/parts.h"
 #include "cluster/remote-pod.h"
 #include "cluster/tokens.h"
+#include "manager/sweep.h"
 
 void cluster_progressed(Cluster *cluster) {
-        if (!cluster->link.complete && cluster->node_uid && remote_pods_are_listed(cluster->pods) &&
+        if (!cluster->state->is_synced && cluster->node_uid && remote_pods_are_listed(cluster->pods) &&
             catalog_is_listed(cluster->catalog)) {
-                cluster->link.complete = true;
-                pod_manager_cluster_complete(cluster->manager);
+                cluster->state->is_synced = true;
+                pod_manager_reconcile(cluster->manager);
+                pod_manager_sweep(cluster->manager);
         }
 
         node_report_soon(cluster->node_report);
@@ -22,7 +24,7 @@ void cluster_progressed(Cluster *cluster) {
 
 json_t *cluster_owner_references(const Cluster *cluster, bool controller) {
         return json_pack("[{s:s, s:s, s:s, s:s, s:o*}]", "apiVersion", "v1", "kind", "Node", "name",
-                         cluster->node->node_name, "uid", cluster->node_uid, "controller",
+                         cluster->node->name, "uid", cluster->node_uid, "controller",
                          controller ? json_true() : NULL);
 }
 
@@ -33,65 +35,49 @@ static void on_api_change(void *userdata) {
         cluster_progressed(cluster);
 }
 
-/* The manager calls these three before the start and after the stop too. */
-
-static void on_event(void *userdata, const Event *event) {
-        Cluster *cluster = userdata;
-
-        if (cluster->events && event->pod)
+void cluster_send_event(Cluster *cluster, const Event *event) {
+        if (cluster && event->pod)
                 events_add_for_pod(cluster->events, event);
-        else if (cluster->events)
+        else if (cluster)
                 events_add_for_node(cluster->events, event->type, event->reason, event->message);
 }
 
-static void on_pods_change(void *userdata) {
-        Cluster *cluster = userdata;
-
-        if (cluster->pod_report)
-                pod_report_soon(cluster->pod_report);
-        if (cluster->mirrors)
-                mirrors_check_soon(cluster->mirrors);
+void cluster_pods_changed(Cluster *cluster) {
+        if (!cluster)
+                return;
+        pod_report_soon(cluster->pod_report);
+        mirrors_check_soon(cluster->mirrors);
 }
 
-static void on_node_change(void *userdata) {
-        Cluster *cluster = userdata;
-
-        if (cluster->node_report)
-                node_report_soon(cluster->node_report);
-        if (cluster->slices)
-                slices_check_soon(cluster->slices);
-        if (cluster->certificates && cluster->node->config->server.requests_serving)
+void cluster_node_changed(Cluster *cluster) {
+        if (!cluster)
+                return;
+        node_report_soon(cluster->node_report);
+        slices_check_soon(cluster->slices);
+        if (cluster->node->config->server.requests_serving)
                 certificates_check_soon(cluster->certificates);
 }
 
-Cluster *cluster_new(sd_event *event) {
-        Cluster *cluster = malloc(sizeof(Cluster));
+int cluster_new(const ClusterDependencies *dependencies, Cluster **ret) {
+        const NodeView *view = pod_manager_view(dependencies->manager);
+        Cluster *cluster = *ret = malloc(sizeof(Cluster));
 
         if (!cluster)
-                return NULL;
+                return -ENOMEM;
+
         *cluster = (Cluster){
-                .event = event,
-                .link.find_object = objects_find,
-                .link.find_token = tokens_find,
-                .link.fetch_claim = claim_fetch,
-                .link.fetch_resource_claim = resource_claim_fetch,
-                .link.cancel_claim = claim_fetch_cancel,
-                .link.on_event = on_event,
-                .link.on_pods_change = on_pods_change,
-                .link.on_node_change = on_node_change,
-                .link.userdata = cluster,
+                .event = view->node->event,
+                .manager = dependencies->manager,
+                .assigned = dependencies->assigned,
+                .state = dependencies->state,
+                .node = view->node,
+                .runtime = view->runtime,
+                .devices = dependencies->devices,
+                .on_classes_change = dependencies->on_classes_change,
+                .userdata = dependencies->userdata,
         };
-        TAILQ_INIT(&cluster->link.assignments);
-        return cluster;
-}
-
-ClusterLink *cluster_link(Cluster *cluster) {
-        return &cluster->link;
-}
-
-int cluster_start(Cluster *cluster, PodManager *manager) {
-        cluster->manager = manager;
-        cluster->node = &manager->context;
+        cluster->assigned->reader =
+                (ObjectReader){ objects_find, tokens_find, claim_fetch, claim_fetch_cancel, cluster };
 
         return api_new(cluster->event, cluster->node->config->kubeconfig, on_api_change, cluster, &cluster->api)
                 ?: certificates_new(cluster, &cluster->certificates) ?: events_new(cluster, &cluster->events)
@@ -112,9 +98,9 @@ void cluster_reload(Cluster *cluster) {
         node_report_soon(cluster->node_report);
 }
 
-void cluster_stop(Cluster *cluster) {
+Cluster *cluster_free(Cluster *cluster) {
         if (!cluster)
-                return;
+                return NULL;
 
         claim_fetches_stop(cluster);
         cluster->slices = slices_free(cluster->slices);
@@ -128,11 +114,8 @@ void cluster_stop(Cluster *cluster) {
         cluster->events = events_free(cluster->events);
         cluster->certificates = certificates_free(cluster->certificates);
         cluster->api = api_free(cluster->api);
-}
-
-Cluster *cluster_free(Cluster *cluster) {
-        if (cluster)
-                free(cluster->node_uid);
+        cluster->assigned->reader = (ObjectReader){};
+        free(cluster->node_uid);
         free(cluster);
         return NULL;
 }
@@ -142,7 +125,7 @@ static const char *problem(const Cluster *cluster) {
                 return api_problem(cluster->api);
         if (!cluster->node_uid)
                 return registration_problem(cluster->registration);
-        return cluster->link.complete
+        return cluster->state->is_synced
                        ? NULL
                        : "the server has not listed the node's pods, Services and RuntimeClasses yet; if this lasts, see the journal";
 }

@@ -2,18 +2,28 @@
 /* Makes this machine a Node of a Kubernetes cluster. */
 #pragma once
 
+#include "cluster/assigned-pods.h"
 #include "kube-client/client.h"
-#include "manager/manager.h"
 
 typedef struct Cluster Cluster;
 
-/* The manager needs the link and the cluster needs the manager, so both are set up and torn down in two
- * steps: new, the manager, start; stop, the manager, free. The last two take NULL. */
-Cluster *cluster_new(sd_event *event);
-ClusterLink *cluster_link(Cluster *cluster);
-int cluster_start(Cluster *cluster, PodManager *manager);
-void cluster_stop(Cluster *cluster);
+typedef struct ClusterDependencies {
+        PodManager *manager;
+        AssignedPods *assigned; /* gets the node's pods and the RuntimeClasses */
+        ClusterState *state;    /* gets the rest; the manager's Node points to it */
+        const Devices *devices;
+        TimerHandler on_classes_change; /* before the manager reconciles */
+        void *userdata;
+} ClusterDependencies;
+
+/* Free the cluster before its dependencies, even after a failure. */
+int cluster_new(const ClusterDependencies *dependencies, Cluster **ret);
 Cluster *cluster_free(Cluster *cluster);
+
+/* Each tells the API server of something on the node. They take NULL for no cluster. */
+void cluster_send_event(Cluster *cluster, const Event *event);
+void cluster_pods_changed(Cluster *cluster);
+void cluster_node_changed(Cluster *cluster);
 
 /* Reads the kubeconfig again, and registers the Node again if it was deleted. */
 void cluster_reload(Cluster *cluster);

@@ -111,7 +111,7 @@ static json_t *event_name(const char *object_name, usec_t first) {
 /* Takes over the object. */
 static void add(Events *events, json_t *object, EventType type, const char *reason, const char *message,
                 json_t *annotations) {
-        const char *host = events->cluster->node->node_name;
+        const char *host = events->cluster->node->name;
         _cleanup_free_ char *cut = strndup(message, MESSAGE_BYTES_MAX);
         _cleanup_json_ json_t *event = json_pack(
                 "{s:s, s:s, s:o, s:s, s:s, s:o, s:{s:s, s:s}, s:s, s:s}", "apiVersion", "v1", "kind",
@@ -156,7 +156,7 @@ void events_add_for_pod(Events *events, const Event *event) {
 
 /* kubectl finds a Node's events by its name in the place of the UID. */
 void events_add_for_node(Events *events, EventType type, const char *reason, const char *message) {
-        const char *name = events->cluster->node->node_name;
+        const char *name = events->cluster->node->name;
 
         add(events, json_pack("{s:s, s:s, s:s}", "kind", "Node", "name", name, "uid", name), type, reason,
             message, NULL);

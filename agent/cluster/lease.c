@@ -45,7 +45,7 @@ static void on_renewed(void *userdata, const ApiReply *reply) {
 static void renew(void *userdata) {
         Lease *lease = userdata;
         Cluster *cluster = lease->cluster;
-        const char *name = cluster->node->node_name;
+        const char *name = cluster->node->name;
         char path[sizeof(LEASES_PATH) + 256];
 
         if (!cluster_is_joined(cluster) || lease->attempt.call)

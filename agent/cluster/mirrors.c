@@ -75,10 +75,9 @@ static Creation *creation_for(Mirrors *mirrors, const char *uid) {
 /* It is done only when the watch shows the mirror, so even a success backs off. */
 static void on_created(void *userdata, const ApiReply *reply) {
         Creation *creation = userdata;
-        const Pod *pod;
 
         if (api_retry_failed(&creation->attempt, reply) && !reply->body)
-                TAILQ_FOREACH(pod, &creation->mirrors->cluster->manager->pods, pods)
+                FOREACH_POD(pod, creation->mirrors->cluster->assigned->pods)
                         if (streq(pod_metadata(pod)->uid, creation->uid))
                                 pod_log(pod, NULL, LOG_WARNING,
                                         "The pod does not show in the cluster, which refuses its mirror: %s",
@@ -89,7 +88,7 @@ static void on_created(void *userdata, const ApiReply *reply) {
 static bool lacks_mirror(const Cluster *cluster, const Pod *pod) {
         const RemotePod *remote;
 
-        if (!pod->record.spec->origin.file || !pod_is_visible(pod) || pod->state.deleted)
+        if (!pod->record.spec->origin.file || !pod_is_visible(&pod->state) || pod->state.deleted)
                 return false;
 
         TAILQ_FOREACH(remote, &cluster->pods->all, all)
@@ -104,12 +103,11 @@ static void check(void *userdata) {
         Cluster *cluster = mirrors->cluster;
         usec_t next = USEC_INFINITY;
         Creation *creation, *following;
-        const Pod *pod;
 
-        if (!cluster->link.complete || !cluster_is_joined(cluster))
+        if (!cluster->state->is_synced || !cluster_is_joined(cluster))
                 return;
 
-        TAILQ_FOREACH(pod, &cluster->manager->pods, pods) {
+        FOREACH_POD(pod, cluster->assigned->pods) {
                 if (!lacks_mirror(cluster, pod) ||
                     !(creation = creation_for(mirrors, pod_metadata(pod)->uid)))
                         continue;

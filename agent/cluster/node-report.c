@@ -52,7 +52,7 @@ static void on_images(void *userdata, const GrpcReply *reply) {
 }
 
 static void talk_to_runtime(NodeReport *report, usec_t now) {
-        Runtime *runtime = report->cluster->node->runtime;
+        Runtime *runtime = report->cluster->runtime;
 
         pod_cidr_pass(&report->cidr);
         if (!runtime->ready)
@@ -113,14 +113,14 @@ static usec_t send_if_due(NodeReport *report, const NodeFacts *facts, usec_t now
         return api_retry_next(&report->attempt);
 }
 
-static const char *find_obstacle(const PodContext *node, Error *buffer) {
-        if (node->shutting_down)
+static const char *find_obstacle(const NodeView *view, Error *buffer) {
+        if (view->node->shutting_down)
                 return "node is shutting down";
-        if (!node->runtime->ready)
-                return node->runtime->problem;
-        if (!node->runtime->network_problem)
-                return node->tree->ready ? NULL : node->tree->problem;
-        error_format(buffer, 0, "container runtime network not ready: %s", node->runtime->network_problem);
+        if (!view->runtime->ready)
+                return view->runtime->problem;
+        if (!view->runtime->network_problem)
+                return view->tree->ready ? NULL : view->tree->problem;
+        error_format(buffer, 0, "container runtime network not ready: %s", view->runtime->network_problem);
         return buffer->message;
 }
 
@@ -129,7 +129,7 @@ static usec_t note_pressures(NodeReport *report, NodeFacts *facts, usec_t now) {
         usec_t first_end = USEC_INFINITY;
 
         for (Pressure pressure = 0; pressure < PRESSURE_COUNT; pressure++) {
-                usec_t until = pod_context_pressure_until(report->cluster->node, pressure);
+                usec_t until = node_pressure_until(report->cluster->node, pressure);
 
                 facts->pressures[pressure] = until > now;
                 /* Static pods that were turned away for it may come in now. */
@@ -144,34 +144,35 @@ static usec_t note_pressures(NodeReport *report, NodeFacts *facts, usec_t now) {
 
 static void check(void *userdata) {
         NodeReport *report = userdata;
-        const PodContext *node = report->cluster->node;
+        const NodeView *view = pod_manager_view(report->cluster->manager);
+        const Node *node = view->node;
         usec_t now = clock_monotonic(), next = USEC_INFINITY;
         Error obstacle;
 
         talk_to_runtime(report, now);
 
         NodeFacts facts = {
-                .name = node->node_name,
-                .addresses = pod_context_host_ips(node),
+                .name = node->name,
+                .addresses = node_ips(node),
                 .config = node->config,
                 .machine = node->machine,
-                .devices = node->devices,
+                .devices = report->cluster->devices,
                 .identity = &report->identity,
-                .runtime_name = node->runtime->name,
-                .runtime_version = node->runtime->version,
+                .runtime_name = view->runtime->name,
+                .runtime_version = view->runtime->version,
                 .images = report->images,
-                .obstacle = find_obstacle(node, &obstacle),
+                .obstacle = find_obstacle(view, &obstacle),
         };
-        bool is_ready = node->runtime->ready && node->tree->ready && !facts.obstacle;
+        bool is_ready = view->runtime->ready && view->tree->ready && !facts.obstacle;
         usec_t pressure_until = note_pressures(report, &facts, now);
 
-        report->runtime_lost_at = node->runtime->ready ? 0 : report->runtime_lost_at ?: now;
-        bool in_grace = report->reported[NODE_READY].holds && !node->runtime->ready &&
+        report->runtime_lost_at = view->runtime->ready ? 0 : report->runtime_lost_at ?: now;
+        bool in_grace = report->reported[NODE_READY].holds && !view->runtime->ready &&
                         now < report->runtime_lost_at + RUNTIME_GRACE_USEC;
 
         /* An agent that has only just started is neither ready nor in trouble, and says nothing. */
         if (cluster_is_joined(report->cluster) &&
-            (is_ready ? report->cluster->link.complete : facts.obstacle && !in_grace))
+            (is_ready ? report->cluster->state->is_synced : facts.obstacle && !in_grace))
                 next = send_if_due(report, &facts, now);
         next = MIN(next, pressure_until);
         timer_set(&report->timer, is_ready ? next : MIN(next, now + NOT_READY_POLL_USEC));
@@ -197,6 +198,6 @@ int node_report_new(Cluster *cluster, NodeReport **ret) {
                 return -ENOMEM;
         report->cluster = cluster;
         report->identity = identity_read();
-        return pod_cidr_init(&report->cidr, cluster->event, cluster->node->runtime)
+        return pod_cidr_init(&report->cidr, cluster->event, cluster->runtime)
                        ?: timer_init(&report->timer, cluster->event, check, report);
 }

@@ -2,6 +2,7 @@
 /* The parts of a Cluster, each in the file of its name. Every free function takes NULL. */
 #pragma once
 
+#include "cluster/assignment.h"
 #include "cluster/cluster.h"
 #include "kube-client/watch.h"
 
@@ -20,9 +21,14 @@ typedef struct Events Events;
 
 struct Cluster {
         sd_event *event;
-        ClusterLink link;
         PodManager *manager;
-        const PodContext *node;
+        AssignedPods *assigned;
+        ClusterState *state;
+        const Node *node;
+        Runtime *runtime;
+        const Devices *devices;
+        TimerHandler on_classes_change;
+        void *userdata;
         ApiClient *api;
 
         char *node_uid; /* NULL while there is no Node */
@@ -75,7 +81,7 @@ int lease_new(Cluster *cluster, Lease **ret);
 Lease *lease_free(Lease *lease);
 void lease_renew_now(Lease *lease);
 
-/* The cluster's Services and RuntimeClasses, kept in the link. */
+/* The cluster's Services and RuntimeClasses, . */
 int catalog_new(Cluster *cluster, Catalog **ret);
 Catalog *catalog_free(Catalog *catalog);
 bool catalog_is_listed(const Catalog *catalog);

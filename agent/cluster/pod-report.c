@@ -69,11 +69,13 @@ static bool must_delete(const RemotePod *remote, const Pod *pod) {
         if (remote->mirror_of)
                 return !pod || assignment->deletion_grace_seconds.set ||
                        !streq(remote->manifest_hash ?: remote->mirror_of, pod->record.spec->origin.hash) ||
-                       (assignment->finished && pod_status_is_known(pod) && !pod_is_terminal(&pod->state));
+                       (assignment->status.is_terminal && pod_status_is_known(pod) &&
+                        !pod_is_terminal(&pod->state));
 
-        return assignment->deletion_grace_seconds.set && assignment->finished && pod &&
-               pod_status_is_known(pod) && pod_has_stopped(&pod->state) && !pod->state.has_cgroup &&
-               !pod->state.has_volumes && pod->state.devices == DEVICES_NONE;
+        return assignment->deletion_grace_seconds.set && assignment->status.is_terminal && pod &&
+               pod_status_is_known(pod) && pod_has_stopped(&pod->state) &&
+               pod->state.cgroup == SETUP_ABSENT && pod->state.volumes.setup == SETUP_ABSENT &&
+               pod->state.devices == DEVICES_NONE;
 }
 
 static void write_status(RemotePod *remote, const Pod *pod) {
@@ -116,7 +118,7 @@ static usec_t report_pod(RemotePod *remote, usec_t now) {
                       on_deleted);
                 return api_retry_next(&remote->attempt);
         }
-        if (!pod || remote->assignment.finished || !pod_status_is_known(pod))
+        if (!pod || remote->assignment.status.is_terminal || !pod_status_is_known(pod))
                 return USEC_INFINITY;
 
         /* The node controller marks pods not ready when it loses sight of their node, and never undoes that.
@@ -129,8 +131,8 @@ static usec_t report_pod(RemotePod *remote, usec_t now) {
                 remote->changed = true;
         }
 
-        remote->changed = remote->changed || pod->changed;
-        pod->changed = false;
+        remote->changed = remote->changed || remote->pod_version != pod->view.version;
+        remote->pod_version = pod->view.version;
         if (remote->changed && is_being_set_up(pod)) {
                 remote->held_until = remote->held_until ?: now + SETUP_PATIENCE_USEC;
                 if (remote->held_until > now)
@@ -150,7 +152,7 @@ static void report_all(void *userdata) {
         unsigned calls = 0;
         RemotePod *remote;
 
-        if (!cluster->link.complete || !api_is_up(cluster->api))
+        if (!cluster->state->is_synced || !api_is_up(cluster->api))
                 return;
 
         TAILQ_FOREACH(remote, &cluster->pods->all, all)

@@ -8,29 +8,28 @@
 #include "pod/events.h"
 
 static bool can_change(const Pod *pod) {
-        return pod->assignment && !pod->unsupported && !pod_is_terminating(&pod->state);
+        return assigned_pod(pod) && assigned_pod(pod)->assignment && !assigned_pod(pod)->unsupported &&
+               !pod_is_terminating(&pod->state);
 }
 
 bool pod_is_revised(const Pod *pod) {
-        return !can_change(pod) ||
-               (pod->considered == pod->assignment->spec && !pod->considered->refusal && !pod->next_spec);
+        return !can_change(pod) || (assigned_pod(pod)->considered == assigned_pod(pod)->assignment->spec &&
+                                    !assigned_pod(pod)->considered->refusal && !pod->next_spec);
 }
 
 /* Leaves the reason empty if there is room. -EAGAIN while it is not known which of the others still run. */
 static int find_room(const PodList *pods, const Pod *pod, Fit *fit) {
         static const char *const resources[] = { RESOURCE_MEMORY, RESOURCE_CPU };
         _cleanup_(arena_done) Arena arena = {};
-        ResourceList allocatable =
-                node_allocatable_resources(&arena, pod->context->config, pod->context->machine);
+        ResourceList allocatable = node_allocatable_resources(&arena, pod->node->config, pod->node->machine);
         bool uncertain = false;
-        const Pod *other;
 
         if (arena.exhausted)
                 return -ENOMEM;
 
         for (size_t i = 0; i < ELEMENTSOF(resources); i++) {
                 const char *name = resources[i];
-                int64_t requested = pod_demand(pod->assignment->spec, name);
+                int64_t requested = pod_demand(assigned_pod(pod)->assignment->spec, name);
                 int64_t capacity = resource_amount(name, resource_get(&allocatable, name));
                 __int128 used = 0;
 
@@ -44,10 +43,10 @@ static int find_room(const PodList *pods, const Pod *pod, Fit *fit) {
                         return 0;
                 }
 
-                TAILQ_FOREACH(other, pods, pods)
+                FOREACH_POD(other, pods)
                         if (other != pod && !other->state.deleted && !pod_is_terminal(&other->state)) {
                                 used += pod_demand(pod_allocated_spec(other), name);
-                                uncertain = uncertain || other->unseen;
+                                uncertain = uncertain || other->state.status_unknown;
                         }
                 if (requested + used > capacity)
                         (void) fit_reject(fit, "Deferred",
@@ -59,7 +58,7 @@ static int find_room(const PodList *pods, const Pod *pod, Fit *fit) {
 }
 
 static void note_pending(Pod *pod, const Fit *fit) {
-        PendingResize *pending = &pod->pending_resize;
+        PendingResize *pending = &assigned_pod(pod)->pending_resize;
         bool is_infeasible = streq(fit->reason, "Infeasible");
 
         if (isempty(fit->reason)) {
@@ -92,7 +91,7 @@ static bool extends(const PodSpec *latest, const PodSpec *allocated) {
 }
 
 static int offer(Pod *pod, bool keep_resources) {
-        const PodSpec *latest = pod->assignment->spec, *allocated = pod_allocated_spec(pod);
+        const PodSpec *latest = assigned_pod(pod)->assignment->spec, *allocated = pod_allocated_spec(pod);
         PodSpec *next;
 
         if (streq(latest->json, allocated->json))
@@ -105,19 +104,17 @@ static int offer(Pod *pod, bool keep_resources) {
                 return 0;
         }
 
-        pod_spec_unref(pod->next_spec);
-        pod->next_spec = next;
-        pod->state.spec_stale = true;
+        pod_update_spec(pod, next);
         return 0;
 }
 
 static int revise(const PodList *pods, Pod *pod) {
-        PodSpec *latest = pod->assignment->spec;
+        PodSpec *latest = assigned_pod(pod)->assignment->spec;
         Fit fit = {};
         int r;
 
         if (latest->refusal || !extends(latest, pod_allocated_spec(pod))) {
-                if (pod->considered != latest)
+                if (assigned_pod(pod)->considered != latest)
                         pod_event(pod, NULL, EVENT_WARNING, "UnsupportedChange",
                                   "The pod goes on as it was: %s",
                                   latest->refusal ?: "its containers or volumes were replaced");
@@ -125,7 +122,7 @@ static int revise(const PodList *pods, Pod *pod) {
                 r = find_room(pods, pod, &fit);
                 if (r < 0)
                         return r;
-                if (pod->considered == latest && !isempty(fit.reason)) {
+                if (assigned_pod(pod)->considered == latest && !isempty(fit.reason)) {
                         note_pending(pod, &fit);
                         return 0;
                 }
@@ -136,8 +133,8 @@ static int revise(const PodList *pods, Pod *pod) {
         }
 
         note_pending(pod, &fit);
-        pod_spec_unref(pod->considered);
-        pod->considered = pod_spec_ref(latest);
+        pod_spec_unref(assigned_pod(pod)->considered);
+        assigned_pod(pod)->considered = pod_spec_ref(latest);
         pod_wake(pod);
         return 0;
 }
@@ -148,10 +145,11 @@ static int compare_claims(const void *left, const void *right) {
         int64_t keys[2][4];
 
         for (size_t i = 0; i < 2; i++) {
-                keys[i][0] = !resize_frees_room(pod_allocated_spec(pods[i]), pods[i]->assignment->spec);
+                keys[i][0] = !resize_frees_room(pod_allocated_spec(pods[i]),
+                                                assigned_pod(pods[i])->assignment->spec);
                 keys[i][1] = -pods[i]->record.spec->priority.value;
                 keys[i][2] = pod_qos_class(pods[i]->record.spec) != QOS_GUARANTEED;
-                keys[i][3] = pods[i]->pending_resize.since ?: USEC_INFINITY;
+                keys[i][3] = assigned_pod(pods[i])->pending_resize.since ?: USEC_INFINITY;
         }
         for (size_t k = 0; k < ELEMENTSOF(keys[0]); k++)
                 if (keys[0][k] != keys[1][k])
@@ -159,14 +157,14 @@ static int compare_claims(const void *left, const void *right) {
         return 0;
 }
 
-int pods_revise(PodList *pods) {
+int pod_updates_apply(const PodList *pods) {
         ARRAY(Pod *) changed = {};
         int result = 0;
-        Pod *pod;
 
-        TAILQ_FOREACH(pod, pods, pods)
+        FOREACH_POD(pod, pods)
                 if (can_change(pod) &&
-                    (pod->considered != pod->assignment->spec || pod->pending_resize.since > 0) &&
+                    (assigned_pod(pod)->considered != assigned_pod(pod)->assignment->spec ||
+                     assigned_pod(pod)->pending_resize.since > 0) &&
                     !ARRAY_PUSH(changed, pod))
                         result = -ENOMEM;
 

@@ -17,7 +17,7 @@ struct Registration {
         char *problem;
 
         json_t *own_labels;
-        Arena arena; /* of the link's labels and taints */
+        Arena arena; /* of the ClusterState's labels and taints */
         Digest placement;
 };
 
@@ -35,8 +35,8 @@ static void on_written(void *userdata, const ApiReply *reply) {
                 registration->problem =
                         text_printf("cannot %s Node %s: %s; check that the credential is for system:node:%s",
                                     registration->cluster->node_uid ? "label" : "register",
-                                    registration->cluster->node->node_name, reply->message,
-                                    registration->cluster->node->node_name);
+                                    registration->cluster->node->name, reply->message,
+                                    registration->cluster->node->name);
                 log_warning("%s: %s.",
                             registration->cluster->node_uid ? "The Node is out of date"
                                                             : "Not in the cluster yet",
@@ -48,19 +48,19 @@ static void on_written(void *userdata, const ApiReply *reply) {
 static void write_node(void *userdata) {
         Registration *registration = userdata;
         Cluster *cluster = registration->cluster;
-        const PodContext *node = cluster->node;
+        const Node *node = cluster->node;
         ApiRetry *attempt = &registration->attempt;
 
         if (attempt->call)
                 return;
         if (cluster->node_uid && registration->needs_labels)
-                api_retry_start(attempt, cluster->api, API_PATCH, AT("/api/v1/nodes/%s", node->node_name),
+                api_retry_start(attempt, cluster->api, API_PATCH, AT("/api/v1/nodes/%s", node->name),
                                 json_pack("{s:{s:O}}", "metadata", "labels", registration->own_labels),
                                 on_written, registration);
         else if (!cluster->node_uid && registration->listed && registration->may_create &&
                  node->config->register_node)
                 api_retry_start(attempt, cluster->api, API_POST, "/api/v1/nodes",
-                                node_object_new(node->node_name, node->config, node->machine), on_written,
+                                node_object_new(node->name, node->config, node->machine), on_written,
                                 registration);
         else
                 return;
@@ -68,8 +68,8 @@ static void write_node(void *userdata) {
 }
 
 static const Field placement_fields[] = {
-        FIELD("labels", parse_string_map, ClusterLink, node_labels),
-        FIELD_ARRAY("taints", ClusterLink, node_taints, parse_object, .detail = taint_fields),
+        FIELD("labels", parse_string_map, ClusterState, labels),
+        FIELD_ARRAY("taints", ClusterState, taints, parse_object, .detail = taint_fields),
         {},
 };
 
@@ -79,18 +79,18 @@ static void take_placement(Registration *registration, const json_t *node) {
                 { "taints", json_incref(json_object_get(json_object_get(node, "spec"), "taints")) },
         });
         _cleanup_(problems_done) Problems problems = {};
-        ClusterLink *link = &registration->cluster->link;
+        ClusterState *state = registration->cluster->state;
         Digest digest = json_digest(placement);
 
         if (streq(digest.hex, registration->placement.hex))
                 return;
         registration->placement = digest;
 
-        link->node_labels = (StringMap){};
-        link->node_taints = (TaintList){};
+        state->labels = (StringMap){};
+        state->taints = (TaintList){};
         arena_done(&registration->arena);
         schema_decode(&(Decoder){ .arena = &registration->arena, .problems = &problems }, placement_fields,
-                      placement, link);
+                      placement, state);
         pod_manager_reconcile_soon(registration->cluster->manager);
 }
 
@@ -115,8 +115,7 @@ static void on_node(void *userdata, const json_t *node) {
         if (streq(uid, cluster->node_uid) || text_replace(&cluster->node_uid, uid) < 0)
                 return;
 
-        log_info("This is Node %s of the cluster at %s.", cluster->node->node_name,
-                 api_server(cluster->api));
+        log_info("This is Node %s of the cluster at %s.", cluster->node->name, api_server(cluster->api));
         free(TAKE_PTR(registration->problem));
         api_retry_done(&registration->attempt);
         registration->may_create = false;
@@ -173,8 +172,8 @@ Registration *registration_free(Registration *registration) {
         if (!registration)
                 return NULL;
 
-        registration->cluster->link.node_labels = (StringMap){};
-        registration->cluster->link.node_taints = (TaintList){};
+        registration->cluster->state->labels = (StringMap){};
+        registration->cluster->state->taints = (TaintList){};
         watch_free(registration->watch);
         timer_done(&registration->timer);
         api_retry_done(&registration->attempt);
@@ -187,8 +186,8 @@ Registration *registration_free(Registration *registration) {
 
 int registration_new(Cluster *cluster, Registration **ret) {
         static const WatchHandlers handlers = { on_listing, on_node, on_listed, on_deleted, on_refused };
-        const PodContext *node = cluster->node;
-        _cleanup_json_ json_t *initial = node_object_new(node->node_name, node->config, node->machine);
+        const Node *node = cluster->node;
+        _cleanup_json_ json_t *initial = node_object_new(node->name, node->config, node->machine);
         Registration *registration = *ret = calloc(1, sizeof(Registration));
 
         if (!registration)
@@ -205,7 +204,6 @@ int registration_new(Cluster *cluster, Registration **ret) {
 
         return timer_init(&registration->timer, cluster->event, write_node, registration)
                        ?: watch_new(cluster->event, cluster->api,
-                                    &(WatchTarget){ "/api/v1/nodes", AT("metadata.name=%s", node->node_name),
-                                                    1 },
+                                    &(WatchTarget){ "/api/v1/nodes", AT("metadata.name=%s", node->name), 1 },
                                     &handlers, registration, &registration->watch);
 }

@@ -2,6 +2,7 @@
 #include "cluster/remote-pod.h"
 
 #include "base/log.h"
+#include "cluster/assigned-pod.h"
 #include "cluster/objects.h"
 #include "cluster/reported-status.h"
 #include "cluster/tokens.h"
@@ -13,13 +14,12 @@
 #define PAGE_SIZE 25
 
 Pod *remote_pod_local(const RemotePod *remote) {
-        Pod *pod;
 
         if (!remote->mirror_of)
                 return remote->assignment.pod;
 
-        TAILQ_FOREACH(pod, &remote->cluster->manager->pods, pods)
-                if (pod->record.spec->origin.file && pod_is_visible(pod) &&
+        FOREACH_POD(pod, remote->cluster->assigned->pods)
+                if (pod->record.spec->origin.file && pod_is_visible(&pod->state) &&
                     streq(pod_metadata(pod)->uid, remote->mirror_of) &&
                     streq(pod_metadata(pod)->name, remote->name) &&
                     streq(pod_metadata(pod)->namespace, remote->namespace))
@@ -42,17 +42,17 @@ static void remote_pod_free(RemotePod *remote) {
 
         TAILQ_REMOVE(&remote->cluster->pods->all, remote, all);
         if (assignment->spec)
-                TAILQ_REMOVE(&remote->cluster->link.assignments, assignment, assignments);
+                TAILQ_REMOVE(&remote->cluster->assigned->assignments, assignment, assignments);
         if (assignment->pod)
-                assignment->pod->assignment = NULL;
+                assigned_pod(assignment->pod)->assignment = NULL;
 
         release_objects(remote);
         api_retry_done(&remote->attempt);
         pod_spec_unref(assignment->spec);
         pod_spec_unref(assignment->reported_spec);
-        json_decref(assignment->gates);
-        json_decref(assignment->claim_statuses);
-        free(assignment->runs.items);
+        json_decref(assignment->status.readiness_gates);
+        json_decref(assignment->status.resource_claim_statuses);
+        free(assignment->status.runs.items);
         free(remote->namespace);
         free(remote->name);
         free(remote->uid);
@@ -95,15 +95,15 @@ static RemotePod *add(RemotePods *pods, const json_t *metadata) {
         return remote;
 }
 
-static void insert_by_age(ClusterLink *link, RemotePod *remote) {
-        Assignment *older = TAILQ_LAST(&link->assignments, AssignmentList);
+static void insert_by_age(AssignedPods *owner, RemotePod *remote) {
+        Assignment *older = TAILQ_LAST(&owner->assignments, AssignmentList);
 
         while (older && ((RemotePod *) older)->created > remote->created)
                 older = TAILQ_PREV(older, AssignmentList, assignments);
         if (older)
-                TAILQ_INSERT_AFTER(&link->assignments, older, &remote->assignment, assignments);
+                TAILQ_INSERT_AFTER(&owner->assignments, older, &remote->assignment, assignments);
         else
-                TAILQ_INSERT_HEAD(&link->assignments, &remote->assignment, assignments);
+                TAILQ_INSERT_HEAD(&owner->assignments, &remote->assignment, assignments);
 }
 
 static void take_spec(RemotePod *remote, const json_t *object) {
@@ -118,7 +118,7 @@ static void take_spec(RemotePod *remote, const json_t *object) {
                 return;
 
         if (!assignment->spec)
-                insert_by_age(&remote->cluster->link, remote);
+                insert_by_age(remote->cluster->assigned, remote);
         pod_spec_unref(assignment->spec);
         assignment->spec = TAKE_PTR(spec);
         remote_pod_objects_changed(remote);
@@ -141,7 +141,7 @@ static void take_history(Assignment *assignment, const json_t *object) {
         if (assignment->pod)
                 return;
 
-        assignment->was_admitted = reported_runs_read(object, &assignment->runs) != 0;
+        assignment->was_admitted = reported_runs_read(object, &assignment->status.runs) != 0;
         assignment->start_time = json_get_timestamp(json_object_get(object, "status"), "startTime");
         if (assignment->was_admitted && !assignment->spec->refusal)
                 assignment->reported_spec = reported_spec_read(object, assignment->spec);
@@ -150,24 +150,24 @@ static void take_history(Assignment *assignment, const json_t *object) {
 static void take_gates(Assignment *assignment, const json_t *object) {
         json_t *gates = reported_gates_read(object, assignment->spec);
 
-        if (gates && assignment->pod && !json_equal(gates, assignment->gates))
+        if (gates && assignment->pod && !json_equal(gates, assignment->status.readiness_gates))
                 pod_wake(assignment->pod);
-        json_decref(assignment->gates);
-        assignment->gates = gates;
+        json_decref(assignment->status.readiness_gates);
+        assignment->status.readiness_gates = gates;
 }
 
 static void take_claim_statuses(Assignment *assignment, const json_t *object) {
-        json_decref(assignment->claim_statuses);
-        assignment->claim_statuses =
+        json_decref(assignment->status.resource_claim_statuses);
+        assignment->status.resource_claim_statuses =
                 json_deep_copy(json_object_get(json_object_get(object, "status"), "resourceClaimStatuses"));
 }
 
 void remote_pod_observe_status(RemotePod *remote, const json_t *object) {
         remote->reported = reported_status_read(object);
-        if (remote->reported.phase < PHASE_SUCCEEDED || remote->assignment.finished)
+        if (remote->reported.phase < PHASE_SUCCEEDED || remote->assignment.status.is_terminal)
                 return;
 
-        remote->assignment.finished = true;
+        remote->assignment.status.is_terminal = true;
         release_objects(remote);
         pod_manager_reconcile_soon(remote->cluster->manager);
 }
@@ -211,8 +211,8 @@ static void forget(RemotePod *remote) {
         Assignment *assignment = &remote->assignment;
 
         /* A forced deletion is seen only here, and its pod must not get the full grace period. */
-        if (assignment->pod && !pod_is_of_other_node(assignment->pod))
-                pod_terminate(assignment->pod, assignment->deletion_grace_seconds);
+        if (assignment->pod && !pod_is_of_other_node(&assignment->pod->view))
+                assigned_pod_terminate(assignment->pod, assignment->deletion_grace_seconds);
         remote_pod_free(remote);
         pod_manager_reconcile_soon(cluster->manager);
         pod_report_soon(cluster->pod_report);
@@ -233,14 +233,14 @@ static void on_listing(void *userdata) {
 
         TAILQ_FOREACH(remote, &((RemotePods *) userdata)->all, all)
                 remote->in_list = false;
-        ((RemotePods *) userdata)->cluster->link.listing = true;
+        ((RemotePods *) userdata)->cluster->assigned->listing = true;
 }
 
 static void on_listed(void *userdata) {
         RemotePods *pods = userdata;
         const char *server = strempty(api_server(pods->cluster->api)),
                    *authority = api_authority(pods->cluster->api) ?: server;
-        ClusterId *id = &pods->cluster->link.id;
+        ClusterId *id = &pods->cluster->assigned->id;
 
         (void) text_digest(server, strlen(server), &id->server);
         (void) text_digest(authority, strlen(authority), &id->authority);
@@ -250,7 +250,7 @@ static void on_listed(void *userdata) {
                         forget(remote);
         }
         pods->listed = true;
-        pods->cluster->link.listing = false;
+        pods->cluster->assigned->listing = false;
         pod_manager_reconcile_soon(pods->cluster->manager);
         cluster_progressed(pods->cluster);
 }
@@ -276,8 +276,8 @@ int remote_pods_new(Cluster *cluster, RemotePods **ret) {
                 return -ENOMEM;
         pods->cluster = cluster;
         TAILQ_INIT(&pods->all);
-        return watch_new(cluster->event, cluster->api,
-                         &(WatchTarget){ "/api/v1/pods", AT("spec.nodeName=%s", cluster->node->node_name),
-                                         PAGE_SIZE },
-                         &handlers, pods, &pods->watch);
+        return watch_new(
+                cluster->event, cluster->api,
+                &(WatchTarget){ "/api/v1/pods", AT("spec.nodeName=%s", cluster->node->name), PAGE_SIZE },
+                &handlers, pods, &pods->watch);
 }

@@ -28,6 +28,7 @@ typedef struct RemotePod {
         Digest echo, seen;    /* of the server's: as it answered the last write, and as the watch has it */
         usec_t recheck;       /* when to write again if those two still differ; 0 for never */
         usec_t held_until;    /* when to write a change, should the pod still be setting up; 0 for none */
+        uint64_t pod_version; /* of the local pod, when it was last looked at */
         bool changed, deletion_sent;
         ApiRetry attempt;
 } RemotePod;

@@ -35,7 +35,7 @@ static void on_deleted(void *userdata, const ApiReply *reply) {
 
 static void on_listed(void *userdata, const ApiReply *reply) {
         Slices *slices = userdata;
-        const PodContext *node = slices->cluster->node;
+        const Node *node = slices->cluster->node;
 
         slices_check_soon(slices);
         slices->due = USEC_INFINITY;
@@ -46,7 +46,7 @@ static void on_listed(void *userdata, const ApiReply *reply) {
 
         FOREACH_JSON(slice, json_object_get(reply->body, "items")) {
                 const char *driver = json_get_string(json_object_get(slice, "spec"), "driver");
-                usec_t since = devices_driver_absent_since(node->devices, strempty(driver));
+                usec_t since = devices_driver_absent_since(slices->cluster->devices, strempty(driver));
                 char path[512];
 
                 if (since == USEC_INFINITY || !label_value_is_valid(driver) ||
@@ -58,8 +58,7 @@ static void on_listed(void *userdata, const ApiReply *reply) {
 
                 log_info("Removing the ResourceSlices of DRA driver %s, which is not registered.",
                          strempty(driver));
-                (void) TEXT_FORMAT(path, SLICES_OF_NODE ",spec.driver%%3D%s", node->node_name,
-                                   strempty(driver));
+                (void) TEXT_FORMAT(path, SLICES_OF_NODE ",spec.driver%%3D%s", node->name, strempty(driver));
                 api_retry_start(&slices->attempt, slices->cluster->api, API_DELETE, path, json_object(),
                                 on_deleted, slices);
                 return;
@@ -69,8 +68,8 @@ static void on_listed(void *userdata, const ApiReply *reply) {
 
 static void check(void *userdata) {
         Slices *slices = userdata;
-        const PodContext *node = slices->cluster->node;
-        usec_t departure = devices_driver_absent_since(node->devices, NULL), next;
+        const Node *node = slices->cluster->node;
+        usec_t departure = devices_driver_absent_since(slices->cluster->devices, NULL), next;
         char path[512];
 
         if (slices->attempt.call)
@@ -81,7 +80,7 @@ static void check(void *userdata) {
 
         next = MAX(slices->due, api_retry_next(&slices->attempt));
         if (next <= clock_monotonic()) {
-                (void) TEXT_FORMAT(path, SLICES_OF_NODE, node->node_name);
+                (void) TEXT_FORMAT(path, SLICES_OF_NODE, node->name);
                 if (api_call(slices->cluster->api, &(ApiRequest){ API_GET, path }, on_listed, slices,
                              &slices->attempt.call) >= 0)
                         return;

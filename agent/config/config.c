@@ -3,9 +3,9 @@
 
 #include <inttypes.h>
 
-#include "admission/policy-object.h"
 #include "api/kinds.h"
 #include "api/metadata.h"
+#include "api/pod/qos.h"
 #include "api/pod/sysctl.h"
 #include "base/text.h"
 #include "config/parsers.h"

@@ -38,7 +38,7 @@ static void finish(RuntimeListCall *list_call, const RuntimeListing *result) {
 
 static void on_sandboxes(void *userdata, const GrpcReply *reply) {
         RuntimeListing result = { .sandboxes = reply->response };
-        RuntimeContainers *all = &result.listing;
+        RuntimeContainers *all = &result.all;
         RuntimeListCall *list_call = userdata;
 
         if (result.sandboxes)

@@ -2,21 +2,21 @@
 /* Lists the runtime's sandboxes and containers: one pod's, or all. */
 #pragma once
 
+#include "cri/container.h"
 #include "cri/cri.h"
-#include "pod-state/observation.h"
 
 typedef struct RuntimeListCall RuntimeListCall;
 
 typedef struct RuntimeListing {
-        const char *failure; /* NULL on success */
-        RuntimeContainers listing;
+        const char *failure;   /* NULL on success */
+        RuntimeContainers all; /* the sandboxes, and then the containers */
         const Cri__ListSandboxesResponse *sandboxes;
 } RuntimeListing;
 
 /* Called after the owner's handle was cleared. */
 typedef void (*RuntimeListHandler)(void *userdata, const RuntimeListing *result);
 
-/* uid may be NULL, and must otherwise outlive the survey. */
+/* uid may be NULL, and must otherwise outlive the call. */
 int runtime_list_start(GrpcChannel *channel, const char *uid, RuntimeListHandler handler, void *userdata,
                        RuntimeListCall **handle);
 RuntimeListCall *runtime_list_cancel(RuntimeListCall *list_call);

@@ -4,15 +4,15 @@
 #include <systemd/sd-daemon.h>
 
 #include "base/log.h"
+#include "base/work.h"
 #include "cluster/cluster.h"
 #include "config/file.h"
+#include "daemon/agent.h"
 #include "daemon/startup.h"
-#include "manager/shutdown.h"
 #include "metrics/sampler.h"
 #include "node/capacity.h"
 #include "server/control.h"
 #include "server/listeners.h"
-#include "standalone/source-watch.h"
 
 #define WIND_DOWN_USEC (45 * USEC_PER_SEC)
 #define WORK_PATIENCE_USEC (5 * USEC_PER_SEC)
@@ -26,13 +26,9 @@ typedef struct Daemon {
 
         Config *config;
         FileReports config_reports;
-        SourceWatch sources;
 
-        Cluster *cluster; /* NULL without one */
-        PodManager *manager;
-        Housekeeper *housekeeper;
-        NodeShutdown *shutdown;
-        NodeView view;
+        Agent agent;
+        ServerContext server;
         HttpServer *control;
 
         Timer exit;
@@ -42,14 +38,9 @@ typedef struct Daemon {
 static void daemon_done(Daemon *daemon) {
         timer_done(&daemon->exit);
         control_socket_close(daemon->control, CONTROL_SOCKET_PATH);
-        listeners_free(daemon->view.listeners);
-        sampler_free(daemon->view.sampler);
-        node_shutdown_free(daemon->shutdown);
-        housekeeper_free(daemon->housekeeper);
-        cluster_stop(daemon->cluster);
-        pod_manager_free(daemon->manager);
-        cluster_free(daemon->cluster);
-        source_watch_done(&daemon->sources);
+        listeners_free(daemon->server.listeners);
+        sampler_free(daemon->server.sampler);
+        agent_done(&daemon->agent);
         file_reports_done(&daemon->config_reports);
         config_free(daemon->config);
         sd_event_unref(daemon->event);
@@ -97,20 +88,17 @@ static Config *read_config(Daemon *daemon) {
 }
 
 static int apply_config(Daemon *daemon) {
-        int r;
-
         control_socket_grant(CONTROL_SOCKET_PATH, daemon->config->socket_group);
-        listeners_configure(daemon->view.listeners);
-        r = source_watch_configure(&daemon->sources);
-        return node_shutdown_configure(daemon->shutdown) ?: r;
+        listeners_configure(daemon->server.listeners);
+        return agent_load_sources(&daemon->agent);
 }
 
 /* Whoever has just saved a file and asks about it is answered by the new text. */
 static int on_request(HttpRequest *request, const char *method, const char *path, void *userdata) {
         Daemon *daemon = userdata;
 
-        source_watch_flush(&daemon->sources);
-        return control_route(request, method, path, &daemon->view);
+        standalone_flush(daemon->agent.standalone);
+        return control_route(request, method, path, &daemon->server);
 }
 
 static int on_reload(sd_event_source *source, const struct signalfd_siginfo *info, void *userdata) {
@@ -123,15 +111,14 @@ static int on_reload(sd_event_source *source, const struct signalfd_siginfo *inf
                 Config *old = daemon->config;
 
                 daemon->config = config;
-                pod_manager_set_config(daemon->manager, config);
-                housekeeper_check_soon(daemon->housekeeper);
+                agent_set_config(&daemon->agent, config);
                 config_free(old);
                 log_info("Reloaded the configuration.");
         }
 
         (void) apply_config(daemon);
-        if (daemon->cluster)
-                cluster_reload(daemon->cluster);
+        if (daemon->agent.cluster)
+                cluster_reload(daemon->agent.cluster);
         (void) sd_notify(false, "READY=1");
         return 0;
 }
@@ -139,7 +126,8 @@ static int on_reload(sd_event_source *source, const struct signalfd_siginfo *inf
 static void exit_when_quiet(void *userdata) {
         Daemon *daemon = userdata;
 
-        if (pod_manager_wind_down(daemon->manager) && clock_monotonic() < daemon->exit_deadline)
+        daemon->agent.node.exiting = true;
+        if (pod_manager_is_starting_pods(daemon->agent.manager) && clock_monotonic() < daemon->exit_deadline)
                 timer_set_after(&daemon->exit, EXIT_POLL_USEC);
         else
                 (void) sd_event_exit(daemon->event, 0);
@@ -155,40 +143,32 @@ static int on_terminate(sd_event_source *source, const struct signalfd_siginfo *
 }
 
 static int start(Daemon *daemon) {
+        Agent *agent = &daemon->agent;
         int r;
 
         daemon->machine.storage_bytes = storage_capacity(daemon->config->root_dir);
-        if (timer_init(&daemon->exit, daemon->event, exit_when_quiet, daemon) < 0 ||
-            (daemon->config->kubeconfig && !(daemon->cluster = cluster_new(daemon->event))))
+        if (timer_init(&daemon->exit, daemon->event, exit_when_quiet, daemon) < 0)
                 return log_oom();
 
-        r = pod_manager_new(daemon->event, daemon->config, &daemon->machine, daemon->node_name.text,
-                            daemon->cluster ? cluster_link(daemon->cluster) : NULL, &daemon->manager);
+        r = agent_init(agent, daemon->event, daemon->config, &daemon->machine, daemon->node_name.text);
         if (r < 0)
-                return log_error_errno(r, "Cannot take over the node's pods: %m");
-        if (source_watch_init(&daemon->sources, daemon->manager) < 0)
-                return log_oom();
+                return r;
 
-        daemon->shutdown = node_shutdown_new(daemon->manager);
-        if (!daemon->shutdown || housekeeper_new(daemon->manager, &daemon->housekeeper) < 0)
-                return log_oom();
-
-        r = daemon->cluster ? cluster_start(daemon->cluster, daemon->manager) : 0;
-        if (r < 0)
-                return log_error_errno(r, "Cannot set up the connection to the cluster: %m");
-
-        daemon->view = (NodeView){
-                .manager = daemon->manager,
-                .housekeeper = daemon->housekeeper,
-                .cluster = daemon->cluster,
+        daemon->server = (ServerContext){
+                .view = pod_manager_view(agent->manager),
+                .manager = agent->manager,
+                .evictor = agent->evictor,
+                .history = agent->history,
+                .housekeeper = agent->housekeeper,
+                .devices = agent->devices,
+                .standalone = agent->standalone,
+                .assigned = agent->assigned,
+                .cluster = agent->cluster,
                 .config = &daemon->config_reports,
-                .sources = &daemon->sources.sources,
-                .forget_file = source_watch_forget,
-                .userdata = &daemon->sources,
+                .sampler = sampler_new(pod_manager_view(agent->manager)),
         };
-        daemon->view.sampler = sampler_new(daemon->manager);
-        daemon->view.listeners = listeners_new(&daemon->view);
-        if (!daemon->view.sampler || !daemon->view.listeners)
+        daemon->server.listeners = listeners_new(&daemon->server);
+        if (!daemon->server.sampler || !daemon->server.listeners)
                 return log_oom();
 
         r = control_socket_listen(daemon->event, CONTROL_SOCKET_PATH, on_request, daemon, &daemon->control);

@@ -4,6 +4,8 @@
 #include "base/file.h"
 #include "base/text.h"
 
+const char *const wake_cause_names[] = { "bpf", "psi", "timer", "agent", NULL };
+
 #define NOTE_VERSION 1
 
 typedef struct Sentence {

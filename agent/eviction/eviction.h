@@ -3,10 +3,19 @@
 #pragma once
 
 #include "eviction/decision-record.h"
-#include "eviction/memory/sensor.h"
 #include "keelet/control.h"
 
 #define EVICTION_NOTES_DIR KEELET_RUNTIME_DIR "/evicted"
+
+/* What made keelet look at a signal. */
+typedef enum WakeCause {
+        WAKE_BPF,
+        WAKE_PSI,
+        WAKE_TIMER,
+        WAKE_AGENT,
+        WAKE_CAUSE_COUNT,
+} WakeCause;
+extern const char *const wake_cause_names[];
 
 typedef struct Eviction {
         usec_t time;  /* realtime; 0 if there was no eviction */

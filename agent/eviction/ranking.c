@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "eviction/ranking.h"
 
-#include "admission/local-policy.h"
 #include "api/pod/qos.h"
 #include "api/pod/resources.h"
 

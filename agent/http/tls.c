@@ -6,9 +6,9 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "cluster/renewal.h"
 #include "kube-client/certificate-store.h"
 #include "kube-client/pki.h"
+#include "kube-client/renewal.h"
 
 #define PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:-RSA:-SHA1:%SERVER_PRECEDENCE"
 #define RETRY_USEC (10 * USEC_PER_SEC)

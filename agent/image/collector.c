@@ -2,6 +2,7 @@
 #include "image/collector.h"
 
 #include "base/log.h"
+#include "base/work.h"
 #include "image/pulled-images.h"
 #include "node/file-system.h"
 
@@ -44,7 +45,7 @@ static void finish(ImageCollector *collector, const char *failure) {
         if (failure)
                 log_warning("Cannot tell which images are unused, so they stay: %s", failure);
         outcome.failure = failure;
-        outcome.fell_short = collection.goal.bytes > 0 && !collection.manager->context.leaving;
+        outcome.fell_short = collection.goal.bytes > 0 && !collection.view->node->exiting;
         *collector->handle = image_collector_free(collector);
         collection.handler(collection.userdata, &outcome);
 }
@@ -52,8 +53,8 @@ static void finish(ImageCollector *collector, const char *failure) {
 static void ask(ImageCollector *collector, const GrpcMethod *method, const void *request,
                 GrpcHandler handler) {
         if (collector->arena.exhausted ||
-            grpc_call(collector->collection.manager->context.runtime->channel, method, request, CRI_TIMEOUT,
-                      handler, collector, &collector->call) < 0)
+            grpc_call(collector->collection.view->runtime->channel, method, request, CRI_TIMEOUT, handler,
+                      collector, &collector->call) < 0)
                 finish(collector, "out of memory");
 }
 
@@ -65,24 +66,33 @@ static bool is_resolved(const ImageCollector *collector, const char *name) {
 }
 
 /* A static pod that the node stopped or turned away comes back. */
-static bool may_start_containers(const Pod *pod) {
-        return !pod->state.deleted &&
-               (!pod_is_terminal(&pod->state) ||
-                (!pod->record.spec->assigned && pod->state.stop_reason != POD_STOP_NONE));
+static bool may_start_containers(const PodView *pod) {
+        return !pod->state->deleted &&
+               (!pod_is_terminal(pod->state) ||
+                (!pod->record->spec->assigned && pod->state->stop_reason != POD_STOP_NONE));
+}
+
+static const char *first_unresolved(const ImageCollector *collector, const PodSpec *spec) {
+        FOREACH_ITEM(container, spec->all_containers)
+                if (!isempty(container->image) && !is_resolved(collector, container->image))
+                        return container->image;
+        return NULL;
 }
 
 static const char *next_needed_name(const ImageCollector *collector) {
-        const char *sandbox = collector->collection.manager->context.runtime->sandbox_image;
-        const Pod *listed;
+        const char *sandbox = collector->collection.view->runtime->sandbox_image;
 
         if (!isempty(sandbox) && !is_resolved(collector, sandbox))
                 return sandbox;
-        TAILQ_FOREACH(listed, &collector->collection.manager->pods, pods)
-                for (const Pod *pod = listed; pod; pod = pod->pending_edit)
-                        FOREACH_ITEM(container, pod->record.spec->all_containers)
-                                if (may_start_containers(pod) && !isempty(container->image) &&
-                                    !is_resolved(collector, container->image))
-                                        return container->image;
+        FOREACH_POD_VIEW(pod, collector->collection.view->pods) {
+                const char *name =
+                        may_start_containers(pod) ? first_unresolved(collector, pod->record->spec) : NULL;
+
+                if (!name && pod->replacement)
+                        name = first_unresolved(collector, pod->replacement);
+                if (name)
+                        return name;
+        }
         return NULL;
 }
 
@@ -97,7 +107,7 @@ static void on_resolved(void *userdata, const GrpcReply *reply) {
         /* A pod's image name that the runtime rejects is no image's, and must not keep all the others. After
          * any other failure, an image that is needed could go. */
         if (!response && (!(reply->code == GRPC_NOT_FOUND || strstr(reply->message, "invalid reference")) ||
-                          streq(name, collector->collection.manager->context.runtime->sandbox_image))) {
+                          streq(name, collector->collection.view->runtime->sandbox_image))) {
                 finish(collector, reply->message);
                 return;
         }
@@ -144,7 +154,7 @@ static void on_removed(void *userdata, const GrpcReply *reply) {
 
         /* containerd gives compressed sizes, so going by them alone would remove more than is needed. */
         if (goal->bytes == 0 || !collector->directory ||
-            work_start(collector->collection.manager->context.event, probe, on_probed, collector,
+            work_start(collector->collection.view->node->event, probe, on_probed, collector,
                        &collector->work) < 0)
                 go_on(collector);
 }
@@ -161,7 +171,7 @@ static void go_on(ImageCollector *collector) {
         status.image = removal.image = &image;
         collector->removing =
                 image_choose(&collector->unused, &collection->goal, collection->uptime, clock_monotonic());
-        if (!collector->removing || collection->manager->context.leaving)
+        if (!collector->removing || collection->view->node->exiting)
                 finish(collector, NULL);
         else if (!needed) {
                 image.image = cri_string(collector->removing->id);
@@ -191,15 +201,15 @@ static usec_t last_use(const ImageCollector *collector, const Cri__Image *image)
 
 /* An image that was loaded from a file has a tag and no digest. A cluster's node also has the images that a
  * kubelet pulled; without one, nothing shows that the registry of a digest can be reached. */
-static bool can_be_pulled_again(const PodContext *context, const Cri__Image *image) {
+static bool can_be_pulled_again(const NodeView *view, const Cri__Image *image) {
         return pulled_images_have(image->id) ||
-               (context->cluster && (image->n_digests > 0 || image->n_tags == 0));
+               (view->node->cluster && (image->n_digests > 0 || image->n_tags == 0));
 }
 
 static void on_images(void *userdata, const GrpcReply *reply) {
         const Cri__ListImagesResponse *response = reply->response;
         ImageCollector *collector = userdata;
-        const PodContext *context = &collector->collection.manager->context;
+        const NodeView *view = collector->collection.view;
         usec_t now = clock_monotonic();
 
         if (!response) {
@@ -207,17 +217,17 @@ static void on_images(void *userdata, const GrpcReply *reply) {
                 return;
         }
 
-        image_store_note(&context->runtime->images, response, now);
+        image_store_note(&view->runtime->images, response, now);
         pulled_images_prune(response);
         for (size_t i = 0; i < response->n_items; i++) {
                 const Cri__Image *image = response->items[i];
-                usec_t age = image_store_age(&context->runtime->images, image->id, now);
+                usec_t age = image_store_age(&view->runtime->images, image->id, now);
                 bool is_used = is_in_use(collector, image);
 
                 if (is_used)
                         image_uses_note(collector->collection.uses, image->id, now);
-                if (is_used || image->pinned || !can_be_pulled_again(context, image) ||
-                    age < context->config->eviction.image_minimum_age)
+                if (is_used || image->pinned || !can_be_pulled_again(view, image) ||
+                    age < view->node->config->eviction.image_minimum_age)
                         continue;
                 (void) ARRAY_PUSH(
                         collector->unused,
@@ -257,7 +267,7 @@ static void on_containers(void *userdata, const GrpcReply *reply) {
 }
 
 int image_collector_start(const ImageCollection *collection, ImageCollector **handle) {
-        const Runtime *runtime = collection->manager->context.runtime;
+        const Runtime *runtime = collection->view->runtime;
         ImageCollector *collector = malloc(sizeof(ImageCollector));
 
         if (!collector)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "image/gc-policy.h"
-#include "manager/manager.h"
+#include "pod-state/view.h"
 
 typedef struct ImageCollector ImageCollector;
 
@@ -18,7 +18,7 @@ typedef struct ImageGcResult {
 typedef void (*ImageCollectorHandler)(void *userdata, const ImageGcResult *outcome);
 
 typedef struct ImageCollection {
-        PodManager *manager;
+        const NodeView *view;
         ImageGcGoal goal;
         ImageUses *uses; /* must outlive the collector, which adds to them */
         usec_t uptime;

@@ -5,11 +5,11 @@
 
 #include "base/log.h"
 
-void image_gc_init(ImageGc *keeper, PodManager *manager,
+void image_gc_init(ImageGc *keeper, const NodeView *view,
                    void (*on_collected)(void *userdata, size_t n_removed), void *userdata) {
         usec_t now = clock_monotonic();
 
-        *keeper = (ImageGc){ manager, on_collected, userdata, .started_at = now, .schedule.aged_at = now };
+        *keeper = (ImageGc){ view, on_collected, userdata, .started_at = now, .schedule.aged_at = now };
 }
 
 void image_gc_done(ImageGc *keeper) {
@@ -19,8 +19,8 @@ void image_gc_done(ImageGc *keeper) {
 }
 
 static void warn_about_node(const ImageGc *keeper, const char *reason, const char *message) {
-        pod_context_event(&keeper->manager->context,
-                          &(Event){ .type = EVENT_WARNING, .reason = reason, .message = message });
+        node_event(keeper->view->node,
+                   &(Event){ .type = EVENT_WARNING, .reason = reason, .message = message });
 }
 
 /* The events and their words are the kubelet's. */
@@ -63,29 +63,28 @@ static void on_purged(void *userdata, const ImageGcResult *outcome) {
 
 static int start(ImageGc *keeper, ImageGcGoal goal, usec_t now, ImageCollectorHandler handler,
                  ImageCollector **handle) {
-        return image_collector_start(&(ImageCollection){ keeper->manager, goal, &keeper->uses,
+        return image_collector_start(&(ImageCollection){ keeper->view, goal, &keeper->uses,
                                                          now - keeper->started_at, handler, keeper },
                                      handle);
 }
 
 /* Until then, an image may be one that a pod is about to use. */
-static bool all_pods_are_known(const PodContext *context) {
-        return context->runtime_was_listed && (!context->cluster || context->cluster->complete);
+static bool all_pods_are_known(const NodeView *view) {
+        return view->node->pods_listed && (!view->node->cluster || view->node->cluster->is_synced);
 }
 
 void image_gc_check(ImageGc *keeper, Availability bytes, usec_t now) {
-        const PodContext *context = &keeper->manager->context;
-        const Pod *pod;
+        const NodeView *view = keeper->view;
         ImageGcGoal goal;
 
-        TAILQ_FOREACH(pod, &keeper->manager->pods, pods)
-                FOREACH_ITEM(container, pod->state.containers)
-                        if (pod->state.container_gc != CONTAINER_GC_DONE)
+        FOREACH_POD_VIEW(pod, keeper->view->pods)
+                FOREACH_ITEM(container, pod->state->containers)
+                        if (pod->state->container_gc != CONTAINER_GC_DONE)
                                 image_uses_note(&keeper->uses, container->current.image_id, now);
 
-        if (keeper->routine || keeper->purge || !context->runtime->ready || context->leaving ||
-            !all_pods_are_known(context) ||
-            !image_schedule_next(&keeper->schedule, context->config, bytes.capacity, bytes.available, now,
+        if (keeper->routine || keeper->purge || !view->runtime->ready || view->node->exiting ||
+            !all_pods_are_known(view) ||
+            !image_schedule_next(&keeper->schedule, view->node->config, bytes.capacity, bytes.available, now,
                                  &goal))
                 return;
 

@@ -7,7 +7,7 @@
 
 /* It must not move in memory. */
 typedef struct ImageGc {
-        PodManager *manager;
+        const NodeView *view;
         void (*on_collected)(void *userdata, size_t n_removed);
         void *userdata;
 
@@ -19,7 +19,7 @@ typedef struct ImageGc {
         ImageCollector *routine, *purge;
 } ImageGc;
 
-void image_gc_init(ImageGc *keeper, PodManager *manager,
+void image_gc_init(ImageGc *keeper, const NodeView *view,
                    void (*on_collected)(void *userdata, size_t n_removed), void *userdata);
 void image_gc_done(ImageGc *keeper);
 

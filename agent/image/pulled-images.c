@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "image/pulled-images.h"
 
+#include "base/checkpoint.h"
 #include "base/file.h"
 #include "base/text-map.h"
-#include "pod-state/record.h"
 
 #define PULLED_IMAGES_DIR KEELET_STATE_DIR "/pulled-images"
 
@@ -16,13 +16,13 @@ static Digest file_name(const char *id) {
 
 void pulled_images_add(const char *id) {
         if (directory_make(PULLED_IMAGES_DIR, 0700) >= 0)
-                (void) file_create(AT(PULLED_IMAGES_DIR "/%s", file_name(id).hex), "", 0, 0600,
+                (void) file_create(FILE_PATH(PULLED_IMAGES_DIR "/%s", file_name(id).hex), "", 0, 0600,
                                    /* durable= */ false);
 }
 
 bool pulled_images_have(const char *id) {
         return !isempty(file_name(id).hex) &&
-               access(AT(PULLED_IMAGES_DIR "/%s", file_name(id).hex), F_OK) == 0;
+               access(FILE_PATH(PULLED_IMAGES_DIR "/%s", file_name(id).hex), F_OK) == 0;
 }
 
 void pulled_images_prune(const Cri__ListImagesResponse *present) {
@@ -36,5 +36,5 @@ void pulled_images_prune(const Cri__ListImagesResponse *present) {
         (void) directory_list(PULLED_IMAGES_DIR, &names);
         FOREACH_ITEM(name, names)
                 if (!text_map_get(&kept, *name))
-                        (void) unlink(AT(PULLED_IMAGES_DIR "/%s", *name));
+                        (void) unlink(FILE_PATH(PULLED_IMAGES_DIR "/%s", *name));
 }

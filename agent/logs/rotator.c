@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/text-map.h"
+#include "base/work.h"
 #include "logs/directory.h"
 #include "logs/rotated-files.h"
 
@@ -29,7 +30,7 @@ typedef struct Log {
 } Log;
 
 struct LogRotator {
-        const PodManager *manager;
+        const NodeView *view;
         usec_t due;
 
         /* These stay as they are during a scan. */
@@ -91,7 +92,7 @@ static void compress_next(LogRotator *rotator) {
                 if (rotator->is_compressing || !log->wants_compression || is_busy(log))
                         continue;
                 log->wants_compression = false;
-                rotator->is_compressing = work_start(rotator->manager->context.event, compress_older,
+                rotator->is_compressing = work_start(rotator->view->node->event, compress_older,
                                                      on_compressed, log, &log->work) >= 0;
         }
 }
@@ -120,7 +121,7 @@ static void on_reopened(void *userdata, const GrpcReply *reply) {
         } else {
                 note_failure(log, reply->message);
                 if (log->rotated)
-                        (void) work_start(log->rotator->manager->context.event, restore, on_restored, log,
+                        (void) work_start(log->rotator->view->node->event, restore, on_restored, log,
                                           &log->work);
         }
         if (log->wants_compression)
@@ -128,12 +129,12 @@ static void on_reopened(void *userdata, const GrpcReply *reply) {
 }
 
 static void reopen(Log *log) {
-        const PodContext *context = &log->rotator->manager->context;
+        const NodeView *view = log->rotator->view;
         Cri__Id request = CRI__ID__INIT;
 
         request.id = log->run_id;
-        (void) grpc_call(context->runtime->channel, &cri_reopen_log, &request,
-                         context->config->runtime_request_timeout, on_reopened, log, &log->call);
+        (void) grpc_call(view->runtime->channel, &cri_reopen_log, &request,
+                         view->node->config->runtime_request_timeout, on_reopened, log, &log->call);
 }
 
 /* The runtime writes on to a renamed log until it is told to reopen it. */
@@ -177,7 +178,7 @@ static void on_scanned(void *userdata, int result, const Error *error) {
 }
 
 /* One that is left out for lack of memory has its turn at the next check. */
-static void note_running(LogRotator *rotator, const TextMap *logs_by_run, const Pod *pod,
+static void note_running(LogRotator *rotator, const TextMap *logs_by_run, const PodView *pod,
                          const ContainerState *container) {
         Log *known = text_map_get(logs_by_run, container->current.id);
         _cleanup_(log_freep) Log *log = NULL;
@@ -193,7 +194,7 @@ static void note_running(LogRotator *rotator, const TextMap *logs_by_run, const 
         *log = (Log){
                 .rotator = rotator,
                 .run_id = strdup(container->current.id),
-                .path = logs_path(&pod->record, container->spec->name, container->current.attempt),
+                .path = logs_path(pod->record, container->spec->name, container->current.attempt),
                 .is_running = true,
         };
         if (log->run_id && log->path)
@@ -203,15 +204,14 @@ static void note_running(LogRotator *rotator, const TextMap *logs_by_run, const 
 static void follow_pods(LogRotator *rotator) {
         _cleanup_(text_map_done) TextMap logs_by_run = {};
         size_t kept = 0;
-        const Pod *pod;
 
         FOREACH_ITEM(log, rotator->logs)
                 if (text_map_add(&logs_by_run, (*log)->run_id, *log) < 0)
                         return;
         FOREACH_ITEM(log, rotator->logs)
                 (*log)->is_running = false;
-        TAILQ_FOREACH(pod, &rotator->manager->pods, pods)
-                FOREACH_ITEM(container, pod->state.containers)
+        FOREACH_POD_VIEW(pod, rotator->view->pods)
+                FOREACH_ITEM(container, pod->state->containers)
                         if (container->current.state == RUN_RUNNING && container->current.id)
                                 note_running(rotator, &logs_by_run, pod, container);
 
@@ -224,14 +224,14 @@ static void follow_pods(LogRotator *rotator) {
 }
 
 void log_rotator_check(LogRotator *rotator, usec_t now) {
-        const PodContext *context = &rotator->manager->context;
+        const NodeView *view = rotator->view;
         bool any = false;
 
-        if (rotator->scan || now < rotator->due || !context->runtime->ready)
+        if (rotator->scan || now < rotator->due || !view->runtime->ready)
                 return;
         rotator->due = now + PAUSE_USEC;
-        rotator->max_bytes = context->config->log_max_bytes;
-        rotator->max_files = context->config->log_max_files;
+        rotator->max_bytes = view->node->config->log_max_bytes;
+        rotator->max_files = view->node->config->log_max_files;
 
         follow_pods(rotator);
         FOREACH_ITEM(entry, rotator->logs) {
@@ -244,15 +244,15 @@ void log_rotator_check(LogRotator *rotator, usec_t now) {
                 log->result = 0;
                 log->in_scan = any = true;
         }
-        if (any && work_start(context->event, scan, on_scanned, rotator, &rotator->scan) < 0)
+        if (any && work_start(view->node->event, scan, on_scanned, rotator, &rotator->scan) < 0)
                 on_scanned(rotator, 0, NULL);
 }
 
-LogRotator *log_rotator_new(const PodManager *manager) {
+LogRotator *log_rotator_new(const NodeView *view) {
         LogRotator *rotator = malloc(sizeof(LogRotator));
 
         if (rotator)
-                *rotator = (LogRotator){ .manager = manager };
+                *rotator = (LogRotator){ .view = view };
         return rotator;
 }
 

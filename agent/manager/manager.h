@@ -1,67 +1,52 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* All pods on the node: admits those that are wanted, deletes those that are not, and keeps the pod tree and
- * the evictor in step with the configuration and the runtime. */
+/* The set of pods on the node. The manager adopts the pods that an earlier agent left, has the two sources
+ * add and delete pods (source.h), and keeps the pod cgroup tree and the evictor in step with the
+ * configuration and the runtime. Everyone else sees the pods through read-only views. */
 #pragma once
 
-#include "manager/sweep.h"
-#include "manager/sync.h"
+#include "eviction/disk/context.h"
+#include "eviction/memory/evictor.h"
+#include "pod/metrics.h"
+#include "resource/devices.h"
 
-typedef struct PodManager {
-        PodContext context;
-        PodList pods;
-        char *eviction_problem; /* why the evictor is not running */
+typedef struct PodManager PodManager;
 
-        /* Private. */
-        Intake intake;
-        EventLog events;
-        Timer reconcile;
-        usec_t rests_until;
-        Sweep *sweep;
-} PodManager;
+/* The parts of the agent that a pod's steps call. */
+typedef struct PodDependencies {
+        Node *node;
+        Runtime *runtime;
+        CgroupTree *tree;
+        Evictor *evictor;
+        Devices *devices;
+} PodDependencies;
 
-/* Adopts the pods that have a record. The arguments must outlive the manager, or be replaced first.
- * cluster is NULL without one. */
-int pod_manager_new(sd_event *event, const Config *config, const Machine *machine, const char *node_name,
-                    ClusterLink *cluster, PodManager **ret);
-
-/* Leaves the pods running. */
+/* on_status_change is called when a pod came or went, or its status may have changed. The dependencies must
+ * outlive the manager. */
+int pod_manager_new(const PodDependencies *dependencies, TimerHandler on_status_change, void *userdata,
+                    PodManager **ret);
+/* Leaves the pods running. Free the manager before its sources. */
 PodManager *pod_manager_free(PodManager *manager);
 
-/* Begins no more steps, and tells whether a sandbox or a container is still being started. Hanging up on the
- * runtime would abort that, and fail a pod that may not restart. */
-bool pod_manager_wind_down(PodManager *manager);
+/* Adopts the pods that have a record. Both sources must have been created. */
+int pod_manager_adopt_records(PodManager *manager);
 
-void pod_manager_set_config(PodManager *manager, const Config *config);
+const NodeView *pod_manager_view(const PodManager *manager);
+const PodMetrics *pod_manager_metrics(const PodManager *manager);
+/* Why the evictor is not running, or NULL. */
+const char *pod_manager_eviction_problem(const PodManager *manager);
 
-/* While the node is going down, it is not ready and admits no pod. */
-void pod_manager_set_shutting_down(PodManager *manager, bool shutting_down);
+/* Whether a sandbox or a container is being started. To exit now would abort that, and fail a pod that may
+ * not restart. */
+bool pod_manager_is_starting_pods(const PodManager *manager);
 
-/* No static pod is admitted or deleted before this. A new policy gives another try to pods that have not
- * started. Of the others it changes only what they take from ConfigMaps and Secrets. */
-void pod_manager_set_sources(PodManager *manager, const PodSpecList *wanted, const LocalPolicy *policy,
-                             bool policy_changed);
+/* Each of these tells the manager of a change in one of its dependencies. */
+void pod_manager_config_changed(PodManager *manager);
+void pod_manager_address_changed(PodManager *manager);
+void pod_manager_pressure_changed(PodManager *manager);
+void pod_manager_runtime_changed(PodManager *manager);
+void pod_manager_tree_ready(PodManager *manager);
+void pod_manager_evictor_changed(PodManager *manager);
+void pod_manager_devices_changed(PodManager *manager);
 
-/* After each scan, and before pod_manager_set_sources(): whether it could read all manifests. */
-void pod_manager_set_manifests_complete(PodManager *manager, bool is_complete);
-
-/* Tells of the pods that are left running because their source cannot be asked. */
-void pod_manager_find_problems(const PodManager *manager, Problems *problems);
-
-/* Deletes the pods of a cluster that this agent is no longer a node of, and returns their names. */
-json_t *pod_manager_leave_cluster(PodManager *manager);
-
-/* Without a cluster. It takes effect only if it could be stored. */
-int pod_manager_set_cordon(PodManager *manager, Cordon cordon);
-
-/* For the cluster: its assignments or its Node changed; it became complete; its classes changed. */
-void pod_manager_reconcile_soon(PodManager *manager);
-void pod_manager_cluster_complete(PodManager *manager);
-void pod_manager_classes_changed(PodManager *manager);
-
-/* For whoever watches a pressure's signals, when a threshold begins or ceases to be met. last_met is
- * monotonic, and 0 for never. */
-void pod_manager_note_pressure(PodManager *manager, Pressure pressure, bool is_met, usec_t last_met);
-void pod_manager_announce_reclaim(const PodManager *manager, Signal signal);
-
-/* Whether users should see the pod. A replacement stays out of sight until what it replaces is gone. */
-bool pod_is_visible(const Pod *pod);
+/* How disk eviction acts on the manager's pods. */
+extern const PodActions pod_manager_actions;

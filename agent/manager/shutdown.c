@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "manager/internal.h"
 #include "manager/shutdown-stages.h"
 #include "node/inhibitor.h"
 
@@ -38,27 +39,26 @@ static bool is_in_stage(const NodeShutdown *shutdown, const Pod *pod) {
 
 static size_t count_unstopped(const NodeShutdown *shutdown) {
         size_t count = 0;
-        const Pod *pod;
 
-        TAILQ_FOREACH(pod, &shutdown->manager->pods, pods)
-                count += is_in_stage(shutdown, pod) && !pod->gone && !pod_has_stopped(&pod->state);
+        FOREACH_POD(pod, &shutdown->manager->pods)
+                count += is_in_stage(shutdown, pod) && !pod->state.removed && !pod_has_stopped(&pod->state);
         return count;
 }
 
 static bool has_settled(const NodeShutdown *shutdown) {
-        const Pod *pod;
 
-        TAILQ_FOREACH(pod, &shutdown->manager->pods, pods)
-                if (!pod->gone &&
-                    (!pod_has_stopped(&pod->state) || (pod->assignment && !pod->assignment->finished)))
+        FOREACH_POD(pod, &shutdown->manager->pods) {
+                const ApiPodStatus *api = pod_source_status(pod).api;
+
+                if (!pod->state.removed && (!pod_has_stopped(&pod->state) || (api && !api->is_terminal)))
                         return false;
+        }
         return true;
 }
 
 static void enter_stage(NodeShutdown *shutdown, size_t index) {
         const ShutdownStage *stage;
         size_t count;
-        Pod *pod;
 
         if (index >= shutdown->stages.count) {
                 shutdown->state = SHUTDOWN_SETTLING;
@@ -78,8 +78,8 @@ static void enter_stage(NodeShutdown *shutdown, size_t index) {
                          count, count == 1 ? "" : "s", stage->priority, stage->seconds);
 
         /* Also those with nothing running, which could be about to start. */
-        TAILQ_FOREACH(pod, &shutdown->manager->pods, pods)
-                if (is_in_stage(shutdown, pod) && !pod->gone &&
+        FOREACH_POD(pod, &shutdown->manager->pods)
+                if (is_in_stage(shutdown, pod) && !pod->state.removed &&
                     !(pod_is_terminal(&pod->state) && pod_has_stopped(&pod->state)))
                         pod_shut_down(pod, shutdown_grace_seconds(stage, pod->record.spec));
 }
@@ -132,8 +132,10 @@ static void on_shutting_down(void *userdata, bool shutting_down) {
         };
 
         log_info("%s", shutting_down ? "The node is shutting down." : "The shutdown was cancelled.");
-        pod_context_event(&shutdown->manager->context, &event);
-        pod_manager_set_shutting_down(shutdown->manager, shutting_down);
+        node_event(shutdown->manager->node, &event);
+        shutdown->manager->node->shutting_down = shutting_down;
+        node_changed(shutdown->manager->node);
+        pod_manager_reconcile_soon(shutdown->manager);
 
         if (shutting_down)
                 enter_stage(shutdown, 0);
@@ -143,8 +145,8 @@ static void on_shutting_down(void *userdata, bool shutting_down) {
 }
 
 int node_shutdown_configure(NodeShutdown *shutdown) {
-        const PodContext *context = &shutdown->manager->context;
-        size_t count = context->config->shutdown_stages.count;
+        const Node *node = shutdown->manager->node;
+        size_t count = node->config->shutdown_stages.count;
         _cleanup_free_ ShutdownStage *stages = NULL;
 
         if (shutdown->state != SHUTDOWN_NONE)
@@ -157,11 +159,11 @@ int node_shutdown_configure(NodeShutdown *shutdown) {
         stages = calloc(count, sizeof(ShutdownStage));
         if (stages && !shutdown->inhibitor)
                 shutdown->inhibitor =
-                        inhibitor_new(context->event, LOGIND_DROP_IN_DIRECTORY, on_shutting_down, shutdown);
+                        inhibitor_new(node->event, LOGIND_DROP_IN_DIRECTORY, on_shutting_down, shutdown);
         if (!stages || !shutdown->inhibitor)
                 return log_oom();
 
-        memcpy(stages, context->config->shutdown_stages.items, count * sizeof(ShutdownStage));
+        memcpy(stages, node->config->shutdown_stages.items, count * sizeof(ShutdownStage));
         free(shutdown->stages.items);
         shutdown->stages.items = TAKE_PTR(stages);
         shutdown->stages.count = count;
@@ -173,7 +175,7 @@ NodeShutdown *node_shutdown_free(NodeShutdown *shutdown) {
         if (!shutdown)
                 return NULL;
 
-        shutdown->manager->context.on_stopped = NULL;
+        shutdown->manager->on_pod_stopped = NULL;
         inhibitor_free(shutdown->inhibitor);
         timer_done(&shutdown->timer);
         free(shutdown->stages.items);
@@ -187,10 +189,10 @@ NodeShutdown *node_shutdown_new(PodManager *manager) {
         if (!shutdown)
                 return NULL;
         *shutdown = (NodeShutdown){ .manager = manager };
-        if (timer_init(&shutdown->timer, manager->context.event, advance, shutdown) < 0)
+        if (timer_init(&shutdown->timer, manager->node->event, advance, shutdown) < 0)
                 return node_shutdown_free(shutdown);
 
-        manager->context.on_stopped = on_pod_stopped;
-        manager->context.stopped_userdata = shutdown;
+        manager->on_pod_stopped = on_pod_stopped;
+        manager->shutdown = shutdown;
         return shutdown;
 }

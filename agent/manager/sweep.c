@@ -6,16 +6,14 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cgroup/cgroupfs.h"
-#include "cluster/pod-updates.h"
+#include "manager/internal.h"
 
 #define INTERVAL_USEC (5 * USEC_PER_MINUTE)
 #define RETRY_USEC (2 * USEC_PER_SEC)
 
 struct Sweep {
-        PodContext *context;
-        PodList *pods;
+        PodManager *manager;
         TimerHandler on_swept;
-        void *userdata;
 
         Timer timer;
         RuntimeListCall *list_call;
@@ -26,40 +24,24 @@ struct Sweep {
 };
 
 static bool is_known(const Sweep *sweep, const char *uid) {
-        const Pod *pod;
 
         /* A pod that was refused at admission never looks at the runtime. */
-        TAILQ_FOREACH(pod, sweep->pods, pods)
+        FOREACH_POD(pod, &sweep->manager->pods)
                 if (streq(pod_metadata(pod)->uid, uid) &&
-                    (pod->state.has_node_state || !(pod->record.spec->refusal || pod->refusal)))
+                    (pod->state.has_node_state || !(pod->record.spec->refusal || pod->stop.refusal)))
                         return true;
         return false;
 }
 
 /* The pod that a manifest has put on the list under the sandbox's name, or NULL. */
 static Pod *find_static_pod(const Sweep *sweep, const Cri__SandboxMetadata *metadata) {
-        Pod *pod;
 
-        TAILQ_FOREACH(pod, sweep->pods, pods)
+        FOREACH_POD(pod, &sweep->manager->pods)
                 if (pod->record.spec->origin.file && !pod->state.deleted &&
                     streq(pod_metadata(pod)->name, metadata->name) &&
                     streq(pod_metadata(pod)->namespace, metadata->namespace_name))
                         return pod;
         return NULL;
-}
-
-/* Only a source that has listed its pods can say that one is not among them. */
-static bool cluster_disowns(const Sweep *sweep, const char *uid) {
-        const ClusterLink *cluster = sweep->context->cluster;
-        const Assignment *assignment;
-
-        if (!cluster || !cluster->complete)
-                return !cluster && sweep->removes_assigned;
-
-        TAILQ_FOREACH(assignment, &cluster->assignments, assignments)
-                if (!assignment->pod && streq(assignment->spec->metadata.uid, uid))
-                        return false;
-        return true;
 }
 
 static bool is_newest_of_its_name(const Cri__Sandbox *sandbox, const Cri__ListSandboxesResponse *all) {
@@ -82,19 +64,12 @@ static void take_over(Sweep *sweep, Pod *waiting, const Cri__Sandbox *sandbox) {
         const PodSpec *admitted = pod_allocated_spec(waiting);
         _cleanup_(pod_spec_unrefp) PodSpec *spec =
                 pod_spec_with_metadata(admitted, admitted, sandbox->metadata->uid);
-        _cleanup_(pod_record_done) PodRecord record = {};
+        Pod *pod = spec ? pod_manager_adopt(sweep->manager, spec, sandbox->created_at / 1000) : NULL;
         struct stat st;
-        Pod *pod;
 
-        if (!spec || pod_record_init(&record, spec, sweep->context->config) < 0)
-                return;
-        record.start_time = sandbox->created_at / 1000 ?: record.start_time;
-        pod_record_find_cgroup(&record);
-
-        pod = pod_adopt(sweep->context, &record);
         if (!pod)
                 return;
-        pod->restarts_sandbox =
+        pod->state.sandbox_outdated =
                 (stat(spec->origin.file, &st) == 0 &&
                  st.st_mtim.tv_sec > sandbox->created_at / 1000 / USEC_PER_SEC) ||
                 !streq(pod->record.cgroup.text, cgroup_pod_path(cgroup_path_driver(&pod->record.cgroup),
@@ -102,7 +77,8 @@ static void take_over(Sweep *sweep, Pod *waiting, const Cri__Sandbox *sandbox) {
                                                         .text);
         log_info("Found pod %s/%s in the runtime, and took it over.", spec->metadata.namespace,
                  spec->metadata.name);
-        TAILQ_INSERT_BEFORE(waiting, pod, pods);
+        TAILQ_REMOVE(&sweep->manager->pods, &pod->view, pods);
+        TAILQ_INSERT_BEFORE(&waiting->view, &pod->view, pods);
         pod_delete(waiting);
 }
 
@@ -152,21 +128,14 @@ static PodSpec *spec_for_orphan(const Cri__Sandbox *sandbox, const RuntimeContai
 }
 
 static void delete_orphan(Sweep *sweep, const Cri__Sandbox *sandbox, const RuntimeContainers *listing) {
-        _cleanup_(pod_record_done) PodRecord record = {};
-        _cleanup_(pod_spec_unrefp) PodSpec *spec = NULL;
-        Pod *pod;
+        _cleanup_(pod_spec_unrefp) PodSpec *spec = spec_for_orphan(sandbox, listing);
+        Pod *pod = spec ? pod_manager_adopt(sweep->manager, spec, 0) : NULL;
 
-        spec = spec_for_orphan(sandbox, listing);
-        if (!spec || pod_record_init(&record, spec, sweep->context->config) < 0)
-                return;
-        pod_record_find_cgroup(&record);
-
-        pod = pod_adopt(sweep->context, &record);
         if (!pod)
                 return;
         log_info("Found pod %s/%s in the runtime, and nothing that asks for it.", spec->metadata.namespace,
                  spec->metadata.name);
-        TAILQ_INSERT_TAIL(sweep->pods, pod, pods);
+
         pod_delete(pod);
 }
 
@@ -188,12 +157,15 @@ static void check_sandbox(Sweep *sweep, const Cri__Sandbox *sandbox, const Runti
         }
 
         /* A manifest that this agent refuses is no order to stop what another agent made of it. */
-        is_disowned = !is_static ? cluster_disowns(sweep, sandbox->metadata->uid)
-                      : named    ? named->state.has_node_state || named->state.stop_reason == POD_STOP_NONE
-                                 : sweep->context->manifests_complete;
+        is_disowned =
+                !is_static
+                        ? SOURCE_CALL(sweep->manager, CONFIG_SOURCE_API, disowns, sandbox->metadata->uid) ||
+                                  (sweep->removes_assigned && !sweep->manager->node->cluster)
+                : named ? named->state.has_node_state || named->state.stop_reason == POD_STOP_NONE
+                        : SOURCE_CALL(sweep->manager, CONFIG_SOURCE_FILE, disowns, sandbox->metadata->uid);
         if (is_disowned)
-                delete_orphan(sweep, sandbox, &result->listing);
-        else if (is_static || !sweep->context->cluster)
+                delete_orphan(sweep, sandbox, &result->all);
+        else if (is_static || !sweep->manager->node->cluster)
                 note_unknown(sweep, sandbox->metadata, is_static);
 }
 
@@ -228,42 +200,40 @@ static void on_stray_removed(void *userdata, const Error *error) {
 static void remove_if_stray(const CgroupPath *path, void *userdata) {
         Sweep *sweep = userdata;
         CgroupDriver driver = cgroup_path_driver(path);
-        const Pod *pod;
 
         if (sweep->cgroup_job)
                 return;
-        TAILQ_FOREACH(pod, sweep->pods, pods)
+        FOREACH_POD(pod, &sweep->manager->pods)
                 if (streq(pod->record.cgroup.text, path->text))
                         return;
         /* Apart, since this is slow and seldom needed. */
-        TAILQ_FOREACH(pod, sweep->pods, pods)
+        FOREACH_POD(pod, &sweep->manager->pods)
                 if (streq(cgroup_pod_path(driver, pod_qos_class(pod->record.spec), pod_metadata(pod)->uid)
                                   .text,
                           path->text))
                         return;
 
         if (!cgroupfs_is_populated(path) && ++sweep->n_strays > sweep->n_stuck)
-                (void) cgroup_remove(&sweep->context->tree->context, path, on_stray_removed, sweep,
+                (void) cgroup_remove(&sweep->manager->context.tree->context, path, on_stray_removed, sweep,
                                      &sweep->cgroup_job);
 }
 
 static void remove_stray_cgroups(Sweep *sweep) {
         sweep->n_strays = 0;
-        if (sweep->context->tree->driver != CGROUP_DRIVER_UNKNOWN)
-                cgroupfs_for_each_pod(sweep->context->tree->driver, remove_if_stray, sweep);
+        if (sweep->manager->context.tree->driver != CGROUP_DRIVER_UNKNOWN)
+                cgroupfs_for_each_pod(sweep->manager->context.tree->driver, remove_if_stray, sweep);
 }
 
 static void on_listed(void *userdata, const RuntimeListing *result) {
         Sweep *sweep = userdata;
-        Pod *pod;
 
         if (result->failure) {
                 timer_set_after(&sweep->timer, RETRY_USEC);
                 return;
         }
 
-        TAILQ_FOREACH(pod, sweep->pods, pods)
-                check_pod(pod, &result->listing);
+        FOREACH_POD(pod, &sweep->manager->pods)
+                check_pod(pod, &result->all);
 
         unknown_pods_done(&sweep->unknown);
         /* A pod's running containers are in its ready sandbox, so that must be the one it is adopted by. */
@@ -275,15 +245,15 @@ static void on_listed(void *userdata, const RuntimeListing *result) {
 
         sweep->n_stuck = 0;
         remove_stray_cgroups(sweep);
-        sweep->on_swept(sweep->userdata);
+        sweep->on_swept(sweep->manager);
 }
 
 static void on_timer(void *userdata) {
         Sweep *sweep = userdata;
-        Runtime *runtime = sweep->context->runtime;
+        Runtime *runtime = sweep->manager->context.runtime;
 
         timer_set_after(&sweep->timer, INTERVAL_USEC);
-        cgroup_tree_verify(sweep->context->tree);
+        cgroup_tree_verify(sweep->manager->context.tree);
         if (!runtime->ready || sweep->list_call)
                 return;
 
@@ -293,17 +263,22 @@ static void on_timer(void *userdata) {
                 timer_set_after(&sweep->timer, RETRY_USEC);
 }
 
-void sweep_now(Sweep *sweep) {
-        timer_set(&sweep->timer, 0);
+void pod_manager_sweep(PodManager *manager) {
+        timer_set(&manager->sweep->timer, 0);
 }
 
-const UnknownPods *sweep_unknown_pods(const Sweep *sweep) {
-        return &sweep->unknown;
+void pod_manager_sweep_first(PodManager *manager) {
+        manager->node->pods_listed = false;
+        pod_manager_sweep(manager);
 }
 
-void sweep_remove_assigned(Sweep *sweep) {
-        sweep->removes_assigned = true;
-        sweep_now(sweep);
+void pod_manager_sweep_assigned(PodManager *manager) {
+        manager->sweep->removes_assigned = true;
+        pod_manager_sweep(manager);
+}
+
+const UnknownPods *pod_manager_unknown_pods(const PodManager *manager) {
+        return &manager->sweep->unknown;
 }
 
 Sweep *sweep_free(Sweep *sweep) {
@@ -318,13 +293,13 @@ Sweep *sweep_free(Sweep *sweep) {
         return NULL;
 }
 
-int sweep_new(PodContext *context, PodList *pods, TimerHandler on_swept, void *userdata, Sweep **ret) {
+int sweep_new(PodManager *manager, TimerHandler on_swept, Sweep **ret) {
         Sweep *sweep = malloc(sizeof(Sweep));
 
         if (!sweep)
                 return -ENOMEM;
-        *sweep = (Sweep){ .context = context, .pods = pods, .on_swept = on_swept, .userdata = userdata };
-        if (timer_init(&sweep->timer, context->event, on_timer, sweep) < 0) {
+        *sweep = (Sweep){ .manager = manager, .on_swept = on_swept };
+        if (timer_init(&sweep->timer, manager->node->event, on_timer, sweep) < 0) {
                 sweep_free(sweep);
                 return -ENOMEM;
         }

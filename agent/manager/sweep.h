@@ -5,15 +5,20 @@
  * from a cluster are somebody else's. */
 #pragma once
 
-#include "pod/pod.h"
+#include "manager/source.h"
 
 typedef struct Sweep Sweep;
 
-/* on_swept is called after each survey of the runtime that succeeded. */
-int sweep_new(PodContext *context, PodList *pods, TimerHandler on_swept, void *userdata, Sweep **ret);
+/* For the manager. on_swept gets the manager, after each sweep that could list the runtime's pods. */
+int sweep_new(PodManager *manager, TimerHandler on_swept, Sweep **ret);
 Sweep *sweep_free(Sweep *sweep);
 
-void sweep_now(Sweep *sweep);
+/* Sweeps on the loop's next turn. */
+void pod_manager_sweep(PodManager *manager);
+/* Likewise, and no pod takes a step in the runtime until that sweep is over. */
+void pod_manager_sweep_first(PodManager *manager);
+/* Sweeps, and deletes the unknown pods that came from a cluster, if this node is in none. */
+void pod_manager_sweep_assigned(PodManager *manager);
 
 /* A pod in the runtime that is left running because its source cannot be asked. */
 typedef struct UnknownPod {
@@ -24,7 +29,4 @@ typedef struct UnknownPod {
 typedef ARRAY(UnknownPod) UnknownPods;
 
 /* As of the last sweep. */
-const UnknownPods *sweep_unknown_pods(const Sweep *sweep);
-
-/* Sweeps now, and deletes the unknown pods that came from a cluster. */
-void sweep_remove_assigned(Sweep *sweep);
+const UnknownPods *pod_manager_unknown_pods(const PodManager *manager);

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "base/file.h"
+#include "cgroup/memory.h"
 
 #define UNDECLARED_MEMORY_BYTES (8 * MIB)
 #define UNDECLARED_CPU_MILLIS 50
@@ -11,8 +12,8 @@
 /* Until then, the mean is mostly the cost of starting. */
 #define CPU_AGE_MIN_USEC USEC_PER_MINUTE
 
-static bool is_containers(const Pod *pod, const char *name) {
-        FOREACH_ITEM(container, pod->state.containers)
+static bool is_containers(const PodView *pod, const char *name) {
+        FOREACH_ITEM(container, pod->state->containers)
                 if (cgroup_name_is_of_run(name, container->current.id))
                         return true;
         return false;
@@ -27,25 +28,25 @@ static usec_t cpu_time_of(const CgroupPath *path) {
                                                                                                      : time;
 }
 
-int pod_measure_overhead(const Pod *pod, Overhead *ret) {
-        usec_t age = clock_realtime() - pod->record.start_time, cpu_time = 0;
+int pod_measure_overhead(const PodView *pod, Overhead *ret) {
+        usec_t age = clock_realtime() - pod->record->start_time, cpu_time = 0;
         _cleanup_(names_done) Names names = {};
         int64_t in_containers = 0, tmpfs_of_living = 0;
         MemoryUse before, after, use;
         size_t n_running = 0, n_found = 0;
 
-        FOREACH_ITEM(container, pod->state.containers)
+        FOREACH_ITEM(container, pod->state->containers)
                 n_running += container->current.state == RUN_RUNNING;
-        if (!pod->watched || n_running == 0 ||
-            directory_list(AT(CGROUP_MOUNT "%s", pod->record.cgroup.text), &names) < 0)
+        if (pod->state->cgroup == SETUP_ABSENT || n_running == 0 ||
+            directory_list(AT(CGROUP_MOUNT "%s", pod->record->cgroup.text), &names) < 0)
                 return -ENODATA;
 
         /* The pod's CPU time holds that of containers which are gone, so the other cgroups' is added up. */
-        before = cgroup_memory_use(&pod->record.cgroup);
+        before = cgroup_memory_use(&pod->record->cgroup);
         FOREACH_ITEM(name, names) {
                 CgroupPath child;
 
-                if (TEXT_FORMAT(child.text, "%s/%s", pod->record.cgroup.text, *name) < 0)
+                if (TEXT_FORMAT(child.text, "%s/%s", pod->record->cgroup.text, *name) < 0)
                         continue;
                 use = cgroup_memory_use(&child);
                 tmpfs_of_living += use.tmpfs_bytes;
@@ -60,7 +61,7 @@ int pod_measure_overhead(const Pod *pod, Overhead *ret) {
 
         /* With the lower of two readings, a container that is growing or shrinking does not show as
          * overhead. */
-        after = cgroup_memory_use(&pod->record.cgroup);
+        after = cgroup_memory_use(&pod->record->cgroup);
         /* What a container wrote to a volume in memory stays the pod's after it has gone. */
         in_containers += MAX(before.tmpfs_bytes - tmpfs_of_living, 0);
         *ret = (Overhead){

@@ -2,7 +2,7 @@
 /* What a pod takes beyond its containers. */
 #pragma once
 
-#include "pod/pod.h"
+#include "pod-state/view.h"
 
 typedef struct Overhead {
         int64_t memory_bytes, cpu_millis;
@@ -15,4 +15,4 @@ bool overhead_lacks_cpu(Overhead declared, Overhead measured);
 /* Memory is what cannot be reclaimed, now. CPU is the mean since the pod started, and 0 in its first minute.
  * -ENODATA if nothing of it runs; -EREMOTE if a container has no cgroup on the host, as in a virtual
  * machine. */
-int pod_measure_overhead(const Pod *pod, Overhead *ret);
+int pod_measure_overhead(const PodView *pod, Overhead *ret);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "metrics/sampler.h"
+#include "base/work.h"
 
 typedef LIST_HEAD(, SampleRequest) SampleRequests;
 
@@ -11,7 +12,7 @@ struct SampleRequest {
 };
 
 struct Sampler {
-        const PodManager *manager;
+        const NodeView *view;
         Timer next;
         Work *work;
         Snapshot *snapshot;
@@ -45,9 +46,9 @@ static void begin(Sampler *sampler) {
                 LIST_REMOVE(request, requests);
                 LIST_INSERT_HEAD(&sampler->served, request, requests);
         }
-        sampler->snapshot = snapshot_new(sampler->manager, details);
+        sampler->snapshot = snapshot_new(sampler->view, details);
         if (!sampler->snapshot ||
-            work_start(sampler->manager->context.event, measure, on_measured, sampler, &sampler->work) < 0)
+            work_start(sampler->view->node->event, measure, on_measured, sampler, &sampler->work) < 0)
                 on_measured(sampler, -ENOMEM, NULL);
 }
 
@@ -93,12 +94,12 @@ Sampler *sampler_free(Sampler *sampler) {
         return NULL;
 }
 
-Sampler *sampler_new(const PodManager *manager) {
+Sampler *sampler_new(const NodeView *view) {
         Sampler *sampler = calloc(1, sizeof(Sampler));
 
-        if (!sampler || timer_init(&sampler->next, manager->context.event, advance, sampler) < 0 ||
+        if (!sampler || timer_init(&sampler->next, view->node->event, advance, sampler) < 0 ||
             sd_event_source_set_priority(sampler->next.source, PRIORITY_CLIENTS) < 0)
                 return sampler_free(sampler);
-        sampler->manager = manager;
+        sampler->view = view;
         return sampler;
 }

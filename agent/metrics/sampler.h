@@ -12,7 +12,7 @@ typedef struct SampleRequest SampleRequest;
 typedef void (*SampleHandler)(void *userdata, const Snapshot *snapshot);
 
 /* NULL when out of memory. */
-Sampler *sampler_new(const PodManager *manager);
+Sampler *sampler_new(const NodeView *view);
 /* All wishes must have been met or cancelled. */
 Sampler *sampler_free(Sampler *sampler);
 

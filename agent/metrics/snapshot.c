@@ -16,23 +16,24 @@ static const char *keep(Snapshot *snapshot, const char *text) {
         return text ? arena_strdup(&snapshot->arena, text) : NULL;
 }
 
-static void add_pod(Snapshot *snapshot, const Pod *pod) {
-        const Metadata *metadata = pod_metadata(pod);
+static void add_pod(Snapshot *snapshot, const NodeView *view, const PodView *pod) {
+        const Metadata *metadata = &pod->record->spec->metadata;
         Consumer own = {
                 .level = LEVEL_POD,
                 .namespace = keep(snapshot, metadata->namespace),
                 .pod = keep(snapshot, metadata->name),
                 .uid = keep(snapshot, metadata->uid),
-                .id = keep(snapshot, pod->state.sandbox.id),
-                .image = keep(snapshot, pod->context->runtime->sandbox_image ?: "sandbox"),
-                .started = pod->record.start_time,
-                .cgroup = pod->record.cgroup,
-                .network_namespace =
-                        pod->record.spec->host_network ? NULL : keep(snapshot, pod->network_namespace),
+                .id = keep(snapshot, pod->state->sandbox.id),
+                .image = keep(snapshot, view->runtime->sandbox_image ?: "sandbox"),
+                .started = pod->record->start_time,
+                .cgroup = pod->record->cgroup,
+                .network_namespace = pod->record->spec->host_network
+                                             ? NULL
+                                             : keep(snapshot, pod->state->network_namespace),
         };
 
         snapshot->consumers.items[snapshot->consumers.count++] = own;
-        FOREACH_ITEM(container, pod->state.containers) {
+        FOREACH_ITEM(container, pod->state->containers) {
                 if (container->current.state != RUN_RUNNING)
                         continue;
                 own.level = LEVEL_CONTAINER;
@@ -45,34 +46,32 @@ static void add_pod(Snapshot *snapshot, const Pod *pod) {
         }
 }
 
-Snapshot *snapshot_new(const PodManager *manager, unsigned details) {
-        const PodContext *context = &manager->context;
+Snapshot *snapshot_new(const NodeView *view, unsigned details) {
         Snapshot *snapshot = malloc(sizeof(Snapshot));
         usec_t booted = clock_realtime() - clock_monotonic();
         size_t room = 2;
-        const Pod *pod;
 
         if (!snapshot)
                 return NULL;
-        *snapshot = (Snapshot){ .details = details, .machine = *context->machine };
-        snapshot->node_name = keep(snapshot, context->node_name);
-        snapshot->root_dir = keep(snapshot, context->config->root_dir);
+        *snapshot = (Snapshot){ .details = details, .machine = *view->node->machine };
+        snapshot->node_name = keep(snapshot, view->node->name);
+        snapshot->root_dir = keep(snapshot, view->node->config->root_dir);
 
-        TAILQ_FOREACH(pod, &manager->pods, pods)
-                room += pod->state.has_cgroup ? 1 + pod->state.containers.count : 0;
+        FOREACH_POD_VIEW(pod, view->pods)
+                room += pod->state->cgroup != SETUP_ABSENT ? 1 + pod->state->containers.count : 0;
         snapshot->consumers.items = arena_new(&snapshot->arena, Consumer, room);
         if (!snapshot->consumers.items)
                 return snapshot_free(snapshot);
 
         snapshot->consumers.items[snapshot->consumers.count++] =
                 (Consumer){ LEVEL_NODE, .started = booted, .cgroup = { "/" } };
-        if (context->tree->ready)
+        if (view->tree->ready)
                 snapshot->consumers.items[snapshot->consumers.count++] =
                         (Consumer){ LEVEL_TREE, .started = booted,
-                                    .cgroup = cgroup_tree_path(context->tree->driver) };
-        TAILQ_FOREACH(pod, &manager->pods, pods)
-                if (pod->state.has_cgroup && pod_is_visible(pod))
-                        add_pod(snapshot, pod);
+                                    .cgroup = cgroup_tree_path(view->tree->driver) };
+        FOREACH_POD_VIEW(pod, view->pods)
+                if (pod->state->cgroup != SETUP_ABSENT && pod_is_visible(pod->state))
+                        add_pod(snapshot, view, pod);
         return snapshot->arena.exhausted ? snapshot_free(snapshot) : snapshot;
 }
 

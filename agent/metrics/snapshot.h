@@ -3,10 +3,10 @@
  */
 #pragma once
 
-#include "manager/manager.h"
 #include "metrics/network.h"
 #include "metrics/usage.h"
 #include "node/file-system.h"
+#include "pod-state/view.h"
 
 typedef enum Level {
         LEVEL_NODE,
@@ -50,7 +50,7 @@ typedef struct Snapshot {
 } Snapshot;
 
 /* Takes note of who is there. NULL when out of memory. */
-Snapshot *snapshot_new(const PodManager *manager, unsigned details);
+Snapshot *snapshot_new(const NodeView *view, unsigned details);
 Snapshot *snapshot_free(Snapshot *snapshot);
 
 /* A WorkFunction, which reads the figures. */

@@ -42,7 +42,7 @@ static bool is_fresh_victim(const PodState *pod, usec_t now) {
 }
 
 bool pod_is_releasing_pids(const PodState *pod, usec_t now) {
-        return is_fresh_victim(pod, now) && pod->has_cgroup;
+        return is_fresh_victim(pod, now) && pod->cgroup != SETUP_ABSENT;
 }
 
 bool pod_is_releasing_disk(const PodState *pod, usec_t now) {
@@ -51,11 +51,12 @@ bool pod_is_releasing_disk(const PodState *pod, usec_t now) {
 
         if (!pod->has_node_state)
                 return false;
-        if (is_fresh_victim(pod, now) && ((pod->has_volumes && !pod_keeps_volumes(pod)) || is_collecting))
+        if (is_fresh_victim(pod, now) &&
+            ((pod->volumes.setup != SETUP_ABSENT && !pod_keeps_volumes(pod)) || is_collecting))
                 return true;
         /* One that is being deleted is ranked until it has stopped, and then waited for. */
-        if ((pod->deleted || (pod->terminating && pod->has_volumes)) && pod_has_stopped(pod) &&
-            now < pod->stop_deadline + PATIENCE_USEC)
+        if ((pod->deleted || (pod->terminating && pod->volumes.setup != SETUP_ABSENT)) &&
+            pod_has_stopped(pod) && now < pod->stop_deadline + PATIENCE_USEC)
                 return true;
         return (is_collecting || pod->trimming || pod->garbage.count > 0) && pod->gc_requested_at > 0 &&
                now < pod->gc_requested_at + PATIENCE_USEC;

@@ -1,29 +1,22 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "pod-state/health-checkpoint.h"
 
-#include "base/file.h"
 #include "base/text.h"
-#include "keelet/control.h"
-
-#define NOTES_DIR KEELET_RUNTIME_DIR "/health"
-#define NOTE_VERSION 1
-
-#define NOTE_PATH(uid) AT(NOTES_DIR "/%s.json", uid)
+#include "pod-state/record.h"
 
 static const char *const stop_reason_names[] = { "none",    "startup", "liveness", "postStart",
                                                  "changed", "resized", NULL };
 
 void health_checkpoint_save(const PodState *pod) {
-        _cleanup_json_ json_t *note = json_pack("{s:i, s:{}}", "version", NOTE_VERSION, "containers");
+        json_t *containers = json_object();
         const char *uid = pod->spec->metadata.uid;
-        _cleanup_free_ char *text = NULL;
 
         FOREACH_ITEM(container, pod->containers) {
                 const Run *run = &container->current;
 
                 if (run->id)
                         (void) json_object_set_new(
-                                json_object_get(note, "containers"), run->id,
+                                containers, run->id,
                                 json_build((JsonMembers){
                                         { "started", json_boolean(run->passed_startup) },
                                         { "ready", json_boolean(run->passes_readiness) },
@@ -38,20 +31,20 @@ void health_checkpoint_save(const PodState *pod) {
                                 }));
         }
 
-        text = json_dumps(note, JSON_COMPACT);
-        if (!text || directory_make(NOTES_DIR, 0700) < 0 || file_replace(NOTE_PATH(uid), text) < 0)
-                health_checkpoint_remove(uid);
+        /* One that is out of date is worse than none. */
+        if (checkpoint_save(&health_checkpoint, uid, json_pack("{s:o}", "containers", containers)) < 0)
+                (void) checkpoint_remove(&health_checkpoint, uid);
 }
 
 void health_checkpoint_load(PodState *pod) {
-        _cleanup_json_ json_t *note = json_load_file(NOTE_PATH(pod->spec->metadata.uid), 0, NULL);
+        _cleanup_json_ json_t *json = NULL;
 
-        if (json_get_integer(note, "version") != NOTE_VERSION)
+        if (checkpoint_load(&health_checkpoint, pod->spec->metadata.uid, &json) < 0)
                 return;
 
         FOREACH_ITEM(container, pod->containers) {
                 Run *run = &container->current;
-                const json_t *entry = json_object_get(json_object_get(note, "containers"), run->id);
+                const json_t *entry = json_object_get(json_object_get(json, "containers"), run->id);
                 int stop_reason = text_index(stop_reason_names, json_get_string(entry, "stoppedFor"));
 
                 if (!entry)
@@ -68,8 +61,4 @@ void health_checkpoint_load(PodState *pod) {
                     container->spec->post_start.type != HANDLER_NONE)
                         run->post_start = HOOK_DUE;
         }
-}
-
-void health_checkpoint_remove(const char *uid) {
-        (void) unlink(NOTE_PATH(uid));
 }

@@ -9,4 +9,3 @@
 /* A note that cannot be written costs only its accuracy, so these do not fail. */
 void health_checkpoint_save(const PodState *pod);
 void health_checkpoint_load(PodState *pod);
-void health_checkpoint_remove(const char *uid);

@@ -4,14 +4,6 @@
 
 #include "pod-state/state.h"
 
-typedef struct RuntimeContainer {
-        const char *id;
-        const char *name, *sandbox_id; /* both NULL for a sandbox */
-        uint32_t attempt;
-        RunState state;
-} RuntimeContainer;
-typedef ARRAY(RuntimeContainer) RuntimeContainers;
-
 /* The newest sandbox and each container's two newest runs are kept, with the sandboxes that those are in.
  * The rest become leftovers. */
 int pod_state_observe(PodState *pod, const RuntimeContainers *listing, usec_t now_realtime);

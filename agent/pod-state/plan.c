@@ -55,7 +55,7 @@ static bool is_due(Planner *planner, usec_t time) {
 
 static bool any_container_busy(const PodState *pod) {
         FOREACH_ITEM(container, pod->containers)
-                if (container->busy && !container->stopping)
+                if (container->activity == CONTAINER_BUSY)
                         return true;
         return false;
 }
@@ -75,8 +75,8 @@ static bool needs_refresh(Planner *planner, const Run *run) {
 static bool can_refresh(Planner *planner, const ContainerState *container) {
         const Run *run = &container->current;
 
-        if (!container->stopping)
-                return !container->busy;
+        if (container->activity != CONTAINER_STOPPING)
+                return container->activity == CONTAINER_IDLE;
         return run->state == RUN_EXITED ||
                (run->process_ended > 0 && is_due(planner, run->process_ended + STOP_ANSWER_USEC));
 }
@@ -95,8 +95,9 @@ static bool plan_learning(Planner *planner) {
                 if (can_refresh(planner, container) && (needs_refresh(planner, &container->current) ||
                                                         needs_refresh(planner, &container->previous)))
                         return choose_for(planner, ACTION_REFRESH_CONTAINER, container);
-                incomplete = incomplete || (container->current.state != RUN_NONE &&
-                                            !container->current.detailed && !container->stopping);
+                incomplete = incomplete ||
+                             (container->current.state != RUN_NONE && !container->current.detailed &&
+                              container->activity != CONTAINER_STOPPING);
         }
         return incomplete;
 }
@@ -111,7 +112,7 @@ static bool plan_stop(Planner *planner, const ContainerState *container, bool is
         const Run *run = &container->current;
         usec_t deadline = stop_deadline(planner->pod, run);
 
-        if (container->busy || (run->state == RUN_RUNNING && run->process_ended > 0))
+        if (container->activity != CONTAINER_IDLE || (run->state == RUN_RUNNING && run->process_ended > 0))
                 return false;
         if (run->state == RUN_RUNNING && container->spec->pre_stop.type != HANDLER_NONE &&
             run->pre_stop == HOOK_NONE && planner->inputs->now < deadline)
@@ -162,7 +163,8 @@ static bool is_making_way(Planner *planner) {
         const PodState *pod = planner->pod;
 
         return pod->deleted || pod->resumes || (pod->discarding && pod->container_gc == CONTAINER_GC_NONE) ||
-               (pod->stop_reason == POD_STOP_EVICTED && !pod->spec->assigned && !pod->held &&
+               (pod->stop_reason == POD_STOP_EVICTED && !pod->spec->assigned &&
+                pod->start_block == START_ALLOWED &&
                 is_due(planner, MAX(pod->eviction_backoff.until, planner->inputs->pressure_until)));
 }
 
@@ -174,13 +176,14 @@ static bool plan_ending(Planner *planner) {
 
         if (plan_stopping(planner))
                 return true;
-        if (pod->has_cgroup)
+        if (pod->cgroup != SETUP_ABSENT)
                 return choose_for_pod(planner, ACTION_REMOVE_CGROUP);
         if (pod->devices != DEVICES_NONE && pod->devices != DEVICES_RELEASING)
                 return choose(planner, ACTION_RELEASE_DEVICES);
-        if (pod->has_volumes && !pod_keeps_volumes(pod))
+        if (pod->volumes.setup != SETUP_ABSENT && !pod_keeps_volumes(pod))
                 return choose_for_pod(planner, ACTION_REMOVE_VOLUMES);
-        if (pod->stop_reason == POD_STOP_PREEMPTED && pod->has_volumes && pod->has_memory_volumes)
+        if (pod->stop_reason == POD_STOP_PREEMPTED && pod->volumes.setup != SETUP_ABSENT &&
+            pod->volumes.has_tmpfs)
                 return choose_for_pod(planner, ACTION_UNMOUNT_VOLUMES);
 
         stays = !is_making_way(planner);
@@ -197,7 +200,8 @@ static bool plan_ending(Planner *planner) {
 }
 
 static bool plan_start(Planner *planner, const ContainerState *container) {
-        if (container->busy || container->fetching || !is_due(planner, container->failure.until))
+        if (container->activity != CONTAINER_IDLE || container->fetching ||
+            !is_due(planner, container->failure.until))
                 return false;
         if (container->current.state == RUN_UNKNOWN)
                 return choose_for(planner, ACTION_STOP_CONTAINER, container);
@@ -233,7 +237,7 @@ static bool plan_containers(Planner *planner) {
 
         FOREACH_ITEM(container, pod->containers) {
                 bool is_first_start = awaits_first_start(container);
-                bool is_under_way = container->busy || container->fetching ||
+                bool is_under_way = container->activity != CONTAINER_IDLE || container->fetching ||
                                     container->current.post_start == HOOK_RUNNING;
 
                 if (container->spec->kind == CONTAINER_EPHEMERAL ||
@@ -260,7 +264,7 @@ static bool plan_fetch(Planner *planner, const ContainerState *container) {
 static bool plan_care(Planner *planner, const ContainerState *container) {
         const Run *run = &container->current;
 
-        if (run->state != RUN_RUNNING || container->busy)
+        if (run->state != RUN_RUNNING || container->activity != CONTAINER_IDLE)
                 return false;
         if (run->stop_deadline > 0)
                 return plan_stop(planner, container, /* is_its_turn= */ true);
@@ -284,7 +288,7 @@ static bool plan_resize(Planner *planner) {
         if (pod->resize == RESIZE_NONE || !is_due(planner, pod->resize_retry))
                 return false;
         FOREACH_ITEM(container, pod->containers)
-                if (container->busy ||
+                if (container->activity != CONTAINER_IDLE ||
                     (container->current.state == RUN_CREATED && container_has_run_here(container)) ||
                     (run_is_alive(&container->current) && container->current.stop_reason != STOP_NONE))
                         return false;
@@ -344,19 +348,19 @@ static bool plan_running(Planner *planner) {
                 return true;
         if (renews)
                 return choose_for_pod(planner, ACTION_REMOVE_CGROUP);
-        if (!planner->inputs->tree_ready || pod->held)
+        if (!planner->inputs->tree_ready || pod->start_block != START_ALLOWED)
                 return true;
 
-        if (!pod->files_ready)
+        if (pod->volumes.setup != SETUP_READY)
                 return choose_for_pod(planner, ACTION_PREPARE_FILES);
         if (pod->devices == DEVICES_INHERITED ||
             (pod->devices == DEVICES_NONE && pod_asks_for_devices(pod->spec)))
                 return choose(planner, ACTION_AWAIT_DEVICES);
         if (pod->devices == DEVICES_AWAITED && pod->sandbox.state != RUN_RUNNING)
                 return true;
-        if (!pod->cgroup_ready)
+        if (pod->cgroup != SETUP_READY)
                 return choose_for_pod(planner, ACTION_APPLY_CGROUP);
-        if (pod->content_missing)
+        if (pod->volumes.content_missing)
                 return true;
         if (pod->sandbox.state != RUN_RUNNING)
                 return !is_due(planner, pod->sandbox_restart.until) ||
@@ -377,9 +381,9 @@ static bool plan_running(Planner *planner) {
 static bool plan_content(Planner *planner) {
         const PodState *pod = planner->pod;
 
-        return pod->content_stale && pod->files_ready && !pod->held && !pod->deleted &&
-               !pod_is_terminal(pod) && is_due(planner, pod->content_retry.until) &&
-               choose(planner, ACTION_WRITE_CONTENT);
+        return pod->volumes.content_stale && pod->volumes.setup == SETUP_READY &&
+               pod->start_block == START_ALLOWED && !pod->deleted && !pod_is_terminal(pod) &&
+               is_due(planner, pod->volumes.content_retry.until) && choose(planner, ACTION_WRITE_CONTENT);
 }
 
 static bool plan_expiry(Planner *planner) {
@@ -394,7 +398,8 @@ static bool plan_pending_edit(Planner *planner) {
         FOREACH_ITEM(container, planner->pod->containers)
                 if (planner->inputs->runtime_ready && plan_fetch(planner, container))
                         return true;
-        return !planner->pod->files_ready && choose_for_pod(planner, ACTION_CHECK_HOST_PATHS);
+        return planner->pod->volumes.setup != SETUP_READY &&
+               choose_for_pod(planner, ACTION_CHECK_HOST_PATHS);
 }
 
 static bool plan(Planner *planner) {
@@ -413,7 +418,7 @@ static bool plan(Planner *planner) {
 
         /* A tmpfs outlives its users, so this is part of freeing the memory and must not wait for the
          * runtime. */
-        if (pod->stop_reason == POD_STOP_EVICTED && pod->has_memory_volumes)
+        if (pod->stop_reason == POD_STOP_EVICTED && pod->volumes.has_tmpfs)
                 return choose(planner, ACTION_UNMOUNT_VOLUMES);
 
         if (pod->record_stale && !any_container_busy(pod))

@@ -5,9 +5,13 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cgroup/cgroupfs.h"
+#include "keelet/control.h"
 
-#define RECORD_VERSION 1
 #define RECORD_BYTES_MAX (256 * MIB)
+
+static const CheckpointType record_checkpoint = { KEELET_STATE_DIR "/pods", 1 };
+const CheckpointType health_checkpoint = { KEELET_RUNTIME_DIR "/health", 1 };
+const CheckpointType assignment_checkpoint = { KEELET_RUNTIME_DIR "/assigned", 1 };
 
 /* The UID keeps it unique, so the pod's name is cut to what a directory's name has room for. */
 static char *log_directory_in(const char *parent, const Metadata *metadata) {
@@ -81,8 +85,7 @@ static ClusterId cluster_id_parse(const json_t *json) {
 
 char *pod_record_format(const PodRecord *record) {
         const PodOrigin *origin = &record->spec->origin;
-        _cleanup_json_ json_t *json = json_build((JsonMembers){
-                { "version", json_integer(RECORD_VERSION) },
+        json_t *members = json_build((JsonMembers){
                 { "assigned", record->spec->assigned ? json_true() : NULL },
                 { "file", json_text(origin->file) },
                 { "writtenName", json_string(origin->written_name) },
@@ -108,7 +111,7 @@ char *pod_record_format(const PodRecord *record) {
                 { "pod", pod_spec_to_json(record->spec) },
         });
 
-        return json_dumps(json, JSON_COMPACT | JSON_REAL_PRECISION(15));
+        return checkpoint_format(&record_checkpoint, members);
 }
 
 /* All three places are deleted with the pod, so a damaged record must not be able to name another. */
@@ -127,8 +130,7 @@ static bool is_own_cgroup(const CgroupPath *path, const PodSpec *spec) {
         return false;
 }
 
-int pod_record_parse(const char *text, PodRecord *ret, Error *error) {
-        _cleanup_json_ json_t *json = json_loads(text, JSON_ALLOW_NUL, NULL);
+static int record_from_json(const json_t *json, PodRecord *ret, Error *error) {
         _cleanup_(pod_record_done) PodRecord record = {};
         _cleanup_(problems_done) Problems problems = {};
         const PodOrigin origin = {
@@ -138,13 +140,10 @@ int pod_record_parse(const char *text, PodRecord *ret, Error *error) {
                 .spec_hash = json_get_string(json, "specHash"),
         };
         const char *handler = json_get_string(json, "runtimeHandler");
-        int64_t version = json_get_integer(json, "version");
+
         bool assigned = json_is_true(json_object_get(json, "assigned"));
 
-        if (version > RECORD_VERSION)
-                return error_set(error, -EPROTONOSUPPORT, "it was written by a later release of keelet");
-        if (version != RECORD_VERSION ||
-            (!assigned && (!origin.file || !origin.written_name || !origin.hash)) ||
+        if ((!assigned && (!origin.file || !origin.written_name || !origin.hash)) ||
             timestamp_parse(strempty(json_get_string(json, "startTime")), &record.start_time) < 0 ||
             record.start_time <= 0)
                 return error_set(error, -EBADMSG, "it is not a pod record");
@@ -193,19 +192,28 @@ int pod_record_parse(const char *text, PodRecord *ret, Error *error) {
         return 0;
 }
 
-int pod_record_save(const char *uid, const char *text) {
-        char path[PATH_MAX];
+int pod_record_parse(const char *text, PodRecord *ret, Error *error) {
+        _cleanup_json_ json_t *json = NULL;
+        int r = checkpoint_parse(&record_checkpoint, text, &json);
 
-        (void) TEXT_FORMAT(path, POD_RECORDS_DIR "/%s.json", uid);
-        return directory_make(POD_RECORDS_DIR, 0700) ?: file_replace(path, text);
+        if (r == -EPROTONOSUPPORT)
+                return error_set(error, r, "it was written by a later release of keelet");
+        return r < 0 ? error_set(error, r, "it is not a pod record") : record_from_json(json, ret, error);
+}
+
+int pod_record_save(const char *uid, const char *text) {
+        return checkpoint_write(&record_checkpoint, uid, text);
 }
 
 int pod_record_remove(const char *uid, Error *error) {
-        char path[PATH_MAX];
+        int r;
 
-        (void) TEXT_FORMAT(path, POD_RECORDS_DIR "/%s.json", uid);
-        return unlink(path) < 0 && errno != ENOENT ? error_set(error, -errno, "cannot remove %s: %m", path)
-                                                   : 0;
+        (void) checkpoint_remove(&health_checkpoint, uid);
+        (void) checkpoint_remove(&assignment_checkpoint, uid);
+        r = checkpoint_remove(&record_checkpoint, uid);
+        return r < 0 ? error_set(error, r, "cannot remove %s: %m",
+                                 checkpoint_path(&record_checkpoint, uid).text)
+                     : 0;
 }
 
 static int load(const char *name, PodRecord *ret) {
@@ -214,7 +222,7 @@ static int load(const char *name, PodRecord *ret) {
         Error error;
         int r;
 
-        (void) TEXT_FORMAT(path, POD_RECORDS_DIR "/%s", name);
+        (void) TEXT_FORMAT(path, "%s/%s", record_checkpoint.directory, name);
         (void) TEXT_FORMAT(aside, "%s.damaged", path);
 
         r = file_read(path, RECORD_BYTES_MAX, &text, NULL);
@@ -229,7 +237,7 @@ static int load(const char *name, PodRecord *ret) {
 
 int pod_records_load(int (*take)(PodRecord *record, void *userdata), void *userdata) {
         _cleanup_(names_done) Names names = {};
-        int r = directory_list(POD_RECORDS_DIR, &names);
+        int r = directory_list(record_checkpoint.directory, &names);
 
         FOREACH_ITEM(name, names) {
                 _cleanup_(pod_record_done) PodRecord record = {};

@@ -3,12 +3,10 @@
  * cgroup are. The format is in docs/architecture.md. */
 #pragma once
 
+#include "base/checkpoint.h"
 #include "base/error.h"
 #include "cgroup/path.h"
 #include "cgroup/sizing.h"
-
-#define KEELET_STATE_DIR "/var/lib/keelet"
-#define POD_RECORDS_DIR KEELET_STATE_DIR "/pods"
 
 /* Tells clusters apart. Either part can change while the cluster stays the same, but hardly both at once. */
 typedef struct ClusterId {
@@ -50,6 +48,9 @@ int pod_record_parse(const char *text, PodRecord *ret, Error *error);
 /* These two may run on any thread. */
 int pod_record_save(const char *uid, const char *text);
 int pod_record_remove(const char *uid, Error *error);
+
+/* The checkpoints of a pod that are under /run, each named by its UID. */
+extern const CheckpointType health_checkpoint, assignment_checkpoint;
 
 /* Calls take for each stored record, which it may take over. A damaged one is set aside, with a warning. */
 int pod_records_load(int (*take)(PodRecord *record, void *userdata), void *userdata);

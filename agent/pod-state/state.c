@@ -62,6 +62,9 @@ void pod_state_done(PodState *pod) {
                 free(container->waiting_message);
         }
         free(pod->containers.items);
+        free(pod->ips[0]);
+        free(pod->ips[1]);
+        free(pod->network_namespace);
         run_done(&pod->sandbox);
         pod_state_clear_garbage(pod);
 }
@@ -267,7 +270,7 @@ bool pod_has_stopped(const PodState *pod) {
         if (pod->has_node_state && (pod->stale || pod->busy) && !pod->sandbox_stopped)
                 return false;
         FOREACH_ITEM(container, pod->containers)
-                if (container->busy || run_is_alive(&container->current))
+                if (container->activity != CONTAINER_IDLE || run_is_alive(&container->current))
                         return false;
         return pod->sandbox.state == RUN_NONE || pod->sandbox_stopped;
 }

@@ -4,6 +4,7 @@
 
 #include "base/backoff.h"
 #include "cgroup/sizing.h"
+#include "cri/container.h"
 
 /* The kubelet's schedule for containers that exit or fail to start, used for sandboxes and evicted pods too.
  */
@@ -16,14 +17,6 @@
 #define UNSEEN_EXIT_CODE 137
 #define REASON_UNSEEN_EXIT "ContainerStatusUnknown"
 #define MESSAGE_UNSEEN_EXIT "The container could not be located when the pod was terminated"
-
-typedef enum RunState {
-        RUN_NONE,
-        RUN_CREATED,
-        RUN_RUNNING,
-        RUN_EXITED,
-        RUN_UNKNOWN, /* the runtime lost track of it, so it must be stopped */
-} RunState;
 
 typedef enum HookState {
         HOOK_NONE,
@@ -95,14 +88,19 @@ static inline bool run_is_starting(const Run *run) {
         return run->state == RUN_CREATED || (run->state == RUN_RUNNING && hook_is_pending(run->post_start));
 }
 
+typedef enum ContainerActivity {
+        CONTAINER_IDLE,
+        CONTAINER_BUSY,     /* a step for one of its runs is under way */
+        CONTAINER_STOPPING, /* that step is StopContainer, which can take long, so no other step waits for it
+                             */
+} ContainerActivity;
+
 typedef struct ContainerState {
         const ContainerSpec *spec;
         Run current, previous;
         ContainerResources resources; /* as its spec has it */
 
-        bool busy;      /* with a call about an instance */
-        bool stopping;  /* that call is StopContainer, which can take long and so holds no other container up
-                         */
+        ContainerActivity activity;
         bool fetching;  /* its image, which can take long and so holds nothing else up */
         bool has_image; /* for the next instance */
         Backoff restart, failure;
@@ -153,49 +151,86 @@ typedef enum DeviceStage {
         DEVICES_INHERITED, /* it was adopted, and may hold some */
 } DeviceStage;
 
+/* How far a pod's cgroup or its volumes are set up. */
+typedef enum SetupState {
+        SETUP_ABSENT,
+        SETUP_PARTIAL, /* something may exist, and must be set up before use or else removed */
+        SETUP_READY,
+} SetupState;
+
+/* Has what is ready set up once more. */
+static inline void setup_invalidate(SetupState *state) {
+        *state = MIN(*state, SETUP_PARTIAL);
+}
+
+/* Why a pod may start nothing for now. What it has running goes on. */
+typedef enum StartBlock {
+        START_ALLOWED,
+        START_BLOCKED_BY_SOURCE, /* it is not scheduled yet, say, or the API server has not confirmed it */
+        START_BLOCKED_BY_PREEMPTION, /* the pods that it preempted have not stopped yet */
+} StartBlock;
+
+typedef struct PodVolumeState {
+        SetupState setup;
+        bool has_tmpfs; /* volumes in memory may be mounted */
+        /* The content is the files of configMap, secret, downwardAPI and projected volumes. */
+        bool content_missing; /* it has not been written whole since the volumes were set up */
+        bool content_stale;
+        Backoff content_retry;
+} PodVolumeState;
+
 typedef struct PodState {
         const PodSpec *spec;
+
+        /* What the runtime has of the pod. */
         ARRAY(ContainerState) containers; /* parallel to the spec's all_containers */
         Run sandbox;
+        char *ips[2];            /* the sandbox's: at most one of each family, in the runtime's order */
+        char *network_namespace; /* its path, if the runtime tells */
+        bool sandbox_stopped;    /* StopPodSandbox has released its network */
+        bool sandbox_outdated;   /* it was found without a record, and may be from an older manifest */
+        Backoff sandbox_restart;
         ARRAY(Garbage) garbage;
+        bool discarding; /* all that the runtime has of the pod is garbage */
 
+        /* How well that is known. */
+        bool observed;       /* the runtime has listed the pod's containers at least once */
+        bool stale;          /* they must be listed again */
+        bool status_unknown; /* the pod was adopted, and not all its runs have been inspected yet */
+
+        /* What else the pod has on the node. */
+        bool has_node_state; /* anything at all may exist outside this process */
+        SetupState cgroup;
+        PodVolumeState volumes;
+        DeviceStage devices;
+        bool record_stale; /* the record must be saved again */
+
+        /* Why the pod stops. */
         bool deleted;
+        bool removed;     /* it was deleted and nothing is left, so the manager frees it */
         bool terminating; /* it must stop for good, but stays until the API server has its last status */
         PodStopReason stop_reason;
         usec_t stop_deadline; /* the end of the grace period; 0 until stopping begins */
-        Backoff sandbox_restart;
-        Backoff eviction_backoff; /* after an eviction */
         bool evicted_for_disk;
-        bool resumes; /* a static pod that was preempted or shut down has its place again */
 
-        bool busy;            /* with a step for the whole pod */
-        Backoff retry;        /* after such a step failed */
-        bool blocked;         /* by a pod of the same name or UID that is still being removed */
-        bool held;            /* it may start nothing for now */
-        bool is_pending_edit; /* it never starts, and only gets ready to replace a pod; see pending-edit.h */
-        bool has_node_state;  /* something of it may exist outside this process */
-        bool record_stale;
-        bool spec_stale; /* a later version of its spec is waiting */
-        bool stale;      /* the runtime must be asked what it has of this pod */
-        bool discarding; /* all that the runtime has of it is a leftover */
+        /* When the pod may start, or start again. */
+        StartBlock start_block;
+        bool name_in_use;     /* by a pod of the same name or UID that is still being removed */
+        bool is_pending_edit; /* it never starts, and only fetches what a new version of a static pod needs
+                               */
+        bool resumes;         /* a static pod that was preempted or shut down is scheduled again */
+        Backoff eviction_backoff;
 
+        bool busy;     /* a step for the whole pod is under way */
+        Backoff retry; /* after such a step failed */
+
+        bool spec_stale; /* a later version of the spec is waiting */
         ResizeStage resize;
         usec_t resize_retry;
 
-        DeviceStage devices;
-
-        ContainerGc container_gc;
-        bool trimming;          /* it goes on, but gives up the runs that are not its containers' last */
-        usec_t gc_requested_at; /* when either was asked for */
-
-        /* The first of each pair says that it may exist, the second that it is fit for use. */
-        bool has_cgroup, cgroup_ready;
-        bool has_volumes, files_ready;
-        bool has_memory_volumes;
-        bool content_missing; /* what it refers to has not all been gathered and written yet */
-        bool content_stale;
-        Backoff content_retry;
-        bool sandbox_stopped; /* its network is released, which its processes ending does not do */
+        ContainerGc container_gc; /* of a terminal pod */
+        bool trimming;            /* a pod that goes on is removing all but each container's last run */
+        usec_t gc_requested_at;   /* when either began */
 } PodState;
 
 int pod_state_init(PodState *pod, const PodSpec *spec);
@@ -241,9 +276,14 @@ static inline bool pod_keeps_volumes(const PodState *pod) {
 
 /* Whether it has nothing on the node and may get nothing, so that it does not even ask the runtime. */
 static inline bool pod_is_inactive(const PodState *pod) {
-        return !pod->has_node_state && (pod->blocked || pod->held || pod->stop_reason != POD_STOP_NONE);
+        return !pod->has_node_state &&
+               (pod->name_in_use || pod->start_block != START_ALLOWED || pod->stop_reason != POD_STOP_NONE);
 }
 
+/* Whether users should see the pod. A replacement stays out of sight until the pod before it is gone. */
+static inline bool pod_is_visible(const PodState *pod) {
+        return !pod->removed && !pod->name_in_use;
+}
 /* Whether nothing of it runs or holds an address, as far as is known. */
 bool pod_has_stopped(const PodState *pod);
 

@@ -143,7 +143,7 @@ static json_t *container_status(const Pod *pod, const ContainerState *container)
                 { "allocatedResources",
                   shows_resources ? resource_list_to_json(&container->spec->resources.bounds[BOUND_REQUEST])
                                   : NULL },
-                { "volumeMounts", mounts_status(pod, container->spec) },
+                { "volumeMounts", mounts_status(pod->record.spec, pod->context->runtime, container->spec) },
         });
 }
 
@@ -163,7 +163,8 @@ json_t *container_statuses(const Pod *pod, ContainerKind kind) {
                 if (json_array_insert_new(array, position, container_status(pod, container)) < 0)
                         return NULL;
         }
-        bool never_admitted = !pod->state.has_node_state && (pod->record.spec->refusal || pod->refusal);
+        bool never_admitted = !pod->state.has_node_state && (pod->record.spec->refusal || pod->stop.refusal);
 
-        return json_array_size(array) > 0 && !pod->unseen && !never_admitted ? TAKE_PTR(array) : NULL;
+        return json_array_size(array) > 0 && !pod->state.status_unknown && !never_admitted ? TAKE_PTR(array)
+                                                                                           : NULL;
 }

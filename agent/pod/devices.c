@@ -9,21 +9,21 @@
 #define REASON_CLAIMS "FailedPrepareDynamicResources"
 
 static void note(Pod *pod, Progress progress, const char *reason, const Error *error) {
-        if (progress == PROGRESS_FAILING && !streq(pod->device_problem, error->message)) {
+        if (progress == PROGRESS_FAILING && !streq(pod->devices.problem, error->message)) {
                 pod_log(pod, NULL, LOG_WARNING, "%s", error->message);
                 pod_event(pod, NULL, EVENT_WARNING, reason, "%s%s",
                           streq(reason, REASON_CLAIMS) ? "Failed to prepare dynamic resources: " : "",
                           error->message);
         }
-        (void) text_replace(&pod->device_problem, progress == PROGRESS_DONE ? NULL : error->message);
+        (void) text_replace(&pod->devices.problem, progress == PROGRESS_DONE ? NULL : error->message);
 }
 
 static void note_join(Pod *pod, int result, const Error *error) {
         if (result < 0) {
                 note(pod, PROGRESS_FAILING, REASON_CLAIMS, error);
-                backoff_extend(&pod->device_retry, clock_monotonic(), RETRY_FIRST_USEC, RETRY_LIMIT_USEC);
+                backoff_extend(&pod->devices.retry, clock_monotonic(), RETRY_FIRST_USEC, RETRY_LIMIT_USEC);
         } else
-                pod->device_retry = (Backoff){};
+                pod->devices.retry = (Backoff){};
         pod_wake(pod);
 }
 
@@ -43,12 +43,12 @@ static void on_claim(void *userdata, const json_t *claim, const json_t *volume, 
 
 /* A template's claim is named in the pod's status. An entry there without a name needs none. */
 static void join(Pod *pod, const PodResourceClaim *entry) {
-        const ClusterLink *cluster = pod->context->cluster;
+
         const json_t *reported = NULL;
         const char *name;
         Error error;
 
-        FOREACH_JSON(status, pod->assignment->claim_statuses)
+        FOREACH_JSON(status, pod_source_status(pod).api->resource_claim_statuses)
                 if (streq(json_get_string(status, "name"), entry->name))
                         reported = status;
         name = entry->claim_name ?: json_get_string(reported, "resourceClaimName");
@@ -62,8 +62,7 @@ static void join(Pod *pod, const PodResourceClaim *entry) {
                           error_set(&error, -ENOENT, "no ResourceClaim has been made from template %s yet",
                                     entry->template_name),
                           &error);
-        else if (cluster->fetch_resource_claim(cluster->userdata, pod_metadata(pod)->namespace, name,
-                                               on_claim, pod, &pod->device_fetch) < 0)
+        else if (pod->source->fetch_claim(pod, CLAIM_RESOURCE, name, on_claim, pod, &pod->devices.fetch) < 0)
                 note_join(pod, error_set(&error, -ENOMEM, "%m"), &error);
 }
 
@@ -74,11 +73,12 @@ static usec_t await(Pod *pod) {
         Error error;
 
         if (entry) {
-                if (pod->device_retry.until > clock_monotonic())
-                        return pod->device_retry.until;
-                if (!pod->device_fetch && pod->assignment)
+                if (pod->devices.retry.until > clock_monotonic())
+                        return pod->devices.retry.until;
+                if (!pod->devices.fetch && pod_source_status(pod).api)
                         join(pod, entry);
-                return pod->device_fetch || !pod->assignment ? USEC_INFINITY : pod->device_retry.until;
+                return pod->devices.fetch || !pod_source_status(pod).api ? USEC_INFINITY
+                                                                         : pod->devices.retry.until;
         }
 
         progress = devices_prepare_claims(devices, pod->record.spec, &error);
@@ -96,8 +96,8 @@ static usec_t await(Pod *pod) {
 }
 
 void pod_cancel_device_fetch(Pod *pod) {
-        if (pod->device_fetch)
-                pod->context->cluster->cancel_claim(pod->device_fetch);
+        if (pod->devices.fetch)
+                pod->source->cancel_claim(pod, pod->devices.fetch);
 }
 
 static usec_t release(Pod *pod) {

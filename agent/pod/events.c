@@ -38,13 +38,13 @@ void pod_event(const Pod *pod, const Container *container, EventType type, const
         va_start(arguments, format);
         message = text_vprintf(format, arguments);
         va_end(arguments);
-        pod_context_event(pod->context, &(Event){
-                                                .pod = pod_metadata(pod),
-                                                .container = container ? container->state->spec : NULL,
-                                                .type = type,
-                                                .reason = reason,
-                                                .message = strempty(message),
-                                        });
+        node_event(pod->node, &(Event){
+                                      .pod = pod_metadata(pod),
+                                      .container = container ? container->state->spec : NULL,
+                                      .type = type,
+                                      .reason = reason,
+                                      .message = strempty(message),
+                              });
 }
 
 void pod_report_spec_problems(const Pod *pod) {

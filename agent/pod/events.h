@@ -5,7 +5,7 @@
 
 #include <syslog.h>
 
-#include "pod/pod.h"
+#include "pod/container.h"
 
 void pod_log(const Pod *pod, const Container *container, int level, const char *format, ...) _printf_(4, 5);
 

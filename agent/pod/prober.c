@@ -47,7 +47,8 @@ static void conclude(const Prober *prober, bool passed) {
 
         /* It may have recovered by the time that it could be started again. */
         if (!passed && prober->kind != PROBE_READINESS &&
-            (pod->state.held || !pod->state.files_ready || pod->state.content_missing))
+            (pod->state.start_block != START_ALLOWED || pod->state.volumes.setup != SETUP_READY ||
+             pod->state.volumes.content_missing))
                 return;
 
         if (prober->kind == PROBE_READINESS) {
@@ -155,7 +156,7 @@ static void on_due(void *userdata) {
                 .handler = &handler,
                 .container_id = container->state->current.id,
                 .container_pid = container->state->current.pid,
-                .pod_ip = pod_ips(container->pod).primary,
+                .pod_ip = pod_ips(&container->pod->state, container->pod->node).primary,
                 .timeout = probe->timeout_seconds * USEC_PER_SEC,
         };
 
@@ -185,7 +186,7 @@ static Prober *prober_new(Container *container, ProbeKind kind) {
         if (!prober)
                 return NULL;
         *prober = (Prober){ .container = container, .kind = kind, .attempt = run->attempt };
-        if (timer_init(&prober->timer, container->pod->context->event, on_due, prober) < 0)
+        if (timer_init(&prober->timer, container->pod->node->event, on_due, prober) < 0)
                 return prober_free(prober);
 
         /* A restarted agent must not probe all its containers at once. */

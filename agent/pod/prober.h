@@ -2,7 +2,7 @@
 /* Runs one container's probes, and puts what they show into its state. */
 #pragma once
 
-#include "pod/pod.h"
+#include "pod/container.h"
 
 /* Starts the probes that the container's state calls for, and stops the others. */
 void container_sync_probes(Container *container);

@@ -3,7 +3,6 @@
 
 #include "api/pod/references.h"
 #include "base/redact.h"
-#include "pod/steps.h"
 
 #define WITHHELD "(withheld, because it may quote a Secret that has changed or cannot be read)"
 
@@ -60,8 +59,10 @@ static void add_token(void *userdata, const TokenRequest *request, const char *p
 
 /* Asking for what a finished pod has given up would start a watch for it. */
 static void collect(Collector *collector, const Pod *pod, bool with_tokens) {
+        const ApiPodStatus *api = pod_source_status(pod).api;
+
         collector->objects = pod_referenced_objects(&collector->arena, pod);
-        if (pod->assignment && pod->assignment->finished) {
+        if (api && api->is_terminal) {
                 collector->objects.find_object = NULL;
                 collector->objects.find_token = NULL;
         }

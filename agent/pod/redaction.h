@@ -3,7 +3,7 @@
  * container says about a container passes through here first. */
 #pragma once
 
-#include "pod/pod.h"
+#include "pod/container.h"
 
 /* A copy without the values that the pod's containers can read now. NULL when out of memory. */
 char *pod_redact(const Pod *pod, const char *text);

@@ -12,7 +12,9 @@ static bool serves(const ContainerState *container) {
 
 /* NULL if the gate's condition does not exist. */
 static const char *gate_status(const Pod *pod, const char *gate) {
-        return pod->assignment ? json_get_string(pod->assignment->gates, gate) : NULL;
+        const ApiPodStatus *api = pod_source_status(pod).api;
+
+        return api ? json_get_string(api->readiness_gates, gate) : NULL;
 }
 
 bool pod_condition_holds(const Pod *pod, Condition condition) {
@@ -34,33 +36,23 @@ bool pod_condition_holds(const Pod *pod, Condition condition) {
         return true;
 }
 
-const char *pod_phase_name(const Pod *pod) {
-        return pod->unseen && pod->state.stop_reason == POD_STOP_NONE ? "Unknown"
-                                                                      : phase_names[pod_phase(&pod->state)];
-}
-
 /* What keeps the pod as a whole from going on, if anything. */
 static const char *obstacle(const Pod *pod) {
         const PodContext *context = pod->context;
 
-        if (pod->unsupported)
-                return pod->record.spec->refusal;
-        if (pod->is_queued)
-                return pod->wait_message;
-        if (pod->state.held && pod_is_of_other_node(pod))
-                return "waiting for keelet to join the pod's cluster again; see \"keelctl status\"";
-        if (pod->state.held)
-                return pod->has_preempted ? "waiting for the pods that it preempted to stop"
-                                          : "waiting for the API server to confirm the pod";
+        if (pod->state.start_block == START_BLOCKED_BY_SOURCE)
+                return pod_source_status(pod).block_message;
+        if (pod->state.start_block == START_BLOCKED_BY_PREEMPTION)
+                return "waiting for the pods that it preempted to stop";
         if (!context->runtime->ready)
                 return context->runtime->problem;
         if (!context->tree->ready)
                 return context->tree->problem;
-        if (work_age(pod->work) > SLOW_WORK_USEC && !pod->problem)
+        if (work_age(pod->calls.work) > SLOW_WORK_USEC && !pod->problem)
                 return "waiting for its volumes, which are large or on a file system that does not answer";
         if (pod->permit.state == PERMIT_WAITING && !pod->problem && !pod->record.spec->assigned)
                 return "waiting for its turn, while other pods start or stop";
-        return pod->problem ?: pod->content_problem ?: pod->device_problem;
+        return pod->problem ?: pod->volumes.content_problem ?: pod->devices.problem;
 }
 
 static json_t *condition(const char *type, bool holds, usec_t since, const char *reason,
@@ -130,7 +122,7 @@ static json_t *unmet_condition(const Pod *pod, const char *type, Condition unmet
                 print_containers(stream, &pod->state, unmet);
         message = text_stream_finish(stream, &buffer);
 
-        return condition(type, false, pod->conditions[unmet].since,
+        return condition(type, false, pod->last.conditions[unmet].since,
                          for_gates                        ? "ReadinessGatesNotReady"
                          : unmet == CONDITION_INITIALIZED ? "ContainersNotInitialized"
                                                           : "ContainersNotReady",
@@ -147,7 +139,7 @@ static json_t *tracked_condition(const Pod *pod, const char *type, Condition tra
                 reason = "PodFailed";
         else if (tracked != CONDITION_SANDBOX_READY && !holds)
                 return unmet_condition(pod, type, tracked);
-        return condition(type, holds, pod->conditions[tracked].since, reason, NULL);
+        return condition(type, holds, pod->last.conditions[tracked].since, reason, NULL);
 }
 
 static void add_resize_condition(json_t **array, const char *type, usec_t since, const char *reason,
@@ -159,28 +151,31 @@ static void add_resize_condition(json_t **array, const char *type, usec_t since,
 }
 
 static void add_resize_conditions(const Pod *pod, json_t **array) {
-        const PendingResize *pending = &pod->pending_resize;
+        const PendingResize pending = pod_source_status(pod).pending_resize;
 
-        if (pending->since > 0)
-                add_resize_condition(array, "PodResizePending", pending->since,
-                                     pending->is_infeasible ? "Infeasible" : "Deferred", pending->message);
+        if (pending.since > 0)
+                add_resize_condition(array, "PodResizePending", pending.since,
+                                     pending.is_infeasible ? "Infeasible" : "Deferred", pending.message);
         if (pod_condition_holds(pod, CONDITION_RESIZING))
-                add_resize_condition(array, "PodResizeInProgress", pod->conditions[CONDITION_RESIZING].since,
+                add_resize_condition(array, "PodResizeInProgress",
+                                     pod->last.conditions[CONDITION_RESIZING].since,
                                      pod->resize_problem ? "Error" : NULL, pod->resize_problem);
 }
 
 static json_t *conditions(const Pod *pod, Phase phase, PodStopReason stop_reason) {
+        const PodSourceStatus source = pod_source_status(pod);
         json_t *array = json_array();
 
         /* A pod that broke its own limit was not disrupted. */
-        if (stop_reason == POD_STOP_EVICTED && pod->eviction && pod->eviction->kind != SHORTAGE_LIMIT)
-                json_append(&array, condition("DisruptionTarget", true, pod->eviction->time,
-                                              "TerminationByKubelet", pod->eviction->message));
+        if (stop_reason == POD_STOP_EVICTED && pod->stop.eviction &&
+            pod->stop.eviction->kind != SHORTAGE_LIMIT)
+                json_append(&array, condition("DisruptionTarget", true, pod->stop.eviction->time,
+                                              "TerminationByKubelet", pod->stop.eviction->message));
         if (stop_reason == POD_STOP_PREEMPTED)
                 json_append(&array,
                             condition("DisruptionTarget", true, pod->record.preempted_at,
                                       "TerminationByKubelet",
-                                      pod->context->cluster
+                                      pod->node->cluster
                                               ? "Pod was preempted by Kubelet to accommodate a critical pod."
                                               : MESSAGE_DISPLACED));
         if (stop_reason == POD_STOP_SHUT_DOWN)
@@ -193,9 +188,9 @@ static json_t *conditions(const Pod *pod, Phase phase, PodStopReason stop_reason
         json_append(&array, tracked_condition(pod, "Initialized", CONDITION_INITIALIZED, phase));
         json_append(&array, tracked_condition(pod, "Ready", CONDITION_READY, phase));
         json_append(&array, tracked_condition(pod, "ContainersReady", CONDITION_CONTAINERS_READY, phase));
-        json_append(&array, condition("PodScheduled", !pod->is_queued, pod->record.start_time,
-                                      pod->is_queued ? "Unschedulable" : NULL,
-                                      pod->is_queued ? pod->wait_message : NULL));
+        json_append(&array, condition("PodScheduled", !source.is_unscheduled, pod->record.start_time,
+                                      source.is_unscheduled ? "Unschedulable" : NULL,
+                                      source.is_unscheduled ? source.wait_message : NULL));
         return array;
 }
 
@@ -205,25 +200,28 @@ static const char *status_reason(const Pod *pod, PodStopReason stop_reason) {
                 [POD_STOP_PREEMPTED] = "Preempting", [POD_STOP_EXPIRED] = "DeadlineExceeded",
                 [POD_STOP_SHUT_DOWN] = "Terminated",
         };
+        const PodSourceStatus source = pod_source_status(pod);
 
-        if (stop_reason == POD_STOP_NONE && pod->is_queued)
-                return pod->wait_reason;
-        return stop_reason == POD_STOP_REFUSED && pod->refusal_reason ? pod->refusal_reason
-                                                                      : reasons[stop_reason];
+        if (stop_reason == POD_STOP_NONE && source.is_unscheduled)
+                return source.wait_reason;
+        return stop_reason == POD_STOP_REFUSED && pod->stop.refusal_reason ? pod->stop.refusal_reason
+                                                                           : reasons[stop_reason];
 }
 
 static json_t *status_message(const Pod *pod, PodStopReason stop_reason) {
+        const PodSourceStatus source = pod_source_status(pod);
+
         switch (stop_reason) {
         case POD_STOP_EVICTED:
-                return json_text(pod->eviction ? pod->eviction->message : NULL);
+                return json_text(pod->stop.eviction ? pod->stop.eviction->message : NULL);
         case POD_STOP_REFUSED:
                 return json_sprintf("Pod was rejected: %s",
-                                    strempty(pod->refusal ?: pod->record.spec->refusal));
+                                    strempty(pod->stop.refusal ?: pod->record.spec->refusal));
         case POD_STOP_PREEMPTED:
-                if (pod->context->cluster)
+                if (pod->node->cluster)
                         return json_string(MESSAGE_PREEMPTED);
-                return json_sprintf(MESSAGE_DISPLACED "%s%s", pod->wait_message ? "; " : "",
-                                    strempty(pod->wait_message));
+                return json_sprintf(MESSAGE_DISPLACED "%s%s", source.wait_message ? "; " : "",
+                                    strempty(source.wait_message));
         case POD_STOP_EXPIRED:
                 return json_string(MESSAGE_EXPIRED);
         case POD_STOP_SHUT_DOWN:
@@ -232,8 +230,8 @@ static json_t *status_message(const Pod *pod, PodStopReason stop_reason) {
                 break;
         }
 
-        if (pod->refused_edit && !pod->state.deleted)
-                return json_text(pod->refused_edit);
+        if (source.edit_problem && !pod->state.deleted)
+                return json_text(source.edit_problem);
 
         bool is_settled = !pod->state.deleted && (pod_is_terminal(&pod->state) ||
                                                   pod_condition_holds(pod, CONDITION_CONTAINERS_READY));
@@ -257,14 +255,14 @@ static json_t *outline(const Pod *pod, const char *phase_name, PodStopReason sto
         });
 }
 
-static json_t *status(const Pod *pod, const char *phase_name, Phase phase, PodStopReason stop_reason) {
+json_t *pod_status_to_json(const Pod *pod, const char *phase_name, Phase phase, PodStopReason stop_reason) {
         _cleanup_json_ json_t *whole = outline(pod, phase_name, stop_reason);
         json_t *details = json_build((JsonMembers){
                 { "conditions", conditions(pod, phase, stop_reason) },
-                { "hostIP", json_string(pod_context_host_ips(pod->context).primary) },
-                { "hostIPs", ip_list(pod_context_host_ips(pod->context)) },
-                { "podIP", json_string(pod_ips(pod).primary) },
-                { "podIPs", ip_list(pod_ips(pod)) },
+                { "hostIP", json_string(node_ips(pod->node).primary) },
+                { "hostIPs", ip_list(node_ips(pod->node)) },
+                { "podIP", json_string(pod_ips(&pod->state, pod->node).primary) },
+                { "podIPs", ip_list(pod_ips(&pod->state, pod->node)) },
                 { "initContainerStatuses", container_statuses(pod, CONTAINER_INIT) },
                 { "containerStatuses", container_statuses(pod, CONTAINER_REGULAR) },
                 { "ephemeralContainerStatuses", container_statuses(pod, CONTAINER_EPHEMERAL) },
@@ -278,9 +276,9 @@ static bool run_is_described(const Run *run) {
 }
 
 bool pod_status_is_known(const Pod *pod) {
-        if (!pod->observed && !pod_is_inactive(&pod->state))
+        if (!pod->state.observed && !pod_is_inactive(&pod->state))
                 return false;
-        if (pod->observed && pod->assignment && !pod->recalled)
+        if (pod->state.observed && pod_source_status(pod).api && !pod->last.has_reported_runs)
                 return false;
         FOREACH_ITEM(container, pod->state.containers)
                 if (!run_is_described(&container->current) || !run_is_described(&container->previous))
@@ -298,22 +296,6 @@ json_t *pod_cluster_status(const Pod *pod, Phase reported) {
         /* A final phase makes the cluster give the pod's devices to others. */
         if (phase >= PHASE_SUCCEEDED &&
             (!pod_has_stopped(&pod->state) || pod->state.devices != DEVICES_NONE))
-                return status(pod, phase_names[reported], reported, POD_STOP_NONE);
-        return status(pod, phase_names[phase], phase, pod->state.stop_reason);
-}
-
-json_t *pod_to_json(const Pod *pod) {
-        _cleanup_json_ json_t *json = pod_spec_to_json(pod->record.spec);
-        json_t *metadata = json_object_get(json, "metadata");
-        int r;
-
-        r = json_object_set_new(
-                json, "status",
-                status(pod, pod_phase_name(pod), pod_phase(&pod->state), pod->state.stop_reason));
-        r |= json_object_set_new(metadata, "creationTimestamp", json_timestamp(pod->record.start_time));
-        if (pod->deleted_at > 0)
-                r |= json_object_set_new(
-                        metadata, "deletionTimestamp",
-                        json_timestamp(pod->deleted_at + pod->record.spec->grace_seconds * USEC_PER_SEC));
-        return r < 0 ? NULL : TAKE_PTR(json);
+                return pod_status_to_json(pod, phase_names[reported], reported, POD_STOP_NONE);
+        return pod_status_to_json(pod, phase_names[phase], phase, pod->state.stop_reason);
 }

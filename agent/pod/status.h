@@ -6,12 +6,8 @@
 
 bool pod_condition_holds(const Pod *pod, Condition condition);
 
-/* "Unknown" for an adopted pod until the runtime has told of it. */
-const char *pod_phase_name(const Pod *pod);
-
-/* A v1 Pod with its status. */
-json_t *pod_to_json(const Pod *pod);
-
+/* A v1 PodStatus that shows this phase and this reason for stopping. */
+json_t *pod_status_to_json(const Pod *pod, const char *phase_name, Phase phase, PodStopReason stop_reason);
 /* False while the runtime is being asked, when a status would be a guess. */
 bool pod_status_is_known(const Pod *pod);
 

@@ -7,8 +7,8 @@ int pod_watch_memory(Pod *pod) {
         const WatchRequest request = {
                 .cgroup = &pod->record.cgroup,
                 .spec = pod->record.spec,
-                .in_cluster = pod->context->cluster,
-                .eviction = pod->eviction,
+                .in_cluster = pod->node->cluster,
+                .eviction = pod->stop.eviction,
         };
 
         if (pod->watched && evictor_pod_is_orphaned(pod->watched))
@@ -21,7 +21,7 @@ static void on_cgroup_applied(void *userdata, const Error *error) {
         int r = error ? 0 : pod_watch_memory(pod);
 
         if (error || r < 0)
-                pod->state.cgroup_ready = false;
+                setup_invalidate(&pod->state.cgroup);
 
         if (error)
                 pod_step_failed(pod, "%s", error->message);
@@ -34,7 +34,7 @@ static void on_cgroup_applied(void *userdata, const Error *error) {
 
 int step_apply_cgroup(Pod *pod) {
         const PodContext *context = pod->context;
-        CgroupLimits limits = pod_limits(pod->record.spec, context->config, context->machine);
+        CgroupLimits limits = pod_limits(pod->record.spec, context->node->config, context->node->machine);
         int r;
 
         if (pod->state.resize == RESIZE_CONTAINERS)
@@ -47,9 +47,10 @@ int step_apply_cgroup(Pod *pod) {
         }
 
         r = cgroup_apply(&context->tree->context, &pod->record.cgroup, &limits, on_cgroup_applied, pod,
-                         &pod->cgroup_job);
+                         &pod->calls.cgroup);
         /* Set before the job ends, so that a reload which clears it meanwhile is not lost. */
-        pod->state.cgroup_ready = r >= 0;
+        if (r >= 0)
+                pod->state.cgroup = SETUP_READY;
         return r;
 }
 
@@ -60,11 +61,11 @@ static void on_cgroup_removed(void *userdata, const Error *error) {
                 pod_check_eviction(pod);
                 pod->watched = evictor_unwatch(pod->context->evictor, pod->watched);
         }
-        pod_removal_done(pod, &pod->state.has_cgroup, error);
+        pod_removal_done(pod, &pod->state.cgroup, error);
 }
 
 int step_remove_cgroup(Pod *pod) {
-        pod->state.cgroup_ready = false;
+        setup_invalidate(&pod->state.cgroup);
         return cgroup_remove(&pod->context->tree->context, &pod->record.cgroup, on_cgroup_removed, pod,
-                             &pod->cgroup_job);
+                             &pod->calls.cgroup);
 }

@@ -2,11 +2,11 @@
 /* The steps that start a container and learn how it is doing. */
 #include <signal.h>
 
+#include "cri-config/config.h"
 #include "logs/directory.h"
 #include "logs/termination-message.h"
+#include "pod-state/exit-watch.h"
 #include "pod-state/health-checkpoint.h"
-#include "pod/cri-config.h"
-#include "pod/exit-watch.h"
 #include "pod/oom-message.h"
 #include "pod/redaction.h"
 #include "pod/steps.h"
@@ -115,7 +115,7 @@ static void complete_oom_reason(const Container *container, Run *run) {
         if (run->exit_code != 128 + SIGKILL && !streq(run->reason, "OOMKilled") && !container->start_oom)
                 return;
         if ((pod->watched && evictor_pod_had_oom_kill(pod->watched) &&
-             !pod->context->config->single_process_oom_kill) ||
+             !pod->node->config->single_process_oom_kill) ||
             container->start_oom)
                 (void) text_replace(&run->reason, "OOMKilled");
 }
@@ -198,7 +198,7 @@ static int fetch_termination_message(Container *container, const Cri__ContainerS
                 job->log_path = logs_path(record, spec->name, run->attempt);
         job->max_bytes = POD_MESSAGE_BYTES / record->spec->all_containers.count;
 
-        return work_start(container->pod->context->event, read_termination_message, on_termination_message,
+        return work_start(container->pod->node->event, read_termination_message, on_termination_message,
                           container, &container->work);
 }
 
@@ -234,7 +234,7 @@ static void on_status(void *userdata, const GrpcReply *reply) {
 
         if (is_current && status && run->state == RUN_RUNNING) {
                 container_note_running(container->state);
-                exit_watch_start(container->pod->context->event, run,
+                exit_watch_start(container->pod->node->event, run,
                                  cri_info_pid(response->info, response->n_info), on_exit_seen, container,
                                  &container->exit_watch);
         }
@@ -254,7 +254,7 @@ int step_refresh_container(Container *container) {
         Cri__StatusOfRequest request = CRI__STATUS_OF_REQUEST__INIT;
 
         container->call = grpc_call_cancel(container->call); /* a StopContainer */
-        container->state->stopping = false;
+        container->state->activity = CONTAINER_BUSY;
         container->refreshes_previous = container->state->current.refresh.until > clock_monotonic();
         request.id = refreshed_run(container)->id;
         /* For the process id. It has the runtime marshal the container's whole spec. */

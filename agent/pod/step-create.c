@@ -1,13 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The step that creates a container: its devices and files first, and then the call. */
 #include "api/pod/environment.h"
-#include "cluster/assignment-checkpoint.h"
+#include "cri-config/config.h"
+#include "cri-config/devices.h"
+#include "cri-config/dns.h"
 #include "logs/directory.h"
 #include "logs/termination-message.h"
 #include "pod-state/health-checkpoint.h"
-#include "pod/cri-config.h"
-#include "pod/cri-devices.h"
-#include "pod/dns.h"
 #include "pod/redaction.h"
 #include "pod/steps.h"
 #include "resource/cdi.h"
@@ -62,7 +61,8 @@ static void on_created(void *userdata, const GrpcReply *reply) {
         container_note_created(&pod->state, container->state, id, container->next_attempt);
         container->state->current.resources = container->sent_resources;
         container->state->current.secrets = container->sent_secrets;
-        assignment_checkpoint_save(pod);
+        if (pod->source->on_objects_used)
+                pod->source->on_objects_used(pod);
         if (container->state->restart.delay > 0 || !isempty(container->sent_secrets.hex))
                 health_checkpoint_save(&pod->state);
         pod_event(pod, container, EVENT_NORMAL, "Created", "Created container: %s", name);
@@ -114,8 +114,20 @@ static void on_files_prepared(void *userdata, int result, const Error *file_erro
                 return;
         }
 
+        const ReferencedObjects objects = pod_referenced_objects(&arena, pod);
+        const ContainerRequest wanted = {
+                .node = pod->node,
+                .runtime = pod->context->runtime,
+                .pod = &pod->view,
+                .container = container->state,
+                .attempt = container->next_attempt,
+                .image = &container->image,
+                .objects = &objects,
+                .mounts = job->mounts,
+        };
+
         container->sent_resources = container->state->resources;
-        if (cri_container_config(&arena, container, job->mounts, &request.config, &error) < 0) {
+        if (cri_container_config(&arena, &wanted, &request.config, &error) < 0) {
                 container_step_failed(container, "CreateContainerConfigError", "%s", error.message);
                 return;
         }
@@ -123,7 +135,8 @@ static void on_files_prepared(void *userdata, int result, const Error *file_erro
         container->sent_secrets = pod_secrets_digest(pod);
         cri_add_devices(&arena, job->edits, request.config);
         request.sandbox_id = pod->state.sandbox.id;
-        request.sandbox_config = cri_sandbox_config(&arena, pod, pod->state.sandbox.attempt);
+        request.sandbox_config =
+                cri_sandbox_config(&arena, pod->node, &pod->record, pod->state.sandbox.attempt);
         if (!request.sandbox_config ||
             grpc_call(pod_channel(pod), &cri_create_container, &request, pod_call_timeout(pod), on_created,
                       container, &container->call) < 0)
@@ -155,7 +168,7 @@ static int ask_next_plugin(Container *container) {
         if (r < 0)
                 container_step_failed(container, "CreateContainerConfigError", "%s", error.message);
         return r != 0 ? 0
-                      : work_start(context->event, prepare_files, on_files_prepared, container,
+                      : work_start(context->node->event, prepare_files, on_files_prepared, container,
                                    &container->work);
 }
 
@@ -165,7 +178,8 @@ static int plan_mounts(const Pod *pod, CreateJob *job, Error *error) {
         StringMap environment;
 
         return environment_build(&arena, &objects, job->container, &environment, error)
-                       ?: mount_plan_new(pod, job->container, &environment, &job->mounts, error);
+                       ?: mount_plan_new(&pod->record, pod->context->runtime, job->container, &environment,
+                                         &job->mounts, error);
 }
 
 int step_create_container(Container *container) {
@@ -178,7 +192,8 @@ int step_create_container(Container *container) {
                 return -ENOMEM;
         job->spec = pod_spec_ref(pod->record.spec);
         job->container = container->state->spec;
-        if (container_has_managed_hosts(pod, job->container) && !(job->hosts = hosts_file_text(pod)))
+        if (container_has_managed_hosts(&pod->state, job->container) &&
+            !(job->hosts = hosts_file_text(pod->node, &pod->state)))
                 return -ENOMEM;
         if (plan_mounts(pod, job, &error) < 0) {
                 container_step_failed(container, "CreateContainerConfigError", "%s", error.message);

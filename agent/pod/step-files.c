@@ -2,10 +2,8 @@
 /* The steps that save the pod's record, and remove its files and logs. */
 #include "base/file.h"
 #include "base/text.h"
-#include "cluster/assignment-checkpoint.h"
 #include "logs/directory.h"
 #include "pod-state/container-gc.h"
-#include "pod-state/health-checkpoint.h"
 #include "pod-state/last-runs.h"
 #include "pod/steps.h"
 #include "volume/removal.h"
@@ -25,13 +23,13 @@ void file_job_free(FileJob *job) {
 }
 
 static int file_job_start(Pod *pod, WorkFunction function, WorkHandler handler) {
-        file_job_free(pod->file_job);
-        pod->file_job = calloc(1, sizeof(FileJob));
-        if (!pod->file_job || !(pod->file_job->record = pod_record_format(&pod->record)))
+        file_job_free(pod->calls.files);
+        pod->calls.files = calloc(1, sizeof(FileJob));
+        if (!pod->calls.files || !(pod->calls.files->record = pod_record_format(&pod->record)))
                 return -ENOMEM;
 
-        pod->file_job->keeps_log_ends = pod_will_restart(&pod->state);
-        return work_start(pod->context->event, function, handler, pod, &pod->work);
+        pod->calls.files->keeps_log_ends = pod_will_restart(&pod->state);
+        return work_start(pod->node->event, function, handler, pod, &pod->calls.work);
 }
 
 void pod_note_record_result(const Pod *pod, int result) {
@@ -42,15 +40,15 @@ void pod_note_record_result(const Pod *pod, int result) {
 }
 
 static void file_job_finish(Pod *pod) {
-        pod_note_record_result(pod, pod->file_job->record_result);
-        file_job_free(TAKE_PTR(pod->file_job));
+        pod_note_record_result(pod, pod->calls.files->record_result);
+        file_job_free(TAKE_PTR(pod->calls.files));
 }
 
 /* A full disk must not keep pods from starting or stopping, so a failure is only logged. */
 static int save_record(void *userdata, Error *error) {
         const Pod *pod = userdata;
 
-        pod->file_job->record_result = pod_record_save(pod_metadata(pod)->uid, pod->file_job->record);
+        pod->calls.files->record_result = pod_record_save(pod_metadata(pod)->uid, pod->calls.files->record);
         return 0;
 }
 
@@ -75,26 +73,27 @@ static int remove_files(void *userdata, Error *error) {
                 return r;
 
         eviction_checkpoint_remove(pod_metadata(pod)->uid);
-        health_checkpoint_remove(pod_metadata(pod)->uid);
-        assignment_checkpoint_remove(pod_metadata(pod)->uid);
+
         return pod_record_remove(pod_metadata(pod)->uid, error);
 }
 
 static void on_files_removed(void *userdata, int result, const Error *error) {
         Pod *pod = userdata;
 
-        if (result >= 0)
+        if (result >= 0) {
                 pod_log(pod, NULL, LOG_INFO, "The pod is removed.");
-        pod_removal_done(pod, &pod->state.has_node_state, result < 0 ? error : NULL);
+                pod->state.has_node_state = false;
+        }
+        pod_removal_done(pod, NULL, result < 0 ? error : NULL);
 }
 
 int step_remove_files(Pod *pod) {
-        return work_start(pod->context->event, remove_files, on_files_removed, pod, &pod->work);
+        return work_start(pod->node->event, remove_files, on_files_removed, pod, &pod->calls.work);
 }
 
 /* The last lines of a static pod that was evicted are all that its operator has to go by. */
 static int free_logs(const Pod *pod, Error *error) {
-        if (pod->file_job->keeps_log_ends)
+        if (pod->calls.files->keeps_log_ends)
                 return logs_cut_to_ends(&pod->record, error);
         return logs_remove(&pod->record, error);
 }
@@ -104,7 +103,7 @@ static int save_runs(void *userdata, Error *error) {
         const Pod *pod = userdata;
 
         (void) save_record(userdata, error);
-        if (pod->file_job->record_result == -ENOSPC && free_logs(pod, error) >= 0)
+        if (pod->calls.files->record_result == -ENOSPC && free_logs(pod, error) >= 0)
                 (void) save_record(userdata, error);
         return 0;
 }
@@ -112,10 +111,11 @@ static int save_runs(void *userdata, Error *error) {
 static void on_runs_saved(void *userdata, int result, const Error *error) {
         Pod *pod = userdata;
 
-        /* An eviction has its note, and the API server remembers a pod that finished. Any other pod would
-         * run again. */
-        bool is_safe = pod->file_job->record_result >= 0 || pod->state.stop_reason == POD_STOP_EVICTED ||
-                       (pod->assignment && pod->assignment->finished);
+        const ApiPodStatus *api = pod_source_status(pod).api;
+        /* An eviction has its checkpoint, and the API server remembers a pod that finished. Any other pod
+         * would run again. */
+        bool is_safe = pod->calls.files->record_result >= 0 || pod->state.stop_reason == POD_STOP_EVICTED ||
+                       (api && api->is_terminal);
 
         pod->state.container_gc = is_safe ? CONTAINER_GC_STATUS_SAVED : CONTAINER_GC_NONE;
         on_record_saved(pod, result, error);
@@ -141,7 +141,7 @@ static int remove_logs(void *userdata, Error *error) {
 static void on_logs_removed(void *userdata, int result, const Error *error) {
         Pod *pod = userdata;
 
-        file_job_free(TAKE_PTR(pod->file_job));
+        file_job_free(TAKE_PTR(pod->calls.files));
         if (result < 0) {
                 pod_step_failed(pod, "%s", error->message);
                 return;
@@ -174,5 +174,5 @@ static void on_logs_trimmed(void *userdata, int result, const Error *error) {
 
 int step_trim(Pod *pod) {
         pod_state_trim(&pod->state);
-        return work_start(pod->context->event, trim_logs, on_logs_trimmed, pod, &pod->work);
+        return work_start(pod->node->event, trim_logs, on_logs_trimmed, pod, &pod->calls.work);
 }

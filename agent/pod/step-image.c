@@ -2,16 +2,16 @@
 /* Finds or pulls a container's image, as its pull policy says. */
 #include <inttypes.h>
 
+#include "cri-config/config.h"
 #include "image/node-credentials.h"
 #include "image/pulled-images.h"
 #include "image/reference.h"
-#include "pod/cri-config.h"
 #include "pod/steps.h"
 
-void image_facts_done(ImageFacts *image) {
+void image_info_done(ImageInfo *image) {
         free(image->id);
         free(image->user_name);
-        *image = (ImageFacts){};
+        *image = (ImageInfo){};
 }
 
 static void on_image_status(void *userdata, const GrpcReply *reply);
@@ -25,7 +25,7 @@ static int ask_status(Container *container, const char *reference) {
         request.image = &image;
         return grpc_call(pod_channel(container->pod), &cri_image_status, &request,
                          pod_call_timeout(container->pod), on_image_status, container,
-                         &container->image_call);
+                         &container->fetch.call);
 }
 
 /* As with the kubelet, a pull secret that cannot be used does not keep the others from being tried. */
@@ -59,9 +59,9 @@ static int find_credentials(Arena *arena, const Container *container, RegistryCr
                 return r;
 
         /* The node's files are no business of the pod's owner, so their faults make no event. */
-        r = node_credentials_append(arena, container->pod->context->config->root_dir,
+        r = node_credentials_append(arena, container->pod->node->config->root_dir,
                                     container->state->spec->image, ret, &malformed);
-        if (!isempty(malformed.message) && container->credentials_left == 0)
+        if (!isempty(malformed.message) && container->fetch.credentials_left == 0)
                 pod_log(container->pod, container, LOG_WARNING, "%s", malformed.message);
         return r;
 }
@@ -101,28 +101,28 @@ static void on_pulled(void *userdata, const GrpcReply *reply) {
         const Cri__Id *response = reply->response;
         Container *container = userdata;
 
-        container->pull_deadline = pull_deadline_free(container->pull_deadline);
-        container->stalled_pulls = 0;
-        if (!response && container->credentials_left > 0 && pull(container) >= 0)
+        container->fetch.deadline = pull_deadline_free(container->fetch.deadline);
+        container->fetch.stalled_pulls = 0;
+        if (!response && container->fetch.credentials_left > 0 && pull(container) >= 0)
                 return;
 
-        container->pulled = true;
+        container->fetch.pulled = true;
         if (!response || ask_status(container, response->id) < 0)
                 pull_failed(container, response ? "out of memory" : reply->message);
 }
 
 /* Doubling lets any pull through in the end, also where its progress cannot be seen. */
 static usec_t pull_timeout(const Container *container) {
-        return MIN(container->pod->context->config->pull_progress_timeout, USEC_INFINITY >> 10)
-               << MIN(container->stalled_pulls, 8U);
+        return MIN(container->pod->node->config->pull_progress_timeout, USEC_INFINITY >> 10)
+               << MIN(container->fetch.stalled_pulls, 8U);
 }
 
 static void on_pull_stalled(void *userdata) {
         Container *container = userdata;
         TimeText timeout = duration_format(pull_timeout(container));
 
-        container->stalled_pulls++;
-        container->image_call = grpc_call_cancel(container->image_call);
+        container->fetch.stalled_pulls++;
+        container->fetch.call = grpc_call_cancel(container->fetch.call);
         pull_failed(container, AT("nothing has arrived for %s", timeout.text));
 }
 
@@ -138,22 +138,23 @@ static int pull(Container *container) {
 
         image.image = image.user_specified_image = cri_string(container->state->spec->image);
         request.image = &image;
-        request.sandbox_config = cri_sandbox_config(&arena, pod, pod->state.sandbox.attempt);
+        request.sandbox_config =
+                cri_sandbox_config(&arena, pod->node, &pod->record, pod->state.sandbox.attempt);
         if (!request.sandbox_config || find_credentials(&arena, container, &credentials, &problem) < 0)
                 return -ENOMEM;
 
-        if (container->credentials_left == 0) {
+        if (container->fetch.credentials_left == 0) {
                 pod_log(pod, container, container->state->waiting_reason ? LOG_DEBUG : LOG_INFO,
                         "Pulling image \"%s\".", image.image);
                 pod_event(pod, container, EVENT_NORMAL, "Pulling", "Pulling image \"%s\"", image.image);
                 announce_secret_problem(pod, &problem);
-                container->credentials_left = credentials.count;
+                container->fetch.credentials_left = credentials.count;
         }
 
-        container->credentials_left = MIN(container->credentials_left, credentials.count);
-        if (container->credentials_left > 0) {
+        container->fetch.credentials_left = MIN(container->fetch.credentials_left, credentials.count);
+        if (container->fetch.credentials_left > 0) {
                 const RegistryCredential *next =
-                        &credentials.items[credentials.count - container->credentials_left--];
+                        &credentials.items[credentials.count - container->fetch.credentials_left--];
 
                 auth.username = cri_string(next->username);
                 auth.password = cri_string(next->password);
@@ -161,14 +162,14 @@ static int pull(Container *container) {
         }
 
         if (pull_timeout(container) > 0) {
-                container->pull_deadline =
-                        pull_deadline_new(pod->context->event, &pod->context->runtime->images,
+                container->fetch.deadline =
+                        pull_deadline_new(pod->node->event, &pod->context->runtime->images,
                                           pull_timeout(container), on_pull_stalled, container);
-                if (!container->pull_deadline)
+                if (!container->fetch.deadline)
                         return -ENOMEM;
         }
         return grpc_call(pod_channel(pod), &cri_pull_image, &request, USEC_INFINITY, on_pulled, container,
-                         &container->image_call);
+                         &container->fetch.call);
 }
 
 static void on_pull_turn(void *userdata) {
@@ -177,17 +178,17 @@ static void on_pull_turn(void *userdata) {
 }
 
 static int queue_pull(Container *container) {
-        container->pull_began = clock_monotonic();
-        container->pull_permit = pod_permit(container->pod, on_pull_turn, container);
-        return concurrency_limit_acquire(&container->pod->context->pulls, &container->pull_permit)
+        container->fetch.pull_began = clock_monotonic();
+        container->fetch.permit = pod_permit(container->pod, on_pull_turn, container);
+        return concurrency_limit_acquire(&container->pod->context->pulls, &container->fetch.permit)
                        ? pull(container)
                        : 0;
 }
 
 static int take_image(Container *container, const Cri__Image *image) {
-        ImageFacts *facts = &container->image;
+        ImageInfo *facts = &container->image;
 
-        if (container->pulled)
+        if (container->fetch.pulled)
                 pulled_images_add(image->id);
         facts->user_id = (OptionalInt){ .set = image->uid, .value = image->uid ? image->uid->value : 0 };
         return text_replace(&facts->id, image->id)
@@ -209,17 +210,17 @@ static void on_image_status(void *userdata, const GrpcReply *reply) {
                         container, "ErrImageNeverPull",
                         "image \"%s\" is not on the node, and imagePullPolicy is Never; load the image or change the policy",
                         spec->image);
-        } else if (!response->image && container->pulled)
+        } else if (!response->image && container->fetch.pulled)
                 container_step_failed(container, "ImageInspectError",
                                       "image \"%s\" was removed right after it was pulled", spec->image);
         else if ((response->image ? take_image(container, response->image) : queue_pull(container)) < 0)
                 container_step_failed(container, "ImageInspectError", "out of memory");
         else {
-                if (response->image && container->pulled)
+                if (response->image && container->fetch.pulled)
                         pod_event(container->pod, container, EVENT_NORMAL, "Pulled",
                                   "Successfully pulled image \"%s\" in %s. Image size: %" PRIu64 " bytes.",
                                   spec->image,
-                                  duration_format(clock_monotonic() - container->pull_began).text,
+                                  duration_format(clock_monotonic() - container->fetch.pull_began).text,
                                   response->image->size);
                 else if (response->image)
                         announce_present_image(container);
@@ -231,8 +232,8 @@ static void on_image_status(void *userdata, const GrpcReply *reply) {
 int step_fetch_image(Container *container) {
         const ContainerSpec *spec = container->state->spec;
 
-        container->pulled = false;
-        container->credentials_left = 0;
+        container->fetch.pulled = false;
+        container->fetch.credentials_left = 0;
         if (!image_reference_is_valid(spec->image)) {
                 pod_event(container->pod, container, EVENT_WARNING, "InspectFailed",
                           "Cannot parse image name \"%s\"", spec->image);

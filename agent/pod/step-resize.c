@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "base/file.h"
+#include "cri-config/config.h"
 #include "pod-state/resize.h"
-#include "pod/cri-config.h"
 #include "pod/steps.h"
 
 #define RETRY_USEC (10 * USEC_PER_SEC)
@@ -33,8 +33,7 @@ static void resize_failed(Pod *pod, const char *problem) {
 
 /* A limit below what cannot be reclaimed would have the kernel kill. */
 static bool check_memory_fits(Pod *pod) {
-        int64_t limit =
-                pod_limits(pod->record.spec, pod->context->config, pod->context->machine).memory_bytes;
+        int64_t limit = pod_limits(pod->record.spec, pod->node->config, pod->node->machine).memory_bytes;
         int64_t use = limit < pod->record.resize_floor.memory_bytes
                               ? cgroup_memory_use(&pod->record.cgroup).unreclaimable_bytes
                               : 0;
@@ -98,8 +97,8 @@ int step_resize_container(Container *container) {
 
         (void) resize_next(&pod->state, &container->sent_resources);
         request.id = container->state->current.id;
-        request.resources =
-                cri_container_resources(&arena, pod, container->state->spec, &container->sent_resources);
+        request.resources = cri_container_resources(&arena, pod->node, &pod->record, container->state->spec,
+                                                    &container->sent_resources);
         if (arena.exhausted)
                 return -ENOMEM;
         return grpc_call(pod_channel(pod), &cri_update_container, &request, pod_call_timeout(pod),
@@ -117,7 +116,7 @@ int step_advance_resize(Pod *pod) {
                 pod_event(pod, NULL, EVENT_NORMAL, "ResizeCompleted", "Pod resize completed");
         } else if (check_memory_fits(pod)) {
                 state->resize = RESIZE_POD;
-                state->cgroup_ready = false;
+                setup_invalidate(&state->cgroup);
                 free(TAKE_PTR(pod->resize_problem));
         }
         pod_step_done(pod);

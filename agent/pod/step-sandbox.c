@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The steps that ask the runtime about the pod as a whole. */
 #include "base/text.h"
+#include "cri-config/config.h"
+#include "cri-config/dns.h"
 #include "cri/cni-cache.h"
+#include "pod-state/exit-watch.h"
 #include "pod-state/health-checkpoint.h"
-#include "pod/cri-config.h"
-#include "pod/dns.h"
-#include "pod/exit-watch.h"
+#include "pod-state/observation.h"
 #include "pod/oom-message.h"
 #include "pod/steps.h"
 
@@ -14,19 +15,19 @@ static int call_with_id(Pod *pod, const GrpcMethod *method, const char *id, Grpc
 
         request.id = cri_string(id);
         return grpc_call(pod_channel(pod), method, &request, pod_call_timeout(pod), handler, pod,
-                         &pod->call);
+                         &pod->calls.runtime);
 }
 
 static void on_listed(void *userdata, const RuntimeListing *result) {
         Pod *pod = userdata;
 
-        if (result->failure || pod_state_observe(&pod->state, &result->listing, clock_realtime()) < 0)
+        if (result->failure || pod_state_observe(&pod->state, &result->all, clock_realtime()) < 0)
                 pod_step_failed(pod, "cannot list the pod's containers: %s",
                                 result->failure ?: "out of memory");
         else {
-                if (!pod->observed)
+                if (!pod->state.observed)
                         health_checkpoint_load(&pod->state);
-                pod->observed = true;
+                pod->state.observed = true;
                 pod_step_done(pod);
         }
 }
@@ -36,7 +37,8 @@ int step_observe(Pod *pod) {
         runtime_check(pod->context->runtime);
 
         pod->state.stale = false;
-        return runtime_list_start(pod_channel(pod), pod_metadata(pod)->uid, on_listed, pod, &pod->list_call);
+        return runtime_list_start(pod_channel(pod), pod_metadata(pod)->uid, on_listed, pod,
+                                  &pod->calls.list);
 }
 
 static void note_missing_handler(Pod *pod, const char *cause) {
@@ -46,9 +48,9 @@ static void note_missing_handler(Pod *pod, const char *cause) {
                 cause);
         usec_t now = clock_monotonic();
 
-        pod->handler_missing_since = pod->handler_missing_since ?: now;
+        pod->sandbox.handler_missing_since = pod->sandbox.handler_missing_since ?: now;
         /* A pod that has had a sandbox has data in its volumes, which a refusal would delete. */
-        if (now - pod->handler_missing_since < pod->context->config->runtime_handler_timeout ||
+        if (now - pod->sandbox.handler_missing_since < pod->node->config->runtime_handler_timeout ||
             pod->state.sandbox.state != RUN_NONE || pod_has_run(&pod->state))
                 pod_step_failed_with_event(pod, "FailedCreatePodSandBox", "%s", message ?: cause);
         else {
@@ -69,7 +71,7 @@ static void on_sandbox_run(void *userdata, const GrpcReply *reply) {
                 return;
         }
         if (!id) {
-                _cleanup_free_ char *oom = oom_message_since(pod, NULL, &pod->ooms);
+                _cleanup_free_ char *oom = oom_message_since(pod, NULL, &pod->sandbox.ooms);
 
                 pod_step_failed_with_event(pod, "FailedCreatePodSandBox",
                                            "cannot create the pod's sandbox: %s",
@@ -77,9 +79,9 @@ static void on_sandbox_run(void *userdata, const GrpcReply *reply) {
                 return;
         }
 
-        pod->exit_watch = sd_event_source_disable_unref(pod->exit_watch);
+        pod->sandbox.exit_watch = sd_event_source_disable_unref(pod->sandbox.exit_watch);
         pod_note_sandbox(&pod->state, id, clock_monotonic());
-        pod->handler_missing_since = 0;
+        pod->sandbox.handler_missing_since = 0;
         free(TAKE_PTR(pod->problem));
         pod_step_done(pod);
 }
@@ -89,11 +91,12 @@ static int run_sandbox(Pod *pod) {
         _cleanup_(arena_done) Arena arena = {};
         Error error;
 
-        request.config = cri_sandbox_config(&arena, pod, pod_next_sandbox_attempt(&pod->state));
+        request.config =
+                cri_sandbox_config(&arena, pod->node, &pod->record, pod_next_sandbox_attempt(&pod->state));
         request.runtime_handler = cri_string(pod->record.spec->runtime_handler);
         if (!request.config)
                 return -ENOMEM;
-        if (cri_add_names(&arena, pod, request.config, &error) < 0) {
+        if (cri_add_names(&arena, pod->node, pod->record.spec, request.config, &error) < 0) {
                 pod_step_failed_with_event(pod, "FailedCreatePodSandBox", "%s", error.message);
                 return 0;
         }
@@ -101,9 +104,9 @@ static int run_sandbox(Pod *pod) {
         if (pod->state.sandbox.state != RUN_NONE)
                 pod_event(pod, NULL, EVENT_NORMAL, "SandboxChanged",
                           "Pod sandbox changed, it will be killed and re-created.");
-        pod->ooms = oom_counts_read(pod);
+        pod->sandbox.ooms = oom_counts_read(pod);
         return grpc_call(pod_channel(pod), &cri_run_sandbox, &request, 2 * pod_call_timeout(pod),
-                         on_sandbox_run, pod, &pod->call);
+                         on_sandbox_run, pod, &pod->calls.runtime);
 }
 
 static void on_network_status(void *userdata, const GrpcReply *reply) {
@@ -129,7 +132,7 @@ int step_run_sandbox(Pod *pod) {
         if (pod->record.spec->host_network)
                 return run_sandbox(pod);
         return grpc_call(pod_channel(pod), &cri_status, &(Cri__StatusRequest) CRI__STATUS_REQUEST__INIT,
-                         pod_call_timeout(pod), on_network_status, pod, &pod->call);
+                         pod_call_timeout(pod), on_network_status, pod, &pod->calls.runtime);
 }
 
 static int on_sandbox_exit(sd_event_source *source, int fd, uint32_t events, void *userdata) {
@@ -157,9 +160,9 @@ static void take_addresses(Pod *pod, const Cri__SandboxNetwork *network) {
                 if (text_is_ip_address(ip) && ip_is_v6(ip) != ip_is_v6(first))
                         second = ip;
         }
-        if (text_replace(&pod->ips[0], first) < 0)
+        if (text_replace(&pod->state.ips[0], first) < 0)
                 second = NULL;
-        (void) text_replace(&pod->ips[1], second);
+        (void) text_replace(&pod->state.ips[1], second);
 }
 
 static void on_sandbox_status(void *userdata, const GrpcReply *reply) {
@@ -184,11 +187,11 @@ static void on_sandbox_status(void *userdata, const GrpcReply *reply) {
         else {
                 pod->state.sandbox.detailed = true;
                 take_addresses(pod, status->network);
-                free(pod->network_namespace);
-                pod->network_namespace = cri_info_network_namespace(response->info, response->n_info);
-                exit_watch_start(pod->context->event, &pod->state.sandbox,
+                free(pod->state.network_namespace);
+                pod->state.network_namespace = cri_info_network_namespace(response->info, response->n_info);
+                exit_watch_start(pod->node->event, &pod->state.sandbox,
                                  cri_info_pid(response->info, response->n_info), on_sandbox_exit, pod,
-                                 &pod->exit_watch);
+                                 &pod->sandbox.exit_watch);
         }
         pod_step_done(pod);
 }
@@ -199,7 +202,7 @@ int step_refresh_sandbox(Pod *pod) {
         request.id = pod->state.sandbox.id;
         request.verbose = pod->state.sandbox.process_ended == 0;
         return grpc_call(pod_channel(pod), &cri_sandbox_status, &request, pod_call_timeout(pod),
-                         on_sandbox_status, pod, &pod->call);
+                         on_sandbox_status, pod, &pod->calls.runtime);
 }
 
 static void on_sandbox_stopped(void *userdata, const GrpcReply *reply) {
@@ -213,9 +216,9 @@ static void on_sandbox_stopped(void *userdata, const GrpcReply *reply) {
         }
 
         note_sandbox_ended(pod);
-        pod->exit_watch = sd_event_source_disable_unref(pod->exit_watch);
+        pod->sandbox.exit_watch = sd_event_source_disable_unref(pod->sandbox.exit_watch);
         pod->state.sandbox_stopped = true;
-        pod->state.cgroup_ready = false; /* its removal may be what ended the sandbox */
+        setup_invalidate(&pod->state.cgroup); /* its removal may be what ended the sandbox */
         take_addresses(pod, NULL);
         pod_step_done(pod);
 }

@@ -25,7 +25,7 @@ static void forgive(Container *container, const ContainerSpec *next) {
 
 /* Until the containers have their new limits, the pod keeps the higher of its old ones and its new. */
 static void begin_resize(Pod *pod) {
-        CgroupLimits limits = pod_limits(pod->record.spec, pod->context->config, pod->context->machine);
+        CgroupLimits limits = pod_limits(pod->record.spec, pod->node->config, pod->node->machine);
 
         limits_raise(&limits, &pod->record.resize_floor);
         pod->record.resize_floor = (ContainerResources){
@@ -36,7 +36,7 @@ static void begin_resize(Pod *pod) {
         };
         pod->state.resize = RESIZE_CONTAINERS;
         pod->state.resize_retry = 0;
-        pod->state.cgroup_ready = false;
+        setup_invalidate(&pod->state.cgroup);
         free(TAKE_PTR(pod->resize_problem));
 }
 
@@ -50,7 +50,7 @@ int step_take_spec(Pod *pod) {
         if (r < 0)
                 return r;
 
-        if (pod->state.has_cgroup && !pod_specs_same_resources(pod->record.spec, next))
+        if (pod->state.cgroup != SETUP_ABSENT && !pod_specs_same_resources(pod->record.spec, next))
                 begin_resize(pod);
         for (size_t i = 0; i < n_before; i++)
                 forgive(pod->containers.items[i], &next->all_containers.items[i]);
@@ -71,8 +71,8 @@ int step_take_spec(Pod *pod) {
         pod->state.stale = pod->state.stale || pod->containers.count > n_before;
         pod->state.spec_stale = false;
         pod->state.record_stale = pod_has_record(pod);
-        pod->state.content_stale = true;
-        pod->context->on_change(pod->context->userdata);
+        pod->state.volumes.content_stale = true;
+        pod->context->handlers.on_usage_change(pod->context->handlers.userdata);
         pod_step_done(pod);
         return 0;
 }

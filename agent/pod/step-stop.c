@@ -17,7 +17,7 @@ static int start_hook(Container *container, const Handler *handler, CheckHandler
                 .handler = handler,
                 .is_hook = true,
                 .container_id = container->state->current.id,
-                .pod_ip = pod_ips(container->pod).primary,
+                .pod_ip = pod_ips(&container->pod->state, container->pod->node).primary,
                 .timeout = USEC_INFINITY,
         };
 
@@ -175,7 +175,7 @@ int step_stop_container(Container *container) {
         container_cancel_hook(container);
         announce_stop(container);
 
-        container->state->stopping = true;
+        container->state->activity = CONTAINER_STOPPING;
         request.id = container->state->current.id;
         request.timeout = container_stop_seconds(&pod->state, container->state, clock_monotonic());
         return grpc_call(pod_channel(pod), &cri_stop_container, &request,

@@ -30,7 +30,7 @@ void volume_job_free(VolumeJob *job) {
                 return;
 
         if (job->fetch)
-                job->pod->context->cluster->cancel_claim(job->fetch);
+                job->pod->source->cancel_claim(job->pod, job->fetch);
         timer_done(&job->watch);
         arena_done(&job->arena);
         free(job->record);
@@ -47,7 +47,7 @@ static void finish_adding(Container *container, const Error *error) {
 
         if (!error) {
                 container->state->lacks_volumes = false;
-                pod->state.content_stale = true;
+                pod->state.volumes.content_stale = true;
         } else if (!pod_is_terminating(&pod->state))
                 container_step_failed(container, "CreateContainerConfigError", "%s", error->message);
         pod_step_done(pod);
@@ -55,17 +55,17 @@ static void finish_adding(Container *container, const Error *error) {
 
 /* error is NULL on success. */
 static void finish(Pod *pod, const Error *error) {
-        Container *added = pod->volume_job->added;
+        Container *added = pod->volumes.job->added;
 
-        pod_note_record_result(pod, pod->volume_job->record_result);
-        volume_job_free(TAKE_PTR(pod->volume_job));
+        pod_note_record_result(pod, pod->volumes.job->record_result);
+        volume_job_free(TAKE_PTR(pod->volumes.job));
         if (added) {
                 finish_adding(added, error);
                 return;
         }
 
-        pod->state.files_ready = !error;
-        pod->state.content_missing = pod->state.content_stale = true;
+        pod->state.volumes.setup = error ? SETUP_PARTIAL : SETUP_READY;
+        pod->state.volumes.content_missing = pod->state.volumes.content_stale = true;
         if (error && !pod_is_terminating(&pod->state))
                 pod_step_failed_with_event(pod, "FailedMount", "%s", error->message);
         else
@@ -77,16 +77,16 @@ static void on_watch(void *userdata) {
         Pod *pod = userdata;
 
         if (!pod_is_terminating(&pod->state))
-                timer_set_after(&pod->volume_job->watch, WATCH_USEC);
-        else if (pod->work)
-                work_cancel(pod->work);
+                timer_set_after(&pod->volumes.job->watch, WATCH_USEC);
+        else if (pod->calls.work)
+                work_cancel(pod->calls.work);
         else
                 finish(pod, &(Error){});
 }
 
 static int prepare_files(void *userdata, Error *error) {
         const Pod *pod = userdata;
-        VolumeJob *job = pod->volume_job;
+        VolumeJob *job = pod->volumes.job;
         int r;
 
         /* First, so that whatever follows can be found and removed after a crash. */
@@ -104,35 +104,35 @@ static void on_files_prepared(void *userdata, int result, const Error *error) {
 
 static int start_work(Pod *pod, Error *error) {
         const PodContext *context = pod->context;
-        VolumeJob *job = pod->volume_job;
+        VolumeJob *job = pod->volumes.job;
         int r;
 
         job->record = pod_record_format(&pod->record);
         if (!job->record)
                 return error_set(error, -ENOMEM, "%m");
 
-        r = volumes_plan(&job->arena, &pod->record, &pod->state, added_state(job), context->config,
-                         context->machine, &job->setups, error);
+        r = volumes_plan(&job->arena, &pod->record, &pod->state, added_state(job), context->node->config,
+                         context->node->machine, &job->setups, error);
         if (r < 0)
                 return r;
 
-        r = work_start(context->event, prepare_files, on_files_prepared, pod, &pod->work);
+        r = work_start(context->node->event, prepare_files, on_files_prepared, pod, &pod->calls.work);
         return r < 0 ? error_set(error, r, "%m") : 0;
 }
 
 static void on_claim(void *userdata, const json_t *claim, const json_t *bound, const Error *fetch_error);
 
 static int fetch_claim(Pod *pod, const Volume *volume, Error *error) {
-        const ClusterLink *cluster = pod->context->cluster;
-        int r;
+        int r = pod->source->fetch_claim ? pod->source->fetch_claim(pod, CLAIM_PERSISTENT_VOLUME,
+                                                                    strempty(volume->claim_name), on_claim,
+                                                                    pod, &pod->volumes.job->fetch)
+                                         : -EOPNOTSUPP;
 
-        if (!cluster || !pod->record.spec->assigned)
+        if (r == -EOPNOTSUPP)
                 return error_set(error, -EOPNOTSUPP,
                                  "volume \"%s\": only a pod from an API server can use a claim",
                                  volume->name);
 
-        r = cluster->fetch_claim(cluster->userdata, pod_metadata(pod)->namespace,
-                                 strempty(volume->claim_name), on_claim, pod, &pod->volume_job->fetch);
         return r < 0 ? error_set(error, r, "volume \"%s\": cannot get claim \"%s\": %m", volume->name,
                                  strempty(volume->claim_name))
                      : 0;
@@ -141,11 +141,11 @@ static int fetch_claim(Pod *pod, const Volume *volume, Error *error) {
 static int start_next(Pod *pod, Error *error) {
         const PodSpec *spec = pod->record.spec;
 
-        for (size_t *next = &pod->volume_job->next_volume; *next < spec->volumes.count; (*next)++) {
+        for (size_t *next = &pod->volumes.job->next_volume; *next < spec->volumes.count; (*next)++) {
                 const Volume *volume = &spec->volumes.items[*next];
 
                 if (volume->type == VOLUME_CLAIM &&
-                    volume_is_wanted(&pod->state, added_state(pod->volume_job), volume) &&
+                    volume_is_wanted(&pod->state, added_state(pod->volumes.job), volume) &&
                     !json_object_get(pod->record.claims, volume->name))
                         return fetch_claim(pod, volume, error);
         }
@@ -164,7 +164,7 @@ static int accept_bound(Pod *pod, const Volume *volume, const json_t *claim, con
         if (r < 0)
                 return r;
         if (!volume_is_in_use(&pod->state, volume) &&
-            !placement_selects(&storage.placement, context->node_name, &context->cluster->node_labels))
+            !placement_selects(&storage.placement, context->node->name, &context->node->cluster->labels))
                 return error_set(
                         error, -EXDEV,
                         "the nodeAffinity of PersistentVolume \"%s\" does not match this node; run the pod on one that it matches",
@@ -179,7 +179,7 @@ static int accept_bound(Pod *pod, const Volume *volume, const json_t *claim, con
 
 static void on_claim(void *userdata, const json_t *claim, const json_t *bound, const Error *fetch_error) {
         Pod *pod = userdata;
-        const Volume *volume = &pod->record.spec->volumes.items[pod->volume_job->next_volume];
+        const Volume *volume = &pod->record.spec->volumes.items[pod->volumes.job->next_volume];
         Error cause, error;
         int r;
 
@@ -198,14 +198,14 @@ static void on_claim(void *userdata, const json_t *claim, const json_t *bound, c
 static int start_job(Pod *pod, Container *added) {
         Error error;
 
-        volume_job_free(pod->volume_job);
-        pod->volume_job = malloc(sizeof(VolumeJob));
-        if (!pod->volume_job)
+        volume_job_free(pod->volumes.job);
+        pod->volumes.job = malloc(sizeof(VolumeJob));
+        if (!pod->volumes.job)
                 return -ENOMEM;
-        *pod->volume_job = (VolumeJob){ .pod = pod, .added = added };
-        if (timer_init(&pod->volume_job->watch, pod->context->event, on_watch, pod) < 0)
+        *pod->volumes.job = (VolumeJob){ .pod = pod, .added = added };
+        if (timer_init(&pod->volumes.job->watch, pod->node->event, on_watch, pod) < 0)
                 return -ENOMEM;
-        timer_set_after(&pod->volume_job->watch, WATCH_USEC);
+        timer_set_after(&pod->volumes.job->watch, WATCH_USEC);
 
         pod->state.busy = true;
         if (start_next(pod, &error) < 0)
@@ -218,15 +218,16 @@ int step_prepare_files(Pod *pod) {
         const PodSpec *spec = pod->record.spec;
 
         pod->record.cgroup = cgroup_pod_path(context->tree->driver, pod_qos_class(spec), spec->metadata.uid);
-        pod->state.has_node_state = pod->state.has_cgroup = pod->state.has_volumes =
-                pod->state.has_memory_volumes = true;
-        pod->restarts_sandbox = false;
+        pod->state.has_node_state = pod->state.volumes.has_tmpfs = true;
+        pod->state.volumes.setup = SETUP_PARTIAL;
+        pod->state.cgroup = MAX(pod->state.cgroup, SETUP_PARTIAL);
+        pod->state.sandbox_outdated = false;
         json_decref(TAKE_PTR(pod->record.last_runs));
         FOREACH_ITEM(container, pod->state.containers)
                 container_reset_volumes(spec, container);
 
         /* A pod that runs goes by what it was given. For any other, the answer may have been mended. */
-        if (pod->state.sandbox.state != RUN_RUNNING && pod->assignment)
+        if (pod->state.sandbox.state != RUN_RUNNING && pod_source_status(pod).api)
                 json_decref(TAKE_PTR(pod->record.claims));
         return start_job(pod, NULL);
 }
@@ -256,7 +257,7 @@ static int check_host_paths(void *userdata, Error *error) {
 static void on_host_paths_checked(void *userdata, int result, const Error *error) {
         Pod *pod = userdata;
 
-        pod->state.files_ready = result >= 0;
+        pod->state.volumes.setup = result < 0 ? SETUP_PARTIAL : SETUP_READY;
         if (result < 0)
                 pod_step_failed(pod, "%s", error->message);
         else
@@ -264,7 +265,7 @@ static void on_host_paths_checked(void *userdata, int result, const Error *error
 }
 
 int step_check_host_paths(Pod *pod) {
-        return work_start(pod->context->event, check_host_paths, on_host_paths_checked, pod, &pod->work);
+        return work_start(pod->node->event, check_host_paths, on_host_paths_checked, pod, &pod->calls.work);
 }
 
 static int unmount_volumes(void *userdata, Error *error) {
@@ -277,8 +278,8 @@ static void on_volumes_unmounted(void *userdata, int result, const Error *error)
 }
 
 int step_unmount_volumes(Pod *pod) {
-        pod->state.has_memory_volumes = false;
-        return work_start(pod->context->event, unmount_volumes, on_volumes_unmounted, pod, &pod->work);
+        pod->state.volumes.has_tmpfs = false;
+        return work_start(pod->node->event, unmount_volumes, on_volumes_unmounted, pod, &pod->calls.work);
 }
 
 static int remove_volumes(void *userdata, Error *error) {
@@ -288,9 +289,9 @@ static int remove_volumes(void *userdata, Error *error) {
 static void on_volumes_removed(void *userdata, int result, const Error *error) {
         Pod *pod = userdata;
 
-        pod_removal_done(pod, &pod->state.has_volumes, result < 0 ? error : NULL);
+        pod_removal_done(pod, &pod->state.volumes.setup, result < 0 ? error : NULL);
 }
 
 int step_remove_volumes(Pod *pod) {
-        return work_start(pod->context->event, remove_volumes, on_volumes_removed, pod, &pod->work);
+        return work_start(pod->node->event, remove_volumes, on_volumes_removed, pod, &pod->calls.work);
 }

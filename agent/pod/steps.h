@@ -3,7 +3,9 @@
  * otherwise its handler ends it with pod_step_done(), pod_step_failed() or their container_ twins. */
 #pragma once
 
+#include "pod/container.h"
 #include "pod/events.h"
+#include "pod/stop.h"
 
 typedef int PodStep(Pod *pod);
 typedef int ContainerStep(Container *container);
@@ -30,11 +32,10 @@ void volume_job_free(struct VolumeJob *job);
 /* step-content.c */
 PodStep step_write_content;
 void content_job_free(struct ContentJob *job);
-ReferencedObjects pod_referenced_objects(Arena *arena, const Pod *pod);
 
 /* step-image.c */
 ContainerStep step_fetch_image;
-void image_facts_done(ImageFacts *image);
+void image_info_done(ImageInfo *image);
 
 /* step-create.c */
 ContainerStep step_create_container;
@@ -55,45 +56,20 @@ PodStep step_take_spec;
 PodStep step_advance_resize;
 ContainerStep step_resize_container;
 
-/* ending.c */
-void pod_start_grace_period(Pod *pod);
-void pod_take_eviction(Pod *pod, const Eviction *eviction);
-void pod_restore_eviction_backoff(Pod *pod);
-void pod_expire(Pod *pod);
-void pod_restart(Pod *pod);
-
-/* pod.c */
-void pod_retry_now(Pod *pod);
+/* Each step for the whole pod ends with one of these. A failure backs off, and has the runtime asked again.
+ */
 void pod_step_done(Pod *pod);
 void pod_step_failed(Pod *pod, const char *format, ...) _printf_(2, 3);
 void pod_step_failed_with_event(Pod *pod, const char *reason, const char *format, ...) _printf_(3, 4);
-/* Ends a step that removes something: *exists is cleared unless there is an error. */
-void pod_removal_done(Pod *pod, bool *exists, const Error *error);
-/* Replaces *last with the message, and logs it unless it is the same. */
-void pod_note_failure(const Pod *pod, const Container *container, char **last, const char *format,
-                      va_list arguments) _printf_(4, 0);
-Permit pod_permit(const Pod *pod, TimerHandler on_admitted, void *userdata);
-
-/* container.c */
-/* Adds those that the spec has and the pod lacks. They are not usable until record.spec is that spec, and
- * pod_point_at_spec() was called. */
-int pod_add_containers(Pod *pod, const PodSpec *spec);
-void pod_point_at_spec(Pod *pod);
-void container_free(Container *container);
-void container_cancel_fetch(Container *container);
-void container_step_done(Container *container);
-/* The reason is a waiting reason of the Kubernetes API. */
+/* Ends a step that removes something. Unless there is an error, *removed becomes absent; it may be NULL. */
+void pod_removal_done(Pod *pod, SetupState *removed, const Error *error);
+/* Ends a step that failed, and backs off. The reason is a waiting reason of the Kubernetes API. */
 void container_step_failed(Container *container, const char *reason, const char *format, ...) _printf_(3, 4);
-
-/* Whether a change of the pod's record must be saved. */
-static inline bool pod_has_record(const Pod *pod) {
-        return pod->state.has_node_state && !isempty(pod->record.cgroup.text);
-}
 
 static inline GrpcChannel *pod_channel(const Pod *pod) {
         return pod->context->runtime->channel;
 }
 
 static inline usec_t pod_call_timeout(const Pod *pod) {
-        return pod->context->config->runtime_request_timeout;
+        return pod->node->config->runtime_request_timeout;
 }

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The ways in which a pod is ended from outside, and an evicted one's return. */
-#include "base/text.h"
-#include "cluster/assignment-checkpoint.h"
-#include "pod/steps.h"
+#include "pod/stop.h"
+
+#include "base/log.h"
+#include "pod-state/container-gc.h"
+#include "pod/events.h"
 
 /* As with the kubelet, a preStop hook gets this long even when a deletion is forced. */
 #define GRACE_SECONDS_MIN 1
@@ -33,7 +34,7 @@ static void begin_terminating(Pod *pod) {
         FOREACH_CONTAINER(container, pod)
                 container_cancel_fetch(container);
         free(TAKE_PTR(pod->problem));
-        free(TAKE_PTR(pod->content_problem));
+        free(TAKE_PTR(pod->volumes.content_problem));
         pod_start_grace_period(pod);
         pod_retry_now(pod);
 }
@@ -42,21 +43,19 @@ void pod_delete(Pod *pod) {
         if (pod->state.deleted)
                 return;
 
-        if (pod->state.has_node_state && pod->deleted_at == 0)
+        if (pod->state.has_node_state && pod->stop.deleted_at == 0)
                 pod_log_event(pod, LOG_INFO, "Deleting", "Stopping and removing the pod.");
         pod->state.deleted = true;
-        pod->pending_edit = pod_free(pod->pending_edit);
-        pod->deleted_at = pod->deleted_at ?: clock_realtime();
+
+        pod->stop.deleted_at = pod->stop.deleted_at ?: clock_realtime();
         begin_terminating(pod);
 }
 
 void pod_terminate(Pod *pod, OptionalInt deletion_grace_seconds) {
-        if (pod->state.has_node_state && !pod->state.terminating && !pod->state.deleted)
-                assignment_checkpoint_save_termination(pod, deletion_grace_seconds);
         if (deletion_grace_seconds.set) {
-                if (pod->state.has_node_state && pod->deleted_at == 0)
+                if (pod->state.has_node_state && pod->stop.deleted_at == 0)
                         pod_log_event(pod, LOG_INFO, "Deleting", "Stopping and removing the pod.");
-                pod->deleted_at = pod->deleted_at ?: clock_realtime();
+                pod->stop.deleted_at = pod->stop.deleted_at ?: clock_realtime();
                 set_stop_deadline(pod, MAX(deletion_grace_seconds.value, GRACE_SECONDS_MIN));
         }
         if (pod->state.terminating)
@@ -69,14 +68,14 @@ void pod_terminate(Pod *pod, OptionalInt deletion_grace_seconds) {
 void pod_refuse(Pod *pod, const char *reason, const char *message) {
         pod_log_event(pod, LOG_WARNING, "Refused", message);
         pod_event(pod, NULL, EVENT_WARNING, reason, "%s", message);
-        (void) text_replace(&pod->refusal, message);
-        (void) text_replace(&pod->refusal_reason, reason);
+        (void) text_replace(&pod->stop.refusal, message);
+        (void) text_replace(&pod->stop.refusal_reason, reason);
         pod->state.stop_reason = POD_STOP_REFUSED;
         begin_terminating(pod);
 }
 
 void pod_preempt(Pod *pod, const Metadata *preemptor) {
-        bool in_cluster = pod->context->cluster;
+        bool in_cluster = pod->node->cluster;
         _cleanup_free_ char *message =
                 text_printf("Preempted to make room for %spod %s/%s.", in_cluster ? "critical " : "",
                             preemptor->namespace, preemptor->name);
@@ -86,7 +85,7 @@ void pod_preempt(Pod *pod, const Metadata *preemptor) {
                   in_cluster ? MESSAGE_PREEMPTED : strempty(message));
         /* A static pod that was evicted holds a place until it starts again, and may lose that too. */
         eviction_checkpoint_remove(pod_metadata(pod)->uid);
-        free(TAKE_PTR(pod->eviction));
+        free(TAKE_PTR(pod->stop.eviction));
         pod->state.resumes = pod->record.evicted = false;
         pod->state.stop_reason = POD_STOP_PREEMPTED;
         pod->record.preempted_at = clock_realtime();
@@ -104,7 +103,7 @@ void pod_expire(Pod *pod) {
         pod_event(pod, NULL, EVENT_NORMAL, "DeadlineExceeded", MESSAGE_EXPIRED);
         pod->state.stop_reason = POD_STOP_EXPIRED;
         pod->record.expired = true;
-        pod->state.record_stale = pod->state.has_cgroup;
+        pod->state.record_stale = pod->state.cgroup != SETUP_ABSENT;
         begin_terminating(pod);
 }
 
@@ -115,12 +114,12 @@ void pod_shut_down(Pod *pod, int64_t grace_seconds) {
                 pod_log_event(pod, LOG_INFO, "ShutDown", MESSAGE_SHUT_DOWN);
                 pod->state.stop_reason = POD_STOP_SHUT_DOWN;
                 pod->record.shut_down_at = clock_realtime();
-                pod->state.record_stale = pod->state.has_cgroup;
+                pod->state.record_stale = pod->state.cgroup != SETUP_ABSENT;
         }
         begin_terminating(pod);
 }
 
-void pod_restore_eviction_backoff(Pod *pod) {
+static void restore_eviction_backoff(Pod *pod) {
         const PodRecord *record = &pod->record;
 
         if (record->evicted_at > 0)
@@ -137,22 +136,22 @@ static void extend_eviction_backoff(Pod *pod, const Eviction *eviction) {
 
         /* A pod that ran for a good while since it was revived starts the schedule afresh. */
         if (now - eviction_backoff->until >
-            2 * BACKOFF_LIMIT_USEC + pod->context->config->eviction.pressure_transition)
+            2 * BACKOFF_LIMIT_USEC + pod->node->config->eviction.pressure_transition)
                 eviction_backoff->delay = 0;
         backoff_extend(eviction_backoff, now, BACKOFF_FIRST_USEC, BACKOFF_LIMIT_USEC);
 
         pod->record.evicted = true;
         pod->record.evicted_at = eviction->time;
         pod->record.eviction_backoff = eviction_backoff->delay;
-        pod->state.record_stale = pod->state.record_stale || pod->state.has_cgroup;
+        pod->state.record_stale = pod->state.record_stale || pod->state.cgroup != SETUP_ABSENT;
 }
 
-void pod_take_eviction(Pod *pod, const Eviction *eviction) {
+static void pod_take_eviction(Pod *pod, const Eviction *eviction) {
         PodState *state = &pod->state;
 
-        pod->eviction = malloc(sizeof(Eviction));
-        if (pod->eviction)
-                *pod->eviction = *eviction;
+        pod->stop.eviction = malloc(sizeof(Eviction));
+        if (pod->stop.eviction)
+                *pod->stop.eviction = *eviction;
 
         if (!pod->record.spec->assigned && pod->record.evicted_at != eviction->time)
                 extend_eviction_backoff(pod, eviction);
@@ -164,6 +163,17 @@ void pod_take_eviction(Pod *pod, const Eviction *eviction) {
         begin_terminating(pod);
 }
 
+void pod_restore_eviction(Pod *pod) {
+        Eviction eviction;
+
+        restore_eviction_backoff(pod);
+        if (eviction_checkpoint_load(pod_metadata(pod)->uid, &eviction) >= 0) {
+                pod_take_eviction(pod, &eviction);
+                if (signal_pressure(eviction.signal) == PRESSURE_DISK)
+                        (void) pod_state_request_gc(&pod->state, clock_monotonic());
+        }
+}
+
 /* Takes over the annotations. */
 static void announce_eviction(const Pod *pod, const Eviction *eviction, json_t *annotations) {
         _cleanup_free_ char *message = text_printf("Evicted. %s", eviction->message);
@@ -171,13 +181,13 @@ static void announce_eviction(const Pod *pod, const Eviction *eviction, json_t *
 
         pod->context->metrics.evictions[eviction->signal]++;
         pod_log_event(pod, LOG_WARNING, "Evicted", message);
-        pod_context_event(pod->context, &(Event){
-                                                .pod = pod_metadata(pod),
-                                                .type = EVENT_WARNING,
-                                                .reason = "Evicted",
-                                                .message = eviction->message,
-                                                .annotations = annotations,
-                                        });
+        node_event(pod->node, &(Event){
+                                      .pod = pod_metadata(pod),
+                                      .type = EVENT_WARNING,
+                                      .reason = "Evicted",
+                                      .message = eviction->message,
+                                      .annotations = annotations,
+                              });
 }
 
 bool pod_evict(Pod *pod, const Eviction *eviction, json_t *annotations) {
@@ -194,13 +204,13 @@ bool pod_evict(Pod *pod, const Eviction *eviction, json_t *annotations) {
 }
 
 void pod_shorten_eviction_grace(Pod *pod, usec_t grace) {
-        if (!pod->eviction || !pod->state.has_cgroup ||
+        if (!pod->stop.eviction || pod->state.cgroup == SETUP_ABSENT ||
             pod->state.stop_deadline <= clock_monotonic() + grace)
                 return;
 
         pod_log(pod, NULL, LOG_INFO, "Cutting the grace period short, because a hard threshold is met.");
-        pod->eviction->grace = MAX(clock_realtime() - pod->eviction->time, 0) + grace;
-        (void) eviction_checkpoint_save(pod_metadata(pod)->uid, pod->eviction);
+        pod->stop.eviction->grace = MAX(clock_realtime() - pod->stop.eviction->time, 0) + grace;
+        (void) eviction_checkpoint_save(pod_metadata(pod)->uid, pod->stop.eviction);
         if (pod->watched)
                 evictor_shorten_grace(pod->context->evictor, pod->watched, grace);
         set_stop_deadline(pod, grace / USEC_PER_SEC);
@@ -230,7 +240,7 @@ void pod_check_eviction(Pod *pod) {
 /* Each container's last run stays as its previous one, so that its status and its log can be seen. */
 static void forget_runs(Pod *pod) {
         run_done(&pod->state.sandbox);
-        pod->exit_watch = sd_event_source_disable_unref(pod->exit_watch);
+        pod->sandbox.exit_watch = sd_event_source_disable_unref(pod->sandbox.exit_watch);
 
         FOREACH_CONTAINER(container, pod) {
                 ContainerState *state = container->state;
@@ -256,10 +266,10 @@ void pod_restart(Pod *pod) {
                               : "The pod has its place again; starting it.");
         forget_runs(pod);
         eviction_checkpoint_remove(pod_metadata(pod)->uid);
-        free(TAKE_PTR(pod->eviction));
+        free(TAKE_PTR(pod->stop.eviction));
         pod->state.stop_reason = POD_STOP_NONE;
         pod->state.discarding = pod->state.resumes = pod->state.evicted_for_disk = false;
-        pod->state.files_ready = false;
+        setup_invalidate(&pod->state.volumes.setup);
         pod->state.stop_deadline = 0;
         pod->record.evicted = false;
         pod->record.preempted_at = pod->record.shut_down_at = 0;

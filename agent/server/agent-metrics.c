@@ -2,6 +2,7 @@
 #include "server/agent-metrics.h"
 
 #include "base/file.h"
+#include "pod/describe.h"
 #include "server/listeners.h"
 #include "server/overhead-report.h"
 
@@ -17,25 +18,26 @@ static void expose_process(Exposition *out) {
                               strtod(strchrnul(sizes, ' '), NULL) * getpagesize());
 }
 
-static void expose_health(Exposition *out, const NodeView *view) {
-        const FileReports *const sources[] = { view->config, &view->sources->policy_files.reports,
-                                               &view->sources->policy_files.absences,
-                                               &view->sources->manifests.reports,
-                                               &view->sources->manifests.absences };
-        const PodContext *context = &view->manager->context;
-        usec_t client = view->cluster ? cluster_certificate_expiry(view->cluster) : 0,
-               serving = listeners_certificate_expiry(view->listeners);
+static void expose_health(Exposition *out, const ServerContext *server) {
+        const FileReports *const sources[] = {
+                server->config, &standalone_sources(server->standalone)->policy_files.reports,
+                &standalone_sources(server->standalone)->policy_files.absences,
+                &standalone_sources(server->standalone)->manifests.reports,
+                &standalone_sources(server->standalone)->manifests.absences
+        };
+        usec_t client = server->cluster ? cluster_certificate_expiry(server->cluster) : 0,
+               serving = listeners_certificate_expiry(server->listeners);
         unsigned broken = 0;
 
         expose_family(out, "keelet_build_info", "gauge", "Always 1.");
         expose(out, LABELS("version", PACKAGE_VERSION), 1);
         expose_family(out, "kubelet_node_name", "gauge", "Always 1.");
-        expose(out, LABELS("node", context->node_name), 1);
+        expose(out, LABELS("node", server->view->node->name), 1);
         expose_single(out, "keelet_runtime_ready", "gauge", "Whether the container runtime answers.",
-                      context->runtime->ready);
-        if (view->cluster)
+                      server->view->runtime->ready);
+        if (server->cluster)
                 expose_single(out, "keelet_cluster_connected", "gauge", "Whether the API server answers.",
-                              api_is_up(cluster_api(view->cluster)));
+                              api_is_up(cluster_api(server->cluster)));
         if (client > 0)
                 expose_single(out, "kubelet_certificate_manager_client_ttl_seconds", "gauge",
                               "Time left of the client certificate.", to_seconds(client - clock_realtime()));
@@ -51,19 +53,18 @@ static void expose_health(Exposition *out, const NodeView *view) {
                       "Manifest, policy and configuration files that have an error.", broken);
 }
 
-static void expose_pods(Exposition *out, const PodManager *manager) {
+static void expose_pods(Exposition *out, const ServerContext *server) {
         static const char *const states[] = { [RUN_CREATED] = "created",
                                               [RUN_RUNNING] = "running",
                                               [RUN_EXITED] = "exited",
                                               [RUN_UNKNOWN] = "unknown" };
-        const PodMetrics *metrics = &manager->context.metrics;
+        const PodMetrics *metrics = pod_manager_metrics(server->manager);
         unsigned sandboxes = 0, waiting = 0, runs[ELEMENTSOF(states)] = {};
-        const Pod *pod;
 
-        TAILQ_FOREACH(pod, &manager->pods, pods) {
-                sandboxes += pod->state.sandbox.state == RUN_RUNNING;
-                waiting += pod->wait_reason != NULL;
-                FOREACH_ITEM(container, pod->state.containers) {
+        FOREACH_POD_VIEW(pod, server->view->pods) {
+                sandboxes += pod->state->sandbox.state == RUN_RUNNING;
+                waiting += pod_wait_reason(pod) != NULL;
+                FOREACH_ITEM(container, pod->state->containers) {
                         runs[container->current.state]++;
                         runs[container->previous.state]++;
                 }
@@ -92,11 +93,11 @@ static void expose_pods(Exposition *out, const PodManager *manager) {
                                  &class->durations);
 }
 
-static void expose_stalls(Exposition *out, const PodManager *manager) {
+static void expose_stalls(Exposition *out, const ServerContext *server) {
         _cleanup_free_ Inspection *all = NULL;
         size_t count;
 
-        if (evictor_inspect(manager->context.evictor, &all, &count) < 0)
+        if (evictor_inspect(server->evictor, &all, &count) < 0)
                 return;
 
         expose_family(out, "keelet_memory_stall_seconds_total", "counter",
@@ -116,8 +117,8 @@ static void expose_stalls(Exposition *out, const PodManager *manager) {
                                to_seconds(one->activity.stall_by_cause[cause]));
 }
 
-static void expose_memory(Exposition *out, const PodManager *manager) {
-        EvictorStatus status = evictor_status(manager->context.evictor);
+static void expose_memory(Exposition *out, const ServerContext *server) {
+        EvictorStatus status = evictor_status(server->evictor);
 
         expose_family(out, "keelet_sensor_info", "gauge", "Always 1.");
         expose(out, LABELS("sensor", status.sensor ? sensor_kind_names[sensor_kind(status.sensor)] : "none"),
@@ -132,11 +133,11 @@ static void expose_memory(Exposition *out, const PodManager *manager) {
         expose_single(out, "keelet_memory_threshold_bytes", "gauge",
                       "The headroom below which pods are evicted.", (double) status.rules.levels.hard);
         expose_single(out, "keelet_memory_pressure", "gauge", "Whether memory is or was lately short.",
-                      pod_context_has_pressure(&manager->context, PRESSURE_MEMORY));
+                      node_has_pressure(server->view->node, PRESSURE_MEMORY));
         expose_family(out, "keelet_eviction_reaction_seconds", "histogram",
                       "From the sensor's wake-up to the kill, or to the start of the grace period.");
         expose_histogram(out, NULL, reaction_bounds, &status.reactions);
-        expose_stalls(out, manager);
+        expose_stalls(out, server);
 }
 
 /* A class whose overhead was changed has several entries. The last is of its newest pods. */
@@ -148,7 +149,7 @@ static bool is_superseded(const json_t *audits, size_t index) {
         return false;
 }
 
-static void expose_overhead(Exposition *out, const NodeView *view) {
+static void expose_overhead(Exposition *out, const ServerContext *server) {
         static const struct {
                 const char *name, *help, *part, *key;
                 double unit;
@@ -163,7 +164,7 @@ static void expose_overhead(Exposition *out, const NodeView *view) {
                   "The most that one of its pods has taken beyond its containers, on average.", "most",
                   "cpuMillis", 1000 },
         };
-        _cleanup_json_ json_t *report = report_overhead(view);
+        _cleanup_json_ json_t *report = report_overhead(server);
         const json_t *audits = json_object_get(report, "items"), *audit;
         size_t index;
 
@@ -181,10 +182,10 @@ static void expose_overhead(Exposition *out, const NodeView *view) {
         }
 }
 
-void expose_agent(Exposition *exposition, const NodeView *view) {
+void expose_agent(Exposition *exposition, const ServerContext *server) {
         expose_process(exposition);
-        expose_health(exposition, view);
-        expose_pods(exposition, view->manager);
-        expose_memory(exposition, view->manager);
-        expose_overhead(exposition, view);
+        expose_health(exposition, server);
+        expose_pods(exposition, server);
+        expose_memory(exposition, server);
+        expose_overhead(exposition, server);
 }

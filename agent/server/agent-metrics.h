@@ -5,4 +5,4 @@
 #include "metrics/exposition.h"
 #include "server/reports.h"
 
-void expose_agent(Exposition *exposition, const NodeView *view);
+void expose_agent(Exposition *exposition, const ServerContext *server);

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "keelet/control.h"
-#include "pod/status.h"
+#include "pod/describe.h"
 #include "server/lists.h"
 #include "server/log-route.h"
 #include "server/lookup.h"
@@ -16,15 +16,15 @@
 #include "server/session.h"
 
 /* For "NAMESPACE/NAME" and what may follow it. */
-static int reply_about_pod(HttpRequest *request, const NodeView *view, const char *method,
+static int reply_about_pod(HttpRequest *request, const ServerContext *server, const char *method,
                            const char *path) {
         const char *container = http_parameter(request, "container");
         FieldPath route;
         PathParts parts;
-        const Pod *pod;
+        const PodView *pod;
 
         path_split(path, &parts);
-        pod = pod_lookup(view->manager, parts.part[0], strempty(parts.part[1]));
+        pod = pod_lookup(server->view, parts.part[0], strempty(parts.part[1]));
         route = field_path("/%s%s", strempty(parts.part[2]), parts.count > 3 ? "/" : "");
 
         if (!pod)
@@ -32,30 +32,30 @@ static int reply_about_pod(HttpRequest *request, const NodeView *view, const cha
                                         "pod \"%s\" not found in namespace \"%s\"", strempty(parts.part[1]),
                                         strempty(parts.part[0]));
         if (streq(route.text, ROUTE_POD_EXEC) && streq(method, MHD_HTTP_METHOD_POST))
-                return http_peer_is_root(request) ? reply_session(request, SESSION_EXEC, pod, container)
-                                                  : http_reply_error(request, MHD_HTTP_FORBIDDEN,
-                                                                     "only root may do this; use sudo");
+                return http_peer_is_root(request)
+                               ? reply_session(request, SESSION_EXEC, server->view, pod, container)
+                               : http_reply_error(request, MHD_HTTP_FORBIDDEN,
+                                                  "only root may do this; use sudo");
         if (!streq(method, MHD_HTTP_METHOD_GET))
                 return http_reply_error(request, MHD_HTTP_METHOD_NOT_ALLOWED, "only GET is allowed");
         if (parts.count == 2)
                 return http_reply_json(request, pod_to_json(pod));
         if (streq(route.text, ROUTE_POD_DETAILS))
-                return http_reply_json(request, report_pod_details(pod));
+                return http_reply_json(request, pod_details_to_json(pod));
         if (streq(route.text, ROUTE_POD_LOG))
-                return reply_log(request, view->manager, pod, container);
+                return reply_log(request, server->view, pod, container);
         return http_reply_error(request, MHD_HTTP_NOT_FOUND, "a pod has no route %s", route.text);
 }
 
 int control_route(HttpRequest *request, const char *method, const char *path, void *userdata) {
         static const struct {
                 const char *path;
-                json_t *(*report)(const NodeView *view);
+                json_t *(*report)(const ServerContext *server);
         } routes[] = {
                 { ROUTE_STATUS, report_status },
                 { ROUTE_OVERHEAD, report_overhead },
         };
-        PodManager *manager = ((const NodeView *) userdata)->manager;
-        const PodContext *context = &manager->context;
+        const ServerContext *server = userdata;
         const char *pod_path = startswith(path, ROUTE_PODS "/");
 
         if (is_node_route(path))
@@ -65,14 +65,14 @@ int control_route(HttpRequest *request, const char *method, const char *path, vo
         if (!streq(method, MHD_HTTP_METHOD_GET))
                 return http_reply_error(request, MHD_HTTP_METHOD_NOT_ALLOWED, "only GET is allowed");
         if (streq(path, ROUTE_DEVICES))
-                return http_reply_json(request, devices_report(context->devices));
+                return http_reply_json(request, devices_report(server->devices));
         if (is_list_route(path))
-                return reply_list(request, manager, path);
+                return reply_list(request, server, path);
         if (startswith(path, ROUTE_PREFIX) && is_metrics_route(path + strlen(ROUTE_PREFIX)))
                 return reply_metrics_route(request, userdata, path + strlen(ROUTE_PREFIX));
         if (is_memory_route(path))
                 return reply_memory_route(
-                        request, &(MemoryView){ context->evictor, context->history, context->node_name },
+                        request, &(MemoryView){ server->evictor, server->history, server->view->node->name },
                         path);
 
         for (size_t i = 0; i < ELEMENTSOF(routes); i++)

@@ -5,5 +5,5 @@
 #include "server/reports.h"
 #include "server/socket.h"
 
-/* An HttpHandler, whose userdata is a NodeView. */
+/* An HttpHandler, whose userdata is a ServerContext. */
 int control_route(HttpRequest *request, const char *method, const char *path, void *userdata);

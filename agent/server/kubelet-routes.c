@@ -16,8 +16,8 @@ int healthz_route(HttpRequest *request, const char *method, const char *path, vo
         return http_reply_text(request, "text/plain", strdup("ok"));
 }
 
-static json_t *report_pods(const PodManager *manager, bool only_running) {
-        json_t *items = list_pods(manager);
+static json_t *report_pods(const ServerContext *server, bool only_running) {
+        json_t *items = list_pods(server->view);
 
         for (size_t i = json_array_size(items); only_running && i-- > 0;)
                 if (!streq(json_get_string(json_object_get(json_array_get(items, i), "status"), "phase"),
@@ -27,44 +27,44 @@ static json_t *report_pods(const PodManager *manager, bool only_running) {
                          items);
 }
 
-static json_t *report_config(const PodContext *context) {
-        Config config = *context->config;
+static json_t *report_config(const ServerContext *server) {
+        Config config = *server->view->node->config;
 
-        config.cgroup_driver = context->tree->driver ?: config.cgroup_driver;
+        config.cgroup_driver = server->view->tree->driver ?: config.cgroup_driver;
         return json_pack("{s:o}", "kubeletconfig", config_to_json(&config));
 }
 
 /* ROUTE/NAMESPACE/POD, then for all but logs perhaps a UID, then for all but port forwarding a container.
  * The UID is not compared: for a static pod it is that of the mirror. */
-static int reply_about_pod(HttpRequest *request, const PodManager *manager, const PathParts *parts) {
+static int reply_about_pod(HttpRequest *request, const ServerContext *server, const PathParts *parts) {
         bool is_log = streq(parts->part[0], "containerLogs"),
              forwards = streq(parts->part[0], "portForward");
         const char *container = parts->part[parts->count - 1];
         size_t least = forwards ? 3 : 4;
-        const Pod *pod;
+        const PodView *pod;
 
-        if (!manager->context.config->server.has_debugging)
+        if (!server->view->node->config->server.has_debugging)
                 return http_reply_error(request, MHD_HTTP_METHOD_NOT_ALLOWED,
                                         "this is turned off by enableDebuggingHandlers");
         if (parts->count < least || parts->count > least + !is_log)
                 return http_reply_error(request, MHD_HTTP_NOT_FOUND, "write /%s/NAMESPACE/POD%s",
                                         parts->part[0], forwards ? "" : "/CONTAINER");
 
-        pod = pod_lookup(manager, parts->part[1], parts->part[2]);
-        if (!pod || !streq(pod_metadata(pod)->name, parts->part[2]))
+        pod = pod_lookup(server->view, parts->part[1], parts->part[2]);
+        if (!pod || !streq(pod->record->spec->metadata.name, parts->part[2]))
                 return http_reply_error(request, MHD_HTTP_NOT_FOUND, "pod \"%s\" does not exist",
                                         parts->part[2]);
         if (is_log)
-                return reply_log(request, manager, pod, container);
+                return reply_log(request, server->view, pod, container);
         return reply_session(request,
                              forwards                        ? SESSION_PORT_FORWARD
                              : streq(parts->part[0], "exec") ? SESSION_EXEC
                                                              : SESSION_ATTACH,
-                             pod, container);
+                             server->view, pod, container);
 }
 
 int kubelet_route(HttpRequest *request, const char *method, const char *path, void *userdata) {
-        const NodeView *view = userdata;
+        const ServerContext *server = userdata;
         const char *route = startswith(path, "/") ?: "";
         bool is_session;
         PathParts parts;
@@ -75,12 +75,12 @@ int kubelet_route(HttpRequest *request, const char *method, const char *path, vo
                 return http_reply_error(request, MHD_HTTP_METHOD_NOT_ALLOWED, "only GET is allowed");
 
         if (is_session || streq(parts.part[0], "containerLogs"))
-                return reply_about_pod(request, view->manager, &parts);
+                return reply_about_pod(request, server, &parts);
         if (is_metrics_route(route))
-                return reply_metrics_route(request, view, route);
+                return reply_metrics_route(request, server, route);
         if (TEXT_IN(route, "pods", "pods/", "runningpods", "runningpods/"))
-                return http_reply_json(request, report_pods(view->manager, route[0] == 'r'));
+                return http_reply_json(request, report_pods(server, route[0] == 'r'));
         if (streq(route, "configz"))
-                return http_reply_json(request, report_config(&view->manager->context));
+                return http_reply_json(request, report_config(server));
         return healthz_route(request, method, path, userdata);
 }

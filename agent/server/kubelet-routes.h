@@ -4,6 +4,6 @@
 
 #include "http/server.h"
 
-/* HttpHandlers, whose userdata is a NodeView. The first is only for requests that were allowed. */
+/* HttpHandlers, whose userdata is a ServerContext. The first is only for requests that were allowed. */
 int kubelet_route(HttpRequest *request, const char *method, const char *path, void *userdata);
 int healthz_route(HttpRequest *request, const char *method, const char *path, void *userdata);

@@ -22,7 +22,7 @@ typedef struct Listener {
 } Listener;
 
 struct Listeners {
-        const PodContext *context;
+        const Node *node;
         TlsSource *tls;
         Access *access;
         Listener api, healthz;
@@ -67,7 +67,7 @@ static void tend(Listeners *listeners, Listener *listener, const char *address, 
 
         r = open_socket(address, port);
         if (r >= 0)
-                r = http_server_new(listeners->context->event, r, &listener->settings, &listener->server);
+                r = http_server_new(listeners->node->event, r, &listener->settings, &listener->server);
         if (r < 0 && r != listener->failure)
                 log_warning_errno(r, "Cannot listen on %s, trying again: %m", place.text);
         if (r < 0)
@@ -77,8 +77,8 @@ static void tend(Listeners *listeners, Listener *listener, const char *address, 
 
 static void tend_both(void *userdata) {
         Listeners *listeners = userdata;
-        const ServerConfig *config = &listeners->context->config->server;
-        bool in_cluster = listeners->context->cluster;
+        const ServerConfig *config = &listeners->node->config->server;
+        bool in_cluster = listeners->node->cluster;
 
         tend(listeners, &listeners->api, config->address ?: "0.0.0.0", server_port(config, in_cluster));
         tend(listeners, &listeners->healthz, config->healthz_address,
@@ -86,8 +86,8 @@ static void tend_both(void *userdata) {
 }
 
 void listeners_configure(Listeners *listeners) {
-        tls_source_configure(listeners->tls, listeners->context->config);
-        access_configure(listeners->access, &listeners->context->config->server);
+        tls_source_configure(listeners->tls, listeners->node->config);
+        access_configure(listeners->access, &listeners->node->config->server);
         tend_both(listeners);
         if (listeners->api.server)
                 (void) tls_source_problem(listeners->tls);
@@ -95,7 +95,7 @@ void listeners_configure(Listeners *listeners) {
 
 static json_t *problem_of(Listeners *listeners) {
         const Listener *failed = listeners->api.failure < 0 ? &listeners->api : &listeners->healthz;
-        const ServerConfig *config = &listeners->context->config->server;
+        const ServerConfig *config = &listeners->node->config->server;
 
         if (failed->failure < 0)
                 return json_sprintf("cannot listen on %s: %s", failed->place.text,
@@ -140,22 +140,22 @@ Listeners *listeners_free(Listeners *listeners) {
         return NULL;
 }
 
-Listeners *listeners_new(NodeView *view) {
-        const PodContext *context = &view->manager->context;
+Listeners *listeners_new(ServerContext *server) {
+        const Node *node = server->view->node;
         Listeners *listeners = calloc(1, sizeof(Listeners));
 
         if (!listeners)
                 return NULL;
-        listeners->context = context;
-        listeners->tls = tls_source_new(context->node_name);
-        listeners->access = access_new(context->event, cluster_api(view->cluster), context->node_name,
-                                       kubelet_route, view);
+        listeners->node = node;
+        listeners->tls = tls_source_new(node->name);
+        listeners->access =
+                access_new(node->event, cluster_api(server->cluster), node->name, kubelet_route, server);
         listeners->api.settings = (HttpSettings){ access_check, listeners->access, .is_on_network = true,
                                                   .tls = listeners->tls };
-        listeners->healthz.settings = (HttpSettings){ healthz_route, view, .is_on_network = true };
+        listeners->healthz.settings = (HttpSettings){ healthz_route, server, .is_on_network = true };
 
         if (!listeners->tls || !listeners->access ||
-            timer_init(&listeners->retry, context->event, tend_both, listeners) < 0)
+            timer_init(&listeners->retry, node->event, tend_both, listeners) < 0)
                 return listeners_free(listeners);
         return listeners;
 }

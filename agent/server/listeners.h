@@ -5,7 +5,7 @@
 #include "server/reports.h"
 
 /* The view must outlive them. NULL when out of memory. */
-Listeners *listeners_new(NodeView *view);
+Listeners *listeners_new(ServerContext *server);
 Listeners *listeners_free(Listeners *listeners);
 
 /* For a new configuration. Only a listener whose address has changed loses its connections. */

@@ -3,10 +3,10 @@
 #pragma once
 
 #include "http/server.h"
-#include "manager/manager.h"
+#include "server/context.h"
 
 bool is_list_route(const char *path);
-int reply_list(HttpRequest *request, const PodManager *manager, const char *path);
+int reply_list(HttpRequest *request, const ServerContext *server, const char *path);
 
 /* An array of v1 Pods. */
-json_t *list_pods(const PodManager *manager);
+json_t *list_pods(const NodeView *view);

@@ -5,9 +5,11 @@
 #include <sys/uio.h>
 
 #include "base/text.h"
+#include "base/work.h"
 #include "logs/directory.h"
 #include "logs/format.h"
 #include "logs/rotated-files.h"
+#include "pod/describe.h"
 #include "server/lookup.h"
 
 /* The runtime makes the new file before it has written all that it had for the old. */
@@ -34,16 +36,15 @@ typedef struct LogStream {
         int ahead_result; /* 1 unless that thread has met the end of the file or an error */
 
         /* For following: the run's id stands in for its pod, which may go away meanwhile. */
-        const PodManager *manager;
+        const NodeView *view;
         char *followed_id, *path;
         usec_t replaced_at; /* since when the file has had a successor and no news; else 0 */
 } LogStream;
 
 static bool is_still_running(const LogStream *stream) {
-        const Pod *pod;
 
-        TAILQ_FOREACH(pod, &stream->manager->pods, pods)
-                FOREACH_ITEM(container, pod->state.containers)
+        FOREACH_POD_VIEW(pod, stream->view->pods)
+                FOREACH_ITEM(container, pod->state->containers)
                         if (streq(container->current.id, stream->followed_id))
                                 return container->current.state != RUN_EXITED;
         return false;
@@ -110,7 +111,7 @@ static ssize_t read_records(LogStream *stream, char *buffer, size_t size) {
         stream->ahead = stream->ahead ?: malloc(READ_AHEAD_BYTES);
         if (!stream->ahead)
                 return -ENOMEM;
-        return work_start(stream->manager->context.event, read_ahead, on_read_ahead, stream, &stream->work)
+        return work_start(stream->view->node->event, read_ahead, on_read_ahead, stream, &stream->work)
                        ?: -EAGAIN;
 }
 
@@ -207,7 +208,7 @@ static void on_opened(void *userdata, int result, const Error *error) {
         http_continue(stream->request, reply_opened, stream);
 }
 
-static int stream_run(HttpRequest *request, const PodManager *manager, const char *path, const Run *run) {
+static int stream_run(HttpRequest *request, const NodeView *view, const char *path, const Run *run) {
         _cleanup_(release_logp) LogStream *stream = NULL;
         LogWindow window;
         const char *message = parse_window(request, &window);
@@ -224,12 +225,12 @@ static int stream_run(HttpRequest *request, const PodManager *manager, const cha
                 .window = window,
                 .decoder.timestamps = http_flag(request, "timestamps"),
                 .bytes_left = window.limit_bytes,
-                .manager = manager,
+                .view = view,
                 .fd = -EBADF,
         };
 
         r = text_replace(&stream->followed_id, http_flag(request, "follow") ? run->id : NULL) ?: text_replace(&stream->path, path)
-                ?: work_start(manager->context.event, open_log, on_opened, stream, &stream->work);
+                ?: work_start(view->node->event, open_log, on_opened, stream, &stream->work);
         if (r < 0)
                 return http_reply_error(request, MHD_HTTP_INTERNAL_SERVER_ERROR, "cannot read %s: %s", path,
                                         strerror(-r));
@@ -238,8 +239,8 @@ static int stream_run(HttpRequest *request, const PodManager *manager, const cha
         return 0;
 }
 
-int reply_log(HttpRequest *request, const PodManager *manager, const Pod *pod, const char *name) {
-        const char *pod_name = pod_metadata(pod)->name;
+int reply_log(HttpRequest *request, const NodeView *view, const PodView *pod, const char *name) {
+        const char *pod_name = pod->record->spec->metadata.name;
         const ContainerState *container = pod_find_container(pod, name);
         bool previous = http_flag(request, "previous");
         _cleanup_free_ char *path = NULL;
@@ -252,8 +253,8 @@ int reply_log(HttpRequest *request, const PodManager *manager, const Pod *pod, c
         name = container->spec->name;
 
         /* While a container waits to restart, its last run is both the latest and the previous one. */
-        bool is_waiting = container->current.state == RUN_EXITED && !pod_is_terminal(&pod->state) &&
-                          container_wants_start(&pod->state, container);
+        bool is_waiting = container->current.state == RUN_EXITED && !pod_is_terminal(pod->state) &&
+                          container_wants_start(pod->state, container);
         run = (previous && !is_waiting) || container->current.state <= RUN_CREATED ? &container->previous
                                                                                    : &container->current;
 
@@ -268,8 +269,8 @@ int reply_log(HttpRequest *request, const PodManager *manager, const Pod *pod, c
                                         pod_name);
         if (run->state == RUN_NONE)
                 return http_reply_error(request, MHD_HTTP_BAD_REQUEST, "container \"%s\" in pod \"%s\" is waiting to start: %s", name, pod_name,
-                                        container->waiting_reason ?: pod->wait_reason ?: pod->record.spec->refusal ?: "ContainerCreating");
+                                        container->waiting_reason ?: pod_wait_reason(pod) ?: pod->record->spec->refusal ?: "ContainerCreating");
 
-        path = logs_path(&pod->record, name, run->attempt);
-        return path ? stream_run(request, manager, path, run) : -ENOMEM;
+        path = logs_path(pod->record, name, run->attempt);
+        return path ? stream_run(request, view, path, run) : -ENOMEM;
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "http/server.h"
-#include "manager/manager.h"
+#include "pod-state/view.h"
 
 /* The container's name may be NULL. */
-int reply_log(HttpRequest *request, const PodManager *manager, const Pod *pod, const char *name);
+int reply_log(HttpRequest *request, const NodeView *view, const PodView *pod, const char *name);

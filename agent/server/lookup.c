@@ -13,22 +13,22 @@ void path_split(const char *path, PathParts *ret) {
                 *ret = (PathParts){};
 }
 
-const Pod *pod_lookup(const PodManager *manager, const char *namespace, const char *name) {
-        const Pod *pod, *by_written_name = NULL;
+const PodView *pod_lookup(const NodeView *view, const char *namespace, const char *name) {
+        const PodView *by_written_name = NULL;
 
-        TAILQ_FOREACH(pod, &manager->pods, pods) {
-                if (!pod_is_visible(pod) || !streq(pod_metadata(pod)->namespace, namespace))
+        FOREACH_POD_VIEW(pod, view->pods) {
+                if (!pod_is_visible(pod->state) || !streq(pod->record->spec->metadata.namespace, namespace))
                         continue;
-                if (streq(pod_metadata(pod)->name, name))
+                if (streq(pod->record->spec->metadata.name, name))
                         return pod;
-                if (streq(pod->record.spec->origin.written_name, name))
+                if (streq(pod->record->spec->origin.written_name, name))
                         by_written_name = pod;
         }
         return by_written_name;
 }
 
-const ContainerState *pod_find_container(const Pod *pod, const char *name) {
-        FOREACH_ITEM(container, pod->state.containers)
+const ContainerState *pod_find_container(const PodView *pod, const char *name) {
+        FOREACH_ITEM(container, pod->state->containers)
                 if (name ? streq(container->spec->name, name) : container->spec->kind == CONTAINER_REGULAR)
                         return container;
         return NULL;

@@ -2,7 +2,7 @@
 /* Finds what a route names. */
 #pragma once
 
-#include "manager/manager.h"
+#include "pod-state/view.h"
 
 /* A path, cut at its slashes. Parts that it does not have are NULL. */
 typedef struct PathParts {
@@ -13,7 +13,7 @@ typedef struct PathParts {
 void path_split(const char *path, PathParts *ret);
 
 /* A static pod also answers to the name in its file, without the node's. */
-const Pod *pod_lookup(const PodManager *manager, const char *namespace, const char *name);
+const PodView *pod_lookup(const NodeView *view, const char *namespace, const char *name);
 
 /* Without a name, the first regular container. */
-const ContainerState *pod_find_container(const Pod *pod, const char *name);
+const ContainerState *pod_find_container(const PodView *pod, const char *name);

@@ -11,7 +11,7 @@ bool is_metrics_route(const char *route) {
 
 /* With a snapshot, it is the one for the route. Without, the agent's. */
 static int reply_exposition(HttpRequest *request, const char *route, const Snapshot *snapshot,
-                            const NodeView *view) {
+                            const ServerContext *server) {
         _cleanup_free_ char *buffer = NULL;
         size_t size;
         Exposition exposition = { open_memstream(&buffer, &size) };
@@ -19,7 +19,7 @@ static int reply_exposition(HttpRequest *request, const char *route, const Snaps
         if (!exposition.out)
                 return -ENOMEM;
         if (!snapshot)
-                expose_agent(&exposition, view);
+                expose_agent(&exposition, server);
         else if (endswith(route, "/cadvisor"))
                 expose_cadvisor(&exposition, snapshot);
         else
@@ -39,16 +39,16 @@ static void on_sampled(void *userdata, const Snapshot *snapshot) {
         http_continue(userdata, reply_snapshot, (void *) snapshot);
 }
 
-int reply_metrics_route(HttpRequest *request, const NodeView *view, const char *route) {
+int reply_metrics_route(HttpRequest *request, const ServerContext *server, const char *route) {
         unsigned details = streq(route, "stats/summary")      ? DETAIL_NETWORK | DETAIL_RATES | DETAIL_DISKS
                            : streq(route, "metrics/cadvisor") ? DETAIL_NETWORK
                                                               : 0;
         SampleRequest *sample;
 
         if (streq(route, "metrics"))
-                return reply_exposition(request, route, NULL, view);
+                return reply_exposition(request, route, NULL, server);
 
-        sample = sampler_ask(view->sampler, details, on_sampled, request);
+        sample = sampler_ask(server->sampler, details, on_sampled, request);
         if (!sample)
                 return -ENOMEM;
         http_defer(request, sample_request_cancel, sample);

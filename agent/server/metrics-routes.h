@@ -7,4 +7,4 @@
 #include "server/reports.h"
 
 bool is_metrics_route(const char *route);
-int reply_metrics_route(HttpRequest *request, const NodeView *view, const char *route);
+int reply_metrics_route(HttpRequest *request, const ServerContext *server, const char *route);

@@ -6,4 +6,5 @@
 #include "server/reports.h"
 
 bool is_node_route(const char *path);
-int reply_node_route(HttpRequest *request, const NodeView *view, const char *method, const char *path);
+int reply_node_route(HttpRequest *request, const ServerContext *server, const char *method,
+                     const char *path);

@@ -31,19 +31,19 @@ static Audit *find_audit(Audits *audits, const PodSpec *spec) {
         return added;
 }
 
-static int add_pod(Audits *audits, const Pod *pod) {
+static int add_pod(Audits *audits, const PodView *pod) {
         Overhead measured = {};
         int r = pod_measure_overhead(pod, &measured);
         Audit *audit;
 
         if (r == -ENODATA)
                 return 0;
-        audit = find_audit(audits, pod->record.spec);
+        audit = find_audit(audits, pod->record->spec);
         if (!audit)
                 return -ENOMEM;
 
         if (measured.memory_bytes > audit->most.memory_bytes)
-                audit->spec = pod->record.spec;
+                audit->spec = pod->record->spec;
         audit->most.memory_bytes = MAX(audit->most.memory_bytes, measured.memory_bytes);
         audit->most.cpu_millis = MAX(audit->most.cpu_millis, measured.cpu_millis);
         audit->total_memory_bytes += measured.memory_bytes;
@@ -90,12 +90,11 @@ static json_t *audit_json(const Audit *audit) {
         });
 }
 
-json_t *report_overhead(const NodeView *view) {
+json_t *report_overhead(const ServerContext *server) {
         json_t *items = json_array();
         Audits audits = {};
-        const Pod *pod;
 
-        TAILQ_FOREACH(pod, &view->manager->pods, pods)
+        FOREACH_POD_VIEW(pod, server->view->pods)
                 if (add_pod(&audits, pod) < 0)
                         json_decref(TAKE_PTR(items));
         FOREACH_ITEM(audit, audits)

@@ -4,4 +4,4 @@
 
 #include "server/reports.h"
 
-json_t *report_overhead(const NodeView *view);
+json_t *report_overhead(const ServerContext *server);

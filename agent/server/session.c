@@ -4,7 +4,7 @@
 #include <microhttpd.h>
 
 #include "http/upgrade.h"
-#include "pod/events.h"
+#include "pod/describe.h"
 #include "server/lookup.h"
 
 #define SESSION_PATIENCE_USEC (30 * USEC_PER_SEC)
@@ -89,14 +89,14 @@ static void on_url(void *userdata, const GrpcReply *reply) {
         http_continue(session->request, take_url, session);
 }
 
-static int start(HttpRequest *request, const Pod *pod, const GrpcMethod *method, const void *message) {
+static int start(HttpRequest *request, const NodeView *view, const GrpcMethod *method, const void *message) {
         Session *session = malloc(sizeof(Session));
 
         if (!session)
                 return -ENOMEM;
-        *session = (Session){ pod->context->event, request };
+        *session = (Session){ view->node->event, request };
         if (timer_init(&session->deadline, session->event, on_deadline, session) < 0 ||
-            grpc_call(pod->context->runtime->channel, method, message, CRI_TIMEOUT, on_url, session,
+            grpc_call(view->runtime->channel, method, message, CRI_TIMEOUT, on_url, session,
                       &session->call) < 0)
                 return conclude(session, -ENOMEM);
 
@@ -134,19 +134,20 @@ static void collect(void *userdata, const char *name, const char *value) {
         }
 }
 
-static int forward_ports(HttpRequest *request, const Pod *pod, const Repeats *repeats) {
+static int forward_ports(HttpRequest *request, const NodeView *view, const PodView *pod,
+                         const Repeats *repeats) {
         Cri__PortForwardRequest message = CRI__PORT_FORWARD_REQUEST__INIT;
 
-        if (pod->state.sandbox.state != RUN_RUNNING)
+        if (pod->state->sandbox.state != RUN_RUNNING)
                 return http_reply_error(request, MHD_HTTP_BAD_REQUEST, "pod \"%s\" is not running",
-                                        pod_metadata(pod)->name);
-        message.id = pod->state.sandbox.id;
+                                        pod->record->spec->metadata.name);
+        message.id = pod->state->sandbox.id;
         message.ports = repeats->ports.items;
         message.n_ports = repeats->ports.count;
-        return start(request, pod, &cri_port_forward, &message);
+        return start(request, view, &cri_port_forward, &message);
 }
 
-static int enter_container(HttpRequest *request, SessionKind kind, const Pod *pod,
+static int enter_container(HttpRequest *request, SessionKind kind, const NodeView *view, const PodView *pod,
                            const ContainerState *container, const Repeats *repeats) {
         Cri__AttachRequest attach = CRI__ATTACH_REQUEST__INIT;
         Cri__ExecRequest exec = CRI__EXEC_REQUEST__INIT;
@@ -169,14 +170,13 @@ static int enter_container(HttpRequest *request, SessionKind kind, const Pod *po
         if (kind == SESSION_EXEC && exec.n_command == 0)
                 return http_reply_error(request, MHD_HTTP_BAD_REQUEST, "give a command");
 
-        /* Not the command, which may hold a secret. */
-        pod_log(pod, NULL, LOG_INFO, "A client %s container %s.",
-                kind == SESSION_EXEC ? "runs a command in" : "attaches to", container->spec->name);
-        return kind == SESSION_EXEC ? start(request, pod, &cri_exec, &exec)
-                                    : start(request, pod, &cri_attach, &attach);
+        pod_log_session(pod, container->spec->name, kind == SESSION_EXEC);
+        return kind == SESSION_EXEC ? start(request, view, &cri_exec, &exec)
+                                    : start(request, view, &cri_attach, &attach);
 }
 
-int reply_session(HttpRequest *request, SessionKind kind, const Pod *pod, const char *name) {
+int reply_session(HttpRequest *request, SessionKind kind, const NodeView *view, const PodView *pod,
+                  const char *name) {
         const ContainerState *container = pod_find_container(pod, name);
         _cleanup_(repeats_done) Repeats repeats = {};
 
@@ -188,14 +188,14 @@ int reply_session(HttpRequest *request, SessionKind kind, const Pod *pod, const 
                 return http_reply_error(request, MHD_HTTP_BAD_REQUEST,
                                         "this route needs an upgrade to SPDY or WebSocket");
         if (kind == SESSION_PORT_FORWARD)
-                return forward_ports(request, pod, &repeats);
+                return forward_ports(request, view, pod, &repeats);
 
         if (!container)
                 return http_reply_error(request, MHD_HTTP_NOT_FOUND,
                                         "container \"%s\" not found in pod \"%s\"", strempty(name),
-                                        pod_metadata(pod)->name);
+                                        pod->record->spec->metadata.name);
         if (container->current.state != RUN_RUNNING)
                 return http_reply_error(request, MHD_HTTP_BAD_REQUEST, "container \"%s\" is not running",
                                         container->spec->name);
-        return enter_container(request, kind, pod, container, &repeats);
+        return enter_container(request, kind, view, pod, container, &repeats);
 }

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "http/server.h"
-#include "pod/pod.h"
+#include "pod-state/view.h"
 
 typedef enum SessionKind {
         SESSION_EXEC,
@@ -13,4 +13,5 @@ typedef enum SessionKind {
 } SessionKind;
 
 /* Takes the kubelet's parameters. The container's name may be NULL. */
-int reply_session(HttpRequest *request, SessionKind kind, const Pod *pod, const char *name);
+int reply_session(HttpRequest *request, SessionKind kind, const NodeView *view, const PodView *pod,
+                  const char *name);

@@ -2,7 +2,8 @@
 #include "standalone/pending-edit.h"
 
 #include "api/pod/environment.h"
-#include "pod/steps.h"
+#include "pod/container.h"
+#include "pod/worker.h"
 #include "volume/payload.h"
 #include "volume/volumes.h"
 
@@ -24,18 +25,21 @@ static const char *find_missing_content(Arena *arena, const Pod *edit) {
 }
 
 bool pending_edit_is_ready(Arena *arena, Pod *old, PodSpec *edited, const char **ret_obstacle) {
-        Pod *edit = old->pending_edit;
+        Pod *edit = static_pod(old)->pending_edit;
         const char *obstacle = NULL;
         bool has_images = true;
 
         if (!edit || !streq(edit->record.spec->origin.hash, edited->origin.hash)) {
-                pod_free(edit);
-                edit = old->pending_edit = pod_new(old->context, edited);
-                if (!edit) {
+                static_pod_drop_pending_edit(old);
+                edit = pod_new(old->context, edited);
+                if (!edit || static_pod_attach(static_pod(old)->owner, edit) < 0) {
+                        pod_free(edit);
                         *ret_obstacle = "out of memory";
                         return false;
                 }
                 edit->state.is_pending_edit = true;
+                static_pod(old)->pending_edit = edit;
+                old->view.replacement = edited;
         }
 
         FOREACH_CONTAINER(container, edit) {
@@ -43,15 +47,15 @@ bool pending_edit_is_ready(Arena *arena, Pod *old, PodSpec *edited, const char *
                         continue;
                 has_images = false;
                 obstacle = obstacle ?: container->state->waiting_message;
-                if (!obstacle && container->pull_began > 0)
+                if (!obstacle && container->fetch.pull_began > 0)
                         obstacle = arena_printf(arena, "image \"%s\" is being pulled",
                                                 container->state->spec->image);
         }
         if (runtime_lacks_handler(old->context->runtime, edited->runtime_handler))
                 obstacle = arena_printf(arena, "the runtime has no handler \"%s\"", edited->runtime_handler);
-        if (!edit->state.files_ready)
+        if (edit->state.volumes.setup != SETUP_READY)
                 obstacle = obstacle ?: edit->problem;
 
         *ret_obstacle = obstacle ?: find_missing_content(arena, edit);
-        return has_images && edit->state.files_ready && !*ret_obstacle && !arena->exhausted;
+        return has_images && edit->state.volumes.setup == SETUP_READY && !*ret_obstacle && !arena->exhausted;
 }

@@ -4,9 +4,9 @@
  * fetches and checks those. */
 #pragma once
 
-#include "pod/pod.h"
+#include "standalone/static-pod.h"
 
 /* Whether the edited version is ready to take the old pod's place; else it gets that under way.
- * *ret_obstacle is what has failed so far, in the arena, or NULL. The context's on_change tells of any
- * progress. */
+ * *ret_obstacle is what has failed so far, in the arena, or NULL. Any progress has the manager
+ * reconcile again. */
 bool pending_edit_is_ready(Arena *arena, Pod *old, PodSpec *edited, const char **ret_obstacle);

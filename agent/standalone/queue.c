@@ -7,7 +7,7 @@
 static SchedulingState scheduling_state(const Pod *pod) {
         const PodState *state = &pod->state;
 
-        if (pod->is_queued && !state->deleted && state->stop_reason == POD_STOP_NONE)
+        if (pod_is_queued(pod) && !state->deleted && state->stop_reason == POD_STOP_NONE)
                 return SCHEDULING_PENDING;
         if (state->deleted || (state->spec->assigned && state->stop_reason != POD_STOP_NONE))
                 return pod_has_stopped(state) ? SCHEDULING_IGNORED : SCHEDULING_TERMINATING;
@@ -35,22 +35,21 @@ static SchedulingState scheduling_state(const Pod *pod) {
 SchedulerPods pod_queue_entries(Arena *arena, const PodList *pods) {
         SchedulerPods entries = {};
         size_t count = 0;
-        const Pod *pod;
 
-        TAILQ_FOREACH(pod, pods, pods)
+        FOREACH_POD(pod, pods)
                 count++;
         entries.items = arena_new(arena, SchedulerPod, count);
         if (!entries.items)
                 return entries;
 
-        TAILQ_FOREACH(pod, pods, pods)
+        FOREACH_POD(pod, pods)
                 entries.items[entries.count++] = (SchedulerPod){
                         .spec = pod->record.spec,
                         .state = scheduling_state(pod),
-                        .is_replacement = pod->is_queued ? pod->is_replacement
-                                                         : pod->state.stop_reason == POD_STOP_SHUT_DOWN,
+                        .is_replacement = pod_is_queued(pod) ? static_pod(pod)->is_replacement
+                                                             : pod->state.stop_reason == POD_STOP_SHUT_DOWN,
                         .since = pod->record.start_time,
-                        .skip_preemption = pod->skip_preemption,
+                        .skip_preemption = static_pod(pod) && static_pod(pod)->skip_preemption,
                 };
         return entries;
 }
@@ -66,10 +65,10 @@ bool pod_is_drainable(const Pod *pod) {
 /* One that was adopted may turn out to have finished, and must not be made to run again. */
 static bool drain(const PodList *pods) {
         bool has_deleted = false;
-        Pod *pod;
 
-        TAILQ_FOREACH(pod, pods, pods)
-                if (!pod->unseen && scheduling_state(pod) == SCHEDULING_BOUND && pod_is_drainable(pod)) {
+        FOREACH_POD(pod, pods)
+                if (!pod->state.status_unknown && scheduling_state(pod) == SCHEDULING_BOUND &&
+                    pod_is_drainable(pod)) {
                         pod_event(pod, NULL, EVENT_NORMAL, "Drained",
                                   "Stopping the pod, because the node is being drained");
                         pod_delete(pod);
@@ -79,20 +78,20 @@ static bool drain(const PodList *pods) {
 }
 
 static void make_wait(Pod *pod, const char *reason, const char *message) {
-        if (!streq(pod->wait_reason, reason) && !pod->state.blocked) {
+        if (!streq(static_pod(pod)->wait_reason, reason) && !pod->state.name_in_use) {
                 pod_log_event(pod, LOG_NOTICE, "Waiting", message);
                 pod_event(pod, NULL, EVENT_WARNING, "FailedScheduling", "%s", message);
         }
-        (void) text_replace(&pod->wait_reason, pod->state.blocked ? NULL : reason);
-        (void) text_replace(&pod->wait_message, message);
+        (void) text_replace(&static_pod(pod)->wait_reason, pod->state.name_in_use ? NULL : reason);
+        (void) text_replace(&static_pod(pod)->wait_message, message);
 }
 
 static void let_start(Pod *pod) {
-        if (pod->wait_reason)
+        if (static_pod(pod)->wait_reason)
                 pod_event(pod, NULL, EVENT_NORMAL, "Scheduled", "The pod has its place now");
-        free(TAKE_PTR(pod->wait_reason));
-        free(TAKE_PTR(pod->wait_message));
-        pod->is_queued = false;
+        free(TAKE_PTR(static_pod(pod)->wait_reason));
+        free(TAKE_PTR(static_pod(pod)->wait_message));
+        static_pod(pod)->is_queued = false;
         pod->record.start_time = clock_realtime();
 }
 
@@ -114,17 +113,19 @@ static bool carry_out(Pod *pod, const SchedulerPod *entry) {
         return entry->result != SCHEDULE_NONE && pod->state.deleted;
 }
 
-NodeInfo pod_queue_node_info(Arena *arena, const PodContext *context) {
-        NodeInfo offer = node_info_standalone(arena, context->node_name, context->config, context->machine,
-                                              context->policy);
+NodeInfo pod_queue_node_info(Arena *arena, const StaticPods *owner) {
+        NodeInfo offer = node_info_standalone(arena, owner->node->name, owner->node->config,
+                                              owner->node->machine, owner->policy);
 
-        devices_add_resources(context->devices, arena, /* only_healthy= */ true, &offer.allocatable);
+        devices_add_resources(pod_manager_context(owner->manager)->devices, arena, /* only_healthy= */ true,
+                              &offer.allocatable);
         return offer;
 }
 
-const char *pod_queue_obstacle(Arena *arena, const PodList *pods, const Pod *old, const PodSpec *edited) {
-        const PodContext *context = old->context;
-        SchedulerNode site = { pod_queue_node_info(arena, context), context->policy, context->cordon,
+const char *pod_queue_obstacle(Arena *arena, const StaticPods *owner, const Pod *old,
+                               const PodSpec *edited) {
+        const PodList *pods = owner->pods;
+        SchedulerNode site = { pod_queue_node_info(arena, owner), owner->policy, owner->cordon,
                                .may_preempt = true };
         SchedulerPods entries = pod_queue_entries(arena, pods);
         SchedulerPod *own = NULL;
@@ -142,33 +143,33 @@ const char *pod_queue_obstacle(Arena *arena, const PodList *pods, const Pod *old
                        : NULL;
 }
 
-int pod_queue_run(const PodContext *context, const PodList *pods) {
-        SchedulerNode site = { .policy = context->policy, .cordon = context->cordon, .may_preempt = true };
+int pod_queue_run(const StaticPods *owner) {
+        const PodList *pods = owner->pods;
+        SchedulerNode site = { .policy = owner->policy, .cordon = owner->cordon, .may_preempt = true };
         bool has_deleted, any_waits = false;
         _cleanup_(arena_done) Arena arena = {};
         SchedulerPods entries;
         size_t index = 0;
-        Pod *pod;
 
-        if (context->shutting_down)
+        if (owner->node->shutting_down)
                 return false;
-        has_deleted = context->cordon == CORDON_DRAINED && drain(pods);
+        has_deleted = owner->cordon == CORDON_DRAINED && drain(pods);
 
-        TAILQ_FOREACH(pod, pods, pods) {
+        FOREACH_POD(pod, pods) {
                 any_waits = any_waits || scheduling_state(pod) == SCHEDULING_PENDING;
                 site.may_preempt =
-                        site.may_preempt && !pod->unseen &&
+                        site.may_preempt && !pod->state.status_unknown &&
                         !(pod->record.spec->assigned && scheduling_state(pod) == SCHEDULING_BOUND);
         }
         if (!any_waits)
                 return has_deleted;
 
-        site.node = pod_queue_node_info(&arena, context);
+        site.node = pod_queue_node_info(&arena, owner);
         entries = pod_queue_entries(&arena, pods);
         if (arena.exhausted || schedule(&arena, &site, &entries) < 0)
                 return -ENOMEM;
 
-        TAILQ_FOREACH(pod, pods, pods)
+        FOREACH_POD(pod, pods)
                 has_deleted = carry_out(pod, &entries.items[index++]) || has_deleted;
         return has_deleted;
 }

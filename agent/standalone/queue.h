@@ -4,13 +4,13 @@
  * turn comes. */
 #pragma once
 
-#include "pod/pod.h"
+#include "standalone/static-pod.h"
 
 /* Returns whether pods were deleted that their sources are to make anew, or -ENOMEM. */
-int pod_queue_run(const PodContext *context, const PodList *pods);
+int pod_queue_run(const StaticPods *owner);
 
 /* Why an edited pod would have to wait, even with the place of the old one; NULL if it would not. */
-const char *pod_queue_obstacle(Arena *arena, const PodList *pods, const Pod *old, const PodSpec *edited);
+const char *pod_queue_obstacle(Arena *arena, const StaticPods *owner, const Pod *old, const PodSpec *edited);
 
 /* Parallel to the list. If the arena runs out, it says so. */
 SchedulerPods pod_queue_entries(Arena *arena, const PodList *pods);
@@ -19,4 +19,4 @@ SchedulerPods pod_queue_entries(Arena *arena, const PodList *pods);
 bool pod_is_drainable(const Pod *pod);
 
 /* The node as the queue sees it, with its devices. */
-NodeInfo pod_queue_node_info(Arena *arena, const PodContext *context);
+NodeInfo pod_queue_node_info(Arena *arena, const StaticPods *owner);

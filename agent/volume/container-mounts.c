@@ -30,19 +30,20 @@ MountPlan *mount_plan_free(MountPlan *plan) {
         return NULL;
 }
 
-static bool is_recursive(const Pod *pod, const VolumeMount *mount) {
+static bool is_recursive(const PodSpec *spec, const Runtime *runtime, const VolumeMount *mount) {
         return mount->read_only && mount->recursive_read_only != RECURSIVE_DISABLED &&
-               runtime_has_recursive_read_only(pod->context->runtime, pod->record.spec->runtime_handler);
+               runtime_has_recursive_read_only(runtime, spec->runtime_handler);
 }
 
-static int plan_mount(MountPlan *plan, const Pod *pod, const ContainerSpec *container,
-                      const VolumeMount *wanted, const StringMap *environment, Error *error) {
+static int plan_mount(MountPlan *plan, const PodRecord *record, const Runtime *runtime,
+                      const ContainerSpec *container, const VolumeMount *wanted,
+                      const StringMap *environment, Error *error) {
         static const Cri__Propagation propagations[] = {
                 [PROPAGATION_NONE] = CRI__PROPAGATION__PRIVATE,
                 [PROPAGATION_HOST_TO_CONTAINER] = CRI__PROPAGATION__HOST_TO_CONTAINER,
                 [PROPAGATION_BIDIRECTIONAL] = CRI__PROPAGATION__BIDIRECTIONAL,
         };
-        const Volume *volume = pod_find_volume(pod->record.spec, wanted->name);
+        const Volume *volume = pod_find_volume(record->spec, wanted->name);
         size_t index = plan->mounts.count++;
         PlannedMount *mount = &plan->mounts.items[index];
         Arena *arena = &plan->arena;
@@ -53,12 +54,12 @@ static int plan_mount(MountPlan *plan, const Pod *pod, const ContainerSpec *cont
         if (!volume)
                 return error_set(error, -ENOENT, "cannot find volume \"%s\" to mount into container \"%s\"",
                                  wanted->name, container->name);
-        if (wanted->recursive_read_only == RECURSIVE_ENABLED && !is_recursive(pod, wanted))
+        if (wanted->recursive_read_only == RECURSIVE_ENABLED && !is_recursive(record->spec, runtime, wanted))
                 return error_set(
                         error, -EOPNOTSUPP,
                         "failed to resolve recursive read-only mode: volume \"%s\" requested recursive read-only mode, but it is not supported by the runtime",
                         wanted->name);
-        r = volume_locate(arena, &pod->record, volume, &place, error)
+        r = volume_locate(arena, record, volume, &place, error)
                     ?: subpath_of_mount(arena, wanted, environment, &subpath, error);
         if (r < 0)
                 return r;
@@ -70,25 +71,24 @@ static int plan_mount(MountPlan *plan, const Pod *pod, const ContainerSpec *cont
                 .storage = { .type = place.storage.type,
                              .path = place.path,
                              .host_path_type = place.storage.host_path_type },
-                .marks = arena_printf(arena, "%s/plugins/" PLUGIN_PREFIX "host-path/%s",
-                                      pod->record.directory, wanted->name),
+                .marks = arena_printf(arena, "%s/plugins/" PLUGIN_PREFIX "host-path/%s", record->directory,
+                                      wanted->name),
                 .cri = CRI__MOUNT__INIT,
         };
         mount->cri.container_path =
                 arena_printf(arena, "%s%s", wanted->path[0] == '/' ? "" : "/", wanted->path);
-        mount->cri.host_path =
-                subpath ? arena_printf(arena, "%s/volume-subpaths/%s/%s/%zu", pod->record.directory,
-                                       place.name, container->name, index)
-                        : cri_string(place.path);
+        mount->cri.host_path = subpath ? arena_printf(arena, "%s/volume-subpaths/%s/%s/%zu",
+                                                      record->directory, place.name, container->name, index)
+                                       : cri_string(place.path);
         mount->cri.readonly = wanted->read_only || place.read_only;
-        mount->cri.recursive_read_only = is_recursive(pod, wanted);
+        mount->cri.recursive_read_only = is_recursive(record->spec, runtime, wanted);
         mount->cri.selinux_relabel = place.is_managed && host_has_selinux();
         mount->cri.propagation = propagations[wanted->propagation];
         return arena->exhausted ? error_set(error, -ENOMEM, "%m") : 0;
 }
 
-int mount_plan_new(const Pod *pod, const ContainerSpec *container, const StringMap *environment,
-                   MountPlan **ret, Error *error) {
+int mount_plan_new(const PodRecord *record, const Runtime *runtime, const ContainerSpec *container,
+                   const StringMap *environment, MountPlan **ret, Error *error) {
         MountPlan *plan = calloc(1, sizeof(MountPlan));
         int r = 0;
 
@@ -96,7 +96,8 @@ int mount_plan_new(const Pod *pod, const ContainerSpec *container, const StringM
             !(plan->mounts.items = arena_new(&plan->arena, PlannedMount, container->mounts.count)))
                 r = error_set(error, -ENOMEM, "%m");
         for (size_t i = 0; i < container->mounts.count && r >= 0; i++)
-                r = plan_mount(plan, pod, container, &container->mounts.items[i], environment, error);
+                r = plan_mount(plan, record, runtime, container, &container->mounts.items[i], environment,
+                               error);
 
         if (r < 0)
                 mount_plan_free(plan);
@@ -137,11 +138,11 @@ void mount_plan_to_cri(Arena *arena, const MountPlan *plan, size_t spare, Cri__C
                         config->mounts[config->n_mounts++] = &mount->cri;
 }
 
-json_t *mounts_status(const Pod *pod, const ContainerSpec *container) {
+json_t *mounts_status(const PodSpec *spec, const Runtime *runtime, const ContainerSpec *container) {
         json_t *mounts = container->mounts.count > 0 ? json_array() : NULL;
 
         FOREACH_ITEM(mount, container->mounts) {
-                const char *recursion = is_recursive(pod, mount) ? "Enabled" : "Disabled";
+                const char *recursion = is_recursive(spec, runtime, mount) ? "Enabled" : "Disabled";
 
                 json_append(&mounts, json_build((JsonMembers){
                                              { "name", json_text(mount->name) },

@@ -2,15 +2,16 @@
 /* The volumes that one container mounts. */
 #pragma once
 
-#include "pod/pod.h"
+#include "cri/runtime.h"
+#include "pod-state/record.h"
 
 /* It owns all that it needs, so the pod's spec may be replaced while it exists. */
 typedef struct MountPlan MountPlan;
 
 /* The pod's files must be ready. environment is the container's, for subPathExpr. A failure here or in
  * mount_plan_prepare() is a CreateContainerConfigError. */
-int mount_plan_new(const Pod *pod, const ContainerSpec *container, const StringMap *environment,
-                   MountPlan **ret, Error *error);
+int mount_plan_new(const PodRecord *record, const Runtime *runtime, const ContainerSpec *container,
+                   const StringMap *environment, MountPlan **ret, Error *error);
 /* Takes NULL. */
 MountPlan *mount_plan_free(MountPlan *plan);
 
@@ -22,4 +23,4 @@ int mount_plan_prepare(MountPlan *plan, Error *error);
 void mount_plan_to_cri(Arena *arena, const MountPlan *plan, size_t spare, Cri__ContainerConfig *config);
 
 /* The volumeMounts of a container's status; NULL if it has none. */
-json_t *mounts_status(const Pod *pod, const ContainerSpec *container);
+json_t *mounts_status(const PodSpec *spec, const Runtime *runtime, const ContainerSpec *container);

@@ -7,6 +7,7 @@
 #include "fuzz.h"
 #include "keelet/control.h"
 #include "logs/directory.h"
+#include "pod/worker.h"
 #include "server/authorization-attributes.h"
 #include "server/control.h"
 #include "server/kubelet-routes.h"
@@ -14,12 +15,16 @@
 
 static sd_event *event;
 static struct sockaddr_un address = { AF_UNIX };
-static PodManager manager;
+static PodList pods = TAILQ_HEAD_INITIALIZER(pods);
+static Node node;
+static Runtime runtime;
+static PodContext context = { &node, &runtime };
 static HttpServer *server;
 
 /* The other routes read or change the machine, and take nothing from the request. */
 static int on_request(HttpRequest *request, const char *method, const char *path, void *userdata) {
-        static NodeView view = { &manager };
+        static const NodeView node_view = { &node, &runtime, .pods = &pods };
+        static ServerContext view = { &node_view };
         PathParts parts;
 
         require(right_for(method, path).subresource);
@@ -35,7 +40,15 @@ static int on_request(HttpRequest *request, const char *method, const char *path
 static void ignore(void *userdata) {
 }
 
+static PodSourceStatus get_status(const Pod *pod) {
+        return (PodSourceStatus){};
+}
+
+static void ignore_event(void *userdata, const Event *ignored) {
+}
+
 static void add_pod(void) {
+        static const PodSource source = { get_status };
         static const char manifest[] =
                 "{apiVersion: v1, kind: Pod, metadata: {name: p, labels: {a: b}}, spec: {containers: [{name: c, image: i}]}}";
         _cleanup_(problems_done) Problems problems = {};
@@ -44,9 +57,9 @@ static void add_pod(void) {
         _cleanup_free_ char *log = NULL;
         Pod *pod;
 
-        require(spec && pod_spec_make_static(spec, "/p.yaml", "n") >= 0 &&
-                (pod = pod_new(&manager.context, spec)));
-        TAILQ_INSERT_TAIL(&manager.pods, pod, pods);
+        require(spec && pod_spec_make_static(spec, "/p.yaml", "n") >= 0 && (pod = pod_new(&context, spec)));
+        pod->source = &source;
+        TAILQ_INSERT_TAIL(&pods, &pod->view, pods);
         pod->state.sandbox = (Run){ .state = RUN_RUNNING };
         pod->state.containers.items[0].current = (Run){ .state = RUN_RUNNING };
 
@@ -58,26 +71,22 @@ static void add_pod(void) {
 
 static void set_up(void) {
         static const Machine machine = { .cpu_millis = 1000, .memory_bytes = GIB };
-        static Runtime runtime;
         static EventLog events;
-        static const LocalPolicy policy = {};
         Config *config = config_new();
-        PodContext *context = &manager.context;
 
         /* The pod has a loop of its own, which never runs. */
-        *context = (PodContext){ .config = config,
-                                 .machine = &machine,
-                                 .node_name = "n",
-                                 .runtime = &runtime,
-                                 .policy = &policy,
-                                 .events = &events };
-        require(config && sd_event_new(&event) >= 0 && sd_event_new(&context->event) >= 0);
+        node = (Node){ .name = "n",
+                       .config = config,
+                       .machine = &machine,
+                       .events = &events,
+                       .handlers.on_event = ignore_event };
+        require(config && sd_event_new(&event) >= 0 && sd_event_new(&node.event) >= 0);
         config->pod_logs_dir = fuzz_directory();
         event_log_init(&events);
-        TAILQ_INIT(&manager.pods);
+
         runtime.channel = grpc_channel_new(event, NULL, NULL);
         require(grpc_channel_set_path(runtime.channel, AT("%s/absent", fuzz_directory())) >= 0);
-        require(node_address_new(context->event, ignore, NULL, &context->address) >= 0);
+        require(node_address_new(node.event, ignore, NULL, &node.address) >= 0);
         add_pod();
 
         require(TEXT_FORMAT(address.sun_path, "%s/socket", fuzz_directory()) >= 0);

@@ -29,7 +29,9 @@ static Exchange *start(Fake *f, Fetch *fetch) {
 
         fake_connect(f);
         *fetch = (Fetch){ .cluster = { .event = f->event, .api = f->api } };
-        assert_int_equal(claim_fetch(&fetch->cluster, "shop", "data", on_claim, fetch, &fetch->handle), 0);
+        assert_int_equal(claim_fetch(&fetch->cluster, CLAIM_PERSISTENT_VOLUME, "shop", "data", on_claim,
+                                     fetch, &fetch->handle),
+                         0);
         exchange = fake_next(f);
         assert_string_equal(exchange->path, "/api/v1/namespaces/shop/persistentvolumeclaims/data");
         return exchange;
@@ -99,7 +101,8 @@ static void test_stopping_cancels(void **state) {
 static void test_a_name_cannot_change_the_path(void **state) {
         ClaimFetch *handle = NULL;
 
-        assert_int_equal(claim_fetch(&(Cluster){}, "shop", "../secrets/x", on_claim, NULL, &handle),
+        assert_int_equal(claim_fetch(&(Cluster){}, CLAIM_PERSISTENT_VOLUME, "shop", "../secrets/x", on_claim,
+                                     NULL, &handle),
                          -EINVAL);
 }
 

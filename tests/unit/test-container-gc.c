@@ -76,8 +76,8 @@ static void test_a_finished_pod_stays_finished_without_the_runtime(void **state)
 static void test_a_victim_is_waited_for_but_not_for_ever(void **state) {
         PodState pod = { .spec = &(PodSpec){ .assigned = true },
                          .has_node_state = true,
-                         .has_cgroup = true,
-                         .has_volumes = true,
+                         .cgroup = SETUP_PARTIAL,
+                         .volumes.setup = SETUP_PARTIAL,
                          .stop_deadline = NOW };
 
         assert_false(pod_is_releasing_pids(&pod, NOW) || pod_is_releasing_disk(&pod, NOW));
@@ -86,7 +86,7 @@ static void test_a_victim_is_waited_for_but_not_for_ever(void **state) {
         assert_false(pod_is_releasing_pids(&pod, NOW + 30 * SEC) ||
                      pod_is_releasing_disk(&pod, NOW + 30 * SEC));
 
-        pod.has_cgroup = pod.has_volumes = false;
+        pod.cgroup = pod.volumes.setup = SETUP_ABSENT;
         pod.container_gc = CONTAINER_GC_STATUS_SAVED;
         assert_true(!pod_is_releasing_pids(&pod, NOW) && pod_is_releasing_disk(&pod, NOW));
         pod.container_gc = CONTAINER_GC_DONE;

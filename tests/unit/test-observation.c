@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The pod has one container, a. An id is a name and an attempt; sandboxes are named S. */
 #include "helpers.h"
+#include "pod-state/exit-watch.h"
 #include "pod-state/observation.h"
-#include "pod/exit-watch.h"
 
 #define REALTIME (1700000000 * USEC_PER_SEC)
 #define SANDBOX(attempt, state) \

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "cluster/renewal.h"
 #include "helpers.h"
 #include "kube-client/pem.h"
 #include "kube-client/pki.h"
+#include "kube-client/renewal.h"
 
 #define DAY (USEC_PER_MINUTE * 60 * 24)
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Runs the planner against a pretend runtime, in which calls end in any order, fail or lose their answers,
- * and things die. What each step does to the state mirrors agent/pod/pod.c and agent/pod/step-*.c. */
+ * and things die. What each step does to the state mirrors agent/pod/worker.c and agent/pod/step-*.c. */
 #include "helpers.h"
 #include "pod-state/observation.h"
 #include "pod-state/plan.h"
@@ -145,17 +145,18 @@ static void finish_pod_step(Node *node, PodState *pod, Action action, bool done,
         } else if (action == ACTION_OBSERVE)
                 observe(node);
         else if (action == ACTION_PREPARE_FILES)
-                pod->files_ready = true;
+                pod->volumes.setup = SETUP_READY;
         else if (action == ACTION_APPLY_CGROUP)
-                pod->cgroup_ready = true;
+                pod->cgroup = SETUP_READY;
         else if (action == ACTION_REFRESH_SANDBOX || action == ACTION_STOP_SANDBOX) {
                 refresh(node, &pod->sandbox);
                 pod->sandbox_stopped |= action == ACTION_STOP_SANDBOX;
-        } else if (action == ACTION_REMOVE_CGROUP)
-                pod->has_cgroup = pod->cgroup_ready = pod->files_ready = node->inputs.cgroup_misplaced =
-                        false;
-        else if (action == ACTION_REMOVE_VOLUMES)
-                pod->has_volumes = pod->files_ready = false;
+        } else if (action == ACTION_REMOVE_CGROUP) {
+                pod->cgroup = SETUP_ABSENT;
+                setup_invalidate(&pod->volumes.setup);
+                node->inputs.cgroup_misplaced = false;
+        } else if (action == ACTION_REMOVE_VOLUMES)
+                pod->volumes.setup = SETUP_ABSENT;
         else if (action == ACTION_REMOVE_FILES)
                 pod->has_node_state = false;
 }
@@ -171,7 +172,7 @@ static bool finish_container_step(Node *node, const Step *step, bool done, bool 
                 return container->has_image = answered;
         }
 
-        container->busy = false;
+        container->activity = CONTAINER_IDLE;
         if (step->action == ACTION_CREATE_CONTAINER) {
                 Thing new = { "",
                               container->spec,
@@ -240,25 +241,38 @@ static void finish_call(Node *node) {
         }
 }
 
+static void assume_node_state(PodState *pod) {
+        pod->has_node_state = pod->volumes.has_tmpfs = true;
+        pod->cgroup = MAX(pod->cgroup, SETUP_PARTIAL);
+        pod->volumes.setup = MAX(pod->volumes.setup, SETUP_PARTIAL);
+}
+
 static void begin_call(Node *node, PodState *pod, Step step) {
         ContainerState *container = &pod->containers.items[step.container];
-        bool *flag = step.action < ACTION_FETCH_IMAGE    ? &pod->busy
-                     : step.action == ACTION_FETCH_IMAGE ? &container->fetching
-                                                         : &container->busy;
 
-        require(node, !*flag && !pod->busy);
-        *flag = true;
+        require(node, !pod->busy);
+        if (step.action < ACTION_FETCH_IMAGE)
+                pod->busy = true;
+        else if (step.action == ACTION_FETCH_IMAGE) {
+                require(node, !container->fetching);
+                container->fetching = true;
+        } else {
+                require(node, container->activity == CONTAINER_IDLE);
+                container->activity = CONTAINER_BUSY;
+        }
+
         if (step.action == ACTION_PREPARE_FILES)
-                pod->has_node_state = pod->has_cgroup = pod->has_volumes = pod->has_memory_volumes = true;
+                assume_node_state(pod);
         if (step.action == ACTION_STOP_CONTAINER && container->current.pre_stop == HOOK_RUNNING) {
                 require(node, node->inputs.now >= container->current.stop_deadline ||
                                       (pod->stop_deadline > 0 && node->inputs.now >= pod->stop_deadline));
                 container->current.pre_stop = HOOK_FAILED;
         }
         if (step.action == ACTION_UNMOUNT_VOLUMES)
-                pod->has_memory_volumes = false;
+                pod->volumes.has_tmpfs = false;
         if (step.action == ACTION_CREATE_CONTAINER)
-                require(node, pod->files_ready && pod->cgroup_ready && !pod->deleted && !node->was_over);
+                require(node, pod->volumes.setup == SETUP_READY && pod->cgroup == SETUP_READY &&
+                                      !pod->deleted && !node->was_over);
 
         /* For a refresh, this notes that it is about the previous run. */
         step.until = container->current.refresh.until > node->inputs.now;
@@ -369,13 +383,13 @@ static void disturb(Node *node, PodState *pod) {
                 take_down(node, thing, /* remove= */ true);
         else if (event < 2 && pod->has_node_state && !pod->deleted && pod->stop_reason == POD_STOP_NONE) {
                 forget_runs(node);
-                pod->has_cgroup = pod->has_volumes = pod->has_memory_volumes = true;
-        } else if (event == 2 && pod->cgroup_ready && pod->stop_reason == POD_STOP_NONE) {
+                assume_node_state(pod);
+        } else if (event == 2 && pod->cgroup == SETUP_READY && pod->stop_reason == POD_STOP_NONE) {
                 pod->stop_reason = POD_STOP_EVICTED;
                 node->inputs.pressure_until = node->inputs.now + 60 * SEC;
                 take_down(node, NULL, /* remove= */ false);
         } else if (event == 3)
-                node->inputs.cgroup_misplaced = pod->has_cgroup;
+                node->inputs.cgroup_misplaced = pod->cgroup != SETUP_ABSENT;
         pod->stale |= event == 4;
         node->inputs.runtime_ready = event < 140;
 }
@@ -439,7 +453,7 @@ static void simulate(Node *node, PodState *pod) {
 
         pod->deleted = true;
         settle(node);
-        require(node, node->gone && !pod->has_cgroup && !pod->has_volumes);
+        require(node, node->gone && pod->cgroup == SETUP_ABSENT && pod->volumes.setup == SETUP_ABSENT);
         FOREACH_ITEM(thing, THINGS(node))
                 require(node, thing->state == RUN_NONE);
 }

@@ -82,8 +82,8 @@ static void change_container(ContainerSpec *spec, ContainerState *c, const char 
         WORD("moved", (c->previous = (Run){ .state = RUN_EXITED, .in_old_sandbox = true, SETTLED }));
         WORD("image", c->has_image = true);
         WORD("pulling", c->fetching = true);
-        WORD("busy", c->busy = true);
-        WORD("stopping", c->busy = c->stopping = true);
+        WORD("busy", c->activity = CONTAINER_BUSY);
+        WORD("stopping", c->activity = CONTAINER_STOPPING);
         WORD("ended", c->current.process_ended = NOW - SEC);
         WORD("just-ended", (c->current.process_ended = NOW - SEC, c->current.refresh.until = 0));
         WORD("long-ended", (c->current.process_ended = NOW - 9 * SEC, c->current.refresh.until = 0));
@@ -102,28 +102,28 @@ static void change_pod(Scene *scene, PodState *pod, const char *word) {
         WORD("dead", pod->sandbox.state = RUN_EXITED);
         WORD("process-lives", pod->sandbox.pid = 1);
         WORD("released", pod->sandbox_stopped = true);
-        WORD("no-cgroup", pod->has_cgroup = pod->cgroup_ready = false);
-        WORD("no-volumes", pod->has_volumes = pod->files_ready = false);
-        WORD("unchecked", pod->files_ready = pod->cgroup_ready = false);
-        WORD("tmpfs", pod->has_memory_volumes = true);
+        WORD("no-cgroup", pod->cgroup = SETUP_ABSENT);
+        WORD("no-volumes", pod->volumes.setup = SETUP_ABSENT);
+        WORD("unchecked", (setup_invalidate(&pod->volumes.setup), setup_invalidate(&pod->cgroup)));
+        WORD("tmpfs", pod->volumes.has_tmpfs = true);
         WORD("leftover", assert_non_null(ARRAY_APPEND(pod->garbage)));
         WORD("untouched", pod->has_node_state = false);
         WORD("stale", pod->stale = true);
         WORD("busy", pod->busy = true);
         WORD("retry", pod->retry.until = NOW + 4 * SEC);
-        WORD("blocked", pod->blocked = true);
+        WORD("blocked", pod->name_in_use = true);
         WORD("deleted", pod->deleted = true);
         WORD("assigned", scene->spec.assigned = true);
         WORD("terminating", pod->terminating = true);
-        WORD("on-hold", pod->held = true);
-        WORD("no-content", pod->content_missing = true);
-        WORD("new-content", pod->content_stale = true);
-        WORD("full-disk", pod->content_retry.until = NOW + 8 * SEC);
+        WORD("on-hold", pod->start_block = START_BLOCKED_BY_SOURCE);
+        WORD("no-content", pod->volumes.content_missing = true);
+        WORD("new-content", pod->volumes.content_stale = true);
+        WORD("full-disk", pod->volumes.content_retry.until = NOW + 8 * SEC);
         WORD("preempted", pod->stop_reason = POD_STOP_PREEMPTED);
         WORD("shut-down", pod->stop_reason = POD_STOP_SHUT_DOWN);
         WORD("resumes", pod->resumes = true);
         WORD("for-disk", pod->evicted_for_disk = true);
-        WORD("edit", (pod->is_pending_edit = true, pod->files_ready = false));
+        WORD("edit", (pod->is_pending_edit = true, setup_invalidate(&pod->volumes.setup)));
         WORD("unsaved", pod->record_stale = true);
         WORD("stopping", pod->stop_deadline = NOW + 30 * SEC);
         WORD("discarding", pod->discarding = true);
@@ -182,8 +182,8 @@ static void scene_init(Scene *scene, const char *text) {
                 abort();
         pod->containers.count = 0;
         pod->stale = false;
-        pod->has_node_state = pod->has_cgroup = pod->cgroup_ready = pod->has_volumes = pod->files_ready =
-                true;
+        pod->has_node_state = true;
+        pod->cgroup = pod->volumes.setup = pod->has_node_state ? SETUP_READY : SETUP_ABSENT;
         pod->sandbox = (Run){ .state = RUN_RUNNING, SETTLED };
 
         for (char *rest = copy, *word; (word = strsep(&rest, " "));)
@@ -556,7 +556,8 @@ static void test_a_sandbox_that_keeps_dying_is_replaced_ever_more_slowly(void **
 
         spec->all_containers = (ContainerList){ &container, 1 };
         assert_int_equal(pod_state_init(&pod, spec), 0);
-        pod.has_node_state = pod.files_ready = pod.cgroup_ready = true;
+        pod.has_node_state = true;
+        pod.volumes.setup = pod.cgroup = SETUP_READY;
 
         FOREACH_ITEM(wait, CASES(waits)) {
                 pod_note_sandbox(&pod, strdup("id"), inputs.now);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The course of a shutdown, with stand-ins for the pods' state machines and for logind. */
 #include "helpers.h"
+#include "manager/internal.h"
 #include "manager/shutdown.h"
 #include "node/inhibitor.h"
 
@@ -16,6 +17,7 @@ struct Inhibitor {
 };
 
 typedef struct Fixture {
+        Node node;
         PodManager manager;
         Config *config;
         NodeShutdown *shutdown;
@@ -44,11 +46,17 @@ void inhibitor_release(Inhibitor *inhibitor) {
         inhibitor->locked = false;
 }
 
-void pod_manager_set_shutting_down(PodManager *manager, bool shutting_down) {
-        manager->context.shutting_down = shutting_down;
+void pod_manager_reconcile_soon(PodManager *manager) {
 }
 
-void pod_context_event(const PodContext *context, const Event *event) {
+void node_changed(const Node *node) {
+}
+
+void node_event(const Node *node, const Event *event) {
+}
+
+static PodSourceStatus get_status(const Pod *pod) {
+        return (PodSourceStatus){};
 }
 
 /* The deadline is just the period here. */
@@ -66,38 +74,41 @@ bool pod_has_stopped(const PodState *pod) {
 }
 
 static void run_pending(Fixture *f) {
-        while (sd_event_run(f->manager.context.event, 20 * USEC_PER_MSEC) > 0)
+        while (sd_event_run(f->node.event, 20 * USEC_PER_MSEC) > 0)
                 ;
 }
 
 static void announce(Fixture *f, bool shutting_down) {
         logind.handler(logind.userdata, shutting_down);
         run_pending(f);
-        assert_int_equal(f->manager.context.shutting_down, shutting_down);
+        assert_int_equal(f->node.shutting_down, shutting_down);
 }
 
 static void stop(Fixture *f, Pod *pod) {
         pod->state.sandbox_stopped = true;
-        f->manager.context.on_stopped(f->manager.context.stopped_userdata);
+        f->manager.on_pod_stopped(f->manager.shutdown);
         run_pending(f);
 }
 
 static void configure(Fixture *f, const char *settings) {
         config_free(f->config);
-        f->manager.context.config = f->config = config_from_settings(settings);
+        f->node.config = f->config = config_from_settings(settings);
         assert_int_equal(node_shutdown_configure(f->shutdown), 0);
 }
 
 static int set_up(void **state) {
+        static const PodSource source = { get_status };
         Fixture *f = *state = calloc(1, sizeof(Fixture));
 
-        if (!f || sd_event_new(&f->manager.context.event) < 0)
+        if (!f || sd_event_new(&f->node.event) < 0)
                 return -1;
         f->low.record.spec = pod_from_spec(ONE_CONTAINER("") "priority: 9");
         f->high.record.spec = pod_from_spec(ONE_CONTAINER("") "priority: 10");
+        f->low.source = f->high.source = &source;
+        f->manager.node = &f->node;
         TAILQ_INIT(&f->manager.pods);
-        TAILQ_INSERT_TAIL(&f->manager.pods, &f->high, pods);
-        TAILQ_INSERT_TAIL(&f->manager.pods, &f->low, pods);
+        TAILQ_INSERT_TAIL(&f->manager.pods, &f->high.view, pods);
+        TAILQ_INSERT_TAIL(&f->manager.pods, &f->low.view, pods);
         f->shutdown = node_shutdown_new(&f->manager);
         return f->shutdown ? 0 : -1;
 }
@@ -109,7 +120,7 @@ static int tear_down(void **state) {
         pod_spec_unref(f->low.record.spec);
         pod_spec_unref(f->high.record.spec);
         config_free(f->config);
-        sd_event_unref(f->manager.context.event);
+        sd_event_unref(f->node.event);
         return 0;
 }
 
@@ -138,7 +149,7 @@ static void test_pods_that_never_stop(void **state) {
         configure(f, STAGES(1, 0));
         announce(f, true);
         while (logind.locked)
-                assert_true(sd_event_run(f->manager.context.event, USEC_PER_MINUTE) > 0);
+                assert_true(sd_event_run(f->node.event, USEC_PER_MINUTE) > 0);
         assert_true(pod_is_terminal(&f->high.state));
         assert_true(clock_monotonic() - before >= USEC_PER_SEC);
 }

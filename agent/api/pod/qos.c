@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "api/pod/qos.h"
 
-#include "admission/policy-object.h"
 #include "api/pod/resources.h"
 #include "base/text.h"
 

@@ -12,6 +12,9 @@ typedef enum QosClass {
 } QosClass;
 extern const char *const qos_class_names[];
 
+#define PRIORITY_SYSTEM_CRITICAL INT64_C(2000000000)
+#define PRIORITY_CLASS_NODE_CRITICAL "system-node-critical"
+
 #define OOM_SCORE_ADJ_AGENT (-999)
 
 QosClass pod_qos_class(const PodSpec *spec);

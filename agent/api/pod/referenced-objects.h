@@ -23,6 +23,9 @@ typedef struct ReferencedObjects {
         ObjectFinder find_object;
         TokenFinder find_token;
         void *userdata;
+        /* The finders answer from what an earlier agent saved, which is enough for variables but not for
+         * volumes. */
+        bool is_checkpoint;
 } ReferencedObjects;
 
 /* Asks the finder, unless no object can have that name. *ret is NULL for an optional one that is missing. */

@@ -31,7 +31,7 @@ typedef struct DiskJob {
 } DiskJob;
 
 struct Housekeeper {
-        PodManager *manager;
+        HousekeeperContext context;
         Timer timer;
         usec_t started_at;
 
@@ -59,16 +59,15 @@ static void check_within(Housekeeper *keeper, usec_t delay) {
 }
 
 static bool any_pod(const Housekeeper *keeper, bool (*test)(const PodState *pod, usec_t now), usec_t now) {
-        const Pod *pod;
 
-        TAILQ_FOREACH(pod, &keeper->manager->pods, pods)
-                if (test(&pod->state, now))
+        FOREACH_POD_VIEW(pod, keeper->context.view->pods)
+                if (test(pod->state, now))
                         return true;
         return false;
 }
 
 static void take_reading(Housekeeper *keeper, Signal signal, Availability stock, usec_t now) {
-        reading_update(&keeper->readings[signal], signal, &keeper->manager->context.config->eviction,
+        reading_update(&keeper->readings[signal], signal, &keeper->context.node->config->eviction,
                        stock.capacity, stock.available, now);
         if (keeper->readings[signal].shortage.kind == SHORTAGE_NONE)
                 keeper->told[signal] = SHORTAGE_NONE;
@@ -83,17 +82,17 @@ static const Reading *note_readings(Housekeeper *keeper, Pressure pressure, usec
         if (is_met)
                 state->last_met = now;
         if (is_met != state->is_met)
-                pod_manager_note_pressure(keeper->manager, pressure, is_met, state->last_met);
+                node_set_pressure(keeper->context.node, pressure, is_met, state->last_met);
         state->is_met = is_met;
 
         if (!worst && state->short_since > 0) {
-                history_note_relief(keeper->manager->context.history, pressure, now);
+                history_note_relief(keeper->context.history, pressure, now);
                 state->scan = usage_scan_free(state->scan);
         }
         state->short_since = worst ? state->short_since ?: now : 0;
 
         if (worst && worst->shortage.kind == SHORTAGE_EXHAUSTION)
-                victims_shorten_grace(keeper->manager, worst->situation.signal);
+                victims_shorten_grace(&keeper->context, worst->situation.signal);
         return worst;
 }
 
@@ -121,11 +120,11 @@ static void check_pids(Housekeeper *keeper, usec_t now) {
                 return;
         }
 
-        pod_manager_announce_reclaim(keeper->manager, SIGNAL_PIDS);
-        scan = usage_scan_new(keeper->manager, SCAN_TASKS);
+        node_event_threshold_met(keeper->context.node, SIGNAL_PIDS);
+        scan = usage_scan_new(keeper->context.view, SCAN_TASKS);
         if (!scan)
                 return;
-        outcome = victims_evict(keeper->manager,
+        outcome = victims_evict(&keeper->context,
                                 &(Occasion){ keep_scan(keeper, PRESSURE_PIDS, scan), reading },
                                 &keeper->told[SIGNAL_PIDS]);
         if (outcome.evicted || outcome.is_deferred)
@@ -133,10 +132,10 @@ static void check_pids(Housekeeper *keeper, usec_t now) {
 }
 
 static bool enforce_limits(Housekeeper *keeper, const DiskUsageScan *scan) {
-        const PodContext *context = &keeper->manager->context;
+        const NodeView *view = keeper->context.view;
 
-        return context->config->eviction.storage_limits && !context->leaving &&
-               victims_evict(keeper->manager, &(Occasion){ scan, NULL, keeper->separate },
+        return view->node->config->eviction.storage_limits && !view->node->exiting &&
+               victims_evict(&keeper->context, &(Occasion){ scan, NULL, keeper->separate },
                              &keeper->limits_told)
                        .evicted;
 }
@@ -155,21 +154,19 @@ static bool has_storage_limit(const PodState *pod, usec_t now) {
 }
 
 static void check_limits(Housekeeper *keeper, usec_t now) {
-        if (!keeper->manager->context.config->eviction.storage_limits || keeper->limit_scan ||
+        if (!keeper->context.node->config->eviction.storage_limits || keeper->limit_scan ||
             now < keeper->limits_due || !any_pod(keeper, has_storage_limit, now))
                 return;
 
-        keeper->limit_scan = usage_scan_new(keeper->manager, SCAN_LIMITS);
+        keeper->limit_scan = usage_scan_new(keeper->context.view, SCAN_LIMITS);
         if (keeper->limit_scan && usage_scan_start(keeper->limit_scan, 0, on_limits_measured, keeper) < 0)
                 keeper->limit_scan = usage_scan_free(keeper->limit_scan);
 }
 
 static void collect_containers(Housekeeper *keeper, usec_t now) {
-        Pod *pod;
 
-        TAILQ_FOREACH(pod, &keeper->manager->pods, pods)
-                if (pod->observed && pod_state_request_gc(&pod->state, now))
-                        pod_wake(pod);
+        FOREACH_POD_VIEW(pod, keeper->context.view->pods)
+                keeper->context.actions->collect_containers(pod, now);
 }
 
 static void on_images_collected(void *userdata, size_t n_removed) {
@@ -218,22 +215,22 @@ static void measure(Housekeeper *keeper, usec_t now) {
         if (usage_scan_is_running(keeper->ranking_scan))
                 return;
         usage_scan_free(keeper->ranking_scan);
-        keeper->ranking_scan = usage_scan_new(keeper->manager, SCAN_DISK);
+        keeper->ranking_scan = usage_scan_new(keeper->context.view, SCAN_DISK);
         if (keeper->ranking_scan &&
             usage_scan_start(keeper->ranking_scan, fresh_since, on_ranking_measured, keeper) < 0)
                 keeper->ranking_scan = usage_scan_free(keeper->ranking_scan);
 }
 
 static void find_holders(Housekeeper *keeper, Signal signal, int64_t id) {
-        const PodContext *context = &keeper->manager->context;
+        const NodeView *view = keeper->context.view;
         const char *path =
-                signal_is_imagefs(signal) ? context->runtime->images.directory : context->config->root_dir;
+                signal_is_imagefs(signal) ? view->runtime->images.directory : view->node->config->root_dir;
         int r;
 
         if (!path || keeper->holder_scans[signal])
                 return;
-        r = disk_holder_scan_start(context->event, context->history, id, path, !signal_counts_bytes(signal),
-                                   &keeper->holder_scans[signal]);
+        r = disk_holder_scan_start(view->node->event, keeper->context.history, id, path,
+                                   !signal_counts_bytes(signal), &keeper->holder_scans[signal]);
         if (r < 0)
                 log_warning_errno(r, "Cannot find out what fills the file system of %s: %m", path);
 }
@@ -241,7 +238,7 @@ static void find_holders(Housekeeper *keeper, Signal signal, int64_t id) {
 /* False if no eviction can help with this reading's shortage. */
 static bool evict_for_reading(Housekeeper *keeper, const DiskUsageScan *scan, const Reading *reading) {
         Signal signal = reading->situation.signal;
-        Outcome outcome = victims_evict(keeper->manager, &(Occasion){ scan, reading, keeper->separate },
+        Outcome outcome = victims_evict(&keeper->context, &(Occasion){ scan, reading, keeper->separate },
                                         &keeper->told[signal]);
 
         if (outcome.unmet_id > 0)
@@ -295,7 +292,7 @@ static void take_step(Housekeeper *keeper, ReclaimStep step, const Reading *read
                 check_within(keeper, SOON_USEC);
                 break;
         case RECLAIM_CONTAINERS:
-                pod_manager_announce_reclaim(keeper->manager, signal);
+                node_event_threshold_met(keeper->context.node, signal);
                 if (collects)
                         collect_containers(keeper, now);
                 if (any_pod(keeper, pod_is_releasing_disk, now))
@@ -318,11 +315,10 @@ static void take_step(Housekeeper *keeper, ReclaimStep step, const Reading *read
 }
 
 static void reclaim_disk(Housekeeper *keeper, const Reading *reading, usec_t now) {
-        const PodContext *context = &keeper->manager->context;
+        const NodeView *view = keeper->context.view;
 
         /* Without the runtime no pod can be removed, so an eviction would free nothing. */
-        bool can_act =
-                reading && context->runtime->ready && context->runtime_was_listed && !context->leaving;
+        bool can_act = reading && view->runtime->ready && view->node->pods_listed && !view->node->exiting;
         const ReclaimFacts facts = {
                 .now = now,
                 .kind = can_act ? reading->shortage.kind : SHORTAGE_NONE,
@@ -370,13 +366,13 @@ static void on_disks_probed(void *userdata, int result, const Error *error) {
 
 static void check(void *userdata) {
         Housekeeper *keeper = userdata;
-        const PodContext *context = &keeper->manager->context;
-        const char *image_path = context->runtime->images.directory;
+        const NodeView *view = keeper->context.view;
+        const char *image_path = view->runtime->images.directory;
         usec_t now = clock_monotonic();
         bool is_starting =
-                now < keeper->started_at + INTERVAL_USEC && !(image_path && context->runtime_was_listed);
+                now < keeper->started_at + INTERVAL_USEC && !(image_path && view->node->pods_listed);
 
-        if (context->leaving)
+        if (view->node->exiting)
                 return;
         timer_set(&keeper->timer, now + (is_starting ? SOON_USEC : INTERVAL_USEC));
 
@@ -384,9 +380,9 @@ static void check(void *userdata) {
         log_rotator_check(keeper->rotator, now);
         if (keeper->work)
                 check_within(keeper, SOON_USEC);
-        else if (text_replace(&keeper->job.node_path, context->config->root_dir) >= 0 &&
+        else if (text_replace(&keeper->job.node_path, view->node->config->root_dir) >= 0 &&
                  text_replace(&keeper->job.image_path, image_path) >= 0)
-                (void) work_start(context->event, probe_disks, on_disks_probed, keeper, &keeper->work);
+                (void) work_start(view->node->event, probe_disks, on_disks_probed, keeper, &keeper->work);
 }
 
 void housekeeper_check_soon(Housekeeper *keeper) {
@@ -409,7 +405,7 @@ static json_t *reading_status(const Reading *reading) {
 }
 
 json_t *housekeeper_status(const Housekeeper *keeper) {
-        const PodContext *context = &keeper->manager->context;
+        const NodeView *view = keeper->context.view;
         json_t *signals = json_array();
 
         for (Signal signal = 0; signal < SIGNAL_COUNT; signal++)
@@ -419,10 +415,10 @@ json_t *housekeeper_status(const Housekeeper *keeper) {
         return json_build((JsonMembers){
                 { "signals", signals },
                 { "separateImageFs", json_boolean(keeper->separate) },
-                { "diskPressure", json_boolean(pod_context_has_pressure(context, PRESSURE_DISK)) },
-                { "pidPressure", json_boolean(pod_context_has_pressure(context, PRESSURE_PIDS)) },
-                { "diskHeldBy", history_held_by(context->history, PRESSURE_DISK) },
-                { "pidsHeldBy", history_held_by(context->history, PRESSURE_PIDS) },
+                { "diskPressure", json_boolean(node_has_pressure(view->node, PRESSURE_DISK)) },
+                { "pidPressure", json_boolean(node_has_pressure(view->node, PRESSURE_PIDS)) },
+                { "diskHeldBy", history_held_by(keeper->context.history, PRESSURE_DISK) },
+                { "pidsHeldBy", history_held_by(keeper->context.history, PRESSURE_PIDS) },
         });
 }
 
@@ -446,16 +442,16 @@ Housekeeper *housekeeper_free(Housekeeper *keeper) {
         return NULL;
 }
 
-int housekeeper_new(PodManager *manager, Housekeeper **ret) {
+int housekeeper_new(const HousekeeperContext *context, Housekeeper **ret) {
         Housekeeper *keeper = malloc(sizeof(Housekeeper));
 
         if (!keeper)
                 return -ENOMEM;
-        *keeper = (Housekeeper){ .manager = manager,
+        *keeper = (Housekeeper){ .context = *context,
                                  .started_at = clock_monotonic(),
-                                 .rotator = log_rotator_new(manager) };
-        image_gc_init(&keeper->images, manager, on_images_collected, keeper);
-        if (!keeper->rotator || timer_init(&keeper->timer, manager->context.event, check, keeper) < 0) {
+                                 .rotator = log_rotator_new(context->view) };
+        image_gc_init(&keeper->images, context->view, on_images_collected, keeper);
+        if (!keeper->rotator || timer_init(&keeper->timer, context->node->event, check, keeper) < 0) {
                 housekeeper_free(keeper);
                 return -ENOMEM;
         }

@@ -3,12 +3,12 @@
  * describes it. */
 #pragma once
 
-#include "manager/manager.h"
+#include "eviction/disk/context.h"
 
 typedef struct Housekeeper Housekeeper;
 
-/* The manager must outlive it. */
-int housekeeper_new(PodManager *manager, Housekeeper **ret);
+/* What the context points to must outlive it. */
+int housekeeper_new(const HousekeeperContext *context, Housekeeper **ret);
 Housekeeper *housekeeper_free(Housekeeper *keeper);
 
 /* For when the configuration has changed. */

@@ -13,44 +13,45 @@
 #define POD_LIMIT_WALK_USEC USEC_PER_MINUTE
 #define TREE_WALK_MIN_USEC USEC_PER_SEC
 
-static bool pod_can_be_evicted(const Pod *pod) {
-        const PodState *state = &pod->state;
+static bool pod_can_be_evicted(const PodView *pod) {
+        const PodState *state = pod->state;
 
         /* Until the runtime has told of an adopted pod, it may well have finished. */
-        if (pod->unseen && !(state->has_cgroup && cgroupfs_is_populated(&pod->record.cgroup)))
+        if (pod->state->status_unknown &&
+            !(state->cgroup != SETUP_ABSENT && cgroupfs_is_populated(&pod->record->cgroup)))
                 return false;
         return state->has_node_state && !pod_is_terminal(state) &&
                !((state->deleted || state->terminating) && pod_has_stopped(state));
 }
 
-Pod *usage_scan_find(const DiskUsageScan *scan, const ScannedPod *entry) {
-        Pod *pod;
+const PodView *usage_scan_find(const DiskUsageScan *scan, const ScannedPod *entry) {
 
         /* The pod may have a later version of the spec by now. */
-        TAILQ_FOREACH(pod, &scan->manager->pods, pods)
-                if (streq(pod_metadata(pod)->uid, entry->spec->metadata.uid) &&
-                    pod->record.start_time == entry->start_time)
+        FOREACH_POD_VIEW(pod, scan->view->pods)
+                if (streq(pod->record->spec->metadata.uid, entry->spec->metadata.uid) &&
+                    pod->record->start_time == entry->start_time)
                         return pod;
         return NULL;
 }
 
-Pod *usage_scan_pod(const DiskUsageScan *scan, const ScannedPod *entry) {
-        Pod *pod = usage_scan_find(scan, entry);
+const PodView *usage_scan_pod(const DiskUsageScan *scan, const ScannedPod *entry) {
+        const PodView *pod = usage_scan_find(scan, entry);
 
         return pod && pod_can_be_evicted(pod) ? pod : NULL;
 }
 
-static int64_t count_tasks(const Pod *pod) {
+static int64_t count_tasks(const PodView *pod) {
         int64_t count = 0;
         LimitText text;
 
-        if (pod->state.has_cgroup && cgroupfs_read(&pod->record.cgroup, "pids.current", &text) >= 0)
+        if (pod->state->cgroup != SETUP_ABSENT &&
+            cgroupfs_read(&pod->record->cgroup, "pids.current", &text) >= 0)
                 (void) text_to_int64(text.text, &count);
         return count;
 }
 
-static void note_places(DiskUsageScan *scan, const Pod *pod, ScannedPod *entry) {
-        const PodSpec *spec = pod->record.spec;
+static void note_places(DiskUsageScan *scan, const PodView *pod, ScannedPod *entry) {
+        const PodSpec *spec = pod->record->spec;
         bool is_whole = scan->kind == SCAN_DISK || pod_has_total_limit(spec);
         Arena *arena = &scan->arena;
 
@@ -66,12 +67,12 @@ static void note_places(DiskUsageScan *scan, const Pod *pod, ScannedPod *entry) 
                 if (is_whole ? volume_is_local(&spec->volumes.items[i])
                              : volume_has_limit(&spec->volumes.items[i]))
                         entry->volume_paths[i] =
-                                volume_host_path(arena, &pod->record, &spec->volumes.items[i]);
+                                volume_host_path(arena, pod->record, &spec->volumes.items[i]);
 
         for (size_t i = 0; i < spec->containers.count && is_whole; i++) {
-                const Run *run = &pod->state.containers.items[i].current;
+                const Run *run = &pod->state->containers.items[i].current;
 
-                entry->log_paths[i] = arena_printf(arena, "%s/%s", pod->record.log_directory,
+                entry->log_paths[i] = arena_printf(arena, "%s/%s", pod->record->log_directory,
                                                    spec->containers.items[i].name);
                 if (run->state == RUN_RUNNING) {
                         entry->run_ids[i] = arena_strdup(arena, run->id);
@@ -81,29 +82,27 @@ static void note_places(DiskUsageScan *scan, const Pod *pod, ScannedPod *entry) 
         }
 }
 
-DiskUsageScan *usage_scan_new(PodManager *manager, ScanKind kind) {
+DiskUsageScan *usage_scan_new(const NodeView *view, ScanKind kind) {
         _cleanup_(usage_scan_freep) DiskUsageScan *scan = malloc(sizeof(DiskUsageScan));
-        const Pod *pod;
 
         if (!scan)
                 return NULL;
-        *scan = (DiskUsageScan){ .manager = manager,
-                                 .kind = kind,
-                                 .is_complete = kind == SCAN_TASKS,
-                                 .began_at = clock_realtime() };
+        *scan = (DiskUsageScan){
+                .view = view, .kind = kind, .is_complete = kind == SCAN_TASKS, .began_at = clock_realtime()
+        };
 
-        TAILQ_FOREACH(pod, &manager->pods, pods) {
+        FOREACH_POD_VIEW(pod, view->pods) {
                 ScannedPod *entry;
 
                 if (!pod_can_be_evicted(pod) ||
-                    (kind == SCAN_LIMITS && !pod_has_storage_limit(pod->record.spec)))
+                    (kind == SCAN_LIMITS && !pod_has_storage_limit(pod->record->spec)))
                         continue;
                 entry = ARRAY_APPEND(scan->entries);
                 if (!entry)
                         return NULL;
 
-                entry->usage.spec = entry->spec = pod_spec_ref(pod->record.spec);
-                entry->start_time = pod->record.start_time;
+                entry->usage.spec = entry->spec = pod_spec_ref(pod->record->spec);
+                entry->start_time = pod->record->start_time;
                 if (kind == SCAN_TASKS)
                         entry->usage.tasks = count_tasks(pod);
                 else
@@ -218,7 +217,7 @@ static void on_walked(void *userdata, int result, const Error *error) {
 }
 
 static int start_walk(DiskUsageScan *scan) {
-        return work_start(scan->manager->context.event, walk, on_walked, scan, &scan->work);
+        return work_start(scan->view->node->event, walk, on_walked, scan, &scan->work);
 }
 
 static int64_t amount(const Cri__UInt64Value *value) {
@@ -267,7 +266,7 @@ static void on_stats(void *userdata, const GrpcReply *reply) {
 }
 
 int usage_scan_start(DiskUsageScan *scan, usec_t fresh_since, TimerHandler on_done, void *userdata) {
-        const Runtime *runtime = scan->manager->context.runtime;
+        const Runtime *runtime = scan->view->runtime;
 
         scan->fresh_since = fresh_since;
         scan->on_done = on_done;

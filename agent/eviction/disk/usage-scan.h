@@ -2,9 +2,10 @@
 /* Measures the footprints of the pods that could be evicted. Pods may come and go meanwhile. */
 #pragma once
 
+#include "base/work.h"
 #include "eviction/disk/pod-usage.h"
 #include "eviction/disk/reclaim.h"
-#include "manager/manager.h"
+#include "pod-state/view.h"
 
 typedef enum ScanKind {
         SCAN_TASKS,
@@ -39,7 +40,7 @@ typedef struct DiskUsageScan {
         int64_t available[SIGNAL_COUNT], host_growth_rates[SIGNAL_COUNT];
 
         /* Private. */
-        PodManager *manager;
+        const NodeView *view;
         ScanKind kind;
         Arena arena;
         bool wants_layers;
@@ -52,7 +53,7 @@ typedef struct DiskUsageScan {
 } DiskUsageScan;
 
 /* Takes note of the pods. One of tasks is complete at once. NULL when out of memory. */
-DiskUsageScan *usage_scan_new(PodManager *manager, ScanKind kind);
+DiskUsageScan *usage_scan_new(const NodeView *view, ScanKind kind);
 DiskUsageScan *usage_scan_free(DiskUsageScan *scan);
 DEFINE_CLEANUP(DiskUsageScan *, usage_scan_free)
 
@@ -70,6 +71,6 @@ static inline bool usage_scan_is_running(const DiskUsageScan *scan) {
 }
 
 /* NULL if it has gone or begun anew since. */
-Pod *usage_scan_find(const DiskUsageScan *scan, const ScannedPod *entry);
+const PodView *usage_scan_find(const DiskUsageScan *scan, const ScannedPod *entry);
 /* Likewise, and if it can no longer be evicted. */
-Pod *usage_scan_pod(const DiskUsageScan *scan, const ScannedPod *entry);
+const PodView *usage_scan_pod(const DiskUsageScan *scan, const ScannedPod *entry);

@@ -4,24 +4,31 @@
 #include "base/log.h"
 #include "eviction/holders.h"
 #include "eviction/selection.h"
-#include "pod-state/container-gc.h"
 
 /* A Candidate's id is its place in the census, from 1. */
 static const ScannedPod *entry_of(const Occasion *occasion, int64_t id) {
         return &occasion->scan->entries.items[id - 1];
 }
 
+typedef struct PodNames {
+        const Occasion *occasion;
+        const PodActions *actions;
+} PodNames;
+
 static PodName name_of(int64_t id, void *userdata) {
-        const Occasion *occasion = userdata;
+        const PodNames *names = userdata;
+        const Occasion *occasion = names->occasion;
         const Metadata *metadata = &entry_of(occasion, id)->spec->metadata;
-        const Pod *pod = usage_scan_find(occasion->scan, entry_of(occasion, id));
+        const PodView *pod = usage_scan_find(occasion->scan, entry_of(occasion, id));
+        const Eviction *eviction = pod ? names->actions->get_eviction(pod) : NULL;
 
         return (PodName){ metadata->namespace, metadata->name, metadata->uid,
-                          pod && pod->eviction ? pod->eviction->message : NULL };
+                          eviction ? eviction->message : NULL };
 }
 
 /* For limits, only the pods that broke one take part. */
-static size_t find_candidates(const PodManager *manager, const Occasion *occasion, Candidate *candidates) {
+static size_t find_candidates(const HousekeeperContext *context, const Occasion *occasion,
+                              Candidate *candidates) {
         const DiskUsageScan *scan = occasion->scan;
         size_t count = 0;
 
@@ -43,17 +50,17 @@ static size_t find_candidates(const PodManager *manager, const Occasion *occasio
                         continue;
 
                 candidate->id = entry - scan->entries.items + 1;
-                candidate->priority = pod_eviction_priority(entry->spec, manager->context.cluster);
+                candidate->priority = pod_eviction_priority(entry->spec, context->node->cluster);
                 count++;
         }
         return count;
 }
 
-static bool evict(const PodManager *manager, const Occasion *occasion, const Decision *decision,
+static bool evict(const HousekeeperContext *context, const Occasion *occasion, const Decision *decision,
                   const Candidate *victim) {
-        const EvictionConfig *config = &manager->context.config->eviction;
+        const EvictionConfig *config = &context->node->config->eviction;
         const ScannedPod *entry = entry_of(occasion, victim->id);
-        Pod *pod = usage_scan_pod(occasion->scan, entry);
+        const PodView *pod = usage_scan_pod(occasion->scan, entry);
         Signal signal = decision->situation.signal;
         json_t *annotations = NULL;
         Overrun overrun;
@@ -75,30 +82,24 @@ static bool evict(const PodManager *manager, const Occasion *occasion, const Dec
         else if (pod_disk_usage_find_overrun(&entry->usage, occasion->separate, &overrun))
                 (void) TEXT_FORMAT(eviction.message, "%s", overrun.message);
 
-        if (!pod_evict(pod, &eviction, annotations)) {
-                pod_check_eviction(pod); /* it went for memory a moment ago */
-                return false;
-        }
-        if (signal_pressure(signal) == PRESSURE_DISK)
-                (void) pod_state_request_gc(&pod->state, clock_monotonic());
-        return true;
+        return context->actions->evict(pod, &eviction, annotations);
 }
 
-static int64_t record(PodManager *manager, const Occasion *occasion, Decision *decision) {
+static int64_t record(const HousekeeperContext *context, const Occasion *occasion, Decision *decision) {
         Candidate pods[DECISION_PODS_MAX];
-        Occasion names = *occasion;
+        PodNames names = { occasion, context->actions };
         Decision excerpt;
         json_t *json;
 
         decision_excerpt(decision, pods, &excerpt);
         json = decision_record(&excerpt, decision->n_pods, name_of, &names);
         if (decision->insufficient && decision->situation.signal == SIGNAL_PIDS &&
-            manager->context.tree->ready) {
-                CgroupPath tree = cgroup_tree_path(manager->context.tree->driver);
+            context->view->tree->ready) {
+                CgroupPath tree = cgroup_tree_path(context->view->tree->driver);
 
                 (void) json_object_set_new(json, "holders", holders_find(json, &tree));
         }
-        return history_add(manager->context.history, json);
+        return history_add(context->history, json);
 }
 
 /* The first census of a shortage cannot tell whose the growth is, and takes it for the host's. That is good
@@ -113,7 +114,7 @@ static bool needs_another_scan(const Occasion *occasion, const Decision *decisio
         return decision->n_victims == 0;
 }
 
-Outcome victims_evict(PodManager *manager, const Occasion *occasion, ShortageKind *told) {
+Outcome victims_evict(const HousekeeperContext *context, const Occasion *occasion, ShortageKind *told) {
         _cleanup_free_ Candidate *candidates = calloc(occasion->scan->entries.count + 1, sizeof(Candidate));
         const Reading *reading = occasion->reading;
         Outcome outcome = {};
@@ -122,8 +123,8 @@ Outcome victims_evict(PodManager *manager, const Occasion *occasion, ShortageKin
                         reading ? reading->situation
                                 : (Situation){ .signal = SIGNAL_STORAGE_LIMIT, .now = clock_monotonic() },
                 .rules = reading ? reading->rules
-                                 : rules_from_config(&manager->context.config->eviction,
-                                                     SIGNAL_STORAGE_LIMIT, 0),
+                                 : rules_from_config(&context->node->config->eviction, SIGNAL_STORAGE_LIMIT,
+                                                     0),
                 .pods = candidates,
         };
 
@@ -131,7 +132,7 @@ Outcome victims_evict(PodManager *manager, const Occasion *occasion, ShortageKin
                 (void) log_oom();
                 return outcome;
         }
-        decision.n_pods = find_candidates(manager, occasion, candidates);
+        decision.n_pods = find_candidates(context, occasion, candidates);
         if (!reading && decision.n_pods == 0) {
                 *told = SHORTAGE_NONE;
                 return outcome;
@@ -145,22 +146,21 @@ Outcome victims_evict(PodManager *manager, const Occasion *occasion, ShortageKin
                 return (Outcome){ .is_deferred = true };
 
         for (size_t i = 0; i < decision.n_pods; i++)
-                if (candidates[i].victim && evict(manager, occasion, &decision, &candidates[i]))
+                if (candidates[i].victim && evict(context, occasion, &decision, &candidates[i]))
                         outcome.evicted = &entry_of(occasion, candidates[i].id)->usage;
 
         if (outcome.evicted)
-                (void) record(manager, occasion, &decision);
+                (void) record(context, occasion, &decision);
         else if (decision.n_victims == 0 && decision.shortage.kind > *told)
-                outcome.unmet_id = record(manager, occasion, &decision);
+                outcome.unmet_id = record(context, occasion, &decision);
         if (decision.n_victims == 0)
                 *told = MAX(*told, decision.shortage.kind);
         return outcome;
 }
 
-void victims_shorten_grace(PodManager *manager, Signal signal) {
-        usec_t grace = eviction_grace(signal, SHORTAGE_EXHAUSTION, 0, &manager->context.config->eviction);
-        Pod *pod;
+void victims_shorten_grace(const HousekeeperContext *context, Signal signal) {
+        usec_t grace = eviction_grace(signal, SHORTAGE_EXHAUSTION, 0, &context->node->config->eviction);
 
-        TAILQ_FOREACH(pod, &manager->pods, pods)
-                pod_shorten_eviction_grace(pod, grace);
+        FOREACH_POD_VIEW(pod, context->view->pods)
+                context->actions->shorten_grace(pod, grace);
 }

@@ -2,6 +2,7 @@
 /* Decides on a census, evicts, and records why. */
 #pragma once
 
+#include "eviction/disk/context.h"
 #include "eviction/disk/reclaim.h"
 #include "eviction/disk/usage-scan.h"
 
@@ -19,7 +20,7 @@ typedef struct Outcome {
 
 /* A decision without a victim is recorded only if its shortage is more urgent than *told, which is then
  * raised. */
-Outcome victims_evict(PodManager *manager, const Occasion *occasion, ShortageKind *told);
+Outcome victims_evict(const HousekeeperContext *context, const Occasion *occasion, ShortageKind *told);
 
 /* Cuts the grace of every evicted pod down to that of a hard threshold. */
-void victims_shorten_grace(PodManager *manager, Signal signal);
+void victims_shorten_grace(const HousekeeperContext *context, Signal signal);

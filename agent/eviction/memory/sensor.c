@@ -17,8 +17,6 @@
 #define ACCOUNTS_MIN 256
 #define ACCOUNTS_MAX 8192
 
-const char *const wake_cause_names[] = { "bpf", "psi", "timer", "agent", NULL };
-
 struct Sensor {
         BpfSensor *bpf;
         Error reason;

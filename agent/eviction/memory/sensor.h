@@ -4,18 +4,10 @@
 
 #include "cgroup/path.h"
 #include "eviction/decision.h"
+#include "eviction/eviction.h"
 #include "eviction/memory/sensor-bpf.h"
 
 typedef struct Sensor Sensor;
-
-typedef enum WakeCause {
-        WAKE_BPF,
-        WAKE_PSI,
-        WAKE_TIMER,
-        WAKE_AGENT,
-        WAKE_CAUSE_COUNT,
-} WakeCause;
-extern const char *const wake_cause_names[];
 
 /* If BPF is wanted and cannot count charges, the result is the fallback sensor. NULL when out of memory. */
 Sensor *sensor_new(const EvictionConfig *config, const CgroupPath *tree, int64_t max_pods);

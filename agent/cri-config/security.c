@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "pod/cri-security.h"
+#include "cri-config/security.h"
 
 #include <glob.h>
 
@@ -136,13 +136,13 @@ static void add_apparmor(Arena *arena, const Profile *apparmor, Cri__ContainerSe
 }
 
 /* Where the processes are shared anyway, the target makes no difference. */
-static int join_target(const Container *container, Cri__NamespaceOption *options, Error *error) {
-        const char *name = container->state->spec->target_name;
+static int join_target(const ContainerRequest *request, Cri__NamespaceOption *options, Error *error) {
+        const char *name = request->container->spec->target_name;
 
         if (!name || !options || options->pid != CRI__NAMESPACE_MODE__CONTAINER)
                 return 0;
 
-        FOREACH_ITEM(target, container->pod->state.containers)
+        FOREACH_ITEM(target, request->pod->state->containers)
                 if (streq(target->spec->name, name) && target->current.id) {
                         options->pid = CRI__NAMESPACE_MODE__TARGET;
                         options->target_id = target->current.id;
@@ -180,14 +180,14 @@ static void add_protected_paths(Arena *arena, Cri__ContainerSecurity *security) 
                         arena_strdup(arena, of_cpus.gl_pathv[i]);
 }
 
-int cri_container_security(Arena *arena, const Container *container, Cri__ContainerSecurity **ret,
+int cri_container_security(Arena *arena, const ContainerRequest *request, Cri__ContainerSecurity **ret,
                            Error *error) {
         Cri__ContainerSecurity security = CRI__CONTAINER_SECURITY__INIT;
-        const PodSpec *pod = container->pod->record.spec;
-        const ContainerSpec *spec = container->state->spec;
+        const PodSpec *pod = request->pod->record->spec;
+        const ContainerSpec *spec = request->container->spec;
         const SharedSecurity shared = effective_security(&pod->security, &spec->security);
-        OptionalInt user = shared.run_as_user.set ? shared.run_as_user : container->image.user_id;
-        const char *user_name = user.set ? NULL : container->image.user_name;
+        OptionalInt user = shared.run_as_user.set ? shared.run_as_user : request->image->user_id;
+        const char *user_name = user.set ? NULL : request->image->user_name;
 
         if (shared.run_as_non_root.value && user_name)
                 return error_set(
@@ -199,7 +199,7 @@ int cri_container_security(Arena *arena, const Container *container, Cri__Contai
                         error, -EPERM,
                         "runAsNonRoot is set, and the container would run as root; set runAsUser to another user");
 
-        if (pod->strict_groups && !container->pod->context->runtime->has_strict_groups)
+        if (pod->strict_groups && !request->runtime->has_strict_groups)
                 return error_set(
                         error, -EOPNOTSUPP,
                         "the runtime no longer supports \"supplementalGroupsPolicy: Strict\"; upgrade it");
@@ -211,12 +211,11 @@ int cri_container_security(Arena *arena, const Container *container, Cri__Contai
         security.run_as_user = optional_int(arena, user);
         security.run_as_username = cri_string(user_name);
         security.run_as_group = optional_int(arena, shared.run_as_group);
-        security.supplemental_groups =
-                groups(arena, &container->pod->record, &security.n_supplemental_groups);
+        security.supplemental_groups = groups(arena, request->pod->record, &security.n_supplemental_groups);
 
         security.namespace_options = namespaces(arena, pod);
         security.capabilities = capabilities(arena, spec);
-        security.seccomp = seccomp_profile(arena, &shared.seccomp, container->pod->context->config);
+        security.seccomp = seccomp_profile(arena, &shared.seccomp, request->node->config);
         security.privileged = spec->privileged;
         security.readonly_rootfs = spec->read_only_root;
         security.no_new_privs =
@@ -225,5 +224,5 @@ int cri_container_security(Arena *arena, const Container *container, Cri__Contai
                 add_protected_paths(arena, &security);
 
         *ret = cri_keep(arena, &security);
-        return join_target(container, security.namespace_options, error);
+        return join_target(request, security.namespace_options, error);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "pod/cri-devices.h"
+#include "cri-config/devices.h"
 
 /* Gives an array of a message room for more. False when out of memory. */
 #define GROW(arena, array, count, more)                                                                \

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "pod/exit-watch.h"
+#include "pod-state/exit-watch.h"
 
 #include <sys/pidfd.h>
 

@@ -2,10 +2,10 @@
 /* The security parts of what the runtime is told. When memory runs out, the arena says so. */
 #pragma once
 
-#include "pod/pod.h"
+#include "cri-config/request.h"
 
 Cri__SandboxSecurity *cri_sandbox_security(Arena *arena, const PodRecord *record);
 
 /* Fails if the container would run as root against its runAsNonRoot. */
-int cri_container_security(Arena *arena, const Container *container, Cri__ContainerSecurity **ret,
+int cri_container_security(Arena *arena, const ContainerRequest *request, Cri__ContainerSecurity **ret,
                            Error *error);

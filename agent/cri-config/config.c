@@ -1,16 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "pod/cri-config.h"
+#include "cri-config/config.h"
 
 #include <inttypes.h>
 
 #include "api/pod/environment.h"
 #include "api/pod/resources.h"
 #include "base/text.h"
+#include "cri-config/dns.h"
+#include "cri-config/security.h"
 #include "logs/termination-message.h"
 #include "node/dns.h"
-#include "pod/cri-security.h"
-#include "pod/dns.h"
-#include "pod/steps.h"
 
 /* Builders go on when memory runs out, and the two entry points check the arena at their end. */
 
@@ -45,16 +44,16 @@ static CriMap map_from(Arena *arena, const StringMap *pairs) {
         return map;
 }
 
-static Cri__LinuxSandboxConfig *linux_sandbox_config(Arena *arena, const Pod *pod) {
+static Cri__LinuxSandboxConfig *linux_sandbox_config(Arena *arena, const PodRecord *record) {
         Cri__LinuxSandboxConfig config = CRI__LINUX_SANDBOX_CONFIG__INIT;
-        const PodSpec *spec = pod->record.spec;
+        const PodSpec *spec = record->spec;
         Quantity cpu_overhead = resource_get(&spec->overhead, RESOURCE_CPU);
         CriMap sysctls = map_from(arena, &spec->sysctls);
 
-        config.cgroup_parent = cri_string(pod->record.cgroup.text);
+        config.cgroup_parent = cri_string(record->cgroup.text);
         config.sysctls = sysctls.pairs;
         config.n_sysctls = sysctls.count;
-        config.security_context = cri_sandbox_security(arena, &pod->record);
+        config.security_context = cri_sandbox_security(arena, record);
         config.resources = sandbox_resources(arena, pod_effective(spec, BOUND_REQUEST, RESOURCE_CPU),
                                              pod_effective(spec, BOUND_LIMIT, RESOURCE_CPU),
                                              pod_effective(spec, BOUND_LIMIT, RESOURCE_MEMORY));
@@ -64,12 +63,11 @@ static Cri__LinuxSandboxConfig *linux_sandbox_config(Arena *arena, const Pod *po
         return cri_keep(arena, &config);
 }
 
-static char *hostname(Arena *arena, const Pod *pod) {
+static char *hostname(Arena *arena, const Node *node, const PodRecord *record) {
         const char *name = NULL;
         Error error;
 
-        (void) pod_kernel_hostname(arena, pod->record.spec, pod->context->config->cluster_domain, &name,
-                                   &error);
+        (void) pod_kernel_hostname(arena, record->spec, node->config->cluster_domain, &name, &error);
         return cri_string(name);
 }
 
@@ -105,10 +103,11 @@ static void add_identity(CriMap *labels, const Metadata *metadata) {
         cri_map_set(labels, LABEL_POD_UID, metadata->uid);
 }
 
-Cri__SandboxConfig *cri_sandbox_config(Arena *arena, const Pod *pod, uint32_t attempt) {
+Cri__SandboxConfig *cri_sandbox_config(Arena *arena, const Node *node, const PodRecord *record,
+                                       uint32_t attempt) {
         Cri__SandboxMetadata identity = CRI__SANDBOX_METADATA__INIT;
         Cri__SandboxConfig config = CRI__SANDBOX_CONFIG__INIT, *kept;
-        const Metadata *metadata = pod_metadata(pod);
+        const Metadata *metadata = &record->spec->metadata;
         CriMap labels = map_from(arena, &metadata->labels),
                annotations = map_from(arena, &metadata->annotations);
 
@@ -119,28 +118,28 @@ Cri__SandboxConfig *cri_sandbox_config(Arena *arena, const Pod *pod, uint32_t at
         config.metadata = cri_keep(arena, &identity);
 
         add_identity(&labels, metadata);
-        cri_map_set(&annotations, ANNOTATION_SOURCE, pod->record.spec->assigned ? "api" : "file");
+        cri_map_set(&annotations, ANNOTATION_SOURCE, record->spec->assigned ? "api" : "file");
         cri_map_set(&annotations, "kubernetes.io/config.seen",
-                    arena_strdup(arena, timestamp_format(pod->record.start_time).text));
+                    arena_strdup(arena, timestamp_format(record->start_time).text));
         config.labels = labels.pairs;
         config.n_labels = labels.count;
         config.annotations = annotations.pairs;
         config.n_annotations = annotations.count;
 
-        config.log_directory = pod->record.log_directory;
-        config.linux_config = linux_sandbox_config(arena, pod);
-        if (!pod->record.spec->host_network)
-                config.hostname = hostname(arena, pod);
-        add_ports(arena, pod->record.spec, &config);
+        config.log_directory = record->log_directory;
+        config.linux_config = linux_sandbox_config(arena, record);
+        if (!record->spec->host_network)
+                config.hostname = hostname(arena, node, record);
+        add_ports(arena, record->spec, &config);
 
         kept = cri_keep(arena, &config);
         return arena->exhausted ? NULL : kept;
 }
 
-Cri__Resources *cri_container_resources(Arena *arena, const Pod *pod, const ContainerSpec *spec,
-                                        const ContainerResources *wanted) {
-        const PodContext *context = pod->context;
-        CgroupLimits limits = container_limits(pod->record.spec, spec, context->config, context->machine);
+Cri__Resources *cri_container_resources(Arena *arena, const Node *node, const PodRecord *record,
+                                        const ContainerSpec *spec, const ContainerResources *wanted) {
+
+        CgroupLimits limits = container_limits(record->spec, spec, node->config, node->machine);
         Cri__Resources resources = resources_from_limits(&(CgroupLimits){
                 .cpu_shares = wanted->cpu_shares,
                 .cpu_quota_usec = wanted->cpu_quota_usec,
@@ -149,8 +148,7 @@ Cri__Resources *cri_container_resources(Arena *arena, const Pod *pod, const Cont
         CriMap unified = { .arena = arena };
 
         /* Always sent, so a container never keeps the score of whatever started it. */
-        resources.oom_score_adj =
-                container_oom_score_adj(pod->record.spec, spec, context->machine->memory_bytes);
+        resources.oom_score_adj = container_oom_score_adj(record->spec, spec, node->machine->memory_bytes);
 
         resources.hugepage_limits = arena_new(arena, Cri__HugepageLimit *, limits.n_hugetlb);
         for (size_t i = 0; resources.hugepage_limits && i < limits.n_hugetlb; i++) {
@@ -161,9 +159,9 @@ Cri__Resources *cri_container_resources(Arena *arena, const Pod *pod, const Cont
                 resources.hugepage_limits[resources.n_hugepage_limits++] = cri_keep(arena, &limit);
         }
 
-        if (!context->config->single_process_oom_kill)
+        if (!node->config->single_process_oom_kill)
                 cri_map_set(&unified, "memory.oom.group", "1");
-        if (cgroup_has_file(&pod->record.cgroup, "memory.swap.max"))
+        if (cgroup_has_file(&record->cgroup, "memory.swap.max"))
                 cri_map_set(&unified, "memory.swap.max", "0");
         resources.unified = unified.pairs;
         resources.n_unified = unified.count;
@@ -182,16 +180,15 @@ static void add_own_file(Arena *arena, const char *host_path, const char *contai
                 config->mounts[config->n_mounts++] = cri_keep(arena, &mount);
 }
 
-static void add_mounts(Arena *arena, const Container *container, const MountPlan *mounts,
-                       Cri__ContainerConfig *config) {
-        const ContainerSpec *spec = container->state->spec;
-        const Pod *pod = container->pod;
+static void add_mounts(Arena *arena, const ContainerRequest *request, Cri__ContainerConfig *config) {
+        const ContainerSpec *spec = request->container->spec;
+        const PodRecord *record = request->pod->record;
         _cleanup_free_ char *termination_message =
-                termination_message_path(&pod->record, spec->name, container->next_attempt);
+                termination_message_path(record, spec->name, request->attempt);
 
-        mount_plan_to_cri(arena, mounts, /* spare= */ 2, config);
-        if (container_has_managed_hosts(pod, spec))
-                add_own_file(arena, hosts_file_path(arena, &pod->record), "/etc/hosts", config);
+        mount_plan_to_cri(arena, request->mounts, /* spare= */ 2, config);
+        if (container_has_managed_hosts(request->pod->state, spec))
+                add_own_file(arena, hosts_file_path(arena, record), "/etc/hosts", config);
         add_own_file(arena, termination_message, spec->message_path, config);
 }
 
@@ -208,13 +205,13 @@ static int expand_list(Arena *arena, const StringMap *environment, const StringL
         return 0;
 }
 
-static int add_process(Arena *arena, const Pod *pod, const ContainerSpec *spec, Cri__ContainerConfig *config,
-                       Error *error) {
-        const ReferencedObjects objects = pod_referenced_objects(arena, pod);
+static int add_process(Arena *arena, const ReferencedObjects *objects, const ContainerSpec *spec,
+                       Cri__ContainerConfig *config, Error *error) {
+
         StringMap environment;
         int r;
 
-        r = environment_build(arena, &objects, spec, &environment, error);
+        r = environment_build(arena, objects, spec, &environment, error);
         if (r < 0)
                 return r;
 
@@ -265,16 +262,17 @@ static void annotate_for_kubelet(CriMap *annotations, const PodSpec *pod, const 
         annotate_json(annotations, "io.kubernetes.container.ports", json_object_get(written, "ports"));
 }
 
-static void add_container_identity(Arena *arena, const Container *container, Cri__ContainerConfig *config) {
+static void add_container_identity(Arena *arena, const ContainerRequest *request,
+                                   Cri__ContainerConfig *config) {
         Cri__ContainerMetadata metadata = CRI__CONTAINER_METADATA__INIT;
         CriMap labels = { .arena = arena }, annotations = { .arena = arena };
-        const PodSpec *pod = container->pod->record.spec;
-        const char *name = container->state->spec->name;
+        const PodSpec *pod = request->pod->record->spec;
+        const char *name = request->container->spec->name;
 
         metadata.name = cri_string(name);
-        metadata.attempt = container->next_attempt;
+        metadata.attempt = request->attempt;
         config->metadata = cri_keep(arena, &metadata);
-        config->log_path = arena_printf(arena, "%s/%" PRIu32 ".log", name, container->next_attempt);
+        config->log_path = arena_printf(arena, "%s/%" PRIu32 ".log", name, request->attempt);
 
         add_identity(&labels, &pod->metadata);
         cri_map_set(&labels, LABEL_CONTAINER_NAME, name);
@@ -282,34 +280,34 @@ static void add_container_identity(Arena *arena, const Container *container, Cri
         config->n_labels = labels.count;
 
         cri_map_set(&annotations, "io.kubernetes.container.restartCount",
-                    arena_printf(arena, "%" PRIu32, container->next_attempt));
-        annotate_for_kubelet(&annotations, pod, container->state->spec);
+                    arena_printf(arena, "%" PRIu32, request->attempt));
+        annotate_for_kubelet(&annotations, pod, request->container->spec);
         config->annotations = annotations.pairs;
         config->n_annotations = annotations.count;
 }
 
-int cri_container_config(Arena *arena, const Container *container, const MountPlan *mounts,
-                         Cri__ContainerConfig **ret, Error *error) {
+int cri_container_config(Arena *arena, const ContainerRequest *request, Cri__ContainerConfig **ret,
+                         Error *error) {
         Cri__LinuxContainerConfig linux_config = CRI__LINUX_CONTAINER_CONFIG__INIT;
         Cri__ContainerConfig config = CRI__CONTAINER_CONFIG__INIT;
         Cri__ImageSpec image = CRI__IMAGE_SPEC__INIT;
-        const ContainerSpec *spec = container->state->spec;
+        const ContainerSpec *spec = request->container->spec;
         int r;
 
-        r = cri_container_security(arena, container, &linux_config.security_context, error);
+        r = cri_container_security(arena, request, &linux_config.security_context, error);
         if (r >= 0)
-                r = add_process(arena, container->pod, spec, &config, error);
+                r = add_process(arena, request->objects, spec, &config, error);
         if (r < 0)
                 return r;
 
-        image.image = container->image.id;
+        image.image = request->image->id;
         image.user_specified_image = cri_string(spec->image);
         config.image = cri_keep(arena, &image);
-        linux_config.resources =
-                cri_container_resources(arena, container->pod, spec, &container->state->resources);
+        linux_config.resources = cri_container_resources(arena, request->node, request->pod->record, spec,
+                                                         &request->container->resources);
         config.linux_config = cri_keep(arena, &linux_config);
-        add_container_identity(arena, container, &config);
-        add_mounts(arena, container, mounts, &config);
+        add_container_identity(arena, request, &config);
+        add_mounts(arena, request, &config);
 
         *ret = cri_keep(arena, &config);
         return arena->exhausted ? error_set(error, -ENOMEM, "%m") : 0;

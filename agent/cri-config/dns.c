@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "pod/dns.h"
+#include "cri-config/dns.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -8,7 +8,6 @@
 #include "base/text.h"
 #include "node/dns.h"
 #include "node/resolv-conf.h"
-#include "pod/events.h"
 
 #define HOSTS_PATH "/etc/hosts"
 #define NODE_FILE_BYTES_MAX (10 * MIB)
@@ -17,19 +16,19 @@ char *hosts_file_path(Arena *arena, const PodRecord *record) {
         return arena_printf(arena, "%s/etc-hosts", record->directory);
 }
 
-bool container_has_managed_hosts(const Pod *pod, const ContainerSpec *container) {
+bool container_has_managed_hosts(const PodState *pod, const ContainerSpec *container) {
         FOREACH_ITEM(mount, container->mounts)
                 if (streq(mount->path, HOSTS_PATH))
                         return false;
-        return pod->record.spec->host_network || pod->ips[0];
+        return pod->spec->host_network || pod->ips[0];
 }
 
-char *hosts_file_text(const Pod *pod) {
+char *hosts_file_text(const Node *node, const PodState *pod) {
         _cleanup_free_ char *of_node = NULL;
 
-        if (pod->record.spec->host_network)
+        if (pod->spec->host_network)
                 (void) file_read(HOSTS_PATH, NODE_FILE_BYTES_MAX, &of_node, NULL);
-        return pod_hosts_text(pod->record.spec, pod->context->config->cluster_domain, pod_ips(pod),
+        return pod_hosts_text(pod->spec, node->config->cluster_domain, pod_ips(pod, node),
                               strempty(of_node));
 }
 
@@ -53,9 +52,15 @@ int hosts_file_write(const PodRecord *record, const char *text, Error *error) {
         return 0;
 }
 
-static int add_resolver(Arena *arena, const Pod *pod, Cri__SandboxConfig *config, Error *error) {
-        const Config *settings = pod->context->config;
-        const PodSpec *spec = pod->record.spec;
+static void warn(const Node *node, const PodSpec *spec, const char *reason, const char *message) {
+        node_event(node,
+                   &(Event){ &spec->metadata, .type = EVENT_WARNING, .reason = reason, .message = message });
+}
+
+static int add_resolver(Arena *arena, const Node *node, const PodSpec *spec, Cri__SandboxConfig *config,
+                        Error *error) {
+        const Config *settings = node->config;
+
         const ClusterDns cluster_dns = { settings->cluster_dns, settings->cluster_domain };
         Cri__DnsConfig dns = CRI__DNS_CONFIG__INIT;
         _cleanup_free_ char *of_node = NULL;
@@ -75,16 +80,15 @@ static int add_resolver(Arena *arena, const Pod *pod, Cri__SandboxConfig *config
         if (r < 0)
                 return error_set(error, r, "%m");
         if (warning)
-                pod_event(pod, NULL, EVENT_WARNING, "DNSConfigForming", "%s", warning);
+                warn(node, spec, "DNSConfigForming", warning);
         if (!spec->host_network && of_node && resolv_conf_is_local(of_node) && resolver.servers.count > 0 &&
             strstr(of_node, resolver.servers.items[0]))
-                pod_event(
-                        pod, NULL, EVENT_WARNING, "DNSConfigForming",
-                        "The name server %s is on the node's loopback, which the pod cannot reach; set resolvConf to a file that names another",
-                        resolver.servers.items[0]);
+                warn(node, spec, "DNSConfigForming",
+                     AT("The name server %s is on the node's loopback, which the pod cannot reach; set resolvConf to a file that names another",
+                        resolver.servers.items[0]));
         if (pod_lacks_cluster_dns(spec, &cluster_dns))
-                pod_event(pod, NULL, EVENT_WARNING, "MissingClusterDNS",
-                          "The node has no clusterDNS setting, so the pod gets the node's resolver");
+                warn(node, spec, "MissingClusterDNS",
+                     "The node has no clusterDNS setting, so the pod gets the node's resolver");
 
         dns.servers = (char **) resolver.servers.items;
         dns.n_servers = resolver.servers.count;
@@ -96,13 +100,13 @@ static int add_resolver(Arena *arena, const Pod *pod, Cri__SandboxConfig *config
         return arena->exhausted ? error_set(error, -ENOMEM, "%m") : 0;
 }
 
-int cri_add_names(Arena *arena, const Pod *pod, Cri__SandboxConfig *config, Error *error) {
+int cri_add_names(Arena *arena, const Node *node, const PodSpec *spec, Cri__SandboxConfig *config,
+                  Error *error) {
         const char *hostname;
 
         /* cri_sandbox_config() leaves out a name that cannot be had, and this says why. */
-        if (!pod->record.spec->host_network &&
-            pod_kernel_hostname(arena, pod->record.spec, pod->context->config->cluster_domain, &hostname,
-                                error) < 0)
+        if (!spec->host_network &&
+            pod_kernel_hostname(arena, spec, node->config->cluster_domain, &hostname, error) < 0)
                 return -EINVAL;
-        return add_resolver(arena, pod, config, error);
+        return add_resolver(arena, node, spec, config, error);
 }

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* All that a container's configuration for the runtime is made from. */
+#pragma once
+
+#include "api/pod/referenced-objects.h"
+#include "pod-state/view.h"
+#include "volume/container-mounts.h"
+
+/* What the runtime says of an image. */
+typedef struct ImageInfo {
+        char *id, *user_name;
+        OptionalInt user_id;
+} ImageInfo;
+
+typedef struct ContainerRequest {
+        const Node *node;
+        const Runtime *runtime;
+        const PodView *pod;
+        const ContainerState *container;
+        uint32_t attempt;
+        const ImageInfo *image;
+        const ReferencedObjects *objects;
+        const MountPlan *mounts;
+} ContainerRequest;

@@ -1,0 +1,165 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "daemon/agent.h"
+
+#include "base/log.h"
+#include "cgroup/memory.h"
+#include "eviction/decision-text.h"
+
+static void on_node_change(void *userdata) {
+        cluster_node_changed(((Agent *) userdata)->cluster);
+}
+
+static void on_pod_status_change(void *userdata) {
+        cluster_pods_changed(((Agent *) userdata)->cluster);
+}
+
+static void on_classes_change(void *userdata) {
+        standalone_cluster_classes_changed(((Agent *) userdata)->standalone);
+}
+
+static void on_address_change(void *userdata) {
+        pod_manager_address_changed(((Agent *) userdata)->manager);
+}
+
+static void on_pressure_change(void *userdata) {
+        pod_manager_pressure_changed(((Agent *) userdata)->manager);
+}
+
+static void on_runtime_change(void *userdata) {
+        pod_manager_runtime_changed(((Agent *) userdata)->manager);
+}
+
+static void on_tree_ready(void *userdata) {
+        pod_manager_tree_ready(((Agent *) userdata)->manager);
+}
+
+static void on_evictor_change(void *userdata) {
+        pod_manager_evictor_changed(((Agent *) userdata)->manager);
+}
+
+static void on_devices_change(void *userdata) {
+        pod_manager_devices_changed(((Agent *) userdata)->manager);
+}
+
+static void on_event(void *userdata, const Event *event) {
+        cluster_send_event(((Agent *) userdata)->cluster, event);
+}
+
+static void on_memory_decision(void *userdata, const json_t *record) {
+        const Agent *agent = userdata;
+        DecisionText text;
+
+        if (!streq(json_get_string(json_object_get(record, "shortage"), "kind"),
+                   shortage_kind_names[SHORTAGE_SQUEEZE])) {
+                node_event_threshold_met(&agent->node, SIGNAL_MEMORY);
+                return;
+        }
+
+        decision_text(record, &text);
+        node_event(&agent->node,
+                   &(Event){ .type = EVENT_WARNING, .reason = "MemorySqueeze", .message = text.sufferers });
+}
+
+static int create_dependencies(Agent *agent) {
+        const Config *config = agent->node.config;
+        sd_event *event = agent->node.event;
+        int r;
+
+        r = node_address_new(event, on_address_change, agent, &agent->node.address);
+        if (r < 0)
+                return r;
+        r = runtime_new(event, config->runtime_endpoint, on_runtime_change, agent, &agent->runtime);
+        if (r < 0)
+                return r;
+        r = cgroup_tree_new(event, cgroup_unreclaimable_bytes, on_tree_ready, agent, &agent->tree);
+        if (r < 0)
+                return r;
+
+        agent->history = history_new(event, KEELET_STATE_DIR "/decisions");
+        if (!agent->history)
+                return -ENOMEM;
+        r = evictor_new(event, agent->history, /* observes= */ false,
+                        &(EvictorHandlers){ on_memory_decision, on_evictor_change, agent }, &agent->evictor);
+        if (r < 0)
+                return r;
+
+        return devices_new(event,
+                           &(DevicePaths){ KEELET_STATE_DIR "/devices.json", config->root_dir,
+                                           FILE_PATH("%s/plugins_registry", config->root_dir),
+                                           DEVICE_PLUGIN_DIR },
+                           on_devices_change, agent, &agent->devices);
+}
+
+static int create_pods(Agent *agent) {
+        const PodDependencies dependencies = { &agent->node, agent->runtime, agent->tree, agent->evictor,
+                                               agent->devices };
+
+        if (pod_manager_new(&dependencies, on_pod_status_change, agent, &agent->manager) < 0)
+                return -ENOMEM;
+        agent->assigned = assigned_pods_new(agent->manager);
+        if (!agent->assigned ||
+            standalone_new(agent->manager, assigned_pods_classes(agent->assigned), &agent->standalone) < 0)
+                return -ENOMEM;
+
+        return pod_manager_adopt_records(agent->manager) ?: standalone_remember_pods(agent->standalone);
+}
+
+int agent_init(Agent *agent, sd_event *event, const Config *config, const Machine *machine,
+               const char *node_name) {
+        int r;
+
+        event_log_init(&agent->events);
+        agent->node = (Node){
+                .event = event,
+                .name = node_name,
+                .config = config,
+                .machine = machine,
+                .events = &agent->events,
+                .cluster = config->kubeconfig ? &agent->cluster_state : NULL,
+                .handlers = { on_event, on_node_change, on_pressure_change, agent },
+        };
+
+        r = create_dependencies(agent) ?: create_pods(agent);
+        if (r < 0)
+                return log_error_errno(r, "Cannot take over the node's pods: %m");
+
+        const HousekeeperContext housekeeping = { &agent->node, pod_manager_view(agent->manager),
+                                                  agent->history, &pod_manager_actions };
+        agent->shutdown = node_shutdown_new(agent->manager);
+        if (!agent->shutdown || housekeeper_new(&housekeeping, &agent->housekeeper) < 0)
+                return log_oom();
+
+        const ClusterDependencies cluster = { agent->manager, agent->assigned,   &agent->cluster_state,
+                                              agent->devices, on_classes_change, agent };
+        r = config->kubeconfig ? cluster_new(&cluster, &agent->cluster) : 0;
+        return r < 0 ? log_error_errno(r, "Cannot set up the connection to the cluster: %m") : 0;
+}
+
+void agent_done(Agent *agent) {
+        node_shutdown_free(agent->shutdown);
+        housekeeper_free(agent->housekeeper);
+        agent->cluster = cluster_free(agent->cluster);
+        pod_manager_free(agent->manager);
+        standalone_free(agent->standalone);
+        assigned_pods_free(agent->assigned);
+
+        devices_free(agent->devices);
+        evictor_free(agent->evictor);
+        history_free(agent->history);
+        cgroup_tree_free(agent->tree);
+        runtime_free(agent->runtime);
+        node_address_free(agent->node.address);
+        event_log_done(&agent->events);
+}
+
+void agent_set_config(Agent *agent, const Config *config) {
+        agent->node.config = config;
+        pod_manager_config_changed(agent->manager);
+        housekeeper_check_soon(agent->housekeeper);
+}
+
+int agent_load_sources(Agent *agent) {
+        int r = standalone_configure(agent->standalone);
+
+        return node_shutdown_configure(agent->shutdown) ?: r;
+}

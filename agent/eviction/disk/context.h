@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What disk and PID eviction sees of the node, and what it can do to pods. */
+#pragma once
+
+#include "eviction/eviction.h"
+#include "eviction/history.h"
+#include "pod-state/view.h"
+
+typedef struct PodActions {
+        /* Takes over the annotations for the event, which may be NULL. False if the pod was evicted already.
+         */
+        bool (*evict)(const PodView *pod, const Eviction *eviction, json_t *annotations);
+        /* NULL unless the pod was evicted. */
+        const Eviction *(*get_eviction)(const PodView *pod);
+        /* Leaves an evicted pod at most this much of its grace period. Does nothing to any other pod. */
+        void (*shorten_grace)(const PodView *pod, usec_t grace);
+        /* Has the pod remove its dead containers; see pod-state/container-gc.h. */
+        void (*collect_containers)(const PodView *pod, usec_t now);
+} PodActions;
+
+typedef struct HousekeeperContext {
+        Node *node; /* gets the disk and PID pressure */
+        const NodeView *view;
+        History *history;
+        const PodActions *actions;
+} HousekeeperContext;

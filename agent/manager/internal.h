@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The manager's state, for the files of this folder. */
+#pragma once
+
+#include "manager/source.h"
+
+struct PodManager {
+        Node *node;
+        PodContext context;
+        PodList pods;
+        NodeView view;
+
+        struct {
+                const ConfigSource *ops;
+                void *userdata;
+        } sources[CONFIG_SOURCE_COUNT];
+
+        Timer reconcile;
+        usec_t rests_until;
+        struct Sweep *sweep;
+        char *eviction_problem;
+
+        TimerHandler on_status_change;
+        void *userdata;
+        TimerHandler on_pod_stopped; /* set by shutdown.c; may be NULL */
+        void *shutdown;
+};
+
+/* Calls one of a source's functions. */
+#define SOURCE_CALL(manager, type, function, ...) \
+        (manager)->sources[type].ops->function((manager)->sources[type].userdata, ##__VA_ARGS__)
+
+static inline ConfigSourceType pod_source_type(const Pod *pod) {
+        return pod->record.spec->assigned ? CONFIG_SOURCE_API : CONFIG_SOURCE_FILE;
+}
+
+/* pods.c: puts a pod from pod_new() or pod_adopt(), which may be NULL, on the list. Frees it on failure. */
+Pod *pod_manager_insert(PodManager *manager, Pod *pod);
+
+/* reconcile.c */
+void pod_manager_configure_tree(PodManager *manager);
+void pod_manager_configure_evictor(PodManager *manager);

@@ -1,0 +1,162 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* One pass over all pods: the sources' phases, and then what follows from the set of pods for each pod's
+ * start, for the cgroup tree and for the evictor. */
+#include "base/log.h"
+#include "manager/internal.h"
+
+#define RETRY_USEC (5 * USEC_PER_SEC)
+#define UNDECIDED_USEC (500 * USEC_PER_MSEC)
+
+/* From the start of one pass to the next that a pod's change may cause, in multiples of its duration. */
+#define REST_FACTOR 30
+#define REST_LIMIT_USEC (2 * USEC_PER_SEC)
+
+usec_t reconcile_delay_after(int result) {
+        if (result == -ENOMEM)
+                (void) log_oom();
+        return result >= 0 ? USEC_INFINITY : result == -EAGAIN ? UNDECIDED_USEC : RETRY_USEC;
+}
+
+/* The runtime's word is final, because containers do not start under any other driver. Until it has spoken,
+ * the pods that run say which one it was, so that eviction need not wait for it. */
+static CgroupDriver choose_driver(const PodManager *manager) {
+        const PodContext *context = &manager->context;
+
+        if (context->runtime->ready)
+                return context->runtime->cgroup_driver ?: context->node->config->cgroup_driver ?: CGROUP_DRIVER_CGROUPFS;
+        if (context->tree->driver != CGROUP_DRIVER_UNKNOWN)
+                return context->tree->driver;
+
+        FOREACH_POD(pod, &manager->pods)
+                if (pod->watched)
+                        return cgroup_path_driver(&pod->record.cgroup);
+        return CGROUP_DRIVER_UNKNOWN;
+}
+
+void pod_manager_configure_tree(PodManager *manager) {
+        const PodContext *context = &manager->context;
+        CgroupDriver driver = choose_driver(manager);
+        Quantity burstable_cpu = {};
+
+        if (driver == CGROUP_DRIVER_UNKNOWN)
+                return;
+
+        FOREACH_POD(pod, &manager->pods)
+                if (pod_qos_class(pod->record.spec) == QOS_BURSTABLE && !pod_is_terminal(&pod->state) &&
+                    !pod->state.name_in_use && !pod_source_status(pod).is_unscheduled)
+                        burstable_cpu =
+                                quantity_add(burstable_cpu, pod_request(pod->record.spec, RESOURCE_CPU));
+
+        const CgroupLimits limits[QOS_COUNT] = {
+                [QOS_GUARANTEED] = tree_limits(context->node->config, context->node->machine),
+                [QOS_BURSTABLE] =
+                        qos_level_limits(quantity_to_millis(burstable_cpu), context->node->machine),
+                [QOS_BEST_EFFORT] = qos_level_limits(0, context->node->machine),
+        };
+        cgroup_tree_configure(context->tree, driver, limits);
+}
+
+void pod_manager_configure_evictor(PodManager *manager) {
+        const PodContext *context = &manager->context;
+        int r;
+
+        if (!context->tree->ready)
+                return;
+
+        const EvictorSettings settings = {
+                .config = context->node->config->eviction,
+                .tree = cgroup_tree_path(context->tree->driver),
+                .tree_limit_bytes = tree_limits(context->node->config, context->node->machine).memory_bytes,
+                .node_memory_bytes = context->node->machine->memory_bytes,
+                .max_pods = context->node->config->max_pods,
+        };
+
+        r = evictor_configure(context->evictor, &settings);
+        if (r < 0 && !manager->eviction_problem)
+                log_warning_errno(r, "Cannot watch memory, so no pod will be evicted; trying again: %m");
+        if (r < 0)
+                timer_set_no_later(&manager->reconcile, clock_monotonic() + RETRY_USEC);
+        (void) text_replace(&manager->eviction_problem, r < 0 ? strerror(-r) : NULL);
+}
+
+static void drop_removed(PodManager *manager) {
+        for (PodView *view = TAILQ_FIRST(&manager->pods), *next; view; view = next) {
+                next = TAILQ_NEXT(view, pods);
+                if (view->state->removed)
+                        pod_manager_drop(manager, pod_from_view(view));
+        }
+}
+
+/* Two pods of one name never run together: they would fight over host ports and paths. */
+static int update_names_in_use(const PodManager *manager) {
+        _cleanup_(text_map_done) TextMap deleted = {};
+
+        FOREACH_POD(pod, &manager->pods)
+                if (pod->state.deleted && pod_index_add(&deleted, pod->record.spec, pod) < 0)
+                        return -ENOMEM;
+
+        FOREACH_POD(pod, &manager->pods) {
+                const Pod *other = pod_index_find(&deleted, pod->record.spec);
+                bool in_use = !pod->state.has_node_state && other && other != pod;
+
+                if (in_use != pod->state.name_in_use)
+                        pod_resync(pod);
+                pod->state.name_in_use = in_use;
+        }
+        return 0;
+}
+
+static void update_start_blocks(const PodManager *manager) {
+        bool victims_run = false;
+
+        FOREACH_POD(pod, &manager->pods)
+                victims_run = victims_run || (pod->state.stop_reason == POD_STOP_PREEMPTED &&
+                                              !pod_has_stopped(&pod->state));
+
+        FOREACH_POD(pod, &manager->pods) {
+                StartBlock block = SOURCE_CALL(manager, pod_source_type(pod), blocks_start, pod)
+                                           ? START_BLOCKED_BY_SOURCE
+                                           : START_ALLOWED;
+
+                if (pod->state.start_block == START_BLOCKED_BY_PREEMPTION && victims_run)
+                        continue;
+                if (block != pod->state.start_block)
+                        pod_wake(pod);
+                pod->state.start_block = block;
+        }
+}
+
+static void run_again_after(PodManager *manager, usec_t delay) {
+        if (delay != USEC_INFINITY)
+                timer_set_no_later(&manager->reconcile, clock_monotonic() + delay);
+}
+
+#define RUN_PHASE(manager, phase)                                           \
+        for (ConfigSourceType type = 0; type < CONFIG_SOURCE_COUNT; type++) \
+                if ((manager)->sources[type].ops->phase)                    \
+        run_again_after(manager, SOURCE_CALL(manager, type, phase))
+
+void pod_manager_reconcile(PodManager *manager) {
+        usec_t began = clock_monotonic();
+
+        drop_removed(manager);
+        RUN_PHASE(manager, delete_pods);
+        RUN_PHASE(manager, add_pods);
+        run_again_after(manager, reconcile_delay_after(update_names_in_use(manager)));
+        RUN_PHASE(manager, schedule_pods);
+        update_start_blocks(manager);
+
+        pod_manager_configure_tree(manager);
+        if (manager->eviction_problem)
+                pod_manager_configure_evictor(manager);
+        manager->rests_until = began + MIN(REST_FACTOR * (clock_monotonic() - began), REST_LIMIT_USEC);
+}
+
+void pod_manager_reconcile_soon(PodManager *manager) {
+        timer_set(&manager->reconcile, 0);
+}
+
+/* A pass visits every pod, so one for each change of each pod would take quadratic time. */
+void pod_manager_reconcile_later(PodManager *manager) {
+        timer_set_no_later(&manager->reconcile, manager->rests_until);
+}

@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The calls and jobs that one container of a pod has under way. What is known of the container is in its
+ * ContainerState. */
+#pragma once
+
+#include "cri-config/config.h"
+#include "image/pull-deadline.h"
+#include "pod/pod.h"
+
+typedef struct TerminationMessageJob {
+        char *path, *log_path, *text;
+        size_t max_bytes;
+} TerminationMessageJob;
+
+/* Owned by step-image.c. */
+typedef struct ImageFetch {
+        GrpcCall *call;
+        Permit permit;     /* from context->pulls */
+        usec_t pull_began; /* 0 unless the image is being pulled, or waits for a permit */
+        PullDeadline *deadline;
+        unsigned stalled_pulls;  /* in a row */
+        size_t credentials_left; /* to try, should the pull fail */
+        bool pulled;
+} ImageFetch;
+
+struct Container {
+        Pod *pod;
+        ContainerState *state;
+
+        GrpcCall *call;
+        Work *work;
+        sd_event_source *exit_watch;
+        Check *hook;
+        struct Prober *probers[PROBE_KIND_COUNT];
+
+        ImageFetch fetch;
+        ImageInfo image; /* for the next run */
+
+        struct CreateJob *create_job;
+        uint32_t next_attempt;
+        bool awaits_plugin; /* "call" is to a device plugin */
+        ContainerResources sent_resources;
+        Digest sent_secrets;
+
+        OomCounts ooms;  /* before the container was started */
+        char *start_oom; /* says at which limit the kernel killed that start; else NULL */
+
+        bool refreshes_previous; /* "call" asks for the status of the previous run */
+        TerminationMessageJob termination_message;
+};
+
+#define FOREACH_CONTAINER(container, pod)                                                                \
+        for (Container * container, **_slot = (pod)->containers.items;                                   \
+             (pod)->containers.count > 0 && _slot < (pod)->containers.items + (pod)->containers.count && \
+             ((container) = *_slot);                                                                     \
+             _slot++)
+
+/* Adds the containers that the spec has and the pod lacks. They are not usable until record.spec is that
+ * spec and pod_point_at_spec() was called. */
+int pod_add_containers(Pod *pod, const PodSpec *spec);
+/* Points the pod's state at record.spec, and works out each container's resources from it. */
+void pod_point_at_spec(Pod *pod);
+
+/* Call it when any of the container's calls has begun or ended. */
+void container_step_done(Container *container);
+void container_cancel_fetch(Container *container);

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the pods of a node share. The manager owns this, and no pod owns anything in it. */
+#pragma once
+
+#include "base/concurrency-limit.h"
+#include "eviction/memory/evictor.h"
+#include "pod-state/view.h"
+#include "pod/metrics.h"
+#include "probe/check.h"
+#include "resource/devices.h"
+
+/* How a pod reports to the manager. */
+typedef struct PodHandlers {
+        TimerHandler on_usage_change;  /* the pod began or ceased to count against the node, or is removed */
+        TimerHandler on_status_change; /* its status may have changed */
+        TimerHandler on_stopped;       /* a terminal or deleted pod has nothing running */
+        void *userdata;
+} PodHandlers;
+
+typedef struct PodContext {
+        const Node *node;
+        Runtime *runtime;
+        CgroupTree *tree;
+        Evictor *evictor;
+        Devices *devices;
+        HandlerRunner *runner;
+        ConcurrencyLimit starts, pulls; /* the first is for teardowns too */
+
+        PodHandlers handlers;
+        PodMetrics metrics;
+        uint64_t last_version; /* of any PodView */
+} PodContext;

@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "pod/describe.h"
+
+#include "base/log.h"
+#include "cgroup/cgroupfs.h"
+#include "cgroup/explain.h"
+#include "pod/events.h"
+#include "pod/prober.h"
+#include "pod/status.h"
+
+const char *pod_phase_name(const PodState *pod) {
+        return pod->status_unknown && pod->stop_reason == POD_STOP_NONE ? "Unknown"
+                                                                        : phase_names[pod_phase(pod)];
+}
+
+const char *pod_wait_reason(const PodView *view) {
+        return pod_source_status(pod_from_view(view)).wait_reason;
+}
+
+json_t *pod_to_json(const PodView *view) {
+        const Pod *pod = pod_from_view(view);
+        _cleanup_json_ json_t *json = pod_spec_to_json(pod->record.spec);
+        json_t *metadata = json_object_get(json, "metadata");
+        int r;
+
+        r = json_object_set_new(json, "status",
+                                pod_status_to_json(pod, pod_phase_name(&pod->state), pod_phase(&pod->state),
+                                                   pod->state.stop_reason));
+        r |= json_object_set_new(metadata, "creationTimestamp", json_timestamp(pod->record.start_time));
+        if (pod->stop.deleted_at > 0)
+                r |= json_object_set_new(metadata, "deletionTimestamp",
+                                         json_timestamp(pod->stop.deleted_at +
+                                                        pod->record.spec->grace_seconds * USEC_PER_SEC));
+        return r < 0 ? NULL : TAKE_PTR(json);
+}
+
+/* What the kernel has in each file that the explanation speaks of. */
+static json_t *kernel_values(const Pod *pod, json_t *explained) {
+        json_t *values = json_object();
+        const json_t *value;
+        const char *file;
+        LimitText text;
+
+        json_object_foreach(explained, file, value)
+                if (cgroupfs_read(&pod->record.cgroup, file, &text) >= 0)
+                        (void) json_object_set_new(values, file, json_text(text.text));
+        return values;
+}
+
+static json_t *eviction_details(const Eviction *eviction) {
+        return json_build((JsonMembers){
+                { "time", json_timestamp(eviction->time) },
+                { "signal", json_string(signal_names[eviction->signal]) },
+                { "shortage", json_string(shortage_kind_names[eviction->kind]) },
+                { "scope", json_string(scope_names[eviction->scope]) },
+                { "wokenBy", json_string(wake_cause_names[eviction->woken_by]) },
+        });
+}
+
+static json_t *probe_failures(const Pod *pod) {
+        json_t *failures = json_array();
+
+        FOREACH_CONTAINER(container, pod)
+                for (ProbeKind kind = 0; kind < PROBE_KIND_COUNT; kind++) {
+                        const char *message = container_probe_message(container, kind);
+
+                        if (message)
+                                json_append(&failures, json_pack("{s:s, s:o}", "container",
+                                                                 container->state->spec->name, "message",
+                                                                 json_text(message)));
+                }
+        return failures;
+}
+
+json_t *pod_details_to_json(const PodView *view) {
+        const Pod *pod = pod_from_view(view);
+        json_t *explanation = pod_explain(pod->record.spec, pod->node->config, pod->node->machine);
+
+        return json_build((JsonMembers){
+                { "pod", pod_to_json(view) },
+                { "explanation", explanation },
+                { "file", json_text(pod->record.spec->origin.file) },
+                { "specHash", json_string(pod->record.spec->origin.spec_hash) },
+                { "cgroupPath", pod->watched ? json_string(pod->record.cgroup.text) : NULL },
+                { "kernel",
+                  pod->watched ? kernel_values(pod, json_object_get(explanation, "cgroup")) : NULL },
+                { "memoryUsageBytes", pod->watched ? json_integer(evictor_pod_usage(pod->watched)) : NULL },
+                { "eviction", pod->stop.eviction ? eviction_details(pod->stop.eviction) : NULL },
+                { "probeFailures", probe_failures(pod) },
+                { "events", event_log_to_json(pod->node->events, pod->node->name, pod_metadata(pod)->uid) },
+        });
+}
+
+/* Not the command, which may hold a secret. */
+void pod_log_session(const PodView *view, const char *container, bool is_exec) {
+        pod_log(pod_from_view(view), NULL, LOG_INFO, "A client %s container %s.",
+                is_exec ? "runs a command in" : "attaches to", container);
+}

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the servers show of a pod beyond its record and its state. Each JSON result is NULL when out of
+ * memory. */
+#pragma once
+
+#include "pod-state/view.h"
+
+/* "Unknown" for an adopted pod until the runtime has told of it. */
+const char *pod_phase_name(const PodState *pod);
+/* Why the standalone scheduler makes the pod wait, or NULL. */
+const char *pod_wait_reason(const PodView *view);
+
+/* A v1 Pod with its status. */
+json_t *pod_to_json(const PodView *view);
+/* The body of the control socket's "details" route. */
+json_t *pod_details_to_json(const PodView *view);
+
+/* Notes in the pod's journal that a client runs a command in, or attaches to, one of its containers. */
+void pod_log_session(const PodView *view, const char *container, bool is_exec);

@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What a pod asks of its source: the manifest directory (agent/standalone) or the API server
+ * (agent/cluster). A pod knows no more of its source than this. */
+#pragma once
+
+#include "api/pod/referenced-objects.h"
+#include "pod-state/state.h"
+
+typedef struct Pod Pod;
+
+/* The parts of a pod's status in the API server that the node reads. */
+typedef struct ApiPodStatus {
+        bool is_terminal;        /* its phase is Succeeded or Failed, so the pod must never run again */
+        ReportedRuns runs;       /* as an earlier agent reported them */
+        json_t *readiness_gates; /* the status of each gate's condition, by its type; may be NULL */
+        json_t *resource_claim_statuses; /* may be NULL */
+} ApiPodStatus;
+
+/* New resources that the node has no room for. A zeroed PendingResize means that there are none. */
+typedef struct PendingResize {
+        usec_t since; /* realtime */
+        bool is_infeasible;
+        char *message;
+} PendingResize;
+
+/* The source's share of a pod's status. Any pointer may be NULL, and none outlasts the turn of the loop. */
+typedef struct PodSourceStatus {
+        bool is_unscheduled;                    /* the standalone scheduler has not placed the pod yet */
+        const char *wait_reason, *wait_message; /* why that scheduler makes it wait */
+        const char *block_message;              /* explains START_BLOCKED_BY_SOURCE */
+        const char *edit_problem;               /* why the manifest's new version cannot replace the pod */
+        const ApiPodStatus *api;                /* NULL unless the API server lists the pod now */
+        PendingResize pending_resize;
+} PodSourceStatus;
+
+typedef enum ClaimKind {
+        CLAIM_PERSISTENT_VOLUME,
+        CLAIM_RESOURCE,
+} ClaimKind;
+
+typedef struct ClaimFetch ClaimFetch;
+
+/* Gets the claim and, for a PersistentVolumeClaim, its PersistentVolume. If either could not be read, it is
+ * NULL and error says why. */
+typedef void (*ClaimHandler)(void *userdata, const json_t *claim, const json_t *volume, const Error *error);
+
+typedef struct PodSource {
+        PodSourceStatus (*get_status)(const Pod *pod);
+        /* Fills in where the pod's ConfigMaps, Secrets, tokens and Services come from. */
+        void (*get_objects)(const Pod *pod, ReferencedObjects *objects);
+        /* Called as the pod is freed, to release its source_data. */
+        void (*detach)(Pod *pod);
+
+        /* The rest may be NULL. */
+
+        /* Reads a claim in the pod's namespace. -EOPNOTSUPP if there is no API server to ask. *handle must
+         * stay where it is. It is cleared before the handler is called, and by any cancellation. */
+        int (*fetch_claim)(const Pod *pod, ClaimKind kind, const char *name, ClaimHandler handler,
+                           void *userdata, ClaimFetch **handle);
+        void (*cancel_claim)(const Pod *pod, ClaimFetch *fetch);
+        /* Called when the pod's volumes have all their files, and after each container is created. */
+        void (*on_objects_used)(const Pod *pod);
+        /* Called each time that the pod has planned its steps. */
+        void (*on_planned)(Pod *pod);
+        /* Called when the pod drops its back-offs, to try again what had failed. */
+        void (*on_retry)(Pod *pod);
+} PodSource;

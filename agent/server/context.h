@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the routes of the control socket and the kubelet API may look at and call. */
+#pragma once
+
+#include "cluster/cluster.h"
+#include "eviction/disk/housekeeper.h"
+#include "standalone/standalone.h"
+
+typedef struct Listeners Listeners;
+typedef struct Sampler Sampler;
+
+typedef struct ServerContext {
+        const NodeView *view;
+        const PodManager *manager;
+        Evictor *evictor;
+        const History *history;
+        const Housekeeper *housekeeper;
+        const Devices *devices;
+        Standalone *standalone;
+        AssignedPods *assigned;
+        const Cluster *cluster;    /* NULL without one */
+        const FileReports *config; /* the problems of the configuration file and the flags */
+        Listeners *listeners;
+        Sampler *sampler;
+} ServerContext;

@@ -1,0 +1,118 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "standalone/objects.h"
+
+#include "cgroup/sizing.h"
+#include "standalone/cordon.h"
+#include "standalone/queue.h"
+
+static json_t *requested(Arena *arena, const StaticPods *owner, const ResourceList *allocatable) {
+        SchedulerPods entries = pod_queue_entries(arena, owner->pods);
+        ResourceList sums = {};
+
+        FOREACH_ITEM(resource, *allocatable) {
+                bool counts_pods = streq(resource->name, "pods");
+                Quantity sum = {};
+
+                FOREACH_ITEM(entry, entries)
+                        if (entry->state == SCHEDULING_BOUND)
+                                sum = quantity_add(sum, counts_pods
+                                                                ? quantity_from_millis(1000)
+                                                                : pod_request(entry->spec, resource->name));
+                (void) resource_add_missing(arena, &sums, resource->name, sum);
+        }
+        return resource_list_to_json(&sums);
+}
+
+static json_t *draining(const StaticPods *owner) {
+        json_t *names = json_array();
+
+        FOREACH_POD(pod, owner->pods)
+                if (pod_is_drainable(pod))
+                        json_append(&names, json_string(metadata_key(pod_metadata(pod)).text));
+        return names;
+}
+
+static json_t *report_node(const StaticPods *owner) {
+        const PolicyObject *object = local_policy_find(owner->policy, KIND_NODE, NULL, owner->node->name);
+        _cleanup_(arena_done) Arena arena = {};
+        NodeInfo node = pod_queue_node_info(&arena, owner);
+        bool unschedulable = owner->cordon != CORDON_NONE;
+        _cleanup_json_ json_t *json = NULL;
+        json_t *taints = json_array();
+
+        if (owner->node->cluster) {
+                node.labels = owner->node->cluster->labels;
+                node.taints = owner->node->cluster->taints;
+        }
+        FOREACH_ITEM(taint, node.taints) {
+                json_append(&taints, taint_to_json(taint));
+                unschedulable = unschedulable || streq(taint->key, taint_unschedulable.key);
+        }
+
+        json_t *metadata = json_build((JsonMembers){
+                { "name", json_string(node.name) },
+                { "labels", string_map_to_json(&node.labels) },
+                { "annotations",
+                  object ? json_pack("{s:o}", ANNOTATION_FILE, json_text(object->file)) : NULL },
+        });
+        json_t *status = json_build((JsonMembers){
+                { "allocatable", resource_list_to_json(&node.allocatable) },
+                { "requested", requested(&arena, owner, &node.allocatable) },
+                { "cordon", owner->node->cluster ? NULL : json_string(cordon_names[owner->cordon]) },
+                { "draining", owner->cordon == CORDON_DRAINED ? draining(owner) : NULL },
+        });
+        json = json_pack("{s:s, s:s, s:o, s:{s:o, s:b}, s:o}", "apiVersion", "v1", "kind", "Node",
+                         "metadata", metadata, "spec", "taints", taints, "unschedulable", unschedulable,
+                         "status", status);
+        return arena.exhausted ? NULL : TAKE_PTR(json);
+}
+
+static json_t *list_quotas(const StaticPods *owner) {
+        _cleanup_(arena_done) Arena arena = {};
+        SchedulerPods entries = pod_queue_entries(&arena, owner->pods);
+        QuotaUsages ledger = quota_usages_of(&arena, owner->policy, &entries);
+        json_t *items = arena.exhausted ? NULL : json_array();
+
+        FOREACH_ITEM(account, ledger) {
+                json_t *quota = policy_object_to_json(account->object);
+
+                (void) json_object_set_new(
+                        quota, "status",
+                        json_build((JsonMembers){
+                                { "hard", resource_list_to_json(&account->object->quota.hard) },
+                                { "used", resource_list_to_json(&account->used) },
+                        }));
+                json_append(&items, quota);
+        }
+        return items;
+}
+
+static json_t *list_policy(const StaticPods *owner, Kind kind) {
+        _cleanup_(local_policy_done) LocalPolicy all = {};
+        json_t *items;
+
+        if (local_policy_add_missing(&all, owner->policy) < 0 ||
+            (owner->node->cluster && local_policy_add_missing(&all, owner->cluster_classes) < 0))
+                return NULL;
+
+        items = json_array();
+        FOREACH_ITEM(object, all.objects)
+                if ((*object)->kind == kind)
+                        json_append(&items, policy_object_to_json(*object));
+        for (size_t i = 0; kind == KIND_PRIORITY_CLASS && i < ELEMENTSOF(built_in_priority_classes); i++)
+                if (!local_policy_find(&all, kind, NULL, built_in_priority_classes[i].metadata.name))
+                        json_append(&items, policy_object_to_json(&built_in_priority_classes[i]));
+        return items;
+}
+
+json_t *policy_objects_list(const StaticPods *owner, Kind kind) {
+        switch (kind) {
+
+        case KIND_NODE:
+                return json_pack("[o]", report_node(owner));
+        case KIND_RESOURCE_QUOTA:
+                return list_quotas(owner);
+        default:
+                return list_policy(owner, kind);
+        }
+}

@@ -1,0 +1,252 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "standalone/standalone.h"
+
+#include "base/log.h"
+#include "base/path-watch.h"
+#include "keelet/control.h"
+#include "manager/admit.h"
+#include "manager/sweep.h"
+#include "standalone/objects.h"
+#include "standalone/queue.h"
+#include "standalone/static-pods.h"
+
+#define LINGER_USEC USEC_PER_SEC
+#define APPEND_WAIT_USEC (10 * USEC_PER_SEC)
+
+/* Between two batches of files, pods and clients get their turn. */
+#define READS_MAX 128
+
+struct Standalone {
+        StaticPods pods;
+        Sources sources;
+        PathWatch *policy_watch, *manifest_watch;
+        Timer rescan;
+};
+
+static int attach(void *userdata, Pod *pod) {
+        return static_pod_attach(userdata, pod);
+}
+
+static usec_t add_pods(void *userdata) {
+        const StaticPods *owner = userdata;
+
+        return reconcile_delay_after(owner->wanted ? static_pods_sync(owner) : 0);
+}
+
+static usec_t schedule_pods(void *userdata) {
+        const StaticPods *owner = userdata;
+        int r = owner->wanted && !owner->node->cluster ? pod_queue_run(owner) : 0;
+
+        return r > 0 ? 0 : reconcile_delay_after(r);
+}
+
+static bool blocks_start(void *userdata, const Pod *pod) {
+        const StaticPods *owner = userdata;
+
+        return pod_is_queued(pod) ||
+               (pod->state.stop_reason == POD_STOP_EVICTED && !pod_fits_node(owner->manager, pod));
+}
+
+static bool is_synced(void *userdata) {
+        return ((const StaticPods *) userdata)->wanted;
+}
+
+static bool disowns(void *userdata, const char *uid) {
+        return ((const StaticPods *) userdata)->is_complete;
+}
+
+static const ConfigSource file_source = {
+        .attach = attach,
+        .add_pods = add_pods,
+        .schedule_pods = schedule_pods,
+        .blocks_start = blocks_start,
+        .is_synced = is_synced,
+        .disowns = disowns,
+};
+
+void standalone_cluster_classes_changed(Standalone *standalone) {
+        FOREACH_POD(pod, standalone->pods.pods)
+                if (static_pod(pod))
+                        static_pod(pod)->needs_readmission = true;
+}
+
+/* A new policy gives another try to pods that have not started. Of the others it changes only what they take
+ * from ConfigMaps and Secrets. */
+static void apply_policy_change(const StaticPods *owner) {
+        FOREACH_POD(pod, owner->pods) {
+                StaticPod *self = static_pod(pod);
+
+                if (!self)
+                        continue;
+                self->needs_readmission = true;
+                if (owner->node->cluster)
+                        continue;
+                pod_objects_changed(pod);
+                if (self->pending_edit)
+                        pod_objects_changed(self->pending_edit);
+        }
+}
+
+static void apply_sources(StaticPods *owner, const Sources *sources) {
+        /* A manifest may have come to name a pod that the sweep left running, and no second pod must start
+         * for it. */
+        FOREACH_ITEM(unknown, *pod_manager_unknown_pods(owner->manager))
+                if (unknown->is_static)
+                        pod_manager_sweep_first(owner->manager);
+
+        owner->is_complete = sources->is_complete;
+        owner->wanted = &sources->wanted;
+        owner->policy = &sources->policy;
+        if (sources->policy_changed)
+                apply_policy_change(owner);
+        pod_manager_reconcile(owner->manager);
+}
+
+/* Both at once, because a class and the pod that uses it are often written together, and the pod must not be
+ * admitted under the class's old values just because its directory's event came first. */
+static void scan(void *userdata) {
+        Standalone *standalone = userdata;
+        const Node *node = standalone->pods.node;
+        Sources *sources = &standalone->sources;
+        const SourceSettings settings = {
+                .manifest_path = node->config->static_pod_path,
+                .policy_path = node->config->policy_dir,
+                .node_name = node->name,
+                .in_cluster = node->cluster,
+                .store = { KEELET_STATE_DIR "/last-good", KEELET_RUNTIME_DIR "/last-good" },
+                .linger = LINGER_USEC,
+                .append_wait = APPEND_WAIT_USEC,
+                .reads_max =
+                        standalone->pods.wanted ? READS_MAX : 0, /* adopted pods need their policy first */
+        };
+
+        if (sources_scan(sources, &settings, clock_monotonic()) == -ENOMEM)
+                (void) log_oom();
+        timer_set(&standalone->rescan, sources->next_scan);
+        if (sources->n_unread == 0)
+                apply_sources(&standalone->pods, sources);
+}
+
+/* If a new watch cannot be had, the old one stays. */
+static int replace_watch(Standalone *standalone, PathWatch **watch, const char *path) {
+        PathWatch *replacement = NULL;
+        int r = path ? path_watch_new(standalone->pods.node->event, path, scan, standalone, &replacement)
+                     : 0;
+
+        if (r < 0)
+                return log_error_errno(r, "Cannot watch %s: %m", path);
+        r = replacement ? path_watch_follow_mounts(replacement) : 0;
+        if (r < 0)
+                log_warning_errno(r, "Cannot watch for mounts on %s; reload keelet after one: %m", path);
+        path_watch_free(*watch);
+        *watch = replacement;
+        return 0;
+}
+
+int standalone_configure(Standalone *standalone) {
+        const Config *config = standalone->pods.node->config;
+        int policy_result = replace_watch(standalone, &standalone->policy_watch, config->policy_dir);
+        int manifest_result =
+                replace_watch(standalone, &standalone->manifest_watch, config->static_pod_path);
+
+        scan(standalone);
+        return policy_result ?: manifest_result;
+}
+
+void standalone_flush(Standalone *standalone) {
+        if (standalone->policy_watch)
+                path_watch_flush(standalone->policy_watch);
+        if (standalone->manifest_watch)
+                path_watch_flush(standalone->manifest_watch);
+}
+
+bool standalone_forget_file(Standalone *standalone, const char *path) {
+
+        if (!sources_forget(&standalone->sources, path))
+                return false;
+        scan(standalone);
+        return true;
+}
+
+const Sources *standalone_sources(const Standalone *standalone) {
+        return &standalone->sources;
+}
+
+void standalone_find_problems(const Standalone *standalone, Problems *problems) {
+        FOREACH_ITEM(unknown, *pod_manager_unknown_pods(standalone->pods.manager))
+                if (unknown->is_static)
+                        problem_warning(
+                                problems, "",
+                                "pod %s is left running as it was found, since no manifest that keelet can run names it; repair its manifest, or bring its directory back",
+                                strempty(unknown->name));
+}
+
+Cordon standalone_cordon(const Standalone *standalone) {
+        return standalone->pods.cordon;
+}
+
+int standalone_set_cordon(Standalone *standalone, Cordon cordon) {
+        int r = cordon_save(cordon);
+
+        if (r < 0 || cordon == standalone->pods.cordon)
+                return r;
+
+        log_info("The node is %s now.", cordon_names[cordon]);
+        node_event(standalone->pods.node,
+                   &(Event){ .reason = cordon == CORDON_NONE ? "NodeSchedulable" : "NodeNotSchedulable",
+                             .message = AT("The node is %s", cordon_names[cordon]) });
+        standalone->pods.cordon = cordon;
+        pod_manager_reconcile(standalone->pods.manager);
+        return 0;
+}
+
+bool standalone_drains(const PodView *pod) {
+        return pod_is_drainable(pod_from_view(pod));
+}
+
+json_t *standalone_list_objects(const Standalone *standalone, Kind kind) {
+        return policy_objects_list(&standalone->pods, kind);
+}
+
+int standalone_remember_pods(Standalone *standalone) {
+        FOREACH_POD(pod, standalone->pods.pods)
+                if (static_pod(pod) && sources_remember(&standalone->sources, pod->record.spec) < 0)
+                        return -ENOMEM;
+        return 0;
+}
+
+Standalone *standalone_free(Standalone *standalone) {
+        if (!standalone)
+                return NULL;
+
+        timer_done(&standalone->rescan);
+        path_watch_free(standalone->policy_watch);
+        path_watch_free(standalone->manifest_watch);
+        sources_done(&standalone->sources);
+        free(standalone);
+        return NULL;
+}
+
+int standalone_new(PodManager *manager, const LocalPolicy *cluster_classes, Standalone **ret) {
+        static const LocalPolicy no_policy = {};
+        const Node *node = pod_manager_view(manager)->node;
+        Standalone *standalone = *ret = calloc(1, sizeof(Standalone));
+
+        if (!standalone)
+                return -ENOMEM;
+
+        standalone->pods = (StaticPods){
+                .manager = manager,
+                .node = node,
+                .pods = pod_manager_pods(manager),
+                .policy = &no_policy,
+                .cluster_classes = cluster_classes,
+                .cordon = node->cluster ? CORDON_NONE : cordon_load(),
+        };
+        /* A drain from before the node joined would take effect again in any start without a kubeconfig. */
+        if (node->cluster)
+                (void) cordon_save(CORDON_NONE);
+
+        pod_manager_set_source(manager, CONFIG_SOURCE_FILE, &file_source, &standalone->pods);
+        return timer_init(&standalone->rescan, node->event, scan, standalone);
+}

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The manifest and policy directories as a source of pods. It runs the static pods of any node. On a node
+ * without a cluster it also stands in for the API server's admission and for the scheduler. */
+#pragma once
+
+#include "admission/local-policy.h"
+#include "manager/manager.h"
+#include "standalone/cordon.h"
+#include "standalone/sources.h"
+
+typedef struct Standalone Standalone;
+
+/* Registers as the manager's source of static pods. cluster_classes must outlive it. */
+int standalone_new(PodManager *manager, const LocalPolicy *cluster_classes, Standalone **ret);
+Standalone *standalone_free(Standalone *standalone);
+
+/* Call it once, after the manager has adopted its pods, so that a broken file keeps its running pod. */
+int standalone_remember_pods(Standalone *standalone);
+/* Watches the paths that the configuration names now, and reads them. */
+int standalone_configure(Standalone *standalone);
+/* Reads the directories now if a change has been noticed but not read yet. */
+void standalone_flush(Standalone *standalone);
+/* Admits anew the static pods that have not started. */
+void standalone_cluster_classes_changed(Standalone *standalone);
+
+/* What the directories held at the last scan. */
+const Sources *standalone_sources(const Standalone *standalone);
+/* Adds a warning for each static pod that runs on although no manifest names it. */
+void standalone_find_problems(const Standalone *standalone, Problems *problems);
+/* Drops a file that is missing and stays in force. False if the path names no such file. */
+bool standalone_forget_file(Standalone *standalone, const char *path);
+
+Cordon standalone_cordon(const Standalone *standalone);
+/* Only without a cluster. It takes effect only if it could be stored. */
+int standalone_set_cordon(Standalone *standalone, Cordon cordon);
+/* Whether a drain removes the pod, or is waiting for it to stop. */
+bool standalone_drains(const PodView *pod);
+
+/* An array of the objects of a kind before KIND_POD that are in force. The Node and the ResourceQuotas have
+ * their status. NULL when out of memory. */
+json_t *standalone_list_objects(const Standalone *standalone, Kind kind);

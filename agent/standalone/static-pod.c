@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "standalone/static-pod.h"
+
+#include "pod/worker.h"
+
+static PodSourceStatus get_status(const Pod *pod) {
+        const StaticPod *self = static_pod(pod);
+
+        return (PodSourceStatus){
+                .is_unscheduled = self->is_queued,
+                .wait_reason = self->wait_reason,
+                .wait_message = self->wait_message,
+                .block_message = self->wait_message,
+                .edit_problem = self->edit_problem,
+        };
+}
+
+static int find_object(void *userdata, const ObjectRef *ref, const DataObject **ret, Error *error) {
+        const Pod *pod = userdata;
+        const PolicyObject *object = local_policy_find(
+                static_pod(pod)->owner->policy, ref->kind == OBJECT_SECRET ? KIND_SECRET : KIND_CONFIG_MAP,
+                pod_metadata(pod)->namespace, ref->name);
+
+        if (!object)
+                return error_set(error, -ENOENT, "%s \"%s\" not found", object_kind_name(ref->kind),
+                                 ref->name);
+        *ret = object->data;
+        return 0;
+}
+
+/* In a cluster, a static pod may refer to no object. */
+static void get_objects(const Pod *pod, ReferencedObjects *objects) {
+        if (pod->node->cluster)
+                return;
+        objects->find_object = find_object;
+        objects->userdata = (void *) pod;
+}
+
+void static_pod_drop_pending_edit(Pod *pod) {
+        static_pod(pod)->pending_edit = pod_free(static_pod(pod)->pending_edit);
+        pod->view.replacement = NULL;
+}
+
+static void on_planned(Pod *pod) {
+        if (pod->state.is_pending_edit)
+                pod_manager_reconcile_later(static_pod(pod)->owner->manager);
+        else if (pod->state.deleted)
+                static_pod_drop_pending_edit(pod);
+        else if (static_pod(pod)->pending_edit)
+                pod_wake(static_pod(pod)->pending_edit);
+}
+
+static void on_retry(Pod *pod) {
+        if (static_pod(pod)->pending_edit)
+                pod_retry_now(static_pod(pod)->pending_edit);
+}
+
+static void detach(Pod *pod) {
+        StaticPod *self = static_pod(pod);
+
+        pod_free(self->pending_edit);
+        free(self->edit_problem);
+        free(self->wait_reason);
+        free(self->wait_message);
+        free(self);
+}
+
+int static_pod_attach(StaticPods *owner, Pod *pod) {
+        static const PodSource source = { get_status, get_objects, detach, .on_planned = on_planned,
+                                          .on_retry = on_retry };
+        StaticPod *self = malloc(sizeof(StaticPod));
+
+        if (!self)
+                return -ENOMEM;
+
+        /* A pod that was adopted was admitted under an earlier agent's policy. */
+        *self = (StaticPod){ .owner = owner, .needs_readmission = pod->state.has_node_state };
+        pod->source = &source;
+        pod->source_data = self;
+        return 0;
+}
