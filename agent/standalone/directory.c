@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+#include <libgen.h>
+#include <sys/stat.h>
+
 #include "standalone/directory.h"
 
 #include "base/log.h"
@@ -329,6 +332,21 @@ static void take_listing(SourceDirectory *directory, const char *path, const Dir
         qsort(directory->files.items, kept, sizeof(SourceFile), compare_files);
 }
 
+/* The configured path may name a single file. That file is removed like any other, so what counts is the
+ * directory around it. */
+static void read_id(const SourceDirectory *directory, const char *path, DirectoryId *ret) {
+        FilePath copy = file_path("%s", strempty(path));
+        bool is_file = false;
+        struct stat st;
+
+        if (stat(copy.text, &st) == 0)
+                is_file = !S_ISDIR(st.st_mode);
+        else if (lstat(copy.text, &st) < 0)
+                FOREACH_ITEM(file, directory->files)
+                        is_file = is_file || streq(file->path, path);
+        (void) directory_id_read(is_file ? dirname(copy.text) : path, ret);
+}
+
 int source_directory_scan(SourceDirectory *directory, const char *path, Scan *scan,
                           FileReports *ret_before) {
         _cleanup_(directory_id_done) DirectoryId id = {}, id_after = {};
@@ -342,8 +360,9 @@ int source_directory_scan(SourceDirectory *directory, const char *path, Scan *sc
                 file->is_unread = false;
         }
 
-        (void) directory_id_read(path, &id);
-        r = load_index(directory, scan) ?: (path ? file_reports_list(path, &directory->reports) : 0) ?: pair_up(directory, scan->now);
+        r = load_index(directory, scan);
+        read_id(directory, path, &id);
+        r = r ?: (path ? file_reports_list(path, &directory->reports) : 0) ?: pair_up(directory, scan->now);
         if (r < 0) {
                 FOREACH_ITEM(file, directory->files)
                         recover(file, scan);
@@ -351,7 +370,7 @@ int source_directory_scan(SourceDirectory *directory, const char *path, Scan *sc
         }
 
         /* A directory that was moved while it was listed counts as missing, until the scan that follows. */
-        (void) directory_id_read(path, &id_after);
+        read_id(directory, path, &id_after);
         if (!directory_ids_equal(&id, &id_after))
                 directory_id_done(&id);
 

@@ -318,6 +318,28 @@ static void test_a_directory_that_is_away_orders_nothing(void **state) {
         assert_int_equal(low_value(&restarted), -1);
 }
 
+static void test_a_path_that_names_one_file(void **state) {
+        SourceSettings one_file = whole_node;
+        _cleanup_(sources_done) Sources sources = {};
+
+        one_file.manifest_path = "pods/1";
+        assert_true(mkdir("pods", 0700) == 0 && file_replace("pods/1", POD("p", "a")) == 0);
+        scan_and_wait(&sources, &one_file);
+
+        assert_int_equal(rename("pods", "pods.x"), 0);
+        scan_and_wait(&sources, &one_file);
+        expect_wanted("its directory is away", &sources, "a");
+
+        assert_true(rename("pods.x", "pods") == 0 && unlink("pods/1") == 0 &&
+                    symlink("/unmounted/1", "pods/1") == 0);
+        scan_and_wait(&sources, &one_file);
+        expect_wanted("a link that leads nowhere", &sources, "a");
+
+        assert_int_equal(unlink("pods/1"), 0);
+        scan_and_wait(&sources, &one_file);
+        expect_wanted("removed", &sources, "");
+}
+
 static void test_another_directory_with_files_is_followed(void **state) {
         SourceSettings elsewhere = whole_node;
         _cleanup_(sources_done) Sources sources = {};
@@ -500,6 +522,7 @@ int main(void) {
                 IN_SCRATCH_DIRECTORY(test_the_last_good_version_outlives_the_agent),
                 IN_SCRATCH_DIRECTORY(test_a_file_that_is_replaced_is_not_missed),
                 IN_SCRATCH_DIRECTORY(test_a_directory_that_is_away_orders_nothing),
+                IN_SCRATCH_DIRECTORY(test_a_path_that_names_one_file),
                 IN_SCRATCH_DIRECTORY(test_another_directory_with_files_is_followed),
                 IN_SCRATCH_DIRECTORY(test_a_broken_file_that_is_renamed_stays_in_force),
                 IN_SCRATCH_DIRECTORY(test_many_changes_are_read_in_batches_and_take_effect_together),
