@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/agent -I$(srcdir)/include -I$(srcdir)/tools -isystem generated \
+# CRI has fields named "linux", which GNU C defines as a macro.
+AM_CPPFLAGS = -D_GNU_SOURCE -Ulinux -I$(srcdir)/agent -I$(srcdir)/include -I$(srcdir)/tools -isystem generated \
 	$(BPF_CFLAGS) $(CGROUP_CFLAGS) $(CMOCKA_CFLAGS) $(CURL_CFLAGS) $(GNUTLS_CFLAGS) $(JANSSON_CFLAGS) \
 	$(MHD_CFLAGS) $(NGHTTP2_CFLAGS) $(NL_CFLAGS) $(PROTOBUF_CFLAGS) $(SYSTEMD_CFLAGS) $(YAML_CFLAGS) \
 	$(ZLIB_CFLAGS)

@@ -190,23 +190,24 @@ static int compare_images(const void *a, const void *b) {
 static json_t *image_names(const Cri__Image *image) {
         json_t *names = json_array();
 
-        for (size_t i = 0; i < MIN(image->n_digests + image->n_tags, IMAGE_NAMES_MAX); i++)
-                json_append(&names, json_text(i < image->n_digests ? image->digests[i]
-                                                                   : image->tags[i - image->n_digests]));
+        for (size_t i = 0; i < MIN(image->n_repo_digests + image->n_repo_tags, IMAGE_NAMES_MAX); i++)
+                json_append(&names, json_text(i < image->n_repo_digests
+                                                      ? image->repo_digests[i]
+                                                      : image->repo_tags[i - image->n_repo_digests]));
         return names;
 }
 
 json_t *node_images(const Cri__ListImagesResponse *response) {
-        _cleanup_free_ Cri__Image **sorted = calloc(response->n_items + 1, sizeof(Cri__Image *));
+        _cleanup_free_ Cri__Image **sorted = calloc(response->n_images + 1, sizeof(Cri__Image *));
         json_t *all = sorted ? json_array() : NULL;
 
         if (!all)
                 return NULL;
-        for (size_t i = 0; i < response->n_items; i++)
-                sorted[i] = response->items[i];
-        qsort(sorted, response->n_items, sizeof(Cri__Image *), compare_images);
+        for (size_t i = 0; i < response->n_images; i++)
+                sorted[i] = response->images[i];
+        qsort(sorted, response->n_images, sizeof(Cri__Image *), compare_images);
 
-        for (size_t i = 0; i < MIN(response->n_items, IMAGES_MAX); i++)
+        for (size_t i = 0; i < MIN(response->n_images, IMAGES_MAX); i++)
                 json_append(&all, json_pack("{s:o, s:I}", "names", image_names(sorted[i]), "sizeBytes",
                                             (json_int_t) sorted[i]->size));
         return all;

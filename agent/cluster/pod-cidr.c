@@ -36,7 +36,7 @@ static void on_reply(void *userdata, const GrpcReply *reply) {
 
 void pod_cidr_pass(PodCidr *cidr) {
         Cri__UpdateRuntimeConfigRequest request = CRI__UPDATE_RUNTIME_CONFIG_REQUEST__INIT;
-        Cri__RuntimeSettings settings = CRI__RUNTIME_SETTINGS__INIT;
+        Cri__RuntimeConfig settings = CRI__RUNTIME_CONFIG__INIT;
         Cri__NetworkConfig network = CRI__NETWORK_CONFIG__INIT;
 
         /* A runtime that comes back may have forgotten. */
@@ -46,8 +46,8 @@ void pod_cidr_pass(PodCidr *cidr) {
                 return;
 
         network.pod_cidr = cidr->text;
-        settings.network = &network;
-        request.settings = &settings;
+        settings.network_config = &network;
+        request.runtime_config = &settings;
         cidr->call = grpc_call_cancel(cidr->call);
         cidr->is_passed = grpc_call(cidr->runtime->channel, &cri_update_runtime_config, &request,
                                     CRI_TIMEOUT, on_reply, cidr, &cidr->call) >= 0;

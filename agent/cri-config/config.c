@@ -13,8 +13,8 @@
 
 /* Builders go on when memory runs out, and the two entry points check the arena at their end. */
 
-static Cri__Resources resources_from_limits(const CgroupLimits *limits) {
-        Cri__Resources resources = CRI__RESOURCES__INIT;
+static Cri__LinuxContainerResources resources_from_limits(const CgroupLimits *limits) {
+        Cri__LinuxContainerResources resources = CRI__LINUX_CONTAINER_RESOURCES__INIT;
 
         /* To the runtime, 0 means "leave unset". */
         resources.cpu_shares = limits->cpu_shares;
@@ -25,9 +25,9 @@ static Cri__Resources resources_from_limits(const CgroupLimits *limits) {
 }
 
 /* Runtimes that boot a virtual machine size it from these. */
-static Cri__Resources *sandbox_resources(Arena *arena, Quantity cpu_request, Quantity cpu_limit,
-                                         Quantity memory_limit) {
-        Cri__Resources resources = resources_from_limits(&(CgroupLimits){
+static Cri__LinuxContainerResources *sandbox_resources(Arena *arena, Quantity cpu_request,
+                                                       Quantity cpu_limit, Quantity memory_limit) {
+        Cri__LinuxContainerResources resources = resources_from_limits(&(CgroupLimits){
                 .cpu_shares = cpu_shares_from_millis(quantity_to_millis(cpu_request)),
                 .cpu_quota_usec = cpu_quota_from_millis(quantity_to_millis(cpu_limit)),
                 .memory_bytes = quantity_to_units(memory_limit),
@@ -44,8 +44,8 @@ static CriMap map_from(Arena *arena, const StringMap *pairs) {
         return map;
 }
 
-static Cri__LinuxSandboxConfig *linux_sandbox_config(Arena *arena, const PodRecord *record) {
-        Cri__LinuxSandboxConfig config = CRI__LINUX_SANDBOX_CONFIG__INIT;
+static Cri__LinuxPodSandboxConfig *linux_sandbox_config(Arena *arena, const PodRecord *record) {
+        Cri__LinuxPodSandboxConfig config = CRI__LINUX_POD_SANDBOX_CONFIG__INIT;
         const PodSpec *spec = record->spec;
         Quantity cpu_overhead = resource_get(&spec->overhead, RESOURCE_CPU);
         CriMap sysctls = map_from(arena, &spec->sysctls);
@@ -71,7 +71,7 @@ static char *hostname(Arena *arena, const Node *node, const PodRecord *record) {
         return cri_string(name);
 }
 
-static void add_ports(Arena *arena, const PodSpec *spec, Cri__SandboxConfig *config) {
+static void add_ports(Arena *arena, const PodSpec *spec, Cri__PodSandboxConfig *config) {
         static const Cri__Protocol protocols[] = {
                 [PROTOCOL_TCP] = CRI__PROTOCOL__TCP,
                 [PROTOCOL_UDP] = CRI__PROTOCOL__UDP,
@@ -103,16 +103,16 @@ static void add_identity(CriMap *labels, const Metadata *metadata) {
         cri_map_set(labels, LABEL_POD_UID, metadata->uid);
 }
 
-Cri__SandboxConfig *cri_sandbox_config(Arena *arena, const Node *node, const PodRecord *record,
-                                       uint32_t attempt) {
-        Cri__SandboxMetadata identity = CRI__SANDBOX_METADATA__INIT;
-        Cri__SandboxConfig config = CRI__SANDBOX_CONFIG__INIT, *kept;
+Cri__PodSandboxConfig *cri_sandbox_config(Arena *arena, const Node *node, const PodRecord *record,
+                                          uint32_t attempt) {
+        Cri__PodSandboxMetadata identity = CRI__POD_SANDBOX_METADATA__INIT;
+        Cri__PodSandboxConfig config = CRI__POD_SANDBOX_CONFIG__INIT, *kept;
         const Metadata *metadata = &record->spec->metadata;
         CriMap labels = map_from(arena, &metadata->labels),
                annotations = map_from(arena, &metadata->annotations);
 
         identity.name = cri_string(metadata->name);
-        identity.namespace_name = cri_string(metadata->namespace);
+        identity.namespace_ = cri_string(metadata->namespace);
         identity.uid = cri_string(metadata->uid);
         identity.attempt = attempt;
         config.metadata = cri_keep(arena, &identity);
@@ -127,7 +127,7 @@ Cri__SandboxConfig *cri_sandbox_config(Arena *arena, const Node *node, const Pod
         config.n_annotations = annotations.count;
 
         config.log_directory = record->log_directory;
-        config.linux_config = linux_sandbox_config(arena, record);
+        config.linux = linux_sandbox_config(arena, record);
         if (!record->spec->host_network)
                 config.hostname = hostname(arena, node, record);
         add_ports(arena, record->spec, &config);
@@ -136,11 +136,12 @@ Cri__SandboxConfig *cri_sandbox_config(Arena *arena, const Node *node, const Pod
         return arena->exhausted ? NULL : kept;
 }
 
-Cri__Resources *cri_container_resources(Arena *arena, const Node *node, const PodRecord *record,
-                                        const ContainerSpec *spec, const ContainerResources *wanted) {
+Cri__LinuxContainerResources *cri_container_resources(Arena *arena, const Node *node,
+                                                      const PodRecord *record, const ContainerSpec *spec,
+                                                      const ContainerResources *wanted) {
 
         CgroupLimits limits = container_limits(record->spec, spec, node->config, node->machine);
-        Cri__Resources resources = resources_from_limits(&(CgroupLimits){
+        Cri__LinuxContainerResources resources = resources_from_limits(&(CgroupLimits){
                 .cpu_shares = wanted->cpu_shares,
                 .cpu_quota_usec = wanted->cpu_quota_usec,
                 .memory_bytes = wanted->memory_bytes,
@@ -221,16 +222,16 @@ static int add_process(Arena *arena, const ReferencedObjects *objects, const Con
         if (r < 0)
                 return error_set(error, r, "cannot expand command and args: %m");
 
-        config->envs = arena_new(arena, Cri__Pair *, environment.count);
+        config->envs = arena_new(arena, Cri__KeyValue *, environment.count);
         for (size_t i = 0; config->envs && i < environment.count; i++) {
-                Cri__Pair pair = CRI__PAIR__INIT;
+                Cri__KeyValue pair = CRI__KEY_VALUE__INIT;
 
                 pair.key = cri_string(environment.items[i].key);
                 pair.value = cri_string(environment.items[i].value);
                 config->envs[config->n_envs++] = cri_keep(arena, &pair);
         }
         config->working_dir = cri_string(spec->working_dir);
-        config->has_stdin = spec->has_stdin;
+        config->stdin = spec->has_stdin;
         config->stdin_once = spec->stdin_once;
         config->tty = spec->tty;
         return 0;
@@ -305,7 +306,7 @@ int cri_container_config(Arena *arena, const ContainerRequest *request, Cri__Con
         config.image = cri_keep(arena, &image);
         linux_config.resources = cri_container_resources(arena, request->node, request->pod->record, spec,
                                                          &request->container->resources);
-        config.linux_config = cri_keep(arena, &linux_config);
+        config.linux = cri_keep(arena, &linux_config);
         add_container_identity(arena, request, &config);
         add_mounts(arena, request, &config);
 

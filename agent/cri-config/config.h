@@ -8,10 +8,11 @@
 #define ANNOTATION_CONTAINER_HASH "io.kubernetes.container.hash"
 
 /* NULL when out of memory. */
-Cri__SandboxConfig *cri_sandbox_config(Arena *arena, const Node *node, const PodRecord *record,
-                                       uint32_t attempt);
+Cri__PodSandboxConfig *cri_sandbox_config(Arena *arena, const Node *node, const PodRecord *record,
+                                          uint32_t attempt);
 int cri_container_config(Arena *arena, const ContainerRequest *request, Cri__ContainerConfig **ret,
                          Error *error);
 /* The arena says if memory ran out. */
-Cri__Resources *cri_container_resources(Arena *arena, const Node *node, const PodRecord *record,
-                                        const ContainerSpec *spec, const ContainerResources *wanted);
+Cri__LinuxContainerResources *cri_container_resources(Arena *arena, const Node *node,
+                                                      const PodRecord *record, const ContainerSpec *spec,
+                                                      const ContainerResources *wanted);

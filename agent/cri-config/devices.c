@@ -11,14 +11,14 @@
                 _grown != NULL;                                                                        \
         })
 
-static void add_missing_pairs(Arena *arena, json_t *more, Cri__Pair ***pairs, size_t *count) {
+static void add_missing_pairs(Arena *arena, json_t *more, Cri__KeyValue ***pairs, size_t *count) {
         const char *key;
         json_t *value;
 
         if (!GROW(arena, *pairs, *count, json_object_size(more)))
                 return;
         json_object_foreach(more, key, value) {
-                Cri__Pair pair = CRI__PAIR__INIT;
+                Cri__KeyValue pair = CRI__KEY_VALUE__INIT;
 
                 pair.key = cri_string(key);
                 pair.value = cri_string(json_string_value(value));
@@ -50,7 +50,7 @@ static void drop_overridden(const json_t *overrides, Cri__ContainerConfig *confi
 void cri_add_devices(Arena *arena, const json_t *edits, Cri__ContainerConfig *config) {
         const json_t *mounts = json_object_get(edits, "mounts"), *nodes = json_object_get(edits, "nodes");
         const json_t *ids = json_object_get(edits, "cdi"), *groups = json_object_get(edits, "groups");
-        Cri__ContainerSecurity *security = config->linux_config->security_context;
+        Cri__LinuxContainerSecurityContext *security = config->linux->security_context;
 
         if (!edits || !GROW(arena, config->mounts, config->n_mounts, json_array_size(mounts)) ||
             !GROW(arena, config->devices, config->n_devices, json_array_size(nodes)) ||
@@ -69,7 +69,7 @@ void cri_add_devices(Arena *arena, const json_t *edits, Cri__ContainerConfig *co
                 mount.container_path = cri_string(json_get_string(item, "containerPath"));
                 mount.host_path = cri_string(json_get_string(item, "hostPath"));
                 mount.readonly = json_is_true(json_object_get(item, "readOnly"));
-                mount.propagation = (Cri__Propagation) json_get_integer(item, "propagation");
+                mount.propagation = (Cri__MountPropagation) json_get_integer(item, "propagation");
                 if (!arena->exhausted && !has_mount(config, mount.container_path))
                         config->mounts[config->n_mounts++] = cri_keep(arena, &mount);
         }
@@ -82,9 +82,9 @@ void cri_add_devices(Arena *arena, const json_t *edits, Cri__ContainerConfig *co
                 config->devices[config->n_devices++] = cri_keep(arena, &device);
         }
         FOREACH_JSON(item, ids) {
-                Cri__Id id = CRI__ID__INIT;
+                Cri__CDIDevice id = CRI__CDIDEVICE__INIT;
 
-                id.id = cri_string(json_string_value(item));
+                id.name = cri_string(json_string_value(item));
                 config->cdi_devices[config->n_cdi_devices++] = cri_keep(arena, &id);
         }
         FOREACH_JSON(item, groups)

@@ -57,12 +57,12 @@ static void warn(const Node *node, const PodSpec *spec, const char *reason, cons
                    &(Event){ &spec->metadata, .type = EVENT_WARNING, .reason = reason, .message = message });
 }
 
-static int add_resolver(Arena *arena, const Node *node, const PodSpec *spec, Cri__SandboxConfig *config,
+static int add_resolver(Arena *arena, const Node *node, const PodSpec *spec, Cri__PodSandboxConfig *config,
                         Error *error) {
         const Config *settings = node->config;
 
         const ClusterDns cluster_dns = { settings->cluster_dns, settings->cluster_domain };
-        Cri__DnsConfig dns = CRI__DNS_CONFIG__INIT;
+        Cri__DNSConfig dns = CRI__DNSCONFIG__INIT;
         _cleanup_free_ char *of_node = NULL;
         const char *warning;
         DnsConfig resolver;
@@ -96,11 +96,11 @@ static int add_resolver(Arena *arena, const Node *node, const PodSpec *spec, Cri
         dns.n_searches = resolver.searches.count;
         dns.options = (char **) resolver.options.items;
         dns.n_options = resolver.options.count;
-        config->dns = cri_keep(arena, &dns);
+        config->dns_config = cri_keep(arena, &dns);
         return arena->exhausted ? error_set(error, -ENOMEM, "%m") : 0;
 }
 
-int cri_add_names(Arena *arena, const Node *node, const PodSpec *spec, Cri__SandboxConfig *config,
+int cri_add_names(Arena *arena, const Node *node, const PodSpec *spec, Cri__PodSandboxConfig *config,
                   Error *error) {
         const char *hostname;
 

@@ -17,5 +17,5 @@ char *hosts_file_text(const Node *node, const PodState *pod);
 int hosts_file_write(const PodRecord *record, const char *text, Error *error);
 
 /* Adds the host name and the resolver, which only a sandbox that is about to be run needs. */
-int cri_add_names(Arena *arena, const Node *node, const PodSpec *spec, Cri__SandboxConfig *config,
+int cri_add_names(Arena *arena, const Node *node, const PodSpec *spec, Cri__PodSandboxConfig *config,
                   Error *error);

@@ -56,8 +56,8 @@ static int64_t *groups(Arena *arena, const PodRecord *record, size_t *ret_count)
         return ids;
 }
 
-static Cri__SeLinuxOption *selinux_option(Arena *arena, const SeLinux *selinux) {
-        Cri__SeLinuxOption option = CRI__SE_LINUX_OPTION__INIT;
+static Cri__SELinuxOption *selinux_option(Arena *arena, const SeLinux *selinux) {
+        Cri__SELinuxOption option = CRI__SELINUX_OPTION__INIT;
 
         option.user = cri_string(selinux->user);
         option.role = cri_string(selinux->role);
@@ -66,19 +66,20 @@ static Cri__SeLinuxOption *selinux_option(Arena *arena, const SeLinux *selinux) 
         return selinux->set ? cri_keep(arena, &option) : NULL;
 }
 
-static Cri__GroupsPolicy groups_policy(const PodSpec *spec) {
-        return spec->strict_groups ? CRI__GROUPS_POLICY__STRICT : CRI__GROUPS_POLICY__MERGE;
+static Cri__SupplementalGroupsPolicy groups_policy(const PodSpec *spec) {
+        return spec->strict_groups ? CRI__SUPPLEMENTAL_GROUPS_POLICY__Strict
+                                   : CRI__SUPPLEMENTAL_GROUPS_POLICY__Merge;
 }
 
-Cri__SandboxSecurity *cri_sandbox_security(Arena *arena, const PodRecord *record) {
+Cri__LinuxSandboxSecurityContext *cri_sandbox_security(Arena *arena, const PodRecord *record) {
         const PodSpec *spec = record->spec;
-        Cri__SandboxSecurity security = CRI__SANDBOX_SECURITY__INIT;
+        Cri__LinuxSandboxSecurityContext security = CRI__LINUX_SANDBOX_SECURITY_CONTEXT__INIT;
 
         security.namespace_options = namespaces(arena, spec);
         security.seccomp = cri_keep(arena, &(Cri__SecurityProfile) CRI__SECURITY_PROFILE__INIT);
         security.supplemental_groups = groups(arena, record, &security.n_supplemental_groups);
-        security.groups_policy = groups_policy(spec);
-        security.selinux = selinux_option(arena, &spec->security.selinux);
+        security.supplemental_groups_policy = groups_policy(spec);
+        security.selinux_options = selinux_option(arena, &spec->security.selinux);
         security.run_as_user = optional_int(arena, spec->security.run_as_user);
         if (security.run_as_user) /* CRI allows no group without a user */
                 security.run_as_group = optional_int(arena, spec->security.run_as_group);
@@ -103,34 +104,36 @@ static Cri__SecurityProfile *seccomp_profile(Arena *arena, const Profile *seccom
         Cri__SecurityProfile profile = CRI__SECURITY_PROFILE__INIT;
 
         if (seccomp->type == PROFILE_LOCALHOST) {
-                profile.profile_type = CRI__PROFILE_TYPE__LOCALHOST;
+                profile.profile_type = CRI__PROFILE_TYPE__Localhost;
                 profile.localhost_ref =
                         arena_printf(arena, "%s/seccomp/%s", config->root_dir, seccomp->localhost_profile);
         } else if (seccomp->type == PROFILE_UNCONFINED ||
                    (seccomp->type == PROFILE_UNSET && !config->seccomp_default))
-                profile.profile_type = CRI__PROFILE_TYPE__UNCONFINED;
+                profile.profile_type = CRI__PROFILE_TYPE__Unconfined;
         return cri_keep(arena, &profile);
 }
 
 /* Older runtimes read only the name. With neither, the runtime applies its default if the host has AppArmor.
  */
-static void add_apparmor(Arena *arena, const Profile *apparmor, Cri__ContainerSecurity *security) {
+static void add_apparmor(Arena *arena, const Profile *apparmor,
+                         Cri__LinuxContainerSecurityContext *security) {
         Cri__SecurityProfile profile = CRI__SECURITY_PROFILE__INIT;
 
         switch (apparmor->type) {
         case PROFILE_UNSET:
                 return;
         case PROFILE_RUNTIME_DEFAULT:
-                security->apparmor_name = cri_string("runtime/default");
+                security->apparmor_profile = cri_string("runtime/default");
                 break;
         case PROFILE_UNCONFINED:
-                profile.profile_type = CRI__PROFILE_TYPE__UNCONFINED;
-                security->apparmor_name = cri_string("unconfined");
+                profile.profile_type = CRI__PROFILE_TYPE__Unconfined;
+                security->apparmor_profile = cri_string("unconfined");
                 break;
         case PROFILE_LOCALHOST:
-                profile.profile_type = CRI__PROFILE_TYPE__LOCALHOST;
+                profile.profile_type = CRI__PROFILE_TYPE__Localhost;
                 profile.localhost_ref = cri_string(apparmor->localhost_profile);
-                security->apparmor_name = arena_printf(arena, "localhost/%s", apparmor->localhost_profile);
+                security->apparmor_profile =
+                        arena_printf(arena, "localhost/%s", apparmor->localhost_profile);
         }
         security->apparmor = cri_keep(arena, &profile);
 }
@@ -151,17 +154,17 @@ static int join_target(const ContainerRequest *request, Cri__NamespaceOption *op
         return error_set(error, -ENOENT, "its target, container \"%s\", has not been started", name);
 }
 
-static Cri__Capabilities *capabilities(Arena *arena, const ContainerSpec *spec) {
-        Cri__Capabilities changes = CRI__CAPABILITIES__INIT;
+static Cri__Capability *capabilities(Arena *arena, const ContainerSpec *spec) {
+        Cri__Capability changes = CRI__CAPABILITY__INIT;
 
-        changes.add = (char **) spec->add_capabilities.items;
-        changes.n_add = spec->add_capabilities.count;
-        changes.drop = (char **) spec->drop_capabilities.items;
-        changes.n_drop = spec->drop_capabilities.count;
+        changes.add_capabilities = (char **) spec->add_capabilities.items;
+        changes.n_add_capabilities = spec->add_capabilities.count;
+        changes.drop_capabilities = (char **) spec->drop_capabilities.items;
+        changes.n_drop_capabilities = spec->drop_capabilities.count;
         return cri_keep(arena, &changes);
 }
 
-static void add_protected_paths(Arena *arena, Cri__ContainerSecurity *security) {
+static void add_protected_paths(Arena *arena, Cri__LinuxContainerSecurityContext *security) {
         _cleanup_(globfree) glob_t of_cpus = {};
 
         if (glob(MASKED_PATHS_OF_CPUS, 0, NULL, &of_cpus) == GLOB_NOSPACE)
@@ -180,9 +183,9 @@ static void add_protected_paths(Arena *arena, Cri__ContainerSecurity *security) 
                         arena_strdup(arena, of_cpus.gl_pathv[i]);
 }
 
-int cri_container_security(Arena *arena, const ContainerRequest *request, Cri__ContainerSecurity **ret,
-                           Error *error) {
-        Cri__ContainerSecurity security = CRI__CONTAINER_SECURITY__INIT;
+int cri_container_security(Arena *arena, const ContainerRequest *request,
+                           Cri__LinuxContainerSecurityContext **ret, Error *error) {
+        Cri__LinuxContainerSecurityContext security = CRI__LINUX_CONTAINER_SECURITY_CONTEXT__INIT;
         const PodSpec *pod = request->pod->record->spec;
         const ContainerSpec *spec = request->container->spec;
         const SharedSecurity shared = effective_security(&pod->security, &spec->security);
@@ -205,8 +208,8 @@ int cri_container_security(Arena *arena, const ContainerRequest *request, Cri__C
                         "the runtime no longer supports \"supplementalGroupsPolicy: Strict\"; upgrade it");
 
         user.set = !user_name;
-        security.groups_policy = groups_policy(pod);
-        security.selinux = selinux_option(arena, &shared.selinux);
+        security.supplemental_groups_policy = groups_policy(pod);
+        security.selinux_options = selinux_option(arena, &shared.selinux);
         add_apparmor(arena, &shared.apparmor, &security);
         security.run_as_user = optional_int(arena, user);
         security.run_as_username = cri_string(user_name);

@@ -4,8 +4,8 @@
 
 #include "cri-config/request.h"
 
-Cri__SandboxSecurity *cri_sandbox_security(Arena *arena, const PodRecord *record);
+Cri__LinuxSandboxSecurityContext *cri_sandbox_security(Arena *arena, const PodRecord *record);
 
 /* Fails if the container would run as root against its runAsNonRoot. */
-int cri_container_security(Arena *arena, const ContainerRequest *request, Cri__ContainerSecurity **ret,
-                           Error *error);
+int cri_container_security(Arena *arena, const ContainerRequest *request,
+                           Cri__LinuxContainerSecurityContext **ret, Error *error);

@@ -16,27 +16,29 @@ const GrpcMethod cri_runtime_config = METHOD("Runtime", "RuntimeConfig", empty, 
 const GrpcMethod cri_update_runtime_config =
         METHOD("Runtime", "UpdateRuntimeConfig", update_runtime_config_request, empty);
 
-const GrpcMethod cri_run_sandbox = METHOD("Runtime", "RunPodSandbox", run_sandbox_request, id);
-const GrpcMethod cri_stop_sandbox = METHOD("Runtime", "StopPodSandbox", id, empty);
-const GrpcMethod cri_remove_sandbox = METHOD("Runtime", "RemovePodSandbox", id, empty);
+const GrpcMethod cri_run_sandbox =
+        METHOD("Runtime", "RunPodSandbox", run_pod_sandbox_request, pod_sandbox_id);
+const GrpcMethod cri_stop_sandbox = METHOD("Runtime", "StopPodSandbox", pod_sandbox_id, empty);
+const GrpcMethod cri_remove_sandbox = METHOD("Runtime", "RemovePodSandbox", pod_sandbox_id, empty);
 const GrpcMethod cri_sandbox_status =
-        METHOD("Runtime", "PodSandboxStatus", status_of_request, sandbox_status_response);
+        METHOD("Runtime", "PodSandboxStatus", pod_sandbox_status_request, pod_sandbox_status_response);
 const GrpcMethod cri_list_sandboxes =
-        METHOD("Runtime", "ListPodSandbox", list_sandboxes_request, list_sandboxes_response);
+        METHOD("Runtime", "ListPodSandbox", list_pod_sandbox_request, list_pod_sandbox_response);
 
-const GrpcMethod cri_create_container = METHOD("Runtime", "CreateContainer", create_container_request, id);
-const GrpcMethod cri_start_container = METHOD("Runtime", "StartContainer", id, empty);
+const GrpcMethod cri_create_container =
+        METHOD("Runtime", "CreateContainer", create_container_request, container_id);
+const GrpcMethod cri_start_container = METHOD("Runtime", "StartContainer", container_id, empty);
 const GrpcMethod cri_stop_container = METHOD("Runtime", "StopContainer", stop_container_request, empty);
-const GrpcMethod cri_remove_container = METHOD("Runtime", "RemoveContainer", id, empty);
+const GrpcMethod cri_remove_container = METHOD("Runtime", "RemoveContainer", container_id, empty);
 const GrpcMethod cri_container_status =
-        METHOD("Runtime", "ContainerStatus", status_of_request, container_status_response);
+        METHOD("Runtime", "ContainerStatus", container_status_request, container_status_response);
 const GrpcMethod cri_list_containers =
         METHOD("Runtime", "ListContainers", list_containers_request, list_containers_response);
 const GrpcMethod cri_list_container_stats =
         METHOD("Runtime", "ListContainerStats", empty, list_container_stats_response);
 const GrpcMethod cri_update_container =
-        METHOD("Runtime", "UpdateContainerResources", update_container_request, empty);
-const GrpcMethod cri_reopen_log = METHOD("Runtime", "ReopenContainerLog", id, empty);
+        METHOD("Runtime", "UpdateContainerResources", update_container_resources_request, empty);
+const GrpcMethod cri_reopen_log = METHOD("Runtime", "ReopenContainerLog", container_id, empty);
 const GrpcMethod cri_exec_sync = METHOD("Runtime", "ExecSync", exec_sync_request, exec_sync_response);
 const GrpcMethod cri_exec = METHOD("Runtime", "Exec", exec_request, stream_response);
 const GrpcMethod cri_attach = METHOD("Runtime", "Attach", attach_request, stream_response);
@@ -44,7 +46,7 @@ const GrpcMethod cri_port_forward = METHOD("Runtime", "PortForward", port_forwar
 
 const GrpcMethod cri_image_status =
         METHOD("Image", "ImageStatus", image_status_request, image_status_response);
-const GrpcMethod cri_pull_image = METHOD("Image", "PullImage", pull_image_request, id);
+const GrpcMethod cri_pull_image = METHOD("Image", "PullImage", pull_image_request, pull_image_response);
 const GrpcMethod cri_list_images = METHOD("Image", "ListImages", empty, list_images_response);
 const GrpcMethod cri_remove_image = METHOD("Image", "RemoveImage", remove_image_request, empty);
 const GrpcMethod cri_image_fs_info = METHOD("Image", "ImageFsInfo", empty, image_fs_info_response);
@@ -56,18 +58,18 @@ void *cri_keep(Arena *arena, const void *message) {
         return copy ? memcpy(copy, message, size) : NULL;
 }
 
-static Cri__Pair *find(Cri__Pair *const *pairs, size_t count, const char *key) {
+static Cri__KeyValue *find(Cri__KeyValue *const *pairs, size_t count, const char *key) {
         for (size_t i = 0; i < count; i++)
                 if (streq(pairs[i]->key, key))
                         return pairs[i];
         return NULL;
 }
 
-static Cri__Pair *append(CriMap *map) {
-        Cri__Pair *pair = arena_new(map->arena, Cri__Pair, 1);
+static Cri__KeyValue *append(CriMap *map) {
+        Cri__KeyValue *pair = arena_new(map->arena, Cri__KeyValue, 1);
 
         if (map->count == map->capacity) {
-                Cri__Pair **pairs = arena_new(map->arena, Cri__Pair *, 2 * map->capacity + 8);
+                Cri__KeyValue **pairs = arena_new(map->arena, Cri__KeyValue *, 2 * map->capacity + 8);
 
                 if (!pairs)
                         return NULL;
@@ -82,34 +84,34 @@ static Cri__Pair *append(CriMap *map) {
 }
 
 void cri_map_set(CriMap *map, const char *key, const char *value) {
-        Cri__Pair *pair = find(map->pairs, map->count, key) ?: append(map);
+        Cri__KeyValue *pair = find(map->pairs, map->count, key) ?: append(map);
 
         if (!pair)
                 return;
-        cri__pair__init(pair);
+        cri__key_value__init(pair);
         pair->key = cri_string(key);
         pair->value = cri_string(value);
 }
 
-const char *cri_map_get(Cri__Pair *const *pairs, size_t count, const char *key) {
-        const Cri__Pair *pair = find(pairs, count, key);
+const char *cri_map_get(Cri__KeyValue *const *pairs, size_t count, const char *key) {
+        const Cri__KeyValue *pair = find(pairs, count, key);
 
         return pair ? pair->value : NULL;
 }
 
 /* Numbers as reals, because the OCI spec in there may hold limits that overflow a signed integer. */
-static json_t *parse_info(Cri__Pair *const *info, size_t count) {
+static json_t *parse_info(Cri__KeyValue *const *info, size_t count) {
         return json_loads(strempty(cri_map_get(info, count, "info")), JSON_DECODE_INT_AS_REAL, NULL);
 }
 
-pid_t cri_info_pid(Cri__Pair *const *info, size_t count) {
+pid_t cri_info_pid(Cri__KeyValue *const *info, size_t count) {
         _cleanup_json_ json_t *json = parse_info(info, count);
         double pid = json_number_value(json_object_get(json, "pid"));
 
         return pid > 0 && pid < INT32_MAX ? (pid_t) pid : 0;
 }
 
-char *cri_info_network_namespace(Cri__Pair *const *info, size_t count) {
+char *cri_info_network_namespace(Cri__KeyValue *const *info, size_t count) {
         _cleanup_json_ json_t *json = parse_info(info, count);
         const json_t *namespaces = json_object_get(
                              json_object_get(json_object_get(json, "runtimeSpec"), "linux"), "namespaces"),

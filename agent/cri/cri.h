@@ -39,20 +39,20 @@ static inline bool cri_reply_is_done(const GrpcReply *reply) {
 /* A map under construction. When memory runs out, the arena says so. */
 typedef struct CriMap {
         Arena *arena;
-        Cri__Pair **pairs;
+        Cri__KeyValue **pairs;
         size_t count, capacity;
 } CriMap;
 
 /* Replaces an earlier value. Neither string is copied. */
 void cri_map_set(CriMap *map, const char *key, const char *value);
 
-const char *cri_map_get(Cri__Pair *const *pairs, size_t count, const char *key);
+const char *cri_map_get(Cri__KeyValue *const *pairs, size_t count, const char *key);
 
 /* The process id in the "info" of a verbose status, where containerd and CRI-O put it; else 0. */
-pid_t cri_info_pid(Cri__Pair *const *info, size_t count);
+pid_t cri_info_pid(Cri__KeyValue *const *info, size_t count);
 
 /* Likewise, the path of a sandbox's network namespace, to be freed; else NULL. */
-char *cri_info_network_namespace(Cri__Pair *const *info, size_t count);
+char *cri_info_network_namespace(Cri__KeyValue *const *info, size_t count);
 
 /* Whether a failure to run a sandbox says that its handler is not configured. */
 bool cri_error_is_missing_handler(const char *message);

@@ -28,14 +28,14 @@ static const SeenImage *find(const ImageStore *store, const char *id) {
 void image_store_note(ImageStore *store, const Cri__ListImagesResponse *images, usec_t now) {
         SeenImages seen = {};
 
-        for (size_t i = 0; i < images->n_items; i++) {
-                const SeenImage *before = find(store, images->items[i]->id);
+        for (size_t i = 0; i < images->n_images; i++) {
+                const SeenImage *before = find(store, images->images[i]->id);
                 SeenImage *image = ARRAY_APPEND(seen);
 
                 if (image)
-                        *image = (SeenImage){ strdup(images->items[i]->id), before ? before->since
-                                                                            : store->was_listed ? now
-                                                                                                : 0 };
+                        *image = (SeenImage){ strdup(images->images[i]->id), before ? before->since
+                                                                             : store->was_listed ? now
+                                                                                                 : 0 };
         }
         seen_images_done(&store->seen);
         store->seen = seen;
@@ -49,11 +49,11 @@ usec_t image_store_age(const ImageStore *store, const char *id, usec_t now) {
 }
 
 bool image_has_name(const Cri__Image *image, const char *name) {
-        for (size_t i = 0; i < image->n_tags; i++)
-                if (streq(image->tags[i], name))
+        for (size_t i = 0; i < image->n_repo_tags; i++)
+                if (streq(image->repo_tags[i], name))
                         return true;
-        for (size_t i = 0; i < image->n_digests; i++)
-                if (streq(image->digests[i], name))
+        for (size_t i = 0; i < image->n_repo_digests; i++)
+                if (streq(image->repo_digests[i], name))
                         return true;
         return streq(image->id, name);
 }
@@ -65,7 +65,8 @@ static void on_listed(void *userdata, const GrpcReply *reply) {
 
 static void on_located(void *userdata, const GrpcReply *reply) {
         const Cri__ImageFsInfoResponse *response = reply->response;
-        const Cri__FilesystemId *id = response && response->n_items > 0 ? response->items[0]->id : NULL;
+        const Cri__FilesystemIdentifier *id =
+                response && response->n_image_filesystems > 0 ? response->image_filesystems[0]->fs_id : NULL;
         ImageStore *store = userdata;
 
         if (id && id->mountpoint[0] == '/')

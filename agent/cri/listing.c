@@ -7,7 +7,7 @@ struct RuntimeListCall {
         void *userdata;
         RuntimeListCall **handle;
 
-        Cri__Pair uid_label, *selector;
+        Cri__KeyValue uid_label, *selector;
         GrpcCall *call;
         Arena arena;
         RuntimeContainers containers;
@@ -24,10 +24,10 @@ RuntimeListCall *runtime_list_cancel(RuntimeListCall *list_call) {
 }
 
 RunState run_state_from_cri(Cri__ContainerState state) {
-        return state == CRI__CONTAINER_STATE__CREATED   ? RUN_CREATED
-               : state == CRI__CONTAINER_STATE__RUNNING ? RUN_RUNNING
-               : state == CRI__CONTAINER_STATE__EXITED  ? RUN_EXITED
-                                                        : RUN_UNKNOWN;
+        return state == CRI__CONTAINER_STATE__CONTAINER_CREATED   ? RUN_CREATED
+               : state == CRI__CONTAINER_STATE__CONTAINER_RUNNING ? RUN_RUNNING
+               : state == CRI__CONTAINER_STATE__CONTAINER_EXITED  ? RUN_EXITED
+                                                                  : RUN_UNKNOWN;
 }
 
 static void finish(RuntimeListCall *list_call, const RuntimeListing *result) {
@@ -51,12 +51,13 @@ static void on_sandboxes(void *userdata, const GrpcReply *reply) {
         }
 
         for (size_t i = 0; i < result.sandboxes->n_items; i++) {
-                const Cri__Sandbox *sandbox = result.sandboxes->items[i];
+                const Cri__PodSandbox *sandbox = result.sandboxes->items[i];
 
                 all->items[all->count++] = (RuntimeContainer){
                         .id = sandbox->id,
                         .attempt = sandbox->metadata ? sandbox->metadata->attempt : 0,
-                        .state = sandbox->state == CRI__SANDBOX_STATE__READY ? RUN_RUNNING : RUN_EXITED,
+                        .state = sandbox->state == CRI__POD_SANDBOX_STATE__SANDBOX_READY ? RUN_RUNNING
+                                                                                         : RUN_EXITED,
                 };
         }
         FOREACH_ITEM(container, list_call->containers)
@@ -68,15 +69,15 @@ static int copy_containers(RuntimeListCall *list_call, const Cri__ListContainers
         RuntimeContainers *copies = &list_call->containers;
         Arena *arena = &list_call->arena;
 
-        copies->items = arena_new(arena, RuntimeContainer, response->n_items);
-        for (size_t i = 0; copies->items && i < response->n_items; i++) {
-                const Cri__Container *container = response->items[i];
+        copies->items = arena_new(arena, RuntimeContainer, response->n_containers);
+        for (size_t i = 0; copies->items && i < response->n_containers; i++) {
+                const Cri__Container *container = response->containers[i];
 
                 if (container->metadata)
                         copies->items[copies->count++] = (RuntimeContainer){
                                 .id = arena_strdup(arena, container->id),
                                 .name = arena_strdup(arena, container->metadata->name),
-                                .sandbox_id = arena_strdup(arena, container->sandbox_id),
+                                .sandbox_id = arena_strdup(arena, container->pod_sandbox_id),
                                 .attempt = container->metadata->attempt,
                                 .state = run_state_from_cri(container->state),
                         };
@@ -85,8 +86,8 @@ static int copy_containers(RuntimeListCall *list_call, const Cri__ListContainers
 }
 
 static void on_containers(void *userdata, const GrpcReply *reply) {
-        Cri__ListSandboxesRequest request = CRI__LIST_SANDBOXES_REQUEST__INIT;
-        Cri__SandboxFilter filter = CRI__SANDBOX_FILTER__INIT;
+        Cri__ListPodSandboxRequest request = CRI__LIST_POD_SANDBOX_REQUEST__INIT;
+        Cri__PodSandboxFilter filter = CRI__POD_SANDBOX_FILTER__INIT;
         RuntimeListCall *list_call = userdata;
 
         filter.label_selector = &list_call->selector;
@@ -114,7 +115,7 @@ int runtime_list_start(GrpcChannel *channel, const char *uid, RuntimeListHandler
                 .handler = handler,
                 .userdata = userdata,
                 .handle = handle,
-                .uid_label = CRI__PAIR__INIT,
+                .uid_label = CRI__KEY_VALUE__INIT,
                 .selector = uid ? &list_call->uid_label : NULL,
         };
         list_call->uid_label.key = cri_string(LABEL_POD_UID);

@@ -10,7 +10,7 @@ typedef struct RuntimeListCall RuntimeListCall;
 typedef struct RuntimeListing {
         const char *failure;   /* NULL on success */
         RuntimeContainers all; /* the sandboxes, and then the containers */
-        const Cri__ListSandboxesResponse *sandboxes;
+        const Cri__ListPodSandboxResponse *sandboxes;
 } RuntimeListing;
 
 /* Called after the owner's handle was cleared. */

@@ -113,12 +113,12 @@ static void take_features(Runtime *runtime, const Cri__StatusResponse *response)
         runtime->has_strict_groups = response->features && response->features->supplemental_groups_policy;
 
         names_done(&runtime->recursive_handlers);
-        for (size_t i = 0; i < response->n_handlers; i++) {
-                const Cri__HandlerFeatures *features = response->handlers[i]->features;
+        for (size_t i = 0; i < response->n_runtime_handlers; i++) {
+                const Cri__RuntimeHandlerFeatures *features = response->runtime_handlers[i]->features;
 
-                add_name(&runtime->handlers, response->handlers[i]->name);
+                add_name(&runtime->handlers, response->runtime_handlers[i]->name);
                 if (features && features->recursive_read_only_mounts)
-                        add_name(&runtime->recursive_handlers, response->handlers[i]->name);
+                        add_name(&runtime->recursive_handlers, response->runtime_handlers[i]->name);
         }
 }
 
@@ -169,9 +169,9 @@ static void on_runtime_config(void *userdata, const GrpcReply *reply) {
                 return;
         }
 
-        if (!response || !response->linux_config)
+        if (!response || !response->linux)
                 runtime->cgroup_driver = CGROUP_DRIVER_UNKNOWN;
-        else if (response->linux_config->cgroup_driver == CRI__CGROUP_DRIVER__SYSTEMD)
+        else if (response->linux->cgroup_driver == CRI__CGROUP_DRIVER__SYSTEMD)
                 runtime->cgroup_driver = CGROUP_DRIVER_SYSTEMD;
         else
                 runtime->cgroup_driver = CGROUP_DRIVER_CGROUPFS;

@@ -203,7 +203,7 @@ static usec_t last_use(const ImageCollector *collector, const Cri__Image *image)
  * kubelet pulled; without one, nothing shows that the registry of a digest can be reached. */
 static bool can_be_pulled_again(const NodeView *view, const Cri__Image *image) {
         return pulled_images_have(image->id) ||
-               (view->node->cluster && (image->n_digests > 0 || image->n_tags == 0));
+               (view->node->cluster && (image->n_repo_digests > 0 || image->n_repo_tags == 0));
 }
 
 static void on_images(void *userdata, const GrpcReply *reply) {
@@ -219,8 +219,8 @@ static void on_images(void *userdata, const GrpcReply *reply) {
 
         image_store_note(&view->runtime->images, response, now);
         pulled_images_prune(response);
-        for (size_t i = 0; i < response->n_items; i++) {
-                const Cri__Image *image = response->items[i];
+        for (size_t i = 0; i < response->n_images; i++) {
+                const Cri__Image *image = response->images[i];
                 usec_t age = image_store_age(&view->runtime->images, image->id, now);
                 bool is_used = is_in_use(collector, image);
 
@@ -229,16 +229,16 @@ static void on_images(void *userdata, const GrpcReply *reply) {
                 if (is_used || image->pinned || !can_be_pulled_again(view, image) ||
                     age < view->node->config->eviction.image_minimum_age)
                         continue;
-                (void) ARRAY_PUSH(
-                        collector->unused,
-                        ((UnusedImage){
-                                .id = arena_strdup(&collector->arena, image->id),
-                                .name = arena_strdup(&collector->arena,
-                                                     image->n_tags > 0 ? image->tags[0] : image->id),
-                                .bytes = (int64_t) MIN(image->size, INT64_MAX),
-                                .last_used = last_use(collector, image),
-                                .age = age,
-                        }));
+                (void) ARRAY_PUSH(collector->unused,
+                                  ((UnusedImage){
+                                          .id = arena_strdup(&collector->arena, image->id),
+                                          .name = arena_strdup(&collector->arena,
+                                                               image->n_repo_tags > 0 ? image->repo_tags[0]
+                                                                                      : image->id),
+                                          .bytes = (int64_t) MIN(image->size, INT64_MAX),
+                                          .last_used = last_use(collector, image),
+                                          .age = age,
+                                  }));
         }
         go_on(collector);
 }
@@ -253,9 +253,9 @@ static void on_containers(void *userdata, const GrpcReply *reply) {
         }
 
         /* Runtimes differ in which of the three holds an id. */
-        collector->used.items = arena_new(&collector->arena, const char *, 3 * response->n_items + 1);
-        for (size_t i = 0; collector->used.items && i < response->n_items; i++) {
-                const Cri__Container *container = response->items[i];
+        collector->used.items = arena_new(&collector->arena, const char *, 3 * response->n_containers + 1);
+        for (size_t i = 0; collector->used.items && i < response->n_containers; i++) {
+                const Cri__Container *container = response->containers[i];
                 const char *names[] = { container->image_id, container->image_ref,
                                         container->image ? container->image->image : "" };
 

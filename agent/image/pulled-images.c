@@ -29,8 +29,8 @@ void pulled_images_prune(const Cri__ListImagesResponse *present) {
         _cleanup_(text_map_done) TextMap kept = {};
         _cleanup_(names_done) Names names = {};
 
-        for (size_t i = 0; i < present->n_items; i++)
-                if (text_map_add(&kept, file_name(present->items[i]->id).hex, present) < 0)
+        for (size_t i = 0; i < present->n_images; i++)
+                if (text_map_add(&kept, file_name(present->images[i]->id).hex, present) < 0)
                         return;
 
         (void) directory_list(PULLED_IMAGES_DIR, &names);

@@ -130,9 +130,9 @@ static void on_reopened(void *userdata, const GrpcReply *reply) {
 
 static void reopen(Log *log) {
         const NodeView *view = log->rotator->view;
-        Cri__Id request = CRI__ID__INIT;
+        Cri__ContainerId request = CRI__CONTAINER_ID__INIT;
 
-        request.id = log->run_id;
+        request.container_id = log->run_id;
         (void) grpc_call(view->runtime->channel, &cri_reopen_log, &request,
                          view->node->config->runtime_request_timeout, on_reopened, log, &log->call);
 }

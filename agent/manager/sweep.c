@@ -34,23 +34,23 @@ static bool is_known(const Sweep *sweep, const char *uid) {
 }
 
 /* The pod that a manifest has put on the list under the sandbox's name, or NULL. */
-static Pod *find_static_pod(const Sweep *sweep, const Cri__SandboxMetadata *metadata) {
+static Pod *find_static_pod(const Sweep *sweep, const Cri__PodSandboxMetadata *metadata) {
 
         FOREACH_POD(pod, &sweep->manager->pods)
                 if (pod->record.spec->origin.file && !pod->state.deleted &&
                     streq(pod_metadata(pod)->name, metadata->name) &&
-                    streq(pod_metadata(pod)->namespace, metadata->namespace_name))
+                    streq(pod_metadata(pod)->namespace, metadata->namespace_))
                         return pod;
         return NULL;
 }
 
-static bool is_newest_of_its_name(const Cri__Sandbox *sandbox, const Cri__ListSandboxesResponse *all) {
+static bool is_newest_of_its_name(const Cri__PodSandbox *sandbox, const Cri__ListPodSandboxResponse *all) {
         for (size_t i = 0; i < all->n_items; i++) {
-                const Cri__SandboxMetadata *other = all->items[i]->metadata;
+                const Cri__PodSandboxMetadata *other = all->items[i]->metadata;
 
                 if (other && all->items[i]->created_at > sandbox->created_at &&
                     streq(other->name, sandbox->metadata->name) &&
-                    streq(other->namespace_name, sandbox->metadata->namespace_name) &&
+                    streq(other->namespace_, sandbox->metadata->namespace_) &&
                     !streq(other->uid, sandbox->metadata->uid))
                         return false;
         }
@@ -60,7 +60,7 @@ static bool is_newest_of_its_name(const Cri__Sandbox *sandbox, const Cri__ListSa
 /* For a static pod that the kubelet started, or whose record was lost. It takes the place of the pod that
  * was about to start under its name, and keeps its UID and so its volumes. Nothing tells whether its sandbox
  * was made from the manifest as it is now, except the age of the two. */
-static void take_over(Sweep *sweep, Pod *waiting, const Cri__Sandbox *sandbox) {
+static void take_over(Sweep *sweep, Pod *waiting, const Cri__PodSandbox *sandbox) {
         const PodSpec *admitted = pod_allocated_spec(waiting);
         _cleanup_(pod_spec_unrefp) PodSpec *spec =
                 pod_spec_with_metadata(admitted, admitted, sandbox->metadata->uid);
@@ -91,7 +91,7 @@ static void unknown_pods_done(UnknownPods *pods) {
         *pods = (UnknownPods){};
 }
 
-static void note_unknown(Sweep *sweep, const Cri__SandboxMetadata *metadata, bool is_static) {
+static void note_unknown(Sweep *sweep, const Cri__PodSandboxMetadata *metadata, bool is_static) {
         UnknownPod *added;
 
         FOREACH_ITEM(pod, sweep->unknown)
@@ -99,13 +99,13 @@ static void note_unknown(Sweep *sweep, const Cri__SandboxMetadata *metadata, boo
                         return;
         added = ARRAY_APPEND(sweep->unknown);
         if (added)
-                *added = (UnknownPod){ text_printf("%s/%s", metadata->namespace_name, metadata->name),
+                *added = (UnknownPod){ text_printf("%s/%s", metadata->namespace_, metadata->name),
                                        strdup(metadata->uid), is_static };
 }
 
 /* Enough of a spec to stop its containers gracefully. The decoder vouches for the names. */
-static PodSpec *spec_for_orphan(const Cri__Sandbox *sandbox, const RuntimeContainers *listing) {
-        const Cri__SandboxMetadata *metadata = sandbox->metadata;
+static PodSpec *spec_for_orphan(const Cri__PodSandbox *sandbox, const RuntimeContainers *listing) {
+        const Cri__PodSandboxMetadata *metadata = sandbox->metadata;
         _cleanup_(problems_done) Problems problems = {};
         _cleanup_json_ json_t *json = NULL;
         json_t *containers = json_array();
@@ -121,13 +121,13 @@ static PodSpec *spec_for_orphan(const Cri__Sandbox *sandbox, const RuntimeContai
                 { "apiVersion", json_string("v1") },
                 { "kind", json_string("Pod") },
                 { "metadata", json_pack("{s:s, s:s, s:s}", "name", metadata->name, "namespace",
-                                        metadata->namespace_name, "uid", metadata->uid) },
+                                        metadata->namespace_, "uid", metadata->uid) },
                 { "spec", json_pack("{s:o}", "containers", containers) },
         });
         return pod_spec_decode(json, &problems);
 }
 
-static void delete_orphan(Sweep *sweep, const Cri__Sandbox *sandbox, const RuntimeContainers *listing) {
+static void delete_orphan(Sweep *sweep, const Cri__PodSandbox *sandbox, const RuntimeContainers *listing) {
         _cleanup_(pod_spec_unrefp) PodSpec *spec = spec_for_orphan(sandbox, listing);
         Pod *pod = spec ? pod_manager_adopt(sweep->manager, spec, 0) : NULL;
 
@@ -139,7 +139,7 @@ static void delete_orphan(Sweep *sweep, const Cri__Sandbox *sandbox, const Runti
         pod_delete(pod);
 }
 
-static void check_sandbox(Sweep *sweep, const Cri__Sandbox *sandbox, const RuntimeListing *result) {
+static void check_sandbox(Sweep *sweep, const Cri__PodSandbox *sandbox, const RuntimeListing *result) {
         const char *source = cri_map_get(sandbox->annotations, sandbox->n_annotations, ANNOTATION_SOURCE);
         bool is_static = streq(source, "file"), is_disowned;
         Pod *named;
@@ -239,7 +239,8 @@ static void on_listed(void *userdata, const RuntimeListing *result) {
         /* A pod's running containers are in its ready sandbox, so that must be the one it is adopted by. */
         for (int ready = 1; ready >= 0; ready--)
                 for (size_t i = 0; i < result->sandboxes->n_items; i++)
-                        if ((result->sandboxes->items[i]->state == CRI__SANDBOX_STATE__READY) == ready)
+                        if ((result->sandboxes->items[i]->state == CRI__POD_SANDBOX_STATE__SANDBOX_READY) ==
+                            ready)
                                 check_sandbox(sweep, result->sandboxes->items[i], result);
         sweep->removes_assigned = false;
 

@@ -45,7 +45,7 @@ static void on_started(void *userdata, const GrpcReply *reply) {
 
 int step_start_container(Container *container) {
         Run *run = &container->state->current;
-        Cri__Id request = CRI__ID__INIT;
+        Cri__ContainerId request = CRI__CONTAINER_ID__INIT;
 
         /* Before the call, which may take effect without an answer. */
         run->started_here = run->health_known = true;
@@ -56,7 +56,7 @@ int step_start_container(Container *container) {
 
         free(TAKE_PTR(container->start_oom));
         container->ooms = oom_counts_read(container->pod);
-        request.id = run->id;
+        request.container_id = run->id;
         return call(container, &cri_start_container, &request, on_started);
 }
 
@@ -75,7 +75,7 @@ static Run *refreshed_run(const Container *container) {
 /* CRI does not know a memory request, and an old runtime tells none of this. */
 static ContainerResources resources_from_cri(const Cri__ContainerStatus *status,
                                              ContainerResources of_spec) {
-        const Cri__Resources *resources = status->resources ? status->resources->linux_resources : NULL;
+        const Cri__LinuxContainerResources *resources = status->resources ? status->resources->linux : NULL;
 
         if (resources) {
                 of_spec.cpu_shares = resources->cpu_shares ?: of_spec.cpu_shares;
@@ -218,7 +218,7 @@ static void on_status(void *userdata, const GrpcReply *reply) {
         Run *run = refreshed_run(container);
         bool is_current = !container->refreshes_previous;
 
-        if (status && status->state == CRI__CONTAINER_STATE__RUNNING &&
+        if (status && status->state == CRI__CONTAINER_STATE__CONTAINER_RUNNING &&
             run_exit_is_overdue(run, clock_monotonic())) {
                 note_lost_exit(container, run);
                 status = NULL;
@@ -251,12 +251,12 @@ static void on_status(void *userdata, const GrpcReply *reply) {
 }
 
 int step_refresh_container(Container *container) {
-        Cri__StatusOfRequest request = CRI__STATUS_OF_REQUEST__INIT;
+        Cri__ContainerStatusRequest request = CRI__CONTAINER_STATUS_REQUEST__INIT;
 
         container->call = grpc_call_cancel(container->call); /* a StopContainer */
         container->state->activity = CONTAINER_BUSY;
         container->refreshes_previous = container->state->current.refresh.until > clock_monotonic();
-        request.id = refreshed_run(container)->id;
+        request.container_id = refreshed_run(container)->id;
         /* For the process id. It has the runtime marshal the container's whole spec. */
         request.verbose = refreshed_run(container)->state != RUN_EXITED &&
                           refreshed_run(container)->process_ended == 0;

@@ -37,8 +37,8 @@ CreateJob *create_job_free(CreateJob *job) {
 DEFINE_CLEANUP(CreateJob *, create_job_free)
 
 static void on_created(void *userdata, const GrpcReply *reply) {
-        const Cri__Id *response = reply->response;
-        char *id = response ? strdup(response->id) : NULL;
+        const Cri__ContainerId *response = reply->response;
+        char *id = response ? strdup(response->container_id) : NULL;
         Container *container = userdata;
         const char *name = container->state->spec->name;
         Pod *pod = container->pod;
@@ -134,7 +134,7 @@ static void on_files_prepared(void *userdata, int result, const Error *file_erro
 
         container->sent_secrets = pod_secrets_digest(pod);
         cri_add_devices(&arena, job->edits, request.config);
-        request.sandbox_id = pod->state.sandbox.id;
+        request.pod_sandbox_id = pod->state.sandbox.id;
         request.sandbox_config =
                 cri_sandbox_config(&arena, pod->node, &pod->record, pod->state.sandbox.attempt);
         if (!request.sandbox_config ||

@@ -98,7 +98,7 @@ static void pull_failed(Container *container, const char *cause) {
 }
 
 static void on_pulled(void *userdata, const GrpcReply *reply) {
-        const Cri__Id *response = reply->response;
+        const Cri__PullImageResponse *response = reply->response;
         Container *container = userdata;
 
         container->fetch.deadline = pull_deadline_free(container->fetch.deadline);
@@ -107,7 +107,7 @@ static void on_pulled(void *userdata, const GrpcReply *reply) {
                 return;
 
         container->fetch.pulled = true;
-        if (!response || ask_status(container, response->id) < 0)
+        if (!response || ask_status(container, response->image_ref) < 0)
                 pull_failed(container, response ? "out of memory" : reply->message);
 }
 

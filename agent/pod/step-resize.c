@@ -88,7 +88,7 @@ static void on_updated(void *userdata, const GrpcReply *reply) {
 }
 
 int step_resize_container(Container *container) {
-        Cri__UpdateContainerRequest request = CRI__UPDATE_CONTAINER_REQUEST__INIT;
+        Cri__UpdateContainerResourcesRequest request = CRI__UPDATE_CONTAINER_RESOURCES_REQUEST__INIT;
         _cleanup_(arena_done) Arena arena = {};
         Pod *pod = container->pod;
 
@@ -96,9 +96,9 @@ int step_resize_container(Container *container) {
                 return 0;
 
         (void) resize_next(&pod->state, &container->sent_resources);
-        request.id = container->state->current.id;
-        request.resources = cri_container_resources(&arena, pod->node, &pod->record, container->state->spec,
-                                                    &container->sent_resources);
+        request.container_id = container->state->current.id;
+        request.linux = cri_container_resources(&arena, pod->node, &pod->record, container->state->spec,
+                                                &container->sent_resources);
         if (arena.exhausted)
                 return -ENOMEM;
         return grpc_call(pod_channel(pod), &cri_update_container, &request, pod_call_timeout(pod),

@@ -11,9 +11,9 @@
 #include "pod/steps.h"
 
 static int call_with_id(Pod *pod, const GrpcMethod *method, const char *id, GrpcHandler handler) {
-        Cri__Id request = CRI__ID__INIT;
+        Cri__PodSandboxId request = CRI__POD_SANDBOX_ID__INIT;
 
-        request.id = cri_string(id);
+        request.pod_sandbox_id = cri_string(id);
         return grpc_call(pod_channel(pod), method, &request, pod_call_timeout(pod), handler, pod,
                          &pod->calls.runtime);
 }
@@ -62,8 +62,8 @@ static void note_missing_handler(Pod *pod, const char *cause) {
 }
 
 static void on_sandbox_run(void *userdata, const GrpcReply *reply) {
-        const Cri__Id *response = reply->response;
-        char *id = response ? strdup(response->id) : NULL;
+        const Cri__PodSandboxId *response = reply->response;
+        char *id = response ? strdup(response->pod_sandbox_id) : NULL;
         Pod *pod = userdata;
 
         if (!id && cri_error_is_missing_handler(reply->message)) {
@@ -87,7 +87,7 @@ static void on_sandbox_run(void *userdata, const GrpcReply *reply) {
 }
 
 static int run_sandbox(Pod *pod) {
-        Cri__RunSandboxRequest request = CRI__RUN_SANDBOX_REQUEST__INIT;
+        Cri__RunPodSandboxRequest request = CRI__RUN_POD_SANDBOX_REQUEST__INIT;
         _cleanup_(arena_done) Arena arena = {};
         Error error;
 
@@ -151,7 +151,7 @@ static void note_sandbox_ended(Pod *pod) {
 }
 
 /* network may be NULL. */
-static void take_addresses(Pod *pod, const Cri__SandboxNetwork *network) {
+static void take_addresses(Pod *pod, const Cri__PodSandboxNetworkStatus *network) {
         const char *first = network && text_is_ip_address(network->ip) ? network->ip : NULL, *second = NULL;
 
         for (size_t i = 0; first && !second && i < network->n_additional_ips; i++) {
@@ -166,8 +166,8 @@ static void take_addresses(Pod *pod, const Cri__SandboxNetwork *network) {
 }
 
 static void on_sandbox_status(void *userdata, const GrpcReply *reply) {
-        const Cri__SandboxStatusResponse *response = reply->response;
-        const Cri__SandboxStatus *status = response ? response->status : NULL;
+        const Cri__PodSandboxStatusResponse *response = reply->response;
+        const Cri__PodSandboxStatus *status = response ? response->status : NULL;
         Pod *pod = userdata;
 
         if (!status && reply->code != GRPC_NOT_FOUND) {
@@ -175,7 +175,7 @@ static void on_sandbox_status(void *userdata, const GrpcReply *reply) {
                 return;
         }
 
-        if (!status || status->state != CRI__SANDBOX_STATE__READY)
+        if (!status || status->state != CRI__POD_SANDBOX_STATE__SANDBOX_READY)
                 note_sandbox_ended(pod);
         else if (run_exit_is_overdue(&pod->state.sandbox, clock_monotonic())) {
                 pod_log(pod, NULL, LOG_WARNING,
@@ -197,9 +197,9 @@ static void on_sandbox_status(void *userdata, const GrpcReply *reply) {
 }
 
 int step_refresh_sandbox(Pod *pod) {
-        Cri__StatusOfRequest request = CRI__STATUS_OF_REQUEST__INIT;
+        Cri__PodSandboxStatusRequest request = CRI__POD_SANDBOX_STATUS_REQUEST__INIT;
 
-        request.id = pod->state.sandbox.id;
+        request.pod_sandbox_id = pod->state.sandbox.id;
         request.verbose = pod->state.sandbox.process_ended == 0;
         return grpc_call(pod_channel(pod), &cri_sandbox_status, &request, pod_call_timeout(pod),
                          on_sandbox_status, pod, &pod->calls.runtime);
@@ -252,7 +252,12 @@ static void on_garbage_removed(void *userdata, const GrpcReply *reply) {
 
 int step_remove_garbage(Pod *pod) {
         const Garbage *item = last_garbage(pod);
+        Cri__ContainerId request = CRI__CONTAINER_ID__INIT;
 
-        return call_with_id(pod, item->is_sandbox ? &cri_remove_sandbox : &cri_remove_container, item->id,
-                            on_garbage_removed);
+        if (item->is_sandbox)
+                return call_with_id(pod, &cri_remove_sandbox, item->id, on_garbage_removed);
+
+        request.container_id = item->id;
+        return grpc_call(pod_channel(pod), &cri_remove_container, &request, pod_call_timeout(pod),
+                         on_garbage_removed, pod, &pod->calls.runtime);
 }

@@ -176,7 +176,7 @@ int step_stop_container(Container *container) {
         announce_stop(container);
 
         container->state->activity = CONTAINER_STOPPING;
-        request.id = container->state->current.id;
+        request.container_id = container->state->current.id;
         request.timeout = container_stop_seconds(&pod->state, container->state, clock_monotonic());
         return grpc_call(pod_channel(pod), &cri_stop_container, &request,
                          pod_call_timeout(pod) + request.timeout * USEC_PER_SEC, on_stopped, container,

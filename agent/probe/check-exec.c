@@ -114,8 +114,8 @@ static void on_reply(void *userdata, const GrpcReply *reply) {
                 check_finish(check, reply->code == GRPC_UNAVAILABLE ? CHECK_INTERRUPTED : CHECK_BROKEN,
                              "rpc error: code = %s desc = %s", grpc_code_name(reply->code), reply->message);
         else {
-                check_output_add(&output, response->output.data, response->output.len);
-                check_output_add(&output, response->errors.data, response->errors.len);
+                check_output_add(&output, response->stdout.data, response->stdout.len);
+                check_output_add(&output, response->stderr.data, response->stderr.len);
                 check_finish(check, response->exit_code == 0 ? CHECK_PASSED : CHECK_FAILED, "%s",
                              output.text);
         }
@@ -131,9 +131,9 @@ static int start(Check *check, const CheckRequest *request) {
                 check_output_add(&state->command, *word, strlen(*word));
         }
 
-        message.id = cri_string(request->container_id);
-        message.command = (char **) command->items;
-        message.n_command = command->count;
+        message.container_id = cri_string(request->container_id);
+        message.cmd = (char **) command->items;
+        message.n_cmd = command->count;
 
         if (check->timeout != USEC_INFINITY) {
                 message.timeout = MAX(DIV_ROUND_UP(check->timeout, USEC_PER_SEC), 1);

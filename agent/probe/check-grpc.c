@@ -6,9 +6,9 @@
 #define REDIAL_DELAY USEC_PER_SEC
 #define STATUS_SERVING 1
 
-/* On the wire, the request is a string and the response a number, each in field 1. */
-static const GrpcMethod health_check = { "/grpc.health.v1.Health/Check", &cri__id__descriptor,
-                                         &cri__int64_value__descriptor };
+static const GrpcMethod health_check = { "/grpc.health.v1.Health/Check",
+                                         &cri__health_check_request__descriptor,
+                                         &cri__health_check_response__descriptor };
 
 typedef struct GrpcCheck {
         const char *service;
@@ -39,7 +39,7 @@ static void on_reply(void *userdata, const GrpcReply *reply) {
         Check *check = userdata;
 
         if (reply->code == GRPC_OK)
-                judge_status(check, ((const Cri__Int64Value *) reply->response)->value);
+                judge_status(check, ((const Cri__HealthCheckResponse *) reply->response)->status);
         else if (reply->code == GRPC_DEADLINE_EXCEEDED)
                 time_out_call(check);
         else if (reply->code == GRPC_UNIMPLEMENTED)
@@ -54,7 +54,7 @@ static void on_reply(void *userdata, const GrpcReply *reply) {
 }
 
 static void on_dialed(void *userdata, int fd, const char *message) {
-        Cri__Id request = CRI__ID__INIT;
+        Cri__HealthCheckRequest request = CRI__HEALTH_CHECK_REQUEST__INIT;
         Check *check = userdata;
         GrpcCheck *state = check->state;
 
@@ -66,7 +66,7 @@ static void on_dialed(void *userdata, int fd, const char *message) {
                 return;
         }
 
-        request.id = cri_string(state->service);
+        request.service = cri_string(state->service);
         state->channel = grpc_channel_new_guarded(
                 check->runner->event, fd, authority_format(check->host, check->port).text, PROBE_USER_AGENT);
         if (!state->channel || grpc_call(state->channel, &health_check, &request, check->timeout, on_reply,

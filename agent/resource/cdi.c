@@ -111,7 +111,7 @@ static int translate_mount(const json_t *mount, json_t *edits, Error *error) {
                    *host_path = json_get_string(mount, "hostPath");
         const char *type = strempty(json_get_string(mount, "type"));
         const json_t *options = json_object_get(mount, "options");
-        Cri__Propagation propagation = CRI__PROPAGATION__PRIVATE;
+        Cri__MountPropagation propagation = CRI__MOUNT_PROPAGATION__PROPAGATION_PRIVATE;
 
         if (isempty(path) || isempty(host_path))
                 return error_set(error, -EBADMSG, "an entry of mounts lacks hostPath or containerPath");
@@ -122,7 +122,7 @@ static int translate_mount(const json_t *mount, json_t *edits, Error *error) {
                 const char *option = strempty(json_string_value(item));
 
                 if (TEXT_IN(option, "slave", "rslave"))
-                        propagation = CRI__PROPAGATION__HOST_TO_CONTAINER;
+                        propagation = CRI__MOUNT_PROPAGATION__PROPAGATION_HOST_TO_CONTAINER;
                 else if (!TEXT_IN(option, "bind", "rbind", "ro", "rw", "private", "rprivate"))
                         return error_set(error, -EOPNOTSUPP, "the mount option %s", option);
         }

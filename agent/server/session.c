@@ -141,9 +141,9 @@ static int forward_ports(HttpRequest *request, const NodeView *view, const PodVi
         if (pod->state->sandbox.state != RUN_RUNNING)
                 return http_reply_error(request, MHD_HTTP_BAD_REQUEST, "pod \"%s\" is not running",
                                         pod->record->spec->metadata.name);
-        message.id = pod->state->sandbox.id;
-        message.ports = repeats->ports.items;
-        message.n_ports = repeats->ports.count;
+        message.pod_sandbox_id = pod->state->sandbox.id;
+        message.port = repeats->ports.items;
+        message.n_port = repeats->ports.count;
         return start(request, view, &cri_port_forward, &message);
 }
 
@@ -152,22 +152,22 @@ static int enter_container(HttpRequest *request, SessionKind kind, const NodeVie
         Cri__AttachRequest attach = CRI__ATTACH_REQUEST__INIT;
         Cri__ExecRequest exec = CRI__EXEC_REQUEST__INIT;
 
-        exec.id = attach.id = container->current.id;
-        exec.command = repeats->command.items;
-        exec.n_command = repeats->command.count;
-        exec.input = attach.input = http_flag(request, "input");
-        exec.output = attach.output = http_flag(request, "output");
+        exec.container_id = attach.container_id = container->current.id;
+        exec.cmd = repeats->command.items;
+        exec.n_cmd = repeats->command.count;
+        exec.stdin = attach.stdin = http_flag(request, "input");
+        exec.stdout = attach.stdout = http_flag(request, "output");
         exec.tty = http_flag(request, "tty");
-        exec.errors = attach.errors = http_flag(request, "error") && !exec.tty;
+        exec.stderr = attach.stderr = http_flag(request, "error") && !exec.tty;
 
         /* That was settled when the container was made. */
         attach.tty = container->spec->tty;
-        attach.errors = attach.errors && !attach.tty;
+        attach.stderr = attach.stderr && !attach.tty;
 
-        if (!exec.input && !exec.output && !exec.errors)
+        if (!exec.stdin && !exec.stdout && !exec.stderr)
                 return http_reply_error(request, MHD_HTTP_BAD_REQUEST,
                                         "ask for at least one of input, output and error");
-        if (kind == SESSION_EXEC && exec.n_command == 0)
+        if (kind == SESSION_EXEC && exec.n_cmd == 0)
                 return http_reply_error(request, MHD_HTTP_BAD_REQUEST, "give a command");
 
         pod_log_session(pod, container->spec->name, kind == SESSION_EXEC);

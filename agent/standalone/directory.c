@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "standalone/directory.h"
+
 #include <libgen.h>
 #include <sys/stat.h>
-
-#include "standalone/directory.h"
 
 #include "base/log.h"
 #include "standalone/absence.h"

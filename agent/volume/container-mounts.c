@@ -38,10 +38,10 @@ static bool is_recursive(const PodSpec *spec, const Runtime *runtime, const Volu
 static int plan_mount(MountPlan *plan, const PodRecord *record, const Runtime *runtime,
                       const ContainerSpec *container, const VolumeMount *wanted,
                       const StringMap *environment, Error *error) {
-        static const Cri__Propagation propagations[] = {
-                [PROPAGATION_NONE] = CRI__PROPAGATION__PRIVATE,
-                [PROPAGATION_HOST_TO_CONTAINER] = CRI__PROPAGATION__HOST_TO_CONTAINER,
-                [PROPAGATION_BIDIRECTIONAL] = CRI__PROPAGATION__BIDIRECTIONAL,
+        static const Cri__MountPropagation propagations[] = {
+                [PROPAGATION_NONE] = CRI__MOUNT_PROPAGATION__PROPAGATION_PRIVATE,
+                [PROPAGATION_HOST_TO_CONTAINER] = CRI__MOUNT_PROPAGATION__PROPAGATION_HOST_TO_CONTAINER,
+                [PROPAGATION_BIDIRECTIONAL] = CRI__MOUNT_PROPAGATION__PROPAGATION_BIDIRECTIONAL,
         };
         const Volume *volume = pod_find_volume(record->spec, wanted->name);
         size_t index = plan->mounts.count++;

@@ -197,24 +197,24 @@ static int tear_down(void **state) {
 }
 
 static void on_reply(void *userdata, const GrpcReply *reply) {
-        const Cri__Id *response = reply->response;
+        const Cri__ContainerId *response = reply->response;
         Call *call = userdata;
 
         assert_null(call->handle);
         assert_int_equal(response != NULL, reply->code == GRPC_OK);
         call->replies++;
         call->code = reply->code;
-        call->id_length = response ? strlen(response->id) : 0;
-        (void) TEXT_FORMAT(call->id, "%s", response ? response->id : "");
+        call->id_length = response ? strlen(response->container_id) : 0;
+        (void) TEXT_FORMAT(call->id, "%s", response ? response->container_id : "");
         (void) TEXT_FORMAT(call->message, "%s", reply->message);
 }
 
 static void begin(Fixture *f, Call *call, const char *id, usec_t timeout) {
-        static const GrpcMethod method = { "/test.Service/Method", &cri__id__descriptor,
-                                           &cri__id__descriptor };
-        Cri__Id request = CRI__ID__INIT;
+        static const GrpcMethod method = { "/test.Service/Method", &cri__container_id__descriptor,
+                                           &cri__container_id__descriptor };
+        Cri__ContainerId request = CRI__CONTAINER_ID__INIT;
 
-        request.id = cri_string(id);
+        request.container_id = cri_string(id);
         *call = (Call){};
         f->headers[0] = '\0';
         f->request_size = 0;

@@ -69,12 +69,15 @@ static void test_the_fifty_largest_images_are_listed(void **state) {
         _cleanup_json_ json_t *list = NULL;
 
         for (size_t i = 0; i < ELEMENTSOF(images); i++) {
-                images[i] = (Cri__Image){
-                        .id = "", .size = i, .tags = tags, .n_tags = 5, .digests = digests, .n_digests = 1
-                };
+                images[i] = (Cri__Image){ .id = "",
+                                          .size = i,
+                                          .repo_tags = tags,
+                                          .n_repo_tags = 5,
+                                          .repo_digests = digests,
+                                          .n_repo_digests = 1 };
                 items[i] = &images[i];
         }
-        list = node_images(&(Cri__ListImagesResponse){ .items = items, .n_items = ELEMENTSOF(items) });
+        list = node_images(&(Cri__ListImagesResponse){ .images = items, .n_images = ELEMENTSOF(items) });
 
         assert_int_equal(json_array_size(list), 50);
         expect_json("first", json_array_get(list, 0),

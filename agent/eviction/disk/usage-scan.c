@@ -226,12 +226,12 @@ static int64_t amount(const Cri__UInt64Value *value) {
 
 /* Returns when the runtime measured it, or 0 if it has not. */
 static usec_t take_layer(const Cri__ListContainerStatsResponse *response, const char *id, DiskUsage *ret) {
-        for (size_t i = 0; response && i < response->n_items; i++) {
-                const Cri__ContainerStats *stats = response->items[i];
+        for (size_t i = 0; response && i < response->n_stats; i++) {
+                const Cri__ContainerStats *stats = response->stats[i];
 
                 if (stats->attributes && streq(stats->attributes->id, id) && stats->writable_layer) {
-                        *ret = (DiskUsage){ amount(stats->writable_layer->bytes),
-                                            amount(stats->writable_layer->inodes) };
+                        *ret = (DiskUsage){ amount(stats->writable_layer->used_bytes),
+                                            amount(stats->writable_layer->inodes_used) };
                         return MAX(stats->writable_layer->timestamp / 1000, 0);
                 }
         }
