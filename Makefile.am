@@ -717,18 +717,44 @@ sysusersdir = $(prefix)/lib/sysusers.d
 dist_sysusers_DATA = systemd/keelet.conf
 
 nobase_dist_doc_DATA = CHANGELOG.md CONTRIBUTING.md README.md $(MANUAL)
-MANUAL = docs/architecture.md docs/benchmarks.md docs/cluster.md docs/configuration.md docs/control.md \
-	docs/devices.md docs/differential.md docs/eviction.md docs/lifecycle.md docs/fields.md docs/storage.md docs/volumes.md \
-	docs/install.md docs/kubeadm.md docs/kubelet.md docs/kubelet-api.md docs/metrics.md docs/pods.md docs/policy.md \
-	docs/examples/alerts.yaml docs/examples/batch.yaml docs/examples/config.yaml \
-	docs/examples/db.yaml docs/examples/idle.yaml docs/examples/policy.yaml docs/examples/web.yaml
+MANUAL = \
+	docs/architecture.md \
+	docs/examples/alerts.yaml \
+	docs/examples/batch.yaml \
+	docs/examples/config.yaml \
+	docs/examples/db.yaml \
+	docs/examples/idle.yaml \
+	docs/examples/policy.yaml \
+	docs/examples/web.yaml \
+	docs/internals/differential.md \
+	docs/internals/eviction.md \
+	docs/reference/benchmarks.md \
+	docs/reference/configuration.md \
+	docs/reference/control.md \
+	docs/reference/fields.md \
+	docs/reference/kubelet-api.md \
+	docs/reference/kubelet.md \
+	docs/reference/metrics.md \
+	docs/using/cluster.md \
+	docs/using/devices.md \
+	docs/using/eviction.md \
+	docs/using/getting-started.md \
+	docs/using/install.md \
+	docs/using/kubeadm.md \
+	docs/using/lifecycle.md \
+	docs/using/pods.md \
+	docs/using/policy.md \
+	docs/using/storage.md \
+	docs/using/troubleshooting.md \
+	docs/using/volumes.md
 
 nodist_man_MANS = docs/man/keelctl.1 docs/man/keelet-config.5 docs/man/keelet.8
 MAN_OUTLINES = $(nodist_man_MANS:=.md) docs/man/assemble.awk
+MAN_INCLUDED = docs/reference/configuration.md docs/reference/control.md docs/using/install.md
 CLEANFILES += $(nodist_man_MANS)
 
 # lowdown asks for a font that terminals lack, and leaves hyphens where options need minus signs.
-$(nodist_man_MANS): %: %.md docs/man/assemble.awk docs/configuration.md docs/control.md docs/install.md Makefile
+$(nodist_man_MANS): %: %.md docs/man/assemble.awk $(MAN_INCLUDED) Makefile
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && \
 		$(AWK) -v docs=$(srcdir)/docs -v docdir=$(docdir) -f $(srcdir)/docs/man/assemble.awk $< >$@.in && \
 		$(LOWDOWN) -s -Tman --out-no-smarty --parse-no-autolink \

@@ -3,7 +3,7 @@
 # Makes the Markdown of a man page from an outline and the manual, so that each fact stands once.
 # "@include FILE: FIRST .. NEXT" is what lies below the heading FIRST, up to the heading NEXT or the end.
 
-# A link becomes its text, followed by its page where that is another.
+# A link becomes its text. A link to another page is followed by that page's path below docs.
 function unlink(text,    done, link, target) {
         while (match(text, /\[[^][]*\]\([^)]*\)/)) {
                 done = done substr(text, 1, RSTART - 1)
@@ -11,6 +11,8 @@ function unlink(text,    done, link, target) {
                 text = substr(text, RSTART + RLENGTH)
                 target = substr(link, index(link, "](") + 2)
                 sub(/#.*/, "", target)
+                if (target != "" && !sub(/^\.\.\//, "", target))
+                        target = folder target
                 done = done substr(link, 1, index(link, "](") - 1) (target == "" ? "" : " (*" target "*)")
         }
         return done text
@@ -67,6 +69,8 @@ function include(file, first, next_heading,    line, heading, inside, in_code) {
 
 /^@include / {
         split(substr($0, 10), parts, /: | \.\. /)
+        folder = parts[1]
+        sub(/[^\/]*$/, "", folder)
         include(docs "/" parts[1], parts[2], parts[3])
         next
 }

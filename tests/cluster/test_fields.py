@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Holds docs/fields.md against the API server's schema, and the decoder against both. No node takes part.
+"""Holds docs/reference/fields.md against the API server's schema, and the decoder against both. No node takes part.
 
 To run it on a control plane alone, with the keelctl in build/test:
 
@@ -152,7 +152,7 @@ def schema():
 def page():
     """The verdict on each field."""
     verdicts = {}
-    for line in (TOP / "docs/fields.md").read_text().splitlines():
+    for line in (TOP / "docs/reference/fields.md").read_text().splitlines():
         if line.startswith("| Type "):
             assert tuple(line.strip("| ").split(" | ")[1:]) == VERDICTS
         if not line.startswith("| `"):

@@ -10,7 +10,7 @@ class Accepted(NamedTuple):
     case: str       # * stands for any text
     path: str       # likewise
     value: object   # what keelet gives: None for nothing, ANY, or ADDED for anything where the kubelet has nothing
-    departure: str  # words from its row in docs/kubelet.md
+    departure: str  # words from its row in docs/reference/kubelet.md
 
     def covers_case(self, name):
         return matches(self.case, name)

@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""One control plane and one guest. docs/differential.md has the method, and tools/differential the commands."""
+"""One control plane and one guest.
+
+docs/internals/differential.md has the method, and tools/differential the commands."""
 import os
 import shlex
 import sys

@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Turns what was seen of a pod into a snapshot: {part: {path: value}}. docs/differential.md says what is normalised."""
+"""Turns what was seen of a pod into a snapshot: {part: {path: value}}.
+
+docs/internals/differential.md says what is normalised."""
 import base64
 import hashlib
 import json

@@ -19,7 +19,7 @@ def test_recordings_belong_to_cases():
 
 
 def test_departures_are_in_the_manual():
-    rows = [line for line in (TOP / "docs/kubelet.md").read_text().splitlines() if line.startswith("|")]
+    rows = [line for line in (TOP / "docs/reference/kubelet.md").read_text().splitlines() if line.startswith("|")]
     assert [entry for entry in ACCEPTED if not any(entry.departure in row for row in rows)] == []
     assert [entry for entry in ACCEPTED if not any(map(entry.covers_case, CASES))] == []
 

@@ -37,7 +37,7 @@ quietly() {
 # install_packages PACKAGE...: installs the missing ones. None of ours starts a service.
 install_packages() {
         local package missing=()
-        command -v apt-get >/dev/null || die "this script needs Debian 12 or 13. Elsewhere, see docs/install.md."
+        command -v apt-get >/dev/null || die "this script needs Debian 12 or 13. Elsewhere, see docs/using/install.md."
         for package; do
                 [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
                         missing+=("$package")
