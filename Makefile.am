@@ -337,22 +337,16 @@ libagent_a_SOURCES = \
 	agent/kube-client/certificate-request.h \
 	agent/kube-client/certificate-store.c \
 	agent/kube-client/certificate-store.h \
-	agent/kube-client/client-internal.h \
 	agent/kube-client/client.c \
 	agent/kube-client/client.h \
 	agent/kube-client/endpoint.c \
 	agent/kube-client/endpoint.h \
-	agent/kube-client/kubeconfig-write.c \
-	agent/kube-client/kubeconfig-write.h \
 	agent/kube-client/kubeconfig.c \
 	agent/kube-client/kubeconfig.h \
 	agent/kube-client/outage.c \
 	agent/kube-client/outage.h \
 	agent/kube-client/pem.c \
 	agent/kube-client/pem.h \
-	agent/kube-client/pki.c \
-	agent/kube-client/pki.h \
-	agent/kube-client/renewal.h \
 	agent/kube-client/retry.c \
 	agent/kube-client/retry.h \
 	agent/kube-client/transport.c \

@@ -7,8 +7,8 @@
 #include "cluster/parts.h"
 #include "kube-client/certificate-request.h"
 #include "kube-client/certificate-store.h"
-#include "kube-client/kubeconfig-write.h"
-#include "kube-client/renewal.h"
+#include "kube-client/kubeconfig.h"
+#include "kube-client/pem.h"
 
 #define RETRY_FIRST_USEC (2 * USEC_PER_SEC)
 #define RETRY_LIMIT_USEC (5 * USEC_PER_MINUTE)
@@ -16,11 +16,11 @@
 /* The clock may be set meanwhile. */
 #define LOOK_USEC (60 * USEC_PER_MINUTE)
 
-static const char *const purpose_names[] = { [PURPOSE_CLIENT] = "client", [PURPOSE_SERVING] = "serving" };
+static const char *const type_names[] = { [PURPOSE_CLIENT] = "client", [CERTIFICATE_SERVING] = "serving" };
 
 typedef struct Slot {
         Certificates *owner;
-        Purpose purpose;
+        CertificateType type;
         CertificateRequest *signing;
         char *unsaved;  /* issued, but not in use yet */
         bool is_stored; /* that one is on the disk, and only the kubeconfig remains to be written */
@@ -34,7 +34,7 @@ struct Certificates {
         Timer timer;
         unsigned chance;
         ApiClient *bootstrap; /* while the node has no credential of its own */
-        Slot slots[PURPOSE_COUNT];
+        Slot slots[CERTIFICATE_TYPE_COUNT];
 };
 
 static const Config *config_of(const Certificates *certificates) {
@@ -43,8 +43,8 @@ static const Config *config_of(const Certificates *certificates) {
 
 static void note_failure(Slot *slot, const char *why) {
         if (!streq(slot->problem, why))
-                log_warning("Cannot obtain a %s certificate, trying again: %s.",
-                            purpose_names[slot->purpose], why);
+                log_warning("Cannot obtain a %s certificate, trying again: %s.", type_names[slot->type],
+                            why);
         (void) text_replace(&slot->problem, why);
         (void) backoff_extend_jittered(&slot->backoff, RETRY_FIRST_USEC, RETRY_LIMIT_USEC);
 }
@@ -64,10 +64,10 @@ static int save(Slot *slot, Error *error) {
         _cleanup_(arena_done) Arena arena = {};
         int r = slot->is_stored
                         ? 0
-                        : certificate_save(config->certificate_dir, slot->purpose, slot->unsaved, error);
+                        : certificate_save(config->certificate_dir, slot->type, slot->unsaved, error);
 
         slot->is_stored = r >= 0;
-        if (r < 0 || slot->purpose != PURPOSE_CLIENT)
+        if (r < 0 || slot->type != PURPOSE_CLIENT)
                 return r;
         r = kubeconfig_write_for(certificates->bootstrap ? config->bootstrap_kubeconfig : config->kubeconfig,
                                  config->kubeconfig,
@@ -91,7 +91,7 @@ static void take_into_use(Slot *slot) {
         }
 
         (void) pem_check_certificates(slot->unsaved, &validity);
-        log_info("The node has a new %s certificate, valid until %s.", purpose_names[slot->purpose],
+        log_info("The node has a new %s certificate, valid until %s.", type_names[slot->type],
                  timestamp_format(validity.until).text);
         free(TAKE_PTR(slot->unsaved));
         free(TAKE_PTR(slot->problem));
@@ -164,7 +164,7 @@ static usec_t client_due(Slot *slot) {
                                           ignore_change, NULL, &certificates->bootstrap) < 0)
                         return clock_realtime() + RETRY_FIRST_USEC;
                 if (bootstraps)
-                        api_hold(certificates->cluster->api);
+                        api_pause(certificates->cluster->api);
                 else
                         api_reload(certificates->cluster->api);
         }
@@ -176,10 +176,10 @@ static usec_t client_due(Slot *slot) {
         return renewal_time(validity.from, validity.until, slot->obtained_at, certificates->chance);
 }
 
-static usec_t serving_due(Slot *slot, const Subject *subject) {
+static usec_t serving_due(Slot *slot, const CertificateSubject *subject) {
         const Config *config = config_of(slot->owner);
         _cleanup_(arena_done) Arena arena = {};
-        const char *path = certificate_current_path(&arena, config->certificate_dir, PURPOSE_SERVING);
+        const char *path = certificate_current_path(&arena, config->certificate_dir, CERTIFICATE_SERVING);
         _cleanup_free_ char *pem = NULL;
         Validity validity;
 
@@ -191,7 +191,7 @@ static usec_t serving_due(Slot *slot, const Subject *subject) {
                 return 0;
 
         /* A signer that leaves a name out would do so again. */
-        if (!pki_covers(pem, subject) && clock_realtime() - slot->obtained_at > RETRY_LIMIT_USEC)
+        if (!pki_matches_subject(pem, subject) && clock_realtime() - slot->obtained_at > RETRY_LIMIT_USEC)
                 return 0;
         return renewal_time(validity.from, validity.until, slot->obtained_at, slot->owner->chance);
 }
@@ -199,7 +199,7 @@ static usec_t serving_due(Slot *slot, const Subject *subject) {
 /* Returns how long it can be left alone. */
 static usec_t tend(Slot *slot) {
         Cluster *cluster = slot->owner->cluster;
-        Subject subject = { slot->purpose, cluster->node->name, node_ips(cluster->node) };
+        CertificateSubject subject = { slot->type, cluster->node->name, node_ips(cluster->node) };
         usec_t due;
         int r;
 
@@ -208,7 +208,7 @@ static usec_t tend(Slot *slot) {
         if (slot->unsaved)
                 return slot->backoff.until - clock_monotonic();
 
-        due = slot->purpose == PURPOSE_CLIENT ? client_due(slot) : serving_due(slot, &subject);
+        due = slot->type == PURPOSE_CLIENT ? client_due(slot) : serving_due(slot, &subject);
         if (due > clock_realtime()) {
                 slot->signing = certificate_request_free(slot->signing);
                 free(TAKE_PTR(slot->problem));
@@ -219,7 +219,7 @@ static usec_t tend(Slot *slot) {
 
         if (clock_monotonic() >= slot->backoff.until) {
                 r = certificate_request_start(cluster->event,
-                                              slot->purpose == PURPOSE_CLIENT && slot->owner->bootstrap
+                                              slot->type == PURPOSE_CLIENT && slot->owner->bootstrap
                                                       ? slot->owner->bootstrap
                                                       : cluster->api,
                                               &subject, on_signed, slot, &slot->signing);
@@ -235,8 +235,8 @@ static void check(void *userdata) {
         const Slot *client = &certificates->slots[PURPOSE_CLIENT];
         usec_t delay = LOOK_USEC;
 
-        for (Purpose purpose = 0; purpose < PURPOSE_COUNT; purpose++) {
-                usec_t own = tend(&certificates->slots[purpose]);
+        for (CertificateType type = 0; type < CERTIFICATE_TYPE_COUNT; type++) {
+                usec_t own = tend(&certificates->slots[type]);
 
                 delay = MIN(delay, own);
         }
@@ -274,10 +274,10 @@ Certificates *certificates_free(Certificates *certificates) {
         if (!certificates)
                 return NULL;
 
-        for (Purpose purpose = 0; purpose < PURPOSE_COUNT; purpose++) {
-                certificate_request_free(certificates->slots[purpose].signing);
-                free(certificates->slots[purpose].unsaved);
-                free(certificates->slots[purpose].problem);
+        for (CertificateType type = 0; type < CERTIFICATE_TYPE_COUNT; type++) {
+                certificate_request_free(certificates->slots[type].signing);
+                free(certificates->slots[type].unsaved);
+                free(certificates->slots[type].problem);
         }
         api_free(certificates->bootstrap);
         timer_done(&certificates->timer);
@@ -291,8 +291,8 @@ int certificates_new(Cluster *cluster, Certificates **ret) {
         if (!certificates)
                 return -ENOMEM;
         *certificates = (Certificates){ cluster, .chance = arc4random_uniform(1000) };
-        for (Purpose purpose = 0; purpose < PURPOSE_COUNT; purpose++)
-                certificates->slots[purpose] = (Slot){ certificates, purpose };
+        for (CertificateType type = 0; type < CERTIFICATE_TYPE_COUNT; type++)
+                certificates->slots[type] = (Slot){ certificates, type };
         if (timer_init(&certificates->timer, cluster->event, check, certificates) < 0)
                 return -ENOMEM;
 

@@ -7,8 +7,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "kube-client/certificate-store.h"
-#include "kube-client/pki.h"
-#include "kube-client/renewal.h"
+#include "kube-client/pem.h"
 
 #define PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:-RSA:-SHA1:%SERVER_PRECEDENCE"
 #define RETRY_USEC (10 * USEC_PER_SEC)
@@ -57,7 +56,7 @@ static TlsFiles files_of(Arena *arena, const Config *config) {
                 files.key = arena_printf(arena, "%s/kubelet.key", config->certificate_dir);
         } else
                 files.certificate = files.key =
-                        certificate_current_path(arena, config->certificate_dir, PURPOSE_SERVING);
+                        certificate_current_path(arena, config->certificate_dir, CERTIFICATE_SERVING);
         return files;
 }
 

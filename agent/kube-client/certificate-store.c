@@ -7,11 +7,11 @@
 #include "document/problems.h"
 
 static const char *const stems[] = {
-        [PURPOSE_CLIENT] = "kubelet-client", [PURPOSE_SERVING] = "kubelet-server"
+        [PURPOSE_CLIENT] = "kubelet-client", [CERTIFICATE_SERVING] = "kubelet-server"
 };
 
-const char *certificate_current_path(Arena *arena, const char *directory, Purpose purpose) {
-        return arena_printf(arena, "%s/%s-current.pem", directory, stems[purpose]);
+const char *certificate_current_path(Arena *arena, const char *directory, CertificateType type) {
+        return arena_printf(arena, "%s/%s-current.pem", directory, stems[type]);
 }
 
 int certificate_file_validity(const char *path, Validity *ret) {
@@ -20,18 +20,18 @@ int certificate_file_validity(const char *path, Validity *ret) {
         return file_read(path, CERTIFICATE_FILE_BYTES_MAX, &pem, NULL) ?: pem_check_certificates(pem, ret);
 }
 
-static void prune(Arena *arena, const char *directory, Purpose purpose, const char *newest,
+static void prune(Arena *arena, const char *directory, CertificateType type, const char *newest,
                   const char *previous) {
         _cleanup_(names_done) Names names = {};
 
         (void) directory_list(directory, &names);
         FOREACH_ITEM(name, names)
-                if (fnmatch(AT("%s-[0-9]*.pem", stems[purpose]), *name, 0) == 0 &&
-                    !endswith(newest, *name) && !endswith(previous, *name))
+                if (fnmatch(AT("%s-[0-9]*.pem", stems[type]), *name, 0) == 0 && !endswith(newest, *name) &&
+                    !endswith(previous, *name))
                         (void) unlink(strempty(arena_printf(arena, "%s/%s", directory, *name)));
 }
 
-int certificate_save(const char *directory, Purpose purpose, const char *pem, Error *error) {
+int certificate_save(const char *directory, CertificateType type, const char *pem, Error *error) {
         _cleanup_(arena_done) Arena arena = {};
         char date[32], previous[PATH_MAX] = "";
         time_t now = time(NULL);
@@ -39,9 +39,9 @@ int certificate_save(const char *directory, Purpose purpose, const char *pem, Er
         int r;
 
         (void) strftime(date, sizeof(date), "%Y-%m-%d-%H-%M-%S", gmtime_r(&now, &(struct tm){}));
-        path = arena_printf(&arena, "%s/%s-%s.pem", directory, stems[purpose], date);
-        current = certificate_current_path(&arena, directory, purpose);
-        link = arena_printf(&arena, "%s/%s-updated.pem", directory, stems[purpose]);
+        path = arena_printf(&arena, "%s/%s-%s.pem", directory, stems[type], date);
+        current = certificate_current_path(&arena, directory, type);
+        link = arena_printf(&arena, "%s/%s-updated.pem", directory, stems[type]);
         if (arena.exhausted)
                 return error_set(error, -ENOMEM, "%m");
 
@@ -53,6 +53,6 @@ int certificate_save(const char *directory, Purpose purpose, const char *pem, Er
         if (r < 0)
                 return error_set(error, r, "cannot write %s: %m", path);
 
-        prune(&arena, directory, purpose, path, previous);
+        prune(&arena, directory, type, path, previous);
         return 0;
 }

@@ -1,31 +1,33 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* One request's failure may be its own: a reset stream, a slow webhook, a 401 from an aggregated server. So
- * unless no connection could be made at all, it only starts a probe, and the client goes down if that fares
- * no better. */
+/* A failed request need not mean an outage: it may be a reset stream, a slow webhook, or a 401 from an
+ * aggregated server. So unless no connection could be made at all, a failure only starts a health check, and
+ * the client goes down if that fails too. */
+#include <curl/curl.h>
 #include <sys/queue.h>
 
 #include "base/backoff.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "kube-client/client-internal.h"
+#include "kube-client/client.h"
 #include "kube-client/outage.h"
 
-/* The smallest answer that takes a valid credential, and that every such credential may have. */
-#define PROBE_PATH "/api"
+/* The smallest response that needs a valid credential, and that every authenticated user may read. */
+#define HEALTH_CHECK_PATH "/api"
 
 static const ApiTiming default_timing = {
-        .patience = 10 * USEC_PER_SEC,
+        .timeout = 10 * USEC_PER_SEC,
         .pause = USEC_PER_SEC,
         .pause_max = 30 * USEC_PER_SEC,
         .retry_first = 200 * USEC_PER_MSEC,
-        .retry_absent = 7 * USEC_PER_SEC,
+        .retry_unreachable = 7 * USEC_PER_SEC,
         .retry_max = 30 * USEC_PER_SEC,
-        .settled = 10 * USEC_PER_SEC,
+        .stable = 10 * USEC_PER_SEC,
         .token_age = USEC_PER_MINUTE,
         .watch_min = 5 * USEC_PER_MINUTE,
 };
 
-/* A call runs while it has a transfer, is over once it has an interruption, and otherwise waits. */
+/* A call is running while it has a transfer, has failed once it is interrupted, and otherwise waits to be
+ * sent. */
 struct ApiCall {
         ApiClient *api;
         TAILQ_ENTRY(ApiCall) calls;
@@ -37,25 +39,25 @@ struct ApiCall {
         ApiVerb verb;
         char *path, *body;
 
-        Timer timer; /* for whatever comes next */
+        Timer timer; /* for the next step: sending, reading, or the timeout */
         Transfer *transfer;
-        usec_t doubted_at; /* when its silence started a probe */
+        usec_t overdue_since; /* when its silence caused a health check */
 
         bool interrupted, unusable;
         char *interruption;
         usec_t duration;
 };
 
-typedef struct Probe {
-        Timer timer; /* starts it, wakes for its answer, and is its deadline */
+typedef struct HealthCheck {
+        Timer timer; /* starts the check, wakes for the response, and is the timeout */
         Transfer *transfer;
         usec_t started_at;
 
-        /* Of the last one that was answered. */
+        /* About the last check that was answered. */
         usec_t answered_at;
         int port;
         bool multiplexed;
-} Probe;
+} HealthCheck;
 
 struct ApiClient {
         sd_event *event;
@@ -65,9 +67,9 @@ struct ApiClient {
 
         Kubeconfig *config;
         usec_t token_read_at;
-        Transport *transport; /* there while the client is up or probes */
+        Transport *transport; /* exists while the client is up or checks the server */
         TAILQ_HEAD(, ApiCall) calls;
-        Probe probe;
+        HealthCheck check;
 
         bool up;
         usec_t up_since;
@@ -87,8 +89,26 @@ json_t *api_decode(const char *text, size_t size) {
         return json_is_object(json) ? TAKE_PTR(json) : NULL;
 }
 
+const char *api_status_cause(const json_t *status) {
+        return json_get_string(
+                json_array_get(json_object_get(json_object_get(status, "details"), "causes"), 0), "reason");
+}
+
+char *api_path_add_parameter(char *path, const char *name, const char *value) {
+        char *escaped, *longer;
+
+        if (!path || !value)
+                return path;
+
+        escaped = curl_easy_escape(NULL, value, 0);
+        longer = escaped ? text_printf("%s&%s=%s", path, name, escaped) : NULL;
+        curl_free(escaped);
+        free(path);
+        return longer;
+}
+
 /* Only a Status object's message is quoted, since any other body could hold a secret. */
-static Error describe_answer(int status, const json_t *body) {
+static Error describe_response(int status, const json_t *body) {
         const char *message = json_get_string(body, "message");
         Error description;
 
@@ -107,7 +127,8 @@ static usec_t call_duration(const ApiCall *call) {
         return is_streaming(call) ? clock_monotonic() - transfer_state(call->transfer)->answered_at : 0;
 }
 
-/* The delay keeps a user who repeats the call at once from spinning. */
+/* Fails a call with API_INTERRUPTED after a delay, which keeps a caller that retries at once from spinning.
+ */
 static void interrupt(ApiCall *call, const char *why, usec_t delay) {
         call->interrupted = true;
         call->duration = call_duration(call);
@@ -125,39 +146,39 @@ static void disconnect(ApiClient *api, const char *why) {
                 else if (call->interrupted)
                         timer_set(&call->timer, 0);
 
-        api->probe.transfer = transfer_free(api->probe.transfer);
+        api->check.transfer = transfer_free(api->check.transfer);
         api->transport = transport_free(api->transport);
 }
 
-static void go_down(ApiClient *api, const Diagnosis *diagnosis) {
+static void go_down(ApiClient *api, const OutageReason *reason) {
         const ApiTiming *timing = &api->timing;
         usec_t now = clock_monotonic();
 
         if (api->up) {
                 api->up = false;
                 timer_set(&api->on_change, 0);
-                if (now - api->up_since >= timing->settled)
+                if (now - api->up_since >= timing->stable)
                         api->backoff = (Backoff){};
         }
-        disconnect(api, diagnosis->error.message);
+        disconnect(api, reason->error.message);
 
-        (void) text_replace(&api->problem, diagnosis->error.message);
-        if (outage_note(&api->outage, diagnosis->cause, now, timing->settled))
+        (void) text_replace(&api->problem, reason->error.message);
+        if (outage_record(&api->outage, reason->cause, now, timing->stable))
                 log_warning("The API server cannot be used, and keelet will keep trying: %s%s",
-                            diagnosis->error.message, endswith(diagnosis->error.message, ".") ? "" : ".");
+                            reason->error.message, endswith(reason->error.message, ".") ? "" : ".");
 
-        timer_set(&api->probe.timer,
+        timer_set(&api->check.timer,
                   backoff_extend_jittered(&api->backoff, timing->retry_first,
-                                          api->outage.cause == OUTAGE_UNREACHABLE ? timing->retry_absent
+                                          api->outage.cause == OUTAGE_UNREACHABLE ? timing->retry_unreachable
                                                                                   : timing->retry_max));
 }
 
-/* This frees the transfer. */
+/* Goes down because of a failed transfer, and thereby frees that transfer. */
 static void go_down_for(ApiClient *api, const Transfer *transfer, const char *detail) {
-        Diagnosis diagnosis = outage_diagnose(transfer_state(transfer), detail, api->config,
-                                              api->kubeconfig_path, clock_realtime());
+        OutageReason reason = outage_explain(transfer_state(transfer), detail, api->config,
+                                             api->kubeconfig_path, clock_realtime());
 
-        go_down(api, &diagnosis);
+        go_down(api, &reason);
 }
 
 static void come_up(ApiClient *api) {
@@ -175,7 +196,7 @@ static void come_up(ApiClient *api) {
                 timer_set(&call->timer, 0);
 }
 
-/* On failure all stays as it was. */
+/* Reads the kubeconfig, and replaces the transport if need be. Changes nothing on failure. */
 static int configure(ApiClient *api, Error *error) {
         _cleanup_(kubeconfig_freep) Kubeconfig *config = NULL;
         Transport *transport;
@@ -199,68 +220,68 @@ static int configure(ApiClient *api, Error *error) {
         return 0;
 }
 
-static void probe_start(ApiClient *api) {
-        Diagnosis diagnosis = { OUTAGE_KUBECONFIG };
-        Probe *probe = &api->probe;
+static void health_check_start(ApiClient *api) {
+        OutageReason reason = { OUTAGE_KUBECONFIG };
+        HealthCheck *check = &api->check;
         int r;
 
-        probe->started_at = clock_monotonic();
+        check->started_at = clock_monotonic();
 
         /* A kubeconfig that works is not given up for one that is half written. */
-        r = configure(api, &diagnosis.error);
+        r = configure(api, &reason.error);
         if (r >= 0 || api->up) {
-                TransferRequest request = { "GET", PROBE_PATH, api->config->token };
+                TransferRequest request = { "GET", HEALTH_CHECK_PATH, api->config->token };
 
-                r = transfer_start(api->transport, &request, &probe->timer, &probe->transfer);
-                error_format(&diagnosis.error, r, "cannot start a request: %m");
+                r = transfer_start(api->transport, &request, &check->timer, &check->transfer);
+                error_format(&reason.error, r, "cannot start a request: %m");
         }
 
         if (r < 0)
-                go_down(api, &diagnosis);
+                go_down(api, &reason);
         else
-                timer_set_after(&probe->timer, api->timing.patience);
+                timer_set_after(&check->timer, api->timing.timeout);
 }
 
-static void probe_conclude(ApiClient *api) {
-        Probe *probe = &api->probe;
-        const TransferState *state = transfer_state(probe->transfer);
+static void health_check_finish(ApiClient *api) {
+        HealthCheck *check = &api->check;
+        const TransferState *state = transfer_state(check->transfer);
         _cleanup_json_ json_t *body = api_decode(state->received.data, state->received.size);
 
         /* A server that is busy is no reason to drop the watches that it serves. */
         if (api->up ? state->status == 401 : !is_success(state->status) || !body) {
-                go_down_for(api, probe->transfer, describe_answer(state->status, body).message);
+                go_down_for(api, check->transfer, describe_response(state->status, body).message);
                 return;
         }
 
-        probe->answered_at = clock_monotonic();
-        probe->port = state->port;
-        probe->multiplexed = state->multiplexed;
-        probe->transfer = transfer_free(probe->transfer);
+        check->answered_at = clock_monotonic();
+        check->port = state->port;
+        check->multiplexed = state->multiplexed;
+        check->transfer = transfer_free(check->transfer);
         if (!api->up)
                 come_up(api);
 }
 
-static void on_probe_timer(void *userdata) {
+static void on_health_check_timer(void *userdata) {
         ApiClient *api = userdata;
-        Probe *probe = &api->probe;
-        const TransferState *state = probe->transfer ? transfer_state(probe->transfer) : NULL;
-        usec_t deadline = probe->started_at + api->timing.patience;
+        HealthCheck *check = &api->check;
+        const TransferState *state = check->transfer ? transfer_state(check->transfer) : NULL;
+        usec_t deadline = check->started_at + api->timing.timeout;
 
         if (!state)
-                probe_start(api);
+                health_check_start(api);
         else if (state->result == TRANSFER_COMPLETE)
-                probe_conclude(api);
+                health_check_finish(api);
         else if (state->result != TRANSFER_RUNNING)
-                go_down_for(api, probe->transfer, state->failure);
+                go_down_for(api, check->transfer, state->failure);
         else if (clock_monotonic() >= deadline)
-                go_down_for(api, probe->transfer, "no answer in time");
+                go_down_for(api, check->transfer, "no answer in time");
         else
-                timer_set(&probe->timer, deadline);
+                timer_set(&check->timer, deadline);
 }
 
-static void doubt(ApiClient *api) {
-        if (!api->probe.transfer)
-                timer_set(&api->probe.timer, api->probe.started_at + api->timing.pause);
+static void health_check_soon(ApiClient *api) {
+        if (!api->check.transfer)
+                timer_set(&api->check.timer, api->check.started_at + api->timing.pause);
 }
 
 ApiCall *api_call_cancel(ApiCall *call) {
@@ -278,10 +299,11 @@ ApiCall *api_call_cancel(ApiCall *call) {
 }
 DEFINE_CLEANUP(ApiCall *, api_call_cancel)
 
-/* Frees the call first, so that the handler finds nothing of it. */
-static void deliver(ApiCall *call, int status, const char *message, json_t *body) {
+/* Frees the call before its handler runs, so that the handler can reuse the handle. */
+static void deliver(ApiCall *call, int status, const char *message, json_t *response) {
+        json_t *body = is_success(status) ? response : NULL;
         ApiOutcome outcome = {
-                .reply = { status, message, body },
+                .reply = { status, message, body, api_status_cause(response) },
                 .body = body,
                 .unusable = call->unusable,
                 .duration = call->interrupted ? call->duration : call_duration(call),
@@ -298,8 +320,10 @@ static void deliver(ApiCall *call, int status, const char *message, json_t *body
 
 static void call_send(ApiCall *call) {
         static const char *const methods[] = {
-                [API_GET] = "GET",     [API_POST] = "POST",     [API_PUT] = "PUT",
-                [API_PATCH] = "PATCH", [API_DELETE] = "DELETE",
+                [API_GET] = "GET",
+                [API_POST] = "POST",
+                [API_PATCH] = "PATCH",
+                [API_DELETE] = "DELETE",
         };
         ApiClient *api = call->api;
 
@@ -320,42 +344,42 @@ static void call_send(ApiCall *call) {
         if (transfer_start(api->transport, &request, &call->timer, &call->transfer) < 0)
                 interrupt(call, "out of memory", api->timing.pause);
         else
-                timer_set_after(&call->timer, api->timing.patience / 2);
+                timer_set_after(&call->timer, api->timing.timeout / 2);
 }
 
-/* Whether the probe shows that a silent call's connection is alive. */
-static bool probe_vouches_for(const Probe *probe, const ApiCall *call) {
-        return probe->answered_at >= call->doubted_at &&
-               (!probe->multiplexed || probe->port == transfer_state(call->transfer)->port);
+/* Whether the last health check shows that a silent call's connection is alive. */
+static bool connection_is_alive(const HealthCheck *check, const ApiCall *call) {
+        return check->answered_at >= call->overdue_since &&
+               (!check->multiplexed || check->port == transfer_state(call->transfer)->port);
 }
 
-/* The probe goes out half-way to the deadline, so that its result is there in time. */
-static void call_mind_deadline(ApiCall *call) {
+/* The health check goes out half-way to the timeout, so that its result is there in time. */
+static void call_check_timeout(ApiCall *call) {
         const TransferState *state = transfer_state(call->transfer);
         ApiClient *api = call->api;
-        usec_t now = clock_monotonic(), half = api->timing.patience / 2,
+        usec_t now = clock_monotonic(), half = api->timing.timeout / 2,
                overdue_at = is_streaming(call) ? state->answered_at + call->fetch.lifetime + 2 * half
                                                : state->progress_at + half;
 
-        if (now >= overdue_at && call->doubted_at < overdue_at) {
-                call->doubted_at = now;
-                doubt(api);
+        if (now >= overdue_at && call->overdue_since < overdue_at) {
+                call->overdue_since = now;
+                health_check_soon(api);
         }
 
         if (now < overdue_at)
                 timer_set(&call->timer, overdue_at);
-        else if (now < call->doubted_at + half)
-                timer_set(&call->timer, call->doubted_at + half);
-        else if (probe_vouches_for(&api->probe, call))
+        else if (now < call->overdue_since + half)
+                timer_set(&call->timer, call->overdue_since + half);
+        else if (connection_is_alive(&api->check, call))
                 interrupt(call, "no answer in time", 0);
         else
                 go_down_for(api, call->transfer, "no answer in time");
 }
 
-static void call_conclude(ApiCall *call) {
+static void call_finish(ApiCall *call) {
         const TransferState *state = transfer_state(call->transfer);
         _cleanup_json_ json_t *body = api_decode(state->received.data, state->received.size);
-        Error description = describe_answer(state->status, body);
+        Error description = describe_response(state->status, body);
         const ApiTiming *timing = &call->api->timing;
 
         if (state->status == 429) {
@@ -363,10 +387,10 @@ static void call_conclude(ApiCall *call) {
                 call->transfer = transfer_free(call->transfer);
         } else if (state->status == 401) {
                 interrupt(call, description.message, timing->pause);
-                doubt(call->api);
-        } else if (!is_success(state->status) || is_streaming(call))
+                health_check_soon(call->api);
+        } else if (is_streaming(call))
                 deliver(call, state->status, description.message, NULL);
-        else if (body)
+        else if (body || !is_success(state->status))
                 deliver(call, state->status, description.message, body);
         else {
                 call->unusable = true;
@@ -374,7 +398,7 @@ static void call_conclude(ApiCall *call) {
         }
 }
 
-/* False if the user wants no more. */
+/* False if on_line ended the call. */
 static bool call_pass_lines(ApiCall *call) {
         _cleanup_(text_done) Text lines = transfer_take_lines(call->transfer);
 
@@ -394,10 +418,10 @@ static void call_advance(ApiCall *call) {
 
         switch (state->result) {
         case TRANSFER_RUNNING:
-                call_mind_deadline(call);
+                call_check_timeout(call);
                 break;
         case TRANSFER_COMPLETE:
-                call_conclude(call);
+                call_finish(call);
                 break;
         case TRANSFER_TOO_LARGE:
                 call->unusable = true;
@@ -405,7 +429,7 @@ static void call_advance(ApiCall *call) {
                 break;
         case TRANSFER_BROKEN:
                 interrupt(call, state->failure, api->timing.pause);
-                doubt(api);
+                health_check_soon(api);
                 break;
         case TRANSFER_UNREACHABLE:
         case TRANSFER_UNTRUSTED:
@@ -478,13 +502,13 @@ void api_reload(ApiClient *api) {
                 return;
         }
 
-        if (!api->probe.transfer)
-                timer_set(&api->probe.timer, 0);
+        if (!api->check.transfer)
+                timer_set(&api->check.timer, 0);
 }
 
-void api_hold(ApiClient *api) {
-        if (!api->up && !api->probe.transfer)
-                timer_set(&api->probe.timer, USEC_INFINITY);
+void api_pause(ApiClient *api) {
+        if (!api->up && !api->check.transfer)
+                timer_set(&api->check.timer, USEC_INFINITY);
 }
 
 bool api_is_up(const ApiClient *api) {
@@ -517,9 +541,9 @@ ApiClient *api_free(ApiClient *api) {
 
         assert(TAILQ_EMPTY(&api->calls));
 
-        transfer_free(api->probe.transfer);
+        transfer_free(api->check.transfer);
         transport_free(api->transport);
-        timer_done(&api->probe.timer);
+        timer_done(&api->check.timer);
         timer_done(&api->on_change);
         kubeconfig_free(api->config);
         free(api->kubeconfig_path);
@@ -540,10 +564,10 @@ int api_new(sd_event *event, const char *kubeconfig_path, TimerHandler on_change
                             .timing = default_timing };
         TAILQ_INIT(&api->calls);
         if (!api->kubeconfig_path || timer_init(&api->on_change, event, on_change, userdata) < 0 ||
-            timer_init(&api->probe.timer, event, on_probe_timer, api) < 0)
+            timer_init(&api->check.timer, event, on_health_check_timer, api) < 0)
                 return -ENOMEM;
 
-        timer_set(&api->probe.timer, 0);
+        timer_set(&api->check.timer, 0);
         *ret = TAKE_PTR(api);
         return 0;
 }

@@ -18,11 +18,11 @@ typedef struct Proxy {
         const char *user, *password;
 } Proxy;
 
-/* These leave it to the caller to check arena->exhausted. */
+/* After each of these, the caller must check arena->exhausted. */
 int endpoint_parse(Arena *arena, const char *url, Endpoint *ret, Error *error);
 int endpoint_set_tls_name(Arena *arena, Endpoint *endpoint, const char *name, Error *error);
 int proxy_parse(Arena *arena, const char *url, Proxy *ret, Error *error);
 
-/* Whether the host is on loopback or in the list, which is NO_PROXY's and may be NULL. libcurl cannot be
- * left to decide, since it would go by the name in the certificate. */
+/* Whether the host is on loopback or in the list, which has NO_PROXY's syntax and may be NULL. libcurl
+ * cannot decide this, since it would go by tls-server-name instead of the real host. */
 bool proxy_is_bypassed(const Endpoint *endpoint, const char *list);

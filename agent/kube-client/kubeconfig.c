@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "document/document.h"
+#include "document/yaml-write.h"
 
 #define PEM_BYTES_MAX MIB
 #define TOKEN_BYTES_MAX (32 * KIB)
@@ -19,7 +20,7 @@ typedef struct PemSource {
 /* An item of clusters, users or contexts. */
 typedef struct Entry {
         const char *name;
-        const Field *unsupported; /* a fault only if the entry is the one in use */
+        const Field *unsupported; /* an error only if the entry is in use */
 
         const char *server, *tls_server_name, *proxy_url;
         PemSource authority;
@@ -32,16 +33,16 @@ typedef struct Entry {
 } Entry;
 typedef ARRAY(Entry) Entries;
 
-typedef struct Written {
+typedef struct KubeconfigFile {
         const char *current_context;
         Entries clusters, users, contexts;
-} Written;
+} KubeconfigFile;
 
 typedef struct Loader {
         const char *path;
         Kubeconfig *config;
         Problems *problems;
-        FieldPath entry; /* the one at hand: "users[0].user" */
+        FieldPath entry; /* the path of the entry being loaded: "users[0].user" */
 } Loader;
 
 #define entry_error(loader, field, ...) \
@@ -96,10 +97,10 @@ static const Field entry_fields[] = {
 };
 
 static const Field file_fields[] = {
-        FIELD("current-context", parse_string, Written, current_context),
-        FIELD_ARRAY("clusters", Written, clusters, parse_object, .detail = entry_fields),
-        FIELD_ARRAY("users", Written, users, parse_object, .detail = entry_fields),
-        FIELD_ARRAY("contexts", Written, contexts, parse_object, .detail = entry_fields),
+        FIELD("current-context", parse_string, KubeconfigFile, current_context),
+        FIELD_ARRAY("clusters", KubeconfigFile, clusters, parse_object, .detail = entry_fields),
+        FIELD_ARRAY("users", KubeconfigFile, users, parse_object, .detail = entry_fields),
+        FIELD_ARRAY("contexts", KubeconfigFile, contexts, parse_object, .detail = entry_fields),
         {},
 };
 
@@ -149,7 +150,7 @@ static FieldPath pem_field(const PemSource *source, const char *field) {
         return field_path("%s%s", field, source->data ? "-data" : "");
 }
 
-/* NULL if it is not written, or after an error. */
+/* NULL if the field is absent, or after an error. */
 static const char *load_pem(Loader *loader, const PemSource *source, const char *field) {
         Arena *arena = &loader->config->arena;
         _cleanup_free_ char *text = NULL;
@@ -278,9 +279,10 @@ static void load_user(Loader *loader, const Entry *user) {
         load_token(loader, user);
 }
 
-/* Makes it the entry at hand. The referrer is the path of the field that has the name. */
-static const Entry *enter(Loader *loader, const Entries *entries, const char *kind, const char *name,
-                          const char *referrer) {
+/* Finds an entry by name, and sets loader->entry to its path. The referrer is the path of the field that
+ * names the entry. */
+static const Entry *select_entry(Loader *loader, const Entries *entries, const char *kind, const char *name,
+                                 const char *referrer) {
         FOREACH_ITEM(entry, *entries)
                 if (name && streq(entry->name, name)) {
                         loader->entry = field_path("%ss[%ti].%s", kind, entry - entries->items, kind);
@@ -296,7 +298,7 @@ static void on_document(const json_t *object, Problems *problems, void *userdata
         Loader *loader = userdata;
         Decoder decoder = { &loader->config->arena, problems, SEVERITY_WARNING };
         const Entry *context, *entry;
-        Written written = {};
+        KubeconfigFile written = {};
         FieldPath at;
 
         if (problems->document > 0 && loader->config->endpoint.server) {
@@ -307,22 +309,25 @@ static void on_document(const json_t *object, Problems *problems, void *userdata
         schema_decode(&decoder, file_fields, object, &written);
         if (problems_have_errors(problems))
                 return;
-        context = enter(loader, &written.contexts, "context", written.current_context, "current-context");
+        context = select_entry(loader, &written.contexts, "context", written.current_context,
+                               "current-context");
         if (!context)
                 return;
         at = loader->entry;
 
-        entry = enter(loader, &written.clusters, "cluster", context->cluster, AT("%s.cluster", at.text));
+        entry = select_entry(loader, &written.clusters, "cluster", context->cluster,
+                             AT("%s.cluster", at.text));
         if (entry)
                 load_cluster(loader, entry);
-        entry = context->user ? enter(loader, &written.users, "user", context->user, AT("%s.user", at.text))
-                              : NULL;
+        entry = context->user
+                        ? select_entry(loader, &written.users, "user", context->user, AT("%s.user", at.text))
+                        : NULL;
         if (entry)
                 load_user(loader, entry);
 }
 
-/* Warnings are left out: they are about unknown keys, and a slip can turn a secret into a key. For the same
- * reason, so are the words of a reader that may be quoting a key or an alias. */
+/* Warnings are left out: they are about unknown keys, and a typo can turn a secret into a key. For the same
+ * reason, parser messages that may quote a key or an alias are replaced. */
 static int first_error(const Problems *problems, const char *path, Error *error) {
         FOREACH_ITEM(problem, *problems) {
                 Problem reported = *problem;
@@ -381,4 +386,73 @@ bool kubeconfig_same_connection(const Kubeconfig *a, const Kubeconfig *b) {
                streq(a->proxy.url, b->proxy.url) && streq(a->proxy.user, b->proxy.user) &&
                streq(a->proxy.password, b->proxy.password) && streq(a->authority, b->authority) &&
                streq(a->certificate, b->certificate) && streq(a->key, b->key);
+}
+
+static void keep_document(const json_t *object, Problems *problems, void *userdata) {
+        json_t **kept = userdata;
+
+        *kept = *kept ?: json_deep_copy(object);
+}
+
+static json_t *find_named(const json_t *document, const char *list, const char *name) {
+
+        FOREACH_JSON(entry, json_object_get(document, list))
+                if (streq(json_get_string(entry, "name"), name))
+                        return entry;
+        return NULL;
+}
+
+static json_t *context_of(const json_t *document) {
+        return json_object_get(
+                find_named(document, "contexts", json_get_string(document, "current-context")), "context");
+}
+
+/* The CA certificate is copied in, since its path may be relative to the bootstrap kubeconfig. */
+static json_t *new_kubeconfig(const json_t *bootstrap, const char *authority, json_t *user) {
+        json_t *cluster = json_object_get(
+                find_named(bootstrap, "clusters", json_get_string(context_of(bootstrap), "cluster")),
+                "cluster");
+        _cleanup_free_ char *encoded = base64_encode(strempty(authority), strlen(strempty(authority)));
+
+        (void) json_object_del(cluster, "certificate-authority");
+        if (authority &&
+            json_object_set_new(cluster, "certificate-authority-data", json_string(encoded)) < 0)
+                return NULL;
+        return json_pack("{s:s, s:s, s:[{s:s, s:O}], s:[{s:s, s:O}], s:[{s:s, s:{s:s, s:s}}], s:s}",
+                         "apiVersion", "v1", "kind", "Config", "clusters", "name", "default-cluster",
+                         "cluster", cluster, "users", "name", "default-auth", "user", user, "contexts",
+                         "name", "default-context", "context", "cluster", "default-cluster", "user",
+                         "default-auth", "current-context", "default-context");
+}
+
+int kubeconfig_write_for(const char *from, const char *to, const char *certificate_path, Error *error) {
+        _cleanup_json_ json_t *document = NULL, *written = NULL,
+                              *user = json_pack("{s:s, s:s}", "client-certificate", certificate_path,
+                                                "client-key", certificate_path);
+        _cleanup_(kubeconfig_freep) Kubeconfig *loaded = NULL;
+        _cleanup_(problems_done) Problems problems = {};
+        _cleanup_(text_done) Text text = {};
+        _cleanup_free_ char *yaml = NULL, *target = realpath(to, NULL);
+        json_t *entry;
+        int r;
+
+        r = kubeconfig_load(from, &loaded, error);
+        if (r < 0)
+                return r;
+        if (document_file_read(from, &text, &problems) >= 0)
+                (void) document_for_each(text.data, text.size, &problems, keep_document, &document);
+
+        entry = find_named(document, "users", json_get_string(context_of(document), "user"));
+        if (!streq(from, to))
+                written = new_kubeconfig(document, loaded->authority, user);
+        else if (json_equal(json_object_get(entry, "user"), user))
+                return 0;
+        else if (json_object_set(entry, "user", user) >= 0)
+                written = json_incref(document);
+
+        yaml = written ? yaml_write(written) : NULL;
+        r = yaml ? directory_make(FILE_PATH("%.*s/", (int) (strrchr(to, '/') - to), to), 0755)
+                            ?: file_replace(target ?: to, yaml)
+                 : -ENOMEM;
+        return r < 0 ? error_set(error, r, "cannot write %s: %m", to) : 0;
 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What a kubeconfig's current context says, together with the files that it names. */
+/* Reads a kubeconfig's current context with the files that it names, and writes the node's kubeconfig once
+ * the node has a certificate. */
 #pragma once
 
 #include "kube-client/endpoint.h"
@@ -24,6 +25,11 @@ DEFINE_CLEANUP(Kubeconfig *, kubeconfig_free)
 /* Reads tokenFile again, if there is one. On failure the token stays as it was. */
 int kubeconfig_refresh_token(Kubeconfig *config);
 
-/* Whether a connection made for one serves the other. Tokens do not count, since each request has its own.
- */
+/* Whether a connection made for one kubeconfig serves the other. Tokens do not count, since each request
+ * carries its own. */
 bool kubeconfig_same_connection(const Kubeconfig *a, const Kubeconfig *b);
+
+/* Writes the kubeconfig at "from" to the path "to", with the user's credential replaced by the certificate
+ * file. If the paths differ, only the current context is carried over. A file that is already right is left
+ * alone. */
+int kubeconfig_write_for(const char *from, const char *to, const char *certificate_path, Error *error);

@@ -29,27 +29,27 @@ static void explain_rejection(Error *error, const char *detail, const Kubeconfig
                         server, path);
 }
 
-/* libcurl goes on to name the memory files, which would only puzzle. */
-static int verdict_length(const char *detail) {
+/* libcurl's message ends with the path of the CA file, which is a memfd and would only confuse. */
+static int length_without_ca_file(const char *detail) {
         const char *end = strstr(detail, ". CAfile") ?: strstr(detail, " (CAfile");
 
         return end ? (int) (end - detail) : (int) strlen(detail);
 }
 
-Diagnosis outage_diagnose(const TransferState *state, const char *detail, const Kubeconfig *config,
-                          const char *kubeconfig_path, usec_t realtime) {
+OutageReason outage_explain(const TransferState *state, const char *detail, const Kubeconfig *config,
+                            const char *kubeconfig_path, usec_t realtime) {
         bool answered = state->result == TRANSFER_COMPLETE || state->result == TRANSFER_TOO_LARGE;
         const char *server = config->endpoint.server, *proxy = config->proxy.url;
-        Diagnosis diagnosis = { OUTAGE_UNREACHABLE };
-        Error *error = &diagnosis.error;
+        OutageReason reason = { OUTAGE_UNREACHABLE };
+        Error *error = &reason.error;
 
         if (state->result == TRANSFER_UNTRUSTED) {
-                diagnosis.cause = OUTAGE_UNTRUSTED;
+                reason.cause = OUTAGE_UNTRUSTED;
                 error_format(
                         error, 0,
                         "the certificate of %s%s does not verify (%.*s); in %s, %s, and check server, tls-server-name and the clock",
                         server, proxy && startswith(proxy, "https:") ? " or of its proxy" : "",
-                        verdict_length(detail), detail, kubeconfig_path,
+                        length_without_ca_file(detail), detail, kubeconfig_path,
                         config->authority ? "make sure that certificate-authority is this cluster's"
                                           : "set certificate-authority");
         } else if (!answered) {
@@ -61,19 +61,19 @@ Diagnosis outage_diagnose(const TransferState *state, const char *detail, const 
                                      error->message, kubeconfig_path,
                                      timestamp_format(config->validity.until).text);
         } else if (state->status == 401 || state->status == 403) {
-                diagnosis.cause = OUTAGE_CREDENTIAL;
+                reason.cause = OUTAGE_CREDENTIAL;
                 explain_rejection(error, detail, config, kubeconfig_path, realtime);
         } else if (state->status == 429 || state->status >= 500)
                 error_format(error, 0, "%s is not ready: %s", server, detail);
         else {
-                diagnosis.cause = OUTAGE_KUBECONFIG;
+                reason.cause = OUTAGE_KUBECONFIG;
                 error_format(error, 0, "%s does not answer as an API server does (%s); correct server in %s",
                              server, detail, kubeconfig_path);
         }
-        return diagnosis;
+        return reason;
 }
 
-bool outage_note(Outage *outage, OutageCause cause, usec_t now, usec_t grace) {
+bool outage_record(Outage *outage, OutageCause cause, usec_t now, usec_t grace) {
         outage->rejected_since = cause == OUTAGE_CREDENTIAL ? outage->rejected_since ?: now : 0;
 
         if (cause == outage->cause || (cause == OUTAGE_CREDENTIAL && outage->cause == OUTAGE_UNREACHABLE &&

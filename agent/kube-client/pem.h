@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Checks certificates and keys as they are read, since libcurl would blame a handshake for them. */
+/* X.509 with GnuTLS: checks and makes keys, certificate requests and certificates, in PEM form. Files are
+ * checked as they are read, since libcurl would report a bad one as a failed handshake. */
 #pragma once
 
-#include "base/clock.h"
+#include "api/ip-pair.h"
+#include "base/json.h"
 
 typedef struct Validity {
         usec_t from, until; /* real time */
@@ -11,5 +13,44 @@ typedef struct Validity {
 /* Gives the validity of the first certificate. -EBADMSG if there is none, or any is damaged. */
 int pem_check_certificates(const char *pem, Validity *ret);
 
-/* -EBADMSG if there is no key that can be read without a password, -EKEYREJECTED if it is another's. */
+/* -EBADMSG if there is no key that can be read without a password, -EKEYREJECTED if the key is not the
+ * certificate's. */
 int pem_check_key(const char *key, const char *certificate);
+
+typedef enum CertificateType {
+        PURPOSE_CLIENT,
+        CERTIFICATE_SERVING,
+        CERTIFICATE_TYPE_COUNT,
+} CertificateType;
+
+/* The node that a certificate is for. Only a serving certificate has the addresses. */
+typedef struct CertificateSubject {
+        CertificateType type;
+        const char *node_name;
+        IpPair addresses;
+} CertificateSubject;
+
+/* ECDSA on P-256. */
+int pki_new_key(char **ret);
+
+int pki_request(const char *key, const CertificateSubject *subject, char **ret);
+
+/* Makes a serving certificate that is valid for a year. */
+int pki_self_sign(const char *key, const char *node_name, usec_t now_realtime, char **ret);
+
+/* Whether the first certificate is valid for the node's name and each of its addresses. */
+bool pki_matches_subject(const char *certificate, const CertificateSubject *subject);
+
+/* The user that a client certificate in DER authenticates: its common name as "username", and its
+ * organisations as "groups". NULL if it has no common name. *ret_until is its expiry. */
+json_t *pki_user_of(const void *der, size_t size, usec_t *ret_until);
+
+/* When to renew a certificate: between 70% and 90% of its lifetime, by a jitter from 0 to 999, so that nodes
+ * do not all ask at once. Signers backdate certificates, which can make a short-lived one due at once. So if
+ * obtained_at is not 0, the certificate is kept for at least half of the time that it had left then. All
+ * times are realtime. */
+static inline usec_t renewal_time(usec_t from, usec_t until, usec_t obtained_at, unsigned jitter) {
+        usec_t share = from + (until - from) / 10000 * (7000 + 2 * (usec_t) jitter);
+
+        return obtained_at > 0 ? MAX(share, obtained_at + (until - obtained_at) / 2) : share;
+}

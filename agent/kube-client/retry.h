@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* One write to the API server that is tried until it works. A zeroed Attempt is idle. */
+/* The back-off of one request to the API server that its owner repeats until it succeeds. A zeroed ApiRetry
+ * is idle. */
 #pragma once
 
 #include "base/backoff.h"
@@ -11,23 +12,23 @@ typedef struct ApiRetry {
         int logged_status;
 } ApiRetry;
 
-/* Takes over the body. If it is NULL or the call cannot be made, the attempt backs off as after a failure.
- */
-void api_retry_start(ApiRetry *attempt, ApiClient *api, ApiVerb verb, const char *path, json_t *body,
+/* Sends the request, and takes over the body. If the body is NULL or memory runs out, backs off as after a
+ * failure and does not call the handler. */
+void api_retry_start(ApiRetry *retry, ApiClient *api, ApiVerb verb, const char *path, json_t *body,
                      ApiHandler handler, void *userdata);
 
-void api_retry_succeeded(ApiRetry *attempt);
+void api_retry_succeeded(ApiRetry *retry);
 
-/* Backs off. Returns whether the failure is worth a message: it is the server's answer, and not the last one
- * over again. */
-bool api_retry_failed(ApiRetry *attempt, const ApiReply *reply);
+/* Backs off. Returns whether to log the failure: only if the server has refused several times, and once for
+ * each status. */
+bool api_retry_failed(ApiRetry *retry, const ApiReply *reply);
 
-/* Monotonic. USEC_INFINITY while a call is under way. */
-static inline usec_t api_retry_next(const ApiRetry *attempt) {
-        return attempt->call ? USEC_INFINITY : attempt->backoff.until;
+/* When the next request may be sent (monotonic). USEC_INFINITY while one is under way. */
+static inline usec_t api_retry_next(const ApiRetry *retry) {
+        return retry->call ? USEC_INFINITY : retry->backoff.until;
 }
 
-static inline void api_retry_done(ApiRetry *attempt) {
-        api_call_cancel(attempt->call);
-        *attempt = (ApiRetry){};
+static inline void api_retry_done(ApiRetry *retry) {
+        api_call_cancel(retry->call);
+        *retry = (ApiRetry){};
 }

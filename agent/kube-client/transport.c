@@ -12,7 +12,7 @@
 
 /* libcurl's default is 100. Beyond the server's own limit, it opens another connection. */
 #define STREAMS_MAX 1000L
-/* Each watch holds this for as long as it lives. */
+/* The size of the receive buffer that each watch holds for as long as it lives. */
 #define LINE_READ_BYTES 2048L
 
 #define KEEPALIVE_IDLE_SEC 30L
@@ -29,7 +29,7 @@ struct Transport {
         CurlLoop loop;
         bool multiplexed; /* going by the last answer, and assumed of TLS before the first */
 
-        Timer drain, admit;
+        Timer drain, start;
         TAILQ_HEAD(, Transfer) queue; /* not yet given to libcurl */
         Transfer *connecting;         /* the last one given, until it has a connection */
 
@@ -60,13 +60,13 @@ static void drain_soon(Transport *transport) {
                 timer_set(&transport->drain, 0);
 }
 
-static void make_way(Transfer *transfer) {
+static void release_connecting(Transfer *transfer) {
         Transport *transport = transfer->transport;
 
         if (transport->connecting != transfer)
                 return;
         transport->connecting = NULL;
-        timer_set(&transport->admit, 0);
+        timer_set(&transport->start, 0);
 }
 
 static void finish(Transfer *transfer, TransferResult result, const char *failure) {
@@ -76,12 +76,12 @@ static void finish(Transfer *transfer, TransferResult result, const char *failur
         transfer->state.result = result;
         transfer->state.failure = failure;
         timer_set(transfer->wake, 0);
-        make_way(transfer);
+        release_connecting(transfer);
 }
 
 /* When its connections are full or closing, libcurl 7.88 opens a new one for each transfer that starts
  * before the first of those is made, CURLOPT_PIPEWAIT or not. So over HTTP/2 they start one by one. */
-static void on_admit(void *userdata) {
+static void start_queued(void *userdata) {
         Transport *transport = userdata;
         Transfer *transfer;
 
@@ -134,7 +134,7 @@ static int on_connected(void *userdata, char *peer, char *local, int peer_port, 
         Transfer *transfer = userdata;
 
         transfer->state.port = local_port;
-        make_way(transfer);
+        release_connecting(transfer);
         return CURL_PREREQFUNC_OK;
 }
 
@@ -162,7 +162,7 @@ static size_t on_header(char *line, size_t one, size_t size, void *userdata) {
         return size;
 }
 
-/* It never fails, since libcurl might then close a connection that others share. */
+/* Never returns an error, since libcurl might then close a connection that other transfers share. */
 static size_t on_data(char *data, size_t one, size_t size, void *userdata) {
         Transfer *transfer = userdata;
         Text *received = &transfer->state.received;
@@ -297,7 +297,7 @@ int transfer_start(Transport *transport, const TransferRequest *request, Timer *
 
         TAILQ_INSERT_TAIL(&transport->queue, transfer, queue);
         transfer->queued = true;
-        timer_set(&transport->admit, 0);
+        timer_set(&transport->start, 0);
 
         *ret = TAKE_PTR(transfer);
         return 0;
@@ -307,7 +307,7 @@ Transfer *transfer_free(Transfer *transfer) {
         if (!transfer)
                 return NULL;
 
-        make_way(transfer);
+        release_connecting(transfer);
         drain_soon(transfer->transport);
         if (transfer->queued)
                 TAILQ_REMOVE(&transfer->transport->queue, transfer, queue);
@@ -341,7 +341,7 @@ static const char *copy(Transport *transport, const char *text) {
         return text ? arena_strdup(&transport->arena, text) : NULL;
 }
 
-static int adopt_config(Transport *transport, const Kubeconfig *config) {
+static int copy_config(Transport *transport, const Kubeconfig *config) {
         const Endpoint *endpoint = &config->endpoint;
         Arena *arena = &transport->arena;
         int r;
@@ -362,10 +362,8 @@ static int adopt_config(Transport *transport, const Kubeconfig *config) {
         }
 
         r = memory_file_init(&transport->authority, arena, config->authority);
-        if (r >= 0)
-                r = memory_file_init(&transport->certificate, arena, config->certificate);
-        if (r >= 0)
-                r = memory_file_init(&transport->key, arena, config->key);
+        r = r ?: memory_file_init(&transport->certificate, arena, config->certificate);
+        r = r ?: memory_file_init(&transport->key, arena, config->key);
         return arena->exhausted ? -ENOMEM : r;
 }
 
@@ -375,7 +373,7 @@ Transport *transport_free(Transport *transport) {
 
         curl_loop_done(&transport->loop);
         timer_done(&transport->drain);
-        timer_done(&transport->admit);
+        timer_done(&transport->start);
         curl_slist_free_all(transport->connect_to);
         safe_close(transport->authority.fd);
         safe_close(transport->certificate.fd);
@@ -400,10 +398,10 @@ int transport_new(sd_event *event, const Kubeconfig *config, Transport **ret) {
         TAILQ_INIT(&transport->queue);
         if (curl_loop_init(&transport->loop, event, on_done) < 0 ||
             timer_init(&transport->drain, event, on_drain, &transport->loop) < 0 ||
-            timer_init(&transport->admit, event, on_admit, transport) < 0)
+            timer_init(&transport->start, event, start_queued, transport) < 0)
                 return -ENOMEM;
 
-        r = adopt_config(transport, config);
+        r = copy_config(transport, config);
         if (r < 0)
                 return r;
 

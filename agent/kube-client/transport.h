@@ -1,26 +1,27 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* HTTP exchanges with one server: libcurl on sd-event. It sets no deadlines and draws no conclusions. */
+/* HTTP requests to one server: libcurl on sd-event. Timeouts and retries are left to client.c. */
 #pragma once
 
 #include "base/timer.h"
 #include "document/document.h"
 #include "kube-client/kubeconfig.h"
 
-/* For an answer, or a line of one. A ConfigMap of 1 MiB can take six times that as JSON. */
+/* The limit for a response, or for one line of a watch. A ConfigMap of 1 MiB can take six times that as
+ * JSON. */
 #define TRANSFER_BYTES_MAX ((size_t) (16 * MIB))
 
 typedef struct Transport Transport;
 typedef struct Transfer Transfer;
 
-/* It keeps what it needs of config. */
+/* Copies what it needs from config. */
 int transport_new(sd_event *event, const Kubeconfig *config, Transport **ret);
-/* Closes its connections. All transfers must have been freed. */
+/* Closes the connections. All transfers must have been freed. */
 Transport *transport_free(Transport *transport);
 
 typedef struct TransferRequest {
         const char *method, *path;
         const char *token;               /* may be NULL */
-        const char *body, *content_type; /* likewise; the body must outlive the transfer */
+        const char *body, *content_type; /* may be NULL; the body must outlive the transfer */
         bool by_line;
 } TransferRequest;
 
@@ -28,7 +29,7 @@ typedef enum TransferResult {
         TRANSFER_RUNNING,
         TRANSFER_COMPLETE,
         TRANSFER_TOO_LARGE,
-        TRANSFER_BROKEN,      /* perhaps through no fault of the connection */
+        TRANSFER_BROKEN,      /* failed midway; the connection may be fine */
         TRANSFER_UNREACHABLE, /* no connection could be made */
         TRANSFER_UNTRUSTED,   /* the server's certificate does not verify */
 } TransferResult;
@@ -45,8 +46,8 @@ typedef struct TransferState {
         Text received;
 } TransferState;
 
-/* It sets the wake timer to 0 when the headers, a line (if by_line) or the end have come. So no code of its
- * user's runs within libcurl. */
+/* Sets the wake timer to 0 when the headers, a line (if by_line) or the end have arrived. So none of the
+ * caller's code runs inside libcurl. */
 int transfer_start(Transport *transport, const TransferRequest *request, Timer *wake, Transfer **ret);
 /* Takes NULL. */
 Transfer *transfer_free(Transfer *transfer);

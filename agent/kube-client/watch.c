@@ -1,13 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "kube-client/watch.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 
 #include "base/backoff.h"
 #include "base/log.h"
-#include "base/text.h"
-#include "kube-client/client-internal.h"
+#include "document/problems.h"
+#include "kube-client/client.h"
 
 struct Watch {
         ApiClient *api;
@@ -15,21 +14,23 @@ struct Watch {
         void *userdata;
         char *path, *selector;
         unsigned page_size;
+        bool is_by_name;
 
-        char *version;   /* where to watch from; NULL while a list is needed */
-        char *next_page; /* the continue token, within a list */
+        char *version;      /* the resourceVersion; NULL while a list is needed */
+        char *next_page;    /* the continue token, within a list */
+        bool list_is_empty; /* so far */
 
         ApiCall *call;
         Timer retry; /* for when not even a call could be made */
         Backoff backoff;
         unsigned generation; /* the client's, when the back-off was last extended */
-        bool failed;         /* an event ended the watch that runs */
+        bool failed;         /* an event has ended the running watch */
         bool warned;
 };
 
-static void proceed(Watch *watch, usec_t not_before);
+static void send_request(Watch *watch, usec_t not_before);
 
-/* What was refused before an outage says nothing about the server that came back. */
+/* The back-off starts anew after an outage: earlier failures say nothing about the server that came back. */
 static usec_t back_off(Watch *watch) {
         const ApiTiming *timing = api_timing(watch->api);
 
@@ -44,20 +45,20 @@ static void start_over(Watch *watch) {
         free(TAKE_PTR(watch->next_page));
 }
 
-/* Something was missed, which only a list can make up for. */
-static void note_unusable(Watch *watch, const char *why) {
+/* A response or an event could not be read, so only a new list can restore the state. */
+static void list_again(Watch *watch, const char *why) {
         log_full(watch->warned ? LOG_DEBUG : LOG_WARNING, 0, NULL, "Listing %s%s%s again: %s.", watch->path,
                  watch->selector ? " with " : "", strempty(watch->selector), why);
         watch->warned = true;
         start_over(watch);
 }
 
-/* The second is what a server says whose storage was restored from a backup. */
+/* The version is too old, or it is too new because etcd was restored from a backup. */
 static bool version_is_lost(const ApiReply *reply) {
-        return reply->status == API_GONE || strcasestr(reply->message, "too large resource version");
+        return reply->status == API_GONE || streq(reply->cause, "ResourceVersionTooLarge");
 }
 
-static void note_failure(Watch *watch, const ApiReply *reply) {
+static void handle_failure(Watch *watch, const ApiReply *reply) {
         if (version_is_lost(reply))
                 start_over(watch);
         else if (reply->status == API_INTERRUPTED)
@@ -80,19 +81,18 @@ static void strip(json_t *object) {
         (void) json_object_del(json_object_get(object, "metadata"), "managedFields");
 }
 
-/* The items of a list come without kind and apiVersion. False if it is no list. */
+/* Adds kind and apiVersion, which the items of a list come without. False if the page is no list. */
 static bool page_prepare(json_t *page) {
         const char *list_kind = strempty(json_get_string(page, "kind"));
-        json_t *items = json_object_get(page, "items"), *item;
+        json_t *items = json_object_get(page, "items");
         _cleanup_json_ json_t *kind = NULL;
-        size_t index;
 
         if (!endswith(list_kind, "List") || !version_of(page) ||
             !(json_is_array(items) || json_is_null(items)))
                 return false;
 
         kind = json_stringn(list_kind, strlen(list_kind) - strlen("List"));
-        json_array_foreach(items, index, item) {
+        FOREACH_JSON(item, items) {
                 if (json_object_set(item, "kind", kind) < 0 ||
                     json_object_set(item, "apiVersion", json_object_get(page, "apiVersion")) < 0)
                         return false;
@@ -104,19 +104,25 @@ static bool page_prepare(json_t *page) {
 /* False when out of memory, which leaves the list to start over. */
 static bool page_apply(Watch *watch, const json_t *page) {
         const char *next_page = json_get_string(json_object_get(page, "metadata"), "continue");
-        const json_t *item;
-        size_t index;
 
-        if (!watch->next_page)
-                watch->handlers->on_listing(watch->userdata);
-        json_array_foreach(json_object_get(page, "items"), index, item)
+        if (!watch->next_page) {
+                watch->list_is_empty = true;
+                if (watch->handlers->on_listing)
+                        watch->handlers->on_listing(watch->userdata);
+        }
+        FOREACH_JSON(item, json_object_get(page, "items")) {
+                watch->list_is_empty = false;
                 watch->handlers->on_object(watch->userdata, item);
+        }
 
         if (!isempty(next_page))
                 return text_replace(&watch->next_page, next_page) >= 0;
 
         free(TAKE_PTR(watch->next_page));
-        watch->handlers->on_listed(watch->userdata);
+        if (watch->is_by_name && watch->list_is_empty)
+                watch->handlers->on_deleted(watch->userdata, NULL);
+        if (watch->handlers->on_listed)
+                watch->handlers->on_listed(watch->userdata);
         return text_replace(&watch->version, version_of(page)) >= 0;
 }
 
@@ -126,18 +132,19 @@ static void on_page(void *userdata, const ApiOutcome *outcome) {
 
         if (outcome->unusable) {
                 watch->page_size = DIV_ROUND_UP(watch->page_size, 2);
-                note_unusable(watch, outcome->reply.message);
+                list_again(watch, outcome->reply.message);
         } else if (!outcome->body) {
-                /* A token that the server does not take, for whatever reason, will not get better. */
+                /* A continue token that the server refuses, for whatever reason, will not work later either.
+                 */
                 if (outcome->reply.status != API_INTERRUPTED)
                         start_over(watch);
-                note_failure(watch, &outcome->reply);
+                handle_failure(watch, &outcome->reply);
         } else if (!page_prepare(outcome->body))
-                note_unusable(watch, "the answer is not a list");
+                list_again(watch, "the answer is not a list");
         else
                 applied = page_apply(watch, outcome->body);
 
-        proceed(watch, applied ? 0 : back_off(watch));
+        send_request(watch, applied ? 0 : back_off(watch));
 }
 
 /* False if the watch cannot go on. */
@@ -145,14 +152,15 @@ static bool event_apply(Watch *watch, const char *type, json_t *object) {
         if (streq(type, "ERROR")) {
                 int64_t code = json_get_integer(object, "code");
 
-                note_failure(watch, &(ApiReply){ code >= 400 && code < 600 ? (int) code : 500,
-                                                 json_get_string(object, "message") ?: "the watch failed" });
+                handle_failure(watch, &(ApiReply){ code >= 400 && code < 600 ? (int) code : 500,
+                                                   json_get_string(object, "message") ?: "the watch failed",
+                                                   .cause = api_status_cause(object) });
                 return false;
         }
 
         if (!TEXT_IN(strempty(type), "ADDED", "MODIFIED", "DELETED", "BOOKMARK") || !version_of(object) ||
             !json_get_string(object, "kind") || !json_get_string(object, "apiVersion")) {
-                note_unusable(watch, "an event could not be decoded");
+                list_again(watch, "an event could not be decoded");
                 return false;
         }
 
@@ -176,7 +184,7 @@ static bool on_line(void *userdata, const char *line, size_t size) {
 
 static void on_watch_end(void *userdata, const ApiOutcome *outcome) {
         Watch *watch = userdata;
-        bool healthy = outcome->duration >= api_timing(watch->api)->settled,
+        bool healthy = outcome->duration >= api_timing(watch->api)->stable,
              orderly = outcome->reply.status >= 200 && outcome->reply.status < 300;
 
         if (healthy) {
@@ -185,44 +193,28 @@ static void on_watch_end(void *userdata, const ApiOutcome *outcome) {
         }
 
         if (outcome->unusable)
-                note_unusable(watch, outcome->reply.message);
+                list_again(watch, outcome->reply.message);
         else if (!orderly)
-                note_failure(watch, &outcome->reply);
+                handle_failure(watch, &outcome->reply);
 
-        proceed(watch, healthy && orderly && !watch->failed ? 0 : back_off(watch));
+        send_request(watch, healthy && orderly && !watch->failed ? 0 : back_off(watch));
 }
 
-static void put_parameter(FILE *stream, const char *name, const char *value) {
-        if (!value)
-                return;
-
-        fprintf(stream, "&%s=", name);
-        for (const unsigned char *p = (const unsigned char *) value; *p; p++)
-                fprintf(stream, (*p < 128 && isalnum(*p)) || strchr("-._~", *p) ? "%c" : "%%%02X", *p);
-}
-
-/* A list names no version, so that it is never older than what was seen before. */
+/* A list names no resourceVersion, so that its result is never older than what was seen before. */
 static char *request_path(const Watch *watch, int64_t seconds) {
-        char *path = NULL;
-        size_t size;
-        FILE *stream = open_memstream(&path, &size);
+        char *path = watch->version
+                             ? text_printf("%s?watch=true&allowWatchBookmarks=true&timeoutSeconds=%" PRIi64,
+                                           watch->path, seconds)
+                             : text_printf("%s?limit=%u", watch->path, watch->page_size);
 
-        if (!stream)
-                return NULL;
-
-        if (watch->version)
-                fprintf(stream, "%s?watch=true&allowWatchBookmarks=true&timeoutSeconds=%" PRIi64,
-                        watch->path, seconds);
-        else
-                fprintf(stream, "%s?limit=%u", watch->path, watch->page_size);
-        put_parameter(stream, "fieldSelector", watch->selector);
-        put_parameter(stream, "resourceVersion", watch->version);
-        put_parameter(stream, "continue", watch->next_page);
-        return text_stream_finish(stream, &path);
+        path = api_path_add_parameter(path, "fieldSelector", watch->selector);
+        path = api_path_add_parameter(path, "resourceVersion", watch->version);
+        return api_path_add_parameter(path, "continue", watch->next_page);
 }
 
-/* The client does the waiting, since it can cut that short when it comes back up. */
-static void proceed(Watch *watch, usec_t not_before) {
+/* Sends the next list or watch request. The client does the waiting, since it can cut that short when it
+ * comes back up. */
+static void send_request(Watch *watch, usec_t not_before) {
         usec_t least = api_timing(watch->api)->watch_min,
                lifetime = least + least * arc4random_uniform(1024) / 1024;
         _cleanup_free_ char *path = request_path(watch, DIV_ROUND_UP(lifetime, USEC_PER_SEC));
@@ -240,7 +232,7 @@ static void proceed(Watch *watch, usec_t not_before) {
 }
 
 static void on_retry(void *userdata) {
-        proceed(userdata, 0);
+        send_request(userdata, 0);
 }
 
 Watch *watch_free(Watch *watch) {
@@ -268,13 +260,16 @@ int watch_new(sd_event *event, ApiClient *api, const WatchTarget *target, const 
                 .handlers = handlers,
                 .userdata = userdata,
                 .path = strdup(target->path),
-                .page_size = target->page_size,
+                .page_size = target->name ? 1 : target->page_size,
+                .is_by_name = target->name,
         };
-        if (!watch->path || text_replace(&watch->selector, target->field_selector) < 0 ||
+        if (!watch->path ||
+            text_replace(&watch->selector,
+                         target->name ? AT("metadata.name=%s", target->name) : target->field_selector) < 0 ||
             timer_init(&watch->retry, event, on_retry, watch) < 0)
                 return -ENOMEM;
 
-        proceed(watch, 0);
+        send_request(watch, 0);
         *ret = TAKE_PTR(watch);
         return 0;
 }

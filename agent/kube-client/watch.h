@@ -1,17 +1,19 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Follows a collection of API objects: lists it, watches it from there, and lists again when the server has
- * forgotten that point. It keeps no objects itself, and never gives up. */
+/* List and watch, as client-go's Reflector does it: lists a collection, watches from that resourceVersion,
+ * and lists again when the server no longer has the version. A Watch stores no objects, and retries for
+ * ever. */
 #pragma once
 
 #include "kube-client/client.h"
 
 typedef struct Watch Watch;
 
-/* They run on the event loop, and none may free its watch. Objects are valid only during the call, have no
- * managedFields, and always have their kind and apiVersion. */
+/* The handlers run on the event loop, and none may free its own watch. Only on_object and on_deleted are
+ * required. Objects are valid only during the call, have no managedFields, and always have their kind and
+ * apiVersion. */
 typedef struct WatchHandlers {
-        /* A list begins, perhaps after one that broke off. What on_object does not name between the last
-         * such call and on_listed no longer exists. */
+        /* A list begins, perhaps after one that broke off. An object that on_object does not get between the
+         * last on_listing and on_listed no longer exists. */
         TimerHandler on_listing;
         void (*on_object)(void *userdata, const json_t *object);
         TimerHandler on_listed;
@@ -25,6 +27,10 @@ typedef struct WatchTarget {
         const char *path;           /* "/api/v1/pods" */
         const char *field_selector; /* not escaped; may be NULL */
         unsigned page_size;         /* bounds the memory that a list takes */
+
+        /* In place of those two fields: follows the one object of this name. A list that lacks the object is
+         * reported to on_deleted, with NULL for the object. */
+        const char *name;
 } WatchTarget;
 
 /* The target is copied, and the handlers must outlive the watch. */

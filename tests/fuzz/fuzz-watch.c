@@ -5,7 +5,7 @@
 
 #include "api/pod/spec.h"
 #include "fuzz.h"
-#include "kube-client/client-internal.h"
+#include "kube-client/client.h"
 #include "kube-client/watch.h"
 
 static sd_event *event;
@@ -65,7 +65,7 @@ static void set_up(void) {
                 sd_event_add_io(event, NULL, fd, EPOLLIN, on_connection, NULL) >= 0);
         require(api_new(event, path.text, ignore, NULL, &api) >= 0);
         timing = api_timing(api);
-        timing->pause = timing->retry_first = timing->retry_absent = timing->retry_max = 1;
+        timing->pause = timing->retry_first = timing->retry_unreachable = timing->retry_max = 1;
 }
 
 static void on_object(void *userdata, const json_t *object) {

@@ -44,7 +44,7 @@ static void identity_done(Identity *identity) {
         gnutls_x509_privkey_deinit(identity->key);
 }
 
-/* Without an issuer, it is an authority. */
+/* Without an issuer, the certificate is a CA's. */
 static Identity identity_make(const Fake *f, const char *name, const Identity *issuer, time_t until) {
         gnutls_datum_t certificate, key;
         gnutls_x509_crt_t crt;
@@ -153,7 +153,7 @@ static void flush(FakeConnection *c) {
                                              EPOLLIN | (c->output_sent < c->output_size ? EPOLLOUT : 0));
 }
 
-/* It is sent from the loop, since this may be within nghttp2's callbacks. */
+/* The output is sent from the event loop, since the caller may be within nghttp2's callbacks. */
 static void flush_soon(Exchange *exchange) {
         FakeConnection *c = exchange->connection;
 
@@ -270,10 +270,10 @@ static void exchange_arrived(Exchange *exchange) {
                 return;
         }
 
-        f->probes++;
-        f->probe = exchange;
-        if (f->probe_status != 0)
-                fake_answer(exchange, f->probe_status, "{}");
+        f->checks++;
+        f->check = exchange;
+        if (f->check_status != 0)
+                fake_answer(exchange, f->check_status, "{}");
 }
 
 static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const uint8_t *name,
@@ -476,7 +476,7 @@ void fake_start_client(Fake *f, const char *cluster, const char *user) {
         assert_int_equal(api_new(f->event, f->kubeconfig, on_change, f, &f->api), 0);
         timing = api_timing(f->api);
         timing->pause = timing->retry_first = 2 * USEC_PER_MSEC;
-        timing->pause_max = timing->retry_absent = timing->retry_max = 40 * USEC_PER_MSEC;
+        timing->pause_max = timing->retry_unreachable = timing->retry_max = 40 * USEC_PER_MSEC;
 }
 
 void fake_connect(Fake *f) {
@@ -505,7 +505,7 @@ int fake_setup(void **state) {
         Fake *f = malloc(sizeof(Fake));
 
         assert_non_null(f);
-        *f = (Fake){ .directory = "/tmp/keelet-api-XXXXXX", .probe_status = 200 };
+        *f = (Fake){ .directory = "/tmp/keelet-api-XXXXXX", .check_status = 200 };
         assert_non_null(mkdtemp(f->directory));
         assert_true(TEXT_FORMAT(f->kubeconfig, "%s/kubeconfig", f->directory) >= 0);
         assert_true(sd_event_new(&f->event) >= 0);

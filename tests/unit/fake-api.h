@@ -6,7 +6,7 @@
 #include <gnutls/gnutls.h>
 
 #include "helpers.h"
-#include "kube-client/client-internal.h"
+#include "kube-client/client.h"
 
 typedef struct FakeConnection FakeConnection;
 
@@ -34,14 +34,14 @@ typedef struct Fake {
         int changes; /* calls of the client's on_change */
 
         bool http1;       /* even over TLS */
-        int probe_status; /* 0 leaves probes unanswered */
-        int probes;
-        Exchange *probe; /* the last */
+        int check_status; /* 0 leaves health checks unanswered */
+        int checks;
+        Exchange *check; /* the last */
         char proxy_request[1024];
         bool saw_certificate;
 
         ARRAY(FakeConnection *) connections;   /* all that there have been */
-        ARRAY(Exchange *) exchanges, requests; /* the second has those that are whole, and not probes */
+        ARRAY(Exchange *) exchanges, requests; /* the second has the complete ones, without health checks */
         size_t taken;
 
         sd_event_source *listener;
@@ -50,10 +50,10 @@ typedef struct Fake {
         int log_fd;
 } Fake;
 
-#define FAKE_PATIENCE (30 * USEC_PER_SEC)
-#define RUN_UNTIL(f, condition)                                                \
-        for (usec_t _limit = clock_monotonic() + FAKE_PATIENCE; !(condition);) \
-        assert_true(sd_event_run((f)->event, FAKE_PATIENCE) > 0 && clock_monotonic() < _limit)
+#define FAKE_TIMEOUT (30 * USEC_PER_SEC)
+#define RUN_UNTIL(f, condition)                                               \
+        for (usec_t _limit = clock_monotonic() + FAKE_TIMEOUT; !(condition);) \
+        assert_true(sd_event_run((f)->event, FAKE_TIMEOUT) > 0 && clock_monotonic() < _limit)
 
 int fake_setup(void **state);
 int fake_teardown(void **state);

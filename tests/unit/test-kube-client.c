@@ -3,7 +3,7 @@
 #include "kube-client/outage.h"
 
 #define WARNING "cannot be used"
-#define SHORT_PATIENCE (600 * USEC_PER_MSEC)
+#define SHORT_TIMEOUT (600 * USEC_PER_MSEC)
 
 typedef struct Call {
         ApiCall *handle;
@@ -45,7 +45,7 @@ static Exchange *round_trip(Fake *f) {
 }
 
 static void check_verbs(Fake *f, const char *cluster) {
-        static const char *const methods[] = { "GET", "POST", "PUT", "PATCH", "DELETE" };
+        static const char *const methods[] = { "GET", "POST", "PATCH", "DELETE" };
         _cleanup_json_ json_t *body = json_pack("{s:i}", "a", 1);
 
         fake_start_client(f, cluster, "token: t");
@@ -71,10 +71,10 @@ static void check_verbs(Fake *f, const char *cluster) {
         }
         assert_int_equal(f->connections.count, 1);
 
-        /* Once the dust has settled, nothing more happens. */
+        /* An idle client sends nothing more. */
         for (int turns = 0; sd_event_run(f->event, 20 * USEC_PER_MSEC) > 0; turns++)
                 assert_true(turns < 10);
-        assert_int_equal(f->probes, 1);
+        assert_int_equal(f->checks, 1);
 }
 
 static void test_http2(void **state) {
@@ -162,7 +162,7 @@ static void test_rejected_credential(void **state) {
         get(f, &bystander);
         fake_next(f);
         get(f, &rejected);
-        f->probe_status = 401;
+        f->check_status = 401;
         fake_answer(fake_next(f), 401, "");
         expect_reply(f, &rejected, API_INTERRUPTED);
         expect_reply(f, &bystander, API_INTERRUPTED);
@@ -170,11 +170,11 @@ static void test_rejected_credential(void **state) {
         expect_words(api_problem(f->api), f->kubeconfig);
 
         get(f, &later);
-        RUN_UNTIL(f, f->probes == 5);
+        RUN_UNTIL(f, f->checks == 5);
         assert_int_equal(f->requests.count, 2);
 
         fake_write_kubeconfig(f, TLS_CLUSTER, "token: mended");
-        f->probe_status = 200;
+        f->check_status = 200;
         expect_words(fake_next(f)->headers, "Bearer mended");
         api_call_cancel(later.handle);
         assert_null(api_problem(f->api));
@@ -199,26 +199,26 @@ static void test_restart_costs_one_warning(void **state) {
 
         fake_listen(f);
         FOREACH_ITEM(status, CASES(starting)) {
-                int probes = f->probes;
+                int checks = f->checks;
 
                 assert_false(api_is_up(f->api));
-                f->probe_status = *status;
-                RUN_UNTIL(f, f->probes > probes);
+                f->check_status = *status;
+                RUN_UNTIL(f, f->checks > checks);
         }
         RUN_UNTIL(f, f->changes == 3);
         assert_int_equal(fake_count_logged(f, WARNING), 1);
 }
 
-static void test_lasting_rejection_is_news(void **state) {
+static void test_lasting_rejection_is_logged(void **state) {
         Outage outage = {};
 
-        assert_true(outage_note(&outage, OUTAGE_UNREACHABLE, 100, 10));
-        assert_false(outage_note(&outage, OUTAGE_CREDENTIAL, 101, 10));
-        assert_false(outage_note(&outage, OUTAGE_UNREACHABLE, 105, 10));
-        assert_false(outage_note(&outage, OUTAGE_CREDENTIAL, 112, 10));
-        assert_true(outage_note(&outage, OUTAGE_CREDENTIAL, 122, 10));
-        assert_false(outage_note(&outage, OUTAGE_CREDENTIAL, 200, 10));
-        assert_true(outage_note(&outage, OUTAGE_KUBECONFIG, 201, 10));
+        assert_true(outage_record(&outage, OUTAGE_UNREACHABLE, 100, 10));
+        assert_false(outage_record(&outage, OUTAGE_CREDENTIAL, 101, 10));
+        assert_false(outage_record(&outage, OUTAGE_UNREACHABLE, 105, 10));
+        assert_false(outage_record(&outage, OUTAGE_CREDENTIAL, 112, 10));
+        assert_true(outage_record(&outage, OUTAGE_CREDENTIAL, 122, 10));
+        assert_false(outage_record(&outage, OUTAGE_CREDENTIAL, 200, 10));
+        assert_true(outage_record(&outage, OUTAGE_KUBECONFIG, 201, 10));
 }
 
 static void test_one_bad_request_harms_no_other(void **state) {
@@ -254,11 +254,11 @@ static void test_slow_request_on_a_live_connection(void **state) {
         Call call;
 
         fake_connect(f);
-        api_timing(f->api)->patience = SHORT_PATIENCE;
+        api_timing(f->api)->timeout = SHORT_TIMEOUT;
         get(f, &call);
         expect_reply(f, &call, API_INTERRUPTED);
         assert_true(api_is_up(f->api));
-        assert_int_equal(f->probes, 2);
+        assert_int_equal(f->checks, 2);
 }
 
 static void test_silent_peer(void **state) {
@@ -266,14 +266,14 @@ static void test_silent_peer(void **state) {
         Call call;
 
         fake_connect(f);
-        api_timing(f->api)->patience = SHORT_PATIENCE / 4;
-        f->probe_status = 0;
+        api_timing(f->api)->timeout = SHORT_TIMEOUT / 4;
+        f->check_status = 0;
         get(f, &call);
         expect_reply(f, &call, API_INTERRUPTED);
         expect_words(api_problem(f->api), "no answer in time");
 
-        api_timing(f->api)->patience = FAKE_PATIENCE;
-        f->probe_status = 200;
+        api_timing(f->api)->timeout = FAKE_TIMEOUT;
+        f->check_status = 200;
         api_reload(f->api);
         RUN_UNTIL(f, api_is_up(f->api));
         assert_true(f->connections.count > 1);
@@ -297,7 +297,7 @@ static void test_problems(void **state) {
         Fake *f = *state;
 
         FOREACH_ITEM(c, CASES(cases)) {
-                f->probe_status = c->status;
+                f->check_status = c->status;
                 fake_start_client(f, c->cluster, c->user);
                 assert_null(api_problem(f->api));
                 RUN_UNTIL(f, api_problem(f->api));
@@ -316,10 +316,10 @@ static void test_proxy_and_tls_name(void **state) {
                           "certificate-authority: ca.crt, proxy-url: 'http://u:p%%40@127.0.0.1:%i'",
                           "client-certificate: client.crt, client-key: client.key");
         assert_string_equal(round_trip(f)->path, "/prefix/x");
-        expect_words(f->probe->headers, ":authority: localhost:");
+        expect_words(f->check->headers, ":authority: localhost:");
         expect_words(f->proxy_request, "CONNECT localhost:");
         expect_words(f->proxy_request, "Basic dTpwQA==");
-        assert_null(strstr(strempty(f->probe->headers), "dTpwQA=="));
+        assert_null(strstr(strempty(f->check->headers), "dTpwQA=="));
         assert_true(f->saw_certificate);
 }
 
@@ -369,7 +369,7 @@ int main(void) {
                 FAKE_TEST(test_429_is_sent_again),
                 FAKE_TEST(test_rejected_credential),
                 FAKE_TEST(test_restart_costs_one_warning),
-                cmocka_unit_test(test_lasting_rejection_is_news),
+                cmocka_unit_test(test_lasting_rejection_is_logged),
                 FAKE_TEST(test_one_bad_request_harms_no_other),
                 FAKE_TEST(test_slow_request_on_a_live_connection),
                 FAKE_TEST(test_silent_peer),

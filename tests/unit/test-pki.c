@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "helpers.h"
 #include "kube-client/pem.h"
-#include "kube-client/pki.h"
-#include "kube-client/renewal.h"
 
 #define DAY (USEC_PER_MINUTE * 60 * 24)
 
@@ -28,8 +26,9 @@ static void test_self_signed(void **state) {
         assert_true(pem_check_key(other_key, certificate) < 0);
         assert_true(pem_check_certificates(certificate, &validity) >= 0);
         assert_true(validity.from < now && validity.until > now + 360 * DAY);
-        assert_true(pki_covers(certificate, &(Subject){ PURPOSE_SERVING, "node1" }));
-        assert_false(pki_covers(certificate, &(Subject){ PURPOSE_SERVING, "node2" }));
+        assert_true(pki_matches_subject(certificate, &(CertificateSubject){ CERTIFICATE_SERVING, "node1" }));
+        assert_false(
+                pki_matches_subject(certificate, &(CertificateSubject){ CERTIFICATE_SERVING, "node2" }));
 }
 
 int main(void) {

@@ -14,6 +14,9 @@
 #define STATUS(code, message) "{'kind': 'Status', 'code': " #code ", 'message': '" message "'}"
 #define ERROR_EVENT(code, message) "{'type': 'ERROR', 'object': " STATUS(code, message) "}\n"
 
+#define VERSION_TOO_LARGE \
+        "{'kind': 'Status', 'code': 504, 'details': {'causes': [{'reason': 'ResourceVersionTooLarge'}]}}"
+
 #define WATCH_PATH "/pods?watch=true&allowWatchBookmarks=true&timeoutSeconds="
 #define LIST_PATH "/pods?limit=2&fieldSelector=a%3Db"
 
@@ -121,6 +124,27 @@ static void test_pages(void **state) {
         assert_in_range(strtol(next_watch(f, "10")->path + strlen(WATCH_PATH), NULL, 10), 300, 600);
 }
 
+static void on_absent(void *userdata, const json_t *object) {
+        see(userdata, "-", object ? "object" : "absent");
+}
+
+static void test_one_object_by_name(void **state) {
+        static const WatchHandlers handlers = { .on_object = on_object, .on_deleted = on_absent };
+        static const char path[] = "/pods?limit=1&fieldSelector=metadata.name%3Da";
+        _cleanup_(observer_done) Observer o = { *state };
+        Fake *f = *state;
+
+        fake_connect(f);
+        assert_int_equal(
+                watch_new(f->event, f->api, &(WatchTarget){ "/pods", .name = "a" }, &handlers, &o, &o.watch),
+                0);
+        fake_answer(next_at(f, path), 200, PAGE("", ITEM("a")));
+        fake_answer(fake_next(f), 410, STATUS(410, "too old"));
+        expect_seen(&o, "+a");
+        fake_answer(next_at(f, path), 200, PAGE("", ""));
+        expect_seen(&o, "-absent");
+}
+
 static void test_unusable_pages(void **state) {
         _cleanup_(observer_done) Observer o = {};
         Fake *f = *state;
@@ -180,8 +204,8 @@ static void test_lists_again(void **state) {
         } cases[] = {
                 { 410, STATUS(410, "too old") },
                 { 200, ERROR_EVENT(410, "too old") },
-                { 504, STATUS(504, "Timeout: Too large resource version: 10, current: 3") },
-                { 200, ERROR_EVENT(504, "Timeout: Too large resource version: 10, current: 3") },
+                { 504, VERSION_TOO_LARGE },
+                { 200, "{'type': 'ERROR', 'object': " VERSION_TOO_LARGE "}\n" },
                 { 200, "{hush\n" EVENT("ADDED", "a", "11") },
                 { 200, "{'type': 'ADDED', 'object': {}}\n" },
                 { 200, endless },
@@ -228,8 +252,8 @@ static void test_short_watches_back_off(void **state) {
         assert_true(clock_monotonic() - start >= (2 + 4 + 8 + 16 + 32 + 40) * USEC_PER_MSEC);
 
         /* One that lasted is followed at once. */
-        api_timing(f->api)->settled = 0;
-        api_timing(f->api)->retry_first = api_timing(f->api)->retry_max = 10 * FAKE_PATIENCE;
+        api_timing(f->api)->stable = 0;
+        api_timing(f->api)->retry_first = api_timing(f->api)->retry_max = 10 * FAKE_TIMEOUT;
         fake_answer(exchange, 200, "");
         next_watch(f, "10");
 }
@@ -239,7 +263,7 @@ static void test_back_off_ends_with_an_outage(void **state) {
         Fake *f = *state;
 
         observe(f, &o);
-        api_timing(f->api)->retry_first = api_timing(f->api)->retry_max = 10 * FAKE_PATIENCE;
+        api_timing(f->api)->retry_first = api_timing(f->api)->retry_max = 10 * FAKE_TIMEOUT;
         fake_answer(next_at(f, LIST_PATH), 403, STATUS(403, "no"));
         expect_seen(&o, "!no");
 
@@ -259,13 +283,13 @@ static void test_overdue_watch(void **state) {
         observe(f, &o);
         api_timing(f->api)->watch_min = USEC_PER_MSEC;
         exchange = list_nothing(&o);
-        api_timing(f->api)->patience = 300 * USEC_PER_MSEC;
+        api_timing(f->api)->timeout = 300 * USEC_PER_MSEC;
         fake_begin(exchange, 200, NULL);
         next_watch(f, "10");
         RUN_UNTIL(f, exchange->closed);
 }
 
-static void test_handlers_may_pull_the_rug(void **state) {
+static void test_handlers_may_free_other_watches_and_reload(void **state) {
         _cleanup_(observer_done) Observer o = {}, other = {};
         Exchange *exchange, *others;
         Fake *f = *state;
@@ -289,6 +313,7 @@ static void test_handlers_may_pull_the_rug(void **state) {
 int main(void) {
         const struct CMUnitTest tests[] = {
                 FAKE_TEST(test_pages),
+                FAKE_TEST(test_one_object_by_name),
                 FAKE_TEST(test_unusable_pages),
                 FAKE_TEST(test_events),
                 FAKE_TEST(test_events_over_http1),
@@ -297,7 +322,7 @@ int main(void) {
                 FAKE_TEST(test_short_watches_back_off),
                 FAKE_TEST(test_back_off_ends_with_an_outage),
                 FAKE_TEST(test_overdue_watch),
-                FAKE_TEST(test_handlers_may_pull_the_rug),
+                FAKE_TEST(test_handlers_may_free_other_watches_and_reload),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);
