@@ -234,8 +234,6 @@ libagent_a_SOURCES = \
 	agent/daemon/observer.h \
 	agent/daemon/options.c \
 	agent/daemon/options.h \
-	agent/daemon/process.c \
-	agent/daemon/process.h \
 	agent/daemon/startup.c \
 	agent/daemon/startup.h \
 	agent/document/document.c \
@@ -307,14 +305,14 @@ libagent_a_SOURCES = \
 	agent/grpc/http2.h \
 	agent/grpc/server.c \
 	agent/grpc/server.h \
-	agent/http/internal.h \
 	agent/http/peers.c \
-	agent/http/replies.c \
+	agent/http/peers.h \
 	agent/http/server.c \
 	agent/http/server.h \
 	agent/http/tls.c \
 	agent/http/tls.h \
 	agent/http/tunnel.c \
+	agent/http/tunnel.h \
 	agent/http/upgrade.c \
 	agent/http/upgrade.h \
 	agent/image/collector.c \
@@ -515,10 +513,6 @@ libagent_a_SOURCES = \
 	agent/resource/resource-claim.h \
 	agent/server/access.c \
 	agent/server/access.h \
-	agent/server/agent-metrics.c \
-	agent/server/agent-metrics.h \
-	agent/server/authorization-attributes.c \
-	agent/server/authorization-attributes.h \
 	agent/server/context.h \
 	agent/server/control.c \
 	agent/server/control.h \
@@ -526,8 +520,6 @@ libagent_a_SOURCES = \
 	agent/server/kubelet-routes.h \
 	agent/server/listeners.c \
 	agent/server/listeners.h \
-	agent/server/lists.c \
-	agent/server/lists.h \
 	agent/server/log-route.c \
 	agent/server/log-route.h \
 	agent/server/lookup.c \
@@ -536,10 +528,6 @@ libagent_a_SOURCES = \
 	agent/server/memory-routes.h \
 	agent/server/metrics-routes.c \
 	agent/server/metrics-routes.h \
-	agent/server/node-routes.c \
-	agent/server/node-routes.h \
-	agent/server/overhead-report.c \
-	agent/server/overhead-report.h \
 	agent/server/reports.c \
 	agent/server/reports.h \
 	agent/server/review-cache.c \

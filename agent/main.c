@@ -6,7 +6,7 @@
 #include "cgroup/cgroupfs.h"
 #include "daemon/daemon.h"
 #include "daemon/observer.h"
-#include "daemon/process.h"
+#include "daemon/startup.h"
 #include "keelet/control.h"
 
 #define EXIT_MISUSE 2
@@ -24,7 +24,8 @@ int main(int argc, char **argv) {
                 return r < 0 ? EXIT_MISUSE : EXIT_SUCCESS;
         log_open(options.log_level);
 
-        /* Before anything on the host is touched. The unit does not restart after this status. */
+        /* Checked before anything on the host is changed. systemd does not restart keelet after this exit
+         * status. */
         if (cgroupfs_init(&error) < 0) {
                 log_full(LOG_ERR, 0, NULL, "%s.", error.message);
                 return EX_UNAVAILABLE;
@@ -34,7 +35,7 @@ int main(int argc, char **argv) {
                 return EXIT_FAILURE;
         }
 
-        lock_fd = process_claim(options.observe ? OBSERVER_RUNTIME_DIR : KEELET_RUNTIME_DIR);
+        lock_fd = process_lock_directory(options.observe ? OBSERVER_RUNTIME_DIR : KEELET_RUNTIME_DIR);
         if (lock_fd < 0)
                 return EXIT_FAILURE;
         process_protect();

@@ -3,8 +3,7 @@
 
 #include "cluster/assignment-checkpoint.h"
 
-bool pod_is_of_other_node(const PodView *view) {
-        const Pod *pod = pod_from_view(view);
+bool assigned_pod_is_of_other_node(const Pod *pod) {
         const PodSpec *spec = pod->record.spec;
 
         return spec->assigned &&
@@ -15,7 +14,7 @@ bool pod_is_of_other_node(const PodView *view) {
 static const char *block_message(const Pod *pod) {
         if (assigned_pod(pod)->unsupported)
                 return pod->record.spec->refusal;
-        return pod_is_of_other_node(&pod->view)
+        return assigned_pod_is_of_other_node(pod)
                        ? "waiting for keelet to join the pod's cluster again; see \"keelctl status\""
                        : "waiting for the API server to confirm the pod";
 }

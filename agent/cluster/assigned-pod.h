@@ -12,6 +12,5 @@ void assigned_pod_link(Pod *pod, Assignment *assignment);
 /* As pod_terminate(), but an agent that restarts during an outage also learns that the pod must stop. */
 void assigned_pod_terminate(Pod *pod, OptionalInt deletion_grace_seconds);
 
-/* Whether a cluster assigned the pod, and this agent is not the node to which it did: it has no kubeconfig,
- * another name, or another cluster's kubeconfig. Nothing that this agent hears is about such a pod. */
-bool pod_is_of_other_node(const PodView *pod);
+/* What pod_is_of_other_node() in assigned-pods.h says, for a Pod. */
+bool assigned_pod_is_of_other_node(const Pod *pod);

@@ -15,6 +15,10 @@ static bool cluster_is_synced(const AssignedPods *owner) {
         return owner->node->cluster && owner->node->cluster->is_synced;
 }
 
+bool pod_is_of_other_node(const PodView *pod) {
+        return assigned_pod_is_of_other_node(pod_from_view(pod));
+}
+
 static int attach(void *userdata, Pod *pod) {
         return assigned_pod_attach(userdata, pod);
 }

@@ -17,6 +17,10 @@ const LocalPolicy *assigned_pods_classes(const AssignedPods *owner);
 /* Has the next reconciliation admit anew the pods that were refused and name a RuntimeClass. */
 void assigned_pods_classes_changed(AssignedPods *owner);
 
+/* Whether a cluster assigned the pod, and this agent is not the node to which it did: it has no kubeconfig,
+ * another name, or another cluster's kubeconfig. Nothing that this agent hears is about such a pod. */
+bool pod_is_of_other_node(const PodView *pod);
+
 /* Adds an error if pods are left of a cluster that this agent is no longer a node of. */
 void assigned_pods_find_problems(const AssignedPods *owner, Problems *problems);
 /* Deletes those pods, and returns their names. */

@@ -211,7 +211,7 @@ static void forget(RemotePod *remote) {
         Assignment *assignment = &remote->assignment;
 
         /* A forced deletion is seen only here, and its pod must not get the full grace period. */
-        if (assignment->pod && !pod_is_of_other_node(&assignment->pod->view))
+        if (assignment->pod && !assigned_pod_is_of_other_node(assignment->pod))
                 assigned_pod_terminate(assignment->pod, assignment->deletion_grace_seconds);
         remote_pod_free(remote);
         pod_manager_reconcile_soon(cluster->manager);

@@ -5,17 +5,16 @@
 
 #include "base/log.h"
 #include "base/work.h"
-#include "cluster/cluster.h"
 #include "config/file.h"
 #include "daemon/agent.h"
 #include "daemon/startup.h"
 #include "metrics/sampler.h"
 #include "node/capacity.h"
 #include "server/control.h"
-#include "server/listeners.h"
+#include "server/kubelet-routes.h"
 
-#define WIND_DOWN_USEC (45 * USEC_PER_SEC)
-#define WORK_PATIENCE_USEC (5 * USEC_PER_SEC)
+#define EXIT_TIMEOUT_USEC (45 * USEC_PER_SEC)
+#define WORK_TIMEOUT_USEC (5 * USEC_PER_SEC)
 #define EXIT_POLL_USEC (50 * USEC_PER_MSEC)
 
 typedef struct Daemon {
@@ -60,8 +59,7 @@ static void check_against_node(const Daemon *daemon, const Config *config, Probl
 
 /* Logs the problems and keeps them for the status. NULL if there is an error among them. */
 static Config *read_config(Daemon *daemon) {
-        const char *path =
-                isempty(daemon->options->values[FLAG_CONFIG]) ? NULL : daemon->options->values[FLAG_CONFIG];
+        const char *path = options_config_path(daemon->options);
         _cleanup_(config_freep) Config *config = NULL;
         FileReport *of_file, *of_flags;
 
@@ -93,7 +91,7 @@ static int apply_config(Daemon *daemon) {
         return agent_load_sources(&daemon->agent);
 }
 
-/* Whoever has just saved a file and asks about it is answered by the new text. */
+/* Pending manifest changes are read first, so that a user who has just saved a file sees its effect. */
 static int on_request(HttpRequest *request, const char *method, const char *path, void *userdata) {
         Daemon *daemon = userdata;
 
@@ -137,7 +135,7 @@ static int on_terminate(sd_event_source *source, const struct signalfd_siginfo *
         Daemon *daemon = userdata;
 
         (void) sd_notify(false, "STOPPING=1");
-        daemon->exit_deadline = daemon->exit_deadline ?: clock_monotonic() + WIND_DOWN_USEC;
+        daemon->exit_deadline = daemon->exit_deadline ?: clock_monotonic() + EXIT_TIMEOUT_USEC;
         exit_when_quiet(daemon);
         return 0;
 }
@@ -167,7 +165,8 @@ static int start(Daemon *daemon) {
                 .config = &daemon->config_reports,
                 .sampler = sampler_new(pod_manager_view(agent->manager)),
         };
-        daemon->server.listeners = listeners_new(&daemon->server);
+        daemon->server.listeners = listeners_new(&agent->node, cluster_api(agent->cluster), kubelet_route,
+                                                 healthz_route, &daemon->server);
         if (!daemon->server.sampler || !daemon->server.listeners)
                 return log_oom();
 
@@ -198,9 +197,9 @@ int daemon_run(const Options *options) {
         (void) sd_notify(false, "READY=1");
         r = sd_event_loop(daemon.event);
 
-        /* All that is stored survives a crash, so a thread that waits for a dead mount need not be waited
-         * for. */
-        if (!work_stop_all(WORK_PATIENCE_USEC)) {
+        /* All stored state survives a crash, so it is safe to exit while a helper thread hangs on a dead
+         * mount. */
+        if (!work_stop_all(WORK_TIMEOUT_USEC)) {
                 log_warning("Exiting while a file system does not answer.");
                 _exit(r < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
         }

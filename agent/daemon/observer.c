@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "daemon/observer.h"
 
-#include <microhttpd.h>
 #include <systemd/sd-daemon.h>
 
 #include "base/log.h"
@@ -70,11 +69,11 @@ static int on_terminate(sd_event_source *source, const struct signalfd_siginfo *
 }
 
 static Config *read_config(const Options *options) {
-        const char *path = isempty(options->values[FLAG_CONFIG]) ? NULL : options->values[FLAG_CONFIG];
+        const char *path = options_config_path(options);
         _cleanup_(problems_done) Problems problems = {};
         Config *config = config_load(path, &problems);
 
-        /* The file is the kubelet's, so what keelet would not honour in it is of no concern yet. */
+        /* The file is the kubelet's, so warnings about settings that keelet ignores are not logged. */
         if (config)
                 options_apply(options, config, &problems);
         else

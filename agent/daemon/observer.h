@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* keelet --observe: beside a live kubelet, it records whom it would have evicted for memory, and changes
+/* keelet --observe: runs beside a kubelet, records which pods it would have evicted for memory, and changes
  * nothing. */
 #pragma once
 

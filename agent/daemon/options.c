@@ -116,22 +116,26 @@ int options_parse(int argc, char **argv, Options *ret) {
 
         *ret = (Options){};
         for (int c; (c = getopt_long(argc, argv, "h", table, NULL)) >= 0;) {
-                if (c == 'O' || c == 'I') {
-                        ret->observe = ret->observe || c == 'O';
-                        continue;
-                }
-                if (c == 'h')
+                switch (c) {
+                case 'h':
                         print_help();
-                else if (c == 'V')
+                        return 0;
+                case 'V':
                         puts(streq(program_invocation_short_name, "kubelet") ? "Kubernetes " KUBELET_VERSION
                                                                              : "keelet " PACKAGE_VERSION);
-                if (c >= FLAG_COUNT)
-                        return c == '?'
-                                       ? log_error_errno(
-                                                 -EINVAL,
-                                                 "See keelet --help. The kubelet's other flags are settings in the --config file.")
-                                       : 0;
-                ret->values[c] = optarg;
+                        return 0;
+                case '?':
+                        return log_error_errno(
+                                -EINVAL,
+                                "See keelet --help. The kubelet's other flags are settings in the --config file.");
+                case 'O':
+                        ret->observe = true;
+                        break;
+                case 'I':
+                        break;
+                default:
+                        ret->values[c] = optarg;
+                }
         }
 
         if (optind < argc)

@@ -30,5 +30,10 @@ typedef struct Options {
 /* Positive to go on; 0 after --help or --version; negative after printing what was wrong. */
 int options_parse(int argc, char **argv, Options *ret);
 
-/* The configuration then points into the options. */
+/* Overrides the configuration with the flags. The configuration then points into the options. */
 void options_apply(const Options *options, Config *config, Problems *problems);
+
+/* NULL if --config is missing or empty. */
+static inline const char *options_config_path(const Options *options) {
+        return isempty(options->values[FLAG_CONFIG]) ? NULL : options->values[FLAG_CONFIG];
+}

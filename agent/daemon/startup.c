@@ -2,11 +2,85 @@
 #include "daemon/startup.h"
 
 #include <ctype.h>
+#include <fcntl.h>
+#include <link.h>
+#include <malloc.h>
 #include <signal.h>
+#include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/utsname.h>
 
 #include "api/metadata.h"
+#include "api/pod/qos.h"
+#include "base/file.h"
 #include "base/log.h"
+
+/* From the linker: the bounds of our own code. */
+extern const char __executable_start[], etext[];
+
+int process_lock_directory(const char *directory) {
+        _cleanup_close_ int fd = -EBADF;
+        char path[PATH_MAX];
+        int r;
+
+        r = directory_make(directory, 0755);
+        if (r < 0)
+                return log_error_errno(r, "Cannot create %s: %m", directory);
+
+        (void) TEXT_FORMAT(path, "%s/lock", directory);
+        fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+        if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
+                return TAKE_FD(fd);
+        if (errno == EWOULDBLOCK)
+                return log_error_errno(-EBUSY, "Another keelet is running on this node.");
+        return log_error_errno(negative_errno(), "Cannot lock %s: %m", path);
+}
+
+static int unmap_clean_pages(struct dl_phdr_info *library, size_t size, void *userdata) {
+        uintptr_t page_bytes = (uintptr_t) sysconf(_SC_PAGESIZE);
+
+        /* The eviction path needs libc. */
+        if (library->dlpi_name[0] != '/' || strstr(library->dlpi_name, "/libc.so"))
+                return 0;
+        for (size_t i = 0; i < library->dlpi_phnum; i++) {
+                const ElfW(Phdr) *segment = &library->dlpi_phdr[i];
+                uintptr_t start = library->dlpi_addr + segment->p_vaddr, skipped = start % page_bytes;
+
+                if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W))
+                        /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+                        (void) madvise((void *) (start - skipped), segment->p_memsz + skipped,
+                                       MADV_DONTNEED);
+        }
+        return 0;
+}
+
+void process_protect(void) {
+        char score[16];
+        int r;
+
+        /* The systemd unit sets this too. Containers do not inherit it: the runtime starts them, each with a
+         * score of its own. */
+        (void) TEXT_FORMAT(score, "%i", OOM_SCORE_ADJ_AGENT);
+        r = file_write("/proc/self/oom_score_adj", score);
+        if (r < 0)
+                log_warning_errno(r, "Cannot set oom_score_adj, so the kernel may kill keelet first: %m");
+
+        /* Locked memory cannot be given back from the middle of a heap. So use one heap, and keep large
+         * temporary buffers out of it with a fixed mmap threshold, which glibc would otherwise raise. */
+        (void) mallopt(M_ARENA_MAX, 1);
+        (void) mallopt(M_MMAP_THRESHOLD, 64 * KIB);
+
+        /* Otherwise the symbol tables and constructors of some forty libraries would stay locked in memory.
+         */
+        (void) dl_iterate_phdr(unmap_clean_pages, NULL);
+
+        /* Our own code is locked whole, since the eviction path first runs when reading it from disk is
+         * slowest. */
+        if (mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT) < 0 ||
+            mlock(__executable_start, (uintptr_t) etext - (uintptr_t) __executable_start) < 0)
+                log_warning_errno(errno,
+                                  "Cannot lock keelet into memory, so it may be slow under pressure: %m");
+}
 
 int node_name_find(const Config *config, NodeName *ret) {
         struct utsname host = {};
@@ -29,7 +103,7 @@ int event_loop_new(sd_event_signal_handler_t on_reload, sd_event_signal_handler_
         sigset_t signals;
         int r;
 
-        /* Threads inherit this, so none of them takes these. */
+        /* Threads inherit the mask, so only the event loop gets these signals. */
         (void) sigemptyset(&signals);
         (void) sigaddset(&signals, SIGHUP);
         (void) sigaddset(&signals, SIGINT);

@@ -6,13 +6,22 @@
 
 #include "config/config.h"
 
+/* Returns a descriptor that keeps any second keelet from using the runtime directory while it is open. */
+int process_lock_directory(const char *directory);
+
+/* Protects the agent from the memory pressure that it manages: lowers its OOM score and locks its memory.
+ * Failures are only warnings. */
+void process_protect(void);
+
 typedef struct NodeName {
         char text[256];
 } NodeName;
 
-/* Logs what is wrong, and then gives -ENOEXEC. */
+/* The node's name: --hostname-override or the host name, in lower case. If that is not valid, logs why and
+ * returns -ENOEXEC. */
 int node_name_find(const Config *config, NodeName *ret);
 
-/* With the watchdog. Call it before any thread exists. Logs a failure. */
+/* Creates the event loop, with the signal handlers and systemd's watchdog. Call it before any thread exists.
+ * Logs a failure. */
 int event_loop_new(sd_event_signal_handler_t on_reload, sd_event_signal_handler_t on_terminate,
                    void *userdata, sd_event **ret);

@@ -1,20 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Who is at the other end of a connection. Clients that have shown no credential are bounded in number and
- * in time, so that they cannot keep out those that have one. */
+#include "http/peers.h"
+
 #include <sys/socket.h>
 
-#include "http/internal.h"
+#define NETWORK_UNTRUSTED_MAX 64U
+#define LOCAL_UNTRUSTED_MAX 128U
+#define UNTRUSTED_TIMEOUT_USEC (20 * USEC_PER_SEC)
 
-#define NETWORK_STRANGERS_MAX 64U
-#define LOCAL_STRANGERS_MAX 128U
-#define STRANGER_PATIENCE_USEC (20 * USEC_PER_SEC)
-
-HttpPeer *http_peer_of(const HttpRequest *request) {
-        return MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
-                ->socket_context;
-}
-
-static uid_t user_of(const HttpPeer *peer) {
+uid_t http_peer_uid(const HttpPeer *peer) {
         struct ucred credentials;
         socklen_t size = sizeof(credentials);
 
@@ -22,62 +15,43 @@ static uid_t user_of(const HttpPeer *peer) {
                                                                                        : (uid_t) -1;
 }
 
-bool http_peer_is_root(HttpRequest *request) {
-        return user_of(http_peer_of(request)) == 0;
-}
-
-unsigned http_peer_hash(HttpRequest *request) {
-        unsigned hash = 0;
-
-        for (size_t i = 0; i < sizeof(struct in6_addr); i++)
-                hash = hash * 31 + http_peer_of(request)->address.s6_addr[i];
-        return hash;
-}
-
-const json_t *http_peer_user(HttpRequest *request) {
-        return tls_peer_user(&http_peer_of(request)->tls);
-}
-
-static void unlist(HttpServer *server, HttpPeer *peer) {
+void http_peers_trust(HttpPeers *peers, HttpPeer *peer) {
         if (peer->deadline > 0)
-                TAILQ_REMOVE(&server->strangers, peer, strangers);
+                TAILQ_REMOVE(&peers->untrusted, peer, untrusted);
         peer->deadline = 0;
 }
 
-void http_trust_peer(HttpRequest *request) {
-        unlist(request->server, http_peer_of(request));
-}
-
-/* The library then finds the connection closed. */
-static void dismiss(HttpServer *server, HttpPeer *peer) {
-        unlist(server, peer);
+/* libmicrohttpd then finds the connection closed, and frees it. */
+static void disconnect(HttpPeers *peers, HttpPeer *peer) {
+        http_peers_trust(peers, peer);
         (void) shutdown(peer->fd, SHUT_RDWR);
 }
 
-void http_on_patience(void *userdata) {
-        HttpServer *server = userdata;
+static void on_deadline(void *userdata) {
+        HttpPeers *peers = userdata;
         HttpPeer *oldest;
 
-        while ((oldest = TAILQ_FIRST(&server->strangers)) && oldest->deadline <= clock_monotonic())
-                dismiss(server, oldest);
+        while ((oldest = TAILQ_FIRST(&peers->untrusted)) && oldest->deadline <= clock_monotonic())
+                disconnect(peers, oldest);
         if (oldest)
-                timer_set(&server->patience, oldest->deadline);
+                timer_set(&peers->timer, oldest->deadline);
 }
 
-/* The oldest from the address that has the most. NULL while there is room. */
-static HttpPeer *find_excess(const HttpServer *server) {
+/* The client to disconnect if too many are untrusted: the oldest from the address that has the most. Else
+ * NULL. */
+static HttpPeer *find_excess(const HttpPeers *peers) {
         HttpPeer *peer, *other, *worst = NULL;
         size_t total = 0, most = 0;
 
-        TAILQ_FOREACH(peer, &server->strangers, strangers)
+        TAILQ_FOREACH(peer, &peers->untrusted, untrusted)
                 total++;
-        if (total <= (server->settings.is_on_network ? NETWORK_STRANGERS_MAX : LOCAL_STRANGERS_MAX))
+        if (total <= (peers->is_on_network ? NETWORK_UNTRUSTED_MAX : LOCAL_UNTRUSTED_MAX))
                 return NULL;
 
-        TAILQ_FOREACH(peer, &server->strangers, strangers) {
+        TAILQ_FOREACH(peer, &peers->untrusted, untrusted) {
                 size_t alike = 0;
 
-                TAILQ_FOREACH(other, &server->strangers, strangers)
+                TAILQ_FOREACH(other, &peers->untrusted, untrusted)
                         alike += IN6_ARE_ADDR_EQUAL(&peer->address, &other->address);
                 if (alike > most) {
                         most = alike;
@@ -87,44 +61,36 @@ static HttpPeer *find_excess(const HttpServer *server) {
         return worst;
 }
 
-static void list_stranger(HttpServer *server, HttpPeer *peer) {
+void http_peers_distrust(HttpPeers *peers, HttpPeer *peer) {
         HttpPeer *excess;
 
-        peer->deadline =
-                server->settings.is_on_network ? clock_monotonic() + STRANGER_PATIENCE_USEC : USEC_INFINITY;
-        TAILQ_INSERT_TAIL(&server->strangers, peer, strangers);
-        timer_set_no_later(&server->patience, peer->deadline);
+        http_peers_trust(peers, peer);
 
-        excess = find_excess(server);
+        peer->deadline = peers->is_on_network ? clock_monotonic() + UNTRUSTED_TIMEOUT_USEC : USEC_INFINITY;
+        TAILQ_INSERT_TAIL(&peers->untrusted, peer, untrusted);
+        timer_set_no_later(&peers->timer, peer->deadline);
+
+        excess = find_excess(peers);
         if (excess)
-                dismiss(server, excess);
+                disconnect(peers, excess);
 }
 
-void http_note_idle(HttpRequest *request) {
-        HttpPeer *peer = http_peer_of(request);
-
-        if (peer && !request->server->settings.is_on_network) {
-                unlist(request->server, peer);
-                list_stranger(request->server, peer);
-        }
-}
-
-static void take_address(HttpPeer *peer, const struct sockaddr *address) {
+static void set_address(HttpPeer *peer, const struct sockaddr *address) {
         if (address->sa_family == AF_INET6)
                 peer->address = ((const struct sockaddr_in6 *) address)->sin6_addr;
         else
                 peer->address.s6_addr32[3] = ((const struct sockaddr_in *) address)->sin_addr.s_addr;
 }
 
-void http_on_connection(void *userdata, struct MHD_Connection *connection, void **context,
-                        enum MHD_ConnectionNotificationCode code) {
-        HttpServer *server = userdata;
+void http_peers_on_connection(void *userdata, struct MHD_Connection *connection, void **context,
+                              enum MHD_ConnectionNotificationCode code) {
+        HttpPeers *peers = userdata;
         HttpPeer *peer = *context;
         int fd;
 
         if (code == MHD_CONNECTION_NOTIFY_CLOSED) {
                 if (peer) {
-                        unlist(server, peer);
+                        http_peers_trust(peers, peer);
                         tls_peer_done(&peer->tls);
                 }
                 free(peer);
@@ -133,8 +99,8 @@ void http_on_connection(void *userdata, struct MHD_Connection *connection, void 
 
         fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
         peer = *context = calloc(1, sizeof(HttpPeer));
-        if (!peer || (server->settings.tls &&
-                      tls_peer_init(&peer->tls, server->settings.tls,
+        if (!peer || (peers->tls &&
+                      tls_peer_init(&peer->tls, peers->tls,
                                     MHD_get_connection_info(connection, MHD_CONNECTION_INFO_GNUTLS_SESSION)
                                             ->tls_session) < 0))
                 (void) shutdown(fd, SHUT_RDWR);
@@ -142,10 +108,16 @@ void http_on_connection(void *userdata, struct MHD_Connection *connection, void 
                 return;
 
         peer->fd = fd;
-        if (server->settings.is_on_network)
-                take_address(peer, MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
-                                           ->client_addr);
+        if (peers->is_on_network)
+                set_address(peer, MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
+                                          ->client_addr);
         else
-                peer->address.s6_addr32[3] = user_of(peer);
-        list_stranger(server, peer);
+                peer->address.s6_addr32[3] = http_peer_uid(peer);
+        http_peers_distrust(peers, peer);
+}
+
+int http_peers_init(HttpPeers *peers, sd_event *event, bool is_on_network, TlsSource *tls) {
+        *peers = (HttpPeers){ is_on_network, tls };
+        TAILQ_INIT(&peers->untrusted);
+        return timer_init(&peers->timer, event, on_deadline, peers);
 }

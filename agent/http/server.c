@@ -1,11 +1,80 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The server, and the course of a request. */
+#include "http/server.h"
+
 #include <gnutls/abstract.h>
+#include <poll.h>
 
-#include "http/internal.h"
-
+#define IDLE_SECONDS 90U
 #define CONNECTIONS_MAX 512U
 #define STALLED_USEC (100 * USEC_PER_MSEC)
+
+#define STREAM_BLOCK_BYTES ((size_t) (16 * KIB))
+#define STREAM_PAUSE_SECONDS (4U * 3600U) /* the reader may be a pager */
+#define STREAM_POLL_USEC (200 * USEC_PER_MSEC)
+
+struct HttpServer {
+        HttpSettings settings;
+        sd_event *event;
+
+        struct MHD_Daemon *daemon;
+        sd_event_source *io;
+        Timer timeout, poll;
+        size_t eager_turns; /* how many more MHD_run() calls may follow without a delay */
+
+        HttpPeers peers;
+        LIST_HEAD(, HttpRequest) suspended;
+};
+
+struct HttpRequest {
+        HttpServer *server;
+        struct MHD_Connection *connection;
+        const char *method, *path; /* NULL until the handler is called */
+
+        LIST_ENTRY(HttpRequest) suspended;
+        TimerHandler cancel; /* set while the request is deferred; not for a waiting stream */
+        void *cancel_userdata;
+
+        HttpStream stream;
+};
+
+static void expect_work(HttpServer *server, size_t bytes) {
+        server->eager_turns = MAX(server->eager_turns, 4 + bytes / (8 * KIB));
+}
+
+/* libmicrohttpd must run after anything was done to a connection from outside its callbacks. */
+static void run_soon(HttpServer *server) {
+        expect_work(server, 0);
+        timer_set(&server->timeout, 0);
+}
+
+HttpPeer *http_peer_of(const HttpRequest *request) {
+        return MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
+                ->socket_context;
+}
+
+bool http_peer_is_root(HttpRequest *request) {
+        return http_peer_uid(http_peer_of(request)) == 0;
+}
+
+unsigned http_peer_hash(HttpRequest *request) {
+        unsigned hash = 0;
+
+        for (size_t i = 0; i < sizeof(struct in6_addr); i++)
+                hash = hash * 31 + http_peer_of(request)->address.s6_addr[i];
+        return hash;
+}
+
+const json_t *http_peer_user(HttpRequest *request) {
+        return tls_peer_user(&http_peer_of(request)->tls);
+}
+
+void http_trust_peer(HttpRequest *request) {
+        http_peers_trust(&request->server->peers, http_peer_of(request));
+}
+
+sd_event *http_event(const HttpRequest *request) {
+        return request->server->event;
+}
 
 static void run(void *userdata) {
         MHD_UNSIGNED_LONG_LONG milliseconds;
@@ -16,23 +85,24 @@ static void run(void *userdata) {
         if (MHD_get_timeout(server->daemon, &milliseconds) == MHD_YES)
                 delay = (usec_t) milliseconds * USEC_PER_MSEC;
 
-        /* The library asks to run at once for as long as any TLS handshake is unfinished. */
+        /* libmicrohttpd asks to run at once for as long as any TLS handshake is unfinished. So that a
+         * stalled client cannot make the loop spin, it gets its way only for a few turns after real work. */
         if (delay > 0)
                 server->eager_turns = 0;
         else if (server->eager_turns > 0)
                 server->eager_turns--;
-        else if (!TAILQ_EMPTY(&server->strangers))
+        else if (!TAILQ_EMPTY(&server->peers.untrusted))
                 delay = STALLED_USEC;
         timer_set_after(&server->timeout, delay);
 }
 
 static int on_io(sd_event_source *source, int fd, uint32_t events, void *userdata) {
-        http_note_work(userdata, 0);
+        expect_work(userdata, 0);
         run(userdata);
         return 0;
 }
 
-void http_suspend(HttpRequest *request) {
+static void suspend(HttpRequest *request) {
         MHD_suspend_connection(request->connection);
         LIST_INSERT_HEAD(&request->server->suspended, request, suspended);
 }
@@ -40,7 +110,7 @@ void http_suspend(HttpRequest *request) {
 static void resume(HttpRequest *request) {
         LIST_REMOVE(request, suspended);
         MHD_resume_connection(request->connection);
-        http_run_soon(request->server);
+        run_soon(request->server);
 }
 
 static void resume_streams(void *userdata) {
@@ -68,7 +138,7 @@ void http_defer(HttpRequest *request, TimerHandler cancel, void *userdata) {
         request->cancel_userdata = userdata;
 }
 
-/* If the handler fails to answer, the library asks on_request() again, which hangs up. */
+/* If the handler does not answer, libmicrohttpd calls on_request() again, which closes the connection. */
 void http_continue(HttpRequest *request, HttpHandler handler, void *userdata) {
         request->cancel = NULL;
         (void) handler(request, request->method, request->path, userdata);
@@ -76,8 +146,8 @@ void http_continue(HttpRequest *request, HttpHandler handler, void *userdata) {
                 resume(request);
 }
 
-/* Called for the headers, for each piece of a body, which no route wants, and at the end. An earlier answer
- * would cost the client its connection. */
+/* Called once for the headers, for each piece of the body, which no route reads, and once at the end. The
+ * handler runs at the end, since libmicrohttpd closes the connection after an earlier answer. */
 static enum MHD_Result on_request(void *userdata, struct MHD_Connection *connection, const char *path,
                                   const char *method, const char *version, const char *body,
                                   size_t *body_size, void **state) {
@@ -104,7 +174,7 @@ static enum MHD_Result on_request(void *userdata, struct MHD_Connection *connect
         request->path = path;
         r = server->settings.handler(request, method, path, server->settings.userdata);
         if (request->cancel)
-                http_suspend(request);
+                suspend(request);
         return r < 0 ? MHD_NO : MHD_YES;
 }
 
@@ -112,12 +182,13 @@ static void on_completed(void *userdata, struct MHD_Connection *connection, void
                          enum MHD_RequestTerminationCode code) {
         _cleanup_free_ HttpRequest *request = TAKE_PTR(*state);
 
-        if (request && code == MHD_REQUEST_TERMINATED_COMPLETED_OK)
-                http_note_idle(request);
+        /* Even root is trusted only during a request, so that idle connections do not pile up. */
+        if (request && code == MHD_REQUEST_TERMINATED_COMPLETED_OK && http_peer_of(request) &&
+            !request->server->settings.is_on_network)
+                http_peers_distrust(&request->server->peers, http_peer_of(request));
         if (request && request->stream.release) {
                 request->stream.release(request->stream.userdata);
-                (void) MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT,
-                                                 HTTP_IDLE_SECONDS);
+                (void) MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, IDLE_SECONDS);
         }
 }
 
@@ -153,11 +224,102 @@ void http_visit(HttpRequest *request, HttpPart part,
                                          on_value, &(Visitor){ visit, userdata });
 }
 
+/* Takes over the response. */
+static int queue_response(HttpRequest *request, unsigned code, const char *content_type,
+                          struct MHD_Response *response) {
+        bool queued = (!content_type || MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
+                                                                content_type) == MHD_YES) &&
+                      MHD_queue_response(request->connection, code, response) == MHD_YES;
+
+        MHD_destroy_response(response);
+        return queued ? 0 : -ENOMEM;
+}
+
+/* Takes over the text, which may be NULL. */
+static int reply(HttpRequest *request, unsigned code, const char *content_type, char *text) {
+        struct MHD_Response *response =
+                text ? MHD_create_response_from_buffer(strlen(text), text, MHD_RESPMEM_MUST_FREE) : NULL;
+
+        if (!response) {
+                free(text);
+                return -ENOMEM;
+        }
+        expect_work(request->server, strlen(text));
+        return queue_response(request, code, content_type, response);
+}
+
+static char *dump(json_t *body) {
+        char *text = json_dumps(body, JSON_COMPACT | JSON_REAL_PRECISION(15));
+
+        json_decref(body);
+        return text;
+}
+
+int http_reply_text(HttpRequest *request, const char *content_type, char *body) {
+        return body ? reply(request, MHD_HTTP_OK, content_type, body)
+                    : http_reply_error(request, MHD_HTTP_INTERNAL_SERVER_ERROR, "out of memory");
+}
+
+int http_reply_json(HttpRequest *request, json_t *body) {
+        return http_reply_text(request, "application/json", dump(body));
+}
+
+int http_reply_error(HttpRequest *request, unsigned code, const char *format, ...) {
+        _cleanup_free_ char *message = NULL;
+        va_list arguments;
+
+        va_start(arguments, format);
+        message = text_vprintf(format, arguments);
+        va_end(arguments);
+
+        if (request->server->settings.is_on_network)
+                return reply(request, code, "text/plain; charset=utf-8", text_printable(strempty(message)));
+
+        json_t *status = json_build((JsonMembers){
+                { "apiVersion", json_string("v1") },
+                { "kind", json_string("Status") },
+                { "status", json_string("Failure") },
+                { "code", json_integer(code) },
+                { "message", json_text(message) },
+        });
+        return reply(request, code, "application/json", dump(status));
+}
+
+/* libmicrohttpd notices a hang-up only when it next writes, which for a quiet stream may be never. */
+static bool client_has_left(const HttpRequest *request) {
+        return poll(&(struct pollfd){ http_peer_of(request)->fd, POLLRDHUP }, 1, 0) > 0;
+}
+
+static ssize_t on_stream_read(void *userdata, uint64_t position, char *buffer, size_t size) {
+        HttpRequest *request = userdata;
+        ssize_t n = request->stream.read(request->stream.userdata, buffer, size);
+
+        expect_work(request->server, size);
+        if (n >= 0)
+                return n > 0 ? n : MHD_CONTENT_READER_END_OF_STREAM;
+        if (n != -EAGAIN || client_has_left(request))
+                return MHD_CONTENT_READER_END_WITH_ERROR;
+
+        suspend(request);
+        timer_set_no_later(&request->server->poll, clock_monotonic() + STREAM_POLL_USEC);
+        return 0;
+}
+
+int http_reply_stream(HttpRequest *request, const HttpStream *source) {
+        struct MHD_Response *response = MHD_create_response_from_callback(
+                MHD_SIZE_UNKNOWN, STREAM_BLOCK_BYTES, on_stream_read, request, NULL);
+
+        request->stream = *source;
+        (void) MHD_set_connection_option(request->connection, MHD_CONNECTION_OPTION_TIMEOUT,
+                                         STREAM_PAUSE_SECONDS);
+        return response ? queue_response(request, MHD_HTTP_OK, "text/plain", response) : -ENOMEM;
+}
+
 HttpServer *http_server_free(HttpServer *server) {
         if (!server)
                 return NULL;
 
-        /* The library refuses to stop while a connection is suspended. */
+        /* libmicrohttpd refuses to stop while a connection is suspended. */
         sd_event_source_disable_unref(server->io);
         for (HttpRequest *request; (request = LIST_FIRST(&server->suspended));) {
                 if (request->cancel)
@@ -169,14 +331,14 @@ HttpServer *http_server_free(HttpServer *server) {
 
         timer_done(&server->timeout);
         timer_done(&server->poll);
-        timer_done(&server->patience);
+        timer_done(&server->peers.timer);
         free(server);
         return NULL;
 }
 DEFINE_CLEANUP(HttpServer *, http_server_free)
 
-/* The library wants a certificate or this. Each connection gets its own credentials instead, so that they
- * can be replaced while others are in use. */
+/* libmicrohttpd needs either a certificate or this callback. Each connection gets its own credentials
+ * instead, so that the certificate can be replaced while connections use the old one. */
 static int no_certificate(gnutls_session_t session, const gnutls_datum_t *names, int n_names,
                           const gnutls_pk_algorithm_t *algorithms, int n_algorithms, gnutls_pcert_st **chain,
                           unsigned *length, gnutls_privkey_t *key) {
@@ -188,8 +350,8 @@ static struct MHD_Daemon *start_library(HttpServer *server, int fd) {
         struct MHD_OptionItem options[] = {
                 { MHD_OPTION_LISTEN_SOCKET, fd },
                 { MHD_OPTION_CONNECTION_LIMIT, CONNECTIONS_MAX },
-                { MHD_OPTION_CONNECTION_TIMEOUT, HTTP_IDLE_SECONDS },
-                { MHD_OPTION_NOTIFY_CONNECTION, (intptr_t) http_on_connection, server },
+                { MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS },
+                { MHD_OPTION_NOTIFY_CONNECTION, (intptr_t) http_peers_on_connection, &server->peers },
                 { MHD_OPTION_NOTIFY_COMPLETED, (intptr_t) on_completed },
                 { settings->tls ? MHD_OPTION_HTTPS_CERT_CALLBACK : MHD_OPTION_END, 0,
                   (void *) no_certificate },
@@ -210,7 +372,9 @@ int http_server_new(sd_event *event, int listen_fd, const HttpSettings *settings
         if (!server)
                 return -ENOMEM;
         *server = (HttpServer){ *settings, event };
-        TAILQ_INIT(&server->strangers);
+        r = http_peers_init(&server->peers, event, settings->is_on_network, settings->tls);
+        if (r < 0)
+                return r;
 
         server->daemon = start_library(server, fd);
         if (!server->daemon)
@@ -220,7 +384,8 @@ int http_server_new(sd_event *event, int listen_fd, const HttpSettings *settings
         info = MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD);
         r = info ? sd_event_add_io(event, &server->io, info->epoll_fd, EPOLLIN, on_io, server) : -EOPNOTSUPP;
         if (r >= 0)
-                r = timer_init(&server->timeout, event, run, server) ?: timer_init(&server->poll, event, resume_streams, server) ?: timer_init(&server->patience, event, http_on_patience, server);
+                r = timer_init(&server->timeout, event, run, server)
+                            ?: timer_init(&server->poll, event, resume_streams, server);
         if (r >= 0 && settings->is_on_network)
                 r = sd_event_source_set_priority(server->io, PRIORITY_CLIENTS)
                             ?: sd_event_source_set_priority(server->timeout.source, PRIORITY_CLIENTS);

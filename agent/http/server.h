@@ -4,22 +4,22 @@
 
 #include "base/timer.h"
 #include "document/document.h"
-#include "http/tls.h"
+#include "http/peers.h"
 
 typedef struct HttpServer HttpServer;
 typedef struct HttpRequest HttpRequest;
 
-/* Must answer with one of the http_reply functions and return its result, or else call http_defer(). The
- * path is decoded. It and the method last as long as the request. */
+/* A handler must either answer with one of the http_reply functions and return its result, or call
+ * http_defer(). The path is percent-decoded. The path and the method last as long as the request. */
 typedef int (*HttpHandler)(HttpRequest *request, const char *method, const char *path, void *userdata);
 
 typedef struct HttpSettings {
         HttpHandler handler;
         void *userdata;
 
-        /* On a network, the agent's other work goes first, and errors are plain text as the kubelet's are. A
-         * client is a stranger until http_trust_peer(). Strangers get little time, and make way for others.
-         * Over a Unix socket, all clients make way but root, while it has a request under way. */
+        /* On a network, the server runs at a lower priority than the agent's own work, errors are plain text
+         * as the kubelet's are, and a client is untrusted (see peers.h) until http_trust_peer(). Over a Unix
+         * socket, only root is trusted, and only while it has a request under way. */
         bool is_on_network;
         TlsSource *tls; /* NULL for none */
 } HttpSettings;
@@ -28,7 +28,7 @@ typedef struct HttpSettings {
 int http_server_new(sd_event *event, int listen_fd, const HttpSettings *settings, HttpServer **ret);
 HttpServer *http_server_free(HttpServer *server);
 
-/* NULL if there is none. */
+/* A query parameter, and a header. NULL if the request has none of that name. */
 const char *http_parameter(HttpRequest *request, const char *name);
 const char *http_header(HttpRequest *request, const char *name);
 
@@ -41,27 +41,32 @@ typedef enum HttpPart {
 void http_visit(HttpRequest *request, HttpPart part,
                 void (*visit)(void *userdata, const char *name, const char *value), void *userdata);
 
-/* Over a Unix socket. */
+/* For taking the connection over, as tunnel.c does. */
+HttpPeer *http_peer_of(const HttpRequest *request);
+sd_event *http_event(const HttpRequest *request);
+
+/* Only for a Unix socket. */
 bool http_peer_is_root(HttpRequest *request);
 
-/* Of its address on the network. */
+/* A hash of the client's IP address. */
 unsigned http_peer_hash(HttpRequest *request);
 
 /* As tls_peer_user(). */
 const json_t *http_peer_user(HttpRequest *request);
 void http_trust_peer(HttpRequest *request);
 
-/* Puts the answer off. If the server is freed meanwhile, it calls cancel, and the request is gone. */
+/* Lets a handler answer later, through http_continue(). If the server is freed before that, it calls cancel,
+ * after which the request must not be used. */
 void http_defer(HttpRequest *request, TimerHandler cancel, void *userdata);
 
-/* Takes a deferred request up again, with a handler that may also defer it. */
+/* Calls a handler for a deferred request. That handler may defer it again. */
 void http_continue(HttpRequest *request, HttpHandler handler, void *userdata);
 
-/* Takes over the body. NULL stands for running out of memory. */
+/* These take over the body. A NULL body is answered as lack of memory. */
 int http_reply_json(HttpRequest *request, json_t *body);
 int http_reply_text(HttpRequest *request, const char *content_type, char *body);
 
-/* As a Kubernetes Status object, unless on a network. */
+/* Answers with a v1 Status over a Unix socket, and with plain text on a network. */
 int http_reply_error(HttpRequest *request, unsigned code, const char *format, ...) _printf_(3, 4);
 
 typedef struct HttpStream {
@@ -71,16 +76,8 @@ typedef struct HttpStream {
         void *userdata;
 } HttpStream;
 
-/* Plain text. The source is released whatever happens. */
+/* Answers with a stream of plain text. The source is released even after a failure. */
 int http_reply_stream(HttpRequest *request, const HttpStream *source);
 
-/* Asks a stream that gave -EAGAIN again at once. */
+/* Reads a stream that returned -EAGAIN again, without waiting for the next poll. */
 void http_resume_stream(HttpRequest *request);
-
-typedef struct HttpHeader {
-        const char *name, *value;
-} HttpHeader;
-typedef ARRAY(HttpHeader) HttpHeaders;
-
-/* Switches protocols, and from then on passes bytes between the client and a socket, which it takes over. */
-int http_reply_tunnel(HttpRequest *request, const HttpHeaders *headers, int fd);

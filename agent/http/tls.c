@@ -7,12 +7,11 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "kube-client/certificate-store.h"
-#include "kube-client/pem.h"
 
 #define PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:-RSA:-SHA1:%SERVER_PRECEDENCE"
 #define RETRY_USEC (10 * USEC_PER_SEC)
 
-/* Connections keep those that they began with. */
+/* Reference-counted, since a connection keeps the credentials that it began with. */
 typedef struct TlsCredentials {
         unsigned n_ref;
         gnutls_certificate_credentials_t gnutls;
@@ -24,8 +23,8 @@ struct TlsSource {
         const Config *config;
 
         TlsCredentials *credentials;      /* the last good ones */
-        FieldPath stamp, authority_stamp; /* of the files as last read */
-        usec_t next_try; /* at signing one; any peer can ask for it, and making a key is slow */
+        FieldPath stamp, authority_stamp; /* inodes and ctimes of the files as last read */
+        usec_t next_try; /* at self-signing, which is slow, and which any client can trigger */
         char *problem;
 };
 
@@ -88,7 +87,7 @@ static bool is_usable(const TlsFiles *files) {
                pem_check_key(key, certificate) >= 0;
 }
 
-/* Unless there is one with a good while left. */
+/* Writes a new self-signed certificate, unless the present one is not yet due for renewal. */
 static int ensure_self_signed(const TlsSource *source, const TlsFiles *files, Error *error) {
         _cleanup_free_ char *key = NULL, *certificate = NULL;
         int r;
@@ -126,7 +125,8 @@ static int load(TlsSource *source, const TlsFiles *files, Error *error) {
                                  "%s: give the key of %s, in PEM form and without a password: %s",
                                  files->key, files->certificate, gnutls_strerror(r));
 
-        /* Authorities that were taken out must not be trusted on, so this holds even if none is left. */
+        /* A CA that was removed from the file must no longer be trusted, so the new credentials are used
+         * even if the file has no CA left. */
         r = files->authority ? gnutls_certificate_set_x509_trust_file(credentials->gnutls, files->authority,
                                                                       GNUTLS_X509_FMT_PEM)
                              : 1;
@@ -152,8 +152,8 @@ static void refresh(TlsSource *source) {
                                   clock_monotonic() >= source->next_try)))
                 return;
 
-        /* An earlier certificate may serve on while the new one is broken, but an earlier authority may not.
-         */
+        /* The old serving certificate may stay in use while the new one is broken, but the old client CA may
+         * not. */
         if (!streq(authority_stamp.text, source->authority_stamp.text))
                 source->credentials = credentials_unref(source->credentials);
         source->authority_stamp = authority_stamp;

@@ -7,7 +7,8 @@
 #include "base/json.h"
 #include "config/config.h"
 
-/* Reads its files again whenever a client connects after they have changed. */
+/* The serving certificate and the client CA. Their files are read again when a client connects after they
+ * have changed. */
 typedef struct TlsSource TlsSource;
 
 /* NULL when out of memory. */
@@ -17,7 +18,7 @@ TlsSource *tls_source_free(TlsSource *source);
 /* The configuration must last until the next call. */
 void tls_source_configure(TlsSource *source, const Config *config);
 
-/* What is wrong with its files now, or NULL. It may still have an earlier certificate to serve. */
+/* What is wrong with the files now, or NULL. An earlier certificate may still be in use. */
 const char *tls_source_problem(TlsSource *source);
 
 /* When the certificate in use expires; 0 if there is none. */
@@ -31,9 +32,10 @@ typedef struct TlsPeer {
         usec_t valid_until;
 } TlsPeer;
 
-/* Before the handshake. */
+/* Gives a new session its credentials. Call it before the handshake. */
 int tls_peer_init(TlsPeer *peer, TlsSource *source, gnutls_session_t session);
 void tls_peer_done(TlsPeer *peer);
 
-/* The "username" and "groups" in the client's certificate. NULL unless the authority vouches for it, now. */
+/* The "username" and "groups" in the client's certificate. NULL unless the client CA has signed the
+ * certificate and it has not expired. */
 const json_t *tls_peer_user(TlsPeer *peer);

@@ -1,12 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A connection that has switched protocols, whose bytes are passed on unread.
- *
- * To libmicrohttpd it is a deferred request. Its own upgrades will not do: with TLS and epoll, version
- * 0.9.75 stops reading when several records arrive together. */
+/* To libmicrohttpd a tunnel is a deferred request. The library's own upgrades do not work: with TLS and
+ * epoll, version 0.9.75 stops reading when several records arrive together. */
+#include "http/tunnel.h"
+
 #include <netinet/tcp.h>
 #include <sys/socket.h>
-
-#include "http/internal.h"
 
 typedef enum Side {
         SIDE_CLIENT,
@@ -41,7 +39,7 @@ static int hang_up(HttpRequest *request, const char *method, const char *path, v
         return -ECONNRESET;
 }
 
-/* Turns what a transfer returned into a size, or a negative errno. */
+/* Turns the result of a send or a receive into a size or a negative errno. */
 static ssize_t outcome(const End *end, ssize_t n) {
         if (n >= 0)
                 return n;
@@ -50,8 +48,9 @@ static ssize_t outcome(const End *end, ssize_t n) {
         return n == GNUTLS_E_AGAIN || n == GNUTLS_E_INTERRUPTED ? -EAGAIN : -EIO;
 }
 
-/* False once "from" has ended, and all that it sent is passed on. What "to" no longer takes is dropped,
- * because its last words may still be on their way. */
+/* Passes bytes on in one direction. False once "from" has ended and all its bytes are passed on. Bytes that
+ * "to" no longer accepts are dropped without ending the tunnel, because its own output may still be on the
+ * way. */
 static bool pump(End *from, const End *to) {
         const char *data;
         ssize_t n;
@@ -76,8 +75,9 @@ static bool pump(End *from, const End *to) {
         return true;
 }
 
-/* The client's hang-up counts even while it is not being read. The runtime's comes after its last words, so
- * until then it is taken off the loop, which would keep reporting it. */
+/* The client's hang-up ends the tunnel even while the client is not being read. The runtime's counts only
+ * after its remaining output, so until that can be read its socket is taken off the loop, which would keep
+ * reporting the hang-up. */
 static bool watch_ends(const Tunnel *tunnel) {
         for (Side side = 0; side < SIDE_COUNT; side++) {
                 const End *end = &tunnel->ends[side], *other = &tunnel->ends[!side];
@@ -102,12 +102,11 @@ static int on_io(sd_event_source *source, int fd, uint32_t events, void *userdat
 }
 
 static bool add_source(Tunnel *tunnel, End *end) {
-        return sd_event_add_io(tunnel->request->server->event, &end->source, end->fd, 0, on_io, tunnel) >=
-                       0 &&
+        return sd_event_add_io(http_event(tunnel->request), &end->source, end->fd, 0, on_io, tunnel) >= 0 &&
                sd_event_source_set_priority(end->source, PRIORITY_CLIENTS) >= 0;
 }
 
-/* As the first thing that the runtime has to say. */
+/* Puts the response's head into the runtime's buffer, so that the client gets it first. */
 static bool write_head(End *upstream, const HttpHeaders *headers) {
         FILE *out = fmemopen(upstream->buffer, sizeof(upstream->buffer), "w");
 
@@ -143,7 +142,7 @@ int http_reply_tunnel(HttpRequest *request, const HttpHeaders *headers, int fd) 
                 return -ENOMEM;
         }
 
-        /* For keystrokes. */
+        /* Keystrokes must not wait for Nagle's algorithm. */
         (void) setsockopt(client->fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
         http_defer(request, tunnel_free, tunnel);
         return 0;

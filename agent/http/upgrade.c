@@ -18,7 +18,7 @@ struct Upgrade {
 
         char *request; /* until it is sent */
         size_t size;
-        char answer[4 * KIB];
+        char response[4 * KIB];
 };
 
 DEFINE_CLEANUP(CURLU *, curl_url_cleanup)
@@ -35,25 +35,25 @@ Upgrade *upgrade_free(Upgrade *upgrade) {
 }
 DEFINE_CLEANUP(Upgrade *, upgrade_free)
 
-/* Nothing else crosses, least of all the client's credential. */
+/* Only these headers are passed on, and never the client's credential. */
 static bool belongs_to_protocol(const char *name) {
         return strcasecmp(name, "Upgrade") == 0 || strcasecmp(name, "X-Stream-Protocol-Version") == 0 ||
                strncasecmp(name, "Sec-WebSocket-", strlen("Sec-WebSocket-")) == 0;
 }
 
-static void conclude(Upgrade *upgrade, UpgradeResult *result) {
+static void finish(Upgrade *upgrade, UpgradeResult *result) {
         upgrade->source = sd_event_source_disable_unref(upgrade->source);
         result->fd = TAKE_FD(upgrade->fd);
         upgrade->handler(upgrade->userdata, result);
         safe_close(result->fd);
 }
 
-static void take_answer(Upgrade *upgrade) {
-        char text[sizeof(upgrade->answer)], body[512] = "", *rest = text, *line;
+static void parse_response(Upgrade *upgrade) {
+        char text[sizeof(upgrade->response)], body[512] = "", *rest = text, *line;
         HttpHeader headers[HEADERS_MAX];
         UpgradeResult result = { .message = body, .headers.items = headers };
 
-        memcpy(text, upgrade->answer, sizeof(text));
+        memcpy(text, upgrade->response, sizeof(text));
         result.status = (int) strtol(strchrnul(strsep(&rest, "\n"), ' '), NULL, 10);
         while ((line = strsep(&rest, "\n")) && result.headers.count < HEADERS_MAX) {
                 const char *name = strsep(&line, ":");
@@ -66,14 +66,15 @@ static void take_answer(Upgrade *upgrade) {
 
         if (result.status != 101 && recv(upgrade->fd, body, sizeof(body) - 1, MSG_DONTWAIT) > 0)
                 *strchrnul(body, '\n') = '\0';
-        conclude(upgrade, &result);
+        finish(upgrade, &result);
 }
 
-/* Byte by byte, since what follows the head is the client's. 1 once it is whole. */
+/* Reads the response's head byte by byte, since what follows belongs to the client. Returns 1 once it is
+ * complete. */
 static int read_head(Upgrade *upgrade) {
-        while (!endswith(upgrade->answer, HEAD_END)) {
-                ssize_t n = upgrade->size + 1 < sizeof(upgrade->answer)
-                                    ? recv(upgrade->fd, upgrade->answer + upgrade->size, 1, MSG_DONTWAIT)
+        while (!endswith(upgrade->response, HEAD_END)) {
+                ssize_t n = upgrade->size + 1 < sizeof(upgrade->response)
+                                    ? recv(upgrade->fd, upgrade->response + upgrade->size, 1, MSG_DONTWAIT)
                                     : 0;
 
                 if (n <= 0)
@@ -83,7 +84,7 @@ static int read_head(Upgrade *upgrade) {
         return 1;
 }
 
-/* It is far smaller than a new socket's buffer. */
+/* One send() is enough: the request is far smaller than a new socket's buffer. */
 static int send_request(Upgrade *upgrade) {
         _cleanup_free_ char *request = TAKE_PTR(upgrade->request);
         ssize_t n = send(upgrade->fd, request, strlen(request), MSG_NOSIGNAL);
@@ -100,9 +101,9 @@ static int on_io(sd_event_source *source, int fd, uint32_t events, void *userdat
         int r = upgrade->request ? send_request(upgrade) : read_head(upgrade);
 
         if (r < 0)
-                conclude(upgrade, &(UpgradeResult){ .message = strerror(-r) });
+                finish(upgrade, &(UpgradeResult){ .message = strerror(-r) });
         else if (r > 0)
-                take_answer(upgrade);
+                parse_response(upgrade);
         return 0;
 }
 
@@ -143,8 +144,8 @@ static int prepare(Upgrade *upgrade, const char *text, HttpRequest *request, con
         return upgrade->request ? 0 : -ENOMEM;
 }
 
-int upgrade_start(sd_event *event, const char *url, HttpRequest *request, const char *method,
-                  UpgradeHandler handler, void *userdata, Upgrade **ret) {
+int upgrade_start(const char *url, HttpRequest *request, const char *method, UpgradeHandler handler,
+                  void *userdata, Upgrade **ret) {
         _cleanup_(upgrade_freep) Upgrade *upgrade = malloc(sizeof(Upgrade));
         SocketAddress address;
         int r;
@@ -161,7 +162,7 @@ int upgrade_start(sd_event *event, const char *url, HttpRequest *request, const 
             setsockopt(upgrade->fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int)) < 0 ||
             (connect(upgrade->fd, &address.any, sizeof(address)) < 0 && errno != EINPROGRESS))
                 return negative_errno();
-        r = sd_event_add_io(event, &upgrade->source, upgrade->fd, EPOLLOUT, on_io, upgrade);
+        r = sd_event_add_io(http_event(request), &upgrade->source, upgrade->fd, EPOLLOUT, on_io, upgrade);
         if (r < 0)
                 return r;
 

@@ -2,8 +2,7 @@
 /* Asks the runtime's streaming server to switch protocols, with a client's own headers. */
 #pragma once
 
-#include "base/arena.h"
-#include "http/server.h"
+#include "http/tunnel.h"
 
 typedef struct Upgrade Upgrade;
 
@@ -18,6 +17,6 @@ typedef void (*UpgradeHandler)(void *userdata, UpgradeResult *result);
 
 /* The handler is called once, and must free the Upgrade. -EPROTONOSUPPORT for a URL that is not plain HTTP
  * to an IP address. */
-int upgrade_start(sd_event *event, const char *url, HttpRequest *request, const char *method,
-                  UpgradeHandler handler, void *userdata, Upgrade **ret);
+int upgrade_start(const char *url, HttpRequest *request, const char *method, UpgradeHandler handler,
+                  void *userdata, Upgrade **ret);
 Upgrade *upgrade_free(Upgrade *upgrade);

@@ -1,17 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "server/access.h"
 
-#include <microhttpd.h>
-
-#include "server/authorization-attributes.h"
 #include "server/review-cache.h"
 
-#define REVIEW_PATIENCE_USEC (15 * USEC_PER_SEC)
+#define REVIEW_TIMEOUT_USEC (15 * USEC_PER_SEC)
 
-/* Strangers can make the node ask about tokens, so that is rationed: by address, or one could starve all. */
+/* Any client can make the node send TokenReviews, so they are rate-limited. The limit is per address, or one
+ * client could starve all. */
 #define TOKEN_REVIEW_USEC (500 * USEC_PER_MSEC)
 #define TOKEN_REVIEW_BURST 20
-#define RATIONS 64U
+#define RATE_BUCKETS 64U
 
 struct Access {
         sd_event *event;
@@ -22,78 +20,113 @@ struct Access {
 
         const ServerConfig *config;
         ReviewCache cache;
-        usec_t ration_used_until[RATIONS];
+        usec_t bucket_used_until[RATE_BUCKETS];
 };
 
-typedef enum Question {
-        QUESTION_TOKEN,
-        QUESTION_RIGHT,
-} Question;
+typedef enum ReviewKind {
+        REVIEW_TOKEN,
+        REVIEW_ACCESS,
+} ReviewKind;
 
-/* One request on its way through. */
-typedef struct Petition {
+/* One request, while it is authenticated and authorized. */
+typedef struct AccessRequest {
         Access *access;
         HttpRequest *request;
-        json_t *user;    /* once it is known */
-        bool was_denied; /* the first subresource, so that the fallback is left */
+        json_t *user;    /* NULL until it is authenticated */
+        bool was_denied; /* for the first subresource, so the fallback is tried */
 
-        Question question;
+        ReviewKind kind;
         Digest digest;
         ApiCall *call;
         Timer deadline;
-        const json_t *answer; /* the review's status, while it is taken in; NULL if none came */
-} Petition;
+        const json_t *status; /* the review's status, during handle_review(); NULL if none came */
+} AccessRequest;
 
-static void petition_free(void *userdata) {
-        Petition *petition = userdata;
+static bool is_under(const char *path, const char *root) {
+        const char *rest = startswith(path, root);
 
-        api_call_cancel(petition->call);
-        timer_done(&petition->deadline);
-        json_decref(petition->user);
-        free(petition);
+        return rest && (*rest == '\0' || *rest == '/');
 }
 
-/* Each of the steps ends with this, another step, or a deferral. */
-static int conclude(Petition *petition, int result) {
-        petition_free(petition);
+ResourceAttributes resource_attributes_for(const char *method, const char *path) {
+        static const char *const methods[] = { "GET", "POST", "PUT", "PATCH", "DELETE", NULL };
+        static const char *const verbs[] = { "get", "create", "update", "patch", "delete" };
+        static const struct {
+                const char *root;
+                ResourceAttributes attributes;
+        } routes[] = {
+                { "/stats", { NULL, "stats" } },
+                { "/metrics", { NULL, "metrics" } },
+                { "/logs", { NULL, "log" } },
+                { "/pods", { NULL, "pods", "proxy" } },
+                { "/runningpods", { NULL, "pods", "proxy" } },
+                { "/healthz", { NULL, "healthz", "proxy" } },
+                { "/configz", { NULL, "configz", "proxy" } },
+
+                /* A WebSocket begins with GET, which must not let a read-only user run commands. */
+                { "/exec", { "create", "proxy" } },
+                { "/attach", { "create", "proxy" } },
+                { "/portForward", { "create", "proxy" } },
+        };
+        int index = text_index(methods, method);
+        ResourceAttributes attributes = { NULL, "proxy" };
+
+        for (size_t i = 0; i < ELEMENTSOF(routes); i++)
+                if (is_under(path, routes[i].root))
+                        attributes = routes[i].attributes;
+        attributes.verb = attributes.verb ?: index >= 0 ? verbs[index] : "";
+        return attributes;
+}
+
+static void access_request_free(void *userdata) {
+        AccessRequest *pending = userdata;
+
+        api_call_cancel(pending->call);
+        timer_done(&pending->deadline);
+        json_decref(pending->user);
+        free(pending);
+}
+
+/* Every step ends by calling this, by calling the next step, or by deferring the request. */
+static int finish(AccessRequest *pending, int result) {
+        access_request_free(pending);
         return result;
 }
 
-static int take_answer(HttpRequest *request, const char *method, const char *path, void *userdata);
+static int handle_review(HttpRequest *request, const char *method, const char *path, void *userdata);
 
-static bool is_favourable(Question question, const json_t *answer) {
-        return json_is_true(
-                json_object_get(answer, question == QUESTION_TOKEN ? "authenticated" : "allowed"));
+static bool is_granted(ReviewKind kind, const json_t *status) {
+        return json_is_true(json_object_get(status, kind == REVIEW_TOKEN ? "authenticated" : "allowed"));
 }
 
 static void on_reviewed(void *userdata, const ApiReply *reply) {
-        Petition *petition = userdata;
-        Access *access = petition->access;
+        AccessRequest *pending = userdata;
+        Access *access = pending->access;
         const ServerConfig *config = access->config;
-        CachedReview review = { petition->digest, json_object_get(reply->body, "status") };
+        CachedReview review = { pending->digest, json_object_get(reply->body, "status") };
         usec_t now = clock_monotonic();
 
-        review.is_favourable = is_favourable(petition->question, review.answer);
-        review.until = now + (!review.is_favourable                  ? config->denied_ttl
-                              : petition->question == QUESTION_TOKEN ? config->token_ttl
-                                                                     : config->allowed_ttl);
-        if (review.answer)
+        review.is_granted = is_granted(pending->kind, review.status);
+        review.until = now + (!review.is_granted              ? config->denied_ttl
+                              : pending->kind == REVIEW_TOKEN ? config->token_ttl
+                                                              : config->allowed_ttl);
+        if (review.status)
                 review_cache_add(&access->cache, &review, now);
 
-        petition->answer = review.answer;
-        http_continue(petition->request, take_answer, petition);
+        pending->status = review.status;
+        http_continue(pending->request, handle_review, pending);
 }
 
 static void on_deadline(void *userdata) {
-        Petition *petition = userdata;
+        AccessRequest *pending = userdata;
 
-        petition->call = api_call_cancel(petition->call);
-        on_reviewed(petition, &(ApiReply){});
+        pending->call = api_call_cancel(pending->call);
+        on_reviewed(pending, &(ApiReply){});
 }
 
-static bool take_ration(Access *access, HttpRequest *request) {
+static bool rate_limit_allows(Access *access, HttpRequest *request) {
         usec_t now = clock_monotonic(),
-               *used_until = &access->ration_used_until[http_peer_hash(request) % RATIONS];
+               *used_until = &access->bucket_used_until[http_peer_hash(request) % RATE_BUCKETS];
 
         if (*used_until > now + TOKEN_REVIEW_BURST * TOKEN_REVIEW_USEC)
                 return false;
@@ -101,103 +134,103 @@ static bool take_ration(Access *access, HttpRequest *request) {
         return true;
 }
 
-/* Takes over the spec. */
-static int ask(Petition *petition, const char *method, const char *path, Question question, json_t *spec) {
+/* Gets a review from the cache or the API server, and goes on with handle_review(). Takes over the spec. */
+static int request_review(AccessRequest *pending, const char *method, const char *path, ReviewKind kind,
+                          json_t *spec) {
         static const struct {
                 const char *version, *kind, *path;
         } reviews[] = {
-                [QUESTION_TOKEN] = { "authentication.k8s.io/v1", "TokenReview",
-                                     "/apis/authentication.k8s.io/v1/tokenreviews" },
-                [QUESTION_RIGHT] = { "authorization.k8s.io/v1", "SubjectAccessReview",
-                                     "/apis/authorization.k8s.io/v1/subjectaccessreviews" },
+                [REVIEW_TOKEN] = { "authentication.k8s.io/v1", "TokenReview",
+                                   "/apis/authentication.k8s.io/v1/tokenreviews" },
+                [REVIEW_ACCESS] = { "authorization.k8s.io/v1", "SubjectAccessReview",
+                                    "/apis/authorization.k8s.io/v1/subjectaccessreviews" },
         };
-        _cleanup_json_ json_t *body = json_pack("{s:s, s:s, s:o}", "apiVersion", reviews[question].version,
-                                                "kind", reviews[question].kind, "spec", spec);
-        Access *access = petition->access;
-        HttpRequest *request = petition->request;
+        _cleanup_json_ json_t *body = json_pack("{s:s, s:s, s:o}", "apiVersion", reviews[kind].version,
+                                                "kind", reviews[kind].kind, "spec", spec);
+        Access *access = pending->access;
+        HttpRequest *request = pending->request;
 
         if (!body)
-                return conclude(petition, -ENOMEM);
-        petition->question = question;
-        petition->digest = json_digest(body);
-        petition->answer = review_cache_find(&access->cache, &petition->digest, clock_monotonic());
-        if (petition->answer)
-                return take_answer(request, method, path, petition);
+                return finish(pending, -ENOMEM);
+        pending->kind = kind;
+        pending->digest = json_digest(body);
+        pending->status = review_cache_find(&access->cache, &pending->digest, clock_monotonic());
+        if (pending->status)
+                return handle_review(request, method, path, pending);
 
-        if (question == QUESTION_TOKEN && !take_ration(access, request))
-                return conclude(petition, http_reply_error(request, MHD_HTTP_TOO_MANY_REQUESTS,
-                                                           "too many unknown tokens; try again"));
-        if (api_call(access->api, &(ApiRequest){ API_POST, reviews[question].path, body }, on_reviewed,
-                     petition, &petition->call) < 0)
-                return conclude(petition, -ENOMEM);
+        if (kind == REVIEW_TOKEN && !rate_limit_allows(access, request))
+                return finish(pending, http_reply_error(request, MHD_HTTP_TOO_MANY_REQUESTS,
+                                                        "too many unknown tokens; try again"));
+        if (api_call(access->api, &(ApiRequest){ API_POST, reviews[kind].path, body }, on_reviewed, pending,
+                     &pending->call) < 0)
+                return finish(pending, -ENOMEM);
 
-        timer_set_after(&petition->deadline, REVIEW_PATIENCE_USEC);
-        http_defer(request, petition_free, petition);
+        timer_set_after(&pending->deadline, REVIEW_TIMEOUT_USEC);
+        http_defer(request, access_request_free, pending);
         return 0;
 }
 
-static int refuse_stranger(Petition *petition) {
-        return conclude(petition,
-                        http_reply_error(petition->request, MHD_HTTP_UNAUTHORIZED, "Unauthorized"));
+static int reply_unauthorized(AccessRequest *pending) {
+        return finish(pending, http_reply_error(pending->request, MHD_HTTP_UNAUTHORIZED, "Unauthorized"));
 }
 
-static int allow(Petition *petition, const char *method, const char *path) {
-        const Access *access = petition->access;
+static int allow(AccessRequest *pending, const char *method, const char *path) {
+        const Access *access = pending->access;
 
-        http_trust_peer(petition->request);
-        return conclude(petition, access->handler(petition->request, method, path, access->userdata));
+        http_trust_peer(pending->request);
+        return finish(pending, access->handler(pending->request, method, path, access->userdata));
 }
 
-static int authorize(Petition *petition, const char *method, const char *path) {
-        const Access *access = petition->access;
-        Right right = right_for(method, path);
+static int authorize(AccessRequest *pending, const char *method, const char *path) {
+        const Access *access = pending->access;
+        ResourceAttributes attributes = resource_attributes_for(method, path);
         json_t *spec;
 
         if (access->config->allows_all)
-                return allow(petition, method, path);
+                return allow(pending, method, path);
         if (!access->api)
-                return conclude(
-                        petition,
+                return finish(
+                        pending,
                         http_reply_error(
-                                petition->request, MHD_HTTP_FORBIDDEN,
+                                pending->request, MHD_HTTP_FORBIDDEN,
                                 "Forbidden: this node has no cluster to ask; set authorization.mode to AlwaysAllow"));
 
-        spec = JSON_PICK(petition->user, "groups", "uid", "extra");
-        if (json_object_set(spec, "user", json_object_get(petition->user, "username")) < 0 ||
-            json_object_set_new(spec, "resourceAttributes",
-                                json_pack("{s:s, s:s, s:s, s:s, s:s}", "version", "v1", "resource", "nodes",
-                                          "name", access->node_name, "verb", right.verb, "subresource",
-                                          petition->was_denied ? right.fallback : right.subresource)) < 0)
+        spec = JSON_PICK(pending->user, "groups", "uid", "extra");
+        if (json_object_set(spec, "user", json_object_get(pending->user, "username")) < 0 ||
+            json_object_set_new(
+                    spec, "resourceAttributes",
+                    json_pack("{s:s, s:s, s:s, s:s, s:s}", "version", "v1", "resource", "nodes", "name",
+                              access->node_name, "verb", attributes.verb, "subresource",
+                              pending->was_denied ? attributes.fallback : attributes.subresource)) < 0)
                 json_decref(TAKE_PTR(spec));
-        return ask(petition, method, path, QUESTION_RIGHT, spec);
+        return request_review(pending, method, path, REVIEW_ACCESS, spec);
 }
 
-static int take_answer(HttpRequest *request, const char *method, const char *path, void *userdata) {
-        Petition *petition = userdata;
-        bool is_yes = is_favourable(petition->question, petition->answer);
-        Right right = right_for(method, path);
+static int handle_review(HttpRequest *request, const char *method, const char *path, void *userdata) {
+        AccessRequest *pending = userdata;
+        bool granted = is_granted(pending->kind, pending->status);
+        ResourceAttributes attributes = resource_attributes_for(method, path);
 
-        if (!petition->answer)
-                return conclude(petition,
-                                http_reply_error(request, MHD_HTTP_SERVICE_UNAVAILABLE,
-                                                 "the API server cannot be asked who may do this"));
+        if (!pending->status)
+                return finish(pending, http_reply_error(request, MHD_HTTP_SERVICE_UNAVAILABLE,
+                                                        "the API server cannot be asked who may do this"));
 
-        if (petition->question == QUESTION_TOKEN) {
-                petition->user = json_incref(json_object_get(petition->answer, "user"));
-                return is_yes && petition->user ? authorize(petition, method, path)
-                                                : refuse_stranger(petition);
+        if (pending->kind == REVIEW_TOKEN) {
+                pending->user = json_incref(json_object_get(pending->status, "user"));
+                return granted && pending->user ? authorize(pending, method, path)
+                                                : reply_unauthorized(pending);
         }
-        if (is_yes)
-                return allow(petition, method, path);
-        if (right.fallback && !petition->was_denied) {
-                petition->was_denied = true;
-                return authorize(petition, method, path);
+        if (granted)
+                return allow(pending, method, path);
+        if (attributes.fallback && !pending->was_denied) {
+                pending->was_denied = true;
+                return authorize(pending, method, path);
         }
-        return conclude(petition,
-                        http_reply_error(request, MHD_HTTP_FORBIDDEN,
-                                         "Forbidden (user=%s, verb=%s, resource=nodes, subresource=%s)",
-                                         strempty(json_get_string(petition->user, "username")), right.verb,
-                                         right.subresource));
+        return finish(pending,
+                      http_reply_error(request, MHD_HTTP_FORBIDDEN,
+                                       "Forbidden (user=%s, verb=%s, resource=nodes, subresource=%s)",
+                                       strempty(json_get_string(pending->user, "username")), attributes.verb,
+                                       attributes.subresource));
 }
 
 /* NULL if there is none. */
@@ -211,23 +244,23 @@ static const char *bearer_token(HttpRequest *request) {
 }
 
 int access_check(HttpRequest *request, const char *method, const char *path, void *userdata) {
-        Petition *petition = malloc(sizeof(Petition));
+        AccessRequest *pending = malloc(sizeof(AccessRequest));
         const char *token = bearer_token(request);
         Access *access = userdata;
 
-        if (!petition)
+        if (!pending)
                 return -ENOMEM;
-        *petition = (Petition){ access, request, json_incref((json_t *) http_peer_user(request)) };
-        if (timer_init(&petition->deadline, access->event, on_deadline, petition) < 0)
-                return conclude(petition, -ENOMEM);
+        *pending = (AccessRequest){ access, request, json_incref((json_t *) http_peer_user(request)) };
+        if (timer_init(&pending->deadline, access->event, on_deadline, pending) < 0)
+                return finish(pending, -ENOMEM);
 
-        if (!petition->user && token && access->api && access->config->takes_tokens)
-                return ask(petition, method, path, QUESTION_TOKEN,
-                           json_pack("{s:o}", "token", json_text(token)));
-        if (!petition->user && !token && access->config->takes_anonymous)
-                petition->user = json_pack("{s:s, s:[s]}", "username", "system:anonymous", "groups",
-                                           "system:unauthenticated");
-        return petition->user ? authorize(petition, method, path) : refuse_stranger(petition);
+        if (!pending->user && token && access->api && access->config->takes_tokens)
+                return request_review(pending, method, path, REVIEW_TOKEN,
+                                      json_pack("{s:o}", "token", json_text(token)));
+        if (!pending->user && !token && access->config->takes_anonymous)
+                pending->user = json_pack("{s:s, s:[s]}", "username", "system:anonymous", "groups",
+                                          "system:unauthenticated");
+        return pending->user ? authorize(pending, method, path) : reply_unauthorized(pending);
 }
 
 void access_configure(Access *access, const ServerConfig *config) {

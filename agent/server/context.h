@@ -4,9 +4,9 @@
 
 #include "cluster/cluster.h"
 #include "eviction/disk/housekeeper.h"
+#include "server/listeners.h"
 #include "standalone/standalone.h"
 
-typedef struct Listeners Listeners;
 typedef struct Sampler Sampler;
 
 typedef struct ServerContext {

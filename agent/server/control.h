@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The daemon's control routes. */
+/* The routes of the control socket, which keelctl uses. */
 #pragma once
 
-#include "server/reports.h"
+#include "server/context.h"
 #include "server/socket.h"
 
 /* An HttpHandler, whose userdata is a ServerContext. */

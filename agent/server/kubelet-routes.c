@@ -1,15 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "server/kubelet-routes.h"
 
-#include <microhttpd.h>
-
-#include "server/lists.h"
 #include "server/log-route.h"
 #include "server/lookup.h"
 #include "server/metrics-routes.h"
 #include "server/session.h"
 
-/* An answer shows that the loop turns, which is all that the kubelet's means too. */
+/* An answer shows only that the event loop runs, as with the kubelet. */
 int healthz_route(HttpRequest *request, const char *method, const char *path, void *userdata) {
         if (!TEXT_IN(path, "/healthz", "/healthz/ping", "/healthz/syncloop"))
                 return http_reply_error(request, MHD_HTTP_NOT_FOUND, "there is no route %s", path);
@@ -34,8 +31,9 @@ static json_t *report_config(const ServerContext *server) {
         return json_pack("{s:o}", "kubeletconfig", config_to_json(&config));
 }
 
-/* ROUTE/NAMESPACE/POD, then for all but logs perhaps a UID, then for all but port forwarding a container.
- * The UID is not compared: for a static pod it is that of the mirror. */
+/* The paths are containerLogs/NAMESPACE/POD/CONTAINER, portForward/NAMESPACE/POD[/UID], and exec or
+ * attach/NAMESPACE/POD[/UID]/CONTAINER. The UID is not compared, since for a static pod it is the mirror
+ * pod's. */
 static int reply_about_pod(HttpRequest *request, const ServerContext *server, const PathParts *parts) {
         bool is_log = streq(parts->part[0], "containerLogs"),
              forwards = streq(parts->part[0], "portForward");

@@ -7,7 +7,6 @@
 #include "base/log.h"
 #include "base/socket-address.h"
 #include "server/access.h"
-#include "server/kubelet-routes.h"
 
 /* The port may still be a kubelet's, or the address not assigned yet. Pods do not wait for that. */
 #define RETRY_USEC (10 * USEC_PER_SEC)
@@ -17,7 +16,7 @@
 typedef struct Listener {
         HttpSettings settings;
         HttpServer *server;
-        FieldPath place; /* "ADDRESS port PORT"; empty if it is not wanted */
+        FieldPath endpoint; /* "ADDRESS port PORT"; empty if it is not wanted */
         int failure;
 } Listener;
 
@@ -56,12 +55,12 @@ static int open_socket(const char *address, int port) {
         return fd == -EAFNOSUPPORT ? listen_on(address, port) : fd;
 }
 
-static void tend(Listeners *listeners, Listener *listener, const char *address, int port) {
-        FieldPath place = port > 0 ? field_path("%s port %i", address, port) : (FieldPath){};
+static void sync_listener(Listeners *listeners, Listener *listener, const char *address, int port) {
+        FieldPath endpoint = port > 0 ? field_path("%s port %i", address, port) : (FieldPath){};
         int r;
 
-        if (!streq(place.text, listener->place.text))
-                *listener = (Listener){ listener->settings, http_server_free(listener->server), place };
+        if (!streq(endpoint.text, listener->endpoint.text))
+                *listener = (Listener){ listener->settings, http_server_free(listener->server), endpoint };
         if (port == 0 || listener->server)
                 return;
 
@@ -69,26 +68,27 @@ static void tend(Listeners *listeners, Listener *listener, const char *address, 
         if (r >= 0)
                 r = http_server_new(listeners->node->event, r, &listener->settings, &listener->server);
         if (r < 0 && r != listener->failure)
-                log_warning_errno(r, "Cannot listen on %s, trying again: %m", place.text);
+                log_warning_errno(r, "Cannot listen on %s, trying again: %m", endpoint.text);
         if (r < 0)
                 timer_set_after(&listeners->retry, RETRY_USEC);
         listener->failure = r;
 }
 
-static void tend_both(void *userdata) {
+static void sync_listeners(void *userdata) {
         Listeners *listeners = userdata;
         const ServerConfig *config = &listeners->node->config->server;
         bool in_cluster = listeners->node->cluster;
 
-        tend(listeners, &listeners->api, config->address ?: "0.0.0.0", server_port(config, in_cluster));
-        tend(listeners, &listeners->healthz, config->healthz_address,
-             server_healthz_port(config, in_cluster));
+        sync_listener(listeners, &listeners->api, config->address ?: "0.0.0.0",
+                      server_port(config, in_cluster));
+        sync_listener(listeners, &listeners->healthz, config->healthz_address,
+                      server_healthz_port(config, in_cluster));
 }
 
 void listeners_configure(Listeners *listeners) {
         tls_source_configure(listeners->tls, listeners->node->config);
         access_configure(listeners->access, &listeners->node->config->server);
-        tend_both(listeners);
+        sync_listeners(listeners);
         if (listeners->api.server)
                 (void) tls_source_problem(listeners->tls);
 }
@@ -98,7 +98,7 @@ static json_t *problem_of(Listeners *listeners) {
         const ServerConfig *config = &listeners->node->config->server;
 
         if (failed->failure < 0)
-                return json_sprintf("cannot listen on %s: %s", failed->place.text,
+                return json_sprintf("cannot listen on %s: %s", failed->endpoint.text,
                                     strerror(-failed->failure));
         if (!listeners->api.server)
                 return NULL;
@@ -111,7 +111,7 @@ static json_t *problem_of(Listeners *listeners) {
 }
 
 json_t *listeners_status(Listeners *listeners) {
-        const char *api = listeners->api.place.text, *healthz = listeners->healthz.place.text;
+        const char *api = listeners->api.endpoint.text, *healthz = listeners->healthz.endpoint.text;
 
         if (isempty(api) && isempty(healthz))
                 return NULL;
@@ -140,22 +140,21 @@ Listeners *listeners_free(Listeners *listeners) {
         return NULL;
 }
 
-Listeners *listeners_new(ServerContext *server) {
-        const Node *node = server->view->node;
+Listeners *listeners_new(const Node *node, ApiClient *api, HttpHandler on_api, HttpHandler on_healthz,
+                         void *userdata) {
         Listeners *listeners = calloc(1, sizeof(Listeners));
 
         if (!listeners)
                 return NULL;
         listeners->node = node;
         listeners->tls = tls_source_new(node->name);
-        listeners->access =
-                access_new(node->event, cluster_api(server->cluster), node->name, kubelet_route, server);
+        listeners->access = access_new(node->event, api, node->name, on_api, userdata);
         listeners->api.settings = (HttpSettings){ access_check, listeners->access, .is_on_network = true,
                                                   .tls = listeners->tls };
-        listeners->healthz.settings = (HttpSettings){ healthz_route, server, .is_on_network = true };
+        listeners->healthz.settings = (HttpSettings){ on_healthz, userdata, .is_on_network = true };
 
         if (!listeners->tls || !listeners->access ||
-            timer_init(&listeners->retry, node->event, tend_both, listeners) < 0)
+            timer_init(&listeners->retry, node->event, sync_listeners, listeners) < 0)
                 return listeners_free(listeners);
         return listeners;
 }

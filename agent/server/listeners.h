@@ -2,17 +2,23 @@
 /* Keeps the kubelet API and /healthz listening where the configuration says. */
 #pragma once
 
-#include "server/reports.h"
+#include "http/server.h"
+#include "kube-client/client.h"
+#include "node/node.h"
 
-/* The view must outlive them. NULL when out of memory. */
-Listeners *listeners_new(ServerContext *server);
+typedef struct Listeners Listeners;
+
+/* on_api gets the requests to the kubelet API that access.h allows. api is NULL without a cluster. The
+ * arguments must outlive the listeners. NULL when out of memory. */
+Listeners *listeners_new(const Node *node, ApiClient *api, HttpHandler on_api, HttpHandler on_healthz,
+                         void *userdata);
 Listeners *listeners_free(Listeners *listeners);
 
-/* For a new configuration. Only a listener whose address has changed loses its connections. */
+/* Applies the node's configuration. Only a listener whose address has changed loses its connections. */
 void listeners_configure(Listeners *listeners);
 
-/* For the control socket. NULL if neither is wanted. */
+/* The "server" member of the control socket's status. NULL if both listeners are turned off. */
 json_t *listeners_status(Listeners *listeners);
 
-/* Of the serving certificate; 0 if there is none. */
+/* When the serving certificate expires; 0 if there is none. */
 usec_t listeners_certificate_expiry(Listeners *listeners);

@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "server/log-route.h"
 
-#include <microhttpd.h>
 #include <sys/uio.h>
 
-#include "base/text.h"
 #include "base/work.h"
 #include "logs/directory.h"
 #include "logs/format.h"
@@ -12,8 +10,8 @@
 #include "pod/describe.h"
 #include "server/lookup.h"
 
-/* The runtime makes the new file before it has written all that it had for the old. */
-#define HANDOVER_USEC USEC_PER_SEC
+/* When it rotates a log, the runtime creates the new file before it has finished writing the old one. */
+#define ROTATION_DELAY_USEC USEC_PER_SEC
 
 #define READ_AHEAD_BYTES ((size_t) (256 * KIB))
 
@@ -29,20 +27,19 @@ typedef struct LogStream {
         LogDecoder decoder;
         int64_t bytes_left;
 
-        /* Whatever would wait for the disk is done by a helper thread. */
+        /* A read that would block on the disk runs on a helper thread, into "ahead". */
         Work *work;
         char *ahead;
         size_t ahead_start, ahead_end;
-        int ahead_result; /* 1 unless that thread has met the end of the file or an error */
+        int ahead_result; /* 0 at the end of the file, a negative errno, or else 1 */
 
-        /* For following: the run's id stands in for its pod, which may go away meanwhile. */
+        /* For follow=true. The container is known only by its id, since its pod may be freed meanwhile. */
         const NodeView *view;
         char *followed_id, *path;
-        usec_t replaced_at; /* since when the file has had a successor and no news; else 0 */
+        usec_t replaced_at; /* since when the file has been rotated and silent; else 0 */
 } LogStream;
 
 static bool is_still_running(const LogStream *stream) {
-
         FOREACH_POD_VIEW(pod, stream->view->pods)
                 FOREACH_ITEM(container, pod->state->containers)
                         if (streq(container->current.id, stream->followed_id))
@@ -50,7 +47,8 @@ static bool is_still_running(const LogStream *stream) {
         return false;
 }
 
-/* At the end of a file: 1 to read on, and otherwise what to tell the client. */
+/* Called at the end of a file. Returns 1 after switching to the next file, and otherwise the result for
+ * HttpStream.read. */
 static int follow(LogStream *stream) {
         usec_t now = clock_monotonic();
         int fd;
@@ -61,7 +59,7 @@ static int follow(LogStream *stream) {
                 return is_still_running(stream) ? -EAGAIN : 0;
 
         stream->replaced_at = stream->replaced_at ?: now;
-        if (now < stream->replaced_at + HANDOVER_USEC)
+        if (now < stream->replaced_at + ROTATION_DELAY_USEC)
                 return -EAGAIN;
 
         fd = log_file_open(stream->path);
@@ -150,7 +148,7 @@ static void release_log(void *userdata) {
 }
 DEFINE_CLEANUP(LogStream *, release_log)
 
-static bool take_number(HttpRequest *request, const char *name, int64_t min, int64_t *value) {
+static bool parse_number(HttpRequest *request, const char *name, int64_t min, int64_t *value) {
         const char *text = http_parameter(request, name);
 
         return !text || (text_to_int64(text, value) >= 0 && *value >= min);
@@ -162,11 +160,11 @@ static const char *parse_window(HttpRequest *request, LogWindow *ret) {
         int64_t seconds = 0;
 
         *ret = (LogWindow){ INT64_MAX, INT64_MAX };
-        if (!take_number(request, "tailLines", 0, &ret->tail_lines))
+        if (!parse_number(request, "tailLines", 0, &ret->tail_lines))
                 return "tailLines must be a whole number, 0 or more";
-        if (!take_number(request, "limitBytes", 1, &ret->limit_bytes))
+        if (!parse_number(request, "limitBytes", 1, &ret->limit_bytes))
                 return "limitBytes must be a whole number, 1 or more";
-        if (!take_number(request, "sinceSeconds", 1, &seconds))
+        if (!parse_number(request, "sinceSeconds", 1, &seconds))
                 return "sinceSeconds must be a whole number, 1 or more";
         if (time && (seconds > 0 || timestamp_parse(time, &ret->since) < 0))
                 return "sinceTime must be a time as in RFC 3339, and excludes sinceSeconds";
@@ -258,7 +256,8 @@ int reply_log(HttpRequest *request, const NodeView *view, const PodView *pod, co
         run = (previous && !is_waiting) || container->current.state <= RUN_CREATED ? &container->previous
                                                                                    : &container->current;
 
-        /* The runtime has forgotten the runs of a pod that was revived, and their logs are still there. */
+        /* The runtime no longer has the containers of a pod that was started again, but their logs remain.
+         */
         const Run earlier = { .state = RUN_EXITED, .attempt = container->current.attempt - 1 };
         if (run->state == RUN_NONE && previous && container->current.attempt > 0)
                 run = &earlier;

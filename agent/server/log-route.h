@@ -5,5 +5,5 @@
 #include "http/server.h"
 #include "pod-state/view.h"
 
-/* The container's name may be NULL. */
+/* With a NULL name, serves the first regular container's log. */
 int reply_log(HttpRequest *request, const NodeView *view, const PodView *pod, const char *name);

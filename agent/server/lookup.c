@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "server/lookup.h"
+#include "pod/describe.h"
 
 void path_split(const char *path, PathParts *ret) {
         char *rest = ret->text;
@@ -32,4 +33,13 @@ const ContainerState *pod_find_container(const PodView *pod, const char *name) {
                 if (name ? streq(container->spec->name, name) : container->spec->kind == CONTAINER_REGULAR)
                         return container;
         return NULL;
+}
+
+json_t *list_pods(const NodeView *view) {
+        json_t *items = json_array();
+
+        FOREACH_POD_VIEW(pod, view->pods)
+                if (pod_is_visible(pod->state))
+                        json_append(&items, pod_to_json(pod));
+        return items;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Finds what a route names. */
+/* Splits a request's path, and finds the pods and containers that it names. */
 #pragma once
 
 #include "pod-state/view.h"
@@ -12,8 +12,12 @@ typedef struct PathParts {
 } PathParts;
 void path_split(const char *path, PathParts *ret);
 
-/* A static pod also answers to the name in its file, without the node's. */
+/* NULL if there is none. A static pod is also found by the name in its manifest, without the node's name as
+ * a suffix. */
 const PodView *pod_lookup(const NodeView *view, const char *namespace, const char *name);
 
-/* Without a name, the first regular container. */
+/* With a NULL name, finds the first regular container. */
 const ContainerState *pod_find_container(const PodView *pod, const char *name);
+
+/* An array of the visible pods, as v1 Pods. */
+json_t *list_pods(const NodeView *view);

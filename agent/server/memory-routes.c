@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "server/memory-routes.h"
 
-#include <microhttpd.h>
-
 #include "eviction/memory/oom-score.h"
 
 static json_t *named_numbers(const char *const *names, const int64_t *values) {
@@ -95,21 +93,22 @@ static json_t *report_memory(const MemoryView *view) {
                          "system", inspection_json(&inspections[0]), "pods", pods);
 }
 
-/* By the index of an inspection. */
-typedef struct PodStanding {
+/* How the kubelet and the kernel's OOM killer would rank a pod. The array runs parallel to the inspections.
+ */
+typedef struct OtherRanks {
         int64_t kubelet_position, oom_score;
-} PodStanding;
+} OtherRanks;
 
-static int64_t kernel_position(const PodStanding *standings, size_t count, const PodStanding *own) {
+static int64_t kernel_position(const OtherRanks *ranks, size_t count, const OtherRanks *own) {
         int64_t position = 1;
 
         for (size_t i = 0; i < count; i++)
-                position += standings[i].oom_score > own->oom_score;
+                position += ranks[i].oom_score > own->oom_score;
         return position;
 }
 
 static json_t *ranked_pod(const Inspection *inspection, const Candidate *candidate, bool has_next,
-                          Order order, const PodStanding *state, int64_t in_kernel) {
+                          Order order, const OtherRanks *other, int64_t in_kernel) {
         bool exempt = candidate_is_exempt(candidate), compared = has_next && !exempt;
         RankKey key = compared ? ranking_deciding_key(candidate, candidate + 1, order) : RANK_KEY_EXEMPT;
 
@@ -125,9 +124,9 @@ static json_t *ranked_pod(const Inspection *inspection, const Candidate *candida
                 { "exempt", json_boolean(exempt) },
                 { "decidingKey", compared ? json_string(rank_key_name(key)) : NULL },
                 { "reason", compared ? json_string(rank_key_reason(key, order)) : NULL },
-                { "kubeletPosition", exempt ? NULL : json_integer(state->kubelet_position) },
+                { "kubeletPosition", exempt ? NULL : json_integer(other->kubelet_position) },
                 { "kernelPosition", json_integer(in_kernel) },
-                { "oomScore", json_integer(MAX(state->oom_score, 0)) },
+                { "oomScore", json_integer(MAX(other->oom_score, 0)) },
         });
 }
 
@@ -135,46 +134,43 @@ static json_t *report_rank(const MemoryView *view) {
         RankingKind ranking = evictor_status(view->evictor).rules.ranking;
         Order order = ranking == RANKING_KUBELET ? ORDER_KUBELET : ORDER_EXHAUSTION;
         _cleanup_free_ Inspection *inspections = NULL;
-        _cleanup_free_ PodStanding *standings = NULL;
+        _cleanup_free_ OtherRanks *ranks = NULL;
         _cleanup_free_ Candidate *ranked = NULL;
         size_t count, n_ranked = 0;
         json_t *items;
 
         if (evictor_inspect(view->evictor, &inspections, &count) < 0 ||
-            !(standings = calloc(count, sizeof(PodStanding))) ||
-            !(ranked = calloc(count, sizeof(Candidate))))
+            !(ranks = calloc(count, sizeof(OtherRanks))) || !(ranked = calloc(count, sizeof(Candidate))))
                 return NULL;
 
         for (size_t i = 0; i < count; i++) {
-                standings[i].oom_score =
-                        inspections[i].is_ranked ? cgroup_oom_score(inspections[i].cgroup) : -1;
+                ranks[i].oom_score = inspections[i].is_ranked ? cgroup_oom_score(inspections[i].cgroup) : -1;
                 inspections[i].candidate.id = (int64_t) i;
                 if (inspections[i].is_ranked)
                         ranked[n_ranked++] = inspections[i].candidate;
         }
         ranking_sort(ranked, n_ranked, ORDER_KUBELET);
         for (size_t i = 0; i < n_ranked; i++)
-                standings[ranked[i].id].kubelet_position = (int64_t) i + 1;
+                ranks[ranked[i].id].kubelet_position = (int64_t) i + 1;
         ranking_sort(ranked, n_ranked, order);
 
         items = json_array();
         for (size_t i = 0; i < n_ranked; i++) {
-                const PodStanding *state = &standings[ranked[i].id];
+                const OtherRanks *other = &ranks[ranked[i].id];
 
                 json_append(&items, ranked_pod(&inspections[ranked[i].id], &ranked[i], i + 1 < n_ranked,
-                                               order, state, kernel_position(standings, count, state)));
+                                               order, other, kernel_position(ranks, count, other)));
         }
         return json_pack("{s:s, s:o}", "ranking", ranking_kind_names[ranking], "items", items);
 }
 
-/* A static pod also answers to its name without the node's. */
+/* A static pod is also found by its name without the node's as a suffix. */
 static json_t *report_decisions(const MemoryView *view, const char *namespace, const char *pod) {
         _cleanup_free_ char *static_name = text_printf("%s-%s", strempty(pod), view->node_name);
         _cleanup_json_ json_t *records = history_records(view->history);
-        json_t *items = records && static_name ? json_array() : NULL, *record;
-        size_t index;
+        json_t *items = records && static_name ? json_array() : NULL;
 
-        json_array_foreach(records, index, record)
+        FOREACH_JSON(record, records)
                 if (!pod || decision_record_concerns(record, namespace, pod) ||
                     decision_record_concerns(record, namespace, static_name))
                         json_append(&items, json_incref(record));
@@ -184,13 +180,11 @@ static json_t *report_decisions(const MemoryView *view, const char *namespace, c
 static int reply_decision(HttpRequest *request, const MemoryView *view, const char *id_text) {
         _cleanup_json_ json_t *records = history_records(view->history);
         int64_t id = 0;
-        json_t *record;
-        size_t index;
 
         if (!records)
                 return -ENOMEM;
         (void) text_to_int64(id_text, &id);
-        json_array_foreach(records, index, record)
+        FOREACH_JSON(record, records)
                 if (json_get_integer(record, "id") == id)
                         return http_reply_json(request, json_incref(record));
         return http_reply_error(request, MHD_HTTP_NOT_FOUND,

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The control routes that an evictor can answer by itself, as docs/control.md describes them. */
+/* The control routes about memory and evictions. They need only an evictor, so the observer serves them too.
+ */
 #pragma once
 
 #include "eviction/memory/evictor.h"

@@ -1,15 +1,199 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "server/metrics-routes.h"
 
+#include "base/file.h"
 #include "metrics/formats.h"
 #include "metrics/sampler.h"
-#include "server/agent-metrics.h"
+#include "pod/describe.h"
+#include "server/reports.h"
+
+static void expose_process(Exposition *out) {
+        _cleanup_free_ char *sizes = NULL;
+        struct timespec time;
+
+        if (clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time) == 0)
+                expose_single(out, "process_cpu_seconds_total", "counter", "CPU time used by the agent.",
+                              (double) time.tv_sec + (double) time.tv_nsec / 1e9);
+        if (file_read("/proc/self/statm", KIB, &sizes, NULL) >= 0)
+                expose_single(out, "process_resident_memory_bytes", "gauge", "The agent's resident memory.",
+                              strtod(strchrnul(sizes, ' '), NULL) * getpagesize());
+}
+
+static void expose_health(Exposition *out, const ServerContext *server) {
+        const Sources *sources = standalone_sources(server->standalone);
+        const FileReports *const reports[] = { server->config, &sources->policy_files.reports,
+                                               &sources->policy_files.absences, &sources->manifests.reports,
+                                               &sources->manifests.absences };
+        usec_t client = server->cluster ? cluster_certificate_expiry(server->cluster) : 0,
+               serving = listeners_certificate_expiry(server->listeners);
+        unsigned broken = 0;
+
+        expose_family(out, "keelet_build_info", "gauge", "Always 1.");
+        expose(out, LABELS("version", PACKAGE_VERSION), 1);
+        expose_family(out, "kubelet_node_name", "gauge", "Always 1.");
+        expose(out, LABELS("node", server->view->node->name), 1);
+        expose_single(out, "keelet_runtime_ready", "gauge", "Whether the container runtime answers.",
+                      server->view->runtime->ready);
+        if (server->cluster)
+                expose_single(out, "keelet_cluster_connected", "gauge", "Whether the API server answers.",
+                              api_is_up(cluster_api(server->cluster)));
+        if (client > 0)
+                expose_single(out, "kubelet_certificate_manager_client_ttl_seconds", "gauge",
+                              "Time left of the client certificate.", to_seconds(client - clock_realtime()));
+        if (serving > 0)
+                expose_single(out, "kubelet_certificate_manager_server_ttl_seconds", "gauge",
+                              "Time left of the serving certificate.",
+                              to_seconds(serving - clock_realtime()));
+
+        for (size_t i = 0; i < ELEMENTSOF(reports); i++)
+                FOREACH_ITEM(report, *reports[i])
+                        broken += problems_have_errors(&report->problems);
+        expose_single(out, "keelet_broken_files", "gauge",
+                      "Manifest, policy and configuration files that have an error.", broken);
+}
+
+static void expose_pods(Exposition *out, const ServerContext *server) {
+        static const char *const states[] = { [RUN_CREATED] = "created",
+                                              [RUN_RUNNING] = "running",
+                                              [RUN_EXITED] = "exited",
+                                              [RUN_UNKNOWN] = "unknown" };
+        const PodMetrics *metrics = pod_manager_metrics(server->manager);
+        unsigned sandboxes = 0, waiting = 0, runs[ELEMENTSOF(states)] = {};
+
+        FOREACH_POD_VIEW(pod, server->view->pods) {
+                sandboxes += pod->state->sandbox.state == RUN_RUNNING;
+                waiting += pod_wait_reason(pod) != NULL;
+                FOREACH_ITEM(container, pod->state->containers) {
+                        runs[container->current.state]++;
+                        runs[container->previous.state]++;
+                }
+        }
+
+        expose_single(out, "kubelet_running_pods", "gauge", "Pods whose sandbox runs.", sandboxes);
+        expose_single(out, "keelet_waiting_pods", "gauge",
+                      "Pods that wait for a place on a node without a cluster.", waiting);
+        expose_family(out, "kubelet_running_containers", "gauge", "Containers, by state.");
+        for (RunState state = RUN_CREATED; state <= RUN_UNKNOWN; state++)
+                expose(out, LABELS("container_state", states[state]), runs[state]);
+
+        /* Untyped, because a counter's name must end in _total, and the kubelet's name does not. */
+        expose_family(out, "kubelet_evictions", "untyped", "Pods evicted since the agent started.");
+        for (size_t signal = 0; signal < ELEMENTSOF(metrics->evictions); signal++)
+                expose(out, LABELS("eviction_signal", signal_names[signal]),
+                       (double) metrics->evictions[signal]);
+
+        expose_family(out, "kubelet_pod_start_duration_seconds", "histogram",
+                      "From a pod's admission until it runs.");
+        expose_histogram(out, NULL, pod_start_bounds, &metrics->starts);
+        expose_family(out, "keelet_pod_start_duration_seconds", "histogram",
+                      "From a pod's admission until it runs, by RuntimeClass.");
+        FOREACH_ITEM(class, metrics->starts_by_class)
+                expose_histogram(out, LABELS("runtime_class", class->runtime_class), pod_start_bounds,
+                                 &class->durations);
+}
+
+static void expose_stalls(Exposition *out, const ServerContext *server) {
+        _cleanup_free_ Inspection *all = NULL;
+        size_t count;
+
+        if (evictor_inspect(server->evictor, &all, &count) < 0)
+                return;
+
+        expose_family(out, "keelet_memory_stall_seconds_total", "counter",
+                      "Time in which some task waited for memory. Without a pod, the system's services.");
+        for (const Inspection *one = all; one < all + count; one++)
+                expose(out,
+                       LABELS("namespace", one->name.namespace, "pod", one->name.name, "uid", one->name.uid),
+                       to_seconds(one->activity.stall));
+
+        expose_family(out, "keelet_memory_stall_by_cause_seconds_total", "counter",
+                      "Time that tasks waited for memory, added up, by the limit that was reached.");
+        for (const Inspection *one = all; one < all + count; one++)
+                for (Cause cause = 0; cause < CAUSE_COUNT && one->activity.has_causes; cause++)
+                        expose(out,
+                               LABELS("cause", cause_names[cause], "namespace", one->name.namespace, "pod",
+                                      one->name.name, "uid", one->name.uid),
+                               to_seconds(one->activity.stall_by_cause[cause]));
+}
+
+static void expose_memory(Exposition *out, const ServerContext *server) {
+        EvictorStatus status = evictor_status(server->evictor);
+
+        expose_family(out, "keelet_sensor_info", "gauge", "Always 1.");
+        expose(out, LABELS("sensor", status.sensor ? sensor_kind_names[sensor_kind(status.sensor)] : "none"),
+               1);
+        if (!status.sensor)
+                return;
+
+        expose_family(out, "keelet_memory_headroom_bytes", "gauge",
+                      "Memory that is free or can be reclaimed.");
+        for (Scope scope = 0; scope < SCOPE_COUNT; scope++)
+                expose(out, LABELS("scope", scope_names[scope]), (double) status.available_bytes[scope]);
+        expose_single(out, "keelet_memory_threshold_bytes", "gauge",
+                      "The headroom below which pods are evicted.", (double) status.rules.levels.hard);
+        expose_single(out, "keelet_memory_pressure", "gauge", "Whether memory is or was lately short.",
+                      node_has_pressure(server->view->node, PRESSURE_MEMORY));
+        expose_family(out, "keelet_eviction_reaction_seconds", "histogram",
+                      "From the sensor's wake-up to the kill, or to the start of the grace period.");
+        expose_histogram(out, NULL, reaction_bounds, &status.reactions);
+        expose_stalls(out, server);
+}
+
+/* A class whose overhead was changed has several entries. The last is of its newest pods. */
+static bool is_superseded(const json_t *entries, size_t index) {
+        for (size_t later = index + 1; later < json_array_size(entries); later++)
+                if (streq(json_get_string(json_array_get(entries, later), "runtimeClassName"),
+                          json_get_string(json_array_get(entries, index), "runtimeClassName")))
+                        return true;
+        return false;
+}
+
+static void expose_overhead(Exposition *out, const ServerContext *server) {
+        static const struct {
+                const char *name, *help, *part, *key;
+                double unit;
+        } families[] = {
+                { "keelet_overhead_declared_memory_bytes", "What a RuntimeClass declares.", "declared",
+                  "memoryBytes", 1 },
+                { "keelet_overhead_measured_memory_bytes",
+                  "The most that one of its pods takes beyond its containers.", "most", "memoryBytes", 1 },
+                { "keelet_overhead_declared_cpu_cores", "What a RuntimeClass declares.", "declared",
+                  "cpuMillis", 1000 },
+                { "keelet_overhead_measured_cpu_cores",
+                  "The most that one of its pods has taken beyond its containers, on average.", "most",
+                  "cpuMillis", 1000 },
+        };
+        _cleanup_json_ json_t *report = report_overhead(server);
+        const json_t *entries = json_object_get(report, "items"), *entry;
+        size_t index;
+
+        for (size_t i = 0; i < ELEMENTSOF(families); i++) {
+                expose_family(out, families[i].name, "gauge", families[i].help);
+                json_array_foreach(entries, index, entry) {
+                        const json_t *amounts = json_object_get(entry, families[i].part);
+
+                        if (amounts && !is_superseded(entries, index))
+                                expose(out,
+                                       LABELS("runtime_class", json_get_string(entry, "runtimeClassName")),
+                                       (double) json_get_integer(amounts, families[i].key) /
+                                               families[i].unit);
+                }
+        }
+}
+
+static void expose_agent(Exposition *exposition, const ServerContext *server) {
+        expose_process(exposition);
+        expose_health(exposition, server);
+        expose_pods(exposition, server);
+        expose_memory(exposition, server);
+        expose_overhead(exposition, server);
+}
 
 bool is_metrics_route(const char *route) {
         return TEXT_IN(route, "metrics", "metrics/cadvisor", "metrics/resource", "stats/summary");
 }
 
-/* With a snapshot, it is the one for the route. Without, the agent's. */
+/* Answers in Prometheus' format: from the snapshot, or with the agent's own metrics if that is NULL. */
 static int reply_exposition(HttpRequest *request, const char *route, const Snapshot *snapshot,
                             const ServerContext *server) {
         _cleanup_free_ char *buffer = NULL;

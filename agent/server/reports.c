@@ -1,13 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "server/reports.h"
 
-#include "base/text.h"
 #include "cgroup/sizing.h"
+#include "metrics/overhead.h"
 #include "pod/describe.h"
-#include "server/listeners.h"
 #include "server/memory-routes.h"
 
-json_t *report_amounts(int64_t cpu_millis, int64_t memory_bytes) {
+static json_t *report_amounts(int64_t cpu_millis, int64_t memory_bytes) {
         return json_build((JsonMembers){
                 { "cpuMillis", json_integer(cpu_millis) },
                 { "memoryBytes", json_integer(memory_bytes) },
@@ -80,7 +79,7 @@ json_t *report_status(const ServerContext *server) {
         json_t *problems = json_array(), *skipped = json_array();
         _cleanup_(problems_done) Problems of_pods = {};
 
-        runtime_check(server->view->runtime); /* for whoever asks next */
+        runtime_check(server->view->runtime); /* so that the next status is fresh */
 
         file_reports_append_json(server->config, &problems, &skipped);
         file_reports_append_json(&sources->policy_files.absences, &problems, &skipped);
@@ -110,4 +109,103 @@ json_t *report_status(const ServerContext *server) {
                 { "skipped", skipped },
                 { "absentFiles", sources_absent_files(sources) },
         });
+}
+
+/* The pods of one class that were admitted with the same overhead. */
+typedef struct ClassOverhead {
+        const PodSpec *spec; /* of the pod with the most memory overhead */
+        Overhead declared, most;
+        int64_t total_memory_bytes, n_measured, n_unmeasured;
+} ClassOverhead;
+typedef ARRAY(ClassOverhead) ClassOverheads;
+
+static ClassOverhead *find_entry(ClassOverheads *entries, const PodSpec *spec) {
+        const Overhead declared = {
+                .memory_bytes = quantity_to_units(resource_get(&spec->overhead, RESOURCE_MEMORY)),
+                .cpu_millis = quantity_to_millis(resource_get(&spec->overhead, RESOURCE_CPU)),
+        };
+        ClassOverhead *added;
+
+        FOREACH_ITEM(entry, *entries)
+                if (streq(entry->spec->runtime_class_name, spec->runtime_class_name) &&
+                    entry->declared.memory_bytes == declared.memory_bytes &&
+                    entry->declared.cpu_millis == declared.cpu_millis)
+                        return entry;
+
+        added = ARRAY_APPEND(*entries);
+        if (added)
+                *added = (ClassOverhead){ .spec = spec, .declared = declared };
+        return added;
+}
+
+static int add_pod(ClassOverheads *entries, const PodView *pod) {
+        Overhead measured = {};
+        int r = pod_measure_overhead(pod, &measured);
+        ClassOverhead *entry;
+
+        if (r == -ENODATA)
+                return 0;
+        entry = find_entry(entries, pod->record->spec);
+        if (!entry)
+                return -ENOMEM;
+
+        if (measured.memory_bytes > entry->most.memory_bytes)
+                entry->spec = pod->record->spec;
+        entry->most.memory_bytes = MAX(entry->most.memory_bytes, measured.memory_bytes);
+        entry->most.cpu_millis = MAX(entry->most.cpu_millis, measured.cpu_millis);
+        entry->total_memory_bytes += measured.memory_bytes;
+        entry->n_measured += r >= 0;
+        entry->n_unmeasured += r < 0;
+        return 0;
+}
+
+static json_t *warnings(const ClassOverhead *entry) {
+        const char *class = entry->spec->runtime_class_name;
+        json_t *list = json_array();
+
+        if (class && overhead_lacks_memory(entry->declared, entry->most))
+                json_append(
+                        &list,
+                        json_sprintf(
+                                "RuntimeClass %s declares %s of memory, but pod %s/%s takes %s beyond its containers; raise overhead.podFixed.memory",
+                                class, bytes_format(entry->declared.memory_bytes).text,
+                                entry->spec->metadata.namespace, entry->spec->metadata.name,
+                                bytes_format(entry->most.memory_bytes).text));
+        if (class && overhead_lacks_cpu(entry->declared, entry->most))
+                json_append(
+                        &list,
+                        json_sprintf(
+                                "RuntimeClass %s declares %jdm of CPU, but a pod has taken %jdm beyond its containers; raise overhead.podFixed.cpu",
+                                class, (intmax_t) entry->declared.cpu_millis,
+                                (intmax_t) entry->most.cpu_millis));
+        return list;
+}
+
+static json_t *entry_json(const ClassOverhead *entry) {
+        bool is_measured = entry->n_measured > 0;
+
+        return json_build((JsonMembers){
+                { "runtimeClassName", json_text(entry->spec->runtime_class_name) },
+                { "pods", json_integer(entry->n_measured + entry->n_unmeasured) },
+                { "unmeasuredPods", json_integer(entry->n_unmeasured) },
+                { "declared", report_amounts(entry->declared.cpu_millis, entry->declared.memory_bytes) },
+                { "most",
+                  is_measured ? report_amounts(entry->most.cpu_millis, entry->most.memory_bytes) : NULL },
+                { "meanMemoryBytes",
+                  is_measured ? json_integer(entry->total_memory_bytes / entry->n_measured) : NULL },
+                { "warnings", warnings(entry) },
+        });
+}
+
+json_t *report_overhead(const ServerContext *server) {
+        json_t *items = json_array();
+        ClassOverheads entries = {};
+
+        FOREACH_POD_VIEW(pod, server->view->pods)
+                if (add_pod(&entries, pod) < 0)
+                        json_decref(TAKE_PTR(items));
+        FOREACH_ITEM(entry, entries)
+                json_append(&items, entry_json(entry));
+        free(entries.items);
+        return json_pack("{s:o}", "items", items);
 }

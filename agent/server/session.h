@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* exec, attach and port forwarding. The runtime speaks SPDY and WebSocket itself, so keelet only joins the
- * client to it. */
+/* exec, attach and port forwarding. The runtime's streaming server speaks SPDY and WebSocket, so keelet only
+ * connects the client to it. */
 #pragma once
 
 #include "http/server.h"
@@ -12,6 +12,6 @@ typedef enum SessionKind {
         SESSION_PORT_FORWARD,
 } SessionKind;
 
-/* Takes the kubelet's parameters. The container's name may be NULL. */
+/* The request has the kubelet's query parameters. A NULL name stands for the first regular container. */
 int reply_session(HttpRequest *request, SessionKind kind, const NodeView *view, const PodView *pod,
                   const char *name);

@@ -8,7 +8,7 @@
 #include "keelet/control.h"
 #include "logs/directory.h"
 #include "pod/worker.h"
-#include "server/authorization-attributes.h"
+#include "server/access.h"
 #include "server/control.h"
 #include "server/kubelet-routes.h"
 #include "server/lookup.h"
@@ -27,7 +27,7 @@ static int on_request(HttpRequest *request, const char *method, const char *path
         static ServerContext view = { &node_view };
         PathParts parts;
 
-        require(right_for(method, path).subresource);
+        require(resource_attributes_for(method, path).subresource);
         path_split(path, &parts);
         if ((startswith(path, ROUTE_PODS) && !strstr(path, ROUTE_POD_DETAILS)) || streq(path, ROUTE_EVENTS))
                 return control_route(request, method, path, &view);

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The decisions behind the kubelet API: whether it listens, which right a request takes, what is remembered.
- */
+/* The kubelet API's decisions: whether it listens, what a request is authorized for, and which reviews are
+ * cached. */
 #include "helpers.h"
-#include "server/authorization-attributes.h"
+#include "server/access.h"
 #include "server/review-cache.h"
 
-static void test_rights(void **state) {
+static void test_resource_attributes(void **state) {
         static const struct {
                 const char *method, *path, *verb, *subresource, *fallback;
         } cases[] = {
@@ -24,11 +24,11 @@ static void test_rights(void **state) {
         };
 
         FOREACH_ITEM(c, CASES(cases)) {
-                Right right = right_for(c->method, c->path);
+                ResourceAttributes attributes = resource_attributes_for(c->method, c->path);
 
-                expect_text(c->path, right.verb, c->verb);
-                expect_text(c->path, right.subresource, c->subresource);
-                expect_text(c->path, right.fallback, c->fallback);
+                expect_text(c->path, attributes.verb, c->verb);
+                expect_text(c->path, attributes.subresource, c->subresource);
+                expect_text(c->path, attributes.fallback, c->fallback);
         }
 }
 
@@ -57,7 +57,7 @@ static void test_ports(void **state) {
         }
 }
 
-static void test_open_door_is_warned_of(void **state) {
+static void test_anonymous_access_to_all_is_warned_of(void **state) {
         _cleanup_(problems_done) Problems problems = {};
         _cleanup_(config_freep) Config *config = config_decode_settings(
                 "authentication: {anonymous: {enabled: true}}\nauthorization: {mode: AlwaysAllow}",
@@ -90,26 +90,26 @@ static void test_configz_reads_back_the_same(void **state) {
         assert_true(json_equal(first, second));
 }
 
-static Digest question(unsigned number) {
+static Digest key(unsigned number) {
         _cleanup_json_ json_t *json = json_pack("[i]", number);
 
         return json_digest(json);
 }
 
 static bool is_cached(const ReviewCache *cache, unsigned number, usec_t now) {
-        Digest digest = question(number);
+        Digest digest = key(number);
 
         return review_cache_find(cache, &digest, now);
 }
 
-static void test_guesses_do_not_push_out_admissions(void **state) {
+static void test_denials_do_not_push_out_grants(void **state) {
         _cleanup_(review_cache_done) ReviewCache cache = {};
-        _cleanup_json_ json_t *answer = json_object();
+        _cleanup_json_ json_t *status = json_object();
         const unsigned last = 3 * REVIEW_CACHE_ENTRIES_MAX;
 
-        review_cache_add(&cache, &(CachedReview){ question(0), answer, true, 100 }, 0);
+        review_cache_add(&cache, &(CachedReview){ key(0), status, true, 100 }, 0);
         for (unsigned guess = 1; guess <= last; guess++)
-                review_cache_add(&cache, &(CachedReview){ question(guess), answer, false, 200 + guess }, 0);
+                review_cache_add(&cache, &(CachedReview){ key(guess), status, false, 200 + guess }, 0);
 
         assert_int_equal(cache.count, REVIEW_CACHE_ENTRIES_MAX);
         assert_true(is_cached(&cache, 0, 99));
@@ -120,11 +120,11 @@ static void test_guesses_do_not_push_out_admissions(void **state) {
 
 int main(void) {
         const struct CMUnitTest tests[] = {
-                cmocka_unit_test(test_rights),
+                cmocka_unit_test(test_resource_attributes),
                 cmocka_unit_test(test_ports),
-                cmocka_unit_test(test_open_door_is_warned_of),
+                cmocka_unit_test(test_anonymous_access_to_all_is_warned_of),
                 cmocka_unit_test(test_configz_reads_back_the_same),
-                cmocka_unit_test(test_guesses_do_not_push_out_admissions),
+                cmocka_unit_test(test_denials_do_not_push_out_grants),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);
