@@ -163,38 +163,36 @@ libagent_a_SOURCES = \
 	agent/cluster/assignment-checkpoint.c \
 	agent/cluster/assignment-checkpoint.h \
 	agent/cluster/assignment.h \
-	agent/cluster/catalog.c \
 	agent/cluster/certificates.c \
+	agent/cluster/certificates.h \
 	agent/cluster/claims.c \
 	agent/cluster/claims.h \
 	agent/cluster/cluster.c \
 	agent/cluster/cluster.h \
-	agent/cluster/event-correlator.c \
-	agent/cluster/event-correlator.h \
+	agent/cluster/context.h \
 	agent/cluster/events.c \
-	agent/cluster/lease.c \
-	agent/cluster/mirrors.c \
+	agent/cluster/events.h \
+	agent/cluster/informers.c \
+	agent/cluster/informers.h \
 	agent/cluster/node-object.c \
 	agent/cluster/node-object.h \
 	agent/cluster/node-report.c \
-	agent/cluster/objects.c \
-	agent/cluster/objects.h \
-	agent/cluster/parts.h \
-	agent/cluster/pod-cidr.c \
-	agent/cluster/pod-cidr.h \
+	agent/cluster/node-report.h \
+	agent/cluster/pod-objects.c \
+	agent/cluster/pod-objects.h \
 	agent/cluster/pod-report.c \
+	agent/cluster/pod-report.h \
 	agent/cluster/pod-updates.c \
 	agent/cluster/pod-updates.h \
+	agent/cluster/pod-watch.c \
+	agent/cluster/pod-watch.h \
 	agent/cluster/registration.c \
-	agent/cluster/remote-pod.c \
+	agent/cluster/registration.h \
 	agent/cluster/remote-pod.h \
 	agent/cluster/reported-status.c \
 	agent/cluster/reported-status.h \
 	agent/cluster/slices.c \
-	agent/cluster/status-patch.c \
-	agent/cluster/status-patch.h \
-	agent/cluster/tokens.c \
-	agent/cluster/tokens.h \
+	agent/cluster/slices.h \
 	agent/config/config.c \
 	agent/config/config.h \
 	agent/config/eviction.c \

@@ -99,7 +99,8 @@ void assigned_pod_link(Pod *pod, Assignment *assignment) {
         self->checkpoint = assignment_checkpoint_free(self->checkpoint);
         if (memcmp(&pod->record.cluster, id, sizeof(*id)) != 0) {
                 pod->record.cluster = *id;
-                /* The next agent would take a pod with a record for one that it may run. */
+                /* An unsupported pod gets no record, since the next agent would take that as permission to
+                 * run it. */
                 if (pod->state.cgroup != SETUP_ABSENT && !self->unsupported)
                         pod->state.record_stale = true;
         }

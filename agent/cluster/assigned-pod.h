@@ -4,12 +4,13 @@
 
 #include "cluster/assignment.h"
 
-/* Makes the API server the pod's source. An adopted pod goes by its checkpoint until it is linked. */
+/* Makes the API server the pod's source. An adopted pod uses its checkpoint until assigned_pod_link(). */
 int assigned_pod_attach(AssignedPods *owner, Pod *pod);
-/* Joins a pod and the assignment that confirms it. */
+/* Links a pod to its Assignment, once the API server has confirmed the pod. */
 void assigned_pod_link(Pod *pod, Assignment *assignment);
 
-/* As pod_terminate(), but an agent that restarts during an outage also learns that the pod must stop. */
+/* Like pod_terminate(), but also saves the order, so that it survives a restart of the agent during an
+ * outage. */
 void assigned_pod_terminate(Pod *pod, OptionalInt deletion_grace_seconds);
 
 /* What pod_is_of_other_node() in assigned-pods.h says, for a Pod. */

@@ -7,8 +7,8 @@
 #include "manager/admit.h"
 #include "manager/sweep.h"
 
-/* The Node and the pods come through separate watches, so a pod can overtake the label that it was placed
- * by. A rejection is final, and so it waits this long for the Node to catch up. */
+/* The Node and the pods come through separate watches, so a pod can arrive before the label that it was
+ * scheduled by. A rejection is final, so admission waits this long for the Node to catch up. */
 #define NODE_LAG_USEC (2 * USEC_PER_SEC)
 
 static bool cluster_is_synced(const AssignedPods *owner) {
@@ -23,7 +23,7 @@ static int attach(void *userdata, Pod *pod) {
         return assigned_pod_attach(userdata, pod);
 }
 
-/* One that no pod stands for yet, or NULL. */
+/* The assignment with this UID, unless it is linked to a pod already. Else NULL. */
 static Assignment *find_unlinked(const AssignedPods *owner, const char *uid) {
         Assignment *assignment;
 
@@ -63,7 +63,7 @@ static bool must_terminate(const Assignment *assignment) {
         return assignment->status.is_terminal || assignment->deletion_grace_seconds.set;
 }
 
-/* -EAGAIN if it cannot be decided yet. */
+/* -EAGAIN if admission cannot be decided yet. */
 static int add_pod(const AssignedPods *owner, Assignment *assignment) {
         _cleanup_(pod_spec_unrefp) PodSpec *spec =
                 pod_admit_assigned(assignment->reported_spec ?: assignment->spec, &owner->classes);
@@ -79,7 +79,7 @@ static int add_pod(const AssignedPods *owner, Assignment *assignment) {
             clock_monotonic() < assignment->arrived + NODE_LAG_USEC)
                 return -EAGAIN;
 
-        /* One that was admitted before was started by a kubelet, or its record was lost. */
+        /* A pod that was admitted before was started by a kubelet, or has lost its record. */
         pod = assignment->was_admitted ? pod_manager_adopt(owner->manager, spec, assignment->start_time)
                                        : pod_manager_add(owner->manager, spec);
         if (!pod)
@@ -100,7 +100,7 @@ static int sync_assignment(const AssignedPods *owner, Assignment *assignment) {
         return r;
 }
 
-static void note_result(usec_t *delay, int result) {
+static void shorten_delay(usec_t *delay, int result) {
         usec_t needed = reconcile_delay_after(result);
 
         *delay = MIN(*delay, needed);
@@ -111,16 +111,16 @@ static usec_t add_pods(void *userdata) {
         usec_t delay = USEC_INFINITY;
         Assignment *assignment;
 
-        /* Before new pods, which must not take the room that a resize is waiting for. */
-        note_result(&delay, pod_updates_apply(owner->pods));
+        /* Resizes come before new pods, which must not take the resources that a resize is waiting for. */
+        shorten_delay(&delay, pod_updates_apply(owner->pods));
 
-        /* Those that run already come first, so that new ones are measured against them. */
+        /* Pods that were admitted before come first, so that new pods are checked against them. */
         for (int admitted = 1; cluster_is_synced(owner) && admitted >= 0; admitted--)
                 TAILQ_FOREACH(assignment, &owner->assignments, assignments)
                         if (assignment->was_admitted == admitted)
-                                note_result(&delay, sync_assignment(owner, assignment));
+                                shorten_delay(&delay, sync_assignment(owner, assignment));
 
-        note_result(&delay, pod_updates_apply(owner->pods));
+        shorten_delay(&delay, pod_updates_apply(owner->pods));
         return delay;
 }
 

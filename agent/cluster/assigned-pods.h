@@ -14,14 +14,15 @@ AssignedPods *assigned_pods_free(AssignedPods *owner);
 
 /* The cluster's RuntimeClasses. The pointer stays the same. */
 const LocalPolicy *assigned_pods_classes(const AssignedPods *owner);
-/* Has the next reconciliation admit anew the pods that were refused and name a RuntimeClass. */
+/* Makes the next reconciliation admit again the pods that were refused and name a RuntimeClass. */
 void assigned_pods_classes_changed(AssignedPods *owner);
 
-/* Whether a cluster assigned the pod, and this agent is not the node to which it did: it has no kubeconfig,
- * another name, or another cluster's kubeconfig. Nothing that this agent hears is about such a pod. */
+/* Whether a cluster assigned the pod to a node that this agent no longer is: the agent now has no
+ * kubeconfig, another node name, or another cluster's kubeconfig. What the API server says does not apply to
+ * such a pod. */
 bool pod_is_of_other_node(const PodView *pod);
 
-/* Adds an error if pods are left of a cluster that this agent is no longer a node of. */
+/* Adds an error if any such pods remain. */
 void assigned_pods_find_problems(const AssignedPods *owner, Problems *problems);
 /* Deletes those pods, and returns their names. */
 json_t *assigned_pods_leave_cluster(AssignedPods *owner);

@@ -30,7 +30,8 @@ static void save(const Pod *pod, json_t *members) {
                 (void) checkpoint_remove(&assignment_checkpoint, pod_metadata(pod)->uid);
 }
 
-/* A volume has its ConfigMap's files already. Its Secret is needed to keep the values out of messages. */
+/* A volume's ConfigMap is not saved, since the volume has the files already. A volume's Secret is, because
+ * its values are needed to redact messages. */
 static void collect_object(void *userdata, const ObjectRef *ref, const char *path) {
         Collector *collector = userdata;
         const DataObject *object = NULL;
@@ -49,7 +50,6 @@ static void collect_object(void *userdata, const ObjectRef *ref, const char *pat
 
 void assignment_checkpoint_save(const Pod *pod) {
         _cleanup_(arena_done) Arena arena = {};
-
         Collector collector = { pod_referenced_objects(&arena, pod), json_object() };
         json_t *services = json_array();
 
@@ -63,7 +63,6 @@ void assignment_checkpoint_save(const Pod *pod) {
 
 void assignment_checkpoint_save_termination(const Pod *pod, OptionalInt deletion_grace_seconds) {
         save(pod, json_build((JsonMembers){
-
                           { "terminating", json_true() },
                           { "deletionGracePeriodSeconds",
                             deletion_grace_seconds.set ? json_integer(deletion_grace_seconds.value) : NULL },
@@ -85,7 +84,7 @@ AssignmentCheckpoint *assignment_checkpoint_free(AssignmentCheckpoint *checkpoin
 }
 DEFINE_CLEANUP(AssignmentCheckpoint *, assignment_checkpoint_free)
 
-/* NULL unless all of it can be read. */
+/* NULL unless the whole checkpoint can be read. */
 static AssignmentCheckpoint *decode(const json_t *json) {
         _cleanup_(assignment_checkpoint_freep) AssignmentCheckpoint *checkpoint =
                 calloc(1, sizeof(AssignmentCheckpoint));

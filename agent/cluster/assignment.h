@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What the API server, as a source of pods, keeps about the node and about each pod. This outlives the
- * connection, and also exists on a node without a cluster, whose records may hold pods of an earlier one. */
+/* The state of the API server as a source of pods, for the node and for each pod. It also exists on a node
+ * without a cluster, whose records may hold the pods of an earlier cluster. */
 #pragma once
 
 #include "admission/local-policy.h"
 #include "manager/source.h"
 
-/* A pod that the API server has bound to this node. remote-pod.c keeps it up to date. */
+/* A pod that the API server has bound to this node. pod-watch.c keeps it up to date. */
 typedef struct Assignment {
         TAILQ_ENTRY(Assignment) assignments;
         PodSpec *spec;  /* the latest; see pod-updates.h */
@@ -14,11 +14,10 @@ typedef struct Assignment {
         OptionalInt deletion_grace_seconds;
         ApiPodStatus status;
 
-        /* What an earlier agent reported. */
+        /* From the status that an earlier agent or a kubelet reported. */
         bool was_admitted;
         usec_t start_time;
-        PodSpec *reported_spec; /* with the resources that its containers have; NULL if those are the spec's
-                                 */
+        PodSpec *reported_spec; /* see reported_spec_read(); may be NULL */
 
         Pod *pod; /* NULL until it is admitted */
 } Assignment;
@@ -45,22 +44,21 @@ typedef struct AssignedPods {
 
         /* The cluster's watches write these, which stay zeroed without a cluster. */
         AssignmentList assignments; /* oldest first */
-        bool listing;        /* some assignments may be gone already, so none is admitted against the rest */
-        ClusterId id;        /* of the cluster that listed the assignments */
-        LocalPolicy classes; /* its RuntimeClasses */
+        bool listing;               /* during a list, stale assignments may remain, so no pod is admitted */
+        ClusterId id;               /* of the cluster that listed the assignments */
+        LocalPolicy classes;        /* its RuntimeClasses */
         ObjectReader reader;
 } AssignedPods;
 
 /* An assigned pod's source_data. */
 typedef struct AssignedPod {
         AssignedPods *owner;
-        Assignment *assignment; /* NULL until the API server has confirmed the pod, and once it is removed
-                                   there */
-        struct AssignmentCheckpoint *checkpoint; /* stands in until that confirmation; may be NULL */
-        bool unsupported; /* its spec has a refusal: it starts nothing, but what a kubelet started goes on */
+        Assignment *assignment; /* NULL until the API server confirms the pod, and after its removal */
+        struct AssignmentCheckpoint *checkpoint; /* used until that confirmation; may be NULL */
+        bool unsupported; /* keelet refuses its spec, but leaves what a kubelet started running */
 
         /* Owned by pod-updates.c. */
-        PodSpec *considered; /* the version of the assignment's spec that was last looked at */
+        PodSpec *considered; /* the version of the assignment's spec that was last processed */
         PendingResize pending_resize;
 } AssignedPod;
 

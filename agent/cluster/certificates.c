@@ -1,73 +1,49 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Obtains the node's first certificate with the bootstrap credential, and renews it and the serving one.
- * What is due is always worked out from the files, so anybody may replace those. */
-#include "base/backoff.h"
+#include "cluster/certificates.h"
+
 #include "base/file.h"
 #include "base/log.h"
-#include "cluster/parts.h"
-#include "kube-client/certificate-request.h"
 #include "kube-client/certificate-store.h"
-#include "kube-client/kubeconfig.h"
-#include "kube-client/pem.h"
 
 #define RETRY_FIRST_USEC (2 * USEC_PER_SEC)
 #define RETRY_LIMIT_USEC (5 * USEC_PER_MINUTE)
 
-/* The clock may be set meanwhile. */
-#define LOOK_USEC (60 * USEC_PER_MINUTE)
+/* The longest time between checks, since the real-time clock may be set meanwhile. */
+#define CHECK_USEC (60 * USEC_PER_MINUTE)
 
 static const char *const type_names[] = { [PURPOSE_CLIENT] = "client", [CERTIFICATE_SERVING] = "serving" };
-
-typedef struct Slot {
-        Certificates *owner;
-        CertificateType type;
-        CertificateRequest *signing;
-        char *unsaved;  /* issued, but not in use yet */
-        bool is_stored; /* that one is on the disk, and only the kubeconfig remains to be written */
-        char *problem;
-        Backoff backoff;
-        usec_t obtained_at, expires_at; /* realtime; 0 if unknown */
-} Slot;
-
-struct Certificates {
-        Cluster *cluster;
-        Timer timer;
-        unsigned chance;
-        ApiClient *bootstrap; /* while the node has no credential of its own */
-        Slot slots[CERTIFICATE_TYPE_COUNT];
-};
 
 static const Config *config_of(const Certificates *certificates) {
         return certificates->cluster->node->config;
 }
 
-static void note_failure(Slot *slot, const char *why) {
-        if (!streq(slot->problem, why))
-                log_warning("Cannot obtain a %s certificate, trying again: %s.", type_names[slot->type],
+static void handle_failure(Rotation *rotation, const char *why) {
+        if (!streq(rotation->problem, why))
+                log_warning("Cannot obtain a %s certificate, trying again: %s.", type_names[rotation->type],
                             why);
-        (void) text_replace(&slot->problem, why);
-        (void) backoff_extend_jittered(&slot->backoff, RETRY_FIRST_USEC, RETRY_LIMIT_USEC);
+        (void) text_replace(&rotation->problem, why);
+        (void) backoff_extend_jittered(&rotation->backoff, RETRY_FIRST_USEC, RETRY_LIMIT_USEC);
 }
 
 static void on_signed(void *userdata, const char *pem, const char *why) {
-        Slot *slot = userdata;
+        Rotation *rotation = userdata;
 
-        slot->is_stored = false;
-        if (!pem || text_replace(&slot->unsaved, pem) < 0)
-                note_failure(slot, why);
-        timer_set(&slot->owner->timer, 0);
+        rotation->is_stored = false;
+        if (!pem || text_replace(&rotation->unsaved, pem) < 0)
+                handle_failure(rotation, why);
+        timer_set(&rotation->owner->timer, 0);
 }
 
-static int save(Slot *slot, Error *error) {
-        Certificates *certificates = slot->owner;
+static int save(Rotation *rotation, Error *error) {
+        Certificates *certificates = rotation->owner;
         const Config *config = config_of(certificates);
         _cleanup_(arena_done) Arena arena = {};
-        int r = slot->is_stored
-                        ? 0
-                        : certificate_save(config->certificate_dir, slot->type, slot->unsaved, error);
+        int r = rotation->is_stored ? 0
+                                    : certificate_save(config->certificate_dir, rotation->type,
+                                                       rotation->unsaved, error);
 
-        slot->is_stored = r >= 0;
-        if (r < 0 || slot->type != PURPOSE_CLIENT)
+        rotation->is_stored = r >= 0;
+        if (r < 0 || rotation->type != PURPOSE_CLIENT)
                 return r;
         r = kubeconfig_write_for(certificates->bootstrap ? config->bootstrap_kubeconfig : config->kubeconfig,
                                  config->kubeconfig,
@@ -81,25 +57,26 @@ static int save(Slot *slot, Error *error) {
         return 0;
 }
 
-static void take_into_use(Slot *slot) {
+static void install(Rotation *rotation) {
         Validity validity = {};
         Error error;
 
-        if (save(slot, &error) < 0) {
-                note_failure(slot, error.message);
+        if (save(rotation, &error) < 0) {
+                handle_failure(rotation, error.message);
                 return;
         }
 
-        (void) pem_check_certificates(slot->unsaved, &validity);
-        log_info("The node has a new %s certificate, valid until %s.", type_names[slot->type],
+        (void) pem_check_certificates(rotation->unsaved, &validity);
+        log_info("The node has a new %s certificate, valid until %s.", type_names[rotation->type],
                  timestamp_format(validity.until).text);
-        free(TAKE_PTR(slot->unsaved));
-        free(TAKE_PTR(slot->problem));
-        slot->obtained_at = clock_realtime();
+        free(TAKE_PTR(rotation->unsaved));
+        free(TAKE_PTR(rotation->problem));
+        rotation->obtained_at = clock_realtime();
 
-        /* Whatever is wrong with it, the next request does not follow at once. */
-        slot->backoff = (Backoff){};
-        (void) backoff_extend_jittered(&slot->backoff, RETRY_FIRST_USEC, RETRY_LIMIT_USEC);
+        /* Even if the new certificate is unusable or due already, the next request must not follow at once.
+         */
+        rotation->backoff = (Backoff){};
+        (void) backoff_extend_jittered(&rotation->backoff, RETRY_FIRST_USEC, RETRY_LIMIT_USEC);
 }
 
 static void ignore_change(void *userdata) {
@@ -109,7 +86,8 @@ static bool can_bootstrap(const Config *config) {
         return config->bootstrap_kubeconfig && access(config->bootstrap_kubeconfig, F_OK) == 0;
 }
 
-/* A kubeconfig that is merely broken is somebody's to repair, and is not replaced. */
+/* Whether the kubeconfig or its certificate is missing, or the certificate has expired. A kubeconfig that is
+ * broken in another way is for an operator to repair, and is not replaced. */
 static bool lacks_credential(const Config *config, Validity *ret) {
         _cleanup_(kubeconfig_freep) Kubeconfig *kubeconfig = NULL;
         _cleanup_(arena_done) Arena arena = {};
@@ -127,9 +105,9 @@ static bool lacks_credential(const Config *config, Validity *ret) {
                 strstr(text, current) && access(current, F_OK) < 0);
 }
 
-/* A kubelet renews only the file, whatever the kubeconfig says. And keelet may have stopped between the two.
- */
-static bool take_up_stored(const Certificates *certificates) {
+/* Points the kubeconfig at the stored client certificate, if that is valid. The two can differ: a kubelet
+ * renews only the stored file, and keelet may have stopped between writing the one and the other. */
+static bool use_stored_certificate(const Certificates *certificates) {
         const Config *config = config_of(certificates);
         _cleanup_(arena_done) Arena arena = {};
         const char *path = certificate_current_path(&arena, config->certificate_dir, PURPOSE_CLIENT);
@@ -145,20 +123,20 @@ static bool take_up_stored(const Certificates *certificates) {
         return true;
 }
 
-/* These two return the real time at which a new one is due. */
+/* These two return when a new certificate is due (realtime). */
 
-static usec_t client_due(Slot *slot) {
-        Certificates *certificates = slot->owner;
+static usec_t client_due(Rotation *rotation) {
+        Certificates *certificates = rotation->owner;
         const Config *config = config_of(certificates);
         Validity validity;
         bool lacks = lacks_credential(config, &validity), bootstraps;
 
-        if (lacks && take_up_stored(certificates))
+        if (lacks && use_stored_certificate(certificates))
                 lacks = lacks_credential(config, &validity);
         bootstraps = lacks && can_bootstrap(config);
-        slot->expires_at = validity.until;
+        rotation->expires_at = validity.until;
         if (bootstraps != (certificates->bootstrap != NULL)) {
-                slot->signing = certificate_request_free(slot->signing);
+                rotation->request = certificate_request_free(rotation->request);
                 certificates->bootstrap = api_free(certificates->bootstrap);
                 if (bootstraps && api_new(certificates->cluster->event, config->bootstrap_kubeconfig,
                                           ignore_change, NULL, &certificates->bootstrap) < 0)
@@ -173,75 +151,78 @@ static usec_t client_due(Slot *slot) {
                 return 0;
         if (validity.until == 0 || !config->server.rotates_client)
                 return USEC_INFINITY;
-        return renewal_time(validity.from, validity.until, slot->obtained_at, certificates->chance);
+        return renewal_time(validity.from, validity.until, rotation->obtained_at, certificates->jitter);
 }
 
-static usec_t serving_due(Slot *slot, const CertificateSubject *subject) {
-        const Config *config = config_of(slot->owner);
+static usec_t serving_due(Rotation *rotation, const CertificateSubject *subject) {
+        const Config *config = config_of(rotation->owner);
         _cleanup_(arena_done) Arena arena = {};
         const char *path = certificate_current_path(&arena, config->certificate_dir, CERTIFICATE_SERVING);
         _cleanup_free_ char *pem = NULL;
         Validity validity;
 
         if (!config->server.requests_serving || config->server.certificate_file ||
-            server_port(&config->server, true) == 0 || !slot->owner->cluster->node_uid)
+            server_port(&config->server, true) == 0 || !rotation->owner->cluster->node_uid)
                 return USEC_INFINITY;
         if (!path || file_read(path, CERTIFICATE_FILE_BYTES_MAX, &pem, NULL) < 0 ||
             pem_check_certificates(pem, &validity) < 0)
                 return 0;
 
-        /* A signer that leaves a name out would do so again. */
-        if (!pki_matches_subject(pem, subject) && clock_realtime() - slot->obtained_at > RETRY_LIMIT_USEC)
+        /* A certificate that lacks a name is replaced only after a pause, since its signer may leave the
+         * name out again. */
+        if (!pki_matches_subject(pem, subject) &&
+            clock_realtime() - rotation->obtained_at > RETRY_LIMIT_USEC)
                 return 0;
-        return renewal_time(validity.from, validity.until, slot->obtained_at, slot->owner->chance);
+        return renewal_time(validity.from, validity.until, rotation->obtained_at, rotation->owner->jitter);
 }
 
-/* Returns how long it can be left alone. */
-static usec_t tend(Slot *slot) {
-        Cluster *cluster = slot->owner->cluster;
-        CertificateSubject subject = { slot->type, cluster->node->name, node_ips(cluster->node) };
+/* Stores or requests the certificate if that is due. Returns the delay until the next check. */
+static usec_t rotate(Rotation *rotation) {
+        ClusterContext *cluster = rotation->owner->cluster;
+        CertificateSubject subject = { rotation->type, cluster->node->name, node_ips(cluster->node) };
         usec_t due;
         int r;
 
-        if (slot->unsaved && clock_monotonic() >= slot->backoff.until)
-                take_into_use(slot);
-        if (slot->unsaved)
-                return slot->backoff.until - clock_monotonic();
+        if (rotation->unsaved && clock_monotonic() >= rotation->backoff.until)
+                install(rotation);
+        if (rotation->unsaved)
+                return rotation->backoff.until - clock_monotonic();
 
-        due = slot->type == PURPOSE_CLIENT ? client_due(slot) : serving_due(slot, &subject);
+        due = rotation->type == PURPOSE_CLIENT ? client_due(rotation) : serving_due(rotation, &subject);
         if (due > clock_realtime()) {
-                slot->signing = certificate_request_free(slot->signing);
-                free(TAKE_PTR(slot->problem));
+                rotation->request = certificate_request_free(rotation->request);
+                free(TAKE_PTR(rotation->problem));
                 return due - clock_realtime();
         }
-        if (slot->signing)
-                return LOOK_USEC;
+        if (rotation->request)
+                return CHECK_USEC;
 
-        if (clock_monotonic() >= slot->backoff.until) {
+        if (clock_monotonic() >= rotation->backoff.until) {
                 r = certificate_request_start(cluster->event,
-                                              slot->type == PURPOSE_CLIENT && slot->owner->bootstrap
-                                                      ? slot->owner->bootstrap
+                                              rotation->type == PURPOSE_CLIENT && rotation->owner->bootstrap
+                                                      ? rotation->owner->bootstrap
                                                       : cluster->api,
-                                              &subject, on_signed, slot, &slot->signing);
+                                              &subject, on_signed, rotation, &rotation->request);
                 if (r >= 0)
-                        return LOOK_USEC;
-                note_failure(slot, strerror(-r));
+                        return CHECK_USEC;
+                handle_failure(rotation, strerror(-r));
         }
-        return slot->backoff.until - clock_monotonic();
+        return rotation->backoff.until - clock_monotonic();
 }
 
 static void check(void *userdata) {
         Certificates *certificates = userdata;
-        const Slot *client = &certificates->slots[PURPOSE_CLIENT];
-        usec_t delay = LOOK_USEC;
+        const Rotation *client = &certificates->rotations[PURPOSE_CLIENT];
+        usec_t delay = CHECK_USEC;
 
         for (CertificateType type = 0; type < CERTIFICATE_TYPE_COUNT; type++) {
-                usec_t own = tend(&certificates->slots[type]);
+                usec_t own = rotate(&certificates->rotations[type]);
 
                 delay = MIN(delay, own);
         }
 
-        /* A bootstrap file may yet appear, and a certificate that is not renewed runs out. */
+        /* Check sooner if a bootstrap kubeconfig may yet appear, or if the client certificate expires before
+         * then. */
         if (config_of(certificates)->bootstrap_kubeconfig && !certificates->bootstrap &&
             !api_is_up(certificates->cluster->api))
                 delay = MIN(delay, 5 * RETRY_FIRST_USEC);
@@ -255,44 +236,36 @@ void certificates_check_soon(Certificates *certificates) {
 }
 
 json_t *certificates_problem(const Certificates *certificates) {
-        const Slot *client = &certificates->slots[PURPOSE_CLIENT];
+        const Rotation *client = &certificates->rotations[PURPOSE_CLIENT];
 
         if (certificates->bootstrap && api_problem(certificates->bootstrap))
                 return json_text(api_problem(certificates->bootstrap));
-        if (certificate_request_name(client->signing))
+        if (certificate_request_name(client->request))
                 return json_sprintf(
                         "waiting for a certificate; if this lasts, run \"kubectl certificate approve %s\"",
-                        certificate_request_name(client->signing));
+                        certificate_request_name(client->request));
         return client->problem ? json_sprintf("cannot obtain a certificate: %s", client->problem) : NULL;
 }
 
 usec_t certificates_client_expiry(const Certificates *certificates) {
-        return certificates->slots[PURPOSE_CLIENT].expires_at;
+        return certificates->rotations[PURPOSE_CLIENT].expires_at;
 }
 
-Certificates *certificates_free(Certificates *certificates) {
-        if (!certificates)
-                return NULL;
+void certificates_done(Certificates *certificates) {
 
         for (CertificateType type = 0; type < CERTIFICATE_TYPE_COUNT; type++) {
-                certificate_request_free(certificates->slots[type].signing);
-                free(certificates->slots[type].unsaved);
-                free(certificates->slots[type].problem);
+                certificate_request_free(certificates->rotations[type].request);
+                free(certificates->rotations[type].unsaved);
+                free(certificates->rotations[type].problem);
         }
         api_free(certificates->bootstrap);
         timer_done(&certificates->timer);
-        free(certificates);
-        return NULL;
 }
 
-int certificates_new(Cluster *cluster, Certificates **ret) {
-        Certificates *certificates = *ret = malloc(sizeof(Certificates));
-
-        if (!certificates)
-                return -ENOMEM;
-        *certificates = (Certificates){ cluster, .chance = arc4random_uniform(1000) };
+int certificates_init(Certificates *certificates, ClusterContext *cluster) {
+        *certificates = (Certificates){ cluster, .jitter = arc4random_uniform(1000) };
         for (CertificateType type = 0; type < CERTIFICATE_TYPE_COUNT; type++)
-                certificates->slots[type] = (Slot){ certificates, type };
+                certificates->rotations[type] = (Rotation){ certificates, type };
         if (timer_init(&certificates->timer, cluster->event, check, certificates) < 0)
                 return -ENOMEM;
 

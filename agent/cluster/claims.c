@@ -1,23 +1,21 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "cluster/claims.h"
 
-#include "kube-client/retry.h"
 #include "volume/persistent-volume.h"
 
 #define FETCH_TIMEOUT_USEC (30 * USEC_PER_SEC)
-#define HTTP_FORBIDDEN 403
 
 struct ClaimFetch {
-        Cluster *cluster;
+        ClaimFetcher *fetcher;
         LIST_ENTRY(ClaimFetch) fetches;
         ClaimHandler handler;
         void *userdata;
         ClaimFetch **handle;
 
-        bool is_for_devices; /* a ResourceClaim, with no volume to follow */
+        bool is_resource_claim; /* a ResourceClaim, with no volume to follow */
         char *namespace, *name;
-        json_t *claim; /* once it has arrived, and the volume is asked for */
-        ApiRetry attempt;
+        json_t *claim; /* NULL until it has arrived; its volume is fetched next */
+        ApiRetry retry;
         Timer timer;
         usec_t deadline;
 };
@@ -28,7 +26,7 @@ void claim_fetch_cancel(ClaimFetch *fetch) {
 
         *fetch->handle = NULL;
         LIST_REMOVE(fetch, fetches);
-        api_retry_done(&fetch->attempt);
+        api_retry_done(&fetch->retry);
         timer_done(&fetch->timer);
         json_decref(fetch->claim);
         free(fetch->namespace);
@@ -36,8 +34,8 @@ void claim_fetch_cancel(ClaimFetch *fetch) {
         free(fetch);
 }
 
-void claim_fetches_stop(Cluster *cluster) {
-        for (ClaimFetch *fetch = LIST_FIRST(&cluster->claim_fetches), *next; fetch; fetch = next) {
+void claim_fetcher_done(ClaimFetcher *fetcher) {
+        for (ClaimFetch *fetch = LIST_FIRST(&fetcher->fetches), *next; fetch; fetch = next) {
                 next = LIST_NEXT(fetch, fetches);
                 claim_fetch_cancel(fetch);
         }
@@ -53,9 +51,9 @@ static void finish(ClaimFetch *fetch, const json_t *volume, const Error *error) 
 }
 
 static void fail(ClaimFetch *fetch, int status, const char *message) {
-        const char *kind = fetch->claim            ? "PersistentVolume"
-                           : fetch->is_for_devices ? "ResourceClaim"
-                                                   : "claim";
+        const char *kind = fetch->claim               ? "PersistentVolume"
+                           : fetch->is_resource_claim ? "ResourceClaim"
+                                                      : "claim";
         const char *name = fetch->claim ? claim_volume_name(fetch->claim) : fetch->name;
         Error error;
 
@@ -63,20 +61,20 @@ static void fail(ClaimFetch *fetch, int status, const char *message) {
                 error_format(&error, 0, "%s \"%s\" does not exist; create it", kind, name);
         else
                 error_format(&error, 0, "cannot get %s \"%s\": %s%s", kind, name, message,
-                             fetch->claim && status == HTTP_FORBIDDEN
+                             fetch->claim && status == API_FORBIDDEN
                                      ? "; check that its claimRef names the pod's claim"
                                      : "");
         finish(fetch, NULL, &error);
 }
 
-static void on_answer(void *userdata, const ApiReply *reply) {
+static void on_reply(void *userdata, const ApiReply *reply) {
         ClaimFetch *fetch = userdata;
 
         if (!reply->body) {
-                if (reply->status == API_NOT_FOUND || api_retry_failed(&fetch->attempt, reply))
+                if (reply->status == API_NOT_FOUND || api_retry_failed(&fetch->retry, reply))
                         fail(fetch, reply->status, reply->message);
                 else
-                        timer_set_no_later(&fetch->timer, api_retry_next(&fetch->attempt));
+                        timer_set_no_later(&fetch->timer, api_retry_next(&fetch->retry));
                 return;
         }
         if (fetch->claim) {
@@ -84,9 +82,9 @@ static void on_answer(void *userdata, const ApiReply *reply) {
                 return;
         }
 
-        api_retry_succeeded(&fetch->attempt);
+        api_retry_succeeded(&fetch->retry);
         fetch->claim = json_deep_copy(reply->body);
-        if (fetch->claim && fetch->is_for_devices)
+        if (fetch->claim && fetch->is_resource_claim)
                 finish(fetch, NULL, NULL);
         else if (fetch->claim && !claim_volume_name(fetch->claim))
                 finish(fetch, NULL, &(Error){ "the claim is not bound" });
@@ -96,31 +94,31 @@ static void on_answer(void *userdata, const ApiReply *reply) {
 
 static void on_timer(void *userdata) {
         ClaimFetch *fetch = userdata;
-        char path[512];
+        FieldPath path;
 
-        if (fetch->attempt.call || clock_monotonic() >= fetch->deadline) {
+        if (fetch->retry.call || clock_monotonic() >= fetch->deadline) {
                 fail(fetch, API_INTERRUPTED, "the API server does not answer");
                 return;
         }
 
         if (fetch->claim)
-                (void) TEXT_FORMAT(path, "/api/v1/persistentvolumes/%s", claim_volume_name(fetch->claim));
-        else if (fetch->is_for_devices)
-                (void) TEXT_FORMAT(path, RESOURCE_API "/namespaces/%s/resourceclaims/%s", fetch->namespace,
-                                   fetch->name);
+                path = field_path("/api/v1/persistentvolumes/%s", claim_volume_name(fetch->claim));
+        else if (fetch->is_resource_claim)
+                path = field_path(RESOURCE_API "/namespaces/%s/resourceclaims/%s", fetch->namespace,
+                                  fetch->name);
         else
-                (void) TEXT_FORMAT(path, "/api/v1/namespaces/%s/persistentvolumeclaims/%s", fetch->namespace,
-                                   fetch->name);
+                path = field_path("/api/v1/namespaces/%s/persistentvolumeclaims/%s", fetch->namespace,
+                                  fetch->name);
 
         timer_set(&fetch->timer, fetch->deadline);
-        if (api_call(fetch->cluster->api, &(ApiRequest){ API_GET, path }, on_answer, fetch,
-                     &fetch->attempt.call) < 0)
+        if (api_call(fetch->fetcher->api, &(ApiRequest){ API_GET, path.text }, on_reply, fetch,
+                     &fetch->retry.call) < 0)
                 fail(fetch, API_INTERRUPTED, strerror(ENOMEM));
 }
 
 int claim_fetch(void *userdata, ClaimKind kind, const char *namespace, const char *name,
                 ClaimHandler handler, void *handler_userdata, ClaimFetch **handle) {
-        Cluster *cluster = userdata;
+        ClaimFetcher *fetcher = userdata;
         ClaimFetch *fetch;
 
         if (!name_is_dns_label(namespace) || !name_is_dns_subdomain(name))
@@ -130,18 +128,18 @@ int claim_fetch(void *userdata, ClaimKind kind, const char *namespace, const cha
         if (!fetch)
                 return -ENOMEM;
         *fetch = (ClaimFetch){
-                .cluster = cluster,
+                .fetcher = fetcher,
                 .handler = handler,
                 .userdata = handler_userdata,
                 .handle = handle,
-                .is_for_devices = kind == CLAIM_RESOURCE,
+                .is_resource_claim = kind == CLAIM_RESOURCE,
                 .namespace = strdup(namespace),
                 .name = strdup(name),
                 .deadline = clock_monotonic() + FETCH_TIMEOUT_USEC,
         };
-        LIST_INSERT_HEAD(&cluster->claim_fetches, fetch, fetches);
+        LIST_INSERT_HEAD(&fetcher->fetches, fetch, fetches);
         if (!fetch->namespace || !fetch->name ||
-            timer_init(&fetch->timer, cluster->event, on_timer, fetch) < 0) {
+            timer_init(&fetch->timer, fetcher->event, on_timer, fetch) < 0) {
                 claim_fetch_cancel(fetch);
                 return -ENOMEM;
         }

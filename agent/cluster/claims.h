@@ -1,12 +1,20 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Reads a pod's claim and its PersistentVolume, which a node may get but not watch. See ObjectReader. */
+/* Gets a pod's PersistentVolumeClaim with its PersistentVolume, or its ResourceClaim. A node may get these
+ * objects, but not watch them. */
 #pragma once
 
-#include "cluster/parts.h"
+#include "cluster/context.h"
 
+typedef struct ClaimFetcher {
+        sd_event *event;
+        ApiClient *api;
+        LIST_HEAD(, ClaimFetch) fetches;
+} ClaimFetcher;
+
+/* Cancels all fetches, without calling their handlers. */
+void claim_fetcher_done(ClaimFetcher *fetcher);
+
+/* For an ObjectReader, whose userdata is the ClaimFetcher. */
 int claim_fetch(void *userdata, ClaimKind kind, const char *namespace, const char *name,
                 ClaimHandler handler, void *handler_userdata, ClaimFetch **handle);
 void claim_fetch_cancel(ClaimFetch *fetch);
-
-/* Cancels them all. */
-void claim_fetches_stop(Cluster *cluster);

@@ -1,149 +1,175 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "base/log.h"
+#include "cluster/cluster.h"
+
+#include "cluster/certificates.h"
 #include "cluster/claims.h"
-#include "cluster/objects.h"
-#include "cluster/parts.h"
-#include "cluster/remote-pod.h"
-#include "cluster/tokens.h"
+#include "cluster/informers.h"
+#include "cluster/pod-objects.h"
+#include "cluster/pod-report.h"
+#include "cluster/pod-watch.h"
+#include "cluster/registration.h"
+#include "cluster/slices.h"
 #include "manager/sweep.h"
 
-void cluster_progressed(Cluster *cluster) {
-        if (!cluster->state->is_synced && cluster->node_uid && remote_pods_are_listed(cluster->pods) &&
-            catalog_is_listed(cluster->catalog)) {
-                cluster->state->is_synced = true;
-                pod_manager_reconcile(cluster->manager);
-                pod_manager_sweep(cluster->manager);
+/* Each part is zeroed until its init function runs, and its done function accepts it so. */
+struct Cluster {
+        ClusterContext context;
+        Certificates certificates;
+        EventRecorder events;
+        NodeReport node_report;
+        Registration registration;
+        Informers informers;
+        RemotePods pods;
+        PodReport pod_report;
+        ClaimFetcher claims;
+        SliceCleaner slices;
+};
+
+static void on_progress(void *userdata) {
+        Cluster *cluster = userdata;
+        const ClusterContext *context = &cluster->context;
+
+        if (!context->state->is_synced && context->node_uid && cluster->pods.listed &&
+            cluster->informers.services_listed && cluster->informers.classes_listed) {
+                context->state->is_synced = true;
+                pod_manager_reconcile(context->manager);
+                pod_manager_sweep(context->manager);
         }
 
-        node_report_soon(cluster->node_report);
-        pod_report_soon(cluster->pod_report);
-        mirrors_check_soon(cluster->mirrors);
-        events_resume(cluster->events);
-        certificates_check_soon(cluster->certificates);
-}
-
-json_t *cluster_owner_references(const Cluster *cluster, bool controller) {
-        return json_pack("[{s:s, s:s, s:s, s:s, s:o*}]", "apiVersion", "v1", "kind", "Node", "name",
-                         cluster->node->name, "uid", cluster->node_uid, "controller",
-                         controller ? json_true() : NULL);
+        node_report_soon(&cluster->node_report);
+        pod_report_soon(&cluster->pod_report);
+        events_resume(&cluster->events);
+        certificates_check_soon(&cluster->certificates);
 }
 
 static void on_api_change(void *userdata) {
-        Cluster *cluster = userdata;
+        node_report_renew_lease(&((Cluster *) userdata)->node_report);
+        on_progress(userdata);
+}
 
-        lease_renew_now(cluster->lease);
-        cluster_progressed(cluster);
+static void on_pods_change(void *userdata) {
+        cluster_pods_changed(userdata);
 }
 
 void cluster_send_event(Cluster *cluster, const Event *event) {
         if (cluster && event->pod)
-                events_add_for_pod(cluster->events, event);
+                events_add_for_pod(&cluster->events, event);
         else if (cluster)
-                events_add_for_node(cluster->events, event->type, event->reason, event->message);
+                events_add_for_node(&cluster->events, event->type, event->reason, event->message);
 }
 
 void cluster_pods_changed(Cluster *cluster) {
-        if (!cluster)
-                return;
-        pod_report_soon(cluster->pod_report);
-        mirrors_check_soon(cluster->mirrors);
+        if (cluster)
+                pod_report_soon(&cluster->pod_report);
 }
 
 void cluster_node_changed(Cluster *cluster) {
         if (!cluster)
                 return;
-        node_report_soon(cluster->node_report);
-        slices_check_soon(cluster->slices);
-        if (cluster->node->config->server.requests_serving)
-                certificates_check_soon(cluster->certificates);
+        node_report_soon(&cluster->node_report);
+        slices_check_soon(&cluster->slices);
+        if (cluster->context.node->config->server.requests_serving)
+                certificates_check_soon(&cluster->certificates);
 }
 
 int cluster_new(const ClusterDependencies *dependencies, Cluster **ret) {
-        const NodeView *view = pod_manager_view(dependencies->manager);
-        Cluster *cluster = *ret = malloc(sizeof(Cluster));
+        const Node *node = pod_manager_view(dependencies->manager)->node;
+        Cluster *cluster = *ret = calloc(1, sizeof(Cluster));
+        ClusterContext *context;
+        int r;
 
         if (!cluster)
                 return -ENOMEM;
 
-        *cluster = (Cluster){
-                .event = view->node->event,
+        context = &cluster->context;
+        *context = (ClusterContext){
+                .event = node->event,
+                .node = node,
                 .manager = dependencies->manager,
                 .assigned = dependencies->assigned,
                 .state = dependencies->state,
-                .node = view->node,
-                .runtime = view->runtime,
                 .devices = dependencies->devices,
-                .on_classes_change = dependencies->on_classes_change,
-                .userdata = dependencies->userdata,
+                .on_progress = on_progress,
+                .on_pods_change = on_pods_change,
+                .userdata = cluster,
         };
-        cluster->assigned->reader =
-                (ObjectReader){ objects_find, tokens_find, claim_fetch, claim_fetch_cancel, cluster };
+        r = api_new(node->event, node->config->kubeconfig, on_api_change, cluster, &context->api);
+        cluster->claims = (ClaimFetcher){ node->event, context->api };
+        context->assigned->reader = (ObjectReader){ objects_find, tokens_find, claim_fetch,
+                                                    claim_fetch_cancel, &cluster->claims };
 
-        return api_new(cluster->event, cluster->node->config->kubeconfig, on_api_change, cluster, &cluster->api)
-                ?: certificates_new(cluster, &cluster->certificates) ?: events_new(cluster, &cluster->events)
-                ?: node_report_new(cluster, &cluster->node_report)
-                ?: lease_new(cluster, &cluster->lease)
-                ?: registration_new(cluster, &cluster->registration)
-                ?: catalog_new(cluster, &cluster->catalog)
-                ?: remote_pods_new(cluster, &cluster->pods)
-                ?: pod_report_new(cluster, &cluster->pod_report)
-                ?: mirrors_new(cluster, &cluster->mirrors)
-                ?: slices_new(cluster, &cluster->slices);
+        r = r ?: certificates_init(&cluster->certificates, context);
+        r = r ?: event_recorder_init(&cluster->events, context);
+        r = r ?: node_report_init(&cluster->node_report, context, &cluster->events);
+        r = r ?: registration_init(&cluster->registration, context, &cluster->node_report);
+        r = r
+                    ?: informers_init(&cluster->informers, context, dependencies->on_classes_change,
+                                      dependencies->userdata);
+        r = r ?: remote_pods_init(&cluster->pods, context);
+        r = r ?: pod_report_init(&cluster->pod_report, &cluster->pods);
+        return r ?: slice_cleaner_init(&cluster->slices, context);
 }
 
 void cluster_reload(Cluster *cluster) {
-        api_reload(cluster->api);
-        certificates_check_soon(cluster->certificates);
-        registration_renew(cluster->registration);
-        node_report_soon(cluster->node_report);
+        api_reload(cluster->context.api);
+        certificates_check_soon(&cluster->certificates);
+        registration_renew(&cluster->registration);
+        node_report_soon(&cluster->node_report);
 }
 
 Cluster *cluster_free(Cluster *cluster) {
         if (!cluster)
                 return NULL;
 
-        claim_fetches_stop(cluster);
-        cluster->slices = slices_free(cluster->slices);
-        cluster->mirrors = mirrors_free(cluster->mirrors);
-        cluster->pod_report = pod_report_free(cluster->pod_report);
-        cluster->pods = remote_pods_free(cluster->pods);
-        cluster->catalog = catalog_free(cluster->catalog);
-        cluster->registration = registration_free(cluster->registration);
-        cluster->lease = lease_free(cluster->lease);
-        cluster->node_report = node_report_free(cluster->node_report);
-        cluster->events = events_free(cluster->events);
-        cluster->certificates = certificates_free(cluster->certificates);
-        cluster->api = api_free(cluster->api);
-        cluster->assigned->reader = (ObjectReader){};
-        free(cluster->node_uid);
+        ClusterContext *context = &cluster->context;
+
+        claim_fetcher_done(&cluster->claims);
+        slice_cleaner_done(&cluster->slices);
+        pod_report_done(&cluster->pod_report);
+        remote_pods_done(&cluster->pods);
+        informers_done(&cluster->informers);
+        registration_done(&cluster->registration);
+        node_report_done(&cluster->node_report);
+        event_recorder_done(&cluster->events);
+        certificates_done(&cluster->certificates);
+        api_free(context->api);
+
+        /* The parts wrote these into structs that outlive the cluster. */
+        service_list_done(&context->state->services);
+        context->state->labels = (StringMap){};
+        context->state->taints = (TaintList){};
+        local_policy_done(&context->assigned->classes);
+        context->assigned->reader = (ObjectReader){};
+
+        free(context->node_uid);
         free(cluster);
         return NULL;
 }
 
 static const char *problem(const Cluster *cluster) {
-        if (!api_is_up(cluster->api))
-                return api_problem(cluster->api);
-        if (!cluster->node_uid)
-                return registration_problem(cluster->registration);
-        return cluster->state->is_synced
+        if (!api_is_up(cluster->context.api))
+                return api_problem(cluster->context.api);
+        if (!cluster->context.node_uid)
+                return registration_problem(&cluster->registration);
+        return cluster->context.state->is_synced
                        ? NULL
                        : "the server has not listed the node's pods, Services and RuntimeClasses yet; if this lasts, see the journal";
 }
 
 json_t *cluster_status(const Cluster *cluster) {
         return json_build((JsonMembers){
-                { "server", json_text(api_server(cluster->api)) },
-                { "connected", json_boolean(api_is_up(cluster->api)) },
-                { "registered", json_boolean(cluster->node_uid) },
-                { "problem", certificates_problem(cluster->certificates) ?: json_text(problem(cluster)) },
+                { "server", json_text(api_server(cluster->context.api)) },
+                { "connected", json_boolean(api_is_up(cluster->context.api)) },
+                { "registered", json_boolean(cluster->context.node_uid) },
+                { "problem", certificates_problem(&cluster->certificates) ?: json_text(problem(cluster)) },
                 { "certificateExpiry", json_timestamp(cluster_certificate_expiry(cluster)) },
         });
 }
 
 usec_t cluster_certificate_expiry(const Cluster *cluster) {
-        return certificates_client_expiry(cluster->certificates);
+        return certificates_client_expiry(&cluster->certificates);
 }
 
 ApiClient *cluster_api(const Cluster *cluster) {
-        return cluster ? cluster->api : NULL;
+        return cluster ? cluster->context.api : NULL;
 }

@@ -10,7 +10,7 @@ typedef struct Cluster Cluster;
 typedef struct ClusterDependencies {
         PodManager *manager;
         AssignedPods *assigned; /* gets the node's pods and the RuntimeClasses */
-        ClusterState *state;    /* gets the rest; the manager's Node points to it */
+        ClusterState *state;    /* gets the Services, labels and taints; the Node points to it */
         const Devices *devices;
         TimerHandler on_classes_change; /* before the manager reconciles */
         void *userdata;
@@ -20,7 +20,7 @@ typedef struct ClusterDependencies {
 int cluster_new(const ClusterDependencies *dependencies, Cluster **ret);
 Cluster *cluster_free(Cluster *cluster);
 
-/* Each tells the API server of something on the node. They take NULL for no cluster. */
+/* Each reports a change on the node to the API server. They take NULL for no cluster. */
 void cluster_send_event(Cluster *cluster, const Event *event);
 void cluster_pods_changed(Cluster *cluster);
 void cluster_node_changed(Cluster *cluster);
@@ -28,10 +28,10 @@ void cluster_node_changed(Cluster *cluster);
 /* Reads the kubeconfig again, and registers the Node again if it was deleted. */
 void cluster_reload(Cluster *cluster);
 
-/* For the control socket. */
+/* The "cluster" member of the control socket's status. */
 json_t *cluster_status(const Cluster *cluster);
 
-/* Of the client certificate; 0 if there is none. */
+/* When the client certificate expires; 0 if there is none. */
 usec_t cluster_certificate_expiry(const Cluster *cluster);
 
 /* NULL for a NULL cluster. */

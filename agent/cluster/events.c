@@ -1,96 +1,124 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Writes core/v1 Events, one at a time so that they never crowd out statuses. */
 #include <inttypes.h>
 
-#include "base/log.h"
-#include "cluster/event-correlator.h"
-#include "cluster/parts.h"
-#include "kube-client/retry.h"
+#include "cluster/events.h"
 
-/* Events are a courtesy: through a long outage, the oldest give way. */
+#include "base/log.h"
+
+/* Events are best effort: during a long outage, the oldest are dropped. */
 #define QUEUE_MAX 512
 #define MESSAGE_BYTES_MAX 2048
 
-typedef struct Pending {
-        TAILQ_ENTRY(Pending) queue;
+typedef struct QueuedEvent {
+        TAILQ_ENTRY(QueuedEvent) queue;
         bool is_repeat;
-        char text[]; /* JSON takes a tenth of the memory this way */
-} Pending;
+        char text[]; /* as text, the event takes a tenth of the memory of a json_t */
+} QueuedEvent;
 
-struct Events {
-        Cluster *cluster;
-        Timer timer;
-        ApiRetry attempt;
-        EventCorrelator ledger;
+/* The kubelet's rate limit for one object's events. */
+#define BURST 25
+#define REFILL_USEC (5 * USEC_PER_MINUTE)
 
-        TAILQ_HEAD(, Pending) queue;
-        size_t length;
-};
+static bool rate_limit_allows(EventCorrelator *correlator, uint64_t key, usec_t now) {
+        EventSpamFilter *chosen = correlator->objects;
 
-static void remove_pending(Events *events, Pending *pending) {
-        TAILQ_REMOVE(&events->queue, pending, queue);
+        for (EventSpamFilter *object = correlator->objects;
+             object < correlator->objects + CORRELATOR_OBJECTS && chosen->key != key; object++)
+                if (object->key == key || object->spent_until < chosen->spent_until)
+                        chosen = object;
+        if (chosen->key != key)
+                *chosen = (EventSpamFilter){ .key = key };
+
+        if (chosen->spent_until > now + (BURST - 1) * REFILL_USEC)
+                return false;
+        chosen->spent_until = MAX(chosen->spent_until, now) + REFILL_USEC;
+        return true;
+}
+
+const CorrelatedEvent *event_correlator_add(EventCorrelator *correlator, uint64_t object_key,
+                                            uint64_t event_key, usec_t now_monotonic, usec_t now_realtime) {
+        CorrelatedEvent *chosen = correlator->events;
+
+        /* Each event gets a later time than the last, unless the clock was set back. */
+        correlator->latest = now_realtime < correlator->latest - USEC_PER_SEC
+                                     ? now_realtime
+                                     : MAX(now_realtime, correlator->latest + 1);
+        for (CorrelatedEvent *event = correlator->events;
+             event < correlator->events + CORRELATOR_EVENTS && chosen->key != event_key; event++)
+                if (event->key == event_key || event->last < chosen->last)
+                        chosen = event;
+        if (chosen->key != event_key)
+                *chosen = (CorrelatedEvent){ .key = event_key, .first = correlator->latest };
+
+        chosen->last = correlator->latest;
+        chosen->count++;
+        return rate_limit_allows(correlator, object_key, now_monotonic) ? chosen : NULL;
+}
+
+static void dequeue(EventRecorder *events, QueuedEvent *queued) {
+        TAILQ_REMOVE(&events->queue, queued, queue);
         events->length--;
-        free(pending);
+        free(queued);
 }
 
 static void on_written(void *userdata, const ApiReply *reply) {
-        Events *events = userdata;
-        Pending *pending = TAILQ_FIRST(&events->queue);
+        EventRecorder *events = userdata;
+        QueuedEvent *queued = TAILQ_FIRST(&events->queue);
 
         if (reply->status == API_INTERRUPTED ||
-            (reply->status >= 500 && events->attempt.backoff.delay < USEC_PER_SEC))
-                (void) api_retry_failed(&events->attempt, reply);
-        else if (reply->status == API_NOT_FOUND && pending->is_repeat)
-                pending->is_repeat = false; /* the first has expired */
+            (reply->status >= 500 && events->retry.backoff.delay < USEC_PER_SEC))
+                (void) api_retry_failed(&events->retry, reply);
+        else if (reply->status == API_NOT_FOUND && queued->is_repeat)
+                queued->is_repeat = false; /* the API server has dropped the original event */
         else {
                 if (!reply->body)
                         log_debug("Dropping an event: %s", reply->message);
-                api_retry_succeeded(&events->attempt);
-                remove_pending(events, pending);
+                api_retry_succeeded(&events->retry);
+                dequeue(events, queued);
         }
         events_resume(events);
 }
 
 static void write_next(void *userdata) {
-        Events *events = userdata;
-        const Pending *pending = TAILQ_FIRST(&events->queue);
-        char path[512];
+        EventRecorder *events = userdata;
+        const QueuedEvent *queued = TAILQ_FIRST(&events->queue);
 
-        if (!pending || events->attempt.call || !cluster_is_joined(events->cluster))
+        if (!queued || events->retry.call || !cluster_is_joined(events->cluster))
                 return;
 
-        _cleanup_json_ json_t *event = json_loads(pending->text, 0, NULL);
+        _cleanup_json_ json_t *event = json_loads(queued->text, 0, NULL);
         const json_t *metadata = json_object_get(event, "metadata");
 
-        (void) TEXT_FORMAT(path, "/api/v1/namespaces/%s/events%s%s",
-                           strempty(json_get_string(metadata, "namespace")), pending->is_repeat ? "/" : "",
-                           pending->is_repeat ? strempty(json_get_string(metadata, "name")) : "");
-        api_retry_start(&events->attempt, events->cluster->api, pending->is_repeat ? API_PATCH : API_POST,
-                        path,
-                        event && pending->is_repeat ? JSON_PICK(event, "count", "lastTimestamp")
-                                                    : json_incref(event),
-                        on_written, events);
+        FieldPath path =
+                field_path("/api/v1/namespaces/%s/events%s%s",
+                           strempty(json_get_string(metadata, "namespace")), queued->is_repeat ? "/" : "",
+                           queued->is_repeat ? strempty(json_get_string(metadata, "name")) : "");
+
+        api_retry_start(
+                &events->retry, events->cluster->api, queued->is_repeat ? API_PATCH : API_POST, path.text,
+                event && queued->is_repeat ? JSON_PICK(event, "count", "lastTimestamp") : json_incref(event),
+                on_written, events);
         events_resume(events);
 }
 
-void events_resume(Events *events) {
-        timer_set(&events->timer, api_retry_next(&events->attempt));
+void events_resume(EventRecorder *events) {
+        timer_set(&events->timer, api_retry_next(&events->retry));
 }
 
-static void enqueue(Events *events, const json_t *event, bool is_repeat) {
+static void enqueue(EventRecorder *events, const json_t *event, bool is_repeat) {
         _cleanup_free_ char *text = json_dumps(event, JSON_COMPACT);
         size_t size = text ? strlen(text) + 1 : 0;
-        Pending *pending = text ? malloc(sizeof(Pending) + size) : NULL;
+        QueuedEvent *queued = text ? malloc(sizeof(QueuedEvent) + size) : NULL;
 
-        if (!pending)
+        if (!queued)
                 return;
-        pending->is_repeat = is_repeat;
-        memcpy(pending->text, text, size);
+        queued->is_repeat = is_repeat;
+        memcpy(queued->text, text, size);
 
-        /* The first may be under way. */
+        /* The second oldest is dropped, since the oldest may be in flight. */
         if (events->length == QUEUE_MAX)
-                remove_pending(events, TAILQ_NEXT(TAILQ_FIRST(&events->queue), queue));
-        TAILQ_INSERT_TAIL(&events->queue, pending, queue);
+                dequeue(events, TAILQ_NEXT(TAILQ_FIRST(&events->queue), queue));
+        TAILQ_INSERT_TAIL(&events->queue, queued, queue);
         events->length++;
         events_resume(events);
 }
@@ -99,7 +127,7 @@ static uint64_t key_of(const json_t *value) {
         return strtoull(json_digest(value).hex + 16, NULL, 16);
 }
 
-/* The object's name, cut so that with the time it is still a valid one. */
+/* An event's name is its object's, cut so that it stays valid with the time as a suffix. */
 static json_t *event_name(const char *object_name, usec_t first) {
         size_t length = MIN(strlen(object_name), 230);
 
@@ -109,8 +137,8 @@ static json_t *event_name(const char *object_name, usec_t first) {
 }
 
 /* Takes over the object. */
-static void add(Events *events, json_t *object, EventType type, const char *reason, const char *message,
-                json_t *annotations) {
+static void add(EventRecorder *events, json_t *object, EventType type, const char *reason,
+                const char *message, json_t *annotations) {
         const char *host = events->cluster->node->name;
         _cleanup_free_ char *cut = strndup(message, MESSAGE_BYTES_MAX);
         _cleanup_json_ json_t *event = json_pack(
@@ -121,8 +149,9 @@ static void add(Events *events, json_t *object, EventType type, const char *reas
         const CorrelatedEvent *entry;
         int r = 0;
 
-        entry = event ? event_correlator_add(&events->ledger, key_of(json_object_get(object, "uid")) + type,
-                                             key_of(event), clock_monotonic(), clock_realtime())
+        entry = event ? event_correlator_add(&events->correlator,
+                                             key_of(json_object_get(object, "uid")) + type, key_of(event),
+                                             clock_monotonic(), clock_realtime())
                       : NULL;
         if (!entry)
                 return;
@@ -139,7 +168,7 @@ static void add(Events *events, json_t *object, EventType type, const char *reas
                 enqueue(events, event, entry->count > 1);
 }
 
-void events_add_for_pod(Events *events, const Event *event) {
+void events_add_for_pod(EventRecorder *events, const Event *event) {
         const ContainerSpec *container = event->container;
 
         add(events,
@@ -155,32 +184,24 @@ void events_add_for_pod(Events *events, const Event *event) {
 }
 
 /* kubectl finds a Node's events by its name in the place of the UID. */
-void events_add_for_node(Events *events, EventType type, const char *reason, const char *message) {
+void events_add_for_node(EventRecorder *events, EventType type, const char *reason, const char *message) {
         const char *name = events->cluster->node->name;
 
         add(events, json_pack("{s:s, s:s, s:s}", "kind", "Node", "name", name, "uid", name), type, reason,
             message, NULL);
 }
 
-Events *events_free(Events *events) {
-        if (!events)
-                return NULL;
+void event_recorder_done(EventRecorder *events) {
 
-        for (Pending *pending = TAILQ_FIRST(&events->queue), *next; pending; pending = next) {
-                next = TAILQ_NEXT(pending, queue);
-                free(pending);
+        for (QueuedEvent *queued = TAILQ_FIRST(&events->queue), *next; queued; queued = next) {
+                next = TAILQ_NEXT(queued, queue);
+                free(queued);
         }
         timer_done(&events->timer);
-        api_retry_done(&events->attempt);
-        free(events);
-        return NULL;
+        api_retry_done(&events->retry);
 }
 
-int events_new(Cluster *cluster, Events **ret) {
-        Events *events = *ret = calloc(1, sizeof(Events));
-
-        if (!events)
-                return -ENOMEM;
+int event_recorder_init(EventRecorder *events, ClusterContext *cluster) {
         events->cluster = cluster;
         TAILQ_INIT(&events->queue);
         return timer_init(&events->timer, cluster->event, write_next, events);

@@ -44,12 +44,12 @@ static const struct {
                          } },
 };
 
-bool node_condition_holds(const NodeFacts *facts, NodeCondition condition) {
-        return condition == NODE_READY ? !facts->obstacle : facts->pressures[condition];
+bool node_condition_is_true(const NodeStatusInput *input, NodeCondition condition) {
+        return condition == NODE_READY ? !input->not_ready_message : input->pressures[condition];
 }
 
-const char *node_condition_event(NodeCondition condition, bool holds) {
-        return conditions[condition].when[holds].event;
+const char *node_condition_event(NodeCondition condition, bool is_true) {
+        return conditions[condition].when[is_true].event;
 }
 
 static json_t *labels(const char *name, const Config *config) {
@@ -88,19 +88,19 @@ json_t *node_object_new(const char *name, const Config *config, const Machine *m
                          taints(config), "status", resources(config, machine, NULL));
 }
 
-static json_t *addresses(const NodeFacts *facts) {
-        const char *const ips[] = { facts->addresses.primary, facts->addresses.secondary };
+static json_t *addresses(const NodeStatusInput *input) {
+        const char *const ips[] = { input->addresses.primary, input->addresses.secondary };
         json_t *all = json_array();
 
         for (size_t i = 0; i < ELEMENTSOF(ips) && ips[i]; i++)
                 json_append(&all, json_pack("{s:s, s:s}", "type", "InternalIP", "address", ips[i]));
-        json_append(&all, json_pack("{s:s, s:s}", "type", "Hostname", "address", facts->name));
+        json_append(&all, json_pack("{s:s, s:s}", "type", "Hostname", "address", input->name));
         json_append(&all, json_pack("{s:s}", "$patch", "replace")); /* or an old address would stay */
         return all;
 }
 
-static json_t *node_info(const NodeFacts *facts) {
-        const Identity *identity = facts->identity;
+static json_t *node_info(const NodeStatusInput *input) {
+        const Identity *identity = input->identity;
 
         return json_build((JsonMembers){
                 { "machineID", json_text(identity->machine_id) },
@@ -112,39 +112,39 @@ static json_t *node_info(const NodeFacts *facts) {
                 { "architecture", json_string(NODE_ARCHITECTURE) },
                 { "kubeletVersion", json_string(KUBELET_VERSION) },
                 { "containerRuntimeVersion",
-                  facts->runtime_name
-                          ? json_sprintf("%s://%s", facts->runtime_name, strempty(facts->runtime_version))
+                  input->runtime_name
+                          ? json_sprintf("%s://%s", input->runtime_name, strempty(input->runtime_version))
                           : NULL },
         });
 }
 
-static json_t *condition_list(const NodeFacts *facts) {
+static json_t *condition_list(const NodeStatusInput *input) {
         json_t *all = json_array();
 
         for (NodeCondition condition = 0; condition < NODE_CONDITION_COUNT; condition++) {
-                bool holds = node_condition_holds(facts, condition);
+                bool is_true = node_condition_is_true(input, condition);
 
                 json_append(&all, json_pack("{s:s, s:s, s:s, s:o}", "type", conditions[condition].type,
-                                            "status", holds ? "True" : "False", "reason",
-                                            conditions[condition].when[holds].reason, "message",
-                                            json_text(conditions[condition].when[holds].message
-                                                              ?: facts->obstacle)));
+                                            "status", is_true ? "True" : "False", "reason",
+                                            conditions[condition].when[is_true].reason, "message",
+                                            json_text(conditions[condition].when[is_true].message
+                                                              ?: input->not_ready_message)));
         }
         return all;
 }
 
-json_t *node_status_patch(const NodeFacts *facts) {
-        _cleanup_json_ json_t *status = resources(facts->config, facts->machine, facts->devices);
+json_t *node_status_patch(const NodeStatusInput *input) {
+        _cleanup_json_ json_t *status = resources(input->config, input->machine, input->devices);
         int r = 0;
 
-        r |= json_object_set_new(status, "addresses", addresses(facts));
+        r |= json_object_set_new(status, "addresses", addresses(input));
         r |= json_object_set_new(status, "daemonEndpoints",
                                  json_pack("{s:{s:i}}", "kubeletEndpoint", "Port",
-                                           server_port(&facts->config->server, true)));
-        r |= json_object_set_new(status, "nodeInfo", node_info(facts));
-        r |= json_object_set_new(status, "conditions", condition_list(facts));
-        if (facts->images)
-                r |= json_object_set(status, "images", (json_t *) facts->images);
+                                           server_port(&input->config->server, true)));
+        r |= json_object_set_new(status, "nodeInfo", node_info(input));
+        r |= json_object_set_new(status, "conditions", condition_list(input));
+        if (input->images)
+                r |= json_object_set(status, "images", (json_t *) input->images);
         return r < 0 ? NULL : json_pack("{s:O}", "status", status);
 }
 
@@ -156,7 +156,7 @@ void node_status_add_times(json_t *patch, const ReportedCondition reported[NODE_
                 json_t *entry = json_array_get(list, condition);
                 bool unchanged =
                         reported[condition].known &&
-                        reported[condition].holds == streq(json_get_string(entry, "status"), "True");
+                        reported[condition].is_true == streq(json_get_string(entry, "status"), "True");
 
                 (void) json_object_set_new(entry, "lastHeartbeatTime", json_timestamp(now_realtime));
                 (void) json_object_set_new(
@@ -166,16 +166,15 @@ void node_status_add_times(json_t *patch, const ReportedCondition reported[NODE_
 }
 
 void node_conditions_read(const json_t *node, ReportedCondition ret[NODE_CONDITION_COUNT]) {
-        const json_t *list = json_object_get(json_object_get(node, "status"), "conditions"), *entry;
-        size_t index;
+        const json_t *list = json_object_get(json_object_get(node, "status"), "conditions");
 
         for (NodeCondition condition = 0; condition < NODE_CONDITION_COUNT; condition++) {
                 ret[condition] = (ReportedCondition){};
-                json_array_foreach(list, index, entry)
+                FOREACH_JSON(entry, list)
                         if (streq(json_get_string(entry, "type"), conditions[condition].type))
                                 ret[condition] = (ReportedCondition){
                                         .known = TEXT_IN(json_get_string(entry, "status"), "True", "False"),
-                                        .holds = streq(json_get_string(entry, "status"), "True"),
+                                        .is_true = streq(json_get_string(entry, "status"), "True"),
                                         .since = json_get_timestamp(entry, "lastTransitionTime"),
                                 };
         }

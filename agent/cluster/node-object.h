@@ -17,13 +17,13 @@ typedef enum NodeCondition {
         NODE_CONDITION_COUNT,
 } NodeCondition;
 
-/* A condition as the server has it. Zeroed, it is missing or Unknown. */
+/* A condition as the API server has it. A zeroed one is missing or Unknown. */
 typedef struct ReportedCondition {
-        bool known, holds;
+        bool known, is_true;
         usec_t since;
 } ReportedCondition;
 
-typedef struct NodeFacts {
+typedef struct NodeStatusInput {
         const char *name;
         IpPair addresses;
         const Config *config;
@@ -34,22 +34,22 @@ typedef struct NodeFacts {
         const json_t *images;
 
         bool pressures[PRESSURE_COUNT];
-        const char *obstacle; /* why it cannot run pods; NULL if it can */
-} NodeFacts;
+        const char *not_ready_message; /* why the node cannot run pods; NULL if it can */
+} NodeStatusInput;
 
-/* For registering. */
+/* The Node as it is registered. */
 json_t *node_object_new(const char *name, const Config *config, const Machine *machine);
 
-/* The status as a patch, without times, so that it is the same for as long as the facts are. */
-json_t *node_status_patch(const NodeFacts *facts);
+/* The status as a patch. It has no timestamps, so equal inputs give equal patches. */
+json_t *node_status_patch(const NodeStatusInput *input);
 void node_status_add_times(json_t *patch, const ReportedCondition reported[NODE_CONDITION_COUNT],
                            usec_t now_realtime);
 
-bool node_condition_holds(const NodeFacts *facts, NodeCondition condition);
+bool node_condition_is_true(const NodeStatusInput *input, NodeCondition condition);
 void node_conditions_read(const json_t *node, ReportedCondition ret[NODE_CONDITION_COUNT]);
 
 /* The reason of the event for a condition that has taken this value. */
-const char *node_condition_event(NodeCondition condition, bool holds);
+const char *node_condition_event(NodeCondition condition, bool is_true);
 
-/* The largest ones, which the scheduler favours a node for. */
+/* The Node's status.images: the largest images, for which the scheduler favours a node. */
 json_t *node_images(const Cri__ListImagesResponse *response);

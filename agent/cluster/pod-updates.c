@@ -12,13 +12,14 @@ static bool can_change(const Pod *pod) {
                !pod_is_terminating(&pod->state);
 }
 
-bool pod_is_revised(const Pod *pod) {
+bool pod_has_latest_spec(const Pod *pod) {
         return !can_change(pod) || (assigned_pod(pod)->considered == assigned_pod(pod)->assignment->spec &&
                                     !assigned_pod(pod)->considered->refusal && !pod->next_spec);
 }
 
-/* Leaves the reason empty if there is room. -EAGAIN while it is not known which of the others still run. */
-static int find_room(const PodList *pods, const Pod *pod, Fit *fit) {
+/* Leaves the reason empty if the resize fits. -EAGAIN if that depends on pods whose state is not known yet.
+ */
+static int check_resize(const PodList *pods, const Pod *pod, Fit *fit) {
         static const char *const resources[] = { RESOURCE_MEMORY, RESOURCE_CPU };
         _cleanup_(arena_done) Arena arena = {};
         ResourceList allocatable = node_allocatable_resources(&arena, pod->node->config, pod->node->machine);
@@ -57,7 +58,7 @@ static int find_room(const PodList *pods, const Pod *pod, Fit *fit) {
         return uncertain && !isempty(fit->reason) ? -EAGAIN : 0;
 }
 
-static void note_pending(Pod *pod, const Fit *fit) {
+static void set_pending_resize(Pod *pod, const Fit *fit) {
         PendingResize *pending = &assigned_pod(pod)->pending_resize;
         bool is_infeasible = streq(fit->reason, "Infeasible");
 
@@ -90,7 +91,7 @@ static bool extends(const PodSpec *latest, const PodSpec *allocated) {
         return true;
 }
 
-static int offer(Pod *pod, bool keep_resources) {
+static int apply_latest_spec(Pod *pod, bool keep_resources) {
         const PodSpec *latest = assigned_pod(pod)->assignment->spec, *allocated = pod_allocated_spec(pod);
         PodSpec *next;
 
@@ -99,16 +100,14 @@ static int offer(Pod *pod, bool keep_resources) {
         next = pod_spec_revise(latest, allocated, keep_resources);
         if (!next)
                 return -ENOMEM;
-        if (streq(next->json, allocated->json)) {
+        if (streq(next->json, allocated->json))
                 pod_spec_unref(next);
-                return 0;
-        }
-
-        pod_update_spec(pod, next);
+        else
+                pod_update_spec(pod, next);
         return 0;
 }
 
-static int revise(const PodList *pods, Pod *pod) {
+static int update_pod(const PodList *pods, Pod *pod) {
         PodSpec *latest = assigned_pod(pod)->assignment->spec;
         Fit fit = {};
         int r;
@@ -119,28 +118,29 @@ static int revise(const PodList *pods, Pod *pod) {
                                   "The pod goes on as it was: %s",
                                   latest->refusal ?: "its containers or volumes were replaced");
         } else {
-                r = find_room(pods, pod, &fit);
+                r = check_resize(pods, pod, &fit);
                 if (r < 0)
                         return r;
                 if (assigned_pod(pod)->considered == latest && !isempty(fit.reason)) {
-                        note_pending(pod, &fit);
+                        set_pending_resize(pod, &fit);
                         return 0;
                 }
 
-                r = offer(pod, /* keep_resources= */ !isempty(fit.reason));
+                r = apply_latest_spec(pod, /* keep_resources= */ !isempty(fit.reason));
                 if (r < 0)
                         return r;
         }
 
-        note_pending(pod, &fit);
+        set_pending_resize(pod, &fit);
         pod_spec_unref(assigned_pod(pod)->considered);
         assigned_pod(pod)->considered = pod_spec_ref(latest);
         pod_wake(pod);
         return 0;
 }
 
-/* Those that make room come first, and then those with the best claim to it. */
-static int compare_claims(const void *left, const void *right) {
+/* Resizes that free resources come first. The rest go by priority, then Guaranteed pods first, then the
+ * longest pending. */
+static int compare_resizes(const void *left, const void *right) {
         const Pod *pods[] = { *(Pod *const *) left, *(Pod *const *) right };
         int64_t keys[2][4];
 
@@ -169,9 +169,9 @@ int pod_updates_apply(const PodList *pods) {
                         result = -ENOMEM;
 
         if (changed.count > 1)
-                qsort(changed.items, changed.count, sizeof(Pod *), compare_claims);
+                qsort(changed.items, changed.count, sizeof(Pod *), compare_resizes);
         FOREACH_ITEM(next, changed)
-                result = revise(pods, *next) ?: result;
+                result = update_pod(pods, *next) ?: result;
         free(changed.items);
         return result;
 }

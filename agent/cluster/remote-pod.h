@@ -1,16 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The pods that the API server has for this node: those assigned to it, and the mirrors of its static pods.
- */
+/* The pods that the API server has for this node: assigned pods, and the mirror pods of static pods. */
 #pragma once
 
-#include "cluster/parts.h"
-#include "cluster/status-patch.h"
-#include "kube-client/retry.h"
+#include "cluster/context.h"
+#include "cluster/reported-status.h"
 
 typedef struct RemotePod {
         Assignment assignment; /* first, so that either pointer gives the other; a mirror's has no spec */
         TAILQ_ENTRY(RemotePod) all;
-        Cluster *cluster;
+        struct RemotePods *owner;
 
         char *namespace, *name, *uid;
         char *mirror_of;     /* the UID of a static pod */
@@ -19,39 +17,32 @@ typedef struct RemotePod {
         int64_t generation, observed_generation;
         bool in_list;
 
+        /* For pod-objects.c. */
         ARRAY(struct CachedObject *) objects;
         ARRAY(struct Token *) tokens;
 
         /* For pod-report.c. */
         ReportedStatus reported;
-        Digest sending, sent; /* of the node's own status */
-        Digest echo, seen;    /* of the server's: as it answered the last write, and as the watch has it */
+        Digest sending, sent; /* digests of the status that the node computed */
+        Digest echo, seen;    /* of the server's status: after the last write, and in the watch */
         usec_t recheck;       /* when to write again if those two still differ; 0 for never */
-        usec_t held_until;    /* when to write a change, should the pod still be setting up; 0 for none */
-        uint64_t pod_version; /* of the local pod, when it was last looked at */
+        usec_t held_until;    /* until when a write waits for the pod's setup; else 0 */
+        uint64_t pod_version; /* of the local pod at the last check */
         bool changed, deletion_sent;
-        ApiRetry attempt;
+        ApiRetry retry;
 } RemotePod;
 
-struct RemotePods {
-        Cluster *cluster;
+typedef struct RemotePods {
+        ClusterContext *cluster;
+        TAILQ_HEAD(, RemotePod) all;
+        LIST_HEAD(, CachedObject) objects; /* see pod-objects.h */
+
         Watch *watch;
         bool listed;
-        TAILQ_HEAD(, RemotePod) all;
-};
+} RemotePods;
 
-int remote_pods_new(Cluster *cluster, RemotePods **ret);
-RemotePods *remote_pods_free(RemotePods *pods);
-
-static inline bool remote_pods_are_listed(const RemotePods *pods) {
-        return pods->listed;
+/* Tells the local pod, if there is one, that its spec or an object that it refers to has changed. */
+static inline void remote_pod_objects_changed(const RemotePod *remote) {
+        if (remote->assignment.pod)
+                pod_objects_changed(remote->assignment.pod);
 }
-
-/* Takes in the status that the server has. */
-void remote_pod_observe_status(RemotePod *remote, const json_t *object);
-
-/* The pod on this node that it stands for, or NULL. */
-Pod *remote_pod_local(const RemotePod *remote);
-
-/* Tells its pod, if it has one. */
-void remote_pod_objects_changed(const RemotePod *remote);

@@ -1,15 +1,40 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What the API server shows of a pod that the node must take in. No I/O. */
+/* Reads the status that the API server has for a pod, and turns the node's status into a patch of it. No
+ * I/O. */
 #pragma once
 
 #include "pod-state/state.h"
 
-/* Returns whether an agent has reported on the pod's containers, or -ENOMEM. Replaces *runs. */
+/* Replaces *runs with the reported container states. Returns whether an agent has reported any, or -ENOMEM.
+ */
 int reported_runs_read(const json_t *pod, ReportedRuns *runs);
 
-/* The pod's spec with the resources that its running containers are shown to have. NULL if they have those
- * of its spec, or if that is no pod that could run. */
+/* The pod's spec, with the resources that the status shows for its running containers. NULL if those are the
+ * spec's own, or if the result is not a valid pod. */
 PodSpec *reported_spec_read(const json_t *pod, const PodSpec *spec);
 
-/* For Assignment.gates. NULL if the pod has none. */
+/* For ApiPodStatus.readiness_gates: the condition status of each readiness gate. NULL if the pod has no
+ * gates. */
 json_t *reported_gates_read(const json_t *pod, const PodSpec *spec);
+
+#define REPORTED_CONDITIONS 8
+
+/* The parts of the server's status that the next one builds on. */
+typedef struct ReportedStatus {
+        Phase phase;
+        bool has_start_time;
+        struct {
+                bool present, is_true;
+                usec_t since;
+        } conditions[REPORTED_CONDITIONS];
+} ReportedStatus;
+
+ReportedStatus reported_status_read(const json_t *pod);
+
+/* Makes a strategic merge patch, and takes over the status. Fields that others wrote stay. So do the
+ * transition times of unchanged conditions, since the agent may have restarted. The server applies the patch
+ * only to the pod with this UID. */
+json_t *status_patch(json_t *status, const ReportedStatus *reported, const char *uid, usec_t now_realtime);
+
+/* Sets observedGeneration in the status and in its conditions. */
+void status_set_generation(json_t *status, int64_t generation);

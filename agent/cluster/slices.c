@@ -1,53 +1,50 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Removes the ResourceSlices of DRA drivers that are gone, so that no pod is sent here for their devices. */
-#include "base/log.h"
-#include "cluster/parts.h"
-#include "kube-client/retry.h"
+#include "cluster/slices.h"
 
-/* For a driver to restart in. */
+#include "base/log.h"
+#include "resource/devices.h"
+
+/* How long a driver may be away, so that it can restart. */
 #define GRACE_USEC (30 * USEC_PER_SEC)
 
-#define SLICES_OF_NODE RESOURCE_API "/resourceslices?fieldSelector=spec.nodeName%%3D%s"
+/* The path of the node's ResourceSlices, or of one driver's among them. NULL when out of memory. */
+static char *slices_path(const Node *node, const char *driver) {
+        return api_path_add_parameter(
+                strdup(RESOURCE_API "/resourceslices?"), "fieldSelector",
+                AT("spec.nodeName=%s%s%s", node->name, driver ? ",spec.driver=" : "", strempty(driver)));
+}
 
-struct Slices {
-        Cluster *cluster;
-        Timer timer;
-        ApiRetry attempt;
-        usec_t last_departure; /* that was taken notice of */
-        usec_t due;
-};
-
-static void note_failure(Slices *slices, const ApiReply *reply) {
-        if (api_retry_failed(&slices->attempt, reply))
+static void handle_failure(SliceCleaner *slices, const ApiReply *reply) {
+        if (api_retry_failed(&slices->retry, reply))
                 log_warning("Cannot remove stale ResourceSlices, trying again: %s", reply->message);
         slices->due = 0;
 }
 
-/* It lists again afterwards, for the next driver. */
+/* The slices are listed again afterwards, for the next driver. */
 static void on_deleted(void *userdata, const ApiReply *reply) {
-        Slices *slices = userdata;
+        SliceCleaner *slices = userdata;
 
         if (!reply->body)
-                note_failure(slices, reply);
+                handle_failure(slices, reply);
         slices->due = 0;
         slices_check_soon(slices);
 }
 
 static void on_listed(void *userdata, const ApiReply *reply) {
-        Slices *slices = userdata;
+        SliceCleaner *slices = userdata;
         const Node *node = slices->cluster->node;
 
         slices_check_soon(slices);
         slices->due = USEC_INFINITY;
         if (!reply->body && reply->status != API_NOT_FOUND) {
-                note_failure(slices, reply);
+                handle_failure(slices, reply);
                 return;
         }
 
         FOREACH_JSON(slice, json_object_get(reply->body, "items")) {
                 const char *driver = json_get_string(json_object_get(slice, "spec"), "driver");
                 usec_t since = devices_driver_absent_since(slices->cluster->devices, strempty(driver));
-                char path[512];
+                _cleanup_free_ char *path = NULL;
 
                 if (since == USEC_INFINITY || !label_value_is_valid(driver) ||
                     json_object_get(json_object_get(slice, "metadata"), "deletionTimestamp"))
@@ -58,56 +55,48 @@ static void on_listed(void *userdata, const ApiReply *reply) {
 
                 log_info("Removing the ResourceSlices of DRA driver %s, which is not registered.",
                          strempty(driver));
-                (void) TEXT_FORMAT(path, SLICES_OF_NODE ",spec.driver%%3D%s", node->name, strempty(driver));
-                api_retry_start(&slices->attempt, slices->cluster->api, API_DELETE, path, json_object(),
-                                on_deleted, slices);
+                path = slices_path(node, strempty(driver));
+                api_retry_start(&slices->retry, slices->cluster->api, API_DELETE, path,
+                                path ? json_object() : NULL, on_deleted, slices);
                 return;
         }
-        api_retry_succeeded(&slices->attempt);
+        api_retry_succeeded(&slices->retry);
 }
 
 static void check(void *userdata) {
-        Slices *slices = userdata;
+        SliceCleaner *slices = userdata;
         const Node *node = slices->cluster->node;
         usec_t departure = devices_driver_absent_since(slices->cluster->devices, NULL), next;
-        char path[512];
+        _cleanup_free_ char *path = NULL;
 
-        if (slices->attempt.call)
+        if (slices->retry.call)
                 return;
         if (departure != slices->last_departure)
                 slices->due = MIN(slices->due, departure + GRACE_USEC);
         slices->last_departure = departure;
 
-        next = MAX(slices->due, api_retry_next(&slices->attempt));
+        next = MAX(slices->due, api_retry_next(&slices->retry));
         if (next <= clock_monotonic()) {
-                (void) TEXT_FORMAT(path, SLICES_OF_NODE, node->name);
-                if (api_call(slices->cluster->api, &(ApiRequest){ API_GET, path }, on_listed, slices,
-                             &slices->attempt.call) >= 0)
+                path = slices_path(node, NULL);
+                if (path && api_call(slices->cluster->api, &(ApiRequest){ API_GET, path }, on_listed, slices,
+                                     &slices->retry.call) >= 0)
                         return;
                 next = clock_monotonic() + GRACE_USEC;
         }
         timer_set(&slices->timer, next);
 }
 
-void slices_check_soon(Slices *slices) {
+void slices_check_soon(SliceCleaner *slices) {
         timer_set(&slices->timer, 0);
 }
 
-Slices *slices_free(Slices *slices) {
-        if (slices) {
-                api_retry_done(&slices->attempt);
-                timer_done(&slices->timer);
-        }
-        free(slices);
-        return NULL;
+void slice_cleaner_done(SliceCleaner *slices) {
+        api_retry_done(&slices->retry);
+        timer_done(&slices->timer);
 }
 
-int slices_new(Cluster *cluster, Slices **ret) {
-        Slices *slices = *ret = malloc(sizeof(Slices));
-
-        if (!slices)
-                return -ENOMEM;
-        *slices = (Slices){ cluster, .due = USEC_INFINITY };
+int slice_cleaner_init(SliceCleaner *slices, ClusterContext *cluster) {
+        *slices = (SliceCleaner){ cluster, .due = USEC_INFINITY };
         if (timer_init(&slices->timer, cluster->event, check, slices) < 0)
                 return -ENOMEM;
 

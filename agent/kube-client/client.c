@@ -101,7 +101,8 @@ char *api_path_add_parameter(char *path, const char *name, const char *value) {
                 return path;
 
         escaped = curl_easy_escape(NULL, value, 0);
-        longer = escaped ? text_printf("%s&%s=%s", path, name, escaped) : NULL;
+        longer = escaped ? text_printf("%s%s%s=%s", path, endswith(path, "?") ? "" : "&", name, escaped)
+                         : NULL;
         curl_free(escaped);
         free(path);
         return longer;

@@ -4,7 +4,6 @@
 #include "api/match.h"
 #include "api/pod/qos.h"
 #include "cluster/reported-status.h"
-#include "cluster/status-patch.h"
 #include "helpers.h"
 
 #define PLAIN ONE_CONTAINER("")
@@ -22,7 +21,7 @@ static PodSpec *assigned(const char *metadata, const char *fields, const char *s
         return pod_spec_decode_assigned(object);
 }
 
-static void test_the_server_s_bookkeeping_is_no_change(void **state) {
+static void test_metadata_that_the_server_updates_is_no_change(void **state) {
         _cleanup_(pod_spec_unrefp)
                 PodSpec *a = assigned("resourceVersion: '1'", PLAIN, "phase: Pending"),
                         *b = assigned("resourceVersion: '2', finalizers: [f]", PLAIN, "phase: Running"),
@@ -56,7 +55,7 @@ static void expect_critical(const char *label, const PodSpec *spec) {
         expect_text(label, string_map_get(&spec->metadata.labels, "app"), "db");
 }
 
-static void test_the_server_is_the_judge_of_what_is_valid(void **state) {
+static void test_validation_is_left_to_the_server(void **state) {
         static const char *const specs[] = {
                 CRITICAL("") "terminationGracePeriodSeconds: 9999999999",
                 CRITICAL("livenessProbe: {tcpSocket: {port: 1}, terminationGracePeriodSeconds: 9999999999}"),
@@ -262,9 +261,9 @@ static void test_readiness_gates_are_read(void **state) {
 
 int main(void) {
         const struct CMUnitTest tests[] = {
-                cmocka_unit_test(test_the_server_s_bookkeeping_is_no_change),
+                cmocka_unit_test(test_metadata_that_the_server_updates_is_no_change),
                 cmocka_unit_test(test_what_keelet_does_not_know_is_named),
-                cmocka_unit_test(test_the_server_is_the_judge_of_what_is_valid),
+                cmocka_unit_test(test_validation_is_left_to_the_server),
                 cmocka_unit_test(test_a_pod_that_cannot_be_run_keeps_all_that_is_understood),
                 cmocka_unit_test(test_containers_that_cannot_be_told_apart_leave_the_priority),
                 cmocka_unit_test(test_a_nul_neither_cuts_a_value_short_nor_breaks_the_json),

@@ -6,7 +6,7 @@
 #define FORBIDDEN "{'kind': 'Status', 'message': 'no relationship'}"
 
 typedef struct Fetch {
-        Cluster cluster;
+        ClaimFetcher fetcher;
         ClaimFetch *handle;
         bool done, has_claim, has_volume;
         Error error;
@@ -28,8 +28,8 @@ static Exchange *start(Fake *f, Fetch *fetch) {
         Exchange *exchange;
 
         fake_connect(f);
-        *fetch = (Fetch){ .cluster = { .event = f->event, .api = f->api } };
-        assert_int_equal(claim_fetch(&fetch->cluster, CLAIM_PERSISTENT_VOLUME, "shop", "data", on_claim,
+        *fetch = (Fetch){ .fetcher = { .event = f->event, .api = f->api } };
+        assert_int_equal(claim_fetch(&fetch->fetcher, CLAIM_PERSISTENT_VOLUME, "shop", "data", on_claim,
                                      fetch, &fetch->handle),
                          0);
         exchange = fake_next(f);
@@ -90,7 +90,7 @@ static void test_stopping_cancels(void **state) {
         Fetch fetch;
         Exchange *exchange = start(f, &fetch);
 
-        claim_fetches_stop(&fetch.cluster);
+        claim_fetcher_done(&fetch.fetcher);
         assert_null(fetch.handle);
         fake_answer(exchange, 404, "{}");
         while (sd_event_run(f->event, 50 * USEC_PER_MSEC) > 0)
@@ -101,8 +101,8 @@ static void test_stopping_cancels(void **state) {
 static void test_a_name_cannot_change_the_path(void **state) {
         ClaimFetch *handle = NULL;
 
-        assert_int_equal(claim_fetch(&(Cluster){}, CLAIM_PERSISTENT_VOLUME, "shop", "../secrets/x", on_claim,
-                                     NULL, &handle),
+        assert_int_equal(claim_fetch(&(ClaimFetcher){}, CLAIM_PERSISTENT_VOLUME, "shop", "../secrets/x",
+                                     on_claim, NULL, &handle),
                          -EINVAL);
 }
 

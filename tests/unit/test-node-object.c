@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "cluster/event-correlator.h"
+#include "cluster/events.h"
 #include "cluster/node-object.h"
 #include "helpers.h"
 
@@ -27,34 +27,36 @@ static void test_allocatable_is_what_is_left_for_pods(void **state) {
 
 static void test_only_a_changed_condition_gets_a_new_time(void **state) {
         _cleanup_(config_freep) Config *config = config_new();
-        NodeFacts facts = { .name = "n", .config = config, .machine = &machine, .identity = &(Identity){} };
-        _cleanup_json_ json_t *first = node_status_patch(&facts), *second = NULL;
+        NodeStatusInput input = {
+                .name = "n", .config = config, .machine = &machine, .identity = &(Identity){}
+        };
+        _cleanup_json_ json_t *first = node_status_patch(&input), *second = NULL;
         ReportedCondition reported[NODE_CONDITION_COUNT] = {};
 
         node_status_add_times(first, reported, THEN);
         node_conditions_read(first, reported);
-        assert_true(reported[NODE_READY].holds && !reported[NODE_MEMORY_PRESSURE].holds);
+        assert_true(reported[NODE_READY].is_true && !reported[NODE_MEMORY_PRESSURE].is_true);
 
-        facts.obstacle = "no runtime";
-        second = node_status_patch(&facts);
+        input.not_ready_message = "no runtime";
+        second = node_status_patch(&input);
         node_status_add_times(second, reported, NOW);
         node_conditions_read(second, reported);
-        assert_true(reported[NODE_READY].known && !reported[NODE_READY].holds);
+        assert_true(reported[NODE_READY].known && !reported[NODE_READY].is_true);
         assert_int_equal(reported[NODE_READY].since, NOW);
         assert_int_equal(reported[NODE_MEMORY_PRESSURE].since, THEN);
 }
 
 static void test_each_pressure_has_its_condition(void **state) {
         _cleanup_(config_freep) Config *config = config_new();
-        const NodeFacts facts = { .name = "n",
-                                  .config = config,
-                                  .machine = &machine,
-                                  .identity = &(Identity){},
-                                  .pressures = { [PRESSURE_DISK] = true, [PRESSURE_PIDS] = true } };
-        _cleanup_json_ json_t *patch = node_status_patch(&facts);
+        const NodeStatusInput input = { .name = "n",
+                                        .config = config,
+                                        .machine = &machine,
+                                        .identity = &(Identity){},
+                                        .pressures = { [PRESSURE_DISK] = true, [PRESSURE_PIDS] = true } };
+        _cleanup_json_ json_t *patch = node_status_patch(&input);
         const json_t *list = json_object_get(json_object_get(patch, "status"), "conditions");
 
-        assert_false(node_condition_holds(&facts, NODE_MEMORY_PRESSURE));
+        assert_false(node_condition_is_true(&input, NODE_MEMORY_PRESSURE));
         expect_json(
                 "disk", json_array_get(list, NODE_DISK_PRESSURE),
                 "{'type': 'DiskPressure', 'status': 'True', 'reason': 'KubeletHasDiskPressure', 'message': 'kubelet has disk pressure'}");
@@ -85,25 +87,26 @@ static void test_the_fifty_largest_images_are_listed(void **state) {
 }
 
 static void test_an_object_gets_a_burst_of_events_and_then_a_trickle(void **state) {
-        _cleanup_free_ EventCorrelator *ledger = calloc(1, sizeof(EventCorrelator));
+        _cleanup_free_ EventCorrelator *correlator = calloc(1, sizeof(EventCorrelator));
         const CorrelatedEvent *event;
 
         for (uint32_t count = 1; count <= 25; count++)
-                assert_int_equal(event_correlator_add(ledger, 1, 7, USEC_PER_SEC, THEN)->count, count);
-        assert_null(event_correlator_add(ledger, 1, 7, 300 * USEC_PER_SEC, THEN));
-        assert_non_null(event_correlator_add(ledger, 2, 8, 300 * USEC_PER_SEC, THEN));
+                assert_int_equal(event_correlator_add(correlator, 1, 7, USEC_PER_SEC, THEN)->count, count);
+        assert_null(event_correlator_add(correlator, 1, 7, 300 * USEC_PER_SEC, THEN));
+        assert_non_null(event_correlator_add(correlator, 2, 8, 300 * USEC_PER_SEC, THEN));
 
-        event = event_correlator_add(ledger, 1, 7, 301 * USEC_PER_SEC, NOW);
+        event = event_correlator_add(correlator, 1, 7, 301 * USEC_PER_SEC, NOW);
         assert_true(event->count == 27 && event->first == THEN && event->last == NOW);
-        assert_null(event_correlator_add(ledger, 1, 9, 302 * USEC_PER_SEC, NOW));
+        assert_null(event_correlator_add(correlator, 1, 9, 302 * USEC_PER_SEC, NOW));
 }
 
 static void test_events_of_one_moment_have_names_of_their_own(void **state) {
-        _cleanup_free_ EventCorrelator *ledger = calloc(1, sizeof(EventCorrelator));
+        _cleanup_free_ EventCorrelator *correlator = calloc(1, sizeof(EventCorrelator));
         usec_t previous = 0;
 
         for (uint64_t key = 1; key <= UINT64_C(2) * CORRELATOR_EVENTS; key++) {
-                const CorrelatedEvent *event = event_correlator_add(ledger, key, key, USEC_PER_SEC, THEN);
+                const CorrelatedEvent *event =
+                        event_correlator_add(correlator, key, key, USEC_PER_SEC, THEN);
 
                 assert_true(event->count == 1 && event->first > previous);
                 previous = event->first;

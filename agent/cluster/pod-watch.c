@@ -1,53 +1,27 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "cluster/remote-pod.h"
+#include "cluster/pod-watch.h"
 
 #include "base/log.h"
 #include "cluster/assigned-pod.h"
-#include "cluster/objects.h"
-#include "cluster/reported-status.h"
-#include "cluster/tokens.h"
-#include "pod/events.h"
+#include "cluster/pod-objects.h"
 
-/* The watch echoes the node's own writes a little late, and that is no sign of another writer. */
+/* The watch shows the node's own writes a little late. Only a status that differs for longer than this is
+ * another writer's. */
 #define ECHO_USEC USEC_PER_SEC
 
 #define PAGE_SIZE 25
 
-Pod *remote_pod_local(const RemotePod *remote) {
-
-        if (!remote->mirror_of)
-                return remote->assignment.pod;
-
-        FOREACH_POD(pod, remote->cluster->assigned->pods)
-                if (pod->record.spec->origin.file && pod_is_visible(&pod->state) &&
-                    streq(pod_metadata(pod)->uid, remote->mirror_of) &&
-                    streq(pod_metadata(pod)->name, remote->name) &&
-                    streq(pod_metadata(pod)->namespace, remote->namespace))
-                        return pod;
-        return NULL;
-}
-
-void remote_pod_objects_changed(const RemotePod *remote) {
-        if (remote->assignment.pod)
-                pod_objects_changed(remote->assignment.pod);
-}
-
-static void release_objects(RemotePod *remote) {
-        objects_release(remote);
-        tokens_release(remote);
-}
-
 static void remote_pod_free(RemotePod *remote) {
         Assignment *assignment = &remote->assignment;
 
-        TAILQ_REMOVE(&remote->cluster->pods->all, remote, all);
+        TAILQ_REMOVE(&remote->owner->all, remote, all);
         if (assignment->spec)
-                TAILQ_REMOVE(&remote->cluster->assigned->assignments, assignment, assignments);
+                TAILQ_REMOVE(&remote->owner->cluster->assigned->assignments, assignment, assignments);
         if (assignment->pod)
                 assigned_pod(assignment->pod)->assignment = NULL;
 
-        release_objects(remote);
-        api_retry_done(&remote->attempt);
+        pod_objects_release(remote);
+        api_retry_done(&remote->retry);
         pod_spec_unref(assignment->spec);
         pod_spec_unref(assignment->reported_spec);
         json_decref(assignment->status.readiness_gates);
@@ -77,7 +51,7 @@ static RemotePod *add(RemotePods *pods, const json_t *metadata) {
 
         if (!remote)
                 return NULL;
-        remote->cluster = pods->cluster;
+        remote->owner = pods;
         remote->created = json_get_timestamp(metadata, "creationTimestamp");
         remote->assignment.arrived = clock_monotonic();
         remote->changed = true;
@@ -106,7 +80,7 @@ static void insert_by_age(AssignedPods *owner, RemotePod *remote) {
                 TAILQ_INSERT_HEAD(&owner->assignments, &remote->assignment, assignments);
 }
 
-static void take_spec(RemotePod *remote, const json_t *object) {
+static void read_spec(RemotePod *remote, const json_t *object) {
         _cleanup_(pod_spec_unrefp) PodSpec *spec = pod_spec_decode_assigned(object);
         Assignment *assignment = &remote->assignment;
 
@@ -118,25 +92,25 @@ static void take_spec(RemotePod *remote, const json_t *object) {
                 return;
 
         if (!assignment->spec)
-                insert_by_age(remote->cluster->assigned, remote);
+                insert_by_age(remote->owner->cluster->assigned, remote);
         pod_spec_unref(assignment->spec);
         assignment->spec = TAKE_PTR(spec);
         remote_pod_objects_changed(remote);
-        pod_manager_reconcile_soon(remote->cluster->manager);
+        pod_manager_reconcile_soon(remote->owner->cluster->manager);
 }
 
-static void take_deletion(RemotePod *remote, const json_t *metadata) {
+static void read_deletion(RemotePod *remote, const json_t *metadata) {
         OptionalInt *grace = &remote->assignment.deletion_grace_seconds;
         int64_t seconds = CLAMP(json_get_integer(metadata, "deletionGracePeriodSeconds"), 0, INT32_MAX);
 
         if (!json_get_string(metadata, "deletionTimestamp") || (grace->set && grace->value == seconds))
                 return;
         *grace = (OptionalInt){ true, seconds };
-        pod_manager_reconcile_soon(remote->cluster->manager);
+        pod_manager_reconcile_soon(remote->owner->cluster->manager);
 }
 
-/* What an earlier agent reported is of use only until this one has the pod. */
-static void take_history(Assignment *assignment, const json_t *object) {
+/* What an earlier agent reported matters only until this agent has admitted the pod. */
+static void read_earlier_status(Assignment *assignment, const json_t *object) {
         assignment->reported_spec = pod_spec_unref(assignment->reported_spec);
         if (assignment->pod)
                 return;
@@ -147,7 +121,7 @@ static void take_history(Assignment *assignment, const json_t *object) {
                 assignment->reported_spec = reported_spec_read(object, assignment->spec);
 }
 
-static void take_gates(Assignment *assignment, const json_t *object) {
+static void read_gates(Assignment *assignment, const json_t *object) {
         json_t *gates = reported_gates_read(object, assignment->spec);
 
         if (gates && assignment->pod && !json_equal(gates, assignment->status.readiness_gates))
@@ -156,7 +130,7 @@ static void take_gates(Assignment *assignment, const json_t *object) {
         assignment->status.readiness_gates = gates;
 }
 
-static void take_claim_statuses(Assignment *assignment, const json_t *object) {
+static void read_claim_statuses(Assignment *assignment, const json_t *object) {
         json_decref(assignment->status.resource_claim_statuses);
         assignment->status.resource_claim_statuses =
                 json_deep_copy(json_object_get(json_object_get(object, "status"), "resourceClaimStatuses"));
@@ -168,8 +142,8 @@ void remote_pod_observe_status(RemotePod *remote, const json_t *object) {
                 return;
 
         remote->assignment.status.is_terminal = true;
-        release_objects(remote);
-        pod_manager_reconcile_soon(remote->cluster->manager);
+        pod_objects_release(remote);
+        pod_manager_reconcile_soon(remote->owner->cluster->manager);
 }
 
 static void on_pod(void *userdata, const json_t *object) {
@@ -192,22 +166,22 @@ static void on_pod(void *userdata, const json_t *object) {
                         &remote->manifest_hash,
                         json_get_string(json_object_get(metadata, "annotations"), ANNOTATION_MANIFEST_HASH));
         else
-                take_spec(remote, object);
+                read_spec(remote, object);
         if (remote->assignment.spec) {
-                take_history(&remote->assignment, object);
-                take_gates(&remote->assignment, object);
-                take_claim_statuses(&remote->assignment, object);
+                read_earlier_status(&remote->assignment, object);
+                read_gates(&remote->assignment, object);
+                read_claim_statuses(&remote->assignment, object);
         }
-        take_deletion(remote, metadata);
+        read_deletion(remote, metadata);
         remote_pod_observe_status(remote, object);
 
         remote->seen = json_digest(json_object_get(object, "status"));
         remote->recheck = remote->recheck ?: clock_monotonic() + ECHO_USEC;
-        pod_report_soon(pods->cluster->pod_report);
+        pods->cluster->on_pods_change(pods->cluster->userdata);
 }
 
-static void forget(RemotePod *remote) {
-        Cluster *cluster = remote->cluster;
+static void remove_pod(RemotePod *remote) {
+        ClusterContext *cluster = remote->owner->cluster;
         Assignment *assignment = &remote->assignment;
 
         /* A forced deletion is seen only here, and its pod must not get the full grace period. */
@@ -215,25 +189,25 @@ static void forget(RemotePod *remote) {
                 assigned_pod_terminate(assignment->pod, assignment->deletion_grace_seconds);
         remote_pod_free(remote);
         pod_manager_reconcile_soon(cluster->manager);
-        pod_report_soon(cluster->pod_report);
-        mirrors_check_soon(cluster->mirrors);
+        cluster->on_pods_change(cluster->userdata);
 }
 
 static void on_deleted(void *userdata, const json_t *object) {
         RemotePod *remote = find(userdata, object);
 
         if (remote) {
-                take_deletion(remote, json_object_get(object, "metadata"));
-                forget(remote);
+                read_deletion(remote, json_object_get(object, "metadata"));
+                remove_pod(remote);
         }
 }
 
 static void on_listing(void *userdata) {
+        RemotePods *pods = userdata;
         RemotePod *remote;
 
-        TAILQ_FOREACH(remote, &((RemotePods *) userdata)->all, all)
+        TAILQ_FOREACH(remote, &pods->all, all)
                 remote->in_list = false;
-        ((RemotePods *) userdata)->cluster->assigned->listing = true;
+        pods->cluster->assigned->listing = true;
 }
 
 static void on_listed(void *userdata) {
@@ -247,33 +221,26 @@ static void on_listed(void *userdata) {
         for (RemotePod *remote = TAILQ_FIRST(&pods->all), *next; remote; remote = next) {
                 next = TAILQ_NEXT(remote, all);
                 if (!remote->in_list)
-                        forget(remote);
+                        remove_pod(remote);
         }
         pods->listed = true;
         pods->cluster->assigned->listing = false;
         pod_manager_reconcile_soon(pods->cluster->manager);
-        cluster_progressed(pods->cluster);
+        pods->cluster->on_progress(pods->cluster->userdata);
 }
 
-RemotePods *remote_pods_free(RemotePods *pods) {
-        if (!pods)
-                return NULL;
+void remote_pods_done(RemotePods *pods) {
 
         watch_free(pods->watch);
         for (RemotePod *remote = TAILQ_FIRST(&pods->all), *next; remote; remote = next) {
                 next = TAILQ_NEXT(remote, all);
                 remote_pod_free(remote);
         }
-        free(pods);
-        return NULL;
 }
 
-int remote_pods_new(Cluster *cluster, RemotePods **ret) {
+int remote_pods_init(RemotePods *pods, ClusterContext *cluster) {
         static const WatchHandlers handlers = { on_listing, on_pod, on_listed, on_deleted, NULL };
-        RemotePods *pods = *ret = calloc(1, sizeof(RemotePods));
 
-        if (!pods)
-                return -ENOMEM;
         pods->cluster = cluster;
         TAILQ_INIT(&pods->all);
         return watch_new(

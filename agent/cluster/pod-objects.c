@@ -1,0 +1,273 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "cluster/pod-objects.h"
+#include "base/log.h"
+
+/* The Node authorizer learns of a pod a moment after the node does, so the first refusals are not reported.
+ */
+#define REFUSALS_EXPECTED 3
+
+typedef struct CachedObject {
+        LIST_ENTRY(CachedObject) objects;
+        RemotePods *pods;
+        unsigned n_ref;
+
+        ObjectKind kind;
+        char *namespace, *name;
+        Watch *watch;
+
+        bool known;       /* the API server has said whether it exists */
+        DataObject *data; /* NULL if it does not exist */
+        unsigned refusals;
+        char *problem;
+} CachedObject;
+
+static void notify_pods(const CachedObject *cached) {
+        const RemotePod *remote;
+
+        TAILQ_FOREACH(remote, &cached->pods->all, all)
+                FOREACH_ITEM(used, remote->objects)
+                        if (*used == cached)
+                                remote_pod_objects_changed(remote);
+}
+
+static void set_data(CachedObject *cached, DataObject *data) {
+        bool changed = !cached->known || !data_objects_equal(cached->data, data);
+
+        data_object_free(cached->data);
+        cached->data = data;
+        cached->known = true;
+        if (changed)
+                notify_pods(cached);
+}
+
+static void set_problem(CachedObject *cached, const char *problem) {
+        if (!cached->known && !streq(cached->problem, problem) &&
+            text_replace(&cached->problem, problem) >= 0)
+                notify_pods(cached);
+}
+
+static void on_object(void *userdata, const json_t *object) {
+        CachedObject *cached = userdata;
+        DataObject *data = data_object_decode(cached->kind, object);
+
+        if (data)
+                set_data(cached, data);
+        else
+                set_problem(cached, "it cannot be decoded");
+}
+
+static void on_deleted(void *userdata, const json_t *object) {
+        set_data(userdata, NULL);
+}
+
+static void on_refused(void *userdata, const ApiReply *reply) {
+        CachedObject *cached = userdata;
+
+        if (++cached->refusals > REFUSALS_EXPECTED)
+                set_problem(cached, reply->message);
+}
+
+static CachedObject *cached_object_unref(CachedObject *cached) {
+        if (--cached->n_ref > 0)
+                return NULL;
+
+        LIST_REMOVE(cached, objects);
+        watch_free(cached->watch);
+        data_object_free(cached->data);
+        free(cached->namespace);
+        free(cached->name);
+        free(cached->problem);
+        free(cached);
+        return NULL;
+}
+
+static CachedObject *acquire(RemotePods *pods, const char *namespace, const ObjectRef *ref) {
+        static const WatchHandlers handlers = { NULL, on_object, NULL, on_deleted, on_refused };
+        CachedObject *cached;
+
+        LIST_FOREACH(cached, &pods->objects, objects)
+                if (cached->kind == ref->kind && streq(cached->name, ref->name) &&
+                    streq(cached->namespace, namespace)) {
+                        cached->n_ref++;
+                        return cached;
+                }
+
+        cached = malloc(sizeof(CachedObject));
+        if (!cached)
+                return NULL;
+        *cached = (CachedObject){ .pods = pods, .n_ref = 1, .kind = ref->kind };
+        LIST_INSERT_HEAD(&pods->objects, cached, objects);
+
+        FieldPath path = field_path("/api/v1/namespaces/%s/%s", namespace,
+                                    ref->kind == OBJECT_SECRET ? "secrets" : "configmaps");
+
+        if (text_replace(&cached->namespace, namespace) < 0 || text_replace(&cached->name, ref->name) < 0 ||
+            watch_new(pods->cluster->event, pods->cluster->api,
+                      &(WatchTarget){ path.text, .name = ref->name }, &handlers, cached, &cached->watch) < 0)
+                return cached_object_unref(cached);
+        return cached;
+}
+
+static CachedObject *use_object(RemotePod *remote, const ObjectRef *ref) {
+        CachedObject *cached;
+
+        FOREACH_ITEM(used, remote->objects)
+                if ((*used)->kind == ref->kind && streq((*used)->name, ref->name))
+                        return *used;
+
+        cached = acquire(remote->owner, remote->namespace, ref);
+        return !cached || ARRAY_PUSH(remote->objects, cached) ? cached : cached_object_unref(cached);
+}
+
+int objects_find(void *userdata, const ObjectRef *ref, const DataObject **ret, Error *error) {
+        const char *kind = object_kind_name(ref->kind);
+        RemotePod *remote = userdata;
+        const CachedObject *cached;
+
+        if (!name_is_dns_subdomain(ref->name))
+                return error_set(error, -ENOENT, "no %s can be named \"%s\"", kind, strempty(ref->name));
+
+        cached = use_object(remote, ref);
+        if (!cached)
+                return error_set(error, -ENOMEM, "%m");
+        if (!cached->known && cached->problem)
+                return error_set(error, -EACCES, "cannot read %s \"%s\": %s", kind, ref->name,
+                                 cached->problem);
+        if (!cached->known)
+                return error_set(error, -EAGAIN, "waiting for %s \"%s\"", kind, ref->name);
+        if (!cached->data)
+                return error_set(error, -ENOENT, "%s \"%s\" not found; create it in namespace %s", kind,
+                                 ref->name, remote->namespace);
+
+        *ret = cached->data;
+        return 0;
+}
+
+#define RENEWAL_SECONDS_MIN 60
+#define RENEWAL_SECONDS_MAX (INT64_C(24) * 60 * 60)
+
+typedef struct Token {
+        RemotePod *remote;
+        char *account, *audience;
+        int64_t seconds;
+
+        Timer timer;
+        ApiRetry retry;
+        char *value, *problem;
+} Token;
+
+static void erase_value(Token *token) {
+        if (token->value)
+                explicit_bzero(token->value, strlen(token->value));
+        free(TAKE_PTR(token->value));
+}
+
+/* Goes by the granted lifetime rather than by the expiry date, which a wrong clock on this node could put
+ * into the past. */
+static usec_t renewal_delay(const Token *token, const json_t *answer) {
+        int64_t granted =
+                json_get_integer(json_object_get(answer, "spec"), "expirationSeconds") ?: token->seconds;
+
+        return CLAMP(granted / 5 * 4, RENEWAL_SECONDS_MIN, RENEWAL_SECONDS_MAX) * USEC_PER_SEC;
+}
+
+static void on_token(void *userdata, const ApiReply *reply) {
+        const char *given = json_get_string(json_object_get(reply->body, "status"), "token");
+        char *value = given ? strdup(given) : NULL;
+        Token *token = userdata;
+        const RemotePod *remote = token->remote;
+
+        if (value) {
+                api_retry_succeeded(&token->retry);
+                erase_value(token);
+                token->value = value;
+                timer_set_after(&token->timer, renewal_delay(token, reply->body));
+                remote_pod_objects_changed(remote);
+                return;
+        }
+
+        if (api_retry_failed(&token->retry, reply)) {
+                (void) text_replace(&token->problem, reply->message);
+                if (token->value)
+                        log_warning("Cannot renew the token of pod %s/%s, trying again: %s",
+                                    remote->namespace, remote->name, reply->message);
+                else
+                        remote_pod_objects_changed(remote);
+        }
+        timer_set(&token->timer, api_retry_next(&token->retry));
+}
+
+static void send_request(void *userdata) {
+        Token *token = userdata;
+        const RemotePod *remote = token->remote;
+
+        api_retry_start(
+                &token->retry, remote->owner->cluster->api, API_POST,
+                AT("/api/v1/namespaces/%s/serviceaccounts/%s/token", remote->namespace, token->account),
+                json_pack("{s:s, s:s, s:{s:o*, s:I, s:{s:s, s:s, s:s, s:s}}}", "apiVersion",
+                          "authentication.k8s.io/v1", "kind", "TokenRequest", "spec", "audiences",
+                          token->audience ? json_pack("[s]", token->audience) : NULL, "expirationSeconds",
+                          (json_int_t) token->seconds, "boundObjectRef", "apiVersion", "v1", "kind", "Pod",
+                          "name", remote->name, "uid", remote->uid),
+                on_token, token);
+        timer_set(&token->timer, api_retry_next(&token->retry));
+}
+
+static Token *token_free(Token *token) {
+        timer_done(&token->timer);
+        api_retry_done(&token->retry);
+        erase_value(token);
+        free(token->account);
+        free(token->audience);
+        free(token->problem);
+        free(token);
+        return NULL;
+}
+
+static Token *use_token(RemotePod *remote, const TokenRequest *request) {
+        Token *token;
+
+        FOREACH_ITEM(used, remote->tokens)
+                if (streq((*used)->audience, request->audience) && (*used)->seconds == request->seconds)
+                        return *used;
+
+        token = malloc(sizeof(Token));
+        if (!token)
+                return NULL;
+        *token = (Token){ .remote = remote, .seconds = request->seconds };
+        if (text_replace(&token->account,
+                         remote->assignment.pod->record.spec->service_account ?: "default") < 0 ||
+            text_replace(&token->audience, request->audience) < 0 ||
+            timer_init(&token->timer, remote->owner->cluster->event, send_request, token) < 0 ||
+            !ARRAY_PUSH(remote->tokens, token))
+                return token_free(token);
+
+        timer_set(&token->timer, 0);
+        return token;
+}
+
+int tokens_find(void *userdata, const TokenRequest *request, const char **ret, Error *error) {
+        const Token *token = use_token(userdata, request);
+
+        if (!token)
+                return error_set(error, -ENOMEM, "%m");
+        if (!token->value && token->problem)
+                return error_set(error, -EACCES, "cannot get a token: %s", token->problem);
+        if (!token->value)
+                return error_set(error, -EAGAIN, "waiting for a token");
+
+        *ret = token->value;
+        return 0;
+}
+
+void pod_objects_release(RemotePod *remote) {
+        FOREACH_ITEM(cached, remote->objects)
+                cached_object_unref(*cached);
+        free(TAKE_PTR(remote->objects.items));
+        remote->objects.count = 0;
+
+        FOREACH_ITEM(token, remote->tokens)
+                token_free(*token);
+        free(TAKE_PTR(remote->tokens.items));
+        remote->tokens.count = 0;
+}

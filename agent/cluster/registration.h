@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Registers the Node and watches it: keeps the agent's labels on it, and copies its labels and taints into
+ * the ClusterState. */
+#pragma once
+
+#include "cluster/node-report.h"
+
+typedef struct Registration {
+        ClusterContext *cluster;
+        NodeReport *report;
+        Watch *watch;
+        Timer timer;
+        ApiRetry retry;
+
+        bool listed;
+        bool may_create; /* an operator who deletes the Node means it to stay away */
+        bool needs_labels;
+        char *problem;
+
+        json_t *own_labels;
+        Arena arena; /* holds the ClusterState's labels and taints */
+        Digest placement;
+} Registration;
+
+int registration_init(Registration *registration, ClusterContext *cluster, NodeReport *report);
+void registration_done(Registration *registration);
+
+/* Creates the Node again if it was deleted. */
+void registration_renew(Registration *registration);
+/* Why there is no Node; NULL if that is not known. */
+const char *registration_problem(const Registration *registration);
