@@ -52,8 +52,8 @@ static usec_t delete_pods(void *userdata) {
                 assignment = cluster_is_synced(owner) ? find_unlinked(owner, pod_metadata(pod)->uid) : NULL;
                 if (assignment)
                         assigned_pod_link(pod, assignment);
-                else if (pod_is_of_other_node(&pod->view) ? was_removed_by_others(pod)
-                                                          : cluster_is_synced(owner) && !owner->listing)
+                else if (assigned_pod_is_of_other_node(pod) ? was_removed_by_others(pod)
+                                                            : cluster_is_synced(owner) && !owner->listing)
                         pod_delete(pod);
         }
         return USEC_INFINITY;
@@ -187,7 +187,7 @@ json_t *assigned_pods_leave_cluster(AssignedPods *owner) {
         json_t *names = json_array();
 
         FOREACH_POD(pod, owner->pods)
-                if (pod_is_of_other_node(&pod->view)) {
+                if (assigned_pod_is_of_other_node(pod)) {
                         json_append(&names, json_string(metadata_key(pod_metadata(pod)).text));
                         pod_delete(pod);
                 }

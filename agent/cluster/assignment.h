@@ -19,7 +19,7 @@ typedef struct Assignment {
         usec_t start_time;
         PodSpec *reported_spec; /* see reported_spec_read(); may be NULL */
 
-        Pod *pod; /* NULL until it is admitted */
+        Pod *pod; /* NULL until the pod is admitted */
 } Assignment;
 
 typedef TAILQ_HEAD(AssignmentList, Assignment) AssignmentList;

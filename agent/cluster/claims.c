@@ -13,8 +13,8 @@ struct ClaimFetch {
         ClaimFetch **handle;
 
         bool is_resource_claim; /* a ResourceClaim, with no volume to follow */
-        char *namespace, *name;
-        json_t *claim; /* NULL until it has arrived; its volume is fetched next */
+        FieldPath name, path;   /* of the claim */
+        json_t *claim;          /* NULL until it has arrived; its volume is fetched next */
         ApiRetry retry;
         Timer timer;
         usec_t deadline;
@@ -29,8 +29,7 @@ void claim_fetch_cancel(ClaimFetch *fetch) {
         api_retry_done(&fetch->retry);
         timer_done(&fetch->timer);
         json_decref(fetch->claim);
-        free(fetch->namespace);
-        free(fetch->name);
+
         free(fetch);
 }
 
@@ -54,7 +53,7 @@ static void fail(ClaimFetch *fetch, int status, const char *message) {
         const char *kind = fetch->claim               ? "PersistentVolume"
                            : fetch->is_resource_claim ? "ResourceClaim"
                                                       : "claim";
-        const char *name = fetch->claim ? claim_volume_name(fetch->claim) : fetch->name;
+        const char *name = fetch->claim ? claim_volume_name(fetch->claim) : fetch->name.text;
         Error error;
 
         if (status == API_NOT_FOUND)
@@ -94,7 +93,7 @@ static void on_reply(void *userdata, const ApiReply *reply) {
 
 static void on_timer(void *userdata) {
         ClaimFetch *fetch = userdata;
-        FieldPath path;
+        FieldPath path = fetch->path;
 
         if (fetch->retry.call || clock_monotonic() >= fetch->deadline) {
                 fail(fetch, API_INTERRUPTED, "the API server does not answer");
@@ -103,13 +102,6 @@ static void on_timer(void *userdata) {
 
         if (fetch->claim)
                 path = field_path("/api/v1/persistentvolumes/%s", claim_volume_name(fetch->claim));
-        else if (fetch->is_resource_claim)
-                path = field_path(RESOURCE_API "/namespaces/%s/resourceclaims/%s", fetch->namespace,
-                                  fetch->name);
-        else
-                path = field_path("/api/v1/namespaces/%s/persistentvolumeclaims/%s", fetch->namespace,
-                                  fetch->name);
-
         timer_set(&fetch->timer, fetch->deadline);
         if (api_call(fetch->fetcher->api, &(ApiRequest){ API_GET, path.text }, on_reply, fetch,
                      &fetch->retry.call) < 0)
@@ -133,13 +125,16 @@ int claim_fetch(void *userdata, ClaimKind kind, const char *namespace, const cha
                 .userdata = handler_userdata,
                 .handle = handle,
                 .is_resource_claim = kind == CLAIM_RESOURCE,
-                .namespace = strdup(namespace),
-                .name = strdup(name),
+                .name = field_path("%s", name),
+                .path = kind == CLAIM_RESOURCE
+                                ? field_path(RESOURCE_API "/namespaces/%s/resourceclaims/%s", namespace,
+                                             name)
+                                : field_path("/api/v1/namespaces/%s/persistentvolumeclaims/%s", namespace,
+                                             name),
                 .deadline = clock_monotonic() + FETCH_TIMEOUT_USEC,
         };
         LIST_INSERT_HEAD(&fetcher->fetches, fetch, fetches);
-        if (!fetch->namespace || !fetch->name ||
-            timer_init(&fetch->timer, fetcher->event, on_timer, fetch) < 0) {
+        if (timer_init(&fetch->timer, fetcher->event, on_timer, fetch) < 0) {
                 claim_fetch_cancel(fetch);
                 return -ENOMEM;
         }

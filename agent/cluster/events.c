@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include <inttypes.h>
-
 #include "cluster/events.h"
+
+#include <inttypes.h>
 
 #include "base/log.h"
 

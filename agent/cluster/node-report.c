@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include <inttypes.h>
-
 #include "cluster/node-report.h"
+
+#include <inttypes.h>
 
 #include "base/log.h"
 #include "manager/manager.h"
@@ -10,7 +10,8 @@
 #define SPACING_USEC USEC_PER_SEC              /* between reports that only repeat the last one */
 #define NOT_READY_POLL_USEC (2 * USEC_PER_SEC) /* nothing tells when a CNI plugin has been installed */
 
-/* Calling the Node not ready takes all its pods out of their Services, so a runtime gets time to restart. */
+/* A Node that is not ready has all its pods taken out of their Services, so a runtime gets time to restart.
+ */
 #define RUNTIME_GRACE_USEC (30 * USEC_PER_SEC)
 
 #define LEASES_PATH "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"

@@ -16,7 +16,7 @@ typedef struct CachedObject {
         Watch *watch;
 
         bool known;       /* the API server has said whether it exists */
-        DataObject *data; /* NULL if it does not exist */
+        DataObject *data; /* NULL if the object does not exist */
         unsigned refusals;
         char *problem;
 } CachedObject;

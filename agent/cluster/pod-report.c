@@ -49,7 +49,7 @@ static void on_status_written(void *userdata, const ApiReply *reply) {
                 remote->echo = json_digest(json_object_get(reply->body, "status"));
                 remote_pod_observe_status(remote, reply->body);
         } else {
-                remote->sent = (Digest){}; /* it may have been written all the same */
+                remote->sent = (Digest){}; /* the server may have stored it all the same */
                 remote->changed = true;
                 handle_failure(remote, "update the status of", reply);
         }
@@ -209,9 +209,7 @@ static json_t *mirror_object(const ClusterContext *cluster, const PodSpec *spec)
 
         (void) json_object_del(body, "serviceAccount");
         (void) json_object_del(body, "serviceAccountName");
-        if (!json_is_array(json_object_get(body, "tolerations")))
-                r |= json_object_set_new(body, "tolerations", json_array());
-        r |= json_array_append_new(json_object_get(body, "tolerations"),
+        r |= json_array_append_new(json_ensure_array(body, "tolerations"),
                                    json_pack("{s:s, s:s}", "operator", "Exists", "effect", "NoExecute"));
         return r < 0 ? NULL : TAKE_PTR(pod);
 }

@@ -170,11 +170,9 @@ static int start(Daemon *daemon) {
         if (!daemon->server.sampler || !daemon->server.listeners)
                 return log_oom();
 
-        r = control_socket_listen(daemon->event, CONTROL_SOCKET_PATH, on_request, daemon, &daemon->control);
-        if (r < 0)
-                return log_error_errno(r, "Cannot listen on " CONTROL_SOCKET_PATH ": %m");
-
-        return apply_config(daemon);
+        return control_socket_listen(daemon->event, CONTROL_SOCKET_PATH, on_request, daemon,
+                                     &daemon->control)
+                       ?: apply_config(daemon);
 }
 
 int daemon_run(const Options *options) {

@@ -99,7 +99,7 @@ static int start(Observer *observer) {
         r = control_socket_listen(observer->event, OBSERVER_SOCKET_PATH, route, observer,
                                   &observer->control);
         if (r < 0)
-                return log_error_errno(r, "Cannot listen on " OBSERVER_SOCKET_PATH ": %m");
+                return r;
         control_socket_grant(OBSERVER_SOCKET_PATH, observer->config->socket_group);
         return 0;
 }

@@ -217,11 +217,9 @@ static enum MHD_Result on_value(void *userdata, enum MHD_ValueKind kind, const c
         return MHD_YES;
 }
 
-void http_visit(HttpRequest *request, HttpPart part,
+void http_visit(HttpRequest *request, enum MHD_ValueKind kind,
                 void (*visit)(void *userdata, const char *name, const char *value), void *userdata) {
-        (void) MHD_get_connection_values(request->connection,
-                                         part == HTTP_HEADERS ? MHD_HEADER_KIND : MHD_GET_ARGUMENT_KIND,
-                                         on_value, &(Visitor){ visit, userdata });
+        (void) MHD_get_connection_values(request->connection, kind, on_value, &(Visitor){ visit, userdata });
 }
 
 /* Takes over the response. */

@@ -34,11 +34,8 @@ const char *http_header(HttpRequest *request, const char *name);
 
 bool http_flag(HttpRequest *request, const char *name);
 
-typedef enum HttpPart {
-        HTTP_PARAMETERS,
-        HTTP_HEADERS,
-} HttpPart;
-void http_visit(HttpRequest *request, HttpPart part,
+/* Calls visit for each header (MHD_HEADER_KIND) or each query parameter (MHD_GET_ARGUMENT_KIND). */
+void http_visit(HttpRequest *request, enum MHD_ValueKind kind,
                 void (*visit)(void *userdata, const char *name, const char *value), void *userdata);
 
 /* For taking the connection over, as tunnel.c does. */

@@ -138,7 +138,7 @@ static int prepare(Upgrade *upgrade, const char *text, HttpRequest *request, con
                 return -ENOMEM;
         (void) fprintf(out, "%s %s HTTP/1.1\r\nHost: %s:%s\r\nConnection: Upgrade\r\nContent-Length: 0\r\n",
                        method, path, host, port);
-        http_visit(request, HTTP_HEADERS, copy_header, out);
+        http_visit(request, MHD_HEADER_KIND, copy_header, out);
         (void) fputs("\r\n", out);
         upgrade->request = text_stream_finish(out, &buffer);
         return upgrade->request ? 0 : -ENOMEM;

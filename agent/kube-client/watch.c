@@ -6,7 +6,6 @@
 #include "base/backoff.h"
 #include "base/log.h"
 #include "document/problems.h"
-#include "kube-client/client.h"
 
 struct Watch {
         ApiClient *api;

@@ -32,6 +32,9 @@ typedef enum ReviewKind {
 typedef struct AccessRequest {
         Access *access;
         HttpRequest *request;
+        const char *method, *path;
+        ResourceAttributes attributes;
+
         json_t *user;    /* NULL until it is authenticated */
         bool was_denied; /* for the first subresource, so the fallback is tried */
 
@@ -135,8 +138,7 @@ static bool rate_limit_allows(Access *access, HttpRequest *request) {
 }
 
 /* Gets a review from the cache or the API server, and goes on with handle_review(). Takes over the spec. */
-static int request_review(AccessRequest *pending, const char *method, const char *path, ReviewKind kind,
-                          json_t *spec) {
+static int request_review(AccessRequest *pending, ReviewKind kind, json_t *spec) {
         static const struct {
                 const char *version, *kind, *path;
         } reviews[] = {
@@ -156,7 +158,7 @@ static int request_review(AccessRequest *pending, const char *method, const char
         pending->digest = json_digest(body);
         pending->status = review_cache_find(&access->cache, &pending->digest, clock_monotonic());
         if (pending->status)
-                return handle_review(request, method, path, pending);
+                return handle_review(request, pending->method, pending->path, pending);
 
         if (kind == REVIEW_TOKEN && !rate_limit_allows(access, request))
                 return finish(pending, http_reply_error(request, MHD_HTTP_TOO_MANY_REQUESTS,
@@ -174,20 +176,21 @@ static int reply_unauthorized(AccessRequest *pending) {
         return finish(pending, http_reply_error(pending->request, MHD_HTTP_UNAUTHORIZED, "Unauthorized"));
 }
 
-static int allow(AccessRequest *pending, const char *method, const char *path) {
+static int allow(AccessRequest *pending) {
         const Access *access = pending->access;
 
         http_trust_peer(pending->request);
-        return finish(pending, access->handler(pending->request, method, path, access->userdata));
+        return finish(pending,
+                      access->handler(pending->request, pending->method, pending->path, access->userdata));
 }
 
-static int authorize(AccessRequest *pending, const char *method, const char *path) {
+static int authorize(AccessRequest *pending) {
         const Access *access = pending->access;
-        ResourceAttributes attributes = resource_attributes_for(method, path);
+        ResourceAttributes attributes = pending->attributes;
         json_t *spec;
 
         if (access->config->allows_all)
-                return allow(pending, method, path);
+                return allow(pending);
         if (!access->api)
                 return finish(
                         pending,
@@ -203,13 +206,13 @@ static int authorize(AccessRequest *pending, const char *method, const char *pat
                               access->node_name, "verb", attributes.verb, "subresource",
                               pending->was_denied ? attributes.fallback : attributes.subresource)) < 0)
                 json_decref(TAKE_PTR(spec));
-        return request_review(pending, method, path, REVIEW_ACCESS, spec);
+        return request_review(pending, REVIEW_ACCESS, spec);
 }
 
 static int handle_review(HttpRequest *request, const char *method, const char *path, void *userdata) {
         AccessRequest *pending = userdata;
         bool granted = is_granted(pending->kind, pending->status);
-        ResourceAttributes attributes = resource_attributes_for(method, path);
+        ResourceAttributes attributes = pending->attributes;
 
         if (!pending->status)
                 return finish(pending, http_reply_error(request, MHD_HTTP_SERVICE_UNAVAILABLE,
@@ -217,14 +220,13 @@ static int handle_review(HttpRequest *request, const char *method, const char *p
 
         if (pending->kind == REVIEW_TOKEN) {
                 pending->user = json_incref(json_object_get(pending->status, "user"));
-                return granted && pending->user ? authorize(pending, method, path)
-                                                : reply_unauthorized(pending);
+                return granted && pending->user ? authorize(pending) : reply_unauthorized(pending);
         }
         if (granted)
-                return allow(pending, method, path);
+                return allow(pending);
         if (attributes.fallback && !pending->was_denied) {
                 pending->was_denied = true;
-                return authorize(pending, method, path);
+                return authorize(pending);
         }
         return finish(pending,
                       http_reply_error(request, MHD_HTTP_FORBIDDEN,
@@ -250,17 +252,21 @@ int access_check(HttpRequest *request, const char *method, const char *path, voi
 
         if (!pending)
                 return -ENOMEM;
-        *pending = (AccessRequest){ access, request, json_incref((json_t *) http_peer_user(request)) };
+        *pending = (AccessRequest){ access,
+                                    request,
+                                    method,
+                                    path,
+                                    resource_attributes_for(method, path),
+                                    json_incref((json_t *) http_peer_user(request)) };
         if (timer_init(&pending->deadline, access->event, on_deadline, pending) < 0)
                 return finish(pending, -ENOMEM);
 
         if (!pending->user && token && access->api && access->config->takes_tokens)
-                return request_review(pending, method, path, REVIEW_TOKEN,
-                                      json_pack("{s:o}", "token", json_text(token)));
+                return request_review(pending, REVIEW_TOKEN, json_pack("{s:o}", "token", json_text(token)));
         if (!pending->user && !token && access->config->takes_anonymous)
                 pending->user = json_pack("{s:s, s:[s]}", "username", "system:anonymous", "groups",
                                           "system:unauthenticated");
-        return pending->user ? authorize(pending, method, path) : reply_unauthorized(pending);
+        return pending->user ? authorize(pending) : reply_unauthorized(pending);
 }
 
 void access_configure(Access *access, const ServerConfig *config) {

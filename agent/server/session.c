@@ -176,7 +176,7 @@ int reply_session(HttpRequest *request, SessionKind kind, const NodeView *view, 
         const ContainerState *container = pod_find_container(pod, name);
         _cleanup_(list_parameters_done) ListParameters lists = {};
 
-        http_visit(request, HTTP_PARAMETERS, collect, &lists);
+        http_visit(request, MHD_GET_ARGUMENT_KIND, collect, &lists);
         if (lists.is_bad)
                 return http_reply_error(request, MHD_HTTP_BAD_REQUEST,
                                         "a port must be a number from 1 to 65535");

@@ -9,11 +9,12 @@
 
 int control_socket_listen(sd_event *event, const char *path, HttpHandler handler, void *userdata,
                           HttpServer **ret) {
-        int fd;
+        int fd, r;
 
         (void) unlink(path);
         fd = socket_listen_private(path);
-        return fd < 0 ? fd : http_server_new(event, fd, &(HttpSettings){ handler, userdata }, ret);
+        r = fd < 0 ? fd : http_server_new(event, fd, &(HttpSettings){ handler, userdata }, ret);
+        return r < 0 ? log_error_errno(r, "Cannot listen on %s: %m", path) : 0;
 }
 
 HttpServer *control_socket_close(HttpServer *server, const char *path) {

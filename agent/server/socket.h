@@ -4,7 +4,7 @@
 
 #include "http/server.h"
 
-/* Only root may connect until control_socket_grant() says otherwise. */
+/* Only root may connect until control_socket_grant() says otherwise. Logs a failure. */
 int control_socket_listen(sd_event *event, const char *path, HttpHandler handler, void *userdata,
                           HttpServer **ret);
 
