@@ -277,6 +277,7 @@ libagent_a_SOURCES = \
 	agent/eviction/memory/evictor-slab.c \
 	agent/eviction/memory/evictor-table.c \
 	agent/eviction/memory/evictor-thread.c \
+	agent/eviction/memory/evictor-types.h \
 	agent/eviction/memory/evictor.c \
 	agent/eviction/memory/evictor.h \
 	agent/eviction/memory/oom-score.c \
@@ -291,8 +292,6 @@ libagent_a_SOURCES = \
 	agent/eviction/pinned.h \
 	agent/eviction/ranking.c \
 	agent/eviction/ranking.h \
-	agent/eviction/selection.c \
-	agent/eviction/selection.h \
 	agent/eviction/shortage.c \
 	agent/eviction/shortage.h \
 	agent/eviction/thrashing.c \

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The kernel's types, cut down to the members that the sensor reads. CO-RE finds their places at load time.
- */
+/* The kernel's types, cut down to the members that the sensor reads. CO-RE finds their places at load
+ * time. */
 #pragma once
 
 #include <linux/types.h>

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Stands in for the usage threshold that cgroup v2 lacks, by waking the agent when a budget of charges is
- * spent, and books reclaim, stalls, refaults and OOM kills to a pod and a cause. The hooks run when
- * allocation is failing, so every map is preallocated. The loader sets the sizes that are missing here. */
+/* cgroup v2 has no usage threshold that notifies. This program provides one: it wakes the agent when a
+ * budget of memory charges is spent. It also counts reclaim, stalls, refaults and OOM kills by pod and by
+ * cause. The programs run when allocation is failing, so every map is preallocated. The loader sets the map
+ * sizes that are missing here. */
 #include <linux/bpf.h>
 
 #include <bpf/bpf_core_read.h>
@@ -15,10 +16,10 @@
 #define NO_ACCOUNT 0xffffffffU
 #define TOO_DEEP 0xfffffffeU
 
-/* One page in this many tells well enough why a pod's pages are going. */
+/* Sampling one page in this many is enough to tell why a pod's pages are being reclaimed. */
 #define PAGE_OUT_SAMPLING 16
 
-/* Where a folio keeps its size differs between kernels, so each that is locked counts as this large. */
+/* Where a folio keeps its size differs between kernels, so each locked folio is assumed to be this large. */
 #define FOLIO_PAGES_ASSUMED 16
 
 char LICENSE[] SEC("license") = "GPL";
@@ -26,7 +27,8 @@ char LICENSE[] SEC("license") = "GPL";
 struct charge_budget budgets[BUDGET_COUNT];
 __u64 dropped_events;
 
-/* A record only says "look": one page is ample, as each budget sends one until it is armed again. */
+/* A record carries no data and only wakes the agent. One page is ample, because each budget sends one record
+ * until it is armed again. */
 struct {
         __uint(type, BPF_MAP_TYPE_RINGBUF);
 } wakeups SEC(".maps");
@@ -137,8 +139,9 @@ static __always_inline struct cgroup_subsys_state *memory_cgroup_of(__u64 counte
         return registered == css ? css : NULL;
 }
 
-/* A cgroup has this many more pages that may be unreclaimable, or as many as most_pages. */
-static __always_inline void book(struct cgroup_subsys_state *css, __u64 pages, __u64 most_pages) {
+/* Counts pages of a cgroup that may be unreclaimable. The budgets are charged with most_pages, which is an
+ * upper bound. */
+static __always_inline void count_charge(struct cgroup_subsys_state *css, __u64 pages, __u64 most_pages) {
         __u32 index = nearest_index(css);
         struct account *account = account_at(index);
 
@@ -156,7 +159,7 @@ int BPF_PROG(on_charge, __u64 counter, unsigned long pages) {
         struct cgroup_subsys_state *css = memory_cgroup_of(counter);
 
         if (css)
-                book(css, pages, pages);
+                count_charge(css, pages, pages);
         return 0;
 }
 
@@ -170,7 +173,7 @@ static __always_inline struct cgroup_subsys_state *owner_of(struct folio *folio)
 /* Page cache that gets locked stops being reclaimable, with no charge. */
 SEC("fentry/mlock_folio")
 int BPF_PROG(on_mlock, __u64 page) {
-        book(owner_of((struct folio *) page), 1, FOLIO_PAGES_ASSUMED);
+        count_charge(owner_of((struct folio *) page), 1, FOLIO_PAGES_ASSUMED);
         return 0;
 }
 
@@ -185,8 +188,8 @@ static __always_inline __u32 current_thread(void) {
         return (__u32) bpf_get_current_pid_tgid();
 }
 
-/* Unless it turns out to be reclaim, this is a wait for a page to come back, and has the cause that the
- * pod's pages last went for. */
+/* Unless a later program finds that the stall is reclaim, it is a wait for a refault. It then gets the cause
+ * for which the pod's pages were last reclaimed. */
 SEC("fentry/psi_memstall_enter")
 int BPF_PROG(on_stall_begin, __u64 section) {
         struct task_struct *task = (struct task_struct *) bpf_get_current_task_btf();
@@ -201,7 +204,7 @@ int BPF_PROG(on_stall_begin, __u64 section) {
         if (!account)
                 return 0;
 
-        stall.cause = account->push_cause;
+        stall.cause = account->page_out_cause;
         stall.since_nsec = bpf_ktime_get_ns();
         if (bpf_map_update_elem(&stalls, &thread, &stall, BPF_ANY) < 0)
                 count(&dropped_events, 1);
@@ -224,7 +227,7 @@ int BPF_PROG(on_stall_end, __u64 section) {
         return 0;
 }
 
-static __always_inline void blame_stall(Cause cause) {
+static __always_inline void set_stall_cause(Cause cause) {
         __u32 thread = current_thread();
         struct stall *stall = bpf_map_lookup_elem(&stalls, &thread);
 
@@ -232,29 +235,29 @@ static __always_inline void blame_stall(Cause cause) {
                 stall->cause = cause;
 }
 
-static __always_inline int note_reclaim(Cause cause) {
+static __always_inline int count_reclaim(Cause cause) {
         struct account *account = account_at(current_index());
 
         if (account)
                 count(&account->reclaims[cause % CAUSE_COUNT], 1);
-        blame_stall(cause);
+        set_stall_cause(cause);
         return 0;
 }
 
 SEC("fentry/try_to_free_mem_cgroup_pages")
 int BPF_PROG(on_limit_reclaim, __u64 memcg) {
-        return note_reclaim(cause_of((struct mem_cgroup *) memcg));
+        return count_reclaim(cause_of((struct mem_cgroup *) memcg));
 }
 
 /* The arguments of these tracepoints move between kernels, and are not read. */
 SEC("tp_btf/mm_vmscan_direct_reclaim_begin")
 int on_direct_reclaim(void *context) {
-        return note_reclaim(CAUSE_MACHINE);
+        return count_reclaim(CAUSE_MACHINE);
 }
 
 SEC("tp_btf/mm_compaction_begin")
 int on_compaction(void *context) {
-        blame_stall(CAUSE_MACHINE);
+        set_stall_cause(CAUSE_MACHINE);
         return 0;
 }
 
@@ -271,8 +274,8 @@ int BPF_PROG(on_page_out, __u64 page, __u64 target) {
                 return 0;
 
         cause = cause_of((struct mem_cgroup *) target);
-        account->push_cause = cause;
-        count(&account->pushed_out[cause % CAUSE_COUNT], 1);
+        account->page_out_cause = cause;
+        count(&account->paged_out[cause % CAUSE_COUNT], 1);
         return 0;
 }
 
@@ -288,7 +291,8 @@ int BPF_PROG(on_refault, __u64 page) {
         count(&account->refaults, 1);
         __sync_fetch_and_add(&account->sketch_refaults, 1);
 
-        /* A page from swap has no lasting name. Nobody reads those just once, so it counts as a repeat. */
+        /* A page from swap has no stable identity to hash. No workload reads such pages just once, so the
+         * refault counts as a repeat. */
         file = (__u64) BPF_CORE_READ(folio, mapping);
         if (!file)
                 return 0;

@@ -6,16 +6,16 @@
 /* Far above any real amount, and low enough that no sum or product in the policy overflows. */
 #define NUMBER_MAX (INT64_C(1) << 55)
 
-/* A pod tree's limit that is estimated may be off by this share. */
+/* An estimate of the pod tree's limit may be off by this fraction. */
 #define ESTIMATE_ERROR_DIVISOR 50
 
-/* An int64_t member of a struct, and its key. One that is 0 is not written. */
+/* An int64_t member of a struct, and its JSON key. A value of 0 is not written. */
 typedef struct Number {
         const char *key;
         size_t offset;
 } Number;
 
-static const Number level_numbers[] = {
+static const Number threshold_numbers[] = {
         { "hard", offsetof(Levels, hard) },
         { "soft", offsetof(Levels, soft) },
         { "minimumReclaim", offsetof(Levels, minimum_reclaim) },
@@ -23,18 +23,18 @@ static const Number level_numbers[] = {
         {},
 };
 
-static const Number situation_numbers[] = {
-        { "monotonicUsec", offsetof(Situation, now) },
-        { "capacity", offsetof(Situation, capacity) },
-        { "killTimeUsec", offsetof(Situation, kill_time) },
-        { "expectedBytes", offsetof(Situation, expected_bytes) },
-        { "treeLimitBytes", offsetof(Situation, tree_limit_bytes) },
-        { "hostGrowthRate", offsetof(Situation, host_growth_rate) },
-        { "omittedGrowth", offsetof(Situation, omitted_growth) },
+static const Number observation_numbers[] = {
+        { "monotonicUsec", offsetof(SignalObservation, now) },
+        { "capacity", offsetof(SignalObservation, capacity) },
+        { "killTimeUsec", offsetof(SignalObservation, kill_time) },
+        { "expectedBytes", offsetof(SignalObservation, expected_bytes) },
+        { "treeLimitBytes", offsetof(SignalObservation, tree_limit_bytes) },
+        { "hostGrowthRate", offsetof(SignalObservation, host_growth_rate) },
+        { "omittedGrowth", offsetof(SignalObservation, omitted_growth) },
         {},
 };
 
-static const Number gauge_numbers[] = {
+static const Number scope_numbers[] = {
         { "available", offsetof(Gauge, available) },
         { "fallRate", offsetof(Gauge, fall_rate) },
         { "softSinceUsec", offsetof(Gauge, before.soft_since) },
@@ -101,12 +101,12 @@ static json_t *flag(bool value) {
         return value ? json_true() : NULL;
 }
 
-static json_t *gauge_json(const Gauge *gauge) {
+static json_t *scope_json(const Gauge *observed) {
         return with_numbers(json_build((JsonMembers){
-                                    { "hardWasMet", flag(gauge->before.hard) },
-                                    { "softWasDue", flag(gauge->before.soft_due) },
+                                    { "hardWasMet", flag(observed->before.hard) },
+                                    { "softWasDue", flag(observed->before.soft_due) },
                             }),
-                            gauge_numbers, gauge);
+                            scope_numbers, observed);
 }
 
 static json_t *candidate_json(const Decision *decision, const Candidate *candidate, PodName name) {
@@ -116,8 +116,8 @@ static json_t *candidate_json(const Decision *decision, const Candidate *candida
                         { "name", json_text(name.name) },
                         { "uid", json_text(name.uid) },
                         { "exempt", flag(candidate_is_exempt(candidate)) },
-                        { "grower", flag(candidate == decision_grower(decision)) },
-                        { "sufferer", flag(candidate->suffering) },
+                        { "grower", flag(candidate == decision_fastest_growing(decision)) },
+                        { "sufferer", flag(candidate->squeezed) },
                         { "victim", flag(candidate->victim) },
                         { "spared", flag(candidate->spared) },
                         { "reason",
@@ -127,25 +127,25 @@ static json_t *candidate_json(const Decision *decision, const Candidate *candida
                 candidate_numbers, candidate);
 }
 
-static json_t *situation_json(const Decision *decision) {
-        const Situation *situation = &decision->situation;
+static json_t *observation_json(const Decision *decision) {
+        const SignalObservation *situation = &decision->situation;
         bool is_memory = situation->signal == SIGNAL_MEMORY;
 
         return with_numbers(
                 json_build((JsonMembers){
                         { scope_names[SCOPE_POD_TREE],
-                          is_memory ? gauge_json(&situation->gauges[SCOPE_POD_TREE]) : NULL },
-                        { scope_names[SCOPE_NODE], gauge_json(&situation->gauges[SCOPE_NODE]) },
+                          is_memory ? scope_json(&situation->gauges[SCOPE_POD_TREE]) : NULL },
+                        { scope_names[SCOPE_NODE], scope_json(&situation->gauges[SCOPE_NODE]) },
                         { "system",
                           is_memory ? candidate_json(decision, &situation->system, (PodName){}) : NULL },
                         { "machineIsFull", flag(situation->machine_is_full) },
                 }),
-                situation_numbers, situation);
+                observation_numbers, situation);
 }
 
 json_t *decision_record(const Decision *decision, size_t n_ranked, PodNamer namer, void *userdata) {
         const Shortage *shortage = &decision->shortage;
-        const Rules *rules = &decision->rules;
+        const EvictionRules *rules = &decision->rules;
         json_t *pods = json_array();
 
         for (const Candidate *pod = decision->pods; pod < decision->pods + decision->n_pods; pod++)
@@ -159,22 +159,23 @@ json_t *decision_record(const Decision *decision, size_t n_ranked, PodNamer name
                          "insufficient", flag(decision->insufficient), "settings",
                          with_numbers(json_pack("{s:s, s:s}", "ranking", ranking_kind_names[rules->ranking],
                                                 "squeeze", squeeze_mode_names[rules->squeeze]),
-                                      level_numbers, &rules->levels),
-                         "situation", situation_json(decision), "pods", pods, "omittedPods",
+                                      threshold_numbers, &rules->levels),
+                         "situation", observation_json(decision), "pods", pods, "omittedPods",
                          (json_int_t) (n_ranked - decision->n_pods));
 }
 
-static int read_situation(const json_t *object, Situation *situation, Error *error) {
+static int read_observation(const json_t *object, SignalObservation *situation, Error *error) {
         bool is_memory = situation->signal == SIGNAL_MEMORY;
-        int r = read_numbers(object, "situation", situation_numbers, situation, error);
+        int r = read_numbers(object, "situation", observation_numbers, situation, error);
 
         for (Scope scope = is_memory ? 0 : SCOPE_NODE; scope < SCOPE_COUNT && r >= 0; scope++) {
                 const json_t *json = json_object_get(object, scope_names[scope]);
-                Gauge *gauge = &situation->gauges[scope];
+                Gauge *observed = &situation->gauges[scope];
 
-                gauge->before.hard = json_is_true(json_object_get(json, "hardWasMet"));
-                gauge->before.soft_due = json_is_true(json_object_get(json, "softWasDue"));
-                r = read_numbers(json, AT("situation.%s", scope_names[scope]), gauge_numbers, gauge, error);
+                observed->before.hard = json_is_true(json_object_get(json, "hardWasMet"));
+                observed->before.soft_due = json_is_true(json_object_get(json, "softWasDue"));
+                r = read_numbers(json, AT("situation.%s", scope_names[scope]), scope_numbers, observed,
+                                 error);
         }
         if (r >= 0 && situation->kill_time > USEC_PER_MINUTE)
                 r = error_set(error, -EBADMSG, "situation.killTimeUsec is not a whole number in range");
@@ -201,10 +202,10 @@ static int read_inputs(const json_t *record, Decision *decision, Error *error) {
                 return error_set(error, -EBADMSG, "it is not a decision record");
 
         decision->situation.signal = signal;
-        decision->rules = (Rules){ .ranking = ranking, .squeeze = squeeze };
+        decision->rules = (EvictionRules){ .ranking = ranking, .squeeze = squeeze };
         decision->n_pods = json_array_size(pods);
-        r = read_numbers(settings, "settings", level_numbers, &decision->rules.levels, error)
-                    ?: read_situation(json_object_get(record, "situation"), &decision->situation, error);
+        r = read_numbers(settings, "settings", threshold_numbers, &decision->rules.levels, error)
+                    ?: read_observation(json_object_get(record, "situation"), &decision->situation, error);
         for (size_t i = 0; i < decision->n_pods && r >= 0; i++)
                 r = read_numbers(json_array_get(pods, i), AT("pods[%zu]", i), candidate_numbers,
                                  &decision->pods[i], error);
@@ -212,10 +213,7 @@ static int read_inputs(const json_t *record, Decision *decision, Error *error) {
 }
 
 static PodName recorded_name(int64_t id, void *userdata) {
-        const json_t *pod;
-        size_t index;
-
-        json_array_foreach((const json_t *) userdata, index, pod)
+        FOREACH_JSON(pod, userdata)
                 if (json_get_integer(pod, "serial") == id)
                         return (PodName){
                                 .namespace = json_get_string(pod, "namespace"),
@@ -225,9 +223,10 @@ static PodName recorded_name(int64_t id, void *userdata) {
         return (PodName){};
 }
 
-/* A record may lack the tree's limit. What its pods used and what was left add up to a little less. */
+/* Older records lack the pod tree's limit. The pods' usage and the available memory add up to a little less
+ * than that limit. */
 static int64_t estimate_tree_limit(const Decision *decision, int64_t configured) {
-        const Situation *situation = &decision->situation;
+        const SignalObservation *situation = &decision->situation;
         int64_t estimate = situation->gauges[SCOPE_POD_TREE].available + situation->expected_bytes;
 
         for (size_t i = 0; i < decision->n_pods; i++)
@@ -235,17 +234,18 @@ static int64_t estimate_tree_limit(const Decision *decision, int64_t configured)
         return llabs(configured - estimate) <= configured / ESTIMATE_ERROR_DIVISOR ? configured : estimate;
 }
 
-/* The same pods, in the tree that the configuration would give the recorded machine. */
+/* Resizes the recorded pod tree to the limit that this configuration would give it on the recorded
+ * machine. */
 static void apply_reservations(Decision *decision, const Config *config) {
-        Situation *situation = &decision->situation;
-        Gauge *gauge = &situation->gauges[SCOPE_POD_TREE];
+        SignalObservation *situation = &decision->situation;
+        Gauge *observed = &situation->gauges[SCOPE_POD_TREE];
         int64_t limit = tree_limits(config, &(Machine){ .memory_bytes = situation->capacity }).memory_bytes;
         int64_t change = limit - (situation->tree_limit_bytes ?: estimate_tree_limit(decision, limit));
-        int64_t headroom = gauge->available - gauge->above_limit + change;
+        int64_t headroom = observed->available - observed->above_limit + change;
 
-        gauge->available = MAX(headroom, 0);
-        gauge->above_limit = MAX(-headroom, 0);
-        gauge->limit_lag = MAX(gauge->limit_lag - change, 0);
+        observed->available = MAX(headroom, 0);
+        observed->above_limit = MAX(-headroom, 0);
+        observed->limit_lag = MAX(observed->limit_lag - change, 0);
         situation->tree_limit_bytes = limit;
 }
 
@@ -272,10 +272,7 @@ int decision_replay(const json_t *record, const ReplaySettings *settings, json_t
 }
 
 bool decision_record_concerns(const json_t *record, const char *namespace, const char *name) {
-        const json_t *pod;
-        size_t index;
-
-        json_array_foreach(json_object_get(record, "pods"), index, pod)
+        FOREACH_JSON(pod, json_object_get(record, "pods"))
                 if (streq(json_get_string(pod, "namespace"), namespace) &&
                     streq(json_get_string(pod, "name"), name) &&
                     (json_object_get(pod, "victim") || json_object_get(pod, "grower") ||

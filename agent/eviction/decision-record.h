@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A decision as JSON, as docs/control.md describes it: what went in, and what came out. */
+/* A decision's inputs and results as JSON, in the documented format of a decision record. */
 #pragma once
 
 #include "base/error.h"
@@ -10,23 +10,23 @@
 
 typedef struct PodName {
         const char *namespace, *name, *uid;
-        const char *message; /* of its eviction; may be NULL */
+        const char *message; /* of the pod's eviction; may be NULL */
 } PodName;
 
-/* Gives the pod behind a Candidate's id. */
+/* Looks up the pod that a Candidate's id stands for. */
 typedef PodName (*PodNamer)(int64_t id, void *userdata);
 
-/* n_ranked counts the pods that an excerpt left out, too. NULL when out of memory. */
+/* n_ranked includes the pods that decision_excerpt() left out. NULL when out of memory. */
 json_t *decision_record(const Decision *decision, size_t n_ranked, PodNamer namer, void *userdata);
 
 /* What to change before deciding again. */
 typedef struct ReplaySettings {
         const Config *config; /* NULL for the recorded settings */
-        OptionalInt ranking;  /* a RankingKind, over either of those */
+        OptionalInt ranking;  /* a RankingKind, which overrides the record's and the configuration's */
 } ReplaySettings;
 
-/* Decides again from a record's inputs, and gives the record of that. */
+/* Runs decide() on a record's inputs, and returns the record of the new decision. */
 int decision_replay(const json_t *record, const ReplaySettings *settings, json_t **ret, Error *error);
 
-/* Whether the pod was a victim, the grower or a sufferer, or was spared. */
+/* Whether the pod was a victim, was spared, grew fastest or was squeezed. */
 bool decision_record_concerns(const json_t *record, const char *namespace, const char *name);

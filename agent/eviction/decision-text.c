@@ -79,7 +79,7 @@ TimeText brief_duration(usec_t duration) {
         return result;
 }
 
-static void tell_shortage(const json_t *record, DecisionText *story) {
+static void describe_shortage(const json_t *record, DecisionText *text) {
         static const char *const things[SIGNAL_COUNT] = {
                 [SIGNAL_NODEFS] = "Space on the node's file system",
                 [SIGNAL_NODEFS_INODES] = "Inodes on the node's file system",
@@ -89,23 +89,23 @@ static void tell_shortage(const json_t *record, DecisionText *story) {
         };
         const json_t *shortage = json_object_get(record, "shortage");
         const char *scope = json_get_string(shortage, "scope") ?: scope_names[SCOPE_NODE];
-        const json_t *gauge = json_object_get(json_object_get(record, "situation"), scope);
+        const json_t *observed = json_object_get(json_object_get(record, "situation"), scope);
         const char *memory =
                 streq(scope, scope_names[SCOPE_NODE]) ? "Memory on the node" : "Memory in the pod tree";
-        int64_t available = json_get_integer(gauge, "available"),
+        int64_t available = json_get_integer(observed, "available"),
                 threshold = json_get_integer(shortage, "threshold");
         ShortageKind kind = kind_of(record);
 
         if (kind == SHORTAGE_NONE)
-                APPEND(story->shortage, "Nothing: no threshold was met.");
+                APPEND(text->shortage, "Nothing: no threshold was met.");
         else if (kind == SHORTAGE_LIMIT || signal_of(record) >= SIGNAL_COUNT)
-                APPEND(story->shortage, "Local storage: a pod went over its own limit.");
+                APPEND(text->shortage, "Local storage: a pod went over its own limit.");
         else if (kind == SHORTAGE_SQUEEZE)
-                APPEND(story->shortage,
+                APPEND(text->shortage,
                        "%s: a squeeze, in which reclaim kept taking pages that were in use. About %s more would end it.",
                        memory, bytes_at(shortage, "deficit").text);
         else {
-                APPEND(story->shortage, "%s: %s%s left, against a %s threshold of %s",
+                APPEND(text->shortage, "%s: %s%s left, against a %s threshold of %s",
                        things[signal_of(record)] ?: memory,
                        available < threshold && streq(decision_amount(record, available).text,
                                                       decision_amount(record, threshold).text)
@@ -113,67 +113,67 @@ static void tell_shortage(const json_t *record, DecisionText *story) {
                                : "",
                        decision_amount(record, available).text, kind == SHORTAGE_SOFT ? "soft" : "hard",
                        decision_amount(record, threshold).text);
-                /* The rate is a moment's, and worth telling only where it brought the eviction or the kill
+                /* The rate is momentary, so it is mentioned only where it brought the eviction or the kill
                  * forward. */
-                if (json_get_integer(gauge, "fallRate") >= MIB / 4 &&
+                if (json_get_integer(observed, "fallRate") >= MIB / 4 &&
                     (available >= threshold || has(shortage, "critical")))
-                        APPEND(story->shortage, ", and falling by %s a second",
-                               bytes_at(gauge, "fallRate").text);
-                if (json_get_integer(gauge, "aboveLimit") > 0)
-                        APPEND(story->shortage, ", with %s in use above a new, lower limit",
-                               bytes_at(gauge, "aboveLimit").text);
-                APPEND(story->shortage, ".");
+                        APPEND(text->shortage, ", and falling by %s a second",
+                               bytes_at(observed, "fallRate").text);
+                if (json_get_integer(observed, "aboveLimit") > 0)
+                        APPEND(text->shortage, ", with %s in use above a new, lower limit",
+                               bytes_at(observed, "aboveLimit").text);
+                APPEND(text->shortage, ".");
         }
 }
 
-static void tell_grower(const json_t *record, DecisionText *story) {
-        const json_t *pod;
-        size_t index;
-
+static void describe_growth(const json_t *record, DecisionText *text) {
         if (has(system_of(record), "grower"))
-                APPEND(story->grower, "The system's services grew most, to %s. They cannot be evicted.",
+                APPEND(text->fastest_growing,
+                       "The system's services grew most, to %s. They cannot be evicted.",
                        bytes_at(system_of(record), "usage").text);
 
-        json_array_foreach(json_object_get(record, "pods"), index, pod) {
+        FOREACH_JSON(pod, json_object_get(record, "pods")) {
                 if (!has(pod, "grower"))
                         continue;
-                APPEND(story->grower, "%s grew most, to %s.", name_of(pod).text,
+                APPEND(text->fastest_growing, "%s grew most, to %s.", name_of(pod).text,
                        bytes_at(pod, "usage").text);
                 if (has(pod, "exempt"))
-                        APPEND(story->grower, " It is system-critical, and so exempt from eviction.");
+                        APPEND(text->fastest_growing,
+                               " It is system-critical, and so exempt from eviction.");
                 else if (has(pod, "spared"))
-                        APPEND(story->grower, " It was spared: evicting it would not have helped.");
+                        APPEND(text->fastest_growing, " It was spared: evicting it would not have helped.");
                 else if (!has(pod, "victim") &&
                          json_get_integer(pod, "usage") <= json_get_integer(pod, "request"))
-                        APPEND(story->grower, " It is within its request of %s.",
+                        APPEND(text->fastest_growing, " It is within its request of %s.",
                                bytes_at(pod, "request").text);
                 else if (!has(pod, "victim") && kind_of(record) > SHORTAGE_SQUEEZE &&
                          json_get_integer(pod, "priority") >
                                  json_get_integer(json_array_get(json_object_get(record, "pods"), 0),
                                                   "priority"))
-                        APPEND(story->grower, " It was spared: with priority %jd, it did not rank first.",
+                        APPEND(text->fastest_growing,
+                               " It was spared: with priority %jd, it did not rank first.",
                                (intmax_t) json_get_integer(pod, "priority"));
         }
 }
 
-static void tell_sufferer(const json_t *sufferer, const char *name, DecisionText *story) {
-        if (!has(sufferer, "sufferer"))
+static void describe_squeezed(const json_t *squeezed, const char *name, DecisionText *text) {
+        if (!has(squeezed, "sufferer"))
                 return;
 
-        APPEND(story->sufferers, "%s%s", isempty(story->sufferers) ? "" : " ", name);
-        if (json_get_integer(sufferer, "request") > 0)
-                APPEND(story->sufferers, " held %s of the %s that it requests,",
-                       bytes_at(sufferer, "chargedBytes").text, bytes_at(sufferer, "request").text);
-        APPEND(story->sufferers, " read back %s in %s", bytes_at(sufferer, "refaultedBytes").text,
-               brief_duration(json_get_integer(sufferer, "strainUsec")).text);
-        if (json_get_integer(sufferer, "distinctBytes") > 0)
-                APPEND(story->sufferers, " (the same %s or so, again and again)",
-                       bytes_at(sufferer, "distinctBytes").text);
-        APPEND(story->sufferers, ", and stalled for %s.",
-               brief_duration(json_get_integer(sufferer, "stallUsec")).text);
+        APPEND(text->sufferers, "%s%s", isempty(text->sufferers) ? "" : " ", name);
+        if (json_get_integer(squeezed, "request") > 0)
+                APPEND(text->sufferers, " held %s of the %s that it requests,",
+                       bytes_at(squeezed, "chargedBytes").text, bytes_at(squeezed, "request").text);
+        APPEND(text->sufferers, " read back %s in %s", bytes_at(squeezed, "refaultedBytes").text,
+               brief_duration(json_get_integer(squeezed, "strainUsec")).text);
+        if (json_get_integer(squeezed, "distinctBytes") > 0)
+                APPEND(text->sufferers, " (the same %s or so, again and again)",
+                       bytes_at(squeezed, "distinctBytes").text);
+        APPEND(text->sufferers, ", and stalled for %s.",
+               brief_duration(json_get_integer(squeezed, "stallUsec")).text);
 }
 
-static const char *why_nobody(const json_t *record) {
+static const char *why_no_victim(const json_t *record) {
         ShortageKind kind = kind_of(record);
 
         if (kind == SHORTAGE_NONE)
@@ -192,35 +192,32 @@ static const char *why_nobody(const json_t *record) {
         return "Nobody was evicted: no pod that may go is above its request and holds enough.";
 }
 
-static void tell_outcome(const json_t *record, DecisionText *story) {
-        const json_t *pod;
-        size_t index;
-
-        json_array_foreach(json_object_get(record, "pods"), index, pod) {
+static void describe_outcome(const json_t *record, DecisionText *text) {
+        FOREACH_JSON(pod, json_object_get(record, "pods")) {
                 if (!has(pod, "victim"))
                         continue;
-                APPEND(story->outcome, "%s%s %s evicted because %s. It was using %s",
-                       isempty(story->outcome) ? "" : " ", name_of(pod).text,
+                APPEND(text->outcome, "%s%s %s evicted because %s. It was using %s",
+                       isempty(text->outcome) ? "" : " ", name_of(pod).text,
                        has(record, "observed") ? "would have been" : "was",
                        strempty(json_get_string(pod, "reason")),
                        decision_amount(record, decision_pod_usage(record, pod)).text);
                 if (kind_of(record) == SHORTAGE_LIMIT)
-                        APPEND(story->outcome, ", and the limit is %s", bytes_at(pod, "request").text);
+                        APPEND(text->outcome, ", and the limit is %s", bytes_at(pod, "request").text);
                 else if (TEXT_IN(signal_resource(signal_of(record)), RESOURCE_MEMORY,
                                  RESOURCE_EPHEMERAL_STORAGE))
-                        APPEND(story->outcome, ", and requests %s",
+                        APPEND(text->outcome, ", and requests %s",
                                bytes_format(decision_pod_request(record, pod)).text);
-                APPEND(story->outcome, ".");
+                APPEND(text->outcome, ".");
         }
-        if (isempty(story->outcome))
-                APPEND(story->outcome, "%s", why_nobody(record));
+        if (isempty(text->outcome))
+                APPEND(text->outcome, "%s", why_no_victim(record));
 }
 
-static void tell_holders(const json_t *record, DecisionText *story) {
+static void describe_holders(const json_t *record, DecisionText *text) {
         FOREACH_JSON(holder, json_object_get(record, "holders")) {
                 const char *kind = json_get_string(holder, "kind");
 
-                APPEND(story->holders, "%s%s%s (%s)", isempty(story->holders) ? "" : ", ",
+                APPEND(text->holders, "%s%s%s (%s)", isempty(text->holders) ? "" : ", ",
                        streq(kind, "pod")     ? "pod "
                        : streq(kind, "tmpfs") ? "files in the tmpfs "
                                               : "",
@@ -230,17 +227,14 @@ static void tell_holders(const json_t *record, DecisionText *story) {
 }
 
 void decision_text(const json_t *record, DecisionText *ret) {
-        const json_t *pod;
-        size_t index;
-
         *ret = (DecisionText){};
-        tell_shortage(record, ret);
-        tell_grower(record, ret);
-        tell_sufferer(system_of(record), "The system's services", ret);
-        json_array_foreach(json_object_get(record, "pods"), index, pod)
-                tell_sufferer(pod, name_of(pod).text, ret);
-        tell_outcome(record, ret);
-        tell_holders(record, ret);
+        describe_shortage(record, ret);
+        describe_growth(record, ret);
+        describe_squeezed(system_of(record), "The system's services", ret);
+        FOREACH_JSON(pod, json_object_get(record, "pods"))
+                describe_squeezed(pod, name_of(pod).text, ret);
+        describe_outcome(record, ret);
+        describe_holders(record, ret);
         if (json_object_get(record, "reliefUsec"))
                 APPEND(ret->relief, "The shortage was over %s later.",
                        brief_duration(json_get_integer(record, "reliefUsec")).text);

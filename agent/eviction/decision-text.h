@@ -4,9 +4,9 @@
 
 #include "base/json.h"
 
-/* Each is one or more sentences. They are cut short if need be. */
+/* Each member is one or more sentences, truncated to fit. */
 typedef struct DecisionText {
-        char shortage[320], grower[512], sufferers[1024], outcome[2048], relief[64];
+        char shortage[320], fastest_growing[512], sufferers[1024], outcome[2048], relief[64];
         char holders[1024]; /* not a sentence, but a list that completes "held by" */
 } DecisionText;
 
@@ -16,10 +16,10 @@ typedef struct AmountText {
         char text[64];
 } AmountText;
 
-/* An amount in the unit of the record's signal. */
+/* Formats an amount in the unit of the record's signal. */
 AmountText decision_amount(const json_t *record, int64_t amount);
 
-/* What a pod in the record was ranked by. */
+/* The usage and the request by which a pod in the record was ranked. */
 int64_t decision_pod_usage(const json_t *record, const json_t *pod);
 int64_t decision_pod_request(const json_t *record, const json_t *pod);
 

@@ -1,15 +1,25 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "eviction/decision.h"
 
-#include <string.h>
+/* How far ahead growth is projected. Disks and process ids are read only every 10 s. */
+#define MEMORY_HORIZON_SECONDS 3
+#define PERIODIC_HORIZON_SECONDS 10
 
-#include "eviction/selection.h"
+/* A burst does not keep its pace for seconds, so no projection exceeds this share of the capacity. */
+#define PROJECTION_MAX_DIVISOR 5
+
+/* A pod that would take longer than this to use up what is available is not causing the shortage yet. */
+#define CAUSING_HORIZON_SECONDS 600
 
 /* Less than this is the everyday movement of the system's services. */
 #define SYSTEM_GROWTH_MIN_BYTES (2 * MIB)
 
-Rules rules_from_config(const EvictionConfig *config, Signal signal, int64_t capacity) {
-        return (Rules){
+static const Candidate *pods_end(const Decision *decision) {
+        return decision->pods + decision->n_pods;
+}
+
+EvictionRules rules_from_config(const EvictionConfig *config, Signal signal, int64_t capacity) {
+        return (EvictionRules){
                 .levels = signal < SIGNAL_COUNT ? signal_levels(&config->signals[signal], capacity)
                                                 : (Levels){},
                 .ranking = config->ranking,
@@ -17,13 +27,13 @@ Rules rules_from_config(const EvictionConfig *config, Signal signal, int64_t cap
         };
 }
 
-Shortage situation_shortage(const Situation *situation, const Rules *rules) {
+Shortage observation_shortage(const SignalObservation *situation, const EvictionRules *rules) {
         Shortage worst = { .scope = SCOPE_NODE };
         bool critical = false;
 
         for (Scope scope = situation->signal == SIGNAL_MEMORY ? 0 : SCOPE_NODE; scope < SCOPE_COUNT;
              scope++) {
-                Shortage found = gauge_shortage(&situation->gauges[scope], &rules->levels, situation->now,
+                Shortage found = scope_shortage(&situation->gauges[scope], &rules->levels, situation->now,
                                                 situation->kill_time);
 
                 found.scope = scope;
@@ -35,42 +45,216 @@ Shortage situation_shortage(const Situation *situation, const Rules *rules) {
         return worst;
 }
 
-static Holding holding(const Candidate *candidate) {
-        return (Holding){ candidate->charged_bytes, candidate->usage };
+int64_t least_relief(Signal signal, int64_t threshold) {
+        switch (signal) {
+        case SIGNAL_PIDS:
+                return MIN(threshold / 10, 32);
+        case SIGNAL_NODEFS_INODES:
+        case SIGNAL_IMAGEFS_INODES:
+                return MIN(threshold / 10, 1000);
+        default:
+                return MIN(threshold / 10, 32 * MIB);
+        }
 }
 
-typedef struct Needs {
-        int64_t least, most;
-} Needs;
+static int64_t decision_least_relief(const Decision *decision) {
+        return least_relief(decision->situation.signal, decision->shortage.threshold);
+}
 
-static void add_sufferer(Needs *needs, Candidate *candidate, int64_t shortfall) {
-        candidate->suffering = shortfall > 0;
-        if (candidate->suffering)
-                *needs = (Needs){ MIN(needs->least ?: shortfall, shortfall), MAX(needs->most, shortfall) };
+static int64_t project(const SignalObservation *situation, int64_t rate) {
+        int64_t amount = rate * (situation->signal == SIGNAL_MEMORY ? MEMORY_HORIZON_SECONDS
+                                                                    : PERIODIC_HORIZON_SECONDS);
+
+        return MIN(amount, situation->capacity > 0 ? situation->capacity / PROJECTION_MAX_DIVISOR
+                                                   : INT64_C(1) << 50);
+}
+
+static bool is_within_request(const Decision *decision, const Candidate *pod) {
+        return decision->order != ORDER_INODES && pod->request > 0 && pod->usage <= pod->request;
+}
+
+/* Starting a process makes any pod grow for a moment, and that must not be taken for a leak. */
+static bool may_be_leaking(const Decision *decision, const Candidate *pod) {
+        return pod->usage >= decision_least_relief(decision) / 4 &&
+               (decision->shortage.scope != SCOPE_NODE ||
+                pod->growth_rate >= decision->situation.host_growth_rate);
+}
+
+int64_t projected_growth(const Decision *decision, const Candidate *pod) {
+        int64_t amount = project(&decision->situation, pod->growth_rate);
+
+        /* A leak may be too slow to have a rate, and a pod that has just stopped growing still has a
+         * rate. */
+        if (decision->situation.signal == SIGNAL_MEMORY && !pod->growing)
+                amount = 0;
+        else if (decision->situation.signal == SIGNAL_MEMORY && may_be_leaking(decision, pod))
+                amount = MAX(amount, decision_least_relief(decision));
+
+        /* Projecting a pod past its request would get it evicted in place of the pods that are past
+         * theirs. */
+        if (is_within_request(decision, pod))
+                amount = MIN(amount, pod->request - pod->usage);
+        return pod->limit > 0 ? CLAMP(pod->limit - pod->usage, 0, amount) : amount;
+}
+
+bool host_growth_matters(const SignalObservation *situation, int64_t threshold) {
+        return project(situation, situation->host_growth_rate) > least_relief(situation->signal, threshold);
+}
+
+static int64_t projected_host_growth(const Decision *decision) {
+        const SignalObservation *situation = &decision->situation;
+
+        return decision->shortage.scope == SCOPE_NODE &&
+                               host_growth_matters(situation, decision->shortage.threshold)
+                       ? project(situation, situation->host_growth_rate)
+                       : 0;
+}
+
+/* NULL if no pod grows, or the host grows more. */
+static const Candidate *most_projected_growth(const Decision *decision) {
+        int64_t most = projected_host_growth(decision);
+        const Candidate *fastest = NULL;
+
+        for (Candidate *pod = decision->pods; pod < pods_end(decision); pod++) {
+                int64_t amount = projected_growth(decision, pod);
+
+                if (amount > most) {
+                        most = amount;
+                        fastest = pod;
+                }
+        }
+        return fastest;
+}
+
+/* A pod is causing the shortage if it grows fast enough to use up what is available, and has already grown
+ * by that amount or by a quarter of the deficit. A pod within its request must have grown by both. */
+static bool is_causing(const Decision *decision, const Candidate *pod) {
+        const Shortage *shortage = &decision->shortage;
+        const Gauge *observed = &decision->situation.gauges[shortage->scope];
+        int64_t left = observed->available - observed->above_limit + observed->limit_lag;
+
+        if (pod->growth_rate < MAX(left / CAUSING_HORIZON_SECONDS, 1) ||
+            pod->rise < MAX(decision_least_relief(decision), 1))
+                return false;
+        return pod->rise >= (is_within_request(decision, pod) ? MAX(left, shortage->deficit / 4)
+                                                              : MIN(left, shortage->deficit / 4));
+}
+
+typedef struct ExpectedGrowth {
+        int64_t total; /* of the pods and the host */
+        const Candidate *fastest;
+} ExpectedGrowth;
+
+/* What evicting a pod frees, plus the growth that it prevents. Evicting the fastest-growing pod counts as
+ * ending all growth, because whether the others' growth calls for another eviction is easier to tell once
+ * that pod is gone. In a damaged record, sums of these may exceed 64 bits. */
+static __int128 relief(const Decision *decision, const ExpectedGrowth *growth, const Candidate *pod) {
+        if (growth->fastest && pod == growth->fastest)
+                return (__int128) pod->usage + growth->total;
+        return MAX(pod->usage - pod->retained, 0) + projected_growth(decision, pod);
+}
+
+/* Marks the pods that must go to free the deficit. False, with none marked, if all together are not
+ * enough. */
+static bool mark_needed(Decision *decision, const ExpectedGrowth *growth, int64_t deficit) {
+        __int128 missing = MAX(deficit + growth->total, decision_least_relief(decision)) -
+                           decision->situation.expected_bytes;
+        size_t count = 0;
+
+        for (; missing > 0; count++) {
+                if (count == decision->n_pods || candidate_is_exempt(&decision->pods[count]))
+                        return false;
+                missing -= relief(decision, growth, &decision->pods[count]);
+        }
+
+        /* As in preemption, the pods that rank last get the first chance to stay. */
+        while (count > 0) {
+                Candidate *pod = &decision->pods[--count];
+                __int128 without = missing + relief(decision, growth, pod);
+
+                pod->spared = without <= 0 && !is_causing(decision, pod);
+                pod->needed = !pod->spared;
+                if (pod->spared)
+                        missing = without;
+        }
+        return true;
+}
+
+/* Takes pods in the order of the ranking until they free the deficit and the projected growth, and then
+ * spares each that is not needed. If all together do not free that much, it takes only those that are
+ * causing the shortage. */
+static void select_victims(Decision *decision) {
+        const SignalObservation *situation = &decision->situation;
+        const Shortage *shortage = &decision->shortage;
+        const Gauge *observed = &situation->gauges[shortage->scope];
+        int64_t below_threshold = shortage->threshold - observed->available + observed->above_limit;
+        ExpectedGrowth growth = { projected_host_growth(decision) + situation->omitted_growth,
+                                  most_projected_growth(decision) };
+
+        if (shortage->deficit <= situation->expected_bytes)
+                return;
+        for (Candidate *pod = decision->pods; pod < pods_end(decision); pod++)
+                growth.total += projected_growth(decision, pod);
+
+        /* Where the minimum reclaim is out of reach, getting back above the threshold still helps. */
+        decision->insufficient = !mark_needed(decision, &growth, shortage->deficit) &&
+                                 !(below_threshold > situation->expected_bytes &&
+                                   mark_needed(decision, &growth, below_threshold));
+
+        for (Candidate *pod = decision->pods; pod < pods_end(decision) && !candidate_is_exempt(pod); pod++) {
+                if (decision->insufficient) {
+                        pod->needed = is_causing(decision, pod);
+                        pod->spared = !pod->needed;
+                }
+
+                /* How much disk or how many PIDs a victim frees is known only once it is gone, so one pod is
+                 * evicted at a time. */
+                pod->victim =
+                        pod->needed && (situation->signal == SIGNAL_MEMORY || decision->n_victims == 0);
+                decision->n_victims += pod->victim;
+        }
+}
+
+static ChargedMemory charged_memory(const Candidate *candidate) {
+        return (ChargedMemory){ candidate->charged_bytes, candidate->usage };
+}
+
+typedef struct Shortfalls {
+        int64_t least, most;
+} Shortfalls;
+
+static void mark_if_squeezed(Shortfalls *shortfalls, Candidate *candidate, int64_t shortfall) {
+        candidate->squeezed = shortfall > 0;
+        if (candidate->squeezed)
+                *shortfalls = (Shortfalls){ MIN(shortfalls->least ?: shortfall, shortfall),
+                                            MAX(shortfalls->most, shortfall) };
 }
 
 static bool could_free(const Candidate *pod, int64_t bytes) {
-        return !pod->suffering && !candidate_is_exempt(pod) && pod->charged_bytes > pod->request &&
+        return !pod->squeezed && !candidate_is_exempt(pod) && pod->charged_bytes > pod->request &&
                pod->charged_bytes >= bytes;
 }
 
-/* Sufferers share what is freed, so the greatest need counts, unless no pod could meet it. */
+/* The squeezed pods share what is freed, so the deficit is the largest shortfall. If no pod holds that much,
+ * it is the smallest. */
 static Shortage find_squeeze(Decision *decision) {
-        Candidate *system = &decision->situation.system, *end = decision->pods + decision->n_pods;
+        Candidate *system = &decision->situation.system;
         bool can_meet_most = false;
-        Needs needs = {};
+        Shortfalls shortfalls = {};
 
-        add_sufferer(&needs, system, thrashing_system_shortfall(&system->thrashing, holding(system)));
-        for (Candidate *pod = decision->pods; pod < end; pod++)
-                add_sufferer(&needs, pod,
-                             thrashing_pod_shortfall(&pod->thrashing, holding(pod), pod->request));
-        for (const Candidate *pod = decision->pods; pod < end; pod++)
-                can_meet_most = can_meet_most || could_free(pod, needs.most);
+        mark_if_squeezed(&shortfalls, system,
+                         thrashing_system_shortfall(&system->thrashing, charged_memory(system)));
+        for (Candidate *pod = decision->pods; pod < pods_end(decision); pod++)
+                mark_if_squeezed(
+                        &shortfalls, pod,
+                        thrashing_pod_shortfall(&pod->thrashing, charged_memory(pod), pod->request));
+        for (Candidate *pod = decision->pods; pod < pods_end(decision); pod++)
+                can_meet_most = can_meet_most || could_free(pod, shortfalls.most);
 
         return (Shortage){
-                .kind = needs.most > 0 ? SHORTAGE_SQUEEZE : SHORTAGE_NONE,
+                .kind = shortfalls.most > 0 ? SHORTAGE_SQUEEZE : SHORTAGE_NONE,
                 .scope = decision->situation.machine_is_full ? SCOPE_NODE : SCOPE_POD_TREE,
-                .deficit = can_meet_most ? needs.most : needs.least,
+                .deficit = can_meet_most ? shortfalls.most : shortfalls.least,
         };
 }
 
@@ -103,7 +287,7 @@ static void mark_victims(Decision *decision) {
                 return;
         }
 
-        for (Candidate *pod = decision->pods; pod < decision->pods + decision->n_pods; pod++) {
+        for (Candidate *pod = decision->pods; pod < pods_end(decision); pod++) {
                 if (candidate_is_exempt(pod))
                         break;
 
@@ -120,14 +304,14 @@ void decide(Decision *decision) {
         Signal signal = decision->situation.signal;
 
         decision->n_victims = 0;
-        decision->situation.system.suffering = false;
+        decision->situation.system.squeezed = false;
         decision->insufficient = false;
-        for (Candidate *pod = decision->pods; pod < decision->pods + decision->n_pods; pod++)
-                pod->suffering = pod->victim = pod->needed = pod->spared = false;
+        for (Candidate *pod = decision->pods; pod < pods_end(decision); pod++)
+                pod->squeezed = pod->victim = pod->needed = pod->spared = false;
 
         decision->shortage = signal == SIGNAL_STORAGE_LIMIT
                                      ? (Shortage){ .kind = SHORTAGE_LIMIT, .scope = SCOPE_NODE }
-                                     : situation_shortage(&decision->situation, &decision->rules);
+                                     : observation_shortage(&decision->situation, &decision->rules);
         if (signal == SIGNAL_MEMORY && decision->rules.squeeze != SQUEEZE_OFF) {
                 Shortage squeeze = find_squeeze(decision);
 
@@ -141,7 +325,7 @@ void decide(Decision *decision) {
 }
 
 const char *decision_reason(const Decision *decision, const Candidate *victim) {
-        const Candidate *next = victim + 1, *end = decision->pods + decision->n_pods;
+        const Candidate *next = victim + 1, *end = pods_end(decision);
         bool is_squeeze = decision->shortage.kind == SHORTAGE_SQUEEZE;
 
         if (decision->shortage.kind == SHORTAGE_LIMIT)
@@ -151,7 +335,7 @@ const char *decision_reason(const Decision *decision, const Candidate *victim) {
         if (decision->pods[0].spared)
                 return "the pods before it would not free enough";
 
-        /* It is compared with the best of those that could have gone in its place. */
+        /* The victim is compared with the first pod that could have been evicted in its place. */
         while (next < end && (next->victim || (is_squeeze && !would_relieve(decision, next))))
                 next++;
         if (next < end)
@@ -159,8 +343,8 @@ const char *decision_reason(const Decision *decision, const Candidate *victim) {
         return is_squeeze ? "it alone is above its request and holds enough" : "no other pod was left";
 }
 
-const Candidate *decision_grower(const Decision *decision) {
-        const Candidate *pod = ranking_grower(decision->pods, decision->n_pods);
+const Candidate *decision_fastest_growing(const Decision *decision) {
+        const Candidate *pod = ranking_fastest_growing(decision->pods, decision->n_pods);
         const Candidate *system = &decision->situation.system;
 
         if (decision->shortage.scope == SCOPE_NODE &&
@@ -178,42 +362,43 @@ static void keep(Decision *excerpt, const Candidate *pod, size_t most) {
 }
 
 void decision_excerpt(Decision *decision, Candidate pods[static DECISION_PODS_MAX], Decision *ret) {
-        const Candidate *grower = ranking_grower(decision->pods, decision->n_pods);
+        const Candidate *fastest_growing = ranking_fastest_growing(decision->pods, decision->n_pods);
         Order other = decision->order == ORDER_KUBELET ? ORDER_EXHAUSTION : ORDER_KUBELET;
-        const Candidate *end = decision->pods + decision->n_pods, *fastest = fastest_growing_pod(decision);
-        /* A squeeze's choice and its runner-up may rank behind many pods that are too small to help. */
+        const Candidate *fastest = most_projected_growth(decision);
+        /* A squeeze's victim and the runner-up may rank behind many pods that are too small to help. */
         size_t choices = decision->shortage.kind == SHORTAGE_SQUEEZE ? 2 : 0;
 
         *ret = *decision;
         ret->pods = pods;
         ret->n_pods = 0;
 
-        if (grower)
-                keep(ret, grower, DECISION_PODS_MAX);
+        if (fastest_growing)
+                keep(ret, fastest_growing, DECISION_PODS_MAX);
         if (fastest)
                 keep(ret, fastest, DECISION_PODS_MAX);
-        for (const Candidate *pod = decision->pods; pod < end && choices > 0; pod++)
+        for (const Candidate *pod = decision->pods; pod < pods_end(decision) && choices > 0; pod++)
                 if (would_relieve(decision, pod)) {
                         keep(ret, pod, DECISION_PODS_MAX);
                         choices--;
                 }
-        for (const Candidate *pod = decision->pods; pod < end; pod++)
+        for (Candidate *pod = decision->pods; pod < pods_end(decision); pod++)
                 if (pod->victim || pod->needed || pod == decision->pods)
                         keep(ret, pod, DECISION_PODS_MAX);
-        for (const Candidate *pod = decision->pods; pod < end; pod++)
-                if (pod->suffering)
+        for (Candidate *pod = decision->pods; pod < pods_end(decision); pod++)
+                if (pod->squeezed)
                         keep(ret, pod, DECISION_PODS_MAX);
-        for (const Candidate *pod = decision->pods; pod < end && ret->n_pods < DECISION_PODS_MAX * 2 / 3;
-             pod++)
+        for (const Candidate *pod = decision->pods;
+             pod < pods_end(decision) && ret->n_pods < DECISION_PODS_MAX * 2 / 3; pod++)
                 keep(ret, pod, DECISION_PODS_MAX);
 
         ranking_sort(decision->pods, decision->n_pods,
                      decision->situation.signal == SIGNAL_MEMORY ? other : decision->order);
-        for (const Candidate *pod = decision->pods; pod < end && ret->n_pods < DECISION_PODS_MAX; pod++)
+        for (const Candidate *pod = decision->pods;
+             pod < pods_end(decision) && ret->n_pods < DECISION_PODS_MAX; pod++)
                 keep(ret, pod, DECISION_PODS_MAX);
         ranking_sort(ret->pods, ret->n_pods, ret->order);
 
-        for (const Candidate *pod = decision->pods; pod < end; pod++)
+        for (Candidate *pod = decision->pods; pod < pods_end(decision); pod++)
                 ret->situation.omitted_growth += projected_growth(decision, pod);
         for (size_t i = 0; i < ret->n_pods; i++)
                 ret->situation.omitted_growth -= projected_growth(ret, &ret->pods[i]);

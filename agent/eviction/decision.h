@@ -1,43 +1,45 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* From what was measured to who is evicted. The daemon and keelctl replay both call decide(), which
- * allocates nothing. */
+/* Decides from a signal's observation which pods are evicted. The daemon and "keelctl replay" both call
+ * decide(). Nothing here allocates or does I/O. */
 #pragma once
 
 #include "eviction/ranking.h"
 #include "eviction/shortage.h"
 
-typedef struct Rules {
+/* The configuration that applies to one signal. */
+typedef struct EvictionRules {
         Levels levels;
         RankingKind ranking;
         SqueezeMode squeeze;
-} Rules;
+} EvictionRules;
 
-Rules rules_from_config(const EvictionConfig *config, Signal signal, int64_t capacity);
+EvictionRules rules_from_config(const EvictionConfig *config, Signal signal, int64_t capacity);
 
-/* All that was measured, apart from the pods. Other signals than memory need only the members up to
- * the gauges, and of those the node's; a storage limit needs only the first. */
-typedef struct Situation {
+/* Everything that was measured for one signal, apart from the pods. Disk and PID signals use only the
+ * members up to by_scope[SCOPE_NODE]. A storage limit uses only the signal. */
+typedef struct SignalObservation {
         Signal signal;
         usec_t now;               /* monotonic */
-        int64_t capacity;         /* what a threshold in percent is a share of */
-        int64_t host_growth_rate; /* of what is used outside the pods, a second */
-        int64_t omitted_growth;   /* projected for the pods that an excerpt left out */
+        int64_t capacity;         /* the base of a threshold that is given in percent */
+        int64_t host_growth_rate; /* of the usage outside the pods, per second */
+        int64_t omitted_growth;   /* projected growth of the pods that decision_excerpt() left out */
         Gauge gauges[SCOPE_COUNT];
 
+        /* How long a kill takes until memory starts to come back. */
         usec_t kill_time;
-        int64_t expected_bytes;   /* from earlier victims */
-        Candidate system;         /* the system's services */
-        int64_t tree_limit_bytes; /* not decided on; for a replay with other reservations */
-        bool machine_is_full;     /* as opposed to the pod tree alone */
-} Situation;
+        int64_t expected_bytes;   /* what earlier victims have yet to free */
+        Candidate system;         /* system.slice, which is ranked but never evicted */
+        int64_t tree_limit_bytes; /* not an input of decide(); for a replay with other reservations */
+        bool machine_is_full;     /* reclaim ran because the machine was full, and not the pod tree */
+} SignalObservation;
 
-/* The most urgent shortage that the gauges show. A squeeze does not show in them. */
-Shortage situation_shortage(const Situation *situation, const Rules *rules);
+/* The most urgent shortage that the thresholds show in any scope. Only decide() finds a squeeze. */
+Shortage observation_shortage(const SignalObservation *situation, const EvictionRules *rules);
 
-/* pods is the caller's, and is sorted and marked. */
+/* The caller owns pods. decide() sorts and marks them. */
 typedef struct Decision {
-        Situation situation;
-        Rules rules;
+        SignalObservation situation;
+        EvictionRules rules;
         Candidate *pods;
         size_t n_pods;
 
@@ -48,18 +50,27 @@ typedef struct Decision {
         bool insufficient; /* all pods together could not end the shortage */
 } Decision;
 
-/* For a threshold, eviction/selection.h chooses the victims. For a storage limit, which goes in a pod's
- * request, they are those above it. A squeeze has at most one. */
+/* Finds the shortage, ranks the pods and marks the victims. For a threshold, the victims are the first pods
+ * whose eviction helps. For a storage limit, which the caller passes as a pod's request, they are the pods
+ * above it. A squeeze has at most one victim. */
 void decide(Decision *decision);
 
-/* Completes "it was chosen because". */
+/* Why a victim was chosen, as a phrase that completes "it was chosen because". */
 const char *decision_reason(const Decision *decision, const Candidate *victim);
 
-/* Who grows most: a pod, the situation's system, or NULL. */
-const Candidate *decision_grower(const Decision *decision);
+/* The candidate that grows fastest: a pod, the observation's system services, or NULL. */
+const Candidate *decision_fastest_growing(const Decision *decision);
 
 #define DECISION_PODS_MAX 64
 
-/* Copies a decision, with no more pods than fit into the given ones: the first of its order and of the
- * kubelet's, and those that played a part. Reorders the original's. */
+/* Copies a decision for its record, with at most DECISION_PODS_MAX pods: those that played a part, then the
+ * first of keelet's ranking and of the kubelet's. Reorders the original's pods. */
 void decision_excerpt(Decision *decision, Candidate pods[static DECISION_PODS_MAX], Decision *ret);
+
+/* The smallest amount that is worth evicting a pod for. A threshold is crossed by a few pages or blocks, and
+ * without this minimum any pod would be enough to end the shortage, for a moment. */
+int64_t least_relief(Signal signal, int64_t threshold);
+/* How much more a pod is expected to use in the next few seconds. */
+int64_t projected_growth(const Decision *decision, const Candidate *pod);
+/* Whether the growth outside the pods is large enough to change which pods are evicted. */
+bool host_growth_matters(const SignalObservation *situation, int64_t threshold);

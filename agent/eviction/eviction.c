@@ -6,54 +6,55 @@
 
 const char *const wake_cause_names[] = { "bpf", "psi", "timer", "agent", NULL };
 
-#define NOTE_VERSION 1
+#define CHECKPOINT_VERSION 1
 
 typedef struct Sentence {
         char text[400];
 } Sentence;
 
 static Sentence describe_squeeze(const Decision *decision, PodNamer namer, void *userdata) {
-        const Candidate *sufferer = &decision->situation.system;
+        const Candidate *squeezed = &decision->situation.system;
         const char *name = NULL;
         Sentence sentence;
 
-        for (size_t i = 0; i < decision->n_pods && !sufferer->suffering; i++) {
-                sufferer = &decision->pods[i];
-                name = namer(sufferer->id, userdata).name;
+        for (size_t i = 0; i < decision->n_pods && !squeezed->squeezed; i++) {
+                squeezed = &decision->pods[i];
+                name = namer(squeezed->id, userdata).name;
         }
         (void) TEXT_FORMAT(sentence.text, "%s%s kept losing %s working set, and had read back %s in %s. ",
                            name ? "Pod " : "", name ?: "The system's services", name ? "its" : "their",
-                           bytes_format(sufferer->thrashing.refaulted_bytes).text,
-                           duration_format(sufferer->thrashing.duration).text);
+                           bytes_format(squeezed->thrashing.refaulted_bytes).text,
+                           duration_format(squeezed->thrashing.duration).text);
         return sentence;
 }
 
 static Sentence describe_threshold(const Decision *decision) {
-        const Gauge *gauge = &decision->situation.gauges[decision->shortage.scope];
+        const Gauge *observed = &decision->situation.gauges[decision->shortage.scope];
         int64_t threshold = decision->shortage.threshold;
         char projection[96] = "";
         Sentence sentence;
 
-        if (gauge->available >= threshold && !gauge->before.hard && !gauge->before.soft_due)
+        if (observed->available >= threshold && !observed->before.hard && !observed->before.soft_due)
                 (void) TEXT_FORMAT(projection, "At %s a second, that would not have lasted. ",
-                                   bytes_format(gauge->fall_rate).text);
+                                   bytes_format(observed->fall_rate).text);
         (void) TEXT_FORMAT(sentence.text, "Threshold quantity: %s, available: %s. %s",
                            quantity_format(quantity_from_bytes(threshold)).text,
-                           quantity_format(quantity_from_bytes(gauge->available / KIB * KIB)).text,
+                           quantity_format(quantity_from_bytes(observed->available / KIB * KIB)).text,
                            projection);
         return sentence;
 }
 
-static Sentence describe_grower(const Decision *decision, PodNamer namer, void *userdata) {
-        const Candidate *grower = decision_grower(decision);
+static Sentence describe_growth(const Decision *decision, PodNamer namer, void *userdata) {
+        const Candidate *fastest_growing = decision_fastest_growing(decision);
         Sentence sentence = {};
 
-        if (grower == &decision->situation.system)
+        if (fastest_growing == &decision->situation.system)
                 (void) TEXT_FORMAT(sentence.text, " The system's services were growing more than any pod.");
-        else if (grower)
+        else if (fastest_growing)
                 (void) TEXT_FORMAT(sentence.text, " The pod growing most was %s%s.",
-                                   namer(grower->id, userdata).name,
-                                   candidate_is_exempt(grower) ? ", which is exempt from eviction" : "");
+                                   namer(fastest_growing->id, userdata).name,
+                                   candidate_is_exempt(fastest_growing) ? ", which is exempt from eviction"
+                                                                        : "");
         return sentence;
 }
 
@@ -68,7 +69,7 @@ void eviction_describe(const Decision *decision, const Candidate *victim, PodNam
         if (decision->order == ORDER_KUBELET)
                 eviction->usage = victim->working_set_bytes;
 
-        /* Up to the first figures, this is the kubelet's wording, which people's alerts match. */
+        /* The start of the message is the kubelet's wording, which people's alerts match. */
         (void) TEXT_FORMAT(
                 eviction->message,
                 "The node was low on resource: memory. %s"
@@ -80,22 +81,22 @@ void eviction_describe(const Decision *decision, const Candidate *victim, PodNam
                                                             ? victim->kubelet_request_bytes
                                                             : victim->request))
                         .text,
-                decision_reason(decision, victim), describe_grower(decision, namer, userdata).text);
+                decision_reason(decision, victim), describe_growth(decision, namer, userdata).text);
 }
 
-typedef struct NotePath {
-        char text[sizeof(EVICTION_NOTES_DIR) + 80];
-} NotePath;
+typedef struct CheckpointPath {
+        char text[sizeof(EVICTION_CHECKPOINT_DIR) + 80];
+} CheckpointPath;
 
-static NotePath note_path(const char *uid) {
-        NotePath path;
+static CheckpointPath checkpoint_path(const char *uid) {
+        CheckpointPath path;
 
-        (void) TEXT_FORMAT(path.text, EVICTION_NOTES_DIR "/%s.json", uid);
+        (void) TEXT_FORMAT(path.text, EVICTION_CHECKPOINT_DIR "/%s.json", uid);
         return path;
 }
 
 int eviction_checkpoint_save(const char *uid, const Eviction *eviction) {
-        char message[2 * sizeof(eviction->message)], note[sizeof(message) + 256], *end = message;
+        char message[2 * sizeof(eviction->message)], json[sizeof(message) + 256], *end = message;
 
         /* A message is made of Kubernetes names and quantities, so it is printable ASCII. */
         for (const char *p = eviction->message; *p; p++) {
@@ -106,47 +107,47 @@ int eviction_checkpoint_save(const char *uid, const Eviction *eviction) {
         *end = '\0';
 
         (void) TEXT_FORMAT(
-                note,
+                json,
                 "{\"version\":%i,\"timeUsec\":%jd,\"graceUsec\":%jd,\"signal\":\"%s\",\"kind\":\"%s\","
                 "\"scope\":\"%s\",\"wokenBy\":\"%s\",\"separateImageFs\":%s,\"message\":\"%s\"}\n",
-                NOTE_VERSION, (intmax_t) eviction->time, (intmax_t) eviction->grace,
+                CHECKPOINT_VERSION, (intmax_t) eviction->time, (intmax_t) eviction->grace,
                 signal_names[eviction->signal], shortage_kind_names[eviction->kind],
                 scope_names[eviction->scope], wake_cause_names[eviction->woken_by],
                 eviction->on_separate_image_fs ? "true" : "false", message);
-        return file_replace(note_path(uid).text, note);
+        return file_replace(checkpoint_path(uid).text, json);
 }
 
 int eviction_checkpoint_load(const char *uid, Eviction *ret) {
-        _cleanup_json_ json_t *note = NULL;
+        _cleanup_json_ json_t *json = NULL;
         _cleanup_free_ char *text = NULL;
         int signal, kind, scope, woken_by, r;
 
-        r = file_read(note_path(uid).text, 64 * KIB, &text, NULL);
+        r = file_read(checkpoint_path(uid).text, 64 * KIB, &text, NULL);
         if (r < 0)
                 return r;
 
-        note = json_loads(text, 0, NULL);
-        signal = text_index(signal_names, json_get_string(note, "signal"));
-        kind = text_index(shortage_kind_names, json_get_string(note, "kind"));
-        scope = text_index(scope_names, json_get_string(note, "scope"));
-        woken_by = text_index(wake_cause_names, json_get_string(note, "wokenBy"));
-        if (json_get_integer(note, "version") != NOTE_VERSION || json_get_integer(note, "timeUsec") <= 0 ||
-            signal < 0 || kind < 0 || scope < 0 || woken_by < 0)
+        json = json_loads(text, 0, NULL);
+        signal = text_index(signal_names, json_get_string(json, "signal"));
+        kind = text_index(shortage_kind_names, json_get_string(json, "kind"));
+        scope = text_index(scope_names, json_get_string(json, "scope"));
+        woken_by = text_index(wake_cause_names, json_get_string(json, "wokenBy"));
+        if (json_get_integer(json, "version") != CHECKPOINT_VERSION ||
+            json_get_integer(json, "timeUsec") <= 0 || signal < 0 || kind < 0 || scope < 0 || woken_by < 0)
                 return -EBADMSG;
 
         *ret = (Eviction){
-                .time = json_get_integer(note, "timeUsec"),
-                .grace = MAX(json_get_integer(note, "graceUsec"), 0),
+                .time = json_get_integer(json, "timeUsec"),
+                .grace = MAX(json_get_integer(json, "graceUsec"), 0),
                 .signal = signal,
                 .kind = kind,
                 .scope = scope,
                 .woken_by = woken_by,
-                .on_separate_image_fs = json_is_true(json_object_get(note, "separateImageFs")),
+                .on_separate_image_fs = json_is_true(json_object_get(json, "separateImageFs")),
         };
-        (void) TEXT_FORMAT(ret->message, "%s", strempty(json_get_string(note, "message")));
+        (void) TEXT_FORMAT(ret->message, "%s", strempty(json_get_string(json, "message")));
         return 0;
 }
 
 void eviction_checkpoint_remove(const char *uid) {
-        (void) unlink(note_path(uid).text);
+        (void) unlink(checkpoint_path(uid).text);
 }

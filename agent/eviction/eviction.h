@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The account of one eviction, and the note of it that outlives the agent but not the boot. */
+/* One pod's eviction, and its checkpoint under /run, which survives a restart of keelet but not a reboot. */
 #pragma once
 
 #include "eviction/decision-record.h"
 #include "keelet/control.h"
 
-#define EVICTION_NOTES_DIR KEELET_RUNTIME_DIR "/evicted"
+#define EVICTION_CHECKPOINT_DIR KEELET_RUNTIME_DIR "/evicted"
 
-/* What made keelet look at a signal. */
+/* What made keelet check a signal. */
 typedef enum WakeCause {
         WAKE_BPF,
         WAKE_PSI,
@@ -19,17 +19,18 @@ extern const char *const wake_cause_names[];
 
 typedef struct Eviction {
         usec_t time;  /* realtime; 0 if there was no eviction */
-        usec_t grace; /* after which what is left of the pod is killed */
+        usec_t grace; /* the grace period, after which the pod's processes are killed */
         int64_t usage;
         Signal signal;
         ShortageKind kind;
         Scope scope;
         WakeCause woken_by;
-        bool on_separate_image_fs; /* that is what ran short, so deleting the pod's volumes would not help */
+        /* The image file system ran short, so deleting the pod's volumes would not help. */
+        bool on_separate_image_fs;
         char message[1536];
 } Eviction;
 
-/* Words a memory eviction. Allocates nothing. */
+/* Fills in the cause and the message of a memory eviction. Allocates nothing. */
 void eviction_describe(const Decision *decision, const Candidate *victim, PodNamer namer, void *userdata,
                        Eviction *eviction);
 

@@ -5,8 +5,8 @@
 #define GROWTH_HALF_USEC USEC_PER_SEC
 #define GROWTH_HALF_BYTES (16 * MIB)
 
-/* A series counts as this much growth from its third step on, for as long as the next step is not overdue.
- */
+/* A series counts as this much growth from its third step on, for as long as the next step is not
+ * overdue. */
 #define STEP_BYTES (MIB / 2)
 #define SERIES_STEPS 3
 #define SERIES_BYTES MIB
@@ -19,7 +19,7 @@ static bool step_is_overdue(const Growth *growth) {
         return growth->since_step > MAX(3 * growth->step_time, 2 * USEC_PER_SEC);
 }
 
-static void follow_steps(Growth *growth, int64_t usage_bytes, usec_t elapsed) {
+static void count_steps(Growth *growth, int64_t usage_bytes, usec_t elapsed) {
         int64_t change = usage_bytes - growth->step_usage_bytes;
 
         growth->since_step += elapsed;
@@ -46,7 +46,7 @@ static double share_kept(usec_t elapsed, int64_t total_rise_bytes) {
 void growth_update(Growth *growth, int64_t usage_bytes, usec_t elapsed, int64_t total_rise_bytes) {
         int64_t change = growth->sampled ? usage_bytes - growth->usage_bytes : 0;
 
-        follow_steps(growth, usage_bytes, elapsed);
+        count_steps(growth, usage_bytes, elapsed);
         growth->bytes =
                 MAX((int64_t) ((double) growth->bytes * share_kept(elapsed, total_rise_bytes)) + change, 0);
         growth->rate =

@@ -12,10 +12,10 @@
 
 typedef struct Entry {
         int64_t id;
-        char *text; /* JSON takes a tenth of the memory this way */
+        char *text; /* serialised, which takes a tenth of the memory of a json_t */
         bool saved, has_holders;
         Pressure pressure;
-        usec_t waiting_since; /* for relief; monotonic, and 0 if it is not waiting */
+        usec_t waiting_since; /* when the decision was made, monotonic; 0 once its shortage has ended */
 } Entry;
 
 struct History {
@@ -40,27 +40,26 @@ static int64_t id_of_file(const char *name) {
 
 static void remove_old_files(const History *history) {
         _cleanup_(names_done) Names names = {};
-        char path[PATH_MAX];
 
         (void) directory_list(history->directory, &names);
         FOREACH_ITEM(name, names)
-                if (id_of_file(*name) > 0 && id_of_file(*name) <= history->saving.id - HISTORY_LENGTH &&
-                    TEXT_FORMAT(path, "%s/%s", history->directory, *name) >= 0)
-                        (void) unlink(path);
+                if (id_of_file(*name) > 0 && id_of_file(*name) <= history->saving.id - HISTORY_LENGTH)
+                        (void) unlink(FILE_PATH("%s/%s", history->directory, *name));
 }
 
 static int save(void *userdata, Error *error) {
         const History *history = userdata;
-        char path[PATH_MAX];
 
         remove_old_files(history);
-        return TEXT_FORMAT(path, "%s/%010" PRIi64 ".json", history->directory, history->saving.id)
-                       ?: directory_make(history->directory, 0700) ?: file_replace(path, history->saving.text);
+        return directory_make(history->directory, 0700)
+                       ?: file_replace(FILE_PATH("%s/%010" PRIi64 ".json", history->directory,
+                                                 history->saving.id),
+                                       history->saving.text);
 }
 
 static void save_next(History *history);
 
-/* After a failure, the next change is the time to try again. */
+/* After a failure, saving is retried when the history next changes. */
 static void on_saved(void *userdata, int result, const Error *error) {
         History *history = userdata;
 
@@ -102,15 +101,16 @@ static void append(History *history, Entry entry) {
 
 static void log_record(const json_t *record, int64_t id) {
         char number[24];
-        DecisionText story;
+        DecisionText text;
 
-        decision_text(record, &story);
+        decision_text(record, &text);
         (void) TEXT_FORMAT(number, "%" PRIi64, id);
         log_full(LOG_WARNING, 0, LOG_FIELDS("KEELET_EVENT", "Decision", "KEELET_DECISION", number),
-                 "Decision %s. %s%s%s%s%s %s%s%s%s", number, story.shortage,
-                 isempty(story.grower) ? "" : " ", story.grower, isempty(story.sufferers) ? "" : " ",
-                 story.sufferers, story.outcome, isempty(story.holders) ? "" : " Most is held by ",
-                 story.holders, isempty(story.holders) ? "" : ".");
+                 "Decision %s. %s%s%s%s%s %s%s%s%s", number, text.shortage,
+                 isempty(text.fastest_growing) ? "" : " ", text.fastest_growing,
+                 isempty(text.sufferers) ? "" : " ", text.sufferers, text.outcome,
+                 isempty(text.holders) ? "" : " Most is held by ", text.holders,
+                 isempty(text.holders) ? "" : ".");
 }
 
 int64_t history_add(History *history, json_t *record) {
@@ -151,19 +151,11 @@ static json_t *set_member(Entry *entry, const char *key, json_t *value) {
         return TAKE_PTR(record);
 }
 
-static void add_relief(Entry *entry, usec_t when) {
-        _cleanup_json_ json_t *record =
-                set_member(entry, "reliefUsec", json_integer(when - entry->waiting_since));
-
-        if (record)
-                entry->waiting_since = 0;
-}
-
 void history_add_holders(History *history, int64_t id, json_t *holders) {
         _cleanup_json_ json_t *taken = holders, *record = NULL;
         Entry *entry = history->entries, *end = history->entries + history->count;
         char number[24];
-        DecisionText story;
+        DecisionText text;
 
         while (entry < end && entry->id != id)
                 entry++;
@@ -172,10 +164,10 @@ void history_add_holders(History *history, int64_t id, json_t *holders) {
                 return;
         entry->has_holders = true;
 
-        decision_text(record, &story);
+        decision_text(record, &text);
         (void) TEXT_FORMAT(number, "%" PRIi64, id);
         log_full(LOG_WARNING, 0, LOG_FIELDS("KEELET_EVENT", "Holders", "KEELET_DECISION", number),
-                 "Decision %s. %s Most is held by %s.", number, story.shortage, story.holders);
+                 "Decision %s. %s Most is held by %s.", number, text.shortage, text.holders);
         save_next(history);
 }
 
@@ -183,16 +175,16 @@ json_t *history_held_by(const History *history, Pressure pressure) {
         for (size_t i = history->count; i-- > 0;) {
                 const Entry *entry = &history->entries[i];
                 _cleanup_json_ json_t *record = NULL;
-                DecisionText story;
+                DecisionText text;
 
                 if (entry->pressure != pressure || entry->waiting_since == 0 || !entry->has_holders)
                         continue;
                 record = json_loads(entry->text, 0, NULL);
-                decision_text(record, &story);
+                decision_text(record, &text);
                 return json_build((JsonMembers){
                         { "decision", json_integer(entry->id) },
                         { "holders", json_incref(json_object_get(record, "holders")) },
-                        { "text", json_text(story.holders) },
+                        { "text", json_text(text.holders) },
                 });
         }
         return NULL;
@@ -203,7 +195,11 @@ void history_note_relief(History *history, Pressure pressure, usec_t when) {
 
         for (Entry *entry = history->entries; entry < history->entries + history->count; entry++)
                 if (entry->pressure == pressure && entry->waiting_since > 0 && entry->waiting_since < when) {
-                        add_relief(entry, when);
+                        _cleanup_json_ json_t *record =
+                                set_member(entry, "reliefUsec", json_integer(when - entry->waiting_since));
+
+                        if (record)
+                                entry->waiting_since = 0;
                         changed = true;
                 }
         if (changed)
@@ -221,20 +217,20 @@ json_t *history_records(const History *history) {
 static void load(History *history, const char *name) {
         _cleanup_json_ json_t *record = NULL;
         _cleanup_free_ char *text = NULL;
+        FilePath path = file_path("%s/%s", history->directory, name);
         int64_t id = id_of_file(name);
-        char path[PATH_MAX];
 
         if (id == 0)
                 return;
         history->last_id = MAX(history->last_id, id);
 
-        if (TEXT_FORMAT(path, "%s/%s", history->directory, name) >= 0 &&
-            file_read(path, RECORD_BYTES_MAX, &text, NULL) >= 0)
+        if (file_read(path.text, RECORD_BYTES_MAX, &text, NULL) >= 0)
                 record = json_loads(text, 0, NULL);
         if (json_get_integer(record, "version") == DECISION_RECORD_VERSION)
                 append(history, (Entry){ .id = id, .text = TAKE_PTR(text), .saved = true });
         else
-                log_warning("Ignoring %s, which is not a decision record that this release can read.", path);
+                log_warning("Ignoring %s, which is not a decision record that this release can read.",
+                            path.text);
 }
 
 History *history_new(sd_event *event, const char *directory) {

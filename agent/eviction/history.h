@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The last decision records. They are served from memory, and saved as the disk allows. */
+/* The latest decision records. They are served from memory, and saved on a helper thread. */
 #pragma once
 
 #include <systemd/sd-event.h>
@@ -10,7 +10,7 @@
 
 typedef struct History History;
 
-/* Loads what the directory holds. Its name must outlive the history. NULL when out of memory. */
+/* Loads the records in the directory. The string must outlive the history. NULL when out of memory. */
 History *history_new(sd_event *event, const char *directory);
 History *history_free(History *history);
 
@@ -21,12 +21,12 @@ int64_t history_add(History *history, json_t *record);
 /* Takes over the "holders" of a record that were found after it was added, and logs them. */
 void history_add_holders(History *history, int64_t id, json_t *holders);
 
-/* For a status: the "decision", its "holders" and their "text", from the last record that has holders and
- * whose shortage goes on. NULL if there is none. */
+/* For "keelctl status": the "decision", "holders" and "text" of the last record that has holders and whose
+ * shortage has not ended. NULL if there is none. */
 json_t *history_held_by(const History *history, Pressure pressure);
 
-/* Says how long relief took in each record of this pressure that was still waiting for it. A monotonic time.
- */
+/* Records that a shortage ended at this monotonic time: sets "reliefUsec" in each earlier record of this
+ * node condition that lacks it. */
 void history_note_relief(History *history, Pressure pressure, usec_t when);
 
 /* Newest first. NULL when out of memory. */

@@ -39,28 +39,24 @@ json_t *holders_to_json(const Holders *holders) {
 }
 
 static int64_t unit_usage(const CgroupPath *unit, bool of_memory) {
-        char path[PATH_MAX];
         int64_t tasks = 0;
 
         if (of_memory) {
                 MemoryUse use = cgroup_memory_use(unit);
 
-                return use.unreclaimable_bytes + slab_in_doubt(use.slab_bytes, use.cache_bytes);
+                return use.unreclaimable_bytes + slab_maybe_pinned(use.slab_bytes, use.cache_bytes);
         }
-        (void) TEXT_FORMAT(path, CGROUP_MOUNT "%s/pids.current", unit->text);
-        (void) file_read_int64(path, &tasks);
+        (void) file_read_int64(FILE_PATH(CGROUP_MOUNT "%s/pids.current", unit->text), &tasks);
         return tasks;
 }
 
-/* Each cgroup outside the pod tree that is in a slice or at the top, and is not a slice itself. */
+/* Adds each cgroup outside the pod tree that is directly in a slice or at the root, and is not a slice
+ * itself. */
 static void add_units(Holders *holders, const CgroupPath *slice, const CgroupPath *tree, bool of_memory) {
-        _cleanup_(closedirp) DIR *directory = NULL;
+        _cleanup_(closedirp) DIR *directory = opendir(FILE_PATH(CGROUP_MOUNT "%s", slice->text));
         const struct dirent *entry;
-        char path[PATH_MAX];
         CgroupPath child;
 
-        (void) TEXT_FORMAT(path, CGROUP_MOUNT "%s", slice->text);
-        directory = opendir(path);
         while (directory && (entry = readdir(directory))) {
                 if (entry->d_type != DT_DIR || entry->d_name[0] == '.' ||
                     TEXT_FORMAT(child.text, "%s/%s", slice->text, entry->d_name) < 0 ||

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Names what holds a resource that no eviction can free enough of. */
+/* Finds what holds most of a resource, for the record of a shortage that no eviction can end. */
 #pragma once
 
 #include "base/json.h"
@@ -13,7 +13,7 @@ typedef struct Holder {
         int64_t amount;
 } Holder;
 
-/* The largest so far, largest first. Zeroed, there are none. */
+/* The largest holders so far, largest first. A zeroed one is empty. */
 typedef struct Holders {
         Holder items[HOLDERS_MAX];
         size_t count;
@@ -21,9 +21,9 @@ typedef struct Holders {
 
 void holders_add(Holders *holders, const char *kind, const char *name, int64_t amount);
 
-/* A record's "holders", without those that are small beside the first. NULL when out of memory. */
+/* A record's "holders", without those below a tenth of the largest. NULL when out of memory. */
 json_t *holders_to_json(const Holders *holders);
 
-/* The same, for the record of a shortage of memory or of process ids. It reads only the kernel's counters.
- */
+/* Finds the "holders" for the record of a shortage of memory or PIDs. Reads only the kernel's counters, so
+ * it does not block. */
 json_t *holders_find(const json_t *record, const CgroupPath *tree);

@@ -5,41 +5,42 @@
 
 #include "eviction/shortage.h"
 
-/* The threshold that the amounts below scale with. 0 if there is none. */
-static inline int64_t pinned_scale(const Levels *levels) {
-        return levels->hard ?: levels->soft;
+/* The threshold in proportion to which pinned memory is judged significant. 0 if there is none. */
+static inline int64_t pinned_scale(const Levels *thresholds) {
+        return thresholds->hard ?: thresholds->soft;
 }
 
-/* The part of a cgroup's reclaimable slab that may be pinned. Page cache has an index, buffer heads and
- * inodes, which go with it. */
-int64_t slab_in_doubt(int64_t slab_bytes, int64_t cache_bytes);
+/* The part of a cgroup's reclaimable slab that may be pinned. The rest is assumed to be the page cache's
+ * index, buffer heads and inodes, which are reclaimed with the cache. */
+int64_t slab_maybe_pinned(int64_t slab_bytes, int64_t cache_bytes);
 
-/* No counter tells pinned slab from cached slab. A test does: the kernel is asked to reclaim a pod's memory,
- * and what stays is pinned. That costs the pod its page cache, so it waits until little of that is left. */
-typedef struct SlabFacts {
+/* No counter tells pinned slab from cached slab. So keelet tests: it asks the kernel to reclaim a pod's
+ * memory, and what stays is pinned. That costs the pod its page cache, so the test waits until little cache
+ * is left. These are the inputs for deciding when to test. */
+typedef struct SlabTestInputs {
         usec_t now;
         int64_t headroom_bytes; /* the lesser of the tree's and the node's, without any of the pods' slab */
         int64_t growth_rate;
-        int64_t doubtful_bytes, pinned_bytes; /* of all pods; the first does not include the second */
-} SlabFacts;
+        int64_t untested_bytes, pinned_bytes; /* of all pods; untested_bytes excludes pinned_bytes */
+} SlabTestInputs;
 
 /* How long a pod's pinned slab is believed without another test. */
 #define SLAB_TEST_LIFE_USEC (10 * USEC_PER_SEC)
 
-/* last holds the facts after the last test, and is zeroed before the first. */
-bool slab_test_is_due(SlabFacts *last, const SlabFacts *facts, const Levels *levels);
+/* *last holds the inputs just after the last test, and is zeroed before the first. */
+bool slab_test_is_due(SlabTestInputs *last, const SlabTestInputs *inputs, const Levels *thresholds);
 
 /* Zeroed, nothing is being written back. */
 typedef struct Writeback {
         usec_t since;          /* when the dirty pages last fell, or their writeback began */
-        int64_t highest_bytes; /* since then */
+        int64_t highest_bytes; /* the most dirty pages since then */
         bool is_stuck;
 } Writeback;
 
-/* Takes in a reading, in which dirty_bytes includes writeback_bytes. Returns how much of the headroom is
- * not there, because it waits for a disk that makes no progress. */
+/* Records a reading, in which dirty_bytes includes writeback_bytes. Returns how much memory is not really
+ * available, because it waits for a disk that makes no progress. */
 int64_t writeback_update(Writeback *writeback, int64_t dirty_bytes, int64_t writeback_bytes,
-                         const Levels *levels, usec_t now);
+                         const Levels *thresholds, usec_t now);
 
-/* When another reading would tell whether it is stuck, or USEC_INFINITY. */
-usec_t writeback_next_look(const Writeback *writeback);
+/* When another reading would tell whether writeback is stuck, or USEC_INFINITY. */
+usec_t writeback_next_check(const Writeback *writeback);

@@ -126,11 +126,12 @@ const char *rank_key_reason(RankKey key, Order order) {
         return key_words[key].reason;
 }
 
-const Candidate *ranking_grower(const Candidate *candidates, size_t count) {
-        const Candidate *grower = NULL;
+const Candidate *ranking_fastest_growing(const Candidate *candidates, size_t count) {
+        const Candidate *fastest_growing = NULL;
 
         for (size_t i = 0; i < count; i++)
-                if (candidates[i].growing && (!grower || candidates[i].growth_bytes > grower->growth_bytes))
-                        grower = &candidates[i];
-        return grower;
+                if (candidates[i].growing &&
+                    (!fastest_growing || candidates[i].growth_bytes > fastest_growing->growth_bytes))
+                        fastest_growing = &candidates[i];
+        return fastest_growing;
 }

@@ -1,36 +1,37 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Who is evicted first. Nothing here allocates. */
+/* Ranks pods for eviction. Nothing here allocates. */
 #pragma once
 
 #include "api/pod/spec.h"
 #include "eviction/thrashing.h"
 
+/* A pod as the ranking sees it. */
 typedef struct Candidate {
-        int64_t id; /* the caller's; also settles ties, higher first */
+        int64_t id; /* chosen by the caller; in a tie, the higher id is evicted first */
         int64_t priority;
         int64_t request; /* with overhead */
         int64_t usage;   /* in the signal's unit; of memory, what cannot be reclaimed */
 
         /* For memory only. */
         int64_t growth_bytes, charged_bytes;
-        int64_t working_set_bytes, kubelet_request_bytes; /* as the kubelet reckons them */
+        int64_t working_set_bytes, kubelet_request_bytes; /* as the kubelet computes them */
         Thrashing thrashing;
 
-        int64_t growth_rate; /* of its usage, a second */
-        int64_t rise;        /* of its usage, since the shortage began */
-        int64_t limit;       /* that its usage cannot pass; 0 for none */
-        int64_t retained;    /* the part of its usage that may outlast it */
+        int64_t growth_rate; /* of the usage, per second */
+        int64_t rise;        /* of the usage, since the shortage began */
+        int64_t limit;       /* the usage cannot exceed this; 0 for none */
+        int64_t retained;    /* the part of the usage that may outlast the pod */
 
-        bool growing; /* set by ranking_sort(): it has a real share in the growth of all pods */
+        bool growing; /* set by ranking_sort(): the pod's growth is significant beside the fastest pod's */
 
         /* Set by decide(). */
-        bool suffering, victim;
-        bool needed; /* to end the shortage; for disks and process ids, only the first such pod is a victim
-                      */
-        bool spared; /* its turn came, but evicting it would not help */
+        bool squeezed, victim;
+        /* The pod must go to end the shortage. For disks and PIDs, only the first such pod is a victim. */
+        bool needed;
+        bool spared; /* the pod ranked high enough, but evicting it would not help */
 } Candidate;
 
-/* What usage means, and which keys apply. */
+/* Selects which usage is compared, and which keys apply. */
 typedef enum Order {
         ORDER_EXHAUSTION,
         ORDER_SQUEEZE, /* page cache counts */
@@ -58,15 +59,15 @@ int64_t pod_kubelet_request(const PodSpec *spec, const char *resource);
 
 bool candidate_is_exempt(const Candidate *candidate);
 
-/* First to go first; exempt pods come last. */
+/* Sorts the pod to evict first to the front. Exempt pods come last. */
 void ranking_sort(Candidate *candidates, size_t count, Order order);
 
 /* The first key on which two sorted candidates differ. */
 RankKey ranking_deciding_key(const Candidate *a, const Candidate *b, Order order);
 
-/* One word for programs, and a phrase that completes "it goes before the next pod because". */
+/* A key's name in JSON, and a phrase that completes "it goes before the next pod because". */
 const char *rank_key_name(RankKey key);
 const char *rank_key_reason(RankKey key, Order order);
 
-/* The candidate that grows most, exempt or not, or NULL if none grows. */
-const Candidate *ranking_grower(const Candidate *candidates, size_t count);
+/* The candidate that grows fastest, exempt or not, or NULL if none grows. */
+const Candidate *ranking_fastest_growing(const Candidate *candidates, size_t count);

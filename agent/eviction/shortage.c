@@ -4,7 +4,7 @@
 /* Over less time than this, a rate mostly shows how the kernel batches its charges. */
 #define RATE_WINDOW_USEC (10 * USEC_PER_MSEC)
 
-/* The last stretch before a level is covered in one step. */
+/* Within this distance of a threshold, one budget spans all of it. */
 #define BUDGET_LAST_BYTES MIB
 /* What was read as reclaimable may be locked or pinned, so no reading stays true for long. */
 #define BUDGET_MAX_BYTES (128 * MIB)
@@ -25,106 +25,111 @@ const char *const scope_names[] = { "pods", "node", NULL };
 const char *const shortage_kind_names[] = { "none", "limit", "squeeze", "soft", "exhaustion", NULL };
 
 Levels signal_levels(const SignalConfig *config, int64_t capacity) {
-        Levels levels = {
+        Levels thresholds = {
                 .hard = threshold_amount(&config->hard, capacity),
                 .soft = threshold_amount(&config->soft, capacity),
                 .minimum_reclaim = threshold_amount(&config->minimum_reclaim, capacity),
                 .soft_grace = config->soft_grace,
         };
 
-        if (levels.soft_grace == 0) {
-                levels.hard = MAX(levels.hard, levels.soft);
-                levels.soft = 0;
+        if (thresholds.soft_grace == 0) {
+                thresholds.hard = MAX(thresholds.hard, thresholds.soft);
+                thresholds.soft = 0;
         }
-        return levels;
+        return thresholds;
 }
 
-static bool is_met(const Gauge *gauge, const Levels *levels, int64_t threshold, bool was_acted_on) {
-        return threshold > 0 && gauge->available < threshold + (was_acted_on ? levels->minimum_reclaim : 0);
+static bool is_met(const Gauge *observed, const Levels *thresholds, int64_t threshold, bool was_acted_on) {
+        return threshold > 0 &&
+               observed->available < threshold + (was_acted_on ? thresholds->minimum_reclaim : 0);
 }
 
-Breach gauge_breach(const Gauge *gauge, const Levels *levels, usec_t now) {
-        Breach breach = { .hard = is_met(gauge, levels, levels->hard, gauge->before.hard) };
+ThresholdsMet scope_thresholds_met(const Gauge *observed, const Levels *thresholds, usec_t now) {
+        ThresholdsMet met = { .hard = is_met(observed, thresholds, thresholds->hard,
+                                             observed->before.hard) };
 
-        if (is_met(gauge, levels, levels->soft, gauge->before.soft_due)) {
-                breach.soft_since = gauge->before.soft_since ?: now;
-                breach.soft_due = now - breach.soft_since >= levels->soft_grace;
+        if (is_met(observed, thresholds, thresholds->soft, observed->before.soft_due)) {
+                met.soft_since = observed->before.soft_since ?: now;
+                met.soft_due = now - met.soft_since >= thresholds->soft_grace;
         }
-        return breach;
+        return met;
 }
 
-void gauge_update(Gauge *gauge, RateAnchor *anchor, int64_t available, usec_t now) {
+void scope_observation_update(Gauge *observed, RateAnchor *anchor, int64_t available, usec_t now) {
         usec_t elapsed = now - anchor->time;
 
-        gauge->available = available;
+        observed->available = available;
         if (anchor->time > 0 && elapsed < RATE_WINDOW_USEC)
                 return;
 
         if (anchor->time > 0)
-                gauge->fall_rate = rate_of(anchor->available - available - anchor->noise, elapsed);
+                observed->fall_rate = rate_of(anchor->available - available - anchor->noise, elapsed);
         *anchor = (RateAnchor){ now, available, anchor->noise };
 }
 
-static int64_t lost_within(const Gauge *gauge, usec_t time) {
-        return (int64_t) ((double) gauge->fall_rate * (double) time / USEC_PER_SEC);
+static int64_t lost_within(const Gauge *observed, usec_t time) {
+        return (int64_t) ((double) observed->fall_rate * (double) time / USEC_PER_SEC);
 }
 
-static int64_t exhaustion_level(const Gauge *gauge, const Levels *levels, usec_t kill_time) {
-        return levels->hard > 0 ? MAX(levels->hard, lost_within(gauge, kill_time)) : 0;
+static int64_t exhaustion_level(const Gauge *observed, const Levels *thresholds, usec_t kill_time) {
+        return thresholds->hard > 0 ? MAX(thresholds->hard, lost_within(observed, kill_time)) : 0;
 }
 
-/* Half the threshold is the victim's to use up, less if the rest would not cover a kill twice over. */
-static int64_t critical_level(const Gauge *gauge, const Levels *levels, usec_t kill_time) {
-        return levels->hard > 0 ? MAX(levels->hard / 2, lost_within(gauge, 2 * kill_time)) : 0;
+/* A victim may use up half the hard threshold, or less if the rest would not last for twice the kill
+ * time. */
+static int64_t critical_level(const Gauge *observed, const Levels *thresholds, usec_t kill_time) {
+        return thresholds->hard > 0 ? MAX(thresholds->hard / 2, lost_within(observed, 2 * kill_time)) : 0;
 }
 
-Shortage gauge_shortage(const Gauge *gauge, const Levels *levels, usec_t now, usec_t kill_time) {
-        Breach breach = gauge_breach(gauge, levels, now);
-        int64_t level = exhaustion_level(gauge, levels, kill_time);
-        int64_t headroom = gauge->available - gauge->above_limit;
+Shortage scope_shortage(const Gauge *observed, const Levels *thresholds, usec_t now, usec_t kill_time) {
+        ThresholdsMet met = scope_thresholds_met(observed, thresholds, now);
+        int64_t level = exhaustion_level(observed, thresholds, kill_time);
+        int64_t headroom = observed->available - observed->above_limit;
 
-        if (breach.hard)
-                level = MAX(level, levels->hard + levels->minimum_reclaim);
-        if (level > 0 && gauge->available < level)
+        if (met.hard)
+                level = MAX(level, thresholds->hard + thresholds->minimum_reclaim);
+        if (level > 0 && observed->available < level)
                 return (Shortage){
                         .kind = SHORTAGE_EXHAUSTION,
-                        .threshold = levels->hard,
+                        .threshold = thresholds->hard,
                         .deficit = level - headroom,
-                        .critical = headroom + gauge->limit_lag < critical_level(gauge, levels, kill_time),
+                        .critical = headroom + observed->limit_lag <
+                                    critical_level(observed, thresholds, kill_time),
                 };
-        if (breach.soft_due)
+        if (met.soft_due)
                 return (Shortage){
                         .kind = SHORTAGE_SOFT,
-                        .threshold = levels->soft,
-                        .deficit = levels->soft + levels->minimum_reclaim - headroom,
+                        .threshold = thresholds->soft,
+                        .deficit = thresholds->soft + thresholds->minimum_reclaim - headroom,
                 };
         return (Shortage){};
 }
 
-int64_t gauge_budget(const Gauge *gauge, const Levels *levels, usec_t kill_time) {
-        int64_t exhaustion = exhaustion_level(gauge, levels, kill_time);
-        int64_t next = gauge->available < exhaustion ? critical_level(gauge, levels, kill_time) : exhaustion;
+int64_t scope_charge_budget(const Gauge *observed, const Levels *thresholds, usec_t kill_time) {
+        int64_t exhaustion = exhaustion_level(observed, thresholds, kill_time);
+        int64_t next = observed->available < exhaustion ? critical_level(observed, thresholds, kill_time)
+                                                        : exhaustion;
         int64_t distance;
 
-        if (gauge->available >= levels->soft)
-                next = MAX(next, levels->soft);
+        if (observed->available >= thresholds->soft)
+                next = MAX(next, thresholds->soft);
         if (next == 0)
                 return BUDGET_MAX_BYTES;
 
-        distance = gauge->available - next;
+        distance = observed->available - next;
         if (distance < 0)
                 return BUDGET_LAST_BYTES;
 
-        /* Half the distance: the looks come closer together as the level nears, so the rate and each pod's
-         * growth are fresh when they matter. */
+        /* Half the distance, so that the checks come closer together as the threshold nears. The rate and
+         * each pod's growth are then fresh when they matter. */
         return distance <= BUDGET_LAST_BYTES ? distance + 1 : MIN(distance / 2, BUDGET_MAX_BYTES);
 }
 
-usec_t gauge_poll_interval(const Gauge *gauge, const Levels *levels) {
-        int64_t distance = gauge->available - levels->hard / 2;
-        double seconds = (double) distance / (double) MAX(POLL_ASSUMED_RATE, 2 * gauge->fall_rate);
+usec_t scope_poll_interval(const Gauge *observed, const Levels *thresholds) {
+        int64_t distance = observed->available - thresholds->hard / 2;
+        double seconds = (double) distance / (double) MAX(POLL_ASSUMED_RATE, 2 * observed->fall_rate);
 
-        if (levels->hard == 0)
+        if (thresholds->hard == 0)
                 return POLL_MAX_USEC;
         return CLAMP((usec_t) (seconds * USEC_PER_SEC), POLL_MIN_USEC, POLL_MAX_USEC);
 }
@@ -136,7 +141,7 @@ usec_t kill_time_update(usec_t estimate, usec_t measured) {
 usec_t eviction_grace(Signal signal, ShortageKind kind, usec_t own_grace, const EvictionConfig *config) {
         usec_t most = config->max_pod_grace_seconds * USEC_PER_SEC;
 
-        /* Memory is watched closely enough to let the headroom end the grace. */
+        /* Memory is watched closely enough to cut the grace period short when it becomes critical. */
         if (kind == SHORTAGE_EXHAUSTION && signal == SIGNAL_MEMORY)
                 return own_grace;
         if (kind != SHORTAGE_SOFT && kind != SHORTAGE_SQUEEZE)

@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* When a resource is short, how long a victim may take, and how soon to look again. Amounts are in the
- * signal's own unit: bytes, inodes or processes. */
+/* Compares an observation with the eviction thresholds: whether a resource is short, how long a victim may
+ * take to stop, and how soon to check again. Amounts are in the signal's unit: bytes, inodes or
+ * processes. */
 #pragma once
 
 #include "config/eviction.h"
 
-/* What can run out. Only memory has the first. */
+/* Where a resource can run out: in the pod tree (the kubepods cgroup) or on the whole node. Only memory has
+ * a pod tree scope. */
 typedef enum Scope {
         SCOPE_POD_TREE,
         SCOPE_NODE,
@@ -13,7 +15,7 @@ typedef enum Scope {
 } Scope;
 extern const char *const scope_names[];
 
-/* A signal's settings as amounts. A threshold of 0 is off. */
+/* A signal's thresholds as absolute amounts. A threshold of 0 is off. */
 typedef struct Levels {
         int64_t hard, soft, minimum_reclaim;
         usec_t soft_grace;
@@ -22,53 +24,54 @@ typedef struct Levels {
 Levels signal_levels(const SignalConfig *config, int64_t capacity);
 
 /* Which thresholds are met. Zeroed, none is. */
-typedef struct Breach {
+typedef struct ThresholdsMet {
         usec_t soft_since; /* monotonic; 0 while the soft threshold is not met */
-        bool soft_due;     /* and it has been for all of its grace period */
+        bool soft_due;     /* the soft threshold has been met for all of its grace period */
         bool hard;
-} Breach;
+} ThresholdsMet;
 
-/* One reading of one scope. */
+/* One observation of one signal in one scope. */
 typedef struct Gauge {
-        int64_t available; /* to the hard limit; for memory, what the kernel can reclaim counts */
-        int64_t fall_rate; /* a second; never negative */
-        Breach before;     /* gauge_breach() of the reading before */
+        int64_t available;    /* for memory, this includes what the kernel can reclaim */
+        int64_t fall_rate;    /* per second; never negative */
+        ThresholdsMet before; /* what the previous observation met */
 
-        /* For a pod tree that is getting a lower limit. "available" is measured to that one. */
-        int64_t above_limit; /* how far the usage exceeds it */
+        /* For a pod tree whose limit is being lowered. "available" is measured to the new limit. */
+        int64_t above_limit; /* how far the usage exceeds the new limit */
         int64_t limit_lag;   /* how much higher the limit in the kernel still is */
 } Gauge;
 
 /* A threshold that is acted on stays met until the minimum reclaim is free on top of it. */
-Breach gauge_breach(const Gauge *gauge, const Levels *levels, usec_t now);
+ThresholdsMet scope_thresholds_met(const Gauge *observed, const Levels *thresholds, usec_t now);
 
-/* Whether the node's condition should hold, which it does from the start of a soft grace period. */
-static inline bool breach_is_pressure(Breach breach) {
-        return breach.hard || breach.soft_since > 0;
+/* Whether the node's pressure condition should be true. It is from the start of a soft threshold's grace
+ * period. */
+static inline bool is_under_pressure(ThresholdsMet met) {
+        return met.hard || met.soft_since > 0;
 }
 
 /* The sample that the next rate is measured from. Zeroed, there is none. */
 typedef struct RateAnchor {
         usec_t time;
         int64_t available;
-        int64_t noise; /* by how much two readings may differ with no change; the owner's to set */
+        int64_t noise; /* how much two readings may differ without a real change; set by the owner */
 } RateAnchor;
 
-/* A second's part of a change, and 0 for a fall. */
+/* A change per second, or 0 for a negative change. */
 static inline int64_t rate_of(int64_t change, usec_t elapsed) {
         return change > 0 && elapsed > 0 ? (int64_t) ((double) change * USEC_PER_SEC / (double) elapsed) : 0;
 }
 
-/* Takes in a reading and brings the rate up to date. */
-void gauge_update(Gauge *gauge, RateAnchor *anchor, int64_t available, usec_t now);
+/* Records a reading and updates the fall rate. */
+void scope_observation_update(Gauge *observed, RateAnchor *anchor, int64_t available, usec_t now);
 
 /* Least urgent first. */
 typedef enum ShortageKind {
         SHORTAGE_NONE,
-        SHORTAGE_LIMIT,
-        SHORTAGE_SQUEEZE,
-        SHORTAGE_SOFT,
-        SHORTAGE_EXHAUSTION,
+        SHORTAGE_LIMIT,      /* a pod exceeds its own storage limit */
+        SHORTAGE_SQUEEZE,    /* see eviction/thrashing.h */
+        SHORTAGE_SOFT,       /* a soft threshold has been met for its grace period */
+        SHORTAGE_EXHAUSTION, /* a hard threshold is met, or is about to be */
 } ShortageKind;
 extern const char *const shortage_kind_names[];
 
@@ -76,24 +79,24 @@ typedef struct Shortage {
         ShortageKind kind;
         Scope scope;
         int64_t threshold;
-        int64_t deficit; /* how much must be freed */
-        bool critical;   /* there is no room left for a victim to stop by itself */
+        int64_t deficit; /* how much must be freed to end the shortage */
+        bool critical;   /* too little is left to let a victim stop gracefully */
 } Shortage;
 
 /* Below, kill_time is how long a kill takes until memory starts to come back. */
 
-/* Above the hard threshold there is exhaustion only if the hard limit would be reached before a kill could
- * help. The scope is the caller's to set. */
-Shortage gauge_shortage(const Gauge *gauge, const Levels *levels, usec_t now, usec_t kill_time);
+/* While more than the hard threshold is available, there is exhaustion only if the resource would run out
+ * before a kill could help. The caller sets the result's scope. */
+Shortage scope_shortage(const Gauge *observed, const Levels *thresholds, usec_t now, usec_t kill_time);
 
-/* How many bytes may be charged before that answer could change. */
-int64_t gauge_budget(const Gauge *gauge, const Levels *levels, usec_t kill_time);
+/* How many bytes may be charged before the result of scope_shortage() could change. */
+int64_t scope_charge_budget(const Gauge *observed, const Levels *thresholds, usec_t kill_time);
 
-/* For a sensor that cannot count charges: how long it may sleep. */
-usec_t gauge_poll_interval(const Gauge *gauge, const Levels *levels);
+/* How long a sensor that cannot count charges may sleep. */
+usec_t scope_poll_interval(const Gauge *observed, const Levels *thresholds);
 
 #define KILL_TIME_INITIAL (25 * USEC_PER_MSEC)
 usec_t kill_time_update(usec_t estimate, usec_t measured);
 
-/* The most that a victim is given to stop by itself. */
+/* A victim's grace period. own_grace is the pod's terminationGracePeriodSeconds. */
 usec_t eviction_grace(Signal signal, ShortageKind kind, usec_t own_grace, const EvictionConfig *config);

@@ -8,13 +8,13 @@
 #define TURNOVER_USEC USEC_PER_MINUTE
 
 #define CALM_USEC (5 * USEC_PER_SEC)
-#define SUFFERING_USEC (5 * USEC_PER_SEC)
+#define SQUEEZE_MIN_USEC (5 * USEC_PER_SEC)
 
-/* The system's services must also be held up, for a hundredth of the time. */
+/* The system's services must also be stalled, for a hundredth of the time. */
 #define STALL_SHARE_SYSTEM 100
 
 /* Without a count of distinct pages, a pod must have read back this many times its request. */
-#define BLIND_REPEATS 3
+#define REPEATS_WITHOUT_SKETCH 3
 
 static bool window_counts(const ThrashingWindow *window) {
         double seconds = (double) window->elapsed / USEC_PER_SEC,
@@ -43,7 +43,7 @@ void thrashing_update(Thrashing *thrashing, const ThrashingWindow *window, doubl
 }
 
 static bool is_lasting(const Thrashing *thrashing) {
-        return thrashing->calm == 0 && thrashing->duration >= SUFFERING_USEC;
+        return thrashing->calm == 0 && thrashing->duration >= SQUEEZE_MIN_USEC;
 }
 
 /* A file that is read once comes back once, however large it is. A working set comes back again. */
@@ -52,29 +52,30 @@ static bool repeats(const Thrashing *thrashing) {
 }
 
 /* The count of distinct pages may be off by a sixteenth, and thrashing means that something is missing. */
-static int64_t shortfall(int64_t wanted_bytes, Holding holding) {
-        return MAX(wanted_bytes - holding.charged_bytes, wanted_bytes / 16);
+static int64_t shortfall(int64_t wanted_bytes, ChargedMemory memory) {
+        return MAX(wanted_bytes - memory.charged_bytes, wanted_bytes / 16);
 }
 
-int64_t thrashing_pod_shortfall(const Thrashing *thrashing, Holding holding, int64_t request_bytes) {
-        int64_t wanted = holding.unreclaimable_bytes + thrashing->distinct_bytes;
+int64_t thrashing_pod_shortfall(const Thrashing *thrashing, ChargedMemory memory, int64_t request_bytes) {
+        int64_t wanted = memory.unreclaimable_bytes + thrashing->distinct_bytes;
 
-        if (!is_lasting(thrashing) || holding.charged_bytes >= request_bytes)
+        if (!is_lasting(thrashing) || memory.charged_bytes >= request_bytes)
                 return 0;
         if (thrashing->distinct_bytes == 0)
-                return thrashing->refaulted_bytes / BLIND_REPEATS >= request_bytes
-                               ? shortfall(request_bytes, holding)
+                return thrashing->refaulted_bytes / REPEATS_WITHOUT_SKETCH >= request_bytes
+                               ? shortfall(request_bytes, memory)
                                : 0;
 
-        /* One that would thrash with all of its request has a case only if it has less than half. */
+        /* A pod that would thrash even with all of its request counts as squeezed only if it has less than
+         * half of that. */
         if (!repeats(thrashing) ||
-            (wanted - wanted / 8 > request_bytes && holding.charged_bytes >= request_bytes / 2))
+            (wanted - wanted / 8 > request_bytes && memory.charged_bytes >= request_bytes / 2))
                 return 0;
-        return shortfall(MIN(wanted, request_bytes), holding);
+        return shortfall(MIN(wanted, request_bytes), memory);
 }
 
-int64_t thrashing_system_shortfall(const Thrashing *thrashing, Holding holding) {
-        int64_t cache_bytes = holding.charged_bytes - holding.unreclaimable_bytes;
+int64_t thrashing_system_shortfall(const Thrashing *thrashing, ChargedMemory memory) {
+        int64_t cache_bytes = memory.charged_bytes - memory.unreclaimable_bytes;
 
         if (!is_lasting(thrashing) || thrashing->stall * STALL_SHARE_SYSTEM < thrashing->duration)
                 return 0;
@@ -83,13 +84,12 @@ int64_t thrashing_system_shortfall(const Thrashing *thrashing, Holding holding) 
                                ? MAX(cache_bytes,
                                      thrashing->refaulted_bytes / (thrashing->duration / USEC_PER_SEC))
                                : 0;
-        return repeats(thrashing)
-                       ? shortfall(holding.unreclaimable_bytes + thrashing->distinct_bytes, holding)
-                       : 0;
+        return repeats(thrashing) ? shortfall(memory.unreclaimable_bytes + thrashing->distinct_bytes, memory)
+                                  : 0;
 }
 
-/* Flajolet's estimate. It reads too high for less than a few items a register, far below what matters here.
- */
+/* Flajolet's estimate. It is too high below a few items per register, which is far less than matters
+ * here. */
 double sketch_estimate(const uint8_t *registers, size_t count) {
         double sum = 0, m = (double) count;
 

@@ -5,8 +5,8 @@
 #include <linux/types.h>
 
 /* The sensor adds every memory charge to a scope's count, and wakes the agent once when the count reaches
- * wake_at_pages. The count only rises, so the agent can note it, read the real figures, and set the next
- * mark from the noted value without losing the charges made in between. */
+ * wake_at_pages. The count only rises. The agent can therefore save it, read the real usage, and set
+ * wake_at_pages from the saved value without losing the charges made in between. */
 struct charge_budget {
         __u64 charged_pages;
         __u64 wake_at_pages;
@@ -19,7 +19,8 @@ enum {
         BUDGET_COUNT,
 };
 
-/* Whose limit was hit. The first two are the pod's own business; the last two are shared. */
+/* The limit that caused reclaim or an OOM kill. A container's or a pod's limit affects only that pod. The
+ * pod tree (the kubepods cgroup) and the machine are shared by all pods. */
 typedef enum Cause {
         CAUSE_CONTAINER,
         CAUSE_POD,
@@ -31,20 +32,20 @@ typedef enum Cause {
 typedef enum AccountKind {
         ACCOUNT_FREE,
         ACCOUNT_POD,
-        ACCOUNT_TREE, /* takes what no pod's account does */
+        ACCOUNT_TREE, /* counts what is in the pod tree and in no pod's account */
         ACCOUNT_SYSTEM,
 } AccountKind;
 
 #define SKETCH_REGISTERS 256
 
-/* The counts of one cgroup and all below it. The agent sets the kind and empties the sketch; the rest only
- * the sensor writes. */
+/* The counters of one cgroup and its descendants. The agent sets the kind and empties the sketch. Only the
+ * sensor writes the rest. */
 struct account {
         __u64 charged_pages, refaults;
         __u64 reclaims[CAUSE_COUNT], stall_nsec[CAUSE_COUNT], oom_kills[CAUSE_COUNT];
-        __u64 pushed_out[CAUSE_COUNT]; /* a sample of its pages that reclaim took */
-        __u64 oom_limit_pages;         /* of the last kill */
-        __u32 oom_cause, push_cause;   /* of the last kill, and of the last page taken */
+        __u64 paged_out[CAUSE_COUNT];    /* a sample of the pages that reclaim took */
+        __u64 oom_limit_pages;           /* the limit behind the last OOM kill */
+        __u32 oom_cause, page_out_cause; /* of the last OOM kill, and of the last reclaimed page */
         __u32 kind;
 
         /* A HyperLogLog of the pages that were refaulted, and how many refaults went into it. */
@@ -55,7 +56,7 @@ struct account {
 /* A task that is stalled on memory now. */
 struct stall {
         __u64 since_nsec;
-        __u64 section; /* tells the outermost section from those within it */
+        __u64 section; /* tells the outermost psi_memstall_enter() from nested ones */
         __u32 account, cause;
 };
 

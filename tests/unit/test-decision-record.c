@@ -164,7 +164,7 @@ static Candidate random_candidate(int64_t id, bool is_memory) {
 
 static Decision random_decision(Candidate *pods, size_t n_pods) {
         Decision decision = { .situation.now = USEC_PER_MINUTE, .pods = pods, .n_pods = n_pods };
-        Situation *situation = &decision.situation;
+        SignalObservation *situation = &decision.situation;
 
         situation->signal = below(2) ? SIGNAL_MEMORY : (Signal) below(SIGNAL_COUNT + 1);
         situation->kill_time = below(250 * USEC_PER_MSEC);
@@ -172,12 +172,12 @@ static Decision random_decision(Candidate *pods, size_t n_pods) {
         situation->machine_is_full = below(2);
         situation->host_growth_rate = below(4) == 0 ? amount(10) : 0;
         situation->capacity = 4 * GIB;
-        for (Gauge *gauge = situation->gauges; gauge < situation->gauges + SCOPE_COUNT; gauge++) {
-                gauge->available = amount(40);
-                gauge->fall_rate = amount(100);
-                gauge->before.hard = below(2);
-                gauge->before.soft_since = below(2) ? below(USEC_PER_MINUTE) : 0;
-                gauge->before.soft_due = gauge->before.soft_since > 0 && below(2);
+        for (Gauge *observed = situation->gauges; observed < situation->gauges + SCOPE_COUNT; observed++) {
+                observed->available = amount(40);
+                observed->fall_rate = amount(100);
+                observed->before.hard = below(2);
+                observed->before.soft_since = below(2) ? below(USEC_PER_MINUTE) : 0;
+                observed->before.soft_due = observed->before.soft_since > 0 && below(2);
         }
         situation->system = random_candidate(0, true);
         decision.rules.levels.hard = amount(12);
@@ -187,7 +187,7 @@ static Decision random_decision(Candidate *pods, size_t n_pods) {
         decision.rules.ranking = below(2);
         decision.rules.squeeze = below(3);
 
-        /* A storage limit is judged for one pod at a time, or a few. */
+        /* A storage limit is checked for one pod at a time, or a few. */
         if (situation->signal == SIGNAL_STORAGE_LIMIT)
                 decision.n_pods %= 10;
         for (size_t i = 0; i < decision.n_pods; i++)
@@ -303,7 +303,7 @@ static void damage(json_t *json, const json_t *values, int64_t few, int64_t one_
                         damage(member, values, few, one_in);
 }
 
-/* The sanitizers are the judge. The first four values are the extremes that a record may hold. */
+/* The sanitizers do the checking. The first four values are the extremes that a record may hold. */
 static void test_any_damage_is_survived(void **state) {
         _cleanup_json_ json_t *values = parse(
                 "[0, 1, 60000000, 36028797018963968, 9223372036854775807, -9223372036854775808, -1,"
@@ -313,18 +313,18 @@ static void test_any_damage_is_survived(void **state) {
         for (uint64_t trial = 1; trial <= 2000; trial++) {
                 _cleanup_json_ json_t *record = parse(version_1), *replayed = NULL;
                 Error error = {};
-                DecisionText story;
+                DecisionText text;
 
                 seed = trial;
                 damage(record, values, trial % 2 ? 4 : (int64_t) json_array_size(values),
                        trial % 2 ? 2 : 12);
-                decision_text(record, &story);
+                decision_text(record, &text);
                 (void) decision_record_concerns(record, "n", "leaker");
                 if (decision_replay(record, &(ReplaySettings){}, &replayed, &error) < 0) {
                         assert_false(isempty(error.message));
                         continue;
                 }
-                decision_text(replayed, &story);
+                decision_text(replayed, &text);
                 accepted++;
         }
         assert_in_range(accepted, 500, 1500);

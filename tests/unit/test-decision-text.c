@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What people read about a decision: its story, and the evicted pod's message. */
+/* What people read about a decision: its text, and the evicted pod's message. */
 #include "eviction/decision-text.h"
 #include "eviction/eviction.h"
 #include "helpers.h"
@@ -23,14 +23,14 @@ enum {
 #define HARD .levels.hard = 100 * MIB
 #define LOW "The node was low on resource: memory. "
 
-/* Text that is NULL is not checked, apart from grower and sufferers, which must then be empty. */
+/* Text that is NULL is not checked, apart from fastest_growing and squeezed, which must then be empty. */
 typedef struct Case {
         const char *label;
-        Situation situation;
-        Rules rules;
+        SignalObservation situation;
+        EvictionRules rules;
         size_t n_pods;
         Candidate pods[2];
-        const char *shortage, *grower, *sufferers, *outcome, *message;
+        const char *shortage, *fastest_growing, *squeezed, *outcome, *message;
 } Case;
 
 static const Case cases[] = {
@@ -41,7 +41,7 @@ static const Case cases[] = {
           { POD(HOG, 0, 50, 200, 5) },
           .shortage =
                   "Memory in the pod tree: 40Mi left, against a hard threshold of 100Mi, and falling by 500Mi a second.",
-          .grower = "n/hog grew most, to 200Mi.",
+          .fastest_growing = "n/hog grew most, to 200Mi.",
           .outcome =
                   "n/hog was evicted because no other pod was left. It was using 200Mi, and requests 50Mi." },
         { "a leak",
@@ -50,7 +50,7 @@ static const Case cases[] = {
           2,
           { POD(HOG, 0, 50, 200, 5), POD(DB, 0, 200, 1400, 0) },
           .shortage = "Memory in the pod tree: 90Mi left, against a hard threshold of 100Mi.",
-          .grower = "n/hog grew most, to 200Mi.",
+          .fastest_growing = "n/hog grew most, to 200Mi.",
           .outcome =
                   "n/hog was evicted because it is growing faster. It was using 200Mi, and requests 50Mi." },
         { "a spared grower",
@@ -59,19 +59,21 @@ static const Case cases[] = {
           2,
           { POD(HOG, 7, 50, 200, 5), POD(DB, 0, 0, 30, 0) },
           .shortage = "Memory on the node: 90Mi left, against a hard threshold of 100Mi.",
-          .grower = "n/hog grew most, to 200Mi. It was spared: with priority 7, it did not rank first." },
+          .fastest_growing =
+                  "n/hog grew most, to 200Mi. It was spared: with priority 7, it did not rank first." },
         { "a grower within its request",
           { TREE(90) },
           { HARD },
           2,
           { POD(HOG, 0, 500, 200, 5), POD(DB, 0, 0, 30, 0) },
-          .grower = "n/hog grew most, to 200Mi. It is within its request of 500Mi." },
+          .fastest_growing = "n/hog grew most, to 200Mi. It is within its request of 500Mi." },
         { "an exempt grower",
           { TREE(90) },
           { HARD },
           2,
           { POD(HOG, CRITICAL, 0, 200, 5), POD(DB, 0, 0, 30, 0) },
-          .grower = "n/hog grew most, to 200Mi. It is system-critical, and so exempt from eviction.",
+          .fastest_growing =
+                  "n/hog grew most, to 200Mi. It is system-critical, and so exempt from eviction.",
           .message = LOW "Threshold quantity: 100Mi, available: 90Mi. Pod db was using 30Mi, request is 0. "
                          "It was chosen because it is the last that is not system-critical. "
                          "The pod growing most was hog, which is exempt from eviction." },
@@ -80,7 +82,7 @@ static const Case cases[] = {
           { HARD },
           1,
           { POD(DB, 0, 0, 30, 0) },
-          .grower = "The system's services grew most, to 700Mi. They cannot be evicted.",
+          .fastest_growing = "The system's services grew most, to 700Mi. They cannot be evicted.",
           .message = LOW
           "Threshold quantity: 100Mi, available: 90Mi. Pod db was using 30Mi, request is 0. "
           "It was chosen because no other pod was left. The system's services were growing more than any pod." },
@@ -112,7 +114,7 @@ static const Case cases[] = {
           { SUFFERER, { HOG, .usage = MIB, .charged_bytes = 1300 * MIB } },
           .shortage =
                   "Memory in the pod tree: a squeeze, in which reclaim kept taking pages that were in use. About 200Mi more would end it.",
-          .sufferers = DB_SUFFERS,
+          .squeezed = DB_SUFFERS,
           .outcome =
                   "n/hog was evicted because it alone is above its request and holds enough. It was using 1300Mi, and requests 0.",
           .message = LOW
@@ -123,7 +125,7 @@ static const Case cases[] = {
           { HARD },
           1,
           { POD(HOG, 0, 0, 1300, 0) },
-          .sufferers =
+          .squeezed =
                   "The system's services read back 2000Mi in 8.0 s (the same 500Mi or so, again and again), and stalled for 2.5 s.",
           .message = LOW
           "The system's services kept losing their working set, and had read back 2000Mi in 8s. "
@@ -133,14 +135,14 @@ static const Case cases[] = {
           { HARD, .squeeze = SQUEEZE_REPORT },
           2,
           { SUFFERER, POD(HOG, 0, 0, 1300, 0) },
-          .sufferers = DB_SUFFERS,
+          .squeezed = DB_SUFFERS,
           .outcome = "Nobody was evicted, because keelet.squeeze is set to report." },
         { "nobody to blame",
           { TREE(400) },
           { HARD },
           1,
           { SUFFERER },
-          .sufferers = DB_SUFFERS,
+          .squeezed = DB_SUFFERS,
           .outcome = "Nobody was evicted: no pod that may go is above its request and holds enough." },
         { "all exempt",
           { TREE(90) },
@@ -209,19 +211,19 @@ static Decision decide_case(Case *c) {
         return decision;
 }
 
-static void test_stories(void **state) {
+static void test_decision_texts(void **state) {
         FOREACH_ITEM(c, CASES(cases)) {
                 Case copy = *c;
                 Decision decision = decide_case(&copy);
                 _cleanup_json_ json_t *record = decision_record(&decision, c->n_pods, name_of, NULL);
-                DecisionText story;
+                DecisionText text;
 
-                decision_text(record, &story);
-                expect_text(c->label, story.shortage, c->shortage ?: story.shortage);
-                expect_text(c->label, story.grower, strempty(c->grower));
-                expect_text(c->label, story.sufferers, strempty(c->sufferers));
-                expect_text(c->label, story.outcome, c->outcome ?: story.outcome);
-                expect_text(c->label, story.relief, "");
+                decision_text(record, &text);
+                expect_text(c->label, text.shortage, c->shortage ?: text.shortage);
+                expect_text(c->label, text.fastest_growing, strempty(c->fastest_growing));
+                expect_text(c->label, text.sufferers, strempty(c->squeezed));
+                expect_text(c->label, text.outcome, c->outcome ?: text.outcome);
+                expect_text(c->label, text.relief, "");
         }
 }
 
@@ -239,7 +241,7 @@ static void test_eviction_messages(void **state) {
         }
 }
 
-/* The longest message has three names: the sufferer's, the victim's and an exempt grower's. */
+/* The longest message has three names: the squeezed pod's, the victim's and an exempt growing pod's. */
 static void test_the_longest_names_fit_a_squeeze(void **state) {
         _cleanup_free_ char *name = text_repeat("", "n", 252, "z");
         Candidate pods[] = { SUFFERER, POD(2, 0, 0, 9999, 0), POD(3, CRITICAL, 0, 9999, 9) };
@@ -267,40 +269,40 @@ static void test_observed_and_relieved(void **state) {
         Case leak = cases[0];
         Decision decision = decide_case(&leak);
         _cleanup_json_ json_t *record = decision_record(&decision, 2, name_of, NULL);
-        DecisionText story;
+        DecisionText text;
 
         assert_int_equal(json_object_set_new(record, "observed", json_true()), 0);
         FOREACH_ITEM(c, CASES(times)) {
                 assert_int_equal(json_object_set_new(record, "reliefUsec", json_integer(c->usec)), 0);
-                decision_text(record, &story);
-                assert_string_equal(story.relief, c->relief);
-                assert_non_null(startswith(story.outcome, "n/hog would have been evicted because"));
+                decision_text(record, &text);
+                assert_string_equal(text.relief, c->relief);
+                assert_non_null(startswith(text.outcome, "n/hog would have been evicted because"));
         }
 }
 
-static void test_a_long_story_is_cut_short(void **state) {
+static void test_a_long_text_is_truncated(void **state) {
         _cleanup_free_ char *name = text_repeat("", "n", 253, "");
         Candidate pods[DECISION_PODS_MAX];
         Decision decision = { { TREE(0) }, { HARD }, pods, DECISION_PODS_MAX };
         _cleanup_json_ json_t *record = NULL;
-        DecisionText story;
+        DecisionText text;
 
         for (int64_t i = 0; i < DECISION_PODS_MAX; i++)
                 pods[i] = (Candidate) POD(i, 0, 0, 2, 0);
         decide(&decision);
         record = decision_record(&decision, DECISION_PODS_MAX, name_of, name);
-        decision_text(record, &story);
-        assert_int_equal(strlen(story.outcome), sizeof(story.outcome) - 1);
-        assert_string_equal(story.relief, "");
+        decision_text(record, &text);
+        assert_int_equal(strlen(text.outcome), sizeof(text.outcome) - 1);
+        assert_string_equal(text.relief, "");
 }
 
 int main(void) {
         const struct CMUnitTest tests[] = {
-                cmocka_unit_test(test_stories),
+                cmocka_unit_test(test_decision_texts),
                 cmocka_unit_test(test_eviction_messages),
                 cmocka_unit_test(test_the_longest_names_fit_a_squeeze),
                 cmocka_unit_test(test_observed_and_relieved),
-                cmocka_unit_test(test_a_long_story_is_cut_short),
+                cmocka_unit_test(test_a_long_text_is_truncated),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);

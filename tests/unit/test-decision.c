@@ -23,7 +23,7 @@ typedef struct Scenario {
         Candidate pods[8];
         const char *order;  /* victims in capitals */
         const char *reason; /* of the first victim */
-        int64_t grower, expected;
+        int64_t fastest_growing, expected;
         RankingKind ranking;
         SqueezeMode squeeze;
 } Scenario;
@@ -68,8 +68,9 @@ static void expect_scenario(const Scenario *c, ShortageKind kind) {
                 decide(&decision);
                 expect_int(c->label, decision.shortage.kind, kind);
                 expect_order(c->label, &decision, c->order, c->reason);
-                expect_int(c->label, decision_grower(&decision) ? decision_grower(&decision)->id : 0,
-                           c->grower);
+                expect_int(c->label,
+                           decision_fastest_growing(&decision) ? decision_fastest_growing(&decision)->id : 0,
+                           c->fastest_growing);
         }
 }
 
@@ -258,7 +259,7 @@ static void test_no_shortage(void **state) {
                 expect_scenario(c, SHORTAGE_NONE);
 }
 
-static void test_system_services_suffer_and_grow(void **state) {
+static void test_system_services_thrash_and_grow(void **state) {
         Candidate pods[] = { POD('a', 0, 0, 10, 0, 0), POD('b', 1, 0, 900, 0, 3) };
         Decision decision = memory_decision(400, pods, 2);
 
@@ -266,14 +267,14 @@ static void test_system_services_suffer_and_grow(void **state) {
         decision.situation.machine_is_full = true;
         decide(&decision);
         expect_order("system", &decision, "aB", ALONE);
-        assert_true(decision.situation.system.suffering && decision.shortage.scope == SCOPE_NODE);
+        assert_true(decision.situation.system.squeezed && decision.shortage.scope == SCOPE_NODE);
         assert_int_equal(decision.shortage.deficit, 50 * MIB);
-        assert_ptr_equal(decision_grower(&decision), &decision.situation.system);
+        assert_ptr_equal(decision_fastest_growing(&decision), &decision.situation.system);
 
         /* They are outside the pod tree, so they cannot be what fills it. */
         decision.situation.gauges[SCOPE_POD_TREE].available = 0;
         decide(&decision);
-        assert_int_equal(decision_grower(&decision)->id, 'b');
+        assert_int_equal(decision_fastest_growing(&decision)->id, 'b');
 }
 
 static void test_the_worse_scope_counts(void **state) {
@@ -288,13 +289,14 @@ static void test_the_worse_scope_counts(void **state) {
                 { "both", 40, 80, 60, SCOPE_POD_TREE, true },
                 { "hard before a larger soft", 150, 99, 1, SCOPE_NODE },
         };
-        const Rules rules = { .levels = { 100, 300, 0, USEC_PER_SEC } };
-        const Breach soft = { .soft_since = 1 };
+        const EvictionRules rules = { .levels = { 100, 300, 0, USEC_PER_SEC } };
+        const ThresholdsMet soft = { .soft_since = 1 };
 
         FOREACH_ITEM(c, CASES(cases)) {
-                const Situation situation = { .now = USEC_PER_MINUTE,
-                                              .gauges = { { c->tree, 0, soft }, { c->node, 0, soft } } };
-                Shortage shortage = situation_shortage(&situation, &rules);
+                const SignalObservation situation = {
+                        .now = USEC_PER_MINUTE, .gauges = { { c->tree, 0, soft }, { c->node, 0, soft } }
+                };
+                Shortage shortage = observation_shortage(&situation, &rules);
 
                 expect_int(c->label, shortage.scope, c->scope);
                 expect_int(c->label, shortage.deficit, c->deficit);
@@ -321,8 +323,8 @@ static void test_other_signals_rank_as_the_kubelet_does(void **state) {
                   { { 'a', 0, 0, 0 }, { 'b', 9, 0, 900 }, { 'c', 5, 0, 2 }, { 'd', 5, 0, 1 } },
                   "Cdba",
                   "it uses more inodes" },
-                /* The quirk: a request in bytes is taken from a count of inodes, but only in the last key.
-                 */
+                /* The quirk: a request in bytes is taken from a count of inodes, but only in the last
+                 * key. */
                 { SIGNAL_IMAGEFS_INODES,
                   { { 'a', 0, GIB, 900 }, { 'b', 0, 0, 1 }, { 'c', -1, GIB, 1 } },
                   "Cba",
@@ -389,7 +391,7 @@ static const Candidate *find(const Decision *decision, int64_t id) {
 
 static void test_excerpt_keeps_those_that_played_a_part(void **state) {
         Candidate pods[200] = {
-                POD(0, CRITICAL, 0, 500, 0, 50), /* the grower, which ranks last */
+                POD(0, CRITICAL, 0, 500, 0, 50), /* grows fastest, and ranks last */
                 SUFFERER(1, 1000),
                 POD(2, 0, 100, 1, 900, 0), /* the kubelet's first, and far down here */
         }, kept[DECISION_PODS_MAX];
@@ -401,8 +403,8 @@ static void test_excerpt_keeps_those_that_played_a_part(void **state) {
         decision_excerpt(&decision, kept, &excerpt);
 
         assert_true(excerpt.n_pods == 64 && excerpt.n_victims == 3);
-        assert_true(find(&excerpt, 1)->suffering && find(&excerpt, 2));
-        assert_int_equal(decision_grower(&excerpt)->id, 0);
+        assert_true(find(&excerpt, 1)->squeezed && find(&excerpt, 2));
+        assert_int_equal(decision_fastest_growing(&excerpt)->id, 0);
         for (int64_t i = 0; i < 61; i++)
                 assert_true(kept[i].id == 199 - i && kept[i].victim == (i < 3));
 }
@@ -432,7 +434,7 @@ int main(void) {
                 cmocka_unit_test(test_exhaustion),
                 cmocka_unit_test(test_squeeze),
                 cmocka_unit_test(test_no_shortage),
-                cmocka_unit_test(test_system_services_suffer_and_grow),
+                cmocka_unit_test(test_system_services_thrash_and_grow),
                 cmocka_unit_test(test_the_worse_scope_counts),
                 cmocka_unit_test(test_other_signals_rank_as_the_kubelet_does),
                 cmocka_unit_test(test_kubelet_request),

@@ -2,7 +2,7 @@
 #include "eviction/pinned.h"
 #include "helpers.h"
 
-static const Levels levels = { .hard = 100 * MIB };
+static const Levels thresholds = { .hard = 100 * MIB };
 
 static void test_when_slab_is_tested(void **state) {
         /* In seconds and mebibytes. The last test was at 100 s, with a headroom of 150 and 20 in doubt. */
@@ -21,18 +21,18 @@ static void test_when_slab_is_tested(void **state) {
         };
 
         FOREACH_ITEM(c, CASES(cases)) {
-                SlabFacts last = { 100 * USEC_PER_SEC, 150 * MIB, 0, 20 * MIB };
-                const SlabFacts facts = { c->seconds * USEC_PER_SEC, c->headroom * MIB, c->rate * MIB,
-                                          c->doubtful * MIB, c->pinned * MIB };
+                SlabTestInputs last = { 100 * USEC_PER_SEC, 150 * MIB, 0, 20 * MIB };
+                const SlabTestInputs inputs = { c->seconds * USEC_PER_SEC, c->headroom * MIB, c->rate * MIB,
+                                                c->doubtful * MIB, c->pinned * MIB };
 
-                expect_int(c->label, slab_test_is_due(&last, &facts, &levels), c->is_due);
-                assert_false(slab_test_is_due(&last, &facts, &(Levels){}));
+                expect_int(c->label, slab_test_is_due(&last, &inputs, &thresholds), c->is_due);
+                assert_false(slab_test_is_due(&last, &inputs, &(Levels){}));
         }
 }
 
 static void test_page_cache_explains_some_slab(void **state) {
-        assert_int_equal(slab_in_doubt(30 * MIB, GIB), 0);
-        assert_int_equal(slab_in_doubt(30 * MIB, 0), 30 * MIB);
+        assert_int_equal(slab_maybe_pinned(30 * MIB, GIB), 0);
+        assert_int_equal(slab_maybe_pinned(30 * MIB, 0), 30 * MIB);
 }
 
 static void test_dirty_pages_count_once_their_writeback_is_stuck(void **state) {
@@ -55,10 +55,10 @@ static void test_dirty_pages_count_once_their_writeback_is_stuck(void **state) {
 
         FOREACH_ITEM(row, CASES(rows)) {
                 expect_int(AT("row %td", row - rows),
-                           writeback_update(&writeback, row->dirty * MIB, row->writeback * MIB, &levels,
+                           writeback_update(&writeback, row->dirty * MIB, row->writeback * MIB, &thresholds,
                                             row->milliseconds * USEC_PER_MSEC),
                            row->stuck * MIB);
-                expect_int(AT("row %td", row - rows), writeback_next_look(&writeback) != USEC_INFINITY,
+                expect_int(AT("row %td", row - rows), writeback_next_check(&writeback) != USEC_INFINITY,
                            row->looks_again);
         }
 }

@@ -19,7 +19,7 @@ static void test_limits(void **state) {
                 const char *spec;
                 int64_t volume, layer, logs;
                 const char *message;
-                bool separate;
+                bool separate_imagefs;
         } cases[] = {
                 { ONE_CONTAINER("") VOLUME("emptyDir: {sizeLimit: 1k}"), 1000, GIB, GIB },
                 { ONE_CONTAINER("") VOLUME("emptyDir: {sizeLimit: 1k}"), 1001, 0, 0, OVER_VOLUME },
@@ -28,14 +28,14 @@ static void test_limits(void **state) {
                   OVER_VOLUME },
                 { ONE_CONTAINER(LIMIT("1k")) VOLUME("emptyDir: {}"), 400, 300, 300 },
                 { ONE_CONTAINER(LIMIT("1k")) VOLUME("emptyDir: {}"), 400, 300, 301, OVER_TOTAL("1k") },
-                { ONE_CONTAINER(LIMIT("1k")), 0, 1001, 0, OVER_TOTAL("1k"), .separate = true },
+                { ONE_CONTAINER(LIMIT("1k")), 0, 1001, 0, OVER_TOTAL("1k"), .separate_imagefs = true },
                 { ONE_CONTAINER(LIMIT("0")), 0, GIB },
                 { TWO("", LIMIT("1k")), 0, 1001, 0, OVER_TOTAL("1k") },
                 { TWO(LIMIT("1k"), LIMIT("2k")) "overhead: {ephemeral-storage: 1k}", 0, 4001, 0,
                   OVER_TOTAL("4k") },
                 { TWO(LIMIT("1k"), LIMIT("2k")), 0, 500, 501, OVER_CONTAINER },
-                { TWO(LIMIT("1k"), LIMIT("2k")), 0, 500, 501, .separate = true },
-                { TWO(LIMIT("1k"), LIMIT("2k")), 0, 0, 1001, OVER_CONTAINER, .separate = true },
+                { TWO(LIMIT("1k"), LIMIT("2k")), 0, 500, 501, .separate_imagefs = true },
+                { TWO(LIMIT("1k"), LIMIT("2k")), 0, 0, 1001, OVER_CONTAINER, .separate_imagefs = true },
                 { INIT_CONTAINERS(SIDECAR("s", LIMIT("1k"))) ONE_CONTAINER(LIMIT("2k")), 0, 1001 },
         };
 
@@ -43,19 +43,19 @@ static void test_limits(void **state) {
                 _cleanup_(pod_spec_unrefp) PodSpec *spec = pod_from_spec(c->spec);
                 ContainerDiskUsage containers[2] = { { { c->layer }, { c->logs } } };
                 const PodDiskUsage usage = { spec, containers, &(DiskUsage){ c->volume } };
-                Overrun overrun;
-                bool found = pod_disk_usage_find_overrun(&usage, c->separate, &overrun);
+                ExceededLimit exceeded;
+                bool found = pod_disk_usage_exceeds_limit(&usage, c->separate_imagefs, &exceeded);
 
                 expect_text(c->spec, spec->refusal, NULL);
-                expect_text(c->spec, found ? overrun.message : NULL, c->message);
-                assert_true(!found || (pod_has_storage_limit(spec) && overrun.usage > overrun.limit));
+                expect_text(c->spec, found ? exceeded.message : NULL, c->message);
+                assert_true(!found || (pod_has_storage_limit(spec) && exceeded.usage > exceeded.limit));
         }
 }
 
 static void test_what_counts_for_each_signal(void **state) {
         static const struct {
                 Signal signal;
-                bool separate;
+                bool separate_imagefs;
                 int64_t usage, request;
         } cases[] = {
                 { SIGNAL_NODEFS, false, 1110, 2000 },     { SIGNAL_IMAGEFS, false, 1110, 2000 },
@@ -69,7 +69,7 @@ static void test_what_counts_for_each_signal(void **state) {
                                      &(DiskUsage){ 1000, 4 }, 9 };
 
         FOREACH_ITEM(c, CASES(cases)) {
-                Candidate candidate = pod_disk_usage_candidate(&usage, c->signal, c->separate);
+                Candidate candidate = pod_disk_usage_candidate(&usage, c->signal, c->separate_imagefs);
 
                 expect_int(signal_names[c->signal], candidate.usage, c->usage);
                 expect_int(signal_names[c->signal], candidate.request, c->request);
@@ -104,13 +104,13 @@ static void test_the_kubelets_words(void **state) {
 
         FOREACH_ITEM(c, CASES(cases)) {
                 _cleanup_json_ json_t *annotations = NULL;
-                Reading reading = {};
+                SignalStatus status = {};
                 char message[512];
 
-                reading_update(&reading, c->signal, &config->eviction, GIB, c->available, 1);
+                signal_status_update(&status, c->signal, &config->eviction, GIB, c->available, 1);
                 annotations = pod_disk_usage_describe(
                         &(PodDiskUsage){ spec, containers },
-                        &(Decision){ .situation = reading.situation, .shortage = reading.shortage },
+                        &(Decision){ .situation = status.situation, .shortage = status.shortage },
                         &config->eviction, message, sizeof(message));
                 expect_text(signal_names[c->signal], message, c->message);
                 expect_json(signal_names[c->signal], annotations, c->annotations);

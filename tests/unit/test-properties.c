@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* What must hold of the policy code for any input, on seeded ones. */
 #include "cgroup/sizing.h"
-#include "eviction/selection.h"
+#include "eviction/decision.h"
 #include "helpers.h"
 #include "standalone/schedule.h"
 

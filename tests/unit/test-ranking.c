@@ -61,17 +61,17 @@ static void test_sort_from_any_order(void **state) {
         }
 }
 
-static void test_spared_grower_is_named(void **state) {
+static void test_a_spared_growing_pod_is_named(void **state) {
         Candidate pods[] = { POD(1, CRITICAL, 0, 500, 100), POD(2, 0, 0, 10, 2), POD(3, 0, 0, 200, 0) };
         Candidate still[] = { POD(1, 0, 0, 500, 0) };
 
         /* Pod 2 has no real share in the growth, so size decides. */
         ranking_sort(pods, ELEMENTSOF(pods), ORDER_EXHAUSTION);
         assert_int_equal(pods[0].id, 3);
-        assert_int_equal(ranking_grower(pods, ELEMENTSOF(pods))->id, 1);
+        assert_int_equal(ranking_fastest_growing(pods, ELEMENTSOF(pods))->id, 1);
 
         ranking_sort(still, 1, ORDER_EXHAUSTION);
-        assert_null(ranking_grower(still, 1));
+        assert_null(ranking_fastest_growing(still, 1));
 }
 
 static void test_victims_are_the_shortest_prefix(void **state) {
@@ -149,8 +149,8 @@ static void test_pod_that_filled_and_stopped_is_not_blamed(void **state) {
         assert_false(pods[1].growing);
 }
 
-/* The large pod fills in a second, and stops. Then the other leaks, and both are read at each half mebibyte.
- */
+/* The large pod fills in a second, and stops. Then the other leaks, and both are read at each half
+ * mebibyte. */
 static void test_a_leak_of_any_pace_outranks_a_pod_that_stopped(void **state) {
         static const usec_t paces[] = { USEC_PER_SEC, 10 * USEC_PER_SEC, 60 * USEC_PER_MINUTE };
 
@@ -189,7 +189,7 @@ int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(test_each_key_outranks_the_later_ones),
                 cmocka_unit_test(test_sort_from_any_order),
-                cmocka_unit_test(test_spared_grower_is_named),
+                cmocka_unit_test(test_a_spared_growing_pod_is_named),
                 cmocka_unit_test(test_victims_are_the_shortest_prefix),
                 cmocka_unit_test(test_first_sample_is_not_growth),
                 cmocka_unit_test(test_growth_fades),

@@ -24,36 +24,36 @@ static void test_thresholds_over_time(void **state) {
         _cleanup_(config_freep) Config *config = config_from_settings(
                 "evictionHard: {imagefs.available: '100'}\nevictionSoft: {imagefs.available: 50%}\n"
                 "evictionSoftGracePeriod: {imagefs.available: 20s}\nevictionMinimumReclaim: {imagefs.available: '50'}");
-        Reading readings[SIGNAL_COUNT] = {};
+        SignalStatus statuses[SIGNAL_COUNT] = {};
 
         FOREACH_ITEM(row, CASES(rows)) {
-                const Reading *worst;
+                const SignalStatus *worst;
 
-                reading_update(&readings[SIGNAL_IMAGEFS], SIGNAL_IMAGEFS, &config->eviction, 1000,
-                               row->available, row->seconds * SEC);
-                worst = readings_worst(readings, PRESSURE_DISK);
+                signal_status_update(&statuses[SIGNAL_IMAGEFS], SIGNAL_IMAGEFS, &config->eviction, 1000,
+                                     row->available, row->seconds * SEC);
+                worst = worst_signal(statuses, PRESSURE_DISK);
                 expect_int(AT("%jd s", (intmax_t) row->seconds),
                            worst ? worst->shortage.kind : SHORTAGE_NONE, row->kind);
                 expect_int(AT("%jd s", (intmax_t) row->seconds),
-                           readings_show_pressure(readings, PRESSURE_DISK), row->is_pressure);
-                assert_null(readings_worst(readings, PRESSURE_PIDS));
+                           signals_show_pressure(statuses, PRESSURE_DISK), row->is_pressure);
+                assert_null(worst_signal(statuses, PRESSURE_PIDS));
         }
 }
 
 static void test_a_hard_threshold_comes_first_and_an_unknown_signal_never(void **state) {
         EvictionConfig config = eviction_config_defaults();
-        Reading readings[SIGNAL_COUNT] = { [SIGNAL_NODEFS].shortage.kind = SHORTAGE_SOFT };
+        SignalStatus statuses[SIGNAL_COUNT] = { [SIGNAL_NODEFS].shortage.kind = SHORTAGE_SOFT };
 
-        reading_update(&readings[SIGNAL_NODEFS_INODES], SIGNAL_NODEFS_INODES, &config, 0, 0, SEC);
-        assert_ptr_equal(readings_worst(readings, PRESSURE_DISK), &readings[SIGNAL_NODEFS]);
-        reading_update(&readings[SIGNAL_IMAGEFS], SIGNAL_IMAGEFS, &config, 100, 1, SEC);
-        assert_ptr_equal(readings_worst(readings, PRESSURE_DISK), &readings[SIGNAL_IMAGEFS]);
+        signal_status_update(&statuses[SIGNAL_NODEFS_INODES], SIGNAL_NODEFS_INODES, &config, 0, 0, SEC);
+        assert_ptr_equal(worst_signal(statuses, PRESSURE_DISK), &statuses[SIGNAL_NODEFS]);
+        signal_status_update(&statuses[SIGNAL_IMAGEFS], SIGNAL_IMAGEFS, &config, 100, 1, SEC);
+        assert_ptr_equal(worst_signal(statuses, PRESSURE_DISK), &statuses[SIGNAL_IMAGEFS]);
 }
 
 typedef struct Row {
         int64_t seconds;
         ReclaimStep step;
-        ReclaimFacts facts;
+        ReclaimInputs inputs;
 } Row;
 
 #define HARD .kind = SHORTAGE_EXHAUSTION
@@ -63,16 +63,16 @@ static void play(const Row *rows, size_t count) {
         Reclaim reclaim = {};
 
         for (size_t i = 0; i < count; i++) {
-                ReclaimFacts facts = rows[i].facts;
+                ReclaimInputs inputs = rows[i].inputs;
 
-                facts.now = rows[i].seconds * SEC;
-                expect_int(AT("row %zu", i), reclaim_next(&reclaim, &facts), rows[i].step);
+                inputs.now = rows[i].seconds * SEC;
+                expect_int(AT("row %zu", i), reclaim_next(&reclaim, &inputs), rows[i].step);
         }
 }
 
 static void test_a_round_collects_before_it_evicts(void **state) {
         static const Row rows[] = {
-                { 1, RECLAIM_REST },
+                { 1, RECLAIM_IDLE },
                 { 10, RECLAIM_CONTAINERS, { HARD } },
                 { 11, RECLAIM_WAIT, { HARD, .pods_releasing = true } },
                 { 12, RECLAIM_WAIT, { HARD } },
@@ -84,7 +84,7 @@ static void test_a_round_collects_before_it_evicts(void **state) {
                 { 34, RECLAIM_WAIT, { HARD, .measuring = true, .has_measurement = true } },
                 { 35, RECLAIM_MEASURE, { HARD } },
                 { 36, RECLAIM_EVICT, { HARD, .has_measurement = true } },
-                { 37, RECLAIM_REST },
+                { 37, RECLAIM_IDLE },
                 { 38, RECLAIM_CONTAINERS, { HARD } },
         };
 
@@ -100,16 +100,16 @@ static void test_a_victims_layers_are_waited_for(void **state) {
                 { 300, 3, 1400, RECLAIM_CONTAINERS }, { 1, 3, 0, RECLAIM_CONTAINERS },
                 { 1, 2, 1400, RECLAIM_WAIT },
         };
-        const Reading reading = { .situation = { .now = SEC, .gauges[SCOPE_NODE].available = 1000 },
-                                  .shortage.deficit = 500 };
+        const SignalStatus status = { .situation = { .now = SEC, .gauges[SCOPE_NODE].available = 1000 },
+                                      .shortage.deficit = 500 };
 
         FOREACH_ITEM(c, CASES(cases)) {
                 Reclaim reclaim = { .last = RECLAIM_EVICT, .last_at = SEC };
 
-                reclaim_note_victim(&reclaim, &reading, 400, c->in_layers);
+                reclaim_record_victim(&reclaim, &status, 400, c->in_layers);
                 expect_int(AT("case %td", c - cases),
-                           reclaim_next(&reclaim, &(ReclaimFacts){ HARD, .now = SEC + c->seconds * SEC,
-                                                                   .available = c->available }),
+                           reclaim_next(&reclaim, &(ReclaimInputs){ HARD, .now = SEC + c->seconds * SEC,
+                                                                    .available = c->available }),
                            c->step);
         }
 }
@@ -137,7 +137,7 @@ static void test_rounds_that_come_to_nothing(void **state) {
                 { 19, RECLAIM_MEASURE, { HARD } },
                 /* Nobody could go. */
                 { 20, RECLAIM_EVICT, { HARD, .has_measurement = true } },
-                { 21, RECLAIM_REST, { HARD } },
+                { 21, RECLAIM_IDLE, { HARD } },
                 { 30, RECLAIM_CONTAINERS, { HARD } },
         };
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Whom a met threshold costs. Amounts are in units of a mebibyte, whatever the signal. */
+/* Which pods are evicted when a threshold is met. Amounts are in units of a mebibyte, whatever the
+ * signal. */
 #include "eviction/decision.h"
 #include "helpers.h"
 

@@ -17,18 +17,18 @@ static void test_rate(void **state) {
                 { "stopped", 5220, 970, 0 },
                 { "rising", 5320, 2000, 0 },
         };
-        Gauge gauge = {};
+        Gauge observed = {};
         RateAnchor anchor = {};
 
         FOREACH_ITEM(sample, CASES(samples)) {
-                gauge_update(&gauge, &anchor, sample->available * MIB, sample->msec * MSEC);
-                expect_int(sample->label, gauge.available, sample->available * MIB);
-                expect_int(sample->label, gauge.fall_rate, sample->rate * MIB);
+                scope_observation_update(&observed, &anchor, sample->available * MIB, sample->msec * MSEC);
+                expect_int(sample->label, observed.available, sample->available * MIB);
+                expect_int(sample->label, observed.fall_rate, sample->rate * MIB);
         }
 }
 
 /* In mebibytes. During a kill, a tenth of the rate is lost. */
-static void test_levels(void **state) {
+static void test_thresholds(void **state) {
         static const struct {
                 const char *label;
                 int64_t available, threshold, rate, deficit;
@@ -50,33 +50,34 @@ static void test_levels(void **state) {
         };
 
         FOREACH_ITEM(c, CASES(cases)) {
-                const Gauge gauge = { c->available * MIB, c->rate * MIB };
-                const Levels levels = { .hard = c->threshold * MIB };
-                Shortage shortage = gauge_shortage(&gauge, &levels, USEC_PER_SEC, KILL_TIME);
+                const Gauge observed = { c->available * MIB, c->rate * MIB };
+                const Levels thresholds = { .hard = c->threshold * MIB };
+                Shortage shortage = scope_shortage(&observed, &thresholds, USEC_PER_SEC, KILL_TIME);
 
                 expect_int(c->label, shortage.kind, c->deficit > 0 ? SHORTAGE_EXHAUSTION : SHORTAGE_NONE);
                 expect_int(c->label, shortage.deficit, c->deficit * MIB);
                 expect_int(c->label, shortage.critical, c->critical);
-                expect_int(c->label, gauge_budget(&gauge, &levels, KILL_TIME), c->budget_bytes);
+                expect_int(c->label, scope_charge_budget(&observed, &thresholds, KILL_TIME),
+                           c->budget_bytes);
         }
 }
 
 /* A sensor that wakes only when the budget is spent, under a steady 500Mi a second. */
-static void test_budget_finds_the_threshold_in_few_looks(void **state) {
-        const Levels levels = { .hard = 100 * MIB };
-        Gauge gauge = {};
+static void test_budget_finds_the_threshold_in_few_checks(void **state) {
+        const Levels thresholds = { .hard = 100 * MIB };
+        Gauge observed = {};
         RateAnchor anchor = {};
         usec_t now = USEC_PER_SEC;
 
-        gauge_update(&gauge, &anchor, GIB, now);
-        for (int looks = 0; gauge_shortage(&gauge, &levels, now, KILL_TIME).deficit == 0; looks++) {
-                int64_t budget = gauge_budget(&gauge, &levels, KILL_TIME);
+        scope_observation_update(&observed, &anchor, GIB, now);
+        for (int checks = 0; scope_shortage(&observed, &thresholds, now, KILL_TIME).deficit == 0; checks++) {
+                int64_t budget = scope_charge_budget(&observed, &thresholds, KILL_TIME);
 
-                assert_true(looks < 20);
+                assert_true(checks < 20);
                 now += budget * USEC_PER_SEC / (500 * MIB);
-                gauge_update(&gauge, &anchor, gauge.available - budget, now);
+                scope_observation_update(&observed, &anchor, observed.available - budget, now);
         }
-        assert_true(gauge.available >= 99 * MIB && gauge.available < 100 * MIB);
+        assert_true(observed.available >= 99 * MIB && observed.available < 100 * MIB);
 }
 
 static void test_poll_quickens(void **state) {
@@ -90,9 +91,9 @@ static void test_poll_quickens(void **state) {
         };
 
         FOREACH_ITEM(c, CASES(cases)) {
-                const Gauge gauge = { c->available * MIB, c->rate * MIB };
+                const Gauge observed = { c->available * MIB, c->rate * MIB };
 
-                expect_int(c->label, gauge_poll_interval(&gauge, &(Levels){ .hard = 100 * MIB }),
+                expect_int(c->label, scope_poll_interval(&observed, &(Levels){ .hard = 100 * MIB }),
                            c->msec * MSEC);
         }
 }
@@ -129,25 +130,25 @@ static void test_grace_periods_and_minimum_reclaim(void **state) {
                 { "soft was met all along", 37, 120, true, SHORTAGE_SOFT, 230 },
                 { "hard outranks it", 38, 90, true, SHORTAGE_EXHAUSTION, 60 },
         };
-        static const int64_t thresholds[] = { [SHORTAGE_SOFT] = 300, [SHORTAGE_EXHAUSTION] = 100 };
-        const Levels levels = { 100, 300, 50, 10 * USEC_PER_SEC };
-        Gauge gauge = {};
+        static const int64_t by_kind[] = { [SHORTAGE_SOFT] = 300, [SHORTAGE_EXHAUSTION] = 100 };
+        const Levels thresholds = { 100, 300, 50, 10 * USEC_PER_SEC };
+        Gauge observed = {};
 
         FOREACH_ITEM(step, CASES(steps)) {
                 Shortage shortage;
 
-                gauge.available = step->available;
-                shortage = gauge_shortage(&gauge, &levels, step->second * USEC_PER_SEC, KILL_TIME);
-                gauge.before = gauge_breach(&gauge, &levels, step->second * USEC_PER_SEC);
-                expect_int(step->label, breach_is_pressure(gauge.before), step->pressure);
+                observed.available = step->available;
+                shortage = scope_shortage(&observed, &thresholds, step->second * USEC_PER_SEC, KILL_TIME);
+                observed.before = scope_thresholds_met(&observed, &thresholds, step->second * USEC_PER_SEC);
+                expect_int(step->label, is_under_pressure(observed.before), step->pressure);
                 expect_int(step->label, shortage.kind, step->kind);
                 expect_int(step->label, shortage.deficit, step->deficit);
-                expect_int(step->label, shortage.threshold, thresholds[step->kind]);
+                expect_int(step->label, shortage.threshold, by_kind[step->kind]);
         }
 }
 
-/* Spending budget after budget must stop at the first byte below each level. */
-static void test_budgets_stop_at_each_level(void **state) {
+/* Spending budget after budget must stop at the first byte below each threshold. */
+static void test_budgets_stop_at_each_threshold(void **state) {
         static const struct {
                 const char *label;
                 int64_t hard, soft, start, level;
@@ -160,14 +161,14 @@ static void test_budgets_stop_at_each_level(void **state) {
         };
 
         FOREACH_ITEM(c, CASES(cases)) {
-                const Levels levels = { c->hard * MIB, c->soft * MIB, 0, USEC_PER_SEC };
-                Gauge gauge = { c->start * MIB };
+                const Levels thresholds = { c->hard * MIB, c->soft * MIB, 0, USEC_PER_SEC };
+                Gauge observed = { c->start * MIB };
 
-                for (int looks = 0; gauge.available >= c->level * MIB; looks++) {
-                        assert_true(looks < 20);
-                        gauge.available -= gauge_budget(&gauge, &levels, KILL_TIME);
+                for (int checks = 0; observed.available >= c->level * MIB; checks++) {
+                        assert_true(checks < 20);
+                        observed.available -= scope_charge_budget(&observed, &thresholds, KILL_TIME);
                 }
-                expect_int(c->label, gauge.available, c->level * MIB - 1);
+                expect_int(c->label, observed.available, c->level * MIB - 1);
         }
 }
 
@@ -200,24 +201,24 @@ static void test_eviction_grace(void **state) {
 
 static void test_lagging_statistics_are_no_rate(void **state) {
         RateAnchor anchor = { .noise = 32 * MIB };
-        Gauge gauge = {};
+        Gauge observed = {};
 
-        gauge_update(&gauge, &anchor, 1000 * MIB, 1000 * USEC_PER_MSEC);
-        gauge_update(&gauge, &anchor, 970 * MIB, 1010 * USEC_PER_MSEC);
-        assert_int_equal(gauge.fall_rate, 0);
-        gauge_update(&gauge, &anchor, 928 * MIB, 1020 * USEC_PER_MSEC);
-        assert_int_equal(gauge.fall_rate, 1000 * MIB);
+        scope_observation_update(&observed, &anchor, 1000 * MIB, 1000 * USEC_PER_MSEC);
+        scope_observation_update(&observed, &anchor, 970 * MIB, 1010 * USEC_PER_MSEC);
+        assert_int_equal(observed.fall_rate, 0);
+        scope_observation_update(&observed, &anchor, 928 * MIB, 1020 * USEC_PER_MSEC);
+        assert_int_equal(observed.fall_rate, 1000 * MIB);
 }
 
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(test_rate),
-                cmocka_unit_test(test_levels),
-                cmocka_unit_test(test_budget_finds_the_threshold_in_few_looks),
+                cmocka_unit_test(test_thresholds),
+                cmocka_unit_test(test_budget_finds_the_threshold_in_few_checks),
                 cmocka_unit_test(test_poll_quickens),
                 cmocka_unit_test(test_kill_time_resists_outliers),
                 cmocka_unit_test(test_grace_periods_and_minimum_reclaim),
-                cmocka_unit_test(test_budgets_stop_at_each_level),
+                cmocka_unit_test(test_budgets_stop_at_each_threshold),
                 cmocka_unit_test(test_eviction_grace),
                 cmocka_unit_test(test_lagging_statistics_are_no_rate),
         };

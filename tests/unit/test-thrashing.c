@@ -14,8 +14,8 @@ typedef struct Reader {
         bool own_limit, no_sketch;
 } Reader;
 
-static Holding holding_of(const Reader *reader) {
-        return (Holding){ reader->charged * MIB, reader->unreclaimable * MIB };
+static ChargedMemory holding_of(const Reader *reader) {
+        return (ChargedMemory){ reader->charged * MIB, reader->unreclaimable * MIB };
 }
 
 static Thrashing thrashing_of(const Reader *reader, int64_t most_bytes) {
@@ -34,7 +34,7 @@ static Thrashing thrashing_of(const Reader *reader, int64_t most_bytes) {
         return thrashing;
 }
 
-static void test_who_suffers(void **state) {
+static void test_which_pods_are_squeezed(void **state) {
         static const struct {
                 const char *label;
                 Reader reader;
@@ -94,7 +94,7 @@ static void test_system_services(void **state) {
         }
 }
 
-static void test_calm_ends_a_spell(void **state) {
+static void test_a_pause_ends_thrashing(void **state) {
         const Reader reader = { 512, 256, 8, 300, 20, 500 };
         const ThrashingWindow calm = { .elapsed = SEC, .shared = true },
                               busy = { SEC, SEC, 256 * MIB, 280 * MIB, true };
@@ -167,8 +167,8 @@ static void test_sketch_of_any_content(void **state) {
 
 int main(void) {
         const struct CMUnitTest tests[] = {
-                cmocka_unit_test(test_who_suffers),           cmocka_unit_test(test_system_services),
-                cmocka_unit_test(test_calm_ends_a_spell),     cmocka_unit_test(test_sketch_estimate),
+                cmocka_unit_test(test_which_pods_are_squeezed), cmocka_unit_test(test_system_services),
+                cmocka_unit_test(test_a_pause_ends_thrashing),  cmocka_unit_test(test_sketch_estimate),
                 cmocka_unit_test(test_sketch_of_any_content),
         };
 

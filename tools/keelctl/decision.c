@@ -66,7 +66,8 @@ void decision_print(const json_t *record) {
         say_field("Short", "%s", story.shortage);
         print_own_limit(record);
         if (is_memory) {
-                say_field("Growing", "%s", isempty(story.grower) ? "Nobody." : story.grower);
+                say_field("Growing", "%s",
+                          isempty(story.fastest_growing) ? "Nobody." : story.fastest_growing);
                 say_field("Suffering", "%s", isempty(story.sufferers) ? "Nobody yet." : story.sufferers);
         }
         if (!isempty(story.holders))

@@ -7,8 +7,8 @@
 #include "pod-state/view.h"
 
 typedef struct PodActions {
-        /* Takes over the annotations for the event, which may be NULL. False if the pod was evicted already.
-         */
+        /* Evicts the pod. Takes over the annotations for its event, which may be NULL. False if the pod was
+         * evicted already. */
         bool (*evict)(const PodView *pod, const Eviction *eviction, json_t *annotations);
         /* NULL unless the pod was evicted. */
         const Eviction *(*get_eviction)(const PodView *pod);
@@ -19,7 +19,7 @@ typedef struct PodActions {
 } PodActions;
 
 typedef struct HousekeeperContext {
-        Node *node; /* gets the disk and PID pressure */
+        Node *node; /* receives the DiskPressure and PIDPressure conditions */
         const NodeView *view;
         History *history;
         const PodActions *actions;

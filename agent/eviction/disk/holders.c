@@ -12,7 +12,7 @@
 #include "node/file-system.h"
 
 #define SCAN_USEC USEC_PER_MINUTE
-#define DEPTH_MAX 8 /* a deeper path is named by its start */
+#define DEPTH_MAX 8 /* a deeper path is reported as its ancestor at this depth */
 #define SHARE_MIN_DIVISOR 20
 #define BLOCK_BYTES 512
 
@@ -23,12 +23,12 @@ struct DiskHolderScan {
         Work *work;
         atomic_bool cancelled;
 
-        /* The helper thread's while it runs. */
+        /* Owned by the helper thread while it runs. */
         char path[PATH_MAX];
         bool counts_inodes;
         dev_t device;
         usec_t deadline;
-        int64_t least; /* that is worth naming */
+        int64_t least; /* the smallest amount that is reported */
         int64_t total;
         Holders holders;
 };
@@ -47,7 +47,7 @@ static bool is_over(const DiskHolderScan *scan) {
         return scan->cancelled || clock_monotonic() >= scan->deadline;
 }
 
-/* False for what is on another file system. That is not asked, since it may hang. */
+/* False for a path on another file system. That file system is not queried, since it may hang. */
 static bool examine(const DiskHolderScan *scan, struct statx *ret) {
         return statx(AT_FDCWD, scan->path, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | AT_STATX_DONT_SYNC,
                      STATX_TYPE | STATX_NLINK | STATX_BLOCKS, ret) == 0 &&
@@ -79,7 +79,7 @@ static void name_path(DiskHolderScan *scan, int64_t amount, bool is_whole) {
         holders_add(&scan->holders, is_whole ? "path" : "other", name, amount);
 }
 
-/* Names the deepest paths that hold enough. Returns how much of this one is under no name yet. */
+/* Reports the deepest paths that hold enough. Returns how much of the current path has not been reported. */
 static int64_t visit(DiskHolderScan *scan, unsigned depth) {
         struct statx file;
         int64_t amount, total_before = scan->total;
@@ -104,8 +104,8 @@ static int64_t visit(DiskHolderScan *scan, unsigned depth) {
         return 0;
 }
 
-/* Cuts the path down to the top of its file system. */
-static void climb(DiskHolderScan *scan) {
+/* Shortens the path to the mount point of its file system. */
+static void find_mount_point(DiskHolderScan *scan) {
         struct statx file;
 
         for (char *slash; (slash = strrchr(scan->path, '/')) && scan->path[1];) {
@@ -131,7 +131,7 @@ static int find_holders(void *userdata, Error *error) {
         scan->device = fs.device;
         scan->deadline = clock_monotonic() + SCAN_USEC;
         scan->least = used / SHARE_MIN_DIVISOR;
-        climb(scan);
+        find_mount_point(scan);
 
         (void) visit(scan, 0);
         if (used - scan->total >= scan->least)

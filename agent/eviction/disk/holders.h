@@ -7,8 +7,8 @@
 
 typedef struct DiskHolderScan DiskHolderScan;
 
-/* Walks the file system that holds path on a helper thread, and adds what it finds to the decision with this
- * id. Then it frees itself and clears *handle, which must stay where it is meanwhile. */
+/* Walks the file system that holds path on a helper thread, and adds the result to the decision record with
+ * this id. The scan then frees itself and clears *handle, which must not move meanwhile. */
 int disk_holder_scan_start(sd_event *event, History *history, int64_t id, const char *path,
                            bool counts_inodes, DiskHolderScan **handle);
 DiskHolderScan *disk_holder_scan_free(DiskHolderScan *scan);

@@ -4,7 +4,6 @@
 #include "base/log.h"
 #include "eviction/disk/holders.h"
 #include "eviction/disk/victims.h"
-#include "eviction/selection.h"
 #include "image/gc.h"
 #include "logs/rotator.h"
 #include "node/file-system.h"
@@ -13,20 +12,20 @@
 #define INTERVAL_USEC (10 * USEC_PER_SEC)
 #define SOON_USEC USEC_PER_SEC /* while a round waits for something */
 
-/* containerd measures writable layers every 10 s. Figures from before the shortage would miss the pod that
- * caused it, so newer ones are waited for, this long at most. */
-#define LAYER_PATIENCE_USEC (15 * USEC_PER_SEC)
+/* containerd measures writable layers every 10 s. Sizes from before the shortage would miss the pod that
+ * caused it, so keelet waits this long at most for newer ones. */
+#define LAYER_STATS_WAIT_USEC (15 * USEC_PER_SEC)
 
 typedef struct PressureState {
         bool is_met;
         usec_t last_met;
         usec_t short_since;  /* 0 while no threshold calls for action */
-        DiskUsageScan *scan; /* the last of this shortage, which growth is measured from */
+        DiskUsageScan *scan; /* the last scan of this shortage, which growth is measured from */
 } PressureState;
 
-/* The helper thread's while it runs. */
+/* Owned by the helper thread while it runs. */
 typedef struct DiskJob {
-        char *node_path, *image_path; /* the second may be NULL */
+        char *node_path, *image_path; /* image_path may be NULL */
         FileSystem node, images;
 } DiskJob;
 
@@ -35,10 +34,11 @@ struct Housekeeper {
         Timer timer;
         usec_t started_at;
 
-        Reading readings[SIGNAL_COUNT];
-        ShortageKind told[SIGNAL_COUNT]; /* for victims_evict() */
+        SignalStatus statuses[SIGNAL_COUNT];
+        /* The worst shortage recorded without a victim; see victims_evict(). */
+        ShortageKind reported[SIGNAL_COUNT];
         PressureState pressures[PRESSURE_COUNT];
-        bool separate; /* images have a file system of their own */
+        bool separate_imagefs; /* images have a file system of their own */
         DiskJob job;
         Work *work;
 
@@ -49,7 +49,7 @@ struct Housekeeper {
 
         DiskUsageScan *limit_scan;
         usec_t limits_due;
-        ShortageKind limits_told;
+        ShortageKind limits_reported;
 
         LogRotator *rotator;
 };
@@ -66,17 +66,17 @@ static bool any_pod(const Housekeeper *keeper, bool (*test)(const PodState *pod,
         return false;
 }
 
-static void take_reading(Housekeeper *keeper, Signal signal, Availability stock, usec_t now) {
-        reading_update(&keeper->readings[signal], signal, &keeper->context.node->config->eviction,
-                       stock.capacity, stock.available, now);
-        if (keeper->readings[signal].shortage.kind == SHORTAGE_NONE)
-                keeper->told[signal] = SHORTAGE_NONE;
+static void observe_signal(Housekeeper *keeper, Signal signal, Availability availability, usec_t now) {
+        signal_status_update(&keeper->statuses[signal], signal, &keeper->context.node->config->eviction,
+                             availability.capacity, availability.available, now);
+        if (keeper->statuses[signal].shortage.kind == SHORTAGE_NONE)
+                keeper->reported[signal] = SHORTAGE_NONE;
 }
 
-/* Tells of what the new readings changed, and returns the one to act on, if any. */
-static const Reading *note_readings(Housekeeper *keeper, Pressure pressure, usec_t now) {
-        const Reading *worst = readings_worst(keeper->readings, pressure);
-        bool is_met = readings_show_pressure(keeper->readings, pressure);
+/* Updates a node condition from its signals. Returns the signal to act on, or NULL. */
+static const SignalStatus *update_pressure(Housekeeper *keeper, Pressure pressure, usec_t now) {
+        const SignalStatus *worst = worst_signal(keeper->statuses, pressure);
+        bool is_met = signals_show_pressure(keeper->statuses, pressure);
         PressureState *state = &keeper->pressures[pressure];
 
         if (is_met)
@@ -96,24 +96,24 @@ static const Reading *note_readings(Housekeeper *keeper, Pressure pressure, usec
         return worst;
 }
 
-/* Takes over a complete census, and keeps it until the next one or the end of the shortage. */
+/* Takes over a complete scan, and keeps it until the next scan or the end of the shortage. */
 static const DiskUsageScan *keep_scan(Housekeeper *keeper, Pressure pressure, DiskUsageScan *scan) {
         PressureState *state = &keeper->pressures[pressure];
 
-        usage_scan_follow(scan, state->scan, keeper->readings, keeper->separate);
+        usage_scan_set_growth(scan, state->scan, keeper->statuses, keeper->separate_imagefs);
         usage_scan_free(state->scan);
         return state->scan = scan;
 }
 
-/* All on the loop: nothing here blocks, and a node that is out of process ids has none for a thread. */
+/* Runs on the event loop: nothing here blocks, and a node that is out of PIDs could not start a thread. */
 static void check_pids(Housekeeper *keeper, usec_t now) {
-        const Reading *reading;
-        Outcome outcome;
+        const SignalStatus *status;
+        EvictionResult result;
         DiskUsageScan *scan;
 
-        take_reading(keeper, SIGNAL_PIDS, pids_read(), now);
-        reading = note_readings(keeper, PRESSURE_PIDS, now);
-        if (!reading)
+        observe_signal(keeper, SIGNAL_PIDS, pids_read(), now);
+        status = update_pressure(keeper, PRESSURE_PIDS, now);
+        if (!status)
                 return;
         if (any_pod(keeper, pod_is_releasing_pids, now)) {
                 check_within(keeper, SOON_USEC);
@@ -124,10 +124,10 @@ static void check_pids(Housekeeper *keeper, usec_t now) {
         scan = usage_scan_new(keeper->context.view, SCAN_TASKS);
         if (!scan)
                 return;
-        outcome = victims_evict(&keeper->context,
-                                &(Occasion){ keep_scan(keeper, PRESSURE_PIDS, scan), reading },
-                                &keeper->told[SIGNAL_PIDS]);
-        if (outcome.evicted || outcome.is_deferred)
+        result = victims_evict(&keeper->context,
+                               &(EvictionRequest){ keep_scan(keeper, PRESSURE_PIDS, scan), status },
+                               &keeper->reported[SIGNAL_PIDS]);
+        if (result.evicted || result.is_deferred)
                 check_within(keeper, SOON_USEC);
 }
 
@@ -135,8 +135,8 @@ static bool enforce_limits(Housekeeper *keeper, const DiskUsageScan *scan) {
         const NodeView *view = keeper->context.view;
 
         return view->node->config->eviction.storage_limits && !view->node->exiting &&
-               victims_evict(&keeper->context, &(Occasion){ scan, NULL, keeper->separate },
-                             &keeper->limits_told)
+               victims_evict(&keeper->context, &(EvictionRequest){ scan, NULL, keeper->separate_imagefs },
+                             &keeper->limits_reported)
                        .evicted;
 }
 
@@ -186,21 +186,21 @@ static void on_ranking_measured(void *userdata) {
                 keeper->ranking_scan = usage_scan_free(keeper->ranking_scan);
 }
 
-static bool is_disk_short(const Reading *reading) {
-        return signal_pressure(reading->situation.signal) == PRESSURE_DISK &&
-               reading->shortage.kind != SHORTAGE_NONE;
+static bool is_disk_short(const SignalStatus *status) {
+        return signal_pressure(status->situation.signal) == PRESSURE_DISK &&
+               status->shortage.kind != SHORTAGE_NONE;
 }
 
-/* Whether enough was written since a census that its figures for the writable layers could mislead. */
+/* Whether so much was written since a scan that its sizes of the writable layers could mislead. */
 static bool is_outdated(const Housekeeper *keeper, const DiskUsageScan *scan, usec_t now) {
-        for (const Reading *reading = keeper->readings; reading < keeper->readings + SIGNAL_COUNT;
-             reading++) {
-                Situation situation = reading->situation;
+        for (Signal signal = 0; signal < SIGNAL_COUNT; signal++) {
+                const SignalStatus *status = &keeper->statuses[signal];
+                SignalObservation situation = status->situation;
 
                 situation.host_growth_rate =
                         rate_of(scan->available[situation.signal] - situation.gauges[SCOPE_NODE].available,
                                 now - scan->read_at);
-                if (is_disk_short(reading) && host_growth_matters(&situation, reading->shortage.threshold))
+                if (is_disk_short(status) && host_growth_matters(&situation, status->shortage.threshold))
                         return true;
         }
         return false;
@@ -210,7 +210,7 @@ static void measure(Housekeeper *keeper, usec_t now) {
         const PressureState *state = &keeper->pressures[PRESSURE_DISK];
         usec_t age = now - (state->scan && is_outdated(keeper, state->scan, now) ? state->scan->read_at
                                                                                  : state->short_since);
-        usec_t fresh_since = age < LAYER_PATIENCE_USEC ? clock_realtime() - age : 0;
+        usec_t fresh_since = age < LAYER_STATS_WAIT_USEC ? clock_realtime() - age : 0;
 
         if (usage_scan_is_running(keeper->ranking_scan))
                 return;
@@ -235,58 +235,59 @@ static void find_holders(Housekeeper *keeper, Signal signal, int64_t id) {
                 log_warning_errno(r, "Cannot find out what fills the file system of %s: %m", path);
 }
 
-/* False if no eviction can help with this reading's shortage. */
-static bool evict_for_reading(Housekeeper *keeper, const DiskUsageScan *scan, const Reading *reading) {
-        Signal signal = reading->situation.signal;
-        Outcome outcome = victims_evict(&keeper->context, &(Occasion){ scan, reading, keeper->separate },
-                                        &keeper->told[signal]);
+/* False if no eviction can help with this signal's shortage. */
+static bool evict_for_signal(Housekeeper *keeper, const DiskUsageScan *scan, const SignalStatus *status) {
+        Signal signal = status->situation.signal;
+        EvictionResult result =
+                victims_evict(&keeper->context, &(EvictionRequest){ scan, status, keeper->separate_imagefs },
+                              &keeper->reported[signal]);
 
-        if (outcome.unmet_id > 0)
-                find_holders(keeper, signal, outcome.unmet_id);
-        if (outcome.evicted) {
-                reclaim_note_victim(
-                        &keeper->reclaim, reading,
-                        pod_disk_usage_candidate(outcome.evicted, signal, keeper->separate).usage,
-                        pod_disk_usage_in_layers(outcome.evicted, signal, keeper->separate));
+        if (result.unresolved_id > 0)
+                find_holders(keeper, signal, result.unresolved_id);
+        if (result.evicted) {
+                reclaim_record_victim(
+                        &keeper->reclaim, status,
+                        pod_disk_usage_candidate(result.evicted, signal, keeper->separate_imagefs).usage,
+                        pod_disk_usage_in_layers(result.evicted, signal, keeper->separate_imagefs));
                 check_within(keeper, SOON_USEC);
-        } else if (outcome.is_deferred) {
+        } else if (result.is_deferred) {
                 reclaim_measure_again(&keeper->reclaim);
                 check_within(keeper, SOON_USEC);
         }
-        return outcome.evicted || outcome.is_deferred;
+        return result.evicted || result.is_deferred;
 }
 
-/* A pod that broke its own limit goes in place of one that only ranks first. */
+/* A pod above its own storage limit is evicted in place of the pod that ranks first. */
 static void evict_for_disk(Housekeeper *keeper, usec_t now) {
         const DiskUsageScan *scan = keep_scan(keeper, PRESSURE_DISK, TAKE_PTR(keeper->ranking_scan));
 
         keeper->reclaim.pause = 0;
         if (enforce_limits(keeper, scan)) {
-                reclaim_note_container_gc(&keeper->reclaim, now);
+                reclaim_record_container_gc(&keeper->reclaim, now);
                 check_within(keeper, SOON_USEC);
                 return;
         }
 
         /* A shortage that cannot be ended must not hide one that can. */
         for (ShortageKind kind = SHORTAGE_EXHAUSTION; kind >= SHORTAGE_SOFT; kind--)
-                for (const Reading *reading = keeper->readings; reading < keeper->readings + SIGNAL_COUNT;
-                     reading++)
-                        if (is_disk_short(reading) && reading->shortage.kind == kind &&
-                            evict_for_reading(keeper, scan, reading))
+                for (const SignalStatus *status = keeper->statuses; status < keeper->statuses + SIGNAL_COUNT;
+                     status++)
+                        if (is_disk_short(status) && status->shortage.kind == kind &&
+                            evict_for_signal(keeper, scan, status))
                                 return;
 
-        /* It may last for weeks, and must not keep the disk busy. */
+        /* The shortage may last for weeks, and the scans must not keep the disk busy. */
         keeper->reclaim.pause = limit_walk_pause(scan->walk_time);
 }
 
-static void take_step(Housekeeper *keeper, ReclaimStep step, const Reading *reading, usec_t now) {
-        Signal signal = reading->situation.signal;
-        bool collects = !keeper->separate ||
-                        keeper->readings[SIGNAL_IMAGEFS].shortage.kind != SHORTAGE_NONE ||
-                        keeper->readings[SIGNAL_IMAGEFS_INODES].shortage.kind != SHORTAGE_NONE;
+static void take_step(Housekeeper *keeper, ReclaimStep step, const SignalStatus *status, usec_t now) {
+        Signal signal = status->situation.signal;
+        bool collects = !keeper->separate_imagefs ||
+                        keeper->statuses[SIGNAL_IMAGEFS].shortage.kind != SHORTAGE_NONE ||
+                        keeper->statuses[SIGNAL_IMAGEFS_INODES].shortage.kind != SHORTAGE_NONE;
 
         switch (step) {
-        case RECLAIM_REST:
+        case RECLAIM_IDLE:
                 break;
         case RECLAIM_WAIT:
                 check_within(keeper, SOON_USEC);
@@ -296,7 +297,7 @@ static void take_step(Housekeeper *keeper, ReclaimStep step, const Reading *read
                 if (collects)
                         collect_containers(keeper, now);
                 if (any_pod(keeper, pod_is_releasing_disk, now))
-                        reclaim_note_container_gc(&keeper->reclaim, now);
+                        reclaim_record_container_gc(&keeper->reclaim, now);
                 check_within(keeper, 0);
                 break;
         case RECLAIM_IMAGES:
@@ -314,16 +315,16 @@ static void take_step(Housekeeper *keeper, ReclaimStep step, const Reading *read
         }
 }
 
-static void reclaim_disk(Housekeeper *keeper, const Reading *reading, usec_t now) {
+static void reclaim_disk(Housekeeper *keeper, const SignalStatus *status, usec_t now) {
         const NodeView *view = keeper->context.view;
 
         /* Without the runtime no pod can be removed, so an eviction would free nothing. */
-        bool can_act = reading && view->runtime->ready && view->node->pods_listed && !view->node->exiting;
-        const ReclaimFacts facts = {
+        bool can_act = status && view->runtime->ready && view->node->pods_listed && !view->node->exiting;
+        const ReclaimInputs inputs = {
                 .now = now,
-                .kind = can_act ? reading->shortage.kind : SHORTAGE_NONE,
-                .available = reading ? reading->situation.gauges[SCOPE_NODE].available : 0,
-                .has_risen = reading && reading->has_risen,
+                .kind = can_act ? status->shortage.kind : SHORTAGE_NONE,
+                .available = status ? status->situation.gauges[SCOPE_NODE].available : 0,
+                .has_risen = status && status->has_risen,
                 .pods_releasing = any_pod(keeper, pod_is_releasing_disk, now),
                 .removing_images = image_gc_is_purging(&keeper->images),
                 .measuring = usage_scan_is_running(keeper->ranking_scan),
@@ -334,14 +335,14 @@ static void reclaim_disk(Housekeeper *keeper, const Reading *reading, usec_t now
 
         if (last && is_outdated(keeper, last, now))
                 keeper->reclaim.pause = 0;
-        step = reclaim_next(&keeper->reclaim, &facts);
+        step = reclaim_next(&keeper->reclaim, &inputs);
         if (can_act)
-                take_step(keeper, step, reading, now);
-        else if (!facts.measuring)
+                take_step(keeper, step, status, now);
+        else if (!inputs.measuring)
                 keeper->ranking_scan = usage_scan_free(keeper->ranking_scan);
 }
 
-static int probe_disks(void *userdata, Error *error) {
+static int read_disks(void *userdata, Error *error) {
         DiskJob *job = &((Housekeeper *) userdata)->job;
 
         job->node = file_system_read(job->node_path);
@@ -349,17 +350,17 @@ static int probe_disks(void *userdata, Error *error) {
         return 0;
 }
 
-static void on_disks_probed(void *userdata, int result, const Error *error) {
+static void on_disks_read(void *userdata, int result, const Error *error) {
         Housekeeper *keeper = userdata;
         const DiskJob *job = &keeper->job;
         usec_t now = clock_monotonic();
 
-        keeper->separate = job->images.bytes.capacity > 0 && job->images.device != job->node.device;
-        take_reading(keeper, SIGNAL_NODEFS, job->node.bytes, now);
-        take_reading(keeper, SIGNAL_NODEFS_INODES, job->node.inodes, now);
-        take_reading(keeper, SIGNAL_IMAGEFS, job->images.bytes, now);
-        take_reading(keeper, SIGNAL_IMAGEFS_INODES, job->images.inodes, now);
-        reclaim_disk(keeper, note_readings(keeper, PRESSURE_DISK, now), now);
+        keeper->separate_imagefs = job->images.bytes.capacity > 0 && job->images.device != job->node.device;
+        observe_signal(keeper, SIGNAL_NODEFS, job->node.bytes, now);
+        observe_signal(keeper, SIGNAL_NODEFS_INODES, job->node.inodes, now);
+        observe_signal(keeper, SIGNAL_IMAGEFS, job->images.bytes, now);
+        observe_signal(keeper, SIGNAL_IMAGEFS_INODES, job->images.inodes, now);
+        reclaim_disk(keeper, update_pressure(keeper, PRESSURE_DISK, now), now);
         image_gc_check(&keeper->images, job->images.bytes, now);
         check_limits(keeper, now);
 }
@@ -382,7 +383,7 @@ static void check(void *userdata) {
                 check_within(keeper, SOON_USEC);
         else if (text_replace(&keeper->job.node_path, view->node->config->root_dir) >= 0 &&
                  text_replace(&keeper->job.image_path, image_path) >= 0)
-                (void) work_start(view->node->event, probe_disks, on_disks_probed, keeper, &keeper->work);
+                (void) work_start(view->node->event, read_disks, on_disks_read, keeper, &keeper->work);
 }
 
 void housekeeper_check_soon(Housekeeper *keeper) {
@@ -391,16 +392,16 @@ void housekeeper_check_soon(Housekeeper *keeper) {
         check_within(keeper, 0);
 }
 
-static json_t *reading_status(const Reading *reading) {
-        const Levels *levels = &reading->rules.levels;
+static json_t *signal_status_json(const SignalStatus *status) {
+        const Levels *thresholds = &status->rules.levels;
 
         return json_build((JsonMembers){
-                { "signal", json_string(signal_names[reading->situation.signal]) },
-                { "available", json_integer(reading->situation.gauges[SCOPE_NODE].available) },
-                { "capacity", json_integer(reading->situation.capacity) },
-                { "threshold", json_integer(levels->hard) },
-                { "softThreshold", json_integer(levels->soft) },
-                { "met", json_boolean(breach_is_pressure(reading->breach)) },
+                { "signal", json_string(signal_names[status->situation.signal]) },
+                { "available", json_integer(status->situation.gauges[SCOPE_NODE].available) },
+                { "capacity", json_integer(status->situation.capacity) },
+                { "threshold", json_integer(thresholds->hard) },
+                { "softThreshold", json_integer(thresholds->soft) },
+                { "met", json_boolean(is_under_pressure(status->met)) },
         });
 }
 
@@ -409,12 +410,12 @@ json_t *housekeeper_status(const Housekeeper *keeper) {
         json_t *signals = json_array();
 
         for (Signal signal = 0; signal < SIGNAL_COUNT; signal++)
-                if (keeper->readings[signal].situation.capacity > 0)
-                        json_append(&signals, reading_status(&keeper->readings[signal]));
+                if (keeper->statuses[signal].situation.capacity > 0)
+                        json_append(&signals, signal_status_json(&keeper->statuses[signal]));
 
         return json_build((JsonMembers){
                 { "signals", signals },
-                { "separateImageFs", json_boolean(keeper->separate) },
+                { "separateImageFs", json_boolean(keeper->separate_imagefs) },
                 { "diskPressure", json_boolean(node_has_pressure(view->node, PRESSURE_DISK)) },
                 { "pidPressure", json_boolean(node_has_pressure(view->node, PRESSURE_PIDS)) },
                 { "diskHeldBy", history_held_by(keeper->context.history, PRESSURE_DISK) },

@@ -36,34 +36,34 @@ static DiskUsage add_up(const PodDiskUsage *usage, bool with_files, bool with_la
         return total;
 }
 
-Candidate pod_disk_usage_candidate(const PodDiskUsage *usage, Signal signal, bool separate) {
+Candidate pod_disk_usage_candidate(const PodDiskUsage *usage, Signal signal, bool separate_imagefs) {
         bool is_imagefs = signal_is_imagefs(signal);
         DiskUsage use;
 
         if (signal == SIGNAL_PIDS)
                 return (Candidate){ .usage = usage->tasks };
 
-        /* The kubelet sets inodes, too, against the request in bytes. */
-        use = add_up(usage, !separate || !is_imagefs, !separate || is_imagefs);
+        /* Like the kubelet, this compares even a count of inodes with the request in bytes. */
+        use = add_up(usage, !separate_imagefs || !is_imagefs, !separate_imagefs || is_imagefs);
         return (Candidate){
                 .usage = signal_counts_bytes(signal) ? use.bytes : use.inodes,
                 .request = pod_kubelet_request(usage->spec, RESOURCE_EPHEMERAL_STORAGE),
         };
 }
 
-int64_t pod_disk_usage_in_layers(const PodDiskUsage *usage, Signal signal, bool separate) {
-        DiskUsage use = add_up(usage, false, !separate || signal_is_imagefs(signal));
+int64_t pod_disk_usage_in_layers(const PodDiskUsage *usage, Signal signal, bool separate_imagefs) {
+        DiskUsage use = add_up(usage, false, !separate_imagefs || signal_is_imagefs(signal));
 
         return signal_counts_bytes(signal) ? use.bytes : use.inodes;
 }
 
-static bool exceeds(int64_t usage, Quantity limit, Overrun *overrun) {
-        overrun->usage = usage;
-        overrun->limit = quantity_to_units(limit);
-        return overrun->limit > 0 && usage > overrun->limit;
+static bool exceeds(int64_t usage, Quantity limit, ExceededLimit *exceeded) {
+        exceeded->usage = usage;
+        exceeded->limit = quantity_to_units(limit);
+        return exceeded->limit > 0 && usage > exceeded->limit;
 }
 
-bool pod_disk_usage_find_overrun(const PodDiskUsage *usage, bool separate, Overrun *ret) {
+bool pod_disk_usage_exceeds_limit(const PodDiskUsage *usage, bool separate_imagefs, ExceededLimit *ret) {
         const PodSpec *spec = usage->spec;
         Quantity total = quantity_add(pod_aggregate(spec, BOUND_LIMIT, RESOURCE_EPHEMERAL_STORAGE).total,
                                       resource_get(&spec->overhead, RESOURCE_EPHEMERAL_STORAGE));
@@ -94,7 +94,7 @@ bool pod_disk_usage_find_overrun(const PodDiskUsage *usage, bool separate, Overr
                         resource_get(&container->resources.bounds[BOUND_LIMIT], RESOURCE_EPHEMERAL_STORAGE);
 
                 if (container->kind == CONTAINER_REGULAR &&
-                    exceeds(use->logs.bytes + (separate ? 0 : use->layer.bytes), limit, ret)) {
+                    exceeds(use->logs.bytes + (separate_imagefs ? 0 : use->layer.bytes), limit, ret)) {
                         (void) TEXT_FORMAT(
                                 ret->message,
                                 "Container %s exceeded its local ephemeral storage limit \"%s\". ",
@@ -105,7 +105,7 @@ bool pod_disk_usage_find_overrun(const PodDiskUsage *usage, bool separate, Overr
         return false;
 }
 
-/* As it was written, unless that was in percent. */
+/* The threshold as the configuration wrote it, unless that was in percent. */
 static Quantity threshold_quantity(const SignalConfig *config, int64_t amount) {
         if (quantity_to_units(config->hard.quantity) == amount)
                 return config->hard.quantity;

@@ -1,33 +1,34 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* From readings of disks and process ids to what is done about them, one step at a time. Times are
+/* Tracks the disk and PID signals, and plans the steps that reclaim disk space. No I/O. Times are
  * monotonic. */
 #pragma once
 
 #include "eviction/decision.h"
 
-/* A signal's last reading. Zeroed, it has none, and meets no threshold. */
-typedef struct Reading {
-        Situation situation;
-        Rules rules;
-        Breach breach;
+/* A signal's last observation and what follows from it. A zeroed one meets no threshold. */
+typedef struct SignalStatus {
+        SignalObservation situation;
+        EvictionRules rules;
+        ThresholdsMet met;
         Shortage shortage;
-        bool has_risen; /* since the reading before */
+        bool has_risen; /* more is available than at the previous observation */
         RateAnchor anchor;
-        int64_t fall_rate; /* a second, between the last two readings that were seconds apart */
-} Reading;
+        /* Per second, between the last two observations that were at least a second apart. */
+        int64_t fall_rate;
+} SignalStatus;
 
-/* A capacity of 0 stands for what cannot be read, or has no bound. */
-void reading_update(Reading *reading, Signal signal, const EvictionConfig *config, int64_t capacity,
-                    int64_t available, usec_t now);
+/* Records a new observation. Pass a capacity of 0 for a resource that cannot be read or has no bound. */
+void signal_status_update(SignalStatus *status, Signal signal, const EvictionConfig *config,
+                          int64_t capacity, int64_t available, usec_t now);
 
-/* Among a pressure's signals, the first with the most urgent shortage, or NULL if none is short. */
-const Reading *readings_worst(const Reading readings[static SIGNAL_COUNT], Pressure pressure);
-bool readings_show_pressure(const Reading readings[static SIGNAL_COUNT], Pressure pressure);
+/* Among a node condition's signals, the first with the most urgent shortage, or NULL if none is short. */
+const SignalStatus *worst_signal(const SignalStatus statuses[static SIGNAL_COUNT], Pressure pressure);
+bool signals_show_pressure(const SignalStatus statuses[static SIGNAL_COUNT], Pressure pressure);
 
-/* A round against a shortage of disk takes the last four in their order. */
+/* A round of reclaim goes through containers, images, measuring and evicting, in that order. */
 typedef enum ReclaimStep {
-        RECLAIM_REST, /* until the next periodic reading */
-        RECLAIM_WAIT, /* and read again soon */
+        RECLAIM_IDLE, /* nothing to do until the next periodic check */
+        RECLAIM_WAIT, /* a step is still under way; check again soon */
         RECLAIM_CONTAINERS,
         RECLAIM_IMAGES,
         RECLAIM_MEASURE,
@@ -36,34 +37,36 @@ typedef enum ReclaimStep {
 
 /* Zeroed, no round is under way. */
 typedef struct Reclaim {
-        ReclaimStep last; /* of the round */
+        ReclaimStep last; /* the round's last step */
         usec_t last_at;
-        usec_t pause; /* after a round that found nobody, if that is to be longer than usual; the caller's */
-        usec_t freed_at;        /* when something was last being removed; the caller sets it, too */
-        usec_t gc_requested_at; /* likewise, for containers alone; 0 once their space is accounted for */
-        int64_t awaited; /* what will be available once a victim's space is back; 0 if unknown, -1 for no
-                            matter */
+        usec_t pause;           /* set by the caller, to lengthen the pause after a round without a victim */
+        usec_t freed_at;        /* when anything was last being removed; the caller sets it too */
+        usec_t gc_requested_at; /* when containers were last being removed; 0 once their space is back */
+        /* What will be available once a victim's space is back. 0 if unknown, -1 if it is not worth waiting
+         * for. */
+        int64_t awaited;
 } Reclaim;
 
-typedef struct ReclaimFacts {
+typedef struct ReclaimInputs {
         usec_t now;
         ShortageKind kind;
         int64_t available;
         bool has_risen;
         bool pods_releasing, removing_images, measuring, has_measurement;
-} ReclaimFacts;
+} ReclaimInputs;
 
-/* Call it with each reading, and carry out the step. */
-ReclaimStep reclaim_next(Reclaim *reclaim, const ReclaimFacts *facts);
+/* Call this after each observation, and carry out the step that it returns. */
+ReclaimStep reclaim_next(Reclaim *reclaim, const ReclaimInputs *inputs);
 
-/* Pods were told to give up containers of unknown size. */
-void reclaim_note_container_gc(Reclaim *reclaim, usec_t now);
+/* Records that pods were told to remove dead containers, whose size is unknown. */
+void reclaim_record_container_gc(Reclaim *reclaim, usec_t now);
 
-/* A pod was evicted for this reading. Of its usage, in_layers is the runtime's to free. */
-void reclaim_note_victim(Reclaim *reclaim, const Reading *reading, int64_t usage, int64_t in_layers);
+/* Records that a pod was evicted for this signal. in_layers is the part of its usage that the runtime has to
+ * free. */
+void reclaim_record_victim(Reclaim *reclaim, const SignalStatus *status, int64_t usage, int64_t in_layers);
 
-/* How long after a walk of the pods' volumes the next may begin. */
+/* The pause between two walks of the pods' volumes. */
 usec_t limit_walk_pause(usec_t walk_time);
 
-/* For when a measurement was not enough to choose a victim by. The next follows without a pause. */
+/* Repeats the measurement without a pause, for when the last one was not enough to choose a victim. */
 void reclaim_measure_again(Reclaim *reclaim);

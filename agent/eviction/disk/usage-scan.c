@@ -7,8 +7,9 @@
 
 #define STATS_TIMEOUT (10 * USEC_PER_SEC)
 
-/* One huge tree must hold up neither an eviction nor the other pods' limits. What is counted in this time
- * shows it to be huge. Each of the pod's other trees still gets a little. */
+/* One huge directory tree must delay neither an eviction nor the check of other pods' limits. What is
+ * counted in this time is enough to show that the tree is huge. Each of the pod's other trees still gets
+ * TREE_WALK_MIN_USEC. */
 #define POD_WALK_USEC (10 * USEC_PER_SEC)
 #define POD_LIMIT_WALK_USEC USEC_PER_MINUTE
 #define TREE_WALK_MIN_USEC USEC_PER_SEC
@@ -16,7 +17,7 @@
 static bool pod_can_be_evicted(const PodView *pod) {
         const PodState *state = pod->state;
 
-        /* Until the runtime has told of an adopted pod, it may well have finished. */
+        /* Until the runtime has reported on an adopted pod, the pod may well have finished. */
         if (pod->state->status_unknown &&
             !(state->cgroup != SETUP_ABSENT && cgroupfs_is_populated(&pod->record->cgroup)))
                 return false;
@@ -50,7 +51,7 @@ static int64_t count_tasks(const PodView *pod) {
         return count;
 }
 
-static void note_places(DiskUsageScan *scan, const PodView *pod, ScannedPod *entry) {
+static void list_paths(DiskUsageScan *scan, const PodView *pod, ScannedPod *entry) {
         const PodSpec *spec = pod->record->spec;
         bool is_whole = scan->kind == SCAN_DISK || pod_has_total_limit(spec);
         Arena *arena = &scan->arena;
@@ -106,7 +107,7 @@ DiskUsageScan *usage_scan_new(const NodeView *view, ScanKind kind) {
                 if (kind == SCAN_TASKS)
                         entry->usage.tasks = count_tasks(pod);
                 else
-                        note_places(scan, pod, entry);
+                        list_paths(scan, pod, entry);
         }
         return scan->arena.exhausted ? NULL : TAKE_PTR(scan);
 }
@@ -134,30 +135,31 @@ static const ScannedPod *find_entry(const DiskUsageScan *scan, const ScannedPod 
         return NULL;
 }
 
-/* What either census failed to measure must not look like growth. */
+/* What either scan failed to measure must not look like growth. */
 static int64_t change_since(const ScannedPod *before, const ScannedPod *entry, Signal signal,
-                            bool separate) {
-        int64_t change = pod_disk_usage_candidate(&entry->usage, signal, separate).usage;
+                            bool separate_imagefs) {
+        int64_t change = pod_disk_usage_candidate(&entry->usage, signal, separate_imagefs).usage;
 
         if (!before)
                 return change;
         if (before->was_cut_short || entry->was_cut_short)
                 return 0;
         if (before->lacks_layers || entry->lacks_layers)
-                change -= pod_disk_usage_in_layers(&entry->usage, signal, separate) -
-                          pod_disk_usage_in_layers(&before->usage, signal, separate);
-        return change - pod_disk_usage_candidate(&before->usage, signal, separate).usage;
+                change -= pod_disk_usage_in_layers(&entry->usage, signal, separate_imagefs) -
+                          pod_disk_usage_in_layers(&before->usage, signal, separate_imagefs);
+        return change - pod_disk_usage_candidate(&before->usage, signal, separate_imagefs).usage;
 }
 
-static void follow_signal(DiskUsageScan *scan, const DiskUsageScan *previous, Signal signal, bool separate) {
+static void set_signal_growth(DiskUsageScan *scan, const DiskUsageScan *previous, Signal signal,
+                              bool separate_imagefs) {
         int64_t host_change = previous->available[signal] - scan->available[signal];
         usec_t elapsed = MAX(scan->read_at - previous->read_at, USEC_PER_SEC);
 
         FOREACH_ITEM(entry, scan->entries) {
                 const ScannedPod *before = find_entry(previous, entry);
-                int64_t change = change_since(before, entry, signal, separate);
+                int64_t change = change_since(before, entry, signal, separate_imagefs);
 
-                /* A pod may have been left out for not being known to the runtime yet. */
+                /* The previous scan may have skipped a pod that the runtime had not reported on yet. */
                 if (!before && entry->start_time < previous->began_at)
                         continue;
                 entry->growth_rates[signal] = change > 0 ? MAX(rate_of(change, elapsed), 1) : 0;
@@ -167,19 +169,19 @@ static void follow_signal(DiskUsageScan *scan, const DiskUsageScan *previous, Si
         scan->host_growth_rates[signal] = rate_of(host_change, elapsed);
 }
 
-void usage_scan_follow(DiskUsageScan *scan, const DiskUsageScan *previous,
-                       const Reading readings[static SIGNAL_COUNT], bool separate) {
+void usage_scan_set_growth(DiskUsageScan *scan, const DiskUsageScan *previous,
+                           const SignalStatus statuses[static SIGNAL_COUNT], bool separate_imagefs) {
         scan->has_growth = previous;
         scan->read_at = clock_monotonic();
 
         for (Signal signal = 0; signal < SIGNAL_COUNT; signal++) {
                 if (signal_pressure(signal) != (scan->kind == SCAN_TASKS ? PRESSURE_PIDS : PRESSURE_DISK))
                         continue;
-                scan->available[signal] = readings[signal].situation.gauges[SCOPE_NODE].available;
+                scan->available[signal] = statuses[signal].situation.gauges[SCOPE_NODE].available;
                 if (previous)
-                        follow_signal(scan, previous, signal, separate);
+                        set_signal_growth(scan, previous, signal, separate_imagefs);
                 else
-                        scan->host_growth_rates[signal] = readings[signal].fall_rate;
+                        scan->host_growth_rates[signal] = statuses[signal].fall_rate;
         }
 }
 
@@ -224,7 +226,8 @@ static int64_t amount(const Cri__UInt64Value *value) {
         return value ? (int64_t) MIN(value->value, UINT64_C(1) << 55) : 0;
 }
 
-/* Returns when the runtime measured it, or 0 if it has not. */
+/* Finds the size of a container's writable layer. Returns when the runtime measured it, or 0 if it has
+ * not. */
 static usec_t take_layer(const Cri__ListContainerStatsResponse *response, const char *id, DiskUsage *ret) {
         for (size_t i = 0; response && i < response->n_stats; i++) {
                 const Cri__ContainerStats *stats = response->stats[i];

@@ -3,49 +3,49 @@
 
 #include "base/log.h"
 #include "eviction/holders.h"
-#include "eviction/selection.h"
 
-/* A Candidate's id is its place in the census, from 1. */
-static const ScannedPod *entry_of(const Occasion *occasion, int64_t id) {
-        return &occasion->scan->entries.items[id - 1];
+/* A Candidate's id is its position in the scan, from 1. */
+static const ScannedPod *entry_of(const EvictionRequest *request, int64_t id) {
+        return &request->scan->entries.items[id - 1];
 }
 
 typedef struct PodNames {
-        const Occasion *occasion;
+        const EvictionRequest *request;
         const PodActions *actions;
 } PodNames;
 
 static PodName name_of(int64_t id, void *userdata) {
         const PodNames *names = userdata;
-        const Occasion *occasion = names->occasion;
-        const Metadata *metadata = &entry_of(occasion, id)->spec->metadata;
-        const PodView *pod = usage_scan_find(occasion->scan, entry_of(occasion, id));
+        const EvictionRequest *request = names->request;
+        const Metadata *metadata = &entry_of(request, id)->spec->metadata;
+        const PodView *pod = usage_scan_find(request->scan, entry_of(request, id));
         const Eviction *eviction = pod ? names->actions->get_eviction(pod) : NULL;
 
         return (PodName){ metadata->namespace, metadata->name, metadata->uid,
                           eviction ? eviction->message : NULL };
 }
 
-/* For limits, only the pods that broke one take part. */
-static size_t find_candidates(const HousekeeperContext *context, const Occasion *occasion,
+/* For storage limits, only the pods that exceed one are candidates. */
+static size_t find_candidates(const HousekeeperContext *context, const EvictionRequest *request,
                               Candidate *candidates) {
-        const DiskUsageScan *scan = occasion->scan;
+        const DiskUsageScan *scan = request->scan;
         size_t count = 0;
 
         FOREACH_ITEM(entry, scan->entries) {
                 Candidate *candidate = &candidates[count];
-                Overrun overrun;
+                ExceededLimit exceeded;
 
                 if (!usage_scan_pod(scan, entry))
                         continue;
-                if (occasion->reading) {
-                        Signal signal = occasion->reading->situation.signal;
+                if (request->status) {
+                        Signal signal = request->status->situation.signal;
 
-                        *candidate = pod_disk_usage_candidate(&entry->usage, signal, occasion->separate);
+                        *candidate =
+                                pod_disk_usage_candidate(&entry->usage, signal, request->separate_imagefs);
                         candidate->growth_rate = entry->growth_rates[signal];
                         candidate->rise = entry->rises[signal];
-                } else if (pod_disk_usage_find_overrun(&entry->usage, occasion->separate, &overrun))
-                        *candidate = (Candidate){ .usage = overrun.usage, .request = overrun.limit };
+                } else if (pod_disk_usage_exceeds_limit(&entry->usage, request->separate_imagefs, &exceeded))
+                        *candidate = (Candidate){ .usage = exceeded.usage, .request = exceeded.limit };
                 else
                         continue;
 
@@ -56,14 +56,14 @@ static size_t find_candidates(const HousekeeperContext *context, const Occasion 
         return count;
 }
 
-static bool evict(const HousekeeperContext *context, const Occasion *occasion, const Decision *decision,
-                  const Candidate *victim) {
+static bool evict(const HousekeeperContext *context, const EvictionRequest *request,
+                  const Decision *decision, const Candidate *victim) {
         const EvictionConfig *config = &context->node->config->eviction;
-        const ScannedPod *entry = entry_of(occasion, victim->id);
-        const PodView *pod = usage_scan_pod(occasion->scan, entry);
+        const ScannedPod *entry = entry_of(request, victim->id);
+        const PodView *pod = usage_scan_pod(request->scan, entry);
         Signal signal = decision->situation.signal;
         json_t *annotations = NULL;
-        Overrun overrun;
+        ExceededLimit exceeded;
         Eviction eviction = {
                 .time = clock_realtime(),
                 .grace = eviction_grace(signal, decision->shortage.kind,
@@ -73,21 +73,22 @@ static bool evict(const HousekeeperContext *context, const Occasion *occasion, c
                 .kind = decision->shortage.kind,
                 .scope = SCOPE_NODE,
                 .woken_by = WAKE_TIMER,
-                .on_separate_image_fs = occasion->separate && signal_is_imagefs(signal),
+                .on_separate_image_fs = request->separate_imagefs && signal_is_imagefs(signal),
         };
 
-        if (occasion->reading)
+        if (request->status)
                 annotations = pod_disk_usage_describe(&entry->usage, decision, config, eviction.message,
                                                       sizeof(eviction.message));
-        else if (pod_disk_usage_find_overrun(&entry->usage, occasion->separate, &overrun))
-                (void) TEXT_FORMAT(eviction.message, "%s", overrun.message);
+        else if (pod_disk_usage_exceeds_limit(&entry->usage, request->separate_imagefs, &exceeded))
+                (void) TEXT_FORMAT(eviction.message, "%s", exceeded.message);
 
         return context->actions->evict(pod, &eviction, annotations);
 }
 
-static int64_t record(const HousekeeperContext *context, const Occasion *occasion, Decision *decision) {
+static int64_t record(const HousekeeperContext *context, const EvictionRequest *request,
+                      Decision *decision) {
         Candidate pods[DECISION_PODS_MAX];
-        PodNames names = { occasion, context->actions };
+        PodNames names = { request, context->actions };
         Decision excerpt;
         json_t *json;
 
@@ -102,10 +103,10 @@ static int64_t record(const HousekeeperContext *context, const Occasion *occasio
         return history_add(context->history, json);
 }
 
-/* The first census of a shortage cannot tell whose the growth is, and takes it for the host's. That is good
- * enough only if the first pod of the ranking ends the shortage all the same. */
-static bool needs_another_scan(const Occasion *occasion, const Decision *decision) {
-        if (!occasion->reading || occasion->scan->has_growth ||
+/* The first scan of a shortage cannot tell which pod is growing, and attributes all growth to the host. That
+ * is good enough only if evicting the first pod of the ranking ends the shortage anyway. */
+static bool needs_another_scan(const EvictionRequest *request, const Decision *decision) {
+        if (!request->status || request->scan->has_growth ||
             !host_growth_matters(&decision->situation, decision->shortage.threshold))
                 return false;
         for (size_t i = 1; i < decision->n_pods; i++)
@@ -114,48 +115,49 @@ static bool needs_another_scan(const Occasion *occasion, const Decision *decisio
         return decision->n_victims == 0;
 }
 
-Outcome victims_evict(const HousekeeperContext *context, const Occasion *occasion, ShortageKind *told) {
-        _cleanup_free_ Candidate *candidates = calloc(occasion->scan->entries.count + 1, sizeof(Candidate));
-        const Reading *reading = occasion->reading;
-        Outcome outcome = {};
+EvictionResult victims_evict(const HousekeeperContext *context, const EvictionRequest *request,
+                             ShortageKind *reported) {
+        _cleanup_free_ Candidate *candidates = calloc(request->scan->entries.count + 1, sizeof(Candidate));
+        const SignalStatus *status = request->status;
+        EvictionResult result = {};
         Decision decision = {
-                .situation =
-                        reading ? reading->situation
-                                : (Situation){ .signal = SIGNAL_STORAGE_LIMIT, .now = clock_monotonic() },
-                .rules = reading ? reading->rules
-                                 : rules_from_config(&context->node->config->eviction, SIGNAL_STORAGE_LIMIT,
-                                                     0),
+                .situation = status ? status->situation
+                                    : (SignalObservation){ .signal = SIGNAL_STORAGE_LIMIT,
+                                                           .now = clock_monotonic() },
+                .rules = status ? status->rules
+                                : rules_from_config(&context->node->config->eviction, SIGNAL_STORAGE_LIMIT,
+                                                    0),
                 .pods = candidates,
         };
 
         if (!candidates) {
                 (void) log_oom();
-                return outcome;
+                return result;
         }
-        decision.n_pods = find_candidates(context, occasion, candidates);
-        if (!reading && decision.n_pods == 0) {
-                *told = SHORTAGE_NONE;
-                return outcome;
+        decision.n_pods = find_candidates(context, request, candidates);
+        if (!status && decision.n_pods == 0) {
+                *reported = SHORTAGE_NONE;
+                return result;
         }
 
-        if (reading)
+        if (status)
                 decision.situation.host_growth_rate =
-                        occasion->scan->host_growth_rates[reading->situation.signal];
+                        request->scan->host_growth_rates[status->situation.signal];
         decide(&decision);
-        if (needs_another_scan(occasion, &decision))
-                return (Outcome){ .is_deferred = true };
+        if (needs_another_scan(request, &decision))
+                return (EvictionResult){ .is_deferred = true };
 
         for (size_t i = 0; i < decision.n_pods; i++)
-                if (candidates[i].victim && evict(context, occasion, &decision, &candidates[i]))
-                        outcome.evicted = &entry_of(occasion, candidates[i].id)->usage;
+                if (candidates[i].victim && evict(context, request, &decision, &candidates[i]))
+                        result.evicted = &entry_of(request, candidates[i].id)->usage;
 
-        if (outcome.evicted)
-                (void) record(context, occasion, &decision);
-        else if (decision.n_victims == 0 && decision.shortage.kind > *told)
-                outcome.unmet_id = record(context, occasion, &decision);
+        if (result.evicted)
+                (void) record(context, request, &decision);
+        else if (decision.n_victims == 0 && decision.shortage.kind > *reported)
+                result.unresolved_id = record(context, request, &decision);
         if (decision.n_victims == 0)
-                *told = MAX(*told, decision.shortage.kind);
-        return outcome;
+                *reported = MAX(*reported, decision.shortage.kind);
+        return result;
 }
 
 void victims_shorten_grace(const HousekeeperContext *context, Signal signal) {

@@ -1,26 +1,26 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Decides on a census, evicts, and records why. */
+/* Runs a decision on a finished scan, evicts its victims, and records why. */
 #pragma once
 
 #include "eviction/disk/context.h"
-#include "eviction/disk/reclaim.h"
 #include "eviction/disk/usage-scan.h"
 
-typedef struct Occasion {
+typedef struct EvictionRequest {
         const DiskUsageScan *scan;
-        const Reading *reading; /* the shortage; NULL for the pods' own limits */
-        bool separate;          /* images have a file system of their own */
-} Occasion;
+        const SignalStatus *status; /* the signal that is short; NULL to enforce the pods' storage limits */
+        bool separate_imagefs;      /* images have a file system of their own */
+} EvictionRequest;
 
-typedef struct Outcome {
-        const PodDiskUsage *evicted; /* of a pod that was; may be NULL */
-        bool is_deferred;            /* something grows, and only another census can tell what */
-        int64_t unmet_id; /* of the record that was made of a shortage that no eviction can end, or 0 */
-} Outcome;
+typedef struct EvictionResult {
+        const PodDiskUsage *evicted; /* the usage of an evicted pod; NULL if none was evicted */
+        bool is_deferred;            /* usage is growing, and only a second scan can tell whose */
+        int64_t unresolved_id; /* the id of a new record of a shortage that no eviction can end, or 0 */
+} EvictionResult;
 
-/* A decision without a victim is recorded only if its shortage is more urgent than *told, which is then
+/* A decision without a victim is recorded only if its shortage is more urgent than *reported, which is then
  * raised. */
-Outcome victims_evict(const HousekeeperContext *context, const Occasion *occasion, ShortageKind *told);
+EvictionResult victims_evict(const HousekeeperContext *context, const EvictionRequest *request,
+                             ShortageKind *reported);
 
-/* Cuts the grace of every evicted pod down to that of a hard threshold. */
+/* Shortens the grace period of every evicted pod to that of a hard threshold. */
 void victims_shorten_grace(const HousekeeperContext *context, Signal signal);

@@ -4,16 +4,17 @@
 
 #include <pthread.h>
 
-#include "eviction/memory/evictor.h"
+#include "eviction/history.h"
+#include "eviction/memory/evictor-types.h"
 #include "eviction/pinned.h"
 
-typedef enum Fate {
-        FATE_RUNNING,
-        FATE_SPARED, /* an observer would have evicted it */
-        FATE_IN_GRACE,
-        FATE_KILLED,  /* its memory is on the way back */
-        FATE_SETTLED, /* all has come back that will */
-} Fate;
+typedef enum VictimState {
+        VICTIM_NONE,
+        VICTIM_SIMULATED, /* an observing evictor would have evicted the pod */
+        VICTIM_IN_GRACE,
+        VICTIM_KILLED, /* the pod's memory is being freed */
+        VICTIM_DONE,   /* no more memory is expected from the pod */
+} VictimState;
 
 struct EvictorPod {
         /* Constant. */
@@ -22,26 +23,26 @@ struct EvictorPod {
         CgroupPath cgroup;
         int64_t priority, request_bytes, kubelet_request_bytes;
         int64_t limit_bytes;     /* 0 for none */
-        bool reaches_host_tmpfs; /* so files that it is charged for may outlast it */
+        bool reaches_host_tmpfs; /* files that the pod is charged for may outlast it */
         usec_t grace;
         int kill_fd;
 
         /* Under the lock. */
         Tracker tracker;
-        uint64_t read_in_round, checked_in_round; /* for its memory, and for having processes */
+        uint64_t read_in_round, checked_in_round; /* when its memory was last read, and when is_empty was */
         bool is_empty;
-        bool is_timed; /* its kill met processes, and so tells how long one takes */
-        Fate fate;
+        bool is_timed; /* the pod had processes when it was killed, so the kill can be timed */
+        VictimState state;
         Eviction eviction;
-        usec_t kill_at;  /* when it was or will be killed */
+        usec_t kill_at;  /* when the pod was or will be killed */
         usec_t freed_at; /* when its usage last fell; 0 until it has */
         int64_t held_bytes;
 
-        /* The main thread's. */
+        /* Owned by the main thread. */
         int64_t ooms_seen[CAUSE_MACHINE]; /* by the kernel's own counters */
         int64_t kills_seen;
         usec_t slab_tested_at;
-        EvictorPod *next_departed;
+        EvictorPod *next_unwatched;
         char texts[];
 };
 
@@ -55,27 +56,28 @@ typedef struct PendingRecord {
 
 #define PENDING_RECORDS_MAX 4
 
-/* The thread's view of shared reclaim. */
+/* What the thread knows about reclaim at the pod tree's limit or on the whole machine. */
 typedef struct ReclaimWatch {
-        usec_t looked_at;
+        usec_t checked_at;
         int64_t tree_hits, machine_pages;
-        bool is_following;                /* the trackers' marks are from the last look */
-        bool is_thrashinged, is_squeezed; /* some spell of strain goes on; it amounts to suffering */
+        bool is_tracking;               /* the trackers' thrashing counters were read at checked_at */
+        bool is_thrashing, is_squeezed; /* some cgroup is thrashing; that amounts to a squeeze */
 } ReclaimWatch;
 
 typedef enum SlabTestState {
         SLAB_TEST_IDLE,
-        SLAB_TEST_WANTED, /* by the thread, until the main thread has the result */
-        SLAB_TEST_DONE,   /* until the thread has measured with the result */
+        SLAB_TEST_WANTED, /* the thread asked for a test, and the main thread has no result yet */
+        SLAB_TEST_DONE,   /* the thread has yet to measure with the result */
 } SlabTestState;
 
 typedef struct SlabTest SlabTest;
 
 struct Evictor {
-        /* The main thread holds the lock only to copy a few values, and inherits the thread's priority. */
+        /* Under the lock. The main thread holds it only to copy a few values, and inherits the eviction
+         * thread's priority meanwhile. */
         EvictorSettings settings;
         pthread_mutex_t lock;
-        EvictorPod **pods;     /* by id */
+        EvictorPod **pods;     /* sorted by id */
         Candidate *candidates; /* the thread's scratch space */
         size_t n_pods, capacity;
         Tracker system;
@@ -83,41 +85,43 @@ struct Evictor {
         usec_t sampled_at; /* when growth was last brought up to date */
         EvictorStatus status;
         PendingRecord pending[PENDING_RECORDS_MAX];
-        uint64_t n_recorded, n_collected; /* both index that, as a ring */
+        uint64_t n_recorded, n_collected; /* both index pending as a ring */
         SlabTestState slab_test_state;
-        int64_t pinned_bytes[SCOPE_COUNT]; /* listed as reclaimable, and counted as used */
+        /* The kernel lists it as reclaimable, but keelet counts it as used. */
+        int64_t pinned_bytes[SCOPE_COUNT];
         bool stopping;
 
         /* Changed only while the thread is stopped. */
         bool observes;
-        int wake_fd, news_fd, tree_max_fd;
+        int wake_fd, notify_fd, tree_max_fd;
         Sensor *sensor;
         Tracker tree;
         NodeMeter node_meter;
 
-        /* The thread's. */
-        Situation situation;
-        Breach breaches[SCOPE_COUNT];
+        /* Owned by the eviction thread. */
+        SignalObservation situation;
+        ThresholdsMet thresholds_met[SCOPE_COUNT];
         int64_t sampled_available[SCOPE_COUNT];
         usec_t all_read_at, kill_timed_at;
         uint64_t round;
-        Growth tree_growth, host_growth; /* of all pods, and of all else */
+        Growth tree_growth, host_growth; /* of all pods, and of everything else on the node */
         usec_t measured_at;
-        SlabFacts slab_tested;
+        SlabTestInputs slab_tested;
         Writeback writebacks[SCOPE_COUNT];
         ReclaimWatch reclaim;
-        ShortageKind reported; /* of the decision that removed nobody, until that shortage is over */
+        /* The shortage of the last decision without a victim, until that shortage ends. */
+        ShortageKind reported;
         bool awaits_relief;
 
-        /* The main thread's. */
+        /* Owned by the main thread. */
         bool started;
         pthread_t thread;
-        sd_event_source *news_source;
+        sd_event_source *notify_source;
         EvictorHandlers handlers;
         History *history;
         SlabTest *slab_test;
         int64_t last_id;
-        EvictorPod *departed; /* unwatched, and kept for the pending records that name them */
+        EvictorPod *unwatched; /* unwatched pods, kept for the pending records that name them */
 };
 
 static inline pthread_mutex_t *evictor_lock(Evictor *evictor) {
@@ -134,26 +138,28 @@ void *evictor_run(void *userdata);
 
 /* evictor-measure.c */
 
-/* Begins a round with new gauges, and samples growth if they moved. Returns whether they did. */
-bool evictor_measure_gauges(Evictor *evictor, usec_t now);
+/* Begins a round by observing both scopes, and samples the pods' growth if either scope moved. Returns
+ * whether one did. */
+bool evictor_observe_scopes(Evictor *evictor, usec_t now);
 
-/* Looks at shared reclaim and who suffers from it, if that is due. Returns the time for the next look. */
+/* Checks which cgroups are thrashing because of shared reclaim, if that is due. Returns the time of the next
+ * check. */
 usec_t evictor_measure_thrashing(Evictor *evictor, usec_t now);
-void evictor_forget_thrashing(Evictor *evictor);
+void evictor_reset_thrashing(Evictor *evictor);
 
-/* The victims have processes, and were read in this round. */
+/* Runs decide() on the table. Each victim has processes, and its memory was read in this round. */
 Decision evictor_decide(Evictor *evictor, usec_t now);
 
-Candidate watched_candidate(const EvictorPod *pod);
+Candidate evictor_pod_candidate(const EvictorPod *pod);
 
-/* NULL if it is not in the table. */
+/* NULL if the pod is not in the table. */
 EvictorPod *evictor_find(const Evictor *evictor, int64_t id);
 
 /* evictor-slab.c */
 
-/* Begins to test the pods' slab, if the thread wants that. */
+/* Starts the test for pinned slab, if the eviction thread has asked for one. */
 void evictor_test_slab(Evictor *evictor);
 SlabTest *slab_test_free(SlabTest *test);
 
 /* evictor-table.c */
-EvictorPod *watched_free(EvictorPod *watched);
+EvictorPod *evictor_pod_free(EvictorPod *pod);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What the eviction thread reads, and when. Reading every pod takes longer than all else before a kill, so
- * it reads those that the sensor saw charged, and then checks only whom it would evict. */
+/* What the eviction thread reads, and when. Reading every pod would be the slowest step before a kill. So
+ * the thread reads only the pods that the sensor saw charged, and then rechecks only those that it would
+ * evict. */
 #include <sys/eventfd.h>
 
 #include "base/file.h"
@@ -8,10 +9,10 @@
 
 /* Pods are read only once the total has moved this much, so churn in the page cache is cheap. */
 #define SAMPLE_STEP_BYTES MIB
-/* Without the mlock hook, page cache that gets locked is growth without a charge. */
+/* Without the mlock attach point, page cache that gets locked is growth without a charge. */
 #define READ_ALL_USEC USEC_PER_MINUTE
-#define STRAIN_WINDOW_USEC USEC_PER_SEC
-/* A slow kill says more of its moment than of the node. */
+#define THRASHING_WINDOW_USEC USEC_PER_SEC
+/* The measured kill time expires, because one slow kill says little about later ones. */
 #define KILL_TIME_LIFE_USEC (10 * USEC_PER_MINUTE)
 
 EvictorPod *evictor_find(const Evictor *evictor, int64_t id) {
@@ -37,8 +38,8 @@ static void read_pod(const Evictor *evictor, EvictorPod *pod) {
 static void sample_growth(Evictor *evictor, usec_t now, bool read_all) {
         usec_t elapsed = now - evictor->sampled_at;
         Tracker *system = &evictor->system;
-        bool is_short = breach_is_pressure(evictor->breaches[SCOPE_POD_TREE]) ||
-                        breach_is_pressure(evictor->breaches[SCOPE_NODE]);
+        bool is_short = is_under_pressure(evictor->thresholds_met[SCOPE_POD_TREE]) ||
+                        is_under_pressure(evictor->thresholds_met[SCOPE_NODE]);
         int64_t total_rise = 0;
 
         for (size_t i = 0; i < evictor->n_pods; i++) {
@@ -85,7 +86,7 @@ static int64_t read_pinned_slab(const Evictor *evictor) {
         return total;
 }
 
-/* How much higher the tree's limit in the kernel is than the one that it is to get. */
+/* How far the pod tree's memory.max still is above the limit that it is being lowered to. */
 static int64_t read_limit_lag(const Evictor *evictor) {
         const EvictorSettings *settings = &evictor->settings;
         char text[32];
@@ -97,44 +98,44 @@ static int64_t read_limit_lag(const Evictor *evictor) {
                    0);
 }
 
-typedef struct Listed {
+typedef struct KernelMemory {
         int64_t available_bytes; /* if all that is listed as reclaimable were */
         int64_t pinned_slab_bytes, dirty_bytes, writeback_bytes;
-} Listed;
+} KernelMemory;
 
-static void update_gauge(Evictor *evictor, Scope scope, Listed listed) {
-        Gauge *gauge = &evictor->situation.gauges[scope];
+static void update_scope(Evictor *evictor, Scope scope, KernelMemory kernel) {
+        Gauge *observed = &evictor->situation.gauges[scope];
         Writeback *writeback = &evictor->writebacks[scope];
         bool was_stuck = writeback->is_stuck;
         usec_t now = clock_monotonic();
         int64_t headroom;
 
         evictor->pinned_bytes[scope] =
-                listed.pinned_slab_bytes + writeback_update(writeback, listed.dirty_bytes,
-                                                            listed.writeback_bytes,
+                kernel.pinned_slab_bytes + writeback_update(writeback, kernel.dirty_bytes,
+                                                            kernel.writeback_bytes,
                                                             &evictor->status.rules.levels, now);
-        headroom = listed.available_bytes - evictor->pinned_bytes[scope];
+        headroom = kernel.available_bytes - evictor->pinned_bytes[scope];
 
-        /* Memory that turns out to be pinned is not memory that went fast. */
+        /* Memory that turns out to be pinned must not count as a fast fall. */
         if (writeback->is_stuck != was_stuck || evictor->slab_test_state == SLAB_TEST_DONE) {
                 evictor->anchors[scope].time = 0;
-                gauge->fall_rate = 0;
+                observed->fall_rate = 0;
         }
-        gauge_update(gauge, &evictor->anchors[scope], MAX(headroom, 0), now);
+        scope_observation_update(observed, &evictor->anchors[scope], MAX(headroom, 0), now);
         if (scope == SCOPE_POD_TREE) {
-                gauge->above_limit = MAX(-headroom, 0);
-                gauge->limit_lag = read_limit_lag(evictor);
+                observed->above_limit = MAX(-headroom, 0);
+                observed->limit_lag = read_limit_lag(evictor);
         }
 }
 
-static void ask_for_slab_test(Evictor *evictor, const SlabFacts *facts) {
+static void ask_for_slab_test(Evictor *evictor, const SlabTestInputs *inputs) {
         if (evictor->slab_test_state == SLAB_TEST_DONE) {
-                evictor->slab_tested = *facts;
+                evictor->slab_tested = *inputs;
                 evictor->slab_test_state = SLAB_TEST_IDLE;
         } else if (evictor->slab_test_state == SLAB_TEST_IDLE && !evictor->observes &&
-                   slab_test_is_due(&evictor->slab_tested, facts, &evictor->status.rules.levels)) {
+                   slab_test_is_due(&evictor->slab_tested, inputs, &evictor->status.rules.levels)) {
                 evictor->slab_test_state = SLAB_TEST_WANTED;
-                (void) eventfd_write(evictor->news_fd, 1);
+                (void) eventfd_write(evictor->notify_fd, 1);
         }
 }
 
@@ -146,14 +147,14 @@ static void read_scopes(Evictor *evictor, usec_t now) {
         NodeMemory node;
 
         pinned = MIN(pinned, tree.slab_bytes);
-        update_gauge(evictor, SCOPE_POD_TREE,
-                     (Listed){ available, pinned, tree.dirty_bytes, tree.writeback_bytes });
+        update_scope(evictor, SCOPE_POD_TREE,
+                     (KernelMemory){ available, pinned, tree.dirty_bytes, tree.writeback_bytes });
         growth_update(&evictor->tree_growth, tree.unreclaimable_bytes, elapsed, 0);
 
         if (node_meter_read(&evictor->node_meter, &node) >= 0) {
-                update_gauge(evictor, SCOPE_NODE,
-                             (Listed){ node.available_bytes, MAX(pinned, node.pinned_slab_bytes),
-                                       node.dirty_bytes, node.writeback_bytes });
+                update_scope(evictor, SCOPE_NODE,
+                             (KernelMemory){ node.available_bytes, MAX(pinned, node.pinned_slab_bytes),
+                                             node.dirty_bytes, node.writeback_bytes });
                 growth_update(&evictor->host_growth,
                               evictor->settings.node_memory_bytes - node.available_bytes -
                                       tree.unreclaimable_bytes +
@@ -165,17 +166,18 @@ static void read_scopes(Evictor *evictor, usec_t now) {
         evictor->situation.host_growth_rate = evictor->host_growth.rate;
 
         ask_for_slab_test(
-                evictor, &(SlabFacts){
-                                 .now = now,
-                                 .headroom_bytes = available - tree.slab_bytes,
-                                 .growth_rate = evictor->tree_growth.rate + evictor->host_growth.rate,
-                                 .doubtful_bytes = slab_in_doubt(tree.slab_bytes - pinned, tree.cache_bytes),
-                                 .pinned_bytes = pinned,
-                         });
+                evictor,
+                &(SlabTestInputs){
+                        .now = now,
+                        .headroom_bytes = available - tree.slab_bytes,
+                        .growth_rate = evictor->tree_growth.rate + evictor->host_growth.rate,
+                        .untested_bytes = slab_maybe_pinned(tree.slab_bytes - pinned, tree.cache_bytes),
+                        .pinned_bytes = pinned,
+                });
 }
 
-bool evictor_measure_gauges(Evictor *evictor, usec_t now) {
-        Situation *situation = &evictor->situation;
+bool evictor_observe_scopes(Evictor *evictor, usec_t now) {
+        SignalObservation *situation = &evictor->situation;
         bool moved = false;
 
         evictor->round++;
@@ -188,12 +190,13 @@ bool evictor_measure_gauges(Evictor *evictor, usec_t now) {
         read_scopes(evictor, now);
 
         for (Scope scope = 0; scope < SCOPE_COUNT; scope++) {
-                Gauge *gauge = &situation->gauges[scope];
+                Gauge *observed = &situation->gauges[scope];
 
-                gauge->before = evictor->breaches[scope];
-                evictor->breaches[scope] = gauge_breach(gauge, &evictor->status.rules.levels, now);
+                observed->before = evictor->thresholds_met[scope];
+                evictor->thresholds_met[scope] =
+                        scope_thresholds_met(observed, &evictor->status.rules.levels, now);
                 moved = moved ||
-                        llabs(gauge->available - evictor->sampled_available[scope]) >= SAMPLE_STEP_BYTES;
+                        llabs(observed->available - evictor->sampled_available[scope]) >= SAMPLE_STEP_BYTES;
         }
 
         if (moved)
@@ -201,7 +204,7 @@ bool evictor_measure_gauges(Evictor *evictor, usec_t now) {
         return moved;
 }
 
-Candidate watched_candidate(const EvictorPod *pod) {
+Candidate evictor_pod_candidate(const EvictorPod *pod) {
         Candidate candidate = {
                 .id = pod->id,
                 .priority = pod->priority,
@@ -215,7 +218,7 @@ Candidate watched_candidate(const EvictorPod *pod) {
         return candidate;
 }
 
-/* Returns whether that was new. */
+/* Rereads a victim. Returns false if that was done in this round already. */
 static bool check_victim(const Evictor *evictor, EvictorPod *pod) {
         if (pod->checked_in_round == evictor->round)
                 return false;
@@ -227,12 +230,12 @@ static bool check_victim(const Evictor *evictor, EvictorPod *pod) {
         return true;
 }
 
-/* A reading that is not fresh is too high if anything, and a fresh one can only move its pod down the
- * ranking. That does not hold for the kubelet's measure, nor for page cache. */
+/* A stale reading can only be too high, so a fresh one can only move its pod down the ranking, and rereading
+ * the victims is enough. That is not true of the kubelet's working set, nor of page cache. */
 Decision evictor_decide(Evictor *evictor, usec_t now) {
         bool read_all = evictor->status.rules.ranking == RANKING_KUBELET || evictor->reclaim.is_squeezed;
         Decision decision = { .rules = evictor->status.rules, .pods = evictor->candidates };
-        bool learnt;
+        bool reread;
 
         if (read_all || evictor->sampled_at != now)
                 sample_growth(evictor, now, read_all);
@@ -244,56 +247,55 @@ Decision evictor_decide(Evictor *evictor, usec_t now) {
                 for (size_t i = 0; i < evictor->n_pods; i++) {
                         const EvictorPod *pod = evictor->pods[i];
 
-                        if (pod->fate == FATE_RUNNING &&
+                        if (pod->state == VICTIM_NONE &&
                             !(pod->is_empty && pod->checked_in_round == evictor->round))
-                                decision.pods[decision.n_pods++] = watched_candidate(pod);
+                                decision.pods[decision.n_pods++] = evictor_pod_candidate(pod);
                 }
                 decide(&decision);
 
-                learnt = false;
+                reread = false;
                 for (size_t i = 0; i < decision.n_pods; i++)
                         if (decision.pods[i].victim)
-                                learnt |= check_victim(evictor, evictor_find(evictor, decision.pods[i].id));
-        } while (learnt);
+                                reread |= check_victim(evictor, evictor_find(evictor, decision.pods[i].id));
+        } while (reread);
         return decision;
 }
 
-void evictor_forget_thrashing(Evictor *evictor) {
+void evictor_reset_thrashing(Evictor *evictor) {
         for (size_t i = 0; i < evictor->n_pods; i++)
-                tracker_forget_thrashing(&evictor->pods[i]->tracker);
-        tracker_forget_thrashing(&evictor->system);
-        evictor->reclaim.is_following = evictor->reclaim.is_thrashinged = evictor->reclaim.is_squeezed =
-                false;
+                tracker_reset_thrashing(&evictor->pods[i]->tracker);
+        tracker_reset_thrashing(&evictor->system);
+        evictor->reclaim.is_tracking = evictor->reclaim.is_thrashing = evictor->reclaim.is_squeezed = false;
 }
 
-static Holding holding(const Tracker *tracker) {
-        return (Holding){ tracker->use.charged_bytes, tracker->use.unreclaimable_bytes };
+static ChargedMemory charged_memory(const Tracker *tracker) {
+        return (ChargedMemory){ tracker->use.charged_bytes, tracker->use.unreclaimable_bytes };
 }
 
-static void follow_thrashing(Evictor *evictor, usec_t elapsed, bool tree_is_full, bool machine_is_full) {
+static void update_thrashing(Evictor *evictor, usec_t elapsed, bool tree_is_full, bool machine_is_full) {
         Tracker *system = &evictor->system;
-        bool strained, squeezed;
+        bool thrashing, squeezed;
 
-        tracker_follow_thrashing(system, elapsed, machine_is_full, evictor->settings.node_memory_bytes);
-        strained = system->thrashing.duration > 0;
-        squeezed = thrashing_system_shortfall(&system->thrashing, holding(system)) > 0;
+        tracker_update_thrashing(system, elapsed, machine_is_full, evictor->settings.node_memory_bytes);
+        thrashing = system->thrashing.duration > 0;
+        squeezed = thrashing_system_shortfall(&system->thrashing, charged_memory(system)) > 0;
 
         for (size_t i = 0; i < evictor->n_pods; i++) {
                 EvictorPod *pod = evictor->pods[i];
                 Tracker *tracker = &pod->tracker;
 
-                if (pod->fate != FATE_RUNNING || pod->request_bytes == 0)
+                if (pod->state != VICTIM_NONE || pod->request_bytes == 0)
                         continue;
-                tracker_follow_thrashing(tracker, elapsed, tree_is_full || machine_is_full,
+                tracker_update_thrashing(tracker, elapsed, tree_is_full || machine_is_full,
                                          2 * MIN(pod->request_bytes, evictor->settings.node_memory_bytes));
-                strained = strained || tracker->thrashing.duration > 0;
-                squeezed = squeezed || thrashing_pod_shortfall(&tracker->thrashing, holding(tracker),
+                thrashing = thrashing || tracker->thrashing.duration > 0;
+                squeezed = squeezed || thrashing_pod_shortfall(&tracker->thrashing, charged_memory(tracker),
                                                                pod->request_bytes) > 0;
         }
 
         evictor->reclaim.is_squeezed = squeezed;
-        evictor->reclaim.is_thrashinged = strained;
-        evictor->reclaim.is_following = strained || tree_is_full || machine_is_full;
+        evictor->reclaim.is_thrashing = thrashing;
+        evictor->reclaim.is_tracking = thrashing || tree_is_full || machine_is_full;
 }
 
 /* Refaults are charged, so thrashing wakes the thread like any other use of memory. */
@@ -302,25 +304,25 @@ usec_t evictor_measure_thrashing(Evictor *evictor, usec_t now) {
         const ReclaimWatch last = *watch;
 
         if (evictor->status.rules.squeeze == SQUEEZE_OFF) {
-                if (watch->is_following)
-                        evictor_forget_thrashing(evictor);
+                if (watch->is_tracking)
+                        evictor_reset_thrashing(evictor);
                 return USEC_INFINITY;
         }
 
-        if (now - last.looked_at >= STRAIN_WINDOW_USEC) {
-                watch->looked_at = now;
+        if (now - last.checked_at >= THRASHING_WINDOW_USEC) {
+                watch->checked_at = now;
                 watch->tree_hits =
                         cgroup_meter_limit_hits(&evictor->tree.meter, METER_LOCAL_EVENTS).reclaims;
                 watch->machine_pages = node_meter_reclaimed(&evictor->node_meter);
 
-                bool tree_is_full = last.looked_at > 0 && watch->tree_hits != last.tree_hits;
-                bool machine_is_full = last.looked_at > 0 && watch->machine_pages != last.machine_pages;
+                bool tree_is_full = last.checked_at > 0 && watch->tree_hits != last.tree_hits;
+                bool machine_is_full = last.checked_at > 0 && watch->machine_pages != last.machine_pages;
 
                 if (tree_is_full || machine_is_full)
                         evictor->situation.machine_is_full = !tree_is_full;
-                if (tree_is_full || machine_is_full || last.is_following)
-                        follow_thrashing(evictor, last.is_following ? now - last.looked_at : 0, tree_is_full,
+                if (tree_is_full || machine_is_full || last.is_tracking)
+                        update_thrashing(evictor, last.is_tracking ? now - last.checked_at : 0, tree_is_full,
                                          machine_is_full);
         }
-        return watch->is_following ? watch->looked_at + STRAIN_WINDOW_USEC : USEC_INFINITY;
+        return watch->is_tracking ? watch->checked_at + THRASHING_WINDOW_USEC : USEC_INFINITY;
 }

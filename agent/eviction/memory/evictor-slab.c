@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The test of eviction/pinned.h. Reclaim may wait for a disk, so it runs on a helper thread, and the
- * eviction thread only asks for it. */
+/* The test for pinned slab that eviction/pinned.h describes. Reclaim may wait for a disk, so the test runs
+ * on a helper thread, and the eviction thread only asks for it. */
 #include <linux/membarrier.h>
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
@@ -17,8 +17,8 @@
 typedef struct PodSlab {
         int64_t id;
         CgroupPath cgroup;
-        int64_t pinned_bytes; /* what is still believed, and then what the test found */
-        int64_t doubtful_bytes;
+        int64_t pinned_bytes; /* the last result that has not expired, and then this test's */
+        int64_t untested_bytes;
         bool is_tested, is_expired;
 } PodSlab;
 
@@ -37,19 +37,20 @@ SlabTest *slab_test_free(SlabTest *test) {
         return NULL;
 }
 
-/* Returns the least slab that the cgroup had meanwhile, since it may be adding more. */
+/* Reclaims all that the kernel can from a cgroup. Returns the least slab seen meanwhile, since the cgroup
+ * may be adding more. */
 static int64_t reclaim_slab(const CgroupPath *cgroup) {
         MemoryUse use = cgroup_memory_use(cgroup);
         int64_t least = use.slab_bytes, before = INT64_MAX;
-        char path[PATH_MAX], amount[32];
+        char amount[32];
 
-        (void) TEXT_FORMAT(path, CGROUP_MOUNT "%s/memory.reclaim", cgroup->text);
         for (int pass = 0; before - least >= PASS_PROGRESS_BYTES; pass++) {
                 int r;
 
-                /* More than there is, so that the kernel tries its hardest. It then reports EAGAIN. */
+                /* Ask for more than there is, so that the kernel tries its hardest. It then reports
+                 * EAGAIN. */
                 (void) TEXT_FORMAT(amount, "%jd", (intmax_t) (2 * (use.cache_bytes + use.slab_bytes)));
-                r = file_write(path, amount);
+                r = file_write(FILE_PATH(CGROUP_MOUNT "%s/memory.reclaim", cgroup->text), amount);
                 if ((r < 0 && r != -EAGAIN) || pass == PASSES_MAX || work_is_cancelled())
                         return 0;
 
@@ -64,7 +65,7 @@ static int64_t reclaim_slab(const CgroupPath *cgroup) {
         return least;
 }
 
-/* The pods with the most slab in doubt, until what is left in doubt would not matter. */
+/* Tests the pods with the most untested slab first, until the remainder would not matter. */
 static int test_pods(void *userdata, Error *error) {
         SlabTest *test = userdata;
         PodSlab *end = test->pods + test->n_pods;
@@ -73,20 +74,20 @@ static int test_pods(void *userdata, Error *error) {
         for (PodSlab *pod = test->pods; pod < end; pod++) {
                 MemoryUse use = cgroup_memory_use(&pod->cgroup);
 
-                pod->doubtful_bytes = slab_in_doubt(use.slab_bytes - pod->pinned_bytes, use.cache_bytes);
-                total += pod->doubtful_bytes;
+                pod->untested_bytes = slab_maybe_pinned(use.slab_bytes - pod->pinned_bytes, use.cache_bytes);
+                total += pod->untested_bytes;
         }
 
         while (total > test->scale_bytes / 8 && !work_is_cancelled()) {
                 PodSlab *most = test->pods;
 
                 for (PodSlab *pod = test->pods; pod < end; pod++)
-                        if (pod->doubtful_bytes > most->doubtful_bytes)
+                        if (pod->untested_bytes > most->untested_bytes)
                                 most = pod;
                 most->pinned_bytes = reclaim_slab(&most->cgroup);
                 most->is_tested = true;
-                total -= most->doubtful_bytes;
-                most->doubtful_bytes = 0;
+                total -= most->untested_bytes;
+                most->untested_bytes = 0;
         }
         return 0;
 }
@@ -132,7 +133,7 @@ static void list_pods(Evictor *evictor, SlabTest *test) {
                 const EvictorPod *pod = evictor->pods[i];
                 bool is_expired = now - pod->slab_tested_at >= SLAB_TEST_LIFE_USEC;
 
-                if (pod->fate == FATE_RUNNING)
+                if (pod->state == VICTIM_NONE)
                         test->pods[test->n_pods++] = (PodSlab){
                                 .id = pod->id,
                                 .cgroup = pod->cgroup,
@@ -152,7 +153,7 @@ void evictor_test_slab(Evictor *evictor) {
         test = evictor->slab_test = malloc(sizeof(SlabTest) + evictor->n_pods * sizeof(PodSlab));
         if (test) {
                 list_pods(evictor, test);
-                r = work_start(sd_event_source_get_event(evictor->news_source), test_pods, on_tested, test,
+                r = work_start(sd_event_source_get_event(evictor->notify_source), test_pods, on_tested, test,
                                &test->work);
         }
         if (r < 0) {

@@ -1,25 +1,26 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The evictor's table of pods, from the main thread. As the only writer of the table itself, it reads that
- * without the lock. Allocating and freeing happen outside the lock, where they may take as long as they
- * like. */
+/* The evictor's table of pods, as the main thread uses it. The main thread is the table's only writer, so it
+ * reads the table without the lock. It allocates and frees outside the lock, so that a slow allocation
+ * cannot delay the eviction thread. */
 #include <fcntl.h>
 #include <sys/eventfd.h>
 
 #include "cgroup/sizing.h"
 #include "eviction/memory/evictor-internal.h"
+#include "eviction/memory/evictor.h"
 
-EvictorPod *watched_free(EvictorPod *watched) {
-        if (!watched)
+EvictorPod *evictor_pod_free(EvictorPod *pod) {
+        if (!pod)
                 return NULL;
 
-        tracker_close(&watched->tracker);
-        safe_close(watched->kill_fd);
-        free(watched);
+        tracker_close(&pod->tracker);
+        safe_close(pod->kill_fd);
+        free(pod);
         return NULL;
 }
-DEFINE_CLEANUP(EvictorPod *, watched_free)
+DEFINE_CLEANUP(EvictorPod *, evictor_pod_free)
 
-static int make_room(Evictor *evictor) {
+static int grow_table(Evictor *evictor) {
         size_t capacity = 2 * evictor->capacity + 16;
         _cleanup_free_ Candidate *candidates = NULL, *old_candidates = NULL;
         _cleanup_free_ EvictorPod **pods = NULL, **old_pods = NULL;
@@ -32,7 +33,7 @@ static int make_room(Evictor *evictor) {
         if (!pods || !candidates)
                 return -ENOMEM;
 
-        /* Written to, so that the thread never takes the first fault on a page. */
+        /* Touch every page now, so that the eviction thread never takes the first fault on one. */
         for (size_t i = 0; i < capacity; i++) {
                 pods[i] = i < evictor->n_pods ? evictor->pods[i] : NULL;
                 candidates[i] = (Candidate){ .id = -1 };
@@ -47,7 +48,8 @@ static int make_room(Evictor *evictor) {
         return 0;
 }
 
-/* With a tmpfs of its own too, there is no telling whose the files are, and they are taken for the pod's. */
+/* If the pod also has a tmpfs volume, its tmpfs files cannot be told from the host's, and are assumed to go
+ * with the pod. */
 static bool reaches_host_tmpfs(const PodSpec *spec) {
         bool reaches = spec->host_ipc;
 
@@ -59,16 +61,16 @@ static bool reaches_host_tmpfs(const PodSpec *spec) {
         return reaches;
 }
 
-static EvictorPod *watched_new(const WatchRequest *request, int64_t id) {
+static EvictorPod *evictor_pod_new(const WatchRequest *request, int64_t id) {
         const PodSpec *spec = request->spec;
         const Metadata *metadata = &spec->metadata;
-        EvictorPod *watched = malloc(sizeof(EvictorPod) + strlen(metadata->namespace) +
-                                     strlen(metadata->name) + strlen(metadata->uid) + 3);
+        EvictorPod *pod = malloc(sizeof(EvictorPod) + strlen(metadata->namespace) + strlen(metadata->name) +
+                                 strlen(metadata->uid) + 3);
         char *name, *uid;
 
-        if (!watched)
+        if (!pod)
                 return NULL;
-        *watched = (EvictorPod){
+        *pod = (EvictorPod){
                 .id = id,
                 .cgroup = *request->cgroup,
                 .priority = pod_eviction_priority(spec, request->in_cluster),
@@ -81,24 +83,23 @@ static EvictorPod *watched_new(const WatchRequest *request, int64_t id) {
                 .tracker = TRACKER_CLOSED,
         };
 
-        name = stpcpy(watched->texts, metadata->namespace) + 1;
+        name = stpcpy(pod->texts, metadata->namespace) + 1;
         uid = stpcpy(name, metadata->name) + 1;
         (void) stpcpy(uid, metadata->uid);
-        watched->name = (PodName){ watched->texts, name, uid };
-        return watched;
+        pod->name = (PodName){ pod->texts, name, uid };
+        return pod;
 }
 
-static void take_eviction(EvictorPod *watched, const Eviction *eviction) {
-        watched->eviction = *eviction;
-        watched->fate = FATE_IN_GRACE;
-        watched->kill_at = clock_monotonic() + eviction->grace -
-                           CLAMP(clock_realtime() - eviction->time, 0, eviction->grace);
+static void take_eviction(EvictorPod *pod, const Eviction *eviction) {
+        pod->eviction = *eviction;
+        pod->state = VICTIM_IN_GRACE;
+        pod->kill_at = clock_monotonic() + eviction->grace -
+                       CLAMP(clock_realtime() - eviction->time, 0, eviction->grace);
 }
 
-/* By the kernel's own counters, for each cause that has one. */
-static void count_ooms(const Evictor *evictor, const EvictorPod *watched,
-                       int64_t ooms[static CAUSE_MACHINE]) {
-        const CgroupMeter *meter = &watched->tracker.meter;
+/* Counts OOM events from memory.events, for each cause that has such a counter. */
+static void count_ooms(const Evictor *evictor, const EvictorPod *pod, int64_t ooms[static CAUSE_MACHINE]) {
+        const CgroupMeter *meter = &pod->tracker.meter;
 
         ooms[CAUSE_POD] = cgroup_meter_limit_hits(meter, METER_LOCAL_EVENTS).ooms;
         ooms[CAUSE_CONTAINER] = cgroup_meter_limit_hits(meter, METER_EVENTS).ooms - ooms[CAUSE_POD];
@@ -106,110 +107,108 @@ static void count_ooms(const Evictor *evictor, const EvictorPod *watched,
 }
 
 int evictor_watch(Evictor *evictor, const WatchRequest *request, EvictorPod **ret) {
-        _cleanup_(watched_freep) EvictorPod *watched = watched_new(request, ++evictor->last_id);
+        _cleanup_(evictor_pod_freep) EvictorPod *pod = evictor_pod_new(request, ++evictor->last_id);
         int r;
 
-        if (!watched)
+        if (!pod)
                 return -ENOMEM;
-        if (!evictor->observes &&
-            (watched->kill_fd = cgroup_open(request->cgroup, "cgroup.kill", O_WRONLY)) < 0)
-                return watched->kill_fd;
-        r = tracker_open(&watched->tracker, request->cgroup) ?: make_room(evictor);
+        if (!evictor->observes && (pod->kill_fd = cgroup_open(request->cgroup, "cgroup.kill", O_WRONLY)) < 0)
+                return pod->kill_fd;
+        r = tracker_open(&pod->tracker, request->cgroup) ?: grow_table(evictor);
         if (r < 0)
                 return r;
 
-        tracker_open_account(&watched->tracker, evictor->sensor, ACCOUNT_POD);
-        count_ooms(evictor, watched, watched->ooms_seen);
-        (void) evictor_pod_had_oom_kill(watched);
+        tracker_open_account(&pod->tracker, evictor->sensor, ACCOUNT_POD);
+        count_ooms(evictor, pod, pod->ooms_seen);
+        (void) evictor_pod_had_oom_kill(pod);
         if (request->eviction)
-                take_eviction(watched, request->eviction);
+                take_eviction(pod, request->eviction);
 
         LOCK_UNTIL_RETURN(evictor);
-        *ret = evictor->pods[evictor->n_pods++] = TAKE_PTR(watched);
+        *ret = evictor->pods[evictor->n_pods++] = TAKE_PTR(pod);
         return 0;
 }
 
-/* Returns whether a record may still name it. */
-static bool remove_from_table(Evictor *evictor, const EvictorPod *watched) {
+/* Returns whether a pending record may still name the pod. */
+static bool remove_from_table(Evictor *evictor, const EvictorPod *pod) {
         LOCK_UNTIL_RETURN(evictor);
         size_t kept = 0;
 
         for (size_t i = 0; i < evictor->n_pods; i++)
-                if (evictor->pods[i] != watched)
+                if (evictor->pods[i] != pod)
                         evictor->pods[kept++] = evictor->pods[i];
         evictor->n_pods = kept;
         return evictor->n_recorded != evictor->n_collected;
 }
 
-EvictorPod *evictor_unwatch(Evictor *evictor, EvictorPod *watched) {
-        bool is_needed = watched && remove_from_table(evictor, watched);
+EvictorPod *evictor_unwatch(Evictor *evictor, EvictorPod *pod) {
+        bool is_needed = pod && remove_from_table(evictor, pod);
 
-        if (watched)
-                tracker_close_account(&watched->tracker, evictor->sensor);
+        if (pod)
+                tracker_close_account(&pod->tracker, evictor->sensor);
         if (!is_needed)
-                return watched_free(watched);
+                return evictor_pod_free(pod);
 
-        watched->next_departed = evictor->departed;
-        evictor->departed = watched;
+        pod->next_unwatched = evictor->unwatched;
+        evictor->unwatched = pod;
         return NULL;
 }
 
-bool evictor_was_evicted(Evictor *evictor, const EvictorPod *watched, Eviction *ret) {
+bool evictor_was_evicted(Evictor *evictor, const EvictorPod *pod, Eviction *ret) {
         LOCK_UNTIL_RETURN(evictor);
 
-        if (watched->fate >= FATE_IN_GRACE)
-                *ret = watched->eviction;
-        return watched->fate >= FATE_IN_GRACE;
+        if (pod->state >= VICTIM_IN_GRACE)
+                *ret = pod->eviction;
+        return pod->state >= VICTIM_IN_GRACE;
 }
 
-bool evictor_take_eviction(Evictor *evictor, EvictorPod *watched, const Eviction *eviction) {
+bool evictor_take_eviction(Evictor *evictor, EvictorPod *pod, const Eviction *eviction) {
         LOCK_UNTIL_RETURN(evictor);
 
-        if (watched->fate >= FATE_IN_GRACE)
+        if (pod->state >= VICTIM_IN_GRACE)
                 return false;
-        take_eviction(watched, eviction);
+        take_eviction(pod, eviction);
         (void) eventfd_write(evictor->wake_fd, 1);
         return true;
 }
 
-void evictor_set_request(Evictor *evictor, EvictorPod *watched, const PodSpec *spec) {
+void evictor_set_request(Evictor *evictor, EvictorPod *pod, const PodSpec *spec) {
         int64_t request = quantity_to_units(pod_request(spec, RESOURCE_MEMORY)),
                 kubelet_request = pod_kubelet_request(spec, RESOURCE_MEMORY),
                 limit = quantity_to_units(pod_limit(spec, RESOURCE_MEMORY));
 
         LOCK_UNTIL_RETURN(evictor);
-        watched->request_bytes = request;
-        watched->limit_bytes = limit;
-        watched->kubelet_request_bytes = kubelet_request;
+        pod->request_bytes = request;
+        pod->limit_bytes = limit;
+        pod->kubelet_request_bytes = kubelet_request;
 }
 
-void evictor_shorten_grace(Evictor *evictor, EvictorPod *watched, usec_t grace) {
+void evictor_shorten_grace(Evictor *evictor, EvictorPod *pod, usec_t grace) {
         LOCK_UNTIL_RETURN(evictor);
         usec_t latest = clock_monotonic() + grace;
 
-        /* The thread keeps looking at a victim that is in its grace, so it needs no waking. */
-        if (watched->fate == FATE_IN_GRACE)
-                watched->kill_at = MIN(watched->kill_at, latest);
+        /* The thread polls a victim that is in its grace period, so it needs no waking. */
+        if (pod->state == VICTIM_IN_GRACE)
+                pod->kill_at = MIN(pod->kill_at, latest);
 }
 
-bool evictor_pod_is_orphaned(const EvictorPod *watched) {
-        return cgroup_meter_is_orphaned(&watched->tracker.meter);
+bool evictor_pod_is_orphaned(const EvictorPod *pod) {
+        return cgroup_meter_is_orphaned(&pod->tracker.meter);
 }
 
-int64_t evictor_pod_usage(const EvictorPod *watched) {
-        return cgroup_meter_use(&watched->tracker.meter).unreclaimable_bytes;
+int64_t evictor_pod_usage(const EvictorPod *pod) {
+        return cgroup_meter_use(&pod->tracker.meter).unreclaimable_bytes;
 }
 
-bool evictor_pod_had_oom_kill(EvictorPod *watched) {
-        int64_t before = watched->kills_seen;
+bool evictor_pod_had_oom_kill(EvictorPod *pod) {
+        int64_t before = pod->kills_seen;
 
-        watched->kills_seen =
-                MAX(before, cgroup_meter_limit_hits(&watched->tracker.meter, METER_EVENTS).kills);
-        return watched->kills_seen > before;
+        pod->kills_seen = MAX(before, cgroup_meter_limit_hits(&pod->tracker.meter, METER_EVENTS).kills);
+        return pod->kills_seen > before;
 }
 
-bool evictor_last_oom_kill(Evictor *evictor, EvictorPod *watched, OomKill *ret) {
-        const struct account *account = watched->tracker.account;
+bool evictor_last_oom_kill(Evictor *evictor, EvictorPod *pod, OomKill *ret) {
+        const struct account *account = pod->tracker.account;
         int64_t ooms[CAUSE_MACHINE];
         Cause cause = 0;
 
@@ -219,18 +218,18 @@ bool evictor_last_oom_kill(Evictor *evictor, EvictorPod *watched, OomKill *ret) 
                 return true;
         }
 
-        /* Without the sensor, it was the innermost limit that has called for a kill since the last time. If
-         * none has, that was the machine, unless the kill came before the watch. */
-        count_ooms(evictor, watched, ooms);
-        while (cause < CAUSE_MACHINE && ooms[cause] == watched->ooms_seen[cause])
+        /* Without the BPF sensor, the cause is the innermost limit whose OOM count rose since the last call.
+         * If none rose, the cause is the machine, unless the kill came before the pod was watched. */
+        count_ooms(evictor, pod, ooms);
+        while (cause < CAUSE_MACHINE && ooms[cause] == pod->ooms_seen[cause])
                 cause++;
-        memcpy(watched->ooms_seen, ooms, sizeof(ooms));
+        memcpy(pod->ooms_seen, ooms, sizeof(ooms));
         *ret = (OomKill){ .cause = cause };
         return cause < CAUSE_MACHINE || ooms[CAUSE_CONTAINER] + ooms[CAUSE_POD] + ooms[CAUSE_TREE] == 0;
 }
 
-/* Returns when they were last sampled. */
-static usec_t copy_trackers(Evictor *evictor, Tracker *trackers, Inspection *inspections) {
+/* Returns when the trackers were last sampled. */
+static usec_t copy_trackers(Evictor *evictor, Tracker *trackers, Inspection *items) {
         LOCK_UNTIL_RETURN(evictor);
 
         trackers[0] = evictor->system;
@@ -238,11 +237,11 @@ static usec_t copy_trackers(Evictor *evictor, Tracker *trackers, Inspection *ins
                 const EvictorPod *pod = evictor->pods[i];
 
                 trackers[i + 1] = pod->tracker;
-                inspections[i + 1] = (Inspection){
+                items[i + 1] = (Inspection){
                         .name = pod->name,
                         .cgroup = &pod->cgroup,
-                        .candidate = watched_candidate(pod),
-                        .is_ranked = pod->fate < FATE_IN_GRACE,
+                        .candidate = evictor_pod_candidate(pod),
+                        .is_ranked = pod->state < VICTIM_IN_GRACE,
                 };
         }
         return evictor->sampled_at;
@@ -250,14 +249,14 @@ static usec_t copy_trackers(Evictor *evictor, Tracker *trackers, Inspection *ins
 
 int evictor_inspect(Evictor *evictor, Inspection **ret, size_t *ret_count) {
         size_t count = evictor->n_pods + 1;
-        _cleanup_free_ Inspection *inspections = calloc(count, sizeof(Inspection));
+        _cleanup_free_ Inspection *items = calloc(count, sizeof(Inspection));
         _cleanup_free_ Tracker *trackers = calloc(count, sizeof(Tracker));
         int64_t total_rise = 0;
         usec_t elapsed;
 
-        if (!inspections || !trackers)
+        if (!items || !trackers)
                 return -ENOMEM;
-        elapsed = clock_monotonic() - copy_trackers(evictor, trackers, inspections);
+        elapsed = clock_monotonic() - copy_trackers(evictor, trackers, items);
 
         for (size_t i = 0; i < count; i++) {
                 tracker_read(&trackers[i]);
@@ -265,17 +264,17 @@ int evictor_inspect(Evictor *evictor, Inspection **ret, size_t *ret_count) {
                         i > 0 ? growth_rise(&trackers[i].growth, trackers[i].use.unreclaimable_bytes) : 0;
         }
         for (size_t i = 0; i < count; i++) {
-                Inspection *inspection = &inspections[i];
+                Inspection *item = &items[i];
                 Tracker *tracker = &trackers[i];
 
                 growth_update(&tracker->growth, tracker->use.unreclaimable_bytes, MAX(elapsed, 0),
                               total_rise);
-                tracker_fill_candidate(tracker, &inspection->candidate);
-                inspection->activity = tracker_activity(tracker, evictor->sensor);
-                inspection->is_ranked = inspection->is_ranked && cgroup_meter_has_processes(&tracker->meter);
+                tracker_fill_candidate(tracker, &item->candidate);
+                item->activity = tracker_reclaim_stats(tracker, evictor->sensor);
+                item->is_ranked = item->is_ranked && cgroup_meter_has_processes(&tracker->meter);
         }
 
-        *ret = TAKE_PTR(inspections);
+        *ret = TAKE_PTR(items);
         *ret_count = count;
         return 0;
 }

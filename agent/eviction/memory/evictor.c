@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Starts and stops the eviction thread, and takes in what it tells. As the only writer of the settings, the
- * main thread reads them without the lock. */
+/* Starts and stops the eviction thread, and collects its decisions. The main thread is the only writer of
+ * the settings, so it reads them without the lock. */
+#include "eviction/memory/evictor.h"
+
 #include <fcntl.h>
 #include <sys/eventfd.h>
 
@@ -18,7 +20,7 @@ static const CgroupPath system_cgroup = { "/system.slice" };
 static void set_controls(Evictor *evictor, const EvictorSettings *settings, bool stopping) {
         LOCK_UNTIL_RETURN(evictor);
 
-        /* A limit that was lowered is not memory that went fast. */
+        /* A lowered limit must not count as a fast fall in available memory. */
         if (settings->tree_limit_bytes != evictor->settings.tree_limit_bytes)
                 evictor->anchors[SCOPE_POD_TREE].time = 0;
         evictor->settings = *settings;
@@ -49,14 +51,14 @@ static void stop(Evictor *evictor) {
 }
 
 static int start(Evictor *evictor, const EvictorSettings *settings) {
-        int r = evictor->observes ? 0 : directory_make(EVICTION_NOTES_DIR, 0700);
+        int r = evictor->observes ? 0 : directory_make(EVICTION_CHECKPOINT_DIR, 0700);
 
         r = r ?: tracker_open(&evictor->tree, &settings->tree) ?: node_meter_open(&evictor->node_meter);
         if (r < 0)
                 return r;
-        /* Without it, a limit that is about to be lowered counts as lowered. */
+        /* If this fails, a limit that is about to be lowered counts as lowered. */
         evictor->tree_max_fd = cgroup_open(&settings->tree, "memory.max", O_RDONLY);
-        /* Without it, the system's services read as holding nothing and never suffering. */
+        /* If this fails, the system's services appear to hold nothing and never to thrash. */
         (void) tracker_open(&evictor->system, &system_cgroup);
 
         evictor->sensor = sensor_new(&settings->config, &settings->tree, settings->max_pods);
@@ -145,30 +147,31 @@ EvictorStatus evictor_status(Evictor *evictor) {
         return status;
 }
 
-typedef struct Naming {
+typedef struct NameLookup {
         Evictor *evictor;
         Eviction eviction;
-} Naming;
+} NameLookup;
 
 static PodName name_of(int64_t id, void *userdata) {
-        Naming *naming = userdata;
-        const EvictorPod *pod = evictor_find(naming->evictor, id);
+        NameLookup *lookup = userdata;
+        const EvictorPod *pod = evictor_find(lookup->evictor, id);
         PodName name;
 
-        for (const EvictorPod *gone = naming->evictor->departed; gone && !pod; gone = gone->next_departed)
+        for (const EvictorPod *gone = lookup->evictor->unwatched; gone && !pod; gone = gone->next_unwatched)
                 if (gone->id == id)
                         pod = gone;
         if (!pod)
                 return (PodName){};
 
-        LOCK_UNTIL_RETURN(naming->evictor);
-        naming->eviction = pod->eviction;
+        LOCK_UNTIL_RETURN(lookup->evictor);
+        lookup->eviction = pod->eviction;
         name = pod->name;
-        name.message = naming->eviction.message;
+        name.message = lookup->eviction.message;
         return name;
 }
 
-/* Lets go of the record that it gave last, if asked to, and gives the next. The thread leaves that alone. */
+/* Returns the oldest pending record, after releasing the previous one if done_with_last is set. The eviction
+ * thread does not overwrite a record before it is released. */
 static const PendingRecord *next_pending(Evictor *evictor, bool done_with_last) {
         LOCK_UNTIL_RETURN(evictor);
 
@@ -182,7 +185,7 @@ static void collect_records(Evictor *evictor) {
         for (const PendingRecord *pending = next_pending(evictor, false); pending;
              pending = next_pending(evictor, true)) {
                 json_t *record = decision_record(&pending->decision, pending->n_ranked, name_of,
-                                                 &(Naming){ .evictor = evictor });
+                                                 &(NameLookup){ .evictor = evictor });
 
                 (void) json_object_set_new(record, "wokenBy",
                                            json_string(wake_cause_names[pending->woken_by]));
@@ -196,11 +199,11 @@ static void collect_records(Evictor *evictor) {
                 (void) history_add(evictor->history, record);
         }
 
-        while (evictor->departed) {
-                EvictorPod *gone = evictor->departed;
+        while (evictor->unwatched) {
+                EvictorPod *gone = evictor->unwatched;
 
-                evictor->departed = gone->next_departed;
-                watched_free(gone);
+                evictor->unwatched = gone->next_unwatched;
+                evictor_pod_free(gone);
         }
 }
 
@@ -227,9 +230,9 @@ Evictor *evictor_free(Evictor *evictor) {
         slab_test_free(evictor->slab_test);
         evictor->handlers.on_decision = NULL;
         collect_records(evictor);
-        sd_event_source_disable_unref(evictor->news_source);
+        sd_event_source_disable_unref(evictor->notify_source);
         safe_close(evictor->wake_fd);
-        safe_close(evictor->news_fd);
+        safe_close(evictor->notify_fd);
         (void) pthread_mutex_destroy(&evictor->lock);
         free(evictor->pods);
         free(evictor->candidates);
@@ -251,7 +254,7 @@ int evictor_new(sd_event *event, History *history, bool observes, const EvictorH
                 .system = TRACKER_CLOSED,
                 .node_meter = NODE_METER_CLOSED,
                 .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-                .news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+                .notify_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
                 .tree_max_fd = -EBADF,
                 .status.kill_time = KILL_TIME_INITIAL,
                 .observes = observes,
@@ -263,14 +266,14 @@ int evictor_new(sd_event *event, History *history, bool observes, const EvictorH
         (void) pthread_mutexattr_setprotocol(&attributes, PTHREAD_PRIO_INHERIT);
         r = -pthread_mutex_init(&evictor->lock, &attributes);
         (void) pthread_mutexattr_destroy(&attributes);
-        if (r >= 0 && (evictor->wake_fd < 0 || evictor->news_fd < 0))
+        if (r >= 0 && (evictor->wake_fd < 0 || evictor->notify_fd < 0))
                 r = negative_errno();
         if (r >= 0)
-                r = sd_event_add_io(event, &evictor->news_source, evictor->news_fd, EPOLLIN, on_news,
+                r = sd_event_add_io(event, &evictor->notify_source, evictor->notify_fd, EPOLLIN, on_news,
                                     evictor);
         /* Ahead of the exits that an eviction causes, which would otherwise look like crashes. */
         if (r >= 0)
-                r = sd_event_source_set_priority(evictor->news_source, SD_EVENT_PRIORITY_IMPORTANT);
+                r = sd_event_source_set_priority(evictor->notify_source, SD_EVENT_PRIORITY_IMPORTANT);
         if (r < 0)
                 return r;
 

@@ -8,15 +8,15 @@
 #include "base/log.h"
 #include "base/text.h"
 
-/* After the types that it uses. */
+/* The skeleton must come after the types that it uses. */
 #include "sensor.skel.h"
 
 static_assert((int) BUDGET_POD_TREE == SCOPE_POD_TREE && (int) BUDGET_NODE == SCOPE_NODE,
               "a scope indexes the budgets");
 
-/* A hook's programs are attached in this order, and none after one that failed. */
+/* An attach point's programs are attached in this order, and none after one that failed. */
 static const struct {
-        Hook hook;
+        Hook point;
         const char *name;
 } programs[] = {
         { HOOK_CHARGE, "on_charge" },
@@ -39,7 +39,7 @@ struct BpfSensor {
         struct ring_buffer *wakeups;
         struct account *accounts;
         uint32_t n_accounts;
-        HookSet hooks;
+        HookSet attach_points;
         uint64_t marks[SCOPE_COUNT];
         uint64_t page_bytes, refused_accounts;
 };
@@ -82,11 +82,11 @@ static const char *target_of(const struct bpf_program *program) {
         return strchr(bpf_program__section_name(program), '/') + 1;
 }
 
-static void give_up_hook(BpfSensor *sensor, size_t index, int code, Error *error) {
+static void skip_attach_point(BpfSensor *sensor, size_t index, int code, Error *error) {
         const char *target = target_of(program_at(sensor, index));
 
-        sensor->hooks &= ~HOOK_BIT(programs[index].hook);
-        if (programs[index].hook == HOOK_CHARGE)
+        sensor->attach_points &= ~HOOK_BIT(programs[index].point);
+        if (programs[index].point == HOOK_CHARGE)
                 error_format(error, code, "cannot attach the BPF program to %s: %m", target);
         log_full(LOG_DEBUG, code, NULL, "Cannot attach to %s: %m", target);
 }
@@ -100,14 +100,15 @@ static int load(BpfSensor *sensor, HookSet wanted, Error *error) {
                 return negative_errno();
 
         /* Naming the target looks it up in the kernel's BTF. A static function may have been inlined. */
-        sensor->hooks = wanted;
+        sensor->attach_points = wanted;
         for (size_t i = 0; i < ELEMENTSOF(programs); i++) {
                 struct bpf_program *program = program_at(sensor, i);
                 int r = bpf_program__set_attach_target(program, 0, target_of(program));
 
                 if (r < 0)
-                        give_up_hook(sensor, i, r, error);
-                (void) bpf_program__set_autoload(program, sensor->hooks & HOOK_BIT(programs[i].hook));
+                        skip_attach_point(sensor, i, r, error);
+                (void) bpf_program__set_autoload(program,
+                                                 sensor->attach_points & HOOK_BIT(programs[i].point));
         }
 
         return bpf_map__set_max_entries(skeleton->maps.wakeups, (uint32_t) sensor->page_bytes)
@@ -118,9 +119,9 @@ static int load(BpfSensor *sensor, HookSet wanted, Error *error) {
 
 static void attach(BpfSensor *sensor, Error *error) {
         for (size_t i = 0; i < ELEMENTSOF(programs); i++)
-                if (sensor->hooks & HOOK_BIT(programs[i].hook) &&
+                if (sensor->attach_points & HOOK_BIT(programs[i].point) &&
                     !(sensor->links[i] = bpf_program__attach(program_at(sensor, i))))
-                        give_up_hook(sensor, i, negative_errno(), error);
+                        skip_attach_point(sensor, i, negative_errno(), error);
 }
 
 int bpf_sensor_new(HookSet wanted, uint32_t n_accounts, BpfSensor **ret, Error *error) {
@@ -139,8 +140,8 @@ int bpf_sensor_new(HookSet wanted, uint32_t n_accounts, BpfSensor **ret, Error *
         sensor->page_bytes = (uint64_t) sysconf(_SC_PAGESIZE);
         sensor->n_accounts = n_accounts;
 
-        /* One program that the verifier refuses takes all with it, so the one that matters most gets a try
-         * of its own. */
+        /* If the verifier refuses one program, none is loaded. The charge program matters most, so it is
+         * retried alone. */
         r = load(sensor, wanted, error);
         if (r < 0 && r != -EPERM)
                 r = load(sensor, wanted & HOOK_BIT(HOOK_CHARGE), error);
@@ -157,14 +158,14 @@ int bpf_sensor_new(HookSet wanted, uint32_t n_accounts, BpfSensor **ret, Error *
                 return error_set(error, negative_errno(), "cannot map the BPF program's memory: %m");
 
         attach(sensor, error);
-        if (sensor->hooks == 0)
+        if (sensor->attach_points == 0)
                 return -EOPNOTSUPP;
         *ret = TAKE_PTR(sensor);
         return 0;
 }
 
-HookSet bpf_sensor_hooks(const BpfSensor *sensor) {
-        return sensor->hooks;
+HookSet bpf_sensor_attach_points(const BpfSensor *sensor) {
+        return sensor->attach_points;
 }
 
 uint64_t bpf_sensor_dropped(const BpfSensor *sensor) {
@@ -188,7 +189,7 @@ struct account *bpf_sensor_open_account(BpfSensor *sensor, uint64_t cgroup_id, A
         while (index < sensor->n_accounts && sensor->accounts[index].kind != ACCOUNT_FREE)
                 index++;
         if (index < sensor->n_accounts) {
-                sensor->accounts[index] = (struct account){ .kind = kind, .push_cause = CAUSE_MACHINE };
+                sensor->accounts[index] = (struct account){ .kind = kind, .page_out_cause = CAUSE_MACHINE };
                 if (bpf_map_update_elem(bpf_map__fd(sensor->skeleton->maps.account_of), &cgroup_id, &index,
                                         BPF_NOEXIST) == 0)
                         return &sensor->accounts[index];
@@ -203,7 +204,8 @@ void bpf_sensor_close_account(BpfSensor *sensor, uint64_t cgroup_id, struct acco
         account->kind = ACCOUNT_FREE;
 }
 
-/* If the kernel skipped the end of a stall, its entry stays until the thread's next, or is removed here. */
+/* If the kernel skipped the program that ends a stall, the entry stays until the thread's next stall. The
+ * entry of a thread that has exited is removed here. */
 static usec_t time_so_far(int fd, uint32_t thread, const struct stall *stall) {
         usec_t time = MAX(clock_monotonic() - (usec_t) (stall->since_nsec / 1000), 0);
 
@@ -219,7 +221,8 @@ void bpf_sensor_add_open_stalls(const BpfSensor *sensor, const struct account *a
         uint32_t threads[64], position, *from = NULL;
         struct stall found[ELEMENTSOF(threads)];
 
-        /* In batches, because a walk by key starts over whenever its key has gone. The last one fails. */
+        /* In batches, because a walk by key starts over whenever its key has gone. The last batch returns
+         * -ENOENT. */
         for (; r == 0 || !from; from = &position) {
                 uint32_t count = ELEMENTSOF(threads);
 

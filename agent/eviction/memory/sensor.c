@@ -10,7 +10,7 @@
 /* Some task stalled on memory for 50 ms within a second. */
 #define PSI_TRIGGER "some 50000 1000000"
 
-/* For what no hook tells of, such as a driver's memory while kswapd sleeps. */
+/* A periodic check for what no BPF program reports, such as a driver's memory while kswapd sleeps. */
 #define BPF_SWEEP_USEC (60 * USEC_PER_SEC)
 
 /* Pods that are still being removed have accounts too, and a node without a cluster may exceed maxPods. */
@@ -64,7 +64,7 @@ Sensor *sensor_free(Sensor *sensor) {
 }
 
 HookSet sensor_hooks(const Sensor *sensor) {
-        return sensor->bpf ? bpf_sensor_hooks(sensor->bpf) : 0;
+        return sensor->bpf ? bpf_sensor_attach_points(sensor->bpf) : 0;
 }
 
 BpfSensor *sensor_bpf(const Sensor *sensor) {
@@ -85,24 +85,24 @@ void sensor_mark(Sensor *sensor) {
 }
 
 /* Returns how long the sensor lets the thread sleep: not at all if a budget is spent. */
-static usec_t arm(Sensor *sensor, const Situation *situation, const Levels *levels) {
+static usec_t arm(Sensor *sensor, const SignalObservation *situation, const Levels *thresholds) {
         usec_t sleep = BPF_SWEEP_USEC;
 
         for (Scope scope = 0; scope < SCOPE_COUNT; scope++) {
-                const Gauge *gauge = &situation->gauges[scope];
+                const Gauge *observed = &situation->gauges[scope];
 
                 if (sensor_kind(sensor) != SENSOR_BPF)
-                        sleep = MIN(sleep, gauge_poll_interval(gauge, levels));
+                        sleep = MIN(sleep, scope_poll_interval(observed, thresholds));
                 else if (!bpf_sensor_arm(sensor->bpf, scope,
-                                         gauge_budget(gauge, levels, situation->kill_time)))
+                                         scope_charge_budget(observed, thresholds, situation->kill_time)))
                         sleep = 0;
         }
         return sleep;
 }
 
-WakeCause sensor_wait(Sensor *sensor, const Situation *situation, const Levels *levels, int wake_fd,
-                      usec_t timeout) {
-        usec_t allowed = arm(sensor, situation, levels), sleep = CLAMP(timeout, 0, allowed);
+WakeCause sensor_wait(Sensor *sensor, const SignalObservation *situation, const Levels *thresholds,
+                      int wake_fd, usec_t timeout) {
+        usec_t allowed = arm(sensor, situation, thresholds), sleep = CLAMP(timeout, 0, allowed);
         struct pollfd fds[] = {
                 { .fd = wake_fd, .events = POLLIN },
                 { .fd = sensor->bpf ? bpf_sensor_fd(sensor->bpf) : -1, .events = POLLIN },

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Puts the eviction thread to sleep until memory is worth another look. */
+/* Puts the eviction thread to sleep until memory should be checked again. It uses BPF, or else falls back to
+ * PSI triggers and polling. */
 #pragma once
 
 #include "cgroup/path.h"
-#include "eviction/decision.h"
 #include "eviction/eviction.h"
 #include "eviction/memory/sensor-bpf.h"
 
@@ -14,17 +14,17 @@ Sensor *sensor_new(const EvictionConfig *config, const CgroupPath *tree, int64_t
 Sensor *sensor_free(Sensor *sensor);
 
 SensorKind sensor_kind(const Sensor *sensor);
-/* Why the fallback is live; NULL with BPF. */
+/* Why the fallback sensor is in use; NULL with BPF. */
 const char *sensor_reason(const Sensor *sensor);
 
-/* The fallback may have some hooks too. With none, sensor_bpf() is NULL. */
+/* The fallback sensor may have some BPF programs attached too. With none, sensor_bpf() is NULL. */
 HookSet sensor_hooks(const Sensor *sensor);
 BpfSensor *sensor_bpf(const Sensor *sensor);
 
-/* Call this before reading the figures that the next sensor_wait() is given. */
+/* Call this before making the observation that the next sensor_wait() is given. */
 void sensor_mark(Sensor *sensor);
 
-/* Sleeps until the situation may have changed enough to matter, wake_fd (an eventfd) is written to, or
- * the timeout passes. Allocates nothing. */
-WakeCause sensor_wait(Sensor *sensor, const Situation *situation, const Levels *levels, int wake_fd,
-                      usec_t timeout);
+/* Sleeps until memory may have changed enough to matter, wake_fd (an eventfd) is written to, or the timeout
+ * passes. Allocates nothing. */
+WakeCause sensor_wait(Sensor *sensor, const SignalObservation *situation, const Levels *thresholds,
+                      int wake_fd, usec_t timeout);

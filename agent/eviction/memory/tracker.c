@@ -3,11 +3,11 @@
 
 const char *const cause_names[] = { "container", "pod", "tree", "machine", NULL };
 
-/* The sensor may be writing. */
+/* The BPF sensor may be writing the counter at the same time. */
 #define READ(counter) __atomic_load_n(&(counter), __ATOMIC_RELAXED)
 
-static bool is_fed_by(const Tracker *tracker, Hook hook) {
-        return tracker->account && tracker->hooks & HOOK_BIT(hook);
+static bool is_fed_by(const Tracker *tracker, Hook point) {
+        return tracker->account && tracker->attach_points & HOOK_BIT(point);
 }
 
 int tracker_open(Tracker *tracker, const CgroupPath *path) {
@@ -20,7 +20,7 @@ int tracker_open(Tracker *tracker, const CgroupPath *path) {
 
         tracker_read(tracker);
         growth_update(&tracker->growth, tracker->use.unreclaimable_bytes, 0, 0);
-        tracker_follow_thrashing(tracker, 0, false, 0);
+        tracker_update_thrashing(tracker, 0, false, 0);
         return 0;
 }
 
@@ -33,10 +33,10 @@ void tracker_open_account(Tracker *tracker, const Sensor *sensor, AccountKind ki
                 return;
 
         tracker->account = bpf_sensor_open_account(sensor_bpf(sensor), tracker->cgroup_id, kind);
-        tracker->hooks = sensor_hooks(sensor);
+        tracker->attach_points = sensor_hooks(sensor);
         tracker->charged_pages = UINT64_MAX; /* what came before was not counted */
-        tracker_forget_thrashing(tracker);
-        tracker_follow_thrashing(tracker, 0, false, 0);
+        tracker_reset_thrashing(tracker);
+        tracker_update_thrashing(tracker, 0, false, 0);
 }
 
 void tracker_close_account(Tracker *tracker, const Sensor *sensor) {
@@ -67,17 +67,17 @@ bool tracker_may_have_grown(const Tracker *tracker) {
                tracker->charged_pages != READ(tracker->account->charged_pages);
 }
 
-static ThrashingMark read_mark(Tracker *tracker) {
+static ThrashingCounters read_counters(Tracker *tracker) {
         const struct account *account = tracker->account;
-        ThrashingMark mark = {};
+        ThrashingCounters mark = {};
 
         if (account)
-                mark = (ThrashingMark){
+                mark = (ThrashingCounters){
                         .refaults = READ(account->refaults),
-                        .pushed_by_own = READ(account->pushed_out[CAUSE_CONTAINER]) +
-                                         READ(account->pushed_out[CAUSE_POD]),
-                        .pushed_by_shared = READ(account->pushed_out[CAUSE_TREE]) +
-                                            READ(account->pushed_out[CAUSE_MACHINE]),
+                        .paged_out_by_own = READ(account->paged_out[CAUSE_CONTAINER]) +
+                                            READ(account->paged_out[CAUSE_POD]),
+                        .paged_out_by_shared = READ(account->paged_out[CAUSE_TREE]) +
+                                               READ(account->paged_out[CAUSE_MACHINE]),
                 };
         tracker_read(tracker);
         mark.refaulted_bytes = tracker->use.refaulted_bytes;
@@ -92,7 +92,7 @@ static double distinct_share(const Tracker *tracker) {
         return refaults > 0 ? sketch_estimate(tracker->account->sketch, SKETCH_REGISTERS) / refaults : 0;
 }
 
-void tracker_forget_thrashing(Tracker *tracker) {
+void tracker_reset_thrashing(Tracker *tracker) {
         tracker->thrashing = (Thrashing){};
         if (tracker->account && READ(tracker->account->sketch_refaults) > 0) {
                 __atomic_store_n(&tracker->account->sketch_refaults, 0, __ATOMIC_RELAXED);
@@ -100,12 +100,12 @@ void tracker_forget_thrashing(Tracker *tracker) {
         }
 }
 
-void tracker_follow_thrashing(Tracker *tracker, usec_t elapsed, bool shared_reclaim, int64_t most_bytes) {
-        const ThrashingMark last = tracker->mark, *now = &tracker->mark;
+void tracker_update_thrashing(Tracker *tracker, usec_t elapsed, bool shared_reclaim, int64_t most_bytes) {
+        const ThrashingCounters last = tracker->mark, *now = &tracker->mark;
 
         /* With no refault there is nothing to read. */
         if (!is_fed_by(tracker, HOOK_REFAULT) || READ(tracker->account->refaults) != last.refaults)
-                tracker->mark = read_mark(tracker);
+                tracker->mark = read_counters(tracker);
 
         const ThrashingWindow window = {
                 .elapsed = elapsed,
@@ -113,14 +113,14 @@ void tracker_follow_thrashing(Tracker *tracker, usec_t elapsed, bool shared_recl
                 .refaulted_bytes = now->refaulted_bytes - last.refaulted_bytes,
                 .cache_bytes = tracker->use.charged_bytes - tracker->use.unreclaimable_bytes,
                 .shared = shared_reclaim && (now->own_limit_hits == last.own_limit_hits ||
-                                             now->pushed_by_shared - last.pushed_by_shared >
-                                                     now->pushed_by_own - last.pushed_by_own),
+                                             now->paged_out_by_shared - last.paged_out_by_shared >
+                                                     now->paged_out_by_own - last.paged_out_by_own),
         };
 
         if (elapsed > 0)
                 thrashing_update(&tracker->thrashing, &window, distinct_share(tracker), most_bytes);
         if (tracker->thrashing.duration == 0)
-                tracker_forget_thrashing(tracker);
+                tracker_reset_thrashing(tracker);
 }
 
 void tracker_fill_candidate(const Tracker *tracker, Candidate *candidate) {
@@ -133,7 +133,7 @@ void tracker_fill_candidate(const Tracker *tracker, Candidate *candidate) {
         candidate->thrashing = tracker->thrashing;
 }
 
-Activity tracker_activity(const Tracker *tracker, const Sensor *sensor) {
+Activity tracker_reclaim_stats(const Tracker *tracker, const Sensor *sensor) {
         const struct account *account = tracker->account;
         Activity activity = {
                 .stall = cgroup_meter_stall(&tracker->meter),

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Follows the memory of one cgroup over time: a pod's, or that of the system's services. After it is opened,
- * nothing here allocates. */
+/* Tracks the memory of one cgroup over time: a pod's, or system.slice. Only tracker_open() allocates. */
 #pragma once
 
 #include "cgroup/memory.h"
@@ -8,25 +7,25 @@
 #include "eviction/memory/sensor.h"
 
 /* The counters that a ThrashingWindow is the difference of. */
-typedef struct ThrashingMark {
+typedef struct ThrashingCounters {
         int64_t refaulted_bytes, own_limit_hits;
         usec_t stall;
-        uint64_t refaults, pushed_by_own, pushed_by_shared; /* the sensor's */
-} ThrashingMark;
+        uint64_t refaults, paged_out_by_own, paged_out_by_shared; /* from the BPF sensor */
+} ThrashingCounters;
 
 typedef struct Tracker {
         CgroupMeter meter;
         uint64_t cgroup_id;
-        struct account *account; /* NULL if the sensor has none for it */
-        HookSet hooks;           /* those that feed the account */
+        struct account *account; /* NULL if the BPF sensor has no account for the cgroup */
+        HookSet attach_points;   /* the attach points that feed the account */
 
-        MemoryUse use;             /* at the last reading */
-        uint64_t charged_pages;    /* the account's, just before that */
-        int64_t pinned_slab_bytes; /* as the last test found, and no more than is left; counts as
-                                      unreclaimable */
+        MemoryUse use;          /* at the last reading */
+        uint64_t charged_pages; /* the account's count just before the last reading */
+        /* What the last slab test found, capped at the cgroup's current slab. It counts as unreclaimable. */
+        int64_t pinned_slab_bytes;
         Growth growth;
         Thrashing thrashing;
-        ThrashingMark mark;
+        ThrashingCounters mark;
 } Tracker;
 #define TRACKER_CLOSED ((Tracker){ .meter = CGROUP_METER_CLOSED })
 
@@ -39,20 +38,21 @@ void tracker_close_account(Tracker *tracker, const Sensor *sensor);
 
 void tracker_read(Tracker *tracker);
 
-/* Takes in what a test found pinned. */
+/* Records the result of a test for pinned slab. */
 void tracker_set_pinned_slab(Tracker *tracker, int64_t bytes);
 
-/* If not, nothing was charged since the last reading, which is therefore an upper bound. */
+/* False if nothing was charged since the last reading, which is then an upper bound. */
 bool tracker_may_have_grown(const Tracker *tracker);
 
-/* Ends a window of this length, or with 0 only begins the next. most_bytes is as for thrashing_update(). */
-void tracker_follow_thrashing(Tracker *tracker, usec_t elapsed, bool shared_reclaim, int64_t most_bytes);
-void tracker_forget_thrashing(Tracker *tracker);
+/* Ends a ThrashingWindow of this length and begins the next. An elapsed of 0 only begins one. most_bytes is
+ * as for thrashing_update(). */
+void tracker_update_thrashing(Tracker *tracker, usec_t elapsed, bool shared_reclaim, int64_t most_bytes);
+void tracker_reset_thrashing(Tracker *tracker);
 
-/* Sets the members that are measured. */
+/* Sets the members of a Candidate that are measured. */
 void tracker_fill_candidate(const Tracker *tracker, Candidate *candidate);
 
-/* Totals, each since the cgroup was made or, for those by cause, since the sensor began to follow it. */
+/* Totals since the cgroup was made. Those by cause count from when the sensor began to track the cgroup. */
 typedef struct Activity {
         usec_t stall; /* while any of its tasks was stalled */
         int64_t refaulted_bytes;
@@ -64,4 +64,4 @@ typedef struct Activity {
 } Activity;
 extern const char *const cause_names[];
 
-Activity tracker_activity(const Tracker *tracker, const Sensor *sensor);
+Activity tracker_reclaim_stats(const Tracker *tracker, const Sensor *sensor);

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The values that pass between the evictor and its callers. */
+#pragma once
+
+#include "base/histogram.h"
+#include "base/timer.h"
+#include "eviction/memory/tracker.h"
+
+typedef struct Evictor Evictor;
+typedef struct EvictorPod EvictorPod;
+
+/* Called on the main thread. Either may be NULL. */
+typedef struct EvictorHandlers {
+        /* For each decision, before its record goes into the history. */
+        void (*on_decision)(void *userdata, const json_t *record);
+        /* After the decisions were recorded, and when a shortage began or ended. Runs ahead of the event
+         * loop's other work. */
+        TimerHandler on_news;
+        void *userdata;
+} EvictorHandlers;
+
+typedef struct EvictorSettings {
+        EvictionConfig config;
+        CgroupPath tree;
+        int64_t tree_limit_bytes, node_memory_bytes;
+        int64_t max_pods; /* sizes the sensor's maps as it starts */
+} EvictorSettings;
+
+typedef struct EvictorStatus {
+        const Sensor *sensor; /* NULL until configured */
+        EvictionRules rules;
+        int64_t capacity_bytes[SCOPE_COUNT], available_bytes[SCOPE_COUNT];
+        ShortageKind shortage;
+        bool is_pressure;     /* a threshold is met, or a squeeze's victim is terminating */
+        usec_t last_pressure; /* monotonic; 0 for never */
+        usec_t last_relief;   /* when the last recorded shortage ended; monotonic */
+        usec_t kill_time;
+        int64_t wakeups[WAKE_CAUSE_COUNT], evictions, lost_records;
+        Histogram reactions; /* from waking to the kill, or to the start of the grace period */
+} EvictorStatus;
+extern const HistogramBounds reaction_bounds;
