@@ -22,7 +22,7 @@ typedef struct Interface {
 } Interface;
 typedef ARRAY(Interface) Interfaces;
 
-/* With a path, it moves the calling thread into that namespace for good, so it is for helper threads.
- * Without one, it reads the thread's own and leaves out the ends of veth pairs. Loopback is always left out,
- * and on failure all is. */
+/* With a path, this moves the calling thread into that network namespace for good, so call it on a helper
+ * thread. With NULL, it reads the thread's own namespace and leaves out veth devices. Loopback is always
+ * left out. On failure the result is empty. */
 Interfaces interfaces_read(Arena *arena, const char *namespace_path);

@@ -1,31 +1,21 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "metrics/overhead.h"
 
-#include <fcntl.h>
-
 #include "base/file.h"
 #include "cgroup/memory.h"
+#include "metrics/usage.h"
 
 #define UNDECLARED_MEMORY_BYTES (8 * MIB)
 #define UNDECLARED_CPU_MILLIS 50
 
-/* Until then, the mean is mostly the cost of starting. */
+/* In a younger pod, the mean is mostly the cost of starting. */
 #define CPU_AGE_MIN_USEC USEC_PER_MINUTE
 
-static bool is_containers(const PodView *pod, const char *name) {
+static bool is_container_cgroup(const PodView *pod, const char *name) {
         FOREACH_ITEM(container, pod->state->containers)
                 if (cgroup_name_is_of_run(name, container->current.id))
                         return true;
         return false;
-}
-
-static usec_t cpu_time_of(const CgroupPath *path) {
-        _cleanup_close_ int fd = cgroup_open(path, "cpu.stat", O_RDONLY);
-        char text[1024];
-        usec_t time;
-
-        return file_reread(fd, text, sizeof(text)) < 0 || keyed_int64(text, "usage_usec", &time) < 0 ? 0
-                                                                                                     : time;
 }
 
 int pod_measure_overhead(const PodView *pod, Overhead *ret) {
@@ -41,7 +31,8 @@ int pod_measure_overhead(const PodView *pod, Overhead *ret) {
             directory_list(AT(CGROUP_MOUNT "%s", pod->record->cgroup.text), &names) < 0)
                 return -ENODATA;
 
-        /* The pod's CPU time holds that of containers which are gone, so the other cgroups' is added up. */
+        /* The pod's CPU time includes that of containers which are gone, so the time of its other child
+         * cgroups is added up instead. */
         before = cgroup_memory_use(&pod->record->cgroup);
         FOREACH_ITEM(name, names) {
                 CgroupPath child;
@@ -50,11 +41,11 @@ int pod_measure_overhead(const PodView *pod, Overhead *ret) {
                         continue;
                 use = cgroup_memory_use(&child);
                 tmpfs_of_living += use.tmpfs_bytes;
-                if (is_containers(pod, *name)) {
+                if (is_container_cgroup(pod, *name)) {
                         in_containers += use.unreclaimable_bytes;
                         n_found++;
                 } else
-                        cpu_time += cpu_time_of(&child);
+                        cpu_time += MAX(usage_read_cpu(&child), 0);
         }
         if (n_found == 0)
                 return -EREMOTE;
@@ -62,7 +53,7 @@ int pod_measure_overhead(const PodView *pod, Overhead *ret) {
         /* With the lower of two readings, a container that is growing or shrinking does not show as
          * overhead. */
         after = cgroup_memory_use(&pod->record->cgroup);
-        /* What a container wrote to a volume in memory stays the pod's after it has gone. */
+        /* What a container wrote to a tmpfs volume stays charged to the pod after the container has gone. */
         in_containers += MAX(before.tmpfs_bytes - tmpfs_of_living, 0);
         *ret = (Overhead){
                 .memory_bytes =

@@ -60,10 +60,10 @@ static void advance(void *userdata) {
         if (sampler->work)
                 return;
         if (first) {
-                SampleRequest met = *first;
+                SampleRequest answered = *first;
 
                 sample_request_cancel(first);
-                met.handler(met.userdata, sampler->snapshot);
+                answered.handler(answered.userdata, sampler->snapshot);
                 timer_set(&sampler->next, 0);
                 return;
         }

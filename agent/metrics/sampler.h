@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Takes snapshots when asked, off the event loop and one at a time. Those who ask meanwhile share the next.
- */
+/* Takes snapshots on request, on a helper thread and one at a time. Requests that arrive meanwhile share the
+ * next snapshot. */
 #pragma once
 
 #include "metrics/snapshot.h"
@@ -8,16 +8,16 @@
 typedef struct Sampler Sampler;
 typedef struct SampleRequest SampleRequest;
 
-/* The snapshot is NULL if there was no memory for it. The wish is gone. */
+/* The snapshot is NULL when out of memory. The request has been freed by the time of the call. */
 typedef void (*SampleHandler)(void *userdata, const Snapshot *snapshot);
 
 /* NULL when out of memory. */
 Sampler *sampler_new(const NodeView *view);
-/* All wishes must have been met or cancelled. */
+/* All requests must have been answered or cancelled. */
 Sampler *sampler_free(Sampler *sampler);
 
 /* NULL when out of memory. */
 SampleRequest *sampler_ask(Sampler *sampler, unsigned details, SampleHandler handler, void *userdata);
 
-/* A TimerHandler, whose userdata is the wish. */
+/* A TimerHandler, whose userdata is the SampleRequest. */
 void sample_request_cancel(void *userdata);

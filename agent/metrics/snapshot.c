@@ -12,71 +12,71 @@ Snapshot *snapshot_free(Snapshot *snapshot) {
         return NULL;
 }
 
-static const char *keep(Snapshot *snapshot, const char *text) {
+static const char *copy_text(Snapshot *snapshot, const char *text) {
         return text ? arena_strdup(&snapshot->arena, text) : NULL;
 }
 
 static void add_pod(Snapshot *snapshot, const NodeView *view, const PodView *pod) {
         const Metadata *metadata = &pod->record->spec->metadata;
-        Consumer own = {
+        CgroupSample own = {
                 .level = LEVEL_POD,
-                .namespace = keep(snapshot, metadata->namespace),
-                .pod = keep(snapshot, metadata->name),
-                .uid = keep(snapshot, metadata->uid),
-                .id = keep(snapshot, pod->state->sandbox.id),
-                .image = keep(snapshot, view->runtime->sandbox_image ?: "sandbox"),
+                .namespace = copy_text(snapshot, metadata->namespace),
+                .pod = copy_text(snapshot, metadata->name),
+                .uid = copy_text(snapshot, metadata->uid),
+                .id = copy_text(snapshot, pod->state->sandbox.id),
+                .image = copy_text(snapshot, view->runtime->sandbox_image ?: "sandbox"),
                 .started = pod->record->start_time,
                 .cgroup = pod->record->cgroup,
                 .network_namespace = pod->record->spec->host_network
                                              ? NULL
-                                             : keep(snapshot, pod->state->network_namespace),
+                                             : copy_text(snapshot, pod->state->network_namespace),
         };
 
-        snapshot->consumers.items[snapshot->consumers.count++] = own;
+        snapshot->samples.items[snapshot->samples.count++] = own;
         FOREACH_ITEM(container, pod->state->containers) {
                 if (container->current.state != RUN_RUNNING)
                         continue;
                 own.level = LEVEL_CONTAINER;
-                own.container = keep(snapshot, container->spec->name);
-                own.id = keep(snapshot, container->current.id);
-                own.image = keep(snapshot, container->current.image ?: container->spec->image);
+                own.container = copy_text(snapshot, container->spec->name);
+                own.id = copy_text(snapshot, container->current.id);
+                own.image = copy_text(snapshot, container->current.image ?: container->spec->image);
                 own.started = container->current.started;
                 own.network_namespace = NULL;
-                snapshot->consumers.items[snapshot->consumers.count++] = own;
+                snapshot->samples.items[snapshot->samples.count++] = own;
         }
 }
 
 Snapshot *snapshot_new(const NodeView *view, unsigned details) {
         Snapshot *snapshot = malloc(sizeof(Snapshot));
         usec_t booted = clock_realtime() - clock_monotonic();
-        size_t room = 2;
+        size_t capacity = 2;
 
         if (!snapshot)
                 return NULL;
         *snapshot = (Snapshot){ .details = details, .machine = *view->node->machine };
-        snapshot->node_name = keep(snapshot, view->node->name);
-        snapshot->root_dir = keep(snapshot, view->node->config->root_dir);
+        snapshot->node_name = copy_text(snapshot, view->node->name);
+        snapshot->root_dir = copy_text(snapshot, view->node->config->root_dir);
 
         FOREACH_POD_VIEW(pod, view->pods)
-                room += pod->state->cgroup != SETUP_ABSENT ? 1 + pod->state->containers.count : 0;
-        snapshot->consumers.items = arena_new(&snapshot->arena, Consumer, room);
-        if (!snapshot->consumers.items)
+                capacity += pod->state->cgroup != SETUP_ABSENT ? 1 + pod->state->containers.count : 0;
+        snapshot->samples.items = arena_new(&snapshot->arena, CgroupSample, capacity);
+        if (!snapshot->samples.items)
                 return snapshot_free(snapshot);
 
-        snapshot->consumers.items[snapshot->consumers.count++] =
-                (Consumer){ LEVEL_NODE, .started = booted, .cgroup = { "/" } };
+        snapshot->samples.items[snapshot->samples.count++] =
+                (CgroupSample){ LEVEL_NODE, .started = booted, .cgroup = { "/" } };
         if (view->tree->ready)
-                snapshot->consumers.items[snapshot->consumers.count++] =
-                        (Consumer){ LEVEL_TREE, .started = booted,
-                                    .cgroup = cgroup_tree_path(view->tree->driver) };
+                snapshot->samples.items[snapshot->samples.count++] =
+                        (CgroupSample){ LEVEL_TREE, .started = booted,
+                                        .cgroup = cgroup_tree_path(view->tree->driver) };
         FOREACH_POD_VIEW(pod, view->pods)
                 if (pod->state->cgroup != SETUP_ABSENT && pod_is_visible(pod->state))
                         add_pod(snapshot, view, pod);
         return snapshot->arena.exhausted ? snapshot_free(snapshot) : snapshot;
 }
 
-/* Among the entries of its pod's cgroup. */
-static bool find_cgroup(Consumer *container, const Names *names) {
+/* Finds a container's cgroup among the children of its pod's. */
+static bool find_cgroup(CgroupSample *container, const Names *names) {
         const CgroupPath pod = container->cgroup;
 
         FOREACH_ITEM(name, *names)
@@ -89,33 +89,32 @@ static void measure_usage(const Snapshot *snapshot) {
         _cleanup_(names_done) Names names = {};
         bool has_pod = false;
 
-        FOREACH_ITEM(consumer, snapshot->consumers) {
-                if (consumer->level == LEVEL_POD) {
+        FOREACH_ITEM(sample, snapshot->samples) {
+                if (sample->level == LEVEL_POD) {
                         names_done(&names);
-                        (void) directory_list(AT(CGROUP_MOUNT "%s", consumer->cgroup.text), &names);
+                        (void) directory_list(AT(CGROUP_MOUNT "%s", sample->cgroup.text), &names);
                 }
-                if (consumer->level == LEVEL_CONTAINER && !(has_pod && find_cgroup(consumer, &names)))
+                if (sample->level == LEVEL_CONTAINER && !(has_pod && find_cgroup(sample, &names)))
                         continue;
 
-                consumer->usage = consumer->level == LEVEL_CONTAINER
-                                          ? usage_read_container(&consumer->cgroup)
-                                          : usage_read(&consumer->cgroup);
-                consumer->is_measured =
-                        consumer->usage.of[FIGURE_CPU] >= 0 && consumer->usage.of[FIGURE_WORKING_SET] >= 0;
-                has_pod = consumer->level == LEVEL_POD ? consumer->is_measured : has_pod;
-                consumer->measured_at = clock_monotonic();
+                sample->usage = sample->level == LEVEL_CONTAINER ? usage_read_container(&sample->cgroup)
+                                                                 : usage_read(&sample->cgroup);
+                sample->is_measured =
+                        sample->usage.of[METRIC_CPU] >= 0 && sample->usage.of[METRIC_WORKING_SET] >= 0;
+                has_pod = sample->level == LEVEL_POD ? sample->is_measured : has_pod;
+                sample->measured_at = clock_monotonic();
         }
 }
 
 static void measure_rates(const Snapshot *snapshot) {
         (void) usleep(RATE_WINDOW_USEC);
-        FOREACH_ITEM(consumer, snapshot->consumers) {
-                usec_t spent = consumer->is_measured
-                                       ? usage_read_cpu(&consumer->cgroup) - consumer->usage.of[FIGURE_CPU]
+        FOREACH_ITEM(sample, snapshot->samples) {
+                usec_t spent = sample->is_measured
+                                       ? usage_read_cpu(&sample->cgroup) - sample->usage.of[METRIC_CPU]
                                        : 0;
 
-                consumer->nano_cores = (int64_t) (1e9 * (double) MAX(spent, 0) /
-                                                  (double) (clock_monotonic() - consumer->measured_at));
+                sample->nano_cores = (int64_t) (1e9 * (double) MAX(spent, 0) /
+                                                (double) (clock_monotonic() - sample->measured_at));
         }
 }
 
@@ -131,11 +130,10 @@ int snapshot_measure(void *userdata, Error *error) {
                 snapshot->pids = pids_read();
         }
 
-        /* The node's come first, while the thread is still in its namespace. */
-        FOREACH_ITEM(consumer, snapshot->consumers)
+        /* The node's interfaces come first, while the thread is still in the node's network namespace. */
+        FOREACH_ITEM(sample, snapshot->samples)
                 if ((snapshot->details & DETAIL_NETWORK) &&
-                    (consumer->level == LEVEL_NODE || consumer->network_namespace))
-                        consumer->interfaces =
-                                interfaces_read(&snapshot->arena, consumer->network_namespace);
+                    (sample->level == LEVEL_NODE || sample->network_namespace))
+                        sample->interfaces = interfaces_read(&snapshot->arena, sample->network_namespace);
         return snapshot->arena.exhausted ? error_set(error, -ENOMEM, "%m") : 0;
 }

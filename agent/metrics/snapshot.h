@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What the node, its pods and their containers were using at one time. It holds no pointer to any of them.
- */
+/* What the node, its pods and their containers were using at one time. A snapshot holds no pointer to a
+ * pod. */
 #pragma once
 
 #include "metrics/network.h"
@@ -8,50 +8,51 @@
 #include "node/file-system.h"
 #include "pod-state/view.h"
 
-typedef enum Level {
+typedef enum SampleLevel {
         LEVEL_NODE,
         LEVEL_TREE,
         LEVEL_POD,
         LEVEL_CONTAINER,
-} Level;
+} SampleLevel;
 
-typedef struct Consumer {
-        Level level;
+/* The usage of the node, the pod tree, a pod or a container. */
+typedef struct CgroupSample {
+        SampleLevel level;
         const char *namespace, *pod, *uid;  /* for a pod and its containers */
         const char *container, *id, *image; /* a pod has its sandbox's id and image */
         usec_t started;                     /* realtime */
         CgroupPath cgroup;                  /* a container's is its pod's until it is measured */
         const char *network_namespace;
 
-        bool is_measured;   /* not if it has gone, or has no cgroup on the host */
+        bool is_measured;   /* false if the cgroup has gone, or is not on the host */
         usec_t measured_at; /* monotonic */
         Usage usage;
         int64_t nano_cores;
         Interfaces interfaces;
-} Consumer;
+} CgroupSample;
 
-/* What costs extra. */
-typedef enum Detail {
+/* Optional parts of a snapshot, which cost extra. */
+typedef enum SnapshotDetail {
         DETAIL_NETWORK = 1 << 0,
         DETAIL_RATES = 1 << 1, /* takes a second */
         DETAIL_DISKS = 1 << 2,
-} Detail;
+} SnapshotDetail;
 
 typedef struct Snapshot {
         Arena arena;
         unsigned details;
         const char *node_name, *root_dir;
         Machine machine;
-        ARRAY(Consumer) consumers; /* the node first, and each pod before its containers */
+        ARRAY(CgroupSample) samples; /* the node first, and each pod before its containers */
 
         usec_t time; /* realtime */
         FileSystem disk;
         Availability pids;
 } Snapshot;
 
-/* Takes note of who is there. NULL when out of memory. */
+/* Lists the pods and containers to measure. NULL when out of memory. */
 Snapshot *snapshot_new(const NodeView *view, unsigned details);
 Snapshot *snapshot_free(Snapshot *snapshot);
 
-/* A WorkFunction, which reads the figures. */
+/* A WorkFunction that fills in the snapshot given as userdata. */
 int snapshot_measure(void *userdata, Error *error);

@@ -2,32 +2,32 @@
 /* /stats/summary */
 #include "metrics/formats.h"
 
-static json_t *known(int64_t figure) {
-        return figure >= 0 ? json_integer(figure) : NULL;
+static json_t *known(int64_t metric) {
+        return metric >= 0 ? json_integer(metric) : NULL;
 }
 
-static json_t *cpu_stats(const Snapshot *snapshot, const Consumer *consumer) {
+static json_t *cpu_stats(const Snapshot *snapshot, const CgroupSample *sample) {
         return json_build((JsonMembers){
                 { "time", json_timestamp(snapshot->time) },
-                { "usageNanoCores", json_integer(consumer->nano_cores) },
-                { "usageCoreNanoSeconds", json_integer(consumer->usage.of[FIGURE_CPU] * 1000) },
+                { "usageNanoCores", json_integer(sample->nano_cores) },
+                { "usageCoreNanoSeconds", json_integer(sample->usage.of[METRIC_CPU] * 1000) },
         });
 }
 
-static json_t *memory_stats(const Snapshot *snapshot, const Consumer *consumer) {
-        const int64_t *of = consumer->usage.of;
+static json_t *memory_stats(const Snapshot *snapshot, const CgroupSample *sample) {
+        const int64_t *of = sample->usage.of;
         int64_t limit =
-                consumer->level == LEVEL_NODE ? snapshot->machine.memory_bytes : of[FIGURE_MEMORY_LIMIT];
+                sample->level == LEVEL_NODE ? snapshot->machine.memory_bytes : of[METRIC_MEMORY_LIMIT];
 
         return json_build((JsonMembers){
                 { "time", json_timestamp(snapshot->time) },
                 { "availableBytes",
-                  limit > 0 ? json_integer(MAX(limit - of[FIGURE_WORKING_SET], 0)) : NULL },
-                { "usageBytes", known(of[FIGURE_MEMORY]) },
-                { "workingSetBytes", known(of[FIGURE_WORKING_SET]) },
-                { "rssBytes", known(of[FIGURE_RSS]) },
-                { "pageFaults", known(of[FIGURE_FAULTS]) },
-                { "majorPageFaults", known(of[FIGURE_MAJOR_FAULTS]) },
+                  limit > 0 ? json_integer(MAX(limit - of[METRIC_WORKING_SET], 0)) : NULL },
+                { "usageBytes", known(of[METRIC_MEMORY]) },
+                { "workingSetBytes", known(of[METRIC_WORKING_SET]) },
+                { "rssBytes", known(of[METRIC_RSS]) },
+                { "pageFaults", known(of[METRIC_FAULTS]) },
+                { "majorPageFaults", known(of[METRIC_MAJOR_FAULTS]) },
         });
 }
 
@@ -41,32 +41,32 @@ static json_t *interface_stats(const Interface *interface) {
         });
 }
 
-/* eth0's figures, or else the first interface's, are repeated at the top. */
-static json_t *network_stats(const Snapshot *snapshot, const Consumer *consumer) {
-        const Interface *chief = consumer->interfaces.items;
+/* The counters of eth0, or else of the first interface, are repeated at the top level. */
+static json_t *network_stats(const Snapshot *snapshot, const CgroupSample *sample) {
+        const Interface *primary = sample->interfaces.items;
         json_t *all, *stats;
 
-        if (consumer->interfaces.count == 0)
+        if (sample->interfaces.count == 0)
                 return NULL;
 
         all = json_array();
-        FOREACH_ITEM(interface, consumer->interfaces) {
+        FOREACH_ITEM(interface, sample->interfaces) {
                 json_append(&all, interface_stats(interface));
-                chief = streq(interface->name, "eth0") ? interface : chief;
+                primary = streq(interface->name, "eth0") ? interface : primary;
         }
-        stats = interface_stats(chief);
+        stats = interface_stats(primary);
         (void) json_object_set_new(stats, "time", json_timestamp(snapshot->time));
         (void) json_object_set_new(stats, "interfaces", all);
         return stats;
 }
 
-static json_t *stats_of(const Snapshot *snapshot, const Consumer *consumer) {
+static json_t *stats_of(const Snapshot *snapshot, const CgroupSample *sample) {
         return json_build((JsonMembers){
-                { "name", json_string(consumer->level == LEVEL_TREE ? "pods" : consumer->container) },
-                { "startTime", json_timestamp(consumer->started) },
-                { "cpu", cpu_stats(snapshot, consumer) },
-                { "memory", memory_stats(snapshot, consumer) },
-                { "network", network_stats(snapshot, consumer) },
+                { "name", json_string(sample->level == LEVEL_TREE ? "pods" : sample->container) },
+                { "startTime", json_timestamp(sample->started) },
+                { "cpu", cpu_stats(snapshot, sample) },
+                { "memory", memory_stats(snapshot, sample) },
+                { "network", network_stats(snapshot, sample) },
         });
 }
 
@@ -88,10 +88,10 @@ static json_t *node_members(const Snapshot *snapshot) {
                          (json_int_t) (snapshot->pids.capacity - snapshot->pids.available));
 }
 
-static json_t *pod_members(const Consumer *pod) {
+static json_t *pod_members(const CgroupSample *pod) {
         return json_pack("{s:{s:s, s:s, s:s}, s:[], s:{s:I}}", "podRef", "name", pod->pod, "namespace",
                          pod->namespace, "uid", pod->uid, "containers", "process_stats", "process_count",
-                         (json_int_t) MAX(pod->usage.of[FIGURE_TASKS], 0));
+                         (json_int_t) MAX(pod->usage.of[METRIC_TASKS], 0));
 }
 
 json_t *stats_summary(const Snapshot *snapshot) {
@@ -99,15 +99,15 @@ json_t *stats_summary(const Snapshot *snapshot) {
         json_t *containers = json_object_get(node, "systemContainers");
         int r = 0;
 
-        FOREACH_ITEM(consumer, snapshot->consumers) {
-                _cleanup_json_ json_t *stats = consumer->is_measured ? stats_of(snapshot, consumer) : NULL;
+        FOREACH_ITEM(sample, snapshot->samples) {
+                _cleanup_json_ json_t *stats = sample->is_measured ? stats_of(snapshot, sample) : NULL;
 
-                if (!consumer->is_measured)
+                if (!sample->is_measured)
                         continue;
-                if (consumer->level == LEVEL_NODE)
+                if (sample->level == LEVEL_NODE)
                         r |= json_object_update(node, stats);
-                else if (consumer->level == LEVEL_POD) {
-                        r |= json_object_update_new(stats, pod_members(consumer));
+                else if (sample->level == LEVEL_POD) {
+                        r |= json_object_update_new(stats, pod_members(sample));
                         r |= json_array_append(pods, stats);
                         containers = r < 0 ? NULL : json_object_get(stats, "containers");
                 } else

@@ -42,41 +42,41 @@ static void read_cpu(const CgroupPath *path, int64_t *of) {
         FileText file;
 
         read_file(path, "cpu.stat", &file);
-        of[FIGURE_CPU] = keyed(&file, "usage_usec");
-        of[FIGURE_CPU_USER] = keyed(&file, "user_usec");
-        of[FIGURE_CPU_SYSTEM] = keyed(&file, "system_usec");
-        of[FIGURE_THROTTLED] = keyed(&file, "throttled_usec");
-        of[FIGURE_PERIODS] = keyed(&file, "nr_periods");
-        of[FIGURE_THROTTLED_PERIODS] = keyed(&file, "nr_throttled");
+        of[METRIC_CPU] = keyed(&file, "usage_usec");
+        of[METRIC_CPU_USER] = keyed(&file, "user_usec");
+        of[METRIC_CPU_SYSTEM] = keyed(&file, "system_usec");
+        of[METRIC_THROTTLED] = keyed(&file, "throttled_usec");
+        of[METRIC_PERIODS] = keyed(&file, "nr_periods");
+        of[METRIC_THROTTLED_PERIODS] = keyed(&file, "nr_throttled");
 
         read_file(path, "cpu.max", &file);
-        of[FIGURE_QUOTA] = strtoll(file.text, NULL, 10) ?: -1;
-        of[FIGURE_PERIOD] = strtoll(strchrnul(file.text, ' '), NULL, 10) ?: -1;
-        if (of[FIGURE_QUOTA] < 0)
-                of[FIGURE_THROTTLED] = of[FIGURE_PERIODS] = of[FIGURE_THROTTLED_PERIODS] = -1;
+        of[METRIC_QUOTA] = strtoll(file.text, NULL, 10) ?: -1;
+        of[METRIC_PERIOD] = strtoll(strchrnul(file.text, ' '), NULL, 10) ?: -1;
+        if (of[METRIC_QUOTA] < 0)
+                of[METRIC_THROTTLED] = of[METRIC_PERIODS] = of[METRIC_THROTTLED_PERIODS] = -1;
 }
 
 static void read_memory(const CgroupPath *path, int64_t *of) {
         FileText file;
 
-        of[FIGURE_MEMORY] = read_number(path, "memory.current");
+        of[METRIC_MEMORY] = read_number(path, "memory.current");
         read_file(path, "memory.stat", &file);
-        of[FIGURE_RSS] = keyed(&file, "anon");
-        of[FIGURE_CACHE] = keyed(&file, "file");
-        of[FIGURE_MAPPED] = keyed(&file, "file_mapped");
-        of[FIGURE_FAULTS] = keyed(&file, "pgfault");
-        of[FIGURE_MAJOR_FAULTS] = keyed(&file, "pgmajfault");
+        of[METRIC_RSS] = keyed(&file, "anon");
+        of[METRIC_CACHE] = keyed(&file, "file");
+        of[METRIC_MAPPED] = keyed(&file, "file_mapped");
+        of[METRIC_FAULTS] = keyed(&file, "pgfault");
+        of[METRIC_MAJOR_FAULTS] = keyed(&file, "pgmajfault");
 
         /* The root has no memory.current. */
-        if (of[FIGURE_MEMORY] < 0 && of[FIGURE_RSS] >= 0)
-                of[FIGURE_MEMORY] = of[FIGURE_RSS] + of[FIGURE_CACHE];
-        of[FIGURE_WORKING_SET] =
-                of[FIGURE_RSS] < 0 ? -1 : MAX(of[FIGURE_MEMORY] - keyed(&file, "inactive_file"), 0);
+        if (of[METRIC_MEMORY] < 0 && of[METRIC_RSS] >= 0)
+                of[METRIC_MEMORY] = of[METRIC_RSS] + of[METRIC_CACHE];
+        of[METRIC_WORKING_SET] =
+                of[METRIC_RSS] < 0 ? -1 : MAX(of[METRIC_MEMORY] - keyed(&file, "inactive_file"), 0);
 
-        of[FIGURE_SWAP] = read_number(path, "memory.swap.current");
-        of[FIGURE_MEMORY_LIMIT] = read_number(path, "memory.max");
+        of[METRIC_SWAP] = read_number(path, "memory.swap.current");
+        of[METRIC_MEMORY_LIMIT] = read_number(path, "memory.max");
         read_file(path, "memory.events", &file);
-        of[FIGURE_OOM_KILLS] = keyed(&file, "oom_kill");
+        of[METRIC_OOM_KILLS] = keyed(&file, "oom_kill");
 }
 
 Usage usage_read(const CgroupPath *path) {
@@ -84,14 +84,14 @@ Usage usage_read(const CgroupPath *path) {
 
         read_cpu(path, usage.of);
         read_memory(path, usage.of);
-        usage.of[FIGURE_TASKS] = read_number(path, "pids.current");
+        usage.of[METRIC_TASKS] = read_number(path, "pids.current");
         return usage;
 }
 
 /* The scope's own use still counts, because a container might make such a cgroup itself. */
 Usage usage_read_container(const CgroupPath *scope) {
-        static const Figure cpu_limit[] = { FIGURE_QUOTA, FIGURE_PERIOD, FIGURE_THROTTLED, FIGURE_PERIODS,
-                                            FIGURE_THROTTLED_PERIODS };
+        static const Metric cpu_limit[] = { METRIC_QUOTA, METRIC_PERIOD, METRIC_THROTTLED, METRIC_PERIODS,
+                                            METRIC_THROTTLED_PERIODS };
         Usage usage = usage_read(scope), inner;
         CgroupPath below;
 
@@ -100,8 +100,8 @@ Usage usage_read_container(const CgroupPath *scope) {
                 return usage;
 
         read_cpu(&below, inner.of);
-        for (size_t i = 0; i < ELEMENTSOF(cpu_limit) && inner.of[FIGURE_QUOTA] > 0; i++)
+        for (size_t i = 0; i < ELEMENTSOF(cpu_limit) && inner.of[METRIC_QUOTA] > 0; i++)
                 usage.of[cpu_limit[i]] = inner.of[cpu_limit[i]];
-        usage.of[FIGURE_MEMORY_LIMIT] = usage.of[FIGURE_MEMORY_LIMIT] ?: read_number(&below, "memory.max");
+        usage.of[METRIC_MEMORY_LIMIT] = usage.of[METRIC_MEMORY_LIMIT] ?: read_number(&below, "memory.max");
         return usage;
 }

@@ -4,43 +4,43 @@
 
 #include "cgroup/path.h"
 
-typedef enum Figure {
+typedef enum Metric {
         /* In microseconds. */
-        FIGURE_CPU,
-        FIGURE_CPU_USER,
-        FIGURE_CPU_SYSTEM,
-        FIGURE_THROTTLED,
-        FIGURE_QUOTA,
-        FIGURE_PERIOD,
+        METRIC_CPU,
+        METRIC_CPU_USER,
+        METRIC_CPU_SYSTEM,
+        METRIC_THROTTLED,
+        METRIC_QUOTA,
+        METRIC_PERIOD,
 
-        FIGURE_PERIODS,
-        FIGURE_THROTTLED_PERIODS,
+        METRIC_PERIODS,
+        METRIC_THROTTLED_PERIODS,
 
         /* In bytes. */
-        FIGURE_MEMORY,
-        FIGURE_WORKING_SET,
-        FIGURE_RSS,
-        FIGURE_CACHE,
-        FIGURE_MAPPED,
-        FIGURE_SWAP,
-        FIGURE_MEMORY_LIMIT, /* 0 for none */
+        METRIC_MEMORY,
+        METRIC_WORKING_SET,
+        METRIC_RSS,
+        METRIC_CACHE,
+        METRIC_MAPPED,
+        METRIC_SWAP,
+        METRIC_MEMORY_LIMIT, /* 0 for none */
 
-        FIGURE_FAULTS,
-        FIGURE_MAJOR_FAULTS,
-        FIGURE_OOM_KILLS,
-        FIGURE_TASKS,
-        FIGURE_COUNT,
-} Figure;
+        METRIC_FAULTS,
+        METRIC_MAJOR_FAULTS,
+        METRIC_OOM_KILLS,
+        METRIC_TASKS,
+        METRIC_COUNT,
+} Metric;
 
-/* Negative where the cgroup does not have the figure. */
+/* A metric that the cgroup does not have is negative. */
 typedef struct Usage {
-        int64_t of[FIGURE_COUNT];
+        int64_t of[METRIC_COUNT];
 } Usage;
 
 Usage usage_read(const CgroupPath *path);
 
-/* Likewise, but also finds the limits where crun puts them, one level down. */
+/* Like usage_read(), but also finds the limits where crun puts them, one cgroup further down. */
 Usage usage_read_container(const CgroupPath *scope);
 
-/* Only FIGURE_CPU. */
+/* Reads only METRIC_CPU. */
 usec_t usage_read_cpu(const CgroupPath *path);

@@ -16,12 +16,12 @@
 /* Each level of each driver's tree, the manifests and the logs. */
 #define WATCHES_MAX (2 * QOS_COUNT + 2)
 
-typedef struct Member {
-        TAILQ_ENTRY(Member) members;
+typedef struct ObservedPod {
+        TAILQ_ENTRY(ObservedPod) pods;
         PodSpec *spec;
         EvictorPod *watched;
         bool confirmed; /* by the listing or the scan that is under way */
-} Member;
+} ObservedPod;
 
 struct ObservedPods {
         const Config *config;
@@ -29,7 +29,7 @@ struct ObservedPods {
         const char *node_name;
         Evictor *evictor;
 
-        TAILQ_HEAD(, Member) members;
+        TAILQ_HEAD(, ObservedPod) pods;
         Sources sources;
         ApiClient *api;
         Watch *watch;
@@ -39,47 +39,47 @@ struct ObservedPods {
         bool listed;
 };
 
-static void remove_member(ObservedPods *observed, Member *member) {
-        TAILQ_REMOVE(&observed->members, member, members);
-        evictor_unwatch(observed->evictor, member->watched);
-        pod_spec_unref(member->spec);
-        free(member);
+static void remove_pod(ObservedPods *observed, ObservedPod *pod) {
+        TAILQ_REMOVE(&observed->pods, pod, pods);
+        evictor_unwatch(observed->evictor, pod->watched);
+        pod_spec_unref(pod->spec);
+        free(pod);
 }
 
-static Member *find_member(const ObservedPods *observed, const char *uid) {
-        Member *member;
+static ObservedPod *find_pod(const ObservedPods *observed, const char *uid) {
+        ObservedPod *pod;
 
-        TAILQ_FOREACH(member, &observed->members, members)
-                if (streq(member->spec->metadata.uid, uid))
-                        return member;
+        TAILQ_FOREACH(pod, &observed->pods, pods)
+                if (streq(pod->spec->metadata.uid, uid))
+                        return pod;
         return NULL;
 }
 
 /* Takes over the spec, which may be NULL. */
-static void add_member(ObservedPods *observed, PodSpec *spec) {
-        Member *member = spec ? malloc(sizeof(Member)) : NULL;
+static void add_pod(ObservedPods *observed, PodSpec *spec) {
+        ObservedPod *pod = spec ? malloc(sizeof(ObservedPod)) : NULL;
 
-        if (!member) {
+        if (!pod) {
                 pod_spec_unref(spec);
                 return;
         }
-        *member = (Member){ .spec = spec, .confirmed = true };
-        TAILQ_INSERT_TAIL(&observed->members, member, members);
+        *pod = (ObservedPod){ .spec = spec, .confirmed = true };
+        TAILQ_INSERT_TAIL(&observed->pods, pod, pods);
 }
 
-static void doubt_members(ObservedPods *observed, bool assigned) {
-        Member *member;
+static void mark_unconfirmed(ObservedPods *observed, bool assigned) {
+        ObservedPod *pod;
 
-        TAILQ_FOREACH(member, &observed->members, members)
-                if (member->spec->assigned == assigned)
-                        member->confirmed = false;
+        TAILQ_FOREACH(pod, &observed->pods, pods)
+                if (pod->spec->assigned == assigned)
+                        pod->confirmed = false;
 }
 
 static void remove_unconfirmed(ObservedPods *observed, bool assigned) {
-        for (Member *member = TAILQ_FIRST(&observed->members), *next; member; member = next) {
-                next = TAILQ_NEXT(member, members);
-                if (member->spec->assigned == assigned && !member->confirmed)
-                        remove_member(observed, member);
+        for (ObservedPod *pod = TAILQ_FIRST(&observed->pods), *next; pod; pod = next) {
+                next = TAILQ_NEXT(pod, pods);
+                if (pod->spec->assigned == assigned && !pod->confirmed)
+                        remove_pod(observed, pod);
         }
 }
 
@@ -92,7 +92,8 @@ static bool find_cgroup(CgroupDriver driver, const char *uid, CgroupPath *ret) {
         return false;
 }
 
-/* The kubelet gives a static pod a UID of its own making, which the pod's log directory tells. */
+/* The kubelet computes its own UID for a static pod. The name of the pod's log directory contains that
+ * UID. */
 static bool find_static_cgroup(CgroupDriver driver, const Metadata *metadata, const Names *logs,
                                CgroupPath *ret) {
         _cleanup_free_ char *prefix = text_printf("%s_%s_", metadata->namespace, metadata->name);
@@ -117,8 +118,9 @@ static CgroupDriver find_driver(void) {
         return found;
 }
 
-/* The limit is the one in force, whatever the configuration would make it. */
-static const char *follow_tree(const ObservedPods *observed, CgroupDriver driver) {
+/* Configures the evictor with the pod tree's actual memory.max, whatever the configuration would make it.
+ * Returns the problem, or NULL. */
+static const char *configure_evictor(const ObservedPods *observed, CgroupDriver driver) {
         EvictorSettings settings = {
                 .config = observed->config->eviction,
                 .tree = cgroup_tree_path(driver),
@@ -139,26 +141,26 @@ static void reconcile(void *userdata) {
         _cleanup_(names_done) Names logs = {};
         CgroupDriver driver = find_driver();
         ObservedPods *observed = userdata;
-        Member *member;
+        ObservedPod *pod;
 
         observed->tree_problem = driver == CGROUP_DRIVER_UNKNOWN ? "no kubelet has made its pod cgroups yet"
-                                                                 : follow_tree(observed, driver);
+                                                                 : configure_evictor(observed, driver);
         if (observed->tree_problem)
                 return;
 
         (void) directory_list(observed->config->pod_logs_dir, &logs);
-        TAILQ_FOREACH(member, &observed->members, members) {
-                const PodSpec *spec = member->spec;
+        TAILQ_FOREACH(pod, &observed->pods, pods) {
+                const PodSpec *spec = pod->spec;
                 CgroupPath cgroup;
 
-                if (member->watched && evictor_pod_is_orphaned(member->watched))
-                        member->watched = evictor_unwatch(observed->evictor, member->watched);
-                if (!member->watched &&
+                if (pod->watched && evictor_pod_is_orphaned(pod->watched))
+                        pod->watched = evictor_unwatch(observed->evictor, pod->watched);
+                if (!pod->watched &&
                     (spec->assigned ? find_cgroup(driver, spec->metadata.uid, &cgroup)
                                     : find_static_cgroup(driver, &spec->metadata, &logs, &cgroup)))
                         (void) evictor_watch(observed->evictor,
                                              &(WatchRequest){ &cgroup, spec, .in_cluster = observed->api },
-                                             &member->watched);
+                                             &pod->watched);
         }
 }
 
@@ -176,22 +178,22 @@ static void read_manifests(void *userdata) {
         };
 
         (void) sources_scan(&observed->sources, &settings, clock_monotonic());
-        doubt_members(observed, /* assigned= */ false);
+        mark_unconfirmed(observed, /* assigned= */ false);
         FOREACH_ITEM(wanted, observed->sources.wanted) {
                 _cleanup_(problems_done) Problems problems = {};
-                Member *member = find_member(observed, (*wanted)->metadata.uid);
+                ObservedPod *pod = find_pod(observed, (*wanted)->metadata.uid);
 
-                if (member)
-                        member->confirmed = true;
+                if (pod)
+                        pod->confirmed = true;
                 else
-                        add_member(observed, pod_admit(*wanted, &observed->sources.policy, NULL, &problems));
+                        add_pod(observed, pod_admit(*wanted, &observed->sources.policy, NULL, &problems));
         }
         remove_unconfirmed(observed, /* assigned= */ false);
         reconcile_soon(observed);
 }
 
 static void on_listing(void *userdata) {
-        doubt_members(userdata, /* assigned= */ true);
+        mark_unconfirmed(userdata, /* assigned= */ true);
 }
 
 /* A resize counts only once it is granted. */
@@ -201,27 +203,27 @@ static PodSpec *decode_granted(const json_t *object) {
         return desired ? reported_spec_read(object, desired) ?: TAKE_PTR(desired) : NULL;
 }
 
-static void follow_resize(ObservedPods *observed, Member *member, const json_t *object) {
+static void apply_resize(ObservedPods *observed, ObservedPod *pod, const json_t *object) {
         _cleanup_(pod_spec_unrefp) PodSpec *latest = decode_granted(object);
 
-        if (!latest || pod_specs_same_resources(latest, member->spec))
+        if (!latest || pod_specs_same_resources(latest, pod->spec))
                 return;
-        pod_spec_unref(member->spec);
-        member->spec = TAKE_PTR(latest);
-        if (member->watched)
-                evictor_set_request(observed->evictor, member->watched, member->spec);
+        pod_spec_unref(pod->spec);
+        pod->spec = TAKE_PTR(latest);
+        if (pod->watched)
+                evictor_set_request(observed->evictor, pod->watched, pod->spec);
 }
 
 static void on_pod(void *userdata, const json_t *object) {
         const json_t *metadata = json_object_get(object, "metadata");
-        Member *member = find_member(userdata, json_get_string(metadata, "uid"));
+        ObservedPod *pod = find_pod(userdata, json_get_string(metadata, "uid"));
 
-        if (member) {
-                member->confirmed = true;
-                follow_resize(userdata, member, object);
+        if (pod) {
+                pod->confirmed = true;
+                apply_resize(userdata, pod, object);
         } else if (!json_get_string(json_object_get(metadata, "annotations"), ANNOTATION_MIRROR))
-                add_member(userdata, decode_granted(object));
-        if (!member || !member->watched)
+                add_pod(userdata, decode_granted(object));
+        if (!pod || !pod->watched)
                 reconcile_soon(userdata);
 }
 
@@ -233,10 +235,10 @@ static void on_listed(void *userdata) {
 }
 
 static void on_deleted(void *userdata, const json_t *object) {
-        Member *member = find_member(userdata, json_get_string(json_object_get(object, "metadata"), "uid"));
+        ObservedPod *pod = find_pod(userdata, json_get_string(json_object_get(object, "metadata"), "uid"));
 
-        if (member)
-                remove_member(userdata, member);
+        if (pod)
+                remove_pod(userdata, pod);
 }
 
 const char *observed_pods_tree_problem(const ObservedPods *observed) {
@@ -250,11 +252,11 @@ const char *observed_pods_api_problem(const ObservedPods *observed) {
 }
 
 size_t observed_pods_count(const ObservedPods *observed) {
-        const Member *member;
+        const ObservedPod *pod;
         size_t count = 0;
 
-        TAILQ_FOREACH(member, &observed->members, members)
-                count += member->watched != NULL;
+        TAILQ_FOREACH(pod, &observed->pods, pods)
+                count += pod->watched != NULL;
         return count;
 }
 
@@ -266,9 +268,9 @@ ObservedPods *observed_pods_free(ObservedPods *observed) {
         api_free(observed->api);
         for (size_t i = 0; i < WATCHES_MAX; i++)
                 path_watch_free(observed->path_watches[i]);
-        for (Member *member = TAILQ_FIRST(&observed->members), *next; member; member = next) {
-                next = TAILQ_NEXT(member, members);
-                remove_member(observed, member);
+        for (ObservedPod *pod = TAILQ_FIRST(&observed->pods), *next; pod; pod = next) {
+                next = TAILQ_NEXT(pod, pods);
+                remove_pod(observed, pod);
         }
         sources_done(&observed->sources);
         timer_done(&observed->timer);
@@ -302,7 +304,7 @@ int observed_pods_new(sd_event *event, const Config *config, const Machine *mach
         *observed = (ObservedPods){
                 .config = config, .machine = machine, .node_name = node_name, .evictor = evictor
         };
-        TAILQ_INIT(&observed->members);
+        TAILQ_INIT(&observed->pods);
 
         r = timer_init(&observed->timer, event, reconcile, observed);
         if (r >= 0)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Keeps an evictor's table in step with the pods that another agent runs. It only reads: the API server, the
- * manifest directory, the cgroup tree and the names of log directories. */
+/* For --observe: keeps an evictor's table in step with the pods that a kubelet runs. It only reads: the API
+ * server, the manifest directory, the cgroup tree and the names of log directories. */
 #pragma once
 
 #include "eviction/memory/evictor.h"
@@ -8,12 +8,13 @@
 
 typedef struct ObservedPods ObservedPods;
 
-/* The arguments must outlive it. */
+/* The arguments must outlive the result. */
 int observed_pods_new(sd_event *event, const Config *config, const Machine *machine, const char *node_name,
                       Evictor *evictor, ObservedPods **ret);
 ObservedPods *observed_pods_free(ObservedPods *observed);
 
-/* Why memory is not being watched, and why the API server's pods are not known. NULL if they are. */
+/* Why memory is not being watched, and why the API server's pods are not known. NULL if there is no
+ * problem. */
 const char *observed_pods_tree_problem(const ObservedPods *observed);
 const char *observed_pods_api_problem(const ObservedPods *observed);
 
