@@ -606,32 +606,25 @@ keelctl_SOURCES = \
 	tools/keelctl/client.c \
 	tools/keelctl/client.h \
 	tools/keelctl/complete.c \
-	tools/keelctl/complete.h \
 	tools/keelctl/cordon.c \
-	tools/keelctl/decision.c \
-	tools/keelctl/decision.h \
 	tools/keelctl/delete.c \
 	tools/keelctl/describe.c \
-	tools/keelctl/doctor-checks.c \
-	tools/keelctl/doctor-checks.h \
-	tools/keelctl/doctor-facts.c \
-	tools/keelctl/doctor-facts.h \
-	tools/keelctl/doctor-flags.c \
-	tools/keelctl/doctor-flags.h \
-	tools/keelctl/doctor-runtime.c \
-	tools/keelctl/doctor.c \
+	tools/keelctl/doctor/checks.c \
+	tools/keelctl/doctor/checks.h \
+	tools/keelctl/doctor/doctor.c \
+	tools/keelctl/doctor/facts.c \
+	tools/keelctl/doctor/facts.h \
+	tools/keelctl/doctor/flags.c \
+	tools/keelctl/doctor/flags.h \
+	tools/keelctl/doctor/runtime.c \
 	tools/keelctl/exec.c \
 	tools/keelctl/explanation.c \
 	tools/keelctl/explanation.h \
 	tools/keelctl/get.c \
 	tools/keelctl/inventory.c \
 	tools/keelctl/inventory.h \
-	tools/keelctl/json-path.c \
 	tools/keelctl/json-path.h \
 	tools/keelctl/keelctl.h \
-	tools/keelctl/layout.c \
-	tools/keelctl/layout.h \
-	tools/keelctl/leave.c \
 	tools/keelctl/listing.c \
 	tools/keelctl/listing.h \
 	tools/keelctl/logs.c \
@@ -640,19 +633,12 @@ keelctl_SOURCES = \
 	tools/keelctl/output.c \
 	tools/keelctl/output.h \
 	tools/keelctl/overhead.c \
-	tools/keelctl/pod-summary.c \
-	tools/keelctl/pod-summary.h \
 	tools/keelctl/rank.c \
-	tools/keelctl/replay.c \
 	tools/keelctl/review.c \
 	tools/keelctl/review.h \
-	tools/keelctl/screen.c \
-	tools/keelctl/screen.h \
 	tools/keelctl/spdy.c \
 	tools/keelctl/spdy.h \
 	tools/keelctl/status.c \
-	tools/keelctl/table.c \
-	tools/keelctl/table.h \
 	tools/keelctl/top.c \
 	tools/keelctl/why.c
 
@@ -872,7 +858,7 @@ UNIT_TESTS = \
 	tests/unit/test-work \
 	tests/unit/test-wrong-values \
 	tests/unit/test-yaml-write
-tests_unit_test_doctor_SOURCES = tests/unit/test-doctor.c tools/keelctl/doctor-checks.c tools/keelctl/doctor-flags.c
+tests_unit_test_doctor_SOURCES = tests/unit/test-doctor.c tools/keelctl/doctor/checks.c tools/keelctl/doctor/flags.c
 tests_unit_test_out_of_memory_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc \
 	-Wl,--wrap=reallocarray,--wrap=strdup,--wrap=strndup,--wrap=vasprintf,--wrap=open_memstream
 TESTS = $(UNIT_TESTS)

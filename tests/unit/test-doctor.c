@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "base/log.h"
 #include "helpers.h"
-#include "keelctl/doctor-checks.h"
+#include "keelctl/doctor/checks.h"
 
 #define DAY (86400 * USEC_PER_SEC)
 #define NOW (20000 * DAY)
@@ -40,22 +40,22 @@ static int free_node(void **state) {
         return 0;
 }
 
-/* The check has a finding with this verdict and these words, in its message or its fix. Returns how many
+/* The check has a finding with this result and these words, in its message or its fix. Returns how many
  * findings of all checks are not fine. */
-static unsigned expect(const Facts *facts, const char *check, PodStopReason stop_reason, const char *words) {
+static unsigned expect(const Facts *facts, const char *check, CheckResult result, const char *words) {
         _cleanup_(diagnosis_done) Diagnosis diagnosis = {};
         bool found = false;
 
         assert_int_equal(diagnose(facts, &diagnosis), 0);
         FOREACH_ITEM(finding, diagnosis.findings) {
                 expect_int(finding->check, isempty(finding->message), false);
-                expect_int(finding->message, isempty(finding->fix), finding->stop_reason == POD_STOP_OK);
-                if (streq(finding->check, check) && finding->stop_reason == stop_reason)
+                expect_int(finding->message, isempty(finding->fix), finding->result == CHECK_OK);
+                if (streq(finding->check, check) && finding->result == result)
                         found = found || strstr(finding->message, words) ||
                                 strstr(strempty(finding->fix), words);
         }
         expect_int(words, found, true);
-        return diagnosis.findings.count - diagnosis.counts[POD_STOP_OK];
+        return diagnosis.findings.count - diagnosis.counts[CHECK_OK];
 }
 
 static void use_settings(Facts *facts, const char *settings) {
@@ -64,25 +64,22 @@ static void use_settings(Facts *facts, const char *settings) {
 }
 
 static void test_healthy_node(void **state) {
-        assert_int_equal(expect(*state, "runtime", POD_STOP_OK, "containerd 1.7 at /s"), 0);
+        assert_int_equal(expect(*state, "runtime", CHECK_OK, "containerd 1.7 at /s"), 0);
 }
 
 static void test_kernel_versions(void **state) {
         static const struct {
                 const char *release;
-                PodStopReason stop_reason;
+                CheckResult result;
         } cases[] = {
-                { "5.15.0-91-generic", POD_STOP_FAILED },
-                { "6.0.19", POD_STOP_FAILED },
-                { "6.1", POD_STOP_OK },
-                { "6.12.48+deb13-amd64", POD_STOP_OK },
-                { "10.0.1", POD_STOP_OK },
+                { "5.15.0-91-generic", CHECK_FAILED }, { "6.0.19", CHECK_FAILED }, { "6.1", CHECK_OK },
+                { "6.12.48+deb13-amd64", CHECK_OK },   { "10.0.1", CHECK_OK },
         };
         Facts *facts = *state;
 
         FOREACH_ITEM(row, CASES(cases)) {
                 facts->kernel = row->release;
-                expect(facts, "kernel", row->stop_reason, row->release);
+                expect(facts, "kernel", row->result, row->release);
         }
 }
 
@@ -90,25 +87,25 @@ static void test_kernel_features(void **state) {
         Facts *facts = *state;
 
         facts->is_locked_down = true;
-        expect(facts, "btf", POD_STOP_WARNING, "lockdown=integrity");
+        expect(facts, "btf", CHECK_WARNING, "lockdown=integrity");
         facts->has_btf = facts->has_psi = false;
-        expect(facts, "btf", POD_STOP_WARNING, "CONFIG_DEBUG_INFO_BTF");
-        expect(facts, "psi", POD_STOP_WARNING, "psi=1");
+        expect(facts, "btf", CHECK_WARNING, "CONFIG_DEBUG_INFO_BTF");
+        expect(facts, "psi", CHECK_WARNING, "psi=1");
         use_settings(facts, "keelet: {sensor: fallback}");
-        expect(facts, "btf", POD_STOP_OK, "not needed");
+        expect(facts, "btf", CHECK_OK, "not needed");
 
         facts->swap_bytes = GIB;
-        expect(facts, "swap", POD_STOP_WARNING, "1024Mi is on");
+        expect(facts, "swap", CHECK_WARNING, "1024Mi is on");
         facts->cgroup_problem = "keelet needs the memory cgroup controller; add cgroup_enable=memory";
-        expect(facts, "cgroups", POD_STOP_FAILED, "add cgroup_enable=memory");
+        expect(facts, "cgroups", CHECK_FAILED, "add cgroup_enable=memory");
 }
 
 static void test_rivals(void **state) {
         Facts *facts = *state;
 
         facts->processes = (Words) LIST("systemd", "earlyoom", "oom_reaper", "systemd-oomd");
-        expect(facts, "oom-daemon", POD_STOP_WARNING, "mask --now earlyoom");
-        assert_int_equal(expect(facts, "oom-daemon", POD_STOP_WARNING, "mask --now systemd-oomd"), 2);
+        expect(facts, "oom-daemon", CHECK_WARNING, "mask --now earlyoom");
+        assert_int_equal(expect(facts, "oom-daemon", CHECK_WARNING, "mask --now systemd-oomd"), 2);
 }
 
 static void test_runtime(void **state) {
@@ -116,31 +113,31 @@ static void test_runtime(void **state) {
 
         facts->runtime.missing_plugins = (Words) LIST("bridge");
         facts->runtime.plugin_directory = "/opt/cni/bin";
-        expect(facts, "cni", POD_STOP_WARNING, "/opt/cni/bin has no plugin \"bridge\"");
+        expect(facts, "cni", CHECK_WARNING, "/opt/cni/bin has no plugin \"bridge\"");
         facts->runtime.network_problem = "cni plugin not initialized";
-        expect(facts, "cni", POD_STOP_WARNING, "/etc/cni/net.d");
+        expect(facts, "cni", CHECK_WARNING, "/etc/cni/net.d");
 
         facts->runtime.problem = "it is not available; check that it is running";
-        expect(facts, "runtime", POD_STOP_FAILED, "check that it is running");
-        expect(facts, "cni", POD_STOP_UNKNOWN, "has not answered");
-        expect(facts, "driver", POD_STOP_UNKNOWN, "has not answered");
+        expect(facts, "runtime", CHECK_FAILED, "check that it is running");
+        expect(facts, "cni", CHECK_UNKNOWN, "has not answered");
+        expect(facts, "driver", CHECK_UNKNOWN, "has not answered");
         facts->runtime.is_forbidden = true;
-        expect(facts, "runtime", POD_STOP_UNKNOWN, "as root");
+        expect(facts, "runtime", CHECK_UNKNOWN, "as root");
 }
 
 static void test_driver(void **state) {
         static const struct {
                 CgroupDriver runtime, configured;
                 bool has_dbus;
-                PodStopReason stop_reason;
+                CheckResult result;
                 const char *words;
         } cases[] = {
-                { CGROUP_DRIVER_SYSTEMD, CGROUP_DRIVER_SYSTEMD, true, POD_STOP_OK, "systemd" },
-                { CGROUP_DRIVER_SYSTEMD, CGROUP_DRIVER_UNKNOWN, false, POD_STOP_FAILED, "needs D-Bus" },
-                { CGROUP_DRIVER_CGROUPFS, CGROUP_DRIVER_UNKNOWN, false, POD_STOP_OK, "cgroupfs" },
-                { CGROUP_DRIVER_CGROUPFS, CGROUP_DRIVER_SYSTEMD, true, POD_STOP_WARNING, "to cgroupfs" },
-                { CGROUP_DRIVER_UNKNOWN, CGROUP_DRIVER_SYSTEMD, true, POD_STOP_OK, "systemd" },
-                { CGROUP_DRIVER_UNKNOWN, CGROUP_DRIVER_UNKNOWN, true, POD_STOP_WARNING, "assumes cgroupfs" },
+                { CGROUP_DRIVER_SYSTEMD, CGROUP_DRIVER_SYSTEMD, true, CHECK_OK, "systemd" },
+                { CGROUP_DRIVER_SYSTEMD, CGROUP_DRIVER_UNKNOWN, false, CHECK_FAILED, "needs D-Bus" },
+                { CGROUP_DRIVER_CGROUPFS, CGROUP_DRIVER_UNKNOWN, false, CHECK_OK, "cgroupfs" },
+                { CGROUP_DRIVER_CGROUPFS, CGROUP_DRIVER_SYSTEMD, true, CHECK_WARNING, "to cgroupfs" },
+                { CGROUP_DRIVER_UNKNOWN, CGROUP_DRIVER_SYSTEMD, true, CHECK_OK, "systemd" },
+                { CGROUP_DRIVER_UNKNOWN, CGROUP_DRIVER_UNKNOWN, true, CHECK_WARNING, "assumes cgroupfs" },
         };
         Facts *facts = *state;
 
@@ -148,7 +145,7 @@ static void test_driver(void **state) {
                 facts->runtime.driver = row->runtime;
                 facts->config->cgroup_driver = row->configured;
                 facts->has_dbus = row->has_dbus;
-                expect(facts, "driver", row->stop_reason, row->words);
+                expect(facts, "driver", row->result, row->words);
         }
 }
 
@@ -162,29 +159,29 @@ static void test_driver(void **state) {
 static void test_credentials(void **state) {
         static const struct {
                 Credential own, bootstrap;
-                PodStopReason stop_reason;
+                CheckResult result;
                 const char *words;
         } cases[] = {
-                { {}, {}, POD_STOP_OK, "without a cluster" },
-                { TOKEN, {}, POD_STOP_OK, "a token for https://api" },
-                { CERTIFICATE(-90, 10), BROKEN("boot", -ENOENT), POD_STOP_OK, "valid until 2024-10-14" },
-                { CERTIFICATE(-91, 9), {}, POD_STOP_WARNING, "overdue" },
-                { CERTIFICATE(-100, 0), {}, POD_STOP_FAILED, "expired at 2024-10-04" },
-                { CERTIFICATE(1, 100), {}, POD_STOP_FAILED, "clock" },
-                { USABLE("own"), {}, POD_STOP_FAILED, "has no credential" },
-                { CERTIFICATE(-100, -1), TOKEN, POD_STOP_OK, "for a certificate, with boot" },
-                { BROKEN("own", -ENOENT), TOKEN, POD_STOP_OK, "for a certificate, with boot" },
-                { BROKEN("own", -ENOENT), BROKEN("boot", -ENOENT), POD_STOP_FAILED, "own: broken" },
-                { BROKEN("own", -ENOENT), BROKEN("boot", -EINVAL), POD_STOP_FAILED, "boot: broken" },
-                { BROKEN("own", -EINVAL), TOKEN, POD_STOP_FAILED, "own: broken" },
-                { BROKEN("own", -EACCES), TOKEN, POD_STOP_UNKNOWN, "no permission for own" },
+                { {}, {}, CHECK_OK, "without a cluster" },
+                { TOKEN, {}, CHECK_OK, "a token for https://api" },
+                { CERTIFICATE(-90, 10), BROKEN("boot", -ENOENT), CHECK_OK, "valid until 2024-10-14" },
+                { CERTIFICATE(-91, 9), {}, CHECK_WARNING, "overdue" },
+                { CERTIFICATE(-100, 0), {}, CHECK_FAILED, "expired at 2024-10-04" },
+                { CERTIFICATE(1, 100), {}, CHECK_FAILED, "clock" },
+                { USABLE("own"), {}, CHECK_FAILED, "has no credential" },
+                { CERTIFICATE(-100, -1), TOKEN, CHECK_OK, "for a certificate, with boot" },
+                { BROKEN("own", -ENOENT), TOKEN, CHECK_OK, "for a certificate, with boot" },
+                { BROKEN("own", -ENOENT), BROKEN("boot", -ENOENT), CHECK_FAILED, "own: broken" },
+                { BROKEN("own", -ENOENT), BROKEN("boot", -EINVAL), CHECK_FAILED, "boot: broken" },
+                { BROKEN("own", -EINVAL), TOKEN, CHECK_FAILED, "own: broken" },
+                { BROKEN("own", -EACCES), TOKEN, CHECK_UNKNOWN, "no permission for own" },
         };
         Facts *facts = *state;
 
         FOREACH_ITEM(row, CASES(cases)) {
                 facts->credential = row->own;
                 facts->bootstrap = row->bootstrap;
-                expect(facts, "credentials", row->stop_reason, row->words);
+                expect(facts, "credentials", row->result, row->words);
         }
 }
 
@@ -193,33 +190,33 @@ static void test_settings(void **state) {
 
         facts->flags.options.values[FLAG_CONFIG] = "/c";
         use_settings(facts, "systemReserved: {memory: 2Gi}");
-        expect(facts, "config", POD_STOP_FAILED, "lower systemReserved");
+        expect(facts, "config", CHECK_FAILED, "lower systemReserved");
 
         use_settings(facts, "cpuManagerPolicy: static\nreservedSystemCPUs: '0'");
-        expect(facts, "config", POD_STOP_FAILED, "/c:3: cpuManagerPolicy: keelet has no \"static\" policy");
-        expect(facts, "config", POD_STOP_WARNING, "/c:4: reservedSystemCPUs: keelet does not honour");
+        expect(facts, "config", CHECK_FAILED, "/c:3: cpuManagerPolicy: keelet has no \"static\" policy");
+        expect(facts, "config", CHECK_WARNING, "/c:4: reservedSystemCPUs: keelet does not honour");
 
         facts->node_name = "a_b";
         facts->node_name_is_bad = true;
-        expect(facts, "config", POD_STOP_FAILED, "--hostname-override");
+        expect(facts, "config", CHECK_FAILED, "--hostname-override");
         facts->config_is_forbidden = true;
-        assert_int_equal(expect(facts, "config", POD_STOP_UNKNOWN, "no permission for /c"), 1);
+        assert_int_equal(expect(facts, "config", CHECK_UNKNOWN, "no permission for /c"), 1);
 }
 
 static void test_flags(void **state) {
         Facts *facts = *state;
 
         facts->origin = ORIGIN_KUBELET;
-        expect(facts, "flags", POD_STOP_WARNING, "copy them into KEELET_ARGS");
+        expect(facts, "flags", CHECK_WARNING, "copy them into KEELET_ARGS");
         facts->unit_follows_kubeadm = true;
-        expect(facts, "flags", POD_STOP_OK, "stops when keelet is started");
+        expect(facts, "flags", CHECK_OK, "stops when keelet is started");
 
         facts->kubelet.refused = (typeof(facts->kubelet.refused)) LIST("--cpu-manager-policy=static",
                                                                        "--memory-manager-policy=None");
-        expect(facts, "flags", POD_STOP_FAILED, "--cpu-manager-policy=static");
-        expect(facts, "flags", POD_STOP_WARNING, "--memory-manager-policy=None");
+        expect(facts, "flags", CHECK_FAILED, "--cpu-manager-policy=static");
+        expect(facts, "flags", CHECK_WARNING, "--memory-manager-policy=None");
         facts->flags.refused = (typeof(facts->flags.refused)) LIST("--typo");
-        expect(facts, "flags", POD_STOP_FAILED, "--typo");
+        expect(facts, "flags", CHECK_FAILED, "--typo");
 }
 
 static void test_what_pods_use(void **state) {
@@ -232,14 +229,14 @@ static void test_what_pods_use(void **state) {
         Facts *facts = *state;
 
         facts->volumes = (typeof(facts->volumes)){ volumes, ELEMENTSOF(volumes) };
-        expect(facts, "volumes", POD_STOP_WARNING, "pod ns/db has the csi volume pvc-1");
-        assert_int_equal(expect(facts, "volumes", POD_STOP_WARNING, "the local-volume device b"), 2);
+        expect(facts, "volumes", CHECK_WARNING, "pod ns/db has the csi volume pvc-1");
+        assert_int_equal(expect(facts, "volumes", CHECK_WARNING, "the local-volume device b"), 2);
 
         facts->csi_drivers = (Words) LIST("ebs.csi.aws.com");
-        expect(facts, "plugins", POD_STOP_WARNING, "CSI driver ebs.csi.aws.com");
+        expect(facts, "plugins", CHECK_WARNING, "CSI driver ebs.csi.aws.com");
 
         facts->manifest_problems = json_pack("[{ss}]", "text", "a.yaml:3: no good; mend it");
-        expect(facts, "manifests", POD_STOP_WARNING, "a.yaml:3: no good");
+        expect(facts, "manifests", CHECK_WARNING, "a.yaml:3: no good");
 }
 
 static void test_command_line(void **state) {

@@ -5,12 +5,10 @@
 #include "document/yaml-write.h"
 #include "keelctl/changes.h"
 #include "keelctl/client.h"
-#include "keelctl/json-path.h"
 #include "keelctl/output.h"
 #include "keelctl/review.h"
-#include "keelet/control.h"
 
-/* As the person wrote it, comments and all, if it is alone in its file. */
+/* The object's text as the user wrote it, with its comments, if the object is alone in its file. */
 static char *text_for(const Inventory *given, const Item *item) {
         const InventoryFile *file = &given->files.items[item->file];
         const char *text = file->text.data;
@@ -52,7 +50,8 @@ static int plan_creation(const Review *review, const Item *item, Changes *change
                                 item_label(item).text,
                                 item->kind == KIND_POD ? "staticPodPath" : "keelet.policyDirectory");
 
-        /* With this file in it, a new directory would pass for the one that is away. */
+        /* If this file created the missing directory, the daemon would take the new directory for the one
+         * that it is waiting for. */
         FOREACH_JSON(absent, at(review->layout.status, "absentFiles"))
                 if (startswith(strempty(json_string_value(absent)), directory))
                         return complain(EXIT_FAILURE,
@@ -71,7 +70,7 @@ static int plan_creation(const Review *review, const Item *item, Changes *change
         return changes_add(changes, ACTION_CREATE, item, path, text_for(&review->given, item));
 }
 
-/* NULL if it is not valid. */
+/* NULL if the pod is not valid. */
 static PodSpec *decode_pod(const json_t *object) {
         _cleanup_(problems_done) Problems problems = {};
         _cleanup_(pod_spec_unrefp) PodSpec *spec = pod_spec_decode(object, &problems);
@@ -79,8 +78,8 @@ static PodSpec *decode_pod(const json_t *object) {
         return spec && pod_spec_make_static(spec, "", "n") >= 0 ? TAKE_PTR(spec) : NULL;
 }
 
-/* The daemon's pod of that name, which is not the file's while an earlier edit cannot start. NULL if it has
- * none. */
+/* The details of the daemon's pod of this name, or NULL if it has none. That pod differs from the file's
+ * while an earlier edit cannot start. */
 static json_t *fetch_details(const Arguments *arguments, const Layout *layout, const Item *item) {
         _cleanup_json_ json_t *list = layout->status ? client_list(arguments, KIND_POD, NULL) : NULL;
         FieldPath name = field_path("%s-%s", item->name, text_at(layout->status, "node.name"));
@@ -93,8 +92,8 @@ static json_t *fetch_details(const Arguments *arguments, const Layout *layout, c
         return NULL;
 }
 
-static void note_replacement(const Arguments *arguments, const Layout *layout, const Item *present,
-                             Change *change) {
+static void check_replacement(const Arguments *arguments, const Layout *layout, const Item *present,
+                              Change *change) {
         _cleanup_(pod_spec_unrefp) PodSpec *before = decode_pod(present->json),
                                            *after = decode_pod(change->item->json);
         _cleanup_json_ json_t *details = fetch_details(arguments, layout, present);
@@ -155,7 +154,7 @@ static int plan(const Arguments *arguments, const Review *review, const Inventor
         if (changes_add(changes, ACTION_REPLACE, item, path, text_for(&review->given, item)) != EXIT_SUCCESS)
                 return EXIT_FAILURE;
         if (item->kind == KIND_POD)
-                note_replacement(arguments, &review->layout, present, &changes->items[changes->count - 1]);
+                check_replacement(arguments, &review->layout, present, &changes->items[changes->count - 1]);
         return EXIT_SUCCESS;
 }
 

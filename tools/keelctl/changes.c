@@ -33,7 +33,7 @@ static int open_directory(const char *path) {
         return path ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -EBADF;
 }
 
-/* Others can open these directories too, and must not be able to hold root up for good. */
+/* Other users can lock these directories too, and must not be able to block root for good. */
 int changes_lock(const Layout *layout) {
         usec_t deadline = clock_monotonic() + LOCK_TIMEOUT_USEC;
         int fd = open_directory(layout->manifest_path);
@@ -106,11 +106,11 @@ static int stage(Change *change, size_t number) {
 
 static int commit(Change *change) {
         _cleanup_free_ char *directory = directory_of(change->target ?: change->path);
-        _cleanup_close_ int fd = directory ? open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -EBADF;
+        _cleanup_close_ int fd = open_directory(directory);
 
         if (change->action == ACTION_KEEP)
                 return 0;
-        /* The objects of one file are deleted together, so it may be gone. */
+        /* The objects of one file are deleted together, so the file may be gone already. */
         if (change->staged ? rename(change->staged, change->target) < 0
                            : unlink(change->path) < 0 && errno != ENOENT)
                 return negative_errno();
@@ -149,7 +149,8 @@ static void warn_of_replacement(const Change *change) {
                        strempty(json_string_value(name)));
 }
 
-/* A pod must never be seen without the policy that came with it, or that leaves with it. */
+/* Policy is created before pods and deleted after them, so that the daemon never sees a pod without its
+ * policy. */
 static bool goes_first(const Change *change) {
         return (change->item->kind == KIND_POD) == (change->action == ACTION_DELETE);
 }

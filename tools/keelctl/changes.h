@@ -17,20 +17,21 @@ typedef struct Change {
         const Item *item;
         char *path, *text;
         bool replaces_pod;
-        json_t *lost_volumes;  /* the names of that pod's emptyDirs; may be NULL */
-        char *target, *staged; /* the file behind any link, and its successor */
+        json_t *lost_volumes; /* the names of that pod's emptyDirs; may be NULL */
+        /* The file behind any symbolic link, and the temporary file that replaces it. */
+        char *target, *staged;
 } Change;
 typedef ARRAY(Change) Changes;
 
 /* Also removes what was staged and not used. */
 void changes_done(Changes *changes);
 
-/* Keeps other keelctls out until the returned descriptor is closed, for up to 10 s. Without a directory
- * there is none. */
+/* Locks out other keelctl processes until the returned descriptor is closed. Waits up to 10 s for the lock.
+ * Negative if neither directory exists. */
 int changes_lock(const Layout *layout);
 
-/* These return the exit status. The first copies the path and takes over the text. */
+/* Copies the path and takes over the text. Returns the exit status. */
 int changes_add(Changes *changes, Action action, const Item *item, const char *path, char *text);
 
-/* Prints what was done. Under --dry-run, that is all it does. */
+/* Makes the changes and prints them. With --dry-run it only prints. Returns the exit status. */
 int changes_carry_out(Changes *changes, const Arguments *arguments);

@@ -5,9 +5,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "base/text.h"
 #include "keelctl/output.h"
-#include "keelet/control.h"
 
 #define TIMEOUT_SECONDS 60L
 #define HTTP_OK 200
@@ -92,13 +90,23 @@ json_t *client_post(const Arguments *arguments, const char *route) {
 }
 
 json_t *client_list(const Arguments *arguments, Kind kind, const char *selector) {
-        _cleanup_free_ char *escaped = client_escape(strempty(selector)), *route = NULL;
+        _cleanup_free_ char *escaped = client_escape(strempty(selector));
+        _cleanup_free_ char *route =
+                text_printf(ROUTE_PREFIX "%s%s%s", kind == KIND_EVENT ? "events" : kind_names[kind].plural,
+                            selector ? "?labelSelector=" : "", escaped);
 
-        if (escaped)
-                route = text_printf(ROUTE_PREFIX "%s%s%s",
-                                    kind == KIND_EVENT ? "events" : kind_names[kind].plural,
-                                    selector ? "?labelSelector=" : "", escaped);
         return client_get(arguments, route);
+}
+
+int client_show(const Arguments *arguments, const char *route, void (*print)(const json_t *answer)) {
+        _cleanup_json_ json_t *answer = client_get(arguments, route);
+
+        if (!answer)
+                return EXIT_FAILURE;
+        if (arguments->json)
+                return print_json(answer);
+        print(answer);
+        return EXIT_SUCCESS;
 }
 
 bool client_keep_waiting(const Arguments *arguments, usec_t since) {
@@ -142,6 +150,8 @@ char *client_escape(const char *text) {
         char *escaped = curl_easy_escape(NULL, text, 0), *copy = escaped ? strdup(escaped) : NULL;
 
         curl_free(escaped);
+        if (!copy)
+                exit(complain(EXIT_FAILURE, "out of memory"));
         return copy;
 }
 
@@ -150,6 +160,5 @@ char *client_pod_route(const Arguments *arguments, const char *suffix) {
         _cleanup_free_ char *namespace = client_escape(arguments->namespace ?: "default");
         _cleanup_free_ char *name = client_escape(startswith(operand, "pod/") ?: operand);
 
-        return namespace && name && suffix ? text_printf(ROUTE_PODS "/%s/%s%s", namespace, name, suffix)
-                                           : NULL;
+        return suffix ? text_printf(ROUTE_PODS "/%s/%s%s", namespace, name, suffix) : NULL;
 }

@@ -1,16 +1,21 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Asks the daemon. On failure these have printed the cause. */
+/* Requests to the daemon's control socket. On failure these functions have printed the cause. */
 #pragma once
 
-#include "base/json.h"
+#include "keelctl/json-path.h"
 #include "keelctl/keelctl.h"
+#include "keelet/control.h"
 
 /* NULL on failure. The selector may be NULL. */
 json_t *client_get(const Arguments *arguments, const char *route);
 json_t *client_post(const Arguments *arguments, const char *route);
 json_t *client_list(const Arguments *arguments, Kind kind, const char *selector);
 
-/* Pauses between two looks at the daemon. False, with nothing printed, once --timeout has passed. */
+/* Gets a route and prints the answer: as it is with "-o json", and otherwise through print. Returns the exit
+ * status. */
+int client_show(const Arguments *arguments, const char *route, void (*print)(const json_t *answer));
+
+/* Pauses between two polls of the daemon. False, with nothing printed, once --timeout has passed. */
 bool client_keep_waiting(const Arguments *arguments, usec_t since);
 
 /* Hands a successful answer to consume piece by piece, with no time limit. Returns the exit status. */
@@ -23,5 +28,5 @@ int client_upgrade(const Arguments *arguments, const char *route, const char *he
 /* The route of the pod that the first operand names, with suffix added. */
 char *client_pod_route(const Arguments *arguments, const char *suffix);
 
-/* For one part of a route. */
+/* URL-escapes one part of a route. The caller frees the result. Exits when out of memory. */
 char *client_escape(const char *text);

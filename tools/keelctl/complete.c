@@ -1,16 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "keelctl/complete.h"
+/* Shell completion. */
 
 #include "keelctl/client.h"
-#include "keelctl/json-path.h"
 #include "keelctl/output.h"
-#include "keelet/control.h"
 
 #define FILES ":files"
 
-/* What the words before the cursor have settled. */
+/* What the words before the cursor say. */
 typedef struct Line {
-        const Usage *usage;
+        const Verb *verb;
         const struct option *pending; /* whose value is being typed */
         const char *first_operand, *namespace, *socket;
         size_t n_operands;
@@ -28,7 +26,7 @@ static void take_option(Line *line, const struct option *option) {
         if (option && option->has_arg == required_argument)
                 line->pending = option;
         if (option && option->val == 'f')
-                line->takes_files = line->usage && TEXT_IN(line->usage->name, "apply", "delete");
+                line->takes_files = line->verb && TEXT_IN(line->verb->name, "apply", "delete");
 }
 
 static void take_value(Line *line, const char *value) {
@@ -39,13 +37,12 @@ static void take_value(Line *line, const char *value) {
         line->pending = NULL;
 }
 
-/* With a NULL namespace, the objects' namespaces in place of their names. */
-static void offer_objects(const Line *line, Kind kind, const char *namespace) {
+/* Suggests the names of the objects in a namespace. With a NULL namespace, suggests their namespaces
+ * instead. */
+static void suggest_objects(const Line *line, Kind kind, const char *namespace) {
         _cleanup_json_ json_t *list = client_list(&(Arguments){ .socket = line->socket }, kind, NULL);
-        const json_t *item;
-        size_t index;
 
-        json_array_foreach(at(list, "items"), index, item)
+        FOREACH_JSON(item, at(list, "items"))
                 if (!namespace)
                         say("%s", text_at(item, "metadata.namespace"));
                 else if (!kind_names[kind].is_namespaced ||
@@ -53,7 +50,7 @@ static void offer_objects(const Line *line, Kind kind, const char *namespace) {
                         say("%s", text_at(item, "metadata.name"));
 }
 
-static void offer_values(const Line *line) {
+static void suggest_values(const Line *line) {
         const char *option = line->pending->name;
 
         if (streq(option, "output"))
@@ -62,13 +59,13 @@ static void offer_values(const Line *line) {
                 say("keelet");
                 say("kubelet");
         } else if (streq(option, "namespace"))
-                offer_objects(line, KIND_POD, NULL);
+                suggest_objects(line, KIND_POD, NULL);
         else if (TEXT_IN(option, "config", "kubeconfig", "policy", "socket"))
                 say(FILES);
 }
 
-static void offer_operands(const Line *line) {
-        const char *synopsis = line->usage->synopsis, *namespace = line->namespace ?: "default";
+static void suggest_operands(const Line *line) {
+        const char *synopsis = line->verb->synopsis, *namespace = line->namespace ?: "default";
         bool takes_any_kind = strstr(synopsis, " KIND"),
              takes_kind = takes_any_kind || strstr(synopsis, " pod ");
         Kind kind = takes_kind && line->first_operand ? kind_from_word(line->first_operand) : KIND_POD;
@@ -78,20 +75,20 @@ static void offer_operands(const Line *line) {
         else if (takes_kind && line->n_operands == 0) {
                 for (kind = takes_any_kind ? 0 : KIND_POD; kind <= KIND_POD; kind++)
                         say("%s", takes_any_kind ? kind_names[kind].plural : "pod");
-                if (streq(line->usage->name, "get"))
+                if (streq(line->verb->name, "get"))
                         say("devices");
         } else if (strstr(synopsis, "NAME") && kind <= KIND_POD && (takes_kind || line->n_operands == 0))
-                offer_objects(line, kind, namespace);
+                suggest_objects(line, kind, namespace);
 }
 
-static void offer_options(const Line *line, const struct option *options) {
+static void suggest_options(const Line *line, const struct option *options) {
         for (; options->name; options++)
-                if (line->usage ? strchr(line->usage->options, options->val) != NULL
-                                : TEXT_IN(options->name, "help", "version"))
+                if (line->verb ? strchr(line->verb->options, options->val) != NULL
+                               : TEXT_IN(options->name, "help", "version"))
                         say("--%s", options->name);
 }
 
-int complete(const Usage *usages, size_t n_usages, const struct option *options, char **words) {
+int complete(const Verb *verbs, size_t n_verbs, const struct option *options, char **words) {
         Line line = { .socket = CONTROL_SOCKET_PATH };
 
         for (; words[0] && words[1]; words++) {
@@ -101,22 +98,22 @@ int complete(const Usage *usages, size_t n_usages, const struct option *options,
                         take_value(&line, *words);
                 else if (startswith(*words, "-") && !streq(*words, "-"))
                         take_option(&line, find_option(options, *words));
-                else if (line.usage && line.n_operands++ == 0)
+                else if (line.verb && line.n_operands++ == 0)
                         line.first_operand = *words;
                 else
-                        for (size_t i = 0; i < n_usages && !line.usage; i++)
-                                if (streq(usages[i].name, *words))
-                                        line.usage = &usages[i];
+                        for (size_t i = 0; i < n_verbs && !line.verb; i++)
+                                if (streq(verbs[i].name, *words))
+                                        line.verb = &verbs[i];
         }
 
         if (line.pending)
-                offer_values(&line);
+                suggest_values(&line);
         else if (startswith(strempty(*words), "-"))
-                offer_options(&line, options);
-        else if (line.usage)
-                offer_operands(&line);
+                suggest_options(&line, options);
+        else if (line.verb)
+                suggest_operands(&line);
         else
-                for (size_t i = 0; i < n_usages; i++)
-                        say("%s:%s", usages[i].name, usages[i].help);
+                for (size_t i = 0; i < n_verbs; i++)
+                        say("%s:%s", verbs[i].name, verbs[i].help);
         return EXIT_SUCCESS;
 }

@@ -4,46 +4,44 @@
 #include "api/match.h"
 #include "keelctl/changes.h"
 #include "keelctl/client.h"
-#include "keelctl/json-path.h"
 #include "keelctl/listing.h"
 #include "keelctl/output.h"
-#include "keelet/control.h"
 
 typedef struct Deletion {
         const Arguments *arguments;
         Layout layout;
         Inventory node;
-        bool *doomed; /* parallel to its items */
+        bool *selected; /* parallel to node.items */
         Changes changes;
 } Deletion;
 
 static void deletion_done(Deletion *deletion) {
         changes_done(&deletion->changes);
-        free(deletion->doomed);
+        free(deletion->selected);
         inventory_done(&deletion->node);
         layout_done(&deletion->layout);
 }
 
-static bool doom_all_named(Deletion *deletion, const Item *wanted) {
+static bool select_all_named(Deletion *deletion, const Item *wanted) {
         bool found = false;
 
         FOREACH_ITEM(item, deletion->node.items)
                 if (items_share_name(item, wanted))
-                        found = deletion->doomed[item - deletion->node.items.items] = true;
+                        found = deletion->selected[item - deletion->node.items.items] = true;
         return found;
 }
 
 /* A pod is found by the name in its file, and by the one that "get pods" shows. */
-static int stop_reason(Deletion *deletion, const Item *wanted) {
+static int select_item(Deletion *deletion, const Item *wanted) {
         FieldPath suffix = field_path("-%s", text_at(deletion->layout.status, "node.name")),
                   written = field_path("%s", wanted->name);
         const Inventory *node = &deletion->node;
 
-        if (doom_all_named(deletion, wanted))
+        if (select_all_named(deletion, wanted))
                 return EXIT_SUCCESS;
         if (wanted->kind == KIND_POD && endswith(written.text, suffix.text)) {
                 written.text[strlen(written.text) - strlen(suffix.text)] = '\0';
-                if (doom_all_named(deletion, &(Item){ KIND_POD, wanted->namespace, written.text }))
+                if (select_all_named(deletion, &(Item){ KIND_POD, wanted->namespace, written.text }))
                         return EXIT_SUCCESS;
         }
 
@@ -63,7 +61,7 @@ static const char *namespace_for(const Arguments *arguments, Kind kind) {
         return kind_names[kind].is_namespaced ? arguments->namespace ?: "default" : "";
 }
 
-static int doom_named(Deletion *deletion) {
+static int select_by_name(Deletion *deletion) {
         const Arguments *arguments = deletion->arguments;
         int status = EXIT_SUCCESS;
 
@@ -74,13 +72,13 @@ static int doom_named(Deletion *deletion) {
 
                 if (kind > KIND_POD)
                         return complain(EXIT_MISUSE, "\"%s\" does not start with a kind", *operand);
-                status |= stop_reason(deletion, &(Item){ kind, namespace_for(arguments, kind),
+                status |= select_item(deletion, &(Item){ kind, namespace_for(arguments, kind),
                                                          slash ? slash + 1 : *operand });
         }
         return status;
 }
 
-static int doom_listed(Deletion *deletion) {
+static int select_by_file(Deletion *deletion) {
         _cleanup_(inventory_done) Inventory given = {};
         int status = inventory_of_operands(deletion->arguments, &given);
 
@@ -89,9 +87,9 @@ static int doom_listed(Deletion *deletion) {
                         return complain(EXIT_FAILURE, "%s cannot be read; see: keelctl check",
                                         given.reports.items[i].path);
         FOREACH_ITEM(item, given.items)
-                status |= stop_reason(deletion, item);
+                status |= select_item(deletion, item);
 
-        /* A copy of a given file may go, whatever else is in it. */
+        /* A file that is an exact copy of a given file may be deleted, whatever else is in it. */
         FOREACH_ITEM(file, deletion->node.files)
                 FOREACH_ITEM(other, given.files)
                         if (file->text.size > 0 && file->text.size == other->text.size &&
@@ -100,7 +98,7 @@ static int doom_listed(Deletion *deletion) {
         return status;
 }
 
-static int doom_selected(Deletion *deletion) {
+static int select_by_label(Deletion *deletion) {
         const Arguments *arguments = deletion->arguments;
         _cleanup_(arena_done) Arena arena = {};
         SelectorTerm selector;
@@ -112,14 +110,14 @@ static int doom_selected(Deletion *deletion) {
                 return complain(EXIT_MISUSE, "-l is empty, and would delete everything");
 
         FOREACH_ITEM(item, deletion->node.items)
-                deletion->doomed[item - deletion->node.items.items] =
+                deletion->selected[item - deletion->node.items.items] =
                         item->kind == arguments->kind &&
                         streq(item->namespace, namespace_for(arguments, item->kind)) &&
                         selector_matches(&selector, item->json);
         return EXIT_SUCCESS;
 }
 
-/* A file goes only if all that it holds is to go. */
+/* A file is deleted only if every object in it is to be deleted. */
 static int plan(Deletion *deletion) {
         const Inventory *node = &deletion->node;
 
@@ -127,10 +125,11 @@ static int plan(Deletion *deletion) {
                 const InventoryFile *file = &node->files.items[item->file];
                 size_t leaving = 0;
 
-                if (!deletion->doomed[item - node->items.items])
+                if (!deletion->selected[item - node->items.items])
                         continue;
                 FOREACH_ITEM(other, node->items)
-                        leaving += other->file == item->file && deletion->doomed[other - node->items.items];
+                        leaving +=
+                                other->file == item->file && deletion->selected[other - node->items.items];
 
                 if (leaving < file->n_objects || file->is_broken)
                         return complain(EXIT_FAILURE, "%s is defined in %s, which %s; edit that file",
@@ -144,16 +143,14 @@ static int plan(Deletion *deletion) {
 }
 
 static bool lists_file(const json_t *list, const char *path) {
-        const json_t *object;
-        size_t index;
-
-        json_array_foreach(at(list, "items"), index, object)
+        FOREACH_JSON(object, at(list, "items"))
                 if (streq(object_file(object), path))
                         return true;
         return false;
 }
 
-/* The daemon keeps a file in force if it cannot tell that somebody removed it. */
+/* The daemon keeps a missing file's objects in force if it cannot tell that the file was removed on
+ * purpose. */
 static int forget_if_absent(const Arguments *arguments, const char *path) {
         _cleanup_json_ json_t *status = client_get(arguments, ROUTE_STATUS), *answer = NULL;
         _cleanup_free_ char *escaped = NULL, *route = NULL;
@@ -162,9 +159,7 @@ static int forget_if_absent(const Arguments *arguments, const char *path) {
                 return status ? EXIT_SUCCESS : EXIT_FAILURE;
 
         escaped = client_escape(path);
-        route = escaped ? text_printf(ROUTE_FORGET "?file=%s", escaped) : NULL;
-        if (!route)
-                return complain(EXIT_FAILURE, "out of memory");
+        route = text_printf(ROUTE_FORGET "?file=%s", escaped);
         answer = client_post(arguments, route);
         return answer ? EXIT_SUCCESS : EXIT_FAILURE;
 }
@@ -199,13 +194,13 @@ static int remove_files(Deletion *deletion) {
 
         if (inventory_of_node(arguments, &deletion->layout, &deletion->node) != EXIT_SUCCESS)
                 return EXIT_FAILURE;
-        deletion->doomed = calloc(deletion->node.items.count + 1, sizeof(bool));
-        if (!deletion->doomed)
+        deletion->selected = calloc(deletion->node.items.count + 1, sizeof(bool));
+        if (!deletion->selected)
                 return complain(EXIT_FAILURE, "out of memory");
 
-        status = arguments->operands_are_files ? doom_listed(deletion)
-                 : arguments->selector         ? doom_selected(deletion)
-                                               : doom_named(deletion);
+        status = arguments->operands_are_files ? select_by_file(deletion)
+                 : arguments->selector         ? select_by_label(deletion)
+                                               : select_by_name(deletion);
         status = status ?: plan(deletion);
         if (status != EXIT_SUCCESS)
                 return complain(status, "nothing was changed");

@@ -1,14 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* keelctl describe pod */
 #include "api/quantity.h"
-#include "base/text.h"
 #include "keelctl/client.h"
 #include "keelctl/explanation.h"
-#include "keelctl/json-path.h"
+#include "keelctl/listing.h"
 #include "keelctl/output.h"
-#include "keelctl/pod-summary.h"
-#include "keelctl/table.h"
-#include "keelet/control.h"
 
 static void print_state(const char *label, const json_t *state) {
         const json_t *running = at(state, "running"), *ended = at(state, "terminated"),
@@ -27,12 +23,8 @@ static void print_state(const char *label, const json_t *state) {
 }
 
 static void print_containers(const char *heading, const json_t *statuses, const json_t *probe_failures) {
-        const json_t *status, *failure;
-        size_t index, i;
-
-        json_array_foreach(statuses, index, status) {
-                if (index == 0)
-                        say("%s:", heading);
+        say_heading(heading, statuses);
+        FOREACH_JSON(status, statuses) {
                 say("  %s:", text_at(status, "name"));
                 say_field("    Image", "%s", text_at(status, "image"));
                 print_state("    State", at(status, "state"));
@@ -40,7 +32,7 @@ static void print_containers(const char *heading, const json_t *statuses, const 
                 say_field("    Restarts", "%lli", number_at(status, "restartCount"));
                 if (at(status, "state.running"))
                         say_field("    Ready", "%s", json_is_true(at(status, "ready")) ? "yes" : "no");
-                json_array_foreach(probe_failures, i, failure)
+                FOREACH_JSON(failure, probe_failures)
                         if (streq(text_at(failure, "container"), text_at(status, "name")))
                                 say_field("", "%s", text_at(failure, "message"));
         }
@@ -62,12 +54,9 @@ static void print_eviction(const json_t *eviction) {
 
 static void print_events(const json_t *events) {
         Table table = { .n_columns = 4, .indent = "  " };
-        const json_t *event;
-        size_t index;
 
-        json_array_foreach(events, index, event) {
-                if (index == 0)
-                        say("Events:");
+        say_heading("Events", events);
+        FOREACH_JSON(event, events) {
                 table_add(&table, "%s ago", age_format(text_at(event, "lastTimestamp")).text);
                 table_add(&table, "x%lli", number_at(event, "count"));
                 table_add(&table, "%s", text_at(event, "reason"));
@@ -77,8 +66,7 @@ static void print_events(const json_t *events) {
 }
 
 static void print_details(const json_t *details) {
-        const json_t *pod = at(details, "pod"), *failures = at(details, "probeFailures"), *warning;
-        size_t index;
+        const json_t *pod = at(details, "pod"), *failures = at(details, "probeFailures");
 
         say_field("Name", "%s", text_at(pod, "metadata.name"));
         say_field("Namespace", "%s", text_at(pod, "metadata.namespace"));
@@ -103,22 +91,14 @@ static void print_details(const json_t *details) {
         print_containers("Containers", at(pod, "status.containerStatuses"), failures);
         print_containers("Ephemeral containers", at(pod, "status.ephemeralContainerStatuses"), failures);
 
-        json_array_foreach(at(details, "explanation.warnings"), index, warning) {
-                if (index == 0)
-                        say("Warnings:");
+        say_heading("Warnings", at(details, "explanation.warnings"));
+        FOREACH_JSON(warning, at(details, "explanation.warnings"))
                 say("  %s", strempty(json_string_value(warning)));
-        }
         print_events(at(details, "events"));
 }
 
 int command_describe(const Arguments *arguments) {
         _cleanup_free_ char *route = client_pod_route(arguments, ROUTE_POD_DETAILS);
-        _cleanup_json_ json_t *details = client_get(arguments, route);
 
-        if (!details)
-                return EXIT_FAILURE;
-        if (arguments->json)
-                return print_json(details);
-        print_details(details);
-        return EXIT_SUCCESS;
+        return client_show(arguments, route, print_details);
 }

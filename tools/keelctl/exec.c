@@ -8,10 +8,8 @@
 #include <termios.h>
 
 #include "keelctl/client.h"
-#include "keelctl/json-path.h"
 #include "keelctl/output.h"
 #include "keelctl/spdy.h"
-#include "keelet/control.h"
 
 #define UPGRADE_HEADERS \
         "Connection: Upgrade\r\nUpgrade: SPDY/3.1\r\nX-Stream-Protocol-Version: v4.channel.k8s.io\r\n"
@@ -28,139 +26,141 @@ typedef enum Channel {
 
 #define STREAM_OF(channel) (2U * (channel) + 1)
 
-typedef struct Link {
+typedef struct Session {
         int fd, signal_fd;
         bool has_tty, reads_input, size_changed;
-        unsigned unanswered; /* streams; data for one that is not answered yet would be dropped */
+        unsigned unanswered; /* streams without a reply yet; data sent to one would be dropped */
 
         size_t received_size, unsent_size;
         unsigned char received[256 * KIB], unsent[BLOCK_BYTES + SPDY_HEADER_BYTES];
 
         char result[4 * KIB];
         bool has_result;
-} Link;
+} Session;
 
-static bool open_streams(Link *link) {
-        const char *const types[CHANNEL_COUNT] = { "error", link->reads_input ? "stdin" : NULL, "stdout",
-                                                   link->has_tty ? NULL : "stderr",
-                                                   link->has_tty ? "resize" : NULL };
+static bool open_streams(Session *session) {
+        const char *const types[CHANNEL_COUNT] = { "error", session->reads_input ? "stdin" : NULL, "stdout",
+                                                   session->has_tty ? NULL : "stderr",
+                                                   session->has_tty ? "resize" : NULL };
         z_stream compressor = {};
         bool is_good = deflateInit(&compressor, Z_DEFAULT_COMPRESSION) == Z_OK;
 
         for (Channel channel = 0; channel < CHANNEL_COUNT && is_good; channel++) {
-                size_t size = types[channel] ? spdy_write_open(link->unsent + link->unsent_size, &compressor,
-                                                               STREAM_OF(channel), types[channel])
-                                             : 0;
+                size_t size = types[channel]
+                                      ? spdy_write_open(session->unsent + session->unsent_size, &compressor,
+                                                        STREAM_OF(channel), types[channel])
+                                      : 0;
 
                 is_good = size > 0 || !types[channel];
-                link->unsent_size += size;
-                link->unanswered += size > 0;
+                session->unsent_size += size;
+                session->unanswered += size > 0;
         }
         (void) deflateEnd(&compressor);
         return is_good;
 }
 
-static bool take_frame(Link *link, const SpdyFrame *frame) {
+static bool take_frame(Session *session, const SpdyFrame *frame) {
         FILE *out = frame->stream == STREAM_OF(CHANNEL_OUTPUT) ? stdout : stderr;
-        size_t used = strlen(link->result);
+        size_t used = strlen(session->result);
 
-        if (frame->type == SPDY_REPLY && link->unanswered > 0)
-                link->unanswered--;
+        if (frame->type == SPDY_REPLY && session->unanswered > 0)
+                session->unanswered--;
         if (frame->type != SPDY_DATA)
                 return true;
         if (frame->stream != STREAM_OF(CHANNEL_RESULT))
                 return fwrite(frame->data, 1, frame->size, out) == frame->size && fflush(out) == 0;
 
-        memcpy(link->result + used, frame->data, MIN(frame->size, sizeof(link->result) - 1 - used));
-        link->has_result = frame->is_last;
+        memcpy(session->result + used, frame->data, MIN(frame->size, sizeof(session->result) - 1 - used));
+        session->has_result = frame->is_last;
         return true;
 }
 
-/* False at the end. */
-static bool receive(Link *link) {
-        ssize_t n = recv(link->fd, link->received + link->received_size,
-                         sizeof(link->received) - link->received_size, MSG_DONTWAIT);
+/* False when the session is over. */
+static bool receive(Session *session) {
+        ssize_t n = recv(session->fd, session->received + session->received_size,
+                         sizeof(session->received) - session->received_size, MSG_DONTWAIT);
         size_t taken = 0;
         SpdyFrame frame;
 
         if (n <= 0)
                 return n < 0 && errno == EAGAIN;
-        link->received_size += (size_t) n;
+        session->received_size += (size_t) n;
         for (size_t size;
-             (size = spdy_parse(link->received + taken, link->received_size - taken, &frame)) > 0;
+             (size = spdy_parse(session->received + taken, session->received_size - taken, &frame)) > 0;
              taken += size)
-                if (!take_frame(link, &frame))
+                if (!take_frame(session, &frame))
                         return false;
 
-        link->received_size -= taken;
-        memmove(link->received, link->received + taken, link->received_size);
-        return !link->has_result;
+        session->received_size -= taken;
+        memmove(session->received, session->received + taken, session->received_size);
+        return !session->has_result;
 }
 
 /* A command that ends without reading all its input is no failure. */
-static void send_some(Link *link) {
-        ssize_t n = send(link->fd, link->unsent, link->unsent_size, MSG_DONTWAIT | MSG_NOSIGNAL);
-        size_t sent = n >= 0 ? (size_t) n : errno == EAGAIN ? 0 : link->unsent_size;
+static void send_some(Session *session) {
+        ssize_t n = send(session->fd, session->unsent, session->unsent_size, MSG_DONTWAIT | MSG_NOSIGNAL);
+        size_t sent = n >= 0 ? (size_t) n : errno == EAGAIN ? 0 : session->unsent_size;
 
-        link->unsent_size -= sent;
-        memmove(link->unsent, link->unsent + sent, link->unsent_size);
+        session->unsent_size -= sent;
+        memmove(session->unsent, session->unsent + sent, session->unsent_size);
 }
 
-static void queue_input(Link *link) {
+static void queue_input(Session *session) {
         char block[BLOCK_BYTES];
         ssize_t n = read(STDIN_FILENO, block, sizeof(block));
 
-        link->reads_input = n > 0 || (n < 0 && errno == EAGAIN);
-        if (n > 0 || !link->reads_input)
-                link->unsent_size = spdy_write_data(link->unsent, STREAM_OF(CHANNEL_INPUT), block,
-                                                    (size_t) MAX(n, 0), !link->reads_input);
+        session->reads_input = n > 0 || (n < 0 && errno == EAGAIN);
+        if (n > 0 || !session->reads_input)
+                session->unsent_size = spdy_write_data(session->unsent, STREAM_OF(CHANNEL_INPUT), block,
+                                                       (size_t) MAX(n, 0), !session->reads_input);
 }
 
-static void queue_size(Link *link) {
+static void queue_size(Session *session) {
         struct winsize size = {};
         char text[64];
 
         (void) ioctl(STDIN_FILENO, TIOCGWINSZ, &size);
         (void) TEXT_FORMAT(text, "{\"Width\":%u,\"Height\":%u}\n", size.ws_col, size.ws_row);
-        link->unsent_size = spdy_write_data(link->unsent, STREAM_OF(CHANNEL_SIZE), text, strlen(text),
-                                            /* is_last= */ false);
-        link->size_changed = false;
+        session->unsent_size = spdy_write_data(session->unsent, STREAM_OF(CHANNEL_SIZE), text, strlen(text),
+                                               /* is_last= */ false);
+        session->size_changed = false;
 }
 
 /* False for a signal that is to end the session. */
-static bool take_signal(Link *link) {
+static bool take_signal(Session *session) {
         struct signalfd_siginfo signal;
 
-        link->size_changed = true;
-        return read(link->signal_fd, &signal, sizeof(signal)) == sizeof(signal) &&
+        session->size_changed = true;
+        return read(session->signal_fd, &signal, sizeof(signal)) == sizeof(signal) &&
                signal.ssi_signo == SIGWINCH;
 }
 
-static void converse(Link *link) {
+static void run_session(Session *session) {
         for (;;) {
-                bool may_queue = link->unanswered == 0 && link->unsent_size == 0;
+                bool may_queue = session->unanswered == 0 && session->unsent_size == 0;
                 struct pollfd fds[] = {
-                        { link->fd, POLLIN | (link->unsent_size > 0 ? POLLOUT : 0) },
-                        { may_queue && link->reads_input ? STDIN_FILENO : -1, POLLIN },
-                        { link->signal_fd, POLLIN },
+                        { session->fd, POLLIN | (session->unsent_size > 0 ? POLLOUT : 0) },
+                        { may_queue && session->reads_input ? STDIN_FILENO : -1, POLLIN },
+                        { session->signal_fd, POLLIN },
                 };
 
-                if (may_queue && link->size_changed) {
-                        queue_size(link);
+                if (may_queue && session->size_changed) {
+                        queue_size(session);
                         continue;
                 }
-                if (poll(fds, ELEMENTSOF(fds), -1) < 0 || ((fds[0].revents & ~POLLOUT) && !receive(link)) ||
-                    (fds[2].revents && !take_signal(link)))
+                if (poll(fds, ELEMENTSOF(fds), -1) < 0 ||
+                    ((fds[0].revents & ~POLLOUT) && !receive(session)) ||
+                    (fds[2].revents && !take_signal(session)))
                         return;
                 if (fds[0].revents & POLLOUT)
-                        send_some(link);
+                        send_some(session);
                 if (fds[1].revents)
-                        queue_input(link);
+                        queue_input(session);
         }
 }
 
-/* The signals that end the session are taken in, so that the terminal is put back first. */
-static void converse_in_terminal(Link *link) {
+/* The signals that end the session are caught, so that the terminal is restored first. */
+static void run_session_in_terminal(Session *session) {
         struct termios before, raw;
         sigset_t signals;
 
@@ -170,15 +170,15 @@ static void converse_in_terminal(Link *link) {
         (void) sigaddset(&signals, SIGINT);
         (void) sigaddset(&signals, SIGPIPE);
         (void) sigprocmask(SIG_BLOCK, &signals, NULL);
-        link->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC);
-        link->size_changed = true;
+        session->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC);
+        session->size_changed = true;
 
         if (tcgetattr(STDIN_FILENO, &before) < 0)
                 return;
         raw = before;
         cfmakeraw(&raw);
-        (void) tcsetattr(STDIN_FILENO, TCSANOW, link->reads_input ? &raw : &before);
-        converse(link);
+        (void) tcsetattr(STDIN_FILENO, TCSANOW, session->reads_input ? &raw : &before);
+        run_session(session);
         (void) tcsetattr(STDIN_FILENO, TCSADRAIN, &before);
 }
 
@@ -196,49 +196,47 @@ static int exit_status_of(const char *text) {
                         json_get_string(result, "message") ?: "the connection ended before the command did");
 }
 
-static char *route_for(const Arguments *arguments, const Link *link) {
+static char *route_for(const Arguments *arguments, const Session *session) {
         _cleanup_free_ char *buffer = NULL, *query = NULL,
                             *container = client_escape(strempty(arguments->container));
         size_t size;
-        FILE *out = container ? open_memstream(&buffer, &size) : NULL;
-        bool is_whole = true;
+        FILE *out = open_memstream(&buffer, &size);
 
         if (!out)
                 return NULL;
-        (void) fprintf(out, ROUTE_POD_EXEC "?output=1&error=1&input=%i&tty=%i%s%s", link->reads_input,
-                       link->has_tty, arguments->container ? "&container=" : "", container);
+        (void) fprintf(out, ROUTE_POD_EXEC "?output=1&error=1&input=%i&tty=%i%s%s", session->reads_input,
+                       session->has_tty, arguments->container ? "&container=" : "", container);
         for (size_t i = 1; i < arguments->operands.count; i++) {
                 _cleanup_free_ char *word = client_escape(arguments->operands.items[i]);
 
-                is_whole = is_whole && word;
-                (void) fprintf(out, "&command=%s", strempty(word));
+                (void) fprintf(out, "&command=%s", word);
         }
         query = text_stream_finish(out, &buffer);
-        return is_whole ? client_pod_route(arguments, query) : NULL;
+        return client_pod_route(arguments, query);
 }
 
 int command_exec(const Arguments *arguments) {
-        static Link link;
+        static Session session;
         _cleanup_free_ char *route = NULL;
 
-        link.signal_fd = -EBADF;
-        link.reads_input = arguments->passes_input;
-        link.has_tty = arguments->wants_tty && isatty(STDIN_FILENO);
-        if (arguments->wants_tty && !link.has_tty)
+        session.signal_fd = -EBADF;
+        session.reads_input = arguments->passes_input;
+        session.has_tty = arguments->wants_tty && isatty(STDIN_FILENO);
+        if (arguments->wants_tty && !session.has_tty)
                 say_to(stderr, "warning: standard input is no terminal, so -t has no effect");
 
-        route = route_for(arguments, &link);
-        if (!route || !open_streams(&link))
+        route = route_for(arguments, &session);
+        if (!route || !open_streams(&session))
                 return complain(EXIT_FAILURE, "out of memory");
-        link.fd = client_upgrade(arguments, route, UPGRADE_HEADERS);
-        if (link.fd < 0)
+        session.fd = client_upgrade(arguments, route, UPGRADE_HEADERS);
+        if (session.fd < 0)
                 return EXIT_FAILURE;
 
-        if (link.has_tty)
-                converse_in_terminal(&link);
+        if (session.has_tty)
+                run_session_in_terminal(&session);
         else
-                converse(&link);
-        safe_close(link.fd);
-        safe_close(link.signal_fd);
-        return exit_status_of(link.result);
+                run_session(&session);
+        safe_close(session.fd);
+        safe_close(session.signal_fd);
+        return exit_status_of(session.result);
 }

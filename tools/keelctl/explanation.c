@@ -1,10 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "keelctl/explanation.h"
 
-#include "base/text.h"
-#include "keelctl/json-path.h"
 #include "keelctl/output.h"
-#include "keelctl/table.h"
 
 static void print_classes(const json_t *explanation) {
         const char *priority_class = json_get_string(explanation, "priorityClassName");
@@ -37,11 +34,9 @@ static void print_placement(const json_t *explanation) {
 static void print_resources(const json_t *explanation) {
         _cleanup_(arena_done) Arena arena = {};
         Table table = { .n_columns = 3, .indent = "  " };
-        const json_t *container;
-        size_t index;
 
         say("Resources:");
-        json_array_foreach(at(explanation, "containers"), index, container) {
+        FOREACH_JSON(container, at(explanation, "containers")) {
                 table_add(&table, "%s", text_at(container, "name"));
                 table_add(&table, "requests %s", pairs_format(&arena, at(container, "requests")));
                 table_add(&table, "limits %s", pairs_format(&arena, at(container, "limits")));
@@ -71,11 +66,9 @@ static void print_cgroup(const json_t *explanation, const json_t *kernel) {
 
 static void print_scores(const json_t *explanation) {
         Table table = { .n_columns = 3, .indent = "  " };
-        const json_t *container;
-        size_t index;
 
         say("oom_score_adj:");
-        json_array_foreach(at(explanation, "containers"), index, container) {
+        FOREACH_JSON(container, at(explanation, "containers")) {
                 table_add(&table, "%s", text_at(container, "name"));
                 table_add(&table, "%lli", number_at(container, "oomScoreAdj"));
                 table_add(&table, "%s", text_at(container, "reasons.oomScoreAdj"));

@@ -1,11 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* keelctl get and keelctl events */
 #include "keelctl/client.h"
-#include "keelctl/json-path.h"
 #include "keelctl/listing.h"
 #include "keelctl/output.h"
-#include "keelctl/pod-summary.h"
-#include "keelet/control.h"
 
 static int compare_names(const void *a, const void *b) {
         const json_t *first = *(json_t *const *) a, *second = *(json_t *const *) b;
@@ -19,12 +16,12 @@ static int compare_names(const void *a, const void *b) {
 static int select_items(json_t *list, Kind kind, const char *namespace) {
         const json_t *items = json_object_get(list, "items");
         _cleanup_free_ json_t **kept = calloc(json_array_size(items) + 1, sizeof(json_t *));
-        json_t *item, *selected;
-        size_t index, count = 0;
+        json_t *selected;
+        size_t count = 0;
 
         if (!kept)
                 return complain(EXIT_FAILURE, "out of memory");
-        json_array_foreach(items, index, item)
+        FOREACH_JSON(item, items)
                 if (!namespace || TEXT_IN(text_at(item, "metadata.namespace"), namespace, ""))
                         kept[count++] = item;
         if (kind != KIND_EVENT)
@@ -46,8 +43,6 @@ static json_t *fetch_list(const Arguments *arguments, Kind kind, const char *nam
 static json_t *fetch_one(const Arguments *arguments) {
         const char *name = arguments->operands.items[0];
         _cleanup_json_ json_t *list = NULL;
-        json_t *item;
-        size_t index;
 
         if (arguments->kind == KIND_POD) {
                 _cleanup_free_ char *route = client_pod_route(arguments, "");
@@ -56,7 +51,7 @@ static json_t *fetch_one(const Arguments *arguments) {
         }
 
         list = fetch_list(arguments, arguments->kind, arguments->namespace ?: "default");
-        json_array_foreach(at(list, "items"), index, item)
+        FOREACH_JSON(item, at(list, "items"))
                 if (streq(text_at(item, "metadata.name"), name))
                         return json_incref(item);
         if (list)
@@ -65,20 +60,19 @@ static json_t *fetch_one(const Arguments *arguments) {
         return NULL;
 }
 
-/* A file that does not parse has no row to explain itself in, and this is where people look for it. */
+/* Prints the node's errors below the table. A file that does not parse has no row, and this is where people
+ * look for it. */
 static void print_causes(const Arguments *arguments, const json_t *pods) {
         _cleanup_json_ json_t *status = client_get(arguments, ROUTE_STATUS);
         const char *runtime_problem = json_string_value(at(status, "runtime.problem"));
-        const json_t *item;
-        size_t index;
 
-        json_array_foreach(pods, index, item) {
+        FOREACH_JSON(item, pods) {
                 const char *message = pod_summarize(item).message;
 
                 if (message && !streq(message, runtime_problem))
                         say_to(stderr, "%s: %s", text_at(item, "metadata.name"), message);
         }
-        json_array_foreach(at(status, "problems"), index, item)
+        FOREACH_JSON(item, at(status, "problems"))
                 if (streq(text_at(item, "severity"), "error"))
                         say_to(stderr, "error: %s", text_at(item, "text"));
         if (runtime_problem)
@@ -114,18 +108,7 @@ int command_events(const Arguments *arguments) {
         return EXIT_SUCCESS;
 }
 
-static int get_devices(const Arguments *arguments) {
-        _cleanup_json_ json_t *report = NULL;
-
-        if (arguments->operands.count > 0 || arguments->selector || arguments->namespace ||
-            arguments->show_labels)
-                return complain(EXIT_MISUSE, "usage: keelctl get devices [-o json]");
-        report = client_get(arguments, ROUTE_DEVICES);
-        if (!report)
-                return EXIT_FAILURE;
-        if (arguments->json)
-                return print_json(report);
-
+static void print_devices(const json_t *report) {
         if (json_array_size(at(report, "items")) > 0)
                 listing_print(KIND_DEVICE, at(report, "items"), /* show_labels= */ false);
         else
@@ -136,7 +119,13 @@ static int get_devices(const Arguments *arguments) {
                                streq(text_at(provider, "source"), "dra") ? "DRA driver"
                                                                          : "device plugin for",
                                text_at(provider, "name"));
-        return EXIT_SUCCESS;
+}
+
+static int get_devices(const Arguments *arguments) {
+        if (arguments->operands.count > 0 || arguments->selector || arguments->namespace ||
+            arguments->show_labels)
+                return complain(EXIT_MISUSE, "usage: keelctl get devices [-o json]");
+        return client_show(arguments, ROUTE_DEVICES, print_devices);
 }
 
 int command_get(const Arguments *arguments) {

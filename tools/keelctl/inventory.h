@@ -2,14 +2,37 @@
 /* The objects in some files, as written. Each file is read once, so that what is checked is what is used. */
 #pragma once
 
-#include "keelctl/layout.h"
+#include "config/config.h"
+#include "keelctl/keelctl.h"
 #include "standalone/files.h"
+
+/* Where this node's manifests and policy files are. */
+typedef struct Layout {
+        Config *config;
+        const char *manifest_path, *policy_path; /* either may be NULL */
+        json_t *status;                          /* the daemon's, if it was asked */
+} Layout;
+
+/* Loads a configuration file. Returns NULL after printing its problems. */
+Config *config_load_or_complain(const char *path);
+
+/* Takes the directories from --config and --policy, or the defaults. Returns the exit status. */
+int layout_from_options(const Arguments *arguments, Layout *ret);
+
+/* Like layout_from_options(), but without --config a running daemon's directories are used. */
+int layout_from_daemon(const Arguments *arguments, Layout *ret);
+
+void layout_done(Layout *layout);
+
+static inline bool layout_in_cluster(const Layout *layout) {
+        return json_object_get(layout->status, "cluster");
+}
 
 typedef struct InventoryFile {
         Text text;
         size_t n_objects; /* of any kind */
-        bool is_broken;   /* it may hold objects that could not be read */
-        bool is_absent;   /* it is not there, and the daemon keeps it in force */
+        bool is_broken;   /* the file may hold objects that could not be read */
+        bool is_absent;   /* the file is missing, and the daemon keeps its objects in force */
 } InventoryFile;
 
 /* A pod or a policy object. */
@@ -23,15 +46,16 @@ typedef struct Item {
 /* A zeroed Inventory is empty. A report has only the problems that keep its file from being read. */
 typedef struct Inventory {
         FileReports reports;
-        ARRAY(InventoryFile) files; /* parallel to those */
+        ARRAY(InventoryFile) files; /* parallel to reports */
         ARRAY(Item) items;
 } Inventory;
 
 void inventory_done(Inventory *inventory);
 
-/* These two return the exit status. An operand is a file, a directory, a pipe, or "-" for standard input. */
+/* Reads the operands: files, directories, pipes, or "-" for standard input. Returns the exit status. */
 int inventory_of_operands(const Arguments *arguments, Inventory *ret);
-/* What a broken or absent file last held is as the daemon tells. */
+/* Reads the node's directories. For a broken or missing file, asks the daemon what the file last held.
+ * Returns the exit status. */
 int inventory_of_node(const Arguments *arguments, const Layout *layout, Inventory *ret);
 
 static inline const char *item_path(const Inventory *inventory, const Item *item) {

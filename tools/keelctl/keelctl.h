@@ -2,12 +2,14 @@
 /* keelctl's commands, and what they are given. */
 #pragma once
 
+#include <getopt.h>
+
 #include "api/kinds.h"
 #include "base/clock.h"
 
 #define EXIT_MISUSE 2
 
-/* What "get" takes besides the kinds that files have. */
+/* What "get" can list besides the kinds that manifests have. */
 #define KIND_EVENT KIND_COUNT
 #define KIND_DEVICE ((Kind) (KIND_COUNT + 1))
 
@@ -32,3 +34,24 @@ Command command_status, command_get, command_events, command_describe, command_l
 Command command_top, command_rank, command_why, command_replay;
 Command command_cordon, command_uncordon, command_drain, command_leave, command_exec;
 Command command_check, command_explain, command_apply, command_delete, command_doctor;
+
+/* Whether a command's first operand is a kind, as in "get pods". */
+typedef enum KindOperand {
+        TAKES_NO_KIND,
+        TAKES_POD,
+        TAKES_ANY_KIND,
+} KindOperand;
+
+typedef struct Verb {
+        const char *name;
+        Command *run;
+        KindOperand takes;
+        size_t min_operands, max_operands; /* after the kind */
+        const char *options;               /* the codes of its options in main.c */
+        const char *synopsis, *help;
+} Verb;
+
+/* "keelctl __complete WORD...", which the shells' completion scripts call. The words are those after
+ * "keelctl", up to the one being typed, and end with NULL. Prints a line of "WORD" or "WORD:DESCRIPTION" for
+ * each suggestion, or the one line ":files". The shell picks those that match. */
+int complete(const Verb *verbs, size_t n_verbs, const struct option *options, char **words);

@@ -2,10 +2,7 @@
 #include "keelctl/listing.h"
 
 #include "api/pod/spec.h"
-#include "keelctl/json-path.h"
 #include "keelctl/output.h"
-#include "keelctl/pod-summary.h"
-#include "keelctl/table.h"
 
 /* Gives a cell's text, from the value at the column's path. */
 typedef const char *Cell(Arena *arena, const json_t *value);
@@ -18,6 +15,65 @@ typedef struct Column {
 
 const char *object_file(const json_t *object) {
         return json_get_string(at(object, "metadata.annotations"), ANNOTATION_FILE);
+}
+
+/* The reason that a container is not running, unless it is just waiting for its turn. */
+static const char *failure_reason(const json_t *status) {
+        const char *reason =
+                json_get_string(at(status, "state.waiting") ?: at(status, "state.terminated"), "reason");
+
+        return TEXT_IN(reason, "PodInitializing", "ContainerCreating", "Completed") ? NULL : reason;
+}
+
+static void count(PodSummary *summary, const json_t *status, bool serves) {
+        summary->containers += serves;
+        summary->ready += serves && json_is_true(at(status, "ready"));
+        summary->restarts += number_at(status, "restartCount");
+        summary->message = summary->message ?: json_string_value(at(status, "state.waiting.message"));
+}
+
+static bool is_initialized(const json_t *pod) {
+        FOREACH_JSON(condition, at(pod, "status.conditions"))
+                if (streq(text_at(condition, "type"), "Initialized"))
+                        return streq(text_at(condition, "status"), "True");
+        return true;
+}
+
+PodSummary pod_summarize(const json_t *pod) {
+        const json_t *init_specs = at(pod, "spec.initContainers"), *status;
+        const char *phase = text_at(pod, "status.phase"), *init_failure = NULL, *word = NULL;
+        PodSummary summary = { .message = json_string_value(at(pod, "status.message")) };
+        size_t index, init_done = 0;
+
+        json_array_foreach(at(pod, "status.initContainerStatuses"), index, status) {
+                count(&summary, status, at(json_array_get(init_specs, index), "restartPolicy"));
+                init_done += json_is_true(at(status, "ready"));
+                init_failure = init_failure ?: failure_reason(status);
+        }
+        json_array_foreach(at(pod, "status.containerStatuses"), index, status) {
+                count(&summary, status, true);
+                word = word ?: failure_reason(status);
+        }
+        summary.containers = summary.containers ?: (unsigned) json_array_size(at(pod, "spec.containers"));
+
+        if (at(pod, "metadata.deletionTimestamp"))
+                word = "Terminating";
+        else if (at(pod, "status.reason"))
+                word = text_at(pod, "status.reason");
+        else if (!streq(phase, "Unknown") && !is_initialized(pod)) {
+                if (init_failure)
+                        (void) TEXT_FORMAT(summary.status, "Init:%s", init_failure);
+                else
+                        (void) TEXT_FORMAT(summary.status, "Init:%zu/%zu", init_done,
+                                           json_array_size(init_specs));
+                return summary;
+        } else if (!word)
+                word = streq(phase, "Succeeded") ? "Completed"
+                       : streq(phase, "Pending") ? "ContainerCreating"
+                                                 : phase;
+
+        (void) TEXT_FORMAT(summary.status, "%s", word);
+        return summary;
 }
 
 static const char *plain(Arena *arena, const json_t *value) {
@@ -54,18 +110,15 @@ static const char *pod_restarts(Arena *arena, const json_t *pod) {
         return arena_printf(arena, "%lli", pod_summarize(pod).restarts);
 }
 
-static const char *join(Arena *arena, const char *list, const char *item) {
-        return list ? arena_printf(arena, "%s, %s", list, strempty(item)) : item;
-}
-
 static const char *fractions(Arena *arena, const json_t *parts, const json_t *wholes) {
         const char *list = NULL, *name;
         const json_t *whole;
 
         json_object_foreach((json_t *) wholes, name, whole)
-                list = join(arena, list,
-                            arena_printf(arena, "%s: %s/%s", name, json_get_string(parts, name) ?: "0",
-                                         strempty(json_string_value(whole))));
+                list = list_append(arena, list,
+                                   arena_printf(arena, "%s: %s/%s", name,
+                                                json_get_string(parts, name) ?: "0",
+                                                strempty(json_string_value(whole))));
         return list;
 }
 
@@ -89,24 +142,20 @@ static const char *node_status(Arena *arena, const json_t *node) {
 
 static const char *taints(Arena *arena, const json_t *array) {
         const char *list = NULL;
-        const json_t *taint;
-        size_t index;
 
-        json_array_foreach(array, index, taint)
-                list = join(arena, list,
-                            arena_printf(arena, "%s%s%s:%s", text_at(taint, "key"),
-                                         isempty(text_at(taint, "value")) ? "" : "=",
-                                         text_at(taint, "value"), text_at(taint, "effect")));
+        FOREACH_JSON(taint, array)
+                list = list_append(arena, list,
+                                   arena_printf(arena, "%s%s%s:%s", text_at(taint, "key"),
+                                                isempty(text_at(taint, "value")) ? "" : "=",
+                                                text_at(taint, "value"), text_at(taint, "effect")));
         return list;
 }
 
 static const char *limit_types(Arena *arena, const json_t *array) {
         const char *list = NULL;
-        const json_t *item;
-        size_t index;
 
-        json_array_foreach(array, index, item)
-                list = join(arena, list, text_at(item, "type"));
+        FOREACH_JSON(item, array)
+                list = list_append(arena, list, text_at(item, "type"));
         return list;
 }
 
@@ -114,10 +163,11 @@ static const char *holders(Arena *arena, const json_t *array) {
         const char *list = NULL;
 
         FOREACH_JSON(holder, array)
-                list = join(arena, list,
-                            arena_printf(arena, "%s/%s (%s)", text_at(holder, "namespace"),
-                                         text_at(holder, "name"),
-                                         json_get_string(holder, "container") ?: text_at(holder, "claim")));
+                list = list_append(
+                        arena, list,
+                        arena_printf(arena, "%s/%s (%s)", text_at(holder, "namespace"),
+                                     text_at(holder, "name"),
+                                     json_get_string(holder, "container") ?: text_at(holder, "claim")));
         return list;
 }
 
@@ -190,16 +240,14 @@ static const Column columns[KIND_DEVICE + 1][8] = {
 /* clang-format on */
 
 void listing_print(Kind kind, const json_t *objects, bool show_labels) {
-        Table table = { .n_columns = show_labels };
-        const json_t *object;
-        size_t index;
+        Table table = {};
 
-        for (const Column *column = columns[kind]; column->heading; column++, table.n_columns++)
-                table_add(&table, "%s", column->heading);
+        for (const Column *column = columns[kind]; column->heading; column++)
+                TABLE_ADD_COLUMNS(&table, column->heading);
         if (show_labels)
-                table_add(&table, "LABELS");
+                TABLE_ADD_COLUMNS(&table, "LABELS");
 
-        json_array_foreach(objects, index, object) {
+        FOREACH_JSON(object, objects) {
                 _cleanup_(arena_done) Arena arena = {};
 
                 for (const Column *column = columns[kind]; column->heading; column++)

@@ -1,9 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* keelctl logs */
-#include "base/text.h"
 #include "keelctl/client.h"
 #include "keelctl/output.h"
-#include "keelet/control.h"
 
 static bool write_raw(const char *data, size_t size) {
         return fwrite(data, 1, size, stdout) == size && fflush(stdout) == 0;
@@ -56,10 +54,9 @@ int command_logs(const Arguments *arguments) {
                 (void) TEXT_FORMAT(since, "&sinceSeconds=%jd",
                                    (intmax_t) DIV_ROUND_UP(arguments->since, USEC_PER_SEC));
 
-        if (container)
-                query = text_printf(ROUTE_POD_LOG "?follow=%i&previous=%i&timestamps=%i%s%s%s%s",
-                                    arguments->follow, arguments->previous, arguments->timestamps, tail,
-                                    since, name ? "&container=" : "", container);
+        query = text_printf(ROUTE_POD_LOG "?follow=%i&previous=%i&timestamps=%i%s%s%s%s", arguments->follow,
+                            arguments->previous, arguments->timestamps, tail, since,
+                            name ? "&container=" : "", container);
         route = client_pod_route(arguments, query);
         status = client_stream(arguments, route, isatty(STDOUT_FILENO) ? write_escaped : write_raw);
         flush_escaped();

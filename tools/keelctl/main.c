@@ -1,8 +1,4 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include <getopt.h>
-
-#include "base/text.h"
-#include "keelctl/complete.h"
 #include "keelctl/keelctl.h"
 #include "keelctl/output.h"
 #include "keelet/control.h"
@@ -35,21 +31,6 @@ static const struct option options[] = {
         { "version", no_argument, NULL, 'V' },
         {},
 };
-
-typedef enum Takes {
-        TAKES_NO_KIND,
-        TAKES_POD,
-        TAKES_ANY_KIND,
-} Takes;
-
-typedef struct Verb {
-        const char *name;
-        Command *run;
-        Takes takes;
-        size_t min_operands, max_operands; /* after the kind */
-        const char *options;               /* by their codes above */
-        const char *synopsis, *help;
-} Verb;
 
 static const Verb verbs[] = {
         { "status", command_status, TAKES_NO_KIND, 0, 0, "oS", "status",
@@ -246,19 +227,13 @@ static int run(int argc, char **argv) {
         return complain(EXIT_MISUSE, "unknown command \"%s\"; see keelctl --help", argv[optind]);
 }
 
-static int run_completion(char **words) {
-        Usage usages[ELEMENTSOF(verbs)];
-
-        for (size_t i = 0; i < ELEMENTSOF(verbs); i++)
-                usages[i] = (Usage){ verbs[i].name, verbs[i].options, verbs[i].synopsis, verbs[i].help };
-        return complete(usages, ELEMENTSOF(usages), options, words);
-}
-
 int main(int argc, char **argv) {
         int status;
 
         json_set_up();
-        status = argc > 1 && streq(argv[1], "__complete") ? run_completion(argv + 2) : run(argc, argv);
+        status = argc > 1 && streq(argv[1], "__complete")
+                         ? complete(verbs, ELEMENTSOF(verbs), options, argv + 2)
+                         : run(argc, argv);
         if (fflush(stdout) != 0 || ferror(stdout))
                 return complain(EXIT_FAILURE, "cannot write the output: %m");
         return status;

@@ -3,12 +3,15 @@
 
 #include <sys/ioctl.h>
 
-#include "base/text.h"
-#include "keelctl/json-path.h"
+#include "api/quantity.h"
 
 #define TERMINAL_WIDTH_MIN 40
+#define COLUMNS_MAX 12
+#define COLUMN_GAP 2
+#define ELASTIC_WIDTH_MIN 12
 
-char *printable(const char *format, va_list arguments) {
+/* Formats text that is safe for a terminal. Exits when out of memory. */
+static _printf_(1, 0) char *printable(const char *format, va_list arguments) {
         _cleanup_free_ char *raw = text_vprintf(format, arguments);
         char *text = raw ? text_printable(raw) : NULL;
 
@@ -49,7 +52,8 @@ int complain(int status, const char *format, ...) {
         return status;
 }
 
-int terminal_width(void) {
+/* The width of standard output; 0 if that is not a terminal. */
+static int terminal_width(void) {
         struct winsize size;
 
         if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) < 0 || size.ws_col == 0)
@@ -57,7 +61,7 @@ int terminal_width(void) {
         return MAX(size.ws_col, TERMINAL_WIDTH_MIN);
 }
 
-/* The first line is indented already. A word is never broken. */
+/* The caller has indented the first line. A word is never broken. */
 static void print_wrapped(const char *text, int indent) {
         size_t room = terminal_width() > indent ? (size_t) (terminal_width() - indent) : SIZE_MAX;
 
@@ -91,6 +95,11 @@ void say_field(const char *label, const char *format, ...) {
                                         MAX(14 - (int) strlen(label), 1), ""));
 }
 
+void say_heading(const char *heading, const json_t *array) {
+        if (json_array_size(array) > 0)
+                say("%s:", heading);
+}
+
 int print_json(const json_t *json) {
         if (json_dumpf(json, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15)) < 0 ||
             putchar('\n') < 0)
@@ -99,11 +108,12 @@ int print_json(const json_t *json) {
 }
 
 void print_problems(FILE *out, const char *indent, const json_t *problems) {
-        const json_t *problem;
-        size_t index;
-
-        json_array_foreach(problems, index, problem)
+        FOREACH_JSON(problem, problems)
                 say_to(out, "%s%s: %s", indent, text_at(problem, "severity"), text_at(problem, "text"));
+}
+
+const char *list_append(Arena *arena, const char *list, const char *item) {
+        return arena_printf(arena, "%s%s%s", strempty(list), list ? ", " : "", strempty(item));
 }
 
 const char *pairs_format(Arena *arena, const json_t *mapping) {
@@ -138,4 +148,74 @@ TimeText age_format(const char *timestamp) {
                 unit++;
         (void) TEXT_FORMAT(age.text, "%lli%c", seconds / units[unit].seconds, units[unit].suffix);
         return age;
+}
+
+void table_add(Table *table, const char *format, ...) {
+        if (!ARRAY_PUSH(table->cells, FORMATTED(format)))
+                exit(complain(EXIT_FAILURE, "out of memory"));
+}
+
+void table_add_columns(Table *table, const char *const *headings) {
+        for (; *headings; headings++, table->n_columns++)
+                table_add(table, "%s", *headings);
+}
+
+void table_add_bytes(Table *table, int64_t bytes) {
+        table_add(table, "%s", bytes_format(bytes).text);
+}
+
+void table_add_pod(Table *table, const json_t *pod) {
+        const char *namespace = text_at(pod, "namespace");
+
+        if (streq(namespace, "default"))
+                table_add(table, "%s", text_at(pod, "name"));
+        else
+                table_add(table, "%s/%s", namespace, text_at(pod, "name"));
+}
+
+/* Cuts out the middle, since the names of one workload's pods differ at the end. */
+static void shorten(char *text, size_t width) {
+        size_t length = strlen(text), head = (width - 1) / 2, tail = width - 1 - head;
+
+        if (length <= width)
+                return;
+        text[head] = '~';
+        memmove(text + head + 1, text + length - tail, tail + 1);
+}
+
+static void fit_to_terminal(Table *table, int *widths) {
+        int excess = (int) strlen(strempty(table->indent)) - COLUMN_GAP - terminal_width();
+        int *elastic = &widths[table->elastic_column];
+
+        for (size_t column = 0; column < table->n_columns; column++)
+                excess += widths[column] + COLUMN_GAP;
+        if (table->elastic_column == 0 || terminal_width() == 0 || excess <= 0 ||
+            *elastic <= ELASTIC_WIDTH_MIN)
+                return;
+
+        *elastic = MAX(*elastic - excess, ELASTIC_WIDTH_MIN);
+        for (size_t i = table->elastic_column; i < table->cells.count; i += table->n_columns)
+                shorten(table->cells.items[i], (size_t) *elastic);
+}
+
+void table_flush(Table *table) {
+        int widths[COLUMNS_MAX] = {};
+
+        assert(table->n_columns > 0 && table->n_columns <= COLUMNS_MAX);
+        for (size_t i = 0; i < table->cells.count; i++)
+                widths[i % table->n_columns] =
+                        MAX(widths[i % table->n_columns], (int) strlen(table->cells.items[i]));
+        fit_to_terminal(table, widths);
+
+        for (size_t i = 0; i < table->cells.count; i++) {
+                size_t column = i % table->n_columns;
+                bool is_last = column + 1 == table->n_columns;
+
+                printf("%s%-*s%s", column == 0 ? strempty(table->indent) : "",
+                       is_last ? 0 : widths[column] + COLUMN_GAP, table->cells.items[i],
+                       is_last ? "\n" : "");
+                free(table->cells.items[i]);
+        }
+        free(TAKE_PTR(table->cells.items));
+        table->cells.count = 0;
 }

@@ -2,17 +2,14 @@
 /* keelctl overhead */
 #include "api/quantity.h"
 #include "keelctl/client.h"
-#include "keelctl/json-path.h"
 #include "keelctl/output.h"
-#include "keelctl/table.h"
-#include "keelet/control.h"
 
 static void add_row(Table *table, const json_t *item) {
         bool is_measured = at(item, "most");
 
         table_add(table, "%s", json_get_string(item, "runtimeClassName") ?: "(none)");
         table_add(table, "%lli", number_at(item, "pods"));
-        table_add(table, "%s", bytes_format(number_at(item, "declared.memoryBytes")).text);
+        table_add_bytes(table, number_at(item, "declared.memoryBytes"));
         table_add(table, "%s", is_measured ? bytes_format(number_at(item, "meanMemoryBytes")).text : "?");
         table_add(table, "%s", is_measured ? bytes_format(number_at(item, "most.memoryBytes")).text : "?");
         table_add(table, "%s",
@@ -22,11 +19,8 @@ static void add_row(Table *table, const json_t *item) {
                               : "?");
 }
 
-static void print_remarks(const json_t *item) {
-        const json_t *warning;
-        size_t index;
-
-        json_array_foreach(at(item, "warnings"), index, warning)
+static void print_warnings(const json_t *item) {
+        FOREACH_JSON(warning, at(item, "warnings"))
                 say_to(stderr, "warning: %s", strempty(json_string_value(warning)));
         if (number_at(item, "unmeasuredPods") > 0)
                 say_to(stderr,
@@ -35,29 +29,23 @@ static void print_remarks(const json_t *item) {
                        json_get_string(item, "runtimeClassName") ?: "no class");
 }
 
-int command_overhead(const Arguments *arguments) {
-        static const char *const headings[] = { "CLASS",        "PODS", "MEMORY DECLARED", "MEAN", "MOST",
-                                                "CPU DECLARED", "MOST" };
-        _cleanup_json_ json_t *audit = client_get(arguments, ROUTE_OVERHEAD);
-        Table table = { .n_columns = ELEMENTSOF(headings) };
-        const json_t *item;
-        size_t index;
+static void print_audit(const json_t *audit) {
+        Table table = {};
 
-        if (!audit)
-                return EXIT_FAILURE;
-        if (arguments->json)
-                return print_json(audit);
         if (json_array_size(at(audit, "items")) == 0) {
                 say_to(stderr, "No pod is running.");
-                return EXIT_SUCCESS;
+                return;
         }
 
-        for (size_t i = 0; i < ELEMENTSOF(headings); i++)
-                table_add(&table, "%s", headings[i]);
-        json_array_foreach(at(audit, "items"), index, item)
+        TABLE_ADD_COLUMNS(&table, "CLASS", "PODS", "MEMORY DECLARED", "MEAN", "MOST", "CPU DECLARED",
+                          "MOST");
+        FOREACH_JSON(item, at(audit, "items"))
                 add_row(&table, item);
         table_flush(&table);
-        json_array_foreach(at(audit, "items"), index, item)
-                print_remarks(item);
-        return EXIT_SUCCESS;
+        FOREACH_JSON(item, at(audit, "items"))
+                print_warnings(item);
+}
+
+int command_overhead(const Arguments *arguments) {
+        return client_show(arguments, ROUTE_OVERHEAD, print_audit);
 }

@@ -1,12 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* keelctl rank */
 #include "api/quantity.h"
-#include "base/text.h"
 #include "keelctl/client.h"
-#include "keelctl/json-path.h"
 #include "keelctl/output.h"
-#include "keelctl/table.h"
-#include "keelet/control.h"
 
 static void add_position(Table *table, long long position) {
         if (position > 0)
@@ -23,8 +19,8 @@ static void add_row(Table *table, size_t position, const json_t *item) {
         add_position(table, number_at(item, "kubeletPosition"));
         add_position(table, number_at(item, "kernelPosition"));
         table_add_pod(table, item);
-        table_add(table, "%s", bytes_format(number_at(item, "usageBytes")).text);
-        table_add(table, "%s", bytes_format(number_at(item, "requestBytes")).text);
+        table_add_bytes(table, number_at(item, "usageBytes"));
+        table_add_bytes(table, number_at(item, "requestBytes"));
         if (exempt)
                 table_add(table, "crit");
         else
@@ -45,11 +41,9 @@ static void name_other_choice(const json_t *items, const char *key, const char *
                 }
 }
 
-static void print_ranking(const json_t *items) {
-        static const char *const headings[] = { "#",       "KUBELET", "KERNEL", "POD", "USING",
-                                                "REQUEST", "PRIO",    "GROWTH", "KEY" };
-        const json_t *first = json_array_get(items, 0), *item;
-        Table table = { .n_columns = ELEMENTSOF(headings), .elastic_column = 3 };
+static void print_ranking(const json_t *ranking) {
+        const json_t *items = at(ranking, "items"), *first = json_array_get(items, 0), *item;
+        Table table = { .elastic_column = 3 };
         size_t index;
 
         if (!first) {
@@ -57,8 +51,8 @@ static void print_ranking(const json_t *items) {
                 return;
         }
 
-        for (size_t i = 0; i < ELEMENTSOF(headings); i++)
-                table_add(&table, "%s", headings[i]);
+        TABLE_ADD_COLUMNS(&table, "#", "KUBELET", "KERNEL", "POD", "USING", "REQUEST", "PRIO", "GROWTH",
+                          "KEY");
         json_array_foreach(items, index, item)
                 add_row(&table, index + 1, item);
         table_flush(&table);
@@ -73,12 +67,5 @@ static void print_ranking(const json_t *items) {
 }
 
 int command_rank(const Arguments *arguments) {
-        _cleanup_json_ json_t *ranking = client_get(arguments, ROUTE_RANK);
-
-        if (!ranking)
-                return EXIT_FAILURE;
-        if (arguments->json)
-                return print_json(ranking);
-        print_ranking(at(ranking, "items"));
-        return EXIT_SUCCESS;
+        return client_show(arguments, ROUTE_RANK, print_ranking);
 }

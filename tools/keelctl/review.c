@@ -2,7 +2,6 @@
 #include "keelctl/review.h"
 
 #include "admission/admission.h"
-#include "keelctl/json-path.h"
 #include "keelctl/output.h"
 
 /* The second pass over the files, which knows all their policy. */
@@ -69,23 +68,24 @@ static int gather_policy(Review *review, const Arguments *arguments) {
         return 0;
 }
 
-/* One that the given objects do not replace. */
-static const PolicyObject *find_lasting_rival(const Review *review, const PolicyObject *object) {
-        const PolicyObject *rival =
+/* The node's default PriorityClass, if the object is a default too and the given objects do not replace the
+ * node's. */
+static const PolicyObject *find_other_default(const Review *review, const PolicyObject *object) {
+        const PolicyObject *other =
                 object->kind == KIND_PRIORITY_CLASS && object->priority_class.global_default
                         ? local_policy_priority_class(&review->node.policy, NULL)
                         : NULL;
 
         FOREACH_ITEM(item, review->given.items)
-                if (rival && item->kind == rival->kind && streq(item->name, rival->metadata.name))
+                if (other && item->kind == other->kind && streq(item->name, other->metadata.name))
                         return NULL;
-        return rival;
+        return other;
 }
 
 static void take_policy(Pass *pass, const json_t *written, Problems *problems) {
         _cleanup_(policy_object_unrefp) PolicyObject *object = NULL;
         const ContentRules rules = rules_of(pass->review);
-        const PolicyObject *rival;
+        const PolicyObject *other;
 
         if (pass->seen.objects.count == SOURCE_OBJECTS_MAX) {
                 problem_error(problems, "", "the files hold more than %u policy objects; remove some",
@@ -97,9 +97,9 @@ static void take_policy(Pass *pass, const json_t *written, Problems *problems) {
                 return;
 
         pass->has_secret = pass->has_secret || object->kind == KIND_SECRET;
-        rival = pass->review->is_for_this_node ? find_lasting_rival(pass->review, object) : NULL;
-        if (rival)
-                policy_report_rival(object, rival, problems);
+        other = pass->review->is_for_this_node ? find_other_default(pass->review, object) : NULL;
+        if (other)
+                policy_report_rival(object, other, problems);
         if (policy_object_idleness(object, &rules))
                 problem_warning(problems, "metadata.name", "this %s %s", kind_names[object->kind].kind,
                                 policy_object_idleness(object, &rules));
@@ -107,8 +107,8 @@ static void take_policy(Pass *pass, const json_t *written, Problems *problems) {
                 problem_error(problems, "", "out of memory");
 }
 
-/* As if the pods were created one after another, on an empty node. On a real one, a pod that is over its
- * quota waits, which is no reason to withhold its file. */
+/* Charges quota as if the pods were created one after another on an empty node. On a real node, a pod that
+ * is over quota only waits, so "apply" treats that as a warning. */
 static void charge_quota(Pass *pass, PodSpec *admitted, Problems *problems) {
         _cleanup_(problems_done) Problems own = {};
         Error why;

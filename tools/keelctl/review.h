@@ -7,12 +7,12 @@
 #include "standalone/sources.h"
 
 typedef struct Review {
-        /* The caller's. */
+        /* Set by the caller. */
         Layout layout;
         Inventory given;
-        bool is_for_this_node; /* the files are about to be applied to it */
+        bool is_for_this_node; /* the files are about to be applied to this node */
 
-        LocalPolicy policy; /* the given objects, and those of the node that they leave room for */
+        LocalPolicy policy; /* the given objects, and those of the node that they do not replace */
         Sources node;
         PodSpecList pods; /* admitted or refused */
         json_t *problems, *skipped;
@@ -21,6 +21,6 @@ typedef struct Review {
 
 void review_done(Review *review);
 
-/* Reads the operands, and leaves their problems in the given reports. Returns the exit status, which is a
- * failure only if the review could not be made. */
+/* Reads the operands, and leaves their problems in given.reports. The exit status is a failure only if the
+ * review itself could not be made. */
 int review_operands(Review *review, const Arguments *arguments);

@@ -26,10 +26,10 @@ typedef struct SpdyFrame {
 /* Returns how many bytes the first frame takes, or 0 if they are not all there. */
 size_t spdy_parse(const unsigned char *bytes, size_t size, SpdyFrame *ret);
 
-/* These return the frame's size. For data, the room must have SPDY_HEADER_BYTES more than that. */
+/* Returns the frame's size. The buffer must hold SPDY_HEADER_BYTES more than the data. */
 size_t spdy_write_data(unsigned char *room, uint32_t stream, const void *data, size_t size, bool is_last);
 
-/* All streams of a connection share the compressor. 0 on failure. */
+/* Returns the frame's size, or 0 on failure. All streams of a connection share the compressor. */
 #define SPDY_OPEN_BYTES_MAX 128U
 size_t spdy_write_open(unsigned char room[static SPDY_OPEN_BYTES_MAX], z_stream *compressor, uint32_t stream,
                        const char *stream_type);

@@ -1,11 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* keelctl status */
 #include "api/quantity.h"
-#include "base/text.h"
 #include "keelctl/client.h"
-#include "keelctl/json-path.h"
 #include "keelctl/output.h"
-#include "keelet/control.h"
 
 static void print_amounts(const char *label, const json_t *amounts) {
         say_field(label, "cpu %s, memory %s",
@@ -61,16 +58,11 @@ static void print_held_by(const json_t *held_by) {
 }
 
 static void print_hooks(const json_t *memory) {
-        char names[256] = "";
-        const json_t *hook;
-        size_t index;
+        _cleanup_(arena_done) Arena arena = {};
+        const char *names = NULL;
 
-        json_array_foreach(at(memory, "missingHooks"), index, hook) {
-                size_t used = strlen(names);
-
-                (void) text_format(names + used, sizeof(names) - used, "%s%s", index > 0 ? ", " : "",
-                                   strempty(json_string_value(hook)));
-        }
+        FOREACH_JSON(name, at(memory, "missingHooks"))
+                names = list_append(&arena, names, json_string_value(name));
         if (!isempty(names) && json_array_size(at(memory, "hooks")) > 0)
                 say_field("", "without these BPF hooks: %s", names);
         if (number_at(memory, "droppedEvents") > 0)
@@ -116,24 +108,22 @@ static QuantityText signal_amount(const json_t *signal, const char *key) {
 
 /* One line for the signals whose names start with the prefix. */
 static void print_signals(const char *label, const json_t *signals, const char *prefix, const char *remark) {
-        char line[256] = "";
-        const json_t *signal;
-        size_t index;
+        _cleanup_(arena_done) Arena arena = {};
+        const char *line = NULL;
 
-        json_array_foreach(signals, index, signal) {
+        FOREACH_JSON(signal, signals) {
                 const char *name = text_at(signal, "signal");
                 const char *key = number_at(signal, "softThreshold") > number_at(signal, "threshold")
                                           ? "softThreshold"
                                           : "threshold";
-                size_t used = strlen(line);
 
                 if (!startswith(name, prefix))
                         continue;
-                (void) text_format(line + used, sizeof(line) - used, "%s%s%s free (%s%s)",
-                                   used > 0 ? ", " : "", signal_amount(signal, "available").text,
-                                   endswith(name, "inodesFree") ? " inodes" : "",
-                                   number_at(signal, key) > 0 ? "evicts below " : "no threshold",
-                                   number_at(signal, key) > 0 ? signal_amount(signal, key).text : "");
+                line = list_append(&arena, line,
+                                   AT("%s%s free (%s%s)", signal_amount(signal, "available").text,
+                                      endswith(name, "inodesFree") ? " inodes" : "",
+                                      number_at(signal, key) > 0 ? "evicts below " : "no threshold",
+                                      number_at(signal, key) > 0 ? signal_amount(signal, key).text : ""));
         }
         if (!isempty(line))
                 say_field(label, "%s%s", line, remark);
@@ -155,23 +145,30 @@ static void print_housekeeping(const json_t *housekeeping) {
 }
 
 static void print_pod_counts(const json_t *counts) {
-        char line[128] = "";
+        _cleanup_(arena_done) Arena arena = {};
         const json_t *count;
-        const char *phase;
+        const char *phase, *line = NULL;
 
-        json_object_foreach((json_t *) counts, phase, count) {
-                size_t used = strlen(line);
+        json_object_foreach((json_t *) counts, phase, count)
+                line = list_append(&arena, line, AT("%lli %s", json_integer_value(count), phase));
+        say_field("Pods", "%s", line ?: "none");
+}
 
-                (void) text_format(line + used, sizeof(line) - used, "%s%lli %s", used > 0 ? ", " : "",
-                                   json_integer_value(count), phase);
-        }
-        say_field("Pods", "%s", isempty(line) ? "none" : line);
+static void print_observer(const json_t *status) {
+        say_field("Node", "%s, keelet %s", text_at(status, "node.name"), text_at(status, "version"));
+        say_field("Observing", "%lli pods; nothing is evicted", number_at(status, "observing.pods"));
+        if (at(status, "observing.clusterProblem"))
+                say_field("Cluster", "%s", text_at(status, "observing.clusterProblem"));
+        print_memory(at(status, "memory"));
 }
 
 static void print_status(const json_t *status) {
-        const json_t *node = at(status, "node"), *skipped;
-        size_t index;
+        const json_t *node = at(status, "node");
 
+        if (at(status, "observing")) {
+                print_observer(status);
+                return;
+        }
         say_field("Node", "%s (%s), keelet %s", text_at(node, "name"),
                   json_get_string(node, "address") ?: "no address", text_at(status, "version"));
         if (TEXT_IN(text_at(node, "cordon"), "cordoned", "drained"))
@@ -190,35 +187,14 @@ static void print_status(const json_t *status) {
         say_field("Policy", "%s", json_get_string(node, "policyDirectory") ?: "off");
         print_pod_counts(at(status, "pods"));
 
-        if (json_array_size(at(status, "problems")) > 0)
-                say("Problems:");
+        say_heading("Problems", at(status, "problems"));
         print_problems(stdout, "  ", at(status, "problems"));
 
-        json_array_foreach(at(status, "skipped"), index, skipped) {
-                if (index == 0)
-                        say("Skipped:");
+        say_heading("Skipped", at(status, "skipped"));
+        FOREACH_JSON(skipped, at(status, "skipped"))
                 say("  %s: %s", text_at(skipped, "file"), text_at(skipped, "reason"));
-        }
-}
-
-static void print_observer(const json_t *status) {
-        say_field("Node", "%s, keelet %s", text_at(status, "node.name"), text_at(status, "version"));
-        say_field("Observing", "%lli pods; nothing is evicted", number_at(status, "observing.pods"));
-        if (at(status, "observing.clusterProblem"))
-                say_field("Cluster", "%s", text_at(status, "observing.clusterProblem"));
-        print_memory(at(status, "memory"));
 }
 
 int command_status(const Arguments *arguments) {
-        _cleanup_json_ json_t *status = client_get(arguments, ROUTE_STATUS);
-
-        if (!status)
-                return EXIT_FAILURE;
-        if (arguments->json)
-                return print_json(status);
-        if (at(status, "observing"))
-                print_observer(status);
-        else
-                print_status(status);
-        return EXIT_SUCCESS;
+        return client_show(arguments, ROUTE_STATUS, print_status);
 }

@@ -1,19 +1,99 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* keelctl top */
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <termios.h>
+
 #include "api/quantity.h"
 #include "keelctl/client.h"
-#include "keelctl/json-path.h"
 #include "keelctl/output.h"
-#include "keelctl/screen.h"
-#include "keelctl/table.h"
-#include "keelet/control.h"
 
 #define INTERVAL_USEC USEC_PER_SEC
 #define BAR_WIDTH 30
-/* Those above the pods, and below them. */
+/* The lines above and below the pods. */
 #define OTHER_LINES 9
 /* The kernel charges in batches, so less than this is not worth showing. */
 #define RATE_MIN (100 * KIB)
+
+/* The alternate screen, with no cursor and no wrapping. */
+#define ENTER "\033[?1049h\033[?25l\033[?7l"
+#define LEAVE "\033[?7h\033[?25h\033[?1049l"
+#define CLEAR "\033[H\033[J"
+
+static struct termios saved;
+static bool is_open, has_keyboard;
+static volatile sig_atomic_t caught;
+
+static void on_signal(int number) {
+        caught = number;
+}
+
+static void screen_close(void) {
+        if (!is_open)
+                return;
+
+        (void) fputs(LEAVE, stdout);
+        (void) fflush(stdout);
+        if (has_keyboard)
+                (void) tcsetattr(STDIN_FILENO, TCSAFLUSH, &saved);
+        is_open = false;
+}
+
+/* Takes over the terminal, and gives it back however keelctl ends. */
+static void screen_open(void) {
+        static const int signals[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGWINCH };
+        static bool is_prepared;
+
+        if (!is_prepared) {
+                for (size_t i = 0; i < ELEMENTSOF(signals); i++)
+                        (void) sigaction(signals[i], &(struct sigaction){ .sa_handler = on_signal }, NULL);
+                /* A frame is written in one piece, so that it does not flicker. */
+                (void) setvbuf(stdout, NULL, _IOFBF, 64 * KIB);
+                is_prepared = atexit(screen_close) == 0;
+        }
+
+        has_keyboard = tcgetattr(STDIN_FILENO, &saved) == 0;
+        if (has_keyboard) {
+                struct termios keys = saved;
+
+                keys.c_lflag &= ~(tcflag_t) (ICANON | ECHO);
+                (void) tcsetattr(STDIN_FILENO, TCSANOW, &keys);
+        }
+        (void) fputs(ENTER, stdout);
+        is_open = true;
+}
+
+/* What is printed next replaces the last frame. Returns how many lines fit. */
+static int screen_begin_frame(void) {
+        struct winsize size;
+
+        (void) fputs(CLEAR, stdout);
+        return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) < 0 || size.ws_row == 0 ? 24 : size.ws_row;
+}
+
+/* False if the user wants to quit. Returns early when the terminal is resized. */
+static bool screen_wait(usec_t time) {
+        struct pollfd keyboard = { .fd = has_keyboard ? STDIN_FILENO : -1, .events = POLLIN };
+        usec_t deadline = clock_monotonic() + time;
+        char key;
+
+        (void) fflush(stdout);
+        while (caught == 0 &&
+               poll(&keyboard, 1, (int) (MAX(deadline - clock_monotonic(), 0) / USEC_PER_MSEC)) > 0)
+                if (read(STDIN_FILENO, &key, 1) != 1 || key == 'q')
+                        return false;
+
+        if (caught == SIGTSTP) {
+                screen_close();
+                (void) raise(SIGSTOP);
+                screen_open();
+        } else if (caught != 0 && caught != SIGWINCH)
+                return false;
+        caught = 0;
+        return true;
+}
 
 /* One pod at two times. */
 typedef struct Row {
@@ -75,10 +155,8 @@ static void add_row(Table *table, const Row *row, usec_t elapsed, bool has_cause
                                               "stallUsecByCause.tree", "stallUsecByCause.machine" };
         bool is_pod = at(row->now, "name");
 
-        table_add(table, "%s", bytes_format(number_at(row->now, "usageBytes")).text);
-        table_add(
-                table, "%s",
-                bytes_format(number_at(row->now, "chargedBytes") - number_at(row->now, "usageBytes")).text);
+        table_add_bytes(table, number_at(row->now, "usageBytes"));
+        table_add_bytes(table, number_at(row->now, "chargedBytes") - number_at(row->now, "usageBytes"));
         table_add(table, "%s", is_pod ? bytes_format(number_at(row->now, "requestBytes")).text : "-");
         add_rate(table, per_second(row, "usageBytes", elapsed), "+");
         add_rate(table, per_second(row, "refaultedBytes", elapsed), "");
@@ -94,16 +172,13 @@ static void add_row(Table *table, const Row *row, usec_t elapsed, bool has_cause
 }
 
 static const json_t *find_pod(const json_t *sample, const char *uid) {
-        const json_t *pod;
-        size_t index;
-
-        json_array_foreach(at(sample, "pods"), index, pod)
+        FOREACH_JSON(pod, at(sample, "pods"))
                 if (streq(text_at(pod, "uid"), uid))
                         return pod;
         return NULL;
 }
 
-/* Those that stall or grow come first, so that they are on the screen; then the largest. */
+/* Pods that stall or grow come first, so that they are on the screen; then the largest. */
 static int compare_rows(const void *first, const void *second) {
         const Row *rows[] = { first, second };
         long long weights[2];
@@ -119,16 +194,13 @@ static int compare_rows(const void *first, const void *second) {
         return strcmp(text_at(rows[0]->now, "name"), text_at(rows[1]->now, "name"));
 }
 
-static void print_picture(const json_t *now, const json_t *before, size_t most_pods) {
-        static const char *const headings[] = { "USING", "CACHE", "REQUEST", "GROWTH", "REFAULT" },
-                                 *const cause_headings[] = { "CTR", "POD", "TREE", "MACH" };
+static void print_frame(const json_t *now, const json_t *before, size_t most_pods) {
         usec_t elapsed = MAX(number_at(now, "monotonicUsec") - number_at(before, "monotonicUsec"), 1);
         size_t count = json_array_size(at(now, "pods"));
         bool has_causes = at(now, "system.stallUsecByCause") ||
                           at(json_array_get(at(now, "pods"), 0), "stallUsecByCause");
         _cleanup_free_ Row *rows = calloc(count + 1, sizeof(Row));
-        Table table = { .n_columns =
-                                ELEMENTSOF(headings) + (has_causes ? ELEMENTSOF(cause_headings) : 1) + 1 };
+        Table table = {};
 
         if (!rows)
                 exit(complain(EXIT_FAILURE, "out of memory"));
@@ -139,12 +211,12 @@ static void print_picture(const json_t *now, const json_t *before, size_t most_p
         qsort(rows, count, sizeof(Row), compare_rows);
 
         print_summary(now);
+        TABLE_ADD_COLUMNS(&table, "USING", "CACHE", "REQUEST", "GROWTH", "REFAULT");
+        if (has_causes)
+                TABLE_ADD_COLUMNS(&table, "CTR", "POD", "TREE", "MACH", "NAME");
+        else
+                TABLE_ADD_COLUMNS(&table, "STALL", "NAME");
         table.elastic_column = table.n_columns - 1;
-        for (size_t i = 0; i < ELEMENTSOF(headings); i++)
-                table_add(&table, "%s", headings[i]);
-        for (size_t i = 0; i < (has_causes ? ELEMENTSOF(cause_headings) : 1); i++)
-                table_add(&table, "%s", has_causes ? cause_headings[i] : "STALL");
-        table_add(&table, "NAME");
         for (size_t i = 0; i < MIN(count, most_pods); i++)
                 add_row(&table, &rows[i], elapsed, has_causes);
         add_row(&table, &(Row){ at(now, "system"), at(before, "system") }, elapsed, has_causes);
@@ -161,9 +233,9 @@ static int show_live(const Arguments *arguments, json_t *first) {
 
         screen_open();
         while (now) {
-                int lines = screen_begin_picture();
+                int lines = screen_begin_frame();
 
-                print_picture(now, before, (size_t) MAX(lines - OTHER_LINES, 1));
+                print_frame(now, before, (size_t) MAX(lines - OTHER_LINES, 1));
                 if (!screen_wait(INTERVAL_USEC))
                         return EXIT_SUCCESS;
                 json_decref(before);
@@ -171,7 +243,7 @@ static int show_live(const Arguments *arguments, json_t *first) {
                 now = client_get(arguments, ROUTE_MEMORY);
         }
 
-        /* The cause went with the screen. */
+        /* The cause of the failure was printed on the alternate screen, and is lost with it. */
         screen_close();
         return complain(EXIT_FAILURE, "keelet stopped answering");
 }
@@ -190,6 +262,6 @@ int command_top(const Arguments *arguments) {
         second = client_get(arguments, ROUTE_MEMORY);
         if (!second)
                 return EXIT_FAILURE;
-        print_picture(second, first, SIZE_MAX);
+        print_frame(second, first, SIZE_MAX);
         return EXIT_SUCCESS;
 }

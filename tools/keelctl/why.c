@@ -1,34 +1,106 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* keelctl why */
+/* keelctl why and keelctl replay, which show decision records. */
 #include "api/quantity.h"
+#include "base/file.h"
+#include "config/file.h"
+#include "eviction/decision-record.h"
 #include "eviction/decision-text.h"
 #include "keelctl/client.h"
-#include "keelctl/decision.h"
-#include "keelctl/json-path.h"
+#include "keelctl/inventory.h"
 #include "keelctl/output.h"
-#include "keelctl/table.h"
-#include "keelet/control.h"
 
-static int list_decisions(const Arguments *arguments) {
-        static const char *const headings[] = { "ID", "AGE", "SIGNAL", "SHORTAGE", "RELIEF", "VICTIMS" };
-        _cleanup_json_ json_t *list = client_get(arguments, ROUTE_DECISIONS);
-        Table table = { .n_columns = ELEMENTSOF(headings), .elastic_column = ELEMENTSOF(headings) - 1 };
-        const json_t *record;
+#define RANKING_ROWS 5
+
+static const char *role(const json_t *pod) {
+        if (at(pod, "victim"))
+                return "victim";
+        if (at(pod, "sufferer"))
+                return "sufferer";
+        if (at(pod, "grower"))
+                return "grower";
+        if (at(pod, "spared"))
+                return "spared";
+        return at(pod, "exempt") ? "exempt" : "-";
+}
+
+static void print_ranking(const json_t *record) {
+        Table table = { .indent = "  ", .elastic_column = 1 };
+        long long hidden = number_at(record, "omittedPods");
+        const json_t *pod;
         size_t index;
 
-        if (!list)
-                return EXIT_FAILURE;
-        if (arguments->json)
-                return print_json(list);
+        if (json_array_size(at(record, "pods")) < 2)
+                return;
+
+        say("Ranking:");
+        TABLE_ADD_COLUMNS(&table, "#", "POD", "USING", "REQUEST", "PRIORITY", "ROLE");
+        json_array_foreach(at(record, "pods"), index, pod) {
+                if (index >= RANKING_ROWS && TEXT_IN(role(pod), "-", "exempt", "spared")) {
+                        hidden++;
+                        continue;
+                }
+                table_add(&table, "%zu", index + 1);
+                table_add_pod(&table, pod);
+                table_add(&table, "%s", decision_amount(record, decision_pod_usage(record, pod)).text);
+                table_add_bytes(&table, decision_pod_request(record, pod));
+                table_add(&table, "%lli", number_at(pod, "priority"));
+                table_add(&table, "%s", role(pod));
+        }
+        table_flush(&table);
+        if (hidden > 0)
+                say("  and %lli more", hidden);
+}
+
+static void print_own_limit(const json_t *record) {
+        const char *message = json_get_string(json_array_get(at(record, "pods"), 0), "message");
+
+        if (message && streq(text_at(record, "shortage.kind"), "limit"))
+                say_field("", "%s", message);
+}
+
+static void decision_print(const json_t *record) {
+        bool is_memory = at(record, "situation.system");
+        DecisionText text;
+
+        decision_text(record, &text);
+        say_field("Short", "%s", text.shortage);
+        print_own_limit(record);
+        if (is_memory) {
+                say_field("Growing", "%s", isempty(text.fastest_growing) ? "Nobody." : text.fastest_growing);
+                say_field("Suffering", "%s", isempty(text.sufferers) ? "Nobody yet." : text.sufferers);
+        }
+        if (!isempty(text.holders))
+                say_field("Held by", "%s", text.holders);
+        say_field("Outcome", "%s", text.outcome);
+        if (!isempty(text.relief))
+                say_field("Relief", "%s", text.relief);
+        else if (at(record, "id") && !streq(text_at(record, "shortage.kind"), "limit"))
+                say_field("Relief", "Not seen.");
+        print_ranking(record);
+}
+
+/* The names of the victims, or "nobody". */
+static const char *decision_victims(Arena *arena, const json_t *record) {
+        const char *names = NULL;
+
+        FOREACH_JSON(pod, at(record, "pods"))
+                if (at(pod, "victim"))
+                        names = list_append(arena, names,
+                                            AT("%s/%s", text_at(pod, "namespace"), text_at(pod, "name")));
+        return names ?: "nobody";
+}
+
+static void print_decisions(const json_t *list) {
+        Table table = { .elastic_column = 5 };
+
         if (json_array_size(at(list, "items")) == 0) {
                 say_to(stderr, "Nothing has been short.");
-                return EXIT_SUCCESS;
+                return;
         }
 
-        for (size_t i = 0; i < ELEMENTSOF(headings); i++)
-                table_add(&table, "%s", headings[i]);
-        json_array_foreach(at(list, "items"), index, record) {
-                _cleanup_free_ char *victims = decision_victims(record);
+        TABLE_ADD_COLUMNS(&table, "ID", "AGE", "SIGNAL", "SHORTAGE", "RELIEF", "VICTIMS");
+        FOREACH_JSON(record, at(list, "items")) {
+                _cleanup_(arena_done) Arena arena = {};
 
                 table_add(&table, "%lli", number_at(record, "id"));
                 table_add(&table, "%s", age_format(text_at(record, "time")).text);
@@ -37,24 +109,22 @@ static int list_decisions(const Arguments *arguments) {
                 table_add(&table, "%s",
                           at(record, "reliefUsec") ? brief_duration(number_at(record, "reliefUsec")).text
                                                    : "-");
-                table_add(&table, "%s", strempty(victims));
+                table_add(&table, "%s", decision_victims(&arena, record));
         }
         table_flush(&table);
-        return EXIT_SUCCESS;
 }
 
 typedef struct Subject {
         const char *namespace, *name, *node;
         const char *uid; /* of the pod that has the name now; NULL if none has */
-        usec_t started;  /* when that one last started; 0 if unknown */
+        usec_t started;  /* when that pod last started; 0 if unknown */
 } Subject;
 
-/* A static pod also answers to its name without the node's. */
+/* A static pod is also found by its name without the node's suffix. */
 static const json_t *find_subject(const json_t *pods, const Subject *subject) {
-        const json_t *pod, *found = NULL;
-        size_t index;
+        const json_t *found = NULL;
 
-        json_array_foreach(pods, index, pod) {
+        FOREACH_JSON(pod, pods) {
                 const char *rest = startswith(text_at(pod, "name"), subject->name);
 
                 if (!rest || !streq(text_at(pod, "namespace"), subject->namespace))
@@ -77,8 +147,8 @@ static bool is_of_earlier_start(const json_t *record, const Subject *subject) {
         return record && json_get_timestamp(record, "time") < subject->started;
 }
 
-/* The last eviction, or failing that the last decision in which it played a part: of the pod itself, or of
- * those that had its name before. */
+/* The pod's last eviction, or else the last decision in which it played a part. With of_earlier, looks at
+ * earlier pods of the same name instead. */
 static const json_t *choose_record(const json_t *records, const Subject *subject, bool of_earlier) {
         const json_t *last = NULL;
 
@@ -135,8 +205,8 @@ static void print_record(const json_t *record) {
         decision_print(record);
 }
 
-/* The node's pods, each as a name, a UID and a start time. An observer knows only those that have a cgroup.
- */
+/* The node's pods, each as a name, a UID and a start time. An observer knows only the pods that have a
+ * cgroup. */
 static json_t *list_present_pods(const Arguments *arguments, const json_t *memory) {
         _cleanup_json_ json_t *status = client_get(arguments, ROUTE_STATUS), *list = NULL;
         json_t *pods;
@@ -183,9 +253,7 @@ static int explain_pod(const Arguments *arguments) {
         Subject subject = { arguments->namespace ?: "default", startswith(operand, "pod/") ?: operand };
         _cleanup_free_ char *namespace = client_escape(subject.namespace),
                             *name = client_escape(subject.name);
-        _cleanup_free_ char *route =
-                namespace && name ? text_printf(ROUTE_DECISIONS "?namespace=%s&pod=%s", namespace, name)
-                                  : NULL;
+        _cleanup_free_ char *route = text_printf(ROUTE_DECISIONS "?namespace=%s&pod=%s", namespace, name);
         _cleanup_json_ json_t *list = client_get(arguments, route);
         _cleanup_json_ json_t *memory = list ? client_get(arguments, ROUTE_MEMORY) : NULL;
         _cleanup_json_ json_t *present = memory ? list_present_pods(arguments, memory) : NULL, *all = NULL;
@@ -238,7 +306,82 @@ int command_why(const Arguments *arguments) {
         int64_t id;
 
         if (arguments->operands.count == 0)
-                return list_decisions(arguments);
+                return client_show(arguments, ROUTE_DECISIONS, print_decisions);
         return text_to_int64(arguments->operands.items[0], &id) < 0 ? explain_pod(arguments)
                                                                     : explain_decision(arguments, id);
+}
+
+/* Reads a record's own file, or what "keelctl why POD -o json" printed. */
+static json_t *read_record(const char *path) {
+        _cleanup_json_ json_t *json = NULL;
+        json_error_t error;
+
+        json = streq(path, "-") ? json_loadf(stdin, 0, &error) : json_load_file(path, 0, &error);
+        if (!json && error.line > 0)
+                (void) complain(EXIT_FAILURE, "%s:%i: %s; give a decision record, which is JSON", path,
+                                error.line, error.text);
+        else if (!json)
+                (void) complain(EXIT_FAILURE, "%s", error.text);
+        return json_incref(json_object_get(json, "decision") ?: json);
+}
+
+static json_t *get_record(const Arguments *arguments) {
+        const char *operand = arguments->operands.items[0];
+        int64_t id;
+
+        if (text_to_int64(operand, &id) < 0)
+                return read_record(operand);
+        return client_get(arguments, AT(ROUTE_DECISIONS "/%jd", (intmax_t) id));
+}
+
+static void print_tree_limit(const json_t *record, const json_t *replayed) {
+        long long then = number_at(record, "situation.treeLimitBytes"),
+                  now = number_at(replayed, "situation.treeLimitBytes");
+
+        if (then == 0 && now > 0)
+                say_field(
+                        "Pod tree",
+                        "Limited to %s. The record has no limit, so the tree's use is estimated from its pods'.",
+                        bytes_format(now).text);
+        else if (then != now)
+                say_field("Pod tree", "Limited to %s in place of %s.", bytes_format(now).text,
+                          bytes_format(then).text);
+}
+
+static int print_replay(const json_t *record, json_t *replayed) {
+        _cleanup_(arena_done) Arena arena = {};
+        const char *then = decision_victims(&arena, record), *now = decision_victims(&arena, replayed);
+
+        if (arena.exhausted || json_object_set_new(replayed, "observed", json_true()) < 0)
+                return complain(EXIT_FAILURE, "out of memory");
+
+        say_field("Recorded", "%s, by the %s ranking", then, text_at(record, "settings.ranking"));
+        say_field("Replayed", "%s, by the %s ranking: %s", now, text_at(replayed, "settings.ranking"),
+                  streq(then, now) ? "the same" : "different");
+        print_tree_limit(record, replayed);
+        decision_print(replayed);
+        return EXIT_SUCCESS;
+}
+
+int command_replay(const Arguments *arguments) {
+        _cleanup_json_ json_t *record = NULL, *replayed = NULL;
+        _cleanup_(config_freep) Config *config = NULL;
+        ReplaySettings settings = {};
+        Error error;
+
+        if (arguments->ranking)
+                settings.ranking = (OptionalInt){ true, text_index(ranking_kind_names, arguments->ranking) };
+        if (settings.ranking.value < 0)
+                return complain(EXIT_MISUSE, "--ranking takes keelet or kubelet");
+        if (arguments->config && !(config = config_load_or_complain(arguments->config)))
+                return EXIT_FAILURE;
+        settings.config = config;
+
+        record = get_record(arguments);
+        if (!record)
+                return EXIT_FAILURE;
+        if (decision_replay(record, &settings, &replayed, &error) < 0)
+                return complain(EXIT_FAILURE, "cannot replay %s: %s", arguments->operands.items[0],
+                                error.message);
+        return arguments->json ? print_json(replayed) : print_replay(record, replayed);
 }

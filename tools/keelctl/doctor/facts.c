@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "keelctl/doctor-facts.h"
+#include "keelctl/doctor/facts.h"
 
 #include <ctype.h>
 #include <sys/sysinfo.h>
@@ -42,7 +42,7 @@ static bool is_forbidden(const char *path) {
         return path && access(path, R_OK) < 0 && errno == EACCES;
 }
 
-/* "" if it cannot be read. ret_size may be NULL. */
+/* "" if the file cannot be read. ret_size may be NULL. */
 static char *read_text(Facts *facts, const char *path, size_t *ret_size) {
         _cleanup_free_ char *text = NULL;
         size_t size = 0;
@@ -58,7 +58,7 @@ static char *read_text(Facts *facts, const char *path, size_t *ret_size) {
         return copy ?: "";
 }
 
-static void probe_kernel(Facts *facts) {
+static void read_kernel(Facts *facts) {
         struct utsname host = {};
         struct sysinfo info = {};
         Error error;
@@ -89,7 +89,7 @@ static int add_flags_of_process(Facts *facts, const char *pid, AgentFlags *flags
 }
 
 /* An observer does not count: its flags are not those that the node would run with. */
-static int note_keelet(Facts *facts, const char *pid) {
+static int add_flags_of_keelet(Facts *facts, const char *pid) {
         _cleanup_(agent_flags_done) AgentFlags flags = {};
         int r = add_flags_of_process(facts, pid, &flags);
 
@@ -128,7 +128,7 @@ static int scan_processes(Facts *facts) {
                 if (TEXT_IN(name, "keelet", "kubelet") && !is_system_process(*pid))
                         continue;
                 if (streq(name, "keelet"))
-                        r = note_keelet(facts, *pid);
+                        r = add_flags_of_keelet(facts, *pid);
                 else if (streq(name, "kubelet") && !words_have(&facts->processes, name))
                         r = add_flags_of_process(facts, *pid, &facts->kubelet);
                 if (r < 0)
@@ -142,8 +142,8 @@ static int add_flags_of_file(Facts *facts, const char *path, const char *variabl
         return agent_flags_add_variable(flags, &facts->arena, read_text(facts, path, NULL), variable);
 }
 
-/* Whoever has named files in KEELET_ARGS has said what keelet is to run with. Until then, the best guess is
- * what the kubelet runs with. */
+/* If KEELET_ARGS names a configuration or a kubeconfig, keelet runs with those. Otherwise the best guess is
+ * the kubelet's flags. */
 static int choose_flags(Facts *facts) {
         _cleanup_(agent_flags_done) AgentFlags own = {};
         const char **values = facts->flags.options.values;
@@ -189,8 +189,9 @@ static int load_config(Facts *facts) {
         return 0;
 }
 
-/* As the daemon would. */
-static void take_up_stored_certificate(Facts *facts) {
+/* Like the daemon, prefers a valid certificate in the certificate directory to the kubeconfig's expired
+ * one. */
+static void use_stored_certificate(Facts *facts) {
         const char *path =
                 certificate_current_path(&facts->arena, facts->config->certificate_dir, PURPOSE_CLIENT);
         Validity *own = &facts->credential.validity, stored;
@@ -239,7 +240,7 @@ static int read_manifests(Facts *facts) {
         return facts->manifest_problems ? 0 : -ENOMEM;
 }
 
-/* Only the name of its log directory, NAMESPACE_NAME_UID, tells on disk whose a UID is. */
+/* On disk, only the name of a pod's log directory, NAMESPACE_NAME_UID, maps its UID to its name. */
 static const char *pod_name(Facts *facts, const Names *logs, const char *uid) {
         FOREACH_ITEM(entry, *logs) {
                 const char *first = strchr(*entry, '_'), *last = strrchr(*entry, '_');
@@ -251,20 +252,17 @@ static const char *pod_name(Facts *facts, const Names *logs, const char *uid) {
         return arena_strdup(&facts->arena, uid);
 }
 
-/* It lists the directories that hold mount points, and never enters one: its server may be dead. */
+/* Lists the directories that hold mount points, and never enters a mount, whose server may be dead. */
 static void list_volumes(Facts *facts, const char *pod, const char *uid, bool devices) {
-        const char *top = arena_printf(&facts->arena, "%s/pods/%s/%s", facts->config->root_dir, uid,
-                                       devices ? "volumeDevices" : "volumes");
+        FilePath top = file_path("%s/pods/%s/%s", facts->config->root_dir, uid,
+                                 devices ? "volumeDevices" : "volumes");
         _cleanup_(names_done) Names kinds = {};
 
-        if (top)
-                (void) directory_list(top, &kinds);
+        (void) directory_list(top.text, &kinds);
         FOREACH_ITEM(kind, kinds) {
-                _cleanup_free_ char *path = text_printf("%s/%s", top, *kind);
                 _cleanup_(names_done) Names names = {};
 
-                if (path)
-                        (void) directory_list(path, &names);
+                (void) directory_list(FILE_PATH("%s/%s", top.text, *kind), &names);
                 FOREACH_ITEM(name, names) {
                         PodVolume volume = {
                                 pod,
@@ -288,7 +286,7 @@ static void list_csi_drivers(Facts *facts, const char *root) {
                         words_add(&facts->csi_drivers, &facts->arena, *name);
 }
 
-static void survey_root_directory(Facts *facts) {
+static void scan_root_directory(Facts *facts) {
         _cleanup_(names_done) Names uids = {}, logs = {};
         const char *root = facts->config->root_dir;
 
@@ -319,7 +317,7 @@ int facts_gather(Facts *facts, const char *config, const char *kubeconfig) {
         int r;
 
         facts->now = clock_realtime();
-        probe_kernel(facts);
+        read_kernel(facts);
         r = scan_processes(facts) ?: choose_flags(facts);
         if (r < 0)
                 return r;
@@ -331,9 +329,9 @@ int facts_gather(Facts *facts, const char *config, const char *kubeconfig) {
                 return r;
 
         facts->credential = load_credential(facts, values[FLAG_KUBECONFIG]);
-        take_up_stored_certificate(facts);
+        use_stored_certificate(facts);
         facts->bootstrap = load_credential(facts, values[FLAG_BOOTSTRAP_KUBECONFIG]);
         read_resolver(facts);
-        survey_root_directory(facts);
+        scan_root_directory(facts);
         return facts->arena.exhausted ? -ENOMEM : 0;
 }

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* All that keelctl doctor learns of a node. Learning it changes nothing. */
+/* Everything that "keelctl doctor" reads about a node. Reading it changes nothing. */
 #pragma once
 
 #include "base/error.h"
-#include "keelctl/doctor-flags.h"
+#include "keelctl/doctor/flags.h"
 #include "kube-client/pem.h"
 #include "node/machine.h"
 
@@ -11,7 +11,7 @@
 
 typedef ARRAY(const char *) Words; /* the array is on the heap */
 
-/* Whose flags the node is judged by, below keelctl's own options. */
+/* Where the flags come from that the checks assume. keelctl's own options override them. */
 typedef enum FlagOrigin {
         ORIGIN_DEFAULTS_FILE,
         ORIGIN_KEELET,
@@ -21,7 +21,7 @@ typedef enum FlagOrigin {
 
 typedef struct Credential {
         const char *path; /* NULL if none is named */
-        int error;        /* a negative errno, if it cannot be used */
+        int error;        /* a negative errno if the kubeconfig cannot be used */
         const char *problem, *server;
         bool has_token;
         Validity validity; /* zero without a certificate */
@@ -29,7 +29,7 @@ typedef struct Credential {
 
 typedef struct RuntimeFacts {
         bool is_forbidden;   /* to this user */
-        const char *problem; /* NULL if it is ready */
+        const char *problem; /* NULL if the runtime is ready */
         const char *name, *version, *socket, *network_problem;
         CgroupDriver driver;
         const char *plugin_directory;
@@ -55,14 +55,14 @@ typedef struct Facts {
         FlagOrigin origin;
         bool unit_follows_kubeadm;
         AgentFlags flags;   /* those refused here would be passed to keelet */
-        AgentFlags kubelet; /* of one that runs */
+        AgentFlags kubelet; /* of a running kubelet */
 
         Config *config; /* the defaults and the flags, if the file cannot be used */
         bool config_is_forbidden;
         Problems config_problems;
         const char *node_name;
         bool node_name_is_bad;
-        bool name_servers_are_local; /* those that pods would get */
+        bool name_servers_are_local; /* pods would get only name servers on loopback */
 
         Credential credential, bootstrap;
         RuntimeFacts runtime;
@@ -73,14 +73,14 @@ typedef struct Facts {
         Words csi_drivers;
 } Facts;
 
-/* Either path may be NULL, to find it. Fails only when out of memory. */
+/* A path that is NULL is taken from the node's flags. Fails only when out of memory. */
 int facts_gather(Facts *facts, const char *config, const char *kubeconfig);
 void facts_done(Facts *facts);
 
-/* The part of that which asks the runtime. */
+/* The part of facts_gather() that asks the container runtime. */
 int facts_ask_runtime(Facts *facts);
 
-/* Appends a copy. The arena says if memory ran out. */
+/* Appends a copy of the word. Sets arena->exhausted when out of memory. */
 static inline void words_add(Words *words, Arena *arena, const char *word) {
         const char *copy = arena_strdup(arena, word);
 

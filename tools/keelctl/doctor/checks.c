@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "keelctl/doctor-checks.h"
+#include "keelctl/doctor/checks.h"
 
 #include "cgroup/sizing.h"
 
@@ -8,38 +8,41 @@
 #define NEEDS_RUNTIME "the runtime has not answered"
 #define MOVE_PODS "move the pods that need it to a node with the kubelet"
 
-const char *const verdict_names[] = { "ok", "unknown", "warning", "failed", NULL };
+const char *const check_result_names[] = { "ok", "unknown", "warning", "failed", NULL };
 
+/* These use the Diagnosis "d" of the enclosing function. */
 #define TEXT(...) (arena_printf(&d->arena, __VA_ARGS__) ?: "")
-#define pass(...) add(d, POD_STOP_OK, TEXT(__VA_ARGS__), NULL)
+#define pass(...) add(d, CHECK_OK, TEXT(__VA_ARGS__), NULL)
+#define warn(message, fix) add(d, CHECK_WARNING, message, fix)
+#define fail(message, fix) add(d, CHECK_FAILED, message, fix)
+#define forbidden(path) add(d, CHECK_UNKNOWN, TEXT("no permission for %s", path), AS_ROOT)
 
-static void add(Diagnosis *d, PodStopReason stop_reason, const char *message, const char *fix) {
-        if (!ARRAY_PUSH(d->findings, ((Finding){ d->check, stop_reason, message, fix })))
+static void add(Diagnosis *d, CheckResult result, const char *message, const char *fix) {
+        if (!ARRAY_PUSH(d->findings, ((Finding){ d->check, result, message, fix })))
                 d->arena.exhausted = true;
-        d->counts[stop_reason]++;
+        d->counts[result]++;
 }
 
 /* The agent's own messages read "CAUSE; FIX", or have the fix as their second sentence. */
-static void add_message(Diagnosis *d, PodStopReason stop_reason, const char *text, const char *usual_fix) {
+static void add_message(Diagnosis *d, CheckResult result, const char *text, const char *usual_fix) {
         const char *cut = strstr(text, "; ") ?: strstr(text, ". ");
 
         if (cut)
-                add(d, stop_reason, TEXT("%.*s", (int) (cut - text), text), TEXT("%s", cut + 2));
+                add(d, result, TEXT("%.*s", (int) (cut - text), text), TEXT("%s", cut + 2));
         else
-                add(d, stop_reason, TEXT("%s", text), usual_fix);
+                add(d, result, TEXT("%s", text), usual_fix);
 }
 
 static void check_kernel(const Facts *facts, Diagnosis *d) {
         if (strverscmp(facts->kernel, KERNEL_MIN) >= 0)
                 pass("Linux %s", facts->kernel);
         else
-                add(d, POD_STOP_FAILED, TEXT("Linux %s is too old", facts->kernel),
-                    "boot Linux " KERNEL_MIN " or later");
+                fail(TEXT("Linux %s is too old", facts->kernel), "boot Linux " KERNEL_MIN " or later");
 }
 
 static void check_cgroups(const Facts *facts, Diagnosis *d) {
         if (facts->cgroup_problem)
-                add_message(d, POD_STOP_FAILED, facts->cgroup_problem, "mount cgroup2 at /sys/fs/cgroup");
+                add_message(d, CHECK_FAILED, facts->cgroup_problem, "mount cgroup2 at /sys/fs/cgroup");
         else
                 pass("v2, with the memory, cpu and pids controllers");
 }
@@ -48,12 +51,11 @@ static void check_btf(const Facts *facts, Diagnosis *d) {
         if (facts->config->eviction.sensor != SENSOR_BPF)
                 pass("not needed, since keelet.sensor is fallback");
         else if (!facts->has_btf)
-                add(d, POD_STOP_WARNING,
-                    "the kernel has no BTF, so keelet would poll memory and react later",
-                    "boot a kernel that was built with CONFIG_DEBUG_INFO_BTF");
+                warn("the kernel has no BTF, so keelet would poll memory and react later",
+                     "boot a kernel that was built with CONFIG_DEBUG_INFO_BTF");
         else if (facts->is_locked_down)
-                add(d, POD_STOP_WARNING, "lockdown forbids the BPF sensor, so keelet would poll memory",
-                    "boot with lockdown=integrity in place of confidentiality");
+                warn("lockdown forbids the BPF sensor, so keelet would poll memory",
+                     "boot with lockdown=integrity in place of confidentiality");
         else
                 pass("the kernel describes itself to the BPF sensor");
 }
@@ -62,39 +64,36 @@ static void check_psi(const Facts *facts, Diagnosis *d) {
         if (facts->has_psi)
                 pass("the kernel reports stalls");
         else
-                add(d, POD_STOP_WARNING,
-                    "the kernel reports no stalls, so keelet sees only heavy thrashing in pods, and none in the system's services",
-                    "add psi=1 to the kernel command line and reboot; the kernel needs CONFIG_PSI");
+                warn("the kernel reports no stalls, so keelet sees only heavy thrashing in pods, and none in the system's services",
+                     "add psi=1 to the kernel command line and reboot; the kernel needs CONFIG_PSI");
 }
 
 static void check_swap(const Facts *facts, Diagnosis *d) {
         if (facts->swap_bytes == 0)
                 pass("none");
         else
-                add(d, POD_STOP_WARNING,
-                    TEXT("%s is on, but containers get none of it and it does not count as headroom",
-                         bytes_format(facts->swap_bytes).text),
-                    "unless the system's services need it, run swapoff -a and remove it from /etc/fstab");
+                warn(TEXT("%s is on, but containers get none of it and it does not count as headroom",
+                          bytes_format(facts->swap_bytes).text),
+                     "unless the system's services need it, run swapoff -a and remove it from /etc/fstab");
 }
 
-static void check_rivals(const Facts *facts, Diagnosis *d) {
-        static const char *const rivals[] = { "earlyoom", "systemd-oomd", "oomd", "nohang" };
+static void check_oom_daemons(const Facts *facts, Diagnosis *d) {
+        static const char *const daemons[] = { "earlyoom", "systemd-oomd", "oomd", "nohang" };
 
-        for (size_t i = 0; i < ELEMENTSOF(rivals); i++)
-                if (words_have(&facts->processes, rivals[i]))
-                        add(d, POD_STOP_WARNING,
-                            TEXT("%s is running, and may kill pods first with no regard to their priority",
-                                 rivals[i]),
-                            TEXT("systemctl mask --now %s", rivals[i]));
+        for (size_t i = 0; i < ELEMENTSOF(daemons); i++)
+                if (words_have(&facts->processes, daemons[i]))
+                        warn(TEXT("%s is running, and may kill pods first with no regard to their priority",
+                                  daemons[i]),
+                             TEXT("systemctl mask --now %s", daemons[i]));
 }
 
 static void check_runtime(const Facts *facts, Diagnosis *d) {
         const RuntimeFacts *runtime = &facts->runtime;
 
         if (runtime->is_forbidden)
-                add(d, POD_STOP_UNKNOWN, TEXT("no permission for %s", runtime->socket), AS_ROOT);
+                forbidden(runtime->socket);
         else if (runtime->problem)
-                add_message(d, POD_STOP_FAILED, runtime->problem, "start containerd or CRI-O");
+                add_message(d, CHECK_FAILED, runtime->problem, "start containerd or CRI-O");
         else
                 pass("%s %s at %s", runtime->name, runtime->version, runtime->socket);
 }
@@ -104,21 +103,19 @@ static void check_driver(const Facts *facts, Diagnosis *d) {
         const char *used = cgroup_driver_names[said ?: configured ?: CGROUP_DRIVER_CGROUPFS];
 
         if (facts->runtime.problem)
-                add(d, POD_STOP_UNKNOWN, NEEDS_RUNTIME, "see to the runtime first");
+                add(d, CHECK_UNKNOWN, NEEDS_RUNTIME, "see to the runtime first");
         else if (streq(used, "systemd") && !(facts->has_systemd && facts->has_dbus))
-                add(d, POD_STOP_FAILED,
-                    TEXT("the systemd driver needs %s, which is not running",
-                         facts->has_systemd ? "D-Bus" : "systemd"),
-                    facts->has_systemd ? "install dbus, then: systemctl start dbus" : "boot with systemd");
+                fail(TEXT("the systemd driver needs %s, which is not running",
+                          facts->has_systemd ? "D-Bus" : "systemd"),
+                     facts->has_systemd ? "install dbus, then: systemctl start dbus" : "boot with systemd");
         else if (said == CGROUP_DRIVER_UNKNOWN && configured == CGROUP_DRIVER_UNKNOWN)
-                add(d, POD_STOP_WARNING, "the runtime does not name its driver, so keelet assumes cgroupfs",
-                    "set cgroupDriver to the runtime's");
+                warn("the runtime does not name its driver, so keelet assumes cgroupfs",
+                     "set cgroupDriver to the runtime's");
         else if (configured != CGROUP_DRIVER_UNKNOWN && !streq(used, cgroup_driver_names[configured]))
-                add(d, POD_STOP_WARNING,
-                    TEXT("cgroupDriver is %s, but keelet follows the runtime, which uses %s",
-                         cgroup_driver_names[configured], used),
-                    TEXT("set cgroupDriver to %s, or change SystemdCgroup in containerd's configuration",
-                         used));
+                warn(TEXT("cgroupDriver is %s, but keelet follows the runtime, which uses %s",
+                          cgroup_driver_names[configured], used),
+                     TEXT("set cgroupDriver to %s, or change SystemdCgroup in containerd's configuration",
+                          used));
         else
                 pass("%s", used);
 }
@@ -127,21 +124,19 @@ static void check_network(const Facts *facts, Diagnosis *d) {
         const RuntimeFacts *runtime = &facts->runtime;
 
         if (runtime->problem)
-                add(d, POD_STOP_UNKNOWN, NEEDS_RUNTIME, "see to the runtime first");
+                add(d, CHECK_UNKNOWN, NEEDS_RUNTIME, "see to the runtime first");
         else if (runtime->network_problem)
-                add(d, POD_STOP_WARNING,
-                    TEXT("only pods with hostNetwork can start: %s", runtime->network_problem),
-                    facts->credential.path ? "install the cluster's network add-on"
-                                           : "put a network configuration into /etc/cni/net.d");
+                warn(TEXT("only pods with hostNetwork can start: %s", runtime->network_problem),
+                     facts->credential.path ? "install the cluster's network add-on"
+                                            : "put a network configuration into /etc/cni/net.d");
         else
                 FOREACH_ITEM(plugin, runtime->missing_plugins)
-                        add(d, POD_STOP_WARNING,
-                            TEXT("only pods with hostNetwork can start: %s has no plugin \"%s\"",
-                                 runtime->plugin_directory, *plugin),
-                            "install the CNI plugins there, or correct the runtime's bin_dir (Debian's containernetworking-plugins has them in /usr/lib/cni)");
+                        warn(TEXT("only pods with hostNetwork can start: %s has no plugin \"%s\"",
+                                  runtime->plugin_directory, *plugin),
+                             "install the CNI plugins there, or correct the runtime's bin_dir (Debian's containernetworking-plugins has them in /usr/lib/cni)");
 }
 
-/* NULL if it would do. */
+/* NULL if the credential is usable. */
 static const char *credential_fault(const Credential *credential, usec_t now, Diagnosis *d) {
         const Validity *validity = &credential->validity;
 
@@ -168,10 +163,9 @@ static void check_usable_credential(const Credential *credential, usec_t now, Di
                      credential->server);
         /* Rotation comes at nine tenths of a certificate's life at the latest. */
         else if (validity->until - now < (validity->until - validity->from) / 10)
-                add(d, POD_STOP_WARNING,
-                    TEXT("%s: its certificate expires at %s, and is overdue for renewal", credential->path,
-                         timestamp_format(validity->until).text),
-                    "set rotateCertificates, and look for a pending request with: kubectl get csr");
+                warn(TEXT("%s: its certificate expires at %s, and is overdue for renewal", credential->path,
+                          timestamp_format(validity->until).text),
+                     "set rotateCertificates, and look for a pending request with: kubectl get csr");
         else
                 pass("%s has a certificate for %s, valid until %s", credential->path, credential->server,
                      timestamp_format(validity->until).text);
@@ -195,15 +189,13 @@ static void check_credentials(const Facts *facts, Diagnosis *d) {
         if (!fault)
                 check_usable_credential(own, facts->now, d);
         else if (own->error == -EACCES || bootstrap->error == -EACCES)
-                add(d, POD_STOP_UNKNOWN,
-                    TEXT("no permission for %s", own->error == -EACCES ? own->path : bootstrap->path),
-                    AS_ROOT);
+                forbidden(own->error == -EACCES ? own->path : bootstrap->path);
         else if (bootstrap->path && !bootstrap_fault && is_replaceable(own, facts->now))
                 pass("keelet would ask %s for a certificate, with %s", bootstrap->server, bootstrap->path);
         else {
-                add_message(d, POD_STOP_FAILED, fault, "correct the file");
+                add_message(d, CHECK_FAILED, fault, "correct the file");
                 if (bootstrap_fault && bootstrap->error != -ENOENT)
-                        add_message(d, POD_STOP_FAILED, bootstrap_fault, "correct the file");
+                        add_message(d, CHECK_FAILED, bootstrap_fault, "correct the file");
         }
 }
 
@@ -224,33 +216,30 @@ static void check_flags(const Facts *facts, Diagnosis *d) {
         };
 
         if (facts->origin >= ORIGIN_KUBELET && !facts->unit_follows_kubeadm)
-                add(d, POD_STOP_WARNING,
-                    TEXT("taken %s, but keelet.service is not given them", origins[facts->origin]),
-                    "copy them into KEELET_ARGS in " DEFAULTS_FILE
-                    ", or on a kubeadm node install keelet-kubeadm");
+                warn(TEXT("taken %s, but keelet.service is not given them", origins[facts->origin]),
+                     "copy them into KEELET_ARGS in " DEFAULTS_FILE
+                     ", or on a kubeadm node install keelet-kubeadm");
         else
                 pass("%s", origins[facts->origin]);
 
         FOREACH_ITEM(flag, facts->flags.refused)
-                add(d, POD_STOP_FAILED, TEXT("keelet would be given %s, and does not take it", *flag),
-                    "correct or remove it in " DEFAULTS_FILE
-                    ", /etc/default/kubelet or /var/lib/kubelet/kubeadm-flags.env; see keelet --help");
+                fail(TEXT("keelet would be given %s, and does not take it", *flag),
+                     "correct or remove it in " DEFAULTS_FILE
+                     ", /etc/default/kubelet or /var/lib/kubelet/kubeadm-flags.env; see keelet --help");
 
         FOREACH_ITEM(flag, facts->kubelet.refused)
                 if (asks_for_manager(*flag))
-                        add(d, POD_STOP_FAILED,
-                            TEXT("the kubelet has %s, and keelet has no such manager", *flag), MOVE_PODS);
+                        fail(TEXT("the kubelet has %s, and keelet has no such manager", *flag), MOVE_PODS);
                 else
-                        add(d, POD_STOP_WARNING,
-                            TEXT("the kubelet has %s, which keelet does not take", *flag),
-                            "write it as a setting in the --config file, or do without it");
+                        warn(TEXT("the kubelet has %s, which keelet does not take", *flag),
+                             "write it as a setting in the --config file, or do without it");
 }
 
 static void check_config(const Facts *facts, Diagnosis *d) {
         const char *path = facts->flags.options.values[FLAG_CONFIG];
 
         if (facts->config_is_forbidden) {
-                add(d, POD_STOP_UNKNOWN, TEXT("no permission for %s", path), AS_ROOT);
+                forbidden(path);
                 return;
         }
         if (!problems_have_errors(&facts->config_problems))
@@ -261,76 +250,66 @@ static void check_config(const Facts *facts, Diagnosis *d) {
                 _cleanup_free_ char *text =
                         problem_format(problem, startswith(problem->path, "--") ? NULL : path);
 
-                add_message(d, is_error ? POD_STOP_FAILED : POD_STOP_WARNING, text ?: problem->message,
+                add_message(d, is_error ? CHECK_FAILED : CHECK_WARNING, text ?: problem->message,
                             is_error ? "correct the file" : "remove it, if the node can do without");
         }
 
         if (node_allocatable(facts->config, &facts->machine).memory_bytes == 0)
-                add(d, POD_STOP_FAILED,
-                    TEXT("nothing of this node's %s is left for pods",
-                         bytes_format(facts->machine.memory_bytes).text),
-                    "lower systemReserved, kubeReserved or evictionHard");
+                fail(TEXT("nothing of this node's %s is left for pods",
+                          bytes_format(facts->machine.memory_bytes).text),
+                     "lower systemReserved, kubeReserved or evictionHard");
         if (facts->node_name_is_bad)
-                add(d, POD_STOP_FAILED, TEXT("\"%s\" cannot be a node's name", facts->node_name),
-                    "give --hostname-override one of letters, digits, '-' and '.'");
+                fail(TEXT("\"%s\" cannot be a node's name", facts->node_name),
+                     "give --hostname-override one of letters, digits, '-' and '.'");
 }
 
 static void check_manifests(const Facts *facts, Diagnosis *d) {
-        const json_t *problem;
-        size_t index;
-
-        json_array_foreach(facts->manifest_problems, index, problem) {
+        FOREACH_JSON(problem, facts->manifest_problems) {
                 const char *text = strempty(json_get_string(problem, "text"));
 
                 if (strstr(text, strerror(EACCES)))
-                        add(d, POD_STOP_UNKNOWN,
-                            TEXT("no permission for %s", strempty(json_get_string(problem, "file"))),
-                            AS_ROOT);
+                        forbidden(strempty(json_get_string(problem, "file")));
                 else
-                        add_message(d, POD_STOP_WARNING, text, "change the file, or " MOVE_PODS);
+                        add_message(d, CHECK_WARNING, text, "change the file, or " MOVE_PODS);
         }
 }
 
 static void check_volumes(const Facts *facts, Diagnosis *d) {
         if (facts->pods_are_forbidden)
-                add(d, POD_STOP_UNKNOWN, TEXT("no permission for %s/pods", facts->config->root_dir),
-                    AS_ROOT);
+                add(d, CHECK_UNKNOWN, TEXT("no permission for %s/pods", facts->config->root_dir), AS_ROOT);
 
         FOREACH_ITEM(volume, facts->volumes)
                 if (volume->is_device || !TEXT_IN(volume->kind, "empty-dir", "configmap", "secret",
                                                   "projected", "downward-api", "nfs", "local-volume"))
-                        add(d, POD_STOP_WARNING,
-                            TEXT("pod %s has the %s %s %s, which keelet can neither mount nor unmount",
-                                 volume->pod, volume->kind, volume->is_device ? "device" : "volume",
-                                 volume->name),
-                            "while the kubelet still runs, move the pod to another node");
+                        warn(TEXT("pod %s has the %s %s %s, which keelet can neither mount nor unmount",
+                                  volume->pod, volume->kind, volume->is_device ? "device" : "volume",
+                                  volume->name),
+                             "while the kubelet still runs, move the pod to another node");
 }
 
 static void check_dns(const Facts *facts, Diagnosis *d) {
         if (facts->name_servers_are_local)
-                add(d, POD_STOP_WARNING,
-                    TEXT("%s names only servers on loopback, which pods cannot reach",
-                         facts->config->resolv_conf),
-                    "set resolvConf to a file that names the servers behind them");
+                warn(TEXT("%s names only servers on loopback, which pods cannot reach",
+                          facts->config->resolv_conf),
+                     "set resolvConf to a file that names the servers behind them");
 }
 
 static void check_plugins(const Facts *facts, Diagnosis *d) {
         FOREACH_ITEM(driver, facts->csi_drivers)
-                add(d, POD_STOP_WARNING, TEXT("keelet would not register the CSI driver %s", *driver),
-                    MOVE_PODS);
+                warn(TEXT("keelet would not register the CSI driver %s", *driver), MOVE_PODS);
 }
 
 static const struct {
         const char *name;
         void (*run)(const Facts *facts, Diagnosis *d);
-        const char *otherwise; /* for when it finds nothing to say */
+        const char *otherwise; /* the message if the check adds no finding */
 } checks[] = {
         { "kernel", check_kernel },
         { "cgroups", check_cgroups },
         { "btf", check_btf },
         { "psi", check_psi },
         { "swap", check_swap },
-        { "oom-daemon", check_rivals, "no other one is running" },
+        { "oom-daemon", check_oom_daemons, "no other one is running" },
         { "runtime", check_runtime },
         { "driver", check_driver },
         { "cni", check_network, "pods can get a network" },
@@ -350,7 +329,7 @@ int diagnose(const Facts *facts, Diagnosis *diagnosis) {
                 diagnosis->check = checks[i].name;
                 checks[i].run(facts, diagnosis);
                 if (diagnosis->findings.count == before)
-                        add(diagnosis, POD_STOP_OK, checks[i].otherwise, NULL);
+                        add(diagnosis, CHECK_OK, checks[i].otherwise, NULL);
         }
         return diagnosis->arena.exhausted ? -ENOMEM : 0;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "keelctl/doctor-flags.h"
+#include "keelctl/doctor/flags.h"
 
 #include <getopt.h>
 

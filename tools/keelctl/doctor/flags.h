@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* An agent's command line, as keelet would take it. No I/O. */
+/* Parses a kubelet's or keelet's command line as keelet would. No I/O. */
 #pragma once
 
 #include "daemon/options.h"
@@ -11,9 +11,9 @@ typedef struct AgentFlags {
 
 void agent_flags_done(AgentFlags *flags);
 
-/* Adds the flags among words that each end in a NUL, as in /proc/PID/cmdline. Later ones win. What the
- * daemon's parser has to say of them is logged. */
+/* Adds the flags from words that each end in a NUL, as in /proc/PID/cmdline. Later flags win. The daemon's
+ * parser logs its complaints. */
 int agent_flags_add(AgentFlags *flags, Arena *arena, char *words, size_t size);
 
-/* Adds those of a variable in a systemd EnvironmentFile=. */
+/* Adds the flags in one variable of a systemd EnvironmentFile=. */
 int agent_flags_add_variable(AgentFlags *flags, Arena *arena, const char *text, const char *name);

@@ -1,27 +1,19 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Asks the container runtime, through the daemon's own client. */
+#include "cri/runtime.h"
 #include "base/file.h"
 #include "cri/cri.h"
-#include "cri/runtime.h"
-#include "keelctl/doctor-facts.h"
+#include "keelctl/doctor/facts.h"
 
-#define PATIENCE_USEC (10 * USEC_PER_SEC)
-
-typedef struct Inquiry {
-        Facts *facts;
-        GrpcCall *call;
-} Inquiry;
+#define TIMEOUT_USEC (10 * USEC_PER_SEC)
 
 static void ignore_change(void *userdata) {
 }
 
 static void look_for_plugin(Facts *facts, const json_t *directories, const char *type) {
-        const json_t *directory;
-        size_t index;
-
         if (isempty(type) || words_have(&facts->runtime.missing_plugins, type))
                 return;
-        json_array_foreach(directories, index, directory)
+        FOREACH_JSON(directory, directories)
                 if (access(FILE_PATH("%s/%s", strempty(json_string_value(directory)), type), X_OK) == 0)
                         return;
         words_add(&facts->runtime.missing_plugins, &facts->arena, type);
@@ -32,19 +24,18 @@ static void on_status(void *userdata, const GrpcReply *reply) {
         const Cri__StatusResponse *response = reply->response;
         const char *text = response ? cri_map_get(response->info, response->n_info, "cniconfig") : NULL;
         _cleanup_json_ json_t *cni = json_loads(strempty(text), 0, NULL);
-        const json_t *directories = json_object_get(cni, "PluginDirs"), *network, *plugin;
+        const json_t *directories = json_object_get(cni, "PluginDirs");
         const char *first = json_string_value(json_array_get(directories, 0));
-        Facts *facts = ((Inquiry *) userdata)->facts;
-        size_t i, j;
+        Facts *facts = userdata;
 
         if (!first)
                 return;
         facts->runtime.plugin_directory = arena_strdup(&facts->arena, first);
 
-        json_array_foreach(json_object_get(cni, "Networks"), i, network) {
+        FOREACH_JSON(network, json_object_get(cni, "Networks")) {
                 const json_t *plugins = json_object_get(json_object_get(network, "Config"), "Plugins");
 
-                json_array_foreach(plugins, j, plugin) {
+                FOREACH_JSON(plugin, plugins) {
                         const json_t *settings = json_object_get(plugin, "Network");
 
                         look_for_plugin(facts, directories, json_get_string(settings, "type"));
@@ -61,17 +52,16 @@ static bool run_until(sd_event *event, usec_t deadline) {
 }
 
 static void ask_about_plugins(Facts *facts, sd_event *event, Runtime *runtime) {
-        usec_t deadline = clock_monotonic() + PATIENCE_USEC;
+        usec_t deadline = clock_monotonic() + TIMEOUT_USEC;
         Cri__StatusRequest request = CRI__STATUS_REQUEST__INIT;
-        Inquiry inquiry = { facts };
+        GrpcCall *call = NULL;
 
         request.verbose = true;
-        if (grpc_call(runtime->channel, &cri_status, &request, PATIENCE_USEC, on_status, &inquiry,
-                      &inquiry.call) < 0)
+        if (grpc_call(runtime->channel, &cri_status, &request, TIMEOUT_USEC, on_status, facts, &call) < 0)
                 return;
-        while (inquiry.call && run_until(event, deadline))
+        while (call && run_until(event, deadline))
                 ;
-        grpc_call_cancel(inquiry.call);
+        grpc_call_cancel(call);
 }
 
 static const char *keep(Facts *facts, const char *text) {
@@ -80,7 +70,7 @@ static const char *keep(Facts *facts, const char *text) {
 
 int facts_ask_runtime(Facts *facts) {
         _cleanup_(sd_event_unrefp) sd_event *event = NULL;
-        usec_t deadline = clock_monotonic() + PATIENCE_USEC;
+        usec_t deadline = clock_monotonic() + TIMEOUT_USEC;
         Runtime *runtime = NULL;
         int r;
 
@@ -113,7 +103,7 @@ int facts_ask_runtime(Facts *facts) {
         else if (!runtime->problem)
                 facts->runtime.problem =
                         arena_printf(&facts->arena, "%s gave no answer in %s; restart the container runtime",
-                                     strempty(runtime->socket_path), duration_format(PATIENCE_USEC).text);
+                                     strempty(runtime->socket_path), duration_format(TIMEOUT_USEC).text);
 
         runtime_free(runtime);
         return 0;

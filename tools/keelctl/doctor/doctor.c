@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* keelctl doctor: whether keelet would work on this node. It needs no daemon. */
 #include "base/log.h"
-#include "keelctl/doctor-checks.h"
+#include "keelctl/doctor/checks.h"
 #include "keelctl/keelctl.h"
 #include "keelctl/output.h"
 
@@ -12,7 +12,7 @@ static int print_as_json(const Diagnosis *diagnosis) {
         FOREACH_ITEM(finding, diagnosis->findings)
                 json_append(&findings, json_build((JsonMembers){
                                                { "check", json_text(finding->check) },
-                                               { "verdict", json_text(verdict_names[finding->stop_reason]) },
+                                               { "verdict", json_text(check_result_names[finding->result]) },
                                                { "message", json_text(finding->message) },
                                                { "fix", json_text(finding->fix) },
                                        }));
@@ -20,7 +20,7 @@ static int print_as_json(const Diagnosis *diagnosis) {
                 return complain(EXIT_FAILURE, "out of memory");
 
         result = json_build((JsonMembers){
-                { "ok", json_boolean(diagnosis->counts[POD_STOP_FAILED] == 0) },
+                { "ok", json_boolean(diagnosis->counts[CHECK_FAILED] == 0) },
                 { "findings", findings },
         });
         return print_json(result);
@@ -34,7 +34,7 @@ static void print_for_people(const Diagnosis *diagnosis) {
                      is_last = finding + 1 == diagnosis->findings.items + diagnosis->findings.count ||
                                finding[1].check != finding->check;
 
-                say_field(is_first ? finding->check : "", "%s: %s", verdict_names[finding->stop_reason],
+                say_field(is_first ? finding->check : "", "%s: %s", check_result_names[finding->result],
                           finding->message);
                 /* A run of findings shares its fix. */
                 if (finding->fix && (is_last || !streq(finding[1].fix, finding->fix)))
@@ -43,11 +43,11 @@ static void print_for_people(const Diagnosis *diagnosis) {
 
         say("%s", "");
         say("%s: %u failed, %u warning%s, %u unknown.",
-            counts[POD_STOP_FAILED] > 0    ? "keelet would not work here"
-            : counts[POD_STOP_UNKNOWN] > 0 ? "Not all could be checked"
-                                           : "keelet can run here",
-            counts[POD_STOP_FAILED], counts[POD_STOP_WARNING], counts[POD_STOP_WARNING] == 1 ? "" : "s",
-            counts[POD_STOP_UNKNOWN]);
+            counts[CHECK_FAILED] > 0    ? "keelet would not work here"
+            : counts[CHECK_UNKNOWN] > 0 ? "Not all could be checked"
+                                        : "keelet can run here",
+            counts[CHECK_FAILED], counts[CHECK_WARNING], counts[CHECK_WARNING] == 1 ? "" : "s",
+            counts[CHECK_UNKNOWN]);
 }
 
 int command_doctor(const Arguments *arguments) {
@@ -66,5 +66,5 @@ int command_doctor(const Arguments *arguments) {
                 print_for_people(&diagnosis);
         else if (print_as_json(&diagnosis) != EXIT_SUCCESS)
                 return EXIT_FAILURE;
-        return diagnosis.counts[POD_STOP_FAILED] > 0;
+        return diagnosis.counts[CHECK_FAILED] > 0;
 }
