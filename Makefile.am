@@ -764,13 +764,29 @@ EXTRA_DIST = agent/resource/plugin.proto agent/cri/cri.proto autogen.sh bpf/kern
 # Tests. The rest are run by tools/test.
 
 if TESTS_ENABLED
-check_LIBRARIES = libtest.a libfuzz.a
+check_LIBRARIES = libtest.a libfakenode.a libfuzz.a
 libtest_a_SOURCES = tests/unit/fake-api.c tests/unit/fake-api.h tests/unit/fake-objects.h \
 	tests/unit/helpers.c tests/unit/helpers.h tests/unit/scratch.h
 
 UNIT_TESTS = \
 	tests/unit/test-access \
 	tests/unit/test-admission \
+	tests/unit/test-agent-adoption \
+	tests/unit/test-agent-assigned-pods \
+	tests/unit/test-agent-cluster-recovery \
+	tests/unit/test-agent-deletion \
+	tests/unit/test-agent-disk-eviction \
+	tests/unit/test-agent-edits \
+	tests/unit/test-agent-images \
+	tests/unit/test-agent-memory-eviction \
+	tests/unit/test-agent-probes \
+	tests/unit/test-agent-restart-policy \
+	tests/unit/test-agent-runtime-faults \
+	tests/unit/test-agent-scheduling \
+	tests/unit/test-agent-shutdown \
+	tests/unit/test-agent-start \
+	tests/unit/test-agent-sweep \
+	tests/unit/test-agent-volumes \
 	tests/unit/test-assigned-pod \
 	tests/unit/test-base64 \
 	tests/unit/test-cgroup-memory \
@@ -864,6 +880,15 @@ tests_unit_test_out_of_memory_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=malloc,--wrap=c
 TESTS = $(UNIT_TESTS)
 $(UNIT_TESTS): libtest.a
 $(UNIT_TESTS): LDADD := libtest.a $(LDADD) $(CMOCKA_LIBS)
+
+# These run the whole agent on a fake node; see tests/unit/fake-node.h.
+AGENT_TESTS = $(filter tests/unit/test-agent-%,$(UNIT_TESTS))
+libfakenode_a_SOURCES = tests/unit/fake-clock.c tests/unit/fake-clock.h tests/unit/fake-cluster.c \
+	tests/unit/fake-cluster.h tests/unit/fake-kernel.c tests/unit/fake-kernel.h tests/unit/fake-node.c \
+	tests/unit/fake-node.h tests/unit/fake-runtime.c tests/unit/fake-runtime.h
+FAKED_FUNCTIONS = $(shell $(SED) -n 's/^DECLARE_FAKE(\(.*\));$$/\1/p' $(libfakenode_a_SOURCES:%=$(srcdir)/%))
+$(AGENT_TESTS): libfakenode.a
+$(AGENT_TESTS): LDADD := libfakenode.a $(LDADD) $(addprefix -Xlinker --wrap=,$(FAKED_FUNCTIONS))
 
 # Without --enable-fuzzers, each only runs on the files that it is given.
 FUZZERS = \
