@@ -410,6 +410,8 @@ libagent_a_SOURCES = \
 	agent/node/resolv-conf.h \
 	agent/observer/pods.c \
 	agent/observer/pods.h \
+	agent/plugin/registry.c \
+	agent/plugin/registry.h \
 	agent/pod-state/container-gc.c \
 	agent/pod-state/container-gc.h \
 	agent/pod-state/exit-watch.c \
@@ -491,23 +493,31 @@ libagent_a_SOURCES = \
 	agent/probe/results.h \
 	agent/resource/cdi.c \
 	agent/resource/cdi.h \
-	agent/resource/choice.c \
-	agent/resource/choice.h \
-	agent/resource/claims.c \
+	agent/resource/checkpoint.c \
+	agent/resource/checkpoint.h \
+	agent/resource/device-allocator.c \
+	agent/resource/device-allocator.h \
+	agent/resource/device-plugins.c \
+	agent/resource/device-plugins.h \
+	agent/resource/device-selection.c \
+	agent/resource/device-selection.h \
 	agent/resource/devices.c \
 	agent/resource/devices.h \
-	agent/resource/drivers.c \
+	agent/resource/dra-drivers.c \
+	agent/resource/dra-drivers.h \
+	agent/resource/dra.c \
+	agent/resource/dra.h \
 	agent/resource/edits.c \
 	agent/resource/edits.h \
-	agent/resource/errands.c \
 	agent/resource/kubelet-checkpoint.c \
-	agent/resource/ledger.c \
-	agent/resource/parts.h \
-	agent/resource/plugins.c \
-	agent/resource/registry.c \
+	agent/resource/kubelet-checkpoint.h \
+	agent/resource/provider.h \
 	agent/resource/report.c \
+	agent/resource/report.h \
 	agent/resource/resource-claim.c \
 	agent/resource/resource-claim.h \
+	agent/resource/store.c \
+	agent/resource/store.h \
 	agent/server/access.c \
 	agent/server/access.h \
 	agent/server/context.h \
@@ -650,7 +660,7 @@ CLEANFILES = $(BUILT_SOURCES) $(nodist_libagent_a_SOURCES) generated/sensor.bpf.
 compile_proto = $(AM_V_GEN)$(MKDIR_P) generated && $(PROTOC_C) -I$(<D) --c_out=generated $<
 generated/cri.pb-c.h: agent/cri/cri.proto
 	$(compile_proto)
-generated/plugin.pb-c.h: agent/resource/plugin.proto
+generated/plugin.pb-c.h: agent/plugin/plugin.proto
 	$(compile_proto)
 $(nodist_libagent_a_SOURCES): %.c: %.h ;
 
@@ -758,7 +768,7 @@ install-kubeadm: systemd/10-kubeadm.conf
 	ln -sf $(sbindir)/keelet $(DESTDIR)$(bindir)/kubelet
 .PHONY: install-kubeadm
 
-EXTRA_DIST = agent/resource/plugin.proto agent/cri/cri.proto autogen.sh bpf/kernel.h bpf/sensor.bpf.c $(MAN_OUTLINES) \
+EXTRA_DIST = agent/plugin/plugin.proto agent/cri/cri.proto autogen.sh bpf/kernel.h bpf/sensor.bpf.c $(MAN_OUTLINES) \
 	systemd/10-kubeadm.conf.in systemd/keelet.default systemd/keelet.service.in systemd/keelet-observe.service.in
 
 # Tests. The rest are run by tools/test.
@@ -802,6 +812,7 @@ UNIT_TESTS = \
 	tests/unit/test-decision \
 	tests/unit/test-decision-record \
 	tests/unit/test-decision-text \
+	tests/unit/test-device-checkpoint \
 	tests/unit/test-devices \
 	tests/unit/test-disk-usage \
 	tests/unit/test-dns \

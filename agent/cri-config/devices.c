@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "cri-config/devices.h"
 
-/* Gives an array of a message room for more. False when out of memory. */
+/* Moves a repeated field into the arena, with space for more items. False when out of memory. */
 #define GROW(arena, array, count, more)                                                                \
         ({                                                                                             \
                 typeof(array) _grown = arena_alloc(arena, (count) + (more), sizeof(typeof(*(array)))); \

@@ -8,7 +8,7 @@
 #include "manager/shutdown.h"
 #include "standalone/standalone.h"
 
-/* It must not move in memory. A zeroed Agent may be released. */
+/* An Agent must not move in memory. agent_done() accepts a zeroed one. */
 typedef struct Agent {
         Node node;
         EventLog events;
@@ -29,8 +29,8 @@ typedef struct Agent {
         NodeShutdown *shutdown;
 } Agent;
 
-/* Adopts the pods that have a record. The arguments must outlive the agent, or be replaced first. Logs its
- * own failures. */
+/* Creates the parts, and adopts the pods that have a record. The arguments must outlive the agent, except
+ * that agent_set_config() may replace the configuration. Logs its own failures. */
 int agent_init(Agent *agent, sd_event *event, const Config *config, const Machine *machine,
                const char *node_name);
 /* Leaves the pods running. */

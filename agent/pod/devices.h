@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A pod's dealings with the node's devices. They take no step's turn, because a driver may take long. */
+/* Gets a pod its devices from the resource manager, and gives them back. This runs beside the pod's steps
+ * and not as one of them, because a driver may take long. */
 #pragma once
 
 #include "pod/pod.h"
 
-/* Takes a pod that awaits or releases devices as far as it can go. Returns when to call it again, if
- * nothing happens before. */
+/* Takes a pod that awaits or releases its devices as far as it can go now. Returns the monotonic time at
+ * which to call again, if nothing wakes the pod before. */
 usec_t pod_tend_devices(Pod *pod);
 
+/* Cancels the request for a ResourceClaim, if one is under way. */
 void pod_cancel_device_fetch(Pod *pod);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The step that creates a container: its devices and files first, and then the call. */
+/* The step that creates a container. It calls PreStartContainer on the container's device plugins, prepares
+ * its files on a helper thread, and then calls CreateContainer. */
 #include "api/pod/environment.h"
 #include "cri-config/config.h"
 #include "cri-config/devices.h"
@@ -15,13 +16,13 @@
 typedef struct CreateJob {
         PodSpec *spec;
         const ContainerSpec *container;
-        char *hosts;
+        char *hosts; /* the text of /etc/hosts, or NULL if keelet does not manage that file */
         MountPlan *mounts;
         bool mounts_failed;
 
-        json_t *edits; /* NULL without devices */
-        bool expands_cdi;
-        size_t plugin_cursor;
+        json_t *edits;    /* NULL without devices */
+        bool expands_cdi; /* the runtime does not resolve CDI devices itself */
+        size_t pre_start_cursor;
 } CreateJob;
 
 CreateJob *create_job_free(CreateJob *job) {
@@ -101,7 +102,8 @@ static void on_files_prepared(void *userdata, int result, const Error *file_erro
         const Pod *pod = container->pod;
         Error error;
 
-        /* It was ended meanwhile and may have lost what it refers to, or it was given another image. */
+        /* Meanwhile the pod began to terminate, and may have lost the ConfigMaps and Secrets that it refers
+         * to; or the container was given another image. */
         if (pod_is_terminating(&pod->state) || !container->state->has_image) {
                 container_step_done(container);
                 return;
@@ -143,7 +145,7 @@ static void on_files_prepared(void *userdata, int result, const Error *file_erro
                 container_step_failed(container, "CreateContainerError", "out of memory");
 }
 
-static int ask_next_plugin(Container *container);
+static int pre_start_next_plugin(Container *container);
 
 static void on_pre_started(void *userdata, const GrpcReply *reply) {
         Container *container = userdata;
@@ -152,17 +154,18 @@ static void on_pre_started(void *userdata, const GrpcReply *reply) {
         if (!reply->response)
                 container_step_failed(container, "CreateContainerConfigError",
                                       "a device plugin did not prepare the start: %s", reply->message);
-        else if (ask_next_plugin(container) < 0)
+        else if (pre_start_next_plugin(container) < 0)
                 container_step_failed(container, "CreateContainerError", "out of memory");
 }
 
-/* After the last come the files. */
-static int ask_next_plugin(Container *container) {
+/* After the last plugin, starts preparing the files. */
+static int pre_start_next_plugin(Container *container) {
         const PodContext *context = container->pod->context;
         CreateJob *job = container->create_job;
         Error error;
-        int r = devices_pre_start(context->devices, job->spec, job->container, &job->plugin_cursor,
-                                  on_pre_started, container, &container->call, &error);
+        int r = resource_manager_pre_start(context->devices, job->spec, job->container,
+                                           &job->pre_start_cursor, on_pre_started, container,
+                                           &container->call, &error);
 
         container->awaits_plugin = r > 0;
         if (r < 0)
@@ -200,14 +203,15 @@ int step_create_container(Container *container) {
                 return 0;
         }
 
-        if (devices_are_owed(pod->context->devices, job->spec, job->container)) {
+        if (resource_manager_lacks_allocation(pod->context->devices, job->spec, job->container)) {
                 pod->state.devices = DEVICES_AWAITED;
                 container_step_failed(container, "CreateContainerError",
                                       "its devices must be allocated again");
                 return 0;
         }
         if (container_asks_for_devices(job->container)) {
-                job->edits = devices_edits(pod->context->devices, job->spec, job->container);
+                job->edits =
+                        resource_manager_container_edits(pod->context->devices, job->spec, job->container);
                 job->expands_cdi = !pod->context->runtime->takes_cdi;
                 if (!job->edits)
                         return -ENOMEM;
@@ -216,5 +220,5 @@ int step_create_container(Container *container) {
         container->next_attempt = current->state == RUN_NONE ? 0 : current->attempt + 1;
         create_job_free(container->create_job);
         container->create_job = TAKE_PTR(job);
-        return ask_next_plugin(container);
+        return pre_start_next_plugin(container);
 }

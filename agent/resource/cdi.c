@@ -14,7 +14,7 @@ static void keep_object(const json_t *object, Problems *problems, void *userdata
         *(json_t **) userdata = *(json_t **) userdata ?: json_deep_copy(object);
 }
 
-/* NULL if it is broken. */
+/* NULL if the file is not a valid CDI spec. */
 static json_t *read_spec(const char *path) {
         _cleanup_(problems_done) Problems problems = {};
         _cleanup_(text_done) Text text = {};
@@ -25,8 +25,8 @@ static json_t *read_spec(const char *path) {
         return problems_have_errors(&problems) || !json_get_string(spec, "kind") ? NULL : TAKE_PTR(spec);
 }
 
-/* Adds to an object that has, by id, each device's "file", its own edits and those "common" to the file. A
- * "rival" is another file of the same directory that has it too. */
+/* The index has, for each device id: the "file" that defines the device, its "own" edits, the edits "common"
+ * to that file's devices, and any "duplicate" file of the same directory that defines it too. */
 static int index_directory(const char *directory, json_t *index, Error *broken) {
         _cleanup_(names_done) Names names = {};
         _cleanup_json_ json_t *own = json_object();
@@ -43,40 +43,38 @@ static int index_directory(const char *directory, json_t *index, Error *broken) 
                 FOREACH_JSON(device, json_object_get(spec, "devices")) {
                         _cleanup_free_ char *id = text_printf("%s=%s", json_get_string(spec, "kind"),
                                                               strempty(json_get_string(device, "name")));
+                        json_t *entry =
+                                json_pack("{s:o, s:O*, s:O*, s:O*}", "file", json_text(path), "duplicate",
+                                          json_object_get(json_object_get(own, id), "file"), "common",
+                                          json_object_get(spec, "containerEdits"), "own",
+                                          json_object_get(device, "containerEdits"));
 
-                        if (!id || json_object_set_new(
-                                           own, id,
-                                           json_build((JsonMembers){
-                                                   { "file", json_text(path) },
-                                                   { "rival", json_incref(json_object_get(
-                                                                      json_object_get(own, id), "file")) },
-                                                   { "common",
-                                                     json_incref(json_object_get(spec, "containerEdits")) },
-                                                   { "own", json_incref(json_object_get(device,
-                                                                                        "containerEdits")) },
-                                           })) < 0)
+                        if (json_object_set_new(own, id, entry) < 0)
                                 return -ENOMEM;
                 }
         }
         return r < 0 ? r : json_object_update(index, own) < 0 ? -ENOMEM : 0;
 }
 
-/* These return -EOPNOTSUPP with the name of what CRI cannot express. */
+/* Each translator converts one item of a spec's containerEdits. For an item that CRI cannot express, it
+ * returns -EOPNOTSUPP, and describes the item in the error. */
 
 static int translate_variable(const json_t *item, json_t *edits, Error *error) {
         const char *text = strempty(json_string_value(item)), *equals = strchr(text, '=');
 
         if (!equals || equals == text)
                 return error_set(error, -EBADMSG, "an entry of env is not NAME=VALUE");
-        return json_object_setn_new(json_ensure_object(edits, "env"), text, (size_t) (equals - text),
-                                    json_string(equals + 1));
+        return edits_add(edits, "overrides", json_stringn(text, (size_t) (equals - text)))
+                       ?: json_object_setn_new(json_ensure_object(edits, "env"), text,
+                                               (size_t) (equals - text), json_string(equals + 1));
 }
 
 static bool differs(const json_t *node, const char *key, int64_t actual) {
         return json_object_get(node, key) && json_get_integer(node, key) != actual;
 }
 
-/* CRI only names a node on the host, of which the container gets a copy. */
+/* CRI can only name a device node of the host, which the container gets with the same numbers, owner and
+ * mode. */
 static int translate_node(const json_t *node, json_t *edits, Error *error) {
         const char *path = json_get_string(node, "path"), *type = json_get_string(node, "type");
         const char *host_path = json_get_string(node, "hostPath"),
@@ -100,10 +98,9 @@ static int translate_node(const json_t *node, json_t *edits, Error *error) {
                 return error_set(error, -EOPNOTSUPP, "a device node that differs from the host's (%s)",
                                  host_path);
 
-        return json_array_append_new(json_ensure_array(edits, "nodes"),
-                                     json_pack("{s:s, s:s, s:s}", "containerPath", path, "hostPath",
-                                               host_path, "permissions",
-                                               isempty(permissions) ? "rwm" : permissions));
+        return edits_add(edits, "nodes",
+                         json_pack("{s:s, s:s, s:s}", "containerPath", path, "hostPath", host_path,
+                                   "permissions", isempty(permissions) ? "rwm" : permissions));
 }
 
 static int translate_mount(const json_t *mount, json_t *edits, Error *error) {
@@ -127,33 +124,31 @@ static int translate_mount(const json_t *mount, json_t *edits, Error *error) {
                         return error_set(error, -EOPNOTSUPP, "the mount option %s", option);
         }
 
-        /* The runtime would make a directory in its place. */
+        /* The runtime would create a directory in place of a missing host path. */
         if (access(host_path, F_OK) < 0)
                 return error_set(error, negative_errno(), "cannot mount %s: %m", host_path);
-        return json_array_append_new(json_ensure_array(edits, "mounts"),
-                                     json_pack("{s:s, s:s, s:b, s:i}", "containerPath", path, "hostPath",
-                                               host_path, "readOnly", json_has_string(options, "ro"),
-                                               "propagation", propagation));
+        if (edits_add(edits, "overrides", json_string(path)) < 0)
+                return -ENOMEM;
+        return edits_add(edits, "mounts",
+                         json_pack("{s:s, s:s, s:b, s:i}", "containerPath", path, "hostPath", host_path,
+                                   "readOnly", json_has_string(options, "ro"), "propagation", propagation));
 }
 
 static int translate_group(const json_t *group, json_t *edits, Error *error) {
-        /* The specification has root's ignored. */
-        return json_integer_value(group) > 0
-                       ? json_array_append(json_ensure_array(edits, "groups"), (json_t *) group)
-                       : 0;
+        /* The CDI specification says to ignore group 0. */
+        return json_integer_value(group) > 0 ? edits_add(edits, "groups", json_copy((json_t *) group)) : 0;
 }
 
-static int translate(const json_t *written, json_t *edits, Error *error) {
+static int translate(const json_t *container_edits, json_t *edits, Error *error) {
         static const char *const keys[] = { "env", "deviceNodes", "mounts", "additionalGids", NULL };
         static int (*const translators[])(const json_t *, json_t *,
                                           Error *) = { translate_variable, translate_node, translate_mount,
                                                        translate_group };
-        _cleanup_json_ json_t *more = json_object();
         const char *key;
         json_t *part;
 
         error_format(error, -ENOMEM, "%m");
-        json_object_foreach((json_t *) written, key, part) {
+        json_object_foreach((json_t *) container_edits, key, part) {
                 int index = text_index(keys, key);
 
                 if (json_is_null(part) || (json_is_array(part) && json_array_size(part) == 0))
@@ -164,21 +159,13 @@ static int translate(const json_t *written, json_t *edits, Error *error) {
                         return error_set(error, -EBADMSG, "%s is not a list", key);
 
                 FOREACH_JSON(item, part) {
-                        int r = translators[index](item, more, error);
+                        int r = translators[index](item, edits, error);
 
                         if (r < 0)
                                 return r;
                 }
         }
-
-        json_object_foreach(json_object_get(more, "env"), key, part)
-                if (json_array_append_new(json_ensure_array(more, "overrides"), json_string(key)) < 0)
-                        return -ENOMEM;
-        FOREACH_JSON(mount, json_object_get(more, "mounts"))
-                if (json_array_append(json_ensure_array(more, "overrides"),
-                                      json_object_get(mount, "containerPath")) < 0)
-                        return -ENOMEM;
-        return edits_merge(edits, more);
+        return 0;
 }
 
 static int apply_device(const json_t *entry, const char *part, const char *id, json_t *edits, Error *error) {
@@ -194,7 +181,8 @@ static int apply_device(const json_t *entry, const char *part, const char *id, j
         return r < 0 ? error_set(error, r, "%s: CDI device %s: %s", file, id, cause.message) : 0;
 }
 
-/* Takes them out of the edits. Older device plugins name theirs in annotations. */
+/* Removes the ids of CDI devices from the edits, and returns them. Older device plugins give theirs in
+ * annotations. */
 static json_t *take_ids(json_t *edits) {
         json_t *ids = json_incref(json_ensure_array(edits, "cdi")),
                *annotations = json_object_get(edits, "annotations"), *value;
@@ -238,9 +226,9 @@ int cdi_expand(json_t *edits, const char *const *directories, Error *error) {
                                 error, -ENOENT,
                                 "no CDI file in %s or %s has the device %s, which its driver must write%s",
                                 directories[0], directories[1], id, broken.message);
-                if (json_get_string(entry, "rival"))
+                if (json_get_string(entry, "duplicate"))
                         return error_set(error, -EEXIST, "both %s and %s have the CDI device %s; remove one",
-                                         json_get_string(entry, "rival"), file, id);
+                                         json_get_string(entry, "duplicate"), file, id);
 
                 if (!json_has_string(files_applied, file))
                         r = apply_device(entry, "common", id, edits, error);

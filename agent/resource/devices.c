@@ -1,112 +1,178 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "base/log.h"
-#include "node/identity.h"
-#include "resource/parts.h"
+#include "resource/devices.h"
 
-static void drop_departed(Devices *devices) {
-        const char *uid;
-        json_t *pod;
-        void *next;
+#include "resource/device-allocator.h"
+#include "resource/dra.h"
+#include "resource/kubelet-checkpoint.h"
+#include "resource/report.h"
 
-        json_object_foreach_safe(devices->ledger.pods, next, uid, pod)
-                if (json_object_get(pod, "leaving") &&
-                    claims_progress(devices, pod, &(Error){}) == PROGRESS_DONE) {
-                        (void) json_object_del(devices->ledger.pods, uid);
-                        ledger_touch(devices);
-                }
+/* The indexes of the providers that have functions beyond ResourceProvider's. */
+enum {
+        DRA,
+        DEVICE_PLUGINS
+};
+
+/* In the order in which they prepare a pod. Where their edits conflict, the earlier provider wins. */
+static const ResourceProvider *const providers[] = {
+        [DRA] = &dra_provider,
+        [DEVICE_PLUGINS] = &device_plugin_provider,
+};
+
+struct Devices {
+        TimerHandler on_change;
+        void *userdata;
+        DeviceStore store;
+        PluginRegistry *registry;
+        void *states[ELEMENTSOF(providers)];
+};
+
+static const DevicePlugins *device_plugins_of(const Devices *manager) {
+        return &((const DeviceAllocator *) manager->states[DEVICE_PLUGINS])->plugins;
 }
 
-static void tend(void *userdata) {
-        Devices *devices = userdata;
+Progress resource_manager_prepare(Devices *manager, PodSpec *spec, const ResourceProvider **ret_provider,
+                                  Error *error) {
+        Progress progress = PROGRESS_DONE;
 
-        claims_tend(devices);
-        drop_departed(devices);
-        errands_tend(devices);
-        ledger_save_if_due(devices);
-        devices->on_change(devices->userdata);
-}
-
-bool devices_are_held_by(const Devices *devices, const char *pod_uid) {
-        return json_object_get(devices->ledger.pods, pod_uid);
-}
-
-Progress devices_release(Devices *devices, const char *pod_uid, Error *error) {
-        json_t *pod = json_object_get(devices->ledger.pods, pod_uid);
-        Progress progress;
-
-        errands_cancel(devices, pod_uid);
-        if (!pod)
-                return PROGRESS_DONE;
-        if (!json_object_get(pod, "leaving")) {
-                (void) json_object_set_new(pod, "leaving", json_true());
-                (void) json_object_del(pod, "allocations");
-                ledger_touch(devices);
+        for (size_t i = 0; i < ELEMENTSOF(providers) && progress == PROGRESS_DONE; i++) {
+                progress = providers[i]->prepare(manager->states[i], spec, error);
+                *ret_provider = providers[i];
         }
-        error_format(error, 0, "releasing its devices");
-        progress = claims_progress(devices, pod, error);
-        return progress == PROGRESS_DONE ? PROGRESS_PENDING : progress;
+        return progress;
 }
 
-void devices_release_strays(Devices *devices, bool (*is_present)(const char *pod_uid, void *userdata),
-                            void *userdata) {
-        const char *uid;
-        json_t *pod;
-
-        json_object_foreach(devices->ledger.pods, uid, pod)
-                if (!is_present(uid, userdata))
-                        (void) devices_release(devices, uid, &(Error){});
-}
-
-json_t *devices_edits(const Devices *devices, const PodSpec *spec, const ContainerSpec *container) {
-        const json_t *pod = json_object_get(devices->ledger.pods, spec->metadata.uid);
+json_t *resource_manager_container_edits(const Devices *manager, const PodSpec *spec,
+                                         const ContainerSpec *container) {
         _cleanup_json_ json_t *edits = json_object();
 
-        FOREACH_JSON(allocation, json_object_get(pod, "allocations"))
-                if (streq(json_get_string(allocation, "container"), container->name) &&
-                    edits_merge(edits, json_object_get(allocation, "edits")) < 0)
+        for (size_t i = ELEMENTSOF(providers); i-- > 0;)
+                if (providers[i]->add_edits(manager->states[i], spec, container, edits) < 0)
                         return NULL;
-        return claims_add_edits(devices, pod, container, edits) < 0 ? NULL : json_deep_copy(edits);
+        return json_deep_copy(edits);
 }
 
-Devices *devices_free(Devices *devices) {
-        if (!devices)
+/* Asks every provider, so that one that is stuck does not keep the others' resources from other pods. */
+static Progress release_everywhere(Devices *manager, const char *pod_uid, Error *error) {
+        Progress progress = PROGRESS_DONE;
+
+        for (size_t i = 0; i < ELEMENTSOF(providers); i++)
+                progress = providers[i]->release(manager->states[i], pod_uid, error) ?: progress;
+        return progress;
+}
+
+Progress resource_manager_release(Devices *manager, const char *pod_uid, Error *error) {
+        PodDeviceInfo *pod = pod_device_info_find(&manager->store.checkpoint, pod_uid);
+
+        if (pod && !pod->is_releasing) {
+                pod->is_releasing = true;
+                device_store_mark_changed(&manager->store);
+        }
+        /* The release is done only once a sync has removed the pod from the checkpoint. */
+        error_format(error, 0, "releasing its devices");
+        return release_everywhere(manager, pod_uid, error) ?: pod ? PROGRESS_PENDING : PROGRESS_DONE;
+}
+
+void devices_release_strays(Devices *manager, bool (*is_present)(const char *pod_uid, void *userdata),
+                            void *userdata) {
+        const PodDeviceInfo *pod;
+
+        TAILQ_FOREACH(pod, &manager->store.checkpoint.pods, pods)
+                if (!is_present(pod->uid, userdata))
+                        (void) resource_manager_release(manager, pod->uid, &(Error){});
+}
+
+bool devices_are_held_by(const Devices *manager, const char *pod_uid) {
+        return pod_device_info_find(&manager->store.checkpoint, pod_uid);
+}
+
+const PodResourceClaim *resource_manager_missing_claim(const Devices *manager, const PodSpec *spec) {
+        return dra_missing_claim(&manager->store, spec);
+}
+
+int resource_manager_add_claim(Devices *manager, const PodSpec *spec, const PodResourceClaim *entry,
+                               const json_t *claim, Error *error) {
+        return dra_add_claim(&manager->store, spec, entry, claim, error);
+}
+
+usec_t devices_driver_absent_since(const Devices *manager, const char *name) {
+        return dra_drivers_absent_since(manager->states[DRA], name);
+}
+
+bool resource_manager_lacks_allocation(const Devices *manager, const PodSpec *spec,
+                                       const ContainerSpec *container) {
+        return device_allocator_lacks_allocation(manager->states[DEVICE_PLUGINS], spec, container);
+}
+
+int resource_manager_pre_start(const Devices *manager, const PodSpec *spec, const ContainerSpec *container,
+                               size_t *cursor, GrpcHandler handler, void *userdata, GrpcCall **handle,
+                               Error *error) {
+        return device_allocator_pre_start(manager->states[DEVICE_PLUGINS], spec, container, cursor, handler,
+                                          userdata, handle, error);
+}
+
+void devices_add_resources(const Devices *manager, Arena *arena, bool only_healthy, ResourceList *list) {
+        device_plugins_add_resources(device_plugins_of(manager), arena, only_healthy, list);
+}
+
+json_t *devices_report(const Devices *manager) {
+        return device_report(&manager->store.checkpoint, device_plugins_of(manager), manager->states[DRA]);
+}
+
+static void sync_providers(void *userdata) {
+        Devices *manager = userdata;
+        DeviceStore *store = &manager->store;
+
+        for (size_t i = 0; i < ELEMENTSOF(providers); i++)
+                providers[i]->sync(manager->states[i]);
+
+        for (PodDeviceInfo *pod = TAILQ_FIRST(&store->checkpoint.pods), *next; pod; pod = next) {
+                next = TAILQ_NEXT(pod, pods);
+                if (pod->is_releasing &&
+                    release_everywhere(manager, pod->uid, &(Error){}) == PROGRESS_DONE) {
+                        pod_device_info_remove(&store->checkpoint, pod);
+                        device_store_mark_changed(store);
+                }
+        }
+        device_store_save(store);
+        manager->on_change(manager->userdata);
+}
+
+Devices *devices_free(Devices *manager) {
+        if (!manager)
                 return NULL;
 
-        errands_cancel(devices, NULL);
-        claims_done(devices);
-        drivers_done(devices);
-        registry_free(devices->registry);
-        plugins_done(devices);
-        ledger_done(&devices->ledger);
-        timer_done(&devices->timer);
-        free(devices->plugin_dir);
-        free(devices);
+        plugin_registry_free(manager->registry);
+        for (size_t i = 0; i < ELEMENTSOF(providers) && manager->states[i]; i++) {
+                providers[i]->done(manager->states[i]);
+                free(manager->states[i]);
+        }
+        device_store_done(&manager->store);
+        free(manager);
         return NULL;
 }
 DEFINE_CLEANUP(Devices *, devices_free)
 
 int devices_new(sd_event *event, const DevicePaths *paths, TimerHandler on_change, void *userdata,
                 Devices **ret) {
-        _cleanup_(devices_freep) Devices *devices = malloc(sizeof(Devices));
+        _cleanup_(devices_freep) Devices *manager = malloc(sizeof(Devices));
         int r;
 
-        if (!devices)
+        if (!manager)
                 return -ENOMEM;
-        *devices = (Devices){ event, on_change, userdata, .started = clock_monotonic() };
-        r = timer_init(&devices->timer, event, tend, devices)
-                    ?: text_replace(&devices->plugin_dir, paths->plugins);
-        r = r ?: ledger_load(&devices->ledger, paths->ledger, identity_read().boot_id);
-        r = r ?: registry_new(devices, paths->registry, &devices->registry);
+        *manager = (Devices){ on_change, userdata };
+        r = device_store_init(&manager->store, event, paths->ledger, sync_providers, manager);
+        r = r ?: kubelet_checkpoint_import(&manager->store, paths);
+        r = r ?: plugin_registry_new(event, paths->registry, &manager->registry);
+        for (size_t i = 0; i < ELEMENTSOF(providers) && r >= 0; i++) {
+                manager->states[i] = calloc(1, providers[i]->state_size);
+                r = manager->states[i] ? providers[i]->init(manager->states[i], &manager->store,
+                                                            manager->registry, paths)
+                                       : -ENOMEM;
+        }
         if (r < 0)
                 return r;
 
-        kubelet_checkpoint_import(devices, paths->root);
-        r = plugins_listen(devices);
-        if (r < 0)
-                log_warning_errno(r, "Cannot listen in %s, so no device plugin can register: %m",
-                                  paths->plugins);
-
-        devices_stir(devices);
-        *ret = TAKE_PTR(devices);
+        device_store_schedule_sync(&manager->store);
+        *ret = TAKE_PTR(manager);
         return 0;
 }

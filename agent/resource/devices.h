@@ -1,78 +1,72 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The node's devices, from DRA drivers and device plugins, and which pod holds which.
- *
- * A pod says what it wants and looks again whenever on_change is called. Whatever a driver is asked to do is
- * on the disk first, so that a restarted agent can finish it or undo it. */
+/* The resource manager, which gives pods the node's devices through the resource providers: DRA drivers and
+ * device plugins. Nothing here blocks. A pod that has to wait calls again whenever on_change has been
+ * called. */
 #pragma once
 
-#include "api/pod/spec.h"
-#include "base/error.h"
 #include "grpc/client.h"
+#include "resource/provider.h"
 
 typedef struct Devices Devices;
 
-typedef struct DevicePaths {
-        const char *ledger;   /* a file */
-        const char *root;     /* the kubelet's, with its checkpoint of claims */
-        const char *registry; /* where drivers put their sockets */
-        const char *plugins;  /* where device plugins look for the kubelet's */
-} DevicePaths;
-
-/* Plugins have it built in, so it does not follow --root-dir. */
+/* Device plugins have this path built in, so it does not follow --root-dir. */
 #define DEVICE_PLUGIN_DIR "/var/lib/kubelet/device-plugins"
 
 /* on_change is called from the event loop. A directory that cannot be used is only logged. */
 int devices_new(sd_event *event, const DevicePaths *paths, TimerHandler on_change, void *userdata,
                 Devices **ret);
-Devices *devices_free(Devices *devices);
+Devices *devices_free(Devices *manager);
 
-/* The first entry of the pod's resourceClaims that it has not joined yet, or NULL. */
-const PodResourceClaim *devices_missing_claim(const Devices *devices, const PodSpec *spec);
+/* A pod calls the following in this order. */
 
-/* claim is the ResourceClaim, or NULL for an entry that needs none. */
-int devices_join_claim(Devices *devices, const PodSpec *spec, const PodResourceClaim *entry,
-                       const json_t *claim, Error *error);
+/* The first entry of the pod's resourceClaims that has not been added yet, or NULL. */
+const PodResourceClaim *resource_manager_missing_claim(const Devices *manager, const PodSpec *spec);
+/* Records that the pod uses a ResourceClaim, given as its API object, or as NULL for an entry that needs
+ * none. Fails if the pod may not use the claim, or not yet. */
+int resource_manager_add_claim(Devices *manager, const PodSpec *spec, const PodResourceClaim *entry,
+                               const json_t *claim, Error *error);
 
-typedef enum Progress {
-        PROGRESS_DONE,
-        PROGRESS_PENDING,
-        PROGRESS_FAILING, /* and is tried again */
-} Progress;
+/* Has one provider after the other prepare the pod's resources. *ret_provider is the last one that was
+ * asked. */
+Progress resource_manager_prepare(Devices *manager, PodSpec *spec, const ResourceProvider **ret_provider,
+                                  Error *error);
 
-/* Each of these three says in the error what a pod that is not done waits for. */
+/* Whether the pod must be prepared again, because the container has a limit without devices. That happens
+ * when the resource's first plugin registers after the pod was prepared. */
+bool resource_manager_lacks_allocation(const Devices *manager, const PodSpec *spec,
+                                       const ContainerSpec *container);
 
-/* For the claims that it has joined. */
-Progress devices_prepare_claims(Devices *devices, const PodSpec *spec, Error *error);
+/* What the providers add to the container's CRI request; see resource/edits.h. The result is a deep copy,
+ * which a helper thread may change. NULL when out of memory. */
+json_t *resource_manager_container_edits(const Devices *manager, const PodSpec *spec,
+                                         const ContainerSpec *container);
 
-/* For its limits on extended resources. */
-Progress devices_allocate(Devices *devices, PodSpec *spec, Error *error);
+/* Calls PreStartContainer on the container's next device plugin that requires it, and returns 1; or returns
+ * 0 when none is left. Start with *cursor at 0. */
+int resource_manager_pre_start(const Devices *manager, const PodSpec *spec, const ContainerSpec *container,
+                               size_t *cursor, GrpcHandler handler, void *userdata, GrpcCall **handle,
+                               Error *error);
 
-/* Whether a plugin has come since for a resource of the container's, so that it must ask again. */
-bool devices_are_owed(const Devices *devices, const PodSpec *spec, const ContainerSpec *container);
+/* Only for a pod of which nothing runs. Done once each ResourceClaim that the pod was the last to use is
+ * unprepared. */
+Progress resource_manager_release(Devices *manager, const char *pod_uid, Error *error);
 
-/* For a pod of which nothing runs. It is done once each claim that it was the last to use is unprepared. */
-Progress devices_release(Devices *devices, const char *pod_uid, Error *error);
+/* The rest is for the node as a whole. */
 
-bool devices_are_held_by(const Devices *devices, const char *pod_uid);
+/* Whether the pod holds anything, or is still releasing it. */
+bool devices_are_held_by(const Devices *manager, const char *pod_uid);
 
-/* Releases the devices of pods that are not on the node. */
-void devices_release_strays(Devices *devices, bool (*is_present)(const char *pod_uid, void *userdata),
+/* Releases what is held by pods that are no longer on the node. */
+void devices_release_strays(Devices *manager, bool (*is_present)(const char *pod_uid, void *userdata),
                             void *userdata);
 
-/* For a container of a pod that has its devices; see edits.h. It shares nothing. NULL when out of memory. */
-json_t *devices_edits(const Devices *devices, const PodSpec *spec, const ContainerSpec *container);
+/* Adds each device plugin's extended resource to a list: for the node's capacity with all its devices, or
+ * for allocatable with only the healthy ones. */
+void devices_add_resources(const Devices *manager, Arena *arena, bool only_healthy, ResourceList *list);
 
-/* Calls PreStartContainer of the next plugin that wants it. Start *cursor at 0. Returns 0 when none is left.
- */
-int devices_pre_start(Devices *devices, const PodSpec *spec, const ContainerSpec *container, size_t *cursor,
-                      GrpcHandler handler, void *userdata, GrpcCall **handle, Error *error);
+/* The monotonic time since which a DRA driver is not registered, or USEC_INFINITY while it is. With a NULL
+ * name, when any driver last went. Never earlier than the agent's start. */
+usec_t devices_driver_absent_since(const Devices *manager, const char *name);
 
-/* Adds each plugin's resource to a list: all its devices, or only the healthy ones. */
-void devices_add_resources(const Devices *devices, Arena *arena, bool only_healthy, ResourceList *list);
-
-/* Monotonic: since when a DRA driver is not registered, or USEC_INFINITY while it is. With NULL, when the
- * last one went or else the agent started. */
-usec_t devices_driver_absent_since(const Devices *devices, const char *name);
-
-/* For the control socket. */
-json_t *devices_report(const Devices *devices);
+/* The body of the control socket's /v1/devices. */
+json_t *devices_report(const Devices *manager);

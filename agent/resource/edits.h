@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What devices add to a container, as JSON, so that it can be stored. Any member may be missing:
+/* Edits: what the resource providers add to a container's CRI request, which cri-config/devices.h applies.
+ * They are a JSON object, which the checkpoint stores as it is. Any member may be missing:
  *
  *   env, annotations  objects
- *   nodes             containerPath, hostPath, permissions
+ *   nodes             device nodes: containerPath, hostPath, permissions
  *   mounts            containerPath, hostPath, readOnly, and propagation as CRI numbers it
- *   groups            numbers
+ *   groups            supplemental group ids
  *   overrides         the variables and mount paths that win over the pod's own, as CDI's do
  *   cdi               ids of CDI devices */
 #pragma once
@@ -13,11 +14,15 @@
 #include "base/json.h"
 #include "plugin.pb-c.h"
 
-/* Later variables win, and what the lists have already is not added again. */
+/* Appends an item to one of the lists, unless an equal item is there. Takes over the item. */
+int edits_add(json_t *edits, const char *list, json_t *item);
+
+/* Where both have a variable or an annotation, the one in "more" wins. */
 int edits_merge(json_t *edits, const json_t *more);
 
-/* Fails if the answer makes no sense. */
-int edits_from_allocation(const Plugin__Allocation *allocation, json_t **ret, Error *error);
+/* Converts a device plugin's answer for one container. Fails if the answer is malformed. */
+int edits_from_allocate_response(const Plugin__ContainerAllocateResponse *response, json_t **ret,
+                                 Error *error);
 
-/* "VENDOR/CLASS=NAME" */
+/* Whether the id has the form "VENDOR/CLASS=NAME". */
 bool cdi_id_is_valid(const char *id);

@@ -1,20 +1,20 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Reads which devices a kubelet gave to pods, so that after a change of agent none is given away again or
- * stays prepared. */
+#include "resource/kubelet-checkpoint.h"
+
 #include <sys/stat.h>
 
 #include "base/base64.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "resource/choice.h"
-#include "resource/parts.h"
+#include "resource/edits.h"
 
 #define CHECKPOINT_BYTES_MAX (64 * MIB)
 
-/* NULL if they cannot be read; the plugin is then asked again. */
+/* Decodes the plugin's stored answer to Allocate. NULL if it cannot be read; the plugin is then asked again.
+ */
 static json_t *decode_edits(const char *base64) {
         _cleanup_(arena_done) Arena arena = {};
-        Plugin__Allocation *allocation;
+        Plugin__ContainerAllocateResponse *response;
         json_t *edits = NULL;
         Error error;
         char *packed;
@@ -22,71 +22,76 @@ static json_t *decode_edits(const char *base64) {
 
         if (isempty(base64) || base64_decode(&arena, base64, &packed, &size) < 0)
                 return NULL;
-        allocation = plugin__allocation__unpack(NULL, size, (const uint8_t *) packed);
-        if (allocation)
-                (void) edits_from_allocation(allocation, &edits, &error);
-        plugin__allocation__free_unpacked(allocation, NULL);
+        response = plugin__container_allocate_response__unpack(NULL, size, (const uint8_t *) packed);
+        if (response)
+                (void) edits_from_allocate_response(response, &edits, &error);
+        plugin__container_allocate_response__free_unpacked(response, NULL);
         return edits;
 }
 
-static void import_entry(Ledger *ledger, const json_t *entry, bool is_of_this_boot) {
+static int import_allocation(DeviceCheckpoint *checkpoint, const json_t *entry, bool is_of_this_boot) {
         const char *uid = json_get_string(entry, "PodUID"),
                    *container = json_get_string(entry, "ContainerName");
         const char *resource = json_get_string(entry, "ResourceName"), *numa_node;
-        json_t *pod, *ids, *some;
+        _cleanup_json_ json_t *ids = json_array();
+        DeviceAllocation *allocation;
+        PodDeviceInfo *pod;
+        json_t *node_ids;
 
         if (!uid || !container || !resource)
-                return;
+                return 0;
 
-        ids = json_array();
-        json_object_foreach(json_object_get(entry, "DeviceIDs"), numa_node, some)
-                FOREACH_JSON(id, some)
+        /* A device that is near several NUMA nodes is listed under each. */
+        json_object_foreach(json_object_get(entry, "DeviceIDs"), numa_node, node_ids)
+                FOREACH_JSON(id, node_ids)
                         if (!json_has_string(ids, json_string_value(id)))
                                 json_append(&ids, json_incref(id));
 
-        pod = ledger_pod(ledger, &(Metadata){ "", "", uid });
-        allocation_remove(pod, container, resource);
-        (void) json_array_append_new(
-                json_ensure_array(pod, "allocations"),
-                json_build((JsonMembers){
-                        { "container", json_string(container) },
-                        { "resource", json_string(resource) },
-                        { "ids", ids },
-                        { "edits",
-                          is_of_this_boot ? decode_edits(json_get_string(entry, "AllocResp")) : NULL },
-                }));
+        pod = pod_device_info_add(checkpoint, &(Metadata){ .uid = uid });
+        allocation = pod ? device_allocation_add(pod, container, resource, ids) : NULL;
+        if (allocation && is_of_this_boot)
+                allocation->edits = decode_edits(json_get_string(entry, "AllocResp"));
+        return allocation ? 0 : -ENOMEM;
 }
 
-/* Its devices are filled in when a pod joins it. */
-static void import_claim(Ledger *ledger, const json_t *state) {
-        const char *uid = json_get_string(state, "ClaimUID"), *key;
-        _cleanup_json_ json_t *claim =
-                json_pack("{s:s, s:s, s:b}", "namespace", json_get_string(state, "Namespace"), "name",
-                          json_get_string(state, "ClaimName"), "imported", true);
+static int import_claim(DeviceCheckpoint *checkpoint, const json_t *state) {
+        const Metadata names = { json_get_string(state, "ClaimName"), json_get_string(state, "Namespace"),
+                                 json_get_string(state, "ClaimUID") };
+        ClaimDriver *driver;
+        const char *pod_uid;
         json_t *value;
 
-        if (!uid || !claim)
-                return;
-        json_object_foreach(json_object_get(state, "DriverState"), key, value) {
-                (void) json_ensure_array(json_ensure_object(claim, "drivers"), key);
-                (void) json_array_append_new(json_ensure_array(claim, "asked"), json_string(key));
+        if (!names.uid || !names.namespace || !names.name)
+                return 0;
+        if (!claim_info_find(checkpoint, names.uid)) {
+                ClaimInfo *claim = claim_info_add(checkpoint, &names);
+
+                /* This takes only the drivers' names. Their devices follow when a pod adds the claim. */
+                if (!claim || claim_info_set_devices(claim, json_object_get(state, "DriverState")) < 0)
+                        return -ENOMEM;
+                claim->is_imported = true;
+                TAILQ_FOREACH(driver, &claim->drivers, drivers)
+                        driver->stage = CLAIM_STAGE_ASKED;
         }
-        if (!json_object_get(ledger->claims, uid))
-                (void) json_object_set(ledger->claims, uid, claim);
-        json_object_foreach(json_object_get(state, "PodUIDs"), key, value)
-                (void) json_object_set_new(
-                        json_ensure_object(ledger_pod(ledger, &(Metadata){ "", "", key }), "claims"),
-                        IMPORTED_ENTRY(uid), json_string(uid));
+
+        json_object_foreach(json_object_get(state, "PodUIDs"), pod_uid, value) {
+                PodDeviceInfo *pod = pod_device_info_add(checkpoint, &(Metadata){ .uid = pod_uid });
+                _cleanup_free_ char *name = text_printf(IMPORTED_CLAIM_PREFIX "%s", names.uid);
+
+                if (!pod || !name || pod_device_info_add_claim(pod, name, names.uid) < 0)
+                        return -ENOMEM;
+        }
+        return 0;
 }
 
-/* Its "Data", or NULL unless it is newer than the ledger. */
-static json_t *read_checkpoint(const Ledger *ledger, const char *path, bool *ret_is_of_this_boot) {
+/* Returns the "Data" of a kubelet's checkpoint, or NULL if there is nothing to import. */
+static json_t *read_checkpoint(const DeviceStore *store, const char *path, bool *ret_is_of_this_boot) {
         _cleanup_json_ json_t *checkpoint = NULL;
         _cleanup_free_ char *text = NULL;
         struct stat theirs, ours;
         json_t *data;
 
-        if (stat(path, &theirs) < 0 || (stat(ledger->path, &ours) == 0 && ours.st_mtime > theirs.st_mtime))
+        if (stat(path, &theirs) < 0 || (stat(store->path, &ours) == 0 && ours.st_mtime > theirs.st_mtime))
                 return NULL;
         *ret_is_of_this_boot = theirs.st_mtime >= (clock_realtime() - clock_monotonic()) / USEC_PER_SEC;
 
@@ -100,23 +105,23 @@ static json_t *read_checkpoint(const Ledger *ledger, const char *path, bool *ret
         return data;
 }
 
-void kubelet_checkpoint_import(Devices *devices, const char *root_dir) {
-        Ledger *ledger = &devices->ledger;
+int kubelet_checkpoint_import(DeviceStore *store, const DevicePaths *paths) {
         bool is_of_this_boot = false;
         _cleanup_json_ json_t *claims =
-                read_checkpoint(ledger, FILE_PATH("%s/dra_manager_state", root_dir), &(bool){ false });
+                read_checkpoint(store, FILE_PATH("%s/dra_manager_state", paths->root), &(bool){ false });
         _cleanup_json_ json_t *plugins = read_checkpoint(
-                ledger, FILE_PATH("%s/kubelet_internal_checkpoint", devices->plugin_dir), &is_of_this_boot);
+                store, FILE_PATH("%s/kubelet_internal_checkpoint", paths->plugins), &is_of_this_boot);
         const char *resource;
         json_t *ids;
+        int r = 0;
 
         json_object_foreach(json_object_get(plugins, "RegisteredDevices"), resource, ids)
-                if (!json_has_string(ledger->resources, resource))
-                        (void) json_array_append_new(ledger->resources, json_string(resource));
+                r = r ?: device_checkpoint_add_resource(&store->checkpoint, resource);
         FOREACH_JSON(entry, json_object_get(plugins, "PodDeviceEntries"))
-                import_entry(ledger, entry, is_of_this_boot);
+                r = r ?: import_allocation(&store->checkpoint, entry, is_of_this_boot);
         FOREACH_JSON(state, json_object_get(claims, "ClaimInfoStateList"))
-                import_claim(ledger, state);
+                r = r ?: import_claim(&store->checkpoint, state);
         if (claims || plugins)
-                ledger_touch(devices);
+                device_store_mark_changed(store);
+        return r;
 }

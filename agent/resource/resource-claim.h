@@ -5,9 +5,10 @@
 #include "api/pod/spec.h"
 #include "base/error.h"
 
-/* Whether the pod may use it, as what its entry names. */
+/* Fails unless the pod may use the claim for this entry of its resourceClaims. */
 int resource_claim_check(const json_t *claim, const Metadata *pod, const PodResourceClaim *entry,
                          Error *error);
 
-/* What was allocated: an object with each driver's "POOL/DEVICE" names. NULL when out of memory. */
+/* What the scheduler allocated: an object with an array of "POOL/DEVICE" for each driver. NULL when out of
+ * memory. */
 json_t *resource_claim_allocation(const json_t *claim);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A pod's record, a decision, or the ledger of devices. */
+/* A pod's record, a decision, or the checkpoint of devices. */
 #include "eviction/decision-record.h"
 #include "fuzz.h"
 #include "pod-state/container-gc.h"
@@ -35,7 +35,7 @@ static void on_change(void *userdata) {
         *(bool *) userdata = true;
 }
 
-static void read_ledger(const char *text) {
+static void read_device_checkpoint(const char *text) {
         _cleanup_(sd_event_unrefp) sd_event *event = NULL;
         const char *directory = fuzz_directory();
         FieldPath path = field_path("%s/devices.json", directory);
@@ -62,6 +62,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         read_decision(json);
         /* It is slow, as it writes to the disk. */
         if (json_object_get(json, "bootID"))
-                read_ledger(text);
+                read_device_checkpoint(text);
         return 0;
 }

@@ -2,7 +2,7 @@
 
 #include "cri/runtime.h"
 #include "resource/cdi.h"
-#include "resource/choice.h"
+#include "resource/device-selection.h"
 #include "resource/resource-claim.h"
 #include "scratch.h"
 
@@ -28,7 +28,7 @@ static void expect_expansion(const char *wanted, const char *expected) {
         expect_json(wanted, edits, expected);
 }
 
-static void expect_refusal(const char *words) {
+static void expect_cdi_error(const char *words) {
         _cleanup_json_ json_t *edits = json_from_text("cdi: [a.com/b=x]");
         Error error = {};
 
@@ -56,7 +56,7 @@ static void test_cdi_devices_become_edits(void **state) {
         expect_expansion("cdi: [a.com/b=x]", "{'env': {'A': 'later'}, 'overrides': ['A']}");
 
         write_cdi("dynamic/b.json", CDI_FILE("", ""));
-        expect_refusal("both dynamic/a.json and dynamic/b.json");
+        expect_cdi_error("both dynamic/a.json and dynamic/b.json");
 }
 
 static void test_no_cdi_edit_is_dropped(void **state) {
@@ -82,7 +82,7 @@ static void test_no_cdi_edit_is_dropped(void **state) {
 
         FOREACH_ITEM(c, CASES(cases)) {
                 write_cdi("static/a.yaml", c->file);
-                expect_refusal(c->words);
+                expect_cdi_error(c->words);
         }
 }
 
@@ -107,19 +107,28 @@ static void test_which_runtimes_take_cdi(void **state) {
         }
 }
 
-static void test_only_healthy_devices_that_nobody_holds_are_chosen(void **state) {
-        _cleanup_json_ json_t *pods =
-                json_from_text("u: {allocations: [{resource: r, ids: [b]}, {resource: other, ids: [c]}]}");
-        _cleanup_json_ json_t *health = json_from_text("{a: true, b: true, c: true, d: false, e: true}");
-        _cleanup_json_ json_t *requests =
-                json_from_text("{reusable: [r], preferred: [b, d, made-up, e, e]}");
-        _cleanup_json_ json_t *free_ids = choice_free(pods, "r", health);
-        _cleanup_json_ json_t *three = choice_make(3, json_object_get(requests, "reusable"),
-                                                   json_object_get(requests, "preferred"), free_ids);
-        _cleanup_json_ json_t *too_many =
-                choice_make(9, NULL, json_object_get(requests, "preferred"), free_ids);
+static void parse_checkpoint(DeviceCheckpoint *checkpoint, const char *yaml) {
+        _cleanup_json_ json_t *json = json_from_text(yaml);
+        _cleanup_free_ char *text = json_dumps(json, 0);
 
-        expect_json("free", free_ids, "['a', 'c', 'e']");
+        assert_int_equal(device_checkpoint_parse(checkpoint, text, "boot"), 0);
+}
+
+static void test_only_healthy_devices_that_nobody_holds_are_selected(void **state) {
+        const StringList preferred = { (const char *[]){ "b", "d", "made-up", "e", "e" }, 5 };
+        _cleanup_json_ json_t *health = json_from_text("{a: true, b: true, c: true, d: false, e: true}");
+        _cleanup_json_ json_t *reusable = json_from_text("r: true"), *free_ids = NULL, *three = NULL,
+                              *too_many = NULL;
+        _cleanup_(device_checkpoint_done) DeviceCheckpoint checkpoint = {};
+
+        parse_checkpoint(
+                &checkpoint,
+                "{version: 1, pods: {u: {allocations: [{resource: r, ids: [b]}, {resource: other, ids: [c]}]}}}");
+        free_ids = device_selection_free_ids(&checkpoint, NULL, "r", health);
+        three = device_selection_pick(3, reusable, preferred, free_ids);
+        too_many = device_selection_pick(9, NULL, preferred, free_ids);
+
+        expect_json("free", free_ids, "{'a': true, 'c': true, 'e': true}");
         expect_json("three", three, "['r', 'e', 'a']");
         expect_json("too many", too_many, "['e', 'a', 'c']");
 }
@@ -127,14 +136,18 @@ static void test_only_healthy_devices_that_nobody_holds_are_chosen(void **state)
 static void test_only_a_finished_init_containers_devices_are_used_again(void **state) {
         _cleanup_(pod_spec_unrefp) PodSpec *spec = pod_from_spec(INIT_CONTAINERS(
                 CONTAINER("i", "") SIDECAR("s", "")) CONTAINERS(CONTAINER("a", "") CONTAINER("b", "")));
-        _cleanup_json_ json_t *pod = json_from_text(
-                "allocations: [{container: i, resource: r, ids: [p, q, t, sick]},"
-                "{container: s, resource: r, ids: [p]}, {container: a, resource: r, ids: [q]}]");
-        _cleanup_json_ json_t *health = json_from_text("{p: true, q: true, t: true, sick: false}");
-        _cleanup_json_ json_t *reusable =
-                choice_reusable(pod, spec, &spec->containers.items[3], "r", health);
+        _cleanup_json_ json_t *health = json_from_text("{p: true, q: true, t: true, sick: false}"),
+                              *reusable = NULL;
+        _cleanup_(device_checkpoint_done) DeviceCheckpoint checkpoint = {};
 
-        expect_json("b", reusable, "['t']");
+        parse_checkpoint(
+                &checkpoint,
+                "{version: 1, pods: {u: {allocations: [{container: i, resource: r, ids: [p, q, t, sick]},"
+                "{container: s, resource: r, ids: [p]}, {container: a, resource: r, ids: [q]}]}}}");
+        reusable = device_selection_reusable_ids(pod_device_info_find(&checkpoint, "u"), spec,
+                                                 &spec->containers.items[3], "r", health);
+
+        expect_json("b", reusable, "{'t': true}");
 }
 
 static void test_a_claim_must_be_allocated_and_reserved(void **state) {
@@ -190,7 +203,7 @@ int main(void) {
                 IN_SCRATCH_DIRECTORY(test_cdi_devices_become_edits),
                 IN_SCRATCH_DIRECTORY(test_no_cdi_edit_is_dropped),
                 cmocka_unit_test(test_which_runtimes_take_cdi),
-                cmocka_unit_test(test_only_healthy_devices_that_nobody_holds_are_chosen),
+                cmocka_unit_test(test_only_healthy_devices_that_nobody_holds_are_selected),
                 cmocka_unit_test(test_only_a_finished_init_containers_devices_are_used_again),
                 cmocka_unit_test(test_a_claim_must_be_allocated_and_reserved),
                 cmocka_unit_test(test_mistakes_in_asking_for_devices),

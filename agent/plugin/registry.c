@@ -1,47 +1,58 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Finds the sockets that plugins put into a directory, and asks each what it is. */
+#include "plugin/registry.h"
+
+#include <sys/queue.h>
 #include <sys/stat.h>
 
+#include "base/backoff.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/path-watch.h"
-#include "resource/parts.h"
+#include "base/text.h"
 
 #define CALL_TIMEOUT_USEC (10 * USEC_PER_SEC)
 #define DEPTH_MAX 4
 #define ENTRIES_MAX 256U
 
-static const GrpcMethod get_info = PLUGIN_METHOD("/pluginregistration.Registration/GetInfo", empty, info);
-static const GrpcMethod notify =
-        PLUGIN_METHOD("/pluginregistration.Registration/NotifyRegistrationStatus", verdict, empty);
+static const GrpcMethod get_info =
+        PLUGIN_METHOD("/pluginregistration.Registration/GetInfo", empty, plugin_info);
+static const GrpcMethod notify = PLUGIN_METHOD("/pluginregistration.Registration/NotifyRegistrationStatus",
+                                               registration_status, empty);
 
-/* A directory that is watched, or a socket. */
+/* A watched directory, or a plugin's socket. */
 typedef struct Entry {
-        Registry *registry;
+        PluginRegistry *registry;
         LIST_ENTRY(Entry) entries;
         char *path;
         struct stat identity;
-        bool was_seen;
+        bool was_seen; /* by the current scan */
 
-        PathWatch *watch;
+        PathWatch *watch; /* of a directory; the rest is for a socket */
 
         GrpcChannel *channel;
         GrpcCall *call;
         Timer retry;
         Backoff backoff;
+        PluginHandler handler; /* zeroed unless the plugin is registered */
 } Entry;
 
-struct Registry {
-        Devices *devices;
+struct PluginRegistry {
+        sd_event *event;
         char *directory;
         Timer scan;
+        ARRAY(PluginHandler) handlers;
         LIST_HEAD(, Entry) entries;
         size_t n_entries;
 };
 
+static void deregister_plugin(Entry *entry) {
+        if (entry->handler.remove)
+                entry->handler.remove(entry->handler.userdata, entry->path);
+        entry->handler = (PluginHandler){};
+}
+
 static void entry_free(Entry *entry) {
-        if (entry->channel)
-                drivers_remove(entry->registry->devices, entry->path);
+        deregister_plugin(entry);
         LIST_REMOVE(entry, entries);
         entry->registry->n_entries--;
         path_watch_free(entry->watch);
@@ -52,61 +63,66 @@ static void entry_free(Entry *entry) {
         free(entry);
 }
 
-/* A driver that crashes leaves its socket, so the end of the connection is all that tells. */
+/* A plugin that crashes leaves its socket behind, so only the lost connection shows that it has gone.
+ */
 static void on_lost(void *userdata) {
         Entry *entry = userdata;
 
-        drivers_remove(entry->registry->devices, entry->path);
+        deregister_plugin(entry);
         entry->call = grpc_call_cancel(entry->call);
-        timer_set(&entry->retry,
-                  backoff_extend_jittered(&entry->backoff, RETRY_FIRST_USEC, RECONNECT_LIMIT_USEC));
+        timer_set(&entry->retry, backoff_extend_jittered(&entry->backoff, PLUGIN_RETRY_FIRST_USEC,
+                                                         PLUGIN_RECONNECT_LIMIT_USEC));
 }
 
 static void on_notified(void *userdata, const GrpcReply *reply) {
 }
 
-static int take_plugin(const Entry *entry, const Plugin__Info *info, Error *error) {
-        Devices *devices = entry->registry->devices;
+static int register_plugin(Entry *entry, const Plugin__PluginInfo *info, Error *error) {
+        char types[128] = "";
 
-        if (streq(info->type, "DRAPlugin"))
-                return drivers_add(devices, entry->path, info, error);
-        if (!streq(info->type, "DevicePlugin"))
-                return error_set(error, -EOPNOTSUPP,
-                                 "keelet takes the types DRAPlugin and DevicePlugin, and not \"%s\"",
-                                 info->type);
+        FOREACH_ITEM(handler, entry->registry->handlers) {
+                size_t used = strlen(types);
 
-        for (size_t i = 0; i < info->n_versions; i++)
-                if (streq(info->versions[i], "v1beta1"))
-                        return plugins_add(devices, info->name,
-                                           isempty(info->endpoint) ? entry->path : info->endpoint, error);
-        return error_set(error, -EPROTONOSUPPORT, "keelet needs version v1beta1");
+                if (streq(handler->type, info->type)) {
+                        int r = handler->add(handler->userdata, entry->path,
+                                             isempty(info->endpoint) ? entry->path : info->endpoint, info,
+                                             error);
+
+                        if (r >= 0)
+                                entry->handler = *handler;
+                        return r;
+                }
+                (void) text_format(types + used, sizeof(types) - used, "%s%s", used > 0 ? " and " : "",
+                                   handler->type);
+        }
+        return error_set(error, -EOPNOTSUPP, "keelet takes the types %s, and not \"%s\"", types, info->type);
 }
 
 static void on_info(void *userdata, const GrpcReply *reply) {
-        Plugin__Verdict verdict = PLUGIN__VERDICT__INIT;
+        Plugin__RegistrationStatus status = PLUGIN__REGISTRATION_STATUS__INIT;
         Entry *entry = userdata;
         Error error = {};
 
         if (!reply->response) {
                 /* The first try may come between the plugin's bind() and listen(). */
-                if (entry->backoff.delay == RETRY_FIRST_USEC)
+                if (entry->backoff.delay == PLUGIN_RETRY_FIRST_USEC)
                         log_warning("The plugin at %s does not say what it is, trying again: %s",
                                     entry->path, reply->message);
                 on_lost(entry);
                 return;
         }
 
-        verdict.registered = take_plugin(entry, reply->response, &error) >= 0;
-        verdict.error = error.message;
-        if (verdict.registered)
+        status.plugin_registered = register_plugin(entry, reply->response, &error) >= 0;
+        status.error = error.message;
+        if (status.plugin_registered)
                 entry->backoff = (Backoff){};
         else
                 log_warning("Refusing the plugin at %s: %s.", entry->path, error.message);
-        (void) grpc_call(entry->channel, &notify, &verdict, CALL_TIMEOUT_USEC, on_notified, entry,
+        (void) grpc_call(entry->channel, &notify, &status, CALL_TIMEOUT_USEC, on_notified, entry,
                          &entry->call);
 }
 
-static void ask(void *userdata) {
+static void request_info(void *userdata) {
         Entry *entry = userdata;
 
         if (grpc_call(entry->channel, &get_info, &(Plugin__Empty) PLUGIN__EMPTY__INIT, CALL_TIMEOUT_USEC,
@@ -114,13 +130,13 @@ static void ask(void *userdata) {
                 on_lost(entry);
 }
 
-/* Later, because a scan may free the watch that calls. */
+/* Scans in the loop's next turn, because a scan may free the watch that is calling. */
 static void on_directory_change(void *userdata) {
-        timer_set(&((Registry *) userdata)->scan, 0);
+        timer_set(&((PluginRegistry *) userdata)->scan, 0);
 }
 
 static int entry_start(Entry *entry) {
-        sd_event *event = entry->registry->devices->event;
+        sd_event *event = entry->registry->event;
         int r;
 
         if (S_ISDIR(entry->identity.st_mode))
@@ -129,28 +145,29 @@ static int entry_start(Entry *entry) {
 
         entry->channel = grpc_channel_new(event, on_lost, entry);
         r = entry->channel ? grpc_channel_set_path(entry->channel, entry->path)
-                                     ?: timer_init(&entry->retry, event, ask, entry)
+                                     ?: timer_init(&entry->retry, event, request_info, entry)
                            : -ENOMEM;
         if (r >= 0)
-                ask(entry);
+                request_info(entry);
         return r;
 }
 
-/* Inode numbers are reused at once. A socket's time of modification is that of its making. */
-static bool is_same(const struct stat *a, const struct stat *b) {
+/* Inode numbers are reused at once, so sockets are also compared by mtime, which is when they were created.
+ */
+static bool is_same_file(const struct stat *a, const struct stat *b) {
         return a->st_mode >> 12 == b->st_mode >> 12 &&
                (S_ISDIR(a->st_mode) ||
                 (a->st_ino == b->st_ino && memcmp(&a->st_mtim, &b->st_mtim, sizeof(a->st_mtim)) == 0));
 }
 
-static int note(Registry *registry, const char *path, const struct stat *st) {
+static int track_path(PluginRegistry *registry, const char *path, const struct stat *st) {
         Entry *entry;
         int r;
 
         LIST_FOREACH(entry, &registry->entries, entries)
                 if (streq(entry->path, path))
                         break;
-        if (entry && is_same(&entry->identity, st)) {
+        if (entry && is_same_file(&entry->identity, st)) {
                 entry->was_seen = true;
                 return 0;
         }
@@ -171,9 +188,9 @@ static int note(Registry *registry, const char *path, const struct stat *st) {
         return r;
 }
 
-static void visit(Registry *registry, const char *path, const struct stat *st, int depth) {
+static void visit(PluginRegistry *registry, const char *path, const struct stat *st, int depth) {
         _cleanup_(names_done) Names names = {};
-        int r = note(registry, path, st);
+        int r = track_path(registry, path, st);
 
         if (r >= 0 && S_ISDIR(st->st_mode) && depth < DEPTH_MAX)
                 r = directory_list(path, &names);
@@ -189,7 +206,7 @@ static void visit(Registry *registry, const char *path, const struct stat *st, i
         }
 }
 
-static void drop_unseen(Registry *registry) {
+static void drop_unseen(PluginRegistry *registry) {
         for (Entry *entry = LIST_FIRST(&registry->entries), *next; entry; entry = next) {
                 next = LIST_NEXT(entry, entries);
                 if (entry->was_seen)
@@ -200,33 +217,39 @@ static void drop_unseen(Registry *registry) {
 }
 
 static void scan(void *userdata) {
-        Registry *registry = userdata;
+        PluginRegistry *registry = userdata;
 
-        /* Its watch also tells when it comes back. */
+        /* Watch the top directory even if it is missing: the watch also reports when it is created again. */
         visit(registry, registry->directory, &(struct stat){ .st_mode = S_IFDIR }, 0);
         drop_unseen(registry);
 }
 
-Registry *registry_free(Registry *registry) {
+PluginRegistry *plugin_registry_free(PluginRegistry *registry) {
+        Entry *entry;
+
         if (!registry)
                 return NULL;
 
+        LIST_FOREACH(entry, &registry->entries, entries)
+                entry->handler = (PluginHandler){};
         drop_unseen(registry);
         timer_done(&registry->scan);
+        free(registry->handlers.items);
         free(registry->directory);
         free(registry);
         return NULL;
 }
+DEFINE_CLEANUP(PluginRegistry *, plugin_registry_free)
 
-int registry_new(Devices *devices, const char *directory, Registry **ret) {
-        Registry *registry = *ret = calloc(1, sizeof(Registry));
+int plugin_registry_new(sd_event *event, const char *directory, PluginRegistry **ret) {
+        _cleanup_(plugin_registry_freep) PluginRegistry *registry = calloc(1, sizeof(PluginRegistry));
         int r;
 
         if (!registry)
                 return -ENOMEM;
-        registry->devices = devices;
+        registry->event = event;
         r = text_replace(&registry->directory, directory)
-                    ?: timer_init(&registry->scan, devices->event, scan, registry);
+                    ?: timer_init(&registry->scan, event, scan, registry);
         if (r < 0)
                 return r;
 
@@ -234,5 +257,10 @@ int registry_new(Devices *devices, const char *directory, Registry **ret) {
         if (r < 0)
                 log_warning_errno(r, "Cannot create %s, where drivers register: %m", directory);
         scan(registry);
+        *ret = TAKE_PTR(registry);
         return 0;
+}
+
+int plugin_registry_add_handler(PluginRegistry *registry, PluginHandler handler) {
+        return ARRAY_PUSH(registry->handlers, handler) ? 0 : -ENOMEM;
 }

@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "resource/device-selection.h"
+
+json_t *device_selection_free_ids(const DeviceCheckpoint *checkpoint, const PodDeviceInfo *ignored,
+                                  const char *resource, const json_t *health) {
+        json_t *ids = json_object(), *is_healthy;
+        const PodDeviceInfo *pod;
+        const char *id;
+
+        json_object_foreach((json_t *) health, id, is_healthy)
+                if (json_is_true(is_healthy))
+                        (void) json_object_set(ids, id, is_healthy);
+        TAILQ_FOREACH(pod, &checkpoint->pods, pods)
+                FOREACH_ITEM(allocation, pod->allocations)
+                        if (pod != ignored && streq(allocation->resource, resource))
+                                FOREACH_ITEM(held, allocation->ids)
+                                        (void) json_object_del(ids, *held);
+        return ids;
+}
+
+json_t *device_selection_reusable_ids(const PodDeviceInfo *pod, const PodSpec *spec,
+                                      const ContainerSpec *container, const char *resource,
+                                      const json_t *health) {
+        json_t *ids = json_object();
+
+        /* Later containers count too: after a reboot, they may have kept a device that this one has lost. */
+        FOREACH_ITEM(other, spec->containers) {
+                const DeviceAllocation *allocation = device_allocation_find(pod, other->name, resource);
+
+                if (!allocation)
+                        continue;
+                FOREACH_ITEM(id, allocation->ids)
+                        if (other->kind != CONTAINER_INIT)
+                                (void) json_object_del(ids, *id);
+                        else if (other < container && json_is_true(json_object_get(health, *id)))
+                                (void) json_object_set_new(ids, *id, json_true());
+        }
+        return ids;
+}
+
+json_t *device_selection_pick(size_t count, const json_t *reusable, StringList preferred,
+                              const json_t *free_ids) {
+        _cleanup_json_ json_t *ordered = reusable ? json_copy((json_t *) reusable) : json_object();
+        json_t *ids = json_array(), *value;
+        const char *id;
+
+        FOREACH_ITEM(wanted, preferred)
+                if (json_object_get(free_ids, *wanted))
+                        (void) json_object_set_new(ordered, *wanted, json_true());
+        (void) json_object_update_missing(ordered, (json_t *) free_ids);
+
+        json_object_foreach(ordered, id, value)
+                if (json_array_size(ids) < count)
+                        json_append(&ids, json_string(id));
+        return ids;
+}

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A resource provider gives pods one kind of the node's resources. To add one, define its ResourceProvider
+ * in a file of its own, and add a row to the table in resource/devices.c. */
+#pragma once
+
+#include "api/pod/spec.h"
+#include "base/error.h"
+
+typedef struct DeviceStore DeviceStore;
+typedef struct PluginRegistry PluginRegistry;
+
+typedef struct DevicePaths {
+        const char *ledger;   /* keelet's devices.json */
+        const char *root;     /* the kubelet's root directory, which has its checkpoint of ResourceClaims */
+        const char *registry; /* the directory of the plugin registry */
+        const char *plugins;  /* the directory in which device plugins look for kubelet.sock */
+} DevicePaths;
+
+/* Only PROGRESS_DONE is 0. A function that returns another value also says in an Error what the pod waits
+ * for. */
+typedef enum Progress {
+        PROGRESS_DONE,
+        PROGRESS_PENDING,
+        PROGRESS_FAILING, /* the provider keeps trying */
+} Progress;
+
+/* No operation blocks. A provider that has got further calls device_store_schedule_sync(), after which each
+ * waiting pod calls prepare() or release() again. */
+typedef struct ResourceProvider {
+        /* For the pod's event when prepare() is failing: the reason, and the start of the message. */
+        const char *event_reason, *event_prefix;
+
+        /* The state starts zeroed and does not move. done() is called even if init() has failed. */
+        size_t state_size;
+        int (*init)(void *state, DeviceStore *store, PluginRegistry *registry, const DevicePaths *paths);
+        void (*done)(void *state);
+
+        /* Starts the calls that can be made now. Runs after each change, and when a back-off ends. */
+        void (*sync)(void *state);
+
+        /* Gets the pod what its spec asks for. The pod's sandbox waits until this is done. */
+        Progress (*prepare)(void *state, PodSpec *spec, Error *error);
+        /* Adds a container's share of that to the edits of its CRI request; see resource/edits.h. */
+        int (*add_edits)(const void *state, const PodSpec *spec, const ContainerSpec *container,
+                         json_t *edits);
+        /* Undoes prepare(), even an unfinished one. Nothing of the pod runs any more. */
+        Progress (*release)(void *state, const char *pod_uid, Error *error);
+} ResourceProvider;
