@@ -867,6 +867,7 @@ UNIT_TESTS = \
 	tests/unit/test-references \
 	tests/unit/test-registry-auth \
 	tests/unit/test-resize \
+	tests/unit/test-resource-manager \
 	tests/unit/test-schedule \
 	tests/unit/test-selection \
 	tests/unit/test-service \
