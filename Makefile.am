@@ -577,12 +577,21 @@ libagent_a_SOURCES = \
 	agent/standalone/static-pods.h \
 	agent/volume/container-mounts.c \
 	agent/volume/container-mounts.h \
+	agent/volume/empty-dir.c \
+	agent/volume/empty-dir.h \
 	agent/volume/host-command.c \
 	agent/volume/host-command.h \
+	agent/volume/host-path.c \
+	agent/volume/host-path.h \
 	agent/volume/hung-mount.c \
 	agent/volume/hung-mount.h \
+	agent/volume/kind.h \
+	agent/volume/local.c \
+	agent/volume/local.h \
 	agent/volume/mount.c \
 	agent/volume/mount.h \
+	agent/volume/nfs.c \
+	agent/volume/nfs.h \
 	agent/volume/ownership.c \
 	agent/volume/ownership.h \
 	agent/volume/payload-writer.c \
@@ -591,14 +600,10 @@ libagent_a_SOURCES = \
 	agent/volume/payload.h \
 	agent/volume/persistent-volume.c \
 	agent/volume/persistent-volume.h \
+	agent/volume/projected.c \
+	agent/volume/projected.h \
 	agent/volume/removal.c \
 	agent/volume/removal.h \
-	agent/volume/setup.c \
-	agent/volume/setup.h \
-	agent/volume/storage.c \
-	agent/volume/storage.h \
-	agent/volume/subpath-expression.c \
-	agent/volume/subpath-expression.h \
 	agent/volume/subpath.c \
 	agent/volume/subpath.h \
 	agent/volume/volumes.c \

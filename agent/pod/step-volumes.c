@@ -3,9 +3,8 @@
 #include "api/match.h"
 #include "base/file.h"
 #include "pod/steps.h"
+#include "volume/host-path.h"
 #include "volume/removal.h"
-#include "volume/setup.h"
-#include "volume/storage.h"
 #include "volume/volumes.h"
 
 #define WATCH_USEC (250 * USEC_PER_MSEC)
@@ -95,7 +94,7 @@ static int prepare_files(void *userdata, Error *error) {
         r = directory_make(pod->record.log_directory, 0755);
         if (r < 0)
                 return error_set(error, r, "cannot create %s: %m", pod->record.log_directory);
-        return volumes_prepare(&pod->record, &job->setups, error);
+        return volumes_set_up(&pod->record, &job->setups, error);
 }
 
 static void on_files_prepared(void *userdata, int result, const Error *error) {
@@ -244,9 +243,11 @@ int step_add_volumes(Container *container) {
 
 static int check_host_paths(void *userdata, Error *error) {
         FOREACH_ITEM(volume, ((const Pod *) userdata)->record.spec->volumes) {
-                Storage storage = storage_of_volume(volume);
+
                 Error cause;
-                int r = storage.type == STORAGE_HOST_PATH ? host_path_prepare(&storage, &cause) : 0;
+                int r = volume->type == VOLUME_HOST_PATH
+                                ? host_path_prepare(volume->host_path, volume->host_path_type, &cause)
+                                : 0;
 
                 if (r < 0)
                         return error_set(error, r, "volume \"%s\": %s", volume->name, cause.message);
@@ -269,7 +270,7 @@ int step_check_host_paths(Pod *pod) {
 }
 
 static int unmount_volumes(void *userdata, Error *error) {
-        return volumes_unmount(&((const Pod *) userdata)->record, error);
+        return volumes_unmount_in_memory(&((const Pod *) userdata)->record, error);
 }
 
 /* A failure comes up again, and is reported, when the volumes are removed. */

@@ -1,19 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "volume/container-mounts.h"
 
-#include "base/text.h"
-#include "volume/hung-mount.h"
 #include "volume/mount.h"
-#include "volume/storage.h"
-#include "volume/subpath-expression.h"
 #include "volume/subpath.h"
 #include "volume/volumes.h"
 
 typedef struct PlannedMount {
-        const char *name, *volume_path;
+        const char *name;
         const char *subpath; /* NULL for the whole volume */
-        Storage storage;
-        const char *marks; /* of a hostPath */
+        VolumeLocation location;
         Cri__Mount cri;
 } PlannedMount;
 
@@ -48,7 +43,7 @@ static int plan_mount(MountPlan *plan, const PodRecord *record, const Runtime *r
         PlannedMount *mount = &plan->mounts.items[index];
         Arena *arena = &plan->arena;
         const char *subpath = NULL;
-        VolumePlace place;
+        VolumeLocation location;
         int r;
 
         if (!volume)
@@ -59,30 +54,26 @@ static int plan_mount(MountPlan *plan, const PodRecord *record, const Runtime *r
                         error, -EOPNOTSUPP,
                         "failed to resolve recursive read-only mode: volume \"%s\" requested recursive read-only mode, but it is not supported by the runtime",
                         wanted->name);
-        r = volume_locate(arena, record, volume, &place, error)
+        r = volume_locate(arena, record, volume, &location, error)
                     ?: subpath_of_mount(arena, wanted, environment, &subpath, error);
         if (r < 0)
                 return r;
 
         *mount = (PlannedMount){
                 .name = arena_strdup(arena, wanted->name),
-                .volume_path = place.path,
                 .subpath = subpath ? arena_strdup(arena, subpath) : NULL,
-                .storage = { .type = place.storage.type,
-                             .path = place.path,
-                             .host_path_type = place.storage.host_path_type },
-                .marks = arena_printf(arena, "%s/plugins/" PLUGIN_PREFIX "host-path/%s", record->directory,
-                                      wanted->name),
+                .location = location,
                 .cri = CRI__MOUNT__INIT,
         };
         mount->cri.container_path =
                 arena_printf(arena, "%s%s", wanted->path[0] == '/' ? "" : "/", wanted->path);
-        mount->cri.host_path = subpath ? arena_printf(arena, "%s/volume-subpaths/%s/%s/%zu",
-                                                      record->directory, place.name, container->name, index)
-                                       : cri_string(place.path);
-        mount->cri.readonly = wanted->read_only || place.read_only;
+        mount->cri.host_path =
+                subpath ? arena_printf(arena, "%s/volume-subpaths/%s/%s/%zu", record->directory,
+                                       location.name, container->name, index)
+                        : cri_string(location.path);
+        mount->cri.readonly = wanted->read_only || location.read_only;
         mount->cri.recursive_read_only = is_recursive(record->spec, runtime, wanted);
-        mount->cri.selinux_relabel = place.is_managed && host_has_selinux();
+        mount->cri.selinux_relabel = location.selinux_relabel && host_has_selinux();
         mount->cri.propagation = propagations[wanted->propagation];
         return arena->exhausted ? error_set(error, -ENOMEM, "%m") : 0;
 }
@@ -108,18 +99,15 @@ int mount_plan_new(const PodRecord *record, const Runtime *runtime, const Contai
 
 int mount_plan_prepare(MountPlan *plan, Error *error) {
         FOREACH_ITEM(mount, plan->mounts) {
+                const VolumeLocation *location = &mount->location;
                 Error cause;
-                int r = 0;
+                int r = location->ops->check ? location->ops->check(location, &cause) : 0;
 
-                if (mount->storage.type == STORAGE_HOST_PATH)
-                        r = host_path_check_again(&mount->storage, mount->marks, &cause);
-                else if (mount->storage.type != STORAGE_NONE)
-                        r = path_check_answers(mount->volume_path, &cause);
                 if (r < 0)
                         return error_set(error, r, "volume \"%s\": %s", mount->name, cause.message);
 
                 r = mount->subpath
-                            ? subpath_bind(mount->volume_path, mount->subpath, mount->cri.host_path, &cause)
+                            ? subpath_bind(location->path, mount->subpath, mount->cri.host_path, &cause)
                             : 0;
                 if (r < 0)
                         return error_set(

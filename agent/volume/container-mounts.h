@@ -5,21 +5,22 @@
 #include "cri/runtime.h"
 #include "pod-state/record.h"
 
-/* It owns all that it needs, so the pod's spec may be replaced while it exists. */
+/* The mounts of one container that is about to be created. The plan copies what it needs, so the pod's spec
+ * may be replaced while the plan exists. */
 typedef struct MountPlan MountPlan;
 
-/* The pod's files must be ready. environment is the container's, for subPathExpr. A failure here or in
+/* The pod's volumes must be set up. environment is the container's, for subPathExpr. A failure here or in
  * mount_plan_prepare() is a CreateContainerConfigError. */
 int mount_plan_new(const PodRecord *record, const Runtime *runtime, const ContainerSpec *container,
                    const StringMap *environment, MountPlan **ret, Error *error);
 /* Takes NULL. */
 MountPlan *mount_plan_free(MountPlan *plan);
 
-/* Binds the subpaths. Slow: run it as Work. */
+/* Checks each volume again and bind-mounts the subpaths. Blocks, so run it on a helper thread. */
 int mount_plan_prepare(MountPlan *plan, Error *error);
 
-/* Sets the container's mounts, and leaves room for that many more. They point into the plan. The arena says
- * if memory ran out. */
+/* Sets config->mounts, which point into the plan, and leaves room for spare more. Sets arena->exhausted when
+ * out of memory. */
 void mount_plan_to_cri(Arena *arena, const MountPlan *plan, size_t spare, Cri__ContainerConfig *config);
 
 /* The volumeMounts of a container's status; NULL if it has none. */

@@ -2,7 +2,6 @@
 #include "volume/mount.h"
 
 #include <fcntl.h>
-#include <mntent.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -13,10 +12,8 @@
 #define ATIME_FLAGS (MS_NOATIME | MS_RELATIME | MS_STRICTATIME)
 
 int mount_bind(int source_fd, const char *target) {
-        char source[32];
-
-        (void) TEXT_FORMAT(source, "/proc/self/fd/%i", source_fd);
-        return mount(source, target, NULL, MS_BIND, NULL) < 0 ? negative_errno() : 0;
+        return mount(AT("/proc/self/fd/%i", source_fd), target, NULL, MS_BIND, NULL) < 0 ? negative_errno()
+                                                                                         : 0;
 }
 
 int mount_restrict(const char *path, const StringList *options, bool read_only) {
@@ -61,7 +58,8 @@ static int detach_top(const char *path) {
         if (errno != EBUSY)
                 return negative_errno();
 
-        /* A bind is a peer of its source, which would lose the mounts below it too. */
+        /* A bind mount shares propagation with its source. Unless it is made a slave first, the source would
+         * lose its own submounts too. */
         if (mount(NULL, path, NULL, MS_SLAVE | MS_REC, NULL) < 0 && errno != ESTALE && errno != ENOTCONN)
                 return negative_errno();
         return umount2(path, MNT_DETACH | UMOUNT_NOFOLLOW) < 0 ? negative_errno() : 0;
@@ -77,27 +75,47 @@ int mount_detach(const char *path, Error *error) {
         return 0;
 }
 
-DEFINE_CLEANUP(FILE *, endmntent)
+int unmount_at_depth(const char *path, unsigned depth, int (*unmount)(const char *path, Error *error),
+                     Error *error) {
+        _cleanup_(names_done) Names names = {};
+        int r;
+
+        if (depth == 0)
+                return unmount(path, error);
+
+        r = directory_list(path, &names);
+        if (r < 0)
+                return error_set(error, r, "cannot list %s: %m", path);
+        for (size_t i = 0; i < names.count && r >= 0; i++)
+                r = unmount_at_depth(FILE_PATH("%s/%s", path, names.items[i]), depth - 1, unmount, error);
+        return r;
+}
+
+int mount_table_next(MountTable *table) {
+        if (!table->file && !(table->file = setmntent("/proc/self/mounts", "re")))
+                return negative_errno();
+        return getmntent_r(table->file, &table->entry, table->line, sizeof(table->line)) != NULL;
+}
+
+void mount_table_done(MountTable *table) {
+        if (table->file)
+                (void) endmntent(table->file);
+}
 
 int mount_find_below(const char *directory, char **ret) {
-        _cleanup_(endmntentp) FILE *table = NULL;
+        _cleanup_(mount_table_done) MountTable table = {};
         _cleanup_free_ char *top = realpath(directory, NULL);
-        char line[2 * PATH_MAX];
-        struct mntent entry;
+        int r;
 
         if (!top)
                 return errno == ENOENT ? 0 : negative_errno();
-        table = setmntent("/proc/self/mounts", "re");
-        if (!table)
-                return negative_errno();
-
-        while (getmntent_r(table, &entry, line, sizeof(line))) {
-                const char *rest = startswith(entry.mnt_dir, top);
+        while ((r = mount_table_next(&table)) > 0) {
+                const char *rest = startswith(table.entry.mnt_dir, top);
 
                 if (rest && rest[0] == '/')
-                        return text_replace(ret, entry.mnt_dir) ?: 1;
+                        return text_replace(ret, table.entry.mnt_dir) ?: 1;
         }
-        return 0;
+        return r;
 }
 
 bool host_has_selinux(void) {

@@ -1,23 +1,42 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Mount points. Only mount_restrict() asks anything of the mounted file system, whose server may be dead. */
+/* Mounting, unmounting and the mount table. Only mount_restrict() touches the mounted file system, whose
+ * server may be dead. */
 #pragma once
+
+#include <mntent.h>
 
 #include "api/schema.h"
 #include "base/error.h"
 #include "base/file.h"
 
-/* Binds what a descriptor stands for, wherever its name leads by now. Mounts below it are left out. */
+/* Bind-mounts the file that a descriptor refers to, even if its path leads elsewhere by now. Not recursive.
+ */
 int mount_bind(int source_fd, const char *target);
-
-/* Applies those of mount(8)'s options that a bind can have, and keeps the restrictions of its source. */
+/* Remounts a bind mount with those of mount(8)'s options that it can have. Keeps its source's restrictions.
+ */
 int mount_restrict(const char *path, const StringList *options, bool read_only);
-
-/* Removes all that is mounted on the path, in use or not. To drop the last mount of a file system is to wait
- * for that to shut down. */
+/* Unmounts everything that is mounted on the path, lazily if it is busy. Unmounting the last mount of a file
+ * system blocks until that file system has shut down. */
 int mount_detach(const char *path, Error *error);
 
-/* Returns 1 and some mount point below the directory, or 0. A missing directory has none. */
+/* Calls unmount for each entry that is exactly depth levels below the path, and stops at the first failure.
+ * Use it only on levels that keelet or a kubelet made, since it follows symbolic links. */
+int unmount_at_depth(const char *path, unsigned depth, int (*unmount)(const char *path, Error *error),
+                     Error *error);
+
+/* Reads this process's mount table. Start with a zeroed MountTable. */
+typedef struct MountTable {
+        struct mntent entry; /* the current one */
+        FILE *file;
+        char line[2 * PATH_MAX];
+} MountTable;
+
+/* Moves to the next entry and returns 1. Returns 0 at the end. */
+int mount_table_next(MountTable *table);
+void mount_table_done(MountTable *table);
+
+/* Returns 1 and one of the mount points below the directory, or 0 if it has none or is missing. */
 int mount_find_below(const char *directory, char **ret);
 
-/* Whether the runtime should be asked to relabel anything. */
+/* Whether SELinux is on and has a policy, so that the runtime should relabel volumes. */
 bool host_has_selinux(void);

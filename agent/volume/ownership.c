@@ -14,7 +14,7 @@
 /* Each level holds a directory open, and a workload chooses how many there are. */
 #define DEPTH_MAX 256
 
-static int examine(int fd, struct statx *ret) {
+static int stat_fd(int fd, struct statx *ret) {
         return statx(fd, "", AT_EMPTY_PATH, STATX_TYPE | STATX_MODE | STATX_GID, ret) < 0 ? negative_errno()
                                                                                           : 0;
 }
@@ -23,15 +23,15 @@ static mode_t wanted_mode(const struct statx *file) {
         return (file->stx_mode & ALLPERMS) | (S_ISDIR(file->stx_mode) ? DIRECTORY_BITS : FILE_BITS);
 }
 
-static bool is_given(const struct statx *file, gid_t group) {
+static bool has_ownership(const struct statx *file, gid_t group) {
         return file->stx_gid == group && (file->stx_mode & ALLPERMS) == wanted_mode(file);
 }
 
 /* By descriptor, since a name can become a link between two calls. */
-static int give(int fd, const struct statx *file, gid_t group) {
+static int set_ownership(int fd, const struct statx *file, gid_t group) {
         char path[32];
 
-        if (is_given(file, group))
+        if (has_ownership(file, group))
                 return 0;
         if (fchownat(fd, "", (uid_t) -1, group, AT_EMPTY_PATH) < 0)
                 return negative_errno();
@@ -46,36 +46,36 @@ static int give(int fd, const struct statx *file, gid_t group) {
 static int open_top(const char *path, struct statx *ret) {
         _cleanup_close_ int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
-        return (fd < 0 ? negative_errno() : examine(fd, ret)) ?: TAKE_FD(fd);
+        return (fd < 0 ? negative_errno() : stat_fd(fd, ret)) ?: TAKE_FD(fd);
 }
 
-int ownership_give_directory(const char *path, gid_t group) {
+int ownership_set_directory(const char *path, gid_t group) {
         struct statx top;
         _cleanup_close_ int fd = open_top(path, &top);
 
-        return fd < 0 ? fd : give(fd, &top, group);
+        return fd < 0 ? fd : set_ownership(fd, &top, group);
 }
 
-bool ownership_is_given(const char *path, gid_t group) {
+bool ownership_is_set(const char *path, gid_t group) {
         struct statx top;
         _cleanup_close_ int fd = open_top(path, &top);
 
-        return fd >= 0 && is_given(&top, group);
+        return fd >= 0 && has_ownership(&top, group);
 }
 
 typedef struct Walk {
         gid_t group;
-        int refusal; /* why the first file that could not be changed was not */
+        int first_error; /* why the first file that could not be changed was not */
 } Walk;
 
-static void walk_give(Walk *walk, int fd, const struct statx *file) {
-        int r = give(fd, file, walk->group);
+static void walk_visit(Walk *walk, int fd, const struct statx *file) {
+        int r = set_ownership(fd, file, walk->group);
 
-        if (r < 0 && r != -ENOENT && walk->refusal == 0)
-                walk->refusal = r;
+        if (r < 0 && r != -ENOENT && walk->first_error == 0)
+                walk->first_error = r;
 }
 
-static int give_children(Walk *walk, int parent_fd, unsigned depth) {
+static int walk_children(Walk *walk, int parent_fd, unsigned depth) {
         _cleanup_close_ int list_fd = openat(parent_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
         _cleanup_(closedirp) DIR *directory = list_fd < 0 ? NULL : fdopendir(list_fd);
 
@@ -101,27 +101,27 @@ static int give_children(Walk *walk, int parent_fd, unsigned depth) {
                         continue;
 
                 fd = openat(parent_fd, entry->d_name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-                r = fd < 0 ? negative_errno() : examine(fd, &file);
+                r = fd < 0 ? negative_errno() : stat_fd(fd, &file);
                 if (r == -ENOENT || (file.stx_attributes & STATX_ATTR_MOUNT_ROOT))
                         continue;
                 if (r >= 0 && S_ISDIR(file.stx_mode))
-                        r = give_children(walk, fd, depth + 1);
+                        r = walk_children(walk, fd, depth + 1);
                 if (r < 0)
                         return r;
-                walk_give(walk, fd, &file);
+                walk_visit(walk, fd, &file);
         }
 }
 
-int ownership_give_tree(const char *path, gid_t group, int *ret_refusal) {
+int ownership_set_tree(const char *path, gid_t group, int *ret_first_error) {
         Walk walk = { group };
         struct statx top;
         _cleanup_close_ int fd = open_top(path, &top);
-        int r = fd < 0 ? fd : give_children(&walk, fd, 0);
+        int r = fd < 0 ? fd : walk_children(&walk, fd, 0);
 
         if (r < 0)
                 return r;
-        if (walk.refusal == 0)
-                walk_give(&walk, fd, &top);
-        *ret_refusal = walk.refusal;
+        if (walk.first_error == 0)
+                walk_visit(&walk, fd, &top);
+        *ret_first_error = walk.first_error;
         return 0;
 }

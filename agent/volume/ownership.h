@@ -5,12 +5,13 @@
 #include "base/macro.h"
 
 /* Only the directory itself. */
-int ownership_give_directory(const char *path, gid_t group);
+int ownership_set_directory(const char *path, gid_t group);
 
 /* Whether the directory is as these functions leave it. */
-bool ownership_is_given(const char *path, gid_t group);
+bool ownership_is_set(const char *path, gid_t group);
 
-/* Follows no link below the path, and enters no mount. It passes over what cannot be changed: *ret_refusal
- * is the first such error, or 0. The top comes last, and is never given unless all the rest was. Fails if
- * the tree cannot be read; with -ECANCELED if its Work is, and with -ELOOP if it is too deep. */
-int ownership_give_tree(const char *path, gid_t group, int *ret_refusal);
+/* Follows no link below the path, and enters no mount. It passes over what cannot be changed:
+ * *ret_first_error is the first such error, or 0. The top comes last, and is never given unless all the rest
+ * was. Fails if the tree cannot be read; with -ECANCELED if its Work is, and with -ELOOP if it is too deep.
+ */
+int ownership_set_tree(const char *path, gid_t group, int *ret_first_error);

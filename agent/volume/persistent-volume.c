@@ -6,13 +6,13 @@
 #define ANNOTATION_OPTIONS "volume.beta.kubernetes.io/mount-options"
 #define ANNOTATION_GROUP "pv.beta.kubernetes.io/gid"
 
-Storage storage_of_volume(const Volume *volume) {
+Storage storage_of_volume(Arena *arena, const Volume *volume) {
         if (volume->type == VOLUME_HOST_PATH)
-                return (Storage){ STORAGE_HOST_PATH, volume->name, volume->host_path,
+                return (Storage){ STORAGE_HOST_PATH, .path = arena_strdup(arena, volume->host_path),
                                   .host_path_type = volume->host_path_type };
         if (volume->type == VOLUME_NFS)
-                return (Storage){ STORAGE_NFS, volume->name, volume->nfs_path, volume->nfs_server,
-                                  .read_only = volume->read_only };
+                return (Storage){ STORAGE_NFS, .path = arena_strdup(arena, strempty(volume->nfs_path)),
+                                  .server = arena_strdup(arena, strempty(volume->nfs_server)) };
         return (Storage){};
 }
 

@@ -6,7 +6,7 @@
 #include "base/error.h"
 
 typedef enum StorageType {
-        STORAGE_NONE,
+        STORAGE_NONE, /* the volume is deleted with its pod */
         STORAGE_HOST_PATH,
         STORAGE_LOCAL,
         STORAGE_NFS,
@@ -15,30 +15,31 @@ typedef enum StorageType {
 /* Files that outlive a pod: a PersistentVolume, or what a pod's own hostPath or nfs volume names. */
 typedef struct Storage {
         StorageType type;
-        const char *name, *path, *server;
+        const char *name; /* of the PersistentVolume; NULL without one */
+        const char *path, *server;
         HostPathType host_path_type;
         bool read_only;
-        StringList mount_options; /* one each, however they were written */
+        StringList mount_options; /* one option an item, split at commas */
         Placement placement;
-        OptionalInt group; /* which the containers of its pods join */
+        OptionalInt group; /* a supplemental group for the containers that use it */
 } Storage;
 
-/* Its type is STORAGE_NONE for any other volume. It points into the volume. */
-Storage storage_of_volume(const Volume *volume);
+/* The storage of a hostPath or nfs volume, copied into the arena. Any other volume gives STORAGE_NONE. */
+Storage storage_of_volume(Arena *arena, const Volume *volume);
 
-/* -EOPNOTSUPP for a kind that keelet cannot mount. */
+/* The result points into the arena. -EOPNOTSUPP for a kind that keelet cannot mount. */
 int persistent_volume_decode(Arena *arena, const json_t *object, Storage *ret, Error *error);
 
-/* As much of the object as decoding needs. */
+/* Copies the fields that persistent_volume_decode() reads, for the pod's record. */
 json_t *persistent_volume_trim(const json_t *object);
 
-/* Whether the PersistentVolume is bound to the claim in its turn. */
+/* Fails unless the PersistentVolume's claimRef names this claim. */
 int persistent_volume_check_binding(const json_t *object, const json_t *claim, Error *error);
 
-/* The PersistentVolume that a claim is bound to, or NULL. It is safe in a path. */
+/* The name of the PersistentVolume that a claim is bound to, or NULL. The name is safe to use in a path. */
 const char *claim_volume_name(const json_t *claim);
 
-/* Whether a pod may use the claim for this volume. One that has it in use may keep a claim that is being
- * deleted. */
+/* Fails unless the pod may use the claim for this volume. A pod that already uses the claim may keep it
+ * while the claim is being deleted. */
 int claim_check(const json_t *claim, const PodSpec *spec, const Volume *volume, bool is_in_use,
                 Error *error);

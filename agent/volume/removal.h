@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Unmounts and deletes a pod's volumes. Slow: run these as Work. */
+/* Unmounts and deletes a pod's volumes. These block, so run them on a helper thread. */
 #pragma once
 
 #include "pod-state/record.h"
 
-/* Lets go of the volumes in memory and their subpaths, which are freed when their last container is gone.
- * All others stay, since containers may still run or start. */
-int volumes_unmount(const PodRecord *record, Error *error);
+/* Unmounts the pod's tmpfs and hugetlbfs volumes and their subpaths. The kernel frees them once their last
+ * container is gone. All other volumes stay, since containers may still run or start. */
+int volumes_unmount_in_memory(const PodRecord *record, Error *error);
 
-/* These two never delete through a mount. The first leaves the containers' termination messages. */
+/* Both unmount every volume first, and never delete through a mount. volumes_remove() keeps the containers'
+ * termination messages; pod_directory_remove() keeps nothing. */
 int volumes_remove(const PodRecord *record, Error *error);
 int pod_directory_remove(const PodRecord *record, Error *error);

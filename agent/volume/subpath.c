@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "api/pod/environment.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "base/work.h"
@@ -17,6 +18,61 @@
 #define OPEN_TRIES 3
 #define LOOKUP_TIMEOUT_USEC (20 * USEC_PER_SEC)
 #define CANCEL_POLL_USEC (100 * USEC_PER_MSEC)
+
+/* Fails if a variable in the expression has no value. Parses the expression as environment_expand() does. */
+static int check_variables(Arena *arena, const char *text, const StringMap *environment, Error *error) {
+        StringList missing = { .items = arena_new(arena, const char *, strlen(text)) };
+        const char *list;
+
+        for (const char *p = text; (p = strchr(p, '$')) && p[1] != '\0';) {
+                const char *end = p[1] == '(' ? strchr(p, ')') : NULL;
+                const char *name = end ? arena_printf(arena, "%.*s", (int) (end - p - 2), p + 2) : NULL;
+
+                if (name && missing.items && isempty(string_map_get(environment, name)))
+                        missing.items[missing.count++] = name;
+                p = end ? end + 1 : p + 2;
+        }
+        if (arena->exhausted)
+                return error_set(error, -ENOMEM, "%m");
+        if (missing.count == 0)
+                return 0;
+
+        qsort(missing.items, missing.count, sizeof(char *), text_compare_items);
+        list = missing.items[0];
+        for (size_t i = 1; i < missing.count && list && strlen(list) < sizeof(error->message); i++)
+                if (!streq(missing.items[i], missing.items[i - 1]))
+                        list = arena_printf(arena, "%s, %s", list, missing.items[i]);
+        return error_set(error, -EINVAL, "missing value for %s", strempty(list));
+}
+
+int subpath_of_mount(Arena *arena, const VolumeMount *mount, const StringMap *environment, const char **ret,
+                     Error *error) {
+        const char *expression = mount->sub_path_expression, *path = mount->sub_path;
+        /* A variable may come from a Secret, so no message has what the expression expands to. */
+        const char *written = isempty(expression) ? path : expression;
+
+        if (!isempty(expression)) {
+                int r = strlen(expression) < PATH_MAX
+                                ? check_variables(arena, expression, environment, error)
+                                : error_set(error, -ENAMETOOLONG, "subPathExpr: %m");
+
+                if (r < 0)
+                        return r;
+                path = environment_expand(arena, environment, expression);
+                if (!path)
+                        return error_set(error, arena->exhausted ? -ENOMEM : -ENAMETOOLONG,
+                                         "subPathExpr: %m");
+        }
+
+        if (path && path[0] == '/')
+                return error_set(error, -EINVAL, "error SubPath `%s` must not be an absolute path", written);
+        if (path && path_goes_up(path))
+                return error_set(error, -EINVAL, "unable to provision SubPath `%s`: must not contain '..'",
+                                 written);
+
+        *ret = isempty(path) ? NULL : path;
+        return 0;
+}
 
 static int open_beneath(int directory_fd, const char *path, unsigned flags) {
         struct open_how how = { .flags = flags | O_CLOEXEC,
@@ -38,7 +94,7 @@ static int open_or_make(int directory_fd, const char *name, mode_t mode) {
         return TAKE_FD(fd);
 }
 
-/* Both are canonical. NULL if the path is not inside. */
+/* Both paths are canonical. Returns NULL if path is not inside root. */
 static const char *relative_to(const char *root, const char *path) {
         const char *rest = streq(root, "/") ? path : startswith(path, root);
 
@@ -47,9 +103,9 @@ static const char *relative_to(const char *root, const char *path) {
         return rest && rest[0] == '/' ? rest + 1 : NULL;
 }
 
-/* Links are read as the host sees them, as the kubelet reads them, so an absolute one that ends inside the
- * volume works. That only proposes a name: it is then opened from the volume's root, with no link followed.
- */
+/* Resolves symbolic links against the host's root, as the kubelet does, so an absolute link that ends inside
+ * the volume works. The resolved path is not trusted: it is then opened from the volume's root, following no
+ * link. */
 static int open_once(const char *root, int root_fd, mode_t mode, const char *subpath) {
         char whole[PATH_MAX], existing[PATH_MAX], resolved[PATH_MAX], *rest;
         _cleanup_close_ int fd = -EBADF;
@@ -92,14 +148,14 @@ int subpath_open(const char *volume, const char *subpath) {
         return fd;
 }
 
-/* A volume on a dead server blocks whoever looks into it, so that is left to a thread that nobody need wait
- * for. It keeps a lock for as long as it lives, or every new try would add one more. */
+/* A look-up in a volume whose server is dead blocks, so it runs on a thread of its own that can be
+ * abandoned. The thread holds a lock until it ends, or every retry would add one more blocked thread. */
 typedef struct Lookup {
         atomic_uint n_ref;
         char *volume, *subpath;
         int lock_fd;
 
-        int fd; /* or the failure */
+        int fd; /* or a negative errno */
         bool is_directory;
 } Lookup;
 
@@ -126,12 +182,12 @@ static void *look_up(void *userdata) {
 }
 
 static int lookup_lock(Lookup *lookup, const char *target) {
-        _cleanup_free_ char *directory = strndup(target, (size_t) (strrchr(target, '/') - target));
-        int r = directory ? directory_make(directory, 0750) : -ENOMEM;
+        const FilePath directory = file_path("%.*s", (int) (strrchr(target, '/') - target), target);
+        int r = directory_make(directory.text, 0750);
 
         if (r < 0)
                 return r;
-        lookup->lock_fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        lookup->lock_fd = open(directory.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
         if (lookup->lock_fd < 0 || flock(lookup->lock_fd, LOCK_EX | LOCK_NB) < 0)
                 return errno == EWOULDBLOCK ? -ETIMEDOUT : negative_errno();
         return 0;
@@ -160,7 +216,8 @@ static int lookup_run(Lookup *lookup) {
         return -ETIMEDOUT;
 }
 
-/* What the subpath names may have been of the other kind last time. */
+/* Makes the mount point anew, since the subpath may have been a file last time and a directory now, or the
+ * reverse. */
 static int make_target(const char *target, bool is_directory) {
         _cleanup_close_ int fd = -EBADF;
 

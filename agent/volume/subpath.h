@@ -1,14 +1,21 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Parts of volumes. A workload writes the symbolic links in its volume, and can change them at any moment.
- */
+/* subPath and subPathExpr. A container writes the symbolic links in its volume, and can change them at any
+ * moment, so no link is trusted. */
 #pragma once
 
+#include "api/pod/spec.h"
 #include "base/error.h"
 
-/* Returns a descriptor of something inside the volume. What is missing of the path is created, as
- * directories of the volume's mode. -EXDEV for a link that leads outside or nowhere. */
+/* A mount's subPath, or its subPathExpr expanded. *ret is relative and has no "..", or is NULL for the whole
+ * volume. */
+int subpath_of_mount(Arena *arena, const VolumeMount *mount, const StringMap *environment, const char **ret,
+                     Error *error);
+
+/* Opens the subpath inside the volume, and returns a descriptor. Missing components are created as
+ * directories with the volume's mode. -EXDEV for a link that leads outside the volume, or nowhere. */
 int subpath_open(const char *volume, const char *subpath);
 
-/* Binds it on target, in place of whatever is bound there. Run it as Work. It gives up on a volume that does
- * not answer. The message names no path, since it is for the pod's owner. */
+/* Bind-mounts the subpath on target, replacing whatever is mounted there. Blocks, so run it on a helper
+ * thread; gives up on a volume that does not answer. The message names no host path, since the pod's owner
+ * reads it. */
 int subpath_bind(const char *volume, const char *subpath, const char *target, Error *error);

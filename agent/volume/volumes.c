@@ -1,23 +1,42 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "volume/volumes.h"
 
-#include "base/text.h"
+#include "base/file.h"
 #include "cgroup/sizing.h"
-#include "volume/storage.h"
+#include "volume/empty-dir.h"
+#include "volume/host-path.h"
+#include "volume/local.h"
+#include "volume/nfs.h"
+#include "volume/projected.h"
 
-const char *const volume_plugin_names[VOLUME_UNSUPPORTED + 1] = {
-        [VOLUME_EMPTY_DIR] = PLUGIN_EMPTY_DIR,          [VOLUME_CONFIG_MAP] = PLUGIN_PREFIX "configmap",
-        [VOLUME_SECRET] = PLUGIN_PREFIX "secret",       [VOLUME_DOWNWARD_API] = PLUGIN_PREFIX "downward-api",
-        [VOLUME_PROJECTED] = PLUGIN_PREFIX "projected",
+const VolumeKind volume_kinds[] = {
+        { &empty_dir_ops, PLUGIN_EMPTY_DIR, .volume_type = VOLUME_EMPTY_DIR },
+        { &projected_ops, PLUGIN_PREFIX "configmap", .volume_type = VOLUME_CONFIG_MAP },
+        { &projected_ops, PLUGIN_PREFIX "secret", .volume_type = VOLUME_SECRET },
+        { &projected_ops, PLUGIN_PREFIX "downward-api", .volume_type = VOLUME_DOWNWARD_API },
+        { &projected_ops, PLUGIN_PREFIX "projected", .volume_type = VOLUME_PROJECTED },
+        { &host_path_ops, PLUGIN_PREFIX "host-path", .storage_type = STORAGE_HOST_PATH },
+        { &local_ops, PLUGIN_LOCAL, .storage_type = STORAGE_LOCAL },
+        { &nfs_ops, PLUGIN_PREFIX "nfs", .storage_type = STORAGE_NFS },
+        {},
 };
 
-static char *plugin_path(Arena *arena, const PodRecord *record, const char *plugin, const char *name) {
-        return arena_printf(arena, "%s/volumes/%s/%s", record->directory, plugin, name);
+static const VolumeKind *find_kind(const Volume *volume, StorageType storage_type) {
+        static const VolumeKind unsupported = { &empty_dir_ops, PLUGIN_PREFIX "unsupported" };
+
+        for (const VolumeKind *kind = volume_kinds; kind->ops; kind++)
+                if (kind->storage_type == storage_type &&
+                    (storage_type != STORAGE_NONE || kind->volume_type == volume->type))
+                        return kind;
+        return &unsupported;
+}
+
+static char *plugin_path(Arena *arena, const PodRecord *record, const VolumeKind *kind, const char *name) {
+        return arena_printf(arena, "%s/volumes/%s/%s", record->directory, kind->plugin, name);
 }
 
 char *volume_host_path(Arena *arena, const PodRecord *record, const Volume *volume) {
-        return plugin_path(arena, record, volume_plugin_names[volume->type] ?: PLUGIN_PREFIX "unsupported",
-                           volume->name);
+        return plugin_path(arena, record, find_kind(volume, STORAGE_NONE), volume->name);
 }
 
 bool container_mounts_volume(const ContainerSpec *container, const Volume *volume) {
@@ -62,7 +81,7 @@ static int find_storage(Arena *arena, const PodRecord *record, const Volume *vol
         const json_t *bound = json_object_get(record->claims, volume->name);
 
         if (volume->type != VOLUME_CLAIM) {
-                *ret = storage_of_volume(volume);
+                *ret = storage_of_volume(arena, volume);
                 return 0;
         }
         return bound ? persistent_volume_decode(arena, bound, ret, error)
@@ -70,33 +89,29 @@ static int find_storage(Arena *arena, const PodRecord *record, const Volume *vol
                                  volume->name);
 }
 
-int volume_locate(Arena *arena, const PodRecord *record, const Volume *volume, VolumePlace *ret,
+int volume_locate(Arena *arena, const PodRecord *record, const Volume *volume, VolumeLocation *ret,
                   Error *error) {
-        VolumePlace place = {};
-        const Storage *storage = &place.storage;
+        const VolumeKind *kind;
+        Storage storage = {};
         int r;
 
-        r = find_storage(arena, record, volume, &place.storage, error);
+        r = find_storage(arena, record, volume, &storage, error);
         if (r < 0)
                 return r;
 
-        place.name = arena_strdup(arena, storage->name ?: volume->name);
-        place.read_only = volume_has_content(volume) || volume->read_only || storage->read_only;
-        place.is_managed =
-                storage->type == STORAGE_NONE || (storage->type == STORAGE_LOCAL && !place.read_only);
-        if (storage->type == STORAGE_NONE)
-                place.path = volume_host_path(arena, record, volume);
-        else if (storage->type == STORAGE_HOST_PATH)
-                place.path = arena_strdup(arena, storage->path);
-        else
-                place.path =
-                        plugin_path(arena, record, storage->type == STORAGE_NFS ? PLUGIN_NFS : PLUGIN_LOCAL,
-                                    storage->name);
-
-        if (arena->exhausted)
-                return error_set(error, -ENOMEM, "%m");
-        *ret = place;
-        return 0;
+        kind = find_kind(volume, storage.type);
+        *ret = (VolumeLocation){
+                .ops = kind->ops,
+                .name = storage.name ?: arena_strdup(arena, volume->name),
+                .path = plugin_path(arena, record, kind, storage.name ?: volume->name),
+                .state_directory = arena_printf(arena, "%s/plugins/%s/%s", record->directory, kind->plugin,
+                                                volume->name),
+                .read_only = volume->read_only || storage.read_only,
+                .storage = storage,
+        };
+        if (kind->ops->locate)
+                kind->ops->locate(ret);
+        return arena->exhausted ? error_set(error, -ENOMEM, "%m") : 0;
 }
 
 OptionalInt volume_group(Arena *arena, const PodRecord *record, const Volume *volume) {
@@ -108,18 +123,18 @@ OptionalInt volume_group(Arena *arena, const PodRecord *record, const Volume *vo
 
 static int add_setup(VolumeSetups *setups, const VolumeSetup *setup, Error *error) {
         FOREACH_ITEM(earlier, *setups) {
-                if (setup->place.storage.type == STORAGE_HOST_PATH ||
-                    !streq(earlier->place.path, setup->place.path) ||
-                    earlier->place.storage.type == STORAGE_HOST_PATH)
+                /* A kind that mounts nothing has no mount to share. */
+                if (earlier->location.ops != setup->location.ops || !setup->location.ops->tear_down ||
+                    !streq(earlier->location.path, setup->location.path))
                         continue;
                 if (earlier->volume->type != setup->volume->type)
                         return error_set(
                                 error, -EEXIST,
                                 "nfs volume \"%s\" has the name of a claim's PersistentVolume; rename it",
-                                setup->place.name);
+                                setup->location.name);
 
-                /* Two volumes with one claim share a mount, which must serve the one that writes. */
-                earlier->place.read_only = earlier->place.read_only && setup->place.read_only;
+                /* Two volumes with the same claim share a mount, which is writable if either volume is. */
+                earlier->location.read_only = earlier->location.read_only && setup->location.read_only;
                 earlier->is_in_use = earlier->is_in_use || setup->is_in_use;
                 return 0;
         }
@@ -138,13 +153,13 @@ int volumes_plan(Arena *arena, const PodRecord *record, const PodState *pod, con
 
         FOREACH_ITEM(volume, spec->volumes) {
                 VolumeSetup setup = { volume,
-                                      .memory_bytes = memory_volume_bytes(spec, volume, config, machine),
+                                      .tmpfs_bytes = memory_volume_bytes(spec, volume, config, machine),
                                       .is_in_use = volume_is_in_use(pod, volume) };
                 int r;
 
                 if (!volume_is_wanted(pod, added, volume))
                         continue;
-                r = volume_locate(arena, record, volume, &setup.place, error)
+                r = volume_locate(arena, record, volume, &setup.location, error)
                             ?: add_setup(&setups, &setup, error);
                 if (r < 0)
                         return r;
@@ -154,39 +169,18 @@ int volumes_plan(Arena *arena, const PodRecord *record, const PodState *pod, con
         return 0;
 }
 
-/* *found is 0 while there is none, and -1 once there are several. A wanted size of 0 matches any. */
-static void find_page_size(const Resources *resources, int64_t wanted, int64_t *found) {
-        FOREACH_ITEM(request, resources->bounds[BOUND_REQUEST]) {
-                int64_t bytes = resource_hugepage_bytes(request->name);
+int volumes_set_up(const PodRecord *record, const VolumeSetups *setups, Error *error) {
+        /* Only this mode keeps the host's users out of the world-writable volumes below. */
+        int r = directory_make(record->directory, 0750);
+        Error cause;
 
-                if (bytes > 0 && (wanted == 0 || bytes == wanted))
-                        *found = *found == 0 || *found == bytes ? bytes : -1;
+        if (r < 0)
+                return error_set(error, r, "cannot create %s: %m", record->directory);
+
+        FOREACH_ITEM(setup, *setups) {
+                r = setup->location.ops->set_up(record, setup, &cause);
+                if (r < 0)
+                        return error_set(error, r, "volume \"%s\": %s", setup->volume->name, cause.message);
         }
-}
-
-int volume_page_bytes(const PodSpec *spec, const Volume *volume, int64_t *ret, Error *error) {
-        const char *size = startswith(volume->medium, "HugePages-");
-        int64_t found = 0;
-        Quantity wanted = {};
-
-        if (size ? quantity_parse(size, &wanted) < 0 || wanted.nanos <= 0
-                 : !streq(volume->medium, "HugePages"))
-                return error_set(error, -EINVAL, "medium %s names no page size; write it like HugePages-2Mi",
-                                 volume->medium);
-
-        find_page_size(&spec->resources, quantity_to_units(wanted), &found);
-        FOREACH_ITEM(container, spec->containers)
-                find_page_size(&container->resources, quantity_to_units(wanted), &found);
-
-        if (found < 0)
-                return error_set(
-                        error, -EINVAL,
-                        "the pod requests huge pages of several sizes; name one in the medium, like HugePages-2Mi");
-        if (found == 0)
-                return error_set(
-                        error, -EINVAL,
-                        "its medium is %s, but the pod requests no such pages; add them to its resources",
-                        volume->medium);
-        *ret = found;
         return 0;
 }

@@ -38,9 +38,9 @@ static void test_a_tree_is_given(void **state) {
         make_empty_file("v/program", 04711);
         make_link("v/link", "nowhere");
 
-        assert_false(ownership_is_given("v", group()));
-        assert_int_equal(ownership_give_tree("v", group(), &(int){ 0 }), 0);
-        assert_true(ownership_is_given("v", group()));
+        assert_false(ownership_is_set("v", group()));
+        assert_int_equal(ownership_set_tree("v", group(), &(int){ 0 }), 0);
+        assert_true(ownership_is_set("v", group()));
         FOREACH_ITEM(file, CASES(given)) {
                 expect_mode(file->path, file->mode);
                 expect_int(file->path, status_of(file->path).st_gid, group());
@@ -54,7 +54,7 @@ static void test_links_are_not_followed(void **state) {
         make_link("v/directory", "../outside");
         make_link("v/file", "../outside/file");
 
-        assert_int_equal(ownership_give_tree("v", group(), &(int){ 0 }), 0);
+        assert_int_equal(ownership_set_tree("v", group(), &(int){ 0 }), 0);
         expect_mode("outside", S_IFDIR | 0700);
         expect_mode("outside/file", S_IFREG | 0600);
         assert_int_equal(status_of("outside/file").st_gid, status_of(".").st_gid);
@@ -65,21 +65,21 @@ static void test_a_walk_that_fails_leaves_the_top(void **state) {
         _cleanup_free_ char *deep = text_repeat("v", "/d", 300, "");
 
         make_directory(deep, 0700);
-        assert_int_equal(ownership_give_tree("v", group(), &(int){ 0 }), -ELOOP);
-        assert_false(ownership_is_given("v", group()));
+        assert_int_equal(ownership_set_tree("v", group(), &(int){ 0 }), -ELOOP);
+        assert_false(ownership_is_set("v", group()));
 }
 
 static void test_a_file_that_cannot_be_changed_leaves_the_top(void **state) {
-        int refusal = 0;
+        int first_error = 0;
 
         make_directory("v/d", 0700);
         make_empty_file("v/d/immutable", IMMUTABLE_MODE);
         make_empty_file("v/other", 0600);
 
-        assert_int_equal(ownership_give_tree("v", group(), &refusal), 0);
-        assert_int_equal(refusal, -EPERM);
+        assert_int_equal(ownership_set_tree("v", group(), &first_error), 0);
+        assert_int_equal(first_error, -EPERM);
         expect_mode("v/other", S_IFREG | 0660);
-        assert_false(ownership_is_given("v", group()));
+        assert_false(ownership_is_set("v", group()));
 }
 
 static void test_a_file_that_cannot_be_opened_fails_the_walk(void **state) {
@@ -95,11 +95,11 @@ static void test_a_file_that_cannot_be_opened_fails_the_walk(void **state) {
         assert_int_equal(getrlimit(RLIMIT_NOFILE, &before), 0);
         assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ (rlim_t) second + 1, before.rlim_max }),
                          0);
-        r = ownership_give_tree("v", group(), &(int){ 0 });
+        r = ownership_set_tree("v", group(), &(int){ 0 });
         assert_int_equal(setrlimit(RLIMIT_NOFILE, &before), 0);
 
         assert_int_equal(r, -EMFILE);
-        assert_false(ownership_is_given("v", group()));
+        assert_false(ownership_is_set("v", group()));
 }
 
 int main(void) {

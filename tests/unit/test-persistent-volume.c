@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "api/match.h"
 #include "helpers.h"
+#include "volume/nfs.h"
 #include "volume/persistent-volume.h"
-#include "volume/storage.h"
 
 #define NAMED "metadata: {name: pv}, "
 #define NFS "nfs: {server: s, path: /e}"

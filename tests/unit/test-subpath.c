@@ -3,7 +3,6 @@
 #include <stdatomic.h>
 
 #include "scratch.h"
-#include "volume/subpath-expression.h"
 #include "volume/subpath.h"
 
 static void test_expressions(void **state) {

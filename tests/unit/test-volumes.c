@@ -2,10 +2,11 @@
 /* Nothing here mounts anything: that is left to the guest. */
 #include "base/work.h"
 #include "scratch.h"
+#include "volume/empty-dir.h"
+#include "volume/host-path.h"
+#include "volume/local.h"
 #include "volume/mount.h"
 #include "volume/removal.h"
-#include "volume/setup.h"
-#include "volume/storage.h"
 #include "volume/volumes.h"
 
 #define MOUNTING(list) "containers: [{name: c, image: i, volumeMounts: [" list "]}], "
@@ -48,10 +49,10 @@ static int plan(Fixture *f, const char *fields, const char *claims) {
         return plan_again(f, NULL);
 }
 
-static void test_places_are_the_kubelets(void **state) {
+static void test_paths_are_the_kubelets(void **state) {
         static const struct {
                 const char *volume, *claims, *name, *path;
-                bool read_only, is_managed;
+                bool read_only, selinux_relabel;
         } cases[] = {
                 { "{name: a}", NULL, "a", SCRATCH_DIR, false, true },
                 { "{name: a, secret: {secretName: s}}", NULL, "a", "pod/volumes/kubernetes.io~secret/a",
@@ -74,10 +75,10 @@ static void test_places_are_the_kubelets(void **state) {
                 expect_int(c->volume, plan(&f, fields, c->claims), 0);
                 expect_int(c->volume, (int64_t) f.setups.count, 1);
                 FOREACH_ITEM(setup, f.setups) {
-                        expect_text(c->volume, setup->place.name, c->name);
-                        expect_text(c->volume, setup->place.path, c->path);
-                        expect_int(c->volume, setup->place.read_only, c->read_only);
-                        expect_int(c->volume, setup->place.is_managed, c->is_managed);
+                        expect_text(c->volume, setup->location.name, c->name);
+                        expect_text(c->volume, setup->location.path, c->path);
+                        expect_int(c->volume, setup->location.read_only, c->read_only);
+                        expect_int(c->volume, setup->location.selinux_relabel, c->selinux_relabel);
                 }
         }
 }
@@ -92,10 +93,10 @@ static void test_one_claim_is_mounted_once(void **state) {
                          0);
         assert_int_equal(f.setups.count, 1);
         FOREACH_ITEM(setup, f.setups)
-                assert_false(setup->place.read_only);
+                assert_false(setup->location.read_only);
 }
 
-static void test_two_exports_never_share_a_place(void **state) {
+static void test_two_exports_never_share_a_path(void **state) {
         _cleanup_(fixture_done) Fixture f = {};
 
         assert_int_equal(
@@ -127,18 +128,18 @@ static void test_a_volume_that_only_an_ephemeral_container_mounts(void **state) 
 
         /* The pod does not wait for it. */
         f.pod.sandbox.state = regular->current.state = RUN_RUNNING;
-        assert_int_equal(plan_again(&f, NULL) ?: volumes_prepare(&f.record, &f.setups, &f.error), 0);
+        assert_int_equal(plan_again(&f, NULL) ?: volumes_set_up(&f.record, &f.setups, &f.error), 0);
         assert_int_equal(f.setups.count, 1);
 
         /* It is checked although the pod runs, until its container has had it. */
-        assert_int_equal(plan_again(&f, ephemeral) ?: volumes_prepare(&f.record, &f.setups, &f.error),
+        assert_int_equal(plan_again(&f, ephemeral) ?: volumes_set_up(&f.record, &f.setups, &f.error),
                          -ENOENT);
         assert_non_null(startswith(f.error.message, "volume \"b\""));
         ephemeral->current.state = RUN_RUNNING;
-        assert_int_equal(plan_again(&f, ephemeral) ?: volumes_prepare(&f.record, &f.setups, &f.error), 0);
+        assert_int_equal(plan_again(&f, ephemeral) ?: volumes_set_up(&f.record, &f.setups, &f.error), 0);
 
         f.pod.sandbox.state = RUN_EXITED;
-        assert_int_equal(plan_again(&f, NULL) ?: volumes_prepare(&f.record, &f.setups, &f.error), -ENOENT);
+        assert_int_equal(plan_again(&f, NULL) ?: volumes_set_up(&f.record, &f.setups, &f.error), -ENOENT);
 }
 
 static void test_a_volume_can_name_a_group(void **state) {
@@ -173,7 +174,7 @@ static void test_the_size_of_huge_pages(void **state) {
                         c->limits, c->medium);
                 _cleanup_(pod_spec_unrefp) PodSpec *spec = pod_from_spec(fields);
                 int64_t bytes = 0;
-                int r = volume_page_bytes(spec, &spec->volumes.items[0], &bytes, &(Error){});
+                int r = empty_dir_page_bytes(spec, &spec->volumes.items[0], &bytes, &(Error){});
 
                 expect_int(fields, r < 0 ? r : bytes, c->bytes);
         }
@@ -202,9 +203,7 @@ static void test_host_path_types(void **state) {
         make_link("link", "a/b");
         FOREACH_ITEM(c, CASES(cases))
                 expect_int(AT("%s as %s", c->path, host_path_type_names[c->type]),
-                           host_path_prepare(&(Storage){ .path = c->path, .host_path_type = c->type },
-                                             &(Error){}),
-                           c->result);
+                           host_path_prepare(c->path, c->type, &(Error){}), c->result);
         expect_mode("missing", 0);
         expect_mode("a/b", S_IFDIR | 0755);
         expect_mode("a/file", S_IFREG | 0644);
@@ -265,13 +264,13 @@ static void test_an_empty_dir_is_set_up_once(void **state) {
                                  getegid()),
                               NULL),
                          0);
-        assert_int_equal(volumes_prepare(&f.record, &f.setups, &f.error), 0);
+        assert_int_equal(volumes_set_up(&f.record, &f.setups, &f.error), 0);
         expect_mode("pod", S_IFDIR | 0750);
         expect_mode(SCRATCH_DIR, S_IFDIR | 02777);
         expect_mode("pod/plugins/kubernetes.io~empty-dir/a/ready", S_IFREG | 0644);
 
         assert_int_equal(chmod(SCRATCH_DIR, 0700), 0);
-        assert_int_equal(volumes_prepare(&f.record, &f.setups, &f.error), 0);
+        assert_int_equal(volumes_set_up(&f.record, &f.setups, &f.error), 0);
         expect_mode(SCRATCH_DIR, S_IFDIR | 0700);
 }
 
@@ -320,9 +319,9 @@ static void test_mounts_are_found(void **state) {
 
 int main(void) {
         const struct CMUnitTest tests[] = {
-                cmocka_unit_test(test_places_are_the_kubelets),
+                cmocka_unit_test(test_paths_are_the_kubelets),
                 cmocka_unit_test(test_one_claim_is_mounted_once),
-                cmocka_unit_test(test_two_exports_never_share_a_place),
+                cmocka_unit_test(test_two_exports_never_share_a_path),
                 IN_SCRATCH_DIRECTORY(test_a_volume_that_only_an_ephemeral_container_mounts),
                 cmocka_unit_test(test_a_volume_can_name_a_group),
                 cmocka_unit_test(test_the_size_of_huge_pages),

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The interface between the kinds of volume and the code that they share. To add a kind, write one file that
+ * defines a VolumeOps, and add a row to volume_kinds in volumes.c. A kind that a PersistentVolume can have
+ * also needs its fields decoded, in persistent-volume.c. */
+#pragma once
+
+#include "pod-state/record.h"
+#include "volume/persistent-volume.h"
+
+/* The kubelet's names for the directories under POD/volumes and POD/plugins. */
+#define PLUGIN_PREFIX "kubernetes.io~"
+#define PLUGIN_EMPTY_DIR PLUGIN_PREFIX "empty-dir"
+#define PLUGIN_LOCAL PLUGIN_PREFIX "local-volume"
+
+/* Where one volume of a pod is on the host. It points into an arena, and never into the pod's spec. */
+typedef struct VolumeLocation {
+        const struct VolumeOps *ops;
+        const char *name;            /* the volume's name; for a claim, that of its PersistentVolume */
+        const char *path;            /* what containers mount */
+        const char *state_directory; /* POD/plugins/PLUGIN/VOLUME, for marker files; may not exist */
+        bool read_only;
+        bool selinux_relabel; /* the runtime may relabel the volume's files */
+        Storage storage;
+} VolumeLocation;
+
+/* What is needed to set one volume up. */
+typedef struct VolumeSetup {
+        const Volume *volume;
+        VolumeLocation location;
+        int64_t tmpfs_bytes; /* the size, if the volume is a tmpfs */
+        bool is_in_use;      /* see volume_is_in_use() */
+} VolumeSetup;
+
+/* All but locate() may block, and run on a helper thread. Each can be repeated. */
+typedef struct VolumeOps {
+        /* Completes a location whose path is preset to POD/volumes/PLUGIN/NAME. No I/O. May be NULL. */
+        void (*locate)(VolumeLocation *location);
+        /* Creates and mounts the volume. Leaves alone what keelet or a kubelet has already set up. */
+        int (*set_up)(const PodRecord *record, const VolumeSetup *setup, Error *error);
+        /* Runs before each container that mounts the volume is created. May be NULL. */
+        int (*check)(const VolumeLocation *location, Error *error);
+        /* Unmounts POD/volumes/PLUGIN/NAME, and deletes no data. It gets only the path, since a kubelet may
+         * have made a volume that keelet has no spec for. NULL if the kind mounts nothing. */
+        int (*tear_down)(const char *path, Error *error);
+} VolumeOps;

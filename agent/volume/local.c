@@ -1,0 +1,178 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "volume/local.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/log.h"
+#include "base/work.h"
+#include "keelet/control.h"
+#include "volume/hung-mount.h"
+#include "volume/mount.h"
+#include "volume/ownership.h"
+
+#define LOCK_FILE KEELET_RUNTIME_DIR "/local-volumes.lock"
+#define LOCK_POLL_USEC (50 * USEC_PER_MSEC)
+
+int local_check(const Storage *storage, Error *error) {
+        int r = path_check_answers(storage->path, error);
+        struct stat st;
+
+        if (r < 0)
+                return r;
+        if (stat(storage->path, &st) < 0)
+                return error_set(error, negative_errno(),
+                                 "local PersistentVolume \"%s\": %s: %m; create it on this node",
+                                 storage->name, storage->path);
+        if (S_ISBLK(st.st_mode))
+                return error_set(
+                        error, -EOPNOTSUPP,
+                        "local PersistentVolume \"%s\" names the block device %s, which keelet does not format or mount; mount it on the node and name that directory",
+                        storage->name, storage->path);
+        if (!S_ISDIR(st.st_mode))
+                return error_set(error, -ENOTDIR, "local PersistentVolume \"%s\": %s is not a directory",
+                                 storage->name, storage->path);
+        return 0;
+}
+
+/* Locks one byte of the lock file, chosen by the directory's inode. Two directories that share a byte merely
+ * take turns. A lock on the directory itself could be held for ever by a container that mounts it. */
+int local_lock(const Storage *storage, const char *lock_file) {
+        struct flock range = { .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_len = 1 };
+        _cleanup_close_ int fd = open(lock_file, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+        struct stat st;
+
+        if (fd < 0 || stat(storage->path, &st) < 0)
+                return negative_errno();
+        range.l_start = (off_t) ((st.st_ino ^ ((uint64_t) st.st_dev << 32)) % INT64_MAX);
+
+        while (fcntl(fd, F_OFD_SETLK, &range) < 0) {
+                if (errno != EAGAIN)
+                        return negative_errno();
+                if (work_is_cancelled())
+                        return -ECANCELED;
+                (void) usleep(LOCK_POLL_USEC);
+        }
+        return TAKE_FD(fd);
+}
+
+static int identify(const char *path, struct statx *ret) {
+        return statx(AT_FDCWD, path, AT_NO_AUTOMOUNT | AT_STATX_DONT_SYNC, STATX_INO, ret);
+}
+
+bool local_is_mounted_on(const Storage *storage, const char *target) {
+        struct statx a, b;
+
+        return mount_exists(target) && identify(storage->path, &a) == 0 && identify(target, &b) == 0 &&
+               a.stx_dev_major == b.stx_dev_major && a.stx_dev_minor == b.stx_dev_minor &&
+               a.stx_ino == b.stx_ino;
+}
+
+static int bind_directory(const char *source, const char *target) {
+        _cleanup_close_ int fd = open(source, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+        if (fd < 0)
+                return negative_errno();
+        return directory_make(target, 0750) ?: mount_bind(fd, target);
+}
+
+static int local_mount(const Storage *storage, const char *target, bool read_only, Error *error) {
+        int r = mount_exists(target) ? 0 : bind_directory(storage->path, target);
+
+        /* A bind mount takes no options, so they need a second call. An earlier try may have ended between
+         * the two. */
+        if (r >= 0)
+                r = mount_restrict(target, &storage->mount_options, read_only);
+        return r < 0 ? error_set(error, r, "cannot bind %s on %s: %m", storage->path, target) : 0;
+}
+
+/* Returns 1 if any pod has the volume's directory mounted, 0 if none has. */
+static int is_mounted_by_any_pod(const PodRecord *record, const Storage *storage) {
+        _cleanup_(names_done) Names uids = {};
+        int r = directory_list(FILE_PATH("%s/..", record->directory), &uids);
+
+        if (r < 0)
+                return r;
+        FOREACH_ITEM(uid, uids) {
+                const FilePath binds = file_path("%s/../%s/volumes/" PLUGIN_LOCAL, record->directory, *uid);
+                _cleanup_(names_done) Names names = {};
+
+                r = directory_list(binds.text, &names);
+                if (r < 0 && r != -ENOTDIR)
+                        return r;
+                FOREACH_ITEM(name, names)
+                        if (local_is_mounted_on(storage, FILE_PATH("%s/%s", binds.text, *name)))
+                                return 1;
+        }
+        return 0;
+}
+
+static int apply_fs_group(const PodSpec *spec, const char *path, Error *error) {
+        gid_t group = (gid_t) spec->fs_group.value;
+        int r, first_error;
+
+        if (spec->fs_group_on_root_mismatch && ownership_is_set(path, group))
+                return 0;
+
+        r = ownership_set_tree(path, group, &first_error);
+        if (r < 0)
+                return error_set(error, r, "cannot give %s to the fsGroup: %s", path,
+                                 r == -ELOOP ? "its directories are nested too deeply" : strerror(-r));
+        if (first_error < 0)
+                log_warning_errno(
+                        first_error,
+                        "Cannot give all of %s to the fsGroup of pod %s/%s, which may be unable to write there: %m",
+                        path, spec->metadata.namespace, spec->metadata.name);
+        return 0;
+}
+
+static void locate(VolumeLocation *location) {
+        location->selinux_relabel = !location->read_only;
+}
+
+/* The fsGroup is applied only while no pod has the volume mounted. It is applied before the bind mount, so a
+ * mount that exists shows that both were done. A pod without an fsGroup takes the lock too, or it could
+ * start while the files' group is being changed for another pod. */
+static int set_up(const PodRecord *record, const VolumeSetup *setup, Error *error) {
+        const VolumeLocation *location = &setup->location;
+        const Storage *storage = &location->storage;
+        _cleanup_close_ int lock_fd = -EBADF;
+        int r;
+
+        if (mount_exists(location->path))
+                return local_mount(storage, location->path, location->read_only, error);
+
+        r = local_check(storage, error);
+        if (r < 0)
+                return r;
+        lock_fd = local_lock(storage, LOCK_FILE);
+        if (lock_fd < 0)
+                return error_set(error, lock_fd, "cannot lock %s in " LOCK_FILE ": %m", storage->path);
+
+        if (record->spec->fs_group.set && !location->read_only && !setup->is_in_use) {
+                r = is_mounted_by_any_pod(record, storage);
+                if (r < 0)
+                        return error_set(error, r, "cannot tell whether another pod uses %s: %m",
+                                         storage->path);
+                r = r > 0 ? 0 : apply_fs_group(record->spec, storage->path, error);
+                if (r < 0)
+                        return r;
+        }
+        return local_mount(storage, location->path, location->read_only, error);
+}
+
+static int check(const VolumeLocation *location, Error *error) {
+        return path_check_answers(location->path, error);
+}
+
+/* A kubelet mounts a block device once for the node, and bind-mounts that into each pod. Such a bind mount
+ * stays, since without it nothing would show that the device is still mounted. */
+static int tear_down(const char *path, Error *error) {
+        const char *name = strrchr(path, '/') + 1;
+        const FilePath device = file_path("%.*s../../../../plugins/kubernetes.io/local-volume/mounts/%s",
+                                          (int) (name - path), path, name);
+
+        return mount_exists(device.text) ? 0 : mount_detach(path, error);
+}
+
+const VolumeOps local_ops = { .locate = locate, .set_up = set_up, .check = check, .tear_down = tear_down };
