@@ -22,8 +22,8 @@ bool image_schedule_next(ImageSchedule *schedule, const Config *config, int64_t 
                 goal.bytes = MAX(goal.available - available, 0);
         }
 
-        /* The pause outlasts a dip, so that a disk which hovers at the threshold causes no storm of calls.
-         */
+        /* The back-off continues when usage dips below the threshold, so that a disk which hovers there
+         * causes no storm of calls. */
         if (goal.bytes == 0 && now >= schedule->retry.until)
                 *schedule = (ImageSchedule){ .aged_at = schedule->aged_at };
         if (!ages_are_due && (goal.bytes == 0 || now < schedule->retry.until))
@@ -34,7 +34,7 @@ bool image_schedule_next(ImageSchedule *schedule, const Config *config, int64_t 
         return true;
 }
 
-void image_schedule_note_end(ImageSchedule *schedule, bool failed, usec_t now) {
+void image_schedule_record_result(ImageSchedule *schedule, bool failed, usec_t now) {
         schedule->failures = failed ? schedule->failures + 1 : 0;
         backoff_extend(&schedule->retry, now, RETRY_USEC, failed ? PERIOD_USEC : RETRY_USEC);
 }
@@ -57,8 +57,8 @@ UnusedImage *image_choose(const UnusedImages *images, const ImageGcGoal *goal, u
         return first;
 }
 
-/* A use that is lost for lack of memory only makes an image that nothing needs go sooner. */
-void image_uses_note(ImageUses *uses, const char *name, usec_t now) {
+/* A use that is lost for lack of memory only lets an unused image be removed sooner. */
+void image_uses_record(ImageUses *uses, const char *name, usec_t now) {
         ImageUse *slot = NULL;
         char *copy;
 

@@ -5,16 +5,16 @@
 #include "base/backoff.h"
 #include "config/config.h"
 
-/* What a collection is to achieve. Zeroed, nothing. */
+/* What a collection is to achieve. A zeroed goal removes nothing. */
 typedef struct ImageGcGoal {
         int64_t bytes;      /* to free; INT64_MAX for all that can be */
-        int64_t available;  /* with this much free it is met, whatever the images' sizes say; 0 for never */
-        usec_t maximum_age; /* images that were idle for longer go regardless; 0 for none */
+        int64_t available;  /* stop with this much free, whatever bytes says; 0 for never */
+        usec_t maximum_age; /* also remove images unused for longer; 0 for no limit */
 } ImageGcGoal;
 
-/* Zeroed but for aged_at, no collection has been made. */
+/* Start with only aged_at set. */
 typedef struct ImageSchedule {
-        usec_t aged_at; /* when ages were last looked at; at first, the agent's start */
+        usec_t aged_at; /* when ages were last checked; at first, keelet's start */
         Backoff retry;
         unsigned failures; /* in a row */
 } ImageSchedule;
@@ -22,11 +22,11 @@ typedef struct ImageSchedule {
 /* Rounded up, as by the kubelet. The capacity must not be 0. */
 int64_t image_usage_percent(int64_t capacity, int64_t available);
 
-/* Call it with each reading of the images' file system, whose capacity is 0 if unknown. True if a collection
- * is to begin, which image_schedule_note_end() must follow. */
+/* Call it with each reading of the images' file system, whose capacity is 0 if unknown. Returns true if a
+ * collection is due; the caller must then report its end to image_schedule_record_result(). */
 bool image_schedule_next(ImageSchedule *schedule, const Config *config, int64_t capacity, int64_t available,
                          usec_t now, ImageGcGoal *ret);
-void image_schedule_note_end(ImageSchedule *schedule, bool failed, usec_t now);
+void image_schedule_record_result(ImageSchedule *schedule, bool failed, usec_t now);
 
 typedef struct UnusedImage {
         const char *id, *name;
@@ -36,7 +36,8 @@ typedef struct UnusedImage {
 } UnusedImage;
 typedef ARRAY(UnusedImage) UnusedImages;
 
-/* The image to remove next, or NULL. The agent vouches for no idleness longer than its uptime. */
+/* The image to remove next, or NULL. An image that keelet never saw in use counts as unused for no longer
+ * than keelet's uptime. */
 UnusedImage *image_choose(const UnusedImages *images, const ImageGcGoal *goal, usec_t uptime, usec_t now);
 
 /* When containers last referred to each name of an image. CRI keeps no such record. */
@@ -50,5 +51,5 @@ typedef ARRAY(ImageUse) ImageUses;
 #define IMAGE_USES_MAX 1024
 
 /* Ignores an empty name. */
-void image_uses_note(ImageUses *uses, const char *name, usec_t now);
+void image_uses_record(ImageUses *uses, const char *name, usec_t now);
 void image_uses_done(ImageUses *uses);

@@ -4,104 +4,370 @@
 #include <inttypes.h>
 
 #include "base/log.h"
+#include "base/work.h"
+#include "image/pulled-images.h"
 
-void image_gc_init(ImageGc *keeper, const NodeView *view,
-                   void (*on_collected)(void *userdata, size_t n_removed), void *userdata) {
-        usec_t now = clock_monotonic();
+/* One collection. It lists the containers and the images, and then removes unused images one at a time. */
+struct ImageGcRun {
+        ImageGc *gc;
+        ImageGcGoal goal; /* what remains to be done */
+        bool is_purge;
+        usec_t uptime;
+        size_t n_removed;
+        int64_t wanted_bytes, freed_bytes; /* by the sizes that the runtime reports */
 
-        *keeper = (ImageGc){ view, on_collected, userdata, .started_at = now, .schedule.aged_at = now };
+        GrpcCall *call;
+        Arena arena;
+        ARRAY(const char *) used; /* the names by which containers refer to images */
+        UnusedImages unused;
+        UnusedImage *removing;
+        /* The names that pods need, and whose images were taken out of unused. The last may be pending. */
+        ARRAY(const char *) resolved;
+
+        Work *work;
+        const char *directory; /* of the images; NULL if the goal does not depend on free space */
+        FileSystem file_system;
+};
+
+static ImageGcRun *run_free(ImageGcRun *run) {
+        if (!run)
+                return NULL;
+
+        grpc_call_cancel(run->call);
+        work_free(run->work);
+        arena_done(&run->arena);
+        free(run->unused.items);
+        free(run->resolved.items);
+        free(run);
+        return NULL;
 }
 
-void image_gc_done(ImageGc *keeper) {
-        image_collector_free(keeper->routine);
-        image_collector_free(keeper->purge);
-        image_uses_done(&keeper->uses);
+static void warn(const ImageGc *gc, const char *reason, const char *message) {
+        node_event(gc->view->node, &(Event){ .type = EVENT_WARNING, .reason = reason, .message = message });
 }
 
-static void warn_about_node(const ImageGc *keeper, const char *reason, const char *message) {
-        node_event(keeper->view->node,
-                   &(Event){ .type = EVENT_WARNING, .reason = reason, .message = message });
-}
-
-/* The events and their words are the kubelet's. */
-static void announce_failure(const ImageGc *keeper, const ImageGcResult *outcome) {
+/* The events and their texts are the kubelet's. failure is NULL if the run only freed too little. */
+static void report_failure(const ImageGcRun *run, const char *failure) {
+        const ImageGc *gc = run->gc;
         char message[160];
 
         (void) TEXT_FORMAT(message,
                            "Failed to garbage collect required amount of images. Attempted to free %" PRIi64
                            " bytes, but only found %" PRIi64 " bytes eligible to free.",
-                           outcome->wanted_bytes, outcome->freed_bytes);
-        if (!outcome->failure)
-                warn_about_node(keeper, "FreeDiskSpaceFailed", message);
-        if (keeper->schedule.failures > 1)
-                warn_about_node(keeper, "ImageGCFailed", outcome->failure ?: message);
-
-        if (!outcome->failure && keeper->schedule.failures == 1)
+                           run->wanted_bytes, run->freed_bytes);
+        if (!failure)
+                warn(gc, "FreeDiskSpaceFailed", message);
+        if (gc->schedule.failures > 1)
+                warn(gc, "ImageGCFailed", failure ?: message);
+        if (!failure && gc->schedule.failures == 1)
                 log_warning(
                         "The images' file system was %" PRIi64
                         "%% full, and unused images freed only %s of the %s that imageGCLowThresholdPercent asks for.",
-                        keeper->usage_percent, bytes_format(outcome->freed_bytes).text,
-                        bytes_format(outcome->wanted_bytes).text);
+                        gc->usage_percent, bytes_format(run->freed_bytes).text,
+                        bytes_format(run->wanted_bytes).text);
 }
 
-static void on_routine_done(void *userdata, const ImageGcResult *outcome) {
-        ImageGc *keeper = userdata;
+/* failure is NULL on success. */
+static void finish(ImageGcRun *run, const char *failure) {
+        ImageGc *gc = run->gc;
+        bool fell_short = run->goal.bytes > 0 && !gc->view->node->exiting;
 
-        image_schedule_note_end(&keeper->schedule, outcome->failure || outcome->fell_short,
-                                clock_monotonic());
-        if (keeper->schedule.failures > 0)
-                announce_failure(keeper, outcome);
-        if (outcome->n_removed > 0)
-                keeper->on_collected(keeper->userdata, outcome->n_removed);
+        gc->run = NULL;
+        if (failure)
+                log_warning("Cannot tell which images are unused, so they stay: %s", failure);
+        if (!run->is_purge) {
+                image_schedule_record_result(&gc->schedule, failure || fell_short, clock_monotonic());
+                if (gc->schedule.failures > 0)
+                        report_failure(run, failure);
+        }
+        if (run->is_purge || run->n_removed > 0)
+                gc->on_collected(gc->userdata, run->n_removed);
+        run_free(run);
 }
 
-static void on_purged(void *userdata, const ImageGcResult *outcome) {
-        ImageGc *keeper = userdata;
-
-        keeper->on_collected(keeper->userdata, outcome->n_removed);
+static void call_runtime(ImageGcRun *run, const GrpcMethod *method, const void *request,
+                         GrpcHandler handler) {
+        if (run->arena.exhausted || grpc_call(run->gc->view->runtime->channel, method, request, CRI_TIMEOUT,
+                                              handler, run, &run->call) < 0)
+                finish(run, "out of memory");
 }
 
-static int start(ImageGc *keeper, ImageGcGoal goal, usec_t now, ImageCollectorHandler handler,
-                 ImageCollector **handle) {
-        return image_collector_start(&(ImageCollection){ keeper->view, goal, &keeper->uses,
-                                                         now - keeper->started_at, handler, keeper },
-                                     handle);
+static bool is_resolved(const ImageGcRun *run, const char *name) {
+        FOREACH_ITEM(resolved, run->resolved)
+                if (streq(*resolved, name))
+                        return true;
+        return false;
 }
 
-/* Until then, an image may be one that a pod is about to use. */
+/* A static pod that the node stopped or rejected is started again later. */
+static bool may_start_containers(const PodView *pod) {
+        return !pod->state->deleted &&
+               (!pod_is_terminal(pod->state) ||
+                (!pod->record->spec->assigned && pod->state->stop_reason != POD_STOP_NONE));
+}
+
+static const char *first_unresolved(const ImageGcRun *run, const PodSpec *spec) {
+        FOREACH_ITEM(container, spec->all_containers)
+                if (!isempty(container->image) && !is_resolved(run, container->image))
+                        return container->image;
+        return NULL;
+}
+
+static const char *next_needed_name(const ImageGcRun *run) {
+        const char *sandbox = run->gc->view->runtime->sandbox_image;
+
+        if (!isempty(sandbox) && !is_resolved(run, sandbox))
+                return sandbox;
+        FOREACH_POD_VIEW(pod, run->gc->view->pods) {
+                const char *name =
+                        may_start_containers(pod) ? first_unresolved(run, pod->record->spec) : NULL;
+
+                if (!name && pod->replacement)
+                        name = first_unresolved(run, pod->replacement);
+                if (name)
+                        return name;
+        }
+        return NULL;
+}
+
+static void next_step(ImageGcRun *run);
+
+static void on_resolved(void *userdata, const GrpcReply *reply) {
+        const Cri__ImageStatusResponse *response = reply->response;
+        ImageGcRun *run = userdata;
+        const char *name = run->resolved.items[run->resolved.count - 1];
+        size_t kept = 0;
+
+        /* A name that the runtime rejects as malformed names no image, and must not stop the collection. The
+         * runtime reports that with the code UNKNOWN, so this has to match the text. Any other failure ends
+         * the run, since an image that a pod needs could otherwise be removed. */
+        if (!response && (!(reply->code == GRPC_NOT_FOUND || strstr(reply->message, "invalid reference")) ||
+                          streq(name, run->gc->view->runtime->sandbox_image))) {
+                finish(run, reply->message);
+                return;
+        }
+
+        if (response && response->image)
+                image_uses_record(&run->gc->uses, response->image->id, clock_monotonic());
+        FOREACH_ITEM(image, run->unused)
+                if (!response || !response->image || !streq(image->id, response->image->id))
+                        run->unused.items[kept++] = *image;
+        run->unused.count = kept;
+        next_step(run);
+}
+
+static int read_free_space(void *userdata, Error *error) {
+        ImageGcRun *run = userdata;
+
+        run->file_system = file_system_read(run->directory);
+        return 0;
+}
+
+static void on_free_space_read(void *userdata, int result, const Error *error) {
+        ImageGcRun *run = userdata;
+        ImageGcGoal *goal = &run->goal;
+
+        if (run->file_system.bytes.available >= goal->available)
+                goal->bytes = 0;
+        next_step(run);
+}
+
+static void on_removed(void *userdata, const GrpcReply *reply) {
+        ImageGcRun *run = userdata;
+        ImageGcGoal *goal = &run->goal;
+        const UnusedImage image = *run->removing;
+
+        *run->removing = run->unused.items[--run->unused.count];
+        if (cri_reply_is_done(reply)) {
+                log_info("Removed the unused image %s (%s), %s.", image.name, bytes_format(image.bytes).text,
+                         goal->bytes > 0 ? "to free the disk" : "which was idle for over imageMaximumGCAge");
+                run->n_removed++;
+                run->freed_bytes += MIN(image.bytes, goal->bytes);
+                goal->bytes -= MIN(image.bytes, goal->bytes);
+        } else
+                log_warning("Cannot remove the unused image %s: %s", image.name, reply->message);
+
+        /* containerd gives compressed sizes, so going by them alone would remove more than is needed. */
+        if (goal->bytes == 0 || !run->directory ||
+            work_start(run->gc->view->node->event, read_free_space, on_free_space_read, run, &run->work) < 0)
+                next_step(run);
+}
+
+/* Resolves the next image name that a pod needs, or else removes the next image. The pods are checked before
+ * each removal, since new ones may have been admitted. Only the runtime knows which image a name stands for.
+ */
+static void next_step(ImageGcRun *run) {
+        Cri__ImageStatusRequest status = CRI__IMAGE_STATUS_REQUEST__INIT;
+        Cri__RemoveImageRequest removal = CRI__REMOVE_IMAGE_REQUEST__INIT;
+        Cri__ImageSpec image = CRI__IMAGE_SPEC__INIT;
+        const char *needed = next_needed_name(run);
+
+        status.image = removal.image = &image;
+        run->removing = image_choose(&run->unused, &run->goal, run->uptime, clock_monotonic());
+        if (!run->removing || run->gc->view->node->exiting)
+                finish(run, NULL);
+        else if (!needed) {
+                image.image = cri_string(run->removing->id);
+                call_runtime(run, &cri_remove_image, &removal, on_removed);
+        } else if (ARRAY_PUSH(run->resolved, arena_strdup(&run->arena, needed))) {
+                image.image = cri_string(needed);
+                call_runtime(run, &cri_image_status, &status, on_resolved);
+        } else
+                finish(run, "out of memory");
+}
+
+static bool is_in_use(const ImageGcRun *run, const Cri__Image *image) {
+        FOREACH_ITEM(name, run->used)
+                if (image_has_name(image, *name))
+                        return true;
+        return false;
+}
+
+static usec_t last_use(const ImageGcRun *run, const Cri__Image *image) {
+        usec_t last = 0;
+
+        FOREACH_ITEM(use, run->gc->uses)
+                if (use->at > last && image_has_name(image, use->name))
+                        last = use->at;
+        return last;
+}
+
+/* An image that was loaded from a file has a tag and no digest, and must stay. In a cluster, an image with a
+ * digest or without a tag is taken for one that a kubelet pulled. On a standalone node, a digest does not
+ * show that a registry can be reached. */
+static bool can_be_pulled_again(const NodeView *view, const Cri__Image *image) {
+        return pulled_images_have(image->id) ||
+               (view->node->cluster && (image->n_repo_digests > 0 || image->n_repo_tags == 0));
+}
+
+static void on_images(void *userdata, const GrpcReply *reply) {
+        const Cri__ListImagesResponse *response = reply->response;
+        ImageGcRun *run = userdata;
+        const NodeView *view = run->gc->view;
+        usec_t now = clock_monotonic();
+
+        if (!response) {
+                finish(run, reply->message);
+                return;
+        }
+
+        image_store_note(&view->runtime->images, response, now);
+        pulled_images_prune(response);
+        for (size_t i = 0; i < response->n_images; i++) {
+                const Cri__Image *image = response->images[i];
+                const char *name = image->n_repo_tags > 0 ? image->repo_tags[0] : image->id;
+                usec_t age = image_store_age(&view->runtime->images, image->id, now);
+                bool is_used = is_in_use(run, image);
+
+                if (is_used)
+                        image_uses_record(&run->gc->uses, image->id, now);
+                if (is_used || image->pinned || !can_be_pulled_again(view, image) ||
+                    age < view->node->config->eviction.image_minimum_age)
+                        continue;
+                (void) ARRAY_PUSH(run->unused, ((UnusedImage){
+                                                       .id = arena_strdup(&run->arena, image->id),
+                                                       .name = arena_strdup(&run->arena, name),
+                                                       .bytes = (int64_t) MIN(image->size, INT64_MAX),
+                                                       .last_used = last_use(run, image),
+                                                       .age = age,
+                                               }));
+        }
+        next_step(run);
+}
+
+static void on_containers(void *userdata, const GrpcReply *reply) {
+        const Cri__ListContainersResponse *response = reply->response;
+        ImageGcRun *run = userdata;
+
+        if (!response) {
+                finish(run, reply->message);
+                return;
+        }
+
+        /* Runtimes differ in which of the three holds an id. */
+        run->used.items = arena_new(&run->arena, const char *, 3 * response->n_containers + 1);
+        for (size_t i = 0; run->used.items && i < response->n_containers; i++) {
+                const Cri__Container *container = response->containers[i];
+                const char *names[] = { container->image_id, container->image_ref,
+                                        container->image ? container->image->image : "" };
+
+                for (size_t j = 0; j < ELEMENTSOF(names); j++)
+                        run->used.items[run->used.count++] = arena_strdup(&run->arena, names[j]);
+        }
+        call_runtime(run, &cri_list_images, &(Cri__Empty) CRI__EMPTY__INIT, on_images);
+}
+
+static int start_run(ImageGc *gc, ImageGcGoal goal, bool is_purge, usec_t now) {
+        const Runtime *runtime = gc->view->runtime;
+        ImageGcRun *run = malloc(sizeof(ImageGcRun));
+
+        if (!run)
+                return -ENOMEM;
+        *run = (ImageGcRun){ gc, goal, is_purge, .uptime = now - gc->started_at,
+                             .wanted_bytes = goal.bytes };
+        if (goal.available > 0 && runtime->images.directory)
+                run->directory = arena_strdup(&run->arena, runtime->images.directory);
+
+        if (grpc_call(runtime->channel, &cri_list_containers,
+                      &(Cri__ListContainersRequest) CRI__LIST_CONTAINERS_REQUEST__INIT, CRI_TIMEOUT,
+                      on_containers, run, &run->call) < 0) {
+                run_free(run);
+                return -ENOMEM;
+        }
+        gc->run = run;
+        return 0;
+}
+
+/* While a pod is still unknown, an image that looks unused may be one that the pod needs. */
 static bool all_pods_are_known(const NodeView *view) {
         return view->node->pods_listed && (!view->node->cluster || view->node->cluster->is_synced);
 }
 
-void image_gc_check(ImageGc *keeper, Availability bytes, usec_t now) {
-        const NodeView *view = keeper->view;
+void image_gc_check(ImageGc *gc, Availability bytes, usec_t now) {
+        const NodeView *view = gc->view;
         ImageGcGoal goal;
 
-        FOREACH_POD_VIEW(pod, keeper->view->pods)
+        FOREACH_POD_VIEW(pod, view->pods)
                 FOREACH_ITEM(container, pod->state->containers)
                         if (pod->state->container_gc != CONTAINER_GC_DONE)
-                                image_uses_note(&keeper->uses, container->current.image_id, now);
+                                image_uses_record(&gc->uses, container->current.image_id, now);
 
-        if (keeper->routine || keeper->purge || !view->runtime->ready || view->node->exiting ||
-            !all_pods_are_known(view) ||
-            !image_schedule_next(&keeper->schedule, view->node->config, bytes.capacity, bytes.available, now,
+        if (gc->run || !view->runtime->ready || view->node->exiting || !all_pods_are_known(view) ||
+            !image_schedule_next(&gc->schedule, view->node->config, bytes.capacity, bytes.available, now,
                                  &goal))
                 return;
 
-        keeper->usage_percent =
-                bytes.capacity > 0 ? image_usage_percent(bytes.capacity, bytes.available) : 0;
-        if (start(keeper, goal, now, on_routine_done, &keeper->routine) < 0)
-                image_schedule_note_end(&keeper->schedule, true, now);
+        gc->usage_percent = bytes.capacity > 0 ? image_usage_percent(bytes.capacity, bytes.available) : 0;
+        if (start_run(gc, goal, /* is_purge= */ false, now) < 0)
+                image_schedule_record_result(&gc->schedule, /* failed= */ true, now);
 }
 
-void image_gc_retry_soon(ImageGc *keeper) {
-        keeper->schedule.retry = (Backoff){};
+void image_gc_retry_soon(ImageGc *gc) {
+        gc->schedule.retry = (Backoff){};
 }
 
-void image_gc_purge(ImageGc *keeper, usec_t now) {
-        if (keeper->routine)
-                image_schedule_note_end(&keeper->schedule, false, now);
-        keeper->routine = image_collector_free(keeper->routine);
-        if (!keeper->purge)
-                (void) start(keeper, (ImageGcGoal){ .bytes = INT64_MAX }, now, on_purged, &keeper->purge);
+bool image_gc_is_purging(const ImageGc *gc) {
+        return gc->run && gc->run->is_purge;
+}
+
+void image_gc_purge(ImageGc *gc, usec_t now) {
+        if (image_gc_is_purging(gc))
+                return;
+
+        if (gc->run)
+                image_schedule_record_result(&gc->schedule, /* failed= */ false, now);
+        gc->run = run_free(gc->run);
+        (void) start_run(gc, (ImageGcGoal){ .bytes = INT64_MAX }, /* is_purge= */ true, now);
+}
+
+void image_gc_init(ImageGc *gc, const NodeView *view, void (*on_collected)(void *userdata, size_t n_removed),
+                   void *userdata) {
+        usec_t now = clock_monotonic();
+
+        *gc = (ImageGc){ view, on_collected, userdata, .started_at = now, .schedule.aged_at = now };
+}
+
+void image_gc_done(ImageGc *gc) {
+        run_free(gc->run);
+        image_uses_done(&gc->uses);
 }

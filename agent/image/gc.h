@@ -1,11 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Keeps track of the images' use, starts their collections, and tells of those that fail. */
+/* Image garbage collection: removes the images that no container uses and no pod is about to use.
+ * gc-policy.h decides when, and in which order; this file calls the runtime and reports failures. */
 #pragma once
 
-#include "image/collector.h"
+#include "image/gc-policy.h"
 #include "node/file-system.h"
+#include "pod-state/view.h"
 
-/* It must not move in memory. */
+typedef struct ImageGcRun ImageGcRun;
+
+/* Must not move in memory. */
 typedef struct ImageGc {
         const NodeView *view;
         void (*on_collected)(void *userdata, size_t n_removed);
@@ -15,23 +19,21 @@ typedef struct ImageGc {
         usec_t started_at;
         ImageUses uses;
         ImageSchedule schedule;
-        int64_t usage_percent; /* when the routine collection began */
-        ImageCollector *routine, *purge;
+        int64_t usage_percent; /* of the images' file system, when the last scheduled run began */
+        ImageGcRun *run;       /* NULL between collections */
 } ImageGc;
 
-void image_gc_init(ImageGc *keeper, const NodeView *view,
-                   void (*on_collected)(void *userdata, size_t n_removed), void *userdata);
-void image_gc_done(ImageGc *keeper);
+/* on_collected is called after each purge, and after a scheduled run that removed an image. */
+void image_gc_init(ImageGc *gc, const NodeView *view, void (*on_collected)(void *userdata, size_t n_removed),
+                   void *userdata);
+void image_gc_done(ImageGc *gc);
 
-/* Takes a reading of the images' file system. Asks nothing of the runtime unless a collection is due. */
-void image_gc_check(ImageGc *keeper, Availability bytes, usec_t now);
+/* Call it with each reading of the images' file system. Records which images are in use, and starts a run if
+ * one is due. */
+void image_gc_check(ImageGc *gc, Availability bytes, usec_t now);
+/* Ends the back-off, so that the next check may start a run. */
+void image_gc_retry_soon(ImageGc *gc);
 
-/* Lets the next check collect, however the last collection went. */
-void image_gc_retry_soon(ImageGc *keeper);
-
-/* For a shortage of disk: removes all that can go, in place of any routine collection. */
-void image_gc_purge(ImageGc *keeper, usec_t now);
-
-static inline bool image_gc_is_purging(const ImageGc *keeper) {
-        return keeper->purge;
-}
+/* For disk pressure: removes every image that may be removed. Replaces a scheduled run that is under way. */
+void image_gc_purge(ImageGc *gc, usec_t now);
+bool image_gc_is_purging(const ImageGc *gc);

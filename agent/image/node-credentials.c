@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
-/* As much as a Secret may hold. It is read on the loop. */
+/* As much as a Secret may hold. The file is read on the event loop. */
 #define FILE_BYTES_MAX ((size_t) MIB)
 
 static int read_credentials(Arena *arena, const char *path, const char *image, RegistryCredentials *ret,
@@ -49,20 +49,17 @@ int node_credentials_append(Arena *arena, const char *root_dir, const char *imag
         problem->message[0] = '\0';
         for (size_t i = 0; i < ELEMENTSOF(places); i++) {
                 RegistryCredentials found = {};
-                char path[PATH_MAX];
+                const FilePath path = file_path("%s/%s", places[i][0], places[i][1]);
                 Error error;
-                int r;
+                int r = read_credentials(arena, path.text, image, &found, &error);
 
-                if (TEXT_FORMAT(path, "%s/%s", places[i][0], places[i][1]) < 0)
-                        continue;
-                r = read_credentials(arena, path, image, &found, &error);
                 if (r >= 0)
                         return append(arena, credentials, &found);
                 if (r == -ENOMEM)
                         return r;
                 if (r != -ENOENT && r != -ENOTDIR && isempty(problem->message))
                         error_format(problem, r, "The registry credentials in %s are not used, because %s.",
-                                     path, error.message);
+                                     path.text, error.message);
         }
         return 0;
 }

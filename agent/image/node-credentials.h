@@ -4,8 +4,8 @@
 
 #include "image/registry-auth.h"
 
-/* Appends those that match the image, in the arena. They come from the first usable file, which is small and
- * read afresh each time. The problem's message is empty, or says why a
- * file was passed over without quoting it. Fails only for lack of memory. */
+/* Appends the credentials that match the image, in the arena. They come from the first usable file, which is
+ * read again each time. The problem's message is empty, or says why a file was skipped, without quoting it.
+ * Fails only for lack of memory. */
 int node_credentials_append(Arena *arena, const char *root_dir, const char *image,
                             RegistryCredentials *credentials, Error *problem);

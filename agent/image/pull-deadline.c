@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "base/work.h"
 
-/* From the directory of containerd's snapshotter. */
+/* containerd's unfinished downloads, relative to the directory of its snapshotter. */
 #define INGEST_DIRECTORY "../io.containerd.content.v1.content/ingest"
 
 struct PullDeadline {
@@ -18,7 +18,7 @@ struct PullDeadline {
 
         Timer timer;
         Work *work;
-        char *ingests;        /* their directory; may be NULL */
+        char *ingests;        /* the directory of downloads; may be NULL */
         usec_t last_download; /* realtime */
 };
 
@@ -28,10 +28,9 @@ static int find_last_download(void *userdata, Error *error) {
 
         (void) directory_list(deadline->ingests, &names);
         FOREACH_ITEM(name, names) {
-                _cleanup_free_ char *path = text_printf("%s/%s/data", deadline->ingests, *name);
                 struct stat st;
 
-                if (path && stat(path, &st) == 0)
+                if (stat(FILE_PATH("%s/%s/data", deadline->ingests, *name), &st) == 0)
                         deadline->last_download =
                                 MAX(deadline->last_download, st.st_mtim.tv_sec * USEC_PER_SEC);
         }

@@ -5,9 +5,9 @@
 
 #include "cri/cri.h"
 
-/* If this fails, the image is only never collected. */
+/* A failure is ignored: the image is then never collected. */
 void pulled_images_add(const char *id);
 bool pulled_images_have(const char *id);
 
-/* Forgets those that the runtime no longer has. */
+/* Forgets the images that the runtime no longer has. */
 void pulled_images_prune(const Cri__ListImagesResponse *present);

@@ -6,7 +6,7 @@
 
 #define PATH_LENGTH_MAX 255
 #define TAG_LENGTH_MAX 128
-#define REFERENCE_SIZE 1024 /* room for those two, a host's name and a digest */
+#define REFERENCE_SIZE 1024 /* room for a path, a tag, a host name and a digest */
 #define LOWER_HEX DIGITS "abcdef"
 
 static bool consists_of(const char *text, const char *characters) {
@@ -79,11 +79,11 @@ static bool is_name(const char *name) {
         size_t first = strcspn(name, "/");
         const char *path = skip_registry(name);
 
-        /* Docker Hub keeps these in a directory, which counts towards the length. */
+        /* A name without a slash gets the prefix "library/", which counts towards the length. */
         if (name[first] == '\0')
                 return is_path(name, PATH_LENGTH_MAX - strlen("library/"));
 
-        /* A first part that could be a user of Docker Hub is one. */
+        /* A first component that does not look like a host name is a user of Docker Hub. */
         if (!path || (strcspn(name, ".:" UPPER_CASE) > first && !startswith(name, "localhost/")))
                 path = name;
         return is_path(path, PATH_LENGTH_MAX);

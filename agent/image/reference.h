@@ -4,6 +4,6 @@
 
 #include "base/macro.h"
 
-/* By the grammar of github.com/distribution/reference, as the kubelet applies it. An API server takes any
- * text, so a container with another waits as InvalidImageName. */
+/* By the grammar of github.com/distribution/reference, as the kubelet applies it. An API server accepts any
+ * text, so a container with an invalid name waits as InvalidImageName. */
 bool image_reference_is_valid(const char *image);

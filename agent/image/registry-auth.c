@@ -95,7 +95,7 @@ static bool pattern_matches(const char *pattern, const char *repository) {
         return fnmatch(wanted.labels, actual.labels, FNM_PATHNAME) == 0;
 }
 
-/* Go's decoder ignores the case of names, and Secrets in use rely on it. NULL for null too. */
+/* Go's JSON decoder ignores the case of keys, and Secrets in use rely on that. A null member gives NULL. */
 static json_t *get_member(json_t *object, const char *name) {
         json_t *value, *found = NULL;
         const char *key;
@@ -184,7 +184,7 @@ static int search_file(Search *search, const DataItem *item, Error *error) {
         json_error_t json_error;
         const char *key;
 
-        /* The parser's own message quotes its input. */
+        /* jansson's message is not shown, because it quotes the input. */
         config = json_loadb(item->data, item->size, 0, &json_error);
         if (!config && json_error_code(&json_error) == json_error_out_of_memory)
                 return -ENOMEM;

@@ -37,7 +37,7 @@ static const char *rounds(Arena *arena, ImageSchedule *schedule, const Config *c
 
         for (int second = from; second < to; second += 10)
                 if (image_schedule_next(schedule, config, 100, available, second * SEC, &goal)) {
-                        image_schedule_note_end(schedule, goal.bytes > 0, second * SEC);
+                        image_schedule_record_result(schedule, goal.bytes > 0, second * SEC);
                         text = arena_printf(arena, "%s%i ", text, second);
                 }
         return text;
@@ -102,10 +102,10 @@ static void test_uses_are_bounded(void **state) {
         _cleanup_(image_uses_done) ImageUses uses = {};
         _cleanup_(arena_done) Arena arena = {};
 
-        image_uses_note(&uses, NULL, 1);
+        image_uses_record(&uses, NULL, 1);
         for (int i = 1; i <= IMAGE_USES_MAX + 1; i++) {
-                image_uses_note(&uses, "steady", i);
-                image_uses_note(&uses, arena_printf(&arena, "%i", i), i);
+                image_uses_record(&uses, "steady", i);
+                image_uses_record(&uses, arena_printf(&arena, "%i", i), i);
         }
         assert_int_equal(uses.count, IMAGE_USES_MAX);
         FOREACH_ITEM(use, uses)
