@@ -17,12 +17,6 @@ static void cgroup_freep(struct cgroup **cgroup) {
         cgroup_free(cgroup);
 }
 
-static int translate(int code, const char *action, const CgroupPath *path, Error *error) {
-        if (code == 0)
-                return 0;
-        return error_set(error, -EIO, "cannot %s cgroup %s: %s", action, path->text, cgroup_strerror(code));
-}
-
 static int read_line(const CgroupPath *path, const char *file, char *line, size_t size) {
         char name[NAME_MAX];
         void *handle = NULL;
@@ -76,9 +70,9 @@ int cgroupfs_init(Error *error) {
         return 0;
 }
 
-/* One value at a time: libcgroup 2 writes back everything that a struct cgroup holds. Creating also
- * enables the controller in the ancestors, for each of which the kernel visits every cgroup below it, so
- * that is done only if the file is missing. */
+/* Sets one value at a time, because libcgroup 2 writes back everything that a struct cgroup holds.
+ * cgroup_create_cgroup() also enables the controller in each ancestor, which makes the kernel visit every
+ * cgroup below it, so that is called only if the file is missing. */
 static int set_value(const CgroupPath *path, const char *controller_name, const char *file, LimitText value,
                      Error *error) {
         _cleanup_(cgroup_freep) struct cgroup *cgroup = cgroup_new_cgroup(path->text + 1);
@@ -141,13 +135,10 @@ int64_t cgroupfs_memory_max(const CgroupPath *path) {
 }
 
 static int write_amount(const CgroupPath *path, const char *file, int64_t amount) {
-        _cleanup_close_ int fd = cgroup_open(path, file, O_WRONLY);
-        LimitText text = limit_format(amount);
-
-        return fd < 0 ? fd : stream_write(fd, text.text, strlen(text.text));
+        return file_write(FILE_PATH(CGROUP_MOUNT "%s/%s", path->text, file), limit_format(amount).text);
 }
 
-/* Whoever cancels the work waits for the step that is under way. */
+/* Small steps, because cancelling the work waits for the current one. */
 #define RECLAIM_STEP_BYTES (8 * MIB)
 
 int cgroupfs_lower_memory(const CgroupPath *path, int64_t bytes) {
@@ -156,7 +147,8 @@ int cgroupfs_lower_memory(const CgroupPath *path, int64_t bytes) {
         int r = fd < 0 ? fd : file_reread(fd, text, sizeof(text));
         int64_t excess = r < 0 ? 0 : strtoll(text, NULL, 10) - bytes;
 
-        /* Where memory.reclaim gives up, memory.max would kill. Linux has had the first since 5.19. */
+        /* If memory cannot be reclaimed, memory.reclaim fails, whereas lowering memory.max would kill. Linux
+         * has had memory.reclaim since 5.19. */
         for (; excess > 0 && r >= 0; excess -= RECLAIM_STEP_BYTES)
                 r = work_is_cancelled()
                             ? -ECANCELED
@@ -165,11 +157,8 @@ int cgroupfs_lower_memory(const CgroupPath *path, int64_t bytes) {
 }
 
 void cgroupfs_kill(const CgroupPath *path) {
-        _cleanup_close_ int fd = cgroup_open(path, "cgroup.kill", O_WRONLY);
-
         /* A failure shows when the cgroup cannot be removed. */
-        if (fd >= 0)
-                (void) !write(fd, "1", 1);
+        (void) write_amount(path, "cgroup.kill", 1);
 }
 
 bool cgroupfs_is_populated(const CgroupPath *path) {
@@ -180,6 +169,7 @@ bool cgroupfs_is_populated(const CgroupPath *path) {
 
 int cgroupfs_remove(const CgroupPath *path, Error *error) {
         _cleanup_(cgroup_freep) struct cgroup *cgroup = NULL;
+        int code;
 
         if (!cgroup_has_file(path, "."))
                 return 0;
@@ -191,12 +181,14 @@ int cgroupfs_remove(const CgroupPath *path, Error *error) {
         cgroup = cgroup_new_cgroup(path->text + 1);
         if (!cgroup || !cgroup_add_controller(cgroup, "memory"))
                 return error_set(error, -ENOMEM, "cannot remove cgroup %s: %m", path->text);
-        return translate(
-                cgroup_delete_cgroup_ext(cgroup, CGFLAG_DELETE_RECURSIVE | CGFLAG_DELETE_IGNORE_MIGRATION),
-                "remove", path, error);
+        code = cgroup_delete_cgroup_ext(cgroup, CGFLAG_DELETE_RECURSIVE | CGFLAG_DELETE_IGNORE_MIGRATION);
+        return code == 0 ? 0
+                         : error_set(error, -EIO, "cannot remove cgroup %s: %s", path->text,
+                                     cgroup_strerror(code));
 }
 
-/* Not with libcgroup's walk, which at any depth limit calls stat() on each file of each cgroup below. */
+/* Does not use libcgroup's tree walk, which calls stat() on each file of each cgroup whatever its depth
+ * limit. */
 void cgroupfs_for_each_pod(CgroupDriver driver, void (*visit)(const CgroupPath *path, void *userdata),
                            void *userdata) {
         for (QosClass qos = 0; qos < QOS_COUNT; qos++) {

@@ -6,10 +6,11 @@
 #include "cgroup/path.h"
 #include "cgroup/sizing.h"
 
-/* Fails, saying how to switch, unless the host has cgroup v2 alone with the controllers that pods need. */
+/* Fails, with advice, unless the host uses only cgroup v2 and has the controllers that pods need. */
 int cgroupfs_init(Error *error);
 
-/* Creates the cgroup if need be. Its parent must have been through this. */
+/* Sets the limits, and creates the cgroup if need be. Its parent must have been set up with this function.
+ */
 int cgroupfs_apply(const CgroupPath *path, const CgroupLimits *limits, Error *error);
 
 /* Only the huge page limits, for which systemd has no setting. */
@@ -18,17 +19,17 @@ int cgroupfs_apply_hugetlb(const CgroupPath *path, const CgroupLimits *limits, E
 /* UNLIMITED for "max", and 0 if there is no such cgroup. */
 int64_t cgroupfs_memory_max(const CgroupPath *path);
 
-/* Reclaims down to a limit and then sets it, or -EAGAIN if that much cannot be reclaimed. Blocks on the
- * disk, so run it on a helper thread. */
+/* Reclaims memory down to the limit and then sets memory.max. -EAGAIN if that much cannot be reclaimed.
+ * Blocks on the disk, so run it on a helper thread. */
 int cgroupfs_lower_memory(const CgroupPath *path, int64_t bytes);
 
 /* Kills every process in and below the cgroup. */
 void cgroupfs_kill(const CgroupPath *path);
 
-/* Removes the cgroup and those below it. It fails while they have processes. A missing one is a success. */
+/* Removes the cgroup and those below it. -EBUSY while they have processes. A missing cgroup is a success. */
 int cgroupfs_remove(const CgroupPath *path, Error *error);
 
-/* The first line of a file, without its end. */
+/* Reads the first line of one of the cgroup's files, without the newline. */
 int cgroupfs_read(const CgroupPath *path, const char *file, LimitText *ret);
 
 bool cgroupfs_is_populated(const CgroupPath *path);

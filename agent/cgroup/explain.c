@@ -54,7 +54,7 @@ static const char *explain_weight(Arena *arena, const PodSpec *spec, const Cgrou
                             limits->cpu_shares);
 }
 
-static const char *explain_ceiling(Arena *arena, const PodSpec *spec, const char *resource) {
+static const char *explain_limit(Arena *arena, const PodSpec *spec, const char *resource) {
         const ContainerSpec *unlimited = pod_unlimited_container(spec, resource);
 
         if (unlimited)
@@ -66,7 +66,7 @@ static const char *explain_ceiling(Arena *arena, const PodSpec *spec, const char
 static const char *explain_quota(Arena *arena, const PodSpec *spec, const Config *config,
                                  const CgroupLimits *limits) {
         int64_t rounded = cpu_quota_for_systemd(limits->cpu_quota_usec);
-        const char *sum = strempty(explain_ceiling(arena, spec, RESOURCE_CPU));
+        const char *sum = strempty(explain_limit(arena, spec, RESOURCE_CPU));
 
         if (!config->cpu_quota)
                 return "cpuCFSQuota is off";
@@ -135,7 +135,7 @@ static int add_file(json_t *explanation, const char *file, LimitText value, cons
                json_object_set_new(json_ensure_object(explanation, "reasons"), file, json_string(reason));
 }
 
-/* The files that a pod leaves at their defaults appear only where there is something to say. */
+/* pids.max and the hugetlb files appear only if the pod sets them. */
 static int add_files(json_t *explanation, Arena *arena, const PodSpec *spec, const Config *config,
                      const Machine *machine) {
         CgroupLimits limits = pod_limits(spec, config, machine);
@@ -146,7 +146,7 @@ static int add_files(json_t *explanation, Arena *arena, const PodSpec *spec, con
         r |= add_file(explanation, "cpu.max", cpu_max_format(limits.cpu_quota_usec),
                       explain_quota(arena, spec, config, &limits));
         r |= add_file(explanation, "memory.max", limit_format(limits.memory_bytes),
-                      explain_ceiling(arena, spec, RESOURCE_MEMORY));
+                      explain_limit(arena, spec, RESOURCE_MEMORY));
         if (limits.pids != UNLIMITED)
                 r |= add_file(explanation, "pids.max", limit_format(limits.pids), "podPidsLimit");
 

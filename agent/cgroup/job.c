@@ -5,7 +5,6 @@
 #include "base/timer.h"
 #include "base/work.h"
 #include "cgroup/cgroupfs.h"
-#include "cgroup/monitor.h"
 
 #define JOB_TIMEOUT (60 * USEC_PER_SEC)
 #define EXIT_POLL_USEC (50 * USEC_PER_MSEC)
@@ -14,7 +13,7 @@ struct CgroupJob {
         CgroupPath path;
         bool removing;
         CgroupContext context;
-        CgroupLimits wanted, limits; /* the second may keep a higher memory.max */
+        CgroupLimits wanted, limits; /* limits may keep the old, higher memory.max */
         CgroupHandler handler;
         void *userdata;
         CgroupJob **handle;
@@ -40,8 +39,8 @@ CgroupJob *cgroup_job_cancel(CgroupJob *job) {
 }
 
 static void finish(CgroupJob *job, const Error *error) {
-        if (!error && !job->removing)
-                cgroup_monitor_follow(job->context.monitor, &job->path, &job->wanted);
+        if (!error && !job->removing && job->context.set_monitored)
+                job->context.set_monitored(job->context.monitor, &job->path, &job->wanted);
         *job->handle = NULL;
         job->handler(job->userdata, error);
         cgroup_job_cancel(job);
@@ -79,8 +78,8 @@ static int start_systemd_part(CgroupJob *job, Error *error) {
         const char *unit = strrchr(job->path.text, '/') + 1;
         int r;
 
-        r = job->removing ? slice_stop(job->bus, unit, on_slice_done, job, &job->slice)
-                          : slice_start(job->bus, unit, &job->limits, on_slice_done, job, &job->slice);
+        r = slice_job_start(job->bus, unit, job->removing ? NULL : &job->limits, on_slice_done, job,
+                            &job->slice);
         if (r < 0)
                 return error_set(error, r,
                                  "cannot reach systemd on the system bus: %m; check that dbus is running");
@@ -107,16 +106,16 @@ static void on_memory_lowered(void *userdata, int result, const Error *error) {
         timer_set(&job->timer, 0);
 }
 
-/* Whoever lowers memory.max does the reclaim, which may take seconds. That must be neither the main loop nor
- * systemd, so a helper thread does it first. Returns whether it has begun to. */
+/* The process that lowers memory.max does the reclaim, which may take seconds. That must block neither the
+ * event loop nor systemd, so a helper thread does it first. Returns whether the thread was started. */
 static bool start_lowering_memory(CgroupJob *job) {
-        int64_t in_force = cgroupfs_memory_max(&job->path);
+        int64_t current_max = cgroupfs_memory_max(&job->path);
 
         job->has_checked_memory = true;
-        if (in_force <= job->wanted.memory_bytes)
+        if (current_max <= job->wanted.memory_bytes)
                 return false;
 
-        job->limits.memory_bytes = in_force;
+        job->limits.memory_bytes = current_max;
         return cgroup_memory_fits(&job->context, &job->path, &job->wanted) &&
                work_start(job->context.event, lower_memory, on_memory_lowered, job, &job->lowering) >= 0;
 }
@@ -139,8 +138,8 @@ static void on_timer(void *userdata) {
                 finish(job, &error);
 }
 
-static int job_start(const CgroupContext *context, const CgroupPath *path, const CgroupLimits *limits,
-                     CgroupHandler handler, void *userdata, CgroupJob **handle) {
+int cgroup_apply(const CgroupContext *context, const CgroupPath *path, const CgroupLimits *limits,
+                 CgroupHandler handler, void *userdata, CgroupJob **handle) {
         CgroupJob *job = malloc(sizeof(CgroupJob));
 
         if (!job)
@@ -162,18 +161,14 @@ static int job_start(const CgroupContext *context, const CgroupPath *path, const
                 return -ENOMEM;
         }
 
-        cgroup_monitor_forget(context->monitor, path);
+        if (context->set_monitored)
+                context->set_monitored(context->monitor, path, NULL);
         timer_set(&job->timer, 0);
         *handle = job;
         return 0;
 }
 
-int cgroup_apply(const CgroupContext *context, const CgroupPath *path, const CgroupLimits *limits,
-                 CgroupHandler handler, void *userdata, CgroupJob **handle) {
-        return job_start(context, path, limits, handler, userdata, handle);
-}
-
 int cgroup_remove(const CgroupContext *context, const CgroupPath *path, CgroupHandler handler,
                   void *userdata, CgroupJob **handle) {
-        return job_start(context, path, NULL, handler, userdata, handle);
+        return cgroup_apply(context, path, NULL, handler, userdata, handle);
 }

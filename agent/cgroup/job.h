@@ -11,24 +11,29 @@ typedef struct CgroupMonitor CgroupMonitor;
 /* How much of a cgroup's memory cannot be reclaimed. */
 typedef int64_t (*CgroupUsageReader)(const CgroupPath *path);
 
-/* Called from the event loop, after the owner's handle was cleared. error is NULL on success. */
+/* Called from the event loop, after *handle was cleared. error is NULL on success. */
 typedef void (*CgroupHandler)(void *userdata, const Error *error);
 
 typedef struct CgroupContext {
         sd_event *event;
         SliceBus *bus;
         CgroupUsageReader read_usage;
-        CgroupMonitor *monitor; /* keeps what a job has set in force; may be NULL */
+        /* Optional. Called with NULL limits when a job starts, and with the limits once a job has applied
+         * them. */
+        void (*set_monitored)(CgroupMonitor *monitor, const CgroupPath *path, const CgroupLimits *limits);
+        CgroupMonitor *monitor;
 } CgroupContext;
 
-/* Whether memory.max can be lowered to these limits' without the kernel having to kill. */
+/* Whether memory.max can be lowered to limits->memory_bytes without an OOM kill. */
 bool cgroup_memory_fits(const CgroupContext *context, const CgroupPath *path, const CgroupLimits *limits);
 
-/* If the cgroup's memory does not fit, applying succeeds but leaves memory.max as it is, for the monitor to
- * lower later. Both fail only for lack of memory. *handle must stay where it is while the job runs. */
+/* Creates the cgroup if need be, and sets its limits. If the cgroup uses more memory than the new limit, the
+ * job succeeds but leaves memory.max for the monitor to lower later. Fails only for lack of memory. *handle
+ * must not move while the job runs. */
 int cgroup_apply(const CgroupContext *context, const CgroupPath *path, const CgroupLimits *limits,
                  CgroupHandler handler, void *userdata, CgroupJob **handle);
-/* Kills whatever is left inside first. */
+/* Kills the processes that are left in the cgroup, and removes it. The same as cgroup_apply() with NULL
+ * limits. */
 int cgroup_remove(const CgroupContext *context, const CgroupPath *path, CgroupHandler handler,
                   void *userdata, CgroupJob **handle);
 

@@ -8,7 +8,7 @@
 
 #define KERNEL_FILE_BYTES (8 * KIB)
 
-/* With the longest name, and in the common file system with the largest inodes. */
+/* Upper bounds: a dentry with the longest name, and the largest inode of the common file systems. */
 #define DENTRY_MAX_BYTES 512
 #define INODE_MAX_BYTES 1280
 
@@ -26,7 +26,7 @@ static int sum_keys(const char *text, const char *const *keys, int64_t *ret) {
         return 0;
 }
 
-/* 0 if one is missing. */
+/* 0 if any key is missing. */
 #define SUM_KEYS(text, ...) sum_or_zero(text, (const char *const[]){ __VA_ARGS__, NULL })
 static int64_t sum_or_zero(const char *text, const char *const *keys) {
         int64_t sum;
@@ -34,14 +34,15 @@ static int64_t sum_or_zero(const char *text, const char *const *keys) {
         return sum_keys(text, keys, &sum) < 0 ? 0 : sum;
 }
 
-/* A file in tmpfs pins its directory entry, a third the size of its unreclaimable inode, and an index of a
- * 400th of its data. The kernel lists both as reclaimable. */
+/* The slab that can really be reclaimed. A file in tmpfs pins its dentry (a third the size of its
+ * unreclaimable inode) and its page index (a 400th of its data), yet the kernel lists both as reclaimable.
+ */
 static int64_t unpinned_slab(int64_t reclaimable, int64_t unreclaimable, int64_t tmpfs) {
         return MAX(reclaimable - unreclaimable / 3 - tmpfs / 400, 0);
 }
 
 MemoryUse memory_stat_use(const char *stat, int64_t charged_bytes, int64_t page_bytes) {
-        /* tmpfs is within "file" but on the anonymous lists, which is why this adds up the lists. */
+        /* "file" includes tmpfs, so the page cache is taken from the two file LRU lists, which do not. */
         int64_t inactive = SUM_KEYS(stat, "inactive_file");
         int64_t tmpfs = SUM_KEYS(stat, "shmem");
         int64_t cache = inactive + SUM_KEYS(stat, "active_file"),
@@ -65,7 +66,8 @@ MemoryUse memory_stat_use(const char *stat, int64_t charged_bytes, int64_t page_
 }
 
 int meminfo_parse(const char *meminfo, NodeMemory *ret) {
-        /* MemAvailable holds back a further margin of its own, which is the threshold's job here. */
+        /* MemAvailable is not used: it subtracts a safety margin, and the eviction threshold is that margin
+         * here. */
         static const char *const keys[] = { "MemFree:", "Active(file):", "Inactive(file):", NULL };
         int64_t slab = unpinned_slab(SUM_KEYS(meminfo, "SReclaimable:"), SUM_KEYS(meminfo, "SUnreclaim:"),
                                      SUM_KEYS(meminfo, "Shmem:"));
@@ -93,7 +95,7 @@ static int64_t nth_number(const char *text, unsigned index) {
         return number;
 }
 
-int64_t most_freeable_slab(const char *dentry_state, const char *inode_nr, int64_t cache_bytes) {
+int64_t freeable_slab_max(const char *dentry_state, const char *inode_nr, int64_t cache_bytes) {
         int64_t unused = nth_number(dentry_state, 1), negative = MIN(nth_number(dentry_state, 4), unused);
 
         /* In overlayfs, a directory entry with an inode holds on to those of the layer below. */
@@ -140,7 +142,8 @@ int cgroup_meter_open(CgroupMeter *meter, const CgroupPath *path) {
                         cgroup_meter_close(meter);
                         return fd;
                 }
-                /* The kernel allocates a file's buffer at its first read. */
+                /* The kernel allocates a file's buffer at the first read, which must not happen during a
+                 * shortage. */
                 (void) file_reread(fd, text, sizeof(text));
         }
         return 0;
@@ -237,7 +240,7 @@ int node_meter_read(const NodeMeter *meter, NodeMemory *ret) {
         if (file_reread(meter->dentries_fd, dentries, sizeof(dentries)) >= 0 &&
             file_reread(meter->inodes_fd, inodes, sizeof(inodes)) >= 0)
                 ret->pinned_slab_bytes =
-                        MAX(ret->slab_bytes - most_freeable_slab(dentries, inodes, ret->cache_bytes), 0);
+                        MAX(ret->slab_bytes - freeable_slab_max(dentries, inodes, ret->cache_bytes), 0);
         return 0;
 }
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Reads the kernel's memory figures. Files are opened once, so that reading allocates nothing and any thread
- * may do it. A cgroup that is gone reads as zero. */
+/* Reads the memory statistics of cgroups and of the node. A meter keeps its files open, so that reading
+ * allocates nothing and any thread may do it. A cgroup that is gone reads as zero. */
 #pragma once
 
 #include "cgroup/path.h"
@@ -28,22 +28,21 @@ typedef struct MemoryUse {
         int64_t unreclaimable_bytes; /* all but page cache and reclaimable slab: tmpfs and locked pages count
                                       */
         int64_t working_set_bytes;   /* the kubelet's measure: all but inactive page cache */
-        int64_t refaulted_bytes;     /* ever */
+        int64_t refaulted_bytes;     /* the total since the cgroup's creation */
         int64_t tmpfs_bytes, unmapped_tmpfs_bytes;
 
-        /* What counts as reclaimable, and of the page cache what must be written first or is being written.
-         */
+        /* The page cache and the slab that count as reclaimable. */
         int64_t cache_bytes, slab_bytes;
-        int64_t dirty_bytes, writeback_bytes; /* the first includes the second */
+        int64_t dirty_bytes, writeback_bytes; /* of the page cache; dirty includes writeback */
 } MemoryUse;
 
 MemoryUse cgroup_meter_use(const CgroupMeter *meter);
-/* For a single reading. */
+/* These two open the cgroup's files for a single reading. */
 MemoryUse cgroup_memory_use(const CgroupPath *path);
 int64_t cgroup_unreclaimable_bytes(const CgroupPath *path);
 
-/* How often a limit was reached, how often that called for the OOM killer, and how many processes were
- * killed in the cgroup, for whichever limit. */
+/* From memory.events: how often a limit was reached, how often that invoked the OOM killer, and how many of
+ * the cgroup's processes were killed, for whichever limit. */
 typedef struct LimitHits {
         int64_t reclaims, ooms, kills;
 } LimitHits;
@@ -51,12 +50,12 @@ typedef struct LimitHits {
 /* With METER_LOCAL_EVENTS, the cgroup's own limit; with METER_EVENTS, those below it too. */
 LimitHits cgroup_meter_limit_hits(const CgroupMeter *meter, MeterFile file);
 
-/* For how long, ever, some task in it was stalled on memory. */
+/* The total time for which some task in the cgroup was stalled on memory (PSI). */
 usec_t cgroup_meter_stall(const CgroupMeter *meter);
 
 bool cgroup_meter_has_processes(const CgroupMeter *meter);
 
-/* Whether its cgroup was removed, even if another has that name by now. */
+/* Whether the meter's cgroup was removed, even if a new one has the same name. */
 bool cgroup_meter_is_orphaned(const CgroupMeter *meter);
 
 typedef struct NodeMeter {
@@ -73,18 +72,18 @@ typedef struct NodeMemory {
         int64_t available_bytes; /* free or listed as reclaimable, less what the kernel keeps from user space
                                   */
         int64_t cache_bytes, slab_bytes, dirty_bytes, writeback_bytes; /* as in MemoryUse */
-        int64_t pinned_slab_bytes; /* what the unused inodes and directory entries cannot account for */
+        int64_t pinned_slab_bytes; /* the part that unused inodes and dentries cannot explain */
 } NodeMemory;
 
 /* Swap does not count. */
 int node_meter_read(const NodeMeter *meter, NodeMemory *ret);
 
-/* How many pages were ever reclaimed because the machine, rather than a cgroup, was full. */
+/* The total of pages reclaimed because the machine, rather than a cgroup, was full. */
 int64_t node_meter_reclaimed(const NodeMeter *meter);
 
-/* The arithmetic of the above, on the text of memory.stat, /proc/meminfo, /proc/zoneinfo, and dentry-state
- * and inode-nr in /proc/sys/fs. */
+/* The pure parts of the functions above. They take the text of memory.stat, /proc/meminfo,
+ * /proc/sys/fs/dentry-state and inode-nr, and /proc/zoneinfo. */
 MemoryUse memory_stat_use(const char *stat, int64_t charged_bytes, int64_t page_bytes);
 int meminfo_parse(const char *meminfo, NodeMemory *ret);
-int64_t most_freeable_slab(const char *dentry_state, const char *inode_nr, int64_t cache_bytes);
+int64_t freeable_slab_max(const char *dentry_state, const char *inode_nr, int64_t cache_bytes);
 int64_t zoneinfo_reserved_pages(const char *zoneinfo);

@@ -43,8 +43,8 @@ struct CgroupMonitor {
 };
 
 static size_t expected_values(const MonitoredCgroup *cgroup, CgroupValue ret[static CGROUP_VALUES_MAX]) {
-        return limits_as_read(&cgroup->limits, cgroup_path_driver(&cgroup->path), sysconf(_SC_PAGESIZE),
-                              ret);
+        return cgroup_limits_to_values(&cgroup->limits, cgroup_path_driver(&cgroup->path),
+                                       sysconf(_SC_PAGESIZE), ret);
 }
 
 static void check_within(MonitoredCgroup *cgroup, usec_t delay) {
@@ -61,7 +61,7 @@ static void monitored_cgroup_free(MonitoredCgroup *cgroup) {
         free(cgroup);
 }
 
-static void note_change(const MonitoredCgroup *cgroup, const CgroupValue *value, const LimitText *found) {
+static void record_change(const MonitoredCgroup *cgroup, const CgroupValue *value, const LimitText *found) {
         json_t *repairs = cgroup->monitor->repairs;
 
         log_full(LOG_WARNING, 0, LOG_FIELDS("KEELET_EVENT", "CgroupChanged"),
@@ -78,13 +78,13 @@ static void note_change(const MonitoredCgroup *cgroup, const CgroupValue *value,
                                               }));
 }
 
-static void note_pending(MonitoredCgroup *cgroup, int64_t in_force) {
+static void update_pending(MonitoredCgroup *cgroup, int64_t current_max) {
         bool was_pending = cgroup->pending_from_bytes > 0;
 
-        cgroup->pending_from_bytes = in_force > cgroup->limits.memory_bytes ? in_force : 0;
+        cgroup->pending_from_bytes = current_max > cgroup->limits.memory_bytes ? current_max : 0;
         if (was_pending && cgroup->pending_from_bytes == 0)
                 log_info("memory.max of cgroup %s is %s now.", cgroup->path.text,
-                         limit_format(in_force).text);
+                         limit_format(current_max).text);
 }
 
 static void on_repaired(void *userdata, const Error *error) {
@@ -93,11 +93,11 @@ static void on_repaired(void *userdata, const Error *error) {
         if (error)
                 log_warning("Cannot set the values of cgroup %s, trying again: %s", cgroup->path.text,
                             error->message);
-        note_pending(cgroup, cgroupfs_memory_max(&cgroup->path));
+        update_pending(cgroup, cgroupfs_memory_max(&cgroup->path));
         check_within(cgroup, 0);
 }
 
-/* Notes each value that somebody changed, and returns whether there is one. */
+/* Logs and records each value that another program changed, and returns whether there is any. */
 static bool find_changes(const MonitoredCgroup *cgroup, int64_t memory_max) {
         CgroupValue values[CGROUP_VALUES_MAX];
         size_t count = expected_values(cgroup, values);
@@ -108,7 +108,7 @@ static bool find_changes(const MonitoredCgroup *cgroup, int64_t memory_max) {
         for (size_t i = is_pending; i < count; i++)
                 if (cgroupfs_read(&cgroup->path, values[i].file.text, &found) >= 0 &&
                     !streq(found.text, values[i].text.text)) {
-                        note_change(cgroup, &values[i], &found);
+                        record_change(cgroup, &values[i], &found);
                         any = true;
                 }
         return any;
@@ -154,7 +154,7 @@ static void on_timer(void *userdata) {
         }
 }
 
-static bool concerns(const struct inotify_event *event, const MonitoredCgroup *cgroup) {
+static bool event_is_for(const struct inotify_event *event, const MonitoredCgroup *cgroup) {
         for (size_t i = 0; i < CGROUP_VALUES_MAX; i++)
                 if (cgroup->watches[i] > 0 && cgroup->watches[i] == event->wd)
                         return true;
@@ -169,7 +169,7 @@ static int on_inotify(sd_event_source *source, int fd, uint32_t events, void *us
 
         for (ssize_t i = 0; i < size / (ssize_t) sizeof(*buffer); i++)
                 LIST_FOREACH(cgroup, &monitor->cgroups, cgroups)
-                        if (concerns(&buffer[i], cgroup))
+                        if (event_is_for(&buffer[i], cgroup))
                                 check_within(cgroup, SETTLE_USEC);
         return 0;
 }
@@ -182,29 +182,35 @@ static int open_inotify(CgroupMonitor *monitor) {
                                                          monitor->inotify_fd, EPOLLIN, on_inotify, monitor);
 }
 
-/* Each file, since the directory would also tell of every change in memory.events. */
+/* Watches each file, since a watch on the directory would also fire for every change of memory.events. */
 static int watch_files(MonitoredCgroup *cgroup) {
         CgroupValue values[CGROUP_VALUES_MAX];
         size_t count = expected_values(cgroup, values);
-        char path[PATH_MAX];
+
         int r = open_inotify(cgroup->monitor);
 
         for (size_t i = 0; i < count && r >= 0; i++) {
-                (void) TEXT_FORMAT(path, CGROUP_MOUNT "%s/%s", cgroup->path.text, values[i].file.text);
-                cgroup->watches[i] = inotify_add_watch(cgroup->monitor->inotify_fd, path, IN_MODIFY);
+                cgroup->watches[i] = inotify_add_watch(
+                        cgroup->monitor->inotify_fd,
+                        FILE_PATH(CGROUP_MOUNT "%s/%s", cgroup->path.text, values[i].file.text), IN_MODIFY);
                 if (cgroup->watches[i] < 0 && errno != ENOENT)
                         r = negative_errno();
         }
         return r;
 }
 
-void cgroup_monitor_follow(CgroupMonitor *monitor, const CgroupPath *path, const CgroupLimits *limits) {
+void cgroup_monitor_set(CgroupMonitor *monitor, const CgroupPath *path, const CgroupLimits *limits) {
         MonitoredCgroup *cgroup;
         int r;
 
-        if (!monitor)
+        LIST_FOREACH(cgroup, &monitor->cgroups, cgroups)
+                if (streq(cgroup->path.text, path->text)) {
+                        monitored_cgroup_free(cgroup);
+                        break;
+                }
+        if (!limits)
                 return;
-        cgroup_monitor_forget(monitor, path);
+
         cgroup = malloc(sizeof(MonitoredCgroup));
         if (!cgroup) {
                 (void) log_oom();
@@ -223,24 +229,12 @@ void cgroup_monitor_follow(CgroupMonitor *monitor, const CgroupPath *path, const
                         "Cannot watch the pods' cgroups for changes, so they are checked every 5 min: %m");
         monitor->has_warned = monitor->has_warned || r < 0;
 
-        note_pending(cgroup, cgroupfs_memory_max(path));
+        update_pending(cgroup, cgroupfs_memory_max(path));
         if (cgroup->pending_from_bytes > 0)
                 log_warning(
                         "memory.max of cgroup %s stays above %s until its pods use less, so that the kernel kills none.",
                         path->text, limit_format(limits->memory_bytes).text);
         check_within(cgroup, SETTLE_USEC);
-}
-
-void cgroup_monitor_forget(CgroupMonitor *monitor, const CgroupPath *path) {
-        MonitoredCgroup *cgroup;
-
-        if (!monitor)
-                return;
-        LIST_FOREACH(cgroup, &monitor->cgroups, cgroups)
-                if (streq(cgroup->path.text, path->text)) {
-                        monitored_cgroup_free(cgroup);
-                        return;
-                }
 }
 
 json_t *cgroup_monitor_repairs(const CgroupMonitor *monitor) {
@@ -283,7 +277,7 @@ CgroupMonitor *cgroup_monitor_new(const CgroupContext *context) {
         if (!monitor)
                 return NULL;
         *monitor = (CgroupMonitor){ .context = *context, .inotify_fd = -EBADF, .repairs = json_array() };
-        monitor->context.monitor = NULL;
+        monitor->context.set_monitored = NULL; /* a repair must not replace the entry that started it */
         if (!monitor->repairs || timer_init(&monitor->timer, context->event, on_timer, monitor) < 0)
                 return cgroup_monitor_free(monitor);
         return monitor;

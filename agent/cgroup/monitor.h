@@ -1,19 +1,19 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Keeps the values that a job gave a cgroup in force. It sets back what somebody else writes, and lowers a
- * memory.max that had to wait. Writes show through inotify, so it has no timer while all is right. */
+/* Keeps cgroups at the limits that a job gave them. It restores values that another program changes, and
+ * lowers a memory.max that could not be lowered at once. It sees writes through inotify, so it needs no
+ * timer while all values are right. */
 #pragma once
 
 #include "base/json.h"
 #include "cgroup/job.h"
 
-/* Its own jobs use a copy of the context. NULL when out of memory. */
+/* Copies the context, for the jobs that repair a cgroup. NULL when out of memory. */
 CgroupMonitor *cgroup_monitor_new(const CgroupContext *context);
 CgroupMonitor *cgroup_monitor_free(CgroupMonitor *monitor);
 
-/* For when a job has ended, and begins. Both take NULL for no monitor. */
-void cgroup_monitor_follow(CgroupMonitor *monitor, const CgroupPath *path, const CgroupLimits *limits);
-void cgroup_monitor_forget(CgroupMonitor *monitor, const CgroupPath *path);
+/* Starts to keep the cgroup at these limits, or stops for NULL. This is CgroupContext's set_monitored. */
+void cgroup_monitor_set(CgroupMonitor *monitor, const CgroupPath *path, const CgroupLimits *limits);
 
-/* For a status: the last values that were found changed, and the limits that wait to be lowered. */
+/* For keelctl status: the last values that were found changed, and the limits that wait to be lowered. */
 json_t *cgroup_monitor_repairs(const CgroupMonitor *monitor);
 json_t *cgroup_monitor_pending(const CgroupMonitor *monitor);

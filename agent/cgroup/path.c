@@ -2,9 +2,9 @@
 #include "cgroup/path.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/text.h"
 
 static const struct {
@@ -60,11 +60,8 @@ bool cgroup_name_is_pod(CgroupDriver driver, QosClass qos, const char *name) {
 }
 
 int cgroup_open(const CgroupPath *path, const char *file, int flags) {
-        char full[PATH_MAX];
-        int fd;
+        int fd = open(FILE_PATH(CGROUP_MOUNT "%s/%s", path->text, file), flags | O_CLOEXEC);
 
-        (void) TEXT_FORMAT(full, CGROUP_MOUNT "%s/%s", path->text, file);
-        fd = open(full, flags | O_CLOEXEC);
         return fd < 0 ? negative_errno() : fd;
 }
 
@@ -74,7 +71,8 @@ bool cgroup_has_file(const CgroupPath *path, const char *file) {
         return fd >= 0;
 }
 
-/* Runtimes name a container's cgroup after its id. CRI-O names its monitor's so too. */
+/* Runtimes name a container's cgroup after its id. CRI-O also puts that id in the name of conmon's cgroup.
+ */
 bool cgroup_name_is_of_run(const char *name, const char *id) {
         return id && strstr(name, id) && !strstr(name, "conmon");
 }

@@ -13,7 +13,7 @@ typedef struct CgroupPath {
 
 CgroupPath cgroup_tree_path(CgroupDriver driver);
 
-/* Guaranteed pods have no level of their own: theirs is the top of the tree. */
+/* The parent of the pods of a QoS class. Guaranteed pods are directly under the top of the tree. */
 CgroupPath cgroup_qos_path(CgroupDriver driver, QosClass qos);
 
 CgroupPath cgroup_pod_path(CgroupDriver driver, QosClass qos, const char *uid);
@@ -27,7 +27,7 @@ bool cgroup_name_is_pod(CgroupDriver driver, QosClass qos, const char *name);
 /* Whether a name, directly under a pod's cgroup, is that of the container with this id. */
 bool cgroup_name_is_of_run(const char *name, const char *id);
 
-/* Tells a cgroup from a later one of the same name. 0 if there is none. */
+/* The cgroup's inode number, which tells it from a later cgroup of the same name. 0 if it does not exist. */
 uint64_t cgroup_id(const CgroupPath *path);
 
 /* Opens one of a cgroup's files. */

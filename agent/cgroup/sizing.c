@@ -68,8 +68,8 @@ static LimitText whole_pages(int64_t bytes, int64_t page_bytes) {
         return limit_format(bytes > UNLIMITED - page_bytes ? UNLIMITED : bytes / page_bytes * page_bytes);
 }
 
-size_t limits_as_read(const CgroupLimits *limits, CgroupDriver driver, int64_t page_bytes,
-                      CgroupValue ret[static CGROUP_VALUES_MAX]) {
+size_t cgroup_limits_to_values(const CgroupLimits *limits, CgroupDriver driver, int64_t page_bytes,
+                               CgroupValue ret[static CGROUP_VALUES_MAX]) {
         int64_t quota = driver == CGROUP_DRIVER_SYSTEMD ? cpu_quota_for_systemd(limits->cpu_quota_usec)
                                                         : limits->cpu_quota_usec;
         size_t count = 0;
@@ -91,7 +91,7 @@ const ContainerSpec *pod_unlimited_container(const PodSpec *spec, const char *re
         if (resource_get(&spec->resources.bounds[BOUND_LIMIT], resource).nanos > 0)
                 return NULL;
 
-        /* The kubelet judges an init container together with the sidecars before it. */
+        /* As with the kubelet, an init container counts as limited if a sidecar before it is. */
         FOREACH_ITEM(container, spec->containers) {
                 bool limited = resource_get(&container->resources.bounds[BOUND_LIMIT], resource).nanos > 0;
 
@@ -130,7 +130,8 @@ static CgroupLimits make_limits(int64_t cpu_request_millis, const Machine *machi
 }
 
 /* Here, as in a manifest, a limit of zero is none. */
-static void set_ceilings(CgroupLimits *limits, Quantity cpu, Quantity memory, const Config *config) {
+static void set_cpu_and_memory_limits(CgroupLimits *limits, Quantity cpu, Quantity memory,
+                                      const Config *config) {
         if (config->cpu_quota)
                 limits->cpu_quota_usec = cpu_quota_from_millis(quantity_to_millis(cpu));
         limits->memory_bytes = quantity_to_units(memory) ?: UNLIMITED;
@@ -141,7 +142,8 @@ CgroupLimits pod_limits(const PodSpec *spec, const Config *config, const Machine
         CgroupLimits limits =
                 make_limits(best_effort ? 0 : quantity_to_millis(pod_request(spec, RESOURCE_CPU)), machine);
 
-        set_ceilings(&limits, pod_limit(spec, RESOURCE_CPU), pod_limit(spec, RESOURCE_MEMORY), config);
+        set_cpu_and_memory_limits(&limits, pod_limit(spec, RESOURCE_CPU), pod_limit(spec, RESOURCE_MEMORY),
+                                  config);
         if (config->pod_pids_limit > 0)
                 limits.pids = config->pod_pids_limit;
         for (HugetlbLimit *huge = limits.hugetlb; huge < limits.hugetlb + limits.n_hugetlb; huge++)
@@ -164,7 +166,8 @@ CgroupLimits container_limits(const PodSpec *spec, const ContainerSpec *containe
         CgroupLimits limits =
                 make_limits(quantity_to_millis(cpu_request ? cpu_request->quantity : cpu_limit), machine);
 
-        set_ceilings(&limits, cpu_limit, container_limit(spec, container, RESOURCE_MEMORY), config);
+        set_cpu_and_memory_limits(&limits, cpu_limit, container_limit(spec, container, RESOURCE_MEMORY),
+                                  config);
         for (HugetlbLimit *huge = limits.hugetlb; huge < limits.hugetlb + limits.n_hugetlb; huge++)
                 huge->max_bytes = quantity_to_units(
                         container_limit(spec, container, resource_hugepage_name(huge->page_bytes).text));
@@ -195,7 +198,8 @@ CgroupLimits tree_limits(const Config *config, const Machine *machine) {
         CgroupLimits limits = make_limits(left.cpu_millis, machine);
 
         limits.memory_bytes = left.memory_bytes;
-        /* Eviction frees the whole threshold. With less than half, the victims would lose their grace. */
+        /* Eviction frees the whole threshold. With less than half of it free below a new limit, evicted pods
+         * would be killed without their grace period. */
         limits.memory_margin_bytes = MIN(memory_threshold(config, machine), left.memory_bytes) / 2;
         limits.pids = MAX(machine->pids - quantity_to_units(reserved(reservations, "pid")), 0);
         return limits;

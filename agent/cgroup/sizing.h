@@ -18,14 +18,13 @@ typedef struct CgroupLimits {
         int64_t cpu_shares;
         int64_t cpu_quota_usec; /* in each CPU_PERIOD_USEC */
         int64_t memory_bytes;
-        int64_t memory_margin_bytes; /* must be free below memory_bytes before a higher limit is lowered to
-                                        it */
+        int64_t memory_margin_bytes; /* the room needed below memory_bytes to lower memory.max */
         int64_t pids;
         HugetlbLimit hugetlb[HUGEPAGE_SIZES_MAX];
         size_t n_hugetlb;
 } CgroupLimits;
 
-/* The part of a cgroup's values that a resize changes. A zeroed Allotment is unknown. */
+/* The cgroup values that an in-place resize changes. Zeroed, they are unknown. */
 typedef struct ContainerResources {
         bool known;
         int64_t cpu_shares, cpu_quota_usec, memory_bytes, memory_request_bytes;
@@ -35,8 +34,8 @@ int64_t cpu_shares_from_millis(int64_t millis);
 int64_t cpu_quota_from_millis(int64_t millis);
 int64_t cpu_weight_from_shares(int64_t shares);
 
-/* systemd before 256 saves a quota as a whole percent of a CPU, rounded down, and applies that at its next
- * reload. A quota that is rounded up beforehand stays put. */
+/* Rounds a quota up to a whole percent of a CPU. systemd before 256 saves a quota rounded down to that, and
+ * applies the saved value at its next reload. */
 int64_t cpu_quota_for_systemd(int64_t quota_usec);
 
 typedef struct LimitText {
@@ -55,9 +54,10 @@ typedef struct CgroupValue {
 
 #define CGROUP_VALUES_MAX (4 + HUGEPAGE_SIZES_MAX)
 
-/* What a cgroup's files read once the limits are in force, memory.max first. Returns how many there are. */
-size_t limits_as_read(const CgroupLimits *limits, CgroupDriver driver, int64_t page_bytes,
-                      CgroupValue ret[static CGROUP_VALUES_MAX]);
+/* What a cgroup's files contain once the limits are applied, memory.max first. Returns the number of files.
+ */
+size_t cgroup_limits_to_values(const CgroupLimits *limits, CgroupDriver driver, int64_t page_bytes,
+                               CgroupValue ret[static CGROUP_VALUES_MAX]);
 
 /* The container whose lack of a limit leaves the whole pod without one, or NULL. */
 const ContainerSpec *pod_unlimited_container(const PodSpec *spec, const char *resource);
@@ -82,10 +82,11 @@ typedef struct Allocatable {
         int64_t cpu_millis, memory_bytes;
 } Allocatable;
 
-/* What pods can count on: less than the tree's limit by the eviction threshold and the huge pages. */
+/* The node's allocatable resources. Memory is the tree's limit less the eviction threshold and the huge
+ * pages. */
 Allocatable node_allocatable(const Config *config, const Machine *machine);
 
-/* As a Node's status lists them, "pods" included. The arena says if memory ran out. */
+/* As a Node's status lists them, "pods" included. They set arena->exhausted when out of memory. */
 ResourceList node_capacity_resources(Arena *arena, const Config *config, const Machine *machine);
 ResourceList node_allocatable_resources(Arena *arena, const Config *config, const Machine *machine);
 

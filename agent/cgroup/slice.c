@@ -9,8 +9,8 @@
 
 typedef enum Stage {
         STAGE_CREATE,
-        STAGE_UPDATE, /* it existed */
-        STAGE_START,  /* and may be inactive */
+        STAGE_UPDATE, /* the slice existed already */
+        STAGE_START,  /* it existed, and may be inactive */
         STAGE_STOP,
 } Stage;
 
@@ -24,7 +24,7 @@ struct SliceJob {
         CgroupLimits limits;
         Stage stage;
         sd_bus_slot *call;
-        char *systemd_job; /* the object whose removal we wait for */
+        char *systemd_job; /* the D-Bus path of systemd's job */
 };
 
 struct SliceBus {
@@ -71,8 +71,8 @@ static int on_job_removed(sd_bus_message *signal, void *userdata, sd_bus_error *
         return 0;
 }
 
-/* systemd tells a job's own client of its end without Subscribe(), which would make it announce every
- * change of every unit. */
+/* systemd sends JobRemoved to a job's own client even without Subscribe(), which would make it announce
+ * every change of every unit. */
 static int bus_connect(SliceBus *bus) {
         int r;
 
@@ -154,17 +154,17 @@ static int enter_stage(SliceJob *job, Stage stage) {
 }
 
 static int on_reply(sd_bus_message *reply, void *userdata, sd_bus_error *ret_error) {
-        const sd_bus_error *refusal = sd_bus_message_get_error(reply);
+        const sd_bus_error *bus_error = sd_bus_message_get_error(reply);
         SliceJob *job = userdata;
         const char *path;
         int r = 0;
 
-        if (job->stage == STAGE_CREATE && sd_bus_error_has_name(refusal, SYSTEMD_NAME ".UnitExists"))
+        if (job->stage == STAGE_CREATE && sd_bus_error_has_name(bus_error, SYSTEMD_NAME ".UnitExists"))
                 r = enter_stage(job, STAGE_UPDATE);
-        else if (job->stage == STAGE_STOP && sd_bus_error_has_name(refusal, SYSTEMD_NAME ".NoSuchUnit"))
+        else if (job->stage == STAGE_STOP && sd_bus_error_has_name(bus_error, SYSTEMD_NAME ".NoSuchUnit"))
                 finish(job, NULL);
-        else if (refusal)
-                finish(job, refusal->message ?: refusal->name);
+        else if (bus_error)
+                finish(job, bus_error->message ?: bus_error->name);
         else if (job->stage == STAGE_UPDATE)
                 r = enter_stage(job, STAGE_START);
         else if ((r = sd_bus_message_read(reply, "o", &path)) >= 0)
@@ -175,37 +175,23 @@ static int on_reply(sd_bus_message *reply, void *userdata, sd_bus_error *ret_err
         return 0;
 }
 
-static int job_start(const SliceJob *template, const char *unit, SliceJob **ret) {
+int slice_job_start(SliceBus *bus, const char *unit, const CgroupLimits *limits, SliceHandler handler,
+                    void *userdata, SliceJob **ret) {
         _cleanup_(slice_job_freep) SliceJob *job = malloc(sizeof(SliceJob));
         int r;
 
         if (!job)
                 return -ENOMEM;
-        *job = *template;
+        *job = (SliceJob){ .bus = bus, .handler = handler, .userdata = userdata };
+        if (limits)
+                job->limits = *limits;
         LIST_INSERT_HEAD(&job->bus->jobs, job, jobs);
 
-        r = text_replace(&job->unit, unit) ?: enter_stage(job, job->stage);
+        r = text_replace(&job->unit, unit) ?: enter_stage(job, limits ? STAGE_CREATE : STAGE_STOP);
         if (r < 0)
                 return r;
         *ret = TAKE_PTR(job);
         return 0;
-}
-
-int slice_start(SliceBus *bus, const char *unit, const CgroupLimits *limits, SliceHandler handler,
-                void *userdata, SliceJob **ret) {
-        const SliceJob job = { .bus = bus,
-                               .handler = handler,
-                               .userdata = userdata,
-                               .limits = *limits,
-                               .stage = STAGE_CREATE };
-
-        return job_start(&job, unit, ret);
-}
-
-int slice_stop(SliceBus *bus, const char *unit, SliceHandler handler, void *userdata, SliceJob **ret) {
-        const SliceJob job = { .bus = bus, .handler = handler, .userdata = userdata, .stage = STAGE_STOP };
-
-        return job_start(&job, unit, ret);
 }
 
 SliceBus *slice_bus_new(sd_event *event) {

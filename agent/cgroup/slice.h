@@ -13,15 +13,12 @@ typedef struct SliceJob SliceJob;
 /* error is NULL on success. The handler must free the job. */
 typedef void (*SliceHandler)(void *userdata, const Error *error);
 
-/* It connects when the first job needs it, and again after losing the bus. */
+/* Connects to the system bus when the first job needs it, and again after losing the connection. */
 SliceBus *slice_bus_new(sd_event *event);
 SliceBus *slice_bus_free(SliceBus *bus);
 
-/* Makes the slice active with these limits, whether or not it exists. A job has no deadline of its own. */
-int slice_start(SliceBus *bus, const char *unit, const CgroupLimits *limits, SliceHandler handler,
-                void *userdata, SliceJob **ret);
-
-/* Stops the slice and all in it. One that does not exist is a success. */
-int slice_stop(SliceBus *bus, const char *unit, SliceHandler handler, void *userdata, SliceJob **ret);
-
+/* Makes the slice active with these limits, whether or not it exists. With NULL limits, stops the slice and
+ * everything in it; a slice that does not exist is then a success. A job has no deadline of its own. */
+int slice_job_start(SliceBus *bus, const char *unit, const CgroupLimits *limits, SliceHandler handler,
+                    void *userdata, SliceJob **ret);
 SliceJob *slice_job_free(SliceJob *job);

@@ -104,6 +104,7 @@ int cgroup_tree_new(sd_event *event, CgroupUsageReader read_usage, TimerHandler 
                 .on_ready = on_ready,
                 .userdata = userdata,
         };
+        tree->context.set_monitored = cgroup_monitor_set;
         tree->context.monitor = cgroup_monitor_new(&tree->context);
         if (!tree->context.bus || !tree->context.monitor ||
             timer_init(&tree->timer, event, on_timer, tree) < 0) {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Keeps the top of the pod tree and its QoS levels in being, at the sizes last asked for. */
+/* Creates the kubepods cgroup and its QoS levels, and keeps them at the limits last configured. */
 #pragma once
 
 #include "base/backoff.h"
@@ -28,9 +28,10 @@ int cgroup_tree_new(sd_event *event, CgroupUsageReader read_usage, TimerHandler 
                     CgroupTree **ret);
 CgroupTree *cgroup_tree_free(CgroupTree *tree);
 
-/* Cheap when nothing differs. A new driver makes the tree unready until that driver's exists. */
+/* Cheap when nothing differs. After a change of driver, the tree is not ready until that driver's cgroups
+ * exist. */
 void cgroup_tree_configure(CgroupTree *tree, CgroupDriver driver, const CgroupLimits limits[QOS_COUNT]);
 
-/* If somebody removed a level, the tree is unready until it has been made again. systemd would bring it back
- * by itself for the next pod, but without its limits. */
+/* Checks that each level still exists. If one was removed, the tree is not ready until it has been created
+ * again. systemd would recreate the level for the next pod, but without its limits. */
 void cgroup_tree_verify(CgroupTree *tree);

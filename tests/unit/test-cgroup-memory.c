@@ -65,9 +65,9 @@ static void test_meminfo(void **state) {
 }
 
 static void test_only_unused_inodes_and_dentries_can_be_freed(void **state) {
-        assert_int_equal(most_freeable_slab("900000\t0\t45\t0\t0\t0\n", "900000\t0\n", 0), 0);
-        assert_int_equal(most_freeable_slab("900000\t10\t45\t0\t10\t0\n", "900000\t0\n", 0), 5120);
-        assert_int_equal(most_freeable_slab("900000\t1\t45\t0\t0\t0\n", "900000\t2\n", 1600),
+        assert_int_equal(freeable_slab_max("900000\t0\t45\t0\t0\t0\n", "900000\t0\n", 0), 0);
+        assert_int_equal(freeable_slab_max("900000\t10\t45\t0\t10\t0\n", "900000\t0\n", 0), 5120);
+        assert_int_equal(freeable_slab_max("900000\t1\t45\t0\t0\t0\n", "900000\t2\n", 1600),
                          3584 + 2560 + 100);
 }
 
