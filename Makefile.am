@@ -312,8 +312,6 @@ libagent_a_SOURCES = \
 	agent/http/tunnel.h \
 	agent/http/upgrade.c \
 	agent/http/upgrade.h \
-	agent/image/collector.c \
-	agent/image/collector.h \
 	agent/image/gc-policy.c \
 	agent/image/gc-policy.h \
 	agent/image/gc.c \
@@ -833,6 +831,7 @@ UNIT_TESTS = \
 	tests/unit/test-grpc \
 	tests/unit/test-history \
 	tests/unit/test-host-command \
+	tests/unit/test-identity \
 	tests/unit/test-image-gc-policy \
 	tests/unit/test-image-reference \
 	tests/unit/test-inhibitor \

@@ -104,15 +104,17 @@ static void schedule_refresh(NodeAddress *address) {
                 timer_set_after(&address->refresh, SETTLE_USEC);
 }
 
-/* Pods bring links, routes and link-local addresses all the time, and those change nothing here. */
-static bool matters(const NodeAddress *address, const struct nlmsghdr *header) {
+/* Pods add and remove links, routes and link-local addresses all the time. Those never change the node's
+ * address. */
+static bool may_change_address(const NodeAddress *address, const struct nlmsghdr *header) {
         switch (header->nlmsg_type) {
         case RTM_NEWROUTE:
         case RTM_DELROUTE:
                 return ((struct rtmsg *) nlmsg_data(header))->rtm_dst_len == 0;
         case RTM_NEWLINK:
         case RTM_DELLINK:
-                /* A link that goes down loses its IPv4 routes with no word of them. */
+                /* The kernel sends no notification for the IPv4 routes that a link loses when it goes down.
+                 */
                 return ((struct ifinfomsg *) nlmsg_data(header))->ifi_index == address->ifindex;
         default:
                 return ((struct ifaddrmsg *) nlmsg_data(header))->ifa_scope == RT_SCOPE_UNIVERSE;
@@ -120,7 +122,7 @@ static bool matters(const NodeAddress *address, const struct nlmsghdr *header) {
 }
 
 static int on_notification(struct nl_msg *message, void *userdata) {
-        if (matters(userdata, nlmsg_hdr(message)))
+        if (may_change_address(userdata, nlmsg_hdr(message)))
                 schedule_refresh(userdata);
         return NL_OK;
 }

@@ -6,7 +6,7 @@
 
 typedef struct NodeAddress NodeAddress;
 
-/* on_change is not called for the first address. */
+/* on_change is called when the address changes, but not for the first one found. */
 int node_address_new(sd_event *event, TimerHandler on_change, void *userdata, NodeAddress **ret);
 NodeAddress *node_address_free(NodeAddress *address);
 

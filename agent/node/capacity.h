@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What this machine has. */
+/* Reads this machine's CPUs, memory, huge pages, process ids and disk size. */
 #pragma once
 
 #include "node/machine.h"
 
-/* Needs no privilege. */
+/* Needs no privilege. Leaves storage_bytes at 0. */
 int machine_read(Machine *ret);
 
 /* The size of the file system that holds the directory, or will once it is made. 0 if it cannot be read. */

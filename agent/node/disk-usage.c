@@ -7,8 +7,8 @@
 
 #include "base/text.h"
 
-/* A workload chooses its tree, so that must not size the agent. Below this depth a directory is closed while
- * its children are walked. */
+/* A container decides how deep its tree is, and must not be able to use up keelet's descriptors. So below
+ * this depth a directory is closed while its children are walked. */
 #define OPEN_LEVELS 16
 #define LINK_SLOTS_MAX (1U << 19)
 
@@ -20,7 +20,7 @@ typedef struct Level {
         long position;
 } Level;
 
-/* The inodes with several names that were counted: a hash table, in which 0 is a free slot. */
+/* The hard-linked inodes that have been counted: a hash table, in which 0 is a free slot. */
 typedef struct LinkSet {
         uint64_t *slots;
         size_t size, count;
@@ -66,12 +66,12 @@ static void count(Walk *walk, const struct statx *file) {
                         *link_slot(links, file->stx_ino) = file->stx_ino;
                         links->count++;
                 } else
-                        use.bytes /= file->stx_nlink; /* too many to remember, so each name bears a share */
+                        use.bytes /= file->stx_nlink; /* the table is full, so each link counts a share */
         }
         walk->use = disk_usage_add(walk->use, use);
 }
 
-static bool examine(int directory_fd, const char *name, struct statx *ret) {
+static bool stat_entry(int directory_fd, const char *name, struct statx *ret) {
         return statx(directory_fd, name, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | AT_STATX_DONT_SYNC,
                      STATX_TYPE | STATX_INO | STATX_NLINK | STATX_BLOCKS, ret) == 0;
 }
@@ -139,7 +139,7 @@ static void ascend(Walk *walk) {
 static void visit(Walk *walk, int directory_fd, const char *name) {
         struct statx file;
 
-        if (TEXT_IN(name, ".", "..") || !examine(directory_fd, name, &file) ||
+        if (TEXT_IN(name, ".", "..") || !stat_entry(directory_fd, name, &file) ||
             !is_on_top_device(walk, &file) || (file.stx_attributes & STATX_ATTR_MOUNT_ROOT))
                 return;
         count(walk, &file);
@@ -150,7 +150,7 @@ static void visit(Walk *walk, int directory_fd, const char *name) {
 DiskUsage disk_usage_measure(const char *path, usec_t deadline, const atomic_bool *cancelled) {
         Walk walk = {};
 
-        if (!examine(AT_FDCWD, path, &walk.top))
+        if (!stat_entry(AT_FDCWD, path, &walk.top))
                 return walk.use;
         count(&walk, &walk.top);
         descend(&walk, AT_FDCWD, path, walk.top.stx_ino);

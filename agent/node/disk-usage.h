@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* How much of a file system a tree takes. */
+/* Measures the disk space and inodes that a directory tree uses, like du. */
 #pragma once
 
 #include <stdatomic.h>
@@ -14,7 +14,7 @@ static inline DiskUsage disk_usage_add(DiskUsage a, DiskUsage b) {
         return (DiskUsage){ a.bytes + b.bytes, a.inodes + b.inodes };
 }
 
-/* Counts allocated blocks, and a file with several names once. It follows no symbolic link, enters no mount
- * and copes with any depth. The tree may be in use, so what cannot be read is left out; so is what remains
- * at the deadline (monotonic) or once *cancelled is set. Slow. */
+/* Counts allocated blocks, and a hard-linked file once. Follows no symbolic link, enters no mount and
+ * handles any depth. The tree may be in use, so what cannot be read is left out; so is what remains at the
+ * deadline (monotonic) or once *cancelled is set. Blocks, so run it on a helper thread. */
 DiskUsage disk_usage_measure(const char *path, usec_t deadline, const atomic_bool *cancelled);

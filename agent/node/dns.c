@@ -5,12 +5,12 @@
 
 #include "base/text.h"
 
-/* The resolver's builders go on when memory runs out, and pod_dns_config() checks the arena at its end. */
+/* These functions carry on when memory runs out, and pod_dns_config() checks the arena at its end. */
 
 #define LABEL_LENGTH_MAX 63
 #define BLANKS " \t\r\v\f"
 
-/* The text is in the arena, or NULL because that ran out. */
+/* text is in the arena, or is NULL because the arena is exhausted. */
 static void list_append(Arena *arena, StringList *list, const char *text) {
         if (!text)
                 return;
@@ -66,8 +66,7 @@ static void parse_resolv_conf_line(Arena *arena, char *line, DnsConfig *resolver
         else if (streq(keyword, "search")) {
                 resolver->searches = (StringList){};
                 while ((word = strtok_r(NULL, BLANKS, &rest))) {
-                        /* Without its last dot a domain is seen to be a duplicate, and the root is nothing.
-                         */
+                        /* The trailing dot is dropped, so that duplicates match and "." becomes empty. */
                         if (endswith(word, "."))
                                 word[strlen(word) - 1] = '\0';
                         if (!isempty(word))
@@ -122,8 +121,8 @@ static DnsConfig cluster_resolver(Arena *arena, const PodSpec *spec, const Clust
         return resolver;
 }
 
-/* Returns whether it dropped any. */
-static bool cap_searches(StringList *searches) {
+/* Returns whether any search domain was dropped. */
+static bool limit_searches(StringList *searches) {
         size_t before = searches->count, length = 0;
 
         searches->count = 0;
@@ -141,47 +140,35 @@ static bool cap_searches(StringList *searches) {
         return searches->count < before;
 }
 
-static void print_list(FILE *stream, const char *separator, const StringList *list) {
+static const char *join(Arena *arena, const char *separator, const StringList *list) {
+        size_t size = 1;
+        char *text, *end;
+
         FOREACH_ITEM(item, *list)
-                (void) fprintf(stream, "%s%s", item > list->items ? separator : "", *item);
+                size += strlen(*item) + strlen(separator);
+        text = end = arena_alloc(arena, size, 1);
+        for (size_t i = 0; text && i < list->count; i++)
+                end = stpcpy(stpcpy(end, i > 0 ? separator : ""), list->items[i]);
+        return strempty(text);
 }
 
-static char *caps_warning(const DnsConfig *resolver, bool cut_servers, bool cut_searches) {
-        char *buffer = NULL;
-        size_t size;
-        FILE *stream = open_memstream(&buffer, &size);
+/* Returns the kubelet's warning if a list was cut, else NULL. */
+static const char *apply_limits(Arena *arena, DnsConfig *resolver) {
+        const char *warning = NULL;
 
-        if (!stream)
-                return NULL;
-        if (cut_servers) {
-                (void) fputs(
-                        "Nameserver limits were exceeded, some nameservers have been omitted, the applied nameserver line is: ",
-                        stream);
-                print_list(stream, " ", &resolver->servers);
+        if (resolver->servers.count > DNS_SERVERS_MAX) {
+                resolver->servers.count = DNS_SERVERS_MAX;
+                warning = arena_printf(
+                        arena,
+                        "Nameserver limits were exceeded, some nameservers have been omitted, the applied nameserver line is: %s",
+                        join(arena, " ", &resolver->servers));
         }
-        if (cut_searches) {
-                (void) fprintf(
-                        stream,
-                        "%sSearch Line limits were exceeded, some search paths have been omitted, the applied search line is: ",
-                        cut_servers ? "; " : "");
-                print_list(stream, " ", &resolver->searches);
-        }
-        return text_stream_finish(stream, &buffer);
-}
-
-static int apply_caps(Arena *arena, DnsConfig *resolver, const char **ret_warning) {
-        bool cut_servers = resolver->servers.count > DNS_SERVERS_MAX,
-             cut_searches = cap_searches(&resolver->searches);
-        _cleanup_free_ char *warning = NULL;
-
-        resolver->servers.count = MIN(resolver->servers.count, DNS_SERVERS_MAX);
-        *ret_warning = NULL;
-        if (!cut_servers && !cut_searches)
-                return 0;
-
-        warning = caps_warning(resolver, cut_servers, cut_searches);
-        *ret_warning = warning ? arena_strdup(arena, warning) : NULL;
-        return *ret_warning ? 0 : -ENOMEM;
+        if (limit_searches(&resolver->searches))
+                warning = arena_printf(
+                        arena,
+                        "%s%sSearch Line limits were exceeded, some search paths have been omitted, the applied search line is: %s",
+                        strempty(warning), warning ? "; " : "", join(arena, " ", &resolver->searches));
+        return warning;
 }
 
 static bool wants_cluster_dns(const PodSpec *spec) {
@@ -209,7 +196,8 @@ int pod_dns_config(Arena *arena, const PodSpec *spec, const ClusterDns *cluster,
                             arena_printf(arena, "%s%s%s", option->key, option->value ? ":" : "",
                                          strempty(option->value)));
 
-        if (apply_caps(arena, &resolver, ret_warning) < 0 || arena->exhausted)
+        *ret_warning = apply_limits(arena, &resolver);
+        if (arena->exhausted)
                 return -ENOMEM;
         *ret = resolver;
         return 0;
@@ -224,7 +212,7 @@ static char *short_hostname(Arena *arena, const PodSpec *spec) {
         return name;
 }
 
-/* Only a pod with a subdomain has a domain, and an override takes it away. */
+/* Only a pod with a subdomain and without hostnameOverride has a fully qualified name. */
 static const char *full_hostname(Arena *arena, const PodSpec *spec, const char *cluster_domain) {
         const char *name = short_hostname(arena, spec);
 
@@ -250,16 +238,6 @@ int pod_kernel_hostname(Arena *arena, const PodSpec *spec, const char *cluster_d
         return 0;
 }
 
-static void print_aliases(FILE *stream, const PodDns *dns) {
-        if (dns->host_aliases.count > 0)
-                (void) fputs("\n# Entries added by HostAliases.\n", stream);
-        FOREACH_ITEM(alias, dns->host_aliases) {
-                (void) fprintf(stream, "%s\t", alias->ip);
-                print_list(stream, "\t", &alias->hostnames);
-                (void) fputc('\n', stream);
-        }
-}
-
 char *pod_hosts_text(const PodSpec *spec, const char *cluster_domain, IpPair ips, const char *host_hosts) {
         static const char preamble[] = "# Kubernetes-managed hosts file.\n"
                                        "127.0.0.1\tlocalhost\n"
@@ -271,6 +249,7 @@ char *pod_hosts_text(const PodSpec *spec, const char *cluster_domain, IpPair ips
         _cleanup_(arena_done) Arena arena = {};
         const char *name = short_hostname(&arena, spec), *full = full_hostname(&arena, spec, cluster_domain);
         const char *const own[] = { ips.primary, ips.secondary };
+        _cleanup_free_ char *text = NULL;
         char *buffer = NULL;
         size_t size;
         FILE *stream = name && full ? open_memstream(&buffer, &size) : NULL;
@@ -289,6 +268,11 @@ char *pod_hosts_text(const PodSpec *spec, const char *cluster_domain, IpPair ips
                         (void) fprintf(stream, "%s\t%s\n", own[i], name);
                 else
                         (void) fprintf(stream, "%s\t%s\t%s\n", own[i], full, name);
-        print_aliases(stream, &spec->dns);
-        return text_stream_finish(stream, &buffer);
+        if (spec->dns.host_aliases.count > 0)
+                (void) fputs("\n# Entries added by HostAliases.\n", stream);
+        FOREACH_ITEM(alias, spec->dns.host_aliases)
+                (void) fprintf(stream, "%s\t%s\n", alias->ip, join(&arena, "\t", &alias->hostnames));
+
+        text = text_stream_finish(stream, &buffer);
+        return arena.exhausted ? NULL : TAKE_PTR(text);
 }

@@ -15,13 +15,13 @@ typedef struct ClusterDns {
         const char *domain; /* may be NULL */
 } ClusterDns;
 
-/* host_resolv_conf is the file's text, or NULL if the node has none. A pod that would inherit it then
- * asks 127.0.0.1, as a resolver does without the file. *ret_warning is NULL or says what was cut to the
- * caps. All results are in the arena. Fails only for lack of memory. */
+/* host_resolv_conf is the text of the node's resolv.conf, or NULL if it has none. A pod that would inherit
+ * the file then uses 127.0.0.1, as a resolver does without one. *ret_warning is NULL, or says which lists
+ * were cut to Kubernetes' limits. All results are in the arena. Fails only for lack of memory. */
 int pod_dns_config(Arena *arena, const PodSpec *spec, const ClusterDns *cluster,
                    const char *host_resolv_conf, DnsConfig *ret, const char **ret_warning);
 
-/* Whether the pod wants the cluster's servers and gets the node's, because there are none. */
+/* Whether the pod's dnsPolicy asks for the cluster's servers although none is configured. */
 bool pod_lacks_cluster_dns(const PodSpec *spec, const ClusterDns *cluster);
 
 /* The name for the pod's UTS namespace. -ENAMETOOLONG if setHostnameAsFQDN makes it longer than the

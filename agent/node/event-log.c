@@ -61,7 +61,7 @@ static LoggedEvent *entry_new(const Event *event, usec_t now) {
         return entry;
 }
 
-static LoggedEvent *find_dispensable(const EventLog *log) {
+static LoggedEvent *entry_to_drop(const EventLog *log) {
         size_t warnings = 0;
         LoggedEvent *entry;
 
@@ -85,7 +85,7 @@ void event_log_add(EventLog *log, const Event *event, usec_t now_realtime) {
                         break;
                 }
         if (!replaced && log->count == EVENT_LOG_ENTRIES_MAX)
-                replaced = find_dispensable(log);
+                replaced = entry_to_drop(log);
 
         if (replaced) {
                 TAILQ_REMOVE(&log->entries, replaced, entries);
@@ -95,7 +95,7 @@ void event_log_add(EventLog *log, const Event *event, usec_t now_realtime) {
         TAILQ_INSERT_TAIL(&log->entries, added, entries);
 }
 
-/* NULL for one that is empty. */
+/* NULL if the part is empty. */
 static const char *part_of(const LoggedEvent *entry, Part wanted) {
         const char *text = entry->parts;
 

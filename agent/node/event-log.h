@@ -29,8 +29,8 @@ typedef struct EventLog {
 void event_log_init(EventLog *log);
 void event_log_done(EventLog *log);
 
-/* A repeat is counted with the earlier one. When the log is full, the oldest Normal event goes, unless that
- * would leave Warnings more than half of it. */
+/* A repeated event raises the count of the earlier one. A full log drops its oldest Normal event, or its
+ * oldest event if more than half of the log is older Warnings. */
 void event_log_add(EventLog *log, const Event *event, usec_t now_realtime);
 
 /* An array of v1 Events: those about the pod with this UID, or all. */

@@ -9,7 +9,7 @@
 #include "base/text.h"
 
 /* Some file systems report -1 for what has no bound. */
-static Availability stock(uint64_t capacity, uint64_t available) {
+static Availability availability(uint64_t capacity, uint64_t available) {
         return capacity > INT64_MAX
                        ? (Availability){}
                        : (Availability){ (int64_t) capacity, (int64_t) MIN(available, capacity) };
@@ -31,24 +31,33 @@ FileSystem file_system_read(const char *path) {
 
         return (FileSystem){
                 .device = st.st_dev,
-                .bytes = stock(vfs.f_blocks * vfs.f_frsize, vfs.f_bavail * vfs.f_frsize),
-                .inodes = stock(vfs.f_files, vfs.f_ffree),
+                .bytes = availability(vfs.f_blocks * vfs.f_frsize, vfs.f_bavail * vfs.f_frsize),
+                .inodes = availability(vfs.f_files, vfs.f_ffree),
                 .used_bytes = (int64_t) ((vfs.f_blocks - vfs.f_bfree) * vfs.f_frsize),
         };
 }
 
+int pids_read_capacity(int64_t *ret) {
+        int64_t pid_max, threads_max;
+        int r = file_read_int64("/proc/sys/kernel/pid_max", &pid_max);
+
+        if (r >= 0)
+                r = file_read_int64("/proc/sys/kernel/threads-max", &threads_max);
+        if (r >= 0)
+                *ret = MIN(pid_max, threads_max);
+        return r;
+}
+
 Availability pids_read(void) {
         _cleanup_close_ int fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
-        int64_t pid_max, threads_max, capacity;
+        int64_t capacity;
         const char *slash;
         char line[128];
 
         /* "0.20 0.18 0.12 1/80 11206": the number of tasks follows the slash. */
         if (fd < 0 || file_reread(fd, line, sizeof(line)) < 0 || !(slash = strchr(line, '/')) ||
-            file_read_int64("/proc/sys/kernel/pid_max", &pid_max) < 0 ||
-            file_read_int64("/proc/sys/kernel/threads-max", &threads_max) < 0)
+            pids_read_capacity(&capacity) < 0)
                 return (Availability){};
 
-        capacity = MIN(pid_max, threads_max);
         return (Availability){ capacity, MAX(capacity - strtoll(slash + 1, NULL, 10), 0) };
 }

@@ -6,7 +6,7 @@
 
 #include "base/macro.h"
 
-/* Zeroed, it is unknown. */
+/* A zeroed Availability is unknown. */
 typedef struct Availability {
         int64_t capacity, available;
 } Availability;
@@ -17,7 +17,9 @@ typedef struct FileSystem {
         int64_t used_bytes; /* without the blocks that are reserved for root */
 } FileSystem;
 
-/* The one that holds an absolute path, or would if it were created. May block. */
+/* Reads the file system that holds an absolute path, or would if the path were created. Zeroed on failure.
+ * May block. */
 FileSystem file_system_read(const char *path);
 
 Availability pids_read(void);
+int pids_read_capacity(int64_t *ret);

@@ -2,17 +2,11 @@
 #include "node/identity.h"
 
 #include <fcntl.h>
+#include <sys/utsname.h>
+#include <systemd/sd-id128.h>
 
 #include "base/file.h"
 #include "base/text.h"
-
-static void read_line(const char *path, char *buffer, size_t size) {
-        _cleanup_close_ int fd = open(path, O_RDONLY | O_CLOEXEC);
-
-        if (fd < 0 || file_reread(fd, buffer, size) < 0)
-                buffer[0] = '\0';
-        buffer[strcspn(buffer, "\n")] = '\0';
-}
 
 static void read_os_name(char *buffer, size_t size) {
         _cleanup_free_ char *text = NULL;
@@ -35,14 +29,21 @@ static void read_os_name(char *buffer, size_t size) {
 }
 
 Identity identity_read(void) {
+        _cleanup_close_ int dmi_fd = open("/sys/class/dmi/id/product_uuid", O_RDONLY | O_CLOEXEC);
         Identity identity = {};
+        struct utsname names;
+        char uuid[40];
+        sd_id128_t id;
 
-        read_line("/etc/machine-id", identity.machine_id, sizeof(identity.machine_id));
-        read_line("/sys/class/dmi/id/product_uuid", identity.system_uuid, sizeof(identity.system_uuid));
-        if (isempty(identity.system_uuid))
+        if (sd_id128_get_machine(&id) >= 0)
+                (void) sd_id128_to_string(id, identity.machine_id);
+        if (sd_id128_get_boot(&id) >= 0)
+                (void) sd_id128_to_uuid_string(id, identity.boot_id);
+        if (file_reread(dmi_fd, uuid, sizeof(uuid)) < 0 ||
+            sscanf(uuid, "%39[^\n]", identity.system_uuid) != 1)
                 memcpy(identity.system_uuid, identity.machine_id, sizeof(identity.system_uuid));
-        read_line("/proc/sys/kernel/random/boot_id", identity.boot_id, sizeof(identity.boot_id));
-        read_line("/proc/sys/kernel/osrelease", identity.kernel, sizeof(identity.kernel));
+        if (uname(&names) == 0)
+                (void) TEXT_FORMAT(identity.kernel, "%s", names.release);
         read_os_name(identity.os_name, sizeof(identity.os_name));
         return identity;
 }

@@ -62,7 +62,7 @@ static void schedule(Inhibitor *inhibitor, Step step, usec_t delay) {
 }
 
 static void retry(Inhibitor *inhibitor, const char *reason) {
-        /* The bus and logind do go away in a shutdown. */
+        /* No warning during a shutdown, when the bus and logind are expected to go away. */
         if (inhibitor->retry.delay == 0 && !inhibitor->shutting_down)
                 log_warning(
                         "Cannot have logind delay a shutdown, so pods might get no time to stop; trying again: %s",
@@ -131,7 +131,7 @@ static int bus_connect(Inhibitor *inhibitor) {
         return r;
 }
 
-static int take_state(Inhibitor *inhibitor, sd_bus_message *reply) {
+static int read_state(Inhibitor *inhibitor, sd_bus_message *reply) {
         int shutting_down, r = sd_bus_message_read(reply, "v", "b", &shutting_down);
 
         if (r <= 0)
@@ -140,7 +140,7 @@ static int take_state(Inhibitor *inhibitor, sd_bus_message *reply) {
         return 0;
 }
 
-static int take_lock(Inhibitor *inhibitor, sd_bus_message *reply) {
+static int read_lock(Inhibitor *inhibitor, sd_bus_message *reply) {
         int fd, r = sd_bus_message_read(reply, "h", &fd);
 
         if (r <= 0)
@@ -149,7 +149,7 @@ static int take_lock(Inhibitor *inhibitor, sd_bus_message *reply) {
         if (fd < 0)
                 return negative_errno();
 
-        /* Only now, since a lock may outlive a restart of logind. */
+        /* The old lock is closed only now, since it may have survived a restart of logind. */
         safe_close(inhibitor->lock_fd);
         inhibitor->lock_fd = fd;
         if (inhibitor->retry.delay > 0)
@@ -163,9 +163,10 @@ static int64_t delay_seconds(const Inhibitor *inhibitor) {
         return DIV_ROUND_UP(inhibitor->delay, USEC_PER_SEC);
 }
 
-/* On the loop, because /run is in memory. */
+/* Runs on the event loop, since /run is in memory. */
 static int write_drop_in(const Inhibitor *inhibitor) {
-        char path[PATH_MAX], text[128];
+        const FilePath path = file_path("%s/" LOGIND_DROP_IN_NAME, inhibitor->drop_in_directory);
+        char text[128];
         int r;
 
         (void) TEXT_FORMAT(
@@ -173,15 +174,11 @@ static int write_drop_in(const Inhibitor *inhibitor) {
                 "# Written by keelet, so that pods have time to stop.\n[Login]\nInhibitDelayMaxSec=%" PRIi64
                 "\n",
                 delay_seconds(inhibitor));
-        r = TEXT_FORMAT(path, "%s/" LOGIND_DROP_IN_NAME, inhibitor->drop_in_directory);
-        if (r >= 0)
-                r = directory_make(inhibitor->drop_in_directory, 0755);
-        if (r >= 0)
-                r = file_replace(path, text);
-        return r >= 0 && chmod(path, 0644) < 0 ? negative_errno() : r;
+        r = directory_make(inhibitor->drop_in_directory, 0755) ?: file_replace(path.text, text);
+        return r >= 0 && chmod(path.text, 0644) < 0 ? negative_errno() : r;
 }
 
-static int take_limit(Inhibitor *inhibitor, sd_bus_message *reply) {
+static int read_limit(Inhibitor *inhibitor, sd_bus_message *reply) {
         uint64_t limit;
         int r = sd_bus_message_read(reply, "v", "t", &limit);
 
@@ -212,30 +209,30 @@ static int take_limit(Inhibitor *inhibitor, sd_bus_message *reply) {
 }
 
 static int on_reply(sd_bus_message *reply, void *userdata, sd_bus_error *ret_error) {
-        const sd_bus_error *refusal = sd_bus_message_get_error(reply);
+        const sd_bus_error *bus_error = sd_bus_message_get_error(reply);
         Inhibitor *inhibitor = userdata;
         int r = 0;
 
         inhibitor->call = sd_bus_slot_unref(inhibitor->call);
-        if (refusal && inhibitor->step != STEP_RELOAD) {
-                retry(inhibitor, refusal->message ?: refusal->name);
+        if (bus_error && inhibitor->step != STEP_RELOAD) {
+                retry(inhibitor, bus_error->message ?: bus_error->name);
                 return 0;
         }
 
         switch (inhibitor->step) {
         case STEP_ASK_STATE:
-                r = take_state(inhibitor, reply);
+                r = read_state(inhibitor, reply);
                 break;
         case STEP_LOCK:
-                r = take_lock(inhibitor, reply);
+                r = read_lock(inhibitor, reply);
                 break;
         case STEP_ASK_LIMIT:
-                r = take_limit(inhibitor, reply);
+                r = read_limit(inhibitor, reply);
                 break;
         case STEP_RELOAD:
-                if (refusal)
+                if (bus_error)
                         log_warning("Cannot have logind reload its settings: %s",
-                                    refusal->message ?: refusal->name);
+                                    bus_error->message ?: bus_error->name);
                 inhibitor->n_rechecks = 1;
                 schedule(inhibitor, STEP_ASK_LIMIT, RECHECK_FIRST);
                 break;
@@ -245,7 +242,7 @@ static int on_reply(sd_bus_message *reply, void *userdata, sd_bus_error *ret_err
         return 0;
 }
 
-static int ask_property(Inhibitor *inhibitor, const char *name) {
+static int get_property(Inhibitor *inhibitor, const char *name) {
         return sd_bus_call_method_async(inhibitor->bus, &inhibitor->call, LOGIND_NAME, LOGIND_PATH,
                                         "org.freedesktop.DBus.Properties", "Get", on_reply, inhibitor, "ss",
                                         LOGIND_MANAGER, name);
@@ -254,13 +251,13 @@ static int ask_property(Inhibitor *inhibitor, const char *name) {
 static int make_call(Inhibitor *inhibitor) {
         switch (inhibitor->step) {
         case STEP_ASK_STATE:
-                return ask_property(inhibitor, "PreparingForShutdown");
+                return get_property(inhibitor, "PreparingForShutdown");
         case STEP_LOCK:
                 return sd_bus_call_method_async(inhibitor->bus, &inhibitor->call, LOGIND_NAME, LOGIND_PATH,
                                                 LOGIND_MANAGER, "Inhibit", on_reply, inhibitor, "ssss",
                                                 "shutdown", "keelet", "Pods need time to stop", "delay");
         case STEP_ASK_LIMIT:
-                return ask_property(inhibitor, "InhibitDelayMaxUSec");
+                return get_property(inhibitor, "InhibitDelayMaxUSec");
         case STEP_RELOAD:
                 return sd_bus_call_method_async(inhibitor->bus, &inhibitor->call, SYSTEMD_NAME, SYSTEMD_PATH,
                                                 SYSTEMD_MANAGER, "KillUnit", on_reply, inhibitor, "ssi",

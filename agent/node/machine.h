@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The facts about a node that decisions depend on. */
+/* The machine's capacity and features, as admission and sizing need them. */
 #pragma once
 
 #include "base/macro.h"
