@@ -9,8 +9,8 @@
 /* Fails, with advice, unless the host uses only cgroup v2 and has the controllers that pods need. */
 int cgroupfs_init(Error *error);
 
-/* Sets the limits, and creates the cgroup if need be. Its parent must have been set up with this function.
- */
+/* Sets the limits, and creates the cgroup if need be. Its parent must have been set up with
+ * this function. */
 int cgroupfs_apply(const CgroupPath *path, const CgroupLimits *limits, Error *error);
 
 /* Only the huge page limits, for which systemd has no setting. */

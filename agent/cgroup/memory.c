@@ -35,8 +35,8 @@ static int64_t sum_or_zero(const char *text, const char *const *keys) {
 }
 
 /* The slab that can really be reclaimed. A file in tmpfs pins its dentry (a third the size of its
- * unreclaimable inode) and its page index (a 400th of its data), yet the kernel lists both as reclaimable.
- */
+ * unreclaimable inode) and its page index (a 400th of its data), yet the kernel lists both
+ * as reclaimable. */
 static int64_t unpinned_slab(int64_t reclaimable, int64_t unreclaimable, int64_t tmpfs) {
         return MAX(reclaimable - unreclaimable / 3 - tmpfs / 400, 0);
 }

@@ -25,8 +25,8 @@ void cgroup_meter_close(CgroupMeter *meter);
 
 typedef struct MemoryUse {
         int64_t charged_bytes;
-        int64_t unreclaimable_bytes; /* all but page cache and reclaimable slab: tmpfs and locked pages count
-                                      */
+        int64_t unreclaimable_bytes; /* all but page cache and reclaimable slab: tmpfs and locked
+                                      * pages count */
         int64_t working_set_bytes;   /* the kubelet's measure: all but inactive page cache */
         int64_t refaulted_bytes;     /* the total since the cgroup's creation */
         int64_t tmpfs_bytes, unmapped_tmpfs_bytes;
@@ -69,8 +69,8 @@ int node_meter_open(NodeMeter *meter);
 void node_meter_close(NodeMeter *meter);
 
 typedef struct NodeMemory {
-        int64_t available_bytes; /* free or listed as reclaimable, less what the kernel keeps from user space
-                                  */
+        int64_t available_bytes; /* free or listed as reclaimable, less what the kernel keeps from
+                                  * user space */
         int64_t cache_bytes, slab_bytes, dirty_bytes, writeback_bytes; /* as in MemoryUse */
         int64_t pinned_slab_bytes; /* the part that unused inodes and dentries cannot explain */
 } NodeMemory;

@@ -71,8 +71,8 @@ bool cgroup_has_file(const CgroupPath *path, const char *file) {
         return fd >= 0;
 }
 
-/* Runtimes name a container's cgroup after its id. CRI-O also puts that id in the name of conmon's cgroup.
- */
+/* Runtimes name a container's cgroup after its id. CRI-O also puts that id in the name of
+ * conmon's cgroup. */
 bool cgroup_name_is_of_run(const char *name, const char *id) {
         return id && strstr(name, id) && !strstr(name, "conmon");
 }

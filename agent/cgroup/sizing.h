@@ -54,8 +54,8 @@ typedef struct CgroupValue {
 
 #define CGROUP_VALUES_MAX (4 + HUGEPAGE_SIZES_MAX)
 
-/* What a cgroup's files contain once the limits are applied, memory.max first. Returns the number of files.
- */
+/* What a cgroup's files contain once the limits are applied, memory.max first. Returns the number
+ * of files. */
 size_t cgroup_limits_to_values(const CgroupLimits *limits, CgroupDriver driver, int64_t page_bytes,
                                CgroupValue ret[static CGROUP_VALUES_MAX]);
 

@@ -11,7 +11,7 @@
 #include "logs/termination-message.h"
 #include "node/dns.h"
 
-/* Builders go on when memory runs out, and the two entry points check the arena at their end. */
+/* These functions carry on when memory runs out, and the exported ones check the arena at their end. */
 
 static Cri__LinuxContainerResources resources_from_limits(const CgroupLimits *limits) {
         Cri__LinuxContainerResources resources = CRI__LINUX_CONTAINER_RESOURCES__INIT;
@@ -139,7 +139,6 @@ Cri__PodSandboxConfig *cri_sandbox_config(Arena *arena, const Node *node, const 
 Cri__LinuxContainerResources *cri_container_resources(Arena *arena, const Node *node,
                                                       const PodRecord *record, const ContainerSpec *spec,
                                                       const ContainerResources *wanted) {
-
         CgroupLimits limits = container_limits(record->spec, spec, node->config, node->machine);
         Cri__LinuxContainerResources resources = resources_from_limits(&(CgroupLimits){
                 .cpu_shares = wanted->cpu_shares,
@@ -208,7 +207,6 @@ static int expand_list(Arena *arena, const StringMap *environment, const StringL
 
 static int add_process(Arena *arena, const ReferencedObjects *objects, const ContainerSpec *spec,
                        Cri__ContainerConfig *config, Error *error) {
-
         StringMap environment;
         int r;
 
@@ -244,7 +242,7 @@ static void annotate_json(CriMap *annotations, const char *key, const json_t *va
                 cri_map_set(annotations, key, arena_strdup(annotations->arena, text));
 }
 
-/* A kubelet that takes over the node goes by these. */
+/* A kubelet that takes over the node reads these annotations. */
 static void annotate_for_kubelet(CriMap *annotations, const PodSpec *pod, const ContainerSpec *spec) {
         _cleanup_json_ json_t *written = spec->pre_stop.type != HANDLER_NONE || spec->ports.count > 0
                                                  ? container_spec_json(pod, spec)

@@ -10,10 +10,11 @@
 #include "node/resolv-conf.h"
 
 #define HOSTS_PATH "/etc/hosts"
+#define HOSTS_FILE_FORMAT "%s/etc-hosts"
 #define NODE_FILE_BYTES_MAX (10 * MIB)
 
 char *hosts_file_path(Arena *arena, const PodRecord *record) {
-        return arena_printf(arena, "%s/etc-hosts", record->directory);
+        return arena_printf(arena, HOSTS_FILE_FORMAT, record->directory);
 }
 
 bool container_has_managed_hosts(const PodState *pod, const ContainerSpec *container) {
@@ -24,32 +25,23 @@ bool container_has_managed_hosts(const PodState *pod, const ContainerSpec *conta
 }
 
 char *hosts_file_text(const Node *node, const PodState *pod) {
-        _cleanup_free_ char *of_node = NULL;
+        _cleanup_free_ char *host_text = NULL;
 
         if (pod->spec->host_network)
-                (void) file_read(HOSTS_PATH, NODE_FILE_BYTES_MAX, &of_node, NULL);
+                (void) file_read(HOSTS_PATH, NODE_FILE_BYTES_MAX, &host_text, NULL);
         return pod_hosts_text(pod->spec, node->config->cluster_domain, pod_ips(pod, node),
-                              strempty(of_node));
+                              strempty(host_text));
 }
 
 int hosts_file_write(const PodRecord *record, const char *text, Error *error) {
-        _cleanup_(arena_done) Arena arena = {};
-        const char *path = hosts_file_path(&arena, record);
-        size_t size = strlen(text);
-        _cleanup_close_ int fd = -EBADF;
-        ssize_t written;
+        const FilePath path = file_path(HOSTS_FILE_FORMAT, record->directory);
+        _cleanup_close_ int fd = open(path.text, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0644);
+        int r = fd < 0 ? negative_errno() : stream_write(fd, text, strlen(text));
 
-        if (!path)
-                return error_set(error, -ENOMEM, "%m");
-
-        /* Cut afterwards, so that no reader finds it empty. */
-        fd = open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0644);
-        written = fd < 0 ? -1 : write(fd, text, size);
-        if (written >= 0 && (size_t) written < size)
-                return error_set(error, -ENOSPC, "cannot write %s: %m", path);
-        if (written < 0 || ftruncate(fd, (off_t) size) < 0 || fchmod(fd, 0644) < 0)
-                return error_set(error, negative_errno(), "cannot write %s: %m", path);
-        return 0;
+        /* Truncated only now, so that no reader finds the file empty. */
+        if (r >= 0 && (ftruncate(fd, (off_t) strlen(text)) < 0 || fchmod(fd, 0644) < 0))
+                r = negative_errno();
+        return r < 0 ? error_set(error, r, "cannot write %s: %m", path.text) : 0;
 }
 
 static void warn(const Node *node, const PodSpec *spec, const char *reason, const char *message) {
@@ -57,32 +49,36 @@ static void warn(const Node *node, const PodSpec *spec, const char *reason, cons
                    &(Event){ &spec->metadata, .type = EVENT_WARNING, .reason = reason, .message = message });
 }
 
-static int add_resolver(Arena *arena, const Node *node, const PodSpec *spec, Cri__PodSandboxConfig *config,
-                        Error *error) {
+int cri_add_names(Arena *arena, const Node *node, const PodSpec *spec, Cri__PodSandboxConfig *config,
+                  Error *error) {
         const Config *settings = node->config;
-
         const ClusterDns cluster_dns = { settings->cluster_dns, settings->cluster_domain };
         Cri__DNSConfig dns = CRI__DNSCONFIG__INIT;
-        _cleanup_free_ char *of_node = NULL;
-        const char *warning;
+        _cleanup_free_ char *host_text = NULL;
+        const char *hostname, *warning;
         DnsConfig resolver;
         int r;
 
+        /* cri_sandbox_config() silently leaves out a host name that is too long. Here that is an error. */
+        if (!spec->host_network &&
+            pod_kernel_hostname(arena, spec, settings->cluster_domain, &hostname, error) < 0)
+                return -EINVAL;
+
         r = settings->resolv_conf
-                    ? resolv_conf_read(settings->resolv_conf, spec->host_network, &of_node, error)
+                    ? resolv_conf_read(settings->resolv_conf, spec->host_network, &host_text, error)
                     : 0;
         if (r < 0)
                 return r;
 
         r = pod_dns_config(arena, spec, &cluster_dns,
-                           settings->resolv_conf ? arena_strdup(arena, strempty(of_node)) : NULL, &resolver,
-                           &warning);
+                           settings->resolv_conf ? arena_strdup(arena, strempty(host_text)) : NULL,
+                           &resolver, &warning);
         if (r < 0)
                 return error_set(error, r, "%m");
         if (warning)
                 warn(node, spec, "DNSConfigForming", warning);
-        if (!spec->host_network && of_node && resolv_conf_is_local(of_node) && resolver.servers.count > 0 &&
-            strstr(of_node, resolver.servers.items[0]))
+        if (!spec->host_network && host_text && resolv_conf_is_local(host_text) &&
+            resolver.servers.count > 0 && strstr(host_text, resolver.servers.items[0]))
                 warn(node, spec, "DNSConfigForming",
                      AT("The name server %s is on the node's loopback, which the pod cannot reach; set resolvConf to a file that names another",
                         resolver.servers.items[0]));
@@ -98,15 +94,4 @@ static int add_resolver(Arena *arena, const Node *node, const PodSpec *spec, Cri
         dns.n_options = resolver.options.count;
         config->dns_config = cri_keep(arena, &dns);
         return arena->exhausted ? error_set(error, -ENOMEM, "%m") : 0;
-}
-
-int cri_add_names(Arena *arena, const Node *node, const PodSpec *spec, Cri__PodSandboxConfig *config,
-                  Error *error) {
-        const char *hostname;
-
-        /* cri_sandbox_config() leaves out a name that cannot be had, and this says why. */
-        if (!spec->host_network &&
-            pod_kernel_hostname(arena, spec, node->config->cluster_domain, &hostname, error) < 0)
-                return -EINVAL;
-        return add_resolver(arena, node, spec, config, error);
 }

@@ -4,7 +4,7 @@
 
 #include "pod-state/view.h"
 
-/* On the host. */
+/* The host path of the pod's /etc/hosts. */
 char *hosts_file_path(Arena *arena, const PodRecord *record);
 
 /* Whether the container gets the agent's /etc/hosts. */
@@ -13,9 +13,11 @@ bool container_has_managed_hosts(const PodState *pod, const ContainerSpec *conta
 /* NULL when out of memory. */
 char *hosts_file_text(const Node *node, const PodState *pod);
 
-/* Writes in place, because running containers have the file mounted. Slow: run it as Work. */
+/* Writes in place, because running containers have the file mounted. Blocks, so run it on a
+ * helper thread. */
 int hosts_file_write(const PodRecord *record, const char *text, Error *error);
 
-/* Adds the host name and the resolver, which only a sandbox that is about to be run needs. */
+/* Checks the host name and adds dns_config, which only RunPodSandbox needs. Sends the kubelet's DNS warning
+ * events. */
 int cri_add_names(Arena *arena, const Node *node, const PodSpec *spec, Cri__PodSandboxConfig *config,
                   Error *error);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* All that a container's configuration for the runtime is made from. */
+/* The inputs of cri_container_config(). */
 #pragma once
 
 #include "api/pod/referenced-objects.h"

@@ -113,8 +113,8 @@ static Cri__SecurityProfile *seccomp_profile(Arena *arena, const Profile *seccom
         return cri_keep(arena, &profile);
 }
 
-/* Older runtimes read only the name. With neither, the runtime applies its default if the host has AppArmor.
- */
+/* Sets both the profile and the deprecated apparmor_profile, which is all that older runtimes read. With
+ * neither, the runtime applies its default if the host has AppArmor. */
 static void add_apparmor(Arena *arena, const Profile *apparmor,
                          Cri__LinuxContainerSecurityContext *security) {
         Cri__SecurityProfile profile = CRI__SECURITY_PROFILE__INIT;
@@ -138,7 +138,7 @@ static void add_apparmor(Arena *arena, const Profile *apparmor,
         security->apparmor = cri_keep(arena, &profile);
 }
 
-/* Where the processes are shared anyway, the target makes no difference. */
+/* An ephemeral container joins its target's PID namespace, unless the pod or the host shares one anyway. */
 static int join_target(const ContainerRequest *request, Cri__NamespaceOption *options, Error *error) {
         const char *name = request->container->spec->target_name;
 

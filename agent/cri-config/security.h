@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The security parts of what the runtime is told. When memory runs out, the arena says so. */
+/* Builds the security contexts of a sandbox and a container. Sets arena->exhausted when out of memory. */
 #pragma once
 
 #include "cri-config/request.h"
 
 Cri__LinuxSandboxSecurityContext *cri_sandbox_security(Arena *arena, const PodRecord *record);
 
-/* Fails if the container would run as root against its runAsNonRoot. */
+/* Fails if the container could run as root despite runAsNonRoot, if the runtime lacks
+ * supplementalGroupsPolicy Strict, or if an ephemeral container's target has not started. */
 int cri_container_security(Arena *arena, const ContainerRequest *request,
                            Cri__LinuxContainerSecurityContext **ret, Error *error);

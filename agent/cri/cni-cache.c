@@ -20,20 +20,21 @@ static bool is_damaged(const char *path) {
 
 void cni_cache_drop_damaged(const char *directory, const char *sandbox_id) {
         _cleanup_(names_done) Names names = {};
-        char infix[NAME_MAX], path[PATH_MAX];
+        char infix[NAME_MAX];
 
         /* The names are NETWORK-SANDBOX-INTERFACE. */
         if (TEXT_FORMAT(infix, "-%s-", sandbox_id) < 0 || directory_list(directory, &names) < 0)
                 return;
 
         FOREACH_ITEM(name, names) {
-                if (!strstr(*name, infix) || TEXT_FORMAT(path, "%s/%s", directory, *name) < 0 ||
-                    !is_damaged(path))
+                const FilePath path = file_path("%s/%s", directory, *name);
+
+                if (!strstr(*name, infix) || !is_damaged(path.text))
                         continue;
-                if (unlink(path) < 0)
-                        log_warning_errno(errno, "Cannot remove the damaged file %s: %m", path);
+                if (unlink(path.text) < 0)
+                        log_warning_errno(errno, "Cannot remove the damaged file %s: %m", path.text);
                 else
                         log_warning("Removed the damaged file %s, so that its sandbox can be stopped.",
-                                    path);
+                                    path.text);
         }
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Runtimes keep what CNI gave each sandbox in files that they do not sync. While a power cut has left one of
- * them empty, containerd 1.6 can neither stop nor remove that sandbox. It manages without the file. */
+/* Runtimes cache each sandbox's CNI result in files that they do not sync. If a power cut leaves such a file
+ * empty, containerd 1.6 can neither stop nor remove the sandbox. Without the file, it can. */
 #pragma once
 
 #define CNI_CACHE "/var/lib/cni/results"

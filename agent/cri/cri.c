@@ -99,7 +99,8 @@ const char *cri_map_get(Cri__KeyValue *const *pairs, size_t count, const char *k
         return pair ? pair->value : NULL;
 }
 
-/* Numbers as reals, because the OCI spec in there may hold limits that overflow a signed integer. */
+/* Numbers are read as reals, because the OCI spec in "info" may hold limits that overflow a
+ * signed integer. */
 static json_t *parse_info(Cri__KeyValue *const *info, size_t count) {
         return json_loads(strempty(cri_map_get(info, count, "info")), JSON_DECODE_INT_AS_REAL, NULL);
 }
@@ -114,11 +115,9 @@ pid_t cri_info_pid(Cri__KeyValue *const *info, size_t count) {
 char *cri_info_network_namespace(Cri__KeyValue *const *info, size_t count) {
         _cleanup_json_ json_t *json = parse_info(info, count);
         const json_t *namespaces = json_object_get(
-                             json_object_get(json_object_get(json, "runtimeSpec"), "linux"), "namespaces"),
-                     *entry;
-        size_t index;
+                json_object_get(json_object_get(json, "runtimeSpec"), "linux"), "namespaces");
 
-        json_array_foreach(namespaces, index, entry)
+        FOREACH_JSON(entry, namespaces)
                 if (streq(json_get_string(entry, "type"), "network") && json_get_string(entry, "path"))
                         return strdup(json_get_string(entry, "path"));
         return NULL;

@@ -28,15 +28,15 @@ static inline char *cri_string(const char *text) {
         return (char *) (text ?: protobuf_c_empty_string);
 }
 
-/* Moves a message from the stack into the arena, without what it points to. NULL when out of memory. */
+/* A shallow copy of a message in the arena. NULL when out of memory. */
 void *cri_keep(Arena *arena, const void *message);
 
-/* For calls that stop or remove something: that it does not exist is as good as success. */
+/* For calls that stop or remove something: NOT_FOUND counts as success. */
 static inline bool cri_reply_is_done(const GrpcReply *reply) {
         return reply->code == GRPC_OK || reply->code == GRPC_NOT_FOUND;
 }
 
-/* A map under construction. When memory runs out, the arena says so. */
+/* A protobuf map that is being built. Sets arena->exhausted when out of memory. */
 typedef struct CriMap {
         Arena *arena;
         Cri__KeyValue **pairs;
@@ -51,8 +51,9 @@ const char *cri_map_get(Cri__KeyValue *const *pairs, size_t count, const char *k
 /* The process id in the "info" of a verbose status, where containerd and CRI-O put it; else 0. */
 pid_t cri_info_pid(Cri__KeyValue *const *info, size_t count);
 
-/* Likewise, the path of a sandbox's network namespace, to be freed; else NULL. */
+/* The path of a sandbox's network namespace in that "info", or NULL. The caller frees it. */
 char *cri_info_network_namespace(Cri__KeyValue *const *info, size_t count);
 
-/* Whether a failure to run a sandbox says that its handler is not configured. */
+/* Whether RunPodSandbox failed because the runtime handler is not configured. containerd and CRI-O both
+ * report that with the code UNKNOWN, so this has to match their texts. */
 bool cri_error_is_missing_handler(const char *message);

@@ -1,19 +1,19 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Where the runtime keeps its images, and since when it has had each. CRI tells no ages. */
+/* Where the runtime keeps its images, and when keelet first saw each. CRI does not report an image's age. */
 #pragma once
 
 #include "cri/cri.h"
 
 typedef struct SeenImage {
         char *id;
-        usec_t since; /* monotonic; 0 for one that was there before the agent */
+        usec_t since; /* monotonic; 0 if the image was in the first list */
 } SeenImage;
 typedef ARRAY(SeenImage) SeenImages;
 
-/* A zeroed ImageStore knows nothing. */
+/* Start with a zeroed ImageStore. */
 typedef struct ImageStore {
-        char *directory; /* NULL until the runtime has told */
-        bool is_located; /* it has, on this connection */
+        char *directory; /* NULL until the runtime has reported it */
+        bool is_located; /* ImageFsInfo was answered on this connection */
 
         /* Private. */
         SeenImages seen;
@@ -23,14 +23,14 @@ typedef struct ImageStore {
 
 void image_store_done(ImageStore *store);
 
-/* Lists the images, and asks for the directory unless it is located. The store must stay where it is. */
+/* Lists the images, and asks for the directory unless is_located. The store must not move in memory. */
 void image_store_refresh(ImageStore *store, GrpcChannel *channel);
 
-/* Takes in a list that someone else asked for. */
+/* Updates the store from a ListImages response that the caller got. */
 void image_store_note(ImageStore *store, const Cri__ListImagesResponse *images, usec_t now);
 
-/* How long ago it was first listed: USEC_INFINITY if it was in the first list, 0 if in none. */
+/* How long ago the image was first listed: USEC_INFINITY if it was in the first list, 0 if in none. */
 usec_t image_store_age(const ImageStore *store, const char *id, usec_t now);
 
-/* Its id, or one of its tags or digests, exactly as the runtime writes them. */
+/* Whether name is the image's id, or one of its tags or digests, exactly as the runtime writes them. */
 bool image_has_name(const Cri__Image *image, const char *name);

@@ -13,10 +13,10 @@ typedef struct RuntimeListing {
         const Cri__ListPodSandboxResponse *sandboxes;
 } RuntimeListing;
 
-/* Called after the owner's handle was cleared. */
+/* Called after *handle was cleared. The result is valid only during the call. */
 typedef void (*RuntimeListHandler)(void *userdata, const RuntimeListing *result);
 
-/* uid may be NULL, and must otherwise outlive the call. */
+/* Lists the pod with this UID, which must outlive the call, or all pods for NULL. */
 int runtime_list_start(GrpcChannel *channel, const char *uid, RuntimeListHandler handler, void *userdata,
                        RuntimeListCall **handle);
 RuntimeListCall *runtime_list_cancel(RuntimeListCall *list_call);

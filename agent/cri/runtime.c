@@ -28,7 +28,8 @@ static void fail(Runtime *runtime, const char *cause) {
                 runtime->on_change(runtime->userdata);
 }
 
-static void ask(Runtime *runtime, const GrpcMethod *method, const void *request, GrpcHandler handler) {
+static void call_runtime(Runtime *runtime, const GrpcMethod *method, const void *request,
+                         GrpcHandler handler) {
         if (grpc_call(runtime->channel, method, request, CHECK_TIMEOUT, handler, runtime, &runtime->call) <
             0)
                 fail(runtime, "out of memory");
@@ -93,7 +94,7 @@ static bool has_name(const Names *names, const char *name) {
         return false;
 }
 
-static void take_config(Runtime *runtime, const char *text) {
+static void read_config(Runtime *runtime, const char *text) {
         _cleanup_json_ json_t *config = json_loads(strempty(text), JSON_DECODE_INT_AS_REAL, NULL);
         const json_t *handler;
         const char *name;
@@ -109,7 +110,7 @@ static void take_config(Runtime *runtime, const char *text) {
         runtime->takes_cdi = runtime_takes_cdi(runtime->name, runtime->version, config);
 }
 
-static void take_features(Runtime *runtime, const Cri__StatusResponse *response) {
+static void read_features(Runtime *runtime, const Cri__StatusResponse *response) {
         runtime->has_strict_groups = response->features && response->features->supplemental_groups_policy;
 
         names_done(&runtime->recursive_handlers);
@@ -143,8 +144,8 @@ static void on_status(void *userdata, const GrpcReply *reply) {
         if (runtime->ready)
                 return;
 
-        take_config(runtime, cri_map_get(response->info, response->n_info, "config"));
-        take_features(runtime, response);
+        read_config(runtime, cri_map_get(response->info, response->n_info, "config"));
+        read_features(runtime, response);
         runtime->images.is_located = false;
         runtime->ready = true;
         runtime->backoff = (Backoff){};
@@ -153,11 +154,11 @@ static void on_status(void *userdata, const GrpcReply *reply) {
         runtime->on_change(runtime->userdata);
 }
 
-static void ask_status(Runtime *runtime) {
+static void call_status(Runtime *runtime) {
         Cri__StatusRequest request = CRI__STATUS_REQUEST__INIT;
 
         request.verbose = !runtime->ready;
-        ask(runtime, &cri_status, &request, on_status);
+        call_runtime(runtime, &cri_status, &request, on_status);
 }
 
 static void on_runtime_config(void *userdata, const GrpcReply *reply) {
@@ -175,7 +176,7 @@ static void on_runtime_config(void *userdata, const GrpcReply *reply) {
                 runtime->cgroup_driver = CGROUP_DRIVER_SYSTEMD;
         else
                 runtime->cgroup_driver = CGROUP_DRIVER_CGROUPFS;
-        ask_status(runtime);
+        call_status(runtime);
 }
 
 static void on_version(void *userdata, const GrpcReply *reply) {
@@ -190,7 +191,8 @@ static void on_version(void *userdata, const GrpcReply *reply) {
                  text_replace(&runtime->version, response->runtime_version) < 0)
                 fail(runtime, "out of memory");
         else
-                ask(runtime, &cri_runtime_config, &(Cri__Empty) CRI__EMPTY__INIT, on_runtime_config);
+                call_runtime(runtime, &cri_runtime_config, &(Cri__Empty) CRI__EMPTY__INIT,
+                             on_runtime_config);
 }
 
 static int use_socket(Runtime *runtime, const char *path) {
@@ -201,7 +203,7 @@ static void on_retry(void *userdata) {
         Cri__VersionRequest request = CRI__VERSION_REQUEST__INIT;
         Runtime *runtime = userdata;
 
-        /* Once a runtime has answered it holds our pods, and its absence is no reason to take another. */
+        /* Once a runtime has answered, it may hold this node's pods, so keelet never switches to another. */
         if (runtime->search && !runtime->name)
                 (void) use_socket(runtime,
                                   access(CONTAINERD_SOCKET, F_OK) < 0 && access(CRIO_SOCKET, F_OK) == 0
@@ -209,7 +211,7 @@ static void on_retry(void *userdata) {
                                           : CONTAINERD_SOCKET);
 
         request.version = cri_string("0.1.0");
-        ask(runtime, &cri_version, &request, on_version);
+        call_runtime(runtime, &cri_version, &request, on_version);
 }
 
 static void on_lost(void *userdata) {
@@ -218,7 +220,7 @@ static void on_lost(void *userdata) {
 
 void runtime_check(Runtime *runtime) {
         if (runtime->ready && !runtime->call)
-                ask_status(runtime);
+                call_status(runtime);
 }
 
 Runtime *runtime_free(Runtime *runtime) {

@@ -11,19 +11,19 @@ typedef struct Runtime {
         GrpcChannel *channel;
 
         bool ready;
-        char *problem; /* why it is not ready */
+        char *problem; /* why the runtime is not ready */
         char *socket_path, *name, *version;
-        CgroupDriver cgroup_driver; /* unknown if it does not say */
+        CgroupDriver cgroup_driver; /* unknown if the runtime does not say */
         char *network_problem;      /* NULL when pods can get a network */
-        char *sandbox_image;        /* NULL if it does not say; it then pins that image */
+        char *sandbox_image;        /* NULL if the runtime does not say, but pins it */
         ImageStore images;
-        bool has_strict_groups;
-        bool takes_cdi; /* else it drops CDI devices in silence */
+        bool has_strict_groups; /* supports supplementalGroupsPolicy: Strict */
+        bool takes_cdi;         /* if not, it silently ignores CDI devices */
 
         /* Private. */
-        Names handlers; /* none if it does not say */
-        Names recursive_handlers;
-        bool search;
+        Names handlers;           /* empty if the runtime does not list them */
+        Names recursive_handlers; /* those with recursive read-only mounts */
+        bool search;              /* no endpoint is configured */
         TimerHandler on_change;
         void *userdata;
         GrpcCall *call;
@@ -31,23 +31,24 @@ typedef struct Runtime {
         Backoff backoff;
 } Runtime;
 
-/* With a NULL endpoint it looks in the usual places. on_change is called when it, or its network,
- * becomes ready or stops being so. */
+/* With a NULL endpoint, tries containerd's and CRI-O's default sockets. on_change is called when the runtime
+ * or its network becomes ready or stops being ready. */
 int runtime_new(sd_event *event, const char *endpoint, TimerHandler on_change, void *userdata,
                 Runtime **ret);
 Runtime *runtime_free(Runtime *runtime);
 
-/* Asks again how it is doing, which is the only way to notice one that hangs. */
+/* Calls Status again, which is the only way to notice a runtime that hangs. */
 void runtime_check(Runtime *runtime);
 
-/* Takes in the network's condition from a Status response that someone else asked for. */
+/* Updates network_problem from a Status response that the caller got. */
 void runtime_note_status(Runtime *runtime, const Cri__StatusResponse *response);
 
-/* config is what containerd shows of its configuration, or NULL. */
+/* Whether the runtime applies CDI devices. config is the "config" in containerd's verbose Status,
+ * or NULL. */
 bool runtime_takes_cdi(const char *name, const char *version, const json_t *config);
 
-/* Whether a handler, NULL for the default one, can make a mount read-only along with those below it. */
+/* Whether a runtime handler, NULL for the default one, supports recursive read-only mounts. */
 bool runtime_has_recursive_read_only(const Runtime *runtime, const char *handler);
 
-/* False also if the runtime does not say which handlers it has. */
+/* Whether the runtime lists its handlers, and this one is not among them. */
 bool runtime_lacks_handler(const Runtime *runtime, const char *handler);

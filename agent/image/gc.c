@@ -194,8 +194,8 @@ static void on_removed(void *userdata, const GrpcReply *reply) {
 }
 
 /* Resolves the next image name that a pod needs, or else removes the next image. The pods are checked before
- * each removal, since new ones may have been admitted. Only the runtime knows which image a name stands for.
- */
+ * each removal, since new ones may have been admitted. Only the runtime knows which image a name
+ * stands for. */
 static void next_step(ImageGcRun *run) {
         Cri__ImageStatusRequest status = CRI__IMAGE_STATUS_REQUEST__INIT;
         Cri__RemoveImageRequest removal = CRI__REMOVE_IMAGE_REQUEST__INIT;

@@ -22,46 +22,42 @@ static int64_t attempt_of(const char *name) {
         return end != name && startswith(end, ".log") && attempt < INT32_MAX ? attempt : -1;
 }
 
-/* A link is made just before its log, so one that is about to be used also dangles. That is why this looks
- * only below one directory, whose owner is not starting anything. The link of a log that is being rotated
- * dangles too, so those of runs from kept_from on stay. */
+/* Removes the dangling links to logs below one directory, whose pod or container must not be starting: a
+ * link is made just before its log, so a new link dangles too. So does the link of a log that is being
+ * rotated, which is why the links of attempts from kept_from on stay. */
 static void remove_dangling_links(const char *directory, int64_t kept_from) {
         _cleanup_(names_done) Names names = {};
 
         (void) directory_list(CONTAINER_LOGS_DIR, &names);
         FOREACH_ITEM(name, names) {
-                char link[PATH_MAX], target[PATH_MAX] = "";
+                const FilePath link = file_path(CONTAINER_LOGS_DIR "/%s", *name);
+                char target[PATH_MAX] = "";
                 const char *below;
 
-                (void) TEXT_FORMAT(link, CONTAINER_LOGS_DIR "/%s", *name);
-                below = readlink(link, target, sizeof(target) - 1) > 0 ? startswith(target, directory)
-                                                                       : NULL;
+                below = readlink(link.text, target, sizeof(target) - 1) > 0 ? startswith(target, directory)
+                                                                            : NULL;
                 if (below && below[0] == '/' && attempt_of(strrchr(below, '/') + 1) < kept_from &&
                     access(target, F_OK) < 0)
-                        (void) unlink(link);
+                        (void) unlink(link.text);
         }
 }
 
 int logs_prepare(const PodRecord *record, const char *container, uint32_t *attempt, Error *error) {
         _cleanup_(names_done) Names names = {};
-        char directory[PATH_MAX], path[PATH_MAX];
-        int r;
+        const FilePath directory = file_path("%s/%s", record->log_directory, container);
+        int r = directory_make(directory.text, 0755) ?: directory_list(directory.text, &names);
 
-        r = TEXT_FORMAT(directory, "%s/%s", record->log_directory, container);
-        if (r >= 0)
-                r = directory_make(directory, 0755) ?: directory_list(directory, &names);
         if (r < 0)
-                return error_set(error, r, "cannot create %s: %m", directory);
+                return error_set(error, r, "cannot create %s: %m", directory.text);
 
         FOREACH_ITEM(name, names)
                 *attempt = (uint32_t) MAX((int64_t) *attempt, attempt_of(*name) + 1);
         FOREACH_ITEM(name, names)
-                if (attempt_of(*name) >= 0 && attempt_of(*name) + 1 < *attempt &&
-                    TEXT_FORMAT(path, "%s/%s", directory, *name) >= 0)
-                        (void) unlink(path);
+                if (attempt_of(*name) >= 0 && attempt_of(*name) + 1 < *attempt)
+                        (void) unlink(FILE_PATH("%s/%s", directory.text, *name));
 
         if (*attempt > 0)
-                remove_dangling_links(directory, *attempt - 1);
+                remove_dangling_links(directory.text, *attempt - 1);
         return 0;
 }
 
@@ -90,15 +86,15 @@ int logs_remove(const PodRecord *record, Error *error) {
         if (r == -ENOTEMPTY || r == -ENOENT)
                 r = directory_remove(record->log_directory);
 
-        /* What could never be created is not there. */
+        /* A directory whose name is too long was never created. */
         if (r < 0 && r != -ENAMETOOLONG)
                 return error_set(error, r, "cannot remove %s: %m", record->log_directory);
         remove_dangling_links(record->log_directory, INT64_MAX);
         return 0;
 }
 
-/* In place, and from the start of a record. */
-static int cut_to_end(const char *path) {
+/* Keeps only the end of a log, in place and from the start of a record. */
+static int truncate_log(const char *path) {
         _cleanup_close_ int fd = open(path, O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
         off_t size = fd < 0 ? -1 : lseek(fd, 0, SEEK_END);
         _cleanup_free_ char *end = NULL;
@@ -120,34 +116,28 @@ static int cut_to_end(const char *path) {
         return 0;
 }
 
-static int cut_container_logs(const char *directory) {
+static int truncate_container_logs(const char *directory) {
         _cleanup_(names_done) Names names = {};
         int r = directory_list(directory, &names);
-        char path[PATH_MAX];
         int64_t last = 0;
 
         FOREACH_ITEM(name, names)
                 last = MAX(last, attempt_of(*name));
-        FOREACH_ITEM(name, names) {
-                if (r < 0 || TEXT_FORMAT(path, "%s/%s", directory, *name) < 0)
-                        continue;
-                if (attempt_of(*name) == last && endswith(*name, ".log"))
-                        r = cut_to_end(path);
+        for (size_t i = 0; i < names.count && r >= 0; i++)
+                if (attempt_of(names.items[i]) == last && endswith(names.items[i], ".log"))
+                        r = truncate_log(FILE_PATH("%s/%s", directory, names.items[i]));
                 else
-                        (void) unlink(path);
-        }
+                        (void) unlink(FILE_PATH("%s/%s", directory, names.items[i]));
         return r;
 }
 
 int logs_cut_to_ends(const PodRecord *record, Error *error) {
-        char directory[PATH_MAX];
-
         FOREACH_ITEM(container, record->spec->all_containers) {
-                int r = TEXT_FORMAT(directory, "%s/%s", record->log_directory, container->name)
-                                ?: cut_container_logs(directory);
+                const FilePath directory = file_path("%s/%s", record->log_directory, container->name);
+                int r = truncate_container_logs(directory.text);
 
                 if (r < 0)
-                        return error_set(error, r, "cannot shorten the logs in %s: %m", directory);
+                        return error_set(error, r, "cannot shorten the logs in %s: %m", directory.text);
         }
         remove_dangling_links(record->log_directory, INT64_MAX);
         return 0;

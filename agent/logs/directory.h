@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Container log files, in the kubelet's layout. The runtime writes them; the rest is the agent's job. */
+/* Container log files, in the kubelet's layout. The runtime writes them; keelet makes their directories and
+ * links, and deletes them. */
 #pragma once
 
 #include "pod-state/record.h"
@@ -8,14 +9,17 @@
 
 char *logs_path(const PodRecord *record, const char *container, uint32_t attempt);
 
-/* Makes the container's directory and deletes the logs of all runs but the last. *attempt is raised above
- * every log there, since the runtime may have forgotten the runs that wrote them. Slow. */
+/* Makes the container's log directory and deletes the logs of all runs but the last. Raises *attempt above
+ * that of every log there, since the runtime may have forgotten the runs that wrote them. Blocks, so run it
+ * on a helper thread. */
 int logs_prepare(const PodRecord *record, const char *container, uint32_t *attempt, Error *error);
 
+/* Creates the link to the log in CONTAINER_LOGS_DIR, where log collectors look. */
 int logs_link(const PodRecord *record, const char *container, uint32_t attempt, const char *id);
 
-/* Slow. */
+/* Deletes the pod's logs and their links. Blocks, so run it on a helper thread. */
 int logs_remove(const PodRecord *record, Error *error);
 
-/* Deletes the logs but for the last 64 KiB of each container's last run. Needs no room on the disk. */
+/* Deletes the pod's logs, except for the last 64 KiB of each container's last run. Needs no free disk space.
+ * Blocks, so run it on a helper thread. */
 int logs_cut_to_ends(const PodRecord *record, Error *error);

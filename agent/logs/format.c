@@ -33,7 +33,7 @@ size_t log_decode(LogDecoder *decoder, char *buffer, size_t size) {
         return kept;
 }
 
-/* The text starts with a record, of which it has at least the header. */
+/* text starts at a record, and holds at least that record's header. */
 static bool record_is_partial(const char *text, size_t size) {
         const char *end = memchr(text, '\n', size) ?: text + size;
 
@@ -46,9 +46,9 @@ static bool record_is_partial(const char *text, size_t size) {
 }
 
 typedef struct TailSearch {
-        int64_t lines; /* that are still to be passed */
-        off_t next;    /* where the record after the one at hand begins; -1 within the unfinished last one */
-        off_t line_start; /* of the earliest line that is known to be whole; -1 until there is one */
+        int64_t lines;    /* how many are still to be passed */
+        off_t next;       /* the next record's offset; -1 within an unfinished last one */
+        off_t line_start; /* of the earliest line known to be whole; -1 if none */
 } TailSearch;
 
 /* Takes each record, last first. Returns true once line_start is the answer. */

@@ -6,23 +6,24 @@
 
 #include "base/clock.h"
 
-/* Zeroed, it stands at the start of a record. */
+/* A zeroed LogDecoder is at the start of a record. */
 typedef struct LogDecoder {
         bool timestamps; /* put each line's time in front of it */
 
         unsigned field;
-        bool partial;  /* this record is */
-        bool mid_line; /* the one before was */
+        bool partial;  /* the current record is marked P */
+        bool mid_line; /* the previous record was marked P */
 } LogDecoder;
 
-/* Turns the next piece of a log, cut anywhere, into what the container wrote. It works in place, and
- * returns the new size. */
+/* Turns the next piece of a log, cut anywhere, into what the container wrote. Works in place, and returns
+ * the new size. */
 size_t log_decode(LogDecoder *decoder, char *buffer, size_t size);
 
-/* Where a file's last lines begin, however many records each has. It looks no further back than
- * LOG_TAIL_BYTES_MAX. Blocks on the disk, like the next. */
+/* Finds the offset of a log's last lines, however many records each has. Looks no further back than
+ * LOG_TAIL_BYTES_MAX. Blocks on the disk. */
 #define LOG_TAIL_BYTES_MAX (32 * MIB)
 int log_find_tail(int fd, int64_t lines, off_t *ret);
 
-/* Where the first record begins that is not older than a real time; else the end of the last whole one. */
+/* Finds the offset of the first record that is not older than since (realtime), or else the end of the last
+ * whole record. Blocks on the disk. */
 int log_find_since(int fd, usec_t since, off_t *ret);

@@ -20,16 +20,13 @@ static const char *rotated_suffix(const char *name, const char *log_name) {
                        : NULL;
 }
 
-/* The paths of the rotated files, oldest first. With tidy, deletes what an interrupted compression left. */
-static int list_rotated(const char *path, bool tidy, Names *ret) {
+/* The paths of the rotated files, oldest first. Can also delete what an interrupted compression left. */
+static int list_rotated(const char *path, bool remove_leftovers, Names *ret) {
         const char *log_name = strrchr(path, '/') + 1;
         _cleanup_(names_done) Names names = {};
-        char directory[PATH_MAX];
-        int r;
+        const FilePath directory = file_path("%.*s", (int) (log_name - path), path);
+        int r = directory_list(directory.text, &names);
 
-        r = TEXT_FORMAT(directory, "%.*s", (int) (log_name - path), path);
-        if (r >= 0)
-                r = directory_list(directory, &names);
         if (r < 0)
                 return r;
 
@@ -40,12 +37,12 @@ static int list_rotated(const char *path, bool tidy, Names *ret) {
 
                 if (!suffix || !TEXT_IN(suffix, "", ".gz", ".tmp"))
                         continue;
-                file = text_printf("%s%s", directory, *name);
+                file = text_printf("%s%s", directory.text, *name);
                 if (!file)
                         return -ENOMEM;
 
                 if (streq(suffix, ".tmp") || streq(startswith(next, *name), ".gz")) {
-                        if (tidy)
+                        if (remove_leftovers)
                                 (void) unlink(file);
                 } else if (!ARRAY_PUSH(*ret, TAKE_PTR(file)))
                         return -ENOMEM;
@@ -115,25 +112,23 @@ static int deflate_file(int from, int to, const atomic_bool *cancelled) {
 
 static int compress_file(const char *path, const atomic_bool *cancelled) {
         _cleanup_close_ int from = -EBADF, to = -EBADF;
-        char temporary[PATH_MAX], final[PATH_MAX];
+        const FilePath temporary = file_path("%s.tmp", path);
         struct stat st;
         int r;
 
-        if (TEXT_FORMAT(temporary, "%s.tmp", path) < 0 || TEXT_FORMAT(final, "%s.gz", path) < 0)
-                return -ENAMETOOLONG;
         from = open(path, READ_FLAGS);
         if (from < 0 || fstat(from, &st) < 0)
                 return negative_errno();
-        to = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, st.st_mode & 0666);
+        to = open(temporary.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, st.st_mode & 0666);
         if (to < 0)
                 return negative_errno();
 
         r = deflate_file(from, to, cancelled);
-        if (r >= 0 && rename(temporary, final) < 0)
+        if (r >= 0 && rename(temporary.text, FILE_PATH("%s.gz", path)) < 0)
                 r = negative_errno();
-        (void) unlink(r < 0 ? temporary : path);
+        (void) unlink(r < 0 ? temporary.text : path);
 
-        /* Nobody reads it soon, and its cache is charged to the agent. */
+        /* Nobody will read the compressed file soon, and its page cache is charged to keelet. */
         (void) posix_fadvise(to, 0, 0, POSIX_FADV_DONTNEED);
         return r;
 }
@@ -159,7 +154,7 @@ int log_file_open(const char *path) {
             !endswith(files.items[files.count - 1], ".gz"))
                 fd = open(files.items[files.count - 1], READ_FLAGS);
 
-        /* It may have been renamed back. */
+        /* log_file_restore() may have renamed the file back meanwhile. */
         if (fd < 0)
                 fd = open(path, READ_FLAGS);
         return fd >= 0 ? fd : negative_errno();

@@ -9,7 +9,8 @@
 #include "logs/directory.h"
 #include "logs/rotated-files.h"
 
-/* Checks come faster while a disk is short. This is less than their usual period. */
+/* log_rotator_check() is called more often while a disk is short of space. This is below its
+ * usual period. */
 #define PAUSE_USEC (5 * USEC_PER_SEC)
 
 /* The log of one run. */
@@ -22,10 +23,10 @@ typedef struct Log {
         GrpcCall *call;
         Work *work;
 
-        /* While this is set, what follows is the scanning thread's. */
+        /* While in_scan is set, the fields after it belong to the scanning thread. */
         bool in_scan;
         bool wants_reopening;
-        char *rotated; /* what it was renamed to; NULL if it was missing */
+        char *rotated; /* the log's new path; NULL if the log was missing */
         int result;
 } Log;
 
@@ -60,8 +61,8 @@ static bool is_busy(const Log *log) {
         return log->in_scan || log->call || log->work;
 }
 
-/* A container that has just ended fails once, and is not looked at again. */
-static void note_failure(Log *log, const char *why) {
+/* Only the second failure in a row is a warning, since a container that has just exited fails once. */
+static void record_failure(Log *log, const char *why) {
         log_full(++log->failures == 2 ? LOG_WARNING : LOG_DEBUG, 0, NULL, "Cannot rotate %s: %s", log->path,
                  why);
 }
@@ -103,8 +104,8 @@ static int restore(void *userdata, Error *error) {
         return log_file_restore(log->path, log->rotated);
 }
 
-/* Whatever the result, no line is lost: either the call took effect after all, or the log is missing and is
- * reopened at the next check. */
+/* Whatever the result, no line is lost: either ReopenContainerLog took effect after all, or the log is
+ * missing and is reopened at the next check. */
 static void on_restored(void *userdata, int result, const Error *error) {
         const Log *log = userdata;
 
@@ -119,7 +120,7 @@ static void on_reopened(void *userdata, const GrpcReply *reply) {
                 log->failures = 0;
                 log->wants_compression = true;
         } else {
-                note_failure(log, reply->message);
+                record_failure(log, reply->message);
                 if (log->rotated)
                         (void) work_start(log->rotator->view->node->event, restore, on_restored, log,
                                           &log->work);
@@ -172,13 +173,13 @@ static void on_scanned(void *userdata, int result, const Error *error) {
                 if (log->wants_reopening)
                         reopen(log);
                 else if (log->result < 0)
-                        note_failure(log, strerror(-log->result));
+                        record_failure(log, strerror(-log->result));
         }
         compress_next(rotator);
 }
 
-/* One that is left out for lack of memory has its turn at the next check. */
-static void note_running(LogRotator *rotator, const TextMap *logs_by_run, const PodView *pod,
+/* A log that is left out for lack of memory is added at the next check. */
+static void mark_running(LogRotator *rotator, const TextMap *logs_by_run, const PodView *pod,
                          const ContainerState *container) {
         Log *known = text_map_get(logs_by_run, container->current.id);
         _cleanup_(log_freep) Log *log = NULL;
@@ -201,7 +202,7 @@ static void note_running(LogRotator *rotator, const TextMap *logs_by_run, const 
                 (void) ARRAY_PUSH(rotator->logs, TAKE_PTR(log));
 }
 
-static void follow_pods(LogRotator *rotator) {
+static void update_logs(LogRotator *rotator) {
         _cleanup_(text_map_done) TextMap logs_by_run = {};
         size_t kept = 0;
 
@@ -213,7 +214,7 @@ static void follow_pods(LogRotator *rotator) {
         FOREACH_POD_VIEW(pod, rotator->view->pods)
                 FOREACH_ITEM(container, pod->state->containers)
                         if (container->current.state == RUN_RUNNING && container->current.id)
-                                note_running(rotator, &logs_by_run, pod, container);
+                                mark_running(rotator, &logs_by_run, pod, container);
 
         FOREACH_ITEM(log, rotator->logs)
                 if ((*log)->is_running || is_busy(*log))
@@ -233,7 +234,7 @@ void log_rotator_check(LogRotator *rotator, usec_t now) {
         rotator->max_bytes = view->node->config->log_max_bytes;
         rotator->max_files = view->node->config->log_max_files;
 
-        follow_pods(rotator);
+        update_logs(rotator);
         FOREACH_ITEM(entry, rotator->logs) {
                 Log *log = *entry;
 

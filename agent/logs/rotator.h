@@ -1,14 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Rotates the logs of running containers. It holds no pod, so pods may come and go meanwhile. */
+/* Rotates the logs of running containers. The rotator keeps no pointer to a pod, so pods may come and go
+ * meanwhile. */
 #pragma once
 
 #include "pod-state/view.h"
 
 typedef struct LogRotator LogRotator;
 
-/* The view must outlive it. NULL when out of memory. */
+/* The view must outlive the rotator. NULL when out of memory. */
 LogRotator *log_rotator_new(const NodeView *view);
 LogRotator *log_rotator_free(LogRotator *rotator);
 
-/* Looks at each log that is not still being dealt with, unless it has just done so. */
+/* Rotates each log that has reached containerLogMaxSize. Does nothing within 5 s of the last check. */
 void log_rotator_check(LogRotator *rotator, usec_t now);

@@ -8,15 +8,16 @@
 #include "base/file.h"
 #include "logs/format.h"
 
+#define PATH_FORMAT "%s/containers/%s/%08" PRIx32
 #define FILE_BYTES 4096
 #define LOG_BYTES 2048
 #define LOG_LINES 80
 
-/* That many records and that much text, with room for each record's heading. */
+/* Holds LOG_LINES records and LOG_BYTES of text, with room for each record's header. */
 #define LOG_WINDOW_BYTES (32 * KIB)
 
 char *termination_message_path(const PodRecord *record, const char *container, uint32_t attempt) {
-        return text_printf("%s/containers/%s/%08" PRIx32, record->directory, container, attempt);
+        return text_printf(PATH_FORMAT, record->directory, container, attempt);
 }
 
 bool termination_message_path_is_own(const PodRecord *record, const char *path) {
@@ -27,28 +28,24 @@ bool termination_message_path_is_own(const PodRecord *record, const char *path) 
 
 int termination_message_prepare(const PodRecord *record, const char *container, uint32_t attempt,
                                 Error *error) {
-        _cleanup_free_ char *directory = text_printf("%s/containers/%s", record->directory, container),
-                            *path = termination_message_path(record, container, attempt),
-                            *unneeded = attempt >= 2
-                                                ? termination_message_path(record, container, attempt - 2)
-                                                : NULL;
+        const FilePath directory = file_path("%s/containers/%s", record->directory, container);
+        const FilePath path = file_path(PATH_FORMAT, record->directory, container, attempt);
         _cleanup_close_ int fd = -EBADF;
-        int r;
+        int r = directory_make(directory.text, 0750);
 
-        r = directory && path ? directory_make(directory, 0750) : -ENOMEM;
         if (r < 0)
-                return error_set(error, r, "cannot create %s: %m", strempty(directory));
-        if (unneeded)
-                (void) unlink(unneeded);
+                return error_set(error, r, "cannot create %s: %m", directory.text);
+        if (attempt >= 2)
+                (void) unlink(FILE_PATH(PATH_FORMAT, record->directory, container, attempt - 2));
 
-        /* The container may run as anyone. */
-        fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
+        /* The container may run as any user. */
+        fd = open(path.text, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
         if (fd < 0 || fchmod(fd, 0666) < 0)
-                return error_set(error, negative_errno(), "cannot create %s: %m", path);
+                return error_set(error, negative_errno(), "cannot create %s: %m", path.text);
         return 0;
 }
 
-/* Returns how much it read. */
+/* Reads the end of a file or a log, and returns the number of bytes. */
 static size_t read_end(const char *path, bool is_log, char *buffer, size_t size) {
         _cleanup_close_ int fd = path ? open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC) : -EBADF;
         off_t first_record = 0, start;

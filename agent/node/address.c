@@ -113,8 +113,8 @@ static bool may_change_address(const NodeAddress *address, const struct nlmsghdr
                 return ((struct rtmsg *) nlmsg_data(header))->rtm_dst_len == 0;
         case RTM_NEWLINK:
         case RTM_DELLINK:
-                /* The kernel sends no notification for the IPv4 routes that a link loses when it goes down.
-                 */
+                /* The kernel sends no notification for the IPv4 routes that a link loses when it
+                 * goes down. */
                 return ((struct ifinfomsg *) nlmsg_data(header))->ifi_index == address->ifindex;
         default:
                 return ((struct ifaddrmsg *) nlmsg_data(header))->ifa_scope == RT_SCOPE_UNIVERSE;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Gathers what a pod refers to, and writes the volumes whose files the agent provides. */
+/* The step that fetches the objects that a pod refers to, and writes its configMap, secret, downwardAPI and
+ * projected volumes. */
 #include "api/pod/references.h"
 #include "base/text.h"
 #include "pod/steps.h"
@@ -16,13 +17,13 @@ typedef struct VolumeContent {
         Payload payload;
 } VolumeContent;
 
-/* What the helper thread writes, taken while on the main thread. */
+/* The files for the helper thread to write, built on the main thread. */
 typedef struct ContentJob {
         Arena arena;
         ARRAY(VolumeContent) volumes;
         ReferencedObjects objects;
 
-        int result; /* of the first volume that could not be built; -EAGAIN if it is only a matter of time */
+        int result; /* the first failure; -EAGAIN while a fetch is pending */
         Error error;
 } ContentJob;
 
@@ -32,14 +33,14 @@ void content_job_free(ContentJob *job) {
         free(job);
 }
 
-static void note_result(ContentJob *job, int result, const Error *error) {
+static void record_result(ContentJob *job, int result, const Error *error) {
         if (result < 0 && (job->result == 0 || (job->result == -EAGAIN && result != -EAGAIN))) {
                 job->result = result;
                 job->error = *error;
         }
 }
 
-/* Asking is what has them fetched, so this gets all under way at once. One that is missing is reported by
+/* Looking an object up starts its fetch, so this starts all fetches at once. A missing object is reported by
  * whatever uses it. */
 static void await_object(void *userdata, const ObjectRef *ref, const char *path) {
         ContentJob *job = userdata;
@@ -47,7 +48,7 @@ static void await_object(void *userdata, const ObjectRef *ref, const char *path)
         Error error;
 
         if (job->objects.find_object(job->objects.userdata, ref, &object, &error) == -EAGAIN)
-                note_result(job, -EAGAIN, &error);
+                record_result(job, -EAGAIN, &error);
 }
 
 static void await_token(void *userdata, const TokenRequest *request, const char *path) {
@@ -56,11 +57,12 @@ static void await_token(void *userdata, const TokenRequest *request, const char 
         Error error;
 
         if (job->objects.find_token(job->objects.userdata, request, &token, &error) == -EAGAIN)
-                note_result(job, -EAGAIN, &error);
+                record_result(job, -EAGAIN, &error);
 }
 
-/* A volume that cannot be built keeps the files it has, and does not hold back the others. So do all volumes
- * of a pod whose objects come from a checkpoint, which was written when they were whole. */
+/* A volume that cannot be built keeps the files that it has, and does not hold back the others. If the pod's
+ * objects come from a checkpoint, all volumes keep their files: the checkpoint was written when they were
+ * complete. */
 static int build_payloads(ContentJob *job, const Pod *pod) {
         const PodSpec *spec = pod->record.spec;
 
@@ -83,7 +85,7 @@ static int build_payloads(ContentJob *job, const Pod *pod) {
                 content->volume = volume;
                 content->directory = volume_host_path(&job->arena, &pod->record, volume);
                 r = payload_build(&job->arena, &job->objects, volume, &content->payload, &error);
-                note_result(job, r, &error);
+                record_result(job, r, &error);
                 job->volumes.count += r >= 0;
         }
         return job->arena.exhausted ? -ENOMEM : 0;
@@ -109,8 +111,9 @@ static bool was_built(const ContentJob *job, const Volume *volume) {
         return false;
 }
 
-/* The essential volumes were written before it could start at all. */
-static bool provides_for(const ContentJob *job, const PodSpec *spec, const ContainerSpec *container) {
+/* Whether the job built every volume that the container still waits for. The volumes that the pod requires
+ * were written before the pod started. */
+static bool has_built_all_for(const ContentJob *job, const PodSpec *spec, const ContainerSpec *container) {
         FOREACH_ITEM(volume, spec->volumes)
                 if (volume_has_content(volume) && container_mounts_volume(container, volume) &&
                     !volume_is_essential(spec, volume) && !was_built(job, volume))
@@ -123,7 +126,8 @@ static void on_written(void *userdata, int result, const Error *error) {
         ContentJob *job = TAKE_PTR(pod->volumes.content_job);
         PodState *state = &pod->state;
 
-        /* Nothing will tell when a disk has recovered, whereas a missing object's arrival is seen. */
+        /* A failed write is retried on a timer, since no event says that a disk has recovered. The arrival
+         * of a missing object does cause an event. */
         if (result < 0) {
                 state->volumes.content_stale = true;
                 backoff_extend(&state->volumes.content_retry, clock_monotonic(), RETRY_FIRST_USEC,
@@ -131,7 +135,7 @@ static void on_written(void *userdata, int result, const Error *error) {
         } else
                 state->volumes.content_retry = (Backoff){};
 
-        note_result(job, result, error);
+        record_result(job, result, error);
         if (job->result < 0 && job->result != -EAGAIN &&
             !streq(pod->volumes.content_problem, job->error.message)) {
                 pod_log(pod, NULL, LOG_WARNING, "%s", job->error.message);
@@ -142,7 +146,7 @@ static void on_written(void *userdata, int result, const Error *error) {
         state->volumes.content_missing = state->volumes.content_missing && job->result < 0;
         FOREACH_ITEM(container, state->containers)
                 if (container->lacks_content && result >= 0)
-                        container->lacks_content = !provides_for(job, state->spec, container->spec);
+                        container->lacks_content = !has_built_all_for(job, state->spec, container->spec);
 
         if (!state->volumes.content_missing && pod->source->on_objects_used)
                 pod->source->on_objects_used(pod);

@@ -7,13 +7,13 @@
 #include "volume/removal.h"
 #include "volume/volumes.h"
 
-#define WATCH_USEC (250 * USEC_PER_MSEC)
+#define CANCEL_POLL_USEC (250 * USEC_PER_MSEC)
 
-/* Reads the pod's claims one by one, and then has a helper thread make its files. */
+/* Fetches the pod's claims one by one. Then a helper thread saves the record and sets the volumes up. */
 typedef struct VolumeJob {
         Pod *pod;
         Container *added; /* the ephemeral container that this is for; NULL for the pod as a whole */
-        Timer watch;
+        Timer cancel_poll;
 
         size_t next_volume;
         ClaimFetch *fetch;
@@ -30,7 +30,7 @@ void volume_job_free(VolumeJob *job) {
 
         if (job->fetch)
                 job->pod->source->cancel_claim(job->pod, job->fetch);
-        timer_done(&job->watch);
+        timer_done(&job->cancel_poll);
         arena_done(&job->arena);
         free(job->record);
         free(job);
@@ -40,7 +40,7 @@ static const ContainerState *added_state(const VolumeJob *job) {
         return job->added ? job->added->state : NULL;
 }
 
-/* A failure is the container's alone: it cannot be taken out of the pod again. */
+/* A failure affects only the ephemeral container, since nobody can remove that from the pod again. */
 static void finish_adding(Container *container, const Error *error) {
         Pod *pod = container->pod;
 
@@ -71,12 +71,12 @@ static void finish(Pod *pod, const Error *error) {
                 pod_step_done(pod);
 }
 
-/* A server or a large volume can take minutes, which a pod that is to stop must not wait out. */
-static void on_watch(void *userdata) {
+/* An NFS server or a large volume can take minutes, so a pod that terminates cancels the job. */
+static void on_cancel_poll(void *userdata) {
         Pod *pod = userdata;
 
         if (!pod_is_terminating(&pod->state))
-                timer_set_after(&pod->volumes.job->watch, WATCH_USEC);
+                timer_set_after(&pod->volumes.job->cancel_poll, CANCEL_POLL_USEC);
         else if (pod->calls.work)
                 work_cancel(pod->calls.work);
         else
@@ -88,7 +88,7 @@ static int prepare_files(void *userdata, Error *error) {
         VolumeJob *job = pod->volumes.job;
         int r;
 
-        /* First, so that whatever follows can be found and removed after a crash. */
+        /* The record is saved first, so that after a crash everything below can be found and removed. */
         job->record_result = pod_record_save(pod_metadata(pod)->uid, job->record);
 
         r = directory_make(pod->record.log_directory, 0755);
@@ -102,7 +102,6 @@ static void on_files_prepared(void *userdata, int result, const Error *error) {
 }
 
 static int start_work(Pod *pod, Error *error) {
-        const PodContext *context = pod->context;
         VolumeJob *job = pod->volumes.job;
         int r;
 
@@ -110,12 +109,12 @@ static int start_work(Pod *pod, Error *error) {
         if (!job->record)
                 return error_set(error, -ENOMEM, "%m");
 
-        r = volumes_plan(&job->arena, &pod->record, &pod->state, added_state(job), context->node->config,
-                         context->node->machine, &job->setups, error);
+        r = volumes_plan(&job->arena, &pod->record, &pod->state, added_state(job), pod->node->config,
+                         pod->node->machine, &job->setups, error);
         if (r < 0)
                 return r;
 
-        r = work_start(context->node->event, prepare_files, on_files_prepared, pod, &pod->calls.work);
+        r = work_start(pod->node->event, prepare_files, on_files_prepared, pod, &pod->calls.work);
         return r < 0 ? error_set(error, r, "%m") : 0;
 }
 
@@ -151,10 +150,9 @@ static int start_next(Pod *pod, Error *error) {
         return start_work(pod, error);
 }
 
-static int accept_bound(Pod *pod, const Volume *volume, const json_t *claim, const json_t *bound,
-                        Error *error) {
+static int store_persistent_volume(Pod *pod, const Volume *volume, const json_t *claim, const json_t *bound,
+                                   Error *error) {
         _cleanup_(arena_done) Arena arena = {};
-        const PodContext *context = pod->context;
         Storage storage = {};
         int r;
 
@@ -163,7 +161,7 @@ static int accept_bound(Pod *pod, const Volume *volume, const json_t *claim, con
         if (r < 0)
                 return r;
         if (!volume_is_in_use(&pod->state, volume) &&
-            !placement_selects(&storage.placement, context->node->name, &context->node->cluster->labels))
+            !placement_selects(&storage.placement, pod->node->name, &pod->node->cluster->labels))
                 return error_set(
                         error, -EXDEV,
                         "the nodeAffinity of PersistentVolume \"%s\" does not match this node; run the pod on one that it matches",
@@ -186,7 +184,7 @@ static void on_claim(void *userdata, const json_t *claim, const json_t *bound, c
                                 &cause)
                   : 0;
         if (r >= 0)
-                r = bound ? accept_bound(pod, volume, claim, bound, &cause)
+                r = bound ? store_persistent_volume(pod, volume, claim, bound, &cause)
                           : error_set(&cause, -EIO, "%s", fetch_error->message);
         r = r < 0 ? error_set(&error, r, "volume \"%s\": %s", volume->name, cause.message)
                   : start_next(pod, &error);
@@ -202,9 +200,9 @@ static int start_job(Pod *pod, Container *added) {
         if (!pod->volumes.job)
                 return -ENOMEM;
         *pod->volumes.job = (VolumeJob){ .pod = pod, .added = added };
-        if (timer_init(&pod->volumes.job->watch, pod->node->event, on_watch, pod) < 0)
+        if (timer_init(&pod->volumes.job->cancel_poll, pod->node->event, on_cancel_poll, pod) < 0)
                 return -ENOMEM;
-        timer_set_after(&pod->volumes.job->watch, WATCH_USEC);
+        timer_set_after(&pod->volumes.job->cancel_poll, CANCEL_POLL_USEC);
 
         pod->state.busy = true;
         if (start_next(pod, &error) < 0)
@@ -225,7 +223,8 @@ int step_prepare_files(Pod *pod) {
         FOREACH_ITEM(container, pod->state.containers)
                 container_reset_volumes(spec, container);
 
-        /* A pod that runs goes by what it was given. For any other, the answer may have been mended. */
+        /* A running pod keeps the PersistentVolumes that it started with. Any other pod fetches its claims
+         * again, since the user may have fixed them. */
         if (pod->state.sandbox.state != RUN_RUNNING && pod_source_status(pod).api)
                 json_decref(TAKE_PTR(pod->record.claims));
         return start_job(pod, NULL);
@@ -234,7 +233,7 @@ int step_prepare_files(Pod *pod) {
 int step_add_volumes(Container *container) {
         Pod *pod = container->pod;
 
-        /* What an earlier try read may have changed since. */
+        /* A claim that an earlier try fetched may have changed since. */
         FOREACH_ITEM(volume, pod->record.spec->volumes)
                 if (!volume_is_wanted(&pod->state, NULL, volume) && !volume_is_in_use(&pod->state, volume))
                         (void) json_object_del(pod->record.claims, volume->name);
@@ -243,7 +242,6 @@ int step_add_volumes(Container *container) {
 
 static int check_host_paths(void *userdata, Error *error) {
         FOREACH_ITEM(volume, ((const Pod *) userdata)->record.spec->volumes) {
-
                 Error cause;
                 int r = volume->type == VOLUME_HOST_PATH
                                 ? host_path_prepare(volume->host_path, volume->host_path_type, &cause)

@@ -17,7 +17,7 @@ typedef struct Execution {
         sd_bus *bus;
         int output_fd;
         usec_t deadline;
-        char *job; /* the object whose removal ends the command */
+        char *job; /* the D-Bus path of systemd's job */
 
         bool finished;
         int result;
@@ -61,16 +61,16 @@ static int on_job_removed(sd_bus_message *signal, void *userdata, sd_bus_error *
 }
 
 static int on_reply(sd_bus_message *reply, void *userdata, sd_bus_error *ret_error) {
-        const sd_bus_error *refusal = sd_bus_message_get_error(reply);
+        const sd_bus_error *bus_error = sd_bus_message_get_error(reply);
         Execution *execution = userdata;
         const char *unit = execution->command->unit, *path;
 
-        if (sd_bus_error_has_name(refusal, SYSTEMD_NAME ".UnitExists"))
+        if (sd_bus_error_has_name(bus_error, SYSTEMD_NAME ".UnitExists"))
                 finish(execution,
                        error_set(execution->error, -EBUSY, "the last try, %s, has not ended yet", unit));
-        else if (refusal)
+        else if (bus_error)
                 finish(execution, error_set(execution->error, -EIO, "systemd could not start %s: %s", unit,
-                                            refusal->message ?: refusal->name));
+                                            bus_error->message ?: bus_error->name));
         else if (sd_bus_message_read(reply, "o", &path) < 0 || text_replace(&execution->job, path) < 0)
                 finish(execution, error_set(execution->error, -ENOMEM, "%m"));
         return 0;
@@ -106,22 +106,20 @@ static int append_properties(sd_bus_message *call, const Execution *execution) {
         if (r >= 0)
                 r = sd_bus_message_append(call, "(sv)(sv)(sv)", "Description", "s", command->description,
                                           "Type", "s", "oneshot", "CollectMode", "s", "inactive-or-failed");
-        /* Pods are also taken down while the node shuts down. */
+        /* Volumes are also unmounted while the node shuts down. */
         if (r >= 0)
-                r = sd_bus_message_append(call, "(sv)", "DefaultDependencies", "b", false);
+                r = sd_bus_message_append(call, "(sv)(sv)", "DefaultDependencies", "b", false,
+                                          "StandardErrorFileDescriptor", "h", execution->output_fd);
         if (r >= 0)
                 r = sd_bus_message_append(call, "(sv)(sv)", "TimeoutStartUSec", "t",
                                           (uint64_t) (command->timeout + KILL_USEC), "TimeoutStopUSec", "t",
                                           (uint64_t) KILL_USEC);
         if (r >= 0)
-                r = sd_bus_message_append(call, "(sv)", "StandardErrorFileDescriptor", "h",
-                                          execution->output_fd);
-        if (r >= 0)
                 r = append_arguments(call, command->arguments);
         return r < 0 ? r : sd_bus_message_close_container(call);
 }
 
-/* systemd tells a job's own client of its end without Subscribe(). */
+/* systemd sends JobRemoved to a job's own client even without Subscribe(). */
 static int start(Execution *execution) {
         _cleanup_(sd_bus_message_unrefp) sd_bus_message *call = NULL;
         int r;
@@ -172,7 +170,8 @@ int host_command_run(const HostCommand *command, Error *error) {
         if (execution.output_fd < 0)
                 return error_set(error, negative_errno(), "%m");
 
-        /* To send a descriptor any earlier would wait for the connection, with no way to give up. */
+        /* Waits for the connection first. Sending a descriptor before it is ready would block, with no way
+         * to give up. */
         r = sd_bus_open_system(&execution.bus);
         while (r >= 0 && !execution.finished && sd_bus_is_ready(execution.bus) <= 0)
                 r = run_once(&execution);

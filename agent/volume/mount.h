@@ -9,11 +9,11 @@
 #include "base/error.h"
 #include "base/file.h"
 
-/* Bind-mounts the file that a descriptor refers to, even if its path leads elsewhere by now. Not recursive.
- */
+/* Bind-mounts the file that a descriptor refers to, even if its path leads elsewhere by now.
+ * Not recursive. */
 int mount_bind(int source_fd, const char *target);
-/* Remounts a bind mount with those of mount(8)'s options that it can have. Keeps its source's restrictions.
- */
+/* Remounts a bind mount with those of mount(8)'s options that it can have. Keeps its
+ * source's restrictions. */
 int mount_restrict(const char *path, const StringList *options, bool read_only);
 /* Unmounts everything that is mounted on the path, lazily if it is busy. Unmounting the last mount of a file
  * system blocks until that file system has shut down. */

@@ -27,10 +27,8 @@ static bool has_ownership(const struct statx *file, gid_t group) {
         return file->stx_gid == group && (file->stx_mode & ALLPERMS) == wanted_mode(file);
 }
 
-/* By descriptor, since a name can become a link between two calls. */
+/* Works on a descriptor, since a container can replace a name with a symbolic link between two calls. */
 static int set_ownership(int fd, const struct statx *file, gid_t group) {
-        char path[32];
-
         if (has_ownership(file, group))
                 return 0;
         if (fchownat(fd, "", (uid_t) -1, group, AT_EMPTY_PATH) < 0)
@@ -39,8 +37,7 @@ static int set_ownership(int fd, const struct statx *file, gid_t group) {
                 return 0;
 
         /* This also restores the set-id bits that a change of owner clears. fchmod() takes no O_PATH. */
-        (void) TEXT_FORMAT(path, "/proc/self/fd/%i", fd);
-        return chmod(path, wanted_mode(file)) < 0 ? negative_errno() : 0;
+        return chmod(FILE_PATH("/proc/self/fd/%i", fd), wanted_mode(file)) < 0 ? negative_errno() : 0;
 }
 
 static int open_top(const char *path, struct statx *ret) {
@@ -65,7 +62,7 @@ bool ownership_is_set(const char *path, gid_t group) {
 
 typedef struct Walk {
         gid_t group;
-        int first_error; /* why the first file that could not be changed was not */
+        int first_error; /* of the first file that could not be changed */
 } Walk;
 
 static void walk_visit(Walk *walk, int fd, const struct statx *file) {

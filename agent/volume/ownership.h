@@ -1,17 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* fsGroup: gives a volume's files to a group, and lets that read and write them. */
+/* fsGroup: changes the group of a volume's files, and lets that group read and write them. */
 #pragma once
 
 #include "base/macro.h"
 
-/* Only the directory itself. */
+/* Changes only the directory itself. */
 int ownership_set_directory(const char *path, gid_t group);
 
-/* Whether the directory is as these functions leave it. */
+/* Whether the directory has the group and the mode that these functions set. */
 bool ownership_is_set(const char *path, gid_t group);
 
-/* Follows no link below the path, and enters no mount. It passes over what cannot be changed:
- * *ret_first_error is the first such error, or 0. The top comes last, and is never given unless all the rest
- * was. Fails if the tree cannot be read; with -ECANCELED if its Work is, and with -ELOOP if it is too deep.
- */
+/* Changes the whole tree, following no symbolic link and entering no mount. Files that cannot be changed are
+ * skipped, and *ret_first_error is the first such error, or 0. The top directory is changed last, and only
+ * if all the rest was. Fails if the tree cannot be read, with -ECANCELED if the calling Work is cancelled,
+ * and with -ELOOP if the tree is too deep. */
 int ownership_set_tree(const char *path, gid_t group, int *ret_first_error);

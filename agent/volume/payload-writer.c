@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Nothing is synced: what a power cut damages differs from the payload, and so is written again. Every name
- * below the directory is opened on its own with O_NOFOLLOW. */
+/* Nothing is synced: a file that a power cut damaged differs from the payload, and so is written again. Each
+ * path component below the volume's directory is opened separately, with O_NOFOLLOW. */
 #include "volume/payload-writer.h"
 
 #include <fcntl.h>
@@ -71,7 +71,7 @@ static int first_name(const char *path, Name *ret) {
         return TEXT_FORMAT(ret->text, "%.*s", (int) strcspn(path, "/"), path);
 }
 
-/* -EINVAL for what is no link. A target that is too long to be ours reads as empty. */
+/* -EINVAL if the name is not a symbolic link. A target that is too long to be keelet's reads as empty. */
 static int read_link(int directory_fd, const char *name, LinkTarget *ret) {
         ssize_t length = readlinkat(directory_fd, name, ret->text, sizeof(ret->text));
 
@@ -96,7 +96,8 @@ static bool has_access(const Writer *writer, const struct stat *st, uid_t owner,
 /* Opens a directory of a version, the first time that a walk meets it. */
 typedef int Enter(const Writer *writer, int parent_fd, const char *name, void *userdata);
 
-/* Opens the directory that holds a file. Those on the way that the file before it did not pass are new. */
+/* Opens the directory that holds a file. Calls enter for each directory that is not on the previous file's
+ * path. */
 static int open_parent(const Writer *writer, int version_fd, const PayloadFile *file, Enter *enter,
                        void *userdata) {
         _cleanup_close_ int fd = open_directory(version_fd, ".");
@@ -116,20 +117,20 @@ static int open_parent(const Writer *writer, int version_fd, const PayloadFile *
         return TAKE_FD(fd);
 }
 
-/* userdata counts the entries that have been listed and that the payload has not accounted for yet. */
+/* userdata counts the directory entries that have not been matched with the payload yet. */
 static int enter_to_compare(const Writer *writer, int parent_fd, const char *name, void *userdata) {
         _cleanup_close_ int fd = open_directory(parent_fd, name);
         _cleanup_(closedirp) DIR *listing = NULL;
-        size_t *unclaimed = userdata;
+        size_t *n_unmatched = userdata;
         struct stat st;
 
         if (fd < 0 || fstat(fd, &st) < 0 || !has_access(writer, &st, geteuid(), writer->directory_mode) ||
             open_listing(fd, &listing) < 0)
                 return -ESTALE;
 
-        --*unclaimed;
+        --*n_unmatched;
         while (next_name(listing))
-                ++*unclaimed;
+                ++*n_unmatched;
         return TAKE_FD(fd);
 }
 
@@ -158,22 +159,23 @@ static bool file_matches(const Writer *writer, int parent_fd, const PayloadFile 
         return same;
 }
 
-/* Whatever cannot be read counts as different. */
+/* Whether the current version equals the payload. A file that cannot be read counts as different. */
 static bool current_matches(const Writer *writer) {
-        size_t unclaimed = 1; /* the version itself */
+        size_t n_unmatched = 1; /* the version itself */
         _cleanup_close_ int version_fd =
-                enter_to_compare(writer, writer->fd, writer->current.text, &unclaimed);
+                enter_to_compare(writer, writer->fd, writer->current.text, &n_unmatched);
 
         if (version_fd < 0)
                 return false;
         FOREACH_ITEM(file, writer->payload) {
-                _cleanup_close_ int fd = open_parent(writer, version_fd, file, enter_to_compare, &unclaimed);
+                _cleanup_close_ int fd =
+                        open_parent(writer, version_fd, file, enter_to_compare, &n_unmatched);
 
                 if (fd < 0 || !file_matches(writer, fd, file))
                         return false;
-                unclaimed--;
+                n_unmatched--;
         }
-        return unclaimed == 0;
+        return n_unmatched == 0;
 }
 
 static int enter_to_create(const Writer *writer, int parent_fd, const char *name, void *userdata) {
@@ -221,8 +223,7 @@ static int create_version(const Writer *writer, Name *ret) {
 }
 
 static int remove_entry(Writer *writer, const char *name) {
-        _cleanup_free_ char *path = text_printf("%s/%s", writer->path, name);
-        int r = path ? directory_remove(path) : -ENOMEM;
+        int r = directory_remove(FILE_PATH("%s/%s", writer->path, name));
 
         writer->changed = true;
         return r < 0 ? fail(writer, r, "remove", name) : 0;
@@ -301,8 +302,8 @@ static int find_current(Writer *writer) {
         return 0;
 }
 
-/* New names are linked before the swap and stale ones removed after it. Until then they lead nowhere, so
- * that to open() every name appears, changes or goes in the same instant. */
+/* New names are linked before ..data is swapped, and stale ones are removed afterwards. Such links dangle
+ * meanwhile, so for open() every name appears, changes or disappears at the same instant. */
 static int publish(Writer *writer) {
         Name version;
         int r;
@@ -322,7 +323,7 @@ static int publish(Writer *writer) {
         return 0;
 }
 
-/* The directory's mode is its creator's choice, and is only added to. */
+/* Only adds bits to the mode that the volume's directory was created with. */
 static int share_with_group(Writer *writer) {
         const mode_t wanted = S_ISGID | 0550;
         struct stat st;
@@ -339,7 +340,7 @@ static int share_with_group(Writer *writer) {
 static int update(Writer *writer) {
         int r;
 
-        /* Leftovers go first, since they may take up the room that the new version needs. */
+        /* Leftovers are removed first, since they may take up the space that the new version needs. */
         r = find_current(writer);
         if (r >= 0)
                 r = remove_each(writer, is_garbage);

@@ -7,11 +7,11 @@
 /* A spec can name one large key under any number of paths, and each is a copy. */
 #define PAYLOAD_BYTES_MAX ((size_t) (64 * MIB))
 
-/* A file whose data is still borrowed, and which a later one may replace. */
-typedef struct Draft {
+/* A file whose data has not been copied yet. A later file with the same path replaces it. */
+typedef struct PendingFile {
         PayloadFile file;
         size_t position;
-} Draft;
+} PendingFile;
 
 typedef struct Builder {
         Arena *arena;
@@ -19,12 +19,12 @@ typedef struct Builder {
         const Volume *volume;
         Error *error;
 
-        ARRAY(Draft) drafts;
+        ARRAY(PendingFile) files;
         size_t bytes;
 } Builder;
 
 static void builder_done(Builder *builder) {
-        free(builder->drafts.items);
+        free(builder->files.items);
 }
 
 int payload_path_compare(const char *a, const char *b) {
@@ -87,18 +87,18 @@ static char *simplify_path(Arena *arena, const char *path) {
 }
 
 static int add_file(Builder *builder, PayloadFile file) {
-        Draft draft = { .file = file, .position = builder->drafts.count };
+        PendingFile pending = { .file = file, .position = builder->files.count };
 
-        builder->bytes += sizeof(Draft) + strlen(file.path) + file.size;
+        builder->bytes += sizeof(PendingFile) + strlen(file.path) + file.size;
         if (builder->bytes > PAYLOAD_BYTES_MAX)
                 return error_set(builder->error, -EFBIG, "its files come to more than %s; split it",
                                  bytes_format(PAYLOAD_BYTES_MAX).text);
 
         /* These volumes are read-only, so the group gains no right to write. */
         if (builder->objects->spec->fs_group.set)
-                draft.file.mode |= 0440;
-        draft.file.path = simplify_path(builder->arena, file.path);
-        if (!draft.file.path || !ARRAY_PUSH(builder->drafts, draft))
+                pending.file.mode |= 0440;
+        pending.file.path = simplify_path(builder->arena, file.path);
+        if (!pending.file.path || !ARRAY_PUSH(builder->files, pending))
                 return error_set(builder->error, -ENOMEM, "%m");
         return 0;
 }
@@ -150,7 +150,7 @@ static int add_downward(Builder *builder, const Projection *projection) {
         return 0;
 }
 
-/* The user that the spec gives to every container, or -1 if there is no such one. */
+/* The runAsUser that all containers share, or -1 if they share none. */
 static int64_t common_user(const PodSpec *spec) {
         int64_t common = -1;
 
@@ -165,7 +165,7 @@ static int64_t common_user(const PodSpec *spec) {
         return common;
 }
 
-/* A token is private wherever its readers are known, by their user or by their group. */
+/* A token gets mode 0600 if the spec says who reads it, by a shared runAsUser or by an fsGroup. */
 static int add_token(Builder *builder, const Projection *projection) {
         const PodSpec *spec = builder->objects->spec;
         PayloadFile file = { .path = projection->token_path, .owner = common_user(spec) };
@@ -181,30 +181,30 @@ static int add_token(Builder *builder, const Projection *projection) {
         return add_file(builder, file);
 }
 
-static int compare_drafts(const void *a, const void *b) {
-        const Draft *x = a, *y = b;
+static int compare_pending_files(const void *a, const void *b) {
+        const PendingFile *x = a, *y = b;
 
         return payload_path_compare(x->file.path, y->file.path)
                        ?: (x->position > y->position) - (x->position < y->position);
 }
 
-/* Of the drafts for one path, the last wins. */
+/* Sorts and copies the files. Of several with one path, the last wins. */
 static int finish(Builder *builder, Payload *ret) {
-        Payload payload = { .items = arena_new(builder->arena, PayloadFile, builder->drafts.count) };
-        Draft *drafts = builder->drafts.items;
-        size_t count = builder->drafts.count;
+        Payload payload = { .items = arena_new(builder->arena, PayloadFile, builder->files.count) };
+        PendingFile *files = builder->files.items;
+        size_t count = builder->files.count;
         int r;
 
         if (!payload.items)
                 return error_set(builder->error, -ENOMEM, "%m");
         if (count > 1)
-                qsort(drafts, count, sizeof(Draft), compare_drafts);
+                qsort(files, count, sizeof(PendingFile), compare_pending_files);
 
         for (size_t i = 0; i < count; i++) {
-                PayloadFile file = drafts[i].file;
+                PayloadFile file = files[i].file;
                 char *copy;
 
-                if (i + 1 < count && streq(file.path, drafts[i + 1].file.path))
+                if (i + 1 < count && streq(file.path, files[i + 1].file.path))
                         continue;
                 copy = arena_alloc(builder->arena, file.size + 1, 1);
                 if (!copy)

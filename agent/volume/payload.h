@@ -14,13 +14,14 @@ typedef struct PayloadFile {
 } PayloadFile;
 typedef ARRAY(PayloadFile) Payload;
 
-/* For a volume with volume_has_content(). Everything is copied into the arena, so another thread may read
- * the result. It is sorted and has passed payload_check(). A finder's -EAGAIN is passed on. */
+/* Builds the files of a volume with volume_has_content(). Everything is copied into the arena, so another
+ * thread may read the result. The files are sorted and have passed payload_check(). -EAGAIN while an object
+ * or a token is still being fetched. */
 int payload_build(Arena *arena, const ReferencedObjects *objects, const Volume *volume, Payload *ret,
                   Error *error);
 
-/* Like strcmp(), but '/' comes before all else, so that what is in a directory directly follows its name. */
+/* Like strcmp(), but '/' sorts first, so that a directory's content directly follows its name. */
 int payload_path_compare(const char *a, const char *b);
 
-/* Whether sorted files can all exist, inside a volume and clear of the names that start with "..". */
+/* Takes sorted files. Fails if a path leaves the volume, starts with "..", or conflicts with another. */
 int payload_check(const Payload *payload, Error *error);

@@ -99,13 +99,13 @@ static StringList split_options(Arena *arena, const StringList *written) {
         return options;
 }
 
-static void read_annotations(const json_t *object, Storage *storage, const char **options) {
-        const char *group = json_get_string(annotations_of(object), ANNOTATION_GROUP);
-        int64_t number;
+static OptionalInt annotated_group(const json_t *object) {
+        const char *text = json_get_string(annotations_of(object), ANNOTATION_GROUP);
+        int64_t id;
 
-        *options = json_get_string(annotations_of(object), ANNOTATION_OPTIONS);
-        if (group && text_to_int64(group, &number) >= 0 && number >= 0 && number <= INT32_MAX)
-                storage->group = (OptionalInt){ true, number };
+        return text && text_to_int64(text, &id) >= 0 && id >= 0 && id <= INT32_MAX
+                       ? (OptionalInt){ true, id }
+                       : (OptionalInt){};
 }
 
 int persistent_volume_decode(Arena *arena, const json_t *object, Storage *ret, Error *error) {
@@ -113,7 +113,8 @@ int persistent_volume_decode(Arena *arena, const json_t *object, Storage *ret, E
         _cleanup_(problems_done) Problems problems = {};
         Decoder decoder = { arena, &problems, SEVERITY_WARNING, { "spec" } };
         Storage storage = { .type = type_of(spec), .name = arena_strdup(arena, name_of(object)) };
-        const char *name = name_of(object), *options;
+        const char *name = name_of(object),
+                   *options = json_get_string(annotations_of(object), ANNOTATION_OPTIONS);
 
         if (!spec)
                 return error_set(error, -ENOMEM, "%m");
@@ -133,7 +134,7 @@ int persistent_volume_decode(Arena *arena, const json_t *object, Storage *ret, E
                         name);
 
         schema_decode(&decoder, spec_fields, spec, &storage);
-        read_annotations(object, &storage, &options);
+        storage.group = annotated_group(object);
         storage.mount_options = split_options(arena, isempty(options) ? &storage.mount_options
                                                                       : &(StringList){ &options, 1 });
         FOREACH_ITEM(option, storage.mount_options)

@@ -209,6 +209,45 @@ static void test_host_path_types(void **state) {
         expect_mode("a/file", S_IFREG | 0644);
 }
 
+static void test_a_host_path_file_that_is_gone_is_not_made_a_directory(void **state) {
+        _cleanup_(fixture_done) Fixture f = {};
+
+        make_empty_file("file", 0644);
+        assert_int_equal(plan(&f,
+                              AT(MOUNTING(MOUNT("a")) "volumes: [{name: a, hostPath: {path: %s/file}}]",
+                                 (const char *) *state),
+                              NULL),
+                         0);
+        assert_int_equal(f.setups.count, 1);
+        FOREACH_ITEM(setup, f.setups) {
+                assert_int_equal(host_path_ops.check(&setup->location, &f.error), 0);
+                expect_mode("pod/plugins/kubernetes.io~host-path/a/not-a-directory", S_IFREG | 0644);
+                assert_int_equal(unlink("file"), 0);
+                assert_int_equal(host_path_ops.check(&setup->location, &f.error), -ENOENT);
+        }
+}
+
+static void test_a_config_map_is_a_wrapped_empty_dir(void **state) {
+        _cleanup_(fixture_done) Fixture f = {};
+
+        assert_int_equal(plan(&f, MOUNTING(MOUNT("a")) "volumes: [{name: a, configMap: {name: m}}]", NULL),
+                         0);
+        assert_int_equal(volumes_set_up(&f.record, &f.setups, &f.error), 0);
+        expect_mode("pod/volumes/kubernetes.io~configmap/a", S_IFDIR | 0777);
+        expect_mode("pod/plugins/kubernetes.io~empty-dir/wrapped_a/ready", S_IFREG | 0644);
+}
+
+/* The NFS kind's tear-down removes an empty mount point, which shows whether it ran. */
+static void test_unmounting_memory_leaves_other_volumes(void **state) {
+        const PodRecord record = { .directory = (char *) "pod" };
+
+        make_directory(SCRATCH_DIR, 0755);
+        make_directory("pod/volumes/kubernetes.io~nfs/b", 0750);
+        assert_int_equal(volumes_unmount_in_memory(&record, &(Error){}), 0);
+        expect_mode(SCRATCH_DIR, S_IFDIR | 0755);
+        expect_mode("pod/volumes/kubernetes.io~nfs/b", S_IFDIR | 0750);
+}
+
 static void test_a_local_volume_is_a_directory(void **state) {
         make_empty_file("file", 0644);
         assert_int_equal(local_check(&(Storage){ .name = "pv", .path = "." }, &(Error){}), 0);
@@ -326,6 +365,9 @@ int main(void) {
                 cmocka_unit_test(test_a_volume_can_name_a_group),
                 cmocka_unit_test(test_the_size_of_huge_pages),
                 IN_SCRATCH_DIRECTORY(test_host_path_types),
+                IN_SCRATCH_DIRECTORY(test_a_host_path_file_that_is_gone_is_not_made_a_directory),
+                IN_SCRATCH_DIRECTORY(test_a_config_map_is_a_wrapped_empty_dir),
+                IN_SCRATCH_DIRECTORY(test_unmounting_memory_leaves_other_volumes),
                 IN_SCRATCH_DIRECTORY(test_a_local_volume_is_a_directory),
                 IN_SCRATCH_DIRECTORY(test_a_local_directory_is_locked_under_any_name),
                 IN_SCRATCH_DIRECTORY(test_an_empty_dir_is_set_up_once),
