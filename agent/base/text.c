@@ -4,6 +4,7 @@
 #include <arpa/inet.h>
 #include <ctype.h>
 #include <gnutls/crypto.h>
+#include <iconv.h>
 
 bool endswith(const char *text, const char *suffix) {
         size_t length = strlen(text), suffix_length = strlen(suffix);
@@ -84,28 +85,28 @@ int text_to_int64(const char *text, int64_t *ret) {
         return 0;
 }
 
-/* The length of the printable character at p, or 0 if there is none. */
-static size_t printable_length(const unsigned char *p) {
-        static const uint32_t smallest[] = { [2] = 0xa0, [3] = 0x800, [4] = 0x10000 };
-        size_t length = p[0] >= 0xf0 ? 4 : p[0] >= 0xe0 ? 3 : 2;
-        uint32_t code = p[0] & (0x7fU >> length);
+size_t utf8_decode(const char *text, uint32_t *ret) {
+        size_t in_left = strnlen(text, 4), out_left = sizeof(*ret);
+        char *in = (char *) text, *out = (char *) ret;
+        iconv_t decoder;
 
-        if (p[0] < 0x80)
-                return p[0] >= 0x20 && p[0] != 0x7f;
-        if (p[0] < 0xc2 || p[0] > 0xf4)
+        *ret = (unsigned char) text[0];
+        if (*ret < 0x80)
+                return 1;
+
+        /* glibc has this conversion built in, so it depends on no locale and loads no module. */
+        decoder = iconv_open("WCHAR_T", "UTF-8");
+        if ((intptr_t) decoder == -1)
                 return 0;
+        (void) iconv(decoder, &in, &in_left, &out, &out_left);
+        (void) iconv_close(decoder);
+        return *ret <= 0x10ffff ? (size_t) (in - text) : 0;
+}
 
-        for (size_t i = 1; i < length; i++) {
-                if ((p[i] & 0xc0) != 0x80)
-                        return 0;
-                code = code << 6 | (p[i] & 0x3f);
-        }
-
-        bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
-        bool overrides_direction = (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
-
-        return code < smallest[length] || code > 0x10ffff || is_surrogate || overrides_direction ? 0
-                                                                                                 : length;
+/* False for control characters, and for those that override the direction of text. */
+static bool is_printable(uint32_t code) {
+        return code >= 0x20 && !(code >= 0x7f && code <= 0x9f) && !(code >= 0x202a && code <= 0x202e) &&
+               !(code >= 0x2066 && code <= 0x2069);
 }
 
 char *text_printable(const char *text) {
@@ -114,14 +115,15 @@ char *text_printable(const char *text) {
         if (!copy)
                 return NULL;
 
-        for (const unsigned char *p = (const unsigned char *) text; *p;) {
-                size_t length = printable_length(p);
+        for (const char *p = text; *p;) {
+                uint32_t code;
+                size_t length = utf8_decode(p, &code);
 
-                if (length > 0) {
+                if (length > 0 && is_printable(code)) {
                         out = mempcpy(out, p, length);
                         p += length;
                 } else
-                        out += sprintf(out, "\\x%02x", *p++);
+                        out += sprintf(out, "\\x%02x", (unsigned char) *p++);
         }
         *out = '\0';
         return copy;

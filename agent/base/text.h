@@ -62,6 +62,10 @@ int text_to_int64(const char *text, int64_t *ret);
 /* One IPv4 or IPv6 address, strictly written. */
 bool text_is_ip_address(const char *text);
 
+/* Decodes the UTF-8 character at the start of text, and returns its length in bytes, or 0 if it is invalid.
+ */
+size_t utf8_decode(const char *text, uint32_t *ret);
+
 /* A copy that is safe for terminals and JSON: control characters, direction overrides and invalid
  * UTF-8 become \xNN. */
 char *text_printable(const char *text);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "grpc/client.h"
 
-#include <ctype.h>
+#include <curl/curl.h>
 #include <endian.h>
 #include <inttypes.h>
 #include <sys/queue.h>
@@ -141,18 +141,6 @@ static void on_outcome(void *userdata) {
         protobuf_c_message_free_unpacked(response, NULL);
 }
 
-static void percent_decode(char *text) {
-        char *out = text;
-
-        for (const char *p = text; *p; p++)
-                if (p[0] == '%' && isxdigit((unsigned char) p[1]) && isxdigit((unsigned char) p[2])) {
-                        *out++ = (char) strtol((const char[]){ p[1], p[2], '\0' }, NULL, 16);
-                        p += 2;
-                } else
-                        *out++ = *p;
-        *out = '\0';
-}
-
 /* nghttp2 ends both the name and the value with a NUL. */
 static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const uint8_t *name,
                      size_t name_size, const uint8_t *value, size_t value_size, uint8_t flags,
@@ -170,9 +158,12 @@ static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const
                 call->code = text_to_int64((const char *) value, &code) >= 0 && code >= 0 && code < 100
                                      ? (int) code
                                      : GRPC_UNKNOWN;
-        if (call && streq((const char *) name, "grpc-message") &&
-            text_replace(&call->message, (const char *) value) >= 0)
-                percent_decode(call->message);
+        if (call && streq((const char *) name, "grpc-message")) {
+                char *message = curl_easy_unescape(NULL, (const char *) value, 0, NULL);
+
+                (void) text_replace(&call->message, message);
+                curl_free(message);
+        }
         return 0;
 }
 

@@ -69,6 +69,7 @@ static void test_printable(void **state) {
                 { "overlong", "\xc0\xaf\xe0\x80\xaf", "\\xc0\\xaf\\xe0\\x80\\xaf" },
                 { "surrogate", "\xed\xa0\x80", "\\xed\\xa0\\x80" },
                 { "beyond Unicode", "\xf4\x90\x80\x80", "\\xf4\\x90\\x80\\x80" },
+                { "after invalid bytes", "\xff\xc3\xc3\xa9", "\\xff\\xc3é" },
                 { "cut short", "a\xe2\x82", "a\\xe2\\x82" },
         };
 

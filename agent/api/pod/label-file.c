@@ -37,22 +37,17 @@ static void put_ascii(FILE *stream, unsigned char c) {
 }
 
 /* Returns the length of the character at p. */
-static size_t put_character(FILE *stream, const unsigned char *p) {
-        size_t length = p[0] >= 0xf0 ? 4 : p[0] >= 0xe0 ? 3 : p[0] >= 0xc0 ? 2 : 1, i = 1;
-        uint32_t code = p[0] & (0x7fU >> length);
+static size_t put_character(FILE *stream, const char *p) {
+        uint32_t code;
+        size_t length = utf8_decode(p, &code);
 
-        for (; i < length && (p[i] & 0xc0) == 0x80; i++)
-                code = code << 6 | (p[i] & 0x3f);
-        if (length == 1 || i < length) {
-                put_ascii(stream, p[0]);
-                return 1;
-        }
-
-        if (is_invisible(code))
+        if (length <= 1)
+                put_ascii(stream, (unsigned char) p[0]);
+        else if (is_invisible(code))
                 (void) fprintf(stream, code > 0xffff ? "\\U%08" PRIx32 : "\\u%04" PRIx32, code);
         else
                 (void) fwrite(p, 1, length, stream);
-        return length;
+        return MAX(length, 1);
 }
 
 static int compare_pairs(const void *a, const void *b) {
@@ -76,7 +71,7 @@ char *label_file_format(Arena *arena, const StringMap *map) {
 
         for (size_t i = 0; i < map->count; i++) {
                 (void) fprintf(stream, "%s%s=\"", i > 0 ? "\n" : "", sorted[i].key);
-                for (const unsigned char *p = (const unsigned char *) sorted[i].value; *p;)
+                for (const char *p = sorted[i].value; *p;)
                         p += put_character(stream, p);
                 (void) fputc('"', stream);
         }
