@@ -1,13 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "document/document.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 
 #include "base/file.h"
 #include "base/text.h"
 #include "document/yaml.h"
-
-#define UTF8_BOM "\xef\xbb\xbf"
 
 void document_report_unreadable(int code, Problems *problems) {
         if (code == -EFBIG)
@@ -27,8 +26,8 @@ int document_file_read(const char *path, Text *ret, Problems *problems) {
         return r;
 }
 
-/* jansson builds whatever it is given, which can take a hundred times the size of the text. This errs
- * towards false, and the YAML reader then counts exactly. */
+/* jansson has no size limit, and its values can take a hundred times the memory of the text. This estimate
+ * may be too high. Such text goes to the YAML reader, which counts exactly. */
 static bool json_is_within_limits(const char *text, size_t size) {
         int64_t values = 1, depth = 0;
         bool in_string = false;
@@ -50,54 +49,27 @@ static bool json_is_within_limits(const char *text, size_t size) {
         return true;
 }
 
-/* Joining files with cat leaves the mark of each at the start of a line. */
-static int strip_marks(const char *text, size_t size, Text *ret) {
-        const size_t mark_size = strlen(UTF8_BOM);
+/* Reads one JSON value after another, as jq writes them, and returns NULL for any other text. *ret_as_yaml
+ * gets the same values as YAML documents on the same lines, for yaml_locate(). */
+static json_t *json_parse(const char *text, size_t size, Text *ret_as_yaml) {
+        FILE *stream = open_memstream(&ret_as_yaml->data, &ret_as_yaml->size);
+        json_t *documents = stream && json_is_within_limits(text, size) ? json_array() : NULL;
 
-        *ret = (Text){ .data = malloc(size + 1) };
-        if (!ret->data)
-                return -ENOMEM;
-        for (size_t i = 0; i < size; i++)
-                if ((i == 0 || text[i - 1] == '\n') && size - i >= mark_size &&
-                    memcmp(text + i, UTF8_BOM, mark_size) == 0)
-                        i += mark_size - 1;
-                else
-                        ret->data[ret->size++] = text[i];
-        ret->data[ret->size] = '\0';
-        return 0;
-}
-
-/* One JSON value after another, as jq writes them. If that is what the text is, it is replaced by the same
- * values as YAML documents on the same lines, in which problems can be located. */
-static json_t *parse_json(Text *text) {
-        _cleanup_json_ json_t *documents = json_array();
-        _cleanup_free_ char *buffer = NULL;
-        size_t size, offset = 0;
-        FILE *as_yaml = open_memstream(&buffer, &size);
-
-        if (!as_yaml)
-                return NULL;
-        while (documents && offset < text->size) {
-                const char *start = text->data + offset;
+        for (size_t start = 0, end; documents && start < size; start = end) {
                 json_error_t error;
-                size_t length;
 
-                json_append(&documents, json_loadb(start, text->size - offset,
+                json_append(&documents, json_loadb(text + start, size - start,
                                                    JSON_REJECT_DUPLICATES | JSON_DISABLE_EOF_CHECK, &error));
                 if (!documents)
                         break;
-                length = (size_t) error.position + strspn(start + error.position, " \t\r\n");
-                (void) fputs(offset > 0 ? "--- " : "", as_yaml);
-                (void) fwrite(start, 1, length, as_yaml);
-                offset += length;
+                for (end = start + (size_t) error.position;
+                     end < size && isspace((unsigned char) text[end]);)
+                        end++;
+                (void) fprintf(stream, "%s%.*s", start > 0 ? "--- " : "", (int) (end - start), text + start);
         }
-
-        _cleanup_free_ char *yaml = text_stream_finish(as_yaml, &buffer);
-        if (!yaml || !documents)
-                return NULL;
-        text_done(text);
-        *text = (Text){ TAKE_PTR(yaml), size };
-        return TAKE_PTR(documents);
+        if (stream)
+                ret_as_yaml->data = text_stream_finish(stream, &ret_as_yaml->data);
+        return documents;
 }
 
 typedef struct Visit {
@@ -163,22 +135,24 @@ static void visit_object(Visit *visit, const json_t *object) {
 
 size_t document_for_each(const char *text, size_t size, Problems *problems, ObjectHandler handler,
                          void *userdata) {
+        /* libyaml skips a byte-order mark by itself, but jansson does not. */
+        size_t skipped = size >= 3 && memcmp(text, UTF8_BOM, 3) == 0 ? 3 : 0;
         Visit visit = { problems, handler, userdata };
         _cleanup_json_ json_t *documents = NULL;
-        _cleanup_(text_done) Text plain = {};
+        _cleanup_(text_done) Text as_yaml = {};
         const json_t *document;
         size_t index;
 
-        if (strip_marks(text, size, &plain) < 0) {
-                problem_error(problems, "", "out of memory");
-                return 0;
+        /* libyaml cannot read all JSON: it refuses surrogate pairs and long keys, and turns U+0085 into a
+         * space. Errors come from libyaml alone, because it never quotes a value, which could be a secret.
+         */
+        documents = json_parse(text + skipped, size - skipped, &as_yaml);
+        if (!documents)
+                documents = yaml_parse(text, size, problems);
+        else if (as_yaml.data) {
+                text = as_yaml.data;
+                size = as_yaml.size;
         }
-
-        /* JSON is nearly a subset of YAML, but libyaml refuses its surrogate pairs. Text that is not JSON
-         * may still be YAML in flow style, and libyaml's errors never quote a value, which could be a
-         * secret. */
-        documents = json_is_within_limits(plain.data, plain.size) ? parse_json(&plain) : NULL;
-        documents = documents ?: yaml_parse(plain.data, plain.size, problems);
 
         json_array_foreach(documents, index, document) {
                 problems->document = (unsigned) index;
@@ -186,7 +160,7 @@ size_t document_for_each(const char *text, size_t size, Problems *problems, Obje
         }
         problems->document = 0;
 
-        yaml_locate(plain.data, plain.size, problems);
+        yaml_locate(text, size, problems);
         return visit.count;
 }
 

@@ -49,6 +49,14 @@ static const char *line_start(const Reader *reader, size_t line_index) {
         return p;
 }
 
+static size_t line_index_at(const Reader *reader, size_t offset) {
+        size_t line_index = 0;
+
+        for (size_t i = 0; i < MIN(offset, reader->size); i++)
+                line_index += reader->text[i] == '\n';
+        return line_index;
+}
+
 /* Flow style, and so JSON, may be indented with tabs: only a tab that the parser stopped at is to blame. */
 static bool is_at_indenting_tab(const Reader *reader, yaml_mark_t mark) {
         const char *p = line_start(reader, mark.line), *end = reader->text + reader->size;
@@ -76,12 +84,10 @@ static void report_syntax_error(Reader *reader) {
         const yaml_parser_t *parser = &reader->parser;
         size_t line_index = parser->problem_mark.line;
 
-        if (parser->error == YAML_READER_ERROR) {
-                line_index = 0;
-                for (size_t i = 0; i < MIN(parser->problem_offset, reader->size); i++)
-                        line_index += reader->text[i] == '\n';
-                fail_at(reader, line_index, "not valid text: %s; save the file as UTF-8", parser->problem);
-        } else if (!parser->problem)
+        if (parser->error == YAML_READER_ERROR)
+                fail_at(reader, line_index_at(reader, parser->problem_offset),
+                        "not valid text: %s; save the file as UTF-8", parser->problem);
+        else if (!parser->problem)
                 fail(reader, "out of memory");
         else if (is_at_indenting_tab(reader, parser->problem_mark))
                 fail_at(reader, line_index,
@@ -284,8 +290,14 @@ static void read_stream(Reader *reader, json_t *documents) {
 
 json_t *yaml_parse(const char *text, size_t size, Problems *problems) {
         Reader reader = { .text = text, .size = size, .problems = problems };
+        const char *before_mark = memmem(text, size, "\n" UTF8_BOM, strlen("\n" UTF8_BOM));
         json_t *documents;
 
+        /* libyaml would take the invisible mark for part of a key. */
+        if (before_mark)
+                return fail_at(
+                        &reader, line_index_at(&reader, (size_t) (before_mark + 1 - text)),
+                        "this line starts with a byte-order mark (U+FEFF), as left by joining files; remove the mark");
         if (!yaml_parser_initialize(&reader.parser))
                 return fail(&reader, "out of memory");
         yaml_parser_set_input_string(&reader.parser, (const unsigned char *) text, size);

@@ -65,7 +65,6 @@ FORMS = {
     "all indented": lambda text: indented(text, "    "),
     "empty documents": lambda text: f"---\n# nothing\n---\n{text}---\n\n---\nnull\n",
     "directive and end marker": lambda text: f"%YAML 1.1\n---\n{text}...\n",
-    "joined files with a BOM each": lambda text: f"\ufeff# one\n\ufeff---\n{text}",
     "a List": lambda text: "apiVersion: v1\nkind: List\nitems:\n-\n" + indented(text, "  "),
     "anchors and merge keys": lambda text: "<<:\n- &all\n" + indented(text, "  ") + "- *all\n",
     "YAML 1.1 scalars": lambda text: replaced(text, false="Off", _1000="1_000", _500m=".5", _128Mi="0x8000000"),
@@ -110,6 +109,12 @@ def test_form(keelctl, form):
 ], ids=["several documents", "one JSON value after another", "a PodList"])
 def test_several_objects(keelctl, text):
     assert meaning(explain(keelctl, text, policy="")) == EXPECTED
+
+
+def test_a_byte_order_mark_within_a_file_is_named(keelctl):
+    Path("joined").write_text(f"\ufeff{POLICY}---\n\ufeff{POD}", encoding="utf-8")
+
+    assert "joined:8: this line starts with a byte-order mark" in keelctl("check", "joined", status=1)
 
 
 def test_the_output_of_helm(keelctl):

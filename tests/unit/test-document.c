@@ -110,6 +110,23 @@ static void test_structure(void **state) {
                 expect_objects(c->text, strlen(c->text), c->objects);
 }
 
+static void test_json_that_libyaml_cannot_read(void **state) {
+        _cleanup_free_ char *long_key = text_repeat("{\"", "k", 2000, "\": 1}");
+        static const struct {
+                const char *text, *objects;
+        } cases[] = {
+                { "\t{\"a\"\t:\t1}\n\t\n", "[{'a': 1}]" },
+                { "{\"a\"\n: \"b\\/c\"}", "[{'a': 'b/c'}]" },
+                { "{\"a\": \"\\ud83d\\ude00\"}", "[{'a': '😀'}]" },
+                { "{\"a\": \"x\xc2\x85y\x7f\"}", "[{'a': 'x\\u0085y\\u007f'}]" },
+                { "{\"a\": 1}{\"b\": 2}\n{\"c\": 3}\n", "[{'a': 1}, {'b': 2}, {'c': 3}]" },
+        };
+
+        FOREACH_ITEM(c, CASES(cases))
+                expect_objects(c->text, strlen(c->text), c->objects);
+        expect_error(long_key, 0, NULL);
+}
+
 static void test_utf16(void **state) {
         expect_objects("\xff\xfek\0:\0 \0\xe9\0", 10, "[{'k': 'é'}]");
         expect_objects("\xfe\xff\0k\0:\0 \0\xe9", 10, "[{'k': 'é'}]");
@@ -135,6 +152,7 @@ static void test_errors(void **state) {
                 { "a: 1\nb: 'open\n\n", 4, "starts on line 2" },
                 { "a: 1\n---\nb: ]", 3, "syntax error" },
                 { "a: 1\nb: caf\xe9 au lait", 2, "save the file as UTF-8" },
+                { "a: 1\n\xef\xbb\xbf---\nb: 2", 2, "byte-order mark" },
                 { "a: 1\nb: *x", 2, "no finished anchor" },
                 { "a: &x\n  b: *x", 2, "no finished anchor" },
                 { "a: 1\n<<: 1", 2, "<< needs a mapping" },
@@ -226,6 +244,7 @@ static void test_lines(void **state) {
                 { yaml, "listing", "f:3: listing: wrong" },
                 { yaml, "alias.inner", "f:9: alias.inner: wrong" },
                 { "{\r\n\t\"bad\": 1,\r\n\t\"k\": 2\r\n}", "k", "f:3: k: wrong" },
+                { "{\"k\": 1}\n{\"bad\": 1,\n\"k\": 2}", "k", "f:3: k: wrong" },
                 { "kind: List\nitems:\n- k: 1\n- bad: 1\n  k: 2", "k", "f:5: items[1].k: wrong" },
                 { "kind: List\nitems:\n- k: 1\n---\nbad: 1\nk: 2", "k", "f:6: k: wrong" },
                 { "kind: List\nitems:\n- 1", "",
@@ -276,6 +295,7 @@ int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(test_scalars_are_yaml_1_1),
                 cmocka_unit_test(test_structure),
+                cmocka_unit_test(test_json_that_libyaml_cannot_read),
                 cmocka_unit_test(test_utf16),
                 cmocka_unit_test(test_errors),
                 cmocka_unit_test(test_depth_limit),
