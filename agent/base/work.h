@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Runs slow file work on a short-lived thread, so that the event loop never waits for a disk. The number of
- * threads is bounded, and work beyond that waits its turn. Only the main thread may start or free work. */
+/* The pool of helper threads. Runs a blocking function on a short-lived thread, so that the event loop never
+ * waits for a disk or a DNS server. Only the main thread may start or free work. */
 #pragma once
 
 #include <systemd/sd-event.h>
@@ -8,32 +8,39 @@
 #include "base/clock.h"
 #include "base/error.h"
 
-/* Work that has waited for a second starts beyond the first bound, since those threads may all be waiting
- * for a server. */
+/* Work beyond WORK_THREADS is queued. After a second in the queue it may use up to WORK_THREADS_MAX, since
+ * the first threads may all be blocked on a network file system. */
 #define WORK_THREADS 8U
 #define WORK_THREADS_MAX 64U
+/* A separate bound, for work_start_abandonable(). */
+#define WORK_ABANDONABLE_MAX 256U
 
 typedef struct Work Work;
 
-/* Runs on the thread. It may read only what stays unchanged until the work is done or freed. */
+/* Runs on the helper thread. It may read only what stays unchanged until the work is done or freed. */
 typedef int (*WorkFunction)(void *userdata, Error *error);
-/* Runs on the loop, after the Work was freed and its owner's handle cleared. */
+/* Runs on the event loop with the function's result. *handle is NULL by then, and the Work frees itself. */
 typedef void (*WorkHandler)(void *userdata, int result, const Error *error);
 
-/* *handle must stay where it is while the work runs. */
+/* *handle must not move in memory while the work runs. */
 int work_start(sd_event *event, WorkFunction function, WorkHandler handler, void *userdata, Work **handle);
+/* For a call that cannot be interrupted and may never return, such as getaddrinfo(). The thread starts at
+ * once and takes no place from other work, and neither work_free() nor work_stop_all() waits for it. So the
+ * function may touch only userdata: a block from malloc() that the Work takes over, even on failure. Returns
+ * -EAGAIN if no thread is available. */
+int work_start_abandonable(sd_event *event, WorkFunction function, WorkHandler handler, void *userdata,
+                           Work **handle);
 
-/* Asks the function to give up. The handler is called all the same. */
+/* Asks the function to return early. The handler is still called. */
 void work_cancel(Work *work);
-/* For a function that can take very long, to ask now and then. False on any other thread. */
+/* A long-running WorkFunction polls this to learn of work_cancel(). False outside a helper thread. */
 bool work_is_cancelled(void);
-
-/* Cancels, waits for the thread, and does not call the handler. */
+/* Cancels the work and waits for its thread, unless it is abandonable. The handler is not called. */
 Work *work_free(Work *work);
 
-/* How long ago it was asked for. 0 for NULL. */
+/* The time since work_start(), or 0 for NULL. */
 usec_t work_age(const Work *work);
 
-/* Before the program ends: cancels all work, and waits for its threads. False if one has not ended in time,
- * and freeing its work would block. */
+/* For the program's exit: cancels all work, and waits for its threads. Returns false if a thread is still
+ * running after the timeout, in which case work_free() would block. */
 bool work_stop_all(usec_t timeout);
