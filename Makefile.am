@@ -805,6 +805,7 @@ UNIT_TESTS = \
 	tests/unit/test-cgroup-memory \
 	tests/unit/test-cgroup-path \
 	tests/unit/test-check \
+	tests/unit/test-checkpoint \
 	tests/unit/test-claims \
 	tests/unit/test-cni-cache \
 	tests/unit/test-concurrency-limit \
