@@ -40,8 +40,6 @@ libagent_a_SOURCES = \
 	agent/admission/support.h \
 	agent/api/data-object.c \
 	agent/api/data-object.h \
-	agent/api/hints.c \
-	agent/api/hints.h \
 	agent/api/ip-pair.h \
 	agent/api/kinds.c \
 	agent/api/kinds.h \
@@ -57,6 +55,7 @@ libagent_a_SOURCES = \
 	agent/api/pod/content-fields.c \
 	agent/api/pod/content-validate.c \
 	agent/api/pod/content.h \
+	agent/api/pod/decode.c \
 	agent/api/pod/defaults.c \
 	agent/api/pod/dns.c \
 	agent/api/pod/dns.h \
@@ -471,12 +470,13 @@ libagent_a_SOURCES = \
 	agent/pod/stop.h \
 	agent/pod/worker.c \
 	agent/pod/worker.h \
-	agent/probe/check-exec.c \
-	agent/probe/check-grpc.c \
-	agent/probe/check-http.c \
-	agent/probe/check-internal.h \
-	agent/probe/check-sleep.c \
-	agent/probe/check-tcp.c \
+	agent/probe/action-exec.c \
+	agent/probe/action-grpc.c \
+	agent/probe/action-http.c \
+	agent/probe/action-sleep.c \
+	agent/probe/action-tcp.c \
+	agent/probe/action.c \
+	agent/probe/action.h \
 	agent/probe/check.c \
 	agent/probe/check.h \
 	agent/probe/dial.c \
@@ -485,6 +485,7 @@ libagent_a_SOURCES = \
 	agent/probe/exec-session.h \
 	agent/probe/http-request.c \
 	agent/probe/http-request.h \
+	agent/probe/request.h \
 	agent/probe/resolver.c \
 	agent/probe/resolver.h \
 	agent/probe/results.c \
@@ -804,7 +805,6 @@ UNIT_TESTS = \
 	tests/unit/test-base64 \
 	tests/unit/test-cgroup-memory \
 	tests/unit/test-cgroup-path \
-	tests/unit/test-check \
 	tests/unit/test-checkpoint \
 	tests/unit/test-claims \
 	tests/unit/test-cni-cache \
@@ -830,6 +830,7 @@ UNIT_TESTS = \
 	tests/unit/test-file \
 	tests/unit/test-fit \
 	tests/unit/test-grpc \
+	tests/unit/test-handler-runner \
 	tests/unit/test-history \
 	tests/unit/test-host-command \
 	tests/unit/test-identity \

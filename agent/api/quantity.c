@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "api/quantity.h"
+#include <ctype.h>
 
-#include "base/text.h"
+#include "api/quantity.h"
 
 #define NANOS_PER_UNIT ((__int128) 1000000000)
 #define NANOS_PER_MILLI ((__int128) 1000000)
@@ -187,4 +187,34 @@ QuantityText bytes_format(int64_t bytes) {
         bool wants_decimal = step > 0 && MAX(value, -value) < 10 && value != (double) (int64_t) value;
         (void) TEXT_FORMAT(result.text, "%.*f%s", wants_decimal ? 1 : 0, value, binary_suffixes[step]);
         return result;
+}
+
+FieldPath quantity_hint(const char *text) {
+        size_t length = strspn(text, DIGITS ".,");
+        const char *unit = text + length + strspn(text + length, " ");
+        FieldPath number = field_path("%.*s", (int) length, text);
+        char letter = (char) toupper((unsigned char) unit[0]), *comma = strchr(number.text, ',');
+        Quantity unused;
+
+        /* Before three digits, it may just as well separate thousands. */
+        if (comma && strspn(comma + 1, DIGITS) == 3 && number.text[0] != '0')
+                return field_path(
+                        "leave out commas between thousands, and write a decimal point for a fraction");
+        if (comma)
+                *comma = '.';
+
+        if (length > 0 && quantity_parse(number.text, &unused) >= 0) {
+                if (quantity_parse(AT("%s%s", number.text, unit), &unused) >= 0)
+                        return field_path("write %s%s", number.text, unit);
+                if (letter != '\0' && strchr("KMGT", letter)) {
+                        if (strcasecmp(unit + 1, "i") == 0 || strcasecmp(unit + 1, "ib") == 0)
+                                return field_path("write %s%ci", number.text, letter);
+                        if (isempty(unit + 1) || strcasecmp(unit + 1, "b") == 0)
+                                return field_path("write %s%ci (powers of 1024) or %s%c (powers of 1000)",
+                                                  number.text, letter, number.text,
+                                                  letter == 'K' ? 'k' : letter);
+                }
+        }
+        return field_path(
+                "write a number and at most one of the suffixes m, k, M, G, T, Ki, Mi, Gi or Ti, as in 250m, 0.5 or 128Mi");
 }

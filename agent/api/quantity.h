@@ -2,7 +2,7 @@
 /* Kubernetes quantities ("100Mi", "250m", "1e3"), held exactly. */
 #pragma once
 
-#include "base/macro.h"
+#include "document/problems.h"
 
 typedef enum QuantityFamily {
         QUANTITY_DECIMAL,
@@ -39,3 +39,6 @@ QuantityText quantity_format(Quantity quantity);
 
 /* A measured size for people to read: "2.5Mi", "1400Mi", "16Gi". */
 QuantityText bytes_format(int64_t bytes);
+
+/* Advice for text that is not a quantity, such as "write 100Mi" for "100MiB". */
+FieldPath quantity_hint(const char *text);

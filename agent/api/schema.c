@@ -4,8 +4,9 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-#include "api/hints.h"
 #include "base/text.h"
+
+#define SEARCH_DEPTH_MAX 3
 
 static const char *type_name(const json_t *value) {
         return json_is_object(value)    ? "a mapping"
@@ -245,6 +246,80 @@ static void decode_member(Decoder *decoder, const Field *field, const json_t *va
         decoder->unknown_field = outside;
 }
 
+static const Field *nested_table(const Field *field) {
+        if (field->parse == parse_array)
+                return nested_table(field->detail);
+        return field->parse == parse_object ? field->detail : field->nested;
+}
+
+/* Looks exactly this many levels below the table, whose path is *path, and extends that to the find. */
+static bool find_below(const Field *table, const char *key, int depth, FieldPath *path) {
+        for (const Field *field = table; field && field->name; field++) {
+                if (depth == 0) {
+                        if (streq(field->name, key))
+                                return true;
+                        continue;
+                }
+
+                FieldPath below = field_path("%s%s%s%s", path->text, isempty(path->text) ? "" : ".",
+                                             field->name, field->parse == parse_array ? "[]" : "");
+                bool is_resource = depth == 1 && field->parse == parse_resource_list &&
+                                   TEXT_IN(key, RESOURCE_CPU, RESOURCE_MEMORY);
+
+                if (is_resource || find_below(nested_table(field), key, depth - 1, &below)) {
+                        *path = below;
+                        return true;
+                }
+        }
+        return false;
+}
+
+/* The fewest steps up and down, since a wrong indentation is seldom off by much. */
+static bool find_parent(const Decoder *decoder, const char *key, FieldPath *ret) {
+        for (int steps = 1; steps <= SEARCH_DEPTH_MAX; steps++) {
+                int depth = steps;
+
+                for (const Enclosure *around = decoder->enclosure; around && depth >= 0;
+                     around = around->outer, depth--) {
+                        *ret = field_path("%.*s", (int) around->path_length, decoder->path.text);
+                        if (find_below(around->table, key, depth, ret))
+                                return true;
+                }
+        }
+        return false;
+}
+
+/* Guesses what was meant by an unknown key. Returns the field that the key is a misspelling of, or NULL.
+ * *ret_advice gets the end of the message, which stays empty if there is no guess. */
+static const Field *guess_field(const Decoder *decoder, const char *key, FieldPath *ret_advice) {
+        size_t best_distance = 1 + strlen(key) / 3;
+        const Field *nearest = NULL;
+        FieldPath parent;
+
+        /* Where unknown fields are allowed, most are real fields that only resemble a known one. */
+        if (decoder->unknown_field == SEVERITY_WARNING)
+                best_distance = MIN(best_distance, 3);
+
+        for (const Field *field = decoder->enclosure->table; field->name; field++) {
+                size_t distance = text_distance(key, field->name);
+
+                if (distance < best_distance) {
+                        best_distance = distance;
+                        nearest = field;
+                }
+        }
+
+        /* Wrong indentation is more likely than two or more typing errors. */
+        if ((!nearest || best_distance > 1) && find_parent(decoder, key, &parent)) {
+                *ret_advice = field_path("; it belongs %s%s, so move it there",
+                                         isempty(parent.text) ? "at the top level" : "under ", parent.text);
+                return NULL;
+        }
+        if (nearest)
+                *ret_advice = field_path("; did you mean \"%s\"?", nearest->name);
+        return nearest;
+}
+
 /* So that the errors within a misspelt field show at once, and the right one does not count as missing. */
 static void decode_as_meant(Decoder *decoder, const Field *field, const json_t *value, void *target) {
         _cleanup_(problems_done) Problems found = {};
@@ -260,13 +335,8 @@ static void decode_as_meant(Decoder *decoder, const Field *field, const json_t *
 }
 
 static void decode_unknown(Decoder *decoder, const json_t *object, const char *key, void *target) {
-        FieldHint hint = field_hint(decoder, key);
-        FieldPath advice =
-                hint.nearest ? field_path("; did you mean \"%s\"?", hint.nearest->name)
-                : hint.is_misplaced
-                        ? field_path("; it belongs %s%s, so move it there",
-                                     isempty(hint.home.text) ? "at the top level" : "under ", hint.home.text)
-                        : (FieldPath){};
+        FieldPath advice = {};
+        const Field *nearest = guess_field(decoder, key, &advice);
 
         if (decoder->unknown_field == SEVERITY_WARNING) {
                 problem_warning(decoder->problems, decoder->path.text,
@@ -283,10 +353,10 @@ static void decode_unknown(Decoder *decoder, const json_t *object, const char *k
         Problem *problem =
                 problems_add(decoder->problems, SEVERITY_ERROR, decoder->path.text, "unknown field%s",
                              isempty(advice.text) ? "; check its spelling and indentation" : advice.text);
-        if (problem && decoder->is_secret && !hint.nearest)
+        if (problem && decoder->is_secret && !nearest)
                 problem->hidden_length = strlen(decoder->path.text) - decoder->enclosure->path_length;
-        if (hint.nearest && !json_object_get(object, hint.nearest->name))
-                decode_as_meant(decoder, hint.nearest, json_object_get(object, key), target);
+        if (nearest && !json_object_get(object, nearest->name))
+                decode_as_meant(decoder, nearest, json_object_get(object, key), target);
 }
 
 void schema_decode(Decoder *decoder, const Field *table, const json_t *object, void *target) {

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "probe/check.h"
+
 #include <curl/curl.h>
 
-#include "base/text.h"
-#include "probe/check-internal.h"
+#include "probe/action.h"
 
-#define HOST_NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._"
 #define HOST_NAME_LENGTH_MAX 254
 
 HandlerRunner *handler_runner_new(sd_event *event, GrpcChannel *runtime) {
@@ -20,149 +20,120 @@ HandlerRunner *handler_runner_free(HandlerRunner *runner) {
                 return NULL;
 
         resolver_done(&runner->resolver);
-        if (runner->holds_curl)
+        if (runner->has_curl_initialized)
                 curl_global_cleanup();
         free(runner);
         return NULL;
 }
 
-void check_output_add(CheckOutput *output, const void *data, size_t size) {
-        const char *bytes = data;
-
-        for (size_t i = 0; i < size && output->size < CHECK_TEXT_MAX; i++)
-                output->text[output->size++] = (char) (bytes[i] ?: ' ');
-        output->text[output->size] = '\0';
-}
-
-void check_finish(Check *check, CheckOutcome outcome, const char *format, ...) {
-        va_list arguments;
-
-        if (check->finished)
-                return;
-
-        va_start(arguments, format);
-        check->text = text_vprintf(format, arguments);
-        va_end(arguments);
-        if (check->text && strlen(check->text) > CHECK_TEXT_MAX)
-                check->text[CHECK_TEXT_MAX] = '\0';
-
-        check->finished = true;
-        check->outcome = outcome;
-        timer_set(&check->timer, 0);
-}
-
-int check_dial(Check *check, DialHandler handler) {
-        return dial_start(&check->runner->resolver, check->host, check->port, handler, check, &check->dial);
-}
-
-Check *check_cancel(Check *check) {
-        if (!check)
+Check *check_cancel(Check *call) {
+        if (!call)
                 return NULL;
 
-        dial_cancel(check->dial);
-        if (check->state && check->kind->release)
-                check->kind->release(check);
-        timer_done(&check->timer);
-        arena_done(&check->arena);
-        free(check->text);
-        free(check);
+        dial_cancel(call->dial);
+        if (call->state && call->action->release)
+                call->action->release(call);
+        timer_done(&call->timer);
+        arena_done(&call->arena);
+        free(call->text);
+        free(call);
         return NULL;
 }
 DEFINE_CLEANUP(Check *, check_cancel)
 
 static void on_timer(void *userdata) {
         _cleanup_free_ char *text = NULL;
-        Check *check = userdata, ended;
+        Check *call = userdata, ended;
 
-        if (!check->finished)
-                check->kind->expire(check);
+        if (!call->finished)
+                call->action->expire(call);
 
         /* Freed first, since the handler may free the checker. */
-        text = TAKE_PTR(check->text);
-        ended = *check;
-        check_cancel(check);
+        text = TAKE_PTR(call->text);
+        ended = *call;
+        check_cancel(call);
 
         *ended.handle = NULL;
-        ended.handler(ended.userdata, ended.outcome, strempty(text));
+        ended.callback(ended.userdata, ended.result, strempty(text));
 }
 
-static const CheckKind *choose_kind(Check *check, HandlerType type) {
+static const Action *choose_action(Check *call, HandlerType type) {
         switch (type) {
         case HANDLER_EXEC:
-                return &check_exec;
+                return &action_exec;
         case HANDLER_HTTP:
-                return &check_http;
+                return &action_http;
         case HANDLER_TCP:
-                if (!check->is_hook)
-                        return &check_tcp;
-                check_finish(check, CHECK_FAILED, "invalid handler: a hook cannot use tcpSocket");
+                if (!call->is_hook)
+                        return &action_tcp;
+                action_finish(call, CHECK_FAILED, "invalid handler: a hook cannot use tcpSocket");
                 return NULL;
         case HANDLER_GRPC:
-                return &check_grpc;
+                return &action_grpc;
         case HANDLER_SLEEP:
-                return &check_sleep;
+                return &action_sleep;
         case HANDLER_NONE:
                 break;
         }
-        check_finish(check, CHECK_BROKEN, "the handler has no action");
+        action_finish(call, CHECK_BROKEN, "the handler has no action");
         return NULL;
 }
 
 /* Nothing that passes has a meaning of its own in a URL. */
 static bool host_is_valid(const char *host) {
-        size_t length = strspn(host, HOST_NAME_CHARACTERS);
+        size_t length = strspn(host, ALPHANUMERICS "-._");
 
         return (host[length] == '\0' && length <= HOST_NAME_LENGTH_MAX) || text_is_ip_address(host);
 }
 
-static void choose_address(Check *check, const CheckRequest *request) {
+static void choose_address(Check *call, const CheckRequest *request) {
         const Handler *handler = request->handler;
         const char *host = isempty(handler->host) ? request->pod_ip : handler->host;
 
         if (handler->port == 0 && !isempty(handler->port_name))
-                check_finish(check, CHECK_BROKEN, "the container has no port named \"%s\"",
-                             handler->port_name);
+                action_finish(call, CHECK_BROKEN, "the container has no port named \"%s\"",
+                              handler->port_name);
         else if (handler->port <= 0 || handler->port > UINT16_MAX)
-                check_finish(check, CHECK_BROKEN, "invalid port number: %" PRIi64, handler->port);
+                action_finish(call, CHECK_BROKEN, "invalid port number: %" PRIi64, handler->port);
         else if (isempty(host))
-                check_finish(check, CHECK_BROKEN, "the pod has no IP address");
+                action_finish(call, CHECK_BROKEN, "the pod has no IP address");
         else if (!host_is_valid(host))
-                check_finish(check, CHECK_FAILED, "dial tcp: lookup %s: no such host", host);
+                action_finish(call, CHECK_FAILED, "dial tcp: lookup %s: no such host", host);
         else {
-                check->host = arena_strdup(&check->arena, host);
-                check->port = (uint16_t) handler->port;
+                call->host = arena_strdup(&call->arena, host);
+                call->port = (uint16_t) handler->port;
         }
 }
 
-int check_start(HandlerRunner *runner, const CheckRequest *request, CheckHandler handler, void *userdata,
+int check_start(HandlerRunner *runner, const CheckRequest *request, CheckHandler callback, void *userdata,
                 Check **handle) {
-        _cleanup_(check_cancelp) Check *check = malloc(sizeof(Check));
+        _cleanup_(check_cancelp) Check *call = malloc(sizeof(Check));
 
-        if (!check)
+        if (!call)
                 return -ENOMEM;
-        *check = (Check){
+        *call = (Check){
                 .runner = runner,
-                .handler = handler,
+                .callback = callback,
                 .userdata = userdata,
                 .handle = handle,
                 .is_hook = request->is_hook,
                 .timeout = request->timeout,
         };
-        if (timer_init(&check->timer, runner->event, on_timer, check) < 0)
+        if (timer_init(&call->timer, runner->event, on_timer, call) < 0)
                 return -ENOMEM;
-        timer_set_after(&check->timer, check->timeout);
+        timer_set_after(&call->timer, call->timeout);
 
-        check->kind = choose_kind(check, request->handler->type);
-        if (check->kind && check->kind->needs_address)
-                choose_address(check, request);
+        call->action = choose_action(call, request->handler->type);
+        if (call->action && call->action->needs_address)
+                choose_address(call, request);
 
-        if (check->kind && !check->finished) {
-                if (check->kind->state_size > 0)
-                        check->state = arena_alloc(&check->arena, 1, check->kind->state_size);
-                if (check->arena.exhausted || check->kind->start(check, request) < 0)
+        if (call->action && !call->finished) {
+                if (call->action->state_size > 0)
+                        call->state = arena_alloc(&call->arena, 1, call->action->state_size);
+                if (call->arena.exhausted || call->action->start(call, request) < 0)
                         return -ENOMEM;
         }
 
-        *handle = TAKE_PTR(check);
+        *handle = TAKE_PTR(call);
         return 0;
 }

@@ -9,7 +9,7 @@
 #include "base/text.h"
 
 /* How long an address that stays silent keeps the next from being tried. Go's dialer gives IPv6 as long. */
-#define HEAD_START (300 * USEC_PER_MSEC)
+#define FALLBACK_DELAY_USEC (300 * USEC_PER_MSEC)
 
 struct Dial {
         sd_event *event;
@@ -147,7 +147,7 @@ static void on_timer(void *userdata) {
                 if (r < 0)
                         fail_attempt(dial, index, r);
                 else if (dial->n_tried < found->count)
-                        timer_set_after(&dial->timer, HEAD_START);
+                        timer_set_after(&dial->timer, FALLBACK_DELAY_USEC);
         }
 }
 

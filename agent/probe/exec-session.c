@@ -90,7 +90,7 @@ static bool runs_command(pid_t pid, const StringList *command) {
         return true;
 }
 
-static void note_if_leader(ExecSessions *sessions, const Processes *processes, const Process *process) {
+static void record_if_leader(ExecSessions *sessions, const Processes *processes, const Process *process) {
         usec_t tick = USEC_PER_SEC / sysconf(_SC_CLK_TCK);
 
         for (size_t i = 0; i < sessions->n_found; i++)
@@ -112,12 +112,12 @@ static bool kill_process(const Process *process) {
                now.started == process->started && pidfd_send_signal(fd, SIGKILL, NULL, 0) >= 0;
 }
 
-bool exec_sessions_check(ExecSessions *sessions) {
+bool exec_sessions_scan(ExecSessions *sessions) {
         _cleanup_(processes_done) Processes processes = list_processes(sessions->container_pid);
         bool has_killed = false;
 
         FOREACH_ITEM(process, processes)
-                note_if_leader(sessions, &processes, process);
+                record_if_leader(sessions, &processes, process);
 
         for (const ExecSession *session = sessions->found; session < sessions->found + sessions->n_found;
              session++) {

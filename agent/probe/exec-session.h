@@ -26,4 +26,4 @@ typedef struct ExecSessions {
 /* Notes the sessions whose leader is running the command. In each whose leader has ended and whose time is
  * up, it kills all that is left. Returns whether it killed anything. Reads /proc, so run it on a helper
  * thread. */
-bool exec_sessions_check(ExecSessions *sessions);
+bool exec_sessions_scan(ExecSessions *sessions);

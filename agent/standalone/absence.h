@@ -2,7 +2,17 @@
 /* Decides whether a file that is not in a directory's listing was removed, and words why it was not. */
 #pragma once
 
-#include "standalone/directory.h"
+#include "standalone/directory-id.h"
+
+/* Why a file that is not there stays in force. */
+typedef enum Absence {
+        ABSENCE_NONE, /* it is there, or it was removed */
+        ABSENCE_NOT_CONFIGURED,
+        ABSENCE_DIRECTORY_MISSING,
+        ABSENCE_DIRECTORY_UNMOUNTED,
+        ABSENCE_DIRECTORY_REPLACED, /* by one without files */
+        ABSENCE_PERHAPS_RENAMED,    /* to a file that cannot be read */
+} Absence;
 
 /* What one scan found at the configured path. */
 typedef struct Listing {
@@ -13,8 +23,11 @@ typedef struct Listing {
                                  */
 } Listing;
 
-/* ABSENCE_NONE if the file was removed. A file that appeared up to linger before it went may be the same. */
-Absence absence_of(const SourceFile *file, const Listing *listing, usec_t linger);
+/* Classifies the missing file at path, which was last seen in the given directory. Returns ABSENCE_NONE if
+ * the file was removed. An unreadable file that appeared at renamed_since or later may be this file under a
+ * new name. */
+Absence absence_of(const char *path, const DirectoryId *directory, const Listing *listing,
+                   usec_t renamed_since);
 
-/* One error for each run of files that stay in force for the same reason. */
-FileReports absences_report(const SourceDirectory *directory);
+/* The cause and its remedy, for a message. Not for ABSENCE_NONE. */
+const char *absence_advice(Absence absence);

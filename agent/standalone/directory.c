@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 
 #include "base/log.h"
-#include "standalone/absence.h"
 
 #define BUSY_RETRY_USEC USEC_PER_SEC
 
@@ -288,7 +287,8 @@ static void take_present(SourceDirectory *directory, SourceFile *file, const Dir
 /* Returns whether the file stays. */
 static bool take_missing(SourceFile *file, const Listing *listing, Scan *scan) {
         file->missing_since = file->missing_since ?: scan->now;
-        file->absence = absence_of(file, listing, scan->linger);
+        file->absence =
+                absence_of(file->path, &file->directory, listing, file->missing_since - scan->linger);
         if (file->is_forgotten)
                 return false;
         if (file->absence == ABSENCE_NONE)
@@ -401,4 +401,31 @@ bool source_directory_forget(SourceDirectory *directory, const char *path) {
                 if (file->absence != ABSENCE_NONE && streq(file->path, path))
                         return file->is_forgotten = true;
         return false;
+}
+
+static void report_absence(FileReports *reports, const SourceFile *first, size_t count) {
+        _cleanup_free_ char *path = strdup(first->path);
+        FileReport *report = path ? ARRAY_APPEND(*reports) : NULL;
+
+        if (!report)
+                return;
+        report->path = TAKE_PTR(path);
+        problem_error(
+                &report->problems, "",
+                "this file%s stays in force, because %s, or remove what it held with \"keelctl delete\"",
+                count > 1 ? AT(", like %zu more,", count - 1) : "", absence_advice(first->absence));
+}
+
+FileReports absences_report(const SourceDirectory *directory) {
+        FileReports reports = {};
+
+        for (size_t first = 0, end = 0; first < directory->files.count; first = end) {
+                const SourceFile *files = directory->files.items;
+
+                while (end < directory->files.count && files[end].absence == files[first].absence)
+                        end++;
+                if (files[first].absence != ABSENCE_NONE)
+                        report_absence(&reports, &files[first], end - first);
+        }
+        return reports;
 }

@@ -4,20 +4,10 @@
  * file that is not there, unless it is plain that somebody removed it. */
 #pragma once
 
+#include "standalone/absence.h"
 #include "standalone/content.h"
-#include "standalone/directory-id.h"
 #include "standalone/files.h"
 #include "standalone/last-good.h"
-
-/* Why a file that is not there stays in force. */
-typedef enum Absence {
-        ABSENCE_NONE, /* it is there, or it was removed */
-        ABSENCE_NOT_CONFIGURED,
-        ABSENCE_DIRECTORY_MISSING,
-        ABSENCE_DIRECTORY_UNMOUNTED,
-        ABSENCE_DIRECTORY_REPLACED, /* by one without files */
-        ABSENCE_PERHAPS_RENAMED,    /* to a file that cannot be read */
-} Absence;
 
 typedef struct SourceFile {
         char *path;
@@ -81,3 +71,6 @@ bool source_directory_is_complete(const SourceDirectory *directory);
 
 /* Has the next scan drop a file that is not there and stays in force. False if the path names none. */
 bool source_directory_forget(SourceDirectory *directory, const char *path);
+
+/* Reports one error for each series of missing files that stay in force for the same reason. */
+FileReports absences_report(const SourceDirectory *directory);

@@ -17,10 +17,6 @@ FieldParser parse_content_volume; /* Volume; the field's name tells the type */
 FieldParser parse_pull_secrets;   /* PodSpec */
 FieldParser parse_probe;          /* ProbeSpec */
 
-/* The member of the pod's spec that lists containers of this kind, and the container's place in it. */
-const char *container_list_field(ContainerKind kind);
-size_t container_list_index(const PodSpec *spec, const ContainerSpec *container);
-
 /* The container's object in the JSON of its pod's spec. */
 json_t *container_in_json(const json_t *body, const PodSpec *spec, const ContainerSpec *container);
 

@@ -311,6 +311,9 @@ void *pod_index_find(const TextMap *index, const PodSpec *spec);
 /* The same for all versions of a static pod, whatever its file and the node are called. */
 FieldPath static_pod_key(const PodSpec *spec);
 
+/* The member of the pod's spec that lists containers of this kind, and the container's place in it. */
+const char *container_list_field(ContainerKind kind);
+size_t container_list_index(const PodSpec *spec, const ContainerSpec *container);
 /* "spec.initContainers[1]". */
 FieldPath pod_container_path(const PodSpec *spec, const ContainerSpec *container);
 

@@ -15,7 +15,7 @@
 #include "probe/check.h"
 #include "probe/dial.h"
 
-#define PATIENCE (60 * USEC_PER_SEC)
+#define TEST_TIMEOUT (60 * USEC_PER_SEC)
 #define BRIEF (200 * USEC_PER_MSEC)
 #define BYTES(literal) literal, sizeof(literal) - 1
 
@@ -35,7 +35,7 @@ typedef struct Script {
         size_t size;            /* of an answer in HTTP/2 */
         const char *endless;    /* follows the answer, until the client leaves */
         size_t endless_size;
-        bool lingers; /* until the client leaves */
+        bool stays_open; /* until the client leaves */
         bool refuses, tls, ipv6;
 } Script;
 
@@ -46,22 +46,22 @@ typedef struct Fixture {
         char directory[64];
 
         Script script;
-        int listener, decoy;
+        int listener, refusing_fd;
         uint16_t port;
         pthread_t thread;
         atomic_int connections;
         char request[4096]; /* the last; to be read once the server has stopped */
         size_t request_size;
 
-        Check *check;
+        Check *call;
         int calls;
-        CheckOutcome outcome;
+        CheckOutcome result;
         char *text;
 } Fixture;
 
 #define RUN_UNTIL(f, condition) \
         while (!(condition))    \
-        assert_true(sd_event_run((f)->event, PATIENCE) > 0)
+        assert_true(sd_event_run((f)->event, TEST_TIMEOUT) > 0)
 
 static gnutls_certificate_credentials_t credentials;
 static sem_t slow_lookups;
@@ -120,7 +120,7 @@ static bool has_whole_request(const Fixture *f) {
         return false;
 }
 
-static void converse(Fixture *f, int fd, gnutls_session_t tls, const char *answer) {
+static void serve_connection(Fixture *f, int fd, gnutls_session_t tls, const char *answer) {
         const Script *script = &f->script;
         _cleanup_free_ char *text = with_port(f, strempty(answer));
         char ignored[256];
@@ -143,7 +143,7 @@ static void converse(Fixture *f, int fd, gnutls_session_t tls, const char *answe
         while (script->endless &&
                send(fd, script->endless, script->endless_size ?: strlen(script->endless), MSG_NOSIGNAL) > 0)
                 ;
-        while ((script->lingers || script->size) && recv(fd, ignored, sizeof(ignored), 0) > 0)
+        while ((script->stays_open || script->size) && recv(fd, ignored, sizeof(ignored), 0) > 0)
                 ;
 }
 
@@ -162,7 +162,7 @@ static void *run_server(void *userdata) {
                         gnutls_transport_set_int(tls, fd);
                 }
                 if (!tls || gnutls_handshake(tls) == 0)
-                        converse(f, fd, tls, *answer);
+                        serve_connection(f, fd, tls, *answer);
                 if (tls)
                         gnutls_deinit(tls);
                 answer += answer[1] != NULL;
@@ -177,7 +177,7 @@ static void stop_server(Fixture *f) {
         (void) shutdown(f->listener, SHUT_RDWR);
         assert_int_equal(pthread_join(f->thread, NULL), 0);
         f->listener = safe_close(f->listener);
-        f->decoy = safe_close(f->decoy);
+        f->refusing_fd = safe_close(f->refusing_fd);
 }
 
 static void serve_at(Fixture *f, Script script, struct sockaddr *address, socklen_t size) {
@@ -203,8 +203,8 @@ static void serve(Fixture *f, Script script) {
         serve_at(f, script, &address.any, sizeof(address));
 
         address.v4 = loopback(2, f->port);
-        f->decoy = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-        assert_int_equal(bind(f->decoy, &address.any, sizeof(address)), 0);
+        f->refusing_fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+        assert_int_equal(bind(f->refusing_fd, &address.any, sizeof(address)), 0);
         /* A check that heeded this would fail. */
         assert_int_equal(setenv("all_proxy", AT("http://127.0.0.2:%u", f->port), true), 0);
 }
@@ -226,7 +226,7 @@ static void serve_runtime(Fixture *f, Script script) {
 static int set_up(void **state) {
         Fixture *f = *state = malloc(sizeof(Fixture));
 
-        *f = (Fixture){ .directory = "/tmp/keelet-test-XXXXXX", .listener = -EBADF, .decoy = -EBADF };
+        *f = (Fixture){ .directory = "/tmp/keelet-test-XXXXXX", .listener = -EBADF, .refusing_fd = -EBADF };
         if (!mkdtemp(f->directory) || sd_event_new(&f->event) < 0)
                 return -1;
         f->runner = handler_runner_new(f->event, NULL);
@@ -237,7 +237,7 @@ static int set_up(void **state) {
 static int tear_down(void **state) {
         _cleanup_free_ Fixture *f = *state;
 
-        check_cancel(f->check);
+        check_cancel(f->call);
         handler_runner_free(f->runner);
         grpc_channel_free(f->runtime);
         stop_server(f);
@@ -246,12 +246,12 @@ static int tear_down(void **state) {
         return directory_remove(f->directory);
 }
 
-static void on_outcome(void *userdata, CheckOutcome outcome, const char *text) {
+static void on_outcome(void *userdata, CheckOutcome result, const char *text) {
         Fixture *f = userdata;
 
-        assert_null(f->check);
+        assert_null(f->call);
         f->calls++;
-        f->outcome = outcome;
+        f->result = result;
         assert_int_equal(text_replace(&f->text, text), 0);
 }
 
@@ -259,22 +259,22 @@ static void begin(Fixture *f, Handler handler, CheckRequest request) {
         handler.port = handler.port_name ? 0 : f->port;
         request.handler = &handler;
         request.pod_ip = request.pod_ip ?: "127.0.0.1";
-        request.timeout = request.timeout ?: PATIENCE;
+        request.timeout = request.timeout ?: TEST_TIMEOUT;
         f->calls = 0;
-        assert_int_equal(check_start(f->runner, &request, on_outcome, f, &f->check), 0);
+        assert_int_equal(check_start(f->runner, &request, on_outcome, f, &f->call), 0);
         assert_int_equal(f->calls, 0);
 }
 
 /* The expected text may be NULL for any. */
-static void expect(Fixture *f, const char *label, Handler handler, CheckRequest request,
-                   CheckOutcome outcome, const char *text) {
+static void expect(Fixture *f, const char *label, Handler handler, CheckRequest request, CheckOutcome result,
+                   const char *text) {
         _cleanup_free_ char *expected = text ? with_port(f, text) : NULL;
 
         begin(f, handler, request);
         RUN_UNTIL(f, f->calls > 0);
         if (expected)
                 expect_text(label, f->text, expected);
-        expect_int(label, f->outcome, outcome);
+        expect_int(label, f->result, result);
 }
 
 static void expect_request(Fixture *f, const char *text) {
@@ -300,13 +300,13 @@ static void test_http_answers(void **state) {
         static const struct {
                 const char *label;
                 Script script;
-                CheckOutcome outcome;
+                CheckOutcome result;
                 const char *text;
                 int connections;
                 bool fails_hook;
         } cases[] = {
-                { "200", { { FINE }, .lingers = true }, CHECK_PASSED, "ok", 1 },
-                { "204", { { ANSWER("204", "", "") }, .lingers = true }, CHECK_PASSED, "", 1 },
+                { "200", { { FINE }, .stays_open = true }, CHECK_PASSED, "ok", 1 },
+                { "204", { { ANSWER("204", "", "") }, .stays_open = true }, CHECK_PASSED, "", 1 },
                 { "103 first", { { ANSWER("103", "", FINE) } }, CHECK_PASSED, "ok", 1 },
                 { "399", { { ANSWER("399", "", "moved") } }, CHECK_WARNED, MOVED, 1 },
                 { "400",
@@ -364,7 +364,7 @@ static void test_http_answers(void **state) {
 
         FOREACH_ITEM(c, CASES(cases)) {
                 serve(f, c->script);
-                expect(f, c->label, http, probe, c->outcome, c->text);
+                expect(f, c->label, http, probe, c->result, c->text);
                 expect_int(c->label, f->connections, c->connections);
 
                 serve(f, c->script);
@@ -388,7 +388,7 @@ static void test_http_bounds(void **state) {
                            sizeof(ANSWER("200", "Content-Length: 3\r\n", "a\0b")) - 1 });
         expect(f, "a NUL", http, probe, CHECK_PASSED, "a b");
 
-        serve(f, (Script){ .lingers = true });
+        serve(f, (Script){ .stays_open = true });
         expect(f, "silence", http, brief_probe, CHECK_FAILED,
                GET "context deadline exceeded (Client.Timeout exceeded while awaiting headers)");
 
@@ -557,12 +557,12 @@ static void test_slow_lookup(void **state) {
         expect(f, "TCP", slow, brief_probe, CHECK_FAILED, "dial tcp slow.test:PORT: i/o timeout");
         expect(f, "HTTP", (Handler){ HANDLER_HTTP, .host = "slow.test" }, brief_probe, CHECK_FAILED, NULL);
         begin(f, slow, probe);
-        f->check = check_cancel(f->check);
+        f->call = check_cancel(f->call);
 
         begin(f, slow, probe);
         assert_int_equal(sem_post(&slow_lookups), 0);
         RUN_UNTIL(f, f->calls > 0);
-        assert_int_equal(f->outcome, CHECK_PASSED);
+        assert_int_equal(f->result, CHECK_PASSED);
         assert_int_equal(n_lookups, 1);
 
         /* This one outlives the checker. */
@@ -605,7 +605,7 @@ static void test_grpc(void **state) {
         serve(f, (Script){ { H2_HEADERS }, sizeof(H2_HEADERS) - 1, BYTES("\0\0\0\x77\0\0\0\0\0") });
         expect(f, "endless unknown frames", grpc, probe, CHECK_FAILED, too_much);
 
-        serve(f, (Script){ .lingers = true });
+        serve(f, (Script){ .stays_open = true });
         expect(f, "silence", grpc, (CheckRequest){ .timeout = USEC_PER_SEC }, CHECK_FAILED,
                "timeout: health rpc did not complete within 1s");
         serve(f, closed);
@@ -617,7 +617,7 @@ static void test_exec(void **state) {
         static const struct {
                 const char *answer;
                 size_t size;
-                CheckOutcome outcome;
+                CheckOutcome result;
                 const char *text;
         } cases[] = {
                 { BYTES(H2_HEADERS H2_DATA("\5", "\0\0\0\0\0") H2_STATUS("00")), CHECK_PASSED, "" },
@@ -634,14 +634,14 @@ static void test_exec(void **state) {
 
         FOREACH_ITEM(c, CASES(cases)) {
                 serve_runtime(f, (Script){ { c->answer }, c->size });
-                expect(f, c->text, exec, (CheckRequest){ .container_id = "id" }, c->outcome, c->text);
+                expect(f, c->text, exec, (CheckRequest){ .container_id = "id" }, c->result, c->text);
                 f->runtime = grpc_channel_free(f->runtime);
                 stop_server(f);
                 assert_non_null(
                         memmem(f->request, f->request_size, BYTES("\x0a\2id\x12\3cat\x12\3/ok\x18\x3c")));
         }
 
-        serve_runtime(f, (Script){ .lingers = true });
+        serve_runtime(f, (Script){ .stays_open = true });
         expect(f, "a runtime that hangs", exec, (CheckRequest){ .is_hook = true, .timeout = BRIEF },
                CHECK_BROKEN, NULL);
 }
@@ -687,12 +687,12 @@ static void test_cancel(void **state) {
                 for (int turns = 0; f->calls == 0; turns++) {
                         serve(f, c->script);
                         begin(f, c->handler, probe);
-                        for (int i = 0; i < turns && f->check; i++)
-                                assert_true(sd_event_run(f->event, PATIENCE) > 0);
-                        f->check = check_cancel(f->check);
+                        for (int i = 0; i < turns && f->call; i++)
+                                assert_true(sd_event_run(f->event, TEST_TIMEOUT) > 0);
+                        f->call = check_cancel(f->call);
                         assert_int_equal(sd_event_run(f->event, 0), 0);
                 }
-                assert_int_equal(f->outcome, CHECK_PASSED);
+                assert_int_equal(f->result, CHECK_PASSED);
         }
         stop_server(f);
         assert_int_equal(count_descriptors(), before);
@@ -705,7 +705,7 @@ typedef struct Crowd {
 } Crowd;
 
 /* The hundredth cancels the rest, and frees the checker. */
-static void on_crowd_outcome(void *userdata, CheckOutcome outcome, const char *text) {
+static void on_crowd_outcome(void *userdata, CheckOutcome result, const char *text) {
         Crowd *crowd = userdata;
 
         if (++crowd->passed == 100) {
@@ -716,14 +716,14 @@ static void on_crowd_outcome(void *userdata, CheckOutcome outcome, const char *t
         assert_string_equal(text, "ok");
 }
 
-static void test_crowd(void **state) {
+static void test_many_at_once(void **state) {
         Fixture *f = *state;
         Crowd crowd = { f };
 
         serve(f, fine);
         for (size_t i = 0; i < ELEMENTSOF(crowd.checks); i++) {
                 const Handler handler = { HANDLER_HTTP, .port = f->port };
-                const CheckRequest request = { &handler, .pod_ip = "127.0.0.1", .timeout = PATIENCE };
+                const CheckRequest request = { &handler, .pod_ip = "127.0.0.1", .timeout = TEST_TIMEOUT };
 
                 assert_int_equal(
                         check_start(f->runner, &request, on_crowd_outcome, &crowd, &crowd.checks[i]), 0);
@@ -777,7 +777,7 @@ int main(void) {
                 TEST(test_exec),
                 TEST(test_sleep),
                 TEST(test_cancel),
-                TEST(test_crowd),
+                TEST(test_many_at_once),
         };
 
         return cmocka_run_group_tests(tests, set_up_group, tear_down_group);

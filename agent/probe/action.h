@@ -2,11 +2,11 @@
 /* What the kinds of check share. */
 #pragma once
 
-#include "base/arena.h"
-#include "probe/check.h"
+#include "grpc/client.h"
 #include "probe/dial.h"
+#include "probe/request.h"
 
-#define CHECK_TEXT_MAX ((size_t) (10 * KIB))
+#define ACTION_TEXT_MAX ((size_t) (10 * KIB))
 #define PROBE_USER_AGENT "kube-probe/1.34"
 #define HOOK_USER_AGENT "kube-lifecycle/1.34"
 
@@ -14,29 +14,29 @@ struct HandlerRunner {
         sd_event *event;
         GrpcChannel *runtime;
         Resolver resolver;
-        bool holds_curl; /* so that libcurl is not set up anew for each check */
+        bool has_curl_initialized; /* so that libcurl is not set up anew for each check */
 };
 
-typedef struct CheckKind {
+typedef struct Action {
         size_t state_size;
         bool needs_address;
         /* Fails only for lack of memory. The deadline is set already, and may be moved. */
-        int (*start)(Check *check, const CheckRequest *request);
-        /* At the deadline. It must call check_finish(). */
-        void (*expire)(Check *check);
+        int (*start)(Check *call, const CheckRequest *request);
+        /* At the deadline. It must call action_finish(). */
+        void (*expire)(Check *call);
         /* Releases the state, however far start() got. May be NULL. */
-        void (*release)(Check *check);
-} CheckKind;
+        void (*release)(Check *call);
+} Action;
 
-extern const CheckKind check_exec, check_http, check_tcp, check_grpc, check_sleep;
+extern const Action action_exec, action_http, action_tcp, action_grpc, action_sleep;
 
 struct Check {
         HandlerRunner *runner;
-        CheckHandler handler;
+        CheckHandler callback;
         void *userdata;
         Check **handle;
 
-        const CheckKind *kind;
+        const Action *action;
         void *state; /* the kind's own; starts zeroed */
         Arena arena;
 
@@ -48,20 +48,20 @@ struct Check {
 
         Timer timer; /* the deadline, and then the call of the handler */
         bool finished;
-        CheckOutcome outcome;
+        CheckOutcome result;
         char *text;
 };
 
 /* Only the first outcome counts. The check lives on until a later turn of the loop. */
-void check_finish(Check *check, CheckOutcome outcome, const char *format, ...) _printf_(3, 4);
+void action_finish(Check *call, CheckOutcome result, const char *format, ...) _printf_(3, 4);
 
 /* Connects to the check's host and port. The handler gets the check. */
-int check_dial(Check *check, DialHandler handler);
+int action_dial(Check *call, DialHandler handler);
 
 /* What a container said, as far as it fits. */
-typedef struct CheckOutput {
-        char text[CHECK_TEXT_MAX + 1];
+typedef struct ActionOutput {
+        char text[ACTION_TEXT_MAX + 1];
         size_t size;
-} CheckOutput;
+} ActionOutput;
 /* NUL becomes a space. */
-void check_output_add(CheckOutput *output, const void *data, size_t size);
+void action_output_add(ActionOutput *output, const void *data, size_t size);

@@ -5,7 +5,7 @@
 
 #include "base/curl-loop.h"
 #include "base/text.h"
-#include "probe/check-internal.h"
+#include "probe/action.h"
 #include "probe/http-request.h"
 
 #define REQUESTS_MAX 10
@@ -22,12 +22,12 @@ typedef struct Exchange {
 
         long status; /* 0 until the headers have come */
         size_t header_bytes;
-        CheckOutput body;
+        ActionOutput body;
         CURLcode code;
         char error[CURL_ERROR_SIZE];
 } Exchange;
 
-typedef struct HttpCheck {
+typedef struct HttpState {
         const char *url, *target, *referer;
         StringMap headers;
         HttpHeaderOptions options;
@@ -36,7 +36,7 @@ typedef struct HttpCheck {
         CurlLoop loop;
         Timer ended; /* brings an exchange's end out of libcurl */
         Exchange exchange;
-} HttpCheck;
+} HttpState;
 
 DEFINE_CLEANUP(CURLU *, curl_url_cleanup)
 DEFINE_CLEANUP(char *, curl_free)
@@ -45,7 +45,7 @@ static void on_dialed(void *userdata, int fd, const char *message);
 
 /* For messages, which reach the journal and events: without the user, the query and the fragment, where
  * tokens travel. A path that is no valid URL was escaped whole, with its question mark. */
-static const char *redact(Check *check, const char *url) {
+static const char *redact(Check *call, const char *url) {
         const char *escaped = strcasestr(url, "%3F"), *slashes = strstr(url, "//");
         const char *end = url + strcspn(url, "?#"), *authority = url, *at = NULL, *rest;
 
@@ -56,17 +56,17 @@ static const char *redact(Check *check, const char *url) {
         rest = at ? at + 1 : authority;
         if (escaped && escaped < end)
                 end = MAX(escaped, rest);
-        return strempty(arena_printf(&check->arena, "%.*s%.*s", (int) (authority - url), url,
+        return strempty(arena_printf(&call->arena, "%.*s%.*s", (int) (authority - url), url,
                                      (int) (end - rest), rest));
 }
 
-static void fail(Check *check, CheckOutcome outcome, const char *reason) {
-        const HttpCheck *state = check->state;
+static void fail(Check *call, CheckOutcome result, const char *reason) {
+        const HttpState *state = call->state;
 
-        check_finish(check, outcome, "Get \"%s\": %s", redact(check, state->url), reason);
+        action_finish(call, result, "Get \"%s\": %s", redact(call, state->url), reason);
 }
 
-static void exchange_clear(HttpCheck *state) {
+static void exchange_clear(HttpState *state) {
         Exchange *exchange = &state->exchange;
 
         if (exchange->easy)
@@ -79,14 +79,14 @@ static void exchange_clear(HttpCheck *state) {
         *exchange = (Exchange){ .fd = -EBADF };
 }
 
-static void request_again(Check *check, const char *url) {
-        HttpCheck *state = check->state;
+static void request_again(Check *call, const char *url) {
+        HttpState *state = call->state;
 
         exchange_clear(state);
         if (url)
                 state->url = url;
-        if (!url || check_dial(check, on_dialed) < 0)
-                fail(check, CHECK_BROKEN, "out of memory");
+        if (!url || action_dial(call, on_dialed) < 0)
+                fail(call, CHECK_BROKEN, "out of memory");
 }
 
 /* NULL if it has none. */
@@ -97,33 +97,33 @@ static char *url_part(CURLU *url, CURLUPart which) {
         return part;
 }
 
-static void follow(Check *check, CURLU *url) {
+static void follow(Check *call, CURLU *url) {
         _cleanup_(curl_freep) char *scheme = url_part(url, CURLUPART_SCHEME),
                                    *port = url_part(url, CURLUPART_PORT),
                                    *text = url_part(url, CURLUPART_URL);
-        HttpCheck *state = check->state;
+        HttpState *state = call->state;
         int64_t number;
 
         if (state->n_requests >= REQUESTS_MAX)
-                fail(check, CHECK_FAILED, "stopped after 10 redirects");
+                fail(call, CHECK_FAILED, "stopped after 10 redirects");
         else if (!TEXT_IN(scheme, "http", "https"))
-                check_finish(check, CHECK_FAILED, "Get \"%s\": unsupported protocol scheme \"%s\"",
-                             redact(check, strempty(text)), strempty(scheme));
+                action_finish(call, CHECK_FAILED, "Get \"%s\": unsupported protocol scheme \"%s\"",
+                              redact(call, strempty(text)), strempty(scheme));
         else if (!text || !port || text_to_int64(port, &number) < 0)
-                fail(check, CHECK_BROKEN, "out of memory");
+                fail(call, CHECK_BROKEN, "out of memory");
         else {
-                check->port = (uint16_t) number;
+                call->port = (uint16_t) number;
                 state->referer =
                         startswith(state->url, "https:") && streq(scheme, "http") ? NULL : state->url;
-                request_again(check, arena_strdup(&check->arena, text));
+                request_again(call, arena_strdup(&call->arena, text));
         }
 }
 
 /* False if the answer stands as it is. */
-static bool redirect(Check *check) {
+static bool redirect(Check *call) {
         _cleanup_(curl_freep) char *from = NULL, *to = NULL;
         _cleanup_(curl_url_cleanupp) CURLU *url = NULL;
-        HttpCheck *state = check->state;
+        HttpState *state = call->state;
         long status = state->exchange.status;
         struct curl_header *location;
 
@@ -136,13 +136,13 @@ static bool redirect(Check *check) {
         url = curl_url();
         if (!url || curl_url_set(url, CURLUPART_URL, state->url, 0) != CURLUE_OK ||
             !(from = url_part(url, CURLUPART_HOST))) {
-                fail(check, CHECK_BROKEN, "out of memory");
+                fail(call, CHECK_BROKEN, "out of memory");
                 return true;
         }
         if (curl_url_set(url, CURLUPART_URL, location->value,
                          CURLU_NON_SUPPORT_SCHEME | CURLU_URLENCODE | CURLU_ALLOW_SPACE) != CURLUE_OK) {
-                check_finish(check, CHECK_FAILED, "Get \"%s\": failed to parse Location header \"%s\"",
-                             redact(check, state->url), redact(check, location->value));
+                action_finish(call, CHECK_FAILED, "Get \"%s\": failed to parse Location header \"%s\"",
+                              redact(call, state->url), redact(call, location->value));
                 return true;
         }
         to = url_part(url, CURLUPART_HOST);
@@ -152,7 +152,7 @@ static bool redirect(Check *check) {
         /* Go keeps a Host header only across relative redirects. */
         if (location->value[strcspn(location->value, ":/?#")] == ':')
                 state->options.without_host = true;
-        follow(check, url);
+        follow(call, url);
         return true;
 }
 
@@ -163,53 +163,53 @@ static bool answered_without_tls(const Exchange *exchange) {
                 strstr(exchange->error, "wrong version number"));
 }
 
-static void judge_no_answer(Check *check) {
-        HttpCheck *state = check->state;
+static void finish_without_response(Check *call) {
+        HttpState *state = call->state;
         const Exchange *exchange = &state->exchange;
 
-        if (answered_without_tls(exchange) && check->is_hook && state->n_requests == 1) {
+        if (answered_without_tls(exchange) && call->is_hook && state->n_requests == 1) {
                 state->options.without_authorization = true;
-                request_again(check,
-                              arena_printf(&check->arena, "http://%s%s",
-                                           authority_format(check->host, check->port).text, state->target));
+                request_again(call,
+                              arena_printf(&call->arena, "http://%s%s",
+                                           authority_format(call->host, call->port).text, state->target));
         } else if (answered_without_tls(exchange))
-                fail(check, CHECK_FAILED, "http: server gave HTTP response to HTTPS client");
+                fail(call, CHECK_FAILED, "http: server gave HTTP response to HTTPS client");
         else if (exchange->header_bytes > HEADER_BYTES_MAX)
-                fail(check, CHECK_FAILED, "net/http: server response headers are too large");
+                fail(call, CHECK_FAILED, "net/http: server response headers are too large");
         else if (exchange->code == CURLE_GOT_NOTHING || exchange->code == CURLE_OK)
-                fail(check, CHECK_FAILED, exchange->header_bytes > 0 ? "unexpected EOF" : "EOF");
+                fail(call, CHECK_FAILED, exchange->header_bytes > 0 ? "unexpected EOF" : "EOF");
         else
-                fail(check, exchange->code == CURLE_OUT_OF_MEMORY ? CHECK_BROKEN : CHECK_FAILED,
+                fail(call, exchange->code == CURLE_OUT_OF_MEMORY ? CHECK_BROKEN : CHECK_FAILED,
                      isempty(exchange->error) ? curl_easy_strerror(exchange->code) : exchange->error);
 }
 
 static void on_ended(void *userdata) {
-        Check *check = userdata;
-        const Exchange *exchange = &((HttpCheck *) check->state)->exchange;
+        Check *call = userdata;
+        const Exchange *exchange = &((HttpState *) call->state)->exchange;
 
         if (exchange->status == 0)
-                judge_no_answer(check);
-        else if (redirect(check))
+                finish_without_response(call);
+        else if (redirect(call))
                 return;
-        else if (check->is_hook)
-                check_finish(check, CHECK_PASSED, "%s", "");
-        else if (exchange->code != CURLE_OK && exchange->body.size < CHECK_TEXT_MAX)
+        else if (call->is_hook)
+                action_finish(call, CHECK_PASSED, "%s", "");
+        else if (exchange->code != CURLE_OK && exchange->body.size < ACTION_TEXT_MAX)
                 /* The kubelet does not count a probe whose body it could not read. */
-                check_finish(check, CHECK_BROKEN, "%s",
-                             exchange->code == CURLE_PARTIAL_FILE ? "unexpected EOF"
-                                                                  : curl_easy_strerror(exchange->code));
+                action_finish(call, CHECK_BROKEN, "%s",
+                              exchange->code == CURLE_PARTIAL_FILE ? "unexpected EOF"
+                                                                   : curl_easy_strerror(exchange->code));
         else if (exchange->status >= 400)
-                check_finish(check, CHECK_FAILED, "HTTP probe failed with statuscode: %li",
-                             exchange->status);
+                action_finish(call, CHECK_FAILED, "HTTP probe failed with statuscode: %li",
+                              exchange->status);
         else if (exchange->status >= 300)
-                check_finish(check, CHECK_WARNED, "Probe terminated redirects, Response body: %s",
-                             exchange->body.text);
+                action_finish(call, CHECK_WARNED, "Probe terminated redirects, Response body: %s",
+                              exchange->body.text);
         else
-                check_finish(check, CHECK_PASSED, "%s", exchange->body.text);
+                action_finish(call, CHECK_PASSED, "%s", exchange->body.text);
 }
 
 static void on_done(void *private, CURLcode code) {
-        HttpCheck *state = private;
+        HttpState *state = private;
 
         state->exchange.code = code;
         timer_set(&state->ended, 0);
@@ -233,8 +233,8 @@ static size_t on_header(char *line, size_t one, size_t size, void *userdata) {
 static size_t on_data(char *data, size_t one, size_t size, void *userdata) {
         Exchange *exchange = userdata;
 
-        check_output_add(&exchange->body, data, size);
-        return exchange->body.size < CHECK_TEXT_MAX ? size : 0;
+        action_output_add(&exchange->body, data, size);
+        return exchange->body.size < ACTION_TEXT_MAX ? size : 0;
 }
 
 static int on_progress(void *userdata, curl_off_t to_get, curl_off_t got, curl_off_t to_send,
@@ -277,7 +277,7 @@ static bool set_route(Exchange *exchange) {
                SET(CAINFO, NULL) && SET(CAPATH, NULL) && SET(SSL_SESSIONID_CACHE, 0L);
 }
 
-static bool set_request(HttpCheck *state) {
+static bool set_request(HttpState *state) {
         Exchange *exchange = &state->exchange;
 
         exchange->headers = http_headers_format(&state->headers, &state->options);
@@ -292,21 +292,21 @@ static bool set_request(HttpCheck *state) {
 }
 
 static void on_dialed(void *userdata, int fd, const char *message) {
-        Check *check = userdata;
-        HttpCheck *state = check->state;
+        Check *call = userdata;
+        HttpState *state = call->state;
         Exchange *exchange = &state->exchange;
 
         if (fd < 0) {
-                fail(check, dial_error_is_local(fd) ? CHECK_BROKEN : CHECK_FAILED, message);
+                fail(call, dial_error_is_local(fd) ? CHECK_BROKEN : CHECK_FAILED, message);
                 return;
         }
 
         state->n_requests++;
         exchange->fd = fd;
-        if (curl_loop_init(&state->loop, check->runner->event, on_done) < 0 ||
+        if (curl_loop_init(&state->loop, call->runner->event, on_done) < 0 ||
             !(exchange->easy = curl_easy_init()) || !set_route(exchange) || !set_request(state) ||
             curl_multi_add_handle(state->loop.multi, exchange->easy) != CURLM_OK)
-                fail(check, CHECK_BROKEN, "out of memory");
+                fail(call, CHECK_BROKEN, "out of memory");
 }
 
 static StringMap copy_headers(Arena *arena, const StringMap *headers) {
@@ -320,55 +320,55 @@ static StringMap copy_headers(Arena *arena, const StringMap *headers) {
         return copy;
 }
 
-static int start(Check *check, const CheckRequest *request) {
+static int start(Check *call, const CheckRequest *request) {
         const Handler *handler = request->handler;
-        HandlerRunner *runner = check->runner;
-        HttpCheck *state = check->state;
+        HandlerRunner *runner = call->runner;
+        HttpState *state = call->state;
         Error error;
 
         state->exchange.fd = -EBADF;
-        state->options.is_hook = check->is_hook;
-        state->options.user_agent = check->is_hook ? HOOK_USER_AGENT : PROBE_USER_AGENT;
-        state->headers = copy_headers(&check->arena, &handler->headers);
-        state->target = http_target_format(&check->arena, handler->path);
-        state->url = arena_printf(&check->arena, "%s://%s%s", handler->is_https ? "https" : "http",
-                                  authority_format(check->host, check->port).text, strempty(state->target));
+        state->options.is_hook = call->is_hook;
+        state->options.user_agent = call->is_hook ? HOOK_USER_AGENT : PROBE_USER_AGENT;
+        state->headers = copy_headers(&call->arena, &handler->headers);
+        state->target = http_target_format(&call->arena, handler->path);
+        state->url = arena_printf(&call->arena, "%s://%s%s", handler->is_https ? "https" : "http",
+                                  authority_format(call->host, call->port).text, strempty(state->target));
 
-        if (!runner->holds_curl)
-                runner->holds_curl = curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK;
-        if (check->arena.exhausted || timer_init(&state->ended, runner->event, on_ended, check) < 0)
+        if (!runner->has_curl_initialized)
+                runner->has_curl_initialized = curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK;
+        if (call->arena.exhausted || timer_init(&state->ended, runner->event, on_ended, call) < 0)
                 return -ENOMEM;
 
         if (http_headers_validate(&state->headers, &error) < 0) {
-                fail(check, CHECK_FAILED, error.message);
+                fail(call, CHECK_FAILED, error.message);
                 return 0;
         }
-        return check_dial(check, on_dialed);
+        return action_dial(call, on_dialed);
 }
 
-static void expire(Check *check) {
-        const HttpCheck *state = check->state;
+static void expire(Check *call) {
+        const HttpState *state = call->state;
 
         if (state->exchange.status == 0)
-                fail(check, CHECK_FAILED,
+                fail(call, CHECK_FAILED,
                      "context deadline exceeded (Client.Timeout exceeded while awaiting headers)");
-        else if (check->is_hook)
-                check_finish(check, CHECK_PASSED, "%s", "");
+        else if (call->is_hook)
+                action_finish(call, CHECK_PASSED, "%s", "");
         else
-                check_finish(
-                        check, CHECK_BROKEN,
+                action_finish(
+                        call, CHECK_BROKEN,
                         "context deadline exceeded (Client.Timeout or context cancellation while reading body)");
 }
 
-static void release(Check *check) {
-        HttpCheck *state = check->state;
+static void release(Check *call) {
+        HttpState *state = call->state;
 
         exchange_clear(state);
         timer_done(&state->ended);
 }
 
-const CheckKind check_http = {
-        .state_size = sizeof(HttpCheck),
+const Action action_http = {
+        .state_size = sizeof(HttpState),
         .needs_address = true,
         .start = start,
         .expire = expire,

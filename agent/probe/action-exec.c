@@ -1,0 +1,162 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "base/text.h"
+#include "base/work.h"
+#include "cri/cri.h"
+#include "probe/action.h"
+#include "probe/exec-session.h"
+
+#define VERSION_TIMEOUT_USEC (10 * USEC_PER_SEC)
+
+typedef struct ExecState {
+        GrpcCall *call, *version_call;
+        ActionOutput command;
+
+        /* For a probe that takes long. */
+        ExecSessions sessions;
+        Timer scan_timer;
+        Work *work;
+        usec_t reply_deadline; /* monotonic */
+        bool has_timed_out;    /* by the runtime's word */
+        bool is_last_scan;
+} ExecState;
+
+static void expire(Check *call) {
+        action_finish(call, CHECK_BROKEN, "the runtime did not answer");
+}
+
+static void finish_timed_out(Check *call) {
+        const ExecState *state = call->state;
+
+        action_finish(call, CHECK_FAILED, "command timed out: \"%s\" timed out after %s",
+                      state->command.text, duration_format(call->timeout).text);
+}
+
+/* A runtime that answers other calls is waiting for the command, whose processes could not be found. */
+static void on_version(void *userdata, const GrpcReply *reply) {
+        if (reply->response)
+                finish_timed_out(userdata);
+        else
+                expire(userdata);
+}
+
+static int scan_sessions(void *userdata, Error *error) {
+        ExecState *state = ((Check *) userdata)->state;
+
+        return exec_sessions_scan(&state->sessions);
+}
+
+/* Twice in each timeout, so that the command is seen before the runtime kills it. */
+static void schedule_scan(Check *call) {
+        ExecState *state = call->state;
+
+        timer_set_after(&state->scan_timer, state->has_timed_out ? 0 : call->timeout / 2);
+}
+
+static void on_scanned(void *userdata, int has_killed, const Error *error) {
+        Check *call = userdata;
+        const ExecState *state = call->state;
+
+        if (has_killed || state->is_last_scan)
+                finish_timed_out(call);
+        else
+                schedule_scan(call);
+}
+
+static void on_scan_due(void *userdata) {
+        Check *call = userdata;
+        ExecState *state = call->state;
+
+        state->is_last_scan = state->has_timed_out;
+        if (!state->has_timed_out && clock_monotonic() >= state->reply_deadline)
+                (void) grpc_call(call->runner->runtime, &cri_version,
+                                 &(Cri__VersionRequest) CRI__VERSION_REQUEST__INIT, VERSION_TIMEOUT_USEC,
+                                 on_version, call, &state->version_call);
+        else if (state->sessions.container_pid == 0 ||
+                 work_start(call->runner->event, scan_sessions, on_scanned, call, &state->work) < 0)
+                on_scanned(call, /* has_killed= */ false, NULL);
+}
+
+static int watch_sessions(Check *call, const CheckRequest *request) {
+        const StringList *command = &request->handler->command;
+        const char **words = arena_new(&call->arena, const char *, command->count);
+        ExecState *state = call->state;
+
+        for (size_t i = 0; words && i < command->count; i++)
+                words[i] = arena_strdup(&call->arena, command->items[i]);
+        if (call->arena.exhausted ||
+            timer_init(&state->scan_timer, call->runner->event, on_scan_due, call) < 0)
+                return -ENOMEM;
+
+        state->sessions = (ExecSessions){
+                request->container_pid, { words, command->count }, clock_boottime(), call->timeout
+        };
+        state->reply_deadline = clock_monotonic() + call->timeout + CRI_TIMEOUT;
+        schedule_scan(call);
+
+        /* The runtime times a probe's command, so that its own slowness gets no container killed. */
+        timer_set(&call->timer, state->reply_deadline + call->timeout + 2 * VERSION_TIMEOUT_USEC);
+        return 0;
+}
+
+static void on_reply(void *userdata, const GrpcReply *reply) {
+        const Cri__ExecSyncResponse *response = reply->response;
+        Check *call = userdata;
+        ExecState *state = call->state;
+        ActionOutput output = {};
+
+        if (reply->code == GRPC_DEADLINE_EXCEEDED && call->timeout != USEC_INFINITY) {
+                /* A child that has closed its output is still to be killed. */
+                state->has_timed_out = true;
+                if (call->is_hook)
+                        finish_timed_out(call);
+                else if (!state->work)
+                        schedule_scan(call);
+        } else if (reply->code != GRPC_OK)
+                action_finish(call, reply->code == GRPC_UNAVAILABLE ? CHECK_INTERRUPTED : CHECK_BROKEN,
+                              "rpc error: code = %s desc = %s", grpc_code_name(reply->code), reply->message);
+        else {
+                action_output_add(&output, response->stdout.data, response->stdout.len);
+                action_output_add(&output, response->stderr.data, response->stderr.len);
+                action_finish(call, response->exit_code == 0 ? CHECK_PASSED : CHECK_FAILED, "%s",
+                              output.text);
+        }
+}
+
+static int start(Check *call, const CheckRequest *request) {
+        const StringList *command = &request->handler->command;
+        Cri__ExecSyncRequest message = CRI__EXEC_SYNC_REQUEST__INIT;
+        ExecState *state = call->state;
+
+        FOREACH_ITEM(word, *command) {
+                action_output_add(&state->command, " ", word != command->items);
+                action_output_add(&state->command, *word, strlen(*word));
+        }
+
+        message.container_id = cri_string(request->container_id);
+        message.cmd = (char **) command->items;
+        message.n_cmd = command->count;
+
+        if (call->timeout != USEC_INFINITY) {
+                message.timeout = MAX(DIV_ROUND_UP(call->timeout, USEC_PER_SEC), 1);
+                if (!call->is_hook && watch_sessions(call, request) < 0)
+                        return -ENOMEM;
+        }
+        return grpc_call(call->runner->runtime, &cri_exec_sync, &message, USEC_INFINITY, on_reply, call,
+                         &state->call);
+}
+
+static void release(Check *call) {
+        ExecState *state = call->state;
+
+        work_free(state->work);
+        timer_done(&state->scan_timer);
+        grpc_call_cancel(state->call);
+        grpc_call_cancel(state->version_call);
+}
+
+const Action action_exec = {
+        .state_size = sizeof(ExecState),
+        .start = start,
+        .expire = expire,
+        .release = release,
+};
