@@ -51,7 +51,7 @@ static int add_items(DataObject *object, const json_t *map, const json_t *overri
 
                 if (!data_key_is_valid(key) || json_object_get(overrides, key))
                         continue;
-                if (!json_is_string(value) && !json_is_null(value)) /* Go writes no bytes as null */
+                if (!json_is_string(value) && !json_is_null(value)) /* Go writes empty bytes as null */
                         return -EBADMSG;
 
                 item.key = arena_strdup(&object->arena, key);

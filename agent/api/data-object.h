@@ -38,10 +38,10 @@ bool data_key_is_valid(const char *key);
  * malformed, or when out of memory. */
 DataObject *data_object_decode(ObjectKind kind, const json_t *json);
 
-/* What data_object_decode() reads back. NULL when out of memory. */
+/* Returns JSON that data_object_decode() reads back, or NULL when out of memory. */
 json_t *data_object_to_json(ObjectKind kind, const DataObject *object);
 
-/* Wipes the data first. */
+/* Overwrites the data before freeing it, since it may be secret. */
 DataObject *data_object_free(DataObject *object);
 DEFINE_CLEANUP(DataObject *, data_object_free)
 

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-/* The secondary is of the other family. Either may be NULL, but the primary only if both are. */
+/* In a dual-stack pair, the secondary is of the other IP family. Both are NULL if there is no address. */
 typedef struct IpPair {
         const char *primary, *secondary;
 } IpPair;

@@ -49,7 +49,7 @@ Kind kind_from_word(const char *word) {
         return KIND_COUNT;
 }
 
-/* NULL unless it was removed. */
+/* The Kubernetes release that removed the object's apiVersion, or NULL. */
 static const char *removal_release(const json_t *object) {
         for (size_t i = 0; i < ELEMENTSOF(removed_versions); i++)
                 if (streq(json_get_string(object, "apiVersion"), removed_versions[i].api_version))

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The kinds of object that keelet reads, and what to say about the others that people hand it. */
+/* The kinds of object that keelet reads from files, and the messages for all other kinds. */
 #pragma once
 
 #include "document/problems.h"
@@ -12,7 +12,7 @@ typedef enum Kind {
         KIND_CONFIG_MAP,
         KIND_SECRET,
         KIND_NODE,
-        KIND_POD, /* those before it are policy */
+        KIND_POD, /* the kinds above belong in the policy directory */
         KIND_CONFIGURATION,
         KIND_COUNT,
 } Kind;
@@ -24,15 +24,16 @@ typedef struct KindNames {
 } KindNames;
 extern const KindNames kind_names[KIND_COUNT];
 
-/* KIND_COUNT for any other. */
+/* Returns KIND_COUNT for a kind that keelet does not read. */
 Kind kind_of(const json_t *object);
 
-/* From any of its names, in any case. KIND_COUNT for any other word. */
+/* Looks up a kind by its name, plural or abbreviation, as kubectl does. Returns KIND_COUNT if there is none.
+ */
 Kind kind_from_word(const char *word);
 
 /* Whether the object is of this kind. A wrong kind is an error, and so is a wrong apiVersion. */
 bool kind_expect(const json_t *object, Kind kind, Problems *problems);
 
-/* For an object of no kind that keelet reads, found among pods or policy. It is a warning if pods run as
- * meant without the object, and otherwise an error. */
+/* Reports an object in a manifest or policy file whose kind keelet does not read. The problem is a warning
+ * if pods run as intended without the object, and otherwise an error. */
 void kind_report_foreign(const json_t *object, Problems *problems);

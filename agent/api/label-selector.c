@@ -16,7 +16,7 @@ static bool take(Scanner *scanner, const char *token) {
         return after;
 }
 
-/* "" if there is none. */
+/* Returns "" if no word follows. */
 static const char *take_word(Scanner *scanner) {
         const char *start = scanner->rest + strspn(scanner->rest, " ");
         size_t length = strspn(start, ALPHANUMERICS "-_./");
@@ -48,7 +48,7 @@ static SelectorOperator take_operator(Scanner *scanner, bool *ret_has_list) {
         return SELECT_EXISTS;
 }
 
-/* values has room for all that the text can hold. */
+/* "values" must have room for as many values as the text could hold. */
 static bool take_requirement(Scanner *scanner, const char **values, Requirement *ret) {
         bool is_negated = take(scanner, "!"), has_list = false;
 

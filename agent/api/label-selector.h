@@ -4,5 +4,5 @@
 
 #include "api/placement.h"
 
-/* The requirements go into ret->labels, and are valid. Empty text has none. */
+/* Stores validated requirements in ret->labels. Empty text has no requirement, and so matches everything. */
 int label_selector_parse(Arena *arena, const char *text, SelectorTerm *ret, Error *error);

@@ -71,7 +71,7 @@ bool placement_selects(const Placement *placement, const char *node_name, const 
         return false;
 }
 
-static bool toleration_covers(const Toleration *toleration, const Taint *taint) {
+static bool tolerates_taint(const Toleration *toleration, const Taint *taint) {
         const Taint *pattern = &toleration->taint;
 
         if ((pattern->effect != EFFECT_ANY && pattern->effect != taint->effect) ||
@@ -87,7 +87,7 @@ static bool toleration_covers(const Toleration *toleration, const Taint *taint) 
 
 bool placement_tolerates(const Placement *placement, const Taint *taint) {
         FOREACH_ITEM(toleration, placement->tolerations)
-                if (toleration_covers(toleration, taint))
+                if (tolerates_taint(toleration, taint))
                         return true;
         return false;
 }

@@ -4,12 +4,13 @@
 
 #include "api/placement.h"
 
-/* Both the node selector and the required affinity. A term that is empty or not valid matches no node. */
+/* Whether the node meets both the nodeSelector and the required node affinity. A term that is empty or not
+ * valid matches no node. */
 bool placement_selects(const Placement *placement, const char *node_name, const StringMap *node_labels);
 
 bool placement_tolerates(const Placement *placement, const Taint *taint);
 
-/* The requirement is valid. The value is NULL if there is none. */
+/* The requirement must be valid. The value is that of the label, or NULL if the label is missing. */
 bool requirement_holds(const Requirement *requirement, const char *value);
 
 /* Appends copies of added, and then drops each toleration that another one includes, as an API server does.

@@ -12,7 +12,7 @@ typedef struct Metadata {
 
 extern const Field metadata_fields[];
 
-/* "NAMESPACE/NAME", for valid ones. */
+/* Returns "NAMESPACE/NAME". The metadata must be valid, or the key may be cut. */
 FieldPath metadata_key(const Metadata *metadata);
 
 void metadata_validate(const Metadata *metadata, Problems *problems);
@@ -29,7 +29,8 @@ bool name_is_uid(const char *name);
 void validate_dns_label(const char *name, const char *path, Problems *problems);
 void validate_dns_subdomain(const char *name, const char *path, Problems *problems);
 
-/* The keys and values of taints follow the same rules. NULL counts as empty, which only a value may be. */
+/* These rules also hold for the keys and values of taints. NULL counts as empty, which is valid only for a
+ * value. */
 bool label_key_is_valid(const char *key);
 bool label_value_is_valid(const char *value);
 void validate_labels(const StringMap *labels, const char *path, Problems *problems);

@@ -83,94 +83,96 @@ const Field affinity_fields[] = {
         {},
 };
 
-/* What is wrong with a requirement. Zeroed if nothing is. */
-typedef struct Flaw {
+/* What is wrong with a requirement, a toleration or a taint. Zeroed if it is valid. */
+typedef struct FieldError {
         const char *field, *advice;
-} Flaw;
+} FieldError;
 
-static Flaw label_requirement_flaw(const Requirement *requirement) {
+static FieldError label_requirement_error(const Requirement *requirement) {
         size_t n_values = requirement->values.count;
 
         if (!label_key_is_valid(requirement->key))
-                return (Flaw){ "key", LABEL_KEY_ADVICE };
+                return (FieldError){ "key", LABEL_KEY_ADVICE };
 
         switch (requirement->operator_) {
         case SELECT_UNSET:
-                return (Flaw){ "operator", "required; use In, NotIn, Exists, DoesNotExist, Gt or Lt" };
+                return (FieldError){ "operator", "required; use In, NotIn, Exists, DoesNotExist, Gt or Lt" };
         case SELECT_IN:
         case SELECT_NOT_IN:
                 if (n_values == 0)
-                        return (Flaw){ "values", "In and NotIn need values; add at least one" };
+                        return (FieldError){ "values", "In and NotIn need values; add at least one" };
                 break;
         case SELECT_EXISTS:
         case SELECT_DOES_NOT_EXIST:
                 if (n_values > 0)
-                        return (Flaw){ "values", "Exists and DoesNotExist take no values; remove them" };
+                        return (FieldError){ "values",
+                                             "Exists and DoesNotExist take no values; remove them" };
                 break;
         case SELECT_GREATER:
         case SELECT_LESS:
                 if (n_values != 1)
-                        return (Flaw){ "values", "Gt and Lt compare with a number; write exactly one" };
+                        return (FieldError){ "values",
+                                             "Gt and Lt compare with a number; write exactly one" };
                 break;
         }
 
         FOREACH_ITEM(value, requirement->values)
                 if (!label_value_is_valid(*value))
-                        return (Flaw){ "values", LABEL_VALUE_ADVICE };
-        return (Flaw){};
+                        return (FieldError){ "values", LABEL_VALUE_ADVICE };
+        return (FieldError){};
 }
 
-static Flaw field_requirement_flaw(const Requirement *requirement) {
+static FieldError field_requirement_error(const Requirement *requirement) {
         if (!streq(requirement->key, "metadata.name"))
-                return (Flaw){ "key", "only one field can be selected; use metadata.name" };
+                return (FieldError){ "key", "only one field can be selected; use metadata.name" };
         if (requirement->operator_ != SELECT_IN && requirement->operator_ != SELECT_NOT_IN)
-                return (Flaw){ "operator", "use In or NotIn" };
+                return (FieldError){ "operator", "use In or NotIn" };
         if (requirement->values.count != 1 || !name_is_dns_subdomain(requirement->values.items[0]))
-                return (Flaw){ "values", "write the name of exactly one node" };
-        return (Flaw){};
+                return (FieldError){ "values", "write the name of exactly one node" };
+        return (FieldError){};
 }
 
 bool selector_term_is_valid(const SelectorTerm *term) {
         FOREACH_ITEM(requirement, term->labels)
-                if (label_requirement_flaw(requirement).field)
+                if (label_requirement_error(requirement).field)
                         return false;
         FOREACH_ITEM(requirement, term->fields)
-                if (field_requirement_flaw(requirement).field)
+                if (field_requirement_error(requirement).field)
                         return false;
         return true;
 }
 
-static void report_flaw(Flaw flaw, const char *path, Problems *problems) {
-        if (flaw.field)
-                problem_error(problems, AT("%s.%s", path, flaw.field), "%s", flaw.advice);
+static void report_error(FieldError invalid, const char *path, Problems *problems) {
+        if (invalid.field)
+                problem_error(problems, AT("%s.%s", path, invalid.field), "%s", invalid.advice);
 }
 
 static void validate_term(const SelectorTerm *term, const char *path, Problems *problems) {
         for (size_t i = 0; i < term->labels.count; i++)
-                report_flaw(label_requirement_flaw(&term->labels.items[i]),
-                            AT("%s.matchExpressions[%zu]", path, i), problems);
+                report_error(label_requirement_error(&term->labels.items[i]),
+                             AT("%s.matchExpressions[%zu]", path, i), problems);
         for (size_t i = 0; i < term->fields.count; i++)
-                report_flaw(field_requirement_flaw(&term->fields.items[i]),
-                            AT("%s.matchFields[%zu]", path, i), problems);
+                report_error(field_requirement_error(&term->fields.items[i]),
+                             AT("%s.matchFields[%zu]", path, i), problems);
 }
 
-static Flaw toleration_flaw(const Toleration *toleration) {
+static FieldError toleration_error(const Toleration *toleration) {
         const Taint *taint = &toleration->taint;
 
         if (taint->key && !label_key_is_valid(taint->key))
-                return (Flaw){ "key", LABEL_KEY_ADVICE };
+                return (FieldError){ "key", LABEL_KEY_ADVICE };
         if (!taint->key && toleration->operator_ != TOLERATE_EXISTS)
-                return (Flaw){ "operator", "write a key, or use Exists to tolerate every taint" };
+                return (FieldError){ "operator", "write a key, or use Exists to tolerate every taint" };
         if (taint->value && toleration->operator_ == TOLERATE_EXISTS)
-                return (Flaw){ "value", "Exists takes no value; remove it, or use Equal" };
+                return (FieldError){ "value", "Exists takes no value; remove it, or use Equal" };
         if (!label_value_is_valid(taint->value))
-                return (Flaw){ "value", LABEL_VALUE_ADVICE };
+                return (FieldError){ "value", LABEL_VALUE_ADVICE };
         if (toleration->seconds.set && taint->effect != EFFECT_NO_EXECUTE)
-                return (Flaw){
+                return (FieldError){
                         "effect",
                         "tolerationSeconds goes only with NoExecute; write that, or remove the time"
                 };
-        return (Flaw){};
+        return (FieldError){};
 }
 
 static void validate_required_terms(const Placement *placement, Problems *problems) {
@@ -199,8 +201,8 @@ void placement_validate(const Placement *placement, const char *owner, Problems 
         if (placement->required_terms.items)
                 validate_required_terms(placement, problems);
         for (size_t i = 0; i < placement->tolerations.count; i++)
-                report_flaw(toleration_flaw(&placement->tolerations.items[i]),
-                            AT("%s.tolerations[%zu]", owner, i), problems);
+                report_error(toleration_error(&placement->tolerations.items[i]),
+                             AT("%s.tolerations[%zu]", owner, i), problems);
 }
 
 bool tolerations_equal(const Toleration *a, const Toleration *b) {
@@ -244,18 +246,18 @@ int placement_fill_json(json_t *body, const Placement *placement) {
         return r;
 }
 
-static Flaw taint_flaw(const Taint *taint) {
+static FieldError taint_error(const Taint *taint) {
         if (!label_key_is_valid(taint->key))
-                return (Flaw){ "key", LABEL_KEY_ADVICE };
+                return (FieldError){ "key", LABEL_KEY_ADVICE };
         if (!label_value_is_valid(taint->value))
-                return (Flaw){ "value", LABEL_VALUE_ADVICE };
+                return (FieldError){ "value", LABEL_VALUE_ADVICE };
         if (taint->effect == EFFECT_ANY)
-                return (Flaw){ "effect", "use NoSchedule, PreferNoSchedule or NoExecute" };
-        return (Flaw){};
+                return (FieldError){ "effect", "use NoSchedule, PreferNoSchedule or NoExecute" };
+        return (FieldError){};
 }
 
 void taint_validate(const Taint *taint, const char *path, Problems *problems) {
-        report_flaw(taint_flaw(taint), path, problems);
+        report_error(taint_error(taint), path, problems);
 }
 
 static size_t count_parts(const char *text) {
@@ -269,7 +271,7 @@ static size_t count_parts(const char *text) {
 /* The taint points into the text, which is cut up. */
 static int taint_parse(char *text, Taint *ret, Error *error) {
         char *effect = text, *value = strsep(&effect, ":"), *key = strsep(&value, "=");
-        Flaw flaw;
+        FieldError invalid;
 
         *ret = (Taint){
                 .key = key,
@@ -280,10 +282,10 @@ static int taint_parse(char *text, Taint *ret, Error *error) {
                 return error_set(error, -EINVAL,
                                  "taint \"%s\" has no effect; write KEY=VALUE:EFFECT or KEY:EFFECT", key);
 
-        flaw = taint_flaw(ret);
-        if (flaw.field)
-                return error_set(error, -EINVAL, "the %s of taint \"%s\" is not valid; %s", flaw.field, key,
-                                 flaw.advice);
+        invalid = taint_error(ret);
+        if (invalid.field)
+                return error_set(error, -EINVAL, "the %s of taint \"%s\" is not valid; %s", invalid.field,
+                                 key, invalid.advice);
         return 0;
 }
 

@@ -21,17 +21,17 @@ typedef ARRAY(Taint) TaintList;
 extern const Taint taint_unschedulable; /* of a cordoned node */
 
 typedef enum TolerationOperator {
-        TOLERATE_UNSET, /* means the next */
+        TOLERATE_UNSET, /* the same as Equal */
         TOLERATE_EQUAL,
         TOLERATE_EXISTS,
-        TOLERATE_LESS, /* this and the next only from an API server */
+        TOLERATE_LESS, /* Lt and Gt are accepted only from an API server */
         TOLERATE_GREATER,
 } TolerationOperator;
 
 typedef struct Toleration {
         Taint taint;
         TolerationOperator operator_;
-        OptionalInt seconds; /* only a control plane keeps this time */
+        OptionalInt seconds; /* enforced by the control plane, not by the node */
 } Toleration;
 typedef ARRAY(Toleration) TolerationList;
 
@@ -61,14 +61,15 @@ typedef struct Placement {
         TolerationList tolerations;
 } Placement;
 
-/* The first is for a Placement. */
+/* affinity_fields decodes into a Placement, and the others into a Toleration and a Taint. */
 extern const Field affinity_fields[], toleration_fields[], taint_fields[];
 FieldParser parse_node_selector; /* the required terms of a Placement */
 
-/* For the spec of a static pod, as written: the demands that only a cluster's scheduler enforces. */
+/* Warns of the fields in a static pod's spec that only a cluster's scheduler enforces. */
 void placement_warn_of_scheduler_rules(const json_t *spec, Problems *problems);
 
-/* The API server's rules, for manifests. The owner is the path of the object that has these fields. */
+/* Applies the API server's rules to a manifest. "owner" is the field path of the enclosing object, such as
+ * "spec". */
 void placement_validate(const Placement *placement, const char *owner, Problems *problems);
 void taint_validate(const Taint *taint, const char *path, Problems *problems);
 

@@ -6,7 +6,8 @@
 #define NANOS_PER_UNIT ((__int128) 1000000000)
 #define NANOS_PER_MILLI ((__int128) 1000000)
 
-/* Leaves room to add up 10^8 quantities. It is round, so that no rounding leads beyond it. */
+/* The maximum leaves room to add up 10^8 quantities. It is a power of ten, so that no rounding exceeds it.
+ */
 #define NANOS_EXPONENT_MAX 30
 #define NANOS_MAX (NANOS_PER_UNIT * NANOS_PER_UNIT * NANOS_PER_UNIT * 1000)
 
@@ -178,7 +179,7 @@ QuantityText bytes_format(int64_t bytes) {
         QuantityText result;
         int step = 0;
 
-        /* Four digits of one unit say more than two of the next. */
+        /* Keeps up to four digits, since "1400Mi" is more precise than "1.4Gi". */
         for (; (value >= 9999.5 || value <= -9999.5 || (step < 2 && MAX(value, -value) >= 1024)) &&
                binary_suffixes[step + 1];
              step++)
@@ -196,7 +197,7 @@ FieldPath quantity_hint(const char *text) {
         char letter = (char) toupper((unsigned char) unit[0]), *comma = strchr(number.text, ',');
         Quantity unused;
 
-        /* Before three digits, it may just as well separate thousands. */
+        /* A comma before three digits may be a thousands separator as well as a decimal comma. */
         if (comma && strspn(comma + 1, DIGITS) == 3 && number.text[0] != '0')
                 return field_path(
                         "leave out commas between thousands, and write a decimal point for a fraction");

@@ -13,7 +13,7 @@ typedef enum QuantityFamily {
 /* A zeroed Quantity is 0. */
 typedef struct Quantity {
         __int128 nanos;
-        QuantityFamily family; /* how it was written, and so how it prints */
+        QuantityFamily family; /* the notation that it was written in, and is printed in */
 } Quantity;
 
 /* Rounds away from zero to 10^-9. -EINVAL for bad syntax, -ERANGE beyond 10^21. */
@@ -27,7 +27,7 @@ int64_t quantity_to_units(Quantity quantity);
 int64_t quantity_to_millis(Quantity quantity);
 Quantity quantity_round_to_millis(Quantity quantity);
 
-/* A sum has the family of its first term that is not zero. */
+/* The sum has the notation of its first term that is not zero. */
 Quantity quantity_add(Quantity a, Quantity b);
 
 typedef struct QuantityText {

@@ -18,6 +18,7 @@ typedef struct Resource {
 
 typedef ARRAY(Resource) ResourceList;
 
+/* Selects between requests and limits. */
 typedef enum Bound {
         BOUND_REQUEST,
         BOUND_LIMIT,
@@ -33,13 +34,13 @@ const char *bound_to_field(Bound bound);
 
 const Resource *resource_find(const ResourceList *list, const char *name);
 
-/* Zero if the list does not name it. */
+/* Returns zero if the list lacks the resource. */
 Quantity resource_get(const ResourceList *list, const char *name);
 
 /* Adds a resource unless the list names it. The name is copied. */
 int resource_add_missing(Arena *arena, ResourceList *list, const char *name, Quantity quantity);
 
-/* The same for each of other's. If the arena runs out, it says so. */
+/* Calls resource_add_missing() for each of other's resources. A failure shows as arena->exhausted. */
 void resources_add_missing(Arena *arena, ResourceList *list, const ResourceList *other);
 
 bool resource_lists_equal(const ResourceList *a, const ResourceList *b);
@@ -50,10 +51,10 @@ json_t *resource_list_to_json(const ResourceList *list);
 /* Whether a request may be below its limit. */
 bool resource_is_overcommittable(const char *name);
 
-/* Whether somebody other than Kubernetes defines it, such as a device plugin. */
+/* Whether the name is that of an extended resource, such as a device plugin's. */
 bool resource_is_extended(const char *name);
 
-/* Whether a container can name it. */
+/* Whether a container's requests or limits may have this name. */
 bool resource_name_is_valid(const char *name);
 #define RESOURCE_NAME_ADVICE "unknown resource; use cpu, memory, ephemeral-storage or hugepages-SIZE"
 

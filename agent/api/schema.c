@@ -23,7 +23,7 @@ static bool expect(Decoder *decoder, bool matches, const char *wanted, const jso
         return matches;
 }
 
-static bool is_short(Decoder *decoder, const json_t *value) {
+static bool is_within_size_limit(Decoder *decoder, const json_t *value) {
         if (decoder->unknown_field != SEVERITY_ERROR || decoder->is_stored ||
             json_array_size(value) + json_object_size(value) <= WRITTEN_ITEMS_MAX)
                 return true;
@@ -40,7 +40,7 @@ static const char *expect_text(Decoder *decoder, const json_t *value) {
         return json_string_value(value);
 }
 
-/* Both return the length to give to leave(). */
+/* Both extend the decoder's path, and return its previous length for leave(). */
 static size_t enter_key(Decoder *decoder, const char *key) {
         size_t length = strlen(decoder->path.text);
 
@@ -214,7 +214,8 @@ void parse_string_map(Decoder *decoder, const Field *field, const json_t *value,
         const json_t *member;
         const char *key;
 
-        if (!expect(decoder, json_is_object(value), "a mapping", value) || !is_short(decoder, value))
+        if (!expect(decoder, json_is_object(value), "a mapping", value) ||
+            !is_within_size_limit(decoder, value))
                 return;
         *map = (StringMap){ .items = arena_new(decoder->arena, StringPair, json_object_size(value)) };
 
@@ -252,7 +253,8 @@ static const Field *nested_table(const Field *field) {
         return field->parse == parse_object ? field->detail : field->nested;
 }
 
-/* Looks exactly this many levels below the table, whose path is *path, and extends that to the find. */
+/* Looks for the key exactly "depth" levels below the table. *path is the table's path, and on success
+ * becomes that of the object which has the key. */
 static bool find_below(const Field *table, const char *key, int depth, FieldPath *path) {
         for (const Field *field = table; field && field->name; field++) {
                 if (depth == 0) {
@@ -274,15 +276,16 @@ static bool find_below(const Field *table, const char *key, int depth, FieldPath
         return false;
 }
 
-/* The fewest steps up and down, since a wrong indentation is seldom off by much. */
+/* Finds the object that has a field of this name in the fewest steps up and down, since wrong indentation is
+ * seldom off by much. */
 static bool find_parent(const Decoder *decoder, const char *key, FieldPath *ret) {
         for (int steps = 1; steps <= SEARCH_DEPTH_MAX; steps++) {
                 int depth = steps;
 
-                for (const Enclosure *around = decoder->enclosure; around && depth >= 0;
-                     around = around->outer, depth--) {
-                        *ret = field_path("%.*s", (int) around->path_length, decoder->path.text);
-                        if (find_below(around->table, key, depth, ret))
+                for (const DecoderFrame *frame = decoder->frame; frame && depth >= 0;
+                     frame = frame->outer, depth--) {
+                        *ret = field_path("%.*s", (int) frame->path_length, decoder->path.text);
+                        if (find_below(frame->table, key, depth, ret))
                                 return true;
                 }
         }
@@ -300,7 +303,7 @@ static const Field *guess_field(const Decoder *decoder, const char *key, FieldPa
         if (decoder->unknown_field == SEVERITY_WARNING)
                 best_distance = MIN(best_distance, 3);
 
-        for (const Field *field = decoder->enclosure->table; field->name; field++) {
+        for (const Field *field = decoder->frame->table; field->name; field++) {
                 size_t distance = text_distance(key, field->name);
 
                 if (distance < best_distance) {
@@ -320,7 +323,8 @@ static const Field *guess_field(const Decoder *decoder, const char *key, FieldPa
         return nearest;
 }
 
-/* So that the errors within a misspelt field show at once, and the right one does not count as missing. */
+/* Decodes a misspelt field as the field that was meant, so that errors within it show at once and the right
+ * field does not count as missing. */
 static void decode_as_meant(Decoder *decoder, const Field *field, const json_t *value, void *target) {
         _cleanup_(problems_done) Problems found = {};
         Problems *problems = decoder->problems;
@@ -354,20 +358,21 @@ static void decode_unknown(Decoder *decoder, const json_t *object, const char *k
                 problems_add(decoder->problems, SEVERITY_ERROR, decoder->path.text, "unknown field%s",
                              isempty(advice.text) ? "; check its spelling and indentation" : advice.text);
         if (problem && decoder->is_secret && !nearest)
-                problem->hidden_length = strlen(decoder->path.text) - decoder->enclosure->path_length;
+                problem->hidden_length = strlen(decoder->path.text) - decoder->frame->path_length;
         if (nearest && !json_object_get(object, nearest->name))
                 decode_as_meant(decoder, nearest, json_object_get(object, key), target);
 }
 
 void schema_decode(Decoder *decoder, const Field *table, const json_t *object, void *target) {
-        const Enclosure enclosure = { table, strlen(decoder->path.text), decoder->enclosure };
+        const DecoderFrame frame = { table, strlen(decoder->path.text), decoder->frame };
         const json_t *member;
         const char *key;
 
-        if (!expect(decoder, json_is_object(object), "a mapping", object) || !is_short(decoder, object))
+        if (!expect(decoder, json_is_object(object), "a mapping", object) ||
+            !is_within_size_limit(decoder, object))
                 return;
 
-        decoder->enclosure = &enclosure;
+        decoder->frame = &frame;
         json_object_foreach((json_t *) object, key, member) {
                 size_t outer = enter_key(decoder, key);
                 const Field *field = table;
@@ -380,7 +385,7 @@ void schema_decode(Decoder *decoder, const Field *table, const json_t *object, v
                         decode_unknown(decoder, object, key, target);
                 leave(decoder, outer);
         }
-        decoder->enclosure = enclosure.outer;
+        decoder->frame = frame.outer;
 }
 
 void parse_object(Decoder *decoder, const Field *field, const json_t *value, void *target) {
@@ -397,7 +402,7 @@ void parse_array(Decoder *decoder, const Field *field, const json_t *value, void
                                                     : "write [FIRST, SECOND]");
                 return;
         }
-        if (!is_short(decoder, value))
+        if (!is_within_size_limit(decoder, value))
                 return;
         array.items = arena_alloc(decoder->arena, array.count, field->item_size);
         if (!array.items)
@@ -432,7 +437,7 @@ void schema_require(Decoder *decoder, const json_t *object, const char *key, con
 }
 
 void schema_add_findings(Problems *decoded, const Problems *validated) {
-        _cleanup_(problems_done) Problems news = {};
+        _cleanup_(problems_done) Problems added = {};
 
         if (!problems_have_errors(decoded)) {
                 problems_merge(decoded, validated);
@@ -440,8 +445,9 @@ void schema_add_findings(Problems *decoded, const Problems *validated) {
         }
         FOREACH_ITEM(problem, *validated)
                 if (!problems_touch(decoded, SEVERITY_ERROR, problem->path))
-                        (void) problems_add(&news, problem->severity, problem->path, "%s", problem->message);
-        problems_merge(decoded, &news);
+                        (void) problems_add(&added, problem->severity, problem->path, "%s",
+                                            problem->message);
+        problems_merge(decoded, &added);
 }
 
 void schema_check_memory(const Arena *arena, Problems *problems) {

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* As much of a Service as containers' variables tell. */
+/* The parts of a Service that go into containers' environment variables. */
 #pragma once
 
 #include "api/schema.h"
 
 typedef struct ServicePort {
-        const char *name;     /* empty if it has none */
+        const char *name;     /* empty for an unnamed port */
         const char *protocol; /* "TCP" */
         uint16_t number;
 } ServicePort;
@@ -22,7 +22,7 @@ int service_decode(const json_t *json, Service **ret);
 Service *service_free(Service *service);
 DEFINE_CLEANUP(Service *, service_free)
 
-/* What service_decode() reads back. */
+/* Returns JSON that service_decode() reads back. */
 json_t *service_to_json(const Service *service);
 
 void service_list_done(ServiceList *list);

@@ -6,7 +6,7 @@
 
 typedef struct Arena {
         struct ArenaBlock *last;
-        bool exhausted; /* some allocation failed, so a builder may check once, at its end */
+        bool exhausted; /* set by any failed allocation, so that a caller can check once at the end */
 } Arena;
 
 /* Each returns NULL when out of memory. Memory is zeroed, and aligned for any type. */

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A delay that doubles with each failure. A zeroed Backoff is fresh. */
+/* Exponential back-off: a delay that doubles with each failure. A zeroed Backoff has seen no failure. */
 #pragma once
 
 #include "base/clock.h"
 
 typedef struct Backoff {
-        usec_t delay; /* the last one given */
-        usec_t until; /* monotonic */
+        usec_t delay; /* the current delay */
+        usec_t until; /* when the delay ends, in monotonic time */
 } Backoff;
 
 static inline void backoff_extend(Backoff *backoff, usec_t from, usec_t first, usec_t limit) {
@@ -14,8 +14,8 @@ static inline void backoff_extend(Backoff *backoff, usec_t from, usec_t first, u
         backoff->until = from + backoff->delay;
 }
 
-/* From now, and up to a quarter longer at random, so that nodes which failed together do not retry together.
- * Returns the new "until". */
+/* Like backoff_extend() from now, but up to a quarter longer at random, so that nodes which failed together
+ * do not retry together. Returns the new "until". */
 static inline usec_t backoff_extend_jittered(Backoff *backoff, usec_t first, usec_t limit) {
         backoff_extend(backoff, clock_monotonic(), first, limit);
         backoff->until += backoff->delay * arc4random_uniform(256) / 1024;

@@ -11,7 +11,7 @@ static gnutls_datum_t datum(const char *text) {
         return (gnutls_datum_t){ (unsigned char *) text, (unsigned) strlen(text) };
 }
 
-/* Without line breaks. */
+/* Does not count line breaks. */
 static size_t encoded_length(const char *text) {
         size_t length = 0;
 

@@ -6,9 +6,9 @@
 
 bool base64_is_valid(const char *text);
 
-/* The result is in the arena, has a NUL after it, and leaves no other copy. -EBADMSG if it is not base64.
- * ret_size may be NULL. */
+/* The result is allocated in the arena and followed by a NUL. No other copy stays in memory, since it may be
+ * a secret. Returns -EBADMSG if the text is not base64. ret_size may be NULL. */
 int base64_decode(Arena *arena, const char *text, char **ret, size_t *ret_size);
 
-/* NULL when out of memory. */
+/* The caller frees the result. Returns NULL when out of memory. */
 char *base64_encode(const void *data, size_t size);

@@ -22,7 +22,7 @@ char *checkpoint_format(const CheckpointType *type, json_t *members);
 /* Returns -EPROTONOSUPPORT for a later version, and -EBADMSG for any other text that is not of this type. */
 int checkpoint_parse(const CheckpointType *type, const char *text, json_t **ret);
 
-/* The rest block on the disk, unless the directory is under /run. Any thread may call them. */
+/* The functions below block on the disk, unless the directory is under /run. Any thread may call them. */
 
 /* Stores a text from checkpoint_format(). */
 int checkpoint_write(const CheckpointType *type, const char *name, const char *text);

@@ -17,7 +17,7 @@ usec_t clock_monotonic(void);
 usec_t clock_realtime(void);
 usec_t clock_boottime(void);
 
-/* Returned by value, so that one can be formatted within an argument list. */
+/* Returned by value, so that a time can be formatted within an argument list. */
 typedef struct TimeText {
         char text[40];
 } TimeText;

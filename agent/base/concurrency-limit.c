@@ -1,51 +1,51 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "base/concurrency-limit.h"
 
-static void look_soon(ConcurrencyLimit *limit) {
+static void schedule_grant(ConcurrencyLimit *limit) {
         if (!TAILQ_EMPTY(&limit->waiting))
                 timer_set(&limit->timer, 0);
 }
 
-/* "inside" stays in the order of renewal. */
-static void put_inside(ConcurrencyLimit *limit, Permit *permit) {
-        TAILQ_INSERT_TAIL(&limit->inside, permit, permits);
-        limit->n_inside++;
+/* The list of held permits stays in the order of renewal, so its head expires first. */
+static void grant(ConcurrencyLimit *limit, Permit *permit) {
+        TAILQ_INSERT_TAIL(&limit->held, permit, permits);
+        limit->n_held++;
         permit->state = PERMIT_HELD;
         permit->renewed = clock_monotonic();
 }
 
-static void put_outside(ConcurrencyLimit *limit, Permit *permit) {
+static void revoke_permit(ConcurrencyLimit *limit, Permit *permit) {
         if (permit->state == PERMIT_WAITING)
                 TAILQ_REMOVE(&limit->waiting, permit, permits);
         if (permit->state == PERMIT_HELD) {
-                TAILQ_REMOVE(&limit->inside, permit, permits);
-                limit->n_inside--;
+                TAILQ_REMOVE(&limit->held, permit, permits);
+                limit->n_held--;
         }
         permit->state = PERMIT_NONE;
 }
 
 static usec_t first_expiry(const ConcurrencyLimit *limit) {
-        const Permit *oldest = TAILQ_FIRST(&limit->inside);
+        const Permit *oldest = TAILQ_FIRST(&limit->held);
 
-        return oldest && limit->lease != USEC_INFINITY ? oldest->renewed + limit->lease : USEC_INFINITY;
+        return oldest && limit->timeout != USEC_INFINITY ? oldest->renewed + limit->timeout : USEC_INFINITY;
 }
 
-static void admit_next(void *userdata) {
+static void grant_next(void *userdata) {
         ConcurrencyLimit *limit = userdata;
         Permit *next = TAILQ_FIRST(&limit->waiting);
 
         if (!next)
                 return;
-        while (limit->n_inside >= limit->places && first_expiry(limit) <= clock_monotonic())
-                put_outside(limit, TAILQ_FIRST(&limit->inside));
-        if (limit->n_inside >= limit->places) {
+        while (limit->n_held >= limit->max_held && first_expiry(limit) <= clock_monotonic())
+                revoke_permit(limit, TAILQ_FIRST(&limit->held));
+        if (limit->n_held >= limit->max_held) {
                 timer_set(&limit->timer, first_expiry(limit));
                 return;
         }
 
-        put_outside(limit, next);
-        put_inside(limit, next);
-        look_soon(limit);
+        revoke_permit(limit, next);
+        grant(limit, next);
+        schedule_grant(limit);
         next->on_admitted(next->userdata);
 }
 
@@ -58,8 +58,8 @@ bool concurrency_limit_acquire(ConcurrencyLimit *limit, Permit *permit) {
 
         if (permit->state != PERMIT_NONE)
                 return permit->state == PERMIT_HELD;
-        if (limit->n_inside < limit->places && TAILQ_EMPTY(&limit->waiting)) {
-                put_inside(limit, permit);
+        if (limit->n_held < limit->max_held && TAILQ_EMPTY(&limit->waiting)) {
+                grant(limit, permit);
                 return true;
         }
 
@@ -71,36 +71,36 @@ bool concurrency_limit_acquire(ConcurrencyLimit *limit, Permit *permit) {
         else
                 TAILQ_INSERT_TAIL(&limit->waiting, permit, permits);
         permit->state = PERMIT_WAITING;
-        look_soon(limit);
+        schedule_grant(limit);
         return false;
 }
 
 void concurrency_limit_renew(ConcurrencyLimit *limit, Permit *permit) {
         if (permit->state != PERMIT_HELD)
                 return;
-        put_outside(limit, permit);
-        put_inside(limit, permit);
+        revoke_permit(limit, permit);
+        grant(limit, permit);
 }
 
 void concurrency_limit_release(ConcurrencyLimit *limit, Permit *permit) {
-        bool was_inside = permit->state == PERMIT_HELD;
+        bool was_held = permit->state == PERMIT_HELD;
 
-        put_outside(limit, permit);
-        if (was_inside)
-                look_soon(limit);
+        revoke_permit(limit, permit);
+        if (was_held)
+                schedule_grant(limit);
 }
 
-void concurrency_limit_configure(ConcurrencyLimit *limit, size_t places, usec_t lease) {
-        limit->places = places;
-        limit->lease = lease;
-        look_soon(limit);
+void concurrency_limit_configure(ConcurrencyLimit *limit, size_t max_held, usec_t timeout) {
+        limit->max_held = max_held;
+        limit->timeout = timeout;
+        schedule_grant(limit);
 }
 
 int concurrency_limit_init(ConcurrencyLimit *limit, sd_event *event) {
         *limit = (ConcurrencyLimit){};
         TAILQ_INIT(&limit->waiting);
-        TAILQ_INIT(&limit->inside);
-        return timer_init(&limit->timer, event, admit_next, limit);
+        TAILQ_INIT(&limit->held);
+        return timer_init(&limit->timer, event, grant_next, limit);
 }
 
 void concurrency_limit_done(ConcurrencyLimit *limit) {

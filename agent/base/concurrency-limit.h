@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Bounds how many do something at once. Those who wait are let in by priority, then by seniority. */
+/* A semaphore for the event loop: bounds how many operations, such as pod starts, run at once. Waiting
+ * permits are granted by highest priority, and then by earliest "since". */
 #pragma once
 
 #include <sys/queue.h>
@@ -12,11 +13,12 @@ typedef enum PermitState {
         PERMIT_HELD,
 } PermitState;
 
-/* A zeroed Ticket is outside. It must not move in memory while it is not. */
+/* One operation's request. A zeroed Permit is in PERMIT_NONE. In any other state it must not move in memory.
+ */
 typedef struct Permit {
         int64_t priority;
         usec_t since;
-        TimerHandler on_admitted; /* called from the event loop, if it had to wait */
+        TimerHandler on_admitted; /* called from the event loop when a permit is granted after waiting */
         void *userdata;
 
         PermitState state;
@@ -25,24 +27,24 @@ typedef struct Permit {
 } Permit;
 
 typedef struct ConcurrencyLimit {
-        size_t places, n_inside;
-        usec_t lease;
-        TAILQ_HEAD(, Permit) waiting, inside;
+        size_t max_held, n_held;
+        usec_t timeout;
+        TAILQ_HEAD(, Permit) waiting, held;
         Timer timer;
 } ConcurrencyLimit;
 
-/* It has no places until it is configured, and must not move in memory. */
+/* The limit grants nothing until it is configured, and must not move in memory. */
 int concurrency_limit_init(ConcurrencyLimit *limit, sd_event *event);
-/* Everyone must have left. */
+/* All permits must have been released. */
 void concurrency_limit_done(ConcurrencyLimit *limit);
 
-/* A ticket that was not renewed for the length of the lease is put outside when another needs its place, and
- * is not told. The lease may be USEC_INFINITY. */
-void concurrency_limit_configure(ConcurrencyLimit *limit, size_t places, usec_t lease);
+/* A permit that was not renewed within the timeout is revoked once another is waiting. Its owner is not
+ * told. The timeout may be USEC_INFINITY. */
+void concurrency_limit_configure(ConcurrencyLimit *limit, size_t max_held, usec_t timeout);
 
-/* Returns whether the ticket is inside; if not, it waits. */
+/* Returns true if the permit is held. Otherwise the permit waits, and its on_admitted is called later. */
 bool concurrency_limit_acquire(ConcurrencyLimit *limit, Permit *permit);
 
-/* These two take a ticket in any state. */
+/* Both accept a permit in any state. */
 void concurrency_limit_renew(ConcurrencyLimit *limit, Permit *permit);
 void concurrency_limit_release(ConcurrencyLimit *limit, Permit *permit);

@@ -17,7 +17,8 @@ static void drive(CurlLoop *loop, curl_socket_t fd, int events) {
 }
 
 static int on_io(sd_event_source *source, int fd, uint32_t events, void *userdata) {
-        /* An error is left for a read or a write to find, after what the peer sent before it. */
+        /* A socket error is passed on as "readable", so that libcurl first gets what the peer sent before
+         * it. */
         drive(userdata, fd,
               (events & (EPOLLIN | EPOLLHUP | EPOLLERR) ? CURL_CSELECT_IN : 0) |
                       (events & EPOLLOUT ? CURL_CSELECT_OUT : 0));
@@ -29,7 +30,7 @@ static void on_timer(void *userdata) {
 }
 
 void curl_loop_drain(CurlLoop *loop) {
-        /* Backwards, since a socket that goes is replaced by the last. */
+        /* Backwards, because a socket that closes is replaced by the last one in the array. */
         for (size_t i = loop->sockets.count; i-- > 0;)
                 if (i < loop->sockets.count)
                         drive(loop, sd_event_source_get_io_fd(loop->sockets.items[i]), CURL_CSELECT_IN);
@@ -45,7 +46,8 @@ static int on_timer_wanted(CURLM *multi, long msec, void *userdata) {
         return 0;
 }
 
-/* A failure would abort every transfer, so a socket that cannot be polled is left to its user's deadline. */
+/* Returning an error would abort every transfer. So a transfer whose socket cannot be polled just runs into
+ * its deadline. */
 static int on_socket_wanted(CURL *easy, curl_socket_t fd, int what, void *userdata, void *socket_data) {
         uint32_t events = (what & CURL_POLL_IN ? EPOLLIN : 0) | (what & CURL_POLL_OUT ? EPOLLOUT : 0);
         CurlLoop *loop = userdata;

@@ -6,7 +6,7 @@
 
 #include "base/timer.h"
 
-/* Gets the transfer's CURLOPT_PRIVATE. It must not free the loop. */
+/* Called with a finished transfer's CURLOPT_PRIVATE. The handler must not free the CurlLoop. */
 typedef void (*CurlDoneHandler)(void *private, CURLcode code);
 
 typedef struct CurlLoop {
@@ -18,8 +18,9 @@ typedef struct CurlLoop {
 
 /* The loop must not move in memory. It needs curl_loop_done() even after a failure. */
 int curl_loop_init(CurlLoop *loop, sd_event *event, CurlDoneHandler on_done);
-/* Closes its connections. All transfers must have been removed. Leaves it zeroed, and takes it so. */
+/* Closes the loop's connections and zeroes it. All transfers must have been removed. Accepts a zeroed loop.
+ */
 void curl_loop_done(CurlLoop *loop);
 
-/* Has libcurl read from each socket, whether or not anything has come. */
+/* Makes libcurl read from every socket now, without waiting for the event loop to report data. */
 void curl_loop_drain(CurlLoop *loop);

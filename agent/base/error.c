@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 void error_format(Error *error, int code, const char *format, ...) {
-        Error formatted; /* apart, so that the arguments may quote the message being replaced */
+        Error formatted; /* separate, so that the arguments may quote the message being replaced */
         va_list arguments;
 
         errno = abs(code);

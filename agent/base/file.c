@@ -63,7 +63,8 @@ int file_read(const char *path, size_t max_bytes, char **ret, size_t *ret_size) 
         return fd < 0 ? negative_errno() : read_to_end(fd, (size_t) st.st_size, max_bytes, ret, ret_size);
 }
 
-/* These refuse a lease also when it is only their server that has not granted one. */
+/* NFS and SMB also refuse a lease when the server has granted no delegation, so a refusal proves no writer.
+ */
 static bool is_on_network(int fd) {
         struct statfs fs;
 
@@ -78,7 +79,8 @@ int file_read_finished(const char *path, size_t max_bytes, char **ret, size_t *r
         if (stat(path, &st) == 0 && S_ISREG(st.st_mode))
                 fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 
-        /* A writer that has to wait for the lease is announced by a signal, and this one is ignored. */
+        /* The kernel signals the lease's holder when a writer waits. Unlike SIGIO, SIGURG is ignored by
+         * default. */
         if (fd >= 0 && !is_on_network(fd) && fcntl(fd, F_SETSIG, SIGURG) == 0 &&
             fcntl(fd, F_SETLEASE, F_RDLCK) < 0 && errno == EAGAIN)
                 return -ETXTBSY;
@@ -146,7 +148,7 @@ static int sync_parent(char *path) {
         if (slash)
                 slash[1] = '\0';
         fd = open(slash ? path : ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-        /* EINVAL is from a file system that has no such thing. */
+        /* EINVAL means that the file system cannot sync directories. */
         return fd < 0 || (fsync(fd) < 0 && errno != EINVAL) ? negative_errno() : 0;
 }
 

@@ -10,8 +10,8 @@
 
 DEFINE_CLEANUP(DIR *, closedir)
 
-/* A path in a temporary. One that is too long for the kernel stays too long, so that whatever is done with
- * it fails with ENAMETOOLONG. */
+/* A path that is returned by value, for use within an argument list. A path that does not fit is cut to a
+ * length that the kernel still rejects with ENAMETOOLONG. */
 typedef struct FilePath {
         char text[PATH_MAX + 1];
 } FilePath;
@@ -22,32 +22,32 @@ FilePath file_path(const char *format, ...) _printf_(1, 2);
  * for anything else that is not a regular file. ret_size may be NULL. */
 int file_read(const char *path, size_t max_bytes, char **ret, size_t *ret_size);
 
-/* Like file_read(), but -ETXTBSY while any process has the file open for writing, and no process can open
- * it so meanwhile. Where the file system cannot tell, it just reads. */
+/* Like file_read(), but returns -ETXTBSY while any process has the file open for writing, and keeps writers
+ * out during the read. On a file system without leases, it is the same as file_read(). */
 int file_read_finished(const char *path, size_t max_bytes, char **ret, size_t *ret_size);
 
-/* Like file_read(), for whatever is open. */
+/* Like file_read(), for an open descriptor of any type. */
 int stream_read(int fd, size_t max_bytes, char **ret, size_t *ret_size);
 
 /* Reads a small kernel file from its start and adds a NUL. Allocates nothing. */
 int file_reread(int fd, char *buffer, size_t size);
 int file_read_int64(const char *path, int64_t *ret);
 
-/* In lines of "KEY VALUE", the value of one key. */
+/* Finds a key's value in lines of "KEY VALUE", as in memory.stat. Returns -ENODATA if the key is missing. */
 int keyed_int64(const char *lines, const char *key, int64_t *ret);
 
-/* Writes all of it, or fails. */
+/* Writes all the data, or fails. */
 int stream_write(int fd, const void *data, size_t size);
 
-/* Writes to a kernel file that exists. */
+/* Writes to an existing file, such as one in /proc or the cgroup tree. */
 int file_write(const char *path, const char *text);
 
-/* Replaces a private file by rename, so that a crash leaves the old text or the new, and the new once this
- * has returned. Allocates nothing. */
+/* Atomically replaces a file with one of mode 0600. A crash leaves the old text or the new, and always the
+ * new once the call has returned. Allocates nothing. */
 int file_replace(const char *path, const char *text);
 
-/* Creates a file with exactly this mode, or -EEXIST. Leaves none on failure. Unless it is to be durable, a
- * crash of the machine may cut it short. */
+/* Creates a file with exactly this mode, or returns -EEXIST. A failure leaves no new file. Unless "durable"
+ * is set, a crash of the machine may truncate the file. */
 int file_create(const char *path, const void *data, size_t size, mode_t mode, bool durable);
 
 /* Creates a directory with exactly this mode, and its parents with 0755. Existing ones stay as they are. */
@@ -59,7 +59,7 @@ typedef struct Names {
 } Names;
 void names_done(Names *names);
 
-/* The entries that do not start with a dot, in byte order. A missing directory has none. */
+/* Lists the entries that do not start with a dot, in byte order. A missing directory counts as empty. */
 int directory_list(const char *path, Names *ret);
 
 /* Whether the path is a mount point. A mount that has gone stale counts, and its server is not asked. */

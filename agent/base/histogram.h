@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Counts durations by size. A zeroed Histogram is empty, and nothing here allocates. */
+/* A Prometheus histogram of durations, with cumulative buckets. A zeroed Histogram is empty. Allocates
+ * nothing. */
 #pragma once
 
 #include "base/clock.h"

@@ -27,7 +27,8 @@ json_t *json_build_members(const JsonMember *members, size_t count);
 #define JSON_PICK(object, ...) json_pick(object, (const char *const[]){ __VA_ARGS__, NULL })
 json_t *json_pick(const json_t *object, const char *const *keys);
 
-/* Equal values have equal digests. When out of memory it is empty, which no other digest is. */
+/* Equal values have equal digests, whatever the order of their keys. The digest is empty when out of memory.
+ */
 Digest json_digest(const json_t *value);
 
 /* A string from text of unknown origin: invalid UTF-8 is escaped rather than refused. NULL gives NULL. */
@@ -48,10 +49,10 @@ bool json_has_string(const json_t *array, const char *text);
         for (json_t * item, *_of_##item = (json_t *) (array); _of_##item; _of_##item = NULL) \
                 for (size_t _at_##item = 0; ((item) = json_array_get(_of_##item, _at_##item)); _at_##item++)
 
-/* 0 if it is missing or not RFC 3339. */
+/* Returns 0 if the member is missing or not an RFC 3339 time. */
 usec_t json_get_timestamp(const json_t *object, const char *key);
 
-/* The member that is an object or an array, added if need be. */
+/* Returns the member with this key. If it is missing or of another type, it is first set to an empty one. */
 json_t *json_ensure_object(json_t *object, const char *key);
 json_t *json_ensure_array(json_t *object, const char *key);
 

@@ -29,16 +29,16 @@ struct PathWatch {
         Timer settle, retry;
         usec_t burst_began;
 
-        /* Each step of the way to the path and to its links' targets, as "WATCH/ENTRY", and each watch whose
-         * every event counts, as "WATCH/". */
+        /* The inotify events that count. "WD/ENTRY" stands for one component of the path or of a link's
+         * target, and "WD/" for every event of that watch descriptor. */
         TextMap interests;
 
         int mounts_fd;
         sd_event_source *mounts_source;
-        struct stat seen; /* the path, when last armed */
+        struct stat seen; /* the path's status when the watches were last added */
 };
 
-/* entry is "" for any. */
+/* An empty entry stands for every entry of the directory. */
 static int add_interest(PathWatch *watch, const char *path, const char *entry) {
         int wd = inotify_add_watch(watch->inotify_fd, path,
                                    IN_MASK_ADD |
@@ -60,22 +60,23 @@ static bool is_of_interest(const PathWatch *watch, const struct inotify_event *e
                text_map_get(&watch->interests, named);
 }
 
-/* Watches each entry on the way from a directory, as far as they exist, and through any link. A change to
- * any of them can give the path other content. */
-static int watch_way(PathWatch *watch, const char *from, const char *way, int links_left) {
+/* Watches each existing component of a path that may be relative to "from", following symbolic links. A
+ * change to any component can give the path other content. */
+static int watch_components(PathWatch *watch, const char *from, const char *rest, int links_left) {
         char directory[PATH_MAX], path[PATH_MAX], target[PATH_MAX];
-        int r = TEXT_FORMAT(directory, "%s", way[0] == '/' ? "" : from);
+        int r = TEXT_FORMAT(directory, "%s", rest[0] == '/' ? "" : from);
 
-        for (size_t length; r >= 0 && (length = strcspn(way += strspn(way, "/"), "/")) > 0; way += length) {
+        for (size_t length; r >= 0 && (length = strcspn(rest += strspn(rest, "/"), "/")) > 0;
+             rest += length) {
                 ssize_t target_length;
 
-                r = TEXT_FORMAT(path, "%s/%.*s", directory, (int) length, way)
+                r = TEXT_FORMAT(path, "%s/%.*s", directory, (int) length, rest)
                             ?: add_interest(watch, isempty(directory) ? "/" : directory,
                                             strrchr(path, '/') + 1);
                 target_length = r >= 0 && links_left > 0 ? readlink(path, target, sizeof(target) - 1) : -1;
                 if (target_length > 0) {
                         target[target_length] = '\0';
-                        r = watch_way(watch, directory, target, links_left - 1);
+                        r = watch_components(watch, directory, target, links_left - 1);
                 }
                 (void) TEXT_FORMAT(directory, "%s", path);
         }
@@ -93,25 +94,25 @@ static int watch_link_targets(PathWatch *watch) {
 
                 if (TEXT_FORMAT(path, "%s/%s", watch->path, *name) >= 0 && lstat(path, &st) == 0 &&
                     S_ISLNK(st.st_mode))
-                        result = watch_way(watch, watch->path, *name, LINKS_MAX) ?: add_interest(watch, path, "") ?: result;
+                        result = watch_components(watch, watch->path, *name, LINKS_MAX) ?: add_interest(watch, path, "") ?: result;
         }
         return result == -ENOTDIR || result == -ELOOP ? 0 : result;
 }
 
 /* Zeroed if the path does not exist. */
-static struct stat look_at(const PathWatch *watch) {
+static struct stat stat_path(const PathWatch *watch) {
         struct stat st;
 
         return stat(watch->path, &st) < 0 ? (struct stat){} : st;
 }
 
 /* Adding a watch twice changes nothing, and the kernel drops those of deleted files. */
-static void arm(PathWatch *watch) {
+static void add_watches(PathWatch *watch) {
         int r;
 
         text_map_done(&watch->interests);
-        watch->seen = look_at(watch);
-        r = watch_way(watch, ".", watch->path, LINKS_MAX);
+        watch->seen = stat_path(watch);
+        r = watch_components(watch, ".", watch->path, LINKS_MAX);
         r = add_interest(watch, watch->path, "") ?: watch_link_targets(watch) ?: r;
         if (r < 0)
                 log_warning_errno(r, "Cannot watch %s, polling it instead: %m", watch->path);
@@ -121,12 +122,12 @@ static void arm(PathWatch *watch) {
 static void on_settled(void *userdata) {
         PathWatch *watch = userdata;
 
-        arm(watch);
+        add_watches(watch);
         watch->handler(watch->userdata);
 }
 
 /* Waits for quiet, or a scan could fall between a file's removal and its return, and stop its pod. */
-static void note_change(PathWatch *watch) {
+static void schedule_handler(PathWatch *watch) {
         usec_t now = clock_monotonic();
 
         if (!timer_is_set(&watch->settle))
@@ -143,7 +144,7 @@ static int on_inotify(sd_event_source *source, int fd, uint32_t events, void *us
                 const struct inotify_event *event = (const struct inotify_event *) (buffer + offset);
 
                 if (is_of_interest(watch, event))
-                        note_change(watch);
+                        schedule_handler(watch);
                 offset += (ssize_t) (sizeof(*event) + event->len);
         }
         return 0;
@@ -152,10 +153,10 @@ static int on_inotify(sd_event_source *source, int fd, uint32_t events, void *us
 /* inotify tells nothing of a file system that is mounted over the path. */
 static int on_mounts(sd_event_source *source, int fd, uint32_t events, void *userdata) {
         PathWatch *watch = userdata;
-        struct stat now = look_at(watch);
+        struct stat now = stat_path(watch);
 
         if (now.st_dev != watch->seen.st_dev || now.st_ino != watch->seen.st_ino)
-                note_change(watch);
+                schedule_handler(watch);
         return 0;
 }
 
@@ -219,7 +220,7 @@ int path_watch_new(sd_event *event, const char *path, TimerHandler handler, void
         if (r < 0)
                 return r;
 
-        arm(watch);
+        add_watches(watch);
         *ret = TAKE_PTR(watch);
         return 0;
 }

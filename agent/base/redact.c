@@ -7,7 +7,7 @@
 
 #define WINDOW sizeof(uint64_t)
 
-/* The bytes at one place of the text. */
+/* The WINDOW bytes at one offset of the text. */
 typedef struct Window {
         uint64_t bytes;
         size_t offset;
@@ -16,7 +16,7 @@ typedef struct Window {
 typedef struct Search {
         const char *text;
         size_t length;
-        Window *windows; /* one for each place, in the order of their bytes */
+        Window *windows; /* one for each offset, sorted by their bytes */
         size_t n_windows;
         bool *is_secret; /* for each byte of the text */
 } Search;
@@ -25,7 +25,8 @@ static int compare_windows(const void *a, const void *b) {
         return memcmp(a, b, WINDOW);
 }
 
-/* A value can have a mebibyte and the text a few kibibytes, so each window of the value is looked up. */
+/* A value can be a mebibyte long and the text a few kibibytes, so the text is indexed and the value scanned.
+ */
 static void mark_windows(Search *search, const SecretValue *value) {
         for (size_t i = 0; i + WINDOW <= value->size && search->n_windows > 0; i++) {
                 Window *end = search->windows + search->n_windows;

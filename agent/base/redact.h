@@ -12,7 +12,7 @@ typedef struct SecretValue {
 } SecretValue;
 typedef ARRAY(SecretValue) SecretValues;
 
-/* A copy with REDACTED in place of any 8 or more bytes in a row that a value has too, so that a value is
- * also found when it was cut, wrapped or quoted. A shorter value, or a short line of one, counts where it is
- * not part of a longer word. NULL when out of memory. */
+/* Returns a copy of the text in which REDACTED replaces every run of 8 or more bytes that also occurs in a
+ * secret value. That finds a value even if it was cut, wrapped or quoted. A shorter value, or a short line
+ * of a value, is replaced only where it is not part of a longer word. Returns NULL when out of memory. */
 char *text_redact(const char *text, const SecretValues *values);

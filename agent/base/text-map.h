@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Finds pointers by text, in logarithmic time. A zeroed TextMap is empty. */
+/* A map from strings to pointers, with logarithmic look-up. A zeroed TextMap is empty. */
 #pragma once
 
 #include "base/macro.h"
@@ -8,7 +8,7 @@ typedef struct TextMap {
         void *root;
 } TextMap;
 
-/* Copies the key. A key that is there keeps its first value. */
+/* Copies the key. If the map has the key already, it keeps the old value. */
 int text_map_add(TextMap *map, const char *key, const void *value);
 
 /* NULL if the key is not there. */

@@ -26,7 +26,7 @@ static inline const char *strempty(const char *text) {
         return text ? text : "";
 }
 
-/* What follows the prefix, or NULL. */
+/* Returns the text after the prefix, or NULL if the text does not start with it. */
 static inline const char *startswith(const char *text, const char *prefix) {
         size_t length = strlen(prefix);
 
@@ -56,10 +56,10 @@ int text_format(char *buffer, size_t size, const char *format, ...) _printf_(3, 
 /* Frees *text and stores a copy of value, which may be NULL. On failure *text is NULL. */
 int text_replace(char **text, const char *value);
 
-/* A whole decimal number with nothing around it. */
+/* Parses a decimal integer. Allows no white space, and no sign but '-'. */
 int text_to_int64(const char *text, int64_t *ret);
 
-/* One IPv4 or IPv6 address, strictly written. */
+/* Whether the text is an IPv4 or IPv6 address, as inet_pton() reads it. */
 bool text_is_ip_address(const char *text);
 
 /* Decodes the UTF-8 character at the start of text, and returns its length in bytes, or 0 if it is invalid.
@@ -70,8 +70,8 @@ size_t utf8_decode(const char *text, uint32_t *ret);
  * UTF-8 become \xNN. */
 char *text_printable(const char *text);
 
-/* How many insertions, deletions, replacements and swaps turn a into b, ignoring case. SIZE_MAX for long
- * text. */
+/* The edit distance: how many insertions, deletions, replacements and swaps turn a into b, ignoring case.
+ * Returns SIZE_MAX if either is 64 bytes or longer. */
 size_t text_distance(const char *a, const char *b);
 
 /* 128 bits of SHA-256 in hexadecimal. */

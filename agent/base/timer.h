@@ -6,7 +6,8 @@
 
 #include "base/clock.h"
 
-/* For work that others ask of the agent, which comes after all of its own. */
+/* The sd-event priority of requests from keelctl, kubectl and scrapers, which yield to the agent's own work.
+ */
 #define PRIORITY_CLIENTS (SD_EVENT_PRIORITY_NORMAL + 10)
 
 typedef void (*TimerHandler)(void *userdata);
@@ -25,6 +26,6 @@ void timer_done(Timer *timer);
 /* Replaces any earlier setting. The time is monotonic: 0 is the loop's next turn, USEC_INFINITY never. */
 void timer_set(Timer *timer, usec_t when);
 void timer_set_after(Timer *timer, usec_t delay);
-/* Leaves an earlier setting alone. */
+/* Like timer_set(), unless the timer is already set to fire sooner. */
 void timer_set_no_later(Timer *timer, usec_t when);
 bool timer_is_set(const Timer *timer);

@@ -12,7 +12,7 @@
 
 const char *const cgroup_driver_names[] = { "", "systemd", "cgroupfs", NULL };
 
-/* The file's form of what Config holds more simply. */
+/* A Config, and the settings that are converted before they go into it. */
 typedef struct ConfigFile {
         Config config;
         StringList enforced;
@@ -69,7 +69,8 @@ static void parse_reservation(Decoder *decoder, const Field *field, const json_t
                                       "cannot be reserved; use cpu, memory, ephemeral-storage or pid");
 }
 
-/* Pods that count on exclusive CPUs or on one NUMA node would run without, and nobody would know. */
+/* Ignoring a CPU, memory or topology manager policy would silently run pods without the exclusive CPUs or
+ * NUMA alignment that they rely on. */
 static void parse_manager_policy(Decoder *decoder, const Field *field, const json_t *value, void *target) {
         const char *policy = NULL;
 
@@ -267,7 +268,8 @@ static int compare_stages(const void *a, const void *b) {
         return (x->priority > y->priority) - (x->priority < y->priority);
 }
 
-/* The two periods are short for two stages, of which the critical pods' is part of the whole. */
+/* shutdownGracePeriod and shutdownGracePeriodCriticalPods stand for two stages. The first setting is their
+ * total. */
 static void split_shutdown_period(ConfigFile *file) {
         ShutdownStage *stages = arena_new(&file->config.arena, ShutdownStage, 2);
 

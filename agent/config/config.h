@@ -20,7 +20,8 @@ typedef enum CgroupDriver {
 } CgroupDriver;
 extern const char *const cgroup_driver_names[];
 
-/* Pods of this priority or more, up to that of the next stage, get this long to stop. */
+/* An entry of shutdownGracePeriodByPodPriority. Pods from this priority up to that of the next stage get
+ * this long to stop. */
 typedef struct ShutdownStage {
         int64_t priority, seconds;
 } ShutdownStage;
@@ -32,8 +33,8 @@ typedef struct Config {
 
         const char *static_pod_path; /* NULL for none */
         const char *policy_dir, *root_dir, *pod_logs_dir;
-        const char *runtime_endpoint;    /* NULL to look for one */
-        const char *node_name, *node_ip; /* NULL to find out */
+        const char *runtime_endpoint;    /* NULL to try the usual sockets */
+        const char *node_name, *node_ip; /* NULL to detect them */
         const char *second_node_ip;      /* of the other family; may be NULL */
         const char *socket_group;
 
@@ -57,22 +58,22 @@ typedef struct Config {
 
         usec_t runtime_handler_timeout, runtime_request_timeout;
         usec_t pull_progress_timeout; /* 0 for none */
-        int64_t parallel_starts;      /* 0 to go by the number of CPUs */
+        int64_t parallel_starts;      /* 0 to derive it from the number of CPUs */
         int64_t parallel_pulls;       /* 0 if the user set no limit */
 
         int64_t log_max_bytes, log_max_files;
         int64_t image_high_percent, image_low_percent;
         usec_t image_maximum_age; /* 0 for none */
 
-        ARRAY(ShutdownStage) shutdown_stages; /* lowest priority first; none to let a shutdown go ahead */
+        ARRAY(ShutdownStage) shutdown_stages; /* lowest priority first; empty if graceful shutdown is off */
 } Config;
 
-/* The defaults. */
+/* Returns the default configuration, or NULL when out of memory. */
 Config *config_new(void);
 Config *config_free(Config *config);
 DEFINE_CLEANUP(Config *, config_free)
 
-/* An ObjectHandler, whose userdata is the Config. After an error, that is only fit to be freed. */
+/* An ObjectHandler whose userdata is the Config. After an error, the Config may only be freed. */
 void config_decode(const json_t *object, Problems *problems, void *userdata);
 
 /* The settings in force, as a KubeletConfiguration. NULL when out of memory. */

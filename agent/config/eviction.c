@@ -80,7 +80,7 @@ static int threshold_parse(const char *text, bool may_be_zero, Threshold *ret) {
         return 0;
 }
 
-/* Negative, after saying why, for a name that has no settings. */
+/* Returns the Signal. For any other name, reports a problem and returns -ENOENT. */
 static int find_signal(const char *setting, const char *name, Problems *problems) {
         int signal = text_index(signal_names, name);
 

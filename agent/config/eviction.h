@@ -13,7 +13,7 @@ typedef enum Signal {
         SIGNAL_PIDS,
         SIGNAL_COUNT,
 
-        /* A pod's own limit on local storage, which evicts with no threshold. */
+        /* Not a node's signal: a pod has exceeded its own limit on ephemeral storage. */
         SIGNAL_STORAGE_LIMIT = SIGNAL_COUNT,
 } Signal;
 extern const char *const signal_names[];
@@ -27,10 +27,10 @@ typedef enum Pressure {
 } Pressure;
 
 Pressure signal_pressure(Signal signal);
-/* As in "The node was low on resource: inodes". */
+/* The resource's name in messages, as in "The node was low on resource: inodes". */
 const char *signal_resource(Signal signal);
 
-/* An amount or a share of capacity. Zeroed, it is never met. */
+/* An amount or a share of capacity. A zeroed Threshold is never met. */
 typedef struct Threshold {
         Quantity quantity;
         float fraction;
@@ -49,6 +49,7 @@ typedef enum RankingKind {
 } RankingKind;
 extern const char *const ranking_kind_names[];
 
+/* keelet.squeeze: what to do about a workload that hurts others by thrashing in memory. */
 typedef enum SqueezeMode {
         SQUEEZE_EVICT,
         SQUEEZE_REPORT,
@@ -62,7 +63,8 @@ typedef enum SensorKind {
 } SensorKind;
 extern const char *const sensor_kind_names[];
 
-/* The places in the kernel that the BPF sensor listens at. It works with any choice of them. */
+/* The kernel events that the BPF sensor attaches to, as named in keelet.disabledHooks. The sensor works with
+ * any subset of them. */
 typedef enum Hook {
         HOOK_CHARGE,
         HOOK_MLOCK,
@@ -85,21 +87,21 @@ typedef unsigned HookSet;
 /* Holds no pointer, so it may be copied and kept. */
 typedef struct EvictionConfig {
         SignalConfig signals[SIGNAL_COUNT];
-        int64_t max_pod_grace_seconds; /* negative for the pod's own */
+        int64_t max_pod_grace_seconds; /* negative to use the pod's own grace period */
         usec_t pressure_transition, image_minimum_age;
         RankingKind ranking;
         SqueezeMode squeeze;
         SensorKind sensor;
         HookSet disabled_hooks;
         bool storage_limits;
-        /* evictionHard dropped the default for memory.available. The kubelet then has no threshold to keep
-         * out of allocatable memory, so the one that keelet still evicts at is not kept out either. */
+        /* evictionHard is set without memory.available. keelet still evicts at the default threshold. But
+         * the kubelet would have none, so the threshold is not subtracted from allocatable memory. */
         bool memory_threshold_is_implied;
 } EvictionConfig;
 
 EvictionConfig eviction_config_defaults(void);
 
-/* The file's maps, each from a signal's name to its value. */
+/* The configuration file's eviction maps, each from a signal's name to its value. */
 typedef struct EvictionMaps {
         StringMap hard, soft, soft_grace, minimum_reclaim;
         bool merge_defaults;

@@ -13,7 +13,7 @@ void parse_path(Decoder *decoder, const Field *field, const json_t *value, void 
                 *(const char **) target = path;
 }
 
-/* Here "" differs from not written: it means no such file. */
+/* Here "" turns the setting off, whereas leaving it out keeps the default. */
 void parse_optional_path(Decoder *decoder, const Field *field, const json_t *value, void *target) {
         *(const char **) target = NULL;
         parse_path(decoder, field, value, target);
@@ -33,7 +33,7 @@ void parse_count(Decoder *decoder, const Field *field, const json_t *value, void
                 parse_int(decoder, field, value, target);
 }
 
-/* Likewise: kubeadm writes "0s" for a duration that it leaves alone. */
+/* Zero leaves the default, since kubeadm writes "0s" for every duration that it does not set. */
 void parse_period(Decoder *decoder, const Field *field, const json_t *value, void *target) {
         usec_t period = 0;
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Kinds of value that the parts of the configuration share. */
+/* Field parsers that the parts of the configuration share. The comments give each one's target type. */
 #pragma once
 
 #include "api/schema.h"

@@ -7,7 +7,7 @@
 typedef struct ServerConfig {
         OptionalBool enabled;
         OptionalInt port, healthz_port;
-        const char *address, *healthz_address; /* the first is NULL for all */
+        const char *address, *healthz_address; /* address is NULL for all interfaces */
         bool has_debugging;                    /* logs, exec, attach and port forwarding */
 
         const char *certificate_file, *key_file; /* both or neither */
@@ -16,19 +16,19 @@ typedef struct ServerConfig {
 
         const char *client_ca_file; /* may be NULL */
         bool takes_tokens, takes_anonymous;
-        bool allows_all; /* whoever is authenticated */
+        bool allows_all; /* authorization.mode is AlwaysAllow */
         usec_t token_ttl, allowed_ttl, denied_ttl;
 } ServerConfig;
 
 ServerConfig server_config_defaults(void);
 
-/* For a ServerConfig. */
+/* Both tables decode into a ServerConfig. */
 extern const Field authentication_fields[], authorization_fields[];
 extern const char *const authorization_mode_names[], *const tls_version_names[];
 FieldParser parse_tls_version, parse_read_only_port;
 
 void server_config_validate(const ServerConfig *config, Problems *problems);
 
-/* 0 for none. A node without a cluster listens only if it is told to. */
+/* The port to listen on, or 0 for none. A standalone node listens only if the configuration says so. */
 int server_port(const ServerConfig *config, bool in_cluster);
 int server_healthz_port(const ServerConfig *config, bool in_cluster);

@@ -81,7 +81,7 @@ typedef struct Visit {
 
 static void visit_object(Visit *visit, const json_t *object);
 
-/* The items of a PodList or its like, as an API server sends it, do not repeat their kind. */
+/* An API server leaves out the kind and apiVersion of the items in a PodList or another typed list. */
 static json_t *complete_item(const json_t *list, json_t *item) {
         const char *kind = json_get_string(list, "kind");
         size_t length = strlen(kind) - strlen("List");
@@ -168,7 +168,7 @@ const char *document_name_skip_reason(const char *name) {
         static const struct {
                 const char *reason;
                 const char *patterns[12];
-        } garbage[] = {
+        } skipped[] = {
                 { "an editor's backup or temporary file",
                   { "*~", "#*#", "*.bak", "*.old", "*.orig", "*.rej", "*.save", "*.sw[op]", "*.tmp",
                     "4913" } },
@@ -177,9 +177,9 @@ const char *document_name_skip_reason(const char *name) {
                 { "documentation", { "README", "README.*", "*.md" } },
         };
 
-        for (size_t i = 0; i < ELEMENTSOF(garbage); i++)
-                for (const char *const *pattern = garbage[i].patterns; *pattern; pattern++)
+        for (size_t i = 0; i < ELEMENTSOF(skipped); i++)
+                for (const char *const *pattern = skipped[i].patterns; *pattern; pattern++)
                         if (fnmatch(*pattern, name, 0) == 0)
-                                return garbage[i].reason;
+                                return skipped[i].reason;
         return NULL;
 }

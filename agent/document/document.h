@@ -15,10 +15,10 @@ static inline void text_done(Text *text) {
         free(text->data);
 }
 
-/* On failure it also adds an error to problems. */
+/* Reads the whole file. A failure is also added to problems, as an error. */
 int document_file_read(const char *path, Text *ret, Problems *problems);
 
-/* Adds that error, for a failure of file_read() or its kin. */
+/* Adds the error for a code that file_read() or file_read_finished() returned. */
 void document_report_unreadable(int code, Problems *problems);
 
 /* Adds what is wrong with the object to problems. The object may share parts with others. */
@@ -29,5 +29,6 @@ typedef void (*ObjectHandler)(const json_t *object, Problems *problems, void *us
 size_t document_for_each(const char *text, size_t size, Problems *problems, ObjectHandler handler,
                          void *userdata);
 
-/* Why a file in a configuration directory is not read (it is a backup, say), or NULL. */
+/* Returns why a file with this name in a manifest or policy directory is skipped, such as "documentation",
+ * or NULL if it is to be read. */
 const char *document_name_skip_reason(const char *name);

@@ -6,17 +6,17 @@
 
 typedef enum Severity {
         SEVERITY_WARNING, /* the object is used all the same */
-        SEVERITY_REFUSAL, /* the object is valid, but will not be acted on */
+        SEVERITY_REFUSAL, /* the object is valid, but keelet will not run or apply it */
         SEVERITY_ERROR,   /* the file is not valid */
         SEVERITY_COUNT,
 } Severity;
 
 typedef struct Problem {
         Severity severity;
-        unsigned document;    /* its index in the file */
+        unsigned document;    /* the index of the document within the file */
         unsigned line;        /* from 1; 0 if unknown */
         char *path;           /* "spec.containers[0].image"; empty for the whole document */
-        size_t hidden_length; /* of the path's end, which may be a secret and only serves to find the line */
+        size_t hidden_length; /* bytes at the path's end that may be secret, and are never shown */
         char *message;
 } Problem;
 
@@ -24,16 +24,16 @@ typedef struct Problem {
 typedef struct Problems {
         Problem *items;
         size_t count;
-        unsigned seen[SEVERITY_COUNT]; /* includes those that were too many to keep */
+        unsigned seen[SEVERITY_COUNT]; /* also counts problems that were dropped as too many */
 
-        /* Where new problems are: which document, and what goes in front of their paths. */
+        /* Applied to each new problem: the index of the current document, and a prefix for the path. */
         unsigned document;
         char path_prefix[64];
 } Problems;
 
 void problems_done(Problems *problems);
 
-/* Build a path with AT(). Returns the problem if it was kept. */
+/* Build the path with AT(). Returns the new problem, or NULL if there are too many to keep or no memory. */
 Problem *problems_add(Problems *problems, Severity severity, const char *path, const char *format, ...)
         _printf_(4, 5);
 #define problem_error(problems, ...) ((void) problems_add(problems, SEVERITY_ERROR, __VA_ARGS__))
@@ -43,11 +43,12 @@ Problem *problems_add(Problems *problems, Severity severity, const char *path, c
 /* Adds all of other's problems to problems, at its current document and prefix. They keep their lines. */
 void problems_merge(Problems *problems, const Problems *other);
 
-/* Whether a problem of this severity is about the field, one within it, or one around it. */
+/* Whether a problem of this severity is about the field at path, one of its children or one of its parents.
+ */
 bool problems_touch(const Problems *problems, Severity severity, const char *path);
 
-/* Short text in a temporary: a field's path, a key, a piece of a message. Any two of Kubernetes' names fit.
- * Text that does not ends in "...". For the path of a file, use FILE_PATH(). */
+/* Short text that is returned by value: a field's path, a key or a piece of a message. Any two Kubernetes
+ * names fit. Longer text is cut and ends in "...". For the path of a file, use FILE_PATH(). */
 typedef struct FieldPath {
         char text[512];
 } FieldPath;

@@ -20,18 +20,18 @@ typedef struct Walk {
         size_t depth;
 } Walk;
 
-static void offer_line(Walk *walk, const yaml_event_t *event) {
-        size_t quality = strlen(walk->path.text) + 1;
+static void match_problems(Walk *walk, const yaml_event_t *event) {
+        size_t score = strlen(walk->path.text) + 1;
 
         for (size_t i = 0; i < walk->problems->count; i++) {
                 Problem *problem = &walk->problems->items[i];
                 const char *rest = startswith(problem->path, walk->path.text);
 
-                if (problem->document != walk->document || quality <= walk->matched[i] || !rest)
+                if (problem->document != walk->document || score <= walk->matched[i] || !rest)
                         continue;
                 if (isempty(walk->path.text) || strchr(".[", rest[0])) {
                         problem->line = (unsigned) event->start_mark.line + 1;
-                        walk->matched[i] = quality;
+                        walk->matched[i] = score;
                 }
         }
 }
@@ -50,10 +50,10 @@ static void enter_node(Walk *walk, const yaml_event_t *event) {
         } else
                 walk->path.text[0] = '\0';
 
-        offer_line(walk, event);
+        match_problems(walk, event);
 }
 
-/* False when there is no more to do. */
+/* Returns false when the walk is over. */
 static bool visit(Walk *walk, const yaml_event_t *event) {
         bool opens = event->type == YAML_MAPPING_START_EVENT || event->type == YAML_SEQUENCE_START_EVENT;
 

@@ -4,5 +4,5 @@
 
 #include "base/json.h"
 
-/* Null, a boolean, a number, or else a string. NULL when out of memory. */
+/* Returns null, a boolean, a number or else a string. Returns NULL when out of memory. */
 json_t *yaml_plain_scalar(const char *text);

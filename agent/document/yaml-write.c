@@ -73,7 +73,7 @@ static bool emit(yaml_emitter_t *emitter, const json_t *value) {
                 yaml_document_delete(&document);
                 return false;
         }
-        /* This frees the document. */
+        /* yaml_emitter_dump() frees the document. */
         return yaml_emitter_dump(emitter, &document) && yaml_emitter_close(emitter);
 }
 

@@ -8,7 +8,7 @@
 
 #define NO_BREAK_SPACE "\xc2\xa0"
 
-/* What a value amounts to with its aliases expanded. */
+/* The size of a value with its aliases expanded. */
 typedef struct Extent {
         json_int_t nodes, bytes;
 } Extent;
@@ -66,7 +66,8 @@ static bool is_at_indenting_tab(const Reader *reader, yaml_mark_t mark) {
         return mark.column == 0 && p < end && *p == '\t';
 }
 
-/* Text pasted from a web page or a chat. The parser may stumble only on the line after it. */
+/* Advice for text that was pasted from a web page or a chat. libyaml may fail only on the following line, so
+ * two lines are searched. */
 static const char *paste_hint(const Reader *reader, size_t line_index) {
         const char *from = line_start(reader, line_index - (line_index > 0));
         size_t size = (size_t) (line_start(reader, line_index + 1) - from);

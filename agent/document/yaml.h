@@ -8,11 +8,11 @@
 
 #define YAML_DEPTH_MAX 100
 #define YAML_NODES_MAX 200000          /* with aliases expanded */
-#define YAML_TEXT_BYTES_MAX (32 * MIB) /* likewise */
+#define YAML_TEXT_BYTES_MAX (32 * MIB) /* with aliases expanded */
 
-/* An array with one value for each document, null for an empty one. Aliases share their anchor's value,
- * so copy before changing anything. After an error, which is added to problems, it holds the documents
- * that could be read up to there. */
+/* Returns an array with one value for each document, null for an empty one. Aliases share their anchor's
+ * value, so copy before changing anything. An error is added to problems, and the result is then NULL or
+ * holds the documents before the error. */
 json_t *yaml_parse(const char *text, size_t size, Problems *problems);
 
 /* Gives each problem that has no line the line of its field, or of the nearest field around it. */

@@ -21,7 +21,8 @@ struct GrpcCall {
         void *userdata;
         GrpcCall **handle;
 
-        /* The deadline; once the outcome is known, it brings the handler out of nghttp2's callbacks. */
+        /* Fires at the deadline, or at once when the result is known, so that the handler never runs inside
+         * a callback of nghttp2. */
         Timer timer;
         int32_t stream_id; /* above 0 exactly while the call is in the channel's list */
         LIST_ENTRY(GrpcCall) open;
@@ -38,8 +39,8 @@ struct GrpcChannel {
         TimerHandler on_lost; /* may be NULL */
         void *userdata;
 
-        char *authority, *user_agent; /* only a guarded channel has them */
-        int64_t allowance;            /* how many more bytes the server may send */
+        char *authority, *user_agent; /* set only for an untrusted server */
+        int64_t bytes_left;           /* how many more bytes the server may send */
 
         int fd;
         sd_event_source *io;
@@ -84,7 +85,7 @@ GrpcCall *grpc_call_cancel(GrpcCall *call) {
 }
 DEFINE_CLEANUP(GrpcCall *, grpc_call_cancel)
 
-/* The size of the first message with its prefix, or 0 if it is not all there. */
+/* The size of the first message with its prefix, or 0 if the message is incomplete. */
 static size_t grpc_frame_size(const uint8_t *bytes, size_t size) {
         uint32_t length;
 
@@ -101,7 +102,8 @@ ProtobufCMessage *grpc_frame_unpack(const ProtobufCMessageDescriptor *type, cons
         return protobuf_c_message_unpack(type, NULL, size - GRPC_PREFIX_BYTES, bytes + GRPC_PREFIX_BYTES);
 }
 
-/* One message of a stream for each turn of the loop. False once the stream is over. */
+/* Delivers at most one message of a stream in each turn of the event loop. Returns false once the stream is
+ * over. */
 static bool deliver_next(GrpcCall *call) {
         size_t size = grpc_frame_size(call->response, call->response_size);
         ProtobufCMessage *message = grpc_frame_unpack(call->method->response, call->response, size);
@@ -121,7 +123,7 @@ static bool deliver_next(GrpcCall *call) {
         return true;
 }
 
-static void on_outcome(void *userdata) {
+static void on_timer(void *userdata) {
         _cleanup_(grpc_call_cancelp) GrpcCall *call = NULL;
         ProtobufCMessage *response = NULL;
 
@@ -149,9 +151,9 @@ static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const
         GrpcChannel *channel = userdata;
         int64_t code;
 
-        /* Headers count again when unpacked, since one byte can stand for thousands. */
-        channel->allowance -= (int64_t) (name_size + value_size);
-        if (channel->allowance < 0)
+        /* Headers also count at their decompressed size, since one HPACK byte can expand to thousands. */
+        channel->bytes_left -= (int64_t) (name_size + value_size);
+        if (channel->bytes_left < 0)
                 return NGHTTP2_ERR_CALLBACK_FAILURE;
 
         if (call && streq((const char *) name, "grpc-status"))
@@ -167,8 +169,8 @@ static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const
         return 0;
 }
 
-/* By doubling, or a large answer could be copied once for each of its thousand frames. */
-static bool make_room(GrpcCall *call, size_t needed) {
+/* The buffer doubles, or a large response could be copied once for each of its thousand frames. */
+static bool grow_response(GrpcCall *call, size_t needed) {
         size_t capacity = MIN(MAX(needed, 2 * call->response_capacity), RESPONSE_BYTES_MAX);
         uint8_t *grown;
 
@@ -190,7 +192,7 @@ static int on_data(nghttp2_session *session, uint8_t flags, int32_t stream_id, c
         if (!call || size == 0)
                 return 0;
 
-        if (!make_room(call, call->response_size + size)) {
+        if (!grow_response(call, call->response_size + size)) {
                 fail(call, GRPC_RESOURCE_EXHAUSTED, "the answer is too large");
                 return 0;
         }
@@ -238,7 +240,7 @@ static ssize_t on_request_wanted(nghttp2_session *session, int32_t stream_id, ui
 
 static void disconnect(GrpcChannel *channel) {
         while (!LIST_EMPTY(&channel->calls))
-                if (channel->allowance < 0)
+                if (channel->bytes_left < 0)
                         fail(LIST_FIRST(&channel->calls), GRPC_RESOURCE_EXHAUSTED,
                              "the server sent too much");
                 else
@@ -252,7 +254,7 @@ static void disconnect(GrpcChannel *channel) {
 static int on_io(sd_event_source *source, int fd, uint32_t events, void *userdata) {
         GrpcChannel *channel = userdata;
 
-        if (!http2_exchange(channel->session, source, &channel->allowance)) {
+        if (!http2_exchange(channel->session, source, &channel->bytes_left)) {
                 disconnect(channel);
                 if (channel->on_lost)
                         channel->on_lost(channel->userdata);
@@ -349,7 +351,7 @@ int grpc_call(GrpcChannel *channel, const GrpcMethod *method, const void *reques
                 .request_size = GRPC_PREFIX_BYTES + size,
                 .code = -1,
         };
-        if (!call->request || timer_init(&call->timer, channel->event, on_outcome, call) < 0)
+        if (!call->request || timer_init(&call->timer, channel->event, on_timer, call) < 0)
                 return -ENOMEM;
         memcpy(call->request + 1, &length, sizeof(length));
         (void) protobuf_c_message_pack(request, call->request + GRPC_PREFIX_BYTES);
@@ -369,7 +371,7 @@ GrpcChannel *grpc_channel_new(sd_event *event, TimerHandler on_lost, void *userd
                         .address.sun_family = AF_UNIX,
                         .on_lost = on_lost,
                         .userdata = userdata,
-                        .allowance = INT64_MAX,
+                        .bytes_left = INT64_MAX,
                         .fd = -EBADF,
                 };
         return channel;
@@ -384,7 +386,7 @@ GrpcChannel *grpc_channel_new_guarded(sd_event *event, int fd, const char *autho
                 return NULL;
         }
         channel->fd = fd;
-        channel->allowance = GRPC_GUARDED_BYTES_MAX;
+        channel->bytes_left = GRPC_GUARDED_BYTES_MAX;
         channel->authority = strdup(authority);
         channel->user_agent = strdup(user_agent);
         if (!channel->authority || !channel->user_agent || start_session(channel) < 0)

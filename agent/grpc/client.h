@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A gRPC client without TLS. All calls share one connection: to a Unix socket, made when the
- * first needs it, or else one that the channel was given. */
+/* A gRPC client without TLS. All calls of a channel share one connection. The channel either connects to a
+ * Unix socket when a call needs it, or is given a connected socket. */
 #pragma once
 
 #include <protobuf-c/protobuf-c.h>
@@ -24,10 +24,10 @@ enum {
         GRPC_UNAVAILABLE = 14,
 };
 
-/* As Go spells it. */
+/* The code's name as Go prints it, such as "DeadlineExceeded". */
 const char *grpc_code_name(int code);
 
-/* NULL unless the bytes are exactly one such message, not compressed. */
+/* Returns NULL unless the bytes are exactly one uncompressed message of this type, with its prefix. */
 ProtobufCMessage *grpc_frame_unpack(const ProtobufCMessageDescriptor *type, const uint8_t *bytes,
                                     size_t size);
 
@@ -44,21 +44,22 @@ typedef struct GrpcMethod {
         const char *path;
         const ProtobufCMessageDescriptor *request, *response;
 
-        /* The server sends many messages, and the call has no timeout. The handler gets each with the handle
-         * still set, and then a failure. */
+        /* A server-streaming method, whose calls have no timeout. The handler is called for each message
+         * with the handle still set, and finally with an error. */
         bool is_stream;
 } GrpcMethod;
 
-/* on_lost is called when a connection that was made ends. */
+/* on_lost is called when an established connection ends, and may be NULL. */
 GrpcChannel *grpc_channel_new(sd_event *event, TimerHandler on_lost, void *userdata);
-/* For a server that is not trusted, over a connected, non-blocking socket. The channel takes the socket even
- * on failure, and never makes another. It hangs up once the server has sent GRPC_GUARDED_BYTES_MAX. */
+/* For an untrusted server, such as a container's, over a connected, non-blocking socket. The channel takes
+ * over the socket even on failure, and never reconnects. It closes the connection once the server has sent
+ * GRPC_GUARDED_BYTES_MAX. */
 GrpcChannel *grpc_channel_new_guarded(sd_event *event, int fd, const char *authority,
                                       const char *user_agent);
 /* Calls that are under way fail. A call's handler may free the channel. */
 GrpcChannel *grpc_channel_free(GrpcChannel *channel);
 
-/* Applies from the next connection on. */
+/* The path is used from the next connection on. */
 int grpc_channel_set_path(GrpcChannel *channel, const char *socket_path);
 
 /* Fails only for lack of memory: every other failure reaches the handler. The request is not used after

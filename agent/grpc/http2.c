@@ -9,14 +9,14 @@ ssize_t http2_send(int fd, const uint8_t *data, size_t size) {
         return n >= 0 ? n : errno == EAGAIN ? NGHTTP2_ERR_WOULDBLOCK : NGHTTP2_ERR_CALLBACK_FAILURE;
 }
 
-bool http2_exchange(nghttp2_session *session, sd_event_source *io, int64_t *allowance) {
+bool http2_exchange(nghttp2_session *session, sd_event_source *io, int64_t *bytes_left) {
         uint8_t buffer[16 * KIB];
         ssize_t n = recv(sd_event_source_get_io_fd(io), buffer, sizeof(buffer), 0);
 
         if (n == 0 || (n < 0 && errno != EAGAIN))
                 return false;
-        *allowance -= MAX(n, 0);
-        if (*allowance < 0 || (n > 0 && nghttp2_session_mem_recv(session, buffer, n) < 0))
+        *bytes_left -= MAX(n, 0);
+        if (*bytes_left < 0 || (n > 0 && nghttp2_session_mem_recv(session, buffer, n) < 0))
                 return false;
 
         if (nghttp2_session_send(session) < 0 ||

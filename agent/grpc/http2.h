@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What the gRPC client and server share of nghttp2 on a socket. */
+/* Runs an nghttp2 session on a socket, for both the gRPC client and the server. */
 #pragma once
 
 #include <nghttp2/nghttp2.h>
@@ -16,6 +16,6 @@ static inline nghttp2_nv http2_header(const char *name, const char *value) {
 /* For a session's send callback. */
 ssize_t http2_send(int fd, const uint8_t *data, size_t size);
 
-/* Reads and writes what the source's socket allows. False when the connection is over, or has received more
- * bytes than the allowance, which is reduced by them. */
-bool http2_exchange(nghttp2_session *session, sd_event_source *io, int64_t *allowance);
+/* Reads and writes as much as the socket allows, and subtracts the bytes received from *bytes_left. Returns
+ * false when the connection has ended or *bytes_left is negative. */
+bool http2_exchange(nghttp2_session *session, sd_event_source *io, int64_t *bytes_left);

@@ -20,7 +20,7 @@ typedef struct Peer {
         nghttp2_session *session;
 
         int32_t stream_id;
-        bool names_method;
+        bool is_known_method;
         size_t size;
         uint8_t request[4 * KIB];
 } Peer;
@@ -57,7 +57,7 @@ static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const
 
         if (streq((const char *) name, ":path")) {
                 peer->stream_id = frame->hd.stream_id;
-                peer->names_method = streq((const char *) value, peer->server->method->path);
+                peer->is_known_method = streq((const char *) value, peer->server->method->path);
                 peer->size = 0;
         }
         return 0;
@@ -74,8 +74,8 @@ static int on_data(nghttp2_session *session, uint8_t flags, int32_t stream_id, c
         return 0;
 }
 
-static ssize_t on_answer_wanted(nghttp2_session *session, int32_t stream_id, uint8_t *buffer, size_t size,
-                                uint32_t *flags, nghttp2_data_source *source, void *userdata) {
+static ssize_t on_response_wanted(nghttp2_session *session, int32_t stream_id, uint8_t *buffer, size_t size,
+                                  uint32_t *flags, nghttp2_data_source *source, void *userdata) {
         const nghttp2_nv trailer = http2_header("grpc-status", "0");
 
         if (size < GRPC_PREFIX_BYTES || nghttp2_submit_trailer(session, stream_id, &trailer, 1) < 0)
@@ -90,7 +90,7 @@ static int serve(const Peer *peer, Error *error) {
         ProtobufCMessage *request;
         int r;
 
-        if (!peer->names_method)
+        if (!peer->is_known_method)
                 return error_set(error, GRPC_UNIMPLEMENTED, "the only method is %s", server->method->path);
         request = grpc_frame_unpack(server->method->request, peer->request, peer->size);
         if (!request)
@@ -125,7 +125,7 @@ static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *
         };
         return nghttp2_submit_response(
                 session, peer->stream_id, headers, code == GRPC_OK ? 2 : ELEMENTSOF(headers),
-                code == GRPC_OK ? &(nghttp2_data_provider){ .read_callback = on_answer_wanted } : NULL);
+                code == GRPC_OK ? &(nghttp2_data_provider){ .read_callback = on_response_wanted } : NULL);
 }
 
 static int on_io(sd_event_source *source, int fd, uint32_t events, void *userdata) {

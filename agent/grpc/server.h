@@ -7,7 +7,7 @@
 
 typedef struct GrpcServer GrpcServer;
 
-/* If it fails, the client gets the error's message. It may not free the server. */
+/* Serves one request. On failure the client gets the error's message. Must not free the server. */
 typedef int (*GrpcService)(void *userdata, const void *request, Error *error);
 
 /* The socket is for root alone, and must not exist yet. */

@@ -11,12 +11,12 @@ typedef struct ExecState {
         GrpcCall *call, *version_call;
         ActionOutput command;
 
-        /* For a probe that takes long. */
+        /* For a probe whose command may time out and leave children behind. */
         ExecSessions sessions;
         Timer scan_timer;
         Work *work;
-        usec_t reply_deadline; /* monotonic */
-        bool has_timed_out;    /* by the runtime's word */
+        usec_t reply_deadline; /* monotonic; after this, the runtime itself may be hung */
+        bool has_timed_out;    /* the runtime has reported a timeout */
         bool is_last_scan;
 } ExecState;
 
@@ -31,7 +31,8 @@ static void finish_timed_out(Check *call) {
                       state->command.text, duration_format(call->timeout).text);
 }
 
-/* A runtime that answers other calls is waiting for the command, whose processes could not be found. */
+/* If the runtime answers Version, it is healthy and still waits for the command, whose processes could not
+ * be found. */
 static void on_version(void *userdata, const GrpcReply *reply) {
         if (reply->response)
                 finish_timed_out(userdata);
@@ -45,7 +46,7 @@ static int scan_sessions(void *userdata, Error *error) {
         return exec_sessions_scan(&state->sessions);
 }
 
-/* Twice in each timeout, so that the command is seen before the runtime kills it. */
+/* Scans twice in each timeout, so that the command is seen before the runtime kills it. */
 static void schedule_scan(Check *call) {
         ExecState *state = call->state;
 
@@ -93,7 +94,8 @@ static int watch_sessions(Check *call, const CheckRequest *request) {
         state->reply_deadline = clock_monotonic() + call->timeout + CRI_TIMEOUT;
         schedule_scan(call);
 
-        /* The runtime times a probe's command, so that its own slowness gets no container killed. */
+        /* The runtime enforces a probe's timeout, so that a slow runtime does not get a healthy container
+         * killed. This deadline only catches a runtime that never answers. */
         timer_set(&call->timer, state->reply_deadline + call->timeout + 2 * VERSION_TIMEOUT_USEC);
         return 0;
 }
@@ -105,7 +107,7 @@ static void on_reply(void *userdata, const GrpcReply *reply) {
         ActionOutput output = {};
 
         if (reply->code == GRPC_DEADLINE_EXCEEDED && call->timeout != USEC_INFINITY) {
-                /* A child that has closed its output is still to be killed. */
+                /* A last scan still has to kill any child that closed its output and runs on. */
                 state->has_timed_out = true;
                 if (call->is_hook)
                         finish_timed_out(call);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* libcurl gets one connected socket for each request, and follows no redirect. So whatever a URL or an
- * answer says, only the check's own host is ever looked up or connected to. */
+/* The httpGet action. libcurl gets one connected socket for each request, and follows no redirect itself. So
+ * whatever a URL or a response says, only the handler's own host is ever looked up or connected to. */
 #include <linux/tcp.h>
 
 #include "base/curl-loop.h"
@@ -10,7 +10,8 @@
 
 #define REQUESTS_MAX 10
 #define HEADER_BYTES_MAX ((size_t) (256 * KIB))
-/* For what no callback sees, such as endless chunk extensions. It exceeds any socket's buffer. */
+/* Bounds the bytes that no callback sees, such as endless chunk extensions. Larger than any socket's buffer.
+ */
 #define WIRE_BYTES_MAX ((uint64_t) (64 * MIB))
 
 /* One request and its answer. */
@@ -34,7 +35,7 @@ typedef struct HttpState {
         unsigned n_requests;
 
         CurlLoop loop;
-        Timer ended; /* brings an exchange's end out of libcurl */
+        Timer ended; /* defers on_ended() until libcurl's callback has returned */
         Exchange exchange;
 } HttpState;
 
@@ -43,8 +44,8 @@ DEFINE_CLEANUP(char *, curl_free)
 
 static void on_dialed(void *userdata, int fd, const char *message);
 
-/* For messages, which reach the journal and events: without the user, the query and the fragment, where
- * tokens travel. A path that is no valid URL was escaped whole, with its question mark. */
+/* Returns the URL for use in logs and events: without the user, the query and the fragment, which may hold
+ * tokens. A path that is not a valid URL was escaped whole, so its query starts at "%3F". */
 static const char *redact(Check *call, const char *url) {
         const char *escaped = strcasestr(url, "%3F"), *slashes = strstr(url, "//");
         const char *end = url + strcspn(url, "?#"), *authority = url, *at = NULL, *rest;
@@ -89,7 +90,7 @@ static void request_again(Check *call, const char *url) {
                 fail(call, CHECK_BROKEN, "out of memory");
 }
 
-/* NULL if it has none. */
+/* Returns NULL if the URL lacks that part. */
 static char *url_part(CURLU *url, CURLUPart which) {
         char *part = NULL;
 
@@ -119,7 +120,7 @@ static void follow(Check *call, CURLU *url) {
         }
 }
 
-/* False if the answer stands as it is. */
+/* Follows a redirect to the same host, or fails the call. Returns false if the response is final. */
 static bool redirect(Check *call) {
         _cleanup_(curl_freep) char *from = NULL, *to = NULL;
         _cleanup_(curl_url_cleanupp) CURLU *url = NULL;
@@ -156,7 +157,7 @@ static bool redirect(Check *call) {
         return true;
 }
 
-/* In the words of GnuTLS, or of OpenSSL. */
+/* libcurl has no error code for this, so match the messages of GnuTLS and OpenSSL. */
 static bool answered_without_tls(const Exchange *exchange) {
         return exchange->code == CURLE_SSL_CONNECT_ERROR &&
                (strstr(exchange->error, "unexpected TLS packet") ||
@@ -265,8 +266,8 @@ static int on_socket_returned(void *userdata, curl_socket_t fd) {
 
 #define SET(option, value) (curl_easy_setopt(exchange->easy, CURLOPT_##option, value) == CURLE_OK)
 
-/* The route's address is never used, but keeps libcurl from looking up the URL's host. The empty proxy keeps
- * it from the environment. */
+/* The CONNECT_TO address is never used, but keeps libcurl from looking up the URL's host. The empty proxy
+ * makes libcurl ignore the proxy variables in the environment. */
 static bool set_route(Exchange *exchange) {
         exchange->route = curl_slist_append(NULL, "::127.0.0.1:");
 

@@ -2,7 +2,7 @@
 #include "probe/action.h"
 
 typedef struct SleepState {
-        bool fits; /* within the timeout */
+        bool fits; /* the sleep ends before the timeout */
 } SleepState;
 
 static int start(Check *call, const CheckRequest *request) {

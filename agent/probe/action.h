@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What the kinds of check share. */
+/* The interface between the handler runner and its actions: exec, httpGet, tcpSocket, grpc and sleep. */
 #pragma once
 
 #include "grpc/client.h"
@@ -14,15 +14,16 @@ struct HandlerRunner {
         sd_event *event;
         GrpcChannel *runtime;
         Resolver resolver;
-        bool has_curl_initialized; /* so that libcurl is not set up anew for each check */
+        bool has_curl_initialized; /* kept, so that libcurl is not set up anew for each call */
 };
 
 typedef struct Action {
         size_t state_size;
         bool needs_address;
-        /* Fails only for lack of memory. The deadline is set already, and may be moved. */
+        /* Fails only for lack of memory. The call's timer is already set to the deadline, and may be moved.
+         */
         int (*start)(Check *call, const CheckRequest *request);
-        /* At the deadline. It must call action_finish(). */
+        /* Called when the call's timer fires. Must call action_finish(). */
         void (*expire)(Check *call);
         /* Releases the state, however far start() got. May be NULL. */
         void (*release)(Check *call);
@@ -37,31 +38,32 @@ struct Check {
         Check **handle;
 
         const Action *action;
-        void *state; /* the kind's own; starts zeroed */
+        void *state; /* the action's own; starts zeroed */
         Arena arena;
 
         bool is_hook;
         usec_t timeout;
-        const char *host; /* an IP address or a well-formed name, if the kind needs an address */
+        const char *host; /* an IP address or a well-formed name, if the action needs an address */
         uint16_t port;
         Dial *dial;
 
-        Timer timer; /* the deadline, and then the call of the handler */
+        Timer timer; /* fires at the deadline, or at once after action_finish() */
         bool finished;
         CheckOutcome result;
         char *text;
 };
 
-/* Only the first outcome counts. The check lives on until a later turn of the loop. */
+/* Sets the call's result, unless it has one. The callback runs and the call is freed in a later turn of the
+ * event loop. */
 void action_finish(Check *call, CheckOutcome result, const char *format, ...) _printf_(3, 4);
 
-/* Connects to the check's host and port. The handler gets the check. */
+/* Connects to the call's host and port. The handler's userdata is the call. */
 int action_dial(Check *call, DialHandler handler);
 
-/* What a container said, as far as it fits. */
+/* A command's output or a response's body, cut to ACTION_TEXT_MAX. */
 typedef struct ActionOutput {
         char text[ACTION_TEXT_MAX + 1];
         size_t size;
 } ActionOutput;
-/* NUL becomes a space. */
+/* Appends as much as fits, with a space in place of each NUL. */
 void action_output_add(ActionOutput *output, const void *data, size_t size);

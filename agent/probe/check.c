@@ -48,7 +48,7 @@ static void on_timer(void *userdata) {
         if (!call->finished)
                 call->action->expire(call);
 
-        /* Freed first, since the handler may free the checker. */
+        /* The call is freed first, since the callback may free the runner. */
         text = TAKE_PTR(call->text);
         ended = *call;
         check_cancel(call);
@@ -79,7 +79,7 @@ static const Action *choose_action(Check *call, HandlerType type) {
         return NULL;
 }
 
-/* Nothing that passes has a meaning of its own in a URL. */
+/* A valid host has no character with a special meaning in a URL. */
 static bool host_is_valid(const char *host) {
         size_t length = strspn(host, ALPHANUMERICS "-._");
 

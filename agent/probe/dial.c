@@ -8,7 +8,7 @@
 
 #include "base/text.h"
 
-/* How long an address that stays silent keeps the next from being tried. Go's dialer gives IPv6 as long. */
+/* How long to wait for one address before also trying the next. Go's dialer waits as long for IPv6. */
 #define FALLBACK_DELAY_USEC (300 * USEC_PER_MSEC)
 
 struct Dial {

@@ -17,7 +17,7 @@ static void processes_done(Processes *processes) {
         free(processes->items);
 }
 
-/* False if it has ended. */
+/* Returns false if the process has exited. */
 static bool read_process(pid_t pid, Process *ret) {
         enum {
                 FIELD_STATE = 3,
@@ -70,7 +70,7 @@ static const Process *find_process(const Processes *processes, pid_t pid) {
         return NULL;
 }
 
-/* A script has its interpreter in front, and the path at which it was found. */
+/* Matches the end of the command line, because a script's starts with its interpreter and its directory. */
 static bool runs_command(pid_t pid, const StringList *command) {
         _cleanup_free_ char *line = NULL;
         size_t size;
@@ -103,7 +103,7 @@ static void record_if_leader(ExecSessions *sessions, const Processes *processes,
                 sessions->found[sessions->n_found++] = (ExecSession){ process->pid, process->started };
 }
 
-/* It is read again once the pidfd is open, so that a recycled process id cannot pass. */
+/* The process is read again once the pidfd is open, so that a recycled process id is never killed. */
 static bool kill_process(const Process *process) {
         _cleanup_close_ int fd = pidfd_open(process->pid, 0);
         Process now;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What is left of an exec probe that timed out. The runtime kills only the command itself, and does not
- * answer while one of its children holds the output open. The command leads a session, by which those
- * children are found. */
+/* Kills the processes that an exec probe leaves behind when it times out. The runtime kills only the command
+ * itself, and does not answer while a child holds the output open. The command is a session leader (see
+ * setsid(2)), so its children are found by their session id. */
 #pragma once
 
 #include "api/schema.h"
@@ -18,12 +18,13 @@ typedef struct ExecSessions {
         usec_t not_before; /* CLOCK_BOOTTIME */
         usec_t timeout;
 
-        /* Two probes may run the same command, and nothing tells theirs apart. */
+        /* More than one, since two probes may run the same command and their sessions cannot be told apart.
+         */
         ExecSession found[4];
         size_t n_found;
 } ExecSessions;
 
-/* Notes the sessions whose leader is running the command. In each whose leader has ended and whose time is
- * up, it kills all that is left. Returns whether it killed anything. Reads /proc, so run it on a helper
- * thread. */
+/* Records the sessions whose leader is running the command. Kills all processes in each recorded session
+ * whose leader has exited and whose timeout has passed. Returns whether it killed any. Reads /proc, so run
+ * it on a helper thread. */
 bool exec_sessions_scan(ExecSessions *sessions);

@@ -28,7 +28,9 @@ static const char *skip_authority(const char *text) {
 
 char *http_target_format(Arena *arena, const char *path) {
         bool is_url = parses_as_url(strempty(path));
-        /* What is no URL is all path, so that even '?' and '%' stand for themselves. */
+        /* Go treats text that is not a URL as a plain path, and so escapes even '?' and '%'. These are the
+         * characters that Go leaves alone; curl_easy_escape() would escape them, and servers would see
+         * another path. */
         const char *kept = is_url ? "-_.~$&+,/:;=@!'()*[]%" : "-_.~$&+,/:;=@";
         const char *p = is_url ? skip_authority(strempty(path)) : path;
         char *target = arena_alloc(arena, strlen(p) + 1, strlen("%00")), *out = target;
@@ -121,7 +123,8 @@ struct curl_slist *http_headers_format(const StringMap *headers, const HttpHeade
                         return NULL;
         }
 
-        /* The kubelet's two clients differ so. A hook's answer is never decoded, as nobody reads it. */
+        /* The kubelet sends these headers for hooks and for probes. A hook's body is never read, so it need
+         * not be decompressed. */
         if (options->is_hook && !first_value(headers, "Accept-Encoding"))
                 (void) add_line(&list, "Accept-Encoding", ": ", "gzip");
         if (!options->is_hook && !streq(first_value(headers, "Connection"), "close"))

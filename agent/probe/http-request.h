@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Turns what a manifest says into the parts of an HTTP request, as Go would. Does no I/O. */
+/* Turns an httpGet action into the parts of an HTTP request, as Go's net/http would. Does no I/O. */
 #pragma once
 
 #include <curl/curl.h>
@@ -8,8 +8,8 @@
 #include "base/arena.h"
 #include "base/error.h"
 
-/* The path and query, starting with a slash, and with nothing that could end a request line. A scheme, a
- * host and a fragment are dropped. Takes NULL. NULL when out of memory. */
+/* Returns the path and query, starting with a slash, and escaped so that nothing can end the request line. A
+ * scheme, a host and a fragment are dropped. The path may be NULL. Returns NULL when out of memory. */
 char *http_target_format(Arena *arena, const char *path);
 
 /* -EINVAL for a header that cannot be sent. */
@@ -20,5 +20,5 @@ typedef struct HttpHeaderOptions {
         bool is_hook, without_host, without_authorization;
 } HttpHeaderOptions;
 
-/* Valid headers as CURLOPT_HTTPHEADER takes them. NULL when out of memory. */
+/* Formats validated headers for CURLOPT_HTTPHEADER. Returns NULL when out of memory. */
 struct curl_slist *http_headers_format(const StringMap *headers, const HttpHeaderOptions *options);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Looks up host names on threads that nothing ever waits for, since getaddrinfo() cannot be interrupted.
- * Those who want the same name share a thread, so a silent DNS server costs one for each name. */
+/* Looks up host names on helper threads that nothing waits for, since getaddrinfo() cannot be interrupted.
+ * Queries for the same name share a thread, so a silent DNS server costs one thread for each name. */
 #pragma once
 
 #include <netinet/in.h>
@@ -12,10 +12,10 @@
 typedef struct Addresses {
         SocketAddress items[8];
         size_t count;
-        int error; /* of getaddrinfo(), if there are none */
+        int error; /* getaddrinfo()'s code, if count is 0 */
 } Addresses;
 
-/* Zeroed but for its loop, it is ready. */
+/* To initialise a Resolver, zero it and set its event loop. */
 typedef struct Resolver {
         sd_event *event;
         LIST_HEAD(, Lookup) lookups;
@@ -26,11 +26,11 @@ void resolver_done(Resolver *resolver);
 
 typedef struct Query {
         Addresses found;
-        Timer *wake; /* NULL unless it is waiting */
+        Timer *wake; /* NULL unless the query is waiting */
         LIST_ENTRY(Query) waiting;
 } Query;
 
 /* Sets the wake timer to 0 once query->found is filled in. An IP address needs no thread. */
 int query_start(Resolver *resolver, const char *host, Timer *wake, Query *query);
-/* Takes a zeroed Query, or one that has ended. */
+/* Also accepts a zeroed Query, or one that has ended. */
 void query_cancel(Query *query);

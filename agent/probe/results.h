@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* When a probe runs, and what its results add up to. */
+/* When a probe first runs, and when its results reach successThreshold or failureThreshold. */
 #pragma once
 
 #include "api/pod/handler.h"
@@ -7,7 +7,7 @@
 /* "Startup", "Liveness" and "Readiness". */
 extern const char *const probe_kind_names[];
 
-/* A zeroed ProbeStreak has seen nothing. */
+/* A series of equal results. A zeroed ProbeStreak has seen no result. */
 typedef struct ProbeStreak {
         bool passed;
         int64_t length;
@@ -16,10 +16,11 @@ typedef struct ProbeStreak {
 /* The age of the container at which it is first probed. */
 usec_t probe_first_age(const ProbeSpec *probe, ProbeKind kind);
 
-/* Whether a failure at this age is no surprise. It is then neither counted nor reported, and the probe runs
- * again after PROBE_EARLY_RETRY_USEC. So probing at once costs a slow starter none of its tries. */
+/* Whether the container is so young that a failure is expected. Such a failure is neither counted nor
+ * reported, and the probe runs again after PROBE_EARLY_RETRY_USEC. So early probing never uses up the
+ * failureThreshold of a container that starts slowly. */
 bool probe_is_early(const ProbeSpec *probe, usec_t age);
 #define PROBE_EARLY_RETRY_USEC USEC_PER_SEC
 
-/* Takes in a result, and returns whether it has now come often enough in a row to stand. */
+/* Records a result, and returns whether it has now reached the probe's success or failure threshold. */
 bool probe_streak_note(ProbeStreak *streak, const ProbeSpec *probe, bool passed);

@@ -1,16 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Decides whether a file that is not in a directory's listing was removed, and words why it was not. */
+/* Decides whether a file that is missing from a manifest or policy directory was removed on purpose. Only
+ * then may its pods and objects be deleted. */
 #pragma once
 
 #include "standalone/directory-id.h"
 
-/* Why a file that is not there stays in force. */
+/* Why a missing file stays in force. */
 typedef enum Absence {
-        ABSENCE_NONE, /* it is there, or it was removed */
+        ABSENCE_NONE, /* the file is present, or was removed on purpose */
         ABSENCE_NOT_CONFIGURED,
         ABSENCE_DIRECTORY_MISSING,
         ABSENCE_DIRECTORY_UNMOUNTED,
-        ABSENCE_DIRECTORY_REPLACED, /* by one without files */
+        ABSENCE_DIRECTORY_REPLACED, /* by an empty directory */
         ABSENCE_PERHAPS_RENAMED,    /* to a file that cannot be read */
 } Absence;
 
@@ -19,8 +20,7 @@ typedef struct Listing {
         const char *path; /* NULL if none is configured */
         const DirectoryId *id;
         bool has_files;
-        usec_t last_unreadable; /* when the newest file appeared whose content is unknown; 0 if there is none
-                                 */
+        usec_t last_unreadable; /* when the newest file of unknown content appeared; 0 if there is none */
 } Listing;
 
 /* Classifies the missing file at path, which was last seen in the given directory. Returns ABSENCE_NONE if

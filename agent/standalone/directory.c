@@ -50,7 +50,7 @@ int source_directory_remember(SourceDirectory *directory, PodSpec *spec) {
         return file ? pod_spec_list_add(&file->content.pods, spec) : -ENOMEM;
 }
 
-/* Adds the files that an earlier agent knew. */
+/* Adds the files that keelet knew before its restart. */
 static int load_index(SourceDirectory *directory, const Scan *scan) {
         _cleanup_json_ json_t *index =
                 directory->index_is_loaded ? NULL : last_good_load_json(&scan->store, scan->index_name);
@@ -88,8 +88,8 @@ static void save_index(SourceDirectory *directory, const Scan *scan) {
         directory->index_is_stale = last_good_save_json(&scan->store, scan->index_name, index) < 0;
 }
 
-/* Takes the text's content if it is good. */
-static bool try_text(SourceFile *file, const Text *text, const Scan *scan, Problems *problems) {
+/* Decodes the text, and makes it the file's content if it has no error. */
+static bool try_decode(SourceFile *file, const Text *text, const Scan *scan, Problems *problems) {
         Content content = content_decode(file->path, text, &scan->rules, problems);
 
         if (problems_have_errors(problems)) {
@@ -102,12 +102,12 @@ static bool try_text(SourceFile *file, const Text *text, const Scan *scan, Probl
         return true;
 }
 
-static void recover(SourceFile *file, const Scan *scan) {
+static void load_last_good(SourceFile *file, const Scan *scan) {
         _cleanup_(problems_done) Problems problems = {};
         _cleanup_(text_done) Text text = {};
 
         if (!file->is_known && last_good_load(&scan->store, file->path, &text) >= 0)
-                (void) try_text(file, &text, scan, &problems);
+                (void) try_decode(file, &text, scan, &problems);
 }
 
 static bool ends_within_line(const Text *text) {
@@ -119,13 +119,13 @@ static bool ends_within_line(const Text *text) {
         return size > 0 && text->data[size - 1] != '\n';
 }
 
-typedef enum Cut {
-        CUT_NONE,
-        CUT_AFTER_LINE,
-        CUT_WITHIN_LINE,
-} Cut;
+typedef enum Truncation {
+        NOT_TRUNCATED,
+        TRUNCATED_AFTER_LINE,
+        TRUNCATED_WITHIN_LINE,
+} Truncation;
 
-/* Whether the text's last line is in the other too, and only before that one's end. */
+/* Whether the text's last line also occurs in the other text, but is not the last line there. */
 static bool ends_earlier(const Text *text, const Text *other) {
         const char *line_break = text->size > 1 ? memrchr(text->data, '\n', text->size - 1) : NULL;
         size_t size = line_break ? (size_t) (text->data + text->size - line_break) : 0;
@@ -135,34 +135,34 @@ static bool ends_earlier(const Text *text, const Text *other) {
                memcmp(other->data + other->size - size, line_break, size) != 0;
 }
 
-/* What a full disk, a broken transfer or a script that writes in pieces leaves can be valid YAML: half a
- * pod, or "image: nginx:1.2" for "1.25". */
-static Cut find_cut(const SourceFile *file, const Text *text, const Scan *scan) {
+/* Detects a truncated file by comparing it with its last good version. A full disk, a broken transfer or a
+ * script that writes in pieces can leave valid YAML: half a pod, or "image: nginx:1.2" for "1.25". */
+static Truncation detect_truncation(const SourceFile *file, const Text *text, const Scan *scan) {
         _cleanup_(text_done) Text good = {};
 
         if (text->size == 0 || last_good_load(&scan->store, file->path, &good) < 0)
-                return CUT_NONE;
+                return NOT_TRUNCATED;
         if (text->size >= good.size || memcmp(text->data, good.data, text->size) != 0)
-                return ends_earlier(text, &good) ? CUT_AFTER_LINE : CUT_NONE;
+                return ends_earlier(text, &good) ? TRUNCATED_AFTER_LINE : NOT_TRUNCATED;
         if (strspn(good.data + text->size, " \t\r\n") >= good.size - text->size)
-                return CUT_NONE;
-        return ends_within_line(text) && !strchr("\r\n", good.data[text->size]) ? CUT_WITHIN_LINE
-                                                                                : CUT_AFTER_LINE;
+                return NOT_TRUNCATED;
+        return ends_within_line(text) && !strchr("\r\n", good.data[text->size]) ? TRUNCATED_WITHIN_LINE
+                                                                                : TRUNCATED_AFTER_LINE;
 }
 
-static void take_text(SourceFile *file, const Text *text, Scan *scan) {
-        Cut cut = find_cut(file, text, scan);
+static void update_content(SourceFile *file, const Text *text, Scan *scan) {
+        Truncation truncation = detect_truncation(file, text, scan);
         bool waits;
         int r;
 
-        if (file->shortened_at == 0 || file->shortened_size != text->size)
-                file->shortened_at = scan->now;
-        file->shortened_size = text->size;
-        waits = cut == CUT_AFTER_LINE && scan->now < file->shortened_at + scan->append_wait;
+        if (file->truncated_at == 0 || file->truncated_size != text->size)
+                file->truncated_at = scan->now;
+        file->truncated_size = text->size;
+        waits = truncation == TRUNCATED_AFTER_LINE && scan->now < file->truncated_at + scan->append_wait;
         if (!waits)
-                file->shortened_at = 0;
+                file->truncated_at = 0;
 
-        if (cut == CUT_WITHIN_LINE)
+        if (truncation == TRUNCATED_WITHIN_LINE)
                 problem_error(
                         &file->problems, "",
                         "the file breaks off within a line of its last good version; write it again, or end it with a line break if this is meant");
@@ -171,9 +171,9 @@ static void take_text(SourceFile *file, const Text *text, Scan *scan) {
                         &file->problems, "",
                         "the file has lost its last lines; it takes effect in %s, unless more is written",
                         duration_format(scan->append_wait).text);
-                scan->again = MIN(scan->again, file->shortened_at + scan->append_wait);
+                scan->again = MIN(scan->again, file->truncated_at + scan->append_wait);
                 file->digest = (Digest){};
-        } else if (try_text(file, text, scan, &file->problems)) {
+        } else if (try_decode(file, text, scan, &file->problems)) {
                 r = last_good_save(&scan->store, file->path, text, content_has_secret(&file->content));
                 if (r < 0)
                         log_warning_errno(r, "Cannot keep a copy of %s, to fall back on after a restart: %m",
@@ -198,8 +198,9 @@ static void read_file(SourceFile *file, Scan *scan) {
         if (!file->is_unread)
                 return;
 
-        /* A file that waits for its end is read in every scan, and must not keep a batch from finishing. */
-        if (scan->reads_left == 0 && file->shortened_at == 0) {
+        /* A truncated file that waits for more lines is read in every scan, so it must not use up
+         * reads_left. */
+        if (scan->reads_left == 0 && file->truncated_at == 0) {
                 scan->n_unread++;
                 return;
         }
@@ -215,14 +216,14 @@ static void read_file(SourceFile *file, Scan *scan) {
         } else if (r < 0)
                 document_report_unreadable(r, &file->problems);
         else {
-                scan->reads_left -= file->shortened_at == 0;
+                scan->reads_left -= file->truncated_at == 0;
                 (void) text_digest(text.data, text.size, &file->digest);
-                take_text(file, &text, scan);
+                update_content(file, &text, scan);
         }
-        recover(file, scan);
+        load_last_good(file, scan);
 }
 
-static void report_on(const SourceFile *file) {
+static void fill_report(const SourceFile *file) {
         problems_merge(&file->report->problems, &file->problems);
         if (problems_have_errors(&file->problems) &&
             file->content.pods.count + file->content.objects.count > 0)
@@ -232,16 +233,16 @@ static void report_on(const SourceFile *file) {
                 file_report_guard_secret(file->report);
 }
 
-/* Gives each report that is to be read its file, adding those that are new. */
-static int pair_up(SourceDirectory *directory, usec_t now) {
-        SourceFile *room =
+/* Links each report that is not skipped to its SourceFile, which is added if it is new. */
+static int link_reports(SourceDirectory *directory, usec_t now) {
+        SourceFile *grown =
                 reallocarray(directory->files.items, directory->files.count + directory->reports.count + 1,
                              sizeof(SourceFile));
         _cleanup_(text_map_done) TextMap by_path = {};
 
-        if (!room)
+        if (!grown)
                 return -ENOMEM;
-        directory->files.items = room;
+        directory->files.items = grown;
         FOREACH_ITEM(file, directory->files)
                 if (text_map_add(&by_path, file->path, file) < 0)
                         return -ENOMEM;
@@ -272,7 +273,7 @@ static bool lingers(SourceFile *file, Scan *scan) {
         return true;
 }
 
-static void take_present(SourceDirectory *directory, SourceFile *file, const DirectoryId *id, Scan *scan) {
+static void update_present(SourceDirectory *directory, SourceFile *file, const DirectoryId *id, Scan *scan) {
         file->missing_since = file->removed_since = 0;
         file->absence = ABSENCE_NONE;
         file->is_forgotten = false;
@@ -281,11 +282,11 @@ static void take_present(SourceDirectory *directory, SourceFile *file, const Dir
                 directory->index_is_stale = true;
         }
         read_file(file, scan);
-        report_on(file);
+        fill_report(file);
 }
 
-/* Returns whether the file stays. */
-static bool take_missing(SourceFile *file, const Listing *listing, Scan *scan) {
+/* Returns whether the file stays in force. */
+static bool update_missing(SourceFile *file, const Listing *listing, Scan *scan) {
         file->missing_since = file->missing_since ?: scan->now;
         file->absence =
                 absence_of(file->path, &file->directory, listing, file->missing_since - scan->linger);
@@ -295,7 +296,7 @@ static bool take_missing(SourceFile *file, const Listing *listing, Scan *scan) {
                 return lingers(file, scan);
 
         file->removed_since = 0;
-        recover(file, scan);
+        load_last_good(file, scan);
         return file->content.pods.count + file->content.objects.count > 0;
 }
 
@@ -303,13 +304,13 @@ static int compare_files(const void *a, const void *b) {
         return strcmp(((const SourceFile *) a)->path, ((const SourceFile *) b)->path);
 }
 
-static void take_listing(SourceDirectory *directory, const char *path, const DirectoryId *id, Scan *scan) {
+static void apply_listing(SourceDirectory *directory, const char *path, const DirectoryId *id, Scan *scan) {
         Listing listing = { .path = path, .id = id };
         size_t kept = 0;
 
         FOREACH_ITEM(file, directory->files)
                 if (file->report) {
-                        take_present(directory, file, id, scan);
+                        update_present(directory, file, id, scan);
                         listing.has_files = true;
                         if (!file->is_known)
                                 listing.last_unreadable = MAX(listing.last_unreadable, file->first_seen);
@@ -322,7 +323,7 @@ static void take_listing(SourceDirectory *directory, const char *path, const Dir
         directory->has_had_files = directory_ids_equal(&directory->with_files, id);
 
         FOREACH_ITEM(file, directory->files)
-                if (file->report || scan->n_unread > 0 || take_missing(file, &listing, scan))
+                if (file->report || scan->n_unread > 0 || update_missing(file, &listing, scan))
                         directory->files.items[kept++] = *file;
                 else {
                         source_file_done(file);
@@ -362,10 +363,10 @@ int source_directory_scan(SourceDirectory *directory, const char *path, Scan *sc
 
         r = load_index(directory, scan);
         read_id(directory, path, &id);
-        r = r ?: (path ? file_reports_list(path, &directory->reports) : 0) ?: pair_up(directory, scan->now);
+        r = r ?: (path ? file_reports_list(path, &directory->reports) : 0) ?: link_reports(directory, scan->now);
         if (r < 0) {
                 FOREACH_ITEM(file, directory->files)
-                        recover(file, scan);
+                        load_last_good(file, scan);
                 return r;
         }
 
@@ -375,7 +376,7 @@ int source_directory_scan(SourceDirectory *directory, const char *path, Scan *sc
                 directory_id_done(&id);
 
         directory->exists = id.mount_point;
-        take_listing(directory, path, &id, scan);
+        apply_listing(directory, path, &id, scan);
         if (directory->index_is_stale)
                 save_index(directory, scan);
         return 0;

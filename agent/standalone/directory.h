@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The files of one directory, each as of its last good text. A file that is broken, empty, unreadable or
- * half written goes on asking for what it last did, so that a slip in an editor changes nothing. So does a
- * file that is not there, unless it is plain that somebody removed it. */
+/* Tracks the files of a manifest or policy directory. If a file is broken, empty, unreadable or half
+ * written, its last good version stays in force, so that a slip in an editor stops no pod. The same holds
+ * for a missing file, unless it was clearly removed on purpose (see absence.h). */
 #pragma once
 
 #include "standalone/absence.h"
@@ -14,62 +14,66 @@ typedef struct SourceFile {
         Digest digest;     /* of the text last read */
         Problems problems; /* of that text */
         Content content;
-        bool is_known; /* the content is that of a whole text, rather than remembered pods or nothing */
-        DirectoryId directory; /* in which it was last seen */
+        bool is_known;         /* the content was decoded from a good text, not taken from running pods */
+        DirectoryId directory; /* in which the file was last seen */
         usec_t first_seen;
-        usec_t shortened_at; /* since when it has waited for the end of its last good text; else 0 */
-        size_t shortened_size;
-        usec_t missing_since; /* 0 while it is there */
-        usec_t removed_since; /* 0 unless it counts as removed */
+        usec_t truncated_at; /* since when the file has lacked its last lines; else 0 */
+        size_t truncated_size;
+        usec_t missing_since; /* 0 while the file is present */
+        usec_t removed_since; /* 0 unless the file counts as removed on purpose */
         Absence absence;
         bool is_forgotten;
-        bool is_unread;     /* it has changed, and the scan had no time for it */
-        FileReport *report; /* of the last scan; NULL while it is missing */
+        bool is_unread;     /* the file has changed, but the scan's reads_left ran out */
+        FileReport *report; /* of the last scan; NULL while the file is missing */
 } SourceFile;
 
 /* A zeroed SourceDirectory is empty. */
 typedef struct SourceDirectory {
         ARRAY(SourceFile) files;
         FileReports reports;
-        FileReports absences;   /* tell of the files that are not there and stay in force */
+        FileReports absences;   /* errors about the missing files that stay in force */
         bool exists;            /* and could be listed, in the last scan */
-        DirectoryId with_files; /* the directory in which files were last seen, also by an earlier agent */
-        bool has_had_files;     /* the one of the last scan is that one */
+        DirectoryId with_files; /* the directory in which files were last seen, even before a restart */
+        bool has_had_files;     /* the last scan was of that same directory */
         bool index_is_loaded, index_is_stale;
 } SourceDirectory;
 
+/* The settings and the progress of one scan. */
 typedef struct Scan {
         ContentRules rules;
         LastGoodStore store;
-        const char *index_name; /* under which the store keeps the list of the directory's files */
+        const char *index_name; /* the store's key for the index, which lists the directory's files */
         usec_t now;
-        usec_t linger; /* how long a file that has gone still counts, since editors save by replacing */
+        usec_t linger; /* how long a removed file still counts, since editors save by replacing */
 
-        usec_t append_wait; /* how long a file that has only lost its end waits for that to be appended */
-        size_t reads_left;  /* of files that have changed */
+        usec_t append_wait; /* how long a file that lost its last lines may wait for them */
+        size_t reads_left;  /* how many more changed files this scan may read */
         size_t n_unread;
 
-        usec_t again;     /* the scan lowers this to when the next is due even if nothing changes */
-        bool has_dropped; /* a file */
+        usec_t again;     /* lowered to the time at which another scan is due even without a change */
+        bool has_dropped; /* this scan dropped a file */
 } Scan;
 
 void source_directory_done(SourceDirectory *directory);
 
-/* Before the first scan: makes a pod that runs the content of its file, should that be broken. */
+/* Before the first scan, registers a running pod as the content of its file, in case that file is now
+ * broken. */
 int source_directory_remember(SourceDirectory *directory, PodSpec *spec);
 
-/* Reads the directory again, and hands the earlier reports to the caller. The path may be NULL. When it
- * cannot be listed, the files stay as they were. While any is left unread, none is dropped. */
+/* Reads the directory again, and hands the previous scan's reports to the caller. The path may be NULL. If
+ * the directory cannot be listed, the files stay as they were. No file is dropped while any is left unread.
+ */
 int source_directory_scan(SourceDirectory *directory, const char *path, Scan *scan, FileReports *ret_before);
 
-/* Goes on with the files that were left unread. */
+/* Reads more of the files that the last scan left unread. */
 void source_directory_read_on(SourceDirectory *directory, Scan *scan);
 
-/* Whether every file is there and its content known, so that what none of them holds is not wanted. A
- * directory in which no file has been seen may be an empty mount point, and is not complete. */
+/* Whether every file is present and its content known, so that a pod which no file holds may be deleted. A
+ * directory in which no file was ever seen may be an empty mount point, and is not complete. */
 bool source_directory_is_complete(const SourceDirectory *directory);
 
-/* Has the next scan drop a file that is not there and stays in force. False if the path names none. */
+/* Makes the next scan drop a missing file that stays in force. Returns false if the path is not such a file.
+ */
 bool source_directory_forget(SourceDirectory *directory, const char *path);
 
 /* Reports one error for each series of missing files that stay in force for the same reason. */

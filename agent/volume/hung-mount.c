@@ -9,12 +9,13 @@
 #include "base/text.h"
 #include "base/work.h"
 
-#define PATIENCE_USEC (5 * USEC_PER_SEC)
+#define TIMEOUT_USEC (5 * USEC_PER_SEC)
 #define CANCEL_POLL_USEC (100 * USEC_PER_MSEC)
 #define LOOKUPS_MAX 256U
 
 /* No system call on a path has a timeout, so each look-up has a thread that nobody joins. A path that hangs
- * costs one thread, however often it is asked about. */
+ * costs one thread, however often it is checked. These threads are not from base/work.h, because the callers
+ * are helper threads themselves and only the main thread may start work. */
 typedef struct Lookup {
         LIST_ENTRY(Lookup) lookups;
         unsigned n_ref;
@@ -46,7 +47,7 @@ static void *look_up(void *userdata) {
         return NULL;
 }
 
-/* Returns a reference, or NULL if there is no thread to be had. */
+/* Returns a reference, or NULL if no thread is available. The caller holds the mutex. */
 static Lookup *find_or_start(const char *path) {
         unsigned count = 0;
         pthread_t thread;
@@ -75,7 +76,7 @@ static Lookup *find_or_start(const char *path) {
 }
 
 static bool wait_for_answer(const Lookup *lookup) {
-        usec_t deadline = clock_monotonic() + PATIENCE_USEC;
+        usec_t deadline = clock_monotonic() + TIMEOUT_USEC;
 
         while (!lookup->is_answered && !work_is_cancelled() && clock_monotonic() < deadline) {
                 usec_t until = clock_monotonic() + CANCEL_POLL_USEC;

@@ -2,116 +2,117 @@
 #include "base/concurrency-limit.h"
 #include "helpers.h"
 
-typedef struct Visitor {
+typedef struct Waiter {
         Permit permit;
         char name;
         char *log;
-} Visitor;
+} Waiter;
 
-typedef struct Gate {
+typedef struct Fixture {
         sd_event *event;
         ConcurrencyLimit limit;
-        Visitor visitors[5];
+        Waiter waiters[5];
         char log[16]; /* who was let in after waiting */
-} Gate;
+} Fixture;
 
 static void on_admitted(void *userdata) {
-        const Visitor *visitor = userdata;
+        const Waiter *waiter = userdata;
 
-        visitor->log[strlen(visitor->log)] = visitor->name;
+        waiter->log[strlen(waiter->log)] = waiter->name;
 }
 
-static int gate_setup(void **state) {
-        Gate *gate = *state = calloc(1, sizeof(Gate));
+static int fixture_setup(void **state) {
+        Fixture *fixture = *state = calloc(1, sizeof(Fixture));
 
-        return gate && sd_event_new(&gate->event) >= 0 ? concurrency_limit_init(&gate->limit, gate->event)
-                                                       : -1;
+        return fixture && sd_event_new(&fixture->event) >= 0
+                       ? concurrency_limit_init(&fixture->limit, fixture->event)
+                       : -1;
 }
 
-static int gate_teardown(void **state) {
-        Gate *gate = *state;
+static int fixture_teardown(void **state) {
+        Fixture *fixture = *state;
 
-        FOREACH_ITEM(visitor, CASES(gate->visitors))
-                concurrency_limit_release(&gate->limit, &visitor->permit);
-        concurrency_limit_done(&gate->limit);
-        sd_event_unref(gate->event);
-        free(gate);
+        FOREACH_ITEM(waiter, CASES(fixture->waiters))
+                concurrency_limit_release(&fixture->limit, &waiter->permit);
+        concurrency_limit_done(&fixture->limit);
+        sd_event_unref(fixture->event);
+        free(fixture);
         return 0;
 }
 
-static Permit *permit_of(Gate *gate, char name) {
-        return &gate->visitors[name - 'a'].permit;
+static Permit *permit_of(Fixture *fixture, char name) {
+        return &fixture->waiters[name - 'a'].permit;
 }
 
-static bool enter(Gate *gate, char name, int64_t priority, usec_t since) {
-        Visitor *visitor = &gate->visitors[name - 'a'];
+static bool acquire(Fixture *fixture, char name, int64_t priority, usec_t since) {
+        Waiter *waiter = &fixture->waiters[name - 'a'];
 
-        *visitor = (Visitor){
+        *waiter = (Waiter){
                 .permit = { .priority = priority,
                             .since = since,
                             .on_admitted = on_admitted,
-                            .userdata = visitor },
+                            .userdata = waiter },
                 .name = name,
-                .log = gate->log,
+                .log = fixture->log,
         };
-        return concurrency_limit_acquire(&gate->limit, &visitor->permit);
+        return concurrency_limit_acquire(&fixture->limit, &waiter->permit);
 }
 
-static void await_log(const Gate *gate, const char *expected) {
-        while (strlen(gate->log) < strlen(expected))
-                assert_true(sd_event_run(gate->event, 60 * USEC_PER_SEC) > 0);
-        assert_string_equal(gate->log, expected);
+static void await_log(const Fixture *fixture, const char *expected) {
+        while (strlen(fixture->log) < strlen(expected))
+                assert_true(sd_event_run(fixture->event, 60 * USEC_PER_SEC) > 0);
+        assert_string_equal(fixture->log, expected);
 }
 
-static void test_priority_comes_first_and_then_seniority(void **state) {
-        Gate *gate = *state;
+static void test_priority_comes_first_and_then_age(void **state) {
+        Fixture *fixture = *state;
 
-        concurrency_limit_configure(&gate->limit, 1, USEC_INFINITY);
-        assert_true(enter(gate, 'a', 0, 9));
-        assert_false(enter(gate, 'b', 0, 5));
-        assert_false(enter(gate, 'c', 0, 1));
-        assert_false(enter(gate, 'd', 7, 8));
+        concurrency_limit_configure(&fixture->limit, 1, USEC_INFINITY);
+        assert_true(acquire(fixture, 'a', 0, 9));
+        assert_false(acquire(fixture, 'b', 0, 5));
+        assert_false(acquire(fixture, 'c', 0, 1));
+        assert_false(acquire(fixture, 'd', 7, 8));
 
-        concurrency_limit_release(&gate->limit, permit_of(gate, 'a'));
-        assert_false(enter(gate, 'e', -1, 0)); /* the free place is not the newcomer's */
-        await_log(gate, "d");
-        assert_int_equal(permit_of(gate, 'c')->state, PERMIT_WAITING);
+        concurrency_limit_release(&fixture->limit, permit_of(fixture, 'a'));
+        assert_false(acquire(fixture, 'e', -1, 0)); /* the free place is not the newcomer's */
+        await_log(fixture, "d");
+        assert_int_equal(permit_of(fixture, 'c')->state, PERMIT_WAITING);
 
-        concurrency_limit_release(&gate->limit, permit_of(gate, 'b'));
-        concurrency_limit_configure(&gate->limit, 3, USEC_INFINITY);
-        await_log(gate, "dce");
+        concurrency_limit_release(&fixture->limit, permit_of(fixture, 'b'));
+        concurrency_limit_configure(&fixture->limit, 3, USEC_INFINITY);
+        await_log(fixture, "dce");
 }
 
-static void test_the_place_that_was_renewed_least_lately_is_lost_first(void **state) {
-        Gate *gate = *state;
+static void test_the_least_recently_renewed_permit_is_revoked_first(void **state) {
+        Fixture *fixture = *state;
 
-        concurrency_limit_configure(&gate->limit, 2, USEC_PER_MSEC);
-        assert_true(enter(gate, 'a', 0, 0));
-        assert_true(enter(gate, 'b', 0, 0));
-        concurrency_limit_renew(&gate->limit, permit_of(gate, 'a'));
-        assert_false(enter(gate, 'c', 0, 0));
+        concurrency_limit_configure(&fixture->limit, 2, USEC_PER_MSEC);
+        assert_true(acquire(fixture, 'a', 0, 0));
+        assert_true(acquire(fixture, 'b', 0, 0));
+        concurrency_limit_renew(&fixture->limit, permit_of(fixture, 'a'));
+        assert_false(acquire(fixture, 'c', 0, 0));
 
-        await_log(gate, "c");
-        assert_int_equal(permit_of(gate, 'a')->state, PERMIT_HELD);
-        assert_int_equal(permit_of(gate, 'b')->state, PERMIT_NONE);
-        concurrency_limit_release(&gate->limit, permit_of(gate, 'b'));
-        assert_int_equal(gate->limit.n_inside, 2);
+        await_log(fixture, "c");
+        assert_int_equal(permit_of(fixture, 'a')->state, PERMIT_HELD);
+        assert_int_equal(permit_of(fixture, 'b')->state, PERMIT_NONE);
+        concurrency_limit_release(&fixture->limit, permit_of(fixture, 'b'));
+        assert_int_equal(fixture->limit.n_held, 2);
 }
 
 static void test_no_timer_runs_while_nobody_waits(void **state) {
-        Gate *gate = *state;
+        Fixture *fixture = *state;
 
-        concurrency_limit_configure(&gate->limit, 1, USEC_PER_MSEC);
-        assert_true(enter(gate, 'a', 0, 0));
-        assert_false(timer_is_set(&gate->limit.timer));
+        concurrency_limit_configure(&fixture->limit, 1, USEC_PER_MSEC);
+        assert_true(acquire(fixture, 'a', 0, 0));
+        assert_false(timer_is_set(&fixture->limit.timer));
 }
 
-#define GATE_TEST(test) cmocka_unit_test_setup_teardown(test, gate_setup, gate_teardown)
+#define GATE_TEST(test) cmocka_unit_test_setup_teardown(test, fixture_setup, fixture_teardown)
 
 int main(void) {
         const struct CMUnitTest tests[] = {
-                GATE_TEST(test_priority_comes_first_and_then_seniority),
-                GATE_TEST(test_the_place_that_was_renewed_least_lately_is_lost_first),
+                GATE_TEST(test_priority_comes_first_and_then_age),
+                GATE_TEST(test_the_least_recently_renewed_permit_is_revoked_first),
                 GATE_TEST(test_no_timer_runs_while_nobody_waits),
         };
 

@@ -275,7 +275,7 @@ static void test_many_warnings_hide_no_error(void **state) {
         expect_problem(&merged, SEVERITY_ERROR, "e", 0, "the error");
 }
 
-static void test_garbage(void **state) {
+static void test_skipped_names(void **state) {
         static const char *const editor[] = {
                 "a.yaml~", "#a.yaml#", "a.yaml.bak", "a.swp", "a.orig", "4913"
         };
@@ -302,7 +302,7 @@ int main(void) {
                 cmocka_unit_test(test_size_limits),
                 cmocka_unit_test(test_lines),
                 cmocka_unit_test(test_many_warnings_hide_no_error),
-                cmocka_unit_test(test_garbage),
+                cmocka_unit_test(test_skipped_names),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);

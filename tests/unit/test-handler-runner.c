@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Each server is a thread on loopback, which answers one connection after another from a script. The test
- * also holds that port of 127.0.0.2, which refuses connections, so that no check can reach a stranger. */
+ * also holds that port of 127.0.0.2, which refuses connections, so that no handler can reach another
+ * program. */
 #include <arpa/inet.h>
 #include <gnutls/gnutls.h>
 #include <gnutls/x509.h>
@@ -205,7 +206,7 @@ static void serve(Fixture *f, Script script) {
         address.v4 = loopback(2, f->port);
         f->refusing_fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
         assert_int_equal(bind(f->refusing_fd, &address.any, sizeof(address)), 0);
-        /* A check that heeded this would fail. */
+        /* A handler that used this proxy would fail. */
         assert_int_equal(setenv("all_proxy", AT("http://127.0.0.2:%u", f->port), true), 0);
 }
 
@@ -246,7 +247,7 @@ static int tear_down(void **state) {
         return directory_remove(f->directory);
 }
 
-static void on_outcome(void *userdata, CheckOutcome result, const char *text) {
+static void on_result(void *userdata, CheckOutcome result, const char *text) {
         Fixture *f = userdata;
 
         assert_null(f->call);
@@ -261,7 +262,7 @@ static void begin(Fixture *f, Handler handler, CheckRequest request) {
         request.pod_ip = request.pod_ip ?: "127.0.0.1";
         request.timeout = request.timeout ?: TEST_TIMEOUT;
         f->calls = 0;
-        assert_int_equal(check_start(f->runner, &request, on_outcome, f, &f->call), 0);
+        assert_int_equal(check_start(f->runner, &request, on_result, f, &f->call), 0);
         assert_int_equal(f->calls, 0);
 }
 
@@ -565,7 +566,7 @@ static void test_slow_lookup(void **state) {
         assert_int_equal(f->result, CHECK_PASSED);
         assert_int_equal(n_lookups, 1);
 
-        /* This one outlives the checker. */
+        /* This look-up outlives the runner. */
         expect(f, "again", slow, brief_probe, CHECK_FAILED, NULL);
         f->runner = handler_runner_free(f->runner);
         assert_int_equal(sem_post(&slow_lookups), 0);
@@ -664,7 +665,7 @@ static size_t count_descriptors(void) {
         return names.count;
 }
 
-/* After each number of turns of the loop that a check can live through. */
+/* Cancels a call after each possible number of turns of the event loop. */
 static void test_cancel(void **state) {
         const struct {
                 Handler handler;
@@ -698,37 +699,37 @@ static void test_cancel(void **state) {
         assert_int_equal(count_descriptors(), before);
 }
 
-typedef struct Crowd {
+typedef struct Batch {
         Fixture *fixture;
-        Check *checks[110];
+        Check *calls[110];
         size_t passed;
-} Crowd;
+} Batch;
 
-/* The hundredth cancels the rest, and frees the checker. */
-static void on_crowd_outcome(void *userdata, CheckOutcome result, const char *text) {
-        Crowd *crowd = userdata;
+/* The hundredth result cancels the other calls, and frees the runner. */
+static void on_batch_result(void *userdata, CheckOutcome result, const char *text) {
+        Batch *batch = userdata;
 
-        if (++crowd->passed == 100) {
-                for (size_t i = 0; i < ELEMENTSOF(crowd->checks); i++)
-                        check_cancel(crowd->checks[i]);
-                crowd->fixture->runner = handler_runner_free(crowd->fixture->runner);
+        if (++batch->passed == 100) {
+                for (size_t i = 0; i < ELEMENTSOF(batch->calls); i++)
+                        check_cancel(batch->calls[i]);
+                batch->fixture->runner = handler_runner_free(batch->fixture->runner);
         }
         assert_string_equal(text, "ok");
 }
 
 static void test_many_at_once(void **state) {
         Fixture *f = *state;
-        Crowd crowd = { f };
+        Batch batch = { f };
 
         serve(f, fine);
-        for (size_t i = 0; i < ELEMENTSOF(crowd.checks); i++) {
+        for (size_t i = 0; i < ELEMENTSOF(batch.calls); i++) {
                 const Handler handler = { HANDLER_HTTP, .port = f->port };
                 const CheckRequest request = { &handler, .pod_ip = "127.0.0.1", .timeout = TEST_TIMEOUT };
 
-                assert_int_equal(
-                        check_start(f->runner, &request, on_crowd_outcome, &crowd, &crowd.checks[i]), 0);
+                assert_int_equal(check_start(f->runner, &request, on_batch_result, &batch, &batch.calls[i]),
+                                 0);
         }
-        RUN_UNTIL(f, crowd.passed == 100);
+        RUN_UNTIL(f, batch.passed == 100);
         assert_int_equal(sd_event_run(f->event, 0), 0);
 }
 

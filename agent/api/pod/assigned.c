@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Pods from an API server. The server is the judge of what is valid, and may know more fields and allow more
- * values than keelet does. Whatever keelet cannot run becomes the pod's refusal, and the rest of the pod is
- * kept, so that one which is running already has its limits and its priority. */
+/* Decodes pods from an API server. The server decides what is valid, and may know more fields and allow more
+ * values than keelet does. Whatever keelet cannot run becomes the pod's refusal. The rest of the spec is
+ * kept, so that a pod which is already running keeps its limits and its priority. */
 #include "api/pod/internal.h"
 
 static void refuse_path(const char *path, const char *value, Problems *problems) {
@@ -32,8 +32,8 @@ static void check_volume(const PodSpec *spec, const Volume *volume, Problems *pr
         }
 }
 
-/* No API server lets these pass. They are checked all the same, since they become paths that root writes to.
- */
+/* An API server rejects all of these too. They are checked again because they become paths that root writes
+ * to. */
 static void check_paths(const PodSpec *spec, Problems *problems) {
         FOREACH_ITEM(volume, spec->volumes)
                 check_volume(spec, volume, problems);
@@ -46,8 +46,8 @@ static void check_paths(const PodSpec *spec, Problems *problems) {
                                         "one lacks its name or its path");
 }
 
-/* What keelet would not take from a file counts only where it also found a field that it does not know: the
- * part of the pod that it does know is then not enough to go by. */
+/* The API server has accepted the pod, so a validation error counts only where decoding also found an
+ * unknown field. There, the fields that keelet knows are not enough to run the pod correctly. */
 void pod_check_assigned(const PodSpec *spec, Problems *problems) {
         _cleanup_(problems_done) Problems validated = {}, kept = {};
 
@@ -78,8 +78,9 @@ void pod_check_assigned(const PodSpec *spec, Problems *problems) {
                                       "needs an image and a name of its own");
 }
 
-/* Without what changes while the pod stays the same, such as its status and resourceVersion. */
-static json_t *essence(const json_t *object, json_t *spec) {
+/* Builds the pod without what changes while its spec stays the same, such as conditions and resourceVersion.
+ * Takes over "spec". */
+static json_t *without_volatile_fields(const json_t *object, json_t *spec) {
         return json_build((JsonMembers){
                 { "apiVersion", json_string("v1") },
                 { "kind", json_string("Pod") },
@@ -91,21 +92,23 @@ static json_t *essence(const json_t *object, json_t *spec) {
 }
 
 PodSpec *pod_spec_decode_assigned(const json_t *object) {
-        _cleanup_json_ json_t *whole = essence(object, json_incref(json_object_get(object, "spec"))),
-                              *stand_in = NULL;
+        _cleanup_json_ json_t *whole = without_volatile_fields(object,
+                                                               json_incref(json_object_get(object, "spec"))),
+                              *placeholder = NULL;
         _cleanup_(problems_done) Problems problems = {};
         _cleanup_(pod_spec_unrefp) PodSpec *spec = pod_spec_from_json(whole, FORM_ASSIGNED, &problems);
         _cleanup_free_ char *errors = spec ? NULL : problems_join(&problems, SEVERITY_ERROR);
 
-        /* Without containers that can be told apart, all that is left of a pod is its name and its rank. */
+        /* If the containers are unusable, keep only the pod's identity, priority and overhead, with a
+         * placeholder container. */
         if (errors) {
                 json_t *body = JSON_PICK(json_object_get(object, "spec"), "nodeName", "priority",
                                          "priorityClassName", "overhead");
 
                 (void) json_object_set_new(body, "containers",
                                            json_pack("[{s:s, s:s}]", "name", "unknown", "image", "unknown"));
-                stand_in = essence(object, body);
-                spec = pod_spec_from_json(stand_in, FORM_ASSIGNED, &problems);
+                placeholder = without_volatile_fields(object, body);
+                spec = pod_spec_from_json(placeholder, FORM_ASSIGNED, &problems);
                 if (spec)
                         spec->refusal = arena_strdup(&spec->arena, errors);
         }

@@ -17,8 +17,8 @@ static void expect_one_source(Decoder *decoder, const json_t *value, const char 
 }
 #define SOURCES(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
-/* The next three first store "" in the member that tells their source from the others, so that validation
- * finds it even if that member is not written. */
+/* parse_field_ref(), parse_resource_ref() and parse_key_ref() first store "" in the member that identifies
+ * their source, so that validation sees the source even if that member is not written. */
 
 static void parse_field_ref(Decoder *decoder, const Field *field, const json_t *value, void *target) {
         static const Field fields[] = {
@@ -112,7 +112,7 @@ void parse_env_source(Decoder *decoder, const Field *field, const json_t *value,
                           "configMapRef or secretRef with a name");
 }
 
-/* A pull goes ahead without the secrets that are missing, and so without those that cannot exist. */
+/* A pull goes ahead without missing Secrets, so a name that no Secret can have is only a warning. */
 static void parse_pull_secret(Decoder *decoder, const Field *field, const json_t *value, void *target) {
         static const Field fields[] = {
                 FIELD("name", parse_string, ObjectRef, name),
@@ -227,7 +227,8 @@ static const Field projected_volume_fields[] = {
         {},
 };
 
-/* The other three types write their one projection and the volume's mode side by side. */
+/* A configMap, secret or downwardAPI volume has the fields of one projection and defaultMode in the same
+ * object. */
 typedef struct PlainVolume {
         Projection projection;
         OptionalInt default_mode;

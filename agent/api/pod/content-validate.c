@@ -4,8 +4,8 @@
 #include "api/pod/internal.h"
 #include "base/text.h"
 
-/* Names go into URLs. An API server lets bad ones pass in places, so they are no error; and an optional
- * object that cannot exist is merely missing. */
+/* Names go into URLs, so they must be valid. An API server accepts invalid names in some fields, so such a
+ * name is a refusal and not an error. An optional object with such a name just counts as missing. */
 static void validate_object_name(const ObjectRef *ref, const char *path, Problems *problems) {
         if (isempty(ref->name))
                 problem_error(problems, path, "required");

@@ -8,13 +8,13 @@
 typedef struct DownwardSelector {
         const char *field_path;
         const char *resource, *container_name;
-        Quantity divisor; /* zero for 1 */
+        Quantity divisor; /* zero means 1 */
 } DownwardSelector;
 
 typedef struct EnvVar {
         const char *name, *value;
         DownwardSelector downward;
-        ObjectRef object; /* if it has a name */
+        ObjectRef object; /* unused if its name is NULL */
         const char *key;
 } EnvVar;
 

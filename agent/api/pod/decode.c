@@ -85,7 +85,7 @@ PodSpec *pod_spec_from_json(const json_t *object, PodForm form, Problems *proble
 
         spec->assigned = form == FORM_ASSIGNED;
         if (spec->assigned && qos_class)
-                spec->stated_qos_class = arena_strdup(&spec->arena, qos_class);
+                spec->status_qos_class = arena_strdup(&spec->arena, qos_class);
         decode_stages(spec, object, form, &own);
         schema_check_memory(&spec->arena, &own);
         problems_merge(problems, &own);

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What a pod says about names: its own, and how it looks up others. */
+/* A pod's host name, host aliases and DNS settings. */
 #pragma once
 
 #include "api/schema.h"
 
-/* What resolvers take from a resolv.conf. */
+/* The limits of a resolv.conf. */
 #define DNS_SERVERS_MAX 3
 #define DNS_SEARCHES_MAX 32
 #define DNS_SEARCH_LINE_MAX 2048 /* the domains and the spaces between them */
@@ -34,9 +34,9 @@ typedef struct PodDns {
         StringMap options; /* a value may be NULL */
 } PodDns;
 
-/* The first is for a PodDns. */
+/* These decode into a PodDns and a HostAlias. */
 extern const Field dns_config_fields[], host_alias_fields[];
 
-/* The API server's rules, and one more: an option has no line break. So nothing that passes can add a
- * line to hosts or resolv.conf. Paths start with "spec.". */
+/* Applies the API server's rules, and also forbids line breaks in options, so that a valid pod cannot add
+ * lines to /etc/hosts or resolv.conf. Problems' paths start with "spec.". */
 void pod_dns_validate(const PodDns *dns, Problems *problems);

@@ -101,7 +101,8 @@ static const ContainerSpec *find_container(const PodSpec *spec, const char *name
         return NULL;
 }
 
-/* Without a limit a container may use all there is, except of huge pages, where it gets none. */
+/* A container without a limit may use all of the pod's limit or the node's allocatable amount. Huge pages
+ * are the exception: it gets none. */
 static Quantity resource_amount(const ReferencedObjects *objects, const ContainerSpec *container,
                                 Bound bound, const char *name) {
         Quantity amount = resource_get(&container->resources.bounds[bound], name);

@@ -4,7 +4,7 @@
 
 #include "api/pod/referenced-objects.h"
 
-/* Each has fields that the other lacks. */
+/* Variables and volume files each allow some field paths that the other does not. */
 typedef enum DownwardUse {
         DOWNWARD_VARIABLE,
         DOWNWARD_FILE,
@@ -15,7 +15,7 @@ bool downward_field_is_known(const char *field_path, DownwardUse use);
 /* "cpu" for "limits.cpu". NULL for what resourceFieldRef cannot name. ret_bound may be NULL. */
 const char *downward_resource_name(const char *resource, Bound *ret_bound);
 
-/* The container is the one meant where none is named, and may be NULL. The value is in the arena or points
- * into the supplies. */
+/* "container" is used if the selector names none, and may be NULL. The value is in the arena or points into
+ * the referenced objects. */
 int downward_value(Arena *arena, const ReferencedObjects *objects, const ContainerSpec *container,
                    const DownwardSelector *downward, const char **ret, Error *error);

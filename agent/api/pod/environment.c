@@ -13,12 +13,12 @@
  * counts overridden values too. */
 #define ASSIGNED_BYTES_MAX ((size_t) (16 * MIB))
 
-/* The name need not end at its length. NULL if it is not set. */
+/* Returns a variable's value, or NULL if it is not set. The name need not be NUL-terminated. */
 typedef const char *Lookup(const void *variables, const char *name, size_t length);
 
 /* Returns the length, and writes the text unless out is NULL. */
 static size_t expand(Lookup *lookup, const void *variables, const char *text, char *out) {
-        const char *last_close = strrchr(text, ')') ?: text; /* so that no search runs to the end in vain */
+        const char *last_close = strrchr(text, ')') ?: text; /* avoids a quadratic search for ')' */
         size_t length = 0;
 
         while (*text && length < ARGUMENT_BYTES_MAX) {
@@ -244,7 +244,7 @@ static int add_source(Builder *builder, const EnvSource *source) {
         return 0;
 }
 
-/* What is optional and missing leaves an earlier value of the name in place. */
+/* A missing optional object or key leaves the variable's earlier value in place. */
 static int add_key(Builder *builder, const EnvVar *variable) {
         const DataObject *object;
         const DataItem *item;

@@ -4,8 +4,9 @@
 
 #include "api/pod/referenced-objects.h"
 
-/* env overrides envFrom, which overrides the variables of services. Each name appears once, with its last
- * value. Names and values are in the arena or point into the supplies. A finder's -EAGAIN is passed on. */
+/* env overrides envFrom, which overrides the variables of Services. Each name appears once, with its last
+ * value. Names and values are in the arena or point into the referenced objects. Returns -EAGAIN if a
+ * ConfigMap or Secret has not arrived yet. */
 int environment_build(Arena *arena, const ReferencedObjects *objects, const ContainerSpec *container,
                       StringMap *ret, Error *error);
 

@@ -4,7 +4,8 @@
 
 #define TOKEN_VOLUME_PREFIX "kube-api-access-"
 
-/* It comes last in each list, so the other entries keep their paths without it. */
+/* The name of the injected token volume or mount, or NULL. An API server appends it to the list, so removing
+ * it keeps the other entries' field paths. */
 static const char *injected_name(const json_t *owner, const char *list_key) {
         const json_t *list = json_object_get(owner, list_key);
         const char *name = json_get_string(json_array_get(list, json_array_size(list) - 1), "name");

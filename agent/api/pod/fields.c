@@ -17,7 +17,7 @@ static const char *const message_policy_names[] = { "File", "FallbackToLogsOnErr
 static const Field container_resources_fields[] = {
         FIELD("requests", parse_resource_list, ContainerSpec, resources.bounds[BOUND_REQUEST]),
         FIELD("limits", parse_resource_list, ContainerSpec, resources.bounds[BOUND_LIMIT]),
-        FIELD_ARRAY("claims", ContainerSpec, claims, parse_object, .detail = claim_use_fields),
+        FIELD_ARRAY("claims", ContainerSpec, claims, parse_object, .detail = container_claim_fields),
         {},
 };
 
@@ -74,7 +74,7 @@ static void parse_resize_policy(Decoder *decoder, const Field *field, const json
         }
 }
 
-/* An ephemeral container has the first field, and then those of any container. */
+/* The first row is for ephemeral containers only. Other containers use this table from its second row. */
 static const Field ephemeral_fields[] = {
         FIELD("targetContainerName", parse_string, ContainerSpec, target_name),
         FIELD("name", parse_string, ContainerSpec, name),

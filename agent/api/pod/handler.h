@@ -15,7 +15,7 @@ typedef enum HandlerType {
 
 typedef struct Handler {
         HandlerType type;
-        unsigned n_types; /* as written */
+        unsigned n_types; /* how many actions were written; valid only if 1 */
 
         StringList command;
 
@@ -37,7 +37,7 @@ typedef enum ProbeKind {
         PROBE_KIND_COUNT,
 } ProbeKind;
 
-/* Its handler is HANDLER_NONE if there is no such probe. */
+/* The handler's type is HANDLER_NONE if the container has no such probe. */
 typedef struct ProbeSpec {
         Handler handler;
         int64_t initial_delay_seconds, timeout_seconds, period_seconds;

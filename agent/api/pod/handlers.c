@@ -112,7 +112,7 @@ static void parse_lifecycle_hook(Decoder *decoder, const Field *field, const jso
                 { .name = "exec", .parse = parse_action, .nested = exec_fields },
                 { .name = "httpGet", .parse = parse_action, .nested = http_fields },
                 { .name = "sleep", .parse = parse_action, .nested = sleep_fields },
-                /* The API still takes this one, and the hook fails when it is run. */
+                /* The API still accepts tcpSocket, but such a hook fails when it runs. */
                 { .name = "tcpSocket", .parse = parse_action, .nested = tcp_fields },
                 {},
         };

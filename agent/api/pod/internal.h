@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The stages of pod_spec_decode(). */
+/* What the files that decode, default and validate a pod share. decode.c calls the stages in order. */
 #pragma once
 
 #include "api/pod/spec.h"
@@ -9,7 +9,7 @@
 
 extern const Field pod_fields[], env_fields[], lifecycle_fields[], volume_fields[], mount_fields[];
 extern const Field pod_security_fields[], container_security_fields[], probe_fields[];
-extern const Field pod_claim_fields[], claim_use_fields[];
+extern const Field pod_claim_fields[], container_claim_fields[];
 
 FieldParser parse_volume;         /* Volume */
 FieldParser parse_env_source;     /* EnvSource */
@@ -31,11 +31,11 @@ FieldPath projection_path(const PodSpec *spec, const Volume *volume, const Proje
 
 const Port *container_find_port(const ContainerSpec *container, const char *name);
 
-/* Whether it is relative, and does not go up. */
+/* Whether the path is relative and has no ".." component. */
 bool path_descends(const char *path);
 
-/* The object without its status, its server's bookkeeping and its injected token. It shares parts with the
- * original. NULL when out of memory. */
+/* Returns the pod without its status, its server-side metadata and its injected token volume. The result
+ * shares parts with the original. Returns NULL when out of memory. */
 json_t *pod_without_server_parts(const json_t *object, Problems *problems);
 
 void pod_apply_defaults(PodSpec *spec);
@@ -43,8 +43,8 @@ void container_default_handlers(ContainerSpec *container);
 void pod_default_security(PodSpec *spec);
 
 void pod_validate(const PodSpec *spec, Problems *problems);
-/* In place of pod_validate(), for a pod that an API server has accepted: adds to what decoding found only
- * what keeps keelet from running the pod, as refusals. */
+/* Replaces pod_validate() for a pod that an API server has accepted. Adds only the problems that keep keelet
+ * from running the pod, as refusals. */
 void pod_check_assigned(const PodSpec *spec, Problems *problems);
 void pod_validate_claims(const PodSpec *spec, Problems *problems);
 void pod_validate_content(const PodSpec *spec, Problems *problems);
@@ -57,13 +57,13 @@ void pod_validate_volumes(const PodSpec *spec, Problems *problems);
 bool volume_file_path_is_valid(const char *path);
 bool empty_dir_medium_is_known(const char *medium);
 
-/* Returns whether it is valid. */
+/* Returns whether the name is valid. */
 bool validate_port_name(const char *name, const char *path, Problems *problems);
 
 typedef enum PodForm {
         FORM_WRITTEN,
         FORM_ASSIGNED,
-        FORM_STORED, /* a written one, as pod_spec_to_json() gave it */
+        FORM_STORED, /* a pod from a file, as pod_spec_to_json() returned it */
 } PodForm;
 
 /* Decodes, defaults and validates the object as it is. */

@@ -26,10 +26,10 @@ static QosClass resources_qos_class(const Resources *resources) {
 QosClass pod_qos_class(const PodSpec *spec) {
         QosClass class = resources_qos_class(&spec->resources);
 
-        if (spec->stated_qos_class && text_index(qos_class_names, spec->stated_qos_class) >= 0)
-                return (QosClass) text_index(qos_class_names, spec->stated_qos_class);
+        if (spec->status_qos_class && text_index(qos_class_names, spec->status_qos_class) >= 0)
+                return (QosClass) text_index(qos_class_names, spec->status_qos_class);
 
-        /* Pod-level resources decide alone, but only if they say something. */
+        /* Pod-level resources decide alone, if they name cpu or memory. */
         if (class != QOS_BEST_EFFORT)
                 return class;
 
@@ -47,8 +47,9 @@ static int64_t memory_request(const ContainerSpec *container) {
 }
 
 int64_t container_oom_request_bytes(const PodSpec *spec, const ContainerSpec *container) {
-        int64_t unclaimed = quantity_to_units(pod_effective(spec, BOUND_REQUEST, RESOURCE_MEMORY)) -
-                            quantity_to_units(pod_aggregate(spec, BOUND_REQUEST, RESOURCE_MEMORY).total);
+        int64_t pod_level_surplus =
+                quantity_to_units(pod_effective(spec, BOUND_REQUEST, RESOURCE_MEMORY)) -
+                quantity_to_units(pod_aggregate(spec, BOUND_REQUEST, RESOURCE_MEMORY).total);
         int64_t request = memory_request(container);
 
         /* A sidecar should not be killed before all of the containers that it serves. */
@@ -59,7 +60,7 @@ int64_t container_oom_request_bytes(const PodSpec *spec, const ContainerSpec *co
                         smallest = MIN(smallest, memory_request(regular));
                 request = MAX(request, smallest);
         }
-        return request + unclaimed / (int64_t) spec->containers.count;
+        return request + pod_level_surplus / (int64_t) spec->containers.count;
 }
 
 bool pod_is_node_critical(const PodSpec *spec) {

@@ -24,9 +24,10 @@ int64_t container_oom_request_bytes(const PodSpec *spec, const ContainerSpec *co
 
 int container_oom_score_adj(const PodSpec *spec, const ContainerSpec *container, int64_t node_memory_bytes);
 
-/* Whether the pod has the Guaranteed score whatever its class. */
+/* Whether the pod is system-node-critical, and so has the OOM score of a Guaranteed pod whatever its class.
+ */
 bool pod_is_node_critical(const PodSpec *spec);
 
-/* Whether a node in a cluster makes room for the pod and never evicts it. A static pod that states no
- * priority counts, because the kubelet's users put their control planes into such pods. */
+/* Whether the pod is critical: a node in a cluster preempts other pods for it and never evicts it. A static
+ * pod without a priority is critical too, because control planes run in such pods. */
 bool pod_is_critical(const PodSpec *spec);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* All that a pod's variables and files are made from. */
+/* The inputs of a pod's environment variables and volume files: ConfigMaps, Secrets, tokens, Services and
+ * the values of the downward API. */
 #pragma once
 
 #include "api/ip-pair.h"
@@ -7,8 +8,8 @@
 #include "api/service.h"
 #include "base/error.h"
 
-/* The finders answer at once, from what the agent already has. They give -ENOENT for an object that does not
- * exist and -EAGAIN for what has not arrived yet, and with any failure they fill *error. */
+/* The finders never block: they answer from a cache. They return -ENOENT for an object that does not exist
+ * and -EAGAIN for one that has not arrived yet, and fill *error on any failure. */
 typedef int (*ObjectFinder)(void *userdata, const ObjectRef *ref, const DataObject **ret, Error *error);
 typedef int (*TokenFinder)(void *userdata, const TokenRequest *request, const char **ret, Error *error);
 
@@ -23,12 +24,13 @@ typedef struct ReferencedObjects {
         ObjectFinder find_object;
         TokenFinder find_token;
         void *userdata;
-        /* The finders answer from what an earlier agent saved, which is enough for variables but not for
-         * volumes. */
+        /* The finders answer from a checkpoint that keelet saved before its restart. That is enough for
+         * variables, but not for volumes. */
         bool is_checkpoint;
 } ReferencedObjects;
 
-/* Asks the finder, unless no object can have that name. *ret is NULL for an optional one that is missing. */
+/* Calls the finder. An invalid name counts as a missing object. *ret is NULL for an optional object that is
+ * missing. */
 int referenced_object_find(const ReferencedObjects *objects, const ObjectRef *ref, const DataObject **ret,
                            Error *error);
 int referenced_token_find(const ReferencedObjects *objects, const TokenRequest *request, const char **ret,

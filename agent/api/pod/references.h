@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What a pod needs from an API server before it can have its variables, files and images. */
+/* Lists the ConfigMaps, Secrets and service account tokens that a pod refers to. */
 #pragma once
 
 #include "api/pod/spec.h"
@@ -11,7 +11,7 @@ typedef struct ReferenceVisitor {
         void *userdata;
 } ReferenceVisitor;
 
-/* Calls back for each reference that the pod makes, repeats included. A name that no object can have is left
- * out, so those reported are safe in a URL. A pod that wants a token has a refusal unless the name of its
- * service account is safe too. */
+/* Calls back for each reference that the pod makes, repeats included. Invalid names are left out, so those
+ * reported are safe in a URL. A pod that wants a token has a refusal unless its service account's name is
+ * valid too. */
 void pod_visit_references(const PodSpec *spec, const ReferenceVisitor *visitor);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The parts of a pod that ask for devices. */
+/* The fields and rules of resourceClaims, through which a pod asks for devices. */
 #include "api/pod/internal.h"
 
 static void parse_old_source(Decoder *decoder, const Field *field, const json_t *value, void *target) {
@@ -7,7 +7,7 @@ static void parse_old_source(Decoder *decoder, const Field *field, const json_t 
                 decoder,
                 "gone since Kubernetes 1.31; write resourceClaimName or resourceClaimTemplateName directly beside name");
 
-        /* So that this is the only error. */
+        /* A placeholder, so that validation adds no second error. */
         ((PodResourceClaim *) target)->claim_name = "unknown";
 }
 
@@ -19,7 +19,7 @@ const Field pod_claim_fields[] = {
         {},
 };
 
-const Field claim_use_fields[] = {
+const Field container_claim_fields[] = {
         FIELD("name", parse_string, ContainerResourceClaim, name),
         FIELD("request", parse_string, ContainerResourceClaim, request),
         {},

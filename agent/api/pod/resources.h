@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What a pod's containers add up to. Overhead is not included: who counts it differs from use to use. */
+/* The sum of a pod's container requests or limits. Overhead is not included, since only some callers count
+ * it. */
 #pragma once
 
 #include "api/pod/spec.h"
 
 typedef struct Aggregate {
         Quantity total;
-        bool named; /* by at least one container */
-        const ContainerSpec
-                *peak; /* the init container whose turn needs more than the running pod, if any */
+        bool named;                /* at least one container names the resource */
+        const ContainerSpec *peak; /* the init container that needs more than the running pod, if any */
 } Aggregate;
 
 /* The most that the containers need at any one time: all regular containers and sidecars together, or

@@ -40,8 +40,8 @@ static void parse_selinux(Decoder *decoder, const Field *field, const json_t *va
         schema_decode(decoder, fields, value, target);
 }
 
-/* MountOption allows a shortcut for some kinds of volume. keelet mounts none of those, so the two are alike.
- */
+/* MountOption speeds up relabelling for some kinds of volume. keelet mounts none of those, so the value is
+ * only validated. */
 static void parse_relabel_policy(Decoder *decoder, const Field *field, const json_t *value, void *target) {
         bool by_mount_option = false;
 
@@ -100,7 +100,7 @@ const Field pod_security_fields[] = {
         {},
 };
 
-/* Unset for a value that names none. */
+/* Parses an AppArmor annotation's value. The type is PROFILE_UNSET if the value is not valid. */
 static Profile annotated_profile(const char *value) {
         const char *name = startswith(value, "localhost/");
 
@@ -170,14 +170,14 @@ static bool wants_user_namespace(const PodSpec *spec) {
 
 static void validate_container(const PodSpec *spec, const ContainerSpec *container, Problems *problems) {
         FieldPath path = field_path("%s.securityContext", pod_container_path(spec, container).text);
-        bool is_held_down =
+        bool forbids_escalation =
                 container->allow_privilege_escalation.set && !container->allow_privilege_escalation.value;
 
-        if (is_held_down && container->privileged)
+        if (forbids_escalation && container->privileged)
                 problem_error(problems, path.text,
                               "privileged contradicts \"allowPrivilegeEscalation: false\"; keep one");
         FOREACH_ITEM(capability, container->add_capabilities)
-                if (is_held_down && streq(*capability, "CAP_SYS_ADMIN"))
+                if (forbids_escalation && streq(*capability, "CAP_SYS_ADMIN"))
                         problem_error(
                                 problems, path.text,
                                 "CAP_SYS_ADMIN contradicts \"allowPrivilegeEscalation: false\"; keep one");

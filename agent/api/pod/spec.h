@@ -30,7 +30,7 @@ typedef enum RestartPolicy {
 extern const char *const restart_policy_names[];
 
 typedef enum PullPolicy {
-        PULL_UNSET, /* gone after defaulting */
+        PULL_UNSET, /* replaced by defaulting */
         PULL_ALWAYS,
         PULL_IF_NOT_PRESENT,
         PULL_NEVER,
@@ -146,12 +146,13 @@ typedef struct SharedSecurity {
         SeLinux selinux;
 } SharedSecurity;
 
-/* An entry of a pod's resourceClaims. It has exactly one of the last two. */
+/* An entry of a pod's resourceClaims. Exactly one of claim_name and template_name is set. */
 typedef struct PodResourceClaim {
         const char *name, *claim_name, *template_name;
 } PodResourceClaim;
 
-/* A container's use of one: of all its devices, or of those for one request. */
+/* An entry of a container's resources.claims. Without a request, the container gets all of the claim's
+ * devices. */
 typedef struct ContainerResourceClaim {
         const char *name, *request;
 } ContainerResourceClaim;
@@ -168,7 +169,7 @@ typedef struct ContainerSpec {
         ARRAY(VolumeMount) mounts;
         Resources resources;
         ARRAY(ContainerResourceClaim) claims;
-        bool restarts_for_cpu, restarts_for_memory; /* when they are resized */
+        bool restarts_for_cpu, restarts_for_memory; /* resizePolicy is RestartContainer */
         bool has_stdin, stdin_once, tty;
         const char *target_name; /* whose processes an ephemeral container sees */
 
@@ -189,7 +190,7 @@ typedef ARRAY(ContainerSpec) ContainerList;
 typedef struct PodOrigin {
         const char *file;
         const char *written_name; /* metadata.name, before the node's name was added */
-        const char *hash;         /* of content, file and node; a new pod's UID, unless its file gives one */
+        const char *hash;         /* of the content, file and node name; the default UID of a new pod */
         const char
                 *spec_hash; /* of the part of the content that cannot change in a running pod; may be NULL */
 } PodOrigin;
@@ -201,12 +202,12 @@ typedef struct PodSpec {
 
         Metadata metadata;
         PodOrigin origin;
-        bool assigned;                /* by an API server; it then has no origin */
-        const char *stated_qos_class; /* that server's word */
+        bool assigned;                /* the pod is from an API server, and so has no origin */
+        const char *status_qos_class; /* the API server's status.qosClass */
 
-        ContainerList containers;                          /* init containers first, all in their order */
-        ContainerList init_containers, regular_containers; /* its two parts */
-        ContainerList ephemeral_containers;                /* which have no share in the pod's resources */
+        ContainerList containers;                          /* init containers, then regular ones */
+        ContainerList init_containers, regular_containers; /* the two parts of "containers" */
+        ContainerList ephemeral_containers;                /* these do not count towards resources */
         ContainerList all_containers;                      /* containers, then the ephemeral ones */
         ARRAY(Volume) volumes;
 
@@ -235,8 +236,8 @@ typedef struct PodSpec {
         ARRAY(int64_t) supplemental_groups;
         OptionalInt fs_group;
         bool fs_group_on_root_mismatch;
-        bool strict_groups; /* those that the image gives its user are left out */
-        StringMap sysctls;  /* their names have dots, however they were written */
+        bool strict_groups; /* the groups that the image gives its user are left out */
+        StringMap sysctls;  /* names always use dots as separators */
 
         StringList warnings;
         const char *refusal; /* why the pod must not run; NULL if it may */
@@ -244,13 +245,14 @@ typedef struct PodSpec {
 
 typedef ARRAY(PodSpec *) PodSpecList;
 
-/* Returns NULL if the object is not a valid Pod. Either way, what there is to say goes to problems. What an
- * API server adds to a pod that it stores is left out, so that an exported pod is like a written one. */
+/* Decodes a pod from a file, and adds any errors, refusals and warnings to problems. Returns NULL if the
+ * object is not a valid Pod. What an API server adds to a stored pod is dropped, so that the output of
+ * "kubectl get -o yaml" works as a manifest. */
 PodSpec *pod_spec_decode(const json_t *object, Problems *problems);
 
-/* For a pod from an API server, which may know more fields and allow more values than keelet does. What
- * would be an error in a file is the pod's refusal here. NULL if it has no usable identity, or when out of
- * memory. */
+/* Decodes a pod from an API server, which may know more fields and allow more values than keelet does. What
+ * would be an error in a file becomes the pod's refusal. Returns NULL if the pod has no usable name or UID,
+ * or when out of memory. */
 PodSpec *pod_spec_decode_assigned(const json_t *object);
 
 /* An empty pod with one reference. */
@@ -259,26 +261,26 @@ PodSpec *pod_spec_ref(PodSpec *spec);
 PodSpec *pod_spec_unref(PodSpec *spec);
 DEFINE_CLEANUP(PodSpec *, pod_spec_unref)
 
-/* Takes a reference. */
+/* Adds a reference to the spec. */
 int pod_spec_list_add(PodSpecList *list, PodSpec *spec);
 void pod_spec_list_done(PodSpecList *list);
 
-/* For what pod_spec_to_json() made of a pod from a file. */
+/* Decodes what pod_spec_to_json() returned for a pod from a file. */
 PodSpec *pod_spec_decode_stored(const json_t *object, Problems *problems);
 
-/* A copy that is not shared yet, and so may be changed. It lacks the handler and the refusals of admission.
- */
+/* Returns a copy that is not shared yet, and so may be changed. The copy lacks the runtime handler and the
+ * refusals that admission added. */
 PodSpec *pod_spec_copy(const PodSpec *spec);
 
-/* What an assigned pod that runs as admitted becomes after a change: a copy of latest with admitted's
- * handler. With keep_resources, the pod and the containers that both have also keep admitted's resources.
- * The copy is not shared yet. NULL when out of memory. */
+/* Returns the spec for a running assigned pod after an update: a copy of "latest" with the runtime handler
+ * of "admitted". With keep_resources, the pod and the containers that both have also keep the resources of
+ * "admitted". The copy is not shared yet. Returns NULL when out of memory. */
 PodSpec *pod_spec_revise(const PodSpec *latest, const PodSpec *admitted, bool keep_resources);
 
 /* Whether the two have the same requests and limits, for the pod and for each container. */
 bool pod_specs_same_resources(const PodSpec *a, const PodSpec *b);
 
-/* As an event names it: "spec.containers{NAME}". */
+/* The container's fieldPath in an Event: "spec.containers{NAME}". */
 FieldPath container_event_path(const ContainerSpec *container);
 
 /* Gives a pod from a file its name on this node, its UID and its origin. */
@@ -303,12 +305,13 @@ json_t *pod_spec_to_json(const PodSpec *spec);
 /* One of the pod's containers as written. NULL when out of memory. */
 json_t *container_spec_json(const PodSpec *spec, const ContainerSpec *container);
 
-/* Two pods cannot exist together if they have the same name or UID, or the same name in their files. These
- * two keep a value under each, and find the value of a pod that has any. */
+/* An index that finds conflicting pods: those with the same name, the same UID, or the same name in their
+ * manifests. pod_index_add() stores the value under all three keys, and pod_index_find() returns the value
+ * of a pod that shares any. */
 int pod_index_add(TextMap *index, const PodSpec *spec, const void *value);
 void *pod_index_find(const TextMap *index, const PodSpec *spec);
 
-/* The same for all versions of a static pod, whatever its file and the node are called. */
+/* A key that is the same for all versions of a static pod, whatever its file and the node are called. */
 FieldPath static_pod_key(const PodSpec *spec);
 
 /* The member of the pod's spec that lists containers of this kind, and the container's place in it. */
@@ -317,20 +320,20 @@ size_t container_list_index(const PodSpec *spec, const ContainerSpec *container)
 /* "spec.initContainers[1]". */
 FieldPath pod_container_path(const PodSpec *spec, const ContainerSpec *container);
 
-/* Checks an overhead, a pod's or a RuntimeClass's, that stands at path. */
+/* Validates the overhead of a pod or a RuntimeClass. "path" is its field path. */
 void validate_overhead(const ResourceList *overhead, const char *path, Problems *problems);
 
 /* Fills in the pod-level requests and limits that follow from the others. */
 void pod_default_resources(PodSpec *spec);
 
-/* The rules that only hold once a LimitRange has had its say, and those that it may have broken. */
+/* Validates requests and limits again, after LimitRanges have added their defaults. */
 void pod_validate_final_resources(const PodSpec *spec, Problems *problems);
 
-/* Whether it names a claim, or has a limit on an extended resource. */
+/* Whether the container uses a ResourceClaim, or has a limit on an extended resource. */
 bool container_asks_for_devices(const ContainerSpec *container);
 bool pod_asks_for_devices(const PodSpec *spec);
 
-/* Of any kind. */
+/* Searches init, regular and ephemeral containers. */
 const ContainerSpec *pod_spec_find_container(const PodSpec *spec, const char *name);
 const Volume *pod_find_volume(const PodSpec *spec, const char *name);
 
@@ -340,7 +343,7 @@ static inline bool volume_is_in_memory(const Volume *volume) {
         return volume->type == VOLUME_EMPTY_DIR && streq(volume->medium, "Memory");
 }
 
-/* Whether the agent writes its files. */
+/* Whether keelet writes the volume's files: configMap, secret, downwardAPI and projected. */
 static inline bool volume_has_content(const Volume *volume) {
         return volume->type >= VOLUME_CONFIG_MAP && volume->type <= VOLUME_PROJECTED;
 }

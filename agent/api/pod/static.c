@@ -16,7 +16,8 @@ FieldPath static_pod_key(const PodSpec *spec) {
         return field_path("%s/%s/", spec->metadata.namespace, spec->origin.written_name);
 }
 
-/* Takes over the pod's JSON. An AppArmor annotation is a part of the spec in all but its place. */
+/* Digests the part of a pod that cannot change while it runs, and takes over the JSON. AppArmor annotations
+ * count as part of the spec. */
 static Digest immutable_digest(json_t *pod) {
         _cleanup_json_ json_t *taken = pod, *part = json_copy(json_object_get(pod, "spec"));
         json_t *value;
@@ -33,8 +34,9 @@ bool pod_specs_run_alike(const PodSpec *a, const PodSpec *b) {
         return streq(immutable_digest(pod_spec_to_json(a)).hex, immutable_digest(pod_spec_to_json(b)).hex);
 }
 
-/* The first hash covers the object as written, so that a release which knows more defaults leaves the pod
- * running. The second covers it with its defaults, so that an edit which spells one out does too. */
+/* origin.hash covers the object as written, so that a keelet release with more defaults leaves the pod
+ * running. origin.spec_hash covers the spec with its defaults, so that an edit which only spells out a
+ * default does too. */
 int pod_spec_make_static(PodSpec *spec, const char *file, const char *node_name) {
         _cleanup_free_ char *identity = text_printf("%s\nhost:%s\nfile:%s", spec->json, node_name, file);
         Digest hash, spec_hash = immutable_digest(pod_spec_to_json(spec));

@@ -25,7 +25,7 @@ static bool is_valid(const char *name, bool is_pattern) {
         }
 }
 
-/* As in sysctl.d(5), the first separator tells which of the two separates. */
+/* As in sysctl.d(5), if the first separator is a slash, then slashes and dots swap meanings. */
 static const char *with_dots(Arena *arena, const char *name) {
         char *copy;
 

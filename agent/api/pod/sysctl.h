@@ -15,5 +15,5 @@ typedef enum SysctlNamespace {
 FieldParser parse_sysctl_name;
 FieldParser parse_sysctl_pattern;
 
-/* Of a name or a pattern that one of those has stored. */
+/* The name or pattern must be in the dotted form that the parsers above store. */
 SysctlNamespace sysctl_namespace(const char *name);

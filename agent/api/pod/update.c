@@ -34,7 +34,7 @@ PodSpec *pod_spec_revise(const PodSpec *latest, const PodSpec *admitted, bool ke
 
         if (admitted->runtime_handler)
                 spec->runtime_handler = arena_strdup(&spec->arena, admitted->runtime_handler);
-        /* That of a pod which did not decode is not in its JSON. */
+        /* The refusal of a pod that failed to decode cannot be derived from its JSON again. */
         if (latest->refusal)
                 spec->refusal = arena_strdup(&spec->arena, latest->refusal);
         return spec->arena.exhausted ? NULL : TAKE_PTR(spec);

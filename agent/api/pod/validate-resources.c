@@ -54,11 +54,11 @@ static void validate_request(const Resource *request, const Resource *limit, boo
                               "the request %s is above the limit %s; lower the request or raise the limit",
                               quantity_format(request->quantity).text,
                               quantity_format(limit->quantity).text);
-        else if (!limit || limit->quantity.nanos != request->quantity.nanos) /* else said of the limit */
+        else if (!limit || limit->quantity.nanos != request->quantity.nanos) /* else checked as the limit */
                 validate_resource(request, BOUND_REQUEST, path, problems);
 }
 
-/* Until they are final, a LimitRange may still add what is missing. */
+/* Unless is_final is set, a LimitRange may still add missing requests and limits. */
 static void validate_bounds(const Resources *resources, bool is_final, const char *owner,
                             Problems *problems) {
         const ResourceList *requests = &resources->bounds[BOUND_REQUEST],

@@ -77,7 +77,8 @@ static void validate_container(const PodSpec *spec, const ContainerSpec *contain
                 problem_error(problems, AT("%s.image", path.text), "\"%s\" contains white space; remove it",
                               container->image);
 
-        /* This is behind a feature gate, without which an API server drops it in silence. */
+        /* Other uses of restartPolicy are behind a feature gate, without which an API server silently drops
+         * the field. */
         if (container->restart_policy && container->kind != CONTAINER_SIDECAR)
                 problem_refusal(
                         problems, AT("%s.restartPolicy", path.text),
@@ -99,7 +100,7 @@ static void validate_readiness_gates(const StringList *gates, Problems *problems
                                       "\"%s\" is not valid; " LABEL_KEY_ADVICE, strempty(*gate));
 }
 
-/* A RuntimeClass may yet replace a toleration, so then they are judged at admission. */
+/* A RuntimeClass may still replace a toleration, so such a pod's tolerations are validated at admission. */
 static void validate_placement(const PodSpec *spec, Problems *problems) {
         Placement placement = spec->placement;
 

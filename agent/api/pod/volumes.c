@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The fields and rules of volumes and their mounts, but for the files that the agent writes into some. */
+/* The fields and rules of volumes and their mounts. Those of volumes whose files keelet writes are in
+ * content-*.c. */
 #include "api/pod/internal.h"
 #include "base/text.h"
 
@@ -115,7 +116,8 @@ const Field volume_fields[] = {
         {},
 };
 
-/* An API server writes an emptyDir into a volume that has no source, so any other member is one. */
+/* An API server adds an emptyDir to a volume without a source. So an assigned volume with no known source
+ * has one that keelet does not know. */
 void parse_volume(Decoder *decoder, const Field *field, const json_t *value, void *target) {
         Volume *volume = target;
 
@@ -125,7 +127,7 @@ void parse_volume(Decoder *decoder, const Field *field, const json_t *value, voi
 
         if (volume->n_sources == 0 && json_object_size(value) > 1)
                 parse_unsupported(decoder, field, value, volume);
-        /* The kubelet takes a relative path from the root. */
+        /* The kubelet resolves a relative hostPath against the root directory. */
         if (volume->host_path && volume->host_path[0] != '/')
                 volume->host_path = arena_printf(decoder->arena, "/%s", volume->host_path);
 }
@@ -137,7 +139,8 @@ static bool is_sized_huge_pages(const char *medium) {
         return size && quantity_parse(size, &quantity) >= 0 && quantity.nanos > 0;
 }
 
-/* The name goes into a URL. An API server lets a bad one pass, so that is no error. */
+/* The name goes into a URL, so it must be valid. An API server accepts invalid names, so this is a refusal
+ * and not an error. */
 static void validate_claim(const Volume *volume, const char *owner, Problems *problems) {
         FieldPath path = field_path("%s.%s", owner,
                                     volume->is_ephemeral ? "name" : "persistentVolumeClaim.claimName");
