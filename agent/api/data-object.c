@@ -3,7 +3,6 @@
 
 #include "api/metadata.h"
 #include "base/base64.h"
-#include "base/text.h"
 
 #define KEY_CHARACTERS ALPHANUMERICS "-_."
 #define KEY_LENGTH_MAX 253U
@@ -17,22 +16,18 @@ bool data_key_is_valid(const char *key) {
                !streq(key, ".") && !startswith(key, "..");
 }
 
-static int keep_data(Arena *arena, const void *data, size_t size, DataItem *item) {
-        char *copy = arena_alloc(arena, size + 1, 1);
-
-        if (!copy)
-                return -ENOMEM;
-        item->data = memcpy(copy, data, size);
-        item->size = size;
-        return 0;
-}
-
-static int keep_base64(Arena *arena, const char *text, size_t length, DataItem *item) {
+static int store_value(Arena *arena, const json_t *value, bool base64, DataItem *item) {
+        const char *text = strempty(json_string_value(value));
         char *data = NULL;
-        int r = strlen(text) != length ? -EBADMSG : base64_decode(arena, text, &data, &item->size);
+        int r = 0;
 
+        item->size = json_string_length(value);
+        if (base64)
+                r = strlen(text) != item->size ? -EBADMSG : base64_decode(arena, text, &data, &item->size);
+        else if ((data = arena_alloc(arena, item->size + 1, 1)))
+                memcpy(data, text, item->size);
         item->data = data;
-        return r;
+        return r < 0 || data ? r : -ENOMEM;
 }
 
 static int add_items(DataObject *object, const json_t *map, const json_t *overrides, bool base64,
@@ -44,8 +39,6 @@ static int add_items(DataObject *object, const json_t *map, const json_t *overri
                 return -EBADMSG;
 
         json_object_foreach((json_t *) map, key, value) {
-                const char *text = strempty(json_string_value(value));
-                size_t length = json_string_length(value);
                 DataItem item = { .binary = binary };
                 int r;
 
@@ -55,10 +48,7 @@ static int add_items(DataObject *object, const json_t *map, const json_t *overri
                         return -EBADMSG;
 
                 item.key = arena_strdup(&object->arena, key);
-                if (!item.key)
-                        return -ENOMEM;
-                r = base64 ? keep_base64(&object->arena, text, length, &item)
-                           : keep_data(&object->arena, text, length, &item);
+                r = item.key ? store_value(&object->arena, value, base64, &item) : -ENOMEM;
                 if (r < 0)
                         return r;
                 object->items.items[object->items.count++] = item;

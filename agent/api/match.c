@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "api/match.h"
 
-#include "base/text.h"
-
 static bool is_listed(const StringList *list, const char *value) {
         FOREACH_ITEM(item, *list)
                 if (streq(*item, value))

@@ -3,8 +3,6 @@
 
 #include <ctype.h>
 
-#include "base/text.h"
-
 const Field metadata_fields[] = {
         FIELD("name", parse_string, Metadata, name),
         FIELD("namespace", parse_string, Metadata, namespace),
@@ -109,10 +107,7 @@ void validate_dns_subdomain(const char *name, const char *path, Problems *proble
         if (!name)
                 problem_error(problems, path, "required");
         else if (!name_is_dns_subdomain(name))
-                problem_error(
-                        problems, path,
-                        "\"%s\" is not a valid name; use up to 253 lower-case letters, digits, '-' and '.', with a letter or digit at each end",
-                        name);
+                problem_error(problems, path, "\"%s\" is not a valid name; " SUBDOMAIN_ADVICE, name);
 }
 
 void metadata_validate(const Metadata *metadata, Problems *problems) {

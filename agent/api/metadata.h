@@ -3,7 +3,6 @@
 #pragma once
 
 #include "api/schema.h"
-#include "base/text.h"
 
 typedef struct Metadata {
         const char *name, *namespace, *uid;

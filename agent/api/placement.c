@@ -2,7 +2,6 @@
 #include "api/placement.h"
 
 #include "api/metadata.h"
-#include "base/text.h"
 
 #define TERMS_PATH \
         "spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms"

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "api/resources.h"
 
-#include "base/text.h"
-
 const char *bound_to_field(Bound bound) {
         return bound == BOUND_REQUEST ? "requests" : "limits";
 }

@@ -4,8 +4,6 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-#include "base/text.h"
-
 #define SEARCH_DEPTH_MAX 3
 
 static const char *type_name(const json_t *value) {

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "api/service.h"
 
-#include "base/text.h"
-
 /* The text is borrowed from the JSON. The number is 0 if it is out of range. */
 static ServicePort port_from_json(const json_t *json) {
         const char *protocol = json_get_string(json, "protocol");

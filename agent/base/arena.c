@@ -2,9 +2,8 @@
 #include "base/arena.h"
 
 #include <stdalign.h>
-#include <stdarg.h>
-#include <stdio.h>
-#include <string.h>
+
+#include "base/text.h"
 
 /* Small, because every pod keeps an arena and wastes half a block on average. */
 #define BLOCK_BYTES ((size_t) 1024)
@@ -55,8 +54,7 @@ char *arena_printf(Arena *arena, const char *format, ...) {
         va_list arguments;
 
         va_start(arguments, format);
-        if (vasprintf(&text, format, arguments) < 0)
-                text = NULL;
+        text = text_vprintf(format, arguments);
         va_end(arguments);
 
         return text ? arena_strdup(arena, text) : fail(arena);

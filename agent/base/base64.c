@@ -7,10 +7,6 @@
 
 #define BASE64_CHARACTERS ALPHANUMERICS "+/"
 
-static gnutls_datum_t datum(const char *text) {
-        return (gnutls_datum_t){ (unsigned char *) text, (unsigned) strlen(text) };
-}
-
 /* Does not count line breaks. */
 static size_t encoded_length(const char *text) {
         size_t length = 0;
@@ -28,7 +24,7 @@ bool base64_is_valid(const char *text) {
 }
 
 int base64_decode(Arena *arena, const char *text, char **ret, size_t *ret_size) {
-        gnutls_datum_t encoded = datum(text), decoded = {};
+        gnutls_datum_t encoded = { (unsigned char *) text, (unsigned) strlen(text) }, decoded = {};
         int r;
 
         /* GnuTLS stops at a '-' and calls that a success. */

@@ -168,9 +168,7 @@ int text_digest(const void *data, size_t size, Digest *ret) {
 char *text_stream_finish(FILE *stream, char **buffer) {
         bool failed = ferror(stream);
 
-        if (fclose(stream) != 0 || failed) {
+        if (fclose(stream) != 0 || failed)
                 free(TAKE_PTR(*buffer));
-                return NULL;
-        }
         return TAKE_PTR(*buffer);
 }

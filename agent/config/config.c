@@ -7,7 +7,6 @@
 #include "api/metadata.h"
 #include "api/pod/qos.h"
 #include "api/pod/sysctl.h"
-#include "base/text.h"
 #include "config/parsers.h"
 
 const char *const cgroup_driver_names[] = { "", "systemd", "cgroupfs", NULL };

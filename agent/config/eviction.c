@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "config/eviction.h"
 
-#include "base/text.h"
-
 #define DEFAULT_PRESSURE_TRANSITION (5 * USEC_PER_MINUTE)
 #define DEFAULT_IMAGE_MINIMUM_AGE (2 * USEC_PER_MINUTE)
 

@@ -5,7 +5,6 @@
 #include <fnmatch.h>
 
 #include "base/file.h"
-#include "base/text.h"
 #include "document/yaml.h"
 
 void document_report_unreadable(int code, Problems *problems) {

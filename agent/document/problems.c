@@ -2,7 +2,6 @@
 #include "document/problems.h"
 
 #include "base/log.h"
-#include "base/text.h"
 
 #define KEPT_PER_SEVERITY 64U
 

@@ -2,7 +2,6 @@
 /* Finds lines by walking the text a second time, so that a good file pays nothing for them. */
 #include <yaml.h>
 
-#include "base/text.h"
 #include "document/yaml.h"
 
 typedef struct Level {

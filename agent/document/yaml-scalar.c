@@ -3,8 +3,6 @@
 
 #include <math.h>
 
-#include "base/text.h"
-
 static bool parse_integer(const char *text, int64_t *ret) {
         bool negative = text[0] == '-';
         const char *digits = text + (negative || text[0] == '+');

@@ -3,7 +3,6 @@
 
 #include <yaml.h>
 
-#include "base/text.h"
 #include "document/yaml-scalar.h"
 
 #define NO_BREAK_SPACE "\xc2\xa0"

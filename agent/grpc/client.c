@@ -9,7 +9,6 @@
 #include <sys/un.h>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "grpc/http2.h"
 
 #define RESPONSE_BYTES_MAX (GRPC_PREFIX_BYTES + (size_t) (16 * MIB))

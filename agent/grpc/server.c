@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 
 #include "base/socket-address.h"
-#include "base/text.h"
 #include "grpc/http2.h"
 
 #define PEERS_MAX 32U

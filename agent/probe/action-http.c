@@ -4,7 +4,6 @@
 #include <linux/tcp.h>
 
 #include "base/curl-loop.h"
-#include "base/text.h"
 #include "probe/action.h"
 #include "probe/http-request.h"
 

@@ -5,7 +5,6 @@
 #include <sys/pidfd.h>
 
 #include "base/file.h"
-#include "base/text.h"
 
 typedef struct Process {
         pid_t pid, parent, session;

@@ -3,8 +3,6 @@
 
 #include <ctype.h>
 
-#include "base/text.h"
-
 static bool parses_as_url(const char *text) {
         const char *query = text + strcspn(text, "?#");
 

@@ -5,7 +5,6 @@
 #include <curl/curl.h>
 
 #include "api/schema.h"
-#include "base/arena.h"
 #include "base/error.h"
 
 /* Returns the path and query, starting with a slash, and escaped so that nothing can end the request line. A

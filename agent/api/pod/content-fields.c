@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The fields that give a pod its variables, its files and its registry credentials. */
 #include "api/pod/internal.h"
-#include "base/text.h"
 
 #define MODE_RANGE .min = 0, .max = 0777
 
@@ -129,13 +128,12 @@ static void parse_pull_secret(Decoder *decoder, const Field *field, const json_t
                                 ref.name);
 }
 
-static const Field pull_secrets_field = FIELD_ARRAY(NULL, PodSpec, pull_secrets, parse_pull_secret);
-
 void parse_pull_secrets(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        const Field list = FIELD_ARRAY(NULL, PodSpec, pull_secrets, parse_pull_secret);
         PodSpec *spec = target;
         size_t kept = 0;
 
-        parse_array(decoder, &pull_secrets_field, value, &spec->pull_secrets);
+        parse_array(decoder, &list, value, &spec->pull_secrets);
         FOREACH_ITEM(ref, spec->pull_secrets)
                 if (ref->name)
                         spec->pull_secrets.items[kept++] = *ref;
@@ -256,37 +254,29 @@ static const Field downward_volume_fields[] = {
         {},
 };
 
-static void decode_plain_volume(Decoder *decoder, const Field *field, const Field *table,
-                                const json_t *value, Volume *volume) {
-        PlainVolume *plain = arena_new(decoder->arena, PlainVolume, 1);
+void parse_content_volume(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        Volume *volume = target;
+        PlainVolume *plain;
 
+        volume->n_sources++;
+        volume->type = *(const VolumeType *) field->detail;
+        if (volume->type == VOLUME_PROJECTED) {
+                schema_decode(decoder, projected_volume_fields, value, volume);
+                return;
+        }
+
+        plain = arena_new(decoder->arena, PlainVolume, 1);
         if (!plain)
                 return;
         plain->projection.type =
                 volume->type == VOLUME_DOWNWARD_API ? PROJECTION_DOWNWARD : PROJECTION_OBJECT;
         plain->projection.object.kind = kind_of_field(field);
-        schema_decode(decoder, table, value, plain);
-
+        schema_decode(decoder,
+                      volume->type == VOLUME_CONFIG_MAP ? config_map_volume_fields
+                      : volume->type == VOLUME_SECRET   ? secret_volume_fields
+                                                        : downward_volume_fields,
+                      value, plain);
         volume->projections.items = &plain->projection;
         volume->projections.count = 1;
         volume->default_mode = plain->default_mode;
-}
-
-void parse_content_volume(Decoder *decoder, const Field *field, const json_t *value, void *target) {
-        Volume *volume = target;
-
-        volume->n_sources++;
-        if (streq(field->name, "configMap")) {
-                volume->type = VOLUME_CONFIG_MAP;
-                decode_plain_volume(decoder, field, config_map_volume_fields, value, volume);
-        } else if (streq(field->name, "secret")) {
-                volume->type = VOLUME_SECRET;
-                decode_plain_volume(decoder, field, secret_volume_fields, value, volume);
-        } else if (streq(field->name, "downwardAPI")) {
-                volume->type = VOLUME_DOWNWARD_API;
-                decode_plain_volume(decoder, field, downward_volume_fields, value, volume);
-        } else {
-                volume->type = VOLUME_PROJECTED;
-                schema_decode(decoder, projected_volume_fields, value, volume);
-        }
 }

@@ -2,7 +2,6 @@
 /* The rules for variables, and for the volumes whose files the agent writes. */
 #include "api/pod/downward.h"
 #include "api/pod/internal.h"
-#include "base/text.h"
 
 /* Names go into URLs, so they must be valid. An API server accepts invalid names in some fields, so such a
  * name is a refusal and not an error. An optional object with such a name just counts as missing. */

@@ -2,7 +2,6 @@
 /* The defaults that an API server would fill in. Those that are a struct's zero value need no code. */
 #include "api/pod/internal.h"
 #include "api/pod/resources.h"
-#include "base/text.h"
 
 static bool image_means_latest(const char *image) {
         const char *digest = strchrnul(image, '@'), *tag = NULL;

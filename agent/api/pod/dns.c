@@ -6,7 +6,6 @@
 #include <limits.h>
 
 #include "api/metadata.h"
-#include "base/text.h"
 
 const char *const dns_policy_names[] = { "ClusterFirst", "ClusterFirstWithHostNet", "Default", "None",
                                          NULL };
@@ -63,7 +62,7 @@ static bool is_search_domain(const char *domain) {
 
         while (*domain) {
                 const char *label = startswith(domain, "_") ?: domain;
-                size_t length = strspn(label, "abcdefghijklmnopqrstuvwxyz0123456789-_");
+                size_t length = strspn(label, LOWER_CASE DIGITS "-_");
 
                 if (length == 0 || strchr("-_", label[0]) || strchr("-_", label[length - 1]) ||
                     (label[length] != '.' && label[length] != '\0'))

@@ -4,7 +4,6 @@
 #include <inttypes.h>
 
 #include "api/pod/label-file.h"
-#include "base/text.h"
 
 #define LABELS "metadata.labels"
 #define ANNOTATIONS "metadata.annotations"

@@ -5,7 +5,6 @@
 #include <search.h>
 
 #include "api/pod/downward.h"
-#include "base/text.h"
 
 #define ARGUMENT_BYTES_MAX ((size_t) (128 * KIB)) /* MAX_ARG_STRLEN */
 

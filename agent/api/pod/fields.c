@@ -2,7 +2,6 @@
 /* The fields of a v1 Pod in Kubernetes 1.34, and what keelet does with each; docs/fields.md lists them all.
  * Those for content, handlers, security and volumes have their own files. */
 #include "api/pod/internal.h"
-#include "base/text.h"
 
 typedef struct ResizeRule {
         bool is_for_memory, restarts;

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "api/pod/internal.h"
-#include "base/text.h"
 
 #define PORT_RANGE .min = 1, .max = UINT16_MAX
 #define COUNT_RANGE .min = 0, .max = INT32_MAX

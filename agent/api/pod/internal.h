@@ -13,7 +13,7 @@ extern const Field pod_claim_fields[], container_claim_fields[];
 
 FieldParser parse_volume;         /* Volume */
 FieldParser parse_env_source;     /* EnvSource */
-FieldParser parse_content_volume; /* Volume; the field's name tells the type */
+FieldParser parse_content_volume; /* Volume; detail points to its VolumeType */
 FieldParser parse_pull_secrets;   /* PodSpec */
 FieldParser parse_probe;          /* ProbeSpec */
 

@@ -3,8 +3,6 @@
 
 #include <inttypes.h>
 
-#include "base/text.h"
-
 /* Beyond ASCII: controls, spaces, format characters, private use and noncharacters. Go also escapes what
  * Unicode has not assigned yet, but either form reads back the same. */
 static bool is_invisible(uint32_t code) {

@@ -2,7 +2,6 @@
 #include "api/pod/qos.h"
 
 #include "api/pod/resources.h"
-#include "base/text.h"
 
 #define SCORE_GUARANTEED (-997)
 #define SCORE_BEST_EFFORT 1000

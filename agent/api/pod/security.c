@@ -5,7 +5,6 @@
 
 #include "api/pod/internal.h"
 #include "api/pod/sysctl.h"
-#include "base/text.h"
 
 #define ID_RANGE .min = 0, .max = INT32_MAX
 

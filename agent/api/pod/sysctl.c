@@ -2,7 +2,6 @@
 #include "api/pod/sysctl.h"
 
 #include "api/metadata.h"
-#include "base/text.h"
 
 #define NAME_LENGTH_MAX 253
 

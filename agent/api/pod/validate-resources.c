@@ -2,7 +2,6 @@
 /* The rules for requests, limits and overhead. */
 #include "api/pod/internal.h"
 #include "api/pod/resources.h"
-#include "base/text.h"
 
 static bool is_pod_level_resource(const char *name) {
         return TEXT_IN(name, RESOURCE_CPU, RESOURCE_MEMORY) || resource_hugepage_bytes(name) > 0;

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The rules that span fields, other than those of a topic that has its own file. */
 #include "api/pod/internal.h"
-#include "base/text.h"
 
 bool path_descends(const char *path) {
         return path[0] != '/' && !path_goes_up(path);

@@ -2,7 +2,6 @@
 /* The fields and rules of volumes and their mounts. Those of volumes whose files keelet writes are in
  * content-*.c. */
 #include "api/pod/internal.h"
-#include "base/text.h"
 
 const char *const host_path_type_names[] = {
         "",       "DirectoryOrCreate", "Directory",   "FileOrCreate", "File",
@@ -88,10 +87,10 @@ const Field volume_fields[] = {
         SOURCE("nfs", VOLUME_NFS, nfs_fields),
         SOURCE("persistentVolumeClaim", VOLUME_CLAIM, claim_fields),
         SOURCE("ephemeral", VOLUME_CLAIM, ephemeral_fields),
-        { .name = "configMap", .parse = parse_content_volume },
-        { .name = "secret", .parse = parse_content_volume },
-        { .name = "downwardAPI", .parse = parse_content_volume },
-        { .name = "projected", .parse = parse_content_volume },
+        { "configMap", parse_content_volume, .detail = &(const VolumeType){ VOLUME_CONFIG_MAP } },
+        { "secret", parse_content_volume, .detail = &(const VolumeType){ VOLUME_SECRET } },
+        { "downwardAPI", parse_content_volume, .detail = &(const VolumeType){ VOLUME_DOWNWARD_API } },
+        { "projected", parse_content_volume, .detail = &(const VolumeType){ VOLUME_PROJECTED } },
         UNSUPPORTED("awsElasticBlockStore"),
         UNSUPPORTED("azureDisk"),
         UNSUPPORTED("azureFile"),
