@@ -139,22 +139,25 @@ static int reconsider(Pod *pod, const PodSpec *wanted) {
         return 0;
 }
 
-/* What a new pod takes over from the one that it replaces, which may be NULL. */
+/* Puts a new pod into the scheduling queue. old is the pod whose name or UID it takes, and may be NULL. */
 static void enqueue(Pod *pod, const Pod *old) {
-        static_pod(pod)->is_queued = old || !has_cgroup(pod);
+        const StaticPod *before;
+        StaticPod *self = static_pod(pod);
+
+        self->is_queued = old || !has_cgroup(pod);
         if (!old)
                 return;
 
-        static_pod(pod)->is_replacement =
-                static_pod(old)->is_queued
-                        ? static_pod(old)->is_replacement
-                        : !static_pod(old)->is_readmitted && old->state.stop_reason != POD_STOP_REFUSED;
-        static_pod(pod)->skip_preemption =
-                static_pod(old)->is_readmitted &&
-                (old->record.lacked_handler ||
-                 (static_pod(old)->is_queued && static_pod(old)->skip_preemption)) &&
+        /* The old pod may be left over from a cluster. */
+        before = static_pod(old) ?: &(const StaticPod){};
+        self->is_replacement =
+                before->is_queued ? before->is_replacement
+                                  : !before->is_readmitted && old->state.stop_reason != POD_STOP_REFUSED;
+        self->skip_preemption =
+                before->is_readmitted &&
+                (old->record.lacked_handler || (before->is_queued && before->skip_preemption)) &&
                 streq(old->record.spec->runtime_handler, pod->record.spec->runtime_handler);
-        if (static_pod(old)->is_queued)
+        if (before->is_queued)
                 pod->record.start_time = old->record.start_time;
 }
 
@@ -274,7 +277,7 @@ static int add(const StaticPods *owner, PodSpec *spec, const Pod *old) {
 
         node_admission_apply(&admission, pod);
         if (!owner->node->cluster && pod->state.stop_reason == POD_STOP_NONE)
-                enqueue(pod, old && static_pod(old) ? old : NULL);
+                enqueue(pod, old);
         return 0;
 }
 
