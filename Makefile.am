@@ -27,11 +27,12 @@ libagent_a_SOURCES = \
 	agent/admission/node-info.h \
 	agent/admission/policy-classes.c \
 	agent/admission/policy-data.c \
-	agent/admission/policy-internal.h \
 	agent/admission/policy-limit-range.c \
 	agent/admission/policy-object.c \
 	agent/admission/policy-object.h \
 	agent/admission/policy-quota.c \
+	agent/admission/policy-schema.c \
+	agent/admission/policy-schema.h \
 	agent/admission/preemption.c \
 	agent/admission/preemption.h \
 	agent/admission/quota.c \
@@ -429,8 +430,6 @@ libagent_a_SOURCES = \
 	agent/pod-state/state.h \
 	agent/pod-state/view.c \
 	agent/pod-state/view.h \
-	agent/pod/container-status.c \
-	agent/pod/container-status.h \
 	agent/pod/container.c \
 	agent/pod/container.h \
 	agent/pod/context.h \
@@ -459,7 +458,6 @@ libagent_a_SOURCES = \
 	agent/pod/step-create.c \
 	agent/pod/step-files.c \
 	agent/pod/step-image.c \
-	agent/pod/step-resize.c \
 	agent/pod/step-sandbox.c \
 	agent/pod/step-spec.c \
 	agent/pod/step-stop.c \
@@ -548,20 +546,19 @@ libagent_a_SOURCES = \
 	agent/standalone/content.h \
 	agent/standalone/cordon.c \
 	agent/standalone/cordon.h \
-	agent/standalone/cover.c \
-	agent/standalone/cover.h \
 	agent/standalone/directory-id.c \
 	agent/standalone/directory-id.h \
 	agent/standalone/directory.c \
 	agent/standalone/directory.h \
 	agent/standalone/files.c \
 	agent/standalone/files.h \
+	agent/standalone/internal.h \
 	agent/standalone/last-good.c \
 	agent/standalone/last-good.h \
 	agent/standalone/objects.c \
-	agent/standalone/objects.h \
 	agent/standalone/pending-edit.c \
 	agent/standalone/pending-edit.h \
+	agent/standalone/pod-source.c \
 	agent/standalone/queue.c \
 	agent/standalone/queue.h \
 	agent/standalone/schedule.c \
@@ -570,10 +567,9 @@ libagent_a_SOURCES = \
 	agent/standalone/sources.h \
 	agent/standalone/standalone.c \
 	agent/standalone/standalone.h \
-	agent/standalone/static-pod.c \
-	agent/standalone/static-pod.h \
 	agent/standalone/static-pods.c \
-	agent/standalone/static-pods.h \
+	agent/standalone/victims.c \
+	agent/standalone/victims.h \
 	agent/volume/container-mounts.c \
 	agent/volume/container-mounts.h \
 	agent/volume/empty-dir.c \

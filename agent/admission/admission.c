@@ -6,13 +6,12 @@
 #include "admission/limit-ranger.h"
 #include "api/match.h"
 #include "api/pod/references.h"
-#include "base/text.h"
 
 static void resolve_priority(PodSpec *spec, const LocalPolicy *policy, Problems *problems) {
-        static const PriorityClass classless = { .preemption_policy = PREEMPT_LOWER_PRIORITY };
+        static const PriorityClass no_class = { .preemption_policy = PREEMPT_LOWER_PRIORITY };
         const char *name = spec->priority_class_name;
         const PolicyObject *object = local_policy_priority_class(policy, name);
-        const PriorityClass *class = object ? &object->priority_class : &classless;
+        const PriorityClass *class = object ? &object->priority_class : &no_class;
         FieldPath source = object ? field_path("PriorityClass \"%s\"", object->metadata.name)
                                   : field_path("a pod without a class");
 
@@ -63,7 +62,7 @@ static void resolve_runtime_class(PodSpec *spec, const LocalPolicy *policy, Prob
                                 "RuntimeClass \"%s\" not found; define it in the policy directory", name);
                 return;
         }
-        /* Even an empty one counts as written. */
+        /* Even an empty spec.overhead counts as written. */
         if (spec->overhead.items && !(class && class->has_overhead) && (class || !policy->in_cluster))
                 problem_refusal(
                         problems, "spec.overhead",
@@ -81,8 +80,9 @@ static void resolve_runtime_class(PodSpec *spec, const LocalPolicy *policy, Prob
                 merge_scheduling(spec, &class->scheduling, problems);
 }
 
-/* A person cannot see in their file a value that a LimitRange gave. */
-static FieldPath blame_defaults(const PodSpec *spec, const LocalPolicy *policy, const char *path) {
+/* A remark for a message about a value that a LimitRange may have given, which the user cannot see in their
+ * file. */
+static FieldPath limit_range_remark(const PodSpec *spec, const LocalPolicy *policy, const char *path) {
         const char *field = strstr(path, "resources."),
                    *resource = field ? strchr(field + strlen("resources."), '.') : NULL;
         const PolicyObject *range =
@@ -103,7 +103,7 @@ static void check_result(const PodSpec *spec, const LocalPolicy *policy, Problem
                 if (problem->severity == SEVERITY_ERROR ||
                     (problem->severity == SEVERITY_REFUSAL && !spec->refusal))
                         problem_refusal(problems, problem->path, "%s%s", problem->message,
-                                        blame_defaults(spec, policy, problem->path).text);
+                                        limit_range_remark(spec, policy, problem->path).text);
 }
 
 static void check_page_sizes(const Resources *resources, const char *owner, const Machine *machine,

@@ -5,33 +5,37 @@
 
 #include "api/match.h"
 #include "api/pod/qos.h"
-#include "base/text.h"
 
-typedef struct Applicant {
+typedef struct AdmitAttributes {
         const PodSpec *spec;
         const NodeInfo *node;
-        ARRAY(const PodSpec *const) residents;
-} Applicant;
+        ARRAY(const PodSpec *const) active_pods;
+        InsufficientResources insufficient;
+} AdmitAttributes;
 
-void fit_done(Fit *fit) {
-        free(fit->victims.items);
-        *fit = (Fit){};
+static void attributes_done(AdmitAttributes *attributes) {
+        free(attributes->insufficient.items);
 }
 
-bool fit_reject(Fit *fit, const char *reason, const char *message) {
-        (void) TEXT_FORMAT(fit->reason, "%s", reason);
-        (void) TEXT_FORMAT(fit->message, "%s", message);
+void fit_done(Fit *result) {
+        free(result->victims.items);
+        *result = (Fit){};
+}
+
+bool fit_reject(Fit *result, const char *reason, const char *message) {
+        (void) TEXT_FORMAT(result->reason, "%s", reason);
+        (void) TEXT_FORMAT(result->message, "%s", message);
         return false;
 }
 
-static bool check_pressure(const PodSpec *spec, const NodeInfo *node, Fit *fit) {
+static bool check_pressure(const PodSpec *spec, const NodeInfo *node, Fit *result) {
         static const Taint taint = { .key = "node.kubernetes.io/memory-pressure",
                                      .effect = EFFECT_NO_SCHEDULE };
         static const char *const conditions[PRESSURE_COUNT] = { "MemoryPressure", "DiskPressure",
                                                                 "PIDPressure" };
-        bool minds_memory =
+        bool fails_on_memory =
                 pod_qos_class(spec) == QOS_BEST_EFFORT && !placement_tolerates(&spec->placement, &taint);
-        bool is_barred = false;
+        bool is_rejected = false;
         char list[64] = "";
 
         for (Pressure pressure = 0; pressure < PRESSURE_COUNT; pressure++) {
@@ -39,23 +43,23 @@ static bool check_pressure(const PodSpec *spec, const NodeInfo *node, Fit *fit) 
 
                 if (!node->pressures[pressure])
                         continue;
-                is_barred = is_barred || pressure != PRESSURE_MEMORY || minds_memory;
+                is_rejected = is_rejected || pressure != PRESSURE_MEMORY || fails_on_memory;
                 (void) text_format(list + used, sizeof(list) - used, "%s%s", used > 0 ? " " : "",
                                    conditions[pressure]);
         }
-        return !is_barred || pod_is_critical(spec) ||
-               fit_reject(fit, "Evicted", AT("The node had condition: [%s]. ", list));
+        return !is_rejected || pod_is_critical(spec) ||
+               fit_reject(result, "Evicted", AT("The node had condition: [%s]. ", list));
 }
 
-static bool check_os(const PodSpec *spec, Fit *fit) {
+static bool check_os(const PodSpec *spec, Fit *result) {
         const char *label = string_map_get(&spec->metadata.labels, "kubernetes.io/os");
 
         if (label && !streq(label, NODE_OS))
                 return fit_reject(
-                        fit, "PodOSSelectorNodeLabelDoesNotMatch",
+                        result, "PodOSSelectorNodeLabelDoesNotMatch",
                         "Failed to admit pod as the `kubernetes.io/os` label doesn't match node label");
         if (spec->os_name && !streq(spec->os_name, NODE_OS))
-                return fit_reject(fit, "PodOSNotSupported",
+                return fit_reject(result, "PodOSNotSupported",
                                   "Failed to admit pod as the OS field doesn't match node OS");
         return true;
 }
@@ -69,7 +73,7 @@ static bool ports_clash(const Port *a, const Port *b) {
                (port_is_on_every_address(a) || port_is_on_every_address(b) || streq(a->host_ip, b->host_ip));
 }
 
-/* An init container that runs to its end holds no port. */
+/* Unlike a sidecar, an init container holds no host port. */
 static bool pod_holds_port(const PodSpec *spec, const Port *port) {
         FOREACH_ITEM(container, spec->containers)
                 FOREACH_ITEM(held, container->ports)
@@ -87,14 +91,14 @@ const Port *pod_port_held_by(const PodSpec *spec, const PodSpec *other) {
         return NULL;
 }
 
-static bool ports_are_free(const Applicant *applicant) {
-        FOREACH_ITEM(resident, applicant->residents)
-                if (pod_port_held_by(applicant->spec, *resident))
+static bool ports_are_free(const AdmitAttributes *attributes) {
+        FOREACH_ITEM(other, attributes->active_pods)
+                if (pod_port_held_by(attributes->spec, *other))
                         return false;
         return true;
 }
 
-/* The other effects are the scheduler's concern. */
+/* Only NoExecute counts here. The other effects are the scheduler's concern. */
 static bool taints_are_tolerated(const PodSpec *spec, const NodeInfo *node) {
         FOREACH_ITEM(taint, node->taints)
                 if (taint->effect == EFFECT_NO_EXECUTE && !placement_tolerates(&spec->placement, taint))
@@ -102,128 +106,126 @@ static bool taints_are_tolerated(const PodSpec *spec, const NodeInfo *node) {
         return true;
 }
 
-static bool check_predicates(const Applicant *applicant, Fit *fit) {
-        const PodSpec *spec = applicant->spec;
-        const NodeInfo *node = applicant->node;
+static bool check_predicates(const AdmitAttributes *attributes, Fit *result) {
+        const PodSpec *spec = attributes->spec;
+        const NodeInfo *node = attributes->node;
 
         if (!placement_selects(&spec->placement, node->name, &node->labels))
                 return fit_reject(
-                        fit, "NodeAffinity",
+                        result, "NodeAffinity",
                         "Predicate NodeAffinity failed: node(s) didn't match Pod's node affinity/selector");
         if (spec->node_name && !streq(spec->node_name, node->name))
-                return fit_reject(fit, "NodeName",
+                return fit_reject(result, "NodeName",
                                   "Predicate NodeName failed: node(s) didn't match the requested node name");
-        if (!ports_are_free(applicant))
+        if (!ports_are_free(attributes))
                 return fit_reject(
-                        fit, "NodePorts",
+                        result, "NodePorts",
                         "Predicate NodePorts failed: node(s) didn't have free ports for the requested pod ports");
         if (spec->assigned && !taints_are_tolerated(spec, node))
                 return fit_reject(
-                        fit, "TaintToleration",
+                        result, "TaintToleration",
                         "Predicate TaintToleration failed: node(s) had taints that the pod didn't tolerate");
         return true;
 }
 
-/* Notes a resource that the node is short of, once. The first one becomes the reason. */
-static int weigh_resource(const Applicant *applicant, const char *resource, ShortfallList *shortfalls,
-                          Fit *fit) {
-        const ResourceList *allocatable = &applicant->node->allocatable;
-        int64_t requested = pod_demand(applicant->spec, resource), used = 0;
+/* Adds the resource to the insufficient ones if the node has too little of it. The first such resource
+ * becomes the reason. */
+static int check_resource(AdmitAttributes *attributes, const char *resource, Fit *result) {
+        InsufficientResources *insufficient = &attributes->insufficient;
+        const ResourceList *allocatable = &attributes->node->allocatable;
+        int64_t requested = pod_demand(attributes->spec, resource), used = 0;
         int64_t capacity = resource_amount(resource, resource_get(allocatable, resource));
         __int128 lacking;
 
-        /* For a device, a pod waits rather than fails. Other extended resources are the scheduler's. */
+        /* An extended resource that is not in allocatable is not checked: a pod waits for a device rather
+         * than fails, and other such resources are the scheduler's concern. */
         if (requested == 0 || (resource_is_extended(resource) && !resource_find(allocatable, resource)))
                 return 0;
-        FOREACH_ITEM(shortfall, *shortfalls)
-                if (streq(shortfall->resource, resource))
+        FOREACH_ITEM(item, *insufficient)
+                if (streq(item->resource, resource))
                         return 0;
 
-        FOREACH_ITEM(resident, applicant->residents)
-                if (__builtin_add_overflow(used, pod_demand(*resident, resource), &used))
+        FOREACH_ITEM(other, attributes->active_pods)
+                if (__builtin_add_overflow(used, pod_demand(*other, resource), &used))
                         used = INT64_MAX;
         lacking = (__int128) requested + used - capacity;
         if (lacking <= 0)
                 return 0;
 
-        if (shortfalls->count == 0) {
-                (void) TEXT_FORMAT(fit->reason, "OutOf%s", resource);
-                (void) TEXT_FORMAT(fit->message,
+        if (insufficient->count == 0) {
+                (void) TEXT_FORMAT(result->reason, "OutOf%s", resource);
+                (void) TEXT_FORMAT(result->message,
                                    "Node didn't have enough resource: %s, requested: %" PRIi64
                                    ", used: %" PRIi64 ", capacity: %" PRIi64,
                                    resource, requested, used, capacity);
         }
-        return ARRAY_PUSH(*shortfalls, ((Shortfall){ resource, (int64_t) MIN(lacking, INT64_MAX) }))
+        return ARRAY_PUSH(*insufficient,
+                          ((InsufficientResource){ resource, (int64_t) MIN(lacking, INT64_MAX) }))
                        ? 0
                        : -ENOMEM;
 }
 
-static int weigh_list(const Applicant *applicant, const ResourceList *list, ShortfallList *shortfalls,
-                      Fit *fit) {
+static int check_resource_list(AdmitAttributes *attributes, const ResourceList *list, Fit *result) {
         FOREACH_ITEM(resource, *list)
-                if (weigh_resource(applicant, resource->name, shortfalls, fit) < 0)
+                if (check_resource(attributes, resource->name, result) < 0)
                         return -ENOMEM;
         return 0;
 }
 
-static int weigh_pod(const Applicant *applicant, ShortfallList *shortfalls, Fit *fit) {
+static int check_resources(AdmitAttributes *attributes, Fit *result) {
         static const char *const first[] = { RESOURCE_PODS, RESOURCE_CPU, RESOURCE_MEMORY,
                                              RESOURCE_EPHEMERAL_STORAGE };
-        const PodSpec *spec = applicant->spec;
+        const PodSpec *spec = attributes->spec;
 
         for (size_t i = 0; i < ELEMENTSOF(first); i++)
-                if (weigh_resource(applicant, first[i], shortfalls, fit) < 0)
+                if (check_resource(attributes, first[i], result) < 0)
                         return -ENOMEM;
         FOREACH_ITEM(container, spec->containers)
-                if (weigh_list(applicant, &container->resources.bounds[BOUND_REQUEST], shortfalls, fit) < 0)
+                if (check_resource_list(attributes, &container->resources.bounds[BOUND_REQUEST], result) < 0)
                         return -ENOMEM;
-        if (weigh_list(applicant, &spec->resources.bounds[BOUND_REQUEST], shortfalls, fit) < 0)
+        if (check_resource_list(attributes, &spec->resources.bounds[BOUND_REQUEST], result) < 0)
                 return -ENOMEM;
-        return weigh_list(applicant, &spec->overhead, shortfalls, fit);
+        return check_resource_list(attributes, &spec->overhead, result);
 }
 
-static void reject_without_victims(Fit *fit, const ShortfallList *shortfalls) {
-        char list[sizeof(fit->message)] = "";
+static void reject_without_victims(Fit *result, const InsufficientResources *insufficient) {
+        char list[sizeof(result->message)] = "";
 
-        FOREACH_ITEM(shortfall, *shortfalls)
-                if (shortfall->amount > 0)
+        FOREACH_ITEM(item, *insufficient)
+                if (item->amount > 0)
                         (void) text_format(list + strlen(list), sizeof(list) - strlen(list),
-                                           "(res: %s, q: %" PRIi64 "), ", shortfall->resource,
-                                           shortfall->amount);
+                                           "(res: %s, q: %" PRIi64 "), ", item->resource, item->amount);
 
-        (void) TEXT_FORMAT(fit->reason, "UnexpectedAdmissionError");
+        (void) TEXT_FORMAT(result->reason, "UnexpectedAdmissionError");
         (void) TEXT_FORMAT(
-                fit->message,
+                result->message,
                 "Unexpected error while attempting to recover from admission failure: preemption: error finding a set of pods to preempt: no set of running pods found to reclaim resources: [%s]",
                 list);
 }
 
-static void shortfall_list_done(ShortfallList *list) {
-        free(list->items);
-}
-
-int pod_fit(const PodSpec *spec, const NodeInfo *node, const PodSpec *const *residents, size_t n_residents,
+int pod_fit(const PodSpec *spec, const NodeInfo *node, const PodSpec *const *active_pods, size_t n_active,
             Fit *ret) {
-        const Applicant applicant = { spec, node, { residents, n_residents } };
-        _cleanup_(shortfall_list_done) ShortfallList shortfalls = {};
+        _cleanup_(attributes_done) AdmitAttributes attributes = { spec, node, { active_pods, n_active } };
+        InsufficientResources *insufficient = &attributes.insufficient;
         int r;
 
         *ret = (Fit){};
         if (!check_pressure(spec, node, ret) || !check_os(spec, ret))
                 return 0;
 
-        r = weigh_pod(&applicant, &shortfalls, ret);
-        if (r < 0 || (shortfalls.count > 0 && !pod_is_critical(spec)))
+        r = check_resources(&attributes, ret);
+        if (r < 0 || (insufficient->count > 0 && !pod_is_critical(spec)))
                 return r;
 
-        /* A shortfall is no reason against a critical pod, but nobody makes room for one that cannot run. */
+        /* A critical pod may preempt others to get its resources, but only if it passes the other
+         * predicates. */
         *ret = (Fit){};
-        if (!check_predicates(&applicant, ret) || shortfalls.count == 0)
+        if (!check_predicates(&attributes, ret) || insufficient->count == 0)
                 return 0;
 
-        r = preemption_choose(spec, residents, n_residents, &shortfalls, &ret->victims);
+        r = preemption_choose(spec, active_pods, n_active, insufficient, &ret->victims);
         if (r != -ENOSPC)
                 return r;
-        reject_without_victims(ret, &shortfalls);
+        reject_without_victims(ret, insufficient);
         return 0;
 }

@@ -3,7 +3,8 @@
 
 #include "api/pod/resources.h"
 
-/* NULL if the object is not a range for this pod's containers. */
+/* The object's defaults for containers, or NULL unless it is a LimitRange in the pod's namespace that has
+ * some. */
 static const Resources *defaults_of(const PolicyObject *object, const PodSpec *spec) {
         if (policy_object_governs(object, KIND_LIMIT_RANGE, spec))
                 FOREACH_ITEM(item, object->limit_range.items)
@@ -34,7 +35,7 @@ const PolicyObject *limit_range_defaulting(const LocalPolicy *policy, const PodS
         return NULL;
 }
 
-/* A container, or the pod as a whole, under one entry of a range. */
+/* What one entry of a LimitRange is checked against: a container or, if that is NULL, the pod as a whole. */
 typedef struct Subject {
         const PodSpec *spec;
         const ContainerSpec *container;
@@ -42,7 +43,8 @@ typedef struct Subject {
         Problems *problems;
 } Subject;
 
-/* False if the subject does not state it. A pod's overhead is not counted. */
+/* Finds the subject's request or limit of a resource; false if it sets none. A pod's overhead is not
+ * counted. */
 static bool find_amount(const Subject *subject, Bound bound, const char *name, Quantity *ret) {
         const Resources *own =
                 subject->container ? &subject->container->resources : &subject->spec->resources;
@@ -74,8 +76,9 @@ static void refuse(const Subject *subject, Bound bound, const char *name, const 
                         subject->container ? "container" : "pod", fix);
 }
 
-/* A minimum needs a request, and a maximum a limit. Either holds for both bounds. */
-static void check_extreme(const Subject *subject, const Resource *enforced, Bound needed) {
+/* Checks a minimum, which needs a request, or a maximum, which needs a limit. Either applies to both the
+ * request and the limit. */
+static void check_min_or_max(const Subject *subject, const Resource *enforced, Bound needed) {
         const char *rule = needed == BOUND_REQUEST ? "a minimum of" : "a maximum of";
         const Bound bounds[] = { needed, needed == BOUND_REQUEST ? BOUND_LIMIT : BOUND_REQUEST };
 
@@ -109,8 +112,7 @@ static void check_ratio(const Subject *subject, const Resource *enforced) {
                         return;
                 }
 
-        /* In floating point and in this order, so that a pod at the very edge fares as with an API server.
-         */
+        /* In floating point and in this order, so that a pod at the edge fares as with an API server. */
         ratio = (double) quantity_to_millis(amounts[BOUND_LIMIT]) /
                 (double) quantity_to_millis(amounts[BOUND_REQUEST]);
         if (ratio * 1000 > (double) quantity_to_millis(enforced->quantity))
@@ -118,11 +120,11 @@ static void check_ratio(const Subject *subject, const Resource *enforced) {
                        enforced, "lower it, or raise the request");
 }
 
-static void check_item(const Subject *subject, const LimitItem *item) {
+static void check_item(const Subject *subject, const LimitRangeItem *item) {
         FOREACH_ITEM(min, item->min)
-                check_extreme(subject, min, BOUND_REQUEST);
+                check_min_or_max(subject, min, BOUND_REQUEST);
         FOREACH_ITEM(max, item->max)
-                check_extreme(subject, max, BOUND_LIMIT);
+                check_min_or_max(subject, max, BOUND_LIMIT);
         FOREACH_ITEM(ratio, item->max_ratio)
                 check_ratio(subject, ratio);
 }

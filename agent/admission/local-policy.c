@@ -37,29 +37,29 @@ const PolicyObject *local_policy_priority_class(const LocalPolicy *policy, const
         return NULL;
 }
 
-const PolicyObject *local_policy_find_rival(const LocalPolicy *policy, const PolicyObject *object) {
+const PolicyObject *local_policy_find_conflict(const LocalPolicy *policy, const PolicyObject *object) {
         return local_policy_find(policy, object->kind, object->metadata.namespace, object->metadata.name)
                        ?: is_default_class(object) ? local_policy_priority_class(policy, NULL)
                                                    : NULL;
 }
 
-void policy_report_rival(const PolicyObject *object, const PolicyObject *rival, Problems *problems) {
-        if (streq(rival->metadata.name, object->metadata.name))
+void policy_report_rival(const PolicyObject *object, const PolicyObject *conflict, Problems *problems) {
+        if (streq(conflict->metadata.name, object->metadata.name))
                 problem_error(problems, "metadata.name", "%s \"%s\" is defined already%s%s; remove one",
                               kind_names[object->kind].kind, object->metadata.name,
-                              rival->file ? " in " : "", strempty(rival->file));
+                              conflict->file ? " in " : "", strempty(conflict->file));
         else
                 problem_error(problems, "globalDefault",
                               "\"%s\" is the default already, so \"%s\" cannot be; keep one",
-                              rival->metadata.name, object->metadata.name);
+                              conflict->metadata.name, object->metadata.name);
 }
 
 int local_policy_add(LocalPolicy *policy, PolicyObject *object, Problems *problems) {
-        const PolicyObject *rival = local_policy_find_rival(policy, object);
+        const PolicyObject *conflict = local_policy_find_conflict(policy, object);
 
-        if (rival)
-                policy_report_rival(object, rival, problems);
-        return rival ? 0 : policy_object_list_add(&policy->objects, object);
+        if (conflict)
+                policy_report_rival(object, conflict, problems);
+        return conflict ? 0 : policy_object_list_add(&policy->objects, object);
 }
 
 static int compare_objects(const void *a, const void *b) {
@@ -75,7 +75,7 @@ void local_policy_sort(LocalPolicy *policy) {
 
 int local_policy_add_missing(LocalPolicy *policy, const LocalPolicy *other) {
         FOREACH_ITEM(object, other->objects)
-                if (!local_policy_find_rival(policy, *object) &&
+                if (!local_policy_find_conflict(policy, *object) &&
                     policy_object_list_add(&policy->objects, *object) < 0)
                         return -ENOMEM;
         return 0;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The policy objects that are in force together. */
+/* The set of policy objects that is in force on the node. */
 #pragma once
 
 #include "admission/policy-object.h"
@@ -12,17 +12,18 @@ typedef struct LocalPolicy {
 
 void local_policy_done(LocalPolicy *policy);
 
-/* The object that stands in this one's way: one of its kind and name, or another default class. */
-const PolicyObject *local_policy_find_rival(const LocalPolicy *policy, const PolicyObject *object);
-void policy_report_rival(const PolicyObject *object, const PolicyObject *rival, Problems *problems);
+/* The object that this one conflicts with, or NULL: one of the same kind and name, or a second default
+ * PriorityClass. */
+const PolicyObject *local_policy_find_conflict(const LocalPolicy *policy, const PolicyObject *object);
+void policy_report_rival(const PolicyObject *object, const PolicyObject *conflict, Problems *problems);
 
-/* By kind, namespace and name, so that the result of admission does not depend on files. */
+/* Sorts by kind, namespace and name, so that admission does not depend on the names of files. */
 void local_policy_sort(LocalPolicy *policy);
 
-/* Adds the object, unless it has a rival, which is then an error about it. */
+/* Adds the object, or an error to the problems if it has a conflict. */
 int local_policy_add(LocalPolicy *policy, PolicyObject *object, Problems *problems);
 
-/* Adds those of other's objects that have no rival. */
+/* Adds those of other's objects that have no conflict. */
 int local_policy_add_missing(LocalPolicy *policy, const LocalPolicy *other);
 
 /* The namespace is NULL for a kind that has none. */
@@ -34,6 +35,7 @@ const RuntimeClass *local_policy_runtime_class(const LocalPolicy *policy, const 
 /* With a NULL name, the global default. */
 const PolicyObject *local_policy_priority_class(const LocalPolicy *policy, const char *name);
 
+/* Whether the object is of this kind and in the pod's namespace. */
 static inline bool policy_object_governs(const PolicyObject *object, Kind kind, const PodSpec *spec) {
         return object->kind == kind && streq(object->metadata.namespace, spec->metadata.namespace);
 }

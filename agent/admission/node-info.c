@@ -20,24 +20,24 @@ StringMap node_own_labels(Arena *arena, const char *name, const Config *config) 
 NodeInfo node_info_standalone(Arena *arena, const char *name, const Config *config, const Machine *machine,
                               const LocalPolicy *policy) {
         const PolicyObject *object = local_policy_find(policy, KIND_NODE, NULL, name);
-        const NodeSpec *traits = object ? &object->node : &(const NodeSpec){};
+        const NodeSpec *node_spec = object ? &object->node : &(const NodeSpec){};
         StringMap own_labels = node_own_labels(arena, name, config);
-        NodeInfo offer = {
+        NodeInfo info = {
                 .name = name,
                 .labels = object ? object->metadata.labels : (StringMap){},
-                .taints.items = arena_new(arena, Taint, config->taints.count + traits->taints.count + 1),
+                .taints.items = arena_new(arena, Taint, config->taints.count + node_spec->taints.count + 1),
                 .allocatable = node_allocatable_resources(arena, config, machine),
         };
 
-        string_map_add_missing(arena, &offer.labels, &own_labels);
-        if (!offer.taints.items)
-                return offer;
+        string_map_add_missing(arena, &info.labels, &own_labels);
+        if (!info.taints.items)
+                return info;
 
         FOREACH_ITEM(taint, config->taints)
-                offer.taints.items[offer.taints.count++] = *taint;
-        FOREACH_ITEM(taint, traits->taints)
-                offer.taints.items[offer.taints.count++] = *taint;
-        if (traits->unschedulable)
-                offer.taints.items[offer.taints.count++] = taint_unschedulable;
-        return offer;
+                info.taints.items[info.taints.count++] = *taint;
+        FOREACH_ITEM(taint, node_spec->taints)
+                info.taints.items[info.taints.count++] = *taint;
+        if (node_spec->unschedulable)
+                info.taints.items[info.taints.count++] = taint_unschedulable;
+        return info;
 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What a node has for pods: its labels, its taints and its room. */
+/* The node as admission and the scheduler see it: its labels, taints, allocatable resources and pressure
+ * conditions. */
 #pragma once
 
 #include "admission/local-policy.h"
@@ -23,8 +24,8 @@ typedef struct NodeInfo {
         bool pressures[PRESSURE_COUNT];
 } NodeInfo;
 
-/* The well-known labels, overridden by the configured ones. If the arena runs out, these two say so in it.
- */
+/* The well-known labels, overridden by the configured ones. After this and the next, check the arena for
+ * exhaustion. */
 StringMap node_own_labels(Arena *arena, const char *name, const Config *config);
 
 /* For a node without a cluster. Its Node object, if the policy has one, overrides labels and adds taints.

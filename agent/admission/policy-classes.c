@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The fields and rules of the kinds that have no namespace: RuntimeClass, PriorityClass and Node. */
-#include "admission/policy-internal.h"
+#include "admission/policy-schema.h"
 
 #define USER_PRIORITY_MAX 1000000000
 
@@ -72,7 +72,8 @@ static const Field priority_class_fields[] = {
         {},
 };
 
-/* The output of "kubectl get priorityclasses -o yaml" includes those two. */
+/* A file may repeat a built-in class, because the output of "kubectl get priorityclasses -o yaml" includes
+ * them. */
 static bool restates_built_in(const PolicyObject *object) {
         for (size_t i = 0; i < ELEMENTSOF(built_in_priority_classes); i++)
                 if (streq(object->metadata.name, built_in_priority_classes[i].metadata.name))

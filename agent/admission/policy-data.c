@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The fields and rules of ConfigMaps and Secrets in files. No message here may quote a value, nor a key that
  * is not valid, which could be a value in the wrong place. */
-#include "admission/policy-internal.h"
+#include "admission/policy-schema.h"
 #include "base/base64.h"
 
 #define DATA_BYTES_MAX MIB
@@ -44,7 +44,7 @@ static void parse_secret_type(Decoder *decoder, const Field *field, const json_t
         parse_string(decoder, field, value, &type);
 }
 
-/* The detail of a field in base64 is the name of its plain twin. */
+/* A field in base64 has as its detail the name of the field that takes plain text. */
 static const Field config_map_fields[] = {
         POLICY_COMMON_FIELDS,
         { .name = "data", .parse = parse_entries },
@@ -62,7 +62,7 @@ static const Field secret_fields[] = {
         {},
 };
 
-/* It fails without a word of its own where decoding has found the cause. */
+/* Returns false without adding a problem, since decoding or the caller reports the cause. */
 static bool keep_data(PolicyObject *object, ObjectKind kind, const json_t *written, Problems *problems) {
         int64_t bytes = 0;
 

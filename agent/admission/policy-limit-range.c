@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The fields, defaults and rules of a LimitRange. */
-#include "admission/policy-internal.h"
+#include "admission/policy-schema.h"
 
 static const Field item_fields[] = {
-        FIELD("type", parse_string, LimitItem, type),
-        FIELD("min", parse_resource_list, LimitItem, min),
-        FIELD("max", parse_resource_list, LimitItem, max),
-        FIELD("default", parse_resource_list, LimitItem, defaults.bounds[BOUND_LIMIT]),
-        FIELD("defaultRequest", parse_resource_list, LimitItem, defaults.bounds[BOUND_REQUEST]),
-        FIELD("maxLimitRequestRatio", parse_resource_list, LimitItem, max_ratio),
+        FIELD("type", parse_string, LimitRangeItem, type),
+        FIELD("min", parse_resource_list, LimitRangeItem, min),
+        FIELD("max", parse_resource_list, LimitRangeItem, max),
+        FIELD("default", parse_resource_list, LimitRangeItem, defaults.bounds[BOUND_LIMIT]),
+        FIELD("defaultRequest", parse_resource_list, LimitRangeItem, defaults.bounds[BOUND_REQUEST]),
+        FIELD("maxLimitRequestRatio", parse_resource_list, LimitRangeItem, max_ratio),
         {},
 };
 
@@ -23,7 +23,7 @@ static const Field limit_range_fields[] = {
         {},
 };
 
-static void validate_order(const LimitItem *item, const char *path, Problems *problems) {
+static void validate_order(const LimitRangeItem *item, const char *path, Problems *problems) {
         const struct {
                 const char *field;
                 const ResourceList *list;
@@ -53,7 +53,7 @@ static void validate_order(const LimitItem *item, const char *path, Problems *pr
                 }
 }
 
-static void validate_ratios(const LimitItem *item, const char *path, Problems *problems) {
+static void validate_ratios(const LimitRangeItem *item, const char *path, Problems *problems) {
         FOREACH_ITEM(ratio, item->max_ratio) {
                 FieldPath at = field_path("%s.maxLimitRequestRatio.%s", path, ratio->name);
                 const Resource *min = resource_find(&item->min, ratio->name),
@@ -74,7 +74,8 @@ static void validate_ratios(const LimitItem *item, const char *path, Problems *p
         }
 }
 
-static void default_container_item(Arena *arena, LimitItem *item, const char *path, Problems *problems) {
+static void default_container_item(Arena *arena, LimitRangeItem *item, const char *path,
+                                   Problems *problems) {
         ResourceList *requests = &item->defaults.bounds[BOUND_REQUEST],
                      *limits = &item->defaults.bounds[BOUND_LIMIT];
 
@@ -90,8 +91,8 @@ static void default_container_item(Arena *arena, LimitItem *item, const char *pa
                                 "this resource cannot be overcommitted; make it equal to the default limit");
 }
 
-static void finish_item(PolicyObject *object, LimitItem *item, const char *path, Problems *problems) {
-        for (const LimitItem *earlier = object->limit_range.items.items; earlier < item; earlier++)
+static void finish_item(PolicyObject *object, LimitRangeItem *item, const char *path, Problems *problems) {
+        for (const LimitRangeItem *earlier = object->limit_range.items.items; earlier < item; earlier++)
                 if (item->type && streq(earlier->type, item->type)) {
                         problem_error(problems, AT("%s.type", path),
                                       "an earlier entry is also for %s; merge the two", item->type);

@@ -1,15 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "admission/policy-internal.h"
-
-static const PolicySchema *const schemas[KIND_POD] = {
-        [KIND_RUNTIME_CLASS] = &runtime_class_schema,
-        [KIND_PRIORITY_CLASS] = &priority_class_schema,
-        [KIND_LIMIT_RANGE] = &limit_range_schema,
-        [KIND_RESOURCE_QUOTA] = &quota_schema,
-        [KIND_CONFIG_MAP] = &config_map_schema,
-        [KIND_SECRET] = &secret_schema,
-        [KIND_NODE] = &node_schema,
-};
+#include "admission/policy-object.h"
 
 PolicyObject *policy_object_unref(PolicyObject *object) {
         if (object && --object->n_ref == 0) {
@@ -32,66 +22,6 @@ void policy_object_list_done(PolicyObjectList *list) {
                 policy_object_unref(*object);
         free(list->items);
         *list = (PolicyObjectList){};
-}
-
-static void keep_json(PolicyObject *object, const json_t *written) {
-        _cleanup_json_ json_t *reported = object->kind == KIND_SECRET
-                                                  ? secret_without_values(object, written)
-                                                  : metadata_without_bookkeeping(written);
-        _cleanup_free_ char *text =
-                json_dumps(reported, JSON_COMPACT | JSON_SORT_KEYS | JSON_REAL_PRECISION(15));
-
-        object->json = text ? arena_strdup(&object->arena, text) : NULL;
-        if (!text)
-                object->arena.exhausted = true;
-}
-
-static void decode_stages(PolicyObject *object, const json_t *written, Problems *problems) {
-        Decoder decoder = { .arena = &object->arena,
-                            .problems = problems,
-                            .unknown_field = SEVERITY_ERROR,
-                            .is_secret = object->kind == KIND_SECRET };
-        _cleanup_(problems_done) Problems validated = {};
-        const PolicySchema *schema = schemas[object->kind];
-        Metadata *metadata = &object->metadata;
-
-        (void) kind_expect(written, object->kind, problems);
-        schema_decode(&decoder, schema->fields, written, object);
-        if (object->arena.exhausted)
-                return;
-
-        /* Tools such as Kustomize put a namespace on everything. */
-        metadata->namespace =
-                kind_names[object->kind].is_namespaced ? metadata->namespace ?: "default" : NULL;
-        metadata_validate(metadata, &validated);
-        schema->finish(object, written, &validated);
-        schema_add_findings(problems, &validated);
-        if (problems_have_errors(problems))
-                return;
-
-        if (!object->data && (object->kind == KIND_CONFIG_MAP || object->kind == KIND_SECRET))
-                object->arena.exhausted = true;
-        else
-                keep_json(object, written);
-}
-
-PolicyObject *policy_object_decode(const json_t *written, const char *file, Problems *problems) {
-        _cleanup_(policy_object_unrefp) PolicyObject *object = calloc(1, sizeof(PolicyObject));
-        _cleanup_(problems_done) Problems own = {};
-
-        assert(kind_of(written) < KIND_POD);
-        if (!object) {
-                problem_error(problems, "", "out of memory");
-                return NULL;
-        }
-
-        object->n_ref = 1;
-        object->kind = kind_of(written);
-        object->file = file ? arena_strdup(&object->arena, file) : NULL;
-        decode_stages(object, written, &own);
-        schema_check_memory(&object->arena, &own);
-        problems_merge(problems, &own);
-        return problems_have_errors(&own) ? NULL : TAKE_PTR(object);
 }
 
 json_t *policy_object_to_json(const PolicyObject *object) {

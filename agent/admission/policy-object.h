@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The objects that stand in for an API server's. Each is shared by reference, and never changes. */
+/* Policy objects: the RuntimeClasses, PriorityClasses, LimitRanges, ResourceQuotas, ConfigMaps, Secrets and
+ * Nodes that a node reads from files where a cluster has them in its API server. Each is reference-counted,
+ * and never changes. */
 #pragma once
 
 #include "api/kinds.h"
@@ -19,15 +21,15 @@ typedef struct PriorityClass {
         PreemptionPolicy preemption_policy;
 } PriorityClass;
 
-/* With the defaults filled in that follow from its other values. */
-typedef struct LimitItem {
+/* One entry of a LimitRange's spec.limits, with the defaults filled in that follow from its other values. */
+typedef struct LimitRangeItem {
         const char *type; /* "Container", "Pod", or one that is not about pods */
         ResourceList min, max, max_ratio;
         Resources defaults;
-} LimitItem;
+} LimitRangeItem;
 
 typedef struct LimitRange {
-        ARRAY(LimitItem) items;
+        ARRAY(LimitRangeItem) items;
 } LimitRange;
 
 typedef enum QuotaScope {
@@ -41,6 +43,7 @@ typedef enum QuotaScope {
         QUOTA_SCOPE_VOLUME_CLASS,
 } QuotaScope;
 
+/* One of a scopeSelector's matchExpressions. */
 typedef struct ScopeRule {
         QuotaScope scope;
         Requirement requirement; /* without a key */
@@ -52,7 +55,7 @@ typedef struct Quota {
         ARRAY(ScopeRule) rules;
 } Quota;
 
-/* What a key of a quota counts. */
+/* What a key of a ResourceQuota's spec.hard counts. */
 typedef struct QuotaKey {
         enum {
                 COUNTS_NOTHING,
@@ -74,9 +77,9 @@ typedef struct PolicyObject {
         unsigned n_ref;
         Arena arena;
         Kind kind;
-        Metadata metadata; /* it has a namespace if its kind has */
-        const char *file;  /* NULL if it is from none */
-        const char *json;  /* as written, but with no value of a Secret's */
+        Metadata metadata; /* with a namespace only if the kind is namespaced */
+        const char *file;  /* NULL if the object is from no file */
+        const char *json;  /* as written, but without a Secret's values */
 
         union {
                 RuntimeClass runtime_class;
@@ -90,8 +93,8 @@ typedef struct PolicyObject {
 
 typedef ARRAY(PolicyObject *) PolicyObjectList;
 
-/* For an object of a kind before KIND_POD. NULL if it is not valid. Either way, what there is to say goes to
- * problems, and never includes a Secret's values. file may be NULL. */
+/* Decodes and validates an object of a kind before KIND_POD, or gives NULL if it is not valid. Errors and
+ * warnings go to problems, and never quote a Secret's values. file may be NULL. */
 PolicyObject *policy_object_decode(const json_t *written, const char *file, Problems *problems);
 
 PolicyObject *policy_object_unref(PolicyObject *object);
@@ -101,8 +104,8 @@ DEFINE_CLEANUP(PolicyObject *, policy_object_unref)
 int policy_object_list_add(PolicyObjectList *list, PolicyObject *object);
 void policy_object_list_done(PolicyObjectList *list);
 
-/* With its namespace, and an annotation that names its file. */
+/* The object with its namespace, and with an annotation that names its file. */
 json_t *policy_object_to_json(const PolicyObject *object);
 
-/* The two that always exist. */
+/* system-cluster-critical and system-node-critical, which always exist. */
 extern const PolicyObject built_in_priority_classes[2];

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The fields and rules of a ResourceQuota. */
-#include "admission/policy-internal.h"
+#include "admission/policy-schema.h"
 
 static const char *const scope_names[] = {
         "",

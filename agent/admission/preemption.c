@@ -1,14 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "admission/preemption.h"
 
-#include "base/text.h"
 #include "cgroup/sizing.h"
 
 typedef struct Candidate {
         const PodSpec *spec;
         size_t index;
         QosClass qos;
-        bool goes;
+        bool is_victim;
 } Candidate;
 typedef ARRAY(Candidate) CandidateList;
 
@@ -26,33 +25,34 @@ static bool may_preempt(const PodSpec *spec, const PodSpec *other) {
         return spec->priority.set && other->priority.set && other->priority.value < spec->priority.value;
 }
 
-static void subtract_pod(ShortfallList *shortfalls, const PodSpec *spec) {
-        FOREACH_ITEM(shortfall, *shortfalls)
-                shortfall->amount -= MIN(shortfall->amount, pod_demand(spec, shortfall->resource));
+static void subtract_pod(InsufficientResources *insufficient, const PodSpec *spec) {
+        FOREACH_ITEM(item, *insufficient)
+                item->amount -= MIN(item->amount, pod_demand(spec, item->resource));
 }
 
-static bool is_covered(const ShortfallList *shortfalls) {
-        FOREACH_ITEM(shortfall, *shortfalls)
-                if (shortfall->amount > 0)
+static bool is_enough(const InsufficientResources *insufficient) {
+        FOREACH_ITEM(item, *insufficient)
+                if (item->amount > 0)
                         return false;
         return true;
 }
 
-/* How much the pod's going would leave lacking. Each resource weighs the same, whatever its unit. */
-static double distance(const ShortfallList *shortfalls, const PodSpec *spec) {
+/* How much would still be lacking after the pod's preemption. Each resource weighs the same, whatever its
+ * unit. */
+static double distance(const InsufficientResources *insufficient, const PodSpec *spec) {
         double sum = 0;
 
-        FOREACH_ITEM(shortfall, *shortfalls) {
-                int64_t left = shortfall->amount - pod_demand(spec, shortfall->resource);
-                double share = left > 0 ? (double) left / (double) shortfall->amount : 0;
+        FOREACH_ITEM(item, *insufficient) {
+                int64_t left = item->amount - pod_demand(spec, item->resource);
+                double share = left > 0 ? (double) left / (double) item->amount : 0;
 
                 sum += share * share;
         }
         return sum;
 }
 
-static bool is_better_victim(const ShortfallList *shortfalls, const PodSpec *a, const PodSpec *b) {
-        double distance_a = distance(shortfalls, a), distance_b = distance(shortfalls, b);
+static bool is_better_victim(const InsufficientResources *insufficient, const PodSpec *a, const PodSpec *b) {
+        double distance_a = distance(insufficient, a), distance_b = distance(insufficient, b);
         int64_t memory_a = pod_demand(a, RESOURCE_MEMORY), memory_b = pod_demand(b, RESOURCE_MEMORY);
 
         if (distance_a != distance_b)
@@ -62,61 +62,61 @@ static bool is_better_victim(const ShortfallList *shortfalls, const PodSpec *a, 
         return pod_demand(a, RESOURCE_CPU) <= pod_demand(b, RESOURCE_CPU);
 }
 
-/* Of the class, marks only as many as it takes to cover what the marked pods of other classes leave. */
-static void spare_class(const CandidateList *candidates, QosClass qos, ShortfallList *shortfalls) {
+/* Of one QoS class, keeps as victims only as many pods as are needed beside the victims of the other
+ * classes. */
+static void spare_class(const CandidateList *candidates, QosClass qos, InsufficientResources *insufficient) {
         FOREACH_ITEM(candidate, *candidates)
                 if (candidate->qos == qos)
-                        candidate->goes = false;
-                else if (candidate->goes)
-                        subtract_pod(shortfalls, candidate->spec);
+                        candidate->is_victim = false;
+                else if (candidate->is_victim)
+                        subtract_pod(insufficient, candidate->spec);
 
-        while (!is_covered(shortfalls)) {
+        while (!is_enough(insufficient)) {
                 Candidate *best = NULL;
 
                 FOREACH_ITEM(candidate, *candidates)
-                        if (candidate->qos == qos && !candidate->goes &&
-                            (!best || is_better_victim(shortfalls, candidate->spec, best->spec)))
+                        if (candidate->qos == qos && !candidate->is_victim &&
+                            (!best || is_better_victim(insufficient, candidate->spec, best->spec)))
                                 best = candidate;
                 if (!best)
                         return;
-                best->goes = true;
-                subtract_pod(shortfalls, best->spec);
+                best->is_victim = true;
+                subtract_pod(insufficient, best->spec);
         }
 }
 
-int preemption_choose(const PodSpec *spec, const PodSpec *const *residents, size_t n_residents,
-                      ShortfallList *shortfalls, IndexList *ret) {
+int preemption_choose(const PodSpec *spec, const PodSpec *const *active_pods, size_t n_active,
+                      InsufficientResources *insufficient, IndexList *ret) {
         _cleanup_(arena_done) Arena arena = {};
-        CandidateList candidates = { .items = arena_new(&arena, Candidate, n_residents) };
-        Shortfall *whole = arena_new(&arena, Shortfall, shortfalls->count);
-        _cleanup_free_ size_t *victims = calloc(n_residents + 1, sizeof(size_t));
+        CandidateList candidates = { .items = arena_new(&arena, Candidate, n_active) };
+        InsufficientResource *whole = arena_new(&arena, InsufficientResource, insufficient->count);
+        _cleanup_free_ size_t *victims = calloc(n_active + 1, sizeof(size_t));
         size_t n_victims = 0;
 
         if (!candidates.items || !whole || !victims)
                 return -ENOMEM;
-        for (size_t i = 0; i < shortfalls->count; i++)
-                whole[i] = shortfalls->items[i];
+        memcpy(whole, insufficient->items, insufficient->count * sizeof(*whole));
 
-        /* At first all of them go. Then each class keeps what it can, the best class first. */
-        for (size_t i = 0; i < n_residents; i++)
-                if (may_preempt(spec, residents[i]))
+        /* At first all candidates are victims. Then each QoS class is spared as far as possible, the best
+         * class first. */
+        for (size_t i = 0; i < n_active; i++)
+                if (may_preempt(spec, active_pods[i]))
                         candidates.items[candidates.count++] = (Candidate){
-                                .spec = residents[i],
+                                .spec = active_pods[i],
                                 .index = i,
-                                .qos = pod_qos_class(residents[i]),
-                                .goes = true,
+                                .qos = pod_qos_class(active_pods[i]),
+                                .is_victim = true,
                         };
         for (QosClass qos = QOS_GUARANTEED; qos < QOS_COUNT; qos++) {
-                for (size_t i = 0; i < shortfalls->count; i++)
-                        shortfalls->items[i] = whole[i];
-                spare_class(&candidates, qos, shortfalls);
-                if (!is_covered(shortfalls))
+                memcpy(insufficient->items, whole, insufficient->count * sizeof(*whole));
+                spare_class(&candidates, qos, insufficient);
+                if (!is_enough(insufficient))
                         return -ENOSPC;
         }
 
         for (QosClass qos = QOS_COUNT; qos-- > 0;)
                 FOREACH_ITEM(candidate, candidates)
-                        if (candidate->goes && candidate->qos == qos)
+                        if (candidate->is_victim && candidate->qos == qos)
                                 victims[n_victims++] = candidate->index;
 
         *ret = (IndexList){ TAKE_PTR(victims), n_victims };

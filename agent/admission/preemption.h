@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Which pods make room for a critical one. */
+/* The kubelet's choice of the pods to preempt for a critical pod. */
 #pragma once
 
 #include "api/pod/spec.h"
@@ -9,19 +9,20 @@
 /* Admission counts CPU in millicores, and all else in whole units. */
 int64_t resource_amount(const char *resource, Quantity quantity);
 
-/* What a pod takes of its node's allocatable: its request with overhead, and 1 of "pods". */
+/* How much of the node's allocatable a pod takes: its request with overhead, or 1 for "pods". */
 int64_t pod_demand(const PodSpec *spec, const char *resource);
 
-typedef struct Shortfall {
+typedef struct InsufficientResource {
         const char *resource;
-        int64_t amount;
-} Shortfall;
-typedef ARRAY(Shortfall) ShortfallList;
+        int64_t amount; /* how much is lacking */
+} InsufficientResource;
+typedef ARRAY(InsufficientResource) InsufficientResources;
 
 typedef ARRAY(size_t) IndexList;
 
-/* Picks residents whose going covers the shortfalls, sparing the better QoS classes first and then as many
- * pods as it can. They come in the order to stop them, and the caller frees ret->items. The amounts become
- * what is still lacking, so all are 0 on success. -ENOSPC if all that may be preempted is not enough. */
-int preemption_choose(const PodSpec *spec, const PodSpec *const *residents, size_t n_residents,
-                      ShortfallList *shortfalls, IndexList *ret);
+/* Chooses active pods whose preemption frees the insufficient resources, sparing the better QoS classes
+ * first and then as many pods as it can. They come in the order to stop them, and the caller frees
+ * ret->items. The amounts become what is still lacking, so all are 0 on success. -ENOSPC if all pods that
+ * may be preempted are not enough. */
+int preemption_choose(const PodSpec *spec, const PodSpec *const *active_pods, size_t n_active,
+                      InsufficientResources *insufficient, IndexList *ret);

@@ -6,7 +6,7 @@
 #include "api/pod/resources.h"
 
 QuotaUsages quota_usages_new(Arena *arena, const LocalPolicy *policy) {
-        QuotaUsages ledger = { .items = arena_new(arena, QuotaUsage, policy->objects.count) };
+        QuotaUsages usages = { .items = arena_new(arena, QuotaUsage, policy->objects.count) };
 
         FOREACH_ITEM(object, policy->objects) {
                 const ResourceList *hard = &(*object)->quota.hard;
@@ -15,13 +15,13 @@ QuotaUsages quota_usages_new(Arena *arena, const LocalPolicy *policy) {
                 if ((*object)->kind != KIND_RESOURCE_QUOTA)
                         continue;
                 used.items = arena_new(arena, Resource, hard->count);
-                if (!ledger.items || !used.items)
+                if (!usages.items || !used.items)
                         break;
                 FOREACH_ITEM(limit, *hard)
                         used.items[used.count++] = (Resource){ .name = limit->name };
-                ledger.items[ledger.count++] = (QuotaUsage){ *object, used };
+                usages.items[usages.count++] = (QuotaUsage){ *object, used };
         }
-        return ledger;
+        return usages;
 }
 
 static bool is_in_scope(const ScopeRule *rule, const PodSpec *spec) {
@@ -39,7 +39,7 @@ static bool is_in_scope(const ScopeRule *rule, const PodSpec *spec) {
         }
 }
 
-static bool covers(const PolicyObject *object, const PodSpec *spec) {
+static bool quota_matches(const PolicyObject *object, const PodSpec *spec) {
         if (!policy_object_governs(object, KIND_RESOURCE_QUOTA, spec))
                 return false;
         FOREACH_ITEM(scope, object->quota.scopes)
@@ -59,31 +59,32 @@ static Quantity overhead_of(const PodSpec *spec, QuotaKey key) {
         return resource_get(&spec->overhead, key.resource);
 }
 
-static Quantity cost_of(const PodSpec *spec, QuotaKey key) {
+static Quantity pod_usage(const PodSpec *spec, QuotaKey key) {
         if (key.counts == COUNTS_RESOURCE)
                 return quantity_add(pod_effective(spec, key.bound, key.resource), overhead_of(spec, key));
         return quantity_from_millis(key.counts == COUNTS_NOTHING ? 0 : 1000);
 }
 
-void quota_usages_charge(const QuotaUsages *ledger, const PodSpec *spec, Charge charge) {
-        FOREACH_ITEM(account, *ledger) {
-                if (!covers(account->object, spec))
+void quota_usages_charge(const QuotaUsages *usages, const PodSpec *spec, Charge charge) {
+        FOREACH_ITEM(usage, *usages) {
+                if (!quota_matches(usage->object, spec))
                         continue;
 
-                FOREACH_ITEM(used, account->used) {
+                FOREACH_ITEM(used, usage->used) {
                         QuotaKey key = quota_key_parse(used->name);
-                        Quantity cost = cost_of(spec, key);
+                        Quantity requested = pod_usage(spec, key);
 
                         if (charge == CHARGE_REFUND)
-                                cost.nanos = -cost.nanos;
+                                requested.nanos = -requested.nanos;
                         if (charge != CHARGE_FINISHED || key.counts == COUNTS_ALL_PODS)
-                                used->quantity = quantity_add(used->quantity, cost);
+                                used->quantity = quantity_add(used->quantity, requested);
                 }
         }
 }
 
-/* A container that does not state a limited cpu or memory bound could use any amount uncounted. */
-static const ContainerSpec *find_silent_container(const PodSpec *spec, QuotaKey key) {
+/* Finds a container that sets no value for a CPU or memory key of a quota, and so could use any amount
+ * uncounted. */
+static const ContainerSpec *find_unbounded_container(const PodSpec *spec, QuotaKey key) {
         const ResourceList *pod_level = spec->resources.bounds;
 
         if (!TEXT_IN(key.resource, RESOURCE_CPU, RESOURCE_MEMORY) ||
@@ -98,38 +99,38 @@ static const ContainerSpec *find_silent_container(const PodSpec *spec, QuotaKey 
 static bool limit_allows(const char *quota, const Resource *hard, Quantity used, const PodSpec *spec,
                          Error *why) {
         QuotaKey key = quota_key_parse(hard->name);
-        const ContainerSpec *silent = find_silent_container(spec, key);
-        Quantity cost = cost_of(spec, key), overhead = overhead_of(spec, key);
+        const ContainerSpec *unbounded = find_unbounded_container(spec, key);
+        Quantity requested = pod_usage(spec, key), overhead = overhead_of(spec, key);
 
-        if (!silent && (cost.nanos == 0 || used.nanos + cost.nanos <= hard->quantity.nanos))
+        if (!unbounded && (requested.nanos == 0 || used.nanos + requested.nanos <= hard->quantity.nanos))
                 return true;
         if (!why)
                 return false;
 
-        if (silent)
+        if (unbounded)
                 error_format(
                         why, 0,
                         "ResourceQuota \"%s\" limits %s, and container \"%s\" sets no resources.%s.%s; set it, or add a LimitRange with a default",
-                        quota, hard->name, silent->name, bound_to_field(key.bound), key.resource);
+                        quota, hard->name, unbounded->name, bound_to_field(key.bound), key.resource);
         else
                 error_format(
                         why, 0,
                         "exceeds ResourceQuota \"%s\": %s needs %s%s, and %s of %s is in use; make room, or raise the quota",
-                        quota, hard->name, quantity_format(cost).text,
+                        quota, hard->name, quantity_format(requested).text,
                         overhead.nanos > 0 ? AT(" (%s of it overhead)", quantity_format(overhead).text) : "",
                         quantity_format(used).text, quantity_format(hard->quantity).text);
         return false;
 }
 
-bool quota_usages_allows(const QuotaUsages *ledger, const PodSpec *spec, Error *why) {
-        FOREACH_ITEM(account, *ledger) {
-                const PolicyObject *object = account->object;
+bool quota_usages_allows(const QuotaUsages *usages, const PodSpec *spec, Error *why) {
+        FOREACH_ITEM(usage, *usages) {
+                const PolicyObject *object = usage->object;
 
-                if (!covers(object, spec))
+                if (!quota_matches(object, spec))
                         continue;
-                for (size_t i = 0; i < account->used.count; i++)
+                for (size_t i = 0; i < usage->used.count; i++)
                         if (!limit_allows(object->metadata.name, &object->quota.hard.items[i],
-                                          account->used.items[i].quantity, spec, why))
+                                          usage->used.items[i].quantity, spec, why))
                                 return false;
         }
         return true;

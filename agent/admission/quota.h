@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* How much of each ResourceQuota a set of pods uses, and whether one more may join them. */
+/* The ResourceQuota admission plugin: how much of each quota a set of pods uses, and whether one more pod
+ * fits. */
 #pragma once
 
 #include "admission/local-policy.h"
@@ -7,20 +8,21 @@
 
 typedef struct QuotaUsage {
         const PolicyObject *object;
-        ResourceList used; /* parallel to its hard limits */
+        ResourceList used; /* parallel to the quota's hard limits */
 } QuotaUsage;
 typedef ARRAY(QuotaUsage) QuotaUsages;
 
-/* An empty account for each quota. If the arena runs out, it says so. */
+/* A usage of zero for each quota of the policy. Check the arena for exhaustion. */
 QuotaUsages quota_usages_new(Arena *arena, const LocalPolicy *policy);
 
 typedef enum Charge {
         CHARGE_ACTIVE,
         CHARGE_FINISHED, /* only count/pods counts these */
-        CHARGE_REFUND,   /* of an active pod */
+        CHARGE_REFUND,   /* takes an active pod off again */
 } Charge;
 
-void quota_usages_charge(const QuotaUsages *ledger, const PodSpec *spec, Charge charge);
+void quota_usages_charge(const QuotaUsages *usages, const PodSpec *spec, Charge charge);
 
-/* If not, *why names the first quota that objects, and the fix. why may be NULL. */
-bool quota_usages_allows(const QuotaUsages *ledger, const PodSpec *spec, Error *why);
+/* Whether the pod stays within all quotas. If not, *why names the first quota that it exceeds, and the fix.
+ * why may be NULL. */
+bool quota_usages_allows(const QuotaUsages *usages, const PodSpec *spec, Error *why);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "admission/support.h"
 
-/* Those with which a pod can harm neither the node nor another pod. */
+/* The kubelet's safe sysctls, with which a pod can harm neither the node nor another pod. */
 static const char *const safe_sysctls[] = {
         "kernel.shm_rmid_forced",
         "net.ipv4.ip_local_port_range",
@@ -30,8 +30,8 @@ static bool sysctl_is_allowed(const char *name, const Config *config) {
         return text_index(safe_sysctls, name) >= 0;
 }
 
-/* NULL if the pod may set it. */
-static const char *sysctl_objection(const PodSpec *spec, const char *name, const Config *config) {
+/* Why the pod may not set the sysctl, or NULL if it may. */
+static const char *sysctl_problem(const PodSpec *spec, const char *name, const Config *config) {
         bool is_net = startswith(name, "net.");
         bool is_ipc = startswith(name, "kernel.shm") || startswith(name, "kernel.msg") ||
                       streq(name, "kernel.sem") || startswith(name, "fs.mqueue.");
@@ -55,19 +55,19 @@ static bool needs_apparmor(const PodSpec *spec) {
 }
 
 bool pod_is_supported(const PodSpec *spec, const Config *config, const Machine *machine,
-                      bool has_strict_groups, Fit *fit) {
+                      bool has_strict_groups, Fit *result) {
         FOREACH_ITEM(sysctl, spec->sysctls) {
-                const char *objection = sysctl_objection(spec, sysctl->key, config);
+                const char *problem = sysctl_problem(spec, sysctl->key, config);
 
-                if (objection)
-                        return fit_reject(fit, "SysctlForbidden",
-                                          AT("forbidden sysctl: \"%s\" %s", sysctl->key, objection));
+                if (problem)
+                        return fit_reject(result, "SysctlForbidden",
+                                          AT("forbidden sysctl: \"%s\" %s", sysctl->key, problem));
         }
         if (needs_apparmor(spec) && !machine->has_apparmor)
-                return fit_reject(fit, "AppArmor",
+                return fit_reject(result, "AppArmor",
                                   "Cannot enforce AppArmor: AppArmor is not enabled on the host");
         if (spec->strict_groups && !has_strict_groups)
-                return fit_reject(fit, "SupplementalGroupsPolicyNotSupported",
+                return fit_reject(result, "SupplementalGroupsPolicyNotSupported",
                                   "SupplementalGroupsPolicy=Strict is not supported in this node");
         return true;
 }

@@ -7,6 +7,6 @@
 #include "config/config.h"
 #include "node/machine.h"
 
-/* If not, it fills in the reason and the message. */
+/* If the pod is not supported, this fills in the result's reason and message. */
 bool pod_is_supported(const PodSpec *spec, const Config *config, const Machine *machine,
-                      bool has_strict_groups, Fit *fit);
+                      bool has_strict_groups, Fit *result);

@@ -7,54 +7,54 @@
 
 void node_admission_done(NodeAdmission *admission) {
         fit_done(&admission->fit);
-        free(admission->residents.items);
+        free(admission->active_pods.items);
 }
 
-/* The pod that leaves may be NULL. */
-static int find_room(const PodManager *manager, const Pod *leaving, const PodSpec *spec,
+/* Checks the pod against the node and its active pods, except for the replaced one, which may be NULL. */
+static int check_fit(const PodManager *manager, const Pod *replaced, const PodSpec *spec,
                      NodeAdmission *admission) {
         _cleanup_(arena_done) Arena arena = {};
-        const PodContext *context = &manager->context;
+        const Node *node = manager->node;
         const PodSpec **specs;
 
         FOREACH_POD(pod, &manager->pods) {
-                if (pod == leaving || pod->state.deleted ||
+                if (pod == replaced || pod->state.deleted ||
                     (pod_is_terminal(&pod->state) && !pod->state.resumes))
                         continue;
                 admission->uncertain = admission->uncertain || pod->state.status_unknown;
-                if (!ARRAY_PUSH(admission->residents, pod))
+                if (!ARRAY_PUSH(admission->active_pods, pod))
                         return -ENOMEM;
         }
 
-        NodeInfo node = {
-                .name = context->node->name,
-                .labels = context->node->cluster->labels,
-                .taints = context->node->cluster->taints,
-                .allocatable =
-                        node_allocatable_resources(&arena, context->node->config, context->node->machine),
+        NodeInfo info = {
+                .name = node->name,
+                .labels = node->cluster->labels,
+                .taints = node->cluster->taints,
+                .allocatable = node_allocatable_resources(&arena, node->config, node->machine),
         };
         for (Pressure pressure = 0; pressure < PRESSURE_COUNT; pressure++)
-                node.pressures[pressure] = node_has_pressure(context->node, pressure);
+                info.pressures[pressure] = node_has_pressure(node, pressure);
 
-        specs = arena_new(&arena, const PodSpec *, admission->residents.count);
+        specs = arena_new(&arena, const PodSpec *, admission->active_pods.count);
         if (arena.exhausted)
                 return -ENOMEM;
-        for (size_t i = 0; i < admission->residents.count; i++)
-                specs[i] = pod_allocated_spec(admission->residents.items[i]);
-        return pod_fit(spec, &node, specs, admission->residents.count, &admission->fit);
+        for (size_t i = 0; i < admission->active_pods.count; i++)
+                specs[i] = pod_allocated_spec(admission->active_pods.items[i]);
+        return pod_fit(spec, &info, specs, admission->active_pods.count, &admission->fit);
 }
 
 static int decide_admission(const PodManager *manager, const PodSpec *spec, NodeAdmission *admission) {
-        const PodContext *context = &manager->context;
+        const Runtime *runtime = manager->context.runtime;
+        const Node *node = manager->node;
 
-        if (context->node->shutting_down)
+        if (node->shutting_down)
                 (void) fit_reject(&admission->fit, "NodeShutdown",
                                   "Pod was rejected as the node is shutting down.");
-        else if (!pod_is_supported(spec, context->node->config, context->node->machine,
-                                   context->runtime->has_strict_groups, &admission->fit))
-                admission->uncertain = spec->strict_groups && !context->runtime->ready;
-        else if (context->node->cluster)
-                return find_room(manager, NULL, spec, admission);
+        else if (!pod_is_supported(spec, node->config, node->machine, runtime->has_strict_groups,
+                                   &admission->fit))
+                admission->uncertain = spec->strict_groups && !runtime->ready;
+        else if (node->cluster)
+                return check_fit(manager, NULL, spec, admission);
         return 0;
 }
 
@@ -74,18 +74,18 @@ void node_admission_apply(const NodeAdmission *admission, Pod *pod) {
 
         FOREACH_ITEM(index, admission->fit.victims) {
                 pod->state.start_block = START_BLOCKED_BY_PREEMPTION;
-                pod_preempt(admission->residents.items[*index], pod_metadata(pod));
+                pod_preempt(admission->active_pods.items[*index], pod_metadata(pod));
         }
 }
 
 int node_admit_replacement(const PodManager *manager, const Pod *old, const PodSpec *spec,
                            NodeAdmission *admission) {
-        const PodContext *context = old->context;
+        const Node *node = manager->node;
 
-        if (!pod_is_supported(spec, context->node->config, context->node->machine,
+        if (!pod_is_supported(spec, node->config, node->machine,
                               /* has_strict_groups= */ true, &admission->fit))
                 return 0;
-        return context->node->cluster ? find_room(manager, old, spec, admission) : 0;
+        return node->cluster ? check_fit(manager, old, spec, admission) : 0;
 }
 
 bool pod_fits_node(const PodManager *manager, const Pod *pod) {

@@ -16,14 +16,14 @@ struct PodManager {
         } sources[CONFIG_SOURCE_COUNT];
 
         Timer reconcile;
-        usec_t rests_until;
+        usec_t next_reconcile; /* a change of a pod causes no reconciliation before this */
         struct Sweep *sweep;
         char *eviction_problem;
 
         TimerHandler on_status_change;
         void *userdata;
         TimerHandler on_pod_stopped; /* set by shutdown.c; may be NULL */
-        void *shutdown;
+        void *shutdown;              /* its userdata */
 };
 
 /* Calls one of a source's functions. */
@@ -34,8 +34,8 @@ static inline ConfigSourceType pod_source_type(const Pod *pod) {
         return pod->record.spec->assigned ? CONFIG_SOURCE_API : CONFIG_SOURCE_FILE;
 }
 
-/* pods.c: puts a pod from pod_new() or pod_adopt(), which may be NULL, on the list. Frees it on failure. */
-Pod *pod_manager_insert(PodManager *manager, Pod *pod);
+/* pods.c */
+void pod_manager_wake_all(const PodManager *manager);
 
 /* reconcile.c */
 void pod_manager_configure_tree(PodManager *manager);

@@ -6,7 +6,8 @@
 #include "manager/sweep.h"
 #include "pod/worker.h"
 
-/* Far longer than a call takes on a runtime that is merely busy. */
+/* After this long, a permit stops counting against its limit. That is far longer than a call takes on a
+ * runtime that is merely busy. */
 #define START_LEASE_USEC (15 * USEC_PER_SEC)
 #define PULLS_BY_DEFAULT 5
 #define PULL_LEASE_USEC (30 * USEC_PER_SEC)
@@ -24,11 +25,6 @@ static void configure_concurrency(PodContext *context) {
                                     config->parallel_pulls > 0 ? USEC_INFINITY : PULL_LEASE_USEC);
 }
 
-static void wake_all(const PodManager *manager) {
-        FOREACH_POD(pod, &manager->pods)
-                pod_wake(pod);
-}
-
 void pod_manager_config_changed(PodManager *manager) {
         FOREACH_POD(pod, &manager->pods)
                 pod_reconfigure(pod);
@@ -39,7 +35,7 @@ void pod_manager_config_changed(PodManager *manager) {
 }
 
 void pod_manager_address_changed(PodManager *manager) {
-        wake_all(manager);
+        pod_manager_wake_all(manager);
         node_changed(manager->node);
 }
 
@@ -73,7 +69,7 @@ void pod_manager_tree_ready(PodManager *manager) {
         log_info("Pods go into cgroup %s, through the %s driver.", cgroup_tree_path(driver).text,
                  cgroup_driver_names[driver]);
         pod_manager_configure_evictor(manager);
-        wake_all(manager);
+        pod_manager_wake_all(manager);
         node_changed(manager->node);
 }
 
@@ -91,31 +87,6 @@ void pod_manager_devices_changed(PodManager *manager) {
                         pod_wake(pod);
         pod_manager_reconcile_soon(manager);
         node_changed(manager->node);
-}
-
-static bool has_pod(const char *uid, void *userdata) {
-        const PodManager *manager = userdata;
-
-        FOREACH_ITEM(unknown, *pod_manager_unknown_pods(manager))
-                if (streq(unknown->uid, uid))
-                        return true;
-        FOREACH_POD(pod, &manager->pods)
-                if (streq(pod_metadata(pod)->uid, uid))
-                        return true;
-        return false;
-}
-
-static void on_swept(void *userdata) {
-        PodManager *manager = userdata;
-
-        pod_manager_reconcile(manager);
-        if (SOURCE_CALL(manager, CONFIG_SOURCE_FILE, is_synced) &&
-            SOURCE_CALL(manager, CONFIG_SOURCE_API, is_synced))
-                devices_release_strays(manager->context.devices, has_pod, manager);
-        if (!manager->node->pods_listed) {
-                manager->node->pods_listed = true;
-                wake_all(manager);
-        }
 }
 
 static void on_reconcile_due(void *userdata) {
@@ -226,7 +197,7 @@ int pod_manager_new(const PodDependencies *dependencies, TimerHandler on_status_
             timer_init(&manager->reconcile, event, on_reconcile_due, manager) < 0 ||
             concurrency_limit_init(&manager->context.starts, event) < 0 ||
             concurrency_limit_init(&manager->context.pulls, event) < 0 ||
-            sweep_new(manager, on_swept, &manager->sweep) < 0)
+            !(manager->sweep = sweep_new(manager)))
                 return -ENOMEM;
 
         configure_concurrency(&manager->context);

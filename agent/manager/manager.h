@@ -35,8 +35,8 @@ const PodMetrics *pod_manager_metrics(const PodManager *manager);
 /* Why the evictor is not running, or NULL. */
 const char *pod_manager_eviction_problem(const PodManager *manager);
 
-/* Whether a sandbox or a container is being started. To exit now would abort that, and fail a pod that may
- * not restart. */
+/* Whether a sandbox or a container is being started. If keelet exited now, that start would be aborted,
+ * which fails a pod that may not restart. */
 bool pod_manager_is_starting_pods(const PodManager *manager);
 
 /* Each of these tells the manager of a change in one of its dependencies. */

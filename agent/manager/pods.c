@@ -5,7 +5,8 @@
 #include "pod-state/container-gc.h"
 #include "pod/worker.h"
 
-Pod *pod_manager_insert(PodManager *manager, Pod *pod) {
+/* Attaches a new or adopted pod, which may be NULL, to its source and the list. Frees the pod on failure. */
+static Pod *insert(PodManager *manager, Pod *pod) {
         if (!pod || SOURCE_CALL(manager, pod_source_type(pod), attach, pod) < 0)
                 return pod_free(pod);
         TAILQ_INSERT_TAIL(&manager->pods, &pod->view, pods);
@@ -13,7 +14,7 @@ Pod *pod_manager_insert(PodManager *manager, Pod *pod) {
 }
 
 Pod *pod_manager_add(PodManager *manager, PodSpec *spec) {
-        return pod_manager_insert(manager, pod_new(&manager->context, spec));
+        return insert(manager, pod_new(&manager->context, spec));
 }
 
 Pod *pod_manager_adopt(PodManager *manager, PodSpec *spec, usec_t start_time) {
@@ -23,15 +24,15 @@ Pod *pod_manager_adopt(PodManager *manager, PodSpec *spec, usec_t start_time) {
                 return NULL;
         record.start_time = start_time ?: record.start_time;
         pod_record_find_cgroup(&record);
-        return pod_manager_insert(manager, pod_adopt(&manager->context, &record));
+        return insert(manager, pod_adopt(&manager->context, &record));
 }
 
 static int adopt_record(PodRecord *record, void *userdata) {
         PodManager *manager = userdata;
-        const Pod *pod = pod_manager_insert(manager, pod_adopt(&manager->context, record));
+        const Pod *pod = insert(manager, pod_adopt(&manager->context, record));
         const Eviction *eviction = pod ? pod->stop.eviction : NULL;
 
-        /* The eviction is the last sign of pressure that a new process has. */
+        /* A new process has no other sign of when the node was last under pressure. */
         if (eviction && eviction->kind != SHORTAGE_LIMIT) {
                 usec_t *last = &manager->node->last_pressure[signal_pressure(eviction->signal)];
                 usec_t age = MAX(clock_realtime() - eviction->time, 0);
@@ -51,11 +52,16 @@ void pod_manager_drop(PodManager *manager, Pod *pod) {
         manager->on_status_change(manager->userdata);
 }
 
+void pod_manager_wake_all(const PodManager *manager) {
+        FOREACH_POD(pod, &manager->pods)
+                pod_wake(pod);
+}
+
 static bool evict(const PodView *view, const Eviction *eviction, json_t *annotations) {
         Pod *pod = pod_from_view(view);
 
         if (!pod_evict(pod, eviction, annotations)) {
-                pod_check_eviction(pod); /* it was evicted for memory a moment ago */
+                pod_check_eviction(pod); /* the pod was evicted for memory a moment ago */
                 return false;
         }
         if (signal_pressure(eviction->signal) == PRESSURE_DISK)

@@ -1,15 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* One pass over all pods: the sources' phases, and then what follows from the set of pods for each pod's
- * start, for the cgroup tree and for the evictor. */
+/* Reconciliation: one pass over all pods. The sources add, delete and schedule theirs, and then the manager
+ * works out which pods may start, and configures the cgroup tree and the evictor to match. */
 #include "base/log.h"
 #include "manager/internal.h"
 
 #define RETRY_USEC (5 * USEC_PER_SEC)
 #define UNDECIDED_USEC (500 * USEC_PER_MSEC)
 
-/* From the start of one pass to the next that a pod's change may cause, in multiples of its duration. */
-#define REST_FACTOR 30
-#define REST_LIMIT_USEC (2 * USEC_PER_SEC)
+/* The least time from the start of one pass to the next that a pod's change may cause, as a multiple of the
+ * pass's duration. */
+#define PAUSE_FACTOR 30
+#define PAUSE_LIMIT_USEC (2 * USEC_PER_SEC)
 
 usec_t reconcile_delay_after(int result) {
         if (result == -ENOMEM)
@@ -17,13 +18,13 @@ usec_t reconcile_delay_after(int result) {
         return result >= 0 ? USEC_INFINITY : result == -EAGAIN ? UNDECIDED_USEC : RETRY_USEC;
 }
 
-/* The runtime's word is final, because containers do not start under any other driver. Until it has spoken,
- * the pods that run say which one it was, so that eviction need not wait for it. */
+/* The runtime's cgroup driver wins, because containers do not start under any other. Until the runtime has
+ * answered, the running pods' cgroups show the driver, so that eviction need not wait. */
 static CgroupDriver choose_driver(const PodManager *manager) {
         const PodContext *context = &manager->context;
 
         if (context->runtime->ready)
-                return context->runtime->cgroup_driver ?: context->node->config->cgroup_driver ?: CGROUP_DRIVER_CGROUPFS;
+                return context->runtime->cgroup_driver ?: manager->node->config->cgroup_driver ?: CGROUP_DRIVER_CGROUPFS;
         if (context->tree->driver != CGROUP_DRIVER_UNKNOWN)
                 return context->tree->driver;
 
@@ -34,7 +35,7 @@ static CgroupDriver choose_driver(const PodManager *manager) {
 }
 
 void pod_manager_configure_tree(PodManager *manager) {
-        const PodContext *context = &manager->context;
+        const Machine *machine = manager->node->machine;
         CgroupDriver driver = choose_driver(manager);
         Quantity burstable_cpu = {};
 
@@ -48,12 +49,11 @@ void pod_manager_configure_tree(PodManager *manager) {
                                 quantity_add(burstable_cpu, pod_request(pod->record.spec, RESOURCE_CPU));
 
         const CgroupLimits limits[QOS_COUNT] = {
-                [QOS_GUARANTEED] = tree_limits(context->node->config, context->node->machine),
-                [QOS_BURSTABLE] =
-                        qos_level_limits(quantity_to_millis(burstable_cpu), context->node->machine),
-                [QOS_BEST_EFFORT] = qos_level_limits(0, context->node->machine),
+                [QOS_GUARANTEED] = tree_limits(manager->node->config, machine),
+                [QOS_BURSTABLE] = qos_level_limits(quantity_to_millis(burstable_cpu), machine),
+                [QOS_BEST_EFFORT] = qos_level_limits(0, machine),
         };
-        cgroup_tree_configure(context->tree, driver, limits);
+        cgroup_tree_configure(manager->context.tree, driver, limits);
 }
 
 void pod_manager_configure_evictor(PodManager *manager) {
@@ -64,11 +64,11 @@ void pod_manager_configure_evictor(PodManager *manager) {
                 return;
 
         const EvictorSettings settings = {
-                .config = context->node->config->eviction,
+                .config = manager->node->config->eviction,
                 .tree = cgroup_tree_path(context->tree->driver),
-                .tree_limit_bytes = tree_limits(context->node->config, context->node->machine).memory_bytes,
-                .node_memory_bytes = context->node->machine->memory_bytes,
-                .max_pods = context->node->config->max_pods,
+                .tree_limit_bytes = tree_limits(manager->node->config, manager->node->machine).memory_bytes,
+                .node_memory_bytes = manager->node->machine->memory_bytes,
+                .max_pods = manager->node->config->max_pods,
         };
 
         r = evictor_configure(context->evictor, &settings);
@@ -149,7 +149,7 @@ void pod_manager_reconcile(PodManager *manager) {
         pod_manager_configure_tree(manager);
         if (manager->eviction_problem)
                 pod_manager_configure_evictor(manager);
-        manager->rests_until = began + MIN(REST_FACTOR * (clock_monotonic() - began), REST_LIMIT_USEC);
+        manager->next_reconcile = began + MIN(PAUSE_FACTOR * (clock_monotonic() - began), PAUSE_LIMIT_USEC);
 }
 
 void pod_manager_reconcile_soon(PodManager *manager) {
@@ -158,5 +158,5 @@ void pod_manager_reconcile_soon(PodManager *manager) {
 
 /* A pass visits every pod, so one for each change of each pod would take quadratic time. */
 void pod_manager_reconcile_later(PodManager *manager) {
-        timer_set_no_later(&manager->reconcile, manager->rests_until);
+        timer_set_no_later(&manager->reconcile, manager->next_reconcile);
 }

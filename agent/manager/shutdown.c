@@ -2,23 +2,23 @@
 #include "manager/shutdown.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "base/log.h"
 #include "manager/internal.h"
 #include "manager/shutdown-stages.h"
 #include "node/inhibitor.h"
 
-/* After the last stage: for the kills at its end to land, and for the API server to hear of them. */
-#define SETTLE_PATIENCE (3 * USEC_PER_SEC)
-#define SETTLE_POLL (50 * USEC_PER_MSEC)
+/* How long to wait after the last stage, for the final kills to take effect and the API server to get the
+ * statuses. */
+#define SETTLE_TIMEOUT_USEC (3 * USEC_PER_SEC)
+#define SETTLE_POLL_USEC (50 * USEC_PER_MSEC)
 
 typedef enum ShutdownState {
         SHUTDOWN_NONE,
         SHUTDOWN_STOPPING,
         SHUTDOWN_SETTLING,
-        SHUTDOWN_RELEASED,
-        SHUTDOWN_CANCELLED, /* and a reload that came meanwhile is yet to be followed */
+        SHUTDOWN_RELEASED,  /* the inhibitor lock is released */
+        SHUTDOWN_CANCELLED, /* a reload that came meanwhile is yet to be applied */
 } ShutdownState;
 
 struct NodeShutdown {
@@ -62,7 +62,7 @@ static void enter_stage(NodeShutdown *shutdown, size_t index) {
 
         if (index >= shutdown->stages.count) {
                 shutdown->state = SHUTDOWN_SETTLING;
-                shutdown->deadline = clock_monotonic() + SETTLE_PATIENCE;
+                shutdown->deadline = clock_monotonic() + SETTLE_TIMEOUT_USEC;
                 return;
         }
 
@@ -77,7 +77,7 @@ static void enter_stage(NodeShutdown *shutdown, size_t index) {
                          " s.",
                          count, count == 1 ? "" : "s", stage->priority, stage->seconds);
 
-        /* Also those with nothing running, which could be about to start. */
+        /* This includes pods with nothing running, which could be about to start. */
         FOREACH_POD(pod, &shutdown->manager->pods)
                 if (is_in_stage(shutdown, pod) && !pod->state.removed &&
                     !(pod_is_terminal(&pod->state) && pod_has_stopped(&pod->state)))
@@ -98,7 +98,7 @@ static void advance(void *userdata) {
                 break;
         case SHUTDOWN_SETTLING:
                 if (!has_settled(shutdown) && clock_monotonic() < shutdown->deadline)
-                        timer_set_after(&shutdown->timer, SETTLE_POLL);
+                        timer_set_after(&shutdown->timer, SETTLE_POLL_USEC);
                 else {
                         log_info("Letting the shutdown go ahead.");
                         shutdown->state = SHUTDOWN_RELEASED;

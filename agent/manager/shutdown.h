@@ -6,10 +6,9 @@
 
 typedef struct NodeShutdown NodeShutdown;
 
-/* It does nothing until it is configured. The manager must outlive it. NULL when out of memory. */
+/* Does nothing until it is configured. The manager must outlive the result. NULL when out of memory. */
 NodeShutdown *node_shutdown_new(PodManager *manager);
-/* Takes NULL. */
 NodeShutdown *node_shutdown_free(NodeShutdown *shutdown);
 
-/* Follows the manager's configuration. A shutdown that has begun keeps the stages that it began with. */
+/* Applies the node's configuration. A shutdown that has begun keeps the stages that it began with. */
 int node_shutdown_configure(NodeShutdown *shutdown);

@@ -39,17 +39,17 @@ void pod_manager_set_source(PodManager *manager, ConfigSourceType type, const Co
 PodContext *pod_manager_context(PodManager *manager);
 const PodList *pod_manager_pods(const PodManager *manager);
 
-/* Runs the sources' phases: now, on the loop's next turn, or once the manager has rested from the last time.
- */
+/* These run the sources' phases now, on the event loop's next turn, or after a pause that grows with the
+ * cost of a pass. */
 void pod_manager_reconcile(PodManager *manager);
 void pod_manager_reconcile_soon(PodManager *manager);
 void pod_manager_reconcile_later(PodManager *manager);
 
-/* For a phase whose work gave this result, which is -EAGAIN if something cannot be decided yet: how soon to
- * run it again. */
+/* What a phase should return after its work gave this result. -EAGAIN stands for something that cannot be
+ * decided yet. */
 usec_t reconcile_delay_after(int result);
 
-/* Adds a pod without asking whether it fits; see admit.h. NULL when out of memory, like the next. */
+/* Adds a pod without asking whether it fits; see admit.h. This and the next give NULL when out of memory. */
 Pod *pod_manager_add(PodManager *manager, PodSpec *spec);
 /* Adds a pod that may be running although it has no record. start_time is realtime, and 0 if unknown. */
 Pod *pod_manager_adopt(PodManager *manager, PodSpec *spec, usec_t start_time);

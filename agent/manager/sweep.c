@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 
 #include "base/log.h"
-#include "base/text.h"
 #include "cgroup/cgroupfs.h"
 #include "manager/internal.h"
 
@@ -13,14 +12,14 @@
 
 struct Sweep {
         PodManager *manager;
-        TimerHandler on_swept;
 
         Timer timer;
         RuntimeListCall *list_call;
         CgroupJob *cgroup_job;
         UnknownPods unknown;
         bool removes_assigned;
-        unsigned n_stuck, n_strays; /* that stayed in this sweep, and that this pass has come to */
+        unsigned n_stuck;  /* stray cgroups that this sweep failed to remove, and now skips */
+        unsigned n_strays; /* stray cgroups that the present walk of the tree has come to */
 };
 
 static bool is_known(const Sweep *sweep, const char *uid) {
@@ -57,10 +56,10 @@ static bool is_newest_of_its_name(const Cri__PodSandbox *sandbox, const Cri__Lis
         return true;
 }
 
-/* For a static pod that the kubelet started, or whose record was lost. It takes the place of the pod that
- * was about to start under its name, and keeps its UID and so its volumes. Nothing tells whether its sandbox
- * was made from the manifest as it is now, except the age of the two. */
-static void take_over(Sweep *sweep, Pod *waiting, const Cri__PodSandbox *sandbox) {
+/* Adopts a static pod that a kubelet started, or whose record was lost. It replaces the pod that was about
+ * to start under its name, and keeps its UID and so its volumes. Only the ages of the sandbox and the
+ * manifest tell whether the sandbox was made from the manifest as it is now. */
+static void adopt_static_pod(Sweep *sweep, Pod *waiting, const Cri__PodSandbox *sandbox) {
         const PodSpec *admitted = pod_allocated_spec(waiting);
         _cleanup_(pod_spec_unrefp) PodSpec *spec =
                 pod_spec_with_metadata(admitted, admitted, sandbox->metadata->uid);
@@ -91,7 +90,7 @@ static void unknown_pods_done(UnknownPods *pods) {
         *pods = (UnknownPods){};
 }
 
-static void note_unknown(Sweep *sweep, const Cri__PodSandboxMetadata *metadata, bool is_static) {
+static void add_unknown_pod(Sweep *sweep, const Cri__PodSandboxMetadata *metadata, bool is_static) {
         UnknownPod *added;
 
         FOREACH_ITEM(pod, sweep->unknown)
@@ -103,7 +102,8 @@ static void note_unknown(Sweep *sweep, const Cri__PodSandboxMetadata *metadata, 
                                        strdup(metadata->uid), is_static };
 }
 
-/* Enough of a spec to stop its containers gracefully. The decoder vouches for the names. */
+/* Enough of a spec to stop an orphan's containers gracefully. The decoder validates the names, which come
+ * from the runtime. */
 static PodSpec *spec_for_orphan(const Cri__PodSandbox *sandbox, const RuntimeContainers *listing) {
         const Cri__PodSandboxMetadata *metadata = sandbox->metadata;
         _cleanup_(problems_done) Problems problems = {};
@@ -142,31 +142,34 @@ static void delete_orphan(Sweep *sweep, const Cri__PodSandbox *sandbox, const Ru
 static void check_sandbox(Sweep *sweep, const Cri__PodSandbox *sandbox, const RuntimeListing *result) {
         const char *source = cri_map_get(sandbox->annotations, sandbox->n_annotations, ANNOTATION_SOURCE);
         bool is_static = streq(source, "file"), is_disowned;
+        const char *uid = sandbox->metadata ? sandbox->metadata->uid : NULL;
+        const PodManager *manager = sweep->manager;
         Pod *named;
 
-        if (!sandbox->metadata || !name_is_uid(sandbox->metadata->uid) || !TEXT_IN(source, "file", "api") ||
-            is_known(sweep, sandbox->metadata->uid))
+        if (!uid || !name_is_uid(uid) || !TEXT_IN(source, "file", "api") || is_known(sweep, uid))
                 return;
 
         named = is_static ? find_static_pod(sweep, sandbox->metadata) : NULL;
         if (named && !named->state.has_node_state && named->state.stop_reason == POD_STOP_NONE &&
             streq(pod_metadata(named)->uid, named->record.spec->origin.hash) &&
             is_newest_of_its_name(sandbox, result->sandboxes)) {
-                take_over(sweep, named, sandbox);
+                adopt_static_pod(sweep, named, sandbox);
                 return;
         }
 
-        /* A manifest that this agent refuses is no order to stop what another agent made of it. */
-        is_disowned =
-                !is_static
-                        ? SOURCE_CALL(sweep->manager, CONFIG_SOURCE_API, disowns, sandbox->metadata->uid) ||
-                                  (sweep->removes_assigned && !sweep->manager->node->cluster)
-                : named ? named->state.has_node_state || named->state.stop_reason == POD_STOP_NONE
-                        : SOURCE_CALL(sweep->manager, CONFIG_SOURCE_FILE, disowns, sandbox->metadata->uid);
+        if (!is_static)
+                is_disowned = SOURCE_CALL(manager, CONFIG_SOURCE_API, disowns, uid) ||
+                              (sweep->removes_assigned && !manager->node->cluster);
+        else if (named)
+                /* A manifest that this agent refuses is no order to stop what another agent made of it. */
+                is_disowned = named->state.has_node_state || named->state.stop_reason == POD_STOP_NONE;
+        else
+                is_disowned = SOURCE_CALL(manager, CONFIG_SOURCE_FILE, disowns, uid);
+
         if (is_disowned)
                 delete_orphan(sweep, sandbox, &result->all);
-        else if (is_static || !sweep->manager->node->cluster)
-                note_unknown(sweep, sandbox->metadata, is_static);
+        else if (is_static || !manager->node->cluster)
+                add_unknown_pod(sweep, sandbox->metadata, is_static);
 }
 
 static bool runtime_agrees(const Run *run, const RuntimeContainers *listing) {
@@ -206,7 +209,7 @@ static void remove_if_stray(const CgroupPath *path, void *userdata) {
         FOREACH_POD(pod, &sweep->manager->pods)
                 if (streq(pod->record.cgroup.text, path->text))
                         return;
-        /* Apart, since this is slow and seldom needed. */
+        /* A second loop, since making the paths is slow and seldom needed. */
         FOREACH_POD(pod, &sweep->manager->pods)
                 if (streq(cgroup_pod_path(driver, pod_qos_class(pod->record.spec), pod_metadata(pod)->uid)
                                   .text,
@@ -224,19 +227,32 @@ static void remove_stray_cgroups(Sweep *sweep) {
                 cgroupfs_for_each_pod(sweep->manager->context.tree->driver, remove_if_stray, sweep);
 }
 
+static bool has_pod(const char *uid, void *userdata) {
+        const PodManager *manager = userdata;
+
+        FOREACH_ITEM(unknown, manager->sweep->unknown)
+                if (streq(unknown->uid, uid))
+                        return true;
+        FOREACH_POD(pod, &manager->pods)
+                if (streq(pod_metadata(pod)->uid, uid))
+                        return true;
+        return false;
+}
+
 static void on_listed(void *userdata, const RuntimeListing *result) {
         Sweep *sweep = userdata;
+        PodManager *manager = sweep->manager;
 
         if (result->failure) {
                 timer_set_after(&sweep->timer, RETRY_USEC);
                 return;
         }
 
-        FOREACH_POD(pod, &sweep->manager->pods)
+        FOREACH_POD(pod, &manager->pods)
                 check_pod(pod, &result->all);
 
         unknown_pods_done(&sweep->unknown);
-        /* A pod's running containers are in its ready sandbox, so that must be the one it is adopted by. */
+        /* Ready sandboxes come first, because a pod's running containers are in its ready sandbox. */
         for (int ready = 1; ready >= 0; ready--)
                 for (size_t i = 0; i < result->sandboxes->n_items; i++)
                         if ((result->sandboxes->items[i]->state == CRI__POD_SANDBOX_STATE__SANDBOX_READY) ==
@@ -246,7 +262,15 @@ static void on_listed(void *userdata, const RuntimeListing *result) {
 
         sweep->n_stuck = 0;
         remove_stray_cgroups(sweep);
-        sweep->on_swept(sweep->manager);
+
+        pod_manager_reconcile(manager);
+        if (SOURCE_CALL(manager, CONFIG_SOURCE_FILE, is_synced) &&
+            SOURCE_CALL(manager, CONFIG_SOURCE_API, is_synced))
+                devices_release_strays(manager->context.devices, has_pod, manager);
+        if (!manager->node->pods_listed) {
+                manager->node->pods_listed = true;
+                pod_manager_wake_all(manager);
+        }
 }
 
 static void on_timer(void *userdata) {
@@ -294,17 +318,11 @@ Sweep *sweep_free(Sweep *sweep) {
         return NULL;
 }
 
-int sweep_new(PodManager *manager, TimerHandler on_swept, Sweep **ret) {
-        Sweep *sweep = malloc(sizeof(Sweep));
+Sweep *sweep_new(PodManager *manager) {
+        Sweep *sweep = calloc(1, sizeof(Sweep));
 
-        if (!sweep)
-                return -ENOMEM;
-        *sweep = (Sweep){ .manager = manager, .on_swept = on_swept };
-        if (timer_init(&sweep->timer, manager->node->event, on_timer, sweep) < 0) {
-                sweep_free(sweep);
-                return -ENOMEM;
-        }
-
-        *ret = sweep;
-        return 0;
+        if (!sweep || timer_init(&sweep->timer, manager->node->event, on_timer, sweep) < 0)
+                return sweep_free(sweep);
+        sweep->manager = manager;
+        return sweep;
 }

@@ -1,16 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The slow safety net. It compares the runtime and the cgroup tree with the pods that are known, and removes
- * empty stray cgroups. A pod that only the runtime has is taken over if a manifest names it, deleted if its
- * source is known not to want it, and otherwise left running. Sandboxes that came neither from a file nor
- * from a cluster are somebody else's. */
+/* The sweep runs every five minutes, and when the runtime or a source becomes ready. It compares the runtime
+ * and the cgroup tree with the manager's pods, and removes empty cgroups of no pod. A pod that only the
+ * runtime has is adopted if a manifest names it, deleted if its source is known not to want it, and
+ * otherwise left running. Sandboxes that came neither from a file nor from a cluster are left alone. */
 #pragma once
 
 #include "manager/source.h"
 
 typedef struct Sweep Sweep;
 
-/* For the manager. on_swept gets the manager, after each sweep that could list the runtime's pods. */
-int sweep_new(PodManager *manager, TimerHandler on_swept, Sweep **ret);
+/* For the manager. NULL when out of memory. */
+Sweep *sweep_new(PodManager *manager);
 Sweep *sweep_free(Sweep *sweep);
 
 /* Sweeps on the loop's next turn. */

@@ -1,18 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "pod-state/container-gc.h"
 
-#define PATIENCE_USEC (30 * USEC_PER_SEC)
+#define RELEASE_TIMEOUT_USEC (30 * USEC_PER_SEC)
 
-static bool has_spare_run(const ContainerState *container) {
+static bool has_old_dead_run(const ContainerState *container) {
         const Run *previous = &container->previous;
 
         return container->current.state == RUN_EXITED && previous->state == RUN_EXITED &&
-               previous->detailed && previous->id;
+               previous->has_status && previous->id;
 }
 
 void pod_state_trim(PodState *pod) {
         FOREACH_ITEM(container, pod->containers)
-                if (has_spare_run(container) &&
+                if (has_old_dead_run(container) &&
                     ARRAY_PUSH(pod->garbage, ((Garbage){ .id = container->previous.id })))
                         container->previous.id = NULL;
 }
@@ -28,7 +28,7 @@ bool pod_state_request_gc(PodState *pod, usec_t now) {
                 has_work = true;
         } else if (!pod->trimming) {
                 FOREACH_ITEM(container, pod->containers)
-                        has_work = has_work || has_spare_run(container);
+                        has_work = has_work || has_old_dead_run(container);
                 pod->trimming = has_work;
         }
 
@@ -37,12 +37,12 @@ bool pod_state_request_gc(PodState *pod, usec_t now) {
         return has_work;
 }
 
-static bool is_fresh_victim(const PodState *pod, usec_t now) {
-        return pod->stop_reason == POD_STOP_EVICTED && now < pod->stop_deadline + PATIENCE_USEC;
+static bool was_just_evicted(const PodState *pod, usec_t now) {
+        return pod->stop_reason == POD_STOP_EVICTED && now < pod->stop_deadline + RELEASE_TIMEOUT_USEC;
 }
 
 bool pod_is_releasing_pids(const PodState *pod, usec_t now) {
-        return is_fresh_victim(pod, now) && pod->cgroup != SETUP_ABSENT;
+        return was_just_evicted(pod, now) && pod->cgroup != SETUP_ABSENT;
 }
 
 bool pod_is_releasing_disk(const PodState *pod, usec_t now) {
@@ -51,13 +51,13 @@ bool pod_is_releasing_disk(const PodState *pod, usec_t now) {
 
         if (!pod->has_node_state)
                 return false;
-        if (is_fresh_victim(pod, now) &&
+        if (was_just_evicted(pod, now) &&
             ((pod->volumes.setup != SETUP_ABSENT && !pod_keeps_volumes(pod)) || is_collecting))
                 return true;
-        /* One that is being deleted is ranked until it has stopped, and then waited for. */
+        /* A pod that is being deleted can be evicted until it has stopped, and is waited for after that. */
         if ((pod->deleted || (pod->terminating && pod->volumes.setup != SETUP_ABSENT)) &&
-            pod_has_stopped(pod) && now < pod->stop_deadline + PATIENCE_USEC)
+            pod_has_stopped(pod) && now < pod->stop_deadline + RELEASE_TIMEOUT_USEC)
                 return true;
         return (is_collecting || pod->trimming || pod->garbage.count > 0) && pod->gc_requested_at > 0 &&
-               now < pod->gc_requested_at + PATIENCE_USEC;
+               now < pod->gc_requested_at + RELEASE_TIMEOUT_USEC;
 }

@@ -1,17 +1,19 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A pod's dead containers, when the disk is needed. Nothing here does I/O: plan.h has the steps. */
+/* Garbage collection of a pod's dead containers, when the node is short of disk. These functions only change
+ * the state, and the planner chooses the steps. */
 #pragma once
 
 #include "pod-state/state.h"
 
-/* A pod that is over gives up all its containers and logs, and any other pod all but one dead run of each
- * container. Its status stays. Returns whether it has anything to do, and so must be woken. */
+/* Asks a terminal pod to give up all its containers and logs, and any other pod to trim: to give up all but
+ * one dead run of each container. The pod's status stays. Returns whether the pod has work to do, and so
+ * must be woken. */
 bool pod_state_request_gc(PodState *pod, usec_t now);
 
-/* Makes leftovers of the runs that a trimming pod gives up. No other step may be under way. */
+/* Moves the runs that a trimming pod gives up to its garbage. No other step may be under way. */
 void pod_state_trim(PodState *pod);
 
-/* Whether the run before its current one was given up. */
+/* Whether the container's previous run was given up. */
 static inline bool container_is_trimmed(const ContainerState *container) {
         return container->previous.state == RUN_EXITED && !container->previous.id;
 }

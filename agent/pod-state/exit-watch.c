@@ -4,12 +4,12 @@
 #include <sys/pidfd.h>
 
 #include "base/file.h"
-#include "base/text.h"
 
 #define POLL_FIRST_USEC (20 * USEC_PER_MSEC)
 #define POLL_LIMIT_USEC (2 * USEC_PER_SEC)
 
-/* While an exit is awaited, doubling would learn of it up to twice as late as the runtime does. */
+/* Once the process has ended the delay grows slowly, since doubling would report the exit up to twice as
+ * late as the runtime knows it. */
 void run_refresh_soon(Run *run) {
         Backoff *refresh = &run->refresh;
         usec_t growth = run->process_ended ? refresh->delay / 8 : refresh->delay;
@@ -18,7 +18,7 @@ void run_refresh_soon(Run *run) {
         refresh->until = clock_monotonic() + refresh->delay;
 }
 
-void run_note_process_ended(Run *run) {
+void run_mark_process_ended(Run *run) {
         if (run->process_ended == 0) {
                 run->refresh.delay = 0;
                 run->process_ended = clock_monotonic();
@@ -26,14 +26,13 @@ void run_note_process_ended(Run *run) {
         run_refresh_soon(run);
 }
 
-/* Asked after the pidfd is open, so that a recycled process id cannot pass. Runtimes name a run's cgroup
- * after its id. */
+/* Call it after the pidfd is open, so that a recycled process id cannot pass. Runtimes name a run's cgroup
+ * after the run's id. */
 static bool process_belongs_to(pid_t pid, const Run *run) {
         _cleanup_free_ char *cgroup = NULL;
-        char path[64];
 
-        (void) TEXT_FORMAT(path, "/proc/%i/cgroup", pid);
-        return file_read(path, 64 * KIB, &cgroup, NULL) >= 0 && strstr(cgroup, run->id);
+        return file_read(FILE_PATH("/proc/%i/cgroup", pid), 64 * KIB, &cgroup, NULL) >= 0 &&
+               strstr(cgroup, run->id);
 }
 
 void exit_watch_start(sd_event *event, Run *run, pid_t pid, sd_event_io_handler_t handler, void *userdata,

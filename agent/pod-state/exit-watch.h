@@ -1,20 +1,20 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Learns of a run's end without asking the runtime, which in containerd 1.x has no events to offer. */
+/* Learns of a run's exit from a pidfd, since containerd 1.x sends no container events. */
 #pragma once
 
 #include <systemd/sd-event.h>
 
 #include "pod-state/state.h"
 
-/* For a run that the runtime just called alive. Replaces *source with one that calls handler when the
- * process ends, and sets when to ask the runtime next: never if the process can be watched, else soon. It
- * cannot be if it has ended already, or if it runs inside a virtual machine or another kernel. */
+/* Call it for a run that the runtime has just reported as running. Replaces *source with one that calls
+ * handler when the process ends. If the process cannot be watched, because it has ended or runs under
+ * another kernel, the run's status is polled instead. */
 void exit_watch_start(sd_event *event, Run *run, pid_t pid, sd_event_io_handler_t handler, void *userdata,
                       sd_event_source **source);
 
-/* Schedules the next question about a run. The runtime learns of an exit a little later than we do, so
- * the questions start soon and slow down. */
+/* Schedules the next request for the run's status. The runtime learns of an exit a little later than keelet
+ * does, so the requests start soon and slow down. */
 void run_refresh_soon(Run *run);
 
-/* For the handler of exit_watch_start(). */
-void run_note_process_ended(Run *run);
+/* Call it from the handler of exit_watch_start(). */
+void run_mark_process_ended(Run *run);

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "pod-state/health-checkpoint.h"
 
-#include "base/text.h"
 #include "pod-state/record.h"
 
 static const char *const stop_reason_names[] = { "none",    "startup", "liveness", "postStart",
@@ -13,6 +12,7 @@ void health_checkpoint_save(const PodState *pod) {
 
         FOREACH_ITEM(container, pod->containers) {
                 const Run *run = &container->current;
+                const char *stopped_for = run->stop_began ? stop_reason_names[run->stop_reason] : NULL;
 
                 if (run->id)
                         (void) json_object_set_new(
@@ -24,14 +24,11 @@ void health_checkpoint_save(const PodState *pod) {
                                         { "backOffUsec", json_integer(container->restart.delay) },
                                         { "secrets",
                                           isempty(run->secrets.hex) ? NULL : json_string(run->secrets.hex) },
-                                        { "stoppedFor",
-                                          run->stop_announced
-                                                  ? json_string(stop_reason_names[run->stop_reason])
-                                                  : NULL },
+                                        { "stoppedFor", json_string(stopped_for) },
                                 }));
         }
 
-        /* One that is out of date is worse than none. */
+        /* An outdated checkpoint is worse than none. */
         if (checkpoint_save(&health_checkpoint, uid, json_pack("{s:o}", "containers", containers)) < 0)
                 (void) checkpoint_remove(&health_checkpoint, uid);
 }
@@ -49,7 +46,7 @@ void health_checkpoint_load(PodState *pod) {
 
                 if (!entry)
                         continue;
-                run->stop_announced = stop_reason >= 0;
+                run->stop_began = stop_reason >= 0;
                 run->stop_reason = stop_reason >= 0 ? (StopReason) stop_reason : STOP_NONE;
                 run->health_known = true;
                 (void) TEXT_FORMAT(run->secrets.hex, "%s", strempty(json_get_string(entry, "secrets")));

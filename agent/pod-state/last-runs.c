@@ -36,7 +36,7 @@ static void restore_run(Run *run, const json_t *json) {
         *run = (Run){
                 .state = RUN_EXITED,
                 .attempt = (uint32_t) json_get_integer(json, "attempt"),
-                .detailed = true,
+                .has_status = true,
                 .refresh.until = USEC_INFINITY,
                 .started = json_get_timestamp(json, "startedAt"),
                 .finished = json_get_timestamp(json, "finishedAt"),

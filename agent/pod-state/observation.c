@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 
-/* Of the sandboxes if name is NULL. */
+/* The newest run of this name with an attempt below the given one. A NULL name stands for the sandbox. */
 static const RuntimeContainer *newest_below(const RuntimeContainers *listing, const char *name,
                                             int64_t attempt) {
         const RuntimeContainer *newest = NULL;
@@ -22,7 +22,7 @@ static const RuntimeContainer *find(const RuntimeContainers *listing, const char
         return NULL;
 }
 
-static int start_run(Run *run, const RuntimeContainer *listed) {
+static int run_from_listing(Run *run, const RuntimeContainer *listed) {
         run_done(run);
         if (text_replace(&run->id, listed->id) < 0)
                 return -ENOMEM;
@@ -34,15 +34,9 @@ static int start_run(Run *run, const RuntimeContainer *listed) {
 static void update_run(Run *run, const RuntimeContainer *listed) {
         if (run->state != listed->state && !run->exit_was_lost) {
                 run->state = listed->state;
-                run->detailed = false;
+                run->has_status = false;
                 run->refresh = (Backoff){};
         }
-}
-
-/* One that was made by a call whose answer was lost, say. */
-static int take_sandbox(PodState *pod, const RuntimeContainer *listed) {
-        pod_leave_sandbox(pod);
-        return start_run(&pod->sandbox, listed);
 }
 
 static int observe_sandbox(PodState *pod, const RuntimeContainers *listing) {
@@ -52,12 +46,16 @@ static int observe_sandbox(PodState *pod, const RuntimeContainers *listing) {
                 run_done(&pod->sandbox);
         else if (streq(pod->sandbox.id, newest->id))
                 update_run(&pod->sandbox, newest);
-        else
-                return take_sandbox(pod, newest);
+        else {
+                /* An earlier agent made this sandbox, or a call whose answer was lost. */
+                pod_leave_sandbox(pod);
+                return run_from_listing(&pod->sandbox, newest);
+        }
         return 0;
 }
 
-/* A run that vanished is remembered, or a container that must run once would run again. */
+/* A run that the runtime no longer lists stays in the state, or a container that must run once would run
+ * again. */
 static void observe_run(const PodState *pod, Run *run, const RuntimeContainers *listing,
                         usec_t now_realtime) {
         const RuntimeContainer *listed = find(listing, run->id);
@@ -66,7 +64,7 @@ static void observe_run(const PodState *pod, Run *run, const RuntimeContainers *
                 update_run(run, listed);
                 run->in_old_sandbox = !streq(listed->sandbox_id, pod->sandbox.id);
         } else if (run->state != RUN_NONE)
-                run_note_vanished(run, now_realtime);
+                run_mark_missing(run, now_realtime);
 }
 
 static int observe_container(const PodState *pod, ContainerState *container,
@@ -81,13 +79,13 @@ static int observe_container(const PodState *pod, ContainerState *container,
                         container->previous = container->current;
                 }
                 container->current = (Run){};
-                r = start_run(&container->current, newest);
+                r = run_from_listing(&container->current, newest);
         }
 
         before = newest_below(listing, container->spec->name, container->current.attempt);
         if (r >= 0 && before &&
             (container->previous.state == RUN_NONE || before->attempt > container->previous.attempt))
-                r = start_run(&container->previous, before);
+                r = run_from_listing(&container->previous, before);
 
         observe_run(pod, &container->current, listing, now_realtime);
         observe_run(pod, &container->previous, listing, now_realtime);
@@ -132,7 +130,7 @@ int pod_state_observe(PodState *pod, const RuntimeContainers *listing, usec_t no
                 /* Removing a sandbox removes its containers. */
                 if (pod->discarding ? listed->name != NULL : is_kept(pod, listing, listed))
                         continue;
-                if (start_run(&unwanted, listed) < 0)
+                if (run_from_listing(&unwanted, listed) < 0)
                         return -ENOMEM;
                 pod_state_discard(pod, &unwanted, /* is_sandbox= */ !listed->name);
         }

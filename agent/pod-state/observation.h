@@ -4,6 +4,6 @@
 
 #include "pod-state/state.h"
 
-/* The newest sandbox and each container's two newest runs are kept, with the sandboxes that those are in.
- * The rest become leftovers. */
+/* Keeps the newest sandbox and each container's two newest runs, with the sandboxes that those runs are in.
+ * All else in the listing becomes garbage. */
 int pod_state_observe(PodState *pod, const RuntimeContainers *listing, usec_t now_realtime);

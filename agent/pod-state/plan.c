@@ -4,7 +4,7 @@
 #include "pod-state/resize.h"
 
 #define STOP_SECONDS_MIN 2
-#define STOP_ANSWER_USEC (5 * USEC_PER_SEC)
+#define STOP_REPLY_TIMEOUT_USEC (5 * USEC_PER_SEC)
 
 typedef struct Planner {
         const PodState *pod;
@@ -12,8 +12,9 @@ typedef struct Planner {
         Step step; /* ACTION_WAIT until something is chosen */
 } Planner;
 
-/* Signalling a container is not among them: a grace period must not be spent in a queue. */
-static bool is_heavy(const PodState *pod, Action action) {
+/* Whether the action loads the runtime, and so needs a permit. Stopping a container does not, because a
+ * grace period must not be spent in a queue. */
+static bool needs_permit(const PodState *pod, Action action) {
         switch (action) {
         case ACTION_APPLY_CGROUP:
                 return pod->sandbox.state != RUN_RUNNING;
@@ -24,18 +25,18 @@ static bool is_heavy(const PodState *pod, Action action) {
         case ACTION_STOP_SANDBOX:
         case ACTION_REMOVE_GARBAGE:
         case ACTION_REMOVE_CGROUP:
-                /* Otherwise the node or a critical pod is waiting for what it frees. */
+                /* The node or a critical pod is waiting for what an evicted or preempted pod frees. */
                 return pod->stop_reason != POD_STOP_EVICTED && pod->stop_reason != POD_STOP_PREEMPTED;
         default:
                 return false;
         }
 }
 
-/* The planning functions return true once the plan is settled, on a step or on waiting. */
+/* choose() and the plan_*() functions return true once the plan is settled, on a step or on waiting. */
 
 static bool choose(Planner *planner, Action action) {
-        if (planner->inputs->must_queue && is_heavy(planner->pod, action))
-                planner->step.wants_turn = true;
+        if (planner->inputs->lacks_permit && needs_permit(planner->pod, action))
+                planner->step.needs_permit = true;
         else
                 planner->step.action = action;
         return true;
@@ -46,7 +47,7 @@ static bool choose_for(Planner *planner, Action action, const ContainerState *co
         return choose(planner, action);
 }
 
-/* If not, the plan will wait no longer than that. */
+/* If the time has not come, this also makes the plan wait no longer than until then. */
 static bool is_due(Planner *planner, usec_t time) {
         if (time > planner->inputs->now)
                 planner->step.until = MIN(planner->step.until, time);
@@ -60,7 +61,8 @@ static bool any_container_busy(const PodState *pod) {
         return false;
 }
 
-/* A step for the whole pod runs alone, but for the containers that are waiting out a grace period. */
+/* A step for the whole pod waits for the containers' steps, except those that are sitting out a grace
+ * period. */
 static bool choose_for_pod(Planner *planner, Action action) {
         if (!any_container_busy(planner->pod) && is_due(planner, planner->pod->retry.until))
                 choose(planner, action);
@@ -78,13 +80,13 @@ static bool can_refresh(Planner *planner, const ContainerState *container) {
         if (container->activity != CONTAINER_STOPPING)
                 return container->activity == CONTAINER_IDLE;
         return run->state == RUN_EXITED ||
-               (run->process_ended > 0 && is_due(planner, run->process_ended + STOP_ANSWER_USEC));
+               (run->process_ended > 0 && is_due(planner, run->process_ended + STOP_REPLY_TIMEOUT_USEC));
 }
 
-/* Nothing is decided on facts that are known to be incomplete. */
-static bool plan_learning(Planner *planner) {
+/* Asks the runtime for what is missing from the state, since nothing may be decided on incomplete facts. */
+static bool plan_refresh(Planner *planner) {
         const PodState *pod = planner->pod;
-        bool incomplete = pod->sandbox.state != RUN_NONE && !pod->sandbox.detailed;
+        bool incomplete = pod->sandbox.state != RUN_NONE && !pod->sandbox.has_status;
 
         if (pod->stale)
                 return choose_for_pod(planner, ACTION_OBSERVE);
@@ -96,18 +98,21 @@ static bool plan_learning(Planner *planner) {
                                                         needs_refresh(planner, &container->previous)))
                         return choose_for(planner, ACTION_REFRESH_CONTAINER, container);
                 incomplete = incomplete ||
-                             (container->current.state != RUN_NONE && !container->current.detailed &&
+                             (container->current.state != RUN_NONE && !container->current.has_status &&
                               container->activity != CONTAINER_STOPPING);
         }
         return incomplete;
 }
 
-/* 0 if there is none. */
+/* The earlier of the pod's deadline and the run's own, or 0 if neither has one. */
 static usec_t stop_deadline(const PodState *pod, const Run *run) {
-        return pod->stop_deadline > 0 && run->stop_deadline > 0 ? MIN(pod->stop_deadline, run->stop_deadline) : pod->stop_deadline ?: run->stop_deadline;
+        if (pod->stop_deadline > 0 && run->stop_deadline > 0)
+                return MIN(pod->stop_deadline, run->stop_deadline);
+        return pod->stop_deadline ?: run->stop_deadline;
 }
 
-/* Its hook comes first, and then the wait for its turn. Neither outlasts the grace period. */
+/* A container first runs its preStop hook, and then waits for its turn to stop. Neither outlasts the grace
+ * period. */
 static bool plan_stop(Planner *planner, const ContainerState *container, bool is_its_turn) {
         const Run *run = &container->current;
         usec_t deadline = stop_deadline(planner->pod, run);
@@ -123,7 +128,7 @@ static bool plan_stop(Planner *planner, const ContainerState *container, bool is
                choose_for(planner, ACTION_STOP_CONTAINER, container);
 }
 
-/* The others stop together; then the sidecars that served them, last first. */
+/* All but the sidecars stop together. The sidecars follow one by one, in reverse order. */
 static bool plan_stopping_containers(Planner *planner) {
         const PodState *pod = planner->pod;
         const ContainerState *last_sidecar = NULL;
@@ -158,8 +163,8 @@ static bool plan_stopping(Planner *planner) {
                choose_for_pod(planner, ACTION_STOP_SANDBOX);
 }
 
-/* Whether a pod that is over is to be removed or revived now. */
-static bool is_making_way(Planner *planner) {
+/* Whether a terminal pod's containers must go now, because the pod is deleted or is about to start again. */
+static bool must_remove_containers(Planner *planner) {
         const PodState *pod = planner->pod;
 
         return pod->deleted || pod->resumes || (pod->discarding && pod->container_gc == CONTAINER_GC_NONE) ||
@@ -168,9 +173,9 @@ static bool is_making_way(Planner *planner) {
                 is_due(planner, MAX(pod->eviction_backoff.until, planner->inputs->pressure_until)));
 }
 
-/* A pod that is over keeps its containers and logs for people to look at, until it is deleted or revived, or
- * the disk is needed. */
-static bool plan_ending(Planner *planner) {
+/* A terminal pod keeps its containers and logs for people to look at, until it is deleted or starts again,
+ * or the disk is needed. */
+static bool plan_teardown(Planner *planner) {
         const PodState *pod = planner->pod;
         bool stays;
 
@@ -186,7 +191,7 @@ static bool plan_ending(Planner *planner) {
             pod->volumes.has_tmpfs)
                 return choose_for_pod(planner, ACTION_UNMOUNT_VOLUMES);
 
-        stays = !is_making_way(planner);
+        stays = !must_remove_containers(planner);
         if (stays && pod->container_gc != CONTAINER_GC_STATUS_SAVED)
                 return pod->container_gc != CONTAINER_GC_WANTED || choose_for_pod(planner, ACTION_SAVE_RUNS);
         if (!pod->discarding)
@@ -205,7 +210,7 @@ static bool plan_start(Planner *planner, const ContainerState *container) {
                 return false;
         if (container->current.state == RUN_UNKNOWN)
                 return choose_for(planner, ACTION_STOP_CONTAINER, container);
-        if (container->current.state == RUN_CREATED && container_has_run_here(container))
+        if (container->current.state == RUN_CREATED && container_has_run_in_sandbox(container))
                 return choose_for(planner, ACTION_START_CONTAINER, container);
         if (container->lacks_volumes || container->lacks_content ||
             (planner->pod->devices == DEVICES_AWAITED && container_asks_for_devices(container->spec)))
@@ -216,21 +221,22 @@ static bool plan_start(Planner *planner, const ContainerState *container) {
                           container);
 }
 
-/* In the present sandbox. */
+/* Whether the container has yet to start for the first time in the present sandbox. */
 static bool awaits_first_start(const ContainerState *container) {
         const Run *previous = &container->previous;
 
-        return !container_has_run_here(container) ||
+        return !container_has_run_in_sandbox(container) ||
                (run_is_starting(&container->current) &&
                 (previous->state == RUN_NONE || previous->in_old_sandbox));
 }
 
 static bool plan_containers(Planner *planner) {
         const PodState *pod = planner->pod;
-        const ContainerState *initializing = pod_initializing(pod);
+        const ContainerState *initializing = pod_pending_init_container(pod);
         bool earlier_starting = false;
 
-        /* These are for looking into a pod, also one that is stuck, and so wait for nothing. */
+        /* Ephemeral containers are for debugging a pod, also one that is stuck, so they wait for no other
+         * container. */
         FOREACH_ITEM(container, pod->containers)
                 if (container->spec->kind == CONTAINER_EPHEMERAL && plan_start(planner, container))
                         return true;
@@ -260,8 +266,8 @@ static bool plan_fetch(Planner *planner, const ContainerState *container) {
                choose_for(planner, ACTION_FETCH_IMAGE, container);
 }
 
-/* What a running container may need while its pod goes on. */
-static bool plan_care(Planner *planner, const ContainerState *container) {
+/* What a running container may need while its pod goes on: a stop, its postStart hook, or a new image. */
+static bool plan_running_container(Planner *planner, const ContainerState *container) {
         const Run *run = &container->current;
 
         if (run->state != RUN_RUNNING || container->activity != CONTAINER_IDLE)
@@ -279,7 +285,7 @@ static bool plan_care(Planner *planner, const ContainerState *container) {
         return container_is_outdated(container) && plan_fetch(planner, container);
 }
 
-/* One container at a time, and only while no other is on its way in or out with its old resources. */
+/* Resizes one container at a time, and only while none is starting or stopping with its old resources. */
 static bool plan_resize(Planner *planner) {
         const PodState *pod = planner->pod;
         const ContainerState *next;
@@ -289,7 +295,7 @@ static bool plan_resize(Planner *planner) {
                 return false;
         FOREACH_ITEM(container, pod->containers)
                 if (container->activity != CONTAINER_IDLE ||
-                    (container->current.state == RUN_CREATED && container_has_run_here(container)) ||
+                    (container->current.state == RUN_CREATED && container_has_run_in_sandbox(container)) ||
                     (run_is_alive(&container->current) && container->current.stop_reason != STOP_NONE))
                         return false;
 
@@ -298,7 +304,8 @@ static bool plan_resize(Planner *planner) {
                     : choose(planner, ACTION_ADVANCE_RESIZE);
 }
 
-/* Also for one that was adopted running, so that its files are kept up to date. */
+/* Sets up the volumes of ephemeral containers. Those that were adopted running count too, so that their
+ * files are kept up to date. */
 static bool plan_added_volumes(Planner *planner) {
         FOREACH_ITEM(container, planner->pod->containers)
                 if (container->lacks_volumes && container->current.state != RUN_EXITED &&
@@ -329,7 +336,8 @@ static bool outlives_its_sandbox(const PodState *pod) {
         return any_runs;
 }
 
-/* Whether stopping a pod's sandbox would only be a pause. A changed image is pulled while the old runs. */
+/* Whether the pod would run again at once in a new sandbox. A changed image is pulled first, while the old
+ * one runs. */
 static bool can_start_anew(const PodState *pod) {
         FOREACH_ITEM(container, pod->containers)
                 if (container_is_outdated(container) && !container->has_image)
@@ -339,14 +347,14 @@ static bool can_start_anew(const PodState *pod) {
 
 static bool plan_running(Planner *planner) {
         const PodState *pod = planner->pod;
-        bool renews = planner->inputs->cgroup_misplaced ||
-                      (planner->inputs->manifest_is_newer && can_start_anew(pod));
+        bool needs_new_sandbox = planner->inputs->cgroup_driver_changed ||
+                                 (planner->inputs->manifest_is_newer && can_start_anew(pod));
 
-        if (!renews && outlives_its_sandbox(pod))
+        if (!needs_new_sandbox && outlives_its_sandbox(pod))
                 return true;
-        if ((pod->sandbox.state != RUN_RUNNING || renews) && plan_stopping(planner))
+        if ((pod->sandbox.state != RUN_RUNNING || needs_new_sandbox) && plan_stopping(planner))
                 return true;
-        if (renews)
+        if (needs_new_sandbox)
                 return choose_for_pod(planner, ACTION_REMOVE_CGROUP);
         if (!planner->inputs->tree_ready || pod->start_block != START_ALLOWED)
                 return true;
@@ -368,7 +376,7 @@ static bool plan_running(Planner *planner) {
 
         /* After the above, because a container that is stopped must be able to start again. */
         FOREACH_ITEM(container, pod->containers)
-                if (plan_care(planner, container))
+                if (plan_running_container(planner, container))
                         return true;
 
         return plan_resize(planner) || plan_containers(planner) || plan_added_volumes(planner) ||
@@ -376,8 +384,8 @@ static bool plan_running(Planner *planner) {
                (pod->trimming && choose_for_pod(planner, ACTION_TRIM));
 }
 
-/* Containers run on while the runtime is away or an assigned pod terminates, and their tokens must not
- * expire. So this waits for neither, and is the one step for the whole pod that need not run alone. */
+/* Containers keep running while the runtime is away or an assigned pod terminates, and their tokens must not
+ * expire. So writing the content waits for neither, nor for the containers' steps. */
 static bool plan_content(Planner *planner) {
         const PodState *pod = planner->pod;
 
@@ -412,11 +420,11 @@ static bool plan(Planner *planner) {
         if (!pod->has_node_state && pod->deleted)
                 return choose(planner, ACTION_FORGET);
         if (pod->spec_stale && is_due(planner, pod->retry.until))
-                return choose(planner, ACTION_TAKE_SPEC);
+                return choose(planner, ACTION_UPDATE_SPEC);
         if (pod_is_inactive(pod))
                 return plan_expiry(planner);
 
-        /* A tmpfs outlives its users, so this is part of freeing the memory and must not wait for the
+        /* A tmpfs outlives its users, so unmounting is part of freeing the memory, and must not wait for the
          * runtime. */
         if (pod->stop_reason == POD_STOP_EVICTED && pod->volumes.has_tmpfs)
                 return choose(planner, ACTION_UNMOUNT_VOLUMES);
@@ -426,9 +434,9 @@ static bool plan(Planner *planner) {
         if (plan_content(planner))
                 return true;
 
-        if (!planner->inputs->runtime_ready || plan_learning(planner) || plan_expiry(planner))
+        if (!planner->inputs->runtime_ready || plan_refresh(planner) || plan_expiry(planner))
                 return true;
-        return pod_is_terminating(pod) ? plan_ending(planner) : plan_running(planner);
+        return pod_is_terminating(pod) ? plan_teardown(planner) : plan_running(planner);
 }
 
 Step pod_plan(const PodState *pod, const PlanInputs *inputs) {

@@ -1,9 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "pod-state/record.h"
 
-#include "base/file.h"
 #include "base/log.h"
-#include "base/text.h"
 #include "cgroup/cgroupfs.h"
 #include "keelet/control.h"
 
@@ -13,7 +11,7 @@ static const CheckpointType record_checkpoint = { KEELET_STATE_DIR "/pods", 1 };
 const CheckpointType health_checkpoint = { KEELET_RUNTIME_DIR "/health", 1 };
 const CheckpointType assignment_checkpoint = { KEELET_RUNTIME_DIR "/assigned", 1 };
 
-/* The UID keeps it unique, so the pod's name is cut to what a directory's name has room for. */
+/* The UID keeps the directory's name unique, so the pod's name is cut to fit NAME_MAX. */
 static char *log_directory_in(const char *parent, const Metadata *metadata) {
         size_t room = NAME_MAX - strlen(metadata->namespace) - strlen(metadata->uid) - strlen("__");
 
@@ -114,12 +112,10 @@ char *pod_record_format(const PodRecord *record) {
         return checkpoint_format(&record_checkpoint, members);
 }
 
-/* All three places are deleted with the pod, so a damaged record must not be able to name another. */
+/* A pod's directory, log directory and cgroup are deleted with it, so a damaged record must not be able to
+ * name any others. */
 static bool is_own_directory(const char *path, const char *separator, const PodSpec *spec) {
-        char ending[PATH_MAX];
-
-        (void) TEXT_FORMAT(ending, "%s%s", separator, spec->metadata.uid);
-        return path && path[0] == '/' && endswith(path, ending);
+        return path && path[0] == '/' && endswith(path, FILE_PATH("%s%s", separator, spec->metadata.uid));
 }
 
 static bool is_own_cgroup(const CgroupPath *path, const PodSpec *spec) {
@@ -177,7 +173,7 @@ static int record_from_json(const json_t *json, PodRecord *ret, Error *error) {
             !is_own_directory(record.log_directory, "_", record.spec))
                 return error_set(error, -EBADMSG, "it names a place that is not its pod's");
 
-        /* A record may name a directory that could never be made. */
+        /* A record may name a log directory that is too long to have been created. */
         if (strlen(strrchr(record.log_directory, '/') + 1) > NAME_MAX) {
                 _cleanup_free_ char *parent = record.log_directory;
 
@@ -218,24 +214,22 @@ int pod_record_remove(const char *uid, Error *error) {
 
 static int load(const char *name, PodRecord *ret) {
         _cleanup_free_ char *text = NULL;
-        char path[PATH_MAX], aside[PATH_MAX];
+        FilePath path = file_path("%s/%s", record_checkpoint.directory, name);
+        FilePath aside = file_path("%s.damaged", path.text);
         Error error;
         int r;
 
-        (void) TEXT_FORMAT(path, "%s/%s", record_checkpoint.directory, name);
-        (void) TEXT_FORMAT(aside, "%s.damaged", path);
-
-        r = file_read(path, RECORD_BYTES_MAX, &text, NULL);
+        r = file_read(path.text, RECORD_BYTES_MAX, &text, NULL);
         r = r < 0 ? error_set(&error, r, "%m") : pod_record_parse(text, ret, &error);
-        if (r == -EBADMSG && rename(path, aside) == 0)
-                log_warning("Set %s aside as %s, because %s. Its pod goes by its manifest.", path, aside,
-                            error.message);
+        if (r == -EBADMSG && rename(path.text, aside.text) == 0)
+                log_warning("Set %s aside as %s, because %s. Its pod goes by its manifest.", path.text,
+                            aside.text, error.message);
         else if (r < 0)
-                log_warning("Ignoring %s: %s. Its pod goes by its manifest.", path, error.message);
+                log_warning("Ignoring %s: %s. Its pod goes by its manifest.", path.text, error.message);
         return r;
 }
 
-int pod_records_load(int (*take)(PodRecord *record, void *userdata), void *userdata) {
+int pod_records_load(int (*visit)(PodRecord *record, void *userdata), void *userdata) {
         _cleanup_(names_done) Names names = {};
         int r = directory_list(record_checkpoint.directory, &names);
 
@@ -243,7 +237,7 @@ int pod_records_load(int (*take)(PodRecord *record, void *userdata), void *userd
                 _cleanup_(pod_record_done) PodRecord record = {};
 
                 if (r >= 0 && endswith(*name, ".json") && load(*name, &record) >= 0)
-                        r = take(&record, userdata);
+                        r = visit(&record, userdata);
         }
         return r;
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What the runtime cannot tell a restarted agent: each pod as it was admitted, and where its files and its
- * cgroup are. The format is in docs/architecture.md. */
+/* A pod's record is the checkpoint from which a restarted agent adopts the pod. It holds what the runtime
+ * cannot tell: the spec as it was admitted, and where the pod's files and cgroup are. The format is in
+ * docs/architecture.md. */
 #pragma once
 
 #include "base/checkpoint.h"
@@ -10,7 +11,7 @@
 
 /* Tells clusters apart. Either part can change while the cluster stays the same, but hardly both at once. */
 typedef struct ClusterId {
-        Digest server, authority; /* of its URL, and of its CA's certificates; empty if not known */
+        Digest server, authority; /* of the server's URL and of its CA certificates; empty if unknown */
 } ClusterId;
 
 static inline bool cluster_ids_differ(const ClusterId *a, const ClusterId *b) {
@@ -21,17 +22,17 @@ static inline bool cluster_ids_differ(const ClusterId *a, const ClusterId *b) {
 typedef struct PodRecord {
         PodSpec *spec;
         usec_t start_time;                   /* realtime */
-        usec_t preempted_at, shut_down_at;   /* realtime; 0 if it was not */
+        usec_t preempted_at, shut_down_at;   /* realtime; 0 if that did not happen */
         usec_t evicted_at, eviction_backoff; /* a static pod's last eviction, and the delay that followed */
-        ClusterId cluster;                   /* that assigned it */
+        ClusterId cluster;                   /* the one that assigned the pod */
         bool evicted;                        /* a static pod that has not started again since */
-        bool expired;                        /* it was stopped at its deadline */
-        bool lacked_handler;                 /* a static pod that was refused for that */
-        ContainerResources resize_floor;     /* known during a resize: what its cgroup had before */
-        CgroupPath cgroup;                   /* empty until it has one */
+        bool expired;                        /* the pod exceeded activeDeadlineSeconds */
+        bool lacked_handler;                 /* a static pod that was refused for its runtime handler */
+        ContainerResources resize_floor;     /* during a resize: the cgroup's limits before it */
+        CgroupPath cgroup;                   /* empty until the pod has one */
         char *directory, *log_directory;
-        json_t *last_runs; /* see shedding.h; NULL for as long as the runtime has them */
-        json_t *claims;    /* each claim's PersistentVolume, by the pod's name for it; may be NULL */
+        json_t *last_runs; /* see last-runs.h; NULL while the runtime has the runs */
+        json_t *claims;    /* each claim's PersistentVolume, by volume name; may be NULL */
 } PodRecord;
 
 /* Takes a reference to the spec. */
@@ -45,12 +46,13 @@ char *pod_record_format(const PodRecord *record);
 /* -EPROTONOSUPPORT for a record from a later release. */
 int pod_record_parse(const char *text, PodRecord *ret, Error *error);
 
-/* These two may run on any thread. */
+/* These two block on the disk, and may run on any thread. Removing includes the checkpoints below. */
 int pod_record_save(const char *uid, const char *text);
 int pod_record_remove(const char *uid, Error *error);
 
 /* The checkpoints of a pod that are under /run, each named by its UID. */
 extern const CheckpointType health_checkpoint, assignment_checkpoint;
 
-/* Calls take for each stored record, which it may take over. A damaged one is set aside, with a warning. */
-int pod_records_load(int (*take)(PodRecord *record, void *userdata), void *userdata);
+/* Calls visit for each stored record, and visit may take the record over. A damaged record is renamed, with
+ * a warning. */
+int pod_records_load(int (*visit)(PodRecord *record, void *userdata), void *userdata);

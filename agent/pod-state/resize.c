@@ -19,7 +19,8 @@ static int compare(int64_t before, int64_t after) {
         return (after > before) - (after < before);
 }
 
-/* Below 0 if it shrinks and above 0 if it grows. The limit decides, unless only the request changes. */
+/* -1 if the container's memory or CPU shrinks, 1 if it grows, else 0. The limit decides, unless only the
+ * request changes. */
 static int change_of(const ContainerState *container, bool memory) {
         const ContainerResources *has = &container->current.resources, *wants = &container->resources;
 

@@ -7,12 +7,13 @@
 ContainerResources container_resources_from_spec(const PodSpec *pod, const ContainerSpec *container,
                                                  const Config *config, const Machine *machine);
 
-/* Whether it runs with other resources than its spec gives it, and its policy is to restart for those. */
+/* Whether the container runs with other resources than its spec gives it, and its resizePolicy asks for a
+ * restart to change those. */
 bool container_restarts_to_resize(const ContainerState *container);
 
-/* The running container to update next and what to give it, or NULL if all have theirs. Memory comes before
- * CPU, and within each the containers that shrink before those that grow, so that the containers' limits
- * never add up to more than they did before or will after. */
+/* Returns the running container to update next, with the resources to give it in *ret, or NULL if all have
+ * theirs. Memory comes before CPU, and within each the containers that shrink before those that grow, so
+ * that the containers' limits never add up to more than they did before or will after. */
 const ContainerState *resize_next(const PodState *pod, ContainerResources *ret);
 
 /* Raises the limits to the floor, where they are below it. */

@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "pod-state/state.h"
 
-#include "base/text.h"
-
-/* The kubelet's CrashLoopBackOff schedule, on which people's alerts depend. */
-#define RESTART_FORGIVEN_USEC (600 * USEC_PER_SEC)
+/* As with the kubelet, a run that lasted this long resets the back-off. */
+#define BACKOFF_RESET_USEC (600 * USEC_PER_SEC)
 
 const char *const phase_names[] = { "Pending", "Running", "Succeeded", "Failed", NULL };
 
@@ -84,21 +82,20 @@ bool pod_has_run(const PodState *pod) {
         return false;
 }
 
-bool container_has_run_here(const ContainerState *container) {
+bool container_has_run_in_sandbox(const ContainerState *container) {
         return container->current.state != RUN_NONE && !container->current.in_old_sandbox;
 }
 
 bool container_succeeded(const ContainerState *container) {
         const Run *run = &container->current;
 
-        /* An init container's shell can exit with 0 after the kernel killed the process that did its work.
-         */
-        return run->state == RUN_EXITED && run->detailed && run->exit_code == 0 &&
+        /* An init container's shell can exit with 0 after the kernel killed the process doing its work. */
+        return run->state == RUN_EXITED && run->has_status && run->exit_code == 0 &&
                !(container->spec->kind == CONTAINER_INIT && streq(run->reason, "OOMKilled"));
 }
 
 static bool container_failed(const ContainerState *container) {
-        return container->current.state == RUN_EXITED && container->current.detailed &&
+        return container->current.state == RUN_EXITED && container->current.has_status &&
                !container_succeeded(container);
 }
 
@@ -116,7 +113,7 @@ bool container_has_started(const ContainerState *container) {
 }
 
 bool container_was_pruned(const PodState *pod, const ContainerState *container) {
-        const ContainerState *waited_for = pod_initializing(pod);
+        const ContainerState *waited_for = pod_pending_init_container(pod);
 
         return container->spec->kind == CONTAINER_INIT && container->current.state == RUN_NONE &&
                (!waited_for || waited_for > container);
@@ -141,9 +138,9 @@ bool container_is_ready(const PodState *pod, const ContainerState *container) {
 bool container_wants_probe(const PodState *pod, const ContainerState *container, ProbeKind kind) {
         const Run *run = &container->current;
 
-        /* The pod's address is among the sandbox's details. */
-        if (!has_probe(container, kind) || !is_past_post_start(run) || !run->detailed ||
-            !pod->sandbox.detailed || run->process_ended > 0)
+        /* A probe needs the pod's address, which comes with the sandbox's status. */
+        if (!has_probe(container, kind) || !is_past_post_start(run) || !run->has_status ||
+            !pod->sandbox.has_status || run->process_ended > 0)
                 return false;
         if (kind == PROBE_READINESS)
                 return container_has_started(container);
@@ -202,27 +199,28 @@ bool container_wants_start(const PodState *pod, const ContainerState *container)
         }
         if (policy == RESTART_ALWAYS || container->current.stop_reason >= STOP_CHANGED)
                 return true;
-        /* One that was stopped for a probe or with its sandbox has not finished, even if it left politely. A
-         * postStart hook, though, can fail just because it has. */
+        /* A container that was stopped for a probe or with its sandbox has not finished its work, even if it
+         * exited with 0. A postStart hook, though, can fail just because the container has finished. */
         return policy == RESTART_ON_FAILURE &&
                (container_failed(container) ||
-                (container->current.stop_announced && container->current.stop_reason != STOP_POST_START));
+                (container->current.stop_began && container->current.stop_reason != STOP_POST_START));
 }
 
-const ContainerState *pod_initializing(const PodState *pod) {
+const ContainerState *pod_pending_init_container(const PodState *pod) {
         const ContainerState *waited_for = NULL;
 
-        /* A container that has started shows that all before it were done then, whatever became of them. */
+        /* A container that has started proves that all before it were done by then, whatever became of them
+         * since. */
         FOREACH_ITEM(container, pod->containers) {
                 ContainerKind kind = container->spec->kind;
-                bool is_here = container_has_run_here(container);
+                bool in_sandbox = container_has_run_in_sandbox(container);
                 bool is_done = kind == CONTAINER_REGULAR ||
-                               (is_here && (kind == CONTAINER_INIT ? container_succeeded(container)
-                                                                   : container_has_started(container)));
+                               (in_sandbox && (kind == CONTAINER_INIT ? container_succeeded(container)
+                                                                      : container_has_started(container)));
 
                 if (kind == CONTAINER_EPHEMERAL)
                         break;
-                if (is_here)
+                if (in_sandbox)
                         waited_for = NULL;
                 if (!is_done && !waited_for)
                         waited_for = container;
@@ -232,7 +230,8 @@ const ContainerState *pod_initializing(const PodState *pod) {
 
 Phase pod_phase(const PodState *pod) {
         bool never = pod->spec->restart_policy == RESTART_NEVER;
-        bool any_run = false, any_alive = false, all_started = true, all_over = true, all_succeeded = true;
+        bool any_run = false, any_alive = false, all_started = true, all_finished = true,
+             all_succeeded = true;
 
         if (pod->stop_reason != POD_STOP_NONE)
                 return PHASE_FAILED;
@@ -246,20 +245,20 @@ Phase pod_phase(const PodState *pod) {
                 if (container->spec->kind != CONTAINER_REGULAR)
                         continue;
 
-                any_alive = any_alive || run_is_alive(run) || (run->state != RUN_NONE && !run->detailed);
+                any_alive = any_alive || run_is_alive(run) || (run->state != RUN_NONE && !run->has_status);
                 all_started = all_started && run->state != RUN_NONE &&
                               (!run_is_starting(run) || container->previous.state != RUN_NONE);
-                all_over = all_over && run->state == RUN_EXITED && run->detailed &&
-                           !container_wants_start(pod, container);
+                all_finished = all_finished && run->state == RUN_EXITED && run->has_status &&
+                               !container_wants_start(pod, container);
                 all_succeeded = all_succeeded && container_succeeded(container);
         }
 
-        if (all_over || (pod->terminating && !any_alive))
+        if (all_finished || (pod->terminating && !any_alive))
                 return all_succeeded ? PHASE_SUCCEEDED : PHASE_FAILED;
         /* Going on would need a new sandbox, where containers that must run once would run again. */
         if (never && any_run && !any_alive && pod->sandbox.state != RUN_RUNNING)
                 return PHASE_FAILED;
-        return all_started && !pod_initializing(pod) ? PHASE_RUNNING : PHASE_PENDING;
+        return all_started && !pod_pending_init_container(pod) ? PHASE_RUNNING : PHASE_PENDING;
 }
 
 bool pod_is_terminal(const PodState *pod) {
@@ -289,7 +288,7 @@ void pod_leave_sandbox(PodState *pod) {
         pod->sandbox_stopped = false;
 }
 
-void pod_note_sandbox(PodState *pod, char *id, usec_t now) {
+void pod_state_add_sandbox(PodState *pod, char *id, usec_t now) {
         uint32_t attempt = pod_next_sandbox_attempt(pod);
 
         pod_leave_sandbox(pod);
@@ -298,28 +297,28 @@ void pod_note_sandbox(PodState *pod, char *id, usec_t now) {
         if (attempt == 0)
                 return;
 
-        /* To find the sandboxes that this one makes unnecessary. */
+        /* A new listing finds the older sandboxes, which may be garbage now. */
         pod->stale = true;
-        if (now - pod->sandbox_restart.until > RESTART_FORGIVEN_USEC)
+        if (now - pod->sandbox_restart.until > BACKOFF_RESET_USEC)
                 pod->sandbox_restart.delay = 0;
         backoff_extend(&pod->sandbox_restart, now, BACKOFF_FIRST_USEC, BACKOFF_LIMIT_USEC);
 }
 
-void container_note_running(ContainerState *container) {
+void container_mark_running(ContainerState *container) {
         if (container->waiting_reason)
                 container->failure = (Backoff){};
         container->waiting_reason = NULL;
         free(TAKE_PTR(container->waiting_message));
 }
 
-void container_note_exit(ContainerState *container, usec_t now, usec_t now_realtime) {
+void container_record_exit(ContainerState *container, usec_t now, usec_t now_realtime) {
         const Run *run = &container->current;
 
-        /* What is left of trying to stop it must not delay the next run. */
+        /* The back-off from trying to stop this run must not delay the next one. */
         if (!container->waiting_reason)
                 container->failure = (Backoff){};
         if (run->stop_reason >= STOP_CHANGED ||
-            (run->started > 0 && run->finished - run->started > RESTART_FORGIVEN_USEC))
+            (run->started > 0 && run->finished - run->started > BACKOFF_RESET_USEC))
                 container->restart.delay = 0;
 
         /* The delay counts from the exit, and stays within its length if the clock was set since. */
@@ -340,28 +339,36 @@ void container_note_created(PodState *pod, ContainerState *container, char *id, 
                 .id = id,
                 .state = RUN_CREATED,
                 .attempt = attempt,
-                .detailed = true,
+                .has_status = true,
                 .refresh.until = USEC_INFINITY,
         };
         container->has_image = false;
 }
 
-void run_note_vanished(Run *run, usec_t now_realtime) {
-        if (run->state != RUN_EXITED || !run->detailed) {
-                run->exit_code = UNSEEN_EXIT_CODE;
+void run_mark_missing(Run *run, usec_t now_realtime) {
+        if (run->state != RUN_EXITED || !run->has_status) {
+                run->exit_code = STATUS_UNKNOWN_EXIT_CODE;
                 run->finished = now_realtime;
-                (void) text_replace(&run->reason, REASON_UNSEEN_EXIT);
-                (void) text_replace(&run->message, MESSAGE_UNSEEN_EXIT);
+                (void) text_replace(&run->reason, REASON_STATUS_UNKNOWN);
+                (void) text_replace(&run->message, MESSAGE_STATUS_UNKNOWN);
         }
         run->state = RUN_EXITED;
-        run->detailed = true;
+        run->has_status = true;
         run->refresh.until = USEC_INFINITY;
 }
 
-static void recall_run(Run *run, const ReportedRun *reported, usec_t now_realtime) {
+static void restore_reported_run(Run *run, const ReportedRun *reported, usec_t now_realtime) {
+        if (run->state != RUN_NONE) {
+                if (!run->health_known && run->attempt == reported->attempt) {
+                        run->passed_startup = reported->has_started;
+                        run->passes_readiness = reported->is_ready;
+                }
+                return;
+        }
+
         run->attempt = reported->attempt;
         run->started = reported->started;
-        run_note_vanished(run, now_realtime);
+        run_mark_missing(run, now_realtime);
         if (!reported->exit_code.set)
                 return;
 
@@ -371,18 +378,9 @@ static void recall_run(Run *run, const ReportedRun *reported, usec_t now_realtim
         free(TAKE_PTR(run->message));
 }
 
-static void recall(Run *run, const ReportedRun *reported, usec_t now_realtime) {
-        if (run->state == RUN_NONE)
-                recall_run(run, reported, now_realtime);
-        else if (!run->health_known && run->attempt == reported->attempt) {
-                run->passed_startup = reported->has_started;
-                run->passes_readiness = reported->is_ready;
-        }
-}
-
 void pod_state_restore_reported(PodState *pod, const ReportedRuns *runs, usec_t now_realtime) {
         FOREACH_ITEM(container, pod->containers)
                 FOREACH_ITEM(reported, *runs)
                         if (streq(reported->name, container->spec->name))
-                                recall(&container->current, reported, now_realtime);
+                                restore_reported_run(&container->current, reported, now_realtime);
 }

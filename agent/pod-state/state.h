@@ -1,181 +1,166 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* All that is known of one pod, and what follows from it. Nothing here does I/O. */
+/* All that is known of one pod, and the facts that follow from it, such as its phase and readiness.
+ *
+ * A PodState has a ContainerState for each container of the spec, and each of those has its current and its
+ * previous Run. The steps in agent/pod write what they learn into the state, and the planner (plan.h)
+ * chooses the next step from it. Nothing here does I/O. Times are monotonic unless they say "realtime". */
 #pragma once
 
 #include "base/backoff.h"
 #include "cgroup/sizing.h"
 #include "cri/container.h"
 
-/* The kubelet's schedule for containers that exit or fail to start, used for sandboxes and evicted pods too.
- */
+/* The kubelet's CrashLoopBackOff schedule. Sandboxes and evicted static pods follow it too. */
 #define BACKOFF_FIRST_USEC (10 * USEC_PER_SEC)
 #define BACKOFF_LIMIT_USEC (300 * USEC_PER_SEC)
 
-#define EXIT_PATIENCE_USEC (30 * USEC_PER_SEC)
+/* What the kubelet reports for a container whose exit it did not see. */
+#define STATUS_UNKNOWN_EXIT_CODE 137
+#define REASON_STATUS_UNKNOWN "ContainerStatusUnknown"
+#define MESSAGE_STATUS_UNKNOWN "The container could not be located when the pod was terminated"
 
-/* What the kubelet says of a container whose end it did not see. */
-#define UNSEEN_EXIT_CODE 137
-#define REASON_UNSEEN_EXIT "ContainerStatusUnknown"
-#define MESSAGE_UNSEEN_EXIT "The container could not be located when the pod was terminated"
-
+/* The progress of a postStart or preStop hook. */
 typedef enum HookState {
         HOOK_NONE,
         HOOK_DUE,
         HOOK_RUNNING,
         HOOK_DONE,
-        HOOK_FAILED, /* or cut short */
+        HOOK_FAILED, /* or cancelled */
 } HookState;
 
-static inline bool hook_is_pending(HookState hook) {
-        return hook == HOOK_DUE || hook == HOOK_RUNNING;
-}
-
-/* Why one container is stopped while its pod goes on. */
+/* Why one container is stopped while its pod keeps running. */
 typedef enum StopReason {
         STOP_NONE,
-        STOP_STARTUP,
-        STOP_LIVENESS,
-        STOP_POST_START,
+        STOP_STARTUP,    /* its startup probe failed */
+        STOP_LIVENESS,   /* its liveness probe failed */
+        STOP_POST_START, /* its postStart hook failed */
 
-        /* These two start it again whatever the restart policy. */
-        STOP_CHANGED,
-        STOP_RESIZED,
+        /* After these two, the container starts again whatever the restart policy. */
+        STOP_CHANGED, /* the spec names another image */
+        STOP_RESIZED, /* its resizePolicy asks for a restart */
 } StopReason;
 
-/* One instance of a container, or of the sandbox, in the runtime. A zeroed Run is none. */
+/* One instance of a container or of the sandbox: what CRI creates under one id and attempt number. CRI never
+ * restarts an instance, so each restart of a container is a new Run. A zeroed Run stands for none. */
 typedef struct Run {
+        /* From the runtime's lists. */
         char *id;
         RunState state;
         uint32_t attempt;
-        bool in_old_sandbox;
+        bool in_old_sandbox; /* the pod has got another sandbox since */
 
-        bool detailed;   /* what follows is known: a list from the runtime gives only what is above */
-        Backoff refresh; /* "until" is when to ask the runtime about it next */
+        /* From ContainerStatus or PodSandboxStatus. */
+        bool has_status;          /* the members of this group are up to date */
         usec_t started, finished; /* realtime */
         int exit_code;
         char *reason, *message, *image, *image_id;
-        OptionalInt hash; /* of the spec that it was made from */
+        OptionalInt hash; /* container_hash() of the spec that the run was created from */
         ContainerResources resources;
 
-        pid_t pid;            /* of its first process; 0 if the host cannot see that */
-        usec_t process_ended; /* when that was seen to end, which the runtime may not know yet; else 0 */
-        bool exit_was_lost;   /* the runtime went on calling it running, and is no longer believed */
-        Digest secrets;       /* of the pod's Secrets when it was created; empty if there were none */
-        bool started_here;    /* by this process */
-        bool health_known;    /* so the API server's word on the next two is not needed */
+        /* How keelet learns of the exit; see exit-watch.h. */
+        Backoff refresh;      /* "until" is when to ask for the status next */
+        pid_t pid;            /* of the first process; 0 if the host cannot see that process */
+        usec_t process_ended; /* when that process was seen to end, else 0; the runtime may lag */
+        bool exit_was_lost;   /* the runtime still calls the run running, and is not believed */
+
+        /* What only keelet knows. Most of it survives a restart through health-checkpoint.h. */
+        Digest secrets;     /* of the pod's Secrets when the run was created; empty without Secrets */
+        bool started_by_us; /* by this keelet process, as opposed to adopted */
+        bool health_known;  /* the next two need not be taken from the API server's status */
         bool passed_startup, passes_readiness;
         HookState post_start, pre_stop;
-
         StopReason stop_reason;
-        OptionalInt probe_grace_seconds; /* of the probe that condemned it */
-        usec_t stop_deadline;            /* the end of a condemned run's grace period; 0 until that begins */
-        bool stop_announced;
+        OptionalInt probe_grace_seconds; /* terminationGracePeriodSeconds of the probe that failed */
+        usec_t stop_deadline; /* with a stop_reason: the end of the grace period, once that began */
+        bool stop_began;      /* the preStop hook or StopContainer was called */
 } Run;
-
-void run_done(Run *run);
-
-static inline bool run_is_alive(const Run *run) {
-        return run->state == RUN_RUNNING || run->state == RUN_UNKNOWN;
-}
-
-/* The first cause stands. */
-static inline void run_request_stop(Run *run, StopReason stop_reason) {
-        run->stop_reason = run->stop_reason ?: stop_reason;
-}
-
-/* It has not been started, or its postStart hook has not ended. */
-static inline bool run_is_starting(const Run *run) {
-        return run->state == RUN_CREATED || (run->state == RUN_RUNNING && hook_is_pending(run->post_start));
-}
 
 typedef enum ContainerActivity {
         CONTAINER_IDLE,
-        CONTAINER_BUSY,     /* a step for one of its runs is under way */
-        CONTAINER_STOPPING, /* that step is StopContainer, which can take long, so no other step waits for it
-                             */
+        CONTAINER_BUSY,     /* a step for one of the container's runs is under way */
+        CONTAINER_STOPPING, /* in StopContainer, which is slow, so the pod's steps do not wait */
 } ContainerActivity;
 
 typedef struct ContainerState {
         const ContainerSpec *spec;
         Run current, previous;
-        ContainerResources resources; /* as its spec has it */
+        ContainerResources resources; /* what the spec asks for; each Run has what it was given */
 
         ContainerActivity activity;
-        bool fetching;  /* its image, which can take long and so holds nothing else up */
-        bool has_image; /* for the next instance */
-        Backoff restart, failure;
+        bool fetching;   /* the image is being inspected or pulled, which no other step waits for */
+        bool has_image;  /* the image for the next run is on the node */
+        Backoff restart; /* after an exit: CrashLoopBackOff */
+        Backoff failure; /* after a step for this container failed */
 
-        /* Of the volumes that only ephemeral containers mount, for which nothing else waits. */
+        /* A volume that only ephemeral containers mount is set up later, and only they wait for it. */
         bool lacks_volumes, lacks_content;
 
-        const char *waiting_reason; /* why the last try at starting it failed */
+        const char *waiting_reason; /* why the last try to start the container failed; else NULL */
         char *waiting_message;
 } ContainerState;
 
-/* Something in the runtime that is no longer needed. */
+/* A container or a sandbox that is to be removed from the runtime. */
 typedef struct Garbage {
         char *id;
         bool is_sandbox;
 } Garbage;
 
-/* Why a pod was stopped by the node, as opposed to by its user or by finishing. For an assigned pod each is
- * final. */
+/* Why the node stopped a pod that was neither deleted nor finished. Each reason is final for a pod from the
+ * API server. The comments say when a static pod starts again. */
 typedef enum PodStopReason {
         POD_STOP_NONE,
-        POD_STOP_REFUSED,   /* until its file or the policy changes */
-        POD_STOP_EVICTED,   /* until the pressure has cleared */
-        POD_STOP_PREEMPTED, /* until there is room */
-        POD_STOP_EXPIRED,   /* it was active for longer than its deadline */
-        POD_STOP_SHUT_DOWN, /* until the node is back */
+        POD_STOP_REFUSED,   /* when its manifest or the policy changes */
+        POD_STOP_EVICTED,   /* when the pressure has cleared */
+        POD_STOP_PREEMPTED, /* when the node has room */
+        POD_STOP_EXPIRED,   /* never: it has exceeded activeDeadlineSeconds */
+        POD_STOP_SHUT_DOWN, /* when the node is back */
 } PodStopReason;
 
-/* How far a pod that is over has come in giving up its containers and logs, to free the disk. */
+/* The stages in which a terminal pod's containers and logs are removed, to free the disk. */
 typedef enum ContainerGc {
         CONTAINER_GC_NONE,
         CONTAINER_GC_WANTED,
-        CONTAINER_GC_STATUS_SAVED, /* how its containers ended is known without the runtime */
+        CONTAINER_GC_STATUS_SAVED, /* the record says how the containers ended, so they may go */
         CONTAINER_GC_DONE,
 } ContainerGc;
 
+/* The stages of an in-place resize. */
 typedef enum ResizeStage {
         RESIZE_NONE,
-        RESIZE_CONTAINERS, /* within a pod cgroup that has room for the old values and the new */
-        RESIZE_POD,
+        RESIZE_CONTAINERS, /* meanwhile the pod's cgroup has the higher of its old and new limits */
+        RESIZE_POD,        /* the pod's cgroup gets its new limits */
 } ResizeStage;
 
+/* Whether the pod holds devices of device plugins or of DRA drivers. */
 typedef enum DeviceStage {
-        DEVICES_NONE, /* it holds none */
+        DEVICES_NONE,
         DEVICES_AWAITED,
         DEVICES_HELD,
         DEVICES_RELEASING,
-        DEVICES_INHERITED, /* it was adopted, and may hold some */
+        DEVICES_INHERITED, /* the pod was adopted, and may hold some */
 } DeviceStage;
 
 /* How far a pod's cgroup or its volumes are set up. */
 typedef enum SetupState {
         SETUP_ABSENT,
-        SETUP_PARTIAL, /* something may exist, and must be set up before use or else removed */
+        SETUP_PARTIAL, /* something may exist: set it up before use, and remove it at the end */
         SETUP_READY,
 } SetupState;
 
-/* Has what is ready set up once more. */
-static inline void setup_invalidate(SetupState *state) {
-        *state = MIN(*state, SETUP_PARTIAL);
-}
-
-/* Why a pod may start nothing for now. What it has running goes on. */
+/* Why a pod may start nothing for now. Its running containers are not affected. */
 typedef enum StartBlock {
         START_ALLOWED,
-        START_BLOCKED_BY_SOURCE, /* it is not scheduled yet, say, or the API server has not confirmed it */
+        START_BLOCKED_BY_SOURCE,     /* not scheduled yet, say, or not confirmed by the API server */
         START_BLOCKED_BY_PREEMPTION, /* the pods that it preempted have not stopped yet */
 } StartBlock;
 
 typedef struct PodVolumeState {
         SetupState setup;
         bool has_tmpfs; /* volumes in memory may be mounted */
+
         /* The content is the files of configMap, secret, downwardAPI and projected volumes. */
         bool content_missing; /* it has not been written whole since the volumes were set up */
-        bool content_stale;
+        bool content_stale;   /* it must be written again */
         Backoff content_retry;
 } PodVolumeState;
 
@@ -186,27 +171,27 @@ typedef struct PodState {
         ARRAY(ContainerState) containers; /* parallel to the spec's all_containers */
         Run sandbox;
         char *ips[2];            /* the sandbox's: at most one of each family, in the runtime's order */
-        char *network_namespace; /* its path, if the runtime tells */
-        bool sandbox_stopped;    /* StopPodSandbox has released its network */
-        bool sandbox_outdated;   /* it was found without a record, and may be from an older manifest */
+        char *network_namespace; /* the path of the sandbox's, if the runtime tells */
+        bool sandbox_stopped;    /* StopPodSandbox has released the sandbox's network */
+        bool sandbox_outdated;   /* the sandbox had no record, and may be from an older manifest */
         Backoff sandbox_restart;
         ARRAY(Garbage) garbage;
         bool discarding; /* all that the runtime has of the pod is garbage */
 
-        /* How well that is known. */
+        /* How well the above is known. */
         bool observed;       /* the runtime has listed the pod's containers at least once */
         bool stale;          /* they must be listed again */
-        bool status_unknown; /* the pod was adopted, and not all its runs have been inspected yet */
+        bool status_unknown; /* the pod was adopted, and some of its runs have no status yet */
 
         /* What else the pod has on the node. */
-        bool has_node_state; /* anything at all may exist outside this process */
+        bool has_node_state; /* anything at all may exist: a record, files, a cgroup or containers */
         SetupState cgroup;
         PodVolumeState volumes;
         DeviceStage devices;
-        bool record_stale; /* the record must be saved again */
+        bool record_stale; /* the record (record.h) must be saved again */
 
         /* Why the pod stops. */
-        bool deleted;
+        bool deleted;     /* it must stop, and all of it must be removed from the node */
         bool removed;     /* it was deleted and nothing is left, so the manager frees it */
         bool terminating; /* it must stop for good, but stays until the API server has its last status */
         PodStopReason stop_reason;
@@ -216,33 +201,22 @@ typedef struct PodState {
         /* When the pod may start, or start again. */
         StartBlock start_block;
         bool name_in_use;     /* by a pod of the same name or UID that is still being removed */
-        bool is_pending_edit; /* it never starts, and only fetches what a new version of a static pod needs
-                               */
+        bool is_pending_edit; /* it never starts; see standalone/pending-edit.h */
         bool resumes;         /* a static pod that was preempted or shut down is scheduled again */
         Backoff eviction_backoff;
 
         bool busy;     /* a step for the whole pod is under way */
         Backoff retry; /* after such a step failed */
 
-        bool spec_stale; /* a later version of the spec is waiting */
+        bool spec_stale; /* a later version of the spec is waiting to be applied */
         ResizeStage resize;
-        usec_t resize_retry;
+        usec_t resize_retry; /* when to try again after a resize failed */
 
+        /* Freeing the disk; see container-gc.h. */
         ContainerGc container_gc; /* of a terminal pod */
-        bool trimming;            /* a pod that goes on is removing all but each container's last run */
+        bool trimming;            /* any other pod is removing all but each container's last run */
         usec_t gc_requested_at;   /* when either began */
 } PodState;
-
-int pod_state_init(PodState *pod, const PodSpec *spec);
-void pod_state_done(PodState *pod);
-
-/* For a later version of the spec, which may have more containers: first make room, which may move them. */
-int pod_state_reserve(PodState *pod, size_t n_containers);
-void pod_state_set_spec(PodState *pod, const PodSpec *spec);
-
-/* Takes over the run's id and empties the run. Should that fail, the next observation finds it again. */
-void pod_state_discard(PodState *pod, Run *run, bool is_sandbox);
-void pod_state_clear_garbage(PodState *pod);
 
 typedef enum Phase {
         PHASE_PENDING,
@@ -250,110 +224,169 @@ typedef enum Phase {
         PHASE_SUCCEEDED,
         PHASE_FAILED,
 } Phase;
+
 extern const char *const phase_names[];
+
+/* A container's last run, as the pod's status in the API server shows it. */
+typedef struct ReportedRun {
+        char name[64];
+        uint32_t attempt;
+        OptionalInt exit_code;    /* not set if the status shows the container running */
+        usec_t started, finished; /* realtime */
+        bool has_started, is_ready;
+} ReportedRun;
+
+typedef ARRAY(ReportedRun) ReportedRuns;
+
+/* The state borrows the spec. */
+int pod_state_init(PodState *pod, const PodSpec *spec);
+void pod_state_done(PodState *pod);
+
+/* A later version of the spec may have more containers, so reserve room for them before setting it.
+ * Reserving may move the ContainerStates in memory. */
+int pod_state_reserve(PodState *pod, size_t n_containers);
+void pod_state_set_spec(PodState *pod, const PodSpec *spec);
+
+/*
+ * Questions about a run
+ */
+
+static inline bool hook_is_pending(HookState hook) {
+        return hook == HOOK_DUE || hook == HOOK_RUNNING;
+}
+
+/* Whether the run may have processes. */
+static inline bool run_is_alive(const Run *run) {
+        return run->state == RUN_RUNNING || run->state == RUN_UNKNOWN;
+}
+
+/* Whether the run is only created, or its postStart hook has not ended. */
+static inline bool run_is_starting(const Run *run) {
+        return run->state == RUN_CREATED || (run->state == RUN_RUNNING && hook_is_pending(run->post_start));
+}
+
+/* Whether the runtime has had long enough to notice that the run's process has ended. */
+static inline bool run_exit_is_overdue(const Run *run, usec_t now) {
+        return run->process_ended > 0 && now >= run->process_ended + 30 * USEC_PER_SEC;
+}
+
+/*
+ * Questions about a container
+ */
+
+/* Whether the container has a run in the pod's present sandbox. */
+bool container_has_run_in_sandbox(const ContainerState *container);
+bool container_succeeded(const ContainerState *container);
+
+/* Whether the container runs, and is past its postStart hook and its startup probe. */
+bool container_has_started(const ContainerState *container);
+bool container_is_ready(const PodState *pod, const ContainerState *container);
+
+/* Whether the container is not running and should be, once its predecessors and its back-off allow. */
+bool container_wants_start(const PodState *pod, const ContainerState *container);
+
+/* Whether this kind of probe should be running now. */
+bool container_wants_probe(const PodState *pod, const ContainerState *container, ProbeKind kind);
+
+/* Whether the container runs another image than its spec names, and is of a kind that restarts for that. */
+bool container_is_outdated(const ContainerState *container);
+
+/* Whether this is an init container that the runtime no longer has, and that must have succeeded. */
+bool container_was_pruned(const PodState *pod, const ContainerState *container);
+
+/* The API's restartCount. A restart counts once the new run has started. */
+uint32_t container_restart_count(const ContainerState *container);
+
+/* The kubelet's hash of a container's name and image. A kubelet restarts a container that has another. */
+uint32_t container_hash(const ContainerSpec *spec);
+
+/*
+ * Questions about a pod
+ */
 
 Phase pod_phase(const PodState *pod);
 
-/* Succeeded or Failed. */
+/* Whether the phase is Succeeded or Failed. Containers may still be running; see pod_has_stopped(). */
 bool pod_is_terminal(const PodState *pod);
 
-/* Whether it is over, or must stop whatever its containers do. */
+/* Whether nothing of the pod runs or holds an address, as far as is known. */
+bool pod_has_stopped(const PodState *pod);
+
+/* Whether any of the pod's containers has ever been created. */
+bool pod_has_run(const PodState *pod);
+
+/* The init container or sidecar that the pod waits for, or NULL once the regular containers may start. */
+const ContainerState *pod_pending_init_container(const PodState *pod);
+uint32_t pod_next_sandbox_attempt(const PodState *pod);
+
+/* Whether the pod is terminal, or must stop whatever its containers do. */
 static inline bool pod_is_terminating(const PodState *pod) {
         return pod->deleted || pod->terminating || pod_is_terminal(pod);
 }
 
-/* Whether it is a static pod that the node has stopped, and that starts again by itself. */
+/* Whether this is a static pod that the node has stopped, and that will start again by itself. */
 static inline bool pod_will_restart(const PodState *pod) {
         return !pod->spec->assigned && !pod->deleted &&
                (pod->stop_reason == POD_STOP_EVICTED || pod->stop_reason == POD_STOP_PREEMPTED ||
                 pod->stop_reason == POD_STOP_SHUT_DOWN);
 }
 
-/* Whether its volumes on the disk stay although it is over. */
+/* Whether the pod's volumes on the disk stay although the pod is terminal. */
 static inline bool pod_keeps_volumes(const PodState *pod) {
         return pod_will_restart(pod) && !pod->evicted_for_disk;
 }
 
-/* Whether it has nothing on the node and may get nothing, so that it does not even ask the runtime. */
+/* Whether the pod has nothing on the node and may not start, so that it makes no call to the runtime. */
 static inline bool pod_is_inactive(const PodState *pod) {
         return !pod->has_node_state &&
                (pod->name_in_use || pod->start_block != START_ALLOWED || pod->stop_reason != POD_STOP_NONE);
 }
 
-/* Whether users should see the pod. A replacement stays out of sight until the pod before it is gone. */
+/* Whether users should see the pod. A replacement stays hidden until the pod before it is gone. */
 static inline bool pod_is_visible(const PodState *pod) {
         return !pod->removed && !pod->name_in_use;
 }
-/* Whether nothing of it runs or holds an address, as far as is known. */
-bool pod_has_stopped(const PodState *pod);
 
-/* Whether any of its containers has ever been created. */
-bool pod_has_run(const PodState *pod);
+/*
+ * Changes
+ */
 
-/* Whether it has a run in the present sandbox. */
-bool container_has_run_here(const ContainerState *container);
-
-bool container_succeeded(const ContainerState *container);
-
-/* It runs, and is past its postStart hook and its startup probe. */
-bool container_has_started(const ContainerState *container);
-
-bool container_is_ready(const PodState *pod, const ContainerState *container);
-
-bool container_wants_probe(const PodState *pod, const ContainerState *container, ProbeKind kind);
-
-/* The kubelet's digest of a container's name and image. It restarts a container that bears another. */
-uint32_t container_hash(const ContainerSpec *spec);
-
-/* Whether it runs another image than its spec names, and is of a kind that is replaced for that. */
-bool container_is_outdated(const ContainerState *container);
-
-/* Whether a container that is not running should be, once its turn has come. */
-bool container_wants_start(const PodState *pod, const ContainerState *container);
-
-/* The init container that the pod is waiting for, or NULL once the regular containers may start. */
-const ContainerState *pod_initializing(const PodState *pod);
-
-/* For when another sandbox takes the place of the present one. */
-void pod_leave_sandbox(PodState *pod);
-
-/* Takes over id, as the pod's new sandbox. */
-void pod_note_sandbox(PodState *pod, char *id, usec_t now);
-uint32_t pod_next_sandbox_attempt(const PodState *pod);
-
-/* Takes in that the current run is running, which ends any trouble with starting it. */
-void container_note_running(ContainerState *container);
-
-/* Takes in that the current run has ended, and works out when the next may start. */
-void container_note_exit(ContainerState *container, usec_t now, usec_t now_realtime);
-
-/* Makes the current run the previous, and takes over id for a new one. */
-void container_note_created(PodState *pod, ContainerState *container, char *id, uint32_t attempt);
-
-/* A container's last run, as the API server shows it. */
-typedef struct ReportedRun {
-        char name[64];
-        uint32_t attempt;
-        OptionalInt exit_code; /* not set if it is shown running */
-        usec_t started, finished;
-        bool has_started, is_ready;
-} ReportedRun;
-typedef ARRAY(ReportedRun) ReportedRuns;
-
-/* Takes in the runs that the runtime has lost, so that what must run once does not run again, and
- * what another agent's probes showed. */
-void pod_state_restore_reported(PodState *pod, const ReportedRuns *runs, usec_t now_realtime);
-
-/* Whether the runtime has had long enough to notice that the run's process has ended. */
-static inline bool run_exit_is_overdue(const Run *run, usec_t now) {
-        return run->process_ended > 0 && now >= run->process_ended + EXIT_PATIENCE_USEC;
+/* Makes the planner set the cgroup or the volumes up once more, unless they are absent. */
+static inline void setup_invalidate(SetupState *state) {
+        *state = MIN(*state, SETUP_PARTIAL);
 }
 
-/* Whether it is an init container that the runtime no longer has, and that must have succeeded. */
-bool container_was_pruned(const PodState *pod, const ContainerState *container);
+/* Frees the run's strings and zeroes it. */
+void run_done(Run *run);
 
-/* The number of restarts, of which one counts once the new run has started. */
-uint32_t container_restart_count(const ContainerState *container);
+/* Makes the planner stop the run. If that was requested before, the earlier reason stays. */
+static inline void run_request_stop(Run *run, StopReason stop_reason) {
+        run->stop_reason = run->stop_reason ?: stop_reason;
+}
 
-/* For a run that the runtime no longer has. */
-void run_note_vanished(Run *run, usec_t now_realtime);
+/* Records that the runtime no longer has the run. Unless its exit is known, the run counts as killed. */
+void run_mark_missing(Run *run, usec_t now_realtime);
+
+/* Makes the current run the previous one, and starts a new one in the state "created". Takes over id. */
+void container_note_created(PodState *pod, ContainerState *container, char *id, uint32_t attempt);
+
+/* Call it when the current run is running. Clears the waiting reason and its back-off. */
+void container_mark_running(ContainerState *container);
+
+/* Call it when the current run has exited. Sets the time at which the next one may start. */
+void container_record_exit(ContainerState *container, usec_t now, usec_t now_realtime);
+
+/* Records that RunPodSandbox has made a new sandbox. Takes over id. */
+void pod_state_add_sandbox(PodState *pod, char *id, usec_t now);
+
+/* Marks all runs as belonging to an old sandbox. Call it before the sandbox is replaced. */
+void pod_leave_sandbox(PodState *pod);
+
+/* Moves the run's id to the garbage, and zeroes the run. When out of memory, the run stays in the runtime
+ * until the next listing finds it. */
+void pod_state_discard(PodState *pod, Run *run, bool is_sandbox);
+void pod_state_clear_garbage(PodState *pod);
+
+/* Merges in what an earlier agent reported to the API server: the runs that the runtime has lost, so that a
+ * container that must run once does not run again, and the results of probes. */
+void pod_state_restore_reported(PodState *pod, const ReportedRuns *runs, usec_t now_realtime);

@@ -16,7 +16,7 @@ typedef struct PodView {
         TAILQ_ENTRY(PodView) pods;
         const PodRecord *record;
         const PodState *state;
-        const PodSpec *replacement; /* of the pod that is getting ready to replace this one; else NULL */
+        const PodSpec *replacement; /* the edit that is getting ready to replace this static pod, or NULL */
         uint64_t version;           /* changes whenever the status may have; no two pods share a value */
 } PodView;
 

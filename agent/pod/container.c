@@ -4,16 +4,13 @@
 #include "pod-state/resize.h"
 
 void container_step_done(Container *container) {
-        if (!container->call || container->state->activity != CONTAINER_STOPPING)
-                container->state->activity =
-                        container->call || container->work ? CONTAINER_BUSY : CONTAINER_IDLE;
-        container->state->fetching =
-                container->fetch.call || container->fetch.permit.state == PERMIT_WAITING;
-        if (!container->state->fetching) {
-                container->fetch.pull_began = 0;
-                container->fetch.deadline = pull_deadline_free(container->fetch.deadline);
-                concurrency_limit_release(&container->pod->context->pulls, &container->fetch.permit);
-        }
+        ContainerState *state = container->state;
+
+        if (!container->call || state->activity != CONTAINER_STOPPING)
+                state->activity = container->call || container->work ? CONTAINER_BUSY : CONTAINER_IDLE;
+        state->fetching = container->fetch.call || container->fetch.permit.state == PERMIT_WAITING;
+        if (!state->fetching)
+                container_cancel_fetch(container);
         pod_wake(container->pod);
 }
 
@@ -33,14 +30,12 @@ int pod_add_containers(Pod *pod, const PodSpec *spec) {
         for (size_t i = 0; i < before; i++)
                 pod->containers.items[i]->state = &pod->state.containers.items[i];
 
-        while (r >= 0 && pod->containers.count < count) {
+        for (size_t i = before; r >= 0 && i < count; i++) {
                 Container *container = malloc(sizeof(Container));
 
-                if (container)
-                        *container =
-                                (Container){ .pod = pod,
-                                             .state = &pod->state.containers.items[pod->containers.count] };
-                if (!container || !ARRAY_PUSH(pod->containers, container)) {
+                if (container && ARRAY_PUSH(pod->containers, container))
+                        *container = (Container){ .pod = pod, .state = &pod->state.containers.items[i] };
+                else {
                         free(container);
                         r = -ENOMEM;
                 }
@@ -50,7 +45,7 @@ int pod_add_containers(Pod *pod, const PodSpec *spec) {
         return r;
 }
 
-void pod_point_at_spec(Pod *pod) {
+void pod_apply_spec(Pod *pod) {
         const PodSpec *spec = pod->record.spec;
 
         pod_state_set_spec(&pod->state, spec);

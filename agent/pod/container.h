@@ -18,8 +18,8 @@ typedef struct ImageFetch {
         Permit permit;     /* from context->pulls */
         usec_t pull_began; /* 0 unless the image is being pulled, or waits for a permit */
         PullDeadline *deadline;
-        unsigned stalled_pulls;  /* in a row */
-        size_t credentials_left; /* to try, should the pull fail */
+        unsigned stalled_pulls;  /* how many pulls in a row made no progress */
+        size_t credentials_left; /* how many more to try, should the pull fail */
         bool pulled;
 } ImageFetch;
 
@@ -34,7 +34,7 @@ struct Container {
         struct Prober *probers[PROBE_KIND_COUNT];
 
         ImageFetch fetch;
-        ImageInfo image; /* for the next run */
+        ImageInfo image; /* the image of the next run */
 
         struct CreateJob *create_job;
         uint32_t next_attempt;
@@ -43,7 +43,7 @@ struct Container {
         Digest sent_secrets;
 
         OomCounts ooms;  /* before the container was started */
-        char *start_oom; /* says at which limit the kernel killed that start; else NULL */
+        char *start_oom; /* the message, if the OOM killer ended that start; else NULL */
 
         bool refreshes_previous; /* "call" asks for the status of the previous run */
         TerminationMessageJob termination_message;
@@ -56,11 +56,12 @@ struct Container {
              _slot++)
 
 /* Adds the containers that the spec has and the pod lacks. They are not usable until record.spec is that
- * spec and pod_point_at_spec() was called. */
+ * spec and pod_apply_spec() was called. */
 int pod_add_containers(Pod *pod, const PodSpec *spec);
 /* Points the pod's state at record.spec, and works out each container's resources from it. */
-void pod_point_at_spec(Pod *pod);
+void pod_apply_spec(Pod *pod);
 
-/* Call it when any of the container's calls has begun or ended. */
+/* Derives the container's activity from its calls, and wakes the pod. Call it when any of those calls has
+ * begun or ended. */
 void container_step_done(Container *container);
 void container_cancel_fetch(Container *container);

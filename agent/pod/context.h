@@ -24,9 +24,9 @@ typedef struct PodContext {
         Evictor *evictor;
         Devices *devices;
         HandlerRunner *runner;
-        ConcurrencyLimit starts, pulls; /* the first is for teardowns too */
+        ConcurrencyLimit starts, pulls; /* "starts" also limits the pods that are torn down */
 
         PodHandlers handlers;
         PodMetrics metrics;
-        uint64_t last_version; /* of any PodView */
+        uint64_t last_version; /* the highest PodView.version so far */
 } PodContext;

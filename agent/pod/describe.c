@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "pod/describe.h"
 
-#include "base/log.h"
 #include "cgroup/cgroupfs.h"
 #include "cgroup/explain.h"
 #include "pod/events.h"
@@ -34,7 +33,7 @@ json_t *pod_to_json(const PodView *view) {
         return r < 0 ? NULL : TAKE_PTR(json);
 }
 
-/* What the kernel has in each file that the explanation speaks of. */
+/* The kernel's value of each cgroup file that pod_explain() lists. */
 static json_t *kernel_values(const Pod *pod, json_t *explained) {
         json_t *values = json_object();
         const json_t *value;
@@ -91,7 +90,7 @@ json_t *pod_details_to_json(const PodView *view) {
         });
 }
 
-/* Not the command, which may hold a secret. */
+/* The command is not logged, since it may hold a secret. */
 void pod_log_session(const PodView *view, const char *container, bool is_exec) {
         pod_log(pod_from_view(view), NULL, LOG_INFO, "A client %s container %s.",
                 is_exec ? "runs a command in" : "attaches to", container);

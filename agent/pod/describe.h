@@ -5,7 +5,7 @@
 
 #include "pod-state/view.h"
 
-/* "Unknown" for an adopted pod until the runtime has told of it. */
+/* The phase, or "Unknown" for an adopted pod whose status the runtime has not given yet. */
 const char *pod_phase_name(const PodState *pod);
 /* Why the standalone scheduler makes the pod wait, or NULL. */
 const char *pod_wait_reason(const PodView *view);
@@ -15,5 +15,5 @@ json_t *pod_to_json(const PodView *view);
 /* The body of the control socket's "details" route. */
 json_t *pod_details_to_json(const PodView *view);
 
-/* Notes in the pod's journal that a client runs a command in, or attaches to, one of its containers. */
+/* Logs that a client runs a command in, or attaches to, one of the pod's containers. */
 void pod_log_session(const PodView *view, const char *container, bool is_exec);

@@ -2,42 +2,34 @@
 #include "pod/events.h"
 
 #include "base/log.h"
-#include "base/text.h"
 
-static void log_with(const Pod *pod, const Container *container, int level, const char *turn,
+static void log_with(const Pod *pod, const Container *container, int level, const char *event,
                      const char *message) {
         const Metadata *metadata = pod_metadata(pod);
         const char *name = container ? container->state->spec->name : NULL;
 
         log_full(level, 0,
                  LOG_FIELDS("KEELET_POD", metadata->name, "KEELET_NAMESPACE", metadata->namespace,
-                            "KEELET_POD_UID", metadata->uid, "KEELET_CONTAINER", name, "KEELET_EVENT", turn),
+                            "KEELET_POD_UID", metadata->uid, "KEELET_CONTAINER", name, "KEELET_EVENT",
+                            event),
                  "%s/%s%s%s: %s", metadata->namespace, metadata->name, name ? "/" : "", strempty(name),
                  strempty(message));
 }
 
 void pod_log(const Pod *pod, const Container *container, int level, const char *format, ...) {
-        _cleanup_free_ char *message = NULL;
-        va_list arguments;
+        _cleanup_free_ char *message = FORMAT_ARGUMENTS(format);
 
-        va_start(arguments, format);
-        message = text_vprintf(format, arguments);
-        va_end(arguments);
         log_with(pod, container, level, NULL, message);
 }
 
-void pod_log_event(const Pod *pod, int level, const char *turn, const char *message) {
-        log_with(pod, NULL, level, turn, message);
+void pod_log_event(const Pod *pod, int level, const char *event, const char *message) {
+        log_with(pod, NULL, level, event, message);
 }
 
 void pod_event(const Pod *pod, const Container *container, EventType type, const char *reason,
                const char *format, ...) {
-        _cleanup_free_ char *message = NULL;
-        va_list arguments;
+        _cleanup_free_ char *message = FORMAT_ARGUMENTS(format);
 
-        va_start(arguments, format);
-        message = text_vprintf(format, arguments);
-        va_end(arguments);
         node_event(pod->node, &(Event){
                                       .pod = pod_metadata(pod),
                                       .container = container ? container->state->spec : NULL,

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* How a pod tells what happens to it: in the journal, and as events. Throughout, container may
- * be NULL. */
+/* A pod's log messages and Kubernetes events. Throughout, container may be NULL. */
 #pragma once
 
 #include <syslog.h>
@@ -9,11 +8,24 @@
 
 void pod_log(const Pod *pod, const Container *container, int level, const char *format, ...) _printf_(4, 5);
 
-/* A turn in the pod's life, which the journal gets as KEELET_EVENT. */
-void pod_log_event(const Pod *pod, int level, const char *turn, const char *message);
+/* Logs a change in the pod's life cycle, such as "Evicted". The journal gets that name as KEELET_EVENT. */
+void pod_log_event(const Pod *pod, int level, const char *name, const char *message);
 
 void pod_event(const Pod *pod, const Container *container, EventType type, const char *reason,
                const char *format, ...) _printf_(5, 6);
 
-/* Tells of the fields of a new pod that are not honoured. */
+#define container_log(container, ...) pod_log((container)->pod, container, __VA_ARGS__)
+#define container_event(container, ...) pod_event((container)->pod, container, __VA_ARGS__)
+
+/* Emits an event for each field of a new pod that keelet refuses or ignores. */
 void pod_report_spec_problems(const Pod *pod);
+
+/* In a function whose last named parameter is format: the formatted text on the heap, or NULL. */
+#define FORMAT_ARGUMENTS(format)                                \
+        ({                                                      \
+                va_list _arguments;                             \
+                va_start(_arguments, format);                   \
+                char *_text = text_vprintf(format, _arguments); \
+                va_end(_arguments);                             \
+                _text;                                          \
+        })

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "pod/metrics.h"
 
-/* Later ones count only in the total. */
+/* The pods of any further RuntimeClasses count only in the total. */
 #define CLASSES_MAX 32U
 
 const HistogramBounds pod_start_bounds = { 250000,   500000,   1000000,  2000000,  3000000,   5000000,

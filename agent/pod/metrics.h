@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What has happened to pods since the agent started, for the metrics. A zeroed Tally is empty. */
+/* What has happened to pods since the agent started, for the metrics. A zeroed PodMetrics is empty. */
 #pragma once
 
 #include "base/histogram.h"
@@ -7,6 +7,7 @@
 
 extern const HistogramBounds pod_start_bounds;
 
+/* The start-up times of the pods of one RuntimeClass. */
 typedef struct ClassStarts {
         char *runtime_class; /* "" for none */
         Histogram durations;

@@ -7,10 +7,10 @@
 #include "base/file.h"
 #include "volume/volumes.h"
 
-/* Less than this part of a limit does not explain a kill. */
+/* Shared memory is mentioned only if it holds more than a quarter of the limit. */
 #define SHARE_DIVISOR 4
 
-/* 0 if it cannot be read. A NULL key stands for a file with one number. */
+/* Reads a file of the pod's cgroup, or gives 0. A NULL key stands for a file with one number. */
 static int64_t read_value(const Pod *pod, const char *file, const char *key) {
         _cleanup_close_ int fd = cgroup_open(&pod->record.cgroup, file, O_RDONLY);
         char text[4 * KIB];
@@ -30,7 +30,7 @@ OomCounts oom_counts_read(const Pod *pod) {
 }
 
 /* Files in a tmpfs outlive the container that wrote them, and so can kill each of its successors. */
-static const char *name_holder(Arena *arena, const Pod *pod, int64_t limit_bytes) {
+static const char *describe_tmpfs_usage(Arena *arena, const Pod *pod, int64_t limit_bytes) {
         int64_t most = limit_bytes / SHARE_DIVISOR, shared = read_value(pod, "memory.stat", "shmem");
         const Volume *fullest = NULL;
 
@@ -69,7 +69,7 @@ static char *describe(const Pod *pod, Cause cause, int64_t limit_bytes) {
                 return strdup("The kernel killed it because the machine ran out of memory.");
         return text_printf("The kernel killed it at %s%s%s.%s", limits[cause], limit_bytes > 0 ? " of " : "",
                            limit_bytes > 0 ? bytes_format(limit_bytes).text : "",
-                           strempty(name_holder(&arena, pod, limit_bytes)));
+                           strempty(describe_tmpfs_usage(&arena, pod, limit_bytes)));
 }
 
 char *oom_message_since(const Pod *pod, const ContainerState *container, const OomCounts *before) {

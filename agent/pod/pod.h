@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* One pod on this node, and the operations that all its steps share. pod-state/plan.h chooses the steps,
- * worker.h runs them, and stop.h ends a pod from outside. Nothing here blocks. */
+ * worker.h runs them, steps.h declares them, and stop.h ends a pod from outside. Nothing here blocks. */
 #pragma once
 
 #include "base/work.h"
@@ -15,11 +15,12 @@
 
 typedef struct Container Container;
 
-/* How often the kernel has run out of memory at a limit within a pod's cgroup. */
+/* The "oom" counters of the pod's cgroup: for all limits within it, and for the pod's own limit. */
 typedef struct OomCounts {
         int64_t all, at_pod_limit;
 } OomCounts;
 
+/* The pod conditions whose lastTransitionTime keelet tracks. */
 typedef enum Condition {
         CONDITION_SANDBOX_READY,
         CONDITION_INITIALIZED,
@@ -61,7 +62,7 @@ typedef struct PodDevices {
 
 /* Owned by stop.c: the details of the state's stop_reason and deleted. */
 typedef struct PodStop {
-        char *refusal_reason, *refusal; /* the node's own refusal, as opposed to the spec's */
+        char *refusal_reason, *refusal; /* from node admission, as opposed to PodSpec.refusal */
         Eviction *eviction;
         usec_t deleted_at; /* realtime */
 } PodStop;
@@ -74,8 +75,8 @@ typedef struct PodLastStatus {
         } conditions[CONDITION_COUNT];
         Phase phase;
         bool stopped;
-        bool has_reported_runs;  /* the API server's runs have been merged into the state */
-        bool awaits_first_start; /* which is timed, unless the pod was adopted */
+        bool has_reported_runs;  /* pod_state_restore_reported() has been called */
+        bool awaits_first_start; /* for the start-up metric; false for an adopted pod */
 } PodLastStatus;
 
 struct Pod {
@@ -91,10 +92,11 @@ struct Pod {
         PodSpec *next_spec; /* a later version of the spec, which the next step applies; else NULL */
 
         Timer timer;
-        Permit permit;        /* from context->starts */
-        EvictorPod *watched;  /* NULL while the evictor does not watch the pod's cgroup */
-        char *problem;        /* why the last step for the whole pod failed */
-        char *resize_problem; /* why the last try at a resize failed */
+        Permit permit;              /* from context->starts */
+        EvictorPod *watched;        /* NULL while the evictor does not watch the pod's cgroup */
+        char *problem;              /* why the last step for the whole pod failed */
+        char *resize_problem;       /* why the last try at a resize failed */
+        bool resize_is_below_usage; /* that problem is a memory limit below the usage */
 
         PodCalls calls;
         PodSandbox sandbox;
@@ -117,7 +119,7 @@ static inline const Metadata *pod_metadata(const Pod *pod) {
         return &pod->record.spec->metadata;
 }
 
-/* The spec that the pod has or is about to get, and so the one that counts against the node. */
+/* The spec that the pod has or is about to get. Its requests are the ones that count against the node. */
 static inline const PodSpec *pod_allocated_spec(const Pod *pod) {
         return pod->next_spec ?: pod->record.spec;
 }
@@ -134,7 +136,7 @@ static inline PodSourceStatus pod_source_status(const Pod *pod) {
 /* All that the pod's variables and volume files are made from. */
 ReferencedObjects pod_referenced_objects(Arena *arena, const Pod *pod);
 
-/* A request for a place in a ConcurrencyLimit, with the pod's priority. */
+/* A request for a permit of a ConcurrencyLimit, with the pod's priority. */
 Permit pod_permit(const Pod *pod, TimerHandler on_admitted, void *userdata);
 
 /* Plans again soon. Call it after changing anything that the plan depends on. */
@@ -145,5 +147,5 @@ void pod_retry_now(Pod *pod);
 void pod_resync(Pod *pod);
 /* Call it when an object or token that the pod refers to has changed, or the pod's labels or annotations. */
 void pod_objects_changed(Pod *pod);
-/* Has the pod change to a later version of its spec. Takes over the reference. */
+/* Makes the pod switch to a later version of its spec. Takes over the reference. */
 void pod_update_spec(Pod *pod, PodSpec *next);

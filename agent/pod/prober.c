@@ -13,39 +13,42 @@
 typedef struct Prober {
         Container *container;
         ProbeKind kind;
-        uint32_t attempt; /* of the run that it is about */
+        uint32_t attempt; /* of the run that is probed */
 
         Timer timer;
         Check *check;
-        usec_t began; /* the last check */
+        usec_t began; /* when the last check began */
         ProbeStreak streak;
         unsigned n_broken;
-        char *message; /* unless the last check passed */
+        char *message; /* NULL if the last check passed */
 } Prober;
 
 static const ProbeSpec *probe_of(const Prober *prober) {
         return &prober->container->state->spec->probes[prober->kind];
 }
 
-static bool is_wanted(const Container *container, ProbeKind kind) {
-        return container_wants_probe(&container->pod->state, container->state, kind);
+/* Whether the probe is still wanted, and for the run that the prober was made for. */
+static bool is_current(const Prober *prober) {
+        const Container *container = prober->container;
+
+        return container->state->current.attempt == prober->attempt &&
+               container_wants_probe(&container->pod->state, container->state, prober->kind);
 }
 
 static usec_t run_age(const Run *run) {
         return MAX(clock_realtime() - run->started, 0);
 }
 
-static void conclude(const Prober *prober, bool passed) {
+static void apply_result(const Prober *prober, bool passed) {
         Container *container = prober->container;
         Run *run = &container->state->current;
-        const ProbeSpec *probe = probe_of(prober);
         Pod *pod = container->pod;
 
         if (prober->kind == PROBE_READINESS ? run->passes_readiness == passed
                                             : prober->kind == PROBE_LIVENESS && passed)
                 return;
 
-        /* It may have recovered by the time that it could be started again. */
+        /* Do not stop a container that could not be started again yet. It may have recovered by then. */
         if (!passed && prober->kind != PROBE_READINESS &&
             (pod->state.start_block != START_ALLOWED || pod->state.volumes.setup != SETUP_READY ||
              pod->state.volumes.content_missing))
@@ -53,15 +56,14 @@ static void conclude(const Prober *prober, bool passed) {
 
         if (prober->kind == PROBE_READINESS) {
                 run->passes_readiness = passed;
-                pod_log(pod, container, LOG_INFO, passed ? "Ready." : "Not ready.");
+                container_log(container, LOG_INFO, passed ? "Ready." : "Not ready.");
         } else if (passed)
                 run->passed_startup = true;
-        else
+        else {
                 run_request_stop(run, prober->kind == PROBE_STARTUP ? STOP_STARTUP : STOP_LIVENESS);
+                run->probe_grace_seconds = probe_of(prober)->grace_seconds;
+        }
 
-        if (!passed)
-                run->probe_grace_seconds =
-                        prober->kind == PROBE_READINESS ? run->probe_grace_seconds : probe->grace_seconds;
         run->health_known = true;
         health_checkpoint_save(&pod->state);
         pod_wake(pod);
@@ -70,14 +72,14 @@ static void conclude(const Prober *prober, bool passed) {
 static void report(Prober *prober, CheckOutcome outcome, const char *text) {
         const char *kind = probe_kind_names[prober->kind];
         const Container *container = prober->container;
+        bool is_exec = probe_of(prober)->handler.type == HANDLER_EXEC;
         _cleanup_free_ char *redacted = NULL;
 
         free(TAKE_PTR(prober->message));
         if (outcome == CHECK_PASSED)
                 return;
 
-        redacted = probe_of(prober)->handler.type == HANDLER_EXEC
-                           ? container_redact(container, &container->state->current, text)
+        redacted = is_exec ? container_redact(container, &container->state->current, text)
                            : pod_redact(container->pod, text);
         text = strempty(redacted);
         prober->message = text_printf("%s probe %s: %.*s", kind,
@@ -85,14 +87,13 @@ static void report(Prober *prober, CheckOutcome outcome, const char *text) {
                                       : outcome == CHECK_FAILED ? "failed"
                                                                 : "errored and resulted in unknown state",
                                       EVENT_TEXT_MAX, text);
-        pod_event(container->pod, container, EVENT_WARNING,
-                  outcome == CHECK_WARNED ? "ProbeWarning" : "Unhealthy", "%s", strempty(prober->message));
+        container_event(container, EVENT_WARNING, outcome == CHECK_WARNED ? "ProbeWarning" : "Unhealthy",
+                        "%s", strempty(prober->message));
 
         /* A command's output is the container's own, and may hold what does not belong in the node's log. */
         if (outcome == CHECK_FAILED && (prober->streak.passed || prober->streak.length == 0))
-                pod_log(container->pod, container, LOG_INFO, "%s probe failed%s%.*s", kind,
-                        probe_of(prober)->handler.type == HANDLER_EXEC ? "." : ": ",
-                        probe_of(prober)->handler.type == HANDLER_EXEC ? 0 : EVENT_TEXT_MAX, text);
+                container_log(container, LOG_INFO, "%s probe failed%s%.*s", kind, is_exec ? "." : ": ",
+                              is_exec ? 0 : EVENT_TEXT_MAX, text);
 }
 
 static void on_checked(void *userdata, CheckOutcome outcome, const char *text) {
@@ -101,8 +102,8 @@ static void on_checked(void *userdata, CheckOutcome outcome, const char *text) {
         const ProbeSpec *probe = probe_of(prober);
         bool passed = outcome == CHECK_PASSED || outcome == CHECK_WARNED;
 
-        /* The pod's next turn frees it. */
-        if (run->attempt != prober->attempt || !is_wanted(prober->container, prober->kind))
+        /* container_sync_probes() frees this prober when the pod plans next. */
+        if (!is_current(prober))
                 return;
 
         outcome = outcome == CHECK_INTERRUPTED ? CHECK_BROKEN : outcome;
@@ -120,7 +121,7 @@ static void on_checked(void *userdata, CheckOutcome outcome, const char *text) {
         timer_set(&prober->timer, prober->began + probe->period_seconds * USEC_PER_SEC);
         report(prober, outcome, text);
         if (outcome != CHECK_BROKEN && probe_streak_note(&prober->streak, probe, passed))
-                conclude(prober, passed);
+                apply_result(prober, passed);
 }
 
 /* As in the kubelet, a command sees only the variables whose values stand in the spec. */
@@ -130,7 +131,7 @@ static void expand_command(Arena *arena, const ContainerSpec *spec, StringList *
 
         if (!variables.items || !expanded)
                 return;
-        /* Backwards, since a lookup finds the first of a name and the last counts. */
+        /* Backwards, since a lookup finds the first variable of a name, and the spec's last one counts. */
         for (size_t i = spec->env.count; i > 0; i--)
                 variables.items[variables.count++] =
                         (StringPair){ spec->env.items[i - 1].name, strempty(spec->env.items[i - 1].value) };
@@ -147,7 +148,7 @@ static void on_due(void *userdata) {
         _cleanup_(arena_done) Arena arena = {};
         Handler handler = probe->handler;
 
-        if (container->state->current.attempt != prober->attempt || !is_wanted(container, prober->kind))
+        if (!is_current(prober))
                 return;
         if (handler.type == HANDLER_EXEC)
                 expand_command(&arena, container->state->spec, &handler.command);
@@ -190,7 +191,7 @@ static Prober *prober_new(Container *container, ProbeKind kind) {
                 return prober_free(prober);
 
         /* A restarted agent must not probe all its containers at once. */
-        if (delay <= 0 && !run->started_here)
+        if (delay <= 0 && !run->started_by_us)
                 delay = MIN(probe->period_seconds, 10) * arc4random_uniform(USEC_PER_SEC);
         timer_set_after(&prober->timer, MAX(delay, 0));
         return prober;
@@ -199,13 +200,12 @@ static Prober *prober_new(Container *container, ProbeKind kind) {
 void container_sync_probes(Container *container) {
         for (ProbeKind kind = 0; kind < PROBE_KIND_COUNT; kind++) {
                 Prober **prober = &container->probers[kind];
-                bool wanted = is_wanted(container, kind);
 
-                if (*prober && (!wanted || (*prober)->attempt != container->state->current.attempt))
+                if (*prober && !is_current(*prober))
                         *prober = prober_free(*prober);
-                if (!*prober && wanted)
+                if (!*prober && container_wants_probe(&container->pod->state, container->state, kind))
                         *prober = prober_new(container, kind);
-                /* It went off during a moment in which it was not wanted. */
+                /* The timer expired at a moment when the probe was not wanted. */
                 if (*prober && !(*prober)->check && !timer_is_set(&(*prober)->timer))
                         timer_set(&(*prober)->timer, 0);
         }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Runs one container's probes, and puts what they show into its state. */
+/* Runs one container's probes, and writes their results into its state. */
 #pragma once
 
 #include "pod/container.h"

@@ -57,7 +57,7 @@ static void add_token(void *userdata, const TokenRequest *request, const char *p
                 add_value(collector, token, strlen(token));
 }
 
-/* Asking for what a finished pod has given up would start a watch for it. */
+/* A terminal pod has released its objects, and asking for one would start a watch for it again. */
 static void collect(Collector *collector, const Pod *pod, bool with_tokens) {
         const ApiPodStatus *api = pod_source_status(pod).api;
 

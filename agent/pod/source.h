@@ -23,7 +23,8 @@ typedef struct PendingResize {
         char *message;
 } PendingResize;
 
-/* The source's share of a pod's status. Any pointer may be NULL, and none outlasts the turn of the loop. */
+/* The parts of a pod's status that its source supplies. Any pointer may be NULL, and each is valid only
+ * until the event loop's next turn. */
 typedef struct PodSourceStatus {
         bool is_unscheduled;                    /* the standalone scheduler has not placed the pod yet */
         const char *wait_reason, *wait_message; /* why that scheduler makes it wait */

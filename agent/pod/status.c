@@ -1,12 +1,179 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "pod/status.h"
-
-#include "pod/container-status.h"
+#include "volume/container-mounts.h"
 
 #define SLOW_WORK_USEC (10 * USEC_PER_SEC)
-#define MESSAGE_DISPLACED "Preempted by a pod of higher priority"
+#define MESSAGE_PREEMPTED_BY_PRIORITY "Preempted by a pod of higher priority"
+/* The kubelet's words. */
+#define MESSAGE_PRUNED \
+        "Unable to get init container status from container runtime and pod has been initialized, treat it as exited normally"
 
-static bool serves(const ContainerState *container) {
+static bool is_init(const ContainerState *container) {
+        return container->spec->kind == CONTAINER_INIT || container->spec->kind == CONTAINER_SIDECAR;
+}
+
+static json_t *container_id(const Pod *pod, const Run *run) {
+        return run->id ? json_sprintf("%s://%s", strempty(pod->context->runtime->name), run->id) : NULL;
+}
+
+static json_t *in_state(const char *name, json_t *details) {
+        return json_pack("{s:o}", name, details);
+}
+
+static json_t *terminated_state(const Pod *pod, const Run *run) {
+        if (run->state != RUN_EXITED || !run->has_status)
+                return json_object();
+
+        json_t *details = json_build((JsonMembers){
+                { "exitCode", json_integer(run->exit_code) },
+                { "reason", json_text(run->reason) },
+                { "message", json_text(run->message) },
+                { "startedAt",
+                  json_string(timestamp_format(run->started).text) }, /* 1970 if it never started */
+                { "finishedAt", json_timestamp(run->finished) },
+                { "containerID", container_id(pod, run) },
+        });
+        return in_state("terminated", details);
+}
+
+static json_t *waiting_state(const Pod *pod, const ContainerState *container) {
+        const Metadata *metadata = pod_metadata(pod);
+        const char *reason = container->waiting_reason;
+        bool backs_off =
+                container->current.state == RUN_EXITED && container->restart.until > clock_monotonic();
+        json_t *message = NULL;
+
+        /* A start that failed is a crash like any other, and lastState has its cause. */
+        if (reason && !(backs_off && streq(reason, "RunContainerError")))
+                message = json_text(container->waiting_message);
+        else if (backs_off) {
+                reason = "CrashLoopBackOff";
+                message = json_sprintf("back-off %s restarting failed container=%s pod=%s_%s(%s)",
+                                       duration_format(container->restart.delay).text, container->spec->name,
+                                       metadata->name, metadata->namespace, metadata->uid);
+        } else if (container->current.state == RUN_EXITED &&
+                   container->current.stop_reason == STOP_POST_START)
+                reason = "PostStartHookError";
+        else
+                reason = pod->record.spec->init_containers.count > 0 ? "PodInitializing"
+                                                                     : "ContainerCreating";
+        return in_state("waiting", json_pack("{s:s, s:o*}", "reason", reason, "message", message));
+}
+
+/* For a container of which the runtime has no run. */
+static json_t *assumed_terminated_state(int exit_code, const char *reason, const char *message) {
+        return in_state("terminated", json_pack("{s:i, s:s, s:s}", "exitCode", exit_code, "reason", reason,
+                                                "message", message));
+}
+
+static void show_actual(json_t *resources, Bound bound, const char *name, Quantity amount) {
+        if (amount.nanos > 0)
+                (void) json_object_set_new(json_ensure_object(resources, bound_to_field(bound)), name,
+                                           json_string(quantity_format(amount).text));
+        else
+                (void) json_object_del(json_object_get(resources, bound_to_field(bound)), name);
+}
+
+/* The resources of the container's spec, except for those that a resize has not applied yet. */
+static json_t *actual_resources(const PodState *pod, const ContainerState *container) {
+        const ContainerResources *has = &container->current.resources, *wants = &container->resources;
+        const ResourceList *bounds = container->spec->resources.bounds;
+        json_t *resources = json_build((JsonMembers){
+                { "requests", resource_list_to_json(&bounds[BOUND_REQUEST]) },
+                { "limits", resource_list_to_json(&bounds[BOUND_LIMIT]) },
+        });
+
+        if (pod->resize == RESIZE_NONE || container->current.state != RUN_RUNNING || !has->known)
+                return resources;
+
+        if (has->cpu_shares != wants->cpu_shares)
+                show_actual(resources, BOUND_REQUEST, RESOURCE_CPU,
+                            quantity_from_millis(DIV_ROUND_UP(has->cpu_shares * 1000, 1024)));
+        if (has->cpu_quota_usec != wants->cpu_quota_usec)
+                show_actual(resources, BOUND_LIMIT, RESOURCE_CPU,
+                            quantity_from_millis(has->cpu_quota_usec == UNLIMITED
+                                                         ? 0
+                                                         : has->cpu_quota_usec * 1000 / CPU_PERIOD_USEC));
+        if (has->memory_request_bytes != wants->memory_request_bytes)
+                show_actual(resources, BOUND_REQUEST, RESOURCE_MEMORY,
+                            quantity_from_bytes(has->memory_request_bytes));
+        if (has->memory_bytes != wants->memory_bytes)
+                show_actual(resources, BOUND_LIMIT, RESOURCE_MEMORY,
+                            quantity_from_bytes(has->memory_bytes == UNLIMITED ? 0 : has->memory_bytes));
+        return resources;
+}
+
+static json_t *container_status(const Pod *pod, const ContainerState *container) {
+        const PodState *state = &pod->state;
+        const Run *current = &container->current, *last = &container->previous;
+        bool will_restart =
+                !state->deleted && !pod_is_terminal(state) && container_wants_start(state, container);
+        bool is_ephemeral = container->spec->kind == CONTAINER_EPHEMERAL;
+        bool shows_resources = current->state != RUN_NONE;
+        json_t *now;
+
+        if ((current->state == RUN_RUNNING && !run_is_starting(current)) ||
+            (current->state == RUN_EXITED && !current->has_status))
+                now = in_state("running",
+                               json_pack("{s:o*}", "startedAt", json_timestamp(current->started)));
+        else if (current->state == RUN_EXITED && !will_restart)
+                now = terminated_state(pod, current);
+        else if (container_was_pruned(state, container))
+                now = assumed_terminated_state(0, "Completed", MESSAGE_PRUNED);
+        else if (state->spec->assigned && pod_is_terminal(state) && pod_has_stopped(state) &&
+                 !pod_pending_init_container(state))
+
+                /* Controllers would take a waiting container for one that may yet run. */
+                now = assumed_terminated_state(STATUS_UNKNOWN_EXIT_CODE, REASON_STATUS_UNKNOWN,
+                                               MESSAGE_STATUS_UNKNOWN);
+        else {
+                now = waiting_state(pod, container);
+                if (current->state == RUN_EXITED)
+                        last = current;
+        }
+
+        return json_build((JsonMembers){
+                { "name", json_string(container->spec->name) },
+                { "state", now },
+                { "lastState", terminated_state(pod, last) },
+                { "ready", json_boolean(container_is_ready(state, container)) },
+                { "started", is_ephemeral ? NULL : json_boolean(container_has_started(container)) },
+                { "restartCount", json_integer(container_restart_count(container)) },
+                { "image", json_text(current->image ?: container->spec->image) },
+                { "imageID", json_text(strempty(current->image_id)) },
+                { "containerID", container_id(pod, current) },
+                { "resources", shows_resources ? actual_resources(state, container) : NULL },
+                { "allocatedResources",
+                  shows_resources ? resource_list_to_json(&container->spec->resources.bounds[BOUND_REQUEST])
+                                  : NULL },
+                { "volumeMounts", mounts_status(pod->record.spec, pod->context->runtime, container->spec) },
+        });
+}
+
+/* The statuses of one kind of container, or NULL if there are none to show. Sidecars count as init
+ * containers, which keep the spec's order. The others are sorted by name. */
+static json_t *container_statuses(const Pod *pod, ContainerKind kind) {
+        _cleanup_json_ json_t *array = json_array();
+
+        FOREACH_ITEM(container, pod->state.containers) {
+                size_t position = json_array_size(array);
+
+                if ((is_init(container) ? CONTAINER_INIT : container->spec->kind) != kind)
+                        continue;
+                while (kind != CONTAINER_INIT && position > 0 &&
+                       strcmp(strempty(json_get_string(json_array_get(array, position - 1), "name")),
+                              container->spec->name) > 0)
+                        position--;
+                if (json_array_insert_new(array, position, container_status(pod, container)) < 0)
+                        return NULL;
+        }
+        bool never_admitted = !pod->state.has_node_state && (pod->record.spec->refusal || pod->stop.refusal);
+
+        return json_array_size(array) > 0 && !pod->state.status_unknown && !never_admitted ? TAKE_PTR(array)
+                                                                                           : NULL;
+}
+
+static bool affects_readiness(const ContainerState *container) {
         return container->spec->kind == CONTAINER_REGULAR || container->spec->kind == CONTAINER_SIDECAR;
 }
 
@@ -23,12 +190,12 @@ bool pod_condition_holds(const Pod *pod, Condition condition) {
         if (condition == CONDITION_SANDBOX_READY)
                 return state->sandbox.state == RUN_RUNNING;
         if (condition == CONDITION_INITIALIZED)
-                return !pod_initializing(state);
+                return !pod_pending_init_container(state);
         if (condition == CONDITION_RESIZING)
                 return state->resize != RESIZE_NONE;
 
         FOREACH_ITEM(container, state->containers)
-                if (serves(container) && !container_is_ready(state, container))
+                if (affects_readiness(container) && !container_is_ready(state, container))
                         return false;
         FOREACH_ITEM(gate, state->spec->readiness_gates)
                 if (condition == CONDITION_READY && !streq(gate_status(pod, *gate), "True"))
@@ -36,8 +203,8 @@ bool pod_condition_holds(const Pod *pod, Condition condition) {
         return true;
 }
 
-/* What keeps the pod as a whole from going on, if anything. */
-static const char *obstacle(const Pod *pod) {
+/* What keeps the pod as a whole from making progress, or NULL. */
+static const char *blocking_problem(const Pod *pod) {
         const PodContext *context = pod->context;
 
         if (pod->state.start_block == START_BLOCKED_BY_SOURCE)
@@ -66,22 +233,17 @@ static json_t *condition(const char *type, bool holds, usec_t since, const char 
         });
 }
 
-static bool is_incomplete(const ContainerState *container, const ContainerState *waited_for) {
-        return container >= waited_for &&
-               (container->spec->kind == CONTAINER_INIT || container->spec->kind == CONTAINER_SIDECAR);
-}
-
 /* "containers with unready status: [a b]" */
 static void print_containers(FILE *stream, const PodState *pod, Condition unmet) {
-        const ContainerState *waited_for = pod_initializing(pod);
+        const ContainerState *waited_for = pod_pending_init_container(pod);
         const char *separator = "";
 
         fprintf(stream, "containers with %s status: [",
                 unmet == CONDITION_INITIALIZED ? "incomplete" : "unready");
         FOREACH_ITEM(container, pod->containers)
                 if (unmet == CONDITION_INITIALIZED
-                            ? is_incomplete(container, waited_for)
-                            : serves(container) && !container_is_ready(pod, container)) {
+                            ? container >= waited_for && is_init(container)
+                            : affects_readiness(container) && !container_is_ready(pod, container)) {
                         fprintf(stream, "%s%s", separator, container->spec->name);
                         separator = " ";
                 }
@@ -162,25 +324,25 @@ static void add_resize_conditions(const Pod *pod, json_t **array) {
                                      pod->resize_problem ? "Error" : NULL, pod->resize_problem);
 }
 
+static void add_disruption_target(json_t **array, usec_t since, const char *message) {
+        json_append(array, condition("DisruptionTarget", true, since, "TerminationByKubelet", message));
+}
+
 static json_t *conditions(const Pod *pod, Phase phase, PodStopReason stop_reason) {
+        const Eviction *eviction = pod->stop.eviction;
         const PodSourceStatus source = pod_source_status(pod);
         json_t *array = json_array();
 
         /* A pod that broke its own limit was not disrupted. */
-        if (stop_reason == POD_STOP_EVICTED && pod->stop.eviction &&
-            pod->stop.eviction->kind != SHORTAGE_LIMIT)
-                json_append(&array, condition("DisruptionTarget", true, pod->stop.eviction->time,
-                                              "TerminationByKubelet", pod->stop.eviction->message));
+        if (stop_reason == POD_STOP_EVICTED && eviction && eviction->kind != SHORTAGE_LIMIT)
+                add_disruption_target(&array, eviction->time, eviction->message);
         if (stop_reason == POD_STOP_PREEMPTED)
-                json_append(&array,
-                            condition("DisruptionTarget", true, pod->record.preempted_at,
-                                      "TerminationByKubelet",
+                add_disruption_target(&array, pod->record.preempted_at,
                                       pod->node->cluster
                                               ? "Pod was preempted by Kubelet to accommodate a critical pod."
-                                              : MESSAGE_DISPLACED));
+                                              : MESSAGE_PREEMPTED_BY_PRIORITY);
         if (stop_reason == POD_STOP_SHUT_DOWN)
-                json_append(&array, condition("DisruptionTarget", true, pod->record.shut_down_at,
-                                              "TerminationByKubelet", MESSAGE_SHUT_DOWN));
+                add_disruption_target(&array, pod->record.shut_down_at, MESSAGE_SHUT_DOWN);
         if (phase < PHASE_SUCCEEDED)
                 add_resize_conditions(pod, &array);
         json_append(&array,
@@ -220,7 +382,7 @@ static json_t *status_message(const Pod *pod, PodStopReason stop_reason) {
         case POD_STOP_PREEMPTED:
                 if (pod->node->cluster)
                         return json_string(MESSAGE_PREEMPTED);
-                return json_sprintf(MESSAGE_DISPLACED "%s%s", source.wait_message ? "; " : "",
+                return json_sprintf(MESSAGE_PREEMPTED_BY_PRIORITY "%s%s", source.wait_message ? "; " : "",
                                     strempty(source.wait_message));
         case POD_STOP_EXPIRED:
                 return json_string(MESSAGE_EXPIRED);
@@ -235,7 +397,7 @@ static json_t *status_message(const Pod *pod, PodStopReason stop_reason) {
 
         bool is_settled = !pod->state.deleted && (pod_is_terminal(&pod->state) ||
                                                   pod_condition_holds(pod, CONDITION_CONTAINERS_READY));
-        return json_text(is_settled ? NULL : obstacle(pod));
+        return json_text(is_settled ? NULL : blocking_problem(pod));
 }
 
 static json_t *ip_list(IpPair ips) {
@@ -245,7 +407,7 @@ static json_t *ip_list(IpPair ips) {
                          ips.secondary ? json_pack("{s:s}", "ip", ips.secondary) : NULL);
 }
 
-static json_t *outline(const Pod *pod, const char *phase_name, PodStopReason stop_reason) {
+static json_t *status_summary(const Pod *pod, const char *phase_name, PodStopReason stop_reason) {
         return json_build((JsonMembers){
                 { "phase", json_string(phase_name) },
                 { "reason", json_string(status_reason(pod, stop_reason)) },
@@ -256,7 +418,7 @@ static json_t *outline(const Pod *pod, const char *phase_name, PodStopReason sto
 }
 
 json_t *pod_status_to_json(const Pod *pod, const char *phase_name, Phase phase, PodStopReason stop_reason) {
-        _cleanup_json_ json_t *whole = outline(pod, phase_name, stop_reason);
+        _cleanup_json_ json_t *whole = status_summary(pod, phase_name, stop_reason);
         json_t *details = json_build((JsonMembers){
                 { "conditions", conditions(pod, phase, stop_reason) },
                 { "hostIP", json_string(node_ips(pod->node).primary) },
@@ -271,8 +433,8 @@ json_t *pod_status_to_json(const Pod *pod, const char *phase_name, Phase phase, 
         return json_object_update_new(whole, details) < 0 ? NULL : TAKE_PTR(whole);
 }
 
-static bool run_is_described(const Run *run) {
-        return run->state == RUN_NONE || run->detailed;
+static bool run_status_is_known(const Run *run) {
+        return run->state == RUN_NONE || run->has_status;
 }
 
 bool pod_status_is_known(const Pod *pod) {
@@ -281,19 +443,19 @@ bool pod_status_is_known(const Pod *pod) {
         if (pod->state.observed && pod_source_status(pod).api && !pod->last.has_reported_runs)
                 return false;
         FOREACH_ITEM(container, pod->state.containers)
-                if (!run_is_described(&container->current) || !run_is_described(&container->previous))
+                if (!run_status_is_known(&container->current) || !run_status_is_known(&container->previous))
                         return false;
-        return run_is_described(&pod->state.sandbox);
+        return run_status_is_known(&pod->state.sandbox);
 }
 
 json_t *pod_cluster_status(const Pod *pod, Phase reported) {
         Phase phase = pod_phase(&pod->state);
 
-        /* It never was on the node, so it has neither conditions nor addresses. */
+        /* The pod never was on the node, so it has neither conditions nor addresses. */
         if (pod->state.stop_reason == POD_STOP_REFUSED && !pod->state.has_node_state)
-                return outline(pod, phase_names[phase], POD_STOP_REFUSED);
+                return status_summary(pod, phase_names[phase], POD_STOP_REFUSED);
 
-        /* A final phase makes the cluster give the pod's devices to others. */
+        /* A terminal phase makes the cluster give the pod's resources and devices to other pods. */
         if (phase >= PHASE_SUCCEEDED &&
             (!pod_has_stopped(&pod->state) || pod->state.devices != DEVICES_NONE))
                 return pod_status_to_json(pod, phase_names[reported], reported, POD_STOP_NONE);

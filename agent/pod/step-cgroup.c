@@ -48,7 +48,7 @@ int step_apply_cgroup(Pod *pod) {
 
         r = cgroup_apply(&context->tree->context, &pod->record.cgroup, &limits, on_cgroup_applied, pod,
                          &pod->calls.cgroup);
-        /* Set before the job ends, so that a reload which clears it meanwhile is not lost. */
+        /* Set before the job ends, so that a reload which invalidates the cgroup meanwhile is not lost. */
         if (r >= 0)
                 pod->state.cgroup = SETUP_READY;
         return r;

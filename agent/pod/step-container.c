@@ -11,7 +11,7 @@
 #include "pod/redaction.h"
 #include "pod/steps.h"
 
-/* What an API server should have to store of one pod's termination messages. */
+/* The kubelet's limit on all termination messages of one pod together. */
 #define POD_MESSAGE_BYTES 12288
 
 static int call(Container *container, const GrpcMethod *method, const void *request, GrpcHandler handler) {
@@ -24,7 +24,7 @@ static void on_started(void *userdata, const GrpcReply *reply) {
         ContainerState *state = container->state;
 
         /* Either way the runtime has more to tell: the process to watch, or the exit status. */
-        state->current.detailed = false;
+        state->current.has_status = false;
         state->current.refresh = (Backoff){};
 
         if (!reply->response) {
@@ -36,10 +36,9 @@ static void on_started(void *userdata, const GrpcReply *reply) {
                 return;
         }
 
-        pod_log(container->pod, container, LOG_INFO, "Started.");
-        pod_event(container->pod, container, EVENT_NORMAL, "Started", "Started container %s",
-                  state->spec->name);
-        container_note_running(state);
+        container_log(container, LOG_INFO, "Started.");
+        container_event(container, EVENT_NORMAL, "Started", "Started container %s", state->spec->name);
+        container_mark_running(state);
         container_step_done(container);
 }
 
@@ -47,8 +46,8 @@ int step_start_container(Container *container) {
         Run *run = &container->state->current;
         Cri__ContainerId request = CRI__CONTAINER_ID__INIT;
 
-        /* Before the call, which may take effect without an answer. */
-        run->started_here = run->health_known = true;
+        /* Recorded before the call, which may take effect even if no answer comes. */
+        run->started_by_us = run->health_known = true;
         if (container->state->spec->post_start.type != HANDLER_NONE) {
                 run->post_start = HOOK_DUE;
                 health_checkpoint_save(&container->pod->state);
@@ -63,7 +62,7 @@ int step_start_container(Container *container) {
 static int on_exit_seen(sd_event_source *source, int fd, uint32_t events, void *userdata) {
         Container *container = userdata;
 
-        run_note_process_ended(&container->state->current);
+        run_mark_process_ended(&container->state->current);
         pod_wake(container->pod);
         return 0;
 }
@@ -72,7 +71,8 @@ static Run *refreshed_run(const Container *container) {
         return container->refreshes_previous ? &container->state->previous : &container->state->current;
 }
 
-/* CRI does not know a memory request, and an old runtime tells none of this. */
+/* What the runtime says that the container has. CRI has no memory request, and an old runtime reports no
+ * resources, so the spec fills the gaps. */
 static ContainerResources resources_from_cri(const Cri__ContainerStatus *status,
                                              ContainerResources of_spec) {
         const Cri__LinuxContainerResources *resources = status->resources ? status->resources->linux : NULL;
@@ -86,12 +86,12 @@ static ContainerResources resources_from_cri(const Cri__ContainerStatus *status,
         return of_spec;
 }
 
-static void take_status(const Container *container, Run *run, const Cri__ContainerStatus *status) {
+static void update_run(const Container *container, Run *run, const Cri__ContainerStatus *status) {
         const char *hash =
                 cri_map_get(status->annotations, status->n_annotations, ANNOTATION_CONTAINER_HASH);
 
         run->state = run_state_from_cri(status->state);
-        run->detailed = true;
+        run->has_status = true;
         run->refresh.until = USEC_INFINITY;
         run->started = status->started_at / 1000;
         run->finished = status->finished_at / 1000;
@@ -107,8 +107,8 @@ static void take_status(const Container *container, Run *run, const Cri__Contain
         (void) text_replace(&run->image_id, status->image_ref);
 }
 
-/* containerd misses the kill if systemd removes the container's cgroup first. The pod's cgroup still has the
- * count, and with memory.oom.group each kill ends a container. */
+/* containerd misses an OOM kill if systemd removes the container's cgroup first. The pod's cgroup still has
+ * the count, and with memory.oom.group each kill ends a container. */
 static void complete_oom_reason(const Container *container, Run *run) {
         const Pod *pod = container->pod;
 
@@ -120,7 +120,7 @@ static void complete_oom_reason(const Container *container, Run *run) {
                 (void) text_replace(&run->reason, "OOMKilled");
 }
 
-static void note_exit(Container *container) {
+static void report_exit(Container *container) {
         const Metadata *metadata = pod_metadata(container->pod);
         const PodState *pod = &container->pod->state;
         ContainerState *state = container->state;
@@ -130,24 +130,24 @@ static void note_exit(Container *container) {
                                            : NULL;
         usec_t now = clock_monotonic();
 
-        container_note_exit(state, now, clock_realtime());
-        pod_log(container->pod, container, LOG_INFO, "Exited with code %i (%s).%s%s", run->exit_code,
-                run->reason ?: "no reason given", oom ? " " : "", strempty(oom));
+        container_record_exit(state, now, clock_realtime());
+        container_log(container, LOG_INFO, "Exited with code %i (%s).%s%s", run->exit_code,
+                      run->reason ?: "no reason given", oom ? " " : "", strempty(oom));
         if (container->start_oom)
                 free(TAKE_PTR(run->message));
         run->message = run->message ?: TAKE_PTR(oom) ?: TAKE_PTR(container->start_oom);
         if (state->restart.until > now && !pod->deleted && !pod_is_terminal(pod) &&
             container_wants_start(pod, state))
-                pod_event(container->pod, container, EVENT_WARNING, "BackOff",
-                          "Back-off restarting failed container %s in pod %s_%s(%s)", state->spec->name,
-                          metadata->name, metadata->namespace, metadata->uid);
+                container_event(container, EVENT_WARNING, "BackOff",
+                                "Back-off restarting failed container %s in pod %s_%s(%s)",
+                                state->spec->name, metadata->name, metadata->namespace, metadata->uid);
 }
 
 static void finish_exited(Container *container) {
-        refreshed_run(container)->detailed = true;
+        refreshed_run(container)->has_status = true;
         if (!container->refreshes_previous) {
                 complete_oom_reason(container, &container->state->current);
-                note_exit(container);
+                report_exit(container);
         }
         container_step_done(container);
 }
@@ -182,7 +182,7 @@ static void on_termination_message(void *userdata, int result, const Error *erro
         finish_exited(container);
 }
 
-/* The runtime says where the file is, since the kubelet may have chosen it. */
+/* The runtime says where the message's file is, since a kubelet may have created the container. */
 static int fetch_termination_message(Container *container, const Cri__ContainerStatus *status) {
         const ContainerSpec *spec = container->state->spec;
         const PodRecord *record = &container->pod->record;
@@ -202,10 +202,9 @@ static int fetch_termination_message(Container *container, const Cri__ContainerS
                           container, &container->work);
 }
 
-static void note_lost_exit(const Container *container, Run *run) {
-        pod_log(container->pod, container, LOG_WARNING,
-                "The process has ended, and the runtime has not noticed.");
-        run_note_vanished(run, clock_realtime() - (clock_monotonic() - run->process_ended));
+static void report_lost_exit(const Container *container, Run *run) {
+        container_log(container, LOG_WARNING, "The process has ended, and the runtime has not noticed.");
+        run_mark_missing(run, clock_realtime() - (clock_monotonic() - run->process_ended));
         (void) text_replace(&run->message,
                             "The container's process ended, and the runtime did not report its exit code");
         run->exit_was_lost = true;
@@ -220,12 +219,12 @@ static void on_status(void *userdata, const GrpcReply *reply) {
 
         if (status && status->state == CRI__CONTAINER_STATE__CONTAINER_RUNNING &&
             run_exit_is_overdue(run, clock_monotonic())) {
-                note_lost_exit(container, run);
+                report_lost_exit(container, run);
                 status = NULL;
         } else if (status)
-                take_status(container, run, status);
+                update_run(container, run, status);
         else if (reply->code == GRPC_NOT_FOUND)
-                run_note_vanished(run, clock_realtime());
+                run_mark_missing(run, clock_realtime());
         else {
                 run_refresh_soon(run);
                 container_step_done(container);
@@ -233,7 +232,7 @@ static void on_status(void *userdata, const GrpcReply *reply) {
         }
 
         if (is_current && status && run->state == RUN_RUNNING) {
-                container_note_running(container->state);
+                container_mark_running(container->state);
                 exit_watch_start(container->pod->node->event, run,
                                  cri_info_pid(response->info, response->n_info), on_exit_seen, container,
                                  &container->exit_watch);
@@ -245,20 +244,22 @@ static void on_status(void *userdata, const GrpcReply *reply) {
 
         if (is_current)
                 container->exit_watch = sd_event_source_disable_unref(container->exit_watch);
-        run->detailed = false;
+        run->has_status = false;
         if (!status || fetch_termination_message(container, status) < 0)
                 finish_exited(container);
 }
 
 int step_refresh_container(Container *container) {
         Cri__ContainerStatusRequest request = CRI__CONTAINER_STATUS_REQUEST__INIT;
+        const Run *run;
 
-        container->call = grpc_call_cancel(container->call); /* a StopContainer */
+        container->call = grpc_call_cancel(container->call); /* an unanswered StopContainer, if any */
         container->state->activity = CONTAINER_BUSY;
         container->refreshes_previous = container->state->current.refresh.until > clock_monotonic();
-        request.container_id = refreshed_run(container)->id;
-        /* For the process id. It has the runtime marshal the container's whole spec. */
-        request.verbose = refreshed_run(container)->state != RUN_EXITED &&
-                          refreshed_run(container)->process_ended == 0;
+        run = refreshed_run(container);
+        request.container_id = run->id;
+        /* Only the verbose status has the process id, but it makes the runtime marshal the container's whole
+         * spec. */
+        request.verbose = run->state != RUN_EXITED && run->process_ended == 0;
         return call(container, &cri_container_status, &request, on_status);
 }

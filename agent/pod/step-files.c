@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The steps that save the pod's record, and remove its files and logs. */
-#include "base/file.h"
-#include "base/text.h"
 #include "logs/directory.h"
 #include "pod-state/container-gc.h"
 #include "pod-state/last-runs.h"
@@ -9,7 +7,7 @@
 #include "volume/removal.h"
 #include "volume/volumes.h"
 
-/* What the helper thread needs to save a pod's record, taken while on the main thread. */
+/* What a helper thread needs to save the pod's record or free its logs. The main thread fills it in. */
 typedef struct FileJob {
         char *record;
         int record_result;
@@ -39,11 +37,6 @@ void pod_note_record_result(const Pod *pod, int result) {
                         strerror(-result));
 }
 
-static void file_job_finish(Pod *pod) {
-        pod_note_record_result(pod, pod->calls.files->record_result);
-        file_job_free(TAKE_PTR(pod->calls.files));
-}
-
 /* A full disk must not keep pods from starting or stopping, so a failure is only logged. */
 static int save_record(void *userdata, Error *error) {
         const Pod *pod = userdata;
@@ -53,8 +46,11 @@ static int save_record(void *userdata, Error *error) {
 }
 
 static void on_record_saved(void *userdata, int result, const Error *error) {
-        file_job_finish(userdata);
-        pod_step_done(userdata);
+        Pod *pod = userdata;
+
+        pod_note_record_result(pod, pod->calls.files->record_result);
+        file_job_free(TAKE_PTR(pod->calls.files));
+        pod_step_done(pod);
 }
 
 int step_save_record(Pod *pod) {
@@ -64,9 +60,8 @@ int step_save_record(Pod *pod) {
 
 static int remove_files(void *userdata, Error *error) {
         const Pod *pod = userdata;
-        int r;
+        int r = pod_directory_remove(&pod->record, error);
 
-        r = pod_directory_remove(&pod->record, error);
         if (r >= 0)
                 r = logs_remove(&pod->record, error);
         if (r < 0)
@@ -92,18 +87,20 @@ int step_remove_files(Pod *pod) {
 }
 
 /* The last lines of a static pod that was evicted are all that its operator has to go by. */
-static int free_logs(const Pod *pod, Error *error) {
+static int remove_logs(void *userdata, Error *error) {
+        const Pod *pod = userdata;
+
         if (pod->calls.files->keeps_log_ends)
                 return logs_cut_to_ends(&pod->record, error);
         return logs_remove(&pod->record, error);
 }
 
-/* The logs are about to go anyway, and on a full disk they make the room. */
+/* The logs are about to be removed anyway, so on a full disk they go first, to make room for the record. */
 static int save_runs(void *userdata, Error *error) {
         const Pod *pod = userdata;
 
         (void) save_record(userdata, error);
-        if (pod->calls.files->record_result == -ENOSPC && free_logs(pod, error) >= 0)
+        if (pod->calls.files->record_result == -ENOSPC && remove_logs(userdata, error) >= 0)
                 (void) save_record(userdata, error);
         return 0;
 }
@@ -112,8 +109,8 @@ static void on_runs_saved(void *userdata, int result, const Error *error) {
         Pod *pod = userdata;
 
         const ApiPodStatus *api = pod_source_status(pod).api;
-        /* An eviction has its checkpoint, and the API server remembers a pod that finished. Any other pod
-         * would run again. */
+        /* Without the record, an eviction still has its checkpoint, and the API server remembers a pod that
+         * finished. Any other pod would run again after a restart of keelet. */
         bool is_safe = pod->calls.files->record_result >= 0 || pod->state.stop_reason == POD_STOP_EVICTED ||
                        (api && api->is_terminal);
 
@@ -124,7 +121,7 @@ static void on_runs_saved(void *userdata, int result, const Error *error) {
 int step_save_runs(Pod *pod) {
         const PodSpec *spec = pod->record.spec;
 
-        /* One that was found finished has had no cgroup, which a record must name. */
+        /* A record must name a cgroup, and a pod that was adopted finished has had none. */
         if (isempty(pod->record.cgroup.text))
                 pod->record.cgroup =
                         cgroup_pod_path(pod->context->tree->driver, pod_qos_class(spec), spec->metadata.uid);
@@ -132,10 +129,6 @@ int step_save_runs(Pod *pod) {
         json_decref(pod->record.last_runs);
         pod->record.last_runs = last_runs_format(&pod->state);
         return pod->record.last_runs ? file_job_start(pod, save_runs, on_runs_saved) : -ENOMEM;
-}
-
-static int remove_logs(void *userdata, Error *error) {
-        return free_logs(userdata, error);
 }
 
 static void on_logs_removed(void *userdata, int result, const Error *error) {

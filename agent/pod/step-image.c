@@ -17,7 +17,7 @@ void image_info_done(ImageInfo *image) {
 static void on_image_status(void *userdata, const GrpcReply *reply);
 static int pull(Container *container);
 
-static int ask_status(Container *container, const char *reference) {
+static int get_image_status(Container *container, const char *reference) {
         Cri__ImageStatusRequest request = CRI__IMAGE_STATUS_REQUEST__INIT;
         Cri__ImageSpec image = CRI__IMAGE_SPEC__INIT;
 
@@ -50,6 +50,7 @@ static int find_pod_credentials(Arena *arena, const Container *container, Regist
         return r;
 }
 
+/* The pod's credentials, and then the node's. */
 static int find_credentials(Arena *arena, const Container *container, RegistryCredentials *ret,
                             Error *problem) {
         int r = find_pod_credentials(arena, container, ret, problem);
@@ -58,22 +59,22 @@ static int find_credentials(Arena *arena, const Container *container, RegistryCr
         if (r < 0)
                 return r;
 
-        /* The node's files are no business of the pod's owner, so their faults make no event. */
+        /* The node's credential files are no business of the pod's owner, so their faults cause no event. */
         r = node_credentials_append(arena, container->pod->node->config->root_dir,
                                     container->state->spec->image, ret, &malformed);
         if (!isempty(malformed.message) && container->fetch.credentials_left == 0)
-                pod_log(container->pod, container, LOG_WARNING, "%s", malformed.message);
+                container_log(container, LOG_WARNING, "%s", malformed.message);
         return r;
 }
 
-static void announce_secret_problem(const Pod *pod, const Error *problem) {
+static void report_secret_problem(const Pod *pod, const Error *problem) {
         if (!isempty(problem->message))
                 pod_event(pod, NULL, EVENT_WARNING, "FailedToRetrieveImagePullSecret", "%s",
                           problem->message);
 }
 
 /* The pod's owner should learn of a missing secret before the pod meets a node that lacks the image. */
-static void announce_present_image(const Container *container) {
+static void report_present_image(const Container *container) {
         _cleanup_(arena_done) Arena arena = {};
         RegistryCredentials credentials;
         const Pod *pod = container->pod;
@@ -81,9 +82,9 @@ static void announce_present_image(const Container *container) {
 
         if (pod->record.spec->pull_secrets.count > 0 &&
             find_pod_credentials(&arena, container, &credentials, &problem) >= 0)
-                announce_secret_problem(pod, &problem);
-        pod_event(pod, container, EVENT_NORMAL, "Pulled",
-                  "Container image \"%s\" already present on machine", container->state->spec->image);
+                report_secret_problem(pod, &problem);
+        container_event(container, EVENT_NORMAL, "Pulled",
+                        "Container image \"%s\" already present on machine", container->state->spec->image);
 }
 
 static void pull_failed(Container *container, const char *cause) {
@@ -93,8 +94,7 @@ static void pull_failed(Container *container, const char *cause) {
         container_step_failed(container, is_repeat ? "ImagePullBackOff" : "ErrImagePull",
                               "cannot pull image \"%s\": %s", image, cause);
         if (is_repeat)
-                pod_event(container->pod, container, EVENT_NORMAL, "BackOff",
-                          "Back-off pulling image \"%s\"", image);
+                container_event(container, EVENT_NORMAL, "BackOff", "Back-off pulling image \"%s\"", image);
 }
 
 static void on_pulled(void *userdata, const GrpcReply *reply) {
@@ -107,11 +107,12 @@ static void on_pulled(void *userdata, const GrpcReply *reply) {
                 return;
 
         container->fetch.pulled = true;
-        if (!response || ask_status(container, response->image_ref) < 0)
+        if (!response || get_image_status(container, response->image_ref) < 0)
                 pull_failed(container, response ? "out of memory" : reply->message);
 }
 
-/* Doubling lets any pull through in the end, also where its progress cannot be seen. */
+/* The timeout doubles with each stalled pull, so that any pull succeeds in the end, even one whose progress
+ * cannot be seen. */
 static usec_t pull_timeout(const Container *container) {
         return MIN(container->pod->node->config->pull_progress_timeout, USEC_INFINITY >> 10)
                << MIN(container->fetch.stalled_pulls, 8U);
@@ -144,10 +145,10 @@ static int pull(Container *container) {
                 return -ENOMEM;
 
         if (container->fetch.credentials_left == 0) {
-                pod_log(pod, container, container->state->waiting_reason ? LOG_DEBUG : LOG_INFO,
-                        "Pulling image \"%s\".", image.image);
-                pod_event(pod, container, EVENT_NORMAL, "Pulling", "Pulling image \"%s\"", image.image);
-                announce_secret_problem(pod, &problem);
+                container_log(container, container->state->waiting_reason ? LOG_DEBUG : LOG_INFO,
+                              "Pulling image \"%s\".", image.image);
+                container_event(container, EVENT_NORMAL, "Pulling", "Pulling image \"%s\"", image.image);
+                report_secret_problem(pod, &problem);
                 container->fetch.credentials_left = credentials.count;
         }
 
@@ -172,27 +173,27 @@ static int pull(Container *container) {
                          &container->fetch.call);
 }
 
-static void on_pull_turn(void *userdata) {
+static void on_pull_permit(void *userdata) {
         if (pull(userdata) < 0)
                 pull_failed(userdata, "out of memory");
 }
 
 static int queue_pull(Container *container) {
         container->fetch.pull_began = clock_monotonic();
-        container->fetch.permit = pod_permit(container->pod, on_pull_turn, container);
+        container->fetch.permit = pod_permit(container->pod, on_pull_permit, container);
         return concurrency_limit_acquire(&container->pod->context->pulls, &container->fetch.permit)
                        ? pull(container)
                        : 0;
 }
 
-static int take_image(Container *container, const Cri__Image *image) {
-        ImageInfo *facts = &container->image;
+static int save_image_info(Container *container, const Cri__Image *image) {
+        ImageInfo *info = &container->image;
 
         if (container->fetch.pulled)
                 pulled_images_add(image->id);
-        facts->user_id = (OptionalInt){ .set = image->uid, .value = image->uid ? image->uid->value : 0 };
-        return text_replace(&facts->id, image->id)
-                       ?: text_replace(&facts->user_name, isempty(image->username) ? NULL : image->username);
+        info->user_id = (OptionalInt){ .set = image->uid, .value = image->uid ? image->uid->value : 0 };
+        return text_replace(&info->id, image->id)
+                       ?: text_replace(&info->user_name, isempty(image->username) ? NULL : image->username);
 }
 
 static void on_image_status(void *userdata, const GrpcReply *reply) {
@@ -204,8 +205,9 @@ static void on_image_status(void *userdata, const GrpcReply *reply) {
                 container_step_failed(container, "ImageInspectError", "cannot inspect image \"%s\": %s",
                                       spec->image, reply->message);
         else if (!response->image && spec->pull_policy == PULL_NEVER) {
-                pod_event(container->pod, container, EVENT_WARNING, "ErrImageNeverPull",
-                          "Container image \"%s\" is not present with pull policy of Never", spec->image);
+                container_event(container, EVENT_WARNING, "ErrImageNeverPull",
+                                "Container image \"%s\" is not present with pull policy of Never",
+                                spec->image);
                 container_step_failed(
                         container, "ErrImageNeverPull",
                         "image \"%s\" is not on the node, and imagePullPolicy is Never; load the image or change the policy",
@@ -213,17 +215,18 @@ static void on_image_status(void *userdata, const GrpcReply *reply) {
         } else if (!response->image && container->fetch.pulled)
                 container_step_failed(container, "ImageInspectError",
                                       "image \"%s\" was removed right after it was pulled", spec->image);
-        else if ((response->image ? take_image(container, response->image) : queue_pull(container)) < 0)
+        else if ((response->image ? save_image_info(container, response->image) : queue_pull(container)) < 0)
                 container_step_failed(container, "ImageInspectError", "out of memory");
         else {
                 if (response->image && container->fetch.pulled)
-                        pod_event(container->pod, container, EVENT_NORMAL, "Pulled",
-                                  "Successfully pulled image \"%s\" in %s. Image size: %" PRIu64 " bytes.",
-                                  spec->image,
-                                  duration_format(clock_monotonic() - container->fetch.pull_began).text,
-                                  response->image->size);
+                        container_event(
+                                container, EVENT_NORMAL, "Pulled",
+                                "Successfully pulled image \"%s\" in %s. Image size: %" PRIu64 " bytes.",
+                                spec->image,
+                                duration_format(clock_monotonic() - container->fetch.pull_began).text,
+                                response->image->size);
                 else if (response->image)
-                        announce_present_image(container);
+                        report_present_image(container);
                 container->state->has_image = response->image;
                 container_step_done(container);
         }
@@ -235,13 +238,14 @@ int step_fetch_image(Container *container) {
         container->fetch.pulled = false;
         container->fetch.credentials_left = 0;
         if (!image_reference_is_valid(spec->image)) {
-                pod_event(container->pod, container, EVENT_WARNING, "InspectFailed",
-                          "Cannot parse image name \"%s\"", spec->image);
+                container_event(container, EVENT_WARNING, "InspectFailed", "Cannot parse image name \"%s\"",
+                                spec->image);
                 container_step_failed(
                         container, "InvalidImageName",
                         "\"%s\" is not an image's name; write [REGISTRY/]lower-case-name[:TAG][@DIGEST]",
                         spec->image);
                 return 0;
         }
-        return spec->pull_policy == PULL_ALWAYS ? queue_pull(container) : ask_status(container, spec->image);
+        return spec->pull_policy == PULL_ALWAYS ? queue_pull(container)
+                                                : get_image_status(container, spec->image);
 }

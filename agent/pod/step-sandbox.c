@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The steps that ask the runtime about the pod as a whole. */
-#include "base/text.h"
+/* The steps that list the pod's containers, and that run, inspect, stop and remove its sandbox. */
 #include "cri-config/config.h"
 #include "cri-config/dns.h"
 #include "cri/cni-cache.h"
@@ -10,12 +9,16 @@
 #include "pod/oom-message.h"
 #include "pod/steps.h"
 
+static int call(Pod *pod, const GrpcMethod *method, const void *request, GrpcHandler handler) {
+        return grpc_call(pod_channel(pod), method, request, pod_call_timeout(pod), handler, pod,
+                         &pod->calls.runtime);
+}
+
 static int call_with_id(Pod *pod, const GrpcMethod *method, const char *id, GrpcHandler handler) {
         Cri__PodSandboxId request = CRI__POD_SANDBOX_ID__INIT;
 
         request.pod_sandbox_id = cri_string(id);
-        return grpc_call(pod_channel(pod), method, &request, pod_call_timeout(pod), handler, pod,
-                         &pod->calls.runtime);
+        return call(pod, method, &request, handler);
 }
 
 static void on_listed(void *userdata, const RuntimeListing *result) {
@@ -33,7 +36,8 @@ static void on_listed(void *userdata, const RuntimeListing *result) {
 }
 
 int step_observe(Pod *pod) {
-        /* Every new pod and every failure comes through here, so a runtime that hangs gets named. */
+        /* Every new pod and every failed step comes through here, so this is where a runtime that hangs is
+         * noticed. */
         runtime_check(pod->context->runtime);
 
         pod->state.stale = false;
@@ -41,7 +45,7 @@ int step_observe(Pod *pod) {
                                   &pod->calls.list);
 }
 
-static void note_missing_handler(Pod *pod, const char *cause) {
+static void on_missing_handler(Pod *pod, const char *cause) {
         _cleanup_free_ char *message = text_printf(
                 "the runtime has no handler \"%s\" for RuntimeClass \"%s\"; add it to the runtime's configuration (%s)",
                 strempty(pod->record.spec->runtime_handler), strempty(pod->record.spec->runtime_class_name),
@@ -67,7 +71,7 @@ static void on_sandbox_run(void *userdata, const GrpcReply *reply) {
         Pod *pod = userdata;
 
         if (!id && cri_error_is_missing_handler(reply->message)) {
-                note_missing_handler(pod, reply->message);
+                on_missing_handler(pod, reply->message);
                 return;
         }
         if (!id) {
@@ -80,7 +84,7 @@ static void on_sandbox_run(void *userdata, const GrpcReply *reply) {
         }
 
         pod->sandbox.exit_watch = sd_event_source_disable_unref(pod->sandbox.exit_watch);
-        pod_note_sandbox(&pod->state, id, clock_monotonic());
+        pod_state_add_sandbox(&pod->state, id, clock_monotonic());
         pod->sandbox.handler_missing_since = 0;
         free(TAKE_PTR(pod->problem));
         pod_step_done(pod);
@@ -131,27 +135,27 @@ static void on_network_status(void *userdata, const GrpcReply *reply) {
 int step_run_sandbox(Pod *pod) {
         if (pod->record.spec->host_network)
                 return run_sandbox(pod);
-        return grpc_call(pod_channel(pod), &cri_status, &(Cri__StatusRequest) CRI__STATUS_REQUEST__INIT,
-                         pod_call_timeout(pod), on_network_status, pod, &pod->calls.runtime);
+        return call(pod, &cri_status, &(Cri__StatusRequest) CRI__STATUS_REQUEST__INIT, on_network_status);
 }
 
 static int on_sandbox_exit(sd_event_source *source, int fd, uint32_t events, void *userdata) {
         Pod *pod = userdata;
 
-        run_note_process_ended(&pod->state.sandbox);
+        run_mark_process_ended(&pod->state.sandbox);
         pod_wake(pod);
         return 0;
 }
 
-/* Its process stays watched, since a runtime that has lost track of a sandbox also calls it ended. */
-static void note_sandbox_ended(Pod *pod) {
+/* The sandbox's process stays watched, since a runtime that has lost track of a sandbox also reports it as
+ * not ready. */
+static void mark_sandbox_exited(Pod *pod) {
         pod->state.sandbox.state = RUN_EXITED;
-        pod->state.sandbox.detailed = true;
+        pod->state.sandbox.has_status = true;
         pod->state.sandbox.refresh.until = USEC_INFINITY;
 }
 
 /* network may be NULL. */
-static void take_addresses(Pod *pod, const Cri__PodSandboxNetworkStatus *network) {
+static void set_addresses(Pod *pod, const Cri__PodSandboxNetworkStatus *network) {
         const char *first = network && text_is_ip_address(network->ip) ? network->ip : NULL, *second = NULL;
 
         for (size_t i = 0; first && !second && i < network->n_additional_ips; i++) {
@@ -176,17 +180,17 @@ static void on_sandbox_status(void *userdata, const GrpcReply *reply) {
         }
 
         if (!status || status->state != CRI__POD_SANDBOX_STATE__SANDBOX_READY)
-                note_sandbox_ended(pod);
+                mark_sandbox_exited(pod);
         else if (run_exit_is_overdue(&pod->state.sandbox, clock_monotonic())) {
                 pod_log(pod, NULL, LOG_WARNING,
                         "The sandbox's process has ended, and the runtime has not noticed.");
                 pod->state.sandbox.exit_was_lost = true;
-                note_sandbox_ended(pod);
+                mark_sandbox_exited(pod);
         } else if (pod->state.sandbox.process_ended > 0)
                 run_refresh_soon(&pod->state.sandbox);
         else {
-                pod->state.sandbox.detailed = true;
-                take_addresses(pod, status->network);
+                pod->state.sandbox.has_status = true;
+                set_addresses(pod, status->network);
                 free(pod->state.network_namespace);
                 pod->state.network_namespace = cri_info_network_namespace(response->info, response->n_info);
                 exit_watch_start(pod->node->event, &pod->state.sandbox,
@@ -201,8 +205,7 @@ int step_refresh_sandbox(Pod *pod) {
 
         request.pod_sandbox_id = pod->state.sandbox.id;
         request.verbose = pod->state.sandbox.process_ended == 0;
-        return grpc_call(pod_channel(pod), &cri_sandbox_status, &request, pod_call_timeout(pod),
-                         on_sandbox_status, pod, &pod->calls.runtime);
+        return call(pod, &cri_sandbox_status, &request, on_sandbox_status);
 }
 
 static void on_sandbox_stopped(void *userdata, const GrpcReply *reply) {
@@ -215,11 +218,11 @@ static void on_sandbox_stopped(void *userdata, const GrpcReply *reply) {
                 return;
         }
 
-        note_sandbox_ended(pod);
+        mark_sandbox_exited(pod);
         pod->sandbox.exit_watch = sd_event_source_disable_unref(pod->sandbox.exit_watch);
         pod->state.sandbox_stopped = true;
-        setup_invalidate(&pod->state.cgroup); /* its removal may be what ended the sandbox */
-        take_addresses(pod, NULL);
+        setup_invalidate(&pod->state.cgroup); /* the cgroup's removal may be what ended the sandbox */
+        set_addresses(pod, NULL);
         pod_step_done(pod);
 }
 
@@ -233,19 +236,21 @@ static Garbage *last_garbage(const Pod *pod) {
 
 static void on_garbage_removed(void *userdata, const GrpcReply *reply) {
         Pod *pod = userdata;
+        Garbage *item = last_garbage(pod);
 
-        if (!cri_reply_is_done(reply) && last_garbage(pod)->is_sandbox)
-                cni_cache_drop_damaged(CNI_CACHE, last_garbage(pod)->id);
-        if (!cri_reply_is_done(reply) && pod->state.discarding) {
-                pod_step_failed(pod, "cannot remove the pod's sandbox: %s", reply->message);
-                return;
+        if (!cri_reply_is_done(reply)) {
+                if (item->is_sandbox)
+                        cni_cache_drop_damaged(CNI_CACHE, item->id);
+                if (pod->state.discarding) {
+                        pod_step_failed(pod, "cannot remove the pod's sandbox: %s", reply->message);
+                        return;
+                }
+                /* A failure must not hold back a running pod. The next listing finds the item again. */
+                pod_log(pod, NULL, LOG_WARNING, "Cannot remove %s, leaving it for now: %s", item->id,
+                        reply->message);
         }
 
-        /* Tidying up must not hold back a running pod. The next observation finds it again. */
-        if (!cri_reply_is_done(reply))
-                pod_log(pod, NULL, LOG_WARNING, "Cannot remove %s, leaving it for now: %s",
-                        last_garbage(pod)->id, reply->message);
-        free(last_garbage(pod)->id);
+        free(item->id);
         pod->state.garbage.count--;
         pod_step_done(pod);
 }
@@ -258,6 +263,5 @@ int step_remove_garbage(Pod *pod) {
                 return call_with_id(pod, &cri_remove_sandbox, item->id, on_garbage_removed);
 
         request.container_id = item->id;
-        return grpc_call(pod_channel(pod), &cri_remove_container, &request, pod_call_timeout(pod),
-                         on_garbage_removed, pod, &pod->calls.runtime);
+        return call(pod, &cri_remove_container, &request, on_garbage_removed);
 }

@@ -2,7 +2,6 @@
 /* A container's hooks, and the steps that stop it. */
 #include "pod-state/health-checkpoint.h"
 #include "pod-state/plan.h"
-#include "pod-state/resize.h"
 #include "pod/redaction.h"
 #include "pod/steps.h"
 
@@ -35,8 +34,8 @@ void container_cancel_hook(Container *container) {
 }
 
 /* A command's output may hold secrets, so it goes neither into the event nor into the log. */
-static HookState conclude_hook(const Container *container, const char *name, const Handler *handler,
-                               CheckOutcome outcome, const char *text) {
+static HookState finish_hook(const Container *container, const char *name, const Handler *handler,
+                             CheckOutcome outcome, const char *text) {
         bool is_output = handler->type == HANDLER_EXEC && outcome == CHECK_FAILED;
         _cleanup_free_ char *redacted = NULL;
 
@@ -44,9 +43,9 @@ static HookState conclude_hook(const Container *container, const char *name, con
                 return HOOK_DONE;
 
         redacted = pod_redact(container->pod, text);
-        pod_log(container->pod, container, LOG_WARNING, "The %s hook failed: %s", name,
-                is_output ? "its command did not exit with 0" : strempty(redacted));
-        pod_event(container->pod, container, EVENT_WARNING, AT("Failed%sHook", name), "%sHook failed", name);
+        container_log(container, LOG_WARNING, "The %s hook failed: %s", name,
+                      is_output ? "its command did not exit with 0" : strempty(redacted));
+        container_event(container, EVENT_WARNING, AT("Failed%sHook", name), "%sHook failed", name);
         return HOOK_FAILED;
 }
 
@@ -62,7 +61,7 @@ static void on_post_start(void *userdata, CheckOutcome outcome, const char *text
         }
 
         run->post_start =
-                conclude_hook(container, "PostStart", &container->state->spec->post_start, outcome, text);
+                finish_hook(container, "PostStart", &container->state->spec->post_start, outcome, text);
         if (run->post_start == HOOK_FAILED)
                 run_request_stop(run, STOP_POST_START);
         else
@@ -87,7 +86,7 @@ static const char *cause_in_runtime(const PodState *pod, const Run *run) {
                        : "the pod needs a new sandbox, for another cgroup driver or a newer manifest";
 }
 
-static void announce_stop(Container *container) {
+static void report_stop(Container *container) {
         static const char *const causes[] = {
                 [STOP_STARTUP] = "failed startup probe",         [STOP_LIVENESS] = "failed liveness probe",
                 [STOP_POST_START] = "failed its postStart hook", [STOP_CHANGED] = "definition changed",
@@ -99,24 +98,24 @@ static void announce_stop(Container *container) {
         bool restarts = run->stop_reason >= STOP_CHANGED || state->spec->kind == CONTAINER_SIDECAR ||
                         pod->record.spec->restart_policy != RESTART_NEVER;
 
-        if (run->stop_announced)
+        if (run->stop_began)
                 return;
-        run->stop_announced = true;
+        run->stop_began = true;
         if (!pod_is_terminating(&pod->state))
                 health_checkpoint_save(&pod->state);
 
         if (run->stop_reason == STOP_NONE) {
                 if (!pod_is_terminating(&pod->state))
-                        pod_log(pod, container, LOG_INFO, "Stopping: %s.",
-                                cause_in_runtime(&pod->state, run));
-                pod_event(pod, container, EVENT_NORMAL, "Killing", "Stopping container %s",
-                          state->spec->name);
+                        container_log(container, LOG_INFO, "Stopping: %s.",
+                                      cause_in_runtime(&pod->state, run));
+                container_event(container, EVENT_NORMAL, "Killing", "Stopping container %s",
+                                state->spec->name);
                 return;
         }
-        pod_log(pod, container, LOG_INFO, "Stopping: %s.", causes[run->stop_reason]);
-        pod_event(pod, container, EVENT_NORMAL, "Killing", "Container %s %s%s", state->spec->name,
-                  causes[run->stop_reason],
-                  restarts && run->stop_reason != STOP_RESIZED ? ", will be restarted" : "");
+        container_log(container, LOG_INFO, "Stopping: %s.", causes[run->stop_reason]);
+        container_event(container, EVENT_NORMAL, "Killing", "Container %s %s%s", state->spec->name,
+                        causes[run->stop_reason],
+                        restarts && run->stop_reason != STOP_RESIZED ? ", will be restarted" : "");
 }
 
 int step_begin_container_stop(Container *container) {
@@ -129,7 +128,7 @@ int step_begin_container_stop(Container *container) {
                                       : STOP_RESIZED);
         run->stop_deadline = clock_monotonic() + grace * USEC_PER_SEC;
 
-        /* The back-off from failed pulls of its next image must not delay the stop. */
+        /* The back-off from failed pulls of the next image must not delay the stop. */
         container->state->failure.until = 0;
         return 0;
 }
@@ -138,13 +137,13 @@ static void on_pre_stop(void *userdata, CheckOutcome outcome, const char *text) 
         Container *container = userdata;
 
         container->state->current.pre_stop =
-                conclude_hook(container, "PreStop", &container->state->spec->pre_stop, outcome, text);
+                finish_hook(container, "PreStop", &container->state->spec->pre_stop, outcome, text);
         pod_wake(container->pod);
 }
 
 int step_pre_stop(Container *container) {
         container_cancel_hook(container);
-        announce_stop(container);
+        report_stop(container);
         container->state->current.pre_stop =
                 start_hook(container, &container->state->spec->pre_stop, on_pre_stop) < 0 ? HOOK_FAILED
                                                                                           : HOOK_RUNNING;
@@ -155,10 +154,11 @@ static void on_stopped(void *userdata, const GrpcReply *reply) {
         Container *container = userdata;
 
         if (!cri_reply_is_done(reply))
-                pod_log(container->pod, container, LOG_WARNING,
-                        "Cannot stop the container, trying again: %s", reply->message);
+                container_log(container, LOG_WARNING, "Cannot stop the container, trying again: %s",
+                              reply->message);
 
-        /* The status decides whether it has stopped. If it has not, the next try must not follow at once. */
+        /* The next status decides whether the container has stopped. If it has not, the next try must not
+         * follow at once. */
         container->state->current.refresh = (Backoff){};
         retry_later(container);
         container_step_done(container);
@@ -170,10 +170,10 @@ int step_stop_container(Container *container) {
 
         if (container->state->current.pre_stop == HOOK_RUNNING)
                 container->state->current.pre_stop =
-                        conclude_hook(container, "PreStop", &container->state->spec->pre_stop, CHECK_BROKEN,
-                                      "it did not end within the grace period");
+                        finish_hook(container, "PreStop", &container->state->spec->pre_stop, CHECK_BROKEN,
+                                    "it did not end within the grace period");
         container_cancel_hook(container);
-        announce_stop(container);
+        report_stop(container);
 
         container->state->activity = CONTAINER_STOPPING;
         request.container_id = container->state->current.id;

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "pod/steps.h"
 
-#include "base/log.h"
-
 #define RETRY_FIRST_USEC USEC_PER_SEC
 #define RETRY_LIMIT_USEC (30 * USEC_PER_SEC)
 
@@ -11,22 +9,16 @@ void pod_step_done(Pod *pod) {
         pod_wake(pod);
 }
 
-/* Replaces *last with the message, and logs the message unless it is the same as before. */
-_printf_(4, 0) static void set_problem(const Pod *pod, const Container *container, char **last,
-                                       const char *format, va_list arguments) {
-        _cleanup_free_ char *before = *last;
-
-        *last = text_vprintf(format, arguments);
-        if (!streq(before, *last))
-                pod_log(pod, container, LOG_WARNING, "%s", strempty(*last));
+/* Replaces *last with the message, which it takes over. Logs the message unless it is the same as before. */
+static void set_problem(const Pod *pod, const Container *container, char **last, char *message) {
+        if (!streq(*last, message))
+                pod_log(pod, container, LOG_WARNING, "%s", strempty(message));
+        free(*last);
+        *last = message;
 }
 
 void pod_step_failed(Pod *pod, const char *format, ...) {
-        va_list arguments;
-
-        va_start(arguments, format);
-        set_problem(pod, NULL, &pod->problem, format, arguments);
-        va_end(arguments);
+        set_problem(pod, NULL, &pod->problem, FORMAT_ARGUMENTS(format));
 
         /* A call that failed may still have taken effect. */
         pod->state.stale = true;
@@ -35,12 +27,7 @@ void pod_step_failed(Pod *pod, const char *format, ...) {
 }
 
 void pod_step_failed_with_event(Pod *pod, const char *reason, const char *format, ...) {
-        _cleanup_free_ char *message = NULL;
-        va_list arguments;
-
-        va_start(arguments, format);
-        message = text_vprintf(format, arguments);
-        va_end(arguments);
+        _cleanup_free_ char *message = FORMAT_ARGUMENTS(format);
 
         pod_event(pod, NULL, EVENT_WARNING, reason, "%s", strempty(message));
         pod_step_failed(pod, "%s", strempty(message));
@@ -48,14 +35,10 @@ void pod_step_failed_with_event(Pod *pod, const char *reason, const char *format
 
 void container_step_failed(Container *container, const char *reason, const char *format, ...) {
         ContainerState *state = container->state;
-        va_list arguments;
 
-        va_start(arguments, format);
-        set_problem(container->pod, container, &state->waiting_message, format, arguments);
-        va_end(arguments);
+        set_problem(container->pod, container, &state->waiting_message, FORMAT_ARGUMENTS(format));
 
-        pod_event(container->pod, container, EVENT_WARNING, "Failed", "Error: %s",
-                  strempty(state->waiting_message));
+        container_event(container, EVENT_WARNING, "Failed", "Error: %s", strempty(state->waiting_message));
         state->waiting_reason = reason;
         state->has_image = false;
         backoff_extend(&state->failure, clock_monotonic(), BACKOFF_FIRST_USEC, BACKOFF_LIMIT_USEC);

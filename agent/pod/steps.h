@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The actions of plan.h. Each starts its work and returns; a negative result means that it could not, and
- * otherwise its handler ends it with pod_step_done(), pod_step_failed() or their container_ twins. */
+/* The steps that carry out the planner's actions (pod-state/plan.h). Each starts its work and returns, with
+ * a negative errno if it could not start. Otherwise the step must end later with pod_step_done(),
+ * pod_step_failed(), container_step_done() or container_step_failed(). */
 #pragma once
 
 #include "pod/container.h"
@@ -14,14 +15,14 @@ typedef int ContainerStep(Container *container);
 PodStep step_observe, step_run_sandbox, step_refresh_sandbox, step_stop_sandbox, step_remove_garbage;
 
 /* step-files.c */
-PodStep step_save_record, step_remove_files;
-PodStep step_save_runs, step_remove_logs, step_trim;
+PodStep step_save_record, step_remove_files, step_save_runs, step_remove_logs, step_trim;
 void file_job_free(struct FileJob *job);
-/* Takes the result of pod_record_save(). */
+/* Logs a warning if this result of pod_record_save() is a failure. */
 void pod_note_record_result(const Pod *pod, int result);
 
 /* step-cgroup.c */
 PodStep step_apply_cgroup, step_remove_cgroup;
+/* Has the evictor watch the pod's cgroup, unless it does already. */
 int pod_watch_memory(Pod *pod);
 
 /* step-volumes.c */
@@ -50,20 +51,18 @@ ContainerStep step_post_start, step_begin_container_stop, step_pre_stop, step_st
 void container_cancel_hook(Container *container);
 
 /* step-spec.c */
-PodStep step_take_spec;
-
-/* step-resize.c */
-PodStep step_advance_resize;
+PodStep step_update_spec, step_advance_resize;
 ContainerStep step_resize_container;
 
-/* Each step for the whole pod ends with one of these. A failure backs off, and has the runtime asked again.
- */
+/* Each step for the whole pod ends with one of these. After a failure the pod backs off, and lists its
+ * containers in the runtime again. */
 void pod_step_done(Pod *pod);
 void pod_step_failed(Pod *pod, const char *format, ...) _printf_(2, 3);
 void pod_step_failed_with_event(Pod *pod, const char *reason, const char *format, ...) _printf_(3, 4);
-/* Ends a step that removes something. Unless there is an error, *removed becomes absent; it may be NULL. */
+/* Ends a step that removes something. Without an error, *removed becomes absent, and the pod's files must be
+ * prepared again before it runs. removed may be NULL. */
 void pod_removal_done(Pod *pod, SetupState *removed, const Error *error);
-/* Ends a step that failed, and backs off. The reason is a waiting reason of the Kubernetes API. */
+/* Ends a container's step that failed, and backs off. reason is a waiting reason of the Kubernetes API. */
 void container_step_failed(Container *container, const char *reason, const char *format, ...) _printf_(3, 4);
 
 static inline GrpcChannel *pod_channel(const Pod *pod) {

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "pod/stop.h"
 
-#include "base/log.h"
 #include "pod-state/container-gc.h"
 #include "pod/events.h"
 
@@ -14,7 +13,8 @@ static void set_stop_deadline(Pod *pod, int64_t grace_seconds) {
         if (pod->state.stop_deadline != 0 && pod->state.stop_deadline <= deadline)
                 return;
 
-        /* A call that is waiting out the longer period is made again. */
+        /* A StopContainer that is waiting out the longer period is cancelled, and the planner makes it
+         * again. */
         FOREACH_CONTAINER(container, pod)
                 if (container->call && run_is_alive(&container->state->current)) {
                         container->call = grpc_call_cancel(container->call);
@@ -39,23 +39,26 @@ static void begin_terminating(Pod *pod) {
         pod_retry_now(pod);
 }
 
+static void set_deleted_at(Pod *pod) {
+        if (pod->stop.deleted_at > 0)
+                return;
+        if (pod->state.has_node_state)
+                pod_log_event(pod, LOG_INFO, "Deleting", "Stopping and removing the pod.");
+        pod->stop.deleted_at = clock_realtime();
+}
+
 void pod_delete(Pod *pod) {
         if (pod->state.deleted)
                 return;
 
-        if (pod->state.has_node_state && pod->stop.deleted_at == 0)
-                pod_log_event(pod, LOG_INFO, "Deleting", "Stopping and removing the pod.");
+        set_deleted_at(pod);
         pod->state.deleted = true;
-
-        pod->stop.deleted_at = pod->stop.deleted_at ?: clock_realtime();
         begin_terminating(pod);
 }
 
 void pod_terminate(Pod *pod, OptionalInt deletion_grace_seconds) {
         if (deletion_grace_seconds.set) {
-                if (pod->state.has_node_state && pod->stop.deleted_at == 0)
-                        pod_log_event(pod, LOG_INFO, "Deleting", "Stopping and removing the pod.");
-                pod->stop.deleted_at = pod->stop.deleted_at ?: clock_realtime();
+                set_deleted_at(pod);
                 set_stop_deadline(pod, MAX(deletion_grace_seconds.value, GRACE_SECONDS_MIN));
         }
         if (pod->state.terminating)
@@ -83,7 +86,7 @@ void pod_preempt(Pod *pod, const Metadata *preemptor) {
         pod_log_event(pod, LOG_WARNING, "Preempted", message);
         pod_event(pod, NULL, EVENT_WARNING, "Preempting", "%s",
                   in_cluster ? MESSAGE_PREEMPTED : strempty(message));
-        /* A static pod that was evicted holds a place until it starts again, and may lose that too. */
+        /* An evicted static pod still counts against the node, and so can be preempted too. */
         eviction_checkpoint_remove(pod_metadata(pod)->uid);
         free(TAKE_PTR(pod->stop.eviction));
         pod->state.resumes = pod->record.evicted = false;
@@ -119,34 +122,22 @@ void pod_shut_down(Pod *pod, int64_t grace_seconds) {
         begin_terminating(pod);
 }
 
-static void restore_eviction_backoff(Pod *pod) {
-        const PodRecord *record = &pod->record;
-
-        if (record->evicted_at > 0)
-                pod->state.eviction_backoff = (Backoff){
-                        .delay = record->eviction_backoff,
-                        .until = clock_monotonic() - MAX(clock_realtime() - record->evicted_at, 0) +
-                                 record->eviction_backoff,
-                };
-}
-
 static void extend_eviction_backoff(Pod *pod, const Eviction *eviction) {
-        Backoff *eviction_backoff = &pod->state.eviction_backoff;
+        Backoff *backoff = &pod->state.eviction_backoff;
         usec_t now = clock_monotonic();
 
-        /* A pod that ran for a good while since it was revived starts the schedule afresh. */
-        if (now - eviction_backoff->until >
-            2 * BACKOFF_LIMIT_USEC + pod->node->config->eviction.pressure_transition)
-                eviction_backoff->delay = 0;
-        backoff_extend(eviction_backoff, now, BACKOFF_FIRST_USEC, BACKOFF_LIMIT_USEC);
+        /* A pod that ran for a good while since its last eviction starts the back-off afresh. */
+        if (now - backoff->until > 2 * BACKOFF_LIMIT_USEC + pod->node->config->eviction.pressure_transition)
+                backoff->delay = 0;
+        backoff_extend(backoff, now, BACKOFF_FIRST_USEC, BACKOFF_LIMIT_USEC);
 
         pod->record.evicted = true;
         pod->record.evicted_at = eviction->time;
-        pod->record.eviction_backoff = eviction_backoff->delay;
+        pod->record.eviction_backoff = backoff->delay;
         pod->state.record_stale = pod->state.record_stale || pod->state.cgroup != SETUP_ABSENT;
 }
 
-static void pod_take_eviction(Pod *pod, const Eviction *eviction) {
+static void stop_for_eviction(Pod *pod, const Eviction *eviction) {
         PodState *state = &pod->state;
 
         pod->stop.eviction = malloc(sizeof(Eviction));
@@ -164,18 +155,25 @@ static void pod_take_eviction(Pod *pod, const Eviction *eviction) {
 }
 
 void pod_restore_eviction(Pod *pod) {
+        const PodRecord *record = &pod->record;
         Eviction eviction;
 
-        restore_eviction_backoff(pod);
+        if (record->evicted_at > 0) {
+                usec_t age = MAX(clock_realtime() - record->evicted_at, 0);
+
+                pod->state.eviction_backoff =
+                        (Backoff){ record->eviction_backoff,
+                                   clock_monotonic() - age + record->eviction_backoff };
+        }
         if (eviction_checkpoint_load(pod_metadata(pod)->uid, &eviction) >= 0) {
-                pod_take_eviction(pod, &eviction);
+                stop_for_eviction(pod, &eviction);
                 if (signal_pressure(eviction.signal) == PRESSURE_DISK)
                         (void) pod_state_request_gc(&pod->state, clock_monotonic());
         }
 }
 
 /* Takes over the annotations. */
-static void announce_eviction(const Pod *pod, const Eviction *eviction, json_t *annotations) {
+static void report_eviction(const Pod *pod, const Eviction *eviction, json_t *annotations) {
         _cleanup_free_ char *message = text_printf("Evicted. %s", eviction->message);
         _cleanup_json_ json_t *taken = annotations;
 
@@ -198,8 +196,8 @@ bool pod_evict(Pod *pod, const Eviction *eviction, json_t *annotations) {
                 return false;
 
         (void) eviction_checkpoint_save(pod_metadata(pod)->uid, eviction);
-        announce_eviction(pod, eviction, TAKE_PTR(taken));
-        pod_take_eviction(pod, eviction);
+        report_eviction(pod, eviction, TAKE_PTR(taken));
+        stop_for_eviction(pod, eviction);
         return true;
 }
 
@@ -224,21 +222,22 @@ void pod_check_eviction(Pod *pod) {
             !evictor_was_evicted(pod->context->evictor, pod->watched, &eviction))
                 return;
 
-        /* It only lost its sandbox a little early, and must not come to run again for that. */
+        /* The pod had finished and only lost its sandbox a little early, so it must not run again as an
+         * evicted pod would. */
         if (pod_is_terminal(&pod->state)) {
                 eviction_checkpoint_remove(pod_metadata(pod)->uid);
                 return;
         }
 
-        announce_eviction(pod, &eviction,
-                          json_pack("{s:s, s:s, s:s}", "starved_resource", RESOURCE_MEMORY, "offending_pod",
-                                    pod_metadata(pod)->name, "offending_pod_usage",
-                                    quantity_format(quantity_from_bytes(eviction.usage)).text));
-        pod_take_eviction(pod, &eviction);
+        report_eviction(pod, &eviction,
+                        json_pack("{s:s, s:s, s:s}", "starved_resource", RESOURCE_MEMORY, "offending_pod",
+                                  pod_metadata(pod)->name, "offending_pod_usage",
+                                  quantity_format(quantity_from_bytes(eviction.usage)).text));
+        stop_for_eviction(pod, &eviction);
 }
 
 /* Each container's last run stays as its previous one, so that its status and its log can be seen. */
-static void forget_runs(Pod *pod) {
+static void reset_runs(Pod *pod) {
         run_done(&pod->state.sandbox);
         pod->sandbox.exit_watch = sd_event_source_disable_unref(pod->sandbox.exit_watch);
 
@@ -264,10 +263,11 @@ void pod_restart(Pod *pod) {
                       pod->state.stop_reason == POD_STOP_EVICTED
                               ? "The pressure has cleared; starting the evicted pod again."
                               : "The pod has its place again; starting it.");
-        forget_runs(pod);
+        reset_runs(pod);
         eviction_checkpoint_remove(pod_metadata(pod)->uid);
         free(TAKE_PTR(pod->stop.eviction));
         pod->state.stop_reason = POD_STOP_NONE;
+        pod->state.container_gc = CONTAINER_GC_NONE;
         pod->state.discarding = pod->state.resumes = pod->state.evicted_for_disk = false;
         setup_invalidate(&pod->state.volumes.setup);
         pod->state.stop_deadline = 0;

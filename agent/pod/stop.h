@@ -6,14 +6,14 @@
 
 /* Stops the pod gracefully and removes all of it. */
 void pod_delete(Pod *pod);
-/* Stops the pod for good and keeps its status. A grace period can only shorten an earlier one. */
+/* Stops the pod for good, but keeps it and its status. A grace period can only shorten an earlier one. */
 void pod_terminate(Pod *pod, OptionalInt deletion_grace_seconds);
-/* Fails the pod for a cause that waiting will not mend. The reason goes into its status. */
+/* Fails the pod for a cause that waiting will not fix. The reason and the message go into its status. */
 void pod_refuse(Pod *pod, const char *reason, const char *message);
 void pod_preempt(Pod *pod, const Metadata *preemptor);
 /* Stops the pod because the node is going down. A deleted or terminal pod only has its grace period cut. */
 void pod_shut_down(Pod *pod, int64_t grace_seconds);
-/* Has a static pod that was preempted or shut down start again, with the volumes that it has on the disk. */
+/* Lets a static pod that was preempted or shut down start again, with its volumes on the disk. */
 void pod_resume(Pod *pod);
 
 /* Marks the pod as evicted if the evictor's thread has chosen it. */

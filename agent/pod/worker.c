@@ -1,10 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "pod/worker.h"
 
-#include <assert.h>
-
-#include "base/log.h"
-#include "pod-state/container-gc.h"
 #include "pod-state/last-runs.h"
 #include "pod-state/plan.h"
 #include "pod/devices.h"
@@ -16,11 +12,11 @@
 
 void pod_reconfigure(Pod *pod) {
         setup_invalidate(&pod->state.cgroup);
-        pod_point_at_spec(pod);
+        pod_apply_spec(pod);
         pod_wake(pod);
 }
 
-static void take_pod_step(Pod *pod, PodStep *step) {
+static void run_pod_step(Pod *pod, PodStep *step) {
         int r;
 
         pod->state.busy = true;
@@ -29,19 +25,19 @@ static void take_pod_step(Pod *pod, PodStep *step) {
                 pod_step_failed(pod, "%s", strerror(-r));
 }
 
-static void take_container_step(Container *container, ContainerStep *step) {
+static void run_container_step(Container *container, ContainerStep *step) {
         int r = step(container);
 
         if (r < 0) {
                 container_step_failed(container, "CreateContainerError", "%s", strerror(-r));
-                /* Refreshing does not wait for that back-off, but everything waits for this. */
+                /* A refresh ignores the container's back-off, so the whole pod backs off too. */
                 container->pod->state.stale = true;
                 container->pod->state.retry.until = clock_monotonic() + RETRY_USEC;
         } else
                 container_step_done(container);
 }
 
-static void take_step(Pod *pod, const Step *step) {
+static void run_step(Pod *pod, const Step *step) {
         static PodStep *const pod_steps[ACTION_COUNT] = {
                 [ACTION_OBSERVE] = step_observe,
                 [ACTION_SAVE_RECORD] = step_save_record,
@@ -60,7 +56,7 @@ static void take_step(Pod *pod, const Step *step) {
                 [ACTION_SAVE_RUNS] = step_save_runs,
                 [ACTION_REMOVE_LOGS] = step_remove_logs,
                 [ACTION_TRIM] = step_trim,
-                [ACTION_TAKE_SPEC] = step_take_spec,
+                [ACTION_UPDATE_SPEC] = step_update_spec,
                 [ACTION_ADVANCE_RESIZE] = step_advance_resize,
         };
         static ContainerStep *const container_steps[ACTION_COUNT] = {
@@ -77,9 +73,9 @@ static void take_step(Pod *pod, const Step *step) {
         };
 
         if (pod_steps[step->action])
-                take_pod_step(pod, pod_steps[step->action]);
+                run_pod_step(pod, pod_steps[step->action]);
         else if (container_steps[step->action])
-                take_container_step(pod->containers.items[step->container], container_steps[step->action]);
+                run_container_step(pod->containers.items[step->container], container_steps[step->action]);
         else if (step->action == ACTION_AWAIT_DEVICES)
                 pod->state.devices = DEVICES_AWAITED;
         else if (step->action == ACTION_RELEASE_DEVICES)
@@ -90,10 +86,9 @@ static void take_step(Pod *pod, const Step *step) {
                 pod_expire(pod);
         else if (step->action == ACTION_DISCARD)
                 pod->state.discarding = pod->state.stale = true;
-        else if (step->action == ACTION_RESTART_POD) {
-                pod->state.container_gc = CONTAINER_GC_NONE;
+        else if (step->action == ACTION_RESTART_POD)
                 pod_restart(pod);
-        } else {
+        else {
                 assert(step->action == ACTION_FORGET);
                 pod->state.removed = true;
         }
@@ -102,62 +97,63 @@ static void take_step(Pod *pod, const Step *step) {
 static PlanInputs plan_inputs(const Pod *pod) {
         const OptionalInt *deadline = &pod->record.spec->deadline_seconds;
         const PodContext *context = pod->context;
+        bool has_cgroup = pod->state.cgroup != SETUP_ABSENT && context->tree->ready;
+        const Eviction *eviction = pod->stop.eviction;
         usec_t now = clock_monotonic(), age = MAX(clock_realtime() - pod->record.start_time, 0);
 
         return (PlanInputs){
                 .now = now,
-                .must_queue = pod->permit.state != PERMIT_HELD,
+                .lacks_permit = pod->permit.state != PERMIT_HELD,
                 .active_until = { deadline->set && !pod_source_status(pod).is_unscheduled,
                                   now - age + deadline->value * USEC_PER_SEC },
-                .runtime_ready =
-                        context->runtime->ready && context->node->pods_listed && !context->node->exiting,
+                .runtime_ready = context->runtime->ready && pod->node->pods_listed && !pod->node->exiting,
                 .tree_ready = context->tree->ready,
-                .cgroup_misplaced = pod->state.cgroup != SETUP_ABSENT && context->tree->ready &&
-                                    cgroup_path_driver(&pod->record.cgroup) != context->tree->driver,
-                .manifest_is_newer = pod->state.cgroup != SETUP_ABSENT && context->tree->ready &&
-                                     pod->state.sandbox_outdated,
+                .cgroup_driver_changed =
+                        has_cgroup && cgroup_path_driver(&pod->record.cgroup) != context->tree->driver,
+                .manifest_is_newer = has_cgroup && pod->state.sandbox_outdated,
                 .pressure_until =
-                        pod->stop.eviction
-                                ? node_pressure_until(pod->node, signal_pressure(pod->stop.eviction->signal))
-                                : 0,
+                        eviction ? node_pressure_until(pod->node, signal_pressure(eviction->signal)) : 0,
         };
 }
 
 static bool has_started_a_container(const PodState *state) {
         FOREACH_ITEM(container, state->containers)
-                if (container->spec->kind == CONTAINER_REGULAR && container->current.started_here)
+                if (container->spec->kind == CONTAINER_REGULAR && container->current.started_by_us)
                         return true;
         return false;
 }
 
-static void note_progress(Pod *pod, const Step *waiting) {
+/* Compares the pod's status with that after the last plan, and reports the changes. */
+static void report_changes(Pod *pod, const Step *waiting) {
         PodState *state = &pod->state;
         const PodHandlers *handlers = &pod->context->handlers;
         Phase phase = pod_phase(state);
         bool stopped = (state->deleted || pod_is_terminal(state)) && pod_has_stopped(state);
-        bool is_first_sight = pod->state.status_unknown && pod->state.observed && pod_status_is_known(pod);
+        bool became_known = pod->state.status_unknown && pod->state.observed && pod_status_is_known(pod);
 
-        if (is_first_sight)
+        if (became_known)
                 pod->state.status_unknown = false;
 
-        /* At rest with no retry pending: whatever failed before has since worked. */
+        /* The pod is at rest with no retry pending, so whatever failed before has since worked. */
         if (!state->busy && !state->stale && state->retry.until <= clock_monotonic() &&
-            !waiting->wants_turn &&
+            !waiting->needs_permit &&
             (waiting->until == USEC_INFINITY || pod_condition_holds(pod, CONDITION_CONTAINERS_READY))) {
                 state->retry = (Backoff){};
                 free(TAKE_PTR(pod->problem));
         }
 
-        for (Condition condition = 0; condition < CONDITION_COUNT; condition++)
-                if (pod_condition_holds(pod, condition) != pod->last.conditions[condition].holds ||
-                    pod->last.conditions[condition].since == 0) {
-                        pod->last.conditions[condition].holds = pod_condition_holds(pod, condition);
-                        pod->last.conditions[condition].since = clock_realtime();
-                }
+        for (Condition condition = 0; condition < CONDITION_COUNT; condition++) {
+                bool holds = pod_condition_holds(pod, condition);
 
-        if (is_first_sight || phase != pod->last.phase || stopped != pod->last.stopped || pod->state.removed)
+                if (holds != pod->last.conditions[condition].holds ||
+                    pod->last.conditions[condition].since == 0)
+                        pod->last.conditions[condition].since = clock_realtime();
+                pod->last.conditions[condition].holds = holds;
+        }
+
+        if (became_known || phase != pod->last.phase || stopped != pod->last.stopped || pod->state.removed)
                 handlers->on_usage_change(handlers->userdata);
-        if ((is_first_sight || phase != pod->last.phase) && !pod->state.status_unknown &&
+        if ((became_known || phase != pod->last.phase) && !pod->state.status_unknown &&
             state->stop_reason == POD_STOP_NONE && !state->deleted && !state->terminating)
                 pod_log(pod, NULL, LOG_INFO, "The pod is %s.", phase_names[phase]);
         if (pod->last.awaits_first_start && phase != PHASE_PENDING && state->stop_reason == POD_STOP_NONE &&
@@ -175,22 +171,23 @@ static void note_progress(Pod *pod, const Step *waiting) {
         handlers->on_status_change(handlers->userdata);
 }
 
-/* A pod keeps its place from one step to the next, so that it is done sooner than if all took turns. It
- * gives it up for whatever takes long without work for the runtime: a pull, a hook, a grace period, a
- * plugin. */
-static bool keeps_place(const Pod *pod) {
+/* A pod keeps its permit from one step to the next, so that it is done sooner than if all pods took turns.
+ * It releases the permit for whatever takes long without loading the runtime: a pull, a hook, a grace period
+ * or a plugin. */
+static bool keeps_permit(const Pod *pod) {
         FOREACH_CONTAINER(container, pod) {
                 const ContainerState *state = container->state;
 
                 if ((state->activity != CONTAINER_IDLE && !container->awaits_plugin &&
-                     !(state->current.stop_announced && run_is_alive(&state->current))) ||
+                     !(state->current.stop_began && run_is_alive(&state->current))) ||
                     (state->fetching && container->fetch.pull_began == 0))
                         return true;
         }
         return pod->state.busy;
 }
 
-static void advance(void *userdata) {
+/* The pod's loop: takes steps until the planner says to wait. */
+static void sync_pod(void *userdata) {
         Pod *pod = userdata;
         ConcurrencyLimit *starts = &pod->context->starts;
         Step step = { .until = USEC_INFINITY };
@@ -206,14 +203,14 @@ static void advance(void *userdata) {
                 PlanInputs inputs = plan_inputs(pod);
 
                 step = pod_plan(&pod->state, &inputs);
-                if (step.wants_turn && concurrency_limit_acquire(starts, &pod->permit))
+                if (step.needs_permit && concurrency_limit_acquire(starts, &pod->permit))
                         continue;
                 if (step.action == ACTION_WAIT)
                         break;
                 concurrency_limit_renew(starts, &pod->permit);
-                take_step(pod, &step);
+                run_step(pod, &step);
         }
-        if (!step.wants_turn && (pod->permit.state == PERMIT_WAITING || !keeps_place(pod)))
+        if (!step.needs_permit && (pod->permit.state == PERMIT_WAITING || !keeps_permit(pod)))
                 concurrency_limit_release(starts, &pod->permit);
 
         FOREACH_CONTAINER(container, pod) {
@@ -229,10 +226,10 @@ static void advance(void *userdata) {
         if (pod->source->on_planned)
                 pod->source->on_planned(pod);
         if (!pod->state.is_pending_edit)
-                note_progress(pod, &step);
+                report_changes(pod, &step);
 }
 
-static void on_turn(void *userdata) {
+static void on_permit(void *userdata) {
         pod_wake(userdata);
 }
 
@@ -302,20 +299,19 @@ static Pod *pod_from_record(PodContext *context, PodRecord *record) {
         };
         *record = (PodRecord){};
         if (pod_state_init(&pod->state, spec) < 0 || pod_add_containers(pod, spec) < 0 ||
-            timer_init(&pod->timer, context->node->event, advance, pod) < 0)
+            timer_init(&pod->timer, context->node->event, sync_pod, pod) < 0)
                 return NULL;
 
-        pod_point_at_spec(pod);
-        pod->permit = pod_permit(pod, on_turn, pod);
+        pod_apply_spec(pod);
+        pod->permit = pod_permit(pod, on_permit, pod);
         pod_wake(pod);
         return TAKE_PTR(pod);
 }
 
 Pod *pod_new(PodContext *context, PodSpec *spec) {
         _cleanup_(pod_record_done) PodRecord record = {};
-        Pod *pod = pod_record_init(&record, spec, context->node->config) < 0
-                           ? NULL
-                           : pod_from_record(context, &record);
+        int r = pod_record_init(&record, spec, context->node->config);
+        Pod *pod = r < 0 ? NULL : pod_from_record(context, &record);
 
         if (pod)
                 pod->last.awaits_first_start = true;
@@ -328,7 +324,7 @@ Pod *pod_adopt(PodContext *context, PodRecord *record) {
         if (!pod)
                 return NULL;
 
-        /* It was admitted once, and a stricter release is no reason to stop it. */
+        /* The pod was admitted once, and a stricter release is no reason to stop it. */
         pod->state.stop_reason = pod->record.preempted_at > 0   ? POD_STOP_PREEMPTED
                                  : pod->record.shut_down_at > 0 ? POD_STOP_SHUT_DOWN
                                  : pod->record.expired          ? POD_STOP_EXPIRED
@@ -347,8 +343,8 @@ Pod *pod_adopt(PodContext *context, PodRecord *record) {
         last_runs_restore(&pod->state, pod->record.last_runs);
         pod_restore_eviction(pod);
 
-        /* Eviction does not wait for the runtime. The cgroup is missing after a reboot, and then made anew.
-         */
+        /* Eviction must not wait for the runtime. After a reboot the cgroup is missing, and a later step
+         * creates it. */
         if (pod->state.cgroup != SETUP_ABSENT)
                 (void) pod_watch_memory(pod);
         return pod;

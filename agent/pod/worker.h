@@ -5,8 +5,8 @@
 
 #include "pod/pod.h"
 
-/* Takes a reference to an admitted spec. For both of these, set the pod's source before the event loop's
- * next turn. NULL when out of memory. */
+/* Takes a reference to an admitted spec. After this or pod_adopt(), set the pod's source before the event
+ * loop's next turn. Both give NULL when out of memory. */
 Pod *pod_new(PodContext *context, PodSpec *spec);
 /* For a pod that an earlier agent started. Takes over the record. */
 Pod *pod_adopt(PodContext *context, PodRecord *record);

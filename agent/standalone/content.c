@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "standalone/content.h"
 
-typedef struct Reading {
+typedef struct FileDecoder {
         const char *path;
         const ContentRules *rules;
         Content content;
         size_t n_pods, n_objects;
-} Reading;
+} FileDecoder;
 
 void content_done(Content *content) {
         pod_spec_list_done(&content->pods);
@@ -28,31 +28,31 @@ const char *policy_object_idleness(const PolicyObject *object, const ContentRule
         return NULL;
 }
 
-/* Says so once, for the first that is too many. */
-static bool is_within(size_t *count, size_t limit, const char *what, Problems *problems) {
+/* Counts one more object. Only the first that is over the limit adds an error. */
+static bool count_object(size_t *count, size_t limit, const char *what, Problems *problems) {
         if (++*count == limit + 1)
                 problem_error(problems, "", "the file holds more than %zu %s; remove some", limit, what);
         return *count <= limit;
 }
 
-static void take_pod(Reading *reading, const json_t *object, Problems *problems) {
+static void decode_pod(FileDecoder *decoder, const json_t *object, Problems *problems) {
         _cleanup_(pod_spec_unrefp) PodSpec *spec = NULL;
         int r;
 
-        if (!reading->rules->allows_pods) {
+        if (!decoder->rules->allows_pods) {
                 problem_error(
                         problems, "kind",
                         "a Pod does not run from the policy directory; move it to the manifest directory");
                 return;
         }
-        if (!reading->rules->node_name || !is_within(&reading->n_pods, SOURCE_PODS_MAX, "pods", problems))
+        if (!decoder->rules->node_name || !count_object(&decoder->n_pods, SOURCE_PODS_MAX, "pods", problems))
                 return;
 
         spec = pod_spec_decode(object, problems);
         if (!spec)
                 return;
-        r = pod_spec_make_static(spec, reading->path, reading->rules->node_name)
-                    ?: pod_spec_list_add(&reading->content.pods, spec);
+        r = pod_spec_make_static(spec, decoder->path, decoder->rules->node_name)
+                    ?: pod_spec_list_add(&decoder->content.pods, spec);
         if (r == -ENAMETOOLONG)
                 problem_error(problems, "metadata.name",
                               "too long once the node's name is added; shorten it");
@@ -60,31 +60,31 @@ static void take_pod(Reading *reading, const json_t *object, Problems *problems)
                 problem_error(problems, "", "%s", strerror(-r));
 }
 
-static void take_policy(Reading *reading, const json_t *object, Problems *problems) {
+static void decode_policy_object(FileDecoder *decoder, const json_t *object, Problems *problems) {
         _cleanup_(policy_object_unrefp) PolicyObject *decoded = NULL;
-        const char *idleness;
+        const char *ignored_reason;
 
-        if (!is_within(&reading->n_objects, SOURCE_OBJECTS_MAX, "policy objects", problems))
+        if (!count_object(&decoder->n_objects, SOURCE_OBJECTS_MAX, "policy objects", problems))
                 return;
-        decoded = policy_object_decode(object, reading->path, problems);
+        decoded = policy_object_decode(object, decoder->path, problems);
         if (!decoded)
                 return;
 
-        idleness = policy_object_idleness(decoded, reading->rules);
-        if (idleness)
+        ignored_reason = policy_object_idleness(decoded, decoder->rules);
+        if (ignored_reason)
                 problem_warning(problems, "metadata.name", "this %s %s", kind_names[decoded->kind].kind,
-                                idleness);
-        if (policy_object_list_add(&reading->content.objects, decoded) < 0)
+                                ignored_reason);
+        if (policy_object_list_add(&decoder->content.objects, decoded) < 0)
                 problem_error(problems, "", "out of memory");
 }
 
-static void take_object(const json_t *object, Problems *problems, void *userdata) {
+static void decode_object(const json_t *object, Problems *problems, void *userdata) {
         Kind kind = kind_of(object);
 
         if (kind < KIND_POD)
-                take_policy(userdata, object, problems);
+                decode_policy_object(userdata, object, problems);
         else if (kind == KIND_POD)
-                take_pod(userdata, object, problems);
+                decode_pod(userdata, object, problems);
         else if (kind == KIND_CONFIGURATION)
                 problem_error(
                         problems, "kind",
@@ -94,11 +94,11 @@ static void take_object(const json_t *object, Problems *problems, void *userdata
 }
 
 Content content_decode(const char *path, const Text *text, const ContentRules *rules, Problems *problems) {
-        Reading reading = { path, rules };
+        FileDecoder decoder = { path, rules };
 
-        if (document_for_each(text->data, text->size, problems, take_object, &reading) == 0 &&
+        if (document_for_each(text->data, text->size, problems, decode_object, &decoder) == 0 &&
             !problems_have_errors(problems))
                 problem_error(problems, "",
                               "the file holds no Pod and no policy; to drop what it held, remove the file");
-        return reading.content;
+        return decoder.content;
 }

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What one file of the manifest or the policy directory asks for. */
+/* The pods and policy objects that one file of the manifest or the policy directory holds. */
 #pragma once
 
 #include "admission/policy-object.h"
 #include "document/document.h"
 
-/* Of one file, and of all files together. */
+/* Limits for one file, and also for all files together. */
 #define SOURCE_PODS_MAX 4096U
 #define SOURCE_OBJECTS_MAX 4096U
 
@@ -15,16 +15,16 @@ typedef struct Content {
 } Content;
 
 typedef struct ContentRules {
-        const char *node_name; /* NULL to pass over pods, and take any Node */
+        const char *node_name; /* NULL to skip pods, and accept a Node of any name */
         bool allows_pods;
         bool in_cluster;
 } ContentRules;
 
-/* After an error among the problems, the content is only fit to be freed. */
+/* If it adds an error to the problems, the result must only be freed. */
 Content content_decode(const char *path, const Text *text, const ContentRules *rules, Problems *problems);
 void content_done(Content *content);
 
 bool content_has_secret(const Content *content);
 
-/* Why a policy object has no effect on this node, or NULL if it has. */
+/* Why a policy object has no effect on this node, or NULL if it has one. */
 const char *policy_object_idleness(const PolicyObject *object, const ContentRules *rules);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Tells a directory from another one that has its path: one that was made anew, or the mount point that a
- * file system leaves behind. */
+/* Tells a directory from another that later has the same path: one that was made anew, or the mount point
+ * that an unmounted file system leaves behind. */
 #pragma once
 
 #include "base/json.h"

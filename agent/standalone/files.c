@@ -3,8 +3,6 @@
 
 #include <sys/stat.h>
 
-#include "base/text.h"
-
 void file_reports_done(FileReports *reports) {
         FOREACH_ITEM(report, *reports) {
                 free(report->path);
@@ -72,8 +70,7 @@ void file_report_guard_secret(FileReport *report) {
 }
 
 void file_reports_log(const FileReports *reports) {
-        FOREACH_ITEM(report, *reports)
-                problems_log(&report->problems, report->path);
+        file_reports_log_changes(reports, &(FileReports){});
 }
 
 static bool problems_equal(const Problems *a, const Problems *b) {
@@ -84,7 +81,7 @@ static bool problems_equal(const Problems *a, const Problems *b) {
         return a->count == b->count;
 }
 
-void file_reports_log_news(const FileReports *reports, const FileReports *before) {
+void file_reports_log_changes(const FileReports *reports, const FileReports *before) {
         size_t next = 0;
 
         FOREACH_ITEM(report, *reports) {

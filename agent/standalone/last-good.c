@@ -6,18 +6,15 @@
 #define HEADER_START "keelet last-good 1 "
 #define HEADER_BYTES (sizeof(HEADER_START) - 1 + sizeof(Digest))
 
-typedef struct CopyPath {
-        char text[PATH_MAX];
-} CopyPath;
-
-static int copy_path(const char *directory, const char *path, CopyPath *ret) {
+static int copy_path(const char *directory, const char *path, FilePath *ret) {
         Digest name;
 
         return text_digest(path, strlen(path), &name)
                        ?: TEXT_FORMAT(ret->text, "%s/%s", directory, name.hex);
 }
 
-/* The digest stands in for an fsync, which a thousand files could not afford. */
+/* The header's digest exposes a copy that a crash cut short. That saves an fsync for each of perhaps a
+ * thousand files. */
 static int format_header(const char *data, size_t size, char ret[static HEADER_BYTES + 1]) {
         Digest digest;
 
@@ -28,7 +25,7 @@ static int format_header(const char *data, size_t size, char ret[static HEADER_B
 static int load_from(const char *directory, const char *path, Text *ret) {
         _cleanup_(text_done) Text copy = {};
         char header[HEADER_BYTES + 1];
-        CopyPath name;
+        FilePath name;
 
         if (!directory || copy_path(directory, path, &name) < 0 ||
             file_read(name.text, DOCUMENT_FILE_BYTES_MAX + HEADER_BYTES, &copy.data, &copy.size) < 0 ||
@@ -50,7 +47,7 @@ int last_good_load(const LastGoodStore *store, const char *path, Text *ret) {
 static int save_to(const char *directory, const char *path, const Text *text) {
         _cleanup_(text_done) Text before = {};
         _cleanup_free_ char *copy = NULL;
-        CopyPath name, temporary;
+        FilePath name, temporary;
         int r;
 
         if (load_from(directory, path, &before) == 0 && before.size == text->size &&
@@ -71,7 +68,7 @@ static int save_to(const char *directory, const char *path, const Text *text) {
 }
 
 static void remove_from(const char *directory, const char *path) {
-        CopyPath name;
+        FilePath name;
 
         if (copy_path(directory, path, &name) >= 0)
                 (void) unlink(name.text);
@@ -113,13 +110,12 @@ int last_good_mark(TextMap *marks, const char *path) {
 
 static void prune(const char *directory, const TextMap *marks) {
         _cleanup_(names_done) Names names = {};
-        CopyPath path;
 
         if (!directory || directory_list(directory, &names) < 0)
                 return;
         FOREACH_ITEM(name, names)
-                if (!text_map_get(marks, *name) && TEXT_FORMAT(path.text, "%s/%s", directory, *name) >= 0)
-                        (void) unlink(path.text);
+                if (!text_map_get(marks, *name))
+                        (void) unlink(FILE_PATH("%s/%s", directory, *name));
 }
 
 void last_good_prune(const LastGoodStore *store, const TextMap *marks) {

@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "standalone/objects.h"
-
+/* The policy objects and the Node, as a node without an API server shows them to keelctl. */
 #include "cgroup/sizing.h"
-#include "standalone/cordon.h"
 #include "standalone/queue.h"
+#include "standalone/standalone.h"
 
-static json_t *requested(Arena *arena, const StaticPods *owner, const ResourceList *allocatable) {
+static json_t *requested(Arena *arena, const Standalone *owner, const ResourceList *allocatable) {
         SchedulerPods entries = pod_queue_entries(arena, owner->pods);
         ResourceList sums = {};
 
@@ -23,7 +22,7 @@ static json_t *requested(Arena *arena, const StaticPods *owner, const ResourceLi
         return resource_list_to_json(&sums);
 }
 
-static json_t *draining(const StaticPods *owner) {
+static json_t *draining(const Standalone *owner) {
         json_t *names = json_array();
 
         FOREACH_POD(pod, owner->pods)
@@ -32,8 +31,9 @@ static json_t *draining(const StaticPods *owner) {
         return names;
 }
 
-static json_t *report_node(const StaticPods *owner) {
-        const PolicyObject *object = local_policy_find(owner->policy, KIND_NODE, NULL, owner->node->name);
+static json_t *report_node(const Standalone *owner) {
+        const PolicyObject *object =
+                local_policy_find(&owner->sources.policy, KIND_NODE, NULL, owner->node->name);
         _cleanup_(arena_done) Arena arena = {};
         NodeInfo node = pod_queue_node_info(&arena, owner);
         bool unschedulable = owner->cordon != CORDON_NONE;
@@ -67,31 +67,31 @@ static json_t *report_node(const StaticPods *owner) {
         return arena.exhausted ? NULL : TAKE_PTR(json);
 }
 
-static json_t *list_quotas(const StaticPods *owner) {
+static json_t *list_quotas(const Standalone *owner) {
         _cleanup_(arena_done) Arena arena = {};
         SchedulerPods entries = pod_queue_entries(&arena, owner->pods);
-        QuotaUsages ledger = quota_usages_of(&arena, owner->policy, &entries);
+        QuotaUsages usages = quota_usages_of(&arena, &owner->sources.policy, &entries);
         json_t *items = arena.exhausted ? NULL : json_array();
 
-        FOREACH_ITEM(account, ledger) {
-                json_t *quota = policy_object_to_json(account->object);
+        FOREACH_ITEM(usage, usages) {
+                json_t *quota = policy_object_to_json(usage->object);
 
                 (void) json_object_set_new(
                         quota, "status",
                         json_build((JsonMembers){
-                                { "hard", resource_list_to_json(&account->object->quota.hard) },
-                                { "used", resource_list_to_json(&account->used) },
+                                { "hard", resource_list_to_json(&usage->object->quota.hard) },
+                                { "used", resource_list_to_json(&usage->used) },
                         }));
                 json_append(&items, quota);
         }
         return items;
 }
 
-static json_t *list_policy(const StaticPods *owner, Kind kind) {
+static json_t *list_policy(const Standalone *owner, Kind kind) {
         _cleanup_(local_policy_done) LocalPolicy all = {};
         json_t *items;
 
-        if (local_policy_add_missing(&all, owner->policy) < 0 ||
+        if (local_policy_add_missing(&all, &owner->sources.policy) < 0 ||
             (owner->node->cluster && local_policy_add_missing(&all, owner->cluster_classes) < 0))
                 return NULL;
 
@@ -105,7 +105,7 @@ static json_t *list_policy(const StaticPods *owner, Kind kind) {
         return items;
 }
 
-json_t *policy_objects_list(const StaticPods *owner, Kind kind) {
+json_t *standalone_list_objects(const Standalone *owner, Kind kind) {
         switch (kind) {
 
         case KIND_NODE:

@@ -24,9 +24,9 @@ static const char *find_missing_content(Arena *arena, const Pod *edit) {
         return NULL;
 }
 
-bool pending_edit_is_ready(Arena *arena, Pod *old, PodSpec *edited, const char **ret_obstacle) {
+bool pending_edit_is_ready(Arena *arena, Pod *old, PodSpec *edited, const char **ret_problem) {
         Pod *edit = static_pod(old)->pending_edit;
-        const char *obstacle = NULL;
+        const char *problem = NULL;
         bool has_images = true;
 
         if (!edit || !streq(edit->record.spec->origin.hash, edited->origin.hash)) {
@@ -34,7 +34,7 @@ bool pending_edit_is_ready(Arena *arena, Pod *old, PodSpec *edited, const char *
                 edit = pod_new(old->context, edited);
                 if (!edit || static_pod_attach(static_pod(old)->owner, edit) < 0) {
                         pod_free(edit);
-                        *ret_obstacle = "out of memory";
+                        *ret_problem = "out of memory";
                         return false;
                 }
                 edit->state.is_pending_edit = true;
@@ -46,16 +46,16 @@ bool pending_edit_is_ready(Arena *arena, Pod *old, PodSpec *edited, const char *
                 if (container->state->has_image)
                         continue;
                 has_images = false;
-                obstacle = obstacle ?: container->state->waiting_message;
-                if (!obstacle && container->fetch.pull_began > 0)
-                        obstacle = arena_printf(arena, "image \"%s\" is being pulled",
-                                                container->state->spec->image);
+                problem = problem ?: container->state->waiting_message;
+                if (!problem && container->fetch.pull_began > 0)
+                        problem = arena_printf(arena, "image \"%s\" is being pulled",
+                                               container->state->spec->image);
         }
         if (runtime_lacks_handler(old->context->runtime, edited->runtime_handler))
-                obstacle = arena_printf(arena, "the runtime has no handler \"%s\"", edited->runtime_handler);
+                problem = arena_printf(arena, "the runtime has no handler \"%s\"", edited->runtime_handler);
         if (edit->state.volumes.setup != SETUP_READY)
-                obstacle = obstacle ?: edit->problem;
+                problem = problem ?: edit->problem;
 
-        *ret_obstacle = obstacle ?: find_missing_content(arena, edit);
-        return has_images && edit->state.volumes.setup == SETUP_READY && !*ret_obstacle && !arena->exhausted;
+        *ret_problem = problem ?: find_missing_content(arena, edit);
+        return has_images && edit->state.volumes.setup == SETUP_READY && !*ret_problem && !arena->exhausted;
 }

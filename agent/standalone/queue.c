@@ -16,7 +16,7 @@ static SchedulingState scheduling_state(const Pod *pod) {
 
         switch (state->stop_reason) {
         case POD_STOP_EVICTED:
-                return SCHEDULING_BOUND; /* it comes back by itself */
+                return SCHEDULING_BOUND; /* it starts again by itself */
         case POD_STOP_SHUT_DOWN:
                 return pod_has_stopped(state) ? SCHEDULING_PENDING : SCHEDULING_BOUND;
         case POD_STOP_PREEMPTED:
@@ -62,7 +62,8 @@ bool pod_is_drainable(const Pod *pod) {
                !placement_tolerates(&pod->record.spec->placement, &taint_unschedulable);
 }
 
-/* One that was adopted may turn out to have finished, and must not be made to run again. */
+/* Returns whether any pod was deleted. An adopted pod is left until its status is known, since it may have
+ * finished and must then not run again. */
 static bool drain(const PodList *pods) {
         bool has_deleted = false;
 
@@ -77,99 +78,105 @@ static bool drain(const PodList *pods) {
         return has_deleted;
 }
 
-static void make_wait(Pod *pod, const char *reason, const char *message) {
-        if (!streq(static_pod(pod)->wait_reason, reason) && !pod->state.name_in_use) {
+static void set_unschedulable(Pod *pod, const char *reason, const char *message) {
+        StaticPod *self = static_pod(pod);
+
+        if (!streq(self->wait_reason, reason) && !pod->state.name_in_use) {
                 pod_log_event(pod, LOG_NOTICE, "Waiting", message);
                 pod_event(pod, NULL, EVENT_WARNING, "FailedScheduling", "%s", message);
         }
-        (void) text_replace(&static_pod(pod)->wait_reason, pod->state.name_in_use ? NULL : reason);
-        (void) text_replace(&static_pod(pod)->wait_message, message);
+        (void) text_replace(&self->wait_reason, pod->state.name_in_use ? NULL : reason);
+        (void) text_replace(&self->wait_message, message);
 }
 
-static void let_start(Pod *pod) {
-        if (static_pod(pod)->wait_reason)
+static void set_scheduled(Pod *pod) {
+        StaticPod *self = static_pod(pod);
+
+        if (self->wait_reason)
                 pod_event(pod, NULL, EVENT_NORMAL, "Scheduled", "The pod has its place now");
-        free(TAKE_PTR(static_pod(pod)->wait_reason));
-        free(TAKE_PTR(static_pod(pod)->wait_message));
-        static_pod(pod)->is_queued = false;
+        free(TAKE_PTR(self->wait_reason));
+        free(TAKE_PTR(self->wait_message));
+        self->is_queued = false;
         pod->record.start_time = clock_realtime();
 }
 
-/* Returns whether the pod was deleted. */
-static bool carry_out(Pod *pod, const SchedulerPod *entry) {
+/* Applies the scheduler's result for a pod. Returns whether the pod was deleted. */
+static bool apply_result(Pod *pod, const SchedulerPod *entry) {
         bool has_ended = pod->state.stop_reason != POD_STOP_NONE;
 
         if (entry->result == SCHEDULE_WAIT)
-                make_wait(pod, entry->reason, entry->message);
+                set_unschedulable(pod, entry->reason, entry->message);
         else if (entry->result == SCHEDULE_START && has_ended && pod->state.has_node_state) {
-                let_start(pod);
+                set_scheduled(pod);
                 pod_resume(pod);
         } else if (entry->result != SCHEDULE_NONE && has_ended && !pod->state.has_node_state)
                 pod_delete(pod);
         else if (entry->result == SCHEDULE_START)
-                let_start(pod);
+                set_scheduled(pod);
         else if (entry->result == SCHEDULE_PREEMPT)
                 pod_preempt(pod, &entry->preemptor->metadata);
         return entry->result != SCHEDULE_NONE && pod->state.deleted;
 }
 
-NodeInfo pod_queue_node_info(Arena *arena, const StaticPods *owner) {
-        NodeInfo offer = node_info_standalone(arena, owner->node->name, owner->node->config,
-                                              owner->node->machine, owner->policy);
+NodeInfo pod_queue_node_info(Arena *arena, const Standalone *owner) {
+        NodeInfo info = node_info_standalone(arena, owner->node->name, owner->node->config,
+                                             owner->node->machine, &owner->sources.policy);
 
         devices_add_resources(pod_manager_context(owner->manager)->devices, arena, /* only_healthy= */ true,
-                              &offer.allocatable);
-        return offer;
+                              &info.allocatable);
+        return info;
 }
 
-const char *pod_queue_obstacle(Arena *arena, const StaticPods *owner, const Pod *old,
-                               const PodSpec *edited) {
-        const PodList *pods = owner->pods;
-        SchedulerNode site = { pod_queue_node_info(arena, owner), owner->policy, owner->cordon,
-                               .may_preempt = true };
-        SchedulerPods entries = pod_queue_entries(arena, pods);
-        SchedulerPod *own = NULL;
+static SchedulerNode scheduler_node(Arena *arena, const Standalone *owner, bool may_preempt) {
+        return (SchedulerNode){ pod_queue_node_info(arena, owner), &owner->sources.policy, owner->cordon,
+                                may_preempt };
+}
+
+const char *pod_queue_check_edit(Arena *arena, const Standalone *owner, const Pod *old,
+                                 const PodSpec *edited) {
+        SchedulerNode node = scheduler_node(arena, owner, /* may_preempt= */ true);
+        SchedulerPods entries = pod_queue_entries(arena, owner->pods);
+        SchedulerPod *edit = NULL;
 
         FOREACH_ITEM(entry, entries)
                 if (entry->spec == old->record.spec)
-                        own = entry;
-        if (!own || arena->exhausted)
+                        edit = entry;
+        if (!edit || arena->exhausted)
                 return NULL;
 
-        *own = (SchedulerPod){ edited, SCHEDULING_PENDING, .is_replacement = true };
-        return schedule(arena, &site, &entries) >= 0 && own->result == SCHEDULE_WAIT &&
-                               !streq(own->reason, REASON_MAKING_ROOM)
-                       ? own->message
+        *edit = (SchedulerPod){ edited, SCHEDULING_PENDING, .is_replacement = true };
+        return schedule(arena, &node, &entries) >= 0 && edit->result == SCHEDULE_WAIT &&
+                               !streq(edit->reason, REASON_MAKING_ROOM)
+                       ? edit->message
                        : NULL;
 }
 
-int pod_queue_run(const StaticPods *owner) {
-        const PodList *pods = owner->pods;
-        SchedulerNode site = { .policy = owner->policy, .cordon = owner->cordon, .may_preempt = true };
-        bool has_deleted, any_waits = false;
+int pod_queue_run(const Standalone *owner) {
+        bool has_deleted, any_pending = false, may_preempt = true;
         _cleanup_(arena_done) Arena arena = {};
-        SchedulerPods entries;
         size_t index = 0;
 
         if (owner->node->shutting_down)
-                return false;
-        has_deleted = owner->cordon == CORDON_DRAINED && drain(pods);
+                return 0;
+        has_deleted = owner->cordon == CORDON_DRAINED && drain(owner->pods);
 
-        FOREACH_POD(pod, pods) {
-                any_waits = any_waits || scheduling_state(pod) == SCHEDULING_PENDING;
-                site.may_preempt =
-                        site.may_preempt && !pod->state.status_unknown &&
-                        !(pod->record.spec->assigned && scheduling_state(pod) == SCHEDULING_BOUND);
+        FOREACH_POD(pod, owner->pods) {
+                SchedulingState state = scheduling_state(pod);
+
+                any_pending = any_pending || state == SCHEDULING_PENDING;
+                /* An adopted pod may turn out to have finished, and a cluster's pod is not ours to stop. */
+                if (pod->state.status_unknown || (pod->record.spec->assigned && state == SCHEDULING_BOUND))
+                        may_preempt = false;
         }
-        if (!any_waits)
+        if (!any_pending)
                 return has_deleted;
 
-        site.node = pod_queue_node_info(&arena, owner);
-        entries = pod_queue_entries(&arena, pods);
-        if (arena.exhausted || schedule(&arena, &site, &entries) < 0)
+        const SchedulerNode node = scheduler_node(&arena, owner, may_preempt);
+        const SchedulerPods entries = pod_queue_entries(&arena, owner->pods);
+        if (arena.exhausted || schedule(&arena, &node, &entries) < 0)
                 return -ENOMEM;
 
-        FOREACH_POD(pod, pods)
-                has_deleted = carry_out(pod, &entries.items[index++]) || has_deleted;
+        FOREACH_POD(pod, owner->pods)
+                has_deleted = apply_result(pod, &entries.items[index++]) || has_deleted;
         return has_deleted;
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The scheduler of a node without a cluster: which waiting pods start, and which pods make room for them. It
- * keeps nothing from one run to the next. */
+/* The scheduler of a node without a cluster: decides which pending pods start, and which pods are preempted
+ * for them. It is a pure function, and keeps nothing from one call to the next. */
 #pragma once
 
 #include "admission/node-info.h"
@@ -11,8 +11,8 @@
 typedef enum SchedulingState {
         SCHEDULING_PENDING,
         SCHEDULING_BOUND,
-        SCHEDULING_TERMINATING, /* it has lost its place, but has not stopped yet */
-        SCHEDULING_FINISHED,    /* it has stopped for good */
+        SCHEDULING_TERMINATING, /* no longer bound, but it has not stopped yet */
+        SCHEDULING_FINISHED,    /* stopped for good; only a quota's count/pods counts it */
         SCHEDULING_IGNORED,     /* it counts for nothing */
 } SchedulingState;
 
@@ -26,32 +26,32 @@ typedef enum SchedulingResult {
 typedef struct SchedulerPod {
         const PodSpec *spec;
         SchedulingState state;
-        bool is_replacement;  /* of a pod that had a place, so it goes before its equals and passes a cordon
-                               */
-        bool skip_preemption; /* it preempts nobody, whatever its policy */
-        usec_t since;
+        bool is_replacement;  /* of a bound pod: it goes first among equals, and passes a cordon */
+        bool skip_preemption; /* it preempts no pod, whatever its preemptionPolicy */
+        usec_t since;         /* among equals, the oldest pod goes first */
 
         SchedulingResult result;
-        const char *reason, *message; /* why it waits */
-        const PodSpec *preemptor;     /* for whom it is preempted */
+        const char *reason, *message; /* for SCHEDULE_WAIT */
+        const PodSpec *preemptor;     /* for SCHEDULE_PREEMPT */
 } SchedulerPod;
 typedef ARRAY(SchedulerPod) SchedulerPods;
 
+/* Pods that tolerate node.kubernetes.io/unschedulable ignore a cordon. */
 typedef enum Cordon {
         CORDON_NONE,
-        CORDON_CLOSED,  /* to new pods */
-        CORDON_DRAINED, /* to all */
+        CORDON_CLOSED,  /* no new pod is scheduled */
+        CORDON_DRAINED, /* nor does any pod stay */
 } Cordon;
 
 typedef struct SchedulerNode {
-        NodeInfo node;
+        NodeInfo info;
         const LocalPolicy *policy;
         Cordon cordon;
         bool may_preempt;
 } SchedulerNode;
 
-/* Gives each waiting pod its ruling, and each victim. The texts are in the arena. */
-int schedule(Arena *arena, const SchedulerNode *site, const SchedulerPods *pods);
+/* Sets the result of each pending pod and of each victim. The texts are in the arena. */
+int schedule(Arena *arena, const SchedulerNode *node, const SchedulerPods *pods);
 
-/* What the seated and the finished pods use of each quota. */
+/* What the bound and the finished pods use of each quota. */
 QuotaUsages quota_usages_of(Arena *arena, const LocalPolicy *policy, const SchedulerPods *pods);

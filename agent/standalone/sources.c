@@ -3,21 +3,27 @@
 
 #include "standalone/absence.h"
 
-/* A right to a name, strongest first. */
-typedef enum Claim {
-        CLAIM_UNCHANGED, /* it was in force before */
-        CLAIM_EDITED,    /* its file held the name before */
-        CLAIM_NEW,
-        CLAIM_ABSENT, /* its file is not there, and only stays in force */
-        CLAIM_COUNT,
-} Claim;
+/* Which of two definitions of one name wins, strongest first. */
+typedef enum Precedence {
+        PRECEDENCE_UNCHANGED, /* the definition was in force before */
+        PRECEDENCE_EDITED,    /* the same file defined the name before */
+        PRECEDENCE_NEW,
+        PRECEDENCE_ABSENT, /* the file is missing, and only stays in force */
+        PRECEDENCE_COUNT,
+} Precedence;
 
-/* In the store, beside the files' texts: which file held each policy object. No file has this path. */
+/* Names in the last-good store that are no file's path. This one maps each policy object to the file that
+ * defined it. */
 #define HOLDERS_PATH "holders"
 
-/* Likewise: the files of each directory. */
+/* These list the files of each directory. */
 #define POLICY_INDEX "policy-files"
 #define MANIFEST_INDEX "manifest-files"
+
+/* The files of both directories, the policy directory's first. A break does not leave the loop. */
+#define FOREACH_SOURCE_FILE(file, sources)                      \
+        for (int _manifests = 0; _manifests <= 1; _manifests++) \
+                FOREACH_ITEM(file, (_manifests ? &(sources)->manifests : &(sources)->policy_files)->files)
 
 void sources_done(Sources *sources) {
         source_directory_done(&sources->policy_files);
@@ -43,18 +49,19 @@ static void pod_choice_done(PodChoice *choice) {
         pod_spec_list_done(&choice->wanted);
 }
 
-static Claim pod_claim(const PodChoice *choice, const SourceFile *file, const PodSpec *spec) {
+static Precedence pod_precedence(const PodChoice *choice, const SourceFile *file, const PodSpec *spec) {
         const PodSpec *before = pod_index_find(&choice->before, spec);
 
         if (file->absence != ABSENCE_NONE)
-                return CLAIM_ABSENT;
+                return PRECEDENCE_ABSENT;
         if (!before || !streq(before->origin.file, spec->origin.file))
-                return CLAIM_NEW;
-        return streq(before->origin.hash, spec->origin.hash) ? CLAIM_UNCHANGED : CLAIM_EDITED;
+                return PRECEDENCE_NEW;
+        return streq(before->origin.hash, spec->origin.hash) ? PRECEDENCE_UNCHANGED : PRECEDENCE_EDITED;
 }
 
-/* A file that has just been renamed clashes with what lingers of it, which is nobody's mistake. */
-static int claim_pod(PodChoice *choice, const SourceFile *file, PodSpec *spec) {
+/* A file that was just renamed clashes with its old name, which stays in force for a moment. That is no
+ * error, and the old name has no report. */
+static int add_pod(PodChoice *choice, const SourceFile *file, PodSpec *spec) {
         const SourceFile *holder = pod_index_find(&choice->holders, spec);
 
         if (!holder && choice->wanted.count < SOURCE_PODS_MAX)
@@ -74,7 +81,8 @@ static int claim_pod(PodChoice *choice, const SourceFile *file, PodSpec *spec) {
         return 0;
 }
 
-/* A pod that has moved to another file must not come back when that one is removed. */
+/* Drops from a missing file the pods that have moved to another, so that they do not come back when that
+ * other file is removed. */
 static void drop_moved_pods(const PodChoice *choice, SourceFile *file) {
         PodSpecList *pods = &file->content.pods;
         size_t kept = 0;
@@ -95,11 +103,11 @@ static int choose_pods(Sources *sources) {
                 if (pod_index_add(&choice.before, *spec, *spec) < 0)
                         return -ENOMEM;
 
-        for (Claim claim = 0; claim < CLAIM_COUNT; claim++)
+        for (Precedence precedence = 0; precedence < PRECEDENCE_COUNT; precedence++)
                 FOREACH_ITEM(file, sources->manifests.files)
                         FOREACH_ITEM(spec, file->content.pods)
-                                if (pod_claim(&choice, file, *spec) == claim &&
-                                    claim_pod(&choice, file, *spec) < 0)
+                                if (pod_precedence(&choice, file, *spec) == precedence &&
+                                    add_pod(&choice, file, *spec) < 0)
                                         return -ENOMEM;
 
         FOREACH_ITEM(file, sources->manifests.files)
@@ -129,9 +137,9 @@ static void save_holders(const LastGoodStore *store, const LocalPolicy *policy) 
         (void) last_good_save_json(store, HOLDERS_PATH, holders);
 }
 
-/* The holders are those that an earlier agent knew, and may be NULL. */
-static Claim object_claim(const LocalPolicy *policy, const json_t *holders, const SourceFile *file,
-                          const PolicyObject *object) {
+/* holders is what an earlier agent stored under HOLDERS_PATH, and may be NULL. */
+static Precedence object_precedence(const LocalPolicy *policy, const json_t *holders, const SourceFile *file,
+                                    const PolicyObject *object) {
         const PolicyObject *before =
                 local_policy_find(policy, object->kind, object->metadata.namespace, object->metadata.name);
         const char *holder = before    ? before->file
@@ -139,38 +147,37 @@ static Claim object_claim(const LocalPolicy *policy, const json_t *holders, cons
                                        : NULL;
 
         if (file->absence != ABSENCE_NONE)
-                return CLAIM_ABSENT;
-        return before == object ? CLAIM_UNCHANGED : streq(holder, object->file) ? CLAIM_EDITED : CLAIM_NEW;
+                return PRECEDENCE_ABSENT;
+        return before == object              ? PRECEDENCE_UNCHANGED
+               : streq(holder, object->file) ? PRECEDENCE_EDITED
+                                             : PRECEDENCE_NEW;
 }
 
-static bool is_lingering(const Sources *sources, const char *path) {
-        const SourceDirectory *const directories[] = { &sources->policy_files, &sources->manifests };
-
-        for (size_t i = 0; i < ELEMENTSOF(directories); i++)
-                FOREACH_ITEM(file, directories[i]->files)
-                        if (streq(file->path, path))
-                                return !file->report;
+static bool file_is_missing(const Sources *sources, const char *path) {
+        FOREACH_SOURCE_FILE(file, sources)
+        if (streq(file->path, path))
+                return !file->report;
         return false;
 }
 
-static int claim_object(const Sources *sources, LocalPolicy *policy, const SourceFile *file,
-                        PolicyObject *object) {
-        const PolicyObject *rival = local_policy_find_rival(policy, object);
+static int add_object(const Sources *sources, LocalPolicy *policy, const SourceFile *file,
+                      PolicyObject *object) {
+        const PolicyObject *conflict = local_policy_find_conflict(policy, object);
 
-        if (!rival && policy->objects.count < SOURCE_OBJECTS_MAX)
+        if (!conflict && policy->objects.count < SOURCE_OBJECTS_MAX)
                 return policy_object_list_add(&policy->objects, object);
 
-        if (file->report && !rival)
+        if (file->report && !conflict)
                 problem_error(
                         &file->report->problems, "",
                         "%s \"%s\" is left out, because the files hold more than %u policy objects; remove some",
                         kind_names[object->kind].kind, object->metadata.name, SOURCE_OBJECTS_MAX);
-        else if (file->report && !is_lingering(sources, rival->file))
-                policy_report_rival(object, rival, &file->report->problems);
+        else if (file->report && !file_is_missing(sources, conflict->file))
+                policy_report_rival(object, conflict, &file->report->problems);
         return 0;
 }
 
-/* As drop_moved_pods(). */
+/* Like drop_moved_pods(). */
 static void drop_moved_objects(const LocalPolicy *policy, SourceFile *file) {
         PolicyObjectList *objects = &file->content.objects;
         size_t kept = 0;
@@ -187,23 +194,20 @@ static void drop_moved_objects(const LocalPolicy *policy, SourceFile *file) {
 static int choose_policy(Sources *sources, const ContentRules *rules, const LastGoodStore *store) {
         _cleanup_json_ json_t *holders =
                 sources->is_pruned ? NULL : last_good_load_json(store, HOLDERS_PATH);
-        const SourceDirectory *const directories[] = { &sources->policy_files, &sources->manifests };
         _cleanup_(local_policy_done) LocalPolicy policy = { .in_cluster = rules->in_cluster };
         LocalPolicy before = sources->policy;
 
-        for (Claim claim = 0; claim < CLAIM_COUNT; claim++)
-                for (size_t i = 0; i < ELEMENTSOF(directories); i++)
-                        FOREACH_ITEM(file, directories[i]->files)
-                                FOREACH_ITEM(object, file->content.objects)
-                                        if (!policy_object_idleness(*object, rules) &&
-                                            object_claim(&before, holders, file, *object) == claim &&
-                                            claim_object(sources, &policy, file, *object) < 0)
-                                                return -ENOMEM;
+        for (Precedence precedence = 0; precedence < PRECEDENCE_COUNT; precedence++)
+                FOREACH_SOURCE_FILE(file, sources)
+        FOREACH_ITEM(object, file->content.objects)
+                if (!policy_object_idleness(*object, rules) &&
+                    object_precedence(&before, holders, file, *object) == precedence &&
+                    add_object(sources, &policy, file, *object) < 0)
+                        return -ENOMEM;
         local_policy_sort(&policy);
-        for (size_t i = 0; i < ELEMENTSOF(directories); i++)
-                FOREACH_ITEM(file, directories[i]->files)
-                        if (file->absence != ABSENCE_NONE)
-                                drop_moved_objects(&policy, file);
+        FOREACH_SOURCE_FILE(file, sources)
+        if (file->absence != ABSENCE_NONE)
+                drop_moved_objects(&policy, file);
 
         sources->policy_changed = policy.objects.count != before.objects.count;
         for (size_t i = 0; i < policy.objects.count && !sources->policy_changed; i++)
@@ -220,10 +224,8 @@ static int prune_store(const Sources *sources, const LastGoodStore *store) {
         _cleanup_(text_map_done) TextMap marks = {};
         int r = last_good_mark(&marks, HOLDERS_PATH) ?: last_good_mark(&marks, POLICY_INDEX) ?: last_good_mark(&marks, MANIFEST_INDEX);
 
-        FOREACH_ITEM(file, sources->policy_files.files)
-                r = r ?: last_good_mark(&marks, file->path);
-        FOREACH_ITEM(file, sources->manifests.files)
-                r = r ?: last_good_mark(&marks, file->path);
+        FOREACH_SOURCE_FILE(file, sources)
+        r = r ?: last_good_mark(&marks, file->path);
         if (r >= 0)
                 last_good_prune(store, &marks);
         return r;
@@ -243,10 +245,10 @@ static void report_absences(SourceDirectory *directory, bool is_quiet, Scan *sca
 
         directory->absences = absences_report(directory);
         if (!is_quiet)
-                file_reports_log_news(&directory->absences, &before);
+                file_reports_log_changes(&directory->absences, &before);
 }
 
-/* Returns how many files are still unread. */
+/* Goes on with the files that the last scan left unread. Returns how many are still unread. */
 static size_t read_on(Sources *sources, Scan scan) {
         source_directory_read_on(&sources->policy_files, &scan);
         scan.rules.allows_pods = true;
@@ -284,8 +286,8 @@ int sources_scan(Sources *sources, const SourceSettings *settings, usec_t now) {
         manifest_result = source_directory_scan(&sources->manifests, settings->manifest_path, &scan,
                                                 &manifests_before);
         if (!settings->is_quiet) {
-                file_reports_log_news(&sources->policy_files.reports, &policy_before);
-                file_reports_log_news(&sources->manifests.reports, &manifests_before);
+                file_reports_log_changes(&sources->policy_files.reports, &policy_before);
+                file_reports_log_changes(&sources->manifests.reports, &manifests_before);
         }
 
         sources->n_unread = scan.n_unread;
@@ -311,12 +313,10 @@ bool sources_forget(Sources *sources, const char *path) {
 }
 
 json_t *sources_absent_files(const Sources *sources) {
-        const SourceDirectory *const directories[] = { &sources->policy_files, &sources->manifests };
         json_t *paths = json_array();
 
-        for (size_t i = 0; i < ELEMENTSOF(directories); i++)
-                FOREACH_ITEM(file, directories[i]->files)
-                        if (file->absence != ABSENCE_NONE)
-                                json_append(&paths, json_text(file->path));
+        FOREACH_SOURCE_FILE(file, sources)
+        if (file->absence != ABSENCE_NONE)
+                json_append(&paths, json_text(file->path));
         return paths;
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The pods and the policy that the manifest and the policy directories ask for together. Where two files
- * claim one name, the file that had it keeps it. */
+ * define the same name, the file that had the name first keeps it. */
 #pragma once
 
 #include "admission/local-policy.h"
@@ -10,11 +10,10 @@ typedef struct SourceSettings {
         const char *manifest_path, *policy_path; /* either may be NULL */
         const char *node_name;                   /* NULL to read only policy */
         bool in_cluster;
-        bool is_quiet; /* otherwise the problems that are new are logged */
+        bool is_quiet; /* unless set, new problems are logged */
         LastGoodStore store;
         usec_t linger, append_wait; /* see Scan */
-        size_t reads_max; /* how many changed files one scan reads before it leaves the rest to the next; 0
-                             for all */
+        size_t reads_max; /* of changed files in one scan, the rest being left to the next; 0 for all */
 } SourceSettings;
 
 /* A zeroed Sources is empty. */
@@ -22,25 +21,26 @@ typedef struct Sources {
         PodSpecList wanted;  /* no two of them collide */
         LocalPolicy policy;  /* in the order of kind, namespace and name */
         bool policy_changed; /* in the last scan */
-        bool is_complete; /* all manifests were read, so a pod that is not among the wanted ones is unwanted
-                           */
-        size_t n_unread;  /* while any files are, all of the above stays as it was */
-        usec_t next_scan; /* when one is due even if nothing changes, or USEC_INFINITY */
+        bool is_complete;    /* all manifests were read, so no pod is missing from "wanted" */
+        size_t n_unread;     /* changed files left to read; until that is 0, the above stay as they were */
+        usec_t next_scan;    /* when a scan is due even without a change, or USEC_INFINITY */
 
         SourceDirectory policy_files, manifests;
-        bool is_pruned;
+        bool is_pruned; /* the store holds no copies of files that were dropped */
 } Sources;
 
 void sources_done(Sources *sources);
 
-/* Before the first scan, for each pod that runs. */
+/* Call it before the first scan for each running static pod, so that the pod stays wanted if its file is
+ * broken. */
 int sources_remember(Sources *sources, PodSpec *spec);
 
-/* Reads both directories again. When one fails, it asks for the same as before. now is monotonic. */
+/* Reads both directories again. A directory that cannot be read keeps asking for what it did before. now is
+ * monotonic. */
 int sources_scan(Sources *sources, const SourceSettings *settings, usec_t now);
 
-/* Has the next scan drop a file that is not there and stays in force. False if the path names none. */
+/* Makes the next scan drop a file that is missing and still in force. False if the path names none. */
 bool sources_forget(Sources *sources, const char *path);
 
-/* The paths of those files. */
+/* The paths of the files that are missing and still in force. */
 json_t *sources_absent_files(const Sources *sources);

@@ -2,13 +2,10 @@
 #include "standalone/standalone.h"
 
 #include "base/log.h"
-#include "base/path-watch.h"
 #include "keelet/control.h"
 #include "manager/admit.h"
 #include "manager/sweep.h"
-#include "standalone/objects.h"
 #include "standalone/queue.h"
-#include "standalone/static-pods.h"
 
 #define LINGER_USEC USEC_PER_SEC
 #define APPEND_WAIT_USEC (10 * USEC_PER_SEC)
@@ -16,43 +13,36 @@
 /* Between two batches of files, pods and clients get their turn. */
 #define READS_MAX 128
 
-struct Standalone {
-        StaticPods pods;
-        Sources sources;
-        PathWatch *policy_watch, *manifest_watch;
-        Timer rescan;
-};
-
 static int attach(void *userdata, Pod *pod) {
         return static_pod_attach(userdata, pod);
 }
 
 static usec_t add_pods(void *userdata) {
-        const StaticPods *owner = userdata;
+        const Standalone *standalone = userdata;
 
-        return reconcile_delay_after(owner->wanted ? static_pods_sync(owner) : 0);
+        return reconcile_delay_after(standalone->is_synced ? static_pods_sync(standalone) : 0);
 }
 
 static usec_t schedule_pods(void *userdata) {
-        const StaticPods *owner = userdata;
-        int r = owner->wanted && !owner->node->cluster ? pod_queue_run(owner) : 0;
+        const Standalone *standalone = userdata;
+        int r = standalone->is_synced && !standalone->node->cluster ? pod_queue_run(standalone) : 0;
 
         return r > 0 ? 0 : reconcile_delay_after(r);
 }
 
 static bool blocks_start(void *userdata, const Pod *pod) {
-        const StaticPods *owner = userdata;
+        const Standalone *standalone = userdata;
 
         return pod_is_queued(pod) ||
-               (pod->state.stop_reason == POD_STOP_EVICTED && !pod_fits_node(owner->manager, pod));
+               (pod->state.stop_reason == POD_STOP_EVICTED && !pod_fits_node(standalone->manager, pod));
 }
 
 static bool is_synced(void *userdata) {
-        return ((const StaticPods *) userdata)->wanted;
+        return ((const Standalone *) userdata)->is_synced;
 }
 
 static bool disowns(void *userdata, const char *uid) {
-        return ((const StaticPods *) userdata)->is_complete;
+        return ((const Standalone *) userdata)->sources.is_complete;
 }
 
 static const ConfigSource file_source = {
@@ -65,21 +55,21 @@ static const ConfigSource file_source = {
 };
 
 void standalone_cluster_classes_changed(Standalone *standalone) {
-        FOREACH_POD(pod, standalone->pods.pods)
+        FOREACH_POD(pod, standalone->pods)
                 if (static_pod(pod))
                         static_pod(pod)->needs_readmission = true;
 }
 
-/* A new policy gives another try to pods that have not started. Of the others it changes only what they take
- * from ConfigMaps and Secrets. */
-static void apply_policy_change(const StaticPods *owner) {
-        FOREACH_POD(pod, owner->pods) {
+/* A new policy gives another try to pods that have not started. For the other pods it changes only what they
+ * take from ConfigMaps and Secrets. */
+static void apply_policy_change(const Standalone *standalone) {
+        FOREACH_POD(pod, standalone->pods) {
                 StaticPod *self = static_pod(pod);
 
                 if (!self)
                         continue;
                 self->needs_readmission = true;
-                if (owner->node->cluster)
+                if (standalone->node->cluster)
                         continue;
                 pod_objects_changed(pod);
                 if (self->pending_edit)
@@ -87,26 +77,24 @@ static void apply_policy_change(const StaticPods *owner) {
         }
 }
 
-static void apply_sources(StaticPods *owner, const Sources *sources) {
+static void apply_sources(Standalone *standalone) {
         /* A manifest may have come to name a pod that the sweep left running, and no second pod must start
          * for it. */
-        FOREACH_ITEM(unknown, *pod_manager_unknown_pods(owner->manager))
+        FOREACH_ITEM(unknown, *pod_manager_unknown_pods(standalone->manager))
                 if (unknown->is_static)
-                        pod_manager_sweep_first(owner->manager);
+                        pod_manager_sweep_first(standalone->manager);
 
-        owner->is_complete = sources->is_complete;
-        owner->wanted = &sources->wanted;
-        owner->policy = &sources->policy;
-        if (sources->policy_changed)
-                apply_policy_change(owner);
-        pod_manager_reconcile(owner->manager);
+        standalone->is_synced = true;
+        if (standalone->sources.policy_changed)
+                apply_policy_change(standalone);
+        pod_manager_reconcile(standalone->manager);
 }
 
-/* Both at once, because a class and the pod that uses it are often written together, and the pod must not be
- * admitted under the class's old values just because its directory's event came first. */
+/* Reads both directories at once. A class and the pod that uses it are often written together, and the pod
+ * must not be admitted under the class's old values just because its directory's event came first. */
 static void scan(void *userdata) {
         Standalone *standalone = userdata;
-        const Node *node = standalone->pods.node;
+        const Node *node = standalone->node;
         Sources *sources = &standalone->sources;
         const SourceSettings settings = {
                 .manifest_path = node->config->static_pod_path,
@@ -116,22 +104,20 @@ static void scan(void *userdata) {
                 .store = { KEELET_STATE_DIR "/last-good", KEELET_RUNTIME_DIR "/last-good" },
                 .linger = LINGER_USEC,
                 .append_wait = APPEND_WAIT_USEC,
-                .reads_max =
-                        standalone->pods.wanted ? READS_MAX : 0, /* adopted pods need their policy first */
+                .reads_max = standalone->is_synced ? READS_MAX : 0, /* adopted pods need their policy */
         };
 
         if (sources_scan(sources, &settings, clock_monotonic()) == -ENOMEM)
                 (void) log_oom();
         timer_set(&standalone->rescan, sources->next_scan);
         if (sources->n_unread == 0)
-                apply_sources(&standalone->pods, sources);
+                apply_sources(standalone);
 }
 
-/* If a new watch cannot be had, the old one stays. */
+/* If the new watch cannot be created, the old one stays. */
 static int replace_watch(Standalone *standalone, PathWatch **watch, const char *path) {
         PathWatch *replacement = NULL;
-        int r = path ? path_watch_new(standalone->pods.node->event, path, scan, standalone, &replacement)
-                     : 0;
+        int r = path ? path_watch_new(standalone->node->event, path, scan, standalone, &replacement) : 0;
 
         if (r < 0)
                 return log_error_errno(r, "Cannot watch %s: %m", path);
@@ -144,7 +130,7 @@ static int replace_watch(Standalone *standalone, PathWatch **watch, const char *
 }
 
 int standalone_configure(Standalone *standalone) {
-        const Config *config = standalone->pods.node->config;
+        const Config *config = standalone->node->config;
         int policy_result = replace_watch(standalone, &standalone->policy_watch, config->policy_dir);
         int manifest_result =
                 replace_watch(standalone, &standalone->manifest_watch, config->static_pod_path);
@@ -173,7 +159,7 @@ const Sources *standalone_sources(const Standalone *standalone) {
 }
 
 void standalone_find_problems(const Standalone *standalone, Problems *problems) {
-        FOREACH_ITEM(unknown, *pod_manager_unknown_pods(standalone->pods.manager))
+        FOREACH_ITEM(unknown, *pod_manager_unknown_pods(standalone->manager))
                 if (unknown->is_static)
                         problem_warning(
                                 problems, "",
@@ -182,21 +168,21 @@ void standalone_find_problems(const Standalone *standalone, Problems *problems) 
 }
 
 Cordon standalone_cordon(const Standalone *standalone) {
-        return standalone->pods.cordon;
+        return standalone->cordon;
 }
 
 int standalone_set_cordon(Standalone *standalone, Cordon cordon) {
         int r = cordon_save(cordon);
 
-        if (r < 0 || cordon == standalone->pods.cordon)
+        if (r < 0 || cordon == standalone->cordon)
                 return r;
 
         log_info("The node is %s now.", cordon_names[cordon]);
-        node_event(standalone->pods.node,
+        node_event(standalone->node,
                    &(Event){ .reason = cordon == CORDON_NONE ? "NodeSchedulable" : "NodeNotSchedulable",
                              .message = AT("The node is %s", cordon_names[cordon]) });
-        standalone->pods.cordon = cordon;
-        pod_manager_reconcile(standalone->pods.manager);
+        standalone->cordon = cordon;
+        pod_manager_reconcile(standalone->manager);
         return 0;
 }
 
@@ -204,12 +190,8 @@ bool standalone_drains(const PodView *pod) {
         return pod_is_drainable(pod_from_view(pod));
 }
 
-json_t *standalone_list_objects(const Standalone *standalone, Kind kind) {
-        return policy_objects_list(&standalone->pods, kind);
-}
-
 int standalone_remember_pods(Standalone *standalone) {
-        FOREACH_POD(pod, standalone->pods.pods)
+        FOREACH_POD(pod, standalone->pods)
                 if (static_pod(pod) && sources_remember(&standalone->sources, pod->record.spec) < 0)
                         return -ENOMEM;
         return 0;
@@ -228,18 +210,16 @@ Standalone *standalone_free(Standalone *standalone) {
 }
 
 int standalone_new(PodManager *manager, const LocalPolicy *cluster_classes, Standalone **ret) {
-        static const LocalPolicy no_policy = {};
         const Node *node = pod_manager_view(manager)->node;
-        Standalone *standalone = *ret = calloc(1, sizeof(Standalone));
+        Standalone *standalone = *ret = malloc(sizeof(Standalone));
 
         if (!standalone)
                 return -ENOMEM;
 
-        standalone->pods = (StaticPods){
+        *standalone = (Standalone){
                 .manager = manager,
                 .node = node,
                 .pods = pod_manager_pods(manager),
-                .policy = &no_policy,
                 .cluster_classes = cluster_classes,
                 .cordon = node->cluster ? CORDON_NONE : cordon_load(),
         };
@@ -247,6 +227,6 @@ int standalone_new(PodManager *manager, const LocalPolicy *cluster_classes, Stan
         if (node->cluster)
                 (void) cordon_save(CORDON_NONE);
 
-        pod_manager_set_source(manager, CONFIG_SOURCE_FILE, &file_source, &standalone->pods);
+        pod_manager_set_source(manager, CONFIG_SOURCE_FILE, &file_source, standalone);
         return timer_init(&standalone->rescan, node->event, scan, standalone);
 }

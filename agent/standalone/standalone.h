@@ -14,7 +14,8 @@ typedef struct Standalone Standalone;
 int standalone_new(PodManager *manager, const LocalPolicy *cluster_classes, Standalone **ret);
 Standalone *standalone_free(Standalone *standalone);
 
-/* Call it once, after the manager has adopted its pods, so that a broken file keeps its running pod. */
+/* Call it once, after the manager has adopted its pods, so that a pod whose manifest is broken keeps
+ * running. */
 int standalone_remember_pods(Standalone *standalone);
 /* Watches the paths that the configuration names now, and reads them. */
 int standalone_configure(Standalone *standalone);
@@ -36,6 +37,6 @@ int standalone_set_cordon(Standalone *standalone, Cordon cordon);
 /* Whether a drain removes the pod, or is waiting for it to stop. */
 bool standalone_drains(const PodView *pod);
 
-/* An array of the objects of a kind before KIND_POD that are in force. The Node and the ResourceQuotas have
- * their status. NULL when out of memory. */
+/* An array of the policy objects of one kind that are in force. The Node and the ResourceQuotas have their
+ * status. NULL when out of memory. */
 json_t *standalone_list_objects(const Standalone *standalone, Kind kind);

@@ -1,59 +1,49 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "standalone/static-pods.h"
-
+/* Keeps the static pods in step with what their manifests ask for. */
 #include "admission/admission.h"
-#include "admission/support.h"
 #include "manager/admit.h"
 #include "pod/events.h"
 #include "standalone/pending-edit.h"
 #include "standalone/queue.h"
 
-/* NULL when out of memory. */
-static PodSpec *admit(const StaticPods *owner, const PodSpec *wanted) {
+/* Applies the local policy to a manifest's pod, as an API server would. NULL when out of memory. */
+static PodSpec *admit(const Standalone *owner, const PodSpec *wanted) {
         _cleanup_(local_policy_done) LocalPolicy joined = { .in_cluster = true };
         _cleanup_(problems_done) Problems problems = {};
 
-        if (owner->node->cluster && (local_policy_add_missing(&joined, owner->policy) < 0 ||
+        if (owner->node->cluster && (local_policy_add_missing(&joined, &owner->sources.policy) < 0 ||
                                      local_policy_add_missing(&joined, owner->cluster_classes) < 0))
                 return NULL;
-        return pod_admit(wanted, owner->node->cluster ? &joined : owner->policy, owner->node->machine,
-                         &problems);
+        return pod_admit(wanted, owner->node->cluster ? &joined : &owner->sources.policy,
+                         owner->node->machine, &problems);
 }
 
-static bool is_static(const Pod *pod) {
+static bool is_live_static_pod(const Pod *pod) {
         return !pod->record.spec->assigned && !pod->state.deleted;
 }
 
-static int index_statics(const PodList *pods, TextMap *index) {
-
-        FOREACH_POD(pod, pods)
-                if (is_static(pod) && pod->record.spec->origin.file &&
-                    text_map_add(index, static_pod_key(pod->record.spec).text, pod) < 0)
-                        return -ENOMEM;
-        return 0;
-}
-
-/* An assigned pod that lost its place is replaced by its controller. A static one has only the node. Without
- * a cluster, the queue sees to those that had started. */
-static void retry_if_room(const StaticPods *owner, Pod *pod) {
-        bool lost_place =
+/* Starts a pod again that was preempted, shut down or rejected by node admission, once it fits. An assigned
+ * pod would be replaced by its controller, but a static pod has only the node. Without a cluster, the
+ * scheduler does this for the pods that had started. */
+static void retry_if_fits(const Standalone *owner, Pod *pod) {
+        bool was_displaced =
                 pod->state.stop_reason == POD_STOP_PREEMPTED || pod->state.stop_reason == POD_STOP_SHUT_DOWN;
 
-        if (!(lost_place && pod->node->cluster) &&
+        if (!(was_displaced && pod->node->cluster) &&
             (!pod->stop.refusal_reason || streq(pod->stop.refusal_reason, REASON_REFUSED)))
                 return;
         if (pod->state.resumes || !pod_has_stopped(&pod->state) || !pod_fits_node(owner->manager, pod))
                 return;
 
-        if (lost_place && pod->state.has_node_state)
+        if (was_displaced && pod->state.has_node_state)
                 pod_resume(pod);
         else
                 pod_delete(pod);
 }
 
 /* Why the node would refuse an edited pod or make it wait; NULL if it would not. */
-static const char *find_admission_obstacle(Arena *arena, const Pod *old, const PodSpec *edited) {
-        const StaticPods *owner = static_pod(old)->owner;
+static const char *check_edit_admission(Arena *arena, const Pod *old, const PodSpec *edited) {
+        const Standalone *owner = static_pod(old)->owner;
         _cleanup_(node_admission_done) NodeAdmission admission = {};
 
         if (edited->refusal)
@@ -62,32 +52,33 @@ static const char *find_admission_obstacle(Arena *arena, const Pod *old, const P
                 return "out of memory";
         if (!isempty(admission.fit.reason))
                 return arena_strdup(arena, admission.fit.message) ?: "out of memory";
-        return owner->node->cluster ? NULL : pod_queue_obstacle(arena, owner, old, edited);
+        return owner->node->cluster ? NULL : pod_queue_check_edit(arena, owner, old, edited);
 }
 
-/* Returns whether the old pod stays. */
+/* Keeps the old pod running for as long as its edited version could not start. Returns whether the old pod
+ * stays. */
 static bool keep_old_version(Pod *old, PodSpec *edited) {
         _cleanup_free_ char *message = NULL;
         _cleanup_(arena_done) Arena arena = {};
-        const char *obstacle;
+        const char *problem;
 
-        if (!is_static(old) || static_pod(old)->is_wanted || !old->state.has_node_state ||
+        if (!is_live_static_pod(old) || static_pod(old)->is_wanted || !old->state.has_node_state ||
             (pod_is_terminal(&old->state) && !pod_will_restart(&old->state)))
                 return false;
 
-        obstacle = find_admission_obstacle(&arena, old, edited);
-        if (obstacle)
+        problem = check_edit_admission(&arena, old, edited);
+        if (problem)
                 static_pod_drop_pending_edit(old);
         else if (!(old->state.status_unknown || pod_has_run(&old->state)) ||
-                 pending_edit_is_ready(&arena, old, edited, &obstacle))
+                 pending_edit_is_ready(&arena, old, edited, &problem))
                 return false;
 
         static_pod(old)->is_wanted = true;
-        if (!obstacle)
+        if (!problem)
                 return true;
 
         message =
-                text_printf("The last good version runs on, because the new one cannot start: %s", obstacle);
+                text_printf("The last good version runs on, because the new one cannot start: %s", problem);
         if (message && !streq(message, static_pod(old)->edit_problem)) {
                 pod_log_event(old, LOG_WARNING, "EditRefused", message);
                 pod_event(old, NULL, EVENT_WARNING, "EditRefused", "%s", message);
@@ -97,12 +88,12 @@ static bool keep_old_version(Pod *old, PodSpec *edited) {
         return true;
 }
 
-/* It runs already if its record was lost. */
+/* A new pod that has a cgroup is running already, and only its record was lost. */
 static bool has_cgroup(const Pod *pod) {
-        PodRecord probe = { .spec = pod->record.spec };
+        PodRecord record = { .spec = pod->record.spec };
 
-        pod_record_find_cgroup(&probe);
-        return !isempty(probe.cgroup.text);
+        pod_record_find_cgroup(&record);
+        return !isempty(record.cgroup.text);
 }
 
 static bool admitted_alike(const PodSpec *a, const PodSpec *b) {
@@ -121,20 +112,21 @@ static bool has_not_started(const Pod *pod) {
                 !pod_has_empty_dir(state->spec));
 }
 
-/* Deletes the pod if it has not started and would now be admitted otherwise, so that it is made anew. */
-static int reconsider(Pod *pod, const PodSpec *wanted) {
+/* Deletes the pod if it has not started and admission would now give another result, so that it is added
+ * anew. */
+static int readmit_if_changed(Pod *pod, const PodSpec *wanted) {
         _cleanup_(pod_spec_unrefp) PodSpec *admitted = NULL;
+        StaticPod *self = static_pod(pod);
 
-        if (!static_pod(pod)->needs_readmission || !has_not_started(pod))
+        if (!self->needs_readmission || !has_not_started(pod))
                 return 0;
-        admitted = admit(static_pod(pod)->owner, wanted);
+        admitted = admit(self->owner, wanted);
         if (!admitted)
                 return -ENOMEM;
 
-        static_pod(pod)->needs_readmission = false;
-        static_pod(pod)->is_readmitted =
-                pod->record.lacked_handler || !admitted_alike(admitted, pod->record.spec);
-        if (static_pod(pod)->is_readmitted)
+        self->needs_readmission = false;
+        self->is_readmitted = pod->record.lacked_handler || !admitted_alike(admitted, pod->record.spec);
+        if (self->is_readmitted)
                 pod_delete(pod);
         return 0;
 }
@@ -162,13 +154,13 @@ static void enqueue(Pod *pod, const Pod *old) {
 }
 
 typedef struct PodDiff {
-        TextMap statics; /* by static_pod_key(), those that the files ask for as they are */
-        TextMap by_name;
-        PodSpecList missing; /* admitted */
+        TextMap unchanged;   /* the pods that the files ask for as they are, by static_pod_key() */
+        TextMap by_name;     /* all pods, by name and by UID */
+        PodSpecList missing; /* the admitted specs that need a new pod */
 } PodDiff;
 
 static void diff_done(PodDiff *diff) {
-        text_map_done(&diff->statics);
+        text_map_done(&diff->unchanged);
         text_map_done(&diff->by_name);
         pod_spec_list_done(&diff->missing);
 }
@@ -211,23 +203,27 @@ static int update_in_place(Pod *pod, const PodSpec *wanted) {
 /* Marks the pods that the files ask for as they are. */
 static int mark_unchanged(PodDiff *diff, const PodList *pods, const PodSpecList *wanted) {
         _cleanup_(text_map_done) TextMap present = {};
-        int r = index_statics(pods, &present);
 
-        if (r < 0)
-                return r;
-        FOREACH_POD(pod, pods)
-                if (static_pod(pod))
-                        static_pod(pod)->is_wanted = false;
+        FOREACH_POD(pod, pods) {
+                if (!is_live_static_pod(pod))
+                        continue;
+                static_pod(pod)->is_wanted = false;
+                if (pod->record.spec->origin.file &&
+                    text_map_add(&present, static_pod_key(pod->record.spec).text, pod) < 0)
+                        return -ENOMEM;
+        }
 
         FOREACH_ITEM(spec, *wanted) {
                 FieldPath key = static_pod_key(*spec);
                 Pod *pod = text_map_get(&present, key.text);
-                r = pod ? is_same_pod(pod, *spec) : 0;
+                int r = pod ? is_same_pod(pod, *spec) : 0;
+
                 if (r > 0) {
                         static_pod(pod)->is_wanted = true;
                         static_pod_drop_pending_edit(pod);
                         free(TAKE_PTR(static_pod(pod)->edit_problem));
-                        r = update_in_place(pod, *spec) ?: reconsider(pod, *spec) ?: text_map_add(&diff->statics, key.text, pod);
+                        r = update_in_place(pod, *spec) ?: readmit_if_changed(pod, *spec);
+                        r = r ?: text_map_add(&diff->unchanged, key.text, pod);
                 }
                 if (r < 0)
                         return r;
@@ -236,14 +232,15 @@ static int mark_unchanged(PodDiff *diff, const PodList *pods, const PodSpecList 
 }
 
 /* Marks the pods that stay, and lists what is missing. */
-static int compare(PodDiff *diff, const StaticPods *owner) {
-        const PodSpecList *wanted = owner->wanted;
+static int compare(PodDiff *diff, const Standalone *owner) {
+        const PodSpecList *wanted = &owner->sources.wanted;
         const PodList *pods = owner->pods;
 
         if (mark_unchanged(diff, pods, wanted) < 0)
                 return -ENOMEM;
 
-        /* Where one is on its way out, it is the other that an edit replaces. */
+        /* If two pods share a name, an edit replaces the one that is not deleted yet, so that one is indexed
+         * first. */
         for (int deleted = 0; deleted <= 1; deleted++)
                 FOREACH_POD(pod, pods)
                         if (pod->state.deleted == deleted &&
@@ -253,8 +250,8 @@ static int compare(PodDiff *diff, const StaticPods *owner) {
         FOREACH_ITEM(spec, *wanted) {
                 _cleanup_(pod_spec_unrefp) PodSpec *admitted = NULL;
 
-                Pod *pod = text_map_get(&diff->statics, static_pod_key(*spec).text);
-                if (pod && is_static(pod))
+                Pod *pod = text_map_get(&diff->unchanged, static_pod_key(*spec).text);
+                if (pod && is_live_static_pod(pod))
                         continue;
                 admitted = admit(owner, *spec);
                 if (!admitted)
@@ -267,7 +264,7 @@ static int compare(PodDiff *diff, const StaticPods *owner) {
         return 0;
 }
 
-static int add(const StaticPods *owner, PodSpec *spec, const Pod *old) {
+static int add(const Standalone *owner, PodSpec *spec, const Pod *old) {
         _cleanup_(node_admission_done) NodeAdmission admission = {};
         int r = node_admit(owner->manager, spec, &admission);
         Pod *pod = r < 0 ? NULL : pod_manager_add(owner->manager, spec);
@@ -281,7 +278,7 @@ static int add(const StaticPods *owner, PodSpec *spec, const Pod *old) {
         return 0;
 }
 
-int static_pods_sync(const StaticPods *owner) {
+int static_pods_sync(const Standalone *owner) {
         _cleanup_(diff_done) PodDiff diff = {};
         const PodList *pods = owner->pods;
         int result = compare(&diff, owner);
@@ -290,11 +287,11 @@ int static_pods_sync(const StaticPods *owner) {
                 return result;
 
         FOREACH_POD(pod, pods)
-                if (is_static(pod) && !static_pod(pod)->is_wanted)
+                if (is_live_static_pod(pod) && !static_pod(pod)->is_wanted)
                         pod_delete(pod);
         FOREACH_POD(pod, pods)
-                if (is_static(pod))
-                        retry_if_room(owner, pod);
+                if (is_live_static_pod(pod))
+                        retry_if_fits(owner, pod);
 
         FOREACH_ITEM(spec, diff.missing) {
                 int r = add(owner, *spec, pod_index_find(&diff.by_name, *spec));

@@ -13,7 +13,7 @@ static Run ended(const char *id, uint32_t attempt, int exit_code) {
                 .id = strdup(id),
                 .state = RUN_EXITED,
                 .attempt = attempt,
-                .detailed = true,
+                .has_status = true,
                 .exit_code = exit_code,
                 .finished = REALTIME,
                 .reason = strdup(exit_code == 0 ? "Completed" : "Error"),

@@ -17,13 +17,13 @@
         "Unexpected error while attempting to recover from admission failure: preemption: error finding a set of pods to preempt: no set of running pods found to reclaim resources: "
 
 typedef struct Case {
-        const char *spec, *residents[4];
+        const char *spec, *active_pods[4];
         const char *reason, *message, *victims;
         const char *taints;
         bool pressure, disk_pressure, pid_pressure, is_static, static_residents;
 } Case;
 
-static void offer(Arena *arena, NodeInfo *node, const char *resource, const char *amount) {
+static void add_allocatable(Arena *arena, NodeInfo *node, const char *resource, const char *amount) {
         Quantity quantity;
 
         assert_int_equal(quantity_parse(amount, &quantity), 0);
@@ -33,34 +33,35 @@ static void offer(Arena *arena, NodeInfo *node, const char *resource, const char
 static void run_case(const Case *c) {
         _cleanup_(arena_done) Arena arena = {};
         _cleanup_(pod_spec_unrefp) PodSpec *spec = pod_from_spec(c->spec);
-        _cleanup_(pod_spec_list_done) PodSpecList residents = {};
-        _cleanup_(fit_done) Fit fit = {};
+        _cleanup_(pod_spec_list_done) PodSpecList active_pods = {};
+        _cleanup_(fit_done) Fit result = {};
         NodeInfo node = { .name = "node", .pressures = { c->pressure, c->disk_pressure, c->pid_pressure } };
         const char *victims = "";
         Error error;
 
-        offer(&arena, &node, "pods", "4");
-        offer(&arena, &node, "cpu", "1");
-        offer(&arena, &node, "memory", "1000");
-        offer(&arena, &node, "ephemeral-storage", "1k");
-        offer(&arena, &node, "example.com/gpu", "1");
+        add_allocatable(&arena, &node, "pods", "4");
+        add_allocatable(&arena, &node, "cpu", "1");
+        add_allocatable(&arena, &node, "memory", "1000");
+        add_allocatable(&arena, &node, "ephemeral-storage", "1k");
+        add_allocatable(&arena, &node, "example.com/gpu", "1");
         assert_int_equal(node_labels_parse(&arena, "zone=a", &node.labels, &error), 0);
         assert_int_equal(taints_parse(&arena, strempty(c->taints), &node.taints, &error), 0);
 
         spec->assigned = !c->is_static;
-        for (size_t i = 0; i < ELEMENTSOF(c->residents) && c->residents[i]; i++) {
-                _cleanup_(pod_spec_unrefp) PodSpec *resident = pod_from_spec(c->residents[i]);
+        for (size_t i = 0; i < ELEMENTSOF(c->active_pods) && c->active_pods[i]; i++) {
+                _cleanup_(pod_spec_unrefp) PodSpec *other = pod_from_spec(c->active_pods[i]);
 
-                resident->assigned = !c->static_residents;
-                assert_int_equal(pod_spec_list_add(&residents, resident), 0);
+                other->assigned = !c->static_residents;
+                assert_int_equal(pod_spec_list_add(&active_pods, other), 0);
         }
 
         assert_int_equal(
-                pod_fit(spec, &node, (const PodSpec *const *) residents.items, residents.count, &fit), 0);
-        expect_text(c->spec, fit.reason, strempty(c->reason));
+                pod_fit(spec, &node, (const PodSpec *const *) active_pods.items, active_pods.count, &result),
+                0);
+        expect_text(c->spec, result.reason, strempty(c->reason));
         if (c->message || !c->reason)
-                expect_text(c->spec, fit.message, strempty(c->message));
-        FOREACH_ITEM(index, fit.victims)
+                expect_text(c->spec, result.message, strempty(c->message));
+        FOREACH_ITEM(index, result.victims)
                 victims = arena_printf(&arena, "%s%zu", victims, *index);
         expect_text(c->spec, victims, strempty(c->victims));
 }
@@ -97,12 +98,12 @@ static void test_os(void **state) {
         _cleanup_(pod_spec_unrefp) PodSpec *labelled = pod_from_text(
                 "{apiVersion: v1, kind: Pod, metadata: {name: p, labels: {kubernetes.io/os: windows}}, spec: {" PLAIN
                 "}}");
-        _cleanup_(fit_done) Fit fit = {};
+        _cleanup_(fit_done) Fit result = {};
 
         FOREACH_ITEM(c, CASES(cases))
                 run_case(c);
-        assert_int_equal(pod_fit(labelled, &(NodeInfo){ .name = "node" }, NULL, 0, &fit), 0);
-        assert_string_equal(fit.reason, "PodOSSelectorNodeLabelDoesNotMatch");
+        assert_int_equal(pod_fit(labelled, &(NodeInfo){ .name = "node" }, NULL, 0, &result), 0);
+        assert_string_equal(result.reason, "PodOSSelectorNodeLabelDoesNotMatch");
 }
 
 static void test_resources(void **state) {

@@ -100,7 +100,7 @@ static void test_what_is_kept(void **state) {
                         expect_text(c->label, pod.sandbox.id, c->sandbox);
                         expect_text(c->label, pod.containers.items->current.id, c->current);
                         expect_text(c->label, pod.containers.items->previous.id, c->previous);
-                        expect_int(c->label, container_has_run_here(pod.containers.items),
+                        expect_int(c->label, container_has_run_in_sandbox(pod.containers.items),
                                    c->current && !c->is_old);
                         expect_int(c->label, pod.has_node_state, c->sandbox != NULL);
                         expect_garbage(c->label, &pod, c->garbage);
@@ -108,20 +108,20 @@ static void test_what_is_kept(void **state) {
         }
 }
 
-static void test_only_a_change_calls_for_details(void **state) {
+static void test_only_a_change_needs_a_new_status(void **state) {
         PodState *pod = *state;
         Run *run = &pod->containers.items->current;
 
         observe(pod, SANDBOX(0, RUNNING), RUN(a, 0, 0, RUNNING));
-        assert_false(run->detailed);
-        run->detailed = true;
+        assert_false(run->has_status);
+        run->has_status = true;
         run->refresh.until = USEC_INFINITY;
 
         observe(pod, SANDBOX(0, RUNNING), RUN(a, 0, 0, RUNNING));
-        assert_true(run->detailed && run->refresh.until == USEC_INFINITY);
+        assert_true(run->has_status && run->refresh.until == USEC_INFINITY);
 
         observe(pod, SANDBOX(0, EXITED), RUN(a, 0, 0, EXITED));
-        assert_true(run->state == RUN_EXITED && !run->detailed && run->refresh.until == 0);
+        assert_true(run->state == RUN_EXITED && !run->has_status && run->refresh.until == 0);
         assert_int_equal(pod->sandbox.state, RUN_EXITED);
 }
 
@@ -130,12 +130,12 @@ static void test_a_run_that_vanished_is_remembered(void **state) {
         ContainerState *a = pod->containers.items;
 
         observe(pod, SANDBOX(0, RUNNING), RUN(a, 0, 0, EXITED), RUN(a, 1, 0, RUNNING));
-        a->previous.detailed = true;
+        a->previous.has_status = true;
         a->previous.exit_code = 3;
 
         observe(pod);
         assert_int_equal(pod->sandbox.state, RUN_NONE);
-        assert_true(a->current.state == RUN_EXITED && a->current.detailed);
+        assert_true(a->current.state == RUN_EXITED && a->current.has_status);
         assert_int_equal(a->current.attempt, 1);
         assert_int_equal(a->current.exit_code, 137);
         assert_int_equal(a->current.finished, REALTIME);
@@ -196,9 +196,9 @@ static void test_only_an_awaited_exit_is_polled_finely(void **state) {
                 run_refresh_soon(&run);
         assert_int_equal(run.refresh.delay, 2 * USEC_PER_SEC);
 
-        run_note_process_ended(&run);
+        run_mark_process_ended(&run);
         assert_int_equal(run.refresh.delay, 20 * USEC_PER_MSEC);
-        run_note_process_ended(&run);
+        run_mark_process_ended(&run);
         assert_int_equal(run.refresh.delay, 22500);
 }
 
@@ -206,7 +206,7 @@ int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(test_what_is_kept),
                 cmocka_unit_test(test_only_an_awaited_exit_is_polled_finely),
-                cmocka_unit_test_setup_teardown(test_only_a_change_calls_for_details, make_pod, free_pod),
+                cmocka_unit_test_setup_teardown(test_only_a_change_needs_a_new_status, make_pod, free_pod),
                 cmocka_unit_test_setup_teardown(test_a_run_that_vanished_is_remembered, make_pod, free_pod),
                 cmocka_unit_test_setup_teardown(test_a_container_whose_answer_was_lost, make_pod, free_pod),
                 cmocka_unit_test_setup_teardown(test_a_sandbox_whose_answer_was_lost, make_pod, free_pod),

@@ -98,13 +98,13 @@ static void refresh(Node *node, Run *run) {
         const Thing *thing = find(node, run->id);
 
         if (thing->state == RUN_NONE) {
-                run_note_vanished(run, node->inputs.now);
+                run_mark_missing(run, node->inputs.now);
                 return;
         }
         run->state = thing->state;
         run->exit_code = thing->exit_code;
         run->finished = node->inputs.now;
-        run->detailed = true;
+        run->has_status = true;
         run->refresh.until = USEC_INFINITY;
 }
 
@@ -125,7 +125,7 @@ static void run_sandbox(Node *node, PodState *pod, bool answered) {
                 add(node, (Thing){ .attempt = pod_next_sandbox_attempt(pod), .state = RUN_RUNNING });
 
         if (answered)
-                pod_note_sandbox(pod, strdup(thing->id), node->inputs.now);
+                pod_state_add_sandbox(pod, strdup(thing->id), node->inputs.now);
 }
 
 static void finish_pod_step(Node *node, PodState *pod, Action action, bool done, bool answered) {
@@ -154,7 +154,7 @@ static void finish_pod_step(Node *node, PodState *pod, Action action, bool done,
         } else if (action == ACTION_REMOVE_CGROUP) {
                 pod->cgroup = SETUP_ABSENT;
                 setup_invalidate(&pod->volumes.setup);
-                node->inputs.cgroup_misplaced = false;
+                node->inputs.cgroup_driver_changed = false;
         } else if (action == ACTION_REMOVE_VOLUMES)
                 pod->volumes.setup = SETUP_ABSENT;
         else if (action == ACTION_REMOVE_FILES)
@@ -195,7 +195,7 @@ static bool finish_container_step(Node *node, const Step *step, bool done, bool 
                         start(node, thing, step->container);
                 if (container->spec->post_start.type != HANDLER_NONE)
                         run->post_start = HOOK_DUE;
-                run->detailed = false;
+                run->has_status = false;
                 run->refresh = (Backoff){};
                 if (done && answered) {
                         container->failure = (Backoff){};
@@ -218,7 +218,7 @@ static bool finish_container_step(Node *node, const Step *step, bool done, bool 
         }
         refresh(node, run);
         if (run == &container->current && run->state == RUN_EXITED)
-                container_note_exit(container, now, now);
+                container_record_exit(container, now, now);
         node->must_not_start[step->container] |= container->spec->kind == CONTAINER_REGULAR &&
                                                  node->pod.spec->restart_policy != RESTART_ALWAYS &&
                                                  run->state == RUN_EXITED && run->exit_code == 0 &&
@@ -274,19 +274,19 @@ static void begin_call(Node *node, PodState *pod, Step step) {
                 require(node, pod->volumes.setup == SETUP_READY && pod->cgroup == SETUP_READY &&
                                       !pod->deleted && !node->was_over);
 
-        /* For a refresh, this notes that it is about the previous run. */
+        /* For a refresh, this marks that it is about the previous run. */
         step.until = container->current.refresh.until > node->inputs.now;
         node->calls[node->n_calls++] = step;
 }
 
 /* These leave the container free for other steps. */
-static void begin_care(Node *node, Run *run, Action action) {
+static void begin_hook_or_stop(Node *node, Run *run, Action action) {
         require(node, run->state == RUN_RUNNING);
         if (action == ACTION_POST_START)
                 run->post_start = HOOK_RUNNING;
         else if (action == ACTION_BEGIN_CONTAINER_STOP) {
                 run->stop_deadline = node->inputs.now + 20 * SEC;
-                run->stop_announced = find(node, run->id)->condemned = true;
+                run->stop_began = find(node, run->id)->condemned = true;
         } else {
                 require(node, run->pre_stop == HOOK_NONE);
                 run->pre_stop = HOOK_RUNNING;
@@ -327,7 +327,7 @@ static bool finish_checks(Node *node, PodState *pod) {
 }
 
 /* As after a restart of the agent or a revival. */
-static void forget_runs(Node *node) {
+static void reset_runs(Node *node) {
         const PodSpec *spec = node->pod.spec;
 
         pod_state_done(&node->pod);
@@ -353,7 +353,8 @@ static usec_t advance(Node *node, PodState *pod) {
                 if (step.action == ACTION_OBSERVE)
                         pod->stale = false;
                 if (step.action >= ACTION_POST_START && step.action <= ACTION_BEGIN_CONTAINER_STOP)
-                        begin_care(node, &pod->containers.items[step.container].current, step.action);
+                        begin_hook_or_stop(node, &pod->containers.items[step.container].current,
+                                           step.action);
                 else if (step.action < ACTION_BEGIN_STOPPING)
                         begin_call(node, pod, step);
                 else if (step.action == ACTION_BEGIN_STOPPING)
@@ -361,7 +362,7 @@ static usec_t advance(Node *node, PodState *pod) {
                 else if (step.action == ACTION_DISCARD)
                         pod->discarding = pod->stale = true;
                 else if (step.action == ACTION_RESTART_POD) {
-                        forget_runs(node);
+                        reset_runs(node);
                         memset(node->must_not_start, 0, sizeof(node->must_not_start));
                 } else
                         node->gone = true;
@@ -382,14 +383,14 @@ static void disturb(Node *node, PodState *pod) {
         if (event < 2 && node->seed % 2 == 0)
                 take_down(node, thing, /* remove= */ true);
         else if (event < 2 && pod->has_node_state && !pod->deleted && pod->stop_reason == POD_STOP_NONE) {
-                forget_runs(node);
+                reset_runs(node);
                 assume_node_state(pod);
         } else if (event == 2 && pod->cgroup == SETUP_READY && pod->stop_reason == POD_STOP_NONE) {
                 pod->stop_reason = POD_STOP_EVICTED;
                 node->inputs.pressure_until = node->inputs.now + 60 * SEC;
                 take_down(node, NULL, /* remove= */ false);
         } else if (event == 3)
-                node->inputs.cgroup_misplaced = pod->cgroup != SETUP_ABSENT;
+                node->inputs.cgroup_driver_changed = pod->cgroup != SETUP_ABSENT;
         pod->stale |= event == 4;
         node->inputs.runtime_ready = event < 140;
 }

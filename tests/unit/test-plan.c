@@ -8,7 +8,7 @@
 #define SEC USEC_PER_SEC
 #define NOW (5000 * SEC)
 #define REALTIME (1700000000 * SEC)
-#define SETTLED .detailed = true, .refresh.until = USEC_INFINITY
+#define SETTLED .has_status = true, .refresh.until = USEC_INFINITY
 
 /* The stages of ending, each after the one before. */
 #define STOPPED "stopping dead released "
@@ -36,7 +36,7 @@ static void scene_done(Scene *scene) {
                 return;          \
         }
 
-static void change_care(ContainerSpec *spec, ContainerState *c, const char *word) {
+static void change_probes_and_hooks(ContainerSpec *spec, ContainerState *c, const char *word) {
         static const ContainerResources small = { true, 2, 1000, MIB, MIB },
                                         large = { true, 2, 1000, GIB, MIB };
         Run *run = &c->current;
@@ -54,8 +54,8 @@ static void change_care(ContainerSpec *spec, ContainerState *c, const char *word
         WORD("pre-done", run->pre_stop = HOOK_DONE);
         WORD("unhealthy", run->stop_reason = STOP_LIVENESS);
         WORD("changed", run->stop_reason = STOP_CHANGED);
-        WORD("condemned", (run->stop_deadline = NOW + 7 * SEC, run->stop_announced = true));
-        WORD("signalled", run->stop_announced = true);
+        WORD("condemned", (run->stop_deadline = NOW + 7 * SEC, run->stop_began = true));
+        WORD("signalled", run->stop_began = true);
         WORD("post-failed", run->stop_reason = STOP_POST_START);
         WORD("outdated", (run->hash = (OptionalInt){ true, container_hash(spec) + 1 }));
         WORD("current", (run->hash = (OptionalInt){ true, container_hash(spec) }));
@@ -76,7 +76,7 @@ static void change_container(ContainerSpec *spec, ContainerState *c, const char 
         WORD("failed", (c->current = (Run){ .state = RUN_EXITED, .exit_code = 1, SETTLED }));
         WORD("oom", c->current.reason = strdup("OOMKilled"));
         WORD("old", c->current.in_old_sandbox = true);
-        WORD("listed", (c->current.detailed = false, c->current.refresh.until = 0));
+        WORD("listed", (c->current.has_status = false, c->current.refresh.until = 0));
         WORD("polled", c->current.refresh.until = NOW + 2 * SEC);
         WORD("again", (c->previous = (Run){ .state = RUN_EXITED, SETTLED }));
         WORD("moved", (c->previous = (Run){ .state = RUN_EXITED, .in_old_sandbox = true, SETTLED }));
@@ -91,7 +91,7 @@ static void change_container(ContainerSpec *spec, ContainerState *c, const char 
         WORD("held", (c->failure = (Backoff){ 10 * SEC, NOW + 10 * SEC }));
         WORD("failing", (c->failure = (Backoff){ 10 * SEC, NOW }, c->waiting_reason = "ErrImagePull"));
         WORD("was-stopped", (c->failure = (Backoff){ SEC, NOW }));
-        change_care(spec, c, word);
+        change_probes_and_hooks(spec, c, word);
 }
 
 static void change_pod(Scene *scene, PodState *pod, const char *word) {
@@ -141,7 +141,7 @@ static void change_pod(Scene *scene, PodState *pod, const char *word) {
         WORD("new-spec", pod->spec_stale = true);
         WORD("resizing", pod->resize = RESIZE_CONTAINERS);
         WORD("resize-failed", pod->resize_retry = NOW + 9 * SEC);
-        WORD("crowded", scene->inputs.must_queue = true);
+        WORD("crowded", scene->inputs.lacks_permit = true);
         WORD("deadline", (scene->inputs.active_until = (OptionalInt){ true, NOW + 50 * SEC }));
         WORD("expired", (scene->inputs.active_until = (OptionalInt){ true, NOW }));
         WORD("awaits-devices", pod->devices = DEVICES_AWAITED);
@@ -151,7 +151,7 @@ static void change_pod(Scene *scene, PodState *pod, const char *word) {
         WORD("claim", scene->spec.claims.count = 1);
         WORD("no-tree", scene->inputs.tree_ready = false);
         WORD("newer-manifest", scene->inputs.manifest_is_newer = true);
-        WORD("misplaced", scene->inputs.cgroup_misplaced = true);
+        WORD("misplaced", scene->inputs.cgroup_driver_changed = true);
         fail_msg("no such word: %s", word);
 }
 
@@ -241,7 +241,7 @@ static void expect_step(const Case *c) {
         step = pod_plan(&scene.pod, &scene.inputs);
         if (step.action >= ACTION_FETCH_IMAGE && step.action < ACTION_AWAIT_DEVICES)
                 (void) TEXT_FORMAT(text, "%s %s", names[step.action], scene.names[step.container]);
-        else if (step.action == ACTION_WAIT && step.wants_turn)
+        else if (step.action == ACTION_WAIT && step.needs_permit)
                 (void) TEXT_FORMAT(text, "queue");
         else if (step.action == ACTION_WAIT && step.until != USEC_INFINITY)
                 (void) TEXT_FORMAT(text, "wait %s", duration_format(step.until - NOW).text);
@@ -480,7 +480,7 @@ static void test_eviction(void **state) {
                 expect_step(c);
 }
 
-static void test_shedding(void **state) {
+static void test_container_gc(void **state) {
         static const Case cases[] = {
                 { "evicted stopping shed a:running", "stop a" },
                 { "never " STOPPED "no-cgroup shed a:ok", "remove volumes" },
@@ -522,7 +522,7 @@ static void test_back_off(void **state) {
                 container->current.state = RUN_EXITED;
                 container->current.started = REALTIME - e->ran * SEC;
                 container->current.finished = REALTIME;
-                container_note_exit(container, NOW, REALTIME + e->seen_after * SEC);
+                container_record_exit(container, NOW, REALTIME + e->seen_after * SEC);
                 expect_int(AT("exit %u", attempt++), container->restart.until - NOW, e->wait * SEC);
         }
         assert_int_equal(scene.pod.garbage.count, ELEMENTSOF(exits) - 2);
@@ -560,10 +560,10 @@ static void test_a_sandbox_that_keeps_dying_is_replaced_ever_more_slowly(void **
         pod.volumes.setup = pod.cgroup = SETUP_READY;
 
         FOREACH_ITEM(wait, CASES(waits)) {
-                pod_note_sandbox(&pod, strdup("id"), inputs.now);
+                pod_state_add_sandbox(&pod, strdup("id"), inputs.now);
                 pod.sandbox.state = RUN_EXITED;
                 pod.sandbox.refresh.until = USEC_INFINITY;
-                pod.sandbox.detailed = pod.sandbox_stopped = true;
+                pod.sandbox.has_status = pod.sandbox_stopped = true;
                 pod.stale = false;
 
                 if (*wait > 0)
@@ -778,7 +778,7 @@ static void test_the_active_deadline(void **state) {
                 expect_step(c);
 }
 
-static void test_what_queues_in_a_storm(void **state) {
+static void test_which_steps_need_a_permit(void **state) {
         static const Case cases[] = {
                 { "crowded no-sandbox no-cgroup a", "queue" },
                 { "crowded no-sandbox a", "queue" },
@@ -852,7 +852,7 @@ int main(void) {
                 cmocka_unit_test(test_adoption_and_a_runtime_that_is_away),
                 cmocka_unit_test(test_deletion),
                 cmocka_unit_test(test_eviction),
-                cmocka_unit_test(test_shedding),
+                cmocka_unit_test(test_container_gc),
                 cmocka_unit_test(test_pods_of_a_cluster),
                 cmocka_unit_test(test_when_a_pod_has_stopped),
                 cmocka_unit_test(test_runs_that_only_the_server_remembers),
@@ -861,7 +861,7 @@ int main(void) {
                 cmocka_unit_test(test_replacing_one_container),
                 cmocka_unit_test(test_later_versions_of_the_spec),
                 cmocka_unit_test(test_the_active_deadline),
-                cmocka_unit_test(test_what_queues_in_a_storm),
+                cmocka_unit_test(test_which_steps_need_a_permit),
                 cmocka_unit_test(test_which_probes_run_and_what_they_show),
                 cmocka_unit_test(test_the_container_hash_is_the_kubelet_s),
                 cmocka_unit_test(test_back_off),

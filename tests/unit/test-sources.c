@@ -168,7 +168,7 @@ static void test_remembered_pods(void **state) {
         }
 }
 
-static void test_garbage_are_listed_and_not_run(void **state) {
+static void test_skipped_files_are_listed_and_not_run(void **state) {
         static const char *const names[] = { "1.yaml.bak", "1.yaml~", "#1.yaml#", "1.yaml.dpkg-old" };
         _cleanup_(sources_done) Sources sources = {};
 
@@ -516,7 +516,7 @@ int main(void) {
                 IN_SCRATCH_DIRECTORY(test_what_cannot_be_read_stops_nothing),
                 IN_SCRATCH_DIRECTORY(test_kinds_of_path),
                 IN_SCRATCH_DIRECTORY(test_remembered_pods),
-                IN_SCRATCH_DIRECTORY(test_garbage_are_listed_and_not_run),
+                IN_SCRATCH_DIRECTORY(test_skipped_files_are_listed_and_not_run),
                 IN_SCRATCH_DIRECTORY(test_a_duplicate_never_displaces_the_running_pod),
                 IN_SCRATCH_DIRECTORY(test_the_name_stays_with_its_file_through_an_edit),
                 IN_SCRATCH_DIRECTORY(test_the_last_good_version_outlives_the_agent),

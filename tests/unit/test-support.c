@@ -9,12 +9,12 @@
 static void expect_reason(const char *fields, const char *settings, bool is_able, const char *expected) {
         _cleanup_(pod_spec_unrefp) PodSpec *spec = pod_from_spec(fields);
         _cleanup_(config_freep) Config *config = config_from_settings(settings);
-        Fit fit = {};
+        Fit result = {};
 
         expect_int(fields,
-                   pod_is_supported(spec, config, &(Machine){ .has_apparmor = is_able }, is_able, &fit),
+                   pod_is_supported(spec, config, &(Machine){ .has_apparmor = is_able }, is_able, &result),
                    isempty(expected));
-        expect_text(fields, fit.reason, expected);
+        expect_text(fields, result.reason, expected);
 }
 
 static void test_sysctls(void **state) {

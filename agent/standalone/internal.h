@@ -3,37 +3,39 @@
  * files of this folder; everyone else uses standalone.h. */
 #pragma once
 
+#include "base/path-watch.h"
 #include "manager/source.h"
 #include "standalone/schedule.h"
+#include "standalone/sources.h"
 
-typedef struct StaticPods {
+typedef struct Standalone {
         PodManager *manager;
         const Node *node;
         const PodList *pods;
-
-        const PodSpecList
-                *wanted;  /* NULL until the manifests were read; nothing is added or deleted before */
-        bool is_complete; /* the last scan could read all manifests */
-        const LocalPolicy *policy;
         const LocalPolicy *cluster_classes; /* the cluster's RuntimeClasses; empty on a standalone node */
-        Cordon cordon;                      /* always open in a cluster */
-} StaticPods;
+        Cordon cordon;                      /* always CORDON_NONE in a cluster */
+
+        Sources sources;
+        bool is_synced; /* the directories have been read once; no pod is added or deleted before that */
+        PathWatch *policy_watch, *manifest_watch;
+        Timer rescan;
+} Standalone;
 
 /* A static pod's source_data. */
 typedef struct StaticPod {
-        StaticPods *owner;
+        const Standalone *owner;
 
         /* Owned by static-pods.c. */
         bool is_wanted;         /* the present pass has found a manifest that keeps the pod */
         bool needs_readmission; /* the policy may have changed since the pod was admitted */
         bool is_readmitted;     /* the pod was deleted, to be admitted anew */
-        char *edit_problem;     /* why the version that its file now has cannot replace it */
+        char *edit_problem;     /* why the manifest's new version cannot replace the pod */
         Pod *pending_edit;      /* see pending-edit.h */
 
         /* Owned by queue.c. */
-        bool is_queued;       /* it has not been scheduled yet */
+        bool is_queued;       /* the pod has not been scheduled yet */
         bool is_replacement;  /* of a pod that was scheduled */
-        bool skip_preemption; /* it is only having another try at a missing runtime handler */
+        bool skip_preemption; /* the pod is only having another try at a missing runtime handler */
         char *wait_reason, *wait_message;
 } StaticPod;
 
@@ -46,6 +48,16 @@ static inline bool pod_is_queued(const Pod *pod) {
         return static_pod(pod) && static_pod(pod)->is_queued;
 }
 
+/* pod-source.c */
+
 /* Makes the manifest directory the source of a pod. */
-int static_pod_attach(StaticPods *owner, Pod *pod);
+int static_pod_attach(const Standalone *owner, Pod *pod);
 void static_pod_drop_pending_edit(Pod *pod);
+
+/* static-pods.c */
+
+/* Deletes the static pods that are no longer wanted and adds those that are missing. A pod whose spec is
+ * unchanged takes its new metadata in place. A pod whose edit could not start keeps running as it is. A pod
+ * that has not started is admitted anew if the policy has changed. Returns the first failure, but goes on
+ * with the other pods. */
+int static_pods_sync(const Standalone *owner);

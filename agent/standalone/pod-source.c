@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "standalone/static-pod.h"
-
+/* The PodSource of a static pod: what such a pod asks of the manifest and policy directories. */
 #include "pod/worker.h"
+#include "standalone/internal.h"
 
 static PodSourceStatus get_status(const Pod *pod) {
         const StaticPod *self = static_pod(pod);
@@ -17,9 +17,10 @@ static PodSourceStatus get_status(const Pod *pod) {
 
 static int find_object(void *userdata, const ObjectRef *ref, const DataObject **ret, Error *error) {
         const Pod *pod = userdata;
-        const PolicyObject *object = local_policy_find(
-                static_pod(pod)->owner->policy, ref->kind == OBJECT_SECRET ? KIND_SECRET : KIND_CONFIG_MAP,
-                pod_metadata(pod)->namespace, ref->name);
+        const PolicyObject *object =
+                local_policy_find(&static_pod(pod)->owner->sources.policy,
+                                  ref->kind == OBJECT_SECRET ? KIND_SECRET : KIND_CONFIG_MAP,
+                                  pod_metadata(pod)->namespace, ref->name);
 
         if (!object)
                 return error_set(error, -ENOENT, "%s \"%s\" not found", object_kind_name(ref->kind),
@@ -65,7 +66,7 @@ static void detach(Pod *pod) {
         free(self);
 }
 
-int static_pod_attach(StaticPods *owner, Pod *pod) {
+int static_pod_attach(const Standalone *owner, Pod *pod) {
         static const PodSource source = { get_status, get_objects, detach, .on_planned = on_planned,
                                           .on_retry = on_retry };
         StaticPod *self = malloc(sizeof(StaticPod));

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What each kind adds to policy_object_decode(). */
+/* The fields and rules of each kind of policy object, by which policy-schema.c implements
+ * policy_object_decode(). */
 #pragma once
 
 #include "admission/policy-object.h"
