@@ -304,7 +304,7 @@ void pod_state_add_sandbox(PodState *pod, char *id, usec_t now) {
         backoff_extend(&pod->sandbox_restart, now, BACKOFF_FIRST_USEC, BACKOFF_LIMIT_USEC);
 }
 
-void container_mark_running(ContainerState *container) {
+void container_clear_waiting(ContainerState *container) {
         if (container->waiting_reason)
                 container->failure = (Backoff){};
         container->waiting_reason = NULL;
@@ -313,6 +313,10 @@ void container_mark_running(ContainerState *container) {
 
 void container_record_exit(ContainerState *container, usec_t now, usec_t now_realtime) {
         const Run *run = &container->current;
+
+        /* A run is stopped for a new image once that image is there, so any failed pull is over. */
+        if (run->stop_reason == STOP_CHANGED)
+                container_clear_waiting(container);
 
         /* The back-off from trying to stop this run must not delay the next one. */
         if (!container->waiting_reason)

@@ -370,8 +370,8 @@ void run_mark_missing(Run *run, usec_t now_realtime);
 /* Makes the current run the previous one, and starts a new one in the state "created". Takes over id. */
 void container_note_created(PodState *pod, ContainerState *container, char *id, uint32_t attempt);
 
-/* Call it when the current run is running. Clears the waiting reason and its back-off. */
-void container_mark_running(ContainerState *container);
+/* Clears the container's waiting reason and the back-off that came with it. */
+void container_clear_waiting(ContainerState *container);
 
 /* Call it when the current run has exited. Sets the time at which the next one may start. */
 void container_record_exit(ContainerState *container, usec_t now, usec_t now_realtime);

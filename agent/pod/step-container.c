@@ -38,7 +38,7 @@ static void on_started(void *userdata, const GrpcReply *reply) {
 
         container_log(container, LOG_INFO, "Started.");
         container_event(container, EVENT_NORMAL, "Started", "Started container %s", state->spec->name);
-        container_mark_running(state);
+        container_clear_waiting(state);
         container_step_done(container);
 }
 
@@ -232,7 +232,7 @@ static void on_status(void *userdata, const GrpcReply *reply) {
         }
 
         if (is_current && status && run->state == RUN_RUNNING) {
-                container_mark_running(container->state);
+                container_clear_waiting(container->state);
                 exit_watch_start(container->pod->node->event, run,
                                  cri_info_pid(response->info, response->n_info), on_exit_seen, container,
                                  &container->exit_watch);

@@ -528,6 +528,22 @@ static void test_back_off(void **state) {
         assert_int_equal(scene.pod.garbage.count, ELEMENTSOF(exits) - 2);
 }
 
+static void test_a_failed_pull_does_not_delay_the_image_that_arrived(void **state) {
+        _cleanup_(scene_done) Scene scene;
+        ContainerState *container;
+
+        scene_init(&scene, "a");
+        container = scene.pod.containers.items;
+        container->waiting_reason = "ErrImagePull";
+        container->failure = (Backoff){ 10 * SEC, NOW + 10 * SEC };
+        container->current.state = RUN_EXITED;
+        container->current.stop_reason = STOP_CHANGED;
+
+        container_record_exit(container, NOW, REALTIME);
+        assert_null(container->waiting_reason);
+        assert_int_equal(container->failure.until, 0);
+}
+
 static void test_stop_seconds(void **state) {
         static const struct {
                 usec_t left;
@@ -865,6 +881,7 @@ int main(void) {
                 cmocka_unit_test(test_which_probes_run_and_what_they_show),
                 cmocka_unit_test(test_the_container_hash_is_the_kubelet_s),
                 cmocka_unit_test(test_back_off),
+                cmocka_unit_test(test_a_failed_pull_does_not_delay_the_image_that_arrived),
                 cmocka_unit_test(test_stop_seconds),
                 cmocka_unit_test(test_a_sandbox_that_keeps_dying_is_replaced_ever_more_slowly),
         };
