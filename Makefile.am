@@ -338,8 +338,8 @@ libagent_a_SOURCES = \
 	agent/kube-client/kubeconfig.h \
 	agent/kube-client/outage.c \
 	agent/kube-client/outage.h \
-	agent/kube-client/pem.c \
-	agent/kube-client/pem.h \
+	agent/kube-client/pki.c \
+	agent/kube-client/pki.h \
 	agent/kube-client/retry.c \
 	agent/kube-client/retry.h \
 	agent/kube-client/transport.c \
@@ -475,8 +475,6 @@ libagent_a_SOURCES = \
 	agent/probe/action-tcp.c \
 	agent/probe/action.c \
 	agent/probe/action.h \
-	agent/probe/check.c \
-	agent/probe/check.h \
 	agent/probe/dial.c \
 	agent/probe/dial.h \
 	agent/probe/exec-session.c \
@@ -488,6 +486,8 @@ libagent_a_SOURCES = \
 	agent/probe/resolver.h \
 	agent/probe/results.c \
 	agent/probe/results.h \
+	agent/probe/runner.c \
+	agent/probe/runner.h \
 	agent/resource/cdi.c \
 	agent/resource/cdi.h \
 	agent/resource/checkpoint.c \
@@ -498,8 +498,6 @@ libagent_a_SOURCES = \
 	agent/resource/device-plugins.h \
 	agent/resource/device-selection.c \
 	agent/resource/device-selection.h \
-	agent/resource/devices.c \
-	agent/resource/devices.h \
 	agent/resource/dra-drivers.c \
 	agent/resource/dra-drivers.h \
 	agent/resource/dra.c \
@@ -508,6 +506,8 @@ libagent_a_SOURCES = \
 	agent/resource/edits.h \
 	agent/resource/kubelet-checkpoint.c \
 	agent/resource/kubelet-checkpoint.h \
+	agent/resource/manager.c \
+	agent/resource/manager.h \
 	agent/resource/provider.h \
 	agent/resource/report.c \
 	agent/resource/report.h \
@@ -693,7 +693,7 @@ dist_sysusers_DATA = systemd/keelet.conf
 
 nobase_dist_doc_DATA = CHANGELOG.md CONTRIBUTING.md README.md $(MANUAL)
 MANUAL = \
-	docs/architecture.md \
+	docs/internals/architecture.md \
 	docs/examples/alerts.yaml \
 	docs/examples/batch.yaml \
 	docs/examples/config.yaml \

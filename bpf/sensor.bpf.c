@@ -102,7 +102,7 @@ static __always_inline __u32 current_index(void) {
 }
 
 /* target is the cgroup whose limit was hit; for the machine the kernel gives NULL or the root. */
-static __always_inline Cause cause_of(struct mem_cgroup *target) {
+static __always_inline ReclaimCause cause_of(struct mem_cgroup *target) {
         struct cgroup_subsys_state *css = &target->css;
         struct account *account;
 
@@ -227,7 +227,7 @@ int BPF_PROG(on_stall_end, __u64 section) {
         return 0;
 }
 
-static __always_inline void set_stall_cause(Cause cause) {
+static __always_inline void set_stall_cause(ReclaimCause cause) {
         __u32 thread = current_thread();
         struct stall *stall = bpf_map_lookup_elem(&stalls, &thread);
 
@@ -235,7 +235,7 @@ static __always_inline void set_stall_cause(Cause cause) {
                 stall->cause = cause;
 }
 
-static __always_inline int count_reclaim(Cause cause) {
+static __always_inline int count_reclaim(ReclaimCause cause) {
         struct account *account = account_at(current_index());
 
         if (account)
@@ -265,7 +265,7 @@ SEC("fentry/workingset_eviction")
 int BPF_PROG(on_page_out, __u64 page, __u64 target) {
         struct folio *folio = (struct folio *) page;
         struct account *account;
-        Cause cause;
+        ReclaimCause cause;
 
         if (mix(BPF_CORE_READ(folio, index)) % PAGE_OUT_SAMPLING != 0)
                 return 0;
@@ -311,7 +311,7 @@ int BPF_PROG(on_oom_kill, __u64 control) {
         struct oom_control *oom = (struct oom_control *) control;
         struct account *account = account_at(index_of_task(BPF_CORE_READ(oom, chosen)));
         struct mem_cgroup *target = BPF_CORE_READ(oom, memcg);
-        Cause cause = cause_of(target);
+        ReclaimCause cause = cause_of(target);
 
         if (!account)
                 return 0;

@@ -173,7 +173,7 @@ PodSpec *pod_admit(const PodSpec *wanted, const LocalPolicy *policy, const Machi
                                          machine, &own);
         }
 
-        pod_spec_note_problems(spec, &own);
+        pod_spec_add_problems(spec, &own);
         problems_merge(problems, &own);
         return spec->arena.exhausted ? NULL : TAKE_PTR(spec);
 }

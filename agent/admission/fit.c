@@ -17,18 +17,18 @@ static void attributes_done(AdmitAttributes *attributes) {
         free(attributes->insufficient.items);
 }
 
-void fit_done(Fit *result) {
+void pod_admit_result_done(PodAdmitResult *result) {
         free(result->victims.items);
-        *result = (Fit){};
+        *result = (PodAdmitResult){};
 }
 
-bool fit_reject(Fit *result, const char *reason, const char *message) {
+bool pod_admit_reject(PodAdmitResult *result, const char *reason, const char *message) {
         (void) TEXT_FORMAT(result->reason, "%s", reason);
         (void) TEXT_FORMAT(result->message, "%s", message);
         return false;
 }
 
-static bool check_pressure(const PodSpec *spec, const NodeInfo *node, Fit *result) {
+static bool check_pressure(const PodSpec *spec, const NodeInfo *node, PodAdmitResult *result) {
         static const Taint taint = { .key = "node.kubernetes.io/memory-pressure",
                                      .effect = EFFECT_NO_SCHEDULE };
         static const char *const conditions[PRESSURE_COUNT] = { "MemoryPressure", "DiskPressure",
@@ -48,19 +48,19 @@ static bool check_pressure(const PodSpec *spec, const NodeInfo *node, Fit *resul
                                    conditions[pressure]);
         }
         return !is_rejected || pod_is_critical(spec) ||
-               fit_reject(result, "Evicted", AT("The node had condition: [%s]. ", list));
+               pod_admit_reject(result, "Evicted", AT("The node had condition: [%s]. ", list));
 }
 
-static bool check_os(const PodSpec *spec, Fit *result) {
+static bool check_os(const PodSpec *spec, PodAdmitResult *result) {
         const char *label = string_map_get(&spec->metadata.labels, "kubernetes.io/os");
 
         if (label && !streq(label, NODE_OS))
-                return fit_reject(
+                return pod_admit_reject(
                         result, "PodOSSelectorNodeLabelDoesNotMatch",
                         "Failed to admit pod as the `kubernetes.io/os` label doesn't match node label");
         if (spec->os_name && !streq(spec->os_name, NODE_OS))
-                return fit_reject(result, "PodOSNotSupported",
-                                  "Failed to admit pod as the OS field doesn't match node OS");
+                return pod_admit_reject(result, "PodOSNotSupported",
+                                        "Failed to admit pod as the OS field doesn't match node OS");
         return true;
 }
 
@@ -106,23 +106,24 @@ static bool taints_are_tolerated(const PodSpec *spec, const NodeInfo *node) {
         return true;
 }
 
-static bool check_predicates(const AdmitAttributes *attributes, Fit *result) {
+static bool check_predicates(const AdmitAttributes *attributes, PodAdmitResult *result) {
         const PodSpec *spec = attributes->spec;
         const NodeInfo *node = attributes->node;
 
         if (!placement_selects(&spec->placement, node->name, &node->labels))
-                return fit_reject(
+                return pod_admit_reject(
                         result, "NodeAffinity",
                         "Predicate NodeAffinity failed: node(s) didn't match Pod's node affinity/selector");
         if (spec->node_name && !streq(spec->node_name, node->name))
-                return fit_reject(result, "NodeName",
-                                  "Predicate NodeName failed: node(s) didn't match the requested node name");
+                return pod_admit_reject(
+                        result, "NodeName",
+                        "Predicate NodeName failed: node(s) didn't match the requested node name");
         if (!ports_are_free(attributes))
-                return fit_reject(
+                return pod_admit_reject(
                         result, "NodePorts",
                         "Predicate NodePorts failed: node(s) didn't have free ports for the requested pod ports");
         if (spec->assigned && !taints_are_tolerated(spec, node))
-                return fit_reject(
+                return pod_admit_reject(
                         result, "TaintToleration",
                         "Predicate TaintToleration failed: node(s) had taints that the pod didn't tolerate");
         return true;
@@ -130,10 +131,10 @@ static bool check_predicates(const AdmitAttributes *attributes, Fit *result) {
 
 /* Adds the resource to the insufficient ones if the node has too little of it. The first such resource
  * becomes the reason. */
-static int check_resource(AdmitAttributes *attributes, const char *resource, Fit *result) {
+static int check_resource(AdmitAttributes *attributes, const char *resource, PodAdmitResult *result) {
         InsufficientResources *insufficient = &attributes->insufficient;
         const ResourceList *allocatable = &attributes->node->allocatable;
-        int64_t requested = pod_demand(attributes->spec, resource), used = 0;
+        int64_t requested = pod_requested_amount(attributes->spec, resource), used = 0;
         int64_t capacity = resource_amount(resource, resource_get(allocatable, resource));
         __int128 lacking;
 
@@ -146,7 +147,7 @@ static int check_resource(AdmitAttributes *attributes, const char *resource, Fit
                         return 0;
 
         FOREACH_ITEM(other, attributes->active_pods)
-                if (__builtin_add_overflow(used, pod_demand(*other, resource), &used))
+                if (__builtin_add_overflow(used, pod_requested_amount(*other, resource), &used))
                         used = INT64_MAX;
         lacking = (__int128) requested + used - capacity;
         if (lacking <= 0)
@@ -165,14 +166,15 @@ static int check_resource(AdmitAttributes *attributes, const char *resource, Fit
                        : -ENOMEM;
 }
 
-static int check_resource_list(AdmitAttributes *attributes, const ResourceList *list, Fit *result) {
+static int check_resource_list(AdmitAttributes *attributes, const ResourceList *list,
+                               PodAdmitResult *result) {
         FOREACH_ITEM(resource, *list)
                 if (check_resource(attributes, resource->name, result) < 0)
                         return -ENOMEM;
         return 0;
 }
 
-static int check_resources(AdmitAttributes *attributes, Fit *result) {
+static int check_resources(AdmitAttributes *attributes, PodAdmitResult *result) {
         static const char *const first[] = { RESOURCE_PODS, RESOURCE_CPU, RESOURCE_MEMORY,
                                              RESOURCE_EPHEMERAL_STORAGE };
         const PodSpec *spec = attributes->spec;
@@ -188,7 +190,7 @@ static int check_resources(AdmitAttributes *attributes, Fit *result) {
         return check_resource_list(attributes, &spec->overhead, result);
 }
 
-static void reject_without_victims(Fit *result, const InsufficientResources *insufficient) {
+static void reject_without_victims(PodAdmitResult *result, const InsufficientResources *insufficient) {
         char list[sizeof(result->message)] = "";
 
         FOREACH_ITEM(item, *insufficient)
@@ -204,12 +206,12 @@ static void reject_without_victims(Fit *result, const InsufficientResources *ins
 }
 
 int pod_fit(const PodSpec *spec, const NodeInfo *node, const PodSpec *const *active_pods, size_t n_active,
-            Fit *ret) {
+            PodAdmitResult *ret) {
         _cleanup_(attributes_done) AdmitAttributes attributes = { spec, node, { active_pods, n_active } };
         InsufficientResources *insufficient = &attributes.insufficient;
         int r;
 
-        *ret = (Fit){};
+        *ret = (PodAdmitResult){};
         if (!check_pressure(spec, node, ret) || !check_os(spec, ret))
                 return 0;
 
@@ -219,7 +221,7 @@ int pod_fit(const PodSpec *spec, const NodeInfo *node, const PodSpec *const *act
 
         /* A critical pod may preempt others to get its resources, but only if it passes the other
          * predicates. */
-        *ret = (Fit){};
+        *ret = (PodAdmitResult){};
         if (!check_predicates(&attributes, ret) || insufficient->count == 0)
                 return 0;
 

@@ -43,7 +43,7 @@ const PolicyObject *local_policy_find_conflict(const LocalPolicy *policy, const 
                                                    : NULL;
 }
 
-void policy_report_rival(const PolicyObject *object, const PolicyObject *conflict, Problems *problems) {
+void policy_report_conflict(const PolicyObject *object, const PolicyObject *conflict, Problems *problems) {
         if (streq(conflict->metadata.name, object->metadata.name))
                 problem_error(problems, "metadata.name", "%s \"%s\" is defined already%s%s; remove one",
                               kind_names[object->kind].kind, object->metadata.name,
@@ -58,7 +58,7 @@ int local_policy_add(LocalPolicy *policy, PolicyObject *object, Problems *proble
         const PolicyObject *conflict = local_policy_find_conflict(policy, object);
 
         if (conflict)
-                policy_report_rival(object, conflict, problems);
+                policy_report_conflict(object, conflict, problems);
         return conflict ? 0 : policy_object_list_add(&policy->objects, object);
 }
 

@@ -15,7 +15,7 @@ void local_policy_done(LocalPolicy *policy);
 /* The object that this one conflicts with, or NULL: one of the same kind and name, or a second default
  * PriorityClass. */
 const PolicyObject *local_policy_find_conflict(const LocalPolicy *policy, const PolicyObject *object);
-void policy_report_rival(const PolicyObject *object, const PolicyObject *conflict, Problems *problems);
+void policy_report_conflict(const PolicyObject *object, const PolicyObject *conflict, Problems *problems);
 
 /* Sorts by kind, namespace and name, so that admission does not depend on the names of files. */
 void local_policy_sort(LocalPolicy *policy);

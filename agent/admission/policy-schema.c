@@ -14,7 +14,7 @@ static const PolicySchema *const schemas[KIND_POD] = {
 static void keep_json(PolicyObject *object, const json_t *written) {
         _cleanup_json_ json_t *reported = object->kind == KIND_SECRET
                                                   ? secret_without_values(object, written)
-                                                  : metadata_without_bookkeeping(written);
+                                                  : object_without_server_fields(written);
         _cleanup_free_ char *text =
                 json_dumps(reported, JSON_COMPACT | JSON_SORT_KEYS | JSON_REAL_PRECISION(15));
 
@@ -42,7 +42,7 @@ static void decode(PolicyObject *object, const json_t *written, Problems *proble
                 kind_names[object->kind].is_namespaced ? metadata->namespace ?: "default" : NULL;
         metadata_validate(metadata, &validated);
         schema->finish(object, written, &validated);
-        schema_add_findings(problems, &validated);
+        schema_add_validation(problems, &validated);
         if (problems_have_errors(problems))
                 return;
 

@@ -15,7 +15,7 @@ int64_t resource_amount(const char *resource, Quantity quantity) {
         return streq(resource, RESOURCE_CPU) ? quantity_to_millis(quantity) : quantity_to_units(quantity);
 }
 
-int64_t pod_demand(const PodSpec *spec, const char *resource) {
+int64_t pod_requested_amount(const PodSpec *spec, const char *resource) {
         return streq(resource, RESOURCE_PODS) ? 1 : resource_amount(resource, pod_request(spec, resource));
 }
 
@@ -27,7 +27,7 @@ static bool may_preempt(const PodSpec *spec, const PodSpec *other) {
 
 static void subtract_pod(InsufficientResources *insufficient, const PodSpec *spec) {
         FOREACH_ITEM(item, *insufficient)
-                item->amount -= MIN(item->amount, pod_demand(spec, item->resource));
+                item->amount -= MIN(item->amount, pod_requested_amount(spec, item->resource));
 }
 
 static bool is_enough(const InsufficientResources *insufficient) {
@@ -43,7 +43,7 @@ static double distance(const InsufficientResources *insufficient, const PodSpec 
         double sum = 0;
 
         FOREACH_ITEM(item, *insufficient) {
-                int64_t left = item->amount - pod_demand(spec, item->resource);
+                int64_t left = item->amount - pod_requested_amount(spec, item->resource);
                 double share = left > 0 ? (double) left / (double) item->amount : 0;
 
                 sum += share * share;
@@ -53,13 +53,14 @@ static double distance(const InsufficientResources *insufficient, const PodSpec 
 
 static bool is_better_victim(const InsufficientResources *insufficient, const PodSpec *a, const PodSpec *b) {
         double distance_a = distance(insufficient, a), distance_b = distance(insufficient, b);
-        int64_t memory_a = pod_demand(a, RESOURCE_MEMORY), memory_b = pod_demand(b, RESOURCE_MEMORY);
+        int64_t memory_a = pod_requested_amount(a, RESOURCE_MEMORY),
+                memory_b = pod_requested_amount(b, RESOURCE_MEMORY);
 
         if (distance_a != distance_b)
                 return distance_a < distance_b;
         if (memory_a != memory_b)
                 return memory_a < memory_b;
-        return pod_demand(a, RESOURCE_CPU) <= pod_demand(b, RESOURCE_CPU);
+        return pod_requested_amount(a, RESOURCE_CPU) <= pod_requested_amount(b, RESOURCE_CPU);
 }
 
 /* Of one QoS class, keeps as victims only as many pods as are needed beside the victims of the other

@@ -10,7 +10,7 @@
 int64_t resource_amount(const char *resource, Quantity quantity);
 
 /* How much of the node's allocatable a pod takes: its request with overhead, or 1 for "pods". */
-int64_t pod_demand(const PodSpec *spec, const char *resource);
+int64_t pod_requested_amount(const PodSpec *spec, const char *resource);
 
 typedef struct InsufficientResource {
         const char *resource;

@@ -55,19 +55,19 @@ static bool needs_apparmor(const PodSpec *spec) {
 }
 
 bool pod_is_supported(const PodSpec *spec, const Config *config, const Machine *machine,
-                      bool has_strict_groups, Fit *result) {
+                      bool has_strict_groups, PodAdmitResult *result) {
         FOREACH_ITEM(sysctl, spec->sysctls) {
                 const char *problem = sysctl_problem(spec, sysctl->key, config);
 
                 if (problem)
-                        return fit_reject(result, "SysctlForbidden",
-                                          AT("forbidden sysctl: \"%s\" %s", sysctl->key, problem));
+                        return pod_admit_reject(result, "SysctlForbidden",
+                                                AT("forbidden sysctl: \"%s\" %s", sysctl->key, problem));
         }
         if (needs_apparmor(spec) && !machine->has_apparmor)
-                return fit_reject(result, "AppArmor",
-                                  "Cannot enforce AppArmor: AppArmor is not enabled on the host");
+                return pod_admit_reject(result, "AppArmor",
+                                        "Cannot enforce AppArmor: AppArmor is not enabled on the host");
         if (spec->strict_groups && !has_strict_groups)
-                return fit_reject(result, "SupplementalGroupsPolicyNotSupported",
-                                  "SupplementalGroupsPolicy=Strict is not supported in this node");
+                return pod_admit_reject(result, "SupplementalGroupsPolicyNotSupported",
+                                        "SupplementalGroupsPolicy=Strict is not supported in this node");
         return true;
 }

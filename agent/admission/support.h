@@ -9,4 +9,4 @@
 
 /* If the pod is not supported, this fills in the result's reason and message. */
 bool pod_is_supported(const PodSpec *spec, const Config *config, const Machine *machine,
-                      bool has_strict_groups, Fit *result);
+                      bool has_strict_groups, PodAdmitResult *result);

@@ -85,7 +85,7 @@ static const char *nearest_kind(const char *written) {
         return NULL;
 }
 
-void kind_report_foreign(const json_t *object, Problems *problems) {
+void kind_report_unsupported(const json_t *object, Problems *problems) {
         const char *kind = json_get_string(object, "kind");
 
         if (TEXT_IN(kind, "Namespace", "ServiceAccount", "Service", "Ingress", "Role", "RoleBinding",

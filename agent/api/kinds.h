@@ -36,4 +36,4 @@ bool kind_expect(const json_t *object, Kind kind, Problems *problems);
 
 /* Reports an object in a manifest or policy file whose kind keelet does not read. The problem is a warning
  * if pods run as intended without the object, and otherwise an error. */
-void kind_report_foreign(const json_t *object, Problems *problems);
+void kind_report_unsupported(const json_t *object, Problems *problems);

@@ -26,7 +26,7 @@ FieldPath metadata_key(const Metadata *metadata) {
         return field_path("%s/%s", strempty(metadata->namespace), metadata->name);
 }
 
-json_t *metadata_without_bookkeeping(const json_t *object) {
+json_t *object_without_server_fields(const json_t *object) {
         _cleanup_json_ json_t *copy = json_copy((json_t *) object);
         json_t *metadata = json_object_get(object, "metadata");
 

@@ -18,7 +18,7 @@ void metadata_validate(const Metadata *metadata, Problems *problems);
 
 /* An object without its status and the metadata that only an API server gives meaning to. It shares the rest
  * with the original. NULL when out of memory. */
-json_t *metadata_without_bookkeeping(const json_t *object);
+json_t *object_without_server_fields(const json_t *object);
 
 bool name_is_dns_label(const char *name);
 bool name_is_dns_subdomain(const char *name);

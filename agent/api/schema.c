@@ -434,7 +434,7 @@ void schema_require(Decoder *decoder, const json_t *object, const char *key, con
                               advice);
 }
 
-void schema_add_findings(Problems *decoded, const Problems *validated) {
+void schema_add_validation(Problems *decoded, const Problems *validated) {
         _cleanup_(problems_done) Problems added = {};
 
         if (!problems_have_errors(decoded)) {

@@ -103,7 +103,7 @@ void schema_decode(Decoder *decoder, const Field *table, const json_t *object, v
 void schema_require(Decoder *decoder, const json_t *object, const char *key, const char *advice);
 
 /* Adds validation's problems to decoding's, except those about a field that already failed to decode. */
-void schema_add_findings(Problems *decoded, const Problems *validated);
+void schema_add_validation(Problems *decoded, const Problems *validated);
 
 /* Reports an error if the arena ran out of memory. Call it after all decoding and defaulting. */
 void schema_check_memory(const Arena *arena, Problems *problems);

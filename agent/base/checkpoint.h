@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Checkpoints: the JSON files in which keelet keeps what it must still know after a restart. Each is
- * replaced by rename and has a "version" member. docs/architecture.md lists them with their formats. */
+ * replaced by rename and has a "version" member. docs/internals/architecture.md lists them with their
+ * formats. */
 #pragma once
 
 #include "base/file.h"

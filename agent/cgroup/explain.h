@@ -5,5 +5,5 @@
 
 #include "cgroup/sizing.h"
 
-/* The format is in docs/control.md. The pod must have been through admission. */
+/* The format is in docs/reference/control.md. The pod must have been through admission. */
 json_t *pod_explain(const PodSpec *spec, const Config *config, const Machine *machine);

@@ -196,7 +196,7 @@ bool cgroup_meter_has_processes(const CgroupMeter *meter) {
                strstr(text, "populated 1");
 }
 
-bool cgroup_meter_is_orphaned(const CgroupMeter *meter) {
+bool cgroup_meter_is_removed(const CgroupMeter *meter) {
         char text[64];
 
         return file_reread(meter->fds[METER_CGROUP_EVENTS], text, sizeof(text)) == -ENODEV;

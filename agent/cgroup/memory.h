@@ -56,7 +56,7 @@ usec_t cgroup_meter_stall(const CgroupMeter *meter);
 bool cgroup_meter_has_processes(const CgroupMeter *meter);
 
 /* Whether the meter's cgroup was removed, even if a new one has the same name. */
-bool cgroup_meter_is_orphaned(const CgroupMeter *meter);
+bool cgroup_meter_is_removed(const CgroupMeter *meter);
 
 typedef struct NodeMeter {
         int meminfo_fd, vmstat_fd;

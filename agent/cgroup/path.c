@@ -73,7 +73,7 @@ bool cgroup_has_file(const CgroupPath *path, const char *file) {
 
 /* Runtimes name a container's cgroup after its id. CRI-O also puts that id in the name of
  * conmon's cgroup. */
-bool cgroup_name_is_of_run(const char *name, const char *id) {
+bool cgroup_name_is_container(const char *name, const char *id) {
         return id && strstr(name, id) && !strstr(name, "conmon");
 }
 

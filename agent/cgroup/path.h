@@ -25,7 +25,7 @@ CgroupDriver cgroup_path_driver(const CgroupPath *path);
 bool cgroup_name_is_pod(CgroupDriver driver, QosClass qos, const char *name);
 
 /* Whether a name, directly under a pod's cgroup, is that of the container with this id. */
-bool cgroup_name_is_of_run(const char *name, const char *id);
+bool cgroup_name_is_container(const char *name, const char *id);
 
 /* The cgroup's inode number, which tells it from a later cgroup of the same name. 0 if it does not exist. */
 uint64_t cgroup_id(const CgroupPath *path);

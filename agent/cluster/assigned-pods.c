@@ -75,7 +75,7 @@ static int add_pod(const AssignedPods *owner, Assignment *assignment) {
                 r = node_admit(owner->manager, spec, &admission);
         if (r < 0)
                 return r;
-        if (TEXT_IN(admission.fit.reason, "NodeAffinity", "TaintToleration") &&
+        if (TEXT_IN(admission.admit_result.reason, "NodeAffinity", "TaintToleration") &&
             clock_monotonic() < assignment->arrived + NODE_LAG_USEC)
                 return -EAGAIN;
 

@@ -11,7 +11,9 @@
 /* The longest time between checks, since the real-time clock may be set meanwhile. */
 #define CHECK_USEC (60 * USEC_PER_MINUTE)
 
-static const char *const type_names[] = { [PURPOSE_CLIENT] = "client", [CERTIFICATE_SERVING] = "serving" };
+static const char *const type_names[] = {
+        [CERTIFICATE_CLIENT] = "client", [CERTIFICATE_SERVING] = "serving"
+};
 
 static const Config *config_of(const Certificates *certificates) {
         return certificates->cluster->node->config;
@@ -43,12 +45,12 @@ static int save(Rotation *rotation, Error *error) {
                                                        rotation->unsaved, error);
 
         rotation->is_stored = r >= 0;
-        if (r < 0 || rotation->type != PURPOSE_CLIENT)
+        if (r < 0 || rotation->type != CERTIFICATE_CLIENT)
                 return r;
-        r = kubeconfig_write_for(certificates->bootstrap ? config->bootstrap_kubeconfig : config->kubeconfig,
-                                 config->kubeconfig,
-                                 certificate_current_path(&arena, config->certificate_dir, PURPOSE_CLIENT),
-                                 error);
+        r = kubeconfig_write_for(
+                certificates->bootstrap ? config->bootstrap_kubeconfig : config->kubeconfig,
+                config->kubeconfig,
+                certificate_current_path(&arena, config->certificate_dir, CERTIFICATE_CLIENT), error);
         if (r < 0)
                 return r;
 
@@ -93,7 +95,7 @@ static bool lacks_credential(const Config *config, Validity *ret) {
         _cleanup_(arena_done) Arena arena = {};
         _cleanup_free_ char *text = NULL;
         const char *current =
-                strempty(certificate_current_path(&arena, config->certificate_dir, PURPOSE_CLIENT));
+                strempty(certificate_current_path(&arena, config->certificate_dir, CERTIFICATE_CLIENT));
         Error error;
         int r = kubeconfig_load(config->kubeconfig, &kubeconfig, &error);
 
@@ -110,7 +112,7 @@ static bool lacks_credential(const Config *config, Validity *ret) {
 static bool use_stored_certificate(const Certificates *certificates) {
         const Config *config = config_of(certificates);
         _cleanup_(arena_done) Arena arena = {};
-        const char *path = certificate_current_path(&arena, config->certificate_dir, PURPOSE_CLIENT);
+        const char *path = certificate_current_path(&arena, config->certificate_dir, CERTIFICATE_CLIENT);
         const char *model =
                 access(config->kubeconfig, F_OK) == 0 ? config->kubeconfig : config->bootstrap_kubeconfig;
         Validity validity;
@@ -149,7 +151,7 @@ static usec_t client_due(Rotation *rotation) {
 
         if (bootstraps)
                 return 0;
-        if (validity.until == 0 || !config->server.rotates_client)
+        if (validity.until == 0 || !config->server.rotate_certificates)
                 return USEC_INFINITY;
         return renewal_time(validity.from, validity.until, rotation->obtained_at, certificates->jitter);
 }
@@ -161,7 +163,7 @@ static usec_t serving_due(Rotation *rotation, const CertificateSubject *subject)
         _cleanup_free_ char *pem = NULL;
         Validity validity;
 
-        if (!config->server.requests_serving || config->server.certificate_file ||
+        if (!config->server.server_tls_bootstrap || config->server.certificate_file ||
             server_port(&config->server, true) == 0 || !rotation->owner->cluster->node_uid)
                 return USEC_INFINITY;
         if (!path || file_read(path, CERTIFICATE_FILE_BYTES_MAX, &pem, NULL) < 0 ||
@@ -188,7 +190,7 @@ static usec_t rotate(Rotation *rotation) {
         if (rotation->unsaved)
                 return rotation->backoff.until - clock_monotonic();
 
-        due = rotation->type == PURPOSE_CLIENT ? client_due(rotation) : serving_due(rotation, &subject);
+        due = rotation->type == CERTIFICATE_CLIENT ? client_due(rotation) : serving_due(rotation, &subject);
         if (due > clock_realtime()) {
                 rotation->request = certificate_request_free(rotation->request);
                 free(TAKE_PTR(rotation->problem));
@@ -199,7 +201,8 @@ static usec_t rotate(Rotation *rotation) {
 
         if (clock_monotonic() >= rotation->backoff.until) {
                 r = certificate_request_start(cluster->event,
-                                              rotation->type == PURPOSE_CLIENT && rotation->owner->bootstrap
+                                              rotation->type == CERTIFICATE_CLIENT &&
+                                                              rotation->owner->bootstrap
                                                       ? rotation->owner->bootstrap
                                                       : cluster->api,
                                               &subject, on_signed, rotation, &rotation->request);
@@ -212,7 +215,7 @@ static usec_t rotate(Rotation *rotation) {
 
 static void check(void *userdata) {
         Certificates *certificates = userdata;
-        const Rotation *client = &certificates->rotations[PURPOSE_CLIENT];
+        const Rotation *client = &certificates->rotations[CERTIFICATE_CLIENT];
         usec_t delay = CHECK_USEC;
 
         for (CertificateType type = 0; type < CERTIFICATE_TYPE_COUNT; type++) {
@@ -236,7 +239,7 @@ void certificates_check_soon(Certificates *certificates) {
 }
 
 json_t *certificates_problem(const Certificates *certificates) {
-        const Rotation *client = &certificates->rotations[PURPOSE_CLIENT];
+        const Rotation *client = &certificates->rotations[CERTIFICATE_CLIENT];
 
         if (certificates->bootstrap && api_problem(certificates->bootstrap))
                 return json_text(api_problem(certificates->bootstrap));
@@ -248,7 +251,7 @@ json_t *certificates_problem(const Certificates *certificates) {
 }
 
 usec_t certificates_client_expiry(const Certificates *certificates) {
-        return certificates->rotations[PURPOSE_CLIENT].expires_at;
+        return certificates->rotations[CERTIFICATE_CLIENT].expires_at;
 }
 
 void certificates_done(Certificates *certificates) {

@@ -68,7 +68,7 @@ void cluster_node_changed(Cluster *cluster) {
                 return;
         node_report_soon(&cluster->node_report);
         slices_check_soon(&cluster->slices);
-        if (cluster->context.node->config->server.requests_serving)
+        if (cluster->context.node->config->server.server_tls_bootstrap)
                 certificates_check_soon(&cluster->certificates);
 }
 

@@ -11,7 +11,7 @@ typedef struct ClusterDependencies {
         PodManager *manager;
         AssignedPods *assigned; /* gets the node's pods and the RuntimeClasses */
         ClusterState *state;    /* gets the Services, labels and taints; the Node points to it */
-        const Devices *devices;
+        const ResourceManager *devices;
         TimerHandler on_classes_change; /* before the manager reconciles */
         void *userdata;
 } ClusterDependencies;

@@ -15,7 +15,7 @@ typedef struct ClusterContext {
         PodManager *manager;
         AssignedPods *assigned;
         ClusterState *state;
-        const Devices *devices;
+        const ResourceManager *devices;
         ApiClient *api;
         char *node_uid; /* NULL while there is no Node; set by registration.c */
 

@@ -67,14 +67,14 @@ static json_t *taints(const Config *config) {
         return all;
 }
 
-static json_t *resources(const Config *config, const Machine *machine, const Devices *devices) {
+static json_t *resources(const Config *config, const Machine *machine, const ResourceManager *devices) {
         _cleanup_(arena_done) Arena arena = {};
         ResourceList capacity = node_capacity_resources(&arena, config, machine),
                      allocatable = node_allocatable_resources(&arena, config, machine);
 
         if (devices) {
-                devices_add_resources(devices, &arena, /* only_healthy= */ false, &capacity);
-                devices_add_resources(devices, &arena, /* only_healthy= */ true, &allocatable);
+                resource_manager_add_resources(devices, &arena, /* only_healthy= */ false, &capacity);
+                resource_manager_add_resources(devices, &arena, /* only_healthy= */ true, &allocatable);
         }
         return arena.exhausted ? NULL
                                : json_pack("{s:o, s:o}", "capacity", resource_list_to_json(&capacity),

@@ -7,7 +7,7 @@
 #include "cri/cri.h"
 #include "node/identity.h"
 #include "node/machine.h"
-#include "resource/devices.h"
+#include "resource/manager.h"
 
 typedef enum NodeCondition {
         NODE_MEMORY_PRESSURE = PRESSURE_MEMORY,
@@ -28,7 +28,7 @@ typedef struct NodeStatusInput {
         IpPair addresses;
         const Config *config;
         const Machine *machine;
-        const Devices *devices; /* may be NULL */
+        const ResourceManager *devices; /* may be NULL */
         const Identity *identity;
         const char *runtime_name, *runtime_version;
         const json_t *images;

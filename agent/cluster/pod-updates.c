@@ -19,7 +19,7 @@ bool pod_has_latest_spec(const Pod *pod) {
 
 /* Leaves the reason empty if the resize fits. -EAGAIN if that depends on pods whose state is not known yet.
  */
-static int check_resize(const PodList *pods, const Pod *pod, Fit *fit) {
+static int check_resize(const PodList *pods, const Pod *pod, PodAdmitResult *admit_result) {
         static const char *const resources[] = { RESOURCE_MEMORY, RESOURCE_CPU };
         _cleanup_(arena_done) Arena arena = {};
         ResourceList allocatable = node_allocatable_resources(&arena, pod->node->config, pod->node->machine);
@@ -30,51 +30,54 @@ static int check_resize(const PodList *pods, const Pod *pod, Fit *fit) {
 
         for (size_t i = 0; i < ELEMENTSOF(resources); i++) {
                 const char *name = resources[i];
-                int64_t requested = pod_demand(assigned_pod(pod)->assignment->spec, name);
+                int64_t requested = pod_requested_amount(assigned_pod(pod)->assignment->spec, name);
                 int64_t capacity = resource_amount(name, resource_get(&allocatable, name));
                 __int128 used = 0;
 
-                if (requested <= pod_demand(pod_allocated_spec(pod), name))
+                if (requested <= pod_requested_amount(pod_allocated_spec(pod), name))
                         continue;
                 if (requested > capacity) {
-                        (void) fit_reject(fit, "Infeasible",
-                                          AT("Node didn't have enough capacity: %s, requested: %" PRIi64
-                                             ", capacity: %" PRIi64,
-                                             name, requested, capacity));
+                        (void) pod_admit_reject(
+                                admit_result, "Infeasible",
+                                AT("Node didn't have enough capacity: %s, requested: %" PRIi64
+                                   ", capacity: %" PRIi64,
+                                   name, requested, capacity));
                         return 0;
                 }
 
                 FOREACH_POD(other, pods)
                         if (other != pod && !other->state.deleted && !pod_is_terminal(&other->state)) {
-                                used += pod_demand(pod_allocated_spec(other), name);
+                                used += pod_requested_amount(pod_allocated_spec(other), name);
                                 uncertain = uncertain || other->state.status_unknown;
                         }
                 if (requested + used > capacity)
-                        (void) fit_reject(fit, "Deferred",
-                                          AT("Node didn't have enough resource: %s, requested: %" PRIi64
-                                             ", used: %" PRIi64 ", capacity: %" PRIi64,
-                                             name, requested, (int64_t) MIN(used, INT64_MAX), capacity));
+                        (void) pod_admit_reject(
+                                admit_result, "Deferred",
+                                AT("Node didn't have enough resource: %s, requested: %" PRIi64
+                                   ", used: %" PRIi64 ", capacity: %" PRIi64,
+                                   name, requested, (int64_t) MIN(used, INT64_MAX), capacity));
         }
-        return uncertain && !isempty(fit->reason) ? -EAGAIN : 0;
+        return uncertain && !isempty(admit_result->reason) ? -EAGAIN : 0;
 }
 
-static void set_pending_resize(Pod *pod, const Fit *fit) {
+static void set_pending_resize(Pod *pod, const PodAdmitResult *admit_result) {
         PendingResize *pending = &assigned_pod(pod)->pending_resize;
-        bool is_infeasible = streq(fit->reason, "Infeasible");
+        bool is_infeasible = streq(admit_result->reason, "Infeasible");
 
-        if (isempty(fit->reason)) {
+        if (isempty(admit_result->reason)) {
                 free(pending->message);
                 *pending = (PendingResize){};
                 return;
         }
 
         if (pending->since == 0 || pending->is_infeasible != is_infeasible) {
-                pod_log(pod, NULL, LOG_INFO, "Not resizing the pod: %s", fit->message);
-                pod_event(pod, NULL, EVENT_WARNING, AT("Resize%s", fit->reason), "%s", fit->message);
+                pod_log(pod, NULL, LOG_INFO, "Not resizing the pod: %s", admit_result->message);
+                pod_event(pod, NULL, EVENT_WARNING, AT("Resize%s", admit_result->reason), "%s",
+                          admit_result->message);
         }
-        if (!streq(pending->message, fit->message))
+        if (!streq(pending->message, admit_result->message))
                 pod_wake(pod);
-        (void) text_replace(&pending->message, fit->message);
+        (void) text_replace(&pending->message, admit_result->message);
         pending->is_infeasible = is_infeasible;
         pending->since = pending->since ?: clock_realtime();
 }
@@ -109,7 +112,7 @@ static int apply_latest_spec(Pod *pod, bool keep_resources) {
 
 static int update_pod(const PodList *pods, Pod *pod) {
         PodSpec *latest = assigned_pod(pod)->assignment->spec;
-        Fit fit = {};
+        PodAdmitResult admit_result = {};
         int r;
 
         if (latest->refusal || !extends(latest, pod_allocated_spec(pod))) {
@@ -118,20 +121,20 @@ static int update_pod(const PodList *pods, Pod *pod) {
                                   "The pod goes on as it was: %s",
                                   latest->refusal ?: "its containers or volumes were replaced");
         } else {
-                r = check_resize(pods, pod, &fit);
+                r = check_resize(pods, pod, &admit_result);
                 if (r < 0)
                         return r;
-                if (assigned_pod(pod)->considered == latest && !isempty(fit.reason)) {
-                        set_pending_resize(pod, &fit);
+                if (assigned_pod(pod)->considered == latest && !isempty(admit_result.reason)) {
+                        set_pending_resize(pod, &admit_result);
                         return 0;
                 }
 
-                r = apply_latest_spec(pod, /* keep_resources= */ !isempty(fit.reason));
+                r = apply_latest_spec(pod, /* keep_resources= */ !isempty(admit_result.reason));
                 if (r < 0)
                         return r;
         }
 
-        set_pending_resize(pod, &fit);
+        set_pending_resize(pod, &admit_result);
         pod_spec_unref(assigned_pod(pod)->considered);
         assigned_pod(pod)->considered = pod_spec_ref(latest);
         pod_wake(pod);

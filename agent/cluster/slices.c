@@ -2,7 +2,7 @@
 #include "cluster/slices.h"
 
 #include "base/log.h"
-#include "resource/devices.h"
+#include "resource/manager.h"
 
 /* How long a driver may be away, so that it can restart. */
 #define GRACE_USEC (30 * USEC_PER_SEC)
@@ -43,7 +43,8 @@ static void on_listed(void *userdata, const ApiReply *reply) {
 
         FOREACH_JSON(slice, json_object_get(reply->body, "items")) {
                 const char *driver = json_get_string(json_object_get(slice, "spec"), "driver");
-                usec_t since = devices_driver_absent_since(slices->cluster->devices, strempty(driver));
+                usec_t since =
+                        resource_manager_driver_absent_since(slices->cluster->devices, strempty(driver));
                 _cleanup_free_ char *path = NULL;
 
                 if (since == USEC_INFINITY || !label_value_is_valid(driver) ||
@@ -66,7 +67,7 @@ static void on_listed(void *userdata, const ApiReply *reply) {
 static void check(void *userdata) {
         SliceCleaner *slices = userdata;
         const Node *node = slices->cluster->node;
-        usec_t departure = devices_driver_absent_since(slices->cluster->devices, NULL), next;
+        usec_t departure = resource_manager_driver_absent_since(slices->cluster->devices, NULL), next;
         _cleanup_free_ char *path = NULL;
 
         if (slices->retry.call)

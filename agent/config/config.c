@@ -93,7 +93,7 @@ static const Field stage_fields[] = {
 };
 
 static const Field keelet_fields[] = {
-        FIELD("disabledHooks", parse_hook_set, ConfigFile, config.eviction.disabled_hooks),
+        FIELD("disabledHooks", parse_attach_points, ConfigFile, config.eviction.disabled_hooks),
         FIELD("evictionRanking", parse_enum, ConfigFile, config.eviction.ranking,
               .detail = ranking_kind_names),
         FIELD("parallelStarts", parse_count, ConfigFile, config.parallel_starts, .min = 1, .max = INT32_MAX),
@@ -163,14 +163,14 @@ static const Field config_fields[] = {
         FIELD("address", parse_address, ConfigFile, config.server.address),
         FIELD("authentication", parse_object, ConfigFile, config.server, .detail = authentication_fields),
         FIELD("authorization", parse_object, ConfigFile, config.server, .detail = authorization_fields),
-        FIELD("enableDebuggingHandlers", parse_bool, ConfigFile, config.server.has_debugging),
+        FIELD("enableDebuggingHandlers", parse_bool, ConfigFile, config.server.debugging_handlers),
         FIELD("enableServer", parse_optional_bool, ConfigFile, config.server.enabled),
         FIELD("healthzBindAddress", parse_address, ConfigFile, config.server.healthz_address),
         FIELD("healthzPort", parse_optional_int, ConfigFile, config.server.healthz_port, .min = 0,
               .max = UINT16_MAX),
         FIELD("port", parse_optional_int, ConfigFile, config.server.port, .min = 0, .max = UINT16_MAX),
-        FIELD("rotateCertificates", parse_bool, ConfigFile, config.server.rotates_client),
-        FIELD("serverTLSBootstrap", parse_bool, ConfigFile, config.server.requests_serving),
+        FIELD("rotateCertificates", parse_bool, ConfigFile, config.server.rotate_certificates),
+        FIELD("serverTLSBootstrap", parse_bool, ConfigFile, config.server.server_tls_bootstrap),
         FIELD("tlsCertFile", parse_path, ConfigFile, config.server.certificate_file),
         FIELD("tlsMinVersion", parse_tls_version, ConfigFile, config.server.needs_tls13),
         FIELD("tlsPrivateKeyFile", parse_path, ConfigFile, config.server.key_file),
@@ -325,7 +325,7 @@ void config_decode(const json_t *object, Problems *problems, void *userdata) {
                 server_config_validate(&file.config.server, &validated);
                 apply_shutdown(&file, &validated);
         }
-        schema_add_findings(&decoded, &validated);
+        schema_add_validation(&decoded, &validated);
         problems_merge(problems, &decoded);
         schema_check_memory(&file.config.arena, problems);
         *config = file.config;

@@ -11,7 +11,7 @@ const char *const signal_names[] = {
 const char *const ranking_kind_names[] = { "keelet", "kubelet", NULL };
 const char *const squeeze_mode_names[] = { "evict", "report", "off", NULL };
 const char *const sensor_kind_names[] = { "bpf", "fallback", NULL };
-const char *const hook_names[] = {
+const char *const attach_point_names[] = {
         "charge", "mlock",   "stall",   "limitReclaim", "directReclaim", "compaction",
         "kswapd", "pageOut", "refault", "oomKill",      "cgroupRemoval", NULL,
 };
@@ -156,15 +156,15 @@ static void parse_hook(Decoder *decoder, const Field *field, const json_t *value
                 parse_enum(decoder, field, value, target);
 }
 
-void parse_hook_set(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+void parse_attach_points(Decoder *decoder, const Field *field, const json_t *value, void *target) {
         const Field list = {
-                .item_size = sizeof(Hook),
-                .detail = &(const Field){ .parse = parse_hook, .detail = hook_names },
+                .item_size = sizeof(AttachPoint),
+                .detail = &(const Field){ .parse = parse_hook, .detail = attach_point_names },
         };
-        ARRAY(Hook) hooks = {};
-        HookSet *set = target;
+        ARRAY(AttachPoint) hooks = {};
+        AttachPointSet *set = target;
 
         parse_array(decoder, &list, value, &hooks);
         FOREACH_ITEM(hook, hooks)
-                *set |= HOOK_BIT(*hook);
+                *set |= ATTACH_BIT(*hook);
 }

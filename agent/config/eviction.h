@@ -65,24 +65,24 @@ extern const char *const sensor_kind_names[];
 
 /* The kernel events that the BPF sensor attaches to, as named in keelet.disabledHooks. The sensor works with
  * any subset of them. */
-typedef enum Hook {
-        HOOK_CHARGE,
-        HOOK_MLOCK,
-        HOOK_STALL,
-        HOOK_LIMIT_RECLAIM,
-        HOOK_DIRECT_RECLAIM,
-        HOOK_COMPACTION,
-        HOOK_KSWAPD,
-        HOOK_PAGE_OUT,
-        HOOK_REFAULT,
-        HOOK_OOM_KILL,
-        HOOK_CGROUP_REMOVAL,
-        HOOK_COUNT,
-} Hook;
-extern const char *const hook_names[];
+typedef enum AttachPoint {
+        ATTACH_CHARGE,
+        ATTACH_MLOCK,
+        ATTACH_STALL,
+        ATTACH_LIMIT_RECLAIM,
+        ATTACH_DIRECT_RECLAIM,
+        ATTACH_COMPACTION,
+        ATTACH_KSWAPD,
+        ATTACH_PAGE_OUT,
+        ATTACH_REFAULT,
+        ATTACH_OOM_KILL,
+        ATTACH_CGROUP_REMOVAL,
+        ATTACH_COUNT,
+} AttachPoint;
+extern const char *const attach_point_names[];
 
-typedef unsigned HookSet;
-#define HOOK_BIT(hook) (1U << (hook))
+typedef unsigned AttachPointSet;
+#define ATTACH_BIT(point) (1U << (point))
 
 /* Holds no pointer, so it may be copied and kept. */
 typedef struct EvictionConfig {
@@ -92,7 +92,7 @@ typedef struct EvictionConfig {
         RankingKind ranking;
         SqueezeMode squeeze;
         SensorKind sensor;
-        HookSet disabled_hooks;
+        AttachPointSet disabled_hooks;
         bool storage_limits;
         /* evictionHard is set without memory.available. keelet still evicts at the default threshold. But
          * the kubelet would have none, so the threshold is not subtracted from allocatable memory. */
@@ -109,4 +109,4 @@ typedef struct EvictionMaps {
 
 void eviction_config_apply(EvictionConfig *config, const EvictionMaps *maps, Problems *problems);
 
-FieldParser parse_hook_set;
+FieldParser parse_attach_points;

@@ -59,18 +59,19 @@ static json_t *server_members(const ServerConfig *config, bool in_cluster) {
                 { "port", json_integer(port) },
                 { "healthzBindAddress", json_string(config->healthz_address) },
                 { "healthzPort", json_integer(server_healthz_port(config, in_cluster)) },
-                { "enableDebuggingHandlers", json_boolean(config->has_debugging) },
+                { "enableDebuggingHandlers", json_boolean(config->debugging_handlers) },
                 { "tlsCertFile", json_string(config->certificate_file) },
                 { "tlsPrivateKeyFile", json_string(config->key_file) },
                 { "tlsMinVersion", json_string(tls_version_names[config->needs_tls13]) },
-                { "rotateCertificates", json_boolean(config->rotates_client) },
-                { "serverTLSBootstrap", json_boolean(config->requests_serving) },
+                { "rotateCertificates", json_boolean(config->rotate_certificates) },
+                { "serverTLSBootstrap", json_boolean(config->server_tls_bootstrap) },
                 { "authentication",
                   json_pack("{s:{s:s*}, s:{s:b, s:o}, s:{s:b}}", "x509", "clientCAFile",
-                            config->client_ca_file, "webhook", "enabled", config->takes_tokens, "cacheTTL",
-                            duration(config->token_ttl), "anonymous", "enabled", config->takes_anonymous) },
+                            config->client_ca_file, "webhook", "enabled", config->webhook_authentication,
+                            "cacheTTL", duration(config->token_ttl), "anonymous", "enabled",
+                            config->anonymous_enabled) },
                 { "authorization",
-                  json_pack("{s:s, s:{s:o, s:o}}", "mode", authorization_mode_names[config->allows_all],
+                  json_pack("{s:s, s:{s:o, s:o}}", "mode", authorization_mode_names[config->always_allow],
                             "webhook", "cacheAuthorizedTTL", duration(config->allowed_ttl),
                             "cacheUnauthorizedTTL", duration(config->denied_ttl)) },
         });
@@ -79,9 +80,9 @@ static json_t *server_members(const ServerConfig *config, bool in_cluster) {
 static json_t *own_settings(const Config *config) {
         json_t *hooks = json_array();
 
-        for (Hook hook = 0; hook < HOOK_COUNT; hook++)
-                if (config->eviction.disabled_hooks & HOOK_BIT(hook))
-                        json_append(&hooks, json_string(hook_names[hook]));
+        for (AttachPoint hook = 0; hook < ATTACH_COUNT; hook++)
+                if (config->eviction.disabled_hooks & ATTACH_BIT(hook))
+                        json_append(&hooks, json_string(attach_point_names[hook]));
 
         return json_build((JsonMembers){
                 { "disabledHooks", hooks },

@@ -12,8 +12,8 @@ const char *const tls_version_names[] = { "VersionTLS12", "VersionTLS13", NULL }
 ServerConfig server_config_defaults(void) {
         return (ServerConfig){
                 .healthz_address = "127.0.0.1",
-                .has_debugging = true,
-                .takes_tokens = true,
+                .debugging_handlers = true,
+                .webhook_authentication = true,
                 .token_ttl = 2 * USEC_PER_MINUTE,
                 .allowed_ttl = 5 * USEC_PER_MINUTE,
                 .denied_ttl = 30 * USEC_PER_SEC,
@@ -26,13 +26,13 @@ static const Field x509_fields[] = {
 };
 
 static const Field token_fields[] = {
-        FIELD("enabled", parse_bool, ServerConfig, takes_tokens),
+        FIELD("enabled", parse_bool, ServerConfig, webhook_authentication),
         FIELD("cacheTTL", parse_period, ServerConfig, token_ttl),
         {},
 };
 
 static const Field anonymous_fields[] = {
-        FIELD("enabled", parse_bool, ServerConfig, takes_anonymous),
+        FIELD("enabled", parse_bool, ServerConfig, anonymous_enabled),
         {},
 };
 
@@ -50,7 +50,7 @@ static const Field review_fields[] = {
 };
 
 const Field authorization_fields[] = {
-        FIELD("mode", parse_choice, ServerConfig, allows_all, .detail = authorization_mode_names),
+        FIELD("mode", parse_choice, ServerConfig, always_allow, .detail = authorization_mode_names),
         FIELD_INLINE("webhook", review_fields),
         {},
 };
@@ -75,11 +75,11 @@ void server_config_validate(const ServerConfig *config, Problems *problems) {
                 problem_error(problems, config->key_file ? "tlsPrivateKeyFile" : "tlsCertFile",
                               "needs %s beside it; add that",
                               config->key_file ? "tlsCertFile" : "tlsPrivateKeyFile");
-        else if (config->certificate_file && config->requests_serving)
+        else if (config->certificate_file && config->server_tls_bootstrap)
                 problem_warning(problems, "serverTLSBootstrap",
                                 "has no effect beside tlsCertFile; keep one");
 
-        if (config->takes_anonymous && config->allows_all)
+        if (config->anonymous_enabled && config->always_allow)
                 problem_warning(
                         problems, "authentication.anonymous.enabled",
                         "with AlwaysAllow, whoever reaches the port can run commands in every container; turn one of them off");

@@ -8,15 +8,15 @@ typedef struct ServerConfig {
         OptionalBool enabled;
         OptionalInt port, healthz_port;
         const char *address, *healthz_address; /* address is NULL for all interfaces */
-        bool has_debugging;                    /* logs, exec, attach and port forwarding */
+        bool debugging_handlers;               /* logs, exec, attach and port forwarding */
 
         const char *certificate_file, *key_file; /* both or neither */
         bool needs_tls13;
-        bool rotates_client, requests_serving;
+        bool rotate_certificates, server_tls_bootstrap;
 
         const char *client_ca_file; /* may be NULL */
-        bool takes_tokens, takes_anonymous;
-        bool allows_all; /* authorization.mode is AlwaysAllow */
+        bool webhook_authentication, anonymous_enabled;
+        bool always_allow; /* authorization.mode is AlwaysAllow */
         usec_t token_ttl, allowed_ttl, denied_ttl;
 } ServerConfig;
 

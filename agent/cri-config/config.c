@@ -33,7 +33,7 @@ static Cri__LinuxContainerResources *sandbox_resources(Arena *arena, Quantity cp
                 .memory_bytes = quantity_to_units(memory_limit),
         });
 
-        return cri_keep(arena, &resources);
+        return cri_message_copy(arena, &resources);
 }
 
 static CriMap map_from(Arena *arena, const StringMap *pairs) {
@@ -60,7 +60,7 @@ static Cri__LinuxPodSandboxConfig *linux_sandbox_config(Arena *arena, const PodR
         if (spec->overhead.count > 0)
                 config.overhead = sandbox_resources(arena, cpu_overhead, cpu_overhead,
                                                     resource_get(&spec->overhead, RESOURCE_MEMORY));
-        return cri_keep(arena, &config);
+        return cri_message_copy(arena, &config);
 }
 
 static char *hostname(Arena *arena, const Node *node, const PodRecord *record) {
@@ -92,7 +92,8 @@ static void add_ports(Arena *arena, const PodSpec *spec, Cri__PodSandboxConfig *
                         mapping.host_port = (int32_t) port->host_port;
                         mapping.host_ip = cri_string(port->host_ip);
                         if (config->port_mappings && container->kind != CONTAINER_INIT)
-                                config->port_mappings[config->n_port_mappings++] = cri_keep(arena, &mapping);
+                                config->port_mappings[config->n_port_mappings++] =
+                                        cri_message_copy(arena, &mapping);
                 }
 }
 
@@ -115,7 +116,7 @@ Cri__PodSandboxConfig *cri_sandbox_config(Arena *arena, const Node *node, const 
         identity.namespace_ = cri_string(metadata->namespace);
         identity.uid = cri_string(metadata->uid);
         identity.attempt = attempt;
-        config.metadata = cri_keep(arena, &identity);
+        config.metadata = cri_message_copy(arena, &identity);
 
         add_identity(&labels, metadata);
         cri_map_set(&annotations, ANNOTATION_SOURCE, record->spec->assigned ? "api" : "file");
@@ -132,7 +133,7 @@ Cri__PodSandboxConfig *cri_sandbox_config(Arena *arena, const Node *node, const 
                 config.hostname = hostname(arena, node, record);
         add_ports(arena, record->spec, &config);
 
-        kept = cri_keep(arena, &config);
+        kept = cri_message_copy(arena, &config);
         return arena->exhausted ? NULL : kept;
 }
 
@@ -156,7 +157,7 @@ Cri__LinuxContainerResources *cri_container_resources(Arena *arena, const Node *
 
                 limit.page_size = arena_strdup(arena, hugetlb_size_name(limits.hugetlb[i].page_bytes).text);
                 limit.limit = (uint64_t) limits.hugetlb[i].max_bytes;
-                resources.hugepage_limits[resources.n_hugepage_limits++] = cri_keep(arena, &limit);
+                resources.hugepage_limits[resources.n_hugepage_limits++] = cri_message_copy(arena, &limit);
         }
 
         if (!node->config->single_process_oom_kill)
@@ -165,7 +166,7 @@ Cri__LinuxContainerResources *cri_container_resources(Arena *arena, const Node *
                 cri_map_set(&unified, "memory.swap.max", "0");
         resources.unified = unified.pairs;
         resources.n_unified = unified.count;
-        return cri_keep(arena, &resources);
+        return cri_message_copy(arena, &resources);
 }
 
 static void add_own_file(Arena *arena, const char *host_path, const char *container_path,
@@ -177,7 +178,7 @@ static void add_own_file(Arena *arena, const char *host_path, const char *contai
         mount.selinux_relabel = true;
         arena->exhausted = arena->exhausted || !host_path;
         if (!arena->exhausted)
-                config->mounts[config->n_mounts++] = cri_keep(arena, &mount);
+                config->mounts[config->n_mounts++] = cri_message_copy(arena, &mount);
 }
 
 static void add_mounts(Arena *arena, const ContainerRequest *request, Cri__ContainerConfig *config) {
@@ -226,7 +227,7 @@ static int add_process(Arena *arena, const ReferencedObjects *objects, const Con
 
                 pair.key = cri_string(environment.items[i].key);
                 pair.value = cri_string(environment.items[i].value);
-                config->envs[config->n_envs++] = cri_keep(arena, &pair);
+                config->envs[config->n_envs++] = cri_message_copy(arena, &pair);
         }
         config->working_dir = cri_string(spec->working_dir);
         config->stdin = spec->has_stdin;
@@ -270,7 +271,7 @@ static void add_container_identity(Arena *arena, const ContainerRequest *request
 
         metadata.name = cri_string(name);
         metadata.attempt = request->attempt;
-        config->metadata = cri_keep(arena, &metadata);
+        config->metadata = cri_message_copy(arena, &metadata);
         config->log_path = arena_printf(arena, "%s/%" PRIu32 ".log", name, request->attempt);
 
         add_identity(&labels, &pod->metadata);
@@ -301,13 +302,13 @@ int cri_container_config(Arena *arena, const ContainerRequest *request, Cri__Con
 
         image.image = request->image->id;
         image.user_specified_image = cri_string(spec->image);
-        config.image = cri_keep(arena, &image);
+        config.image = cri_message_copy(arena, &image);
         linux_config.resources = cri_container_resources(arena, request->node, request->pod->record, spec,
                                                          &request->container->resources);
-        config.linux = cri_keep(arena, &linux_config);
+        config.linux = cri_message_copy(arena, &linux_config);
         add_container_identity(arena, request, &config);
         add_mounts(arena, request, &config);
 
-        *ret = cri_keep(arena, &config);
+        *ret = cri_message_copy(arena, &config);
         return arena->exhausted ? error_set(error, -ENOMEM, "%m") : 0;
 }

@@ -23,7 +23,7 @@ static void add_missing_pairs(Arena *arena, json_t *more, Cri__KeyValue ***pairs
                 pair.key = cri_string(key);
                 pair.value = cri_string(json_string_value(value));
                 if (!arena->exhausted && !cri_map_get(*pairs, *count, key))
-                        (*pairs)[(*count)++] = cri_keep(arena, &pair);
+                        (*pairs)[(*count)++] = cri_message_copy(arena, &pair);
         }
 }
 
@@ -71,7 +71,7 @@ void cri_add_devices(Arena *arena, const json_t *edits, Cri__ContainerConfig *co
                 mount.readonly = json_is_true(json_object_get(item, "readOnly"));
                 mount.propagation = (Cri__MountPropagation) json_get_integer(item, "propagation");
                 if (!arena->exhausted && !has_mount(config, mount.container_path))
-                        config->mounts[config->n_mounts++] = cri_keep(arena, &mount);
+                        config->mounts[config->n_mounts++] = cri_message_copy(arena, &mount);
         }
         FOREACH_JSON(item, nodes) {
                 Cri__Device device = CRI__DEVICE__INIT;
@@ -79,13 +79,13 @@ void cri_add_devices(Arena *arena, const json_t *edits, Cri__ContainerConfig *co
                 device.container_path = cri_string(json_get_string(item, "containerPath"));
                 device.host_path = cri_string(json_get_string(item, "hostPath"));
                 device.permissions = cri_string(json_get_string(item, "permissions"));
-                config->devices[config->n_devices++] = cri_keep(arena, &device);
+                config->devices[config->n_devices++] = cri_message_copy(arena, &device);
         }
         FOREACH_JSON(item, ids) {
                 Cri__CDIDevice id = CRI__CDIDEVICE__INIT;
 
                 id.name = cri_string(json_string_value(item));
-                config->cdi_devices[config->n_cdi_devices++] = cri_keep(arena, &id);
+                config->cdi_devices[config->n_cdi_devices++] = cri_message_copy(arena, &id);
         }
         FOREACH_JSON(item, groups)
                 security->supplemental_groups[security->n_supplemental_groups++] = json_integer_value(item);

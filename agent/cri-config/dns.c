@@ -49,8 +49,8 @@ static void warn(const Node *node, const PodSpec *spec, const char *reason, cons
                    &(Event){ &spec->metadata, .type = EVENT_WARNING, .reason = reason, .message = message });
 }
 
-int cri_add_names(Arena *arena, const Node *node, const PodSpec *spec, Cri__PodSandboxConfig *config,
-                  Error *error) {
+int cri_add_dns_config(Arena *arena, const Node *node, const PodSpec *spec, Cri__PodSandboxConfig *config,
+                       Error *error) {
         const Config *settings = node->config;
         const ClusterDns cluster_dns = { settings->cluster_dns, settings->cluster_domain };
         Cri__DNSConfig dns = CRI__DNSCONFIG__INIT;
@@ -92,6 +92,6 @@ int cri_add_names(Arena *arena, const Node *node, const PodSpec *spec, Cri__PodS
         dns.n_searches = resolver.searches.count;
         dns.options = (char **) resolver.options.items;
         dns.n_options = resolver.options.count;
-        config->dns_config = cri_keep(arena, &dns);
+        config->dns_config = cri_message_copy(arena, &dns);
         return arena->exhausted ? error_set(error, -ENOMEM, "%m") : 0;
 }

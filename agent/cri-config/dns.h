@@ -19,5 +19,5 @@ int hosts_file_write(const PodRecord *record, const char *text, Error *error);
 
 /* Checks the host name and adds dns_config, which only RunPodSandbox needs. Sends the kubelet's DNS warning
  * events. */
-int cri_add_names(Arena *arena, const Node *node, const PodSpec *spec, Cri__PodSandboxConfig *config,
-                  Error *error);
+int cri_add_dns_config(Arena *arena, const Node *node, const PodSpec *spec, Cri__PodSandboxConfig *config,
+                       Error *error);

@@ -20,7 +20,7 @@ static Cri__Int64Value *optional_int(Arena *arena, OptionalInt optional) {
         Cri__Int64Value value = CRI__INT64_VALUE__INIT;
 
         value.value = optional.value;
-        return optional.set ? cri_keep(arena, &value) : NULL;
+        return optional.set ? cri_message_copy(arena, &value) : NULL;
 }
 
 static Cri__NamespaceOption *namespaces(Arena *arena, const PodSpec *spec) {
@@ -31,7 +31,7 @@ static Cri__NamespaceOption *namespaces(Arena *arena, const PodSpec *spec) {
         options.pid = spec->host_pid                  ? CRI__NAMESPACE_MODE__NODE
                       : spec->share_process_namespace ? CRI__NAMESPACE_MODE__POD
                                                       : CRI__NAMESPACE_MODE__CONTAINER;
-        return cri_keep(arena, &options);
+        return cri_message_copy(arena, &options);
 }
 
 static int64_t *groups(Arena *arena, const PodRecord *record, size_t *ret_count) {
@@ -63,7 +63,7 @@ static Cri__SELinuxOption *selinux_option(Arena *arena, const SeLinux *selinux) 
         option.role = cri_string(selinux->role);
         option.type = cri_string(selinux->type);
         option.level = cri_string(selinux->level);
-        return selinux->set ? cri_keep(arena, &option) : NULL;
+        return selinux->set ? cri_message_copy(arena, &option) : NULL;
 }
 
 static Cri__SupplementalGroupsPolicy groups_policy(const PodSpec *spec) {
@@ -76,7 +76,7 @@ Cri__LinuxSandboxSecurityContext *cri_sandbox_security(Arena *arena, const PodRe
         Cri__LinuxSandboxSecurityContext security = CRI__LINUX_SANDBOX_SECURITY_CONTEXT__INIT;
 
         security.namespace_options = namespaces(arena, spec);
-        security.seccomp = cri_keep(arena, &(Cri__SecurityProfile) CRI__SECURITY_PROFILE__INIT);
+        security.seccomp = cri_message_copy(arena, &(Cri__SecurityProfile) CRI__SECURITY_PROFILE__INIT);
         security.supplemental_groups = groups(arena, record, &security.n_supplemental_groups);
         security.supplemental_groups_policy = groups_policy(spec);
         security.selinux_options = selinux_option(arena, &spec->security.selinux);
@@ -86,7 +86,7 @@ Cri__LinuxSandboxSecurityContext *cri_sandbox_security(Arena *arena, const PodRe
 
         FOREACH_ITEM(container, spec->all_containers)
                 security.privileged = security.privileged || container->privileged;
-        return cri_keep(arena, &security);
+        return cri_message_copy(arena, &security);
 }
 
 static SharedSecurity effective_security(const SharedSecurity *pod, const SharedSecurity *own) {
@@ -110,7 +110,7 @@ static Cri__SecurityProfile *seccomp_profile(Arena *arena, const Profile *seccom
         } else if (seccomp->type == PROFILE_UNCONFINED ||
                    (seccomp->type == PROFILE_UNSET && !config->seccomp_default))
                 profile.profile_type = CRI__PROFILE_TYPE__Unconfined;
-        return cri_keep(arena, &profile);
+        return cri_message_copy(arena, &profile);
 }
 
 /* Sets both the profile and the deprecated apparmor_profile, which is all that older runtimes read. With
@@ -135,7 +135,7 @@ static void add_apparmor(Arena *arena, const Profile *apparmor,
                 security->apparmor_profile =
                         arena_printf(arena, "localhost/%s", apparmor->localhost_profile);
         }
-        security->apparmor = cri_keep(arena, &profile);
+        security->apparmor = cri_message_copy(arena, &profile);
 }
 
 /* An ephemeral container joins its target's PID namespace, unless the pod or the host shares one anyway. */
@@ -161,7 +161,7 @@ static Cri__Capability *capabilities(Arena *arena, const ContainerSpec *spec) {
         changes.n_add_capabilities = spec->add_capabilities.count;
         changes.drop_capabilities = (char **) spec->drop_capabilities.items;
         changes.n_drop_capabilities = spec->drop_capabilities.count;
-        return cri_keep(arena, &changes);
+        return cri_message_copy(arena, &changes);
 }
 
 static void add_protected_paths(Arena *arena, Cri__LinuxContainerSecurityContext *security) {
@@ -226,6 +226,6 @@ int cri_container_security(Arena *arena, const ContainerRequest *request,
         if (!spec->unmasked_proc)
                 add_protected_paths(arena, &security);
 
-        *ret = cri_keep(arena, &security);
+        *ret = cri_message_copy(arena, &security);
         return join_target(request, security.namespace_options, error);
 }

@@ -51,7 +51,7 @@ const GrpcMethod cri_list_images = METHOD("Image", "ListImages", empty, list_ima
 const GrpcMethod cri_remove_image = METHOD("Image", "RemoveImage", remove_image_request, empty);
 const GrpcMethod cri_image_fs_info = METHOD("Image", "ImageFsInfo", empty, image_fs_info_response);
 
-void *cri_keep(Arena *arena, const void *message) {
+void *cri_message_copy(Arena *arena, const void *message) {
         size_t size = ((const ProtobufCMessage *) message)->descriptor->sizeof_message;
         void *copy = arena_alloc(arena, 1, size);
 

@@ -29,7 +29,7 @@ static inline char *cri_string(const char *text) {
 }
 
 /* A shallow copy of a message in the arena. NULL when out of memory. */
-void *cri_keep(Arena *arena, const void *message);
+void *cri_message_copy(Arena *arena, const void *message);
 
 /* For calls that stop or remove something: NOT_FOUND counts as success. */
 static inline bool cri_reply_is_done(const GrpcReply *reply) {

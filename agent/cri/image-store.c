@@ -25,7 +25,7 @@ static const SeenImage *find(const ImageStore *store, const char *id) {
 }
 
 /* An image that is lost for lack of memory only looks younger than it is. */
-void image_store_note(ImageStore *store, const Cri__ListImagesResponse *images, usec_t now) {
+void image_store_update(ImageStore *store, const Cri__ListImagesResponse *images, usec_t now) {
         SeenImages seen = {};
 
         for (size_t i = 0; i < images->n_images; i++) {
@@ -60,7 +60,7 @@ bool image_has_name(const Cri__Image *image, const char *name) {
 
 static void on_listed(void *userdata, const GrpcReply *reply) {
         if (reply->response)
-                image_store_note(userdata, reply->response, clock_monotonic());
+                image_store_update(userdata, reply->response, clock_monotonic());
 }
 
 static void on_located(void *userdata, const GrpcReply *reply) {

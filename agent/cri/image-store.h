@@ -27,7 +27,7 @@ void image_store_done(ImageStore *store);
 void image_store_refresh(ImageStore *store, GrpcChannel *channel);
 
 /* Updates the store from a ListImages response that the caller got. */
-void image_store_note(ImageStore *store, const Cri__ListImagesResponse *images, usec_t now);
+void image_store_update(ImageStore *store, const Cri__ListImagesResponse *images, usec_t now);
 
 /* How long ago the image was first listed: USEC_INFINITY if it was in the first list, 0 if in none. */
 usec_t image_store_age(const ImageStore *store, const char *id, usec_t now);

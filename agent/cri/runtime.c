@@ -48,7 +48,7 @@ static const char *condition_problem(const Cri__StatusResponse *response, const 
         return "the runtime does not report its condition";
 }
 
-void runtime_note_status(Runtime *runtime, const Cri__StatusResponse *response) {
+void runtime_update_status(Runtime *runtime, const Cri__StatusResponse *response) {
         const char *problem = condition_problem(response, "NetworkReady");
         bool changed = !problem != !runtime->network_problem;
 
@@ -70,7 +70,7 @@ static CgroupDriver driver_from_containerd_config(const json_t *config) {
                        : CGROUP_DRIVER_CGROUPFS;
 }
 
-bool runtime_takes_cdi(const char *name, const char *version, const json_t *config) {
+bool runtime_supports_cdi(const char *name, const char *version, const json_t *config) {
         const json_t *enabled = json_object_get(config, "enableCDI");
 
         if (!streq(name, "containerd"))
@@ -107,7 +107,7 @@ static void read_config(Runtime *runtime, const char *text) {
         if (runtime->cgroup_driver == CGROUP_DRIVER_UNKNOWN)
                 runtime->cgroup_driver = driver_from_containerd_config(config);
         (void) text_replace(&runtime->sandbox_image, json_get_string(config, "sandboxImage"));
-        runtime->takes_cdi = runtime_takes_cdi(runtime->name, runtime->version, config);
+        runtime->supports_cdi = runtime_supports_cdi(runtime->name, runtime->version, config);
 }
 
 static void read_features(Runtime *runtime, const Cri__StatusResponse *response) {
@@ -140,7 +140,7 @@ static void on_status(void *userdata, const GrpcReply *reply) {
                 fail(runtime, problem);
                 return;
         }
-        runtime_note_status(runtime, response);
+        runtime_update_status(runtime, response);
         if (runtime->ready)
                 return;
 

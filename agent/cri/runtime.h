@@ -18,7 +18,7 @@ typedef struct Runtime {
         char *sandbox_image;        /* NULL if the runtime does not say, but pins it */
         ImageStore images;
         bool has_strict_groups; /* supports supplementalGroupsPolicy: Strict */
-        bool takes_cdi;         /* if not, it silently ignores CDI devices */
+        bool supports_cdi;      /* if not, it silently ignores CDI devices */
 
         /* Private. */
         Names handlers;           /* empty if the runtime does not list them */
@@ -41,11 +41,11 @@ Runtime *runtime_free(Runtime *runtime);
 void runtime_check(Runtime *runtime);
 
 /* Updates network_problem from a Status response that the caller got. */
-void runtime_note_status(Runtime *runtime, const Cri__StatusResponse *response);
+void runtime_update_status(Runtime *runtime, const Cri__StatusResponse *response);
 
 /* Whether the runtime applies CDI devices. config is the "config" in containerd's verbose Status,
  * or NULL. */
-bool runtime_takes_cdi(const char *name, const char *version, const json_t *config);
+bool runtime_supports_cdi(const char *name, const char *version, const json_t *config);
 
 /* Whether a runtime handler, NULL for the default one, supports recursive read-only mounts. */
 bool runtime_has_recursive_read_only(const Runtime *runtime, const char *handler);

@@ -56,8 +56,9 @@ static void on_memory_decision(void *userdata, const json_t *record) {
         }
 
         decision_text(record, &text);
-        node_event(&agent->node,
-                   &(Event){ .type = EVENT_WARNING, .reason = "MemorySqueeze", .message = text.sufferers });
+        node_event(
+                &agent->node,
+                &(Event){ .type = EVENT_WARNING, .reason = "MemorySqueeze", .message = text.squeezed_pods });
 }
 
 static int create_dependencies(Agent *agent) {
@@ -83,11 +84,11 @@ static int create_dependencies(Agent *agent) {
         if (r < 0)
                 return r;
 
-        return devices_new(event,
-                           &(DevicePaths){ KEELET_STATE_DIR "/devices.json", config->root_dir,
-                                           FILE_PATH("%s/plugins_registry", config->root_dir),
-                                           DEVICE_PLUGIN_DIR },
-                           on_devices_change, agent, &agent->devices);
+        return resource_manager_new(event,
+                                    &(ResourcePaths){ KEELET_STATE_DIR "/devices.json", config->root_dir,
+                                                      FILE_PATH("%s/plugins_registry", config->root_dir),
+                                                      DEVICE_PLUGIN_DIR },
+                                    on_devices_change, agent, &agent->devices);
 }
 
 static int create_pods(Agent *agent) {
@@ -143,7 +144,7 @@ void agent_done(Agent *agent) {
         standalone_free(agent->standalone);
         assigned_pods_free(agent->assigned);
 
-        devices_free(agent->devices);
+        resource_manager_free(agent->devices);
         evictor_free(agent->evictor);
         history_free(agent->history);
         cgroup_tree_free(agent->tree);

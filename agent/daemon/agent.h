@@ -18,7 +18,7 @@ typedef struct Agent {
         CgroupTree *tree;
         History *history;
         Evictor *evictor;
-        Devices *devices;
+        ResourceManager *devices;
 
         PodManager *manager;
         AssignedPods *assigned;

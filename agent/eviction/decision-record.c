@@ -16,10 +16,10 @@ typedef struct Number {
 } Number;
 
 static const Number threshold_numbers[] = {
-        { "hard", offsetof(Levels, hard) },
-        { "soft", offsetof(Levels, soft) },
-        { "minimumReclaim", offsetof(Levels, minimum_reclaim) },
-        { "softGraceUsec", offsetof(Levels, soft_grace) },
+        { "hard", offsetof(Thresholds, hard) },
+        { "soft", offsetof(Thresholds, soft) },
+        { "minimumReclaim", offsetof(Thresholds, minimum_reclaim) },
+        { "softGraceUsec", offsetof(Thresholds, soft_grace) },
         {},
 };
 
@@ -35,11 +35,11 @@ static const Number observation_numbers[] = {
 };
 
 static const Number scope_numbers[] = {
-        { "available", offsetof(Gauge, available) },
-        { "fallRate", offsetof(Gauge, fall_rate) },
-        { "softSinceUsec", offsetof(Gauge, before.soft_since) },
-        { "aboveLimit", offsetof(Gauge, above_limit) },
-        { "limitLag", offsetof(Gauge, limit_lag) },
+        { "available", offsetof(ScopeObservation, available) },
+        { "fallRate", offsetof(ScopeObservation, fall_rate) },
+        { "softSinceUsec", offsetof(ScopeObservation, before.soft_since) },
+        { "aboveLimit", offsetof(ScopeObservation, above_limit) },
+        { "limitLag", offsetof(ScopeObservation, limit_lag) },
         {},
 };
 
@@ -101,7 +101,7 @@ static json_t *flag(bool value) {
         return value ? json_true() : NULL;
 }
 
-static json_t *scope_json(const Gauge *observed) {
+static json_t *scope_json(const ScopeObservation *observed) {
         return with_numbers(json_build((JsonMembers){
                                     { "hardWasMet", flag(observed->before.hard) },
                                     { "softWasDue", flag(observed->before.soft_due) },
@@ -128,19 +128,19 @@ static json_t *candidate_json(const Decision *decision, const Candidate *candida
 }
 
 static json_t *observation_json(const Decision *decision) {
-        const SignalObservation *situation = &decision->situation;
-        bool is_memory = situation->signal == SIGNAL_MEMORY;
+        const SignalObservation *observation = &decision->observation;
+        bool is_memory = observation->signal == SIGNAL_MEMORY;
 
         return with_numbers(
                 json_build((JsonMembers){
                         { scope_names[SCOPE_POD_TREE],
-                          is_memory ? scope_json(&situation->gauges[SCOPE_POD_TREE]) : NULL },
-                        { scope_names[SCOPE_NODE], scope_json(&situation->gauges[SCOPE_NODE]) },
+                          is_memory ? scope_json(&observation->by_scope[SCOPE_POD_TREE]) : NULL },
+                        { scope_names[SCOPE_NODE], scope_json(&observation->by_scope[SCOPE_NODE]) },
                         { "system",
-                          is_memory ? candidate_json(decision, &situation->system, (PodName){}) : NULL },
-                        { "machineIsFull", flag(situation->machine_is_full) },
+                          is_memory ? candidate_json(decision, &observation->system, (PodName){}) : NULL },
+                        { "machineIsFull", flag(observation->machine_is_full) },
                 }),
-                observation_numbers, situation);
+                observation_numbers, observation);
 }
 
 json_t *decision_record(const Decision *decision, size_t n_ranked, PodNamer namer, void *userdata) {
@@ -152,37 +152,37 @@ json_t *decision_record(const Decision *decision, size_t n_ranked, PodNamer name
                 json_append(&pods, candidate_json(decision, pod, namer(pod->id, userdata)));
 
         return json_pack("{s:i, s:s, s:{s:s, s:s, s:I, s:I, s:b, s:o*}, s:o, s:o, s:o, s:I}", "version",
-                         DECISION_RECORD_VERSION, "signal", signal_names[decision->situation.signal],
+                         DECISION_RECORD_VERSION, "signal", signal_names[decision->observation.signal],
                          "shortage", "kind", shortage_kind_names[shortage->kind], "scope",
                          scope_names[shortage->scope], "threshold", (json_int_t) shortage->threshold,
                          "deficit", (json_int_t) shortage->deficit, "critical", shortage->critical,
                          "insufficient", flag(decision->insufficient), "settings",
                          with_numbers(json_pack("{s:s, s:s}", "ranking", ranking_kind_names[rules->ranking],
                                                 "squeeze", squeeze_mode_names[rules->squeeze]),
-                                      threshold_numbers, &rules->levels),
+                                      threshold_numbers, &rules->thresholds),
                          "situation", observation_json(decision), "pods", pods, "omittedPods",
                          (json_int_t) (n_ranked - decision->n_pods));
 }
 
-static int read_observation(const json_t *object, SignalObservation *situation, Error *error) {
-        bool is_memory = situation->signal == SIGNAL_MEMORY;
-        int r = read_numbers(object, "situation", observation_numbers, situation, error);
+static int read_observation(const json_t *object, SignalObservation *observation, Error *error) {
+        bool is_memory = observation->signal == SIGNAL_MEMORY;
+        int r = read_numbers(object, "situation", observation_numbers, observation, error);
 
         for (Scope scope = is_memory ? 0 : SCOPE_NODE; scope < SCOPE_COUNT && r >= 0; scope++) {
                 const json_t *json = json_object_get(object, scope_names[scope]);
-                Gauge *observed = &situation->gauges[scope];
+                ScopeObservation *observed = &observation->by_scope[scope];
 
                 observed->before.hard = json_is_true(json_object_get(json, "hardWasMet"));
                 observed->before.soft_due = json_is_true(json_object_get(json, "softWasDue"));
                 r = read_numbers(json, AT("situation.%s", scope_names[scope]), scope_numbers, observed,
                                  error);
         }
-        if (r >= 0 && situation->kill_time > USEC_PER_MINUTE)
+        if (r >= 0 && observation->kill_time > USEC_PER_MINUTE)
                 r = error_set(error, -EBADMSG, "situation.killTimeUsec is not a whole number in range");
         if (r >= 0 && is_memory)
                 r = read_numbers(json_object_get(object, "system"), "situation.system", candidate_numbers,
-                                 &situation->system, error);
-        situation->machine_is_full = json_is_true(json_object_get(object, "machineIsFull"));
+                                 &observation->system, error);
+        observation->machine_is_full = json_is_true(json_object_get(object, "machineIsFull"));
         return r;
 }
 
@@ -201,11 +201,11 @@ static int read_inputs(const json_t *record, Decision *decision, Error *error) {
             !json_is_array(pods) || json_array_size(pods) > DECISION_PODS_MAX)
                 return error_set(error, -EBADMSG, "it is not a decision record");
 
-        decision->situation.signal = signal;
+        decision->observation.signal = signal;
         decision->rules = (EvictionRules){ .ranking = ranking, .squeeze = squeeze };
         decision->n_pods = json_array_size(pods);
-        r = read_numbers(settings, "settings", threshold_numbers, &decision->rules.levels, error)
-                    ?: read_observation(json_object_get(record, "situation"), &decision->situation, error);
+        r = read_numbers(settings, "settings", threshold_numbers, &decision->rules.thresholds, error)
+                    ?: read_observation(json_object_get(record, "situation"), &decision->observation, error);
         for (size_t i = 0; i < decision->n_pods && r >= 0; i++)
                 r = read_numbers(json_array_get(pods, i), AT("pods[%zu]", i), candidate_numbers,
                                  &decision->pods[i], error);
@@ -226,8 +226,8 @@ static PodName recorded_name(int64_t id, void *userdata) {
 /* Older records lack the pod tree's limit. The pods' usage and the available memory add up to a little less
  * than that limit. */
 static int64_t estimate_tree_limit(const Decision *decision, int64_t configured) {
-        const SignalObservation *situation = &decision->situation;
-        int64_t estimate = situation->gauges[SCOPE_POD_TREE].available + situation->expected_bytes;
+        const SignalObservation *observation = &decision->observation;
+        int64_t estimate = observation->by_scope[SCOPE_POD_TREE].available + observation->expected_bytes;
 
         for (size_t i = 0; i < decision->n_pods; i++)
                 estimate += decision->pods[i].usage;
@@ -237,16 +237,17 @@ static int64_t estimate_tree_limit(const Decision *decision, int64_t configured)
 /* Resizes the recorded pod tree to the limit that this configuration would give it on the recorded
  * machine. */
 static void apply_reservations(Decision *decision, const Config *config) {
-        SignalObservation *situation = &decision->situation;
-        Gauge *observed = &situation->gauges[SCOPE_POD_TREE];
-        int64_t limit = tree_limits(config, &(Machine){ .memory_bytes = situation->capacity }).memory_bytes;
-        int64_t change = limit - (situation->tree_limit_bytes ?: estimate_tree_limit(decision, limit));
+        SignalObservation *observation = &decision->observation;
+        ScopeObservation *observed = &observation->by_scope[SCOPE_POD_TREE];
+        int64_t limit =
+                tree_limits(config, &(Machine){ .memory_bytes = observation->capacity }).memory_bytes;
+        int64_t change = limit - (observation->tree_limit_bytes ?: estimate_tree_limit(decision, limit));
         int64_t headroom = observed->available - observed->above_limit + change;
 
         observed->available = MAX(headroom, 0);
         observed->above_limit = MAX(-headroom, 0);
         observed->limit_lag = MAX(observed->limit_lag - change, 0);
-        situation->tree_limit_bytes = limit;
+        observation->tree_limit_bytes = limit;
 }
 
 int decision_replay(const json_t *record, const ReplaySettings *settings, json_t **ret, Error *error) {
@@ -258,9 +259,10 @@ int decision_replay(const json_t *record, const ReplaySettings *settings, json_t
         if (r < 0)
                 return r;
         if (settings->config)
-                decision.rules = rules_from_config(&settings->config->eviction, decision.situation.signal,
-                                                   decision.situation.capacity);
-        if (settings->config && decision.situation.signal == SIGNAL_MEMORY)
+                decision.rules =
+                        eviction_rules_from_config(&settings->config->eviction, decision.observation.signal,
+                                                   decision.observation.capacity);
+        if (settings->config && decision.observation.signal == SIGNAL_MEMORY)
                 apply_reservations(&decision, settings->config);
         if (settings->ranking.set)
                 decision.rules.ranking = settings->ranking.value;

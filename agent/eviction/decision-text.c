@@ -160,16 +160,16 @@ static void describe_squeezed(const json_t *squeezed, const char *name, Decision
         if (!has(squeezed, "sufferer"))
                 return;
 
-        APPEND(text->sufferers, "%s%s", isempty(text->sufferers) ? "" : " ", name);
+        APPEND(text->squeezed_pods, "%s%s", isempty(text->squeezed_pods) ? "" : " ", name);
         if (json_get_integer(squeezed, "request") > 0)
-                APPEND(text->sufferers, " held %s of the %s that it requests,",
+                APPEND(text->squeezed_pods, " held %s of the %s that it requests,",
                        bytes_at(squeezed, "chargedBytes").text, bytes_at(squeezed, "request").text);
-        APPEND(text->sufferers, " read back %s in %s", bytes_at(squeezed, "refaultedBytes").text,
+        APPEND(text->squeezed_pods, " read back %s in %s", bytes_at(squeezed, "refaultedBytes").text,
                brief_duration(json_get_integer(squeezed, "strainUsec")).text);
         if (json_get_integer(squeezed, "distinctBytes") > 0)
-                APPEND(text->sufferers, " (the same %s or so, again and again)",
+                APPEND(text->squeezed_pods, " (the same %s or so, again and again)",
                        bytes_at(squeezed, "distinctBytes").text);
-        APPEND(text->sufferers, ", and stalled for %s.",
+        APPEND(text->squeezed_pods, ", and stalled for %s.",
                brief_duration(json_get_integer(squeezed, "stallUsec")).text);
 }
 

@@ -6,7 +6,7 @@
 
 /* Each member is one or more sentences, truncated to fit. */
 typedef struct DecisionText {
-        char shortage[320], fastest_growing[512], sufferers[1024], outcome[2048], relief[64];
+        char shortage[320], fastest_growing[512], squeezed_pods[1024], outcome[2048], relief[64];
         char holders[1024]; /* not a sentence, but a list that completes "held by" */
 } DecisionText;
 

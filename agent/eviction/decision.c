@@ -18,23 +18,24 @@ static const Candidate *pods_end(const Decision *decision) {
         return decision->pods + decision->n_pods;
 }
 
-EvictionRules rules_from_config(const EvictionConfig *config, Signal signal, int64_t capacity) {
+EvictionRules eviction_rules_from_config(const EvictionConfig *config, Signal signal, int64_t capacity) {
         return (EvictionRules){
-                .levels = signal < SIGNAL_COUNT ? signal_levels(&config->signals[signal], capacity)
-                                                : (Levels){},
+                .thresholds = signal < SIGNAL_COUNT
+                                      ? thresholds_from_config(&config->signals[signal], capacity)
+                                      : (Thresholds){},
                 .ranking = config->ranking,
                 .squeeze = config->squeeze,
         };
 }
 
-Shortage observation_shortage(const SignalObservation *situation, const EvictionRules *rules) {
+Shortage observation_shortage(const SignalObservation *observation, const EvictionRules *rules) {
         Shortage worst = { .scope = SCOPE_NODE };
         bool critical = false;
 
-        for (Scope scope = situation->signal == SIGNAL_MEMORY ? 0 : SCOPE_NODE; scope < SCOPE_COUNT;
+        for (Scope scope = observation->signal == SIGNAL_MEMORY ? 0 : SCOPE_NODE; scope < SCOPE_COUNT;
              scope++) {
-                Shortage found = scope_shortage(&situation->gauges[scope], &rules->levels, situation->now,
-                                                situation->kill_time);
+                Shortage found = scope_shortage(&observation->by_scope[scope], &rules->thresholds,
+                                                observation->now, observation->kill_time);
 
                 found.scope = scope;
                 critical = critical || found.critical;
@@ -58,15 +59,15 @@ int64_t least_relief(Signal signal, int64_t threshold) {
 }
 
 static int64_t decision_least_relief(const Decision *decision) {
-        return least_relief(decision->situation.signal, decision->shortage.threshold);
+        return least_relief(decision->observation.signal, decision->shortage.threshold);
 }
 
-static int64_t project(const SignalObservation *situation, int64_t rate) {
-        int64_t amount = rate * (situation->signal == SIGNAL_MEMORY ? MEMORY_HORIZON_SECONDS
-                                                                    : PERIODIC_HORIZON_SECONDS);
+static int64_t project(const SignalObservation *observation, int64_t rate) {
+        int64_t amount = rate * (observation->signal == SIGNAL_MEMORY ? MEMORY_HORIZON_SECONDS
+                                                                      : PERIODIC_HORIZON_SECONDS);
 
-        return MIN(amount, situation->capacity > 0 ? situation->capacity / PROJECTION_MAX_DIVISOR
-                                                   : INT64_C(1) << 50);
+        return MIN(amount, observation->capacity > 0 ? observation->capacity / PROJECTION_MAX_DIVISOR
+                                                     : INT64_C(1) << 50);
 }
 
 static bool is_within_request(const Decision *decision, const Candidate *pod) {
@@ -77,17 +78,17 @@ static bool is_within_request(const Decision *decision, const Candidate *pod) {
 static bool may_be_leaking(const Decision *decision, const Candidate *pod) {
         return pod->usage >= decision_least_relief(decision) / 4 &&
                (decision->shortage.scope != SCOPE_NODE ||
-                pod->growth_rate >= decision->situation.host_growth_rate);
+                pod->growth_rate >= decision->observation.host_growth_rate);
 }
 
 int64_t projected_growth(const Decision *decision, const Candidate *pod) {
-        int64_t amount = project(&decision->situation, pod->growth_rate);
+        int64_t amount = project(&decision->observation, pod->growth_rate);
 
         /* A leak may be too slow to have a rate, and a pod that has just stopped growing still has a
          * rate. */
-        if (decision->situation.signal == SIGNAL_MEMORY && !pod->growing)
+        if (decision->observation.signal == SIGNAL_MEMORY && !pod->growing)
                 amount = 0;
-        else if (decision->situation.signal == SIGNAL_MEMORY && may_be_leaking(decision, pod))
+        else if (decision->observation.signal == SIGNAL_MEMORY && may_be_leaking(decision, pod))
                 amount = MAX(amount, decision_least_relief(decision));
 
         /* Projecting a pod past its request would get it evicted in place of the pods that are past
@@ -97,16 +98,17 @@ int64_t projected_growth(const Decision *decision, const Candidate *pod) {
         return pod->limit > 0 ? CLAMP(pod->limit - pod->usage, 0, amount) : amount;
 }
 
-bool host_growth_matters(const SignalObservation *situation, int64_t threshold) {
-        return project(situation, situation->host_growth_rate) > least_relief(situation->signal, threshold);
+bool host_growth_matters(const SignalObservation *observation, int64_t threshold) {
+        return project(observation, observation->host_growth_rate) >
+               least_relief(observation->signal, threshold);
 }
 
 static int64_t projected_host_growth(const Decision *decision) {
-        const SignalObservation *situation = &decision->situation;
+        const SignalObservation *observation = &decision->observation;
 
         return decision->shortage.scope == SCOPE_NODE &&
-                               host_growth_matters(situation, decision->shortage.threshold)
-                       ? project(situation, situation->host_growth_rate)
+                               host_growth_matters(observation, decision->shortage.threshold)
+                       ? project(observation, observation->host_growth_rate)
                        : 0;
 }
 
@@ -130,7 +132,7 @@ static const Candidate *most_projected_growth(const Decision *decision) {
  * by that amount or by a quarter of the deficit. A pod within its request must have grown by both. */
 static bool is_causing(const Decision *decision, const Candidate *pod) {
         const Shortage *shortage = &decision->shortage;
-        const Gauge *observed = &decision->situation.gauges[shortage->scope];
+        const ScopeObservation *observed = &decision->observation.by_scope[shortage->scope];
         int64_t left = observed->available - observed->above_limit + observed->limit_lag;
 
         if (pod->growth_rate < MAX(left / CAUSING_HORIZON_SECONDS, 1) ||
@@ -158,7 +160,7 @@ static __int128 relief(const Decision *decision, const ExpectedGrowth *growth, c
  * enough. */
 static bool mark_needed(Decision *decision, const ExpectedGrowth *growth, int64_t deficit) {
         __int128 missing = MAX(deficit + growth->total, decision_least_relief(decision)) -
-                           decision->situation.expected_bytes;
+                           decision->observation.expected_bytes;
         size_t count = 0;
 
         for (; missing > 0; count++) {
@@ -184,21 +186,21 @@ static bool mark_needed(Decision *decision, const ExpectedGrowth *growth, int64_
  * spares each that is not needed. If all together do not free that much, it takes only those that are
  * causing the shortage. */
 static void select_victims(Decision *decision) {
-        const SignalObservation *situation = &decision->situation;
+        const SignalObservation *observation = &decision->observation;
         const Shortage *shortage = &decision->shortage;
-        const Gauge *observed = &situation->gauges[shortage->scope];
+        const ScopeObservation *observed = &observation->by_scope[shortage->scope];
         int64_t below_threshold = shortage->threshold - observed->available + observed->above_limit;
-        ExpectedGrowth growth = { projected_host_growth(decision) + situation->omitted_growth,
+        ExpectedGrowth growth = { projected_host_growth(decision) + observation->omitted_growth,
                                   most_projected_growth(decision) };
 
-        if (shortage->deficit <= situation->expected_bytes)
+        if (shortage->deficit <= observation->expected_bytes)
                 return;
         for (Candidate *pod = decision->pods; pod < pods_end(decision); pod++)
                 growth.total += projected_growth(decision, pod);
 
         /* Where the minimum reclaim is out of reach, getting back above the threshold still helps. */
         decision->insufficient = !mark_needed(decision, &growth, shortage->deficit) &&
-                                 !(below_threshold > situation->expected_bytes &&
+                                 !(below_threshold > observation->expected_bytes &&
                                    mark_needed(decision, &growth, below_threshold));
 
         for (Candidate *pod = decision->pods; pod < pods_end(decision) && !candidate_is_exempt(pod); pod++) {
@@ -210,7 +212,7 @@ static void select_victims(Decision *decision) {
                 /* How much disk or how many PIDs a victim frees is known only once it is gone, so one pod is
                  * evicted at a time. */
                 pod->victim =
-                        pod->needed && (situation->signal == SIGNAL_MEMORY || decision->n_victims == 0);
+                        pod->needed && (observation->signal == SIGNAL_MEMORY || decision->n_victims == 0);
                 decision->n_victims += pod->victim;
         }
 }
@@ -238,7 +240,7 @@ static bool could_free(const Candidate *pod, int64_t bytes) {
 /* The squeezed pods share what is freed, so the deficit is the largest shortfall. If no pod holds that much,
  * it is the smallest. */
 static Shortage find_squeeze(Decision *decision) {
-        Candidate *system = &decision->situation.system;
+        Candidate *system = &decision->observation.system;
         bool can_meet_most = false;
         Shortfalls shortfalls = {};
 
@@ -253,13 +255,13 @@ static Shortage find_squeeze(Decision *decision) {
 
         return (Shortage){
                 .kind = shortfalls.most > 0 ? SHORTAGE_SQUEEZE : SHORTAGE_NONE,
-                .scope = decision->situation.machine_is_full ? SCOPE_NODE : SCOPE_POD_TREE,
+                .scope = decision->observation.machine_is_full ? SCOPE_NODE : SCOPE_POD_TREE,
                 .deficit = can_meet_most ? shortfalls.most : shortfalls.least,
         };
 }
 
-static Order choose_order(const Decision *decision) {
-        switch (decision->situation.signal) {
+static RankOrder choose_order(const Decision *decision) {
+        switch (decision->observation.signal) {
         case SIGNAL_MEMORY:
                 if (decision->rules.ranking == RANKING_KUBELET)
                         return ORDER_KUBELET;
@@ -280,7 +282,7 @@ static bool would_relieve(const Decision *decision, const Candidate *pod) {
 
 static void mark_victims(Decision *decision) {
         ShortageKind kind = decision->shortage.kind;
-        int64_t needed = decision->shortage.deficit - decision->situation.expected_bytes;
+        int64_t needed = decision->shortage.deficit - decision->observation.expected_bytes;
 
         if (kind != SHORTAGE_LIMIT && kind != SHORTAGE_SQUEEZE) {
                 select_victims(decision);
@@ -301,17 +303,17 @@ static void mark_victims(Decision *decision) {
 }
 
 void decide(Decision *decision) {
-        Signal signal = decision->situation.signal;
+        Signal signal = decision->observation.signal;
 
         decision->n_victims = 0;
-        decision->situation.system.squeezed = false;
+        decision->observation.system.squeezed = false;
         decision->insufficient = false;
         for (Candidate *pod = decision->pods; pod < pods_end(decision); pod++)
                 pod->squeezed = pod->victim = pod->needed = pod->spared = false;
 
         decision->shortage = signal == SIGNAL_STORAGE_LIMIT
                                      ? (Shortage){ .kind = SHORTAGE_LIMIT, .scope = SCOPE_NODE }
-                                     : observation_shortage(&decision->situation, &decision->rules);
+                                     : observation_shortage(&decision->observation, &decision->rules);
         if (signal == SIGNAL_MEMORY && decision->rules.squeeze != SQUEEZE_OFF) {
                 Shortage squeeze = find_squeeze(decision);
 
@@ -345,7 +347,7 @@ const char *decision_reason(const Decision *decision, const Candidate *victim) {
 
 const Candidate *decision_fastest_growing(const Decision *decision) {
         const Candidate *pod = ranking_fastest_growing(decision->pods, decision->n_pods);
-        const Candidate *system = &decision->situation.system;
+        const Candidate *system = &decision->observation.system;
 
         if (decision->shortage.scope == SCOPE_NODE &&
             system->growth_bytes >= MAX(pod ? pod->growth_bytes : 0, SYSTEM_GROWTH_MIN_BYTES))
@@ -363,7 +365,7 @@ static void keep(Decision *excerpt, const Candidate *pod, size_t most) {
 
 void decision_excerpt(Decision *decision, Candidate pods[static DECISION_PODS_MAX], Decision *ret) {
         const Candidate *fastest_growing = ranking_fastest_growing(decision->pods, decision->n_pods);
-        Order other = decision->order == ORDER_KUBELET ? ORDER_EXHAUSTION : ORDER_KUBELET;
+        RankOrder other = decision->order == ORDER_KUBELET ? ORDER_EXHAUSTION : ORDER_KUBELET;
         const Candidate *fastest = most_projected_growth(decision);
         /* A squeeze's victim and the runner-up may rank behind many pods that are too small to help. */
         size_t choices = decision->shortage.kind == SHORTAGE_SQUEEZE ? 2 : 0;
@@ -392,14 +394,14 @@ void decision_excerpt(Decision *decision, Candidate pods[static DECISION_PODS_MA
                 keep(ret, pod, DECISION_PODS_MAX);
 
         ranking_sort(decision->pods, decision->n_pods,
-                     decision->situation.signal == SIGNAL_MEMORY ? other : decision->order);
+                     decision->observation.signal == SIGNAL_MEMORY ? other : decision->order);
         for (const Candidate *pod = decision->pods;
              pod < pods_end(decision) && ret->n_pods < DECISION_PODS_MAX; pod++)
                 keep(ret, pod, DECISION_PODS_MAX);
         ranking_sort(ret->pods, ret->n_pods, ret->order);
 
         for (Candidate *pod = decision->pods; pod < pods_end(decision); pod++)
-                ret->situation.omitted_growth += projected_growth(decision, pod);
+                ret->observation.omitted_growth += projected_growth(decision, pod);
         for (size_t i = 0; i < ret->n_pods; i++)
-                ret->situation.omitted_growth -= projected_growth(ret, &ret->pods[i]);
+                ret->observation.omitted_growth -= projected_growth(ret, &ret->pods[i]);
 }

@@ -8,12 +8,12 @@
 
 /* The configuration that applies to one signal. */
 typedef struct EvictionRules {
-        Levels levels;
+        Thresholds thresholds;
         RankingKind ranking;
         SqueezeMode squeeze;
 } EvictionRules;
 
-EvictionRules rules_from_config(const EvictionConfig *config, Signal signal, int64_t capacity);
+EvictionRules eviction_rules_from_config(const EvictionConfig *config, Signal signal, int64_t capacity);
 
 /* Everything that was measured for one signal, apart from the pods. Disk and PID signals use only the
  * members up to by_scope[SCOPE_NODE]. A storage limit uses only the signal. */
@@ -23,7 +23,7 @@ typedef struct SignalObservation {
         int64_t capacity;         /* the base of a threshold that is given in percent */
         int64_t host_growth_rate; /* of the usage outside the pods, per second */
         int64_t omitted_growth;   /* projected growth of the pods that decision_excerpt() left out */
-        Gauge gauges[SCOPE_COUNT];
+        ScopeObservation by_scope[SCOPE_COUNT];
 
         /* How long a kill takes until memory starts to come back. */
         usec_t kill_time;
@@ -34,18 +34,18 @@ typedef struct SignalObservation {
 } SignalObservation;
 
 /* The most urgent shortage that the thresholds show in any scope. Only decide() finds a squeeze. */
-Shortage observation_shortage(const SignalObservation *situation, const EvictionRules *rules);
+Shortage observation_shortage(const SignalObservation *observation, const EvictionRules *rules);
 
 /* The caller owns pods. decide() sorts and marks them. */
 typedef struct Decision {
-        SignalObservation situation;
+        SignalObservation observation;
         EvictionRules rules;
         Candidate *pods;
         size_t n_pods;
 
         /* Set by decide(). */
         Shortage shortage;
-        Order order;
+        RankOrder order;
         size_t n_victims;
         bool insufficient; /* all pods together could not end the shortage */
 } Decision;
@@ -73,4 +73,4 @@ int64_t least_relief(Signal signal, int64_t threshold);
 /* How much more a pod is expected to use in the next few seconds. */
 int64_t projected_growth(const Decision *decision, const Candidate *pod);
 /* Whether the growth outside the pods is large enough to change which pods are evicted. */
-bool host_growth_matters(const SignalObservation *situation, int64_t threshold);
+bool host_growth_matters(const SignalObservation *observation, int64_t threshold);

@@ -13,7 +13,7 @@ typedef struct Sentence {
 } Sentence;
 
 static Sentence describe_squeeze(const Decision *decision, PodNamer namer, void *userdata) {
-        const Candidate *squeezed = &decision->situation.system;
+        const Candidate *squeezed = &decision->observation.system;
         const char *name = NULL;
         Sentence sentence;
 
@@ -29,7 +29,7 @@ static Sentence describe_squeeze(const Decision *decision, PodNamer namer, void 
 }
 
 static Sentence describe_threshold(const Decision *decision) {
-        const Gauge *observed = &decision->situation.gauges[decision->shortage.scope];
+        const ScopeObservation *observed = &decision->observation.by_scope[decision->shortage.scope];
         int64_t threshold = decision->shortage.threshold;
         char projection[96] = "";
         Sentence sentence;
@@ -48,7 +48,7 @@ static Sentence describe_growth(const Decision *decision, PodNamer namer, void *
         const Candidate *fastest_growing = decision_fastest_growing(decision);
         Sentence sentence = {};
 
-        if (fastest_growing == &decision->situation.system)
+        if (fastest_growing == &decision->observation.system)
                 (void) TEXT_FORMAT(sentence.text, " The system's services were growing more than any pod.");
         else if (fastest_growing)
                 (void) TEXT_FORMAT(sentence.text, " The pod growing most was %s%s.",

@@ -108,7 +108,7 @@ static void log_record(const json_t *record, int64_t id) {
         log_full(LOG_WARNING, 0, LOG_FIELDS("KEELET_EVENT", "Decision", "KEELET_DECISION", number),
                  "Decision %s. %s%s%s%s%s %s%s%s%s", number, text.shortage,
                  isempty(text.fastest_growing) ? "" : " ", text.fastest_growing,
-                 isempty(text.sufferers) ? "" : " ", text.sufferers, text.outcome,
+                 isempty(text.squeezed_pods) ? "" : " ", text.squeezed_pods, text.outcome,
                  isempty(text.holders) ? "" : " Most is held by ", text.holders,
                  isempty(text.holders) ? "" : ".");
 }
@@ -190,7 +190,7 @@ json_t *history_held_by(const History *history, Pressure pressure) {
         return NULL;
 }
 
-void history_note_relief(History *history, Pressure pressure, usec_t when) {
+void history_record_relief(History *history, Pressure pressure, usec_t when) {
         bool changed = false;
 
         for (Entry *entry = history->entries; entry < history->entries + history->count; entry++)

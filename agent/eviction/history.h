@@ -27,7 +27,7 @@ json_t *history_held_by(const History *history, Pressure pressure);
 
 /* Records that a shortage ended at this monotonic time: sets "reliefUsec" in each earlier record of this
  * node condition that lacks it. */
-void history_note_relief(History *history, Pressure pressure, usec_t when);
+void history_record_relief(History *history, Pressure pressure, usec_t when);
 
 /* Newest first. NULL when out of memory. */
 json_t *history_records(const History *history);

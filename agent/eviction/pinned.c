@@ -8,7 +8,7 @@ int64_t slab_maybe_pinned(int64_t slab_bytes, int64_t cache_bytes) {
         return MAX(slab_bytes - cache_bytes / 4, 0);
 }
 
-bool slab_test_is_due(SlabTestInputs *last, const SlabTestInputs *inputs, const Levels *thresholds) {
+bool slab_test_is_due(SlabTestInputs *last, const SlabTestInputs *inputs, const Thresholds *thresholds) {
         int64_t scale = pinned_scale(thresholds);
 
         last->untested_bytes = MIN(last->untested_bytes, inputs->untested_bytes);
@@ -27,7 +27,7 @@ bool slab_test_is_due(SlabTestInputs *last, const SlabTestInputs *inputs, const 
 }
 
 int64_t writeback_update(Writeback *writeback, int64_t dirty_bytes, int64_t writeback_bytes,
-                         const Levels *thresholds, usec_t now) {
+                         const Thresholds *thresholds, usec_t now) {
         /* Half of the threshold may be dirty. The kernel lets a writer fill a fifth of the headroom, and one
          * that is doing so must not look like a shortage. */
         int64_t excess = dirty_bytes - pinned_scale(thresholds) / 2;

@@ -6,7 +6,7 @@
 #include "eviction/shortage.h"
 
 /* The threshold in proportion to which pinned memory is judged significant. 0 if there is none. */
-static inline int64_t pinned_scale(const Levels *thresholds) {
+static inline int64_t pinned_scale(const Thresholds *thresholds) {
         return thresholds->hard ?: thresholds->soft;
 }
 
@@ -28,7 +28,7 @@ typedef struct SlabTestInputs {
 #define SLAB_TEST_LIFE_USEC (10 * USEC_PER_SEC)
 
 /* *last holds the inputs just after the last test, and is zeroed before the first. */
-bool slab_test_is_due(SlabTestInputs *last, const SlabTestInputs *inputs, const Levels *thresholds);
+bool slab_test_is_due(SlabTestInputs *last, const SlabTestInputs *inputs, const Thresholds *thresholds);
 
 /* Zeroed, nothing is being written back. */
 typedef struct Writeback {
@@ -40,7 +40,7 @@ typedef struct Writeback {
 /* Records a reading, in which dirty_bytes includes writeback_bytes. Returns how much memory is not really
  * available, because it waits for a disk that makes no progress. */
 int64_t writeback_update(Writeback *writeback, int64_t dirty_bytes, int64_t writeback_bytes,
-                         const Levels *thresholds, usec_t now);
+                         const Thresholds *thresholds, usec_t now);
 
 /* When another reading would tell whether writeback is stuck, or USEC_INFINITY. */
 usec_t writeback_next_check(const Writeback *writeback);

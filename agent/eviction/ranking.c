@@ -27,14 +27,14 @@ bool candidate_is_exempt(const Candidate *candidate) {
         return candidate->priority >= PRIORITY_SYSTEM_CRITICAL;
 }
 
-static int64_t excess(const Candidate *candidate, Order order) {
+static int64_t excess(const Candidate *candidate, RankOrder order) {
         if (order == ORDER_KUBELET)
                 return candidate->working_set_bytes - candidate->kubelet_request_bytes;
         return (order == ORDER_SQUEEZE ? candidate->charged_bytes : candidate->usage) - candidate->request;
 }
 
 /* The higher value goes first. */
-static int64_t key_value(const Candidate *candidate, RankKey key, Order order) {
+static int64_t key_value(const Candidate *candidate, RankKey key, RankOrder order) {
         switch (key) {
         case RANK_KEY_EXEMPT:
                 return !candidate_is_exempt(candidate);
@@ -55,7 +55,7 @@ static int64_t key_value(const Candidate *candidate, RankKey key, Order order) {
         return candidate->id;
 }
 
-RankKey ranking_deciding_key(const Candidate *a, const Candidate *b, Order order) {
+RankKey ranking_deciding_key(const Candidate *a, const Candidate *b, RankOrder order) {
         RankKey key = RANK_KEY_EXEMPT;
 
         while (key < RANK_KEY_AGE && key_value(a, key, order) == key_value(b, key, order))
@@ -63,7 +63,7 @@ RankKey ranking_deciding_key(const Candidate *a, const Candidate *b, Order order
         return key;
 }
 
-static bool goes_before(const Candidate *a, const Candidate *b, Order order) {
+static bool goes_before(const Candidate *a, const Candidate *b, RankOrder order) {
         RankKey key = ranking_deciding_key(a, b, order);
 
         return key_value(a, key, order) > key_value(b, key, order);
@@ -76,7 +76,7 @@ static void swap(Candidate *a, Candidate *b) {
         *b = kept;
 }
 
-static void sift_down(Candidate *heap, size_t parent, size_t count, Order order) {
+static void sift_down(Candidate *heap, size_t parent, size_t count, RankOrder order) {
         for (size_t child; (child = 2 * parent + 1) < count; parent = child) {
                 if (child + 1 < count && goes_before(&heap[child], &heap[child + 1], order))
                         child++;
@@ -86,7 +86,7 @@ static void sift_down(Candidate *heap, size_t parent, size_t count, Order order)
         }
 }
 
-void ranking_sort(Candidate *candidates, size_t count, Order order) {
+void ranking_sort(Candidate *candidates, size_t count, RankOrder order) {
         int64_t most_growth = 0;
 
         for (size_t i = 0; i < count; i++)
@@ -118,7 +118,7 @@ const char *rank_key_name(RankKey key) {
         return key_words[key].name;
 }
 
-const char *rank_key_reason(RankKey key, Order order) {
+const char *rank_key_reason(RankKey key, RankOrder order) {
         if (order == ORDER_INODES && (key == RANK_KEY_REQUEST || key == RANK_KEY_EXCESS))
                 return "it uses more inodes";
         if (order == ORDER_PIDS && key == RANK_KEY_EXCESS)

@@ -32,14 +32,14 @@ typedef struct Candidate {
 } Candidate;
 
 /* Selects which usage is compared, and which keys apply. */
-typedef enum Order {
+typedef enum RankOrder {
         ORDER_EXHAUSTION,
         ORDER_SQUEEZE, /* page cache counts */
         ORDER_KUBELET,
         ORDER_DISK,
         ORDER_INODES,
         ORDER_PIDS,
-} Order;
+} RankOrder;
 
 /* In the order in which they are compared. */
 typedef enum RankKey {
@@ -60,14 +60,14 @@ int64_t pod_kubelet_request(const PodSpec *spec, const char *resource);
 bool candidate_is_exempt(const Candidate *candidate);
 
 /* Sorts the pod to evict first to the front. Exempt pods come last. */
-void ranking_sort(Candidate *candidates, size_t count, Order order);
+void ranking_sort(Candidate *candidates, size_t count, RankOrder order);
 
 /* The first key on which two sorted candidates differ. */
-RankKey ranking_deciding_key(const Candidate *a, const Candidate *b, Order order);
+RankKey ranking_deciding_key(const Candidate *a, const Candidate *b, RankOrder order);
 
 /* A key's name in JSON, and a phrase that completes "it goes before the next pod because". */
 const char *rank_key_name(RankKey key);
-const char *rank_key_reason(RankKey key, Order order);
+const char *rank_key_reason(RankKey key, RankOrder order);
 
 /* The candidate that grows fastest, exempt or not, or NULL if none grows. */
 const Candidate *ranking_fastest_growing(const Candidate *candidates, size_t count);

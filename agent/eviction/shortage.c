@@ -24,8 +24,8 @@
 const char *const scope_names[] = { "pods", "node", NULL };
 const char *const shortage_kind_names[] = { "none", "limit", "squeeze", "soft", "exhaustion", NULL };
 
-Levels signal_levels(const SignalConfig *config, int64_t capacity) {
-        Levels thresholds = {
+Thresholds thresholds_from_config(const SignalConfig *config, int64_t capacity) {
+        Thresholds thresholds = {
                 .hard = threshold_amount(&config->hard, capacity),
                 .soft = threshold_amount(&config->soft, capacity),
                 .minimum_reclaim = threshold_amount(&config->minimum_reclaim, capacity),
@@ -39,12 +39,14 @@ Levels signal_levels(const SignalConfig *config, int64_t capacity) {
         return thresholds;
 }
 
-static bool is_met(const Gauge *observed, const Levels *thresholds, int64_t threshold, bool was_acted_on) {
+static bool is_met(const ScopeObservation *observed, const Thresholds *thresholds, int64_t threshold,
+                   bool was_acted_on) {
         return threshold > 0 &&
                observed->available < threshold + (was_acted_on ? thresholds->minimum_reclaim : 0);
 }
 
-ThresholdsMet scope_thresholds_met(const Gauge *observed, const Levels *thresholds, usec_t now) {
+ThresholdsMet scope_thresholds_met(const ScopeObservation *observed, const Thresholds *thresholds,
+                                   usec_t now) {
         ThresholdsMet met = { .hard = is_met(observed, thresholds, thresholds->hard,
                                              observed->before.hard) };
 
@@ -55,7 +57,8 @@ ThresholdsMet scope_thresholds_met(const Gauge *observed, const Levels *threshol
         return met;
 }
 
-void scope_observation_update(Gauge *observed, RateAnchor *anchor, int64_t available, usec_t now) {
+void scope_observation_update(ScopeObservation *observed, RateAnchor *anchor, int64_t available,
+                              usec_t now) {
         usec_t elapsed = now - anchor->time;
 
         observed->available = available;
@@ -67,21 +70,24 @@ void scope_observation_update(Gauge *observed, RateAnchor *anchor, int64_t avail
         *anchor = (RateAnchor){ now, available, anchor->noise };
 }
 
-static int64_t lost_within(const Gauge *observed, usec_t time) {
+static int64_t lost_within(const ScopeObservation *observed, usec_t time) {
         return (int64_t) ((double) observed->fall_rate * (double) time / USEC_PER_SEC);
 }
 
-static int64_t exhaustion_level(const Gauge *observed, const Levels *thresholds, usec_t kill_time) {
+static int64_t exhaustion_level(const ScopeObservation *observed, const Thresholds *thresholds,
+                                usec_t kill_time) {
         return thresholds->hard > 0 ? MAX(thresholds->hard, lost_within(observed, kill_time)) : 0;
 }
 
 /* A victim may use up half the hard threshold, or less if the rest would not last for twice the kill
  * time. */
-static int64_t critical_level(const Gauge *observed, const Levels *thresholds, usec_t kill_time) {
+static int64_t critical_level(const ScopeObservation *observed, const Thresholds *thresholds,
+                              usec_t kill_time) {
         return thresholds->hard > 0 ? MAX(thresholds->hard / 2, lost_within(observed, 2 * kill_time)) : 0;
 }
 
-Shortage scope_shortage(const Gauge *observed, const Levels *thresholds, usec_t now, usec_t kill_time) {
+Shortage scope_shortage(const ScopeObservation *observed, const Thresholds *thresholds, usec_t now,
+                        usec_t kill_time) {
         ThresholdsMet met = scope_thresholds_met(observed, thresholds, now);
         int64_t level = exhaustion_level(observed, thresholds, kill_time);
         int64_t headroom = observed->available - observed->above_limit;
@@ -105,7 +111,8 @@ Shortage scope_shortage(const Gauge *observed, const Levels *thresholds, usec_t 
         return (Shortage){};
 }
 
-int64_t scope_charge_budget(const Gauge *observed, const Levels *thresholds, usec_t kill_time) {
+int64_t scope_charge_budget(const ScopeObservation *observed, const Thresholds *thresholds,
+                            usec_t kill_time) {
         int64_t exhaustion = exhaustion_level(observed, thresholds, kill_time);
         int64_t next = observed->available < exhaustion ? critical_level(observed, thresholds, kill_time)
                                                         : exhaustion;
@@ -125,7 +132,7 @@ int64_t scope_charge_budget(const Gauge *observed, const Levels *thresholds, use
         return distance <= BUDGET_LAST_BYTES ? distance + 1 : MIN(distance / 2, BUDGET_MAX_BYTES);
 }
 
-usec_t scope_poll_interval(const Gauge *observed, const Levels *thresholds) {
+usec_t scope_poll_interval(const ScopeObservation *observed, const Thresholds *thresholds) {
         int64_t distance = observed->available - thresholds->hard / 2;
         double seconds = (double) distance / (double) MAX(POLL_ASSUMED_RATE, 2 * observed->fall_rate);
 

@@ -16,12 +16,12 @@ typedef enum Scope {
 extern const char *const scope_names[];
 
 /* A signal's thresholds as absolute amounts. A threshold of 0 is off. */
-typedef struct Levels {
+typedef struct Thresholds {
         int64_t hard, soft, minimum_reclaim;
         usec_t soft_grace;
-} Levels;
+} Thresholds;
 
-Levels signal_levels(const SignalConfig *config, int64_t capacity);
+Thresholds thresholds_from_config(const SignalConfig *config, int64_t capacity);
 
 /* Which thresholds are met. Zeroed, none is. */
 typedef struct ThresholdsMet {
@@ -31,7 +31,7 @@ typedef struct ThresholdsMet {
 } ThresholdsMet;
 
 /* One observation of one signal in one scope. */
-typedef struct Gauge {
+typedef struct ScopeObservation {
         int64_t available;    /* for memory, this includes what the kernel can reclaim */
         int64_t fall_rate;    /* per second; never negative */
         ThresholdsMet before; /* what the previous observation met */
@@ -39,10 +39,11 @@ typedef struct Gauge {
         /* For a pod tree whose limit is being lowered. "available" is measured to the new limit. */
         int64_t above_limit; /* how far the usage exceeds the new limit */
         int64_t limit_lag;   /* how much higher the limit in the kernel still is */
-} Gauge;
+} ScopeObservation;
 
 /* A threshold that is acted on stays met until the minimum reclaim is free on top of it. */
-ThresholdsMet scope_thresholds_met(const Gauge *observed, const Levels *thresholds, usec_t now);
+ThresholdsMet scope_thresholds_met(const ScopeObservation *observed, const Thresholds *thresholds,
+                                   usec_t now);
 
 /* Whether the node's pressure condition should be true. It is from the start of a soft threshold's grace
  * period. */
@@ -63,7 +64,7 @@ static inline int64_t rate_of(int64_t change, usec_t elapsed) {
 }
 
 /* Records a reading and updates the fall rate. */
-void scope_observation_update(Gauge *observed, RateAnchor *anchor, int64_t available, usec_t now);
+void scope_observation_update(ScopeObservation *observed, RateAnchor *anchor, int64_t available, usec_t now);
 
 /* Least urgent first. */
 typedef enum ShortageKind {
@@ -87,13 +88,15 @@ typedef struct Shortage {
 
 /* While more than the hard threshold is available, there is exhaustion only if the resource would run out
  * before a kill could help. The caller sets the result's scope. */
-Shortage scope_shortage(const Gauge *observed, const Levels *thresholds, usec_t now, usec_t kill_time);
+Shortage scope_shortage(const ScopeObservation *observed, const Thresholds *thresholds, usec_t now,
+                        usec_t kill_time);
 
 /* How many bytes may be charged before the result of scope_shortage() could change. */
-int64_t scope_charge_budget(const Gauge *observed, const Levels *thresholds, usec_t kill_time);
+int64_t scope_charge_budget(const ScopeObservation *observed, const Thresholds *thresholds,
+                            usec_t kill_time);
 
 /* How long a sensor that cannot count charges may sleep. */
-usec_t scope_poll_interval(const Gauge *observed, const Levels *thresholds);
+usec_t scope_poll_interval(const ScopeObservation *observed, const Thresholds *thresholds);
 
 #define KILL_TIME_INITIAL (25 * USEC_PER_MSEC)
 usec_t kill_time_update(usec_t estimate, usec_t measured);

@@ -376,8 +376,8 @@ GrpcChannel *grpc_channel_new(sd_event *event, TimerHandler on_lost, void *userd
         return channel;
 }
 
-GrpcChannel *grpc_channel_new_guarded(sd_event *event, int fd, const char *authority,
-                                      const char *user_agent) {
+GrpcChannel *grpc_channel_new_untrusted(sd_event *event, int fd, const char *authority,
+                                        const char *user_agent) {
         GrpcChannel *channel = grpc_channel_new(event, NULL, NULL);
 
         if (!channel) {
@@ -385,7 +385,7 @@ GrpcChannel *grpc_channel_new_guarded(sd_event *event, int fd, const char *autho
                 return NULL;
         }
         channel->fd = fd;
-        channel->bytes_left = GRPC_GUARDED_BYTES_MAX;
+        channel->bytes_left = GRPC_UNTRUSTED_BYTES_MAX;
         channel->authority = strdup(authority);
         channel->user_agent = strdup(user_agent);
         if (!channel->authority || !channel->user_agent || start_session(channel) < 0)

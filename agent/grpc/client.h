@@ -8,7 +8,7 @@
 #include "base/timer.h"
 
 #define GRPC_PREFIX_BYTES 5 /* of each message: a compression flag, and a big-endian length */
-#define GRPC_GUARDED_BYTES_MAX (64 * KIB)
+#define GRPC_UNTRUSTED_BYTES_MAX (64 * KIB)
 
 typedef struct GrpcChannel GrpcChannel;
 typedef struct GrpcCall GrpcCall;
@@ -53,9 +53,9 @@ typedef struct GrpcMethod {
 GrpcChannel *grpc_channel_new(sd_event *event, TimerHandler on_lost, void *userdata);
 /* For an untrusted server, such as a container's, over a connected, non-blocking socket. The channel takes
  * over the socket even on failure, and never reconnects. It closes the connection once the server has sent
- * GRPC_GUARDED_BYTES_MAX. */
-GrpcChannel *grpc_channel_new_guarded(sd_event *event, int fd, const char *authority,
-                                      const char *user_agent);
+ * GRPC_UNTRUSTED_BYTES_MAX. */
+GrpcChannel *grpc_channel_new_untrusted(sd_event *event, int fd, const char *authority,
+                                        const char *user_agent);
 /* Calls that are under way fail. A call's handler may free the channel. */
 GrpcChannel *grpc_channel_free(GrpcChannel *channel);
 

@@ -49,7 +49,7 @@ static TlsFiles files_of(Arena *arena, const Config *config) {
         if (files.certificate)
                 return files;
 
-        files.is_self_signed = !server->requests_serving || !config->kubeconfig;
+        files.is_self_signed = !server->server_tls_bootstrap || !config->kubeconfig;
         if (files.is_self_signed) {
                 files.certificate = arena_printf(arena, "%s/kubelet.crt", config->certificate_dir);
                 files.key = arena_printf(arena, "%s/kubelet.key", config->certificate_dir);

@@ -236,7 +236,7 @@ static usec_t last_use(const ImageGcRun *run, const Cri__Image *image) {
  * digest or without a tag is taken for one that a kubelet pulled. On a standalone node, a digest does not
  * show that a registry can be reached. */
 static bool can_be_pulled_again(const NodeView *view, const Cri__Image *image) {
-        return pulled_images_have(image->id) ||
+        return pulled_images_contains(image->id) ||
                (view->node->cluster && (image->n_repo_digests > 0 || image->n_repo_tags == 0));
 }
 
@@ -251,7 +251,7 @@ static void on_images(void *userdata, const GrpcReply *reply) {
                 return;
         }
 
-        image_store_note(&view->runtime->images, response, now);
+        image_store_update(&view->runtime->images, response, now);
         pulled_images_prune(response);
         for (size_t i = 0; i < response->n_images; i++) {
                 const Cri__Image *image = response->images[i];

@@ -20,7 +20,7 @@ void pulled_images_add(const char *id) {
                                    /* durable= */ false);
 }
 
-bool pulled_images_have(const char *id) {
+bool pulled_images_contains(const char *id) {
         return !isempty(file_name(id).hex) &&
                access(FILE_PATH(PULLED_IMAGES_DIR "/%s", file_name(id).hex), F_OK) == 0;
 }

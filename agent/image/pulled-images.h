@@ -7,7 +7,7 @@
 
 /* A failure is ignored: the image is then never collected. */
 void pulled_images_add(const char *id);
-bool pulled_images_have(const char *id);
+bool pulled_images_contains(const char *id);
 
 /* Forgets the images that the runtime no longer has. */
 void pulled_images_prune(const Cri__ListImagesResponse *present);

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "kube-client/client.h"
-#include "kube-client/pem.h"
+#include "kube-client/pki.h"
 
 typedef struct CertificateRequest CertificateRequest;
 

@@ -7,7 +7,7 @@
 #include "document/problems.h"
 
 static const char *const stems[] = {
-        [PURPOSE_CLIENT] = "kubelet-client", [CERTIFICATE_SERVING] = "kubelet-server"
+        [CERTIFICATE_CLIENT] = "kubelet-client", [CERTIFICATE_SERVING] = "kubelet-server"
 };
 
 const char *certificate_current_path(Arena *arena, const char *directory, CertificateType type) {

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "kube-client/kubeconfig.h"
-#include "kube-client/pem.h"
+#include "kube-client/pki.h"
 
 #define CERTIFICATE_FILE_BYTES_MAX MIB
 

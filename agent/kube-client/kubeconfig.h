@@ -4,7 +4,7 @@
 #pragma once
 
 #include "kube-client/endpoint.h"
-#include "kube-client/pem.h"
+#include "kube-client/pki.h"
 
 typedef struct Kubeconfig {
         Arena arena;

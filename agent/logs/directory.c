@@ -131,7 +131,7 @@ static int truncate_container_logs(const char *directory) {
         return r;
 }
 
-int logs_cut_to_ends(const PodRecord *record, Error *error) {
+int logs_truncate(const PodRecord *record, Error *error) {
         FOREACH_ITEM(container, record->spec->all_containers) {
                 const FilePath directory = file_path("%s/%s", record->log_directory, container->name);
                 int r = truncate_container_logs(directory.text);

@@ -22,4 +22,4 @@ int logs_remove(const PodRecord *record, Error *error);
 
 /* Deletes the pod's logs, except for the last 64 KiB of each container's last run. Needs no free disk space.
  * Blocks, so run it on a helper thread. */
-int logs_cut_to_ends(const PodRecord *record, Error *error);
+int logs_truncate(const PodRecord *record, Error *error);

@@ -6,7 +6,7 @@
 #include "pod/events.h"
 
 void node_admission_done(NodeAdmission *admission) {
-        fit_done(&admission->fit);
+        pod_admit_result_done(&admission->admit_result);
         free(admission->active_pods.items);
 }
 
@@ -40,7 +40,7 @@ static int check_fit(const PodManager *manager, const Pod *replaced, const PodSp
                 return -ENOMEM;
         for (size_t i = 0; i < admission->active_pods.count; i++)
                 specs[i] = pod_allocated_spec(admission->active_pods.items[i]);
-        return pod_fit(spec, &info, specs, admission->active_pods.count, &admission->fit);
+        return pod_fit(spec, &info, specs, admission->active_pods.count, &admission->admit_result);
 }
 
 static int decide_admission(const PodManager *manager, const PodSpec *spec, NodeAdmission *admission) {
@@ -48,10 +48,10 @@ static int decide_admission(const PodManager *manager, const PodSpec *spec, Node
         const Node *node = manager->node;
 
         if (node->shutting_down)
-                (void) fit_reject(&admission->fit, "NodeShutdown",
-                                  "Pod was rejected as the node is shutting down.");
+                (void) pod_admit_reject(&admission->admit_result, "NodeShutdown",
+                                        "Pod was rejected as the node is shutting down.");
         else if (!pod_is_supported(spec, node->config, node->machine, runtime->has_strict_groups,
-                                   &admission->fit))
+                                   &admission->admit_result))
                 admission->uncertain = spec->strict_groups && !runtime->ready;
         else if (node->cluster)
                 return check_fit(manager, NULL, spec, admission);
@@ -61,18 +61,19 @@ static int decide_admission(const PodManager *manager, const PodSpec *spec, Node
 int node_admit(const PodManager *manager, const PodSpec *spec, NodeAdmission *admission) {
         if (!spec->refusal && decide_admission(manager, spec, admission) < 0)
                 return -ENOMEM;
-        return admission->uncertain && (!isempty(admission->fit.reason) || admission->fit.victims.count > 0)
+        return admission->uncertain && (!isempty(admission->admit_result.reason) ||
+                                        admission->admit_result.victims.count > 0)
                        ? -EAGAIN
                        : 0;
 }
 
 void node_admission_apply(const NodeAdmission *admission, Pod *pod) {
-        if (isempty(admission->fit.reason))
+        if (isempty(admission->admit_result.reason))
                 pod_report_spec_problems(pod);
         else
-                pod_refuse(pod, admission->fit.reason, admission->fit.message);
+                pod_refuse(pod, admission->admit_result.reason, admission->admit_result.message);
 
-        FOREACH_ITEM(index, admission->fit.victims) {
+        FOREACH_ITEM(index, admission->admit_result.victims) {
                 pod->state.start_block = START_BLOCKED_BY_PREEMPTION;
                 pod_preempt(admission->active_pods.items[*index], pod_metadata(pod));
         }
@@ -83,7 +84,7 @@ int node_admit_replacement(const PodManager *manager, const Pod *old, const PodS
         const Node *node = manager->node;
 
         if (!pod_is_supported(spec, node->config, node->machine,
-                              /* has_strict_groups= */ true, &admission->fit))
+                              /* has_strict_groups= */ true, &admission->admit_result))
                 return 0;
         return node->cluster ? check_fit(manager, old, spec, admission) : 0;
 }
@@ -91,5 +92,6 @@ int node_admit_replacement(const PodManager *manager, const Pod *old, const PodS
 bool pod_fits_node(const PodManager *manager, const Pod *pod) {
         _cleanup_(node_admission_done) NodeAdmission admission = {};
 
-        return decide_admission(manager, pod->record.spec, &admission) >= 0 && isempty(admission.fit.reason);
+        return decide_admission(manager, pod->record.spec, &admission) >= 0 &&
+               isempty(admission.admit_result.reason);
 }

@@ -7,7 +7,7 @@
 #include "manager/source.h"
 
 typedef struct NodeAdmission {
-        Fit fit;
+        PodAdmitResult admit_result;
         ARRAY(Pod *) active_pods; /* those that count against the node; victims index this */
         bool uncertain; /* a rejection may be wrong, since an adopted pod may turn out to have finished */
 } NodeAdmission;

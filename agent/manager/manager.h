@@ -7,7 +7,7 @@
 #include "eviction/disk/context.h"
 #include "eviction/memory/evictor.h"
 #include "pod/metrics.h"
-#include "resource/devices.h"
+#include "resource/manager.h"
 
 typedef struct PodManager PodManager;
 
@@ -17,7 +17,7 @@ typedef struct PodDependencies {
         Runtime *runtime;
         CgroupTree *tree;
         Evictor *evictor;
-        Devices *devices;
+        ResourceManager *devices;
 } PodDependencies;
 
 /* on_status_change is called when a pod came or went, or its status may have changed. The dependencies must

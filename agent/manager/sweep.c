@@ -266,7 +266,7 @@ static void on_listed(void *userdata, const RuntimeListing *result) {
         pod_manager_reconcile(manager);
         if (SOURCE_CALL(manager, CONFIG_SOURCE_FILE, is_synced) &&
             SOURCE_CALL(manager, CONFIG_SOURCE_API, is_synced))
-                devices_release_strays(manager->context.devices, has_pod, manager);
+                resource_manager_release_orphans(manager->context.devices, has_pod, manager);
         if (!manager->node->pods_listed) {
                 manager->node->pods_listed = true;
                 pod_manager_wake_all(manager);

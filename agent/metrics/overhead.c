@@ -13,7 +13,7 @@
 
 static bool is_container_cgroup(const PodView *pod, const char *name) {
         FOREACH_ITEM(container, pod->state->containers)
-                if (cgroup_name_is_of_run(name, container->current.id))
+                if (cgroup_name_is_container(name, container->current.id))
                         return true;
         return false;
 }

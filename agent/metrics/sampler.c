@@ -73,7 +73,7 @@ static void advance(void *userdata) {
                 begin(sampler);
 }
 
-SampleRequest *sampler_ask(Sampler *sampler, unsigned details, SampleHandler handler, void *userdata) {
+SampleRequest *sampler_request(Sampler *sampler, unsigned details, SampleHandler handler, void *userdata) {
         SampleRequest *request = malloc(sizeof(SampleRequest));
 
         if (!request)

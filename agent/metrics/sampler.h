@@ -17,7 +17,7 @@ Sampler *sampler_new(const NodeView *view);
 Sampler *sampler_free(Sampler *sampler);
 
 /* NULL when out of memory. */
-SampleRequest *sampler_ask(Sampler *sampler, unsigned details, SampleHandler handler, void *userdata);
+SampleRequest *sampler_request(Sampler *sampler, unsigned details, SampleHandler handler, void *userdata);
 
 /* A TimerHandler, whose userdata is the SampleRequest. */
 void sample_request_cancel(void *userdata);

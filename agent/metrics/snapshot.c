@@ -80,7 +80,7 @@ static bool find_cgroup(CgroupSample *container, const Names *names) {
         const CgroupPath pod = container->cgroup;
 
         FOREACH_ITEM(name, *names)
-                if (cgroup_name_is_of_run(*name, container->id))
+                if (cgroup_name_is_container(*name, container->id))
                         return TEXT_FORMAT(container->cgroup.text, "%s/%s", pod.text, *name) >= 0;
         return false;
 }

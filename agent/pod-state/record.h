@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A pod's record is the checkpoint from which a restarted agent adopts the pod. It holds what the runtime
  * cannot tell: the spec as it was admitted, and where the pod's files and cgroup are. The format is in
- * docs/architecture.md. */
+ * docs/internals/architecture.md. */
 #pragma once
 
 #include "base/checkpoint.h"

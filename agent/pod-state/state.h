@@ -164,6 +164,7 @@ typedef struct PodVolumeState {
         Backoff content_retry;
 } PodVolumeState;
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the members are grouped by subject */
 typedef struct PodState {
         const PodSpec *spec;
 
@@ -368,7 +369,7 @@ static inline void run_request_stop(Run *run, StopReason stop_reason) {
 void run_mark_missing(Run *run, usec_t now_realtime);
 
 /* Makes the current run the previous one, and starts a new one in the state "created". Takes over id. */
-void container_note_created(PodState *pod, ContainerState *container, char *id, uint32_t attempt);
+void container_add_run(PodState *pod, ContainerState *container, char *id, uint32_t attempt);
 
 /* Clears the container's waiting reason and the back-off that came with it. */
 void container_clear_waiting(ContainerState *container);

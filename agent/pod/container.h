@@ -30,7 +30,7 @@ struct Container {
         GrpcCall *call;
         Work *work;
         sd_event_source *exit_watch;
-        Check *hook;
+        HandlerCall *hook;
         struct Prober *probers[PROBE_KIND_COUNT];
 
         ImageFetch fetch;

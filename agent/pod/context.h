@@ -6,8 +6,8 @@
 #include "eviction/memory/evictor.h"
 #include "pod-state/view.h"
 #include "pod/metrics.h"
-#include "probe/check.h"
-#include "resource/devices.h"
+#include "probe/runner.h"
+#include "resource/manager.h"
 
 /* How a pod reports to the manager. */
 typedef struct PodHandlers {
@@ -22,7 +22,7 @@ typedef struct PodContext {
         Runtime *runtime;
         CgroupTree *tree;
         Evictor *evictor;
-        Devices *devices;
+        ResourceManager *devices;
         HandlerRunner *runner;
         ConcurrencyLimit starts, pulls; /* "starts" also limits the pods that are torn down */
 

@@ -30,7 +30,7 @@ static void finish_claim(Pod *pod, int result, const Error *error) {
 
 /* Adds the claim for the first entry of resourceClaims that lacks one. */
 static void add_claim(Pod *pod, const json_t *claim) {
-        Devices *manager = pod->context->devices;
+        ResourceManager *manager = pod->context->devices;
         const PodResourceClaim *entry = resource_manager_missing_claim(manager, pod->record.spec);
         Error error;
         int r = entry ? resource_manager_add_claim(manager, pod->record.spec, entry, claim, &error) : 0;
@@ -109,7 +109,7 @@ static usec_t release(Pod *pod) {
         return 0;
 }
 
-usec_t pod_tend_devices(Pod *pod) {
+usec_t pod_sync_devices(Pod *pod) {
         if (pod->state.devices == DEVICES_AWAITED)
                 return prepare(pod);
         return pod->state.devices == DEVICES_RELEASING ? release(pod) : USEC_INFINITY;

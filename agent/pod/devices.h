@@ -7,7 +7,7 @@
 
 /* Takes a pod that awaits or releases its devices as far as it can go now. Returns the monotonic time at
  * which to call again, if nothing wakes the pod before. */
-usec_t pod_tend_devices(Pod *pod);
+usec_t pod_sync_devices(Pod *pod);
 
 /* Cancels the request for a ResourceClaim, if one is under way. */
 void pod_cancel_device_fetch(Pod *pod);

@@ -57,7 +57,7 @@ static const char *describe_tmpfs_usage(Arena *arena, const Pod *pod, int64_t li
                             bytes_format(shared).text);
 }
 
-static char *describe(const Pod *pod, Cause cause, int64_t limit_bytes) {
+static char *describe(const Pod *pod, ReclaimCause cause, int64_t limit_bytes) {
         static const char *const limits[CAUSE_MACHINE] = {
                 [CAUSE_CONTAINER] = "the container's memory limit",
                 [CAUSE_POD] = "the pod's memory limit",

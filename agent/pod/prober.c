@@ -16,7 +16,7 @@ typedef struct Prober {
         uint32_t attempt; /* of the run that is probed */
 
         Timer timer;
-        Check *check;
+        HandlerCall *check;
         usec_t began; /* when the last check began */
         ProbeStreak streak;
         unsigned n_broken;
@@ -69,45 +69,45 @@ static void apply_result(const Prober *prober, bool passed) {
         pod_wake(pod);
 }
 
-static void report(Prober *prober, CheckOutcome outcome, const char *text) {
+static void report(Prober *prober, HandlerResult outcome, const char *text) {
         const char *kind = probe_kind_names[prober->kind];
         const Container *container = prober->container;
         bool is_exec = probe_of(prober)->handler.type == HANDLER_EXEC;
         _cleanup_free_ char *redacted = NULL;
 
         free(TAKE_PTR(prober->message));
-        if (outcome == CHECK_PASSED)
+        if (outcome == HANDLER_SUCCESS)
                 return;
 
         redacted = is_exec ? container_redact(container, &container->state->current, text)
                            : pod_redact(container->pod, text);
         text = strempty(redacted);
         prober->message = text_printf("%s probe %s: %.*s", kind,
-                                      outcome == CHECK_WARNED   ? "warning"
-                                      : outcome == CHECK_FAILED ? "failed"
-                                                                : "errored and resulted in unknown state",
+                                      outcome == HANDLER_WARNING   ? "warning"
+                                      : outcome == HANDLER_FAILURE ? "failed"
+                                                                   : "errored and resulted in unknown state",
                                       EVENT_TEXT_MAX, text);
-        container_event(container, EVENT_WARNING, outcome == CHECK_WARNED ? "ProbeWarning" : "Unhealthy",
+        container_event(container, EVENT_WARNING, outcome == HANDLER_WARNING ? "ProbeWarning" : "Unhealthy",
                         "%s", strempty(prober->message));
 
         /* A command's output is the container's own, and may hold what does not belong in the node's log. */
-        if (outcome == CHECK_FAILED && (prober->streak.passed || prober->streak.length == 0))
+        if (outcome == HANDLER_FAILURE && (prober->streak.passed || prober->streak.length == 0))
                 container_log(container, LOG_INFO, "%s probe failed%s%.*s", kind, is_exec ? "." : ": ",
                               is_exec ? 0 : EVENT_TEXT_MAX, text);
 }
 
-static void on_checked(void *userdata, CheckOutcome outcome, const char *text) {
+static void on_checked(void *userdata, HandlerResult outcome, const char *text) {
         Prober *prober = userdata;
         const Run *run = &prober->container->state->current;
         const ProbeSpec *probe = probe_of(prober);
-        bool passed = outcome == CHECK_PASSED || outcome == CHECK_WARNED;
+        bool passed = outcome == HANDLER_SUCCESS || outcome == HANDLER_WARNING;
 
         /* container_sync_probes() frees this prober when the pod plans next. */
         if (!is_current(prober))
                 return;
 
-        outcome = outcome == CHECK_INTERRUPTED ? CHECK_BROKEN : outcome;
-        if (outcome == CHECK_BROKEN && ++prober->n_broken < BROKEN_TRIES) {
+        outcome = outcome == HANDLER_INTERRUPTED ? HANDLER_ERROR : outcome;
+        if (outcome == HANDLER_ERROR && ++prober->n_broken < BROKEN_TRIES) {
                 timer_set_after(&prober->timer, 100 * USEC_PER_MSEC);
                 return;
         }
@@ -120,7 +120,7 @@ static void on_checked(void *userdata, CheckOutcome outcome, const char *text) {
 
         timer_set(&prober->timer, prober->began + probe->period_seconds * USEC_PER_SEC);
         report(prober, outcome, text);
-        if (outcome != CHECK_BROKEN && probe_streak_note(&prober->streak, probe, passed))
+        if (outcome != HANDLER_ERROR && probe_streak_add(&prober->streak, probe, passed))
                 apply_result(prober, passed);
 }
 
@@ -153,7 +153,7 @@ static void on_due(void *userdata) {
         if (handler.type == HANDLER_EXEC)
                 expand_command(&arena, container->state->spec, &handler.command);
 
-        const CheckRequest request = {
+        const HandlerRequest request = {
                 .handler = &handler,
                 .container_id = container->state->current.id,
                 .container_pid = container->state->current.pid,
@@ -164,13 +164,13 @@ static void on_due(void *userdata) {
         /* A runtime that is away or hangs is no fault of the container's. */
         prober->began = clock_monotonic();
         if ((handler.type == HANDLER_EXEC && !context->runtime->ready) || arena.exhausted ||
-            check_start(context->runner, &request, on_checked, prober, &prober->check) < 0)
+            handler_call_start(context->runner, &request, on_checked, prober, &prober->check) < 0)
                 timer_set_after(&prober->timer, probe->period_seconds * USEC_PER_SEC);
 }
 
 static Prober *prober_free(Prober *prober) {
         if (prober) {
-                check_cancel(prober->check);
+                handler_call_cancel(prober->check);
                 timer_done(&prober->timer);
                 free(prober->message);
         }

@@ -116,7 +116,7 @@ static bool was_built(const ContentJob *job, const Volume *volume) {
 static bool has_built_all_for(const ContentJob *job, const PodSpec *spec, const ContainerSpec *container) {
         FOREACH_ITEM(volume, spec->volumes)
                 if (volume_has_content(volume) && container_mounts_volume(container, volume) &&
-                    !volume_is_essential(spec, volume) && !was_built(job, volume))
+                    !volume_is_required(spec, volume) && !was_built(job, volume))
                         return false;
         return true;
 }

@@ -59,7 +59,7 @@ static void on_created(void *userdata, const GrpcReply *reply) {
 
         container->exit_watch = sd_event_source_disable_unref(container->exit_watch);
         container_cancel_hook(container);
-        container_note_created(&pod->state, container->state, id, container->next_attempt);
+        container_add_run(&pod->state, container->state, id, container->next_attempt);
         container->state->current.resources = container->sent_resources;
         container->state->current.secrets = container->sent_secrets;
         if (pod->source->on_objects_used)
@@ -212,7 +212,7 @@ int step_create_container(Container *container) {
         if (container_asks_for_devices(job->container)) {
                 job->edits =
                         resource_manager_container_edits(pod->context->devices, job->spec, job->container);
-                job->expands_cdi = !pod->context->runtime->takes_cdi;
+                job->expands_cdi = !pod->context->runtime->supports_cdi;
                 if (!job->edits)
                         return -ENOMEM;
         }

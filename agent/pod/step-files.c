@@ -30,7 +30,7 @@ static int file_job_start(Pod *pod, WorkFunction function, WorkHandler handler) 
         return work_start(pod->node->event, function, handler, pod, &pod->calls.work);
 }
 
-void pod_note_record_result(const Pod *pod, int result) {
+void pod_log_record_result(const Pod *pod, int result) {
         if (result < 0)
                 pod_log(pod, NULL, LOG_WARNING,
                         "Cannot save the pod's record, so a restart of keelet would go by its source alone: %s",
@@ -48,7 +48,7 @@ static int save_record(void *userdata, Error *error) {
 static void on_record_saved(void *userdata, int result, const Error *error) {
         Pod *pod = userdata;
 
-        pod_note_record_result(pod, pod->calls.files->record_result);
+        pod_log_record_result(pod, pod->calls.files->record_result);
         file_job_free(TAKE_PTR(pod->calls.files));
         pod_step_done(pod);
 }
@@ -91,7 +91,7 @@ static int remove_logs(void *userdata, Error *error) {
         const Pod *pod = userdata;
 
         if (pod->calls.files->keeps_log_ends)
-                return logs_cut_to_ends(&pod->record, error);
+                return logs_truncate(&pod->record, error);
         return logs_remove(&pod->record, error);
 }
 

@@ -100,7 +100,7 @@ static int run_sandbox(Pod *pod) {
         request.runtime_handler = cri_string(pod->record.spec->runtime_handler);
         if (!request.config)
                 return -ENOMEM;
-        if (cri_add_names(&arena, pod->node, pod->record.spec, request.config, &error) < 0) {
+        if (cri_add_dns_config(&arena, pod->node, pod->record.spec, request.config, &error) < 0) {
                 pod_step_failed_with_event(pod, "FailedCreatePodSandBox", "%s", error.message);
                 return 0;
         }
@@ -118,7 +118,7 @@ static void on_network_status(void *userdata, const GrpcReply *reply) {
         Runtime *runtime = pod->context->runtime;
 
         if (reply->response)
-                runtime_note_status(runtime, reply->response);
+                runtime_update_status(runtime, reply->response);
 
         if (!reply->response)
                 pod_step_failed(pod, "cannot ask the runtime about its network: %s", reply->message);

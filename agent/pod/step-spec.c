@@ -89,7 +89,7 @@ static int64_t container_memory_usage(const Pod *pod, const Run *run) {
 
         (void) directory_list(AT(CGROUP_MOUNT "%s", pod->record.cgroup.text), &names);
         FOREACH_ITEM(name, names)
-                if (cgroup_name_is_of_run(*name, run->id) &&
+                if (cgroup_name_is_container(*name, run->id) &&
                     TEXT_FORMAT(child.text, "%s/%s", pod->record.cgroup.text, *name) >= 0)
                         bytes = MAX(bytes, cgroup_memory_use(&child).unreclaimable_bytes);
         return bytes;

@@ -11,8 +11,8 @@ static void retry_later(Container *container) {
         backoff_extend(&container->state->failure, clock_monotonic(), RETRY_USEC, 10 * RETRY_USEC);
 }
 
-static int start_hook(Container *container, const Handler *handler, CheckHandler on_done) {
-        const CheckRequest request = {
+static int start_hook(Container *container, const Handler *handler, HandlerCallback on_done) {
+        const HandlerRequest request = {
                 .handler = handler,
                 .is_hook = true,
                 .container_id = container->state->current.id,
@@ -20,13 +20,14 @@ static int start_hook(Container *container, const Handler *handler, CheckHandler
                 .timeout = USEC_INFINITY,
         };
 
-        return check_start(container->pod->context->runner, &request, on_done, container, &container->hook);
+        return handler_call_start(container->pod->context->runner, &request, on_done, container,
+                                  &container->hook);
 }
 
 void container_cancel_hook(Container *container) {
         Run *run = &container->state->current;
 
-        container->hook = check_cancel(container->hook);
+        container->hook = handler_call_cancel(container->hook);
         if (hook_is_pending(run->post_start))
                 run->post_start = HOOK_FAILED;
         if (run->pre_stop == HOOK_RUNNING)
@@ -35,11 +36,11 @@ void container_cancel_hook(Container *container) {
 
 /* A command's output may hold secrets, so it goes neither into the event nor into the log. */
 static HookState finish_hook(const Container *container, const char *name, const Handler *handler,
-                             CheckOutcome outcome, const char *text) {
-        bool is_output = handler->type == HANDLER_EXEC && outcome == CHECK_FAILED;
+                             HandlerResult outcome, const char *text) {
+        bool is_output = handler->type == HANDLER_EXEC && outcome == HANDLER_FAILURE;
         _cleanup_free_ char *redacted = NULL;
 
-        if (outcome == CHECK_PASSED || outcome == CHECK_WARNED)
+        if (outcome == HANDLER_SUCCESS || outcome == HANDLER_WARNING)
                 return HOOK_DONE;
 
         redacted = pod_redact(container->pod, text);
@@ -49,11 +50,11 @@ static HookState finish_hook(const Container *container, const char *name, const
         return HOOK_FAILED;
 }
 
-static void on_post_start(void *userdata, CheckOutcome outcome, const char *text) {
+static void on_post_start(void *userdata, HandlerResult outcome, const char *text) {
         Container *container = userdata;
         Run *run = &container->state->current;
 
-        if (outcome == CHECK_INTERRUPTED) {
+        if (outcome == HANDLER_INTERRUPTED) {
                 run->post_start = HOOK_DUE;
                 retry_later(container);
                 pod_wake(container->pod);
@@ -133,7 +134,7 @@ int step_begin_container_stop(Container *container) {
         return 0;
 }
 
-static void on_pre_stop(void *userdata, CheckOutcome outcome, const char *text) {
+static void on_pre_stop(void *userdata, HandlerResult outcome, const char *text) {
         Container *container = userdata;
 
         container->state->current.pre_stop =
@@ -170,7 +171,7 @@ int step_stop_container(Container *container) {
 
         if (container->state->current.pre_stop == HOOK_RUNNING)
                 container->state->current.pre_stop =
-                        finish_hook(container, "PreStop", &container->state->spec->pre_stop, CHECK_BROKEN,
+                        finish_hook(container, "PreStop", &container->state->spec->pre_stop, HANDLER_ERROR,
                                     "it did not end within the grace period");
         container_cancel_hook(container);
         report_stop(container);

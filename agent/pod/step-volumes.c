@@ -56,7 +56,7 @@ static void finish_adding(Container *container, const Error *error) {
 static void finish(Pod *pod, const Error *error) {
         Container *added = pod->volumes.job->added;
 
-        pod_note_record_result(pod, pod->volumes.job->record_result);
+        pod_log_record_result(pod, pod->volumes.job->record_result);
         volume_job_free(TAKE_PTR(pod->volumes.job));
         if (added) {
                 finish_adding(added, error);

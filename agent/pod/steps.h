@@ -18,7 +18,7 @@ PodStep step_observe, step_run_sandbox, step_refresh_sandbox, step_stop_sandbox,
 PodStep step_save_record, step_remove_files, step_save_runs, step_remove_logs, step_trim;
 void file_job_free(struct FileJob *job);
 /* Logs a warning if this result of pod_record_save() is a failure. */
-void pod_note_record_result(const Pod *pod, int result);
+void pod_log_record_result(const Pod *pod, int result);
 
 /* step-cgroup.c */
 PodStep step_apply_cgroup, step_remove_cgroup;

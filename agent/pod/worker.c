@@ -221,7 +221,7 @@ static void sync_pod(void *userdata) {
                 container_sync_probes(container);
         }
 
-        devices_due = pod_tend_devices(pod);
+        devices_due = pod_sync_devices(pod);
         timer_set(&pod->timer, pod->state.removed ? USEC_INFINITY : MIN(step.until, devices_due));
         if (pod->source->on_planned)
                 pod->source->on_planned(pod);
@@ -237,7 +237,7 @@ static void container_free(Container *container) {
         work_free(container->work);
         grpc_call_cancel(container->call);
         container_cancel_fetch(container);
-        check_cancel(container->hook);
+        handler_call_cancel(container->hook);
         container_free_probes(container);
         sd_event_source_disable_unref(container->exit_watch);
         image_info_done(&container->image);
@@ -335,7 +335,7 @@ Pod *pod_adopt(PodContext *context, PodRecord *record) {
         pod->state.volumes = (PodVolumeState){ SETUP_PARTIAL, .has_tmpfs = true };
         pod->state.cgroup = isempty(pod->record.cgroup.text) ? SETUP_ABSENT : SETUP_PARTIAL;
         if (pod_asks_for_devices(pod->record.spec) ||
-            devices_are_held_by(context->devices, pod_metadata(pod)->uid))
+            resource_manager_has_pod(context->devices, pod_metadata(pod)->uid))
                 pod->state.devices = DEVICES_INHERITED;
         if (pod->record.lacked_handler)
                 pod_refuse(pod, REASON_REFUSED, "the runtime lacked the pod's handler");

@@ -19,14 +19,14 @@ typedef struct ExecState {
         bool is_last_scan;
 } ExecState;
 
-static void expire(Check *call) {
-        action_finish(call, CHECK_BROKEN, "the runtime did not answer");
+static void expire(HandlerCall *call) {
+        action_finish(call, HANDLER_ERROR, "the runtime did not answer");
 }
 
-static void finish_timed_out(Check *call) {
+static void finish_timed_out(HandlerCall *call) {
         const ExecState *state = call->state;
 
-        action_finish(call, CHECK_FAILED, "command timed out: \"%s\" timed out after %s",
+        action_finish(call, HANDLER_FAILURE, "command timed out: \"%s\" timed out after %s",
                       state->command.text, duration_format(call->timeout).text);
 }
 
@@ -40,20 +40,20 @@ static void on_version(void *userdata, const GrpcReply *reply) {
 }
 
 static int scan_sessions(void *userdata, Error *error) {
-        ExecState *state = ((Check *) userdata)->state;
+        ExecState *state = ((HandlerCall *) userdata)->state;
 
         return exec_sessions_scan(&state->sessions);
 }
 
 /* Scans twice in each timeout, so that the command is seen before the runtime kills it. */
-static void schedule_scan(Check *call) {
+static void schedule_scan(HandlerCall *call) {
         ExecState *state = call->state;
 
         timer_set_after(&state->scan_timer, state->has_timed_out ? 0 : call->timeout / 2);
 }
 
 static void on_scanned(void *userdata, int has_killed, const Error *error) {
-        Check *call = userdata;
+        HandlerCall *call = userdata;
         const ExecState *state = call->state;
 
         if (has_killed || state->is_last_scan)
@@ -63,7 +63,7 @@ static void on_scanned(void *userdata, int has_killed, const Error *error) {
 }
 
 static void on_scan_due(void *userdata) {
-        Check *call = userdata;
+        HandlerCall *call = userdata;
         ExecState *state = call->state;
 
         state->is_last_scan = state->has_timed_out;
@@ -76,7 +76,7 @@ static void on_scan_due(void *userdata) {
                 on_scanned(call, /* has_killed= */ false, NULL);
 }
 
-static int watch_sessions(Check *call, const CheckRequest *request) {
+static int watch_sessions(HandlerCall *call, const HandlerRequest *request) {
         const StringList *command = &request->handler->command;
         const char **words = arena_new(&call->arena, const char *, command->count);
         ExecState *state = call->state;
@@ -101,7 +101,7 @@ static int watch_sessions(Check *call, const CheckRequest *request) {
 
 static void on_reply(void *userdata, const GrpcReply *reply) {
         const Cri__ExecSyncResponse *response = reply->response;
-        Check *call = userdata;
+        HandlerCall *call = userdata;
         ExecState *state = call->state;
         ActionOutput output = {};
 
@@ -113,17 +113,17 @@ static void on_reply(void *userdata, const GrpcReply *reply) {
                 else if (!state->work)
                         schedule_scan(call);
         } else if (reply->code != GRPC_OK)
-                action_finish(call, reply->code == GRPC_UNAVAILABLE ? CHECK_INTERRUPTED : CHECK_BROKEN,
+                action_finish(call, reply->code == GRPC_UNAVAILABLE ? HANDLER_INTERRUPTED : HANDLER_ERROR,
                               "rpc error: code = %s desc = %s", grpc_code_name(reply->code), reply->message);
         else {
                 action_output_add(&output, response->stdout.data, response->stdout.len);
                 action_output_add(&output, response->stderr.data, response->stderr.len);
-                action_finish(call, response->exit_code == 0 ? CHECK_PASSED : CHECK_FAILED, "%s",
+                action_finish(call, response->exit_code == 0 ? HANDLER_SUCCESS : HANDLER_FAILURE, "%s",
                               output.text);
         }
 }
 
-static int start(Check *call, const CheckRequest *request) {
+static int start(HandlerCall *call, const HandlerRequest *request) {
         const StringList *command = &request->handler->command;
         Cri__ExecSyncRequest message = CRI__EXEC_SYNC_REQUEST__INIT;
         ExecState *state = call->state;
@@ -146,7 +146,7 @@ static int start(Check *call, const CheckRequest *request) {
                          &state->call);
 }
 
-static void release(Check *call) {
+static void release(HandlerCall *call) {
         ExecState *state = call->state;
 
         work_free(state->work);

@@ -17,26 +17,26 @@ typedef struct GrpcState {
         GrpcCall *call;
 } GrpcState;
 
-static void time_out_call(Check *call) {
-        action_finish(call, CHECK_FAILED, "timeout: health rpc did not complete within %s",
+static void time_out_call(HandlerCall *call) {
+        action_finish(call, HANDLER_FAILURE, "timeout: health rpc did not complete within %s",
                       duration_format(call->timeout).text);
 }
 
-static void finish_with_status(Check *call, int64_t status) {
+static void finish_with_status(HandlerCall *call, int64_t status) {
         static const char *const names[] = { "UNKNOWN", "SERVING", "NOT_SERVING", "SERVICE_UNKNOWN" };
 
         if (status == STATUS_SERVING)
-                action_finish(call, CHECK_PASSED, "service healthy");
+                action_finish(call, HANDLER_SUCCESS, "service healthy");
         else if ((uint64_t) status < ELEMENTSOF(names))
-                action_finish(call, CHECK_FAILED, "service unhealthy (responded with \"%s\")",
+                action_finish(call, HANDLER_FAILURE, "service unhealthy (responded with \"%s\")",
                               names[status]);
         else
-                action_finish(call, CHECK_FAILED, "service unhealthy (responded with \"%" PRIi64 "\")",
+                action_finish(call, HANDLER_FAILURE, "service unhealthy (responded with \"%" PRIi64 "\")",
                               status);
 }
 
 static void on_reply(void *userdata, const GrpcReply *reply) {
-        Check *call = userdata;
+        HandlerCall *call = userdata;
 
         if (reply->code == GRPC_OK)
                 finish_with_status(call, ((const Cri__HealthCheckResponse *) reply->response)->status);
@@ -44,42 +44,42 @@ static void on_reply(void *userdata, const GrpcReply *reply) {
                 time_out_call(call);
         else if (reply->code == GRPC_UNIMPLEMENTED)
                 action_finish(
-                        call, CHECK_FAILED,
+                        call, HANDLER_FAILURE,
                         "error: this server does not implement the grpc health protocol (grpc.health.v1.Health): %s",
                         reply->message);
         else
-                action_finish(call, CHECK_FAILED,
+                action_finish(call, HANDLER_FAILURE,
                               "error: health rpc probe failed: rpc error: code = %s desc = %s",
                               grpc_code_name(reply->code), reply->message);
 }
 
 static void on_dialed(void *userdata, int fd, const char *message) {
         Cri__HealthCheckRequest request = CRI__HEALTH_CHECK_REQUEST__INIT;
-        Check *call = userdata;
+        HandlerCall *call = userdata;
         GrpcState *state = call->state;
 
         if (fd < 0) {
                 if (dial_error_is_local(fd))
-                        action_finish(call, CHECK_BROKEN, "%s", message);
+                        action_finish(call, HANDLER_ERROR, "%s", message);
                 else
                         timer_set_after(&state->redial, REDIAL_DELAY);
                 return;
         }
 
         request.service = cri_string(state->service);
-        state->channel = grpc_channel_new_guarded(
+        state->channel = grpc_channel_new_untrusted(
                 call->runner->event, fd, authority_format(call->host, call->port).text, PROBE_USER_AGENT);
         if (!state->channel || grpc_call(state->channel, &health_check, &request, call->timeout, on_reply,
                                          call, &state->call) < 0)
-                action_finish(call, CHECK_BROKEN, "out of memory");
+                action_finish(call, HANDLER_ERROR, "out of memory");
 }
 
 static void on_redial(void *userdata) {
         if (action_dial(userdata, on_dialed) < 0)
-                action_finish(userdata, CHECK_BROKEN, "out of memory");
+                action_finish(userdata, HANDLER_ERROR, "out of memory");
 }
 
-static int start(Check *call, const CheckRequest *request) {
+static int start(HandlerCall *call, const HandlerRequest *request) {
         GrpcState *state = call->state;
 
         state->service = arena_strdup(&call->arena, request->handler->service ?: "");
@@ -88,19 +88,19 @@ static int start(Check *call, const CheckRequest *request) {
         return action_dial(call, on_dialed);
 }
 
-static void expire(Check *call) {
+static void expire(HandlerCall *call) {
         const GrpcState *state = call->state;
 
         if (state->channel)
                 time_out_call(call);
         else
                 action_finish(
-                        call, CHECK_FAILED,
+                        call, HANDLER_FAILURE,
                         "timeout: failed to connect service \"%s\" within %s: context deadline exceeded",
                         authority_format(call->host, call->port).text, duration_format(call->timeout).text);
 }
 
-static void release(Check *call) {
+static void release(HandlerCall *call) {
         GrpcState *state = call->state;
 
         timer_done(&state->redial);

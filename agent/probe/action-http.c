@@ -45,7 +45,7 @@ static void on_dialed(void *userdata, int fd, const char *message);
 
 /* Returns the URL for use in logs and events: without the user, the query and the fragment, which may hold
  * tokens. A path that is not a valid URL was escaped whole, so its query starts at "%3F". */
-static const char *redact(Check *call, const char *url) {
+static const char *redact(HandlerCall *call, const char *url) {
         const char *escaped = strcasestr(url, "%3F"), *slashes = strstr(url, "//");
         const char *end = url + strcspn(url, "?#"), *authority = url, *at = NULL, *rest;
 
@@ -60,7 +60,7 @@ static const char *redact(Check *call, const char *url) {
                                      (int) (end - rest), rest));
 }
 
-static void fail(Check *call, CheckOutcome result, const char *reason) {
+static void fail(HandlerCall *call, HandlerResult result, const char *reason) {
         const HttpState *state = call->state;
 
         action_finish(call, result, "Get \"%s\": %s", redact(call, state->url), reason);
@@ -79,14 +79,14 @@ static void exchange_clear(HttpState *state) {
         *exchange = (Exchange){ .fd = -EBADF };
 }
 
-static void request_again(Check *call, const char *url) {
+static void request_again(HandlerCall *call, const char *url) {
         HttpState *state = call->state;
 
         exchange_clear(state);
         if (url)
                 state->url = url;
         if (!url || action_dial(call, on_dialed) < 0)
-                fail(call, CHECK_BROKEN, "out of memory");
+                fail(call, HANDLER_ERROR, "out of memory");
 }
 
 /* Returns NULL if the URL lacks that part. */
@@ -97,7 +97,7 @@ static char *url_part(CURLU *url, CURLUPart which) {
         return part;
 }
 
-static void follow(Check *call, CURLU *url) {
+static void follow(HandlerCall *call, CURLU *url) {
         _cleanup_(curl_freep) char *scheme = url_part(url, CURLUPART_SCHEME),
                                    *port = url_part(url, CURLUPART_PORT),
                                    *text = url_part(url, CURLUPART_URL);
@@ -105,12 +105,12 @@ static void follow(Check *call, CURLU *url) {
         int64_t number;
 
         if (state->n_requests >= REQUESTS_MAX)
-                fail(call, CHECK_FAILED, "stopped after 10 redirects");
+                fail(call, HANDLER_FAILURE, "stopped after 10 redirects");
         else if (!TEXT_IN(scheme, "http", "https"))
-                action_finish(call, CHECK_FAILED, "Get \"%s\": unsupported protocol scheme \"%s\"",
+                action_finish(call, HANDLER_FAILURE, "Get \"%s\": unsupported protocol scheme \"%s\"",
                               redact(call, strempty(text)), strempty(scheme));
         else if (!text || !port || text_to_int64(port, &number) < 0)
-                fail(call, CHECK_BROKEN, "out of memory");
+                fail(call, HANDLER_ERROR, "out of memory");
         else {
                 call->port = (uint16_t) number;
                 state->referer =
@@ -120,7 +120,7 @@ static void follow(Check *call, CURLU *url) {
 }
 
 /* Follows a redirect to the same host, or fails the call. Returns false if the response is final. */
-static bool redirect(Check *call) {
+static bool redirect(HandlerCall *call) {
         _cleanup_(curl_freep) char *from = NULL, *to = NULL;
         _cleanup_(curl_url_cleanupp) CURLU *url = NULL;
         HttpState *state = call->state;
@@ -136,12 +136,12 @@ static bool redirect(Check *call) {
         url = curl_url();
         if (!url || curl_url_set(url, CURLUPART_URL, state->url, 0) != CURLUE_OK ||
             !(from = url_part(url, CURLUPART_HOST))) {
-                fail(call, CHECK_BROKEN, "out of memory");
+                fail(call, HANDLER_ERROR, "out of memory");
                 return true;
         }
         if (curl_url_set(url, CURLUPART_URL, location->value,
                          CURLU_NON_SUPPORT_SCHEME | CURLU_URLENCODE | CURLU_ALLOW_SPACE) != CURLUE_OK) {
-                action_finish(call, CHECK_FAILED, "Get \"%s\": failed to parse Location header \"%s\"",
+                action_finish(call, HANDLER_FAILURE, "Get \"%s\": failed to parse Location header \"%s\"",
                               redact(call, state->url), redact(call, location->value));
                 return true;
         }
@@ -163,7 +163,7 @@ static bool answered_without_tls(const Exchange *exchange) {
                 strstr(exchange->error, "wrong version number"));
 }
 
-static void finish_without_response(Check *call) {
+static void finish_without_response(HandlerCall *call) {
         HttpState *state = call->state;
         const Exchange *exchange = &state->exchange;
 
@@ -173,18 +173,18 @@ static void finish_without_response(Check *call) {
                               arena_printf(&call->arena, "http://%s%s",
                                            authority_format(call->host, call->port).text, state->target));
         } else if (answered_without_tls(exchange))
-                fail(call, CHECK_FAILED, "http: server gave HTTP response to HTTPS client");
+                fail(call, HANDLER_FAILURE, "http: server gave HTTP response to HTTPS client");
         else if (exchange->header_bytes > HEADER_BYTES_MAX)
-                fail(call, CHECK_FAILED, "net/http: server response headers are too large");
+                fail(call, HANDLER_FAILURE, "net/http: server response headers are too large");
         else if (exchange->code == CURLE_GOT_NOTHING || exchange->code == CURLE_OK)
-                fail(call, CHECK_FAILED, exchange->header_bytes > 0 ? "unexpected EOF" : "EOF");
+                fail(call, HANDLER_FAILURE, exchange->header_bytes > 0 ? "unexpected EOF" : "EOF");
         else
-                fail(call, exchange->code == CURLE_OUT_OF_MEMORY ? CHECK_BROKEN : CHECK_FAILED,
+                fail(call, exchange->code == CURLE_OUT_OF_MEMORY ? HANDLER_ERROR : HANDLER_FAILURE,
                      isempty(exchange->error) ? curl_easy_strerror(exchange->code) : exchange->error);
 }
 
 static void on_ended(void *userdata) {
-        Check *call = userdata;
+        HandlerCall *call = userdata;
         const Exchange *exchange = &((HttpState *) call->state)->exchange;
 
         if (exchange->status == 0)
@@ -192,20 +192,20 @@ static void on_ended(void *userdata) {
         else if (redirect(call))
                 return;
         else if (call->is_hook)
-                action_finish(call, CHECK_PASSED, "%s", "");
+                action_finish(call, HANDLER_SUCCESS, "%s", "");
         else if (exchange->code != CURLE_OK && exchange->body.size < ACTION_TEXT_MAX)
                 /* The kubelet does not count a probe whose body it could not read. */
-                action_finish(call, CHECK_BROKEN, "%s",
+                action_finish(call, HANDLER_ERROR, "%s",
                               exchange->code == CURLE_PARTIAL_FILE ? "unexpected EOF"
                                                                    : curl_easy_strerror(exchange->code));
         else if (exchange->status >= 400)
-                action_finish(call, CHECK_FAILED, "HTTP probe failed with statuscode: %li",
+                action_finish(call, HANDLER_FAILURE, "HTTP probe failed with statuscode: %li",
                               exchange->status);
         else if (exchange->status >= 300)
-                action_finish(call, CHECK_WARNED, "Probe terminated redirects, Response body: %s",
+                action_finish(call, HANDLER_WARNING, "Probe terminated redirects, Response body: %s",
                               exchange->body.text);
         else
-                action_finish(call, CHECK_PASSED, "%s", exchange->body.text);
+                action_finish(call, HANDLER_SUCCESS, "%s", exchange->body.text);
 }
 
 static void on_done(void *private, CURLcode code) {
@@ -292,12 +292,12 @@ static bool set_request(HttpState *state) {
 }
 
 static void on_dialed(void *userdata, int fd, const char *message) {
-        Check *call = userdata;
+        HandlerCall *call = userdata;
         HttpState *state = call->state;
         Exchange *exchange = &state->exchange;
 
         if (fd < 0) {
-                fail(call, dial_error_is_local(fd) ? CHECK_BROKEN : CHECK_FAILED, message);
+                fail(call, dial_error_is_local(fd) ? HANDLER_ERROR : HANDLER_FAILURE, message);
                 return;
         }
 
@@ -306,7 +306,7 @@ static void on_dialed(void *userdata, int fd, const char *message) {
         if (curl_loop_init(&state->loop, call->runner->event, on_done) < 0 ||
             !(exchange->easy = curl_easy_init()) || !set_route(exchange) || !set_request(state) ||
             curl_multi_add_handle(state->loop.multi, exchange->easy) != CURLM_OK)
-                fail(call, CHECK_BROKEN, "out of memory");
+                fail(call, HANDLER_ERROR, "out of memory");
 }
 
 static StringMap copy_headers(Arena *arena, const StringMap *headers) {
@@ -320,7 +320,7 @@ static StringMap copy_headers(Arena *arena, const StringMap *headers) {
         return copy;
 }
 
-static int start(Check *call, const CheckRequest *request) {
+static int start(HandlerCall *call, const HandlerRequest *request) {
         const Handler *handler = request->handler;
         HandlerRunner *runner = call->runner;
         HttpState *state = call->state;
@@ -340,27 +340,27 @@ static int start(Check *call, const CheckRequest *request) {
                 return -ENOMEM;
 
         if (http_headers_validate(&state->headers, &error) < 0) {
-                fail(call, CHECK_FAILED, error.message);
+                fail(call, HANDLER_FAILURE, error.message);
                 return 0;
         }
         return action_dial(call, on_dialed);
 }
 
-static void expire(Check *call) {
+static void expire(HandlerCall *call) {
         const HttpState *state = call->state;
 
         if (state->exchange.status == 0)
-                fail(call, CHECK_FAILED,
+                fail(call, HANDLER_FAILURE,
                      "context deadline exceeded (Client.Timeout exceeded while awaiting headers)");
         else if (call->is_hook)
-                action_finish(call, CHECK_PASSED, "%s", "");
+                action_finish(call, HANDLER_SUCCESS, "%s", "");
         else
                 action_finish(
-                        call, CHECK_BROKEN,
+                        call, HANDLER_ERROR,
                         "context deadline exceeded (Client.Timeout or context cancellation while reading body)");
 }
 
-static void release(Check *call) {
+static void release(HandlerCall *call) {
         HttpState *state = call->state;
 
         exchange_clear(state);

@@ -5,7 +5,7 @@ typedef struct SleepState {
         bool fits; /* the sleep ends before the timeout */
 } SleepState;
 
-static int start(Check *call, const CheckRequest *request) {
+static int start(HandlerCall *call, const HandlerRequest *request) {
         usec_t duration = CLAMP(request->handler->sleep_seconds, 0, INT32_MAX) * USEC_PER_SEC;
         SleepState *state = call->state;
 
@@ -15,13 +15,13 @@ static int start(Check *call, const CheckRequest *request) {
         return 0;
 }
 
-static void expire(Check *call) {
+static void expire(HandlerCall *call) {
         const SleepState *state = call->state;
 
         if (state->fits)
-                action_finish(call, CHECK_PASSED, "%s", "");
+                action_finish(call, HANDLER_SUCCESS, "%s", "");
         else
-                action_finish(call, CHECK_FAILED, "container terminated before sleep hook finished");
+                action_finish(call, HANDLER_FAILURE, "container terminated before sleep hook finished");
 }
 
 const Action action_sleep = { .state_size = sizeof(SleepState), .start = start, .expire = expire };

@@ -3,19 +3,19 @@
 
 static void on_dialed(void *userdata, int fd, const char *message) {
         if (fd >= 0)
-                action_finish(userdata, CHECK_PASSED, "%s", "");
+                action_finish(userdata, HANDLER_SUCCESS, "%s", "");
         else
-                action_finish(userdata, dial_error_is_local(fd) ? CHECK_BROKEN : CHECK_FAILED, "%s",
+                action_finish(userdata, dial_error_is_local(fd) ? HANDLER_ERROR : HANDLER_FAILURE, "%s",
                               message);
         safe_close(fd);
 }
 
-static int start(Check *call, const CheckRequest *request) {
+static int start(HandlerCall *call, const HandlerRequest *request) {
         return action_dial(call, on_dialed);
 }
 
-static void expire(Check *call) {
-        action_finish(call, CHECK_FAILED, "dial tcp %s: i/o timeout",
+static void expire(HandlerCall *call) {
+        action_finish(call, HANDLER_FAILURE, "dial tcp %s: i/o timeout",
                       authority_format(call->host, call->port).text);
 }
 

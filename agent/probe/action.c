@@ -9,7 +9,7 @@ void action_output_add(ActionOutput *output, const void *data, size_t size) {
         output->text[output->size] = '\0';
 }
 
-void action_finish(Check *call, CheckOutcome result, const char *format, ...) {
+void action_finish(HandlerCall *call, HandlerResult result, const char *format, ...) {
         va_list arguments;
 
         if (call->finished)
@@ -26,6 +26,6 @@ void action_finish(Check *call, CheckOutcome result, const char *format, ...) {
         timer_set(&call->timer, 0);
 }
 
-int action_dial(Check *call, DialHandler handler) {
+int action_dial(HandlerCall *call, DialHandler handler) {
         return dial_start(&call->runner->resolver, call->host, call->port, handler, call, &call->dial);
 }

@@ -22,20 +22,20 @@ typedef struct Action {
         bool needs_address;
         /* Fails only for lack of memory. The call's timer is already set to the deadline, and may be moved.
          */
-        int (*start)(Check *call, const CheckRequest *request);
+        int (*start)(HandlerCall *call, const HandlerRequest *request);
         /* Called when the call's timer fires. Must call action_finish(). */
-        void (*expire)(Check *call);
+        void (*expire)(HandlerCall *call);
         /* Releases the state, however far start() got. May be NULL. */
-        void (*release)(Check *call);
+        void (*release)(HandlerCall *call);
 } Action;
 
 extern const Action action_exec, action_http, action_tcp, action_grpc, action_sleep;
 
-struct Check {
+struct HandlerCall {
         HandlerRunner *runner;
-        CheckHandler callback;
+        HandlerCallback callback;
         void *userdata;
-        Check **handle;
+        HandlerCall **handle;
 
         const Action *action;
         void *state; /* the action's own; starts zeroed */
@@ -49,16 +49,16 @@ struct Check {
 
         Timer timer; /* fires at the deadline, or at once after action_finish() */
         bool finished;
-        CheckOutcome result;
+        HandlerResult result;
         char *text;
 };
 
 /* Sets the call's result, unless it has one. The callback runs and the call is freed in a later turn of the
  * event loop. */
-void action_finish(Check *call, CheckOutcome result, const char *format, ...) _printf_(3, 4);
+void action_finish(HandlerCall *call, HandlerResult result, const char *format, ...) _printf_(3, 4);
 
 /* Connects to the call's host and port. The handler's userdata is the call. */
-int action_dial(Check *call, DialHandler handler);
+int action_dial(HandlerCall *call, DialHandler handler);
 
 /* A command's output or a response's body, cut to ACTION_TEXT_MAX. */
 typedef struct ActionOutput {

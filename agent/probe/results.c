@@ -15,7 +15,7 @@ bool probe_is_early(const ProbeSpec *probe, usec_t age) {
         return age < MIN(probe->period_seconds, EARLY_SECONDS_MAX) * USEC_PER_SEC;
 }
 
-bool probe_streak_note(ProbeStreak *streak, const ProbeSpec *probe, bool passed) {
+bool probe_streak_add(ProbeStreak *streak, const ProbeSpec *probe, bool passed) {
         *streak = (ProbeStreak){ passed, streak->passed == passed ? streak->length + 1 : 1 };
         return streak->length >= (passed ? probe->success_threshold : probe->failure_threshold);
 }

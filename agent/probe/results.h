@@ -23,4 +23,4 @@ bool probe_is_early(const ProbeSpec *probe, usec_t age);
 #define PROBE_EARLY_RETRY_USEC USEC_PER_SEC
 
 /* Records a result, and returns whether it has now reached the probe's success or failure threshold. */
-bool probe_streak_note(ProbeStreak *streak, const ProbeSpec *probe, bool passed);
+bool probe_streak_add(ProbeStreak *streak, const ProbeSpec *probe, bool passed);

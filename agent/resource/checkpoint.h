@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The content of devices.json: which pod holds which devices, and what each DRA driver was asked to do.
- * checkpoint.c alone knows the stored format, which docs/architecture.md describes. No I/O.
+ * checkpoint.c alone knows the stored format, which docs/internals/architecture.md describes. No I/O.
  *
  * Each struct with an arena keeps its strings there. */
 #pragma once

@@ -403,7 +403,7 @@ static void on_plugin_connected(void *userdata) {
                 pod->backoff = (Backoff){};
 }
 
-static int init(void *state, DeviceStore *store, PluginRegistry *registry, const DevicePaths *paths) {
+static int init(void *state, DeviceStore *store, PluginRegistry *registry, const ResourcePaths *paths) {
         DeviceAllocator *allocator = state;
 
         TAILQ_INIT(&allocator->pending);

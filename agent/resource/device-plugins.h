@@ -43,6 +43,6 @@ DevicePlugin *device_plugins_find(const DevicePlugins *plugins, const char *reso
 /* No device of a disconnected plugin counts as healthy. */
 bool device_plugin_is_healthy(const DevicePlugin *plugin, const char *id);
 
-/* See devices_add_resources(). */
+/* See resource_manager_add_resources(). */
 void device_plugins_add_resources(const DevicePlugins *plugins, Arena *arena, bool only_healthy,
                                   ResourceList *list);

@@ -105,7 +105,7 @@ static void on_driver_removed(void *userdata, const char *socket) {
                 }
 }
 
-int dra_drivers_init(void *state, DeviceStore *store, PluginRegistry *registry, const DevicePaths *paths) {
+int dra_drivers_init(void *state, DeviceStore *store, PluginRegistry *registry, const ResourcePaths *paths) {
         *(DraDrivers *) state = (DraDrivers){ store, clock_monotonic() };
         return plugin_registry_add_handler(
                 registry, (PluginHandler){ "DRAPlugin", on_driver_added, on_driver_removed, state });

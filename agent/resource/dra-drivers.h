@@ -27,11 +27,11 @@ typedef struct DraDrivers {
 } DraDrivers;
 
 /* These two take a DraDrivers. They serve as the DRA provider's init() and done(). */
-int dra_drivers_init(void *state, DeviceStore *store, PluginRegistry *registry, const DevicePaths *paths);
+int dra_drivers_init(void *state, DeviceStore *store, PluginRegistry *registry, const ResourcePaths *paths);
 void dra_drivers_done(void *state);
 
 /* The newest registered instance, or NULL. */
 const DraDriver *dra_drivers_find(const DraDrivers *drivers, const char *name);
 
-/* See devices_driver_absent_since(). */
+/* See resource_manager_driver_absent_since(). */
 usec_t dra_drivers_absent_since(const DraDrivers *drivers, const char *name);

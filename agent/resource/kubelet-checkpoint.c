@@ -105,7 +105,7 @@ static json_t *read_checkpoint(const DeviceStore *store, const char *path, bool 
         return data;
 }
 
-int kubelet_checkpoint_import(DeviceStore *store, const DevicePaths *paths) {
+int kubelet_checkpoint_import(DeviceStore *store, const ResourcePaths *paths) {
         bool is_of_this_boot = false;
         _cleanup_json_ json_t *claims =
                 read_checkpoint(store, FILE_PATH("%s/dra_manager_state", paths->root), &(bool){ false });

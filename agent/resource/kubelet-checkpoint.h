@@ -7,4 +7,4 @@
 
 /* Imports each of the kubelet's two checkpoints, unless keelet's own is newer. One that cannot be read is
  * only logged. */
-int kubelet_checkpoint_import(DeviceStore *store, const DevicePaths *paths);
+int kubelet_checkpoint_import(DeviceStore *store, const ResourcePaths *paths);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A resource provider gives pods one kind of the node's resources. To add one, define its ResourceProvider
- * in a file of its own, and add a row to the table in resource/devices.c. */
+ * in a file of its own, and add a row to the table in resource/manager.c. */
 #pragma once
 
 #include "api/pod/spec.h"
@@ -9,12 +9,12 @@
 typedef struct DeviceStore DeviceStore;
 typedef struct PluginRegistry PluginRegistry;
 
-typedef struct DevicePaths {
-        const char *ledger;   /* keelet's devices.json */
+typedef struct ResourcePaths {
+        const char *checkpoint; /* keelet's devices.json */
         const char *root;     /* the kubelet's root directory, which has its checkpoint of ResourceClaims */
         const char *registry; /* the directory of the plugin registry */
         const char *plugins;  /* the directory in which device plugins look for kubelet.sock */
-} DevicePaths;
+} ResourcePaths;
 
 /* Only PROGRESS_DONE is 0. A function that returns another value also says in an Error what the pod waits
  * for. */
@@ -32,7 +32,7 @@ typedef struct ResourceProvider {
 
         /* The state starts zeroed and does not move. done() is called even if init() has failed. */
         size_t state_size;
-        int (*init)(void *state, DeviceStore *store, PluginRegistry *registry, const DevicePaths *paths);
+        int (*init)(void *state, DeviceStore *store, PluginRegistry *registry, const ResourcePaths *paths);
         void (*done)(void *state);
 
         /* Starts the calls that can be made now. Runs after each change, and when a back-off ends. */

@@ -189,7 +189,7 @@ static int authorize(AccessRequest *pending) {
         ResourceAttributes attributes = pending->attributes;
         json_t *spec;
 
-        if (access->config->allows_all)
+        if (access->config->always_allow)
                 return allow(pending);
         if (!access->api)
                 return finish(
@@ -261,9 +261,9 @@ int access_check(HttpRequest *request, const char *method, const char *path, voi
         if (timer_init(&pending->deadline, access->event, on_deadline, pending) < 0)
                 return finish(pending, -ENOMEM);
 
-        if (!pending->user && token && access->api && access->config->takes_tokens)
+        if (!pending->user && token && access->api && access->config->webhook_authentication)
                 return request_review(pending, REVIEW_TOKEN, json_pack("{s:o}", "token", json_text(token)));
-        if (!pending->user && !token && access->config->takes_anonymous)
+        if (!pending->user && !token && access->config->anonymous_enabled)
                 pending->user = json_pack("{s:s, s:[s]}", "username", "system:anonymous", "groups",
                                           "system:unauthenticated");
         return pending->user ? authorize(pending) : reply_unauthorized(pending);

@@ -15,7 +15,7 @@ typedef struct ServerContext {
         Evictor *evictor;
         const History *history;
         const Housekeeper *housekeeper;
-        const Devices *devices;
+        const ResourceManager *devices;
         Standalone *standalone;
         AssignedPods *assigned;
         const Cluster *cluster;    /* NULL without one */

@@ -184,7 +184,7 @@ int control_route(HttpRequest *request, const char *method, const char *path, vo
         if (streq(path, ROUTE_OVERHEAD))
                 return http_reply_json(request, report_overhead(server));
         if (streq(path, ROUTE_DEVICES))
-                return http_reply_json(request, devices_report(server->devices));
+                return http_reply_json(request, resource_manager_report(server->devices));
         if (is_list_route(path))
                 return reply_list(request, server, path);
         if (startswith(path, ROUTE_PREFIX) && is_metrics_route(path + strlen(ROUTE_PREFIX)))

@@ -41,7 +41,7 @@ static int reply_about_pod(HttpRequest *request, const ServerContext *server, co
         size_t least = forwards ? 3 : 4;
         const PodView *pod;
 
-        if (!server->view->node->config->server.has_debugging)
+        if (!server->view->node->config->server.debugging_handlers)
                 return http_reply_error(request, MHD_HTTP_METHOD_NOT_ALLOWED,
                                         "this is turned off by enableDebuggingHandlers");
         if (parts->count < least || parts->count > least + !is_log)

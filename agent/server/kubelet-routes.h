@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The routes of the kubelet API, as docs/kubelet-api.md describes them. */
+/* The routes of the kubelet API, as docs/reference/kubelet-api.md describes them. */
 #pragma once
 
 #include "http/server.h"

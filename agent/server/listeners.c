@@ -104,7 +104,7 @@ static json_t *problem_of(Listeners *listeners) {
                 return NULL;
         if (tls_source_problem(listeners->tls))
                 return json_text(tls_source_problem(listeners->tls));
-        if (!config->client_ca_file && !config->takes_anonymous)
+        if (!config->client_ca_file && !config->anonymous_enabled)
                 return json_string(
                         "it accepts no client certificate, such as the API server's; set authentication.x509.clientCAFile");
         return NULL;

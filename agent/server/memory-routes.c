@@ -12,12 +12,12 @@ static json_t *named_numbers(const char *const *names, const int64_t *values) {
         return TAKE_PTR(object);
 }
 
-static json_t *hook_list(HookSet hooks) {
+static json_t *hook_list(AttachPointSet hooks) {
         json_t *names = json_array();
 
-        for (Hook hook = 0; hook < HOOK_COUNT; hook++)
-                if (hooks & HOOK_BIT(hook))
-                        json_append(&names, json_string(hook_names[hook]));
+        for (AttachPoint hook = 0; hook < ATTACH_COUNT; hook++)
+                if (hooks & ATTACH_BIT(hook))
+                        json_append(&names, json_string(attach_point_names[hook]));
         return names;
 }
 
@@ -33,11 +33,11 @@ json_t *memory_status(Evictor *evictor, const char *problem) {
         return json_build((JsonMembers){
                 { "sensor", json_string(sensor_kind_names[sensor_kind(status.sensor)]) },
                 { "sensorReason", json_text(sensor_reason(status.sensor)) },
-                { "hooks", hook_list(sensor_hooks(status.sensor)) },
-                { "missingHooks", hook_list(~sensor_hooks(status.sensor)) },
+                { "hooks", hook_list(sensor_attach_points(status.sensor)) },
+                { "missingHooks", hook_list(~sensor_attach_points(status.sensor)) },
                 { "droppedEvents", json_integer(bpf ? (json_int_t) bpf_sensor_dropped(bpf) : 0) },
-                { "thresholdBytes", json_integer(status.rules.levels.hard) },
-                { "softThresholdBytes", json_integer(status.rules.levels.soft) },
+                { "thresholdBytes", json_integer(status.rules.thresholds.hard) },
+                { "softThresholdBytes", json_integer(status.rules.thresholds.soft) },
                 { "ranking", json_string(ranking_kind_names[status.rules.ranking]) },
                 { "squeeze", json_string(squeeze_mode_names[status.rules.squeeze]) },
                 { "capacityBytes", named_numbers(scope_names, status.capacity_bytes) },
@@ -51,9 +51,9 @@ json_t *memory_status(Evictor *evictor, const char *problem) {
         });
 }
 
-static json_t *inspection_json(const Inspection *inspection) {
+static json_t *inspection_json(const MemoryStats *inspection) {
         const Candidate *candidate = &inspection->candidate;
-        const Activity *activity = &inspection->activity;
+        const ReclaimStats *activity = &inspection->activity;
         bool is_pod = inspection->name.name, has_causes = activity->has_causes;
 
         return json_build((JsonMembers){
@@ -78,11 +78,11 @@ static json_t *inspection_json(const Inspection *inspection) {
 }
 
 static json_t *report_memory(const MemoryView *view) {
-        _cleanup_free_ Inspection *inspections = NULL;
+        _cleanup_free_ MemoryStats *inspections = NULL;
         json_t *pods;
         size_t count;
 
-        if (evictor_inspect(view->evictor, &inspections, &count) < 0)
+        if (evictor_read_stats(view->evictor, &inspections, &count) < 0)
                 return NULL;
 
         pods = json_array();
@@ -107,8 +107,8 @@ static int64_t kernel_position(const OtherRanks *ranks, size_t count, const Othe
         return position;
 }
 
-static json_t *ranked_pod(const Inspection *inspection, const Candidate *candidate, bool has_next,
-                          Order order, const OtherRanks *other, int64_t in_kernel) {
+static json_t *ranked_pod(const MemoryStats *inspection, const Candidate *candidate, bool has_next,
+                          RankOrder order, const OtherRanks *other, int64_t in_kernel) {
         bool exempt = candidate_is_exempt(candidate), compared = has_next && !exempt;
         RankKey key = compared ? ranking_deciding_key(candidate, candidate + 1, order) : RANK_KEY_EXEMPT;
 
@@ -132,14 +132,14 @@ static json_t *ranked_pod(const Inspection *inspection, const Candidate *candida
 
 static json_t *report_rank(const MemoryView *view) {
         RankingKind ranking = evictor_status(view->evictor).rules.ranking;
-        Order order = ranking == RANKING_KUBELET ? ORDER_KUBELET : ORDER_EXHAUSTION;
-        _cleanup_free_ Inspection *inspections = NULL;
+        RankOrder order = ranking == RANKING_KUBELET ? ORDER_KUBELET : ORDER_EXHAUSTION;
+        _cleanup_free_ MemoryStats *inspections = NULL;
         _cleanup_free_ OtherRanks *ranks = NULL;
         _cleanup_free_ Candidate *ranked = NULL;
         size_t count, n_ranked = 0;
         json_t *items;
 
-        if (evictor_inspect(view->evictor, &inspections, &count) < 0 ||
+        if (evictor_read_stats(view->evictor, &inspections, &count) < 0 ||
             !(ranks = calloc(count, sizeof(OtherRanks))) || !(ranked = calloc(count, sizeof(Candidate))))
                 return NULL;
 

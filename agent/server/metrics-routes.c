@@ -93,23 +93,23 @@ static void expose_pods(Exposition *out, const ServerContext *server) {
 }
 
 static void expose_stalls(Exposition *out, const ServerContext *server) {
-        _cleanup_free_ Inspection *all = NULL;
+        _cleanup_free_ MemoryStats *all = NULL;
         size_t count;
 
-        if (evictor_inspect(server->evictor, &all, &count) < 0)
+        if (evictor_read_stats(server->evictor, &all, &count) < 0)
                 return;
 
         expose_family(out, "keelet_memory_stall_seconds_total", "counter",
                       "Time in which some task waited for memory. Without a pod, the system's services.");
-        for (const Inspection *one = all; one < all + count; one++)
+        for (const MemoryStats *one = all; one < all + count; one++)
                 expose(out,
                        LABELS("namespace", one->name.namespace, "pod", one->name.name, "uid", one->name.uid),
                        to_seconds(one->activity.stall));
 
         expose_family(out, "keelet_memory_stall_by_cause_seconds_total", "counter",
                       "Time that tasks waited for memory, added up, by the limit that was reached.");
-        for (const Inspection *one = all; one < all + count; one++)
-                for (Cause cause = 0; cause < CAUSE_COUNT && one->activity.has_causes; cause++)
+        for (const MemoryStats *one = all; one < all + count; one++)
+                for (ReclaimCause cause = 0; cause < CAUSE_COUNT && one->activity.has_causes; cause++)
                         expose(out,
                                LABELS("cause", cause_names[cause], "namespace", one->name.namespace, "pod",
                                       one->name.name, "uid", one->name.uid),
@@ -130,7 +130,7 @@ static void expose_memory(Exposition *out, const ServerContext *server) {
         for (Scope scope = 0; scope < SCOPE_COUNT; scope++)
                 expose(out, LABELS("scope", scope_names[scope]), (double) status.available_bytes[scope]);
         expose_single(out, "keelet_memory_threshold_bytes", "gauge",
-                      "The headroom below which pods are evicted.", (double) status.rules.levels.hard);
+                      "The headroom below which pods are evicted.", (double) status.rules.thresholds.hard);
         expose_single(out, "keelet_memory_pressure", "gauge", "Whether memory is or was lately short.",
                       node_has_pressure(server->view->node, PRESSURE_MEMORY));
         expose_family(out, "keelet_eviction_reaction_seconds", "histogram",
@@ -232,7 +232,7 @@ int reply_metrics_route(HttpRequest *request, const ServerContext *server, const
         if (streq(route, "metrics"))
                 return reply_exposition(request, route, NULL, server);
 
-        sample = sampler_ask(server->sampler, details, on_sampled, request);
+        sample = sampler_request(server->sampler, details, on_sampled, request);
         if (!sample)
                 return -ENOMEM;
         http_defer(request, sample_request_cancel, sample);

@@ -3,24 +3,24 @@
 
 typedef struct FileDecoder {
         const char *path;
-        const ContentRules *rules;
-        Content content;
+        const FileContentRules *rules;
+        FileContent content;
         size_t n_pods, n_objects;
 } FileDecoder;
 
-void content_done(Content *content) {
+void file_content_done(FileContent *content) {
         pod_spec_list_done(&content->pods);
         policy_object_list_done(&content->objects);
 }
 
-bool content_has_secret(const Content *content) {
+bool file_content_has_secret(const FileContent *content) {
         FOREACH_ITEM(object, content->objects)
                 if ((*object)->kind == KIND_SECRET)
                         return true;
         return false;
 }
 
-const char *policy_object_idleness(const PolicyObject *object, const ContentRules *rules) {
+const char *policy_object_ignored_reason(const PolicyObject *object, const FileContentRules *rules) {
         if (rules->in_cluster && object->kind != KIND_RUNTIME_CLASS && object->kind != KIND_PRIORITY_CLASS)
                 return "has no effect on a node in a cluster; create it with kubectl";
         if (object->kind == KIND_NODE && rules->node_name && !streq(object->metadata.name, rules->node_name))
@@ -70,7 +70,7 @@ static void decode_policy_object(FileDecoder *decoder, const json_t *object, Pro
         if (!decoded)
                 return;
 
-        ignored_reason = policy_object_idleness(decoded, decoder->rules);
+        ignored_reason = policy_object_ignored_reason(decoded, decoder->rules);
         if (ignored_reason)
                 problem_warning(problems, "metadata.name", "this %s %s", kind_names[decoded->kind].kind,
                                 ignored_reason);
@@ -90,10 +90,11 @@ static void decode_object(const json_t *object, Problems *problems, void *userda
                         problems, "kind",
                         "the configuration is not read from here; move the file, and name it with --config");
         else
-                kind_report_foreign(object, problems);
+                kind_report_unsupported(object, problems);
 }
 
-Content content_decode(const char *path, const Text *text, const ContentRules *rules, Problems *problems) {
+FileContent file_content_decode(const char *path, const Text *text, const FileContentRules *rules,
+                                Problems *problems) {
         FileDecoder decoder = { path, rules };
 
         if (document_for_each(text->data, text->size, problems, decode_object, &decoder) == 0 &&

@@ -9,22 +9,23 @@
 #define SOURCE_PODS_MAX 4096U
 #define SOURCE_OBJECTS_MAX 4096U
 
-typedef struct Content {
+typedef struct FileContent {
         PodSpecList pods;
         PolicyObjectList objects;
-} Content;
+} FileContent;
 
-typedef struct ContentRules {
+typedef struct FileContentRules {
         const char *node_name; /* NULL to skip pods, and accept a Node of any name */
         bool allows_pods;
         bool in_cluster;
-} ContentRules;
+} FileContentRules;
 
 /* If it adds an error to the problems, the result must only be freed. */
-Content content_decode(const char *path, const Text *text, const ContentRules *rules, Problems *problems);
-void content_done(Content *content);
+FileContent file_content_decode(const char *path, const Text *text, const FileContentRules *rules,
+                                Problems *problems);
+void file_content_done(FileContent *content);
 
-bool content_has_secret(const Content *content);
+bool file_content_has_secret(const FileContent *content);
 
 /* Why a policy object has no effect on this node, or NULL if it has one. */
-const char *policy_object_idleness(const PolicyObject *object, const ContentRules *rules);
+const char *policy_object_ignored_reason(const PolicyObject *object, const FileContentRules *rules);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Stores the node's cordon across restarts and reboots. The format is in docs/architecture.md. */
+/* Stores the node's cordon across restarts and reboots. The format is in docs/internals/architecture.md. */
 #pragma once
 
 #include "standalone/schedule.h"

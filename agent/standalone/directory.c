@@ -14,7 +14,7 @@
 static void source_file_done(SourceFile *file) {
         free(file->path);
         problems_done(&file->problems);
-        content_done(&file->content);
+        file_content_done(&file->content);
         directory_id_done(&file->directory);
 }
 
@@ -90,13 +90,13 @@ static void save_index(SourceDirectory *directory, const Scan *scan) {
 
 /* Decodes the text, and makes it the file's content if it has no error. */
 static bool try_decode(SourceFile *file, const Text *text, const Scan *scan, Problems *problems) {
-        Content content = content_decode(file->path, text, &scan->rules, problems);
+        FileContent content = file_content_decode(file->path, text, &scan->rules, problems);
 
         if (problems_have_errors(problems)) {
-                content_done(&content);
+                file_content_done(&content);
                 return false;
         }
-        content_done(&file->content);
+        file_content_done(&file->content);
         file->content = content;
         file->is_known = true;
         return true;
@@ -174,7 +174,7 @@ static void update_content(SourceFile *file, const Text *text, Scan *scan) {
                 scan->again = MIN(scan->again, file->truncated_at + scan->append_wait);
                 file->digest = (Digest){};
         } else if (try_decode(file, text, scan, &file->problems)) {
-                r = last_good_save(&scan->store, file->path, text, content_has_secret(&file->content));
+                r = last_good_save(&scan->store, file->path, text, file_content_has_secret(&file->content));
                 if (r < 0)
                         log_warning_errno(r, "Cannot keep a copy of %s, to fall back on after a restart: %m",
                                           file->path);
@@ -229,8 +229,8 @@ static void fill_report(const SourceFile *file) {
             file->content.pods.count + file->content.objects.count > 0)
                 problem_warning(&file->report->problems, "",
                                 "the last good version of this file stays in force");
-        if (content_has_secret(&file->content))
-                file_report_guard_secret(file->report);
+        if (file_content_has_secret(&file->content))
+                file_report_check_secret_mode(file->report);
 }
 
 /* Links each report that is not skipped to its SourceFile, which is added if it is new. */
@@ -382,7 +382,7 @@ int source_directory_scan(SourceDirectory *directory, const char *path, Scan *sc
         return 0;
 }
 
-void source_directory_read_on(SourceDirectory *directory, Scan *scan) {
+void source_directory_read_more(SourceDirectory *directory, Scan *scan) {
         FOREACH_ITEM(file, directory->files)
                 if (file->is_unread && scan->reads_left > 0)
                         read_file(file, scan);

@@ -13,7 +13,7 @@ typedef struct SourceFile {
         char *path;
         Digest digest;     /* of the text last read */
         Problems problems; /* of that text */
-        Content content;
+        FileContent content;
         bool is_known;         /* the content was decoded from a good text, not taken from running pods */
         DirectoryId directory; /* in which the file was last seen */
         usec_t first_seen;
@@ -40,7 +40,7 @@ typedef struct SourceDirectory {
 
 /* The settings and the progress of one scan. */
 typedef struct Scan {
-        ContentRules rules;
+        FileContentRules rules;
         LastGoodStore store;
         const char *index_name; /* the store's key for the index, which lists the directory's files */
         usec_t now;
@@ -66,7 +66,7 @@ int source_directory_remember(SourceDirectory *directory, PodSpec *spec);
 int source_directory_scan(SourceDirectory *directory, const char *path, Scan *scan, FileReports *ret_before);
 
 /* Reads more of the files that the last scan left unread. */
-void source_directory_read_on(SourceDirectory *directory, Scan *scan);
+void source_directory_read_more(SourceDirectory *directory, Scan *scan);
 
 /* Whether every file is present and its content known, so that a pod which no file holds may be deleted. A
  * directory in which no file was ever seen may be an empty mount point, and is not complete. */

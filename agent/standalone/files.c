@@ -59,7 +59,7 @@ int file_reports_list(const char *path, FileReports *ret) {
         return r;
 }
 
-void file_report_guard_secret(FileReport *report) {
+void file_report_check_secret_mode(FileReport *report) {
         struct stat st;
 
         if (stat(report->path, &st) == 0 && S_ISREG(st.st_mode) &&

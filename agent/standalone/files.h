@@ -20,7 +20,7 @@ void file_reports_done(FileReports *reports);
 int file_reports_list(const char *path, FileReports *ret);
 
 /* For a file with a Secret: adds a warning if users other than root and its owner may read it. */
-void file_report_guard_secret(FileReport *report);
+void file_report_check_secret_mode(FileReport *report);
 
 void file_reports_log(const FileReports *reports);
 

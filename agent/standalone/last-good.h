@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Keeps a copy of the last good text of each manifest and policy file, for an agent that starts while the
- * file is broken. The format is in docs/architecture.md. */
+ * file is broken. The format is in docs/internals/architecture.md. */
 #pragma once
 
 #include "base/text-map.h"

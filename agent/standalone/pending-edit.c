@@ -18,7 +18,7 @@ static const char *find_missing_content(Arena *arena, const Pod *edit) {
                 if (environment_build(arena, &objects, container, &environment, &error) < 0)
                         return arena_printf(arena, "container \"%s\": %s", container->name, error.message);
         FOREACH_ITEM(volume, spec->volumes)
-                if (volume_has_content(volume) && volume_is_essential(spec, volume) &&
+                if (volume_has_content(volume) && volume_is_required(spec, volume) &&
                     payload_build(arena, &objects, volume, &payload, &error) < 0)
                         return arena_strdup(arena, error.message);
         return NULL;

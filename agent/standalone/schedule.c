@@ -307,7 +307,7 @@ static void add_entry(Cycle *cycle, SchedulerPod *pod, int64_t *requests) {
 
         *entry = (Entry){ pod, requests };
         for (size_t d = 0; d < cycle->resources.count; d++)
-                requests[d] = pod_demand(pod->spec, cycle->resources.items[d].name);
+                requests[d] = pod_requested_amount(pod->spec, cycle->resources.items[d].name);
 
         if (pod->state == SCHEDULING_BOUND)
                 bind_pod(cycle, entry);

@@ -173,7 +173,7 @@ static int add_object(const Sources *sources, LocalPolicy *policy, const SourceF
                         "%s \"%s\" is left out, because the files hold more than %u policy objects; remove some",
                         kind_names[object->kind].kind, object->metadata.name, SOURCE_OBJECTS_MAX);
         else if (file->report && !file_is_missing(sources, conflict->file))
-                policy_report_rival(object, conflict, &file->report->problems);
+                policy_report_conflict(object, conflict, &file->report->problems);
         return 0;
 }
 
@@ -191,7 +191,7 @@ static void drop_moved_objects(const LocalPolicy *policy, SourceFile *file) {
         objects->count = kept;
 }
 
-static int choose_policy(Sources *sources, const ContentRules *rules, const LastGoodStore *store) {
+static int choose_policy(Sources *sources, const FileContentRules *rules, const LastGoodStore *store) {
         _cleanup_json_ json_t *holders =
                 sources->is_pruned ? NULL : last_good_load_json(store, HOLDERS_PATH);
         _cleanup_(local_policy_done) LocalPolicy policy = { .in_cluster = rules->in_cluster };
@@ -200,7 +200,7 @@ static int choose_policy(Sources *sources, const ContentRules *rules, const Last
         for (Precedence precedence = 0; precedence < PRECEDENCE_COUNT; precedence++)
                 FOREACH_SOURCE_FILE(file, sources)
         FOREACH_ITEM(object, file->content.objects)
-                if (!policy_object_idleness(*object, rules) &&
+                if (!policy_object_ignored_reason(*object, rules) &&
                     object_precedence(&before, holders, file, *object) == precedence &&
                     add_object(sources, &policy, file, *object) < 0)
                         return -ENOMEM;
@@ -250,9 +250,9 @@ static void report_absences(SourceDirectory *directory, bool is_quiet, Scan *sca
 
 /* Goes on with the files that the last scan left unread. Returns how many are still unread. */
 static size_t read_on(Sources *sources, Scan scan) {
-        source_directory_read_on(&sources->policy_files, &scan);
+        source_directory_read_more(&sources->policy_files, &scan);
         scan.rules.allows_pods = true;
-        source_directory_read_on(&sources->manifests, &scan);
+        source_directory_read_more(&sources->manifests, &scan);
         return scan.n_unread;
 }
 

@@ -50,8 +50,8 @@ static const char *check_edit_admission(Arena *arena, const Pod *old, const PodS
                 return edited->refusal;
         if (node_admit_replacement(owner->manager, old, edited, &admission) < 0)
                 return "out of memory";
-        if (!isempty(admission.fit.reason))
-                return arena_strdup(arena, admission.fit.message) ?: "out of memory";
+        if (!isempty(admission.admit_result.reason))
+                return arena_strdup(arena, admission.admit_result.message) ?: "out of memory";
         return owner->node->cluster ? NULL : pod_queue_check_edit(arena, owner, old, edited);
 }
 

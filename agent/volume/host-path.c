@@ -31,7 +31,7 @@ int host_path_prepare(const char *path, HostPathType type, Error *error) {
         };
         const char *type_name = host_path_type_names[type];
         struct stat st;
-        int r = path_check_answers(path, error);
+        int r = path_check_responsive(path, error);
 
         if (r < 0 || type == HOST_PATH_UNCHECKED)
                 return r;

@@ -88,7 +88,7 @@ static bool wait_for_answer(const Lookup *lookup) {
         return lookup->is_answered;
 }
 
-int path_check_answers(const char *path, Error *error) {
+int path_check_responsive(const char *path, Error *error) {
         Lookup *lookup;
         int r = 0;
 

@@ -6,4 +6,4 @@
 
 /* Fails if the file system does not respond to statx() within five seconds, or if the calling Work is
  * cancelled. Any response is a success, even ENOENT. Blocks, so run it on a helper thread. */
-int path_check_answers(const char *path, Error *error);
+int path_check_responsive(const char *path, Error *error);

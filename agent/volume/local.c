@@ -15,7 +15,7 @@
 #define LOCK_POLL_USEC (50 * USEC_PER_MSEC)
 
 int local_check(const Storage *storage, Error *error) {
-        int r = path_check_answers(storage->path, error);
+        int r = path_check_responsive(storage->path, error);
         struct stat st;
 
         if (r < 0)
@@ -162,7 +162,7 @@ static int set_up(const PodRecord *record, const VolumeSetup *setup, Error *erro
 }
 
 static int check(const VolumeLocation *location, Error *error) {
-        return path_check_answers(location->path, error);
+        return path_check_responsive(location->path, error);
 }
 
 /* A kubelet mounts a block device once for the node, and bind-mounts that into each pod. Such a bind mount

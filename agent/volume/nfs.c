@@ -102,7 +102,7 @@ static int tear_down(const char *target, Error *error) {
 }
 
 static int check(const VolumeLocation *location, Error *error) {
-        return path_check_answers(location->path, error);
+        return path_check_responsive(location->path, error);
 }
 
 const VolumeOps nfs_ops = { .set_up = set_up, .check = check, .tear_down = tear_down };

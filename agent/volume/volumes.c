@@ -46,7 +46,7 @@ bool container_mounts_volume(const ContainerSpec *container, const Volume *volum
         return false;
 }
 
-bool volume_is_essential(const PodSpec *spec, const Volume *volume) {
+bool volume_is_required(const PodSpec *spec, const Volume *volume) {
         FOREACH_ITEM(container, spec->all_containers)
                 if (container->kind != CONTAINER_EPHEMERAL && container_mounts_volume(container, volume))
                         return true;
@@ -56,7 +56,7 @@ bool volume_is_essential(const PodSpec *spec, const Volume *volume) {
 void container_reset_volumes(const PodSpec *spec, ContainerState *container) {
         container->lacks_volumes = false;
         FOREACH_ITEM(volume, spec->volumes)
-                if (container_mounts_volume(container->spec, volume) && !volume_is_essential(spec, volume))
+                if (container_mounts_volume(container->spec, volume) && !volume_is_required(spec, volume))
                         container->lacks_volumes = true;
         container->lacks_content = container->lacks_volumes;
 }

@@ -29,7 +29,7 @@ OptionalInt volume_group(Arena *arena, const PodRecord *record, const Volume *vo
 
 bool container_mounts_volume(const ContainerSpec *container, const Volume *volume);
 /* Whether a container that is not ephemeral mounts the volume, so that the whole pod waits for it. */
-bool volume_is_essential(const PodSpec *spec, const Volume *volume);
+bool volume_is_required(const PodSpec *spec, const Volume *volume);
 /* Makes an ephemeral container wait for its volumes, if it mounts any that the pod does not require. */
 void container_reset_volumes(const PodSpec *spec, ContainerState *container);
 /* Whether the volume should be set up now. The volumes of an ephemeral container that waits for them count

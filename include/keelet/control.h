@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What the daemon and keelctl share. The routes are described in docs/control.md. */
+/* What the daemon and keelctl share. The routes are described in docs/reference/control.md. */
 #pragma once
 
 #define KEELET_RUNTIME_DIR "/run/keelet"

@@ -21,13 +21,13 @@ enum {
 
 /* The limit that caused reclaim or an OOM kill. A container's or a pod's limit affects only that pod. The
  * pod tree (the kubepods cgroup) and the machine are shared by all pods. */
-typedef enum Cause {
+typedef enum ReclaimCause {
         CAUSE_CONTAINER,
         CAUSE_POD,
         CAUSE_TREE,
         CAUSE_MACHINE,
         CAUSE_COUNT,
-} Cause;
+} ReclaimCause;
 
 typedef enum AccountKind {
         ACCOUNT_FREE,

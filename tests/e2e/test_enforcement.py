@@ -126,7 +126,7 @@ def test_a_running_pod_moves_when_the_runtime_changes_driver(switch_driver):
     assert read(pod.cgroup, "memory.max") == str(64 * MIB)
     assert pod.pid() in pod.pids()
     assert not old_cgroup.exists()
-    assert node.journal("--grep=mover-node1/main: Stopping: .* cgroup driver has changed")
+    assert node.journal("--grep=mover-node1/main: Stopping: .* another cgroup driver")
 
 
 @pytest.mark.full

@@ -19,7 +19,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         require(allocatable.memory_bytes >= 0 && allocatable.memory_bytes <= machine.memory_bytes);
         (void) tree_limits(config, &machine);
         for (Signal signal = 0; signal < SIGNAL_COUNT; signal++)
-                (void) rules_from_config(&config->eviction, signal, machine.memory_bytes);
+                (void) eviction_rules_from_config(&config->eviction, signal, machine.memory_bytes);
         json_decref(config_to_json(config));
         return 0;
 }

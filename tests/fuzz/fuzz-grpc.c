@@ -19,7 +19,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 
         require(event || sd_event_new(&event) >= 0);
         require(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, fds) == 0);
-        channel = grpc_channel_new_guarded(event, fds[0], "localhost", "fuzz");
+        channel = grpc_channel_new_untrusted(event, fds[0], "localhost", "fuzz");
         require(channel);
         require(grpc_call(channel, &cri_version, &(Cri__VersionRequest) CRI__VERSION_REQUEST__INIT,
                           CRI_TIMEOUT, on_reply, NULL, &plain) >= 0);

@@ -5,7 +5,7 @@
 #include "pod-state/container-gc.h"
 #include "pod-state/last-runs.h"
 #include "pod-state/record.h"
-#include "resource/devices.h"
+#include "resource/manager.h"
 
 static void read_record(const char *text) {
         _cleanup_(pod_record_done) PodRecord record = {}, again = {};
@@ -40,18 +40,18 @@ static void read_device_checkpoint(const char *text) {
         const char *directory = fuzz_directory();
         FieldPath path = field_path("%s/devices.json", directory);
         bool has_changed = false;
-        Devices *devices;
+        ResourceManager *devices;
 
         require(sd_event_new(&event) >= 0 && file_replace(path.text, text) >= 0);
-        require(devices_new(event,
-                            &(DevicePaths){ path.text, directory, AT("%s/registry", directory),
-                                            AT("%s/plugins", directory) },
-                            on_change, &has_changed, &devices) >= 0);
-        json_decref(devices_report(devices));
-        devices_release_strays(devices, is_present, NULL);
+        require(resource_manager_new(event,
+                                     &(ResourcePaths){ path.text, directory, AT("%s/registry", directory),
+                                                       AT("%s/plugins", directory) },
+                                     on_change, &has_changed, &devices) >= 0);
+        json_decref(resource_manager_report(devices));
+        resource_manager_release_orphans(devices, is_present, NULL);
         while (!has_changed)
                 require(sd_event_run(event, 10 * USEC_PER_SEC) > 0);
-        devices_free(devices);
+        resource_manager_free(devices);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

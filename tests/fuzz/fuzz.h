@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What the fuzz targets share. Each is one libFuzzer program; see docs/architecture.md. */
+/* What the fuzz targets share. Each is one libFuzzer program; see docs/internals/architecture.md. */
 #pragma once
 
 #include "base/file.h"

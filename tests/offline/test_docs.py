@@ -28,3 +28,14 @@ def test_links_resolve():
     links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!\w+:)([^)\s]+)\)", prose(page))]
     assert links
     assert [f"{page.relative_to(TOP)}: {link}" for page, link in links if not resolves(page, link)] == []
+
+
+def test_the_pages_for_developers_name_files_and_functions_that_exist():
+    text = prose(TOP / "CONTRIBUTING.md") + prose(TOP / "docs/internals/architecture.md")
+    files = set(re.findall(r"`([\w/-]+\.(?:[ch]|md|py))`", text))
+    functions = set(re.findall(r"`(\w+)\(\)`", text))
+    source = "".join(path.read_text() for path in TOP.glob("agent/**/*.c"))
+
+    assert files and functions
+    assert [name for name in files if not (TOP / name).exists() and not (TOP / "agent" / name).exists()] == []
+    assert [name for name in functions if not re.search(rf"\b{name}\(", source)] == []

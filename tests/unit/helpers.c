@@ -121,7 +121,7 @@ static void keep_policy(const json_t *written, Problems *problems, void *userdat
         if (kind_of(written) < KIND_POD)
                 object = policy_object_decode(written, NULL, problems);
         else
-                kind_report_foreign(written, problems);
+                kind_report_unsupported(written, problems);
         if (object)
                 assert_int_equal(local_policy_add(userdata, object, problems), 0);
 }

@@ -53,7 +53,7 @@ static void test_ports(void **state) {
                 expect_int(c->settings, server_port(&config->server, c->in_cluster), c->port);
                 expect_int(c->settings, server_healthz_port(&config->server, c->in_cluster),
                            c->healthz_port);
-                assert_false(config->server.takes_anonymous || config->server.allows_all);
+                assert_false(config->server.anonymous_enabled || config->server.always_allow);
         }
 }
 

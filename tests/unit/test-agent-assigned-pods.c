@@ -166,7 +166,7 @@ static void test_new_image_restarts_only_its_container_once_it_is_there(void) {
         expect_calls("StopContainer", "");
 
         fake_registry_set("app:2", true);
-        run_for(25);
+        run_for(10);
         expect_reported("web", "Running: a=Ready b=Ready(1)");
         expect_object("pods/web", "status.containerStatuses.b.image", "app:2");
 }

@@ -237,7 +237,7 @@ static void test_squeeze_is_only_reported_if_the_configuration_says_so(void) {
 }
 
 static void test_inspection_reads_each_pod_afresh(void) {
-        _cleanup_free_ Inspection *inspections = NULL;
+        _cleanup_free_ MemoryStats *inspections = NULL;
         size_t count;
 
         start_agent(SMALL_TREE);
@@ -245,7 +245,7 @@ static void test_inspection_reads_each_pod_afresh(void) {
         container_usage("web/app")->anon_bytes = 100 * MIB;
         fake_kernel_update();
 
-        assert_int_equal(evictor_inspect(agent.evictor, &inspections, &count), 0);
+        assert_int_equal(evictor_read_stats(agent.evictor, &inspections, &count), 0);
         assert_int_equal(count, 2);
         assert_string_equal(inspections[1].name.name, "web-node1");
         assert_int_equal(inspections[1].candidate.usage, 100 * MIB);

@@ -106,11 +106,11 @@ static PodName name_of(int64_t id, void *names) {
 }
 
 /* The node is short, and a kill takes a tenth of a second. */
-static Eviction describe_first(Gauge gauge, int64_t threshold, Candidate *pods, size_t n_pods,
+static Eviction describe_first(ScopeObservation gauge, int64_t threshold, Candidate *pods, size_t n_pods,
                                const char **names) {
         Decision decision = {
-                .situation = { .gauges = { { 100 * GIB }, gauge }, .kill_time = 100 * USEC_PER_MSEC },
-                .rules.levels.hard = threshold,
+                .observation = { .by_scope = { { 100 * GIB }, gauge }, .kill_time = 100 * USEC_PER_MSEC },
+                .rules.thresholds.hard = threshold,
                 .pods = pods,
                 .n_pods = n_pods,
         };
@@ -141,8 +141,9 @@ static void test_eviction_message(void **state) {
         FOREACH_ITEM(c, CASES(cases)) {
                 Candidate pods[] = { { .request = 64 * MIB, .usage = 300 * MIB },
                                      c->next ? *c->next : (Candidate){} };
-                Eviction eviction = describe_first((Gauge){ c->available_bytes, 2000 * MIB }, 100 * MIB,
-                                                   pods, c->next ? 2 : 1, (const char *[]){ "hog", "db" });
+                Eviction eviction =
+                        describe_first((ScopeObservation){ c->available_bytes, 2000 * MIB }, 100 * MIB, pods,
+                                       c->next ? 2 : 1, (const char *[]){ "hog", "db" });
 
                 assert_string_equal(eviction.message, c->message);
                 assert_true(eviction.kind == SHORTAGE_EXHAUSTION && eviction.scope == SCOPE_NODE);
@@ -152,7 +153,7 @@ static void test_eviction_message(void **state) {
 static void test_the_longest_names_fit_the_message(void **state) {
         _cleanup_free_ char *name = text_repeat("", "n", 252, "z");
         Candidate pods[] = { { .request = GIB + 1, .usage = 9 * GIB, .growth_bytes = GIB }, { .usage = 1 } };
-        Eviction eviction = describe_first((Gauge){ 9 * GIB + KIB, 99 * GIB }, GIB + 1, pods, 2,
+        Eviction eviction = describe_first((ScopeObservation){ 9 * GIB + KIB, 99 * GIB }, GIB + 1, pods, 2,
                                            (const char *[]){ name });
 
         assert_true(endswith(eviction.message, "nz."));

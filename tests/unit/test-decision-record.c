@@ -163,35 +163,36 @@ static Candidate random_candidate(int64_t id, bool is_memory) {
 }
 
 static Decision random_decision(Candidate *pods, size_t n_pods) {
-        Decision decision = { .situation.now = USEC_PER_MINUTE, .pods = pods, .n_pods = n_pods };
-        SignalObservation *situation = &decision.situation;
+        Decision decision = { .observation.now = USEC_PER_MINUTE, .pods = pods, .n_pods = n_pods };
+        SignalObservation *observation = &decision.observation;
 
-        situation->signal = below(2) ? SIGNAL_MEMORY : (Signal) below(SIGNAL_COUNT + 1);
-        situation->kill_time = below(250 * USEC_PER_MSEC);
-        situation->expected_bytes = below(4) == 0 ? amount(5) : 0;
-        situation->machine_is_full = below(2);
-        situation->host_growth_rate = below(4) == 0 ? amount(10) : 0;
-        situation->capacity = 4 * GIB;
-        for (Gauge *observed = situation->gauges; observed < situation->gauges + SCOPE_COUNT; observed++) {
+        observation->signal = below(2) ? SIGNAL_MEMORY : (Signal) below(SIGNAL_COUNT + 1);
+        observation->kill_time = below(250 * USEC_PER_MSEC);
+        observation->expected_bytes = below(4) == 0 ? amount(5) : 0;
+        observation->machine_is_full = below(2);
+        observation->host_growth_rate = below(4) == 0 ? amount(10) : 0;
+        observation->capacity = 4 * GIB;
+        for (ScopeObservation *observed = observation->by_scope;
+             observed < observation->by_scope + SCOPE_COUNT; observed++) {
                 observed->available = amount(40);
                 observed->fall_rate = amount(100);
                 observed->before.hard = below(2);
                 observed->before.soft_since = below(2) ? below(USEC_PER_MINUTE) : 0;
                 observed->before.soft_due = observed->before.soft_since > 0 && below(2);
         }
-        situation->system = random_candidate(0, true);
-        decision.rules.levels.hard = amount(12);
-        decision.rules.levels.soft = amount(20);
-        decision.rules.levels.minimum_reclaim = amount(5);
-        decision.rules.levels.soft_grace = 30 * USEC_PER_SEC;
+        observation->system = random_candidate(0, true);
+        decision.rules.thresholds.hard = amount(12);
+        decision.rules.thresholds.soft = amount(20);
+        decision.rules.thresholds.minimum_reclaim = amount(5);
+        decision.rules.thresholds.soft_grace = 30 * USEC_PER_SEC;
         decision.rules.ranking = below(2);
         decision.rules.squeeze = below(3);
 
         /* A storage limit is checked for one pod at a time, or a few. */
-        if (situation->signal == SIGNAL_STORAGE_LIMIT)
+        if (observation->signal == SIGNAL_STORAGE_LIMIT)
                 decision.n_pods %= 10;
         for (size_t i = 0; i < decision.n_pods; i++)
-                pods[i] = random_candidate((int64_t) i + 1, situation->signal == SIGNAL_MEMORY);
+                pods[i] = random_candidate((int64_t) i + 1, observation->signal == SIGNAL_MEMORY);
         return decision;
 }
 

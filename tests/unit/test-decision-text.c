@@ -18,15 +18,15 @@ enum {
 #define CYCLING .thrashing = { 8 * SEC, 2500 * USEC_PER_MSEC, 0, 2000 * MIB, 500 * MIB }
 #define SUFFERER \
         { DB, .request = 600 * MIB, .charged_bytes = 300 * MIB, CYCLING }
-#define TREE(available, ...) .gauges = { { (available) *MIB, __VA_ARGS__ }, { GIB } }
-#define NODE(...) .gauges = { { GIB }, { __VA_ARGS__ } }
-#define HARD .levels.hard = 100 * MIB
+#define TREE(available, ...) .by_scope = { { (available) *MIB, __VA_ARGS__ }, { GIB } }
+#define NODE(...) .by_scope = { { GIB }, { __VA_ARGS__ } }
+#define HARD .thresholds.hard = 100 * MIB
 #define LOW "The node was low on resource: memory. "
 
 /* Text that is NULL is not checked, apart from fastest_growing and squeezed, which must then be empty. */
 typedef struct Case {
         const char *label;
-        SignalObservation situation;
+        SignalObservation observation;
         EvictionRules rules;
         size_t n_pods;
         Candidate pods[2];
@@ -205,7 +205,7 @@ static PodName name_of(int64_t id, void *userdata) {
 }
 
 static Decision decide_case(Case *c) {
-        Decision decision = { c->situation, c->rules, c->pods, c->n_pods };
+        Decision decision = { c->observation, c->rules, c->pods, c->n_pods };
 
         decide(&decision);
         return decision;
@@ -221,7 +221,7 @@ static void test_decision_texts(void **state) {
                 decision_text(record, &text);
                 expect_text(c->label, text.shortage, c->shortage ?: text.shortage);
                 expect_text(c->label, text.fastest_growing, strempty(c->fastest_growing));
-                expect_text(c->label, text.sufferers, strempty(c->squeezed));
+                expect_text(c->label, text.squeezed_pods, strempty(c->squeezed));
                 expect_text(c->label, text.outcome, c->outcome ?: text.outcome);
                 expect_text(c->label, text.relief, "");
         }

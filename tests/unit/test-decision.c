@@ -30,8 +30,8 @@ typedef struct Scenario {
 
 static Decision memory_decision(int64_t available, Candidate *pods, size_t n_pods) {
         return (Decision){
-                .situation = { .now = USEC_PER_MINUTE, .gauges = { { available * MIB }, { 8 * GIB } } },
-                .rules.levels.hard = 100 * MIB,
+                .observation = { .now = USEC_PER_MINUTE, .by_scope = { { available * MIB }, { 8 * GIB } } },
+                .rules.thresholds.hard = 100 * MIB,
                 .pods = pods,
                 .n_pods = n_pods,
         };
@@ -59,7 +59,7 @@ static void expect_scenario(const Scenario *c, ShortageKind kind) {
         Scenario copy = *c;
         Decision decision = memory_decision(c->available, copy.pods, strlen(c->order));
 
-        decision.situation.expected_bytes = c->expected * MIB;
+        decision.observation.expected_bytes = c->expected * MIB;
         decision.rules.ranking = c->ranking;
         decision.rules.squeeze = c->squeeze;
 
@@ -263,16 +263,16 @@ static void test_system_services_thrash_and_grow(void **state) {
         Candidate pods[] = { POD('a', 0, 0, 10, 0, 0), POD('b', 1, 0, 900, 0, 3) };
         Decision decision = memory_decision(400, pods, 2);
 
-        decision.situation.system = (Candidate){ MEMORY(0, 0, 0, 100, 10, 20), CYCLING(60) };
-        decision.situation.machine_is_full = true;
+        decision.observation.system = (Candidate){ MEMORY(0, 0, 0, 100, 10, 20), CYCLING(60) };
+        decision.observation.machine_is_full = true;
         decide(&decision);
         expect_order("system", &decision, "aB", ALONE);
-        assert_true(decision.situation.system.squeezed && decision.shortage.scope == SCOPE_NODE);
+        assert_true(decision.observation.system.squeezed && decision.shortage.scope == SCOPE_NODE);
         assert_int_equal(decision.shortage.deficit, 50 * MIB);
-        assert_ptr_equal(decision_fastest_growing(&decision), &decision.situation.system);
+        assert_ptr_equal(decision_fastest_growing(&decision), &decision.observation.system);
 
         /* They are outside the pod tree, so they cannot be what fills it. */
-        decision.situation.gauges[SCOPE_POD_TREE].available = 0;
+        decision.observation.by_scope[SCOPE_POD_TREE].available = 0;
         decide(&decision);
         assert_int_equal(decision_fastest_growing(&decision)->id, 'b');
 }
@@ -289,14 +289,14 @@ static void test_the_worse_scope_counts(void **state) {
                 { "both", 40, 80, 60, SCOPE_POD_TREE, true },
                 { "hard before a larger soft", 150, 99, 1, SCOPE_NODE },
         };
-        const EvictionRules rules = { .levels = { 100, 300, 0, USEC_PER_SEC } };
+        const EvictionRules rules = { .thresholds = { 100, 300, 0, USEC_PER_SEC } };
         const ThresholdsMet soft = { .soft_since = 1 };
 
         FOREACH_ITEM(c, CASES(cases)) {
-                const SignalObservation situation = {
-                        .now = USEC_PER_MINUTE, .gauges = { { c->tree, 0, soft }, { c->node, 0, soft } }
+                const SignalObservation observation = {
+                        .now = USEC_PER_MINUTE, .by_scope = { { c->tree, 0, soft }, { c->node, 0, soft } }
                 };
-                Shortage shortage = observation_shortage(&situation, &rules);
+                Shortage shortage = observation_shortage(&observation, &rules);
 
                 expect_int(c->label, shortage.scope, c->scope);
                 expect_int(c->label, shortage.deficit, c->deficit);
@@ -342,8 +342,8 @@ static void test_other_signals_rank_as_the_kubelet_does(void **state) {
 
         FOREACH_ITEM(c, CASES(cases)) {
                 Candidate pods[4];
-                Decision decision = { .situation.signal = c->signal,
-                                      .rules.levels.hard = 1,
+                Decision decision = { .observation.signal = c->signal,
+                                      .rules.thresholds.hard = 1,
                                       .pods = pods,
                                       .n_pods = strlen(c->order) };
 

@@ -3,8 +3,8 @@
 #include "helpers.h"
 #include "resource/checkpoint.h"
 
-/* Version 1 with every member that docs/architecture.md lists. Files like this one exist on nodes, so it
- * must never be edited to suit the code. */
+/* Version 1 with every member that docs/internals/architecture.md lists. Files like this one exist on nodes,
+ * so it must never be edited to suit the code. */
 static const char version_1[] =
         "{\"resources\":[\"example.com/fpga\",\"example.com/nic\"],"
         "\"pods\":{"

@@ -103,7 +103,7 @@ static void test_which_runtimes_take_cdi(void **state) {
         FOREACH_ITEM(c, CASES(cases)) {
                 _cleanup_json_ json_t *config = json_from_text(c->config);
 
-                expect_int(c->version, runtime_takes_cdi(c->name, c->version, config), c->expected);
+                expect_int(c->version, runtime_supports_cdi(c->name, c->version, config), c->expected);
         }
 }
 

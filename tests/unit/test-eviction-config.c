@@ -74,8 +74,8 @@ static void test_hard_thresholds(void **state) {
 
                 for (Signal signal = 0; signal < SIGNAL_COUNT; signal++)
                         expect_int(AT("%s: %s", c->settings, signal_names[signal]),
-                                   signal_levels(&config->eviction.signals[signal],
-                                                 signal == SIGNAL_MEMORY ? GIB : CAPACITY)
+                                   thresholds_from_config(&config->eviction.signals[signal],
+                                                          signal == SIGNAL_MEMORY ? GIB : CAPACITY)
                                            .hard,
                                    c->amounts[signal]);
         }
@@ -114,7 +114,7 @@ static void test_allocatable_memory_is_the_kubelets(void **state) {
 static void test_soft_thresholds_and_minimum_reclaim(void **state) {
         static const struct {
                 const char *settings;
-                Levels levels;
+                Thresholds levels;
         } cases[] = {
                 { SOFT("300Mi", "1m30s"), { 100 * MIB, 300 * MIB, 0, 90 * SEC } },
                 { SOFT("50%", "1s"), { 100 * MIB, 512 * MIB, 0, SEC } },
@@ -127,7 +127,7 @@ static void test_soft_thresholds_and_minimum_reclaim(void **state) {
 
         FOREACH_ITEM(c, CASES(cases)) {
                 _cleanup_(config_freep) Config *config = config_from_settings(c->settings);
-                Levels levels = signal_levels(&config->eviction.signals[SIGNAL_MEMORY], GIB);
+                Thresholds levels = thresholds_from_config(&config->eviction.signals[SIGNAL_MEMORY], GIB);
 
                 expect_int(c->settings, levels.hard, c->levels.hard);
                 expect_int(c->settings, levels.soft, c->levels.soft);
@@ -140,7 +140,7 @@ static void test_squeeze_and_hooks(void **state) {
         static const struct {
                 const char *settings;
                 SqueezeMode squeeze;
-                HookSet hooks;
+                AttachPointSet hooks;
         } cases[] = {
                 { "squeeze: evict", SQUEEZE_EVICT },
                 { "squeeze: report", SQUEEZE_REPORT },
@@ -148,10 +148,10 @@ static void test_squeeze_and_hooks(void **state) {
                 { "squeeze: 'off'", SQUEEZE_OFF },
                 { "disabledHooks: []" },
                 { "disabledHooks: [refault, kswapd, refault]",
-                  .hooks = HOOK_BIT(HOOK_REFAULT) | HOOK_BIT(HOOK_KSWAPD) },
+                  .hooks = ATTACH_BIT(ATTACH_REFAULT) | ATTACH_BIT(ATTACH_KSWAPD) },
                 { "disabledHooks: [charge, mlock, stall, limitReclaim, directReclaim, compaction, kswapd, pageOut,"
                   " refault, oomKill, cgroupRemoval]",
-                  .hooks = HOOK_BIT(HOOK_COUNT) - 1 },
+                  .hooks = ATTACH_BIT(ATTACH_COUNT) - 1 },
         };
 
         FOREACH_ITEM(c, CASES(cases)) {

@@ -34,7 +34,7 @@ static void run_case(const Case *c) {
         _cleanup_(arena_done) Arena arena = {};
         _cleanup_(pod_spec_unrefp) PodSpec *spec = pod_from_spec(c->spec);
         _cleanup_(pod_spec_list_done) PodSpecList active_pods = {};
-        _cleanup_(fit_done) Fit result = {};
+        _cleanup_(pod_admit_result_done) PodAdmitResult result = {};
         NodeInfo node = { .name = "node", .pressures = { c->pressure, c->disk_pressure, c->pid_pressure } };
         const char *victims = "";
         Error error;
@@ -98,7 +98,7 @@ static void test_os(void **state) {
         _cleanup_(pod_spec_unrefp) PodSpec *labelled = pod_from_text(
                 "{apiVersion: v1, kind: Pod, metadata: {name: p, labels: {kubernetes.io/os: windows}}, spec: {" PLAIN
                 "}}");
-        _cleanup_(fit_done) Fit result = {};
+        _cleanup_(pod_admit_result_done) PodAdmitResult result = {};
 
         FOREACH_ITEM(c, CASES(cases))
                 run_case(c);

@@ -13,8 +13,8 @@
 
 #include "base/file.h"
 #include "helpers.h"
-#include "probe/check.h"
 #include "probe/dial.h"
+#include "probe/runner.h"
 
 #define TEST_TIMEOUT (60 * USEC_PER_SEC)
 #define BRIEF (200 * USEC_PER_MSEC)
@@ -54,9 +54,9 @@ typedef struct Fixture {
         char request[4096]; /* the last; to be read once the server has stopped */
         size_t request_size;
 
-        Check *call;
+        HandlerCall *call;
         int calls;
-        CheckOutcome result;
+        HandlerResult result;
         char *text;
 } Fixture;
 
@@ -238,7 +238,7 @@ static int set_up(void **state) {
 static int tear_down(void **state) {
         _cleanup_free_ Fixture *f = *state;
 
-        check_cancel(f->call);
+        handler_call_cancel(f->call);
         handler_runner_free(f->runner);
         grpc_channel_free(f->runtime);
         stop_server(f);
@@ -247,7 +247,7 @@ static int tear_down(void **state) {
         return directory_remove(f->directory);
 }
 
-static void on_result(void *userdata, CheckOutcome result, const char *text) {
+static void on_result(void *userdata, HandlerResult result, const char *text) {
         Fixture *f = userdata;
 
         assert_null(f->call);
@@ -256,19 +256,19 @@ static void on_result(void *userdata, CheckOutcome result, const char *text) {
         assert_int_equal(text_replace(&f->text, text), 0);
 }
 
-static void begin(Fixture *f, Handler handler, CheckRequest request) {
+static void begin(Fixture *f, Handler handler, HandlerRequest request) {
         handler.port = handler.port_name ? 0 : f->port;
         request.handler = &handler;
         request.pod_ip = request.pod_ip ?: "127.0.0.1";
         request.timeout = request.timeout ?: TEST_TIMEOUT;
         f->calls = 0;
-        assert_int_equal(check_start(f->runner, &request, on_result, f, &f->call), 0);
+        assert_int_equal(handler_call_start(f->runner, &request, on_result, f, &f->call), 0);
         assert_int_equal(f->calls, 0);
 }
 
 /* The expected text may be NULL for any. */
-static void expect(Fixture *f, const char *label, Handler handler, CheckRequest request, CheckOutcome result,
-                   const char *text) {
+static void expect(Fixture *f, const char *label, Handler handler, HandlerRequest request,
+                   HandlerResult result, const char *text) {
         _cleanup_free_ char *expected = text ? with_port(f, text) : NULL;
 
         begin(f, handler, request);
@@ -287,7 +287,7 @@ static void expect_request(Fixture *f, const char *text) {
 
 static const Handler http = { .type = HANDLER_HTTP }, tcp = { .type = HANDLER_TCP },
                      grpc = { .type = HANDLER_GRPC };
-static const CheckRequest probe = {}, hook = { .is_hook = true }, brief_probe = { .timeout = BRIEF };
+static const HandlerRequest probe = {}, hook = { .is_hook = true }, brief_probe = { .timeout = BRIEF };
 static const Script fine = { { FINE } }, closed = { .refuses = true };
 
 #define GET "Get \"http://127.0.0.1:PORT/\": "
@@ -301,62 +301,62 @@ static void test_http_answers(void **state) {
         static const struct {
                 const char *label;
                 Script script;
-                CheckOutcome result;
+                HandlerResult result;
                 const char *text;
                 int connections;
                 bool fails_hook;
         } cases[] = {
-                { "200", { { FINE }, .stays_open = true }, CHECK_PASSED, "ok", 1 },
-                { "204", { { ANSWER("204", "", "") }, .stays_open = true }, CHECK_PASSED, "", 1 },
-                { "103 first", { { ANSWER("103", "", FINE) } }, CHECK_PASSED, "ok", 1 },
-                { "399", { { ANSWER("399", "", "moved") } }, CHECK_WARNED, MOVED, 1 },
+                { "200", { { FINE }, .stays_open = true }, HANDLER_SUCCESS, "ok", 1 },
+                { "204", { { ANSWER("204", "", "") }, .stays_open = true }, HANDLER_SUCCESS, "", 1 },
+                { "103 first", { { ANSWER("103", "", FINE) } }, HANDLER_SUCCESS, "ok", 1 },
+                { "399", { { ANSWER("399", "", "moved") } }, HANDLER_WARNING, MOVED, 1 },
                 { "400",
                   { { ANSWER("400", "", "secret") } },
-                  CHECK_FAILED,
+                  HANDLER_FAILURE,
                   "HTTP probe failed with statuscode: 400",
                   1 },
                 { "cut short",
                   { { ANSWER("200", "Content-Length: 9\r\n", "o") } },
-                  CHECK_BROKEN,
+                  HANDLER_ERROR,
                   "unexpected EOF",
                   1 },
-                { "nothing", { { "" } }, CHECK_FAILED, GET "EOF", 1, true },
+                { "nothing", { { "" } }, HANDLER_FAILURE, GET "EOF", 1, true },
                 { "half the headers",
                   { { "HTTP/1.1 200 OK\r\n" } },
-                  CHECK_FAILED,
+                  HANDLER_FAILURE,
                   GET "unexpected EOF",
                   1,
                   true },
-                { "not HTTP", { { "SSH-2.0-x\r\n" } }, CHECK_FAILED, NULL, 1, true },
+                { "not HTTP", { { "SSH-2.0-x\r\n" } }, HANDLER_FAILURE, NULL, 1, true },
                 { "endless headers",
                   { { "HTTP/1.1 200 OK\r\n" }, .endless = "X-Long-Enough-To-Be-Quick: 0123456789\r\n" },
-                  CHECK_FAILED,
+                  HANDLER_FAILURE,
                   NULL,
                   1,
                   true },
-                { "relative", { { REDIRECT("../a b?c"), FINE } }, CHECK_PASSED, "ok", 2 },
-                { "absolute", { { REDIRECT("http://127.0.0.1:PORT/a"), FINE } }, CHECK_PASSED, "ok", 2 },
-                { "another host", { { REDIRECT("http://127.0.0.2:PORT/") } }, CHECK_WARNED, MOVED, 1 },
+                { "relative", { { REDIRECT("../a b?c"), FINE } }, HANDLER_SUCCESS, "ok", 2 },
+                { "absolute", { { REDIRECT("http://127.0.0.1:PORT/a"), FINE } }, HANDLER_SUCCESS, "ok", 2 },
+                { "another host", { { REDIRECT("http://127.0.0.2:PORT/") } }, HANDLER_WARNING, MOVED, 1 },
                 { "another host without a scheme",
                   { { REDIRECT("//127.0.0.2:PORT/") } },
-                  CHECK_WARNED,
+                  HANDLER_WARNING,
                   MOVED,
                   1 },
                 { "the host as a user",
                   { { REDIRECT("http://127.0.0.1@127.0.0.2:PORT/") } },
-                  CHECK_WARNED,
+                  HANDLER_WARNING,
                   MOVED,
                   1 },
-                { "no location", { { ANSWER("302", "", "moved") } }, CHECK_WARNED, MOVED, 1 },
+                { "no location", { { ANSWER("302", "", "moved") } }, HANDLER_WARNING, MOVED, 1 },
                 { "another protocol",
                   { { REDIRECT("ftp://127.0.0.1:PORT/") } },
-                  CHECK_FAILED,
+                  HANDLER_FAILURE,
                   "Get \"ftp://127.0.0.1:PORT/\": unsupported protocol scheme \"ftp\"",
                   1,
                   true },
                 { "a loop",
                   { { REDIRECT("/") } },
-                  CHECK_FAILED,
+                  HANDLER_FAILURE,
                   GET "stopped after 10 redirects",
                   10,
                   true },
@@ -369,7 +369,7 @@ static void test_http_answers(void **state) {
                 expect_int(c->label, f->connections, c->connections);
 
                 serve(f, c->script);
-                expect(f, c->label, http, hook, c->fails_hook ? CHECK_FAILED : CHECK_PASSED, NULL);
+                expect(f, c->label, http, hook, c->fails_hook ? HANDLER_FAILURE : HANDLER_SUCCESS, NULL);
         }
         assert_int_equal(n_lookups, 0);
 }
@@ -379,22 +379,22 @@ static void test_http_bounds(void **state) {
         Fixture *f = *state;
 
         serve(f, (Script){ { ANSWER("200", "", "") }, .endless = filler });
-        expect(f, "an endless body", http, probe, CHECK_PASSED, filler);
+        expect(f, "an endless body", http, probe, HANDLER_SUCCESS, filler);
 
         serve(f, (Script){ { ANSWER("200", "Transfer-Encoding: chunked\r\n", "1;") }, .endless = filler });
-        expect(f, "an endless chunk extension", http, (CheckRequest){ .timeout = USEC_INFINITY },
-               CHECK_BROKEN, NULL);
+        expect(f, "an endless chunk extension", http, (HandlerRequest){ .timeout = USEC_INFINITY },
+               HANDLER_ERROR, NULL);
 
         serve(f, (Script){ { ANSWER("200", "Content-Length: 3\r\n", "a\0b") },
                            sizeof(ANSWER("200", "Content-Length: 3\r\n", "a\0b")) - 1 });
-        expect(f, "a NUL", http, probe, CHECK_PASSED, "a b");
+        expect(f, "a NUL", http, probe, HANDLER_SUCCESS, "a b");
 
         serve(f, (Script){ .stays_open = true });
-        expect(f, "silence", http, brief_probe, CHECK_FAILED,
+        expect(f, "silence", http, brief_probe, HANDLER_FAILURE,
                GET "context deadline exceeded (Client.Timeout exceeded while awaiting headers)");
 
         serve(f, closed);
-        expect(f, "no server", http, probe, CHECK_FAILED,
+        expect(f, "no server", http, probe, HANDLER_FAILURE,
                GET "dial tcp 127.0.0.1:PORT: connect: connection refused");
 }
 
@@ -420,7 +420,8 @@ static void test_http_paths(void **state) {
                         text_printf("GET %s HTTP/1.1\r\n" HOST USUAL CLOSE, c->target);
 
                 serve(f, fine);
-                expect(f, c->target, (Handler){ HANDLER_HTTP, .path = c->path }, probe, CHECK_PASSED, "ok");
+                expect(f, c->target, (Handler){ HANDLER_HTTP, .path = c->path }, probe, HANDLER_SUCCESS,
+                       "ok");
                 expect_request(f, request);
         }
 }
@@ -447,7 +448,8 @@ static void test_http_headers(void **state) {
                 Handler handler = { HANDLER_HTTP, .headers = { c->headers, c->headers[1].key ? 2 : 1 } };
 
                 serve(f, fine);
-                expect(f, c->headers[0].key, handler, probe, c->sent ? CHECK_PASSED : CHECK_FAILED, NULL);
+                expect(f, c->headers[0].key, handler, probe, c->sent ? HANDLER_SUCCESS : HANDLER_FAILURE,
+                       NULL);
                 if (c->sent)
                         expect_request(f, request);
                 else
@@ -460,12 +462,12 @@ static void test_host_header_and_redirects(void **state) {
         Fixture *f = *state;
 
         serve(f, (Script){ { REDIRECT("/a?b=http://c"), FINE } });
-        expect(f, "relative", handler, probe, CHECK_PASSED, "ok");
+        expect(f, "relative", handler, probe, HANDLER_SUCCESS, "ok");
         expect_request(f,
                        "GET /a?b=http://c HTTP/1.1\r\nHost: example.test\r\n" REFERER("http") USUAL CLOSE);
 
         serve(f, (Script){ { REDIRECT("http://127.0.0.1:PORT/a%20b?c=%2F&d=e+f"), FINE } });
-        expect(f, "absolute", handler, probe, CHECK_PASSED, "ok");
+        expect(f, "absolute", handler, probe, HANDLER_SUCCESS, "ok");
         expect_request(f, "GET /a%20b?c=%2F&d=e+f HTTP/1.1\r\n" HOST REFERER("http") USUAL CLOSE);
 }
 
@@ -490,7 +492,8 @@ static void test_messages_leave_out_the_query(void **state) {
 
         FOREACH_ITEM(c, CASES(cases)) {
                 serve(f, c->script);
-                expect(f, c->text, (Handler){ HANDLER_HTTP, .path = c->path }, probe, CHECK_FAILED, c->text);
+                expect(f, c->text, (Handler){ HANDLER_HTTP, .path = c->path }, probe, HANDLER_FAILURE,
+                       c->text);
         }
 }
 
@@ -500,53 +503,54 @@ static void test_https(void **state) {
         Fixture *f = *state;
 
         serve(f, (Script){ { REDIRECT("/a"), FINE }, .tls = true });
-        expect(f, "an expired certificate for nobody", https, probe, CHECK_PASSED, "ok");
+        expect(f, "an expired certificate for nobody", https, probe, HANDLER_SUCCESS, "ok");
         expect_request(f,
                        "GET /a HTTP/1.1\r\n" HOST REFERER("https") USUAL "Authorization: secret\r\n" CLOSE);
 
         serve(f, (Script){ { ANSWER("400", "", "") } });
-        expect(f, "a probe", https, probe, CHECK_FAILED,
+        expect(f, "a probe", https, probe, HANDLER_FAILURE,
                "Get \"https://127.0.0.1:PORT/\": http: server gave HTTP response to HTTPS client");
-        expect(f, "a hook", https, hook, CHECK_PASSED, "");
+        expect(f, "a hook", https, hook, HANDLER_SUCCESS, "");
         expect_request(f, "GET / HTTP/1.1\r\n" HOST
                           "User-Agent: kube-lifecycle/1.34\r\nAccept: */*\r\nAccept-Encoding: gzip\r\n\r\n");
 }
 
 static void test_ipv6(void **state) {
-        const CheckRequest request = { .pod_ip = "::1" };
+        const HandlerRequest request = { .pod_ip = "::1" };
         Fixture *f = *state;
 
         serve(f, (Script){ { REDIRECT("http://[::1]:PORT/a"), FINE }, .ipv6 = true });
-        expect(f, "HTTP", http, request, CHECK_PASSED, "ok");
+        expect(f, "HTTP", http, request, HANDLER_SUCCESS, "ok");
         expect_request(f,
                        "GET /a HTTP/1.1\r\nHost: [::1]:PORT\r\nReferer: http://[::1]:PORT/\r\n" USUAL CLOSE);
         serve(f, (Script){ .refuses = true, .ipv6 = true });
-        expect(f, "TCP", tcp, request, CHECK_FAILED, "dial tcp [::1]:PORT: connect: connection refused");
+        expect(f, "TCP", tcp, request, HANDLER_FAILURE, "dial tcp [::1]:PORT: connect: connection refused");
 }
 
 static void test_tcp_and_addresses(void **state) {
         Fixture *f = *state;
 
         serve(f, fine);
-        expect(f, "open", tcp, probe, CHECK_PASSED, "");
-        expect(f, "the second address", (Handler){ HANDLER_TCP, .host = "pod.test" }, probe, CHECK_PASSED,
+        expect(f, "open", tcp, probe, HANDLER_SUCCESS, "");
+        expect(f, "the second address", (Handler){ HANDLER_TCP, .host = "pod.test" }, probe, HANDLER_SUCCESS,
                "");
-        expect(f, "HTTP by name", (Handler){ HANDLER_HTTP, .host = "pod.test" }, probe, CHECK_PASSED, "ok");
-        expect(f, "no such name", (Handler){ HANDLER_TCP, .host = "missing.test" }, probe, CHECK_FAILED,
+        expect(f, "HTTP by name", (Handler){ HANDLER_HTTP, .host = "pod.test" }, probe, HANDLER_SUCCESS,
+               "ok");
+        expect(f, "no such name", (Handler){ HANDLER_TCP, .host = "missing.test" }, probe, HANDLER_FAILURE,
                "dial tcp: lookup missing.test: no such host");
-        expect(f, "no name at all", (Handler){ HANDLER_HTTP, .host = "a@127.0.0.1" }, probe, CHECK_FAILED,
+        expect(f, "no name at all", (Handler){ HANDLER_HTTP, .host = "a@127.0.0.1" }, probe, HANDLER_FAILURE,
                "dial tcp: lookup a@127.0.0.1: no such host");
         assert_int_equal(n_lookups, 3);
 
-        expect(f, "a hook", tcp, hook, CHECK_FAILED, "invalid handler: a hook cannot use tcpSocket");
-        expect(f, "no address", tcp, (CheckRequest){ .pod_ip = "" }, CHECK_BROKEN,
+        expect(f, "a hook", tcp, hook, HANDLER_FAILURE, "invalid handler: a hook cannot use tcpSocket");
+        expect(f, "no address", tcp, (HandlerRequest){ .pod_ip = "" }, HANDLER_ERROR,
                "the pod has no IP address");
-        expect(f, "no port", (Handler){ HANDLER_HTTP, .port_name = "web" }, probe, CHECK_BROKEN,
+        expect(f, "no port", (Handler){ HANDLER_HTTP, .port_name = "web" }, probe, HANDLER_ERROR,
                "the container has no port named \"web\"");
-        expect(f, "no action", (Handler){}, probe, CHECK_BROKEN, NULL);
+        expect(f, "no action", (Handler){}, probe, HANDLER_ERROR, NULL);
 
         serve(f, closed);
-        expect(f, "closed", tcp, probe, CHECK_FAILED,
+        expect(f, "closed", tcp, probe, HANDLER_FAILURE,
                "dial tcp 127.0.0.1:PORT: connect: connection refused");
 }
 
@@ -555,19 +559,20 @@ static void test_slow_lookup(void **state) {
         Fixture *f = *state;
 
         serve(f, fine);
-        expect(f, "TCP", slow, brief_probe, CHECK_FAILED, "dial tcp slow.test:PORT: i/o timeout");
-        expect(f, "HTTP", (Handler){ HANDLER_HTTP, .host = "slow.test" }, brief_probe, CHECK_FAILED, NULL);
+        expect(f, "TCP", slow, brief_probe, HANDLER_FAILURE, "dial tcp slow.test:PORT: i/o timeout");
+        expect(f, "HTTP", (Handler){ HANDLER_HTTP, .host = "slow.test" }, brief_probe, HANDLER_FAILURE,
+               NULL);
         begin(f, slow, probe);
-        f->call = check_cancel(f->call);
+        f->call = handler_call_cancel(f->call);
 
         begin(f, slow, probe);
         assert_int_equal(sem_post(&slow_lookups), 0);
         RUN_UNTIL(f, f->calls > 0);
-        assert_int_equal(f->result, CHECK_PASSED);
+        assert_int_equal(f->result, HANDLER_SUCCESS);
         assert_int_equal(n_lookups, 1);
 
         /* This look-up outlives the runner. */
-        expect(f, "again", slow, brief_probe, CHECK_FAILED, NULL);
+        expect(f, "again", slow, brief_probe, HANDLER_FAILURE, NULL);
         f->runner = handler_runner_free(f->runner);
         assert_int_equal(sem_post(&slow_lookups), 0);
 }
@@ -591,26 +596,26 @@ static void test_grpc(void **state) {
         Fixture *f = *state;
 
         serve(f, (Script){ { HEALTH("\1") }, sizeof(HEALTH("\1")) - 1 });
-        expect(f, "serving", (Handler){ HANDLER_GRPC, .service = "db" }, probe, CHECK_PASSED,
+        expect(f, "serving", (Handler){ HANDLER_GRPC, .service = "db" }, probe, HANDLER_SUCCESS,
                "service healthy");
         stop_server(f);
         assert_non_null(memmem(f->request, f->request_size, BYTES("\0\0\0\0\4\x0a\2db")));
 
         FOREACH_ITEM(c, CASES(failures)) {
                 serve(f, (Script){ { c->answer }, c->size });
-                expect(f, strempty(c->text), grpc, probe, CHECK_FAILED, c->text);
+                expect(f, strempty(c->text), grpc, probe, HANDLER_FAILURE, c->text);
         }
 
         serve(f, (Script){ { H2_HEADERS }, sizeof(H2_HEADERS) - 1, BYTES(H2_DATA("\4", "more")) });
-        expect(f, "endless data", grpc, probe, CHECK_FAILED, too_much);
+        expect(f, "endless data", grpc, probe, HANDLER_FAILURE, too_much);
         serve(f, (Script){ { H2_HEADERS }, sizeof(H2_HEADERS) - 1, BYTES("\0\0\0\x77\0\0\0\0\0") });
-        expect(f, "endless unknown frames", grpc, probe, CHECK_FAILED, too_much);
+        expect(f, "endless unknown frames", grpc, probe, HANDLER_FAILURE, too_much);
 
         serve(f, (Script){ .stays_open = true });
-        expect(f, "silence", grpc, (CheckRequest){ .timeout = USEC_PER_SEC }, CHECK_FAILED,
+        expect(f, "silence", grpc, (HandlerRequest){ .timeout = USEC_PER_SEC }, HANDLER_FAILURE,
                "timeout: health rpc did not complete within 1s");
         serve(f, closed);
-        expect(f, "no server", grpc, (CheckRequest){ .timeout = USEC_PER_SEC }, CHECK_FAILED,
+        expect(f, "no server", grpc, (HandlerRequest){ .timeout = USEC_PER_SEC }, HANDLER_FAILURE,
                "timeout: failed to connect service \"127.0.0.1:PORT\" within 1s: context deadline exceeded");
 }
 
@@ -618,16 +623,16 @@ static void test_exec(void **state) {
         static const struct {
                 const char *answer;
                 size_t size;
-                CheckOutcome result;
+                HandlerResult result;
                 const char *text;
         } cases[] = {
-                { BYTES(H2_HEADERS H2_DATA("\5", "\0\0\0\0\0") H2_STATUS("00")), CHECK_PASSED, "" },
+                { BYTES(H2_HEADERS H2_DATA("\5", "\0\0\0\0\0") H2_STATUS("00")), HANDLER_SUCCESS, "" },
                 { BYTES(H2_HEADERS H2_DATA("\x0e", "\0\0\0\0\x09\x0a\2o\0\x12\1x\x18\3") H2_STATUS("00")),
-                  CHECK_FAILED, "o x" },
-                { BYTES(H2_HEADERS H2_STATUS("04")), CHECK_FAILED,
+                  HANDLER_FAILURE, "o x" },
+                { BYTES(H2_HEADERS H2_STATUS("04")), HANDLER_FAILURE,
                   "command timed out: \"cat /ok\" timed out after 1m0s" },
-                { BYTES(H2_HEADERS H2_STATUS("05")), CHECK_BROKEN, "rpc error: code = NotFound desc = " },
-                { BYTES(H2_HEADERS H2_STATUS("14")), CHECK_INTERRUPTED,
+                { BYTES(H2_HEADERS H2_STATUS("05")), HANDLER_ERROR, "rpc error: code = NotFound desc = " },
+                { BYTES(H2_HEADERS H2_STATUS("14")), HANDLER_INTERRUPTED,
                   "rpc error: code = Unavailable desc = " },
         };
         const Handler exec = { HANDLER_EXEC, .command = { (const char *[]){ "cat", "/ok" }, 2 } };
@@ -635,7 +640,7 @@ static void test_exec(void **state) {
 
         FOREACH_ITEM(c, CASES(cases)) {
                 serve_runtime(f, (Script){ { c->answer }, c->size });
-                expect(f, c->text, exec, (CheckRequest){ .container_id = "id" }, c->result, c->text);
+                expect(f, c->text, exec, (HandlerRequest){ .container_id = "id" }, c->result, c->text);
                 f->runtime = grpc_channel_free(f->runtime);
                 stop_server(f);
                 assert_non_null(
@@ -643,8 +648,8 @@ static void test_exec(void **state) {
         }
 
         serve_runtime(f, (Script){ .stays_open = true });
-        expect(f, "a runtime that hangs", exec, (CheckRequest){ .is_hook = true, .timeout = BRIEF },
-               CHECK_BROKEN, NULL);
+        expect(f, "a runtime that hangs", exec, (HandlerRequest){ .is_hook = true, .timeout = BRIEF },
+               HANDLER_ERROR, NULL);
 }
 
 static void test_sleep(void **state) {
@@ -652,10 +657,10 @@ static void test_sleep(void **state) {
         usec_t before = clock_monotonic();
         Fixture *f = *state;
 
-        expect(f, "a second", second, (CheckRequest){ .timeout = USEC_INFINITY }, CHECK_PASSED, "");
+        expect(f, "a second", second, (HandlerRequest){ .timeout = USEC_INFINITY }, HANDLER_SUCCESS, "");
         assert_true(clock_monotonic() - before >= USEC_PER_SEC);
-        expect(f, "none", (Handler){ HANDLER_SLEEP }, hook, CHECK_PASSED, "");
-        expect(f, "too long", second, brief_probe, CHECK_FAILED, NULL);
+        expect(f, "none", (Handler){ HANDLER_SLEEP }, hook, HANDLER_SUCCESS, "");
+        expect(f, "too long", second, brief_probe, HANDLER_FAILURE, NULL);
 }
 
 static size_t count_descriptors(void) {
@@ -680,7 +685,7 @@ static void test_cancel(void **state) {
         size_t before;
 
         /* The loop makes its timer's descriptor when it first needs it. */
-        expect(f, "a timer", (Handler){ HANDLER_SLEEP }, hook, CHECK_PASSED, "");
+        expect(f, "a timer", (Handler){ HANDLER_SLEEP }, hook, HANDLER_SUCCESS, "");
         before = count_descriptors();
 
         FOREACH_ITEM(c, CASES(cases)) {
@@ -690,10 +695,10 @@ static void test_cancel(void **state) {
                         begin(f, c->handler, probe);
                         for (int i = 0; i < turns && f->call; i++)
                                 assert_true(sd_event_run(f->event, TEST_TIMEOUT) > 0);
-                        f->call = check_cancel(f->call);
+                        f->call = handler_call_cancel(f->call);
                         assert_int_equal(sd_event_run(f->event, 0), 0);
                 }
-                assert_int_equal(f->result, CHECK_PASSED);
+                assert_int_equal(f->result, HANDLER_SUCCESS);
         }
         stop_server(f);
         assert_int_equal(count_descriptors(), before);
@@ -701,17 +706,17 @@ static void test_cancel(void **state) {
 
 typedef struct Batch {
         Fixture *fixture;
-        Check *calls[110];
+        HandlerCall *calls[110];
         size_t passed;
 } Batch;
 
 /* The hundredth result cancels the other calls, and frees the runner. */
-static void on_batch_result(void *userdata, CheckOutcome result, const char *text) {
+static void on_batch_result(void *userdata, HandlerResult result, const char *text) {
         Batch *batch = userdata;
 
         if (++batch->passed == 100) {
                 for (size_t i = 0; i < ELEMENTSOF(batch->calls); i++)
-                        check_cancel(batch->calls[i]);
+                        handler_call_cancel(batch->calls[i]);
                 batch->fixture->runner = handler_runner_free(batch->fixture->runner);
         }
         assert_string_equal(text, "ok");
@@ -724,10 +729,11 @@ static void test_many_at_once(void **state) {
         serve(f, fine);
         for (size_t i = 0; i < ELEMENTSOF(batch.calls); i++) {
                 const Handler handler = { HANDLER_HTTP, .port = f->port };
-                const CheckRequest request = { &handler, .pod_ip = "127.0.0.1", .timeout = TEST_TIMEOUT };
+                const HandlerRequest request = { &handler, .pod_ip = "127.0.0.1", .timeout = TEST_TIMEOUT };
 
-                assert_int_equal(check_start(f->runner, &request, on_batch_result, &batch, &batch.calls[i]),
-                                 0);
+                assert_int_equal(
+                        handler_call_start(f->runner, &request, on_batch_result, &batch, &batch.calls[i]),
+                        0);
         }
         RUN_UNTIL(f, batch.passed == 100);
         assert_int_equal(sd_event_run(f->event, 0), 0);

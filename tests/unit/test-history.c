@@ -36,7 +36,7 @@ static void reopen(void) {
 }
 
 static void add(Signal signal, usec_t made) {
-        const Decision decision = { .situation = { signal, made } };
+        const Decision decision = { .observation = { signal, made } };
 
         history_add(history, decision_record(&decision, 0, NULL, NULL));
 }
@@ -126,10 +126,10 @@ static void test_relief(void **state) {
         add(SIGNAL_MEMORY, 900);
         add(SIGNAL_PIDS, 900);
 
-        history_note_relief(history, PRESSURE_MEMORY, 500);
+        history_record_relief(history, PRESSURE_MEMORY, 500);
         expect_members("reliefUsec", "[0, 0, 0, 0, 200, 400]");
-        history_note_relief(history, PRESSURE_MEMORY, 950);
-        history_note_relief(history, PRESSURE_DISK, 1000);
+        history_record_relief(history, PRESSURE_MEMORY, 950);
+        history_record_relief(history, PRESSURE_DISK, 1000);
         expect_members("reliefUsec", "[0, 50, 0, 700, 200, 400]");
 
         /* The first was being saved when it changed, so it is saved twice. */
@@ -137,7 +137,7 @@ static void test_relief(void **state) {
 
         /* An earlier run's monotonic times may be another boot's. */
         reopen();
-        history_note_relief(history, PRESSURE_PIDS, 2000);
+        history_record_relief(history, PRESSURE_PIDS, 2000);
         expect_members("reliefUsec", "[0, 50, 0, 700, 200, 400]");
 }
 

@@ -2,7 +2,7 @@
 #include "eviction/pinned.h"
 #include "helpers.h"
 
-static const Levels thresholds = { .hard = 100 * MIB };
+static const Thresholds thresholds = { .hard = 100 * MIB };
 
 static void test_when_slab_is_tested(void **state) {
         /* In seconds and mebibytes. The last test was at 100 s, with a headroom of 150 and 20 in doubt. */
@@ -26,7 +26,7 @@ static void test_when_slab_is_tested(void **state) {
                                                 c->doubtful * MIB, c->pinned * MIB };
 
                 expect_int(c->label, slab_test_is_due(&last, &inputs, &thresholds), c->is_due);
-                assert_false(slab_test_is_due(&last, &inputs, &(Levels){}));
+                assert_false(slab_test_is_due(&last, &inputs, &(Thresholds){}));
         }
 }
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "helpers.h"
-#include "kube-client/pem.h"
+#include "kube-client/pki.h"
 
 #define DAY (USEC_PER_MINUTE * 60 * 24)
 

@@ -183,7 +183,7 @@ static bool finish_container_step(Node *node, const Step *step, bool done, bool 
                 const Thing *thing = done && new.sandbox->state == RUN_RUNNING ? add(node, new) : NULL;
 
                 if (thing && answered)
-                        container_note_created(&node->pod, container, strdup(thing->id), thing->attempt);
+                        container_add_run(&node->pod, container, strdup(thing->id), thing->attempt);
                 node->pod.stale |= !thing || !answered;
                 return thing && answered;
         }

@@ -518,7 +518,7 @@ static void test_back_off(void **state) {
         scene_init(&scene, "a");
         container = scene.pod.containers.items;
         FOREACH_ITEM(e, CASES(exits)) {
-                container_note_created(&scene.pod, container, strdup("id"), attempt);
+                container_add_run(&scene.pod, container, strdup("id"), attempt);
                 container->current.state = RUN_EXITED;
                 container->current.started = REALTIME - e->ran * SEC;
                 container->current.finished = REALTIME;

@@ -110,7 +110,7 @@ static void test_the_kubelets_words(void **state) {
                 signal_status_update(&status, c->signal, &config->eviction, GIB, c->available, 1);
                 annotations = pod_disk_usage_describe(
                         &(PodDiskUsage){ spec, containers },
-                        &(Decision){ .situation = status.situation, .shortage = status.shortage },
+                        &(Decision){ .observation = status.observation, .shortage = status.shortage },
                         &config->eviction, message, sizeof(message));
                 expect_text(signal_names[c->signal], message, c->message);
                 expect_json(signal_names[c->signal], annotations, c->annotations);

@@ -12,7 +12,7 @@ static void test_a_result_stands_once_it_has_come_often_enough_in_a_row(void **s
 
         for (size_t i = 0; results[i]; i++)
                 standing[i] =
-                        (char) (probe_streak_note(&streak, &probe, results[i] == '+') ? results[i] : ' ');
+                        (char) (probe_streak_add(&streak, &probe, results[i] == '+') ? results[i] : ' ');
         assert_string_equal(standing, expected);
 }
 

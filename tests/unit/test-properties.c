@@ -137,8 +137,8 @@ static void test_victims_cover_the_deficit_whatever_the_input_order(void **state
                          other;
                 int64_t available = MIB * below(300), freed = 0;
 
-                decision.situation.gauges[SCOPE_POD_TREE].available = available;
-                decision.situation.gauges[SCOPE_NODE].available = GIB;
+                decision.observation.by_scope[SCOPE_POD_TREE].available = available;
+                decision.observation.by_scope[SCOPE_NODE].available = GIB;
                 for (size_t i = 0; i < PODS_MAX; i++)
                         pods[i] = reversed[PODS_MAX - 1 - i] = random_candidate((int64_t) i + 1);
                 other = decision;

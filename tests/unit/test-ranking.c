@@ -86,8 +86,8 @@ static void test_victims_are_the_shortest_prefix(void **state) {
                 Candidate pods[] = { POD(1, 0, 50, 100, 0), POD(2, 1, 0, 30, 0),
                                      POD(3, CRITICAL, 0, 900, 0) };
                 Decision decision = {
-                        .situation.gauges = { { 600 * MIB - c->needed_bytes }, { GIB } },
-                        .rules.levels.hard = 600 * MIB,
+                        .observation.by_scope = { { 600 * MIB - c->needed_bytes }, { GIB } },
+                        .rules.thresholds.hard = 600 * MIB,
                         .pods = pods,
                         .n_pods = c->pods,
                 };

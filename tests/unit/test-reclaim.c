@@ -100,7 +100,7 @@ static void test_a_victims_layers_are_waited_for(void **state) {
                 { 300, 3, 1400, RECLAIM_CONTAINERS }, { 1, 3, 0, RECLAIM_CONTAINERS },
                 { 1, 2, 1400, RECLAIM_WAIT },
         };
-        const SignalStatus status = { .situation = { .now = SEC, .gauges[SCOPE_NODE].available = 1000 },
+        const SignalStatus status = { .observation = { .now = SEC, .by_scope[SCOPE_NODE].available = 1000 },
                                       .shortage.deficit = 500 };
 
         FOREACH_ITEM(c, CASES(cases)) {
@@ -154,17 +154,17 @@ static void test_the_age_of_images(void **state) {
         Cri__Image old = { .id = "old" }, new = { .id = "new" }, *items[] = { &old, &new };
         _cleanup_(image_store_done) ImageStore store = {};
 
-        image_store_note(&store, &(Cri__ListImagesResponse){ .images = items, .n_images = 1 }, SEC);
+        image_store_update(&store, &(Cri__ListImagesResponse){ .images = items, .n_images = 1 }, SEC);
         assert_int_equal(image_store_age(&store, "new", 2 * SEC), 0);
         for (int seconds = 2; seconds <= 3; seconds++)
-                image_store_note(&store, &(Cri__ListImagesResponse){ .images = items, .n_images = 2 },
-                                 seconds * SEC);
+                image_store_update(&store, &(Cri__ListImagesResponse){ .images = items, .n_images = 2 },
+                                   seconds * SEC);
         assert_int_equal(image_store_age(&store, "old", 9 * SEC), USEC_INFINITY);
         assert_int_equal(image_store_age(&store, "new", 9 * SEC), 7 * SEC);
 
         /* One that is pulled again starts anew. */
-        image_store_note(&store, &(Cri__ListImagesResponse){}, 10 * SEC);
-        image_store_note(&store, &(Cri__ListImagesResponse){ .images = items, .n_images = 1 }, 11 * SEC);
+        image_store_update(&store, &(Cri__ListImagesResponse){}, 10 * SEC);
+        image_store_update(&store, &(Cri__ListImagesResponse){ .images = items, .n_images = 1 }, 11 * SEC);
         assert_int_equal(image_store_age(&store, "old", 12 * SEC), SEC);
 }
 

@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "resource/devices.h"
+#include "resource/manager.h"
 #include "scratch.h"
 
 #define TIMEOUT_USEC (60 * USEC_PER_SEC)
@@ -36,7 +36,7 @@ typedef struct Connection {
 static struct {
         Arena arena;
         sd_event *event;
-        Devices *manager;
+        ResourceManager *manager;
         sd_event_source *listener;
         Connection connections[16];
         size_t n_connections;
@@ -204,9 +204,10 @@ static void on_change(void *userdata) {
 }
 
 static void restart_manager(void) {
-        f.manager = devices_free(f.manager);
-        assert_int_equal(devices_new(f.event, &(DevicePaths){ "devices.json", ".", "registry", "plugins" },
-                                     on_change, NULL, &f.manager),
+        f.manager = resource_manager_free(f.manager);
+        assert_int_equal(resource_manager_new(f.event,
+                                              &(ResourcePaths){ "devices.json", ".", "registry", "plugins" },
+                                              on_change, NULL, &f.manager),
                          0);
 }
 
@@ -219,7 +220,7 @@ static int set_up(void **state) {
 }
 
 static int tear_down(void **state) {
-        devices_free(f.manager);
+        resource_manager_free(f.manager);
         stop_plugin();
         FOREACH_ITEM(spec, f.pods)
                 pod_spec_unref(*spec);
@@ -256,7 +257,7 @@ static void expect_edits(const PodSpec *spec, size_t container, const char *expe
 }
 
 static void expect_report(const char *member, const char *expected) {
-        _cleanup_json_ json_t *report = devices_report(f.manager);
+        _cleanup_json_ json_t *report = resource_manager_report(f.manager);
 
         expect_json(member, json_object_get(report, member), expected);
 }
@@ -278,7 +279,7 @@ static const char *device(const char *id, const char *health) {
 }
 
 static size_t count_devices(void) {
-        _cleanup_json_ json_t *report = devices_report(f.manager);
+        _cleanup_json_ json_t *report = resource_manager_report(f.manager);
 
         return json_array_size(json_object_get(report, "items"));
 }
@@ -480,9 +481,9 @@ static void test_a_drivers_failures_hold_up_the_pod(void **state) {
         expect_words(f.error.message, "did not unprepare ResourceClaim shared: it is stuck");
         assert_int_equal(add_claim(new_pod("u2", USES_CLAIM)), -EBUSY);
 
-        assert_true(devices_driver_absent_since(f.manager, DRIVER) == USEC_INFINITY);
+        assert_true(resource_manager_driver_absent_since(f.manager, DRIVER) == USEC_INFINITY);
         stop_plugin();
-        RUN_UNTIL(devices_driver_absent_since(f.manager, DRIVER) != USEC_INFINITY);
+        RUN_UNTIL(resource_manager_driver_absent_since(f.manager, DRIVER) != USEC_INFINITY);
         expect_report("providers", "[{'source': 'dra', 'name': '" DRIVER "', 'connected': false}]");
         start_driver();
         RUN_UNTIL(release("u1") == PROGRESS_DONE);
@@ -516,8 +517,8 @@ static void test_a_kubelets_checkpoints_are_imported(void **state) {
         expect_edits(spec, 2, "{'env': {'A': '1'}}");
 
         assert_int_equal(add_claim(spec), 0);
-        devices_release_strays(f.manager, is_u1, NULL);
-        RUN_UNTIL(!devices_are_held_by(f.manager, "gone"));
+        resource_manager_release_orphans(f.manager, is_u1, NULL);
+        RUN_UNTIL(!resource_manager_has_pod(f.manager, "gone"));
         expect_report("items",
                       "[{'source': 'plugin', 'provider': '" FPGA "', 'id': 'a', 'health': 'Unknown',"
                       "'holders': [{'namespace': 'n', 'name': 'p', 'uid': 'u1', 'container': 'c'}]},"

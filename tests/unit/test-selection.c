@@ -27,17 +27,17 @@ typedef struct Case {
 static void expect_case(const Case *c, Signal signal, Scope scope) {
         Case copy = *c;
         Decision decision = {
-                .situation = { .signal = signal,
-                               .capacity = 16 * GIB,
-                               .gauges = { { 16 * GIB }, { 16 * GIB } },
-                               .host_growth_rate = (int64_t) (c->host_rate * MIB) },
-                .rules.levels = { .hard = 100 * MIB, .minimum_reclaim = c->minimum_reclaim * MIB },
+                .observation = { .signal = signal,
+                                 .capacity = 16 * GIB,
+                                 .by_scope = { { 16 * GIB }, { 16 * GIB } },
+                                 .host_growth_rate = (int64_t) (c->host_rate * MIB) },
+                .rules.thresholds = { .hard = 100 * MIB, .minimum_reclaim = c->minimum_reclaim * MIB },
                 .pods = copy.pods,
                 .n_pods = strlen(c->outcome),
         };
         char outcome[ELEMENTSOF(c->pods) + 1] = "";
 
-        decision.situation.gauges[scope].available = (int64_t) ((100 - c->deficit) * MIB);
+        decision.observation.by_scope[scope].available = (int64_t) ((100 - c->deficit) * MIB);
         decide(&decision);
         for (size_t i = 0; i < decision.n_pods; i++)
                 outcome[i] = (char) (copy.pods[i].victim ? copy.pods[i].id - 'a' + 'A' : copy.pods[i].id);
@@ -167,9 +167,9 @@ static void test_a_slow_leak_of_the_host_is_not_a_small_pods(void **state) {
 static void test_a_soft_threshold(void **state) {
         Candidate pods[] = { { STILL('a', 0, 1) }, { STILL('b', 1, 100) } };
         Decision decision = {
-                .situation = { .now = USEC_PER_MINUTE,
-                               .gauges = { { GIB }, { 250 * MIB, .before.soft_since = 1 } } },
-                .rules.levels = { 100 * MIB, 300 * MIB, 0, USEC_PER_SEC },
+                .observation = { .now = USEC_PER_MINUTE,
+                                 .by_scope = { { GIB }, { 250 * MIB, .before.soft_since = 1 } } },
+                .rules.thresholds = { 100 * MIB, 300 * MIB, 0, USEC_PER_SEC },
                 .pods = pods,
                 .n_pods = 2,
         };
@@ -177,7 +177,7 @@ static void test_a_soft_threshold(void **state) {
         decide(&decision);
         assert_true(decision.shortage.kind == SHORTAGE_SOFT && pods[0].spared && pods[1].victim);
 
-        decision.situation.gauges[SCOPE_NODE].available = 150 * MIB;
+        decision.observation.by_scope[SCOPE_NODE].available = 150 * MIB;
         decide(&decision);
         assert_true(decision.insufficient && decision.n_victims == 0);
 }
@@ -185,8 +185,8 @@ static void test_a_soft_threshold(void **state) {
 static void test_a_limit_that_is_yet_to_be_lowered(void **state) {
         Candidate pods[] = { { STILL('a', 0, 110) }, { STILL('b', 1, 300) } };
         Decision decision = {
-                .situation.gauges = { { .above_limit = 160 * MIB, .limit_lag = 350 * MIB }, { GIB } },
-                .rules.levels.hard = 100 * MIB,
+                .observation.by_scope = { { .above_limit = 160 * MIB, .limit_lag = 350 * MIB }, { GIB } },
+                .rules.thresholds.hard = 100 * MIB,
                 .pods = pods,
                 .n_pods = 2,
         };
@@ -195,7 +195,7 @@ static void test_a_limit_that_is_yet_to_be_lowered(void **state) {
         assert_int_equal(decision.shortage.deficit, 260 * MIB);
         assert_true(pods[0].spared && pods[1].victim && !decision.shortage.critical);
 
-        decision.situation.gauges[SCOPE_POD_TREE].limit_lag = 200 * MIB;
+        decision.observation.by_scope[SCOPE_POD_TREE].limit_lag = 200 * MIB;
         decide(&decision);
         assert_true(decision.shortage.critical);
 }

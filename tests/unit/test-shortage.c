@@ -17,7 +17,7 @@ static void test_rate(void **state) {
                 { "stopped", 5220, 970, 0 },
                 { "rising", 5320, 2000, 0 },
         };
-        Gauge observed = {};
+        ScopeObservation observed = {};
         RateAnchor anchor = {};
 
         FOREACH_ITEM(sample, CASES(samples)) {
@@ -50,8 +50,8 @@ static void test_thresholds(void **state) {
         };
 
         FOREACH_ITEM(c, CASES(cases)) {
-                const Gauge observed = { c->available * MIB, c->rate * MIB };
-                const Levels thresholds = { .hard = c->threshold * MIB };
+                const ScopeObservation observed = { c->available * MIB, c->rate * MIB };
+                const Thresholds thresholds = { .hard = c->threshold * MIB };
                 Shortage shortage = scope_shortage(&observed, &thresholds, USEC_PER_SEC, KILL_TIME);
 
                 expect_int(c->label, shortage.kind, c->deficit > 0 ? SHORTAGE_EXHAUSTION : SHORTAGE_NONE);
@@ -64,8 +64,8 @@ static void test_thresholds(void **state) {
 
 /* A sensor that wakes only when the budget is spent, under a steady 500Mi a second. */
 static void test_budget_finds_the_threshold_in_few_checks(void **state) {
-        const Levels thresholds = { .hard = 100 * MIB };
-        Gauge observed = {};
+        const Thresholds thresholds = { .hard = 100 * MIB };
+        ScopeObservation observed = {};
         RateAnchor anchor = {};
         usec_t now = USEC_PER_SEC;
 
@@ -91,9 +91,9 @@ static void test_poll_quickens(void **state) {
         };
 
         FOREACH_ITEM(c, CASES(cases)) {
-                const Gauge observed = { c->available * MIB, c->rate * MIB };
+                const ScopeObservation observed = { c->available * MIB, c->rate * MIB };
 
-                expect_int(c->label, scope_poll_interval(&observed, &(Levels){ .hard = 100 * MIB }),
+                expect_int(c->label, scope_poll_interval(&observed, &(Thresholds){ .hard = 100 * MIB }),
                            c->msec * MSEC);
         }
 }
@@ -131,8 +131,8 @@ static void test_grace_periods_and_minimum_reclaim(void **state) {
                 { "hard outranks it", 38, 90, true, SHORTAGE_EXHAUSTION, 60 },
         };
         static const int64_t by_kind[] = { [SHORTAGE_SOFT] = 300, [SHORTAGE_EXHAUSTION] = 100 };
-        const Levels thresholds = { 100, 300, 50, 10 * USEC_PER_SEC };
-        Gauge observed = {};
+        const Thresholds thresholds = { 100, 300, 50, 10 * USEC_PER_SEC };
+        ScopeObservation observed = {};
 
         FOREACH_ITEM(step, CASES(steps)) {
                 Shortage shortage;
@@ -161,8 +161,8 @@ static void test_budgets_stop_at_each_threshold(void **state) {
         };
 
         FOREACH_ITEM(c, CASES(cases)) {
-                const Levels thresholds = { c->hard * MIB, c->soft * MIB, 0, USEC_PER_SEC };
-                Gauge observed = { c->start * MIB };
+                const Thresholds thresholds = { c->hard * MIB, c->soft * MIB, 0, USEC_PER_SEC };
+                ScopeObservation observed = { c->start * MIB };
 
                 for (int checks = 0; observed.available >= c->level * MIB; checks++) {
                         assert_true(checks < 20);
@@ -201,7 +201,7 @@ static void test_eviction_grace(void **state) {
 
 static void test_lagging_statistics_are_no_rate(void **state) {
         RateAnchor anchor = { .noise = 32 * MIB };
-        Gauge observed = {};
+        ScopeObservation observed = {};
 
         scope_observation_update(&observed, &anchor, 1000 * MIB, 1000 * USEC_PER_MSEC);
         scope_observation_update(&observed, &anchor, 970 * MIB, 1010 * USEC_PER_MSEC);

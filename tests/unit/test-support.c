@@ -9,7 +9,7 @@
 static void expect_reason(const char *fields, const char *settings, bool is_able, const char *expected) {
         _cleanup_(pod_spec_unrefp) PodSpec *spec = pod_from_spec(fields);
         _cleanup_(config_freep) Config *config = config_from_settings(settings);
-        Fit result = {};
+        PodAdmitResult result = {};
 
         expect_int(fields,
                    pod_is_supported(spec, config, &(Machine){ .has_apparmor = is_able }, is_able, &result),

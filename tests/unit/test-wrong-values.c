@@ -90,7 +90,7 @@ static bool judge(Kind kind, const json_t *object) {
 
                 is_accepted = decoded;
         } else
-                kind_report_foreign(object, &problems);
+                kind_report_unsupported(object, &problems);
 
         assert_int_equal(is_accepted, !problems_have_errors(&problems));
         FOREACH_ITEM(problem, problems)

@@ -31,14 +31,14 @@ void review_done(Review *review) {
         json_decref(review->skipped);
 }
 
-static ContentRules rules_of(const Review *review) {
-        return (ContentRules){ .node_name = json_string_value(at(review->layout.status, "node.name")),
-                               .in_cluster = layout_in_cluster(&review->layout) };
+static FileContentRules rules_of(const Review *review) {
+        return (FileContentRules){ .node_name = json_string_value(at(review->layout.status, "node.name")),
+                                   .in_cluster = layout_in_cluster(&review->layout) };
 }
 
 /* With --policy, only that directory stands for the node. */
 static int gather_policy(Review *review, const Arguments *arguments) {
-        const ContentRules rules = rules_of(review);
+        const FileContentRules rules = rules_of(review);
         const SourceSettings settings = {
                 .manifest_path = arguments->policy_dir && !review->is_for_this_node
                                          ? NULL
@@ -55,7 +55,7 @@ static int gather_policy(Review *review, const Arguments *arguments) {
                                               : NULL;
 
                 if (object && review->policy.objects.count < SOURCE_OBJECTS_MAX &&
-                    !policy_object_idleness(object, &rules) &&
+                    !policy_object_ignored_reason(object, &rules) &&
                     local_policy_add(&review->policy, object, &reported_later) < 0)
                         return -ENOMEM;
         }
@@ -84,7 +84,7 @@ static const PolicyObject *find_other_default(const Review *review, const Policy
 
 static void take_policy(Pass *pass, const json_t *written, Problems *problems) {
         _cleanup_(policy_object_unrefp) PolicyObject *object = NULL;
-        const ContentRules rules = rules_of(pass->review);
+        const FileContentRules rules = rules_of(pass->review);
         const PolicyObject *other;
 
         if (pass->seen.objects.count == SOURCE_OBJECTS_MAX) {
@@ -99,10 +99,10 @@ static void take_policy(Pass *pass, const json_t *written, Problems *problems) {
         pass->has_secret = pass->has_secret || object->kind == KIND_SECRET;
         other = pass->review->is_for_this_node ? find_other_default(pass->review, object) : NULL;
         if (other)
-                policy_report_rival(object, other, problems);
-        if (policy_object_idleness(object, &rules))
+                policy_report_conflict(object, other, problems);
+        if (policy_object_ignored_reason(object, &rules))
                 problem_warning(problems, "metadata.name", "this %s %s", kind_names[object->kind].kind,
-                                policy_object_idleness(object, &rules));
+                                policy_object_ignored_reason(object, &rules));
         if (local_policy_add(&pass->seen, object, problems) < 0)
                 problem_error(problems, "", "out of memory");
 }
@@ -121,7 +121,7 @@ static void charge_quota(Pass *pass, PodSpec *admitted, Problems *problems) {
         }
         (void) problems_add(&own, pass->review->is_for_this_node ? SEVERITY_WARNING : SEVERITY_REFUSAL,
                             "spec", "%s", why.message);
-        pod_spec_note_problems(admitted, &own);
+        pod_spec_add_problems(admitted, &own);
         problems_merge(problems, &own);
 }
 
@@ -177,7 +177,7 @@ static void take_object(const json_t *written, Problems *problems, void *userdat
         else if (kind == KIND_CONFIGURATION)
                 take_configuration(userdata, written, problems);
         else
-                kind_report_foreign(written, problems);
+                kind_report_unsupported(written, problems);
 }
 
 static void review_file(Pass *pass, FileReport *report, const Text *text) {
@@ -187,7 +187,7 @@ static void review_file(Pass *pass, FileReport *report, const Text *text) {
             !problems_have_errors(&report->problems))
                 problem_error(&report->problems, "", "the file is empty");
         if (pass->has_secret && !pass->review->is_for_this_node)
-                file_report_guard_secret(report);
+                file_report_check_secret_mode(report);
 }
 
 int review_operands(Review *review, const Arguments *arguments) {

@@ -67,7 +67,8 @@ static void decision_print(const json_t *record) {
         print_own_limit(record);
         if (is_memory) {
                 say_field("Growing", "%s", isempty(text.fastest_growing) ? "Nobody." : text.fastest_growing);
-                say_field("Suffering", "%s", isempty(text.sufferers) ? "Nobody yet." : text.sufferers);
+                say_field("Suffering", "%s",
+                          isempty(text.squeezed_pods) ? "Nobody yet." : text.squeezed_pods);
         }
         if (!isempty(text.holders))
                 say_field("Held by", "%s", text.holders);

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-# usage: awk -f layers.awk docs/architecture.md INCLUDES
+# usage: awk -f layers.awk docs/internals/architecture.md INCLUDES
 # Checks the order of the folders under agent/ against the table in the architecture page. Each line of
 # INCLUDES has a file and a header that it includes, both relative to agent/.
 
@@ -26,9 +26,9 @@ NR == FNR {
         from = folder_of($1)
         to = folder_of($2)
         if (!(from in row))
-                fail("agent/" from " is missing from the table of folders in docs/architecture.md")
+                fail("agent/" from " is missing from the table of folders in docs/internals/architecture.md")
         else if (to in row && to != from && row[to] >= row[from])
-                fail("agent/" $1 " includes " $2 ", but " to " is not above " from " in docs/architecture.md")
+                fail("agent/" $1 " includes " $2 ", but " to " is not above " from " in docs/internals/architecture.md")
 }
 
 END {

@@ -61,11 +61,11 @@ static void decode_stages(PodSpec *spec, const json_t *object, PodForm form, Pro
         else {
                 pod_validate(spec, &validated);
                 placement_warn_of_scheduler_rules(json_object_get(object, "spec"), &validated);
-                schema_add_findings(problems, &validated);
+                schema_add_validation(problems, &validated);
         }
         if (problems_have_errors(problems))
                 return;
-        pod_spec_note_problems(spec, problems);
+        pod_spec_add_problems(spec, problems);
 
         json = json_dumps(object, JSON_COMPACT | JSON_SORT_KEYS | JSON_REAL_PRECISION(15));
         spec->json = json ? arena_strdup(&spec->arena, json) : NULL;

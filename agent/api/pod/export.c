@@ -49,7 +49,7 @@ static int drop_token(json_t *pod, Problems *problems) {
 }
 
 json_t *pod_without_server_parts(const json_t *object, Problems *problems) {
-        _cleanup_json_ json_t *pod = metadata_without_bookkeeping(object);
+        _cleanup_json_ json_t *pod = object_without_server_fields(object);
 
         return pod && drop_token(pod, problems) >= 0 ? TAKE_PTR(pod) : NULL;
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The fields of a v1 Pod in Kubernetes 1.34, and what keelet does with each; docs/fields.md lists them all.
- * Those for content, handlers, security and volumes have their own files. */
+/* The fields of a v1 Pod in Kubernetes 1.34, and what keelet does with each; docs/reference/fields.md lists
+ * them all. Those for content, handlers, security and volumes have their own files. */
 #include "api/pod/internal.h"
 
 typedef struct ResizeRule {

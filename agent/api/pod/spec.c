@@ -36,7 +36,7 @@ void pod_spec_list_done(PodSpecList *list) {
         *list = (PodSpecList){};
 }
 
-void pod_spec_note_problems(PodSpec *spec, const Problems *problems) {
+void pod_spec_add_problems(PodSpec *spec, const Problems *problems) {
         _cleanup_free_ char *refusal = problems_join(problems, SEVERITY_REFUSAL);
         StringList warnings = {
                 .items = arena_new(&spec->arena, const char *, spec->warnings.count + problems->count),

@@ -296,7 +296,7 @@ bool pod_specs_run_alike(const PodSpec *a, const PodSpec *b);
 PodSpec *pod_spec_with_metadata(const PodSpec *admitted, const PodSpec *later, const char *uid);
 
 /* Adds the warnings and refusals among problems to the pod's own. */
-void pod_spec_note_problems(PodSpec *spec, const Problems *problems);
+void pod_spec_add_problems(PodSpec *spec, const Problems *problems);
 
 /* The object as written, with its identity, defaults and resolved classes filled in. Its status is gone,
  * but for an assigned pod's qosClass. */

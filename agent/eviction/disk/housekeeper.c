@@ -86,13 +86,13 @@ static const SignalStatus *update_pressure(Housekeeper *keeper, Pressure pressur
         state->is_met = is_met;
 
         if (!worst && state->short_since > 0) {
-                history_note_relief(keeper->context.history, pressure, now);
+                history_record_relief(keeper->context.history, pressure, now);
                 state->scan = usage_scan_free(state->scan);
         }
         state->short_since = worst ? state->short_since ?: now : 0;
 
         if (worst && worst->shortage.kind == SHORTAGE_EXHAUSTION)
-                victims_shorten_grace(&keeper->context, worst->situation.signal);
+                victims_shorten_grace(&keeper->context, worst->observation.signal);
         return worst;
 }
 
@@ -187,7 +187,7 @@ static void on_ranking_measured(void *userdata) {
 }
 
 static bool is_disk_short(const SignalStatus *status) {
-        return signal_pressure(status->situation.signal) == PRESSURE_DISK &&
+        return signal_pressure(status->observation.signal) == PRESSURE_DISK &&
                status->shortage.kind != SHORTAGE_NONE;
 }
 
@@ -195,12 +195,12 @@ static bool is_disk_short(const SignalStatus *status) {
 static bool is_outdated(const Housekeeper *keeper, const DiskUsageScan *scan, usec_t now) {
         for (Signal signal = 0; signal < SIGNAL_COUNT; signal++) {
                 const SignalStatus *status = &keeper->statuses[signal];
-                SignalObservation situation = status->situation;
+                SignalObservation observation = status->observation;
 
-                situation.host_growth_rate =
-                        rate_of(scan->available[situation.signal] - situation.gauges[SCOPE_NODE].available,
-                                now - scan->read_at);
-                if (is_disk_short(status) && host_growth_matters(&situation, status->shortage.threshold))
+                observation.host_growth_rate = rate_of(scan->available[observation.signal] -
+                                                               observation.by_scope[SCOPE_NODE].available,
+                                                       now - scan->read_at);
+                if (is_disk_short(status) && host_growth_matters(&observation, status->shortage.threshold))
                         return true;
         }
         return false;
@@ -237,7 +237,7 @@ static void find_holders(Housekeeper *keeper, Signal signal, int64_t id) {
 
 /* False if no eviction can help with this signal's shortage. */
 static bool evict_for_signal(Housekeeper *keeper, const DiskUsageScan *scan, const SignalStatus *status) {
-        Signal signal = status->situation.signal;
+        Signal signal = status->observation.signal;
         EvictionResult result =
                 victims_evict(&keeper->context, &(EvictionRequest){ scan, status, keeper->separate_imagefs },
                               &keeper->reported[signal]);
@@ -281,7 +281,7 @@ static void evict_for_disk(Housekeeper *keeper, usec_t now) {
 }
 
 static void take_step(Housekeeper *keeper, ReclaimStep step, const SignalStatus *status, usec_t now) {
-        Signal signal = status->situation.signal;
+        Signal signal = status->observation.signal;
         bool collects = !keeper->separate_imagefs ||
                         keeper->statuses[SIGNAL_IMAGEFS].shortage.kind != SHORTAGE_NONE ||
                         keeper->statuses[SIGNAL_IMAGEFS_INODES].shortage.kind != SHORTAGE_NONE;
@@ -323,7 +323,7 @@ static void reclaim_disk(Housekeeper *keeper, const SignalStatus *status, usec_t
         const ReclaimInputs inputs = {
                 .now = now,
                 .kind = can_act ? status->shortage.kind : SHORTAGE_NONE,
-                .available = status ? status->situation.gauges[SCOPE_NODE].available : 0,
+                .available = status ? status->observation.by_scope[SCOPE_NODE].available : 0,
                 .has_risen = status && status->has_risen,
                 .pods_releasing = any_pod(keeper, pod_is_releasing_disk, now),
                 .removing_images = image_gc_is_purging(&keeper->images),
@@ -393,12 +393,12 @@ void housekeeper_check_soon(Housekeeper *keeper) {
 }
 
 static json_t *signal_status_json(const SignalStatus *status) {
-        const Levels *thresholds = &status->rules.levels;
+        const Thresholds *thresholds = &status->rules.thresholds;
 
         return json_build((JsonMembers){
-                { "signal", json_string(signal_names[status->situation.signal]) },
-                { "available", json_integer(status->situation.gauges[SCOPE_NODE].available) },
-                { "capacity", json_integer(status->situation.capacity) },
+                { "signal", json_string(signal_names[status->observation.signal]) },
+                { "available", json_integer(status->observation.by_scope[SCOPE_NODE].available) },
+                { "capacity", json_integer(status->observation.capacity) },
                 { "threshold", json_integer(thresholds->hard) },
                 { "softThreshold", json_integer(thresholds->soft) },
                 { "met", json_boolean(is_under_pressure(status->met)) },
@@ -410,7 +410,7 @@ json_t *housekeeper_status(const Housekeeper *keeper) {
         json_t *signals = json_array();
 
         for (Signal signal = 0; signal < SIGNAL_COUNT; signal++)
-                if (keeper->statuses[signal].situation.capacity > 0)
+                if (keeper->statuses[signal].observation.capacity > 0)
                         json_append(&signals, signal_status_json(&keeper->statuses[signal]));
 
         return json_build((JsonMembers){

@@ -119,8 +119,8 @@ static const char *join(Arena *arena, const char *list, const char *item) {
 
 json_t *pod_disk_usage_describe(const PodDiskUsage *usage, const Decision *decision,
                                 const EvictionConfig *config, char *message, size_t size) {
-        Signal signal = decision->situation.signal;
-        Quantity available = quantity_from_bytes(decision->situation.gauges[SCOPE_NODE].available);
+        Signal signal = decision->observation.signal;
+        Quantity available = quantity_from_bytes(decision->observation.by_scope[SCOPE_NODE].available);
         const char *resource = signal_resource(signal), *names = "", *usages = "";
         _cleanup_(arena_done) Arena arena = {};
 

@@ -17,20 +17,20 @@
 
 void signal_status_update(SignalStatus *status, Signal signal, const EvictionConfig *config,
                           int64_t capacity, int64_t available, usec_t now) {
-        const Gauge observed = { .available = available, .before = status->met };
+        const ScopeObservation observed = { .available = available, .before = status->met };
 
         if (status->anchor.time == 0 || now - status->anchor.time >= RATE_WINDOW_USEC) {
                 status->fall_rate = rate_of(status->anchor.available - available, now - status->anchor.time);
                 status->anchor = (RateAnchor){ .time = now, .available = available };
         }
 
-        status->has_risen = available > status->situation.gauges[SCOPE_NODE].available;
-        status->situation = (SignalObservation){
-                .signal = signal, .now = now, .capacity = capacity, .gauges[SCOPE_NODE] = observed
+        status->has_risen = available > status->observation.by_scope[SCOPE_NODE].available;
+        status->observation = (SignalObservation){
+                .signal = signal, .now = now, .capacity = capacity, .by_scope[SCOPE_NODE] = observed
         };
-        status->rules = rules_from_config(config, signal, capacity);
-        status->met = scope_thresholds_met(&observed, &status->rules.levels, now);
-        status->shortage = observation_shortage(&status->situation, &status->rules);
+        status->rules = eviction_rules_from_config(config, signal, capacity);
+        status->met = scope_thresholds_met(&observed, &status->rules.thresholds, now);
+        status->shortage = observation_shortage(&status->observation, &status->rules);
 }
 
 const SignalStatus *worst_signal(const SignalStatus statuses[static SIGNAL_COUNT], Pressure pressure) {
@@ -56,12 +56,13 @@ void reclaim_record_container_gc(Reclaim *reclaim, usec_t now) {
 }
 
 void reclaim_record_victim(Reclaim *reclaim, const SignalStatus *status, int64_t usage, int64_t in_layers) {
-        reclaim_record_container_gc(reclaim, status->situation.now);
+        reclaim_record_container_gc(reclaim, status->observation.now);
 
         /* Other pods may be writing, so layers that would hardly help are not waited for. */
-        reclaim->awaited = in_layers <= status->shortage.deficit / 10
-                                   ? -1
-                                   : status->situation.gauges[SCOPE_NODE].available + usage - in_layers / 2;
+        reclaim->awaited =
+                in_layers <= status->shortage.deficit / 10
+                        ? -1
+                        : status->observation.by_scope[SCOPE_NODE].available + usage - in_layers / 2;
 }
 
 void reclaim_measure_again(Reclaim *reclaim) {

@@ -7,7 +7,7 @@
 
 /* A signal's last observation and what follows from it. A zeroed one meets no threshold. */
 typedef struct SignalStatus {
-        SignalObservation situation;
+        SignalObservation observation;
         EvictionRules rules;
         ThresholdsMet met;
         Shortage shortage;

@@ -177,7 +177,7 @@ void usage_scan_set_growth(DiskUsageScan *scan, const DiskUsageScan *previous,
         for (Signal signal = 0; signal < SIGNAL_COUNT; signal++) {
                 if (signal_pressure(signal) != (scan->kind == SCAN_TASKS ? PRESSURE_PIDS : PRESSURE_DISK))
                         continue;
-                scan->available[signal] = statuses[signal].situation.gauges[SCOPE_NODE].available;
+                scan->available[signal] = statuses[signal].observation.by_scope[SCOPE_NODE].available;
                 if (previous)
                         set_signal_growth(scan, previous, signal, separate_imagefs);
                 else

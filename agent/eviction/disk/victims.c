@@ -38,7 +38,7 @@ static size_t find_candidates(const HousekeeperContext *context, const EvictionR
                 if (!usage_scan_pod(scan, entry))
                         continue;
                 if (request->status) {
-                        Signal signal = request->status->situation.signal;
+                        Signal signal = request->status->observation.signal;
 
                         *candidate =
                                 pod_disk_usage_candidate(&entry->usage, signal, request->separate_imagefs);
@@ -61,7 +61,7 @@ static bool evict(const HousekeeperContext *context, const EvictionRequest *requ
         const EvictionConfig *config = &context->node->config->eviction;
         const ScannedPod *entry = entry_of(request, victim->id);
         const PodView *pod = usage_scan_pod(request->scan, entry);
-        Signal signal = decision->situation.signal;
+        Signal signal = decision->observation.signal;
         json_t *annotations = NULL;
         ExceededLimit exceeded;
         Eviction eviction = {
@@ -94,7 +94,7 @@ static int64_t record(const HousekeeperContext *context, const EvictionRequest *
 
         decision_excerpt(decision, pods, &excerpt);
         json = decision_record(&excerpt, decision->n_pods, name_of, &names);
-        if (decision->insufficient && decision->situation.signal == SIGNAL_PIDS &&
+        if (decision->insufficient && decision->observation.signal == SIGNAL_PIDS &&
             context->view->tree->ready) {
                 CgroupPath tree = cgroup_tree_path(context->view->tree->driver);
 
@@ -107,7 +107,7 @@ static int64_t record(const HousekeeperContext *context, const EvictionRequest *
  * is good enough only if evicting the first pod of the ranking ends the shortage anyway. */
 static bool needs_another_scan(const EvictionRequest *request, const Decision *decision) {
         if (!request->status || request->scan->has_growth ||
-            !host_growth_matters(&decision->situation, decision->shortage.threshold))
+            !host_growth_matters(&decision->observation, decision->shortage.threshold))
                 return false;
         for (size_t i = 1; i < decision->n_pods; i++)
                 if (decision->pods[i].needed)
@@ -121,12 +121,12 @@ EvictionResult victims_evict(const HousekeeperContext *context, const EvictionRe
         const SignalStatus *status = request->status;
         EvictionResult result = {};
         Decision decision = {
-                .situation = status ? status->situation
-                                    : (SignalObservation){ .signal = SIGNAL_STORAGE_LIMIT,
-                                                           .now = clock_monotonic() },
+                .observation = status ? status->observation
+                                      : (SignalObservation){ .signal = SIGNAL_STORAGE_LIMIT,
+                                                             .now = clock_monotonic() },
                 .rules = status ? status->rules
-                                : rules_from_config(&context->node->config->eviction, SIGNAL_STORAGE_LIMIT,
-                                                    0),
+                                : eviction_rules_from_config(&context->node->config->eviction,
+                                                             SIGNAL_STORAGE_LIMIT, 0),
                 .pods = candidates,
         };
 
@@ -141,8 +141,8 @@ EvictionResult victims_evict(const HousekeeperContext *context, const EvictionRe
         }
 
         if (status)
-                decision.situation.host_growth_rate =
-                        request->scan->host_growth_rates[status->situation.signal];
+                decision.observation.host_growth_rate =
+                        request->scan->host_growth_rates[status->observation.signal];
         decide(&decision);
         if (needs_another_scan(request, &decision))
                 return (EvictionResult){ .is_deferred = true };

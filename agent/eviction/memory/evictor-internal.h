@@ -99,7 +99,7 @@ struct Evictor {
         NodeMeter node_meter;
 
         /* Owned by the eviction thread. */
-        SignalObservation situation;
+        SignalObservation observation;
         ThresholdsMet thresholds_met[SCOPE_COUNT];
         int64_t sampled_available[SCOPE_COUNT];
         usec_t all_read_at, kill_timed_at;

@@ -66,7 +66,7 @@ static void sample_growth(Evictor *evictor, usec_t now, bool read_all) {
         if (read_all)
                 evictor->all_read_at = now;
         for (Scope scope = 0; scope < SCOPE_COUNT; scope++)
-                evictor->sampled_available[scope] = evictor->situation.gauges[scope].available;
+                evictor->sampled_available[scope] = evictor->observation.by_scope[scope].available;
 }
 
 /* A pod's last reading will not do here: slab that was freed since would still count as used. */
@@ -104,7 +104,7 @@ typedef struct KernelMemory {
 } KernelMemory;
 
 static void update_scope(Evictor *evictor, Scope scope, KernelMemory kernel) {
-        Gauge *observed = &evictor->situation.gauges[scope];
+        ScopeObservation *observed = &evictor->observation.by_scope[scope];
         Writeback *writeback = &evictor->writebacks[scope];
         bool was_stuck = writeback->is_stuck;
         usec_t now = clock_monotonic();
@@ -113,7 +113,7 @@ static void update_scope(Evictor *evictor, Scope scope, KernelMemory kernel) {
         evictor->pinned_bytes[scope] =
                 kernel.pinned_slab_bytes + writeback_update(writeback, kernel.dirty_bytes,
                                                             kernel.writeback_bytes,
-                                                            &evictor->status.rules.levels, now);
+                                                            &evictor->status.rules.thresholds, now);
         headroom = kernel.available_bytes - evictor->pinned_bytes[scope];
 
         /* Memory that turns out to be pinned must not count as a fast fall. */
@@ -133,7 +133,7 @@ static void ask_for_slab_test(Evictor *evictor, const SlabTestInputs *inputs) {
                 evictor->slab_tested = *inputs;
                 evictor->slab_test_state = SLAB_TEST_IDLE;
         } else if (evictor->slab_test_state == SLAB_TEST_IDLE && !evictor->observes &&
-                   slab_test_is_due(&evictor->slab_tested, inputs, &evictor->status.rules.levels)) {
+                   slab_test_is_due(&evictor->slab_tested, inputs, &evictor->status.rules.thresholds)) {
                 evictor->slab_test_state = SLAB_TEST_WANTED;
                 (void) eventfd_write(evictor->notify_fd, 1);
         }
@@ -163,7 +163,7 @@ static void read_scopes(Evictor *evictor, usec_t now) {
                 available = MIN(available, node.available_bytes);
         }
         evictor->measured_at = now;
-        evictor->situation.host_growth_rate = evictor->host_growth.rate;
+        evictor->observation.host_growth_rate = evictor->host_growth.rate;
 
         ask_for_slab_test(
                 evictor,
@@ -177,24 +177,24 @@ static void read_scopes(Evictor *evictor, usec_t now) {
 }
 
 bool evictor_observe_scopes(Evictor *evictor, usec_t now) {
-        SignalObservation *situation = &evictor->situation;
+        SignalObservation *observation = &evictor->observation;
         bool moved = false;
 
         evictor->round++;
-        situation->now = now;
-        situation->capacity = evictor->settings.node_memory_bytes;
+        observation->now = now;
+        observation->capacity = evictor->settings.node_memory_bytes;
         if (now - evictor->kill_timed_at > KILL_TIME_LIFE_USEC)
                 evictor->status.kill_time = KILL_TIME_INITIAL;
-        situation->kill_time = evictor->status.kill_time;
-        situation->tree_limit_bytes = evictor->settings.tree_limit_bytes;
+        observation->kill_time = evictor->status.kill_time;
+        observation->tree_limit_bytes = evictor->settings.tree_limit_bytes;
         read_scopes(evictor, now);
 
         for (Scope scope = 0; scope < SCOPE_COUNT; scope++) {
-                Gauge *observed = &situation->gauges[scope];
+                ScopeObservation *observed = &observation->by_scope[scope];
 
                 observed->before = evictor->thresholds_met[scope];
                 evictor->thresholds_met[scope] =
-                        scope_thresholds_met(observed, &evictor->status.rules.levels, now);
+                        scope_thresholds_met(observed, &evictor->status.rules.thresholds, now);
                 moved = moved ||
                         llabs(observed->available - evictor->sampled_available[scope]) >= SAMPLE_STEP_BYTES;
         }
@@ -239,8 +239,8 @@ Decision evictor_decide(Evictor *evictor, usec_t now) {
 
         if (read_all || evictor->sampled_at != now)
                 sample_growth(evictor, now, read_all);
-        decision.situation = evictor->situation;
-        tracker_fill_candidate(&evictor->system, &decision.situation.system);
+        decision.observation = evictor->observation;
+        tracker_fill_candidate(&evictor->system, &decision.observation.system);
 
         do {
                 decision.n_pods = 0;
@@ -319,7 +319,7 @@ usec_t evictor_measure_thrashing(Evictor *evictor, usec_t now) {
                 bool machine_is_full = last.checked_at > 0 && watch->machine_pages != last.machine_pages;
 
                 if (tree_is_full || machine_is_full)
-                        evictor->situation.machine_is_full = !tree_is_full;
+                        evictor->observation.machine_is_full = !tree_is_full;
                 if (tree_is_full || machine_is_full || last.is_tracking)
                         update_thrashing(evictor, last.is_tracking ? now - last.checked_at : 0, tree_is_full,
                                          machine_is_full);

@@ -128,7 +128,8 @@ static void list_pods(Evictor *evictor, SlabTest *test) {
         LOCK_UNTIL_RETURN(evictor);
         usec_t now = clock_monotonic();
 
-        *test = (SlabTest){ .evictor = evictor, .scale_bytes = pinned_scale(&evictor->status.rules.levels) };
+        *test = (SlabTest){ .evictor = evictor,
+                            .scale_bytes = pinned_scale(&evictor->status.rules.thresholds) };
         for (size_t i = 0; i < evictor->n_pods; i++) {
                 const EvictorPod *pod = evictor->pods[i];
                 bool is_expired = now - pod->slab_tested_at >= SLAB_TEST_LIFE_USEC;

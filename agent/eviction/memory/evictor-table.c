@@ -193,7 +193,7 @@ void evictor_shorten_grace(Evictor *evictor, EvictorPod *pod, usec_t grace) {
 }
 
 bool evictor_pod_is_orphaned(const EvictorPod *pod) {
-        return cgroup_meter_is_orphaned(&pod->tracker.meter);
+        return cgroup_meter_is_removed(&pod->tracker.meter);
 }
 
 int64_t evictor_pod_usage(const EvictorPod *pod) {
@@ -210,7 +210,7 @@ bool evictor_pod_had_oom_kill(EvictorPod *pod) {
 bool evictor_last_oom_kill(Evictor *evictor, EvictorPod *pod, OomKill *ret) {
         const struct account *account = pod->tracker.account;
         int64_t ooms[CAUSE_MACHINE];
-        Cause cause = 0;
+        ReclaimCause cause = 0;
 
         if (account && account->oom_kills[account->oom_cause % CAUSE_COUNT] > 0) {
                 *ret = (OomKill){ account->oom_cause % CAUSE_COUNT,
@@ -229,7 +229,7 @@ bool evictor_last_oom_kill(Evictor *evictor, EvictorPod *pod, OomKill *ret) {
 }
 
 /* Returns when the trackers were last sampled. */
-static usec_t copy_trackers(Evictor *evictor, Tracker *trackers, Inspection *items) {
+static usec_t copy_trackers(Evictor *evictor, Tracker *trackers, MemoryStats *items) {
         LOCK_UNTIL_RETURN(evictor);
 
         trackers[0] = evictor->system;
@@ -237,7 +237,7 @@ static usec_t copy_trackers(Evictor *evictor, Tracker *trackers, Inspection *ite
                 const EvictorPod *pod = evictor->pods[i];
 
                 trackers[i + 1] = pod->tracker;
-                items[i + 1] = (Inspection){
+                items[i + 1] = (MemoryStats){
                         .name = pod->name,
                         .cgroup = &pod->cgroup,
                         .candidate = evictor_pod_candidate(pod),
@@ -247,9 +247,9 @@ static usec_t copy_trackers(Evictor *evictor, Tracker *trackers, Inspection *ite
         return evictor->sampled_at;
 }
 
-int evictor_inspect(Evictor *evictor, Inspection **ret, size_t *ret_count) {
+int evictor_read_stats(Evictor *evictor, MemoryStats **ret, size_t *ret_count) {
         size_t count = evictor->n_pods + 1;
-        _cleanup_free_ Inspection *items = calloc(count, sizeof(Inspection));
+        _cleanup_free_ MemoryStats *items = calloc(count, sizeof(MemoryStats));
         _cleanup_free_ Tracker *trackers = calloc(count, sizeof(Tracker));
         int64_t total_rise = 0;
         usec_t elapsed;
@@ -264,7 +264,7 @@ int evictor_inspect(Evictor *evictor, Inspection **ret, size_t *ret_count) {
                         i > 0 ? growth_rise(&trackers[i].growth, trackers[i].use.unreclaimable_bytes) : 0;
         }
         for (size_t i = 0; i < count; i++) {
-                Inspection *item = &items[i];
+                MemoryStats *item = &items[i];
                 Tracker *tracker = &trackers[i];
 
                 growth_update(&tracker->growth, tracker->use.unreclaimable_bytes, MAX(elapsed, 0),

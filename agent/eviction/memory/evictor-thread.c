@@ -69,7 +69,7 @@ static bool is_out_of_grace(const EvictorPod *pod, const Round *round) {
 
 /* Kills a victim whose grace period is over. Returns how much memory it can still be expected to free. */
 static int64_t follow_victim(const Evictor *evictor, EvictorPod *pod, Round *round) {
-        const Gauge *observed = &evictor->situation.gauges[round->shortage.scope];
+        const ScopeObservation *observed = &evictor->observation.by_scope[round->shortage.scope];
         /* What is left would be gone within a second. */
         bool urgent = round->shortage.critical && observed->fall_rate > observed->available;
 
@@ -177,16 +177,16 @@ static void act(Evictor *evictor, Round *round) {
  * worst delays an eviction by a round. The other order would not count that memory at all, and evict one pod
  * too many. */
 static void handle_thresholds(Evictor *evictor, Round *round) {
-        SignalObservation *situation = &evictor->situation;
+        SignalObservation *observation = &evictor->observation;
 
         for (size_t i = 0; i < evictor->n_pods; i++)
                 if (is_terminating(evictor->pods[i]))
                         measure_victim(evictor, evictor->pods[i], round);
         if (evictor_observe_scopes(evictor, round->now))
                 schedule_round(round, round->now + RECHECK_USEC);
-        round->shortage = observation_shortage(situation, &evictor->status.rules);
+        round->shortage = observation_shortage(observation, &evictor->status.rules);
 
-        situation->expected_bytes = 0;
+        observation->expected_bytes = 0;
         for (size_t i = 0; i < evictor->n_pods; i++) {
                 EvictorPod *pod = evictor->pods[i];
 
@@ -195,10 +195,10 @@ static void handle_thresholds(Evictor *evictor, Round *round) {
                     cgroup_meter_has_processes(&pod->tracker.meter))
                         kill_all(pod);
                 if (is_terminating(pod))
-                        situation->expected_bytes += follow_victim(evictor, pod, round);
+                        observation->expected_bytes += follow_victim(evictor, pod, round);
         }
 
-        if (round->shortage.deficit > situation->expected_bytes)
+        if (round->shortage.deficit > observation->expected_bytes)
                 act(evictor, round);
 }
 
@@ -221,18 +221,18 @@ static void handle_squeeze(Evictor *evictor, Round *round) {
 
         schedule_round(round, evictor_measure_thrashing(evictor, round->now));
         if (evictor->reclaim.is_squeezed && evictor->reclaim.checked_at == round->now &&
-            round->shortage.kind == SHORTAGE_NONE && evictor->situation.expected_bytes < RESIDUE_BYTES)
+            round->shortage.kind == SHORTAGE_NONE && evictor->observation.expected_bytes < RESIDUE_BYTES)
                 act(evictor, round);
 }
 
 /* A shortage that no eviction could end may hover at its threshold. Each crossing would make a record, and
  * push those of the evictions out of the history. */
 static bool is_hovering(const Evictor *evictor) {
-        const Levels *thresholds = &evictor->status.rules.levels;
+        const Thresholds *thresholds = &evictor->status.rules.thresholds;
         int64_t threshold = evictor->reported == SHORTAGE_SOFT ? thresholds->soft : thresholds->hard;
 
         for (Scope scope = 0; scope < SCOPE_COUNT && evictor->reported >= SHORTAGE_SOFT; scope++)
-                if (evictor->situation.gauges[scope].available <
+                if (evictor->observation.by_scope[scope].available <
                     threshold + least_relief(SIGNAL_MEMORY, threshold))
                         return true;
         return false;
@@ -254,7 +254,7 @@ static void update_status(Evictor *evictor, Round *round) {
 
                 is_pressure = is_pressure || is_under_pressure(met) || kind > SHORTAGE_SQUEEZE;
                 if (met.soft_since > 0 && !met.soft_due)
-                        schedule_round(round, met.soft_since + status->rules.levels.soft_grace);
+                        schedule_round(round, met.soft_since + status->rules.thresholds.soft_grace);
                 schedule_round(round, writeback_next_check(&evictor->writebacks[scope]));
         }
         if (is_pressure) {
@@ -284,7 +284,7 @@ static PodName no_name(int64_t id, void *userdata) {
  * and strings from disk, just when that is slowest. */
 static void dry_run(void) {
         Candidate pod = { .usage = GIB, .growth_bytes = GIB };
-        Decision decision = { .rules.levels.hard = GIB, .pods = &pod, .n_pods = 1 };
+        Decision decision = { .rules.thresholds.hard = GIB, .pods = &pod, .n_pods = 1 };
         Eviction eviction = {};
 
         decide(&decision);
@@ -294,7 +294,7 @@ static void dry_run(void) {
 }
 
 /* False if the thread is to stop. */
-static bool run_round(Evictor *evictor, Round *round, Levels *ret_thresholds) {
+static bool run_round(Evictor *evictor, Round *round, Thresholds *ret_thresholds) {
         LOCK_UNTIL_RETURN(evictor);
 
         if (evictor->stopping)
@@ -306,7 +306,7 @@ static bool run_round(Evictor *evictor, Round *round, Levels *ret_thresholds) {
         handle_thresholds(evictor, round);
         handle_squeeze(evictor, round);
         update_status(evictor, round);
-        *ret_thresholds = evictor->status.rules.levels;
+        *ret_thresholds = evictor->status.rules.thresholds;
         return true;
 }
 
@@ -321,11 +321,11 @@ void *evictor_run(void *userdata) {
 
         for (;;) {
                 Round round = { .woke_at = clock_monotonic(), .next = USEC_INFINITY, .woken_by = woken_by };
-                Levels thresholds;
+                Thresholds thresholds;
 
                 if (!run_round(evictor, &round, &thresholds))
                         return NULL;
-                woken_by = sensor_wait(evictor->sensor, &evictor->situation, &thresholds, evictor->wake_fd,
+                woken_by = sensor_wait(evictor->sensor, &evictor->observation, &thresholds, evictor->wake_fd,
                                        round.next - clock_monotonic());
         }
 }

@@ -25,7 +25,7 @@ static void set_controls(Evictor *evictor, const EvictorSettings *settings, bool
                 evictor->anchors[SCOPE_POD_TREE].time = 0;
         evictor->settings = *settings;
         evictor->status.rules =
-                rules_from_config(&settings->config, SIGNAL_MEMORY, settings->node_memory_bytes);
+                eviction_rules_from_config(&settings->config, SIGNAL_MEMORY, settings->node_memory_bytes);
         evictor->stopping = stopping;
         (void) eventfd_write(evictor->wake_fd, 1);
 }
@@ -91,7 +91,7 @@ int evictor_configure(Evictor *evictor, const EvictorSettings *settings) {
         if (evictor->started && settings->config.sensor == current->config.sensor &&
             settings->config.disabled_hooks == current->config.disabled_hooks &&
             streq(settings->tree.text, current->tree.text) &&
-            !cgroup_meter_is_orphaned(&evictor->tree.meter)) {
+            !cgroup_meter_is_removed(&evictor->tree.meter)) {
                 set_controls(evictor, settings, /* stopping= */ false);
                 return 0;
         }
@@ -207,7 +207,7 @@ static void collect_records(Evictor *evictor) {
         }
 }
 
-static int on_news(sd_event_source *source, int fd, uint32_t events, void *userdata) {
+static int on_shortage_change(sd_event_source *source, int fd, uint32_t events, void *userdata) {
         Evictor *evictor = userdata;
         eventfd_t count;
         usec_t relief;
@@ -216,9 +216,9 @@ static int on_news(sd_event_source *source, int fd, uint32_t events, void *userd
         evictor_test_slab(evictor);
         relief = copy_status(evictor).last_relief;
         collect_records(evictor);
-        history_note_relief(evictor->history, PRESSURE_MEMORY, relief);
-        if (evictor->handlers.on_news)
-                evictor->handlers.on_news(evictor->handlers.userdata);
+        history_record_relief(evictor->history, PRESSURE_MEMORY, relief);
+        if (evictor->handlers.on_shortage_change)
+                evictor->handlers.on_shortage_change(evictor->handlers.userdata);
         return 0;
 }
 
@@ -269,8 +269,8 @@ int evictor_new(sd_event *event, History *history, bool observes, const EvictorH
         if (r >= 0 && (evictor->wake_fd < 0 || evictor->notify_fd < 0))
                 r = negative_errno();
         if (r >= 0)
-                r = sd_event_add_io(event, &evictor->notify_source, evictor->notify_fd, EPOLLIN, on_news,
-                                    evictor);
+                r = sd_event_add_io(event, &evictor->notify_source, evictor->notify_fd, EPOLLIN,
+                                    on_shortage_change, evictor);
         /* Ahead of the exits that an eviction causes, which would otherwise look like crashes. */
         if (r >= 0)
                 r = sd_event_source_set_priority(evictor->notify_source, SD_EVENT_PRIORITY_IMPORTANT);

@@ -52,7 +52,7 @@ int64_t evictor_pod_usage(const EvictorPod *pod);
 bool evictor_pod_had_oom_kill(EvictorPod *pod);
 
 typedef struct OomKill {
-        Cause cause;
+        ReclaimCause cause;
         int64_t limit_bytes; /* 0 if unknown */
 } OomKill;
 
@@ -65,14 +65,14 @@ EvictorStatus evictor_status(Evictor *evictor);
 json_t *evictor_held_by(const Evictor *evictor);
 
 /* The memory of a pod or of the system's services. The pointers are valid until any pod is unwatched. */
-typedef struct Inspection {
+typedef struct MemoryStats {
         PodName name; /* empty for the system's services */
         const CgroupPath *cgroup;
         Candidate candidate; /* its id rises with the index */
-        Activity activity;
+        ReclaimStats activity;
         bool is_ranked; /* the pod has processes, and has not been evicted */
-} Inspection;
+} MemoryStats;
 
 /* Reads the system's services and then every pod afresh, into an array that the caller frees. This neither
  * delays nor changes an eviction. */
-int evictor_inspect(Evictor *evictor, Inspection **ret, size_t *ret_count);
+int evictor_read_stats(Evictor *evictor, MemoryStats **ret, size_t *ret_count);

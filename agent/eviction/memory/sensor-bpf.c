@@ -16,21 +16,21 @@ static_assert((int) BUDGET_POD_TREE == SCOPE_POD_TREE && (int) BUDGET_NODE == SC
 
 /* An attach point's programs are attached in this order, and none after one that failed. */
 static const struct {
-        Hook point;
+        AttachPoint point;
         const char *name;
 } programs[] = {
-        { HOOK_CHARGE, "on_charge" },
-        { HOOK_MLOCK, "on_mlock" },
-        { HOOK_STALL, "on_stall_end" },
-        { HOOK_STALL, "on_stall_begin" },
-        { HOOK_LIMIT_RECLAIM, "on_limit_reclaim" },
-        { HOOK_DIRECT_RECLAIM, "on_direct_reclaim" },
-        { HOOK_COMPACTION, "on_compaction" },
-        { HOOK_KSWAPD, "on_kswapd" },
-        { HOOK_PAGE_OUT, "on_page_out" },
-        { HOOK_REFAULT, "on_refault" },
-        { HOOK_OOM_KILL, "on_oom_kill" },
-        { HOOK_CGROUP_REMOVAL, "on_cgroup_removal" },
+        { ATTACH_CHARGE, "on_charge" },
+        { ATTACH_MLOCK, "on_mlock" },
+        { ATTACH_STALL, "on_stall_end" },
+        { ATTACH_STALL, "on_stall_begin" },
+        { ATTACH_LIMIT_RECLAIM, "on_limit_reclaim" },
+        { ATTACH_DIRECT_RECLAIM, "on_direct_reclaim" },
+        { ATTACH_COMPACTION, "on_compaction" },
+        { ATTACH_KSWAPD, "on_kswapd" },
+        { ATTACH_PAGE_OUT, "on_page_out" },
+        { ATTACH_REFAULT, "on_refault" },
+        { ATTACH_OOM_KILL, "on_oom_kill" },
+        { ATTACH_CGROUP_REMOVAL, "on_cgroup_removal" },
 };
 
 struct BpfSensor {
@@ -39,7 +39,7 @@ struct BpfSensor {
         struct ring_buffer *wakeups;
         struct account *accounts;
         uint32_t n_accounts;
-        HookSet attach_points;
+        AttachPointSet attach_points;
         uint64_t marks[SCOPE_COUNT];
         uint64_t page_bytes, refused_accounts;
 };
@@ -85,13 +85,13 @@ static const char *target_of(const struct bpf_program *program) {
 static void skip_attach_point(BpfSensor *sensor, size_t index, int code, Error *error) {
         const char *target = target_of(program_at(sensor, index));
 
-        sensor->attach_points &= ~HOOK_BIT(programs[index].point);
-        if (programs[index].point == HOOK_CHARGE)
+        sensor->attach_points &= ~ATTACH_BIT(programs[index].point);
+        if (programs[index].point == ATTACH_CHARGE)
                 error_format(error, code, "cannot attach the BPF program to %s: %m", target);
         log_full(LOG_DEBUG, code, NULL, "Cannot attach to %s: %m", target);
 }
 
-static int load(BpfSensor *sensor, HookSet wanted, Error *error) {
+static int load(BpfSensor *sensor, AttachPointSet wanted, Error *error) {
         struct sensor_bpf *skeleton;
 
         sensor_bpf__destroy(sensor->skeleton);
@@ -108,7 +108,7 @@ static int load(BpfSensor *sensor, HookSet wanted, Error *error) {
                 if (r < 0)
                         skip_attach_point(sensor, i, r, error);
                 (void) bpf_program__set_autoload(program,
-                                                 sensor->attach_points & HOOK_BIT(programs[i].point));
+                                                 sensor->attach_points & ATTACH_BIT(programs[i].point));
         }
 
         return bpf_map__set_max_entries(skeleton->maps.wakeups, (uint32_t) sensor->page_bytes)
@@ -119,12 +119,12 @@ static int load(BpfSensor *sensor, HookSet wanted, Error *error) {
 
 static void attach(BpfSensor *sensor, Error *error) {
         for (size_t i = 0; i < ELEMENTSOF(programs); i++)
-                if (sensor->attach_points & HOOK_BIT(programs[i].point) &&
+                if (sensor->attach_points & ATTACH_BIT(programs[i].point) &&
                     !(sensor->links[i] = bpf_program__attach(program_at(sensor, i))))
                         skip_attach_point(sensor, i, negative_errno(), error);
 }
 
-int bpf_sensor_new(HookSet wanted, uint32_t n_accounts, BpfSensor **ret, Error *error) {
+int bpf_sensor_new(AttachPointSet wanted, uint32_t n_accounts, BpfSensor **ret, Error *error) {
         _cleanup_(bpf_sensor_freep) BpfSensor *sensor = NULL;
         void *accounts;
         int r;
@@ -144,7 +144,7 @@ int bpf_sensor_new(HookSet wanted, uint32_t n_accounts, BpfSensor **ret, Error *
          * retried alone. */
         r = load(sensor, wanted, error);
         if (r < 0 && r != -EPERM)
-                r = load(sensor, wanted & HOOK_BIT(HOOK_CHARGE), error);
+                r = load(sensor, wanted & ATTACH_BIT(ATTACH_CHARGE), error);
         if (r < 0)
                 return error_set(error, r, "the kernel did not load the BPF program: %m");
 
@@ -164,7 +164,7 @@ int bpf_sensor_new(HookSet wanted, uint32_t n_accounts, BpfSensor **ret, Error *
         return 0;
 }
 
-HookSet bpf_sensor_attach_points(const BpfSensor *sensor) {
+AttachPointSet bpf_sensor_attach_points(const BpfSensor *sensor) {
         return sensor->attach_points;
 }
 

@@ -10,10 +10,10 @@ typedef struct BpfSensor BpfSensor;
 
 /* Attaches to as many of the wanted attach points as the kernel has, and fails only if that is none. If
  * ATTACH_CHARGE is not among them, *error says why. */
-int bpf_sensor_new(HookSet wanted, uint32_t n_accounts, BpfSensor **ret, Error *error);
+int bpf_sensor_new(AttachPointSet wanted, uint32_t n_accounts, BpfSensor **ret, Error *error);
 BpfSensor *bpf_sensor_free(BpfSensor *sensor);
 
-HookSet bpf_sensor_attach_points(const BpfSensor *sensor);
+AttachPointSet bpf_sensor_attach_points(const BpfSensor *sensor);
 
 /* The number of events that could not be counted, plus the cgroups that got no account. */
 uint64_t bpf_sensor_dropped(const BpfSensor *sensor);

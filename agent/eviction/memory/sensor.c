@@ -39,7 +39,7 @@ Sensor *sensor_new(const EvictionConfig *config, const CgroupPath *tree, int64_t
                      config->sensor == SENSOR_BPF ? "keelet.disabledHooks names charge"
                                                   : "keelet.sensor is set to fallback");
         if (config->sensor == SENSOR_BPF)
-                (void) bpf_sensor_new((HOOK_BIT(HOOK_COUNT) - 1) & ~config->disabled_hooks,
+                (void) bpf_sensor_new((ATTACH_BIT(ATTACH_COUNT) - 1) & ~config->disabled_hooks,
                                       (uint32_t) CLAMP(2 * max_pods, ACCOUNTS_MIN, ACCOUNTS_MAX),
                                       &sensor->bpf, &sensor->reason);
         if (sensor_kind(sensor) == SENSOR_BPF)
@@ -63,7 +63,7 @@ Sensor *sensor_free(Sensor *sensor) {
         return NULL;
 }
 
-HookSet sensor_hooks(const Sensor *sensor) {
+AttachPointSet sensor_attach_points(const Sensor *sensor) {
         return sensor->bpf ? bpf_sensor_attach_points(sensor->bpf) : 0;
 }
 
@@ -72,7 +72,7 @@ BpfSensor *sensor_bpf(const Sensor *sensor) {
 }
 
 SensorKind sensor_kind(const Sensor *sensor) {
-        return sensor_hooks(sensor) & HOOK_BIT(HOOK_CHARGE) ? SENSOR_BPF : SENSOR_FALLBACK;
+        return sensor_attach_points(sensor) & ATTACH_BIT(ATTACH_CHARGE) ? SENSOR_BPF : SENSOR_FALLBACK;
 }
 
 const char *sensor_reason(const Sensor *sensor) {
@@ -85,24 +85,24 @@ void sensor_mark(Sensor *sensor) {
 }
 
 /* Returns how long the sensor lets the thread sleep: not at all if a budget is spent. */
-static usec_t arm(Sensor *sensor, const SignalObservation *situation, const Levels *thresholds) {
+static usec_t arm(Sensor *sensor, const SignalObservation *observation, const Thresholds *thresholds) {
         usec_t sleep = BPF_SWEEP_USEC;
 
         for (Scope scope = 0; scope < SCOPE_COUNT; scope++) {
-                const Gauge *observed = &situation->gauges[scope];
+                const ScopeObservation *observed = &observation->by_scope[scope];
 
                 if (sensor_kind(sensor) != SENSOR_BPF)
                         sleep = MIN(sleep, scope_poll_interval(observed, thresholds));
                 else if (!bpf_sensor_arm(sensor->bpf, scope,
-                                         scope_charge_budget(observed, thresholds, situation->kill_time)))
+                                         scope_charge_budget(observed, thresholds, observation->kill_time)))
                         sleep = 0;
         }
         return sleep;
 }
 
-WakeCause sensor_wait(Sensor *sensor, const SignalObservation *situation, const Levels *thresholds,
+WakeCause sensor_wait(Sensor *sensor, const SignalObservation *observation, const Thresholds *thresholds,
                       int wake_fd, usec_t timeout) {
-        usec_t allowed = arm(sensor, situation, thresholds), sleep = CLAMP(timeout, 0, allowed);
+        usec_t allowed = arm(sensor, observation, thresholds), sleep = CLAMP(timeout, 0, allowed);
         struct pollfd fds[] = {
                 { .fd = wake_fd, .events = POLLIN },
                 { .fd = sensor->bpf ? bpf_sensor_fd(sensor->bpf) : -1, .events = POLLIN },

@@ -18,7 +18,7 @@ SensorKind sensor_kind(const Sensor *sensor);
 const char *sensor_reason(const Sensor *sensor);
 
 /* The fallback sensor may have some BPF programs attached too. With none, sensor_bpf() is NULL. */
-HookSet sensor_hooks(const Sensor *sensor);
+AttachPointSet sensor_attach_points(const Sensor *sensor);
 BpfSensor *sensor_bpf(const Sensor *sensor);
 
 /* Call this before making the observation that the next sensor_wait() is given. */
@@ -26,5 +26,5 @@ void sensor_mark(Sensor *sensor);
 
 /* Sleeps until memory may have changed enough to matter, wake_fd (an eventfd) is written to, or the timeout
  * passes. Allocates nothing. */
-WakeCause sensor_wait(Sensor *sensor, const SignalObservation *situation, const Levels *thresholds,
+WakeCause sensor_wait(Sensor *sensor, const SignalObservation *observation, const Thresholds *thresholds,
                       int wake_fd, usec_t timeout);

@@ -6,8 +6,8 @@ const char *const cause_names[] = { "container", "pod", "tree", "machine", NULL 
 /* The BPF sensor may be writing the counter at the same time. */
 #define READ(counter) __atomic_load_n(&(counter), __ATOMIC_RELAXED)
 
-static bool is_fed_by(const Tracker *tracker, Hook point) {
-        return tracker->account && tracker->attach_points & HOOK_BIT(point);
+static bool is_fed_by(const Tracker *tracker, AttachPoint point) {
+        return tracker->account && tracker->attach_points & ATTACH_BIT(point);
 }
 
 int tracker_open(Tracker *tracker, const CgroupPath *path) {
@@ -33,7 +33,7 @@ void tracker_open_account(Tracker *tracker, const Sensor *sensor, AccountKind ki
                 return;
 
         tracker->account = bpf_sensor_open_account(sensor_bpf(sensor), tracker->cgroup_id, kind);
-        tracker->attach_points = sensor_hooks(sensor);
+        tracker->attach_points = sensor_attach_points(sensor);
         tracker->charged_pages = UINT64_MAX; /* what came before was not counted */
         tracker_reset_thrashing(tracker);
         tracker_update_thrashing(tracker, 0, false, 0);
@@ -63,7 +63,7 @@ void tracker_set_pinned_slab(Tracker *tracker, int64_t bytes) {
 }
 
 bool tracker_may_have_grown(const Tracker *tracker) {
-        return !is_fed_by(tracker, HOOK_CHARGE) ||
+        return !is_fed_by(tracker, ATTACH_CHARGE) ||
                tracker->charged_pages != READ(tracker->account->charged_pages);
 }
 
@@ -87,7 +87,7 @@ static ThrashingCounters read_counters(Tracker *tracker) {
 }
 
 static double distinct_share(const Tracker *tracker) {
-        uint32_t refaults = is_fed_by(tracker, HOOK_REFAULT) ? READ(tracker->account->sketch_refaults) : 0;
+        uint32_t refaults = is_fed_by(tracker, ATTACH_REFAULT) ? READ(tracker->account->sketch_refaults) : 0;
 
         return refaults > 0 ? sketch_estimate(tracker->account->sketch, SKETCH_REGISTERS) / refaults : 0;
 }
@@ -104,7 +104,7 @@ void tracker_update_thrashing(Tracker *tracker, usec_t elapsed, bool shared_recl
         const ThrashingCounters last = tracker->mark, *now = &tracker->mark;
 
         /* With no refault there is nothing to read. */
-        if (!is_fed_by(tracker, HOOK_REFAULT) || READ(tracker->account->refaults) != last.refaults)
+        if (!is_fed_by(tracker, ATTACH_REFAULT) || READ(tracker->account->refaults) != last.refaults)
                 tracker->mark = read_counters(tracker);
 
         const ThrashingWindow window = {
@@ -133,19 +133,19 @@ void tracker_fill_candidate(const Tracker *tracker, Candidate *candidate) {
         candidate->thrashing = tracker->thrashing;
 }
 
-Activity tracker_reclaim_stats(const Tracker *tracker, const Sensor *sensor) {
+ReclaimStats tracker_reclaim_stats(const Tracker *tracker, const Sensor *sensor) {
         const struct account *account = tracker->account;
-        Activity activity = {
+        ReclaimStats activity = {
                 .stall = cgroup_meter_stall(&tracker->meter),
                 .refaulted_bytes = tracker->use.refaulted_bytes,
-                .has_causes = is_fed_by(tracker, HOOK_STALL) && is_fed_by(tracker, HOOK_LIMIT_RECLAIM),
+                .has_causes = is_fed_by(tracker, ATTACH_STALL) && is_fed_by(tracker, ATTACH_LIMIT_RECLAIM),
         };
 
         if (!activity.has_causes)
                 return activity;
 
         activity.total_charged_bytes = (int64_t) READ(account->charged_pages) * sysconf(_SC_PAGESIZE);
-        for (Cause cause = 0; cause < CAUSE_COUNT; cause++) {
+        for (ReclaimCause cause = 0; cause < CAUSE_COUNT; cause++) {
                 activity.stall_by_cause[cause] = (usec_t) (READ(account->stall_nsec[cause]) / 1000);
                 activity.reclaims[cause] = (int64_t) READ(account->reclaims[cause]);
                 activity.oom_kills[cause] = (int64_t) READ(account->oom_kills[cause]);

@@ -16,8 +16,8 @@ typedef struct ThrashingCounters {
 typedef struct Tracker {
         CgroupMeter meter;
         uint64_t cgroup_id;
-        struct account *account; /* NULL if the BPF sensor has no account for the cgroup */
-        HookSet attach_points;   /* the attach points that feed the account */
+        struct account *account;      /* NULL if the BPF sensor has no account for the cgroup */
+        AttachPointSet attach_points; /* the attach points that feed the account */
 
         MemoryUse use;          /* at the last reading */
         uint64_t charged_pages; /* the account's count just before the last reading */
@@ -53,7 +53,7 @@ void tracker_reset_thrashing(Tracker *tracker);
 void tracker_fill_candidate(const Tracker *tracker, Candidate *candidate);
 
 /* Totals since the cgroup was made. Those by cause count from when the sensor began to track the cgroup. */
-typedef struct Activity {
+typedef struct ReclaimStats {
         usec_t stall; /* while any of its tasks was stalled */
         int64_t refaulted_bytes;
 
@@ -61,7 +61,7 @@ typedef struct Activity {
         int64_t total_charged_bytes;
         usec_t stall_by_cause[CAUSE_COUNT]; /* added up over its tasks */
         int64_t reclaims[CAUSE_COUNT], oom_kills[CAUSE_COUNT];
-} Activity;
+} ReclaimStats;
 extern const char *const cause_names[];
 
-Activity tracker_reclaim_stats(const Tracker *tracker, const Sensor *sensor);
+ReclaimStats tracker_reclaim_stats(const Tracker *tracker, const Sensor *sensor);

@@ -193,7 +193,7 @@ static int load_config(Facts *facts) {
  * one. */
 static void use_stored_certificate(Facts *facts) {
         const char *path =
-                certificate_current_path(&facts->arena, facts->config->certificate_dir, PURPOSE_CLIENT);
+                certificate_current_path(&facts->arena, facts->config->certificate_dir, CERTIFICATE_CLIENT);
         Validity *own = &facts->credential.validity, stored;
 
         if (own->until > 0 && own->until <= facts->now && path &&

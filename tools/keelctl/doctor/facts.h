@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "keelctl/doctor/flags.h"
-#include "kube-client/pem.h"
+#include "kube-client/pki.h"
 #include "node/machine.h"
 
 #define DEFAULTS_FILE "/etc/default/keelet"

@@ -13,7 +13,7 @@ HandlerRunner *handler_runner_free(HandlerRunner *runner);
 
 /* Fails only for lack of memory; every other failure reaches the callback. The request is not used after the
  * return. *handle must not move in memory while the call runs. */
-int check_start(HandlerRunner *runner, const CheckRequest *request, CheckHandler callback, void *userdata,
-                Check **handle);
+int handler_call_start(HandlerRunner *runner, const HandlerRequest *request, HandlerCallback callback,
+                       void *userdata, HandlerCall **handle);
 /* The callback is not called. Accepts NULL. */
-Check *check_cancel(Check *call);
+HandlerCall *handler_call_cancel(HandlerCall *call);

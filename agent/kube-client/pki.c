@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "kube-client/pem.h"
+#include "kube-client/pki.h"
 
 #include <arpa/inet.h>
 #include <gnutls/crypto.h>

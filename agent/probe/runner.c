@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "probe/check.h"
+#include "probe/runner.h"
 
 #include <curl/curl.h>
 
@@ -26,7 +26,7 @@ HandlerRunner *handler_runner_free(HandlerRunner *runner) {
         return NULL;
 }
 
-Check *check_cancel(Check *call) {
+HandlerCall *handler_call_cancel(HandlerCall *call) {
         if (!call)
                 return NULL;
 
@@ -39,11 +39,11 @@ Check *check_cancel(Check *call) {
         free(call);
         return NULL;
 }
-DEFINE_CLEANUP(Check *, check_cancel)
+DEFINE_CLEANUP(HandlerCall *, handler_call_cancel)
 
 static void on_timer(void *userdata) {
         _cleanup_free_ char *text = NULL;
-        Check *call = userdata, ended;
+        HandlerCall *call = userdata, ended;
 
         if (!call->finished)
                 call->action->expire(call);
@@ -51,13 +51,13 @@ static void on_timer(void *userdata) {
         /* The call is freed first, since the callback may free the runner. */
         text = TAKE_PTR(call->text);
         ended = *call;
-        check_cancel(call);
+        handler_call_cancel(call);
 
         *ended.handle = NULL;
         ended.callback(ended.userdata, ended.result, strempty(text));
 }
 
-static const Action *choose_action(Check *call, HandlerType type) {
+static const Action *choose_action(HandlerCall *call, HandlerType type) {
         switch (type) {
         case HANDLER_EXEC:
                 return &action_exec;
@@ -66,7 +66,7 @@ static const Action *choose_action(Check *call, HandlerType type) {
         case HANDLER_TCP:
                 if (!call->is_hook)
                         return &action_tcp;
-                action_finish(call, CHECK_FAILED, "invalid handler: a hook cannot use tcpSocket");
+                action_finish(call, HANDLER_FAILURE, "invalid handler: a hook cannot use tcpSocket");
                 return NULL;
         case HANDLER_GRPC:
                 return &action_grpc;
@@ -75,7 +75,7 @@ static const Action *choose_action(Check *call, HandlerType type) {
         case HANDLER_NONE:
                 break;
         }
-        action_finish(call, CHECK_BROKEN, "the handler has no action");
+        action_finish(call, HANDLER_ERROR, "the handler has no action");
         return NULL;
 }
 
@@ -86,32 +86,32 @@ static bool host_is_valid(const char *host) {
         return (host[length] == '\0' && length <= HOST_NAME_LENGTH_MAX) || text_is_ip_address(host);
 }
 
-static void choose_address(Check *call, const CheckRequest *request) {
+static void choose_address(HandlerCall *call, const HandlerRequest *request) {
         const Handler *handler = request->handler;
         const char *host = isempty(handler->host) ? request->pod_ip : handler->host;
 
         if (handler->port == 0 && !isempty(handler->port_name))
-                action_finish(call, CHECK_BROKEN, "the container has no port named \"%s\"",
+                action_finish(call, HANDLER_ERROR, "the container has no port named \"%s\"",
                               handler->port_name);
         else if (handler->port <= 0 || handler->port > UINT16_MAX)
-                action_finish(call, CHECK_BROKEN, "invalid port number: %" PRIi64, handler->port);
+                action_finish(call, HANDLER_ERROR, "invalid port number: %" PRIi64, handler->port);
         else if (isempty(host))
-                action_finish(call, CHECK_BROKEN, "the pod has no IP address");
+                action_finish(call, HANDLER_ERROR, "the pod has no IP address");
         else if (!host_is_valid(host))
-                action_finish(call, CHECK_FAILED, "dial tcp: lookup %s: no such host", host);
+                action_finish(call, HANDLER_FAILURE, "dial tcp: lookup %s: no such host", host);
         else {
                 call->host = arena_strdup(&call->arena, host);
                 call->port = (uint16_t) handler->port;
         }
 }
 
-int check_start(HandlerRunner *runner, const CheckRequest *request, CheckHandler callback, void *userdata,
-                Check **handle) {
-        _cleanup_(check_cancelp) Check *call = malloc(sizeof(Check));
+int handler_call_start(HandlerRunner *runner, const HandlerRequest *request, HandlerCallback callback,
+                       void *userdata, HandlerCall **handle) {
+        _cleanup_(handler_call_cancelp) HandlerCall *call = malloc(sizeof(HandlerCall));
 
         if (!call)
                 return -ENOMEM;
-        *call = (Check){
+        *call = (HandlerCall){
                 .runner = runner,
                 .callback = callback,
                 .userdata = userdata,

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "resource/devices.h"
+#include "resource/manager.h"
 
 #include "resource/device-allocator.h"
 #include "resource/dra.h"
@@ -18,7 +18,7 @@ static const ResourceProvider *const providers[] = {
         [DEVICE_PLUGINS] = &device_plugin_provider,
 };
 
-struct Devices {
+struct ResourceManager {
         TimerHandler on_change;
         void *userdata;
         DeviceStore store;
@@ -26,12 +26,12 @@ struct Devices {
         void *states[ELEMENTSOF(providers)];
 };
 
-static const DevicePlugins *device_plugins_of(const Devices *manager) {
+static const DevicePlugins *device_plugins_of(const ResourceManager *manager) {
         return &((const DeviceAllocator *) manager->states[DEVICE_PLUGINS])->plugins;
 }
 
-Progress resource_manager_prepare(Devices *manager, PodSpec *spec, const ResourceProvider **ret_provider,
-                                  Error *error) {
+Progress resource_manager_prepare(ResourceManager *manager, PodSpec *spec,
+                                  const ResourceProvider **ret_provider, Error *error) {
         Progress progress = PROGRESS_DONE;
 
         for (size_t i = 0; i < ELEMENTSOF(providers) && progress == PROGRESS_DONE; i++) {
@@ -41,7 +41,7 @@ Progress resource_manager_prepare(Devices *manager, PodSpec *spec, const Resourc
         return progress;
 }
 
-json_t *resource_manager_container_edits(const Devices *manager, const PodSpec *spec,
+json_t *resource_manager_container_edits(const ResourceManager *manager, const PodSpec *spec,
                                          const ContainerSpec *container) {
         _cleanup_json_ json_t *edits = json_object();
 
@@ -52,7 +52,7 @@ json_t *resource_manager_container_edits(const Devices *manager, const PodSpec *
 }
 
 /* Asks every provider, so that one that is stuck does not keep the others' resources from other pods. */
-static Progress release_everywhere(Devices *manager, const char *pod_uid, Error *error) {
+static Progress release_everywhere(ResourceManager *manager, const char *pod_uid, Error *error) {
         Progress progress = PROGRESS_DONE;
 
         for (size_t i = 0; i < ELEMENTSOF(providers); i++)
@@ -60,7 +60,7 @@ static Progress release_everywhere(Devices *manager, const char *pod_uid, Error 
         return progress;
 }
 
-Progress resource_manager_release(Devices *manager, const char *pod_uid, Error *error) {
+Progress resource_manager_release(ResourceManager *manager, const char *pod_uid, Error *error) {
         PodDeviceInfo *pod = pod_device_info_find(&manager->store.checkpoint, pod_uid);
 
         if (pod && !pod->is_releasing) {
@@ -72,8 +72,9 @@ Progress resource_manager_release(Devices *manager, const char *pod_uid, Error *
         return release_everywhere(manager, pod_uid, error) ?: pod ? PROGRESS_PENDING : PROGRESS_DONE;
 }
 
-void devices_release_strays(Devices *manager, bool (*is_present)(const char *pod_uid, void *userdata),
-                            void *userdata) {
+void resource_manager_release_orphans(ResourceManager *manager,
+                                      bool (*is_present)(const char *pod_uid, void *userdata),
+                                      void *userdata) {
         const PodDeviceInfo *pod;
 
         TAILQ_FOREACH(pod, &manager->store.checkpoint.pods, pods)
@@ -81,45 +82,46 @@ void devices_release_strays(Devices *manager, bool (*is_present)(const char *pod
                         (void) resource_manager_release(manager, pod->uid, &(Error){});
 }
 
-bool devices_are_held_by(const Devices *manager, const char *pod_uid) {
+bool resource_manager_has_pod(const ResourceManager *manager, const char *pod_uid) {
         return pod_device_info_find(&manager->store.checkpoint, pod_uid);
 }
 
-const PodResourceClaim *resource_manager_missing_claim(const Devices *manager, const PodSpec *spec) {
+const PodResourceClaim *resource_manager_missing_claim(const ResourceManager *manager, const PodSpec *spec) {
         return dra_missing_claim(&manager->store, spec);
 }
 
-int resource_manager_add_claim(Devices *manager, const PodSpec *spec, const PodResourceClaim *entry,
+int resource_manager_add_claim(ResourceManager *manager, const PodSpec *spec, const PodResourceClaim *entry,
                                const json_t *claim, Error *error) {
         return dra_add_claim(&manager->store, spec, entry, claim, error);
 }
 
-usec_t devices_driver_absent_since(const Devices *manager, const char *name) {
+usec_t resource_manager_driver_absent_since(const ResourceManager *manager, const char *name) {
         return dra_drivers_absent_since(manager->states[DRA], name);
 }
 
-bool resource_manager_lacks_allocation(const Devices *manager, const PodSpec *spec,
+bool resource_manager_lacks_allocation(const ResourceManager *manager, const PodSpec *spec,
                                        const ContainerSpec *container) {
         return device_allocator_lacks_allocation(manager->states[DEVICE_PLUGINS], spec, container);
 }
 
-int resource_manager_pre_start(const Devices *manager, const PodSpec *spec, const ContainerSpec *container,
-                               size_t *cursor, GrpcHandler handler, void *userdata, GrpcCall **handle,
-                               Error *error) {
+int resource_manager_pre_start(const ResourceManager *manager, const PodSpec *spec,
+                               const ContainerSpec *container, size_t *cursor, GrpcHandler handler,
+                               void *userdata, GrpcCall **handle, Error *error) {
         return device_allocator_pre_start(manager->states[DEVICE_PLUGINS], spec, container, cursor, handler,
                                           userdata, handle, error);
 }
 
-void devices_add_resources(const Devices *manager, Arena *arena, bool only_healthy, ResourceList *list) {
+void resource_manager_add_resources(const ResourceManager *manager, Arena *arena, bool only_healthy,
+                                    ResourceList *list) {
         device_plugins_add_resources(device_plugins_of(manager), arena, only_healthy, list);
 }
 
-json_t *devices_report(const Devices *manager) {
+json_t *resource_manager_report(const ResourceManager *manager) {
         return device_report(&manager->store.checkpoint, device_plugins_of(manager), manager->states[DRA]);
 }
 
 static void sync_providers(void *userdata) {
-        Devices *manager = userdata;
+        ResourceManager *manager = userdata;
         DeviceStore *store = &manager->store;
 
         for (size_t i = 0; i < ELEMENTSOF(providers); i++)
@@ -137,7 +139,7 @@ static void sync_providers(void *userdata) {
         manager->on_change(manager->userdata);
 }
 
-Devices *devices_free(Devices *manager) {
+ResourceManager *resource_manager_free(ResourceManager *manager) {
         if (!manager)
                 return NULL;
 
@@ -150,17 +152,17 @@ Devices *devices_free(Devices *manager) {
         free(manager);
         return NULL;
 }
-DEFINE_CLEANUP(Devices *, devices_free)
+DEFINE_CLEANUP(ResourceManager *, resource_manager_free)
 
-int devices_new(sd_event *event, const DevicePaths *paths, TimerHandler on_change, void *userdata,
-                Devices **ret) {
-        _cleanup_(devices_freep) Devices *manager = malloc(sizeof(Devices));
+int resource_manager_new(sd_event *event, const ResourcePaths *paths, TimerHandler on_change, void *userdata,
+                         ResourceManager **ret) {
+        _cleanup_(resource_manager_freep) ResourceManager *manager = malloc(sizeof(ResourceManager));
         int r;
 
         if (!manager)
                 return -ENOMEM;
-        *manager = (Devices){ on_change, userdata };
-        r = device_store_init(&manager->store, event, paths->ledger, sync_providers, manager);
+        *manager = (ResourceManager){ on_change, userdata };
+        r = device_store_init(&manager->store, event, paths->checkpoint, sync_providers, manager);
         r = r ?: kubelet_checkpoint_import(&manager->store, paths);
         r = r ?: plugin_registry_new(event, paths->registry, &manager->registry);
         for (size_t i = 0; i < ELEMENTSOF(providers) && r >= 0; i++) {

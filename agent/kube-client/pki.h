@@ -18,7 +18,7 @@ int pem_check_certificates(const char *pem, Validity *ret);
 int pem_check_key(const char *key, const char *certificate);
 
 typedef enum CertificateType {
-        PURPOSE_CLIENT,
+        CERTIFICATE_CLIENT,
         CERTIFICATE_SERVING,
         CERTIFICATE_TYPE_COUNT,
 } CertificateType;
