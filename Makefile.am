@@ -925,11 +925,43 @@ fuzzers: $(BUILT_SOURCES)
 	$(MAKE) $(FUZZERS)
 
 check_PROGRAMS = $(UNIT_TESTS) $(FUZZERS)
+
+# $(call configure_in,DIRECTORY,OPTIONS) sets up a second build below this one, unless it exists.
+configure_in = test -f $1/Makefile || { $(MKDIR_P) $1 && cd $1 && $(abs_srcdir)/configure --quiet CC='$(CC)' $2; }
+
+# Prints the lines that "make check" runs, by folder. coverage/lines.txt lists those that it misses.
+coverage:
+	$(AM_V_at)$(call configure_in,$@,CFLAGS='-O0 --coverage -fprofile-update=atomic')
+	$(AM_V_at)find $@ -name '*.gcda' -delete
+	$(AM_V_at)$(MAKE) -C $@ check
+	$(AM_V_at)cd $@ && gcovr --root $(abs_srcdir) --object-directory . --filter '.*/agent/' \
+		--txt lines.txt --csv files.csv agent
+	$(AM_V_at)$(AWK) -f $(srcdir)/tools/lib/coverage.awk $@/files.csv
+
+# Runs the tests of the evictor's thread and the helper threads under ThreadSanitizer.
+check-threads:
+	$(AM_V_at)$(call configure_in,threads,--enable-thread-sanitizer CFLAGS='-O0 -g1')
+	$(AM_V_at)$(MAKE) -C threads run-thread-tests
+
+# With io_sync, any two threads that use files would count as synchronized. setarch turns off address
+# randomization, of which gcc's runtime cannot take as much as recent kernels have.
+THREAD_TESTS = $(addprefix tests/unit/test-agent-,memory-eviction disk-eviction volumes probes)
+run-thread-tests: $(BUILT_SOURCES)
+	$(MAKE) $(THREAD_TESTS)
+	set -e; for test in $(THREAD_TESTS); do TSAN_OPTIONS='halt_on_error=1 io_sync=0' setarch -R $$test; done
+
+distclean-local:
+	rm -rf coverage threads
 endif
+
+# For editors, so it goes to the top of the sources. bear sees only what is compiled, so all is compiled anew.
+compile_commands.json:
+	$(MAKE) mostlyclean-compile
+	bear --output $(srcdir)/$@ -- $(MAKE) check TESTS=
 
 # For tools/lint: "make tidy FILES=...".
 tidy: $(BUILT_SOURCES)
 	clang-tidy --quiet $(FILES) -- -std=gnu11 $(DEFS) $(AM_CPPFLAGS)
 tidy-bpf:
 	clang-tidy --quiet $(srcdir)/bpf/sensor.bpf.c -- $(BPF_PROGRAM_FLAGS)
-.PHONY: fuzzers tidy tidy-bpf
+.PHONY: check-threads compile_commands.json coverage fuzzers run-thread-tests tidy tidy-bpf

@@ -66,6 +66,9 @@ AS_IF([test "$enable_sanitizers" = yes],
       [AS_CASE(["$CFLAGS $CPPFLAGS"], [*_FORTIFY_SOURCE*], [],
                [*-O[[123s]]*], [OUR_CFLAGS="$OUR_CFLAGS -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3"])])
 
+AC_ARG_ENABLE([thread-sanitizer], [AS_HELP_STRING([--enable-thread-sanitizer], [build with ThreadSanitizer])])
+AS_IF([test "$enable_thread_sanitizer" = yes], [OUR_CFLAGS="$OUR_CFLAGS -fsanitize=thread"])
+
 AC_ARG_ENABLE([fuzzers], [AS_HELP_STRING([--enable-fuzzers], [link "make fuzzers" with libFuzzer; needs CC=clang])])
 AS_IF([test "$enable_fuzzers" = yes], [OUR_CFLAGS="$OUR_CFLAGS -fsanitize=fuzzer-no-link" FUZZER_LIBS=-fsanitize=fuzzer])
 AM_CONDITIONAL([FUZZERS_ENABLED], [test "$enable_fuzzers" = yes])

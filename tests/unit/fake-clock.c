@@ -11,6 +11,7 @@
 DECLARE_FAKE(arc4random_uniform);
 DECLARE_FAKE(clock_gettime);
 DECLARE_FAKE(ppoll);
+DECLARE_FAKE(pthread_clockjoin_np);
 DECLARE_FAKE(pthread_create);
 DECLARE_FAKE(pthread_join);
 DECLARE_FAKE(sd_event_add_time);
@@ -191,9 +192,17 @@ HIDDEN_FROM_TSAN static usec_t evictor_deadline(void) {
 }
 
 HIDDEN_FROM_TSAN int FAKE(pthread_join)(pthread_t thread, void **ret) {
-        fake_threads_wait();
-        if (evictor.is_asleep && pthread_equal(thread, evictor.thread))
-                resume_evictor();
+        if (gettid() == getpid()) {
+                fake_threads_wait();
+                if (evictor.is_asleep && pthread_equal(thread, evictor.thread))
+                        resume_evictor();
+        }
+        return REAL(pthread_join)(thread, ret);
+}
+
+/* The deadline is in fake time. ThreadSanitizer also does not know that the original joins a thread. */
+int FAKE(pthread_clockjoin_np)(pthread_t thread, void **ret, clockid_t clock,
+                               const struct timespec *deadline) {
         return REAL(pthread_join)(thread, ret);
 }
 
