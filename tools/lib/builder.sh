@@ -34,13 +34,17 @@ in_release() {
         fi
         root=$cache/builder-$release-$(sha256sum <<<"${build_packages[*]}" | cut -c-12)
         [[ -d $root ]] || make_builder "$root"
-        # The mounts end with their namespace, so none is ever left in the cache.
+        # The mounts end with their namespace, so none is ever left in the cache. The root is moved to /, because
+        # the kernel lets no process in a plain chroot create the user namespace that some unit tests need.
         # shellcheck disable=SC2016 # the inner shell expands these
         as_root unshare --mount sh -ec 'root=$1 top=$2 user=$3 && shift 3
+                mount --bind "$root" "$root"
                 mkdir -p "$root$top"
                 mount --bind "$top" "$root$top"
                 mount --rbind /proc "$root/proc"
                 mount --rbind /dev "$root/dev"
-                exec chroot --userspec="$user" "$root" env -i -C "$PWD" PATH=/usr/sbin:/usr/bin "$@"' \
+                cd "$root"
+                mount --no-mtab --move . /
+                exec chroot --userspec="$user" . env -i -C "$OLDPWD" PATH=/usr/sbin:/usr/bin "$@"' \
                 - "$root" "$top" "$(id -u):$(id -g)" "$@"
 }
