@@ -191,8 +191,8 @@ libagent_a_SOURCES = \
 	agent/cluster/remote-pod.h \
 	agent/cluster/reported-status.c \
 	agent/cluster/reported-status.h \
-	agent/cluster/slices.c \
-	agent/cluster/slices.h \
+	agent/cluster/resource-slices.c \
+	agent/cluster/resource-slices.h \
 	agent/config/config.c \
 	agent/config/config.h \
 	agent/config/eviction.c \

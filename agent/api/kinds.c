@@ -10,7 +10,7 @@ const KindNames kind_names[KIND_COUNT] = {
         [KIND_SECRET] = { "Secret", "v1", "secrets", NULL, true },
         [KIND_NODE] = { "Node", "v1", "nodes", "no" },
         [KIND_POD] = { "Pod", "v1", "pods", "po", true },
-        [KIND_CONFIGURATION] = { "KubeletConfiguration", "kubelet.config.k8s.io/v1beta1" },
+        [KIND_KUBELET_CONFIGURATION] = { "KubeletConfiguration", "kubelet.config.k8s.io/v1beta1" },
 };
 
 static const struct {

@@ -12,8 +12,8 @@ typedef enum Kind {
         KIND_CONFIG_MAP,
         KIND_SECRET,
         KIND_NODE,
-        KIND_POD, /* the kinds above belong in the policy directory */
-        KIND_CONFIGURATION,
+        KIND_POD, /* the kinds before this one are policy objects; callers test kind < KIND_POD */
+        KIND_KUBELET_CONFIGURATION,
         KIND_COUNT,
 } Kind;
 

@@ -31,7 +31,7 @@ static void multiply_by_1024(Decimal *number) {
         }
 }
 
-static int apply_suffix(const char *suffix, Decimal *number, QuantityFamily *ret_family) {
+static int apply_suffix(const char *suffix, Decimal *number, QuantityFormat *ret_family) {
         int decimal = text_index(decimal_suffixes, suffix), binary = text_index(binary_suffixes, suffix);
         int64_t exponent;
 
@@ -79,7 +79,7 @@ int quantity_parse(const char *text, Quantity *ret) {
         const char *suffix = *point == '.' ? point + 1 + strspn(point + 1, DIGITS) : point;
         Decimal number = { .exponent = *point == '.' ? point + 1 - suffix : 0 };
         __int128 nanos, binary_max = INT64_MAX * NANOS_PER_UNIT;
-        QuantityFamily family;
+        QuantityFormat family;
         int r;
 
         if (isempty(text) || suffix - whole > 200)

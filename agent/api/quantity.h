@@ -4,16 +4,16 @@
 
 #include "document/problems.h"
 
-typedef enum QuantityFamily {
+typedef enum QuantityFormat {
         QUANTITY_DECIMAL,
         QUANTITY_BINARY,
         QUANTITY_EXPONENT,
-} QuantityFamily;
+} QuantityFormat;
 
 /* A zeroed Quantity is 0. */
 typedef struct Quantity {
         __int128 nanos;
-        QuantityFamily family; /* the notation that it was written in, and is printed in */
+        QuantityFormat family; /* the notation that it was written in, and is printed in */
 } Quantity;
 
 /* Rounds away from zero to 10^-9. -EINVAL for bad syntax, -ERANGE beyond 10^21. */

@@ -18,7 +18,7 @@ typedef enum PermitState {
 typedef struct Permit {
         int64_t priority;
         usec_t since;
-        TimerHandler on_admitted; /* called from the event loop when a permit is granted after waiting */
+        Callback on_admitted; /* called from the event loop when a permit is granted after waiting */
         void *userdata;
 
         PermitState state;

@@ -21,7 +21,7 @@
 
 struct PathWatch {
         char *path;
-        TimerHandler handler;
+        Callback handler;
         void *userdata;
 
         int inotify_fd;
@@ -193,8 +193,7 @@ PathWatch *path_watch_free(PathWatch *watch) {
 }
 DEFINE_CLEANUP(PathWatch *, path_watch_free)
 
-int path_watch_new(sd_event *event, const char *path, TimerHandler handler, void *userdata,
-                   PathWatch **ret) {
+int path_watch_new(sd_event *event, const char *path, Callback handler, void *userdata, PathWatch **ret) {
         _cleanup_(path_watch_freep) PathWatch *watch = malloc(sizeof(PathWatch));
         int r;
 

@@ -9,7 +9,7 @@ typedef struct PathWatch PathWatch;
 
 /* The handler is called once after each burst of possible changes. To miss none, create the watch first and
  * read the files afterwards. */
-int path_watch_new(sd_event *event, const char *path, TimerHandler handler, void *userdata, PathWatch **ret);
+int path_watch_new(sd_event *event, const char *path, Callback handler, void *userdata, PathWatch **ret);
 PathWatch *path_watch_free(PathWatch *watch);
 
 /* Makes the watch also fire when a file system is mounted over the path, or unmounted from it. */

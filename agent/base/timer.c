@@ -8,7 +8,7 @@ static int on_time(sd_event_source *source, uint64_t usec, void *userdata) {
         return 0;
 }
 
-int timer_init(Timer *timer, sd_event *event, TimerHandler handler, void *userdata) {
+int timer_init(Timer *timer, sd_event *event, Callback handler, void *userdata) {
         int r;
 
         *timer = (Timer){ .handler = handler, .userdata = userdata };

@@ -10,17 +10,17 @@
  */
 #define PRIORITY_CLIENTS (SD_EVENT_PRIORITY_NORMAL + 10)
 
-typedef void (*TimerHandler)(void *userdata);
+typedef void (*Callback)(void *userdata);
 
 typedef struct Timer {
         sd_event_source *source;
-        TimerHandler handler;
+        Callback handler;
         void *userdata;
 } Timer;
 
 /* The timer starts disarmed, and must not move in memory. Arming it later cannot fail. The handler
  * may free it. */
-int timer_init(Timer *timer, sd_event *event, TimerHandler handler, void *userdata);
+int timer_init(Timer *timer, sd_event *event, Callback handler, void *userdata);
 void timer_done(Timer *timer);
 
 /* Replaces any earlier setting. The time is monotonic: 0 is the loop's next turn, USEC_INFINITY never. */

@@ -72,7 +72,7 @@ typedef struct NodeMemory {
         int64_t available_bytes; /* free or listed as reclaimable, less what the kernel keeps from
                                   * user space */
         int64_t cache_bytes, slab_bytes, dirty_bytes, writeback_bytes; /* as in MemoryUse */
-        int64_t pinned_slab_bytes; /* the part that unused inodes and dentries cannot explain */
+        int64_t pinned_slab_bytes; /* the part of slab_bytes above freeable_slab_max() */
 } NodeMemory;
 
 /* Swap does not count. */

@@ -18,7 +18,7 @@ typedef struct CgroupLimits {
         int64_t cpu_shares;
         int64_t cpu_quota_usec; /* in each CPU_PERIOD_USEC */
         int64_t memory_bytes;
-        int64_t memory_margin_bytes; /* the room needed below memory_bytes to lower memory.max */
+        int64_t memory_margin_bytes; /* memory.max is lowered only if the usage is this far below it */
         int64_t pids;
         HugetlbLimit hugetlb[HUGEPAGE_SIZES_MAX];
         size_t n_hugetlb;

@@ -93,7 +93,7 @@ CgroupTree *cgroup_tree_free(CgroupTree *tree) {
         return NULL;
 }
 
-int cgroup_tree_new(sd_event *event, CgroupUsageReader read_usage, TimerHandler on_ready, void *userdata,
+int cgroup_tree_new(sd_event *event, CgroupUsageReader read_usage, Callback on_ready, void *userdata,
                     CgroupTree **ret) {
         CgroupTree *tree = malloc(sizeof(CgroupTree));
 

@@ -20,11 +20,11 @@ typedef struct CgroupTree {
         CgroupJob *job;
         Timer timer;
         Backoff backoff;
-        TimerHandler on_ready;
+        Callback on_ready;
         void *userdata;
 } CgroupTree;
 
-int cgroup_tree_new(sd_event *event, CgroupUsageReader read_usage, TimerHandler on_ready, void *userdata,
+int cgroup_tree_new(sd_event *event, CgroupUsageReader read_usage, Callback on_ready, void *userdata,
                     CgroupTree **ret);
 CgroupTree *cgroup_tree_free(CgroupTree *tree);
 

@@ -13,5 +13,6 @@ void assigned_pod_link(Pod *pod, Assignment *assignment);
  * outage. */
 void assigned_pod_terminate(Pod *pod, OptionalInt deletion_grace_seconds);
 
-/* What pod_is_of_other_node() in assigned-pods.h says, for a Pod. */
+/* Whether the pod was assigned under another node name or by another cluster, or the agent now has no
+ * kubeconfig. The same as pod_is_of_other_node(), which takes a PodView. */
 bool assigned_pod_is_of_other_node(const Pod *pod);

@@ -17,12 +17,13 @@ const LocalPolicy *assigned_pods_classes(const AssignedPods *owner);
 /* Makes the next reconciliation admit again the pods that were refused and name a RuntimeClass. */
 void assigned_pods_classes_changed(AssignedPods *owner);
 
-/* Whether a cluster assigned the pod to a node that this agent no longer is: the agent now has no
- * kubeconfig, another node name, or another cluster's kubeconfig. What the API server says does not apply to
- * such a pod. */
+/* Whether an assigned pod is left over from an earlier configuration: the agent now has no kubeconfig,
+ * another node name, or another cluster's kubeconfig. What the API server says does not apply to such a
+ * pod. */
 bool pod_is_of_other_node(const PodView *pod);
 
 /* Adds an error if any such pods remain. */
 void assigned_pods_find_problems(const AssignedPods *owner, Problems *problems);
-/* Deletes those pods, and returns their names. */
+/* For "keelctl leave": deletes the pods for which pod_is_of_other_node() holds and, on a node without a
+ * cluster, the assigned pods that only the runtime has. Returns an array of "NAMESPACE/NAME". */
 json_t *assigned_pods_leave_cluster(AssignedPods *owner);

@@ -8,7 +8,7 @@
 #include "cluster/pod-report.h"
 #include "cluster/pod-watch.h"
 #include "cluster/registration.h"
-#include "cluster/slices.h"
+#include "cluster/resource-slices.h"
 #include "manager/sweep.h"
 
 /* Each part is zeroed until its init function runs, and its done function accepts it so. */
@@ -67,7 +67,7 @@ void cluster_node_changed(Cluster *cluster) {
         if (!cluster)
                 return;
         node_report_soon(&cluster->node_report);
-        slices_check_soon(&cluster->slices);
+        slice_cleaner_check_soon(&cluster->slices);
         if (cluster->context.node->config->server.server_tls_bootstrap)
                 certificates_check_soon(&cluster->certificates);
 }
@@ -103,7 +103,7 @@ int cluster_new(const ClusterDependencies *dependencies, Cluster **ret) {
         r = r ?: node_report_init(&cluster->node_report, context, &cluster->events);
         r = r ?: registration_init(&cluster->registration, context, &cluster->node_report);
         r = r
-                    ?: informers_init(&cluster->informers, context, dependencies->on_classes_change,
+                    ?: informers_init(&cluster->informers, context, dependencies->on_runtime_classes_change,
                                       dependencies->userdata);
         r = r ?: remote_pods_init(&cluster->pods, context);
         r = r ?: pod_report_init(&cluster->pod_report, &cluster->pods);

@@ -19,8 +19,8 @@ typedef struct ClusterContext {
         ApiClient *api;
         char *node_uid; /* NULL while there is no Node; set by registration.c */
 
-        TimerHandler on_progress;    /* the Node has appeared, or a list has arrived */
-        TimerHandler on_pods_change; /* pod-report.c may have something to send */
+        Callback on_progress;    /* the Node has appeared, or a list has arrived */
+        Callback on_pods_change; /* pod-report.c may have something to send */
         void *userdata;
 } ClusterContext;
 

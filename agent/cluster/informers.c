@@ -68,7 +68,7 @@ static void publish_classes(Informers *informers) {
                         problems_log(&problems, AT("RuntimeClass %s", name));
         }
         assigned_pods_classes_changed(informers->cluster->assigned);
-        informers->on_classes_change(informers->userdata);
+        informers->on_runtime_classes_change(informers->userdata);
         pod_manager_reconcile(informers->cluster->manager);
 }
 
@@ -124,7 +124,7 @@ void informers_done(Informers *informers) {
         json_decref(informers->new_classes);
 }
 
-int informers_init(Informers *informers, ClusterContext *cluster, TimerHandler on_classes_change,
+int informers_init(Informers *informers, ClusterContext *cluster, Callback on_runtime_classes_change,
                    void *userdata) {
         static const WatchTarget services = { "/api/v1/services", "spec.clusterIP!=None", 100 },
                                  classes = { "/apis/node.k8s.io/v1/runtimeclasses", NULL, 100 };
@@ -133,7 +133,7 @@ int informers_init(Informers *informers, ClusterContext *cluster, TimerHandler o
                                    class_handlers = { on_classes_listing, on_class, on_classes_listed,
                                                       on_class_deleted, NULL };
 
-        *informers = (Informers){ cluster, on_classes_change, userdata, .classes = json_object() };
+        *informers = (Informers){ cluster, on_runtime_classes_change, userdata, .classes = json_object() };
         if (!informers->classes)
                 return -ENOMEM;
 

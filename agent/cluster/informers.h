@@ -7,19 +7,21 @@
 
 typedef struct Informers {
         ClusterContext *cluster;
-        TimerHandler on_classes_change;
+        Callback on_runtime_classes_change;
         void *userdata;
 
         Watch *services_watch, *classes_watch;
         bool services_listed, classes_listed;
 
-        /* A list takes effect as a whole, when it is complete. */
+        /* During a list, objects collect in new_services and new_classes. Those replace the current ones
+         * once the list is complete. */
         bool listing_services;
         ServiceList new_services;
         json_t *classes, *new_classes; /* by name */
 } Informers;
 
-/* on_classes_change is called when the RuntimeClasses have changed, before the manager reconciles. */
-int informers_init(Informers *informers, ClusterContext *cluster, TimerHandler on_classes_change,
+/* on_runtime_classes_change is called when the RuntimeClasses have changed, before the manager reconciles.
+ */
+int informers_init(Informers *informers, ClusterContext *cluster, Callback on_runtime_classes_change,
                    void *userdata);
 void informers_done(Informers *informers);

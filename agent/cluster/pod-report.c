@@ -46,7 +46,7 @@ static void on_status_written(void *userdata, const ApiReply *reply) {
         if (reply->body) {
                 api_retry_succeeded(&remote->retry);
                 remote->sent = remote->sending;
-                remote->echo = json_digest(json_object_get(reply->body, "status"));
+                remote->write_reply_digest = json_digest(json_object_get(reply->body, "status"));
                 remote_pod_observe_status(remote, reply->body);
         } else {
                 remote->sent = (Digest){}; /* the server may have stored it all the same */
@@ -135,7 +135,7 @@ static usec_t report_pod(RemotePod *remote, usec_t now) {
 
         /* The node controller marks pods not ready when it loses sight of their node, and never undoes that.
          */
-        if (streq(remote->seen.hex, remote->echo.hex))
+        if (streq(remote->watch_digest.hex, remote->write_reply_digest.hex))
                 remote->recheck = 0;
         else if (remote->recheck > 0 && remote->recheck <= now) {
                 remote->recheck = 0;

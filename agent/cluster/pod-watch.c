@@ -175,7 +175,7 @@ static void on_pod(void *userdata, const json_t *object) {
         read_deletion(remote, metadata);
         remote_pod_observe_status(remote, object);
 
-        remote->seen = json_digest(json_object_get(object, "status"));
+        remote->watch_digest = json_digest(json_object_get(object, "status"));
         remote->recheck = remote->recheck ?: clock_monotonic() + ECHO_USEC;
         pods->cluster->on_pods_change(pods->cluster->userdata);
 }

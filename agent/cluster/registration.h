@@ -13,13 +13,13 @@ typedef struct Registration {
         ApiRetry retry;
 
         bool listed;
-        bool may_create; /* an operator who deletes the Node means it to stay away */
+        bool may_create; /* false once the Node has existed, so that a deleted Node stays deleted */
         bool needs_labels;
         char *problem;
 
         json_t *own_labels;
-        Arena arena; /* holds the ClusterState's labels and taints */
-        Digest placement;
+        Arena arena;      /* holds the ClusterState's labels and taints */
+        Digest placement; /* of the Node's labels and taints, to detect a change */
 } Registration;
 
 int registration_init(Registration *registration, ClusterContext *cluster, NodeReport *report);

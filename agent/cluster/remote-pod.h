@@ -24,8 +24,9 @@ typedef struct RemotePod {
         /* For pod-report.c. */
         ReportedStatus reported;
         Digest sending, sent; /* digests of the status that the node computed */
-        Digest echo, seen;    /* of the server's status: after the last write, and in the watch */
-        usec_t recheck;       /* when to write again if those two still differ; 0 for never */
+        Digest write_reply_digest,
+                watch_digest; /* of the server's status: after the last write, and in the watch */
+        usec_t recheck;       /* when to write again if echo and seen still differ; 0 for never */
         usec_t held_until;    /* until when a write waits for the pod's setup; else 0 */
         uint64_t pod_version; /* of the local pod at the last check */
         bool changed, deletion_sent;

@@ -314,7 +314,7 @@ void config_decode(const json_t *object, Problems *problems, void *userdata) {
                             .problems = &decoded,
                             .unknown_field = SEVERITY_WARNING };
 
-        if (!kind_expect(object, KIND_CONFIGURATION, problems))
+        if (!kind_expect(object, KIND_KUBELET_CONFIGURATION, problems))
                 return;
 
         schema_decode(&decoder, config_fields, object, &file);

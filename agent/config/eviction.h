@@ -13,12 +13,13 @@ typedef enum Signal {
         SIGNAL_PIDS,
         SIGNAL_COUNT,
 
-        /* Not a node's signal: a pod has exceeded its own limit on ephemeral storage. */
+        /* A pod has exceeded its own limit on ephemeral storage. This has no threshold, and is not a valid
+         * index into an array of SIGNAL_COUNT items. */
         SIGNAL_STORAGE_LIMIT = SIGNAL_COUNT,
 } Signal;
 extern const char *const signal_names[];
 
-/* One for each node condition. */
+/* The node conditions MemoryPressure, DiskPressure and PIDPressure. */
 typedef enum Pressure {
         PRESSURE_MEMORY,
         PRESSURE_DISK,
@@ -107,6 +108,8 @@ typedef struct EvictionMaps {
         bool merge_defaults;
 } EvictionMaps;
 
+/* Parses the maps into a config that began as eviction_config_defaults(). Unless merge_defaults is set, an
+ * evictionHard map drops the default hard thresholds, except that of memory.available. */
 void eviction_config_apply(EvictionConfig *config, const EvictionMaps *maps, Problems *problems);
 
 FieldParser parse_attach_points;

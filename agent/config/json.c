@@ -108,8 +108,8 @@ json_t *config_to_json(const Config *config) {
                                                "shutdownGracePeriodSeconds", (json_int_t) stage->seconds));
 
         json = json_build((JsonMembers){
-                { "apiVersion", json_string(kind_names[KIND_CONFIGURATION].api_version) },
-                { "kind", json_string(kind_names[KIND_CONFIGURATION].kind) },
+                { "apiVersion", json_string(kind_names[KIND_KUBELET_CONFIGURATION].api_version) },
+                { "kind", json_string(kind_names[KIND_KUBELET_CONFIGURATION].kind) },
                 { "allowedUnsafeSysctls", texts(&config->allowed_sysctls) },
                 { "cgroupDriver",
                   json_string(cgroup_driver_names[config->cgroup_driver ?: CGROUP_DRIVER_CGROUPFS]) },

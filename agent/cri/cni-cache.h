@@ -5,5 +5,7 @@
 
 #define CNI_CACHE "/var/lib/cni/results"
 
-/* Removes the sandbox's files that are not JSON. The runtime must not be setting the sandbox up. */
+/* Removes the sandbox's cached results that are not valid JSON from the directory, normally CNI_CACHE. Call
+ * it after StopPodSandbox or RemovePodSandbox has failed, so that the next try can succeed, and never during
+ * that sandbox's RunPodSandbox. */
 void cni_cache_drop_damaged(const char *directory, const char *sandbox_id);

@@ -244,8 +244,7 @@ Runtime *runtime_free(Runtime *runtime) {
 }
 DEFINE_CLEANUP(Runtime *, runtime_free)
 
-int runtime_new(sd_event *event, const char *endpoint, TimerHandler on_change, void *userdata,
-                Runtime **ret) {
+int runtime_new(sd_event *event, const char *endpoint, Callback on_change, void *userdata, Runtime **ret) {
         _cleanup_(runtime_freep) Runtime *runtime = malloc(sizeof(Runtime));
         int r;
 

@@ -24,7 +24,7 @@ typedef struct Runtime {
         Names handlers;           /* empty if the runtime does not list them */
         Names recursive_handlers; /* those with recursive read-only mounts */
         bool search;              /* no endpoint is configured */
-        TimerHandler on_change;
+        Callback on_change;
         void *userdata;
         GrpcCall *call;
         Timer retry;
@@ -33,8 +33,7 @@ typedef struct Runtime {
 
 /* With a NULL endpoint, tries containerd's and CRI-O's default sockets. on_change is called when the runtime
  * or its network becomes ready or stops being ready. */
-int runtime_new(sd_event *event, const char *endpoint, TimerHandler on_change, void *userdata,
-                Runtime **ret);
+int runtime_new(sd_event *event, const char *endpoint, Callback on_change, void *userdata, Runtime **ret);
 Runtime *runtime_free(Runtime *runtime);
 
 /* Calls Status again, which is the only way to notice a runtime that hangs. */

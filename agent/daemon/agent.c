@@ -13,7 +13,7 @@ static void on_pod_status_change(void *userdata) {
         cluster_pods_changed(((Agent *) userdata)->cluster);
 }
 
-static void on_classes_change(void *userdata) {
+static void on_runtime_classes_change(void *userdata) {
         standalone_cluster_classes_changed(((Agent *) userdata)->standalone);
 }
 
@@ -130,8 +130,10 @@ int agent_init(Agent *agent, sd_event *event, const Config *config, const Machin
         if (!agent->shutdown || housekeeper_new(&housekeeping, &agent->housekeeper) < 0)
                 return log_oom();
 
-        const ClusterDependencies cluster = { agent->manager, agent->assigned,   &agent->cluster_state,
-                                              agent->devices, on_classes_change, agent };
+        const ClusterDependencies cluster = {
+                agent->manager, agent->assigned,           &agent->cluster_state,
+                agent->devices, on_runtime_classes_change, agent
+        };
         r = config->kubeconfig ? cluster_new(&cluster, &agent->cluster) : 0;
         return r < 0 ? log_error_errno(r, "Cannot set up the connection to the cluster: %m") : 0;
 }

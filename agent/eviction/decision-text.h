@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A decision record in words, for the journal and for keelctl. */
+/* Turns an eviction's decision record (decision-record.h) into sentences, for the journal, events and
+ * keelctl. */
 #pragma once
 
 #include "base/json.h"
 
-/* Each member is one or more sentences, truncated to fit. */
+/* Each member is one or more sentences, truncated to fit. All but shortage and outcome are empty if the
+ * record has nothing to say on them. relief says how long after the decision the shortage ended. */
 typedef struct DecisionText {
         char shortage[320], fastest_growing[512], squeezed_pods[1024], outcome[2048], relief[64];
         char holders[1024]; /* not a sentence, but a list that completes "held by" */

@@ -5,7 +5,8 @@
 
 #include "eviction/shortage.h"
 
-/* The threshold in proportion to which pinned memory is judged significant. 0 if there is none. */
+/* The hard threshold, or else the soft one, or 0 if neither is set. Whether pinned memory matters is judged
+ * relative to this amount. */
 static inline int64_t pinned_scale(const Thresholds *thresholds) {
         return thresholds->hard ?: thresholds->soft;
 }

@@ -7,10 +7,10 @@
 
 /* A pod as the ranking sees it. */
 typedef struct Candidate {
-        int64_t id; /* chosen by the caller; in a tie, the higher id is evicted first */
+        int64_t id; /* higher for a newer pod, which is evicted first in a tie */
         int64_t priority;
         int64_t request; /* with overhead */
-        int64_t usage;   /* in the signal's unit; of memory, what cannot be reclaimed */
+        int64_t usage;   /* in the signal's unit; for memory, the unreclaimable bytes */
 
         /* For memory only. */
         int64_t growth_bytes, charged_bytes;
@@ -51,10 +51,12 @@ typedef enum RankKey {
         RANK_KEY_AGE,
 } RankKey;
 
-/* A Candidate's priority: the pod's own, raised for one that is exempt for another reason. */
+/* A Candidate's priority: the pod's own. In a cluster, a static pod without a priority gets
+ * PRIORITY_SYSTEM_CRITICAL, which exempts it from eviction. */
 int64_t pod_eviction_priority(const PodSpec *spec, bool in_cluster);
 
-/* The request that the kubelet ranks by, quirks included. */
+/* The request that the kubelet ranks by. If the pod has any pod-level request or limit, the containers'
+ * requests are ignored. Overhead is added only to a request that is not 0. */
 int64_t pod_kubelet_request(const PodSpec *spec, const char *resource);
 
 bool candidate_is_exempt(const Candidate *candidate);
@@ -69,5 +71,6 @@ RankKey ranking_deciding_key(const Candidate *a, const Candidate *b, RankOrder o
 const char *rank_key_name(RankKey key);
 const char *rank_key_reason(RankKey key, RankOrder order);
 
-/* The candidate that grows fastest, exempt or not, or NULL if none grows. */
+/* The candidate that grows fastest, exempt or not, or NULL if none is marked as growing. Call ranking_sort()
+ * first, which sets that mark. */
 const Candidate *ranking_fastest_growing(const Candidate *candidates, size_t count);

@@ -35,7 +35,7 @@ struct GrpcCall {
 struct GrpcChannel {
         sd_event *event;
         struct sockaddr_un address;
-        TimerHandler on_lost; /* may be NULL */
+        Callback on_lost; /* may be NULL */
         void *userdata;
 
         char *authority, *user_agent; /* set only for an untrusted server */
@@ -361,7 +361,7 @@ int grpc_call(GrpcChannel *channel, const GrpcMethod *method, const void *reques
         return 0;
 }
 
-GrpcChannel *grpc_channel_new(sd_event *event, TimerHandler on_lost, void *userdata) {
+GrpcChannel *grpc_channel_new(sd_event *event, Callback on_lost, void *userdata) {
         GrpcChannel *channel = malloc(sizeof(GrpcChannel));
 
         if (channel)

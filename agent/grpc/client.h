@@ -50,7 +50,7 @@ typedef struct GrpcMethod {
 } GrpcMethod;
 
 /* on_lost is called when an established connection ends, and may be NULL. */
-GrpcChannel *grpc_channel_new(sd_event *event, TimerHandler on_lost, void *userdata);
+GrpcChannel *grpc_channel_new(sd_event *event, Callback on_lost, void *userdata);
 /* For an untrusted server, such as a container's, over a connected, non-blocking socket. The channel takes
  * over the socket even on failure, and never reconnects. It closes the connection once the server has sent
  * GRPC_UNTRUSTED_BYTES_MAX. */

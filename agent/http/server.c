@@ -31,7 +31,7 @@ struct HttpRequest {
         const char *method, *path; /* NULL until the handler is called */
 
         LIST_ENTRY(HttpRequest) suspended;
-        TimerHandler cancel; /* set while the request is deferred; not for a waiting stream */
+        Callback cancel; /* set while the request is deferred; not for a waiting stream */
         void *cancel_userdata;
 
         HttpStream stream;
@@ -133,7 +133,7 @@ void http_resume_stream(HttpRequest *request) {
                 }
 }
 
-void http_defer(HttpRequest *request, TimerHandler cancel, void *userdata) {
+void http_defer(HttpRequest *request, Callback cancel, void *userdata) {
         request->cancel = cancel;
         request->cancel_userdata = userdata;
 }

@@ -54,7 +54,7 @@ void http_trust_peer(HttpRequest *request);
 
 /* Lets a handler answer later, through http_continue(). If the server is freed before that, it calls cancel,
  * after which the request must not be used. */
-void http_defer(HttpRequest *request, TimerHandler cancel, void *userdata);
+void http_defer(HttpRequest *request, Callback cancel, void *userdata);
 
 /* Calls a handler for a deferred request. That handler may defer it again. */
 void http_continue(HttpRequest *request, HttpHandler handler, void *userdata);

@@ -13,7 +13,7 @@
 struct PullDeadline {
         sd_event *event;
         usec_t timeout;
-        TimerHandler on_stalled;
+        Callback on_stalled;
         void *userdata;
 
         Timer timer;
@@ -67,7 +67,7 @@ PullDeadline *pull_deadline_free(PullDeadline *deadline) {
 }
 
 PullDeadline *pull_deadline_new(sd_event *event, const ImageStore *store, usec_t timeout,
-                                TimerHandler on_stalled, void *userdata) {
+                                Callback on_stalled, void *userdata) {
         PullDeadline *deadline = malloc(sizeof(PullDeadline));
 
         if (!deadline)

@@ -11,5 +11,5 @@ typedef struct PullDeadline PullDeadline;
 /* Calls on_stalled once, when nothing has been downloaded for the timeout. The handler may free the
  * deadline. NULL when out of memory. */
 PullDeadline *pull_deadline_new(sd_event *event, const ImageStore *store, usec_t timeout,
-                                TimerHandler on_stalled, void *userdata);
+                                Callback on_stalled, void *userdata);
 PullDeadline *pull_deadline_free(PullDeadline *deadline);

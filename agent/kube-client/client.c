@@ -554,7 +554,7 @@ ApiClient *api_free(ApiClient *api) {
 }
 DEFINE_CLEANUP(ApiClient *, api_free)
 
-int api_new(sd_event *event, const char *kubeconfig_path, TimerHandler on_change, void *userdata,
+int api_new(sd_event *event, const char *kubeconfig_path, Callback on_change, void *userdata,
             ApiClient **ret) {
         _cleanup_(api_freep) ApiClient *api = malloc(sizeof(ApiClient));
 

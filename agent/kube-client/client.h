@@ -12,7 +12,7 @@ typedef struct ApiCall ApiCall;
 
 /* The kubeconfig is read again for each health check, so that correcting it needs no restart. Its errors
  * show in api_problem(). on_change is called from the event loop when api_is_up() changes. */
-int api_new(sd_event *event, const char *kubeconfig_path, TimerHandler on_change, void *userdata,
+int api_new(sd_event *event, const char *kubeconfig_path, Callback on_change, void *userdata,
             ApiClient **ret);
 /* All calls must have ended or been cancelled. */
 ApiClient *api_free(ApiClient *api);

@@ -14,9 +14,9 @@ typedef struct Watch Watch;
 typedef struct WatchHandlers {
         /* A list begins, perhaps after one that broke off. An object that on_object does not get between the
          * last on_listing and on_listed no longer exists. */
-        TimerHandler on_listing;
+        Callback on_listing;
         void (*on_object)(void *userdata, const json_t *object);
-        TimerHandler on_listed;
+        Callback on_listed;
         void (*on_deleted)(void *userdata, const json_t *object);
         /* The server refused a list or a watch, which will be tried again. If this is NULL, a refusal
          * that lasts is logged. */
@@ -28,8 +28,8 @@ typedef struct WatchTarget {
         const char *field_selector; /* not escaped; may be NULL */
         unsigned page_size;         /* bounds the memory that a list takes */
 
-        /* In place of those two fields: follows the one object of this name. A list that lacks the object is
-         * reported to on_deleted, with NULL for the object. */
+        /* If set, the watch follows only the object of this name, and field_selector and page_size are
+         * ignored. A list that lacks the object is reported to on_deleted, with NULL for the object. */
         const char *name;
 } WatchTarget;
 

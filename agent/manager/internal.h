@@ -20,10 +20,10 @@ struct PodManager {
         struct Sweep *sweep;
         char *eviction_problem;
 
-        TimerHandler on_status_change;
+        Callback on_status_change;
         void *userdata;
-        TimerHandler on_pod_stopped; /* set by shutdown.c; may be NULL */
-        void *shutdown;              /* its userdata */
+        Callback on_pod_stopped; /* set by shutdown.c; may be NULL */
+        void *shutdown;          /* its userdata */
 };
 
 /* Calls one of a source's functions. */

@@ -168,7 +168,7 @@ PodManager *pod_manager_free(PodManager *manager) {
 }
 DEFINE_CLEANUP(PodManager *, pod_manager_free)
 
-int pod_manager_new(const PodDependencies *dependencies, TimerHandler on_status_change, void *userdata,
+int pod_manager_new(const PodDependencies *dependencies, Callback on_status_change, void *userdata,
                     PodManager **ret) {
         _cleanup_(pod_manager_freep) PodManager *manager = malloc(sizeof(PodManager));
         sd_event *event = dependencies->node->event;

@@ -22,7 +22,7 @@ typedef struct PodDependencies {
 
 /* on_status_change is called when a pod came or went, or its status may have changed. The dependencies must
  * outlive the manager. */
-int pod_manager_new(const PodDependencies *dependencies, TimerHandler on_status_change, void *userdata,
+int pod_manager_new(const PodDependencies *dependencies, Callback on_status_change, void *userdata,
                     PodManager **ret);
 /* Leaves the pods running. Free the manager before its sources. */
 PodManager *pod_manager_free(PodManager *manager);

@@ -17,7 +17,8 @@ Sweep *sweep_free(Sweep *sweep);
 void pod_manager_sweep(PodManager *manager);
 /* Likewise, and no pod takes a step in the runtime until that sweep is over. */
 void pod_manager_sweep_first(PodManager *manager);
-/* Sweeps, and deletes the unknown pods that came from a cluster, if this node is in none. */
+/* Like pod_manager_sweep(). If the node is not in a cluster, that sweep also deletes the UnknownPods that an
+ * API server had assigned. */
 void pod_manager_sweep_assigned(PodManager *manager);
 
 /* A pod in the runtime that is left running because its source cannot be asked. */

@@ -19,5 +19,5 @@ Sampler *sampler_free(Sampler *sampler);
 /* NULL when out of memory. */
 SampleRequest *sampler_request(Sampler *sampler, unsigned details, SampleHandler handler, void *userdata);
 
-/* A TimerHandler, whose userdata is the SampleRequest. */
+/* A Callback, whose userdata is the SampleRequest. */
 void sample_request_cancel(void *userdata);

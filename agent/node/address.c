@@ -17,7 +17,7 @@ struct NodeAddress {
         struct nl_sock *notifications;
         sd_event_source *io;
         Timer refresh;
-        TimerHandler on_change;
+        Callback on_change;
         void *userdata;
 };
 
@@ -148,7 +148,7 @@ NodeAddress *node_address_free(NodeAddress *address) {
 }
 DEFINE_CLEANUP(NodeAddress *, node_address_free)
 
-int node_address_new(sd_event *event, TimerHandler on_change, void *userdata, NodeAddress **ret) {
+int node_address_new(sd_event *event, Callback on_change, void *userdata, NodeAddress **ret) {
         _cleanup_(node_address_freep) NodeAddress *address = calloc(1, sizeof(NodeAddress));
         struct nl_sock *socket;
         int r;

@@ -7,7 +7,7 @@
 typedef struct NodeAddress NodeAddress;
 
 /* on_change is called when the address changes, but not for the first one found. */
-int node_address_new(sd_event *event, TimerHandler on_change, void *userdata, NodeAddress **ret);
+int node_address_new(sd_event *event, Callback on_change, void *userdata, NodeAddress **ret);
 NodeAddress *node_address_free(NodeAddress *address);
 
 /* NULL while the node has none. */

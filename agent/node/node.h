@@ -19,8 +19,8 @@ typedef struct ClusterState {
 
 typedef struct NodeHandlers {
         void (*on_event)(void *userdata, const Event *event);
-        TimerHandler on_change; /* of something that the Node's status shows */
-        TimerHandler on_pressure_change;
+        Callback on_change; /* of something that the Node's status shows */
+        Callback on_pressure_change;
         void *userdata;
 } NodeHandlers;
 

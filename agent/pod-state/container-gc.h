@@ -10,10 +10,11 @@
  * must be woken. */
 bool pod_state_request_gc(PodState *pod, usec_t now);
 
-/* Moves the runs that a trimming pod gives up to its garbage. No other step may be under way. */
+/* Moves all but one dead run of each container to PodState.garbage, from where the planner has them removed
+ * from the runtime. No other step may be under way. */
 void pod_state_trim(PodState *pod);
 
-/* Whether the container's previous run was given up. */
+/* Whether garbage collection has taken the container's previous run, of which only the status remains. */
 static inline bool container_is_trimmed(const ContainerState *container) {
         return container->previous.state == RUN_EXITED && !container->previous.id;
 }

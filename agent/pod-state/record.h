@@ -25,7 +25,7 @@ typedef struct PodRecord {
         usec_t preempted_at, shut_down_at;   /* realtime; 0 if that did not happen */
         usec_t evicted_at, eviction_backoff; /* a static pod's last eviction, and the delay that followed */
         ClusterId cluster;                   /* the one that assigned the pod */
-        bool evicted;                        /* a static pod that has not started again since */
+        bool evicted;                        /* a static pod was evicted, and has not started again */
         bool expired;                        /* the pod exceeded activeDeadlineSeconds */
         bool lacked_handler;                 /* a static pod that was refused for its runtime handler */
         ContainerResources resize_floor;     /* during a resize: the cgroup's limits before it */

@@ -11,9 +11,9 @@
 
 /* How a pod reports to the manager. */
 typedef struct PodHandlers {
-        TimerHandler on_usage_change;  /* the pod began or ceased to count against the node, or is removed */
-        TimerHandler on_status_change; /* its status may have changed */
-        TimerHandler on_stopped;       /* a terminal or deleted pod has nothing running */
+        Callback on_usage_change;  /* the pod began or ceased to count against the node, or is removed */
+        Callback on_status_change; /* its status may have changed */
+        Callback on_stopped;       /* a terminal or deleted pod has nothing running */
         void *userdata;
 } PodHandlers;
 

@@ -21,7 +21,7 @@ void pod_resync(Pod *pod) {
         pod_retry_now(pod);
 }
 
-Permit pod_permit(const Pod *pod, TimerHandler on_admitted, void *userdata) {
+Permit pod_permit(const Pod *pod, Callback on_admitted, void *userdata) {
         const PodSpec *spec = pod->record.spec;
 
         return (Permit){

@@ -137,7 +137,7 @@ static inline PodSourceStatus pod_source_status(const Pod *pod) {
 ReferencedObjects pod_referenced_objects(Arena *arena, const Pod *pod);
 
 /* A request for a permit of a ConcurrencyLimit, with the pod's priority. */
-Permit pod_permit(const Pod *pod, TimerHandler on_admitted, void *userdata);
+Permit pod_permit(const Pod *pod, Callback on_admitted, void *userdata);
 
 /* Plans again soon. Call it after changing anything that the plan depends on. */
 void pod_wake(Pod *pod);

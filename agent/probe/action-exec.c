@@ -155,7 +155,7 @@ static void release(HandlerCall *call) {
         grpc_call_cancel(state->version_call);
 }
 
-const Action action_exec = {
+const HandlerOps action_exec = {
         .state_size = sizeof(ExecState),
         .start = start,
         .expire = expire,

@@ -108,7 +108,7 @@ static void release(HandlerCall *call) {
         grpc_channel_free(state->channel);
 }
 
-const Action action_grpc = {
+const HandlerOps action_grpc = {
         .state_size = sizeof(GrpcState),
         .needs_address = true,
         .start = start,

@@ -367,7 +367,7 @@ static void release(HandlerCall *call) {
         timer_done(&state->ended);
 }
 
-const Action action_http = {
+const HandlerOps action_http = {
         .state_size = sizeof(HttpState),
         .needs_address = true,
         .start = start,

@@ -24,4 +24,4 @@ static void expire(HandlerCall *call) {
                 action_finish(call, HANDLER_FAILURE, "container terminated before sleep hook finished");
 }
 
-const Action action_sleep = { .state_size = sizeof(SleepState), .start = start, .expire = expire };
+const HandlerOps action_sleep = { .state_size = sizeof(SleepState), .start = start, .expire = expire };

@@ -19,4 +19,4 @@ static void expire(HandlerCall *call) {
                       authority_format(call->host, call->port).text);
 }
 
-const Action action_tcp = { .needs_address = true, .start = start, .expire = expire };
+const HandlerOps action_tcp = { .needs_address = true, .start = start, .expire = expire };

@@ -17,7 +17,7 @@ struct HandlerRunner {
         bool has_curl_initialized; /* kept, so that libcurl is not set up anew for each call */
 };
 
-typedef struct Action {
+typedef struct HandlerOps {
         size_t state_size;
         bool needs_address;
         /* Fails only for lack of memory. The call's timer is already set to the deadline, and may be moved.
@@ -27,9 +27,9 @@ typedef struct Action {
         void (*expire)(HandlerCall *call);
         /* Releases the state, however far start() got. May be NULL. */
         void (*release)(HandlerCall *call);
-} Action;
+} HandlerOps;
 
-extern const Action action_exec, action_http, action_tcp, action_grpc, action_sleep;
+extern const HandlerOps action_exec, action_http, action_tcp, action_grpc, action_sleep;
 
 struct HandlerCall {
         HandlerRunner *runner;
@@ -37,7 +37,7 @@ struct HandlerCall {
         void *userdata;
         HandlerCall **handle;
 
-        const Action *action;
+        const HandlerOps *action;
         void *state; /* the action's own; starts zeroed */
         Arena arena;
 

@@ -57,7 +57,7 @@ static void on_timer(void *userdata) {
         ended.callback(ended.userdata, ended.result, strempty(text));
 }
 
-static const Action *choose_action(HandlerCall *call, HandlerType type) {
+static const HandlerOps *choose_action(HandlerCall *call, HandlerType type) {
         switch (type) {
         case HANDLER_EXEC:
                 return &action_exec;

@@ -34,7 +34,8 @@ typedef struct PodDeviceInfo {
         bool is_releasing;
 } PodDeviceInfo;
 
-/* Followed by a claim's UID, it stands for a pod's name for that claim, which the kubelet does not store. */
+/* A kubelet's checkpoint lacks the name that a claim has in spec.resourceClaims. So the key of an imported
+ * claim in PodDeviceInfo.claims is this prefix followed by the claim's UID. */
 #define IMPORTED_CLAIM_PREFIX ":"
 
 /* One device in a driver's answer to NodePrepareResources. */

@@ -24,7 +24,7 @@ typedef struct DevicePlugin {
 
 typedef struct DevicePlugins {
         DeviceStore *store;
-        TimerHandler on_connected; /* of any plugin */
+        Callback on_connected; /* of any plugin */
         void *userdata;
 
         char *directory;

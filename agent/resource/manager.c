@@ -19,7 +19,7 @@ static const ResourceProvider *const providers[] = {
 };
 
 struct ResourceManager {
-        TimerHandler on_change;
+        Callback on_change;
         void *userdata;
         DeviceStore store;
         PluginRegistry *registry;
@@ -154,7 +154,7 @@ ResourceManager *resource_manager_free(ResourceManager *manager) {
 }
 DEFINE_CLEANUP(ResourceManager *, resource_manager_free)
 
-int resource_manager_new(sd_event *event, const ResourcePaths *paths, TimerHandler on_change, void *userdata,
+int resource_manager_new(sd_event *event, const ResourcePaths *paths, Callback on_change, void *userdata,
                          ResourceManager **ret) {
         _cleanup_(resource_manager_freep) ResourceManager *manager = malloc(sizeof(ResourceManager));
         int r;

@@ -13,7 +13,7 @@ typedef struct ResourceManager ResourceManager;
 #define DEVICE_PLUGIN_DIR "/var/lib/kubelet/device-plugins"
 
 /* on_change is called from the event loop. A directory that cannot be used is only logged. */
-int resource_manager_new(sd_event *event, const ResourcePaths *paths, TimerHandler on_change, void *userdata,
+int resource_manager_new(sd_event *event, const ResourcePaths *paths, Callback on_change, void *userdata,
                          ResourceManager **ret);
 ResourceManager *resource_manager_free(ResourceManager *manager);
 

@@ -32,8 +32,7 @@ static int load(DeviceStore *store) {
         return 0;
 }
 
-int device_store_init(DeviceStore *store, sd_event *event, const char *path, TimerHandler sync,
-                      void *userdata) {
+int device_store_init(DeviceStore *store, sd_event *event, const char *path, Callback sync, void *userdata) {
         store->event = event;
         return timer_init(&store->sync, event, sync, userdata) ?: text_replace(&store->path, path) ?: load(store);
 }

@@ -25,8 +25,7 @@ struct DeviceStore {
 
 /* Loads the checkpoint into a zeroed store, which must not move. A file that cannot be understood is
  * renamed, with a warning, and the store starts empty. */
-int device_store_init(DeviceStore *store, sd_event *event, const char *path, TimerHandler sync,
-                      void *userdata);
+int device_store_init(DeviceStore *store, sd_event *event, const char *path, Callback sync, void *userdata);
 void device_store_done(DeviceStore *store);
 
 /* Runs a sync in the event loop's next turn. */

@@ -79,7 +79,7 @@ static int reply_cordon(HttpRequest *request, const ServerContext *server, const
         Cordon cordon = streq(path, ROUTE_UNCORDON) ? CORDON_NONE
                         : streq(path, ROUTE_DRAIN)
                                 ? CORDON_DRAINED
-                                : MAX(standalone_cordon(server->standalone), CORDON_CLOSED);
+                                : MAX(standalone_cordon(server->standalone), CORDON_CORDONED);
         const PodView *with_data =
                 streq(path, ROUTE_DRAIN) ? find_pod_with_data(request, server, standalone_drains) : NULL;
         _cleanup_json_ json_t *nodes = NULL;

@@ -85,7 +85,7 @@ static void decode_object(const json_t *object, Problems *problems, void *userda
                 decode_policy_object(userdata, object, problems);
         else if (kind == KIND_POD)
                 decode_pod(userdata, object, problems);
-        else if (kind == KIND_CONFIGURATION)
+        else if (kind == KIND_KUBELET_CONFIGURATION)
                 problem_error(
                         problems, "kind",
                         "the configuration is not read from here; move the file, and name it with --config");

@@ -22,7 +22,7 @@ Cordon cordon_load(void) {
         log_warning(
                 "Cannot understand %s, so the node counts as cordoned; run \"keelctl uncordon\" to open it.",
                 checkpoint_path(&cordon_checkpoint, "cordon").text);
-        return CORDON_CLOSED;
+        return CORDON_CORDONED;
 }
 
 int cordon_save(Cordon cordon) {

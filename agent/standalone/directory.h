@@ -22,7 +22,7 @@ typedef struct SourceFile {
         usec_t missing_since; /* 0 while the file is present */
         usec_t removed_since; /* 0 unless the file counts as removed on purpose */
         Absence absence;
-        bool is_forgotten;
+        bool is_forgotten;  /* the next scan drops the file if it is still missing */
         bool is_unread;     /* the file has changed, but the scan's reads_left ran out */
         FileReport *report; /* of the last scan; NULL while the file is missing */
 } SourceFile;
@@ -34,7 +34,7 @@ typedef struct SourceDirectory {
         FileReports absences;   /* errors about the missing files that stay in force */
         bool exists;            /* and could be listed, in the last scan */
         DirectoryId with_files; /* the directory in which files were last seen, even before a restart */
-        bool has_had_files;     /* the last scan was of that same directory */
+        bool has_had_files;     /* the directory of the last scan is with_files */
         bool index_is_loaded, index_is_stale;
 } SourceDirectory;
 

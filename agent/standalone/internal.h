@@ -35,7 +35,7 @@ typedef struct StaticPod {
         /* Owned by queue.c. */
         bool is_queued;       /* the pod has not been scheduled yet */
         bool is_replacement;  /* of a pod that was scheduled */
-        bool skip_preemption; /* the pod is only having another try at a missing runtime handler */
+        bool skip_preemption; /* readmitted only to retry a missing runtime handler, so it preempts no pod */
         char *wait_reason, *wait_message;
 } StaticPod;
 

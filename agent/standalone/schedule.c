@@ -101,7 +101,7 @@ static bool filter_placement(const Cycle *cycle, const Entry *entry) {
         const Placement *placement = &entry->pod->spec->placement;
         const SchedulerNode *node = cycle->node;
 
-        if (node->cordon >= (entry->pod->is_replacement ? CORDON_DRAINED : CORDON_CLOSED) &&
+        if (node->cordon >= (entry->pod->is_replacement ? CORDON_DRAINED : CORDON_CORDONED) &&
             !placement_tolerates(placement, &taint_unschedulable))
                 return set_unschedulable(entry, "Cordoned",
                                          "the node is cordoned; run \"keelctl uncordon\"");

@@ -39,8 +39,8 @@ typedef ARRAY(SchedulerPod) SchedulerPods;
 /* Pods that tolerate node.kubernetes.io/unschedulable ignore a cordon. */
 typedef enum Cordon {
         CORDON_NONE,
-        CORDON_CLOSED,  /* no new pod is scheduled */
-        CORDON_DRAINED, /* nor does any pod stay */
+        CORDON_CORDONED, /* no new pod is scheduled */
+        CORDON_DRAINED,  /* no new pod is scheduled, and the running pods are removed */
 } Cordon;
 
 typedef struct SchedulerNode {

@@ -17,7 +17,8 @@ typedef struct VictimCandidate {
 } VictimCandidate;
 typedef ARRAY(VictimCandidate) VictimCandidates;
 
-/* Sets "chosen" in the candidates to preempt. Among equally small sets, it takes the one that reaches least
- * far into the list. The search is bounded: where it would be long, the result is a set from which no victim
- * can be dropped, which need not be the smallest. -ENOSPC if all candidates together are not enough. */
+/* Sets "chosen" in the candidates to preempt. Among equally small sets, it takes the one whose last member
+ * comes earliest in the list. The search is bounded: where it would be long, the result is a set from which
+ * no victim can be dropped, which need not be the smallest. -ENOSPC if all candidates together are not
+ * enough. */
 int victims_select(const VictimCandidates *items, const ResourceAmounts *need, size_t n_resources);

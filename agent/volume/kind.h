@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The interface between the kinds of volume and the code that they share. To add a kind, write one file that
- * defines a VolumeOps, and add a row to volume_kinds in volumes.c. A kind that a PersistentVolume can have
- * also needs its fields decoded, in persistent-volume.c. */
+/* The interface between the kinds of volume and the code that they share. To add a kind, write a file that
+ * defines a VolumeOps, and add a row to volume_kinds in volumes.c. A kind whose files outlive the pod also
+ * needs a StorageType, and cases in persistent-volume.c: in storage_of_volume() for a pod's own volume, and
+ * in spec_fields, trim_spec() and type_of() for a PersistentVolume. CONTRIBUTING.md lists the changes
+ * outside this folder. */
 #pragma once
 
 #include "pod-state/record.h"

@@ -48,7 +48,7 @@ static struct FakeCluster {
         bool is_down;
 
         ApiClient *api;
-        TimerHandler on_change;
+        Callback on_change;
         void *userdata;
         LIST_HEAD(, ApiCall) calls;
         LIST_HEAD(, Watch) watches;
@@ -310,7 +310,7 @@ Watch *FAKE(watch_free)(Watch *watch) {
 
 /* The client. The real one stays idle, since it has no kubeconfig to read and no call reaches it. */
 
-int FAKE(api_new)(sd_event *event, const char *kubeconfig_path, TimerHandler on_change, void *userdata,
+int FAKE(api_new)(sd_event *event, const char *kubeconfig_path, Callback on_change, void *userdata,
                   ApiClient **ret) {
         assert_int_equal(REAL(api_new)(event, kubeconfig_path, on_change, userdata, ret), 0);
         api_pause(*ret);

@@ -49,7 +49,7 @@ typedef struct LoggedCall {
 static struct FakeRuntime {
         sd_event *event;
         GrpcChannel *channel;
-        TimerHandler on_lost;
+        Callback on_lost;
         void *userdata;
         LIST_HEAD(, GrpcCall) calls;
 
@@ -767,7 +767,7 @@ int FAKE(grpc_call)(GrpcChannel *channel, const GrpcMethod *method, const void *
 }
 
 /* The real channel never connects, since no call reaches it. */
-GrpcChannel *FAKE(grpc_channel_new)(sd_event *event, TimerHandler on_lost, void *userdata) {
+GrpcChannel *FAKE(grpc_channel_new)(sd_event *event, Callback on_lost, void *userdata) {
         GrpcChannel *channel = REAL(grpc_channel_new)(event, on_lost, userdata);
 
         if (!runtime.channel) {

@@ -139,7 +139,7 @@ static void test_refused_pod_starts_once_its_class_exists(void) {
 static void test_cordon_keeps_new_pods_out_across_a_restart(void) {
         start_agent("");
         apply_pod("old", APP());
-        set_cordon(CORDON_CLOSED);
+        set_cordon(CORDON_CORDONED);
         apply_pod("new", APP());
         restart_agent();
         container_exit("old/app", 1);

@@ -145,9 +145,9 @@ static void test_rounds_that_come_to_nothing(void **state) {
 }
 
 static void test_slow_walks_are_made_less_often(void **state) {
-        assert_true(limit_walk_pause(0) < 10 * SEC);
-        assert_int_equal(limit_walk_pause(3 * SEC), 30 * SEC);
-        assert_int_equal(limit_walk_pause(600 * SEC), 120 * SEC);
+        assert_true(volume_walk_pause(0) < 10 * SEC);
+        assert_int_equal(volume_walk_pause(3 * SEC), 30 * SEC);
+        assert_int_equal(volume_walk_pause(600 * SEC), 120 * SEC);
 }
 
 static void test_the_age_of_images(void **state) {

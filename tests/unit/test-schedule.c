@@ -218,7 +218,7 @@ static void test_placement(void **state) {
                     { SCHEDULING_PENDING, POD(0, 1, ""), true },
                     PENDING(POD(0, 1, "tolerations: [{operator: Exists}]")) },
                   NULL,
-                  CORDON_CLOSED },
+                  CORDON_CORDONED },
                 { "a drain",
                   "Cordoned",
                   { { SCHEDULING_PENDING, POD(0, 1, ""), true } },

@@ -79,7 +79,7 @@ static bool judge(Kind kind, const json_t *object) {
                 is_accepted = spec;
                 pod_spec_unref(spec ? pod_admit(spec, &(LocalPolicy){}, &(Machine){}, &problems) : NULL);
                 pod_spec_unref(pod_spec_decode_assigned(object));
-        } else if (kind == KIND_CONFIGURATION) {
+        } else if (kind == KIND_KUBELET_CONFIGURATION) {
                 _cleanup_(config_freep) Config *config = config_new();
 
                 config_decode(object, &problems, config);

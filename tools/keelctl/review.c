@@ -174,7 +174,7 @@ static void take_object(const json_t *written, Problems *problems, void *userdat
                 take_policy(userdata, written, problems);
         else if (kind == KIND_POD)
                 take_pod(userdata, written, problems);
-        else if (kind == KIND_CONFIGURATION)
+        else if (kind == KIND_KUBELET_CONFIGURATION)
                 take_configuration(userdata, written, problems);
         else
                 kind_report_unsupported(written, problems);

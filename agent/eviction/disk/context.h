@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What disk and PID eviction sees of the node, and what it can do to pods. */
+/* The dependencies of the housekeeper (housekeeper.h), which evicts pods for disk space, inodes and PIDs.
+ * This folder may not include agent/pod, so it acts on pods through PodActions, which manager/pods.c
+ * implements. */
 #pragma once
 
 #include "eviction/eviction.h"

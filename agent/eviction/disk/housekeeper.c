@@ -144,7 +144,7 @@ static void on_limits_measured(void *userdata) {
         Housekeeper *keeper = userdata;
         _cleanup_(usage_scan_freep) DiskUsageScan *scan = TAKE_PTR(keeper->limit_scan);
 
-        keeper->limits_due = clock_monotonic() + limit_walk_pause(scan->walk_time);
+        keeper->limits_due = clock_monotonic() + volume_walk_pause(scan->walk_time);
         if (scan->is_complete)
                 (void) enforce_limits(keeper, scan);
 }
@@ -277,7 +277,7 @@ static void evict_for_disk(Housekeeper *keeper, usec_t now) {
                                 return;
 
         /* The shortage may last for weeks, and the scans must not keep the disk busy. */
-        keeper->reclaim.pause = limit_walk_pause(scan->walk_time);
+        keeper->reclaim.pause = volume_walk_pause(scan->walk_time);
 }
 
 static void take_step(Housekeeper *keeper, ReclaimStep step, const SignalStatus *status, usec_t now) {

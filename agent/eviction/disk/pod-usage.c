@@ -3,15 +3,15 @@
 
 #include "api/pod/resources.h"
 
-bool volume_is_local(const Volume *volume) {
+bool volume_is_ephemeral_storage(const Volume *volume) {
         return volume->type == VOLUME_CONFIG_MAP || (volume->type == VOLUME_EMPTY_DIR && !volume->medium);
 }
 
 bool volume_has_limit(const Volume *volume) {
-        return volume_is_local(volume) && volume->size_limit.nanos > 0;
+        return volume_is_ephemeral_storage(volume) && volume->size_limit.nanos > 0;
 }
 
-bool pod_has_total_limit(const PodSpec *spec) {
+bool pod_has_ephemeral_storage_limit(const PodSpec *spec) {
         return pod_aggregate(spec, BOUND_LIMIT, RESOURCE_EPHEMERAL_STORAGE).total.nanos > 0;
 }
 
@@ -19,7 +19,7 @@ bool pod_has_storage_limit(const PodSpec *spec) {
         FOREACH_ITEM(volume, spec->volumes)
                 if (volume_has_limit(volume))
                         return true;
-        return pod_has_total_limit(spec);
+        return pod_has_ephemeral_storage_limit(spec);
 }
 
 static DiskUsage add_up(const PodDiskUsage *usage, bool with_files, bool with_layers) {
@@ -79,7 +79,7 @@ bool pod_disk_usage_exceeds_limit(const PodDiskUsage *usage, bool separate_image
                 }
         }
 
-        if (pod_has_total_limit(spec) && exceeds(add_up(usage, true, true).bytes, total, ret)) {
+        if (pod_has_ephemeral_storage_limit(spec) && exceeds(add_up(usage, true, true).bytes, total, ret)) {
                 (void) TEXT_FORMAT(
                         ret->message,
                         "Pod ephemeral local storage usage exceeds the total limit of containers %s. ",

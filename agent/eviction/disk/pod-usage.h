@@ -28,19 +28,23 @@ static inline bool signal_counts_bytes(Signal signal) {
         return signal == SIGNAL_NODEFS || signal == SIGNAL_IMAGEFS;
 }
 
-/* Whether the volume counts as the pod's use of the node's file system. */
-bool volume_is_local(const Volume *volume);
+/* Whether the volume counts towards the pod's local ephemeral storage: a configMap volume, or an emptyDir on
+ * disk. This has nothing to do with "local" PersistentVolumes. */
+bool volume_is_ephemeral_storage(const Volume *volume);
 /* Whether the volume is on disk and has a sizeLimit. A tmpfs enforces its own size. */
 bool volume_has_limit(const Volume *volume);
 
-/* Whether any container has a limit on ephemeral-storage, which makes all the pod's use count. */
-bool pod_has_total_limit(const PodSpec *spec);
+/* Whether any container has a limit on ephemeral-storage. The pod's logs, writable layers and local
+ * ephemeral volumes together must then stay within the pod's aggregate limit plus its overhead. */
+bool pod_has_ephemeral_storage_limit(const PodSpec *spec);
+/* Whether the pod has such a limit, or an emptyDir on disk with a sizeLimit. */
 bool pod_has_storage_limit(const PodSpec *spec);
 
-/* The pod's usage and request for a signal that has thresholds. The caller sets the id and the priority. */
+/* The pod's usage and request for a disk or PID signal, but not for SIGNAL_STORAGE_LIMIT. The caller sets
+ * the id and the priority. */
 Candidate pod_disk_usage_candidate(const PodDiskUsage *usage, Signal signal, bool separate_imagefs);
 
-/* How much of that usage is in writable layers. */
+/* For a disk signal: the part of pod_disk_usage_candidate()'s usage that is in writable layers. */
 int64_t pod_disk_usage_in_layers(const PodDiskUsage *usage, Signal signal, bool separate_imagefs);
 
 typedef struct ExceededLimit {

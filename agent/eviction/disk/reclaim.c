@@ -130,6 +130,6 @@ ReclaimStep reclaim_next(Reclaim *reclaim, const ReclaimInputs *inputs) {
         return step;
 }
 
-usec_t limit_walk_pause(usec_t walk_time) {
+usec_t volume_walk_pause(usec_t walk_time) {
         return CLAMP(10 * walk_time, PAUSE_USEC, WALK_PAUSE_MAX_USEC);
 }

@@ -65,8 +65,9 @@ void reclaim_record_container_gc(Reclaim *reclaim, usec_t now);
  * free. */
 void reclaim_record_victim(Reclaim *reclaim, const SignalStatus *status, int64_t usage, int64_t in_layers);
 
-/* The pause between two walks of the pods' volumes. */
-usec_t limit_walk_pause(usec_t walk_time);
+/* The pause between two walks of the pods' volumes: ten times the duration of the last walk, but from 5 s to
+ * 2 min. */
+usec_t volume_walk_pause(usec_t walk_time);
 
 /* Repeats the measurement without a pause, for when the last one was not enough to choose a victim. */
 void reclaim_measure_again(Reclaim *reclaim);

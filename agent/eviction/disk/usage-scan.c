@@ -53,7 +53,7 @@ static int64_t count_tasks(const PodView *pod) {
 
 static void list_paths(DiskUsageScan *scan, const PodView *pod, ScannedPod *entry) {
         const PodSpec *spec = pod->record->spec;
-        bool is_whole = scan->kind == SCAN_DISK || pod_has_total_limit(spec);
+        bool is_whole = scan->kind == SCAN_DISK || pod_has_ephemeral_storage_limit(spec);
         Arena *arena = &scan->arena;
 
         entry->usage.containers = arena_new(arena, ContainerDiskUsage, spec->containers.count);
@@ -65,7 +65,7 @@ static void list_paths(DiskUsageScan *scan, const PodView *pod, ScannedPod *entr
                 return;
 
         for (size_t i = 0; i < spec->volumes.count; i++)
-                if (is_whole ? volume_is_local(&spec->volumes.items[i])
+                if (is_whole ? volume_is_ephemeral_storage(&spec->volumes.items[i])
                              : volume_has_limit(&spec->volumes.items[i]))
                         entry->volume_paths[i] =
                                 volume_host_path(arena, pod->record, &spec->volumes.items[i]);
@@ -268,7 +268,7 @@ static void on_stats(void *userdata, const GrpcReply *reply) {
                 scan->on_done(scan->userdata);
 }
 
-int usage_scan_start(DiskUsageScan *scan, usec_t fresh_since, TimerHandler on_done, void *userdata) {
+int usage_scan_start(DiskUsageScan *scan, usec_t fresh_since, Callback on_done, void *userdata) {
         const Runtime *runtime = scan->view->runtime;
 
         scan->fresh_since = fresh_since;

@@ -45,7 +45,7 @@ typedef struct DiskUsageScan {
         Arena arena;
         bool wants_layers;
         usec_t fresh_since;
-        TimerHandler on_done;
+        Callback on_done;
         void *userdata;
         GrpcCall *call;
         Work *work;
@@ -60,7 +60,7 @@ DEFINE_CLEANUP(DiskUsageScan *, usage_scan_free)
 /* Asks the runtime for the sizes of the writable layers, and then walks logs and volumes on a helper thread.
  * If the runtime measured a layer before fresh_since (realtime; 0 accepts any time), the scan ends
  * incomplete. on_done may free the scan. */
-int usage_scan_start(DiskUsageScan *scan, usec_t fresh_since, TimerHandler on_done, void *userdata);
+int usage_scan_start(DiskUsageScan *scan, usec_t fresh_since, Callback on_done, void *userdata);
 
 /* Computes the growth of the pods and the host since the previous scan of the same shortage, which may be
  * NULL. The signals must be as recent as the scan. */

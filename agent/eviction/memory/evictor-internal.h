@@ -29,17 +29,17 @@ struct EvictorPod {
 
         /* Under the lock. */
         Tracker tracker;
-        uint64_t read_in_round, checked_in_round; /* when its memory was last read, and when is_empty was */
+        uint64_t read_in_round, checked_in_round; /* last rounds to read its memory and to set is_empty */
         bool is_empty;
         bool is_timed; /* the pod had processes when it was killed, so the kill can be timed */
         VictimState state;
         Eviction eviction;
-        usec_t kill_at;  /* when the pod was or will be killed */
-        usec_t freed_at; /* when its usage last fell; 0 until it has */
-        int64_t held_bytes;
+        usec_t kill_at;     /* when the pod was or will be killed */
+        usec_t freed_at;    /* when its usage last fell; 0 until it has */
+        int64_t held_bytes; /* the memory that a victim has yet to free */
 
         /* Owned by the main thread. */
-        int64_t ooms_seen[CAUSE_MACHINE]; /* by the kernel's own counters */
+        int64_t ooms_seen[CAUSE_MACHINE]; /* memory.events' "oom" counts at the last check, by cause */
         int64_t kills_seen;
         usec_t slab_tested_at;
         EvictorPod *next_unwatched;
@@ -59,6 +59,8 @@ typedef struct PendingRecord {
 /* What the thread knows about reclaim at the pod tree's limit or on the whole machine. */
 typedef struct ReclaimWatch {
         usec_t checked_at;
+        /* At checked_at: how often the pod tree had reached memory.max, and how many pages kswapd and direct
+         * reclaim had freed on the machine. */
         int64_t tree_hits, machine_pages;
         bool is_tracking;               /* the trackers' thrashing counters were read at checked_at */
         bool is_thrashing, is_squeezed; /* some cgroup is thrashing; that amounts to a squeeze */

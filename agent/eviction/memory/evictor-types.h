@@ -15,7 +15,7 @@ typedef struct EvictorHandlers {
         void (*on_decision)(void *userdata, const json_t *record);
         /* After the decisions were recorded, and when a shortage began or ended. Runs ahead of the event
          * loop's other work. */
-        TimerHandler on_shortage_change;
+        Callback on_shortage_change;
         void *userdata;
 } EvictorHandlers;
 

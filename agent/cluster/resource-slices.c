@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "cluster/slices.h"
+#include "cluster/resource-slices.h"
 
 #include "base/log.h"
 #include "resource/manager.h"
@@ -27,14 +27,14 @@ static void on_deleted(void *userdata, const ApiReply *reply) {
         if (!reply->body)
                 handle_failure(slices, reply);
         slices->due = 0;
-        slices_check_soon(slices);
+        slice_cleaner_check_soon(slices);
 }
 
 static void on_listed(void *userdata, const ApiReply *reply) {
         SliceCleaner *slices = userdata;
         const Node *node = slices->cluster->node;
 
-        slices_check_soon(slices);
+        slice_cleaner_check_soon(slices);
         slices->due = USEC_INFINITY;
         if (!reply->body && reply->status != API_NOT_FOUND) {
                 handle_failure(slices, reply);
@@ -87,7 +87,7 @@ static void check(void *userdata) {
         timer_set(&slices->timer, next);
 }
 
-void slices_check_soon(SliceCleaner *slices) {
+void slice_cleaner_check_soon(SliceCleaner *slices) {
         timer_set(&slices->timer, 0);
 }
 
@@ -101,6 +101,6 @@ int slice_cleaner_init(SliceCleaner *slices, ClusterContext *cluster) {
         if (timer_init(&slices->timer, cluster->event, check, slices) < 0)
                 return -ENOMEM;
 
-        slices_check_soon(slices);
+        slice_cleaner_check_soon(slices);
         return 0;
 }
