@@ -22,6 +22,9 @@
 #define MIB (1024 * KIB)
 #define GIB (1024 * MIB)
 
+/* For any notification that carries no data. */
+typedef void (*Callback)(void *userdata);
+
 /* Hands a pointer or a descriptor to a new owner. */
 #define TAKE_PTR(pointer)                                                 \
         ({                                                                \

@@ -10,8 +10,6 @@
  */
 #define PRIORITY_CLIENTS (SD_EVENT_PRIORITY_NORMAL + 10)
 
-typedef void (*Callback)(void *userdata);
-
 typedef struct Timer {
         sd_event_source *source;
         Callback handler;
