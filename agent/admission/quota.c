@@ -65,7 +65,7 @@ static Quantity pod_usage(const PodSpec *spec, QuotaKey key) {
         return quantity_from_millis(key.counts == COUNTS_NOTHING ? 0 : 1000);
 }
 
-void quota_usages_charge(const QuotaUsages *usages, const PodSpec *spec, Charge charge) {
+void quota_usages_charge(const QuotaUsages *usages, const PodSpec *spec, QuotaCharge charge) {
         FOREACH_ITEM(usage, *usages) {
                 if (!quota_matches(usage->object, spec))
                         continue;

@@ -15,13 +15,13 @@ typedef ARRAY(QuotaUsage) QuotaUsages;
 /* A usage of zero for each quota of the policy. Check the arena for exhaustion. */
 QuotaUsages quota_usages_new(Arena *arena, const LocalPolicy *policy);
 
-typedef enum Charge {
+typedef enum QuotaCharge {
         CHARGE_ACTIVE,
-        CHARGE_FINISHED, /* only count/pods counts these */
+        CHARGE_FINISHED, /* a finished pod, which counts only towards the quota "count/pods" */
         CHARGE_REFUND,   /* takes an active pod off again */
-} Charge;
+} QuotaCharge;
 
-void quota_usages_charge(const QuotaUsages *usages, const PodSpec *spec, Charge charge);
+void quota_usages_charge(const QuotaUsages *usages, const PodSpec *spec, QuotaCharge charge);
 
 /* Whether the pod stays within all quotas. If not, *why names the first quota that it exceeds, and the fix.
  * why may be NULL. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Keeps cgroups at the limits that a job gave them. It restores values that another program changes, and
- * lowers a memory.max that could not be lowered at once. It sees writes through inotify, so it needs no
- * timer while all values are right. */
+/* Keeps cgroups at the limits that cgroup_apply() gave them. It restores values that another program
+ * changes, and lowers a memory.max that could not be lowered at once. It sees writes through inotify, so it
+ * needs no timer while all values are right. */
 #pragma once
 
 #include "base/json.h"

@@ -136,7 +136,7 @@ static bool is_synced(void *userdata) {
         return !owner->node->cluster || (cluster_is_synced(owner) && !owner->listing);
 }
 
-static bool disowns(void *userdata, const char *uid) {
+static bool confirms_absent(void *userdata, const char *uid) {
         return cluster_is_synced(userdata) && !find_unlinked(userdata, uid);
 }
 
@@ -146,7 +146,7 @@ static const ConfigSource api_source = {
         .add_pods = add_pods,
         .blocks_start = blocks_start,
         .is_synced = is_synced,
-        .disowns = disowns,
+        .confirms_absent = confirms_absent,
 };
 
 const LocalPolicy *assigned_pods_classes(const AssignedPods *owner) {

@@ -26,7 +26,7 @@ typedef struct RemotePod {
         Digest sending, sent; /* digests of the status that the node computed */
         Digest write_reply_digest,
                 watch_digest; /* of the server's status: after the last write, and in the watch */
-        usec_t recheck;       /* when to write again if echo and seen still differ; 0 for never */
+        usec_t recheck;       /* when to write again if the two digests still differ; 0 for never */
         usec_t held_until;    /* until when a write waits for the pod's setup; else 0 */
         uint64_t pod_version; /* of the local pod at the last check */
         bool changed, deletion_sent;

@@ -36,7 +36,7 @@ static void observer_done(Observer *observer) {
 static json_t *report_status(const Observer *observer) {
         return json_pack("{s:s, s:{s:s}, s:{s:I, s:o*}, s:o}", "version", PACKAGE_VERSION, "node", "name",
                          observer->node_name.text, "observing", "pods",
-                         (json_int_t) observed_pods_count(observer->observed), "clusterProblem",
+                         (json_int_t) observed_pods_watched_count(observer->observed), "clusterProblem",
                          json_text(observed_pods_api_problem(observer->observed)), "memory",
                          memory_status(observer->evictor, observed_pods_tree_problem(observer->observed)));
 }

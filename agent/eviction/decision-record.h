@@ -16,7 +16,7 @@ typedef struct PodName {
 /* Looks up the pod that a Candidate's id stands for. */
 typedef PodName (*PodNamer)(int64_t id, void *userdata);
 
-/* n_ranked includes the pods that decision_excerpt() left out. NULL when out of memory. */
+/* n_ranked includes the pods that decision_copy_for_record() left out. NULL when out of memory. */
 json_t *decision_record(const Decision *decision, size_t n_ranked, PodNamer namer, void *userdata);
 
 /* What to change before deciding again. */

@@ -46,7 +46,7 @@ Shortage observation_shortage(const SignalObservation *observation, const Evicti
         return worst;
 }
 
-int64_t least_relief(Signal signal, int64_t threshold) {
+int64_t min_useful_reclaim(Signal signal, int64_t threshold) {
         switch (signal) {
         case SIGNAL_PIDS:
                 return MIN(threshold / 10, 32);
@@ -59,7 +59,7 @@ int64_t least_relief(Signal signal, int64_t threshold) {
 }
 
 static int64_t decision_least_relief(const Decision *decision) {
-        return least_relief(decision->observation.signal, decision->shortage.threshold);
+        return min_useful_reclaim(decision->observation.signal, decision->shortage.threshold);
 }
 
 static int64_t project(const SignalObservation *observation, int64_t rate) {
@@ -100,7 +100,7 @@ int64_t projected_growth(const Decision *decision, const Candidate *pod) {
 
 bool host_growth_matters(const SignalObservation *observation, int64_t threshold) {
         return project(observation, observation->host_growth_rate) >
-               least_relief(observation->signal, threshold);
+               min_useful_reclaim(observation->signal, threshold);
 }
 
 static int64_t projected_host_growth(const Decision *decision) {
@@ -363,7 +363,7 @@ static void keep(Decision *excerpt, const Candidate *pod, size_t most) {
                 excerpt->pods[excerpt->n_pods++] = *pod;
 }
 
-void decision_excerpt(Decision *decision, Candidate pods[static DECISION_PODS_MAX], Decision *ret) {
+void decision_copy_for_record(Decision *decision, Candidate pods[static DECISION_PODS_MAX], Decision *ret) {
         const Candidate *fastest_growing = ranking_fastest_growing(decision->pods, decision->n_pods);
         RankOrder other = decision->order == ORDER_KUBELET ? ORDER_EXHAUSTION : ORDER_KUBELET;
         const Candidate *fastest = most_projected_growth(decision);

@@ -22,7 +22,7 @@ typedef struct SignalObservation {
         usec_t now;               /* monotonic */
         int64_t capacity;         /* the base of a threshold that is given in percent */
         int64_t host_growth_rate; /* of the usage outside the pods, per second */
-        int64_t omitted_growth;   /* projected growth of the pods that decision_excerpt() left out */
+        int64_t omitted_growth;   /* projected growth of the pods that decision_copy_for_record() left out */
         ScopeObservation by_scope[SCOPE_COUNT];
 
         /* How long a kill takes until memory starts to come back. */
@@ -33,7 +33,8 @@ typedef struct SignalObservation {
         bool machine_is_full;     /* reclaim ran because the machine was full, and not the pod tree */
 } SignalObservation;
 
-/* The most urgent shortage that the thresholds show in any scope. Only decide() finds a squeeze. */
+/* The most urgent shortage that the thresholds show in any scope. Only decide() finds a squeeze: thrashing
+ * because the node or the pod tree is full (see thrashing.h). */
 Shortage observation_shortage(const SignalObservation *observation, const EvictionRules *rules);
 
 /* The caller owns pods. decide() sorts and marks them. */
@@ -51,8 +52,8 @@ typedef struct Decision {
 } Decision;
 
 /* Finds the shortage, ranks the pods and marks the victims. For a threshold, the victims are the first pods
- * whose eviction helps. For a storage limit, which the caller passes as a pod's request, they are the pods
- * above it. A squeeze has at most one victim. */
+ * whose eviction helps. Disk and PID signals get one victim at a time. For a storage limit, which the caller
+ * passes as a pod's request, the victims are the pods above that limit. A squeeze has at most one victim. */
 void decide(Decision *decision);
 
 /* Why a victim was chosen, as a phrase that completes "it was chosen because". */
@@ -65,11 +66,11 @@ const Candidate *decision_fastest_growing(const Decision *decision);
 
 /* Copies a decision for its record, with at most DECISION_PODS_MAX pods: those that played a part, then the
  * first of keelet's ranking and of the kubelet's. Reorders the original's pods. */
-void decision_excerpt(Decision *decision, Candidate pods[static DECISION_PODS_MAX], Decision *ret);
+void decision_copy_for_record(Decision *decision, Candidate pods[static DECISION_PODS_MAX], Decision *ret);
 
 /* The smallest amount that is worth evicting a pod for. A threshold is crossed by a few pages or blocks, and
  * without this minimum any pod would be enough to end the shortage, for a moment. */
-int64_t least_relief(Signal signal, int64_t threshold);
+int64_t min_useful_reclaim(Signal signal, int64_t threshold);
 /* How much more a pod is expected to use in the next few seconds. */
 int64_t projected_growth(const Decision *decision, const Candidate *pod);
 /* Whether the growth outside the pods is large enough to change which pods are evicted. */

@@ -45,8 +45,8 @@ typedef struct ScopeObservation {
 ThresholdsMet scope_thresholds_met(const ScopeObservation *observed, const Thresholds *thresholds,
                                    usec_t now);
 
-/* Whether the node's pressure condition should be true. It is from the start of a soft threshold's grace
- * period. */
+/* Whether the node's pressure condition should be true. A soft threshold counts as soon as it is met, before
+ * its grace period is over. */
 static inline bool is_under_pressure(ThresholdsMet met) {
         return met.hard || met.soft_since > 0;
 }

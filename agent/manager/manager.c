@@ -8,11 +8,11 @@
 
 /* After this long, a permit stops counting against its limit. That is far longer than a call takes on a
  * runtime that is merely busy. */
-#define START_LEASE_USEC (15 * USEC_PER_SEC)
+#define START_PERMIT_TIMEOUT_USEC (15 * USEC_PER_SEC)
 #define PULLS_BY_DEFAULT 5
-#define PULL_LEASE_USEC (30 * USEC_PER_SEC)
+#define PULL_PERMIT_TIMEOUT_USEC (30 * USEC_PER_SEC)
 
-/* A limit on pulls that the user set protects a link or a registry, and so is never exceeded. */
+/* If the user set a limit on parallel pulls, its permits never expire, so that it is never exceeded. */
 static void configure_concurrency(PodContext *context) {
         const Config *config = context->node->config;
 
@@ -20,9 +20,9 @@ static void configure_concurrency(PodContext *context) {
                 &context->starts,
                 (size_t) (config->parallel_starts
                                   ?: CLAMP(2 * context->node->machine->cpu_millis / 1000, 4, 32)),
-                START_LEASE_USEC);
+                START_PERMIT_TIMEOUT_USEC);
         concurrency_limit_configure(&context->pulls, (size_t) (config->parallel_pulls ?: PULLS_BY_DEFAULT),
-                                    config->parallel_pulls > 0 ? USEC_INFINITY : PULL_LEASE_USEC);
+                                    config->parallel_pulls > 0 ? USEC_INFINITY : PULL_PERMIT_TIMEOUT_USEC);
 }
 
 void pod_manager_config_changed(PodManager *manager) {

@@ -32,7 +32,7 @@ static int adopt_record(PodRecord *record, void *userdata) {
         const Pod *pod = insert(manager, pod_adopt(&manager->context, record));
         const Eviction *eviction = pod ? pod->stop.eviction : NULL;
 
-        /* A new process has no other sign of when the node was last under pressure. */
+        /* After a restart of keelet, only saved evictions show when the node was last under pressure. */
         if (eviction && eviction->kind != SHORTAGE_LIMIT) {
                 usec_t *last = &manager->node->last_pressure[signal_pressure(eviction->signal)];
                 usec_t age = MAX(clock_realtime() - eviction->time, 0);

@@ -7,8 +7,8 @@
 #define RETRY_USEC (5 * USEC_PER_SEC)
 #define UNDECIDED_USEC (500 * USEC_PER_MSEC)
 
-/* The least time from the start of one pass to the next that a pod's change may cause, as a multiple of the
- * pass's duration. */
+/* Rate limit for the passes that pod changes trigger: the next pass starts at least this many times the last
+ * one's duration after it began, up to PAUSE_LIMIT_USEC. */
 #define PAUSE_FACTOR 30
 #define PAUSE_LIMIT_USEC (2 * USEC_PER_SEC)
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Stops the pods in order of priority before the node shuts down. */
+/* Graceful node shutdown: delays a shutdown with a logind inhibitor lock, and stops the pods in stages,
+ * lowest priority first. */
 #pragma once
 
 #include "manager/manager.h"

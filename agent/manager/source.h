@@ -29,7 +29,7 @@ typedef struct ConfigSource {
         /* Whether the source has been read, so that the manager has all the pods that it asks for. */
         bool (*is_synced)(void *userdata);
         /* For a pod that is only in the runtime: whether the source was read whole, and does not have it. */
-        bool (*disowns)(void *userdata, const char *uid);
+        bool (*confirms_absent)(void *userdata, const char *uid);
 } ConfigSource;
 
 /* The source must last until the manager is freed. */

@@ -24,7 +24,7 @@ struct Sweep {
 
 static bool is_known(const Sweep *sweep, const char *uid) {
 
-        /* A pod that was refused at admission never looks at the runtime. */
+        /* A pod that was refused at admission never adopts its sandbox, so it does not count as known. */
         FOREACH_POD(pod, &sweep->manager->pods)
                 if (streq(pod_metadata(pod)->uid, uid) &&
                     (pod->state.has_node_state || !(pod->record.spec->refusal || pod->stop.refusal)))
@@ -141,7 +141,7 @@ static void delete_orphan(Sweep *sweep, const Cri__PodSandbox *sandbox, const Ru
 
 static void check_sandbox(Sweep *sweep, const Cri__PodSandbox *sandbox, const RuntimeListing *result) {
         const char *source = cri_map_get(sandbox->annotations, sandbox->n_annotations, ANNOTATION_SOURCE);
-        bool is_static = streq(source, "file"), is_disowned;
+        bool is_static = streq(source, "file"), is_absent;
         const char *uid = sandbox->metadata ? sandbox->metadata->uid : NULL;
         const PodManager *manager = sweep->manager;
         Pod *named;
@@ -158,15 +158,15 @@ static void check_sandbox(Sweep *sweep, const Cri__PodSandbox *sandbox, const Ru
         }
 
         if (!is_static)
-                is_disowned = SOURCE_CALL(manager, CONFIG_SOURCE_API, disowns, uid) ||
-                              (sweep->removes_assigned && !manager->node->cluster);
+                is_absent = SOURCE_CALL(manager, CONFIG_SOURCE_API, confirms_absent, uid) ||
+                            (sweep->removes_assigned && !manager->node->cluster);
         else if (named)
-                /* A manifest that this agent refuses is no order to stop what another agent made of it. */
-                is_disowned = named->state.has_node_state || named->state.stop_reason == POD_STOP_NONE;
+                /* If keelet refuses the manifest, keep the sandbox that another agent started from it. */
+                is_absent = named->state.has_node_state || named->state.stop_reason == POD_STOP_NONE;
         else
-                is_disowned = SOURCE_CALL(manager, CONFIG_SOURCE_FILE, disowns, uid);
+                is_absent = SOURCE_CALL(manager, CONFIG_SOURCE_FILE, confirms_absent, uid);
 
-        if (is_disowned)
+        if (is_absent)
                 delete_orphan(sweep, sandbox, &result->all);
         else if (is_static || !manager->node->cluster)
                 add_unknown_pod(sweep, sandbox->metadata, is_static);

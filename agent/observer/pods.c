@@ -251,7 +251,7 @@ const char *observed_pods_api_problem(const ObservedPods *observed) {
         return api_problem(observed->api) ?: observed->listed ? NULL : "its pods are not listed yet";
 }
 
-size_t observed_pods_count(const ObservedPods *observed) {
+size_t observed_pods_watched_count(const ObservedPods *observed) {
         const ObservedPod *pod;
         size_t count = 0;
 

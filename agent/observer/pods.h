@@ -13,9 +13,10 @@ int observed_pods_new(sd_event *event, const Config *config, const Machine *mach
                       Evictor *evictor, ObservedPods **ret);
 ObservedPods *observed_pods_free(ObservedPods *observed);
 
-/* Why memory is not being watched, and why the API server's pods are not known. NULL if there is no
- * problem. */
+/* Why the kubepods cgroup is not being watched, and why the API server's pods are not known. Each is NULL if
+ * there is no problem. */
 const char *observed_pods_tree_problem(const ObservedPods *observed);
 const char *observed_pods_api_problem(const ObservedPods *observed);
 
-size_t observed_pods_count(const ObservedPods *observed);
+/* Counts only the pods whose cgroup the evictor watches. */
+size_t observed_pods_watched_count(const ObservedPods *observed);

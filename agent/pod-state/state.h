@@ -66,7 +66,7 @@ typedef struct Run {
         /* What only keelet knows. Most of it survives a restart through health-checkpoint.h. */
         Digest secrets;     /* of the pod's Secrets when the run was created; empty without Secrets */
         bool started_by_us; /* by this keelet process, as opposed to adopted */
-        bool health_known;  /* the next two need not be taken from the API server's status */
+        bool health_known;  /* if false, the probe results below come from the API server */
         bool passed_startup, passes_readiness;
         HookState post_start, pre_stop;
         StopReason stop_reason;
@@ -215,7 +215,7 @@ typedef struct PodState {
 
         /* Freeing the disk; see container-gc.h. */
         ContainerGc container_gc; /* of a terminal pod */
-        bool trimming;            /* any other pod is removing all but each container's last run */
+        bool trimming;            /* a pod that is not terminal is removing its older dead runs */
         usec_t gc_requested_at;   /* when either began */
 } PodState;
 

@@ -26,7 +26,7 @@ int pod_add_containers(Pod *pod, const PodSpec *spec) {
         size_t before = pod->containers.count, count = spec->all_containers.count;
         int r = pod_state_reserve(&pod->state, count);
 
-        /* The states may have moved. */
+        /* pod_state_reserve() may have reallocated the ContainerStates. */
         for (size_t i = 0; i < before; i++)
                 pod->containers.items[i]->state = &pod->state.containers.items[i];
 

@@ -43,7 +43,7 @@ struct Container {
         Digest sent_secrets;
 
         OomCounts ooms;  /* before the container was started */
-        char *start_oom; /* the message, if the OOM killer ended that start; else NULL */
+        char *start_oom; /* set if the OOM killer made the start fail; else NULL */
 
         bool refreshes_previous; /* "call" asks for the status of the previous run */
         TerminationMessageJob termination_message;

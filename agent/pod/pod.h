@@ -133,7 +133,7 @@ static inline PodSourceStatus pod_source_status(const Pod *pod) {
         return pod->source->get_status(pod);
 }
 
-/* All that the pod's variables and volume files are made from. */
+/* The ConfigMaps, Secrets, tokens, Services and downward API values for the pod's variables and volumes. */
 ReferencedObjects pod_referenced_objects(Arena *arena, const Pod *pod);
 
 /* A request for a permit of a ConcurrencyLimit, with the pod's priority. */

@@ -161,7 +161,7 @@ static void on_due(void *userdata) {
                 .timeout = probe->timeout_seconds * USEC_PER_SEC,
         };
 
-        /* A runtime that is away or hangs is no fault of the container's. */
+        /* If the probe cannot run, as when the runtime is down, skip it and count no failure. */
         prober->began = clock_monotonic();
         if ((handler.type == HANDLER_EXEC && !context->runtime->ready) || arena.exhausted ||
             handler_call_start(context->runner, &request, on_checked, prober, &prober->check) < 0)

@@ -23,7 +23,7 @@ static void on_started(void *userdata, const GrpcReply *reply) {
         Container *container = userdata;
         ContainerState *state = container->state;
 
-        /* Either way the runtime has more to tell: the process to watch, or the exit status. */
+        /* Whether or not the start succeeded, fetch the status: it has the PID or the exit code. */
         state->current.has_status = false;
         state->current.refresh = (Backoff){};
 
@@ -71,8 +71,8 @@ static Run *refreshed_run(const Container *container) {
         return container->refreshes_previous ? &container->state->previous : &container->state->current;
 }
 
-/* What the runtime says that the container has. CRI has no memory request, and an old runtime reports no
- * resources, so the spec fills the gaps. */
+/* The container's resources as the runtime reports them. CRI has no memory request, and an old runtime
+ * reports no resources, so the spec fills the gaps. */
 static ContainerResources resources_from_cri(const Cri__ContainerStatus *status,
                                              ContainerResources of_spec) {
         const Cri__LinuxContainerResources *resources = status->resources ? status->resources->linux : NULL;

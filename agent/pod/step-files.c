@@ -86,7 +86,7 @@ int step_remove_files(Pod *pod) {
         return work_start(pod->node->event, remove_files, on_files_removed, pod, &pod->calls.work);
 }
 
-/* The last lines of a static pod that was evicted are all that its operator has to go by. */
+/* An evicted static pod keeps the end of its logs, for debugging. */
 static int remove_logs(void *userdata, Error *error) {
         const Pod *pod = userdata;
 
@@ -121,7 +121,7 @@ static void on_runs_saved(void *userdata, int result, const Error *error) {
 int step_save_runs(Pod *pod) {
         const PodSpec *spec = pod->record.spec;
 
-        /* A record must name a cgroup, and a pod that was adopted finished has had none. */
+        /* A record must name a cgroup, and a pod that had already finished when it was adopted has none. */
         if (isempty(pod->record.cgroup.text))
                 pod->record.cgroup =
                         cgroup_pod_path(pod->context->tree->driver, pod_qos_class(spec), spec->metadata.uid);

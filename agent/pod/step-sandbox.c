@@ -131,7 +131,8 @@ static void on_network_status(void *userdata, const GrpcReply *reply) {
                 pod_step_failed(pod, "out of memory");
 }
 
-/* Without a network, containerd would leave a sandbox that cannot be removed until there is one. */
+/* Checks NetworkReady first. Without CNI, containerd would leave a sandbox that cannot be removed until CNI
+ * works. */
 int step_run_sandbox(Pod *pod) {
         if (pod->record.spec->host_network)
                 return run_sandbox(pod);

@@ -9,7 +9,7 @@
 
 #define RESIZE_RETRY_USEC (10 * USEC_PER_SEC)
 
-/* What was wrong with the old image or resources says nothing about the new. */
+/* Clears the container's back-offs if its image or resources change. */
 static void reset_backoffs(Container *container, const ContainerSpec *next) {
         ContainerState *state = container->state;
         const ResourceList *before = state->spec->resources.bounds, *after = next->resources.bounds;
@@ -64,7 +64,7 @@ int step_update_spec(Pod *pod) {
         pod->record.spec = TAKE_PTR(pod->next_spec);
         pod_apply_spec(pod);
         for (size_t i = n_before; i < pod->containers.count; i++)
-                container_reset_volumes(next, &pod->state.containers.items[i]);
+                container_await_volumes(next, &pod->state.containers.items[i]);
         if (pod->watched && is_renamed) {
                 pod_check_eviction(pod);
                 pod->watched = evictor_unwatch(pod->context->evictor, pod->watched);
@@ -96,7 +96,7 @@ static int64_t container_memory_usage(const Pod *pod, const Run *run) {
 }
 
 static void resize_failed(Pod *pod, const char *problem, bool is_below_usage) {
-        /* The figures of the usage change from one try to the next, which is not worth another event. */
+        /* This message quotes the current usage, so it differs on each try. Report it only once. */
         bool is_repeat = pod->resize_problem && is_below_usage && pod->resize_is_below_usage;
 
         pod->state.resize_retry = clock_monotonic() + RESIZE_RETRY_USEC;

@@ -221,7 +221,7 @@ int step_prepare_files(Pod *pod) {
         pod->state.sandbox_outdated = false;
         json_decref(TAKE_PTR(pod->record.last_runs));
         FOREACH_ITEM(container, pod->state.containers)
-                container_reset_volumes(spec, container);
+                container_await_volumes(spec, container);
 
         /* A running pod keeps the PersistentVolumes that it started with. Any other pod fetches its claims
          * again, since the user may have fixed them. */

@@ -222,8 +222,7 @@ void pod_check_eviction(Pod *pod) {
             !evictor_was_evicted(pod->context->evictor, pod->watched, &eviction))
                 return;
 
-        /* The pod had finished and only lost its sandbox a little early, so it must not run again as an
-         * evicted pod would. */
+        /* Do not mark a finished pod as evicted, because an evicted static pod would run again. */
         if (pod_is_terminal(&pod->state)) {
                 eviction_checkpoint_remove(pod_metadata(pod)->uid);
                 return;

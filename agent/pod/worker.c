@@ -265,7 +265,7 @@ Pod *pod_free(Pod *pod) {
         sd_event_source_disable_unref(pod->sandbox.exit_watch);
         evictor_unwatch(pod->context->evictor, pod->watched);
         timer_done(&pod->timer);
-        /* After the claims were cancelled, which needs the source. */
+        /* Detach only now, because cancelling a claim fetch above calls the source. */
         if (pod->source)
                 pod->source->detach(pod);
 
@@ -324,7 +324,7 @@ Pod *pod_adopt(PodContext *context, PodRecord *record) {
         if (!pod)
                 return NULL;
 
-        /* The pod was admitted once, and a stricter release is no reason to stop it. */
+        /* Ignore the spec's refusal: a pod that an older keelet admitted keeps running after an upgrade. */
         pod->state.stop_reason = pod->record.preempted_at > 0   ? POD_STOP_PREEMPTED
                                  : pod->record.shut_down_at > 0 ? POD_STOP_SHUT_DOWN
                                  : pod->record.expired          ? POD_STOP_EXPIRED

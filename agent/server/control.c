@@ -80,8 +80,9 @@ static int reply_cordon(HttpRequest *request, const ServerContext *server, const
                         : streq(path, ROUTE_DRAIN)
                                 ? CORDON_DRAINED
                                 : MAX(standalone_cordon(server->standalone), CORDON_CORDONED);
-        const PodView *with_data =
-                streq(path, ROUTE_DRAIN) ? find_pod_with_data(request, server, standalone_drains) : NULL;
+        const PodView *with_data = streq(path, ROUTE_DRAIN)
+                                           ? find_pod_with_data(request, server, standalone_pod_is_drainable)
+                                           : NULL;
         _cleanup_json_ json_t *nodes = NULL;
         int r;
 

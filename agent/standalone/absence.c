@@ -10,32 +10,32 @@ static bool is_within(const char *file, const char *path) {
         return endswith(path, "/") ? !strchr(rest, '/') : strrchr(rest, '/') == rest;
 }
 
-Absence absence_of(const char *path, const DirectoryId *directory, const Listing *listing,
-                   usec_t renamed_since) {
+MissingReason absence_of(const char *path, const DirectoryId *directory, const Listing *listing,
+                         usec_t renamed_since) {
         if (!directory_ids_equal(directory, listing->id)) {
                 if (!listing->path || !is_within(path, listing->path))
-                        return ABSENCE_NOT_CONFIGURED;
+                        return MISSING_NOT_CONFIGURED;
                 if (directory_is_unmounted(directory))
-                        return ABSENCE_DIRECTORY_UNMOUNTED;
+                        return MISSING_DIRECTORY_UNMOUNTED;
                 if (!listing->id->mount_point)
-                        return ABSENCE_DIRECTORY_MISSING;
+                        return MISSING_DIRECTORY_MISSING;
                 if (!listing->has_files)
-                        return ABSENCE_DIRECTORY_REPLACED;
+                        return MISSING_DIRECTORY_REPLACED;
         }
 
         if (listing->last_unreadable > 0 && listing->last_unreadable >= renamed_since)
-                return ABSENCE_PERHAPS_RENAMED;
-        return ABSENCE_NONE;
+                return MISSING_PERHAPS_RENAMED;
+        return MISSING_NONE;
 }
 
-const char *absence_advice(Absence absence) {
+const char *absence_advice(MissingReason absence) {
         static const char *const causes[] = {
-                [ABSENCE_NOT_CONFIGURED] = "the configuration no longer names its directory; name it again",
-                [ABSENCE_DIRECTORY_MISSING] = "its directory is missing; bring that back",
-                [ABSENCE_DIRECTORY_UNMOUNTED] = "its file system is not mounted; mount that",
-                [ABSENCE_DIRECTORY_REPLACED] =
+                [MISSING_NOT_CONFIGURED] = "the configuration no longer names its directory; name it again",
+                [MISSING_DIRECTORY_MISSING] = "its directory is missing; bring that back",
+                [MISSING_DIRECTORY_UNMOUNTED] = "its file system is not mounted; mount that",
+                [MISSING_DIRECTORY_REPLACED] =
                         "an empty directory has taken the place of its own; bring that back",
-                [ABSENCE_PERHAPS_RENAMED] =
+                [MISSING_PERHAPS_RENAMED] =
                         "it may have been renamed to a file that is broken; repair that file",
         };
 

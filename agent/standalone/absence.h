@@ -6,14 +6,14 @@
 #include "standalone/directory-id.h"
 
 /* Why a missing file stays in force. */
-typedef enum Absence {
-        ABSENCE_NONE, /* the file is present, or was removed on purpose */
-        ABSENCE_NOT_CONFIGURED,
-        ABSENCE_DIRECTORY_MISSING,
-        ABSENCE_DIRECTORY_UNMOUNTED,
-        ABSENCE_DIRECTORY_REPLACED, /* by an empty directory */
-        ABSENCE_PERHAPS_RENAMED,    /* to a file that cannot be read */
-} Absence;
+typedef enum MissingReason {
+        MISSING_NONE, /* the file is present, or was removed on purpose */
+        MISSING_NOT_CONFIGURED,
+        MISSING_DIRECTORY_MISSING,
+        MISSING_DIRECTORY_UNMOUNTED,
+        MISSING_DIRECTORY_REPLACED, /* by an empty directory */
+        MISSING_PERHAPS_RENAMED,    /* to a file that cannot be read */
+} MissingReason;
 
 /* What one scan found at the configured path. */
 typedef struct Listing {
@@ -23,11 +23,11 @@ typedef struct Listing {
         usec_t last_unreadable; /* when the newest file of unknown content appeared; 0 if there is none */
 } Listing;
 
-/* Classifies the missing file at path, which was last seen in the given directory. Returns ABSENCE_NONE if
+/* Classifies the missing file at path, which was last seen in the given directory. Returns MISSING_NONE if
  * the file was removed. An unreadable file that appeared at renamed_since or later may be this file under a
  * new name. */
-Absence absence_of(const char *path, const DirectoryId *directory, const Listing *listing,
-                   usec_t renamed_since);
+MissingReason absence_of(const char *path, const DirectoryId *directory, const Listing *listing,
+                         usec_t renamed_since);
 
-/* The cause and its remedy, for a message. Not for ABSENCE_NONE. */
-const char *absence_advice(Absence absence);
+/* The cause and its remedy, for a message. Not for MISSING_NONE. */
+const char *absence_advice(MissingReason absence);

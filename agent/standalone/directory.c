@@ -57,7 +57,8 @@ static int load_index(SourceDirectory *directory, const Scan *scan) {
         const json_t *id;
         const char *path;
 
-        /* A pod may be remembered whose file was dropped from the index, because it was still stopping. */
+        /* An adopted pod that was still stopping may name a file that the index no longer lists. So default
+         * each file to the last known directory. */
         id = json_object_get(index, INDEX_KEY_DIRECTORY);
         if (id && directory_id_from_json(id, &directory->with_files) < 0)
                 return -ENOMEM;
@@ -275,7 +276,7 @@ static bool lingers(SourceFile *file, Scan *scan) {
 
 static void update_present(SourceDirectory *directory, SourceFile *file, const DirectoryId *id, Scan *scan) {
         file->missing_since = file->removed_since = 0;
-        file->absence = ABSENCE_NONE;
+        file->absence = MISSING_NONE;
         file->is_forgotten = false;
         if (!directory_ids_equal(&file->directory, id)) {
                 (void) directory_id_copy(id, &file->directory);
@@ -292,7 +293,7 @@ static bool update_missing(SourceFile *file, const Listing *listing, Scan *scan)
                 absence_of(file->path, &file->directory, listing, file->missing_since - scan->linger);
         if (file->is_forgotten)
                 return false;
-        if (file->absence == ABSENCE_NONE)
+        if (file->absence == MISSING_NONE)
                 return lingers(file, scan);
 
         file->removed_since = 0;
@@ -392,14 +393,14 @@ void source_directory_read_more(SourceDirectory *directory, Scan *scan) {
 
 bool source_directory_is_complete(const SourceDirectory *directory) {
         FOREACH_ITEM(file, directory->files)
-                if (file->absence != ABSENCE_NONE || (file->report && !file->is_known))
+                if (file->absence != MISSING_NONE || (file->report && !file->is_known))
                         return false;
         return directory->exists && directory->has_had_files;
 }
 
 bool source_directory_forget(SourceDirectory *directory, const char *path) {
         FOREACH_ITEM(file, directory->files)
-                if (file->absence != ABSENCE_NONE && streq(file->path, path))
+                if (file->absence != MISSING_NONE && streq(file->path, path))
                         return file->is_forgotten = true;
         return false;
 }
@@ -425,7 +426,7 @@ FileReports absences_report(const SourceDirectory *directory) {
 
                 while (end < directory->files.count && files[end].absence == files[first].absence)
                         end++;
-                if (files[first].absence != ABSENCE_NONE)
+                if (files[first].absence != MISSING_NONE)
                         report_absence(&reports, &files[first], end - first);
         }
         return reports;

@@ -21,7 +21,7 @@ typedef struct SourceFile {
         size_t truncated_size;
         usec_t missing_since; /* 0 while the file is present */
         usec_t removed_since; /* 0 unless the file counts as removed on purpose */
-        Absence absence;
+        MissingReason absence;
         bool is_forgotten;  /* the next scan drops the file if it is still missing */
         bool is_unread;     /* the file has changed, but the scan's reads_left ran out */
         FileReport *report; /* of the last scan; NULL while the file is missing */

@@ -52,7 +52,7 @@ static void pod_choice_done(PodChoice *choice) {
 static Precedence pod_precedence(const PodChoice *choice, const SourceFile *file, const PodSpec *spec) {
         const PodSpec *before = pod_index_find(&choice->before, spec);
 
-        if (file->absence != ABSENCE_NONE)
+        if (file->absence != MISSING_NONE)
                 return PRECEDENCE_ABSENT;
         if (!before || !streq(before->origin.file, spec->origin.file))
                 return PRECEDENCE_NEW;
@@ -111,7 +111,7 @@ static int choose_pods(Sources *sources) {
                                         return -ENOMEM;
 
         FOREACH_ITEM(file, sources->manifests.files)
-                if (file->absence != ABSENCE_NONE)
+                if (file->absence != MISSING_NONE)
                         drop_moved_pods(&choice, file);
 
         sources->wanted = choice.wanted;
@@ -146,7 +146,7 @@ static Precedence object_precedence(const LocalPolicy *policy, const json_t *hol
                              : holders ? json_get_string(holders, holder_key(object).text)
                                        : NULL;
 
-        if (file->absence != ABSENCE_NONE)
+        if (file->absence != MISSING_NONE)
                 return PRECEDENCE_ABSENT;
         return before == object              ? PRECEDENCE_UNCHANGED
                : streq(holder, object->file) ? PRECEDENCE_EDITED
@@ -206,7 +206,7 @@ static int choose_policy(Sources *sources, const FileContentRules *rules, const 
                         return -ENOMEM;
         local_policy_sort(&policy);
         FOREACH_SOURCE_FILE(file, sources)
-        if (file->absence != ABSENCE_NONE)
+        if (file->absence != MISSING_NONE)
                 drop_moved_objects(&policy, file);
 
         sources->policy_changed = policy.objects.count != before.objects.count;
@@ -236,10 +236,10 @@ static void report_absences(SourceDirectory *directory, bool is_quiet, Scan *sca
 
         /* The next scan drops a file of which nothing is left. */
         FOREACH_ITEM(file, directory->files)
-                if (file->absence != ABSENCE_NONE &&
+                if (file->absence != MISSING_NONE &&
                     file->content.pods.count + file->content.objects.count == 0) {
                         file->is_forgotten = true;
-                        file->absence = ABSENCE_NONE;
+                        file->absence = MISSING_NONE;
                         scan->again = scan->now;
                 }
 
@@ -249,7 +249,7 @@ static void report_absences(SourceDirectory *directory, bool is_quiet, Scan *sca
 }
 
 /* Goes on with the files that the last scan left unread. Returns how many are still unread. */
-static size_t read_on(Sources *sources, Scan scan) {
+static size_t read_remaining(Sources *sources, Scan scan) {
         source_directory_read_more(&sources->policy_files, &scan);
         scan.rules.allows_pods = true;
         source_directory_read_more(&sources->manifests, &scan);
@@ -275,7 +275,7 @@ int sources_scan(Sources *sources, const SourceSettings *settings, usec_t now) {
 
         sources->policy_changed = false;
         if (sources->n_unread > 0) {
-                sources->n_unread = read_on(sources, scan);
+                sources->n_unread = read_remaining(sources, scan);
                 if (sources->n_unread > 0)
                         return 0;
         }
@@ -316,7 +316,7 @@ json_t *sources_absent_files(const Sources *sources) {
         json_t *paths = json_array();
 
         FOREACH_SOURCE_FILE(file, sources)
-        if (file->absence != ABSENCE_NONE)
+        if (file->absence != MISSING_NONE)
                 json_append(&paths, json_text(file->path));
         return paths;
 }

@@ -41,7 +41,7 @@ static bool is_synced(void *userdata) {
         return ((const Standalone *) userdata)->is_synced;
 }
 
-static bool disowns(void *userdata, const char *uid) {
+static bool confirms_absent(void *userdata, const char *uid) {
         return ((const Standalone *) userdata)->sources.is_complete;
 }
 
@@ -51,7 +51,7 @@ static const ConfigSource file_source = {
         .schedule_pods = schedule_pods,
         .blocks_start = blocks_start,
         .is_synced = is_synced,
-        .disowns = disowns,
+        .confirms_absent = confirms_absent,
 };
 
 void standalone_cluster_classes_changed(Standalone *standalone) {
@@ -186,7 +186,7 @@ int standalone_set_cordon(Standalone *standalone, Cordon cordon) {
         return 0;
 }
 
-bool standalone_drains(const PodView *pod) {
+bool standalone_pod_is_drainable(const PodView *pod) {
         return pod_is_drainable(pod_from_view(pod));
 }
 

@@ -21,21 +21,22 @@ int standalone_remember_pods(Standalone *standalone);
 int standalone_configure(Standalone *standalone);
 /* Reads the directories now if a change has been noticed but not read yet. */
 void standalone_flush(Standalone *standalone);
-/* Admits anew the static pods that have not started. */
+/* Makes the next reconciliation repeat admission for the static pods that have not started. */
 void standalone_cluster_classes_changed(Standalone *standalone);
 
 /* What the directories held at the last scan. */
 const Sources *standalone_sources(const Standalone *standalone);
 /* Adds a warning for each static pod that runs on although no manifest names it. */
 void standalone_find_problems(const Standalone *standalone, Problems *problems);
-/* Drops a file that is missing and stays in force. False if the path names no such file. */
+/* Treats a missing file whose last good version is still in force (see absence.h) as removed, and so deletes
+ * its pods and objects. False if the path names no such file. */
 bool standalone_forget_file(Standalone *standalone, const char *path);
 
 Cordon standalone_cordon(const Standalone *standalone);
-/* Only without a cluster. It takes effect only if it could be stored. */
+/* Only for a node without a cluster. If the new cordon cannot be saved, the old one stays. */
 int standalone_set_cordon(Standalone *standalone, Cordon cordon);
 /* Whether a drain removes the pod, or is waiting for it to stop. */
-bool standalone_drains(const PodView *pod);
+bool standalone_pod_is_drainable(const PodView *pod);
 
 /* An array of the policy objects of one kind that are in force. The Node and the ResourceQuotas have their
  * status. NULL when out of memory. */

@@ -23,7 +23,7 @@ static bool is_live_static_pod(const Pod *pod) {
 }
 
 /* Starts a pod again that was preempted, shut down or rejected by node admission, once it fits. An assigned
- * pod would be replaced by its controller, but a static pod has only the node. Without a cluster, the
+ * pod would be replaced by its controller, but a static pod has no controller. Without a cluster, the
  * scheduler does this for the pods that had started. */
 static void retry_if_fits(const Standalone *owner, Pod *pod) {
         bool was_displaced =
@@ -98,7 +98,7 @@ static bool has_cgroup(const Pod *pod) {
 
 static bool admitted_alike(const PodSpec *a, const PodSpec *b) {
         return streq(a->refusal, b->refusal) && streq(a->runtime_handler, b->runtime_handler) &&
-               pod_specs_run_alike(a, b);
+               pod_specs_equivalent(a, b);
 }
 
 /* Whether nothing is lost if the pod is made anew. */
@@ -154,7 +154,7 @@ static void enqueue(Pod *pod, const Pod *old) {
 }
 
 typedef struct PodDiff {
-        TextMap unchanged;   /* the pods that the files ask for as they are, by static_pod_key() */
+        TextMap unchanged;   /* the pods that still match their manifests, by static_pod_key() */
         TextMap by_name;     /* all pods, by name and by UID */
         PodSpecList missing; /* the admitted specs that need a new pod */
 } PodDiff;
@@ -178,11 +178,11 @@ static int is_same_pod(const Pod *pod, const PodSpec *wanted) {
         if (present->origin.spec_hash && streq(present->origin.spec_hash, wanted->origin.spec_hash))
                 return 1;
 
-        /* An edit may only spell out what the policy had added. */
+        /* The pod is also unchanged if the edit only writes out values that admission had filled in. */
         admitted = admit(static_pod(pod)->owner, wanted);
-        return admitted
-                       ? pod_specs_run_alike(admitted, present) && streq(admitted->refusal, present->refusal)
-                       : -ENOMEM;
+        return admitted ? pod_specs_equivalent(admitted, present) &&
+                                  streq(admitted->refusal, present->refusal)
+                        : -ENOMEM;
 }
 
 static int update_in_place(Pod *pod, const PodSpec *wanted) {
@@ -200,7 +200,7 @@ static int update_in_place(Pod *pod, const PodSpec *wanted) {
         return 0;
 }
 
-/* Marks the pods that the files ask for as they are. */
+/* Marks the pods whose manifests have not changed, apart from metadata. */
 static int mark_unchanged(PodDiff *diff, const PodList *pods, const PodSpecList *wanted) {
         _cleanup_(text_map_done) TextMap present = {};
 

@@ -53,7 +53,7 @@ bool volume_is_required(const PodSpec *spec, const Volume *volume) {
         return false;
 }
 
-void container_reset_volumes(const PodSpec *spec, ContainerState *container) {
+void container_await_volumes(const PodSpec *spec, ContainerState *container) {
         container->lacks_volumes = false;
         FOREACH_ITEM(volume, spec->volumes)
                 if (container_mounts_volume(container->spec, volume) && !volume_is_required(spec, volume))

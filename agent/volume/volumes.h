@@ -31,9 +31,9 @@ bool container_mounts_volume(const ContainerSpec *container, const Volume *volum
 /* Whether a container that is not ephemeral mounts the volume, so that the whole pod waits for it. */
 bool volume_is_required(const PodSpec *spec, const Volume *volume);
 /* Makes an ephemeral container wait for its volumes, if it mounts any that the pod does not require. */
-void container_reset_volumes(const PodSpec *spec, ContainerState *container);
-/* Whether the volume should be set up now. The volumes of an ephemeral container that waits for them count
- * only if that container is passed as added, which may be NULL. */
+void container_await_volumes(const PodSpec *spec, ContainerState *container);
+/* Whether any container mounts the volume. Ephemeral containers that still wait for their volumes are
+ * ignored, except for "added", which may be NULL. */
 bool volume_is_wanted(const PodState *pod, const ContainerState *added, const Volume *volume);
 /* Whether the sandbox runs and a container was created with the volume. Checks for a first use are then
  * skipped. */

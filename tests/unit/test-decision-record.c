@@ -226,7 +226,7 @@ static void test_replay_gives_the_recorded_decision(void **state) {
                 seen[decision.shortage.kind]++;
 
                 _cleanup_json_ json_t *victims = victims_of(&decision);
-                decision_excerpt(&decision, kept, &excerpt);
+                decision_copy_for_record(&decision, kept, &excerpt);
                 _cleanup_json_ json_t *kept_victims = victims_of(&excerpt);
                 _cleanup_json_ json_t *record = decision_record(&excerpt, decision.n_pods, name_of, NULL);
                 _cleanup_json_ json_t *replayed = replay(record, (ReplaySettings){});

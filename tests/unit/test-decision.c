@@ -400,7 +400,7 @@ static void test_excerpt_keeps_those_that_played_a_part(void **state) {
         for (int64_t id = 3; id < 200; id++)
                 pods[id] = (Candidate) POD(id, 0, 0, 40, 0, 0);
         decide(&decision);
-        decision_excerpt(&decision, kept, &excerpt);
+        decision_copy_for_record(&decision, kept, &excerpt);
 
         assert_true(excerpt.n_pods == 64 && excerpt.n_victims == 3);
         assert_true(find(&excerpt, 1)->squeezed && find(&excerpt, 2));
@@ -420,7 +420,7 @@ static void test_excerpt_of_a_squeeze_keeps_the_choice(void **state) {
                         pods[id] = (Candidate) IDLE(id);
                 decision.rules.squeeze = mode;
                 decide(&decision);
-                decision_excerpt(&decision, kept, &excerpt);
+                decision_copy_for_record(&decision, kept, &excerpt);
 
                 excerpt.rules.squeeze = SQUEEZE_EVICT;
                 decide(&excerpt);

@@ -389,7 +389,7 @@ static void test_only_the_spec_makes_another_pod(void **state) {
                 _cleanup_(pod_spec_unrefp) PodSpec *other = static_pod(c->text, "/g", "n2");
 
                 expect_int(c->text, streq(other->origin.spec_hash, spec->origin.spec_hash), c->runs_alike);
-                expect_int(c->text, pod_specs_run_alike(other, spec), c->runs_alike);
+                expect_int(c->text, pod_specs_equivalent(other, spec), c->runs_alike);
         }
 
         _cleanup_(pod_spec_unrefp) PodSpec *later = static_pod(cases[0].text, "/g", "n2"),

@@ -123,7 +123,7 @@ static void test_a_volume_that_only_an_ephemeral_container_mounts(void **state) 
         regular = &f.pod.containers.items[0];
         ephemeral = &f.pod.containers.items[1];
         FOREACH_ITEM(container, f.pod.containers)
-                container_reset_volumes(f.record.spec, container);
+                container_await_volumes(f.record.spec, container);
         assert_true(ephemeral->lacks_volumes && !regular->lacks_volumes);
 
         /* The pod does not wait for it. */

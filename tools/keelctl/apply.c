@@ -106,7 +106,7 @@ static void check_replacement(const Arguments *arguments, const Layout *layout, 
                 return;
         change->replaces_pod = (!isempty(uid) && !streq(uid, text_at(old, "metadata.uid"))) ||
                                !(streq(running_hash, after->origin.spec_hash) ||
-                                 (file_is_in_force && pod_specs_run_alike(before, after)));
+                                 (file_is_in_force && pod_specs_equivalent(before, after)));
 
         FOREACH_JSON(volume, change->replaces_pod ? at(old, "spec.volumes") : NULL)
                 if (json_object_get(volume, "emptyDir") || json_object_size(volume) == 1) {

@@ -289,7 +289,7 @@ int pod_spec_set_origin(PodSpec *spec, const PodOrigin *origin);
 
 /* Whether two versions of a static pod differ in nothing that needs a new pod. Both must have had the same
  * defaults applied. */
-bool pod_specs_run_alike(const PodSpec *a, const PodSpec *b);
+bool pod_specs_equivalent(const PodSpec *a, const PodSpec *b);
 
 /* A copy of an admitted static pod with this UID, and with the name, labels, annotations and origin of a
  * later version. The copy is not shared yet. NULL when out of memory. */

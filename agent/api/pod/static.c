@@ -30,7 +30,7 @@ static Digest immutable_digest(json_t *pod) {
         return json_digest(part);
 }
 
-bool pod_specs_run_alike(const PodSpec *a, const PodSpec *b) {
+bool pod_specs_equivalent(const PodSpec *a, const PodSpec *b) {
         return streq(immutable_digest(pod_spec_to_json(a)).hex, immutable_digest(pod_spec_to_json(b)).hex);
 }
 

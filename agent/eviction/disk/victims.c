@@ -92,7 +92,7 @@ static int64_t record(const HousekeeperContext *context, const EvictionRequest *
         Decision excerpt;
         json_t *json;
 
-        decision_excerpt(decision, pods, &excerpt);
+        decision_copy_for_record(decision, pods, &excerpt);
         json = decision_record(&excerpt, decision->n_pods, name_of, &names);
         if (decision->insufficient && decision->observation.signal == SIGNAL_PIDS &&
             context->view->tree->ready) {

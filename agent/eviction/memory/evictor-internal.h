@@ -17,7 +17,7 @@ typedef enum VictimState {
 } VictimState;
 
 struct EvictorPod {
-        /* Constant. */
+        /* Constant, except that evictor_set_request() changes the requests and the limit under the lock. */
         int64_t id;
         PodName name;
         CgroupPath cgroup;
@@ -89,7 +89,7 @@ struct Evictor {
         PendingRecord pending[PENDING_RECORDS_MAX];
         uint64_t n_recorded, n_collected; /* both index pending as a ring */
         SlabTestState slab_test_state;
-        /* The kernel lists it as reclaimable, but keelet counts it as used. */
+        /* Pinned slab and stuck writeback, which the kernel calls reclaimable but keelet counts as used. */
         int64_t pinned_bytes[SCOPE_COUNT];
         bool stopping;
 

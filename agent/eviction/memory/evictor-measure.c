@@ -9,7 +9,8 @@
 
 /* Pods are read only once the total has moved this much, so churn in the page cache is cheap. */
 #define SAMPLE_STEP_BYTES MIB
-/* Without the mlock attach point, page cache that gets locked is growth without a charge. */
+/* How often growth sampling rereads every pod. mlock() makes page cache unreclaimable without a charge,
+ * which the sensor misses unless it has the mlock attach point. */
 #define READ_ALL_USEC USEC_PER_MINUTE
 #define THRASHING_WINDOW_USEC USEC_PER_SEC
 /* The measured kill time expires, because one slow kill says little about later ones. */
@@ -69,7 +70,7 @@ static void sample_growth(Evictor *evictor, usec_t now, bool read_all) {
                 evictor->sampled_available[scope] = evictor->observation.by_scope[scope].available;
 }
 
-/* A pod's last reading will not do here: slab that was freed since would still count as used. */
+/* Rereads each pod that has pinned slab, so that slab freed since its last reading does not count. */
 static int64_t read_pinned_slab(const Evictor *evictor) {
         int64_t total = 0;
 
@@ -99,7 +100,7 @@ static int64_t read_limit_lag(const Evictor *evictor) {
 }
 
 typedef struct KernelMemory {
-        int64_t available_bytes; /* if all that is listed as reclaimable were */
+        int64_t available_bytes; /* counts all reclaimable memory as available, even if pinned */
         int64_t pinned_slab_bytes, dirty_bytes, writeback_bytes;
 } KernelMemory;
 

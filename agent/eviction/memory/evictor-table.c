@@ -48,8 +48,8 @@ static int grow_table(Evictor *evictor) {
         return 0;
 }
 
-/* If the pod also has a tmpfs volume, its tmpfs files cannot be told from the host's, and are assumed to go
- * with the pod. */
+/* Whether the pod can write to a tmpfs of the host, through hostIPC or a hostPath. False if the pod has an
+ * emptyDir in memory: its tmpfs usage is then assumed to be freed with the pod. */
 static bool reaches_host_tmpfs(const PodSpec *spec) {
         bool reaches = spec->host_ipc;
 

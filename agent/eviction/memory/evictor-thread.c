@@ -5,7 +5,7 @@
 
 #include "eviction/memory/evictor-internal.h"
 
-/* One more round after memory moved, so that growth which then stopped is known to be old. */
+/* Sample again this long after usage changed, to notice when growth has stopped. */
 #define RECHECK_USEC USEC_PER_SEC
 /* Freeing memory does not wake the sensor, so the end of pressure is polled for. */
 #define PRESSURE_POLL_USEC USEC_PER_SEC
@@ -70,7 +70,7 @@ static bool is_out_of_grace(const EvictorPod *pod, const Round *round) {
 /* Kills a victim whose grace period is over. Returns how much memory it can still be expected to free. */
 static int64_t follow_victim(const Evictor *evictor, EvictorPod *pod, Round *round) {
         const ScopeObservation *observed = &evictor->observation.by_scope[round->shortage.scope];
-        /* What is left would be gone within a second. */
+        /* At this rate, the available memory runs out within a second. */
         bool urgent = round->shortage.critical && observed->fall_rate > observed->available;
 
         if (pod->state == VICTIM_SIMULATED) {
@@ -148,7 +148,7 @@ static void record(Evictor *evictor, Round *round, Decision *decision) {
 
         pending->n_ranked = decision->n_pods;
         pending->woken_by = round->woken_by;
-        decision_excerpt(decision, pending->pods, &pending->decision);
+        decision_copy_for_record(decision, pending->pods, &pending->decision);
         evictor->n_recorded++;
 }
 
@@ -233,7 +233,7 @@ static bool is_hovering(const Evictor *evictor) {
 
         for (Scope scope = 0; scope < SCOPE_COUNT && evictor->reported >= SHORTAGE_SOFT; scope++)
                 if (evictor->observation.by_scope[scope].available <
-                    threshold + least_relief(SIGNAL_MEMORY, threshold))
+                    threshold + min_useful_reclaim(SIGNAL_MEMORY, threshold))
                         return true;
         return false;
 }
@@ -280,8 +280,8 @@ static PodName no_name(int64_t id, void *userdata) {
         return (PodName){ .name = "" };
 }
 
-/* Pages are locked as they are first touched. Without this dry run, the first eviction would read its code
- * and strings from disk, just when that is slowest. */
+/* With MCL_ONFAULT, keelet's pages are locked only once they are touched. Without this dry run, the first
+ * eviction would read its code and strings from disk, just when that is slowest. */
 static void dry_run(void) {
         Candidate pod = { .usage = GIB, .growth_bytes = GIB };
         Decision decision = { .rules.thresholds.hard = GIB, .pods = &pod, .n_pods = 1 };

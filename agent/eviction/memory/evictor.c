@@ -56,7 +56,7 @@ static int start(Evictor *evictor, const EvictorSettings *settings) {
         r = r ?: tracker_open(&evictor->tree, &settings->tree) ?: node_meter_open(&evictor->node_meter);
         if (r < 0)
                 return r;
-        /* If this fails, a limit that is about to be lowered counts as lowered. */
+        /* If this fails, the evictor assumes that memory.max is already at the configured limit. */
         evictor->tree_max_fd = cgroup_open(&settings->tree, "memory.max", O_RDONLY);
         /* If this fails, the system's services appear to hold nothing and never to thrash. */
         (void) tracker_open(&evictor->system, &system_cgroup);
@@ -271,7 +271,7 @@ int evictor_new(sd_event *event, History *history, bool observes, const EvictorH
         if (r >= 0)
                 r = sd_event_add_io(event, &evictor->notify_source, evictor->notify_fd, EPOLLIN,
                                     on_shortage_change, evictor);
-        /* Ahead of the exits that an eviction causes, which would otherwise look like crashes. */
+        /* Handle an eviction before the container exits that it causes, or they would look like crashes. */
         if (r >= 0)
                 r = sd_event_source_set_priority(evictor->notify_source, SD_EVENT_PRIORITY_IMPORTANT);
         if (r < 0)

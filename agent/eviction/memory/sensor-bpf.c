@@ -171,7 +171,7 @@ AttachPointSet bpf_sensor_attach_points(const BpfSensor *sensor) {
 uint64_t bpf_sensor_dropped(const BpfSensor *sensor) {
         uint64_t dropped = sensor->skeleton->bss->dropped_events + sensor->refused_accounts;
 
-        /* The kernel skips a program that interrupts itself. */
+        /* Add the recursion misses: the kernel skips a BPF program that is already running on that CPU. */
         for (size_t i = 0; i < ELEMENTSOF(programs); i++) {
                 struct bpf_prog_info info = {};
                 uint32_t size = sizeof(info);

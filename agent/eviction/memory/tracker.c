@@ -34,7 +34,7 @@ void tracker_open_account(Tracker *tracker, const Sensor *sensor, AccountKind ki
 
         tracker->account = bpf_sensor_open_account(sensor_bpf(sensor), tracker->cgroup_id, kind);
         tracker->attach_points = sensor_attach_points(sensor);
-        tracker->charged_pages = UINT64_MAX; /* what came before was not counted */
+        tracker->charged_pages = UINT64_MAX; /* earlier charges were missed: force a reading */
         tracker_reset_thrashing(tracker);
         tracker_update_thrashing(tracker, 0, false, 0);
 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Tracks the memory of one cgroup over time: a pod's, or system.slice. Only tracker_open() allocates. */
+/* Tracks the memory of one cgroup over time: a pod's, the pod tree or system.slice. Only tracker_open()
+ * allocates. */
 #pragma once
 
 #include "cgroup/memory.h"
