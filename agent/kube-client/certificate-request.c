@@ -120,7 +120,7 @@ int certificate_request_start(sd_event *event, ApiClient *api, const Certificate
                 return -ENOMEM;
         *request = (CertificateRequest){ event, api, handler, userdata, handle };
         r = timer_init(&request->end, event, on_end, request) ?: pki_new_key(&request->key) ?: pki_request(request->key, subject, &pem);
-        if (r < 0)
+        if (r != 0)
                 return r;
 
         encoded = base64_encode(pem, strlen(pem));

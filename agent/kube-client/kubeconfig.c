@@ -437,7 +437,7 @@ int kubeconfig_write_for(const char *from, const char *to, const char *certifica
         int r;
 
         r = kubeconfig_load(from, &loaded, error);
-        if (r < 0)
+        if (!loaded)
                 return r;
         if (document_file_read(from, &text, &problems) >= 0)
                 (void) document_for_each(text.data, text.size, &problems, keep_document, &document);

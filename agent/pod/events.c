@@ -22,8 +22,8 @@ void pod_log(const Pod *pod, const Container *container, int level, const char *
         log_with(pod, container, level, NULL, message);
 }
 
-void pod_log_event(const Pod *pod, int level, const char *event, const char *message) {
-        log_with(pod, NULL, level, event, message);
+void pod_log_event(const Pod *pod, int level, const char *name, const char *message) {
+        log_with(pod, NULL, level, name, message);
 }
 
 void pod_event(const Pod *pod, const Container *container, EventType type, const char *reason,

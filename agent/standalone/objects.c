@@ -105,14 +105,14 @@ static json_t *list_policy(const Standalone *owner, Kind kind) {
         return items;
 }
 
-json_t *standalone_list_objects(const Standalone *owner, Kind kind) {
+json_t *standalone_list_objects(const Standalone *standalone, Kind kind) {
         switch (kind) {
 
         case KIND_NODE:
-                return json_pack("[o]", report_node(owner));
+                return json_pack("[o]", report_node(standalone));
         case KIND_RESOURCE_QUOTA:
-                return list_quotas(owner);
+                return list_quotas(standalone);
         default:
-                return list_policy(owner, kind);
+                return list_policy(standalone, kind);
         }
 }

@@ -38,7 +38,9 @@ def upgrade(request, release, rejoin):
         node2.systemctl("restart")
 
     wait_for("earlier pods to go", lambda: not node2.keelctl("get", "pods")["items"])
-    node2.run("systemctl stop keelet && rm -rf /var/lib/keelet/* /run/keelet/*")
+    # The release would import the checkpoints that another test's kubelet has left.
+    node2.run("systemctl stop keelet && rm -rf /var/lib/keelet/* /run/keelet/* /var/lib/kubelet/dra_manager_state "
+              "/var/lib/kubelet/device-plugins/kubelet_internal_checkpoint")
     install(release)
     yield lambda: install(request.config.getoption("build"))
     install(request.config.getoption("build"))

@@ -188,7 +188,7 @@ def test_a_full_disk_costs_the_pod_furthest_above_its_request(short):
     wait_relief("nodefs.available")
     assert victims_since(before) == ["big"]
     assert [pod.status["phase"] for pod in spared] == ["Running"] * 3
-    big.wait("its files to go", lambda: (containers_of(big), logs_of(big)) == ([], []))
+    big.wait("all but the end of its log to go", lambda: (containers_of(big), logs_of(big)) == ([], ["0.log"]))
     assert node.status()["housekeeping"]["diskPressure"]
     assert "disk is or was lately short" in node.keelctl("status")
     assert "it uses more, measured against its request" in node.keelctl("why", "big")

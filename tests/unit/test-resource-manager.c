@@ -118,7 +118,8 @@ static ssize_t on_answer_wanted(nghttp2_session *session, int32_t id, uint8_t *b
                 return NGHTTP2_ERR_DEFERRED;
         stream->has_answered = true;
         memcpy(buffer, (uint8_t[]){ 0, 0, 0, 0, (uint8_t) length }, GRPC_PREFIX_BYTES);
-        memcpy(buffer + GRPC_PREFIX_BYTES, (const uint8_t *) answer, length);
+        /* NOLINTNEXTLINE(bugprone-not-null-terminated-result): a message, not a string */
+        memcpy(buffer + GRPC_PREFIX_BYTES, answer, length);
         if (!streq(stream->method->name, "ListAndWatch")) {
                 *flags |= NGHTTP2_DATA_FLAG_EOF | NGHTTP2_DATA_FLAG_NO_END_STREAM;
                 assert_int_equal(nghttp2_submit_trailer(session, id, &trailer, 1), 0);
