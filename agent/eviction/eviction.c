@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "eviction/eviction.h"
 
+#include "base/checkpoint.h"
 #include "base/file.h"
 #include "base/text.h"
 
@@ -84,16 +85,7 @@ void eviction_describe(const Decision *decision, const Candidate *victim, PodNam
                 decision_reason(decision, victim), describe_growth(decision, namer, userdata).text);
 }
 
-typedef struct CheckpointPath {
-        char text[sizeof(EVICTION_CHECKPOINT_DIR) + 80];
-} CheckpointPath;
-
-static CheckpointPath checkpoint_path(const char *uid) {
-        CheckpointPath path;
-
-        (void) TEXT_FORMAT(path.text, EVICTION_CHECKPOINT_DIR "/%s.json", uid);
-        return path;
-}
+static const CheckpointType eviction_checkpoint = { EVICTION_CHECKPOINT_DIR, CHECKPOINT_VERSION };
 
 int eviction_checkpoint_save(const char *uid, const Eviction *eviction) {
         char message[2 * sizeof(eviction->message)], json[sizeof(message) + 256], *end = message;
@@ -114,7 +106,7 @@ int eviction_checkpoint_save(const char *uid, const Eviction *eviction) {
                 signal_names[eviction->signal], shortage_kind_names[eviction->kind],
                 scope_names[eviction->scope], wake_cause_names[eviction->woken_by],
                 eviction->on_separate_image_fs ? "true" : "false", message);
-        return file_replace(checkpoint_path(uid).text, json);
+        return file_replace(checkpoint_path(&eviction_checkpoint, uid).text, json);
 }
 
 int eviction_checkpoint_load(const char *uid, Eviction *ret) {
@@ -122,7 +114,7 @@ int eviction_checkpoint_load(const char *uid, Eviction *ret) {
         _cleanup_free_ char *text = NULL;
         int signal, kind, scope, woken_by, r;
 
-        r = file_read(checkpoint_path(uid).text, 64 * KIB, &text, NULL);
+        r = file_read(checkpoint_path(&eviction_checkpoint, uid).text, 64 * KIB, &text, NULL);
         if (r < 0)
                 return r;
 
@@ -149,5 +141,5 @@ int eviction_checkpoint_load(const char *uid, Eviction *ret) {
 }
 
 void eviction_checkpoint_remove(const char *uid) {
-        (void) unlink(checkpoint_path(uid).text);
+        (void) checkpoint_remove(&eviction_checkpoint, uid);
 }

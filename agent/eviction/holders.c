@@ -1,14 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "eviction/holders.h"
 
-#include <mntent.h>
 #include <sys/statvfs.h>
 
 #include "base/file.h"
 #include "cgroup/memory.h"
 #include "eviction/pinned.h"
-
-DEFINE_CLEANUP(FILE *, endmntent)
+#include "volume/mount.h"
 
 void holders_add(Holders *holders, const char *kind, const char *name, int64_t amount) {
         size_t place = holders->count;
@@ -71,16 +69,14 @@ static void add_units(Holders *holders, const CgroupPath *slice, const CgroupPat
 
 /* Whether looking the path up could wait for a server or a FUSE daemon. */
 static bool is_below_remote_mount(const char *path) {
-        _cleanup_(endmntentp) FILE *mounts = setmntent("/proc/self/mounts", "re");
-        char buffer[PATH_MAX];
-        struct mntent mount;
+        _cleanup_(mount_table_done) MountTable table = {};
 
-        while (mounts && getmntent_r(mounts, &mount, buffer, sizeof(buffer))) {
-                const char *rest = startswith(path, mount.mnt_dir);
+        while (mount_table_next(&table) > 0) {
+                const char *rest = startswith(path, table.entry.mnt_dir);
 
                 if (rest && (*rest == '\0' || *rest == '/') &&
-                    (startswith(mount.mnt_type, "fuse") || startswith(mount.mnt_type, "nfs") ||
-                     TEXT_IN(mount.mnt_type, "cifs", "smb3", "ceph", "9p", "virtiofs")))
+                    (startswith(table.entry.mnt_type, "fuse") || startswith(table.entry.mnt_type, "nfs") ||
+                     TEXT_IN(table.entry.mnt_type, "cifs", "smb3", "ceph", "9p", "virtiofs")))
                         return true;
         }
         return false;
@@ -88,15 +84,13 @@ static bool is_below_remote_mount(const char *path) {
 
 /* Files in the host's tmpfs stay charged to the pod tree after the pod that wrote them is gone. */
 static void add_tmpfs(Holders *holders) {
-        _cleanup_(endmntentp) FILE *mounts = setmntent("/proc/self/mounts", "re");
-        char buffer[PATH_MAX];
-        struct mntent mount;
+        _cleanup_(mount_table_done) MountTable table = {};
         struct statvfs vfs;
 
-        while (mounts && getmntent_r(mounts, &mount, buffer, sizeof(buffer)))
-                if (streq(mount.mnt_type, "tmpfs") && !strstr(mount.mnt_dir, "/pods/") &&
-                    !is_below_remote_mount(mount.mnt_dir) && statvfs(mount.mnt_dir, &vfs) == 0)
-                        holders_add(holders, "tmpfs", mount.mnt_dir,
+        while (mount_table_next(&table) > 0)
+                if (streq(table.entry.mnt_type, "tmpfs") && !strstr(table.entry.mnt_dir, "/pods/") &&
+                    !is_below_remote_mount(table.entry.mnt_dir) && statvfs(table.entry.mnt_dir, &vfs) == 0)
+                        holders_add(holders, "tmpfs", table.entry.mnt_dir,
                                     (int64_t) ((vfs.f_blocks - vfs.f_bfree) * vfs.f_frsize));
 }
 
