@@ -4,58 +4,30 @@
 #include "base/log.h"
 #include "base/text.h"
 
-static void seen_images_done(SeenImages *images) {
-        FOREACH_ITEM(image, *images)
-                free(image->id);
-        free(images->items);
-}
-
 void image_store_done(ImageStore *store) {
         grpc_call_cancel(store->locate_call);
         grpc_call_cancel(store->list_call);
-        seen_images_done(&store->seen);
+        json_decref(store->seen);
         free(store->directory);
 }
 
-static const SeenImage *find(const ImageStore *store, const char *id) {
-        FOREACH_ITEM(image, store->seen)
-                if (streq(image->id, id))
-                        return image;
-        return NULL;
-}
-
-/* An image that is lost for lack of memory only looks younger than it is. */
 void image_store_update(ImageStore *store, const Cri__ListImagesResponse *images, usec_t now) {
-        SeenImages seen = {};
+        json_t *seen = json_object();
 
-        for (size_t i = 0; i < images->n_images; i++) {
-                const SeenImage *before = find(store, images->images[i]->id);
-                SeenImage *image = ARRAY_APPEND(seen);
-
-                if (image)
-                        *image = (SeenImage){ strdup(images->images[i]->id), before ? before->since
-                                                                             : store->was_listed ? now
-                                                                                                 : 0 };
-        }
-        seen_images_done(&store->seen);
+        for (size_t i = 0; i < images->n_images; i++)
+                (void) json_object_set_new_nocheck(seen, images->images[i]->id,
+                                                   json_integer(store->seen ? now : 0));
+        (void) json_object_update_existing(seen, store->seen);
+        json_decref(store->seen);
         store->seen = seen;
-        store->was_listed = true;
 }
 
 usec_t image_store_age(const ImageStore *store, const char *id, usec_t now) {
-        const SeenImage *image = find(store, id);
+        const json_t *since = json_object_get(store->seen, id);
 
-        return !image ? 0 : image->since == 0 ? USEC_INFINITY : now - image->since;
-}
-
-bool image_has_name(const Cri__Image *image, const char *name) {
-        for (size_t i = 0; i < image->n_repo_tags; i++)
-                if (streq(image->repo_tags[i], name))
-                        return true;
-        for (size_t i = 0; i < image->n_repo_digests; i++)
-                if (streq(image->repo_digests[i], name))
-                        return true;
-        return streq(image->id, name);
+        if (!since)
+                return 0;
+        return json_integer_value(since) == 0 ? USEC_INFINITY : now - json_integer_value(since);
 }
 
 static void on_listed(void *userdata, const GrpcReply *reply) {

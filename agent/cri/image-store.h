@@ -2,13 +2,8 @@
 /* Where the runtime keeps its images, and when keelet first saw each. CRI does not report an image's age. */
 #pragma once
 
+#include "base/json.h"
 #include "cri/cri.h"
-
-typedef struct SeenImage {
-        char *id;
-        usec_t since; /* monotonic; 0 if the image was in the first list */
-} SeenImage;
-typedef ARRAY(SeenImage) SeenImages;
 
 /* Start with a zeroed ImageStore. */
 typedef struct ImageStore {
@@ -16,8 +11,7 @@ typedef struct ImageStore {
         bool is_located; /* ImageFsInfo was answered on this connection */
 
         /* Private. */
-        SeenImages seen;
-        bool was_listed;
+        json_t *seen; /* maps each id to when it was first listed, or to 0 if it was in the first list */
         GrpcCall *locate_call, *list_call;
 } ImageStore;
 
@@ -31,6 +25,3 @@ void image_store_update(ImageStore *store, const Cri__ListImagesResponse *images
 
 /* How long ago the image was first listed: USEC_INFINITY if it was in the first list, 0 if in none. */
 usec_t image_store_age(const ImageStore *store, const char *id, usec_t now);
-
-/* Whether name is the image's id, or one of its tags or digests, exactly as the runtime writes them. */
-bool image_has_name(const Cri__Image *image, const char *name);

@@ -80,29 +80,16 @@ bool runtime_supports_cdi(const char *name, const char *version, const json_t *c
                        : strverscmp(version, "2") >= 0;
 }
 
-static void add_name(Names *names, const char *name) {
-        char *copy = strdup(name);
-
-        if (copy && !ARRAY_PUSH(*names, copy))
-                free(copy);
-}
-
-static bool has_name(const Names *names, const char *name) {
-        FOREACH_ITEM(item, *names)
-                if (streq(*item, name))
-                        return true;
-        return false;
-}
-
 static void read_config(Runtime *runtime, const char *text) {
         _cleanup_json_ json_t *config = json_loads(strempty(text), JSON_DECODE_INT_AS_REAL, NULL);
         const json_t *handler;
         const char *name;
 
-        names_done(&runtime->handlers);
+        json_decref(runtime->handlers);
+        runtime->handlers = json_object();
         json_object_foreach(json_object_get(json_object_get(config, "containerd"), "runtimes"), name,
                             handler)
-                add_name(&runtime->handlers, name);
+                (void) json_object_set_new(runtime->handlers, name, json_false());
 
         if (runtime->cgroup_driver == CGROUP_DRIVER_UNKNOWN)
                 runtime->cgroup_driver = driver_from_containerd_config(config);
@@ -113,22 +100,21 @@ static void read_config(Runtime *runtime, const char *text) {
 static void read_features(Runtime *runtime, const Cri__StatusResponse *response) {
         runtime->has_strict_groups = response->features && response->features->supplemental_groups_policy;
 
-        names_done(&runtime->recursive_handlers);
         for (size_t i = 0; i < response->n_runtime_handlers; i++) {
                 const Cri__RuntimeHandlerFeatures *features = response->runtime_handlers[i]->features;
 
-                add_name(&runtime->handlers, response->runtime_handlers[i]->name);
-                if (features && features->recursive_read_only_mounts)
-                        add_name(&runtime->recursive_handlers, response->runtime_handlers[i]->name);
+                (void) json_object_set_new(runtime->handlers, response->runtime_handlers[i]->name,
+                                           json_boolean(features && features->recursive_read_only_mounts));
         }
 }
 
 bool runtime_lacks_handler(const Runtime *runtime, const char *handler) {
-        return !isempty(handler) && runtime->handlers.count > 0 && !has_name(&runtime->handlers, handler);
+        return !isempty(handler) && json_object_size(runtime->handlers) > 0 &&
+               !json_object_get(runtime->handlers, handler);
 }
 
 bool runtime_has_recursive_read_only(const Runtime *runtime, const char *handler) {
-        return has_name(&runtime->recursive_handlers, strempty(handler));
+        return json_is_true(json_object_get(runtime->handlers, strempty(handler)));
 }
 
 static void on_status(void *userdata, const GrpcReply *reply) {
@@ -237,8 +223,7 @@ Runtime *runtime_free(Runtime *runtime) {
         free(runtime->version);
         free(runtime->network_problem);
         free(runtime->sandbox_image);
-        names_done(&runtime->handlers);
-        names_done(&runtime->recursive_handlers);
+        json_decref(runtime->handlers);
         free(runtime);
         return NULL;
 }

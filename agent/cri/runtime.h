@@ -21,9 +21,9 @@ typedef struct Runtime {
         bool supports_cdi;      /* if not, it silently ignores CDI devices */
 
         /* Private. */
-        Names handlers;           /* empty if the runtime does not list them */
-        Names recursive_handlers; /* those with recursive read-only mounts */
-        bool search;              /* no endpoint is configured */
+        /* Maps each handler that the runtime lists, if any, to whether it has recursive read-only mounts. */
+        json_t *handlers;
+        bool search; /* no endpoint is configured */
         Callback on_change;
         void *userdata;
         GrpcCall *call;

@@ -57,36 +57,11 @@ UnusedImage *image_choose(const UnusedImages *images, const ImageGcGoal *goal, u
         return first;
 }
 
-/* A use that is lost for lack of memory only lets an unused image be removed sooner. */
-void image_uses_record(ImageUses *uses, const char *name, usec_t now) {
-        ImageUse *slot = NULL;
-        char *copy;
-
+void image_uses_record(json_t *uses, const char *name, usec_t now) {
         if (isempty(name))
                 return;
-        FOREACH_ITEM(use, *uses) {
-                if (streq(use->name, name)) {
-                        use->at = now;
-                        return;
-                }
-                if (!slot || use->at < slot->at)
-                        slot = use;
-        }
-
-        copy = strdup(name);
-        if (copy && uses->count < IMAGE_USES_MAX)
-                slot = ARRAY_APPEND(*uses);
-        if (!copy || !slot) {
-                free(copy);
-                return;
-        }
-        free(slot->name);
-        *slot = (ImageUse){ copy, now };
-}
-
-void image_uses_done(ImageUses *uses) {
-        FOREACH_ITEM(use, *uses)
-                free(use->name);
-        free(uses->items);
-        *uses = (ImageUses){};
+        (void) json_object_del(uses, name); /* so that it moves to the end */
+        if (json_object_size(uses) == IMAGE_USES_MAX)
+                (void) json_object_del(uses, json_object_iter_key(json_object_iter(uses)));
+        (void) json_object_set_new_nocheck(uses, name, json_integer(now));
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/backoff.h"
+#include "base/json.h"
 #include "config/config.h"
 
 /* What a collection is to achieve. A zeroed goal removes nothing. */
@@ -40,16 +41,9 @@ typedef ARRAY(UnusedImage) UnusedImages;
  * than keelet's uptime. */
 UnusedImage *image_choose(const UnusedImages *images, const ImageGcGoal *goal, usec_t uptime, usec_t now);
 
-/* When containers last referred to each name of an image. CRI keeps no such record. */
-typedef struct ImageUse {
-        char *name;
-        usec_t at;
-} ImageUse;
-typedef ARRAY(ImageUse) ImageUses;
-
 /* Beyond this many names, the one that was used longest ago is forgotten. */
 #define IMAGE_USES_MAX 1024
 
-/* Ignores an empty name. */
-void image_uses_record(ImageUses *uses, const char *name, usec_t now);
-void image_uses_done(ImageUses *uses);
+/* "uses" is an object that maps each name of an image to when a container last referred to it, oldest first.
+ * CRI keeps no such record. Ignores an empty name. */
+void image_uses_record(json_t *uses, const char *name, usec_t now);

@@ -18,11 +18,11 @@ struct ImageGcRun {
 
         GrpcCall *call;
         Arena arena;
-        ARRAY(const char *) used; /* the names by which containers refer to images */
+        json_t *used; /* maps the names by which containers refer to images to the time of the listing */
         UnusedImages unused;
         UnusedImage *removing;
         /* The names that pods need, and whose images were taken out of unused. The last may be pending. */
-        ARRAY(const char *) resolved;
+        json_t *resolved;
 
         Work *work;
         const char *directory; /* of the images; NULL if the goal does not depend on free space */
@@ -37,7 +37,8 @@ static ImageGcRun *run_free(ImageGcRun *run) {
         work_free(run->work);
         arena_done(&run->arena);
         free(run->unused.items);
-        free(run->resolved.items);
+        json_decref(run->used);
+        json_decref(run->resolved);
         free(run);
         return NULL;
 }
@@ -92,13 +93,6 @@ static void call_runtime(ImageGcRun *run, const GrpcMethod *method, const void *
                 finish(run, "out of memory");
 }
 
-static bool is_resolved(const ImageGcRun *run, const char *name) {
-        FOREACH_ITEM(resolved, run->resolved)
-                if (streq(*resolved, name))
-                        return true;
-        return false;
-}
-
 /* A static pod that the node stopped or rejected is started again later. */
 static bool may_start_containers(const PodView *pod) {
         return !pod->state->deleted &&
@@ -108,7 +102,7 @@ static bool may_start_containers(const PodView *pod) {
 
 static const char *first_unresolved(const ImageGcRun *run, const PodSpec *spec) {
         FOREACH_ITEM(container, spec->all_containers)
-                if (!isempty(container->image) && !is_resolved(run, container->image))
+                if (!isempty(container->image) && !json_has_string(run->resolved, container->image))
                         return container->image;
         return NULL;
 }
@@ -116,7 +110,7 @@ static const char *first_unresolved(const ImageGcRun *run, const PodSpec *spec) 
 static const char *next_needed_name(const ImageGcRun *run) {
         const char *sandbox = run->gc->view->runtime->sandbox_image;
 
-        if (!isempty(sandbox) && !is_resolved(run, sandbox))
+        if (!isempty(sandbox) && !json_has_string(run->resolved, sandbox))
                 return sandbox;
         FOREACH_POD_VIEW(pod, run->gc->view->pods) {
                 const char *name =
@@ -135,7 +129,8 @@ static void next_step(ImageGcRun *run);
 static void on_resolved(void *userdata, const GrpcReply *reply) {
         const Cri__ImageStatusResponse *response = reply->response;
         ImageGcRun *run = userdata;
-        const char *name = run->resolved.items[run->resolved.count - 1];
+        const char *name =
+                json_string_value(json_array_get(run->resolved, json_array_size(run->resolved) - 1));
         size_t kept = 0;
 
         /* A name that the runtime rejects as malformed names no image, and must not stop the collection. The
@@ -148,7 +143,7 @@ static void on_resolved(void *userdata, const GrpcReply *reply) {
         }
 
         if (response && response->image)
-                image_uses_record(&run->gc->uses, response->image->id, clock_monotonic());
+                image_uses_record(run->gc->uses, response->image->id, clock_monotonic());
         FOREACH_ITEM(image, run->unused)
                 if (!response || !response->image || !streq(image->id, response->image->id))
                         run->unused.items[kept++] = *image;
@@ -209,26 +204,21 @@ static void next_step(ImageGcRun *run) {
         else if (!needed) {
                 image.image = cri_string(run->removing->id);
                 call_runtime(run, &cri_remove_image, &removal, on_removed);
-        } else if (ARRAY_PUSH(run->resolved, arena_strdup(&run->arena, needed))) {
+        } else {
+                (void) json_array_append_new(run->resolved, json_string_nocheck(needed));
                 image.image = cri_string(needed);
                 call_runtime(run, &cri_image_status, &status, on_resolved);
-        } else
-                finish(run, "out of memory");
+        }
 }
 
-static bool is_in_use(const ImageGcRun *run, const Cri__Image *image) {
-        FOREACH_ITEM(name, run->used)
-                if (image_has_name(image, *name))
-                        return true;
-        return false;
-}
+/* The latest time that "uses" has for the image's id, tags and digests, or 0 if it has none of them. */
+static usec_t last_use(const json_t *uses, const Cri__Image *image) {
+        usec_t last = json_get_integer(uses, image->id);
 
-static usec_t last_use(const ImageGcRun *run, const Cri__Image *image) {
-        usec_t last = 0;
-
-        FOREACH_ITEM(use, run->gc->uses)
-                if (use->at > last && image_has_name(image, use->name))
-                        last = use->at;
+        for (size_t i = 0; i < image->n_repo_tags; i++)
+                last = MAX(last, json_get_integer(uses, image->repo_tags[i]));
+        for (size_t i = 0; i < image->n_repo_digests; i++)
+                last = MAX(last, json_get_integer(uses, image->repo_digests[i]));
         return last;
 }
 
@@ -257,10 +247,10 @@ static void on_images(void *userdata, const GrpcReply *reply) {
                 const Cri__Image *image = response->images[i];
                 const char *name = image->n_repo_tags > 0 ? image->repo_tags[0] : image->id;
                 usec_t age = image_store_age(&view->runtime->images, image->id, now);
-                bool is_used = is_in_use(run, image);
+                bool is_used = last_use(run->used, image) > 0;
 
                 if (is_used)
-                        image_uses_record(&run->gc->uses, image->id, now);
+                        image_uses_record(run->gc->uses, image->id, now);
                 if (is_used || image->pinned || !can_be_pulled_again(view, image) ||
                     age < view->node->config->eviction.image_minimum_age)
                         continue;
@@ -268,7 +258,7 @@ static void on_images(void *userdata, const GrpcReply *reply) {
                                                        .id = arena_strdup(&run->arena, image->id),
                                                        .name = arena_strdup(&run->arena, name),
                                                        .bytes = (int64_t) MIN(image->size, INT64_MAX),
-                                                       .last_used = last_use(run, image),
+                                                       .last_used = last_use(run->gc->uses, image),
                                                        .age = age,
                                                }));
         }
@@ -285,14 +275,14 @@ static void on_containers(void *userdata, const GrpcReply *reply) {
         }
 
         /* Runtimes differ in which of the three holds an id. */
-        run->used.items = arena_new(&run->arena, const char *, 3 * response->n_containers + 1);
-        for (size_t i = 0; run->used.items && i < response->n_containers; i++) {
+        for (size_t i = 0; i < response->n_containers; i++) {
                 const Cri__Container *container = response->containers[i];
                 const char *names[] = { container->image_id, container->image_ref,
                                         container->image ? container->image->image : "" };
 
                 for (size_t j = 0; j < ELEMENTSOF(names); j++)
-                        run->used.items[run->used.count++] = arena_strdup(&run->arena, names[j]);
+                        (void) json_object_set_new_nocheck(run->used, names[j],
+                                                           json_integer(clock_monotonic()));
         }
         call_runtime(run, &cri_list_images, &(Cri__Empty) CRI__EMPTY__INIT, on_images);
 }
@@ -305,6 +295,8 @@ static int start_run(ImageGc *gc, ImageGcGoal goal, bool is_purge, usec_t now) {
                 return -ENOMEM;
         *run = (ImageGcRun){ gc, goal, is_purge, .uptime = now - gc->started_at,
                              .wanted_bytes = goal.bytes };
+        run->used = json_object();
+        run->resolved = json_array();
         if (goal.available > 0 && runtime->images.directory)
                 run->directory = arena_strdup(&run->arena, runtime->images.directory);
 
@@ -330,7 +322,7 @@ void image_gc_check(ImageGc *gc, Availability bytes, usec_t now) {
         FOREACH_POD_VIEW(pod, view->pods)
                 FOREACH_ITEM(container, pod->state->containers)
                         if (pod->state->container_gc != CONTAINER_GC_DONE)
-                                image_uses_record(&gc->uses, container->current.image_id, now);
+                                image_uses_record(gc->uses, container->current.image_id, now);
 
         if (gc->run || !view->runtime->ready || view->node->exiting || !all_pods_are_known(view) ||
             !image_schedule_next(&gc->schedule, view->node->config, bytes.capacity, bytes.available, now,
@@ -365,9 +357,10 @@ void image_gc_init(ImageGc *gc, const NodeView *view, void (*on_collected)(void 
         usec_t now = clock_monotonic();
 
         *gc = (ImageGc){ view, on_collected, userdata, .started_at = now, .schedule.aged_at = now };
+        gc->uses = json_object();
 }
 
 void image_gc_done(ImageGc *gc) {
         run_free(gc->run);
-        image_uses_done(&gc->uses);
+        json_decref(gc->uses);
 }

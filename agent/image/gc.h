@@ -17,7 +17,7 @@ typedef struct ImageGc {
 
         /* Private. */
         usec_t started_at;
-        ImageUses uses;
+        json_t *uses; /* see image_uses_record() */
         ImageSchedule schedule;
         int64_t usage_percent; /* of the images' file system, when the last scheduled run began */
         ImageGcRun *run;       /* NULL between collections */

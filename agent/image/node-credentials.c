@@ -7,7 +7,7 @@
 /* As much as a Secret may hold. The file is read on the event loop. */
 #define FILE_BYTES_MAX ((size_t) MIB)
 
-static int read_credentials(Arena *arena, const char *path, const char *image, RegistryCredentials *ret,
+static int read_credentials(Arena *arena, const char *path, const char *image, RegistryCredentials *list,
                             Error *error) {
         _cleanup_free_ char *text = NULL;
         size_t size;
@@ -17,24 +17,10 @@ static int read_credentials(Arena *arena, const char *path, const char *image, R
         if (r < 0)
                 return error_set(error, r, "it cannot be read: %m");
 
-        r = registry_file_credentials(arena, &(DataItem){ strrchr(path, '/') + 1, text, size }, image, ret,
+        r = registry_file_credentials(arena, &(DataItem){ strrchr(path, '/') + 1, text, size }, image, list,
                                       error);
         explicit_bzero(text, size);
         return r;
-}
-
-static int append(Arena *arena, RegistryCredentials *credentials, const RegistryCredentials *more) {
-        RegistryCredentials all = { .items = arena_new(arena, RegistryCredential,
-                                                       credentials->count + more->count) };
-
-        if (!all.items)
-                return -ENOMEM;
-        FOREACH_ITEM(credential, *credentials)
-                all.items[all.count++] = *credential;
-        FOREACH_ITEM(credential, *more)
-                all.items[all.count++] = *credential;
-        *credentials = all;
-        return 0;
 }
 
 int node_credentials_append(Arena *arena, const char *root_dir, const char *image,
@@ -48,14 +34,11 @@ int node_credentials_append(Arena *arena, const char *root_dir, const char *imag
 
         problem->message[0] = '\0';
         for (size_t i = 0; i < ELEMENTSOF(places); i++) {
-                RegistryCredentials found = {};
                 const FilePath path = file_path("%s/%s", places[i][0], places[i][1]);
                 Error error;
-                int r = read_credentials(arena, path.text, image, &found, &error);
+                int r = read_credentials(arena, path.text, image, credentials, &error);
 
-                if (r >= 0)
-                        return append(arena, credentials, &found);
-                if (r == -ENOMEM)
+                if (r >= 0 || r == -ENOMEM)
                         return r;
                 if (r != -ENOENT && r != -ENOTDIR && isempty(problem->message))
                         error_format(problem, r, "The registry credentials in %s are not used, because %s.",

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "image/reference.h"
 
-#include "api/metadata.h"
 #include "base/text.h"
 
 #define PATH_LENGTH_MAX 255

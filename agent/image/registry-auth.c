@@ -225,12 +225,15 @@ static int match_compare(const void *left, const void *right) {
         return by_server ?: (a->order > b->order) - (a->order < b->order);
 }
 
-static int search_finish(Search *search, Arena *arena, RegistryCredentials *ret) {
+/* Appends the matches to the list. */
+static int search_finish(Search *search, Arena *arena, RegistryCredentials *list) {
         RegistryCredentials credentials = { .items = arena_new(arena, RegistryCredential,
-                                                               search->matches.count) };
+                                                               list->count + search->matches.count) };
 
         if (!credentials.items)
                 return -ENOMEM;
+        FOREACH_ITEM(earlier, *list)
+                credentials.items[credentials.count++] = *earlier;
         if (search->matches.count > 1)
                 qsort(search->matches.items, search->matches.count, sizeof(Match), match_compare);
 
@@ -244,7 +247,7 @@ static int search_finish(Search *search, Arena *arena, RegistryCredentials *ret)
         if (arena->exhausted)
                 return -ENOMEM;
 
-        *ret = credentials;
+        *list = credentials;
         return 0;
 }
 
@@ -252,6 +255,7 @@ int registry_credentials(Arena *arena, const DataObject *const *secrets, size_t 
                          RegistryCredentials *ret, Error *problem) {
         _cleanup_(search_done) Search search = {};
 
+        *ret = (RegistryCredentials){};
         problem->message[0] = '\0';
         search.repository = image_repository(&search.scratch, image);
         if (!search.repository)
@@ -279,11 +283,11 @@ int registry_credentials(Arena *arena, const DataObject *const *secrets, size_t 
 }
 
 int registry_file_credentials(Arena *arena, const DataItem *file, const char *image,
-                              RegistryCredentials *ret, Error *error) {
+                              RegistryCredentials *list, Error *error) {
         _cleanup_(search_done) Search search = {};
 
         search.repository = image_repository(&search.scratch, image);
         if (!search.repository)
                 return -ENOMEM;
-        return search_file(&search, file, error) ?: search_finish(&search, arena, ret);
+        return search_file(&search, file, error) ?: search_finish(&search, arena, list);
 }

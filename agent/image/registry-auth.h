@@ -18,7 +18,7 @@ typedef ARRAY(RegistryCredential) RegistryCredentials;
 int registry_credentials(Arena *arena, const DataObject *const *secrets, size_t count, const char *image,
                          RegistryCredentials *ret, Error *problem);
 
-/* The same for one file, whose name is the key: .dockercfg has the old format, any other that of
- * config.json. -EINVAL if it is malformed, with a message that does not quote it. */
+/* The same for one file, but appends to the list. The key is the file's name: .dockercfg has the old format,
+ * any other that of config.json. -EINVAL if it is malformed, with a message that does not quote it. */
 int registry_file_credentials(Arena *arena, const DataItem *file, const char *image,
-                              RegistryCredentials *ret, Error *error);
+                              RegistryCredentials *list, Error *error);

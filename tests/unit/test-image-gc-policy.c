@@ -99,17 +99,18 @@ static void test_order(void **state) {
 }
 
 static void test_uses_are_bounded(void **state) {
-        _cleanup_(image_uses_done) ImageUses uses = {};
+        _cleanup_json_ json_t *uses = json_object();
         _cleanup_(arena_done) Arena arena = {};
 
-        image_uses_record(&uses, NULL, 1);
+        image_uses_record(uses, NULL, 1);
         for (int i = 1; i <= IMAGE_USES_MAX + 1; i++) {
-                image_uses_record(&uses, "steady", i);
-                image_uses_record(&uses, arena_printf(&arena, "%i", i), i);
+                image_uses_record(uses, "steady", i);
+                image_uses_record(uses, arena_printf(&arena, "%i", i), i);
         }
-        assert_int_equal(uses.count, IMAGE_USES_MAX);
-        FOREACH_ITEM(use, uses)
-                assert_true(streq(use->name, "steady") ? use->at == IMAGE_USES_MAX + 1 : use->at > 2);
+        assert_int_equal(json_object_size(uses), IMAGE_USES_MAX);
+        assert_int_equal(json_get_integer(uses, "steady"), IMAGE_USES_MAX + 1);
+        assert_null(json_object_get(uses, "2"));
+        assert_int_equal(json_get_integer(uses, "3"), 3);
 }
 
 int main(void) {
