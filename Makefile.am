@@ -595,8 +595,6 @@ libagent_a_SOURCES = \
 	agent/volume/payload.h \
 	agent/volume/persistent-volume.c \
 	agent/volume/persistent-volume.h \
-	agent/volume/projected.c \
-	agent/volume/projected.h \
 	agent/volume/removal.c \
 	agent/volume/removal.h \
 	agent/volume/subpath.c \

@@ -65,8 +65,8 @@ static int mount_tmpfs(const char *path, int64_t bytes, Error *error) {
 
 /* The "ready" file is the kubelet's convention. A kubelet that takes over the node and finds none resets the
  * groups and modes of the volume's files. */
-int empty_dir_create(const PodRecord *record, const VolumeSetup *setup, const char *state_directory,
-                     bool use_tmpfs, Error *error) {
+static int create(const PodRecord *record, const VolumeSetup *setup, const char *state_directory,
+                  bool use_tmpfs, Error *error) {
         const OptionalInt *group = &record->spec->fs_group;
         const FilePath ready = file_path("%s/ready", state_directory);
         const char *path = setup->location.path;
@@ -98,16 +98,21 @@ int empty_dir_create(const PodRecord *record, const VolumeSetup *setup, const ch
         return 0;
 }
 
-static void locate(VolumeLocation *location) {
-        location->selinux_relabel = true;
-}
-
 static int set_up(const PodRecord *record, const VolumeSetup *setup, Error *error) {
-        return empty_dir_create(record, setup, setup->location.state_directory,
-                                volume_is_in_memory(setup->volume), error);
+        return create(record, setup, setup->location.state_directory, volume_is_in_memory(setup->volume),
+                      error);
 }
 
-int empty_dir_tear_down(const char *path, Error *error) {
+/* As with the kubelet, only a configMap volume is on the disk. */
+static int set_up_projected(const PodRecord *record, const VolumeSetup *setup, Error *error) {
+        return create(record, setup,
+                      FILE_PATH("%s/plugins/" PLUGIN_EMPTY_DIR "/wrapped_%s", record->directory,
+                                setup->volume->name),
+                      /* use_tmpfs= */ setup->volume->type != VOLUME_CONFIG_MAP, error);
+}
+
+/* Unmounts the volume's subpaths and then the volume. Does nothing for one that is on the disk. */
+static int tear_down(const char *path, Error *error) {
         const char *name = strrchr(path, '/') + 1;
 
         if (!mount_exists(path))
@@ -117,4 +122,7 @@ int empty_dir_tear_down(const char *path, Error *error) {
                        ?: mount_detach(path, error);
 }
 
-const VolumeOps empty_dir_ops = { .locate = locate, .set_up = set_up, .tear_down = empty_dir_tear_down };
+const VolumeOps empty_dir_ops = { .selinux_relabel = true, .set_up = set_up, .tear_down = tear_down };
+const VolumeOps projected_ops = {
+        .read_only = true, .selinux_relabel = true, .set_up = set_up_projected, .tear_down = tear_down
+};

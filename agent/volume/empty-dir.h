@@ -6,11 +6,9 @@
 
 extern const VolumeOps empty_dir_ops;
 
-/* For the kinds that wrap an emptyDir. state_directory gets the "ready" file. */
-int empty_dir_create(const PodRecord *record, const VolumeSetup *setup, const char *state_directory,
-                     bool use_tmpfs, Error *error);
-/* Unmounts the volume's subpaths and then the volume. Does nothing for one that is on the disk. */
-int empty_dir_tear_down(const char *path, Error *error);
+/* configMap, secret, downwardAPI and projected volumes: an emptyDir whose files keelet writes. payload.h
+ * builds the files, and payload-writer.h writes them. */
+extern const VolumeOps projected_ops;
 
 /* The page size of an emptyDir whose medium is HugePages or HugePages-SIZE. */
 int empty_dir_page_bytes(const PodSpec *spec, const Volume *volume, int64_t *ret, Error *error);

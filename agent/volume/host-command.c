@@ -144,7 +144,7 @@ static int run_once(Execution *execution) {
 
         if (work_is_cancelled())
                 finish(execution, error_set(execution->error, -ECANCELED, "%m"));
-        else if (command->has_effect && command->has_effect(command->subject))
+        else if (command->unmounts && !mount_exists(command->unmounts))
                 finish(execution, 0);
         else if (clock_monotonic() > execution->deadline)
                 finish(execution, error_set(execution->error, -ETIMEDOUT, "%s did not end within %i s",

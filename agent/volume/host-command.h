@@ -11,10 +11,8 @@ typedef struct HostCommand {
         char **arguments; /* the first is an absolute path */
         usec_t timeout;
 
-        /* Polled with subject. Once it returns true, the wait ends and the command finishes alone. May be
-         * NULL. */
-        bool (*has_effect)(const char *subject);
-        const char *subject;
+        /* If set, the wait ends once nothing is mounted on this path, and the command finishes alone. */
+        const char *unmounts;
 } HostCommand;
 
 /* Blocks until the command ends, so run it on a helper thread. A failure's message is the command's standard

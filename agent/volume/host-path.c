@@ -44,10 +44,6 @@ int host_path_prepare(const char *path, HostPathType type, Error *error) {
         return r < 0 ? error_set(error, r, "hostPath %s of type %s: %m", path, type_name) : 0;
 }
 
-static void locate(VolumeLocation *location) {
-        location->path = location->storage.path;
-}
-
 /* Running containers keep what they mounted, whatever is at the path by now. */
 static int set_up(const PodRecord *record, const VolumeSetup *setup, Error *error) {
         const VolumeLocation *location = &setup->location;
@@ -78,4 +74,4 @@ static int check(const VolumeLocation *location, Error *error) {
         return 0;
 }
 
-const VolumeOps host_path_ops = { .locate = locate, .set_up = set_up, .check = check };
+const VolumeOps host_path_ops = { .uses_storage_path = true, .set_up = set_up, .check = check };

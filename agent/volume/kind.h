@@ -33,10 +33,12 @@ typedef struct VolumeSetup {
         bool is_in_use;      /* see volume_is_in_use() */
 } VolumeSetup;
 
-/* All but locate() may block, and run on a helper thread. Each can be repeated. */
+/* The functions may block, and run on a helper thread. Each can be repeated. */
 typedef struct VolumeOps {
-        /* Completes a location whose path is preset to POD/volumes/PLUGIN/NAME. No I/O. May be NULL. */
-        void (*locate)(VolumeLocation *location);
+        bool uses_storage_path; /* containers mount Storage.path, and not POD/volumes/PLUGIN/NAME */
+        bool read_only;         /* whatever the pod asks for */
+        bool selinux_relabel;   /* unless the pod or the PersistentVolume makes the volume read-only */
+
         /* Creates and mounts the volume. Leaves alone what keelet or a kubelet has already set up. */
         int (*set_up)(const PodRecord *record, const VolumeSetup *setup, Error *error);
         /* Runs before each container that mounts the volume is created. May be NULL. */

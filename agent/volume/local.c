@@ -126,10 +126,6 @@ static int apply_fs_group(const PodSpec *spec, const char *path, Error *error) {
         return 0;
 }
 
-static void locate(VolumeLocation *location) {
-        location->selinux_relabel = !location->read_only;
-}
-
 /* The fsGroup is applied only while no pod has the volume mounted. It is applied before the bind mount, so a
  * mount that exists shows that both were done. A pod without an fsGroup takes the lock too, or it could
  * start while the files' group is being changed for another pod. */
@@ -175,4 +171,6 @@ static int tear_down(const char *path, Error *error) {
         return mount_exists(device.text) ? 0 : mount_detach(path, error);
 }
 
-const VolumeOps local_ops = { .locate = locate, .set_up = set_up, .check = check, .tear_down = tear_down };
+const VolumeOps local_ops = {
+        .selinux_relabel = true, .set_up = set_up, .check = check, .tear_down = tear_down
+};

@@ -64,10 +64,6 @@ static int set_up(const PodRecord *record, const VolumeSetup *setup, Error *erro
                 storage->server, storage->path, cause.message);
 }
 
-static bool is_unmounted(const char *path) {
-        return !mount_exists(path);
-}
-
 /* Even a lazy unmount flushes data and contacts the server before it returns, though only after the mount
  * has left the tree. So another process makes that call, and keelet waits only until the mount is gone. */
 static int tear_down(const char *target, Error *error) {
@@ -79,8 +75,7 @@ static int tear_down(const char *target, Error *error) {
                 .description = "Unmount a pod's NFS volume",
                 .arguments = (char **) arguments,
                 .timeout = NFS_UNMOUNT_USEC,
-                .has_effect = is_unmounted,
-                .subject = target,
+                .unmounts = target,
         };
 
         while (mount_exists(target)) {

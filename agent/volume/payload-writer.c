@@ -23,7 +23,7 @@ typedef struct LinkTarget {
 typedef struct Writer {
         const char *path;
         int fd;
-        Payload payload; /* a sorted copy */
+        Payload payload;
         gid_t group;
         mode_t directory_mode;
         Error *error;
@@ -31,11 +31,6 @@ typedef struct Writer {
         Name current; /* the version that ..data names; empty if none */
         bool changed, replaced;
 } Writer;
-
-static void writer_done(Writer *writer) {
-        safe_close(writer->fd);
-        free(writer->payload.items);
-}
 
 static int fail(const Writer *writer, int code, const char *verb, const char *name) {
         return error_set(writer->error, code, "cannot %s %s in %s: %m", verb, name, writer->path);
@@ -306,11 +301,8 @@ static int find_current(Writer *writer) {
  * meanwhile, so for open() every name appears, changes or disappears at the same instant. */
 static int publish(Writer *writer) {
         Name version;
-        int r;
+        int r = create_version(writer, &version) ?: link_names(writer);
 
-        r = create_version(writer, &version);
-        if (r >= 0)
-                r = link_names(writer);
         if (r < 0)
                 return r;
 
@@ -327,9 +319,8 @@ static int publish(Writer *writer) {
 static int share_with_group(Writer *writer) {
         const mode_t wanted = S_ISGID | 0550;
         struct stat st;
-        int r;
+        int r = fstat(writer->fd, &st) < 0 ? negative_errno() : 0;
 
-        r = fstat(writer->fd, &st) < 0 ? negative_errno() : 0;
         if (r >= 0 && (st.st_gid != writer->group || (st.st_mode & wanted) != wanted)) {
                 writer->changed = true;
                 r = set_access(writer, writer->fd, st.st_uid, (st.st_mode & 07777) | wanted);
@@ -338,12 +329,9 @@ static int share_with_group(Writer *writer) {
 }
 
 static int update(Writer *writer) {
-        int r;
-
         /* Leftovers are removed first, since they may take up the space that the new version needs. */
-        r = find_current(writer);
-        if (r >= 0)
-                r = remove_each(writer, is_garbage);
+        int r = find_current(writer) ?: remove_each(writer, is_garbage);
+
         if (r < 0)
                 return r;
 
@@ -364,31 +352,22 @@ static int update(Writer *writer) {
         return remove_each(writer, is_garbage);
 }
 
-static int compare_files(const void *a, const void *b) {
-        return payload_path_compare(((const PayloadFile *) a)->path, ((const PayloadFile *) b)->path);
-}
-
 int payload_write(const char *directory, const Payload *payload, OptionalInt fs_group, Error *error) {
-        _cleanup_(writer_done) Writer writer = {
+        _cleanup_close_ int fd = open_directory(AT_FDCWD, directory);
+        Writer writer = {
                 .path = directory,
-                .fd = open_directory(AT_FDCWD, directory),
-                .payload.items = calloc(payload->count + 1, sizeof(PayloadFile)),
+                .fd = fd,
+                .payload = *payload,
                 .group = fs_group.set ? (gid_t) fs_group.value : getegid(),
                 .directory_mode = fs_group.set ? S_ISGID | 0755 : 0755,
                 .error = error,
         };
         int r;
 
-        if (writer.fd < 0)
-                return error_set(error, writer.fd, "cannot open %s: %m", directory);
-        if (!writer.payload.items)
-                return error_set(error, -ENOMEM, "%m");
+        if (fd < 0)
+                return error_set(error, fd, "cannot open %s: %m", directory);
 
-        FOREACH_ITEM(file, *payload)
-                writer.payload.items[writer.payload.count++] = *file;
-        qsort(writer.payload.items, writer.payload.count, sizeof(PayloadFile), compare_files);
-
-        r = payload_check(&writer.payload, error);
+        r = payload_check(payload, error);
         if (r >= 0 && fs_group.set)
                 r = share_with_group(&writer);
         if (r >= 0)

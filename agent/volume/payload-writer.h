@@ -14,8 +14,8 @@
  * there, would otherwise get ENOENT for a name that never went away. */
 #define PAYLOAD_GRACE_USEC (50 * USEC_PER_MSEC)
 
-/* Returns 1 if it changed something, and 0 if the volume was up to date. Repairs what an interrupted call
- * left. The directory must exist, and have no other writer. Files and directories beside the links stay,
- * because a container may mount another volume there. Sleeps for PAYLOAD_GRACE_USEC when it replaces a
- * version, so run it on a helper thread. */
+/* Takes sorted files. Returns 1 if it changed something, and 0 if the volume was up to date. Repairs what an
+ * interrupted call left. The directory must exist, and have no other writer. Files and directories beside
+ * the links stay, because a container may mount another volume there. Sleeps for PAYLOAD_GRACE_USEC when it
+ * replaces a version, so run it on a helper thread. */
 int payload_write(const char *directory, const Payload *payload, OptionalInt fs_group, Error *error);

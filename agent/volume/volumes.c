@@ -7,7 +7,6 @@
 #include "volume/host-path.h"
 #include "volume/local.h"
 #include "volume/nfs.h"
-#include "volume/projected.h"
 
 const VolumeKind volume_kinds[] = {
         { &empty_dir_ops, PLUGIN_EMPTY_DIR, .volume_type = VOLUME_EMPTY_DIR },
@@ -91,26 +90,26 @@ static int find_storage(Arena *arena, const PodRecord *record, const Volume *vol
 
 int volume_locate(Arena *arena, const PodRecord *record, const Volume *volume, VolumeLocation *ret,
                   Error *error) {
-        const VolumeKind *kind;
         Storage storage = {};
-        int r;
+        int r = find_storage(arena, record, volume, &storage, error);
 
-        r = find_storage(arena, record, volume, &storage, error);
         if (r < 0)
                 return r;
 
-        kind = find_kind(volume, storage.type);
+        const VolumeKind *kind = find_kind(volume, storage.type);
+        const char *name = storage.name ?: volume->name;
+        bool read_only = volume->read_only || storage.read_only;
+
         *ret = (VolumeLocation){
                 .ops = kind->ops,
-                .name = storage.name ?: arena_strdup(arena, volume->name),
-                .path = plugin_path(arena, record, kind, storage.name ?: volume->name),
+                .name = arena_strdup(arena, name),
+                .path = kind->ops->uses_storage_path ? storage.path : plugin_path(arena, record, kind, name),
                 .state_directory = arena_printf(arena, "%s/plugins/%s/%s", record->directory, kind->plugin,
                                                 volume->name),
-                .read_only = volume->read_only || storage.read_only,
+                .read_only = read_only || kind->ops->read_only,
+                .selinux_relabel = !read_only && kind->ops->selinux_relabel,
                 .storage = storage,
         };
-        if (kind->ops->locate)
-                kind->ops->locate(ret);
         return arena->exhausted ? error_set(error, -ENOMEM, "%m") : 0;
 }
 

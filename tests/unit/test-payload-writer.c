@@ -32,8 +32,15 @@ static int leave_directory(void **state) {
         return chdir("/") < 0 ? -1 : directory_remove(path);
 }
 
+static int compare_files(const void *a, const void *b) {
+        return payload_path_compare(((const PayloadFile *) a)->path, ((const PayloadFile *) b)->path);
+}
+
 static int write_volume(const Payload *payload) {
         Error error;
+
+        if (payload->count > 1)
+                qsort(payload->items, payload->count, sizeof(PayloadFile), compare_files);
 
         return payload_write("v", payload, (OptionalInt){}, &error);
 }
