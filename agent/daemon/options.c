@@ -65,20 +65,13 @@ static int apply_lists(const Options *options, Config *config, Error *error) {
                        : apply_node_ips(options->values[FLAG_NODE_IP], config, error);
 }
 
-static int check_lists(const Options *options) {
-        _cleanup_(config_freep) Config *config = config_new();
-        Error error;
-
-        if (!config)
-                return log_oom();
-        return apply_lists(options, config, &error) < 0 ? log_error_errno(-EINVAL, "%s.", error.message) : 1;
-}
-
 static int check_values(Options *options) {
         static const Flag paths[] = { FLAG_POD_MANIFEST_PATH, FLAG_ROOT_DIR, FLAG_KUBECONFIG,
                                       FLAG_BOOTSTRAP_KUBECONFIG, FLAG_CERT_DIR };
         const char *endpoint = options->values[FLAG_RUNTIME_ENDPOINT];
+        _cleanup_(config_freep) Config *config = config_new();
         int64_t verbosity;
+        Error error;
 
         for (size_t i = 0; i < ELEMENTSOF(paths); i++)
                 if (!isempty(options->values[paths[i]]) && options->values[paths[i]][0] != '/')
@@ -99,7 +92,9 @@ static int check_values(Options *options) {
                                        options->values[FLAG_VERBOSITY]);
 
         options->log_level = verbosity >= 4 ? LOG_DEBUG : LOG_INFO;
-        return check_lists(options);
+        if (!config)
+                return log_oom();
+        return apply_lists(options, config, &error) < 0 ? log_error_errno(-EINVAL, "%s.", error.message) : 1;
 }
 
 int options_parse(int argc, char **argv, Options *ret) {

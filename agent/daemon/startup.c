@@ -70,8 +70,7 @@ void process_protect(void) {
         (void) mallopt(M_ARENA_MAX, 1);
         (void) mallopt(M_MMAP_THRESHOLD, 64 * KIB);
 
-        /* Otherwise the symbol tables and constructors of some forty libraries would stay locked in memory.
-         */
+        /* Otherwise the symbol tables and constructors of some forty libraries would stay locked. */
         (void) dl_iterate_phdr(unmap_clean_pages, NULL);
 
         /* Our own code is locked whole, since the eviction path first runs when reading it from disk is

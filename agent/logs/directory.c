@@ -63,20 +63,17 @@ int logs_prepare(const PodRecord *record, const char *container, uint32_t *attem
 
 int logs_link(const PodRecord *record, const char *container, uint32_t attempt, const char *id) {
         const Metadata *metadata = &record->spec->metadata;
-        _cleanup_free_ char *stem =
-                text_printf("%s_%s_%s-%s", metadata->name, metadata->namespace, container, id);
-        _cleanup_free_ char *link =
-                stem ? text_printf(CONTAINER_LOGS_DIR "/%.*s.log", LINK_STEM_MAX, stem) : NULL;
+        const FilePath stem = file_path("%s_%s_%s-%s", metadata->name, metadata->namespace, container, id);
+        const FilePath link = file_path(CONTAINER_LOGS_DIR "/%.*s.log", LINK_STEM_MAX, stem.text);
         _cleanup_free_ char *target = logs_path(record, container, attempt);
-        int r;
+        int r = target ? directory_make(CONTAINER_LOGS_DIR, 0755) : -ENOMEM;
 
-        r = link && target ? directory_make(CONTAINER_LOGS_DIR, 0755) : -ENOMEM;
         if (r < 0)
                 return r;
 
         /* A name that was cut short may be an earlier run's too. */
-        (void) unlink(link);
-        return symlink(target, link) < 0 ? negative_errno() : 0;
+        (void) unlink(link.text);
+        return symlink(target, link.text) < 0 ? negative_errno() : 0;
 }
 
 int logs_remove(const PodRecord *record, Error *error) {

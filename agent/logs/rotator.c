@@ -107,10 +107,7 @@ static int restore(void *userdata, Error *error) {
 /* Whatever the result, no line is lost: either ReopenContainerLog took effect after all, or the log is
  * missing and is reopened at the next check. */
 static void on_restored(void *userdata, int result, const Error *error) {
-        const Log *log = userdata;
-
-        if (log->wants_compression)
-                compress_next(log->rotator);
+        compress_next(((const Log *) userdata)->rotator);
 }
 
 static void on_reopened(void *userdata, const GrpcReply *reply) {
@@ -125,8 +122,7 @@ static void on_reopened(void *userdata, const GrpcReply *reply) {
                         (void) work_start(log->rotator->view->node->event, restore, on_restored, log,
                                           &log->work);
         }
-        if (log->wants_compression)
-                compress_next(log->rotator);
+        compress_next(log->rotator);
 }
 
 static void reopen(Log *log) {
