@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "cgroup/memory.h"
 #include "eviction/decision-text.h"
+#include "plugin/registry.h"
 
 static void on_node_change(void *userdata) {
         cluster_node_changed(((Agent *) userdata)->cluster);
@@ -63,6 +64,8 @@ static void on_memory_decision(void *userdata, const json_t *record) {
 
 static int create_dependencies(Agent *agent) {
         const Config *config = agent->node.config;
+        const ResourcePaths paths = { KEELET_STATE_DIR "/devices.json", config->root_dir,
+                                      DEVICE_PLUGIN_DIR };
         sd_event *event = agent->node.event;
         int r;
 
@@ -84,11 +87,11 @@ static int create_dependencies(Agent *agent) {
         if (r < 0)
                 return r;
 
-        return resource_manager_new(event,
-                                    &(ResourcePaths){ KEELET_STATE_DIR "/devices.json", config->root_dir,
-                                                      FILE_PATH("%s/plugins_registry", config->root_dir),
-                                                      DEVICE_PLUGIN_DIR },
-                                    on_devices_change, agent, &agent->devices);
+        r = plugin_registry_new(event, FILE_PATH("%s/plugins_registry", config->root_dir), &agent->plugins);
+        if (r < 0)
+                return r;
+        return resource_manager_new(event, agent->plugins, &paths, on_devices_change, agent,
+                                    &agent->devices);
 }
 
 static int create_pods(Agent *agent) {
@@ -146,6 +149,7 @@ void agent_done(Agent *agent) {
         standalone_free(agent->standalone);
         assigned_pods_free(agent->assigned);
 
+        plugin_registry_free(agent->plugins);
         resource_manager_free(agent->devices);
         evictor_free(agent->evictor);
         history_free(agent->history);

@@ -18,6 +18,7 @@ typedef struct Agent {
         CgroupTree *tree;
         History *history;
         Evictor *evictor;
+        PluginRegistry *plugins;
         ResourceManager *devices;
 
         PodManager *manager;

@@ -63,8 +63,7 @@ static void entry_free(Entry *entry) {
         free(entry);
 }
 
-/* A plugin that crashes leaves its socket behind, so only the lost connection shows that it has gone.
- */
+/* A plugin that crashes leaves its socket behind, so only the lost connection shows that it has gone. */
 static void on_lost(void *userdata) {
         Entry *entry = userdata;
 
@@ -152,8 +151,7 @@ static int entry_start(Entry *entry) {
         return r;
 }
 
-/* Inode numbers are reused at once, so sockets are also compared by mtime, which is when they were created.
- */
+/* Inode numbers are reused at once, so sockets are also compared by mtime, their time of creation. */
 static bool is_same_file(const struct stat *a, const struct stat *b) {
         return a->st_mode >> 12 == b->st_mode >> 12 &&
                (S_ISDIR(a->st_mode) ||

@@ -53,7 +53,7 @@ static int index_directory(const char *directory, json_t *index, Error *broken) 
                                 return -ENOMEM;
                 }
         }
-        return r < 0 ? r : json_object_update(index, own) < 0 ? -ENOMEM : 0;
+        return r < 0 ? r : json_object_update(index, own);
 }
 
 /* Each translator converts one item of a spec's containerEdits. For an item that CRI cannot express, it
@@ -127,8 +127,7 @@ static int translate_mount(const json_t *mount, json_t *edits, Error *error) {
         /* The runtime would create a directory in place of a missing host path. */
         if (access(host_path, F_OK) < 0)
                 return error_set(error, negative_errno(), "cannot mount %s: %m", host_path);
-        if (edits_add(edits, "overrides", json_string(path)) < 0)
-                return -ENOMEM;
+        (void) edits_add(edits, "overrides", json_string(path));
         return edits_add(edits, "mounts",
                          json_pack("{s:s, s:s, s:b, s:i}", "containerPath", path, "hostPath", host_path,
                                    "readOnly", json_has_string(options, "ro"), "propagation", propagation));
@@ -207,8 +206,6 @@ int cdi_expand(json_t *edits, const char *const *directories, Error *error) {
         Error broken = {};
         int r = 0;
 
-        if (!ids)
-                return error_set(error, -ENOMEM, "%m");
         for (const char *const *directory = directories; *directory && json_array_size(ids) > 0;
              directory++) {
                 r = index_directory(*directory, index, &broken);

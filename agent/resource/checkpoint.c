@@ -26,7 +26,7 @@ static StringList string_list_from_json(Arena *arena, const json_t *array) {
         return list;
 }
 
-json_t *string_list_to_json(StringList list) {
+static json_t *string_list_to_json(StringList list) {
         json_t *array = json_array();
 
         FOREACH_ITEM(text, list)

@@ -24,11 +24,9 @@ typedef struct DeviceAllocation {
 typedef struct PodDeviceInfo {
         TAILQ_ENTRY(PodDeviceInfo) pods;
         Arena arena;
-        const char *uid, *namespace,
-                *name; /* the last two are "" if only a kubelet's checkpoint had the pod */
-
-        /* Maps each name in spec.resourceClaims to the ResourceClaim's UID, or to "" if it needs no claim.
-         */
+        const char *uid;
+        const char *namespace, *name; /* "" if only a kubelet's checkpoint had the pod */
+        /* Maps each name in spec.resourceClaims to the claim's UID, or to "" if it needs no claim. */
         StringMap claims;
         ARRAY(DeviceAllocation) allocations;
         bool is_releasing;
@@ -115,8 +113,7 @@ ClaimInfo *claim_info_find(const DeviceCheckpoint *checkpoint, const char *uid);
 ClaimInfo *claim_info_add(DeviceCheckpoint *checkpoint, const Metadata *metadata);
 void claim_info_remove(DeviceCheckpoint *checkpoint, ClaimInfo *claim);
 
-/* "devices" is an object with an array of "POOL/DEVICE" for each driver. Drivers that stay keep their stage.
- */
+/* "devices" has an array of "POOL/DEVICE" for each driver. Drivers that stay keep their stage. */
 int claim_info_set_devices(ClaimInfo *claim, const json_t *devices);
 bool claim_info_has_devices(const ClaimInfo *claim, const json_t *devices);
 
@@ -125,9 +122,8 @@ int claim_driver_set_prepared(ClaimDriver *driver, const json_t *devices);
 /* Cancels the driver's call. */
 void claim_driver_remove(ClaimDriver *driver);
 
-/* Each returns NULL if a string is not UTF-8, and so could not be stored. */
+/* Returns NULL if a string is not UTF-8, and so could not be stored. */
 json_t *prepared_device_to_json(const PreparedDevice *device);
-json_t *string_list_to_json(StringList list);
 
 /* A view of a repeated string field of a protobuf message. */
 #define PROTO_STRINGS(message, field) \

@@ -342,15 +342,14 @@ static Progress release(void *state, const char *pod_uid, Error *error) {
         return PROGRESS_DONE;
 }
 
-static int add_edits(const void *state, const PodSpec *spec, const ContainerSpec *container, json_t *edits) {
+static void add_edits(const void *state, const PodSpec *spec, const ContainerSpec *container,
+                      json_t *edits) {
         const PodDeviceInfo *info = info_of(((const DeviceAllocator *) state)->plugins.store, spec);
 
         if (info)
                 FOREACH_ITEM(allocation, info->allocations)
-                        if (streq(allocation->container, container->name) &&
-                            edits_merge(edits, allocation->edits) < 0)
-                                return -ENOMEM;
-        return 0;
+                        if (streq(allocation->container, container->name))
+                                edits_merge(edits, allocation->edits);
 }
 
 bool device_allocator_lacks_allocation(const DeviceAllocator *allocator, const PodSpec *spec,
@@ -394,8 +393,7 @@ int device_allocator_pre_start(const DeviceAllocator *allocator, const PodSpec *
         return 0;
 }
 
-/* The plugin may no longer have the fault that failed a call, so the sync that follows repeats it at once.
- */
+/* The plugin may no longer have the fault that failed a call, so the next sync repeats it at once. */
 static void on_plugin_connected(void *userdata) {
         PendingPod *pod;
 

@@ -25,8 +25,7 @@ static void call_succeeded(ClaimDriver *driver, const char *verb) {
         device_store_mark_changed(driver->store);
 }
 
-/* Why a call for the driver's claim has failed, or NULL. A macro, because the two responses differ in type.
- */
+/* Why a call for the driver's claim has failed, or NULL. A macro, since the responses differ in type. */
 #define FAILURE_OF(reply, response, driver)                                                      \
         (!(response) ? (reply)->message                                                          \
          : (response)->n_claims != 1 || !streq((response)->claims[0]->key, (driver)->claim->uid) \
@@ -230,7 +229,7 @@ static int record_claim(DeviceStore *store, const json_t *object, const char *ui
         if (!claim || (claim->is_imported && !claim->is_releasing)) {
                 device_store_mark_changed(store);
                 claim = claim ?: claim_info_add(&store->checkpoint, &names);
-                if (!claim || !devices || claim_info_set_devices(claim, devices) < 0)
+                if (!claim || claim_info_set_devices(claim, devices) < 0)
                         return error_set(error, -ENOMEM, "%m");
                 claim->is_imported = false;
         }
@@ -274,29 +273,27 @@ static bool serves_request(const PreparedDevice *device, const char *request) {
         return !request || device->requests.count == 0;
 }
 
-static int add_claim_edits(const ClaimInfo *claim, const char *request, json_t *edits) {
+static void add_claim_edits(const ClaimInfo *claim, const char *request, json_t *edits) {
         const ClaimDriver *driver;
-        int r = 0;
 
         TAILQ_FOREACH(driver, &claim->drivers, drivers)
                 FOREACH_ITEM(device, driver->prepared)
                         FOREACH_ITEM(id, device->cdi_ids)
                                 if (serves_request(device, request))
-                                        r = r ?: edits_add(edits, "cdi", json_string(*id));
-        return r;
+                                        (void) edits_add(edits, "cdi", json_string(*id));
 }
 
-static int add_edits(const void *state, const PodSpec *spec, const ContainerSpec *container, json_t *edits) {
+static void add_edits(const void *state, const PodSpec *spec, const ContainerSpec *container,
+                      json_t *edits) {
         const DeviceStore *store = ((const DraDrivers *) state)->store;
 
         FOREACH_ITEM(use, container->claims) {
                 const ClaimInfo *claim =
                         claim_info_find(&store->checkpoint, claim_uid_of(store, spec, use->name));
 
-                if (claim && add_claim_edits(claim, use->request, edits) < 0)
-                        return -ENOMEM;
+                if (claim)
+                        add_claim_edits(claim, use->request, edits);
         }
-        return 0;
 }
 
 const ResourceProvider dra_provider = {

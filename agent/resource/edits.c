@@ -10,18 +10,16 @@ int edits_add(json_t *edits, const char *list, json_t *item) {
         return json_array_append(json_ensure_array(edits, list), taken) < 0 ? -ENOMEM : 0;
 }
 
-int edits_merge(json_t *edits, const json_t *more) {
+void edits_merge(json_t *edits, const json_t *more) {
         const char *key;
         json_t *part;
-        int r = 0;
 
         json_object_foreach((json_t *) more, key, part) {
                 if (json_is_object(part))
-                        r |= json_object_update(json_ensure_object(edits, key), part);
+                        (void) json_object_update(json_ensure_object(edits, key), part);
                 FOREACH_JSON(item, part)
-                        r |= edits_add(edits, key, json_incref(item));
+                        (void) edits_add(edits, key, json_incref(item));
         }
-        return r < 0 ? -ENOMEM : 0;
 }
 
 bool cdi_id_is_valid(const char *id) {
@@ -84,5 +82,5 @@ int edits_from_allocate_response(const Plugin__ContainerAllocateResponse *respon
         }
 
         *ret = TAKE_PTR(edits);
-        return *ret ? 0 : error_set(error, -ENOMEM, "%m");
+        return 0;
 }

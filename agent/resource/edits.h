@@ -14,11 +14,11 @@
 #include "base/json.h"
 #include "plugin.pb-c.h"
 
-/* Appends an item to one of the lists, unless an equal item is there. Takes over the item. */
+/* Appends an item to a list, unless an equal item is there. Takes over the item. Fails for NULL. */
 int edits_add(json_t *edits, const char *list, json_t *item);
 
 /* Where both have a variable or an annotation, the one in "more" wins. */
-int edits_merge(json_t *edits, const json_t *more);
+void edits_merge(json_t *edits, const json_t *more);
 
 /* Converts a device plugin's answer for one container. Fails if the answer is malformed. */
 int edits_from_allocate_response(const Plugin__ContainerAllocateResponse *response, json_t **ret,

@@ -10,13 +10,11 @@
 
 #define CHECKPOINT_BYTES_MAX (64 * MIB)
 
-/* Decodes the plugin's stored answer to Allocate. NULL if it cannot be read; the plugin is then asked again.
- */
+/* Decodes the plugin's stored answer to Allocate. NULL if it is unreadable; the plugin is asked again. */
 static json_t *decode_edits(const char *base64) {
         _cleanup_(arena_done) Arena arena = {};
         Plugin__ContainerAllocateResponse *response;
         json_t *edits = NULL;
-        Error error;
         char *packed;
         size_t size;
 
@@ -24,7 +22,7 @@ static json_t *decode_edits(const char *base64) {
                 return NULL;
         response = plugin__container_allocate_response__unpack(NULL, size, (const uint8_t *) packed);
         if (response)
-                (void) edits_from_allocate_response(response, &edits, &error);
+                (void) edits_from_allocate_response(response, &edits, &(Error){});
         plugin__container_allocate_response__free_unpacked(response, NULL);
         return edits;
 }

@@ -22,7 +22,6 @@ struct ResourceManager {
         Callback on_change;
         void *userdata;
         DeviceStore store;
-        PluginRegistry *registry;
         void *states[ELEMENTSOF(providers)];
 };
 
@@ -46,8 +45,7 @@ json_t *resource_manager_container_edits(const ResourceManager *manager, const P
         _cleanup_json_ json_t *edits = json_object();
 
         for (size_t i = ELEMENTSOF(providers); i-- > 0;)
-                if (providers[i]->add_edits(manager->states[i], spec, container, edits) < 0)
-                        return NULL;
+                providers[i]->add_edits(manager->states[i], spec, container, edits);
         return json_deep_copy(edits);
 }
 
@@ -143,7 +141,6 @@ ResourceManager *resource_manager_free(ResourceManager *manager) {
         if (!manager)
                 return NULL;
 
-        plugin_registry_free(manager->registry);
         for (size_t i = 0; i < ELEMENTSOF(providers) && manager->states[i]; i++) {
                 providers[i]->done(manager->states[i]);
                 free(manager->states[i]);
@@ -154,8 +151,8 @@ ResourceManager *resource_manager_free(ResourceManager *manager) {
 }
 DEFINE_CLEANUP(ResourceManager *, resource_manager_free)
 
-int resource_manager_new(sd_event *event, const ResourcePaths *paths, Callback on_change, void *userdata,
-                         ResourceManager **ret) {
+int resource_manager_new(sd_event *event, PluginRegistry *registry, const ResourcePaths *paths,
+                         Callback on_change, void *userdata, ResourceManager **ret) {
         _cleanup_(resource_manager_freep) ResourceManager *manager = malloc(sizeof(ResourceManager));
         int r;
 
@@ -164,12 +161,11 @@ int resource_manager_new(sd_event *event, const ResourcePaths *paths, Callback o
         *manager = (ResourceManager){ on_change, userdata };
         r = device_store_init(&manager->store, event, paths->checkpoint, sync_providers, manager);
         r = r ?: kubelet_checkpoint_import(&manager->store, paths);
-        r = r ?: plugin_registry_new(event, paths->registry, &manager->registry);
         for (size_t i = 0; i < ELEMENTSOF(providers) && r >= 0; i++) {
                 manager->states[i] = calloc(1, providers[i]->state_size);
-                r = manager->states[i] ? providers[i]->init(manager->states[i], &manager->store,
-                                                            manager->registry, paths)
-                                       : -ENOMEM;
+                r = manager->states[i]
+                            ? providers[i]->init(manager->states[i], &manager->store, registry, paths)
+                            : -ENOMEM;
         }
         if (r < 0)
                 return r;

@@ -12,9 +12,10 @@ typedef struct ResourceManager ResourceManager;
 /* Device plugins have this path built in, so it does not follow --root-dir. */
 #define DEVICE_PLUGIN_DIR "/var/lib/kubelet/device-plugins"
 
-/* on_change is called from the event loop. A directory that cannot be used is only logged. */
-int resource_manager_new(sd_event *event, const ResourcePaths *paths, Callback on_change, void *userdata,
-                         ResourceManager **ret);
+/* on_change is called from the event loop. A directory that cannot be used is only logged. The manager adds
+ * handlers to the registry, so the two must be freed together. */
+int resource_manager_new(sd_event *event, PluginRegistry *registry, const ResourcePaths *paths,
+                         Callback on_change, void *userdata, ResourceManager **ret);
 ResourceManager *resource_manager_free(ResourceManager *manager);
 
 /* A pod calls the following in this order. */
@@ -37,7 +38,7 @@ bool resource_manager_lacks_allocation(const ResourceManager *manager, const Pod
                                        const ContainerSpec *container);
 
 /* What the providers add to the container's CRI request; see resource/edits.h. The result is a deep copy,
- * which a helper thread may change. NULL when out of memory. */
+ * which a helper thread may change. */
 json_t *resource_manager_container_edits(const ResourceManager *manager, const PodSpec *spec,
                                          const ContainerSpec *container);
 

@@ -11,9 +11,8 @@ typedef struct PluginRegistry PluginRegistry;
 
 typedef struct ResourcePaths {
         const char *checkpoint; /* keelet's devices.json */
-        const char *root;     /* the kubelet's root directory, which has its checkpoint of ResourceClaims */
-        const char *registry; /* the directory of the plugin registry */
-        const char *plugins;  /* the directory in which device plugins look for kubelet.sock */
+        const char *root;       /* the kubelet's root directory, which has its checkpoint of claims */
+        const char *plugins;    /* the directory in which device plugins look for kubelet.sock */
 } ResourcePaths;
 
 /* Only PROGRESS_DONE is 0. A function that returns another value also says in an Error what the pod waits
@@ -41,8 +40,8 @@ typedef struct ResourceProvider {
         /* Gets the pod what its spec asks for. The pod's sandbox waits until this is done. */
         Progress (*prepare)(void *state, PodSpec *spec, Error *error);
         /* Adds a container's share of that to the edits of its CRI request; see resource/edits.h. */
-        int (*add_edits)(const void *state, const PodSpec *spec, const ContainerSpec *container,
-                         json_t *edits);
+        void (*add_edits)(const void *state, const PodSpec *spec, const ContainerSpec *container,
+                          json_t *edits);
         /* Undoes prepare(), even an unfinished one. Nothing of the pod runs any more. */
         Progress (*release)(void *state, const char *pod_uid, Error *error);
 } ResourceProvider;

@@ -3,44 +3,41 @@
 
 /* Finds or adds a device's row. */
 static json_t *row_for(json_t *rows, const char *source, const char *provider, const char *id) {
-        _cleanup_free_ char *key = text_printf("%s %s %s", source, provider, id);
+        _cleanup_json_ json_t *name = json_sprintf("%s %s %s", source, provider, id);
+        const char *key = json_string_value(name);
 
-        if (key && !json_object_get(rows, key))
+        if (!json_object_get(rows, key))
                 (void) json_object_set_new(rows, key,
                                            json_pack("{s:s, s:s, s:s, s:s, s:[]}", "source", source,
                                                      "provider", provider, "id", id, "health", "Unknown",
                                                      "holders"));
-        return key ? json_object_get(rows, key) : NULL;
+        return json_object_get(rows, key);
 }
 
 /* "key" says what holds the devices for the pod, and "value" names that container or claim. */
-static int add_holder(json_t *rows, const char *source, const char *provider, StringList ids,
-                      const PodDeviceInfo *pod, const char *key, const char *value) {
-        int r = 0;
-
+static void add_holder(json_t *rows, const char *source, const char *provider, StringList ids,
+                       const PodDeviceInfo *pod, const char *key, const char *value) {
         FOREACH_ITEM(id, ids)
-                r |= json_array_append_new(json_object_get(row_for(rows, source, provider, *id), "holders"),
-                                           json_pack("{s:s, s:s, s:s, s:s}", "namespace", pod->namespace,
-                                                     "name", pod->name, "uid", pod->uid, key, value));
-        return r;
+                (void) json_array_append_new(
+                        json_object_get(row_for(rows, source, provider, *id), "holders"),
+                        json_pack("{s:s, s:s, s:s, s:s}", "namespace", pod->namespace, "name", pod->name,
+                                  "uid", pod->uid, key, value));
 }
 
-static int add_pod(const DeviceCheckpoint *checkpoint, const PodDeviceInfo *pod, json_t *rows) {
+static void add_pod(const DeviceCheckpoint *checkpoint, const PodDeviceInfo *pod, json_t *rows) {
         const ClaimDriver *driver;
-        int r = 0;
 
         FOREACH_ITEM(allocation, pod->allocations)
-                r |= add_holder(rows, "plugin", allocation->resource, allocation->ids, pod, "container",
-                                allocation->container);
+                add_holder(rows, "plugin", allocation->resource, allocation->ids, pod, "container",
+                           allocation->container);
         FOREACH_ITEM(entry, pod->claims) {
                 const ClaimInfo *claim = claim_info_find(checkpoint, entry->value);
 
                 if (claim)
                         TAILQ_FOREACH(driver, &claim->drivers, drivers)
-                                r |= add_holder(rows, "dra", driver->name, driver->devices, pod, "claim",
-                                                claim->name);
+                                add_holder(rows, "dra", driver->name, driver->devices, pod, "claim",
+                                           claim->name);
         }
-        return r;
 }
 
 static json_t *list_providers(const DeviceCheckpoint *checkpoint, const DevicePlugins *plugins,
@@ -69,20 +66,18 @@ json_t *device_report(const DeviceCheckpoint *checkpoint, const DevicePlugins *p
         const PodDeviceInfo *pod;
         const char *key;
         json_t *value;
-        int r = 0;
 
         LIST_FOREACH(plugin, &plugins->list, plugins)
                 json_object_foreach(plugin->health, key, value)
-                        r |= json_object_set_new(row_for(rows, "plugin", plugin->resource, key), "health",
-                                                 json_string(!plugin->is_connected ? "Unknown"
-                                                             : json_is_true(value) ? "Healthy"
-                                                                                   : "Unhealthy"));
+                        (void) json_object_set_new(row_for(rows, "plugin", plugin->resource, key), "health",
+                                                   json_string(!plugin->is_connected ? "Unknown"
+                                                               : json_is_true(value) ? "Healthy"
+                                                                                     : "Unhealthy"));
         TAILQ_FOREACH(pod, &checkpoint->pods, pods)
-                r |= add_pod(checkpoint, pod, rows);
+                add_pod(checkpoint, pod, rows);
 
         json_object_foreach(rows, key, value)
                 json_append(&items, json_incref(value));
-        return r < 0 ? NULL
-                     : json_pack("{s:O, s:o}", "items", items, "providers",
-                                 list_providers(checkpoint, plugins, dra));
+        return json_pack("{s:O, s:o}", "items", items, "providers",
+                         list_providers(checkpoint, plugins, dra));
 }

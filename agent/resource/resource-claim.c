@@ -32,15 +32,12 @@ int resource_claim_check(const json_t *claim, const Metadata *pod, const PodReso
 
 json_t *resource_claim_allocation(const json_t *claim) {
         const json_t *allocation = json_object_get(json_object_get(claim, "status"), "allocation");
-        _cleanup_json_ json_t *drivers = json_object();
+        json_t *drivers = json_object();
 
-        FOREACH_JSON(result, json_object_get(json_object_get(allocation, "devices"), "results")) {
-                const char *driver = strempty(json_get_string(result, "driver"));
-
-                if (json_array_append_new(json_ensure_array(drivers, driver),
-                                          json_sprintf("%s/%s", strempty(json_get_string(result, "pool")),
-                                                       strempty(json_get_string(result, "device")))) < 0)
-                        return NULL;
-        }
-        return TAKE_PTR(drivers);
+        FOREACH_JSON(result, json_object_get(json_object_get(allocation, "devices"), "results"))
+                (void) json_array_append_new(
+                        json_ensure_array(drivers, strempty(json_get_string(result, "driver"))),
+                        json_sprintf("%s/%s", strempty(json_get_string(result, "pool")),
+                                     strempty(json_get_string(result, "device"))));
+        return drivers;
 }

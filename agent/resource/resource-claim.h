@@ -9,6 +9,5 @@
 int resource_claim_check(const json_t *claim, const Metadata *pod, const PodResourceClaim *entry,
                          Error *error);
 
-/* What the scheduler allocated: an object with an array of "POOL/DEVICE" for each driver. NULL when out of
- * memory. */
+/* What the scheduler allocated: an object with an array of "POOL/DEVICE" for each driver. */
 json_t *resource_claim_allocation(const json_t *claim);

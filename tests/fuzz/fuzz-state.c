@@ -2,6 +2,7 @@
 /* A pod's record, a decision, or the checkpoint of devices. */
 #include "eviction/decision-record.h"
 #include "fuzz.h"
+#include "plugin/registry.h"
 #include "pod-state/container-gc.h"
 #include "pod-state/last-runs.h"
 #include "pod-state/record.h"
@@ -40,17 +41,19 @@ static void read_device_checkpoint(const char *text) {
         const char *directory = fuzz_directory();
         FieldPath path = field_path("%s/devices.json", directory);
         bool has_changed = false;
+        PluginRegistry *registry;
         ResourceManager *devices;
 
         require(sd_event_new(&event) >= 0 && file_replace(path.text, text) >= 0);
-        require(resource_manager_new(event,
-                                     &(ResourcePaths){ path.text, directory, AT("%s/registry", directory),
-                                                       AT("%s/plugins", directory) },
+        require(plugin_registry_new(event, AT("%s/registry", directory), &registry) >= 0);
+        require(resource_manager_new(event, registry,
+                                     &(ResourcePaths){ path.text, directory, AT("%s/plugins", directory) },
                                      on_change, &has_changed, &devices) >= 0);
         json_decref(resource_manager_report(devices));
         resource_manager_release_orphans(devices, is_present, NULL);
         while (!has_changed)
                 require(sd_event_run(event, 10 * USEC_PER_SEC) > 0);
+        plugin_registry_free(registry);
         resource_manager_free(devices);
 }
 

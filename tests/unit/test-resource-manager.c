@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include "plugin/registry.h"
 #include "resource/manager.h"
 #include "scratch.h"
 
@@ -36,6 +37,7 @@ typedef struct Connection {
 static struct {
         Arena arena;
         sd_event *event;
+        PluginRegistry *registry;
         ResourceManager *manager;
         sd_event_source *listener;
         Connection connections[16];
@@ -205,10 +207,12 @@ static void on_change(void *userdata) {
 }
 
 static void restart_manager(void) {
+        plugin_registry_free(f.registry);
         f.manager = resource_manager_free(f.manager);
-        assert_int_equal(resource_manager_new(f.event,
-                                              &(ResourcePaths){ "devices.json", ".", "registry", "plugins" },
-                                              on_change, NULL, &f.manager),
+        assert_int_equal(plugin_registry_new(f.event, "registry", &f.registry), 0);
+        assert_int_equal(resource_manager_new(f.event, f.registry,
+                                              &(ResourcePaths){ "devices.json", ".", "plugins" }, on_change,
+                                              NULL, &f.manager),
                          0);
 }
 
@@ -221,6 +225,7 @@ static int set_up(void **state) {
 }
 
 static int tear_down(void **state) {
+        plugin_registry_free(f.registry);
         resource_manager_free(f.manager);
         stop_plugin();
         FOREACH_ITEM(spec, f.pods)
