@@ -301,11 +301,6 @@ static void on_document(const json_t *object, Problems *problems, void *userdata
         KubeconfigFile written = {};
         FieldPath at;
 
-        if (problems->document > 0 && loader->config->endpoint.server) {
-                problem_error(problems, "", "a second document; keep only one");
-                return;
-        }
-
         schema_decode(&decoder, file_fields, object, &written);
         if (problems_have_errors(problems))
                 return;
@@ -326,18 +321,17 @@ static void on_document(const json_t *object, Problems *problems, void *userdata
                 load_user(loader, entry);
 }
 
-/* Warnings are left out: they are about unknown keys, and a typo can turn a secret into a key. For the same
- * reason, parser messages that may quote a key or an alias are replaced. */
+/* Only an error about a known field keeps its text. Warnings are about unknown keys, and a typo can turn a
+ * secret into a key. An error without a field is the parser's, which may quote the file. */
 static int first_error(const Problems *problems, const char *path, Error *error) {
         FOREACH_ITEM(problem, *problems) {
                 Problem reported = *problem;
 
                 if (problem->severity != SEVERITY_ERROR)
                         continue;
-                if (isempty(problem->path) && !startswith(problem->message, "YAML syntax error") &&
-                    !startswith(problem->message, "expected an object"))
+                if (isempty(problem->path))
                         reported.message =
-                                "not valid YAML; look for a repeated key, or a value that needs quotes";
+                                "not valid YAML, or not an object; look for a tab, a repeated key, or a value that needs quotes";
 
                 _cleanup_free_ char *text = problem_format(&reported, path);
                 return error_set(error, -EINVAL, "%s", text ?: path);
@@ -364,6 +358,8 @@ int kubeconfig_load(const char *path, Kubeconfig **ret, Error *error) {
                                   &(Loader){ path, config, &problems });
         if (config->arena.exhausted)
                 return error_set(error, -ENOMEM, "%s: out of memory", path);
+        if (count > 1)
+                return error_set(error, -EINVAL, "%s: a second document; keep only one", path);
         if (count == 0 || problems_have_errors(&problems))
                 return first_error(&problems, path, error);
 

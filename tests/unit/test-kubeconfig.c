@@ -100,7 +100,7 @@ static void test_bad_fields(void **state) {
                 { SERVER, "tokenFile: ca.key", "must hold one token" },
                 { SERVER, "token: *hush", ":4: not valid YAML" },
                 { SERVER, "hush, hush", ":4: not valid YAML" },
-                { SERVER, "token: 'hush", "YAML syntax error" },
+                { SERVER, "token: 'hush", "not valid YAML" },
         };
         Fake *f = *state;
 
@@ -115,7 +115,9 @@ static void test_bad_files(void **state) {
                 const char *text, *words;
         } cases[] = {
                 { "", "not a kubeconfig" },
-                { "hush", "expected an object" },
+                { "hush", "not an object" },
+                { "hush: 1\n---\nhush: 2", "a second document" },
+                { "hush: 1\n---\nhush: *hush", ":3: not valid YAML" },
                 { "hush: 1", "current-context: missing" },
                 { "current-context: x", "current-context: nothing has this name" },
                 { "current-context: x\ncontexts: [{name: x}]", "contexts[0].context.cluster: missing" },
