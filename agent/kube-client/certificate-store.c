@@ -20,15 +20,14 @@ int certificate_file_validity(const char *path, Validity *ret) {
         return file_read(path, CERTIFICATE_FILE_BYTES_MAX, &pem, NULL) ?: pem_check_certificates(pem, ret);
 }
 
-static void prune(Arena *arena, const char *directory, CertificateType type, const char *newest,
-                  const char *previous) {
+static void prune(const char *directory, CertificateType type, const char *newest, const char *previous) {
         _cleanup_(names_done) Names names = {};
 
         (void) directory_list(directory, &names);
         FOREACH_ITEM(name, names)
                 if (fnmatch(AT("%s-[0-9]*.pem", stems[type]), *name, 0) == 0 && !endswith(newest, *name) &&
                     !endswith(previous, *name))
-                        (void) unlink(strempty(arena_printf(arena, "%s/%s", directory, *name)));
+                        (void) unlink(FILE_PATH("%s/%s", directory, *name));
 }
 
 int certificate_save(const char *directory, CertificateType type, const char *pem, Error *error) {
@@ -53,6 +52,6 @@ int certificate_save(const char *directory, CertificateType type, const char *pe
         if (r < 0)
                 return error_set(error, r, "cannot write %s: %m", path);
 
-        prune(&arena, directory, type, path, previous);
+        prune(directory, type, path, previous);
         return 0;
 }

@@ -26,17 +26,14 @@ static const ApiTiming default_timing = {
         .watch_min = 5 * USEC_PER_MINUTE,
 };
 
-/* A call is running while it has a transfer, has failed once it is interrupted, and otherwise waits to be
- * sent. */
+/* A call runs while it has a transfer, has failed once it is interrupted, and otherwise waits to be sent. */
 struct ApiCall {
         ApiClient *api;
         TAILQ_ENTRY(ApiCall) calls;
         ApiCall **handle;
         void *userdata;
-        ApiHandler handler; /* or else fetch.on_end */
-        ApiFetch fetch;
-
-        ApiVerb verb;
+        ApiHandler handler;
+        ApiRequest request; /* without its path and body, which are copied below */
         char *path, *body;
 
         Timer timer; /* for the next step: sending, reading, or the timeout */
@@ -121,15 +118,14 @@ static Error describe_response(int status, const json_t *body) {
 }
 
 static bool is_streaming(const ApiCall *call) {
-        return call->fetch.on_line && call->transfer && is_success(transfer_state(call->transfer)->status);
+        return call->request.on_line && call->transfer && is_success(transfer_state(call->transfer)->status);
 }
 
 static usec_t call_duration(const ApiCall *call) {
         return is_streaming(call) ? clock_monotonic() - transfer_state(call->transfer)->answered_at : 0;
 }
 
-/* Fails a call with API_INTERRUPTED after a delay, which keeps a caller that retries at once from spinning.
- */
+/* Fails a call with API_INTERRUPTED after a delay, so that a caller that retries at once does not spin. */
 static void interrupt(ApiCall *call, const char *why, usec_t delay) {
         call->interrupted = true;
         call->duration = call_duration(call);
@@ -231,7 +227,7 @@ static void health_check_start(ApiClient *api) {
         /* A kubeconfig that works is not given up for one that is half written. */
         r = configure(api, &reason.error);
         if (r >= 0 || api->up) {
-                TransferRequest request = { "GET", HEALTH_CHECK_PATH, api->config->token };
+                TransferRequest request = { api->config, "GET", HEALTH_CHECK_PATH };
 
                 r = transfer_start(api->transport, &request, &check->timer, &check->transfer);
                 error_format(&reason.error, r, "cannot start a request: %m");
@@ -302,10 +298,11 @@ DEFINE_CLEANUP(ApiCall *, api_call_cancel)
 
 /* Frees the call before its handler runs, so that the handler can reuse the handle. */
 static void deliver(ApiCall *call, int status, const char *message, json_t *response) {
-        json_t *body = is_success(status) ? response : NULL;
-        ApiOutcome outcome = {
-                .reply = { status, message, body, api_status_cause(response) },
-                .body = body,
+        ApiReply reply = {
+                .status = status,
+                .message = message,
+                .body = is_success(status) ? response : NULL,
+                .cause = api_status_cause(response),
                 .unusable = call->unusable,
                 .duration = call->interrupted ? call->duration : call_duration(call),
         };
@@ -313,10 +310,7 @@ static void deliver(ApiCall *call, int status, const char *message, json_t *resp
 
         *call->handle = NULL;
         api_call_cancel(call);
-        if (ended.handler)
-                ended.handler(ended.userdata, &outcome.reply);
-        else
-                ended.fetch.on_end(ended.userdata, &outcome);
+        ended.handler(ended.userdata, &reply);
 }
 
 static void call_send(ApiCall *call) {
@@ -334,13 +328,13 @@ static void call_send(ApiCall *call) {
         }
 
         TransferRequest request = {
-                .method = methods[call->verb],
+                .config = api->config,
+                .method = methods[call->request.verb],
                 .path = call->path,
-                .token = api->config->token,
                 .body = call->body,
-                .content_type = call->verb == API_PATCH ? "application/strategic-merge-patch+json"
-                                                        : "application/json",
-                .by_line = call->fetch.on_line,
+                .content_type = call->request.verb == API_PATCH ? "application/strategic-merge-patch+json"
+                                                                : "application/json",
+                .by_line = call->request.on_line,
         };
         if (transfer_start(api->transport, &request, &call->timer, &call->transfer) < 0)
                 interrupt(call, "out of memory", api->timing.pause);
@@ -359,7 +353,7 @@ static void call_check_timeout(ApiCall *call) {
         const TransferState *state = transfer_state(call->transfer);
         ApiClient *api = call->api;
         usec_t now = clock_monotonic(), half = api->timing.timeout / 2,
-               overdue_at = is_streaming(call) ? state->answered_at + call->fetch.lifetime + 2 * half
+               overdue_at = is_streaming(call) ? state->answered_at + call->request.lifetime + 2 * half
                                                : state->progress_at + half;
 
         if (now >= overdue_at && call->overdue_since < overdue_at) {
@@ -407,7 +401,7 @@ static bool call_pass_lines(ApiCall *call) {
                 const char *line = lines.data + start;
 
                 size = (const char *) rawmemchr(line, '\n') - line;
-                if (!call->fetch.on_line(call->userdata, line, size))
+                if (!call->request.on_line(call->userdata, line, size))
                         return false;
         }
         return true;
@@ -455,41 +449,30 @@ static void on_call_timer(void *userdata) {
                 call_send(call);
 }
 
-static int call_new(const ApiCall *model, const char *path, const json_t *body) {
+int api_call(ApiClient *api, const ApiRequest *request, ApiHandler handler, void *userdata,
+             ApiCall **handle) {
         _cleanup_(api_call_cancelp) ApiCall *call = malloc(sizeof(ApiCall));
 
-        assert(!*model->handle);
+        assert(!*handle);
 
         if (!call)
                 return -ENOMEM;
-        *call = *model;
-        TAILQ_INSERT_TAIL(&call->api->calls, call, calls);
+        *call = (ApiCall){
+                .api = api, .handle = handle, .userdata = userdata, .handler = handler, .request = *request
+        };
+        call->request.path = NULL;
+        call->request.body = NULL;
+        TAILQ_INSERT_TAIL(&api->calls, call, calls);
 
-        call->path = strdup(path);
-        call->body = body ? json_dumps(body, JSON_COMPACT) : NULL;
-        if (!call->path || (body && !call->body) ||
-            timer_init(&call->timer, call->api->event, on_call_timer, call) < 0)
+        call->path = strdup(request->path);
+        call->body = request->body ? json_dumps(request->body, JSON_COMPACT) : NULL;
+        if (!call->path || (request->body && !call->body) ||
+            timer_init(&call->timer, api->event, on_call_timer, call) < 0)
                 return -ENOMEM;
 
-        timer_set(&call->timer, call->fetch.not_before);
-        *model->handle = TAKE_PTR(call);
+        timer_set(&call->timer, request->not_before);
+        *handle = TAKE_PTR(call);
         return 0;
-}
-
-int api_call(ApiClient *api, const ApiRequest *request, ApiHandler handler, void *userdata,
-             ApiCall **handle) {
-        ApiCall model = {
-                .api = api, .handle = handle, .userdata = userdata, .handler = handler, .verb = request->verb
-        };
-
-        return call_new(&model, request->path, request->body);
-}
-
-int api_fetch(ApiClient *api, const ApiFetch *fetch, void *userdata, ApiCall **handle) {
-        ApiCall model = { .api = api, .handle = handle, .userdata = userdata, .fetch = *fetch };
-
-        model.fetch.path = NULL;
-        return call_new(&model, fetch->path, NULL);
 }
 
 void api_reload(ApiClient *api) {

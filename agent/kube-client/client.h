@@ -45,6 +45,12 @@ typedef struct ApiRequest {
         ApiVerb verb;
         const char *path; /* with its query, and escaped */
         const json_t *body;
+        usec_t not_before; /* monotonic; ignored once the client has come up again */
+
+        /* If set, a successful response is passed here line by line, and times out soon after its lifetime.
+         * Returning false ends the call. The handler must not cancel its own call. */
+        bool (*on_line)(void *userdata, const char *line, size_t size);
+        usec_t lifetime;
 } ApiRequest;
 
 enum {
@@ -58,12 +64,13 @@ enum {
 typedef struct ApiReply {
         int status;          /* HTTP's, or API_INTERRUPTED */
         const char *message; /* for a person; never NULL */
-        const json_t *body;  /* set on success only; valid only during the handler */
+        json_t *body;        /* set on success only; valid only during the handler */
         const char *cause;   /* the reason of the first of a failure's details.causes; may be NULL */
+        bool unusable;       /* interrupted because the answer was too large, or not JSON */
+        usec_t duration;     /* for how long the server streamed lines */
 } ApiReply;
 
-/* Called from the event loop, after the owner's handle was cleared. A handler may start and cancel any call.
- */
+/* Called from the event loop, after the owner's handle was cleared. It may start and cancel any call. */
 typedef void (*ApiHandler)(void *userdata, const ApiReply *reply);
 
 /* Fails only for lack of memory: other failures reach the handler. The exception is a 429, after which the
@@ -104,26 +111,3 @@ json_t *api_decode(const char *text, size_t size);
 
 /* ApiReply.cause for a v1 Status. */
 const char *api_status_cause(const json_t *status);
-
-typedef struct ApiOutcome {
-        ApiReply reply;
-        json_t *body;    /* reply.body, which the handler may change */
-        bool unusable;   /* interrupted because the answer was too large, or not JSON */
-        usec_t duration; /* for how long the server streamed lines */
-} ApiOutcome;
-
-/* A GET for a list or a watch. */
-typedef struct ApiFetch {
-        const char *path;
-        usec_t not_before; /* monotonic; ignored once the client has come up again */
-
-        /* If set, a successful response is passed here line by line, and times out soon after its lifetime.
-         * Returning false ends the call. The handler must not cancel its own call. */
-        bool (*on_line)(void *userdata, const char *line, size_t size);
-        usec_t lifetime;
-
-        void (*on_end)(void *userdata, const ApiOutcome *outcome);
-} ApiFetch;
-
-/* Like api_call(), for an ApiFetch. */
-int api_fetch(ApiClient *api, const ApiFetch *fetch, void *userdata, ApiCall **handle);

@@ -17,8 +17,7 @@ typedef struct OutageReason {
         Error error;
 } OutageReason;
 
-/* Explains a transfer that failed or got an error status. The detail is libcurl's or the server's message.
- */
+/* Explains a failed transfer or an error status. The detail is libcurl's or the server's message. */
 OutageReason outage_explain(const TransferState *state, const char *detail, const Kubeconfig *config,
                             const char *kubeconfig_path, usec_t realtime);
 

@@ -13,8 +13,7 @@ typedef struct Validity {
 /* Gives the validity of the first certificate. -EBADMSG if there is none, or any is damaged. */
 int pem_check_certificates(const char *pem, Validity *ret);
 
-/* -EBADMSG if there is no key that can be read without a password, -EKEYREJECTED if the key is not the
- * certificate's. */
+/* -EBADMSG if no key can be read without a password, -EKEYREJECTED if the key is another certificate's. */
 int pem_check_key(const char *key, const char *certificate);
 
 typedef enum CertificateType {

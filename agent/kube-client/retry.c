@@ -25,8 +25,7 @@ void api_retry_succeeded(ApiRetry *retry) {
 bool api_retry_failed(ApiRetry *retry, const ApiReply *reply) {
         back_off(retry);
 
-        /* An API server that has just started, or just bound a pod, briefly refuses requests that it then
-         * allows. */
+        /* An API server that has just started, or just bound a pod, briefly refuses what it then allows. */
         if (reply->status == API_INTERRUPTED || reply->status == retry->logged_status ||
             retry->backoff.delay < 8 * RETRY_FIRST_USEC)
                 return false;

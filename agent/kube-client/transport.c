@@ -8,6 +8,7 @@
 #include <sys/queue.h>
 
 #include "base/curl-loop.h"
+#include "base/file.h"
 #include "base/text.h"
 
 /* libcurl's default is 100. Beyond the server's own limit, it opens another connection. */
@@ -22,7 +23,7 @@
 /* libcurl 7.88 with GnuTLS reads certificates and keys only from paths. */
 typedef struct MemoryFile {
         int fd;
-        const char *path; /* NULL if there is no file */
+        char path[32]; /* empty if there is no file */
 } MemoryFile;
 
 struct Transport {
@@ -33,11 +34,7 @@ struct Transport {
         TAILQ_HEAD(, Transfer) queue; /* not yet given to libcurl */
         Transfer *connecting;         /* the last one given, until it has a connection */
 
-        Arena arena;
-
-        const char *base, *host;
-        struct curl_slist *connect_to;
-        Proxy proxy;
+        struct curl_slist *connect_to; /* set for tls-server-name */
         MemoryFile authority, certificate, key;
 };
 
@@ -229,12 +226,12 @@ static bool add_header(Transfer *transfer, const char *prefix, const char *value
 #define SET(option, value) (curl_easy_setopt(transfer->easy, CURLOPT_##option, value) == CURLE_OK)
 
 static bool set_request(Transfer *transfer, const TransferRequest *request) {
-        const Transport *transport = transfer->transport;
-        _cleanup_free_ char *url = text_printf("%s%s", transport->base, request->path);
+        const Kubeconfig *config = request->config;
+        _cleanup_free_ char *url = text_printf("%s%s", config->endpoint.base, request->path);
 
-        if (request->token && !add_header(transfer, "Authorization: Bearer ", request->token))
+        if (config->token && !add_header(transfer, "Authorization: Bearer ", config->token))
                 return false;
-        if (transport->host && !add_header(transfer, "Host: ", transport->host))
+        if (transfer->transport->connect_to && !add_header(transfer, "Host: ", config->endpoint.authority))
                 return false;
         if (request->body && !(add_header(transfer, "Content-Type: ", request->content_type) &&
                                add_header(transfer, "Expect:", "") && SET(POSTFIELDS, request->body)))
@@ -245,28 +242,27 @@ static bool set_request(Transfer *transfer, const TransferRequest *request) {
                SET(CUSTOMREQUEST, request->method) && SET(USERAGENT, "keelet/" PACKAGE_VERSION);
 }
 
-static bool set_route(Transfer *transfer) {
-        const Transport *transport = transfer->transport;
-
+static bool set_route(Transfer *transfer, const Proxy *proxy) {
         /* The empty strings keep libcurl from the environment. QUICK_EXIT abandons a name lookup rather
          * than waiting for its thread. */
-        return SET(CONNECT_TO, transport->connect_to) && SET(PROXY, strempty(transport->proxy.url)) &&
-               SET(NOPROXY, "") && SET(PROXYUSERNAME, transport->proxy.user) &&
-               SET(PROXYPASSWORD, transport->proxy.password) && SET(SUPPRESS_CONNECT_HEADERS, 1L) &&
-               SET(QUICK_EXIT, 1L) && SET(NOSIGNAL, 1L) && SET(TCP_KEEPALIVE, 1L) &&
-               SET(TCP_KEEPIDLE, KEEPALIVE_IDLE_SEC) && SET(TCP_KEEPINTVL, KEEPALIVE_INTERVAL_SEC) &&
-               SET(SOCKOPTFUNCTION, on_socket_made);
+        return SET(CONNECT_TO, transfer->transport->connect_to) && SET(PROXY, strempty(proxy->url)) &&
+               SET(NOPROXY, "") && SET(PROXYUSERNAME, proxy->user) && SET(PROXYPASSWORD, proxy->password) &&
+               SET(SUPPRESS_CONNECT_HEADERS, 1L) && SET(QUICK_EXIT, 1L) && SET(NOSIGNAL, 1L) &&
+               SET(TCP_KEEPALIVE, 1L) && SET(TCP_KEEPIDLE, KEEPALIVE_IDLE_SEC) &&
+               SET(TCP_KEEPINTVL, KEEPALIVE_INTERVAL_SEC) && SET(SOCKOPTFUNCTION, on_socket_made);
 }
 
 static bool set_tls(Transfer *transfer) {
         const Transport *transport = transfer->transport;
 
         /* The system's certificates come in by both a default file and a default directory. */
-        if (transport->authority.path && !(SET(CAINFO, transport->authority.path) && SET(CAPATH, NULL)))
+        if (transport->authority.fd >= 0 && !(SET(CAINFO, transport->authority.path) && SET(CAPATH, NULL)))
                 return false;
 
-        return SET(SSLVERSION, (long) CURL_SSLVERSION_TLSv1_2) && SET(SSL_SESSIONID_CACHE, 0L) &&
-               SET(SSLCERT, transport->certificate.path) && SET(SSLKEY, transport->key.path);
+        if (transport->certificate.fd >= 0 &&
+            !(SET(SSLCERT, transport->certificate.path) && SET(SSLKEY, transport->key.path)))
+                return false;
+        return SET(SSLVERSION, (long) CURL_SSLVERSION_TLSv1_2) && SET(SSL_SESSIONID_CACHE, 0L);
 }
 
 static bool set_receiver(Transfer *transfer) {
@@ -291,8 +287,8 @@ int transfer_start(Transport *transport, const TransferRequest *request, Timer *
                 .by_line = request->by_line,
                 .state.progress_at = clock_monotonic(),
         };
-        if (!transfer->easy || !set_request(transfer, request) || !set_route(transfer) ||
-            !set_tls(transfer) || !set_receiver(transfer))
+        if (!transfer->easy || !set_request(transfer, request) ||
+            !set_route(transfer, &request->config->proxy) || !set_tls(transfer) || !set_receiver(transfer))
                 return -ENOMEM;
 
         TAILQ_INSERT_TAIL(&transport->queue, transfer, queue);
@@ -320,51 +316,15 @@ Transfer *transfer_free(Transfer *transfer) {
         return NULL;
 }
 
-static int memory_file_init(MemoryFile *file, Arena *arena, const char *text) {
-        ssize_t n;
-
+static int memory_file_init(MemoryFile *file, const char *text) {
         if (!text)
                 return 0;
 
         file->fd = memfd_create("pem", MFD_CLOEXEC);
         if (file->fd < 0)
                 return negative_errno();
-        n = write(file->fd, text, strlen(text));
-        if (n != (ssize_t) strlen(text))
-                return n < 0 ? negative_errno() : -ENOSPC;
-
-        file->path = arena_printf(arena, "/proc/self/fd/%i", file->fd);
-        return 0;
-}
-
-static const char *copy(Transport *transport, const char *text) {
-        return text ? arena_strdup(&transport->arena, text) : NULL;
-}
-
-static int copy_config(Transport *transport, const Kubeconfig *config) {
-        const Endpoint *endpoint = &config->endpoint;
-        Arena *arena = &transport->arena;
-        int r;
-
-        transport->multiplexed = endpoint->tls;
-        transport->base = copy(transport, endpoint->base);
-        transport->proxy = (Proxy){ copy(transport, config->proxy.url), copy(transport, config->proxy.user),
-                                    copy(transport, config->proxy.password) };
-
-        /* libcurl verifies the name in the URL, so tls-server-name goes there, and the real host here. */
-        if (!streq(endpoint->base, endpoint->server)) {
-                const char *rule = arena_printf(arena, "::%s", endpoint->authority);
-
-                transport->host = copy(transport, endpoint->authority);
-                transport->connect_to = rule ? curl_slist_append(NULL, rule) : NULL;
-                if (!transport->connect_to)
-                        return -ENOMEM;
-        }
-
-        r = memory_file_init(&transport->authority, arena, config->authority);
-        r = r ?: memory_file_init(&transport->certificate, arena, config->certificate);
-        r = r ?: memory_file_init(&transport->key, arena, config->key);
-        return arena->exhausted ? -ENOMEM : r;
+        return stream_write(file->fd, text, strlen(text))
+                       ?: TEXT_FORMAT(file->path, "/proc/self/fd/%i", file->fd);
 }
 
 Transport *transport_free(Transport *transport) {
@@ -378,7 +338,6 @@ Transport *transport_free(Transport *transport) {
         safe_close(transport->authority.fd);
         safe_close(transport->certificate.fd);
         safe_close(transport->key.fd);
-        arena_done(&transport->arena);
         free(transport);
         return NULL;
 }
@@ -390,18 +349,24 @@ int transport_new(sd_event *event, const Kubeconfig *config, Transport **ret) {
 
         if (!transport)
                 return -ENOMEM;
-        *transport = (Transport){
-                .authority.fd = -EBADF,
-                .certificate.fd = -EBADF,
-                .key.fd = -EBADF,
-        };
+        *transport = (Transport){ .authority.fd = -EBADF, .certificate.fd = -EBADF, .key.fd = -EBADF };
+        transport->multiplexed = config->endpoint.tls;
         TAILQ_INIT(&transport->queue);
         if (curl_loop_init(&transport->loop, event, on_done) < 0 ||
             timer_init(&transport->drain, event, on_drain, &transport->loop) < 0 ||
             timer_init(&transport->start, event, start_queued, transport) < 0)
                 return -ENOMEM;
 
-        r = copy_config(transport, config);
+        /* libcurl verifies the name in the URL, so tls-server-name goes there, and the real host here. */
+        if (!streq(config->endpoint.base, config->endpoint.server)) {
+                transport->connect_to = curl_slist_append(NULL, AT("::%s", config->endpoint.authority));
+                if (!transport->connect_to)
+                        return -ENOMEM;
+        }
+
+        r = memory_file_init(&transport->authority, config->authority);
+        r = r ?: memory_file_init(&transport->certificate, config->certificate);
+        r = r ?: memory_file_init(&transport->key, config->key);
         if (r < 0)
                 return r;
 

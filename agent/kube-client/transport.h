@@ -6,21 +6,20 @@
 #include "document/document.h"
 #include "kube-client/kubeconfig.h"
 
-/* The limit for a response, or for one line of a watch. A ConfigMap of 1 MiB can take six times that as
- * JSON. */
+/* The limit for a response, or for one line of a watch. A ConfigMap of 1 MiB can take 6 MiB as JSON. */
 #define TRANSFER_BYTES_MAX ((size_t) (16 * MIB))
 
 typedef struct Transport Transport;
 typedef struct Transfer Transfer;
 
-/* Copies what it needs from config. */
+/* Keeps no pointer into config. */
 int transport_new(sd_event *event, const Kubeconfig *config, Transport **ret);
 /* Closes the connections. All transfers must have been freed. */
 Transport *transport_free(Transport *transport);
 
 typedef struct TransferRequest {
+        const Kubeconfig *config; /* kubeconfig_same_connection() must hold for it and the transport's */
         const char *method, *path;
-        const char *token;               /* may be NULL */
         const char *body, *content_type; /* may be NULL; the body must outlive the transfer */
         bool by_line;
 } TransferRequest;

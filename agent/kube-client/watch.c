@@ -125,23 +125,22 @@ static bool page_apply(Watch *watch, const json_t *page) {
         return text_replace(&watch->version, version_of(page)) >= 0;
 }
 
-static void on_page(void *userdata, const ApiOutcome *outcome) {
+static void on_page(void *userdata, const ApiReply *reply) {
         Watch *watch = userdata;
         bool applied = false;
 
-        if (outcome->unusable) {
+        if (reply->unusable) {
                 watch->page_size = DIV_ROUND_UP(watch->page_size, 2);
-                list_again(watch, outcome->reply.message);
-        } else if (!outcome->body) {
-                /* A continue token that the server refuses, for whatever reason, will not work later either.
-                 */
-                if (outcome->reply.status != API_INTERRUPTED)
+                list_again(watch, reply->message);
+        } else if (!reply->body) {
+                /* A continue token that the server refuses, for whatever reason, will not work later. */
+                if (reply->status != API_INTERRUPTED)
                         start_over(watch);
-                handle_failure(watch, &outcome->reply);
-        } else if (!page_prepare(outcome->body))
+                handle_failure(watch, reply);
+        } else if (!page_prepare(reply->body))
                 list_again(watch, "the answer is not a list");
         else
-                applied = page_apply(watch, outcome->body);
+                applied = page_apply(watch, reply->body);
 
         send_request(watch, applied ? 0 : back_off(watch));
 }
@@ -181,20 +180,20 @@ static bool on_line(void *userdata, const char *line, size_t size) {
         return !watch->failed;
 }
 
-static void on_watch_end(void *userdata, const ApiOutcome *outcome) {
+static void on_watch_end(void *userdata, const ApiReply *reply) {
         Watch *watch = userdata;
-        bool healthy = outcome->duration >= api_timing(watch->api)->stable,
-             orderly = outcome->reply.status >= 200 && outcome->reply.status < 300;
+        bool healthy = reply->duration >= api_timing(watch->api)->stable,
+             orderly = reply->status >= 200 && reply->status < 300;
 
         if (healthy) {
                 watch->backoff = (Backoff){};
                 watch->warned = false;
         }
 
-        if (outcome->unusable)
-                list_again(watch, outcome->reply.message);
+        if (reply->unusable)
+                list_again(watch, reply->message);
         else if (!orderly)
-                handle_failure(watch, &outcome->reply);
+                handle_failure(watch, reply);
 
         send_request(watch, healthy && orderly && !watch->failed ? 0 : back_off(watch));
 }
@@ -217,16 +216,17 @@ static void send_request(Watch *watch, usec_t not_before) {
         usec_t least = api_timing(watch->api)->watch_min,
                lifetime = least + least * arc4random_uniform(1024) / 1024;
         _cleanup_free_ char *path = request_path(watch, DIV_ROUND_UP(lifetime, USEC_PER_SEC));
-        ApiFetch fetch = {
+        ApiRequest request = {
+                .verb = API_GET,
                 .path = path,
                 .not_before = not_before,
                 .on_line = watch->version ? on_line : NULL,
                 .lifetime = lifetime,
-                .on_end = watch->version ? on_watch_end : on_page,
         };
 
         watch->failed = false;
-        if (!path || api_fetch(watch->api, &fetch, watch, &watch->call) < 0)
+        if (!path ||
+            api_call(watch->api, &request, watch->version ? on_watch_end : on_page, watch, &watch->call) < 0)
                 timer_set(&watch->retry, back_off(watch));
 }
 

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* List and watch, as client-go's Reflector does it: lists a collection, watches from that resourceVersion,
- * and lists again when the server no longer has the version. A Watch stores no objects, and retries for
- * ever. */
+/* Like client-go's Reflector: lists a collection, watches from that resourceVersion, and lists again when
+ * the server no longer has the version. A Watch stores no objects, and retries for ever. */
 #pragma once
 
 #include "kube-client/client.h"
@@ -9,8 +8,7 @@
 typedef struct Watch Watch;
 
 /* The handlers run on the event loop, and none may free its own watch. Only on_object and on_deleted are
- * required. Objects are valid only during the call, have no managedFields, and always have their kind and
- * apiVersion. */
+ * required. Objects are valid only during the call, and have kind and apiVersion but no managedFields. */
 typedef struct WatchHandlers {
         /* A list begins, perhaps after one that broke off. An object that on_object does not get between the
          * last on_listing and on_listed no longer exists. */
