@@ -2,6 +2,8 @@
 #include "cluster/assigned-pod.h"
 
 #include "cluster/assignment-checkpoint.h"
+#include "cluster/claims.h"
+#include "cluster/pod-objects.h"
 
 bool assigned_pod_is_of_other_node(const Pod *pod) {
         const PodSpec *spec = pod->record.spec;
@@ -35,8 +37,8 @@ static void get_objects(const Pod *pod, ReferencedObjects *objects) {
 
         if (self->assignment) {
                 objects->metadata = &self->assignment->spec->metadata;
-                objects->find_object = self->owner->reader.find_object;
-                objects->find_token = self->owner->reader.find_token;
+                objects->find_object = objects_find;
+                objects->find_token = tokens_find;
                 objects->userdata = self->assignment;
         } else if (self->checkpoint)
                 assignment_checkpoint_get_objects(self->checkpoint, objects);
@@ -44,16 +46,15 @@ static void get_objects(const Pod *pod, ReferencedObjects *objects) {
 
 static int fetch_claim(const Pod *pod, ClaimKind kind, const char *name, ClaimHandler handler,
                        void *userdata, ClaimFetch **handle) {
-        const ObjectReader *reader = &assigned_pod(pod)->owner->reader;
+        ClaimFetcher *claims = assigned_pod(pod)->owner->claims;
 
-        if (!reader->fetch_claim)
+        if (!claims)
                 return -EOPNOTSUPP;
-        return reader->fetch_claim(reader->userdata, kind, pod_metadata(pod)->namespace, name, handler,
-                                   userdata, handle);
+        return claim_fetch(claims, kind, pod_metadata(pod)->namespace, name, handler, userdata, handle);
 }
 
 static void cancel_claim(const Pod *pod, ClaimFetch *fetch) {
-        assigned_pod(pod)->owner->reader.cancel_claim(fetch);
+        claim_fetch_cancel(fetch);
 }
 
 static void on_objects_used(const Pod *pod) {
@@ -72,7 +73,7 @@ static void detach(Pod *pod) {
         free(self);
 }
 
-int assigned_pod_attach(AssignedPods *owner, Pod *pod) {
+int assigned_pod_attach(void *owner, Pod *pod) {
         static const PodSource source = { get_status,  get_objects,  detach,
                                           fetch_claim, cancel_claim, on_objects_used };
         AssignedPod *self = calloc(1, sizeof(AssignedPod));

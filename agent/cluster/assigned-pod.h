@@ -4,13 +4,12 @@
 
 #include "cluster/assignment.h"
 
-/* Makes the API server the pod's source. An adopted pod uses its checkpoint until assigned_pod_link(). */
-int assigned_pod_attach(AssignedPods *owner, Pod *pod);
+/* ConfigSource.attach, for an AssignedPods. An adopted pod uses its checkpoint until assigned_pod_link(). */
+int assigned_pod_attach(void *owner, Pod *pod);
 /* Links a pod to its Assignment, once the API server has confirmed the pod. */
 void assigned_pod_link(Pod *pod, Assignment *assignment);
 
-/* Like pod_terminate(), but also saves the order, so that it survives a restart of the agent during an
- * outage. */
+/* Like pod_terminate(), but also saves the order, to survive a restart of the agent in an outage. */
 void assigned_pod_terminate(Pod *pod, OptionalInt deletion_grace_seconds);
 
 /* Whether the pod was assigned under another node name or by another cluster, or the agent now has no

@@ -19,10 +19,6 @@ bool pod_is_of_other_node(const PodView *pod) {
         return assigned_pod_is_of_other_node(pod_from_view(pod));
 }
 
-static int attach(void *userdata, Pod *pod) {
-        return assigned_pod_attach(userdata, pod);
-}
-
 /* The assignment with this UID, unless it is linked to a pod already. Else NULL. */
 static Assignment *find_unlinked(const AssignedPods *owner, const char *uid) {
         Assignment *assignment;
@@ -141,7 +137,7 @@ static bool confirms_absent(void *userdata, const char *uid) {
 }
 
 static const ConfigSource api_source = {
-        .attach = attach,
+        .attach = assigned_pod_attach,
         .delete_pods = delete_pods,
         .add_pods = add_pods,
         .blocks_start = blocks_start,

@@ -17,9 +17,8 @@ const LocalPolicy *assigned_pods_classes(const AssignedPods *owner);
 /* Makes the next reconciliation admit again the pods that were refused and name a RuntimeClass. */
 void assigned_pods_classes_changed(AssignedPods *owner);
 
-/* Whether an assigned pod is left over from an earlier configuration: the agent now has no kubeconfig,
- * another node name, or another cluster's kubeconfig. What the API server says does not apply to such a
- * pod. */
+/* Whether an assigned pod is from an earlier configuration: the agent now has no kubeconfig, another node
+ * name, or another cluster's kubeconfig. What the API server says does not apply to such a pod. */
 bool pod_is_of_other_node(const PodView *pod);
 
 /* Adds an error if any such pods remain. */

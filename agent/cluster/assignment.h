@@ -24,19 +24,6 @@ typedef struct Assignment {
 
 typedef TAILQ_HEAD(AssignmentList, Assignment) AssignmentList;
 
-/* Reads what pods refer to from the API server. */
-typedef struct ObjectReader {
-        /* Their userdata is the pod's Assignment. */
-        ObjectFinder find_object;
-        TokenFinder find_token;
-
-        /* As in PodSource. */
-        int (*fetch_claim)(void *userdata, ClaimKind kind, const char *namespace, const char *name,
-                           ClaimHandler handler, void *handler_userdata, ClaimFetch **handle);
-        void (*cancel_claim)(ClaimFetch *fetch);
-        void *userdata;
-} ObjectReader;
-
 typedef struct AssignedPods {
         PodManager *manager;
         const Node *node;
@@ -47,7 +34,7 @@ typedef struct AssignedPods {
         bool listing;               /* during a list, stale assignments may remain, so no pod is admitted */
         ClusterId id;               /* of the cluster that listed the assignments */
         LocalPolicy classes;        /* its RuntimeClasses */
-        ObjectReader reader;
+        struct ClaimFetcher *claims;
 } AssignedPods;
 
 /* An assigned pod's source_data. */

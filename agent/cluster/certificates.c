@@ -75,8 +75,7 @@ static void install(Rotation *rotation) {
         free(TAKE_PTR(rotation->problem));
         rotation->obtained_at = clock_realtime();
 
-        /* Even if the new certificate is unusable or due already, the next request must not follow at once.
-         */
+        /* Even if the new certificate is unusable or due already, the next request must wait. */
         rotation->backoff = (Backoff){};
         (void) backoff_extend_jittered(&rotation->backoff, RETRY_FIRST_USEC, RETRY_LIMIT_USEC);
 }
@@ -224,8 +223,7 @@ static void check(void *userdata) {
                 delay = MIN(delay, own);
         }
 
-        /* Check sooner if a bootstrap kubeconfig may yet appear, or if the client certificate expires before
-         * then. */
+        /* Check sooner if a bootstrap kubeconfig may yet appear, or the client certificate expires first. */
         if (config_of(certificates)->bootstrap_kubeconfig && !certificates->bootstrap &&
             !api_is_up(certificates->cluster->api))
                 delay = MIN(delay, 5 * RETRY_FIRST_USEC);
@@ -248,10 +246,6 @@ json_t *certificates_problem(const Certificates *certificates) {
                         "waiting for a certificate; if this lasts, run \"kubectl certificate approve %s\"",
                         certificate_request_name(client->request));
         return client->problem ? json_sprintf("cannot obtain a certificate: %s", client->problem) : NULL;
-}
-
-usec_t certificates_client_expiry(const Certificates *certificates) {
-        return certificates->rotations[CERTIFICATE_CLIENT].expires_at;
 }
 
 void certificates_done(Certificates *certificates) {

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Obtains the node's first client certificate with the bootstrap kubeconfig, and rotates the client and
- * serving certificates. What is due is always worked out from the files, so an operator may replace those.
- */
+ * serving certificates. What is due is worked out from the files, so an operator may replace those. */
 #pragma once
 
 #include "cluster/context.h"
@@ -33,5 +32,3 @@ void certificates_check_soon(Certificates *certificates);
 
 /* Why the node has no client certificate, as a JSON string. NULL if nothing is wrong. */
 json_t *certificates_problem(const Certificates *certificates);
-/* Realtime; 0 if there is no client certificate. */
-usec_t certificates_client_expiry(const Certificates *certificates);

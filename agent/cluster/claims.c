@@ -108,9 +108,8 @@ static void on_timer(void *userdata) {
                 fail(fetch, API_INTERRUPTED, strerror(ENOMEM));
 }
 
-int claim_fetch(void *userdata, ClaimKind kind, const char *namespace, const char *name,
-                ClaimHandler handler, void *handler_userdata, ClaimFetch **handle) {
-        ClaimFetcher *fetcher = userdata;
+int claim_fetch(ClaimFetcher *fetcher, ClaimKind kind, const char *namespace, const char *name,
+                ClaimHandler handler, void *userdata, ClaimFetch **handle) {
         ClaimFetch *fetch;
 
         if (!name_is_dns_label(namespace) || !name_is_dns_subdomain(name))
@@ -122,7 +121,7 @@ int claim_fetch(void *userdata, ClaimKind kind, const char *namespace, const cha
         *fetch = (ClaimFetch){
                 .fetcher = fetcher,
                 .handler = handler,
-                .userdata = handler_userdata,
+                .userdata = userdata,
                 .handle = handle,
                 .is_resource_claim = kind == CLAIM_RESOURCE,
                 .name = field_path("%s", name),

@@ -14,7 +14,7 @@ typedef struct ClaimFetcher {
 /* Cancels all fetches, without calling their handlers. */
 void claim_fetcher_done(ClaimFetcher *fetcher);
 
-/* For an ObjectReader, whose userdata is the ClaimFetcher. */
-int claim_fetch(void *userdata, ClaimKind kind, const char *namespace, const char *name,
-                ClaimHandler handler, void *handler_userdata, ClaimFetch **handle);
+/* As PodSource.fetch_claim. */
+int claim_fetch(ClaimFetcher *fetcher, ClaimKind kind, const char *namespace, const char *name,
+                ClaimHandler handler, void *userdata, ClaimFetch **handle);
 void claim_fetch_cancel(ClaimFetch *fetch);

@@ -4,7 +4,6 @@
 #include "cluster/certificates.h"
 #include "cluster/claims.h"
 #include "cluster/informers.h"
-#include "cluster/pod-objects.h"
 #include "cluster/pod-report.h"
 #include "cluster/pod-watch.h"
 #include "cluster/registration.h"
@@ -52,10 +51,8 @@ static void on_pods_change(void *userdata) {
 }
 
 void cluster_send_event(Cluster *cluster, const Event *event) {
-        if (cluster && event->pod)
-                events_add_for_pod(&cluster->events, event);
-        else if (cluster)
-                events_add_for_node(&cluster->events, event->type, event->reason, event->message);
+        if (cluster)
+                events_add(&cluster->events, event);
 }
 
 void cluster_pods_changed(Cluster *cluster) {
@@ -95,8 +92,7 @@ int cluster_new(const ClusterDependencies *dependencies, Cluster **ret) {
         };
         r = api_new(node->event, node->config->kubeconfig, on_api_change, cluster, &context->api);
         cluster->claims = (ClaimFetcher){ node->event, context->api };
-        context->assigned->reader = (ObjectReader){ objects_find, tokens_find, claim_fetch,
-                                                    claim_fetch_cancel, &cluster->claims };
+        context->assigned->claims = &cluster->claims;
 
         r = r ?: certificates_init(&cluster->certificates, context);
         r = r ?: event_recorder_init(&cluster->events, context);
@@ -139,7 +135,7 @@ Cluster *cluster_free(Cluster *cluster) {
         context->state->labels = (StringMap){};
         context->state->taints = (TaintList){};
         local_policy_done(&context->assigned->classes);
-        context->assigned->reader = (ObjectReader){};
+        context->assigned->claims = NULL;
 
         free(context->node_uid);
         free(cluster);
@@ -167,7 +163,7 @@ json_t *cluster_status(const Cluster *cluster) {
 }
 
 usec_t cluster_certificate_expiry(const Cluster *cluster) {
-        return certificates_client_expiry(&cluster->certificates);
+        return cluster->certificates.rotations[CERTIFICATE_CLIENT].expires_at;
 }
 
 ApiClient *cluster_api(const Cluster *cluster) {

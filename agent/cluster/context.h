@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What the parts of a Cluster share. cluster.c owns it, and passes notifications from one part to another.
- */
+/* What the parts of a Cluster share. cluster.c owns it, and passes notifications between the parts. */
 #pragma once
 
 #include "cluster/assignment.h"

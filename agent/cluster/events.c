@@ -136,59 +136,53 @@ static json_t *event_name(const char *object_name, usec_t first) {
         return json_sprintf("%.*s.%" PRIx64, (int) length, object_name, (uint64_t) first * 1000);
 }
 
-/* Takes over the object. */
-static void add(EventRecorder *events, json_t *object, EventType type, const char *reason,
-                const char *message, json_t *annotations) {
+static json_t *involved_object(const Event *event, const char *node_name) {
+        const ContainerSpec *container = event->container;
+
+        /* kubectl finds a Node's events by its name in the place of the UID. */
+        if (!event->pod)
+                return json_pack("{s:s, s:s, s:s}", "kind", "Node", "name", node_name, "uid", node_name);
+        return json_build((JsonMembers){
+                { "apiVersion", json_string("v1") },
+                { "kind", json_string("Pod") },
+                { "namespace", json_string(event->pod->namespace) },
+                { "name", json_string(event->pod->name) },
+                { "uid", json_string(event->pod->uid) },
+                { "fieldPath", container ? json_string(container_event_path(container).text) : NULL },
+        });
+}
+
+void events_add(EventRecorder *events, const Event *event) {
         const char *host = events->cluster->node->name;
-        _cleanup_free_ char *cut = strndup(message, MESSAGE_BYTES_MAX);
-        _cleanup_json_ json_t *event = json_pack(
-                "{s:s, s:s, s:o, s:s, s:s, s:o, s:{s:s, s:s}, s:s, s:s}", "apiVersion", "v1", "kind",
-                "Event", "involvedObject", object, "type", type == EVENT_WARNING ? "Warning" : "Normal",
-                "reason", reason, "message", json_text(cut), "source", "component", "kubelet", "host", host,
-                "reportingComponent", "kubelet", "reportingInstance", host);
+        json_t *object = involved_object(event, host);
+        _cleanup_free_ char *cut = strndup(event->message, MESSAGE_BYTES_MAX);
+        _cleanup_json_ json_t *json =
+                json_pack("{s:s, s:s, s:o, s:s, s:s, s:o, s:{s:s, s:s}, s:s, s:s}", "apiVersion", "v1",
+                          "kind", "Event", "involvedObject", object, "type",
+                          event->type == EVENT_WARNING ? "Warning" : "Normal", "reason", event->reason,
+                          "message", json_text(cut), "source", "component", "kubelet", "host", host,
+                          "reportingComponent", "kubelet", "reportingInstance", host);
         const CorrelatedEvent *entry;
         int r = 0;
 
-        entry = event ? event_correlator_add(&events->correlator,
-                                             key_of(json_object_get(object, "uid")) + type, key_of(event),
-                                             clock_monotonic(), clock_realtime())
-                      : NULL;
+        if (!json)
+                return;
+        entry = event_correlator_add(&events->correlator,
+                                     key_of(json_object_get(object, "uid")) + event->type, key_of(json),
+                                     clock_monotonic(), clock_realtime());
         if (!entry)
                 return;
 
-        r |= json_object_set_new(event, "metadata",
+        r |= json_object_set_new(json, "metadata",
                                  json_pack("{s:o, s:O*, s:s}", "name",
                                            event_name(json_get_string(object, "name"), entry->first),
-                                           "annotations", annotations, "namespace",
+                                           "annotations", event->annotations, "namespace",
                                            json_get_string(object, "namespace") ?: "default"));
-        r |= json_object_set_new(event, "count", json_integer(entry->count));
-        r |= json_object_set_new(event, "firstTimestamp", json_timestamp(entry->first));
-        r |= json_object_set_new(event, "lastTimestamp", json_timestamp(entry->last));
+        r |= json_object_set_new(json, "count", json_integer(entry->count));
+        r |= json_object_set_new(json, "firstTimestamp", json_timestamp(entry->first));
+        r |= json_object_set_new(json, "lastTimestamp", json_timestamp(entry->last));
         if (r >= 0)
-                enqueue(events, event, entry->count > 1);
-}
-
-void events_add_for_pod(EventRecorder *events, const Event *event) {
-        const ContainerSpec *container = event->container;
-
-        add(events,
-            json_build((JsonMembers){
-                    { "apiVersion", json_string("v1") },
-                    { "kind", json_string("Pod") },
-                    { "namespace", json_string(event->pod->namespace) },
-                    { "name", json_string(event->pod->name) },
-                    { "uid", json_string(event->pod->uid) },
-                    { "fieldPath", container ? json_string(container_event_path(container).text) : NULL },
-            }),
-            event->type, event->reason, event->message, event->annotations);
-}
-
-/* kubectl finds a Node's events by its name in the place of the UID. */
-void events_add_for_node(EventRecorder *events, EventType type, const char *reason, const char *message) {
-        const char *name = events->cluster->node->name;
-
-        add(events, json_pack("{s:s, s:s, s:s}", "kind", "Node", "name", name, "uid", name), type, reason,
-            message, NULL);
+                enqueue(events, json, entry->count > 1);
 }
 
 void event_recorder_done(EventRecorder *events) {

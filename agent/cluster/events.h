@@ -44,8 +44,8 @@ typedef struct EventRecorder {
 int event_recorder_init(EventRecorder *events, ClusterContext *cluster);
 void event_recorder_done(EventRecorder *events);
 
-void events_add_for_pod(EventRecorder *events, const Event *event);
-void events_add_for_node(EventRecorder *events, EventType type, const char *reason, const char *message);
+/* An event without a pod is about the Node. */
+void events_add(EventRecorder *events, const Event *event);
 
 /* Sends the queued events, if the API server is up and the Node exists. */
 void events_resume(EventRecorder *events);

@@ -68,7 +68,7 @@ static void publish_classes(Informers *informers) {
                         problems_log(&problems, AT("RuntimeClass %s", name));
         }
         assigned_pods_classes_changed(informers->cluster->assigned);
-        informers->on_runtime_classes_change(informers->userdata);
+        informers->on_classes_change(informers->userdata);
         pod_manager_reconcile(informers->cluster->manager);
 }
 
@@ -124,21 +124,21 @@ void informers_done(Informers *informers) {
         json_decref(informers->new_classes);
 }
 
-int informers_init(Informers *informers, ClusterContext *cluster, Callback on_runtime_classes_change,
+int informers_init(Informers *informers, ClusterContext *cluster, Callback on_classes_change,
                    void *userdata) {
-        static const WatchTarget services = { "/api/v1/services", "spec.clusterIP!=None", 100 },
-                                 classes = { "/apis/node.k8s.io/v1/runtimeclasses", NULL, 100 };
-        static const WatchHandlers service_handlers = { on_services_listing, on_service, on_services_listed,
-                                                        on_service_deleted, NULL },
-                                   class_handlers = { on_classes_listing, on_class, on_classes_listed,
-                                                      on_class_deleted, NULL };
+        static const WatchTarget services = { "/api/v1/services", "spec.clusterIP!=None", 100 };
+        static const WatchTarget classes = { "/apis/node.k8s.io/v1/runtimeclasses", NULL, 100 };
+        static const WatchHandlers on_services = { on_services_listing, on_service, on_services_listed,
+                                                   on_service_deleted };
+        static const WatchHandlers on_classes = { on_classes_listing, on_class, on_classes_listed,
+                                                  on_class_deleted };
 
-        *informers = (Informers){ cluster, on_runtime_classes_change, userdata, .classes = json_object() };
+        *informers = (Informers){ cluster, on_classes_change, userdata, .classes = json_object() };
         if (!informers->classes)
                 return -ENOMEM;
 
-        return watch_new(cluster->event, cluster->api, &services, &service_handlers, informers,
+        return watch_new(cluster->event, cluster->api, &services, &on_services, informers,
                          &informers->services_watch)
-                       ?: watch_new(cluster->event, cluster->api, &classes, &class_handlers, informers,
+                       ?: watch_new(cluster->event, cluster->api, &classes, &on_classes, informers,
                                     &informers->classes_watch);
 }

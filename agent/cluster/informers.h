@@ -7,7 +7,7 @@
 
 typedef struct Informers {
         ClusterContext *cluster;
-        Callback on_runtime_classes_change;
+        Callback on_classes_change;
         void *userdata;
 
         Watch *services_watch, *classes_watch;
@@ -20,8 +20,7 @@ typedef struct Informers {
         json_t *classes, *new_classes; /* by name */
 } Informers;
 
-/* on_runtime_classes_change is called when the RuntimeClasses have changed, before the manager reconciles.
- */
-int informers_init(Informers *informers, ClusterContext *cluster, Callback on_runtime_classes_change,
+/* on_classes_change is called when the RuntimeClasses have changed, before the manager reconciles. */
+int informers_init(Informers *informers, ClusterContext *cluster, Callback on_classes_change,
                    void *userdata);
 void informers_done(Informers *informers);

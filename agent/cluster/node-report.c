@@ -10,8 +10,7 @@
 #define SPACING_USEC USEC_PER_SEC              /* between reports that only repeat the last one */
 #define NOT_READY_POLL_USEC (2 * USEC_PER_SEC) /* nothing tells when a CNI plugin has been installed */
 
-/* A Node that is not ready has all its pods taken out of their Services, so a runtime gets time to restart.
- */
+/* A Node that is not ready has its pods taken out of their Services, so a runtime gets time to restart. */
 #define RUNTIME_GRACE_USEC (30 * USEC_PER_SEC)
 
 #define LEASES_PATH "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
@@ -194,10 +193,12 @@ static usec_t send_if_due(NodeReport *report, const NodeStatusInput *input, usec
         for (NodeCondition condition = 0; condition < NODE_CONDITION_COUNT; condition++) {
                 const char *reason =
                         node_condition_event(condition, node_condition_is_true(input, condition));
+                FieldPath message = field_path("Node %s status is now: %s", input->name, reason);
 
                 if (!server_agrees(report, input, condition) && report->retry.backoff.delay == 0)
-                        events_add_for_node(report->events, EVENT_NORMAL, reason,
-                                            AT("Node %s status is now: %s", input->name, reason));
+                        events_add(
+                                report->events,
+                                &(Event){ .type = EVENT_NORMAL, .reason = reason, .message = message.text });
         }
 
         report->sending = digest;
@@ -264,8 +265,7 @@ static void check(void *userdata) {
         bool in_grace = report->reported[NODE_READY].is_true && !view->runtime->ready &&
                         now < report->runtime_lost_at + RUNTIME_GRACE_USEC;
 
-        /* An agent that has only just started is not ready and has no problem to name, so it reports
-         * nothing. */
+        /* An agent that has just started is not ready but has no problem to name, so it reports nothing. */
         if (cluster_is_joined(report->cluster) &&
             (is_ready ? report->cluster->state->is_synced : input.not_ready_message && !in_grace))
                 next = send_if_due(report, &input, now);

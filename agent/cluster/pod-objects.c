@@ -2,8 +2,7 @@
 #include "cluster/pod-objects.h"
 #include "base/log.h"
 
-/* The Node authorizer learns of a pod a moment after the node does, so the first refusals are not reported.
- */
+/* The Node authorizer learns of a pod a moment after the node does, so the first refusals are ignored. */
 #define REFUSALS_EXPECTED 3
 
 typedef struct CachedObject {

@@ -6,8 +6,7 @@
 
 #include "cluster/remote-pod.h"
 
-/* An ObjectFinder and a TokenFinder, whose userdata is a RemotePod. -EAGAIN until the API server has
- * answered. */
+/* An ObjectFinder and a TokenFinder, whose userdata is a RemotePod. -EAGAIN until the server answers. */
 int objects_find(void *userdata, const ObjectRef *ref, const DataObject **ret, Error *error);
 int tokens_find(void *userdata, const TokenRequest *request, const char **ret, Error *error);
 

@@ -133,8 +133,7 @@ static usec_t report_pod(RemotePod *remote, usec_t now) {
         if (!pod || remote->assignment.status.is_terminal || !pod_status_is_known(pod))
                 return USEC_INFINITY;
 
-        /* The node controller marks pods not ready when it loses sight of their node, and never undoes that.
-         */
+        /* The node controller marks the pods of an unreachable node not ready, and never undoes that. */
         if (streq(remote->watch_digest.hex, remote->write_reply_digest.hex))
                 remote->recheck = 0;
         else if (remote->recheck > 0 && remote->recheck <= now) {
@@ -185,7 +184,7 @@ static void report_all(void *userdata) {
 typedef struct MirrorCreation {
         LIST_ENTRY(MirrorCreation) creations;
         PodReport *report;
-        char *uid;
+        FieldPath uid;
         ApiRetry retry;
         bool needed;
 } MirrorCreation;
@@ -217,7 +216,6 @@ static json_t *mirror_object(const ClusterContext *cluster, const PodSpec *spec)
 static void creation_free(MirrorCreation *creation) {
         LIST_REMOVE(creation, creations);
         api_retry_done(&creation->retry);
-        free(creation->uid);
         free(creation);
 }
 
@@ -225,15 +223,13 @@ static MirrorCreation *creation_for(PodReport *report, const char *uid) {
         MirrorCreation *creation;
 
         LIST_FOREACH(creation, &report->creations, creations)
-                if (streq(creation->uid, uid))
+                if (streq(creation->uid.text, uid))
                         return creation;
 
         creation = calloc(1, sizeof(MirrorCreation));
-        if (!creation || text_replace(&creation->uid, uid) < 0) {
-                free(creation);
+        if (!creation)
                 return NULL;
-        }
-        creation->report = report;
+        *creation = (MirrorCreation){ .report = report, .uid = field_path("%s", uid) };
         LIST_INSERT_HEAD(&report->creations, creation, creations);
         return creation;
 }
@@ -244,7 +240,7 @@ static void on_created(void *userdata, const ApiReply *reply) {
 
         if (api_retry_failed(&creation->retry, reply) && !reply->body)
                 FOREACH_POD(pod, creation->report->pods->cluster->assigned->pods)
-                        if (streq(pod_metadata(pod)->uid, creation->uid))
+                        if (streq(pod_metadata(pod)->uid, creation->uid.text))
                                 pod_log(pod, NULL, LOG_WARNING,
                                         "The pod does not show in the cluster, which refuses its mirror: %s",
                                         reply->message);

@@ -17,8 +17,7 @@ bool pod_has_latest_spec(const Pod *pod) {
                                     !assigned_pod(pod)->considered->refusal && !pod->next_spec);
 }
 
-/* Leaves the reason empty if the resize fits. -EAGAIN if that depends on pods whose state is not known yet.
- */
+/* Leaves the reason empty if the resize fits. -EAGAIN if that depends on pods whose state is unknown. */
 static int check_resize(const PodList *pods, const Pod *pod, PodAdmitResult *admit_result) {
         static const char *const resources[] = { RESOURCE_MEMORY, RESOURCE_CPU };
         _cleanup_(arena_done) Arena arena = {};

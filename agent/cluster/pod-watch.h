@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Watches the pods that are bound to this node, and keeps the RemotePods and their Assignments up to date.
- */
+/* Watches the pods bound to this node, and keeps the RemotePods and their Assignments up to date. */
 #pragma once
 
 #include "cluster/remote-pod.h"

@@ -1,20 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Reads the status that the API server has for a pod, and turns the node's status into a patch of it. No
- * I/O. */
+/* Reads a pod's status in the API server, and turns the node's status into a patch of it. No I/O. */
 #pragma once
 
 #include "pod-state/state.h"
 
-/* Replaces *runs with the reported container states. Returns whether an agent has reported any, or -ENOMEM.
- */
+/* Replaces *runs with the reported container states. Returns whether any were reported, or -ENOMEM. */
 int reported_runs_read(const json_t *pod, ReportedRuns *runs);
 
 /* The pod's spec, with the resources that the status shows for its running containers. NULL if those are the
  * spec's own, or if the result is not a valid pod. */
 PodSpec *reported_spec_read(const json_t *pod, const PodSpec *spec);
 
-/* For ApiPodStatus.readiness_gates: the condition status of each readiness gate. NULL if the pod has no
- * gates. */
+/* For ApiPodStatus.readiness_gates: the status of each gate's condition. NULL if the pod has no gates. */
 json_t *reported_gates_read(const json_t *pod, const PodSpec *spec);
 
 #define REPORTED_CONDITIONS 8

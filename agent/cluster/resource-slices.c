@@ -14,18 +14,12 @@ static char *slices_path(const Node *node, const char *driver) {
                 AT("spec.nodeName=%s%s%s", node->name, driver ? ",spec.driver=" : "", strempty(driver)));
 }
 
-static void handle_failure(SliceCleaner *slices, const ApiReply *reply) {
-        if (api_retry_failed(&slices->retry, reply))
-                log_warning("Cannot remove stale ResourceSlices, trying again: %s", reply->message);
-        slices->due = 0;
-}
-
-/* The slices are listed again afterwards, for the next driver. */
-static void on_deleted(void *userdata, const ApiReply *reply) {
+/* After a deletion or a failure. The slices are then listed again, for the next driver or the next try. */
+static void on_reply(void *userdata, const ApiReply *reply) {
         SliceCleaner *slices = userdata;
 
-        if (!reply->body)
-                handle_failure(slices, reply);
+        if (!reply->body && api_retry_failed(&slices->retry, reply))
+                log_warning("Cannot remove stale ResourceSlices, trying again: %s", reply->message);
         slices->due = 0;
         slice_cleaner_check_soon(slices);
 }
@@ -37,7 +31,7 @@ static void on_listed(void *userdata, const ApiReply *reply) {
         slice_cleaner_check_soon(slices);
         slices->due = USEC_INFINITY;
         if (!reply->body && reply->status != API_NOT_FOUND) {
-                handle_failure(slices, reply);
+                on_reply(slices, reply);
                 return;
         }
 
@@ -58,7 +52,7 @@ static void on_listed(void *userdata, const ApiReply *reply) {
                          strempty(driver));
                 path = slices_path(node, strempty(driver));
                 api_retry_start(&slices->retry, slices->cluster->api, API_DELETE, path,
-                                path ? json_object() : NULL, on_deleted, slices);
+                                path ? json_object() : NULL, on_reply, slices);
                 return;
         }
         api_retry_succeeded(&slices->retry);
