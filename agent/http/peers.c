@@ -37,8 +37,7 @@ static void on_deadline(void *userdata) {
                 timer_set(&peers->timer, oldest->deadline);
 }
 
-/* The client to disconnect if too many are untrusted: the oldest from the address that has the most. Else
- * NULL. */
+/* If too many clients are untrusted, the oldest from the address that has the most. Else NULL. */
 static HttpPeer *find_excess(const HttpPeers *peers) {
         HttpPeer *peer, *other, *worst = NULL;
         size_t total = 0, most = 0;

@@ -64,10 +64,6 @@ unsigned http_peer_hash(HttpRequest *request) {
         return hash;
 }
 
-const json_t *http_peer_user(HttpRequest *request) {
-        return tls_peer_user(&http_peer_of(request)->tls);
-}
-
 void http_trust_peer(HttpRequest *request) {
         http_peers_trust(&request->server->peers, http_peer_of(request));
 }

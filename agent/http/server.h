@@ -38,7 +38,6 @@ bool http_flag(HttpRequest *request, const char *name);
 void http_visit(HttpRequest *request, enum MHD_ValueKind kind,
                 void (*visit)(void *userdata, const char *name, const char *value), void *userdata);
 
-/* For taking the connection over, as tunnel.c does. */
 HttpPeer *http_peer_of(const HttpRequest *request);
 sd_event *http_event(const HttpRequest *request);
 
@@ -48,8 +47,6 @@ bool http_peer_is_root(HttpRequest *request);
 /* A hash of the client's IP address. */
 unsigned http_peer_hash(HttpRequest *request);
 
-/* As tls_peer_user(). */
-const json_t *http_peer_user(HttpRequest *request);
 void http_trust_peer(HttpRequest *request);
 
 /* Lets a handler answer later, through http_continue(). If the server is freed before that, it calls cancel,

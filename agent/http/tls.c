@@ -18,16 +18,6 @@ typedef struct TlsCredentials {
         Validity validity;
 } TlsCredentials;
 
-struct TlsSource {
-        const char *node_name;
-        const Config *config;
-
-        TlsCredentials *credentials;      /* the last good ones */
-        FieldPath stamp, authority_stamp; /* inodes and ctimes of the files as last read */
-        usec_t next_try; /* at self-signing, which is slow, and which any client can trigger */
-        char *problem;
-};
-
 typedef struct TlsFiles {
         const char *certificate, *key, *authority;
         bool is_self_signed;
@@ -152,8 +142,7 @@ static void refresh(TlsSource *source) {
                                   clock_monotonic() >= source->next_try)))
                 return;
 
-        /* The old serving certificate may stay in use while the new one is broken, but the old client CA may
-         * not. */
+        /* While the new files are broken, the old certificate may stay in use, but not the old client CA. */
         if (!streq(authority_stamp.text, source->authority_stamp.text))
                 source->credentials = credentials_unref(source->credentials);
         source->authority_stamp = authority_stamp;
@@ -167,21 +156,9 @@ static void refresh(TlsSource *source) {
         (void) text_replace(&source->problem, r < 0 ? error.message : NULL);
 }
 
-TlsSource *tls_source_new(const char *node_name) {
-        TlsSource *source = calloc(1, sizeof(TlsSource));
-
-        if (source)
-                source->node_name = node_name;
-        return source;
-}
-
-TlsSource *tls_source_free(TlsSource *source) {
-        if (source) {
-                credentials_unref(source->credentials);
-                free(source->problem);
-        }
-        free(source);
-        return NULL;
+void tls_source_done(TlsSource *source) {
+        credentials_unref(source->credentials);
+        free(source->problem);
 }
 
 void tls_source_configure(TlsSource *source, const Config *config) {

@@ -9,11 +9,17 @@
 
 /* The serving certificate and the client CA. Their files are read again when a client connects after they
  * have changed. */
-typedef struct TlsSource TlsSource;
+typedef struct TlsSource {
+        const char *node_name; /* set by the owner, which zeroes the rest */
+        const Config *config;
 
-/* NULL when out of memory. */
-TlsSource *tls_source_new(const char *node_name);
-TlsSource *tls_source_free(TlsSource *source);
+        struct TlsCredentials *credentials; /* the last good ones */
+        FieldPath stamp, authority_stamp;   /* inodes and ctimes of the files as last read */
+        usec_t next_try; /* at self-signing, which is slow, and which any client can trigger */
+        char *problem;
+} TlsSource;
+
+void tls_source_done(TlsSource *source);
 
 /* The configuration must last until the next call. */
 void tls_source_configure(TlsSource *source, const Config *config);

@@ -49,8 +49,7 @@ static ssize_t outcome(const End *end, ssize_t n) {
 }
 
 /* Passes bytes on in one direction. False once "from" has ended and all its bytes are passed on. Bytes that
- * "to" no longer accepts are dropped without ending the tunnel, because its own output may still be on the
- * way. */
+ * "to" refuses are dropped without ending the tunnel, since its own output may still be on the way. */
 static bool pump(End *from, const End *to) {
         const char *data;
         ssize_t n;

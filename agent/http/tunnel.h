@@ -9,6 +9,5 @@ typedef struct HttpHeader {
 } HttpHeader;
 typedef ARRAY(HttpHeader) HttpHeaders;
 
-/* Answers with 101 Switching Protocols, and from then on passes bytes between the client and fd. Takes over
- * fd. */
+/* Answers with 101 Switching Protocols, and then passes bytes between the client and fd. Takes over fd. */
 int http_reply_tunnel(HttpRequest *request, const HttpHeaders *headers, int fd);

@@ -69,8 +69,7 @@ static void parse_response(Upgrade *upgrade) {
         finish(upgrade, &result);
 }
 
-/* Reads the response's head byte by byte, since what follows belongs to the client. Returns 1 once it is
- * complete. */
+/* Reads the response's head byte by byte, since what follows belongs to the client. Returns 1 when done. */
 static int read_head(Upgrade *upgrade) {
         while (!endswith(upgrade->response, HEAD_END)) {
                 ssize_t n = upgrade->size + 1 < sizeof(upgrade->response)

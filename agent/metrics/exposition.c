@@ -3,9 +3,13 @@
 
 #include <inttypes.h>
 
-void expose_family(Exposition *exposition, const char *name, const char *type, const char *help) {
+void expose_typed_family(Exposition *exposition, const char *name, const char *type, const char *help) {
         exposition->family = name;
         (void) fprintf(exposition->out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
+}
+
+void expose_family(Exposition *exposition, const char *name, const char *help) {
+        expose_typed_family(exposition, name, endswith(name, "_total") ? "counter" : "gauge", help);
 }
 
 static bool is_plain(const char *text) {
@@ -47,9 +51,8 @@ void expose(const Exposition *exposition, Labels labels, double value) {
         write_sample(exposition, "", labels, NULL, value);
 }
 
-void expose_single(Exposition *exposition, const char *name, const char *type, const char *help,
-                   double value) {
-        expose_family(exposition, name, type, help);
+void expose_single(Exposition *exposition, const char *name, const char *help, double value) {
+        expose_family(exposition, name, help);
         expose(exposition, NULL, value);
 }
 

@@ -17,7 +17,9 @@ typedef struct Exposition {
 typedef const char *const Labels[];
 #define LABELS(...) ((Labels){ __VA_ARGS__, NULL })
 
-void expose_family(Exposition *exposition, const char *name, const char *type, const char *help);
+/* Begins a counter if the name ends in _total, and otherwise a gauge. */
+void expose_family(Exposition *exposition, const char *name, const char *help);
+void expose_typed_family(Exposition *exposition, const char *name, const char *type, const char *help);
 
 /* The labels may be NULL. */
 void expose(const Exposition *exposition, Labels labels, double value);
@@ -25,8 +27,7 @@ void expose_histogram(const Exposition *exposition, Labels labels, const Histogr
                       const Histogram *histogram);
 
 /* A family with one sample. */
-void expose_single(Exposition *exposition, const char *name, const char *type, const char *help,
-                   double value);
+void expose_single(Exposition *exposition, const char *name, const char *help, double value);
 
 static inline double to_seconds(usec_t time) {
         return (double) time / USEC_PER_SEC;

@@ -5,9 +5,6 @@
 #include "cgroup/memory.h"
 #include "metrics/usage.h"
 
-#define UNDECLARED_MEMORY_BYTES (8 * MIB)
-#define UNDECLARED_CPU_MILLIS 50
-
 /* In a younger pod, the mean is mostly the cost of starting. */
 #define CPU_AGE_MIN_USEC USEC_PER_MINUTE
 
@@ -50,8 +47,7 @@ int pod_measure_overhead(const PodView *pod, Overhead *ret) {
         if (n_found == 0)
                 return -EREMOTE;
 
-        /* With the lower of two readings, a container that is growing or shrinking does not show as
-         * overhead. */
+        /* With the lower of two readings, a container that grows or shrinks does not show as overhead. */
         after = cgroup_memory_use(&pod->record->cgroup);
         /* What a container wrote to a tmpfs volume stays charged to the pod after the container has gone. */
         in_containers += MAX(before.tmpfs_bytes - tmpfs_of_living, 0);
@@ -61,12 +57,4 @@ int pod_measure_overhead(const PodView *pod, Overhead *ret) {
                 .cpu_millis = age >= CPU_AGE_MIN_USEC ? cpu_time * 1000 / age : 0,
         };
         return 0;
-}
-
-bool overhead_lacks_memory(Overhead declared, Overhead measured) {
-        return measured.memory_bytes > (declared.memory_bytes ?: UNDECLARED_MEMORY_BYTES);
-}
-
-bool overhead_lacks_cpu(Overhead declared, Overhead measured) {
-        return measured.cpu_millis > (declared.cpu_millis ?: UNDECLARED_CPU_MILLIS);
 }

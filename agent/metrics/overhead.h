@@ -8,12 +8,6 @@ typedef struct Overhead {
         int64_t memory_bytes, cpu_millis;
 } Overhead;
 
-/* Whether the declared overhead is too low. A RuntimeClass may declare none for a sandbox that uses very
- * little. */
-bool overhead_lacks_memory(Overhead declared, Overhead measured);
-bool overhead_lacks_cpu(Overhead declared, Overhead measured);
-
 /* Memory is what is unreclaimable now. CPU is the mean since the pod started, and 0 in its first minute.
- * -ENODATA if no container runs; -EREMOTE if the containers have no cgroups on the host, as in a virtual
- * machine. */
+ * -ENODATA if no container runs; -EREMOTE if the containers have no cgroups on the host, as in a VM. */
 int pod_measure_overhead(const PodView *pod, Overhead *ret);

@@ -7,10 +7,6 @@ typedef struct Family {
         Metric metric;
 } Family;
 
-static void begin_family(Exposition *exposition, const char *name, const char *help) {
-        expose_family(exposition, name, endswith(name, "_total") ? "counter" : "gauge", help);
-}
-
 static double value_of(const Family *family, const CgroupSample *sample) {
         int64_t metric = sample->usage.of[family->metric];
 
@@ -43,7 +39,7 @@ static void expose_traffic(Exposition *exposition, const Snapshot *snapshot) {
         };
 
         for (Traffic traffic = 0; traffic < TRAFFIC_COUNT; traffic++) {
-                begin_family(exposition, families[traffic][0], families[traffic][1]);
+                expose_family(exposition, families[traffic][0], families[traffic][1]);
                 FOREACH_ITEM(sample, snapshot->samples)
                         FOREACH_ITEM(interface, sample->interfaces)
                                 expose_for(exposition, sample, "interface", interface->name,
@@ -78,25 +74,25 @@ void expose_cadvisor(Exposition *exposition, const Snapshot *snapshot) {
                 { "container_threads", "Threads in all processes.", METRIC_TASKS },
         };
 
-        expose_single(exposition, "machine_cpu_cores", "gauge", "Logical CPUs.",
+        expose_single(exposition, "machine_cpu_cores", "Logical CPUs.",
                       (double) snapshot->machine.cpu_millis / 1000);
-        expose_single(exposition, "machine_memory_bytes", "gauge", "Installed memory.",
+        expose_single(exposition, "machine_memory_bytes", "Installed memory.",
                       (double) snapshot->machine.memory_bytes);
 
         for (const Family *family = families; family < families + ELEMENTSOF(families); family++) {
-                begin_family(exposition, family->name, family->help);
+                expose_family(exposition, family->name, family->help);
                 FOREACH_ITEM(sample, snapshot->samples)
                         if (sample->is_measured && sample->usage.of[family->metric] >= 0)
                                 expose_for(exposition, sample, family->metric == METRIC_CPU ? "cpu" : NULL,
                                            "total", value_of(family, sample));
         }
 
-        begin_family(exposition, "container_start_time_seconds", "When it started, since the epoch.");
+        expose_family(exposition, "container_start_time_seconds", "When it started, since the epoch.");
         FOREACH_ITEM(sample, snapshot->samples)
                 if (sample->is_measured && sample->level >= LEVEL_POD)
                         expose_for(exposition, sample, NULL, NULL, to_seconds(sample->started));
-        begin_family(exposition, "container_last_seen",
-                     "When it was last measured, in seconds since the epoch.");
+        expose_family(exposition, "container_last_seen",
+                      "When it was last measured, in seconds since the epoch.");
         FOREACH_ITEM(sample, snapshot->samples)
                 if (sample->is_measured)
                         expose_for(exposition, sample, NULL, NULL, to_seconds(snapshot->time));
@@ -129,9 +125,9 @@ void expose_resources(Exposition *exposition, const Snapshot *snapshot) {
                     METRIC_WORKING_SET } },
         };
 
-        expose_single(exposition, "resource_scrape_error", "gauge",
-                      "Whether the node could not be measured.", !snapshot->samples.items->is_measured);
-        begin_family(exposition, "container_start_time_seconds", "When it started, since the epoch.");
+        expose_single(exposition, "resource_scrape_error", "Whether the node could not be measured.",
+                      !snapshot->samples.items->is_measured);
+        expose_family(exposition, "container_start_time_seconds", "When it started, since the epoch.");
         FOREACH_ITEM(sample, snapshot->samples)
                 if (sample->is_measured && sample->level == LEVEL_CONTAINER)
                         expose_resource_sample(exposition, sample, to_seconds(sample->started));
@@ -139,7 +135,7 @@ void expose_resources(Exposition *exposition, const Snapshot *snapshot) {
         /* metrics-server takes its rates from these. */
         exposition->timestamp = snapshot->time;
         for (size_t i = 0; i < ELEMENTSOF(families); i++) {
-                begin_family(exposition, families[i].family.name, families[i].family.help);
+                expose_family(exposition, families[i].family.name, families[i].family.help);
                 FOREACH_ITEM(sample, snapshot->samples)
                         if (sample->is_measured && sample->level == families[i].level)
                                 expose_resource_sample(exposition, sample,

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What the node, its pods and their containers were using at one time. A snapshot holds no pointer to a
- * pod. */
+/* What the node, its pods and their containers used at one time. A snapshot holds no pointer to a pod. */
 #pragma once
 
 #include "metrics/network.h"

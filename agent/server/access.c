@@ -1,27 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "server/access.h"
 
-#include "server/review-cache.h"
-
 #define REVIEW_TIMEOUT_USEC (15 * USEC_PER_SEC)
 
 /* Any client can make the node send TokenReviews, so they are rate-limited. The limit is per address, or one
  * client could starve all. */
 #define TOKEN_REVIEW_USEC (500 * USEC_PER_MSEC)
 #define TOKEN_REVIEW_BURST 20
-#define RATE_BUCKETS 64U
-
-struct Access {
-        sd_event *event;
-        ApiClient *api;
-        const char *node_name;
-        HttpHandler handler;
-        void *userdata;
-
-        const ServerConfig *config;
-        ReviewCache cache;
-        usec_t bucket_used_until[RATE_BUCKETS];
-};
 
 typedef enum ReviewKind {
         REVIEW_TOKEN,
@@ -105,7 +90,7 @@ static bool is_granted(ReviewKind kind, const json_t *status) {
 static void on_reviewed(void *userdata, const ApiReply *reply) {
         AccessRequest *pending = userdata;
         Access *access = pending->access;
-        const ServerConfig *config = access->config;
+        const ServerConfig *config = &access->node->config->server;
         CachedReview review = { pending->digest, json_object_get(reply->body, "status") };
         usec_t now = clock_monotonic();
 
@@ -189,7 +174,7 @@ static int authorize(AccessRequest *pending) {
         ResourceAttributes attributes = pending->attributes;
         json_t *spec;
 
-        if (access->config->always_allow)
+        if (access->node->config->server.always_allow)
                 return allow(pending);
         if (!access->api)
                 return finish(
@@ -203,7 +188,7 @@ static int authorize(AccessRequest *pending) {
             json_object_set_new(
                     spec, "resourceAttributes",
                     json_pack("{s:s, s:s, s:s, s:s, s:s}", "version", "v1", "resource", "nodes", "name",
-                              access->node_name, "verb", attributes.verb, "subresource",
+                              access->node->name, "verb", attributes.verb, "subresource",
                               pending->was_denied ? attributes.fallback : attributes.subresource)) < 0)
                 json_decref(TAKE_PTR(spec));
         return request_review(pending, REVIEW_ACCESS, spec);
@@ -257,35 +242,14 @@ int access_check(HttpRequest *request, const char *method, const char *path, voi
                                     method,
                                     path,
                                     resource_attributes_for(method, path),
-                                    json_incref((json_t *) http_peer_user(request)) };
-        if (timer_init(&pending->deadline, access->event, on_deadline, pending) < 0)
+                                    json_incref((json_t *) tls_peer_user(&http_peer_of(request)->tls)) };
+        if (timer_init(&pending->deadline, access->node->event, on_deadline, pending) < 0)
                 return finish(pending, -ENOMEM);
 
-        if (!pending->user && token && access->api && access->config->webhook_authentication)
+        if (!pending->user && token && access->api && access->node->config->server.webhook_authentication)
                 return request_review(pending, REVIEW_TOKEN, json_pack("{s:o}", "token", json_text(token)));
-        if (!pending->user && !token && access->config->anonymous_enabled)
+        if (!pending->user && !token && access->node->config->server.anonymous_enabled)
                 pending->user = json_pack("{s:s, s:[s]}", "username", "system:anonymous", "groups",
                                           "system:unauthenticated");
         return pending->user ? authorize(pending) : reply_unauthorized(pending);
-}
-
-void access_configure(Access *access, const ServerConfig *config) {
-        access->config = config;
-        review_cache_done(&access->cache);
-}
-
-Access *access_new(sd_event *event, ApiClient *api, const char *node_name, HttpHandler handler,
-                   void *userdata) {
-        Access *access = malloc(sizeof(Access));
-
-        if (access)
-                *access = (Access){ event, api, node_name, handler, userdata };
-        return access;
-}
-
-Access *access_free(Access *access) {
-        if (access)
-                review_cache_done(&access->cache);
-        free(access);
-        return NULL;
 }

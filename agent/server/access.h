@@ -5,6 +5,8 @@
 
 #include "http/server.h"
 #include "kube-client/client.h"
+#include "node/node.h"
+#include "server/review-cache.h"
 
 /* What a request needs on the Node object: the resourceAttributes of its SubjectAccessReview. */
 typedef struct ResourceAttributes {
@@ -15,16 +17,17 @@ typedef struct ResourceAttributes {
 /* Unknown paths have attributes too, so that an unauthorized user cannot learn which routes exist. */
 ResourceAttributes resource_attributes_for(const char *method, const char *path);
 
-typedef struct Access Access;
+#define RATE_BUCKETS 64U
 
-/* api is NULL without a cluster. The handler gets the requests that are allowed. NULL when out of memory. */
-Access *access_new(sd_event *event, ApiClient *api, const char *node_name, HttpHandler handler,
-                   void *userdata);
-/* Free the HttpServers that use it first. */
-Access *access_free(Access *access);
-
-/* Empties the cache of reviews. The configuration must last until the next call. */
-void access_configure(Access *access, const ServerConfig *config);
+/* The owner sets the first four members and zeroes the rest. It must outlive the HttpServers that use it. */
+typedef struct Access {
+        const Node *node;
+        ApiClient *api;      /* NULL without a cluster */
+        HttpHandler handler; /* gets the requests that are allowed */
+        void *userdata;
+        ReviewCache cache; /* the owner empties it when the configuration changes, and at the end */
+        usec_t bucket_used_until[RATE_BUCKETS];
+} Access;
 
 /* An HttpHandler, whose userdata is the Access. */
 int access_check(HttpRequest *request, const char *method, const char *path, void *userdata);

@@ -20,10 +20,6 @@ static Kind kind_of_route(const char *path) {
         return kind;
 }
 
-static bool is_list_route(const char *path) {
-        return kind_of_route(path) <= KIND_POD || streq(path, ROUTE_EVENTS);
-}
-
 static int reply_list(HttpRequest *request, const ServerContext *server, const char *path) {
         _cleanup_json_ json_t *items = NULL;
         _cleanup_(arena_done) Arena arena = {};
@@ -49,10 +45,6 @@ static int reply_list(HttpRequest *request, const ServerContext *server, const c
         return http_reply_json(request,
                                json_pack("{s:s, s:s+, s:{}, s:o}", "apiVersion", names->api_version, "kind",
                                          names->kind, "List", "metadata", "items", selected));
-}
-
-static bool is_node_route(const char *path) {
-        return TEXT_IN(path, ROUTE_CORDON, ROUTE_UNCORDON, ROUTE_DRAIN, ROUTE_LEAVE, ROUTE_FORGET);
 }
 
 /* Finds a pod whose emptyDir data the request would delete without having deleteEmptyDirData. NULL if there
@@ -174,7 +166,7 @@ int control_route(HttpRequest *request, const char *method, const char *path, vo
         const ServerContext *server = userdata;
         const char *pod_path = startswith(path, ROUTE_PODS "/");
 
-        if (is_node_route(path))
+        if (TEXT_IN(path, ROUTE_CORDON, ROUTE_UNCORDON, ROUTE_DRAIN, ROUTE_LEAVE, ROUTE_FORGET))
                 return reply_node_route(request, userdata, method, path);
         if (pod_path && (streq(method, MHD_HTTP_METHOD_GET) || endswith(path, ROUTE_POD_EXEC)))
                 return reply_about_pod(request, userdata, method, pod_path);
@@ -186,7 +178,7 @@ int control_route(HttpRequest *request, const char *method, const char *path, vo
                 return http_reply_json(request, report_overhead(server));
         if (streq(path, ROUTE_DEVICES))
                 return http_reply_json(request, resource_manager_report(server->devices));
-        if (is_list_route(path))
+        if (kind_of_route(path) <= KIND_POD || streq(path, ROUTE_EVENTS))
                 return reply_list(request, server, path);
         if (startswith(path, ROUTE_PREFIX) && is_metrics_route(path + strlen(ROUTE_PREFIX)))
                 return reply_metrics_route(request, userdata, path + strlen(ROUTE_PREFIX));

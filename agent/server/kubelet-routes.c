@@ -32,8 +32,7 @@ static json_t *report_config(const ServerContext *server) {
 }
 
 /* The paths are containerLogs/NAMESPACE/POD/CONTAINER, portForward/NAMESPACE/POD[/UID], and exec or
- * attach/NAMESPACE/POD[/UID]/CONTAINER. The UID is not compared, since for a static pod it is the mirror
- * pod's. */
+ * attach/NAMESPACE/POD[/UID]/CONTAINER. The UID is ignored: for a static pod it is the mirror pod's. */
 static int reply_about_pod(HttpRequest *request, const ServerContext *server, const PathParts *parts) {
         bool is_log = streq(parts->part[0], "containerLogs"),
              forwards = streq(parts->part[0], "portForward");

@@ -22,8 +22,8 @@ typedef struct Listener {
 
 struct Listeners {
         const Node *node;
-        TlsSource *tls;
-        Access *access;
+        TlsSource tls;
+        Access access;
         Listener api, healthz;
         Timer retry;
 };
@@ -86,11 +86,11 @@ static void sync_listeners(void *userdata) {
 }
 
 void listeners_configure(Listeners *listeners) {
-        tls_source_configure(listeners->tls, listeners->node->config);
-        access_configure(listeners->access, &listeners->node->config->server);
+        tls_source_configure(&listeners->tls, listeners->node->config);
+        review_cache_done(&listeners->access.cache);
         sync_listeners(listeners);
         if (listeners->api.server)
-                (void) tls_source_problem(listeners->tls);
+                (void) tls_source_problem(&listeners->tls);
 }
 
 static json_t *problem_of(Listeners *listeners) {
@@ -102,8 +102,8 @@ static json_t *problem_of(Listeners *listeners) {
                                     strerror(-failed->failure));
         if (!listeners->api.server)
                 return NULL;
-        if (tls_source_problem(listeners->tls))
-                return json_text(tls_source_problem(listeners->tls));
+        if (tls_source_problem(&listeners->tls))
+                return json_text(tls_source_problem(&listeners->tls));
         if (!config->client_ca_file && !config->anonymous_enabled)
                 return json_string(
                         "it accepts no client certificate, such as the API server's; set authentication.x509.clientCAFile");
@@ -124,7 +124,7 @@ json_t *listeners_status(Listeners *listeners) {
 }
 
 usec_t listeners_certificate_expiry(Listeners *listeners) {
-        return listeners->api.server ? tls_source_expiry(listeners->tls) : 0;
+        return listeners->api.server ? tls_source_expiry(&listeners->tls) : 0;
 }
 
 Listeners *listeners_free(Listeners *listeners) {
@@ -134,8 +134,8 @@ Listeners *listeners_free(Listeners *listeners) {
         timer_done(&listeners->retry);
         http_server_free(listeners->api.server);
         http_server_free(listeners->healthz.server);
-        access_free(listeners->access);
-        tls_source_free(listeners->tls);
+        review_cache_done(&listeners->access.cache);
+        tls_source_done(&listeners->tls);
         free(listeners);
         return NULL;
 }
@@ -147,14 +147,13 @@ Listeners *listeners_new(const Node *node, ApiClient *api, HttpHandler on_api, H
         if (!listeners)
                 return NULL;
         listeners->node = node;
-        listeners->tls = tls_source_new(node->name);
-        listeners->access = access_new(node->event, api, node->name, on_api, userdata);
-        listeners->api.settings = (HttpSettings){ access_check, listeners->access, .is_on_network = true,
-                                                  .tls = listeners->tls };
+        listeners->tls.node_name = node->name;
+        listeners->access = (Access){ node, api, on_api, userdata };
+        listeners->api.settings = (HttpSettings){ access_check, &listeners->access, .is_on_network = true,
+                                                  .tls = &listeners->tls };
         listeners->healthz.settings = (HttpSettings){ on_healthz, userdata, .is_on_network = true };
 
-        if (!listeners->tls || !listeners->access ||
-            timer_init(&listeners->retry, node->event, sync_listeners, listeners) < 0)
+        if (timer_init(&listeners->retry, node->event, sync_listeners, listeners) < 0)
                 return listeners_free(listeners);
         return listeners;
 }

@@ -16,8 +16,8 @@
 #define READ_AHEAD_BYTES ((size_t) (256 * KIB))
 
 typedef struct LogWindow {
-        int64_t tail_lines, limit_bytes; /* INT64_MAX for all */
-        usec_t since;                    /* 0 for all */
+        int64_t tail_lines, bytes_left; /* INT64_MAX for all */
+        usec_t since;                   /* 0 for all */
 } LogWindow;
 
 typedef struct LogStream {
@@ -25,7 +25,6 @@ typedef struct LogStream {
         LogWindow window;
         int fd;
         LogDecoder decoder;
-        int64_t bytes_left;
 
         /* A read that would block on the disk runs on a helper thread, into "ahead". */
         Work *work;
@@ -117,7 +116,7 @@ static ssize_t read_log(void *userdata, char *buffer, size_t size) {
         LogStream *stream = userdata;
         size_t decoded = 0;
 
-        while (decoded == 0 && stream->bytes_left > 0) {
+        while (decoded == 0 && stream->window.bytes_left > 0) {
                 ssize_t n = read_records(stream, buffer, size);
 
                 if (n < 0)
@@ -131,8 +130,8 @@ static ssize_t read_log(void *userdata, char *buffer, size_t size) {
                 stream->replaced_at = 0;
                 decoded = log_decode(&stream->decoder, buffer, (size_t) n);
         }
-        decoded = MIN(decoded, (size_t) stream->bytes_left);
-        stream->bytes_left -= (int64_t) decoded;
+        decoded = MIN(decoded, (size_t) stream->window.bytes_left);
+        stream->window.bytes_left -= (int64_t) decoded;
         return (ssize_t) decoded;
 }
 
@@ -162,7 +161,7 @@ static const char *parse_window(HttpRequest *request, LogWindow *ret) {
         *ret = (LogWindow){ INT64_MAX, INT64_MAX };
         if (!parse_number(request, "tailLines", 0, &ret->tail_lines))
                 return "tailLines must be a whole number, 0 or more";
-        if (!parse_number(request, "limitBytes", 1, &ret->limit_bytes))
+        if (!parse_number(request, "limitBytes", 1, &ret->bytes_left))
                 return "limitBytes must be a whole number, 1 or more";
         if (!parse_number(request, "sinceSeconds", 1, &seconds))
                 return "sinceSeconds must be a whole number, 1 or more";
@@ -222,7 +221,6 @@ static int stream_run(HttpRequest *request, const NodeView *view, const char *pa
                 .request = request,
                 .window = window,
                 .decoder.timestamps = http_flag(request, "timestamps"),
-                .bytes_left = window.limit_bytes,
                 .view = view,
                 .fd = -EBADF,
         };
@@ -256,8 +254,7 @@ int reply_log(HttpRequest *request, const NodeView *view, const PodView *pod, co
         run = (previous && !is_waiting) || container->current.state <= RUN_CREATED ? &container->previous
                                                                                    : &container->current;
 
-        /* The runtime no longer has the containers of a pod that was started again, but their logs remain.
-         */
+        /* After a pod's restart the runtime no longer has its old containers, but their logs remain. */
         const Run earlier = { .state = RUN_EXITED, .attempt = container->current.attempt - 1 };
         if (run->state == RUN_NONE && previous && container->current.attempt > 0)
                 run = &earlier;

@@ -4,12 +4,11 @@
 #include "eviction/memory/oom-score.h"
 
 static json_t *named_numbers(const char *const *names, const int64_t *values) {
-        _cleanup_json_ json_t *object = json_object();
+        json_t *object = json_object();
 
         for (size_t i = 0; names[i]; i++)
-                if (json_object_set_new(object, names[i], json_integer(values[i])) < 0)
-                        return NULL;
-        return TAKE_PTR(object);
+                (void) json_object_set_new(object, names[i], json_integer(values[i]));
+        return object;
 }
 
 static json_t *hook_list(AttachPointSet hooks) {
@@ -93,8 +92,7 @@ static json_t *report_memory(const MemoryView *view) {
                          "system", inspection_json(&inspections[0]), "pods", pods);
 }
 
-/* How the kubelet and the kernel's OOM killer would rank a pod. The array runs parallel to the inspections.
- */
+/* How the kubelet and the kernel's OOM killer would rank a pod. There is one for each inspection. */
 typedef struct OtherRanks {
         int64_t kubelet_position, oom_score;
 } OtherRanks;

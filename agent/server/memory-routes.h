@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The control routes about memory and evictions. They need only an evictor, so the observer serves them too.
- */
+/* The control routes about memory and evictions. They need only an evictor, so the observer has them too. */
 #pragma once
 
 #include "eviction/memory/evictor.h"

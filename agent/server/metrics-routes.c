@@ -12,10 +12,10 @@ static void expose_process(Exposition *out) {
         struct timespec time;
 
         if (clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time) == 0)
-                expose_single(out, "process_cpu_seconds_total", "counter", "CPU time used by the agent.",
+                expose_single(out, "process_cpu_seconds_total", "CPU time used by the agent.",
                               (double) time.tv_sec + (double) time.tv_nsec / 1e9);
         if (file_read("/proc/self/statm", KIB, &sizes, NULL) >= 0)
-                expose_single(out, "process_resident_memory_bytes", "gauge", "The agent's resident memory.",
+                expose_single(out, "process_resident_memory_bytes", "The agent's resident memory.",
                               strtod(strchrnul(sizes, ' '), NULL) * getpagesize());
 }
 
@@ -28,27 +28,27 @@ static void expose_health(Exposition *out, const ServerContext *server) {
                serving = listeners_certificate_expiry(server->listeners);
         unsigned broken = 0;
 
-        expose_family(out, "keelet_build_info", "gauge", "Always 1.");
+        expose_family(out, "keelet_build_info", "Always 1.");
         expose(out, LABELS("version", PACKAGE_VERSION), 1);
-        expose_family(out, "kubelet_node_name", "gauge", "Always 1.");
+        expose_family(out, "kubelet_node_name", "Always 1.");
         expose(out, LABELS("node", server->view->node->name), 1);
-        expose_single(out, "keelet_runtime_ready", "gauge", "Whether the container runtime answers.",
+        expose_single(out, "keelet_runtime_ready", "Whether the container runtime answers.",
                       server->view->runtime->ready);
         if (server->cluster)
-                expose_single(out, "keelet_cluster_connected", "gauge", "Whether the API server answers.",
+                expose_single(out, "keelet_cluster_connected", "Whether the API server answers.",
                               api_is_up(cluster_api(server->cluster)));
         if (client > 0)
-                expose_single(out, "kubelet_certificate_manager_client_ttl_seconds", "gauge",
+                expose_single(out, "kubelet_certificate_manager_client_ttl_seconds",
                               "Time left of the client certificate.", to_seconds(client - clock_realtime()));
         if (serving > 0)
-                expose_single(out, "kubelet_certificate_manager_server_ttl_seconds", "gauge",
+                expose_single(out, "kubelet_certificate_manager_server_ttl_seconds",
                               "Time left of the serving certificate.",
                               to_seconds(serving - clock_realtime()));
 
         for (size_t i = 0; i < ELEMENTSOF(reports); i++)
                 FOREACH_ITEM(report, *reports[i])
                         broken += problems_have_errors(&report->problems);
-        expose_single(out, "keelet_broken_files", "gauge",
+        expose_single(out, "keelet_broken_files",
                       "Manifest, policy and configuration files that have an error.", broken);
 }
 
@@ -69,24 +69,24 @@ static void expose_pods(Exposition *out, const ServerContext *server) {
                 }
         }
 
-        expose_single(out, "kubelet_running_pods", "gauge", "Pods whose sandbox runs.", sandboxes);
-        expose_single(out, "keelet_waiting_pods", "gauge",
-                      "Pods that wait for a place on a node without a cluster.", waiting);
-        expose_family(out, "kubelet_running_containers", "gauge", "Containers, by state.");
+        expose_single(out, "kubelet_running_pods", "Pods whose sandbox runs.", sandboxes);
+        expose_single(out, "keelet_waiting_pods", "Pods that wait for a place on a node without a cluster.",
+                      waiting);
+        expose_family(out, "kubelet_running_containers", "Containers, by state.");
         for (RunState state = RUN_CREATED; state <= RUN_UNKNOWN; state++)
                 expose(out, LABELS("container_state", states[state]), runs[state]);
 
         /* Untyped, because a counter's name must end in _total, and the kubelet's name does not. */
-        expose_family(out, "kubelet_evictions", "untyped", "Pods evicted since the agent started.");
+        expose_typed_family(out, "kubelet_evictions", "untyped", "Pods evicted since the agent started.");
         for (size_t signal = 0; signal < ELEMENTSOF(metrics->evictions); signal++)
                 expose(out, LABELS("eviction_signal", signal_names[signal]),
                        (double) metrics->evictions[signal]);
 
-        expose_family(out, "kubelet_pod_start_duration_seconds", "histogram",
-                      "From a pod's admission until it runs.");
+        expose_typed_family(out, "kubelet_pod_start_duration_seconds", "histogram",
+                            "From a pod's admission until it runs.");
         expose_histogram(out, NULL, pod_start_bounds, &metrics->starts);
-        expose_family(out, "keelet_pod_start_duration_seconds", "histogram",
-                      "From a pod's admission until it runs, by RuntimeClass.");
+        expose_typed_family(out, "keelet_pod_start_duration_seconds", "histogram",
+                            "From a pod's admission until it runs, by RuntimeClass.");
         FOREACH_ITEM(class, metrics->starts_by_class)
                 expose_histogram(out, LABELS("runtime_class", class->runtime_class), pod_start_bounds,
                                  &class->durations);
@@ -99,14 +99,14 @@ static void expose_stalls(Exposition *out, const ServerContext *server) {
         if (evictor_read_stats(server->evictor, &all, &count) < 0)
                 return;
 
-        expose_family(out, "keelet_memory_stall_seconds_total", "counter",
+        expose_family(out, "keelet_memory_stall_seconds_total",
                       "Time in which some task waited for memory. Without a pod, the system's services.");
         for (const MemoryStats *one = all; one < all + count; one++)
                 expose(out,
                        LABELS("namespace", one->name.namespace, "pod", one->name.name, "uid", one->name.uid),
                        to_seconds(one->activity.stall));
 
-        expose_family(out, "keelet_memory_stall_by_cause_seconds_total", "counter",
+        expose_family(out, "keelet_memory_stall_by_cause_seconds_total",
                       "Time that tasks waited for memory, added up, by the limit that was reached.");
         for (const MemoryStats *one = all; one < all + count; one++)
                 for (ReclaimCause cause = 0; cause < CAUSE_COUNT && one->activity.has_causes; cause++)
@@ -119,22 +119,21 @@ static void expose_stalls(Exposition *out, const ServerContext *server) {
 static void expose_memory(Exposition *out, const ServerContext *server) {
         EvictorStatus status = evictor_status(server->evictor);
 
-        expose_family(out, "keelet_sensor_info", "gauge", "Always 1.");
+        expose_family(out, "keelet_sensor_info", "Always 1.");
         expose(out, LABELS("sensor", status.sensor ? sensor_kind_names[sensor_kind(status.sensor)] : "none"),
                1);
         if (!status.sensor)
                 return;
 
-        expose_family(out, "keelet_memory_headroom_bytes", "gauge",
-                      "Memory that is free or can be reclaimed.");
+        expose_family(out, "keelet_memory_headroom_bytes", "Memory that is free or can be reclaimed.");
         for (Scope scope = 0; scope < SCOPE_COUNT; scope++)
                 expose(out, LABELS("scope", scope_names[scope]), (double) status.available_bytes[scope]);
-        expose_single(out, "keelet_memory_threshold_bytes", "gauge",
-                      "The headroom below which pods are evicted.", (double) status.rules.thresholds.hard);
-        expose_single(out, "keelet_memory_pressure", "gauge", "Whether memory is or was lately short.",
+        expose_single(out, "keelet_memory_threshold_bytes", "The headroom below which pods are evicted.",
+                      (double) status.rules.thresholds.hard);
+        expose_single(out, "keelet_memory_pressure", "Whether memory is or was lately short.",
                       node_has_pressure(server->view->node, PRESSURE_MEMORY));
-        expose_family(out, "keelet_eviction_reaction_seconds", "histogram",
-                      "From the sensor's wake-up to the kill, or to the start of the grace period.");
+        expose_typed_family(out, "keelet_eviction_reaction_seconds", "histogram",
+                            "From the sensor's wake-up to the kill, or to the start of the grace period.");
         expose_histogram(out, NULL, reaction_bounds, &status.reactions);
         expose_stalls(out, server);
 }
@@ -168,7 +167,7 @@ static void expose_overhead(Exposition *out, const ServerContext *server) {
         size_t index;
 
         for (size_t i = 0; i < ELEMENTSOF(families); i++) {
-                expose_family(out, families[i].name, "gauge", families[i].help);
+                expose_family(out, families[i].name, families[i].help);
                 json_array_foreach(entries, index, entry) {
                         const json_t *amounts = json_object_get(entry, families[i].part);
 

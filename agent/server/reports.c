@@ -111,6 +111,10 @@ json_t *report_status(const ServerContext *server) {
         });
 }
 
+/* A RuntimeClass may declare no overhead if its sandboxes use at most this much. */
+#define UNDECLARED_MEMORY_BYTES (8 * MIB)
+#define UNDECLARED_CPU_MILLIS 50
+
 /* The pods of one class that were admitted with the same overhead. */
 typedef struct ClassOverhead {
         const PodSpec *spec; /* of the pod with the most memory overhead */
@@ -163,7 +167,7 @@ static json_t *warnings(const ClassOverhead *entry) {
         const char *class = entry->spec->runtime_class_name;
         json_t *list = json_array();
 
-        if (class && overhead_lacks_memory(entry->declared, entry->most))
+        if (class && entry->most.memory_bytes > (entry->declared.memory_bytes ?: UNDECLARED_MEMORY_BYTES))
                 json_append(
                         &list,
                         json_sprintf(
@@ -171,7 +175,7 @@ static json_t *warnings(const ClassOverhead *entry) {
                                 class, bytes_format(entry->declared.memory_bytes).text,
                                 entry->spec->metadata.namespace, entry->spec->metadata.name,
                                 bytes_format(entry->most.memory_bytes).text));
-        if (class && overhead_lacks_cpu(entry->declared, entry->most))
+        if (class && entry->most.cpu_millis > (entry->declared.cpu_millis ?: UNDECLARED_CPU_MILLIS))
                 json_append(
                         &list,
                         json_sprintf(

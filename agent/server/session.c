@@ -7,8 +7,7 @@
 
 #define SESSION_TIMEOUT_USEC (30 * USEC_PER_SEC)
 
-/* Lives from the request until the tunnel is set up. It keeps nothing of the pod, which may be freed
- * meanwhile. */
+/* Lives until the tunnel is set up. It keeps nothing of the pod, which may be freed meanwhile. */
 typedef struct Session {
         HttpRequest *request;
         Timer deadline;

@@ -7,7 +7,7 @@ static void test_labels_stay_text(void **state) {
         size_t size;
         Exposition exposition = { open_memstream(&text, &size) };
 
-        expose_family(&exposition, "m", "gauge", "Help.");
+        expose_family(&exposition, "m", "Help.");
         expose(&exposition, LABELS("a", "x\"} 1\nforged{b=\"\\", "c", NULL), 9007199254740991.0);
         expose(&exposition, LABELS("a", "é\xff"), 0.25);
         exposition.timestamp = 1500000;
