@@ -153,6 +153,28 @@ static void test_start_without_a_kubeconfig_keeps_an_unrecorded_pod(void) {
         expect_that_only_leaving_removes_the_pod("was started without --kubeconfig");
 }
 
+/* With the same UID, the static pod finds a cgroup, like a pod that runs and has only lost its record. */
+static void test_static_pod_with_the_name_of_a_leftover_pod_is_scheduled(void) {
+        const char *spec = APP(RESOURCES(REQUESTS("cpu: 3"))), *uid;
+
+        cluster_add_pod("web-node1", APP(""));
+        start_agent_in_cluster("");
+        run_for(2);
+        uid = json_at(cluster_get("pods/web-node1"), "metadata.uid");
+        stop_agent();
+        start_agent("");
+        apply_pod("first", spec);
+
+        apply_file("web", pod_manifest("web", TEXT("uid: '%s'", uid), spec));
+        (void) keep_json(assigned_pods_leave_cluster(agent.assigned));
+        run_for(5);
+        expect_running("first/app");
+        expect_field("web", "status.reason", "OutOfcpu");
+
+        remove_file("first");
+        expect_running("web/app");
+}
+
 static void test_another_cluster_does_not_delete_the_pod(void) {
         start_with_web();
         stop_agent();
@@ -173,6 +195,7 @@ int main(void) {
                 AGENT_TEST(test_unrecorded_pod_is_deleted_only_once_the_server_has_listed),
                 AGENT_TEST(test_start_without_a_kubeconfig_keeps_the_pod),
                 AGENT_TEST(test_start_without_a_kubeconfig_keeps_an_unrecorded_pod),
+                AGENT_TEST(test_static_pod_with_the_name_of_a_leftover_pod_is_scheduled),
                 AGENT_TEST(test_another_cluster_does_not_delete_the_pod),
         };
 
