@@ -432,6 +432,28 @@ static void test_each_piece_of_an_edited_file_starts_the_wait_anew(void **state)
         }
 }
 
+static void write_utf16le(const char *path, const char *ascii) {
+        char bytes[1024] = "\xff\xfe";
+
+        for (size_t i = 0; ascii[i]; i++)
+                bytes[2 + 2 * i] = ascii[i];
+        (void) unlink(path);
+        assert_int_equal(file_create(path, bytes, 2 + 2 * strlen(ascii), 0600, /* durable= */ false), 0);
+}
+
+/* Its last byte is a NUL, and yet it does not break off within a line. */
+static void test_a_file_in_utf16_may_lose_its_last_lines(void **state) {
+        _cleanup_(sources_done) Sources sources = {};
+
+        write_and_scan(&sources, "pods/1", POD("p", "c"), 1);
+        write_utf16le("pods/1", POD("p", "a") POD("q", "b"));
+        assert_int_equal(sources_scan(&sources, &whole_node, 2), 0);
+        expect_wanted("the whole file", &sources, "ab");
+        write_utf16le("pods/1", POD("p", "a"));
+        assert_int_equal(sources_scan(&sources, &whole_node, 3), 0);
+        expect_wanted("its first lines", &sources, "a");
+}
+
 static void test_unreadable_files_hold_up_no_batch(void **state) {
         SourceSettings in_batches = whole_node;
         _cleanup_(sources_done) Sources sources = {};
@@ -528,6 +550,7 @@ int main(void) {
                 IN_SCRATCH_DIRECTORY(test_many_changes_are_read_in_batches_and_take_effect_together),
                 IN_SCRATCH_DIRECTORY(test_a_file_that_is_written_in_pieces_is_waited_for),
                 IN_SCRATCH_DIRECTORY(test_each_piece_of_an_edited_file_starts_the_wait_anew),
+                IN_SCRATCH_DIRECTORY(test_a_file_in_utf16_may_lose_its_last_lines),
                 IN_SCRATCH_DIRECTORY(test_unreadable_files_hold_up_no_batch),
                 IN_SCRATCH_DIRECTORY(test_a_pod_that_was_stopping_is_not_brought_back),
                 IN_SCRATCH_DIRECTORY(test_a_directory_that_never_had_files_disowns_no_pod),
