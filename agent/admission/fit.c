@@ -11,6 +11,7 @@ typedef struct AdmitAttributes {
         const NodeInfo *node;
         ARRAY(const PodSpec *const) active_pods;
         InsufficientResources insufficient;
+        bool out_of_memory;
 } AdmitAttributes;
 
 static void attributes_done(AdmitAttributes *attributes) {
@@ -91,21 +92,6 @@ const Port *pod_port_held_by(const PodSpec *spec, const PodSpec *other) {
         return NULL;
 }
 
-static bool ports_are_free(const AdmitAttributes *attributes) {
-        FOREACH_ITEM(other, attributes->active_pods)
-                if (pod_port_held_by(attributes->spec, *other))
-                        return false;
-        return true;
-}
-
-/* Only NoExecute counts here. The other effects are the scheduler's concern. */
-static bool taints_are_tolerated(const PodSpec *spec, const NodeInfo *node) {
-        FOREACH_ITEM(taint, node->taints)
-                if (taint->effect == EFFECT_NO_EXECUTE && !placement_tolerates(&spec->placement, taint))
-                        return false;
-        return true;
-}
-
 static bool check_predicates(const AdmitAttributes *attributes, PodAdmitResult *result) {
         const PodSpec *spec = attributes->spec;
         const NodeInfo *node = attributes->node;
@@ -118,20 +104,24 @@ static bool check_predicates(const AdmitAttributes *attributes, PodAdmitResult *
                 return pod_admit_reject(
                         result, "NodeName",
                         "Predicate NodeName failed: node(s) didn't match the requested node name");
-        if (!ports_are_free(attributes))
-                return pod_admit_reject(
-                        result, "NodePorts",
-                        "Predicate NodePorts failed: node(s) didn't have free ports for the requested pod ports");
-        if (spec->assigned && !taints_are_tolerated(spec, node))
-                return pod_admit_reject(
-                        result, "TaintToleration",
-                        "Predicate TaintToleration failed: node(s) had taints that the pod didn't tolerate");
+        FOREACH_ITEM(other, attributes->active_pods)
+                if (pod_port_held_by(spec, *other))
+                        return pod_admit_reject(
+                                result, "NodePorts",
+                                "Predicate NodePorts failed: node(s) didn't have free ports for the requested pod ports");
+        /* Only NoExecute counts here. The other effects are the scheduler's concern. */
+        FOREACH_ITEM(taint, node->taints)
+                if (spec->assigned && taint->effect == EFFECT_NO_EXECUTE &&
+                    !placement_tolerates(&spec->placement, taint))
+                        return pod_admit_reject(
+                                result, "TaintToleration",
+                                "Predicate TaintToleration failed: node(s) had taints that the pod didn't tolerate");
         return true;
 }
 
 /* Adds the resource to the insufficient ones if the node has too little of it. The first such resource
  * becomes the reason. */
-static int check_resource(AdmitAttributes *attributes, const char *resource, PodAdmitResult *result) {
+static void check_resource(AdmitAttributes *attributes, const char *resource, PodAdmitResult *result) {
         InsufficientResources *insufficient = &attributes->insufficient;
         const ResourceList *allocatable = &attributes->node->allocatable;
         int64_t requested = pod_requested_amount(attributes->spec, resource), used = 0;
@@ -141,17 +131,17 @@ static int check_resource(AdmitAttributes *attributes, const char *resource, Pod
         /* An extended resource that is not in allocatable is not checked: a pod waits for a device rather
          * than fails, and other such resources are the scheduler's concern. */
         if (requested == 0 || (resource_is_extended(resource) && !resource_find(allocatable, resource)))
-                return 0;
+                return;
         FOREACH_ITEM(item, *insufficient)
                 if (streq(item->resource, resource))
-                        return 0;
+                        return;
 
         FOREACH_ITEM(other, attributes->active_pods)
                 if (__builtin_add_overflow(used, pod_requested_amount(*other, resource), &used))
                         used = INT64_MAX;
         lacking = (__int128) requested + used - capacity;
         if (lacking <= 0)
-                return 0;
+                return;
 
         if (insufficient->count == 0) {
                 (void) TEXT_FORMAT(result->reason, "OutOf%s", resource);
@@ -160,34 +150,25 @@ static int check_resource(AdmitAttributes *attributes, const char *resource, Pod
                                    ", used: %" PRIi64 ", capacity: %" PRIi64,
                                    resource, requested, used, capacity);
         }
-        return ARRAY_PUSH(*insufficient,
-                          ((InsufficientResource){ resource, (int64_t) MIN(lacking, INT64_MAX) }))
-                       ? 0
-                       : -ENOMEM;
+        if (!ARRAY_PUSH(*insufficient,
+                        ((InsufficientResource){ resource, (int64_t) MIN(lacking, INT64_MAX) })))
+                attributes->out_of_memory = true;
 }
 
-static int check_resource_list(AdmitAttributes *attributes, const ResourceList *list,
-                               PodAdmitResult *result) {
-        FOREACH_ITEM(resource, *list)
-                if (check_resource(attributes, resource->name, result) < 0)
-                        return -ENOMEM;
-        return 0;
-}
-
-static int check_resources(AdmitAttributes *attributes, PodAdmitResult *result) {
+static void check_resources(AdmitAttributes *attributes, PodAdmitResult *result) {
         static const char *const first[] = { RESOURCE_PODS, RESOURCE_CPU, RESOURCE_MEMORY,
                                              RESOURCE_EPHEMERAL_STORAGE };
         const PodSpec *spec = attributes->spec;
 
         for (size_t i = 0; i < ELEMENTSOF(first); i++)
-                if (check_resource(attributes, first[i], result) < 0)
-                        return -ENOMEM;
+                check_resource(attributes, first[i], result);
         FOREACH_ITEM(container, spec->containers)
-                if (check_resource_list(attributes, &container->resources.bounds[BOUND_REQUEST], result) < 0)
-                        return -ENOMEM;
-        if (check_resource_list(attributes, &spec->resources.bounds[BOUND_REQUEST], result) < 0)
-                return -ENOMEM;
-        return check_resource_list(attributes, &spec->overhead, result);
+                FOREACH_ITEM(resource, container->resources.bounds[BOUND_REQUEST])
+                        check_resource(attributes, resource->name, result);
+        FOREACH_ITEM(resource, spec->resources.bounds[BOUND_REQUEST])
+                check_resource(attributes, resource->name, result);
+        FOREACH_ITEM(resource, spec->overhead)
+                check_resource(attributes, resource->name, result);
 }
 
 static void reject_without_victims(PodAdmitResult *result, const InsufficientResources *insufficient) {
@@ -215,9 +196,11 @@ int pod_fit(const PodSpec *spec, const NodeInfo *node, const PodSpec *const *act
         if (!check_pressure(spec, node, ret) || !check_os(spec, ret))
                 return 0;
 
-        r = check_resources(&attributes, ret);
-        if (r < 0 || (insufficient->count > 0 && !pod_is_critical(spec)))
-                return r;
+        check_resources(&attributes, ret);
+        if (attributes.out_of_memory)
+                return -ENOMEM;
+        if (insufficient->count > 0 && !pod_is_critical(spec))
+                return 0;
 
         /* A critical pod may preempt others to get its resources, but only if it passes the other
          * predicates. */

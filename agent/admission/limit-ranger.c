@@ -7,7 +7,7 @@
  * some. */
 static const Resources *defaults_of(const PolicyObject *object, const PodSpec *spec) {
         if (policy_object_governs(object, KIND_LIMIT_RANGE, spec))
-                FOREACH_ITEM(item, object->limit_range.items)
+                FOREACH_ITEM(item, object->limit_range)
                         if (streq(item->type, "Container"))
                                 return &item->defaults;
         return NULL;
@@ -135,7 +135,7 @@ void limit_ranges_check(const LocalPolicy *policy, const PodSpec *spec, Problems
 
                 if (!policy_object_governs(*object, KIND_LIMIT_RANGE, spec))
                         continue;
-                FOREACH_ITEM(item, (*object)->limit_range.items)
+                FOREACH_ITEM(item, (*object)->limit_range)
                         if (streq(item->type, "Pod"))
                                 check_item(&(Subject){ spec, NULL, name, problems }, item);
                         else if (streq(item->type, "Container"))

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The fields and rules of the kinds that have no namespace: RuntimeClass, PriorityClass and Node. */
+#include "admission/local-policy.h"
 #include "admission/policy-schema.h"
 
 #define USER_PRIORITY_MAX 1000000000
@@ -72,22 +73,13 @@ static const Field priority_class_fields[] = {
         {},
 };
 
-/* A file may repeat a built-in class, because the output of "kubectl get priorityclasses -o yaml" includes
- * them. */
-static bool restates_built_in(const PolicyObject *object) {
-        for (size_t i = 0; i < ELEMENTSOF(built_in_priority_classes); i++)
-                if (streq(object->metadata.name, built_in_priority_classes[i].metadata.name))
-                        return object->priority_class.value ==
-                                       built_in_priority_classes[i].priority_class.value &&
-                               !object->priority_class.global_default;
-        return false;
-}
-
 static void finish_priority_class(PolicyObject *object, const json_t *written, Problems *problems) {
+        const PolicyObject *built_in = local_policy_priority_class(&(LocalPolicy){}, object->metadata.name);
         PriorityClass *class = &object->priority_class;
 
         class->preemption_policy = class->preemption_policy ?: PREEMPT_LOWER_PRIORITY;
-        if (restates_built_in(object))
+        /* A file may repeat a built-in class, as the output of "kubectl get priorityclasses" does. */
+        if (built_in && class->value == built_in->priority_class.value && !class->global_default)
                 return;
         if (startswith(strempty(object->metadata.name), "system-"))
                 problem_error(problems, "metadata.name",

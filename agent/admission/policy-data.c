@@ -38,12 +38,6 @@ static void parse_entries(Decoder *decoder, const Field *field, const json_t *va
         }
 }
 
-static void parse_secret_type(Decoder *decoder, const Field *field, const json_t *value, void *target) {
-        const char *type = NULL;
-
-        parse_string(decoder, field, value, &type);
-}
-
 /* A field in base64 has as its detail the name of the field that takes plain text. */
 static const Field config_map_fields[] = {
         POLICY_COMMON_FIELDS,
@@ -57,7 +51,7 @@ static const Field secret_fields[] = {
         POLICY_COMMON_FIELDS,
         { .name = "data", .parse = parse_entries, .detail = "stringData" },
         { .name = "stringData", .parse = parse_entries },
-        { .name = "type", .parse = parse_secret_type },
+        FIELD("type", parse_string, PolicyObject, secret_type),
         FIELD_IGNORED("immutable"),
         {},
 };
@@ -104,7 +98,7 @@ static void finish_secret(PolicyObject *object, const json_t *written, Problems 
         if (!keep_data(object, OBJECT_SECRET, written, problems))
                 return;
         for (size_t i = 0; i < ELEMENTSOF(required); i++)
-                if (streq(object->data->type, required[i].type) &&
+                if (streq(object->secret_type, required[i].type) &&
                     !data_object_find(object->data, required[i].key))
                         problem_error(problems, "type", "a Secret of this type needs the key \"%s\"; add it",
                                       required[i].key);
@@ -127,5 +121,5 @@ json_t *secret_without_values(const PolicyObject *secret, const json_t *written)
 
         return json_pack("{s:s, s:s, s:{s:s, s:o}, s:s, s:o}", "apiVersion", "v1", "kind", "Secret",
                          "metadata", "name", metadata->name, "labels", string_map_to_json(&metadata->labels),
-                         "type", isempty(secret->data->type) ? "Opaque" : secret->data->type, "data", keys);
+                         "type", secret->secret_type ?: "Opaque", "data", keys);
 }

@@ -13,7 +13,7 @@ static const Field item_fields[] = {
 };
 
 static const Field spec_fields[] = {
-        FIELD_ARRAY("limits", PolicyObject, limit_range.items, parse_object, .detail = item_fields),
+        FIELD_ARRAY("limits", PolicyObject, limit_range, parse_object, .detail = item_fields),
         {},
 };
 
@@ -92,7 +92,7 @@ static void default_container_item(Arena *arena, LimitRangeItem *item, const cha
 }
 
 static void finish_item(PolicyObject *object, LimitRangeItem *item, const char *path, Problems *problems) {
-        for (const LimitRangeItem *earlier = object->limit_range.items.items; earlier < item; earlier++)
+        for (const LimitRangeItem *earlier = object->limit_range.items; earlier < item; earlier++)
                 if (item->type && streq(earlier->type, item->type)) {
                         problem_error(problems, AT("%s.type", path),
                                       "an earlier entry is also for %s; merge the two", item->type);
@@ -119,8 +119,8 @@ static void finish_item(PolicyObject *object, LimitRangeItem *item, const char *
 }
 
 static void finish_limit_range(PolicyObject *object, const json_t *written, Problems *problems) {
-        FOREACH_ITEM(item, object->limit_range.items)
-                finish_item(object, item, AT("spec.limits[%td]", item - object->limit_range.items.items),
+        FOREACH_ITEM(item, object->limit_range)
+                finish_item(object, item, AT("spec.limits[%td]", item - object->limit_range.items),
                             problems);
 }
 

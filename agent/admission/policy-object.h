@@ -27,10 +27,7 @@ typedef struct LimitRangeItem {
         ResourceList min, max, max_ratio;
         Resources defaults;
 } LimitRangeItem;
-
-typedef struct LimitRange {
-        ARRAY(LimitRangeItem) items;
-} LimitRange;
+typedef ARRAY(LimitRangeItem) LimitRange;
 
 typedef enum QuotaScope {
         QUOTA_SCOPE_UNSET,
@@ -87,6 +84,7 @@ typedef struct PolicyObject {
                 LimitRange limit_range;
                 Quota quota;
                 NodeSpec node;
+                const char *secret_type;
         };
         DataObject *data; /* of a ConfigMap or a Secret */
 } PolicyObject;

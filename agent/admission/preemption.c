@@ -87,14 +87,12 @@ static void spare_class(const CandidateList *candidates, QosClass qos, Insuffici
 }
 
 int preemption_choose(const PodSpec *spec, const PodSpec *const *active_pods, size_t n_active,
-                      InsufficientResources *insufficient, IndexList *ret) {
+                      InsufficientResources *insufficient, IndexList *victims) {
         _cleanup_(arena_done) Arena arena = {};
         CandidateList candidates = { .items = arena_new(&arena, Candidate, n_active) };
         InsufficientResource *whole = arena_new(&arena, InsufficientResource, insufficient->count);
-        _cleanup_free_ size_t *victims = calloc(n_active + 1, sizeof(size_t));
-        size_t n_victims = 0;
 
-        if (!candidates.items || !whole || !victims)
+        if (arena.exhausted)
                 return -ENOMEM;
         memcpy(whole, insufficient->items, insufficient->count * sizeof(*whole));
 
@@ -102,12 +100,9 @@ int preemption_choose(const PodSpec *spec, const PodSpec *const *active_pods, si
          * class first. */
         for (size_t i = 0; i < n_active; i++)
                 if (may_preempt(spec, active_pods[i]))
-                        candidates.items[candidates.count++] = (Candidate){
-                                .spec = active_pods[i],
-                                .index = i,
-                                .qos = pod_qos_class(active_pods[i]),
-                                .is_victim = true,
-                        };
+                        candidates.items[candidates.count++] =
+                                (Candidate){ active_pods[i], i, pod_qos_class(active_pods[i]),
+                                             .is_victim = true };
         for (QosClass qos = QOS_GUARANTEED; qos < QOS_COUNT; qos++) {
                 memcpy(insufficient->items, whole, insufficient->count * sizeof(*whole));
                 spare_class(&candidates, qos, insufficient);
@@ -117,9 +112,8 @@ int preemption_choose(const PodSpec *spec, const PodSpec *const *active_pods, si
 
         for (QosClass qos = QOS_COUNT; qos-- > 0;)
                 FOREACH_ITEM(candidate, candidates)
-                        if (candidate->is_victim && candidate->qos == qos)
-                                victims[n_victims++] = candidate->index;
-
-        *ret = (IndexList){ TAKE_PTR(victims), n_victims };
+                        if (candidate->is_victim && candidate->qos == qos &&
+                            !ARRAY_PUSH(*victims, candidate->index))
+                                return -ENOMEM;
         return 0;
 }

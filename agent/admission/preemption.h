@@ -21,8 +21,7 @@ typedef ARRAY(InsufficientResource) InsufficientResources;
 typedef ARRAY(size_t) IndexList;
 
 /* Chooses active pods whose preemption frees the insufficient resources, sparing the better QoS classes
- * first and then as many pods as it can. They come in the order to stop them, and the caller frees
- * ret->items. The amounts become what is still lacking, so all are 0 on success. -ENOSPC if all pods that
- * may be preempted are not enough. */
+ * first and then as many pods as it can. Appends them to victims in the order to stop them. The amounts
+ * become what is still lacking. -ENOSPC if all pods that may be preempted are not enough. */
 int preemption_choose(const PodSpec *spec, const PodSpec *const *active_pods, size_t n_active,
-                      InsufficientResources *insufficient, IndexList *ret);
+                      InsufficientResources *insufficient, IndexList *victims);
