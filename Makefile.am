@@ -544,8 +544,6 @@ libagent_a_SOURCES = \
 	agent/standalone/absence.h \
 	agent/standalone/content.c \
 	agent/standalone/content.h \
-	agent/standalone/cordon.c \
-	agent/standalone/cordon.h \
 	agent/standalone/directory-id.c \
 	agent/standalone/directory-id.h \
 	agent/standalone/directory.c \

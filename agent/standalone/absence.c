@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "standalone/absence.h"
 
+#include "base/file.h"
+
 /* The configured path may name a single file. */
 static bool is_within(const char *file, const char *path) {
         const char *rest = startswith(file, path);
@@ -15,7 +17,7 @@ MissingReason absence_of(const char *path, const DirectoryId *directory, const L
         if (!directory_ids_equal(directory, listing->id)) {
                 if (!listing->path || !is_within(path, listing->path))
                         return MISSING_NOT_CONFIGURED;
-                if (directory_is_unmounted(directory))
+                if (directory->mount_point && !mount_exists(directory->mount_point))
                         return MISSING_DIRECTORY_UNMOUNTED;
                 if (!listing->id->mount_point)
                         return MISSING_DIRECTORY_MISSING;

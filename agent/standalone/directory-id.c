@@ -45,10 +45,6 @@ bool directory_ids_equal(const DirectoryId *a, const DirectoryId *b) {
                streq(a->mount_point, b->mount_point);
 }
 
-bool directory_is_unmounted(const DirectoryId *id) {
-        return id->mount_point && !mount_exists(id->mount_point);
-}
-
 json_t *directory_id_to_json(const DirectoryId *id) {
         return json_build((JsonMembers){
                 { "inode", json_integer(id->inode) },

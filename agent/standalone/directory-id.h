@@ -21,8 +21,5 @@ int directory_id_copy(const DirectoryId *id, DirectoryId *copy);
 /* False if either is zeroed. Device numbers can change at a reboot, and so play no part. */
 bool directory_ids_equal(const DirectoryId *a, const DirectoryId *b);
 
-/* Whether nothing is mounted any more where the directory's file system was. */
-bool directory_is_unmounted(const DirectoryId *id);
-
 json_t *directory_id_to_json(const DirectoryId *id);
 int directory_id_from_json(const json_t *json, DirectoryId *ret);

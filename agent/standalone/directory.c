@@ -224,10 +224,13 @@ static void read_file(SourceFile *file, Scan *scan) {
         load_last_good(file, scan);
 }
 
+static bool has_content(const SourceFile *file) {
+        return file->content.pods.count + file->content.objects.count > 0;
+}
+
 static void fill_report(const SourceFile *file) {
         problems_merge(&file->report->problems, &file->problems);
-        if (problems_have_errors(&file->problems) &&
-            file->content.pods.count + file->content.objects.count > 0)
+        if (problems_have_errors(&file->problems) && has_content(file))
                 problem_warning(&file->report->problems, "",
                                 "the last good version of this file stays in force");
         if (file_content_has_secret(&file->content))
@@ -298,7 +301,7 @@ static bool update_missing(SourceFile *file, const Listing *listing, Scan *scan)
 
         file->removed_since = 0;
         load_last_good(file, scan);
-        return file->content.pods.count + file->content.objects.count > 0;
+        return has_content(file);
 }
 
 static int compare_files(const void *a, const void *b) {
@@ -406,28 +409,34 @@ bool source_directory_forget(SourceDirectory *directory, const char *path) {
 }
 
 static void report_absence(FileReports *reports, const SourceFile *first, size_t count) {
-        _cleanup_free_ char *path = strdup(first->path);
-        FileReport *report = path ? ARRAY_APPEND(*reports) : NULL;
+        FileReport *report = file_reports_add(reports, first->path);
 
-        if (!report)
-                return;
-        report->path = TAKE_PTR(path);
-        problem_error(
-                &report->problems, "",
-                "this file%s stays in force, because %s, or remove what it held with \"keelctl delete\"",
-                count > 1 ? AT(", like %zu more,", count - 1) : "", absence_advice(first->absence));
+        if (report)
+                problem_error(
+                        &report->problems, "",
+                        "this file%s stays in force, because %s, or remove what it held with \"keelctl delete\"",
+                        count > 1 ? AT(", like %zu more,", count - 1) : "", absence_advice(first->absence));
 }
 
-FileReports absences_report(const SourceDirectory *directory) {
-        FileReports reports = {};
+void source_directory_report_absences(SourceDirectory *directory, Scan *scan) {
+        _cleanup_(file_reports_done) FileReports before = directory->absences;
+        const SourceFile *files = directory->files.items;
 
+        /* The next scan drops a file of which nothing is left. */
+        FOREACH_ITEM(file, directory->files)
+                if (file->absence != MISSING_NONE && !has_content(file)) {
+                        file->is_forgotten = true;
+                        file->absence = MISSING_NONE;
+                        scan->again = scan->now;
+                }
+
+        directory->absences = (FileReports){};
         for (size_t first = 0, end = 0; first < directory->files.count; first = end) {
-                const SourceFile *files = directory->files.items;
-
                 while (end < directory->files.count && files[end].absence == files[first].absence)
                         end++;
                 if (files[first].absence != MISSING_NONE)
-                        report_absence(&reports, &files[first], end - first);
+                        report_absence(&directory->absences, &files[first], end - first);
         }
-        return reports;
+        if (!scan->is_quiet)
+                file_reports_log_changes(&directory->absences, &before);
 }

@@ -43,6 +43,7 @@ typedef struct Scan {
         FileContentRules rules;
         LastGoodStore store;
         const char *index_name; /* the store's key for the index, which lists the directory's files */
+        bool is_quiet;          /* unless set, new problems are logged */
         usec_t now;
         usec_t linger; /* how long a removed file still counts, since editors save by replacing */
 
@@ -61,8 +62,7 @@ void source_directory_done(SourceDirectory *directory);
 int source_directory_remember(SourceDirectory *directory, PodSpec *spec);
 
 /* Reads the directory again, and hands the previous scan's reports to the caller. The path may be NULL. If
- * the directory cannot be listed, the files stay as they were. No file is dropped while any is left unread.
- */
+ * it cannot be listed, the files stay as they were. No file is dropped while any is left unread. */
 int source_directory_scan(SourceDirectory *directory, const char *path, Scan *scan, FileReports *ret_before);
 
 /* Reads more of the files that the last scan left unread. */
@@ -72,9 +72,8 @@ void source_directory_read_more(SourceDirectory *directory, Scan *scan);
  * directory in which no file was ever seen may be an empty mount point, and is not complete. */
 bool source_directory_is_complete(const SourceDirectory *directory);
 
-/* Makes the next scan drop a missing file that stays in force. Returns false if the path is not such a file.
- */
+/* Makes the next scan drop a missing file that stays in force. False if the path is not such a file. */
 bool source_directory_forget(SourceDirectory *directory, const char *path);
 
-/* Reports one error for each series of missing files that stay in force for the same reason. */
-FileReports absences_report(const SourceDirectory *directory);
+/* Sets "absences": one error for each series of missing files that stay in force for the same reason. */
+void source_directory_report_absences(SourceDirectory *directory, Scan *scan);

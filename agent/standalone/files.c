@@ -12,26 +12,25 @@ void file_reports_done(FileReports *reports) {
         *reports = (FileReports){};
 }
 
-static FileReport *add_report(FileReports *reports, const char *directory, const char *name) {
-        _cleanup_free_ char *path =
-                name ? text_printf("%s%s%s", directory, endswith(directory, "/") ? "" : "/", name)
-                     : strdup(directory);
-        FileReport *report = path ? ARRAY_APPEND(*reports) : NULL;
+FileReport *file_reports_add(FileReports *reports, const char *path) {
+        _cleanup_free_ char *copy = strdup(path);
+        FileReport *report = copy ? ARRAY_APPEND(*reports) : NULL;
 
         if (report)
-                report->path = TAKE_PTR(path);
+                report->path = TAKE_PTR(copy);
         return report;
 }
 
 static int list(const char *path, FileReports *reports) {
         _cleanup_(names_done) Names names = {};
+        const char *separator = endswith(path, "/") ? "" : "/";
         int r = directory_list(path, &names);
 
         if (r == -ENOTDIR)
-                return add_report(reports, path, NULL) ? 0 : -ENOMEM;
+                return file_reports_add(reports, path) ? 0 : -ENOMEM;
 
         FOREACH_ITEM(name, names) {
-                FileReport *report = add_report(reports, path, *name);
+                FileReport *report = file_reports_add(reports, FILE_PATH("%s%s%s", path, separator, *name));
                 struct stat st;
 
                 if (!report)
@@ -53,7 +52,7 @@ int file_reports_list(const char *path, FileReports *ret) {
                 return 0;
 
         file_reports_done(ret);
-        report = add_report(ret, path, NULL);
+        report = file_reports_add(ret, path);
         if (report)
                 problem_error(&report->problems, "", "cannot be listed: %s", strerror(-r));
         return r;

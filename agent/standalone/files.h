@@ -14,6 +14,9 @@ typedef ARRAY(FileReport) FileReports;
 
 void file_reports_done(FileReports *reports);
 
+/* Appends an empty report. NULL when out of memory. */
+FileReport *file_reports_add(FileReports *reports, const char *path);
+
 /* Gives one empty report for each file of a directory, in byte order, or a single one if the path is a file.
  * A missing path gives none. If the directory cannot be listed, this fails and leaves one report that says
  * so. */

@@ -70,8 +70,14 @@ static json_t *report_node(const Standalone *owner) {
 static json_t *list_quotas(const Standalone *owner) {
         _cleanup_(arena_done) Arena arena = {};
         SchedulerPods entries = pod_queue_entries(&arena, owner->pods);
-        QuotaUsages usages = quota_usages_of(&arena, &owner->sources.policy, &entries);
+        QuotaUsages usages = quota_usages_new(&arena, &owner->sources.policy);
         json_t *items = arena.exhausted ? NULL : json_array();
+
+        FOREACH_ITEM(entry, entries)
+                if (entry->state == SCHEDULING_BOUND)
+                        quota_usages_charge(&usages, entry->spec, CHARGE_ACTIVE);
+                else if (entry->state == SCHEDULING_FINISHED)
+                        quota_usages_charge(&usages, entry->spec, CHARGE_FINISHED);
 
         FOREACH_ITEM(usage, usages) {
                 json_t *quota = policy_object_to_json(usage->object);
@@ -106,13 +112,7 @@ static json_t *list_policy(const Standalone *owner, Kind kind) {
 }
 
 json_t *standalone_list_objects(const Standalone *standalone, Kind kind) {
-        switch (kind) {
-
-        case KIND_NODE:
+        if (kind == KIND_NODE)
                 return json_pack("[o]", report_node(standalone));
-        case KIND_RESOURCE_QUOTA:
-                return list_quotas(standalone);
-        default:
-                return list_policy(standalone, kind);
-        }
+        return kind == KIND_RESOURCE_QUOTA ? list_quotas(standalone) : list_policy(standalone, kind);
 }

@@ -127,28 +127,28 @@ NodeInfo pod_queue_node_info(Arena *arena, const Standalone *owner) {
         return info;
 }
 
-static SchedulerNode scheduler_node(Arena *arena, const Standalone *owner, bool may_preempt) {
-        return (SchedulerNode){ pod_queue_node_info(arena, owner), &owner->sources.policy, owner->cordon,
-                                may_preempt };
+/* -ENOMEM also if the arena ran out while the entries were made. */
+static int run_scheduler(Arena *arena, const Standalone *owner, const SchedulerPods *entries,
+                         bool may_preempt) {
+        const SchedulerNode node = { pod_queue_node_info(arena, owner), &owner->sources.policy,
+                                     owner->cordon, may_preempt };
+
+        return arena->exhausted ? -ENOMEM : schedule(arena, &node, entries);
 }
 
 const char *pod_queue_check_edit(Arena *arena, const Standalone *owner, const Pod *old,
                                  const PodSpec *edited) {
-        SchedulerNode node = scheduler_node(arena, owner, /* may_preempt= */ true);
         SchedulerPods entries = pod_queue_entries(arena, owner->pods);
-        SchedulerPod *edit = NULL;
 
-        FOREACH_ITEM(entry, entries)
-                if (entry->spec == old->record.spec)
-                        edit = entry;
-        if (!edit || arena->exhausted)
-                return NULL;
-
-        *edit = (SchedulerPod){ edited, SCHEDULING_PENDING, .is_replacement = true };
-        return schedule(arena, &node, &entries) >= 0 && edit->result == SCHEDULE_WAIT &&
-                               !streq(edit->reason, REASON_MAKING_ROOM)
-                       ? edit->message
-                       : NULL;
+        FOREACH_ITEM(edit, entries) {
+                if (edit->spec != old->record.spec)
+                        continue;
+                *edit = (SchedulerPod){ edited, SCHEDULING_PENDING, .is_replacement = true };
+                if (run_scheduler(arena, owner, &entries, /* may_preempt= */ true) >= 0 &&
+                    edit->result == SCHEDULE_WAIT && !streq(edit->reason, REASON_MAKING_ROOM))
+                        return edit->message;
+        }
+        return NULL;
 }
 
 int pod_queue_run(const Standalone *owner) {
@@ -171,9 +171,8 @@ int pod_queue_run(const Standalone *owner) {
         if (!any_pending)
                 return has_deleted;
 
-        const SchedulerNode node = scheduler_node(&arena, owner, may_preempt);
         const SchedulerPods entries = pod_queue_entries(&arena, owner->pods);
-        if (arena.exhausted || schedule(&arena, &node, &entries) < 0)
+        if (run_scheduler(&arena, owner, &entries, may_preempt) < 0)
                 return -ENOMEM;
 
         FOREACH_POD(pod, owner->pods)

@@ -265,18 +265,13 @@ static int schedule_one(Cycle *cycle, Entry *entry) {
         insufficient = find_insufficient(cycle, &cycle->bound, entry);
         holder = find_port_holder(cycle, entry, /* with_terminating= */ false);
         r = insufficient || holder ? preempt_for(cycle, entry) : 0;
-        if (r == -ENOSPC) {
-                if (insufficient)
-                        (void) set_unschedulable(entry,
-                                                 arena_printf(cycle->arena, "OutOf%s", insufficient->name),
-                                                 insufficient_message(cycle, entry, insufficient));
-                else
-                        (void) set_unschedulable(entry, "NodePorts",
-                                                 port_message(cycle, entry, holder->pod->spec));
-                return 0;
-        }
+        if (r == -ENOSPC && insufficient)
+                (void) set_unschedulable(entry, arena_printf(cycle->arena, "OutOf%s", insufficient->name),
+                                         insufficient_message(cycle, entry, insufficient));
+        else if (r == -ENOSPC)
+                (void) set_unschedulable(entry, "NodePorts", port_message(cycle, entry, holder->pod->spec));
         if (r < 0)
-                return r;
+                return r == -ENOSPC ? 0 : r;
 
         /* The pod is bound even if it cannot start yet, so that no pod behind it in the queue takes its
          * resources. */
@@ -289,17 +284,6 @@ static int schedule_one(Cycle *cycle, Entry *entry) {
                 entry->pod->result = SCHEDULE_START;
         bind_pod(cycle, entry);
         return 0;
-}
-
-QuotaUsages quota_usages_of(Arena *arena, const LocalPolicy *policy, const SchedulerPods *pods) {
-        QuotaUsages usages = quota_usages_new(arena, policy);
-
-        FOREACH_ITEM(pod, *pods)
-                if (pod->state == SCHEDULING_BOUND || pod->state == SCHEDULING_FINISHED)
-                        quota_usages_charge(&usages, pod->spec,
-                                            pod->state == SCHEDULING_BOUND ? CHARGE_ACTIVE
-                                                                           : CHARGE_FINISHED);
-        return usages;
 }
 
 static void add_entry(Cycle *cycle, SchedulerPod *pod, int64_t *requests) {

@@ -52,6 +52,3 @@ typedef struct SchedulerNode {
 
 /* Sets the result of each pending pod and of each victim. The texts are in the arena. */
 int schedule(Arena *arena, const SchedulerNode *node, const SchedulerPods *pods);
-
-/* What the bound and the finished pods use of each quota. */
-QuotaUsages quota_usages_of(Arena *arena, const LocalPolicy *policy, const SchedulerPods *pods);

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "standalone/sources.h"
 
-#include "standalone/absence.h"
-
 /* Which of two definitions of one name wins, strongest first. */
 typedef enum Precedence {
         PRECEDENCE_UNCHANGED, /* the definition was in force before */
@@ -37,20 +35,9 @@ int sources_remember(Sources *sources, PodSpec *spec) {
                        ?: pod_spec_list_add(&sources->wanted, spec);
 }
 
-typedef struct PodChoice {
-        TextMap before;  /* to the PodSpec */
-        TextMap holders; /* to the SourceFile */
-        PodSpecList wanted;
-} PodChoice;
-
-static void pod_choice_done(PodChoice *choice) {
-        text_map_done(&choice->before);
-        text_map_done(&choice->holders);
-        pod_spec_list_done(&choice->wanted);
-}
-
-static Precedence pod_precedence(const PodChoice *choice, const SourceFile *file, const PodSpec *spec) {
-        const PodSpec *before = pod_index_find(&choice->before, spec);
+/* wanted_before is an index of the PodSpecs that were in force. */
+static Precedence pod_precedence(const TextMap *wanted_before, const SourceFile *file, const PodSpec *spec) {
+        const PodSpec *before = pod_index_find(wanted_before, spec);
 
         if (file->absence != MISSING_NONE)
                 return PRECEDENCE_ABSENT;
@@ -61,12 +48,11 @@ static Precedence pod_precedence(const PodChoice *choice, const SourceFile *file
 
 /* A file that was just renamed clashes with its old name, which stays in force for a moment. That is no
  * error, and the old name has no report. */
-static int add_pod(PodChoice *choice, const SourceFile *file, PodSpec *spec) {
-        const SourceFile *holder = pod_index_find(&choice->holders, spec);
+static int add_pod(PodSpecList *wanted, TextMap *holders, const SourceFile *file, PodSpec *spec) {
+        const SourceFile *holder = pod_index_find(holders, spec);
 
-        if (!holder && choice->wanted.count < SOURCE_PODS_MAX)
-                return pod_index_add(&choice->holders, spec, file)
-                               ?: pod_spec_list_add(&choice->wanted, spec);
+        if (!holder && wanted->count < SOURCE_PODS_MAX)
+                return pod_index_add(holders, spec, file) ?: pod_spec_list_add(wanted, spec);
 
         if (file->report && !holder)
                 problem_error(
@@ -83,12 +69,12 @@ static int add_pod(PodChoice *choice, const SourceFile *file, PodSpec *spec) {
 
 /* Drops from a missing file the pods that have moved to another, so that they do not come back when that
  * other file is removed. */
-static void drop_moved_pods(const PodChoice *choice, SourceFile *file) {
+static void drop_moved_pods(const TextMap *holders, SourceFile *file) {
         PodSpecList *pods = &file->content.pods;
         size_t kept = 0;
 
         FOREACH_ITEM(spec, *pods)
-                if (pod_index_find(&choice->holders, *spec) == file)
+                if (pod_index_find(holders, *spec) == file)
                         pods->items[kept++] = *spec;
                 else
                         pod_spec_unref(*spec);
@@ -96,26 +82,28 @@ static void drop_moved_pods(const PodChoice *choice, SourceFile *file) {
 }
 
 static int choose_pods(Sources *sources) {
-        _cleanup_(pod_choice_done) PodChoice choice = {};
+        _cleanup_(text_map_done) TextMap wanted_before = {};
+        _cleanup_(text_map_done) TextMap holders = {}; /* to the SourceFile of each wanted pod */
+        _cleanup_(pod_spec_list_done) PodSpecList wanted = {};
         PodSpecList before = sources->wanted;
 
         FOREACH_ITEM(spec, before)
-                if (pod_index_add(&choice.before, *spec, *spec) < 0)
+                if (pod_index_add(&wanted_before, *spec, *spec) < 0)
                         return -ENOMEM;
 
         for (Precedence precedence = 0; precedence < PRECEDENCE_COUNT; precedence++)
                 FOREACH_ITEM(file, sources->manifests.files)
                         FOREACH_ITEM(spec, file->content.pods)
-                                if (pod_precedence(&choice, file, *spec) == precedence &&
-                                    add_pod(&choice, file, *spec) < 0)
+                                if (pod_precedence(&wanted_before, file, *spec) == precedence &&
+                                    add_pod(&wanted, &holders, file, *spec) < 0)
                                         return -ENOMEM;
 
         FOREACH_ITEM(file, sources->manifests.files)
                 if (file->absence != MISSING_NONE)
-                        drop_moved_pods(&choice, file);
+                        drop_moved_pods(&holders, file);
 
-        sources->wanted = choice.wanted;
-        choice.wanted = before;
+        sources->wanted = wanted;
+        wanted = before;
         return 0;
 }
 
@@ -231,23 +219,6 @@ static int prune_store(const Sources *sources, const LastGoodStore *store) {
         return r;
 }
 
-static void report_absences(SourceDirectory *directory, bool is_quiet, Scan *scan) {
-        _cleanup_(file_reports_done) FileReports before = directory->absences;
-
-        /* The next scan drops a file of which nothing is left. */
-        FOREACH_ITEM(file, directory->files)
-                if (file->absence != MISSING_NONE &&
-                    file->content.pods.count + file->content.objects.count == 0) {
-                        file->is_forgotten = true;
-                        file->absence = MISSING_NONE;
-                        scan->again = scan->now;
-                }
-
-        directory->absences = absences_report(directory);
-        if (!is_quiet)
-                file_reports_log_changes(&directory->absences, &before);
-}
-
 /* Goes on with the files that the last scan left unread. Returns how many are still unread. */
 static size_t read_remaining(Sources *sources, Scan scan) {
         source_directory_read_more(&sources->policy_files, &scan);
@@ -262,6 +233,7 @@ int sources_scan(Sources *sources, const SourceSettings *settings, usec_t now) {
                 .rules = { .node_name = settings->node_name, .in_cluster = settings->in_cluster },
                 .store = settings->store,
                 .index_name = POLICY_INDEX,
+                .is_quiet = settings->is_quiet,
                 .now = now,
                 .linger = settings->linger,
                 .append_wait = settings->append_wait,
@@ -300,8 +272,8 @@ int sources_scan(Sources *sources, const SourceSettings *settings, usec_t now) {
         if (scan.has_dropped || !sources->is_pruned)
                 sources->is_pruned = r >= 0 && prune_store(sources, &settings->store) >= 0;
 
-        report_absences(&sources->policy_files, settings->is_quiet, &scan);
-        report_absences(&sources->manifests, settings->is_quiet, &scan);
+        source_directory_report_absences(&sources->policy_files, &scan);
+        source_directory_report_absences(&sources->manifests, &scan);
         sources->next_scan = scan.again;
         sources->is_complete = source_directory_is_complete(&sources->manifests);
         return r;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "standalone/standalone.h"
 
+#include "base/checkpoint.h"
 #include "base/log.h"
 #include "keelet/control.h"
 #include "manager/admit.h"
@@ -147,7 +148,6 @@ void standalone_flush(Standalone *standalone) {
 }
 
 bool standalone_forget_file(Standalone *standalone, const char *path) {
-
         if (!sources_forget(&standalone->sources, path))
                 return false;
         scan(standalone);
@@ -165,6 +165,35 @@ void standalone_find_problems(const Standalone *standalone, Problems *problems) 
                                 problems, "",
                                 "pod %s is left running as it was found, since no manifest that keelet can run names it; repair its manifest, or bring its directory back",
                                 strempty(unknown->name));
+}
+
+static const CheckpointType cordon_checkpoint = { KEELET_STATE_DIR, 1 };
+
+const char *const cordon_names[] = { "open", "cordoned", "drained", NULL };
+
+/* A file that cannot be understood counts as a cordon. */
+static Cordon cordon_load(void) {
+        _cleanup_json_ json_t *json = NULL;
+        int index;
+
+        if (checkpoint_load(&cordon_checkpoint, "cordon", &json) == -ENOENT)
+                return CORDON_NONE;
+
+        index = text_index(cordon_names, json_get_string(json, "state"));
+        if (index >= 0)
+                return (Cordon) index;
+
+        log_warning(
+                "Cannot understand %s, so the node counts as cordoned; run \"keelctl uncordon\" to open it.",
+                checkpoint_path(&cordon_checkpoint, "cordon").text);
+        return CORDON_CORDONED;
+}
+
+static int cordon_save(Cordon cordon) {
+        if (cordon == CORDON_NONE)
+                return checkpoint_remove(&cordon_checkpoint, "cordon");
+        return checkpoint_save(&cordon_checkpoint, "cordon",
+                               json_pack("{s:s}", "state", cordon_names[cordon]));
 }
 
 Cordon standalone_cordon(const Standalone *standalone) {

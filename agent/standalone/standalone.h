@@ -3,9 +3,8 @@
  * without a cluster it also stands in for the API server's admission and for the scheduler. */
 #pragma once
 
-#include "admission/local-policy.h"
 #include "manager/manager.h"
-#include "standalone/cordon.h"
+#include "standalone/schedule.h"
 #include "standalone/sources.h"
 
 typedef struct Standalone Standalone;
@@ -32,6 +31,8 @@ void standalone_find_problems(const Standalone *standalone, Problems *problems);
  * its pods and objects. False if the path names no such file. */
 bool standalone_forget_file(Standalone *standalone, const char *path);
 
+/* The cordon is stored, and so outlasts restarts and reboots. */
+extern const char *const cordon_names[];
 Cordon standalone_cordon(const Standalone *standalone);
 /* Only for a node without a cluster. If the new cordon cannot be saved, the old one stays. */
 int standalone_set_cordon(Standalone *standalone, Cordon cordon);
