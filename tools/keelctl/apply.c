@@ -16,8 +16,8 @@ static char *text_for(const Inventory *given, const Item *item) {
         /* The line break that is added would become part of a block scalar. */
         if (file->n_objects > 1 || strlen(text) < file->text.size ||
             (!endswith(text, "\n") && strpbrk(text, "|>")))
-                return yaml_write(item->json);
-        return text_printf("%s%s", text, endswith(text, "\n") ? "" : "\n");
+                return exit_if_null(yaml_write(item->json));
+        return exit_if_null(text_printf("%s%s", text, endswith(text, "\n") ? "" : "\n"));
 }
 
 /* No name has an underscore, so two objects never get the same file. */
@@ -41,7 +41,7 @@ static FieldPath file_name_for(const Item *item) {
 static int plan_creation(const Review *review, const Item *item, Changes *changes) {
         const char *directory =
                 item->kind == KIND_POD ? review->layout.manifest_path : review->layout.policy_path;
-        _cleanup_free_ char *path = NULL;
+        FilePath path;
         struct stat st;
 
         if (!directory || (stat(directory, &st) == 0 && !S_ISDIR(st.st_mode)))
@@ -58,16 +58,14 @@ static int plan_creation(const Review *review, const Item *item, Changes *change
                                         "%s cannot be added while %s is away; see: keelctl status",
                                         item_label(item).text, json_string_value(absent));
 
-        path = text_printf("%s%s%s", directory, endswith(directory, "/") ? "" : "/",
-                           file_name_for(item).text);
-        if (!path)
-                return complain(EXIT_FAILURE, "out of memory");
-        if (lstat(path, &st) == 0)
+        path = file_path("%s%s%s", directory, endswith(directory, "/") ? "" : "/", file_name_for(item).text);
+        if (lstat(path.text, &st) == 0)
                 return complain(
                         EXIT_FAILURE,
                         "%s would go to %s, which holds something else or cannot be read; repair, rename or remove that file",
-                        item_label(item).text, path);
-        return changes_add(changes, ACTION_CREATE, item, path, text_for(&review->given, item));
+                        item_label(item).text, path.text);
+        changes_add(changes, ACTION_CREATE, item, path.text)->text = text_for(&review->given, item);
+        return EXIT_SUCCESS;
 }
 
 /* NULL if the pod is not valid. */
@@ -120,6 +118,7 @@ static int plan(const Arguments *arguments, const Review *review, const Inventor
         const InventoryFile *file;
         const Item *present = NULL;
         const char *path;
+        Change *change;
 
         FOREACH_ITEM(other, node->items) {
                 const char *uid = text_at(item->json, "metadata.uid");
@@ -142,8 +141,10 @@ static int plan(const Arguments *arguments, const Review *review, const Inventor
 
         file = &node->files.items[present->file];
         path = item_path(node, present);
-        if (json_equal(item->json, present->json) && !file->is_broken)
-                return changes_add(changes, ACTION_KEEP, item, path, NULL);
+        if (json_equal(item->json, present->json) && !file->is_broken) {
+                (void) changes_add(changes, ACTION_KEEP, item, path);
+                return EXIT_SUCCESS;
+        }
         if (file->is_absent)
                 return complain(EXIT_FAILURE, "%s is defined in %s, which is not there; see: keelctl status",
                                 item_label(item).text, path);
@@ -151,10 +152,11 @@ static int plan(const Arguments *arguments, const Review *review, const Inventor
                 return complain(EXIT_FAILURE, "%s is defined in %s, which %s; edit that file",
                                 item_label(item).text, path,
                                 file->is_broken ? "is broken" : "holds other objects too");
-        if (changes_add(changes, ACTION_REPLACE, item, path, text_for(&review->given, item)) != EXIT_SUCCESS)
-                return EXIT_FAILURE;
+
+        change = changes_add(changes, ACTION_REPLACE, item, path);
+        change->text = text_for(&review->given, item);
         if (item->kind == KIND_POD)
-                check_replacement(arguments, &review->layout, present, &changes->items[changes->count - 1]);
+                check_replacement(arguments, &review->layout, present, change);
         return EXIT_SUCCESS;
 }
 

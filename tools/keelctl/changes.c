@@ -51,22 +51,17 @@ int changes_lock(const Layout *layout) {
         return fd;
 }
 
-int changes_add(Changes *changes, Action action, const Item *item, const char *path, char *text) {
-        Change *change = ARRAY_APPEND(*changes);
+Change *changes_add(Changes *changes, Action action, const Item *item, const char *path) {
+        Change *change = exit_if_null(ARRAY_APPEND(*changes));
 
-        if (change)
-                *change = (Change){ action, item, strdup(path), TAKE_PTR(text) };
-        free(text);
-        if (!change || !change->path ||
-            (!change->text && (action == ACTION_CREATE || action == ACTION_REPLACE)))
-                return complain(EXIT_FAILURE, "out of memory");
-        return EXIT_SUCCESS;
+        *change = (Change){ action, item, exit_if_null(strdup(path)) };
+        return change;
 }
 
-static char *directory_of(const char *path) {
+static FilePath directory_of(const char *path) {
         const char *slash = strrchr(path, '/');
 
-        return slash ? strndup(path, (size_t) (slash - path) + 1) : strdup("./");
+        return slash ? file_path("%.*s/", (int) (slash - path), path) : file_path("./");
 }
 
 /* A pod's environment often holds secrets too. Policy is left readable, for "keelctl explain". */
@@ -79,7 +74,8 @@ static mode_t mode_for(const Change *change, const struct stat *before) {
 /* The daemon does not read names that start with a dot. */
 static int stage(Change *change, size_t number) {
         bool replaces = change->action == ACTION_REPLACE;
-        _cleanup_free_ char *directory = NULL, *staged = NULL;
+        _cleanup_free_ char *staged = NULL;
+        FilePath directory;
         struct stat before;
         int r;
 
@@ -88,12 +84,12 @@ static int stage(Change *change, size_t number) {
                 return negative_errno();
 
         directory = directory_of(change->target);
-        staged = directory ? text_printf("%s.keelctl-%i-%zu", directory, getpid(), number) : NULL;
+        staged = text_printf("%s.keelctl-%i-%zu", directory.text, getpid(), number);
         if (!staged)
                 return -ENOMEM;
 
         (void) unlink(staged);
-        r = directory_make(directory, 0755)
+        r = directory_make(directory.text, 0755)
                     ?: file_create(staged, change->text, strlen(change->text),
                                    mode_for(change, replaces ? &before : NULL), /* durable= */ true);
         if (r < 0)
@@ -105,8 +101,7 @@ static int stage(Change *change, size_t number) {
 }
 
 static int commit(Change *change) {
-        _cleanup_free_ char *directory = directory_of(change->target ?: change->path);
-        _cleanup_close_ int fd = open_directory(directory);
+        _cleanup_close_ int fd = open_directory(directory_of(change->target ?: change->path).text);
 
         if (change->action == ACTION_KEEP)
                 return 0;

@@ -30,8 +30,8 @@ void changes_done(Changes *changes);
  * Negative if neither directory exists. */
 int changes_lock(const Layout *layout);
 
-/* Copies the path and takes over the text. Returns the exit status. */
-int changes_add(Changes *changes, Action action, const Item *item, const char *path, char *text);
+/* Copies the path. To create or replace a file, the caller then sets the text, which the change owns. */
+Change *changes_add(Changes *changes, Action action, const Item *item, const char *path);
 
 /* Makes the changes and prints them. With --dry-run it only prints. Returns the exit status. */
 int changes_carry_out(Changes *changes, const Arguments *arguments);

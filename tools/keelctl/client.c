@@ -11,6 +11,8 @@
 #define HTTP_OK 200
 #define POLL_USEC 250000
 
+Arena route_arena;
+
 typedef struct Transfer {
         CURL *curl;
         FILE *body;
@@ -44,18 +46,16 @@ static int explain_failure(const char *socket, CURLcode code) {
         return complain(EXIT_FAILURE, "keelet is not listening on %s; see: systemctl status keelet", socket);
 }
 
-static int request(const Arguments *arguments, const char *method, const char *route,
-                   bool (*consume)(const char *, size_t), json_t **ret) {
-        _cleanup_free_ char *url = route ? text_printf("http://localhost%s", route) : NULL, *buffer = NULL,
+/* Returns the answer, or NULL on failure. An answer that went to consume is a JSON null. */
+static json_t *request(const Arguments *arguments, const char *method, const char *route,
+                       bool (*consume)(const char *, size_t)) {
+        _cleanup_free_ char *url = exit_if_null(text_printf("http://localhost%s", route)), *buffer = NULL,
                             *body = NULL;
-        _cleanup_(curl_easy_cleanupp) CURL *curl = curl_easy_init();
-        Transfer transfer = { .curl = curl, .consume = consume };
-        CURLcode code;
+        _cleanup_(curl_easy_cleanupp) CURL *curl = exit_if_null(curl_easy_init());
+        _cleanup_json_ json_t *answer = NULL;
         size_t size;
-
-        transfer.body = url && curl ? open_memstream(&buffer, &size) : NULL;
-        if (!transfer.body)
-                return complain(EXIT_FAILURE, "out of memory");
+        Transfer transfer = { curl, exit_if_null(open_memstream(&buffer, &size)), consume };
+        CURLcode code;
 
         code = curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, arguments->socket);
         code = code ?: curl_easy_setopt(curl, CURLOPT_URL, url);
@@ -67,35 +67,33 @@ static int request(const Arguments *arguments, const char *method, const char *r
         code = code ?: curl_easy_setopt(curl, CURLOPT_WRITEDATA, &transfer);
         code = code ?: curl_easy_perform(curl);
         body = text_stream_finish(transfer.body, &buffer);
-        if (code != CURLE_OK)
-                return explain_failure(arguments->socket, code);
+        answer = json_loads(strempty(body), JSON_ALLOW_NUL, NULL);
 
-        *ret = json_loads(strempty(body), JSON_ALLOW_NUL, NULL);
-        if (!is_success(curl) || (!consume && !*ret))
-                return complain(EXIT_FAILURE, "%s",
-                                json_get_string(*ret, "message") ?: "keelet's answer makes no sense");
-        return EXIT_SUCCESS;
+        if (code != CURLE_OK)
+                (void) explain_failure(arguments->socket, code);
+        else if (!is_success(curl) || (!consume && !answer))
+                (void) complain(EXIT_FAILURE, "%s",
+                                json_get_string(answer, "message") ?: "keelet's answer makes no sense");
+        else
+                return consume ? json_null() : TAKE_PTR(answer);
+        return NULL;
 }
 
 json_t *client_get(const Arguments *arguments, const char *route) {
-        _cleanup_json_ json_t *answer = NULL;
-
-        return request(arguments, "GET", route, NULL, &answer) == EXIT_SUCCESS ? TAKE_PTR(answer) : NULL;
+        return request(arguments, "GET", route, NULL);
 }
 
 json_t *client_post(const Arguments *arguments, const char *route) {
-        _cleanup_json_ json_t *answer = NULL;
-
-        return request(arguments, "POST", route, NULL, &answer) == EXIT_SUCCESS ? TAKE_PTR(answer) : NULL;
+        return request(arguments, "POST", route, NULL);
 }
 
 json_t *client_list(const Arguments *arguments, Kind kind, const char *selector) {
-        _cleanup_free_ char *escaped = client_escape(strempty(selector));
-        _cleanup_free_ char *route =
-                text_printf(ROUTE_PREFIX "%s%s%s", kind == KIND_EVENT ? "events" : kind_names[kind].plural,
-                            selector ? "?labelSelector=" : "", escaped);
+        FieldPath route =
+                field_path(ROUTE_PREFIX "%s", kind == KIND_EVENT ? "events" : kind_names[kind].plural);
 
-        return client_get(arguments, route);
+        return client_get(arguments,
+                          selector ? ROUTE_PRINTF("%s?labelSelector=%s", route.text, client_escape(selector))
+                                   : route.text);
 }
 
 int client_show(const Arguments *arguments, const char *route, void (*print)(const json_t *answer)) {
@@ -118,9 +116,7 @@ bool client_keep_waiting(const Arguments *arguments, usec_t since) {
 
 int client_stream(const Arguments *arguments, const char *route,
                   bool (*consume)(const char *data, size_t size)) {
-        _cleanup_json_ json_t *refusal = NULL;
-
-        return request(arguments, "GET", route, consume, &refusal);
+        return request(arguments, "GET", route, consume) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 /* libcurl has no way to hand over a connection after an answer. */
@@ -146,19 +142,17 @@ int client_upgrade(const Arguments *arguments, const char *route, const char *he
         return -complain(EXIT_FAILURE, "%s", json_get_string(refusal, "message") ?: head);
 }
 
-char *client_escape(const char *text) {
-        char *escaped = curl_easy_escape(NULL, text, 0), *copy = escaped ? strdup(escaped) : NULL;
+const char *client_escape(const char *text) {
+        char *escaped = exit_if_null(curl_easy_escape(NULL, text, 0));
+        const char *copy = ROUTE_PRINTF("%s", escaped);
 
         curl_free(escaped);
-        if (!copy)
-                exit(complain(EXIT_FAILURE, "out of memory"));
         return copy;
 }
 
-char *client_pod_route(const Arguments *arguments, const char *suffix) {
+const char *client_pod_route(const Arguments *arguments, const char *suffix) {
         const char *operand = arguments->operands.items[0];
-        _cleanup_free_ char *namespace = client_escape(arguments->namespace ?: "default");
-        _cleanup_free_ char *name = client_escape(startswith(operand, "pod/") ?: operand);
 
-        return suffix ? text_printf(ROUTE_PODS "/%s/%s%s", namespace, name, suffix) : NULL;
+        return ROUTE_PRINTF(ROUTE_PODS "/%s/%s%s", client_escape(arguments->namespace ?: "default"),
+                            client_escape(startswith(operand, "pod/") ?: operand), suffix);
 }

@@ -2,8 +2,8 @@
 /* Requests to the daemon's control socket. On failure these functions have printed the cause. */
 #pragma once
 
-#include "keelctl/json-path.h"
 #include "keelctl/keelctl.h"
+#include "keelctl/output.h"
 #include "keelet/control.h"
 
 /* NULL on failure. The selector may be NULL. */
@@ -25,8 +25,10 @@ int client_stream(const Arguments *arguments, const char *route,
 /* Posts with these header lines, and returns the socket once the protocol has been switched; else -1. */
 int client_upgrade(const Arguments *arguments, const char *route, const char *headers);
 
+/* Routes and their parts, of any length. They last until keelctl exits. */
+extern Arena route_arena;
+#define ROUTE_PRINTF(...) ((const char *) exit_if_null(arena_printf(&route_arena, __VA_ARGS__)))
+/* URL-escapes one part of a route. */
+const char *client_escape(const char *text);
 /* The route of the pod that the first operand names, with suffix added. */
-char *client_pod_route(const Arguments *arguments, const char *suffix);
-
-/* URL-escapes one part of a route. The caller frees the result. Exits when out of memory. */
-char *client_escape(const char *text);
+const char *client_pod_route(const Arguments *arguments, const char *suffix);

@@ -11,13 +11,11 @@ typedef struct Deletion {
         const Arguments *arguments;
         Layout layout;
         Inventory node;
-        bool *selected; /* parallel to node.items */
         Changes changes;
 } Deletion;
 
 static void deletion_done(Deletion *deletion) {
         changes_done(&deletion->changes);
-        free(deletion->selected);
         inventory_done(&deletion->node);
         layout_done(&deletion->layout);
 }
@@ -27,7 +25,7 @@ static bool select_all_named(Deletion *deletion, const Item *wanted) {
 
         FOREACH_ITEM(item, deletion->node.items)
                 if (items_share_name(item, wanted))
-                        found = deletion->selected[item - deletion->node.items.items] = true;
+                        found = item->is_selected = true;
         return found;
 }
 
@@ -110,10 +108,9 @@ static int select_by_label(Deletion *deletion) {
                 return complain(EXIT_MISUSE, "-l is empty, and would delete everything");
 
         FOREACH_ITEM(item, deletion->node.items)
-                deletion->selected[item - deletion->node.items.items] =
-                        item->kind == arguments->kind &&
-                        streq(item->namespace, namespace_for(arguments, item->kind)) &&
-                        selector_matches(&selector, item->json);
+                item->is_selected = item->kind == arguments->kind &&
+                                    streq(item->namespace, namespace_for(arguments, item->kind)) &&
+                                    selector_matches(&selector, item->json);
         return EXIT_SUCCESS;
 }
 
@@ -125,19 +122,16 @@ static int plan(Deletion *deletion) {
                 const InventoryFile *file = &node->files.items[item->file];
                 size_t leaving = 0;
 
-                if (!deletion->selected[item - node->items.items])
+                if (!item->is_selected)
                         continue;
                 FOREACH_ITEM(other, node->items)
-                        leaving +=
-                                other->file == item->file && deletion->selected[other - node->items.items];
+                        leaving += other->file == item->file && other->is_selected;
 
                 if (leaving < file->n_objects || file->is_broken)
                         return complain(EXIT_FAILURE, "%s is defined in %s, which %s; edit that file",
                                         item_label(item).text, item_path(node, item),
                                         file->is_broken ? "is broken" : "holds other objects too");
-                if (changes_add(&deletion->changes, ACTION_DELETE, item, item_path(node, item), NULL) !=
-                    EXIT_SUCCESS)
-                        return EXIT_FAILURE;
+                (void) changes_add(&deletion->changes, ACTION_DELETE, item, item_path(node, item));
         }
         return EXIT_SUCCESS;
 }
@@ -153,14 +147,11 @@ static bool lists_file(const json_t *list, const char *path) {
  * purpose. */
 static int forget_if_absent(const Arguments *arguments, const char *path) {
         _cleanup_json_ json_t *status = client_get(arguments, ROUTE_STATUS), *answer = NULL;
-        _cleanup_free_ char *escaped = NULL, *route = NULL;
 
         if (!json_has_string(at(status, "absentFiles"), path))
                 return status ? EXIT_SUCCESS : EXIT_FAILURE;
 
-        escaped = client_escape(path);
-        route = text_printf(ROUTE_FORGET "?file=%s", escaped);
-        answer = client_post(arguments, route);
+        answer = client_post(arguments, ROUTE_PRINTF(ROUTE_FORGET "?file=%s", client_escape(path)));
         return answer ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
@@ -194,9 +185,6 @@ static int remove_files(Deletion *deletion) {
 
         if (inventory_of_node(arguments, &deletion->layout, &deletion->node) != EXIT_SUCCESS)
                 return EXIT_FAILURE;
-        deletion->selected = calloc(deletion->node.items.count + 1, sizeof(bool));
-        if (!deletion->selected)
-                return complain(EXIT_FAILURE, "out of memory");
 
         status = arguments->operands_are_files ? select_by_file(deletion)
                  : arguments->selector         ? select_by_label(deletion)

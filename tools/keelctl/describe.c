@@ -98,7 +98,5 @@ static void print_details(const json_t *details) {
 }
 
 int command_describe(const Arguments *arguments) {
-        _cleanup_free_ char *route = client_pod_route(arguments, ROUTE_POD_DETAILS);
-
-        return client_show(arguments, route, print_details);
+        return client_show(arguments, client_pod_route(arguments, ROUTE_POD_DETAILS), print_details);
 }

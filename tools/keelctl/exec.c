@@ -196,28 +196,23 @@ static int exit_status_of(const char *text) {
                         json_get_string(result, "message") ?: "the connection ended before the command did");
 }
 
-static char *route_for(const Arguments *arguments, const Session *session) {
-        _cleanup_free_ char *buffer = NULL, *query = NULL,
-                            *container = client_escape(strempty(arguments->container));
+static const char *route_for(const Arguments *arguments, const Session *session) {
+        _cleanup_free_ char *buffer = NULL, *query = NULL;
         size_t size;
-        FILE *out = open_memstream(&buffer, &size);
+        FILE *out = exit_if_null(open_memstream(&buffer, &size));
 
-        if (!out)
-                return NULL;
-        (void) fprintf(out, ROUTE_POD_EXEC "?output=1&error=1&input=%i&tty=%i%s%s", session->reads_input,
-                       session->has_tty, arguments->container ? "&container=" : "", container);
-        for (size_t i = 1; i < arguments->operands.count; i++) {
-                _cleanup_free_ char *word = client_escape(arguments->operands.items[i]);
-
-                (void) fprintf(out, "&command=%s", word);
-        }
-        query = text_stream_finish(out, &buffer);
+        (void) fprintf(out, ROUTE_POD_EXEC "?output=1&error=1&input=%i&tty=%i", session->reads_input,
+                       session->has_tty);
+        if (arguments->container)
+                (void) fprintf(out, "&container=%s", client_escape(arguments->container));
+        for (size_t i = 1; i < arguments->operands.count; i++)
+                (void) fprintf(out, "&command=%s", client_escape(arguments->operands.items[i]));
+        query = exit_if_null(text_stream_finish(out, &buffer));
         return client_pod_route(arguments, query);
 }
 
 int command_exec(const Arguments *arguments) {
         static Session session;
-        _cleanup_free_ char *route = NULL;
 
         session.signal_fd = -EBADF;
         session.reads_input = arguments->passes_input;
@@ -225,10 +220,9 @@ int command_exec(const Arguments *arguments) {
         if (arguments->wants_tty && !session.has_tty)
                 say_to(stderr, "warning: standard input is no terminal, so -t has no effect");
 
-        route = route_for(arguments, &session);
-        if (!route || !open_streams(&session))
+        if (!open_streams(&session))
                 return complain(EXIT_FAILURE, "out of memory");
-        session.fd = client_upgrade(arguments, route, UPGRADE_HEADERS);
+        session.fd = client_upgrade(arguments, route_for(arguments, &session), UPGRADE_HEADERS);
         if (session.fd < 0)
                 return EXIT_FAILURE;
 

@@ -13,42 +13,30 @@ static int compare_names(const void *a, const void *b) {
 
 /* Keeps the items of one namespace, if one is given and the kind has any. Events stay in the order of time,
  * and the others are sorted. */
-static int select_items(json_t *list, Kind kind, const char *namespace) {
-        const json_t *items = json_object_get(list, "items");
-        _cleanup_free_ json_t **kept = calloc(json_array_size(items) + 1, sizeof(json_t *));
-        json_t *selected;
+static json_t *fetch_list(const Arguments *arguments, Kind kind, const char *namespace) {
+        json_t *list = client_list(arguments, kind, arguments->selector), *selected = json_array();
+        const json_t *items = at(list, "items");
+        _cleanup_free_ json_t **kept = exit_if_null(calloc(json_array_size(items) + 1, sizeof(json_t *)));
         size_t count = 0;
 
-        if (!kept)
-                return complain(EXIT_FAILURE, "out of memory");
         FOREACH_JSON(item, items)
                 if (!namespace || TEXT_IN(text_at(item, "metadata.namespace"), namespace, ""))
                         kept[count++] = item;
         if (kind != KIND_EVENT)
                 qsort(kept, count, sizeof(json_t *), compare_names);
 
-        selected = json_array();
         for (size_t i = 0; i < count; i++)
                 json_append(&selected, json_incref(kept[i]));
-        return json_object_set_new(list, "items", selected) < 0 ? complain(EXIT_FAILURE, "out of memory")
-                                                                : EXIT_SUCCESS;
-}
-
-static json_t *fetch_list(const Arguments *arguments, Kind kind, const char *namespace) {
-        _cleanup_json_ json_t *list = client_list(arguments, kind, arguments->selector);
-
-        return list && select_items(list, kind, namespace) == EXIT_SUCCESS ? TAKE_PTR(list) : NULL;
+        (void) json_object_set_new(list, "items", selected);
+        return list;
 }
 
 static json_t *fetch_one(const Arguments *arguments) {
         const char *name = arguments->operands.items[0];
         _cleanup_json_ json_t *list = NULL;
 
-        if (arguments->kind == KIND_POD) {
-                _cleanup_free_ char *route = client_pod_route(arguments, "");
-
-                return client_get(arguments, route);
-        }
+        if (arguments->kind == KIND_POD)
+                return client_get(arguments, client_pod_route(arguments, ""));
 
         list = fetch_list(arguments, arguments->kind, arguments->namespace ?: "default");
         FOREACH_JSON(item, at(list, "items"))

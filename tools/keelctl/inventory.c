@@ -77,22 +77,21 @@ FieldPath item_label(const Item *item) {
         return label;
 }
 
-/* False when out of memory. */
-static bool add_item(Inventory *inventory, json_t *object, size_t file) {
+static void add_item(Inventory *inventory, const json_t *object, size_t file) {
         const char *namespace = text_at(object, "metadata.namespace");
-        Item item = { kind_of(object), "", text_at(object, "metadata.name"), object, file };
+        Item *item = exit_if_null(ARRAY_APPEND(inventory->items));
 
-        if (kind_names[item.kind].is_namespaced)
-                item.namespace = isempty(namespace) ? "default" : namespace;
-        return ARRAY_PUSH(inventory->items, item) && json_incref(object);
+        *item = (Item){ kind_of(object), "", text_at(object, "metadata.name"),
+                        json_incref((json_t *) object), file };
+        if (kind_names[item->kind].is_namespaced)
+                item->namespace = isempty(namespace) ? "default" : namespace;
 }
 
 static void take_object(const json_t *object, Problems *problems, void *userdata) {
         Inventory *inventory = userdata;
 
-        if (kind_of(object) <= KIND_POD &&
-            !add_item(inventory, (json_t *) object, inventory->files.count - 1))
-                problem_error(problems, "", "out of memory");
+        if (kind_of(object) <= KIND_POD)
+                add_item(inventory, object, inventory->files.count - 1);
 }
 
 static int read_stream(const char *path, Text *ret) {
@@ -101,29 +100,24 @@ static int read_stream(const char *path, Text *ret) {
         return fd < 0 ? negative_errno() : stream_read(fd, DOCUMENT_FILE_BYTES_MAX, &ret->data, &ret->size);
 }
 
-/* Takes over the report. */
-static int add_file(Inventory *inventory, FileReport *listed, bool is_stream) {
+static void add_file(Inventory *inventory, const char *path, const char *skipped, bool is_stream) {
+        FileReport *report = exit_if_null(file_reports_add(&inventory->reports, path));
+        InventoryFile *file = exit_if_null(ARRAY_APPEND(inventory->files));
         _cleanup_(problems_done) Problems problems = {};
-        InventoryFile *file = ARRAY_APPEND(inventory->files);
-        FileReport *report = file ? ARRAY_APPEND(inventory->reports) : NULL;
         int r;
 
-        if (!report)
-                return complain(EXIT_FAILURE, "out of memory");
-        *report = *listed;
-        *listed = (FileReport){};
-        if (report->skipped)
-                return EXIT_SUCCESS;
+        report->skipped = skipped;
+        if (skipped)
+                return;
 
-        r = is_stream ? read_stream(report->path, &file->text)
-                      : file_read(report->path, DOCUMENT_FILE_BYTES_MAX, &file->text.data, &file->text.size);
+        r = is_stream ? read_stream(path, &file->text)
+                      : file_read(path, DOCUMENT_FILE_BYTES_MAX, &file->text.data, &file->text.size);
         if (r < 0)
                 document_report_unreadable(r, &report->problems);
         else
                 file->n_objects = document_for_each(file->text.data, file->text.size, &problems, take_object,
                                                     inventory);
         file->is_broken = file->n_objects == 0 || problems_have_errors(&problems);
-        return EXIT_SUCCESS;
 }
 
 static int add_path(Inventory *inventory, const char *path) {
@@ -133,34 +127,21 @@ static int add_path(Inventory *inventory, const char *path) {
         if (r < 0)
                 return complain(EXIT_FAILURE, "%s: %s", path, strerror(-r));
         FOREACH_ITEM(report, found)
-                if (add_file(inventory, report, /* is_stream= */ false) != EXIT_SUCCESS)
-                        return EXIT_FAILURE;
+                add_file(inventory, report->path, report->skipped, /* is_stream= */ false);
         return EXIT_SUCCESS;
 }
 
-static int add_operand(Inventory *inventory, const char *path) {
-        FileReport report = {};
-        struct stat st;
-        int status;
-
-        if (!streq(path, "-")) {
-                if (stat(path, &st) < 0)
-                        return complain(EXIT_FAILURE, "%s: %m", path);
-                if (!S_ISFIFO(st.st_mode))
-                        return add_path(inventory, path);
-        }
-
-        report.path = strdup(path);
-        status = report.path ? add_file(inventory, &report, /* is_stream= */ true)
-                             : complain(EXIT_FAILURE, "out of memory");
-        free(report.path);
-        return status;
-}
-
 int inventory_of_operands(const Arguments *arguments, Inventory *ret) {
-        FOREACH_ITEM(path, arguments->operands)
-                if (add_operand(ret, *path) != EXIT_SUCCESS)
+        FOREACH_ITEM(path, arguments->operands) {
+                struct stat st;
+
+                if (!streq(*path, "-") && stat(*path, &st) < 0)
+                        return complain(EXIT_FAILURE, "%s: %m", *path);
+                if (streq(*path, "-") || S_ISFIFO(st.st_mode))
+                        add_file(ret, *path, /* skipped= */ NULL, /* is_stream= */ true);
+                else if (add_path(ret, *path) != EXIT_SUCCESS)
                         return EXIT_FAILURE;
+        }
         return EXIT_SUCCESS;
 }
 
@@ -176,19 +157,10 @@ static void add_in_force(Inventory *inventory, json_t *object, const char *node_
                         continue;
                 (void) json_object_set_new(json_object_get(object, "metadata"), "name",
                                            json_stringn(name, strlen(name) - suffix));
-                holder->n_objects += add_item(inventory, object, file) && holder->is_absent;
+                add_item(inventory, object, file);
+                holder->n_objects += holder->is_absent;
                 return;
         }
-}
-
-static int add_absent_file(Inventory *inventory, const char *path) {
-        InventoryFile *file = ARRAY_APPEND(inventory->files);
-        FileReport *report = file ? ARRAY_APPEND(inventory->reports) : NULL;
-
-        if (!report || text_replace(&report->path, strempty(path)) < 0)
-                return complain(EXIT_FAILURE, "out of memory");
-        file->is_absent = true;
-        return EXIT_SUCCESS;
 }
 
 int inventory_of_node(const Arguments *arguments, const Layout *layout, Inventory *ret) {
@@ -199,9 +171,12 @@ int inventory_of_node(const Arguments *arguments, const Layout *layout, Inventor
             (layout->manifest_path && add_path(ret, layout->manifest_path) != EXIT_SUCCESS))
                 return EXIT_FAILURE;
 
-        FOREACH_JSON(path, at(layout->status, "absentFiles"))
-                if (add_absent_file(ret, json_string_value(path)) != EXIT_SUCCESS)
-                        return EXIT_FAILURE;
+        FOREACH_JSON(path, at(layout->status, "absentFiles")) {
+                InventoryFile *file = exit_if_null(ARRAY_APPEND(ret->files));
+
+                file->is_absent = true;
+                (void) exit_if_null(file_reports_add(&ret->reports, strempty(json_string_value(path))));
+        }
 
         FOREACH_ITEM(file, ret->files)
                 any_broken = any_broken || file->is_broken || file->is_absent;

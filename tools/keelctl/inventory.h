@@ -41,6 +41,7 @@ typedef struct Item {
         const char *namespace, *name; /* either may be empty */
         json_t *json;
         size_t file;
+        bool is_selected; /* by "keelctl delete" */
 } Item;
 
 /* A zeroed Inventory is empty. A report has only the problems that keep its file from being read. */

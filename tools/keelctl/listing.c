@@ -11,6 +11,7 @@ typedef struct Column {
         const char *heading, *path; /* no path is the object itself */
         Cell *cell;
         const char *if_unset;
+        bool is_list; /* the value is an array, and the cell is given each item */
 } Column;
 
 const char *object_file(const json_t *object) {
@@ -140,35 +141,19 @@ static const char *node_status(Arena *arena, const json_t *node) {
         return json_is_true(at(node, "spec.unschedulable")) ? "Cordoned" : "Open";
 }
 
-static const char *taints(Arena *arena, const json_t *array) {
-        const char *list = NULL;
-
-        FOREACH_JSON(taint, array)
-                list = list_append(arena, list,
-                                   arena_printf(arena, "%s%s%s:%s", text_at(taint, "key"),
-                                                isempty(text_at(taint, "value")) ? "" : "=",
-                                                text_at(taint, "value"), text_at(taint, "effect")));
-        return list;
+static const char *taint_text(Arena *arena, const json_t *taint) {
+        return arena_printf(arena, "%s%s%s:%s", text_at(taint, "key"),
+                            isempty(text_at(taint, "value")) ? "" : "=", text_at(taint, "value"),
+                            text_at(taint, "effect"));
 }
 
-static const char *limit_types(Arena *arena, const json_t *array) {
-        const char *list = NULL;
-
-        FOREACH_JSON(item, array)
-                list = list_append(arena, list, text_at(item, "type"));
-        return list;
+static const char *limit_type(Arena *arena, const json_t *limit) {
+        return text_at(limit, "type");
 }
 
-static const char *holders(Arena *arena, const json_t *array) {
-        const char *list = NULL;
-
-        FOREACH_JSON(holder, array)
-                list = list_append(
-                        arena, list,
-                        arena_printf(arena, "%s/%s (%s)", text_at(holder, "namespace"),
-                                     text_at(holder, "name"),
-                                     json_get_string(holder, "container") ?: text_at(holder, "claim")));
-        return list;
+static const char *holder_text(Arena *arena, const json_t *holder) {
+        return arena_printf(arena, "%s/%s (%s)", text_at(holder, "namespace"), text_at(holder, "name"),
+                            json_get_string(holder, "container") ?: text_at(holder, "claim"));
 }
 
 static const char *event_subject(Arena *arena, const json_t *subject) {
@@ -195,7 +180,7 @@ static const Column columns[KIND_DEVICE + 1][8] = {
                 { "PROVIDER", "provider", plain },
                 { "DEVICE", "id", plain },
                 { "HEALTH", "health", plain },
-                { "HELD BY", "holders", holders },
+                { "HELD BY", "holders", holder_text, .is_list = true },
         },
         [KIND_POD] = {
                 NAMESPACE, NAME,
@@ -218,14 +203,14 @@ static const Column columns[KIND_DEVICE + 1][8] = {
                 { "PREEMPTION", "preemptionPolicy", plain, "PreemptLowerPriority" },
                 SOURCE,
         },
-        [KIND_LIMIT_RANGE] = { NAMESPACE, NAME, { "TYPES", "spec.limits", limit_types }, SOURCE },
+        [KIND_LIMIT_RANGE] = { NAMESPACE, NAME, { "TYPES", "spec.limits", limit_type, .is_list = true }, SOURCE },
         [KIND_RESOURCE_QUOTA] = { NAMESPACE, NAME, { "USED", "status", quota_use } },
         [KIND_CONFIG_MAP] = { NAMESPACE, NAME, { "DATA", NULL, size }, SOURCE },
         [KIND_SECRET] = { NAMESPACE, NAME, { "TYPE", "type", plain }, { "DATA", NULL, size }, SOURCE },
         [KIND_NODE] = {
                 NAME,
                 { "STATUS", NULL, node_status },
-                { "TAINTS", "spec.taints", taints },
+                { "TAINTS", "spec.taints", taint_text, .is_list = true },
                 { "REQUESTED", "status", node_use },
         },
         [KIND_EVENT] = {
@@ -239,6 +224,17 @@ static const Column columns[KIND_DEVICE + 1][8] = {
 };
 /* clang-format on */
 
+static const char *cell_text(Arena *arena, const Column *column, const json_t *object) {
+        const json_t *value = column->path ? at(object, column->path) : object;
+        const char *list = NULL;
+
+        if (!column->is_list)
+                return column->cell(arena, value) ?: column->if_unset;
+        FOREACH_JSON(item, value)
+                list = list_append(arena, list, column->cell(arena, item));
+        return list;
+}
+
 void listing_print(Kind kind, const json_t *objects, bool show_labels) {
         Table table = {};
 
@@ -251,7 +247,7 @@ void listing_print(Kind kind, const json_t *objects, bool show_labels) {
                 _cleanup_(arena_done) Arena arena = {};
 
                 for (const Column *column = columns[kind]; column->heading; column++)
-                        table_add(&table, "%s", column->cell(&arena, column->path ? at(object, column->path) : object) ?: column->if_unset ?: "<none>");
+                        table_add(&table, "%s", cell_text(&arena, column, object) ?: "<none>");
                 if (show_labels)
                         table_add(&table, "%s", pairs_format(&arena, at(object, "metadata.labels")));
         }

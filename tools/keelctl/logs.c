@@ -41,24 +41,23 @@ static bool write_escaped(const char *data, size_t size) {
 int command_logs(const Arguments *arguments) {
         const char *name =
                 arguments->operands.count > 1 ? arguments->operands.items[1] : arguments->container;
-        _cleanup_free_ char *container = client_escape(strempty(name)), *query = NULL, *route = NULL;
-        char tail[48] = "", since[48] = "";
+        const char *query = ROUTE_PRINTF(ROUTE_POD_LOG "?follow=%i&previous=%i&timestamps=%i",
+                                         arguments->follow, arguments->previous, arguments->timestamps);
         int64_t lines;
         int status;
 
         if (text_to_int64(arguments->tail ?: "-1", &lines) < 0)
                 return complain(EXIT_MISUSE, "--tail takes a number of lines");
         if (lines >= 0)
-                (void) TEXT_FORMAT(tail, "&tailLines=%jd", (intmax_t) lines);
+                query = ROUTE_PRINTF("%s&tailLines=%jd", query, (intmax_t) lines);
         if (arguments->since > 0)
-                (void) TEXT_FORMAT(since, "&sinceSeconds=%jd",
-                                   (intmax_t) DIV_ROUND_UP(arguments->since, USEC_PER_SEC));
+                query = ROUTE_PRINTF("%s&sinceSeconds=%jd", query,
+                                     (intmax_t) DIV_ROUND_UP(arguments->since, USEC_PER_SEC));
+        if (name)
+                query = ROUTE_PRINTF("%s&container=%s", query, client_escape(name));
 
-        query = text_printf(ROUTE_POD_LOG "?follow=%i&previous=%i&timestamps=%i%s%s%s%s", arguments->follow,
-                            arguments->previous, arguments->timestamps, tail, since,
-                            name ? "&container=" : "", container);
-        route = client_pod_route(arguments, query);
-        status = client_stream(arguments, route, isatty(STDOUT_FILENO) ? write_escaped : write_raw);
+        status = client_stream(arguments, client_pod_route(arguments, query),
+                               isatty(STDOUT_FILENO) ? write_escaped : write_raw);
         flush_escaped();
         return status;
 }

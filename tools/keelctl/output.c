@@ -10,16 +10,19 @@
 #define COLUMN_GAP 2
 #define ELASTIC_WIDTH_MIN 12
 
-/* Formats text that is safe for a terminal. Exits when out of memory. */
-static _printf_(1, 0) char *printable(const char *format, va_list arguments) {
-        _cleanup_free_ char *raw = text_vprintf(format, arguments);
-        char *text = raw ? text_printable(raw) : NULL;
-
-        if (!text) {
+void *exit_if_null(void *allocated) {
+        if (!allocated) {
                 (void) fputs("keelctl: out of memory\n", stderr);
                 exit(EXIT_FAILURE);
         }
-        return text;
+        return allocated;
+}
+
+/* Formats text that is safe for a terminal. */
+static _printf_(1, 0) char *printable(const char *format, va_list arguments) {
+        _cleanup_free_ char *raw = exit_if_null(text_vprintf(format, arguments));
+
+        return exit_if_null(text_printable(raw));
 }
 
 /* Evaluates to the printable text of the enclosing function's format and arguments. */
@@ -151,8 +154,9 @@ TimeText age_format(const char *timestamp) {
 }
 
 void table_add(Table *table, const char *format, ...) {
-        if (!ARRAY_PUSH(table->cells, FORMATTED(format)))
-                exit(complain(EXIT_FAILURE, "out of memory"));
+        char **cell = exit_if_null(ARRAY_APPEND(table->cells));
+
+        *cell = FORMATTED(format);
 }
 
 void table_add_columns(Table *table, const char *const *headings) {

@@ -2,8 +2,6 @@
 /* Printing. Everything goes through here, so that no manifest or runtime can send escapes to a terminal. */
 #pragma once
 
-#include <stdio.h>
-
 #include "base/arena.h"
 #include "keelctl/json-path.h"
 
@@ -13,6 +11,9 @@ void say_to(FILE *out, const char *format, ...) _printf_(2, 3);
 
 /* Prints one line on standard error, and returns status. */
 int complain(int status, const char *format, ...) _printf_(2, 3);
+
+/* Returns the result of an allocation. If that failed, keelctl says so and exits. */
+void *exit_if_null(void *allocated) __attribute__((returns_nonnull));
 
 /* These two break long lines in a terminal, and not in a pipe. The second prints "Label:   text", in the
  * layout of kubectl describe. */

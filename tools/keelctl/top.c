@@ -2,7 +2,6 @@
 /* keelctl top */
 #include <poll.h>
 #include <signal.h>
-#include <stdio.h>
 #include <sys/ioctl.h>
 #include <termios.h>
 
@@ -199,11 +198,9 @@ static void print_frame(const json_t *now, const json_t *before, size_t most_pod
         size_t count = json_array_size(at(now, "pods"));
         bool has_causes = at(now, "system.stallUsecByCause") ||
                           at(json_array_get(at(now, "pods"), 0), "stallUsecByCause");
-        _cleanup_free_ Row *rows = calloc(count + 1, sizeof(Row));
+        _cleanup_free_ Row *rows = exit_if_null(calloc(count + 1, sizeof(Row)));
         Table table = {};
 
-        if (!rows)
-                exit(complain(EXIT_FAILURE, "out of memory"));
         for (size_t i = 0; i < count; i++) {
                 rows[i].now = json_array_get(at(now, "pods"), i);
                 rows[i].before = find_pod(before, text_at(rows[i].now, "uid"));

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* keelctl why and keelctl replay, which show decision records. */
 #include "api/quantity.h"
-#include "base/file.h"
-#include "config/file.h"
 #include "eviction/decision-record.h"
 #include "eviction/decision-text.h"
 #include "keelctl/client.h"
@@ -12,15 +10,12 @@
 #define RANKING_ROWS 5
 
 static const char *role(const json_t *pod) {
-        if (at(pod, "victim"))
-                return "victim";
-        if (at(pod, "sufferer"))
-                return "sufferer";
-        if (at(pod, "grower"))
-                return "grower";
-        if (at(pod, "spared"))
-                return "spared";
-        return at(pod, "exempt") ? "exempt" : "-";
+        static const char *const roles[] = { "victim", "sufferer", "grower", "spared", "exempt" };
+
+        for (size_t i = 0; i < ELEMENTSOF(roles); i++)
+                if (at(pod, roles[i]))
+                        return roles[i];
+        return "-";
 }
 
 static void print_ranking(const json_t *record) {
@@ -51,20 +46,16 @@ static void print_ranking(const json_t *record) {
                 say("  and %lli more", hidden);
 }
 
-static void print_own_limit(const json_t *record) {
-        const char *message = json_get_string(json_array_get(at(record, "pods"), 0), "message");
-
-        if (message && streq(text_at(record, "shortage.kind"), "limit"))
-                say_field("", "%s", message);
-}
-
 static void decision_print(const json_t *record) {
-        bool is_memory = at(record, "situation.system");
+        const char *message = json_get_string(json_array_get(at(record, "pods"), 0), "message");
+        bool is_memory = at(record, "situation.system"),
+             is_own_limit = streq(text_at(record, "shortage.kind"), "limit");
         DecisionText text;
 
         decision_text(record, &text);
         say_field("Short", "%s", text.shortage);
-        print_own_limit(record);
+        if (message && is_own_limit)
+                say_field("", "%s", message);
         if (is_memory) {
                 say_field("Growing", "%s", isempty(text.fastest_growing) ? "Nobody." : text.fastest_growing);
                 say_field("Suffering", "%s",
@@ -75,7 +66,7 @@ static void decision_print(const json_t *record) {
         say_field("Outcome", "%s", text.outcome);
         if (!isempty(text.relief))
                 say_field("Relief", "%s", text.relief);
-        else if (at(record, "id") && !streq(text_at(record, "shortage.kind"), "limit"))
+        else if (at(record, "id") && !is_own_limit)
                 say_field("Relief", "Not seen.");
         print_ranking(record);
 }
@@ -252,9 +243,8 @@ static void print_pod(const Subject *subject, const json_t *record, const json_t
 static int explain_pod(const Arguments *arguments) {
         const char *operand = arguments->operands.items[0];
         Subject subject = { arguments->namespace ?: "default", startswith(operand, "pod/") ?: operand };
-        _cleanup_free_ char *namespace = client_escape(subject.namespace),
-                            *name = client_escape(subject.name);
-        _cleanup_free_ char *route = text_printf(ROUTE_DECISIONS "?namespace=%s&pod=%s", namespace, name);
+        const char *route = ROUTE_PRINTF(ROUTE_DECISIONS "?namespace=%s&pod=%s",
+                                         client_escape(subject.namespace), client_escape(subject.name));
         _cleanup_json_ json_t *list = client_get(arguments, route);
         _cleanup_json_ json_t *memory = list ? client_get(arguments, ROUTE_MEMORY) : NULL;
         _cleanup_json_ json_t *present = memory ? list_present_pods(arguments, memory) : NULL, *all = NULL;

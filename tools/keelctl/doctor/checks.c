@@ -43,8 +43,6 @@ static void check_kernel(const Facts *facts, Diagnosis *d) {
 static void check_cgroups(const Facts *facts, Diagnosis *d) {
         if (facts->cgroup_problem)
                 add_message(d, CHECK_FAILED, facts->cgroup_problem, "mount cgroup2 at /sys/fs/cgroup");
-        else
-                pass("v2, with the memory, cpu and pids controllers");
 }
 
 static void check_btf(const Facts *facts, Diagnosis *d) {
@@ -56,22 +54,16 @@ static void check_btf(const Facts *facts, Diagnosis *d) {
         else if (facts->is_locked_down)
                 warn("lockdown forbids the BPF sensor, so keelet would poll memory",
                      "boot with lockdown=integrity in place of confidentiality");
-        else
-                pass("the kernel describes itself to the BPF sensor");
 }
 
 static void check_psi(const Facts *facts, Diagnosis *d) {
-        if (facts->has_psi)
-                pass("the kernel reports stalls");
-        else
+        if (!facts->has_psi)
                 warn("the kernel reports no stalls, so keelet sees only heavy thrashing in pods, and none in the system's services",
                      "add psi=1 to the kernel command line and reboot; the kernel needs CONFIG_PSI");
 }
 
 static void check_swap(const Facts *facts, Diagnosis *d) {
-        if (facts->swap_bytes == 0)
-                pass("none");
-        else
+        if (facts->swap_bytes != 0)
                 warn(TEXT("%s is on, but containers get none of it and it does not count as headroom",
                           bytes_format(facts->swap_bytes).text),
                      "unless the system's services need it, run swapoff -a and remove it from /etc/fstab");
@@ -305,10 +297,10 @@ static const struct {
         const char *otherwise; /* the message if the check adds no finding */
 } checks[] = {
         { "kernel", check_kernel },
-        { "cgroups", check_cgroups },
-        { "btf", check_btf },
-        { "psi", check_psi },
-        { "swap", check_swap },
+        { "cgroups", check_cgroups, "v2, with the memory, cpu and pids controllers" },
+        { "btf", check_btf, "the kernel describes itself to the BPF sensor" },
+        { "psi", check_psi, "the kernel reports stalls" },
+        { "swap", check_swap, "none" },
         { "oom-daemon", check_oom_daemons, "no other one is running" },
         { "runtime", check_runtime },
         { "driver", check_driver },

@@ -16,8 +16,6 @@ static int print_as_json(const Diagnosis *diagnosis) {
                                                { "message", json_text(finding->message) },
                                                { "fix", json_text(finding->fix) },
                                        }));
-        if (!findings)
-                return complain(EXIT_FAILURE, "out of memory");
 
         result = json_build((JsonMembers){
                 { "ok", json_boolean(diagnosis->counts[CHECK_FAILED] == 0) },

@@ -38,10 +38,6 @@ static bool exists(const char *path) {
         return access(path, F_OK) == 0;
 }
 
-static bool is_forbidden(const char *path) {
-        return path && access(path, R_OK) < 0 && errno == EACCES;
-}
-
 /* "" if the file cannot be read. ret_size may be NULL. */
 static char *read_text(Facts *facts, const char *path, size_t *ret_size) {
         _cleanup_free_ char *text = NULL;
@@ -178,7 +174,7 @@ static int load_config(Facts *facts) {
         const char *path = facts->flags.options.values[FLAG_CONFIG];
         NodeName name;
 
-        facts->config_is_forbidden = is_forbidden(path);
+        facts->config_is_forbidden = path && access(path, R_OK) < 0 && errno == EACCES;
         facts->config = config_load(path, &facts->config_problems) ?: config_new();
         if (!facts->config)
                 return -ENOMEM;
@@ -277,17 +273,8 @@ static void list_volumes(Facts *facts, const char *pod, const char *uid, bool de
         }
 }
 
-static void list_csi_drivers(Facts *facts, const char *root) {
-        _cleanup_(names_done) Names names = {};
-
-        (void) directory_list(FILE_PATH("%s/plugins", root), &names);
-        FOREACH_ITEM(name, names)
-                if (exists(FILE_PATH("%s/plugins/%s/csi.sock", root, *name)))
-                        words_add(&facts->csi_drivers, &facts->arena, *name);
-}
-
 static void scan_root_directory(Facts *facts) {
-        _cleanup_(names_done) Names uids = {}, logs = {};
+        _cleanup_(names_done) Names uids = {}, logs = {}, plugins = {};
         const char *root = facts->config->root_dir;
 
         facts->pods_are_forbidden = directory_list(FILE_PATH("%s/pods", root), &uids) == -EACCES;
@@ -299,7 +286,10 @@ static void scan_root_directory(Facts *facts) {
                 list_volumes(facts, pod, *uid, /* devices= */ true);
         }
 
-        list_csi_drivers(facts, root);
+        (void) directory_list(FILE_PATH("%s/plugins", root), &plugins);
+        FOREACH_ITEM(name, plugins)
+                if (exists(FILE_PATH("%s/plugins/%s/csi.sock", root, *name)))
+                        words_add(&facts->csi_drivers, &facts->arena, *name);
 }
 
 static void read_resolver(Facts *facts) {

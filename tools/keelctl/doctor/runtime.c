@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "cri/cri.h"
 #include "keelctl/doctor/facts.h"
+#include "keelctl/json-path.h"
 
 #define TIMEOUT_USEC (10 * USEC_PER_SEC)
 
@@ -32,17 +33,11 @@ static void on_status(void *userdata, const GrpcReply *reply) {
                 return;
         facts->runtime.plugin_directory = arena_strdup(&facts->arena, first);
 
-        FOREACH_JSON(network, json_object_get(cni, "Networks")) {
-                const json_t *plugins = json_object_get(json_object_get(network, "Config"), "Plugins");
-
-                FOREACH_JSON(plugin, plugins) {
-                        const json_t *settings = json_object_get(plugin, "Network");
-
-                        look_for_plugin(facts, directories, json_get_string(settings, "type"));
-                        look_for_plugin(facts, directories,
-                                        json_get_string(json_object_get(settings, "ipam"), "type"));
+        FOREACH_JSON(network, at(cni, "Networks"))
+                FOREACH_JSON(plugin, at(network, "Config.Plugins")) {
+                        look_for_plugin(facts, directories, text_at(plugin, "Network.type"));
+                        look_for_plugin(facts, directories, text_at(plugin, "Network.ipam.type"));
                 }
-        }
 }
 
 static bool run_until(sd_event *event, usec_t deadline) {
