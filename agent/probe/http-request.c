@@ -24,11 +24,12 @@ static const char *skip_authority(const char *text) {
         return rest ? rest + strcspn(rest, "/?#") : text;
 }
 
+/* libcurl cannot produce the request line that the kubelet sends. curl_url_set() with CURLU_URLENCODE writes
+ * "%c3%a9" where Go writes "%C3%A9". Given a whole URL, it leaves characters such as '{' and '"' in the path
+ * unescaped. Given only the path, it escapes ':', '@' and the '%' of an existing escape. */
 char *http_target_format(Arena *arena, const char *path) {
         bool is_url = parses_as_url(strempty(path));
-        /* Go treats text that is not a URL as a plain path, and so escapes even '?' and '%'. These are the
-         * characters that Go leaves alone; curl_easy_escape() would escape them, and servers would see
-         * another path. */
+        /* Go treats text that is not a URL as a plain path, and so escapes even '?' and '%'. */
         const char *kept = is_url ? "-_.~$&+,/:;=@!'()*[]%" : "-_.~$&+,/:;=@";
         const char *p = is_url ? skip_authority(strempty(path)) : path;
         char *target = arena_alloc(arena, strlen(p) + 1, strlen("%00")), *out = target;
