@@ -74,18 +74,20 @@ static void on_dialed(void *userdata, int fd, const char *message) {
                 action_finish(call, HANDLER_ERROR, "out of memory");
 }
 
-static void on_redial(void *userdata) {
-        if (action_dial(userdata, on_dialed) < 0)
-                action_finish(userdata, HANDLER_ERROR, "out of memory");
+static void connect_to_server(void *userdata) {
+        HandlerCall *call = userdata;
+
+        dial_start(&call->dial, call->host, call->port, on_dialed);
 }
 
 static int start(HandlerCall *call, const HandlerRequest *request) {
         GrpcState *state = call->state;
 
         state->service = arena_strdup(&call->arena, request->handler->service ?: "");
-        if (!state->service || timer_init(&state->redial, call->runner->event, on_redial, call) < 0)
+        if (!state->service || timer_init(&state->redial, call->runner->event, connect_to_server, call) < 0)
                 return -ENOMEM;
-        return action_dial(call, on_dialed);
+        connect_to_server(call);
+        return 0;
 }
 
 static void expire(HandlerCall *call) {

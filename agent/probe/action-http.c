@@ -9,8 +9,7 @@
 
 #define REQUESTS_MAX 10
 #define HEADER_BYTES_MAX ((size_t) (256 * KIB))
-/* Bounds the bytes that no callback sees, such as endless chunk extensions. Larger than any socket's buffer.
- */
+/* Bounds the bytes that no callback sees, such as endless chunk extensions. Exceeds any socket's buffer. */
 #define WIRE_BYTES_MAX ((uint64_t) (64 * MIB))
 
 /* One request and its answer. */
@@ -83,9 +82,10 @@ static void request_again(HandlerCall *call, const char *url) {
         HttpState *state = call->state;
 
         exchange_clear(state);
-        if (url)
+        if (url) {
                 state->url = url;
-        if (!url || action_dial(call, on_dialed) < 0)
+                dial_start(&call->dial, call->host, call->port, on_dialed);
+        } else
                 fail(call, HANDLER_ERROR, "out of memory");
 }
 
@@ -339,11 +339,11 @@ static int start(HandlerCall *call, const HandlerRequest *request) {
         if (call->arena.exhausted || timer_init(&state->ended, runner->event, on_ended, call) < 0)
                 return -ENOMEM;
 
-        if (http_headers_validate(&state->headers, &error) < 0) {
+        if (http_headers_validate(&state->headers, &error) < 0)
                 fail(call, HANDLER_FAILURE, error.message);
-                return 0;
-        }
-        return action_dial(call, on_dialed);
+        else
+                dial_start(&call->dial, call->host, call->port, on_dialed);
+        return 0;
 }
 
 static void expire(HandlerCall *call) {

@@ -11,7 +11,8 @@ static void on_dialed(void *userdata, int fd, const char *message) {
 }
 
 static int start(HandlerCall *call, const HandlerRequest *request) {
-        return action_dial(call, on_dialed);
+        dial_start(&call->dial, call->host, call->port, on_dialed);
+        return 0;
 }
 
 static void expire(HandlerCall *call) {

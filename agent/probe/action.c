@@ -25,7 +25,3 @@ void action_finish(HandlerCall *call, HandlerResult result, const char *format, 
         call->result = result;
         timer_set(&call->timer, 0);
 }
-
-int action_dial(HandlerCall *call, DialHandler handler) {
-        return dial_start(&call->runner->resolver, call->host, call->port, handler, call, &call->dial);
-}

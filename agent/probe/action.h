@@ -20,8 +20,7 @@ struct HandlerRunner {
 typedef struct HandlerOps {
         size_t state_size;
         bool needs_address;
-        /* Fails only for lack of memory. The call's timer is already set to the deadline, and may be moved.
-         */
+        /* Fails only for lack of memory. The call's timer is set to the deadline, and may be moved. */
         int (*start)(HandlerCall *call, const HandlerRequest *request);
         /* Called when the call's timer fires. Must call action_finish(). */
         void (*expire)(HandlerCall *call);
@@ -45,7 +44,7 @@ struct HandlerCall {
         usec_t timeout;
         const char *host; /* an IP address or a well-formed name, if the action needs an address */
         uint16_t port;
-        Dial *dial;
+        Dial dial; /* its handler's userdata is the call */
 
         Timer timer; /* fires at the deadline, or at once after action_finish() */
         bool finished;
@@ -56,9 +55,6 @@ struct HandlerCall {
 /* Sets the call's result, unless it has one. The callback runs and the call is freed in a later turn of the
  * event loop. */
 void action_finish(HandlerCall *call, HandlerResult result, const char *format, ...) _printf_(3, 4);
-
-/* Connects to the call's host and port. The handler's userdata is the call. */
-int action_dial(HandlerCall *call, DialHandler handler);
 
 /* A command's output or a response's body, cut to ACTION_TEXT_MAX. */
 typedef struct ActionOutput {

@@ -11,23 +11,6 @@
 /* How long to wait for one address before also trying the next. Go's dialer waits as long for IPv6. */
 #define FALLBACK_DELAY_USEC (300 * USEC_PER_MSEC)
 
-struct Dial {
-        sd_event *event;
-        const char *host;
-        uint16_t port;
-        DialHandler handler;
-        void *userdata;
-        Dial **handle;
-
-        Query query;
-        Timer timer;                                                        /* starts the next attempt */
-        sd_event_source *attempts[ELEMENTSOF(((Addresses *) NULL)->items)]; /* each owns its socket */
-        size_t n_tried, n_failed;
-
-        int code; /* of the first failure */
-        Error error;
-};
-
 Authority authority_format(const char *host, uint16_t port) {
         Authority authority;
 
@@ -45,26 +28,16 @@ static Authority authority_from_address(const SocketAddress *address) {
         return authority_format(host, ntohs(is_v4 ? address->v4.sin_port : address->v6.sin6_port));
 }
 
-Dial *dial_cancel(Dial *dial) {
-        if (!dial)
-                return NULL;
-
-        query_cancel(&dial->query);
-        timer_done(&dial->timer);
+static void close_attempts(Dial *dial) {
         for (size_t i = 0; i < dial->n_tried; i++)
-                sd_event_source_disable_unref(dial->attempts[i]);
-        free(dial);
-        return NULL;
+                dial->attempts[i] = sd_event_source_disable_unref(dial->attempts[i]);
+        dial->n_tried = dial->n_failed = 0;
 }
 
 static void finish(Dial *dial, int fd) {
-        DialHandler handler = dial->handler;
-        void *userdata = dial->userdata;
-        Error error = dial->error;
-
-        *dial->handle = NULL;
-        dial_cancel(dial);
-        handler(userdata, fd, error.message);
+        close_attempts(dial);
+        timer_set(&dial->timer, USEC_INFINITY);
+        dial->handler(dial->userdata, fd, dial->error.message);
 }
 
 static void fail_attempt(Dial *dial, size_t index, int code) {
@@ -119,7 +92,7 @@ static int attempt(Dial *dial, size_t index) {
 
         if (connect(fd, &address->any, sizeof(*address)) < 0 && errno != EINPROGRESS)
                 return negative_errno();
-        r = sd_event_add_io(dial->event, &dial->attempts[index], fd, EPOLLOUT, on_writable, dial);
+        r = sd_event_add_io(dial->resolver->event, &dial->attempts[index], fd, EPOLLOUT, on_writable, dial);
         if (r < 0)
                 return r;
 
@@ -151,31 +124,26 @@ static void on_timer(void *userdata) {
         }
 }
 
-int dial_start(Resolver *resolver, const char *host, uint16_t port, DialHandler handler, void *userdata,
-               Dial **handle) {
-        Dial *dial = malloc(sizeof(Dial));
-        int r;
+void dial_start(Dial *dial, const char *host, uint16_t port, DialHandler handler) {
+        int r = query_start(dial->resolver, host, &dial->timer, &dial->query);
 
-        if (!dial)
-                return -ENOMEM;
-        *dial = (Dial){
-                .event = resolver->event,
-                .host = host,
-                .port = port,
-                .handler = handler,
-                .userdata = userdata,
-                .handle = handle,
-        };
-        if (timer_init(&dial->timer, dial->event, on_timer, dial) < 0) {
-                dial_cancel(dial);
-                return -ENOMEM;
-        }
-
-        r = query_start(resolver, host, &dial->timer, &dial->query);
+        dial->host = host;
+        dial->port = port;
+        dial->handler = handler;
+        dial->code = r;
         if (r < 0) {
-                dial->code = error_set(&dial->error, r, "dial tcp: lookup %s: %m", host);
+                error_format(&dial->error, r, "dial tcp: lookup %s: %m", host);
                 timer_set(&dial->timer, 0);
         }
-        *handle = dial;
-        return 0;
+}
+
+int dial_init(Dial *dial, Resolver *resolver, void *userdata) {
+        *dial = (Dial){ .resolver = resolver, .userdata = userdata };
+        return timer_init(&dial->timer, resolver->event, on_timer, dial);
+}
+
+void dial_done(Dial *dial) {
+        query_cancel(&dial->query);
+        close_attempts(dial);
+        timer_done(&dial->timer);
 }

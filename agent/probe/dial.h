@@ -6,17 +6,32 @@
 #include "base/error.h"
 #include "probe/resolver.h"
 
-typedef struct Dial Dial;
-
-/* Called from the event loop, after the owner's handle was cleared. fd is a non-blocking socket that the
- * handler takes over, or else a negative errno, with a message worded like that of Go's dialer. */
+/* Called from the event loop. fd is a non-blocking socket that the handler takes over, or else a negative
+ * errno, with a message worded like that of Go's dialer. */
 typedef void (*DialHandler)(void *userdata, int fd, const char *message);
 
-/* Fails only for lack of memory. The host must outlive the dial, and *handle stay where it is. */
-int dial_start(Resolver *resolver, const char *host, uint16_t port, DialHandler handler, void *userdata,
-               Dial **handle);
-/* The handler is not called. Takes NULL. */
-Dial *dial_cancel(Dial *dial);
+typedef struct Dial {
+        Resolver *resolver;
+        void *userdata;
+        Timer timer; /* starts the next attempt */
+
+        const char *host;
+        uint16_t port;
+        DialHandler handler;
+        Query query;
+        sd_event_source *attempts[ADDRESSES_MAX]; /* each owns its socket */
+        size_t n_tried, n_failed;
+        int code; /* of the first failure */
+        Error error;
+} Dial;
+
+/* The Dial must not move in memory. */
+int dial_init(Dial *dial, Resolver *resolver, void *userdata);
+/* The handler is not called. Accepts a zeroed Dial. */
+void dial_done(Dial *dial);
+
+/* Makes one connection at a time. The host must last until the handler is called. */
+void dial_start(Dial *dial, const char *host, uint16_t port, DialHandler handler);
 
 /* Whether the node ran out of a resource, so that the failure says nothing about the peer. */
 static inline bool dial_error_is_local(int error) {

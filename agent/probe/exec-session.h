@@ -18,8 +18,7 @@ typedef struct ExecSessions {
         usec_t not_before; /* CLOCK_BOOTTIME */
         usec_t timeout;
 
-        /* More than one, since two probes may run the same command and their sessions cannot be told apart.
-         */
+        /* Several, since two probes may run the same command and their sessions cannot be told apart. */
         ExecSession found[4];
         size_t n_found;
 } ExecSessions;

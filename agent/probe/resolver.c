@@ -24,7 +24,7 @@ static int look_up(void *userdata, Error *error) {
                 getaddrinfo(lookup->host, NULL, &(struct addrinfo){ .ai_socktype = SOCK_STREAM }, &list);
         if (found->error != 0)
                 return 0;
-        for (const struct addrinfo *a = list; a && found->count < ELEMENTSOF(found->items); a = a->ai_next)
+        for (const struct addrinfo *a = list; a && found->count < ADDRESSES_MAX; a = a->ai_next)
                 memcpy(&found->items[found->count++], a->ai_addr, MIN(a->ai_addrlen, sizeof(SocketAddress)));
         freeaddrinfo(list);
         return 0;

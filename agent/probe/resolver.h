@@ -3,14 +3,15 @@
  * Queries for the same name share a thread, so a silent DNS server costs one thread for each name. */
 #pragma once
 
-#include <netinet/in.h>
 #include <sys/queue.h>
 
 #include "base/socket-address.h"
 #include "base/timer.h"
 
+#define ADDRESSES_MAX 8U
+
 typedef struct Addresses {
-        SocketAddress items[8];
+        SocketAddress items[ADDRESSES_MAX];
         size_t count;
         int error; /* getaddrinfo()'s code, if count is 0 */
 } Addresses;

@@ -7,6 +7,11 @@
 
 #define HOST_NAME_LENGTH_MAX 254
 
+static const HandlerOps *const actions[] = {
+        [HANDLER_EXEC] = &action_exec, [HANDLER_HTTP] = &action_http,   [HANDLER_TCP] = &action_tcp,
+        [HANDLER_GRPC] = &action_grpc, [HANDLER_SLEEP] = &action_sleep,
+};
+
 HandlerRunner *handler_runner_new(sd_event *event, GrpcChannel *runtime) {
         HandlerRunner *runner = malloc(sizeof(HandlerRunner));
 
@@ -30,7 +35,7 @@ HandlerCall *handler_call_cancel(HandlerCall *call) {
         if (!call)
                 return NULL;
 
-        dial_cancel(call->dial);
+        dial_done(&call->dial);
         if (call->state && call->action->release)
                 call->action->release(call);
         timer_done(&call->timer);
@@ -55,28 +60,6 @@ static void on_timer(void *userdata) {
 
         *ended.handle = NULL;
         ended.callback(ended.userdata, ended.result, strempty(text));
-}
-
-static const HandlerOps *choose_action(HandlerCall *call, HandlerType type) {
-        switch (type) {
-        case HANDLER_EXEC:
-                return &action_exec;
-        case HANDLER_HTTP:
-                return &action_http;
-        case HANDLER_TCP:
-                if (!call->is_hook)
-                        return &action_tcp;
-                action_finish(call, HANDLER_FAILURE, "invalid handler: a hook cannot use tcpSocket");
-                return NULL;
-        case HANDLER_GRPC:
-                return &action_grpc;
-        case HANDLER_SLEEP:
-                return &action_sleep;
-        case HANDLER_NONE:
-                break;
-        }
-        action_finish(call, HANDLER_ERROR, "the handler has no action");
-        return NULL;
 }
 
 /* A valid host has no character with a special meaning in a URL. */
@@ -116,15 +99,20 @@ int handler_call_start(HandlerRunner *runner, const HandlerRequest *request, Han
                 .callback = callback,
                 .userdata = userdata,
                 .handle = handle,
+                .action = actions[request->handler->type],
                 .is_hook = request->is_hook,
                 .timeout = request->timeout,
         };
-        if (timer_init(&call->timer, runner->event, on_timer, call) < 0)
+        if (timer_init(&call->timer, runner->event, on_timer, call) < 0 ||
+            dial_init(&call->dial, &runner->resolver, call) < 0)
                 return -ENOMEM;
         timer_set_after(&call->timer, call->timeout);
 
-        call->action = choose_action(call, request->handler->type);
-        if (call->action && call->action->needs_address)
+        if (!call->action)
+                action_finish(call, HANDLER_ERROR, "the handler has no action");
+        else if (call->action == &action_tcp && call->is_hook)
+                action_finish(call, HANDLER_FAILURE, "invalid handler: a hook cannot use tcpSocket");
+        else if (call->action->needs_address)
                 choose_address(call, request);
 
         if (call->action && !call->finished) {

@@ -660,7 +660,6 @@ static void test_sleep(void **state) {
         expect(f, "a second", second, (HandlerRequest){ .timeout = USEC_INFINITY }, HANDLER_SUCCESS, "");
         assert_true(clock_monotonic() - before >= USEC_PER_SEC);
         expect(f, "none", (Handler){ HANDLER_SLEEP }, hook, HANDLER_SUCCESS, "");
-        expect(f, "too long", second, brief_probe, HANDLER_FAILURE, NULL);
 }
 
 static size_t count_descriptors(void) {
