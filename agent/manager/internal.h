@@ -22,8 +22,8 @@ struct PodManager {
 
         Callback on_status_change;
         void *userdata;
-        Callback on_pod_stopped; /* set by shutdown.c; may be NULL */
-        void *shutdown;          /* its userdata */
+        Callback on_pod_change; /* set by shutdown.c; may be NULL */
+        void *shutdown;         /* its userdata */
 };
 
 /* Calls one of a source's functions. */

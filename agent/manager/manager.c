@@ -100,14 +100,9 @@ static void on_pod_usage_change(void *userdata) {
 static void on_pod_status_change(void *userdata) {
         const PodManager *manager = userdata;
 
+        if (manager->on_pod_change)
+                manager->on_pod_change(manager->shutdown);
         manager->on_status_change(manager->userdata);
-}
-
-static void on_pod_stopped(void *userdata) {
-        const PodManager *manager = userdata;
-
-        if (manager->on_pod_stopped)
-                manager->on_pod_stopped(manager->shutdown);
 }
 
 bool pod_manager_is_starting_pods(const PodManager *manager) {
@@ -185,7 +180,7 @@ int pod_manager_new(const PodDependencies *dependencies, Callback on_status_chan
                         .evictor = dependencies->evictor,
                         .devices = dependencies->devices,
                         .runner = handler_runner_new(event, dependencies->runtime->channel),
-                        .handlers = { on_pod_usage_change, on_pod_status_change, on_pod_stopped, manager },
+                        .handlers = { on_pod_usage_change, on_pod_status_change, manager },
                 },
                 .view = { dependencies->node, dependencies->runtime, dependencies->tree, &manager->pods },
                 .on_status_change = on_status_change,

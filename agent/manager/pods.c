@@ -58,15 +58,7 @@ void pod_manager_wake_all(const PodManager *manager) {
 }
 
 static bool evict(const PodView *view, const Eviction *eviction, json_t *annotations) {
-        Pod *pod = pod_from_view(view);
-
-        if (!pod_evict(pod, eviction, annotations)) {
-                pod_check_eviction(pod); /* the pod was evicted for memory a moment ago */
-                return false;
-        }
-        if (signal_pressure(eviction->signal) == PRESSURE_DISK)
-                (void) pod_state_request_gc(&pod->state, clock_monotonic());
-        return true;
+        return pod_evict(pod_from_view(view), eviction, annotations);
 }
 
 static const Eviction *get_eviction(const PodView *view) {

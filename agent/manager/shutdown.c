@@ -8,8 +8,7 @@
 #include "manager/shutdown-stages.h"
 #include "node/inhibitor.h"
 
-/* How long to wait after the last stage, for the final kills to take effect and the API server to get the
- * statuses. */
+/* The wait after the last stage, for the final kills to take effect and the statuses to be reported. */
 #define SETTLE_TIMEOUT_USEC (3 * USEC_PER_SEC)
 #define SETTLE_POLL_USEC (50 * USEC_PER_MSEC)
 
@@ -115,7 +114,7 @@ static void advance(void *userdata) {
         }
 }
 
-static void on_pod_stopped(void *userdata) {
+static void on_pod_change(void *userdata) {
         NodeShutdown *shutdown = userdata;
 
         if (shutdown->state == SHUTDOWN_STOPPING)
@@ -175,7 +174,7 @@ NodeShutdown *node_shutdown_free(NodeShutdown *shutdown) {
         if (!shutdown)
                 return NULL;
 
-        shutdown->manager->on_pod_stopped = NULL;
+        shutdown->manager->on_pod_change = NULL;
         inhibitor_free(shutdown->inhibitor);
         timer_done(&shutdown->timer);
         free(shutdown->stages.items);
@@ -192,7 +191,7 @@ NodeShutdown *node_shutdown_new(PodManager *manager) {
         if (timer_init(&shutdown->timer, manager->node->event, advance, shutdown) < 0)
                 return node_shutdown_free(shutdown);
 
-        manager->on_pod_stopped = on_pod_stopped;
+        manager->on_pod_change = on_pod_change;
         manager->shutdown = shutdown;
         return shutdown;
 }

@@ -13,7 +13,6 @@
 typedef struct PodHandlers {
         Callback on_usage_change;  /* the pod began or ceased to count against the node, or is removed */
         Callback on_status_change; /* its status may have changed */
-        Callback on_stopped;       /* a terminal or deleted pod has nothing running */
         void *userdata;
 } PodHandlers;
 

@@ -1,14 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "pod/devices.h"
 
-#include "pod/steps.h"
+#include "pod/events.h"
 #include "resource/dra.h"
 
 #define RETRY_FIRST_USEC USEC_PER_SEC
 #define RETRY_LIMIT_USEC (30 * USEC_PER_SEC)
 
-/* Keeps what the pod waits for, to show in its status. A failure is logged and sent as an event when it is
- * new. */
+/* Keeps what the pod waits for, to show in its status. A new failure is logged and sent as an event. */
 static void report_progress(Pod *pod, Progress progress, const char *reason, const char *prefix,
                             const Error *error) {
         if (progress == PROGRESS_FAILING && !streq(pod->devices.problem, error->message)) {
@@ -45,8 +44,7 @@ static void on_claim(void *userdata, const json_t *claim, const json_t *volume, 
                 finish_claim(userdata, -EIO, error);
 }
 
-/* The pod's status names the claim that was made from a template. An entry there without a name needs no
- * claim. */
+/* The pod's status names the claim made from a template. An entry there without a name needs no claim. */
 static void fetch_claim(Pod *pod, const PodResourceClaim *entry) {
         const json_t *reported = NULL;
         const char *name;

@@ -8,17 +8,15 @@ const HistogramBounds pod_start_bounds = { 250000,   500000,   1000000,  2000000
                                            10000000, 20000000, 30000000, 60000000, 120000000, 600000000 };
 
 static ClassStarts *find_class(PodMetrics *metrics, const char *name) {
-        _cleanup_free_ char *copy = NULL;
         ClassStarts *added;
 
         FOREACH_ITEM(class, metrics->starts_by_class)
                 if (streq(class->runtime_class, name))
                         return class;
 
-        copy = metrics->starts_by_class.count < CLASSES_MAX ? strdup(name) : NULL;
-        added = copy ? ARRAY_APPEND(metrics->starts_by_class) : NULL;
+        added = metrics->starts_by_class.count < CLASSES_MAX ? ARRAY_APPEND(metrics->starts_by_class) : NULL;
         if (added)
-                added->runtime_class = TAKE_PTR(copy);
+                (void) TEXT_FORMAT(added->runtime_class, "%s", name);
         return added;
 }
 
@@ -31,7 +29,6 @@ void pod_metrics_add_start(PodMetrics *metrics, const char *runtime_class, usec_
 }
 
 void pod_metrics_done(PodMetrics *metrics) {
-        FOREACH_ITEM(class, metrics->starts_by_class)
-                free(class->runtime_class);
+
         free(metrics->starts_by_class.items);
 }

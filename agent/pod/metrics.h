@@ -2,6 +2,8 @@
 /* What has happened to pods since the agent started, for the metrics. A zeroed PodMetrics is empty. */
 #pragma once
 
+#include <limits.h>
+
 #include "base/histogram.h"
 #include "config/eviction.h"
 
@@ -9,7 +11,7 @@ extern const HistogramBounds pod_start_bounds;
 
 /* The start-up times of the pods of one RuntimeClass. */
 typedef struct ClassStarts {
-        char *runtime_class; /* "" for none */
+        char runtime_class[NAME_MAX + 1]; /* "" for none */
         Histogram durations;
 } ClassStarts;
 

@@ -30,13 +30,20 @@ typedef enum Condition {
         CONDITION_COUNT,
 } Condition;
 
-/* The calls of the step for the whole pod that is under way. Each is NULL while it is not in use. */
+/* What a helper thread needs to save the pod's record or free its logs. The main thread fills it in. */
+typedef struct FileJob {
+        char *record;
+        int record_result;
+        bool keeps_log_ends;
+} FileJob;
+
+/* The calls of the step for the whole pod that is under way. Each is zeroed while it is not in use. */
 typedef struct PodCalls {
         GrpcCall *runtime;
         RuntimeListCall *list;
         Work *work;
         CgroupJob *cgroup;
-        struct FileJob *files;
+        FileJob files;
 } PodCalls;
 
 /* Owned by step-sandbox.c. */

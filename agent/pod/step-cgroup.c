@@ -23,13 +23,11 @@ static void on_cgroup_applied(void *userdata, const Error *error) {
         if (error || r < 0)
                 setup_invalidate(&pod->state.cgroup);
 
-        if (error)
-                pod_step_failed(pod, "%s", error->message);
-        else if (r < 0)
+        if (r < 0)
                 pod_step_failed(pod, "cannot watch the memory of cgroup %s: %s", pod->record.cgroup.text,
                                 strerror(-r));
         else
-                pod_step_done(pod);
+                pod_step_end(pod, error);
 }
 
 int step_apply_cgroup(Pod *pod) {
@@ -60,8 +58,11 @@ static void on_cgroup_removed(void *userdata, const Error *error) {
         if (!error) {
                 pod_check_eviction(pod);
                 pod->watched = evictor_unwatch(pod->context->evictor, pod->watched);
+                pod->state.cgroup = SETUP_ABSENT;
+                setup_invalidate(
+                        &pod->state.volumes.setup); /* they are prepared again before the pod runs */
         }
-        pod_removal_done(pod, &pod->state.cgroup, error);
+        pod_step_end(pod, error);
 }
 
 int step_remove_cgroup(Pod *pod) {

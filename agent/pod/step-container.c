@@ -258,8 +258,7 @@ int step_refresh_container(Container *container) {
         container->refreshes_previous = container->state->current.refresh.until > clock_monotonic();
         run = refreshed_run(container);
         request.container_id = run->id;
-        /* Only the verbose status has the process id, but it makes the runtime marshal the container's whole
-         * spec. */
+        /* Only the verbose status has the process id, but the runtime marshals the whole spec for it. */
         request.verbose = run->state != RUN_EXITED && run->process_ended == 0;
         return call(container, &cri_container_status, &request, on_status);
 }

@@ -136,13 +136,13 @@ static void on_written(void *userdata, int result, const Error *error) {
                 state->volumes.content_retry = (Backoff){};
 
         record_result(job, result, error);
-        if (job->result < 0 && job->result != -EAGAIN &&
-            !streq(pod->volumes.content_problem, job->error.message)) {
-                pod_log(pod, NULL, LOG_WARNING, "%s", job->error.message);
-                pod_event(pod, NULL, EVENT_WARNING, "FailedMount", "%s", job->error.message);
+        const char *problem = job->result < 0 && job->result != -EAGAIN ? job->error.message : NULL;
+
+        if (problem && !streq(pod->volumes.content_problem, problem)) {
+                pod_log(pod, NULL, LOG_WARNING, "%s", problem);
+                pod_event(pod, NULL, EVENT_WARNING, "FailedMount", "%s", problem);
         }
-        (void) text_replace(&pod->volumes.content_problem,
-                            job->result < 0 && job->result != -EAGAIN ? job->error.message : NULL);
+        (void) text_replace(&pod->volumes.content_problem, problem);
         state->volumes.content_missing = state->volumes.content_missing && job->result < 0;
         FOREACH_ITEM(container, state->containers)
                 if (container->lacks_content && result >= 0)

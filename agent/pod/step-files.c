@@ -5,57 +5,41 @@
 #include "pod-state/last-runs.h"
 #include "pod/steps.h"
 #include "volume/removal.h"
-#include "volume/volumes.h"
 
-/* What a helper thread needs to save the pod's record or free its logs. The main thread fills it in. */
-typedef struct FileJob {
-        char *record;
-        int record_result;
-        bool keeps_log_ends;
-} FileJob;
+int file_job_start(Pod *pod, WorkFunction function, WorkHandler handler) {
+        FileJob *job = &pod->calls.files;
 
-void file_job_free(FileJob *job) {
-        if (job)
-                free(job->record);
-        free(job);
-}
-
-static int file_job_start(Pod *pod, WorkFunction function, WorkHandler handler) {
-        file_job_free(pod->calls.files);
-        pod->calls.files = calloc(1, sizeof(FileJob));
-        if (!pod->calls.files || !(pod->calls.files->record = pod_record_format(&pod->record)))
-                return -ENOMEM;
-
-        pod->calls.files->keeps_log_ends = pod_will_restart(&pod->state);
-        return work_start(pod->node->event, function, handler, pod, &pod->calls.work);
-}
-
-void pod_log_record_result(const Pod *pod, int result) {
-        if (result < 0)
-                pod_log(pod, NULL, LOG_WARNING,
-                        "Cannot save the pod's record, so a restart of keelet would go by its source alone: %s",
-                        strerror(-result));
+        free(job->record);
+        *job = (FileJob){ pod_record_format(&pod->record), .keeps_log_ends = pod_will_restart(&pod->state) };
+        return job->record ? work_start(pod->node->event, function, handler, pod, &pod->calls.work)
+                           : -ENOMEM;
 }
 
 /* A full disk must not keep pods from starting or stopping, so a failure is only logged. */
-static int save_record(void *userdata, Error *error) {
-        const Pod *pod = userdata;
+int file_job_save_record(void *userdata, Error *error) {
+        Pod *pod = userdata;
 
-        pod->calls.files->record_result = pod_record_save(pod_metadata(pod)->uid, pod->calls.files->record);
+        pod->calls.files.record_result = pod_record_save(pod_metadata(pod)->uid, pod->calls.files.record);
         return 0;
 }
 
-static void on_record_saved(void *userdata, int result, const Error *error) {
-        Pod *pod = userdata;
+void file_job_finish(Pod *pod) {
+        if (pod->calls.files.record_result < 0)
+                pod_log(pod, NULL, LOG_WARNING,
+                        "Cannot save the pod's record, so a restart of keelet would go by its source alone: %s",
+                        strerror(-pod->calls.files.record_result));
+        free(pod->calls.files.record);
+        pod->calls.files = (FileJob){};
+}
 
-        pod_log_record_result(pod, pod->calls.files->record_result);
-        file_job_free(TAKE_PTR(pod->calls.files));
-        pod_step_done(pod);
+static void on_record_saved(void *userdata, int result, const Error *error) {
+        file_job_finish(userdata);
+        pod_step_done(userdata);
 }
 
 int step_save_record(Pod *pod) {
         pod->state.record_stale = false;
-        return file_job_start(pod, save_record, on_record_saved);
+        return file_job_start(pod, file_job_save_record, on_record_saved);
 }
 
 static int remove_files(void *userdata, Error *error) {
@@ -78,8 +62,9 @@ static void on_files_removed(void *userdata, int result, const Error *error) {
         if (result >= 0) {
                 pod_log(pod, NULL, LOG_INFO, "The pod is removed.");
                 pod->state.has_node_state = false;
+                setup_invalidate(&pod->state.volumes.setup);
         }
-        pod_removal_done(pod, NULL, result < 0 ? error : NULL);
+        pod_step_end(pod, result < 0 ? error : NULL);
 }
 
 int step_remove_files(Pod *pod) {
@@ -90,7 +75,7 @@ int step_remove_files(Pod *pod) {
 static int remove_logs(void *userdata, Error *error) {
         const Pod *pod = userdata;
 
-        if (pod->calls.files->keeps_log_ends)
+        if (pod->calls.files.keeps_log_ends)
                 return logs_truncate(&pod->record, error);
         return logs_remove(&pod->record, error);
 }
@@ -99,9 +84,9 @@ static int remove_logs(void *userdata, Error *error) {
 static int save_runs(void *userdata, Error *error) {
         const Pod *pod = userdata;
 
-        (void) save_record(userdata, error);
-        if (pod->calls.files->record_result == -ENOSPC && remove_logs(userdata, error) >= 0)
-                (void) save_record(userdata, error);
+        (void) file_job_save_record(userdata, error);
+        if (pod->calls.files.record_result == -ENOSPC && remove_logs(userdata, error) >= 0)
+                (void) file_job_save_record(userdata, error);
         return 0;
 }
 
@@ -111,7 +96,7 @@ static void on_runs_saved(void *userdata, int result, const Error *error) {
         const ApiPodStatus *api = pod_source_status(pod).api;
         /* Without the record, an eviction still has its checkpoint, and the API server remembers a pod that
          * finished. Any other pod would run again after a restart of keelet. */
-        bool is_safe = pod->calls.files->record_result >= 0 || pod->state.stop_reason == POD_STOP_EVICTED ||
+        bool is_safe = pod->calls.files.record_result >= 0 || pod->state.stop_reason == POD_STOP_EVICTED ||
                        (api && api->is_terminal);
 
         pod->state.container_gc = is_safe ? CONTAINER_GC_STATUS_SAVED : CONTAINER_GC_NONE;
@@ -134,15 +119,13 @@ int step_save_runs(Pod *pod) {
 static void on_logs_removed(void *userdata, int result, const Error *error) {
         Pod *pod = userdata;
 
-        file_job_free(TAKE_PTR(pod->calls.files));
-        if (result < 0) {
-                pod_step_failed(pod, "%s", error->message);
-                return;
+        file_job_finish(pod);
+        if (result >= 0) {
+                pod_log(pod, NULL, LOG_INFO, "Removed the pod's containers and logs%s, to free the disk.",
+                        pod_will_restart(&pod->state) ? " but for their last lines" : "");
+                pod->state.container_gc = CONTAINER_GC_DONE;
         }
-        pod_log(pod, NULL, LOG_INFO, "Removed the pod's containers and logs%s, to free the disk.",
-                pod_will_restart(&pod->state) ? " but for their last lines" : "");
-        pod->state.container_gc = CONTAINER_GC_DONE;
-        pod_step_done(pod);
+        pod_step_end(pod, result < 0 ? error : NULL);
 }
 
 int step_remove_logs(Pod *pod) {

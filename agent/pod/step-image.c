@@ -8,12 +8,6 @@
 #include "image/reference.h"
 #include "pod/steps.h"
 
-void image_info_done(ImageInfo *image) {
-        free(image->id);
-        free(image->user_name);
-        *image = (ImageInfo){};
-}
-
 static void on_image_status(void *userdata, const GrpcReply *reply);
 static int pull(Container *container);
 

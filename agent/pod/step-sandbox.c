@@ -36,8 +36,7 @@ static void on_listed(void *userdata, const RuntimeListing *result) {
 }
 
 int step_observe(Pod *pod) {
-        /* Every new pod and every failed step comes through here, so this is where a runtime that hangs is
-         * noticed. */
+        /* Every new pod and every failed step comes through here, so check here for a hung runtime. */
         runtime_check(pod->context->runtime);
 
         pod->state.stale = false;
@@ -131,8 +130,7 @@ static void on_network_status(void *userdata, const GrpcReply *reply) {
                 pod_step_failed(pod, "out of memory");
 }
 
-/* Checks NetworkReady first. Without CNI, containerd would leave a sandbox that cannot be removed until CNI
- * works. */
+/* Checks NetworkReady first: without CNI, containerd leaves a sandbox that stays until CNI works. */
 int step_run_sandbox(Pod *pod) {
         if (pod->record.spec->host_network)
                 return run_sandbox(pod);

@@ -24,8 +24,7 @@ static void reset_backoffs(Container *container, const ContainerSpec *next) {
                 return;
         container_cancel_fetch(container);
         state->has_image = false;
-        state->waiting_reason = NULL;
-        free(TAKE_PTR(state->waiting_message));
+        container_clear_waiting(state);
 }
 
 /* Until the containers have their new limits, the pod keeps the higher of its old ones and its new. */

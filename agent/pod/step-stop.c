@@ -96,6 +96,7 @@ static void report_stop(Container *container) {
         const ContainerState *state = container->state;
         Run *run = &container->state->current;
         const Pod *pod = container->pod;
+        const char *cause = causes[run->stop_reason];
         bool restarts = run->stop_reason >= STOP_CHANGED || state->spec->kind == CONTAINER_SIDECAR ||
                         pod->record.spec->restart_policy != RESTART_NEVER;
 
@@ -104,19 +105,16 @@ static void report_stop(Container *container) {
         run->stop_began = true;
         if (!pod_is_terminating(&pod->state))
                 health_checkpoint_save(&pod->state);
-
-        if (run->stop_reason == STOP_NONE) {
-                if (!pod_is_terminating(&pod->state))
-                        container_log(container, LOG_INFO, "Stopping: %s.",
-                                      cause_in_runtime(&pod->state, run));
+        if (cause || !pod_is_terminating(&pod->state))
+                container_log(container, LOG_INFO, "Stopping: %s.",
+                              cause ?: cause_in_runtime(&pod->state, run));
+        if (cause)
+                container_event(container, EVENT_NORMAL, "Killing", "Container %s %s%s", state->spec->name,
+                                cause,
+                                restarts && run->stop_reason != STOP_RESIZED ? ", will be restarted" : "");
+        else
                 container_event(container, EVENT_NORMAL, "Killing", "Stopping container %s",
                                 state->spec->name);
-                return;
-        }
-        container_log(container, LOG_INFO, "Stopping: %s.", causes[run->stop_reason]);
-        container_event(container, EVENT_NORMAL, "Killing", "Container %s %s%s", state->spec->name,
-                        causes[run->stop_reason],
-                        restarts && run->stop_reason != STOP_RESIZED ? ", will be restarted" : "");
 }
 
 int step_begin_container_stop(Container *container) {

@@ -20,8 +20,6 @@ typedef struct VolumeJob {
 
         Arena arena;
         VolumeSetups setups;
-        char *record;
-        int record_result;
 } VolumeJob;
 
 void volume_job_free(VolumeJob *job) {
@@ -32,7 +30,6 @@ void volume_job_free(VolumeJob *job) {
                 job->pod->source->cancel_claim(job->pod, job->fetch);
         timer_done(&job->cancel_poll);
         arena_done(&job->arena);
-        free(job->record);
         free(job);
 }
 
@@ -56,7 +53,7 @@ static void finish_adding(Container *container, const Error *error) {
 static void finish(Pod *pod, const Error *error) {
         Container *added = pod->volumes.job->added;
 
-        pod_log_record_result(pod, pod->volumes.job->record_result);
+        file_job_finish(pod);
         volume_job_free(TAKE_PTR(pod->volumes.job));
         if (added) {
                 finish_adding(added, error);
@@ -85,16 +82,15 @@ static void on_cancel_poll(void *userdata) {
 
 static int prepare_files(void *userdata, Error *error) {
         const Pod *pod = userdata;
-        VolumeJob *job = pod->volumes.job;
         int r;
 
         /* The record is saved first, so that after a crash everything below can be found and removed. */
-        job->record_result = pod_record_save(pod_metadata(pod)->uid, job->record);
+        (void) file_job_save_record(userdata, error);
 
         r = directory_make(pod->record.log_directory, 0755);
         if (r < 0)
                 return error_set(error, r, "cannot create %s: %m", pod->record.log_directory);
-        return volumes_set_up(&pod->record, &job->setups, error);
+        return volumes_set_up(&pod->record, &pod->volumes.job->setups, error);
 }
 
 static void on_files_prepared(void *userdata, int result, const Error *error) {
@@ -105,16 +101,12 @@ static int start_work(Pod *pod, Error *error) {
         VolumeJob *job = pod->volumes.job;
         int r;
 
-        job->record = pod_record_format(&pod->record);
-        if (!job->record)
-                return error_set(error, -ENOMEM, "%m");
-
         r = volumes_plan(&job->arena, &pod->record, &pod->state, added_state(job), pod->node->config,
                          pod->node->machine, &job->setups, error);
         if (r < 0)
                 return r;
 
-        r = work_start(pod->node->event, prepare_files, on_files_prepared, pod, &pod->calls.work);
+        r = file_job_start(pod, prepare_files, on_files_prepared);
         return r < 0 ? error_set(error, r, "%m") : 0;
 }
 
@@ -257,10 +249,7 @@ static void on_host_paths_checked(void *userdata, int result, const Error *error
         Pod *pod = userdata;
 
         pod->state.volumes.setup = result < 0 ? SETUP_PARTIAL : SETUP_READY;
-        if (result < 0)
-                pod_step_failed(pod, "%s", error->message);
-        else
-                pod_step_done(pod);
+        pod_step_end(pod, result < 0 ? error : NULL);
 }
 
 int step_check_host_paths(Pod *pod) {
@@ -288,7 +277,9 @@ static int remove_volumes(void *userdata, Error *error) {
 static void on_volumes_removed(void *userdata, int result, const Error *error) {
         Pod *pod = userdata;
 
-        pod_removal_done(pod, &pod->state.volumes.setup, result < 0 ? error : NULL);
+        if (result >= 0)
+                pod->state.volumes.setup = SETUP_ABSENT;
+        pod_step_end(pod, result < 0 ? error : NULL);
 }
 
 int step_remove_volumes(Pod *pod) {

@@ -26,6 +26,13 @@ void pod_step_failed(Pod *pod, const char *format, ...) {
         pod_step_done(pod);
 }
 
+void pod_step_end(Pod *pod, const Error *error) {
+        if (error)
+                pod_step_failed(pod, "%s", error->message);
+        else
+                pod_step_done(pod);
+}
+
 void pod_step_failed_with_event(Pod *pod, const char *reason, const char *format, ...) {
         _cleanup_free_ char *message = FORMAT_ARGUMENTS(format);
 
@@ -43,15 +50,4 @@ void container_step_failed(Container *container, const char *reason, const char 
         state->has_image = false;
         backoff_extend(&state->failure, clock_monotonic(), BACKOFF_FIRST_USEC, BACKOFF_LIMIT_USEC);
         container_step_done(container);
-}
-
-void pod_removal_done(Pod *pod, SetupState *removed, const Error *error) {
-        if (error) {
-                pod_step_failed(pod, "%s", error->message);
-                return;
-        }
-        if (removed)
-                *removed = SETUP_ABSENT;
-        setup_invalidate(&pod->state.volumes.setup);
-        pod_step_done(pod);
 }

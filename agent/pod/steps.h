@@ -16,9 +16,11 @@ PodStep step_observe, step_run_sandbox, step_refresh_sandbox, step_stop_sandbox,
 
 /* step-files.c */
 PodStep step_save_record, step_remove_files, step_save_runs, step_remove_logs, step_trim;
-void file_job_free(struct FileJob *job);
-/* Logs a warning if this result of pod_record_save() is a failure. */
-void pod_log_record_result(const Pod *pod, int result);
+/* Formats the pod's record, and runs function on a helper thread. That may call file_job_save_record(). */
+int file_job_start(Pod *pod, WorkFunction function, WorkHandler handler);
+int file_job_save_record(void *userdata, Error *error);
+/* Logs a warning if the record could not be saved, and clears the job. */
+void file_job_finish(Pod *pod);
 
 /* step-cgroup.c */
 PodStep step_apply_cgroup, step_remove_cgroup;
@@ -36,7 +38,6 @@ void content_job_free(struct ContentJob *job);
 
 /* step-image.c */
 ContainerStep step_fetch_image;
-void image_info_done(ImageInfo *image);
 
 /* step-create.c */
 ContainerStep step_create_container;
@@ -59,9 +60,8 @@ ContainerStep step_resize_container;
 void pod_step_done(Pod *pod);
 void pod_step_failed(Pod *pod, const char *format, ...) _printf_(2, 3);
 void pod_step_failed_with_event(Pod *pod, const char *reason, const char *format, ...) _printf_(3, 4);
-/* Ends a step that removes something. Without an error, *removed becomes absent, and the pod's files must be
- * prepared again before it runs. removed may be NULL. */
-void pod_removal_done(Pod *pod, SetupState *removed, const Error *error);
+void pod_step_end(Pod *pod, const Error *error); /* done if error is NULL, else failed */
+
 /* Ends a container's step that failed, and backs off. reason is a waiting reason of the Kubernetes API. */
 void container_step_failed(Container *container, const char *reason, const char *format, ...) _printf_(3, 4);
 

@@ -13,8 +13,7 @@ static void set_stop_deadline(Pod *pod, int64_t grace_seconds) {
         if (pod->state.stop_deadline != 0 && pod->state.stop_deadline <= deadline)
                 return;
 
-        /* A StopContainer that is waiting out the longer period is cancelled, and the planner makes it
-         * again. */
+        /* Cancel any StopContainer that waits out the longer period. The planner repeats the call. */
         FOREACH_CONTAINER(container, pod)
                 if (container->call && run_is_alive(&container->state->current)) {
                         container->call = grpc_call_cancel(container->call);
@@ -152,6 +151,8 @@ static void stop_for_eviction(Pod *pod, const Eviction *eviction) {
         set_stop_deadline(pod,
                           MIN(DIV_ROUND_UP(eviction->grace, USEC_PER_SEC), pod->record.spec->grace_seconds));
         begin_terminating(pod);
+        if (signal_pressure(eviction->signal) == PRESSURE_DISK)
+                (void) pod_state_request_gc(state, clock_monotonic());
 }
 
 void pod_restore_eviction(Pod *pod) {
@@ -165,17 +166,12 @@ void pod_restore_eviction(Pod *pod) {
                         (Backoff){ record->eviction_backoff,
                                    clock_monotonic() - age + record->eviction_backoff };
         }
-        if (eviction_checkpoint_load(pod_metadata(pod)->uid, &eviction) >= 0) {
+        if (eviction_checkpoint_load(pod_metadata(pod)->uid, &eviction) >= 0)
                 stop_for_eviction(pod, &eviction);
-                if (signal_pressure(eviction.signal) == PRESSURE_DISK)
-                        (void) pod_state_request_gc(&pod->state, clock_monotonic());
-        }
 }
 
-/* Takes over the annotations. */
 static void report_eviction(const Pod *pod, const Eviction *eviction, json_t *annotations) {
         _cleanup_free_ char *message = text_printf("Evicted. %s", eviction->message);
-        _cleanup_json_ json_t *taken = annotations;
 
         pod->context->metrics.evictions[eviction->signal]++;
         pod_log_event(pod, LOG_WARNING, "Evicted", message);
@@ -192,11 +188,13 @@ bool pod_evict(Pod *pod, const Eviction *eviction, json_t *annotations) {
         _cleanup_json_ json_t *taken = annotations;
 
         if (pod->state.stop_reason == POD_STOP_EVICTED ||
-            (pod->watched && !evictor_take_eviction(pod->context->evictor, pod->watched, eviction)))
+            (pod->watched && !evictor_take_eviction(pod->context->evictor, pod->watched, eviction))) {
+                pod_check_eviction(pod); /* the pod was evicted for memory a moment ago */
                 return false;
+        }
 
         (void) eviction_checkpoint_save(pod_metadata(pod)->uid, eviction);
-        report_eviction(pod, eviction, TAKE_PTR(taken));
+        report_eviction(pod, eviction, annotations);
         stop_for_eviction(pod, eviction);
         return true;
 }
@@ -228,10 +226,12 @@ void pod_check_eviction(Pod *pod) {
                 return;
         }
 
-        report_eviction(pod, &eviction,
-                        json_pack("{s:s, s:s, s:s}", "starved_resource", RESOURCE_MEMORY, "offending_pod",
-                                  pod_metadata(pod)->name, "offending_pod_usage",
-                                  quantity_format(quantity_from_bytes(eviction.usage)).text));
+        _cleanup_json_ json_t *annotations =
+                json_pack("{s:s, s:s, s:s}", "starved_resource", RESOURCE_MEMORY, "offending_pod",
+                          pod_metadata(pod)->name, "offending_pod_usage",
+                          quantity_format(quantity_from_bytes(eviction.usage)).text);
+
+        report_eviction(pod, &eviction, annotations);
         stop_for_eviction(pod, &eviction);
 }
 

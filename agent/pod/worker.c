@@ -162,8 +162,7 @@ static void report_changes(Pod *pod, const Step *waiting) {
                                       MAX(clock_realtime() - pod->record.start_time, 0));
                 pod->last.awaits_first_start = false;
         }
-        if (stopped)
-                handlers->on_stopped(handlers->userdata);
+
         pod->last.phase = phase;
         pod->last.stopped = stopped;
 
@@ -240,7 +239,8 @@ static void container_free(Container *container) {
         handler_call_cancel(container->hook);
         container_free_probes(container);
         sd_event_source_disable_unref(container->exit_watch);
-        image_info_done(&container->image);
+        free(container->image.id);
+        free(container->image.user_name);
         create_job_free(container->create_job);
         termination_message_job_done(&container->termination_message);
         free(container->start_oom);
@@ -255,7 +255,7 @@ Pod *pod_free(Pod *pod) {
                 container_free(container);
         concurrency_limit_release(&pod->context->starts, &pod->permit);
         work_free(pod->calls.work);
-        file_job_free(pod->calls.files);
+        free(pod->calls.files.record);
         volume_job_free(pod->volumes.job);
         content_job_free(pod->volumes.content_job);
         grpc_call_cancel(pod->calls.runtime);

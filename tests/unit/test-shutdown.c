@@ -86,7 +86,7 @@ static void announce(Fixture *f, bool shutting_down) {
 
 static void stop(Fixture *f, Pod *pod) {
         pod->state.sandbox_stopped = true;
-        f->manager.on_pod_stopped(f->manager.shutdown);
+        f->manager.on_pod_change(f->manager.shutdown);
         run_pending(f);
 }
 
