@@ -13,25 +13,24 @@
 
 /* These functions carry on when memory runs out, and the exported ones check the arena at their end. */
 
-static Cri__LinuxContainerResources resources_from_limits(const CgroupLimits *limits) {
+static Cri__LinuxContainerResources linux_resources(int64_t cpu_shares, int64_t cpu_quota_usec,
+                                                    int64_t memory_bytes) {
         Cri__LinuxContainerResources resources = CRI__LINUX_CONTAINER_RESOURCES__INIT;
 
         /* To the runtime, 0 means "leave unset". */
-        resources.cpu_shares = limits->cpu_shares;
+        resources.cpu_shares = cpu_shares;
         resources.cpu_period = CPU_PERIOD_USEC;
-        resources.cpu_quota = limits->cpu_quota_usec == UNLIMITED ? 0 : limits->cpu_quota_usec;
-        resources.memory_limit_in_bytes = limits->memory_bytes == UNLIMITED ? 0 : limits->memory_bytes;
+        resources.cpu_quota = cpu_quota_usec == UNLIMITED ? 0 : cpu_quota_usec;
+        resources.memory_limit_in_bytes = memory_bytes == UNLIMITED ? 0 : memory_bytes;
         return resources;
 }
 
 /* Runtimes that boot a virtual machine size it from these. */
 static Cri__LinuxContainerResources *sandbox_resources(Arena *arena, Quantity cpu_request,
                                                        Quantity cpu_limit, Quantity memory_limit) {
-        Cri__LinuxContainerResources resources = resources_from_limits(&(CgroupLimits){
-                .cpu_shares = cpu_shares_from_millis(quantity_to_millis(cpu_request)),
-                .cpu_quota_usec = cpu_quota_from_millis(quantity_to_millis(cpu_limit)),
-                .memory_bytes = quantity_to_units(memory_limit),
-        });
+        Cri__LinuxContainerResources resources = linux_resources(
+                cpu_shares_from_millis(quantity_to_millis(cpu_request)),
+                cpu_quota_from_millis(quantity_to_millis(cpu_limit)), quantity_to_units(memory_limit));
 
         return cri_message_copy(arena, &resources);
 }
@@ -61,14 +60,6 @@ static Cri__LinuxPodSandboxConfig *linux_sandbox_config(Arena *arena, const PodR
                 config.overhead = sandbox_resources(arena, cpu_overhead, cpu_overhead,
                                                     resource_get(&spec->overhead, RESOURCE_MEMORY));
         return cri_message_copy(arena, &config);
-}
-
-static char *hostname(Arena *arena, const Node *node, const PodRecord *record) {
-        const char *name = NULL;
-        Error error;
-
-        (void) pod_kernel_hostname(arena, record->spec, node->config->cluster_domain, &name, &error);
-        return cri_string(name);
 }
 
 static void add_ports(Arena *arena, const PodSpec *spec, Cri__PodSandboxConfig *config) {
@@ -111,6 +102,8 @@ Cri__PodSandboxConfig *cri_sandbox_config(Arena *arena, const Node *node, const 
         const Metadata *metadata = &record->spec->metadata;
         CriMap labels = map_from(arena, &metadata->labels),
                annotations = map_from(arena, &metadata->annotations);
+        const char *hostname = NULL;
+        Error error;
 
         identity.name = cri_string(metadata->name);
         identity.namespace_ = cri_string(metadata->namespace);
@@ -130,7 +123,9 @@ Cri__PodSandboxConfig *cri_sandbox_config(Arena *arena, const Node *node, const 
         config.log_directory = record->log_directory;
         config.linux = linux_sandbox_config(arena, record);
         if (!record->spec->host_network)
-                config.hostname = hostname(arena, node, record);
+                (void) pod_kernel_hostname(arena, record->spec, node->config->cluster_domain, &hostname,
+                                           &error);
+        config.hostname = cri_string(hostname);
         add_ports(arena, record->spec, &config);
 
         kept = cri_message_copy(arena, &config);
@@ -141,11 +136,8 @@ Cri__LinuxContainerResources *cri_container_resources(Arena *arena, const Node *
                                                       const PodRecord *record, const ContainerSpec *spec,
                                                       const ContainerResources *wanted) {
         CgroupLimits limits = container_limits(record->spec, spec, node->config, node->machine);
-        Cri__LinuxContainerResources resources = resources_from_limits(&(CgroupLimits){
-                .cpu_shares = wanted->cpu_shares,
-                .cpu_quota_usec = wanted->cpu_quota_usec,
-                .memory_bytes = wanted->memory_bytes,
-        });
+        Cri__LinuxContainerResources resources =
+                linux_resources(wanted->cpu_shares, wanted->cpu_quota_usec, wanted->memory_bytes);
         CriMap unified = { .arena = arena };
 
         /* Always sent, so a container never keeps the score of whatever started it. */

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Builds CRI's PodSandboxConfig and ContainerConfig. The results are in the arena, and point into
- * the pod. */
+/* Builds CRI's PodSandboxConfig and ContainerConfig. The results are in the arena and point into the pod. */
 #pragma once
 
 #include "cri-config/request.h"

@@ -13,8 +13,7 @@ bool container_has_managed_hosts(const PodState *pod, const ContainerSpec *conta
 /* NULL when out of memory. */
 char *hosts_file_text(const Node *node, const PodState *pod);
 
-/* Writes in place, because running containers have the file mounted. Blocks, so run it on a
- * helper thread. */
+/* Writes in place, because running containers have the file mounted. Blocks, so use a helper thread. */
 int hosts_file_write(const PodRecord *record, const char *text, Error *error);
 
 /* Checks the host name and adds dns_config, which only RunPodSandbox needs. Sends the kubelet's DNS warning

@@ -54,8 +54,7 @@ static int observe_sandbox(PodState *pod, const RuntimeContainers *listing) {
         return 0;
 }
 
-/* A run that the runtime no longer lists stays in the state, or a container that must run once would run
- * again. */
+/* A run that the runtime no longer lists stays in the state, or a run-once container would run again. */
 static void observe_run(const PodState *pod, Run *run, const RuntimeContainers *listing,
                         usec_t now_realtime) {
         const RuntimeContainer *listed = find(listing, run->id);

@@ -61,8 +61,7 @@ static bool any_container_busy(const PodState *pod) {
         return false;
 }
 
-/* A step for the whole pod waits for the containers' steps, except those that are sitting out a grace
- * period. */
+/* A step for the whole pod waits for the containers' steps, except those that sit out a grace period. */
 static bool choose_for_pod(Planner *planner, Action action) {
         if (!any_container_busy(planner->pod) && is_due(planner, planner->pod->retry.until))
                 choose(planner, action);
@@ -111,8 +110,7 @@ static usec_t stop_deadline(const PodState *pod, const Run *run) {
         return pod->stop_deadline ?: run->stop_deadline;
 }
 
-/* A container first runs its preStop hook, and then waits for its turn to stop. Neither outlasts the grace
- * period. */
+/* A container runs its preStop hook, then waits for its turn to stop. Neither outlasts the grace period. */
 static bool plan_stop(Planner *planner, const ContainerState *container, bool is_its_turn) {
         const Run *run = &container->current;
         usec_t deadline = stop_deadline(planner->pod, run);
@@ -235,8 +233,7 @@ static bool plan_containers(Planner *planner) {
         const ContainerState *initializing = pod_pending_init_container(pod);
         bool earlier_starting = false;
 
-        /* Ephemeral containers are for debugging a pod, also one that is stuck, so they wait for no other
-         * container. */
+        /* Ephemeral containers wait for no others, since they must be able to debug a stuck pod. */
         FOREACH_ITEM(container, pod->containers)
                 if (container->spec->kind == CONTAINER_EPHEMERAL && plan_start(planner, container))
                         return true;
@@ -424,8 +421,7 @@ static bool plan(Planner *planner) {
         if (pod_is_inactive(pod))
                 return plan_expiry(planner);
 
-        /* A tmpfs outlives its users, so unmounting is part of freeing the memory, and must not wait for the
-         * runtime. */
+        /* A tmpfs holds its memory until it is unmounted, so that must not wait for the runtime. */
         if (pod->stop_reason == POD_STOP_EVICTED && pod->volumes.has_tmpfs)
                 return choose(planner, ACTION_UNMOUNT_VOLUMES);
 

@@ -2,7 +2,6 @@
 #include "pod-state/record.h"
 
 #include "base/log.h"
-#include "cgroup/cgroupfs.h"
 #include "keelet/control.h"
 
 #define RECORD_BYTES_MAX (256 * MIB)

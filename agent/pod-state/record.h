@@ -53,6 +53,5 @@ int pod_record_remove(const char *uid, Error *error);
 /* The checkpoints of a pod that are under /run, each named by its UID. */
 extern const CheckpointType health_checkpoint, assignment_checkpoint;
 
-/* Calls visit for each stored record, and visit may take the record over. A damaged record is renamed, with
- * a warning. */
+/* Calls visit for each stored record, which it may take over. Renames a damaged one, with a warning. */
 int pod_records_load(int (*visit)(PodRecord *record, void *userdata), void *userdata);

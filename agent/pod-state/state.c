@@ -331,7 +331,7 @@ void container_record_exit(ContainerState *container, usec_t now, usec_t now_rea
 }
 
 void container_add_run(PodState *pod, ContainerState *container, char *id, uint32_t attempt) {
-        if (container->current.state != RUN_NONE && !container->current.in_old_sandbox)
+        if (container_has_run_in_sandbox(container))
                 container->restart.delay =
                         CLAMP(2 * container->restart.delay, BACKOFF_FIRST_USEC, BACKOFF_LIMIT_USEC);
 

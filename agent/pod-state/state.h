@@ -248,9 +248,7 @@ void pod_state_done(PodState *pod);
 int pod_state_reserve(PodState *pod, size_t n_containers);
 void pod_state_set_spec(PodState *pod, const PodSpec *spec);
 
-/*
- * Questions about a run
- */
+/* Questions about a run. */
 
 static inline bool hook_is_pending(HookState hook) {
         return hook == HOOK_DUE || hook == HOOK_RUNNING;
@@ -271,9 +269,7 @@ static inline bool run_exit_is_overdue(const Run *run, usec_t now) {
         return run->process_ended > 0 && now >= run->process_ended + 30 * USEC_PER_SEC;
 }
 
-/*
- * Questions about a container
- */
+/* Questions about a container. */
 
 /* Whether the container has a run in the pod's present sandbox. */
 bool container_has_run_in_sandbox(const ContainerState *container);
@@ -301,9 +297,7 @@ uint32_t container_restart_count(const ContainerState *container);
 /* The kubelet's hash of a container's name and image. A kubelet restarts a container that has another. */
 uint32_t container_hash(const ContainerSpec *spec);
 
-/*
- * Questions about a pod
- */
+/* Questions about a pod. */
 
 Phase pod_phase(const PodState *pod);
 
@@ -348,9 +342,7 @@ static inline bool pod_is_visible(const PodState *pod) {
         return !pod->removed && !pod->name_in_use;
 }
 
-/*
- * Changes
- */
+/* Changes. */
 
 /* Makes the planner set the cgroup or the volumes up once more, unless they are absent. */
 static inline void setup_invalidate(SetupState *state) {
