@@ -772,7 +772,8 @@ EXTRA_DIST = agent/plugin/plugin.proto agent/cri/cri.proto autogen.sh bpf/kernel
 if TESTS_ENABLED
 check_LIBRARIES = libtest.a libfakenode.a libfuzz.a
 libtest_a_SOURCES = tests/unit/fake-api.c tests/unit/fake-api.h tests/unit/fake-objects.h \
-	tests/unit/helpers.c tests/unit/helpers.h tests/unit/scratch.h
+	tests/unit/helpers.c tests/unit/helpers.h tests/unit/pod-scene.c tests/unit/pod-scene.h \
+	tests/unit/scratch.h
 
 UNIT_TESTS = \
 	tests/unit/test-access \
@@ -850,6 +851,7 @@ UNIT_TESTS = \
 	tests/unit/test-pod \
 	tests/unit/test-pod-disk-usage \
 	tests/unit/test-pod-dns \
+	tests/unit/test-pod-facts \
 	tests/unit/test-pod-handlers \
 	tests/unit/test-pod-security \
 	tests/unit/test-pod-update \

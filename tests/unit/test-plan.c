@@ -1,197 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A scene is a pod in words. It starts out prepared, in a running sandbox, and each word changes that.
- * "a:failed+old" is a container: i and j are init containers, s and t sidecars, a and b regular ones,
- * and e is an ephemeral one. */
+/* Which step the planner chooses. pod-scene.h explains the words of a scene. */
 #include "helpers.h"
-#include "pod-state/plan.h"
-
-#define SEC USEC_PER_SEC
-#define NOW (5000 * SEC)
-#define REALTIME (1700000000 * SEC)
-#define SETTLED .has_status = true, .refresh.until = USEC_INFINITY
+#include "pod-scene.h"
 
 /* The stages of ending, each after the one before. */
 #define STOPPED "stopping dead released "
 #define CLEARED STOPPED "no-cgroup no-volumes "
-
-typedef struct Scene {
-        PodSpec spec;
-        ContainerSpec containers[4];
-        PodState pod;
-        PlanInputs inputs;
-        char names[4][2];
-} Scene;
-
-typedef struct Case {
-        const char *scene, *expected;
-} Case;
-
-static void scene_done(Scene *scene) {
-        pod_state_done(&scene->pod);
-}
-
-#define WORD(text, effect)       \
-        if (streq(word, text)) { \
-                effect;          \
-                return;          \
-        }
-
-static void change_probes_and_hooks(ContainerSpec *spec, ContainerState *c, const char *word) {
-        static const ContainerResources small = { true, 2, 1000, MIB, MIB },
-                                        large = { true, 2, 1000, GIB, MIB };
-        Run *run = &c->current;
-
-        WORD("startup", spec->probes[PROBE_STARTUP].handler.type = HANDLER_TCP);
-        WORD("liveness", spec->probes[PROBE_LIVENESS].handler.type = HANDLER_TCP);
-        WORD("readiness", spec->probes[PROBE_READINESS].handler.type = HANDLER_TCP);
-        WORD("up", run->passed_startup = true);
-        WORD("ready", run->passes_readiness = true);
-        WORD("post-due", run->post_start = HOOK_DUE);
-        WORD("post-running", run->post_start = HOOK_RUNNING);
-        WORD("post-done", run->post_start = HOOK_DONE);
-        WORD("hook", spec->pre_stop.type = HANDLER_SLEEP);
-        WORD("pre-running", run->pre_stop = HOOK_RUNNING);
-        WORD("pre-done", run->pre_stop = HOOK_DONE);
-        WORD("unhealthy", run->stop_reason = STOP_LIVENESS);
-        WORD("changed", run->stop_reason = STOP_CHANGED);
-        WORD("condemned", (run->stop_deadline = NOW + 7 * SEC, run->stop_began = true));
-        WORD("signalled", run->stop_began = true);
-        WORD("post-failed", run->stop_reason = STOP_POST_START);
-        WORD("outdated", (run->hash = (OptionalInt){ true, container_hash(spec) + 1 }));
-        WORD("current", (run->hash = (OptionalInt){ true, container_hash(spec) }));
-        WORD("grows", (run->resources = small, c->resources = large));
-        WORD("shrinks", (run->resources = large, c->resources = small));
-        WORD("no-volumes", c->lacks_volumes = c->lacks_content = true);
-        WORD("no-content", c->lacks_content = true);
-        WORD("claims", spec->claims.count = 1);
-        WORD("restarts", spec->restarts_for_memory = true);
-        fail_msg("no such word: %s", word);
-}
-
-static void change_container(ContainerSpec *spec, ContainerState *c, const char *word) {
-        WORD("created", (c->current = (Run){ .state = RUN_CREATED, SETTLED }));
-        WORD("running", (c->current = (Run){ .state = RUN_RUNNING, SETTLED }));
-        WORD("unknown", (c->current = (Run){ .state = RUN_UNKNOWN, SETTLED }));
-        WORD("ok", (c->current = (Run){ .state = RUN_EXITED, SETTLED }));
-        WORD("failed", (c->current = (Run){ .state = RUN_EXITED, .exit_code = 1, SETTLED }));
-        WORD("oom", c->current.reason = strdup("OOMKilled"));
-        WORD("old", c->current.in_old_sandbox = true);
-        WORD("listed", (c->current.has_status = false, c->current.refresh.until = 0));
-        WORD("polled", c->current.refresh.until = NOW + 2 * SEC);
-        WORD("again", (c->previous = (Run){ .state = RUN_EXITED, SETTLED }));
-        WORD("moved", (c->previous = (Run){ .state = RUN_EXITED, .in_old_sandbox = true, SETTLED }));
-        WORD("image", c->has_image = true);
-        WORD("pulling", c->fetching = true);
-        WORD("busy", c->activity = CONTAINER_BUSY);
-        WORD("stopping", c->activity = CONTAINER_STOPPING);
-        WORD("ended", c->current.process_ended = NOW - SEC);
-        WORD("just-ended", (c->current.process_ended = NOW - SEC, c->current.refresh.until = 0));
-        WORD("long-ended", (c->current.process_ended = NOW - 9 * SEC, c->current.refresh.until = 0));
-        WORD("backoff", c->restart.until = NOW + 20 * SEC);
-        WORD("held", (c->failure = (Backoff){ 10 * SEC, NOW + 10 * SEC }));
-        WORD("failing", (c->failure = (Backoff){ 10 * SEC, NOW }, c->waiting_reason = "ErrImagePull"));
-        WORD("was-stopped", (c->failure = (Backoff){ SEC, NOW }));
-        change_probes_and_hooks(spec, c, word);
-}
-
-static void change_pod(Scene *scene, PodState *pod, const char *word) {
-        WORD("never", scene->spec.restart_policy = RESTART_NEVER);
-        WORD("on-failure", scene->spec.restart_policy = RESTART_ON_FAILURE);
-        WORD("no-sandbox", pod->sandbox = (Run){});
-        WORD("listed", pod->sandbox = (Run){ .state = RUN_RUNNING });
-        WORD("dead", pod->sandbox.state = RUN_EXITED);
-        WORD("process-lives", pod->sandbox.pid = 1);
-        WORD("released", pod->sandbox_stopped = true);
-        WORD("no-cgroup", pod->cgroup = SETUP_ABSENT);
-        WORD("no-volumes", pod->volumes.setup = SETUP_ABSENT);
-        WORD("unchecked", (setup_invalidate(&pod->volumes.setup), setup_invalidate(&pod->cgroup)));
-        WORD("tmpfs", pod->volumes.has_tmpfs = true);
-        WORD("leftover", assert_non_null(ARRAY_APPEND(pod->garbage)));
-        WORD("untouched", pod->has_node_state = false);
-        WORD("stale", pod->stale = true);
-        WORD("busy", pod->busy = true);
-        WORD("retry", pod->retry.until = NOW + 4 * SEC);
-        WORD("blocked", pod->name_in_use = true);
-        WORD("deleted", pod->deleted = true);
-        WORD("assigned", scene->spec.assigned = true);
-        WORD("terminating", pod->terminating = true);
-        WORD("on-hold", pod->start_block = START_BLOCKED_BY_SOURCE);
-        WORD("no-content", pod->volumes.content_missing = true);
-        WORD("new-content", pod->volumes.content_stale = true);
-        WORD("full-disk", pod->volumes.content_retry.until = NOW + 8 * SEC);
-        WORD("preempted", pod->stop_reason = POD_STOP_PREEMPTED);
-        WORD("shut-down", pod->stop_reason = POD_STOP_SHUT_DOWN);
-        WORD("resumes", pod->resumes = true);
-        WORD("for-disk", pod->evicted_for_disk = true);
-        WORD("edit", (pod->is_pending_edit = true, setup_invalidate(&pod->volumes.setup)));
-        WORD("unsaved", pod->record_stale = true);
-        WORD("stopping", pod->stop_deadline = NOW + 30 * SEC);
-        WORD("discarding", pod->discarding = true);
-        WORD("shed", pod->container_gc = CONTAINER_GC_WANTED);
-        WORD("shed-safe", pod->container_gc = CONTAINER_GC_STATUS_SAVED);
-        WORD("shed-done", pod->container_gc = CONTAINER_GC_DONE);
-        WORD("trimming", pod->trimming = true);
-        WORD("refused", pod->stop_reason = POD_STOP_REFUSED);
-        WORD("evicted", pod->stop_reason = POD_STOP_EVICTED);
-        WORD("backoff", pod->eviction_backoff.until = NOW + 40 * SEC);
-        WORD("pressure", scene->inputs.pressure_until = USEC_INFINITY);
-        WORD("easing", scene->inputs.pressure_until = NOW + 300 * SEC);
-        WORD("no-runtime", scene->inputs.runtime_ready = false);
-        WORD("overdue", pod->stop_deadline = NOW - SEC);
-        WORD("new-spec", pod->spec_stale = true);
-        WORD("resizing", pod->resize = RESIZE_CONTAINERS);
-        WORD("resize-failed", pod->resize_retry = NOW + 9 * SEC);
-        WORD("crowded", scene->inputs.lacks_permit = true);
-        WORD("deadline", (scene->inputs.active_until = (OptionalInt){ true, NOW + 50 * SEC }));
-        WORD("expired", (scene->inputs.active_until = (OptionalInt){ true, NOW }));
-        WORD("awaits-devices", pod->devices = DEVICES_AWAITED);
-        WORD("holds-devices", pod->devices = DEVICES_HELD);
-        WORD("releases-devices", pod->devices = DEVICES_RELEASING);
-        WORD("adopted-devices", pod->devices = DEVICES_INHERITED);
-        WORD("claim", scene->spec.claims.count = 1);
-        WORD("no-tree", scene->inputs.tree_ready = false);
-        WORD("newer-manifest", scene->inputs.manifest_is_newer = true);
-        WORD("misplaced", scene->inputs.cgroup_driver_changed = true);
-        fail_msg("no such word: %s", word);
-}
-
-static void add_container(Scene *scene, char *word) {
-        size_t n = scene->pod.containers.count++;
-        ContainerState *container = &scene->pod.containers.items[n];
-
-        scene->names[n][0] = *strsep(&word, ":");
-        scene->containers[n].name = scene->names[n];
-        scene->containers[n].image = "image";
-        scene->containers[n].kind = strchr("ij", scene->names[n][0])   ? CONTAINER_INIT
-                                    : scene->names[n][0] == 'e'        ? CONTAINER_EPHEMERAL
-                                    : strchr("st", scene->names[n][0]) ? CONTAINER_SIDECAR
-                                                                       : CONTAINER_REGULAR;
-        while (word)
-                change_container(&scene->containers[n], container, strsep(&word, "+"));
-}
-
-static void scene_init(Scene *scene, const char *text) {
-        _cleanup_free_ char *copy = strdup(text);
-        PodState *pod = &scene->pod;
-
-        *scene = (Scene){
-                .spec.all_containers = { scene->containers, ELEMENTSOF(scene->containers) },
-                .inputs = { .now = NOW, .runtime_ready = true, .tree_ready = true },
-        };
-        if (pod_state_init(pod, &scene->spec) < 0 || !pod->containers.items)
-                abort();
-        pod->containers.count = 0;
-        pod->stale = false;
-        pod->has_node_state = true;
-        pod->cgroup = pod->volumes.setup = pod->has_node_state ? SETUP_READY : SETUP_ABSENT;
-        pod->sandbox = (Run){ .state = RUN_RUNNING, SETTLED };
-
-        for (char *rest = copy, *word; (word = strsep(&rest, " "));)
-                if (word[1] == '\0' || word[1] == ':')
-                        add_container(scene, word);
-                else
-                        change_pod(scene, pod, word);
-}
 
 static void expect_step(const Case *c) {
         static const char *const names[ACTION_COUNT] = {
@@ -248,65 +62,6 @@ static void expect_step(const Case *c) {
         else
                 (void) TEXT_FORMAT(text, "%s", names[step.action]);
         expect_text(c->scene, text, c->expected);
-}
-
-static void test_a_restart_counts_once_it_has_started(void **state) {
-        static const Case cases[] = {
-                { "a:created+again", "2" },
-                { "a:running+again+post-running", "2" },
-                { "a:running+again", "3" },
-                { "a:failed+again", "3" },
-        };
-
-        FOREACH_ITEM(c, CASES(cases)) {
-                _cleanup_(scene_done) Scene scene;
-
-                scene_init(&scene, c->scene);
-                scene.pod.containers.items->current.attempt = 3;
-                expect_text(c->scene, AT("%u", container_restart_count(scene.pod.containers.items)),
-                            c->expected);
-        }
-}
-
-static void test_phase(void **state) {
-        static const Case cases[] = {
-                { "no-sandbox a", "Pending" },
-                { "never no-sandbox a", "Pending" },
-                { "a:running b:created", "Pending" },
-                { "i:failed a", "Pending" },
-                { "never i:ok a", "Pending" },
-                { "never s:failed a", "Pending" },
-                { "never i:failed a", "Failed" },
-                { "never i:ok+oom a", "Failed" },
-                { "i:running a:failed+old", "Pending" },
-                { "a:ok", "Running" },
-                { "a:created+again", "Running" },
-                { "on-failure a:ok b:failed", "Running" },
-                { "on-failure a:ok b:ok+oom", "Succeeded" },
-                { "never a:failed b:running", "Running" },
-                { "never a:ok+listed", "Running" },
-                { "never a:ok b:failed", "Failed" },
-                { "never s:failed a:ok", "Succeeded" },
-                { "never dead a:ok", "Succeeded" },
-                { "never dead a:ok b", "Failed" },
-                { "never dead a:running", "Running" },
-                { "never dead a:created+listed", "Pending" }, /* it may have started, and may yet succeed */
-                { "terminating a:ok b:running", "Running" },
-                { "terminating a:ok+listed", "Running" },
-                { "terminating a:ok", "Succeeded" },
-                { "terminating a:ok b:failed", "Failed" },
-                { "terminating no-sandbox a", "Failed" },
-                { "preempted a:running", "Failed" },
-                { "evicted a:running", "Failed" },
-                { "refused no-sandbox a", "Failed" },
-        };
-
-        FOREACH_ITEM(c, CASES(cases)) {
-                _cleanup_(scene_done) Scene scene;
-
-                scene_init(&scene, c->scene);
-                expect_text(c->scene, phase_names[pod_phase(&scene.pod)], c->expected);
-        }
 }
 
 static void test_starting(void **state) {
@@ -501,49 +256,6 @@ static void test_container_gc(void **state) {
                 expect_step(c);
 }
 
-/* One container's life, row after row. All in seconds. */
-static void test_back_off(void **state) {
-        static const struct {
-                int ran, seen_after, wait;
-        } exits[] = {
-                { 1, 0, 0 },     { 1, 0, 10 },  { 1, 0, 20 },      { 1, 0, 40 },
-                { 1, 0, 80 },    { 1, 0, 160 }, { 1, 0, 300 },     { 600, 0, 300 },
-                { 1, 100, 200 }, { 1, 301, 0 }, { 1, -3600, 300 }, /* the clock was set back */
-                { 601, 0, 0 },   { 1, 0, 10 },
-        };
-        _cleanup_(scene_done) Scene scene;
-        ContainerState *container;
-        uint32_t attempt = 0;
-
-        scene_init(&scene, "a");
-        container = scene.pod.containers.items;
-        FOREACH_ITEM(e, CASES(exits)) {
-                container_add_run(&scene.pod, container, strdup("id"), attempt);
-                container->current.state = RUN_EXITED;
-                container->current.started = REALTIME - e->ran * SEC;
-                container->current.finished = REALTIME;
-                container_record_exit(container, NOW, REALTIME + e->seen_after * SEC);
-                expect_int(AT("exit %u", attempt++), container->restart.until - NOW, e->wait * SEC);
-        }
-        assert_int_equal(scene.pod.garbage.count, ELEMENTSOF(exits) - 2);
-}
-
-static void test_a_failed_pull_does_not_delay_the_image_that_arrived(void **state) {
-        _cleanup_(scene_done) Scene scene;
-        ContainerState *container;
-
-        scene_init(&scene, "a");
-        container = scene.pod.containers.items;
-        container->waiting_reason = "ErrImagePull";
-        container->failure = (Backoff){ 10 * SEC, NOW + 10 * SEC };
-        container->current.state = RUN_EXITED;
-        container->current.stop_reason = STOP_CHANGED;
-
-        container_record_exit(container, NOW, REALTIME);
-        assert_null(container->waiting_reason);
-        assert_int_equal(container->failure.until, 0);
-}
-
 static void test_stop_seconds(void **state) {
         static const struct {
                 usec_t left;
@@ -634,47 +346,6 @@ static void test_devices_come_before_the_sandbox_and_go_after_it(void **state) {
 
         FOREACH_ITEM(c, CASES(cases))
                 expect_step(c);
-}
-
-static void test_when_a_pod_has_stopped(void **state) {
-        static const Case cases[] = {
-                { "untouched stale no-sandbox a", "yes" },
-                { "stale no-sandbox a", "no" },
-                { "busy no-sandbox a", "no" },
-                { "a:ok", "no" },
-                { "dead a:ok", "no" },
-                { "dead released s:running a:ok", "no" },
-                { "dead released a:ok", "yes" },
-                { "dead released busy a:ok", "yes" },
-        };
-
-        FOREACH_ITEM(c, CASES(cases)) {
-                _cleanup_(scene_done) Scene scene;
-
-                scene_init(&scene, c->scene);
-                expect_text(c->scene, pod_has_stopped(&scene.pod) ? "yes" : "no", c->expected);
-        }
-}
-
-static void test_runs_that_only_the_server_remembers(void **state) {
-        static const Case cases[] = {
-                { "never no-sandbox i a", "Failed" },
-                { "never i a", "Failed" },
-                { "never i a:running", "Running" },
-                { "never no-sandbox i a:ok", "Succeeded" },
-        };
-        ReportedRun reported[] = { { .name = "i", .exit_code = { true, 0 } },
-                                   { .name = "a", .attempt = 3 } };
-
-        FOREACH_ITEM(c, CASES(cases)) {
-                _cleanup_(scene_done) Scene scene;
-
-                scene_init(&scene, c->scene);
-                pod_state_restore_reported(&scene.pod, &(ReportedRuns){ reported, ELEMENTSOF(reported) },
-                                           REALTIME);
-                expect_text(c->scene, phase_names[pod_phase(&scene.pod)], c->expected);
-                expect_int(c->scene, container_succeeded(&scene.pod.containers.items[0]), true);
-        }
 }
 
 static void test_hooks(void **state) {
@@ -812,56 +483,8 @@ static void test_which_steps_need_a_permit(void **state) {
                 expect_step(c);
 }
 
-static void test_which_probes_run_and_what_they_show(void **state) {
-#define PROBED "a:running+startup+liveness+readiness"
-        static const Case cases[] = {
-                { "a:running", "started ready " },
-                { "a:running+liveness+post-running", "" },
-                { "listed a:running+liveness", "started ready " },
-                { PROBED, "Startup " },
-                { PROBED "+up", "Liveness Readiness started " },
-                { PROBED "+up+ready", "Liveness Readiness started ready " },
-                { PROBED "+up+unhealthy", "Readiness started " },
-                { "stopping " PROBED, "" },
-                { "stopping " PROBED "+up+ready", "Readiness started ready " },
-                { "evicted stopping " PROBED "+up+ready", "Readiness started " },
-                { "a:failed+liveness+ready", "" },
-                { "i:ok", "ready " },
-                { "e:running", "started " },
-        };
-
-        FOREACH_ITEM(c, CASES(cases)) {
-                _cleanup_(scene_done) Scene scene;
-                const ContainerState *container;
-
-                scene_init(&scene, c->scene);
-                container = scene.pod.containers.items;
-                expect_text(
-                        c->scene,
-                        AT("%s%s%s%s%s",
-                           container_wants_probe(&scene.pod, container, PROBE_STARTUP) ? "Startup " : "",
-                           container_wants_probe(&scene.pod, container, PROBE_LIVENESS) ? "Liveness " : "",
-                           container_wants_probe(&scene.pod, container, PROBE_READINESS) ? "Readiness " : "",
-                           container_has_started(container) ? "started " : "",
-                           container_is_ready(&scene.pod, container) ? "ready " : ""),
-                        c->expected);
-        }
-}
-
-/* As kubelet 1.34.3 wrote them. Another value would have it restart the containers that it takes over. */
-static void test_the_container_hash_is_the_kubelet_s(void **state) {
-        assert_int_equal(
-                container_hash(&(ContainerSpec){ .name = "main", .image = "localhost/entrypoint:1" }),
-                0x26764db8);
-        assert_int_equal(
-                container_hash(&(ContainerSpec){ .name = "other", .image = "localhost/workload:1" }),
-                0x4ebcac7e);
-}
-
 int main(void) {
         const struct CMUnitTest tests[] = {
-                cmocka_unit_test(test_a_restart_counts_once_it_has_started),
-                cmocka_unit_test(test_phase),
                 cmocka_unit_test(test_starting),
                 cmocka_unit_test(test_restart_policies),
                 cmocka_unit_test(test_replacing_the_sandbox),
@@ -870,18 +493,12 @@ int main(void) {
                 cmocka_unit_test(test_eviction),
                 cmocka_unit_test(test_container_gc),
                 cmocka_unit_test(test_pods_of_a_cluster),
-                cmocka_unit_test(test_when_a_pod_has_stopped),
-                cmocka_unit_test(test_runs_that_only_the_server_remembers),
                 cmocka_unit_test(test_devices_come_before_the_sandbox_and_go_after_it),
                 cmocka_unit_test(test_hooks),
                 cmocka_unit_test(test_replacing_one_container),
                 cmocka_unit_test(test_later_versions_of_the_spec),
                 cmocka_unit_test(test_the_active_deadline),
                 cmocka_unit_test(test_which_steps_need_a_permit),
-                cmocka_unit_test(test_which_probes_run_and_what_they_show),
-                cmocka_unit_test(test_the_container_hash_is_the_kubelet_s),
-                cmocka_unit_test(test_back_off),
-                cmocka_unit_test(test_a_failed_pull_does_not_delay_the_image_that_arrived),
                 cmocka_unit_test(test_stop_seconds),
                 cmocka_unit_test(test_a_sandbox_that_keeps_dying_is_replaced_ever_more_slowly),
         };
