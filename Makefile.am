@@ -240,7 +240,6 @@ libagent_a_SOURCES = \
 	agent/document/problems.h \
 	agent/document/yaml-locate.c \
 	agent/document/yaml-scalar.c \
-	agent/document/yaml-scalar.h \
 	agent/document/yaml-write.c \
 	agent/document/yaml-write.h \
 	agent/document/yaml.c \

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "document/yaml-scalar.h"
+#include "document/yaml.h"
 
 #include <math.h>
 

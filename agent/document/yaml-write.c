@@ -3,7 +3,7 @@
 
 #include <yaml.h>
 
-#include "document/yaml-scalar.h"
+#include "document/yaml.h"
 
 /* These return a node's id, or 0 on failure. */
 

@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* YAML to JSON, so that files and API objects share one decoder. */
+/* YAML to JSON, so that files and API objects share one decoder. A JSON file is read as YAML too. */
 #pragma once
 
 #include "document/problems.h"
-
-#define UTF8_BOM "\xef\xbb\xbf"
 
 #define YAML_DEPTH_MAX 100
 #define YAML_NODES_MAX 200000          /* with aliases expanded */
@@ -17,3 +15,7 @@ json_t *yaml_parse(const char *text, size_t size, Problems *problems);
 
 /* Gives each problem that has no line the line of its field, or of the nearest field around it. */
 void yaml_locate(const char *text, size_t size, Problems *problems);
+
+/* Gives a plain scalar the type that Kubernetes gives it, which is that of YAML 1.1: null, a boolean, a
+ * number or else a string. Returns NULL when out of memory. */
+json_t *yaml_plain_scalar(const char *text);
