@@ -127,8 +127,8 @@ void tolerations_merge(Arena *arena, TolerationList *list, const TolerationList 
                 Toleration *copy = &all.items[all.count++];
 
                 *copy = *other;
-                copy->taint.key = other->taint.key ? arena_strdup(arena, other->taint.key) : NULL;
-                copy->taint.value = other->taint.value ? arena_strdup(arena, other->taint.value) : NULL;
+                copy->taint.key = arena_strdup(arena, other->taint.key);
+                copy->taint.value = arena_strdup(arena, other->taint.value);
         }
 
         FOREACH_ITEM(toleration, all)

@@ -43,10 +43,9 @@ void *arena_alloc(Arena *arena, size_t count, size_t size) {
 }
 
 char *arena_strdup(Arena *arena, const char *text) {
-        size_t size = strlen(text) + 1;
-        char *copy = arena_alloc(arena, size, 1);
+        char *copy = text ? arena_alloc(arena, strlen(text) + 1, 1) : NULL;
 
-        return copy ? memcpy(copy, text, size) : NULL;
+        return copy ? memcpy(copy, text, strlen(text) + 1) : NULL;
 }
 
 char *arena_printf(Arena *arena, const char *format, ...) {

@@ -11,7 +11,7 @@ typedef struct Arena {
 
 /* Each returns NULL when out of memory. Memory is zeroed, and aligned for any type. */
 void *arena_alloc(Arena *arena, size_t count, size_t size);
-char *arena_strdup(Arena *arena, const char *text);
+char *arena_strdup(Arena *arena, const char *text); /* NULL gives NULL */
 char *arena_printf(Arena *arena, const char *format, ...) _printf_(2, 3);
 
 #define arena_new(arena, type, count) ((type *) arena_alloc(arena, count, sizeof(type)))

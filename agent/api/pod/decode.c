@@ -68,7 +68,7 @@ static void decode_stages(PodSpec *spec, const json_t *object, PodForm form, Pro
         pod_spec_add_problems(spec, problems);
 
         json = json_dumps(object, JSON_COMPACT | JSON_SORT_KEYS | JSON_REAL_PRECISION(15));
-        spec->json = json ? arena_strdup(&spec->arena, json) : NULL;
+        spec->json = arena_strdup(&spec->arena, json);
         if (!json)
                 spec->arena.exhausted = true;
 }
@@ -84,7 +84,7 @@ PodSpec *pod_spec_from_json(const json_t *object, PodForm form, Problems *proble
         }
 
         spec->assigned = form == FORM_ASSIGNED;
-        if (spec->assigned && qos_class)
+        if (spec->assigned)
                 spec->status_qos_class = arena_strdup(&spec->arena, qos_class);
         decode_stages(spec, object, form, &own);
         schema_check_memory(&spec->arena, &own);

@@ -7,7 +7,7 @@ int pod_spec_set_origin(PodSpec *spec, const PodOrigin *origin) {
                 .file = arena_strdup(&spec->arena, origin->file),
                 .written_name = arena_strdup(&spec->arena, origin->written_name),
                 .hash = arena_strdup(&spec->arena, origin->hash),
-                .spec_hash = origin->spec_hash ? arena_strdup(&spec->arena, origin->spec_hash) : NULL,
+                .spec_hash = arena_strdup(&spec->arena, origin->spec_hash),
         };
         return spec->arena.exhausted ? -ENOMEM : 0;
 }
@@ -73,8 +73,7 @@ PodSpec *pod_spec_with_metadata(const PodSpec *admitted, const PodSpec *later, c
         if (!spec || pod_spec_set_origin(spec, &later->origin) < 0)
                 return NULL;
 
-        if (admitted->runtime_handler)
-                spec->runtime_handler = arena_strdup(&spec->arena, admitted->runtime_handler);
-        spec->refusal = admitted->refusal ? arena_strdup(&spec->arena, admitted->refusal) : NULL;
+        spec->runtime_handler = arena_strdup(&spec->arena, admitted->runtime_handler);
+        spec->refusal = arena_strdup(&spec->arena, admitted->refusal);
         return spec->arena.exhausted ? NULL : TAKE_PTR(spec);
 }

@@ -32,8 +32,7 @@ PodSpec *pod_spec_revise(const PodSpec *latest, const PodSpec *admitted, bool ke
         if (!spec)
                 return NULL;
 
-        if (admitted->runtime_handler)
-                spec->runtime_handler = arena_strdup(&spec->arena, admitted->runtime_handler);
+        spec->runtime_handler = arena_strdup(&spec->arena, admitted->runtime_handler);
         /* The refusal of a pod that failed to decode cannot be derived from its JSON again. */
         if (latest->refusal)
                 spec->refusal = arena_strdup(&spec->arena, latest->refusal);
