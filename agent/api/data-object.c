@@ -56,22 +56,17 @@ static int add_items(DataObject *object, const json_t *map, const json_t *overri
         return 0;
 }
 
-static int compare_items(const void *a, const void *b) {
-        return strcmp(((const DataItem *) a)->key, ((const DataItem *) b)->key);
-}
-
 DataObject *data_object_decode(ObjectKind kind, const json_t *json) {
         _cleanup_(data_object_freep) DataObject *object = calloc(1, sizeof(DataObject));
         bool secret = kind == OBJECT_SECRET;
         const json_t *data = json_object_get(json, "data"),
                      *binary_data = secret ? NULL : json_object_get(json, "binaryData"),
                      *string_data = secret ? json_object_get(json, "stringData") : NULL;
-        const char *type = secret ? json_get_string(json, "type") : NULL;
 
         if (!object || !json_is_object(json))
                 return NULL;
 
-        object->type = type ? arena_strdup(&object->arena, type) : NULL;
+        object->type = secret ? arena_strdup(&object->arena, json_get_string(json, "type")) : NULL;
         object->items.items = arena_new(&object->arena, DataItem,
                                         json_object_size(data) + json_object_size(binary_data) +
                                                 json_object_size(string_data));
@@ -82,7 +77,7 @@ DataObject *data_object_decode(ObjectKind kind, const json_t *json) {
             add_items(object, binary_data, NULL, /* base64= */ true, /* binary= */ true) < 0)
                 return NULL;
 
-        qsort(object->items.items, object->items.count, sizeof(DataItem), compare_items);
+        qsort(object->items.items, object->items.count, sizeof(DataItem), text_compare_items);
         for (size_t i = 1; i < object->items.count; i++)
                 if (streq(object->items.items[i - 1].key, object->items.items[i].key))
                         return NULL;
@@ -93,14 +88,12 @@ json_t *data_object_to_json(ObjectKind kind, const DataObject *object) {
         _cleanup_json_ json_t *json = json_pack("{s:s*}", "type", object->type);
 
         FOREACH_ITEM(item, object->items) {
-                _cleanup_free_ char *encoded =
-                        kind == OBJECT_SECRET || item->binary ? base64_encode(item->data, item->size) : NULL;
+                bool base64 = kind == OBJECT_SECRET || item->binary;
+                _cleanup_free_ char *encoded = base64 ? base64_encode(item->data, item->size) : NULL;
+                json_t *map = json_ensure_object(json, item->binary ? "binaryData" : "data");
+                json_t *value = base64 ? json_string(encoded) : json_stringn(item->data, item->size);
 
-                if (json_object_set_new(json_ensure_object(json, item->binary ? "binaryData" : "data"),
-                                        item->key,
-                                        kind == OBJECT_SECRET || item->binary
-                                                ? json_string(encoded)
-                                                : json_stringn(item->data, item->size)) < 0)
+                if (json_object_set_new(map, item->key, value) < 0)
                         return NULL;
         }
         return TAKE_PTR(json);
@@ -120,8 +113,7 @@ DataObject *data_object_free(DataObject *object) {
 const DataItem *data_object_find(const DataObject *object, const char *key) {
         if (object->items.count == 0)
                 return NULL;
-        return bsearch(&(DataItem){ .key = key }, object->items.items, object->items.count, sizeof(DataItem),
-                       compare_items);
+        return bsearch(&key, object->items.items, object->items.count, sizeof(DataItem), text_compare_items);
 }
 
 bool data_objects_equal(const DataObject *a, const DataObject *b) {

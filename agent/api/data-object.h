@@ -16,7 +16,7 @@ typedef struct ObjectRef {
 } ObjectRef;
 
 typedef struct DataItem {
-        const char *key;
+        const char *key;  /* first, for text_compare_items() */
         const char *data; /* followed by a NUL, and may hold more of them */
         size_t size;
         bool binary; /* from a ConfigMap's binaryData, which only volumes see */

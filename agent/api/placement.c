@@ -88,32 +88,20 @@ typedef struct FieldError {
 } FieldError;
 
 static FieldError label_requirement_error(const Requirement *requirement) {
+        SelectorOperator operator_ = requirement->operator_;
         size_t n_values = requirement->values.count;
 
         if (!label_key_is_valid(requirement->key))
                 return (FieldError){ "key", LABEL_KEY_ADVICE };
 
-        switch (requirement->operator_) {
-        case SELECT_UNSET:
+        if (operator_ == SELECT_UNSET)
                 return (FieldError){ "operator", "required; use In, NotIn, Exists, DoesNotExist, Gt or Lt" };
-        case SELECT_IN:
-        case SELECT_NOT_IN:
-                if (n_values == 0)
-                        return (FieldError){ "values", "In and NotIn need values; add at least one" };
-                break;
-        case SELECT_EXISTS:
-        case SELECT_DOES_NOT_EXIST:
-                if (n_values > 0)
-                        return (FieldError){ "values",
-                                             "Exists and DoesNotExist take no values; remove them" };
-                break;
-        case SELECT_GREATER:
-        case SELECT_LESS:
-                if (n_values != 1)
-                        return (FieldError){ "values",
-                                             "Gt and Lt compare with a number; write exactly one" };
-                break;
-        }
+        if ((operator_ == SELECT_IN || operator_ == SELECT_NOT_IN) && n_values == 0)
+                return (FieldError){ "values", "In and NotIn need values; add at least one" };
+        if ((operator_ == SELECT_EXISTS || operator_ == SELECT_DOES_NOT_EXIST) && n_values > 0)
+                return (FieldError){ "values", "Exists and DoesNotExist take no values; remove them" };
+        if ((operator_ == SELECT_GREATER || operator_ == SELECT_LESS) && n_values != 1)
+                return (FieldError){ "values", "Gt and Lt compare with a number; write exactly one" };
 
         FOREACH_ITEM(value, requirement->values)
                 if (!label_value_is_valid(*value))
@@ -174,13 +162,6 @@ static FieldError toleration_error(const Toleration *toleration) {
         return (FieldError){};
 }
 
-static void validate_required_terms(const Placement *placement, Problems *problems) {
-        if (placement->required_terms.count == 0)
-                problem_error(problems, TERMS_PATH, "without a term no node matches; add one");
-        for (size_t i = 0; i < placement->required_terms.count; i++)
-                validate_term(&placement->required_terms.items[i], AT(TERMS_PATH "[%zu]", i), problems);
-}
-
 void placement_warn_of_scheduler_rules(const json_t *spec, Problems *problems) {
         static const char *const relations[] = { "podAffinity", "podAntiAffinity" };
         static const char message[] =
@@ -197,8 +178,10 @@ void placement_warn_of_scheduler_rules(const json_t *spec, Problems *problems) {
 
 void placement_validate(const Placement *placement, const char *owner, Problems *problems) {
         validate_labels(&placement->node_selector, AT("%s.nodeSelector", owner), problems);
-        if (placement->required_terms.items)
-                validate_required_terms(placement, problems);
+        if (placement->required_terms.items && placement->required_terms.count == 0)
+                problem_error(problems, TERMS_PATH, "without a term no node matches; add one");
+        for (size_t i = 0; i < placement->required_terms.count; i++)
+                validate_term(&placement->required_terms.items[i], AT(TERMS_PATH "[%zu]", i), problems);
         for (size_t i = 0; i < placement->tolerations.count; i++)
                 report_error(toleration_error(&placement->tolerations.items[i]),
                              AT("%s.tolerations[%zu]", owner, i), problems);

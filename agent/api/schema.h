@@ -86,8 +86,8 @@ FieldParser parse_refused; /* not implemented, and the object must not be used w
         FIELD(name, parse_array, Type, member, .item_size = sizeof(*((Type *) NULL)->member.items), \
               .detail = &(const Field){ .parse = (item_parser), __VA_ARGS__ })
 /* A nested object whose fields go into the same struct. */
-#define FIELD_INLINE(name_, table) \
-        { .name = (name_), .parse = parse_object, .detail = (table) }
+#define FIELD_INLINE(name_, table, ...) \
+        { .name = (name_), .parse = parse_object, .detail = (table), __VA_ARGS__ }
 #define FIELD_IGNORED(name_) \
         { .name = (name_), .parse = parse_ignored }
 #define FIELD_REFUSED(name_) \

@@ -2,6 +2,7 @@
 #include "base/file.h"
 
 #include <fcntl.h>
+#include <libgen.h>
 #include <linux/magic.h>
 #include <signal.h>
 #include <sys/stat.h>
@@ -63,8 +64,7 @@ int file_read(const char *path, size_t max_bytes, char **ret, size_t *ret_size) 
         return fd < 0 ? negative_errno() : read_to_end(fd, (size_t) st.st_size, max_bytes, ret, ret_size);
 }
 
-/* NFS and SMB also refuse a lease when the server has granted no delegation, so a refusal proves no writer.
- */
+/* NFS and SMB also refuse a lease when the server granted no delegation, so a refusal proves no writer. */
 static bool is_on_network(int fd) {
         struct statfs fs;
 
@@ -142,12 +142,8 @@ int file_write(const char *path, const char *text) {
 }
 
 static int sync_parent(char *path) {
-        char *slash = strrchr(path, '/');
-        _cleanup_close_ int fd = -EBADF;
+        _cleanup_close_ int fd = open(dirname(path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-        if (slash)
-                slash[1] = '\0';
-        fd = open(slash ? path : ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
         /* EINVAL means that the file system cannot sync directories. */
         return fd < 0 || (fsync(fd) < 0 && errno != EINVAL) ? negative_errno() : 0;
 }

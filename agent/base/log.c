@@ -2,7 +2,6 @@
 #include "base/log.h"
 
 #define SD_JOURNAL_SUPPRESS_LOCATION
-#include <inttypes.h>
 #include <sys/stat.h>
 #include <systemd/sd-journal.h>
 

@@ -89,12 +89,11 @@ static int watch_link_targets(PathWatch *watch) {
         int result = directory_list(watch->path, &names);
 
         FOREACH_ITEM(name, names) {
-                char path[PATH_MAX];
+                FilePath path = file_path("%s/%s", watch->path, *name);
                 struct stat st;
 
-                if (TEXT_FORMAT(path, "%s/%s", watch->path, *name) >= 0 && lstat(path, &st) == 0 &&
-                    S_ISLNK(st.st_mode))
-                        result = watch_components(watch, watch->path, *name, LINKS_MAX) ?: add_interest(watch, path, "") ?: result;
+                if (lstat(path.text, &st) == 0 && S_ISLNK(st.st_mode))
+                        result = watch_components(watch, watch->path, *name, LINKS_MAX) ?: add_interest(watch, path.text, "") ?: result;
         }
         return result == -ENOTDIR || result == -ELOOP ? 0 : result;
 }

@@ -35,7 +35,7 @@ static inline const char *startswith(const char *text, const char *prefix) {
 
 bool endswith(const char *text, const char *suffix);
 
-/* For qsort() on an array of strings. */
+/* For qsort() and bsearch() on an array of strings, or of structs whose first member is a string. */
 int text_compare_items(const void *a, const void *b);
 
 /* Whether any component is "..". */
@@ -62,8 +62,7 @@ int text_to_int64(const char *text, int64_t *ret);
 /* Whether the text is an IPv4 or IPv6 address, as inet_pton() reads it. */
 bool text_is_ip_address(const char *text);
 
-/* Decodes the UTF-8 character at the start of text, and returns its length in bytes, or 0 if it is invalid.
- */
+/* Decodes the first UTF-8 character of text, and returns its length in bytes, or 0 if it is invalid. */
 size_t utf8_decode(const char *text, uint32_t *ret);
 
 /* A copy that is safe for terminals and JSON: control characters, direction overrides and invalid

@@ -3,7 +3,6 @@
 
 #include <sys/queue.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 
 #include "base/socket-address.h"
 #include "grpc/http2.h"

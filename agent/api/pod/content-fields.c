@@ -193,14 +193,10 @@ static void parse_projection_body(Decoder *decoder, const Field *field, const js
 
 static void parse_projection(Decoder *decoder, const Field *field, const json_t *value, void *target) {
         static const Field fields[] = {
-                { .name = "configMap", .parse = parse_projection_body, .detail = object_projection_fields },
-                { .name = "secret", .parse = parse_projection_body, .detail = object_projection_fields },
-                { .name = "downwardAPI",
-                  .parse = parse_projection_body,
-                  .detail = downward_projection_fields },
-                { .name = "serviceAccountToken",
-                  .parse = parse_projection_body,
-                  .detail = token_projection_fields },
+                { "configMap", parse_projection_body, .detail = object_projection_fields },
+                { "secret", parse_projection_body, .detail = object_projection_fields },
+                { "downwardAPI", parse_projection_body, .detail = downward_projection_fields },
+                { "serviceAccountToken", parse_projection_body, .detail = token_projection_fields },
                 FIELD_REFUSED("clusterTrustBundle"),
                 FIELD_REFUSED("podCertificate"),
                 {},

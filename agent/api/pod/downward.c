@@ -93,13 +93,6 @@ const char *downward_resource_name(const char *resource, Bound *ret_bound) {
         return name;
 }
 
-static const ContainerSpec *find_container(const PodSpec *spec, const char *name) {
-        FOREACH_ITEM(container, spec->containers)
-                if (streq(container->name, name))
-                        return container;
-        return NULL;
-}
-
 /* A container without a limit may use all of the pod's limit or the node's allocatable amount. Huge pages
  * are the exception: it gets none. */
 static Quantity resource_amount(const ReferencedObjects *objects, const ContainerSpec *container,
@@ -123,8 +116,8 @@ static int resource_value(Arena *arena, const ReferencedObjects *objects, const 
                 return error_set(error, -EINVAL, "resourceFieldRef cannot name \"%s\"",
                                  strempty(downward->resource));
         if (downward->container_name)
-                container = find_container(objects->spec, downward->container_name);
-        if (!container)
+                container = pod_spec_find_container(objects->spec, downward->container_name);
+        if (!container || (downward->container_name && container->kind == CONTAINER_EPHEMERAL))
                 return error_set(error, -EINVAL,
                                  "no container is named \"%s\"; correct resourceFieldRef.containerName",
                                  strempty(downward->container_name));

@@ -22,10 +22,7 @@ static void drop_last(json_t *owner, const char *list_key) {
 }
 
 static void drop_mounts(json_t *containers, const char *volume) {
-        json_t *container;
-        size_t index;
-
-        json_array_foreach(containers, index, container)
+        FOREACH_JSON(container, containers)
                 if (streq(injected_name(container, "volumeMounts"), volume))
                         drop_last(container, "volumeMounts");
 }

@@ -185,27 +185,17 @@ static void validate_handler(const PodSpec *spec, const ContainerSpec *container
                         problems, owner,
                         "an init container can have this only with \"restartPolicy: Always\"; add that, or remove this");
 
-        switch (handler->type) {
-        case HANDLER_EXEC:
-                if (handler->command.count == 0)
-                        problem_error(problems, AT("%s.command", path.text), "required");
-                break;
-        case HANDLER_HTTP:
-        case HANDLER_TCP:
-        case HANDLER_GRPC:
+        if (handler->type == HANDLER_EXEC && handler->command.count == 0)
+                problem_error(problems, AT("%s.command", path.text), "required");
+        if (handler->type == HANDLER_HTTP || handler->type == HANDLER_TCP || handler->type == HANDLER_GRPC) {
                 validate_port(handler, AT("%s.port", path.text), problems);
                 validate_headers(&handler->headers, path.text, problems);
-                break;
-        case HANDLER_SLEEP:
-                if (handler->sleep_seconds > spec->grace_seconds)
-                        problem_error(problems, AT("%s.seconds", path.text),
-                                      "longer than the pod's grace period of %" PRIi64
-                                      " s; lower this or raise terminationGracePeriodSeconds",
-                                      spec->grace_seconds);
-                break;
-        case HANDLER_NONE:
-                break;
         }
+        if (handler->type == HANDLER_SLEEP && handler->sleep_seconds > spec->grace_seconds)
+                problem_error(problems, AT("%s.seconds", path.text),
+                              "longer than the pod's grace period of %" PRIi64
+                              " s; lower this or raise terminationGracePeriodSeconds",
+                              spec->grace_seconds);
 }
 
 static void validate_probe(const PodSpec *spec, const ContainerSpec *container, ProbeKind kind,

@@ -22,25 +22,17 @@ static bool is_invisible(uint32_t code) {
         return (code & 0xfffe) == 0xfffe;
 }
 
-static void put_ascii(FILE *stream, unsigned char c) {
-        static const char plain[] = "\a\b\f\n\r\t\v\\\"", escaped[] = "abfnrtv\\\"";
-        const char *special = strchr(plain, c);
-
-        if (special)
-                (void) fprintf(stream, "\\%c", escaped[special - plain]);
-        else if (c < ' ' || c > '~')
-                (void) fprintf(stream, "\\x%02x", c);
-        else
-                (void) fputc(c, stream);
-}
-
 /* Returns the length of the character at p. */
 static size_t put_character(FILE *stream, const char *p) {
+        static const char plain[] = "\a\b\f\n\r\t\v\\\"", escaped[] = "abfnrtv\\\"";
+        const char *special = strchr(plain, *p);
         uint32_t code;
         size_t length = utf8_decode(p, &code);
 
-        if (length <= 1)
-                put_ascii(stream, (unsigned char) p[0]);
+        if (special)
+                (void) fprintf(stream, "\\%c", escaped[special - plain]);
+        else if (length == 0 || code < ' ' || code == 0x7f)
+                (void) fprintf(stream, "\\x%02x", (unsigned char) *p);
         else if (is_invisible(code))
                 (void) fprintf(stream, code > 0xffff ? "\\U%08" PRIx32 : "\\u%04" PRIx32, code);
         else
@@ -48,24 +40,19 @@ static size_t put_character(FILE *stream, const char *p) {
         return MAX(length, 1);
 }
 
-static int compare_pairs(const void *a, const void *b) {
-        return strcmp(((const StringPair *) a)->key, ((const StringPair *) b)->key);
-}
-
 char *label_file_format(Arena *arena, const StringMap *map) {
         _cleanup_free_ StringPair *sorted = calloc(map->count + 1, sizeof(StringPair));
         _cleanup_free_ char *text = NULL;
         char *buffer = NULL;
-        FILE *stream;
         size_t size;
+        FILE *stream = sorted ? open_memstream(&buffer, &size) : NULL;
 
-        stream = sorted ? open_memstream(&buffer, &size) : NULL;
         if (!stream)
                 return NULL;
 
         for (size_t i = 0; i < map->count; i++)
                 sorted[i] = map->items[i];
-        qsort(sorted, map->count, sizeof(StringPair), compare_pairs);
+        qsort(sorted, map->count, sizeof(StringPair), text_compare_items);
 
         for (size_t i = 0; i < map->count; i++) {
                 (void) fprintf(stream, "%s%s=\"", i > 0 ? "\n" : "", sorted[i].key);
@@ -75,5 +62,5 @@ char *label_file_format(Arena *arena, const StringMap *map) {
         }
 
         text = text_stream_finish(stream, &buffer);
-        return text ? arena_strdup(arena, text) : NULL;
+        return arena_strdup(arena, text);
 }
