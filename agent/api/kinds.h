@@ -27,8 +27,7 @@ extern const KindNames kind_names[KIND_COUNT];
 /* Returns KIND_COUNT for a kind that keelet does not read. */
 Kind kind_of(const json_t *object);
 
-/* Looks up a kind by its name, plural or abbreviation, as kubectl does. Returns KIND_COUNT if there is none.
- */
+/* Looks up a kind by its name, plural or abbreviation, as kubectl does. KIND_COUNT if there is none. */
 Kind kind_from_word(const char *word);
 
 /* Whether the object is of this kind. A wrong kind is an error, and so is a wrong apiVersion. */

@@ -13,8 +13,7 @@ bool placement_tolerates(const Placement *placement, const Taint *taint);
 /* The requirement must be valid. The value is that of the label, or NULL if the label is missing. */
 bool requirement_holds(const Requirement *requirement, const char *value);
 
-/* Appends copies of added, and then drops each toleration that another one includes, as an API server does.
- */
+/* Appends copies of added, then drops each toleration that another includes, as an API server does. */
 void tolerations_merge(Arena *arena, TolerationList *list, const TolerationList *added);
 
 /* Whether an object's metadata.labels meet a label selector. */

@@ -6,8 +6,7 @@
 #define NANOS_PER_UNIT ((__int128) 1000000000)
 #define NANOS_PER_MILLI ((__int128) 1000000)
 
-/* The maximum leaves room to add up 10^8 quantities. It is a power of ten, so that no rounding exceeds it.
- */
+/* The maximum leaves room to add up 10^8 quantities, and is a power of ten so no rounding exceeds it. */
 #define NANOS_EXPONENT_MAX 30
 #define NANOS_MAX (NANOS_PER_UNIT * NANOS_PER_UNIT * NANOS_PER_UNIT * 1000)
 

@@ -22,8 +22,7 @@ typedef struct TimeText {
         char text[40];
 } TimeText;
 
-/* RFC 3339 in UTC and whole seconds, as the Kubernetes API has it. Parsing also takes fractions and offsets.
- */
+/* RFC 3339 in UTC and whole seconds, as in the Kubernetes API. Parsing also takes fractions and offsets. */
 TimeText timestamp_format(usec_t realtime);
 int timestamp_parse(const char *text, usec_t *ret);
 

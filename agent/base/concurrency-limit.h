@@ -13,8 +13,7 @@ typedef enum PermitState {
         PERMIT_HELD,
 } PermitState;
 
-/* One operation's request. A zeroed Permit is in PERMIT_NONE. In any other state it must not move in memory.
- */
+/* One operation's request. It may move in memory only in PERMIT_NONE, the state of a zeroed Permit. */
 typedef struct Permit {
         int64_t priority;
         usec_t since;

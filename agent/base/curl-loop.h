@@ -18,8 +18,7 @@ typedef struct CurlLoop {
 
 /* The loop must not move in memory. It needs curl_loop_done() even after a failure. */
 int curl_loop_init(CurlLoop *loop, sd_event *event, CurlDoneHandler on_done);
-/* Closes the loop's connections and zeroes it. All transfers must have been removed. Accepts a zeroed loop.
- */
+/* Closes the connections and zeroes the loop, which may be zeroed already. Remove all transfers first. */
 void curl_loop_done(CurlLoop *loop);
 
 /* Makes libcurl read from every socket now, without waiting for the event loop to report data. */

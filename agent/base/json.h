@@ -27,8 +27,7 @@ json_t *json_build_members(const JsonMember *members, size_t count);
 #define JSON_PICK(object, ...) json_pick(object, (const char *const[]){ __VA_ARGS__, NULL })
 json_t *json_pick(const json_t *object, const char *const *keys);
 
-/* Equal values have equal digests, whatever the order of their keys. The digest is empty when out of memory.
- */
+/* Equal values have equal digests, whatever the order of their keys. Empty when out of memory. */
 Digest json_digest(const json_t *value);
 
 /* A string from text of unknown origin: invalid UTF-8 is escaped rather than refused. NULL gives NULL. */

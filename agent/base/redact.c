@@ -25,8 +25,7 @@ static int compare_windows(const void *a, const void *b) {
         return memcmp(a, b, WINDOW);
 }
 
-/* A value can be a mebibyte long and the text a few kibibytes, so the text is indexed and the value scanned.
- */
+/* A value can be a mebibyte and the text a few kibibytes, so the text is indexed and the value scanned. */
 static void mark_windows(Search *search, const SecretValue *value) {
         for (size_t i = 0; i + WINDOW <= value->size && search->n_windows > 0; i++) {
                 Window *end = search->windows + search->n_windows;

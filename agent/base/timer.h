@@ -6,8 +6,7 @@
 
 #include "base/clock.h"
 
-/* The sd-event priority of requests from keelctl, kubectl and scrapers, which yield to the agent's own work.
- */
+/* The sd-event priority of requests from keelctl, kubectl and scrapers: below the agent's own work. */
 #define PRIORITY_CLIENTS (SD_EVENT_PRIORITY_NORMAL + 10)
 
 typedef struct Timer {

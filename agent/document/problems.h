@@ -43,8 +43,7 @@ Problem *problems_add(Problems *problems, Severity severity, const char *path, c
 /* Adds all of other's problems to problems, at its current document and prefix. They keep their lines. */
 void problems_merge(Problems *problems, const Problems *other);
 
-/* Whether a problem of this severity is about the field at path, one of its children or one of its parents.
- */
+/* Whether a problem of this severity is about the field at path, or one inside or around it. */
 bool problems_touch(const Problems *problems, Severity severity, const char *path);
 
 /* Short text that is returned by value: a field's path, a key or a piece of a message. Any two Kubernetes

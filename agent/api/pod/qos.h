@@ -24,8 +24,7 @@ int64_t container_oom_request_bytes(const PodSpec *spec, const ContainerSpec *co
 
 int container_oom_score_adj(const PodSpec *spec, const ContainerSpec *container, int64_t node_memory_bytes);
 
-/* Whether the pod is system-node-critical, and so has the OOM score of a Guaranteed pod whatever its class.
- */
+/* Whether the pod is system-node-critical, and so always has the OOM score of a Guaranteed pod. */
 bool pod_is_node_critical(const PodSpec *spec);
 
 /* Whether the pod is critical: a node in a cluster preempts other pods for it and never evicts it. A static

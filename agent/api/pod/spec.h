@@ -191,8 +191,7 @@ typedef struct PodOrigin {
         const char *file;
         const char *written_name; /* metadata.name, before the node's name was added */
         const char *hash;         /* of the content, file and node name; the default UID of a new pod */
-        const char
-                *spec_hash; /* of the part of the content that cannot change in a running pod; may be NULL */
+        const char *spec_hash;    /* of the content that cannot change in a running pod; may be NULL */
 } PodOrigin;
 
 typedef struct PodSpec {
