@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "cgroup/cgroupfs.h"
 
-#include <fcntl.h>
 #include <libcgroup.h>
 #include <linux/magic.h>
 #include <sys/stat.h>
@@ -110,20 +109,16 @@ int cgroupfs_apply_hugetlb(const CgroupPath *path, const CgroupLimits *limits, E
 }
 
 int cgroupfs_apply(const CgroupPath *path, const CgroupLimits *limits, Error *error) {
+        LimitText weight = limit_format(cpu_weight_from_shares(limits->cpu_shares));
         int r;
 
         /* If this fails, set_value() tries again and says why. */
         (void) mkdir(AT(CGROUP_MOUNT "%s", path->text), 0755);
-
-        r = set_value(path, "cpu", "cpu.weight", limit_format(cpu_weight_from_shares(limits->cpu_shares)),
-                      error);
-        if (r >= 0)
-                r = set_value(path, "cpu", "cpu.max", cpu_max_format(limits->cpu_quota_usec), error);
-        if (r >= 0)
-                r = set_value(path, "memory", "memory.max", limit_format(limits->memory_bytes), error);
-        if (r >= 0)
-                r = set_value(path, "pids", "pids.max", limit_format(limits->pids), error);
-        return r < 0 ? r : cgroupfs_apply_hugetlb(path, limits, error);
+        r = set_value(path, "cpu", "cpu.weight", weight, error);
+        r = r ?: set_value(path, "cpu", "cpu.max", cpu_max_format(limits->cpu_quota_usec), error);
+        r = r ?: set_value(path, "memory", "memory.max", limit_format(limits->memory_bytes), error);
+        r = r ?: set_value(path, "pids", "pids.max", limit_format(limits->pids), error);
+        return r ?: cgroupfs_apply_hugetlb(path, limits, error);
 }
 
 int64_t cgroupfs_memory_max(const CgroupPath *path) {
@@ -142,14 +137,12 @@ static int write_amount(const CgroupPath *path, const char *file, int64_t amount
 #define RECLAIM_STEP_BYTES (8 * MIB)
 
 int cgroupfs_lower_memory(const CgroupPath *path, int64_t bytes) {
-        _cleanup_close_ int fd = cgroup_open(path, "memory.current", O_RDONLY);
-        char text[32];
-        int r = fd < 0 ? fd : file_reread(fd, text, sizeof(text));
-        int64_t excess = r < 0 ? 0 : strtoll(text, NULL, 10) - bytes;
+        int64_t current = 0;
+        int r = cgroup_read_int64(path, "memory.current", &current);
 
         /* If memory cannot be reclaimed, memory.reclaim fails, whereas lowering memory.max would kill. Linux
          * has had memory.reclaim since 5.19. */
-        for (; excess > 0 && r >= 0; excess -= RECLAIM_STEP_BYTES)
+        for (int64_t excess = current - bytes; excess > 0 && r >= 0; excess -= RECLAIM_STEP_BYTES)
                 r = work_is_cancelled()
                             ? -ECANCELED
                             : write_amount(path, "memory.reclaim", MIN(excess, RECLAIM_STEP_BYTES));

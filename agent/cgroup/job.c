@@ -74,18 +74,18 @@ static void on_slice_done(void *userdata, const Error *error) {
                 do_file_system_part(job);
 }
 
-static int start_systemd_part(CgroupJob *job, Error *error) {
+static void start_systemd_part(CgroupJob *job) {
         const char *unit = strrchr(job->path.text, '/') + 1;
-        int r;
-
-        r = slice_job_start(job->bus, unit, job->removing ? NULL : &job->limits, on_slice_done, job,
-                            &job->slice);
-        if (r < 0)
-                return error_set(error, r,
-                                 "cannot reach systemd on the system bus: %m; check that dbus is running");
+        int r = slice_job_start(job->bus, unit, job->removing ? NULL : &job->limits, on_slice_done, job,
+                                &job->slice);
+        Error error;
 
         timer_set(&job->timer, job->deadline);
-        return 0;
+        if (r < 0) {
+                error_format(&error, r,
+                             "cannot reach systemd on the system bus: %m; check that dbus is running");
+                finish(job, &error);
+        }
 }
 
 bool cgroup_memory_fits(const CgroupContext *context, const CgroupPath *path, const CgroupLimits *limits) {
@@ -132,10 +132,10 @@ static void on_timer(void *userdata) {
         if (job->slice) {
                 error_format(&error, 0, "systemd did not finish its job for %s in time", job->path.text);
                 finish(job, &error);
-        } else if (!job->bus)
+        } else if (job->bus)
+                start_systemd_part(job);
+        else
                 do_file_system_part(job);
-        else if (start_systemd_part(job, &error) < 0)
-                finish(job, &error);
 }
 
 int cgroup_apply(const CgroupContext *context, const CgroupPath *path, const CgroupLimits *limits,

@@ -12,27 +12,19 @@
 #define DENTRY_MAX_BYTES 512
 #define INODE_MAX_BYTES 1280
 
-static int sum_keys(const char *text, const char *const *keys, int64_t *ret) {
+/* 0 if any key is missing. */
+static int64_t sum_keys(const char *text, const char *const *keys) {
         int64_t sum = 0, value;
 
         for (; *keys; keys++) {
-                int r = keyed_int64(text, *keys, &value);
-
-                if (r < 0)
-                        return r;
+                if (keyed_int64(text, *keys, &value) < 0)
+                        return 0;
                 sum += value;
         }
-        *ret = sum;
-        return 0;
+        return sum;
 }
 
-/* 0 if any key is missing. */
-#define SUM_KEYS(text, ...) sum_or_zero(text, (const char *const[]){ __VA_ARGS__, NULL })
-static int64_t sum_or_zero(const char *text, const char *const *keys) {
-        int64_t sum;
-
-        return sum_keys(text, keys, &sum) < 0 ? 0 : sum;
-}
+#define SUM_KEYS(text, ...) sum_keys(text, (const char *const[]){ __VA_ARGS__, NULL })
 
 /* The slab that can really be reclaimed. A file in tmpfs pins its dentry (a third the size of its
  * unreclaimable inode) and its page index (a 400th of its data), yet the kernel lists both
@@ -66,19 +58,18 @@ MemoryUse memory_stat_use(const char *stat, int64_t charged_bytes, int64_t page_
 }
 
 int meminfo_parse(const char *meminfo, NodeMemory *ret) {
-        /* MemAvailable is not used: it subtracts a safety margin, and the eviction threshold is that margin
-         * here. */
-        static const char *const keys[] = { "MemFree:", "Active(file):", "Inactive(file):", NULL };
         int64_t slab = unpinned_slab(SUM_KEYS(meminfo, "SReclaimable:"), SUM_KEYS(meminfo, "SUnreclaim:"),
                                      SUM_KEYS(meminfo, "Shmem:"));
-        int64_t kibibytes;
-        int r = sum_keys(meminfo, keys, &kibibytes);
+        int64_t unused, active, inactive;
 
-        if (r < 0)
-                return r;
+        /* Not MemAvailable, which subtracts a safety margin: the eviction threshold is that margin here. */
+        if (keyed_int64(meminfo, "MemFree:", &unused) < 0 ||
+            keyed_int64(meminfo, "Active(file):", &active) < 0 ||
+            keyed_int64(meminfo, "Inactive(file):", &inactive) < 0)
+                return -ENODATA;
         *ret = (NodeMemory){
-                .available_bytes = (kibibytes + slab) * KIB,
-                .cache_bytes = (kibibytes - SUM_KEYS(meminfo, "MemFree:")) * KIB,
+                .available_bytes = (unused + active + inactive + slab) * KIB,
+                .cache_bytes = (active + inactive) * KIB,
                 .slab_bytes = slab * KIB,
                 .dirty_bytes = SUM_KEYS(meminfo, "Dirty:", "Writeback:") * KIB,
                 .writeback_bytes = SUM_KEYS(meminfo, "Writeback:") * KIB,
@@ -229,10 +220,8 @@ void node_meter_close(NodeMeter *meter) {
 
 int node_meter_read(const NodeMeter *meter, NodeMemory *ret) {
         char meminfo[KERNEL_FILE_BYTES], dentries[128], inodes[64];
-        int r = file_reread(meter->meminfo_fd, meminfo, sizeof(meminfo));
+        int r = file_reread(meter->meminfo_fd, meminfo, sizeof(meminfo)) ?: meminfo_parse(meminfo, ret);
 
-        if (r >= 0)
-                r = meminfo_parse(meminfo, ret);
         if (r < 0)
                 return r;
 

@@ -65,10 +65,12 @@ int cgroup_open(const CgroupPath *path, const char *file, int flags) {
         return fd < 0 ? negative_errno() : fd;
 }
 
-bool cgroup_has_file(const CgroupPath *path, const char *file) {
-        _cleanup_close_ int fd = cgroup_open(path, file, O_PATH);
+int cgroup_read_int64(const CgroupPath *path, const char *file, int64_t *ret) {
+        return file_read_int64(FILE_PATH(CGROUP_MOUNT "%s/%s", path->text, file), ret);
+}
 
-        return fd >= 0;
+bool cgroup_has_file(const CgroupPath *path, const char *file) {
+        return access(FILE_PATH(CGROUP_MOUNT "%s/%s", path->text, file), F_OK) == 0;
 }
 
 /* Runtimes name a container's cgroup after its id. CRI-O also puts that id in the name of
@@ -78,8 +80,7 @@ bool cgroup_name_is_container(const char *name, const char *id) {
 }
 
 uint64_t cgroup_id(const CgroupPath *path) {
-        _cleanup_close_ int fd = cgroup_open(path, ".", O_PATH);
         struct stat st;
 
-        return fd >= 0 && fstat(fd, &st) == 0 ? st.st_ino : 0;
+        return stat(FILE_PATH(CGROUP_MOUNT "%s", path->text), &st) == 0 ? st.st_ino : 0;
 }

@@ -30,6 +30,7 @@ bool cgroup_name_is_container(const char *name, const char *id);
 /* The cgroup's inode number, which tells it from a later cgroup of the same name. 0 if it does not exist. */
 uint64_t cgroup_id(const CgroupPath *path);
 
-/* Opens one of a cgroup's files. */
+/* These act on one of a cgroup's files. cgroup_read_int64() fails for "max", and then leaves *ret alone. */
 int cgroup_open(const CgroupPath *path, const char *file, int flags);
+int cgroup_read_int64(const CgroupPath *path, const char *file, int64_t *ret);
 bool cgroup_has_file(const CgroupPath *path, const char *file);

@@ -1,9 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "cgroup/slice.h"
 
-#include <sys/queue.h>
-#include <systemd/sd-bus.h>
-
 #include "base/systemd-bus.h"
 #include "base/text.h"
 
@@ -20,17 +17,11 @@ struct SliceJob {
         SliceHandler handler;
         void *userdata;
 
-        char *unit;
-        CgroupLimits limits;
+        const char *unit;
+        const CgroupLimits *limits;
         Stage stage;
         sd_bus_slot *call;
         char *systemd_job; /* the D-Bus path of systemd's job */
-};
-
-struct SliceBus {
-        sd_event *event;
-        sd_bus *connection;
-        LIST_HEAD(, SliceJob) jobs;
 };
 
 SliceJob *slice_job_free(SliceJob *job) {
@@ -39,12 +30,10 @@ SliceJob *slice_job_free(SliceJob *job) {
 
         LIST_REMOVE(job, jobs);
         sd_bus_slot_unref(job->call);
-        free(job->unit);
         free(job->systemd_job);
         free(job);
         return NULL;
 }
-DEFINE_CLEANUP(SliceJob *, slice_job_free)
 
 static void finish(SliceJob *job, const char *failure) {
         Error error;
@@ -96,7 +85,7 @@ static uint64_t systemd_limit(int64_t limit) {
 static int append_properties(sd_bus_message *call, const SliceJob *job) {
         static const char *const accounting[] = { "CPUAccounting", "IOAccounting", "MemoryAccounting",
                                                   "TasksAccounting" };
-        const CgroupLimits *limits = &job->limits;
+        const CgroupLimits *limits = job->limits;
         int64_t quota = cpu_quota_for_systemd(limits->cpu_quota_usec);
         const struct {
                 const char *name;
@@ -177,34 +166,16 @@ static int on_reply(sd_bus_message *reply, void *userdata, sd_bus_error *ret_err
 
 int slice_job_start(SliceBus *bus, const char *unit, const CgroupLimits *limits, SliceHandler handler,
                     void *userdata, SliceJob **ret) {
-        _cleanup_(slice_job_freep) SliceJob *job = malloc(sizeof(SliceJob));
+        SliceJob *job = malloc(sizeof(SliceJob));
         int r;
 
         if (!job)
                 return -ENOMEM;
-        *job = (SliceJob){ .bus = bus, .handler = handler, .userdata = userdata };
-        if (limits)
-                job->limits = *limits;
-        LIST_INSERT_HEAD(&job->bus->jobs, job, jobs);
-
-        r = text_replace(&job->unit, unit) ?: enter_stage(job, limits ? STAGE_CREATE : STAGE_STOP);
-        if (r < 0)
-                return r;
-        *ret = TAKE_PTR(job);
-        return 0;
-}
-
-SliceBus *slice_bus_new(sd_event *event) {
-        SliceBus *bus = calloc(1, sizeof(SliceBus));
-
-        if (bus)
-                bus->event = event;
-        return bus;
-}
-
-SliceBus *slice_bus_free(SliceBus *bus) {
-        if (bus)
-                sd_bus_close_unref(bus->connection);
-        free(bus);
-        return NULL;
+        *job = (SliceJob){
+                .bus = bus, .handler = handler, .userdata = userdata, .unit = unit, .limits = limits
+        };
+        LIST_INSERT_HEAD(&bus->jobs, job, jobs);
+        r = enter_stage(job, limits ? STAGE_CREATE : STAGE_STOP);
+        *ret = r < 0 ? slice_job_free(job) : job;
+        return r;
 }

@@ -86,7 +86,7 @@ CgroupTree *cgroup_tree_free(CgroupTree *tree) {
 
         cgroup_job_cancel(tree->job);
         cgroup_monitor_free(tree->context.monitor);
-        slice_bus_free(tree->context.bus);
+        sd_bus_close_unref(tree->bus.connection);
         timer_done(&tree->timer);
         free(tree->problem);
         free(tree);
@@ -100,14 +100,13 @@ int cgroup_tree_new(sd_event *event, CgroupUsageReader read_usage, Callback on_r
         if (!tree)
                 return -ENOMEM;
         *tree = (CgroupTree){
-                .context = { .event = event, .bus = slice_bus_new(event), .read_usage = read_usage },
+                .context = { event, &tree->bus, read_usage, cgroup_monitor_set },
+                .bus.event = event,
                 .on_ready = on_ready,
                 .userdata = userdata,
         };
-        tree->context.set_monitored = cgroup_monitor_set;
         tree->context.monitor = cgroup_monitor_new(&tree->context);
-        if (!tree->context.bus || !tree->context.monitor ||
-            timer_init(&tree->timer, event, on_timer, tree) < 0) {
+        if (!tree->context.monitor || timer_init(&tree->timer, event, on_timer, tree) < 0) {
                 cgroup_tree_free(tree);
                 return -ENOMEM;
         }

@@ -17,6 +17,7 @@ typedef struct CgroupTree {
         bool stale[QOS_COUNT];
         uint64_t ids[QOS_COUNT]; /* of the cgroups that were sized */
         QosClass applying;
+        SliceBus bus;
         CgroupJob *job;
         Timer timer;
         Backoff backoff;

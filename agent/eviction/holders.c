@@ -44,7 +44,7 @@ static int64_t unit_usage(const CgroupPath *unit, bool of_memory) {
 
                 return use.unreclaimable_bytes + slab_maybe_pinned(use.slab_bytes, use.cache_bytes);
         }
-        (void) file_read_int64(FILE_PATH(CGROUP_MOUNT "%s/pids.current", unit->text), &tasks);
+        (void) cgroup_read_int64(unit, "pids.current", &tasks);
         return tasks;
 }
 

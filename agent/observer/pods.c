@@ -4,7 +4,6 @@
 #include <sys/queue.h>
 
 #include "admission/admission.h"
-#include "base/log.h"
 #include "base/path-watch.h"
 #include "cgroup/cgroupfs.h"
 #include "cluster/reported-status.h"
@@ -128,11 +127,9 @@ static const char *configure_evictor(const ObservedPods *observed, CgroupDriver 
                 .node_memory_bytes = observed->machine->memory_bytes,
                 .max_pods = observed->config->max_pods,
         };
-        LimitText limit;
         int r;
 
-        if (cgroupfs_read(&settings.tree, "memory.max", &limit) >= 0 && !streq(limit.text, "max"))
-                (void) text_to_int64(limit.text, &settings.tree_limit_bytes);
+        (void) cgroup_read_int64(&settings.tree, "memory.max", &settings.tree_limit_bytes);
         r = evictor_configure(observed->evictor, &settings);
         return r < 0 ? strerror(-r) : NULL;
 }
