@@ -6,13 +6,12 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
+#include "base/work.h"
 
 /* A container decides how deep its tree is, and must not be able to use up keelet's descriptors. So below
  * this depth a directory is closed while its children are walked. */
 #define OPEN_LEVELS 16
 #define LINK_SLOTS_MAX (1U << 19)
-
-#define BLOCK_BYTES 512
 
 typedef struct Level {
         DIR *directory; /* NULL while closed */
@@ -56,7 +55,7 @@ static bool link_set_grow(LinkSet *set) {
 }
 
 static void count(Walk *walk, const struct statx *file) {
-        DiskUsage use = { (int64_t) file->stx_blocks * BLOCK_BYTES, 1 };
+        DiskUsage use = { (int64_t) file->stx_blocks * S_BLKSIZE, 1 };
         LinkSet *links = &walk->links;
 
         if (!S_ISDIR(file->stx_mode) && file->stx_nlink > 1) {
@@ -147,7 +146,7 @@ static void visit(Walk *walk, int directory_fd, const char *name) {
                 descend(walk, directory_fd, name, file.stx_ino);
 }
 
-DiskUsage disk_usage_measure(const char *path, usec_t deadline, const atomic_bool *cancelled) {
+DiskUsage disk_usage_measure(const char *path, usec_t deadline) {
         Walk walk = {};
 
         if (!stat_entry(AT_FDCWD, path, &walk.top))
@@ -155,7 +154,7 @@ DiskUsage disk_usage_measure(const char *path, usec_t deadline, const atomic_boo
         count(&walk, &walk.top);
         descend(&walk, AT_FDCWD, path, walk.top.stx_ino);
 
-        while (walk.depth > 0 && !*cancelled && clock_monotonic() < deadline) {
+        while (walk.depth > 0 && !work_is_cancelled() && clock_monotonic() < deadline) {
                 DIR *directory = walk.levels[walk.depth - 1].directory;
                 const struct dirent *entry = readdir(directory);
 

@@ -2,8 +2,6 @@
 /* Measures the disk space and inodes that a directory tree uses, like du. */
 #pragma once
 
-#include <stdatomic.h>
-
 #include "base/clock.h"
 
 typedef struct DiskUsage {
@@ -16,5 +14,5 @@ static inline DiskUsage disk_usage_add(DiskUsage a, DiskUsage b) {
 
 /* Counts allocated blocks, and a hard-linked file once. Follows no symbolic link, enters no mount and
  * handles any depth. The tree may be in use, so what cannot be read is left out; so is what remains at the
- * deadline (monotonic) or once *cancelled is set. Blocks, so run it on a helper thread. */
-DiskUsage disk_usage_measure(const char *path, usec_t deadline, const atomic_bool *cancelled);
+ * deadline (monotonic) or once the work is cancelled. Blocks, so run it on a helper thread. */
+DiskUsage disk_usage_measure(const char *path, usec_t deadline);

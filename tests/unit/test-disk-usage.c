@@ -1,18 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/work.h"
 #include "helpers.h"
 #include "node/disk-usage.h"
 
 #define FILE_BYTES (64 * KIB)
 
 static DiskUsage measure(const char *path) {
-        atomic_bool cancelled = false;
-
-        return disk_usage_measure(path, USEC_INFINITY, &cancelled);
+        return disk_usage_measure(path, USEC_INFINITY);
 }
 
 static int64_t allocated(const char *path) {
@@ -93,13 +93,25 @@ static void test_a_tree_deeper_than_paths_and_descriptors_allow(void **state) {
         assert_int_equal(use.inodes, 1 + 4 * depth);
 }
 
+static int measure_once_cancelled(void *userdata, Error *error) {
+        while (!work_is_cancelled())
+                (void) sched_yield();
+        *(DiskUsage *) userdata = measure(".");
+        return 0;
+}
+
 static void test_a_walk_can_be_cut_short(void **state) {
-        atomic_bool cancelled = false;
+        _cleanup_(sd_event_unrefp) sd_event *event = NULL;
+        DiskUsage use = {};
+        Work *work = NULL;
 
         make_file("f", 1);
-        assert_int_equal(disk_usage_measure(".", 0, &cancelled).inodes, 1);
-        cancelled = true;
-        assert_int_equal(disk_usage_measure(".", USEC_INFINITY, &cancelled).inodes, 1);
+        assert_int_equal(disk_usage_measure(".", 0).inodes, 1);
+
+        assert_true(sd_event_new(&event) >= 0);
+        assert_int_equal(work_start(event, measure_once_cancelled, NULL, &use, &work), 0);
+        work_free(work);
+        assert_int_equal(use.inodes, 1);
 }
 
 int main(void) {

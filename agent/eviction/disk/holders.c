@@ -14,14 +14,12 @@
 #define SCAN_USEC USEC_PER_MINUTE
 #define DEPTH_MAX 8 /* a deeper path is reported as its ancestor at this depth */
 #define SHARE_MIN_DIVISOR 20
-#define BLOCK_BYTES 512
 
 struct DiskHolderScan {
         History *history;
         int64_t id;
         DiskHolderScan **handle;
         Work *work;
-        atomic_bool cancelled;
 
         /* Owned by the helper thread while it runs. */
         char path[PATH_MAX];
@@ -34,17 +32,14 @@ struct DiskHolderScan {
 };
 
 DiskHolderScan *disk_holder_scan_free(DiskHolderScan *scan) {
-        if (!scan)
-                return NULL;
-
-        scan->cancelled = true;
-        work_free(scan->work);
+        if (scan)
+                work_free(scan->work);
         free(scan);
         return NULL;
 }
 
 static bool is_over(const DiskHolderScan *scan) {
-        return scan->cancelled || clock_monotonic() >= scan->deadline;
+        return work_is_cancelled() || clock_monotonic() >= scan->deadline;
 }
 
 /* False for a path on another file system. That file system is not queried, since it may hang. */
@@ -88,11 +83,11 @@ static int64_t visit(DiskHolderScan *scan, unsigned depth) {
         if (!examine(scan, &file) || (depth > 0 && file.stx_attributes & STATX_ATTR_MOUNT_ROOT))
                 return 0;
 
-        use = (DiskUsage){ (int64_t) file.stx_blocks * BLOCK_BYTES, 1 };
+        use = (DiskUsage){ (int64_t) file.stx_blocks * S_BLKSIZE, 1 };
         if (!S_ISDIR(file.stx_mode))
                 use.bytes /= MAX(file.stx_nlink, 1);
         else if (depth == DEPTH_MAX)
-                use = disk_usage_measure(scan->path, scan->deadline, &scan->cancelled);
+                use = disk_usage_measure(scan->path, scan->deadline);
         amount = scan->counts_inodes ? use.inodes : use.bytes;
         scan->total += amount;
 

@@ -23,12 +23,6 @@ typedef struct PressureState {
         DiskUsageScan *scan; /* the last scan of this shortage, which growth is measured from */
 } PressureState;
 
-/* Owned by the helper thread while it runs. */
-typedef struct DiskJob {
-        char *node_path, *image_path; /* image_path may be NULL */
-        FileSystem node, images;
-} DiskJob;
-
 struct Housekeeper {
         HousekeeperContext context;
         Timer timer;
@@ -39,8 +33,10 @@ struct Housekeeper {
         ShortageKind reported[SIGNAL_COUNT];
         PressureState pressures[PRESSURE_COUNT];
         bool separate_imagefs; /* images have a file system of their own */
-        DiskJob job;
         Work *work;
+        /* Owned by the helper thread while the work runs. */
+        char *node_path, *image_path; /* image_path may be NULL */
+        FileSystem nodefs, imagefs;
 
         Reclaim reclaim;
         ImageGc images;
@@ -75,6 +71,7 @@ static void observe_signal(Housekeeper *keeper, Signal signal, Availability avai
 
 /* Updates a node condition from its signals. Returns the signal to act on, or NULL. */
 static const SignalStatus *update_pressure(Housekeeper *keeper, Pressure pressure, usec_t now) {
+        const HousekeeperContext *context = &keeper->context;
         const SignalStatus *worst = worst_signal(keeper->statuses, pressure);
         bool is_met = signals_show_pressure(keeper->statuses, pressure);
         PressureState *state = &keeper->pressures[pressure];
@@ -82,17 +79,23 @@ static const SignalStatus *update_pressure(Housekeeper *keeper, Pressure pressur
         if (is_met)
                 state->last_met = now;
         if (is_met != state->is_met)
-                node_set_pressure(keeper->context.node, pressure, is_met, state->last_met);
+                node_set_pressure(context->node, pressure, is_met, state->last_met);
         state->is_met = is_met;
 
         if (!worst && state->short_since > 0) {
-                history_record_relief(keeper->context.history, pressure, now);
+                history_record_relief(context->history, pressure, now);
                 state->scan = usage_scan_free(state->scan);
         }
         state->short_since = worst ? state->short_since ?: now : 0;
 
-        if (worst && worst->shortage.kind == SHORTAGE_EXHAUSTION)
-                victims_shorten_grace(&keeper->context, worst->observation.signal);
+        /* Pods that were evicted earlier now get only the grace period of a hard threshold. */
+        if (worst && worst->shortage.kind == SHORTAGE_EXHAUSTION) {
+                usec_t grace = eviction_grace(worst->observation.signal, SHORTAGE_EXHAUSTION, 0,
+                                              &context->node->config->eviction);
+
+                FOREACH_POD_VIEW(pod, context->view->pods)
+                        context->actions->shorten_grace(pod, grace);
+        }
         return worst;
 }
 
@@ -103,6 +106,13 @@ static const DiskUsageScan *keep_scan(Housekeeper *keeper, Pressure pressure, Di
         usage_scan_set_growth(scan, state->scan, keeper->statuses, keeper->separate_imagefs);
         usage_scan_free(state->scan);
         return state->scan = scan;
+}
+
+/* With a NULL status, evicts the pods that exceed their storage limits. */
+static EvictionResult evict(Housekeeper *keeper, const DiskUsageScan *scan, const SignalStatus *status) {
+        return victims_evict(&(EvictionRequest){ &keeper->context, scan, status, keeper->separate_imagefs },
+                             status ? &keeper->reported[status->observation.signal]
+                                    : &keeper->limits_reported);
 }
 
 /* Runs on the event loop: nothing here blocks, and a node that is out of PIDs could not start a thread. */
@@ -124,20 +134,15 @@ static void check_pids(Housekeeper *keeper, usec_t now) {
         scan = usage_scan_new(keeper->context.view, SCAN_TASKS);
         if (!scan)
                 return;
-        result = victims_evict(&keeper->context,
-                               &(EvictionRequest){ keep_scan(keeper, PRESSURE_PIDS, scan), status },
-                               &keeper->reported[SIGNAL_PIDS]);
+        result = evict(keeper, keep_scan(keeper, PRESSURE_PIDS, scan), status);
         if (result.evicted || result.is_deferred)
                 check_within(keeper, SOON_USEC);
 }
 
 static bool enforce_limits(Housekeeper *keeper, const DiskUsageScan *scan) {
-        const NodeView *view = keeper->context.view;
+        const Node *node = keeper->context.node;
 
-        return view->node->config->eviction.storage_limits && !view->node->exiting &&
-               victims_evict(&keeper->context, &(EvictionRequest){ scan, NULL, keeper->separate_imagefs },
-                             &keeper->limits_reported)
-                       .evicted;
+        return node->config->eviction.storage_limits && !node->exiting && evict(keeper, scan, NULL).evicted;
 }
 
 static void on_limits_measured(void *userdata) {
@@ -161,12 +166,6 @@ static void check_limits(Housekeeper *keeper, usec_t now) {
         keeper->limit_scan = usage_scan_new(keeper->context.view, SCAN_LIMITS);
         if (keeper->limit_scan && usage_scan_start(keeper->limit_scan, 0, on_limits_measured, keeper) < 0)
                 keeper->limit_scan = usage_scan_free(keeper->limit_scan);
-}
-
-static void collect_containers(Housekeeper *keeper, usec_t now) {
-
-        FOREACH_POD_VIEW(pod, keeper->context.view->pods)
-                keeper->context.actions->collect_containers(pod, now);
 }
 
 static void on_images_collected(void *userdata, size_t n_removed) {
@@ -238,23 +237,21 @@ static void find_holders(Housekeeper *keeper, Signal signal, int64_t id) {
 /* False if no eviction can help with this signal's shortage. */
 static bool evict_for_signal(Housekeeper *keeper, const DiskUsageScan *scan, const SignalStatus *status) {
         Signal signal = status->observation.signal;
-        EvictionResult result =
-                victims_evict(&keeper->context, &(EvictionRequest){ scan, status, keeper->separate_imagefs },
-                              &keeper->reported[signal]);
+        EvictionResult result = evict(keeper, scan, status);
 
         if (result.unresolved_id > 0)
                 find_holders(keeper, signal, result.unresolved_id);
-        if (result.evicted) {
+        if (result.evicted)
                 reclaim_record_victim(
                         &keeper->reclaim, status,
                         pod_disk_usage_candidate(result.evicted, signal, keeper->separate_imagefs).usage,
                         pod_disk_usage_in_layers(result.evicted, signal, keeper->separate_imagefs));
-                check_within(keeper, SOON_USEC);
-        } else if (result.is_deferred) {
-                reclaim_measure_again(&keeper->reclaim);
-                check_within(keeper, SOON_USEC);
-        }
-        return result.evicted || result.is_deferred;
+        else if (result.is_deferred)
+                keeper->reclaim.last = RECLAIM_MEASURE; /* measures again without a pause */
+        else
+                return false;
+        check_within(keeper, SOON_USEC);
+        return true;
 }
 
 /* A pod above its own storage limit is evicted in place of the pod that ranks first. */
@@ -295,7 +292,8 @@ static void take_step(Housekeeper *keeper, ReclaimStep step, const SignalStatus 
         case RECLAIM_CONTAINERS:
                 node_event_threshold_met(keeper->context.node, signal);
                 if (collects)
-                        collect_containers(keeper, now);
+                        FOREACH_POD_VIEW(pod, keeper->context.view->pods)
+                                keeper->context.actions->collect_containers(pod, now);
                 if (any_pod(keeper, pod_is_releasing_disk, now))
                         reclaim_record_container_gc(&keeper->reclaim, now);
                 check_within(keeper, 0);
@@ -343,25 +341,25 @@ static void reclaim_disk(Housekeeper *keeper, const SignalStatus *status, usec_t
 }
 
 static int read_disks(void *userdata, Error *error) {
-        DiskJob *job = &((Housekeeper *) userdata)->job;
+        Housekeeper *keeper = userdata;
 
-        job->node = file_system_read(job->node_path);
-        job->images = job->image_path ? file_system_read(job->image_path) : (FileSystem){};
+        keeper->nodefs = file_system_read(keeper->node_path);
+        keeper->imagefs = keeper->image_path ? file_system_read(keeper->image_path) : (FileSystem){};
         return 0;
 }
 
 static void on_disks_read(void *userdata, int result, const Error *error) {
         Housekeeper *keeper = userdata;
-        const DiskJob *job = &keeper->job;
         usec_t now = clock_monotonic();
 
-        keeper->separate_imagefs = job->images.bytes.capacity > 0 && job->images.device != job->node.device;
-        observe_signal(keeper, SIGNAL_NODEFS, job->node.bytes, now);
-        observe_signal(keeper, SIGNAL_NODEFS_INODES, job->node.inodes, now);
-        observe_signal(keeper, SIGNAL_IMAGEFS, job->images.bytes, now);
-        observe_signal(keeper, SIGNAL_IMAGEFS_INODES, job->images.inodes, now);
+        keeper->separate_imagefs =
+                keeper->imagefs.bytes.capacity > 0 && keeper->imagefs.device != keeper->nodefs.device;
+        observe_signal(keeper, SIGNAL_NODEFS, keeper->nodefs.bytes, now);
+        observe_signal(keeper, SIGNAL_NODEFS_INODES, keeper->nodefs.inodes, now);
+        observe_signal(keeper, SIGNAL_IMAGEFS, keeper->imagefs.bytes, now);
+        observe_signal(keeper, SIGNAL_IMAGEFS_INODES, keeper->imagefs.inodes, now);
         reclaim_disk(keeper, update_pressure(keeper, PRESSURE_DISK, now), now);
-        image_gc_check(&keeper->images, job->images.bytes, now);
+        image_gc_check(&keeper->images, keeper->imagefs.bytes, now);
         check_limits(keeper, now);
 }
 
@@ -381,8 +379,8 @@ static void check(void *userdata) {
         log_rotator_check(keeper->rotator, now);
         if (keeper->work)
                 check_within(keeper, SOON_USEC);
-        else if (text_replace(&keeper->job.node_path, view->node->config->root_dir) >= 0 &&
-                 text_replace(&keeper->job.image_path, image_path) >= 0)
+        else if (text_replace(&keeper->node_path, view->node->config->root_dir) >= 0 &&
+                 text_replace(&keeper->image_path, image_path) >= 0)
                 (void) work_start(view->node->event, read_disks, on_disks_read, keeper, &keeper->work);
 }
 
@@ -437,8 +435,8 @@ Housekeeper *housekeeper_free(Housekeeper *keeper) {
         for (Signal signal = 0; signal < SIGNAL_COUNT; signal++)
                 disk_holder_scan_free(keeper->holder_scans[signal]);
         log_rotator_free(keeper->rotator);
-        free(keeper->job.node_path);
-        free(keeper->job.image_path);
+        free(keeper->node_path);
+        free(keeper->image_path);
         free(keeper);
         return NULL;
 }

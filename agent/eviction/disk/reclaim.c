@@ -65,10 +65,6 @@ void reclaim_record_victim(Reclaim *reclaim, const SignalStatus *status, int64_t
                         : status->observation.by_scope[SCOPE_NODE].available + usage - in_layers / 2;
 }
 
-void reclaim_measure_again(Reclaim *reclaim) {
-        reclaim->last = RECLAIM_MEASURE;
-}
-
 static bool is_settling(const Reclaim *reclaim, const ReclaimInputs *inputs) {
         bool is_unknown = reclaim->awaited == 0;
 

@@ -37,7 +37,7 @@ typedef enum ReclaimStep {
 
 /* Zeroed, no round is under way. */
 typedef struct Reclaim {
-        ReclaimStep last; /* the round's last step */
+        ReclaimStep last; /* the round's last step; the caller may set RECLAIM_MEASURE to repeat that */
         usec_t last_at;
         usec_t pause;           /* set by the caller, to lengthen the pause after a round without a victim */
         usec_t freed_at;        /* when anything was last being removed; the caller sets it too */
@@ -68,6 +68,3 @@ void reclaim_record_victim(Reclaim *reclaim, const SignalStatus *status, int64_t
 /* The pause between two walks of the pods' volumes: ten times the duration of the last walk, but from 5 s to
  * 2 min. */
 usec_t volume_walk_pause(usec_t walk_time);
-
-/* Repeats the measurement without a pause, for when the last one was not enough to choose a victim. */
-void reclaim_measure_again(Reclaim *reclaim);

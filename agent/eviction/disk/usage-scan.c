@@ -41,16 +41,6 @@ const PodView *usage_scan_pod(const DiskUsageScan *scan, const ScannedPod *entry
         return pod && pod_can_be_evicted(pod) ? pod : NULL;
 }
 
-static int64_t count_tasks(const PodView *pod) {
-        int64_t count = 0;
-        LimitText text;
-
-        if (pod->state->cgroup != SETUP_ABSENT &&
-            cgroupfs_read(&pod->record->cgroup, "pids.current", &text) >= 0)
-                (void) text_to_int64(text.text, &count);
-        return count;
-}
-
 static void list_paths(DiskUsageScan *scan, const PodView *pod, ScannedPod *entry) {
         const PodSpec *spec = pod->record->spec;
         bool is_whole = scan->kind == SCAN_DISK || pod_has_ephemeral_storage_limit(spec);
@@ -104,10 +94,10 @@ DiskUsageScan *usage_scan_new(const NodeView *view, ScanKind kind) {
 
                 entry->usage.spec = entry->spec = pod_spec_ref(pod->record->spec);
                 entry->start_time = pod->record->start_time;
-                if (kind == SCAN_TASKS)
-                        entry->usage.tasks = count_tasks(pod);
-                else
+                if (kind != SCAN_TASKS)
                         list_paths(scan, pod, entry);
+                else if (pod->state->cgroup != SETUP_ABSENT)
+                        (void) cgroup_read_int64(&pod->record->cgroup, "pids.current", &entry->usage.tasks);
         }
         return scan->arena.exhausted ? NULL : TAKE_PTR(scan);
 }
@@ -116,7 +106,6 @@ DiskUsageScan *usage_scan_free(DiskUsageScan *scan) {
         if (!scan)
                 return NULL;
 
-        scan->cancelled = true;
         work_free(scan->work);
         grpc_call_cancel(scan->call);
         FOREACH_ITEM(entry, scan->entries)
@@ -185,9 +174,8 @@ void usage_scan_set_growth(DiskUsageScan *scan, const DiskUsageScan *previous,
         }
 }
 
-static DiskUsage walk_tree(const DiskUsageScan *scan, const char *path, usec_t deadline) {
-        return disk_usage_measure(path, MAX(deadline, clock_monotonic() + TREE_WALK_MIN_USEC),
-                                  &scan->cancelled);
+static DiskUsage walk_tree(const char *path, usec_t deadline) {
+        return disk_usage_measure(path, MAX(deadline, clock_monotonic() + TREE_WALK_MIN_USEC));
 }
 
 static int walk(void *userdata, Error *error) {
@@ -200,11 +188,10 @@ static int walk(void *userdata, Error *error) {
 
                 for (size_t i = 0; i < entry->spec->containers.count; i++)
                         if (entry->log_paths[i])
-                                entry->usage.containers[i].logs =
-                                        walk_tree(scan, entry->log_paths[i], deadline);
+                                entry->usage.containers[i].logs = walk_tree(entry->log_paths[i], deadline);
                 for (size_t i = 0; i < entry->spec->volumes.count; i++)
                         if (entry->volume_paths[i])
-                                entry->usage.volumes[i] = walk_tree(scan, entry->volume_paths[i], deadline);
+                                entry->usage.volumes[i] = walk_tree(entry->volume_paths[i], deadline);
                 entry->was_cut_short = clock_monotonic() >= deadline;
         }
         scan->walk_time = clock_monotonic() - began;

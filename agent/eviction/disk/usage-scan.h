@@ -49,7 +49,6 @@ typedef struct DiskUsageScan {
         void *userdata;
         GrpcCall *call;
         Work *work;
-        atomic_bool cancelled;
 } DiskUsageScan;
 
 /* Lists the pods to measure. A SCAN_TASKS scan is complete on return. NULL when out of memory. */

@@ -9,25 +9,18 @@ static const ScannedPod *entry_of(const EvictionRequest *request, int64_t id) {
         return &request->scan->entries.items[id - 1];
 }
 
-typedef struct PodNames {
-        const EvictionRequest *request;
-        const PodActions *actions;
-} PodNames;
-
 static PodName name_of(int64_t id, void *userdata) {
-        const PodNames *names = userdata;
-        const EvictionRequest *request = names->request;
+        const EvictionRequest *request = userdata;
         const Metadata *metadata = &entry_of(request, id)->spec->metadata;
         const PodView *pod = usage_scan_find(request->scan, entry_of(request, id));
-        const Eviction *eviction = pod ? names->actions->get_eviction(pod) : NULL;
+        const Eviction *eviction = pod ? request->context->actions->get_eviction(pod) : NULL;
 
         return (PodName){ metadata->namespace, metadata->name, metadata->uid,
                           eviction ? eviction->message : NULL };
 }
 
 /* For storage limits, only the pods that exceed one are candidates. */
-static size_t find_candidates(const HousekeeperContext *context, const EvictionRequest *request,
-                              Candidate *candidates) {
+static size_t find_candidates(const EvictionRequest *request, Candidate *candidates) {
         const DiskUsageScan *scan = request->scan;
         size_t count = 0;
 
@@ -50,15 +43,14 @@ static size_t find_candidates(const HousekeeperContext *context, const EvictionR
                         continue;
 
                 candidate->id = entry - scan->entries.items + 1;
-                candidate->priority = pod_eviction_priority(entry->spec, context->node->cluster);
+                candidate->priority = pod_eviction_priority(entry->spec, request->context->node->cluster);
                 count++;
         }
         return count;
 }
 
-static bool evict(const HousekeeperContext *context, const EvictionRequest *request,
-                  const Decision *decision, const Candidate *victim) {
-        const EvictionConfig *config = &context->node->config->eviction;
+static bool evict(const EvictionRequest *request, const Decision *decision, const Candidate *victim) {
+        const EvictionConfig *config = &request->context->node->config->eviction;
         const ScannedPod *entry = entry_of(request, victim->id);
         const PodView *pod = usage_scan_pod(request->scan, entry);
         Signal signal = decision->observation.signal;
@@ -82,25 +74,23 @@ static bool evict(const HousekeeperContext *context, const EvictionRequest *requ
         else if (pod_disk_usage_exceeds_limit(&entry->usage, request->separate_imagefs, &exceeded))
                 (void) TEXT_FORMAT(eviction.message, "%s", exceeded.message);
 
-        return context->actions->evict(pod, &eviction, annotations);
+        return request->context->actions->evict(pod, &eviction, annotations);
 }
 
-static int64_t record(const HousekeeperContext *context, const EvictionRequest *request,
-                      Decision *decision) {
+static int64_t record(const EvictionRequest *request, Decision *decision) {
+        const CgroupTree *tree = request->context->view->tree;
         Candidate pods[DECISION_PODS_MAX];
-        PodNames names = { request, context->actions };
         Decision excerpt;
         json_t *json;
 
         decision_copy_for_record(decision, pods, &excerpt);
-        json = decision_record(&excerpt, decision->n_pods, name_of, &names);
-        if (decision->insufficient && decision->observation.signal == SIGNAL_PIDS &&
-            context->view->tree->ready) {
-                CgroupPath tree = cgroup_tree_path(context->view->tree->driver);
+        json = decision_record(&excerpt, decision->n_pods, name_of, (void *) request);
+        if (decision->insufficient && decision->observation.signal == SIGNAL_PIDS && tree->ready) {
+                CgroupPath path = cgroup_tree_path(tree->driver);
 
-                (void) json_object_set_new(json, "holders", holders_find(json, &tree));
+                (void) json_object_set_new(json, "holders", holders_find(json, &path));
         }
-        return history_add(context->history, json);
+        return history_add(request->context->history, json);
 }
 
 /* The first scan of a shortage cannot tell which pod is growing, and attributes all growth to the host. That
@@ -115,18 +105,14 @@ static bool needs_another_scan(const EvictionRequest *request, const Decision *d
         return decision->n_victims == 0;
 }
 
-EvictionResult victims_evict(const HousekeeperContext *context, const EvictionRequest *request,
-                             ShortageKind *reported) {
+EvictionResult victims_evict(const EvictionRequest *request, ShortageKind *reported) {
         _cleanup_free_ Candidate *candidates = calloc(request->scan->entries.count + 1, sizeof(Candidate));
         const SignalStatus *status = request->status;
+        const EvictionConfig *config = &request->context->node->config->eviction;
         EvictionResult result = {};
         Decision decision = {
-                .observation = status ? status->observation
-                                      : (SignalObservation){ .signal = SIGNAL_STORAGE_LIMIT,
-                                                             .now = clock_monotonic() },
-                .rules = status ? status->rules
-                                : eviction_rules_from_config(&context->node->config->eviction,
-                                                             SIGNAL_STORAGE_LIMIT, 0),
+                .observation = { .signal = SIGNAL_STORAGE_LIMIT, .now = clock_monotonic() },
+                .rules = eviction_rules_from_config(config, SIGNAL_STORAGE_LIMIT, 0),
                 .pods = candidates,
         };
 
@@ -134,35 +120,31 @@ EvictionResult victims_evict(const HousekeeperContext *context, const EvictionRe
                 (void) log_oom();
                 return result;
         }
-        decision.n_pods = find_candidates(context, request, candidates);
+        decision.n_pods = find_candidates(request, candidates);
         if (!status && decision.n_pods == 0) {
                 *reported = SHORTAGE_NONE;
                 return result;
         }
 
-        if (status)
+        if (status) {
+                decision.rules = status->rules;
+                decision.observation = status->observation;
                 decision.observation.host_growth_rate =
                         request->scan->host_growth_rates[status->observation.signal];
+        }
         decide(&decision);
         if (needs_another_scan(request, &decision))
                 return (EvictionResult){ .is_deferred = true };
 
         for (size_t i = 0; i < decision.n_pods; i++)
-                if (candidates[i].victim && evict(context, request, &decision, &candidates[i]))
+                if (candidates[i].victim && evict(request, &decision, &candidates[i]))
                         result.evicted = &entry_of(request, candidates[i].id)->usage;
 
         if (result.evicted)
-                (void) record(context, request, &decision);
+                (void) record(request, &decision);
         else if (decision.n_victims == 0 && decision.shortage.kind > *reported)
-                result.unresolved_id = record(context, request, &decision);
+                result.unresolved_id = record(request, &decision);
         if (decision.n_victims == 0)
                 *reported = MAX(*reported, decision.shortage.kind);
         return result;
-}
-
-void victims_shorten_grace(const HousekeeperContext *context, Signal signal) {
-        usec_t grace = eviction_grace(signal, SHORTAGE_EXHAUSTION, 0, &context->node->config->eviction);
-
-        FOREACH_POD_VIEW(pod, context->view->pods)
-                context->actions->shorten_grace(pod, grace);
 }

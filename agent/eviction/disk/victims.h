@@ -6,6 +6,7 @@
 #include "eviction/disk/usage-scan.h"
 
 typedef struct EvictionRequest {
+        const HousekeeperContext *context;
         const DiskUsageScan *scan;
         const SignalStatus *status; /* the signal that is short; NULL to enforce the pods' storage limits */
         bool separate_imagefs;      /* images have a file system of their own */
@@ -19,8 +20,4 @@ typedef struct EvictionResult {
 
 /* A decision without a victim is recorded only if its shortage is more urgent than *reported, which is then
  * raised. */
-EvictionResult victims_evict(const HousekeeperContext *context, const EvictionRequest *request,
-                             ShortageKind *reported);
-
-/* Shortens the grace period of every evicted pod to that of a hard threshold. */
-void victims_shorten_grace(const HousekeeperContext *context, Signal signal);
+EvictionResult victims_evict(const EvictionRequest *request, ShortageKind *reported);
