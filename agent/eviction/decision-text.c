@@ -3,7 +3,7 @@
 
 #include "eviction/decision.h"
 
-static _printf_(3, 4) void append(char *buffer, size_t size, const char *format, ...) {
+void message_append(char *buffer, size_t size, const char *format, ...) {
         size_t used = strlen(buffer);
         va_list arguments;
 
@@ -11,7 +11,6 @@ static _printf_(3, 4) void append(char *buffer, size_t size, const char *format,
         (void) vsnprintf(buffer + used, size - used, format, arguments);
         va_end(arguments);
 }
-#define APPEND(array, ...) append(array, sizeof(array), __VA_ARGS__)
 
 static bool has(const json_t *object, const char *flag) {
         return json_is_true(json_object_get(object, flag));

@@ -280,24 +280,17 @@ static bool would_relieve(const Decision *decision, const Candidate *pod) {
         return could_free(pod, decision->shortage.deficit);
 }
 
+/* Marks every pod above its storage limit, or the first pod that would end a squeeze. */
 static void mark_victims(Decision *decision) {
-        ShortageKind kind = decision->shortage.kind;
-        int64_t needed = decision->shortage.deficit - decision->observation.expected_bytes;
+        bool is_limit = decision->shortage.kind == SHORTAGE_LIMIT;
+        bool may_evict = decision->rules.squeeze == SQUEEZE_EVICT &&
+                         decision->shortage.deficit > decision->observation.expected_bytes;
 
-        if (kind != SHORTAGE_LIMIT && kind != SHORTAGE_SQUEEZE) {
-                select_victims(decision);
-                return;
-        }
-
-        for (Candidate *pod = decision->pods; pod < pods_end(decision); pod++) {
-                if (candidate_is_exempt(pod))
-                        break;
-
-                if (kind == SHORTAGE_LIMIT)
+        for (Candidate *pod = decision->pods; pod < pods_end(decision) && !candidate_is_exempt(pod); pod++) {
+                if (is_limit)
                         pod->victim = pod->usage > pod->request;
                 else
-                        pod->victim = decision->rules.squeeze == SQUEEZE_EVICT && needed > 0 &&
-                                      decision->n_victims == 0 && would_relieve(decision, pod);
+                        pod->victim = may_evict && decision->n_victims == 0 && would_relieve(decision, pod);
                 decision->n_victims += pod->victim;
         }
 }
@@ -323,7 +316,10 @@ void decide(Decision *decision) {
 
         decision->order = choose_order(decision);
         ranking_sort(decision->pods, decision->n_pods, decision->order);
-        mark_victims(decision);
+        if (decision->shortage.kind == SHORTAGE_LIMIT || decision->shortage.kind == SHORTAGE_SQUEEZE)
+                mark_victims(decision);
+        else
+                select_victims(decision);
 }
 
 const char *decision_reason(const Decision *decision, const Candidate *victim) {
@@ -355,18 +351,18 @@ const Candidate *decision_fastest_growing(const Decision *decision) {
         return pod;
 }
 
-static void keep(Decision *excerpt, const Candidate *pod, size_t most) {
+/* Adds a pod, which may be NULL, unless the excerpt has it or is full. */
+static void keep(Decision *excerpt, const Candidate *pod) {
+        if (!pod || excerpt->n_pods == DECISION_PODS_MAX)
+                return;
         for (size_t i = 0; i < excerpt->n_pods; i++)
                 if (excerpt->pods[i].id == pod->id)
                         return;
-        if (excerpt->n_pods < most)
-                excerpt->pods[excerpt->n_pods++] = *pod;
+        excerpt->pods[excerpt->n_pods++] = *pod;
 }
 
 void decision_copy_for_record(Decision *decision, Candidate pods[static DECISION_PODS_MAX], Decision *ret) {
-        const Candidate *fastest_growing = ranking_fastest_growing(decision->pods, decision->n_pods);
         RankOrder other = decision->order == ORDER_KUBELET ? ORDER_EXHAUSTION : ORDER_KUBELET;
-        const Candidate *fastest = most_projected_growth(decision);
         /* A squeeze's victim and the runner-up may rank behind many pods that are too small to help. */
         size_t choices = decision->shortage.kind == SHORTAGE_SQUEEZE ? 2 : 0;
 
@@ -374,30 +370,28 @@ void decision_copy_for_record(Decision *decision, Candidate pods[static DECISION
         ret->pods = pods;
         ret->n_pods = 0;
 
-        if (fastest_growing)
-                keep(ret, fastest_growing, DECISION_PODS_MAX);
-        if (fastest)
-                keep(ret, fastest, DECISION_PODS_MAX);
+        keep(ret, ranking_fastest_growing(decision->pods, decision->n_pods));
+        keep(ret, most_projected_growth(decision));
         for (const Candidate *pod = decision->pods; pod < pods_end(decision) && choices > 0; pod++)
                 if (would_relieve(decision, pod)) {
-                        keep(ret, pod, DECISION_PODS_MAX);
+                        keep(ret, pod);
                         choices--;
                 }
         for (Candidate *pod = decision->pods; pod < pods_end(decision); pod++)
                 if (pod->victim || pod->needed || pod == decision->pods)
-                        keep(ret, pod, DECISION_PODS_MAX);
+                        keep(ret, pod);
         for (Candidate *pod = decision->pods; pod < pods_end(decision); pod++)
                 if (pod->squeezed)
-                        keep(ret, pod, DECISION_PODS_MAX);
+                        keep(ret, pod);
         for (const Candidate *pod = decision->pods;
              pod < pods_end(decision) && ret->n_pods < DECISION_PODS_MAX * 2 / 3; pod++)
-                keep(ret, pod, DECISION_PODS_MAX);
+                keep(ret, pod);
 
         ranking_sort(decision->pods, decision->n_pods,
                      decision->observation.signal == SIGNAL_MEMORY ? other : decision->order);
         for (const Candidate *pod = decision->pods;
              pod < pods_end(decision) && ret->n_pods < DECISION_PODS_MAX; pod++)
-                keep(ret, pod, DECISION_PODS_MAX);
+                keep(ret, pod);
         ranking_sort(ret->pods, ret->n_pods, ret->order);
 
         for (Candidate *pod = decision->pods; pod < pods_end(decision); pod++)

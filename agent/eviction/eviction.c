@@ -4,64 +4,41 @@
 #include "base/checkpoint.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "eviction/decision-text.h"
 
 const char *const wake_cause_names[] = { "bpf", "psi", "timer", "agent", NULL };
 
-#define CHECKPOINT_VERSION 1
-
-typedef struct Sentence {
-        char text[400];
-} Sentence;
-
-static Sentence describe_squeeze(const Decision *decision, PodNamer namer, void *userdata) {
+static void describe_squeeze(const Decision *decision, PodNamer namer, void *userdata, Eviction *eviction) {
         const Candidate *squeezed = &decision->observation.system;
         const char *name = NULL;
-        Sentence sentence;
 
         for (size_t i = 0; i < decision->n_pods && !squeezed->squeezed; i++) {
                 squeezed = &decision->pods[i];
                 name = namer(squeezed->id, userdata).name;
         }
-        (void) TEXT_FORMAT(sentence.text, "%s%s kept losing %s working set, and had read back %s in %s. ",
-                           name ? "Pod " : "", name ?: "The system's services", name ? "its" : "their",
-                           bytes_format(squeezed->thrashing.refaulted_bytes).text,
-                           duration_format(squeezed->thrashing.duration).text);
-        return sentence;
+        APPEND(eviction->message, "%s%s kept losing %s working set, and had read back %s in %s. ",
+               name ? "Pod " : "", name ?: "The system's services", name ? "its" : "their",
+               bytes_format(squeezed->thrashing.refaulted_bytes).text,
+               duration_format(squeezed->thrashing.duration).text);
 }
 
-static Sentence describe_threshold(const Decision *decision) {
+static void describe_threshold(const Decision *decision, Eviction *eviction) {
         const ScopeObservation *observed = &decision->observation.by_scope[decision->shortage.scope];
         int64_t threshold = decision->shortage.threshold;
-        char projection[96] = "";
-        Sentence sentence;
 
+        APPEND(eviction->message, "Threshold quantity: %s, available: %s. ",
+               quantity_format(quantity_from_bytes(threshold)).text,
+               quantity_format(quantity_from_bytes(observed->available / KIB * KIB)).text);
         if (observed->available >= threshold && !observed->before.hard && !observed->before.soft_due)
-                (void) TEXT_FORMAT(projection, "At %s a second, that would not have lasted. ",
-                                   bytes_format(observed->fall_rate).text);
-        (void) TEXT_FORMAT(sentence.text, "Threshold quantity: %s, available: %s. %s",
-                           quantity_format(quantity_from_bytes(threshold)).text,
-                           quantity_format(quantity_from_bytes(observed->available / KIB * KIB)).text,
-                           projection);
-        return sentence;
-}
-
-static Sentence describe_growth(const Decision *decision, PodNamer namer, void *userdata) {
-        const Candidate *fastest_growing = decision_fastest_growing(decision);
-        Sentence sentence = {};
-
-        if (fastest_growing == &decision->observation.system)
-                (void) TEXT_FORMAT(sentence.text, " The system's services were growing more than any pod.");
-        else if (fastest_growing)
-                (void) TEXT_FORMAT(sentence.text, " The pod growing most was %s%s.",
-                                   namer(fastest_growing->id, userdata).name,
-                                   candidate_is_exempt(fastest_growing) ? ", which is exempt from eviction"
-                                                                        : "");
-        return sentence;
+                APPEND(eviction->message, "At %s a second, that would not have lasted. ",
+                       bytes_format(observed->fall_rate).text);
 }
 
 void eviction_describe(const Decision *decision, const Candidate *victim, PodNamer namer, void *userdata,
                        Eviction *eviction) {
+        const Candidate *fastest_growing = decision_fastest_growing(decision);
         bool is_squeeze = decision->shortage.kind == SHORTAGE_SQUEEZE;
+        int64_t request = decision->order == ORDER_KUBELET ? victim->kubelet_request_bytes : victim->request;
 
         eviction->signal = SIGNAL_MEMORY;
         eviction->kind = decision->shortage.kind;
@@ -71,21 +48,23 @@ void eviction_describe(const Decision *decision, const Candidate *victim, PodNam
                 eviction->usage = victim->working_set_bytes;
 
         /* The start of the message is the kubelet's wording, which people's alerts match. */
-        (void) TEXT_FORMAT(
-                eviction->message,
-                "The node was low on resource: memory. %s"
-                "Pod %s was using %s, request is %s. It was chosen because %s.%s",
-                (is_squeeze ? describe_squeeze(decision, namer, userdata) : describe_threshold(decision))
-                        .text,
-                namer(victim->id, userdata).name, bytes_format(eviction->usage).text,
-                quantity_format(quantity_from_bytes(decision->order == ORDER_KUBELET
-                                                            ? victim->kubelet_request_bytes
-                                                            : victim->request))
-                        .text,
-                decision_reason(decision, victim), describe_growth(decision, namer, userdata).text);
+        (void) TEXT_FORMAT(eviction->message, "The node was low on resource: memory. ");
+        if (is_squeeze)
+                describe_squeeze(decision, namer, userdata, eviction);
+        else
+                describe_threshold(decision, eviction);
+        APPEND(eviction->message, "Pod %s was using %s, request is %s. It was chosen because %s.",
+               namer(victim->id, userdata).name, bytes_format(eviction->usage).text,
+               quantity_format(quantity_from_bytes(request)).text, decision_reason(decision, victim));
+        if (fastest_growing == &decision->observation.system)
+                APPEND(eviction->message, " The system's services were growing more than any pod.");
+        else if (fastest_growing)
+                APPEND(eviction->message, " The pod growing most was %s%s.",
+                       namer(fastest_growing->id, userdata).name,
+                       candidate_is_exempt(fastest_growing) ? ", which is exempt from eviction" : "");
 }
 
-static const CheckpointType eviction_checkpoint = { EVICTION_CHECKPOINT_DIR, CHECKPOINT_VERSION };
+static const CheckpointType eviction_checkpoint = { EVICTION_CHECKPOINT_DIR, .version = 1 };
 
 int eviction_checkpoint_save(const char *uid, const Eviction *eviction) {
         char message[2 * sizeof(eviction->message)], json[sizeof(message) + 256], *end = message;
@@ -102,7 +81,7 @@ int eviction_checkpoint_save(const char *uid, const Eviction *eviction) {
                 json,
                 "{\"version\":%i,\"timeUsec\":%jd,\"graceUsec\":%jd,\"signal\":\"%s\",\"kind\":\"%s\","
                 "\"scope\":\"%s\",\"wokenBy\":\"%s\",\"separateImageFs\":%s,\"message\":\"%s\"}\n",
-                CHECKPOINT_VERSION, (intmax_t) eviction->time, (intmax_t) eviction->grace,
+                eviction_checkpoint.version, (intmax_t) eviction->time, (intmax_t) eviction->grace,
                 signal_names[eviction->signal], shortage_kind_names[eviction->kind],
                 scope_names[eviction->scope], wake_cause_names[eviction->woken_by],
                 eviction->on_separate_image_fs ? "true" : "false", message);
@@ -111,20 +90,15 @@ int eviction_checkpoint_save(const char *uid, const Eviction *eviction) {
 
 int eviction_checkpoint_load(const char *uid, Eviction *ret) {
         _cleanup_json_ json_t *json = NULL;
-        _cleanup_free_ char *text = NULL;
-        int signal, kind, scope, woken_by, r;
+        int signal, kind, scope, woken_by, r = checkpoint_load(&eviction_checkpoint, uid, &json);
 
-        r = file_read(checkpoint_path(&eviction_checkpoint, uid).text, 64 * KIB, &text, NULL);
         if (r < 0)
                 return r;
-
-        json = json_loads(text, 0, NULL);
         signal = text_index(signal_names, json_get_string(json, "signal"));
         kind = text_index(shortage_kind_names, json_get_string(json, "kind"));
         scope = text_index(scope_names, json_get_string(json, "scope"));
         woken_by = text_index(wake_cause_names, json_get_string(json, "wokenBy"));
-        if (json_get_integer(json, "version") != CHECKPOINT_VERSION ||
-            json_get_integer(json, "timeUsec") <= 0 || signal < 0 || kind < 0 || scope < 0 || woken_by < 0)
+        if (json_get_integer(json, "timeUsec") <= 0 || signal < 0 || kind < 0 || scope < 0 || woken_by < 0)
                 return -EBADMSG;
 
         *ret = (Eviction){

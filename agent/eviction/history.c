@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "base/checkpoint.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/work.h"
@@ -20,7 +21,7 @@ typedef struct Entry {
 
 struct History {
         sd_event *event;
-        const char *directory;
+        CheckpointType type;
         Entry entries[HISTORY_LENGTH]; /* oldest first */
         size_t count;
         int64_t last_id;
@@ -38,23 +39,16 @@ static int64_t id_of_file(const char *name) {
         return streq(end, ".json") && id > 0 && id < INT32_MAX ? id : 0;
 }
 
-static void remove_old_files(const History *history) {
-        _cleanup_(names_done) Names names = {};
-
-        (void) directory_list(history->directory, &names);
-        FOREACH_ITEM(name, names)
-                if (id_of_file(*name) > 0 && id_of_file(*name) <= history->saving.id - HISTORY_LENGTH)
-                        (void) unlink(FILE_PATH("%s/%s", history->directory, *name));
-}
-
 static int save(void *userdata, Error *error) {
+        _cleanup_(names_done) Names names = {};
         const History *history = userdata;
 
-        remove_old_files(history);
-        return directory_make(history->directory, 0700)
-                       ?: file_replace(FILE_PATH("%s/%010" PRIi64 ".json", history->directory,
-                                                 history->saving.id),
-                                       history->saving.text);
+        (void) directory_list(history->type.directory, &names);
+        FOREACH_ITEM(name, names)
+                if (id_of_file(*name) > 0 && id_of_file(*name) <= history->saving.id - HISTORY_LENGTH)
+                        (void) unlink(FILE_PATH("%s/%s", history->type.directory, *name));
+        return checkpoint_write(&history->type, FILE_PATH("%010" PRIi64, history->saving.id),
+                                history->saving.text);
 }
 
 static void save_next(History *history);
@@ -65,7 +59,7 @@ static void on_saved(void *userdata, int result, const Error *error) {
 
         if (result < 0 && !history->is_failing)
                 log_warning_errno(result, "Cannot save a decision in %s, so it is kept in memory only: %m",
-                                  history->directory);
+                                  history->type.directory);
         history->is_failing = result < 0;
 
         for (Entry *entry = history->entries; entry < history->entries + history->count; entry++)
@@ -76,18 +70,15 @@ static void on_saved(void *userdata, int result, const Error *error) {
                 save_next(history);
 }
 
-static bool choose_unsaved(History *history) {
-        for (const Entry *entry = history->entries; entry < history->entries + history->count; entry++)
-                if (!entry->saved) {
-                        history->saving.id = entry->id;
-                        return text_replace(&history->saving.text, entry->text) >= 0;
-                }
-        return false;
-}
-
 static void save_next(History *history) {
-        if (!history->work && choose_unsaved(history))
-                (void) work_start(history->event, save, on_saved, history, &history->work);
+        const Entry *entry = history->entries, *end = history->entries + history->count;
+
+        while (entry < end && entry->saved)
+                entry++;
+        if (history->work || entry == end || text_replace(&history->saving.text, entry->text) < 0)
+                return;
+        history->saving.id = entry->id;
+        (void) work_start(history->event, save, on_saved, history, &history->work);
 }
 
 /* Takes over the text. */
@@ -217,7 +208,7 @@ json_t *history_records(const History *history) {
 static void load(History *history, const char *name) {
         _cleanup_json_ json_t *record = NULL;
         _cleanup_free_ char *text = NULL;
-        FilePath path = file_path("%s/%s", history->directory, name);
+        FilePath path = file_path("%s/%s", history->type.directory, name);
         int64_t id = id_of_file(name);
 
         if (id == 0)
@@ -239,7 +230,7 @@ History *history_new(sd_event *event, const char *directory) {
 
         if (!history)
                 return NULL;
-        *history = (History){ .event = event, .directory = directory };
+        *history = (History){ .event = event, .type = { directory, DECISION_RECORD_VERSION } };
 
         (void) directory_list(directory, &names);
         FOREACH_ITEM(name, names)

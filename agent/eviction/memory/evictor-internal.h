@@ -89,8 +89,6 @@ struct Evictor {
         PendingRecord pending[PENDING_RECORDS_MAX];
         uint64_t n_recorded, n_collected; /* both index pending as a ring */
         SlabTestState slab_test_state;
-        /* Pinned slab and stuck writeback, which the kernel calls reclaimable but keelet counts as used. */
-        int64_t pinned_bytes[SCOPE_COUNT];
         bool stopping;
 
         /* Changed only while the thread is stopped. */

@@ -109,14 +109,11 @@ static void update_scope(Evictor *evictor, Scope scope, KernelMemory kernel) {
         Writeback *writeback = &evictor->writebacks[scope];
         bool was_stuck = writeback->is_stuck;
         usec_t now = clock_monotonic();
-        int64_t headroom;
+        int64_t stuck = writeback_update(writeback, kernel.dirty_bytes, kernel.writeback_bytes,
+                                         &evictor->status.rules.thresholds, now);
+        int64_t headroom = kernel.available_bytes - kernel.pinned_slab_bytes - stuck;
 
-        evictor->pinned_bytes[scope] =
-                kernel.pinned_slab_bytes + writeback_update(writeback, kernel.dirty_bytes,
-                                                            kernel.writeback_bytes,
-                                                            &evictor->status.rules.thresholds, now);
-        headroom = kernel.available_bytes - evictor->pinned_bytes[scope];
-
+        evictor->status.pinned_bytes[scope] = kernel.pinned_slab_bytes + stuck;
         /* Memory that turns out to be pinned must not count as a fast fall. */
         if (writeback->is_stuck != was_stuck || evictor->slab_test_state == SLAB_TEST_DONE) {
                 evictor->anchors[scope].time = 0;

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/work.h"
+#include "cgroup/sizing.h"
 #include "eviction/memory/evictor-internal.h"
 
 #define PASSES_MAX 20
@@ -42,15 +43,12 @@ SlabTest *slab_test_free(SlabTest *test) {
 static int64_t reclaim_slab(const CgroupPath *cgroup) {
         MemoryUse use = cgroup_memory_use(cgroup);
         int64_t least = use.slab_bytes, before = INT64_MAX;
-        char amount[32];
 
         for (int pass = 0; before - least >= PASS_PROGRESS_BYTES; pass++) {
-                int r;
+                /* Ask for more than there is, so that the kernel tries its hardest. It then says EAGAIN. */
+                int r = file_write(FILE_PATH(CGROUP_MOUNT "%s/memory.reclaim", cgroup->text),
+                                   limit_format(2 * (use.cache_bytes + use.slab_bytes)).text);
 
-                /* Ask for more than there is, so that the kernel tries its hardest. It then reports
-                 * EAGAIN. */
-                (void) TEXT_FORMAT(amount, "%jd", (intmax_t) (2 * (use.cache_bytes + use.slab_bytes)));
-                r = file_write(FILE_PATH(CGROUP_MOUNT "%s/memory.reclaim", cgroup->text), amount);
                 if ((r < 0 && r != -EAGAIN) || pass == PASSES_MAX || work_is_cancelled())
                         return 0;
 

@@ -74,9 +74,6 @@ static EvictorPod *evictor_pod_new(const WatchRequest *request, int64_t id) {
                 .id = id,
                 .cgroup = *request->cgroup,
                 .priority = pod_eviction_priority(spec, request->in_cluster),
-                .request_bytes = quantity_to_units(pod_request(spec, RESOURCE_MEMORY)),
-                .kubelet_request_bytes = pod_kubelet_request(spec, RESOURCE_MEMORY),
-                .limit_bytes = quantity_to_units(pod_limit(spec, RESOURCE_MEMORY)),
                 .reaches_host_tmpfs = reaches_host_tmpfs(spec),
                 .grace = spec->grace_seconds * USEC_PER_SEC,
                 .kill_fd = -EBADF,
@@ -118,6 +115,7 @@ int evictor_watch(Evictor *evictor, const WatchRequest *request, EvictorPod **re
         if (r < 0)
                 return r;
 
+        evictor_set_request(evictor, pod, request->spec);
         tracker_open_account(&pod->tracker, evictor->sensor, ACCOUNT_POD);
         count_ooms(evictor, pod, pod->ooms_seen);
         (void) evictor_pod_had_oom_kill(pod);

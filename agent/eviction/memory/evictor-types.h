@@ -30,6 +30,8 @@ typedef struct EvictorStatus {
         const Sensor *sensor; /* NULL until configured */
         EvictionRules rules;
         int64_t capacity_bytes[SCOPE_COUNT], available_bytes[SCOPE_COUNT];
+        /* Pinned slab and stuck writeback, which the kernel calls reclaimable but keelet counts as used. */
+        int64_t pinned_bytes[SCOPE_COUNT];
         ShortageKind shortage;
         bool is_pressure;     /* a threshold is met, or a squeeze's victim is terminating */
         usec_t last_pressure; /* monotonic; 0 for never */

@@ -32,9 +32,7 @@ static void set_controls(Evictor *evictor, const EvictorSettings *settings, bool
 
 static void stop(Evictor *evictor) {
         if (evictor->started) {
-                EvictorSettings settings = evictor->settings;
-
-                set_controls(evictor, &settings, /* stopping= */ true);
+                set_controls(evictor, &evictor->settings, /* stopping= */ true);
                 (void) pthread_join(evictor->thread, NULL);
         }
         evictor->started = false;
@@ -118,13 +116,6 @@ static EvictorStatus copy_status(Evictor *evictor) {
         return evictor->status;
 }
 
-static void subtract_pinned(Evictor *evictor, int64_t available_bytes[static SCOPE_COUNT]) {
-        LOCK_UNTIL_RETURN(evictor);
-
-        for (Scope scope = 0; scope < SCOPE_COUNT; scope++)
-                available_bytes[scope] = MAX(available_bytes[scope] - evictor->pinned_bytes[scope], 0);
-}
-
 json_t *evictor_held_by(const Evictor *evictor) {
         return history_held_by(evictor->history, PRESSURE_MEMORY);
 }
@@ -143,7 +134,9 @@ EvictorStatus evictor_status(Evictor *evictor) {
         status.available_bytes[SCOPE_NODE] = node.available_bytes;
         status.available_bytes[SCOPE_POD_TREE] = evictor->settings.tree_limit_bytes -
                                                  cgroup_meter_use(&evictor->tree.meter).unreclaimable_bytes;
-        subtract_pinned(evictor, status.available_bytes);
+        for (Scope scope = 0; scope < SCOPE_COUNT; scope++)
+                status.available_bytes[scope] =
+                        MAX(status.available_bytes[scope] - status.pinned_bytes[scope], 0);
         return status;
 }
 
@@ -155,7 +148,6 @@ typedef struct NameLookup {
 static PodName name_of(int64_t id, void *userdata) {
         NameLookup *lookup = userdata;
         const EvictorPod *pod = evictor_find(lookup->evictor, id);
-        PodName name;
 
         for (const EvictorPod *gone = lookup->evictor->unwatched; gone && !pod; gone = gone->next_unwatched)
                 if (gone->id == id)
@@ -165,9 +157,7 @@ static PodName name_of(int64_t id, void *userdata) {
 
         LOCK_UNTIL_RETURN(lookup->evictor);
         lookup->eviction = pod->eviction;
-        name = pod->name;
-        name.message = lookup->eviction.message;
-        return name;
+        return (PodName){ pod->name.namespace, pod->name.name, pod->name.uid, lookup->eviction.message };
 }
 
 /* Returns the oldest pending record, after releasing the previous one if done_with_last is set. The eviction

@@ -5,8 +5,6 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
-#include "base/text.h"
-
 /* Some task stalled on memory for 50 ms within a second. */
 #define PSI_TRIGGER "some 50000 1000000"
 
