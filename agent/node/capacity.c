@@ -32,24 +32,17 @@ static bool has_apparmor(void) {
 }
 
 int machine_read(Machine *ret) {
-        int64_t pids;
         struct sysinfo info;
-        int r;
 
         if (sysinfo(&info) < 0)
                 return negative_errno();
-        r = pids_read_capacity(&pids);
-        if (r < 0)
-                return r;
-
         *ret = (Machine){
                 .cpu_millis = sysconf(_SC_NPROCESSORS_ONLN) * 1000,
                 .memory_bytes = (int64_t) info.totalram * info.mem_unit,
-                .pids = pids,
                 .has_apparmor = has_apparmor(),
         };
         read_hugepages(ret);
-        return 0;
+        return pids_read_capacity(&ret->pids);
 }
 
 int64_t storage_capacity(const char *directory) {

@@ -131,20 +131,8 @@ static int bus_connect(Inhibitor *inhibitor) {
         return r;
 }
 
-static int read_state(Inhibitor *inhibitor, sd_bus_message *reply) {
-        int shutting_down, r = sd_bus_message_read(reply, "v", "b", &shutting_down);
-
-        if (r <= 0)
-                return r ?: -EBADMSG;
-        set_shutting_down(inhibitor, shutting_down);
-        return 0;
-}
-
-static int read_lock(Inhibitor *inhibitor, sd_bus_message *reply) {
-        int fd, r = sd_bus_message_read(reply, "h", &fd);
-
-        if (r <= 0)
-                return r ?: -EBADMSG;
+/* The descriptor belongs to logind's reply. */
+static int keep_lock(Inhibitor *inhibitor, int fd) {
         fd = fcntl(fd, F_DUPFD_CLOEXEC, 3);
         if (fd < 0)
                 return negative_errno();
@@ -178,26 +166,22 @@ static int write_drop_in(const Inhibitor *inhibitor) {
         return r >= 0 && chmod(path.text, 0644) < 0 ? negative_errno() : r;
 }
 
-static int read_limit(Inhibitor *inhibitor, sd_bus_message *reply) {
-        uint64_t limit;
-        int r = sd_bus_message_read(reply, "v", "t", &limit);
-
-        if (r <= 0)
-                return r ?: -EBADMSG;
+static void check_limit(Inhibitor *inhibitor, uint64_t limit) {
         if (limit >= (uint64_t) inhibitor->delay)
-                return 0;
+                return;
 
         if (inhibitor->n_rechecks == 0) {
-                r = write_drop_in(inhibitor);
+                int r = write_drop_in(inhibitor);
+
                 if (r >= 0) {
                         schedule(inhibitor, STEP_RELOAD, 0);
-                        return 0;
+                        return;
                 }
                 log_warning_errno(r, "Cannot write %s/" LOGIND_DROP_IN_NAME ": %m",
                                   inhibitor->drop_in_directory);
         } else if (inhibitor->n_rechecks < RECHECKS_MAX) {
                 schedule(inhibitor, STEP_ASK_LIMIT, RECHECK_FIRST << inhibitor->n_rechecks++);
-                return 0;
+                return;
         }
 
         log_warning(
@@ -205,13 +189,13 @@ static int read_limit(Inhibitor *inhibitor, sd_bus_message *reply) {
                 " in the last file that \"systemd-analyze cat-config systemd/logind.conf\" shows with that setting, and restart systemd-logind.",
                 duration_format((usec_t) limit).text, duration_format(inhibitor->delay).text,
                 delay_seconds(inhibitor));
-        return 0;
 }
 
 static int on_reply(sd_bus_message *reply, void *userdata, sd_bus_error *ret_error) {
         const sd_bus_error *bus_error = sd_bus_message_get_error(reply);
         Inhibitor *inhibitor = userdata;
-        int r = 0;
+        int shutting_down, fd, r = 0;
+        uint64_t limit;
 
         inhibitor->call = sd_bus_slot_unref(inhibitor->call);
         if (bus_error && inhibitor->step != STEP_RELOAD) {
@@ -221,13 +205,16 @@ static int on_reply(sd_bus_message *reply, void *userdata, sd_bus_error *ret_err
 
         switch (inhibitor->step) {
         case STEP_ASK_STATE:
-                r = read_state(inhibitor, reply);
+                if ((r = sd_bus_message_read(reply, "v", "b", &shutting_down)) >= 0)
+                        set_shutting_down(inhibitor, shutting_down);
                 break;
         case STEP_LOCK:
-                r = read_lock(inhibitor, reply);
+                if ((r = sd_bus_message_read(reply, "h", &fd)) >= 0)
+                        r = keep_lock(inhibitor, fd);
                 break;
         case STEP_ASK_LIMIT:
-                r = read_limit(inhibitor, reply);
+                if ((r = sd_bus_message_read(reply, "v", "t", &limit)) >= 0)
+                        check_limit(inhibitor, limit);
                 break;
         case STEP_RELOAD:
                 if (bus_error)
