@@ -13,6 +13,8 @@ ARFLAGS = cr
 LDADD = libagent.a $(BPF_LIBS) $(CGROUP_LIBS) $(CURL_LIBS) $(GNUTLS_LIBS) $(JANSSON_LIBS) $(MHD_LIBS) \
 	$(NGHTTP2_LIBS) $(NL_LIBS) $(PROTOBUF_LIBS) $(SYSTEMD_LIBS) $(YAML_LIBS) $(ZLIB_LIBS)
 
+noinst_HEADERS = include/keelet/control.h include/keelet/sensor.h
+
 noinst_LIBRARIES = libagent.a
 libagent_a_SOURCES = \
 	agent/admission/admission.c \
@@ -896,7 +898,8 @@ $(UNIT_TESTS): LDADD := libtest.a $(LDADD) $(CMOCKA_LIBS)
 AGENT_TESTS = $(filter tests/unit/test-agent-%,$(UNIT_TESTS))
 libfakenode_a_SOURCES = tests/unit/fake-clock.c tests/unit/fake-clock.h tests/unit/fake-cluster.c \
 	tests/unit/fake-cluster.h tests/unit/fake-kernel.c tests/unit/fake-kernel.h tests/unit/fake-node.c \
-	tests/unit/fake-node.h tests/unit/fake-runtime.c tests/unit/fake-runtime.h
+	tests/unit/fake-node.h tests/unit/fake-runtime.c tests/unit/fake-runtime.h \
+	tests/unit/fake-runtime-calls.c tests/unit/fake-runtime-internal.h tests/unit/fake-runtime-methods.c
 FAKED_FUNCTIONS = $(shell $(SED) -n 's/^DECLARE_FAKE(\(.*\));$$/\1/p' $(libfakenode_a_SOURCES:%=$(srcdir)/%))
 $(AGENT_TESTS): libfakenode.a
 $(AGENT_TESTS): LDADD := libfakenode.a $(LDADD) $(addprefix -Xlinker --wrap=,$(FAKED_FUNCTIONS))

@@ -1,0 +1,449 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The fake runtime's answers to the methods of CRI. */
+#include "fake-runtime-internal.h"
+
+/* Messages */
+
+void *new_message(const ProtobufCMessageDescriptor *type) {
+        void *message = arena_alloc(&test_arena, 1, type->sizeof_message);
+
+        protobuf_c_message_init(type, message);
+        return message;
+}
+#define NEW(type) new_message(&cri__##type##__descriptor)
+
+static void *append_pointer(void *array, size_t *count, void *item) {
+        void **grown = arena_new(&test_arena, void *, *count + 1);
+
+        if (*count > 0)
+                memcpy(grown, *(void **) array, *count * sizeof(void *));
+        grown[(*count)++] = item;
+        *(void ***) array = grown;
+        return item;
+}
+/* Adds an item to a repeated field, and returns it. */
+#define APPEND(message, field, item) append_pointer(&(message)->field, &(message)->n_##field, item)
+
+static Cri__KeyValue *key_value(const char *key, const char *value) {
+        Cri__KeyValue *pair = NEW(key_value);
+
+        pair->key = cri_string(key);
+        pair->value = cri_string(value);
+        return pair;
+}
+
+static Cri__UInt64Value *uint64_value(int64_t number) {
+        Cri__UInt64Value *value = NEW(uint64_value);
+
+        value->value = (uint64_t) number;
+        return value;
+}
+
+static bool has_labels(Cri__KeyValue *const *labels, size_t n_labels, Cri__KeyValue *const *wanted,
+                       size_t n_wanted) {
+        for (size_t i = 0; i < n_wanted; i++)
+                if (!streq(cri_map_get(labels, n_labels, wanted[i]->key), wanted[i]->value))
+                        return false;
+        return true;
+}
+
+static usec_t seconds_from(const char *text) {
+        return strtoll(text, NULL, 10) * USEC_PER_SEC;
+}
+
+static const char *pod_name(const Cri__PodSandboxConfig *config) {
+        const char *name = config->metadata->name, *suffix = "-" FAKE_NODE_NAME;
+
+        return TEXT("%.*s", (int) (strlen(name) - (endswith(name, suffix) ? strlen(suffix) : 0)), name);
+}
+
+static const char *new_id(pid_t *ret_pid) {
+        *ret_pid = FIRST_PID + ++runtime.n_ids;
+        return TEXT("%064x", (unsigned) *ret_pid);
+}
+
+/* The methods. Each fills in the response, or calls refuse(). */
+
+static void version(GrpcCall *call, const void *request, Cri__VersionResponse *response) {
+        response->runtime_name = cri_string("fake");
+        response->runtime_version = cri_string("1.0");
+}
+
+static void runtime_config(GrpcCall *call, const void *request, Cri__RuntimeConfigResponse *response) {
+        response->linux = NEW(linux_runtime_configuration);
+        response->linux->cgroup_driver = CRI__CGROUP_DRIVER__CGROUPFS;
+}
+
+static void add_condition(Cri__RuntimeStatus *status, const char *type, bool holds) {
+        Cri__RuntimeCondition *condition = APPEND(status, conditions, NEW(runtime_condition));
+
+        condition->type = cri_string(type);
+        condition->status = holds;
+        condition->message = cri_string(holds ? NULL : "no CNI configuration");
+}
+
+static void status(GrpcCall *call, const void *request, Cri__StatusResponse *response) {
+        response->status = NEW(runtime_status);
+        add_condition(response->status, "RuntimeReady", true);
+        add_condition(response->status, "NetworkReady", !runtime.lacks_network);
+}
+
+static void run_sandbox(GrpcCall *call, const Cri__RunPodSandboxRequest *request,
+                        Cri__PodSandboxId *response) {
+        const Cri__PodSandboxMetadata *metadata = request->config->metadata;
+        FakeSandbox *sandbox = arena_new(&test_arena, FakeSandbox, 1);
+
+        if (!TEXT_IN(request->runtime_handler, "", "runc")) {
+                refuse(call, GRPC_UNKNOWN,
+                       TEXT("failed to get sandbox runtime: no runtime for \"%s\" is configured",
+                            request->runtime_handler));
+                return;
+        }
+        FOREACH_ITEM(other, runtime.sandboxes)
+                if (!(*other)->is_removed && streq((*other)->config->metadata->uid, metadata->uid) &&
+                    (*other)->config->metadata->attempt == metadata->attempt) {
+                        refuse(call, GRPC_UNKNOWN, "failed to reserve sandbox name");
+                        return;
+                }
+
+        *sandbox = (FakeSandbox){
+                .name = pod_name(request->config),
+                .config = request->config,
+                .created = clock_realtime(),
+                .is_ready = true,
+        };
+        sandbox->id = response->pod_sandbox_id = cri_string(new_id(&sandbox->pid));
+        start_process(sandbox, sandbox->id, sandbox->pid, &sandbox->exit_fd);
+        assert_true(ARRAY_PUSH(runtime.sandboxes, sandbox));
+}
+
+static void stop_sandbox(GrpcCall *call, const Cri__PodSandboxId *request, void *response) {
+        kill_pod(find_sandbox(request->pod_sandbox_id));
+}
+
+static void discard_container(FakeContainer *container) {
+        end_container(container, EXIT_KILLED);
+        (void) unlink(layer_path(container));
+        container->is_removed = true;
+}
+
+static void remove_sandbox(GrpcCall *call, const Cri__PodSandboxId *request, void *response) {
+        FakeSandbox *sandbox = find_sandbox(request->pod_sandbox_id);
+
+        FOREACH_ITEM(container, runtime.containers)
+                if ((*container)->sandbox == sandbox)
+                        discard_container(*container);
+        end_sandbox(sandbox);
+        sandbox->is_removed = true;
+}
+
+static Cri__PodSandboxState sandbox_state(const FakeSandbox *sandbox) {
+        return sandbox->is_ready ? CRI__POD_SANDBOX_STATE__SANDBOX_READY
+                                 : CRI__POD_SANDBOX_STATE__SANDBOX_NOTREADY;
+}
+
+static void sandbox_status(GrpcCall *call, const Cri__PodSandboxStatusRequest *request,
+                           Cri__PodSandboxStatusResponse *response) {
+        const FakeSandbox *sandbox = find_sandbox(request->pod_sandbox_id);
+
+        response->status = NEW(pod_sandbox_status);
+        response->status->state = sandbox_state(sandbox);
+        response->status->network = NEW(pod_sandbox_network_status);
+        response->status->network->ip = TEXT("198.51.100.%i", sandbox->pid - FIRST_PID);
+        if (request->verbose)
+                APPEND(response, info, key_value("info", TEXT("{\"pid\": %i}", sandbox->pid)));
+}
+
+static void list_sandboxes(GrpcCall *call, const Cri__ListPodSandboxRequest *request,
+                           Cri__ListPodSandboxResponse *response) {
+        const Cri__PodSandboxFilter *filter = request->filter ?: NEW(pod_sandbox_filter);
+
+        FOREACH_ITEM(item, runtime.sandboxes) {
+                const Cri__PodSandboxConfig *config = (*item)->config;
+                Cri__PodSandbox *listed;
+
+                if ((*item)->is_removed || !has_labels(config->labels, config->n_labels,
+                                                       filter->label_selector, filter->n_label_selector))
+                        continue;
+                listed = APPEND(response, items, NEW(pod_sandbox));
+                listed->id = cri_string((*item)->id);
+                listed->metadata = config->metadata;
+                listed->state = sandbox_state(*item);
+                listed->created_at = (*item)->created * 1000;
+                listed->annotations = config->annotations;
+                listed->n_annotations = config->n_annotations;
+        }
+}
+
+static void create_container(GrpcCall *call, const Cri__CreateContainerRequest *request,
+                             Cri__ContainerId *response) {
+        const Cri__ContainerMetadata *metadata = request->config->metadata;
+        FakeContainer *container = arena_new(&test_arena, FakeContainer, 1);
+        FakeSandbox *sandbox = find_sandbox(request->pod_sandbox_id);
+
+        if (!find_image(request->config->image->image)->is_present) {
+                refuse(call, GRPC_NOT_FOUND, "failed to resolve image");
+                return;
+        }
+        FOREACH_ITEM(other, runtime.containers)
+                if (!(*other)->is_removed &&
+                    streq((*other)->sandbox->config->metadata->uid, sandbox->config->metadata->uid) &&
+                    streq((*other)->config->metadata->name, metadata->name) &&
+                    (*other)->config->metadata->attempt == metadata->attempt) {
+                        refuse(call, GRPC_UNKNOWN, "failed to reserve container name");
+                        return;
+                }
+
+        *container = (FakeContainer){
+                .name = TEXT("%s/%s", sandbox->name, metadata->name),
+                .sandbox = sandbox,
+                .config = request->config,
+                .resources = request->config->linux->resources,
+                .exit_fd = -EBADF,
+        };
+        container->id = response->container_id = cri_string(new_id(&container->pid));
+        assert_true(ARRAY_PUSH(runtime.containers, container));
+}
+
+static const char *log_path(const FakeContainer *container) {
+        return TEXT("%s/%s", container->sandbox->config->log_directory, container->config->log_path);
+}
+
+static void start_container(GrpcCall *call, const Cri__ContainerId *request, void *response) {
+        FakeContainer *container = find_container(request->container_id);
+
+        if (container->state != CRI__CONTAINER_STATE__CONTAINER_CREATED || !container->sandbox->is_ready) {
+                refuse(call, GRPC_UNKNOWN, "the container or its sandbox is in the wrong state");
+                return;
+        }
+        FOREACH_ITEM(other, runtime.containers)
+                if (is_running(*other) && streq((*other)->name, container->name))
+                        fail_msg("container %s would run twice", container->name);
+
+        if (has_command(container, "missing")) {
+                container->state = CRI__CONTAINER_STATE__CONTAINER_EXITED;
+                container->finished = clock_realtime();
+                container->exit_code = 128;
+                container->reason = "StartError";
+                refuse(call, GRPC_UNKNOWN, "executable file not found");
+                return;
+        }
+
+        container->state = CRI__CONTAINER_STATE__CONTAINER_RUNNING;
+        container->started = clock_realtime();
+        start_process(container->sandbox, container->id, container->pid, &container->exit_fd);
+        write_file(log_path(container), "2026-01-01T00:00:00.000000000Z stdout F last line of the log\n");
+
+        assert_int_equal(timer_init(&container->exit_timer, runtime.event, on_exit_due, container), 0);
+        if (has_command(container, "exit"))
+                timer_set_after(&container->exit_timer, seconds_from(container->config->command[2]));
+}
+
+static void stop_container(GrpcCall *call, const Cri__StopContainerRequest *request, void *response) {
+        FakeContainer *container = find_container(request->container_id);
+
+        if (is_running(container) && has_command(container, "ignore-sigterm")) {
+                call->stopping = container;
+                call->delay = request->timeout * USEC_PER_SEC;
+        } else
+                end_container(container, request->timeout > 0 ? 0 : EXIT_KILLED);
+}
+
+static void remove_container(GrpcCall *call, const Cri__ContainerId *request, void *response) {
+        discard_container(find_container(request->container_id));
+}
+
+static void container_status(GrpcCall *call, const Cri__ContainerStatusRequest *request,
+                             Cri__ContainerStatusResponse *response) {
+        const FakeContainer *container = find_container(request->container_id);
+        const Image *image = find_image(container->config->image->image);
+        Cri__ContainerStatus *status = response->status = NEW(container_status);
+
+        status->state = container->state;
+        status->started_at = container->started * 1000;
+        status->finished_at = container->finished * 1000;
+        status->exit_code = container->exit_code;
+        status->reason = cri_string(container->reason);
+        status->image = NEW(image_spec);
+        status->image->image = cri_string(image->name);
+        status->image_ref = cri_string(image->id);
+        status->annotations = container->config->annotations;
+        status->n_annotations = container->config->n_annotations;
+        status->mounts = container->config->mounts;
+        status->n_mounts = container->config->n_mounts;
+        status->resources = NEW(container_resources);
+        status->resources->linux = container->resources;
+        if (request->verbose)
+                APPEND(response, info, key_value("info", TEXT("{\"pid\": %i}", container->pid)));
+}
+
+static void list_containers(GrpcCall *call, const Cri__ListContainersRequest *request,
+                            Cri__ListContainersResponse *response) {
+        const Cri__ContainerFilter *filter = request->filter ?: NEW(container_filter);
+
+        FOREACH_ITEM(item, runtime.containers) {
+                const Cri__ContainerConfig *config = (*item)->config;
+                Cri__Container *listed;
+
+                if ((*item)->is_removed || !has_labels(config->labels, config->n_labels,
+                                                       filter->label_selector, filter->n_label_selector))
+                        continue;
+                listed = APPEND(response, containers, NEW(container));
+                listed->id = cri_string((*item)->id);
+                listed->pod_sandbox_id = cri_string((*item)->sandbox->id);
+                listed->metadata = config->metadata;
+                listed->image = config->image;
+                listed->image_ref = cri_string(find_image(config->image->image)->id);
+                listed->state = (*item)->state;
+        }
+}
+
+static void list_stats(GrpcCall *call, const void *request, Cri__ListContainerStatsResponse *response) {
+        FOREACH_ITEM(container, runtime.containers) {
+                Cri__ContainerStats *stats = APPEND(response, stats, NEW(container_stats));
+
+                stats->attributes = NEW(container_attributes);
+                stats->attributes->id = cri_string((*container)->id);
+                stats->writable_layer = NEW(filesystem_usage);
+                stats->writable_layer->timestamp = clock_realtime() * 1000;
+                stats->writable_layer->used_bytes = uint64_value((*container)->layer_bytes);
+        }
+}
+
+static void update_container(GrpcCall *call, const Cri__UpdateContainerResourcesRequest *request,
+                             void *response) {
+        find_container(request->container_id)->resources = request->linux;
+}
+
+static void reopen_log(GrpcCall *call, const Cri__ContainerId *request, void *response) {
+        write_file(log_path(find_container(request->container_id)), "");
+}
+
+static void exec_sync(GrpcCall *call, const Cri__ExecSyncRequest *request, Cri__ExecSyncResponse *response) {
+        const FakeContainer *container = find_container(request->container_id);
+        const char *command = request->cmd[0], *output = "";
+
+        if (!is_running(container))
+                refuse(call, GRPC_UNKNOWN, "container is not running");
+        else if (streq(command, "test"))
+                response->exit_code = !file_exists(request->cmd[1]);
+        else if (streq(command, "fail")) {
+                for (size_t i = 0; i < container->config->n_envs; i++)
+                        output = add_word(output, container->config->envs[i]->value);
+                response->exit_code = 1;
+                response->stdout = (ProtobufCBinaryData){ strlen(output), (uint8_t *) output };
+        } else if (streq(command, "sleep"))
+                call->delay = seconds_from(request->cmd[1]);
+
+        if (request->timeout > 0 && call->delay > request->timeout * USEC_PER_SEC) {
+                call->delay = request->timeout * USEC_PER_SEC;
+                refuse(call, GRPC_DEADLINE_EXCEEDED, "timeout exceeded");
+        }
+}
+
+static Cri__Image *describe_image(const Image *image) {
+        Cri__Image *described = NEW(image);
+
+        described->id = cri_string(image->id);
+        described->size = (uint64_t) image->bytes;
+        APPEND(described, repo_tags, cri_string(image->name));
+        return described;
+}
+
+static void image_status(GrpcCall *call, const Cri__ImageStatusRequest *request,
+                         Cri__ImageStatusResponse *response) {
+        const Image *image = find_image(request->image->image);
+
+        response->image = image->is_present ? describe_image(image) : NULL;
+}
+
+static void list_images(GrpcCall *call, const void *request, Cri__ListImagesResponse *response) {
+        FOREACH_ITEM(image, runtime.images)
+                if (image->is_present)
+                        APPEND(response, images, describe_image(image));
+}
+
+static void pull_image(GrpcCall *call, const Cri__PullImageRequest *request,
+                       Cri__PullImageResponse *response) {
+        const Image *image = find_image(request->image->image);
+
+        if (image->is_unavailable)
+                refuse(call, GRPC_NOT_FOUND, "not found in the registry");
+        else if (startswith(image->name, "private.example/") &&
+                 !(request->auth && streq(request->auth->password, "correct")))
+                refuse(call, GRPC_UNKNOWN, "unauthorized");
+        else {
+                response->image_ref = cri_string(image->id);
+                fake_image_load(image->name, image->bytes);
+        }
+}
+
+static void remove_image(GrpcCall *call, const Cri__RemoveImageRequest *request, void *response) {
+        Image *image = find_image(request->image->image);
+
+        image->is_present = false;
+        (void) unlink(TEXT(STORE "/%s", image->id));
+}
+
+static void image_fs_info(GrpcCall *call, const void *request, Cri__ImageFsInfoResponse *response) {
+        Cri__FilesystemUsage *usage = APPEND(response, image_filesystems, NEW(filesystem_usage));
+
+        usage->fs_id = NEW(filesystem_identifier);
+        usage->fs_id->mountpoint = cri_string(STORE);
+}
+
+static void do_nothing(GrpcCall *call, const void *request, void *response) {
+}
+
+static const Method methods[] = {
+        { "Version", (MethodFunction) version },
+        { "RuntimeConfig", (MethodFunction) runtime_config },
+        { "UpdateRuntimeConfig", do_nothing },
+        { "Status", (MethodFunction) status },
+        { "RunPodSandbox", (MethodFunction) run_sandbox, TARGET_SANDBOX_CONFIG, true },
+        { "StopPodSandbox", (MethodFunction) stop_sandbox, TARGET_SANDBOX_ID, true },
+        { "RemovePodSandbox", (MethodFunction) remove_sandbox, TARGET_SANDBOX_ID, true },
+        { "PodSandboxStatus", (MethodFunction) sandbox_status, TARGET_SANDBOX_ID },
+        { "ListPodSandbox", (MethodFunction) list_sandboxes },
+        { "CreateContainer", (MethodFunction) create_container, TARGET_SANDBOX_ID, true },
+        { "StartContainer", (MethodFunction) start_container, TARGET_CONTAINER_ID, true },
+        { "StopContainer", (MethodFunction) stop_container, TARGET_CONTAINER_ID, true },
+        { "RemoveContainer", (MethodFunction) remove_container, TARGET_CONTAINER_ID, true },
+        { "ContainerStatus", (MethodFunction) container_status, TARGET_CONTAINER_ID },
+        { "ListContainers", (MethodFunction) list_containers },
+        { "ListContainerStats", (MethodFunction) list_stats },
+        { "UpdateContainerResources", (MethodFunction) update_container, TARGET_CONTAINER_ID, true },
+        { "ReopenContainerLog", (MethodFunction) reopen_log, TARGET_CONTAINER_ID, true },
+        { "ExecSync", (MethodFunction) exec_sync, TARGET_CONTAINER_ID, true },
+        { "ImageStatus", (MethodFunction) image_status },
+        { "ListImages", (MethodFunction) list_images },
+        { "PullImage", (MethodFunction) pull_image, TARGET_IMAGE, true },
+        { "RemoveImage", (MethodFunction) remove_image, TARGET_IMAGE, true },
+        { "ImageFsInfo", (MethodFunction) image_fs_info },
+};
+
+const Method *find_method(const char *name) {
+        FOREACH_ITEM(method, CASES(methods))
+                if (streq(method->name, name))
+                        return method;
+        fail_msg("the fake runtime has no method %s", name);
+        abort();
+}
+
+const char *target_name(Target target, const ProtobufCMessage *request) {
+        const void *first = target == TARGET_NONE ? NULL : *(const void *const *) (request + 1);
+
+        switch (target) {
+        case TARGET_SANDBOX_ID:
+                return find_sandbox(first) ? find_sandbox(first)->name : NULL;
+        case TARGET_SANDBOX_CONFIG:
+                return pod_name(first);
+        case TARGET_CONTAINER_ID:
+                return find_container(first) ? find_container(first)->name : NULL;
+        case TARGET_IMAGE:
+                return find_image(((const Cri__ImageSpec *) first)->image)->name;
+        case TARGET_NONE:
+                break;
+        }
+        return "";
+}
