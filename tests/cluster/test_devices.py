@@ -229,7 +229,7 @@ def kill_agent(meanwhile=lambda: None):
 
 
 def assert_nothing_is_left():
-    wait_for("an empty ledger", lambda: node2.run("jq -c '.pods + .claims' /var/lib/keelet/devices.json") == "{}\n")
+    wait_for("an empty checkpoint", lambda: node2.run("jq -c '.pods + .claims' /var/lib/keelet/devices.json") == "{}\n")
     assert prepared() == []
 
 

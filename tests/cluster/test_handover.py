@@ -7,7 +7,7 @@ from host import wait_for
 from kube import container, mounts, resource
 from nodes import TASKS, node2
 
-pytestmark = [pytest.mark.full, pytest.mark.keelet, pytest.mark.disruptive]
+pytestmark = [pytest.mark.keelet, pytest.mark.disruptive]
 
 PASSES = {"exec": {"command": ["true"]}, "periodSeconds": 5, "timeoutSeconds": 60}
 
@@ -88,6 +88,7 @@ def test_a_node_moves_from_the_kubelet_and_back(ns, static_pods, rejoin):
         pod.wait_gone()
 
 
+@pytest.mark.full
 def test_a_restart_with_less_allocatable_rejects_no_running_pod(ns, free_cpus, rejoin):
     def add(name, delay):
         probe = PASSES | {"initialDelaySeconds": delay}
@@ -108,6 +109,7 @@ def test_a_restart_with_less_allocatable_rejects_no_running_pod(ns, free_cpus, r
     assert facts() == before
 
 
+@pytest.mark.full
 def test_a_hung_runtime_call_delays_no_heartbeat(ns):
     stuck = ns.add_pod("stuck", on=node2).wait_ready()
     shim = int(node2.run(f"ps -o ppid= -p {node2.pid(stuck)}"))
@@ -134,6 +136,7 @@ def test_a_hung_runtime_call_delays_no_heartbeat(ns):
     stuck.wait_gone()
 
 
+@pytest.mark.full
 def test_a_rebooted_node_brings_its_pods_back(ns):
     ns.create(resource("ConfigMap", "settings", data={"colour": "red"}))
     service = add_elaborate_pod(ns, "service")

@@ -149,12 +149,12 @@ def test_a_kill_during_allocate_loses_nothing():
 
 
 @pytest.mark.full
-def test_a_damaged_ledger_is_set_aside():
+def test_a_damaged_checkpoint_is_set_aside():
     pod = add_user("holder", user(1)).wait_ready()
-    pid, ledger = pod.pid(), Path("/var/lib/keelet/devices.json")
+    pid, checkpoint = pod.pid(), Path("/var/lib/keelet/devices.json")
     run("systemctl", "stop", "keelet")
-    ledger.write_text(ledger.read_text()[:40])
+    checkpoint.write_text(checkpoint.read_text()[:40])
     node.restart()
     assert pod.wait_ready().pid() == pid
     assert node.journal("--grep", "devices.json.damaged")
-    ledger.with_suffix(".json.damaged").unlink()
+    checkpoint.with_suffix(".json.damaged").unlink()

@@ -12,8 +12,6 @@ from node import container
 from relay import relaying
 from test_storage import add_pod, containers_of
 
-pytestmark = pytest.mark.full
-
 
 @contextlib.contextmanager
 def stopped(unit):
@@ -46,8 +44,10 @@ def outline(status):
     return [status["phase"], ready] + [main.get(key) for key in ("containerID", "restartCount", "ready", "started")]
 
 
-@pytest.mark.parametrize("outage, unit", [(stopped, "keelet"), (killed, "keelet"), (stopped, "containerd")],
-                         ids=["sigterm", "sigkill", "containerd"])
+@pytest.mark.parametrize("outage, unit", [
+    pytest.param(killed, "keelet", id="sigkill"),
+    pytest.param(stopped, "keelet", id="sigterm", marks=pytest.mark.full),
+    pytest.param(stopped, "containerd", id="containerd", marks=pytest.mark.full)])
 def test_a_restart_changes_nothing(tmp_path, outage, unit):
     def add(name, script=None, policy="Always", **probes):
         return add_pod(name, container(script=script, volumeMounts=[{"name": "t", "mountPath": "/t"}], **probes),
@@ -91,6 +91,7 @@ def test_a_restart_changes_nothing(tmp_path, outage, unit):
     ending.wait("its message", lambda: ending.container()["state"]["terminated"]["message"] == "last words")
 
 
+@pytest.mark.full
 def test_a_finished_pod_is_not_taken_for_running_until_its_exit_is_known(keelet):
     finished = add_pod("finished", container(script="true"), restartPolicy="Never")
     finished.wait_phase("Succeeded")
@@ -121,6 +122,7 @@ def test_a_sandbox_that_died_meanwhile_is_replaced_unless_the_pod_may_not_restar
     node.wait_for("the old processes to end", lambda: not any(Path(f"/proc/{pid}").exists() for pid in old))
 
 
+@pytest.mark.full
 def test_a_network_result_that_a_power_cut_emptied_holds_up_no_pod():
     results = Path("/var/lib/cni/results")
     others = set(results.glob("*"))

@@ -14,8 +14,6 @@ import pytest
 import node
 from node import add_pod, container
 
-pytestmark = pytest.mark.full
-
 PODS = Path("/var/lib/kubelet/pods")
 EXPORT = Path("/srv/nfs")
 SERVER = "127.0.0.1"
@@ -73,6 +71,7 @@ def silent_server():
         node.run("systemctl", "start", "nfs-server")
 
 
+@pytest.mark.full
 def test_nfs_is_read_written_and_left_as_it_is(share):
     script = f"cat /data/file; echo written >/data/new; touch /view/no || echo refused; {IDLE}"
     pod = add_pod("nfs", container(script=script, volumeMounts=[mount("data"), mount("view")]),
@@ -85,6 +84,7 @@ def test_nfs_is_read_written_and_left_as_it_is(share):
     assert {path.name: path.read_text() for path in share.iterdir()} == {"file": "remote\n", "new": "written\n"}
 
 
+@pytest.mark.full
 def test_a_server_that_is_silent_from_the_start_holds_up_nothing(share):
     with silent_server() as listener:
         stuck = add_pod("stuck", container(volumeMounts=[mount("data")]), volumes=[nfs(share)])
@@ -99,6 +99,7 @@ def test_a_server_that_is_silent_from_the_start_holds_up_nothing(share):
         assert mounts_of(uid) == [] and not (PODS / uid).exists()
 
 
+@pytest.mark.full
 def test_a_server_that_falls_silent_holds_up_nothing(share):
     mounts = [mount("data"), mount("data", "/part", subPath="part")]
     pod = add_pod("nfs", container(script=IDLE, volumeMounts=mounts), volumes=[nfs(share)]).wait_ready()
@@ -138,6 +139,7 @@ def test_a_restart_leaves_mounts_and_files(share):
 
 @pytest.mark.parametrize("place", ["kubernetes.io~empty-dir/data/inner", "kubernetes.io~iscsi/disk",
                                    "kubernetes.io~csi/disk/mount"])
+@pytest.mark.full
 def test_an_unknown_mount_stops_the_removal(place, tmp_path):
     pod = add_pod("host", container(script=f"echo own >/data/file; echo done; {IDLE}", volumeMounts=[mount("data")]),
                   volumes=[{"name": "data", "emptyDir": {}}])
