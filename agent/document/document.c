@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "document/document.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 
 #include "base/file.h"
@@ -22,6 +23,52 @@ int document_file_read(const char *path, Text *ret, Problems *problems) {
         if (r < 0)
                 document_report_unreadable(r, problems);
         return r;
+}
+
+/* jansson has no size limit, and its values can take a hundred times the memory of the text. This estimate
+ * may be too high. Such text goes to the YAML reader, which counts exactly. */
+static bool json_is_within_limits(const char *text, size_t size) {
+        int64_t values = 1, depth = 0;
+        bool in_string = false;
+
+        for (size_t i = 0; i < size; i++) {
+                char c = text[i];
+
+                if (c == '"')
+                        in_string = !in_string;
+                else if (in_string)
+                        i += c == '\\';
+                else {
+                        values += c == '[' || c == '{' || c == ',';
+                        depth += (c == '[' || c == '{') - (c == ']' || c == '}');
+                }
+                if (values > YAML_NODES_MAX || depth >= YAML_DEPTH_MAX)
+                        return false;
+        }
+        return true;
+}
+
+/* Reads one JSON value after another, as jq writes them, and returns NULL for any other text. *ret_as_yaml
+ * gets the same values as YAML documents on the same lines, for yaml_locate(). */
+static json_t *json_parse(const char *text, size_t size, Text *ret_as_yaml) {
+        FILE *stream = open_memstream(&ret_as_yaml->data, &ret_as_yaml->size);
+        json_t *documents = stream && json_is_within_limits(text, size) ? json_array() : NULL;
+
+        for (size_t start = 0, end; documents && start < size; start = end) {
+                json_error_t error;
+
+                json_append(&documents, json_loadb(text + start, size - start,
+                                                   JSON_REJECT_DUPLICATES | JSON_DISABLE_EOF_CHECK, &error));
+                if (!documents)
+                        break;
+                for (end = start + (size_t) error.position;
+                     end < size && isspace((unsigned char) text[end]);)
+                        end++;
+                (void) fprintf(stream, "%s%.*s", start > 0 ? "--- " : "", (int) (end - start), text + start);
+        }
+        if (stream)
+                ret_as_yaml->data = text_stream_finish(stream, &ret_as_yaml->data);
+        return documents;
 }
 
 typedef struct Visit {
@@ -87,10 +134,24 @@ static void visit_object(Visit *visit, const json_t *object) {
 
 size_t document_for_each(const char *text, size_t size, Problems *problems, ObjectHandler handler,
                          void *userdata) {
-        _cleanup_json_ json_t *documents = yaml_parse(text, size, problems);
+        /* libyaml skips a byte-order mark by itself, but jansson does not. */
+        size_t skipped = size >= 3 && memcmp(text, UTF8_BOM, 3) == 0 ? 3 : 0;
         Visit visit = { problems, handler, userdata };
+        _cleanup_json_ json_t *documents = NULL;
+        _cleanup_(text_done) Text as_yaml = {};
         const json_t *document;
         size_t index;
+
+        /* libyaml cannot read all JSON: it refuses surrogate pairs and long keys, and turns U+0085 into a
+         * space. Errors come from libyaml alone, because it never quotes a value, which could be a secret.
+         */
+        documents = json_parse(text + skipped, size - skipped, &as_yaml);
+        if (!documents)
+                documents = yaml_parse(text, size, problems);
+        else if (as_yaml.data) {
+                text = as_yaml.data;
+                size = as_yaml.size;
+        }
 
         json_array_foreach(documents, index, document) {
                 problems->document = (unsigned) index;

@@ -3,7 +3,6 @@
 
 #include <yaml.h>
 
-#define UTF8_BOM "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
 
 /* The size of a value with its aliases expanded. */
@@ -16,7 +15,6 @@ typedef struct Reader {
         yaml_event_t event; /* the current one */
         const char *text;
         size_t size;
-        bool has_unicode_break; /* U+0085, U+2028 or U+2029, each of which ends a line in YAML 1.1 */
         Problems *problems;
 
         json_t *anchors; /* name to [value, nodes, bytes, height] */
@@ -65,24 +63,18 @@ static bool is_at_indenting_tab(const Reader *reader, yaml_mark_t mark) {
         return mark.column == 0 && p < end && *p == '\t';
 }
 
-/* Advice for text that was pasted from a web page or a chat, and for JSON that is not valid YAML 1.1.
- * libyaml may fail only on the following line, so two lines are searched. It has no codes for its errors. */
-static const char *syntax_hint(const Reader *reader, size_t line_index) {
+/* Advice for text that was pasted from a web page or a chat. libyaml may fail only on the following line, so
+ * two lines are searched. */
+static const char *paste_hint(const Reader *reader, size_t line_index) {
         const char *from = line_start(reader, line_index - (line_index > 0));
         size_t size = (size_t) (line_start(reader, line_index + 1) - from);
 
-        if (streq(reader->parser.problem, "found invalid Unicode character escape code"))
-                return "; for a surrogate pair such as \\ud83d\\ude00, write the character itself";
         if (memmem(from, size, "```", 3))
                 return "; remove the ``` lines around the text";
         if (memmem(from, size, "{{", 2))
                 return "; if this is a Helm template, save the output of \"helm template\" instead";
         if (memmem(from, size, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)))
                 return "; this line or the one before has a no-break space (U+00A0), where YAML needs a plain one";
-        if (streq(reader->parser.problem, "did not find expected <document start>"))
-                return "; put a line with --- between two objects";
-        if (streq(reader->parser.problem, "did not find expected ',' or '}'"))
-                return "; look for a missing comma, a line break before ':', or a key of over 1000 characters";
         return "";
 }
 
@@ -101,10 +93,10 @@ static void report_syntax_error(Reader *reader) {
         else if (parser->context)
                 fail_at(reader, line_index, "YAML syntax error: %s (%s that starts on line %zu)%s",
                         parser->problem, parser->context, parser->context_mark.line + 1,
-                        syntax_hint(reader, line_index));
+                        paste_hint(reader, line_index));
         else
                 fail_at(reader, line_index, "YAML syntax error: %s%s", parser->problem,
-                        syntax_hint(reader, line_index));
+                        paste_hint(reader, line_index));
 }
 
 static bool advance(Reader *reader) {
@@ -139,12 +131,6 @@ static json_t *read_scalar(Reader *reader, bool as_text) {
 
         if (strlen(text) != event->data.scalar.length)
                 return fail(reader, "text may not contain a NUL character");
-        /* JSON keeps such a character as it is, but libyaml would drop it or the spaces around it. */
-        if (reader->has_unicode_break && event->data.scalar.style == YAML_DOUBLE_QUOTED_SCALAR_STYLE &&
-            event->end_mark.line > event->start_mark.line)
-                return fail(
-                        reader,
-                        "U+0085, U+2028 and U+2029 break a line in quotes; write \\u0085, \\u2028 or \\u2029");
         if (streq(tag, "tag:yaml.org,2002:binary"))
                 return fail(reader, "!!binary is not supported; write the text itself");
         if (!account(reader, (Extent){ .bytes = (json_int_t) event->data.scalar.length }, 0))
@@ -313,8 +299,6 @@ json_t *yaml_parse(const char *text, size_t size, Problems *problems) {
         if (!yaml_parser_initialize(&reader.parser))
                 return fail(&reader, "out of memory");
         yaml_parser_set_input_string(&reader.parser, (const unsigned char *) text, size);
-        reader.has_unicode_break = memmem(text, size, "\xc2\x85", 2) || memmem(text, size, "\u2028", 3) ||
-                                   memmem(text, size, "\u2029", 3);
         reader.anchors = json_object();
 
         documents = json_array();

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* YAML to JSON, so that files and API objects share one decoder. A JSON file is read as YAML too. */
+/* YAML to JSON, so that files and API objects share one decoder. */
 #pragma once
 
 #include "document/problems.h"
+
+#define UTF8_BOM "\xef\xbb\xbf"
 
 #define YAML_DEPTH_MAX 100
 #define YAML_NODES_MAX 200000          /* with aliases expanded */

@@ -103,10 +103,10 @@ def test_form(keelctl, form):
 
 @pytest.mark.parametrize("text", [
     f"{POD}---\n{POLICY}",
-    json.dumps(AS_DATA[POLICY], indent=2) + "\n---\n" + json.dumps(AS_DATA[POD], indent=2),
+    json.dumps(AS_DATA[POLICY], indent=2) + "\n" + json.dumps(AS_DATA[POD], indent=2),
     json.dumps({"apiVersion": "v1", "kind": "PodList", "metadata": {"resourceVersion": "7"},
                 "items": [{key: AS_DATA[POD][key] for key in ("metadata", "spec")}]}) + f"\n---\n{POLICY}",
-], ids=["several documents", "several JSON documents", "a PodList"])
+], ids=["several documents", "one JSON value after another", "a PodList"])
 def test_several_objects(keelctl, text):
     assert meaning(explain(keelctl, text, policy="")) == EXPECTED
 

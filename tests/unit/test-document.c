@@ -99,9 +99,7 @@ static void test_structure(void **state) {
                 { "'<<': {k: 1}", "[{'<<': {'k': 1}}]" },
                 { "\xef\xbb\xbfk: 1\r\nl: |\r\n  x\r\n  y\r\n", "[{'k': 1, 'l': 'x\\ny\\n'}]" },
                 { "{\n\t\"a\": [1, 1.5, \"yes\", null]\n}", "[{'a': [1, 1.5, 'yes', null]}]" },
-                { "\xef\xbb\xbf{\"a\": \"😀\"}", "[{'a': '😀'}]" },
-                { "{\"a\"\t:\t\"b\\/c\\u0085 \\u2028 \"}\t\n", "[{'a': 'b/c\\u0085 \\u2028 '}]" },
-                { "a: \"x\n  y\"", "[{'a': 'x y'}]" },
+                { "\xef\xbb\xbf{\"a\": \"\\ud83d\\ude00\"}", "[{'a': '😀'}]" },
                 { "{a: yes,}", "[{'a': true}]" },
                 { "kind: List\nitems: [{a: 1}, {b: 2}]", "[{'a': 1}, {'b': 2}]" },
                 { "kind: PodList\nitems: []", "[]" },
@@ -112,30 +110,21 @@ static void test_structure(void **state) {
                 expect_objects(c->text, strlen(c->text), c->objects);
 }
 
-static void test_json_that_is_not_yaml_gets_its_cause(void **state) {
+static void test_json_that_libyaml_cannot_read(void **state) {
         _cleanup_free_ char *long_key = text_repeat("{\"", "k", 2000, "\": 1}");
-        const struct {
-                const char *text, *words;
+        static const struct {
+                const char *text, *objects;
         } cases[] = {
-                { "\t{\"a\": 1}", "indented with a tab" },
-                { "{\"a\": 1}\n\t\n", "indented with a tab" },
-                { "{\"a\"\n: 1}", "a line break before ':'" },
-                { long_key, "a key of over 1000 characters" },
-                { "{\"a\": \"\\ud83d\\ude00\"}", "surrogate pair" },
-                { "{\"a\": \"x\xc2\x85y\"}", "U+0085" },
-                { "{\"a\": \"x \u2028 y\"}", "U+2028" },
-                { "{\"a\": \"x \u2029 y\"}", "U+2029" },
-                { "{\"a\": \"\x7f\"}", "control characters" },
-                { "{\"a\": 1}{\"b\": 2}", "--- between two objects" },
-                { "{\"a\": 1}\n{\"b\": 2}\n", "--- between two objects" },
+                { "\t{\"a\"\t:\t1}\n\t\n", "[{'a': 1}]" },
+                { "{\"a\"\n: \"b\\/c\"}", "[{'a': 'b/c'}]" },
+                { "{\"a\": \"\\ud83d\\ude00\"}", "[{'a': '😀'}]" },
+                { "{\"a\": \"x\xc2\x85y\x7f\"}", "[{'a': 'x\\u0085y\\u007f'}]" },
+                { "{\"a\": 1}{\"b\": 2}\n{\"c\": 3}\n", "[{'a': 1}, {'b': 2}, {'c': 3}]" },
         };
 
-        FOREACH_ITEM(c, CASES(cases)) {
-                _cleanup_(problems_done) Problems problems = {};
-
-                json_decref(yaml_parse(c->text, strlen(c->text), &problems));
-                expect_problem(&problems, SEVERITY_ERROR, "", 0, c->words);
-        }
+        FOREACH_ITEM(c, CASES(cases))
+                expect_objects(c->text, strlen(c->text), c->objects);
+        expect_error(long_key, 0, NULL);
 }
 
 static void test_utf16(void **state) {
@@ -214,7 +203,7 @@ static void test_size_limits(void **state) {
                 { "a: [", "1,", YAML_NODES_MAX - 2, "1]", "more than 200000 values" },
                 { "{\"a\": [", "1,", YAML_NODES_MAX - 3, "1]}" },
                 { "{\"a\": [", "1,", YAML_NODES_MAX, "1]}", "more than 200000 values" },
-                { "{\"a\": \"\\\"", "[,", YAML_NODES_MAX, "\"}" },
+                { "{\"a\": \"\\ud83d\\ude00\\\"", "[,", YAML_NODES_MAX, "\"}" },
                 { "a: &x [1,1,1,1,1,1,1,1,1]\nb: [", "*x,", YAML_NODES_MAX / 10, "]", "aliases expand to" },
                 /* 64 copies of a mebibyte. */
                 { "a: &a ", "x", MIB, "\nb: &b [*a,*a,*a,*a]\nc: &c [*b,*b,*b,*b]\nd: [*c,*c,*c,*c]",
@@ -255,7 +244,7 @@ static void test_lines(void **state) {
                 { yaml, "listing", "f:3: listing: wrong" },
                 { yaml, "alias.inner", "f:9: alias.inner: wrong" },
                 { "{\r\n\t\"bad\": 1,\r\n\t\"k\": 2\r\n}", "k", "f:3: k: wrong" },
-                { "{\"k\": 1}\n--- {\"bad\": 1,\n\"k\": 2}", "k", "f:3: k: wrong" },
+                { "{\"k\": 1}\n{\"bad\": 1,\n\"k\": 2}", "k", "f:3: k: wrong" },
                 { "kind: List\nitems:\n- k: 1\n- bad: 1\n  k: 2", "k", "f:5: items[1].k: wrong" },
                 { "kind: List\nitems:\n- k: 1\n---\nbad: 1\nk: 2", "k", "f:6: k: wrong" },
                 { "kind: List\nitems:\n- 1", "",
@@ -306,7 +295,7 @@ int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(test_scalars_are_yaml_1_1),
                 cmocka_unit_test(test_structure),
-                cmocka_unit_test(test_json_that_is_not_yaml_gets_its_cause),
+                cmocka_unit_test(test_json_that_libyaml_cannot_read),
                 cmocka_unit_test(test_utf16),
                 cmocka_unit_test(test_errors),
                 cmocka_unit_test(test_depth_limit),
