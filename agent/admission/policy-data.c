@@ -8,14 +8,12 @@
 
 static void parse_entries(Decoder *decoder, const Field *field, const json_t *value, void *target) {
         bool is_base64 = field->detail;
-        const json_t *member;
         unsigned number = 0;
-        const char *key;
 
         if (!json_is_object(value))
                 decoder_error(decoder, "expected a mapping; write KEY: VALUE on each line");
 
-        json_object_foreach((json_t *) value, key, member) {
+        FOREACH_JSON_MEMBER(key, member, value) {
                 FieldPath path = field_path("%s.%s", decoder->path.text, key);
 
                 number++;
@@ -73,12 +71,9 @@ static bool keep_data(PolicyObject *object, ObjectKind kind, const json_t *writt
 }
 
 static void finish_config_map(PolicyObject *object, const json_t *written, Problems *problems) {
-        const json_t *value;
-        const char *key;
-
         if (keep_data(object, OBJECT_CONFIG_MAP, written, problems))
                 return;
-        json_object_foreach(json_object_get(written, "binaryData"), key, value)
+        FOREACH_JSON_MEMBER(key, value, json_object_get(written, "binaryData"))
                 if (json_object_get(json_object_get(written, "data"), key))
                         problem_error(problems, AT("binaryData.%s", key),
                                       "this key is also under data; keep one");

@@ -32,13 +32,10 @@ static int store_value(Arena *arena, const json_t *value, bool base64, DataItem 
 
 static int add_items(DataObject *object, const json_t *map, const json_t *overrides, bool base64,
                      bool binary) {
-        const json_t *value;
-        const char *key;
-
         if (map && !json_is_null(map) && !json_is_object(map))
                 return -EBADMSG;
 
-        json_object_foreach((json_t *) map, key, value) {
+        FOREACH_JSON_MEMBER(key, value, map) {
                 DataItem item = { .binary = binary };
                 int r;
 
@@ -106,8 +103,7 @@ DataObject *data_object_free(DataObject *object) {
         FOREACH_ITEM(item, object->items)
                 explicit_bzero((char *) item->data, item->size);
         arena_done(&object->arena);
-        free(object);
-        return NULL;
+        return mfree(object);
 }
 
 const DataItem *data_object_find(const DataObject *object, const char *key) {

@@ -176,8 +176,6 @@ void parse_quantity(Decoder *decoder, const Field *field, const json_t *value, v
 
 void parse_resource_list(Decoder *decoder, const Field *field, const json_t *value, void *target) {
         ResourceList *list = target;
-        const json_t *member;
-        const char *key;
 
         if (!expect(decoder, json_is_object(value), "a mapping", value))
                 return;
@@ -188,7 +186,7 @@ void parse_resource_list(Decoder *decoder, const Field *field, const json_t *val
         }
         *list = (ResourceList){ .items = arena_new(decoder->arena, Resource, json_object_size(value)) };
 
-        json_object_foreach((json_t *) value, key, member) {
+        FOREACH_JSON_MEMBER(key, member, value) {
                 Resource resource = { .name = arena_strdup(decoder->arena, key) };
                 unsigned errors_before = decoder->problems->seen[SEVERITY_ERROR];
                 size_t outer = enter_key(decoder, key);
@@ -209,15 +207,13 @@ void parse_resource_list(Decoder *decoder, const Field *field, const json_t *val
 
 void parse_string_map(Decoder *decoder, const Field *field, const json_t *value, void *target) {
         StringMap *map = target;
-        const json_t *member;
-        const char *key;
 
         if (!expect(decoder, json_is_object(value), "a mapping", value) ||
             !is_within_size_limit(decoder, value))
                 return;
         *map = (StringMap){ .items = arena_new(decoder->arena, StringPair, json_object_size(value)) };
 
-        json_object_foreach((json_t *) value, key, member) {
+        FOREACH_JSON_MEMBER(key, member, value) {
                 StringPair pair = { .key = arena_strdup(decoder->arena, key), .value = "" };
                 size_t outer = enter_key(decoder, key);
 
@@ -363,15 +359,13 @@ static void decode_unknown(Decoder *decoder, const json_t *object, const char *k
 
 void schema_decode(Decoder *decoder, const Field *table, const json_t *object, void *target) {
         const DecoderFrame frame = { table, strlen(decoder->path.text), decoder->frame };
-        const json_t *member;
-        const char *key;
 
         if (!expect(decoder, json_is_object(object), "a mapping", object) ||
             !is_within_size_limit(decoder, object))
                 return;
 
         decoder->frame = &frame;
-        json_object_foreach((json_t *) object, key, member) {
+        FOREACH_JSON_MEMBER(key, member, object) {
                 size_t outer = enter_key(decoder, key);
                 const Field *field = table;
 

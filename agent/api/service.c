@@ -68,8 +68,7 @@ int service_decode(const json_t *json, Service **ret) {
 }
 
 Service *service_free(Service *service) {
-        free(service);
-        return NULL;
+        return mfree(service);
 }
 
 json_t *service_to_json(const Service *service) {

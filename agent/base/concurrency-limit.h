@@ -3,8 +3,6 @@
  * permits are granted by highest priority, and then by earliest "since". */
 #pragma once
 
-#include <sys/queue.h>
-
 #include "base/timer.h"
 
 typedef enum PermitState {

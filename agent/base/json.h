@@ -48,6 +48,14 @@ bool json_has_string(const json_t *array, const char *text);
         for (json_t * item, *_of_##item = (json_t *) (array); _of_##item; _of_##item = NULL) \
                 for (size_t _at_##item = 0; ((item) = json_array_get(_of_##item, _at_##item)); _at_##item++)
 
+/* For each member of an object, with both variables declared. The loop may not remove members. */
+#define FOREACH_JSON_MEMBER(key, value, object)                                                 \
+        for (json_t * value, *_of_##key = (json_t *) (object); _of_##key; _of_##key = NULL)     \
+                for (const char *key = json_object_iter_key(json_object_iter(_of_##key));       \
+                     (key) && ((value) = json_object_iter_value(json_object_key_to_iter(key))); \
+                     (key) = json_object_iter_key(                                              \
+                             json_object_iter_next(_of_##key, json_object_key_to_iter(key))))
+
 /* Returns 0 if the member is missing or not an RFC 3339 time. */
 usec_t json_get_timestamp(const json_t *object, const char *key);
 

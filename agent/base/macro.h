@@ -9,6 +9,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/param.h>
+#include <sys/queue.h>
 #include <unistd.h>
 
 #define _cleanup_(function) __attribute__((cleanup(function)))
@@ -56,6 +57,12 @@ typedef void (*Callback)(void *userdata);
         for (typeof(*(array).items) *item = (array).items; \
              (array).count > 0 && item < (array).items + (array).count; item++)
 
+/* Like LIST_FOREACH() and TAILQ_FOREACH(), but these declare the item. */
+#define FOREACH_LIST(item, head, field) \
+        for (typeof(*LIST_FIRST(head)) *item = LIST_FIRST(head); item; (item) = LIST_NEXT(item, field))
+#define FOREACH_TAILQ(item, head, field) \
+        for (typeof(*TAILQ_FIRST(head)) *item = TAILQ_FIRST(head); item; (item) = TAILQ_NEXT(item, field))
+
 /* Appends a zeroed item to an ARRAY() on the heap and returns it, or NULL when out of memory. */
 #define ARRAY_APPEND(array)                                                              \
         ({                                                                               \
@@ -77,6 +84,12 @@ typedef void (*Callback)(void *userdata);
                         *_slot = (value);                          \
                 _slot != NULL;                                     \
         })
+
+/* Frees the memory, and returns the value that marks it freed. */
+static inline void *mfree(void *memory) {
+        free(memory);
+        return NULL;
+}
 
 static inline void freep(void *p) {
         free(*(void **) p);

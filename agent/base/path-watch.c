@@ -187,8 +187,7 @@ PathWatch *path_watch_free(PathWatch *watch) {
         safe_close(watch->mounts_fd);
         text_map_done(&watch->interests);
         free(watch->path);
-        free(watch);
-        return NULL;
+        return mfree(watch);
 }
 DEFINE_CLEANUP(PathWatch *, path_watch_free)
 

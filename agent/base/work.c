@@ -4,7 +4,6 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
-#include <sys/queue.h>
 
 #include "base/timer.h"
 
@@ -87,9 +86,7 @@ static bool start_thread(Work *work) {
 }
 
 static void start_queued_work(void *userdata) {
-        Work *work;
-
-        TAILQ_FOREACH(work, &all_work, all) {
+        FOREACH_TAILQ(work, &all_work, all) {
                 if (work->state != WORK_QUEUED)
                         continue;
                 if (n_threads >= (work_age(work) < QUEUE_DELAY_USEC ? WORK_THREADS : WORK_THREADS_MAX))
@@ -131,14 +128,13 @@ DEFINE_CLEANUP(Work *, work_free)
 bool work_stop_all(usec_t timeout) {
         usec_t deadline = clock_realtime() + timeout;
         const struct timespec until = { deadline / USEC_PER_SEC, deadline % USEC_PER_SEC * 1000 };
-        Work *work;
 
-        TAILQ_FOREACH(work, &all_work, all) {
+        FOREACH_TAILQ(work, &all_work, all) {
                 work_cancel(work);
                 if (work->state == WORK_QUEUED)
                         work->state = WORK_IDLE;
         }
-        TAILQ_FOREACH(work, &all_work, all)
+        FOREACH_TAILQ(work, &all_work, all)
                 if (!work->is_abandonable)
                         join(work, &until);
         return n_threads == 0;

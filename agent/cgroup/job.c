@@ -34,8 +34,7 @@ CgroupJob *cgroup_job_cancel(CgroupJob *job) {
         work_free(job->lowering);
         slice_job_free(job->slice);
         timer_done(&job->timer);
-        free(job);
-        return NULL;
+        return mfree(job);
 }
 
 static void finish(CgroupJob *job, const Error *error) {

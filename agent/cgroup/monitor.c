@@ -2,7 +2,6 @@
 #include "cgroup/monitor.h"
 
 #include <sys/inotify.h>
-#include <sys/queue.h>
 
 #include "base/backoff.h"
 #include "base/file.h"
@@ -165,10 +164,9 @@ static int on_inotify(sd_event_source *source, int fd, uint32_t events, void *us
         struct inotify_event buffer[64]; /* an event of a watched file has no name after it */
         ssize_t size = read(fd, buffer, sizeof(buffer));
         CgroupMonitor *monitor = userdata;
-        MonitoredCgroup *cgroup;
 
         for (ssize_t i = 0; i < size / (ssize_t) sizeof(*buffer); i++)
-                LIST_FOREACH(cgroup, &monitor->cgroups, cgroups)
+                FOREACH_LIST(cgroup, &monitor->cgroups, cgroups)
                         if (event_is_for(&buffer[i], cgroup))
                                 check_within(cgroup, SETTLE_USEC);
         return 0;
@@ -243,9 +241,8 @@ json_t *cgroup_monitor_repairs(const CgroupMonitor *monitor) {
 
 json_t *cgroup_monitor_pending(const CgroupMonitor *monitor) {
         json_t *pending = json_array();
-        const MonitoredCgroup *cgroup;
 
-        LIST_FOREACH(cgroup, &monitor->cgroups, cgroups)
+        FOREACH_LIST(cgroup, &monitor->cgroups, cgroups)
                 if (cgroup->pending_from_bytes > 0)
                         json_append(&pending,
                                     json_build((JsonMembers){
@@ -267,8 +264,7 @@ CgroupMonitor *cgroup_monitor_free(CgroupMonitor *monitor) {
         safe_close(monitor->inotify_fd);
         timer_done(&monitor->timer);
         json_decref(monitor->repairs);
-        free(monitor);
-        return NULL;
+        return mfree(monitor);
 }
 
 CgroupMonitor *cgroup_monitor_new(const CgroupContext *context) {

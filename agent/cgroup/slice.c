@@ -31,8 +31,7 @@ SliceJob *slice_job_free(SliceJob *job) {
         LIST_REMOVE(job, jobs);
         sd_bus_slot_unref(job->call);
         free(job->systemd_job);
-        free(job);
-        return NULL;
+        return mfree(job);
 }
 
 static void finish(SliceJob *job, const char *failure) {
@@ -47,12 +46,11 @@ static void finish(SliceJob *job, const char *failure) {
 static int on_job_removed(sd_bus_message *signal, void *userdata, sd_bus_error *ret_error) {
         const char *path, *result;
         SliceBus *bus = userdata;
-        SliceJob *job;
 
         if (sd_bus_message_read(signal, "uoss", NULL, &path, NULL, &result) < 0)
                 return 0;
 
-        LIST_FOREACH(job, &bus->jobs, jobs)
+        FOREACH_LIST(job, &bus->jobs, jobs)
                 if (streq(job->systemd_job, path)) {
                         finish(job, streq(result, "done") ? NULL : result);
                         break;

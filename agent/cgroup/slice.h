@@ -2,7 +2,6 @@
 /* Slices, which systemd creates and sizes when asked over D-Bus. */
 #pragma once
 
-#include <sys/queue.h>
 #include <systemd/sd-bus.h>
 
 #include "base/error.h"

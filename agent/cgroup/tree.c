@@ -89,8 +89,7 @@ CgroupTree *cgroup_tree_free(CgroupTree *tree) {
         sd_bus_close_unref(tree->bus.connection);
         timer_done(&tree->timer);
         free(tree->problem);
-        free(tree);
-        return NULL;
+        return mfree(tree);
 }
 
 int cgroup_tree_new(sd_event *event, CgroupUsageReader read_usage, Callback on_ready, void *userdata,

@@ -21,9 +21,7 @@ bool pod_is_of_other_node(const PodView *pod) {
 
 /* The assignment with this UID, unless it is linked to a pod already. Else NULL. */
 static Assignment *find_unlinked(const AssignedPods *owner, const char *uid) {
-        Assignment *assignment;
-
-        TAILQ_FOREACH(assignment, &owner->assignments, assignments)
+        FOREACH_TAILQ(assignment, &owner->assignments, assignments)
                 if (!assignment->pod && streq(assignment->spec->metadata.uid, uid))
                         return assignment;
         return NULL;
@@ -105,14 +103,13 @@ static void shorten_delay(usec_t *delay, int result) {
 static usec_t add_pods(void *userdata) {
         const AssignedPods *owner = userdata;
         usec_t delay = USEC_INFINITY;
-        Assignment *assignment;
 
         /* Resizes come before new pods, which must not take the resources that a resize is waiting for. */
         shorten_delay(&delay, pod_updates_apply(owner->pods));
 
         /* Pods that were admitted before come first, so that new pods are checked against them. */
         for (int admitted = 1; cluster_is_synced(owner) && admitted >= 0; admitted--)
-                TAILQ_FOREACH(assignment, &owner->assignments, assignments)
+                FOREACH_TAILQ(assignment, &owner->assignments, assignments)
                         if (assignment->was_admitted == admitted)
                                 shorten_delay(&delay, sync_assignment(owner, assignment));
 
@@ -196,8 +193,7 @@ json_t *assigned_pods_leave_cluster(AssignedPods *owner) {
 }
 
 AssignedPods *assigned_pods_free(AssignedPods *owner) {
-        free(owner);
-        return NULL;
+        return mfree(owner);
 }
 
 AssignedPods *assigned_pods_new(PodManager *manager) {

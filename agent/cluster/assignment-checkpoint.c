@@ -79,8 +79,7 @@ AssignmentCheckpoint *assignment_checkpoint_free(AssignmentCheckpoint *checkpoin
         }
         free(checkpoint->objects.items);
         service_list_done(&checkpoint->services);
-        free(checkpoint);
-        return NULL;
+        return mfree(checkpoint);
 }
 DEFINE_CLEANUP(AssignmentCheckpoint *, assignment_checkpoint_free)
 
@@ -88,13 +87,11 @@ DEFINE_CLEANUP(AssignmentCheckpoint *, assignment_checkpoint_free)
 static AssignmentCheckpoint *decode(const json_t *json) {
         _cleanup_(assignment_checkpoint_freep) AssignmentCheckpoint *checkpoint =
                 calloc(1, sizeof(AssignmentCheckpoint));
-        const json_t *value;
-        const char *key;
 
         if (!checkpoint)
                 return NULL;
 
-        json_object_foreach(json_object_get(json, "objects"), key, value) {
+        FOREACH_JSON_MEMBER(key, value, json_object_get(json, "objects")) {
                 SavedObject *object = ARRAY_APPEND(checkpoint->objects);
 
                 if (!object || text_replace(&object->key, key) < 0)

@@ -138,8 +138,7 @@ Cluster *cluster_free(Cluster *cluster) {
         context->assigned->claims = NULL;
 
         free(context->node_uid);
-        free(cluster);
-        return NULL;
+        return mfree(cluster);
 }
 
 static const char *problem(const Cluster *cluster) {

@@ -52,11 +52,9 @@ static void on_services_listed(void *userdata) {
 
 static void publish_classes(Informers *informers) {
         LocalPolicy *policy = &informers->cluster->assigned->classes;
-        const json_t *class;
-        const char *name;
 
         local_policy_done(policy);
-        json_object_foreach(informers->classes, name, class) {
+        FOREACH_JSON_MEMBER(name, class, informers->classes) {
                 _cleanup_(problems_done) Problems problems = {};
                 _cleanup_(policy_object_unrefp) PolicyObject *object =
                         kind_of(class) == KIND_RUNTIME_CLASS ? policy_object_decode(class, NULL, &problems)

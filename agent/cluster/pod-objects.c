@@ -21,9 +21,7 @@ typedef struct CachedObject {
 } CachedObject;
 
 static void notify_pods(const CachedObject *cached) {
-        const RemotePod *remote;
-
-        TAILQ_FOREACH(remote, &cached->pods->all, all)
+        FOREACH_TAILQ(remote, &cached->pods->all, all)
                 FOREACH_ITEM(used, remote->objects)
                         if (*used == cached)
                                 remote_pod_objects_changed(remote);
@@ -76,8 +74,7 @@ static CachedObject *cached_object_unref(CachedObject *cached) {
         free(cached->namespace);
         free(cached->name);
         free(cached->problem);
-        free(cached);
-        return NULL;
+        return mfree(cached);
 }
 
 static CachedObject *acquire(RemotePods *pods, const char *namespace, const ObjectRef *ref) {
@@ -219,8 +216,7 @@ static Token *token_free(Token *token) {
         free(token->account);
         free(token->audience);
         free(token->problem);
-        free(token);
-        return NULL;
+        return mfree(token);
 }
 
 static Token *use_token(RemotePod *remote, const TokenRequest *request) {

@@ -161,14 +161,13 @@ static void report_all(void *userdata) {
         ClusterContext *cluster = report->pods->cluster;
         usec_t now = clock_monotonic(), next = USEC_INFINITY;
         unsigned calls = 0;
-        RemotePod *remote;
 
         if (!cluster->state->is_synced || !api_is_up(cluster->api))
                 return;
 
-        TAILQ_FOREACH(remote, &report->pods->all, all)
+        FOREACH_TAILQ(remote, &report->pods->all, all)
                 calls += remote->retry.call != NULL;
-        TAILQ_FOREACH(remote, &report->pods->all, all) {
+        FOREACH_TAILQ(remote, &report->pods->all, all) {
                 if (remote->retry.call || calls >= CALLS_MAX)
                         continue;
 
@@ -248,12 +247,10 @@ static void on_created(void *userdata, const ApiReply *reply) {
 }
 
 static bool lacks_mirror(const RemotePods *pods, const Pod *pod) {
-        const RemotePod *remote;
-
         if (!pod->record.spec->origin.file || !pod_is_visible(&pod->state) || pod->state.deleted)
                 return false;
 
-        TAILQ_FOREACH(remote, &pods->all, all)
+        FOREACH_TAILQ(remote, &pods->all, all)
                 if (streq(remote->name, pod_metadata(pod)->name) &&
                     streq(remote->namespace, pod_metadata(pod)->namespace))
                         return false;

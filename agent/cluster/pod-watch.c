@@ -37,9 +37,8 @@ static void remote_pod_free(RemotePod *remote) {
 
 static RemotePod *find(const RemotePods *pods, const json_t *object) {
         const char *uid = json_get_string(json_object_get(object, "metadata"), "uid");
-        RemotePod *remote;
 
-        TAILQ_FOREACH(remote, &pods->all, all)
+        FOREACH_TAILQ(remote, &pods->all, all)
                 if (streq(remote->uid, uid))
                         return remote;
         return NULL;
@@ -203,9 +202,8 @@ static void on_deleted(void *userdata, const json_t *object) {
 
 static void on_listing(void *userdata) {
         RemotePods *pods = userdata;
-        RemotePod *remote;
 
-        TAILQ_FOREACH(remote, &pods->all, all)
+        FOREACH_TAILQ(remote, &pods->all, all)
                 remote->in_list = false;
         pods->cluster->assigned->listing = true;
 }

@@ -226,8 +226,7 @@ Config *config_new(void) {
 Config *config_free(Config *config) {
         if (config)
                 arena_done(&config->arena);
-        free(config);
-        return NULL;
+        return mfree(config);
 }
 
 static void apply_enforcement(ConfigFile *file, Problems *problems) {

@@ -46,10 +46,7 @@ void parse_period(Decoder *decoder, const Field *field, const json_t *value, voi
 }
 
 static bool is_zero(const json_t *value) {
-        const json_t *member;
-        const char *key;
-
-        json_object_foreach((json_t *) value, key, member)
+        FOREACH_JSON_MEMBER(key, member, value)
                 if (!is_zero(member))
                         return false;
         return TEXT_IN(strempty(json_string_value(value)), "", "0", "0s") && json_number_value(value) == 0 &&

@@ -12,12 +12,9 @@
         })
 
 static void add_missing_pairs(Arena *arena, json_t *more, Cri__KeyValue ***pairs, size_t *count) {
-        const char *key;
-        json_t *value;
-
         if (!GROW(arena, *pairs, *count, json_object_size(more)))
                 return;
-        json_object_foreach(more, key, value) {
+        FOREACH_JSON_MEMBER(key, value, more) {
                 Cri__KeyValue pair = CRI__KEY_VALUE__INIT;
 
                 pair.key = cri_string(key);

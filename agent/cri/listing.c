@@ -19,8 +19,7 @@ RuntimeListCall *runtime_list_cancel(RuntimeListCall *list_call) {
 
         grpc_call_cancel(list_call->call);
         arena_done(&list_call->arena);
-        free(list_call);
-        return NULL;
+        return mfree(list_call);
 }
 
 RunState run_state_from_cri(Cri__ContainerState state) {

@@ -224,8 +224,7 @@ Runtime *runtime_free(Runtime *runtime) {
         free(runtime->network_problem);
         free(runtime->sandbox_image);
         json_decref(runtime->handlers);
-        free(runtime);
-        return NULL;
+        return mfree(runtime);
 }
 DEFINE_CLEANUP(Runtime *, runtime_free)
 

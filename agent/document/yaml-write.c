@@ -23,9 +23,6 @@ static int add_text(yaml_document_t *document, const char *text, size_t length) 
 
 static int add_value(yaml_document_t *document, const json_t *value) {
         _cleanup_free_ char *literal = NULL;
-        const json_t *member;
-        const char *key;
-        size_t index;
         int node;
 
         switch (json_typeof(value)) {
@@ -34,7 +31,7 @@ static int add_value(yaml_document_t *document, const json_t *value) {
 
         case JSON_ARRAY:
                 node = yaml_document_add_sequence(document, NULL, YAML_BLOCK_SEQUENCE_STYLE);
-                json_array_foreach(value, index, member) {
+                FOREACH_JSON(member, value) {
                         int item = node ? add_value(document, member) : 0;
 
                         if (!item || !yaml_document_append_sequence_item(document, node, item))
@@ -44,7 +41,7 @@ static int add_value(yaml_document_t *document, const json_t *value) {
 
         case JSON_OBJECT:
                 node = yaml_document_add_mapping(document, NULL, YAML_BLOCK_MAPPING_STYLE);
-                json_object_foreach((json_t *) value, key, member) {
+                FOREACH_JSON_MEMBER(key, member, value) {
                         int name = node ? add_text(document, key, strlen(key)) : 0;
                         int item = name ? add_value(document, member) : 0;
 

@@ -250,6 +250,5 @@ History *history_free(History *history) {
                         (void) save(history, NULL);
         }
         free(history->saving.text);
-        free(history);
-        return NULL;
+        return mfree(history);
 }

@@ -4,7 +4,6 @@
 #include <curl/curl.h>
 #include <endian.h>
 #include <inttypes.h>
-#include <sys/queue.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -79,8 +78,7 @@ GrpcCall *grpc_call_cancel(GrpcCall *call) {
         free(call->request);
         free(call->response);
         free(call->message);
-        free(call);
-        return NULL;
+        return mfree(call);
 }
 DEFINE_CLEANUP(GrpcCall *, grpc_call_cancel)
 
@@ -400,8 +398,7 @@ GrpcChannel *grpc_channel_free(GrpcChannel *channel) {
         disconnect(channel);
         free(channel->authority);
         free(channel->user_agent);
-        free(channel);
-        return NULL;
+        return mfree(channel);
 }
 
 int grpc_channel_set_path(GrpcChannel *channel, const char *socket_path) {

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "grpc/server.h"
 
-#include <sys/queue.h>
 #include <sys/socket.h>
 
 #include "base/socket-address.h"
@@ -185,8 +184,7 @@ GrpcServer *grpc_server_free(GrpcServer *server) {
         }
         sd_event_source_disable_unref(server->io);
         safe_close(server->fd);
-        free(server);
-        return NULL;
+        return mfree(server);
 }
 DEFINE_CLEANUP(GrpcServer *, grpc_server_free)
 

@@ -39,18 +39,18 @@ static void on_deadline(void *userdata) {
 
 /* If too many clients are untrusted, the oldest from the address that has the most. Else NULL. */
 static HttpPeer *find_excess(const HttpPeers *peers) {
-        HttpPeer *peer, *other, *worst = NULL;
+        HttpPeer *worst = NULL;
         size_t total = 0, most = 0;
 
-        TAILQ_FOREACH(peer, &peers->untrusted, untrusted)
+        FOREACH_TAILQ(peer, &peers->untrusted, untrusted)
                 total++;
         if (total <= (peers->is_on_network ? NETWORK_UNTRUSTED_MAX : LOCAL_UNTRUSTED_MAX))
                 return NULL;
 
-        TAILQ_FOREACH(peer, &peers->untrusted, untrusted) {
+        FOREACH_TAILQ(peer, &peers->untrusted, untrusted) {
                 size_t alike = 0;
 
-                TAILQ_FOREACH(other, &peers->untrusted, untrusted)
+                FOREACH_TAILQ(other, &peers->untrusted, untrusted)
                         alike += IN6_ARE_ADDR_EQUAL(&peer->address, &other->address);
                 if (alike > most) {
                         most = alike;

@@ -5,7 +5,6 @@
 
 #include <microhttpd.h>
 #include <netinet/in.h>
-#include <sys/queue.h>
 
 #include "base/timer.h"
 #include "http/tls.h"

@@ -120,9 +120,7 @@ static void resume_streams(void *userdata) {
 }
 
 void http_resume_stream(HttpRequest *request) {
-        HttpRequest *suspended;
-
-        LIST_FOREACH(suspended, &request->server->suspended, suspended)
+        FOREACH_LIST(suspended, &request->server->suspended, suspended)
                 if (suspended == request) {
                         resume(request);
                         return;
@@ -326,8 +324,7 @@ HttpServer *http_server_free(HttpServer *server) {
         timer_done(&server->timeout);
         timer_done(&server->poll);
         timer_done(&server->peers.timer);
-        free(server);
-        return NULL;
+        return mfree(server);
 }
 DEFINE_CLEANUP(HttpServer *, http_server_free)
 

@@ -30,8 +30,7 @@ Upgrade *upgrade_free(Upgrade *upgrade) {
                 safe_close(upgrade->fd);
                 free(upgrade->request);
         }
-        free(upgrade);
-        return NULL;
+        return mfree(upgrade);
 }
 DEFINE_CLEANUP(Upgrade *, upgrade_free)
 

@@ -39,8 +39,7 @@ static ImageGcRun *run_free(ImageGcRun *run) {
         free(run->unused.items);
         json_decref(run->used);
         json_decref(run->resolved);
-        free(run);
-        return NULL;
+        return mfree(run);
 }
 
 static void warn(const ImageGc *gc, const char *reason, const char *message) {

@@ -62,8 +62,7 @@ PullDeadline *pull_deadline_free(PullDeadline *deadline) {
         work_free(deadline->work);
         timer_done(&deadline->timer);
         free(deadline->ingests);
-        free(deadline);
-        return NULL;
+        return mfree(deadline);
 }
 
 PullDeadline *pull_deadline_new(sd_event *event, const ImageStore *store, usec_t timeout,

@@ -97,10 +97,9 @@ static bool pattern_matches(const char *pattern, const char *repository) {
 
 /* Go's JSON decoder ignores the case of keys, and Secrets in use rely on that. A null member gives NULL. */
 static json_t *get_member(json_t *object, const char *name) {
-        json_t *value, *found = NULL;
-        const char *key;
+        json_t *found = NULL;
 
-        json_object_foreach(object, key, value)
+        FOREACH_JSON_MEMBER(key, value, object)
                 if (strcasecmp(key, name) == 0 && !json_is_null(value))
                         found = value;
         return found;
@@ -180,9 +179,8 @@ static int search_entry(Search *search, const char *key, json_t *entry, Error *e
 static int search_file(Search *search, const DataItem *item, Error *error) {
         bool legacy = streq(item->key, LEGACY_NAME);
         _cleanup_json_ json_t *config = NULL;
-        json_t *entries, *entry;
+        json_t *entries;
         json_error_t json_error;
-        const char *key;
 
         /* jansson's message is not shown, because it quotes the input. */
         config = json_loadb(item->data, item->size, 0, &json_error);
@@ -194,7 +192,7 @@ static int search_file(Search *search, const DataItem *item, Error *error) {
         entries = legacy ? config : get_member(config, "auths");
         if (entries && !json_is_object(entries))
                 return error_set(error, -EINVAL, "\"auths\" is not an object");
-        json_object_foreach(entries, key, entry) {
+        FOREACH_JSON_MEMBER(key, entry, entries) {
                 int r = search_entry(search, key, entry, error);
 
                 if (r < 0)

@@ -35,8 +35,7 @@ CertificateRequest *certificate_request_free(CertificateRequest *request) {
         free(request->key);
         free(request->name);
         free(request->pem);
-        free(request);
-        return NULL;
+        return mfree(request);
 }
 DEFINE_CLEANUP(CertificateRequest *, certificate_request_free)
 

@@ -3,7 +3,6 @@
  * aggregated server. So unless no connection could be made at all, a failure only starts a health check, and
  * the client goes down if that fails too. */
 #include <curl/curl.h>
-#include <sys/queue.h>
 
 #include "base/backoff.h"
 #include "base/log.h"
@@ -135,9 +134,7 @@ static void interrupt(ApiCall *call, const char *why, usec_t delay) {
 }
 
 static void disconnect(ApiClient *api, const char *why) {
-        ApiCall *call;
-
-        TAILQ_FOREACH(call, &api->calls, calls)
+        FOREACH_TAILQ(call, &api->calls, calls)
                 if (call->transfer)
                         interrupt(call, why, 0);
                 else if (call->interrupted)
@@ -179,8 +176,6 @@ static void go_down_for(ApiClient *api, const Transfer *transfer, const char *de
 }
 
 static void come_up(ApiClient *api) {
-        ApiCall *call;
-
         api->up = true;
         api->up_since = clock_monotonic();
         api->generation++;
@@ -189,7 +184,7 @@ static void come_up(ApiClient *api) {
         log_info("Connected to the API server at %s.", api->config->endpoint.server);
 
         timer_set(&api->on_change, 0);
-        TAILQ_FOREACH(call, &api->calls, calls)
+        FOREACH_TAILQ(call, &api->calls, calls)
                 timer_set(&call->timer, 0);
 }
 
@@ -291,8 +286,7 @@ ApiCall *api_call_cancel(ApiCall *call) {
         free(call->path);
         free(call->body);
         free(call->interruption);
-        free(call);
-        return NULL;
+        return mfree(call);
 }
 DEFINE_CLEANUP(ApiCall *, api_call_cancel)
 
@@ -532,8 +526,7 @@ ApiClient *api_free(ApiClient *api) {
         kubeconfig_free(api->config);
         free(api->kubeconfig_path);
         free(api->problem);
-        free(api);
-        return NULL;
+        return mfree(api);
 }
 DEFINE_CLEANUP(ApiClient *, api_free)
 

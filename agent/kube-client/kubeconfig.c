@@ -373,8 +373,7 @@ Kubeconfig *kubeconfig_free(Kubeconfig *config) {
 
         arena_done(&config->arena);
         free(config->token);
-        free(config);
-        return NULL;
+        return mfree(config);
 }
 
 bool kubeconfig_same_connection(const Kubeconfig *a, const Kubeconfig *b) {

@@ -5,7 +5,6 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/mman.h>
-#include <sys/queue.h>
 
 #include "base/curl-loop.h"
 #include "base/file.h"
@@ -312,8 +311,7 @@ Transfer *transfer_free(Transfer *transfer) {
         curl_easy_cleanup(transfer->easy);
         curl_slist_free_all(transfer->headers);
         text_done(&transfer->state.received);
-        free(transfer);
-        return NULL;
+        return mfree(transfer);
 }
 
 static int memory_file_init(MemoryFile *file, const char *text) {
@@ -338,8 +336,7 @@ Transport *transport_free(Transport *transport) {
         safe_close(transport->authority.fd);
         safe_close(transport->certificate.fd);
         safe_close(transport->key.fd);
-        free(transport);
-        return NULL;
+        return mfree(transport);
 }
 DEFINE_CLEANUP(Transport *, transport_free)
 

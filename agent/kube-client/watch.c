@@ -243,8 +243,7 @@ Watch *watch_free(Watch *watch) {
         start_over(watch);
         free(watch->path);
         free(watch->selector);
-        free(watch);
-        return NULL;
+        return mfree(watch);
 }
 DEFINE_CLEANUP(Watch *, watch_free)
 

@@ -52,8 +52,7 @@ static Log *log_free(Log *log) {
         free(log->run_id);
         free(log->path);
         free(log->rotated);
-        free(log);
-        return NULL;
+        return mfree(log);
 }
 DEFINE_CLEANUP(Log *, log_free)
 
@@ -262,6 +261,5 @@ LogRotator *log_rotator_free(LogRotator *rotator) {
         FOREACH_ITEM(log, rotator->logs)
                 log_free(*log);
         free(rotator->logs.items);
-        free(rotator);
-        return NULL;
+        return mfree(rotator);
 }

@@ -158,8 +158,7 @@ PodManager *pod_manager_free(PodManager *manager) {
         pod_metrics_done(&manager->context.metrics);
         timer_done(&manager->reconcile);
         free(manager->eviction_problem);
-        free(manager);
-        return NULL;
+        return mfree(manager);
 }
 DEFINE_CLEANUP(PodManager *, pod_manager_free)
 

@@ -178,8 +178,7 @@ NodeShutdown *node_shutdown_free(NodeShutdown *shutdown) {
         inhibitor_free(shutdown->inhibitor);
         timer_done(&shutdown->timer);
         free(shutdown->stages.items);
-        free(shutdown);
-        return NULL;
+        return mfree(shutdown);
 }
 
 NodeShutdown *node_shutdown_new(PodManager *manager) {

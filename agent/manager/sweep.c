@@ -314,8 +314,7 @@ Sweep *sweep_free(Sweep *sweep) {
         runtime_list_cancel(sweep->list_call);
         cgroup_job_cancel(sweep->cgroup_job);
         timer_done(&sweep->timer);
-        free(sweep);
-        return NULL;
+        return mfree(sweep);
 }
 
 Sweep *sweep_new(PodManager *manager) {

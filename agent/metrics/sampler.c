@@ -90,8 +90,7 @@ Sampler *sampler_free(Sampler *sampler) {
                 snapshot_free(sampler->snapshot);
                 timer_done(&sampler->next);
         }
-        free(sampler);
-        return NULL;
+        return mfree(sampler);
 }
 
 Sampler *sampler_new(const NodeView *view) {

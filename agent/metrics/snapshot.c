@@ -8,8 +8,7 @@
 Snapshot *snapshot_free(Snapshot *snapshot) {
         if (snapshot)
                 arena_done(&snapshot->arena);
-        free(snapshot);
-        return NULL;
+        return mfree(snapshot);
 }
 
 static const char *copy_text(Snapshot *snapshot, const char *text) {

@@ -143,8 +143,7 @@ NodeAddress *node_address_free(NodeAddress *address) {
         timer_done(&address->refresh);
         sd_event_source_disable_unref(address->io);
         nl_socket_free(address->notifications);
-        free(address);
-        return NULL;
+        return mfree(address);
 }
 DEFINE_CLEANUP(NodeAddress *, node_address_free)
 

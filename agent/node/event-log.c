@@ -134,9 +134,8 @@ static json_t *entry_to_json(const LoggedEvent *entry, const char *node_name) {
 
 json_t *event_log_to_json(const EventLog *log, const char *node_name, const char *uid) {
         json_t *array = json_array();
-        const LoggedEvent *entry;
 
-        TAILQ_FOREACH(entry, &log->entries, entries)
+        FOREACH_TAILQ(entry, &log->entries, entries)
                 if (!uid || streq(part_of(entry, PART_UID), uid))
                         json_append(&array, entry_to_json(entry, node_name));
         return array;

@@ -2,8 +2,6 @@
 /* The latest events, kept in memory for keelctl. No I/O. */
 #pragma once
 
-#include <sys/queue.h>
-
 #include "api/pod/spec.h"
 
 #define EVENT_LOG_ENTRIES_MAX 512U

@@ -280,8 +280,7 @@ Inhibitor *inhibitor_free(Inhibitor *inhibitor) {
         sd_bus_slot_unref(inhibitor->call);
         sd_bus_close_unref(inhibitor->bus);
         safe_close(inhibitor->lock_fd);
-        free(inhibitor);
-        return NULL;
+        return mfree(inhibitor);
 }
 
 Inhibitor *inhibitor_new(sd_event *event, const char *drop_in_directory, InhibitorHandler handler,

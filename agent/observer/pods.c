@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "observer/pods.h"
 
-#include <sys/queue.h>
-
 #include "admission/admission.h"
 #include "base/path-watch.h"
 #include "cgroup/cgroupfs.h"
@@ -46,9 +44,7 @@ static void remove_pod(ObservedPods *observed, ObservedPod *pod) {
 }
 
 static ObservedPod *find_pod(const ObservedPods *observed, const char *uid) {
-        ObservedPod *pod;
-
-        TAILQ_FOREACH(pod, &observed->pods, pods)
+        FOREACH_TAILQ(pod, &observed->pods, pods)
                 if (streq(pod->spec->metadata.uid, uid))
                         return pod;
         return NULL;
@@ -67,9 +63,7 @@ static void add_pod(ObservedPods *observed, PodSpec *spec) {
 }
 
 static void mark_unconfirmed(ObservedPods *observed, bool assigned) {
-        ObservedPod *pod;
-
-        TAILQ_FOREACH(pod, &observed->pods, pods)
+        FOREACH_TAILQ(pod, &observed->pods, pods)
                 if (pod->spec->assigned == assigned)
                         pod->confirmed = false;
 }
@@ -138,7 +132,6 @@ static void reconcile(void *userdata) {
         _cleanup_(names_done) Names logs = {};
         CgroupDriver driver = find_driver();
         ObservedPods *observed = userdata;
-        ObservedPod *pod;
 
         observed->tree_problem = driver == CGROUP_DRIVER_UNKNOWN ? "no kubelet has made its pod cgroups yet"
                                                                  : configure_evictor(observed, driver);
@@ -146,7 +139,7 @@ static void reconcile(void *userdata) {
                 return;
 
         (void) directory_list(observed->config->pod_logs_dir, &logs);
-        TAILQ_FOREACH(pod, &observed->pods, pods) {
+        FOREACH_TAILQ(pod, &observed->pods, pods) {
                 const PodSpec *spec = pod->spec;
                 CgroupPath cgroup;
 
@@ -249,10 +242,9 @@ const char *observed_pods_api_problem(const ObservedPods *observed) {
 }
 
 size_t observed_pods_watched_count(const ObservedPods *observed) {
-        const ObservedPod *pod;
         size_t count = 0;
 
-        TAILQ_FOREACH(pod, &observed->pods, pods)
+        FOREACH_TAILQ(pod, &observed->pods, pods)
                 count += pod->watched != NULL;
         return count;
 }
@@ -271,8 +263,7 @@ ObservedPods *observed_pods_free(ObservedPods *observed) {
         }
         sources_done(&observed->sources);
         timer_done(&observed->timer);
-        free(observed);
-        return NULL;
+        return mfree(observed);
 }
 DEFINE_CLEANUP(ObservedPods *, observed_pods_free)
 

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "plugin/registry.h"
 
-#include <sys/queue.h>
 #include <sys/stat.h>
 
 #include "base/backoff.h"
@@ -223,19 +222,16 @@ static void scan(void *userdata) {
 }
 
 PluginRegistry *plugin_registry_free(PluginRegistry *registry) {
-        Entry *entry;
-
         if (!registry)
                 return NULL;
 
-        LIST_FOREACH(entry, &registry->entries, entries)
+        FOREACH_LIST(entry, &registry->entries, entries)
                 entry->handler = (PluginHandler){};
         drop_unseen(registry);
         timer_done(&registry->scan);
         free(registry->handlers.items);
         free(registry->directory);
-        free(registry);
-        return NULL;
+        return mfree(registry);
 }
 DEFINE_CLEANUP(PluginRegistry *, plugin_registry_free)
 

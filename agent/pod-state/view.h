@@ -3,8 +3,6 @@
  * collection, disk eviction, metrics and the servers. */
 #pragma once
 
-#include <sys/queue.h>
-
 #include "cgroup/tree.h"
 #include "cri/runtime.h"
 #include "node/node.h"

@@ -36,11 +36,9 @@ json_t *pod_to_json(const PodView *view) {
 /* The kernel's value of each cgroup file that pod_explain() lists. */
 static json_t *kernel_values(const Pod *pod, json_t *explained) {
         json_t *values = json_object();
-        const json_t *value;
-        const char *file;
         LimitText text;
 
-        json_object_foreach(explained, file, value)
+        FOREACH_JSON_MEMBER(file, value, explained)
                 if (cgroupfs_read(&pod->record.cgroup, file, &text) >= 0)
                         (void) json_object_set_new(values, file, json_text(text.text));
         return values;

@@ -174,8 +174,7 @@ static Prober *prober_free(Prober *prober) {
                 timer_done(&prober->timer);
                 free(prober->message);
         }
-        free(prober);
-        return NULL;
+        return mfree(prober);
 }
 
 static Prober *prober_new(Container *container, ProbeKind kind) {

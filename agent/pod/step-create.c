@@ -32,8 +32,7 @@ CreateJob *create_job_free(CreateJob *job) {
                 mount_plan_free(job->mounts);
                 json_decref(job->edits);
         }
-        free(job);
-        return NULL;
+        return mfree(job);
 }
 DEFINE_CLEANUP(CreateJob *, create_job_free)
 

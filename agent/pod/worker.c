@@ -280,8 +280,7 @@ Pod *pod_free(Pod *pod) {
         free(pod->stop.refusal);
         free(pod->stop.refusal_reason);
         free(pod->stop.eviction);
-        free(pod);
-        return NULL;
+        return mfree(pod);
 }
 DEFINE_CLEANUP(Pod *, pod_free)
 

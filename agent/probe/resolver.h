@@ -3,8 +3,6 @@
  * Queries for the same name share a thread, so a silent DNS server costs one thread for each name. */
 #pragma once
 
-#include <sys/queue.h>
-
 #include "base/socket-address.h"
 #include "base/timer.h"
 

@@ -27,8 +27,7 @@ HandlerRunner *handler_runner_free(HandlerRunner *runner) {
         resolver_done(&runner->resolver);
         if (runner->has_curl_initialized)
                 curl_global_cleanup();
-        free(runner);
-        return NULL;
+        return mfree(runner);
 }
 
 HandlerCall *handler_call_cancel(HandlerCall *call) {
@@ -41,8 +40,7 @@ HandlerCall *handler_call_cancel(HandlerCall *call) {
         timer_done(&call->timer);
         arena_done(&call->arena);
         free(call->text);
-        free(call);
-        return NULL;
+        return mfree(call);
 }
 DEFINE_CLEANUP(HandlerCall *, handler_call_cancel)
 

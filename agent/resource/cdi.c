@@ -143,11 +143,9 @@ static int translate(const json_t *container_edits, json_t *edits, Error *error)
         static int (*const translators[])(const json_t *, json_t *,
                                           Error *) = { translate_variable, translate_node, translate_mount,
                                                        translate_group };
-        const char *key;
-        json_t *part;
 
         error_format(error, -ENOMEM, "%m");
-        json_object_foreach((json_t *) container_edits, key, part) {
+        FOREACH_JSON_MEMBER(key, part, container_edits) {
                 int index = text_index(keys, key);
 
                 if (json_is_null(part) || (json_is_array(part) && json_array_size(part) == 0))

@@ -168,14 +168,12 @@ static ClaimDriver *claim_driver_add(ClaimInfo *claim, const char *name) {
 
 int claim_info_set_devices(ClaimInfo *claim, const json_t *devices) {
         ClaimDriver *driver;
-        const char *name;
-        json_t *ids;
 
         /* A removed driver stays in the arena, so the loop may go on from it. */
         TAILQ_FOREACH(driver, &claim->drivers, drivers)
                 if (!json_object_get(devices, driver->name))
                         claim_driver_remove(driver);
-        json_object_foreach((json_t *) devices, name, ids)
+        FOREACH_JSON_MEMBER(name, ids, devices)
                 if ((driver = claim_driver_add(claim, name)))
                         driver->devices = string_list_from_json(&claim->arena, ids);
         return check_memory(&claim->arena);
@@ -183,9 +181,8 @@ int claim_info_set_devices(ClaimInfo *claim, const json_t *devices) {
 
 static json_t *claim_devices_to_json(const ClaimInfo *claim) {
         json_t *devices = json_object();
-        const ClaimDriver *driver;
 
-        TAILQ_FOREACH(driver, &claim->drivers, drivers)
+        FOREACH_TAILQ(driver, &claim->drivers, drivers)
                 (void) json_object_set_new(devices, driver->name, string_list_to_json(driver->devices));
         return devices;
 }
@@ -243,13 +240,11 @@ void device_checkpoint_done(DeviceCheckpoint *checkpoint) {
 
 static int parse_pod(DeviceCheckpoint *checkpoint, const char *uid, const json_t *json, bool is_same_boot) {
         PodDeviceInfo *pod = pod_device_info_add(checkpoint, METADATA_OF(uid, json));
-        const char *name;
-        json_t *claim_uid;
 
         if (!pod)
                 return -ENOMEM;
         pod->is_releasing = json_is_true(json_object_get(json, "leaving"));
-        json_object_foreach(json_object_get(json, "claims"), name, claim_uid)
+        FOREACH_JSON_MEMBER(name, claim_uid, json_object_get(json, "claims"))
                 if (pod_device_info_add_claim(pod, name, json_string_value(claim_uid)) < 0)
                         return -ENOMEM;
 
@@ -270,14 +265,13 @@ static int parse_pod(DeviceCheckpoint *checkpoint, const char *uid, const json_t
 static int parse_claim(DeviceCheckpoint *checkpoint, const char *uid, const json_t *json,
                        bool is_same_boot) {
         ClaimInfo *claim = claim_info_add(checkpoint, METADATA_OF(uid, json));
-        ClaimDriver *driver;
 
         if (!claim || claim_info_set_devices(claim, json_object_get(json, "drivers")) < 0)
                 return -ENOMEM;
         claim->is_imported = json_is_true(json_object_get(json, "imported"));
         claim->is_releasing = json_is_true(json_object_get(json, "leaving"));
 
-        TAILQ_FOREACH(driver, &claim->drivers, drivers) {
+        FOREACH_TAILQ(driver, &claim->drivers, drivers) {
                 const json_t *prepared = json_object_get(json_object_get(json, "prepared"), driver->name);
 
                 if (json_has_string(json_object_get(json, "asked"), driver->name))
@@ -292,8 +286,6 @@ int device_checkpoint_parse(DeviceCheckpoint *checkpoint, const char *text, cons
         _cleanup_json_ json_t *json = NULL;
         int parsed = checkpoint_parse(&checkpoint_type, text, &json), r;
         bool is_same_boot = streq(json_get_string(json, "bootID"), boot_id);
-        const char *uid;
-        json_t *value;
 
         TAILQ_INIT(&checkpoint->pods);
         TAILQ_INIT(&checkpoint->claims);
@@ -302,9 +294,9 @@ int device_checkpoint_parse(DeviceCheckpoint *checkpoint, const char *text, cons
 
         FOREACH_JSON(resource, json_object_get(json, "resources"))
                 r = r ?: device_checkpoint_add_resource(checkpoint, strempty(json_string_value(resource)));
-        json_object_foreach(json_object_get(json, "pods"), uid, value)
+        FOREACH_JSON_MEMBER(uid, value, json_object_get(json, "pods"))
                 r = r ?: parse_pod(checkpoint, uid, value, is_same_boot);
-        json_object_foreach(json_object_get(json, "claims"), uid, value)
+        FOREACH_JSON_MEMBER(uid, value, json_object_get(json, "claims"))
                 r = r ?: parse_claim(checkpoint, uid, value, is_same_boot);
         return r ?: parsed;
 }
@@ -341,9 +333,8 @@ static json_t *pod_device_info_to_json(const PodDeviceInfo *pod) {
 
 static json_t *claim_info_to_json(const ClaimInfo *claim) {
         json_t *asked = json_array(), *prepared = json_object();
-        const ClaimDriver *driver;
 
-        TAILQ_FOREACH(driver, &claim->drivers, drivers) {
+        FOREACH_TAILQ(driver, &claim->drivers, drivers) {
                 if (driver->stage != CLAIM_STAGE_NEW)
                         json_append(&asked, json_string(driver->name));
                 if (driver->stage == CLAIM_STAGE_PREPARED) {
@@ -366,12 +357,10 @@ static json_t *claim_info_to_json(const ClaimInfo *claim) {
 
 char *device_checkpoint_format(const DeviceCheckpoint *checkpoint) {
         json_t *pods = json_object(), *claims = json_object();
-        const PodDeviceInfo *pod;
-        const ClaimInfo *claim;
 
-        TAILQ_FOREACH(pod, &checkpoint->pods, pods)
+        FOREACH_TAILQ(pod, &checkpoint->pods, pods)
                 (void) json_object_set_new(pods, pod->uid, pod_device_info_to_json(pod));
-        TAILQ_FOREACH(claim, &checkpoint->claims, claims)
+        FOREACH_TAILQ(claim, &checkpoint->claims, claims)
                 (void) json_object_set_new(claims, claim->uid, claim_info_to_json(claim));
         return checkpoint_format(&checkpoint_type,
                                  json_pack("{s:s, s:o, s:o, s:o}", "bootID", checkpoint->boot_id,

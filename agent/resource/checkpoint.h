@@ -5,8 +5,6 @@
  * Each struct with an arena keeps its strings there. */
 #pragma once
 
-#include <sys/queue.h>
-
 #include "api/metadata.h"
 #include "base/backoff.h"
 #include "grpc/client.h"

@@ -140,10 +140,8 @@ static void on_preference(void *userdata, const GrpcReply *reply) {
 /* A set's ids as a repeated field, which points into the set. */
 static char **borrow_ids(Arena *arena, json_t *set, size_t *count) {
         char **ids = arena_new(arena, char *, json_object_size(set));
-        const char *id;
-        json_t *value;
 
-        json_object_foreach(ids ? set : NULL, id, value)
+        FOREACH_JSON_MEMBER(id, value, ids ? set : NULL)
                 ids[(*count)++] = cri_string(id);
         return ids;
 }
@@ -225,12 +223,11 @@ static bool check_enough_for_pod(PendingPod *pod) {
 
 static bool select_devices(PendingPod *pod) {
         _cleanup_json_ json_t *available = NULL, *reusable = NULL;
-        const PendingPod *other;
 
         if (allocation_of(pod))
                 return true;
         set_waiting(pod);
-        TAILQ_FOREACH(other, &pod->allocator->pending, pods)
+        FOREACH_TAILQ(other, &pod->allocator->pending, pods)
                 if (other->awaits_preference && streq(other->resource, pod->resource))
                         return false;
 
@@ -296,9 +293,7 @@ static void advance(PendingPod *pod) {
 }
 
 static void sync_pods(void *state) {
-        PendingPod *pod;
-
-        TAILQ_FOREACH(pod, &((DeviceAllocator *) state)->pending, pods)
+        FOREACH_TAILQ(pod, &((DeviceAllocator *) state)->pending, pods)
                 advance(pod);
 }
 
@@ -395,9 +390,7 @@ int device_allocator_pre_start(const DeviceAllocator *allocator, const PodSpec *
 
 /* The plugin may no longer have the fault that failed a call, so the next sync repeats it at once. */
 static void on_plugin_connected(void *userdata) {
-        PendingPod *pod;
-
-        TAILQ_FOREACH(pod, &((DeviceAllocator *) userdata)->pending, pods)
+        FOREACH_TAILQ(pod, &((DeviceAllocator *) userdata)->pending, pods)
                 pod->backoff = (Backoff){};
 }
 

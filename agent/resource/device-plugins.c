@@ -215,11 +215,9 @@ void device_plugins_add_resources(const DevicePlugins *plugins, Arena *arena, bo
                                   ResourceList *list) {
         FOREACH_ITEM(resource, plugins->store->checkpoint.resources) {
                 const DevicePlugin *plugin = device_plugins_find(plugins, *resource);
-                const char *id;
                 int64_t count = 0;
-                json_t *value;
 
-                json_object_foreach(plugin ? plugin->health : NULL, id, value)
+                FOREACH_JSON_MEMBER(id, value, plugin ? plugin->health : NULL)
                         count += !only_healthy || device_plugin_is_healthy(plugin, id);
                 if (resource_is_extended(*resource))
                         (void) resource_add_missing(arena, list, *resource,

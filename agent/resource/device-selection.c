@@ -4,13 +4,12 @@
 json_t *device_selection_free_ids(const DeviceCheckpoint *checkpoint, const PodDeviceInfo *ignored,
                                   const char *resource, const json_t *health) {
         json_t *ids = json_object(), *is_healthy;
-        const PodDeviceInfo *pod;
         const char *id;
 
         json_object_foreach((json_t *) health, id, is_healthy)
                 if (json_is_true(is_healthy))
                         (void) json_object_set(ids, id, is_healthy);
-        TAILQ_FOREACH(pod, &checkpoint->pods, pods)
+        FOREACH_TAILQ(pod, &checkpoint->pods, pods)
                 FOREACH_ITEM(allocation, pod->allocations)
                         if (pod != ignored && streq(allocation->resource, resource))
                                 FOREACH_ITEM(held, allocation->ids)

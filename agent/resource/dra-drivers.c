@@ -42,11 +42,8 @@ static void forget_gone_instances(DraDrivers *drivers, const char *name) {
 
 /* A new instance may not have the fault of the last, so the driver's failed calls are repeated at once. */
 static void retry_claims_now(DeviceStore *store, const char *name) {
-        const ClaimInfo *claim;
-        ClaimDriver *driver;
-
-        TAILQ_FOREACH(claim, &store->checkpoint.claims, claims)
-                TAILQ_FOREACH(driver, &claim->drivers, drivers)
+        FOREACH_TAILQ(claim, &store->checkpoint.claims, claims)
+                FOREACH_TAILQ(driver, &claim->drivers, drivers)
                         if (streq(driver->name, name))
                                 driver->backoff = (Backoff){};
         device_store_schedule_sync(store);
@@ -92,9 +89,8 @@ static int on_driver_added(void *userdata, const char *socket, const char *endpo
 
 static void on_driver_removed(void *userdata, const char *socket) {
         DraDrivers *drivers = userdata;
-        DraDriver *driver;
 
-        LIST_FOREACH(driver, &drivers->list, drivers)
+        FOREACH_LIST(driver, &drivers->list, drivers)
                 if (streq(driver->socket, socket)) {
                         log_info("DRA driver %s is no longer at %s.", driver->name, socket);
                         forget_gone_instances(drivers, driver->name);
@@ -129,9 +125,8 @@ const DraDriver *dra_drivers_find(const DraDrivers *drivers, const char *name) {
 
 usec_t dra_drivers_absent_since(const DraDrivers *drivers, const char *name) {
         usec_t since = drivers->started_at;
-        const DraDriver *driver;
 
-        LIST_FOREACH(driver, &drivers->list, drivers)
+        FOREACH_LIST(driver, &drivers->list, drivers)
                 if (!name || streq(driver->name, name))
                         since = MAX(since, driver->gone_at);
         return name && dra_drivers_find(drivers, name) ? USEC_INFINITY : since;

@@ -112,9 +112,7 @@ static void call_driver(const DraDrivers *dra, ClaimDriver *driver) {
 }
 
 static bool is_in_use(const DeviceCheckpoint *checkpoint, const char *claim_uid) {
-        const PodDeviceInfo *pod;
-
-        TAILQ_FOREACH(pod, &checkpoint->pods, pods)
+        FOREACH_TAILQ(pod, &checkpoint->pods, pods)
                 FOREACH_ITEM(entry, pod->claims)
                         if (!pod->is_releasing && streq(entry->value, claim_uid))
                                 return true;
@@ -136,14 +134,13 @@ static void start_releasing(DeviceStore *store, ClaimInfo *claim) {
 static void sync_claims(void *state) {
         const DraDrivers *dra = state;
         DeviceCheckpoint *checkpoint = &dra->store->checkpoint;
-        ClaimDriver *driver;
 
         for (ClaimInfo *claim = TAILQ_FIRST(&checkpoint->claims), *next; claim; claim = next) {
                 next = TAILQ_NEXT(claim, claims);
                 if (!claim->is_releasing && !is_in_use(checkpoint, claim->uid))
                         start_releasing(dra->store, claim);
 
-                TAILQ_FOREACH(driver, &claim->drivers, drivers)
+                FOREACH_TAILQ(driver, &claim->drivers, drivers)
                         if (claim->is_releasing || driver->stage != CLAIM_STAGE_PREPARED)
                                 call_driver(dra, driver);
 
@@ -157,9 +154,8 @@ static void sync_claims(void *state) {
 static Progress claim_progress(const DraDrivers *dra, const ClaimInfo *claim, bool releases, Error *error) {
         const char *verb = releases ? "unprepare" : "prepare";
         Progress progress = PROGRESS_DONE;
-        const ClaimDriver *driver;
 
-        TAILQ_FOREACH(driver, &claim->drivers, drivers) {
+        FOREACH_TAILQ(driver, &claim->drivers, drivers) {
                 if (!releases && driver->stage == CLAIM_STAGE_PREPARED)
                         continue;
                 if (releases && !claim->is_releasing)
@@ -274,9 +270,7 @@ static bool serves_request(const PreparedDevice *device, const char *request) {
 }
 
 static void add_claim_edits(const ClaimInfo *claim, const char *request, json_t *edits) {
-        const ClaimDriver *driver;
-
-        TAILQ_FOREACH(driver, &claim->drivers, drivers)
+        FOREACH_TAILQ(driver, &claim->drivers, drivers)
                 FOREACH_ITEM(device, driver->prepared)
                         FOREACH_ITEM(id, device->cdi_ids)
                                 if (serves_request(device, request))

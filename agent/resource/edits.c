@@ -11,10 +11,7 @@ int edits_add(json_t *edits, const char *list, json_t *item) {
 }
 
 void edits_merge(json_t *edits, const json_t *more) {
-        const char *key;
-        json_t *part;
-
-        json_object_foreach((json_t *) more, key, part) {
+        FOREACH_JSON_MEMBER(key, part, more) {
                 if (json_is_object(part))
                         (void) json_object_update(json_ensure_object(edits, key), part);
                 FOREACH_JSON(item, part)

@@ -55,9 +55,6 @@ static int import_allocation(DeviceCheckpoint *checkpoint, const json_t *entry, 
 static int import_claim(DeviceCheckpoint *checkpoint, const json_t *state) {
         const Metadata names = { json_get_string(state, "ClaimName"), json_get_string(state, "Namespace"),
                                  json_get_string(state, "ClaimUID") };
-        ClaimDriver *driver;
-        const char *pod_uid;
-        json_t *value;
 
         if (!names.uid || !names.namespace || !names.name)
                 return 0;
@@ -68,11 +65,11 @@ static int import_claim(DeviceCheckpoint *checkpoint, const json_t *state) {
                 if (!claim || claim_info_set_devices(claim, json_object_get(state, "DriverState")) < 0)
                         return -ENOMEM;
                 claim->is_imported = true;
-                TAILQ_FOREACH(driver, &claim->drivers, drivers)
+                FOREACH_TAILQ(driver, &claim->drivers, drivers)
                         driver->stage = CLAIM_STAGE_ASKED;
         }
 
-        json_object_foreach(json_object_get(state, "PodUIDs"), pod_uid, value) {
+        FOREACH_JSON_MEMBER(pod_uid, value, json_object_get(state, "PodUIDs")) {
                 PodDeviceInfo *pod = pod_device_info_add(checkpoint, &(Metadata){ .uid = pod_uid });
                 _cleanup_free_ char *name = text_printf(IMPORTED_CLAIM_PREFIX "%s", names.uid);
 
@@ -109,11 +106,9 @@ int kubelet_checkpoint_import(DeviceStore *store, const ResourcePaths *paths) {
                 read_checkpoint(store, FILE_PATH("%s/dra_manager_state", paths->root), &(bool){ false });
         _cleanup_json_ json_t *plugins = read_checkpoint(
                 store, FILE_PATH("%s/kubelet_internal_checkpoint", paths->plugins), &is_of_this_boot);
-        const char *resource;
-        json_t *ids;
         int r = 0;
 
-        json_object_foreach(json_object_get(plugins, "RegisteredDevices"), resource, ids)
+        FOREACH_JSON_MEMBER(resource, ids, json_object_get(plugins, "RegisteredDevices"))
                 r = r ?: device_checkpoint_add_resource(&store->checkpoint, resource);
         FOREACH_JSON(entry, json_object_get(plugins, "PodDeviceEntries"))
                 r = r ?: import_allocation(&store->checkpoint, entry, is_of_this_boot);

@@ -73,9 +73,7 @@ Progress resource_manager_release(ResourceManager *manager, const char *pod_uid,
 void resource_manager_release_orphans(ResourceManager *manager,
                                       bool (*is_present)(const char *pod_uid, void *userdata),
                                       void *userdata) {
-        const PodDeviceInfo *pod;
-
-        TAILQ_FOREACH(pod, &manager->store.checkpoint.pods, pods)
+        FOREACH_TAILQ(pod, &manager->store.checkpoint.pods, pods)
                 if (!is_present(pod->uid, userdata))
                         (void) resource_manager_release(manager, pod->uid, &(Error){});
 }
@@ -146,8 +144,7 @@ ResourceManager *resource_manager_free(ResourceManager *manager) {
                 free(manager->states[i]);
         }
         device_store_done(&manager->store);
-        free(manager);
-        return NULL;
+        return mfree(manager);
 }
 DEFINE_CLEANUP(ResourceManager *, resource_manager_free)
 

@@ -25,8 +25,6 @@ static void add_holder(json_t *rows, const char *source, const char *provider, S
 }
 
 static void add_pod(const DeviceCheckpoint *checkpoint, const PodDeviceInfo *pod, json_t *rows) {
-        const ClaimDriver *driver;
-
         FOREACH_ITEM(allocation, pod->allocations)
                 add_holder(rows, "plugin", allocation->resource, allocation->ids, pod, "container",
                            allocation->container);
@@ -34,7 +32,7 @@ static void add_pod(const DeviceCheckpoint *checkpoint, const PodDeviceInfo *pod
                 const ClaimInfo *claim = claim_info_find(checkpoint, entry->value);
 
                 if (claim)
-                        TAILQ_FOREACH(driver, &claim->drivers, drivers)
+                        FOREACH_TAILQ(driver, &claim->drivers, drivers)
                                 add_holder(rows, "dra", driver->name, driver->devices, pod, "claim",
                                            claim->name);
         }
@@ -43,7 +41,6 @@ static void add_pod(const DeviceCheckpoint *checkpoint, const PodDeviceInfo *pod
 static json_t *list_providers(const DeviceCheckpoint *checkpoint, const DevicePlugins *plugins,
                               const DraDrivers *dra) {
         json_t *all = json_array();
-        const DraDriver *driver;
 
         FOREACH_ITEM(resource, checkpoint->resources) {
                 const DevicePlugin *plugin = device_plugins_find(plugins, *resource);
@@ -52,7 +49,7 @@ static json_t *list_providers(const DeviceCheckpoint *checkpoint, const DevicePl
                                             "connected", plugin && plugin->is_connected));
         }
         /* Of a driver with several instances, list the one that gets the calls. */
-        LIST_FOREACH(driver, &dra->list, drivers)
+        FOREACH_LIST(driver, &dra->list, drivers)
                 if ((dra_drivers_find(dra, driver->name) ?: driver) == driver)
                         json_append(&all, json_pack("{s:s, s:s, s:b}", "source", "dra", "name", driver->name,
                                                     "connected", driver->socket != NULL));
@@ -62,21 +59,17 @@ static json_t *list_providers(const DeviceCheckpoint *checkpoint, const DevicePl
 json_t *device_report(const DeviceCheckpoint *checkpoint, const DevicePlugins *plugins,
                       const DraDrivers *dra) {
         _cleanup_json_ json_t *rows = json_object(), *items = json_array();
-        const DevicePlugin *plugin;
-        const PodDeviceInfo *pod;
-        const char *key;
-        json_t *value;
 
-        LIST_FOREACH(plugin, &plugins->list, plugins)
-                json_object_foreach(plugin->health, key, value)
+        FOREACH_LIST(plugin, &plugins->list, plugins)
+                FOREACH_JSON_MEMBER(key, value, plugin->health)
                         (void) json_object_set_new(row_for(rows, "plugin", plugin->resource, key), "health",
                                                    json_string(!plugin->is_connected ? "Unknown"
                                                                : json_is_true(value) ? "Healthy"
                                                                                      : "Unhealthy"));
-        TAILQ_FOREACH(pod, &checkpoint->pods, pods)
+        FOREACH_TAILQ(pod, &checkpoint->pods, pods)
                 add_pod(checkpoint, pod, rows);
 
-        json_object_foreach(rows, key, value)
+        FOREACH_JSON_MEMBER(key, value, rows)
                 json_append(&items, json_incref(value));
         return json_pack("{s:O, s:o}", "items", items, "providers",
                          list_providers(checkpoint, plugins, dra));

@@ -136,8 +136,7 @@ Listeners *listeners_free(Listeners *listeners) {
         http_server_free(listeners->healthz.server);
         review_cache_done(&listeners->access.cache);
         tls_source_done(&listeners->tls);
-        free(listeners);
-        return NULL;
+        return mfree(listeners);
 }
 
 Listeners *listeners_new(const Node *node, ApiClient *api, HttpHandler on_api, HttpHandler on_healthz,

@@ -234,8 +234,7 @@ Standalone *standalone_free(Standalone *standalone) {
         path_watch_free(standalone->policy_watch);
         path_watch_free(standalone->manifest_watch);
         sources_done(&standalone->sources);
-        free(standalone);
-        return NULL;
+        return mfree(standalone);
 }
 
 int standalone_new(PodManager *manager, const LocalPolicy *cluster_classes, Standalone **ret) {

@@ -21,8 +21,7 @@ struct MountPlan {
 MountPlan *mount_plan_free(MountPlan *plan) {
         if (plan)
                 arena_done(&plan->arena);
-        free(plan);
-        return NULL;
+        return mfree(plan);
 }
 
 static bool is_recursive(const PodSpec *spec, const Runtime *runtime, const VolumeMount *mount) {

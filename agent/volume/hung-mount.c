@@ -3,7 +3,6 @@
 
 #include <fcntl.h>
 #include <pthread.h>
-#include <sys/queue.h>
 #include <sys/stat.h>
 
 #include "base/text.h"
@@ -42,9 +41,7 @@ static void *look_up(void *userdata) {
 
 /* The caller of this function, and of the next two, holds the mutex. */
 static bool is_unanswered(const char *path) {
-        const Lookup *lookup;
-
-        LIST_FOREACH(lookup, &unanswered, lookups)
+        FOREACH_LIST(lookup, &unanswered, lookups)
                 if (streq(lookup->path, path))
                         return true;
         return false;

@@ -167,8 +167,7 @@ static Lookup *lookup_unref(Lookup *lookup) {
         safe_close(lookup->lock_fd);
         free(lookup->volume);
         free(lookup->subpath);
-        free(lookup);
-        return NULL;
+        return mfree(lookup);
 }
 DEFINE_CLEANUP(Lookup *, lookup_unref)
 

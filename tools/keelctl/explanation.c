@@ -46,11 +46,9 @@ static void print_resources(const json_t *explanation) {
 
 static void print_cgroup(const json_t *explanation, const json_t *kernel) {
         Table table = { .n_columns = 3, .indent = "  " };
-        const json_t *value;
-        const char *file;
 
         say("Pod cgroup:");
-        json_object_foreach((json_t *) at(explanation, "cgroup"), file, value) {
+        FOREACH_JSON_MEMBER(file, value, at(explanation, "cgroup")) {
                 const char *actual = json_get_string(kernel, file),
                            *reason = strempty(json_get_string(at(explanation, "reasons"), file));
 

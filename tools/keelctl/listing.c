@@ -112,10 +112,9 @@ static const char *pod_restarts(Arena *arena, const json_t *pod) {
 }
 
 static const char *fractions(Arena *arena, const json_t *parts, const json_t *wholes) {
-        const char *list = NULL, *name;
-        const json_t *whole;
+        const char *list = NULL;
 
-        json_object_foreach((json_t *) wholes, name, whole)
+        FOREACH_JSON_MEMBER(name, whole, wholes)
                 list = list_append(arena, list,
                                    arena_printf(arena, "%s: %s/%s", name,
                                                 json_get_string(parts, name) ?: "0",

@@ -120,10 +120,9 @@ const char *list_append(Arena *arena, const char *list, const char *item) {
 }
 
 const char *pairs_format(Arena *arena, const json_t *mapping) {
-        const char *text = NULL, *key;
-        const json_t *value;
+        const char *text = NULL;
 
-        json_object_foreach((json_t *) mapping, key, value) {
+        FOREACH_JSON_MEMBER(key, value, mapping) {
                 _cleanup_free_ char *number =
                         json_is_string(value) ? NULL
                                               : json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));

@@ -146,10 +146,9 @@ static void print_housekeeping(const json_t *housekeeping) {
 
 static void print_pod_counts(const json_t *counts) {
         _cleanup_(arena_done) Arena arena = {};
-        const json_t *count;
-        const char *phase, *line = NULL;
+        const char *line = NULL;
 
-        json_object_foreach((json_t *) counts, phase, count)
+        FOREACH_JSON_MEMBER(phase, count, counts)
                 line = list_append(&arena, line, AT("%lli %s", json_integer_value(count), phase));
         say_field("Pods", "%s", line ?: "none");
 }

@@ -20,11 +20,9 @@ FieldPath static_pod_key(const PodSpec *spec) {
  * count as part of the spec. */
 static Digest immutable_digest(json_t *pod) {
         _cleanup_json_ json_t *taken = pod, *part = json_copy(json_object_get(pod, "spec"));
-        json_t *value;
-        const char *key;
 
         (void) json_object_del(part, "nodeName");
-        json_object_foreach(json_object_get(json_object_get(pod, "metadata"), "annotations"), key, value)
+        FOREACH_JSON_MEMBER(key, value, json_object_get(json_object_get(pod, "metadata"), "annotations"))
                 if (startswith(key, APPARMOR_ANNOTATION))
                         (void) json_object_set(part, key, value);
         return json_digest(part);

@@ -34,8 +34,7 @@ struct DiskHolderScan {
 DiskHolderScan *disk_holder_scan_free(DiskHolderScan *scan) {
         if (scan)
                 work_free(scan->work);
-        free(scan);
-        return NULL;
+        return mfree(scan);
 }
 
 static bool is_over(const DiskHolderScan *scan) {

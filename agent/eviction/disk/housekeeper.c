@@ -437,8 +437,7 @@ Housekeeper *housekeeper_free(Housekeeper *keeper) {
         log_rotator_free(keeper->rotator);
         free(keeper->node_path);
         free(keeper->image_path);
-        free(keeper);
-        return NULL;
+        return mfree(keeper);
 }
 
 int housekeeper_new(const HousekeeperContext *context, Housekeeper **ret) {

@@ -112,8 +112,7 @@ DiskUsageScan *usage_scan_free(DiskUsageScan *scan) {
                 pod_spec_unref(entry->spec);
         free(scan->entries.items);
         arena_done(&scan->arena);
-        free(scan);
-        return NULL;
+        return mfree(scan);
 }
 
 static const ScannedPod *find_entry(const DiskUsageScan *scan, const ScannedPod *like) {

@@ -34,8 +34,7 @@ struct SlabTest {
 SlabTest *slab_test_free(SlabTest *test) {
         if (test)
                 work_free(test->work);
-        free(test);
-        return NULL;
+        return mfree(test);
 }
 
 /* Reclaims all that the kernel can from a cgroup. Returns the least slab seen meanwhile, since the cgroup

@@ -15,8 +15,7 @@ EvictorPod *evictor_pod_free(EvictorPod *pod) {
 
         tracker_close(&pod->tracker);
         safe_close(pod->kill_fd);
-        free(pod);
-        return NULL;
+        return mfree(pod);
 }
 DEFINE_CLEANUP(EvictorPod *, evictor_pod_free)
 

@@ -226,8 +226,7 @@ Evictor *evictor_free(Evictor *evictor) {
         (void) pthread_mutex_destroy(&evictor->lock);
         free(evictor->pods);
         free(evictor->candidates);
-        free(evictor);
-        return NULL;
+        return mfree(evictor);
 }
 DEFINE_CLEANUP(Evictor *, evictor_free)
 

@@ -69,8 +69,7 @@ BpfSensor *bpf_sensor_free(BpfSensor *sensor) {
                 (void) munmap(sensor->accounts, sensor->n_accounts * sizeof(struct account));
         ring_buffer__free(sensor->wakeups);
         sensor_bpf__destroy(sensor->skeleton);
-        free(sensor);
-        return NULL;
+        return mfree(sensor);
 }
 DEFINE_CLEANUP(BpfSensor *, bpf_sensor_free)
 

@@ -57,8 +57,7 @@ Sensor *sensor_free(Sensor *sensor) {
         bpf_sensor_free(sensor->bpf);
         for (Scope scope = 0; scope < SCOPE_COUNT; scope++)
                 safe_close(sensor->psi_fds[scope]);
-        free(sensor);
-        return NULL;
+        return mfree(sensor);
 }
 
 AttachPointSet sensor_attach_points(const Sensor *sensor) {
