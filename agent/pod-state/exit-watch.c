@@ -35,15 +35,16 @@ static bool process_belongs_to(pid_t pid, const Run *run) {
                strstr(cgroup, run->id);
 }
 
-void exit_watch_start(sd_event *event, Run *run, pid_t pid, sd_event_io_handler_t handler, void *userdata,
-                      sd_event_source **source) {
+int exit_watch_start(sd_event *event, Run *run, pid_t pid, sd_event_io_handler_t handler, void *userdata,
+                     sd_event_source **source) {
         _cleanup_close_ int fd = pid > 0 ? pidfd_open(pid, 0) : -EBADF;
+        bool is_gone = pid > 0 && fd < 0 && errno == ESRCH;
 
         *source = sd_event_source_disable_unref(*source);
         if (fd < 0 || !process_belongs_to(pid, run) ||
             sd_event_add_io(event, source, fd, EPOLLIN, handler, userdata) < 0) {
                 run_refresh_soon(run);
-                return;
+                return is_gone ? -ESRCH : 0;
         }
 
         run->pid = pid;
@@ -51,4 +52,5 @@ void exit_watch_start(sd_event *event, Run *run, pid_t pid, sd_event_io_handler_
         (void) sd_event_source_set_io_fd_own(*source, true);
         (void) sd_event_source_set_enabled(*source, SD_EVENT_ONESHOT);
         run->refresh.until = USEC_INFINITY;
+        return 0;
 }

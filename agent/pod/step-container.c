@@ -67,6 +67,18 @@ static int on_exit_seen(sd_event_source *source, int fd, uint32_t events, void *
         return 0;
 }
 
+/* A process may end before it can be watched. That no process has its id proves this only if the runtime's
+ * process ids are those of the host, which finding the sandbox's process has shown. */
+static void watch_exit(Container *container, pid_t pid) {
+        Run *run = &container->state->current;
+        const Pod *pod = container->pod;
+
+        if (exit_watch_start(pod->node->event, run, pid, on_exit_seen, container, &container->exit_watch) ==
+                    -ESRCH &&
+            pod->state.sandbox.pid > 0)
+                run_mark_process_ended(run);
+}
+
 static Run *refreshed_run(const Container *container) {
         return container->refreshes_previous ? &container->state->previous : &container->state->current;
 }
@@ -233,9 +245,7 @@ static void on_status(void *userdata, const GrpcReply *reply) {
 
         if (is_current && status && run->state == RUN_RUNNING) {
                 container_clear_waiting(container->state);
-                exit_watch_start(container->pod->node->event, run,
-                                 cri_info_pid(response->info, response->n_info), on_exit_seen, container,
-                                 &container->exit_watch);
+                watch_exit(container, cri_info_pid(response->info, response->n_info));
         }
         if (run->state != RUN_EXITED) {
                 container_step_done(container);

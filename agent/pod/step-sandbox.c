@@ -192,9 +192,9 @@ static void on_sandbox_status(void *userdata, const GrpcReply *reply) {
                 set_addresses(pod, status->network);
                 free(pod->state.network_namespace);
                 pod->state.network_namespace = cri_info_network_namespace(response->info, response->n_info);
-                exit_watch_start(pod->node->event, &pod->state.sandbox,
-                                 cri_info_pid(response->info, response->n_info), on_sandbox_exit, pod,
-                                 &pod->sandbox.exit_watch);
+                (void) exit_watch_start(pod->node->event, &pod->state.sandbox,
+                                        cri_info_pid(response->info, response->n_info), on_sandbox_exit, pod,
+                                        &pod->sandbox.exit_watch);
         }
         pod_step_done(pod);
 }

@@ -30,6 +30,8 @@ void start_process(const FakeSandbox *sandbox, const char *id, pid_t pid, int *r
 }
 
 static void end_process(const FakeSandbox *sandbox, const char *id, int *exit_fd) {
+        if (*exit_fd < 0)
+                return;
         fake_cgroup_remove(cgroup_of(sandbox, id));
         assert_int_equal(eventfd_write(*exit_fd, 1), 0);
         *exit_fd = safe_close(*exit_fd);
@@ -37,10 +39,10 @@ static void end_process(const FakeSandbox *sandbox, const char *id, int *exit_fd
 
 int FAKE(pidfd_open)(pid_t pid, unsigned flags) {
         FOREACH_ITEM(sandbox, runtime.sandboxes)
-                if ((*sandbox)->pid == pid)
+                if ((*sandbox)->pid == pid && (*sandbox)->exit_fd >= 0)
                         return fcntl((*sandbox)->exit_fd, F_DUPFD_CLOEXEC, 0);
         FOREACH_ITEM(container, runtime.containers)
-                if ((*container)->pid == pid)
+                if ((*container)->pid == pid && (*container)->exit_fd >= 0)
                         return fcntl((*container)->exit_fd, F_DUPFD_CLOEXEC, 0);
         errno = ESRCH;
         return -1;
@@ -217,6 +219,12 @@ const char *container_mount(const char *name, const char *path) {
 void container_exit(const char *name, int code) {
         assert_true(is_running(fake_container(name)));
         end_container(fake_container(name), code);
+}
+
+void container_exit_unnoticed(const char *name) {
+        FakeContainer *container = fake_container(name);
+
+        end_process(container->sandbox, container->id, &container->exit_fd);
 }
 
 void container_oom_kill(const char *name) {

@@ -69,6 +69,8 @@ const char *container_mount(const char *name, const char *path);
 
 /* What happens to processes and images without the agent's doing. */
 void container_exit(const char *name, int code);
+/* The process ends, and the runtime goes on calling the container running. */
+void container_exit_unnoticed(const char *name);
 void container_oom_kill(const char *name);
 void container_fill_layer(const char *name, int64_t bytes);
 void sandbox_die(const char *pod);

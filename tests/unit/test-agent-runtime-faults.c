@@ -119,8 +119,33 @@ static void test_container_that_was_removed_by_others_is_replaced(void) {
                      "ContainerStatusUnknown");
 }
 
+static void expect_exit_to_be_reported_as_lost(void) {
+        run_for(5);
+        expect_pod("job", "Running: app=Running");
+        run_for(30);
+        expect_pod("job", "Failed: app=ContainerStatusUnknown");
+}
+
+static void test_exit_that_the_runtime_missed_is_reported(void) {
+        start_agent("");
+        apply_pod("job", APP("") "restartPolicy: Never");
+        container_exit_unnoticed("job/app");
+        expect_exit_to_be_reported_as_lost();
+}
+
+static void test_exit_is_reported_although_the_process_was_never_watched(void) {
+        start_agent("");
+        apply_pod("job", APP("") "restartPolicy: Never");
+        stop_agent();
+        container_exit_unnoticed("job/app");
+        start_agent_again();
+        expect_exit_to_be_reported_as_lost();
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
+                AGENT_TEST(test_exit_that_the_runtime_missed_is_reported),
+                AGENT_TEST(test_exit_is_reported_although_the_process_was_never_watched),
                 AGENT_TEST(test_pod_starts_once_whichever_call_fails),
                 AGENT_TEST(test_pod_is_removed_whichever_call_fails),
                 AGENT_TEST(test_job_does_not_run_twice_when_the_answer_to_its_start_is_lost),
