@@ -18,7 +18,7 @@ static void keep_json(PolicyObject *object, const json_t *written) {
         _cleanup_free_ char *text =
                 json_dumps(reported, JSON_COMPACT | JSON_SORT_KEYS | JSON_REAL_PRECISION(15));
 
-        object->json = text ? arena_strdup(&object->arena, text) : NULL;
+        object->json = arena_strdup(&object->arena, text);
         if (!text)
                 object->arena.exhausted = true;
 }
@@ -64,7 +64,7 @@ PolicyObject *policy_object_decode(const json_t *written, const char *file, Prob
 
         object->n_ref = 1;
         object->kind = kind_of(written);
-        object->file = file ? arena_strdup(&object->arena, file) : NULL;
+        object->file = arena_strdup(&object->arena, file);
         decode(object, written, &own);
         schema_check_memory(&object->arena, &own);
         problems_merge(problems, &own);

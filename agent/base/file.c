@@ -151,9 +151,8 @@ static int sync_parent(char *path) {
 int file_replace(const char *path, const char *text) {
         _cleanup_close_ int fd = -EBADF;
         char temporary[PATH_MAX];
-        int r;
+        int r = TEXT_FORMAT(temporary, "%s.new", path);
 
-        r = TEXT_FORMAT(temporary, "%s.new", path);
         if (r < 0)
                 return r;
 
@@ -196,9 +195,8 @@ static int make_one(const char *path, mode_t mode) {
 
 int directory_make(const char *path, mode_t mode) {
         char parent[PATH_MAX];
-        int r;
+        int r = make_one(path, mode);
 
-        r = make_one(path, mode);
         if (r != -ENOENT || isempty(path))
                 return r;
 

@@ -96,3 +96,8 @@ json_t *json_ensure_array(json_t *object, const char *key) {
                 (void) json_object_set_new(object, key, json_array());
         return json_object_get(object, key);
 }
+
+void json_replace(json_t **value, json_t *other) {
+        json_decref(*value);
+        *value = other;
+}

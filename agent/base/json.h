@@ -56,6 +56,9 @@ bool json_has_string(const json_t *array, const char *text);
                      (key) = json_object_iter_key(                                              \
                              json_object_iter_next(_of_##key, json_object_key_to_iter(key))))
 
+/* Replaces *value with another, which it takes over. */
+void json_replace(json_t **value, json_t *other);
+
 /* Returns 0 if the member is missing or not an RFC 3339 time. */
 usec_t json_get_timestamp(const json_t *object, const char *key);
 

@@ -85,6 +85,15 @@ typedef void (*Callback)(void *userdata);
                 _slot != NULL;                                     \
         })
 
+/* Allocates a struct with this initializer. When out of memory, gives NULL and evaluates no initializer. */
+#define NEW(Type, ...)                                 \
+        ({                                             \
+                Type *_new = malloc(sizeof(Type));     \
+                if (_new)                              \
+                        *_new = (Type){ __VA_ARGS__ }; \
+                _new;                                  \
+        })
+
 /* Frees the memory, and returns the value that marks it freed. */
 static inline void *mfree(void *memory) {
         free(memory);

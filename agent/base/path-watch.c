@@ -192,17 +192,13 @@ PathWatch *path_watch_free(PathWatch *watch) {
 DEFINE_CLEANUP(PathWatch *, path_watch_free)
 
 int path_watch_new(sd_event *event, const char *path, Callback handler, void *userdata, PathWatch **ret) {
-        _cleanup_(path_watch_freep) PathWatch *watch = malloc(sizeof(PathWatch));
+        _cleanup_(path_watch_freep) PathWatch *watch =
+                NEW(PathWatch, .handler = handler, .userdata = userdata,
+                    .inotify_fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK), .mounts_fd = -EBADF);
         int r;
 
         if (!watch)
                 return -ENOMEM;
-        *watch = (PathWatch){
-                .handler = handler,
-                .userdata = userdata,
-                .inotify_fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK),
-                .mounts_fd = -EBADF,
-        };
         if (watch->inotify_fd < 0)
                 return negative_errno();
 

@@ -195,9 +195,8 @@ bool cgroup_meter_is_removed(const CgroupMeter *meter) {
 
 int node_meter_open(NodeMeter *meter) {
         _cleanup_free_ char *zoneinfo = NULL;
-        int r;
+        int r = file_read("/proc/zoneinfo", 64 * MIB, &zoneinfo, NULL);
 
-        r = file_read("/proc/zoneinfo", 64 * MIB, &zoneinfo, NULL);
         if (r < 0)
                 return r;
 

@@ -164,14 +164,12 @@ static int on_reply(sd_bus_message *reply, void *userdata, sd_bus_error *ret_err
 
 int slice_job_start(SliceBus *bus, const char *unit, const CgroupLimits *limits, SliceHandler handler,
                     void *userdata, SliceJob **ret) {
-        SliceJob *job = malloc(sizeof(SliceJob));
+        SliceJob *job = NEW(SliceJob, .bus = bus, .handler = handler, .userdata = userdata, .unit = unit,
+                            .limits = limits);
         int r;
 
         if (!job)
                 return -ENOMEM;
-        *job = (SliceJob){
-                .bus = bus, .handler = handler, .userdata = userdata, .unit = unit, .limits = limits
-        };
         LIST_INSERT_HEAD(&bus->jobs, job, jobs);
         r = enter_stage(job, limits ? STAGE_CREATE : STAGE_STOP);
         *ret = r < 0 ? slice_job_free(job) : job;

@@ -197,12 +197,11 @@ AssignedPods *assigned_pods_free(AssignedPods *owner) {
 }
 
 AssignedPods *assigned_pods_new(PodManager *manager) {
-        AssignedPods *owner = malloc(sizeof(AssignedPods));
+        AssignedPods *owner =
+                NEW(AssignedPods, manager, pod_manager_view(manager)->node, pod_manager_pods(manager));
 
         if (!owner)
                 return NULL;
-
-        *owner = (AssignedPods){ manager, pod_manager_view(manager)->node, pod_manager_pods(manager) };
         TAILQ_INIT(&owner->assignments);
         pod_manager_set_source(manager, CONFIG_SOURCE_API, &api_source, owner);
         return owner;

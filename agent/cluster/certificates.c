@@ -39,7 +39,6 @@ static void on_signed(void *userdata, const char *pem, const char *why) {
 static int save(Rotation *rotation, Error *error) {
         Certificates *certificates = rotation->owner;
         const Config *config = config_of(certificates);
-        _cleanup_(arena_done) Arena arena = {};
         int r = rotation->is_stored ? 0
                                     : certificate_save(config->certificate_dir, rotation->type,
                                                        rotation->unsaved, error);
@@ -47,10 +46,10 @@ static int save(Rotation *rotation, Error *error) {
         rotation->is_stored = r >= 0;
         if (r < 0 || rotation->type != CERTIFICATE_CLIENT)
                 return r;
-        r = kubeconfig_write_for(
-                certificates->bootstrap ? config->bootstrap_kubeconfig : config->kubeconfig,
-                config->kubeconfig,
-                certificate_current_path(&arena, config->certificate_dir, CERTIFICATE_CLIENT), error);
+        r = kubeconfig_write_for(certificates->bootstrap ? config->bootstrap_kubeconfig : config->kubeconfig,
+                                 config->kubeconfig,
+                                 certificate_current_path(config->certificate_dir, CERTIFICATE_CLIENT).text,
+                                 error);
         if (r < 0)
                 return r;
 
@@ -91,10 +90,8 @@ static bool can_bootstrap(const Config *config) {
  * broken in another way is for an operator to repair, and is not replaced. */
 static bool lacks_credential(const Config *config, Validity *ret) {
         _cleanup_(kubeconfig_freep) Kubeconfig *kubeconfig = NULL;
-        _cleanup_(arena_done) Arena arena = {};
         _cleanup_free_ char *text = NULL;
-        const char *current =
-                strempty(certificate_current_path(&arena, config->certificate_dir, CERTIFICATE_CLIENT));
+        const FilePath current = certificate_current_path(config->certificate_dir, CERTIFICATE_CLIENT);
         Error error;
         int r = kubeconfig_load(config->kubeconfig, &kubeconfig, &error);
 
@@ -103,22 +100,21 @@ static bool lacks_credential(const Config *config, Validity *ret) {
                 return kubeconfig->certificate && ret->until <= clock_realtime();
         return r == -ENOENT ||
                (file_read(config->kubeconfig, CERTIFICATE_FILE_BYTES_MAX, &text, NULL) >= 0 &&
-                strstr(text, current) && access(current, F_OK) < 0);
+                strstr(text, current.text) && access(current.text, F_OK) < 0);
 }
 
 /* Points the kubeconfig at the stored client certificate, if that is valid. The two can differ: a kubelet
  * renews only the stored file, and keelet may have stopped between writing the one and the other. */
 static bool use_stored_certificate(const Certificates *certificates) {
         const Config *config = config_of(certificates);
-        _cleanup_(arena_done) Arena arena = {};
-        const char *path = certificate_current_path(&arena, config->certificate_dir, CERTIFICATE_CLIENT);
+        const FilePath path = certificate_current_path(config->certificate_dir, CERTIFICATE_CLIENT);
         const char *model =
                 access(config->kubeconfig, F_OK) == 0 ? config->kubeconfig : config->bootstrap_kubeconfig;
         Validity validity;
 
-        if (!path || !model || certificate_file_validity(path, &validity) < 0 ||
+        if (!model || certificate_file_validity(path.text, &validity) < 0 ||
             validity.until <= clock_realtime() ||
-            kubeconfig_write_for(model, config->kubeconfig, path, &(Error){}) < 0)
+            kubeconfig_write_for(model, config->kubeconfig, path.text, &(Error){}) < 0)
                 return false;
         api_reload(certificates->cluster->api);
         return true;
@@ -157,15 +153,14 @@ static usec_t client_due(Rotation *rotation) {
 
 static usec_t serving_due(Rotation *rotation, const CertificateSubject *subject) {
         const Config *config = config_of(rotation->owner);
-        _cleanup_(arena_done) Arena arena = {};
-        const char *path = certificate_current_path(&arena, config->certificate_dir, CERTIFICATE_SERVING);
+        const FilePath path = certificate_current_path(config->certificate_dir, CERTIFICATE_SERVING);
         _cleanup_free_ char *pem = NULL;
         Validity validity;
 
         if (!config->server.server_tls_bootstrap || config->server.certificate_file ||
             server_port(&config->server, true) == 0 || !rotation->owner->cluster->node_uid)
                 return USEC_INFINITY;
-        if (!path || file_read(path, CERTIFICATE_FILE_BYTES_MAX, &pem, NULL) < 0 ||
+        if (file_read(path.text, CERTIFICATE_FILE_BYTES_MAX, &pem, NULL) < 0 ||
             pem_check_certificates(pem, &validity) < 0)
                 return 0;
 

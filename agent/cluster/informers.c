@@ -95,8 +95,7 @@ static void on_class_deleted(void *userdata, const json_t *object) {
 static void on_classes_listing(void *userdata) {
         Informers *informers = userdata;
 
-        json_decref(informers->new_classes);
-        informers->new_classes = json_object();
+        json_replace(&informers->new_classes, json_object());
 }
 
 static void on_classes_listed(void *userdata) {
@@ -104,8 +103,7 @@ static void on_classes_listed(void *userdata) {
         _cleanup_json_ json_t *listed = TAKE_PTR(informers->new_classes);
 
         if (listed && !json_equal(listed, informers->classes)) {
-                json_decref(informers->classes);
-                informers->classes = TAKE_PTR(listed);
+                json_replace(&informers->classes, TAKE_PTR(listed));
                 publish_classes(informers);
         }
         informers->classes_listed = true;

@@ -136,10 +136,8 @@ void node_report_observe(NodeReport *report, const json_t *node) {
 static void on_images(void *userdata, const GrpcReply *reply) {
         NodeReport *report = userdata;
 
-        if (reply->response) {
-                json_decref(report->images);
-                report->images = node_images(reply->response);
-        }
+        if (reply->response)
+                json_replace(&report->images, node_images(reply->response));
         node_report_soon(report);
 }
 

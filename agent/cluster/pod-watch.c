@@ -125,8 +125,7 @@ static void read_gates(Assignment *assignment, const json_t *object) {
 
         if (gates && assignment->pod && !json_equal(gates, assignment->status.readiness_gates))
                 pod_wake(assignment->pod);
-        json_decref(assignment->status.readiness_gates);
-        assignment->status.readiness_gates = gates;
+        json_replace(&assignment->status.readiness_gates, gates);
 }
 
 static void read_claim_statuses(Assignment *assignment, const json_t *object) {

@@ -201,9 +201,8 @@ static int expand_list(Arena *arena, const StringMap *environment, const StringL
 static int add_process(Arena *arena, const ReferencedObjects *objects, const ContainerSpec *spec,
                        Cri__ContainerConfig *config, Error *error) {
         StringMap environment;
-        int r;
+        int r = environment_build(arena, objects, spec, &environment, error);
 
-        r = environment_build(arena, objects, spec, &environment, error);
         if (r < 0)
                 return r;
 
@@ -284,9 +283,8 @@ int cri_container_config(Arena *arena, const ContainerRequest *request, Cri__Con
         Cri__ContainerConfig config = CRI__CONTAINER_CONFIG__INIT;
         Cri__ImageSpec image = CRI__IMAGE_SPEC__INIT;
         const ContainerSpec *spec = request->container->spec;
-        int r;
+        int r = cri_container_security(arena, request, &linux_config.security_context, error);
 
-        r = cri_container_security(arena, request, &linux_config.security_context, error);
         if (r >= 0)
                 r = add_process(arena, request->objects, spec, &config, error);
         if (r < 0)

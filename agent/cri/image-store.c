@@ -18,8 +18,7 @@ void image_store_update(ImageStore *store, const Cri__ListImagesResponse *images
                 (void) json_object_set_new_nocheck(seen, images->images[i]->id,
                                                    json_integer(store->seen ? now : 0));
         (void) json_object_update_existing(seen, store->seen);
-        json_decref(store->seen);
-        store->seen = seen;
+        json_replace(&store->seen, seen);
 }
 
 usec_t image_store_age(const ImageStore *store, const char *id, usec_t now) {

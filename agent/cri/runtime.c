@@ -85,8 +85,7 @@ static void read_config(Runtime *runtime, const char *text) {
         const json_t *handler;
         const char *name;
 
-        json_decref(runtime->handlers);
-        runtime->handlers = json_object();
+        json_replace(&runtime->handlers, json_object());
         json_object_foreach(json_object_get(json_object_get(config, "containerd"), "runtimes"), name,
                             handler)
                 (void) json_object_set_new(runtime->handlers, name, json_false());

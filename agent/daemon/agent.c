@@ -67,9 +67,8 @@ static int create_dependencies(Agent *agent) {
         const ResourcePaths paths = { KEELET_STATE_DIR "/devices.json", config->root_dir,
                                       DEVICE_PLUGIN_DIR };
         sd_event *event = agent->node.event;
-        int r;
+        int r = node_address_new(event, on_address_change, agent, &agent->node.address);
 
-        r = node_address_new(event, on_address_change, agent, &agent->node.address);
         if (r < 0)
                 return r;
         r = runtime_new(event, config->runtime_endpoint, on_runtime_change, agent, &agent->runtime);

@@ -177,9 +177,8 @@ static int start(Daemon *daemon) {
 
 int daemon_run(const Options *options) {
         _cleanup_(daemon_done) Daemon daemon = { .options = options };
-        int r;
+        int r = machine_read(&daemon.machine);
 
-        r = machine_read(&daemon.machine);
         if (r < 0)
                 return log_error_errno(r, "Cannot read the machine's capacity: %m");
 

@@ -21,9 +21,8 @@ extern const char __executable_start[], etext[];
 int process_lock_directory(const char *directory) {
         _cleanup_close_ int fd = -EBADF;
         char path[PATH_MAX];
-        int r;
+        int r = directory_make(directory, 0755);
 
-        r = directory_make(directory, 0755);
         if (r < 0)
                 return log_error_errno(r, "Cannot create %s: %m", directory);
 

@@ -226,11 +226,10 @@ static void load(History *history, const char *name) {
 
 History *history_new(sd_event *event, const char *directory) {
         _cleanup_(names_done) Names names = {};
-        History *history = malloc(sizeof(History));
+        History *history = NEW(History, .event = event, .type = { directory, DECISION_RECORD_VERSION });
 
         if (!history)
                 return NULL;
-        *history = (History){ .event = event, .type = { directory, DECISION_RECORD_VERSION } };
 
         (void) directory_list(directory, &names);
         FOREACH_ITEM(name, names)

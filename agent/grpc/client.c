@@ -360,18 +360,8 @@ int grpc_call(GrpcChannel *channel, const GrpcMethod *method, const void *reques
 }
 
 GrpcChannel *grpc_channel_new(sd_event *event, Callback on_lost, void *userdata) {
-        GrpcChannel *channel = malloc(sizeof(GrpcChannel));
-
-        if (channel)
-                *channel = (GrpcChannel){
-                        .event = event,
-                        .address.sun_family = AF_UNIX,
-                        .on_lost = on_lost,
-                        .userdata = userdata,
-                        .bytes_left = INT64_MAX,
-                        .fd = -EBADF,
-                };
-        return channel;
+        return NEW(GrpcChannel, .event = event, .address.sun_family = AF_UNIX, .on_lost = on_lost,
+                   .userdata = userdata, .bytes_left = INT64_MAX, .fd = -EBADF);
 }
 
 GrpcChannel *grpc_channel_new_untrusted(sd_event *event, int fd, const char *authority,

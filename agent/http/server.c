@@ -355,14 +355,13 @@ static struct MHD_Daemon *start_library(HttpServer *server, int fd) {
 }
 
 int http_server_new(sd_event *event, int listen_fd, const HttpSettings *settings, HttpServer **ret) {
-        _cleanup_(http_server_freep) HttpServer *server = malloc(sizeof(HttpServer));
+        _cleanup_(http_server_freep) HttpServer *server = NEW(HttpServer, *settings, event);
         _cleanup_close_ int fd = listen_fd;
         const union MHD_DaemonInfo *info;
         int r;
 
         if (!server)
                 return -ENOMEM;
-        *server = (HttpServer){ *settings, event };
         r = http_peers_init(&server->peers, event, settings->is_on_network, settings->tls);
         if (r < 0)
                 return r;

@@ -44,8 +44,8 @@ static TlsFiles files_of(Arena *arena, const Config *config) {
                 files.certificate = arena_printf(arena, "%s/kubelet.crt", config->certificate_dir);
                 files.key = arena_printf(arena, "%s/kubelet.key", config->certificate_dir);
         } else
-                files.certificate = files.key =
-                        certificate_current_path(arena, config->certificate_dir, CERTIFICATE_SERVING);
+                files.certificate = files.key = arena_strdup(
+                        arena, certificate_current_path(config->certificate_dir, CERTIFICATE_SERVING).text);
         return files;
 }
 

@@ -144,13 +144,12 @@ static int prepare(Upgrade *upgrade, const char *text, HttpRequest *request, con
 
 int upgrade_start(const char *url, HttpRequest *request, const char *method, UpgradeHandler handler,
                   void *userdata, Upgrade **ret) {
-        _cleanup_(upgrade_freep) Upgrade *upgrade = malloc(sizeof(Upgrade));
+        _cleanup_(upgrade_freep) Upgrade *upgrade = NEW(Upgrade, handler, userdata, -EBADF);
         SocketAddress address;
         int r;
 
         if (!upgrade)
                 return -ENOMEM;
-        *upgrade = (Upgrade){ handler, userdata, -EBADF };
         r = prepare(upgrade, url, request, method, &address);
         if (r < 0)
                 return r;

@@ -288,12 +288,11 @@ static void on_containers(void *userdata, const GrpcReply *reply) {
 
 static int start_run(ImageGc *gc, ImageGcGoal goal, bool is_purge, usec_t now) {
         const Runtime *runtime = gc->view->runtime;
-        ImageGcRun *run = malloc(sizeof(ImageGcRun));
+        ImageGcRun *run = NEW(ImageGcRun, gc, goal, is_purge, .uptime = now - gc->started_at,
+                              .wanted_bytes = goal.bytes);
 
         if (!run)
                 return -ENOMEM;
-        *run = (ImageGcRun){ gc, goal, is_purge, .uptime = now - gc->started_at,
-                             .wanted_bytes = goal.bytes };
         run->used = json_object();
         run->resolved = json_array();
         if (goal.available > 0 && runtime->images.directory)

@@ -11,9 +11,8 @@ static int read_credentials(Arena *arena, const char *path, const char *image, R
                             Error *error) {
         _cleanup_free_ char *text = NULL;
         size_t size;
-        int r;
+        int r = file_read(path, FILE_BYTES_MAX, &text, &size);
 
-        r = file_read(path, FILE_BYTES_MAX, &text, &size);
         if (r < 0)
                 return error_set(error, r, "it cannot be read: %m");
 

@@ -3,15 +3,14 @@
 
 #include <fnmatch.h>
 
-#include "base/file.h"
 #include "document/problems.h"
 
 static const char *const stems[] = {
         [CERTIFICATE_CLIENT] = "kubelet-client", [CERTIFICATE_SERVING] = "kubelet-server"
 };
 
-const char *certificate_current_path(Arena *arena, const char *directory, CertificateType type) {
-        return arena_printf(arena, "%s/%s-current.pem", directory, stems[type]);
+FilePath certificate_current_path(const char *directory, CertificateType type) {
+        return file_path("%s/%s-current.pem", directory, stems[type]);
 }
 
 int certificate_file_validity(const char *path, Validity *ret) {
@@ -31,27 +30,24 @@ static void prune(const char *directory, CertificateType type, const char *newes
 }
 
 int certificate_save(const char *directory, CertificateType type, const char *pem, Error *error) {
-        _cleanup_(arena_done) Arena arena = {};
+        const FilePath current = certificate_current_path(directory, type),
+                       link = file_path("%s/%s-updated.pem", directory, stems[type]);
         char date[32], previous[PATH_MAX] = "";
         time_t now = time(NULL);
-        const char *path, *current, *link;
+        FilePath path;
         int r;
 
         (void) strftime(date, sizeof(date), "%Y-%m-%d-%H-%M-%S", gmtime_r(&now, &(struct tm){}));
-        path = arena_printf(&arena, "%s/%s-%s.pem", directory, stems[type], date);
-        current = certificate_current_path(&arena, directory, type);
-        link = arena_printf(&arena, "%s/%s-updated.pem", directory, stems[type]);
-        if (arena.exhausted)
-                return error_set(error, -ENOMEM, "%m");
+        path = file_path("%s/%s-%s.pem", directory, stems[type], date);
 
-        (void) !readlink(current, previous, sizeof(previous) - 1);
-        (void) unlink(link);
-        r = directory_make(directory, 0755) ?: file_replace(path, pem);
-        if (r >= 0 && (symlink(path, link) < 0 || rename(link, current) < 0))
+        (void) !readlink(current.text, previous, sizeof(previous) - 1);
+        (void) unlink(link.text);
+        r = directory_make(directory, 0755) ?: file_replace(path.text, pem);
+        if (r >= 0 && (symlink(path.text, link.text) < 0 || rename(link.text, current.text) < 0))
                 r = negative_errno();
         if (r < 0)
-                return error_set(error, r, "cannot write %s: %m", path);
+                return error_set(error, r, "cannot write %s: %m", path.text);
 
-        prune(directory, type, path, previous);
+        prune(directory, type, path.text, previous);
         return 0;
 }

@@ -5,12 +5,13 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/file.h"
 #include "kube-client/kubeconfig.h"
 #include "kube-client/pki.h"
 
 #define CERTIFICATE_FILE_BYTES_MAX MIB
 
-const char *certificate_current_path(Arena *arena, const char *directory, CertificateType type);
+FilePath certificate_current_path(const char *directory, CertificateType type);
 
 /* -EBADMSG if the file holds no certificate. */
 int certificate_file_validity(const char *path, Validity *ret);

@@ -192,9 +192,8 @@ static void come_up(ApiClient *api) {
 static int configure(ApiClient *api, Error *error) {
         _cleanup_(kubeconfig_freep) Kubeconfig *config = NULL;
         Transport *transport;
-        int r;
+        int r = kubeconfig_load(api->kubeconfig_path, &config, error);
 
-        r = kubeconfig_load(api->kubeconfig_path, &config, error);
         if (r < 0)
                 return r;
 
@@ -532,13 +531,12 @@ DEFINE_CLEANUP(ApiClient *, api_free)
 
 int api_new(sd_event *event, const char *kubeconfig_path, Callback on_change, void *userdata,
             ApiClient **ret) {
-        _cleanup_(api_freep) ApiClient *api = malloc(sizeof(ApiClient));
+        _cleanup_(api_freep) ApiClient *api =
+                NEW(ApiClient, .event = event, .kubeconfig_path = strdup(kubeconfig_path),
+                    .timing = default_timing);
 
         if (!api)
                 return -ENOMEM;
-        *api = (ApiClient){ .event = event,
-                            .kubeconfig_path = strdup(kubeconfig_path),
-                            .timing = default_timing };
         TAILQ_INIT(&api->calls);
         if (!api->kubeconfig_path || timer_init(&api->on_change, event, on_change, userdata) < 0 ||
             timer_init(&api->check.timer, event, on_health_check_timer, api) < 0)

@@ -64,9 +64,8 @@ int log_file_rotate(const char *path, int64_t max_files, usec_t realtime, char *
         time_t seconds = realtime / USEC_PER_SEC;
         char stamp[32] = "";
         struct tm tm;
-        int r;
+        int r = list_rotated(path, true, &files);
 
-        r = list_rotated(path, true, &files);
         if (r < 0)
                 return r;
         for (size_t i = 0; i + (size_t) MAX(max_files - 2, 0) < files.count; i++)

@@ -182,11 +182,10 @@ NodeShutdown *node_shutdown_free(NodeShutdown *shutdown) {
 }
 
 NodeShutdown *node_shutdown_new(PodManager *manager) {
-        NodeShutdown *shutdown = malloc(sizeof(NodeShutdown));
+        NodeShutdown *shutdown = NEW(NodeShutdown, .manager = manager);
 
         if (!shutdown)
                 return NULL;
-        *shutdown = (NodeShutdown){ .manager = manager };
         if (timer_init(&shutdown->timer, manager->node->event, advance, shutdown) < 0)
                 return node_shutdown_free(shutdown);
 

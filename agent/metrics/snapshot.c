@@ -11,24 +11,20 @@ Snapshot *snapshot_free(Snapshot *snapshot) {
         return mfree(snapshot);
 }
 
-static const char *copy_text(Snapshot *snapshot, const char *text) {
-        return text ? arena_strdup(&snapshot->arena, text) : NULL;
-}
-
 static void add_pod(Snapshot *snapshot, const NodeView *view, const PodView *pod) {
         const Metadata *metadata = &pod->record->spec->metadata;
         CgroupSample own = {
                 .level = LEVEL_POD,
-                .namespace = copy_text(snapshot, metadata->namespace),
-                .pod = copy_text(snapshot, metadata->name),
-                .uid = copy_text(snapshot, metadata->uid),
-                .id = copy_text(snapshot, pod->state->sandbox.id),
-                .image = copy_text(snapshot, view->runtime->sandbox_image ?: "sandbox"),
+                .namespace = arena_strdup(&snapshot->arena, metadata->namespace),
+                .pod = arena_strdup(&snapshot->arena, metadata->name),
+                .uid = arena_strdup(&snapshot->arena, metadata->uid),
+                .id = arena_strdup(&snapshot->arena, pod->state->sandbox.id),
+                .image = arena_strdup(&snapshot->arena, view->runtime->sandbox_image ?: "sandbox"),
                 .started = pod->record->start_time,
                 .cgroup = pod->record->cgroup,
                 .network_namespace = pod->record->spec->host_network
                                              ? NULL
-                                             : copy_text(snapshot, pod->state->network_namespace),
+                                             : arena_strdup(&snapshot->arena, pod->state->network_namespace),
         };
 
         snapshot->samples.items[snapshot->samples.count++] = own;
@@ -36,9 +32,10 @@ static void add_pod(Snapshot *snapshot, const NodeView *view, const PodView *pod
                 if (container->current.state != RUN_RUNNING)
                         continue;
                 own.level = LEVEL_CONTAINER;
-                own.container = copy_text(snapshot, container->spec->name);
-                own.id = copy_text(snapshot, container->current.id);
-                own.image = copy_text(snapshot, container->current.image ?: container->spec->image);
+                own.container = arena_strdup(&snapshot->arena, container->spec->name);
+                own.id = arena_strdup(&snapshot->arena, container->current.id);
+                own.image =
+                        arena_strdup(&snapshot->arena, container->current.image ?: container->spec->image);
                 own.started = container->current.started;
                 own.network_namespace = NULL;
                 snapshot->samples.items[snapshot->samples.count++] = own;
@@ -46,15 +43,14 @@ static void add_pod(Snapshot *snapshot, const NodeView *view, const PodView *pod
 }
 
 Snapshot *snapshot_new(const NodeView *view, unsigned details) {
-        Snapshot *snapshot = malloc(sizeof(Snapshot));
+        Snapshot *snapshot = NEW(Snapshot, .details = details, .machine = *view->node->machine);
         usec_t booted = clock_realtime() - clock_monotonic();
         size_t capacity = 2;
 
         if (!snapshot)
                 return NULL;
-        *snapshot = (Snapshot){ .details = details, .machine = *view->node->machine };
-        snapshot->node_name = copy_text(snapshot, view->node->name);
-        snapshot->root_dir = copy_text(snapshot, view->node->config->root_dir);
+        snapshot->node_name = arena_strdup(&snapshot->arena, view->node->name);
+        snapshot->root_dir = arena_strdup(&snapshot->arena, view->node->config->root_dir);
 
         FOREACH_POD_VIEW(pod, view->pods)
                 capacity += pod->state->cgroup != SETUP_ABSENT ? 1 + pod->state->containers.count : 0;

@@ -285,17 +285,11 @@ Inhibitor *inhibitor_free(Inhibitor *inhibitor) {
 
 Inhibitor *inhibitor_new(sd_event *event, const char *drop_in_directory, InhibitorHandler handler,
                          void *userdata) {
-        Inhibitor *inhibitor = malloc(sizeof(Inhibitor));
+        Inhibitor *inhibitor = NEW(Inhibitor, .event = event, .drop_in_directory = drop_in_directory,
+                                   .handler = handler, .userdata = userdata, .lock_fd = -EBADF);
 
         if (!inhibitor)
                 return NULL;
-        *inhibitor = (Inhibitor){
-                .event = event,
-                .drop_in_directory = drop_in_directory,
-                .handler = handler,
-                .userdata = userdata,
-                .lock_fd = -EBADF,
-        };
         return timer_init(&inhibitor->timer, event, on_timer, inhibitor) < 0 ? inhibitor_free(inhibitor)
                                                                              : inhibitor;
 }

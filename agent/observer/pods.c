@@ -284,14 +284,13 @@ static int watch_paths(ObservedPods *observed, sd_event *event) {
 int observed_pods_new(sd_event *event, const Config *config, const Machine *machine, const char *node_name,
                       Evictor *evictor, ObservedPods **ret) {
         static const WatchHandlers handlers = { on_listing, on_pod, on_listed, on_deleted, NULL };
-        _cleanup_(observed_pods_freep) ObservedPods *observed = malloc(sizeof(ObservedPods));
+        _cleanup_(observed_pods_freep) ObservedPods *observed =
+                NEW(ObservedPods, .config = config, .machine = machine, .node_name = node_name,
+                    .evictor = evictor);
         int r;
 
         if (!observed)
                 return -ENOMEM;
-        *observed = (ObservedPods){
-                .config = config, .machine = machine, .node_name = node_name, .evictor = evictor
-        };
         TAILQ_INIT(&observed->pods);
 
         r = timer_init(&observed->timer, event, reconcile, observed);

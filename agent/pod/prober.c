@@ -181,11 +181,10 @@ static Prober *prober_new(Container *container, ProbeKind kind) {
         const ProbeSpec *probe = &container->state->spec->probes[kind];
         const Run *run = &container->state->current;
         usec_t delay = probe_first_age(probe, kind) - run_age(run);
-        Prober *prober = malloc(sizeof(Prober));
+        Prober *prober = NEW(Prober, .container = container, .kind = kind, .attempt = run->attempt);
 
         if (!prober)
                 return NULL;
-        *prober = (Prober){ .container = container, .kind = kind, .attempt = run->attempt };
         if (timer_init(&prober->timer, container->pod->node->event, on_due, prober) < 0)
                 return prober_free(prober);
 

@@ -212,8 +212,6 @@ int step_create_container(Container *container) {
                 job->edits =
                         resource_manager_container_edits(pod->context->devices, job->spec, job->container);
                 job->expands_cdi = !pod->context->runtime->supports_cdi;
-                if (!job->edits)
-                        return -ENOMEM;
         }
 
         container->next_attempt = current->state == RUN_NONE ? 0 : current->attempt + 1;

@@ -111,8 +111,7 @@ int step_save_runs(Pod *pod) {
                 pod->record.cgroup =
                         cgroup_pod_path(pod->context->tree->driver, pod_qos_class(spec), spec->metadata.uid);
 
-        json_decref(pod->record.last_runs);
-        pod->record.last_runs = last_runs_format(&pod->state);
+        json_replace(&pod->record.last_runs, last_runs_format(&pod->state));
         return pod->record.last_runs ? file_job_start(pod, save_runs, on_runs_saved) : -ENOMEM;
 }
 

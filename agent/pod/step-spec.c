@@ -48,9 +48,8 @@ int step_update_spec(Pod *pod) {
         PodSpec *next = pod->next_spec;
         bool is_renamed = !streq(pod_metadata(pod)->name, next->metadata.name);
         size_t n_before = pod->containers.count;
-        int r;
+        int r = pod_add_containers(pod, next);
 
-        r = pod_add_containers(pod, next);
         if (r < 0)
                 return r;
 

@@ -13,11 +13,7 @@ static const HandlerOps *const actions[] = {
 };
 
 HandlerRunner *handler_runner_new(sd_event *event, GrpcChannel *runtime) {
-        HandlerRunner *runner = malloc(sizeof(HandlerRunner));
-
-        if (runner)
-                *runner = (HandlerRunner){ .event = event, .runtime = runtime, .resolver.event = event };
-        return runner;
+        return NEW(HandlerRunner, .event = event, .runtime = runtime, .resolver.event = event);
 }
 
 HandlerRunner *handler_runner_free(HandlerRunner *runner) {

@@ -65,8 +65,7 @@ static void on_device_list(void *userdata, const GrpcReply *reply) {
                 plugin->connected_at = clock_monotonic();
                 plugin->owner->on_connected(plugin->owner->userdata);
         }
-        json_decref(plugin->health);
-        plugin->health = TAKE_PTR(health);
+        json_replace(&plugin->health, TAKE_PTR(health));
         plugin->is_connected = true;
         device_store_schedule_sync(plugin->owner->store);
 }

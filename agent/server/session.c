@@ -86,11 +86,10 @@ static void on_url(void *userdata, const GrpcReply *reply) {
 }
 
 static int start(HttpRequest *request, const NodeView *view, const GrpcMethod *method, const void *message) {
-        Session *session = malloc(sizeof(Session));
+        Session *session = NEW(Session, request);
 
         if (!session)
                 return -ENOMEM;
-        *session = (Session){ request };
         if (timer_init(&session->deadline, view->node->event, on_deadline, session) < 0 ||
             grpc_call(view->runtime->channel, method, message, CRI_TIMEOUT, on_url, session,
                       &session->call) < 0)

@@ -60,7 +60,7 @@ static int plan_mount(MountPlan *plan, const PodRecord *record, const Runtime *r
 
         *mount = (PlannedMount){
                 .name = arena_strdup(arena, wanted->name),
-                .subpath = subpath ? arena_strdup(arena, subpath) : NULL,
+                .subpath = arena_strdup(arena, subpath),
                 .location = location,
                 .cri = CRI__MOUNT__INIT,
         };

@@ -111,9 +111,8 @@ static int add_item(Builder *builder, const ProjectedItem *item, const char *dat
 
 static int add_object(Builder *builder, const Projection *projection) {
         const DataObject *object;
-        int r;
+        int r = referenced_object_find(builder->objects, &projection->object, &object, builder->error);
 
-        r = referenced_object_find(builder->objects, &projection->object, &object, builder->error);
         if (r < 0 || !object)
                 return r;
 
@@ -169,9 +168,8 @@ static int64_t common_user(const PodSpec *spec) {
 static int add_token(Builder *builder, const Projection *projection) {
         const PodSpec *spec = builder->objects->spec;
         PayloadFile file = { .path = projection->token_path, .owner = common_user(spec) };
-        int r;
+        int r = referenced_token_find(builder->objects, &projection->token, &file.data, builder->error);
 
-        r = referenced_token_find(builder->objects, &projection->token, &file.data, builder->error);
         if (r < 0)
                 return r;
 

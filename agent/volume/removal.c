@@ -52,9 +52,8 @@ static int remove_tree(const char *path, Error *error) {
 
 int volumes_remove(const PodRecord *record, Error *error) {
         _cleanup_(names_done) Names names = {};
-        int r;
+        int r = unmount_all(record, error);
 
-        r = unmount_all(record, error);
         if (r < 0)
                 return r;
 

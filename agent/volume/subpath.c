@@ -230,12 +230,11 @@ static int make_target(const char *target, bool is_directory) {
 }
 
 int subpath_bind(const char *volume, const char *subpath, const char *target, Error *error) {
-        _cleanup_(lookup_unrefp) Lookup *lookup = malloc(sizeof(Lookup));
+        _cleanup_(lookup_unrefp) Lookup *lookup = NEW(Lookup, .n_ref = 1, .lock_fd = -EBADF, .fd = -EBADF);
         int r;
 
         if (!lookup)
                 return error_set(error, -ENOMEM, "%m");
-        *lookup = (Lookup){ .n_ref = 1, .lock_fd = -EBADF, .fd = -EBADF };
 
         r = text_replace(&lookup->volume, volume)
                     ?: text_replace(&lookup->subpath, subpath)

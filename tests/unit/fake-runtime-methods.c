@@ -10,7 +10,7 @@ void *new_message(const ProtobufCMessageDescriptor *type) {
         protobuf_c_message_init(type, message);
         return message;
 }
-#define NEW(type) new_message(&cri__##type##__descriptor)
+#define MESSAGE(type) new_message(&cri__##type##__descriptor)
 
 static void *append_pointer(void *array, size_t *count, void *item) {
         void **grown = arena_new(&test_arena, void *, *count + 1);
@@ -25,7 +25,7 @@ static void *append_pointer(void *array, size_t *count, void *item) {
 #define APPEND(message, field, item) append_pointer(&(message)->field, &(message)->n_##field, item)
 
 static Cri__KeyValue *key_value(const char *key, const char *value) {
-        Cri__KeyValue *pair = NEW(key_value);
+        Cri__KeyValue *pair = MESSAGE(key_value);
 
         pair->key = cri_string(key);
         pair->value = cri_string(value);
@@ -33,7 +33,7 @@ static Cri__KeyValue *key_value(const char *key, const char *value) {
 }
 
 static Cri__UInt64Value *uint64_value(int64_t number) {
-        Cri__UInt64Value *value = NEW(uint64_value);
+        Cri__UInt64Value *value = MESSAGE(uint64_value);
 
         value->value = (uint64_t) number;
         return value;
@@ -70,12 +70,12 @@ static void version(GrpcCall *call, const void *request, Cri__VersionResponse *r
 }
 
 static void runtime_config(GrpcCall *call, const void *request, Cri__RuntimeConfigResponse *response) {
-        response->linux = NEW(linux_runtime_configuration);
+        response->linux = MESSAGE(linux_runtime_configuration);
         response->linux->cgroup_driver = CRI__CGROUP_DRIVER__CGROUPFS;
 }
 
 static void add_condition(Cri__RuntimeStatus *status, const char *type, bool holds) {
-        Cri__RuntimeCondition *condition = APPEND(status, conditions, NEW(runtime_condition));
+        Cri__RuntimeCondition *condition = APPEND(status, conditions, MESSAGE(runtime_condition));
 
         condition->type = cri_string(type);
         condition->status = holds;
@@ -83,7 +83,7 @@ static void add_condition(Cri__RuntimeStatus *status, const char *type, bool hol
 }
 
 static void status(GrpcCall *call, const void *request, Cri__StatusResponse *response) {
-        response->status = NEW(runtime_status);
+        response->status = MESSAGE(runtime_status);
         add_condition(response->status, "RuntimeReady", true);
         add_condition(response->status, "NetworkReady", !runtime.lacks_network);
 }
@@ -146,9 +146,9 @@ static void sandbox_status(GrpcCall *call, const Cri__PodSandboxStatusRequest *r
                            Cri__PodSandboxStatusResponse *response) {
         const FakeSandbox *sandbox = find_sandbox(request->pod_sandbox_id);
 
-        response->status = NEW(pod_sandbox_status);
+        response->status = MESSAGE(pod_sandbox_status);
         response->status->state = sandbox_state(sandbox);
-        response->status->network = NEW(pod_sandbox_network_status);
+        response->status->network = MESSAGE(pod_sandbox_network_status);
         response->status->network->ip = TEXT("198.51.100.%i", sandbox->pid - FIRST_PID);
         if (request->verbose)
                 APPEND(response, info, key_value("info", TEXT("{\"pid\": %i}", sandbox->pid)));
@@ -156,7 +156,7 @@ static void sandbox_status(GrpcCall *call, const Cri__PodSandboxStatusRequest *r
 
 static void list_sandboxes(GrpcCall *call, const Cri__ListPodSandboxRequest *request,
                            Cri__ListPodSandboxResponse *response) {
-        const Cri__PodSandboxFilter *filter = request->filter ?: NEW(pod_sandbox_filter);
+        const Cri__PodSandboxFilter *filter = request->filter ?: MESSAGE(pod_sandbox_filter);
 
         FOREACH_ITEM(item, runtime.sandboxes) {
                 const Cri__PodSandboxConfig *config = (*item)->config;
@@ -165,7 +165,7 @@ static void list_sandboxes(GrpcCall *call, const Cri__ListPodSandboxRequest *req
                 if ((*item)->is_removed || !has_labels(config->labels, config->n_labels,
                                                        filter->label_selector, filter->n_label_selector))
                         continue;
-                listed = APPEND(response, items, NEW(pod_sandbox));
+                listed = APPEND(response, items, MESSAGE(pod_sandbox));
                 listed->id = cri_string((*item)->id);
                 listed->metadata = config->metadata;
                 listed->state = sandbox_state(*item);
@@ -257,21 +257,21 @@ static void container_status(GrpcCall *call, const Cri__ContainerStatusRequest *
                              Cri__ContainerStatusResponse *response) {
         const FakeContainer *container = find_container(request->container_id);
         const Image *image = find_image(container->config->image->image);
-        Cri__ContainerStatus *status = response->status = NEW(container_status);
+        Cri__ContainerStatus *status = response->status = MESSAGE(container_status);
 
         status->state = container->state;
         status->started_at = container->started * 1000;
         status->finished_at = container->finished * 1000;
         status->exit_code = container->exit_code;
         status->reason = cri_string(container->reason);
-        status->image = NEW(image_spec);
+        status->image = MESSAGE(image_spec);
         status->image->image = cri_string(image->name);
         status->image_ref = cri_string(image->id);
         status->annotations = container->config->annotations;
         status->n_annotations = container->config->n_annotations;
         status->mounts = container->config->mounts;
         status->n_mounts = container->config->n_mounts;
-        status->resources = NEW(container_resources);
+        status->resources = MESSAGE(container_resources);
         status->resources->linux = container->resources;
         if (request->verbose)
                 APPEND(response, info, key_value("info", TEXT("{\"pid\": %i}", container->pid)));
@@ -279,7 +279,7 @@ static void container_status(GrpcCall *call, const Cri__ContainerStatusRequest *
 
 static void list_containers(GrpcCall *call, const Cri__ListContainersRequest *request,
                             Cri__ListContainersResponse *response) {
-        const Cri__ContainerFilter *filter = request->filter ?: NEW(container_filter);
+        const Cri__ContainerFilter *filter = request->filter ?: MESSAGE(container_filter);
 
         FOREACH_ITEM(item, runtime.containers) {
                 const Cri__ContainerConfig *config = (*item)->config;
@@ -288,7 +288,7 @@ static void list_containers(GrpcCall *call, const Cri__ListContainersRequest *re
                 if ((*item)->is_removed || !has_labels(config->labels, config->n_labels,
                                                        filter->label_selector, filter->n_label_selector))
                         continue;
-                listed = APPEND(response, containers, NEW(container));
+                listed = APPEND(response, containers, MESSAGE(container));
                 listed->id = cri_string((*item)->id);
                 listed->pod_sandbox_id = cri_string((*item)->sandbox->id);
                 listed->metadata = config->metadata;
@@ -300,11 +300,11 @@ static void list_containers(GrpcCall *call, const Cri__ListContainersRequest *re
 
 static void list_stats(GrpcCall *call, const void *request, Cri__ListContainerStatsResponse *response) {
         FOREACH_ITEM(container, runtime.containers) {
-                Cri__ContainerStats *stats = APPEND(response, stats, NEW(container_stats));
+                Cri__ContainerStats *stats = APPEND(response, stats, MESSAGE(container_stats));
 
-                stats->attributes = NEW(container_attributes);
+                stats->attributes = MESSAGE(container_attributes);
                 stats->attributes->id = cri_string((*container)->id);
-                stats->writable_layer = NEW(filesystem_usage);
+                stats->writable_layer = MESSAGE(filesystem_usage);
                 stats->writable_layer->timestamp = clock_realtime() * 1000;
                 stats->writable_layer->used_bytes = uint64_value((*container)->layer_bytes);
         }
@@ -342,7 +342,7 @@ static void exec_sync(GrpcCall *call, const Cri__ExecSyncRequest *request, Cri__
 }
 
 static Cri__Image *describe_image(const Image *image) {
-        Cri__Image *described = NEW(image);
+        Cri__Image *described = MESSAGE(image);
 
         described->id = cri_string(image->id);
         described->size = (uint64_t) image->bytes;
@@ -386,9 +386,9 @@ static void remove_image(GrpcCall *call, const Cri__RemoveImageRequest *request,
 }
 
 static void image_fs_info(GrpcCall *call, const void *request, Cri__ImageFsInfoResponse *response) {
-        Cri__FilesystemUsage *usage = APPEND(response, image_filesystems, NEW(filesystem_usage));
+        Cri__FilesystemUsage *usage = APPEND(response, image_filesystems, MESSAGE(filesystem_usage));
 
-        usage->fs_id = NEW(filesystem_identifier);
+        usage->fs_id = MESSAGE(filesystem_identifier);
         usage->fs_id->mountpoint = cri_string(STORE);
 }
 

@@ -5,8 +5,6 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "keelctl/output.h"
-
 #define TIMEOUT_SECONDS 60L
 #define HTTP_OK 200
 #define POLL_USEC 250000

@@ -235,8 +235,7 @@ static int show_live(const Arguments *arguments, json_t *first) {
                 print_frame(now, before, (size_t) MAX(lines - OTHER_LINES, 1));
                 if (!screen_wait(INTERVAL_USEC))
                         return EXIT_SUCCESS;
-                json_decref(before);
-                before = now;
+                json_replace(&before, now);
                 now = client_get(arguments, ROUTE_MEMORY);
         }
 

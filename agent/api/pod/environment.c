@@ -223,9 +223,8 @@ static int assign_item(Builder *builder, const char *name, const ObjectRef *ref,
 
 static int add_source(Builder *builder, const EnvSource *source) {
         const DataObject *object;
-        int r;
+        int r = referenced_object_find(builder->objects, &source->object, &object, builder->error);
 
-        r = referenced_object_find(builder->objects, &source->object, &object, builder->error);
         if (r < 0 || !object)
                 return r;
 
@@ -247,9 +246,8 @@ static int add_source(Builder *builder, const EnvSource *source) {
 static int add_key(Builder *builder, const EnvVar *variable) {
         const DataObject *object;
         const DataItem *item;
-        int r;
+        int r = referenced_object_find(builder->objects, &variable->object, &object, builder->error);
 
-        r = referenced_object_find(builder->objects, &variable->object, &object, builder->error);
         if (r < 0 || !object)
                 return r;
 

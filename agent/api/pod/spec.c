@@ -2,11 +2,7 @@
 #include "api/pod/spec.h"
 
 PodSpec *pod_spec_new(void) {
-        PodSpec *spec = malloc(sizeof(PodSpec));
-
-        if (spec)
-                *spec = (PodSpec){ .n_ref = 1, .grace_seconds = 30 };
-        return spec;
+        return NEW(PodSpec, .n_ref = 1, .grace_seconds = 30);
 }
 
 PodSpec *pod_spec_ref(PodSpec *spec) {

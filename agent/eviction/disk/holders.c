@@ -146,14 +146,12 @@ static void on_found(void *userdata, int result, const Error *error) {
 
 int disk_holder_scan_start(sd_event *event, History *history, int64_t id, const char *path,
                            bool counts_inodes, DiskHolderScan **handle) {
-        _cleanup_free_ DiskHolderScan *scan = malloc(sizeof(DiskHolderScan));
+        _cleanup_free_ DiskHolderScan *scan = NEW(DiskHolderScan, .history = history, .id = id,
+                                                  .handle = handle, .counts_inodes = counts_inodes);
         int r;
 
         if (!scan)
                 return -ENOMEM;
-        *scan = (DiskHolderScan){
-                .history = history, .id = id, .handle = handle, .counts_inodes = counts_inodes
-        };
 
         r = TEXT_FORMAT(scan->path, "%s", path)
                     ?: work_start(event, find_holders, on_found, scan, &scan->work);

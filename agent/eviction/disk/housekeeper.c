@@ -441,13 +441,11 @@ Housekeeper *housekeeper_free(Housekeeper *keeper) {
 }
 
 int housekeeper_new(const HousekeeperContext *context, Housekeeper **ret) {
-        Housekeeper *keeper = malloc(sizeof(Housekeeper));
+        Housekeeper *keeper = NEW(Housekeeper, .context = *context, .started_at = clock_monotonic(),
+                                  .rotator = log_rotator_new(context->view));
 
         if (!keeper)
                 return -ENOMEM;
-        *keeper = (Housekeeper){ .context = *context,
-                                 .started_at = clock_monotonic(),
-                                 .rotator = log_rotator_new(context->view) };
         image_gc_init(&keeper->images, context->view, on_images_collected, keeper);
         if (!keeper->rotator || timer_init(&keeper->timer, context->node->event, check, keeper) < 0) {
                 housekeeper_free(keeper);

@@ -74,13 +74,12 @@ static void list_paths(DiskUsageScan *scan, const PodView *pod, ScannedPod *entr
 }
 
 DiskUsageScan *usage_scan_new(const NodeView *view, ScanKind kind) {
-        _cleanup_(usage_scan_freep) DiskUsageScan *scan = malloc(sizeof(DiskUsageScan));
+        _cleanup_(usage_scan_freep) DiskUsageScan *scan =
+                NEW(DiskUsageScan, .view = view, .kind = kind, .is_complete = kind == SCAN_TASKS,
+                    .began_at = clock_realtime());
 
         if (!scan)
                 return NULL;
-        *scan = (DiskUsageScan){
-                .view = view, .kind = kind, .is_complete = kind == SCAN_TASKS, .began_at = clock_realtime()
-        };
 
         FOREACH_POD_VIEW(pod, view->pods) {
                 ScannedPod *entry;

@@ -27,11 +27,10 @@ static int add_psi_trigger(int fd) {
 }
 
 Sensor *sensor_new(const EvictionConfig *config, const CgroupPath *tree, int64_t max_pods) {
-        Sensor *sensor = malloc(sizeof(Sensor));
+        Sensor *sensor = NEW(Sensor, .psi_fds = { -EBADF, -EBADF });
 
         if (!sensor)
                 return NULL;
-        *sensor = (Sensor){ .psi_fds = { -EBADF, -EBADF } };
 
         error_format(&sensor->reason, 0, "%s",
                      config->sensor == SENSOR_BPF ? "keelet.disabledHooks names charge"

@@ -188,12 +188,11 @@ static int load_config(Facts *facts) {
 /* Like the daemon, prefers a valid certificate in the certificate directory to the kubeconfig's expired
  * one. */
 static void use_stored_certificate(Facts *facts) {
-        const char *path =
-                certificate_current_path(&facts->arena, facts->config->certificate_dir, CERTIFICATE_CLIENT);
+        const FilePath path = certificate_current_path(facts->config->certificate_dir, CERTIFICATE_CLIENT);
         Validity *own = &facts->credential.validity, stored;
 
-        if (own->until > 0 && own->until <= facts->now && path &&
-            certificate_file_validity(path, &stored) >= 0 && stored.until > facts->now)
+        if (own->until > 0 && own->until <= facts->now &&
+            certificate_file_validity(path.text, &stored) >= 0 && stored.until > facts->now)
                 *own = stored;
 }
 

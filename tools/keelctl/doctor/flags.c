@@ -69,7 +69,7 @@ static const char *find_value(const char *text, const char *name) {
 
 int agent_flags_add_variable(AgentFlags *flags, Arena *arena, const char *text, const char *name) {
         const char *value = find_value(text, name);
-        char *words = value ? arena_strdup(arena, value) : NULL, quote = '\0';
+        char *words = arena_strdup(arena, value), quote = '\0';
         size_t size = 0;
 
         if (!words)

@@ -59,17 +59,12 @@ static void ask_about_plugins(Facts *facts, sd_event *event, Runtime *runtime) {
         grpc_call_cancel(call);
 }
 
-static const char *keep(Facts *facts, const char *text) {
-        return text ? arena_strdup(&facts->arena, text) : NULL;
-}
-
 int facts_ask_runtime(Facts *facts) {
         _cleanup_(sd_event_unrefp) sd_event *event = NULL;
         usec_t deadline = clock_monotonic() + TIMEOUT_USEC;
         Runtime *runtime = NULL;
-        int r;
+        int r = sd_event_new(&event);
 
-        r = sd_event_new(&event);
         if (r < 0)
                 return r;
         r = runtime_new(event, facts->config->runtime_endpoint, ignore_change, NULL, &runtime);
@@ -86,11 +81,11 @@ int facts_ask_runtime(Facts *facts) {
         facts->runtime = (RuntimeFacts){
                 .is_forbidden =
                         runtime->socket_path && access(runtime->socket_path, W_OK) < 0 && errno == EACCES,
-                .problem = keep(facts, runtime->problem),
-                .name = keep(facts, runtime->name),
-                .version = keep(facts, runtime->version),
-                .socket = keep(facts, runtime->socket_path),
-                .network_problem = keep(facts, runtime->network_problem),
+                .problem = arena_strdup(&facts->arena, runtime->problem),
+                .name = arena_strdup(&facts->arena, runtime->name),
+                .version = arena_strdup(&facts->arena, runtime->version),
+                .socket = arena_strdup(&facts->arena, runtime->socket_path),
+                .network_problem = arena_strdup(&facts->arena, runtime->network_problem),
                 .driver = runtime->cgroup_driver,
         };
         if (runtime->ready)
