@@ -24,8 +24,7 @@ int main(int argc, char **argv) {
                 return r < 0 ? EXIT_MISUSE : EXIT_SUCCESS;
         log_open(options.log_level);
 
-        /* Checked before anything on the host is changed. systemd does not restart keelet after this exit
-         * status. */
+        /* Checked before the host is changed. systemd does not restart keelet after this exit status. */
         if (cgroupfs_init(&error) < 0) {
                 log_full(LOG_ERR, 0, NULL, "%s.", error.message);
                 return EX_UNAVAILABLE;

@@ -80,8 +80,7 @@ static void resolve_runtime_class(PodSpec *spec, const LocalPolicy *policy, Prob
                 merge_scheduling(spec, &class->scheduling, problems);
 }
 
-/* A remark for a message about a value that a LimitRange may have given, which the user cannot see in their
- * file. */
+/* A remark for a message about a value that may come from a LimitRange, and not the user's file. */
 static FieldPath limit_range_remark(const PodSpec *spec, const LocalPolicy *policy, const char *path) {
         const char *field = strstr(path, "resources."),
                    *resource = field ? strchr(field + strlen("resources."), '.') : NULL;

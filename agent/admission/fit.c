@@ -202,8 +202,7 @@ int pod_fit(const PodSpec *spec, const NodeInfo *node, const PodSpec *const *act
         if (insufficient->count > 0 && !pod_is_critical(spec))
                 return 0;
 
-        /* A critical pod may preempt others to get its resources, but only if it passes the other
-         * predicates. */
+        /* A critical pod may preempt others for resources, but only if it passes the other predicates. */
         *ret = (PodAdmitResult){};
         if (!check_predicates(&attributes, ret) || insufficient->count == 0)
                 return 0;

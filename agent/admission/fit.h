@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Node admission: whether a pod fits on the node beside its active pods, with the kubelet's reasons and
- * texts. */
+/* Node admission: whether a pod fits beside the node's active pods, with the kubelet's reasons. */
 #pragma once
 
 #include "admission/node-info.h"

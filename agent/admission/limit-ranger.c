@@ -3,8 +3,7 @@
 
 #include "api/pod/resources.h"
 
-/* The object's defaults for containers, or NULL unless it is a LimitRange in the pod's namespace that has
- * some. */
+/* The object's defaults for containers. NULL unless it is a LimitRange of the namespace that has some. */
 static const Resources *defaults_of(const PolicyObject *object, const PodSpec *spec) {
         if (policy_object_governs(object, KIND_LIMIT_RANGE, spec))
                 FOREACH_ITEM(item, object->limit_range)
@@ -43,8 +42,7 @@ typedef struct Subject {
         Problems *problems;
 } Subject;
 
-/* Finds the subject's request or limit of a resource; false if it sets none. A pod's overhead is not
- * counted. */
+/* Finds the subject's request or limit of a resource, without overhead. False if it sets none. */
 static bool find_amount(const Subject *subject, Bound bound, const char *name, Quantity *ret) {
         const Resources *own =
                 subject->container ? &subject->container->resources : &subject->spec->resources;

@@ -1,12 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The LimitRanger admission plugin: the defaults and bounds that the LimitRanges of a pod's namespace give
- * it. */
+/* The LimitRanger admission plugin: the defaults and bounds from the LimitRanges of a pod's namespace. */
 #pragma once
 
 #include "admission/local-policy.h"
 
-/* Fills in the default requests and limits. Where two LimitRanges give a default, the first in the policy
- * wins. */
+/* Fills in the default requests and limits. Of two LimitRanges' defaults, the first in the policy wins. */
 void limit_ranges_apply(const LocalPolicy *policy, PodSpec *spec);
 
 /* Adds a refusal for each bound that the pod is outside of. */

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The node as admission and the scheduler see it: its labels, taints, allocatable resources and pressure
- * conditions. */
+/* The node as admission and the scheduler see it: labels, taints, allocatable resources and pressure. */
 #pragma once
 
 #include "admission/local-policy.h"

@@ -37,8 +37,7 @@ static bool is_enough(const InsufficientResources *insufficient) {
         return true;
 }
 
-/* How much would still be lacking after the pod's preemption. Each resource weighs the same, whatever its
- * unit. */
+/* How much is still lacking after the pod's preemption. All resources weigh the same, whatever the unit. */
 static double distance(const InsufficientResources *insufficient, const PodSpec *spec) {
         double sum = 0;
 
@@ -63,8 +62,7 @@ static bool is_better_victim(const InsufficientResources *insufficient, const Po
         return pod_requested_amount(a, RESOURCE_CPU) <= pod_requested_amount(b, RESOURCE_CPU);
 }
 
-/* Of one QoS class, keeps as victims only as many pods as are needed beside the victims of the other
- * classes. */
+/* Of one QoS class, keeps only as many victims as are needed beside those of the other classes. */
 static void spare_class(const CandidateList *candidates, QosClass qos, InsufficientResources *insufficient) {
         FOREACH_ITEM(candidate, *candidates)
                 if (candidate->qos == qos)

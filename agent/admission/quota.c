@@ -82,8 +82,7 @@ void quota_usages_charge(const QuotaUsages *usages, const PodSpec *spec, QuotaCh
         }
 }
 
-/* Finds a container that sets no value for a CPU or memory key of a quota, and so could use any amount
- * uncounted. */
+/* Finds a container with no value for a quota's CPU or memory key, which could use any amount uncounted. */
 static const ContainerSpec *find_unbounded_container(const PodSpec *spec, QuotaKey key) {
         const ResourceList *pod_level = spec->resources.bounds;
 

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The ResourceQuota admission plugin: how much of each quota a set of pods uses, and whether one more pod
- * fits. */
+/* The ResourceQuota admission plugin: how much of each quota pods use, and whether one more pod fits. */
 #pragma once
 
 #include "admission/local-policy.h"

@@ -28,8 +28,7 @@ bool name_is_uid(const char *name);
 void validate_dns_label(const char *name, const char *path, Problems *problems);
 void validate_dns_subdomain(const char *name, const char *path, Problems *problems);
 
-/* These rules also hold for the keys and values of taints. NULL counts as empty, which is valid only for a
- * value. */
+/* These rules also hold for taints' keys and values. NULL counts as empty, which only a value may be. */
 bool label_key_is_valid(const char *key);
 bool label_value_is_valid(const char *value);
 void validate_labels(const StringMap *labels, const char *path, Problems *problems);

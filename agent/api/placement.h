@@ -68,8 +68,7 @@ FieldParser parse_node_selector; /* the required terms of a Placement */
 /* Warns of the fields in a static pod's spec that only a cluster's scheduler enforces. */
 void placement_warn_of_scheduler_rules(const json_t *spec, Problems *problems);
 
-/* Applies the API server's rules to a manifest. "owner" is the field path of the enclosing object, such as
- * "spec". */
+/* Applies the API server's rules to a manifest. "owner" is the enclosing object's path, such as "spec". */
 void placement_validate(const Placement *placement, const char *owner, Problems *problems);
 void taint_validate(const Taint *taint, const char *path, Problems *problems);
 

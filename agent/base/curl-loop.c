@@ -17,8 +17,7 @@ static void drive(CurlLoop *loop, curl_socket_t fd, int events) {
 }
 
 static int on_io(sd_event_source *source, int fd, uint32_t events, void *userdata) {
-        /* A socket error is passed on as "readable", so that libcurl first gets what the peer sent before
-         * it. */
+        /* A socket error is passed on as "readable", so libcurl first gets what the peer had sent. */
         drive(userdata, fd,
               (events & (EPOLLIN | EPOLLHUP | EPOLLERR) ? CURL_CSELECT_IN : 0) |
                       (events & EPOLLOUT ? CURL_CSELECT_OUT : 0));

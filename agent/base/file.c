@@ -79,8 +79,7 @@ int file_read_finished(const char *path, size_t max_bytes, char **ret, size_t *r
         if (stat(path, &st) == 0 && S_ISREG(st.st_mode))
                 fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 
-        /* The kernel signals the lease's holder when a writer waits. Unlike SIGIO, SIGURG is ignored by
-         * default. */
+        /* A waiting writer signals the lease's holder. Unlike SIGIO, SIGURG is ignored by default. */
         if (fd >= 0 && !is_on_network(fd) && fcntl(fd, F_SETSIG, SIGURG) == 0 &&
             fcntl(fd, F_SETLEASE, F_RDLCK) < 0 && errno == EAGAIN)
                 return -ETXTBSY;

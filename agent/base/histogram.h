@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A Prometheus histogram of durations, with cumulative buckets. A zeroed Histogram is empty. Allocates
- * nothing. */
+/* A Prometheus histogram of durations, with cumulative buckets. Zeroed, it is empty. Allocates nothing. */
 #pragma once
 
 #include "base/clock.h"

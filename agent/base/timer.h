@@ -15,8 +15,7 @@ typedef struct Timer {
         void *userdata;
 } Timer;
 
-/* The timer starts disarmed, and must not move in memory. Arming it later cannot fail. The handler
- * may free it. */
+/* The timer starts disarmed, and must not move in memory. Arming it cannot fail. The handler may free it. */
 int timer_init(Timer *timer, sd_event *event, Callback handler, void *userdata);
 void timer_done(Timer *timer);
 

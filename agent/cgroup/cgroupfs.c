@@ -180,8 +180,7 @@ int cgroupfs_remove(const CgroupPath *path, Error *error) {
                                      cgroup_strerror(code));
 }
 
-/* Does not use libcgroup's tree walk, which calls stat() on each file of each cgroup whatever its depth
- * limit. */
+/* Avoids libcgroup's tree walk, which calls stat() on each file of each cgroup whatever its depth limit. */
 void cgroupfs_for_each_pod(CgroupDriver driver, void (*visit)(const CgroupPath *path, void *userdata),
                            void *userdata) {
         for (QosClass qos = 0; qos < QOS_COUNT; qos++) {

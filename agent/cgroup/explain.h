@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* For keelctl explain: a pod's QoS class, cgroup limits and OOM scores, each with the arithmetic
- * behind it. */
+/* For keelctl explain: a pod's QoS class, cgroup limits and OOM scores, each with its arithmetic. */
 #pragma once
 
 #include "cgroup/sizing.h"

@@ -18,8 +18,7 @@ typedef struct CgroupContext {
         sd_event *event;
         SliceBus *bus;
         CgroupUsageReader read_usage;
-        /* Optional. Called with NULL limits when a job starts, and with the limits once a job has applied
-         * them. */
+        /* Optional. Called with NULL when a job starts, and with the limits once the job applied them. */
         void (*set_monitored)(CgroupMonitor *monitor, const CgroupPath *path, const CgroupLimits *limits);
         CgroupMonitor *monitor;
 } CgroupContext;
@@ -32,8 +31,7 @@ bool cgroup_memory_fits(const CgroupContext *context, const CgroupPath *path, co
  * must not move while the job runs. */
 int cgroup_apply(const CgroupContext *context, const CgroupPath *path, const CgroupLimits *limits,
                  CgroupHandler handler, void *userdata, CgroupJob **handle);
-/* Kills the processes that are left in the cgroup, and removes it. The same as cgroup_apply() with NULL
- * limits. */
+/* Kills the processes left in the cgroup, and removes it. The same as cgroup_apply() with NULL limits. */
 int cgroup_remove(const CgroupContext *context, const CgroupPath *path, CgroupHandler handler,
                   void *userdata, CgroupJob **handle);
 

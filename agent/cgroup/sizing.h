@@ -54,8 +54,7 @@ typedef struct CgroupValue {
 
 #define CGROUP_VALUES_MAX (4 + HUGEPAGE_SIZES_MAX)
 
-/* What a cgroup's files contain once the limits are applied, memory.max first. Returns the number
- * of files. */
+/* What a cgroup's files contain once the limits are applied, memory.max first. Returns their number. */
 size_t cgroup_limits_to_values(const CgroupLimits *limits, CgroupDriver driver, int64_t page_bytes,
                                CgroupValue ret[static CGROUP_VALUES_MAX]);
 
@@ -82,8 +81,7 @@ typedef struct Allocatable {
         int64_t cpu_millis, memory_bytes;
 } Allocatable;
 
-/* The node's allocatable resources. Memory is the tree's limit less the eviction threshold and the huge
- * pages. */
+/* The node's allocatable resources. Memory is the tree's limit less eviction threshold and huge pages. */
 Allocatable node_allocatable(const Config *config, const Machine *machine);
 
 /* As a Node's status lists them, "pods" included. They set arena->exhausted when out of memory. */

@@ -29,8 +29,7 @@ int cgroup_tree_new(sd_event *event, CgroupUsageReader read_usage, Callback on_r
                     CgroupTree **ret);
 CgroupTree *cgroup_tree_free(CgroupTree *tree);
 
-/* Cheap when nothing differs. After a change of driver, the tree is not ready until that driver's cgroups
- * exist. */
+/* Cheap when nothing differs. After a change of driver, the tree is ready once the new cgroups exist. */
 void cgroup_tree_configure(CgroupTree *tree, CgroupDriver driver, const CgroupLimits limits[QOS_COUNT]);
 
 /* Checks that each level still exists. If one was removed, the tree is not ready until it has been created

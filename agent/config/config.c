@@ -266,8 +266,7 @@ static int compare_stages(const void *a, const void *b) {
         return (x->priority > y->priority) - (x->priority < y->priority);
 }
 
-/* shutdownGracePeriod and shutdownGracePeriodCriticalPods stand for two stages. The first setting is their
- * total. */
+/* shutdownGracePeriod and shutdownGracePeriodCriticalPods stand for two stages. The first is the total. */
 static void split_shutdown_period(ConfigFile *file) {
         ShutdownStage *stages = arena_new(&file->config.arena, ShutdownStage, 2);
 

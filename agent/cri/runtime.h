@@ -42,8 +42,7 @@ void runtime_check(Runtime *runtime);
 /* Updates network_problem from a Status response that the caller got. */
 void runtime_update_status(Runtime *runtime, const Cri__StatusResponse *response);
 
-/* Whether the runtime applies CDI devices. config is the "config" in containerd's verbose Status,
- * or NULL. */
+/* Whether the runtime applies CDI devices. config is "config" in containerd's verbose Status, or NULL. */
 bool runtime_supports_cdi(const char *name, const char *version, const json_t *config);
 
 /* Whether a runtime handler, NULL for the default one, supports recursive read-only mounts. */

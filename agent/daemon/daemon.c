@@ -194,8 +194,7 @@ int daemon_run(const Options *options) {
         (void) sd_notify(false, "READY=1");
         r = sd_event_loop(daemon.event);
 
-        /* All stored state survives a crash, so it is safe to exit while a helper thread hangs on a dead
-         * mount. */
+        /* All stored state survives a crash, so exiting is safe while a thread hangs on a dead mount. */
         if (!work_stop_all(WORK_TIMEOUT_USEC)) {
                 log_warning("Exiting while a file system does not answer.");
                 _exit(r < 0 ? EXIT_FAILURE : EXIT_SUCCESS);

@@ -72,8 +72,7 @@ void process_protect(void) {
         /* Otherwise the symbol tables and constructors of some forty libraries would stay locked. */
         (void) dl_iterate_phdr(unmap_clean_pages, NULL);
 
-        /* Our own code is locked whole, since the eviction path first runs when reading it from disk is
-         * slowest. */
+        /* Our own code is locked whole, since the eviction path first runs when the disk is slowest. */
         if (mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT) < 0 ||
             mlock(__executable_start, (uintptr_t) etext - (uintptr_t) __executable_start) < 0)
                 log_warning_errno(errno,

@@ -234,8 +234,7 @@ static int64_t estimate_tree_limit(const Decision *decision, int64_t configured)
         return llabs(configured - estimate) <= configured / ESTIMATE_ERROR_DIVISOR ? configured : estimate;
 }
 
-/* Resizes the recorded pod tree to the limit that this configuration would give it on the recorded
- * machine. */
+/* Resizes the recorded pod tree to the limit that this configuration would give it on that machine. */
 static void apply_reservations(Decision *decision, const Config *config) {
         SignalObservation *observation = &decision->observation;
         ScopeObservation *observed = &observation->by_scope[SCOPE_POD_TREE];

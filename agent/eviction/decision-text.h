@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Turns an eviction's decision record (decision-record.h) into sentences, for the journal, events and
- * keelctl. */
+/* Turns an eviction's decision (decision-record.h) into sentences, for the journal, events and keelctl. */
 #pragma once
 
 #include "base/json.h"

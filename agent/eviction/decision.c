@@ -84,15 +84,13 @@ static bool may_be_leaking(const Decision *decision, const Candidate *pod) {
 int64_t projected_growth(const Decision *decision, const Candidate *pod) {
         int64_t amount = project(&decision->observation, pod->growth_rate);
 
-        /* A leak may be too slow to have a rate, and a pod that has just stopped growing still has a
-         * rate. */
+        /* A leak may be too slow to have a rate, and a pod that has just stopped growing still has one. */
         if (decision->observation.signal == SIGNAL_MEMORY && !pod->growing)
                 amount = 0;
         else if (decision->observation.signal == SIGNAL_MEMORY && may_be_leaking(decision, pod))
                 amount = MAX(amount, decision_least_relief(decision));
 
-        /* Projecting a pod past its request would get it evicted in place of the pods that are past
-         * theirs. */
+        /* Projecting a pod past its request would get it evicted instead of pods that are past theirs. */
         if (is_within_request(decision, pod))
                 amount = MIN(amount, pod->request - pod->usage);
         return pod->limit > 0 ? CLAMP(pod->limit - pod->usage, 0, amount) : amount;
@@ -156,8 +154,7 @@ static __int128 relief(const Decision *decision, const ExpectedGrowth *growth, c
         return MAX(pod->usage - pod->retained, 0) + projected_growth(decision, pod);
 }
 
-/* Marks the pods that must go to free the deficit. False, with none marked, if all together are not
- * enough. */
+/* Marks the pods that must go to free the deficit. False, with none marked, if all would not be enough. */
 static bool mark_needed(Decision *decision, const ExpectedGrowth *growth, int64_t deficit) {
         __int128 missing = MAX(deficit + growth->total, decision_least_relief(decision)) -
                            decision->observation.expected_bytes;

@@ -5,8 +5,7 @@
 #define GROWTH_HALF_USEC USEC_PER_SEC
 #define GROWTH_HALF_BYTES (16 * MIB)
 
-/* A series counts as this much growth from its third step on, for as long as the next step is not
- * overdue. */
+/* A series counts as this much growth from its third step on, as long as the next step is not overdue. */
 #define STEP_BYTES (MIB / 2)
 #define SERIES_STEPS 3
 #define SERIES_BYTES MIB

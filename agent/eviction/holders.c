@@ -48,8 +48,7 @@ static int64_t unit_usage(const CgroupPath *unit, bool of_memory) {
         return tasks;
 }
 
-/* Adds each cgroup outside the pod tree that is directly in a slice or at the root, and is not a slice
- * itself. */
+/* Adds each cgroup outside the pod tree that is directly in a slice or the root, and is itself no slice. */
 static void add_units(Holders *holders, const CgroupPath *slice, const CgroupPath *tree, bool of_memory) {
         _cleanup_(closedirp) DIR *directory = opendir(FILE_PATH(CGROUP_MOUNT "%s", slice->text));
         const struct dirent *entry;

@@ -20,8 +20,7 @@ bool slab_test_is_due(SlabTestInputs *last, const SlabTestInputs *inputs, const 
         if (inputs->untested_bytes - last->untested_bytes >= scale / 4)
                 return true;
 
-        /* Pinned slab is released when files are closed. A new test is worthwhile only once the headroom
-         * moves. */
+        /* Closing files releases pinned slab. A new test is worthwhile only once the headroom moves. */
         return inputs->pinned_bytes > 0 && inputs->now - last->now >= SLAB_TEST_LIFE_USEC &&
                llabs(inputs->headroom_bytes - last->headroom_bytes) >= scale / 8;
 }

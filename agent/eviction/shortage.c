@@ -79,8 +79,7 @@ static int64_t exhaustion_level(const ScopeObservation *observed, const Threshol
         return thresholds->hard > 0 ? MAX(thresholds->hard, lost_within(observed, kill_time)) : 0;
 }
 
-/* A victim may use up half the hard threshold, or less if the rest would not last for twice the kill
- * time. */
+/* A victim may use up half the hard threshold, or less if the rest would not last twice the kill time. */
 static int64_t critical_level(const ScopeObservation *observed, const Thresholds *thresholds,
                               usec_t kill_time) {
         return thresholds->hard > 0 ? MAX(thresholds->hard / 2, lost_within(observed, 2 * kill_time)) : 0;

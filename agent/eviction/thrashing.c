@@ -88,8 +88,7 @@ int64_t thrashing_system_shortfall(const Thrashing *thrashing, ChargedMemory mem
                                   : 0;
 }
 
-/* Flajolet's estimate. It is too high below a few items per register, which is far less than matters
- * here. */
+/* Flajolet's estimate. It is too high below a few items per register, far less than matters here. */
 double sketch_estimate(const uint8_t *registers, size_t count) {
         double sum = 0, m = (double) count;
 

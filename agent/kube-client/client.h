@@ -29,8 +29,7 @@ bool api_is_up(const ApiClient *api);
 const char *api_problem(const ApiClient *api);
 /* The server's URL, or NULL if the kubeconfig has not been read. */
 const char *api_server(const ApiClient *api);
-/* The server's CA certificates in PEM. NULL if the system's are trusted, or the kubeconfig has not been
- * read. */
+/* The server's CA certificates in PEM. NULL if the system's are trusted, or no kubeconfig has been read. */
 const char *api_authority(const ApiClient *api);
 
 typedef enum ApiVerb {

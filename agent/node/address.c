@@ -104,8 +104,7 @@ static void schedule_refresh(NodeAddress *address) {
                 timer_set_after(&address->refresh, SETTLE_USEC);
 }
 
-/* Pods add and remove links, routes and link-local addresses all the time. Those never change the node's
- * address. */
+/* Pods add and remove links, routes and link-local addresses all the time, but never the node's address. */
 static bool may_change_address(const NodeAddress *address, const struct nlmsghdr *header) {
         switch (header->nlmsg_type) {
         case RTM_NEWROUTE:
@@ -113,8 +112,7 @@ static bool may_change_address(const NodeAddress *address, const struct nlmsghdr
                 return ((struct rtmsg *) nlmsg_data(header))->rtm_dst_len == 0;
         case RTM_NEWLINK:
         case RTM_DELLINK:
-                /* The kernel sends no notification for the IPv4 routes that a link loses when it
-                 * goes down. */
+                /* The kernel sends no notification for the IPv4 routes that a link loses by going down. */
                 return ((struct ifinfomsg *) nlmsg_data(header))->ifi_index == address->ifindex;
         default:
                 return ((struct ifaddrmsg *) nlmsg_data(header))->ifa_scope == RT_SCOPE_UNIVERSE;

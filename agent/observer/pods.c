@@ -85,8 +85,7 @@ static bool find_cgroup(CgroupDriver driver, const char *uid, CgroupPath *ret) {
         return false;
 }
 
-/* The kubelet computes its own UID for a static pod. The name of the pod's log directory contains that
- * UID. */
+/* The kubelet computes its own UID for a static pod. That UID is in the name of the pod's log directory. */
 static bool find_static_cgroup(CgroupDriver driver, const Metadata *metadata, const Names *logs,
                                CgroupPath *ret) {
         _cleanup_free_ char *prefix = text_printf("%s_%s_", metadata->namespace, metadata->name);

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What the servers show of a pod beyond its record and its state. Each JSON result is NULL when out of
- * memory. */
+/* What the servers show of a pod beyond its record and state. A JSON result is NULL when out of memory. */
 #pragma once
 
 #include "pod-state/view.h"

@@ -73,8 +73,7 @@ static bool differs(const json_t *node, const char *key, int64_t actual) {
         return json_object_get(node, key) && json_get_integer(node, key) != actual;
 }
 
-/* CRI can only name a device node of the host, which the container gets with the same numbers, owner and
- * mode. */
+/* CRI can only name a host's device node, which the container gets with the same numbers, owner and mode. */
 static int translate_node(const json_t *node, json_t *edits, Error *error) {
         const char *path = json_get_string(node, "path"), *type = json_get_string(node, "type");
         const char *host_path = json_get_string(node, "hostPath"),

@@ -32,8 +32,7 @@ typedef struct DevicePlugins {
         LIST_HEAD(, DevicePlugin) list;
 } DevicePlugins;
 
-/* The caller sets the first three members and zeroes the rest. A directory that cannot be used is only
- * logged. */
+/* The caller sets the first three members and zeroes the rest. An unusable directory is only logged. */
 int device_plugins_start(DevicePlugins *plugins, PluginRegistry *registry, const char *directory);
 void device_plugins_done(DevicePlugins *plugins);
 

@@ -27,8 +27,7 @@ const PodResourceClaim *resource_manager_missing_claim(const ResourceManager *ma
 int resource_manager_add_claim(ResourceManager *manager, const PodSpec *spec, const PodResourceClaim *entry,
                                const json_t *claim, Error *error);
 
-/* Has one provider after the other prepare the pod's resources. *ret_provider is the last one that was
- * asked. */
+/* Has each provider in turn prepare the pod's resources. *ret_provider is the last one that was asked. */
 Progress resource_manager_prepare(ResourceManager *manager, PodSpec *spec,
                                   const ResourceProvider **ret_provider, Error *error);
 

@@ -15,8 +15,7 @@ typedef struct ResourcePaths {
         const char *plugins;    /* the directory in which device plugins look for kubelet.sock */
 } ResourcePaths;
 
-/* Only PROGRESS_DONE is 0. A function that returns another value also says in an Error what the pod waits
- * for. */
+/* Only PROGRESS_DONE is 0. With any other value, a function says in an Error what the pod waits for. */
 typedef enum Progress {
         PROGRESS_DONE,
         PROGRESS_PENDING,

@@ -57,8 +57,7 @@ typedef struct Scan {
 
 void source_directory_done(SourceDirectory *directory);
 
-/* Before the first scan, registers a running pod as the content of its file, in case that file is now
- * broken. */
+/* Before the first scan, registers a running pod as its file's content, in case the file is now broken. */
 int source_directory_remember(SourceDirectory *directory, PodSpec *spec);
 
 /* Reads the directory again, and hands the previous scan's reports to the caller. The path may be NULL. If

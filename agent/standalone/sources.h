@@ -31,8 +31,7 @@ typedef struct Sources {
 
 void sources_done(Sources *sources);
 
-/* Call it before the first scan for each running static pod, so that the pod stays wanted if its file is
- * broken. */
+/* Call it for each running static pod before the first scan, so it stays wanted if its file is broken. */
 int sources_remember(Sources *sources, PodSpec *spec);
 
 /* Reads both directories again. A directory that cannot be read keeps asking for what it did before. now is

@@ -13,8 +13,7 @@ typedef struct Standalone Standalone;
 int standalone_new(PodManager *manager, const LocalPolicy *cluster_classes, Standalone **ret);
 Standalone *standalone_free(Standalone *standalone);
 
-/* Call it once, after the manager has adopted its pods, so that a pod whose manifest is broken keeps
- * running. */
+/* Call it once, after the manager has adopted its pods, so that a pod with a broken manifest runs on. */
 int standalone_remember_pods(Standalone *standalone);
 /* Watches the paths that the configuration names now, and reads them. */
 int standalone_configure(Standalone *standalone);

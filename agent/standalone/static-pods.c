@@ -55,8 +55,7 @@ static const char *check_edit_admission(Arena *arena, const Pod *old, const PodS
         return owner->node->cluster ? NULL : pod_queue_check_edit(arena, owner, old, edited);
 }
 
-/* Keeps the old pod running for as long as its edited version could not start. Returns whether the old pod
- * stays. */
+/* Keeps the old pod running while its edited version could not start. Returns whether the old pod stays. */
 static bool keep_old_version(Pod *old, PodSpec *edited) {
         _cleanup_free_ char *message = NULL;
         _cleanup_(arena_done) Arena arena = {};
@@ -112,8 +111,7 @@ static bool has_not_started(const Pod *pod) {
                 !pod_has_empty_dir(state->spec));
 }
 
-/* Deletes the pod if it has not started and admission would now give another result, so that it is added
- * anew. */
+/* Deletes a pod that has not started if admission would now give another result, so it is added anew. */
 static int readmit_if_changed(Pod *pod, const PodSpec *wanted) {
         _cleanup_(pod_spec_unrefp) PodSpec *admitted = NULL;
         StaticPod *self = static_pod(pod);

@@ -7,8 +7,7 @@
 #include "volume/mount.h"
 #include "volume/ownership.h"
 
-/* *found is 0 while no page size has been found, and -1 once there are several. A wanted size of 0 matches
- * any. */
+/* *found is 0 until a page size is found, and -1 once there are several. A wanted size of 0 matches any. */
 static void find_page_size(const Resources *resources, int64_t wanted, int64_t *found) {
         FOREACH_ITEM(request, resources->bounds[BOUND_REQUEST]) {
                 int64_t bytes = resource_hugepage_bytes(request->name);

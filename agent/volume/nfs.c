@@ -89,8 +89,7 @@ static int tear_down(const char *target, Error *error) {
                         return error_set(error, r, "cannot unmount %s: %s", target, cause.message);
         }
 
-        /* A mount command that timed out may still be running. Without its mount point, it cannot succeed
-         * later. */
+        /* A mount command that timed out may still run. Without its mount point, it cannot succeed later. */
         if (rmdir(target) < 0 && errno == EBUSY)
                 return error_set(error, -EBUSY, "%s was mounted again", target);
         return 0;

@@ -35,8 +35,7 @@ void container_await_volumes(const PodSpec *spec, ContainerState *container);
 /* Whether any container mounts the volume. Ephemeral containers that still wait for their volumes are
  * ignored, except for "added", which may be NULL. */
 bool volume_is_wanted(const PodState *pod, const ContainerState *added, const Volume *volume);
-/* Whether the sandbox runs and a container was created with the volume. Checks for a first use are then
- * skipped. */
+/* Whether the sandbox runs and a container was created with the volume, so first-use checks are skipped. */
 bool volume_is_in_use(const PodState *pod, const Volume *volume);
 
 typedef ARRAY(VolumeSetup) VolumeSetups;

@@ -144,8 +144,7 @@ static void warn_of_replacement(const Change *change) {
                        strempty(json_string_value(name)));
 }
 
-/* Policy is created before pods and deleted after them, so that the daemon never sees a pod without its
- * policy. */
+/* Policy is created before pods and deleted after them, so the daemon never sees a pod without it. */
 static bool goes_first(const Change *change) {
         return (change->item->kind == KIND_POD) == (change->action == ACTION_DELETE);
 }

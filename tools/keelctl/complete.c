@@ -37,8 +37,7 @@ static void take_value(Line *line, const char *value) {
         line->pending = NULL;
 }
 
-/* Suggests the names of the objects in a namespace. With a NULL namespace, suggests their namespaces
- * instead. */
+/* Suggests the names of the objects in a namespace, or with a NULL namespace, their namespaces. */
 static void suggest_objects(const Line *line, Kind kind, const char *namespace) {
         _cleanup_json_ json_t *list = client_list(&(Arguments){ .socket = line->socket }, kind, NULL);
 

@@ -143,8 +143,7 @@ static bool lists_file(const json_t *list, const char *path) {
         return false;
 }
 
-/* The daemon keeps a missing file's objects in force if it cannot tell that the file was removed on
- * purpose. */
+/* The daemon keeps a missing file's objects in force unless it can tell that the removal was on purpose. */
 static int forget_if_absent(const Arguments *arguments, const char *path) {
         _cleanup_json_ json_t *status = client_get(arguments, ROUTE_STATUS), *answer = NULL;
 

@@ -197,8 +197,7 @@ static void print_record(const json_t *record) {
         decision_print(record);
 }
 
-/* The node's pods, each as a name, a UID and a start time. An observer knows only the pods that have a
- * cgroup. */
+/* The node's pods, each as a name, a UID and a start time. An observer knows only pods with a cgroup. */
 static json_t *list_present_pods(const Arguments *arguments, const json_t *memory) {
         _cleanup_json_ json_t *status = client_get(arguments, ROUTE_STATUS), *list = NULL;
         json_t *pods;

@@ -32,8 +32,7 @@ static void check_volume(const PodSpec *spec, const Volume *volume, Problems *pr
         }
 }
 
-/* An API server rejects all of these too. They are checked again because they become paths that root writes
- * to. */
+/* An API server rejects these too. They are checked again because they become paths that root writes to. */
 static void check_paths(const PodSpec *spec, Problems *problems) {
         FOREACH_ITEM(volume, spec->volumes)
                 check_volume(spec, volume, problems);

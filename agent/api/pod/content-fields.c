@@ -221,8 +221,7 @@ static const Field projected_volume_fields[] = {
         {},
 };
 
-/* A configMap, secret or downwardAPI volume has the fields of one projection and defaultMode in the same
- * object. */
+/* A configMap, secret or downwardAPI volume has the fields of one projection, with defaultMode added. */
 typedef struct PlainVolume {
         Projection projection;
         OptionalInt default_mode;

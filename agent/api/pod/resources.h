@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The sum of a pod's container requests or limits. Overhead is not included, since only some callers count
- * it. */
+/* The sum of a pod's container requests or limits, without the overhead, which only some callers count. */
 #pragma once
 
 #include "api/pod/spec.h"

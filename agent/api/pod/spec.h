@@ -151,8 +151,7 @@ typedef struct PodResourceClaim {
         const char *name, *claim_name, *template_name;
 } PodResourceClaim;
 
-/* An entry of a container's resources.claims. Without a request, the container gets all of the claim's
- * devices. */
+/* An entry of a container's resources.claims. Without a request, it means all of the claim's devices. */
 typedef struct ContainerResourceClaim {
         const char *name, *request;
 } ContainerResourceClaim;

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Tracks the disk and PID signals, and plans the steps that reclaim disk space. No I/O. Times are
- * monotonic. */
+/* Tracks the disk and PID signals, and plans how to reclaim disk space. No I/O. Times are monotonic. */
 #pragma once
 
 #include "eviction/decision.h"

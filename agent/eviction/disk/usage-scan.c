@@ -211,8 +211,7 @@ static int64_t amount(const Cri__UInt64Value *value) {
         return value ? (int64_t) MIN(value->value, UINT64_C(1) << 55) : 0;
 }
 
-/* Finds the size of a container's writable layer. Returns when the runtime measured it, or 0 if it has
- * not. */
+/* Finds the size of a container's writable layer. Returns when the runtime measured it, or 0 for never. */
 static usec_t take_layer(const Cri__ListContainerStatsResponse *response, const char *id, DiskUsage *ret) {
         for (size_t i = 0; response && i < response->n_stats; i++) {
                 const Cri__ContainerStats *stats = response->stats[i];

@@ -243,8 +243,7 @@ static void update_status(Evictor *evictor, Round *round) {
         bool is_pressure = is_relieving_squeeze(evictor);
         ShortageKind kind = round->shortage.kind;
 
-        /* A recorded squeeze lasts as long as any cgroup is thrashing, so that a short pause does not end
-         * it. */
+        /* A recorded squeeze lasts while any cgroup is thrashing, so a short pause does not end it. */
         if (kind == SHORTAGE_NONE &&
             (is_pressure || (evictor->reported == SHORTAGE_SQUEEZE && evictor->reclaim.is_thrashing)))
                 kind = SHORTAGE_SQUEEZE;
