@@ -40,13 +40,10 @@ static bool check_pressure(const PodSpec *spec, const NodeInfo *node, PodAdmitRe
         char list[64] = "";
 
         for (Pressure pressure = 0; pressure < PRESSURE_COUNT; pressure++) {
-                size_t used = strlen(list);
-
                 if (!node->pressures[pressure])
                         continue;
                 is_rejected = is_rejected || pressure != PRESSURE_MEMORY || fails_on_memory;
-                (void) text_format(list + used, sizeof(list) - used, "%s%s", used > 0 ? " " : "",
-                                   conditions[pressure]);
+                TEXT_APPEND(list, "%s%s", isempty(list) ? "" : " ", conditions[pressure]);
         }
         return !is_rejected || pod_is_critical(spec) ||
                pod_admit_reject(result, "Evicted", AT("The node had condition: [%s]. ", list));
@@ -176,8 +173,7 @@ static void reject_without_victims(PodAdmitResult *result, const InsufficientRes
 
         FOREACH_ITEM(item, *insufficient)
                 if (item->amount > 0)
-                        (void) text_format(list + strlen(list), sizeof(list) - strlen(list),
-                                           "(res: %s, q: %" PRIi64 "), ", item->resource, item->amount);
+                        TEXT_APPEND(list, "(res: %s, q: %" PRIi64 "), ", item->resource, item->amount);
 
         (void) TEXT_FORMAT(result->reason, "UnexpectedAdmissionError");
         (void) TEXT_FORMAT(

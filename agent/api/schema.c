@@ -42,15 +42,14 @@ static const char *expect_text(Decoder *decoder, const json_t *value) {
 static size_t enter_key(Decoder *decoder, const char *key) {
         size_t length = strlen(decoder->path.text);
 
-        (void) text_format(decoder->path.text + length, sizeof(decoder->path.text) - length, "%s%s",
-                           length > 0 ? "." : "", key);
+        TEXT_APPEND(decoder->path.text, "%s%s", length > 0 ? "." : "", key);
         return length;
 }
 
 static size_t enter_index(Decoder *decoder, size_t index) {
         size_t length = strlen(decoder->path.text);
 
-        (void) text_format(decoder->path.text + length, sizeof(decoder->path.text) - length, "[%zu]", index);
+        TEXT_APPEND(decoder->path.text, "[%zu]", index);
         return length;
 }
 
@@ -121,13 +120,13 @@ void parse_enum(Decoder *decoder, const Field *field, const json_t *value, void 
                 return;
         }
 
-        for (size_t used = 0; *names; names++, used = strlen(choices))
+        for (; *names; names++)
                 if (!isempty(*names))
-                        (void) text_format(choices + used, sizeof(choices) - used, "%s%s",
-                                           used == 0  ? ""
-                                           : names[1] ? ", "
-                                                      : " or ",
-                                           *names);
+                        TEXT_APPEND(choices, "%s%s",
+                                    isempty(choices) ? ""
+                                    : names[1]       ? ", "
+                                                     : " or ",
+                                    *names);
         decoder_error(decoder, "\"%s\" is not valid; use %s", text, choices);
 }
 

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "base/systemd-bus.h"
 
+#include <stdbool.h>
+
 int bus_open_attached(sd_event *event, sd_bus **ret) {
         int r = sd_bus_open_system(ret);
 

@@ -53,6 +53,15 @@ int text_format(char *buffer, size_t size, const char *format, ...) {
         return length < 0 || (size_t) length >= size ? -ENAMETOOLONG : 0;
 }
 
+void text_append(char *buffer, size_t size, const char *format, ...) {
+        size_t used = strlen(buffer);
+        va_list arguments;
+
+        va_start(arguments, format);
+        (void) vsnprintf(buffer + used, size - used, format, arguments);
+        va_end(arguments);
+}
+
 int text_replace(char **text, const char *value) {
         char *copy = value ? strdup(value) : NULL;
 

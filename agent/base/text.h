@@ -53,6 +53,10 @@ char *text_vprintf(const char *format, va_list arguments) _printf_(1, 0);
 int text_format(char *buffer, size_t size, const char *format, ...) _printf_(3, 4);
 #define TEXT_FORMAT(array, ...) text_format(array, sizeof(array), __VA_ARGS__)
 
+/* Adds to the text in an array, as far as it fits. Allocates nothing. */
+void text_append(char *buffer, size_t size, const char *format, ...) _printf_(3, 4);
+#define TEXT_APPEND(array, ...) text_append(array, sizeof(array), __VA_ARGS__)
+
 /* Frees *text and stores a copy of value, which may be NULL. On failure *text is NULL. */
 int text_replace(char **text, const char *value);
 

@@ -244,7 +244,6 @@ json_t *certificates_problem(const Certificates *certificates) {
 }
 
 void certificates_done(Certificates *certificates) {
-
         for (CertificateType type = 0; type < CERTIFICATE_TYPE_COUNT; type++) {
                 certificate_request_free(certificates->rotations[type].request);
                 free(certificates->rotations[type].unsaved);

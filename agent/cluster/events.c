@@ -186,7 +186,6 @@ void events_add(EventRecorder *events, const Event *event) {
 }
 
 void event_recorder_done(EventRecorder *events) {
-
         for (QueuedEvent *queued = TAILQ_FIRST(&events->queue), *next; queued; queued = next) {
                 next = TAILQ_NEXT(queued, queue);
                 free(queued);

@@ -111,7 +111,6 @@ static void on_classes_listed(void *userdata) {
 }
 
 void informers_done(Informers *informers) {
-
         watch_free(informers->services_watch);
         watch_free(informers->classes_watch);
         service_list_done(&informers->new_services);

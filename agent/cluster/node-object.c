@@ -7,41 +7,26 @@
 #define IMAGES_MAX 50
 #define IMAGE_NAMES_MAX 5
 
+static const char *const condition_types[] = { "MemoryPressure", "DiskPressure", "PIDPressure", "Ready" };
+
+/* For each condition, when it is false and when it is true. */
 static const struct {
-        const char *type;
-        struct {
-                const char *reason, *message, *event;
-        } when[2];
-} conditions[NODE_CONDITION_COUNT] = {
-        [NODE_MEMORY_PRESSURE] = { "MemoryPressure",
-                                   {
-                                           { "KubeletHasSufficientMemory",
-                                             "kubelet has sufficient memory available",
-                                             "NodeHasSufficientMemory" },
-                                           { "KubeletHasInsufficientMemory",
-                                             "kubelet has insufficient memory available",
-                                             "NodeHasInsufficientMemory" },
-                                   } },
-        [NODE_DISK_PRESSURE] = { "DiskPressure",
-                                 {
-                                         { "KubeletHasNoDiskPressure", "kubelet has no disk pressure",
-                                           "NodeHasNoDiskPressure" },
-                                         { "KubeletHasDiskPressure", "kubelet has disk pressure",
-                                           "NodeHasDiskPressure" },
-                                 } },
-        [NODE_PID_PRESSURE] = { "PIDPressure",
-                                {
-                                        { "KubeletHasSufficientPID", "kubelet has sufficient PID available",
-                                          "NodeHasSufficientPID" },
-                                        { "KubeletHasInsufficientPID",
-                                          "kubelet has insufficient PID available",
-                                          "NodeHasInsufficientPID" },
-                                } },
-        [NODE_READY] = { "Ready",
-                         {
-                                 { "KubeletNotReady", NULL, "NodeNotReady" },
-                                 { "KubeletReady", "kubelet is posting ready status", "NodeReady" },
-                         } },
+        const char *reason, *event, *message;
+} texts[NODE_CONDITION_COUNT][2] = {
+        [NODE_MEMORY_PRESSURE][false] = { "KubeletHasSufficientMemory", "NodeHasSufficientMemory",
+                                          "kubelet has sufficient memory available" },
+        [NODE_MEMORY_PRESSURE][true] = { "KubeletHasInsufficientMemory", "NodeHasInsufficientMemory",
+                                         "kubelet has insufficient memory available" },
+        [NODE_DISK_PRESSURE][false] = { "KubeletHasNoDiskPressure", "NodeHasNoDiskPressure",
+                                        "kubelet has no disk pressure" },
+        [NODE_DISK_PRESSURE][true] = { "KubeletHasDiskPressure", "NodeHasDiskPressure",
+                                       "kubelet has disk pressure" },
+        [NODE_PID_PRESSURE][false] = { "KubeletHasSufficientPID", "NodeHasSufficientPID",
+                                       "kubelet has sufficient PID available" },
+        [NODE_PID_PRESSURE][true] = { "KubeletHasInsufficientPID", "NodeHasInsufficientPID",
+                                      "kubelet has insufficient PID available" },
+        [NODE_READY][false] = { "KubeletNotReady", "NodeNotReady" },
+        [NODE_READY][true] = { "KubeletReady", "NodeReady", "kubelet is posting ready status" },
 };
 
 bool node_condition_is_true(const NodeStatusInput *input, NodeCondition condition) {
@@ -49,7 +34,7 @@ bool node_condition_is_true(const NodeStatusInput *input, NodeCondition conditio
 }
 
 const char *node_condition_event(NodeCondition condition, bool is_true) {
-        return conditions[condition].when[is_true].event;
+        return texts[condition][is_true].event;
 }
 
 static json_t *labels(const char *name, const Config *config) {
@@ -124,10 +109,10 @@ static json_t *condition_list(const NodeStatusInput *input) {
         for (NodeCondition condition = 0; condition < NODE_CONDITION_COUNT; condition++) {
                 bool is_true = node_condition_is_true(input, condition);
 
-                json_append(&all, json_pack("{s:s, s:s, s:s, s:o}", "type", conditions[condition].type,
+                json_append(&all, json_pack("{s:s, s:s, s:s, s:o}", "type", condition_types[condition],
                                             "status", is_true ? "True" : "False", "reason",
-                                            conditions[condition].when[is_true].reason, "message",
-                                            json_text(conditions[condition].when[is_true].message
+                                            texts[condition][is_true].reason, "message",
+                                            json_text(texts[condition][is_true].message
                                                               ?: input->not_ready_message)));
         }
         return all;
@@ -171,7 +156,7 @@ void node_conditions_read(const json_t *node, ReportedCondition ret[NODE_CONDITI
         for (NodeCondition condition = 0; condition < NODE_CONDITION_COUNT; condition++) {
                 ret[condition] = (ReportedCondition){};
                 FOREACH_JSON(entry, list)
-                        if (streq(json_get_string(entry, "type"), conditions[condition].type))
+                        if (streq(json_get_string(entry, "type"), condition_types[condition]))
                                 ret[condition] = (ReportedCondition){
                                         .known = TEXT_IN(json_get_string(entry, "status"), "True", "False"),
                                         .is_true = streq(json_get_string(entry, "status"), "True"),

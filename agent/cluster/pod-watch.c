@@ -227,7 +227,6 @@ static void on_listed(void *userdata) {
 }
 
 void remote_pods_done(RemotePods *pods) {
-
         watch_free(pods->watch);
         for (RemotePod *remote = TAILQ_FIRST(&pods->all), *next; remote; remote = next) {
                 next = TAILQ_NEXT(remote, all);

@@ -76,10 +76,9 @@ static void read_labels_and_taints(Registration *registration, const json_t *nod
 }
 
 static bool has_labels(const json_t *node, json_t *labels) {
-        const json_t *present = json_object_get(json_object_get(node, "metadata"), "labels"), *value;
-        const char *key;
+        const json_t *present = json_object_get(json_object_get(node, "metadata"), "labels");
 
-        json_object_foreach(labels, key, value)
+        FOREACH_JSON_MEMBER(key, value, labels)
                 if (!json_equal(value, json_object_get(present, key)))
                         return false;
         return true;
@@ -120,7 +119,6 @@ static void on_listed(void *userdata) {
         Registration *registration = userdata;
 
         registration->listed = true;
-
         timer_set(&registration->timer, registration->retry.backoff.until);
 }
 

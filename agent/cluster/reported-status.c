@@ -32,7 +32,6 @@ int reported_runs_read(const json_t *pod, ReportedRuns *runs) {
 }
 
 static void copy_reported_resources(json_t *containers, const json_t *statuses) {
-
         FOREACH_JSON(container, containers)
                 FOREACH_JSON(status, statuses)
                         if (json_equal(json_object_get(container, "name"),
@@ -168,7 +167,6 @@ json_t *status_patch(json_t *status, const ReportedStatus *reported, const char 
 }
 
 void status_set_generation(json_t *status, int64_t generation) {
-
         if (generation <= 0)
                 return;
         (void) json_object_set_new(status, "observedGeneration", json_integer(generation));

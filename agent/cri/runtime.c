@@ -82,12 +82,10 @@ bool runtime_supports_cdi(const char *name, const char *version, const json_t *c
 
 static void read_config(Runtime *runtime, const char *text) {
         _cleanup_json_ json_t *config = json_loads(strempty(text), JSON_DECODE_INT_AS_REAL, NULL);
-        const json_t *handler;
-        const char *name;
 
         json_replace(&runtime->handlers, json_object());
-        json_object_foreach(json_object_get(json_object_get(config, "containerd"), "runtimes"), name,
-                            handler)
+        FOREACH_JSON_MEMBER(name, handler,
+                            json_object_get(json_object_get(config, "containerd"), "runtimes"))
                 (void) json_object_set_new(runtime->handlers, name, json_false());
 
         if (runtime->cgroup_driver == CGROUP_DRIVER_UNKNOWN)

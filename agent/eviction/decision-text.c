@@ -3,15 +3,6 @@
 
 #include "eviction/decision.h"
 
-void message_append(char *buffer, size_t size, const char *format, ...) {
-        size_t used = strlen(buffer);
-        va_list arguments;
-
-        va_start(arguments, format);
-        (void) vsnprintf(buffer + used, size - used, format, arguments);
-        va_end(arguments);
-}
-
 static bool has(const json_t *object, const char *flag) {
         return json_is_true(json_object_get(object, flag));
 }
@@ -96,62 +87,64 @@ static void describe_shortage(const json_t *record, DecisionText *text) {
         ShortageKind kind = kind_of(record);
 
         if (kind == SHORTAGE_NONE)
-                APPEND(text->shortage, "Nothing: no threshold was met.");
+                TEXT_APPEND(text->shortage, "Nothing: no threshold was met.");
         else if (kind == SHORTAGE_LIMIT || signal_of(record) >= SIGNAL_COUNT)
-                APPEND(text->shortage, "Local storage: a pod went over its own limit.");
+                TEXT_APPEND(text->shortage, "Local storage: a pod went over its own limit.");
         else if (kind == SHORTAGE_SQUEEZE)
-                APPEND(text->shortage,
-                       "%s: a squeeze, in which reclaim kept taking pages that were in use. About %s more would end it.",
-                       memory, bytes_at(shortage, "deficit").text);
+                TEXT_APPEND(
+                        text->shortage,
+                        "%s: a squeeze, in which reclaim kept taking pages that were in use. About %s more would end it.",
+                        memory, bytes_at(shortage, "deficit").text);
         else {
-                APPEND(text->shortage, "%s: %s%s left, against a %s threshold of %s",
-                       things[signal_of(record)] ?: memory,
-                       available < threshold && streq(decision_amount(record, available).text,
-                                                      decision_amount(record, threshold).text)
-                               ? "just under "
-                               : "",
-                       decision_amount(record, available).text, kind == SHORTAGE_SOFT ? "soft" : "hard",
-                       decision_amount(record, threshold).text);
+                TEXT_APPEND(text->shortage, "%s: %s%s left, against a %s threshold of %s",
+                            things[signal_of(record)] ?: memory,
+                            available < threshold && streq(decision_amount(record, available).text,
+                                                           decision_amount(record, threshold).text)
+                                    ? "just under "
+                                    : "",
+                            decision_amount(record, available).text, kind == SHORTAGE_SOFT ? "soft" : "hard",
+                            decision_amount(record, threshold).text);
                 /* The rate is momentary, so it is mentioned only where it brought the eviction or the kill
                  * forward. */
                 if (json_get_integer(observed, "fallRate") >= MIB / 4 &&
                     (available >= threshold || has(shortage, "critical")))
-                        APPEND(text->shortage, ", and falling by %s a second",
-                               bytes_at(observed, "fallRate").text);
+                        TEXT_APPEND(text->shortage, ", and falling by %s a second",
+                                    bytes_at(observed, "fallRate").text);
                 if (json_get_integer(observed, "aboveLimit") > 0)
-                        APPEND(text->shortage, ", with %s in use above a new, lower limit",
-                               bytes_at(observed, "aboveLimit").text);
-                APPEND(text->shortage, ".");
+                        TEXT_APPEND(text->shortage, ", with %s in use above a new, lower limit",
+                                    bytes_at(observed, "aboveLimit").text);
+                TEXT_APPEND(text->shortage, ".");
         }
 }
 
 static void describe_growth(const json_t *record, DecisionText *text) {
         if (has(system_of(record), "grower"))
-                APPEND(text->fastest_growing,
-                       "The system's services grew most, to %s. They cannot be evicted.",
-                       bytes_at(system_of(record), "usage").text);
+                TEXT_APPEND(text->fastest_growing,
+                            "The system's services grew most, to %s. They cannot be evicted.",
+                            bytes_at(system_of(record), "usage").text);
 
         FOREACH_JSON(pod, json_object_get(record, "pods")) {
                 if (!has(pod, "grower"))
                         continue;
-                APPEND(text->fastest_growing, "%s grew most, to %s.", name_of(pod).text,
-                       bytes_at(pod, "usage").text);
+                TEXT_APPEND(text->fastest_growing, "%s grew most, to %s.", name_of(pod).text,
+                            bytes_at(pod, "usage").text);
                 if (has(pod, "exempt"))
-                        APPEND(text->fastest_growing,
-                               " It is system-critical, and so exempt from eviction.");
+                        TEXT_APPEND(text->fastest_growing,
+                                    " It is system-critical, and so exempt from eviction.");
                 else if (has(pod, "spared"))
-                        APPEND(text->fastest_growing, " It was spared: evicting it would not have helped.");
+                        TEXT_APPEND(text->fastest_growing,
+                                    " It was spared: evicting it would not have helped.");
                 else if (!has(pod, "victim") &&
                          json_get_integer(pod, "usage") <= json_get_integer(pod, "request"))
-                        APPEND(text->fastest_growing, " It is within its request of %s.",
-                               bytes_at(pod, "request").text);
+                        TEXT_APPEND(text->fastest_growing, " It is within its request of %s.",
+                                    bytes_at(pod, "request").text);
                 else if (!has(pod, "victim") && kind_of(record) > SHORTAGE_SQUEEZE &&
                          json_get_integer(pod, "priority") >
                                  json_get_integer(json_array_get(json_object_get(record, "pods"), 0),
                                                   "priority"))
-                        APPEND(text->fastest_growing,
-                               " It was spared: with priority %jd, it did not rank first.",
-                               (intmax_t) json_get_integer(pod, "priority"));
+                        TEXT_APPEND(text->fastest_growing,
+                                    " It was spared: with priority %jd, it did not rank first.",
+                                    (intmax_t) json_get_integer(pod, "priority"));
         }
 }
 
@@ -159,17 +152,17 @@ static void describe_squeezed(const json_t *squeezed, const char *name, Decision
         if (!has(squeezed, "sufferer"))
                 return;
 
-        APPEND(text->squeezed_pods, "%s%s", isempty(text->squeezed_pods) ? "" : " ", name);
+        TEXT_APPEND(text->squeezed_pods, "%s%s", isempty(text->squeezed_pods) ? "" : " ", name);
         if (json_get_integer(squeezed, "request") > 0)
-                APPEND(text->squeezed_pods, " held %s of the %s that it requests,",
-                       bytes_at(squeezed, "chargedBytes").text, bytes_at(squeezed, "request").text);
-        APPEND(text->squeezed_pods, " read back %s in %s", bytes_at(squeezed, "refaultedBytes").text,
-               brief_duration(json_get_integer(squeezed, "strainUsec")).text);
+                TEXT_APPEND(text->squeezed_pods, " held %s of the %s that it requests,",
+                            bytes_at(squeezed, "chargedBytes").text, bytes_at(squeezed, "request").text);
+        TEXT_APPEND(text->squeezed_pods, " read back %s in %s", bytes_at(squeezed, "refaultedBytes").text,
+                    brief_duration(json_get_integer(squeezed, "strainUsec")).text);
         if (json_get_integer(squeezed, "distinctBytes") > 0)
-                APPEND(text->squeezed_pods, " (the same %s or so, again and again)",
-                       bytes_at(squeezed, "distinctBytes").text);
-        APPEND(text->squeezed_pods, ", and stalled for %s.",
-               brief_duration(json_get_integer(squeezed, "stallUsec")).text);
+                TEXT_APPEND(text->squeezed_pods, " (the same %s or so, again and again)",
+                            bytes_at(squeezed, "distinctBytes").text);
+        TEXT_APPEND(text->squeezed_pods, ", and stalled for %s.",
+                    brief_duration(json_get_integer(squeezed, "stallUsec")).text);
 }
 
 static const char *why_no_victim(const json_t *record) {
@@ -195,33 +188,33 @@ static void describe_outcome(const json_t *record, DecisionText *text) {
         FOREACH_JSON(pod, json_object_get(record, "pods")) {
                 if (!has(pod, "victim"))
                         continue;
-                APPEND(text->outcome, "%s%s %s evicted because %s. It was using %s",
-                       isempty(text->outcome) ? "" : " ", name_of(pod).text,
-                       has(record, "observed") ? "would have been" : "was",
-                       strempty(json_get_string(pod, "reason")),
-                       decision_amount(record, decision_pod_usage(record, pod)).text);
+                TEXT_APPEND(text->outcome, "%s%s %s evicted because %s. It was using %s",
+                            isempty(text->outcome) ? "" : " ", name_of(pod).text,
+                            has(record, "observed") ? "would have been" : "was",
+                            strempty(json_get_string(pod, "reason")),
+                            decision_amount(record, decision_pod_usage(record, pod)).text);
                 if (kind_of(record) == SHORTAGE_LIMIT)
-                        APPEND(text->outcome, ", and the limit is %s", bytes_at(pod, "request").text);
+                        TEXT_APPEND(text->outcome, ", and the limit is %s", bytes_at(pod, "request").text);
                 else if (TEXT_IN(signal_resource(signal_of(record)), RESOURCE_MEMORY,
                                  RESOURCE_EPHEMERAL_STORAGE))
-                        APPEND(text->outcome, ", and requests %s",
-                               bytes_format(decision_pod_request(record, pod)).text);
-                APPEND(text->outcome, ".");
+                        TEXT_APPEND(text->outcome, ", and requests %s",
+                                    bytes_format(decision_pod_request(record, pod)).text);
+                TEXT_APPEND(text->outcome, ".");
         }
         if (isempty(text->outcome))
-                APPEND(text->outcome, "%s", why_no_victim(record));
+                TEXT_APPEND(text->outcome, "%s", why_no_victim(record));
 }
 
 static void describe_holders(const json_t *record, DecisionText *text) {
         FOREACH_JSON(holder, json_object_get(record, "holders")) {
                 const char *kind = json_get_string(holder, "kind");
 
-                APPEND(text->holders, "%s%s%s (%s)", isempty(text->holders) ? "" : ", ",
-                       streq(kind, "pod")     ? "pod "
-                       : streq(kind, "tmpfs") ? "files in the tmpfs "
-                                              : "",
-                       strempty(json_get_string(holder, "name")),
-                       decision_amount(record, json_get_integer(holder, "amount")).text);
+                TEXT_APPEND(text->holders, "%s%s%s (%s)", isempty(text->holders) ? "" : ", ",
+                            streq(kind, "pod")     ? "pod "
+                            : streq(kind, "tmpfs") ? "files in the tmpfs "
+                                                   : "",
+                            strempty(json_get_string(holder, "name")),
+                            decision_amount(record, json_get_integer(holder, "amount")).text);
         }
 }
 
@@ -235,6 +228,6 @@ void decision_text(const json_t *record, DecisionText *ret) {
         describe_outcome(record, ret);
         describe_holders(record, ret);
         if (json_object_get(record, "reliefUsec"))
-                APPEND(ret->relief, "The shortage was over %s later.",
-                       brief_duration(json_get_integer(record, "reliefUsec")).text);
+                TEXT_APPEND(ret->relief, "The shortage was over %s later.",
+                            brief_duration(json_get_integer(record, "reliefUsec")).text);
 }

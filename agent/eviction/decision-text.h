@@ -26,7 +26,3 @@ int64_t decision_pod_request(const json_t *record, const json_t *pod);
 
 /* "48 ms", "2.5 s" or "1m20s". */
 TimeText brief_duration(usec_t duration);
-
-/* Adds to the text in an array, as far as it fits. Allocates nothing. */
-void message_append(char *buffer, size_t size, const char *format, ...) _printf_(3, 4);
-#define APPEND(array, ...) message_append(array, sizeof(array), __VA_ARGS__)

@@ -16,22 +16,22 @@ static void describe_squeeze(const Decision *decision, PodNamer namer, void *use
                 squeezed = &decision->pods[i];
                 name = namer(squeezed->id, userdata).name;
         }
-        APPEND(eviction->message, "%s%s kept losing %s working set, and had read back %s in %s. ",
-               name ? "Pod " : "", name ?: "The system's services", name ? "its" : "their",
-               bytes_format(squeezed->thrashing.refaulted_bytes).text,
-               duration_format(squeezed->thrashing.duration).text);
+        TEXT_APPEND(eviction->message, "%s%s kept losing %s working set, and had read back %s in %s. ",
+                    name ? "Pod " : "", name ?: "The system's services", name ? "its" : "their",
+                    bytes_format(squeezed->thrashing.refaulted_bytes).text,
+                    duration_format(squeezed->thrashing.duration).text);
 }
 
 static void describe_threshold(const Decision *decision, Eviction *eviction) {
         const ScopeObservation *observed = &decision->observation.by_scope[decision->shortage.scope];
         int64_t threshold = decision->shortage.threshold;
 
-        APPEND(eviction->message, "Threshold quantity: %s, available: %s. ",
-               quantity_format(quantity_from_bytes(threshold)).text,
-               quantity_format(quantity_from_bytes(observed->available / KIB * KIB)).text);
+        TEXT_APPEND(eviction->message, "Threshold quantity: %s, available: %s. ",
+                    quantity_format(quantity_from_bytes(threshold)).text,
+                    quantity_format(quantity_from_bytes(observed->available / KIB * KIB)).text);
         if (observed->available >= threshold && !observed->before.hard && !observed->before.soft_due)
-                APPEND(eviction->message, "At %s a second, that would not have lasted. ",
-                       bytes_format(observed->fall_rate).text);
+                TEXT_APPEND(eviction->message, "At %s a second, that would not have lasted. ",
+                            bytes_format(observed->fall_rate).text);
 }
 
 void eviction_describe(const Decision *decision, const Candidate *victim, PodNamer namer, void *userdata,
@@ -53,15 +53,15 @@ void eviction_describe(const Decision *decision, const Candidate *victim, PodNam
                 describe_squeeze(decision, namer, userdata, eviction);
         else
                 describe_threshold(decision, eviction);
-        APPEND(eviction->message, "Pod %s was using %s, request is %s. It was chosen because %s.",
-               namer(victim->id, userdata).name, bytes_format(eviction->usage).text,
-               quantity_format(quantity_from_bytes(request)).text, decision_reason(decision, victim));
+        TEXT_APPEND(eviction->message, "Pod %s was using %s, request is %s. It was chosen because %s.",
+                    namer(victim->id, userdata).name, bytes_format(eviction->usage).text,
+                    quantity_format(quantity_from_bytes(request)).text, decision_reason(decision, victim));
         if (fastest_growing == &decision->observation.system)
-                APPEND(eviction->message, " The system's services were growing more than any pod.");
+                TEXT_APPEND(eviction->message, " The system's services were growing more than any pod.");
         else if (fastest_growing)
-                APPEND(eviction->message, " The pod growing most was %s%s.",
-                       namer(fastest_growing->id, userdata).name,
-                       candidate_is_exempt(fastest_growing) ? ", which is exempt from eviction" : "");
+                TEXT_APPEND(eviction->message, " The pod growing most was %s%s.",
+                            namer(fastest_growing->id, userdata).name,
+                            candidate_is_exempt(fastest_growing) ? ", which is exempt from eviction" : "");
 }
 
 static const CheckpointType eviction_checkpoint = { EVICTION_CHECKPOINT_DIR, .version = 1 };

@@ -390,7 +390,6 @@ static void keep_document(const json_t *object, Problems *problems, void *userda
 }
 
 static json_t *find_named(const json_t *document, const char *list, const char *name) {
-
         FOREACH_JSON(entry, json_object_get(document, list))
                 if (streq(json_get_string(entry, "name"), name))
                         return entry;

@@ -45,7 +45,6 @@ static size_t count_unstopped(const NodeShutdown *shutdown) {
 }
 
 static bool has_settled(const NodeShutdown *shutdown) {
-
         FOREACH_POD(pod, &shutdown->manager->pods) {
                 const ApiPodStatus *api = pod_source_status(pod).api;
 

@@ -23,7 +23,6 @@ struct Sweep {
 };
 
 static bool is_known(const Sweep *sweep, const char *uid) {
-
         /* A pod that was refused at admission never adopts its sandbox, so it does not count as known. */
         FOREACH_POD(pod, &sweep->manager->pods)
                 if (streq(pod_metadata(pod)->uid, uid) &&
@@ -34,7 +33,6 @@ static bool is_known(const Sweep *sweep, const char *uid) {
 
 /* The pod that a manifest has put on the list under the sandbox's name, or NULL. */
 static Pod *find_static_pod(const Sweep *sweep, const Cri__PodSandboxMetadata *metadata) {
-
         FOREACH_POD(pod, &sweep->manager->pods)
                 if (pod->record.spec->origin.file && !pod->state.deleted &&
                     streq(pod_metadata(pod)->name, metadata->name) &&

@@ -79,8 +79,6 @@ static int register_plugin(Entry *entry, const Plugin__PluginInfo *info, Error *
         char types[128] = "";
 
         FOREACH_ITEM(handler, entry->registry->handlers) {
-                size_t used = strlen(types);
-
                 if (streq(handler->type, info->type)) {
                         int r = handler->add(handler->userdata, entry->path,
                                              isempty(info->endpoint) ? entry->path : info->endpoint, info,
@@ -90,8 +88,7 @@ static int register_plugin(Entry *entry, const Plugin__PluginInfo *info, Error *
                                 entry->handler = *handler;
                         return r;
                 }
-                (void) text_format(types + used, sizeof(types) - used, "%s%s", used > 0 ? " and " : "",
-                                   handler->type);
+                TEXT_APPEND(types, "%s%s", isempty(types) ? "" : " and ", handler->type);
         }
         return error_set(error, -EOPNOTSUPP, "keelet takes the types %s, and not \"%s\"", types, info->type);
 }

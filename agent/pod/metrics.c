@@ -29,6 +29,5 @@ void pod_metrics_add_start(PodMetrics *metrics, const char *runtime_class, usec_
 }
 
 void pod_metrics_done(PodMetrics *metrics) {
-
         free(metrics->starts_by_class.items);
 }

@@ -132,10 +132,10 @@ static bool check_memory_fits(Pod *pod) {
                               ? container_memory_usage(pod, run)
                               : 0;
                 if (use >= limit)
-                        (void) text_format(list + strlen(list), sizeof(list) - strlen(list),
-                                           "%sattempting to set container \"%s\" memory limit (%" PRIi64
-                                           ") below current usage (%" PRIi64 ")",
-                                           count++ > 0 ? ", " : "", container->spec->name, limit, use);
+                        TEXT_APPEND(list,
+                                    "%sattempting to set container \"%s\" memory limit (%" PRIi64
+                                    ") below current usage (%" PRIi64 ")",
+                                    count++ > 0 ? ", " : "", container->spec->name, limit, use);
         }
         if (count == 0)
                 return true;

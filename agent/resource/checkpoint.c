@@ -85,12 +85,10 @@ DeviceAllocation *device_allocation_add(PodDeviceInfo *pod, const char *containe
 }
 
 PodDeviceInfo *pod_device_info_find(const DeviceCheckpoint *checkpoint, const char *uid) {
-        PodDeviceInfo *pod;
-
-        TAILQ_FOREACH(pod, &checkpoint->pods, pods)
+        FOREACH_TAILQ(pod, &checkpoint->pods, pods)
                 if (streq(pod->uid, uid))
-                        break;
-        return pod;
+                        return pod;
+        return NULL;
 }
 
 void pod_device_info_remove(DeviceCheckpoint *checkpoint, PodDeviceInfo *pod) {
@@ -194,12 +192,10 @@ bool claim_info_has_devices(const ClaimInfo *claim, const json_t *devices) {
 }
 
 ClaimInfo *claim_info_find(const DeviceCheckpoint *checkpoint, const char *uid) {
-        ClaimInfo *claim;
-
-        TAILQ_FOREACH(claim, &checkpoint->claims, claims)
+        FOREACH_TAILQ(claim, &checkpoint->claims, claims)
                 if (streq(claim->uid, uid))
-                        break;
-        return claim;
+                        return claim;
+        return NULL;
 }
 
 void claim_info_remove(DeviceCheckpoint *checkpoint, ClaimInfo *claim) {

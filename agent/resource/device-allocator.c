@@ -52,12 +52,10 @@ static void pending_pod_free(PendingPod *pod) {
 }
 
 static PendingPod *pending_pod_find(const DeviceAllocator *allocator, const char *uid) {
-        PendingPod *pod;
-
-        TAILQ_FOREACH(pod, &allocator->pending, pods)
+        FOREACH_TAILQ(pod, &allocator->pending, pods)
                 if (streq(pod->spec->metadata.uid, uid))
-                        break;
-        return pod;
+                        return pod;
+        return NULL;
 }
 
 static PodDeviceInfo *info_of(const DeviceStore *store, const PodSpec *spec) {

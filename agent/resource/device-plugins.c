@@ -198,12 +198,10 @@ void device_plugins_done(DevicePlugins *plugins) {
 }
 
 DevicePlugin *device_plugins_find(const DevicePlugins *plugins, const char *resource) {
-        DevicePlugin *plugin;
-
-        LIST_FOREACH(plugin, &plugins->list, plugins)
+        FOREACH_LIST(plugin, &plugins->list, plugins)
                 if (streq(plugin->resource, resource))
-                        break;
-        return plugin;
+                        return plugin;
+        return NULL;
 }
 
 bool device_plugin_is_healthy(const DevicePlugin *plugin, const char *id) {

@@ -3,10 +3,9 @@
 
 json_t *device_selection_free_ids(const DeviceCheckpoint *checkpoint, const PodDeviceInfo *ignored,
                                   const char *resource, const json_t *health) {
-        json_t *ids = json_object(), *is_healthy;
-        const char *id;
+        json_t *ids = json_object();
 
-        json_object_foreach((json_t *) health, id, is_healthy)
+        FOREACH_JSON_MEMBER(id, is_healthy, health)
                 if (json_is_true(is_healthy))
                         (void) json_object_set(ids, id, is_healthy);
         FOREACH_TAILQ(pod, &checkpoint->pods, pods)
@@ -40,15 +39,14 @@ json_t *device_selection_reusable_ids(const PodDeviceInfo *pod, const PodSpec *s
 json_t *device_selection_pick(size_t count, const json_t *reusable, StringList preferred,
                               const json_t *free_ids) {
         _cleanup_json_ json_t *ordered = reusable ? json_copy((json_t *) reusable) : json_object();
-        json_t *ids = json_array(), *value;
-        const char *id;
+        json_t *ids = json_array();
 
         FOREACH_ITEM(wanted, preferred)
                 if (json_object_get(free_ids, *wanted))
                         (void) json_object_set_new(ordered, *wanted, json_true());
         (void) json_object_update_missing(ordered, (json_t *) free_ids);
 
-        json_object_foreach(ordered, id, value)
+        FOREACH_JSON_MEMBER(id, value, ordered)
                 if (json_array_size(ids) < count)
                         json_append(&ids, json_string(id));
         return ids;

@@ -115,12 +115,10 @@ void dra_drivers_done(void *state) {
 }
 
 const DraDriver *dra_drivers_find(const DraDrivers *drivers, const char *name) {
-        const DraDriver *driver;
-
-        LIST_FOREACH(driver, &drivers->list, drivers)
+        FOREACH_LIST(driver, &drivers->list, drivers)
                 if (driver->socket && streq(driver->name, name))
-                        break;
-        return driver;
+                        return driver;
+        return NULL;
 }
 
 usec_t dra_drivers_absent_since(const DraDrivers *drivers, const char *name) {

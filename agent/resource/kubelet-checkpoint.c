@@ -30,17 +30,16 @@ static json_t *decode_edits(const char *base64) {
 static int import_allocation(DeviceCheckpoint *checkpoint, const json_t *entry, bool is_of_this_boot) {
         const char *uid = json_get_string(entry, "PodUID"),
                    *container = json_get_string(entry, "ContainerName");
-        const char *resource = json_get_string(entry, "ResourceName"), *numa_node;
+        const char *resource = json_get_string(entry, "ResourceName");
         _cleanup_json_ json_t *ids = json_array();
         DeviceAllocation *allocation;
         PodDeviceInfo *pod;
-        json_t *node_ids;
 
         if (!uid || !container || !resource)
                 return 0;
 
         /* A device that is near several NUMA nodes is listed under each. */
-        json_object_foreach(json_object_get(entry, "DeviceIDs"), numa_node, node_ids)
+        FOREACH_JSON_MEMBER(numa_node, node_ids, json_object_get(entry, "DeviceIDs"))
                 FOREACH_JSON(id, node_ids)
                         if (!json_has_string(ids, json_string_value(id)))
                                 json_append(&ids, json_incref(id));

@@ -55,7 +55,6 @@ static void check_within(Housekeeper *keeper, usec_t delay) {
 }
 
 static bool any_pod(const Housekeeper *keeper, bool (*test)(const PodState *pod, usec_t now), usec_t now) {
-
         FOREACH_POD_VIEW(pod, keeper->context.view->pods)
                 if (test(pod->state, now))
                         return true;

@@ -26,7 +26,6 @@ static bool pod_can_be_evicted(const PodView *pod) {
 }
 
 const PodView *usage_scan_find(const DiskUsageScan *scan, const ScannedPod *entry) {
-
         /* The pod may have a later version of the spec by now. */
         FOREACH_POD_VIEW(pod, scan->view->pods)
                 if (streq(pod->record->spec->metadata.uid, entry->spec->metadata.uid) &&
