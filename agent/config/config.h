@@ -41,6 +41,8 @@ typedef struct Config {
         const char *kubeconfig;           /* NULL for a node without a cluster */
         const char *bootstrap_kubeconfig; /* may be NULL */
         const char *certificate_dir;
+        /* A CredentialProviderConfig or a directory of them, and that of their programs. Both or neither. */
+        const char *credential_provider_config, *credential_provider_dir;
         StringMap node_labels;
         TaintList taints;
         int64_t max_pods, lease_seconds;
