@@ -24,6 +24,7 @@ static void handle_failure(Rotation *rotation, const char *why) {
                 log_warning("Cannot obtain a %s certificate, trying again: %s.", type_names[rotation->type],
                             why);
         (void) text_replace(&rotation->problem, why);
+        rotation->n_failures++;
         (void) backoff_extend_jittered(&rotation->backoff, RETRY_FIRST_USEC, RETRY_LIMIT_USEC);
 }
 

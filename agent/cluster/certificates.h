@@ -15,6 +15,7 @@ typedef struct Rotation {
         bool is_stored; /* "unsaved" is on the disk, but the kubeconfig is not written yet */
         char *problem;
         Backoff backoff;
+        uint64_t n_failures;            /* failed attempts to obtain or store a certificate */
         usec_t obtained_at, expires_at; /* realtime; 0 if unknown */
 } Rotation;
 
