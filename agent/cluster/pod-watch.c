@@ -239,8 +239,8 @@ int remote_pods_init(RemotePods *pods, ClusterContext *cluster) {
 
         pods->cluster = cluster;
         TAILQ_INIT(&pods->all);
-        return watch_new(
-                cluster->event, cluster->api,
-                &(WatchTarget){ "/api/v1/pods", AT("spec.nodeName=%s", cluster->node->name), PAGE_SIZE },
-                &handlers, pods, &pods->watch);
+        return watch_new(cluster->event, cluster->api,
+                         &(WatchTarget){ "/api/v1/pods", AT("spec.nodeName=%s", cluster->node->name),
+                                         PAGE_SIZE, .is_indexed = true },
+                         &handlers, pods, &pods->watch);
 }

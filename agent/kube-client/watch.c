@@ -7,6 +7,11 @@
 #include "base/log.h"
 #include "document/problems.h"
 
+/* client-go's page size. Without any limit, a server that cannot answer from its cache would fetch the whole
+ * collection from etcd in one piece. */
+#define LARGE_PAGE_SIZE 500U
+#define LARGE_PAGE_TIMEOUT_USEC USEC_PER_MINUTE
+
 struct Watch {
         ApiClient *api;
         const WatchHandlers *handlers;
@@ -14,10 +19,12 @@ struct Watch {
         char *path, *selector;
         unsigned page_size;
         bool is_by_name;
+        bool uses_large_pages;
 
-        char *version;      /* the resourceVersion; NULL while a list is needed */
-        char *next_page;    /* the continue token, within a list */
-        bool list_is_empty; /* so far */
+        char *version;           /* the resourceVersion; NULL while a list is needed */
+        char *next_page;         /* the continue token, within a list */
+        bool list_is_empty;      /* so far */
+        bool large_page_applied; /* by the running call */
 
         ApiCall *call;
         Timer retry; /* for when not even a call could be made */
@@ -80,39 +87,46 @@ static void strip(json_t *object) {
         (void) json_object_del(json_object_get(object, "metadata"), "managedFields");
 }
 
-/* Adds kind and apiVersion, which the items of a list come without. False if the page is no list. */
-static bool page_prepare(json_t *page) {
-        const char *list_kind = strempty(json_get_string(page, "kind"));
-        json_t *items = json_object_get(page, "items");
-        _cleanup_json_ json_t *kind = NULL;
+/* Adds kind and apiVersion, which the items of a list come without. False if the item is no object. */
+static bool item_prepare(const json_t *page, json_t *item) {
+        const char *list_kind = json_get_string(page, "kind");
 
-        if (!endswith(list_kind, "List") || !version_of(page) ||
+        strip(item);
+        return json_object_set_new(item, "kind",
+                                   json_stringn(list_kind, strlen(list_kind) - strlen("List"))) >= 0 &&
+               json_object_set(item, "apiVersion", json_object_get(page, "apiVersion")) >= 0;
+}
+
+/* False if the page is no list. */
+static bool page_prepare(json_t *page) {
+        json_t *items = json_object_get(page, "items");
+
+        if (!endswith(strempty(json_get_string(page, "kind")), "List") || !version_of(page) ||
             !(json_is_array(items) || json_is_null(items)))
                 return false;
 
-        kind = json_stringn(list_kind, strlen(list_kind) - strlen("List"));
-        FOREACH_JSON(item, items) {
-                if (json_object_set(item, "kind", kind) < 0 ||
-                    json_object_set(item, "apiVersion", json_object_get(page, "apiVersion")) < 0)
+        FOREACH_JSON(item, items)
+                if (!item_prepare(page, item))
                         return false;
-                strip(item);
-        }
         return true;
 }
 
-/* False when out of memory, which leaves the list to start over. */
-static bool page_apply(Watch *watch, const json_t *page) {
-        const char *next_page = json_get_string(json_object_get(page, "metadata"), "continue");
+static void page_begin(Watch *watch) {
+        if (watch->next_page)
+                return;
+        watch->list_is_empty = true;
+        if (watch->handlers->on_listing)
+                watch->handlers->on_listing(watch->userdata);
+}
 
-        if (!watch->next_page) {
-                watch->list_is_empty = true;
-                if (watch->handlers->on_listing)
-                        watch->handlers->on_listing(watch->userdata);
-        }
-        FOREACH_JSON(item, json_object_get(page, "items")) {
-                watch->list_is_empty = false;
-                watch->handlers->on_object(watch->userdata, item);
-        }
+static void item_apply(Watch *watch, const json_t *item) {
+        watch->list_is_empty = false;
+        watch->handlers->on_object(watch->userdata, item);
+}
+
+/* False when out of memory, which leaves the list to start over. */
+static bool page_end(Watch *watch, const json_t *page) {
+        const char *next_page = json_get_string(json_object_get(page, "metadata"), "continue");
 
         if (!isempty(next_page))
                 return text_replace(&watch->next_page, next_page) >= 0;
@@ -125,6 +139,81 @@ static bool page_apply(Watch *watch, const json_t *page) {
         return text_replace(&watch->version, version_of(page)) >= 0;
 }
 
+static bool page_apply(Watch *watch, const json_t *page) {
+        page_begin(watch);
+        FOREACH_JSON(item, json_object_get(page, "items"))
+                item_apply(watch, item);
+        return page_end(watch, page);
+}
+
+/* The server writes a list as one line, with the items last. Decoded, they take several times the memory of
+ * their text, so only one is decoded at a time. False if the text has another form. */
+static bool large_page_apply(Watch *watch, const char *text, size_t size) {
+        static const char start[] = ",\"items\":[", finish[] = "]}";
+        const char *next = memmem(text, size, start, strlen(start)), *end;
+        _cleanup_free_ char *without_items = NULL;
+        _cleanup_json_ json_t *page = NULL;
+
+        if (!next || memcmp(text + size - strlen(finish), finish, strlen(finish)) != 0)
+                return false;
+        next += strlen(start);
+        end = text + size - strlen(finish);
+
+        without_items = text_printf("%.*s%s", (int) (next - text), text, finish);
+        page = api_decode(without_items, strlen(strempty(without_items)));
+        if (!page_prepare(page))
+                return false;
+
+        page_begin(watch);
+        while (next < end) {
+                json_error_t error;
+                _cleanup_json_ json_t *item =
+                        json_loadb(next, end - next, JSON_ALLOW_NUL | JSON_DISABLE_EOF_CHECK, &error);
+
+                if (!item_prepare(page, item))
+                        return false;
+                item_apply(watch, item);
+                next += error.position;
+                if (next < end && *next++ != ',')
+                        return false;
+        }
+        return page_end(watch, page);
+}
+
+static bool on_large_page_line(void *userdata, const char *line, size_t size) {
+        Watch *watch = userdata;
+
+        watch->large_page_applied = watch->large_page_applied || large_page_apply(watch, line, size);
+        return watch->large_page_applied;
+}
+
+static void handle_page_failure(Watch *watch, const ApiReply *reply) {
+        /* A continue token that the server refuses, for whatever reason, will not work later. */
+        if (reply->status != API_INTERRUPTED)
+                start_over(watch);
+        handle_failure(watch, reply);
+}
+
+static bool is_success(const ApiReply *reply) {
+        return reply->status >= 200 && reply->status < 300;
+}
+
+static void on_large_page_end(void *userdata, const ApiReply *reply) {
+        Watch *watch = userdata;
+
+        if (watch->large_page_applied) {
+                send_request(watch, 0);
+                return;
+        }
+
+        if (reply->unusable || is_success(reply)) {
+                watch->uses_large_pages = false;
+                list_again(watch, reply->unusable ? reply->message : "the answer is not a list on one line");
+        } else
+                handle_page_failure(watch, reply);
+        send_request(watch, back_off(watch));
+}
+
 static void on_page(void *userdata, const ApiReply *reply) {
         Watch *watch = userdata;
         bool applied = false;
@@ -132,12 +221,9 @@ static void on_page(void *userdata, const ApiReply *reply) {
         if (reply->unusable) {
                 watch->page_size = DIV_ROUND_UP(watch->page_size, 2);
                 list_again(watch, reply->message);
-        } else if (!reply->body) {
-                /* A continue token that the server refuses, for whatever reason, will not work later. */
-                if (reply->status != API_INTERRUPTED)
-                        start_over(watch);
-                handle_failure(watch, reply);
-        } else if (!page_prepare(reply->body))
+        } else if (!reply->body)
+                handle_page_failure(watch, reply);
+        else if (!page_prepare(reply->body))
                 list_again(watch, "the answer is not a list");
         else
                 applied = page_apply(watch, reply->body);
@@ -182,8 +268,7 @@ static bool on_line(void *userdata, const char *line, size_t size) {
 
 static void on_watch_end(void *userdata, const ApiReply *reply) {
         Watch *watch = userdata;
-        bool healthy = reply->duration >= api_timing(watch->api)->stable,
-             orderly = reply->status >= 200 && reply->status < 300;
+        bool healthy = reply->duration >= api_timing(watch->api)->stable, orderly = is_success(reply);
 
         if (healthy) {
                 watch->backoff = (Backoff){};
@@ -203,7 +288,8 @@ static char *request_path(const Watch *watch, int64_t seconds) {
         char *path = watch->version
                              ? text_printf("%s?watch=true&allowWatchBookmarks=true&timeoutSeconds=%" PRIi64,
                                            watch->path, seconds)
-                             : text_printf("%s?limit=%u", watch->path, watch->page_size);
+                             : text_printf("%s?limit=%u", watch->path,
+                                           watch->uses_large_pages ? LARGE_PAGE_SIZE : watch->page_size);
 
         path = api_path_add_parameter(path, "fieldSelector", watch->selector);
         path = api_path_add_parameter(path, "resourceVersion", watch->version);
@@ -216,17 +302,21 @@ static void send_request(Watch *watch, usec_t not_before) {
         usec_t least = api_timing(watch->api)->watch_min,
                lifetime = least + least * arc4random_uniform(1024) / 1024;
         _cleanup_free_ char *path = request_path(watch, DIV_ROUND_UP(lifetime, USEC_PER_SEC));
-        ApiRequest request = {
-                .verb = API_GET,
-                .path = path,
-                .not_before = not_before,
-                .on_line = watch->version ? on_line : NULL,
-                .lifetime = lifetime,
-        };
+        ApiRequest request = { .verb = API_GET, .path = path, .not_before = not_before };
+        ApiHandler on_end = on_page;
 
-        watch->failed = false;
-        if (!path ||
-            api_call(watch->api, &request, watch->version ? on_watch_end : on_page, watch, &watch->call) < 0)
+        if (watch->version) {
+                request.on_line = on_line;
+                request.lifetime = lifetime;
+                on_end = on_watch_end;
+        } else if (watch->uses_large_pages) {
+                request.on_line = on_large_page_line;
+                request.lifetime = LARGE_PAGE_TIMEOUT_USEC;
+                on_end = on_large_page_end;
+        }
+
+        watch->failed = watch->large_page_applied = false;
+        if (!path || api_call(watch->api, &request, on_end, watch, &watch->call) < 0)
                 timer_set(&watch->retry, back_off(watch));
 }
 
@@ -260,6 +350,7 @@ int watch_new(sd_event *event, ApiClient *api, const WatchTarget *target, const 
                 .path = strdup(target->path),
                 .page_size = target->name ? 1 : target->page_size,
                 .is_by_name = target->name,
+                .uses_large_pages = target->is_indexed,
         };
         if (!watch->path ||
             text_replace(&watch->selector,

@@ -29,6 +29,13 @@ typedef struct WatchTarget {
         /* If set, the watch follows only the object of this name, and field_selector and page_size are
          * ignored. A list that lacks the object is reported to on_deleted, with NULL for the object. */
         const char *name;
+
+        /* Set it if the server's cache has an index for field_selector, as for a pod's spec.nodeName. The
+         * server uses that index only for the first page of a list. For each further page it goes through
+         * the whole rest of the collection: in etcd up to 1.33, and in a snapshot of its cache from 1.34.
+         * So the watch asks for one large page, and decodes its objects one at a time. It falls back to
+         * page_size if it cannot read that page. */
+        bool is_indexed;
 } WatchTarget;
 
 /* The target is copied, and the handlers must outlive the watch. */

@@ -299,7 +299,8 @@ int observed_pods_new(sd_event *event, const Config *config, const Machine *mach
                 r = api_new(event, config->kubeconfig, reconcile_soon, observed, &observed->api);
         if (r >= 0 && config->kubeconfig)
                 r = watch_new(event, observed->api,
-                              &(WatchTarget){ "/api/v1/pods", AT("spec.nodeName=%s", node_name), PAGE_SIZE },
+                              &(WatchTarget){ "/api/v1/pods", AT("spec.nodeName=%s", node_name), PAGE_SIZE,
+                                              .is_indexed = true },
                               &handlers, observed, &observed->watch);
         if (r < 0)
                 return r;

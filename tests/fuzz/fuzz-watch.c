@@ -88,7 +88,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 
         answer = text;
         answers_end = text + size;
-        require(watch_new(event, api, &(WatchTarget){ "/pods", "a=b", 8 }, &handlers, NULL, &watch) >= 0);
+        /* Only a list that ends its line can be read as a large page. */
+        require(watch_new(event, api,
+                          &(WatchTarget){ "/pods", "a=b", 8, .is_indexed = endswith(text, "\n") }, &handlers,
+                          NULL, &watch) >= 0);
         for (is_asked_for_more = false; !is_asked_for_more;)
                 require(sd_event_run(event, 10 * USEC_PER_SEC) > 0);
         watch_free(watch);

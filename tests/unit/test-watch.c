@@ -67,15 +67,17 @@ static void on_refused(void *userdata, const ApiReply *reply) {
         see(userdata, "!", reply->message);
 }
 
-static void observe(Fake *f, Observer *o) {
+static void observe_target(Fake *f, Observer *o, const WatchTarget *target) {
         static const WatchHandlers handlers = { on_listing, on_object, on_listed, on_deleted, on_refused };
 
         if (!f->api)
                 fake_connect(f);
         *o = (Observer){ f };
-        assert_int_equal(
-                watch_new(f->event, f->api, &(WatchTarget){ "/pods", "a=b", 2 }, &handlers, o, &o->watch),
-                0);
+        assert_int_equal(watch_new(f->event, f->api, target, &handlers, o, &o->watch), 0);
+}
+
+static void observe(Fake *f, Observer *o) {
+        observe_target(f, o, &(WatchTarget){ "/pods", "a=b", 2 });
 }
 
 static void observer_done(Observer *o) {
@@ -122,6 +124,74 @@ static void test_pages(void **state) {
         fake_answer(next_at(f, LIST_PATH "&continue=y"), 200, PAGE(", 'continue': ''", ITEM("c")));
         expect_seen(&o, "[+a+b[+b+c]");
         assert_in_range(strtol(next_watch(f, "10")->path + strlen(WATCH_PATH), NULL, 10), 300, 600);
+}
+
+#define LARGE_LIST_PATH "/pods?limit=500&fieldSelector=a%3Db"
+#define LARGE_PAGE(metadata, items)                                                       \
+        "{'kind':'PodList','apiVersion':'v1','metadata':{'resourceVersion':'10'" metadata \
+        "},'items':[" items "]}\n"
+
+static const WatchTarget indexed = { "/pods", "a=b", 2, .is_indexed = true };
+
+static void test_indexed_list_takes_one_request(void **state) {
+        _cleanup_(observer_done) Observer o = {};
+        Fake *f = *state;
+
+        observe_target(f, &o, &indexed);
+        fake_answer(next_at(f, LARGE_LIST_PATH), 200,
+                    LARGE_PAGE("", ITEM("a") "," ITEM("\xc3\xa9") ",{" METADATA("c", "1") ",'items':[{}]}"));
+        expect_seen(&o, "[+a+\xc3\xa9+c]");
+
+        fake_answer(next_watch(f, "10"), 410, STATUS(410, "too old"));
+        fake_answer(next_at(f, LARGE_LIST_PATH), 200, LARGE_PAGE("", ""));
+        expect_seen(&o, "[]");
+        next_watch(f, "10");
+}
+
+static void test_large_pages_outlast_failures(void **state) {
+        _cleanup_(observer_done) Observer o = {};
+        Fake *f = *state;
+        Exchange *exchange;
+
+        observe_target(f, &o, &indexed);
+        fake_answer(next_at(f, LARGE_LIST_PATH), 403, STATUS(403, "no") "\n");
+        fake_answer(next_at(f, LARGE_LIST_PATH), 200, LARGE_PAGE(",'continue':'x'", ITEM("a")));
+        exchange = next_at(f, LARGE_LIST_PATH "&continue=x");
+        fake_begin(exchange, 200, NULL);
+        fake_send(exchange, "{'kind':'PodList'");
+        fake_cut(exchange);
+        fake_answer(next_at(f, LARGE_LIST_PATH "&continue=x"), 200, LARGE_PAGE("", ITEM("b")));
+        expect_seen(&o, "!no[+a+b]");
+}
+
+/* A list that was not read whole must not be reported as complete, or its missing pods would be stopped. */
+static void test_unreadable_large_page_is_asked_for_in_small_ones(void **state) {
+        _cleanup_free_ char *endless = text_repeat("", "0123456789abcdef", MIB + 1, "");
+        const struct {
+                const char *body, *seen;
+        } cases[] = {
+                { "", "[]" },
+                { "{\n", "[]" },
+                { endless, "[]" },
+                { PAGE("", ITEM("a")) "\n", "[]" },
+                { "{'kind':'PodList','items':[],'metadata':{'resourceVersion':'1'}}\n", "[]" },
+                { "{'kind':'Status','items':[]}\n", "[]" },
+                { LARGE_PAGE("", ITEM("a") ",1"), "[+a[]" },
+                { LARGE_PAGE("", ITEM("a") ",{"), "[+a[]" },
+                { LARGE_PAGE("", ITEM("a") "],'more':["), "[+a[]" },
+        };
+        Fake *f = *state;
+
+        fake_capture_log(f);
+        FOREACH_ITEM(c, CASES(cases)) {
+                _cleanup_(observer_done) Observer o = {};
+
+                observe_target(f, &o, &indexed);
+                fake_answer(next_at(f, LARGE_LIST_PATH), 200, c->body);
+                fake_answer(next_at(f, LIST_PATH), 200, PAGE("", ""));
+                next_watch(f, "10");
+                expect_seen(&o, c->seen);
+        }
 }
 
 static void on_absent(void *userdata, const json_t *object) {
@@ -313,6 +383,9 @@ static void test_handlers_may_free_other_watches_and_reload(void **state) {
 int main(void) {
         const struct CMUnitTest tests[] = {
                 FAKE_TEST(test_pages),
+                FAKE_TEST(test_indexed_list_takes_one_request),
+                FAKE_TEST(test_large_pages_outlast_failures),
+                FAKE_TEST(test_unreadable_large_page_is_asked_for_in_small_ones),
                 FAKE_TEST(test_one_object_by_name),
                 FAKE_TEST(test_unusable_pages),
                 FAKE_TEST(test_events),
