@@ -40,6 +40,15 @@ struct mem_cgroup {
         struct page_counter memory;
 };
 
+struct obj_cgroup {
+        struct mem_cgroup *memcg;
+};
+
+/* Has this member only in kernels that charge all folios to an obj_cgroup. */
+struct mem_cgroup_per_node {
+        struct obj_cgroup *objcg;
+};
+
 struct folio {
         struct address_space *mapping;
         unsigned long index;

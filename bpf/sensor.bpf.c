@@ -163,10 +163,15 @@ int BPF_PROG(on_charge, __u64 counter, unsigned long pages) {
         return 0;
 }
 
+/* A folio's memcg_data points to its mem_cgroup or, since a release in the 7.x series, to an obj_cgroup. The
+ * member's type is the same in both, so a member that came with that change tells them apart. */
 static __always_inline struct cgroup_subsys_state *owner_of(struct folio *folio) {
-        struct mem_cgroup *owner =
-                (struct mem_cgroup *) (BPF_CORE_READ(folio, memcg_data) & ~MEMCG_DATA_FLAGS);
+        unsigned long data = BPF_CORE_READ(folio, memcg_data) & ~MEMCG_DATA_FLAGS;
+        struct mem_cgroup *owner = (struct mem_cgroup *) data;
+        struct obj_cgroup *objcg = (struct obj_cgroup *) data;
 
+        if (bpf_core_field_exists(struct mem_cgroup_per_node, objcg))
+                owner = BPF_CORE_READ(objcg, memcg);
         return &owner->css;
 }
 
