@@ -40,6 +40,8 @@ static void log_call(const Method *method, const char *target, const void *reque
 }
 
 static Fault take_fault(const Method *method) {
+        if (runtime.is_hung)
+                return FAULT_HANG;
         if (runtime.n_faults == 0 || !streq(runtime.faulty_method, method->name))
                 return FAULT_NONE;
         runtime.n_faults--;
@@ -52,6 +54,7 @@ static void serve(GrpcCall *call, const void *request) {
         void *response = new_message(call->method->response);
         Fault fault = take_fault(method);
 
+        assert_true(ARRAY_PUSH(runtime.called_methods, method->name));
         if (method->is_logged && target)
                 log_call(method, target, request);
 
@@ -163,8 +166,20 @@ void fake_runtime_set_up(bool is_up) {
         runtime.on_lost(runtime.userdata);
 }
 
+void fake_runtime_set_hung(bool is_hung) {
+        runtime.is_hung = is_hung;
+}
+
 void fake_calls_clear(void) {
-        runtime.log.count = 0;
+        runtime.log.count = runtime.called_methods.count = 0;
+}
+
+unsigned fake_call_count(const char *method) {
+        unsigned count = 0;
+
+        FOREACH_ITEM(name, runtime.called_methods)
+                count += streq(*name, find_method(method)->name);
+        return count;
 }
 
 const char *fake_calls(const char *method) {

@@ -27,7 +27,7 @@ struct GrpcCall {
 };
 
 typedef struct Image {
-        const char *name, *id;
+        const char *name, *id, *digest;
         int64_t bytes;
         bool is_present, is_unavailable;
 } Image;
@@ -48,9 +48,11 @@ typedef struct FakeRuntime {
         ARRAY(FakeContainer *) containers;
         ARRAY(Image) images;
         ARRAY(LoggedCall) log;
+        ARRAY(const char *) called_methods;
         pid_t n_ids;
 
-        bool is_down, lacks_network;
+        RuntimeKind kind;
+        bool is_down, is_hung, lacks_network;
         const char *faulty_method;
         Fault fault;
         unsigned n_faults;
@@ -67,6 +69,7 @@ static inline void refuse(GrpcCall *call, int code, const char *message) {
 
 /* fake-runtime.c */
 void start_process(const FakeSandbox *sandbox, const char *id, pid_t pid, int *ret_exit_fd);
+const char *conmon_cgroup(const FakeContainer *container);
 bool is_running(const FakeContainer *container);
 bool has_command(const FakeContainer *container, const char *word);
 void end_container(FakeContainer *container, int code);
@@ -75,7 +78,7 @@ void end_sandbox(FakeSandbox *sandbox);
 void kill_pod(FakeSandbox *sandbox);
 FakeSandbox *find_sandbox(const char *id);
 FakeContainer *find_container(const char *id);
-/* Adds an image that is not present if the runtime knows none of that name or id. */
+/* Adds an image that is not present if the runtime knows none of that name, id or digest. */
 Image *find_image(const char *name_or_id);
 const char *layer_path(const FakeContainer *container);
 

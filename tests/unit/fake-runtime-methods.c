@@ -62,11 +62,26 @@ static const char *new_id(pid_t *ret_pid) {
         return TEXT("%064x", (unsigned) *ret_pid);
 }
 
+static bool is_crio(void) {
+        return runtime.kind == RUNTIME_CRIO;
+}
+
+/* What PullImage and a container's image_ref give for an image. */
+static char *image_ref(const Image *image) {
+        return cri_string(is_crio() ? image->digest : image->id);
+}
+
 /* The methods. Each fills in the response, or calls refuse(). */
 
 static void version(GrpcCall *call, const void *request, Cri__VersionResponse *response) {
-        response->runtime_name = cri_string("fake");
-        response->runtime_version = cri_string("1.0");
+        static const char *const names[][2] = {
+                [RUNTIME_PLAIN] = { "fake", "1.0" },
+                [RUNTIME_CONTAINERD_2] = { "containerd", "v2.2.0" },
+                [RUNTIME_CRIO] = { "cri-o", "1.34.0" },
+        };
+
+        response->runtime_name = cri_string(names[runtime.kind][0]);
+        response->runtime_version = cri_string(names[runtime.kind][1]);
 }
 
 static void runtime_config(GrpcCall *call, const void *request, Cri__RuntimeConfigResponse *response) {
@@ -82,10 +97,25 @@ static void add_condition(Cri__RuntimeStatus *status, const char *type, bool hol
         condition->message = cri_string(holds ? NULL : "no CNI configuration");
 }
 
-static void status(GrpcCall *call, const void *request, Cri__StatusResponse *response) {
+static void status(GrpcCall *call, const Cri__StatusRequest *request, Cri__StatusResponse *response) {
+        static const char *const configs[] = {
+                [RUNTIME_CONTAINERD_2] =
+                        "{\"containerd\": {\"runtimes\": {\"runc\": {}}}, \"enableCDI\": null}",
+                [RUNTIME_CRIO] = "{\"sandboxImage\": \"" FAKE_SANDBOX_IMAGE "\", \"crio\": {}}",
+        };
+
+        if (request->verbose && configs[runtime.kind])
+                APPEND(response, info, key_value("config", configs[runtime.kind]));
         response->status = MESSAGE(runtime_status);
         add_condition(response->status, "RuntimeReady", true);
         add_condition(response->status, "NetworkReady", !runtime.lacks_network);
+        if (runtime.kind == RUNTIME_CONTAINERD_2)
+                add_condition(response->status, "ContainerdHasNoDeprecationWarnings", false);
+}
+
+static bool has_process(const FakeSandbox *sandbox) {
+        return !is_crio() ||
+               sandbox->config->linux->security_context->namespace_options->pid == CRI__NAMESPACE_MODE__POD;
 }
 
 static void run_sandbox(GrpcCall *call, const Cri__RunPodSandboxRequest *request,
@@ -110,10 +140,12 @@ static void run_sandbox(GrpcCall *call, const Cri__RunPodSandboxRequest *request
                 .name = pod_name(request->config),
                 .config = request->config,
                 .created = clock_realtime(),
+                .exit_fd = -EBADF,
                 .is_ready = true,
         };
         sandbox->id = response->pod_sandbox_id = cri_string(new_id(&sandbox->pid));
-        start_process(sandbox, sandbox->id, sandbox->pid, &sandbox->exit_fd);
+        if (has_process(sandbox))
+                start_process(sandbox, sandbox->id, sandbox->pid, &sandbox->exit_fd);
         assert_true(ARRAY_PUSH(runtime.sandboxes, sandbox));
 }
 
@@ -142,6 +174,17 @@ static Cri__PodSandboxState sandbox_state(const FakeSandbox *sandbox) {
                                  : CRI__POD_SANDBOX_STATE__SANDBOX_NOTREADY;
 }
 
+static const char *sandbox_info(const FakeSandbox *sandbox) {
+        static const char spec[] =
+                "\"runtimeSpec\": {\"linux\": {\"namespaces\": [{\"type\": \"network\"}]}}";
+
+        if (runtime.kind == RUNTIME_PLAIN)
+                return TEXT("{\"pid\": %i}", sandbox->pid);
+        if (!has_process(sandbox))
+                return TEXT("{%s}", spec);
+        return TEXT("{\"pid\": %i, \"image\": \"" FAKE_SANDBOX_IMAGE "\", %s}", sandbox->pid, spec);
+}
+
 static void sandbox_status(GrpcCall *call, const Cri__PodSandboxStatusRequest *request,
                            Cri__PodSandboxStatusResponse *response) {
         const FakeSandbox *sandbox = find_sandbox(request->pod_sandbox_id);
@@ -151,7 +194,7 @@ static void sandbox_status(GrpcCall *call, const Cri__PodSandboxStatusRequest *r
         response->status->network = MESSAGE(pod_sandbox_network_status);
         response->status->network->ip = TEXT("198.51.100.%i", sandbox->pid - FIRST_PID);
         if (request->verbose)
-                APPEND(response, info, key_value("info", TEXT("{\"pid\": %i}", sandbox->pid)));
+                APPEND(response, info, key_value("info", sandbox_info(sandbox)));
 }
 
 static void list_sandboxes(GrpcCall *call, const Cri__ListPodSandboxRequest *request,
@@ -181,6 +224,10 @@ static void create_container(GrpcCall *call, const Cri__CreateContainerRequest *
         FakeContainer *container = arena_new(&test_arena, FakeContainer, 1);
         FakeSandbox *sandbox = find_sandbox(request->pod_sandbox_id);
 
+        if (is_crio() && !sandbox->is_ready) {
+                refuse(call, GRPC_UNKNOWN, "CreateContainer failed as the sandbox was stopped");
+                return;
+        }
         if (!find_image(request->config->image->image)->is_present) {
                 refuse(call, GRPC_NOT_FOUND, "failed to resolve image");
                 return;
@@ -232,6 +279,8 @@ static void start_container(GrpcCall *call, const Cri__ContainerId *request, voi
         container->state = CRI__CONTAINER_STATE__CONTAINER_RUNNING;
         container->started = clock_realtime();
         start_process(container->sandbox, container->id, container->pid, &container->exit_fd);
+        if (is_crio())
+                fake_cgroup(conmon_cgroup(container))->tasks = 1;
         write_file(log_path(container), "2026-01-01T00:00:00.000000000Z stdout F last line of the log\n");
 
         assert_int_equal(timer_init(&container->exit_timer, runtime.event, on_exit_due, container), 0);
@@ -242,7 +291,9 @@ static void start_container(GrpcCall *call, const Cri__ContainerId *request, voi
 static void stop_container(GrpcCall *call, const Cri__StopContainerRequest *request, void *response) {
         FakeContainer *container = find_container(request->container_id);
 
-        if (is_running(container) && has_command(container, "ignore-sigterm")) {
+        if (is_crio() && container->exit_fd < 0)
+                end_container(container, -1);
+        else if (is_running(container) && has_command(container, "ignore-sigterm")) {
                 call->stopping = container;
                 call->delay = request->timeout * USEC_PER_SEC;
         } else
@@ -266,7 +317,7 @@ static void container_status(GrpcCall *call, const Cri__ContainerStatusRequest *
         status->reason = cri_string(container->reason);
         status->image = MESSAGE(image_spec);
         status->image->image = cri_string(image->name);
-        status->image_ref = cri_string(image->id);
+        status->image_ref = image_ref(image);
         status->annotations = container->config->annotations;
         status->n_annotations = container->config->n_annotations;
         status->mounts = container->config->mounts;
@@ -293,7 +344,7 @@ static void list_containers(GrpcCall *call, const Cri__ListContainersRequest *re
                 listed->pod_sandbox_id = cri_string((*item)->sandbox->id);
                 listed->metadata = config->metadata;
                 listed->image = config->image;
-                listed->image_ref = cri_string(find_image(config->image->image)->id);
+                listed->image_ref = image_ref(find_image(config->image->image));
                 listed->state = (*item)->state;
         }
 }
@@ -337,7 +388,11 @@ static void exec_sync(GrpcCall *call, const Cri__ExecSyncRequest *request, Cri__
 
         if (request->timeout > 0 && call->delay > request->timeout * USEC_PER_SEC) {
                 call->delay = request->timeout * USEC_PER_SEC;
-                refuse(call, GRPC_DEADLINE_EXCEEDED, "timeout exceeded");
+                output = "command timed out";
+                response->exit_code = -1;
+                response->stderr = (ProtobufCBinaryData){ strlen(output), (uint8_t *) output };
+                if (!is_crio())
+                        refuse(call, GRPC_DEADLINE_EXCEEDED, "timeout exceeded");
         }
 }
 
@@ -347,14 +402,26 @@ static Cri__Image *describe_image(const Image *image) {
         described->id = cri_string(image->id);
         described->size = (uint64_t) image->bytes;
         APPEND(described, repo_tags, cri_string(image->name));
+        if (is_crio())
+                APPEND(described, repo_digests, cri_string(image->digest));
         return described;
+}
+
+/* Refuses the call if CRI-O would not know in which registry to look. */
+static bool resolves(GrpcCall *call, const char *name) {
+        if (!is_crio() || strchr(name, '/') || startswith(name, "app:") || startswith(name, "sha256:"))
+                return true;
+        refuse(call, GRPC_UNKNOWN,
+               TEXT("short name mode is enforcing, but image name %s returns ambiguous list", name));
+        return false;
 }
 
 static void image_status(GrpcCall *call, const Cri__ImageStatusRequest *request,
                          Cri__ImageStatusResponse *response) {
         const Image *image = find_image(request->image->image);
 
-        response->image = image->is_present ? describe_image(image) : NULL;
+        if (resolves(call, request->image->image) && image->is_present)
+                response->image = describe_image(image);
 }
 
 static void list_images(GrpcCall *call, const void *request, Cri__ListImagesResponse *response) {
@@ -367,13 +434,15 @@ static void pull_image(GrpcCall *call, const Cri__PullImageRequest *request,
                        Cri__PullImageResponse *response) {
         const Image *image = find_image(request->image->image);
 
+        if (!resolves(call, request->image->image))
+                return;
         if (image->is_unavailable)
                 refuse(call, GRPC_NOT_FOUND, "not found in the registry");
         else if (startswith(image->name, "private.example/") &&
                  !(request->auth && streq(request->auth->password, "correct")))
                 refuse(call, GRPC_UNKNOWN, "unauthorized");
         else {
-                response->image_ref = cri_string(image->id);
+                response->image_ref = image_ref(image);
                 fake_image_load(image->name, image->bytes);
         }
 }

@@ -13,7 +13,12 @@ FakeRuntime runtime;
 /* Processes */
 
 static const char *cgroup_of(const FakeSandbox *sandbox, const char *id) {
-        return TEXT("%s/%s", sandbox->config->linux->cgroup_parent, id);
+        return TEXT("%s/%s%s", sandbox->config->linux->cgroup_parent,
+                    runtime.kind == RUNTIME_CRIO ? "crio-" : "", id);
+}
+
+const char *conmon_cgroup(const FakeContainer *container) {
+        return cgroup_of(container->sandbox, TEXT("conmon-%s", container->id));
 }
 
 const char *layer_path(const FakeContainer *container) {
@@ -65,6 +70,8 @@ void end_container(FakeContainer *container, int code) {
         container->reason = code == 0 ? "Completed" : "Error";
         timer_done(&container->exit_timer);
         end_process(container->sandbox, container->id, &container->exit_fd);
+        if (runtime.kind == RUNTIME_CRIO)
+                fake_cgroup_remove(conmon_cgroup(container));
         finish_stop_calls(container);
 }
 
@@ -87,13 +94,27 @@ void kill_pod(FakeSandbox *sandbox) {
         end_sandbox(sandbox);
 }
 
+static void kill_processes(FakeSandbox *sandbox) {
+        if (runtime.kind != RUNTIME_CRIO) {
+                kill_pod(sandbox);
+                return;
+        }
+
+        FOREACH_ITEM(container, runtime.containers)
+                if ((*container)->sandbox == sandbox && is_running(*container)) {
+                        fake_cgroup(conmon_cgroup(*container))->tasks = 0;
+                        end_process(sandbox, (*container)->id, &(*container)->exit_fd);
+                }
+        end_process(sandbox, sandbox->id, &sandbox->exit_fd);
+}
+
 bool fake_runtime_apply_kills(void) {
         bool any = false;
 
         FOREACH_ITEM(sandbox, runtime.sandboxes)
                 if ((*sandbox)->is_ready &&
                     fake_cgroup_was_killed((*sandbox)->config->linux->cgroup_parent)) {
-                        kill_pod(*sandbox);
+                        kill_processes(*sandbox);
                         any = true;
                 }
         return any;
@@ -117,10 +138,11 @@ FakeContainer *find_container(const char *id) {
 
 Image *find_image(const char *name_or_id) {
         Image added = { TEXT("%s", name_or_id), TEXT("sha256:%064zx", runtime.images.count + 1),
+                        TEXT("registry.example/image@sha256:%064zx", runtime.images.count + 1),
                         FAKE_IMAGE_BYTES };
 
         FOREACH_ITEM(image, runtime.images)
-                if (TEXT_IN(name_or_id, image->name, image->id))
+                if (TEXT_IN(name_or_id, image->name, image->id, image->digest))
                         return image;
         assert_true(ARRAY_PUSH(runtime.images, added));
         return &runtime.images.items[runtime.images.count - 1];
@@ -133,12 +155,17 @@ void fake_runtime_start(sd_event *event) {
         assert_int_equal(directory_make(STORE, 0700), 0);
 }
 
+void fake_runtime_set_kind(RuntimeKind kind) {
+        runtime.kind = kind;
+}
+
 void fake_runtime_stop(void) {
         fake_runtime_kill_all();
         free(runtime.sandboxes.items);
         free(runtime.containers.items);
         free(runtime.images.items);
         free(runtime.log.items);
+        free(runtime.called_methods.items);
 }
 
 FakeSandbox *fake_sandbox(const char *pod) {
@@ -239,6 +266,10 @@ void container_fill_layer(const char *name, int64_t bytes) {
 
 void sandbox_die(const char *pod) {
         end_sandbox(fake_sandbox(pod));
+}
+
+void sandbox_stop(const char *pod) {
+        kill_pod(fake_sandbox(pod));
 }
 
 void fake_runtime_kill_all(void) {

@@ -46,6 +46,23 @@ typedef struct FakeContainer {
         bool is_removed;
 } FakeContainer;
 
+typedef enum RuntimeKind {
+        RUNTIME_PLAIN,
+        /* Names the sandbox image only in a sandbox's status, and reports a third condition, which is false.
+         */
+        RUNTIME_CONTAINERD_2,
+        /* Its sandboxes have no process unless the pod shares its PID namespace. conmon runs in the pod's
+         * cgroup, and once that is killed, only StopContainer finds the exit. Of the image names without a
+         * registry it resolves only "app". PullImage returns a digest, and ExecSync succeeds on a timeout.
+         */
+        RUNTIME_CRIO,
+} RuntimeKind;
+
+#define FAKE_SANDBOX_IMAGE "registry.example/pause:1"
+
+/* Call it before the agent starts. */
+void fake_runtime_set_kind(RuntimeKind kind);
+
 void fake_runtime_start(sd_event *event);
 void fake_runtime_stop(void);
 /* Ends the processes whose cgroup was killed. Returns whether there were any. */
@@ -74,6 +91,8 @@ void container_exit_unnoticed(const char *name);
 void container_oom_kill(const char *name);
 void container_fill_layer(const char *name, int64_t bytes);
 void sandbox_die(const char *pod);
+/* As "crictl stopp". */
+void sandbox_stop(const char *pod);
 void fake_runtime_kill_all(void);
 void fake_image_load(const char *name, int64_t bytes);
 /* Any image can be pulled, unless this says otherwise. Those of private.example need the password "correct".
@@ -91,6 +110,8 @@ typedef enum Fault {
 void fake_runtime_inject(const char *method, Fault fault, unsigned count);
 /* While it is down, every call fails and the containers run on. */
 void fake_runtime_set_up(bool is_up);
+/* While it hangs, new calls do nothing and are never answered. */
+void fake_runtime_set_hung(bool is_hung);
 void fake_runtime_set_network_ready(bool is_ready);
 
 /* The log has the calls that change something or run a command, as "METHOD TARGET", where the target is a
@@ -98,6 +119,8 @@ void fake_runtime_set_network_ready(bool is_ready);
 void fake_calls_clear(void);
 /* The targets of one method, or all entries for NULL, with spaces between. */
 const char *fake_calls(const char *method);
+/* How often a method was called, be it logged or not. */
+unsigned fake_call_count(const char *method);
 /* The whole seconds from the first entry that starts so to each one that does, with spaces between. */
 const char *fake_call_times(const char *prefix);
 /* Whether the log has entries that start so in this order, perhaps with others between them. */
