@@ -4,7 +4,9 @@
 #include "base/log.h"
 #include "base/text.h"
 
+/* The kubelet also takes a runtime to be down after 30 s without an answer to Status. */
 #define CHECK_TIMEOUT (30 * USEC_PER_SEC)
+#define CHECK_INTERVAL (10 * USEC_PER_SEC)
 #define RETRY_FIRST (100 * USEC_PER_MSEC)
 #define RETRY_LIMIT (5 * USEC_PER_SEC)
 
@@ -76,8 +78,8 @@ bool runtime_supports_cdi(const char *name, const char *version, const json_t *c
         if (!streq(name, "containerd"))
                 return true;
         version = startswith(strempty(version), "v") ?: strempty(version);
-        return enabled ? json_is_true(enabled) && strverscmp(version, "1.7.2") >= 0
-                       : strverscmp(version, "2") >= 0;
+        return json_is_boolean(enabled) ? json_is_true(enabled) && strverscmp(version, "1.7.2") >= 0
+                                        : strverscmp(version, "2") >= 0;
 }
 
 static void read_config(Runtime *runtime, const char *text) {
@@ -90,8 +92,15 @@ static void read_config(Runtime *runtime, const char *text) {
 
         if (runtime->cgroup_driver == CGROUP_DRIVER_UNKNOWN)
                 runtime->cgroup_driver = driver_from_containerd_config(config);
-        (void) text_replace(&runtime->sandbox_image, json_get_string(config, "sandboxImage"));
+        runtime->config_has_sandbox_image = !isempty(json_get_string(config, "sandboxImage"));
+        if (runtime->config_has_sandbox_image)
+                (void) text_replace(&runtime->sandbox_image, json_get_string(config, "sandboxImage"));
         runtime->supports_cdi = runtime_supports_cdi(runtime->name, runtime->version, config);
+}
+
+void runtime_note_sandbox_image(Runtime *runtime, const char *image) {
+        if (!runtime->config_has_sandbox_image && !isempty(image))
+                (void) text_replace(&runtime->sandbox_image, image);
 }
 
 static void read_features(Runtime *runtime, const Cri__StatusResponse *response) {
@@ -120,9 +129,13 @@ static void on_status(void *userdata, const GrpcReply *reply) {
         Runtime *runtime = userdata;
 
         if (!response || problem) {
+                runtime->is_hung = reply->code == GRPC_DEADLINE_EXCEEDED;
                 fail(runtime, problem);
                 return;
         }
+        runtime->is_hung = false;
+        if (runtime->checks_periodically)
+                timer_set_after(&runtime->retry, CHECK_INTERVAL);
         runtime_update_status(runtime, response);
         if (runtime->ready)
                 return;
@@ -186,6 +199,11 @@ static void on_retry(void *userdata) {
         Cri__VersionRequest request = CRI__VERSION_REQUEST__INIT;
         Runtime *runtime = userdata;
 
+        if (runtime->ready) {
+                runtime_check(runtime);
+                return;
+        }
+
         /* Once a runtime has answered, it may hold this node's pods, so keelet never switches to another. */
         if (runtime->search && !runtime->name)
                 (void) use_socket(runtime,
@@ -204,6 +222,11 @@ static void on_lost(void *userdata) {
 void runtime_check(Runtime *runtime) {
         if (runtime->ready && !runtime->call)
                 call_status(runtime);
+}
+
+void runtime_check_periodically(Runtime *runtime) {
+        runtime->checks_periodically = true;
+        runtime_check(runtime);
 }
 
 Runtime *runtime_free(Runtime *runtime) {

@@ -12,10 +12,11 @@ typedef struct Runtime {
 
         bool ready;
         char *problem; /* why the runtime is not ready */
+        bool is_hung;  /* it is not ready because it has left a call unanswered for 30 s */
         char *socket_path, *name, *version;
         CgroupDriver cgroup_driver; /* unknown if the runtime does not say */
         char *network_problem;      /* NULL when pods can get a network */
-        char *sandbox_image;        /* NULL if the runtime does not say, but pins it */
+        char *sandbox_image;        /* NULL until the runtime has named it */
         ImageStore images;
         bool has_strict_groups; /* supports supplementalGroupsPolicy: Strict */
         bool supports_cdi;      /* if not, it silently ignores CDI devices */
@@ -24,10 +25,12 @@ typedef struct Runtime {
         /* Maps each handler that the runtime lists, if any, to whether it has recursive read-only mounts. */
         json_t *handlers;
         bool search; /* no endpoint is configured */
+        bool checks_periodically;
+        bool config_has_sandbox_image;
         Callback on_change;
         void *userdata;
         GrpcCall *call;
-        Timer retry;
+        Timer retry; /* for the next attempt to connect or, while ready, the next periodic check */
         Backoff backoff;
 } Runtime;
 
@@ -38,6 +41,12 @@ Runtime *runtime_free(Runtime *runtime);
 
 /* Calls Status again, which is the only way to notice a runtime that hangs. */
 void runtime_check(Runtime *runtime);
+
+/* From now on, calls runtime_check() every 10 s. */
+void runtime_check_periodically(Runtime *runtime);
+
+/* Takes note of the image that a sandbox runs, or ignores NULL. containerd 2 names it nowhere else. */
+void runtime_note_sandbox_image(Runtime *runtime, const char *image);
 
 /* Updates network_problem from a Status response that the caller got. */
 void runtime_update_status(Runtime *runtime, const Cri__StatusResponse *response);

@@ -74,6 +74,9 @@ static int create_dependencies(Agent *agent) {
         r = runtime_new(event, config->runtime_endpoint, on_runtime_change, agent, &agent->runtime);
         if (r < 0)
                 return r;
+        /* The scheduler must learn of a hung runtime even if no pod calls it. */
+        if (config->kubeconfig)
+                runtime_check_periodically(agent->runtime);
         r = cgroup_tree_new(event, cgroup_unreclaimable_bytes, on_tree_ready, agent, &agent->tree);
         if (r < 0)
                 return r;

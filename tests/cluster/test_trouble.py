@@ -182,6 +182,31 @@ def test_an_outage(ns, static_pods):
         assert node.is_alive(pids[pod])
 
 
+@pytest.mark.full
+def test_a_hung_runtime_makes_an_idle_node_not_ready(ns):
+    pod = ns.add_pod("steady", on=node2).wait_ready()
+    pid = node2.pid(pod)
+
+    node2.run("systemctl kill --kill-who=main --signal=STOP containerd")
+    try:
+        wait_for("the Node to be NotReady", lambda: node2.condition("Ready")["status"] == "False", patience=100)
+    finally:
+        node2.run("systemctl kill --kill-who=main --signal=CONT containerd")
+
+    wait_for("the Node to be Ready", lambda: node2.condition("Ready")["status"] == "True")
+    node2.wait_schedulable()
+    assert node2.is_alive(pid), "the pod was restarted"
+
+
+@pytest.mark.keelet
+def test_the_servers_list_of_pods_is_read_as_one_page(ns):
+    pod = ns.add_pod("listed", on=node2).wait_ready()
+    node2.systemctl("restart")
+    ns.add_pod("later", on=node2).wait_ready()
+    assert pod.is_running()
+    assert "Listing /api/v1/pods" not in node2.run(f"journalctl _SYSTEMD_INVOCATION_ID={node2.invocation()}")
+
+
 @pytest.mark.last
 def test_no_agent_has_crashed(joined):
     for node in NODES:

@@ -142,6 +142,39 @@ static void test_exit_is_reported_although_the_process_was_never_watched(void) {
         expect_exit_to_be_reported_as_lost();
 }
 
+static const char *node_readiness(void) {
+        return json_at(cluster_get("nodes/" FAKE_NODE_NAME), "status.conditions.Ready.status");
+}
+
+static void test_hung_runtime_makes_an_idle_node_not_ready(void) {
+        cluster_add_pod("web", APP());
+        start_agent_in_cluster("");
+        run_for(10);
+        fake_calls_clear();
+        run_for(100);
+        assert_in_range(fake_call_count("Status"), 9, 11);
+
+        fake_runtime_set_hung(true);
+        run_for(29);
+        expect_text("Ready", node_readiness(), "True");
+        run_for(12);
+        assert_true(agent.runtime->is_hung);
+        run_for(32);
+        expect_text("Ready", node_readiness(), "False");
+
+        fake_runtime_set_hung(false);
+        run_for(40);
+        expect_text("Ready", node_readiness(), "True");
+        expect_no_calls();
+}
+
+static void test_standalone_node_does_not_poll_the_runtime(void) {
+        start_agent("");
+        fake_calls_clear();
+        run_for(100);
+        expect_int("calls of Status", fake_call_count("Status"), 0);
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 AGENT_TEST(test_exit_that_the_runtime_missed_is_reported),
@@ -150,6 +183,8 @@ int main(void) {
                 AGENT_TEST(test_pod_is_removed_whichever_call_fails),
                 AGENT_TEST(test_job_does_not_run_twice_when_the_answer_to_its_start_is_lost),
                 AGENT_TEST(test_outage_changes_nothing),
+                AGENT_TEST(test_hung_runtime_makes_an_idle_node_not_ready),
+                AGENT_TEST(test_standalone_node_does_not_poll_the_runtime),
                 AGENT_TEST(test_changes_during_an_outage_are_caught_up),
                 AGENT_TEST(test_volumes_stay_while_a_container_cannot_be_stopped),
                 AGENT_TEST(test_container_that_was_removed_by_others_is_replaced),
