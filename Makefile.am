@@ -790,6 +790,7 @@ UNIT_TESTS = \
 	tests/unit/test-agent-probes \
 	tests/unit/test-agent-restart-policy \
 	tests/unit/test-agent-runtime-faults \
+	tests/unit/test-agent-runtimes \
 	tests/unit/test-agent-scheduling \
 	tests/unit/test-agent-shutdown \
 	tests/unit/test-agent-start \

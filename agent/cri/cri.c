@@ -105,22 +105,53 @@ static json_t *parse_info(Cri__KeyValue *const *info, size_t count) {
         return json_loads(strempty(cri_map_get(info, count, "info")), JSON_DECODE_INT_AS_REAL, NULL);
 }
 
-pid_t cri_info_pid(Cri__KeyValue *const *info, size_t count) {
-        _cleanup_json_ json_t *json = parse_info(info, count);
-        double pid = json_number_value(json_object_get(json, "pid"));
+static pid_t read_pid(const json_t *info) {
+        double pid = json_number_value(json_object_get(info, "pid"));
 
         return pid > 0 && pid < INT32_MAX ? (pid_t) pid : 0;
 }
 
-char *cri_info_network_namespace(Cri__KeyValue *const *info, size_t count) {
+pid_t cri_info_pid(Cri__KeyValue *const *info, size_t count) {
         _cleanup_json_ json_t *json = parse_info(info, count);
-        const json_t *namespaces = json_object_get(
-                json_object_get(json_object_get(json, "runtimeSpec"), "linux"), "namespaces");
 
-        FOREACH_JSON(entry, namespaces)
-                if (streq(json_get_string(entry, "type"), "network") && json_get_string(entry, "path"))
-                        return strdup(json_get_string(entry, "path"));
-        return NULL;
+        return read_pid(json);
+}
+
+SandboxInfo cri_sandbox_info(Cri__KeyValue *const *info, size_t count) {
+        _cleanup_json_ json_t *json = parse_info(info, count);
+        const json_t *spec = json_object_get(json, "runtimeSpec");
+        /* A runtime that has a process and does not know its id gives 0. */
+        SandboxInfo result = {
+                .pid = read_pid(json),
+                .has_no_process = json_is_object(spec) && !json_object_get(json, "pid"),
+        };
+
+        (void) text_replace(&result.image, json_get_string(json, "image"));
+        FOREACH_JSON(entry, json_object_get(json_object_get(spec, "linux"), "namespaces"))
+                if (streq(json_get_string(entry, "type"), "network"))
+                        (void) text_replace(&result.network_namespace, json_get_string(entry, "path"));
+        return result;
+}
+
+void sandbox_info_done(SandboxInfo *info) {
+        free(info->image);
+        free(info->network_namespace);
+}
+
+bool cri_exec_timed_out(const GrpcReply *reply) {
+        static const char text[] = "command timed out";
+        const Cri__ExecSyncResponse *response = reply->response;
+
+        if (!response)
+                return reply->code == GRPC_DEADLINE_EXCEEDED;
+        return response->exit_code == -1 && response->stderr.len == strlen(text) &&
+               memcmp(response->stderr.data, text, strlen(text)) == 0;
+}
+
+bool cri_error_is_unresolved_short_name(const char *message) {
+        return strstr(message, "short name mode is enforcing") ||
+               strstr(message, "short-name resolution enforced") ||
+               strstr(message, "did not resolve to an alias");
 }
 
 bool cri_error_is_missing_handler(const char *message) {

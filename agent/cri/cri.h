@@ -51,8 +51,23 @@ const char *cri_map_get(Cri__KeyValue *const *pairs, size_t count, const char *k
 /* The process id in the "info" of a verbose status, where containerd and CRI-O put it; else 0. */
 pid_t cri_info_pid(Cri__KeyValue *const *info, size_t count);
 
-/* The path of a sandbox's network namespace in that "info", or NULL. The caller frees it. */
-char *cri_info_network_namespace(Cri__KeyValue *const *info, size_t count);
+/* What that "info" says of a sandbox. A string is NULL if the runtime does not tell. */
+typedef struct SandboxInfo {
+        pid_t pid;
+        bool has_no_process; /* CRI-O starts none unless the pod's containers share a PID namespace */
+        char *image;
+        char *network_namespace; /* its path */
+} SandboxInfo;
+
+SandboxInfo cri_sandbox_info(Cri__KeyValue *const *info, size_t count);
+void sandbox_info_done(SandboxInfo *info);
+
+/* CRI-O reports a timeout of ExecSync as a command's result, and containerd as DEADLINE_EXCEEDED. */
+bool cri_exec_timed_out(const GrpcReply *reply);
+
+/* Whether a call failed because CRI-O cannot tell which registry an image name without one stands for. It
+ * reports that with the code UNKNOWN, so this has to match its texts. */
+bool cri_error_is_unresolved_short_name(const char *message);
 
 /* Whether RunPodSandbox failed because the runtime handler is not configured. containerd and CRI-O both
  * report that with the code UNKNOWN, so this has to match their texts. */

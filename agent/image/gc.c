@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/work.h"
 #include "image/pulled-images.h"
+#include "image/reference.h"
 
 /* One collection. It lists the containers and the images, and then removes unused images one at a time. */
 struct ImageGcRun {
@@ -125,6 +126,13 @@ static const char *next_needed_name(const ImageGcRun *run) {
 
 static void next_step(ImageGcRun *run);
 
+/* Whether ImageStatus failed because of the name itself. No container can be created from such a name. */
+static bool names_no_image(const char *name, const GrpcReply *reply) {
+        return reply->code == GRPC_NOT_FOUND || strstr(reply->message, "invalid reference") ||
+               cri_error_is_unresolved_short_name(reply->message) ||
+               (reply->code == GRPC_UNKNOWN && !image_reference_is_valid(name));
+}
+
 static void on_resolved(void *userdata, const GrpcReply *reply) {
         const Cri__ImageStatusResponse *response = reply->response;
         ImageGcRun *run = userdata;
@@ -132,11 +140,10 @@ static void on_resolved(void *userdata, const GrpcReply *reply) {
                 json_string_value(json_array_get(run->resolved, json_array_size(run->resolved) - 1));
         size_t kept = 0;
 
-        /* A name that the runtime rejects as malformed names no image, and must not stop the collection. The
-         * runtime reports that with the code UNKNOWN, so this has to match the text. Any other failure ends
-         * the run, since an image that a pod needs could otherwise be removed. */
-        if (!response && (!(reply->code == GRPC_NOT_FOUND || strstr(reply->message, "invalid reference")) ||
-                          streq(name, run->gc->view->runtime->sandbox_image))) {
+        /* One pod's bad name must not stop the collection. Any other failure ends the run, since an image
+         * that a pod needs could otherwise be removed. */
+        if (!response &&
+            (!names_no_image(name, reply) || streq(name, run->gc->view->runtime->sandbox_image))) {
                 finish(run, reply->message);
                 return;
         }

@@ -4,6 +4,7 @@
 #include <sys/pidfd.h>
 
 #include "base/file.h"
+#include "cgroup/path.h"
 
 #define POLL_FIRST_USEC (20 * USEC_PER_MSEC)
 #define POLL_LIMIT_USEC (2 * USEC_PER_SEC)
@@ -32,7 +33,7 @@ static bool process_belongs_to(pid_t pid, const Run *run) {
         _cleanup_free_ char *cgroup = NULL;
 
         return file_read(FILE_PATH("/proc/%i/cgroup", pid), 64 * KIB, &cgroup, NULL) >= 0 &&
-               strstr(cgroup, run->id);
+               cgroup_name_is_container(cgroup, run->id);
 }
 
 int exit_watch_start(sd_event *event, Run *run, pid_t pid, sd_event_io_handler_t handler, void *userdata,

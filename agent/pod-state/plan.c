@@ -5,6 +5,7 @@
 
 #define STOP_SECONDS_MIN 2
 #define STOP_REPLY_TIMEOUT_USEC (5 * USEC_PER_SEC)
+#define CONMON_TIMEOUT_USEC USEC_PER_SEC
 
 typedef struct Planner {
         const PodState *pod;
@@ -115,8 +116,17 @@ static bool plan_stop(Planner *planner, const ContainerState *container, bool is
         const Run *run = &container->current;
         usec_t deadline = stop_deadline(planner->pod, run);
 
-        if (container->activity != CONTAINER_IDLE || (run->state == RUN_RUNNING && run->process_ended > 0))
+        if (container->activity != CONTAINER_IDLE)
                 return false;
+
+        /* The runtime is about to report the exit, unless an eviction has killed conmon along with the pod.
+         * CRI-O then notices the exit only when it is asked to stop the container. */
+        if (run->state == RUN_RUNNING && run->process_ended > 0)
+                return run->conmon_in_pod &&
+                       is_due(planner,
+                              MAX(run->process_ended + CONMON_TIMEOUT_USEC, container->failure.until)) &&
+                       choose_for(planner, ACTION_STOP_CONTAINER, container);
+
         if (run->state == RUN_RUNNING && container->spec->pre_stop.type != HANDLER_NONE &&
             run->pre_stop == HOOK_NONE && planner->inputs->now < deadline)
                 return choose_for(planner, ACTION_PRE_STOP, container);

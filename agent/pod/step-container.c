@@ -2,6 +2,8 @@
 /* The steps that start a container and learn how it is doing. */
 #include <signal.h>
 
+#include "base/file.h"
+#include "cgroup/cgroupfs.h"
 #include "cri-config/config.h"
 #include "logs/directory.h"
 #include "logs/termination-message.h"
@@ -67,15 +69,34 @@ static int on_exit_seen(sd_event_source *source, int fd, uint32_t events, void *
         return 0;
 }
 
+static bool cgroup_has_processes(const Pod *pod, const Run *run) {
+        _cleanup_(names_done) Names names = {};
+        CgroupPath child;
+
+        if (directory_list(AT(CGROUP_MOUNT "%s", pod->record.cgroup.text), &names) < 0)
+                return true;
+        FOREACH_ITEM(name, names)
+                if (cgroup_name_is_container(*name, run->id))
+                        return TEXT_FORMAT(child.text, "%s/%s", pod->record.cgroup.text, *name) < 0 ||
+                               cgroupfs_is_populated(&child);
+        return false;
+}
+
 /* A process may end before it can be watched. That no process has its id proves this only if the runtime's
- * process ids are those of the host, which finding the sandbox's process has shown. */
+ * process ids are those of the host, which finding the sandbox's process has shown. A sandbox without a
+ * process is never a virtual machine, so there the container's cgroup shows whether it still runs. */
 static void watch_exit(Container *container, pid_t pid) {
         Run *run = &container->state->current;
         const Pod *pod = container->pod;
+        const Run *sandbox = &pod->state.sandbox;
+
+        run->conmon_in_pod = run->conmon_in_pod ||
+                             cgroup_has_file(&pod->record.cgroup, AT("crio-conmon-%s.scope", run->id)) ||
+                             cgroup_has_file(&pod->record.cgroup, AT("crio-conmon-%s", run->id));
 
         if (exit_watch_start(pod->node->event, run, pid, on_exit_seen, container, &container->exit_watch) ==
                     -ESRCH &&
-            pod->state.sandbox.pid > 0)
+            (sandbox->pid > 0 || (sandbox->has_no_process && !cgroup_has_processes(pod, run))))
                 run_mark_process_ended(run);
 }
 
@@ -156,8 +177,14 @@ static void report_exit(Container *container) {
 }
 
 static void finish_exited(Container *container) {
+        Run *sandbox = &container->pod->state.sandbox;
+
         refreshed_run(container)->has_status = true;
         if (!container->refreshes_previous) {
+                /* If someone else stops a sandbox that has no process, only its containers' exits show it.
+                 */
+                if (sandbox->has_no_process && sandbox->state == RUN_RUNNING)
+                        sandbox->refresh = (Backoff){};
                 complete_oom_reason(container, &container->state->current);
                 report_exit(container);
         }

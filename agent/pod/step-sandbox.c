@@ -168,6 +168,24 @@ static void set_addresses(Pod *pod, const Cri__PodSandboxNetworkStatus *network)
         (void) text_replace(&pod->state.ips[1], second);
 }
 
+static void apply_ready_status(Pod *pod, const Cri__PodSandboxStatusResponse *response) {
+        _cleanup_(sandbox_info_done) SandboxInfo info = cri_sandbox_info(response->info, response->n_info);
+        Run *sandbox = &pod->state.sandbox;
+
+        sandbox->has_status = true;
+        sandbox->has_no_process = info.has_no_process;
+        set_addresses(pod, response->status->network);
+        free(pod->state.network_namespace);
+        pod->state.network_namespace = TAKE_PTR(info.network_namespace);
+        runtime_note_sandbox_image(pod->context->runtime, info.image);
+
+        if (sandbox->has_no_process)
+                sandbox->refresh.until = USEC_INFINITY;
+        else
+                (void) exit_watch_start(pod->node->event, sandbox, info.pid, on_sandbox_exit, pod,
+                                        &pod->sandbox.exit_watch);
+}
+
 static void on_sandbox_status(void *userdata, const GrpcReply *reply) {
         const Cri__PodSandboxStatusResponse *response = reply->response;
         const Cri__PodSandboxStatus *status = response ? response->status : NULL;
@@ -187,15 +205,8 @@ static void on_sandbox_status(void *userdata, const GrpcReply *reply) {
                 mark_sandbox_exited(pod);
         } else if (pod->state.sandbox.process_ended > 0)
                 run_refresh_soon(&pod->state.sandbox);
-        else {
-                pod->state.sandbox.has_status = true;
-                set_addresses(pod, status->network);
-                free(pod->state.network_namespace);
-                pod->state.network_namespace = cri_info_network_namespace(response->info, response->n_info);
-                (void) exit_watch_start(pod->node->event, &pod->state.sandbox,
-                                        cri_info_pid(response->info, response->n_info), on_sandbox_exit, pod,
-                                        &pod->sandbox.exit_watch);
-        }
+        else
+                apply_ready_status(pod, response);
         pod_step_done(pod);
 }
 

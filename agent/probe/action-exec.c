@@ -105,7 +105,7 @@ static void on_reply(void *userdata, const GrpcReply *reply) {
         ExecState *state = call->state;
         ActionOutput output = {};
 
-        if (reply->code == GRPC_DEADLINE_EXCEEDED && call->timeout != USEC_INFINITY) {
+        if (cri_exec_timed_out(reply) && call->timeout != USEC_INFINITY) {
                 /* A last scan still has to kill any child that closed its output and runs on. */
                 state->has_timed_out = true;
                 if (call->is_hook)
