@@ -118,6 +118,7 @@ libagent_a_SOURCES = \
 	agent/base/error.h \
 	agent/base/file.c \
 	agent/base/file.h \
+	agent/base/histogram.c \
 	agent/base/histogram.h \
 	agent/base/json.c \
 	agent/base/json.h \
@@ -891,6 +892,7 @@ UNIT_TESTS = \
 tests_unit_test_doctor_SOURCES = tests/unit/test-doctor.c tools/keelctl/doctor/checks.c tools/keelctl/doctor/flags.c
 tests_unit_test_out_of_memory_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc \
 	-Wl,--wrap=reallocarray,--wrap=strdup,--wrap=strndup,--wrap=vasprintf,--wrap=open_memstream
+tests_unit_test_grpc_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=nghttp2_session_client_new
 TESTS = $(UNIT_TESTS)
 $(UNIT_TESTS): libtest.a
 $(UNIT_TESTS): LDADD := libtest.a $(LDADD) $(CMOCKA_LIBS)

@@ -9,6 +9,10 @@
 /* The upper bound of each bucket, ascending. */
 typedef usec_t HistogramBounds[HISTOGRAM_BUCKETS];
 
+/* For operations that take from milliseconds to minutes. Common alerts compare with 10 s and 60 s, so both
+ * are bounds. */
+extern const HistogramBounds operation_bounds;
+
 typedef struct Histogram {
         int64_t at_most[HISTOGRAM_BUCKETS], count;
         usec_t sum;

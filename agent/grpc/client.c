@@ -12,8 +12,17 @@
 
 #define RESPONSE_BYTES_MAX (GRPC_PREFIX_BYTES + (size_t) (16 * MIB))
 
-struct GrpcCall {
+typedef struct Connection {
         GrpcChannel *channel;
+        LIST_ENTRY(Connection) connections;
+        int fd;
+        sd_event_source *io;
+        nghttp2_session *session;
+        int64_t bytes_left; /* how many more bytes the server may send */
+        LIST_HEAD(, GrpcCall) calls;
+} Connection;
+
+struct GrpcCall {
         const GrpcMethod *method;
         GrpcHandler handler;
         void *userdata;
@@ -22,7 +31,9 @@ struct GrpcCall {
         /* Fires at the deadline, or at once when the result is known, so that the handler never runs inside
          * a callback of nghttp2. */
         Timer timer;
-        int32_t stream_id; /* above 0 exactly while the call is in the channel's list */
+        usec_t began;
+        Connection *connection; /* set exactly while the call is in its list */
+        int32_t stream_id;
         LIST_ENTRY(GrpcCall) open;
 
         uint8_t *request, *response;
@@ -38,33 +49,54 @@ struct GrpcChannel {
         void *userdata;
 
         char *authority, *user_agent; /* set only for an untrusted server */
-        int64_t bytes_left;           /* how many more bytes the server may send */
 
-        int fd;
-        sd_event_source *io;
-        nghttp2_session *session;
-        LIST_HEAD(, GrpcCall) calls;
+        Connection *current;                 /* takes the new calls; may be NULL */
+        LIST_HEAD(, Connection) connections; /* that one, and any older ones that still have calls */
+        ARRAY(GrpcMethodStats) stats;
 };
 
-static void detach(GrpcCall *call) {
-        GrpcChannel *channel = call->channel;
+const GrpcMethodStats *grpc_channel_stats(const GrpcChannel *channel, const GrpcMethod *method) {
+        FOREACH_ITEM(stats, channel->stats)
+                if (stats->method == method)
+                        return stats;
+        return NULL;
+}
 
-        if (call->stream_id <= 0)
+static void count_call(GrpcChannel *channel, const GrpcCall *call) {
+        GrpcMethodStats *stats = (GrpcMethodStats *) grpc_channel_stats(channel, call->method)
+                                         ?: ARRAY_APPEND(channel->stats);
+
+        if (!stats)
+                return;
+        stats->method = call->method;
+        stats->n_errors += call->code != GRPC_OK;
+        histogram_add(&stats->durations, operation_bounds, clock_monotonic() - call->began);
+}
+
+/* Has on_io() run soon. */
+static void wake(const Connection *connection) {
+        (void) sd_event_source_set_io_events(connection->io, EPOLLIN | EPOLLOUT);
+}
+
+static void detach(GrpcCall *call) {
+        Connection *connection = TAKE_PTR(call->connection);
+
+        if (!connection)
                 return;
 
-        (void) nghttp2_session_set_stream_user_data(channel->session, call->stream_id, NULL);
-        if (nghttp2_session_get_stream_remote_close(channel->session, call->stream_id) != 1) {
-                (void) nghttp2_submit_rst_stream(channel->session, NGHTTP2_FLAG_NONE, call->stream_id,
+        (void) nghttp2_session_set_stream_user_data(connection->session, call->stream_id, NULL);
+        if (nghttp2_session_get_stream_remote_close(connection->session, call->stream_id) != 1)
+                (void) nghttp2_submit_rst_stream(connection->session, NGHTTP2_FLAG_NONE, call->stream_id,
                                                  NGHTTP2_CANCEL);
-                (void) sd_event_source_set_io_events(channel->io, EPOLLIN | EPOLLOUT);
-        }
         LIST_REMOVE(call, open);
-        call->stream_id = 0;
+        wake(connection);
 }
 
 static void fail(GrpcCall *call, int code, const char *message) {
-        detach(call);
         call->code = code;
+        if (call->connection)
+                count_call(call->connection->channel, call);
+        detach(call);
         (void) text_replace(&call->message, message);
         timer_set(&call->timer, 0);
 }
@@ -110,7 +142,7 @@ static bool deliver_next(GrpcCall *call) {
         if (size > 0 && !message)
                 fail(call, GRPC_INTERNAL, "the answer could not be decoded");
         if (!message)
-                return call->stream_id > 0;
+                return call->connection;
 
         call->response_size -= size;
         memmove(call->response, call->response + size, call->response_size);
@@ -128,7 +160,7 @@ static void on_timer(void *userdata) {
                 return;
 
         call = userdata;
-        if (call->stream_id > 0)
+        if (call->connection)
                 fail(call, GRPC_DEADLINE_EXCEEDED, "no answer in time");
         if (call->code == GRPC_OK &&
             !(response = grpc_frame_unpack(call->method->response, call->response, call->response_size)))
@@ -145,12 +177,12 @@ static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const
                      size_t name_size, const uint8_t *value, size_t value_size, uint8_t flags,
                      void *userdata) {
         GrpcCall *call = nghttp2_session_get_stream_user_data(session, frame->hd.stream_id);
-        GrpcChannel *channel = userdata;
+        Connection *connection = userdata;
         int64_t code;
 
         /* Headers also count at their decompressed size, since one HPACK byte can expand to thousands. */
-        channel->bytes_left -= (int64_t) (name_size + value_size);
-        if (channel->bytes_left < 0)
+        connection->bytes_left -= (int64_t) (name_size + value_size);
+        if (connection->bytes_left < 0)
                 return NGHTTP2_ERR_CALLBACK_FAILURE;
 
         if (call && streq((const char *) name, "grpc-status"))
@@ -208,16 +240,17 @@ static int on_stream_close(nghttp2_session *session, int32_t stream_id, uint32_t
                 return 0;
 
         LIST_REMOVE(call, open);
-        call->stream_id = 0;
+        call->connection = NULL;
         if (call->code < 0)
                 fail(call, GRPC_UNAVAILABLE, "the call was cut off");
+        count_call(((Connection *) userdata)->channel, call);
         timer_set(&call->timer, 0);
         return 0;
 }
 
 static ssize_t on_send(nghttp2_session *session, const uint8_t *data, size_t size, int flags,
                        void *userdata) {
-        return http2_send(((GrpcChannel *) userdata)->fd, data, size);
+        return http2_send(((Connection *) userdata)->fd, data, size);
 }
 
 static ssize_t on_request_wanted(nghttp2_session *session, int32_t stream_id, uint8_t *buffer, size_t size,
@@ -235,33 +268,51 @@ static ssize_t on_request_wanted(nghttp2_session *session, int32_t stream_id, ui
         return (ssize_t) size;
 }
 
-static void disconnect(GrpcChannel *channel) {
-        while (!LIST_EMPTY(&channel->calls))
-                if (channel->bytes_left < 0)
-                        fail(LIST_FIRST(&channel->calls), GRPC_RESOURCE_EXHAUSTED,
+static Connection *connection_free(Connection *connection) {
+        while (!LIST_EMPTY(&connection->calls))
+                if (connection->bytes_left < 0)
+                        fail(LIST_FIRST(&connection->calls), GRPC_RESOURCE_EXHAUSTED,
                              "the server sent too much");
                 else
-                        fail(LIST_FIRST(&channel->calls), GRPC_UNAVAILABLE, "the connection was lost");
+                        fail(LIST_FIRST(&connection->calls), GRPC_UNAVAILABLE, "the connection was lost");
 
-        nghttp2_session_del(TAKE_PTR(channel->session));
-        channel->io = sd_event_source_disable_unref(channel->io);
-        channel->fd = safe_close(channel->fd);
+        if (connection->channel->current == connection)
+                connection->channel->current = NULL;
+        LIST_REMOVE(connection, connections);
+        nghttp2_session_del(connection->session);
+        sd_event_source_disable_unref(connection->io);
+        safe_close(connection->fd);
+        return mfree(connection);
 }
+DEFINE_CLEANUP(Connection *, connection_free)
 
 static int on_io(sd_event_source *source, int fd, uint32_t events, void *userdata) {
-        GrpcChannel *channel = userdata;
+        Connection *connection = userdata;
+        GrpcChannel *channel = connection->channel;
+        bool is_current = connection == channel->current;
 
-        if (!http2_exchange(channel->session, source, &channel->bytes_left)) {
-                disconnect(channel);
-                if (channel->on_lost)
-                        channel->on_lost(channel->userdata);
-        }
+        if (http2_exchange(connection->session, source, &connection->bytes_left) &&
+            (is_current || !LIST_EMPTY(&connection->calls)))
+                return 0;
+
+        connection_free(connection);
+        if (is_current && channel->on_lost)
+                channel->on_lost(channel->userdata);
         return 0;
 }
 
-static int start_session(GrpcChannel *channel) {
+/* Takes over the connected socket, even on failure, and makes it the channel's current connection. */
+static int add_connection(GrpcChannel *channel, int fd, int64_t bytes_max) {
+        _cleanup_(connection_freep) Connection *connection =
+                NEW(Connection, .channel = channel, .fd = fd, .bytes_left = bytes_max);
         nghttp2_session_callbacks *callbacks;
         int r;
+
+        if (!connection) {
+                safe_close(fd);
+                return -ENOMEM;
+        }
+        LIST_INSERT_HEAD(&channel->connections, connection, connections);
 
         if (nghttp2_session_callbacks_new(&callbacks) < 0)
                 return -ENOMEM;
@@ -269,35 +320,41 @@ static int start_session(GrpcChannel *channel) {
         nghttp2_session_callbacks_set_on_header_callback(callbacks, on_header);
         nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, on_data);
         nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_stream_close);
-        r = nghttp2_session_client_new(&channel->session, callbacks, channel);
+        r = nghttp2_session_client_new(&connection->session, callbacks, connection);
         nghttp2_session_callbacks_del(callbacks);
-        if (r < 0 || nghttp2_submit_settings(channel->session, NGHTTP2_FLAG_NONE, NULL, 0) < 0)
+        if (r < 0 || nghttp2_submit_settings(connection->session, NGHTTP2_FLAG_NONE, NULL, 0) < 0)
                 return -ENOMEM;
 
-        return sd_event_add_io(channel->event, &channel->io, channel->fd, EPOLLIN, on_io, channel);
+        r = sd_event_add_io(channel->event, &connection->io, fd, EPOLLIN, on_io, connection);
+        if (r < 0)
+                return r;
+
+        /* on_io() closes the old connection once it has no calls. */
+        if (channel->current)
+                wake(channel->current);
+        channel->current = TAKE_PTR(connection);
+        return 0;
 }
 
 static int channel_connect(GrpcChannel *channel) {
-        channel->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-        if (channel->fd < 0 ||
-            connect(channel->fd, (struct sockaddr *) &channel->address, sizeof(channel->address)) < 0)
+        _cleanup_close_ int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+        if (fd < 0 || connect(fd, (struct sockaddr *) &channel->address, sizeof(channel->address)) < 0)
                 return negative_errno();
-        return start_session(channel);
+        return add_connection(channel, TAKE_FD(fd), INT64_MAX);
 }
 
-static int submit(GrpcCall *call, usec_t timeout, Error *error) {
-        GrpcChannel *channel = call->channel;
+static int submit(GrpcChannel *channel, GrpcCall *call, usec_t timeout, Error *error) {
         char deadline[16];
         size_t count = 6;
         int r;
 
-        if (channel->authority && !channel->session)
-                return error_set(error, -ENOTCONN, "the connection was lost");
-
-        r = channel->session ? 0 : channel_connect(channel);
-        if (r < 0) {
-                disconnect(channel);
-                return error_set(error, r, "cannot connect to %s: %m", channel->address.sun_path);
+        if (!channel->current || nghttp2_session_get_next_stream_id(channel->current->session) > INT32_MAX) {
+                if (channel->authority)
+                        return error_set(error, -ENOTCONN, "the connection was lost");
+                r = channel_connect(channel);
+                if (r < 0)
+                        return error_set(error, r, "cannot connect to %s: %m", channel->address.sun_path);
         }
 
         (void) TEXT_FORMAT(deadline, "%" PRIi64 "S", MIN(DIV_ROUND_UP(timeout, USEC_PER_SEC), 99999999));
@@ -314,14 +371,15 @@ static int submit(GrpcCall *call, usec_t timeout, Error *error) {
         if (timeout != USEC_INFINITY)
                 headers[count++] = http2_header("grpc-timeout", deadline);
 
-        r = nghttp2_submit_request(channel->session, NULL, headers, count,
+        r = nghttp2_submit_request(channel->current->session, NULL, headers, count,
                                    &(nghttp2_data_provider){ .read_callback = on_request_wanted }, call);
         if (r < 0)
                 return error_set(error, -EIO, "cannot start the call: %s", nghttp2_strerror(r));
 
         call->stream_id = r;
-        LIST_INSERT_HEAD(&channel->calls, call, open);
-        (void) sd_event_source_set_io_events(channel->io, EPOLLIN | EPOLLOUT);
+        call->connection = channel->current;
+        LIST_INSERT_HEAD(&call->connection->calls, call, open);
+        wake(call->connection);
         timer_set_after(&call->timer, timeout);
         return 0;
 }
@@ -339,11 +397,11 @@ int grpc_call(GrpcChannel *channel, const GrpcMethod *method, const void *reques
         if (!call)
                 return -ENOMEM;
         *call = (GrpcCall){
-                .channel = channel,
                 .method = method,
                 .handler = handler,
                 .userdata = userdata,
                 .handle = handle,
+                .began = clock_monotonic(),
                 .request = calloc(1, GRPC_PREFIX_BYTES + size),
                 .request_size = GRPC_PREFIX_BYTES + size,
                 .code = -1,
@@ -353,15 +411,17 @@ int grpc_call(GrpcChannel *channel, const GrpcMethod *method, const void *reques
         memcpy(call->request + 1, &length, sizeof(length));
         (void) protobuf_c_message_pack(request, call->request + GRPC_PREFIX_BYTES);
 
-        if (submit(call, timeout, &error) < 0)
+        if (submit(channel, call, timeout, &error) < 0) {
                 fail(call, GRPC_UNAVAILABLE, error.message);
+                count_call(channel, call);
+        }
         *handle = TAKE_PTR(call);
         return 0;
 }
 
 GrpcChannel *grpc_channel_new(sd_event *event, Callback on_lost, void *userdata) {
         return NEW(GrpcChannel, .event = event, .address.sun_family = AF_UNIX, .on_lost = on_lost,
-                   .userdata = userdata, .bytes_left = INT64_MAX, .fd = -EBADF);
+                   .userdata = userdata);
 }
 
 GrpcChannel *grpc_channel_new_untrusted(sd_event *event, int fd, const char *authority,
@@ -372,11 +432,10 @@ GrpcChannel *grpc_channel_new_untrusted(sd_event *event, int fd, const char *aut
                 safe_close(fd);
                 return NULL;
         }
-        channel->fd = fd;
-        channel->bytes_left = GRPC_UNTRUSTED_BYTES_MAX;
         channel->authority = strdup(authority);
         channel->user_agent = strdup(user_agent);
-        if (!channel->authority || !channel->user_agent || start_session(channel) < 0)
+        if (add_connection(channel, fd, GRPC_UNTRUSTED_BYTES_MAX) < 0 || !channel->authority ||
+            !channel->user_agent)
                 return grpc_channel_free(channel);
         return channel;
 }
@@ -385,7 +444,12 @@ GrpcChannel *grpc_channel_free(GrpcChannel *channel) {
         if (!channel)
                 return NULL;
 
-        disconnect(channel);
+        for (Connection *connection = LIST_FIRST(&channel->connections), *next; connection;
+             connection = next) {
+                next = LIST_NEXT(connection, connections);
+                connection_free(connection);
+        }
+        free(channel->stats.items);
         free(channel->authority);
         free(channel->user_agent);
         return mfree(channel);

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A gRPC client without TLS. All calls of a channel share one connection. The channel either connects to a
- * Unix socket when a call needs it, or is given a connected socket. */
+ * Unix socket when a call needs it, or is given a connected socket. HTTP/2 allows 2^30 calls on a
+ * connection. After that, new calls get a new connection, and those under way end on the old one. */
 #pragma once
 
 #include <protobuf-c/protobuf-c.h>
 
+#include "base/histogram.h"
 #include "base/timer.h"
 
 #define GRPC_PREFIX_BYTES 5 /* of each message: a compression flag, and a big-endian length */
@@ -49,7 +51,7 @@ typedef struct GrpcMethod {
         bool is_stream;
 } GrpcMethod;
 
-/* on_lost is called when an established connection ends, and may be NULL. */
+/* on_lost is called when the connection that new calls would use ends, and may be NULL. */
 GrpcChannel *grpc_channel_new(sd_event *event, Callback on_lost, void *userdata);
 /* For an untrusted server, such as a container's, over a connected, non-blocking socket. The channel takes
  * over the socket even on failure, and never reconnects. It closes the connection once the server has sent
@@ -61,6 +63,16 @@ GrpcChannel *grpc_channel_free(GrpcChannel *channel);
 
 /* The path is used from the next connection on. */
 int grpc_channel_set_path(GrpcChannel *channel, const char *socket_path);
+
+/* The calls of one method that have ended, except those that were cancelled. */
+typedef struct GrpcMethodStats {
+        const GrpcMethod *method;
+        int64_t n_errors;
+        Histogram durations; /* with operation_bounds */
+} GrpcMethodStats;
+
+/* NULL until a call has ended. Valid until the event loop's next turn. */
+const GrpcMethodStats *grpc_channel_stats(const GrpcChannel *channel, const GrpcMethod *method);
 
 /* Fails only for lack of memory: every other failure reaches the handler. The request is not used after
  * the return. *handle must stay where it is while the call runs. */

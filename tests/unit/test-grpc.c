@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "cri/cri.h"
+#include "fake-clock.h"
 #include "helpers.h"
 
 #define PATIENCE (60 * USEC_PER_SEC)
@@ -74,6 +75,19 @@ static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *
                 f->requests++;
         }
         return 0;
+}
+
+/* The client's newest session. Makefile.am has the linker wrap the function that makes it. */
+static nghttp2_session *client_session;
+
+DECLARE_FAKE(nghttp2_session_client_new);
+
+int FAKE(nghttp2_session_client_new)(nghttp2_session **ret, const nghttp2_session_callbacks *callbacks,
+                                     void *userdata) {
+        int r = REAL(nghttp2_session_client_new)(ret, callbacks, userdata);
+
+        client_session = *ret;
+        return r;
 }
 
 static void hang_up(Fixture *f) {
@@ -209,9 +223,10 @@ static void on_reply(void *userdata, const GrpcReply *reply) {
         (void) TEXT_FORMAT(call->message, "%s", reply->message);
 }
 
+static const GrpcMethod method = { "/test.Service/Method", &cri__container_id__descriptor,
+                                   &cri__container_id__descriptor };
+
 static void begin(Fixture *f, Call *call, const char *id, usec_t timeout) {
-        static const GrpcMethod method = { "/test.Service/Method", &cri__container_id__descriptor,
-                                           &cri__container_id__descriptor };
         Cri__ContainerId request = CRI__CONTAINER_ID__INIT;
 
         request.container_id = cri_string(id);
@@ -400,6 +415,111 @@ static void test_no_socket(void **state) {
         expect_working(f, 1);
 }
 
+/* Starts a call with the last stream id of the client's connection. The server's end of that connection
+ * moves to "old", so that the fixture can accept another. */
+static void use_last_stream(Fixture *f, Fixture *old, Call *call) {
+        assert_int_equal(nghttp2_session_set_next_stream_id(client_session, INT32_MAX), 0);
+        assert_int_equal(ask(f, call, "", PATIENCE), INT32_MAX);
+
+        *old = (Fixture){ .event = f->event,
+                          .connection = TAKE_PTR(f->connection),
+                          .session = TAKE_PTR(f->session) };
+        (void) sd_event_source_set_userdata(old->connection, old);
+        nghttp2_session_set_user_data(old->session, old);
+}
+
+static void test_stream_ids_run_out(void **state) {
+        enum {
+                ANSWERED_BEFORE,
+                ANSWERED_AFTER,
+                CANCELLED,
+                CUT_OFF
+        };
+        Fixture *f = *state, old;
+        Call last;
+
+        expect_working(f, 1);
+        for (int fate = ANSWERED_BEFORE; fate <= CUT_OFF; fate++) {
+                int connections = f->connections;
+
+                use_last_stream(f, &old, &last);
+                if (fate == ANSWERED_BEFORE)
+                        expect_text("the last call", finish(&old, &last, INT32_MAX, hello).id, "hello");
+
+                expect_text("the next call", exchange(f, "", PATIENCE, hello).id, "hello");
+                assert_int_equal(f->stream_id, 1);
+
+                if (fate == ANSWERED_AFTER)
+                        expect_text("the last call", finish(&old, &last, INT32_MAX, hello).id, "hello");
+                else if (fate == CANCELLED)
+                        grpc_call_cancel(last.handle);
+                else if (fate == CUT_OFF) {
+                        hang_up(&old);
+                        RUN_UNTIL(f, last.replies > 0);
+                        assert_int_equal(last.code, GRPC_UNAVAILABLE);
+                }
+
+                /* The client closes the old connection, and keeps the new one. */
+                RUN_UNTIL(f, !old.connection);
+                expect_text("a later call", exchange(f, "", PATIENCE, hello).id, "hello");
+                assert_int_equal(f->connections, connections + 1);
+                assert_int_equal(f->losses, 0);
+        }
+
+        hang_up(f);
+        RUN_UNTIL(f, f->losses == 1);
+}
+
+/* Until a new connection is made, it is the old one that shows whether the server is there. */
+static void test_stream_ids_run_out_as_the_server_goes(void **state) {
+        Fixture *f = *state, old;
+        Call last, next;
+
+        expect_working(f, 1);
+        use_last_stream(f, &old, &last);
+        f->listener = sd_event_source_disable_unref(f->listener);
+        begin(f, &next, "", PATIENCE);
+        RUN_UNTIL(f, next.replies > 0);
+        assert_int_equal(next.code, GRPC_UNAVAILABLE);
+        assert_int_equal(finish(&old, &last, INT32_MAX, hello).code, GRPC_OK);
+
+        hang_up(&old);
+        RUN_UNTIL(f, f->losses == 1);
+}
+
+static void test_channel_is_freed_with_two_connections(void **state) {
+        Fixture *f = *state, old;
+        Call last, next;
+
+        expect_working(f, 1);
+        use_last_stream(f, &old, &last);
+        (void) ask(f, &next, "", PATIENCE);
+        f->channel = grpc_channel_free(f->channel);
+        RUN_UNTIL(f, last.replies > 0 && next.replies > 0 && !old.connection && !f->connection);
+        assert_true(last.code == GRPC_UNAVAILABLE && next.code == GRPC_UNAVAILABLE);
+}
+
+static void test_calls_are_counted_once(void **state) {
+        const GrpcMethodStats *stats;
+        Fixture *f = *state;
+        Call call;
+
+        (void) ask(f, &call, "", PATIENCE);
+        grpc_call_cancel(call.handle);
+        assert_null(grpc_channel_stats(f->channel, &method));
+
+        (void) exchange(f, "", PATIENCE, hello);
+        (void) exchange(f, "", PATIENCE, (Answer){ .status = "5" });
+        (void) exchange(f, "", PATIENCE, (Answer){ BYTES(HELLO) });
+        begin(f, &call, "", 30 * USEC_PER_MSEC);
+        RUN_UNTIL(f, call.replies > 0);
+
+        stats = grpc_channel_stats(f->channel, &method);
+        assert_int_equal(stats->durations.count, 4);
+        assert_int_equal(stats->n_errors, 3);
+        assert_true(stats->durations.sum >= 30 * USEC_PER_MSEC);
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test_setup_teardown(test_requests, set_up, tear_down),
@@ -409,6 +529,12 @@ int main(void) {
                 cmocka_unit_test_setup_teardown(test_cancel, set_up, tear_down),
                 cmocka_unit_test_setup_teardown(test_lost_connection, set_up, tear_down),
                 cmocka_unit_test_setup_teardown(test_no_socket, set_up, tear_down),
+                cmocka_unit_test_setup_teardown(test_stream_ids_run_out, set_up, tear_down),
+                cmocka_unit_test_setup_teardown(test_stream_ids_run_out_as_the_server_goes, set_up,
+                                                tear_down),
+                cmocka_unit_test_setup_teardown(test_channel_is_freed_with_two_connections, set_up,
+                                                tear_down),
+                cmocka_unit_test_setup_teardown(test_calls_are_counted_once, set_up, tear_down),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);
