@@ -342,6 +342,8 @@ libagent_a_SOURCES = \
 	agent/kube-client/outage.h \
 	agent/kube-client/pki.c \
 	agent/kube-client/pki.h \
+	agent/kube-client/request-stats.c \
+	agent/kube-client/request-stats.h \
 	agent/kube-client/retry.c \
 	agent/kube-client/retry.h \
 	agent/kube-client/transport.c \

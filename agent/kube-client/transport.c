@@ -9,6 +9,7 @@
 #include "base/curl-loop.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "kube-client/request-stats.h"
 
 /* libcurl's default is 100. Beyond the server's own limit, it opens another connection. */
 #define STREAMS_MAX 1000L
@@ -45,6 +46,8 @@ struct Transfer {
         bool by_line, queued;
         TAILQ_ENTRY(Transfer) queue;
         TransferState state;
+        RequestStats *stats;
+        usec_t began; /* when libcurl got it; 0 until then */
         size_t capacity;
         char error[CURL_ERROR_SIZE];
 };
@@ -85,6 +88,7 @@ static void start_queued(void *userdata) {
                !(transport->multiplexed && transport->connecting)) {
                 TAILQ_REMOVE(&transport->queue, transfer, queue);
                 transfer->queued = false;
+                transfer->began = clock_monotonic();
                 transport->connecting = transfer;
                 if (curl_multi_add_handle(transport->loop.multi, transfer->easy) != CURLM_OK)
                         finish(transfer, TRANSFER_BROKEN, "out of memory");
@@ -150,6 +154,8 @@ static size_t on_header(char *line, size_t one, size_t size, void *userdata) {
 
         (void) curl_easy_getinfo(transfer->easy, CURLINFO_HTTP_VERSION, &version);
         (void) curl_easy_getinfo(transfer->easy, CURLINFO_RETRY_AFTER, &seconds);
+        if (state->status == 0)
+                request_stats_add_status(transfer->stats, (int) status);
         state->status = (int) status;
         state->multiplexed = transfer->transport->multiplexed = version >= CURL_HTTP_VERSION_2_0;
         state->retry_after = CLAMP(seconds, 0, INT32_MAX) * USEC_PER_SEC;
@@ -284,9 +290,10 @@ int transfer_start(Transport *transport, const TransferRequest *request, Timer *
                 .easy = curl_easy_init(),
                 .wake = wake,
                 .by_line = request->by_line,
+                .stats = request_stats_get(request->config->endpoint.authority, request->method),
                 .state.progress_at = clock_monotonic(),
         };
-        if (!transfer->easy || !set_request(transfer, request) ||
+        if (!transfer->easy || !transfer->stats || !set_request(transfer, request) ||
             !set_route(transfer, &request->config->proxy) || !set_tls(transfer) || !set_receiver(transfer))
                 return -ENOMEM;
 
@@ -301,6 +308,12 @@ int transfer_start(Transport *transport, const TransferRequest *request, Timer *
 Transfer *transfer_free(Transfer *transfer) {
         if (!transfer)
                 return NULL;
+
+        if (transfer->began > 0 && transfer->state.status == 0)
+                request_stats_add_status(transfer->stats, 0);
+        if (transfer->began > 0 && !transfer->by_line)
+                histogram_add(&transfer->stats->durations, operation_bounds,
+                              clock_monotonic() - transfer->began);
 
         release_connecting(transfer);
         drain_soon(transfer->transport);

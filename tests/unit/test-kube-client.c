@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "fake-api.h"
 #include "kube-client/outage.h"
+#include "kube-client/request-stats.h"
 
 #define WARNING "cannot be used"
 #define SHORT_TIMEOUT (600 * USEC_PER_MSEC)
@@ -115,6 +116,38 @@ static void test_failures_are_described(void **state) {
         }
         round_trip(f);
         assert_int_equal(f->changes, 1);
+}
+
+static int64_t count_requests(const char *method, int status) {
+        int64_t count = 0;
+
+        for (const RequestStats *stats = request_stats_first(); stats; stats = stats->next)
+                FOREACH_ITEM(entry, stats->statuses)
+                        count += streq(stats->method, method) && entry->status == status ? entry->count : 0;
+        return count;
+}
+
+static void test_requests_are_counted(void **state) {
+        static const int statuses[] = { 202, 410, API_INTERRUPTED };
+        Fake *f = *state;
+
+        fake_connect(f);
+        FOREACH_ITEM(status, CASES(statuses)) {
+                int64_t before = count_requests("DELETE", *status);
+                Exchange *exchange;
+                Call call = {};
+
+                assert_int_equal(
+                        api_call(f->api, &(ApiRequest){ API_DELETE, "/x" }, on_reply, &call, &call.handle),
+                        0);
+                exchange = fake_next(f);
+                if (*status == API_INTERRUPTED)
+                        fake_vanish(f);
+                else
+                        fake_answer(exchange, *status, "{}");
+                expect_reply(f, &call, *status);
+                assert_int_equal(count_requests("DELETE", *status), before + 1);
+        }
 }
 
 static void test_calls_share_connections(void **state) {
@@ -365,6 +398,7 @@ int main(void) {
                 FAKE_TEST(test_http1),
                 FAKE_TEST(test_plain),
                 FAKE_TEST(test_failures_are_described),
+                FAKE_TEST(test_requests_are_counted),
                 FAKE_TEST(test_calls_share_connections),
                 FAKE_TEST(test_429_is_sent_again),
                 FAKE_TEST(test_rejected_credential),
