@@ -15,6 +15,7 @@ struct Sweep {
 
         Timer timer;
         RuntimeListCall *list_call;
+        usec_t list_began; /* of the last listing; 0 before the first */
         CgroupJob *cgroup_job;
         UnknownPods unknown;
         bool removes_assigned;
@@ -241,6 +242,8 @@ static void on_listed(void *userdata, const RuntimeListing *result) {
         Sweep *sweep = userdata;
         PodManager *manager = sweep->manager;
 
+        histogram_add(&manager->context.metrics.listings, operation_bounds,
+                      clock_monotonic() - sweep->list_began);
         if (result->failure) {
                 timer_set_after(&sweep->timer, RETRY_USEC);
                 return;
@@ -279,6 +282,11 @@ static void on_timer(void *userdata) {
         cgroup_tree_verify(sweep->manager->context.tree);
         if (!runtime->ready || sweep->list_call)
                 return;
+
+        if (sweep->list_began > 0)
+                histogram_add(&sweep->manager->context.metrics.listing_intervals, operation_bounds,
+                              clock_monotonic() - sweep->list_began);
+        sweep->list_began = clock_monotonic();
 
         runtime_check(runtime);
         image_store_refresh(&runtime->images, runtime->channel);

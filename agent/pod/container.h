@@ -32,6 +32,7 @@ struct Container {
         sd_event_source *exit_watch;
         HandlerCall *hook;
         struct Prober *probers[PROBE_KIND_COUNT];
+        ProbeStats *probe_stats[PROBE_KIND_COUNT]; /* of all runs; NULL until the first result */
 
         ImageFetch fetch;
         ImageInfo image; /* the image of the next run */

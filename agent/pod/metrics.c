@@ -28,6 +28,27 @@ void pod_metrics_add_start(PodMetrics *metrics, const char *runtime_class, usec_
                 histogram_add(&class->durations, pod_start_bounds, duration);
 }
 
+static VolumeMounts *find_mounts(PodMetrics *metrics, const char *plugin, bool failed) {
+        VolumeMounts *added;
+
+        FOREACH_ITEM(mounts, metrics->mounts)
+                if (streq(mounts->plugin, plugin) && mounts->failed == failed)
+                        return mounts;
+
+        added = ARRAY_APPEND(metrics->mounts);
+        if (added)
+                *added = (VolumeMounts){ plugin, failed };
+        return added;
+}
+
+void pod_metrics_add_mount(PodMetrics *metrics, const char *plugin, bool failed, usec_t duration) {
+        VolumeMounts *mounts = find_mounts(metrics, plugin, failed);
+
+        if (mounts)
+                histogram_add(&mounts->durations, operation_bounds, duration);
+}
+
 void pod_metrics_done(PodMetrics *metrics) {
         free(metrics->starts_by_class.items);
+        free(metrics->mounts.items);
 }

@@ -43,6 +43,7 @@ typedef struct PodCalls {
         RuntimeListCall *list;
         Work *work;
         CgroupJob *cgroup;
+        usec_t cgroup_began;
         FileJob files;
 } PodCalls;
 
@@ -84,6 +85,8 @@ typedef struct PodLastStatus {
         bool stopped;
         bool has_reported_runs;  /* pod_state_restore_reported() has been called */
         bool awaits_first_start; /* for the start-up metric; false for an adopted pod */
+        usec_t work_began;       /* 0 unless the pod is taking steps; for the metrics */
+        WorkerOperation work_operation;
 } PodLastStatus;
 
 struct Pod {

@@ -96,6 +96,21 @@ static void report(Prober *prober, HandlerResult outcome, const char *text) {
                               is_exec ? 0 : EVENT_TEXT_MAX, text);
 }
 
+static void count_result(const Prober *prober, HandlerResult outcome) {
+        ProbeStats **stats = &prober->container->probe_stats[prober->kind];
+
+        *stats = *stats ?: calloc(1, sizeof(ProbeStats));
+        if (!*stats)
+                return;
+
+        if (outcome == HANDLER_FAILURE)
+                (*stats)->n_failed++;
+        else if (outcome == HANDLER_ERROR)
+                (*stats)->n_unknown++;
+        else
+                histogram_add(&(*stats)->successes, operation_bounds, clock_monotonic() - prober->began);
+}
+
 static void on_checked(void *userdata, HandlerResult outcome, const char *text) {
         Prober *prober = userdata;
         const Run *run = &prober->container->state->current;
@@ -119,6 +134,7 @@ static void on_checked(void *userdata, HandlerResult outcome, const char *text) 
         }
 
         timer_set(&prober->timer, prober->began + probe->period_seconds * USEC_PER_SEC);
+        count_result(prober, outcome);
         report(prober, outcome, text);
         if (outcome != HANDLER_ERROR && probe_streak_add(&prober->streak, probe, passed))
                 apply_result(prober, passed);
@@ -210,8 +226,10 @@ void container_sync_probes(Container *container) {
 }
 
 void container_free_probes(Container *container) {
-        for (ProbeKind kind = 0; kind < PROBE_KIND_COUNT; kind++)
+        for (ProbeKind kind = 0; kind < PROBE_KIND_COUNT; kind++) {
                 container->probers[kind] = prober_free(container->probers[kind]);
+                free(TAKE_PTR(container->probe_stats[kind]));
+        }
 }
 
 const char *container_probe_message(const Container *container, ProbeKind kind) {

@@ -16,10 +16,20 @@ int pod_watch_memory(Pod *pod) {
         return pod->watched ? 0 : evictor_watch(pod->context->evictor, &request, &pod->watched);
 }
 
+static void count_job(Pod *pod, CgroupOperation operation) {
+        histogram_add(&pod->context->metrics.cgroup_jobs[operation], operation_bounds,
+                      clock_monotonic() - pod->calls.cgroup_began);
+        pod->calls.cgroup_began = 0;
+}
+
 static void on_cgroup_applied(void *userdata, const Error *error) {
         Pod *pod = userdata;
-        int r = error ? 0 : pod_watch_memory(pod);
+        int r;
 
+        /* The evictor watches a cgroup from its creation on. */
+        count_job(pod, pod->watched ? CGROUP_UPDATE : CGROUP_CREATE);
+
+        r = error ? 0 : pod_watch_memory(pod);
         if (error || r < 0)
                 setup_invalidate(&pod->state.cgroup);
 
@@ -44,6 +54,7 @@ int step_apply_cgroup(Pod *pod) {
                 return 0;
         }
 
+        pod->calls.cgroup_began = clock_monotonic();
         r = cgroup_apply(&context->tree->context, &pod->record.cgroup, &limits, on_cgroup_applied, pod,
                          &pod->calls.cgroup);
         /* Set before the job ends, so that a reload which invalidates the cgroup meanwhile is not lost. */
@@ -55,6 +66,7 @@ int step_apply_cgroup(Pod *pod) {
 static void on_cgroup_removed(void *userdata, const Error *error) {
         Pod *pod = userdata;
 
+        count_job(pod, CGROUP_DESTROY);
         if (!error) {
                 pod_check_eviction(pod);
                 pod->watched = evictor_unwatch(pod->context->evictor, pod->watched);
@@ -67,6 +79,7 @@ static void on_cgroup_removed(void *userdata, const Error *error) {
 
 int step_remove_cgroup(Pod *pod) {
         setup_invalidate(&pod->state.cgroup);
+        pod->calls.cgroup_began = clock_monotonic();
         return cgroup_remove(&pod->context->tree->context, &pod->record.cgroup, on_cgroup_removed, pod,
                              &pod->calls.cgroup);
 }

@@ -94,7 +94,13 @@ static int prepare_files(void *userdata, Error *error) {
 }
 
 static void on_files_prepared(void *userdata, int result, const Error *error) {
-        finish(userdata, result < 0 ? error : NULL);
+        Pod *pod = userdata;
+
+        FOREACH_ITEM(setup, pod->volumes.job->setups)
+                if (setup->was_tried)
+                        pod_metrics_add_mount(&pod->context->metrics, setup->location.plugin,
+                                              setup->has_failed, setup->duration);
+        finish(pod, result < 0 ? error : NULL);
 }
 
 static int start_work(Pod *pod, Error *error) {

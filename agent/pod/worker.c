@@ -185,6 +185,24 @@ static bool keeps_permit(const Pod *pod) {
         return pod->state.busy;
 }
 
+/* Times each unbroken series of steps. What keeps_permit() leaves out is not the node's work, and a long
+ * pull or grace period must not look like a slow node. */
+static void time_work(Pod *pod) {
+        PodLastStatus *last = &pod->last;
+        bool is_working = keeps_permit(pod);
+
+        if (is_working && last->work_began == 0) {
+                last->work_began = clock_monotonic();
+                last->work_operation = pod_is_terminating(&pod->state) ? WORKER_KILL
+                                       : last->awaits_first_start      ? WORKER_CREATE
+                                                                       : WORKER_SYNC;
+        } else if (!is_working && last->work_began > 0) {
+                histogram_add(&pod->context->metrics.work[last->work_operation], operation_bounds,
+                              clock_monotonic() - last->work_began);
+                last->work_began = 0;
+        }
+}
+
 /* The pod's loop: takes steps until the planner says to wait. */
 static void sync_pod(void *userdata) {
         Pod *pod = userdata;
@@ -220,6 +238,7 @@ static void sync_pod(void *userdata) {
                 container_sync_probes(container);
         }
 
+        time_work(pod);
         devices_due = pod_sync_devices(pod);
         timer_set(&pod->timer, pod->state.removed ? USEC_INFINITY : MIN(step.until, devices_due));
         if (pod->source->on_planned)

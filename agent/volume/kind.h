@@ -17,6 +17,7 @@
 /* Where one volume of a pod is on the host. It points into an arena, and never into the pod's spec. */
 typedef struct VolumeLocation {
         const struct VolumeOps *ops;
+        const char *plugin;          /* see VolumeKind */
         const char *name;            /* the volume's name; for a claim, that of its PersistentVolume */
         const char *path;            /* what containers mount */
         const char *state_directory; /* POD/plugins/PLUGIN/VOLUME, for marker files; may not exist */
@@ -31,6 +32,10 @@ typedef struct VolumeSetup {
         VolumeLocation location;
         int64_t tmpfs_bytes; /* the size, if the volume is a tmpfs */
         bool is_in_use;      /* see volume_is_in_use() */
+
+        /* Filled in by volumes_set_up(), for the metrics. */
+        bool was_tried, has_failed;
+        usec_t duration;
 } VolumeSetup;
 
 /* The functions may block, and run on a helper thread. Each can be repeated. */

@@ -102,6 +102,7 @@ int volume_locate(Arena *arena, const PodRecord *record, const Volume *volume, V
 
         *ret = (VolumeLocation){
                 .ops = kind->ops,
+                .plugin = kind->plugin,
                 .name = arena_strdup(arena, name),
                 .path = kind->ops->uses_storage_path ? storage.path : plugin_path(arena, record, kind, name),
                 .state_directory = arena_printf(arena, "%s/plugins/%s/%s", record->directory, kind->plugin,
@@ -177,7 +178,12 @@ int volumes_set_up(const PodRecord *record, const VolumeSetups *setups, Error *e
                 return error_set(error, r, "cannot create %s: %m", record->directory);
 
         FOREACH_ITEM(setup, *setups) {
+                usec_t began = clock_monotonic();
+
                 r = setup->location.ops->set_up(record, setup, &cause);
+                setup->was_tried = true;
+                setup->has_failed = r < 0;
+                setup->duration = clock_monotonic() - began;
                 if (r < 0)
                         return error_set(error, r, "volume \"%s\": %s", setup->volume->name, cause.message);
         }
