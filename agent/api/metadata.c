@@ -41,6 +41,13 @@ json_t *object_without_server_fields(const json_t *object) {
         return json_object_set_new(copy, "metadata", metadata) < 0 ? NULL : TAKE_PTR(copy);
 }
 
+char *metadata_format_volatile(const json_t *metadata) {
+        _cleanup_json_ json_t *picked = JSON_PICK(metadata, "resourceVersion", "generation", "finalizers",
+                                                  "deletionTimestamp", "deletionGracePeriodSeconds");
+
+        return json_dumps(picked, JSON_COMPACT);
+}
+
 /* Only these characters, with a letter or digit at both ends. */
 static bool is_word(const char *text, size_t length, const char *characters) {
         return length > 0 && strspn(text, characters) >= length && isalnum((unsigned char) text[0]) &&

@@ -20,6 +20,11 @@ void metadata_validate(const Metadata *metadata, Problems *problems);
  * with the original. NULL when out of memory. */
 json_t *object_without_server_fields(const json_t *object);
 
+/* The members of an object's metadata that an API server changes in the course of the object's life, such as
+ * resourceVersion, as JSON text: a fraction of the size of jansson's objects. managedFields, which can be
+ * larger than the rest of the object, is left out. NULL when out of memory. */
+char *metadata_format_volatile(const json_t *metadata);
+
 bool name_is_dns_label(const char *name);
 bool name_is_dns_subdomain(const char *name);
 bool name_is_uid(const char *name);

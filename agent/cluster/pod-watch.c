@@ -27,6 +27,7 @@ static void remote_pod_free(RemotePod *remote) {
         json_decref(assignment->status.readiness_gates);
         json_decref(assignment->status.resource_claim_statuses);
         free(assignment->status.runs.items);
+        free(assignment->status.metadata);
         free(remote->namespace);
         free(remote->name);
         free(remote->uid);
@@ -169,6 +170,8 @@ static void on_pod(void *userdata, const json_t *object) {
                 read_earlier_status(&remote->assignment, object);
                 read_gates(&remote->assignment, object);
                 read_claim_statuses(&remote->assignment, object);
+                free(remote->assignment.status.metadata);
+                remote->assignment.status.metadata = metadata_format_volatile(metadata);
         }
         read_deletion(remote, metadata);
         remote_pod_observe_status(remote, object);

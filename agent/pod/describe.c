@@ -20,16 +20,21 @@ json_t *pod_to_json(const PodView *view) {
         const Pod *pod = pod_from_view(view);
         _cleanup_json_ json_t *json = pod_spec_to_json(pod->record.spec);
         json_t *metadata = json_object_get(json, "metadata");
+        const ApiPodStatus *api = pod_source_status(pod).api;
         int r;
 
         r = json_object_set_new(json, "status",
                                 pod_status_to_json(pod, pod_phase_name(&pod->state), pod_phase(&pod->state),
                                                    pod->state.stop_reason));
-        r |= json_object_set_new(metadata, "creationTimestamp", json_timestamp(pod->record.start_time));
+        if (!json_get_string(metadata, "creationTimestamp"))
+                r |= json_object_set_new(metadata, "creationTimestamp",
+                                         json_timestamp(pod->record.start_time));
         if (pod->stop.deleted_at > 0)
                 r |= json_object_set_new(metadata, "deletionTimestamp",
                                          json_timestamp(pod->stop.deleted_at +
                                                         pod->record.spec->grace_seconds * USEC_PER_SEC));
+        if (api && api->metadata)
+                r |= json_object_update_new(metadata, json_loads(api->metadata, JSON_ALLOW_NUL, NULL));
         return r < 0 ? NULL : TAKE_PTR(json);
 }
 
@@ -86,6 +91,12 @@ json_t *pod_details_to_json(const PodView *view) {
                 { "probeFailures", probe_failures(pod) },
                 { "events", event_log_to_json(pod->node->events, pod->node->name, pod_metadata(pod)->uid) },
         });
+}
+
+const ProbeStats *pod_probe_stats(const PodView *view, const ContainerState *container, ProbeKind kind) {
+        return pod_from_view(view)
+                ->containers.items[container - view->state->containers.items]
+                ->probe_stats[kind];
 }
 
 /* The command is not logged, since it may hold a secret. */

@@ -14,6 +14,7 @@ typedef struct ApiPodStatus {
         ReportedRuns runs;       /* as an earlier agent reported them */
         json_t *readiness_gates; /* the status of each gate's condition, by its type; may be NULL */
         json_t *resource_claim_statuses; /* may be NULL */
+        char *metadata;                  /* see metadata_format_volatile(); may be NULL */
 } ApiPodStatus;
 
 /* New resources that the node has no room for. A zeroed PendingResize means that there are none. */

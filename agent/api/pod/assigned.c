@@ -83,8 +83,9 @@ static json_t *without_volatile_fields(const json_t *object, json_t *spec) {
         return json_build((JsonMembers){
                 { "apiVersion", json_string("v1") },
                 { "kind", json_string("Pod") },
-                { "metadata", JSON_PICK(json_object_get(object, "metadata"), "name", "namespace", "uid",
-                                        "labels", "annotations") },
+                { "metadata",
+                  JSON_PICK(json_object_get(object, "metadata"), "name", "namespace", "uid", "labels",
+                            "annotations", "generateName", "creationTimestamp", "ownerReferences") },
                 { "spec", spec },
                 { "status", JSON_PICK(json_object_get(object, "status"), "qosClass") },
         });
