@@ -374,6 +374,8 @@ libagent_a_SOURCES = \
 	agent/manager/source.h \
 	agent/manager/sweep.c \
 	agent/manager/sweep.h \
+	agent/metrics/disk-io.c \
+	agent/metrics/disk-io.h \
 	agent/metrics/exposition.c \
 	agent/metrics/exposition.h \
 	agent/metrics/formats.h \
@@ -389,6 +391,8 @@ libagent_a_SOURCES = \
 	agent/metrics/summary.c \
 	agent/metrics/usage.c \
 	agent/metrics/usage.h \
+	agent/metrics/volume-stats.c \
+	agent/metrics/volume-stats.h \
 	agent/node/address.c \
 	agent/node/address.h \
 	agent/node/capacity.c \
@@ -524,6 +528,8 @@ libagent_a_SOURCES = \
 	agent/server/context.h \
 	agent/server/control.c \
 	agent/server/control.h \
+	agent/server/kubelet-metrics.c \
+	agent/server/kubelet-metrics.h \
 	agent/server/kubelet-routes.c \
 	agent/server/kubelet-routes.h \
 	agent/server/listeners.c \
@@ -790,6 +796,7 @@ UNIT_TESTS = \
 	tests/unit/test-agent-edits \
 	tests/unit/test-agent-images \
 	tests/unit/test-agent-memory-eviction \
+	tests/unit/test-agent-metrics \
 	tests/unit/test-agent-probes \
 	tests/unit/test-agent-restart-policy \
 	tests/unit/test-agent-runtime-faults \
@@ -886,6 +893,7 @@ UNIT_TESTS = \
 	tests/unit/test-termination-message \
 	tests/unit/test-text \
 	tests/unit/test-thrashing \
+	tests/unit/test-volume-stats \
 	tests/unit/test-volumes \
 	tests/unit/test-watch \
 	tests/unit/test-work \
@@ -895,6 +903,7 @@ tests_unit_test_doctor_SOURCES = tests/unit/test-doctor.c tools/keelctl/doctor/c
 tests_unit_test_out_of_memory_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc \
 	-Wl,--wrap=reallocarray,--wrap=strdup,--wrap=strndup,--wrap=vasprintf,--wrap=open_memstream
 tests_unit_test_grpc_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=nghttp2_session_client_new
+tests_unit_test_volume_stats_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=mount_exists,--wrap=file_system_read
 TESTS = $(UNIT_TESTS)
 $(UNIT_TESTS): libtest.a
 $(UNIT_TESTS): LDADD := libtest.a $(LDADD) $(CMOCKA_LIBS)

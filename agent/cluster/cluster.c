@@ -165,6 +165,10 @@ usec_t cluster_certificate_expiry(const Cluster *cluster) {
         return cluster->certificates.rotations[CERTIFICATE_CLIENT].expires_at;
 }
 
+uint64_t cluster_certificate_failures(const Cluster *cluster, CertificateType type) {
+        return cluster->certificates.rotations[type].n_failures;
+}
+
 ApiClient *cluster_api(const Cluster *cluster) {
         return cluster ? cluster->context.api : NULL;
 }

@@ -4,6 +4,7 @@
 
 #include "cluster/assigned-pods.h"
 #include "kube-client/client.h"
+#include "kube-client/pki.h"
 
 typedef struct Cluster Cluster;
 
@@ -33,6 +34,8 @@ json_t *cluster_status(const Cluster *cluster);
 
 /* When the client certificate expires; 0 if there is none. */
 usec_t cluster_certificate_expiry(const Cluster *cluster);
+/* How many attempts to obtain a certificate have failed. */
+uint64_t cluster_certificate_failures(const Cluster *cluster, CertificateType type);
 
 /* NULL for a NULL cluster. */
 ApiClient *cluster_api(const Cluster *cluster);

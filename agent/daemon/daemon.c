@@ -9,6 +9,7 @@
 #include "daemon/agent.h"
 #include "daemon/startup.h"
 #include "metrics/sampler.h"
+#include "metrics/volume-stats.h"
 #include "node/capacity.h"
 #include "server/control.h"
 #include "server/kubelet-routes.h"
@@ -39,6 +40,7 @@ static void daemon_done(Daemon *daemon) {
         control_socket_close(daemon->control, CONTROL_SOCKET_PATH);
         listeners_free(daemon->server.listeners);
         sampler_free(daemon->server.sampler);
+        volume_stats_free(daemon->server.volume_stats);
         agent_done(&daemon->agent);
         file_reports_done(&daemon->config_reports);
         config_free(daemon->config);
@@ -164,10 +166,12 @@ static int start(Daemon *daemon) {
                 .cluster = agent->cluster,
                 .config = &daemon->config_reports,
                 .sampler = sampler_new(pod_manager_view(agent->manager)),
+                .volume_stats = volume_stats_new(pod_manager_view(agent->manager)),
+                .started = clock_realtime(),
         };
         daemon->server.listeners = listeners_new(&agent->node, cluster_api(agent->cluster), kubelet_route,
                                                  healthz_route, &daemon->server);
-        if (!daemon->server.sampler || !daemon->server.listeners)
+        if (!daemon->server.sampler || !daemon->server.volume_stats || !daemon->server.listeners)
                 return log_oom();
 
         return control_socket_listen(daemon->event, CONTROL_SOCKET_PATH, on_request, daemon,

@@ -47,6 +47,69 @@ static void expose_traffic(Exposition *exposition, const Snapshot *snapshot) {
         }
 }
 
+static void expose_disk_io(Exposition *exposition, const Snapshot *snapshot) {
+        static const char *const families[IO_COUNTER_COUNT][2] = {
+                { "container_fs_reads_bytes_total", "Bytes read from a block device." },
+                { "container_fs_writes_bytes_total", "Bytes written to a block device." },
+                { "container_fs_reads_total", "Reads from a block device." },
+                { "container_fs_writes_total", "Writes to a block device." },
+        };
+
+        for (IoCounter counter = 0; counter < IO_COUNTER_COUNT; counter++) {
+                expose_family(exposition, families[counter][0], families[counter][1]);
+                FOREACH_ITEM(sample, snapshot->samples)
+                        FOREACH_ITEM(disk, sample->disks)
+                                expose_for(exposition, sample, "device", disk->device,
+                                           (double) disk->of[counter]);
+        }
+}
+
+static void expose_file_system(Exposition *exposition, const Snapshot *snapshot) {
+        const FileSystem *disk = &snapshot->disk;
+        const struct {
+                const char *name, *type, *help;
+                int64_t value;
+        } families[] = {
+                { "container_fs_limit_bytes", "gauge", "The size of the file system.",
+                  disk->bytes.capacity },
+                { "container_fs_usage_bytes", "gauge", "Bytes in use on the file system.",
+                  disk->used_bytes },
+                { "container_fs_inodes_free", "gauge", "Free inodes of the file system.",
+                  disk->inodes.available },
+                /* Untyped, because only a counter's name may end in _total. */
+                { "container_fs_inodes_total", "untyped", "Inodes of the file system.",
+                  disk->inodes.capacity },
+        };
+
+        for (size_t i = 0; i < ELEMENTSOF(families) && disk->bytes.capacity > 0; i++) {
+                expose_typed_family(exposition, families[i].name, families[i].type, families[i].help);
+                expose_for(exposition, snapshot->samples.items, "device", snapshot->disk_device,
+                           (double) families[i].value);
+        }
+}
+
+static void expose_psi(Exposition *exposition, const Snapshot *snapshot, PsiResource resource,
+                       bool is_full) {
+        static const char *const names[PSI_RESOURCE_COUNT][2] = {
+                { "container_pressure_cpu_waiting_seconds_total",
+                  "container_pressure_cpu_stalled_seconds_total" },
+                { "container_pressure_memory_waiting_seconds_total",
+                  "container_pressure_memory_stalled_seconds_total" },
+                { "container_pressure_io_waiting_seconds_total",
+                  "container_pressure_io_stalled_seconds_total" },
+        };
+
+        expose_family(exposition, names[resource][is_full],
+                      is_full ? "Time in which all tasks that were not idle waited."
+                              : "Time in which some task waited.");
+        FOREACH_ITEM(sample, snapshot->samples) {
+                const PsiLine *line = is_full ? &sample->psi[resource].full : &sample->psi[resource].some;
+
+                if (line->is_known)
+                        expose_for(exposition, sample, NULL, NULL, to_seconds(line->total));
+        }
+}
+
 void expose_cadvisor(Exposition *exposition, const Snapshot *snapshot) {
         static const Family families[] = {
                 { "container_cpu_usage_seconds_total", "CPU time used.", METRIC_CPU },
@@ -97,6 +160,12 @@ void expose_cadvisor(Exposition *exposition, const Snapshot *snapshot) {
                 if (sample->is_measured)
                         expose_for(exposition, sample, NULL, NULL, to_seconds(snapshot->time));
         expose_traffic(exposition, snapshot);
+        expose_disk_io(exposition, snapshot);
+        expose_file_system(exposition, snapshot);
+        for (PsiResource resource = 0; resource < PSI_RESOURCE_COUNT; resource++) {
+                expose_psi(exposition, snapshot, resource, /* is_full= */ false);
+                expose_psi(exposition, snapshot, resource, /* is_full= */ true);
+        }
 }
 
 static void expose_resource_sample(const Exposition *exposition, const CgroupSample *sample, double value) {
@@ -115,14 +184,17 @@ void expose_resources(Exposition *exposition, const Snapshot *snapshot) {
                 { LEVEL_NODE,
                   { "node_memory_working_set_bytes", "Memory in use, less inactive page cache.",
                     METRIC_WORKING_SET } },
+                { LEVEL_NODE, { "node_swap_usage_bytes", "Bytes in swap.", METRIC_SWAP } },
                 { LEVEL_POD, { "pod_cpu_usage_seconds_total", "CPU time used.", METRIC_CPU } },
                 { LEVEL_POD,
                   { "pod_memory_working_set_bytes", "Memory charged, less inactive page cache.",
                     METRIC_WORKING_SET } },
+                { LEVEL_POD, { "pod_swap_usage_bytes", "Bytes in swap.", METRIC_SWAP } },
                 { LEVEL_CONTAINER, { "container_cpu_usage_seconds_total", "CPU time used.", METRIC_CPU } },
                 { LEVEL_CONTAINER,
                   { "container_memory_working_set_bytes", "Memory charged, less inactive page cache.",
                     METRIC_WORKING_SET } },
+                { LEVEL_CONTAINER, { "container_swap_usage_bytes", "Bytes in swap.", METRIC_SWAP } },
         };
 
         expose_single(exposition, "resource_scrape_error", "Whether the node could not be measured.",
@@ -137,7 +209,8 @@ void expose_resources(Exposition *exposition, const Snapshot *snapshot) {
         for (size_t i = 0; i < ELEMENTSOF(families); i++) {
                 expose_family(exposition, families[i].family.name, families[i].family.help);
                 FOREACH_ITEM(sample, snapshot->samples)
-                        if (sample->is_measured && sample->level == families[i].level)
+                        if (sample->is_measured && sample->level == families[i].level &&
+                            sample->usage.of[families[i].family.metric] >= 0)
                                 expose_resource_sample(exposition, sample,
                                                        value_of(&families[i].family, sample));
         }

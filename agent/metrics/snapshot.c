@@ -113,15 +113,27 @@ static void measure_rates(const Snapshot *snapshot) {
         }
 }
 
+static void measure_details(Snapshot *snapshot, CgroupSample *sample) {
+        if (snapshot->details & DETAIL_IO)
+                sample->disks = disk_io_read(&snapshot->arena, &sample->cgroup);
+        if (snapshot->details & DETAIL_PSI)
+                for (PsiResource resource = 0; resource < PSI_RESOURCE_COUNT; resource++)
+                        sample->psi[resource] = usage_read_psi(&sample->cgroup, resource);
+}
+
 int snapshot_measure(void *userdata, Error *error) {
         Snapshot *snapshot = userdata;
 
         snapshot->time = clock_realtime();
         measure_usage(snapshot);
+        FOREACH_ITEM(sample, snapshot->samples)
+                if (sample->is_measured)
+                        measure_details(snapshot, sample);
         if (snapshot->details & DETAIL_RATES)
                 measure_rates(snapshot);
         if (snapshot->details & DETAIL_DISKS) {
                 snapshot->disk = file_system_read(snapshot->root_dir);
+                snapshot->disk_device = block_device_name(&snapshot->arena, snapshot->disk.device);
                 snapshot->pids = pids_read();
         }
 

@@ -2,6 +2,7 @@
 /* What the node, its pods and their containers used at one time. A snapshot holds no pointer to a pod. */
 #pragma once
 
+#include "metrics/disk-io.h"
 #include "metrics/network.h"
 #include "metrics/usage.h"
 #include "node/file-system.h"
@@ -28,6 +29,8 @@ typedef struct CgroupSample {
         Usage usage;
         int64_t nano_cores;
         Interfaces interfaces;
+        DiskIos disks;
+        Psi psi[PSI_RESOURCE_COUNT];
 } CgroupSample;
 
 /* Optional parts of a snapshot, which cost extra. */
@@ -35,6 +38,8 @@ typedef enum SnapshotDetail {
         DETAIL_NETWORK = 1 << 0,
         DETAIL_RATES = 1 << 1, /* takes a second */
         DETAIL_DISKS = 1 << 2,
+        DETAIL_IO = 1 << 3,
+        DETAIL_PSI = 1 << 4,
 } SnapshotDetail;
 
 typedef struct Snapshot {
@@ -44,8 +49,9 @@ typedef struct Snapshot {
         Machine machine;
         ARRAY(CgroupSample) samples; /* the node first, and each pod before its containers */
 
-        usec_t time; /* realtime */
-        FileSystem disk;
+        usec_t time;     /* realtime */
+        FileSystem disk; /* the one that holds root_dir */
+        const char *disk_device;
         Availability pids;
 } Snapshot;
 

@@ -6,11 +6,29 @@ static json_t *known(int64_t metric) {
         return metric >= 0 ? json_integer(metric) : NULL;
 }
 
+static json_t *psi_line_stats(const PsiLine *line) {
+        return json_pack("{s:I, s:f, s:f, s:f}", "total", (json_int_t) line->total, "avg10", line->avg10,
+                         "avg60", line->avg60, "avg300", line->avg300);
+}
+
+static json_t *psi_stats(const Psi *psi) {
+        return psi->some.is_known ? json_pack("{s:o, s:o}", "full", psi_line_stats(&psi->full), "some",
+                                              psi_line_stats(&psi->some))
+                                  : NULL;
+}
+
+static json_t *io_stats(const Snapshot *snapshot, const CgroupSample *sample) {
+        json_t *psi = psi_stats(&sample->psi[PSI_IO]);
+
+        return psi ? json_pack("{s:o, s:o}", "time", json_timestamp(snapshot->time), "psi", psi) : NULL;
+}
+
 static json_t *cpu_stats(const Snapshot *snapshot, const CgroupSample *sample) {
         return json_build((JsonMembers){
                 { "time", json_timestamp(snapshot->time) },
                 { "usageNanoCores", json_integer(sample->nano_cores) },
                 { "usageCoreNanoSeconds", json_integer(sample->usage.of[METRIC_CPU] * 1000) },
+                { "psi", psi_stats(&sample->psi[PSI_CPU]) },
         });
 }
 
@@ -28,6 +46,7 @@ static json_t *memory_stats(const Snapshot *snapshot, const CgroupSample *sample
                 { "rssBytes", known(of[METRIC_RSS]) },
                 { "pageFaults", known(of[METRIC_FAULTS]) },
                 { "majorPageFaults", known(of[METRIC_MAJOR_FAULTS]) },
+                { "psi", psi_stats(&sample->psi[PSI_MEMORY]) },
         });
 }
 
@@ -66,6 +85,7 @@ static json_t *stats_of(const Snapshot *snapshot, const CgroupSample *sample) {
                 { "startTime", json_timestamp(sample->started) },
                 { "cpu", cpu_stats(snapshot, sample) },
                 { "memory", memory_stats(snapshot, sample) },
+                { "io", io_stats(snapshot, sample) },
                 { "network", network_stats(snapshot, sample) },
         });
 }

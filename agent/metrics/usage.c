@@ -56,6 +56,16 @@ static void read_cpu(const CgroupPath *path, int64_t *of) {
                 of[METRIC_THROTTLED] = of[METRIC_PERIODS] = of[METRIC_THROTTLED_PERIODS] = -1;
 }
 
+/* The root has no memory.swap.current. */
+static int64_t read_node_swap(void) {
+        _cleanup_close_ int fd = open("/proc/meminfo", O_RDONLY | O_CLOEXEC);
+        FileText file;
+
+        if (fd < 0 || file_reread(fd, file.text, sizeof(file.text)) < 0 || keyed(&file, "SwapFree:") < 0)
+                return -1;
+        return (keyed(&file, "SwapTotal:") - keyed(&file, "SwapFree:")) * KIB;
+}
+
 static void read_memory(const CgroupPath *path, int64_t *of) {
         FileText file;
 
@@ -73,7 +83,8 @@ static void read_memory(const CgroupPath *path, int64_t *of) {
         of[METRIC_WORKING_SET] =
                 of[METRIC_RSS] < 0 ? -1 : MAX(of[METRIC_MEMORY] - keyed(&file, "inactive_file"), 0);
 
-        of[METRIC_SWAP] = read_number(path, "memory.swap.current");
+        of[METRIC_SWAP] =
+                streq(path->text, "/") ? read_node_swap() : read_number(path, "memory.swap.current");
         of[METRIC_MEMORY_LIMIT] = read_number(path, "memory.max");
         read_file(path, "memory.events", &file);
         of[METRIC_OOM_KILLS] = keyed(&file, "oom_kill");
@@ -104,4 +115,28 @@ Usage usage_read_container(const CgroupPath *scope) {
                 usage.of[cpu_limit[i]] = inner.of[cpu_limit[i]];
         usage.of[METRIC_MEMORY_LIMIT] = usage.of[METRIC_MEMORY_LIMIT] ?: read_number(&below, "memory.max");
         return usage;
+}
+
+const char *const psi_resource_names[] = { "cpu", "memory", "io" };
+
+static double psi_field(const char *line, const char *key) {
+        const char *found = strstr(line, key);
+
+        return found ? strtod(found + strlen(key), NULL) : 0;
+}
+
+/* "some avg10=0.00 avg60=0.00 avg300=0.00 total=0" */
+static PsiLine parse_psi_line(const char *line) {
+        if (!line)
+                return (PsiLine){};
+        return (PsiLine){ true, (usec_t) psi_field(line, "total="), psi_field(line, "avg10="),
+                          psi_field(line, "avg60="), psi_field(line, "avg300=") };
+}
+
+Psi usage_read_psi(const CgroupPath *path, PsiResource resource) {
+        FileText file;
+
+        read_file(path, AT("%s.pressure", psi_resource_names[resource]), &file);
+        return (Psi){ parse_psi_line(strstr(file.text, "some ")),
+                      parse_psi_line(strstr(file.text, "full ")) };
 }

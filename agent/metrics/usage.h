@@ -44,3 +44,28 @@ Usage usage_read_container(const CgroupPath *scope);
 
 /* Reads only METRIC_CPU. */
 usec_t usage_read_cpu(const CgroupPath *path);
+
+typedef enum PsiResource {
+        PSI_CPU,
+        PSI_MEMORY,
+        PSI_IO,
+        PSI_RESOURCE_COUNT,
+} PsiResource;
+
+/* "cpu", "memory" and "io" */
+extern const char *const psi_resource_names[];
+
+/* One line of a pressure file. */
+typedef struct PsiLine {
+        bool is_known;
+        usec_t total;
+        double avg10, avg60, avg300; /* in percent */
+} PsiLine;
+
+/* Pressure stall information: the time in which some of a cgroup's tasks waited for a resource, or all. */
+typedef struct Psi {
+        PsiLine some, full;
+} Psi;
+
+/* Nothing is known if the kernel has PSI turned off. */
+Psi usage_read_psi(const CgroupPath *path, PsiResource resource);

@@ -8,6 +8,7 @@
 #include "standalone/standalone.h"
 
 typedef struct Sampler Sampler;
+typedef struct VolumeStats VolumeStats;
 
 typedef struct ServerContext {
         const NodeView *view;
@@ -22,4 +23,7 @@ typedef struct ServerContext {
         const FileReports *config; /* the problems of the configuration file and the flags */
         Listeners *listeners;
         Sampler *sampler;
+        VolumeStats *volume_stats;
+        usec_t started;                 /* realtime */
+        int64_t n_pings, n_loop_checks; /* how often /healthz ran its "ping" and "syncloop" checks */
 } ServerContext;

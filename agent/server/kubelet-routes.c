@@ -8,8 +8,13 @@
 
 /* An answer shows only that the event loop runs, as with the kubelet. */
 int healthz_route(HttpRequest *request, const char *method, const char *path, void *userdata) {
+        ServerContext *server = userdata;
+
         if (!TEXT_IN(path, "/healthz", "/healthz/ping", "/healthz/syncloop"))
                 return http_reply_error(request, MHD_HTTP_NOT_FOUND, "there is no route %s", path);
+
+        server->n_pings += !endswith(path, "/syncloop");
+        server->n_loop_checks += !endswith(path, "/ping");
         return http_reply_text(request, "text/plain", strdup("ok"));
 }
 

@@ -4,7 +4,9 @@
 #include "base/file.h"
 #include "metrics/formats.h"
 #include "metrics/sampler.h"
+#include "metrics/volume-stats.h"
 #include "pod/describe.h"
+#include "server/kubelet-metrics.h"
 #include "server/reports.h"
 
 static void expose_process(Exposition *out) {
@@ -186,10 +188,13 @@ static void expose_agent(Exposition *exposition, const ServerContext *server) {
         expose_pods(exposition, server);
         expose_memory(exposition, server);
         expose_overhead(exposition, server);
+        expose_operations(exposition, server);
+        expose_volume_stats(exposition, server->volume_stats);
 }
 
 bool is_metrics_route(const char *route) {
-        return TEXT_IN(route, "metrics", "metrics/cadvisor", "metrics/resource", "stats/summary");
+        return TEXT_IN(route, "metrics", "metrics/cadvisor", "metrics/probes", "metrics/resource",
+                       "metrics/slis", "stats/summary");
 }
 
 /* Answers in Prometheus' format: from the snapshot, or with the agent's own metrics if that is NULL. */
@@ -201,14 +206,28 @@ static int reply_exposition(HttpRequest *request, const char *route, const Snaps
 
         if (!exposition.out)
                 return -ENOMEM;
-        if (!snapshot)
-                expose_agent(&exposition, server);
-        else if (endswith(route, "/cadvisor"))
-                expose_cadvisor(&exposition, snapshot);
-        else
-                expose_resources(&exposition, snapshot);
+        if (snapshot)
+                (endswith(route, "/cadvisor") ? expose_cadvisor : expose_resources)(&exposition, snapshot);
+        else {
+                expose_single(&exposition, "process_start_time_seconds",
+                              "When the agent started, since the epoch.", to_seconds(server->started));
+                if (endswith(route, "/probes"))
+                        expose_probes(&exposition, server);
+                else if (endswith(route, "/slis"))
+                        expose_health_checks(&exposition, server);
+                else
+                        expose_agent(&exposition, server);
+        }
         return http_reply_text(request, EXPOSITION_CONTENT_TYPE,
                                text_stream_finish(exposition.out, &buffer));
+}
+
+static int reply_agent(HttpRequest *request, const char *method, const char *path, void *userdata) {
+        return reply_exposition(request, path, NULL, userdata);
+}
+
+static void on_volumes_read(void *userdata, const void *server) {
+        http_continue(userdata, reply_agent, (void *) server);
 }
 
 static int reply_snapshot(HttpRequest *request, const char *method, const char *path, void *userdata) {
@@ -222,18 +241,25 @@ static void on_sampled(void *userdata, const Snapshot *snapshot) {
         http_continue(userdata, reply_snapshot, (void *) snapshot);
 }
 
-int reply_metrics_route(HttpRequest *request, const ServerContext *server, const char *route) {
-        unsigned details = streq(route, "stats/summary")      ? DETAIL_NETWORK | DETAIL_RATES | DETAIL_DISKS
-                           : streq(route, "metrics/cadvisor") ? DETAIL_NETWORK
-                                                              : 0;
-        SampleRequest *sample;
+static unsigned details_of_route(const char *route) {
+        if (streq(route, "stats/summary"))
+                return DETAIL_NETWORK | DETAIL_DISKS | DETAIL_PSI | DETAIL_RATES;
+        return streq(route, "metrics/cadvisor") ? DETAIL_NETWORK | DETAIL_DISKS | DETAIL_PSI | DETAIL_IO : 0;
+}
 
-        if (streq(route, "metrics"))
+int reply_metrics_route(HttpRequest *request, const ServerContext *server, const char *route) {
+        bool is_agent = streq(route, "metrics");
+        void *pending;
+
+        if (TEXT_IN(route, "metrics/probes", "metrics/slis"))
                 return reply_exposition(request, route, NULL, server);
 
-        sample = sampler_request(server->sampler, details, on_sampled, request);
-        if (!sample)
+        if (is_agent)
+                pending = volume_stats_request(server->volume_stats, on_volumes_read, request, server);
+        else
+                pending = sampler_request(server->sampler, details_of_route(route), on_sampled, request);
+        if (!pending)
                 return -ENOMEM;
-        http_defer(request, sample_request_cancel, sample);
+        http_defer(request, is_agent ? volume_stats_request_cancel : sample_request_cancel, pending);
         return 0;
 }
