@@ -108,6 +108,8 @@ libagent_a_SOURCES = \
 	agent/base/base64.h \
 	agent/base/checkpoint.c \
 	agent/base/checkpoint.h \
+	agent/base/child-process.c \
+	agent/base/child-process.h \
 	agent/base/clock.c \
 	agent/base/clock.h \
 	agent/base/concurrency-limit.c \
@@ -811,6 +813,7 @@ UNIT_TESTS = \
 	tests/unit/test-cgroup-memory \
 	tests/unit/test-cgroup-path \
 	tests/unit/test-checkpoint \
+	tests/unit/test-child-process \
 	tests/unit/test-claims \
 	tests/unit/test-cni-cache \
 	tests/unit/test-concurrency-limit \
