@@ -338,6 +338,8 @@ libagent_a_SOURCES = \
 	agent/kube-client/client.h \
 	agent/kube-client/endpoint.c \
 	agent/kube-client/endpoint.h \
+	agent/kube-client/exec-plugin.c \
+	agent/kube-client/exec-plugin.h \
 	agent/kube-client/kubeconfig.c \
 	agent/kube-client/kubeconfig.h \
 	agent/kube-client/outage.c \
@@ -348,6 +350,7 @@ libagent_a_SOURCES = \
 	agent/kube-client/request-stats.h \
 	agent/kube-client/retry.c \
 	agent/kube-client/retry.h \
+	agent/kube-client/timing.h \
 	agent/kube-client/transport.c \
 	agent/kube-client/transport.h \
 	agent/kube-client/watch.c \
@@ -834,6 +837,7 @@ UNIT_TESTS = \
 	tests/unit/test-environment \
 	tests/unit/test-event-log \
 	tests/unit/test-eviction-config \
+	tests/unit/test-exec-plugin \
 	tests/unit/test-exposition \
 	tests/unit/test-file \
 	tests/unit/test-fit \

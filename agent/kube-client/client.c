@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "kube-client/client.h"
+#include "kube-client/exec-plugin.h"
 #include "kube-client/outage.h"
 
 /* The smallest response that needs a valid credential, and that every authenticated user may read. */
@@ -22,6 +23,8 @@ static const ApiTiming default_timing = {
         .retry_max = 30 * USEC_PER_SEC,
         .stable = 10 * USEC_PER_SEC,
         .token_age = USEC_PER_MINUTE,
+        .plugin_timeout = USEC_PER_MINUTE,
+        .plugin_pause = 10 * USEC_PER_SEC,
         .watch_min = 5 * USEC_PER_MINUTE,
 };
 
@@ -63,7 +66,9 @@ struct ApiClient {
 
         Kubeconfig *config;
         usec_t token_read_at;
-        Transport *transport; /* exists while the client is up or checks the server */
+        ExecPlugin *plugin;     /* NULL until the kubeconfig's exec plugin is first needed */
+        bool credential_is_new; /* the server has not accepted the plugin's last credential yet */
+        Transport *transport;   /* exists while the client is up or checks the server */
         TAILQ_HEAD(, ApiCall) calls;
         HealthCheck check;
 
@@ -188,27 +193,89 @@ static void come_up(ApiClient *api) {
                 timer_set(&call->timer, 0);
 }
 
+static int reconnect(ApiClient *api, const Kubeconfig *config, const char *why, Error *error) {
+        Transport *transport;
+        int r = transport_new(api->event, config, &transport);
+
+        if (r < 0)
+                return error_set(error, r, "cannot set up a connection: %m");
+        disconnect(api, why);
+        api->transport = transport;
+        return 0;
+}
+
 /* Reads the kubeconfig, and replaces the transport if need be. Changes nothing on failure. */
 static int configure(ApiClient *api, Error *error) {
         _cleanup_(kubeconfig_freep) Kubeconfig *config = NULL;
-        Transport *transport;
+        bool has_same_plugin;
         int r = kubeconfig_load(api->kubeconfig_path, &config, error);
 
         if (r < 0)
                 return r;
 
-        if (!api->transport || !kubeconfig_same_connection(api->config, config)) {
-                r = transport_new(api->event, config, &transport);
-                if (r < 0)
-                        return error_set(error, r, "cannot set up a connection: %m");
-                disconnect(api, "the kubeconfig changed");
-                api->transport = transport;
-        }
+        has_same_plugin = api->plugin && json_equal(api->config->exec, config->exec);
+        if (has_same_plugin && api->config->credential)
+                r = kubeconfig_set_credential(config, api->config->credential, error);
+        if (r >= 0 && (!api->transport || !kubeconfig_same_connection(api->config, config)))
+                r = reconnect(api, config, "the kubeconfig changed", error);
+        if (r < 0)
+                return r;
 
+        /* A health check that is under way says nothing about a plugin that is yet to run. */
+        if (!has_same_plugin)
+                api->plugin = exec_plugin_free(api->plugin);
+        if (!has_same_plugin && config->exec)
+                api->check.transfer = transfer_free(api->check.transfer);
         kubeconfig_free(api->config);
         api->config = TAKE_PTR(config);
         api->token_read_at = clock_monotonic();
         return 0;
+}
+
+/* Calls are held back meanwhile, but the client stays up and keeps its watches. */
+static bool awaits_plugin(const ApiClient *api) {
+        return api->config->exec && !exec_plugin_has_credential(api->plugin);
+}
+
+static void health_check_restart(ApiClient *api) {
+        api->check.transfer = transfer_free(api->check.transfer);
+        timer_set(&api->check.timer, 0);
+}
+
+static void on_plugin_done(void *userdata, const Error *error, bool has_new_certificate) {
+        OutageReason reason = { OUTAGE_PLUGIN, error ? *error : (Error){} };
+        ApiClient *api = userdata;
+
+        if (error || (has_new_certificate &&
+                      reconnect(api, api->config, "the client certificate changed", &reason.error) < 0)) {
+                go_down(api, &reason);
+                return;
+        }
+
+        api->credential_is_new = true;
+        health_check_restart(api);
+}
+
+/* A plugin may take longer than a call, but the client is then down, so that the status tells of it. */
+static void run_plugin(ApiClient *api) {
+        OutageReason reason = { OUTAGE_CREDENTIAL, { "out of memory" } };
+        usec_t overdue_at;
+
+        api->plugin =
+                api->plugin ?: exec_plugin_new(api->event, &api->config, &api->timing, on_plugin_done, api);
+        if (!api->plugin) {
+                go_down(api, &reason);
+                return;
+        }
+
+        overdue_at = exec_plugin_run(api->plugin) + api->timing.timeout;
+        if (clock_monotonic() < overdue_at)
+                timer_set(&api->check.timer, overdue_at);
+        else if (api->outage.cause != OUTAGE_PLUGIN) {
+                error_format(&reason.error, 0, "the credential plugin %s has not answered yet",
+                             api->config->exec_command);
+                go_down(api, &reason);
+        }
 }
 
 static void health_check_start(ApiClient *api) {
@@ -220,6 +287,10 @@ static void health_check_start(ApiClient *api) {
 
         /* A kubeconfig that works is not given up for one that is half written. */
         r = configure(api, &reason.error);
+        if ((r >= 0 || api->up) && awaits_plugin(api)) {
+                run_plugin(api);
+                return;
+        }
         if (r >= 0 || api->up) {
                 TransferRequest request = { api->config, "GET", HEALTH_CHECK_PATH };
 
@@ -238,18 +309,33 @@ static void health_check_finish(ApiClient *api) {
         const TransferState *state = transfer_state(check->transfer);
         _cleanup_json_ json_t *body = api_decode(state->received.data, state->received.size);
 
+        /* The plugin gets one chance to replace its credential before that counts as an outage. */
+        if (api->plugin && state->status == 401) {
+                exec_plugin_reject_credential(api->plugin);
+                if (!api->credential_is_new) {
+                        health_check_restart(api);
+                        return;
+                }
+        }
+
         /* A server that is busy is no reason to drop the watches that it serves. */
         if (api->up ? state->status == 401 : !is_success(state->status) || !body) {
                 go_down_for(api, check->transfer, describe_response(state->status, body).message);
                 return;
         }
 
+        api->credential_is_new = false;
         check->answered_at = clock_monotonic();
         check->port = state->port;
         check->multiplexed = state->multiplexed;
         check->transfer = transfer_free(check->transfer);
         if (!api->up)
                 come_up(api);
+
+        /* Sends the calls that were held back for the plugin. */
+        FOREACH_TAILQ(call, &api->calls, calls)
+                if (!timer_is_set(&call->timer))
+                        timer_set(&call->timer, 0);
 }
 
 static void on_health_check_timer(void *userdata) {
@@ -438,7 +524,7 @@ static void on_call_timer(void *userdata) {
                 deliver(call, API_INTERRUPTED, why ?: "out of memory", NULL);
         } else if (call->transfer)
                 call_advance(call);
-        else if (call->api->up)
+        else if (call->api->up && !awaits_plugin(call->api))
                 call_send(call);
 }
 
@@ -484,8 +570,11 @@ void api_reload(ApiClient *api) {
 }
 
 void api_pause(ApiClient *api) {
-        if (!api->up && !api->check.transfer)
-                timer_set(&api->check.timer, USEC_INFINITY);
+        if (api->up || api->check.transfer)
+                return;
+
+        api->plugin = exec_plugin_free(api->plugin);
+        timer_set(&api->check.timer, USEC_INFINITY);
 }
 
 bool api_is_up(const ApiClient *api) {
@@ -518,6 +607,7 @@ ApiClient *api_free(ApiClient *api) {
 
         assert(TAILQ_EMPTY(&api->calls));
 
+        exec_plugin_free(api->plugin);
         transfer_free(api->check.transfer);
         transport_free(api->transport);
         timer_done(&api->check.timer);

@@ -6,6 +6,7 @@
 
 #include "base/json.h"
 #include "base/timer.h"
+#include "kube-client/timing.h"
 
 typedef struct ApiClient ApiClient;
 typedef struct ApiCall ApiCall;
@@ -86,18 +87,6 @@ ApiCall *api_call_cancel(ApiCall *call);
 char *api_path_add_parameter(char *path, const char *name, const char *value);
 
 /* The rest is for watch.c and for tests. */
-
-typedef struct ApiTiming {
-        usec_t timeout;           /* for a call that receives nothing */
-        usec_t pause;             /* between repeats of a failure while the client is up */
-        usec_t pause_max;         /* for Retry-After */
-        usec_t retry_first;       /* the first delay of every back-off */
-        usec_t retry_unreachable; /* the longest while the server is unreachable */
-        usec_t retry_max;         /* the longest otherwise */
-        usec_t stable;            /* a connection or watch that lasts this long resets its back-off */
-        usec_t token_age;
-        usec_t watch_min; /* a watch asks for between this and twice this */
-} ApiTiming;
 
 /* Tests shorten the times through this pointer. */
 ApiTiming *api_timing(ApiClient *api);

@@ -10,12 +10,20 @@
 
 #define PEM_BYTES_MAX MIB
 #define TOKEN_BYTES_MAX (32 * KIB)
+#define EXEC_GROUP "client.authentication.k8s.io"
 #define WHITESPACE " \t\r\n"
 
 /* FIELD and FIELD-data, of which the second wins. */
 typedef struct PemSource {
         const char *file, *data;
 } PemSource;
+
+typedef struct ExecEntry {
+        const char *api_version, *command, *interactive_mode, *install_hint;
+        StringList arguments;
+        StringMap environment;
+        bool is_set, provide_cluster_info;
+} ExecEntry;
 
 /* An item of clusters, users or contexts. */
 typedef struct Entry {
@@ -24,10 +32,12 @@ typedef struct Entry {
 
         const char *server, *tls_server_name, *proxy_url;
         PemSource authority;
-        bool insecure;
+        bool insecure, disable_compression;
+        const json_t *extensions;
 
         PemSource certificate, key;
         const char *token, *token_file;
+        ExecEntry exec;
 
         const char *cluster, *user;
 } Entry;
@@ -54,6 +64,32 @@ static void parse_unsupported(Decoder *decoder, const Field *field, const json_t
 }
 #define FIELD_UNSUPPORTED(name, what) FIELD(name, parse_unsupported, Entry, unsupported, .detail = (what))
 
+static void parse_json(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        *(const json_t **) target = value;
+}
+
+static void parse_exec(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        ((ExecEntry *) target)->is_set = true;
+        parse_object(decoder, field, value, target);
+}
+
+static const Field variable_fields[] = {
+        FIELD("name", parse_string, StringPair, key),
+        FIELD("value", parse_string, StringPair, value),
+        {},
+};
+
+static const Field exec_fields[] = {
+        FIELD("apiVersion", parse_string, ExecEntry, api_version),
+        FIELD("command", parse_string, ExecEntry, command),
+        FIELD_ARRAY("args", ExecEntry, arguments, parse_text),
+        FIELD_ARRAY("env", ExecEntry, environment, parse_object, .detail = variable_fields),
+        FIELD("interactiveMode", parse_string, ExecEntry, interactive_mode),
+        FIELD("installHint", parse_string, ExecEntry, install_hint),
+        FIELD("provideClusterInfo", parse_bool, ExecEntry, provide_cluster_info),
+        {},
+};
+
 static const Field cluster_fields[] = {
         FIELD("server", parse_string, Entry, server),
         FIELD("tls-server-name", parse_string, Entry, tls_server_name),
@@ -61,6 +97,8 @@ static const Field cluster_fields[] = {
         FIELD("certificate-authority", parse_string, Entry, authority.file),
         FIELD("certificate-authority-data", parse_string, Entry, authority.data),
         FIELD("insecure-skip-tls-verify", parse_bool, Entry, insecure),
+        FIELD("disable-compression", parse_bool, Entry, disable_compression),
+        FIELD("extensions", parse_json, Entry, extensions),
         {},
 };
 
@@ -71,8 +109,8 @@ static const Field user_fields[] = {
         FIELD("client-key-data", parse_string, Entry, key.data),
         FIELD("token", parse_string, Entry, token),
         FIELD("tokenFile", parse_string, Entry, token_file),
-        FIELD_UNSUPPORTED("exec", "credential plugins"),
-        FIELD_UNSUPPORTED("auth-provider", "credential plugins"),
+        FIELD("exec", parse_exec, Entry, exec, .detail = exec_fields),
+        FIELD_UNSUPPORTED("auth-provider", "credential plugins other than exec"),
         FIELD_UNSUPPORTED("username", "basic authentication"),
         FIELD_UNSUPPORTED("password", "basic authentication"),
         FIELD_UNSUPPORTED("as", "impersonation"),
@@ -130,6 +168,36 @@ int kubeconfig_refresh_token(Kubeconfig *config) {
                 return 0;
         r = file_read(config->token_file, TOKEN_BYTES_MAX, &text, NULL);
         return r < 0 ? r : token_set(config, text);
+}
+
+int kubeconfig_set_credential(Kubeconfig *config, json_t *status, Error *error) {
+        const char *token = json_get_string(status, "token"),
+                   *certificate = json_get_string(status, "clientCertificateData"),
+                   *key = json_get_string(status, "clientKeyData");
+        Validity validity = {};
+
+        if (isempty(certificate) != isempty(key))
+                return error_set(error, -EBADMSG, "only one of clientCertificateData and clientKeyData");
+        if (isempty(certificate))
+                certificate = key = NULL;
+        if (!certificate && isempty(token))
+                return error_set(error, -EBADMSG, "neither a token nor a client certificate");
+        if (certificate && pem_check_certificates(certificate, &validity) < 0)
+                return error_set(error, -EBADMSG,
+                                 "a clientCertificateData that is not a certificate in PEM form");
+        if (certificate && pem_check_key(key, certificate) < 0)
+                return error_set(error, -EBADMSG,
+                                 "a clientKeyData that is not the certificate's key in PEM form");
+
+        if (isempty(token))
+                free(TAKE_PTR(config->token));
+        else if (token_set(config, token) < 0)
+                return error_set(error, -EBADMSG, "a token that is not one word of ASCII within 32 KiB");
+        config->certificate = certificate;
+        config->key = key;
+        config->validity = validity;
+        json_replace(&config->credential, json_incref(status));
+        return 0;
 }
 
 static const char *resolve_path(const Loader *loader, const char *file) {
@@ -269,14 +337,83 @@ static void load_token(Loader *loader, const Entry *user) {
                 report_unreadable(loader, "tokenFile", r);
 }
 
-static void load_user(Loader *loader, const Entry *user) {
+/* An ExecCredential's spec.cluster. */
+static json_t *cluster_info(const Kubeconfig *config, const Entry *cluster) {
+        _cleanup_free_ char *authority =
+                config->authority ? base64_encode(config->authority, strlen(config->authority)) : NULL;
+        const json_t *extension = NULL;
+
+        FOREACH_JSON(item, cluster->extensions)
+                if (streq(json_get_string(item, "name"), EXEC_GROUP "/exec"))
+                        extension = json_object_get(item, "extension");
+        return json_build((JsonMembers){
+                { "server", json_text(cluster->server) },
+                { "tls-server-name", json_text(cluster->tls_server_name) },
+                { "certificate-authority-data", json_text(authority) },
+                { "proxy-url", json_text(cluster->proxy_url) },
+                { "disable-compression", cluster->disable_compression ? json_true() : NULL },
+                { "config", json_deep_copy(extension) },
+        });
+}
+
+static void check_exec(Loader *loader, const ExecEntry *exec) {
+        if (!exec->command)
+                entry_error(loader, "exec.command", "missing; name the plugin's program");
+        if (!TEXT_IN(strempty(exec->api_version), EXEC_GROUP "/v1", EXEC_GROUP "/v1beta1"))
+                entry_error(loader, "exec.apiVersion",
+                            "%s; write " EXEC_GROUP "/v1 or " EXEC_GROUP "/v1beta1",
+                            exec->api_version ? "not supported" : "missing");
+        if (exec->interactive_mode && !TEXT_IN(exec->interactive_mode, "Never", "IfAvailable"))
+                entry_error(loader, "exec.interactiveMode",
+                            "keelet has no terminal for the plugin; write Never or IfAvailable");
+        FOREACH_ITEM(variable, exec->environment)
+                if (!variable->key || strchr(variable->key, '='))
+                        entry_error(loader, AT("exec.env[%ti].name", variable - exec->environment.items),
+                                    "not a variable's name; write one without '='");
+}
+
+static void load_exec(Loader *loader, const ExecEntry *exec, const Entry *cluster) {
+        _cleanup_json_ json_t *arguments = json_array(), *environment = json_object(), *info = NULL;
+        Kubeconfig *config = loader->config;
+        _cleanup_free_ char *info_text = NULL;
+
+        check_exec(loader, exec);
+        if (!exec->command || !cluster || problems_have_errors(loader->problems) || config->token ||
+            config->certificate)
+                return;
+
+        config->exec_command =
+                strchr(exec->command, '/') ? resolve_path(loader, exec->command) : exec->command;
+        json_append(&arguments, json_text(config->exec_command));
+        FOREACH_ITEM(argument, exec->arguments)
+                json_append(&arguments, json_text(strempty(*argument)));
+        FOREACH_ITEM(variable, exec->environment)
+                (void) json_object_set_new(environment, variable->key, json_text(strempty(variable->value)));
+
+        info = json_pack("{s:s, s:s, s:{s:o*, s:b}}", "kind", "ExecCredential", "apiVersion",
+                         exec->api_version, "spec", "cluster",
+                         exec->provide_cluster_info ? cluster_info(config, cluster) : NULL, "interactive",
+                         false);
+        info_text = json_dumps(info, JSON_COMPACT);
+        (void) json_object_set_new(environment, "KUBERNETES_EXEC_INFO", json_text(info_text));
+
+        config->exec = json_pack("{s:O, s:O, s:s, s:s*, s:s}", "arguments", arguments, "environment",
+                                 environment, "apiVersion", exec->api_version, "installHint",
+                                 exec->install_hint, "server", config->endpoint.server);
+        if (!config->exec)
+                entry_error(loader, "exec", "out of memory");
+}
+
+static void load_user(Loader *loader, const Entry *user, const Entry *cluster) {
         if (user->unsupported)
                 entry_error(
                         loader, user->unsupported->name,
-                        "keelet does not support %s; remove this, and give the node's own client-certificate or token",
+                        "keelet does not support %s; remove this, and give the node's own client-certificate, token or exec",
                         (const char *) user->unsupported->detail);
         load_key_pair(loader, user);
         load_token(loader, user);
+        if (user->exec.is_set)
+                load_exec(loader, &user->exec, cluster);
 }
 
 /* Finds an entry by name, and sets loader->entry to its path. The referrer is the path of the field that
@@ -297,7 +434,7 @@ static const Entry *select_entry(Loader *loader, const Entries *entries, const c
 static void on_document(const json_t *object, Problems *problems, void *userdata) {
         Loader *loader = userdata;
         Decoder decoder = { &loader->config->arena, problems, SEVERITY_WARNING };
-        const Entry *context, *entry;
+        const Entry *context, *cluster, *user;
         KubeconfigFile written = {};
         FieldPath at;
 
@@ -310,15 +447,15 @@ static void on_document(const json_t *object, Problems *problems, void *userdata
                 return;
         at = loader->entry;
 
-        entry = select_entry(loader, &written.clusters, "cluster", context->cluster,
-                             AT("%s.cluster", at.text));
-        if (entry)
-                load_cluster(loader, entry);
-        entry = context->user
-                        ? select_entry(loader, &written.users, "user", context->user, AT("%s.user", at.text))
-                        : NULL;
-        if (entry)
-                load_user(loader, entry);
+        cluster = select_entry(loader, &written.clusters, "cluster", context->cluster,
+                               AT("%s.cluster", at.text));
+        if (cluster)
+                load_cluster(loader, cluster);
+        user = context->user
+                       ? select_entry(loader, &written.users, "user", context->user, AT("%s.user", at.text))
+                       : NULL;
+        if (user)
+                load_user(loader, user, cluster);
 }
 
 /* Only an error about a known field keeps its text. Warnings are about unknown keys, and a typo can turn a
@@ -373,6 +510,8 @@ Kubeconfig *kubeconfig_free(Kubeconfig *config) {
 
         arena_done(&config->arena);
         free(config->token);
+        json_decref(config->exec);
+        json_decref(config->credential);
         return mfree(config);
 }
 

@@ -15,6 +15,13 @@ typedef struct Kubeconfig {
         Validity validity;             /* of the certificate */
         const char *token_file;
         char *token; /* on the heap; may be NULL */
+
+        /* The program of the user's exec plugin. NULL if there is none, or if the user also has a token or a
+         * certificate, which wins as in client-go. Loading runs nothing, so the members above then hold no
+         * credential until kubeconfig_set_credential(). */
+        const char *exec_command;
+        json_t *exec;       /* its "arguments", "environment", "apiVersion", "installHint" and "server" */
+        json_t *credential; /* the status of its last ExecCredential; may be NULL */
 } Kubeconfig;
 
 /* The error names the file, the field and the fix, and quotes nothing that could be a secret. */
@@ -24,6 +31,10 @@ DEFINE_CLEANUP(Kubeconfig *, kubeconfig_free)
 
 /* Reads tokenFile again, if there is one. On failure the token stays as it was. */
 int kubeconfig_refresh_token(Kubeconfig *config);
+
+/* Uses the token and the certificate in an ExecCredential's status. Changes nothing on failure. The error
+ * says what the plugin gave, as in "no token", without quoting it. */
+int kubeconfig_set_credential(Kubeconfig *config, json_t *status, Error *error);
 
 /* Whether a connection made for one kubeconfig serves the other. Tokens do not count, since each request
  * carries its own. */

@@ -7,7 +7,12 @@ static void explain_rejection(Error *error, const char *detail, const Kubeconfig
                               usec_t realtime) {
         const char *server = config->endpoint.server;
 
-        if (config->certificate && realtime > config->validity.until)
+        if (config->exec_command)
+                error_format(
+                        error, 0,
+                        "%s rejects the credential from the plugin %s (%s); check exec in %s, the clock, and that the cluster knows this node's identity",
+                        server, config->exec_command, detail, path);
+        else if (config->certificate && realtime > config->validity.until)
                 error_format(
                         error, 0,
                         "%s rejects the credential in %s: its client certificate expired at %s; give the node a new one",

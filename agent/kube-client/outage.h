@@ -10,6 +10,7 @@ typedef enum OutageCause {
         OUTAGE_KUBECONFIG,
         OUTAGE_UNTRUSTED,
         OUTAGE_CREDENTIAL,
+        OUTAGE_PLUGIN, /* the exec plugin gave no credential */
 } OutageCause;
 
 typedef struct OutageReason {

@@ -320,7 +320,7 @@ static void test_problems(void **state) {
         } cases[] = {
                 { TLS_CLUSTER, "client-certificate: expired.pem", 401, "expired at 2001-09-09T01:46:40Z" },
                 { TLS_CLUSTER, "", 403, "has none" },
-                { TLS_CLUSTER, "exec: {}", 200, "credential plugins" },
+                { TLS_CLUSTER, "auth-provider: {}", 200, "credential plugins" },
                 { TLS_CLUSTER, "", 404, "does not answer as an API server" },
                 { TLS_CLUSTER ", tls-server-name: other", "", 200, "does not verify" },
                 { "server: 'https://127.0.0.1:%i', certificate-authority: other-ca.crt", "", 200,

@@ -4,6 +4,7 @@
 #include "fake-api.h"
 #include "kube-client/kubeconfig.h"
 
+#define EXEC_V1 "apiVersion: client.authentication.k8s.io/v1, "
 #define SERVER "server: 'https://api.test'"
 
 static Kubeconfig *load(const Fake *f) {
@@ -87,7 +88,11 @@ static void test_bad_fields(void **state) {
                 { SERVER ", certificate-authority: ca.key", "",
                   "certificate-authority: holds no certificate" },
                 { SERVER ", certificate-authority-data: 'hush!'", "", "authority-data: not base64" },
-                { SERVER, "exec: {command: hush}", ":4: users[0].user.exec: keelet does not support" },
+                { SERVER, "exec: {command: hush}", ":4: users[0].user.exec.apiVersion: missing" },
+                { SERVER, "exec: {command: x, apiVersion: hush}", "exec.apiVersion: not supported" },
+                { SERVER, "exec: {" EXEC_V1 "}", "exec.command: missing" },
+                { SERVER, "exec: {" EXEC_V1 "command: x, interactiveMode: Always}", "has no terminal" },
+                { SERVER, "exec: {" EXEC_V1 "command: x, env: [{value: hush}]}", "exec.env[0].name: not a" },
                 { SERVER, "auth-provider: {name: hush}", "credential plugins" },
                 { SERVER, "password: hush", "basic authentication" },
                 { SERVER, "as-groups: [hush]", "impersonation" },
