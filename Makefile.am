@@ -322,6 +322,10 @@ libagent_a_SOURCES = \
 	agent/image/gc.h \
 	agent/image/node-credentials.c \
 	agent/image/node-credentials.h \
+	agent/image/provider-cache.c \
+	agent/image/provider-cache.h \
+	agent/image/provider-config.c \
+	agent/image/provider-config.h \
 	agent/image/pull-deadline.c \
 	agent/image/pull-deadline.h \
 	agent/image/pulled-images.c \
@@ -460,6 +464,8 @@ libagent_a_SOURCES = \
 	agent/pod/pod.h \
 	agent/pod/prober.c \
 	agent/pod/prober.h \
+	agent/pod/provider-lookup.c \
+	agent/pod/provider-lookup.h \
 	agent/pod/redaction.c \
 	agent/pod/redaction.h \
 	agent/pod/source.h \
@@ -722,6 +728,7 @@ MANUAL = \
 	docs/reference/kubelet.md \
 	docs/reference/metrics.md \
 	docs/using/cluster.md \
+	docs/using/credentials.md \
 	docs/using/devices.md \
 	docs/using/eviction.md \
 	docs/using/getting-started.md \
@@ -803,6 +810,7 @@ UNIT_TESTS = \
 	tests/unit/test-agent-memory-eviction \
 	tests/unit/test-agent-metrics \
 	tests/unit/test-agent-probes \
+	tests/unit/test-agent-providers \
 	tests/unit/test-agent-restart-policy \
 	tests/unit/test-agent-runtime-faults \
 	tests/unit/test-agent-runtimes \
@@ -877,6 +885,7 @@ UNIT_TESTS = \
 	tests/unit/test-pod-volumes \
 	tests/unit/test-probe-results \
 	tests/unit/test-properties \
+	tests/unit/test-provider-config \
 	tests/unit/test-qos \
 	tests/unit/test-quantity \
 	tests/unit/test-ranking \
@@ -917,7 +926,8 @@ $(UNIT_TESTS): LDADD := libtest.a $(LDADD) $(CMOCKA_LIBS)
 
 # These run the whole agent on a fake node; see tests/unit/fake-node.h.
 AGENT_TESTS = $(filter tests/unit/test-agent-%,$(UNIT_TESTS))
-libfakenode_a_SOURCES = tests/unit/fake-clock.c tests/unit/fake-clock.h tests/unit/fake-cluster.c \
+libfakenode_a_SOURCES = tests/unit/fake-child.c tests/unit/fake-child.h \
+	tests/unit/fake-clock.c tests/unit/fake-clock.h tests/unit/fake-cluster.c \
 	tests/unit/fake-cluster.h tests/unit/fake-kernel.c tests/unit/fake-kernel.h tests/unit/fake-node.c \
 	tests/unit/fake-node.h tests/unit/fake-runtime.c tests/unit/fake-runtime.h \
 	tests/unit/fake-runtime-calls.c tests/unit/fake-runtime-internal.h tests/unit/fake-runtime-methods.c

@@ -57,6 +57,18 @@ static void cancel_claim(const Pod *pod, ClaimFetch *fetch) {
         claim_fetch_cancel(fetch);
 }
 
+static int fetch_account(const Pod *pod, const AccountRequest *request, AccountHandler handler,
+                         void *userdata, AccountFetch **handle) {
+        Assignment *assignment = assigned_pod(pod)->assignment;
+
+        return assignment ? account_fetch((RemotePod *) assignment, request, handler, userdata, handle)
+                          : -ENOTCONN;
+}
+
+static void cancel_account(const Pod *pod, AccountFetch *fetch) {
+        account_fetch_cancel(fetch);
+}
+
 static void on_objects_used(const Pod *pod) {
         if (assigned_pod(pod)->assignment && !pod_is_terminating(&pod->state))
                 assignment_checkpoint_save(pod);
@@ -74,8 +86,14 @@ static void detach(Pod *pod) {
 }
 
 int assigned_pod_attach(void *owner, Pod *pod) {
-        static const PodSource source = { get_status,  get_objects,  detach,
-                                          fetch_claim, cancel_claim, on_objects_used };
+        static const PodSource source = { get_status,
+                                          get_objects,
+                                          detach,
+                                          fetch_claim,
+                                          cancel_claim,
+                                          on_objects_used,
+                                          .fetch_account = fetch_account,
+                                          .cancel_account = cancel_account };
         AssignedPod *self = calloc(1, sizeof(AssignedPod));
 
         if (!self)

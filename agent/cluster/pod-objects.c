@@ -193,19 +193,26 @@ static void on_token(void *userdata, const ApiReply *reply) {
         timer_set(&token->timer, api_retry_next(&token->retry));
 }
 
+static FieldPath account_path(const RemotePod *remote, const char *account, const char *subresource) {
+        return field_path("/api/v1/namespaces/%s/serviceaccounts/%s%s", remote->namespace, account,
+                          subresource);
+}
+
+static json_t *token_request_new(const RemotePod *remote, const char *audience, int64_t seconds) {
+        return json_pack("{s:s, s:s, s:{s:o*, s:I, s:{s:s, s:s, s:s, s:s}}}", "apiVersion",
+                         "authentication.k8s.io/v1", "kind", "TokenRequest", "spec", "audiences",
+                         audience ? json_pack("[s]", audience) : NULL, "expirationSeconds",
+                         (json_int_t) seconds, "boundObjectRef", "apiVersion", "v1", "kind", "Pod", "name",
+                         remote->name, "uid", remote->uid);
+}
+
 static void send_request(void *userdata) {
         Token *token = userdata;
         const RemotePod *remote = token->remote;
 
-        api_retry_start(
-                &token->retry, remote->owner->cluster->api, API_POST,
-                AT("/api/v1/namespaces/%s/serviceaccounts/%s/token", remote->namespace, token->account),
-                json_pack("{s:s, s:s, s:{s:o*, s:I, s:{s:s, s:s, s:s, s:s}}}", "apiVersion",
-                          "authentication.k8s.io/v1", "kind", "TokenRequest", "spec", "audiences",
-                          token->audience ? json_pack("[s]", token->audience) : NULL, "expirationSeconds",
-                          (json_int_t) token->seconds, "boundObjectRef", "apiVersion", "v1", "kind", "Pod",
-                          "name", remote->name, "uid", remote->uid),
-                on_token, token);
+        api_retry_start(&token->retry, remote->owner->cluster->api, API_POST,
+                        account_path(remote, token->account, "/token").text,
+                        token_request_new(remote, token->audience, token->seconds), on_token, token);
         timer_set(&token->timer, api_retry_next(&token->retry));
 }
 
@@ -255,7 +262,84 @@ int tokens_find(void *userdata, const TokenRequest *request, const char **ret, E
         return 0;
 }
 
+struct AccountFetch {
+        LIST_ENTRY(AccountFetch) fetches;
+        ApiClient *api;
+        AccountHandler handler;
+        void *userdata;
+        AccountFetch **handle;
+
+        FieldPath path;
+        json_t *body; /* NULL for a GET */
+        ApiRetry retry;
+};
+
+void account_fetch_cancel(AccountFetch *fetch) {
+        *fetch->handle = NULL;
+        LIST_REMOVE(fetch, fetches);
+        api_retry_done(&fetch->retry);
+        json_decref(fetch->body);
+        free(fetch);
+}
+
+static void account_fetch_finish(AccountFetch *fetch, const json_t *object, const char *failure) {
+        AccountHandler handler = fetch->handler;
+        void *userdata = fetch->userdata;
+
+        account_fetch_cancel(fetch);
+        handler(userdata, object, failure);
+}
+
+static void on_account_reply(void *userdata, const ApiReply *reply);
+
+static int account_fetch_send(AccountFetch *fetch) {
+        const ApiRequest request = { fetch->body ? API_POST : API_GET, fetch->path.text, fetch->body,
+                                     .not_before = api_retry_next(&fetch->retry) };
+
+        return api_call(fetch->api, &request, on_account_reply, fetch, &fetch->retry.call);
+}
+
+static void on_account_reply(void *userdata, const ApiReply *reply) {
+        AccountFetch *fetch = userdata;
+
+        if (reply->body || api_retry_failed(&fetch->retry, reply) || account_fetch_send(fetch) < 0)
+                account_fetch_finish(fetch, reply->body, reply->message);
+}
+
+int account_fetch(RemotePod *remote, const AccountRequest *request, AccountHandler handler, void *userdata,
+                  AccountFetch **handle) {
+        const char *account = remote->assignment.pod->record.spec->service_account;
+        AccountFetch *fetch;
+
+        if (!name_is_dns_subdomain(account))
+                return -EINVAL;
+
+        fetch = *handle = NEW(AccountFetch, .api = remote->owner->cluster->api, .handler = handler,
+                              .userdata = userdata, .handle = handle,
+                              .path = account_path(remote, account, request->audience ? "/token" : ""));
+        if (!fetch)
+                return -ENOMEM;
+        LIST_INSERT_HEAD(&remote->account_fetches, fetch, fetches);
+
+        if (request->audience) {
+                fetch->body = token_request_new(remote, request->audience, ACCOUNT_TOKEN_SECONDS);
+                (void) json_object_set_new(fetch->body, "metadata",
+                                           json_pack("{s:s*}", "uid", request->account_uid));
+        }
+        if ((request->audience && !fetch->body) || account_fetch_send(fetch) < 0) {
+                account_fetch_cancel(fetch);
+                return -ENOMEM;
+        }
+        return 0;
+}
+
 void pod_objects_release(RemotePod *remote) {
+        /* No handler starts or cancels another fetch after a failure. */
+        for (AccountFetch *fetch = LIST_FIRST(&remote->account_fetches), *next; fetch; fetch = next) {
+                next = LIST_NEXT(fetch, fetches);
+                account_fetch_finish(fetch, NULL, "the pod has ended");
+        }
+
         FOREACH_ITEM(cached, remote->objects)
                 cached_object_unref(*cached);
         free(TAKE_PTR(remote->objects.items));

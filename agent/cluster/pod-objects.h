@@ -10,5 +10,11 @@
 int objects_find(void *userdata, const ObjectRef *ref, const DataObject **ret, Error *error);
 int tokens_find(void *userdata, const TokenRequest *request, const char **ret, Error *error);
 
-/* For a pod that has finished or is gone: drops its tokens, and ends the watches that no other pod needs. */
+/* As PodSource.fetch_account and cancel_account. */
+int account_fetch(RemotePod *remote, const AccountRequest *request, AccountHandler handler, void *userdata,
+                  AccountFetch **handle);
+void account_fetch_cancel(AccountFetch *fetch);
+
+/* For a pod that has finished or is gone: drops its tokens, fails its fetches, and ends the watches that no
+ * other pod needs. */
 void pod_objects_release(RemotePod *remote);

@@ -20,6 +20,7 @@ typedef struct RemotePod {
         /* For pod-objects.c. */
         ARRAY(struct CachedObject *) objects;
         ARRAY(struct Token *) tokens;
+        LIST_HEAD(, AccountFetch) account_fetches;
 
         /* For pod-report.c. */
         ReportedStatus reported;

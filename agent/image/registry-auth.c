@@ -30,8 +30,7 @@ static void search_done(Search *search) {
         free(search->matches.items);
 }
 
-/* "HOST/PATH" without tag and digest, completed as the runtime completes it. */
-static const char *image_repository(Arena *arena, const char *image) {
+const char *image_repository(Arena *arena, const char *image) {
         char *name = arena_strdup(arena, image);
         const char *path;
         size_t first;
@@ -82,7 +81,14 @@ static bool location_parse(const char *text, Location *ret) {
         return true;
 }
 
-static bool pattern_matches(const char *pattern, const char *repository) {
+bool registry_pattern_is_valid(const char *pattern) {
+        Location location;
+
+        return !isempty(pattern) && !strpbrk(pattern, " \t\r\n") && location_parse(pattern, &location) &&
+               (isempty(location.port) || location.port[1 + strspn(location.port + 1, DIGITS)] == '\0');
+}
+
+bool registry_pattern_matches(const char *pattern, const char *repository) {
         Location wanted, actual;
 
         if (!location_parse(pattern, &wanted) || !location_parse(repository, &actual) ||
@@ -168,7 +174,7 @@ static int search_entry(Search *search, const char *key, json_t *entry, Error *e
 
         match.fallback =
                 streq(credential->server, HUB_LOGIN_HOST) && startswith(search->repository, HUB_HOST "/");
-        if (!match.fallback && !pattern_matches(credential->server, search->repository))
+        if (!match.fallback && !registry_pattern_matches(credential->server, search->repository))
                 return 0;
 
         credential->username = arena_strdup(&search->scratch, credential->username);
@@ -288,4 +294,18 @@ int registry_file_credentials(Arena *arena, const DataItem *file, const char *im
         if (!search.repository)
                 return -ENOMEM;
         return search_file(&search, file, error) ?: search_finish(&search, arena, list);
+}
+
+int registry_provided_credentials(Arena *arena, const json_t *auths, const char *image,
+                                  RegistryCredentials *list) {
+        _cleanup_(search_done) Search search = {};
+
+        search.repository = image_repository(&search.scratch, image);
+        if (!search.repository)
+                return -ENOMEM;
+        FOREACH_JSON(auth, auths)
+                FOREACH_JSON_MEMBER(key, entry, auth)
+                        if (search_entry(&search, key, entry, &(Error){}) == -ENOMEM)
+                                return -ENOMEM;
+        return search_finish(&search, arena, list);
 }

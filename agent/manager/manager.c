@@ -155,6 +155,7 @@ PodManager *pod_manager_free(PodManager *manager) {
         handler_runner_free(manager->context.runner);
         concurrency_limit_done(&manager->context.starts);
         concurrency_limit_done(&manager->context.pulls);
+        provider_cache_done(&manager->context.providers);
         pod_metrics_done(&manager->context.metrics);
         timer_done(&manager->reconcile);
         free(manager->eviction_problem);

@@ -8,7 +8,8 @@ void container_step_done(Container *container) {
 
         if (!container->call || state->activity != CONTAINER_STOPPING)
                 state->activity = container->call || container->work ? CONTAINER_BUSY : CONTAINER_IDLE;
-        state->fetching = container->fetch.call || container->fetch.permit.state == PERMIT_WAITING;
+        state->fetching = container->fetch.call || container->fetch.permit.state == PERMIT_WAITING ||
+                          provider_lookup_is_running(container->fetch.providers);
         if (!state->fetching)
                 container_cancel_fetch(container);
         pod_wake(container->pod);
@@ -19,6 +20,8 @@ void container_cancel_fetch(Container *container) {
         concurrency_limit_release(&container->pod->context->pulls, &container->fetch.permit);
         container->fetch.pull_began = 0;
         container->fetch.deadline = pull_deadline_free(container->fetch.deadline);
+        container->fetch.providers = provider_lookup_free(container->fetch.providers);
+        free(TAKE_PTR(container->fetch.failure));
         container->state->fetching = false;
 }
 

@@ -6,6 +6,7 @@
 #include "cri-config/config.h"
 #include "image/pull-deadline.h"
 #include "pod/pod.h"
+#include "pod/provider-lookup.h"
 
 typedef struct TerminationMessageJob {
         char *path, *log_path, *text;
@@ -16,11 +17,13 @@ typedef struct TerminationMessageJob {
 typedef struct ImageFetch {
         GrpcCall *call;
         Permit permit;     /* from context->pulls */
-        usec_t pull_began; /* 0 unless the image is being pulled, or waits for a permit */
+        usec_t pull_began; /* 0 unless the image is being pulled, or waits for a permit or a provider */
         PullDeadline *deadline;
-        unsigned stalled_pulls;  /* how many pulls in a row made no progress */
-        size_t credentials_left; /* how many more to try, should the pull fail */
-        bool pulled;
+        unsigned stalled_pulls; /* how many pulls in a row made no progress */
+        size_t n_tries;         /* how many pulls have begun, each with another credential */
+        char *failure;          /* of the last of those */
+        ProviderLookup *providers;
+        bool asked_providers, pulled;
 } ImageFetch;
 
 struct Container {

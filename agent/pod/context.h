@@ -4,6 +4,7 @@
 
 #include "base/concurrency-limit.h"
 #include "eviction/memory/evictor.h"
+#include "image/provider-cache.h"
 #include "pod-state/view.h"
 #include "pod/metrics.h"
 #include "probe/runner.h"
@@ -24,6 +25,7 @@ typedef struct PodContext {
         ResourceManager *devices;
         HandlerRunner *runner;
         ConcurrencyLimit starts, pulls; /* "starts" also limits the pods that are torn down */
+        ProviderCache providers;        /* of image credentials */
 
         PodHandlers handlers;
         PodMetrics metrics;

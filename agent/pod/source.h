@@ -46,6 +46,22 @@ typedef struct ClaimFetch ClaimFetch;
  * NULL and error says why. */
 typedef void (*ClaimHandler)(void *userdata, const json_t *claim, const json_t *volume, const Error *error);
 
+typedef struct AccountFetch AccountFetch;
+
+/* The lifetime that is asked for a provider's token. It is the API server's default, which the kubelet's
+ * providers get. */
+#define ACCOUNT_TOKEN_SECONDS 3600
+
+/* A zeroed AccountRequest asks for the pod's ServiceAccount. With an audience, it asks for a token of that
+ * account, which is bound to the pod. */
+typedef struct AccountRequest {
+        const char *audience;
+        const char *account_uid; /* the request fails if the account has been replaced since; may be NULL */
+} AccountRequest;
+
+/* Gets the ServiceAccount or the TokenRequest. If that is NULL, the failure says why. */
+typedef void (*AccountHandler)(void *userdata, const json_t *object, const char *failure);
+
 typedef struct PodSource {
         PodSourceStatus (*get_status)(const Pod *pod);
         /* Fills in where the pod's ConfigMaps, Secrets, tokens and Services come from. */
@@ -66,4 +82,9 @@ typedef struct PodSource {
         void (*on_planned)(Pod *pod);
         /* Called when the pod drops its back-offs, to try again what had failed. */
         void (*on_retry)(Pod *pod);
+        /* For a pod that names a service account. -ENOTCONN unless the API server lists the pod. The handle
+         * is as for fetch_claim. The fetch has no timeout. */
+        int (*fetch_account)(const Pod *pod, const AccountRequest *request, AccountHandler handler,
+                             void *userdata, AccountFetch **handle);
+        void (*cancel_account)(const Pod *pod, AccountFetch *fetch);
 } PodSource;

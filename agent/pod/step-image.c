@@ -44,7 +44,11 @@ static int find_pod_credentials(Arena *arena, const Container *container, Regist
         return r;
 }
 
-/* The pod's credentials, and then the node's. */
+static bool is_first_try(const ImageFetch *fetch) {
+        return fetch->n_tries == 0 && !fetch->asked_providers;
+}
+
+/* The pod's credentials, then those in the node's files, and then those of the providers that were asked. */
 static int find_credentials(Arena *arena, const Container *container, RegistryCredentials *ret,
                             Error *problem) {
         int r = find_pod_credentials(arena, container, ret, problem);
@@ -56,9 +60,9 @@ static int find_credentials(Arena *arena, const Container *container, RegistryCr
         /* The node's credential files are no business of the pod's owner, so their faults cause no event. */
         r = node_credentials_append(arena, container->pod->node->config->root_dir,
                                     container->state->spec->image, ret, &malformed);
-        if (!isempty(malformed.message) && container->fetch.credentials_left == 0)
+        if (!isempty(malformed.message) && is_first_try(&container->fetch))
                 container_log(container, LOG_WARNING, "%s", malformed.message);
-        return r;
+        return r < 0 ? r : provider_lookup_append(container->fetch.providers, arena, ret);
 }
 
 static void report_secret_problem(const Pod *pod, const Error *problem) {
@@ -82,11 +86,13 @@ static void report_present_image(const Container *container) {
 }
 
 static void pull_failed(Container *container, const char *cause) {
-        const char *image = container->state->spec->image;
+        const char *image = container->state->spec->image,
+                   *problem = provider_lookup_problem(container->fetch.providers);
         bool is_repeat = TEXT_IN(container->state->waiting_reason, "ErrImagePull", "ImagePullBackOff");
 
         container_step_failed(container, is_repeat ? "ImagePullBackOff" : "ErrImagePull",
-                              "cannot pull image \"%s\": %s", image, cause);
+                              "cannot pull image \"%s\": %s%s%s", image, strempty(problem),
+                              problem ? "; " : "", cause);
         if (is_repeat)
                 container_event(container, EVENT_NORMAL, "BackOff", "Back-off pulling image \"%s\"", image);
 }
@@ -97,12 +103,10 @@ static void on_pulled(void *userdata, const GrpcReply *reply) {
 
         container->fetch.deadline = pull_deadline_free(container->fetch.deadline);
         container->fetch.stalled_pulls = 0;
-        if (!response && container->fetch.credentials_left > 0 && pull(container) >= 0)
-                return;
-
-        container->fetch.pulled = true;
-        if (!response || get_image_status(container, response->image_ref) < 0)
-                pull_failed(container, response ? "out of memory" : reply->message);
+        container->fetch.pulled = response;
+        if (response ? get_image_status(container, response->image_ref) < 0
+                     : text_replace(&container->fetch.failure, reply->message) < 0 || pull(container) < 0)
+                pull_failed(container, "out of memory");
 }
 
 /* The timeout doubles with each stalled pull, so that any pull succeeds in the end, even one whose progress
@@ -121,38 +125,22 @@ static void on_pull_stalled(void *userdata) {
         pull_failed(container, AT("nothing has arrived for %s", timeout.text));
 }
 
-/* Each call tries the next credential that matches the image. */
-static int pull(Container *container) {
+/* The credential may be NULL. */
+static int send_pull(Container *container, Arena *arena, const RegistryCredential *credential) {
         Cri__PullImageRequest request = CRI__PULL_IMAGE_REQUEST__INIT;
         Cri__ImageSpec image = CRI__IMAGE_SPEC__INIT;
-        _cleanup_(arena_done) Arena arena = {};
         Cri__AuthConfig auth = CRI__AUTH_CONFIG__INIT;
-        RegistryCredentials credentials;
         Pod *pod = container->pod;
-        Error problem;
 
         image.image = image.user_specified_image = cri_string(container->state->spec->image);
         request.image = &image;
         request.sandbox_config =
-                cri_sandbox_config(&arena, pod->node, &pod->record, pod->state.sandbox.attempt);
-        if (!request.sandbox_config || find_credentials(&arena, container, &credentials, &problem) < 0)
+                cri_sandbox_config(arena, pod->node, &pod->record, pod->state.sandbox.attempt);
+        if (!request.sandbox_config)
                 return -ENOMEM;
-
-        if (container->fetch.credentials_left == 0) {
-                container_log(container, container->state->waiting_reason ? LOG_DEBUG : LOG_INFO,
-                              "Pulling image \"%s\".", image.image);
-                container_event(container, EVENT_NORMAL, "Pulling", "Pulling image \"%s\"", image.image);
-                report_secret_problem(pod, &problem);
-                container->fetch.credentials_left = credentials.count;
-        }
-
-        container->fetch.credentials_left = MIN(container->fetch.credentials_left, credentials.count);
-        if (container->fetch.credentials_left > 0) {
-                const RegistryCredential *next =
-                        &credentials.items[credentials.count - container->fetch.credentials_left--];
-
-                auth.username = cri_string(next->username);
-                auth.password = cri_string(next->password);
+        if (credential) {
+                auth.username = cri_string(credential->username);
+                auth.password = cri_string(credential->password);
                 request.auth = &auth;
         }
 
@@ -163,6 +151,7 @@ static int pull(Container *container) {
                 if (!container->fetch.deadline)
                         return -ENOMEM;
         }
+        container->fetch.n_tries++;
         return grpc_call(pod_channel(pod), &cri_pull_image, &request, USEC_INFINITY, on_pulled, container,
                          &container->fetch.call);
 }
@@ -172,12 +161,55 @@ static void on_pull_permit(void *userdata) {
                 pull_failed(userdata, "out of memory");
 }
 
+static bool acquire_permit(Container *container) {
+        container->fetch.permit = pod_permit(container->pod, on_pull_permit, container);
+        return concurrency_limit_acquire(&container->pod->context->pulls, &container->fetch.permit);
+}
+
+static void on_providers_asked(void *userdata) {
+        if (acquire_permit(userdata))
+                on_pull_permit(userdata);
+}
+
+/* Each call tries the next credential that matches the image, or none if there is none. The providers are
+ * asked only once the other credentials have failed, and without a permit. So one that hangs holds up only
+ * the pulls that need it. */
+static int pull(Container *container) {
+        const char *image = container->state->spec->image;
+        _cleanup_(arena_done) Arena arena = {};
+        ImageFetch *fetch = &container->fetch;
+        RegistryCredentials credentials;
+        Error problem;
+
+        if (find_credentials(&arena, container, &credentials, &problem) < 0)
+                return -ENOMEM;
+        if (is_first_try(fetch)) {
+                container_log(container, container->state->waiting_reason ? LOG_DEBUG : LOG_INFO,
+                              "Pulling image \"%s\".", image);
+                container_event(container, EVENT_NORMAL, "Pulling", "Pulling image \"%s\"", image);
+                report_secret_problem(container->pod, &problem);
+        }
+        if (fetch->n_tries < credentials.count)
+                return send_pull(container, &arena, &credentials.items[fetch->n_tries]);
+
+        if (!fetch->asked_providers) {
+                fetch->asked_providers = true;
+                if (provider_lookup_start(container->pod, image, on_providers_asked, container,
+                                          &fetch->providers) < 0)
+                        return -ENOMEM;
+        }
+        if (provider_lookup_is_running(fetch->providers))
+                concurrency_limit_release(&container->pod->context->pulls, &fetch->permit);
+        else if (fetch->n_tries == 0)
+                return send_pull(container, &arena, NULL);
+        else
+                pull_failed(container, fetch->failure);
+        return 0;
+}
+
 static int queue_pull(Container *container) {
         container->fetch.pull_began = clock_monotonic();
-        container->fetch.permit = pod_permit(container->pod, on_pull_permit, container);
-        return concurrency_limit_acquire(&container->pod->context->pulls, &container->fetch.permit)
-                       ? pull(container)
-                       : 0;
+        return acquire_permit(container) ? pull(container) : 0;
 }
 
 static int save_image_info(Container *container, const Cri__Image *image) {
@@ -229,8 +261,8 @@ static void on_image_status(void *userdata, const GrpcReply *reply) {
 int step_fetch_image(Container *container) {
         const ContainerSpec *spec = container->state->spec;
 
-        container->fetch.pulled = false;
-        container->fetch.credentials_left = 0;
+        container->fetch.pulled = container->fetch.asked_providers = false;
+        container->fetch.n_tries = 0;
         if (!image_reference_is_valid(spec->image)) {
                 container_event(container, EVENT_WARNING, "InspectFailed", "Cannot parse image name \"%s\"",
                                 spec->image);

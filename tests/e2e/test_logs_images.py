@@ -206,6 +206,54 @@ def test_the_node_s_credentials_are_used_and_never_shown(private_image):
     assert [secret for secret in secrets if secret in shown] == []
 
 
+# It needs what the agent's sandbox forbids, and records how it was run.
+PROVIDER = """#!/usr/bin/python3
+import json, mmap, os, sys
+mmap.mmap(-1, 4096, prot=mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC)
+request, password = json.load(sys.stdin), os.environ["PASSWORD"]
+with open(sys.argv[0] + ".runs", "a") as runs:
+    score = open("/proc/self/oom_score_adj").read().strip()
+    print(json.dumps([request["image"], sys.argv[1:], os.environ["ODD"], score]), file=runs)
+print(password, file=sys.stderr)
+if os.path.exists(sys.argv[0] + ".broken"):
+    print(password)
+    sys.exit(3)
+json.dump({"apiVersion": request["apiVersion"], "kind": "CredentialProviderResponse", "cacheKeyType": "Registry",
+           "auth": {request["image"]: {"username": "puller", "password": password}}}, sys.stdout)
+"""
+
+
+@pytest.mark.full
+def test_a_credential_provider_runs_outside_the_sandbox(private_image, tmp_path):
+    image, _ = private_image
+    arguments, odd = ["$HOME", "${HOME}", "%n", ""], 'a "$b" `c` \\\nd'
+    (tmp_path / "login").write_text(PROVIDER)
+    (tmp_path / "login").chmod(0o755)
+    (tmp_path / "login.broken").touch()
+    (tmp_path / "providers.json").write_text(json.dumps({
+        "apiVersion": "kubelet.config.k8s.io/v1", "kind": "CredentialProviderConfig", "providers": [{
+            "name": "login", "apiVersion": "credentialprovider.kubelet.k8s.io/v1", "matchImages": [REGISTRY],
+            "defaultCacheDuration": "10m", "args": arguments,
+            "env": [{"name": "PASSWORD", "value": PASSWORD}, {"name": "ODD", "value": odd}]}]}))
+    node.DEFAULTS.write_text(f"KEELET_ARGS=--config={node.CONFIG} --image-credential-provider-bin-dir={tmp_path} "
+                             f"--image-credential-provider-config={tmp_path}/providers.json\n")
+    node.restart()
+    began = f"--since=@{time.time():.6f}"
+
+    pod = add_pod("provided", container(image=image, imagePullPolicy="Always"))
+    shown = pod.wait_waiting("ErrImagePull", "ImagePullBackOff")["message"]
+    assert "the credential provider login exited with status 3" in shown, node.run("journalctl", began).stdout
+    (tmp_path / "login.broken").unlink()
+    pod.wait_ready()
+
+    runs = (tmp_path / "login.runs").read_text()
+    assert json.loads(runs.splitlines()[-1]) == [f"{REGISTRY}/team/private", arguments, odd, "0"]
+    add_pod("cached", container(image=image, imagePullPolicy="Always")).wait_ready()
+    assert (tmp_path / "login.runs").read_text() == runs
+    assert PASSWORD not in shown + node.run("journalctl", began, "--all").stdout
+    assert list(Path("/run/keelet").glob("plugin-*")) == []
+
+
 @pytest.mark.full
 def test_only_images_that_keelet_pulled_are_collected(bystander, private_image, tmp_path):
     _, log_in = private_image
