@@ -155,6 +155,8 @@ libagent_a_SOURCES = \
 	agent/cgroup/monitor.h \
 	agent/cgroup/path.c \
 	agent/cgroup/path.h \
+	agent/cgroup/reservations.c \
+	agent/cgroup/reservations.h \
 	agent/cgroup/sizing.c \
 	agent/cgroup/sizing.h \
 	agent/cgroup/slice.c \
@@ -198,17 +200,25 @@ libagent_a_SOURCES = \
 	agent/cluster/reported-status.h \
 	agent/cluster/resource-slices.c \
 	agent/cluster/resource-slices.h \
+	agent/config/apply.c \
+	agent/config/apply.h \
 	agent/config/config.c \
 	agent/config/config.h \
 	agent/config/eviction.c \
 	agent/config/eviction.h \
-	agent/config/file.c \
-	agent/config/file.h \
+	agent/config/feature-gates.c \
+	agent/config/feature-gates.h \
+	agent/config/flags.c \
+	agent/config/flags.h \
 	agent/config/json.c \
+	agent/config/load.c \
+	agent/config/load.h \
 	agent/config/parsers.c \
 	agent/config/parsers.h \
 	agent/config/server.c \
 	agent/config/server.h \
+	agent/config/settings.c \
+	agent/config/settings.h \
 	agent/cri-config/config.c \
 	agent/cri-config/config.h \
 	agent/cri-config/devices.c \
@@ -233,14 +243,16 @@ libagent_a_SOURCES = \
 	agent/daemon/agent.h \
 	agent/daemon/daemon.c \
 	agent/daemon/daemon.h \
+	agent/daemon/help.c \
+	agent/daemon/help.h \
 	agent/daemon/observer.c \
 	agent/daemon/observer.h \
-	agent/daemon/options.c \
-	agent/daemon/options.h \
 	agent/daemon/startup.c \
 	agent/daemon/startup.h \
 	agent/document/document.c \
 	agent/document/document.h \
+	agent/document/file-reports.c \
+	agent/document/file-reports.h \
 	agent/document/problems.c \
 	agent/document/problems.h \
 	agent/document/yaml-locate.c \
@@ -418,6 +430,8 @@ libagent_a_SOURCES = \
 	agent/node/identity.h \
 	agent/node/inhibitor.c \
 	agent/node/inhibitor.h \
+	agent/node/kernel-tunables.c \
+	agent/node/kernel-tunables.h \
 	agent/node/machine.h \
 	agent/node/node.c \
 	agent/node/node.h \
@@ -569,8 +583,6 @@ libagent_a_SOURCES = \
 	agent/standalone/directory-id.h \
 	agent/standalone/directory.c \
 	agent/standalone/directory.h \
-	agent/standalone/files.c \
-	agent/standalone/files.h \
 	agent/standalone/internal.h \
 	agent/standalone/last-good.c \
 	agent/standalone/last-good.h \
@@ -849,6 +861,7 @@ UNIT_TESTS = \
 	tests/unit/test-exposition \
 	tests/unit/test-file \
 	tests/unit/test-fit \
+	tests/unit/test-flags \
 	tests/unit/test-grpc \
 	tests/unit/test-handler-runner \
 	tests/unit/test-history \
@@ -857,6 +870,7 @@ UNIT_TESTS = \
 	tests/unit/test-image-gc-policy \
 	tests/unit/test-image-reference \
 	tests/unit/test-inhibitor \
+	tests/unit/test-kernel-tunables \
 	tests/unit/test-kube-client \
 	tests/unit/test-kubeconfig \
 	tests/unit/test-label-file \
@@ -894,6 +908,7 @@ UNIT_TESTS = \
 	tests/unit/test-redact \
 	tests/unit/test-references \
 	tests/unit/test-registry-auth \
+	tests/unit/test-reservations \
 	tests/unit/test-resize \
 	tests/unit/test-resource-manager \
 	tests/unit/test-schedule \
@@ -909,6 +924,7 @@ UNIT_TESTS = \
 	tests/unit/test-termination-message \
 	tests/unit/test-text \
 	tests/unit/test-thrashing \
+	tests/unit/test-tls-priorities \
 	tests/unit/test-volume-stats \
 	tests/unit/test-volumes \
 	tests/unit/test-watch \

@@ -317,24 +317,13 @@ static bool node_may_set_label(const char *key) {
                        "failure-domain.beta.kubernetes.io/region");
 }
 
-static char *trim(char *text) {
-        for (size_t n = strlen(text); n > 0 && strchr(" \t", text[n - 1]); n--)
-                text[n - 1] = '\0';
-        return text + strspn(text, " \t");
-}
-
-/* The label points into the text, which is cut up. */
-static int node_label_parse(char *text, StringPair *ret, Error *error) {
-        const char *key = trim(strsep(&text, "="));
-
-        if (!text)
-                return error_set(error, -EINVAL, "label \"%s\" has no '='; write KEY=VALUE", key);
-        *ret = (StringPair){ key, trim(text) };
+int node_label_check(const StringPair *label, Error *error) {
+        const char *key = label->key;
 
         if (!label_key_is_valid(key))
                 return error_set(error, -EINVAL, "the key of label \"%s\" is not valid; " LABEL_KEY_ADVICE,
                                  key);
-        if (!label_value_is_valid(ret->value))
+        if (!label_value_is_valid(label->value))
                 return error_set(error, -EINVAL,
                                  "the value of label \"%s\" is not valid; " LABEL_VALUE_ADVICE, key);
         if (!node_may_set_label(key))
@@ -342,29 +331,5 @@ static int node_label_parse(char *text, StringPair *ret, Error *error) {
                         error, -EINVAL,
                         "a node may not give itself the label \"%s\"; set it with \"kubectl label node\", or use the prefix node.kubernetes.io/ or a domain of your own",
                         key);
-        return 0;
-}
-
-int node_labels_parse(Arena *arena, const char *text, StringMap *ret, Error *error) {
-        StringMap labels = { .items = arena_new(arena, StringPair, count_parts(text)) };
-        char *copy = arena_strdup(arena, text), *rest;
-
-        if (!labels.items || !copy)
-                return error_set(error, -ENOMEM, "%m");
-
-        for (char *part = strtok_r(copy, ",", &rest); part; part = strtok_r(NULL, ",", &rest)) {
-                StringPair label;
-                size_t i = 0;
-                int r = node_label_parse(part, &label, error);
-
-                if (r < 0)
-                        return r;
-                while (i < labels.count && !streq(labels.items[i].key, label.key))
-                        i++;
-                labels.items[i] = label;
-                labels.count = MAX(labels.count, i + 1);
-        }
-
-        *ret = labels;
         return 0;
 }

@@ -84,6 +84,6 @@ bool selector_term_is_valid(const SelectorTerm *term);
 /* "KEY=VALUE:EFFECT,KEY:EFFECT", as for --register-with-taints. */
 int taints_parse(Arena *arena, const char *text, TaintList *ret, Error *error);
 
-/* "KEY=VALUE,KEY=VALUE", as for --node-labels. A key's last value wins. It refuses the labels under
- * kubernetes.io and k8s.io that an API server does not let a node give itself. */
-int node_labels_parse(Arena *arena, const char *text, StringMap *ret, Error *error);
+/* Checks a label of --node-labels. Refuses those under kubernetes.io and k8s.io that an API server does not
+ * let a node give itself. */
+int node_label_check(const StringPair *label, Error *error);

@@ -12,6 +12,12 @@ bool endswith(const char *text, const char *suffix) {
         return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
 }
 
+char *text_trim(char *text) {
+        for (size_t n = strlen(text); n > 0 && strchr(" \t", text[n - 1]); n--)
+                text[n - 1] = '\0';
+        return text + strspn(text, " \t");
+}
+
 int text_compare_items(const void *a, const void *b) {
         return strcmp(*(const char *const *) a, *(const char *const *) b);
 }

@@ -35,6 +35,9 @@ static inline const char *startswith(const char *text, const char *prefix) {
 
 bool endswith(const char *text, const char *suffix);
 
+/* Cuts off the blanks at the end, and returns the text after those at its start. */
+char *text_trim(char *text);
+
 /* For qsort() and bsearch() on an array of strings, or of structs whose first member is a string. */
 int text_compare_items(const void *a, const void *b);
 

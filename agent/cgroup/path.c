@@ -7,27 +7,42 @@
 #include "base/file.h"
 #include "base/text.h"
 
-static const struct {
-        const char *level, *pod_prefix;
-} names[][QOS_COUNT] = {
-        [CGROUP_DRIVER_SYSTEMD] = {
-                [QOS_GUARANTEED] = { "/kubepods.slice", "kubepods-pod" },
-                [QOS_BURSTABLE] = { "/kubepods.slice/kubepods-burstable.slice", "kubepods-burstable-pod" },
-                [QOS_BEST_EFFORT] = { "/kubepods.slice/kubepods-besteffort.slice", "kubepods-besteffort-pod" },
-        },
-        [CGROUP_DRIVER_CGROUPFS] = {
-                [QOS_GUARANTEED] = { "/kubepods", "pod" },
-                [QOS_BURSTABLE] = { "/kubepods/burstable", "pod" },
-                [QOS_BEST_EFFORT] = { "/kubepods/besteffort", "pod" },
-        },
+static const char *const qos_levels[QOS_COUNT] = {
+        [QOS_BURSTABLE] = "/burstable", [QOS_BEST_EFFORT] = "/besteffort"
 };
 
-CgroupPath cgroup_qos_path(CgroupDriver driver, QosClass qos) {
-        CgroupPath path;
+static char cgroup_root[64];
+
+void cgroup_root_set(const char *root) {
+        (void) TEXT_FORMAT(cgroup_root, "%s", strempty(root));
+}
+
+/* Turns "/a/b-c" into "/a.slice/a-b_c.slice" for systemd, where a dash means a level of nesting. */
+static CgroupPath path_for_driver(CgroupDriver driver, CgroupPath plain) {
+        CgroupPath path = {}, unit = {};
 
         assert(driver != CGROUP_DRIVER_UNKNOWN);
-        (void) TEXT_FORMAT(path.text, "%s", names[driver][qos].level);
+        if (driver == CGROUP_DRIVER_CGROUPFS)
+                return plain;
+
+        for (char *dash = plain.text; (dash = strchr(dash, '-'));)
+                *dash = '_';
+        for (char *rest = plain.text + 1; rest;) {
+                TEXT_APPEND(unit.text, "%s%s", isempty(unit.text) ? "" : "-", strsep(&rest, "/"));
+                TEXT_APPEND(path.text, "/%s.slice", unit.text);
+        }
         return path;
+}
+
+static CgroupPath plain_qos_path(QosClass qos) {
+        CgroupPath path;
+
+        (void) TEXT_FORMAT(path.text, "%s/kubepods%s", cgroup_root, strempty(qos_levels[qos]));
+        return path;
+}
+
+CgroupPath cgroup_qos_path(CgroupDriver driver, QosClass qos) {
+        return path_for_driver(driver, plain_qos_path(qos));
 }
 
 CgroupPath cgroup_tree_path(CgroupDriver driver) {
@@ -35,20 +50,38 @@ CgroupPath cgroup_tree_path(CgroupDriver driver) {
 }
 
 CgroupPath cgroup_pod_path(CgroupDriver driver, QosClass qos, const char *uid) {
-        CgroupPath path;
-        bool is_slice = driver == CGROUP_DRIVER_SYSTEMD;
+        CgroupPath path = plain_qos_path(qos);
 
-        assert(driver != CGROUP_DRIVER_UNKNOWN);
         assert(name_is_uid(uid));
-        (void) TEXT_FORMAT(path.text, "%s/%s%s%s", names[driver][qos].level, names[driver][qos].pod_prefix,
-                           uid, is_slice ? ".slice" : "");
+        TEXT_APPEND(path.text, "/pod%s", uid);
+        return path_for_driver(driver, path);
+}
 
-        /* In a slice's name, a dash means a level of nesting. */
-        for (char *p = strrchr(path.text, '/') + 1 + strlen(names[driver][qos].pod_prefix); is_slice && *p;
-             p++)
-                if (*p == '-')
-                        *p = '_';
-        return path;
+bool cgroup_is_in_tree(const CgroupPath *path, CgroupDriver driver) {
+        const char *rest = driver == CGROUP_DRIVER_UNKNOWN
+                                   ? NULL
+                                   : startswith(path->text, cgroup_tree_path(driver).text);
+
+        return rest && rest[0] == '/';
+}
+
+bool cgroup_is_of_pod(const CgroupPath *path, const char *uid) {
+        bool is_slice = cgroup_path_driver(path) == CGROUP_DRIVER_SYSTEMD;
+
+        if (path->text[0] != '/' || path_goes_up(path->text))
+                return false;
+
+        /* The end of the path is the same under any root: the slice's name, or the levels from kubepods on.
+         */
+        for (QosClass qos = 0; qos < QOS_COUNT; qos++) {
+                CgroupPath end;
+
+                (void) TEXT_FORMAT(end.text, "/kubepods%s/pod%s", strempty(qos_levels[qos]), uid);
+                end = path_for_driver(cgroup_path_driver(path), end);
+                if (endswith(path->text, is_slice ? strrchr(end.text, '/') + 1 : end.text))
+                        return true;
+        }
+        return false;
 }
 
 CgroupDriver cgroup_path_driver(const CgroupPath *path) {
@@ -56,7 +89,11 @@ CgroupDriver cgroup_path_driver(const CgroupPath *path) {
 }
 
 bool cgroup_name_is_pod(CgroupDriver driver, QosClass qos, const char *name) {
-        return startswith(name, names[driver][qos].pod_prefix);
+        CgroupPath example = cgroup_pod_path(driver, qos, "0");
+        const char *own = strrchr(example.text, '/') + 1;
+
+        /* All that comes before the UID. */
+        return strncmp(name, own, (size_t) (strrchr(own, '0') - own)) == 0;
 }
 
 int cgroup_open(const CgroupPath *path, const char *file, int flags) {

@@ -8,8 +8,11 @@
 #define CGROUP_MOUNT "/sys/fs/cgroup"
 
 typedef struct CgroupPath {
-        char text[256];
+        char text[512];
 } CgroupPath;
+
+/* Puts the pod tree below this root, as Config.cgroup_root has it. Call it before any thread exists. */
+void cgroup_root_set(const char *root);
 
 CgroupPath cgroup_tree_path(CgroupDriver driver);
 
@@ -20,6 +23,12 @@ CgroupPath cgroup_pod_path(CgroupDriver driver, QosClass qos, const char *uid);
 
 /* Which driver a path belongs to. */
 CgroupDriver cgroup_path_driver(const CgroupPath *path);
+
+/* Whether a path is below the pod tree of this driver and the present root. */
+bool cgroup_is_in_tree(const CgroupPath *path, CgroupDriver driver);
+
+/* Whether cgroup_pod_path() gives this path for the pod, with any driver, QoS class and root. */
+bool cgroup_is_of_pod(const CgroupPath *path, const char *uid);
 
 /* Whether a name, directly under that QoS level, is a pod's. */
 bool cgroup_name_is_pod(CgroupDriver driver, QosClass qos, const char *name);

@@ -175,8 +175,8 @@ CgroupLimits container_limits(const PodSpec *spec, const ContainerSpec *containe
 }
 
 static Quantity reserved(const Config *config, const char *resource) {
-        return quantity_add(resource_get(&config->kube_reserved, resource),
-                            resource_get(&config->system_reserved, resource));
+        return quantity_add(resource_get(&config->kube_reserved.amounts, resource),
+                            resource_get(&config->system_reserved.amounts, resource));
 }
 
 static Allocatable unreserved(const Config *config, const Machine *machine) {
@@ -212,7 +212,7 @@ CgroupLimits qos_level_limits(int64_t cpu_request_millis, const Machine *machine
 Allocatable node_allocatable(const Config *config, const Machine *machine) {
         Allocatable allocatable = unreserved(config, machine);
 
-        if (!config->eviction.memory_threshold_is_implied)
+        if (!config->eviction.memory_threshold_is_implied && !config->allocatable_ignores_eviction)
                 allocatable.memory_bytes -= memory_threshold(config, machine);
         for (size_t i = 0; i < machine->n_hugepages; i++)
                 allocatable.memory_bytes -= machine->hugepages[i].total_bytes;
@@ -220,7 +220,14 @@ Allocatable node_allocatable(const Config *config, const Machine *machine) {
         return allocatable;
 }
 
-ResourceList node_capacity_resources(Arena *arena, const Config *config, const Machine *machine) {
+static int64_t max_pods(const Config *config, const Machine *machine) {
+        int64_t by_cores = config->pods_per_core * machine->cpu_millis / 1000;
+
+        return by_cores > 0 ? MIN(by_cores, config->max_pods) : config->max_pods;
+}
+
+static ResourceList list_resources(Arena *arena, const Config *config, const Machine *machine,
+                                   int64_t pods) {
         ResourceList list = {};
 
         (void) resource_add_missing(arena, &list, RESOURCE_CPU, quantity_from_millis(machine->cpu_millis));
@@ -229,12 +236,16 @@ ResourceList node_capacity_resources(Arena *arena, const Config *config, const M
         if (config->eviction.storage_limits)
                 (void) resource_add_missing(arena, &list, RESOURCE_EPHEMERAL_STORAGE,
                                             quantity_from_bytes(machine->storage_bytes));
-        (void) resource_add_missing(arena, &list, "pods", quantity_from_millis(config->max_pods * 1000));
+        (void) resource_add_missing(arena, &list, "pods", quantity_from_millis(pods * 1000));
         for (const HugepagePool *pool = machine->hugepages; pool < machine->hugepages + machine->n_hugepages;
              pool++)
                 (void) resource_add_missing(arena, &list, resource_hugepage_name(pool->page_bytes).text,
                                             quantity_from_bytes(pool->total_bytes));
         return list;
+}
+
+ResourceList node_capacity_resources(Arena *arena, const Config *config, const Machine *machine) {
+        return list_resources(arena, config, machine, max_pods(config, machine));
 }
 
 ResourceList node_allocatable_resources(Arena *arena, const Config *config, const Machine *machine) {
@@ -243,11 +254,12 @@ ResourceList node_allocatable_resources(Arena *arena, const Config *config, cons
 
         left.cpu_millis = allocatable.cpu_millis;
         left.memory_bytes = allocatable.memory_bytes;
-        left.storage_bytes -=
-                threshold_amount(&config->eviction.signals[SIGNAL_NODEFS].hard, machine->storage_bytes);
+        if (!config->allocatable_ignores_eviction)
+                left.storage_bytes -= threshold_amount(&config->eviction.signals[SIGNAL_NODEFS].hard,
+                                                       machine->storage_bytes);
         left.storage_bytes =
                 MAX(left.storage_bytes - quantity_to_units(reserved(config, RESOURCE_EPHEMERAL_STORAGE)), 0);
-        return node_capacity_resources(arena, config, &left);
+        return list_resources(arena, config, &left, max_pods(config, machine));
 }
 
 int64_t memory_volume_bytes(const PodSpec *spec, const Volume *volume, const Config *config,

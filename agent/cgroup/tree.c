@@ -85,6 +85,7 @@ CgroupTree *cgroup_tree_free(CgroupTree *tree) {
                 return NULL;
 
         cgroup_job_cancel(tree->job);
+        reservations_done(&tree->reservations);
         cgroup_monitor_free(tree->context.monitor);
         sd_bus_close_unref(tree->bus.connection);
         timer_done(&tree->timer);
@@ -105,7 +106,8 @@ int cgroup_tree_new(sd_event *event, CgroupUsageReader read_usage, Callback on_r
                 .userdata = userdata,
         };
         tree->context.monitor = cgroup_monitor_new(&tree->context);
-        if (!tree->context.monitor || timer_init(&tree->timer, event, on_timer, tree) < 0) {
+        if (!tree->context.monitor || timer_init(&tree->timer, event, on_timer, tree) < 0 ||
+            reservations_init(&tree->reservations, event) < 0) {
                 cgroup_tree_free(tree);
                 return -ENOMEM;
         }

@@ -5,12 +5,14 @@
 #include "base/backoff.h"
 #include "base/timer.h"
 #include "cgroup/monitor.h"
+#include "cgroup/reservations.h"
 
 typedef struct CgroupTree {
         CgroupContext context;
         CgroupDriver driver;
         bool ready;    /* every level exists, so pods can go in */
         char *problem; /* the last failure, until a success */
+        Reservations reservations;
 
         /* Private. Levels are indexed by the QoS class that they hold, which puts the top first. */
         CgroupLimits wanted[QOS_COUNT];

@@ -4,6 +4,7 @@
 
 #include "api/placement.h"
 #include "config/eviction.h"
+#include "config/feature-gates.h"
 #include "config/server.h"
 
 /* The control plane's tools compare this with their own, so it names the kubelet that keelet follows. */
@@ -26,17 +27,40 @@ typedef struct ShutdownStage {
         int64_t priority, seconds;
 } ShutdownStage;
 
+/* --node-ip. An address is NULL if keelet is to find it, as with 0.0.0.0 and ::. */
+typedef struct NodeIps {
+        const char *primary, *secondary; /* of different families */
+        bool is_given, prefers_v6;
+} NodeIps;
+
+typedef enum Enforcement {
+        ENFORCE_NOTHING,
+        ENFORCE_COMPRESSIBLE, /* only the CPU weight */
+        ENFORCE_ALL,
+} Enforcement;
+
+/* systemReserved or kubeReserved, with the cgroup whose processes may be held to it. */
+typedef struct Reservation {
+        ResourceList amounts;
+        const char *cgroup; /* may be NULL, unless something is enforced */
+        Enforcement enforcement;
+} Reservation;
+
 typedef struct Config {
         Arena arena;
         EvictionConfig eviction;
         ServerConfig server;
 
-        const char *static_pod_path; /* NULL for none */
+        const char *static_pod_path;   /* NULL for none */
+        const char *static_pod_url;    /* NULL for none; may hold a password */
+        StringList static_pod_headers; /* each "NAME: VALUE"; may hold secrets */
+        usec_t static_pod_url_period;
         const char *policy_dir, *root_dir, *pod_logs_dir;
-        const char *runtime_endpoint;    /* NULL to try the usual sockets */
-        const char *node_name, *node_ip; /* NULL to detect them */
-        const char *second_node_ip;      /* of the other family; may be NULL */
+        const char *runtime_endpoint; /* NULL to try the usual sockets */
+        const char *node_name;        /* NULL for the host name */
+        NodeIps node_ips;
         const char *socket_group;
+        int64_t verbosity;
 
         const char *kubeconfig;           /* NULL for a node without a cluster */
         const char *bootstrap_kubeconfig; /* may be NULL */
@@ -45,20 +69,26 @@ typedef struct Config {
         const char *credential_provider_config, *credential_provider_dir;
         StringMap node_labels;
         TaintList taints;
+        const char *provider_id; /* may be NULL */
+        bool has_cloud_provider; /* --cloud-provider=external */
         int64_t max_pods, lease_seconds;
+        int64_t pods_per_core;     /* 0 for no limit */
+        int64_t status_max_images; /* -1 for all */
 
         StringList cluster_dns;
         const char *cluster_domain, *resolv_conf; /* either may be NULL */
 
-        ResourceList kube_reserved, system_reserved;
+        Reservation kube_reserved, system_reserved;
+        const char *cgroup_root;    /* "/NAME/NAME"; NULL for the top of the hierarchy */
         CgroupDriver cgroup_driver; /* used when the runtime does not say */
         bool register_node, enforce_allocatable, cpu_quota, single_process_oom_kill;
+        bool allocatable_ignores_eviction, protect_kernel_defaults;
         int64_t pod_pids_limit;
 
         StringList allowed_sysctls; /* the unsafe ones: names with dots, which may end in "*" */
         bool seccomp_default;
 
-        usec_t runtime_handler_timeout, runtime_request_timeout;
+        usec_t runtime_handler_timeout, runtime_request_timeout, max_restart_period;
         usec_t pull_progress_timeout; /* 0 for none */
         int64_t parallel_starts;      /* 0 to derive it from the number of CPUs */
         int64_t parallel_pulls;       /* 0 if the user set no limit */
@@ -74,9 +104,6 @@ typedef struct Config {
 Config *config_new(void);
 Config *config_free(Config *config);
 DEFINE_CLEANUP(Config *, config_free)
-
-/* An ObjectHandler whose userdata is the Config. After an error, the Config may only be freed. */
-void config_decode(const json_t *object, Problems *problems, void *userdata);
 
 /* The settings in force, as a KubeletConfiguration. NULL when out of memory. */
 json_t *config_to_json(const Config *config);

@@ -57,6 +57,8 @@ static json_t *server_members(const ServerConfig *config, bool in_cluster) {
                 { "enableServer", json_boolean(port > 0) },
                 { "address", json_string(config->address ?: "0.0.0.0") },
                 { "port", json_integer(port) },
+                { "readOnlyPort", json_integer(config->read_only_port) },
+                { "tlsCipherSuites", texts(&config->cipher_suites) },
                 { "healthzBindAddress", json_string(config->healthz_address) },
                 { "healthzPort", json_integer(server_healthz_port(config, in_cluster)) },
                 { "enableDebuggingHandlers", json_boolean(config->debugging_handlers) },
@@ -97,6 +99,24 @@ static json_t *own_settings(const Config *config) {
         });
 }
 
+static json_t *enforced_levels(const Config *config) {
+        static const char *const suffixes[] = {
+                [ENFORCE_COMPRESSIBLE] = "-compressible", [ENFORCE_ALL] = ""
+        };
+        json_t *levels = config->enforce_allocatable ? json_pack("[s]", "pods") : json_array();
+
+        if (config->system_reserved.enforcement != ENFORCE_NOTHING)
+                json_append(&levels, json_sprintf("system-reserved%s",
+                                                  suffixes[config->system_reserved.enforcement]));
+        if (config->kube_reserved.enforcement != ENFORCE_NOTHING)
+                json_append(&levels,
+                            json_sprintf("kube-reserved%s", suffixes[config->kube_reserved.enforcement]));
+        if (json_array_size(levels) == 0)
+                json_append(&levels, json_string("none"));
+        return levels;
+}
+
+/* staticPodURL and its headers are left out, since they may hold secrets. */
 json_t *config_to_json(const Config *config) {
         _cleanup_json_ json_t *json = NULL;
         json_t *taints = json_array(), *stages = json_array();
@@ -113,6 +133,7 @@ json_t *config_to_json(const Config *config) {
                 { "allowedUnsafeSysctls", texts(&config->allowed_sysctls) },
                 { "cgroupDriver",
                   json_string(cgroup_driver_names[config->cgroup_driver ?: CGROUP_DRIVER_CGROUPFS]) },
+                { "cgroupRoot", json_string(config->cgroup_root ?: "/") },
                 { "clusterDNS", texts(&config->cluster_dns) },
                 { "clusterDomain", json_string(config->cluster_domain) },
                 { "containerLogMaxFiles", json_integer(config->log_max_files) },
@@ -121,19 +142,26 @@ json_t *config_to_json(const Config *config) {
                                                              : bytes_format(config->log_max_bytes).text) },
                 { "containerRuntimeEndpoint", json_text(config->runtime_endpoint) },
                 { "cpuCFSQuota", json_boolean(config->cpu_quota) },
-                { "enforceNodeAllocatable",
-                  json_pack("[s]", config->enforce_allocatable ? "pods" : "none") },
+                { "crashLoopBackOff",
+                  json_pack("{s:o}", "maxContainerRestartPeriod", duration(config->max_restart_period)) },
+                { "enforceNodeAllocatable", enforced_levels(config) },
                 { "imageGCHighThresholdPercent", json_integer(config->image_high_percent) },
                 { "imageGCLowThresholdPercent", json_integer(config->image_low_percent) },
                 { "imageMaximumGCAge", duration(config->image_maximum_age) },
                 { "keelet", own_settings(config) },
-                { "kubeReserved", resource_list_to_json(&config->kube_reserved) },
+                { "kubeReserved", resource_list_to_json(&config->kube_reserved.amounts) },
+                { "kubeReservedCgroup", json_text(config->kube_reserved.cgroup) },
+                { "logging", json_pack("{s:I}", "verbosity", (json_int_t) config->verbosity) },
                 { "maxParallelImagePulls",
                   config->parallel_pulls > 0 ? json_integer(config->parallel_pulls) : NULL },
                 { "maxPods", json_integer(config->max_pods) },
                 { "nodeLeaseDurationSeconds", json_integer(config->lease_seconds) },
+                { "nodeStatusMaxImages", json_integer(config->status_max_images) },
                 { "podLogsDir", json_string(config->pod_logs_dir) },
                 { "podPidsLimit", json_integer(config->pod_pids_limit) },
+                { "podsPerCore", json_integer(config->pods_per_core) },
+                { "protectKernelDefaults", json_boolean(config->protect_kernel_defaults) },
+                { "providerID", json_text(config->provider_id) },
                 { "registerNode", json_boolean(config->register_node) },
                 { "registerWithTaints", taints },
                 { "resolvConf", json_string(strempty(config->resolv_conf)) },
@@ -143,7 +171,8 @@ json_t *config_to_json(const Config *config) {
                 { "shutdownGracePeriodByPodPriority", stages },
                 { "singleProcessOOMKill", json_boolean(config->single_process_oom_kill) },
                 { "staticPodPath", json_text(strempty(config->static_pod_path)) },
-                { "systemReserved", resource_list_to_json(&config->system_reserved) },
+                { "systemReserved", resource_list_to_json(&config->system_reserved.amounts) },
+                { "systemReservedCgroup", json_text(config->system_reserved.cgroup) },
         });
 
         if (json_object_update_new(json, eviction_members(&config->eviction)) < 0 ||

@@ -3,6 +3,16 @@
 
 #include <inttypes.h>
 
+#include "api/ip-pair.h"
+#include "api/metadata.h"
+#include "config/config.h"
+
+/* CgroupPath has room for a root of this size in each of its components. */
+#define CGROUP_ROOT_LENGTH_MAX 32U
+#define CGROUP_ROOT_DEPTH_MAX 3U
+
+#define CPUS_MAX 8192
+
 void parse_path(Decoder *decoder, const Field *field, const json_t *value, void *target) {
         const char *path = NULL;
 
@@ -13,7 +23,6 @@ void parse_path(Decoder *decoder, const Field *field, const json_t *value, void 
                 *(const char **) target = path;
 }
 
-/* Here "" turns the setting off, whereas leaving it out keeps the default. */
 void parse_optional_path(Decoder *decoder, const Field *field, const json_t *value, void *target) {
         *(const char **) target = NULL;
         parse_path(decoder, field, value, target);
@@ -27,13 +36,12 @@ void parse_address(Decoder *decoder, const Field *field, const json_t *value, vo
                 decoder_error(decoder, "\"%s\" is not an IP address", *text);
 }
 
-/* As in the kubelet, 0 leaves the default. */
 void parse_count(Decoder *decoder, const Field *field, const json_t *value, void *target) {
         if (!json_is_integer(value) || json_integer_value(value) != 0)
                 parse_int(decoder, field, value, target);
 }
 
-/* Zero leaves the default, since kubeadm writes "0s" for every duration that it does not set. */
+/* kubeadm writes "0s" for every duration that it does not set. */
 void parse_period(Decoder *decoder, const Field *field, const json_t *value, void *target) {
         usec_t period = 0;
 
@@ -41,20 +49,195 @@ void parse_period(Decoder *decoder, const Field *field, const json_t *value, voi
         if (period > 0 && period < field->min)
                 decoder_error(decoder, "is too short; use %" PRIi64 "s or more, or 0s",
                               field->min / USEC_PER_SEC);
+        else if (field->max > 0 && period > field->max)
+                decoder_error(decoder, "is too long; use %s or less", duration_format(field->max).text);
         else if (period > 0)
                 *(usec_t *) target = period;
 }
 
-static bool is_zero(const json_t *value) {
-        FOREACH_JSON_MEMBER(key, member, value)
-                if (!is_zero(member))
-                        return false;
-        return TEXT_IN(strempty(json_string_value(value)), "", "0", "0s") && json_number_value(value) == 0 &&
-               !json_is_true(value) && json_array_size(value) == 0;
+void parse_endpoint(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        const char **endpoint = target;
+
+        parse_string(decoder, field, value, endpoint);
+        if (*endpoint && !endpoint_socket_path(*endpoint))
+                decoder_error(decoder, "\"%s\" is not a local socket; write unix:///PATH", *endpoint);
 }
 
-void parse_unused(Decoder *decoder, const Field *field, const json_t *value, void *target) {
-        if (!is_zero(value))
-                problem_warning(decoder->problems, decoder->path.text,
-                                "keelet does not honour this setting");
+void parse_domain(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        const char **domain = target;
+
+        parse_string(decoder, field, value, domain);
+        if (*domain && endswith(*domain, "."))
+                *domain = arena_printf(decoder->arena, "%.*s", (int) strlen(*domain) - 1, *domain);
+        if (*domain)
+                validate_dns_subdomain(*domain, decoder->path.text, decoder->problems);
+}
+
+void parse_taint(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        schema_decode(decoder, taint_fields, value, target);
+        taint_validate(target, decoder->path.text, decoder->problems);
+}
+
+/* As in the kubelet, a negative size turns rotation off. */
+void parse_log_size(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        const char *text = json_string_value(value);
+        int64_t *bytes = target;
+        Quantity size = {};
+
+        if (json_number_value(value) < 0 || (text && quantity_parse(text, &size) >= 0 && size.nanos < 0))
+                *bytes = INT64_MAX;
+        else if (!streq(text, "")) {
+                parse_quantity(decoder, field, value, &size);
+                *bytes = quantity_to_units(size) ?: *bytes;
+        }
+}
+
+void parse_reservation(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        ResourceList *list = target;
+
+        parse_resource_list(decoder, field, value, list);
+        FOREACH_ITEM(resource, *list)
+                if (!TEXT_IN(resource->name, RESOURCE_CPU, RESOURCE_MEMORY, RESOURCE_EPHEMERAL_STORAGE,
+                             "pid"))
+                        problem_error(decoder->problems, AT("%s.%s", decoder->path.text, resource->name),
+                                      "cannot be reserved; use cpu, memory, ephemeral-storage or pid");
+}
+
+/* YAML reads a bare "off" as false. */
+void parse_squeeze(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        if (json_is_false(value))
+                *(SqueezeMode *) target = SQUEEZE_OFF;
+        else
+                parse_enum(decoder, field, value, target);
+}
+
+/* A URL may hold a password, so no message quotes it. */
+void parse_http_url(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        const char **url = target;
+
+        parse_string(decoder, field, value, url);
+        if (*url && !startswith(*url, "http://") && !startswith(*url, "https://"))
+                decoder_error(decoder, "is not an HTTP URL; start it with http:// or https://");
+}
+
+/* The values may be secrets, so no message quotes one. */
+void parse_headers(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        StringList *headers = target;
+        bool is_valid = json_is_object(value);
+        size_t count = 0;
+
+        FOREACH_JSON_MEMBER(name, list, value)
+                count += json_array_size(list);
+        *headers = (StringList){ arena_new(decoder->arena, const char *, count) };
+
+        FOREACH_JSON_MEMBER(name, list, value) {
+                is_valid = is_valid && json_is_array(list) && !isempty(name) &&
+                           name[strspn(name, ALPHANUMERICS "-_")] == '\0';
+                FOREACH_JSON(item, list) {
+                        const char *text = json_string_value(item);
+
+                        is_valid = is_valid && text && !strpbrk(text, "\r\n");
+                        if (is_valid && headers->items)
+                                headers->items[headers->count++] =
+                                        arena_printf(decoder->arena, "%s: %s", name, text);
+                }
+        }
+        if (!is_valid)
+                decoder_error(decoder,
+                              "is not valid; give each header's name a list of values, each of one line");
+}
+
+void parse_cgroup_root(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        const char *text = NULL, *root = "";
+        unsigned depth = 0;
+
+        parse_string(decoder, field, value, &text);
+        for (const char *rest = strempty(text); root && *(rest += strspn(rest, "/")); depth++) {
+                size_t length = strspn(rest, ALPHANUMERICS "-_");
+
+                if (length == 0 || !strchr("/", rest[length]) || depth == CGROUP_ROOT_DEPTH_MAX ||
+                    strlen(root) + length >= CGROUP_ROOT_LENGTH_MAX) {
+                        decoder_error(
+                                decoder,
+                                "\"%s\" is not valid; write a path such as /kubelet, without \".slice\", of at most %u levels and %u letters, digits, '-' and '_'",
+                                text, CGROUP_ROOT_DEPTH_MAX, CGROUP_ROOT_LENGTH_MAX);
+                        return;
+                }
+                root = arena_printf(decoder->arena, "%s/%.*s", root, (int) length, rest);
+                rest += length;
+        }
+        *(const char **) target = isempty(root) ? NULL : root;
+}
+
+void parse_cpu_count(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        bool is_listed[CPUS_MAX] = {};
+        const char *text = NULL;
+        int64_t count = 0;
+
+        parse_string(decoder, field, value, &text);
+        for (char *rest = arena_strdup(decoder->arena, text); rest;) {
+                char *last_text = strsep(&rest, ","), *first_text = strsep(&last_text, "-");
+                int64_t first, last;
+
+                if (text_to_int64(first_text, &first) < 0 ||
+                    text_to_int64(last_text ?: first_text, &last) < 0 || last < first || last >= CPUS_MAX) {
+                        decoder_error(decoder, "\"%s\" is not a list of CPUs; write one such as 0-3,8",
+                                      text);
+                        return;
+                }
+                for (int64_t cpu = first; cpu <= last; cpu++) {
+                        count += !is_listed[cpu];
+                        is_listed[cpu] = true;
+                }
+        }
+        *(int64_t *) target = count;
+}
+
+void parse_cloud_provider(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        parse_choice(decoder, &(Field){ .detail = (const char *const[]){ "", "external", NULL } }, value,
+                     target);
+}
+
+static bool ip_is_unspecified(const char *address) {
+        return address[strspn(address, "0.:")] == '\0';
+}
+
+void parse_node_ips(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        char *second = arena_strdup(decoder->arena, json_string_value(value)), *first = strsep(&second, ",");
+
+        if (isempty(first))
+                return;
+        if (!text_is_ip_address(first) ||
+            (second && (!text_is_ip_address(second) || ip_is_v6(first) == ip_is_v6(second) ||
+                        ip_is_unspecified(first) || ip_is_unspecified(second))))
+                decoder_error(decoder,
+                              "\"%s\" is not valid; give one IP address, one of each family, 0.0.0.0 or ::",
+                              json_string_value(value));
+        else
+                *(NodeIps *) target = (NodeIps){ ip_is_unspecified(first) ? NULL : first, second,
+                                                 .is_given = true, .prefers_v6 = ip_is_v6(first) };
+}
+
+void parse_node_labels(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        StringMap *labels = target;
+        Error error;
+
+        parse_string_map(decoder, field, value, labels);
+        FOREACH_ITEM(label, *labels)
+                if (node_label_check(label, &error) < 0)
+                        decoder_error(decoder, "%s", error.message);
+}
+
+void parse_unsupported(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        const Unsupported *unsupported = field->detail;
+        const char *text =
+                json_is_boolean(value) ? (json_is_true(value) ? "true" : "false") : json_string_value(value);
+
+        if (TEXT_IN(text, "", "0s") || text_index(unsupported->harmless, text) >= 0 ||
+            ((json_is_object(value) || json_is_array(value)) &&
+             json_object_size(value) + json_array_size(value) == 0))
+                return;
+        problem_refusal(decoder->problems, decoder->path.text,
+                        "keelet does not have %s yet, so %s; remove it, or keep the kubelet on this node",
+                        text ? AT("\"%s\"", text) : "this", unsupported->loss);
 }

@@ -1,13 +1,29 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Field parsers that the parts of the configuration share. The comments give each one's target type. */
+/* The field parsers that the table in settings.c names. The comments give each one's target type. */
 #pragma once
 
 #include "api/schema.h"
 
-FieldParser parse_path, parse_optional_path, parse_address; /* const char * */
-FieldParser parse_count;                                    /* int64_t */
-FieldParser parse_period;                                   /* usec_t */
+/* const char *. For parse_optional_path(), "" turns the setting off, whereas leaving it out keeps the
+ * default. */
+FieldParser parse_path, parse_optional_path, parse_address, parse_domain, parse_endpoint, parse_http_url;
+FieldParser parse_cgroup_root;    /* const char *; NULL for "/" */
+FieldParser parse_count;          /* int64_t; 0 keeps the default */
+FieldParser parse_cpu_count;      /* int64_t, from a list such as "0-3,8" */
+FieldParser parse_log_size;       /* int64_t */
+FieldParser parse_period;         /* usec_t, within min and any max; "0s" keeps the default */
+FieldParser parse_cloud_provider; /* bool */
+FieldParser parse_node_ips;       /* NodeIps */
+FieldParser parse_node_labels;    /* StringMap */
+FieldParser parse_headers;        /* StringList of "NAME: VALUE" */
+FieldParser parse_taint;          /* Taint */
+FieldParser parse_reservation;    /* ResourceList */
+FieldParser parse_squeeze;        /* SqueezeMode */
 
-/* For a setting that keelet has no use for, and that kubeadm writes with a value that means "the default".
- */
-FieldParser parse_unused;
+typedef struct Unsupported {
+        const char *loss;        /* what would happen if keelet ran all the same */
+        const char *harmless[3]; /* the values that ask for nothing, beside an empty one */
+} Unsupported;
+
+/* Stores nothing, and reports a refusal unless the value is harmless. detail is an Unsupported. */
+FieldParser parse_unsupported;

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "config/server.h"
 
-#include "config/parsers.h"
-
 #define DEFAULT_PORT 10250
 #define DEFAULT_HEALTHZ_PORT 10248
 
@@ -20,41 +18,6 @@ ServerConfig server_config_defaults(void) {
         };
 }
 
-static const Field x509_fields[] = {
-        FIELD("clientCAFile", parse_path, ServerConfig, client_ca_file),
-        {},
-};
-
-static const Field token_fields[] = {
-        FIELD("enabled", parse_bool, ServerConfig, webhook_authentication),
-        FIELD("cacheTTL", parse_period, ServerConfig, token_ttl),
-        {},
-};
-
-static const Field anonymous_fields[] = {
-        FIELD("enabled", parse_bool, ServerConfig, anonymous_enabled),
-        {},
-};
-
-const Field authentication_fields[] = {
-        FIELD_INLINE("anonymous", anonymous_fields),
-        FIELD_INLINE("webhook", token_fields),
-        FIELD_INLINE("x509", x509_fields),
-        {},
-};
-
-static const Field review_fields[] = {
-        FIELD("cacheAuthorizedTTL", parse_period, ServerConfig, allowed_ttl),
-        FIELD("cacheUnauthorizedTTL", parse_period, ServerConfig, denied_ttl),
-        {},
-};
-
-const Field authorization_fields[] = {
-        FIELD("mode", parse_choice, ServerConfig, always_allow, .detail = authorization_mode_names),
-        FIELD_INLINE("webhook", review_fields),
-        {},
-};
-
 void parse_tls_version(Decoder *decoder, const Field *field, const json_t *value, void *target) {
         if (TEXT_IN(json_string_value(value), "VersionTLS10", "VersionTLS11"))
                 problem_warning(decoder->problems, decoder->path.text,
@@ -63,11 +26,24 @@ void parse_tls_version(Decoder *decoder, const Field *field, const json_t *value
                 parse_choice(decoder, &(Field){ .detail = tls_version_names }, value, target);
 }
 
-void parse_read_only_port(Decoder *decoder, const Field *field, const json_t *value, void *target) {
-        if (json_number_value(value) != 0)
-                problem_warning(
-                        decoder->problems, decoder->path.text,
-                        "keelet serves nothing without authentication; point its users at the kubelet API's port");
+/* The names that the kubelet takes. A misspelt one would otherwise drop its suite in silence. */
+void parse_cipher_suite(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        const char **name = target, *cipher;
+
+        parse_text(decoder, field, value, name);
+        if (!*name || TEXT_IN(*name, "TLS_AES_128_GCM_SHA256", "TLS_AES_256_GCM_SHA384",
+                              "TLS_CHACHA20_POLY1305_SHA256"))
+                return;
+
+        cipher = startswith(*name, "TLS_ECDHE_ECDSA_WITH_") ?: startswith(*name, "TLS_ECDHE_RSA_WITH_");
+        if (!TEXT_IN(cipher ?: startswith(*name, "TLS_RSA_WITH_"), "AES_128_GCM_SHA256",
+                     "AES_256_GCM_SHA384", "CHACHA20_POLY1305", "CHACHA20_POLY1305_SHA256",
+                     "AES_128_CBC_SHA", "AES_128_CBC_SHA256", "AES_256_CBC_SHA", "3DES_EDE_CBC_SHA",
+                     "RC4_128_SHA"))
+                decoder_error(
+                        decoder,
+                        "\"%s\" is not a cipher suite; write one such as TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256",
+                        *name);
 }
 
 void server_config_validate(const ServerConfig *config, Problems *problems) {
@@ -79,6 +55,10 @@ void server_config_validate(const ServerConfig *config, Problems *problems) {
                 problem_warning(problems, "serverTLSBootstrap",
                                 "has no effect beside tlsCertFile; keep one");
 
+        if (config->read_only_port > 0)
+                problem_warning(
+                        problems, "readOnlyPort",
+                        "whoever reaches this port can read every pod's spec without authentication; set it to 0");
         if (config->anonymous_enabled && config->always_allow)
                 problem_warning(
                         problems, "authentication.anonymous.enabled",

@@ -7,11 +7,13 @@
 typedef struct ServerConfig {
         OptionalBool enabled;
         OptionalInt port, healthz_port;
+        int64_t read_only_port;                /* 0 for none */
         const char *address, *healthz_address; /* address is NULL for all interfaces */
         bool debugging_handlers;               /* logs, exec, attach and port forwarding */
 
         const char *certificate_file, *key_file; /* both or neither */
         bool needs_tls13;
+        StringList cipher_suites; /* for TLS 1.2, by their IANA names; empty for all that keelet has */
         bool rotate_certificates, server_tls_bootstrap;
 
         const char *client_ca_file; /* may be NULL */
@@ -22,10 +24,8 @@ typedef struct ServerConfig {
 
 ServerConfig server_config_defaults(void);
 
-/* Both tables decode into a ServerConfig. */
-extern const Field authentication_fields[], authorization_fields[];
 extern const char *const authorization_mode_names[], *const tls_version_names[];
-FieldParser parse_tls_version, parse_read_only_port;
+FieldParser parse_tls_version, parse_cipher_suite;
 
 void server_config_validate(const ServerConfig *config, Problems *problems);
 

@@ -5,12 +5,14 @@
 
 #include "base/log.h"
 #include "base/work.h"
-#include "config/file.h"
+#include "config/flags.h"
+#include "config/load.h"
 #include "daemon/agent.h"
 #include "daemon/startup.h"
 #include "metrics/sampler.h"
 #include "metrics/volume-stats.h"
 #include "node/capacity.h"
+#include "node/kernel-tunables.h"
 #include "server/control.h"
 #include "server/kubelet-routes.h"
 
@@ -19,7 +21,7 @@
 #define EXIT_POLL_USEC (50 * USEC_PER_MSEC)
 
 typedef struct Daemon {
-        const Options *options;
+        const json_t *flags;
         sd_event *event;
         Machine machine;
         NodeName node_name;
@@ -47,44 +49,42 @@ static void daemon_done(Daemon *daemon) {
         sd_event_unref(daemon->event);
 }
 
-static void check_against_node(const Daemon *daemon, const Config *config, Problems *problems) {
-        if (node_allocatable(config, &daemon->machine).memory_bytes == 0 ||
-            tree_limits(config, &daemon->machine).pids == 0)
-                problem_error(
-                        problems, "",
-                        "systemReserved, kubeReserved and evictionHard leave nothing of this node (%s of memory) for pods; lower them",
-                        bytes_format(daemon->machine.memory_bytes).text);
-        if (daemon->config && !streq(config->runtime_endpoint, daemon->config->runtime_endpoint))
+/* Warns of the settings that only a restart can change. */
+static void check_reload(const Config *old, const Config *config, Problems *problems) {
+        if (!streq(config->runtime_endpoint, old->runtime_endpoint))
                 problem_warning(problems, "containerRuntimeEndpoint",
                                 "takes effect when keelet is restarted");
+        if (!streq(config->cgroup_root, old->cgroup_root))
+                problem_warning(problems, "cgroupRoot", "takes effect when keelet is restarted");
 }
 
-/* Logs the problems and keeps them for the status. NULL if there is an error among them. */
+/* Logs the problems and keeps them for the status. NULL if the configuration cannot be used. */
 static Config *read_config(Daemon *daemon) {
-        const char *path = options_config_path(daemon->options);
+        FileReports *reports = &daemon->config_reports;
         _cleanup_(config_freep) Config *config = NULL;
-        FileReport *of_file, *of_flags;
+        Problems *general;
 
-        file_reports_done(&daemon->config_reports);
-        of_file = calloc(2, sizeof(FileReport));
-        if (!of_file) {
+        file_reports_done(reports);
+        config = config_load(daemon->flags, reports);
+        if (!config) {
                 (void) log_oom();
                 return NULL;
         }
-        daemon->config_reports = (FileReports){ of_file, 2 };
-        of_flags = of_file + 1;
-        (void) text_replace(&of_file->path, path);
 
-        config = config_load(path, &of_file->problems);
-        if (config) {
-                options_apply(daemon->options, config, &of_flags->problems);
-                check_against_node(daemon, config, &of_file->problems);
-        }
-        if (problems_have_errors(&of_file->problems) && daemon->config)
-                problem_warning(&of_file->problems, "", "the previous configuration stays in force");
+        general = &reports->items[flag_text(daemon->flags, "config") ? 1 : 0].problems;
+        config_check_machine(config, &daemon->machine, general);
+        if (daemon->config)
+                check_reload(daemon->config, config, general);
 
-        file_reports_log(&daemon->config_reports);
-        return problems_have_errors(&of_file->problems) ? NULL : TAKE_PTR(config);
+        if (file_reports_have(reports, SEVERITY_REFUSAL))
+                config = config_free(config);
+        if (!config && daemon->config)
+                problem_warning(general, "", "the previous configuration stays in force");
+
+        file_reports_log(reports);
+        if (config)
+                log_open(config_log_level(config));
+        return TAKE_PTR(config);
 }
 
 static int apply_config(Daemon *daemon) {
@@ -146,6 +146,10 @@ static int start(Daemon *daemon) {
         Agent *agent = &daemon->agent;
         int r;
 
+        cgroup_root_set(daemon->config->cgroup_root);
+        if (!daemon->config->protect_kernel_defaults)
+                kernel_tunables_apply(SYSCTL_DIRECTORY);
+
         daemon->machine.storage_bytes = storage_capacity(daemon->config->root_dir);
         if (timer_init(&daemon->exit, daemon->event, exit_when_quiet, daemon) < 0)
                 return log_oom();
@@ -179,8 +183,8 @@ static int start(Daemon *daemon) {
                        ?: apply_config(daemon);
 }
 
-int daemon_run(const Options *options) {
-        _cleanup_(daemon_done) Daemon daemon = { .options = options };
+int daemon_run(const json_t *flags) {
+        _cleanup_(daemon_done) Daemon daemon = { .flags = flags };
         int r = machine_read(&daemon.machine);
 
         if (r < 0)

@@ -2,8 +2,8 @@
 /* The daemon: reads the configuration, runs the agent and its servers, and handles signals. */
 #pragma once
 
-#include "daemon/options.h"
+#include "base/json.h"
 
-/* Returns after SIGTERM or SIGINT, leaving the pods running. Logs its own failures. -ENOEXEC means a bad
- * configuration. */
-int daemon_run(const Options *options);
+/* Takes the flags from flags_parse(). Returns after SIGTERM or SIGINT, leaving the pods running. Logs its
+ * own failures. -ENOEXEC means a bad configuration. */
+int daemon_run(const json_t *flags);

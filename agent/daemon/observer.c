@@ -4,7 +4,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "base/log.h"
-#include "config/file.h"
+#include "config/load.h"
 #include "daemon/startup.h"
 #include "node/capacity.h"
 #include "observer/pods.h"
@@ -68,16 +68,17 @@ static int on_terminate(sd_event_source *source, const struct signalfd_siginfo *
         return sd_event_exit(sd_event_source_get_event(source), 0);
 }
 
-static Config *read_config(const Options *options) {
-        const char *path = options_config_path(options);
-        _cleanup_(problems_done) Problems problems = {};
-        Config *config = config_load(path, &problems);
+/* The configuration is the kubelet's, so only errors count, and not what keelet would refuse to run with. */
+static Config *read_config(const json_t *flags) {
+        _cleanup_(file_reports_done) FileReports reports = {};
+        Config *config = config_load(flags, &reports);
 
-        /* The file is the kubelet's, so warnings about settings that keelet ignores are not logged. */
-        if (config)
-                options_apply(options, config, &problems);
-        else
-                problems_log(&problems, path);
+        if (!config || file_reports_have(&reports, SEVERITY_ERROR)) {
+                file_reports_log(&reports);
+                return config_free(config);
+        }
+        log_open(config_log_level(config));
+        cgroup_root_set(config->cgroup_root);
         return config;
 }
 
@@ -104,8 +105,8 @@ static int start(Observer *observer) {
         return 0;
 }
 
-int observer_run(const Options *options) {
-        _cleanup_(observer_done) Observer observer = { .config = read_config(options) };
+int observer_run(const json_t *flags) {
+        _cleanup_(observer_done) Observer observer = { .config = read_config(flags) };
         int r;
 
         if (!observer.config)

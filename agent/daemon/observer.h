@@ -3,7 +3,7 @@
  * nothing. */
 #pragma once
 
-#include "daemon/options.h"
+#include "base/json.h"
 
 /* As daemon_run(). */
-int observer_run(const Options *options);
+int observer_run(const json_t *flags);

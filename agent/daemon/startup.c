@@ -8,12 +8,15 @@
 #include <signal.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/utsname.h>
 
 #include "api/metadata.h"
 #include "api/pod/qos.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "cgroup/sizing.h"
+#include "node/kernel-tunables.h"
 
 /* From the linker: the bounds of our own code. */
 extern const char __executable_start[], etext[];
@@ -54,6 +57,7 @@ static int unmap_clean_pages(struct dl_phdr_info *library, size_t size, void *us
 }
 
 void process_protect(void) {
+        struct rlimit files;
         char score[16];
         int r;
 
@@ -63,6 +67,10 @@ void process_protect(void) {
         r = file_write("/proc/self/oom_score_adj", score);
         if (r < 0)
                 log_warning_errno(r, "Cannot set oom_score_adj, so the kernel may kill keelet first: %m");
+
+        /* A kubelet's unit, under which keelet may run, often leaves the soft limit at 1024. */
+        if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+                (void) setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
 
         /* Locked memory cannot be given back from the middle of a heap. So use one heap, and keep large
          * temporary buffers out of it with a fixed mmap threshold, which glibc would otherwise raise. */
@@ -77,6 +85,20 @@ void process_protect(void) {
             mlock(__executable_start, (uintptr_t) etext - (uintptr_t) __executable_start) < 0)
                 log_warning_errno(errno,
                                   "Cannot lock keelet into memory, so it may be slow under pressure: %m");
+}
+
+void config_check_machine(const Config *config, const Machine *machine, Problems *problems) {
+        if (node_allocatable(config, machine).memory_bytes == 0 || tree_limits(config, machine).pids == 0)
+                problem_error(
+                        problems, "",
+                        "systemReserved, kubeReserved and evictionHard leave nothing of this node (%s of memory) for pods; lower them",
+                        bytes_format(machine->memory_bytes).text);
+        if (config->protect_kernel_defaults)
+                kernel_tunables_check(SYSCTL_DIRECTORY, problems);
+}
+
+int config_log_level(const Config *config) {
+        return config->verbosity >= 4 ? LOG_DEBUG : LOG_INFO;
 }
 
 int node_name_find(const Config *config, NodeName *ret) {

@@ -5,13 +5,19 @@
 #include <systemd/sd-event.h>
 
 #include "config/config.h"
+#include "node/machine.h"
 
 /* Returns a descriptor that keeps any second keelet from using the runtime directory while it is open. */
 int process_lock_directory(const char *directory);
 
 /* Protects the agent from the memory pressure that it manages: lowers its OOM score and locks its memory.
- * Failures are only warnings. */
+ * Also raises its limit on open files. Failures are only warnings. */
 void process_protect(void);
+
+/* Reports what makes a valid configuration unfit for this machine. */
+void config_check_machine(const Config *config, const Machine *machine, Problems *problems);
+
+int config_log_level(const Config *config);
 
 typedef struct NodeName {
         char text[256];

@@ -56,16 +56,16 @@ void problems_merge(Problems *problems, const Problems *other) {
                 problems->seen[severity] = seen[severity] + other->seen[severity];
 }
 
-static bool path_is_within(const char *inner, const char *outer) {
-        const char *rest = startswith(inner, outer);
+const char *field_path_within(const char *path, const char *outer) {
+        const char *rest = startswith(path, outer);
 
-        return rest && strchr(".[", rest[0]);
+        return rest && strchr(".[", rest[0]) ? rest : NULL;
 }
 
 bool problems_touch(const Problems *problems, Severity severity, const char *path) {
         FOREACH_ITEM(problem, *problems)
                 if (problem->severity == severity &&
-                    (path_is_within(path, problem->path) || path_is_within(problem->path, path)))
+                    (field_path_within(path, problem->path) || field_path_within(problem->path, path)))
                         return true;
         return false;
 }

@@ -43,6 +43,9 @@ Problem *problems_add(Problems *problems, Severity severity, const char *path, c
 /* Adds all of other's problems to problems, at its current document and prefix. They keep their lines. */
 void problems_merge(Problems *problems, const Problems *other);
 
+/* If the field path is "outer" or lies within it, returns the rest of the path. Else NULL. */
+const char *field_path_within(const char *path, const char *outer);
+
 /* Whether a problem of this severity is about the field at path, or one inside or around it. */
 bool problems_touch(const Problems *problems, Severity severity, const char *path);
 

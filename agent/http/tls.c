@@ -16,6 +16,7 @@ typedef struct TlsCredentials {
         unsigned n_ref;
         gnutls_certificate_credentials_t gnutls;
         Validity validity;
+        bool has_rsa_key;
 } TlsCredentials;
 
 typedef struct TlsFiles {
@@ -90,6 +91,17 @@ static int ensure_self_signed(const TlsSource *source, const TlsFiles *files, Er
         return r < 0 ? error_set(error, r, "cannot write a self-signed %s: %m", files->certificate) : 0;
 }
 
+static bool has_rsa_key(gnutls_certificate_credentials_t credentials) {
+        gnutls_x509_privkey_t key;
+        bool is_rsa;
+
+        if (gnutls_certificate_get_x509_key(credentials, 0, &key) < 0)
+                return false;
+        is_rsa = gnutls_x509_privkey_get_pk_algorithm(key) == GNUTLS_PK_RSA;
+        gnutls_x509_privkey_deinit(key);
+        return is_rsa;
+}
+
 static int load(TlsSource *source, const TlsFiles *files, Error *error) {
         _cleanup_(credentials_unrefp) TlsCredentials *credentials = calloc(1, sizeof(TlsCredentials));
         int r;
@@ -114,6 +126,8 @@ static int load(TlsSource *source, const TlsFiles *files, Error *error) {
                 return error_set(error, -EBADMSG,
                                  "%s: give the key of %s, in PEM form and without a password: %s",
                                  files->key, files->certificate, gnutls_strerror(r));
+
+        credentials->has_rsa_key = has_rsa_key(credentials->gnutls);
 
         /* A CA that was removed from the file must no longer be trusted, so the new credentials are used
          * even if the file has no CA left. */
@@ -176,6 +190,30 @@ usec_t tls_source_expiry(TlsSource *source) {
         return source->credentials ? source->credentials->validity.until : 0;
 }
 
+/* GnuTLS selects ciphers and not whole suites, so only the suites for the certificate's key count. It also
+ * applies the selection to TLS 1.3, which keeps all its ciphers only when no suite is left for TLS 1.2. */
+FieldPath tls_priorities(const ServerConfig *config, bool is_rsa) {
+        static const char *const ciphers[][2] = {
+                { "AES_128_GCM", "AES-128-GCM" },
+                { "AES_256_GCM", "AES-256-GCM" },
+                { "CHACHA20_POLY1305", "CHACHA20-POLY1305" },
+        };
+        char chosen[64] = "";
+
+        for (size_t i = 0; i < ELEMENTSOF(ciphers); i++)
+                FOREACH_ITEM(suite, config->cipher_suites)
+                        if (startswith(*suite, AT("TLS_ECDHE_%s_WITH_%s", is_rsa ? "RSA" : "ECDSA",
+                                                  ciphers[i][0]))) {
+                                TEXT_APPEND(chosen, ":+%s", ciphers[i][1]);
+                                break;
+                        }
+
+        if (config->needs_tls13 || (config->cipher_suites.count > 0 && isempty(chosen)))
+                return field_path("%s", PRIORITIES);
+        return field_path("%s:+VERS-TLS1.2%s%s", PRIORITIES, isempty(chosen) ? "" : ":-DHE-RSA:-CIPHER-ALL",
+                          chosen);
+}
+
 int tls_peer_init(TlsPeer *peer, TlsSource *source, gnutls_session_t session) {
         refresh(source);
         if (!source->credentials)
@@ -186,7 +224,7 @@ int tls_peer_init(TlsPeer *peer, TlsSource *source, gnutls_session_t session) {
         if (source->config->server.client_ca_file)
                 gnutls_certificate_server_set_request(session, GNUTLS_CERT_REQUEST);
         if (gnutls_priority_set_direct(
-                    session, source->config->server.needs_tls13 ? PRIORITIES : PRIORITIES ":+VERS-TLS1.2",
+                    session, tls_priorities(&source->config->server, peer->credentials->has_rsa_key).text,
                     NULL) < 0 ||
             gnutls_credentials_set(session, GNUTLS_CRD_CERTIFICATE, peer->credentials->gnutls) < 0)
                 return -ENOMEM;

@@ -30,6 +30,10 @@ const char *tls_source_problem(TlsSource *source);
 /* When the certificate in use expires; 0 if there is none. */
 usec_t tls_source_expiry(TlsSource *source);
 
+/* The GnuTLS priority string for tlsMinVersion and tlsCipherSuites, with a certificate that has this kind of
+ * key. */
+FieldPath tls_priorities(const ServerConfig *config, bool is_rsa);
+
 /* A zeroed TlsPeer has no TLS. */
 typedef struct TlsPeer {
         gnutls_session_t session;

@@ -54,6 +54,7 @@ void pod_manager_configure_tree(PodManager *manager) {
                 [QOS_BEST_EFFORT] = qos_level_limits(0, machine),
         };
         cgroup_tree_configure(manager->context.tree, driver, limits);
+        reservations_configure(&manager->context.tree->reservations, manager->node->config, driver);
 }
 
 void pod_manager_configure_evictor(PodManager *manager) {

@@ -11,8 +11,8 @@ void node_changed(const Node *node) {
 }
 
 IpPair node_ips(const Node *node) {
-        return (IpPair){ node->config->node_ip ?: node_address_get(node->address),
-                         node->config->second_node_ip };
+        return (IpPair){ node->config->node_ips.primary ?: node_address_get(node->address),
+                         node->config->node_ips.secondary };
 }
 
 void node_set_pressure(Node *node, Pressure pressure, bool is_met, usec_t last_met) {

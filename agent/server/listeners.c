@@ -24,7 +24,7 @@ struct Listeners {
         const Node *node;
         TlsSource tls;
         Access access;
-        Listener api, healthz;
+        Listener api, healthz, read_only;
         Timer retry;
 };
 
@@ -83,6 +83,19 @@ static void sync_listeners(void *userdata) {
                       server_port(config, in_cluster));
         sync_listener(listeners, &listeners->healthz, config->healthz_address,
                       server_healthz_port(config, in_cluster));
+        sync_listener(listeners, &listeners->read_only, config->address ?: "0.0.0.0",
+                      (int) config->read_only_port);
+}
+
+/* readOnlyPort has no authentication, so it serves only the routes that the kubelet serves there. */
+static int on_read_only_request(HttpRequest *request, const char *method, const char *path, void *userdata) {
+        const Access *access = userdata;
+
+        if (!TEXT_IN(path, "/healthz", "/pods", "/pods/", "/stats/summary", "/metrics", "/metrics/cadvisor",
+                     "/metrics/probes", "/metrics/resource", "/metrics/slis"))
+                return http_reply_error(request, MHD_HTTP_NOT_FOUND,
+                                        "the read-only port does not serve this route");
+        return access->handler(request, method, path, access->userdata);
 }
 
 void listeners_configure(Listeners *listeners) {
@@ -94,12 +107,13 @@ void listeners_configure(Listeners *listeners) {
 }
 
 static json_t *problem_of(Listeners *listeners) {
-        const Listener *failed = listeners->api.failure < 0 ? &listeners->api : &listeners->healthz;
+        const Listener *const all[] = { &listeners->api, &listeners->healthz, &listeners->read_only };
         const ServerConfig *config = &listeners->node->config->server;
 
-        if (failed->failure < 0)
-                return json_sprintf("cannot listen on %s: %s", failed->endpoint.text,
-                                    strerror(-failed->failure));
+        for (size_t i = 0; i < ELEMENTSOF(all); i++)
+                if (all[i]->failure < 0)
+                        return json_sprintf("cannot listen on %s: %s", all[i]->endpoint.text,
+                                            strerror(-all[i]->failure));
         if (!listeners->api.server)
                 return NULL;
         if (tls_source_problem(&listeners->tls))
@@ -111,13 +125,15 @@ static json_t *problem_of(Listeners *listeners) {
 }
 
 json_t *listeners_status(Listeners *listeners) {
-        const char *api = listeners->api.endpoint.text, *healthz = listeners->healthz.endpoint.text;
+        const char *api = listeners->api.endpoint.text, *healthz = listeners->healthz.endpoint.text,
+                   *read_only = listeners->read_only.endpoint.text;
 
-        if (isempty(api) && isempty(healthz))
+        if (isempty(api) && isempty(healthz) && isempty(read_only))
                 return NULL;
         return json_build((JsonMembers){
                 { "api", isempty(api) ? NULL : json_string(api) },
                 { "healthz", isempty(healthz) ? NULL : json_string(healthz) },
+                { "readOnly", isempty(read_only) ? NULL : json_string(read_only) },
                 { "certificateExpiry", json_timestamp(listeners_certificate_expiry(listeners)) },
                 { "problem", problem_of(listeners) },
         });
@@ -134,6 +150,7 @@ Listeners *listeners_free(Listeners *listeners) {
         timer_done(&listeners->retry);
         http_server_free(listeners->api.server);
         http_server_free(listeners->healthz.server);
+        http_server_free(listeners->read_only.server);
         review_cache_done(&listeners->access.cache);
         tls_source_done(&listeners->tls);
         return mfree(listeners);
@@ -151,6 +168,9 @@ Listeners *listeners_new(const Node *node, ApiClient *api, HttpHandler on_api, H
         listeners->api.settings = (HttpSettings){ access_check, &listeners->access, .is_on_network = true,
                                                   .tls = &listeners->tls };
         listeners->healthz.settings = (HttpSettings){ on_healthz, userdata, .is_on_network = true };
+
+        listeners->read_only.settings =
+                (HttpSettings){ on_read_only_request, &listeners->access, .is_on_network = true };
 
         if (timer_init(&listeners->retry, node->event, sync_listeners, listeners) < 0)
                 return listeners_free(listeners);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Keeps the kubelet API and /healthz listening where the configuration says. */
+/* Keeps the kubelet API, /healthz and the read-only port listening where the configuration says. */
 #pragma once
 
 #include "http/server.h"
@@ -17,7 +17,7 @@ Listeners *listeners_free(Listeners *listeners);
 /* Applies the node's configuration. Only a listener whose address has changed loses its connections. */
 void listeners_configure(Listeners *listeners);
 
-/* The "server" member of the control socket's status. NULL if both listeners are turned off. */
+/* The "server" member of the control socket's status. NULL if all listeners are turned off. */
 json_t *listeners_status(Listeners *listeners);
 
 /* When the serving certificate expires; 0 if there is none. */

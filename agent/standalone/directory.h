@@ -4,9 +4,9 @@
  * for a missing file, unless it was clearly removed on purpose (see absence.h). */
 #pragma once
 
+#include "document/file-reports.h"
 #include "standalone/absence.h"
 #include "standalone/content.h"
-#include "standalone/files.h"
 #include "standalone/last-good.h"
 
 typedef struct SourceFile {

@@ -147,10 +147,10 @@ def test_reload_applies_a_good_configuration_and_survives_a_bad_one(tmp_path):
     pod = add_pod("steady").wait_ready()
     pids, agent = pod.pids(), node.unit_property("MainPID")
 
-    node.configure(podPidsLimit=50, evictionHard={"memory.available": "150Mi"}, registryPullQPS=7)
+    node.configure(podPidsLimit=50, evictionHard={"memory.available": "150Mi"}, madeUp=7)
     pod.wait("the new limit", lambda: read(pod.cgroup, "pids.max") == "50")
     assert node.status()["memory"]["thresholdBytes"] == 150 * MIB
-    assert "registryPullQPS: keelet does not honour this setting" in node.keelctl("status")
+    assert "madeUp: keelet does not honour this setting" in node.keelctl("status")
 
     for bad, cause in ({"podPidsLimit": "many"}, "podPidsLimit"), ({"systemReserved": {"memory": "1Ti"}}, "nothing"):
         node.configure(**bad)

@@ -43,7 +43,7 @@ def test_it_reads_a_kubelets_node(tmp_path):
     (tmp_path / "plugins/disk.example/csi.sock").touch()
     config = tmp_path / "config.yaml"
     config.write_text(json.dumps(json.loads(node.CONFIG.read_text()) | {
-        "cgroupDriver": "cgroupfs", "podLogsDir": f"{tmp_path}/logs", "reservedSystemCPUs": "0"}))
+        "cgroupDriver": "cgroupfs", "podLogsDir": f"{tmp_path}/logs", "madeUp": 1}))
     node.run("systemctl", "stop", "keelet")
 
     with ExitStack() as undo:
@@ -60,8 +60,8 @@ def test_it_reads_a_kubelets_node(tmp_path):
         "oom-daemon": "warning: earlyoom is running",
         "driver": "warning: cgroupDriver is cgroupfs, but keelet follows the runtime",
         "cni": '/usr/lib/cni has no plugin "bridge"',
-        "flags": "failed: the kubelet has --cpu-manager-policy=static",
-        "config": f"warning: {config}:1: reservedSystemCPUs",
+        "flags": "warning: taken from the kubelet",
+        "config": "failed: --cpu-manager-policy: keelet does not have",
         "credentials": f"failed: {tmp_path}/kubelet.conf",
         "volumes": "warning: pod shop/db-0 has the csi volume pvc-1",
         "plugins": "CSI driver disk.example",

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The configuration file, and the sizes that follow from it. */
 #include "cgroup/sizing.h"
+#include "config/apply.h"
 #include "document/document.h"
 #include "eviction/decision.h"
 #include "fuzz.h"

@@ -71,7 +71,7 @@ void run_for(double seconds) {
 static Config *new_config(void) {
         Config *config = config_from_settings(node.settings);
 
-        config->node_ip = "192.0.2.1";
+        config->node_ips.primary = "192.0.2.1";
         config->kubeconfig = node.in_cluster ? "/etc/kubernetes/kubelet.conf" : NULL;
         config->eviction.sensor = SENSOR_FALLBACK;
         return config;

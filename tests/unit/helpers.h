@@ -12,7 +12,7 @@
 #include "admission/local-policy.h"
 #include "api/pod/spec.h"
 #include "base/text.h"
-#include "config/config.h"
+#include "config/apply.h"
 
 /* A table, for FOREACH_ITEM(). */
 #define CASES(table) ((ARRAY(typeof((table)[0]))){ (table), ELEMENTSOF(table) })

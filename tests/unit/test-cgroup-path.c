@@ -36,6 +36,32 @@ static void test_names(void **state) {
         expect_text("tree", cgroup_tree_path(SYSTEMD).text, "/kubepods.slice");
 }
 
+static void test_root(void **state) {
+        CgroupPath outside = cgroup_pod_path(SYSTEMD, QOS_BURSTABLE, "1-2"), inside;
+
+        cgroup_root_set("/a-b/c");
+        inside = cgroup_pod_path(SYSTEMD, QOS_GUARANTEED, "1-2");
+        expect_text("systemd", inside.text,
+                    "/a_b.slice/a_b-c.slice/a_b-c-kubepods.slice/a_b-c-kubepods-pod1_2.slice");
+        expect_text("cgroupfs", cgroup_pod_path(CGROUPFS, QOS_BURSTABLE, "1-2").text,
+                    "/a-b/c/kubepods/burstable/pod1-2");
+        assert_true(cgroup_name_is_pod(SYSTEMD, QOS_GUARANTEED, "a_b-c-kubepods-pod9.slice"));
+        assert_true(cgroup_is_in_tree(&inside, SYSTEMD));
+        assert_false(cgroup_is_in_tree(&inside, CGROUPFS) || cgroup_is_in_tree(&outside, SYSTEMD));
+
+        assert_true(cgroup_is_of_pod(&inside, "1-2") && cgroup_is_of_pod(&outside, "1-2"));
+        assert_false(cgroup_is_of_pod(&inside, "2") ||
+                     cgroup_is_of_pod(&(CgroupPath){ "/system.slice" }, "1-2"));
+        assert_false(cgroup_is_of_pod(&(CgroupPath){ "/../kubepods/pod1-2" }, "1-2"));
+
+        /* The longest root, UID and container's name. */
+        cgroup_root_set("/aaaaaaaaaaaaaaaaaaaaaaaaaaa/b/c");
+        assert_true(strlen(cgroup_pod_path(SYSTEMD, QOS_BEST_EFFORT, AT("%064i", 0)).text) +
+                            strlen(AT("/cri-containerd-%064i.scope/container", 0)) <
+                    sizeof(CgroupPath));
+        cgroup_root_set(NULL);
+}
+
 static void test_the_longest_uid_fits(void **state) {
         _cleanup_free_ char *uid = text_repeat("", "f", 64, "");
         _cleanup_free_ char *expected = text_repeat(
@@ -66,6 +92,7 @@ static void test_what_is_no_pod(void **state) {
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(test_names),
+                cmocka_unit_test(test_root),
                 cmocka_unit_test(test_the_longest_uid_fits),
                 cmocka_unit_test(test_what_is_no_pod),
         };

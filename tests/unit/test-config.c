@@ -45,7 +45,7 @@ static void test_settings(void **state) {
         assert_string_equal(endpoint_socket_path(config->runtime_endpoint), "/example/cri.sock");
         assert_true(!config->enforce_allocatable && !config->cpu_quota && config->single_process_oom_kill);
         assert_int_equal(config->eviction.pressure_transition, 90 * USEC_PER_SEC);
-        assert_int_equal(quantity_to_millis(resource_get(&config->kube_reserved, "cpu")), 100);
+        assert_int_equal(quantity_to_millis(resource_get(&config->kube_reserved.amounts, "cpu")), 100);
         assert_string_equal(config->pod_logs_dir, "/logs");
         assert_int_equal(config->pod_pids_limit, 64);
         assert_null(config->static_pod_path);
@@ -207,7 +207,22 @@ static void test_errors(void **state) {
                 { "containerRuntimeEndpoint: unix://cri.sock", "containerRuntimeEndpoint",
                   "not a local socket" },
                 { "staticPodPath: manifests", "staticPodPath", "absolute path" },
-                { "cpuManagerPolicy: static", "cpuManagerPolicy", "no \"static\" policy" },
+                { "enforceNodeAllocatable: [pods, kube-reserved]", "enforceNodeAllocatable",
+                  "set kubeReservedCgroup" },
+                { "enforceNodeAllocatable: [pod]", "enforceNodeAllocatable", "not valid" },
+                { "systemReservedCgroup: /\nenforceNodeAllocatable: [system-reserved]",
+                  "systemReservedCgroup", "below the root" },
+                { "cgroupRoot: /kubelet.slice", "cgroupRoot", "without \".slice\"" },
+                { "cgroupRoot: /a/../b", "cgroupRoot", "not valid" },
+                { "cgroupRoot: /a/b/c/d", "cgroupRoot", "at most 3 levels" },
+                { "reservedSystemCPUs: 3-1", "reservedSystemCPUs", "not a list of CPUs" },
+                { "tlsCipherSuites: [TLS_ECDHE_RSA_WITH_AES_128_GCM]", "tlsCipherSuites[0]",
+                  "not a cipher suite" },
+                { "featureGates: {Any: 'true'}", "featureGates.Any", "without quotes" },
+                { "crashLoopBackOff: {maxContainerRestartPeriod: 6m}",
+                  "crashLoopBackOff.maxContainerRestartPeriod", "too long" },
+                { "staticPodURL: file:///pods", "staticPodURL", "not an HTTP URL" },
+                { "staticPodURLHeader: {A: [\"b\\r\\nC: d\"]}", "staticPodURLHeader", "each of one line" },
                 { "allowedUnsafeSysctls: [vm.swappiness]", "allowedUnsafeSysctls[0]", "beyond a pod" },
                 { "allowedUnsafeSysctls: [kernel.*]", "allowedUnsafeSysctls[0]", "beyond a pod" },
                 { "allowedUnsafeSysctls: ['*']", "allowedUnsafeSysctls[0]", "beyond a pod" },
@@ -249,13 +264,11 @@ static void test_errors(void **state) {
 
 static void test_warnings(void **state) {
         static const Finding cases[] = {
-                { "tlsCipherSuites: [TLS_AES_128_GCM_SHA256]", "tlsCipherSuites", "does not honour" },
                 { "tlsMinVersion: VersionTLS10", "tlsMinVersion", "TLS 1.2" },
                 { "readOnlyPort: 10255", "readOnlyPort", "without authentication" },
                 { "staticPodsPath: /m", "staticPodsPath", "did you mean \"staticPodPath\"" },
                 { "keelet: {sensro: bpf}", "keelet.sensro", "did you mean \"sensor\"" },
-                { "enforceNodeAllocatable: [pods, kube-reserved]", "enforceNodeAllocatable",
-                  "kube-reserved" },
+
                 { "evictionHard: {memory.available: 1Gi, containerfs.available: 5%}",
                   "evictionHard.containerfs.available", "has no effect" },
         };
@@ -264,16 +277,41 @@ static void test_warnings(void **state) {
                 expect_finding(c, SEVERITY_WARNING);
 }
 
-static void test_kubelet_settings_are_not_taken_for_typos(void **state) {
-        static const char *const names[] = { "staticPodURL", "kubeReservedCgroup", "systemReservedCgroup" };
+static void test_refusals(void **state) {
+        static const Finding cases[] = {
+                { "cpuManagerPolicy: static", "cpuManagerPolicy",
+                  "\"static\" yet, so pods would lose their exclusive CPUs" },
+                { "memorySwap: {swapBehavior: LimitedSwap}", "memorySwap.swapBehavior", "swap" },
+                { "cgroupsPerQOS: false", "cgroupsPerQOS", "new cgroups" },
+                { "qosReserved: {memory: 50%}", "qosReserved", "would lose" },
+                { "featureGates: {MemoryQoS: true}", "featureGates.MemoryQoS", "protected memory" },
+                { "imageServiceEndpoint: unix:///example/images.sock", "imageServiceEndpoint",
+                  "own socket" },
+        };
 
-        FOREACH_ITEM(name, CASES(names)) {
-                _cleanup_(problems_done) Problems problems = {};
+        FOREACH_ITEM(c, CASES(cases))
+                expect_finding(c, SEVERITY_REFUSAL);
+}
 
-                config_free(config_decode_settings(AT("%s: x", *name), &problems));
-                expect_problem_count(&problems, 1);
-                expect_text(*name, problems.items[0].message, "keelet does not honour this setting");
-        }
+static void test_harmless_values_get_no_message(void **state) {
+        _cleanup_(problems_done) Problems problems = {};
+
+        config_free(config_decode_settings(
+                "cpuManagerPolicy: none\nmemorySwap: {}\ncgroupsPerQOS: true\nqosReserved: {}\nrunOnce: false\n"
+                "featureGates: {MemoryQoS: false, OfAnotherComponent: true}\nhairpinMode: hairpin-veth\n"
+                "logging: {format: json, options: {json: {infoBufferSize: '0'}}}\nreadOnlyPort: 0\n"
+                "containerRuntimeEndpoint: unix:///example/cri.sock\nimageServiceEndpoint: /example/cri.sock",
+                &problems));
+        expect_problem_count(&problems, 0);
+}
+
+static void test_feature_gates_turn_settings_off(void **state) {
+        _cleanup_(config_freep) Config *config = config_from_settings(
+                "shutdownGracePeriod: 30s\nserverTLSBootstrap: true\n"
+                "featureGates: {GracefulNodeShutdown: false, RotateKubeletServerCertificate: false}");
+
+        assert_int_equal(config->shutdown_stages.count, 0);
+        assert_false(config->server.server_tls_bootstrap);
 }
 
 static void test_other_kind(void **state) {
@@ -297,7 +335,9 @@ int main(void) {
                 cmocka_unit_test(test_memory_threshold),
                 cmocka_unit_test(test_errors),
                 cmocka_unit_test(test_warnings),
-                cmocka_unit_test(test_kubelet_settings_are_not_taken_for_typos),
+                cmocka_unit_test(test_refusals),
+                cmocka_unit_test(test_harmless_values_get_no_message),
+                cmocka_unit_test(test_feature_gates_turn_settings_off),
                 cmocka_unit_test(test_other_kind),
         };
 

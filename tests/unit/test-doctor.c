@@ -34,7 +34,9 @@ static int free_node(void **state) {
         Facts *facts = *state;
 
         config_free(facts->config);
-        problems_done(&facts->config_problems);
+        file_reports_done(&facts->config_reports);
+        agent_flags_done(&facts->flags);
+        agent_flags_done(&facts->kubelet);
         json_decref(facts->manifest_problems);
         free(facts);
         return 0;
@@ -60,7 +62,8 @@ static unsigned expect(const Facts *facts, const char *check, CheckResult result
 
 static void use_settings(Facts *facts, const char *settings) {
         config_free(facts->config);
-        facts->config = config_decode_settings(settings, &facts->config_problems);
+        facts->config =
+                config_decode_settings(settings, &file_reports_add(&facts->config_reports, "/c")->problems);
 }
 
 static void test_healthy_node(void **state) {
@@ -188,18 +191,15 @@ static void test_credentials(void **state) {
 static void test_settings(void **state) {
         Facts *facts = *state;
 
-        facts->flags.options.values[FLAG_CONFIG] = "/c";
-        use_settings(facts, "systemReserved: {memory: 2Gi}");
-        expect(facts, "config", CHECK_FAILED, "lower systemReserved");
-
-        use_settings(facts, "cpuManagerPolicy: static\nreservedSystemCPUs: '0'");
-        expect(facts, "config", CHECK_FAILED, "/c:3: cpuManagerPolicy: keelet has no \"static\" policy");
-        expect(facts, "config", CHECK_WARNING, "/c:4: reservedSystemCPUs: keelet does not honour");
+        use_settings(facts, "cpuManagerPolicy: static\nmadeUp: 1\nmaxPods: many\nhairpinMode: none");
+        expect(facts, "config", CHECK_FAILED, "/c:3: cpuManagerPolicy: keelet does not have \"static\"");
+        expect(facts, "config", CHECK_WARNING, "/c:4: madeUp: keelet does not honour");
+        assert_int_equal(expect(facts, "config", CHECK_FAILED, "/c:5: maxPods"), 3);
 
         facts->node_name = "a_b";
         facts->node_name_is_bad = true;
         expect(facts, "config", CHECK_FAILED, "--hostname-override");
-        facts->config_is_forbidden = true;
+        facts->forbidden_config = "/c";
         assert_int_equal(expect(facts, "config", CHECK_UNKNOWN, "no permission for /c"), 1);
 }
 
@@ -211,12 +211,9 @@ static void test_flags(void **state) {
         facts->unit_follows_kubeadm = true;
         expect(facts, "flags", CHECK_OK, "stops when keelet is started");
 
-        facts->kubelet.refused = (typeof(facts->kubelet.refused)) LIST("--cpu-manager-policy=static",
-                                                                       "--memory-manager-policy=None");
-        expect(facts, "flags", CHECK_FAILED, "--cpu-manager-policy=static");
-        expect(facts, "flags", CHECK_WARNING, "--memory-manager-policy=None");
-        facts->flags.refused = (typeof(facts->flags.refused)) LIST("--typo");
-        expect(facts, "flags", CHECK_FAILED, "--typo");
+        assert_int_equal(agent_flags_add(&facts->flags, (char[]){ "--max-pod=3" }, sizeof("--max-pod=3")),
+                         0);
+        expect(facts, "flags", CHECK_FAILED, "did you mean --max-pods");
 }
 
 static void test_what_pods_use(void **state) {
@@ -240,19 +237,13 @@ static void test_what_pods_use(void **state) {
 }
 
 static void test_command_line(void **state) {
-        char words[] =
-                "--config\0/a\0--made-up\0x\0--switch\0--kubeconfig=/k\0--config=/b\0--bootstrap-kubeconfig=/t\0--root-dir=near\0--help";
+        char words[] = "--config\0/a\0--made-up\0x\0--kubeconfig=/k\0--config=/b\0--resolv-conf\0";
         _cleanup_(agent_flags_done) AgentFlags flags = {};
-        _cleanup_(arena_done) Arena arena = {};
 
-        assert_int_equal(agent_flags_add(&flags, &arena, words, sizeof(words)), 0);
-        expect_text("config", flags.options.values[FLAG_CONFIG], "/b");
-        expect_text("kubeconfig", flags.options.values[FLAG_KUBECONFIG], "/k");
-        expect_text("bootstrap", flags.options.values[FLAG_BOOTSTRAP_KUBECONFIG], "/t");
-        assert_int_equal(flags.refused.count, 4);
-        expect_text("unknown", flags.refused.items[0], "--made-up=x");
-        expect_text("no value", flags.refused.items[1], "--switch");
-        expect_text("bad value", flags.refused.items[2], "--root-dir=near");
+        assert_int_equal(agent_flags_add(&flags, words, sizeof(words)), 0);
+        expect_json("flags", flags.values, "{'config': '/b', 'kubeconfig': '/k', 'resolv-conf': ''}");
+        expect_problem(&flags.problems, SEVERITY_ERROR, "--made-up", 0, "unknown flag");
+        expect_problem_count(&flags.problems, 1);
 }
 
 static void test_environment_file(void **state) {
@@ -274,8 +265,8 @@ static void test_environment_file(void **state) {
                 _cleanup_(arena_done) Arena arena = {};
 
                 expect_int(row->text, agent_flags_add_variable(&flags, &arena, row->text, "A"), 0);
-                expect_text(row->text, flags.options.values[FLAG_CONFIG], row->config);
-                expect_int(row->text, (int64_t) flags.refused.count, 0);
+                expect_text(row->text, flag_text(flags.values, "config"), row->config);
+                expect_int(row->text, (int64_t) flags.problems.count, 0);
         }
 }
 

@@ -36,6 +36,7 @@ static void run_case(const Case *c) {
         _cleanup_(pod_spec_list_done) PodSpecList active_pods = {};
         _cleanup_(pod_admit_result_done) PodAdmitResult result = {};
         NodeInfo node = { .name = "node", .pressures = { c->pressure, c->disk_pressure, c->pid_pressure } };
+        StringPair zone = { "zone", "a" };
         const char *victims = "";
         Error error;
 
@@ -44,7 +45,7 @@ static void run_case(const Case *c) {
         add_allocatable(&arena, &node, "memory", "1000");
         add_allocatable(&arena, &node, "ephemeral-storage", "1k");
         add_allocatable(&arena, &node, "example.com/gpu", "1");
-        assert_int_equal(node_labels_parse(&arena, "zone=a", &node.labels, &error), 0);
+        node.labels = (StringMap){ &zone, 1 };
         assert_int_equal(taints_parse(&arena, strempty(c->taints), &node.taints, &error), 0);
 
         spec->assigned = !c->is_static;

@@ -204,34 +204,31 @@ static void test_taints_parse(void **state) {
         }
 }
 
-static void test_node_labels_parse(void **state) {
-        static const ParseCase cases[] = {
-                { "", "" },
-                { "a=1, b = 2,c=,a=3,", "(a 3)(b 2)(c )" },
-                { "topology.kubernetes.io/zone=z", "(topology.kubernetes.io/zone z)" },
-                { "node.kubernetes.io/a=,x.kubelet.kubernetes.io/a=",
-                  "(node.kubernetes.io/a )(x.kubelet.kubernetes.io/a )" },
-                { "notk8s.io/a=,k8s.io=", "(notk8s.io/a )(k8s.io )" },
-                { "a", .words = "KEY=VALUE" },
-                { "=a", .words = "the key" },
-                { "a=b=c", .words = "the value" },
-                { "node-role.kubernetes.io/worker=", .words = "may not" },
-                { "node-restriction.kubernetes.io/a=b", .words = "may not" },
-                { "mynode.kubernetes.io/a=b", .words = "may not" },
-                { "kubernetes.io/role=b", .words = "may not" },
-                { "x.k8s.io/a=b", .words = "may not" },
+static void test_node_label_check(void **state) {
+        static const struct {
+                StringPair label;
+                const char *words; /* NULL if it is valid */
+        } cases[] = {
+                { { "a", "" } },
+                { { "topology.kubernetes.io/zone", "z" } },
+                { { "node.kubernetes.io/a", "" } },
+                { { "x.kubelet.kubernetes.io/a", "" } },
+                { { "notk8s.io/a", "" } },
+                { { "k8s.io", "" } },
+                { { "", "a" }, "the key" },
+                { { "a", "b=c" }, "the value" },
+                { { "node-role.kubernetes.io/worker", "" }, "may not" },
+                { { "node-restriction.kubernetes.io/a", "b" }, "may not" },
+                { { "mynode.kubernetes.io/a", "b" }, "may not" },
+                { { "kubernetes.io/role", "b" }, "may not" },
+                { { "x.k8s.io/a", "b" }, "may not" },
         };
 
         FOREACH_ITEM(c, CASES(cases)) {
-                _cleanup_(arena_done) Arena arena = {};
-                const char *parsed = "";
-                StringMap labels = {};
-                Error error;
-                int r = node_labels_parse(&arena, c->text, &labels, &error);
+                Error error = {};
 
-                FOREACH_ITEM(label, labels)
-                        parsed = arena_printf(&arena, "%s(%s %s)", parsed, label->key, label->value);
-                expect_parsed(c, r, parsed, &error);
+                expect_int(c->label.key, node_label_check(&c->label, &error), c->words ? -EINVAL : 0);
+                assert_non_null(strstr(error.message, strempty(c->words)));
         }
 }
 
@@ -239,7 +236,7 @@ int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(test_validate),     cmocka_unit_test(test_selects),
                 cmocka_unit_test(test_tolerates),    cmocka_unit_test(test_taint_validate),
-                cmocka_unit_test(test_taints_parse), cmocka_unit_test(test_node_labels_parse),
+                cmocka_unit_test(test_taints_parse), cmocka_unit_test(test_node_label_check),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);

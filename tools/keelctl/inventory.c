@@ -5,7 +5,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "config/file.h"
+#include "cgroup/path.h"
+#include "config/load.h"
 #include "keelctl/client.h"
 #include "keelctl/listing.h"
 #include "keelctl/output.h"
@@ -16,14 +17,17 @@ void layout_done(Layout *layout) {
 }
 
 Config *config_load_or_complain(const char *path) {
-        _cleanup_(problems_done) Problems problems = {};
-        _cleanup_json_ json_t *listed = json_array();
-        Config *config = config_load(path, &problems);
+        _cleanup_json_ json_t *flags = json_build((JsonMembers){ { "config", json_string_nocheck(path) } });
+        _cleanup_json_ json_t *problems = json_array(), *skipped = json_array();
+        _cleanup_(file_reports_done) FileReports reports = {};
+        Config *config = exit_if_null(config_load(flags, &reports));
 
-        if (!config) {
-                problems_append_json(&problems, path, &listed);
-                print_problems(stderr, "", listed);
+        if (file_reports_have(&reports, SEVERITY_ERROR)) {
+                file_reports_append_json(&reports, &problems, &skipped);
+                print_problems(stderr, "", problems);
+                return config_free(config);
         }
+        cgroup_root_set(config->cgroup_root);
         return config;
 }
 

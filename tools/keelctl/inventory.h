@@ -3,8 +3,8 @@
 #pragma once
 
 #include "config/config.h"
+#include "document/file-reports.h"
 #include "keelctl/keelctl.h"
-#include "standalone/files.h"
 
 /* Where this node's manifests and policy files are. */
 typedef struct Layout {

@@ -2,6 +2,7 @@
 #include "keelctl/review.h"
 
 #include "admission/admission.h"
+#include "config/apply.h"
 #include "keelctl/output.h"
 
 /* The second pass over the files, which knows all their policy. */

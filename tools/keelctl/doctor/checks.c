@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "keelctl/doctor/checks.h"
 
-#include "cgroup/sizing.h"
-
 #define KERNEL_MIN "6.1"
 #define AS_ROOT "run this as root"
 #define NEEDS_RUNTIME "the runtime has not answered"
@@ -191,12 +189,17 @@ static void check_credentials(const Facts *facts, Diagnosis *d) {
         }
 }
 
-/* As in the configuration file, these are errors: pods would lose isolation that they count on. */
-static bool asks_for_manager(const char *flag) {
-        static const char marker[] = "-manager-policy=";
-        const char *found = strstr(flag, marker);
+static void add_problems(Diagnosis *d, const Problems *problems, const char *file) {
+        FOREACH_ITEM(problem, *problems) {
+                _cleanup_free_ char *text = problem_format(problem, file);
 
-        return found && strcasecmp(found + strlen(marker), "none") != 0;
+                if (problem->severity == SEVERITY_WARNING)
+                        add_message(d, CHECK_WARNING, text ?: problem->message,
+                                    "remove it, if the node can do without");
+                else
+                        add_message(d, CHECK_FAILED, text ?: problem->message,
+                                    file ? "correct the file" : "correct the flag");
+        }
 }
 
 static void check_flags(const Facts *facts, Diagnosis *d) {
@@ -214,42 +217,21 @@ static void check_flags(const Facts *facts, Diagnosis *d) {
         else
                 pass("%s", origins[facts->origin]);
 
-        FOREACH_ITEM(flag, facts->flags.refused)
-                fail(TEXT("keelet would be given %s, and does not take it", *flag),
-                     "correct or remove it in " DEFAULTS_FILE
-                     ", /etc/default/kubelet or /var/lib/kubelet/kubeadm-flags.env; see keelet --help");
-
-        FOREACH_ITEM(flag, facts->kubelet.refused)
-                if (asks_for_manager(*flag))
-                        fail(TEXT("the kubelet has %s, and keelet has no such manager", *flag), MOVE_PODS);
-                else
-                        warn(TEXT("the kubelet has %s, which keelet does not take", *flag),
-                             "write it as a setting in the --config file, or do without it");
+        add_problems(d, &facts->flags.problems, NULL);
+        if (facts->origin == ORIGIN_KUBELET && !facts->unit_follows_kubeadm)
+                add_problems(d, &facts->kubelet.problems, NULL);
 }
 
 static void check_config(const Facts *facts, Diagnosis *d) {
-        const char *path = facts->flags.options.values[FLAG_CONFIG];
-
-        if (facts->config_is_forbidden) {
-                forbidden(path);
+        if (facts->forbidden_config) {
+                forbidden(facts->forbidden_config);
                 return;
         }
-        if (!problems_have_errors(&facts->config_problems))
-                pass("%s", path ?: "the defaults");
+        if (!file_reports_have(&facts->config_reports, SEVERITY_REFUSAL))
+                pass("%s", flag_text(facts->flags.values, "config") ?: flag_text(facts->flags.values, "config-dir") ?: "the defaults");
+        FOREACH_ITEM(report, facts->config_reports)
+                add_problems(d, &report->problems, report->path);
 
-        FOREACH_ITEM(problem, facts->config_problems) {
-                bool is_error = problem->severity == SEVERITY_ERROR;
-                _cleanup_free_ char *text =
-                        problem_format(problem, startswith(problem->path, "--") ? NULL : path);
-
-                add_message(d, is_error ? CHECK_FAILED : CHECK_WARNING, text ?: problem->message,
-                            is_error ? "correct the file" : "remove it, if the node can do without");
-        }
-
-        if (node_allocatable(facts->config, &facts->machine).memory_bytes == 0)
-                fail(TEXT("nothing of this node's %s is left for pods",
-                          bytes_format(facts->machine.memory_bytes).text),
-                     "lower systemReserved, kubeReserved or evictionHard");
         if (facts->node_name_is_bad)
                 fail(TEXT("\"%s\" cannot be a node's name", facts->node_name),
                      "give --hostname-override one of letters, digits, '-' and '.'");

@@ -7,7 +7,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "cgroup/cgroupfs.h"
-#include "config/file.h"
+#include "config/load.h"
 #include "daemon/startup.h"
 #include "kube-client/certificate-store.h"
 #include "node/capacity.h"
@@ -26,7 +26,7 @@ void facts_done(Facts *facts) {
         agent_flags_done(&facts->flags);
         agent_flags_done(&facts->kubelet);
         config_free(facts->config);
-        problems_done(&facts->config_problems);
+        file_reports_done(&facts->config_reports);
         free(facts->runtime.missing_plugins.items);
         json_decref(facts->manifest_problems);
         free(facts->volumes.items);
@@ -81,7 +81,7 @@ static int add_flags_of_process(Facts *facts, const char *pid, AgentFlags *flags
         char *words = read_text(facts, AT("/proc/%s/cmdline", pid), &size);
         size_t program = MIN(strlen(words) + 1, size);
 
-        return agent_flags_add(flags, &facts->arena, words + program, size - program);
+        return agent_flags_add(flags, words + program, size - program);
 }
 
 /* An observer does not count: its flags are not those that the node would run with. */
@@ -89,8 +89,8 @@ static int add_flags_of_keelet(Facts *facts, const char *pid) {
         _cleanup_(agent_flags_done) AgentFlags flags = {};
         int r = add_flags_of_process(facts, pid, &flags);
 
-        if (r >= 0 && !flags.options.observe) {
-                facts->flags.options = flags.options;
+        if (r >= 0 && !flag_is_on(flags.values, "observe")) {
+                json_replace(&facts->flags.values, json_incref(flags.values));
                 facts->origin = ORIGIN_KEELET;
         }
         return r;
@@ -142,7 +142,6 @@ static int add_flags_of_file(Facts *facts, const char *path, const char *variabl
  * the kubelet's flags. */
 static int choose_flags(Facts *facts) {
         _cleanup_(agent_flags_done) AgentFlags own = {};
-        const char **values = facts->flags.options.values;
         bool is_decided;
         int r;
 
@@ -153,16 +152,16 @@ static int choose_flags(Facts *facts) {
 
         r = add_flags_of_file(facts, DEFAULTS_FILE, "KEELET_ARGS", &own);
         is_decided = !facts->unit_follows_kubeadm &&
-                     (own.options.values[FLAG_CONFIG] || own.options.values[FLAG_KUBECONFIG]);
+                     (flag_text(own.values, "config") || flag_text(own.values, "kubeconfig"));
 
         if (!is_decided && words_have(&facts->processes, "kubelet")) {
                 facts->origin = ORIGIN_KUBELET;
-                facts->flags.options = facts->kubelet.options;
+                json_replace(&facts->flags.values, json_deep_copy(facts->kubelet.values));
         } else if (!is_decided && exists(KUBEADM_CONFIG)) {
                 facts->origin = ORIGIN_KUBEADM;
-                values[FLAG_CONFIG] = KUBEADM_CONFIG;
-                values[FLAG_KUBECONFIG] = KUBEADM_KUBECONFIG;
-                values[FLAG_BOOTSTRAP_KUBECONFIG] = KUBEADM_BOOTSTRAP;
+                agent_flags_set(&facts->flags, "config", KUBEADM_CONFIG);
+                agent_flags_set(&facts->flags, "kubeconfig", KUBEADM_KUBECONFIG);
+                agent_flags_set(&facts->flags, "bootstrap-kubeconfig", KUBEADM_BOOTSTRAP);
         }
 
         if (facts->origin == ORIGIN_KUBEADM || facts->unit_follows_kubeadm)
@@ -171,15 +170,16 @@ static int choose_flags(Facts *facts) {
 }
 
 static int load_config(Facts *facts) {
-        const char *path = facts->flags.options.values[FLAG_CONFIG];
         NodeName name;
 
-        facts->config_is_forbidden = path && access(path, R_OK) < 0 && errno == EACCES;
-        facts->config = config_load(path, &facts->config_problems) ?: config_new();
+        facts->config = config_load(facts->flags.values, &facts->config_reports);
         if (!facts->config)
                 return -ENOMEM;
 
-        options_apply(&facts->flags.options, facts->config, &facts->config_problems);
+        config_check_machine(facts->config, &facts->machine, &facts->config_reports.items[0].problems);
+        FOREACH_ITEM(report, facts->config_reports)
+                if (report->path && access(report->path, R_OK) < 0 && errno == EACCES)
+                        facts->forbidden_config = report->path;
         facts->node_name_is_bad = node_name_find(facts->config, &name) < 0;
         facts->node_name = arena_strdup(&facts->arena, name.text);
         return 0;
@@ -302,7 +302,7 @@ static void read_resolver(Facts *facts) {
 }
 
 int facts_gather(Facts *facts, const char *config, const char *kubeconfig) {
-        const char **values = facts->flags.options.values;
+        char directory[PATH_MAX];
         int r;
 
         facts->now = clock_realtime();
@@ -311,15 +311,18 @@ int facts_gather(Facts *facts, const char *config, const char *kubeconfig) {
         if (r < 0)
                 return r;
 
-        values[FLAG_CONFIG] = config ?: values[FLAG_CONFIG];
-        values[FLAG_KUBECONFIG] = kubeconfig ?: values[FLAG_KUBECONFIG];
+        agent_flags_set(&facts->flags, "config", config);
+        /* keelctl's option may be relative, and the daemon's flag may not. */
+        if (kubeconfig && kubeconfig[0] != '/' && getcwd(directory, sizeof(directory)))
+                kubeconfig = arena_printf(&facts->arena, "%s/%s", directory, kubeconfig);
+        agent_flags_set(&facts->flags, "kubeconfig", kubeconfig);
         r = load_config(facts) ?: read_manifests(facts) ?: facts_ask_runtime(facts);
         if (r < 0)
                 return r;
 
-        facts->credential = load_credential(facts, values[FLAG_KUBECONFIG]);
+        facts->credential = load_credential(facts, facts->config->kubeconfig);
         use_stored_certificate(facts);
-        facts->bootstrap = load_credential(facts, values[FLAG_BOOTSTRAP_KUBECONFIG]);
+        facts->bootstrap = load_credential(facts, facts->config->bootstrap_kubeconfig);
         read_resolver(facts);
         scan_root_directory(facts);
         return facts->arena.exhausted ? -ENOMEM : 0;

@@ -3,6 +3,8 @@
 #pragma once
 
 #include "base/error.h"
+#include "config/config.h"
+#include "document/file-reports.h"
 #include "keelctl/doctor/flags.h"
 #include "kube-client/pki.h"
 #include "node/machine.h"
@@ -54,12 +56,12 @@ typedef struct Facts {
 
         FlagOrigin origin;
         bool unit_follows_kubeadm;
-        AgentFlags flags;   /* those refused here would be passed to keelet */
+        AgentFlags flags;   /* that keelet would run with */
         AgentFlags kubelet; /* of a running kubelet */
 
-        Config *config; /* the defaults and the flags, if the file cannot be used */
-        bool config_is_forbidden;
-        Problems config_problems;
+        Config *config; /* with the defaults for settings that have an error */
+        FileReports config_reports;
+        const char *forbidden_config; /* a file of it that this user may not read, or NULL */
         const char *node_name;
         bool node_name_is_bad;
         bool name_servers_are_local; /* pods would get only name servers on loopback */

@@ -1,54 +1,28 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "keelctl/doctor/flags.h"
 
-#include <getopt.h>
-
 void agent_flags_done(AgentFlags *flags) {
-        free(flags->refused.items);
+        json_decref(flags->values);
+        problems_done(&flags->problems);
 }
 
-/* The daemon's own parser decides, one flag at a time, so that no second list of flags exists. */
-static bool take(AgentFlags *flags, char *flag, char *value) {
-        /* Some flags are valid only beside a kubeconfig. */
-        char stand_in[] = "/", *argv[] = { "keelet", "--kubeconfig", stand_in, flag, value, NULL };
-        Options one;
-
-        /* These would print. */
-        if (TEXT_IN(flag, "-h", "--help", "--version"))
-                return false;
-
-        optind = opterr = 0;
-        if (options_parse(value ? 5 : 4, argv, &one) <= 0)
-                return false;
-
-        flags->options.observe = flags->options.observe || one.observe;
-        for (Flag i = 0; i < FLAG_COUNT; i++)
-                if (one.values[i] && one.values[i] != stand_in)
-                        flags->options.values[i] = isempty(one.values[i]) ? NULL : one.values[i];
-        return true;
+void agent_flags_set(AgentFlags *flags, const char *name, const char *text) {
+        flags->values = flags->values ?: json_object();
+        if (text)
+                (void) json_object_set_new(flags->values, name, json_string_nocheck(text));
 }
 
-int agent_flags_add(AgentFlags *flags, Arena *arena, char *words, size_t size) {
-        const char *end = words + size;
+int agent_flags_add(AgentFlags *flags, char *words, size_t size) {
+        _cleanup_free_ char **arguments = calloc(size + 1, sizeof(char *));
+        size_t count = 0;
 
-        while (words < end) {
-                char *flag = words, *value = NULL;
-                const char *written;
+        if (!arguments)
+                return -ENOMEM;
+        for (char *word = words; word < words + size; word += strlen(word) + 1)
+                arguments[count++] = word;
 
-                words += strlen(words) + 1;
-                if (isempty(flag))
-                        continue;
-                if (words < end && !strchr(flag, '=') && !isempty(words) && words[0] != '-') {
-                        value = words;
-                        words += strlen(words) + 1;
-                }
-                if (take(flags, flag, value))
-                        continue;
-
-                written = value ? arena_printf(arena, "%s=%s", flag, value) : flag;
-                if (!written || !ARRAY_PUSH(flags->refused, written))
-                        return -ENOMEM;
-        }
+        flags->values = flags->values ?: json_object();
+        flags_parse(flags->values, arguments, count, &flags->problems);
         return 0;
 }
 
@@ -83,11 +57,11 @@ int agent_flags_add_variable(AgentFlags *flags, Arena *arena, const char *text, 
                         quote = '\0';
                 else if (!quote && strchr("\"'", *p))
                         quote = *p;
-                else if (strchr(" \t\r\n", *p))
-                        words[size++] = '\0';
-                else
+                else if (!strchr(" \t\r\n", *p))
                         words[size++] = *p;
+                else if (size > 0 && words[size - 1] != '\0')
+                        words[size++] = '\0';
 
         words[size] = '\0';
-        return agent_flags_add(flags, arena, words, size);
+        return agent_flags_add(flags, words, size);
 }

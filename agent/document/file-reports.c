@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "standalone/files.h"
+#include "document/file-reports.h"
 
 #include <sys/stat.h>
 
@@ -12,9 +12,16 @@ void file_reports_done(FileReports *reports) {
         *reports = (FileReports){};
 }
 
+bool file_reports_have(const FileReports *reports, Severity severity) {
+        FOREACH_ITEM(report, *reports)
+                if (report->problems.seen[severity] > 0 || problems_have_errors(&report->problems))
+                        return true;
+        return false;
+}
+
 FileReport *file_reports_add(FileReports *reports, const char *path) {
-        _cleanup_free_ char *copy = strdup(path);
-        FileReport *report = copy ? ARRAY_APPEND(*reports) : NULL;
+        _cleanup_free_ char *copy = path ? strdup(path) : NULL;
+        FileReport *report = copy || !path ? ARRAY_APPEND(*reports) : NULL;
 
         if (report)
                 report->path = TAKE_PTR(copy);
@@ -69,7 +76,8 @@ void file_report_check_secret_mode(FileReport *report) {
 }
 
 void file_reports_log(const FileReports *reports) {
-        file_reports_log_changes(reports, &(FileReports){});
+        FOREACH_ITEM(report, *reports)
+                problems_log(&report->problems, report->path);
 }
 
 static bool problems_equal(const Problems *a, const Problems *b) {

@@ -14,7 +14,10 @@ typedef ARRAY(FileReport) FileReports;
 
 void file_reports_done(FileReports *reports);
 
-/* Appends an empty report. NULL when out of memory. */
+/* Whether any report has an error, or a problem of this severity. */
+bool file_reports_have(const FileReports *reports, Severity severity);
+
+/* Appends an empty report. The path is NULL for problems that are in no file. NULL when out of memory. */
 FileReport *file_reports_add(FileReports *reports, const char *path);
 
 /* Gives one empty report for each file of a directory, in byte order, or a single one if the path is a file.
