@@ -261,7 +261,7 @@ static void check(void *userdata) {
 
         report->runtime_lost_at = view->runtime->ready ? 0 : report->runtime_lost_at ?: now;
         bool in_grace = report->reported[NODE_READY].is_true && !view->runtime->ready &&
-                        now < report->runtime_lost_at + RUNTIME_GRACE_USEC;
+                        !view->runtime->is_hung && now < report->runtime_lost_at + RUNTIME_GRACE_USEC;
 
         /* An agent that has just started is not ready but has no problem to name, so it reports nothing. */
         if (cluster_is_joined(report->cluster) &&

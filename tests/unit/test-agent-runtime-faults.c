@@ -159,7 +159,6 @@ static void test_hung_runtime_makes_an_idle_node_not_ready(void) {
         expect_text("Ready", node_readiness(), "True");
         run_for(12);
         assert_true(agent.runtime->is_hung);
-        run_for(32);
         expect_text("Ready", node_readiness(), "False");
 
         fake_runtime_set_hung(false);
