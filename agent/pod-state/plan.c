@@ -354,7 +354,7 @@ static bool can_start_anew(const PodState *pod) {
 
 static bool plan_running(Planner *planner) {
         const PodState *pod = planner->pod;
-        bool needs_new_sandbox = planner->inputs->cgroup_driver_changed ||
+        bool needs_new_sandbox = planner->inputs->is_outside_tree ||
                                  (planner->inputs->manifest_is_newer && can_start_anew(pod));
 
         if (!needs_new_sandbox && outlives_its_sandbox(pod))

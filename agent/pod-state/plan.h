@@ -67,13 +67,14 @@ typedef struct Step {
 /* What the plan depends on besides the pod's state. Times are monotonic. */
 typedef struct PlanInputs {
         usec_t now;
-        bool runtime_ready;         /* calls to the runtime may be made */
-        bool tree_ready;            /* the cgroups above the pods' exist */
-        bool cgroup_driver_changed; /* so the pod's cgroup and sandbox must be made anew */
-        bool manifest_is_newer;     /* than the pod's sandbox, which was found without a record */
-        bool lacks_permit;          /* only pods with a permit may take steps that load the runtime */
-        usec_t pressure_until;      /* when the node pressure for which the pod was evicted ends */
-        OptionalInt active_until;   /* when activeDeadlineSeconds runs out */
+        bool runtime_ready;     /* calls to the runtime may be made */
+        bool tree_ready;        /* the cgroups above the pods' exist */
+        bool is_outside_tree;   /* after a change of driver or root, so the pod's cgroup and sandbox must be
+                                   made anew */
+        bool manifest_is_newer; /* than the pod's sandbox, which was found without a record */
+        bool lacks_permit;      /* only pods with a permit may take steps that load the runtime */
+        usec_t pressure_until;  /* when the node pressure for which the pod was evicted ends */
+        OptionalInt active_until; /* when activeDeadlineSeconds runs out */
 } PlanInputs;
 
 Step pod_plan(const PodState *pod, const PlanInputs *inputs);

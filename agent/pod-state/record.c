@@ -117,14 +117,6 @@ static bool is_own_directory(const char *path, const char *separator, const PodS
         return path && path[0] == '/' && endswith(path, FILE_PATH("%s%s", separator, spec->metadata.uid));
 }
 
-static bool is_own_cgroup(const CgroupPath *path, const PodSpec *spec) {
-        for (QosClass qos = 0; qos < QOS_COUNT; qos++)
-                if (streq(path->text,
-                          cgroup_pod_path(cgroup_path_driver(path), qos, spec->metadata.uid).text))
-                        return true;
-        return false;
-}
-
 static int record_from_json(const json_t *json, PodRecord *ret, Error *error) {
         _cleanup_(pod_record_done) PodRecord record = {};
         _cleanup_(problems_done) Problems problems = {};
@@ -167,7 +159,7 @@ static int record_from_json(const json_t *json, PodRecord *ret, Error *error) {
                 return error_set(error, -ENOMEM, "%m");
 
         (void) TEXT_FORMAT(record.cgroup.text, "%s", strempty(json_get_string(json, "cgroup")));
-        if (!is_own_cgroup(&record.cgroup, record.spec) ||
+        if (!cgroup_is_of_pod(&record.cgroup, record.spec->metadata.uid) ||
             !is_own_directory(record.directory, "/pods/", record.spec) ||
             !is_own_directory(record.log_directory, "_", record.spec))
                 return error_set(error, -EBADMSG, "it names a place that is not its pod's");

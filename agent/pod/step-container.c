@@ -163,6 +163,7 @@ static void report_exit(Container *container) {
                                            : NULL;
         usec_t now = clock_monotonic();
 
+        state->restart.delay = MIN(state->restart.delay, container->pod->node->config->max_restart_period);
         container_record_exit(state, now, clock_realtime());
         container_log(container, LOG_INFO, "Exited with code %i (%s).%s%s", run->exit_code,
                       run->reason ?: "no reason given", oom ? " " : "", strempty(oom));

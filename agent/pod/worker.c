@@ -108,8 +108,8 @@ static PlanInputs plan_inputs(const Pod *pod) {
                                   now - age + deadline->value * USEC_PER_SEC },
                 .runtime_ready = context->runtime->ready && pod->node->pods_listed && !pod->node->exiting,
                 .tree_ready = context->tree->ready,
-                .cgroup_driver_changed =
-                        has_cgroup && cgroup_path_driver(&pod->record.cgroup) != context->tree->driver,
+                .is_outside_tree =
+                        has_cgroup && !cgroup_is_in_tree(&pod->record.cgroup, context->tree->driver),
                 .manifest_is_newer = has_cgroup && pod->state.sandbox_outdated,
                 .pressure_until =
                         eviction ? node_pressure_until(pod->node, signal_pressure(eviction->signal)) : 0,

@@ -128,7 +128,7 @@ static void change_pod(Scene *scene, PodState *pod, const char *word) {
         WORD("claim", scene->spec.claims.count = 1);
         WORD("no-tree", scene->inputs.tree_ready = false);
         WORD("newer-manifest", scene->inputs.manifest_is_newer = true);
-        WORD("misplaced", scene->inputs.cgroup_driver_changed = true);
+        WORD("misplaced", scene->inputs.is_outside_tree = true);
         fail_msg("no such word: %s", word);
 }
 

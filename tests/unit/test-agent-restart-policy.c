@@ -37,6 +37,13 @@ static void test_back_off_doubles_to_five_minutes(void) {
         expect_contains(event_message("web", "BackOff"), "Back-off restarting failed container app");
 }
 
+static void test_back_off_stops_at_the_configured_period(void) {
+        start_agent("crashLoopBackOff: {maxContainerRestartPeriod: 15s}");
+        apply_pod("web", APP(EXITS(1, 0)));
+        run_for(60);
+        expect_text("starts", fake_call_times("StartContainer"), "0 0 10 25 40 55");
+}
+
 static void test_long_run_resets_the_back_off(void) {
         start_agent("");
         apply_pod("web", APP());
@@ -129,6 +136,7 @@ int main(void) {
         const struct CMUnitTest tests[] = {
                 AGENT_TEST(test_each_policy_with_each_exit),
                 AGENT_TEST(test_back_off_doubles_to_five_minutes),
+                AGENT_TEST(test_back_off_stops_at_the_configured_period),
                 AGENT_TEST(test_long_run_resets_the_back_off),
                 AGENT_TEST(test_only_the_last_two_runs_are_kept),
                 AGENT_TEST(test_termination_message_comes_from_the_file_or_the_log),

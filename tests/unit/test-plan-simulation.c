@@ -154,7 +154,7 @@ static void finish_pod_step(Node *node, PodState *pod, Action action, bool done,
         } else if (action == ACTION_REMOVE_CGROUP) {
                 pod->cgroup = SETUP_ABSENT;
                 setup_invalidate(&pod->volumes.setup);
-                node->inputs.cgroup_driver_changed = false;
+                node->inputs.is_outside_tree = false;
         } else if (action == ACTION_REMOVE_VOLUMES)
                 pod->volumes.setup = SETUP_ABSENT;
         else if (action == ACTION_REMOVE_FILES)
@@ -390,7 +390,7 @@ static void disturb(Node *node, PodState *pod) {
                 node->inputs.pressure_until = node->inputs.now + 60 * SEC;
                 take_down(node, NULL, /* remove= */ false);
         } else if (event == 3)
-                node->inputs.cgroup_driver_changed = pod->cgroup != SETUP_ABSENT;
+                node->inputs.is_outside_tree = pod->cgroup != SETUP_ABSENT;
         pod->stale |= event == 4;
         node->inputs.runtime_ready = event < 140;
 }
