@@ -112,7 +112,7 @@ Cri__PodSandboxConfig *cri_sandbox_config(Arena *arena, const Node *node, const 
         config.metadata = cri_message_copy(arena, &identity);
 
         add_identity(&labels, metadata);
-        cri_map_set(&annotations, ANNOTATION_SOURCE, record->spec->assigned ? "api" : "file");
+        cri_map_set(&annotations, ANNOTATION_SOURCE, pod_config_source(record->spec));
         cri_map_set(&annotations, "kubernetes.io/config.seen",
                     arena_strdup(arena, timestamp_format(record->start_time).text));
         config.labels = labels.pairs;

@@ -39,7 +39,8 @@ static int fill_metadata(json_t *metadata, const PodSpec *spec) {
         if (spec->origin.file) {
                 json_t *annotations = json_ensure_object(metadata, "annotations");
 
-                r |= json_object_set_new(annotations, ANNOTATION_SOURCE, json_string("file"));
+                r |= json_object_set_new(annotations, ANNOTATION_SOURCE,
+                                         json_string(pod_config_source(spec)));
                 r |= json_object_set_new(annotations, ANNOTATION_HASH, json_string(spec->metadata.uid));
                 r |= json_object_set_new(annotations, ANNOTATION_FILE, json_text(spec->origin.file));
         }

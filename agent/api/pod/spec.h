@@ -187,7 +187,7 @@ typedef ARRAY(ContainerSpec) ContainerList;
 
 /* Where a static pod came from. */
 typedef struct PodOrigin {
-        const char *file;
+        const char *file;         /* or staticPodURL, without its secrets */
         const char *written_name; /* metadata.name, before the node's name was added */
         const char *hash;         /* of the content, file and node name; the default UID of a new pod */
         const char *spec_hash;    /* of the content that cannot change in a running pod; may be NULL */
@@ -284,6 +284,10 @@ FieldPath container_event_path(const ContainerSpec *container);
 /* Gives a pod from a file its name on this node, its UID and its origin. */
 int pod_spec_make_static(PodSpec *spec, const char *file, const char *node_name);
 int pod_spec_set_origin(PodSpec *spec, const PodOrigin *origin);
+/* Whether a PodOrigin's file, which may be NULL, is a URL. */
+bool origin_is_url(const char *file);
+/* The value of ANNOTATION_SOURCE: "api", "file" or "http". */
+const char *pod_config_source(const PodSpec *spec);
 
 /* Whether two versions of a static pod differ in nothing that needs a new pod. Both must have had the same
  * defaults applied. */

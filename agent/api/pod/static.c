@@ -12,6 +12,14 @@ int pod_spec_set_origin(PodSpec *spec, const PodOrigin *origin) {
         return spec->arena.exhausted ? -ENOMEM : 0;
 }
 
+bool origin_is_url(const char *file) {
+        return file && (startswith(file, "http://") || startswith(file, "https://"));
+}
+
+const char *pod_config_source(const PodSpec *spec) {
+        return spec->assigned ? "api" : origin_is_url(spec->origin.file) ? "http" : "file";
+}
+
 FieldPath static_pod_key(const PodSpec *spec) {
         return field_path("%s/%s/", spec->metadata.namespace, spec->origin.written_name);
 }
