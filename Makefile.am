@@ -599,6 +599,10 @@ libagent_a_SOURCES = \
 	agent/standalone/standalone.c \
 	agent/standalone/standalone.h \
 	agent/standalone/static-pods.c \
+	agent/standalone/url-poller.c \
+	agent/standalone/url-poller.h \
+	agent/standalone/url.c \
+	agent/standalone/url.h \
 	agent/standalone/victims.c \
 	agent/standalone/victims.h \
 	agent/volume/container-mounts.c \
@@ -829,6 +833,7 @@ UNIT_TESTS = \
 	tests/unit/test-agent-scheduling \
 	tests/unit/test-agent-shutdown \
 	tests/unit/test-agent-start \
+	tests/unit/test-agent-static-pod-url \
 	tests/unit/test-agent-sweep \
 	tests/unit/test-agent-volumes \
 	tests/unit/test-assigned-pod \

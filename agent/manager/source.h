@@ -7,7 +7,7 @@
 
 typedef struct PodManager PodManager;
 
-/* The values of the annotation kubernetes.io/config.source. */
+/* The values of the annotation kubernetes.io/config.source. "http" counts as CONFIG_SOURCE_FILE. */
 typedef enum ConfigSourceType {
         CONFIG_SOURCE_FILE,
         CONFIG_SOURCE_API,
@@ -30,6 +30,8 @@ typedef struct ConfigSource {
         bool (*is_synced)(void *userdata);
         /* For a pod that is only in the runtime: whether the source was read whole, and does not have it. */
         bool (*confirms_absent)(void *userdata, const char *uid);
+        /* Likewise for a pod that came from staticPodURL. Only for CONFIG_SOURCE_FILE. */
+        bool (*url_confirms_absent)(void *userdata);
 } ConfigSource;
 
 /* The source must last until the manager is freed. */

@@ -57,7 +57,8 @@ static bool is_newest_of_its_name(const Cri__PodSandbox *sandbox, const Cri__Lis
 
 /* Adopts a static pod that a kubelet started, or whose record was lost. It replaces the pod that was about
  * to start under its name, and keeps its UID and so its volumes. Only the ages of the sandbox and the
- * manifest tell whether the sandbox was made from the manifest as it is now. */
+ * manifest tell whether the sandbox was made from the manifest as it is now. A URL's body has no age, so its
+ * sandboxes count as current. */
 static void adopt_static_pod(Sweep *sweep, Pod *waiting, const Cri__PodSandbox *sandbox) {
         const PodSpec *admitted = pod_allocated_spec(waiting);
         _cleanup_(pod_spec_unrefp) PodSpec *spec =
@@ -68,7 +69,7 @@ static void adopt_static_pod(Sweep *sweep, Pod *waiting, const Cri__PodSandbox *
         if (!pod)
                 return;
         pod->state.sandbox_outdated =
-                (stat(spec->origin.file, &st) == 0 &&
+                (!origin_is_url(spec->origin.file) && stat(spec->origin.file, &st) == 0 &&
                  st.st_mtim.tv_sec > sandbox->created_at / 1000 / USEC_PER_SEC) ||
                 !streq(pod->record.cgroup.text, cgroup_pod_path(cgroup_path_driver(&pod->record.cgroup),
                                                                 pod_qos_class(spec), spec->metadata.uid)
@@ -140,12 +141,12 @@ static void delete_orphan(Sweep *sweep, const Cri__PodSandbox *sandbox, const Ru
 
 static void check_sandbox(Sweep *sweep, const Cri__PodSandbox *sandbox, const RuntimeListing *result) {
         const char *source = cri_map_get(sandbox->annotations, sandbox->n_annotations, ANNOTATION_SOURCE);
-        bool is_static = streq(source, "file"), is_absent;
+        bool is_static = TEXT_IN(source, "file", "http"), is_absent;
         const char *uid = sandbox->metadata ? sandbox->metadata->uid : NULL;
         const PodManager *manager = sweep->manager;
         Pod *named;
 
-        if (!uid || !name_is_uid(uid) || !TEXT_IN(source, "file", "api") || is_known(sweep, uid))
+        if (!uid || !name_is_uid(uid) || !(is_static || streq(source, "api")) || is_known(sweep, uid))
                 return;
 
         named = is_static ? find_static_pod(sweep, sandbox->metadata) : NULL;
@@ -162,6 +163,8 @@ static void check_sandbox(Sweep *sweep, const Cri__PodSandbox *sandbox, const Ru
         else if (named)
                 /* If keelet refuses the manifest, keep the sandbox that another agent started from it. */
                 is_absent = named->state.has_node_state || named->state.stop_reason == POD_STOP_NONE;
+        else if (streq(source, "http"))
+                is_absent = SOURCE_CALL(manager, CONFIG_SOURCE_FILE, url_confirms_absent);
         else
                 is_absent = SOURCE_CALL(manager, CONFIG_SOURCE_FILE, confirms_absent, uid);
 

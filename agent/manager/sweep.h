@@ -2,7 +2,7 @@
 /* The sweep runs every five minutes, and when the runtime or a source becomes ready. It compares the runtime
  * and the cgroup tree with the manager's pods, and removes empty cgroups of no pod. A pod that only the
  * runtime has is adopted if a manifest names it, deleted if its source is known not to want it, and
- * otherwise left running. Sandboxes that came neither from a file nor from a cluster are left alone. */
+ * otherwise left running. Sandboxes that came from no file, URL or cluster are left alone. */
 #pragma once
 
 #include "manager/source.h"

@@ -23,9 +23,13 @@ static void expose_process(Exposition *out) {
 
 static void expose_health(Exposition *out, const ServerContext *server) {
         const Sources *sources = standalone_sources(server->standalone);
-        const FileReports *const reports[] = { server->config, &sources->policy_files.reports,
-                                               &sources->policy_files.absences, &sources->manifests.reports,
-                                               &sources->manifests.absences };
+        const FileReports *const reports[] = { server->config,
+                                               &sources->policy_files.reports,
+                                               &sources->policy_files.absences,
+                                               &sources->manifests.reports,
+                                               &sources->manifests.absences,
+                                               &sources->urls.reports,
+                                               &sources->urls.absences };
         usec_t client = server->cluster ? cluster_certificate_expiry(server->cluster) : 0,
                serving = listeners_certificate_expiry(server->listeners);
         unsigned broken = 0;

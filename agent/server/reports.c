@@ -25,6 +25,7 @@ static json_t *node_status(const ServerContext *server) {
                 { "cordon",
                   node->cluster ? NULL : json_string(cordon_names[standalone_cordon(server->standalone)]) },
                 { "manifestPath", json_text(node->config->static_pod_path) },
+                { "manifestURL", json_text(standalone_url(server->standalone)) },
                 { "policyDirectory", json_text(node->config->policy_dir) },
         });
 }
@@ -86,6 +87,8 @@ json_t *report_status(const ServerContext *server) {
         file_reports_append_json(&sources->policy_files.reports, &problems, &skipped);
         file_reports_append_json(&sources->manifests.absences, &problems, &skipped);
         file_reports_append_json(&sources->manifests.reports, &problems, &skipped);
+        file_reports_append_json(&sources->urls.absences, &problems, &skipped);
+        file_reports_append_json(&sources->urls.reports, &problems, &skipped);
         if (sources->n_unread > 0)
                 problem_warning(
                         &of_pods, "",

@@ -39,6 +39,8 @@ const char *absence_advice(MissingReason absence) {
                         "an empty directory has taken the place of its own; bring that back",
                 [MISSING_PERHAPS_RENAMED] =
                         "it may have been renamed to a file that is broken; repair that file",
+                [MISSING_URL_NOT_CONFIGURED] =
+                        "staticPodURL no longer names this URL, and no other has served a good body; set a URL that works",
         };
 
         return causes[absence];

@@ -13,6 +13,7 @@ typedef enum MissingReason {
         MISSING_DIRECTORY_UNMOUNTED,
         MISSING_DIRECTORY_REPLACED, /* by an empty directory */
         MISSING_PERHAPS_RENAMED,    /* to a file that cannot be read */
+        MISSING_URL_NOT_CONFIGURED,
 } MissingReason;
 
 /* What one scan found at the configured path. */

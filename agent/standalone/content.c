@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "standalone/content.h"
+#include "document/yaml.h"
 
 typedef struct FileDecoder {
         const char *path;
@@ -81,7 +82,9 @@ static void decode_policy_object(FileDecoder *decoder, const json_t *object, Pro
 static void decode_object(const json_t *object, Problems *problems, void *userdata) {
         Kind kind = kind_of(object);
 
-        if (kind < KIND_POD)
+        if (kind != KIND_POD && origin_is_url(((FileDecoder *) userdata)->path))
+                problem_error(problems, "kind", "staticPodURL must serve a Pod or a PodList");
+        else if (kind < KIND_POD)
                 decode_policy_object(userdata, object, problems);
         else if (kind == KIND_POD)
                 decode_pod(userdata, object, problems);
@@ -93,13 +96,26 @@ static void decode_object(const json_t *object, Problems *problems, void *userda
                 kind_report_unsupported(object, problems);
 }
 
+/* For a text that holds no object. */
+static bool is_empty_pod_list(const Text *text, Problems *problems) {
+        _cleanup_json_ json_t *documents = yaml_parse(text->data, text->size, problems);
+
+        return TEXT_IN(strempty(json_get_string(json_array_get(documents, 0), "kind")), "PodList", "List");
+}
+
 FileContent file_content_decode(const char *path, const Text *text, const FileContentRules *rules,
                                 Problems *problems) {
         FileDecoder decoder = { path, rules };
 
-        if (document_for_each(text->data, text->size, problems, decode_object, &decoder) == 0 &&
-            !problems_have_errors(problems))
+        if (document_for_each(text->data, text->size, problems, decode_object, &decoder) > 0 ||
+            problems_have_errors(problems))
+                return decoder.content;
+
+        if (!origin_is_url(path))
                 problem_error(problems, "",
                               "the file holds no Pod and no policy; to drop what it held, remove the file");
+        else if (!is_empty_pod_list(text, problems))
+                problem_error(problems, "",
+                              "the body holds no Pod; to run no pods, serve a PodList without items");
         return decoder.content;
 }

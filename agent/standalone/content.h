@@ -20,7 +20,8 @@ typedef struct FileContentRules {
         bool in_cluster;
 } FileContentRules;
 
-/* If it adds an error to the problems, the result must only be freed. */
+/* The path may be a URL, whose body must hold only pods, and may be an empty PodList. If this adds an error
+ * to the problems, the result must only be freed. */
 FileContent file_content_decode(const char *path, const Text *text, const FileContentRules *rules,
                                 Problems *problems);
 void file_content_done(FileContent *content);

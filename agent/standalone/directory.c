@@ -11,7 +11,7 @@
 /* The index's other keys are the absolute paths of files. */
 #define INDEX_KEY_DIRECTORY "directory"
 
-static void source_file_done(SourceFile *file) {
+void source_file_done(SourceFile *file) {
         free(file->path);
         problems_done(&file->problems);
         file_content_done(&file->content);
@@ -28,8 +28,7 @@ void source_directory_done(SourceDirectory *directory) {
         *directory = (SourceDirectory){};
 }
 
-/* NULL when out of memory. */
-static SourceFile *find_or_add(SourceDirectory *directory, const char *path) {
+SourceFile *source_directory_add(SourceDirectory *directory, const char *path) {
         _cleanup_free_ char *copy = NULL;
         SourceFile *added;
 
@@ -45,7 +44,7 @@ static SourceFile *find_or_add(SourceDirectory *directory, const char *path) {
 }
 
 int source_directory_remember(SourceDirectory *directory, PodSpec *spec) {
-        SourceFile *file = find_or_add(directory, spec->origin.file);
+        SourceFile *file = source_directory_add(directory, spec->origin.file);
 
         return file ? pod_spec_list_add(&file->content.pods, spec) : -ENOMEM;
 }
@@ -68,7 +67,7 @@ static int load_index(SourceDirectory *directory, const Scan *scan) {
         (void) json_object_del(index, INDEX_KEY_DIRECTORY);
 
         json_object_foreach(index, path, id) {
-                SourceFile *file = find_or_add(directory, path);
+                SourceFile *file = source_directory_add(directory, path);
 
                 if (!file)
                         return -ENOMEM;
@@ -103,12 +102,16 @@ static bool try_decode(SourceFile *file, const Text *text, const Scan *scan, Pro
         return true;
 }
 
-static void load_last_good(SourceFile *file, const Scan *scan) {
+void source_file_load_last_good(SourceFile *file, const Scan *scan) {
         _cleanup_(problems_done) Problems problems = {};
         _cleanup_(text_done) Text text = {};
 
         if (!file->is_known && last_good_load(&scan->store, file->path, &text) >= 0)
                 (void) try_decode(file, &text, scan, &problems);
+}
+
+static const char *noun(const SourceFile *file) {
+        return origin_is_url(file->path) ? "body" : "file";
 }
 
 static bool ends_within_line(const Text *text) {
@@ -151,7 +154,7 @@ static Truncation detect_truncation(const SourceFile *file, const Text *text, co
                                                                                 : TRUNCATED_AFTER_LINE;
 }
 
-static void update_content(SourceFile *file, const Text *text, Scan *scan) {
+void source_file_update(SourceFile *file, const Text *text, Scan *scan) {
         Truncation truncation = detect_truncation(file, text, scan);
         bool waits;
         int r;
@@ -166,12 +169,14 @@ static void update_content(SourceFile *file, const Text *text, Scan *scan) {
         if (truncation == TRUNCATED_WITHIN_LINE)
                 problem_error(
                         &file->problems, "",
-                        "the file breaks off within a line of its last good version; write it again, or end it with a line break if this is meant");
+                        "the %s breaks off within a line of its last good version; write it again, or end it with a line break if this is meant",
+                        noun(file));
         else if (waits) {
                 problem_warning(
                         &file->problems, "",
-                        "the file has lost its last lines; it takes effect in %s, unless more is written",
-                        duration_format(scan->append_wait).text);
+                        "the %s has lost its last lines; it takes effect in %s%s, unless more is written",
+                        noun(file), duration_format(scan->append_wait).text,
+                        origin_is_url(file->path) ? " or at the next fetch after that" : "");
                 scan->again = MIN(scan->again, file->truncated_at + scan->append_wait);
                 file->digest = (Digest){};
         } else if (try_decode(file, text, scan, &file->problems)) {
@@ -219,20 +224,20 @@ static void read_file(SourceFile *file, Scan *scan) {
         else {
                 scan->reads_left -= file->truncated_at == 0;
                 (void) text_digest(text.data, text.size, &file->digest);
-                update_content(file, &text, scan);
+                source_file_update(file, &text, scan);
         }
-        load_last_good(file, scan);
+        source_file_load_last_good(file, scan);
 }
 
 static bool has_content(const SourceFile *file) {
         return file->content.pods.count + file->content.objects.count > 0;
 }
 
-static void fill_report(const SourceFile *file) {
+void source_file_fill_report(const SourceFile *file) {
         problems_merge(&file->report->problems, &file->problems);
         if (problems_have_errors(&file->problems) && has_content(file))
                 problem_warning(&file->report->problems, "",
-                                "the last good version of this file stays in force");
+                                "the last good version of this %s stays in force", noun(file));
         if (file_content_has_secret(&file->content))
                 file_report_check_secret_mode(file->report);
 }
@@ -286,7 +291,7 @@ static void update_present(SourceDirectory *directory, SourceFile *file, const D
                 directory->index_is_stale = true;
         }
         read_file(file, scan);
-        fill_report(file);
+        source_file_fill_report(file);
 }
 
 /* Returns whether the file stays in force. */
@@ -300,7 +305,7 @@ static bool update_missing(SourceFile *file, const Listing *listing, Scan *scan)
                 return lingers(file, scan);
 
         file->removed_since = 0;
-        load_last_good(file, scan);
+        source_file_load_last_good(file, scan);
         return has_content(file);
 }
 
@@ -370,7 +375,7 @@ int source_directory_scan(SourceDirectory *directory, const char *path, Scan *sc
         r = r ?: (path ? file_reports_list(path, &directory->reports) : 0) ?: link_reports(directory, scan->now);
         if (r < 0) {
                 FOREACH_ITEM(file, directory->files)
-                        load_last_good(file, scan);
+                        source_file_load_last_good(file, scan);
                 return r;
         }
 
@@ -414,8 +419,9 @@ static void report_absence(FileReports *reports, const SourceFile *first, size_t
         if (report)
                 problem_error(
                         &report->problems, "",
-                        "this file%s stays in force, because %s, or remove what it held with \"keelctl delete\"",
-                        count > 1 ? AT(", like %zu more,", count - 1) : "", absence_advice(first->absence));
+                        "this %s%s stays in force, because %s, or remove what it held with \"keelctl delete\"",
+                        noun(first), count > 1 ? AT(", like %zu more,", count - 1) : "",
+                        absence_advice(first->absence));
 }
 
 void source_directory_report_absences(SourceDirectory *directory, Scan *scan) {

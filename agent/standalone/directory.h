@@ -55,7 +55,18 @@ typedef struct Scan {
         bool has_dropped; /* this scan dropped a file */
 } Scan;
 
+void source_file_done(SourceFile *file);
+/* Makes the text the file's content and its last good version, unless it is invalid or looks truncated. */
+void source_file_update(SourceFile *file, const Text *text, Scan *scan);
+/* Takes the content from the stored copy, unless it is known already. */
+void source_file_load_last_good(SourceFile *file, const Scan *scan);
+/* Adds the file's problems to its report. */
+void source_file_fill_report(const SourceFile *file);
+
 void source_directory_done(SourceDirectory *directory);
+
+/* Returns the file with this path, which is added if it is new. NULL when out of memory. */
+SourceFile *source_directory_add(SourceDirectory *directory, const char *path);
 
 /* Before the first scan, registers a running pod as its file's content, in case the file is now broken. */
 int source_directory_remember(SourceDirectory *directory, PodSpec *spec);

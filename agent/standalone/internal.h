@@ -7,6 +7,7 @@
 #include "manager/source.h"
 #include "standalone/schedule.h"
 #include "standalone/sources.h"
+#include "standalone/url-poller.h"
 
 typedef struct Standalone {
         PodManager *manager;
@@ -18,6 +19,7 @@ typedef struct Standalone {
         Sources sources;
         bool is_synced; /* the directories have been read once; no pod is added or deleted before that */
         PathWatch *policy_watch, *manifest_watch;
+        UrlPoller *url_poller; /* NULL without a staticPodURL */
         Timer rescan;
 } Standalone;
 

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "standalone/sources.h"
 
+#include "standalone/url.h"
+
 /* Which of two definitions of one name wins, strongest first. */
 typedef enum Precedence {
         PRECEDENCE_UNCHANGED, /* the definition was in force before */
@@ -18,20 +20,25 @@ typedef enum Precedence {
 #define POLICY_INDEX "policy-files"
 #define MANIFEST_INDEX "manifest-files"
 
-/* The files of both directories, the policy directory's first. A break does not leave the loop. */
-#define FOREACH_SOURCE_FILE(file, sources)                      \
-        for (int _manifests = 0; _manifests <= 1; _manifests++) \
-                FOREACH_ITEM(file, (_manifests ? &(sources)->manifests : &(sources)->policy_files)->files)
+/* The files of the policy directory, then the manifests, then the URLs. A break does not leave the loop. */
+#define FOREACH_SOURCE_FILE(file, sources)                                   \
+        for (int _which = 0; _which < 3; _which++)                           \
+                FOREACH_ITEM(file, (_which == 0   ? &(sources)->policy_files \
+                                    : _which == 1 ? &(sources)->manifests    \
+                                                  : &(sources)->urls)        \
+                                           ->files)
 
 void sources_done(Sources *sources) {
         source_directory_done(&sources->policy_files);
         source_directory_done(&sources->manifests);
+        source_directory_done(&sources->urls);
         pod_spec_list_done(&sources->wanted);
         local_policy_done(&sources->policy);
 }
 
 int sources_remember(Sources *sources, PodSpec *spec) {
-        return source_directory_remember(&sources->manifests, spec)
+        return source_directory_remember(
+                       origin_is_url(spec->origin.file) ? &sources->urls : &sources->manifests, spec)
                        ?: pod_spec_list_add(&sources->wanted, spec);
 }
 
@@ -92,15 +99,15 @@ static int choose_pods(Sources *sources) {
                         return -ENOMEM;
 
         for (Precedence precedence = 0; precedence < PRECEDENCE_COUNT; precedence++)
-                FOREACH_ITEM(file, sources->manifests.files)
-                        FOREACH_ITEM(spec, file->content.pods)
-                                if (pod_precedence(&wanted_before, file, *spec) == precedence &&
-                                    add_pod(&wanted, &holders, file, *spec) < 0)
-                                        return -ENOMEM;
+                FOREACH_SOURCE_FILE(file, sources)
+        FOREACH_ITEM(spec, file->content.pods)
+                if (pod_precedence(&wanted_before, file, *spec) == precedence &&
+                    add_pod(&wanted, &holders, file, *spec) < 0)
+                        return -ENOMEM;
 
-        FOREACH_ITEM(file, sources->manifests.files)
-                if (file->absence != MISSING_NONE)
-                        drop_moved_pods(&holders, file);
+        FOREACH_SOURCE_FILE(file, sources)
+        if (file->absence != MISSING_NONE)
+                drop_moved_pods(&holders, file);
 
         sources->wanted = wanted;
         wanted = before;
@@ -227,9 +234,8 @@ static size_t read_remaining(Sources *sources, Scan scan) {
         return scan.n_unread;
 }
 
-int sources_scan(Sources *sources, const SourceSettings *settings, usec_t now) {
-        _cleanup_(file_reports_done) FileReports policy_before = {}, manifests_before = {};
-        Scan scan = {
+static Scan scan_for(const SourceSettings *settings, usec_t now) {
+        return (Scan){
                 .rules = { .node_name = settings->node_name, .in_cluster = settings->in_cluster },
                 .store = settings->store,
                 .index_name = POLICY_INDEX,
@@ -240,10 +246,23 @@ int sources_scan(Sources *sources, const SourceSettings *settings, usec_t now) {
                 .reads_left = settings->reads_max ?: SIZE_MAX,
                 .again = USEC_INFINITY,
         };
+}
+
+bool sources_take_body(Sources *sources, const SourceSettings *settings, const Text *body,
+                       const char *failure, usec_t now) {
+        Scan scan = scan_for(settings, now);
+
+        scan.rules.allows_pods = true;
+        return source_url_update(&sources->urls, settings->url, body, failure, &scan);
+}
+
+int sources_scan(Sources *sources, const SourceSettings *settings, usec_t now) {
+        _cleanup_(file_reports_done) FileReports policy_before = {}, manifests_before = {}, urls_before = {};
+        Scan scan = scan_for(settings, now);
         /* One directory may serve as both. */
         const char *policy_path =
                 streq(settings->policy_path, settings->manifest_path) ? NULL : settings->policy_path;
-        int policy_result, manifest_result, r;
+        int policy_result, manifest_result, url_result, r;
 
         sources->policy_changed = false;
         if (sources->n_unread > 0) {
@@ -257,9 +276,11 @@ int sources_scan(Sources *sources, const SourceSettings *settings, usec_t now) {
         scan.index_name = MANIFEST_INDEX;
         manifest_result = source_directory_scan(&sources->manifests, settings->manifest_path, &scan,
                                                 &manifests_before);
+        url_result = source_url_scan(&sources->urls, settings->url, &scan, &urls_before);
         if (!settings->is_quiet) {
                 file_reports_log_changes(&sources->policy_files.reports, &policy_before);
                 file_reports_log_changes(&sources->manifests.reports, &manifests_before);
+                file_reports_log_changes(&sources->urls.reports, &urls_before);
         }
 
         sources->n_unread = scan.n_unread;
@@ -268,20 +289,25 @@ int sources_scan(Sources *sources, const SourceSettings *settings, usec_t now) {
                 return 0;
         }
 
-        r = choose_policy(sources, &scan.rules, &settings->store) ?: choose_pods(sources) ?: policy_result ?: manifest_result;
+        r = choose_policy(sources, &scan.rules, &settings->store) ?: choose_pods(sources) ?: policy_result ?: manifest_result ?: url_result;
         if (scan.has_dropped || !sources->is_pruned)
                 sources->is_pruned = r >= 0 && prune_store(sources, &settings->store) >= 0;
 
         source_directory_report_absences(&sources->policy_files, &scan);
         source_directory_report_absences(&sources->manifests, &scan);
+        /* A change of the URL is no cause for an error in the log. If the new URL fails, that is logged. */
+        scan.is_quiet = scan.is_quiet || settings->url;
+        source_directory_report_absences(&sources->urls, &scan);
         sources->next_scan = scan.again;
         sources->is_complete = source_directory_is_complete(&sources->manifests);
+        sources->url_is_complete = r >= 0 && source_url_is_complete(&sources->urls);
         return r;
 }
 
 bool sources_forget(Sources *sources, const char *path) {
         return source_directory_forget(&sources->manifests, path) ||
-               source_directory_forget(&sources->policy_files, path);
+               source_directory_forget(&sources->policy_files, path) ||
+               source_directory_forget(&sources->urls, path);
 }
 
 json_t *sources_absent_files(const Sources *sources) {

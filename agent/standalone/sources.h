@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The pods and the policy that the manifest and the policy directories ask for together. Where two files
- * define the same name, the file that had the name first keeps it. */
+/* The pods and the policy that the manifest directory, staticPodURL and the policy directory ask for
+ * together. Where two files define the same name, the file that had the name first keeps it. A URL counts as
+ * a file. */
 #pragma once
 
 #include "admission/local-policy.h"
@@ -8,6 +9,7 @@
 
 typedef struct SourceSettings {
         const char *manifest_path, *policy_path; /* either may be NULL */
+        const char *url;                         /* staticPodURL without its secrets, or NULL */
         const char *node_name;                   /* NULL to read only policy */
         bool in_cluster;
         bool is_quiet; /* unless set, new problems are logged */
@@ -18,14 +20,15 @@ typedef struct SourceSettings {
 
 /* A zeroed Sources is empty. */
 typedef struct Sources {
-        PodSpecList wanted;  /* no two of them collide */
-        LocalPolicy policy;  /* in the order of kind, namespace and name */
-        bool policy_changed; /* in the last scan */
-        bool is_complete;    /* all manifests were read, so no pod is missing from "wanted" */
-        size_t n_unread;     /* changed files left to read; until that is 0, the above stay as they were */
-        usec_t next_scan;    /* when a scan is due even without a change, or USEC_INFINITY */
+        PodSpecList wanted;   /* no two of them collide */
+        LocalPolicy policy;   /* in the order of kind, namespace and name */
+        bool policy_changed;  /* in the last scan */
+        bool is_complete;     /* all manifests were read, so no pod is missing from "wanted" */
+        bool url_is_complete; /* likewise for the pods of staticPodURL */
+        size_t n_unread;      /* changed files left to read; until that is 0, the above stay as they were */
+        usec_t next_scan;     /* when a scan is due even without a change, or USEC_INFINITY */
 
-        SourceDirectory policy_files, manifests;
+        SourceDirectory policy_files, manifests, urls;
         bool is_pruned; /* the store holds no copies of files that were dropped */
 } Sources;
 
@@ -37,6 +40,11 @@ int sources_remember(Sources *sources, PodSpec *spec);
 /* Reads both directories again. A directory that cannot be read keeps asking for what it did before. now is
  * monotonic. */
 int sources_scan(Sources *sources, const SourceSettings *settings, usec_t now);
+
+/* Takes the result of a fetch of settings->url: the body, or else why there is none. Returns whether a scan
+ * is needed to apply it. */
+bool sources_take_body(Sources *sources, const SourceSettings *settings, const Text *body,
+                       const char *failure, usec_t now);
 
 /* Makes the next scan drop a file that is missing and still in force. False if the path names none. */
 bool sources_forget(Sources *sources, const char *path);

@@ -46,6 +46,10 @@ static bool confirms_absent(void *userdata, const char *uid) {
         return ((const Standalone *) userdata)->sources.is_complete;
 }
 
+static bool url_confirms_absent(void *userdata) {
+        return ((const Standalone *) userdata)->sources.url_is_complete;
+}
+
 static const ConfigSource file_source = {
         .attach = attach,
         .add_pods = add_pods,
@@ -53,6 +57,7 @@ static const ConfigSource file_source = {
         .blocks_start = blocks_start,
         .is_synced = is_synced,
         .confirms_absent = confirms_absent,
+        .url_confirms_absent = url_confirms_absent,
 };
 
 void standalone_cluster_classes_changed(Standalone *standalone) {
@@ -91,15 +96,13 @@ static void apply_sources(Standalone *standalone) {
         pod_manager_reconcile(standalone->manager);
 }
 
-/* Reads both directories at once. A class and the pod that uses it are often written together, and the pod
- * must not be admitted under the class's old values just because its directory's event came first. */
-static void scan(void *userdata) {
-        Standalone *standalone = userdata;
+static SourceSettings source_settings(const Standalone *standalone) {
         const Node *node = standalone->node;
-        Sources *sources = &standalone->sources;
-        const SourceSettings settings = {
+
+        return (SourceSettings){
                 .manifest_path = node->config->static_pod_path,
                 .policy_path = node->config->policy_dir,
+                .url = url_poller_name(standalone->url_poller),
                 .node_name = node->name,
                 .in_cluster = node->cluster,
                 .store = { KEELET_STATE_DIR "/last-good", KEELET_RUNTIME_DIR "/last-good" },
@@ -107,12 +110,41 @@ static void scan(void *userdata) {
                 .append_wait = APPEND_WAIT_USEC,
                 .reads_max = standalone->is_synced ? READS_MAX : 0, /* adopted pods need their policy */
         };
+}
+
+/* Reads both directories at once. A class and the pod that uses it are often written together, and the pod
+ * must not be admitted under the class's old values just because its directory's event came first. */
+static void scan(void *userdata) {
+        Standalone *standalone = userdata;
+        Sources *sources = &standalone->sources;
+        const SourceSettings settings = source_settings(standalone);
 
         if (sources_scan(sources, &settings, clock_monotonic()) == -ENOMEM)
                 (void) log_oom();
         timer_set(&standalone->rescan, sources->next_scan);
         if (sources->n_unread == 0)
                 apply_sources(standalone);
+}
+
+static void on_fetched(void *userdata, const Text *body, const char *failure) {
+        Standalone *standalone = userdata;
+        const SourceSettings settings = source_settings(standalone);
+
+        if (sources_take_body(&standalone->sources, &settings, body, failure, clock_monotonic()))
+                scan(standalone);
+}
+
+/* If the new poller cannot be created, the old one stays. */
+static int replace_url_poller(Standalone *standalone) {
+        const Node *node = standalone->node;
+        UrlPoller *replacement = NULL;
+
+        if (node->config->static_pod_url &&
+            url_poller_new(node->event, node->config, on_fetched, standalone, &replacement) < 0)
+                return log_oom();
+        url_poller_free(standalone->url_poller);
+        standalone->url_poller = replacement;
+        return 0;
 }
 
 /* If the new watch cannot be created, the old one stays. */
@@ -135,9 +167,10 @@ int standalone_configure(Standalone *standalone) {
         int policy_result = replace_watch(standalone, &standalone->policy_watch, config->policy_dir);
         int manifest_result =
                 replace_watch(standalone, &standalone->manifest_watch, config->static_pod_path);
+        int url_result = replace_url_poller(standalone);
 
         scan(standalone);
-        return policy_result ?: manifest_result;
+        return policy_result ?: manifest_result ?: url_result;
 }
 
 void standalone_flush(Standalone *standalone) {
@@ -158,12 +191,16 @@ const Sources *standalone_sources(const Standalone *standalone) {
         return &standalone->sources;
 }
 
+const char *standalone_url(const Standalone *standalone) {
+        return url_poller_name(standalone->url_poller);
+}
+
 void standalone_find_problems(const Standalone *standalone, Problems *problems) {
         FOREACH_ITEM(unknown, *pod_manager_unknown_pods(standalone->manager))
                 if (unknown->is_static)
                         problem_warning(
                                 problems, "",
-                                "pod %s is left running as it was found, since no manifest that keelet can run names it; repair its manifest, or bring its directory back",
+                                "pod %s is left running as it was found, since no manifest that keelet can run names it; repair its manifest, or bring its directory or staticPodURL back",
                                 strempty(unknown->name));
 }
 
@@ -233,6 +270,7 @@ Standalone *standalone_free(Standalone *standalone) {
         timer_done(&standalone->rescan);
         path_watch_free(standalone->policy_watch);
         path_watch_free(standalone->manifest_watch);
+        url_poller_free(standalone->url_poller);
         sources_done(&standalone->sources);
         return mfree(standalone);
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The manifest and policy directories as a source of pods. It runs the static pods of any node. On a node
- * without a cluster it also stands in for the API server's admission and for the scheduler. */
+/* The manifest directory, staticPodURL and the policy directory as a source of pods. It runs the static pods
+ * of any node. On a node without a cluster it also stands in for the API server's admission and for the
+ * scheduler. */
 #pragma once
 
 #include "manager/manager.h"
@@ -15,7 +16,7 @@ Standalone *standalone_free(Standalone *standalone);
 
 /* Call it once, after the manager has adopted its pods, so that a pod with a broken manifest runs on. */
 int standalone_remember_pods(Standalone *standalone);
-/* Watches the paths that the configuration names now, and reads them. */
+/* Watches the paths that the configuration names now, and reads them. Starts to fetch its URL. */
 int standalone_configure(Standalone *standalone);
 /* Reads the directories now if a change has been noticed but not read yet. */
 void standalone_flush(Standalone *standalone);
@@ -24,6 +25,8 @@ void standalone_cluster_classes_changed(Standalone *standalone);
 
 /* What the directories held at the last scan. */
 const Sources *standalone_sources(const Standalone *standalone);
+/* staticPodURL without its secrets, or NULL. */
+const char *standalone_url(const Standalone *standalone);
 /* Adds a warning for each static pod that runs on although no manifest names it. */
 void standalone_find_problems(const Standalone *standalone, Problems *problems);
 /* Treats a missing file whose last good version is still in force (see absence.h) as removed, and so deletes
