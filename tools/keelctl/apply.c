@@ -141,6 +141,9 @@ static int plan(const Arguments *arguments, const Review *review, const Inventor
 
         file = &node->files.items[present->file];
         path = item_path(node, present);
+        if (file->is_url)
+                return complain(EXIT_FAILURE, "%s comes from staticPodURL; change what %s serves",
+                                item_label(item).text, path);
         if (json_equal(item->json, present->json) && !file->is_broken) {
                 (void) changes_add(changes, ACTION_KEEP, item, path);
                 return EXIT_SUCCESS;

@@ -5,6 +5,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include "api/pod/spec.h"
 #include "keelctl/output.h"
 
 #define LOCK_TIMEOUT_USEC (10 * USEC_PER_SEC)
@@ -103,7 +104,7 @@ static int stage(Change *change, size_t number) {
 static int commit(Change *change) {
         _cleanup_close_ int fd = open_directory(directory_of(change->target ?: change->path).text);
 
-        if (change->action == ACTION_KEEP)
+        if (change->action == ACTION_KEEP || origin_is_url(change->path))
                 return 0;
         /* The objects of one file are deleted together, so the file may be gone already. */
         if (change->staged ? rename(change->staged, change->target) < 0

@@ -6,6 +6,7 @@
 #include "keelctl/client.h"
 #include "keelctl/listing.h"
 #include "keelctl/output.h"
+#include "api/pod/spec.h"
 
 typedef struct Deletion {
         const Arguments *arguments;
@@ -127,6 +128,14 @@ static int plan(Deletion *deletion) {
                 FOREACH_ITEM(other, node->items)
                         leaving += other->file == item->file && other->is_selected;
 
+                if (file->is_url)
+                        return complain(EXIT_FAILURE,
+                                        "%s comes from staticPodURL; remove it from what %s serves",
+                                        item_label(item).text, item_path(node, item));
+                if (origin_is_url(item_path(node, item)) && leaving < file->n_objects)
+                        return complain(EXIT_FAILURE,
+                                        "%s is one of %zu pods left from %s; delete them all in one command",
+                                        item_label(item).text, file->n_objects, item_path(node, item));
                 if (leaving < file->n_objects || file->is_broken)
                         return complain(EXIT_FAILURE, "%s is defined in %s, which %s; edit that file",
                                         item_label(item).text, item_path(node, item),

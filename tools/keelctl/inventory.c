@@ -149,6 +149,15 @@ int inventory_of_operands(const Arguments *arguments, Inventory *ret) {
         return EXIT_SUCCESS;
 }
 
+static bool needs_daemon(const InventoryFile *file) {
+        return file->is_broken || file->is_absent || file->is_url;
+}
+
+static InventoryFile *add_unread_file(Inventory *inventory, const char *path) {
+        (void) exit_if_null(file_reports_add(&inventory->reports, path));
+        return exit_if_null(ARRAY_APPEND(inventory->files));
+}
+
 static void add_in_force(Inventory *inventory, json_t *object, const char *node_name) {
         const char *name = text_at(object, "metadata.name");
         size_t suffix = kind_of(object) == KIND_POD ? MIN(strlen(node_name) + 1, strlen(name)) : 0;
@@ -156,7 +165,7 @@ static void add_in_force(Inventory *inventory, json_t *object, const char *node_
         for (size_t file = 0; file < inventory->files.count; file++) {
                 InventoryFile *holder = &inventory->files.items[file];
 
-                if (!(holder->is_broken || holder->is_absent) ||
+                if (!needs_daemon(holder) ||
                     !streq(inventory->reports.items[file].path, object_file(object)))
                         continue;
                 (void) json_object_set_new(json_object_get(object, "metadata"), "name",
@@ -168,23 +177,22 @@ static void add_in_force(Inventory *inventory, json_t *object, const char *node_
 }
 
 int inventory_of_node(const Arguments *arguments, const Layout *layout, Inventory *ret) {
-        bool any_broken = false;
+        const char *url = json_string_value(at(layout->status, "node.manifestURL"));
+        bool asks_daemon = false;
 
         if ((layout->policy_path && !streq(layout->policy_path, layout->manifest_path) &&
              add_path(ret, layout->policy_path) != EXIT_SUCCESS) ||
             (layout->manifest_path && add_path(ret, layout->manifest_path) != EXIT_SUCCESS))
                 return EXIT_FAILURE;
 
-        FOREACH_JSON(path, at(layout->status, "absentFiles")) {
-                InventoryFile *file = exit_if_null(ARRAY_APPEND(ret->files));
-
-                file->is_absent = true;
-                (void) exit_if_null(file_reports_add(&ret->reports, strempty(json_string_value(path))));
-        }
+        FOREACH_JSON(path, at(layout->status, "absentFiles"))
+                add_unread_file(ret, strempty(json_string_value(path)))->is_absent = true;
+        if (url)
+                add_unread_file(ret, url)->is_url = true;
 
         FOREACH_ITEM(file, ret->files)
-                any_broken = any_broken || file->is_broken || file->is_absent;
-        for (Kind kind = 0; kind <= KIND_POD && any_broken && layout->status; kind++) {
+                asks_daemon = asks_daemon || needs_daemon(file);
+        for (Kind kind = 0; kind <= KIND_POD && asks_daemon && layout->status; kind++) {
                 _cleanup_json_ json_t *list = client_list(arguments, kind, NULL);
 
                 if (!list)

@@ -33,6 +33,7 @@ typedef struct InventoryFile {
         size_t n_objects; /* of any kind */
         bool is_broken;   /* the file may hold objects that could not be read */
         bool is_absent;   /* the file is missing, and the daemon keeps its objects in force */
+        bool is_url;      /* stands for staticPodURL, and has the pods that the daemon runs from it */
 } InventoryFile;
 
 /* A pod or a policy object. */
@@ -55,8 +56,8 @@ void inventory_done(Inventory *inventory);
 
 /* Reads the operands: files, directories, pipes, or "-" for standard input. Returns the exit status. */
 int inventory_of_operands(const Arguments *arguments, Inventory *ret);
-/* Reads the node's directories. For a broken or missing file, asks the daemon what the file last held.
- * Returns the exit status. */
+/* Reads the node's directories. For a broken or missing file and for staticPodURL, asks the daemon what
+ * is in force. Returns the exit status. */
 int inventory_of_node(const Arguments *arguments, const Layout *layout, Inventory *ret);
 
 static inline const char *item_path(const Inventory *inventory, const Item *item) {

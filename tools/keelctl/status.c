@@ -183,6 +183,8 @@ static void print_status(const json_t *status) {
         print_memory(at(status, "memory"));
         print_housekeeping(at(status, "housekeeping"));
         say_field("Manifests", "%s", json_get_string(node, "manifestPath") ?: "off");
+        if (at(node, "manifestURL"))
+                say_field("Manifest URL", "%s", text_at(node, "manifestURL"));
         say_field("Policy", "%s", json_get_string(node, "policyDirectory") ?: "off");
         print_pod_counts(at(status, "pods"));
 
