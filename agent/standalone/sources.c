@@ -100,14 +100,14 @@ static int choose_pods(Sources *sources) {
 
         for (Precedence precedence = 0; precedence < PRECEDENCE_COUNT; precedence++)
                 FOREACH_SOURCE_FILE(file, sources)
-        FOREACH_ITEM(spec, file->content.pods)
-                if (pod_precedence(&wanted_before, file, *spec) == precedence &&
-                    add_pod(&wanted, &holders, file, *spec) < 0)
-                        return -ENOMEM;
+                        FOREACH_ITEM(spec, file->content.pods)
+                                if (pod_precedence(&wanted_before, file, *spec) == precedence &&
+                                    add_pod(&wanted, &holders, file, *spec) < 0)
+                                        return -ENOMEM;
 
         FOREACH_SOURCE_FILE(file, sources)
-        if (file->absence != MISSING_NONE)
-                drop_moved_pods(&holders, file);
+                if (file->absence != MISSING_NONE)
+                        drop_moved_pods(&holders, file);
 
         sources->wanted = wanted;
         wanted = before;
@@ -150,8 +150,8 @@ static Precedence object_precedence(const LocalPolicy *policy, const json_t *hol
 
 static bool file_is_missing(const Sources *sources, const char *path) {
         FOREACH_SOURCE_FILE(file, sources)
-        if (streq(file->path, path))
-                return !file->report;
+                if (streq(file->path, path))
+                        return !file->report;
         return false;
 }
 
@@ -194,15 +194,15 @@ static int choose_policy(Sources *sources, const FileContentRules *rules, const 
 
         for (Precedence precedence = 0; precedence < PRECEDENCE_COUNT; precedence++)
                 FOREACH_SOURCE_FILE(file, sources)
-        FOREACH_ITEM(object, file->content.objects)
-                if (!policy_object_ignored_reason(*object, rules) &&
-                    object_precedence(&before, holders, file, *object) == precedence &&
-                    add_object(sources, &policy, file, *object) < 0)
-                        return -ENOMEM;
+                        FOREACH_ITEM(object, file->content.objects)
+                                if (!policy_object_ignored_reason(*object, rules) &&
+                                    object_precedence(&before, holders, file, *object) == precedence &&
+                                    add_object(sources, &policy, file, *object) < 0)
+                                        return -ENOMEM;
         local_policy_sort(&policy);
         FOREACH_SOURCE_FILE(file, sources)
-        if (file->absence != MISSING_NONE)
-                drop_moved_objects(&policy, file);
+                if (file->absence != MISSING_NONE)
+                        drop_moved_objects(&policy, file);
 
         sources->policy_changed = policy.objects.count != before.objects.count;
         for (size_t i = 0; i < policy.objects.count && !sources->policy_changed; i++)
@@ -220,7 +220,7 @@ static int prune_store(const Sources *sources, const LastGoodStore *store) {
         int r = last_good_mark(&marks, HOLDERS_PATH) ?: last_good_mark(&marks, POLICY_INDEX) ?: last_good_mark(&marks, MANIFEST_INDEX);
 
         FOREACH_SOURCE_FILE(file, sources)
-        r = r ?: last_good_mark(&marks, file->path);
+                r = r ?: last_good_mark(&marks, file->path);
         if (r >= 0)
                 last_good_prune(store, &marks);
         return r;
@@ -314,7 +314,7 @@ json_t *sources_absent_files(const Sources *sources) {
         json_t *paths = json_array();
 
         FOREACH_SOURCE_FILE(file, sources)
-        if (file->absence != MISSING_NONE)
-                json_append(&paths, json_text(file->path));
+                if (file->absence != MISSING_NONE)
+                        json_append(&paths, json_text(file->path));
         return paths;
 }
