@@ -137,11 +137,12 @@ static int add_path(Inventory *inventory, const char *path) {
 
 int inventory_of_operands(const Arguments *arguments, Inventory *ret) {
         FOREACH_ITEM(path, arguments->operands) {
+                bool is_stdin = strcmp(*path, "-") == 0;
                 struct stat st;
 
-                if (!streq(*path, "-") && stat(*path, &st) < 0)
+                if (!is_stdin && stat(*path, &st) < 0)
                         return complain(EXIT_FAILURE, "%s: %m", *path);
-                if (streq(*path, "-") || S_ISFIFO(st.st_mode))
+                if (is_stdin || S_ISFIFO(st.st_mode))
                         add_file(ret, *path, /* skipped= */ NULL, /* is_stream= */ true);
                 else if (add_path(ret, *path) != EXIT_SUCCESS)
                         return EXIT_FAILURE;
