@@ -200,6 +200,8 @@ libagent_a_SOURCES = \
 	agent/cluster/reported-status.h \
 	agent/cluster/resource-slices.c \
 	agent/cluster/resource-slices.h \
+	agent/cluster/volumes-in-use.c \
+	agent/cluster/volumes-in-use.h \
 	agent/config/apply.c \
 	agent/config/apply.h \
 	agent/config/config.c \
@@ -825,6 +827,7 @@ UNIT_TESTS = \
 	tests/unit/test-agent-images \
 	tests/unit/test-agent-memory-eviction \
 	tests/unit/test-agent-metrics \
+	tests/unit/test-agent-node-status \
 	tests/unit/test-agent-probes \
 	tests/unit/test-agent-providers \
 	tests/unit/test-agent-restart-policy \

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "cluster/node-object.h"
 #include "kube-client/certificate-store.h"
 
 #define RETRY_FIRST_USEC (2 * USEC_PER_SEC)
@@ -159,7 +160,8 @@ static usec_t serving_due(Rotation *rotation, const CertificateSubject *subject)
         Validity validity;
 
         if (!config->server.server_tls_bootstrap || config->server.certificate_file ||
-            server_port(&config->server, true) == 0 || !rotation->owner->cluster->node_uid)
+            server_port(&config->server, true) == 0 || !rotation->owner->cluster->node_uid ||
+            !subject->names)
                 return USEC_INFINITY;
         if (file_read(path.text, CERTIFICATE_FILE_BYTES_MAX, &pem, NULL) < 0 ||
             pem_check_certificates(pem, &validity) < 0)
@@ -173,10 +175,33 @@ static usec_t serving_due(Rotation *rotation, const CertificateSubject *subject)
         return renewal_time(validity.from, validity.until, rotation->obtained_at, rotation->owner->jitter);
 }
 
+/* The names for the serving certificate. NULL while the Node has no IP address. */
+static json_t *serving_names(const Node *node) {
+        _cleanup_json_ json_t *addresses =
+                node->config->has_cloud_provider
+                        ? json_incref(node->cluster->addresses)
+                        : node_addresses(node->name, node->config, node_local_ips(node));
+
+        return node_certificate_names(addresses);
+}
+
+/* An approver compares a request with the Node's addresses, so one with former names would wait for ever. */
+static void restart_if_names_changed(Rotation *rotation, const json_t *names) {
+        Digest digest = names ? json_digest(names) : (Digest){};
+
+        if (streq(digest.hex, rotation->names.hex))
+                return;
+        rotation->names = digest;
+        rotation->request = certificate_request_free(rotation->request);
+        rotation->obtained_at = 0;
+}
+
 /* Stores or requests the certificate if that is due. Returns the delay until the next check. */
 static usec_t rotate(Rotation *rotation) {
         ClusterContext *cluster = rotation->owner->cluster;
-        CertificateSubject subject = { rotation->type, cluster->node->name, node_ips(cluster->node) };
+        _cleanup_json_ json_t *names =
+                rotation->type == CERTIFICATE_SERVING ? serving_names(cluster->node) : NULL;
+        CertificateSubject subject = { rotation->type, cluster->node->name, names };
         usec_t due;
         int r;
 
@@ -185,6 +210,7 @@ static usec_t rotate(Rotation *rotation) {
         if (rotation->unsaved)
                 return rotation->backoff.until - clock_monotonic();
 
+        restart_if_names_changed(rotation, names);
         due = rotation->type == CERTIFICATE_CLIENT ? client_due(rotation) : serving_due(rotation, &subject);
         if (due > clock_realtime()) {
                 rotation->request = certificate_request_free(rotation->request);

@@ -14,6 +14,7 @@ typedef struct Rotation {
         char *unsaved;  /* a certificate that was issued and is not in use yet */
         bool is_stored; /* "unsaved" is on the disk, but the kubeconfig is not written yet */
         char *problem;
+        Digest names; /* of those that a serving certificate needed at the last check */
         Backoff backoff;
         uint64_t n_failures;            /* failed attempts to obtain or store a certificate */
         usec_t obtained_at, expires_at; /* realtime; 0 if unknown */

@@ -134,6 +134,7 @@ Cluster *cluster_free(Cluster *cluster) {
         service_list_done(&context->state->services);
         context->state->labels = (StringMap){};
         context->state->taints = (TaintList){};
+        json_replace(&context->state->addresses, NULL);
         local_policy_done(&context->assigned->classes);
         context->assigned->claims = NULL;
 

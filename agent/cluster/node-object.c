@@ -4,8 +4,10 @@
 #include "admission/node-info.h"
 #include "cgroup/sizing.h"
 
-#define IMAGES_MAX 50
 #define IMAGE_NAMES_MAX 5
+
+#define TAINT_UNINITIALIZED "node.cloudprovider.kubernetes.io/uninitialized"
+#define ANNOTATION_PROVIDED_IP "alpha.kubernetes.io/provided-node-ip"
 
 static const char *const condition_types[] = { "MemoryPressure", "DiskPressure", "PIDPressure", "Ready" };
 
@@ -45,11 +47,31 @@ static json_t *labels(const char *name, const Config *config) {
 }
 
 static json_t *taints(const Config *config) {
+        bool needs_cloud_taint = config->has_cloud_provider;
         json_t *all = json_array();
 
-        FOREACH_ITEM(taint, config->taints)
-                json_append(&all, taint_to_json(taint));
+        FOREACH_ITEM(taint, config->taints) {
+                json_t *entry = taint_to_json(taint);
+
+                /* The API server rejects a Node that has a taint twice. */
+                if (streq(taint->key, TAINT_UNINITIALIZED) &&
+                    streq(json_get_string(entry, "effect"), "NoSchedule"))
+                        needs_cloud_taint = false;
+                json_append(&all, entry);
+        }
+        if (needs_cloud_taint)
+                json_append(&all, json_pack("{s:s, s:s, s:s}", "key", TAINT_UNINITIALIZED, "value", "true",
+                                            "effect", "NoSchedule"));
         return all;
+}
+
+/* Tells the cloud controller which of the machine's addresses to choose. NULL if it has a free choice. */
+static json_t *provided_ips(const Config *config) {
+        const NodeIps *ips = &config->node_ips;
+
+        if (!config->has_cloud_provider || !ips->primary)
+                return NULL;
+        return json_sprintf("%s%s%s", ips->primary, ips->secondary ? "," : "", strempty(ips->secondary));
 }
 
 static json_t *resources(const Config *config, const Machine *machine, const ResourceManager *devices) {
@@ -66,22 +88,50 @@ static json_t *resources(const Config *config, const Machine *machine, const Res
                                            "allocatable", resource_list_to_json(&allocatable));
 }
 
-json_t *node_object_new(const char *name, const Config *config, const Machine *machine) {
-        return json_pack("{s:s, s:s, s:{s:s, s:o, s:{s:s}}, s:{s:o}, s:o}", "apiVersion", "v1", "kind",
-                         "Node", "metadata", "name", name, "labels", labels(name, config), "annotations",
-                         "volumes.kubernetes.io/controller-managed-attach-detach", "true", "spec", "taints",
-                         taints(config), "status", resources(config, machine, NULL));
+json_t *node_addresses(const char *name, const Config *config, IpPair ips) {
+        const char *const list[] = { ips.primary, ips.secondary };
+        bool has_ips = !config->has_cloud_provider || config->node_ips.is_given;
+        json_t *all;
+
+        if (config->has_cloud_provider && has_ips && !ips.primary)
+                return NULL;
+
+        all = json_array();
+        for (size_t i = 0; has_ips && i < ELEMENTSOF(list) && list[i]; i++)
+                json_append(&all, json_pack("{s:s, s:s}", "type", "InternalIP", "address", list[i]));
+        json_append(&all, json_pack("{s:s, s:s}", "type", "Hostname", "address", name));
+        return all;
 }
 
-static json_t *addresses(const NodeStatusInput *input) {
-        const char *const ips[] = { input->addresses.primary, input->addresses.secondary };
-        json_t *all = json_array();
+json_t *node_certificate_names(const json_t *addresses) {
+        _cleanup_json_ json_t *names = json_array();
+        bool has_ip = false;
 
-        for (size_t i = 0; i < ELEMENTSOF(ips) && ips[i]; i++)
-                json_append(&all, json_pack("{s:s, s:s}", "type", "InternalIP", "address", ips[i]));
-        json_append(&all, json_pack("{s:s, s:s}", "type", "Hostname", "address", input->name));
-        json_append(&all, json_pack("{s:s}", "$patch", "replace")); /* or an old address would stay */
-        return all;
+        FOREACH_JSON(entry, addresses) {
+                const char *name = json_get_string(entry, "address");
+
+                if (isempty(name) || json_has_string(names, name))
+                        continue;
+                has_ip = has_ip || text_is_ip_address(name);
+                json_append(&names, json_string(name));
+        }
+        return has_ip ? TAKE_PTR(names) : NULL;
+}
+
+json_t *node_object_new(const char *name, const Config *config, const Machine *machine, IpPair ips) {
+        json_t *status = resources(config, machine, NULL);
+        json_t *annotations = json_build((JsonMembers){
+                { "volumes.kubernetes.io/controller-managed-attach-detach", json_string("true") },
+                { ANNOTATION_PROVIDED_IP, provided_ips(config) },
+        });
+
+        /* A cloud controller may find the machine by these, and a later patch could overwrite its answer. */
+        if (config->has_cloud_provider)
+                (void) json_object_set_new(status, "addresses", node_addresses(name, config, ips));
+        return json_pack("{s:s, s:s, s:{s:s, s:o, s:o}, s:{s:o, s:s*}, s:o}", "apiVersion", "v1", "kind",
+                         "Node", "metadata", "name", name, "labels", labels(name, config), "annotations",
+                         annotations, "spec", "taints", taints(config), "providerID", config->provider_id,
+                         "status", status);
 }
 
 static json_t *node_info(const NodeStatusInput *input) {
@@ -120,9 +170,16 @@ static json_t *condition_list(const NodeStatusInput *input) {
 
 json_t *node_status_patch(const NodeStatusInput *input) {
         _cleanup_json_ json_t *status = resources(input->config, input->machine, input->devices);
+        json_t *addresses = input->has_cloud_addresses
+                                    ? NULL
+                                    : node_addresses(input->name, input->config, input->addresses);
         int r = 0;
 
-        r |= json_object_set_new(status, "addresses", addresses(input));
+        if (addresses) {
+                json_append(&addresses,
+                            json_pack("{s:s}", "$patch", "replace")); /* or an old address would stay */
+                r |= json_object_set_new(status, "addresses", addresses);
+        }
         r |= json_object_set_new(status, "daemonEndpoints",
                                  json_pack("{s:{s:i}}", "kubeletEndpoint", "Port",
                                            server_port(&input->config->server, true)));
@@ -130,7 +187,16 @@ json_t *node_status_patch(const NodeStatusInput *input) {
         r |= json_object_set_new(status, "conditions", condition_list(input));
         if (input->images)
                 r |= json_object_set(status, "images", (json_t *) input->images);
-        return r < 0 ? NULL : json_pack("{s:O}", "status", status);
+        if (input->volumes_in_use)
+                r |= json_object_set(status, "volumesInUse", input->volumes_in_use);
+
+        /* A null removes what a kubelet left. keelet has none of the features that a node can declare. */
+        r |= json_object_set(status, "runtimeHandlers", input->runtime_handlers ?: json_null());
+        r |= json_object_set(status, "features", input->features ?: json_null());
+        r |= json_object_set(status, "declaredFeatures", json_null());
+        return r < 0 ? NULL
+                     : json_pack("{s:{s:{s:o?}}, s:O}", "metadata", "annotations", ANNOTATION_PROVIDED_IP,
+                                 provided_ips(input->config), "status", status);
 }
 
 void node_status_add_times(json_t *patch, const ReportedCondition reported[NODE_CONDITION_COUNT],
@@ -181,7 +247,7 @@ static json_t *image_names(const Cri__Image *image) {
         return names;
 }
 
-json_t *node_images(const Cri__ListImagesResponse *response) {
+json_t *node_images(const Cri__ListImagesResponse *response, int64_t limit) {
         _cleanup_free_ Cri__Image **sorted = calloc(response->n_images + 1, sizeof(Cri__Image *));
         json_t *all = sorted ? json_array() : NULL;
 
@@ -191,7 +257,7 @@ json_t *node_images(const Cri__ListImagesResponse *response) {
                 sorted[i] = response->images[i];
         qsort(sorted, response->n_images, sizeof(Cri__Image *), compare_images);
 
-        for (size_t i = 0; i < MIN(response->n_images, IMAGES_MAX); i++)
+        for (size_t i = 0; i < response->n_images && (limit < 0 || i < (size_t) limit); i++)
                 json_append(&all, json_pack("{s:o, s:I}", "names", image_names(sorted[i]), "sizeBytes",
                                             (json_int_t) sorted[i]->size));
         return all;

@@ -25,20 +25,29 @@ typedef struct ReportedCondition {
 
 typedef struct NodeStatusInput {
         const char *name;
-        IpPair addresses;
+        IpPair addresses;         /* as node_local_ips() gives them */
+        bool has_cloud_addresses; /* the Node has addresses, and they are the cloud controller's to change */
         const Config *config;
         const Machine *machine;
         const ResourceManager *devices; /* may be NULL */
         const Identity *identity;
         const char *runtime_name, *runtime_version;
         const json_t *images;
+        json_t *runtime_handlers, *features; /* NULL for none */
+        json_t *volumes_in_use;              /* NULL to leave them as they are */
 
         bool pressures[PRESSURE_COUNT];
         const char *not_ready_message; /* why the node cannot run pods; NULL if it can */
 } NodeStatusInput;
 
 /* The Node as it is registered. */
-json_t *node_object_new(const char *name, const Config *config, const Machine *machine);
+json_t *node_object_new(const char *name, const Config *config, const Machine *machine, IpPair ips);
+
+/* The status.addresses that the agent gives the Node. With a cloud provider they are only a first value,
+ * and NULL if that must wait for an address. */
+json_t *node_addresses(const char *name, const Config *config, IpPair ips);
+/* The names in status.addresses, each once, for a serving certificate. NULL unless one is an IP address. */
+json_t *node_certificate_names(const json_t *addresses);
 
 /* The status as a patch. It has no timestamps, so equal inputs give equal patches. */
 json_t *node_status_patch(const NodeStatusInput *input);
@@ -51,5 +60,6 @@ void node_conditions_read(const json_t *node, ReportedCondition ret[NODE_CONDITI
 /* The reason of the event for a condition that has taken this value. */
 const char *node_condition_event(NodeCondition condition, bool is_true);
 
-/* The Node's status.images: the largest images, for which the scheduler favours a node. */
-json_t *node_images(const Cri__ListImagesResponse *response);
+/* The Node's status.images: the largest images, for which the scheduler favours a node. A negative
+ * limit lists all. */
+json_t *node_images(const Cri__ListImagesResponse *response, int64_t limit);

@@ -129,15 +129,21 @@ void node_report_soon(NodeReport *report) {
 
 void node_report_observe(NodeReport *report, const json_t *node) {
         node_conditions_read(node, report->reported);
+        volumes_in_use_observe(&report->volumes, node);
         pod_cidr_observe(&report->cidr, node);
         node_report_soon(report);
+}
+
+static void on_volumes_scanned(void *userdata) {
+        node_report_soon(userdata);
 }
 
 static void on_images(void *userdata, const GrpcReply *reply) {
         NodeReport *report = userdata;
 
         if (reply->response)
-                json_replace(&report->images, node_images(reply->response));
+                json_replace(&report->images,
+                             node_images(reply->response, report->cluster->node->config->status_max_images));
         node_report_soon(report);
 }
 
@@ -240,13 +246,16 @@ static void check(void *userdata) {
         const NodeView *view = pod_manager_view(report->cluster->manager);
         const Node *node = view->node;
         usec_t now = clock_monotonic(), next = USEC_INFINITY;
+        usec_t next_scan = volumes_in_use_scan(&report->volumes, node->event, node->config->root_dir, now);
+        _cleanup_json_ json_t *volumes_in_use = volumes_in_use_remaining(&report->volumes);
         Error not_ready_message;
 
         query_runtime(report, now);
 
         NodeStatusInput input = {
                 .name = node->name,
-                .addresses = node_ips(node),
+                .addresses = node_local_ips(node),
+                .has_cloud_addresses = node->cluster->addresses,
                 .config = node->config,
                 .machine = node->machine,
                 .devices = report->cluster->devices,
@@ -254,6 +263,9 @@ static void check(void *userdata) {
                 .runtime_name = view->runtime->name,
                 .runtime_version = view->runtime->version,
                 .images = report->images,
+                .runtime_handlers = view->runtime->node_handlers,
+                .features = view->runtime->node_features,
+                .volumes_in_use = volumes_in_use,
                 .not_ready_message = why_not_ready(view, &not_ready_message),
         };
         bool is_ready = view->runtime->ready && view->tree->ready && !input.not_ready_message;
@@ -267,7 +279,7 @@ static void check(void *userdata) {
         if (cluster_is_joined(report->cluster) &&
             (is_ready ? report->cluster->state->is_synced : input.not_ready_message && !in_grace))
                 next = send_if_due(report, &input, now);
-        next = MIN(next, pressure_until);
+        next = MIN(next, MIN(pressure_until, next_scan));
         timer_set(&report->timer, is_ready ? next : MIN(next, now + NOT_READY_POLL_USEC));
 }
 
@@ -276,6 +288,7 @@ void node_report_done(NodeReport *report) {
         api_retry_done(&report->retry);
         grpc_call_cancel(report->images_call);
         json_decref(report->images);
+        volumes_in_use_done(&report->volumes);
 
         timer_done(&report->lease.timer);
         api_retry_done(&report->lease.retry);
@@ -288,7 +301,11 @@ void node_report_done(NodeReport *report) {
 int node_report_init(NodeReport *report, ClusterContext *cluster, EventRecorder *events) {
         int r;
 
-        *report = (NodeReport){ cluster, events, .identity = identity_read(), .lease.cluster = cluster,
+        *report = (NodeReport){ cluster,
+                                events,
+                                .identity = identity_read(),
+                                .volumes = { on_volumes_scanned, report },
+                                .lease.cluster = cluster,
                                 .cidr.runtime = pod_manager_view(cluster->manager)->runtime };
         r = timer_init(&report->timer, cluster->event, check, report);
         r = r ?: timer_init(&report->lease.timer, cluster->event, renew_lease, &report->lease);

@@ -5,6 +5,7 @@
 
 #include "cluster/events.h"
 #include "cluster/node-object.h"
+#include "cluster/volumes-in-use.h"
 
 /* The control plane knows that the node is alive from the renewals of its Lease. */
 typedef struct Lease {
@@ -40,6 +41,7 @@ typedef struct NodeReport {
         usec_t images_at;
         GrpcCall *images_call;
 
+        VolumesInUse volumes;
         Lease lease;
         PodCidr cidr;
 } NodeReport;
@@ -50,5 +52,5 @@ void node_report_done(NodeReport *report);
 /* Checks on the loop's next turn whether the status must be sent. */
 void node_report_soon(NodeReport *report);
 void node_report_renew_lease(NodeReport *report);
-/* Records the conditions and the pod CIDR of the Node that the API server has. */
+/* Records the conditions, volumes and pod CIDR of the Node that the API server has. */
 void node_report_observe(NodeReport *report, const json_t *node);

@@ -2,6 +2,7 @@
 #include "cluster/registration.h"
 
 #include "base/log.h"
+#include "manager/manager.h"
 
 static void on_written(void *userdata, const ApiReply *reply) {
         Registration *registration = userdata;
@@ -40,9 +41,10 @@ static void write_node(void *userdata) {
                                 on_written, registration);
         else if (!cluster->node_uid && registration->listed && registration->may_create &&
                  node->config->register_node)
-                api_retry_start(retry, cluster->api, API_POST, "/api/v1/nodes",
-                                node_object_new(node->name, node->config, node->machine), on_written,
-                                registration);
+                api_retry_start(
+                        retry, cluster->api, API_POST, "/api/v1/nodes",
+                        node_object_new(node->name, node->config, node->machine, node_local_ips(node)),
+                        on_written, registration);
         else
                 return;
         timer_set(&registration->timer, api_retry_next(retry));
@@ -75,6 +77,18 @@ static void read_labels_and_taints(Registration *registration, const json_t *nod
         pod_manager_reconcile_soon(registration->cluster->manager);
 }
 
+static void read_cloud_addresses(ClusterContext *cluster, const json_t *node) {
+        const json_t *addresses = json_object_get(json_object_get(node, "status"), "addresses");
+        json_t **known = &cluster->state->addresses;
+
+        if (!cluster->node->config->has_cloud_provider || json_array_size(addresses) == 0)
+                addresses = NULL;
+        if (addresses ? json_equal(addresses, *known) : !*known)
+                return;
+        json_replace(known, json_deep_copy(addresses));
+        pod_manager_address_changed(cluster->manager);
+}
+
 static bool has_labels(const json_t *node, json_t *labels) {
         const json_t *present = json_object_get(json_object_get(node, "metadata"), "labels");
 
@@ -90,6 +104,7 @@ static void on_node(void *userdata, const json_t *node) {
         const char *uid = json_get_string(json_object_get(node, "metadata"), "uid");
 
         read_labels_and_taints(registration, node);
+        read_cloud_addresses(cluster, node);
         node_report_observe(registration->report, node);
         if (streq(uid, cluster->node_uid) || text_replace(&cluster->node_uid, uid) < 0)
                 return;
@@ -111,7 +126,8 @@ static void on_deleted(void *userdata, const json_t *node) {
                 return;
         free(TAKE_PTR(registration->cluster->node_uid));
         (void) text_replace(&registration->problem,
-                            "the Node was deleted; to register it again, run: systemctl reload keelet");
+                            AT("the Node was deleted; to register it again, run: systemctl reload %s",
+                               streq(program_invocation_short_name, "kubelet") ? "kubelet" : "keelet"));
         log_warning("No longer in the cluster: %s.", strempty(registration->problem));
 }
 
@@ -153,7 +169,8 @@ void registration_done(Registration *registration) {
 int registration_init(Registration *registration, ClusterContext *cluster, NodeReport *report) {
         static const WatchHandlers handlers = { NULL, on_node, on_listed, on_deleted, on_refused };
         const Node *node = cluster->node;
-        _cleanup_json_ json_t *initial = node_object_new(node->name, node->config, node->machine);
+        _cleanup_json_ json_t *initial =
+                node_object_new(node->name, node->config, node->machine, node_local_ips(node));
 
         *registration = (Registration){ cluster, report, .may_create = true };
         registration->own_labels =

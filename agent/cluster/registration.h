@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Registers the Node and watches it: keeps the agent's labels on it, and copies its labels and taints into
- * the ClusterState. */
+/* Registers the Node and watches it: keeps the agent's labels on it, and copies its labels, its taints
+ * and the addresses from a cloud controller into the ClusterState. */
 #pragma once
 
 #include "cluster/node-report.h"

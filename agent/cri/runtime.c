@@ -106,11 +106,21 @@ void runtime_note_sandbox_image(Runtime *runtime, const char *image) {
 static void read_features(Runtime *runtime, const Cri__StatusResponse *response) {
         runtime->has_strict_groups = response->features && response->features->supplemental_groups_policy;
 
-        for (size_t i = 0; i < response->n_runtime_handlers; i++) {
-                const Cri__RuntimeHandlerFeatures *features = response->runtime_handlers[i]->features;
+        json_replace(&runtime->node_features,
+                     response->features
+                             ? json_pack("{s:b}", "supplementalGroupsPolicy", runtime->has_strict_groups)
+                             : NULL);
+        json_replace(&runtime->node_handlers, response->n_runtime_handlers > 0 ? json_array() : NULL);
 
-                (void) json_object_set_new(runtime->handlers, response->runtime_handlers[i]->name,
-                                           json_boolean(features && features->recursive_read_only_mounts));
+        for (size_t i = 0; i < response->n_runtime_handlers; i++) {
+                const Cri__RuntimeHandler *handler = response->runtime_handlers[i];
+                bool is_recursive = handler->features && handler->features->recursive_read_only_mounts;
+
+                (void) json_object_set_new(runtime->handlers, handler->name, json_boolean(is_recursive));
+                /* keelet refuses pods with a user namespace, whatever the handler can do. */
+                json_append(&runtime->node_handlers,
+                            json_pack("{s:o, s:{s:b, s:b}}", "name", json_text(handler->name), "features",
+                                      "recursiveReadOnlyMounts", is_recursive, "userNamespaces", false));
         }
 }
 
@@ -244,6 +254,8 @@ Runtime *runtime_free(Runtime *runtime) {
         free(runtime->network_problem);
         free(runtime->sandbox_image);
         json_decref(runtime->handlers);
+        json_decref(runtime->node_handlers);
+        json_decref(runtime->node_features);
         return mfree(runtime);
 }
 DEFINE_CLEANUP(Runtime *, runtime_free)

@@ -21,6 +21,9 @@ typedef struct Runtime {
         bool has_strict_groups; /* supports supplementalGroupsPolicy: Strict */
         bool supports_cdi;      /* if not, it silently ignores CDI devices */
 
+        /* For the Node's status.runtimeHandlers and status.features. NULL if the runtime reports none. */
+        json_t *node_handlers, *node_features;
+
         /* Private. */
         /* Maps each handler that the runtime lists, if any, to whether it has recursive read-only mounts. */
         json_t *handlers;

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "cgroup/memory.h"
 #include "eviction/decision-text.h"
+#include "logs/directory.h"
 #include "plugin/registry.h"
 
 static void on_node_change(void *userdata) {
@@ -62,12 +63,34 @@ static void on_memory_decision(void *userdata, const json_t *record) {
                 &(Event){ .type = EVENT_WARNING, .reason = "MemorySqueeze", .message = text.squeezed_pods });
 }
 
+static void make_directory(const char *path, mode_t mode) {
+        int r = directory_make(path, mode);
+
+        if (r < 0)
+                log_warning_errno(r, "Cannot create %s: %m", path);
+}
+
+static void make_directories(const Config *config) {
+        /* keelet.service makes this one, but keelet may run under a kubelet's unit. */
+        make_directory(KEELET_STATE_DIR, 0700);
+
+        /* DaemonSets mount these as host paths that must exist. The modes are the kubelet's. */
+        make_directory(config->root_dir, 0750);
+        make_directory(FILE_PATH("%s/pods", config->root_dir), 0750);
+        make_directory(FILE_PATH("%s/plugins", config->root_dir), 0750);
+        make_directory(FILE_PATH("%s/pod-resources", config->root_dir), 0750);
+        make_directory(FILE_PATH("%s/checkpoints", config->root_dir), 0700);
+        make_directory(config->pod_logs_dir, 0750);
+        make_directory(CONTAINER_LOGS_DIR, 0755);
+}
+
 static int create_dependencies(Agent *agent) {
         const Config *config = agent->node.config;
         const ResourcePaths paths = { KEELET_STATE_DIR "/devices.json", config->root_dir,
                                       DEVICE_PLUGIN_DIR };
         sd_event *event = agent->node.event;
-        int r = node_address_new(event, on_address_change, agent, &agent->node.address);
+        int r = node_address_new(event, config->node_ips.prefers_v6, on_address_change, agent,
+                                 &agent->node.address);
 
         if (r < 0)
                 return r;
@@ -125,6 +148,7 @@ int agent_init(Agent *agent, sd_event *event, const Config *config, const Machin
                 .handlers = { on_event, on_node_change, on_pressure_change, agent },
         };
 
+        make_directories(config);
         r = create_dependencies(agent) ?: create_pods(agent);
         if (r < 0)
                 return log_error_errno(r, "Cannot take over the node's pods: %m");

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "kube-client/pki.h"
+#include "api/ip-pair.h"
 
 #include <arpa/inet.h>
 #include <gnutls/crypto.h>
@@ -72,12 +73,9 @@ static int import_key(const char *text, gnutls_x509_privkey_t *ret) {
                        ?: gnutls_x509_privkey_import2(*ret, &pem, GNUTLS_X509_FMT_PEM, NULL, 0);
 }
 
-/* A node may be named by its address. */
 static int add_name(gnutls_x509_crq_t request, const char *name) {
         unsigned char address[sizeof(struct in6_addr)];
 
-        if (!name)
-                return 0;
         if (inet_pton(ip_is_v6(name) ? AF_INET6 : AF_INET, name, address) != 1)
                 return gnutls_x509_crq_set_subject_alt_name(request, GNUTLS_SAN_DNSNAME, name,
                                                             (unsigned) strlen(name), GNUTLS_FSAN_APPEND);
@@ -97,8 +95,8 @@ static int build_request(gnutls_x509_privkey_t key, const CertificateSubject *su
 
         r = r ?: gnutls_x509_crq_set_version(*ret, 1) ?: gnutls_x509_crq_set_key(*ret, key);
         r = r ?: add_to_subject(*ret, GNUTLS_OID_X520_ORGANIZATION_NAME, "system:nodes") ?: add_to_subject(*ret, GNUTLS_OID_X520_COMMON_NAME, user);
-        if (subject->type == CERTIFICATE_SERVING)
-                r = r ?: add_name(*ret, subject->node_name) ?: add_name(*ret, subject->addresses.primary) ?: add_name(*ret, subject->addresses.secondary);
+        FOREACH_JSON(name, subject->names)
+                r = r ?: add_name(*ret, json_string_value(name));
         return r ?: gnutls_x509_crq_sign2(*ret, key, GNUTLS_DIG_SHA256, 0);
 }
 
@@ -118,11 +116,12 @@ int pki_self_sign(const char *key_text, const char *node_name, usec_t now_realti
         _cleanup_(gnutls_x509_privkey_deinitp) gnutls_x509_privkey_t key = NULL;
         _cleanup_(gnutls_x509_crq_deinitp) gnutls_x509_crq_t request = NULL;
         _cleanup_(gnutls_x509_crt_deinitp) gnutls_x509_crt_t certificate = NULL;
+        _cleanup_json_ json_t *names = json_pack("[s]", node_name);
         time_t now = now_realtime / USEC_PER_SEC;
         unsigned char serial[16];
         gnutls_datum_t pem = {};
         int r = import_key(key_text, &key)
-                        ?: build_request(key, &(CertificateSubject){ CERTIFICATE_SERVING, node_name },
+                        ?: build_request(key, &(CertificateSubject){ CERTIFICATE_SERVING, node_name, names },
                                          &request);
 
         arc4random_buf(serial, sizeof(serial));
@@ -137,16 +136,14 @@ int pki_self_sign(const char *key_text, const char *node_name, usec_t now_realti
 }
 
 bool pki_matches_subject(const char *text, const CertificateSubject *subject) {
-        const char *const names[] = { subject->node_name, subject->addresses.primary,
-                                      subject->addresses.secondary };
         _cleanup_(gnutls_x509_crt_deinitp) gnutls_x509_crt_t certificate = NULL;
         gnutls_datum_t pem = datum(text);
 
         if (gnutls_x509_crt_init(&certificate) < 0 ||
             gnutls_x509_crt_import(certificate, &pem, GNUTLS_X509_FMT_PEM) < 0)
                 return false;
-        for (size_t i = 0; i < ELEMENTSOF(names); i++)
-                if (names[i] && !gnutls_x509_crt_check_hostname(certificate, names[i]))
+        FOREACH_JSON(name, subject->names)
+                if (!gnutls_x509_crt_check_hostname(certificate, json_string_value(name)))
                         return false;
         return true;
 }

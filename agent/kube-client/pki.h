@@ -3,7 +3,6 @@
  * checked as they are read, since libcurl would report a bad one as a failed handshake. */
 #pragma once
 
-#include "api/ip-pair.h"
 #include "base/json.h"
 
 typedef struct Validity {
@@ -22,11 +21,11 @@ typedef enum CertificateType {
         CERTIFICATE_TYPE_COUNT,
 } CertificateType;
 
-/* The node that a certificate is for. Only a serving certificate has the addresses. */
+/* The node that a certificate is for. */
 typedef struct CertificateSubject {
         CertificateType type;
         const char *node_name;
-        IpPair addresses;
+        const json_t *names; /* of a serving certificate: an array of DNS names and IP addresses */
 } CertificateSubject;
 
 /* ECDSA on P-256. */
@@ -37,7 +36,7 @@ int pki_request(const char *key, const CertificateSubject *subject, char **ret);
 /* Makes a serving certificate that is valid for a year. */
 int pki_self_sign(const char *key, const char *node_name, usec_t now_realtime, char **ret);
 
-/* Whether the first certificate is valid for the node's name and each of its addresses. */
+/* Whether the first certificate is valid for each of the subject's names. */
 bool pki_matches_subject(const char *certificate, const CertificateSubject *subject);
 
 /* The user that a client certificate in DER authenticates: its common name as "username", and its

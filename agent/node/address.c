@@ -14,6 +14,7 @@
 struct NodeAddress {
         char text[INET6_ADDRSTRLEN];
         int ifindex; /* of that address */
+        bool prefers_v6;
         struct nl_sock *notifications;
         sd_event_source *io;
         Timer refresh;
@@ -65,6 +66,8 @@ static bool find_address(struct nl_cache *addresses, int family, int ifindex,
 static int query(NodeAddress *address) {
         _cleanup_(nl_socket_freep) struct nl_sock *socket = nl_socket_alloc();
         _cleanup_(nl_cache_freep) struct nl_cache *routes = NULL, *addresses = NULL;
+        const int families[] = { address->prefers_v6 ? AF_INET6 : AF_INET,
+                                 address->prefers_v6 ? AF_INET : AF_INET6 };
         int r;
 
         r = socket ? nl_connect(socket, NETLINK_ROUTE) : -NLE_NOMEM;
@@ -75,12 +78,12 @@ static int query(NodeAddress *address) {
         if (r < 0)
                 return r;
 
-        address->ifindex = default_interface(routes, AF_INET);
-        if (find_address(addresses, AF_INET, address->ifindex, address->text))
-                return 0;
-        address->ifindex = default_interface(routes, AF_INET6);
-        if (!find_address(addresses, AF_INET6, address->ifindex, address->text))
-                address->text[0] = '\0';
+        for (size_t i = 0; i < ELEMENTSOF(families); i++) {
+                address->ifindex = default_interface(routes, families[i]);
+                if (find_address(addresses, families[i], address->ifindex, address->text))
+                        return 0;
+        }
+        address->text[0] = '\0';
         return 0;
 }
 
@@ -145,7 +148,8 @@ NodeAddress *node_address_free(NodeAddress *address) {
 }
 DEFINE_CLEANUP(NodeAddress *, node_address_free)
 
-int node_address_new(sd_event *event, Callback on_change, void *userdata, NodeAddress **ret) {
+int node_address_new(sd_event *event, bool prefers_v6, Callback on_change, void *userdata,
+                     NodeAddress **ret) {
         _cleanup_(node_address_freep) NodeAddress *address = calloc(1, sizeof(NodeAddress));
         struct nl_sock *socket;
         int r;
@@ -167,6 +171,7 @@ int node_address_new(sd_event *event, Callback on_change, void *userdata, NodeAd
         if (r < 0)
                 return r;
 
+        address->prefers_v6 = prefers_v6;
         refresh(address);
         address->on_change = on_change;
         address->userdata = userdata;

@@ -6,8 +6,10 @@
 
 typedef struct NodeAddress NodeAddress;
 
-/* on_change is called when the address changes, but not for the first one found. */
-int node_address_new(sd_event *event, Callback on_change, void *userdata, NodeAddress **ret);
+/* An address of the other IP family is taken only if the preferred one has none. on_change is called when
+ * the address changes, but not for the first one found. */
+int node_address_new(sd_event *event, bool prefers_v6, Callback on_change, void *userdata,
+                     NodeAddress **ret);
 NodeAddress *node_address_free(NodeAddress *address);
 
 /* NULL while the node has none. */

@@ -10,9 +10,34 @@ void node_changed(const Node *node) {
         node->handlers.on_change(node->handlers.userdata);
 }
 
-IpPair node_ips(const Node *node) {
+IpPair node_local_ips(const Node *node) {
         return (IpPair){ node->config->node_ips.primary ?: node_address_get(node->address),
                          node->config->node_ips.secondary };
+}
+
+/* As the kubelet chooses among a Node's addresses: the first of each family, internal before external. */
+static IpPair host_ips(const json_t *addresses) {
+        static const char *const types[] = { "InternalIP", "ExternalIP" };
+        IpPair ips = {};
+
+        for (size_t i = 0; i < ELEMENTSOF(types); i++)
+                FOREACH_JSON(entry, addresses) {
+                        const char *ip = strempty(json_get_string(entry, "address"));
+
+                        if (!streq(json_get_string(entry, "type"), types[i]) || !text_is_ip_address(ip))
+                                continue;
+                        if (!ips.primary)
+                                ips.primary = ip;
+                        else if (!ips.secondary && ip_is_v6(ip) != ip_is_v6(ips.primary))
+                                ips.secondary = ip;
+                }
+        return ips;
+}
+
+IpPair node_ips(const Node *node) {
+        IpPair ips = host_ips(node->cluster ? node->cluster->addresses : NULL);
+
+        return ips.primary ? ips : node_local_ips(node);
 }
 
 void node_set_pressure(Node *node, Pressure pressure, bool is_met, usec_t last_met) {

@@ -15,6 +15,8 @@ typedef struct ClusterState {
         StringMap labels; /* of the Node object */
         TaintList taints;
         ServiceList services;
+        /* The Node's status.addresses, if a cloud controller sets them. NULL until the Node has some. */
+        json_t *addresses;
 } ClusterState;
 
 typedef struct NodeHandlers {
@@ -47,7 +49,10 @@ typedef struct Node {
 void node_event(const Node *node, const Event *event);
 void node_changed(const Node *node);
 
+/* The addresses that pods see as their host's: those from the cloud controller, or else node_local_ips(). */
 IpPair node_ips(const Node *node);
+/* Those of --node-ip, or else that of the default route's interface. */
+IpPair node_local_ips(const Node *node);
 
 /* Records that a threshold began or ceased to be met. last_met is monotonic, and 0 for never. */
 void node_set_pressure(Node *node, Pressure pressure, bool is_met, usec_t last_met);

@@ -86,7 +86,7 @@ static void set_up(void) {
 
         runtime.channel = grpc_channel_new(event, NULL, NULL);
         require(grpc_channel_set_path(runtime.channel, AT("%s/absent", fuzz_directory())) >= 0);
-        require(node_address_new(node.event, ignore, NULL, &node.address) >= 0);
+        require(node_address_new(node.event, /* prefers_v6= */ false, ignore, NULL, &node.address) >= 0);
         add_pod();
 
         require(TEXT_FORMAT(address.sun_path, "%s/socket", fuzz_directory()) >= 0);

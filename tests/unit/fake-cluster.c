@@ -191,9 +191,11 @@ static json_t *serve(ApiVerb verb, const char *key, const json_t *body) {
                 return json_pack("{s:{s:s}}", "status", "token",
                                  TEXT("token of %s", timestamp_format(clock_realtime()).text));
         if (verb == API_POST)
-                return json_deep_copy(
-                        apply(TEXT("%s/%s", key, json_get_string(json_object_get(body, "metadata"), "name")),
-                              body));
+                return json_deep_copy(apply(
+                        TEXT("%s/%s", key,
+                             json_get_string(json_object_get(body, "metadata"), "name")
+                                     ?: json_get_string(json_object_get(body, "metadata"), "generateName")),
+                        body));
         if (!strchr(key, '/'))
                 return json_pack("{s:[]}", "items");
 

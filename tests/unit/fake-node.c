@@ -30,7 +30,7 @@ static const Machine machine = {
 static struct FakeNode {
         sd_event *event;
         const char *settings;
-        bool in_cluster;
+        bool in_cluster, in_cloud;
         Config *config; /* NULL while the agent is stopped */
         json_t *kept;
 
@@ -73,6 +73,8 @@ static Config *new_config(void) {
 
         config->node_ips.primary = "192.0.2.1";
         config->kubeconfig = node.in_cluster ? "/etc/kubernetes/kubelet.conf" : NULL;
+        config->node_ips.is_given = true;
+        config->has_cloud_provider = node.in_cloud;
         config->eviction.sensor = SENSOR_FALLBACK;
         return config;
 }
@@ -96,6 +98,11 @@ void start_agent_in_cluster(const char *settings) {
         node.settings = settings;
         node.in_cluster = true;
         start_agent_again();
+}
+
+void start_agent_in_cloud(const char *settings) {
+        node.in_cloud = true;
+        start_agent_in_cluster(settings);
 }
 
 void reload_agent(const char *settings) {

@@ -26,6 +26,8 @@ extern Agent agent;
 /* The settings are lines of a KubeletConfiguration. These also run the agent for a second. */
 void start_agent(const char *settings);
 void start_agent_in_cluster(const char *settings);
+/* As with --cloud-provider=external. */
+void start_agent_in_cloud(const char *settings);
 void reload_agent(const char *settings);
 /* Starts it as it was started last. */
 void start_agent_again(void);

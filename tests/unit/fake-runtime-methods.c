@@ -109,8 +109,18 @@ static void status(GrpcCall *call, const Cri__StatusRequest *request, Cri__Statu
         response->status = MESSAGE(runtime_status);
         add_condition(response->status, "RuntimeReady", true);
         add_condition(response->status, "NetworkReady", !runtime.lacks_network);
-        if (runtime.kind == RUNTIME_CONTAINERD_2)
-                add_condition(response->status, "ContainerdHasNoDeprecationWarnings", false);
+        if (runtime.kind != RUNTIME_CONTAINERD_2)
+                return;
+
+        add_condition(response->status, "ContainerdHasNoDeprecationWarnings", false);
+        response->features = MESSAGE(runtime_features);
+        response->features->supplemental_groups_policy = true;
+
+        Cri__RuntimeHandler *handler = APPEND(response, runtime_handlers, MESSAGE(runtime_handler));
+
+        handler->name = cri_string("runc");
+        handler->features = MESSAGE(runtime_handler_features);
+        handler->features->recursive_read_only_mounts = true;
 }
 
 static bool has_process(const FakeSandbox *sandbox) {

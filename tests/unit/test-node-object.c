@@ -17,12 +17,73 @@ static const Machine machine = {
 static void test_allocatable_is_what_is_left_for_pods(void **state) {
         _cleanup_(config_freep) Config *config = config_from_settings(
                 "maxPods: 30\nkubeReserved: {cpu: 500m, memory: 924Mi, ephemeral-storage: 1Gi}");
-        _cleanup_json_ json_t *node = node_object_new("n", config, &machine);
+        _cleanup_json_ json_t *node = node_object_new("n", config, &machine, (IpPair){});
 
         expect_json(
                 "status", json_object_get(node, "status"),
                 "{'capacity': {'cpu': '4', 'memory': '8Gi', 'ephemeral-storage': '10Gi', 'pods': '30', 'hugepages-2Mi': '1Gi'},"
                 " 'allocatable': {'cpu': '3500m', 'memory': '6Gi', 'ephemeral-storage': '8589934576', 'pods': '30', 'hugepages-2Mi': '1Gi'}}");
+}
+
+#define HOSTNAME "{'type': 'Hostname', 'address': 'n'}"
+#define INTERNAL(ip) "{'type': 'InternalIP', 'address': '" ip "'}, "
+
+static void test_first_addresses_with_a_cloud_provider(void **state) {
+        static const struct {
+                NodeIps flag;
+                IpPair local;
+                const char *addresses, *annotation;
+        } cases[] = {
+                { {}, { "10.0.0.1" }, "[" HOSTNAME "]" },
+                { { .is_given = true }, { "10.0.0.1" }, "[" INTERNAL("10.0.0.1") HOSTNAME "]" },
+                { { .is_given = true }, {} },
+                { { "10.0.0.2", "fd00::2", true },
+                  { "10.0.0.2", "fd00::2" },
+                  "[" INTERNAL("10.0.0.2") INTERNAL("fd00::2") HOSTNAME "]",
+                  "10.0.0.2,fd00::2" },
+        };
+        _cleanup_(config_freep) Config *config = config_new();
+
+        config->has_cloud_provider = true;
+        FOREACH_ITEM(row, CASES(cases)) {
+                _cleanup_json_ json_t *node = NULL;
+                const json_t *addresses;
+
+                config->node_ips = row->flag;
+                node = node_object_new("n", config, &machine, row->local);
+                addresses = json_object_get(json_object_get(node, "status"), "addresses");
+                if (row->addresses)
+                        expect_json("addresses", addresses, row->addresses);
+                else
+                        assert_true(node && !addresses);
+                expect_text(
+                        "annotation",
+                        json_get_string(json_object_get(json_object_get(node, "metadata"), "annotations"),
+                                        "alpha.kubernetes.io/provided-node-ip"),
+                        row->annotation);
+        }
+}
+
+static void test_the_cloud_taint_is_not_repeated(void **state) {
+        _cleanup_(config_freep) Config *config = config_from_settings(
+                "registerWithTaints: [{key: node.cloudprovider.kubernetes.io/uninitialized, effect: NoSchedule}]");
+        _cleanup_json_ json_t *node = NULL;
+
+        config->has_cloud_provider = true;
+        node = node_object_new("n", config, &machine, (IpPair){});
+        assert_int_equal(json_array_size(json_object_get(json_object_get(node, "spec"), "taints")), 1);
+}
+
+static void test_certificate_names(void **state) {
+        _cleanup_json_ json_t
+                *bare = json_from_text("a: [" HOSTNAME "]"),
+                *whole = json_from_text(
+                        "a: [" INTERNAL("10.0.0.1") HOSTNAME
+                        ", {type: InternalDNS, address: 'n'}, {type: ExternalDNS, address: n.example}]");
+        _cleanup_json_ json_t *names = node_certificate_names(json_object_get(whole, "a"));
+
+        expect_json("names", names, "['10.0.0.1', 'n', 'n.example']");
+        assert_null(node_certificate_names(json_object_get(bare, "a")));
 }
 
 static void test_only_a_changed_condition_gets_a_new_time(void **state) {
@@ -65,7 +126,7 @@ static void test_each_pressure_has_its_condition(void **state) {
                 "{'type': 'PIDPressure', 'status': 'True', 'reason': 'KubeletHasInsufficientPID', 'message': 'kubelet has insufficient PID available'}");
 }
 
-static void test_the_fifty_largest_images_are_listed(void **state) {
+static void test_the_largest_images_are_listed(void **state) {
         char *tags[] = { "t1", "t2", "t3", "t4", "t5" }, *digests[] = { "d" };
         Cri__Image images[60], *items[ELEMENTSOF(images)];
         _cleanup_json_ json_t *list = NULL;
@@ -79,8 +140,12 @@ static void test_the_fifty_largest_images_are_listed(void **state) {
                                           .n_repo_digests = 1 };
                 items[i] = &images[i];
         }
-        list = node_images(&(Cri__ListImagesResponse){ .images = items, .n_images = ELEMENTSOF(items) });
+        const Cri__ListImagesResponse response = { .images = items, .n_images = ELEMENTSOF(items) };
+        _cleanup_json_ json_t *all = node_images(&response, -1), *none = node_images(&response, 0);
 
+        list = node_images(&response, 50);
+        assert_int_equal(json_array_size(all), 60);
+        expect_json("none", none, "[]");
         assert_int_equal(json_array_size(list), 50);
         expect_json("first", json_array_get(list, 0),
                     "{'names': ['d', 't1', 't2', 't3', 't4'], 'sizeBytes': 59}");
@@ -116,9 +181,12 @@ static void test_events_of_one_moment_have_names_of_their_own(void **state) {
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(test_allocatable_is_what_is_left_for_pods),
+                cmocka_unit_test(test_first_addresses_with_a_cloud_provider),
+                cmocka_unit_test(test_the_cloud_taint_is_not_repeated),
+                cmocka_unit_test(test_certificate_names),
                 cmocka_unit_test(test_only_a_changed_condition_gets_a_new_time),
                 cmocka_unit_test(test_each_pressure_has_its_condition),
-                cmocka_unit_test(test_the_fifty_largest_images_are_listed),
+                cmocka_unit_test(test_the_largest_images_are_listed),
                 cmocka_unit_test(test_an_object_gets_a_burst_of_events_and_then_a_trickle),
                 cmocka_unit_test(test_events_of_one_moment_have_names_of_their_own),
         };

@@ -14,6 +14,8 @@ static void test_renewal_time(void **state) {
 }
 
 static void test_self_signed(void **state) {
+        _cleanup_json_ json_t *own = json_pack("[s]", "node1"),
+                              *more = json_pack("[s, s]", "node1", "192.0.2.1");
         _cleanup_free_ char *key = NULL, *other_key = NULL, *certificate = NULL;
         usec_t now = clock_realtime();
         Validity validity;
@@ -26,9 +28,10 @@ static void test_self_signed(void **state) {
         assert_true(pem_check_key(other_key, certificate) < 0);
         assert_true(pem_check_certificates(certificate, &validity) >= 0);
         assert_true(validity.from < now && validity.until > now + 360 * DAY);
-        assert_true(pki_matches_subject(certificate, &(CertificateSubject){ CERTIFICATE_SERVING, "node1" }));
-        assert_false(
-                pki_matches_subject(certificate, &(CertificateSubject){ CERTIFICATE_SERVING, "node2" }));
+        assert_true(pki_matches_subject(certificate,
+                                        &(CertificateSubject){ CERTIFICATE_SERVING, "node1", own }));
+        assert_false(pki_matches_subject(certificate,
+                                         &(CertificateSubject){ CERTIFICATE_SERVING, "node1", more }));
 }
 
 int main(void) {
