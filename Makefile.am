@@ -661,6 +661,7 @@ keelctl_SOURCES = \
 	tools/keelctl/doctor/facts.h \
 	tools/keelctl/doctor/flags.c \
 	tools/keelctl/doctor/flags.h \
+	tools/keelctl/doctor/pods.c \
 	tools/keelctl/doctor/runtime.c \
 	tools/keelctl/exec.c \
 	tools/keelctl/explanation.c \

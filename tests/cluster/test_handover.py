@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Assigned pods outlast a change of agent, a restart on a smaller node, a hung runtime and a reboot."""
+import json
+
 import pytest
 
 import kube
@@ -86,6 +88,49 @@ def test_a_node_moves_from_the_kubelet_and_back(ns, static_pods, rejoin):
         pod.delete()
     for pod in before:
         pod.wait_gone()
+
+
+def patch_node_status(**status):
+    kube.kubectl("patch", "node", node2.name, "--subresource=status", "--type=merge",
+                 f"--patch={json.dumps({'status': status})}")
+
+
+def test_only_mounted_volumes_stay_in_use(rejoin):
+    staging = "/var/lib/kubelet/plugins/kubernetes.io/csi/disk.example/1"
+    mounted, gone = (f"kubernetes.io/csi/disk.example^{handle}" for handle in ("mounted", "gone"))
+
+    def status():
+        return node2.get()["status"]
+
+    with node2.agent_stopped():
+        node2.run(f"mount --mkdir -t tmpfs tmpfs {staging}/globalmount")
+        node2.write(f"{staging}/vol_data.json", json.dumps({"driverName": "disk.example", "volumeHandle": "mounted"}))
+        patch_node_status(volumesInUse=[gone, mounted], runtimeHandlers=[{"name": "stale"}])
+    try:
+        wait_for("only the mounted volume to be in use", lambda: status().get("volumesInUse") == [mounted])
+        assert "stale" not in [handler["name"] for handler in status().get("runtimeHandlers", [])]
+    finally:
+        node2.run(f"umount {staging}/globalmount && rm -r /var/lib/kubelet/plugins/kubernetes.io/csi")
+    wait_for("no volume to be in use", lambda: not status().get("volumesInUse"))
+
+
+@pytest.mark.full
+def test_pods_get_the_cloud_controllers_address(ns, rejoin):
+    addresses = [{"type": "InternalIP", "address": "192.0.2.77"}, {"type": "Hostname", "address": node2.name}]
+    with node2.agent_stopped():
+        node2.run("sed -i '/^KEELET_ARGS=/s/$/ --cloud-provider=external/' /etc/default/keelet")
+        patch_node_status(addresses=addresses)
+
+    status = ns.add_pod("host", on=node2, hostNetwork=True).wait_ready().status
+    assert (status["hostIP"], status["podIP"]) == ("192.0.2.77", "192.0.2.77")
+    assert node2.get()["status"]["addresses"] == addresses
+
+
+def test_doctor_names_a_pod_that_keelet_refuses(ns):
+    pod = ns.add_pod("csi", on=node2, volumes=[{"name": "data", "csi": {"driver": "disk.example"}}])
+    findings = json.loads(node2.run("keelctl doctor -o json || true"))["findings"]
+    named = [finding for finding in findings if f"pod {ns.name}/{pod.name}: " in finding["message"]]
+    assert [finding["verdict"] for finding in named] == ["failed"], findings
 
 
 @pytest.mark.full

@@ -53,7 +53,9 @@ def test_it_reads_a_kubelets_node(tmp_path):
         undo.callback(shutil.move, shutil.move(bridge, tmp_path), bridge)
         impersonate(undo, tmp_path, "earlyoom")
         impersonate(undo, tmp_path, "kubelet", "--config", config, f"--root-dir={tmp_path}",
-                    f"--kubeconfig={tmp_path}/kubelet.conf", "--cpu-manager-policy=static")
+                    f"--kubeconfig={tmp_path}/kubelet.conf", "--cpu-manager-policy=static",
+                    f"--image-credential-provider-config={tmp_path}/providers.yaml",
+                    f"--image-credential-provider-bin-dir={tmp_path}")
         status, troubles = doctor()
 
     expected = {
@@ -63,7 +65,9 @@ def test_it_reads_a_kubelets_node(tmp_path):
         "flags": "warning: taken from the kubelet",
         "config": "failed: --cpu-manager-policy: keelet does not have",
         "credentials": f"failed: {tmp_path}/kubelet.conf",
-        "volumes": "warning: pod shop/db-0 has the csi volume pvc-1",
+        "pods": "unknown: cannot list this node's pods",
+        "providers": f"failed: {tmp_path}/providers.yaml",
+        "volumes": "failed: pod shop/db-0 has the csi volume pvc-1",
         "plugins": "CSI driver disk.example",
     }
     assert status == 1 and troubles.keys() == expected.keys()

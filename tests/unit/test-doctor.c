@@ -172,6 +172,11 @@ static void test_credentials(void **state) {
                 { CERTIFICATE(-100, 0), {}, CHECK_FAILED, "expired at 2024-10-04" },
                 { CERTIFICATE(1, 100), {}, CHECK_FAILED, "clock" },
                 { USABLE("own"), {}, CHECK_FAILED, "has no credential" },
+                { USABLE("own", .exec_command = "aws"), {}, CHECK_OK, "runs aws for a credential" },
+                { USABLE("own", .exec_command = "/aws", .lacks_program = true),
+                  {},
+                  CHECK_FAILED,
+                  "/aws does not exist" },
                 { CERTIFICATE(-100, -1), TOKEN, CHECK_OK, "for a certificate, with boot" },
                 { BROKEN("own", -ENOENT), TOKEN, CHECK_OK, "for a certificate, with boot" },
                 { BROKEN("own", -ENOENT), BROKEN("boot", -ENOENT), CHECK_FAILED, "own: broken" },
@@ -214,6 +219,11 @@ static void test_flags(void **state) {
         assert_int_equal(agent_flags_add(&facts->flags, (char[]){ "--max-pod=3" }, sizeof("--max-pod=3")),
                          0);
         expect(facts, "flags", CHECK_FAILED, "did you mean --max-pods");
+
+        facts->as_kubelet = true;
+        expect(facts, "flags", CHECK_FAILED, "no kubelet is running");
+        facts->processes = (Words) LIST("kubelet");
+        expect(facts, "flags", CHECK_OK, "from the kubelet that is running");
 }
 
 static void test_what_pods_use(void **state) {
@@ -226,14 +236,27 @@ static void test_what_pods_use(void **state) {
         Facts *facts = *state;
 
         facts->volumes = (typeof(facts->volumes)){ volumes, ELEMENTSOF(volumes) };
-        expect(facts, "volumes", CHECK_WARNING, "pod ns/db has the csi volume pvc-1");
-        assert_int_equal(expect(facts, "volumes", CHECK_WARNING, "the local-volume device b"), 2);
+        expect(facts, "volumes", CHECK_FAILED, "pod ns/db has the csi volume pvc-1");
+        assert_int_equal(expect(facts, "volumes", CHECK_FAILED, "the local-volume device b"), 2);
 
         facts->csi_drivers = (Words) LIST("ebs.csi.aws.com");
         expect(facts, "plugins", CHECK_WARNING, "CSI driver ebs.csi.aws.com");
 
-        facts->manifest_problems = json_pack("[{ss}]", "text", "a.yaml:3: no good; mend it");
+        facts->manifest_problems =
+                json_pack("[{ss, ss}, {ss, ss}]", "severity", "warning", "text",
+                          "a.yaml:3: no good; mend it", "severity", "refusal", "text", "b.yaml:1: refused");
+        expect(facts, "manifests", CHECK_FAILED, "b.yaml:1: refused");
         expect(facts, "manifests", CHECK_WARNING, "a.yaml:3: no good");
+}
+
+static void test_providers(void **state) {
+        Facts *facts = *state;
+
+        facts->config->credential_provider_config = "/p.yaml";
+        expect(facts, "providers", CHECK_OK, "/p.yaml");
+        problem_refusal(&facts->provider_problems, "", "/p.yaml:4: no such program; install it");
+        expect(facts, "providers", CHECK_FAILED, "/p.yaml:4: no such program");
+        problems_done(&facts->provider_problems);
 }
 
 static void test_command_line(void **state) {
@@ -274,12 +297,19 @@ static void test_environment_file(void **state) {
 
 int main(void) {
         const struct CMUnitTest tests[] = {
-                ON_HEALTHY_NODE(test_healthy_node),    ON_HEALTHY_NODE(test_kernel_versions),
-                ON_HEALTHY_NODE(test_kernel_features), ON_HEALTHY_NODE(test_rivals),
-                ON_HEALTHY_NODE(test_runtime),         ON_HEALTHY_NODE(test_driver),
-                ON_HEALTHY_NODE(test_credentials),     ON_HEALTHY_NODE(test_settings),
-                ON_HEALTHY_NODE(test_flags),           ON_HEALTHY_NODE(test_what_pods_use),
-                cmocka_unit_test(test_command_line),   cmocka_unit_test(test_environment_file),
+                ON_HEALTHY_NODE(test_healthy_node),
+                ON_HEALTHY_NODE(test_kernel_versions),
+                ON_HEALTHY_NODE(test_kernel_features),
+                ON_HEALTHY_NODE(test_rivals),
+                ON_HEALTHY_NODE(test_runtime),
+                ON_HEALTHY_NODE(test_driver),
+                ON_HEALTHY_NODE(test_credentials),
+                ON_HEALTHY_NODE(test_settings),
+                ON_HEALTHY_NODE(test_flags),
+                ON_HEALTHY_NODE(test_what_pods_use),
+                ON_HEALTHY_NODE(test_providers),
+                cmocka_unit_test(test_command_line),
+                cmocka_unit_test(test_environment_file),
         };
 
         log_open(LOG_CRIT);

@@ -17,6 +17,7 @@ typedef struct Arguments {
         Kind kind; /* for a command that takes one */
         ARRAY(char *) operands;
         bool json, previous, timestamps, show_labels, dry_run, deletes_data, passes_input, wants_tty;
+        bool as_kubelet;
         union {
                 bool follow;
                 bool operands_are_files; /* as in kubectl, -f has both meanings */

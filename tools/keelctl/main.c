@@ -24,6 +24,7 @@ static const struct option options[] = {
         { "policy", required_argument, NULL, 'P' },
         { "config", required_argument, NULL, 'C' },
         { "kubeconfig", required_argument, NULL, 'K' },
+        { "as-kubelet", no_argument, NULL, 'U' },
         { "node-memory", required_argument, NULL, 'M' },
         { "ranking", required_argument, NULL, 'R' },
         { "socket", required_argument, NULL, 'S' },
@@ -58,7 +59,7 @@ static const Verb verbs[] = {
           "Check manifests, policy and configuration; needs no daemon" },
         { "explain", command_explain, TAKES_NO_KIND, 1, 1, "oPCM", "explain FILE",
           "The limits that a pod would get; needs no daemon" },
-        { "doctor", command_doctor, TAKES_NO_KIND, 0, 0, "oCK", "doctor",
+        { "doctor", command_doctor, TAKES_NO_KIND, 0, 0, "oCKU", "doctor",
           "Whether keelet would work on this node; needs no daemon" },
         { "apply", command_apply, TAKES_NO_KIND, 1, SIZE_MAX, "ofDPCS", "apply -f PATH...",
           "Check pods and policy, then put them in their directories" },
@@ -108,6 +109,7 @@ static void print_help(FILE *out) {
                      "For doctor:\n"
                      "  --config FILE      The KubeletConfiguration (the node's)\n"
                      "  --kubeconfig FILE  The credentials (the node's)\n"
+                     "  --as-kubelet       Take only the running kubelet's flags, as keelet-kubelet would\n"
                      "\nExit status: 0 good, 1 failed, 2 misuse.\n",
                      out);
 }
@@ -127,11 +129,17 @@ static int take_option(int code, Arguments *arguments) {
                 ['z'] = NULL,
         };
         bool *switches[] = {
-                ['o'] = &arguments->json,         ['f'] = &arguments->follow,
-                ['p'] = &arguments->previous,     ['Z'] = &arguments->timestamps,
-                ['i'] = &arguments->passes_input, ['t'] = &arguments->wants_tty,
-                ['L'] = &arguments->show_labels,  ['D'] = &arguments->dry_run,
-                ['E'] = &arguments->deletes_data, ['z'] = NULL,
+                ['o'] = &arguments->json,
+                ['f'] = &arguments->follow,
+                ['p'] = &arguments->previous,
+                ['Z'] = &arguments->timestamps,
+                ['i'] = &arguments->passes_input,
+                ['t'] = &arguments->wants_tty,
+                ['L'] = &arguments->show_labels,
+                ['D'] = &arguments->dry_run,
+                ['E'] = &arguments->deletes_data,
+                ['U'] = &arguments->as_kubelet,
+                ['z'] = NULL,
         };
 
         if (code == 'o' && !streq(optarg, "json"))

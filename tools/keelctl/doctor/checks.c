@@ -4,6 +4,7 @@
 #define KERNEL_MIN "6.1"
 #define AS_ROOT "run this as root"
 #define NEEDS_RUNTIME "the runtime has not answered"
+#define MOVE_POD "while the kubelet still runs, move the pod to another node"
 #define MOVE_PODS "move the pods that need it to a node with the kubelet"
 
 const char *const check_result_names[] = { "ok", "unknown", "warning", "failed", NULL };
@@ -139,16 +140,24 @@ static const char *credential_fault(const Credential *credential, usec_t now, Di
         if (now < validity->from)
                 return TEXT("%s: its certificate is not valid before %s; set this machine's clock",
                             credential->path, timestamp_format(validity->from).text);
-        if (validity->until == 0 && !credential->has_token && startswith(credential->server, "https:"))
-                return TEXT("%s: its user has no credential; give a client-certificate or a token",
-                            credential->path);
+        if (credential->lacks_program)
+                return TEXT("%s: its exec plugin %s does not exist; install it", credential->path,
+                            credential->exec_command);
+        if (validity->until == 0 && !credential->has_token && !credential->exec_command &&
+            startswith(credential->server, "https:"))
+                return TEXT(
+                        "%s: its user has no credential; give a client-certificate, a token or an exec plugin",
+                        credential->path);
         return NULL;
 }
 
 static void check_usable_credential(const Credential *credential, usec_t now, Diagnosis *d) {
         const Validity *validity = &credential->validity;
 
-        if (validity->until == 0)
+        if (credential->exec_command)
+                pass("%s runs %s for a credential for %s", credential->path, credential->exec_command,
+                     credential->server);
+        else if (validity->until == 0)
                 pass("%s has %s for %s", credential->path, credential->has_token ? "a token" : "no user",
                      credential->server);
         /* Rotation comes at nine tenths of a certificate's life at the latest. */
@@ -189,6 +198,19 @@ static void check_credentials(const Facts *facts, Diagnosis *d) {
         }
 }
 
+static void check_providers(const Facts *facts, Diagnosis *d) {
+        const char *path = facts->config->credential_provider_config;
+
+        FOREACH_ITEM(problem, facts->provider_problems)
+                if (strstr(problem->message, strerror(EACCES)))
+                        add(d, CHECK_UNKNOWN, problem->message, AS_ROOT);
+                else
+                        add_message(d, problem->severity == SEVERITY_WARNING ? CHECK_WARNING : CHECK_FAILED,
+                                    problem->message, "correct the file");
+        if (path && facts->provider_problems.count == 0)
+                pass("%s", path);
+}
+
 static void add_problems(Diagnosis *d, const Problems *problems, const char *file) {
         FOREACH_ITEM(problem, *problems) {
                 _cleanup_free_ char *text = problem_format(problem, file);
@@ -210,10 +232,13 @@ static void check_flags(const Facts *facts, Diagnosis *d) {
                 [ORIGIN_KUBEADM] = "from the files that kubeadm wrote",
         };
 
-        if (facts->origin >= ORIGIN_KUBELET && !facts->unit_follows_kubeadm)
+        if (facts->as_kubelet && !words_have(&facts->processes, "kubelet"))
+                fail("no kubelet is running", "start it, or leave out --as-kubelet");
+        else if (facts->as_kubelet)
+                pass("from the kubelet that is running");
+        else if (facts->origin >= ORIGIN_KUBELET && !facts->unit_follows_kubeadm)
                 warn(TEXT("taken %s, but keelet.service is not given them", origins[facts->origin]),
-                     "copy them into KEELET_ARGS in " DEFAULTS_FILE
-                     ", or on a kubeadm node install keelet-kubeadm");
+                     "install keelet-kubelet or keelet-kubeadm, or copy them into KEELET_ARGS in " DEFAULTS_FILE);
         else
                 pass("%s", origins[facts->origin]);
 
@@ -244,7 +269,34 @@ static void check_manifests(const Facts *facts, Diagnosis *d) {
                 if (strstr(text, strerror(EACCES)))
                         forbidden(strempty(json_get_string(problem, "file")));
                 else
-                        add_message(d, CHECK_WARNING, text, "change the file, or " MOVE_PODS);
+                        add_message(d,
+                                    streq(json_get_string(problem, "severity"), "warning") ? CHECK_WARNING
+                                                                                           : CHECK_FAILED,
+                                    text, "change the file, or " MOVE_PODS);
+        }
+}
+
+static void check_pods(const Facts *facts, Diagnosis *d) {
+        const AssignedPodFacts *pods = &facts->pods;
+
+        if (pods->problem)
+                add(d, CHECK_UNKNOWN, TEXT("cannot list this node's pods: %s", pods->problem),
+                    facts->credential.error == -EACCES
+                            ? AS_ROOT
+                            : "run this again when the node's kubeconfig reaches the API server");
+        else if (facts->credential.path && pods->problems.count == 0)
+                pass("the API server has %zu for this node, and keelet supports each", pods->count);
+
+        FOREACH_ITEM(problem, pods->problems) {
+                const char *text = TEXT("pod %s: %s", problem->pod, problem->message);
+
+                if (problem->kind == POD_UNSUPPORTED)
+                        fail(text, MOVE_POD);
+                else if (problem->kind == POD_WARNING)
+                        warn(text, "unless the pod can do without that, move it to another node");
+                else
+                        add(d, CHECK_UNKNOWN, text,
+                            "check that the pod's volumes are of kinds that keelet has");
         }
 }
 
@@ -255,10 +307,10 @@ static void check_volumes(const Facts *facts, Diagnosis *d) {
         FOREACH_ITEM(volume, facts->volumes)
                 if (volume->is_device || !TEXT_IN(volume->kind, "empty-dir", "configmap", "secret",
                                                   "projected", "downward-api", "nfs", "local-volume"))
-                        warn(TEXT("pod %s has the %s %s %s, which keelet can neither mount nor unmount",
+                        fail(TEXT("pod %s has the %s %s %s, which keelet can neither mount nor unmount",
                                   volume->pod, volume->kind, volume->is_device ? "device" : "volume",
                                   volume->name),
-                             "while the kubelet still runs, move the pod to another node");
+                             MOVE_POD);
 }
 
 static void check_dns(const Facts *facts, Diagnosis *d) {
@@ -291,6 +343,8 @@ static const struct {
         { "flags", check_flags },
         { "config", check_config },
         { "credentials", check_credentials, "none needed without a cluster" },
+        { "providers", check_providers, "no image credential provider" },
+        { "pods", check_pods, "none from an API server" },
         { "manifests", check_manifests, "no problem in static pods or local policy" },
         { "volumes", check_volumes, "no pod has a kind that keelet lacks" },
         { "plugins", check_plugins, "no CSI driver" },

@@ -8,7 +8,7 @@ typedef enum CheckResult {
         CHECK_OK,
         CHECK_UNKNOWN, /* the check could not be made */
         CHECK_WARNING, /* keelet runs, but without something */
-        CHECK_FAILED,  /* keelet would not start, run pods or reach its cluster */
+        CHECK_FAILED,  /* keelet would not start, reach its cluster, or run one of the pods */
         CHECK_COUNT,
 } CheckResult;
 extern const char *const check_result_names[];

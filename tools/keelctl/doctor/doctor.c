@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* keelctl doctor: whether keelet would work on this node. It needs no daemon. */
+#include <signal.h>
+
 #include "base/log.h"
 #include "keelctl/doctor/checks.h"
 #include "keelctl/keelctl.h"
@@ -49,12 +51,14 @@ static void print_for_people(const Diagnosis *diagnosis) {
 }
 
 int command_doctor(const Arguments *arguments) {
-        _cleanup_(facts_done) Facts facts = {};
+        _cleanup_(facts_done) Facts facts = { .as_kubelet = arguments->as_kubelet };
         _cleanup_(diagnosis_done) Diagnosis diagnosis = {};
         int r;
 
         /* The daemon's code would log what the findings say. */
         log_open(LOG_CRIT);
+        /* As in the daemon, a connection or a plugin that goes away is an error like any other. */
+        (void) signal(SIGPIPE, SIG_IGN);
 
         r = facts_gather(&facts, arguments->config, arguments->kubeconfig) ?: diagnose(&facts, &diagnosis);
         if (r < 0)

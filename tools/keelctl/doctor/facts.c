@@ -9,6 +9,7 @@
 #include "cgroup/cgroupfs.h"
 #include "config/load.h"
 #include "daemon/startup.h"
+#include "image/provider-config.h"
 #include "kube-client/certificate-store.h"
 #include "node/capacity.h"
 #include "node/dns.h"
@@ -28,6 +29,8 @@ void facts_done(Facts *facts) {
         config_free(facts->config);
         file_reports_done(&facts->config_reports);
         free(facts->runtime.missing_plugins.items);
+        problems_done(&facts->provider_problems);
+        free(facts->pods.problems.items);
         json_decref(facts->manifest_problems);
         free(facts->volumes.items);
         free(facts->csi_drivers.items);
@@ -108,6 +111,14 @@ static bool is_system_process(const char *pid) {
         return !ids || ids[strlen("\nNSpid:\t") + strlen(pid)] == '\n';
 }
 
+/* The package keelet-kubelet starts keelet through a link that is named kubelet. */
+static bool runs_keelet(const char *pid) {
+        char program[PATH_MAX] = "";
+
+        return readlink(AT("/proc/%s/exe", pid), program, sizeof(program) - 1) > 0 &&
+               TEXT_IN(basename(program), "keelet", "keelet (deleted)");
+}
+
 static int scan_processes(Facts *facts) {
         _cleanup_(names_done) Names entries = {};
         int r = 0;
@@ -123,6 +134,8 @@ static int scan_processes(Facts *facts) {
 
                 if (TEXT_IN(name, "keelet", "kubelet") && !is_system_process(*pid))
                         continue;
+                if (streq(name, "kubelet") && runs_keelet(*pid) && text_replace(&name, "keelet") < 0)
+                        return -ENOMEM;
                 if (streq(name, "keelet"))
                         r = add_flags_of_keelet(facts, *pid);
                 else if (streq(name, "kubelet") && !words_have(&facts->processes, name))
@@ -144,6 +157,12 @@ static int choose_flags(Facts *facts) {
         _cleanup_(agent_flags_done) AgentFlags own = {};
         bool is_decided;
         int r;
+
+        if (facts->as_kubelet) {
+                facts->origin = ORIGIN_KUBELET;
+                json_replace(&facts->flags.values, json_deep_copy(facts->kubelet.values));
+                return 0;
+        }
 
         facts->unit_follows_kubeadm =
                 exists("/lib" KUBEADM_DROP_IN) || exists("/usr/local/lib" KUBEADM_DROP_IN);
@@ -211,6 +230,10 @@ static Credential load_credential(Facts *facts, const char *path) {
         }
         credential.server = arena_strdup(&facts->arena, config->endpoint.server);
         credential.has_token = config->token;
+        credential.exec_command = arena_strdup(&facts->arena, config->exec_command);
+        /* A bare name is sought in the service's $PATH, which may differ from this user's. */
+        credential.lacks_program = strchr(strempty(config->exec_command), '/') &&
+                                   access(config->exec_command, X_OK) < 0 && errno == ENOENT;
         credential.validity = config->certificate ? config->validity : (Validity){};
         return credential;
 }
@@ -323,7 +346,12 @@ int facts_gather(Facts *facts, const char *config, const char *kubeconfig) {
         facts->credential = load_credential(facts, facts->config->kubeconfig);
         use_stored_certificate(facts);
         facts->bootstrap = load_credential(facts, facts->config->bootstrap_kubeconfig);
+        if (facts->config->credential_provider_config)
+                provider_config_free(provider_config_load(facts->config->credential_provider_config,
+                                                          facts->config->credential_provider_dir,
+                                                          &facts->provider_problems));
         read_resolver(facts);
         scan_root_directory(facts);
-        return facts->arena.exhausted ? -ENOMEM : 0;
+        r = facts_ask_api_server(facts);
+        return facts->arena.exhausted ? -ENOMEM : r;
 }

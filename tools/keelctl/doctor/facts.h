@@ -2,6 +2,8 @@
 /* Everything that "keelctl doctor" reads about a node. Reading it changes nothing. */
 #pragma once
 
+#include <systemd/sd-event.h>
+
 #include "base/error.h"
 #include "config/config.h"
 #include "document/file-reports.h"
@@ -26,7 +28,9 @@ typedef struct Credential {
         int error;        /* a negative errno if the kubeconfig cannot be used */
         const char *problem, *server;
         bool has_token;
-        Validity validity; /* zero without a certificate */
+        const char *exec_command; /* NULL without an exec plugin */
+        bool lacks_program;       /* of that plugin */
+        Validity validity;        /* zero without a certificate */
 } Credential;
 
 typedef struct RuntimeFacts {
@@ -34,6 +38,7 @@ typedef struct RuntimeFacts {
         const char *problem; /* NULL if the runtime is ready */
         const char *name, *version, *socket, *network_problem;
         CgroupDriver driver;
+        bool has_strict_groups;
         const char *plugin_directory;
         Words missing_plugins; /* that the CNI configuration names */
 } RuntimeFacts;
@@ -42,6 +47,24 @@ typedef struct PodVolume {
         const char *pod, *kind, *name; /* the kind as in the kubelet's directories: "csi" */
         bool is_device;
 } PodVolume;
+
+typedef enum PodProblemKind {
+        POD_UNSUPPORTED, /* keelet would not start its containers again */
+        POD_WARNING,     /* it would run, but without something */
+        POD_UNCHECKED,
+} PodProblemKind;
+
+typedef struct PodProblem {
+        PodProblemKind kind;
+        const char *pod, *message;
+} PodProblem;
+
+/* The pods that the API server has for this node, except for finished pods and mirror pods. */
+typedef struct AssignedPodFacts {
+        const char *problem; /* why they could not be listed; NULL if they were */
+        size_t count;
+        ARRAY(PodProblem) problems;
+} AssignedPodFacts;
 
 typedef struct Facts {
         Arena arena;
@@ -54,6 +77,8 @@ typedef struct Facts {
         Machine machine;
         Words processes; /* their names */
 
+        bool as_kubelet; /* set by the caller: keelet would get the kubelet's command line and nothing else
+                          */
         FlagOrigin origin;
         bool unit_follows_kubeadm;
         AgentFlags flags;   /* that keelet would run with */
@@ -67,7 +92,9 @@ typedef struct Facts {
         bool name_servers_are_local; /* pods would get only name servers on loopback */
 
         Credential credential, bootstrap;
+        Problems provider_problems; /* of the image credential providers */
         RuntimeFacts runtime;
+        AssignedPodFacts pods;
 
         json_t *manifest_problems; /* as problems_append_json() makes them */
         bool pods_are_forbidden;
@@ -79,8 +106,16 @@ typedef struct Facts {
 int facts_gather(Facts *facts, const char *config, const char *kubeconfig);
 void facts_done(Facts *facts);
 
-/* The part of facts_gather() that asks the container runtime. */
+/* The parts of facts_gather() that ask the container runtime and, after that, the API server. */
 int facts_ask_runtime(Facts *facts);
+int facts_ask_api_server(Facts *facts);
+
+/* Runs one turn of the event loop. False once the monotonic deadline has passed. */
+static inline bool run_until(sd_event *event, usec_t deadline) {
+        usec_t left = deadline - clock_monotonic();
+
+        return left > 0 && sd_event_run(event, (uint64_t) left) >= 0;
+}
 
 /* Appends a copy of the word. Sets arena->exhausted when out of memory. */
 static inline void words_add(Words *words, Arena *arena, const char *word) {

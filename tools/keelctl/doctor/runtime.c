@@ -40,12 +40,6 @@ static void on_status(void *userdata, const GrpcReply *reply) {
                 }
 }
 
-static bool run_until(sd_event *event, usec_t deadline) {
-        usec_t left = deadline - clock_monotonic();
-
-        return left > 0 && sd_event_run(event, (uint64_t) left) >= 0;
-}
-
 static void ask_about_plugins(Facts *facts, sd_event *event, Runtime *runtime) {
         usec_t deadline = clock_monotonic() + TIMEOUT_USEC;
         Cri__StatusRequest request = CRI__STATUS_REQUEST__INIT;
@@ -87,6 +81,7 @@ int facts_ask_runtime(Facts *facts) {
                 .socket = arena_strdup(&facts->arena, runtime->socket_path),
                 .network_problem = arena_strdup(&facts->arena, runtime->network_problem),
                 .driver = runtime->cgroup_driver,
+                .has_strict_groups = runtime->has_strict_groups,
         };
         if (runtime->ready)
                 ask_about_plugins(facts, event, runtime);
