@@ -1,17 +1,21 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The Debian packages, through a node's life. Each test goes on from where the last one ended."""
+import json
 import re
+import shutil
 from pathlib import Path
 
 import node
 
 [KEELET] = Path("/root/debs").glob("keelet_*.deb")
 [KUBEADM] = Path("/root/debs").glob("keelet-kubeadm_*.deb")
+[SWITCH] = Path("/root/debs").glob("keelet-kubelet_*.deb")
 KUBELET_UNIT = "[Service]\nExecStart=sleep infinity\n[Install]\nWantedBy=multi-user.target\n"
 
 
-def apt(*argv):
-    return node.run("env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "--yes", "--no-install-recommends", *argv)
+def apt(*argv, **options):
+    return node.run("env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "--yes", "--no-install-recommends", *argv,
+                    **options)
 
 
 def pack(tree):
@@ -88,6 +92,58 @@ def test_purging_a_drained_node_leaves_nothing():
     apt("purge", "keelet")
     assert leftovers() == []
     assert node.run("pgrep", "-x", "keelet", check=False).returncode == 1
+
+
+def test_keelet_kubelet_switches_the_nodes_own_unit(tmp_path):
+    def running():
+        return str(Path(f"/proc/{node.unit_property('MainPID', 'kubelet')}/exe").resolve())
+
+    def configure(**settings):
+        config.write_text(json.dumps({"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration",
+                                      "staticPodPath": str(node.MANIFESTS)} | settings))
+
+    # A copy of keelet stands for the kubelet, since it takes the flags and runs pods. A wrapper starts it.
+    apt("install", KEELET)
+    program, unit = Path("/usr/local/bin/kubelet"), Path("/etc/systemd/system/kubelet.service")
+    config = tmp_path / "config.yaml"
+    shutil.copy("/usr/sbin/keelet", program)
+    unit.write_text(f"[Service]\nExecStart=/bin/sh -c 'exec {program} --config={config} --max-pods=9'\n")
+    configure()
+    node.run("systemctl", "daemon-reload")
+    node.run("systemctl", "start", "kubelet")
+    pod = node.add_pod("kept", node.container())
+    pod.wait_ready()
+    pids, kubelet = pod.pids(), node.unit_property("MainPID", "kubelet")
+    assert Path("/var/lib/keelet").stat().st_mode & 0o777 == 0o700
+
+    configure(cpuManagerPolicy="static")
+    refused = apt("install", SWITCH, check=False)
+    assert refused.returncode != 0 and "cpuManagerPolicy" in refused.stdout + refused.stderr
+    assert node.unit_property("MainPID", "kubelet") == kubelet and not program.is_symlink()
+
+    configure()
+    apt("install", SWITCH)
+    assert running() == "/usr/sbin/keelet" and Path(f"{program}.distrib").is_file()
+    assert node.get("/v1/nodes")["items"][0]["status"]["allocatable"]["pods"] == "9"
+    assert "from the keelet that is running" in node.keelctl("doctor")
+    node.run("systemctl", "reload", "kubelet")
+
+    first = node.unit_property("MainPID", "kubelet")
+    apt("install", later_version(tmp_path))
+    assert node.unit_property("MainPID", "kubelet") not in (first, "0"), "an upgrade of keelet restarts the unit"
+
+    apt("purge", "keelet-kubelet")
+    node.wait_for("the kubelet", lambda: running() == str(program))
+    assert not program.is_symlink() and "kubelet" not in node.run("dpkg-divert", "--list").stdout
+    pod.wait_ready()
+    assert (pod.pids(), pod.container()["restartCount"]) == (pids, 0)
+
+    pod.remove()
+    node.run("systemctl", "stop", "kubelet")
+    program.unlink()
+    unit.unlink()
+    node.run("systemctl", "daemon-reload")
+    apt("purge", "keelet")
 
 
 def test_keelet_kubeadm_takes_the_kubelets_place(tmp_path):
