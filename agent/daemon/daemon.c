@@ -9,6 +9,7 @@
 #include "config/load.h"
 #include "daemon/agent.h"
 #include "daemon/startup.h"
+#include "image/provider-config.h"
 #include "metrics/sampler.h"
 #include "metrics/volume-stats.h"
 #include "node/capacity.h"
@@ -58,6 +59,17 @@ static void check_reload(const Config *old, const Config *config, Problems *prob
                 problem_warning(problems, "cgroupRoot", "takes effect when keelet is restarted");
 }
 
+/* Each pull reads the providers' files again, so a problem in them need not keep the other pods from
+ * running. */
+static void check_credential_providers(const Config *config, Problems *problems) {
+        _cleanup_(problems_done) Problems found = {};
+
+        provider_config_free(provider_config_load(config->credential_provider_config,
+                                                  config->credential_provider_dir, &found));
+        FOREACH_ITEM(problem, found)
+                problem_warning(problems, "", "%s", problem->message);
+}
+
 /* Logs the problems and keeps them for the status. NULL if the configuration cannot be used. */
 static Config *read_config(Daemon *daemon) {
         FileReports *reports = &daemon->config_reports;
@@ -73,6 +85,8 @@ static Config *read_config(Daemon *daemon) {
 
         general = &reports->items[flag_text(daemon->flags, "config") ? 1 : 0].problems;
         config_check_machine(config, &daemon->machine, general);
+        if (config->credential_provider_config && config->credential_provider_dir)
+                check_credential_providers(config, &reports->items[0].problems);
         if (daemon->config)
                 check_reload(daemon->config, config, general);
 
