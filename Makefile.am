@@ -129,8 +129,6 @@ libagent_a_SOURCES = \
 	agent/base/macro.h \
 	agent/base/path-watch.c \
 	agent/base/path-watch.h \
-	agent/base/redact.c \
-	agent/base/redact.h \
 	agent/base/socket-address.c \
 	agent/base/socket-address.h \
 	agent/base/systemd-bus.c \
@@ -482,6 +480,8 @@ libagent_a_SOURCES = \
 	agent/pod/prober.h \
 	agent/pod/provider-lookup.c \
 	agent/pod/provider-lookup.h \
+	agent/pod/redact.c \
+	agent/pod/redact.h \
 	agent/pod/redaction.c \
 	agent/pod/redaction.h \
 	agent/pod/source.h \

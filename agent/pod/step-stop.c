@@ -84,7 +84,7 @@ static const char *cause_in_runtime(const PodState *pod, const Run *run) {
                 return "the runtime says that the pod's sandbox has ended";
         return run->state == RUN_UNKNOWN
                        ? "the runtime does not know its state"
-                       : "the pod needs a new sandbox, for another cgroup driver or a newer manifest";
+                       : "the pod needs a new sandbox, for another cgroup driver or root, or a newer manifest";
 }
 
 static void report_stop(Container *container) {

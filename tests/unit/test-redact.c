@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "base/redact.h"
+#include "pod/redact.h"
 #include "helpers.h"
 
 static void test_values_are_found_as_programs_print_them(void **state) {
