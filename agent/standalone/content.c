@@ -96,11 +96,18 @@ static void decode_object(const json_t *object, Problems *problems, void *userda
                 kind_report_unsupported(object, problems);
 }
 
-/* For a text that holds no object. */
+/* For a text that holds no object. A YAML text that breaks off after "items:" has null items too. Go writes those
+ * for an empty list, so they count only if a brace closes the text. */
 static bool is_empty_pod_list(const Text *text, Problems *problems) {
         _cleanup_json_ json_t *documents = yaml_parse(text->data, text->size, problems);
+        const json_t *list = json_array_get(documents, 0), *items = json_object_get(list, "items");
+        const char *brace = strrchr(text->data, '}');
 
-        return TEXT_IN(strempty(json_get_string(json_array_get(documents, 0), "kind")), "PodList", "List");
+        if (json_array_size(documents) != 1 || !TEXT_IN(json_get_string(list, "kind"), "PodList", "List"))
+                return false;
+        if (json_is_null(items))
+                return brace && brace[1 + strspn(brace + 1, " \t\r\n")] == '\0';
+        return json_is_array(items) && json_array_size(items) == 0;
 }
 
 FileContent file_content_decode(const char *path, const Text *text, const FileContentRules *rules,
@@ -116,6 +123,6 @@ FileContent file_content_decode(const char *path, const Text *text, const FileCo
                               "the file holds no Pod and no policy; to drop what it held, remove the file");
         else if (!is_empty_pod_list(text, problems))
                 problem_error(problems, "",
-                              "the body holds no Pod; to run no pods, serve a PodList without items");
+                              "the body holds no Pod; to run no pods, serve a PodList with \"items: []\"");
         return decoder.content;
 }

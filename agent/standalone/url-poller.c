@@ -182,7 +182,7 @@ static void on_done(void *private, CURLcode code) {
         else if (status != 200)
                 finish(poller, AT("the server answers with status %li", status));
         else if (poller->body.size == 0)
-                finish(poller, "the body is empty; to run no pods, serve a PodList without items");
+                finish(poller, "the body is empty; to run no pods, serve a PodList with \"items: []\"");
         else if (is_confirmed(poller))
                 finish(poller, NULL);
         else if (poller->is_confirming)
