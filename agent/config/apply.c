@@ -73,6 +73,10 @@ static void check_companions(const WrittenConfig *written, Problems *problems) {
         if (config->credential_provider_config && !config->credential_provider_dir)
                 problem_error(problems, "--image-credential-provider-config",
                               "needs the providers' programs; add --image-credential-provider-bin-dir");
+        if (written->pod_cidr && !config->kubeconfig)
+                problem_refusal(
+                        problems, "podCIDR",
+                        "keelet passes on only the CIDR of a cluster's Node; put it into the CNI configuration instead");
         if (images && !streq(images, endpoint_socket_path(config->runtime_endpoint
                                                                   ?: "/run/containerd/containerd.sock")))
                 problem_refusal(

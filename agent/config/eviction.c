@@ -1,9 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "config/eviction.h"
 
-#define DEFAULT_PRESSURE_TRANSITION (5 * USEC_PER_MINUTE)
-#define DEFAULT_IMAGE_MINIMUM_AGE (2 * USEC_PER_MINUTE)
-
 const char *const signal_names[] = {
         "memory.available",   "nodefs.available", "nodefs.inodesFree",       "imagefs.available",
         "imagefs.inodesFree", "pid.available",    "ephemeral-storage.limit", NULL,
@@ -51,8 +48,8 @@ EvictionConfig eviction_config_defaults(void) {
                         [SIGNAL_IMAGEFS].hard.fraction = 0.15F,
                         [SIGNAL_IMAGEFS_INODES].hard.fraction = 0.05F,
                 },
-                .pressure_transition = DEFAULT_PRESSURE_TRANSITION,
-                .image_minimum_age = DEFAULT_IMAGE_MINIMUM_AGE,
+                .pressure_transition = 5 * USEC_PER_MINUTE,
+                .image_minimum_age = 2 * USEC_PER_MINUTE,
                 .storage_limits = true,
         };
 }
@@ -142,10 +139,6 @@ void eviction_config_apply(EvictionConfig *config, const EvictionMaps *maps, Pro
         apply_amounts(config, "evictionMinimumReclaim", &maps->minimum_reclaim,
                       offsetof(SignalConfig, minimum_reclaim), problems);
         apply_soft_grace(config, maps, problems);
-
-        /* kubeadm writes "0s" for a duration that it leaves at the default. */
-        config->pressure_transition = config->pressure_transition ?: DEFAULT_PRESSURE_TRANSITION;
-        config->image_minimum_age = config->image_minimum_age ?: DEFAULT_IMAGE_MINIMUM_AGE;
 }
 
 /* To parse_enum(), "" means the default, which here would be the first hook. */

@@ -103,7 +103,9 @@ static void report_unknown(const char *name, Problems *problems) {
                         best = text_distance(name, setting->flag);
                         nearest = setting->flag;
                 }
-        problem_error(problems, AT("--%s", name), "unknown flag; %s",
+        /* What follows a blank may be a value, from a unit's ${VARIABLE} that was not split into words. */
+        problem_error(problems, AT("--%.*s", (int) strspn(name, ALPHANUMERICS "-"), name),
+                      "unknown flag; %s",
                       nearest ? AT("did you mean --%s?", nearest) : "remove it, or see keelet --help");
 }
 

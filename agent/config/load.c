@@ -8,7 +8,7 @@
 #include "config/flags.h"
 #include "document/yaml.h"
 
-/* Of the directories within --config-dir.  */
+/* How deeply directories may nest within --config-dir. */
 #define DEPTH_MAX 8U
 
 typedef struct ConfigFile {

@@ -36,8 +36,26 @@ void parse_address(Decoder *decoder, const Field *field, const json_t *value, vo
                 decoder_error(decoder, "\"%s\" is not an IP address", *text);
 }
 
+void parse_bind_address(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        if (!streq(json_string_value(value), ""))
+                parse_address(decoder, field, value, target);
+}
+
+/* The kubelet fills in the defaults of a file, in which zero stands for "not set", before it applies the
+ * flags. */
+static bool is_flag(const Decoder *decoder) {
+        return startswith(decoder->path.text, "--");
+}
+
+void parse_lifetime(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        if (is_flag(decoder))
+                parse_duration(decoder, field, value, target);
+        else
+                parse_period(decoder, field, value, target);
+}
+
 void parse_count(Decoder *decoder, const Field *field, const json_t *value, void *target) {
-        if (!json_is_integer(value) || json_integer_value(value) != 0)
+        if (is_flag(decoder) || !json_is_integer(value) || json_integer_value(value) != 0)
                 parse_int(decoder, field, value, target);
 }
 
@@ -60,7 +78,8 @@ void parse_endpoint(Decoder *decoder, const Field *field, const json_t *value, v
 
         parse_string(decoder, field, value, endpoint);
         if (*endpoint && !endpoint_socket_path(*endpoint))
-                decoder_error(decoder, "\"%s\" is not a local socket; write unix:///PATH", *endpoint);
+                decoder_error(decoder, "\"%s\" is not a local socket; write unix:///PATH",
+                              TAKE_PTR(*endpoint));
 }
 
 void parse_domain(Decoder *decoder, const Field *field, const json_t *value, void *target) {
@@ -207,6 +226,8 @@ void parse_node_ips(Decoder *decoder, const Field *field, const json_t *value, v
 
         if (isempty(first))
                 return;
+        first = text_trim(first);
+        second = second && !isempty(text_trim(second)) ? text_trim(second) : NULL;
         if (!text_is_ip_address(first) ||
             (second && (!text_is_ip_address(second) || ip_is_v6(first) == ip_is_v6(second) ||
                         ip_is_unspecified(first) || ip_is_unspecified(second))))

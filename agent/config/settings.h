@@ -43,7 +43,7 @@ typedef struct WrittenConfig {
         EvictionMaps eviction;
         FeatureGates gates;
         StringList enforced;
-        const char *image_endpoint;
+        const char *image_endpoint, *pod_cidr;
         int64_t reserved_cpus; /* how many */
         bool serial_pulls;
         usec_t shutdown_period, critical_shutdown_period;

@@ -8,7 +8,7 @@
 #include "base/log.h"
 #include "kube-client/certificate-store.h"
 
-#define PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:-RSA:-SHA1:%SERVER_PRECEDENCE"
+#define PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:-RSA:-SHA1:-AES-128-CCM:-AES-256-CCM:%SERVER_PRECEDENCE"
 #define RETRY_USEC (10 * USEC_PER_SEC)
 
 /* Reference-counted, since a connection keeps the credentials that it began with. */

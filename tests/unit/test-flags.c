@@ -86,6 +86,7 @@ static void test_errors_name_the_flag_and_never_its_value(void **state) {
         } cases[] = {
                 { "--max-pod=secret", "--max-pod", "did you mean --max-pods?" },
                 { "--made-up|secret", "--made-up", "unknown flag" },
+                { "--manifest-url https://u:secret@h", "--manifest-url", "unknown flag" },
                 { "--max-pods=secret", "--max-pods", "write NUMBER" },
                 { "--max-pods", "--max-pods", "needs a value" },
                 { "--anonymous-auth=secret", "--anonymous-auth", "true or false" },
@@ -125,6 +126,21 @@ static void test_feature_gates_merge_by_key(void **state) {
         write_settings("main", "featureGates: {MemoryQoS: true, AllAlpha: true}");
         config_free(load("--config=main|--feature-gates=AllAlpha=false,KubeletInUserNamespace=true",
                          "(:0 --feature-gates.KubeletInUserNamespace)(main:3 featureGates.MemoryQoS)"));
+}
+
+static void test_zero_is_the_default_only_in_a_file(void **state) {
+        _cleanup_(config_freep) Config *config = NULL;
+
+        write_settings("main", "imageMinimumGCAge: 0s\naddress: ''");
+        config = load("--config=main|--authorization-webhook-cache-authorized-ttl=0s", "");
+        assert_int_equal(config->eviction.image_minimum_age, 2 * USEC_PER_MINUTE);
+        assert_int_equal(config->server.allowed_ttl, 0);
+        config_free(load("--max-pods=0", "(:0 --max-pods)"));
+}
+
+static void test_pod_cidr_needs_a_cluster(void **state) {
+        config_free(load("--pod-cidr=10.0.0.0/24", "(:0 --pod-cidr)"));
+        config_free(load("--pod-cidr=10.0.0.0/24|--kubeconfig=/k", ""));
 }
 
 static void test_flags_alone_leave_the_api_closed(void **state) {
@@ -183,6 +199,7 @@ static void test_node_ips(void **state) {
                 { "--node-ip=" },
                 { "--node-ip=10.0.0.1", { "10.0.0.1", NULL, true } },
                 { "--node-ip=fd00::1,10.0.0.1", { "fd00::1", "10.0.0.1", true, true } },
+                { "--node-ip=10.0.0.1, ", { "10.0.0.1", NULL, true } },
                 { "--node-ip=0.0.0.0", { NULL, NULL, true } },
                 { "--node-ip=::", { NULL, NULL, true, true } },
         };
@@ -221,6 +238,8 @@ int main(void) {
                 IN_SCRATCH_DIRECTORY(test_drop_ins_merge_in_order),
                 IN_SCRATCH_DIRECTORY(test_each_problem_is_placed_where_it_was_written),
                 cmocka_unit_test(test_node_ips),
+                IN_SCRATCH_DIRECTORY(test_zero_is_the_default_only_in_a_file),
+                cmocka_unit_test(test_pod_cidr_needs_a_cluster),
                 cmocka_unit_test(test_allocatable),
         };
 
