@@ -96,8 +96,8 @@ static void decode_object(const json_t *object, Problems *problems, void *userda
                 kind_report_unsupported(object, problems);
 }
 
-/* For a text that holds no object. A YAML text that breaks off after "items:" has null items too. Go writes those
- * for an empty list, so they count only if a brace closes the text. */
+/* For a text that holds no object. A YAML text that breaks off after "items:" has null items too. Go writes
+ * those for an empty list, so they count only if a brace closes the text. */
 static bool is_empty_pod_list(const Text *text, Problems *problems) {
         _cleanup_json_ json_t *documents = yaml_parse(text->data, text->size, problems);
         const json_t *list = json_array_get(documents, 0), *items = json_object_get(list, "items");

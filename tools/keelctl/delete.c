@@ -2,11 +2,11 @@
 /* keelctl delete */
 #include "api/label-selector.h"
 #include "api/match.h"
+#include "api/pod/spec.h"
 #include "keelctl/changes.h"
 #include "keelctl/client.h"
 #include "keelctl/listing.h"
 #include "keelctl/output.h"
-#include "api/pod/spec.h"
 
 typedef struct Deletion {
         const Arguments *arguments;
