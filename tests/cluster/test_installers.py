@@ -14,6 +14,7 @@ from nodes import node2
 
 pytestmark = pytest.mark.keelet
 
+SWITCHES_SHOWN_WITH_A_VALUE = {"--seccomp-default", "--version"}
 HEADER = {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration"}
 PROVIDERS = {"apiVersion": "kubelet.config.k8s.io/v1", "kind": "CredentialProviderConfig", "providers": [{
     "name": "provider", "apiVersion": "credentialprovider.kubelet.k8s.io/v1", "matchImages": ["*.example"],
@@ -29,7 +30,7 @@ def test_every_flag_of_the_kubelet_is_known(request):
     for flag, takes_value in flags:
         # After --version, keelet only reads its command line.
         complaint = subprocess.run([keelet, "--version", flag], capture_output=True, text=True).stderr
-        expected = "needs a value" if takes_value and flag != "--version" else ""
+        expected = "needs a value" if takes_value and flag not in SWITCHES_SHOWN_WITH_A_VALUE else ""
         assert expected in complaint and bool(expected) == bool(complaint), f"{flag}: {complaint}"
 
 
