@@ -225,6 +225,7 @@ def play(namespace, faults):
     assert node2.run("journalctl --quiet --unit=keelet --grep='code=dumped' || true") == ""
 
 
+@pytest.mark.full
 def test_a_few_faults(ns, rejoin, static_pods):
     play(ns, lambda dice: [*dice.sample(QUICK[1:], 3), kill_agent])
 

@@ -95,6 +95,7 @@ def patch_node_status(**status):
                  f"--patch={json.dumps({'status': status})}")
 
 
+@pytest.mark.full
 def test_only_mounted_volumes_stay_in_use(rejoin):
     staging = "/var/lib/kubelet/plugins/kubernetes.io/csi/disk.example/1"
     mounted, gone = (f"kubernetes.io/csi/disk.example^{handle}" for handle in ("mounted", "gone"))

@@ -21,7 +21,8 @@ def reserve_all_but(mib):
     node.write_config(systemReserved={"memory": str(node.status()["node"]["capacity"]["memoryBytes"] - mib * MIB)})
 
 
-@pytest.mark.parametrize("apply", [node.reload, pytest.param(node.restart, marks=full)], ids=["reload", "restart"])
+@full
+@pytest.mark.parametrize("apply", [node.reload, node.restart], ids=["reload", "restart"])
 def test_a_larger_reservation_evicts_before_it_lowers_the_limit(apply, tmp_path):
     limit_tree(600)
     small, large = hog("small", "hold", 110), hog("large", "hold", 300, priority="high")

@@ -78,6 +78,7 @@ def test_a_handler_that_the_runtime_lacks():
     pod.wait_ready()
 
 
+@pytest.mark.full
 def test_pods_that_cannot_start():
     add_pod("absent", container(image="127.0.0.1:5000/no/such:1"))
     add_pod("typo", container(command=["/bin/nonesuch"]))

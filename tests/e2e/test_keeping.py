@@ -93,6 +93,7 @@ def test_a_directory_that_is_mounted_late_costs_no_pod(tmp_path):
         node.run("umount", MANIFESTS, check=False)
 
 
+@pytest.mark.full
 def test_only_its_spec_makes_a_pod_another_pod():
     item = {"path": "all", "fieldRef": {"fieldPath": "metadata.labels"}}
     labels = {"name": "labels", "downwardAPI": {"items": [item]}}
@@ -123,6 +124,7 @@ def test_only_its_spec_makes_a_pod_another_pod():
     assert "a new pod replaces it" in warning and 'the data in its emptyDir "data"' in warning
 
 
+@pytest.mark.full
 def test_an_edit_waits_for_all_that_the_new_pod_needs(tmp_path):
     db = Precious("db").start()
     host = {"name": "host", "hostPath": {"path": str(tmp_path / "later"), "type": "Directory"}}

@@ -64,6 +64,7 @@ def test_defaults_and_a_quota_that_counts_overhead():
     assert node.read(heavy.cgroup, "memory.max") == str((64 + 120) * MIB)
 
 
+@pytest.mark.full
 def test_preemption_and_the_queue():
     memory.limit_tree(500)
     add_policy("PriorityClass", "polite", value=500, preemptionPolicy="Never")
