@@ -262,8 +262,8 @@ static bool is_stale_link(const Writer *writer, const char *name) {
         LinkTarget target;
 
         return !startswith(name, "..") && read_link(writer->fd, name, &target) >= 0 &&
-               !bsearch(name, writer->payload.items, writer->payload.count, sizeof(PayloadFile),
-                        compare_with_first_name);
+               (writer->payload.count == 0 || !bsearch(name, writer->payload.items, writer->payload.count,
+                                                       sizeof(PayloadFile), compare_with_first_name));
 }
 
 /* An old or unfinished version, ..data_tmp, or a ..data that leads to no version. */
