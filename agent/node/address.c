@@ -45,7 +45,7 @@ static int default_interface(struct nl_cache *routes, int family) {
         return ifindex;
 }
 
-/* An ifindex of 0 matches no address. */
+/* Like the kubelet, takes any address that reaches beyond the link. An ifindex of 0 matches none. */
 static bool find_address(struct nl_cache *addresses, int family, int ifindex,
                          char text[static INET6_ADDRSTRLEN]) {
         for (struct nl_object *object = nl_cache_get_first(addresses); object;
@@ -53,7 +53,7 @@ static bool find_address(struct nl_cache *addresses, int family, int ifindex,
                 struct rtnl_addr *address = (struct rtnl_addr *) object;
 
                 if (rtnl_addr_get_family(address) == family &&
-                    rtnl_addr_get_scope(address) == RT_SCOPE_UNIVERSE &&
+                    rtnl_addr_get_scope(address) <= RT_SCOPE_SITE &&
                     !(rtnl_addr_get_flags(address) & (IFA_F_TENTATIVE | IFA_F_DADFAILED)) &&
                     rtnl_addr_get_ifindex(address) == ifindex && rtnl_addr_get_local(address))
                         return inet_ntop(family, nl_addr_get_binary_addr(rtnl_addr_get_local(address)), text,
@@ -118,7 +118,7 @@ static bool may_change_address(const NodeAddress *address, const struct nlmsghdr
                 /* The kernel sends no notification for the IPv4 routes that a link loses by going down. */
                 return ((struct ifinfomsg *) nlmsg_data(header))->ifi_index == address->ifindex;
         default:
-                return ((struct ifaddrmsg *) nlmsg_data(header))->ifa_scope == RT_SCOPE_UNIVERSE;
+                return ((struct ifaddrmsg *) nlmsg_data(header))->ifa_scope <= RT_SCOPE_SITE;
         }
 }
 

@@ -137,7 +137,7 @@ class Node:
         return kube.get("--namespace=kube-node-lease", "lease", self.name)
 
     def wait_lease_renewed(self):
-        before = self.lease()["spec"]["renewTime"]
+        before = wait_for(f"the lease of {self.name}", self.lease)["spec"]["renewTime"]
         wait_for(f"{self.name} to renew its lease", lambda: self.lease()["spec"]["renewTime"] > before)
 
     def wait_schedulable(self):

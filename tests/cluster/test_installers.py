@@ -65,7 +65,8 @@ def register(agent, installer):
         "providerID": node["spec"].get("providerID"),
         "taints": [taint for taint in node["spec"].get("taints", [])
                    if not taint["key"].startswith("node.kubernetes.io/")],
-        **{name: {resource: amount(quantity) for resource, quantity in node["status"][name].items()}
+        # A device plugin of an earlier test leaves its resource at 0.
+        **{name: {resource: amount(quantity) for resource, quantity in node["status"][name].items() if quantity != "0"}
            for name in ("capacity", "allocatable")},
         **{name: node["status"][name] for name in ("addresses", "daemonEndpoints")},
     }
