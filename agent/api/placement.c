@@ -180,7 +180,7 @@ void placement_validate(const Placement *placement, const char *owner, Problems 
         validate_labels(&placement->node_selector, AT("%s.nodeSelector", owner), problems);
         if (placement->required_terms.items && placement->required_terms.count == 0)
                 problem_error(problems, TERMS_PATH, "without a term no node matches; add one");
-        for (size_t i = 0; i < placement->required_terms.count; i++)
+        for (size_t i = 0; placement->required_terms.items && i < placement->required_terms.count; i++)
                 validate_term(&placement->required_terms.items[i], AT(TERMS_PATH "[%zu]", i), problems);
         for (size_t i = 0; i < placement->tolerations.count; i++)
                 report_error(toleration_error(&placement->tolerations.items[i]),

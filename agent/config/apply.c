@@ -39,7 +39,7 @@ static void apply_enforcement(WrittenConfig *written, Problems *problems) {
         FOREACH_ITEM(level, written->enforced)
                 if (streq(*level, "pods"))
                         config->enforce_allocatable = true;
-                else if (!TEXT_IN(*level, "", "none") &&
+                else if (!isempty(*level) && !streq(*level, "none") &&
                          !enforce_reservation(&config->system_reserved, "system", *level, problems) &&
                          !enforce_reservation(&config->kube_reserved, "kube", *level, problems))
                         problem_error(

@@ -117,7 +117,7 @@ void flags_parse(json_t *flags, char *const *arguments, size_t count, Problems *
                 Error error;
 
                 /* A unit's ${VARIABLE} that is not set gives an empty argument. */
-                if (TEXT_IN(arguments[i], "", "--"))
+                if (isempty(arguments[i]) || streq(arguments[i], "--"))
                         continue;
                 if (arguments[i][0] != '-') {
                         problem_error(problems, "", "argument %zu is not a flag; write --FLAG=VALUE", i + 1);

@@ -44,6 +44,6 @@ int FAKE(child_process_start)(sd_event *event, const ChildCommand *command, Chil
         fake_child.command = TEXT("%s", text);
         fake_child.input = TEXT("%s", strempty(command->input));
         assert_int_equal(timer_init(&child->timer, event, on_ended, child), 0);
-        timer_set_after(&child->timer, child->output ? USEC_PER_SEC : command->timeout);
+        timer_set_after(&child->timer, fake_child.output ? USEC_PER_SEC : command->timeout);
         return 0;
 }

@@ -131,7 +131,7 @@ static void test_transient_service(void **state) {
                 "  case $1 in --property=EnvironmentFile=*) file=${1##*=};; esac; shift\n"
                 "done\n"
                 "[ -z \"$GIVEN\" ] && . \"$file\" && stat -c %a \"$file\" && printf '%s|' \"$GIVEN\" \"$4\" \"$6\"\n";
-        _cleanup_free_ char *path = strdup(getenv("PATH"));
+        _cleanup_free_ char *path = strdup(strempty(getenv("PATH")));
         _cleanup_(names_done) Names left = {};
 
         assert_int_equal(file_create("systemd-run", launcher, strlen(launcher), 0755, false), 0);
