@@ -111,6 +111,15 @@ def test_a_memory_hog_is_evicted(ns):
     assert modest.is_running()
 
 
+@pytest.mark.keelet
+def test_the_servers_list_of_pods_is_read_as_one_page(ns):
+    pod = ns.add_pod("listed", on=node2).wait_ready()
+    node2.systemctl("restart")
+    ns.add_pod("later", on=node2).wait_ready()
+    assert pod.is_running()
+    assert "Listing /api/v1/pods" not in node2.run(f"journalctl _SYSTEMD_INVOCATION_ID={node2.invocation()}")
+
+
 def give_up_on(node, pod):
     """Does what the node controller would, if it could reach the API server and the node could not."""
     def patch(status):
@@ -196,15 +205,6 @@ def test_a_hung_runtime_makes_an_idle_node_not_ready(ns):
     wait_for("the Node to be Ready", lambda: node2.condition("Ready")["status"] == "True")
     node2.wait_schedulable()
     assert node2.is_alive(pid), "the pod was restarted"
-
-
-@pytest.mark.keelet
-def test_the_servers_list_of_pods_is_read_as_one_page(ns):
-    pod = ns.add_pod("listed", on=node2).wait_ready()
-    node2.systemctl("restart")
-    ns.add_pod("later", on=node2).wait_ready()
-    assert pod.is_running()
-    assert "Listing /api/v1/pods" not in node2.run(f"journalctl _SYSTEMD_INVOCATION_ID={node2.invocation()}")
 
 
 @pytest.mark.last

@@ -52,6 +52,7 @@ def starts(since):
             event["lastTimestamp"] >= time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(since))]
 
 
+@pytest.mark.full
 def test_only_a_real_edit_replaces_a_pod():
     web = Pod("web").write(TEXT).wait_ready()
     pids, uid = web.pids(), web.uid
