@@ -3,11 +3,11 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/arena.h"
@@ -16,6 +16,7 @@
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 #define READ_BYTES 4096U
 #define EXIT_CANNOT_EXECUTE 127
+#define CHILD_STACK_BYTES (32 * KIB)
 
 struct ChildProcess {
         ChildHandler handler;
@@ -32,11 +33,12 @@ struct ChildProcess {
         size_t size;
 };
 
-/* The arguments of execve(). They are made before fork(), after which the child may not allocate. */
+/* The arguments of execve(). They are made beforehand, since the child may not allocate. */
 typedef struct Execution {
         Arena arena;
         const char *path;
         char **arguments, **environment;
+        int input_fd, output_fd;
 } Execution;
 
 static void execution_done(Execution *execution) {
@@ -163,8 +165,10 @@ static int prepare(ChildProcess *child, const ChildCommand *command, Execution *
         return arena->exhausted ? error_set(error, -ENOMEM, "cannot be run: %m") : 0;
 }
 
-/* Runs in the child of a process with threads, so it makes only system calls. */
-static _Noreturn void execute(const Execution *execution, int input_fd, int output_fd) {
+/* Runs in the child, which shares keelet's memory until execve(), so it makes only system calls. It does
+ * not return from execve(), so AddressSanitizer's marks on its frame would stay on keelet's stack. */
+__attribute__((no_sanitize("address"))) static int execute(void *userdata) {
+        const Execution *execution = userdata;
         int null_fd = open("/dev/null", O_WRONLY | O_CLOEXEC),
             score_fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
         struct rlimit files;
@@ -178,9 +182,9 @@ static _Noreturn void execute(const Execution *execution, int input_fd, int outp
         (void) sigemptyset(&none);
         (void) sigprocmask(SIG_SETMASK, &none, NULL);
 
-        if (dup2(input_fd, STDIN_FILENO) < 0 || dup2(output_fd, STDOUT_FILENO) < 0 ||
+        if (dup2(execution->input_fd, STDIN_FILENO) < 0 || dup2(execution->output_fd, STDOUT_FILENO) < 0 ||
             dup2(null_fd, STDERR_FILENO) < 0)
-                _exit(EXIT_CANNOT_EXECUTE);
+                return EXIT_CANNOT_EXECUTE;
         closefrom(STDERR_FILENO + 1);
 
         /* Programs that use select() fail with more. */
@@ -189,19 +193,13 @@ static _Noreturn void execute(const Execution *execution, int input_fd, int outp
                                  &(struct rlimit){ MIN(files.rlim_cur, FD_SETSIZE), files.rlim_max });
 
         (void) execve(execution->path, execution->arguments, execution->environment);
-        _exit(EXIT_CANNOT_EXECUTE);
-}
-
-/* The process is named too, since it may not have made its group yet. */
-static void kill_all(pid_t pid) {
-        (void) kill(pid, SIGKILL);
-        (void) kill(-pid, SIGKILL);
+        return EXIT_CANNOT_EXECUTE;
 }
 
 /* Takes over the descriptor, even on failure. */
 static int watch_fd(sd_event *event, int fd, sd_event_io_handler_t handler, void *userdata,
                     sd_event_source **ret) {
-        int r = fd < 0 ? negative_errno() : sd_event_add_io(event, ret, fd, EPOLLIN, handler, userdata);
+        int r = sd_event_add_io(event, ret, fd, EPOLLIN, handler, userdata);
 
         if (r < 0)
                 safe_close(fd);
@@ -213,7 +211,7 @@ ChildProcess *child_process_cancel(ChildProcess *child) {
                 return NULL;
 
         if (child->pid > 0)
-                kill_all(child->pid);
+                (void) kill(-child->pid, SIGKILL);
         if (child->pid > 0 && child->exit) {
                 (void) sd_event_source_set_userdata(child->exit, NULL);
                 (void) sd_event_source_set_floating(child->exit, true);
@@ -287,7 +285,7 @@ static int on_exited(sd_event_source *source, int fd, uint32_t events, void *use
         }
 
         /* Until the child is reaped, no other group can have its number. */
-        kill_all(child->pid);
+        (void) kill(-child->pid, SIGKILL);
         child->pid = 0;
         if (waitid(P_PIDFD, (id_t) fd, &info, WEXITED | WNOHANG) < 0)
                 r = error_set(&error, negative_errno(), "cannot be waited for: %m");
@@ -309,9 +307,10 @@ static void on_timeout(void *userdata) {
         finish(child, &error);
 }
 
-static int spawn(ChildProcess *child, sd_event *event, const Execution *execution, const char *input) {
+static int spawn(ChildProcess *child, sd_event *event, Execution *execution, const char *input) {
         _cleanup_close_ int input_fd = memfd_create("input", MFD_CLOEXEC), output_fd = -EBADF;
-        int ends[2], r;
+        _Alignas(max_align_t) char stack[CHILD_STACK_BYTES];
+        int ends[2], pidfd, r;
 
         if (input_fd < 0 || pipe2(ends, O_CLOEXEC) < 0)
                 return negative_errno();
@@ -327,13 +326,15 @@ static int spawn(ChildProcess *child, sd_event *event, const Execution *executio
         /* If whoever started keelet ignored SIGCHLD, the kernel would discard the exit status. */
         (void) signal(SIGCHLD, SIG_DFL);
 
-        /* posix_spawn() would stop the event loop until the program was read from the disk. */
-        child->pid = fork();
+        /* fork() would make keelet's pages copy-on-write, and the evictor would then need new pages just
+         * when there are none. posix_spawn() cannot reset oom_score_adj. */
+        execution->input_fd = input_fd;
+        execution->output_fd = output_fd;
+        child->pid = clone(execute, stack + sizeof(stack), CLONE_VM | CLONE_VFORK | CLONE_PIDFD | SIGCHLD,
+                           execution, &pidfd);
         if (child->pid < 0)
                 return negative_errno();
-        if (child->pid == 0)
-                execute(execution, input_fd, output_fd);
-        return watch_fd(event, (int) syscall(SYS_pidfd_open, child->pid, 0), on_exited, child, &child->exit);
+        return watch_fd(event, pidfd, on_exited, child, &child->exit);
 }
 
 int child_process_start(sd_event *event, const ChildCommand *command, ChildHandler handler, void *userdata,

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include <signal.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "base/child-process.h"
@@ -83,6 +85,23 @@ static void test_nothing_else_is_inherited(void **state) {
         (void) sigprocmask(SIG_UNBLOCK, &signals, NULL);
 }
 
+/* The evictor must not need new pages because a plugin runs. */
+static void test_no_page_becomes_copy_on_write(void **state) {
+        const size_t n_pages = 256, size = n_pages * (size_t) getpagesize();
+        char *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        struct rusage before, after;
+
+        assert_ptr_not_equal(pages, MAP_FAILED);
+        memset(pages, 1, size);
+        (void) run_script("true");
+
+        assert_int_equal(getrusage(RUSAGE_THREAD, &before), 0);
+        explicit_bzero(pages, size);
+        assert_int_equal(getrusage(RUSAGE_THREAD, &after), 0);
+        assert_in_range(after.ru_minflt - before.ru_minflt, 0, n_pages / 2);
+        assert_int_equal(munmap(pages, size), 0);
+}
+
 static void test_failures(void **state) {
         _cleanup_json_ json_t *absent = json_pack("[s]", "keelet-has-no-such-program");
         Run run;
@@ -153,6 +172,7 @@ int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(test_arguments_input_and_environment),
                 cmocka_unit_test(test_nothing_else_is_inherited),
+                cmocka_unit_test(test_no_page_becomes_copy_on_write),
                 cmocka_unit_test(test_failures),
                 IN_SCRATCH_DIRECTORY(test_no_process_is_left),
                 IN_SCRATCH_DIRECTORY(test_transient_service),
