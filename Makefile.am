@@ -346,16 +346,18 @@ libagent_a_SOURCES = \
 	agent/image/reference.h \
 	agent/image/registry-auth.c \
 	agent/image/registry-auth.h \
+	agent/kube-client/call.c \
 	agent/kube-client/certificate-request.c \
 	agent/kube-client/certificate-request.h \
 	agent/kube-client/certificate-store.c \
 	agent/kube-client/certificate-store.h \
-	agent/kube-client/client.c \
 	agent/kube-client/client.h \
+	agent/kube-client/connection.c \
 	agent/kube-client/endpoint.c \
 	agent/kube-client/endpoint.h \
 	agent/kube-client/exec-plugin.c \
 	agent/kube-client/exec-plugin.h \
+	agent/kube-client/internal.h \
 	agent/kube-client/kubeconfig.c \
 	agent/kube-client/kubeconfig.h \
 	agent/kube-client/outage.c \

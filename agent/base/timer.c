@@ -4,7 +4,8 @@
 static int on_time(sd_event_source *source, uint64_t usec, void *userdata) {
         Timer *timer = userdata;
 
-        timer->handler(timer->userdata);
+        if (timer->handler)
+                timer->handler(timer->userdata);
         return 0;
 }
 

@@ -15,7 +15,8 @@ typedef struct Timer {
         void *userdata;
 } Timer;
 
-/* The timer starts disarmed, and must not move in memory. Arming it cannot fail. The handler may free it. */
+/* The timer starts disarmed, and must not move in memory. Arming it cannot fail. The handler may free it,
+ * and may be NULL. */
 int timer_init(Timer *timer, sd_event *event, Callback handler, void *userdata);
 void timer_done(Timer *timer);
 

@@ -81,9 +81,6 @@ static void install(Rotation *rotation) {
         (void) backoff_extend_jittered(&rotation->backoff, RETRY_FIRST_USEC, RETRY_LIMIT_USEC);
 }
 
-static void ignore_change(void *userdata) {
-}
-
 static bool can_bootstrap(const Config *config) {
         return config->bootstrap_kubeconfig && access(config->bootstrap_kubeconfig, F_OK) == 0;
 }
@@ -137,8 +134,8 @@ static usec_t client_due(Rotation *rotation) {
         if (bootstraps != (certificates->bootstrap != NULL)) {
                 rotation->request = certificate_request_free(rotation->request);
                 certificates->bootstrap = api_free(certificates->bootstrap);
-                if (bootstraps && api_new(certificates->cluster->event, config->bootstrap_kubeconfig,
-                                          ignore_change, NULL, &certificates->bootstrap) < 0)
+                if (bootstraps && api_new(certificates->cluster->event, config->bootstrap_kubeconfig, NULL,
+                                          NULL, &certificates->bootstrap) < 0)
                         return clock_realtime() + RETRY_FIRST_USEC;
                 if (bootstraps)
                         api_pause(certificates->cluster->api);

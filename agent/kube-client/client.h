@@ -12,7 +12,8 @@ typedef struct ApiClient ApiClient;
 typedef struct ApiCall ApiCall;
 
 /* The kubeconfig is read again for each health check, so that correcting it needs no restart. Its errors
- * show in api_problem(). on_change is called from the event loop when api_is_up() changes. */
+ * show in api_problem(). on_change, which may be NULL, is called from the event loop when api_is_up()
+ * changes. */
 int api_new(sd_event *event, const char *kubeconfig_path, Callback on_change, void *userdata,
             ApiClient **ret);
 /* All calls must have ended or been cancelled. */
@@ -93,6 +94,10 @@ ApiTiming *api_timing(ApiClient *api);
 
 /* How many times the client has come up. */
 unsigned api_generation(const ApiClient *api);
+
+static inline bool api_status_is_success(int status) {
+        return status >= 200 && status < 300;
+}
 
 /* Decodes JSON as the server writes it. NULL unless it is an object. */
 json_t *api_decode(const char *text, size_t size);

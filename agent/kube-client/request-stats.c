@@ -31,5 +31,5 @@ void request_stats_add_status(RequestStats *stats, int status) {
                         entry->count++;
                         return;
                 }
-        (void) ARRAY_PUSH(stats->statuses, ((StatusCount){ status, 1 }));
+        (void) ARRAY_PUSH(stats->statuses, ((HttpStatusCount){ status, 1 }));
 }

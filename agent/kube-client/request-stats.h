@@ -5,15 +5,15 @@
 
 #include "base/histogram.h"
 
-typedef struct StatusCount {
+typedef struct HttpStatusCount {
         int status; /* HTTP's, or 0 for no answer */
         int64_t count;
-} StatusCount;
+} HttpStatusCount;
 
 /* The requests with one method to one server. */
 typedef struct RequestStats {
         struct RequestStats *next;
-        ARRAY(StatusCount) statuses;
+        ARRAY(HttpStatusCount) statuses;
         Histogram durations; /* with operation_bounds; without watches */
         char method[8];
         char host[]; /* "HOST:PORT" */
