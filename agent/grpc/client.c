@@ -12,15 +12,15 @@
 
 #define RESPONSE_BYTES_MAX (GRPC_PREFIX_BYTES + (size_t) (16 * MIB))
 
-typedef struct Connection {
+typedef struct GrpcConnection {
         GrpcChannel *channel;
-        LIST_ENTRY(Connection) connections;
+        LIST_ENTRY(GrpcConnection) connections;
         int fd;
         sd_event_source *io;
         nghttp2_session *session;
         int64_t bytes_left; /* how many more bytes the server may send */
         LIST_HEAD(, GrpcCall) calls;
-} Connection;
+} GrpcConnection;
 
 struct GrpcCall {
         const GrpcMethod *method;
@@ -32,7 +32,7 @@ struct GrpcCall {
          * a callback of nghttp2. */
         Timer timer;
         usec_t began;
-        Connection *connection; /* set exactly while the call is in its list */
+        GrpcConnection *connection; /* set exactly while the call is in its list */
         int32_t stream_id;
         LIST_ENTRY(GrpcCall) open;
 
@@ -50,8 +50,8 @@ struct GrpcChannel {
 
         char *authority, *user_agent; /* set only for an untrusted server */
 
-        Connection *current;                 /* takes the new calls; may be NULL */
-        LIST_HEAD(, Connection) connections; /* that one, and any older ones that still have calls */
+        GrpcConnection *current;                 /* takes the new calls; may be NULL */
+        LIST_HEAD(, GrpcConnection) connections; /* that one, and any older ones that still have calls */
         ARRAY(GrpcMethodStats) stats;
 };
 
@@ -74,12 +74,12 @@ static void count_call(GrpcChannel *channel, const GrpcCall *call) {
 }
 
 /* Has on_io() run soon. */
-static void wake(const Connection *connection) {
+static void wake(const GrpcConnection *connection) {
         (void) sd_event_source_set_io_events(connection->io, EPOLLIN | EPOLLOUT);
 }
 
 static void detach(GrpcCall *call) {
-        Connection *connection = TAKE_PTR(call->connection);
+        GrpcConnection *connection = TAKE_PTR(call->connection);
 
         if (!connection)
                 return;
@@ -177,7 +177,7 @@ static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const
                      size_t name_size, const uint8_t *value, size_t value_size, uint8_t flags,
                      void *userdata) {
         GrpcCall *call = nghttp2_session_get_stream_user_data(session, frame->hd.stream_id);
-        Connection *connection = userdata;
+        GrpcConnection *connection = userdata;
         int64_t code;
 
         /* Headers also count at their decompressed size, since one HPACK byte can expand to thousands. */
@@ -243,14 +243,14 @@ static int on_stream_close(nghttp2_session *session, int32_t stream_id, uint32_t
         call->connection = NULL;
         if (call->code < 0)
                 fail(call, GRPC_UNAVAILABLE, "the call was cut off");
-        count_call(((Connection *) userdata)->channel, call);
+        count_call(((GrpcConnection *) userdata)->channel, call);
         timer_set(&call->timer, 0);
         return 0;
 }
 
 static ssize_t on_send(nghttp2_session *session, const uint8_t *data, size_t size, int flags,
                        void *userdata) {
-        return http2_send(((Connection *) userdata)->fd, data, size);
+        return http2_send(((GrpcConnection *) userdata)->fd, data, size);
 }
 
 static ssize_t on_request_wanted(nghttp2_session *session, int32_t stream_id, uint8_t *buffer, size_t size,
@@ -268,7 +268,7 @@ static ssize_t on_request_wanted(nghttp2_session *session, int32_t stream_id, ui
         return (ssize_t) size;
 }
 
-static Connection *connection_free(Connection *connection) {
+static GrpcConnection *connection_free(GrpcConnection *connection) {
         while (!LIST_EMPTY(&connection->calls))
                 if (connection->bytes_left < 0)
                         fail(LIST_FIRST(&connection->calls), GRPC_RESOURCE_EXHAUSTED,
@@ -284,10 +284,10 @@ static Connection *connection_free(Connection *connection) {
         safe_close(connection->fd);
         return mfree(connection);
 }
-DEFINE_CLEANUP(Connection *, connection_free)
+DEFINE_CLEANUP(GrpcConnection *, connection_free)
 
 static int on_io(sd_event_source *source, int fd, uint32_t events, void *userdata) {
-        Connection *connection = userdata;
+        GrpcConnection *connection = userdata;
         GrpcChannel *channel = connection->channel;
         bool is_current = connection == channel->current;
 
@@ -303,8 +303,8 @@ static int on_io(sd_event_source *source, int fd, uint32_t events, void *userdat
 
 /* Takes over the connected socket, even on failure, and makes it the channel's current connection. */
 static int add_connection(GrpcChannel *channel, int fd, int64_t bytes_max) {
-        _cleanup_(connection_freep) Connection *connection =
-                NEW(Connection, .channel = channel, .fd = fd, .bytes_left = bytes_max);
+        _cleanup_(connection_freep) GrpcConnection *connection =
+                NEW(GrpcConnection, .channel = channel, .fd = fd, .bytes_left = bytes_max);
         nghttp2_session_callbacks *callbacks;
         int r;
 
@@ -444,7 +444,7 @@ GrpcChannel *grpc_channel_free(GrpcChannel *channel) {
         if (!channel)
                 return NULL;
 
-        for (Connection *connection = LIST_FIRST(&channel->connections), *next; connection;
+        for (GrpcConnection *connection = LIST_FIRST(&channel->connections), *next; connection;
              connection = next) {
                 next = LIST_NEXT(connection, connections);
                 connection_free(connection);

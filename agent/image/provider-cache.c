@@ -18,8 +18,8 @@ typedef struct CacheKeys {
 } CacheKeys;
 
 /* A run of a provider, and afterwards its cached response. */
-typedef struct ProviderEntry {
-        LIST_ENTRY(ProviderEntry) entries;
+typedef struct ProviderCacheEntry {
+        LIST_ENTRY(ProviderCacheEntry) entries;
         CacheKeys keys;
 
         ChildProcess *child;
@@ -32,9 +32,9 @@ typedef struct ProviderEntry {
         int key_type;
         usec_t expires_at; /* boottime, which also counts the time in which the node is suspended */
         Timer expiry;
-} ProviderEntry;
+} ProviderCacheEntry;
 
-static ProviderEntry *entry_free(ProviderEntry *entry) {
+static ProviderCacheEntry *entry_free(ProviderCacheEntry *entry) {
         assert(LIST_EMPTY(&entry->calls));
 
         LIST_REMOVE(entry, entries);
@@ -46,14 +46,14 @@ static ProviderEntry *entry_free(ProviderEntry *entry) {
         free(entry->token);
         return mfree(entry);
 }
-DEFINE_CLEANUP(ProviderEntry *, entry_free)
+DEFINE_CLEANUP(ProviderCacheEntry *, entry_free)
 
 static void on_expired(void *userdata) {
         entry_free(userdata);
 }
 
 void provider_cache_done(ProviderCache *cache) {
-        for (ProviderEntry *entry = LIST_FIRST(&cache->entries), *next; entry; entry = next) {
+        for (ProviderCacheEntry *entry = LIST_FIRST(&cache->entries), *next; entry; entry = next) {
                 next = LIST_NEXT(entry, entries);
                 entry_free(entry);
         }
@@ -133,7 +133,7 @@ static bool is_credential(const json_t *entry) {
 }
 
 /* Returns what is wrong with the response without quoting it, or NULL. */
-static const char *check_response(ProviderEntry *entry, const json_t *response, usec_t *ret_duration) {
+static const char *check_response(ProviderCacheEntry *entry, const json_t *response, usec_t *ret_duration) {
         const json_t *auth = json_object_get(response, "auth"),
                      *duration = json_object_get(response, "cacheDuration");
 
@@ -166,7 +166,7 @@ static void explain(const char *name, const char *what, Error *ret) {
 
 static void on_output(void *userdata, const char *output, size_t size, const Error *failure) {
         _cleanup_json_ json_t *response = output ? json_loadb(output, size, 0, NULL) : NULL, *auth = NULL;
-        ProviderEntry *entry = userdata;
+        ProviderCacheEntry *entry = userdata;
         usec_t duration = 0;
         const char *fault = failure ? failure->message : check_response(entry, response, &duration);
         ProviderCall *call;
@@ -192,7 +192,7 @@ static void on_output(void *userdata, const char *output, size_t size, const Err
         }
 }
 
-static int run(ProviderEntry *entry, sd_event *event, const ProviderRequest *request, Error *error) {
+static int run(ProviderCacheEntry *entry, sd_event *event, const ProviderRequest *request, Error *error) {
         const CredentialProvider *provider = request->provider;
         _cleanup_json_ json_t *arguments = json_pack("[s]", provider->program), *environment = json_object(),
                               *input = json_pack("{s:s, s:s, s:s, s:s*, s:o*}", "kind",
@@ -219,12 +219,13 @@ static int run(ProviderEntry *entry, sd_event *event, const ProviderRequest *req
 }
 
 static int entry_new(ProviderCache *cache, sd_event *event, const ProviderRequest *request,
-                     const CacheKeys *keys, ProviderEntry **ret, Error *error) {
+                     const CacheKeys *keys, ProviderCacheEntry **ret, Error *error) {
         /* A response may be as short-lived as the token that it was given for. */
-        _cleanup_(entry_freep) ProviderEntry *entry = NEW(
-                ProviderEntry, .keys = *keys, .default_duration = request->provider->default_cache_duration,
-                .max_duration =
-                        is_cached_by_token(request) ? request->token_lifetime / 5 * 4 : USEC_INFINITY / 2);
+        _cleanup_(entry_freep) ProviderCacheEntry *entry =
+                NEW(ProviderCacheEntry, .keys = *keys,
+                    .default_duration = request->provider->default_cache_duration,
+                    .max_duration = is_cached_by_token(request) ? request->token_lifetime / 5 * 4
+                                                                : USEC_INFINITY / 2);
         int r;
 
         if (!entry)

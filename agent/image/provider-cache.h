@@ -11,7 +11,7 @@
 
 /* A zeroed ProviderCache is empty. It must not move in memory. */
 typedef struct ProviderCache {
-        LIST_HEAD(, ProviderEntry) entries;
+        LIST_HEAD(, ProviderCacheEntry) entries;
 } ProviderCache;
 
 typedef struct ProviderRequest {
@@ -33,7 +33,7 @@ typedef struct ProviderCall {
         ProviderHandler handler;
         void *userdata;
 
-        struct ProviderEntry *entry;
+        struct ProviderCacheEntry *entry;
         LIST_ENTRY(ProviderCall) calls;
 } ProviderCall;
 

@@ -16,18 +16,18 @@ struct VolumeStatsRequest {
         const void *context;
 };
 
-typedef enum ReadState {
+typedef enum VolumeReadState {
         READ_QUEUED,
         READ_RUNNING,
         READ_OVERDUE, /* still running, for requests that have been answered */
         READ_DONE,
-} ReadState;
+} VolumeReadState;
 
 typedef struct ClaimStats {
         VolumeStats *owner;
         LIST_ENTRY(ClaimStats) claims;
         char *namespace, *name, *path;
-        ReadState state;
+        VolumeReadState state;
         Work *work;
         FileSystem file_system; /* zeroed unless it was read */
 } ClaimStats;

@@ -28,8 +28,8 @@ void pod_metrics_add_start(PodMetrics *metrics, const char *runtime_class, usec_
                 histogram_add(&class->durations, pod_start_bounds, duration);
 }
 
-static VolumeMounts *find_mounts(PodMetrics *metrics, const char *plugin, bool failed) {
-        VolumeMounts *added;
+static VolumeMountStats *find_mounts(PodMetrics *metrics, const char *plugin, bool failed) {
+        VolumeMountStats *added;
 
         FOREACH_ITEM(mounts, metrics->mounts)
                 if (streq(mounts->plugin, plugin) && mounts->failed == failed)
@@ -37,12 +37,12 @@ static VolumeMounts *find_mounts(PodMetrics *metrics, const char *plugin, bool f
 
         added = ARRAY_APPEND(metrics->mounts);
         if (added)
-                *added = (VolumeMounts){ plugin, failed };
+                *added = (VolumeMountStats){ plugin, failed };
         return added;
 }
 
 void pod_metrics_add_mount(PodMetrics *metrics, const char *plugin, bool failed, usec_t duration) {
-        VolumeMounts *mounts = find_mounts(metrics, plugin, failed);
+        VolumeMountStats *mounts = find_mounts(metrics, plugin, failed);
 
         if (mounts)
                 histogram_add(&mounts->durations, operation_bounds, duration);

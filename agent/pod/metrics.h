@@ -31,11 +31,11 @@ typedef enum CgroupOperation {
 } CgroupOperation;
 
 /* How long it took to set up the volumes of one plugin: those that failed, or the others. */
-typedef struct VolumeMounts {
+typedef struct VolumeMountStats {
         const char *plugin; /* a static string; see VolumeKind */
         bool failed;
         Histogram durations;
-} VolumeMounts;
+} VolumeMountStats;
 
 /* The results of one probe of one container. */
 typedef struct ProbeStats {
@@ -50,7 +50,7 @@ typedef struct PodMetrics {
         ARRAY(ClassStarts) starts_by_class;
         Histogram work[WORKER_OPERATION_COUNT], cgroup_jobs[CGROUP_OPERATION_COUNT];
         Histogram listings, listing_intervals; /* of the runtime, by the sweep */
-        ARRAY(VolumeMounts) mounts;
+        ARRAY(VolumeMountStats) mounts;
 } PodMetrics;
 
 void pod_metrics_add_start(PodMetrics *metrics, const char *runtime_class, usec_t duration);
