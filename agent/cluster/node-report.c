@@ -217,6 +217,8 @@ static const char *why_not_ready(const NodeView *view, Error *buffer) {
                 return "node is shutting down";
         if (!view->runtime->ready)
                 return view->runtime->problem;
+        if (view->runtime->list_problem)
+                return view->runtime->list_problem;
         if (!view->runtime->network_problem)
                 return view->tree->ready ? NULL : view->tree->problem;
         error_format(buffer, 0, "container runtime network not ready: %s", view->runtime->network_problem);

@@ -7,11 +7,18 @@
 /* The kubelet also takes a runtime to be down after 30 s without an answer to Status. */
 #define CHECK_TIMEOUT (30 * USEC_PER_SEC)
 #define CHECK_INTERVAL (10 * USEC_PER_SEC)
+/* A runtime can answer Status while its lists hang. The kubelet's PLEG allows 3 min for that. */
+#define LIST_INTERVAL USEC_PER_MINUTE
+#define LIST_FAILURE_LIMIT (3 * USEC_PER_MINUTE)
 #define RETRY_FIRST (100 * USEC_PER_MSEC)
 #define RETRY_LIMIT (5 * USEC_PER_SEC)
 
-#define CONTAINERD_SOCKET "/run/containerd/containerd.sock"
 #define CRIO_SOCKET "/run/crio/crio.sock"
+
+static void notify(const Runtime *runtime) {
+        if (runtime->on_change)
+                runtime->on_change(runtime->userdata);
+}
 
 static void fail(Runtime *runtime, const char *cause) {
         _cleanup_free_ char *problem = text_printf("%s is not available: %s; check that it is running",
@@ -27,7 +34,7 @@ static void fail(Runtime *runtime, const char *cause) {
         backoff_extend(&runtime->backoff, clock_monotonic(), RETRY_FIRST, RETRY_LIMIT);
         timer_set(&runtime->retry, runtime->backoff.until);
         if (was_ready)
-                runtime->on_change(runtime->userdata);
+                notify(runtime);
 }
 
 static void call_runtime(Runtime *runtime, const GrpcMethod *method, const void *request,
@@ -56,7 +63,7 @@ void runtime_update_status(Runtime *runtime, const Cri__StatusResponse *response
 
         (void) text_replace(&runtime->network_problem, problem);
         if (changed && runtime->ready)
-                runtime->on_change(runtime->userdata);
+                notify(runtime);
 }
 
 /* containerd 1.x has no RuntimeConfig call, but shows its configuration. */
@@ -133,6 +140,31 @@ bool runtime_has_recursive_read_only(const Runtime *runtime, const char *handler
         return json_is_true(json_object_get(runtime->handlers, strempty(handler)));
 }
 
+static void on_listed(void *userdata, const RuntimeListing *listing) {
+        Runtime *runtime = userdata;
+        bool had_problem = runtime->list_problem;
+
+        if (!listing->failure) {
+                runtime->listed_at = clock_monotonic();
+                free(TAKE_PTR(runtime->list_problem));
+        } else if (!had_problem && clock_monotonic() - runtime->listed_at >= LIST_FAILURE_LIMIT) {
+                runtime->list_problem =
+                        text_printf("%s has not listed its containers for 3 min: %s; restart it",
+                                    runtime->name, listing->failure);
+                log_warning("%s.", strempty(runtime->list_problem));
+        }
+        if (had_problem != !!runtime->list_problem)
+                notify(runtime);
+}
+
+static void check_lists(Runtime *runtime) {
+        if (runtime->list_call || clock_monotonic() < runtime->list_due)
+                return;
+        runtime->list_due = clock_monotonic() + LIST_INTERVAL;
+        /* The runtime looks at every container, but no pod has this UID, so the response is empty. */
+        (void) runtime_list_start(runtime->channel, "none", on_listed, runtime, &runtime->list_call);
+}
+
 static void on_status(void *userdata, const GrpcReply *reply) {
         const Cri__StatusResponse *response = reply->response;
         const char *problem = response ? condition_problem(response, "RuntimeReady") : reply->message;
@@ -147,17 +179,21 @@ static void on_status(void *userdata, const GrpcReply *reply) {
         if (runtime->checks_periodically)
                 timer_set_after(&runtime->retry, CHECK_INTERVAL);
         runtime_update_status(runtime, response);
-        if (runtime->ready)
+        if (runtime->ready) {
+                if (runtime->checks_periodically)
+                        check_lists(runtime);
                 return;
+        }
 
         read_config(runtime, cri_map_get(response->info, response->n_info, "config"));
         read_features(runtime, response);
         runtime->images.is_located = false;
         runtime->ready = true;
+        runtime->listed_at = clock_monotonic();
         runtime->backoff = (Backoff){};
         free(TAKE_PTR(runtime->problem));
         log_info("Connected to %s %s at %s.", runtime->name, runtime->version, runtime->socket_path);
-        runtime->on_change(runtime->userdata);
+        notify(runtime);
 }
 
 static void call_status(Runtime *runtime) {
@@ -244,10 +280,12 @@ Runtime *runtime_free(Runtime *runtime) {
                 return NULL;
 
         grpc_call_cancel(runtime->call);
+        runtime_list_cancel(runtime->list_call);
         image_store_done(&runtime->images);
         grpc_channel_free(runtime->channel);
         timer_done(&runtime->retry);
         free(runtime->problem);
+        free(runtime->list_problem);
         free(runtime->socket_path);
         free(runtime->name);
         free(runtime->version);

@@ -6,13 +6,16 @@
 #include "base/file.h"
 #include "config/config.h"
 #include "cri/image-store.h"
+#include "cri/listing.h"
 
 typedef struct Runtime {
         GrpcChannel *channel;
 
         bool ready;
-        char *problem; /* why the runtime is not ready */
-        bool is_hung;  /* it is not ready because it has left a call unanswered for 30 s */
+        char *problem;      /* why the runtime is not ready */
+        bool is_hung;       /* it is not ready because it has left a call unanswered for 30 s */
+        char *list_problem; /* set while the runtime has failed to list its containers for 3 min */
+
         char *socket_path, *name, *version;
         CgroupDriver cgroup_driver; /* unknown if the runtime does not say */
         char *network_problem;      /* NULL when pods can get a network */
@@ -35,17 +38,20 @@ typedef struct Runtime {
         GrpcCall *call;
         Timer retry; /* for the next attempt to connect or, while ready, the next periodic check */
         Backoff backoff;
+        RuntimeListCall *list_call;
+        usec_t list_due, listed_at;
 } Runtime;
 
-/* With a NULL endpoint, tries containerd's and CRI-O's default sockets. on_change is called when the runtime
- * or its network becomes ready or stops being ready. */
+/* With a NULL endpoint, tries containerd's and CRI-O's default sockets. on_change, which may be NULL, is
+ * called when the runtime or its network becomes ready or stops being ready. */
 int runtime_new(sd_event *event, const char *endpoint, Callback on_change, void *userdata, Runtime **ret);
 Runtime *runtime_free(Runtime *runtime);
 
 /* Calls Status again, which is the only way to notice a runtime that hangs. */
 void runtime_check(Runtime *runtime);
 
-/* From now on, calls runtime_check() every 10 s. */
+/* From now on, calls runtime_check() every 10 s, and checks each minute that the runtime can list
+ * containers. */
 void runtime_check_periodically(Runtime *runtime);
 
 /* Takes note of the image that a sandbox runs, or ignores NULL. containerd 2 names it nowhere else. */

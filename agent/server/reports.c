@@ -36,7 +36,7 @@ static json_t *runtime_status(const Runtime *runtime) {
                 { "name", json_text(runtime->name) },
                 { "version", json_text(runtime->version) },
                 { "socket", json_text(runtime->socket_path) },
-                { "problem", json_text(runtime->problem) },
+                { "problem", json_text(runtime->problem ?: runtime->list_problem) },
                 { "networkProblem", json_text(runtime->network_problem) },
         });
 }

@@ -167,6 +167,26 @@ static void test_hung_runtime_makes_an_idle_node_not_ready(void) {
         expect_no_calls();
 }
 
+static void test_runtime_that_hangs_only_on_lists_makes_the_node_not_ready(void) {
+        cluster_add_pod("web", APP());
+        start_agent_in_cluster("");
+        run_for(10);
+        fake_calls_clear();
+
+        fake_runtime_inject("ListContainers", FAULT_HANG, UINT_MAX);
+        run_for(150);
+        expect_text("Ready", node_readiness(), "True");
+        run_for(60);
+        expect_contains(json_at(cluster_get("nodes/" FAKE_NODE_NAME), "status.conditions.Ready.message"),
+                        "has not listed its containers");
+        expect_text("Ready", node_readiness(), "False");
+
+        fake_runtime_inject("ListContainers", FAULT_NONE, 0);
+        run_for(140);
+        expect_text("Ready", node_readiness(), "True");
+        expect_no_calls();
+}
+
 static void test_standalone_node_does_not_poll_the_runtime(void) {
         start_agent("");
         fake_calls_clear();
@@ -183,6 +203,7 @@ int main(void) {
                 AGENT_TEST(test_job_does_not_run_twice_when_the_answer_to_its_start_is_lost),
                 AGENT_TEST(test_outage_changes_nothing),
                 AGENT_TEST(test_hung_runtime_makes_an_idle_node_not_ready),
+                AGENT_TEST(test_runtime_that_hangs_only_on_lists_makes_the_node_not_ready),
                 AGENT_TEST(test_standalone_node_does_not_poll_the_runtime),
                 AGENT_TEST(test_changes_during_an_outage_are_caught_up),
                 AGENT_TEST(test_volumes_stay_while_a_container_cannot_be_stopped),

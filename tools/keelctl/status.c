@@ -11,7 +11,7 @@ static void print_amounts(const char *label, const json_t *amounts) {
 }
 
 static void print_runtime(const json_t *runtime) {
-        if (json_is_true(at(runtime, "ready")))
+        if (json_is_true(at(runtime, "ready")) && !at(runtime, "problem"))
                 say_field("Runtime", "%s %s at %s", text_at(runtime, "name"), text_at(runtime, "version"),
                           text_at(runtime, "socket"));
         else
