@@ -7,6 +7,13 @@
 
 typedef ARRAY(const char *) StringList;
 
+static inline bool string_list_has(const StringList *list, const char *text) {
+        FOREACH_ITEM(item, *list)
+                if (streq(*item, text))
+                        return true;
+        return false;
+}
+
 typedef struct StringPair {
         const char *key, *value;
 } StringPair;

@@ -6,6 +6,7 @@
 #include "api/kinds.h"
 #include "api/pod/qos.h"
 #include "base/file.h"
+#include "config/parsers.h"
 #include "config/settings.h"
 
 static bool enforce_reservation(Reservation *reservation, const char *name, const char *level,
@@ -77,8 +78,7 @@ static void check_companions(const WrittenConfig *written, Problems *problems) {
                 problem_refusal(
                         problems, "podCIDR",
                         "keelet passes on only the CIDR of a cluster's Node; put it into the CNI configuration instead");
-        if (images && !streq(images, endpoint_socket_path(config->runtime_endpoint
-                                                                  ?: "/run/containerd/containerd.sock")))
+        if (images && !streq(images, endpoint_socket_path(config->runtime_endpoint ?: CONTAINERD_SOCKET)))
                 problem_refusal(
                         problems, "imageServiceEndpoint",
                         "keelet pulls images only through the runtime's own socket; remove this, or keep the kubelet on this node");
@@ -229,7 +229,38 @@ void config_apply(Config *config, const json_t *settings, const json_t *flags, P
         *config = written.config;
 }
 
+/* The setting is a path within the object, such as "authentication.x509.clientCAFile". */
+static void make_absolute(json_t *object, const char *setting, const char *directory) {
+        const char *dot = strchr(setting, '.'), *path = json_get_string(object, setting);
+
+        if (dot)
+                make_absolute(json_object_get(object, AT("%.*s", (int) (dot - setting), setting)), dot + 1,
+                              directory);
+        else if (!isempty(path) && path[0] != '/')
+                (void) json_object_set_new(object, setting,
+                                           json_string_nocheck(FILE_PATH("%s/%s", directory, path)));
+}
+
+json_t *config_file_settings(const json_t *object, const char *directory, Problems *problems) {
+        json_t *settings;
+
+        if (!kind_expect(object, KIND_KUBELET_CONFIGURATION, problems))
+                return NULL;
+        problems_allow_repeated_keys(problems);
+
+        settings = json_deep_copy(object);
+        if (!settings)
+                problem_error(problems, "", "out of memory");
+        FOREACH_ITEM(setting, all_settings)
+                if (directory && setting->field.name &&
+                    (setting->field.parse == parse_path || setting->field.parse == parse_optional_path))
+                        make_absolute(settings, setting->field.name, directory);
+        return settings;
+}
+
 void config_decode(const json_t *object, Problems *problems, void *userdata) {
-        if (kind_expect(object, KIND_KUBELET_CONFIGURATION, problems))
-                config_apply(userdata, object, NULL, problems);
+        _cleanup_json_ json_t *settings = config_file_settings(object, "", problems);
+
+        if (settings)
+                config_apply(userdata, settings, NULL, problems);
 }

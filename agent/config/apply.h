@@ -9,5 +9,10 @@
  * that keelctl doctor can go on, but the Config is then not fit to run a node. */
 void config_apply(Config *config, const json_t *settings, const json_t *flags, Problems *problems);
 
-/* An ObjectHandler whose userdata is the Config. Checks the object's kind, and applies it. */
+/* A copy of the settings in an object of a file, or NULL if it is no KubeletConfiguration. As for the
+ * kubelet, a repeated key gets only a warning. Relative paths are taken to be in the directory, unless that
+ * is NULL. */
+json_t *config_file_settings(const json_t *object, const char *directory, Problems *problems);
+
+/* An ObjectHandler whose userdata is the Config, for checking a file wherever it may be installed. */
 void config_decode(const json_t *object, Problems *problems, void *userdata);

@@ -33,17 +33,17 @@ typedef struct NodeIps {
         bool is_given, prefers_v6;
 } NodeIps;
 
-typedef enum Enforcement {
+typedef enum ReservationEnforcement {
         ENFORCE_NOTHING,
         ENFORCE_COMPRESSIBLE, /* only the CPU weight */
         ENFORCE_ALL,
-} Enforcement;
+} ReservationEnforcement;
 
 /* systemReserved or kubeReserved, with the cgroup whose processes may be held to it. */
 typedef struct Reservation {
         ResourceList amounts;
         const char *cgroup; /* may be NULL, unless something is enforced */
-        Enforcement enforcement;
+        ReservationEnforcement enforcement;
 } Reservation;
 
 typedef struct Config {
@@ -107,6 +107,8 @@ DEFINE_CLEANUP(Config *, config_free)
 
 /* The settings in force, as a KubeletConfiguration. NULL when out of memory. */
 json_t *config_to_json(const Config *config);
+
+#define CONTAINERD_SOCKET "/run/containerd/containerd.sock"
 
 /* The socket of "unix:///PATH" or "/PATH"; NULL for any other endpoint. */
 const char *endpoint_socket_path(const char *endpoint);

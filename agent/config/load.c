@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "config/load.h"
 
+#include <libgen.h>
 #include <sys/stat.h>
 
-#include "api/kinds.h"
 #include "config/apply.h"
 #include "config/flags.h"
 #include "document/yaml.h"
@@ -16,6 +16,7 @@ typedef struct ConfigFile {
         Text text;
         json_t *settings; /* NULL if the file cannot be used */
         unsigned document;
+        const char *directory; /* of its relative paths, while it is read; NULL if it may have none */
 } ConfigFile;
 
 typedef struct Loader {
@@ -35,23 +36,30 @@ static void keep_settings(const json_t *object, Problems *problems, void *userda
         ConfigFile *file = userdata;
 
         file->document = problems->document;
-        if (kind_expect(object, KIND_KUBELET_CONFIGURATION, problems))
-                json_replace(&file->settings, json_deep_copy(object));
+        json_replace(&file->settings, config_file_settings(object, file->directory, problems));
 }
 
-static int read_file(Loader *loader, const char *path) {
+static int read_file(Loader *loader, const char *path, const char *directory) {
         FileReport *report = file_reports_add(loader->reports, path);
         ConfigFile *file = report ? ARRAY_APPEND(loader->files) : NULL;
 
         if (!file)
                 return -ENOMEM;
-        file->report = loader->reports->count - 1;
+        *file = (ConfigFile){ .report = loader->reports->count - 1, .directory = directory };
         if (document_file_read(path, &file->text, &report->problems) >= 0 &&
             document_for_each(file->text.data, file->text.size, &report->problems, keep_settings, file) !=
                     1 &&
             !problems_have_errors(&report->problems))
                 problem_error(&report->problems, "", "the file must hold exactly one KubeletConfiguration");
         return 0;
+}
+
+/* The kubelet takes this file's paths as relative to its directory, but not those of the drop-ins. */
+static int read_main_file(Loader *loader, const char *path) {
+        FilePath copy = file_path("%s", path);
+        _cleanup_free_ char *directory = realpath(dirname(copy.text), NULL);
+
+        return read_file(loader, path, directory);
 }
 
 static int read_drop_ins(Loader *loader, const char *directory, unsigned depth) {
@@ -75,7 +83,7 @@ static int read_drop_ins(Loader *loader, const char *directory, unsigned depth) 
                 if (lstat(path.text, &st) == 0 && S_ISDIR(st.st_mode))
                         r = read_drop_ins(loader, path.text, depth + 1);
                 else if (endswith(path.text, ".conf"))
-                        r = read_file(loader, path.text);
+                        r = read_file(loader, path.text, NULL);
         }
         return r;
 }
@@ -123,11 +131,14 @@ static const ConfigFile *file_that_sets(const Loader *loader, const char *path) 
         const ConfigFile *best = NULL;
         unsigned most = 1;
 
-        FOREACH_ITEM(file, loader->files)
-                if (levels_present(file->settings, path) >= most) {
-                        most = levels_present(file->settings, path);
+        FOREACH_ITEM(file, loader->files) {
+                unsigned levels = levels_present(file->settings, path);
+
+                if (levels >= most) {
+                        most = levels;
                         best = file;
                 }
+        }
         return best;
 }
 
@@ -140,7 +151,7 @@ Config *config_load(const json_t *flags, FileReports *reports) {
         size_t of_flags = reports->count;
 
         if (!config || !file_reports_add(reports, NULL) ||
-            (main_file && read_file(&loader, main_file) < 0) ||
+            (main_file && read_main_file(&loader, main_file) < 0) ||
             (directory && read_drop_ins(&loader, directory, 0) < 0))
                 return NULL;
 

@@ -250,7 +250,7 @@ void parse_node_labels(Decoder *decoder, const Field *field, const json_t *value
 }
 
 void parse_unsupported(Decoder *decoder, const Field *field, const json_t *value, void *target) {
-        const Unsupported *unsupported = field->detail;
+        const UnsupportedSetting *unsupported = field->detail;
         const char *text =
                 json_is_boolean(value) ? (json_is_true(value) ? "true" : "false") : json_string_value(value);
 

@@ -22,10 +22,10 @@ FieldParser parse_taint;          /* Taint */
 FieldParser parse_reservation;    /* ResourceList */
 FieldParser parse_squeeze;        /* SqueezeMode */
 
-typedef struct Unsupported {
+typedef struct UnsupportedSetting {
         const char *loss;        /* what would happen if keelet ran all the same */
         const char *harmless[3]; /* the values that ask for nothing, beside an empty one */
-} Unsupported;
+} UnsupportedSetting;
 
-/* Stores nothing, and reports a refusal unless the value is harmless. detail is an Unsupported. */
+/* Stores nothing, and reports a refusal unless the value is harmless. detail is an UnsupportedSetting. */
 FieldParser parse_unsupported;

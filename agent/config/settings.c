@@ -10,13 +10,13 @@
         { flag, FLAG_##type, FIELD_ARRAY(name, WrittenConfig, member, item_parser, __VA_ARGS__) }
 #define IGNORED(name, flag, type) \
         { flag, FLAG_##type, FIELD_IGNORED(name) }
-#define REFUSED(name, flag, type, ...)                                            \
-        {                                                                         \
-                flag, FLAG_##type, {                                              \
-                        name, parse_unsupported, .detail = &(const Unsupported) { \
-                                __VA_ARGS__                                       \
-                        }                                                         \
-                }                                                                 \
+#define REFUSED(name, flag, type, ...)                                                   \
+        {                                                                                \
+                flag, FLAG_##type, {                                                     \
+                        name, parse_unsupported, .detail = &(const UnsupportedSetting) { \
+                                __VA_ARGS__                                              \
+                        }                                                                \
+                }                                                                        \
         }
 
 #define FROM(least) .min = (least), .max = INT32_MAX
@@ -311,7 +311,7 @@ static const Setting settings[] = {
 
 const SettingList all_settings = { settings, ELEMENTSOF(settings) };
 
-Support setting_support(const Setting *setting) {
+SettingSupport setting_support(const Setting *setting) {
         if (setting->field.parse == parse_unsupported)
                 return SUPPORT_REFUSED;
         return setting->field.parse == parse_ignored ? SUPPORT_IGNORED : SUPPORT_HONOURED;

@@ -23,11 +23,11 @@ typedef enum FlagType {
 /* How each type is written, for messages and --help. */
 extern const char *const flag_type_forms[];
 
-typedef enum Support {
+typedef enum SettingSupport {
         SUPPORT_HONOURED,
         SUPPORT_IGNORED, /* pods lose nothing by that */
         SUPPORT_REFUSED, /* unless its value asks for nothing */
-} Support;
+} SettingSupport;
 
 typedef struct Setting {
         const char *flag; /* without the dashes; NULL if there is none */
@@ -52,7 +52,7 @@ typedef struct WrittenConfig {
 typedef ARRAY(const Setting) SettingList;
 extern const SettingList all_settings;
 
-Support setting_support(const Setting *setting);
+SettingSupport setting_support(const Setting *setting);
 
 /* NULL if there is no such flag. */
 const Setting *setting_for_flag(const char *flag);

@@ -6,7 +6,7 @@
 #define WIDTH 80
 
 /* Fills lines with the flags that have this support. */
-static void print_flags(const char *title, Support support) {
+static void print_flags(const char *title, SettingSupport support) {
         int column = WIDTH;
 
         printf("\n%s", title);

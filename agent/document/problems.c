@@ -39,6 +39,16 @@ Problem *problems_add(Problems *problems, Severity severity, const char *path, c
         return problem;
 }
 
+void problems_allow_repeated_keys(Problems *problems) {
+        FOREACH_ITEM(problem, *problems)
+                if (problem->is_repeated_key && problem->document == problems->document &&
+                    problem->severity == SEVERITY_ERROR) {
+                        problem->severity = SEVERITY_WARNING;
+                        problems->seen[SEVERITY_ERROR]--;
+                        problems->seen[SEVERITY_WARNING]++;
+                }
+}
+
 void problems_merge(Problems *problems, const Problems *other) {
         unsigned seen[SEVERITY_COUNT];
 
@@ -99,6 +109,15 @@ char *problem_format(const Problem *problem, const char *file) {
                 (void) TEXT_FORMAT(line, ":%u", problem->line);
         return text_printf("%s%s%s%s%s%s", strempty(file), line, file ? ": " : "", path.text,
                            isempty(path.text) ? "" : ": ", problem->message);
+}
+
+char *problem_format_without_quotes(const Problem *problem, const char *file) {
+        Problem reported = *problem;
+
+        if (isempty(problem->path))
+                reported.message =
+                        "not valid YAML, or not an object; look for a tab, a repeated key, or a value that needs quotes";
+        return problem_format(&reported, file);
 }
 
 char *problems_join(const Problems *problems, Severity severity) {

@@ -18,6 +18,7 @@ typedef struct Problem {
         char *path;           /* "spec.containers[0].image"; empty for the whole document */
         size_t hidden_length; /* bytes at the path's end that may be secret, and are never shown */
         char *message;
+        bool is_repeated_key; /* of which the last value was read */
 } Problem;
 
 /* A zeroed Problems is empty. */
@@ -43,6 +44,9 @@ Problem *problems_add(Problems *problems, Severity severity, const char *path, c
 /* Adds all of other's problems to problems, at its current document and prefix. They keep their lines. */
 void problems_merge(Problems *problems, const Problems *other);
 
+/* Turns the errors about keys that the current document repeats into warnings. */
+void problems_allow_repeated_keys(Problems *problems);
+
 /* If the field path is "outer" or lies within it, returns the rest of the path. Else NULL. */
 const char *field_path_within(const char *path, const char *outer);
 
@@ -65,6 +69,9 @@ const char *severity_to_string(Severity severity);
 
 /* "FILE:LINE: PATH: MESSAGE", without the parts that are unknown. file may be NULL. */
 char *problem_format(const Problem *problem, const char *file);
+/* The same for a file that holds secrets. The YAML parser's messages may quote the file, so a general one
+ * takes their place. */
+char *problem_format_without_quotes(const Problem *problem, const char *file);
 
 /* The problems of one severity on one line. NULL if there are none. */
 char *problems_join(const Problems *problems, Severity severity);

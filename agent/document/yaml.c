@@ -19,7 +19,7 @@ typedef struct Reader {
 
         json_t *anchors; /* name to [value, nodes, bytes, height] */
         Extent total;
-        unsigned depth, deepest;
+        unsigned document, depth, deepest;
 } Reader;
 
 static _printf_(3, 4) json_t *fail_at(Reader *reader, size_t line_index, const char *format, ...) {
@@ -182,6 +182,21 @@ static bool merge(Reader *reader, json_t *merged, json_t *source) {
         return true;
 }
 
+static void report_repeated_key(Reader *reader, const char *key) {
+        /* In a file that may hold a Secret, a key can be a piece of a value. */
+        bool is_secret = memmem(reader->text, reader->size, "Secret", strlen("Secret"));
+        Problem *problem =
+                problems_add(reader->problems, SEVERITY_ERROR, "", "%s appears twice; remove one%s",
+                             is_secret ? "this key" : AT("the key \"%s\"", key),
+                             reader->depth == 1 ? ", or put a line with --- between two objects" : "");
+
+        if (!problem)
+                return;
+        problem->document = reader->document;
+        problem->line = (unsigned) reader->event.start_mark.line + 1;
+        problem->is_repeated_key = true;
+}
+
 static bool read_pair(Reader *reader, json_t *object, json_t *merged) {
         _cleanup_json_ json_t *key = NULL, *value = NULL;
         const yaml_event_t *event = &reader->event;
@@ -192,13 +207,8 @@ static bool read_pair(Reader *reader, json_t *object, json_t *merged) {
         key = read_scalar(reader, /* as_text= */ true);
         if (!key)
                 return false;
-        /* In a file that may hold a Secret, a key can be a piece of a value. */
         if (json_object_get(object, json_string_value(key)))
-                fail(reader, "%s appears twice; remove one%s",
-                     memmem(reader->text, reader->size, "Secret", strlen("Secret"))
-                             ? "this key"
-                             : AT("the key \"%s\"", json_string_value(key)),
-                     reader->depth == 1 ? ", or put a line with --- between two objects" : "");
+                report_repeated_key(reader, json_string_value(key));
         is_merge =
                 event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE && streq(json_string_value(key), "<<");
 
@@ -272,6 +282,7 @@ static void read_stream(Reader *reader, json_t *documents) {
                 if (reader->event.type != YAML_DOCUMENT_START_EVENT)
                         continue;
 
+                reader->document = (unsigned) json_array_size(documents);
                 document = advance(reader) ? read_node(reader) : NULL;
 
                 /* What precedes an error in the same document is not what was meant. */

@@ -23,13 +23,6 @@ typedef struct Loader {
 #define field_error(decoder, field, ...) \
         problem_error((decoder)->problems, AT("%s.%s", (decoder)->path.text, field), __VA_ARGS__)
 
-static bool list_has(const StringList *list, const char *text) {
-        FOREACH_ITEM(item, *list)
-                if (streq(*item, text))
-                        return true;
-        return false;
-}
-
 static void parse_pattern(Decoder *decoder, const Field *field, const json_t *value, void *target) {
         const char *pattern = json_string_value(value);
 
@@ -66,7 +59,7 @@ static void parse_token_attributes(Decoder *decoder, const Field *field, const j
                 field_error(decoder, "requiredServiceAccountAnnotationKeys",
                             "needs a service account; set requireServiceAccount to true");
         FOREACH_ITEM(key, token->optional_annotations)
-                if (list_has(&token->required_annotations, *key))
+                if (string_list_has(&token->required_annotations, *key))
                         field_error(decoder, "optionalServiceAccountAnnotationKeys",
                                     "\"%s\" is also required; list it only once", *key);
 }
@@ -179,14 +172,10 @@ static void load_file(Loader *loader, const char *path, Problems *problems) {
                 problem_error(&found, "kind", "the file is empty; write a CredentialProviderConfig");
 
         FOREACH_ITEM(problem, found) {
-                Problem reported = *problem;
+                /* A provider's variables can be secret. */
+                _cleanup_free_ char *message = was_read ? problem_format_without_quotes(problem, path)
+                                                        : problem_format(problem, path);
 
-                /* The parser's message may quote the file, whose variables can be secret. */
-                if (was_read && isempty(problem->path))
-                        reported.message =
-                                "not valid YAML, or not an object; look for a tab, a repeated key, or a value that needs quotes";
-
-                _cleanup_free_ char *message = problem_format(&reported, path);
                 (void) problems_add(problems, problem->severity, "", "%s", message ?: path);
         }
 }

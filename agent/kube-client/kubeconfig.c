@@ -462,15 +462,10 @@ static void on_document(const json_t *object, Problems *problems, void *userdata
  * secret into a key. An error without a field is the parser's, which may quote the file. */
 static int first_error(const Problems *problems, const char *path, Error *error) {
         FOREACH_ITEM(problem, *problems) {
-                Problem reported = *problem;
-
                 if (problem->severity != SEVERITY_ERROR)
                         continue;
-                if (isempty(problem->path))
-                        reported.message =
-                                "not valid YAML, or not an object; look for a tab, a repeated key, or a value that needs quotes";
 
-                _cleanup_free_ char *text = problem_format(&reported, path);
+                _cleanup_free_ char *text = problem_format_without_quotes(problem, path);
                 return error_set(error, -EINVAL, "%s", text ?: path);
         }
         return error_set(error, -EINVAL, "%s: not a kubeconfig; write the node's kubeconfig there", path);

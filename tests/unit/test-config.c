@@ -206,7 +206,7 @@ static void test_errors(void **state) {
                   "not a local socket" },
                 { "containerRuntimeEndpoint: unix://cri.sock", "containerRuntimeEndpoint",
                   "not a local socket" },
-                { "staticPodPath: manifests", "staticPodPath", "absolute path" },
+
                 { "enforceNodeAllocatable: [pods, kube-reserved]", "enforceNodeAllocatable",
                   "set kubeReservedCgroup" },
                 { "enforceNodeAllocatable: [pod]", "enforceNodeAllocatable", "not valid" },

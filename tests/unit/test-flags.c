@@ -178,6 +178,35 @@ static void test_drop_ins_merge_in_order(void **state) {
         assert_int_equal(threshold_amount(&config->eviction.signals[SIGNAL_NODEFS].hard, 1000), 0);
 }
 
+static void test_relative_paths_are_beside_the_file(void **state) {
+        _cleanup_(config_freep) Config *config = NULL;
+        _cleanup_free_ char *here = realpath(".", NULL);
+
+        make_directory("etc/d", 0755);
+        write_settings(
+                "etc/main",
+                "staticPodPath: manifests\nresolvConf: ''\nauthentication: {x509: {clientCAFile: pki/ca.crt}}");
+        config = load("--config=etc/main", "");
+        expect_text("staticPodPath", config->static_pod_path, FILE_PATH("%s/etc/manifests", here));
+        expect_text("clientCAFile", config->server.client_ca_file, FILE_PATH("%s/etc/pki/ca.crt", here));
+        assert_null(config->resolv_conf);
+
+        write_settings("etc/d/a.conf", "staticPodPath: manifests");
+        config_free(load("--config-dir=etc/d", "(etc/d/a.conf:3 staticPodPath)"));
+}
+
+static void test_the_last_value_of_a_repeated_key_counts(void **state) {
+        _cleanup_(file_reports_done) FileReports reports = {};
+        _cleanup_json_ json_t *flags = json_pack("{s:s}", "config", "main");
+        _cleanup_(config_freep) Config *config = NULL;
+
+        write_settings("main", "maxPods: 10\nmaxPods: 20");
+        config = config_load(flags, &reports);
+        assert_int_equal(config->max_pods, 20);
+        expect_problem(&reports.items[1].problems, SEVERITY_WARNING, "", 4, "\"maxPods\" appears twice");
+        assert_false(problems_have_errors(&reports.items[1].problems));
+}
+
 static void test_each_problem_is_placed_where_it_was_written(void **state) {
         make_directory("d", 0755);
         write_settings("main",
@@ -237,6 +266,8 @@ int main(void) {
                 cmocka_unit_test(test_flags_alone_leave_the_api_closed),
                 IN_SCRATCH_DIRECTORY(test_drop_ins_merge_in_order),
                 IN_SCRATCH_DIRECTORY(test_each_problem_is_placed_where_it_was_written),
+                IN_SCRATCH_DIRECTORY(test_relative_paths_are_beside_the_file),
+                IN_SCRATCH_DIRECTORY(test_the_last_value_of_a_repeated_key_counts),
                 cmocka_unit_test(test_node_ips),
                 IN_SCRATCH_DIRECTORY(test_zero_is_the_default_only_in_a_file),
                 cmocka_unit_test(test_pod_cidr_needs_a_cluster),
