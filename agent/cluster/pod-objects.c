@@ -264,7 +264,7 @@ int tokens_find(void *userdata, const TokenRequest *request, const char **ret, E
 
 struct AccountFetch {
         LIST_ENTRY(AccountFetch) fetches;
-        ApiClient *api;
+        RemotePod *remote;
         AccountHandler handler;
         void *userdata;
         AccountFetch **handle;
@@ -296,13 +296,20 @@ static int account_fetch_send(AccountFetch *fetch) {
         const ApiRequest request = { fetch->body ? API_POST : API_GET, fetch->path.text, fetch->body,
                                      .not_before = api_retry_next(&fetch->retry) };
 
-        return api_call(fetch->api, &request, on_account_reply, fetch, &fetch->retry.call);
+        return api_call(fetch->remote->owner->cluster->api, &request, on_account_reply, fetch,
+                        &fetch->retry.call);
 }
 
 static void on_account_reply(void *userdata, const ApiReply *reply) {
         AccountFetch *fetch = userdata;
+        RemotePod *remote = fetch->remote;
 
-        if (reply->body || api_retry_failed(&fetch->retry, reply) || account_fetch_send(fetch) < 0)
+        if (!fetch->body && (reply->body || reply->status == API_NOT_FOUND))
+                json_replace(&remote->account, json_incref(reply->body));
+
+        if (!fetch->body && reply->status == API_INTERRUPTED && remote->account)
+                account_fetch_finish(fetch, remote->account, NULL);
+        else if (reply->body || api_retry_failed(&fetch->retry, reply) || account_fetch_send(fetch) < 0)
                 account_fetch_finish(fetch, reply->body, reply->message);
 }
 
@@ -314,8 +321,13 @@ int account_fetch(RemotePod *remote, const AccountRequest *request, AccountHandl
         if (!name_is_dns_subdomain(account))
                 return -EINVAL;
 
-        fetch = *handle = NEW(AccountFetch, .api = remote->owner->cluster->api, .handler = handler,
-                              .userdata = userdata, .handle = handle,
+        if (!request->audience && remote->account && !api_is_up(remote->owner->cluster->api)) {
+                handler(userdata, remote->account, NULL);
+                return 0;
+        }
+
+        fetch = *handle = NEW(AccountFetch, .remote = remote, .handler = handler, .userdata = userdata,
+                              .handle = handle,
                               .path = account_path(remote, account, request->audience ? "/token" : ""));
         if (!fetch)
                 return -ENOMEM;
@@ -339,6 +351,8 @@ void pod_objects_release(RemotePod *remote) {
                 next = LIST_NEXT(fetch, fetches);
                 account_fetch_finish(fetch, NULL, "the pod has ended");
         }
+
+        json_decref(TAKE_PTR(remote->account));
 
         FOREACH_ITEM(cached, remote->objects)
                 cached_object_unref(*cached);

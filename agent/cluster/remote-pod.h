@@ -21,6 +21,7 @@ typedef struct RemotePod {
         ARRAY(struct CachedObject *) objects;
         ARRAY(struct Token *) tokens;
         LIST_HEAD(, AccountFetch) account_fetches;
+        json_t *account; /* the ServiceAccount as it was last fetched, for use in an outage */
 
         /* For pod-report.c. */
         ReportedStatus reported;

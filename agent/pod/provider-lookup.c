@@ -67,28 +67,41 @@ static void fail_without_token(ProviderLookup *lookup, const char *why) {
         on_response(lookup, NULL, &error);
 }
 
-/* The token is a TokenRequest as the API server returned it, or NULL. */
-static void ask_provider(ProviderLookup *lookup, const json_t *token) {
-        ProviderCache *cache = &lookup->pod->context->providers;
-        int64_t granted = json_get_integer(json_object_get(token, "spec"), "expirationSeconds");
-        const ProviderRequest request = {
+/* Without a token, the request can serve only to look into the cache. The account may be NULL. */
+static ProviderRequest make_request(const ProviderLookup *lookup, const json_t *account) {
+        return (ProviderRequest){
                 .provider = lookup->provider,
                 .repository = lookup->repository,
-                .account = token ? lookup->account : NULL,
+                .account = account,
                 .pod_uid = pod_metadata(lookup->pod)->uid,
-                .token = json_get_string(json_object_get(token, "status"), "token"),
-                .token_lifetime =
-                        CLAMP(granted ?: ACCOUNT_TOKEN_SECONDS, 0, ACCOUNT_TOKEN_SECONDS) * USEC_PER_SEC,
         };
-        json_t *cached = provider_cache_find(cache, &request);
+}
+
+static bool answer_from_cache(ProviderLookup *lookup, const json_t *account) {
+        const ProviderRequest request = make_request(lookup, account);
+        json_t *cached = provider_cache_find(&lookup->pod->context->providers, &request);
+
+        if (cached)
+                on_response(lookup, cached, NULL);
+        return cached;
+}
+
+/* The token is a TokenRequest as the API server returned it, or NULL. */
+static void ask_provider(ProviderLookup *lookup, const json_t *token) {
+        int64_t granted = json_get_integer(json_object_get(token, "spec"), "expirationSeconds");
+        ProviderRequest request = make_request(lookup, token ? lookup->account : NULL);
         Error error;
+
+        request.token = json_get_string(json_object_get(token, "status"), "token");
+        request.token_lifetime =
+                CLAMP(granted ?: ACCOUNT_TOKEN_SECONDS, 0, ACCOUNT_TOKEN_SECONDS) * USEC_PER_SEC;
 
         timer_set(&lookup->timer, USEC_INFINITY);
         if (token && isempty(request.token))
                 fail_without_token(lookup, "the API server's answer has none");
-        else if (cached)
-                on_response(lookup, cached, NULL);
-        else if (provider_call_start(cache, lookup->pod->node->event, &request, &lookup->call, &error) < 0)
+        else if (!answer_from_cache(lookup, request.account) &&
+                 provider_call_start(&lookup->pod->context->providers, lookup->pod->node->event, &request,
+                                     &lookup->call, &error) < 0)
                 on_response(lookup, NULL, &error);
 }
 
@@ -115,7 +128,7 @@ static void on_account(void *userdata, const json_t *account, const char *failur
                 fail_without_token(lookup, failure);
         else if (!provider_accepts_account(lookup->provider, account))
                 on_response(lookup, NULL, NULL);
-        else
+        else if (!answer_from_cache(lookup, account))
                 fetch(lookup,
                       &(AccountRequest){ lookup->provider->token.audience,
                                          json_get_string(json_object_get(account, "metadata"), "uid") },

@@ -83,7 +83,8 @@ typedef struct PodSource {
         /* Called when the pod drops its back-offs, to try again what had failed. */
         void (*on_retry)(Pod *pod);
         /* For a pod that names a service account. -ENOTCONN unless the API server lists the pod. The handle
-         * is as for fetch_claim. The fetch has no timeout. */
+         * is as for fetch_claim. The fetch has no timeout. In an outage it gives the account that was
+         * fetched last, and may then call the handler before it returns. */
         int (*fetch_account)(const Pod *pod, const AccountRequest *request, AccountHandler handler,
                              void *userdata, AccountFetch **handle);
         void (*cancel_account)(const Pod *pod, AccountFetch *fetch);

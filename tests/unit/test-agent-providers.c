@@ -221,6 +221,21 @@ static void test_cache_by_token(void) {
         expect_int("runs for the same pod", fake_child.n_runs, runs + 1);
 }
 
+static void test_cached_response_serves_a_restart_in_an_outage(void) {
+        start_agent_in_cluster("");
+        use_provider(TOKEN_ATTRIBUTES("ServiceAccount"), RESPONSE("Global", "correct", ""));
+        add_account("builder", "role: r");
+        run_assigned_pod("web", "builder");
+
+        fake_cluster_set_up(false);
+        for (int restart = 1; restart <= 2; restart++) {
+                container_exit("web/app", 1);
+                run_for(25);
+                expect_pod("web", TEXT("Running: app=Ready(%i)", restart));
+        }
+        expect_int("runs", fake_child.n_runs, 1);
+}
+
 static void test_token_as_password_needs_its_own_cache(void) {
         start_agent_in_cluster("");
         run_for((double) (USEC_PER_SEC - clock_realtime() % USEC_PER_SEC) / USEC_PER_SEC);
@@ -259,6 +274,7 @@ int main(void) {
                 AGENT_TEST(test_broken_configuration),
                 AGENT_TEST(test_cache_by_service_account),
                 AGENT_TEST(test_cache_by_token),
+                AGENT_TEST(test_cached_response_serves_a_restart_in_an_outage),
                 AGENT_TEST(test_token_as_password_needs_its_own_cache),
                 AGENT_TEST(test_no_token_can_be_had),
         };
