@@ -10,7 +10,8 @@ static void on_written(void *userdata, const ApiReply *reply) {
 
         if (reply->body) {
                 api_retry_succeeded(&registration->retry);
-                registration->may_create = registration->needs_labels = false;
+                registration->may_create = false;
+                json_decref(TAKE_PTR(registration->missing_labels));
                 return;
         }
 
@@ -35,9 +36,9 @@ static void write_node(void *userdata) {
 
         if (retry->call)
                 return;
-        if (cluster->node_uid && registration->needs_labels)
+        if (cluster->node_uid && registration->missing_labels)
                 api_retry_start(retry, cluster->api, API_PATCH, AT("/api/v1/nodes/%s", node->name),
-                                json_pack("{s:{s:O}}", "metadata", "labels", registration->own_labels),
+                                json_pack("{s:{s:O}}", "metadata", "labels", registration->missing_labels),
                                 on_written, registration);
         else if (!cluster->node_uid && registration->listed && registration->may_create &&
                  node->config->register_node)
@@ -89,13 +90,29 @@ static void read_cloud_addresses(ClusterContext *cluster, const json_t *node) {
         pod_manager_address_changed(cluster->manager);
 }
 
-static bool has_labels(const json_t *node, json_t *labels) {
-        const json_t *present = json_object_get(json_object_get(node, "metadata"), "labels");
+/* The labels that the kubelet too sets back on a Node that exists. */
+static bool describes_machine(const char *label) {
+        const char *name = startswith(label, "beta.") ?: label;
 
-        FOREACH_JSON_MEMBER(key, value, labels)
-                if (!json_equal(value, json_object_get(present, key)))
-                        return false;
-        return true;
+        return TEXT_IN(name, "kubernetes.io/hostname", "kubernetes.io/os", "kubernetes.io/arch",
+                       "kubernetes.io/instance-type", "node.kubernetes.io/instance-type",
+                       "topology.kubernetes.io/zone", "topology.kubernetes.io/region",
+                       "failure-domain.beta.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/region");
+}
+
+/* A label that an operator has changed keeps its value, since pods may select the node by it. NULL if none
+ * is missing. */
+static json_t *find_missing_labels(const json_t *node, const json_t *labels) {
+        const json_t *present = json_object_get(json_object_get(node, "metadata"), "labels");
+        _cleanup_json_ json_t *missing = json_object();
+
+        FOREACH_JSON_MEMBER(key, value, labels) {
+                const json_t *other = json_object_get(present, key);
+
+                if (!other || (describes_machine(key) && !json_equal(value, other)))
+                        (void) json_object_set(missing, key, value);
+        }
+        return json_object_size(missing) > 0 ? TAKE_PTR(missing) : NULL;
 }
 
 static void on_node(void *userdata, const json_t *node) {
@@ -113,7 +130,7 @@ static void on_node(void *userdata, const json_t *node) {
         free(TAKE_PTR(registration->problem));
         api_retry_done(&registration->retry);
         registration->may_create = false;
-        registration->needs_labels = !has_labels(node, registration->own_labels);
+        json_replace(&registration->missing_labels, find_missing_labels(node, registration->own_labels));
         timer_set(&registration->timer, 0);
         node_report_renew_lease(registration->report);
         cluster->on_progress(cluster->userdata);
@@ -163,6 +180,7 @@ void registration_done(Registration *registration) {
         api_retry_done(&registration->retry);
         free(registration->problem);
         json_decref(registration->own_labels);
+        json_decref(registration->missing_labels);
         arena_done(&registration->arena);
 }
 

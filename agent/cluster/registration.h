@@ -13,8 +13,8 @@ typedef struct Registration {
         ApiRetry retry;
 
         bool listed;
-        bool may_create; /* false once the Node has existed, so that a deleted Node stays deleted */
-        bool needs_labels;
+        bool may_create;        /* false once the Node has existed, so that a deleted Node stays deleted */
+        json_t *missing_labels; /* still to be written to a Node that exists; else NULL */
         char *problem;
 
         json_t *own_labels;

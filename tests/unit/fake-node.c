@@ -31,6 +31,7 @@ static struct FakeNode {
         sd_event *event;
         const char *settings;
         bool in_cluster, in_cloud;
+        StringMap labels;
         Config *config; /* NULL while the agent is stopped */
         json_t *kept;
 
@@ -75,6 +76,7 @@ static Config *new_config(void) {
         config->kubeconfig = node.in_cluster ? "/etc/kubernetes/kubelet.conf" : NULL;
         config->node_ips.is_given = true;
         config->has_cloud_provider = node.in_cloud;
+        config->node_labels = node.labels;
         config->eviction.sensor = SENSOR_FALLBACK;
         return config;
 }
@@ -103,6 +105,11 @@ void start_agent_in_cluster(const char *settings) {
 void start_agent_in_cloud(const char *settings) {
         node.in_cloud = true;
         start_agent_in_cluster(settings);
+}
+
+void start_agent_with_labels(StringMap labels) {
+        node.labels = labels;
+        start_agent_in_cluster("");
 }
 
 void reload_agent(const char *settings) {

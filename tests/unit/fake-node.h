@@ -28,6 +28,8 @@ void start_agent(const char *settings);
 void start_agent_in_cluster(const char *settings);
 /* As with --cloud-provider=external. */
 void start_agent_in_cloud(const char *settings);
+/* As with --node-labels. The map must outlive the test. */
+void start_agent_with_labels(StringMap labels);
 void reload_agent(const char *settings);
 /* Starts it as it was started last. */
 void start_agent_again(void);

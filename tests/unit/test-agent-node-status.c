@@ -84,6 +84,20 @@ static void test_serving_certificate_follows_the_cloud_controller(void) {
         expect_text("names", requested_names(), ".7 a.example ");
 }
 
+static void test_label_that_an_operator_changed_keeps_its_value(void) {
+        static StringPair labels[] = { { "pool", "a" }, { "rack", "1" } };
+
+        cluster_apply(NODE, "metadata: {labels: {pool: b, kubernetes.io/os: plan9}}");
+        start_agent_with_labels((StringMap){ labels, ELEMENTSOF(labels) });
+        expect_node("metadata.labels.pool", "b");
+        expect_node("metadata.labels.rack", "1");
+        expect_text(
+                "os",
+                json_get_string(json_object_get(json_object_get(cluster_get(NODE), "metadata"), "labels"),
+                                "kubernetes.io/os"),
+                "linux");
+}
+
 static void test_what_a_kubelet_declared_is_removed(void) {
         cluster_apply(
                 NODE,
@@ -207,6 +221,7 @@ int main(void) {
         const struct CMUnitTest tests[] = {
                 AGENT_TEST(test_addresses_are_the_cloud_controllers),
                 AGENT_TEST(test_serving_certificate_follows_the_cloud_controller),
+                AGENT_TEST(test_label_that_an_operator_changed_keeps_its_value),
                 AGENT_TEST(test_what_a_kubelet_declared_is_removed),
                 AGENT_TEST(test_the_runtimes_features_are_reported),
                 AGENT_TEST(test_mounted_volumes_stay_in_use),
