@@ -121,8 +121,11 @@ void informers_done(Informers *informers) {
 
 int informers_init(Informers *informers, ClusterContext *cluster, Callback on_classes_change,
                    void *userdata) {
-        static const WatchTarget services = { "/api/v1/services", "spec.clusterIP!=None", 100 };
-        static const WatchTarget classes = { "/apis/node.k8s.io/v1/runtimeclasses", NULL, 100 };
+        /* The kubelet leaves out headless Services with a field selector, which servers before 1.31 refuse.
+         */
+        static const WatchTarget services = { "/api/v1/services", NULL, 100 };
+        static const WatchTarget classes = { "/apis/node.k8s.io/v1/runtimeclasses", NULL, 100,
+                                             .is_optional = true };
         static const WatchHandlers on_services = { on_services_listing, on_service, on_services_listed,
                                                    on_service_deleted };
         static const WatchHandlers on_classes = { on_classes_listing, on_class, on_classes_listed,

@@ -81,6 +81,8 @@ ReportedStatus reported_status_read(const json_t *pod) {
         ReportedStatus reported = {
                 .phase = phase < 0 ? PHASE_PENDING : (Phase) phase,
                 .has_start_time = json_get_string(status, "startTime"),
+                .has_pod_ips = json_object_get(status, "podIPs"),
+                .has_host_ips = json_object_get(status, "hostIPs"),
         };
 
         FOREACH_JSON(condition, json_object_get(status, "conditions")) {
@@ -116,11 +118,14 @@ static int patch_condition(json_t *condition, const ReportedStatus *reported, us
                clear_if_missing(condition, "reason") | clear_if_missing(condition, "message");
 }
 
-/* These lists merge by address, so without the directive an old one would stay. */
-static int patch_addresses(json_t *status, const char *single, const char *list, bool clear) {
+/* These lists merge by address, so without the directive an old one would stay. Older API servers take the
+ * directive for an address if they have no such list yet. */
+static int patch_addresses(json_t *status, const char *single, const char *list, bool is_reported,
+                           bool clear) {
         if (json_object_get(status, list))
-                return json_array_append_new(json_object_get(status, list),
-                                             json_pack("{s:s}", "$patch", "replace"));
+                return is_reported ? json_array_append_new(json_object_get(status, list),
+                                                           json_pack("{s:s}", "$patch", "replace"))
+                                   : 0;
         return clear ? clear_if_missing(status, single) | clear_if_missing(status, list) : 0;
 }
 
@@ -157,8 +162,8 @@ json_t *status_patch(json_t *status, const ReportedStatus *reported, const char 
         r |= clear_if_missing(status, "reason") | clear_if_missing(status, "message");
 
         /* A finished pod keeps showing the address that it had. */
-        r |= patch_addresses(status, "podIP", "podIPs", /* clear= */ !is_over);
-        r |= patch_addresses(status, "hostIP", "hostIPs", /* clear= */ false);
+        r |= patch_addresses(status, "podIP", "podIPs", reported->has_pod_ips, /* clear= */ !is_over);
+        r |= patch_addresses(status, "hostIP", "hostIPs", reported->has_host_ips, /* clear= */ false);
 
         (void) json_object_del(status, "qosClass"); /* the server sets it, and refuses any other */
         if (reported->has_start_time)

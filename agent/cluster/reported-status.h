@@ -19,7 +19,7 @@ json_t *reported_gates_read(const json_t *pod, const PodSpec *spec);
 /* The parts of the server's status that the next one builds on. */
 typedef struct ReportedStatus {
         Phase phase;
-        bool has_start_time;
+        bool has_start_time, has_pod_ips, has_host_ips;
         struct {
                 bool present, is_true;
                 usec_t since;

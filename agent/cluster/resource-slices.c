@@ -30,7 +30,8 @@ static void on_listed(void *userdata, const ApiReply *reply) {
 
         slice_cleaner_check_soon(slices);
         slices->due = USEC_INFINITY;
-        if (!reply->body && reply->status != API_NOT_FOUND) {
+        /* An API server without ResourceSlices gives either answer, depending on its version. */
+        if (!reply->body && reply->status != API_NOT_FOUND && reply->status != API_FORBIDDEN) {
                 on_reply(slices, reply);
                 return;
         }

@@ -18,7 +18,7 @@ struct Watch {
         void *userdata;
         char *path, *selector;
         unsigned page_size;
-        bool is_by_name;
+        bool is_by_name, is_optional;
         bool uses_large_pages;
 
         char *version;           /* the resourceVersion; NULL while a list is needed */
@@ -194,10 +194,6 @@ static void handle_page_failure(Watch *watch, const ApiReply *reply) {
         handle_failure(watch, reply);
 }
 
-static bool is_success(const ApiReply *reply) {
-        return reply->status >= 200 && reply->status < 300;
-}
-
 static void on_large_page_end(void *userdata, const ApiReply *reply) {
         Watch *watch = userdata;
 
@@ -206,7 +202,7 @@ static void on_large_page_end(void *userdata, const ApiReply *reply) {
                 return;
         }
 
-        if (reply->unusable || is_success(reply)) {
+        if (reply->unusable || api_status_is_success(reply->status)) {
                 watch->uses_large_pages = false;
                 list_again(watch, reply->unusable ? reply->message : "the answer is not a list on one line");
         } else
@@ -221,6 +217,10 @@ static void on_page(void *userdata, const ApiReply *reply) {
         if (reply->unusable) {
                 watch->page_size = DIV_ROUND_UP(watch->page_size, 2);
                 list_again(watch, reply->message);
+        } else if (reply->status == API_NOT_FOUND && watch->is_optional) {
+                /* The server may be upgraded, so the list is tried again. */
+                start_over(watch);
+                (void) page_apply(watch, NULL);
         } else if (!reply->body)
                 handle_page_failure(watch, reply);
         else if (!page_prepare(reply->body))
@@ -268,7 +268,8 @@ static bool on_line(void *userdata, const char *line, size_t size) {
 
 static void on_watch_end(void *userdata, const ApiReply *reply) {
         Watch *watch = userdata;
-        bool healthy = reply->duration >= api_timing(watch->api)->stable, orderly = is_success(reply);
+        bool healthy = reply->duration >= api_timing(watch->api)->stable,
+             orderly = api_status_is_success(reply->status);
 
         if (healthy) {
                 watch->backoff = (Backoff){};
@@ -350,6 +351,7 @@ int watch_new(sd_event *event, ApiClient *api, const WatchTarget *target, const 
                 .path = strdup(target->path),
                 .page_size = target->name ? 1 : target->page_size,
                 .is_by_name = target->name,
+                .is_optional = target->is_optional,
                 .uses_large_pages = target->is_indexed,
         };
         if (!watch->path ||

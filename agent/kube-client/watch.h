@@ -36,6 +36,7 @@ typedef struct WatchTarget {
          * So the watch asks for one large page, and decodes its objects one at a time. It falls back to
          * page_size if it cannot read that page. */
         bool is_indexed;
+        bool is_optional; /* if the server does not have the resource, that counts as an empty list */
 } WatchTarget;
 
 /* The target is copied, and the handlers must outlive the watch. */

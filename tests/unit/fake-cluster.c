@@ -80,6 +80,16 @@ static void notify(const char *key, bool is_deleted) {
                 }
 }
 
+/* A copy of a value. A list loses a last item that only tells the server to replace the list. */
+static json_t *without_directive(const json_t *value) {
+        json_t *copy = json_deep_copy(value);
+        size_t last = json_array_size(copy) - 1;
+
+        if (streq(json_get_string(json_array_get(copy, last), "$patch"), "replace"))
+                json_array_remove(copy, last);
+        return copy;
+}
+
 static void merge(json_t *object, const json_t *patch);
 
 static void merge_condition(json_t *conditions, const json_t *patch) {
@@ -110,7 +120,7 @@ static void merge(json_t *object, const json_t *patch) {
                         FOREACH_JSON(condition, value)
                                 merge_condition(json_ensure_array(object, key), condition);
                 } else
-                        json_object_set_new(object, key, json_deep_copy(value));
+                        json_object_set_new(object, key, without_directive(value));
 }
 
 static json_t *new_object(const char *key) {

@@ -197,8 +197,9 @@ static void test_what_a_patch_replaces_clears_and_leaves(void **state) {
         } cases[] = {
                 { "{}",
                   "{phase: Running, qosClass: Burstable, startTime: " T2 ", podIP: a, podIPs: [{ip: a}]}",
-                  "'phase': 'Running', 'startTime': " T2
-                  ", 'podIP': 'a', 'podIPs': [{'ip': 'a'}, {'$patch': 'replace'}]" },
+                  "'phase': 'Running', 'startTime': " T2 ", 'podIP': 'a', 'podIPs': [{'ip': 'a'}]" },
+                { "{podIPs: [{ip: b}]}", "{phase: Running, podIP: a, podIPs: [{ip: a}]}",
+                  "'phase': 'Running', 'podIP': 'a', 'podIPs': [{'ip': 'a'}, {'$patch': 'replace'}]" },
                 { "{startTime: " T1 "}", "{phase: Pending, startTime: " T2 "}",
                   "'phase': 'Pending', 'podIP': null, 'podIPs': null" },
                 { "{}", "{phase: Succeeded}", "'phase': 'Succeeded'" },
