@@ -201,6 +201,9 @@ static json_t *mirror_object(const ClusterContext *cluster, const PodSpec *spec)
                                  json_string(spec->metadata.uid));
         r |= json_object_set_new(json_object_get(metadata, "annotations"), ANNOTATION_MANIFEST_HASH,
                                  json_string(spec->origin.hash));
+        /* "kubeadm upgrade" waits for this to change with the manifest, which the UID does not always do. */
+        r |= json_object_set_new(json_object_get(metadata, "annotations"), ANNOTATION_HASH,
+                                 json_string(spec->origin.hash));
         r |= json_object_set_new(metadata, "ownerReferences",
                                  cluster_owner_references(cluster, /* controller= */ true));
         r |= json_object_set_new(pod, "metadata", metadata);

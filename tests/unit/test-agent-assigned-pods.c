@@ -260,6 +260,25 @@ static void test_mirror_follows_its_static_pod_and_never_the_reverse(void) {
         assert_null(cluster_get("pods/web-node1"));
 }
 
+static const char *mirror_hash(void) {
+        const json_t *metadata = json_object_get(cluster_get("pods/web-node1"), "metadata");
+
+        return TEXT("%s", json_get_string(json_object_get(metadata, "annotations"), ANNOTATION_HASH));
+}
+
+/* "kubeadm upgrade" waits for that. */
+static void test_hash_of_a_mirror_changes_with_any_edit(void) {
+        start_agent_in_cluster("");
+        apply_pod("web", APP());
+        run_for(2);
+
+        const char *before = mirror_hash();
+        apply_file("web", pod_manifest("web", "labels: {a: b}", APP()));
+        run_for(10);
+        assert_string_not_equal(mirror_hash(), before);
+        expect_calls("StopContainer", "");
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 AGENT_TEST(test_node_registers_and_reports_its_pod),
@@ -280,6 +299,7 @@ int main(void) {
                 AGENT_TEST(test_memory_limit_is_not_lowered_below_the_usage),
                 AGENT_TEST(test_eviction_is_final_and_keeps_best_effort_pods_out),
                 AGENT_TEST(test_mirror_follows_its_static_pod_and_never_the_reverse),
+                AGENT_TEST(test_hash_of_a_mirror_changes_with_any_edit),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);
