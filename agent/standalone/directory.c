@@ -43,10 +43,13 @@ SourceFile *source_directory_add(SourceDirectory *directory, const char *path) {
         return added;
 }
 
-int source_directory_remember(SourceDirectory *directory, PodSpec *spec) {
+int source_directory_remember(SourceDirectory *directory, PodSpec *spec, bool is_gone) {
         SourceFile *file = source_directory_add(directory, spec->origin.file);
 
-        return file ? pod_spec_list_add(&file->content.pods, spec) : -ENOMEM;
+        if (!file)
+                return -ENOMEM;
+        file->is_forgotten = is_gone && (file->is_forgotten || file->content.pods.count == 0);
+        return pod_spec_list_add(&file->content.pods, spec);
 }
 
 /* Adds the files that keelet knew before its restart. */

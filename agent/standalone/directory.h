@@ -68,8 +68,9 @@ void source_directory_done(SourceDirectory *directory);
 /* Returns the file with this path, which is added if it is new. NULL when out of memory. */
 SourceFile *source_directory_add(SourceDirectory *directory, const char *path);
 
-/* Before the first scan, registers a running pod as its file's content, in case the file is now broken. */
-int source_directory_remember(SourceDirectory *directory, PodSpec *spec);
+/* Before the first scan, registers a running pod as its file's content, in case the file is now broken.
+ * is_gone is as for sources_remember(). */
+int source_directory_remember(SourceDirectory *directory, PodSpec *spec, bool is_gone);
 
 /* Reads the directory again, and hands the previous scan's reports to the caller. The path may be NULL. If
  * it cannot be listed, the files stay as they were. No file is dropped while any is left unread. */

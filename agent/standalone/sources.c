@@ -36,9 +36,11 @@ void sources_done(Sources *sources) {
         local_policy_done(&sources->policy);
 }
 
-int sources_remember(Sources *sources, PodSpec *spec) {
-        return source_directory_remember(
-                       origin_is_url(spec->origin.file) ? &sources->urls : &sources->manifests, spec)
+int sources_remember(Sources *sources, PodSpec *spec, bool is_gone) {
+        bool is_url = origin_is_url(spec->origin.file);
+
+        return source_directory_remember(is_url ? &sources->urls : &sources->manifests, spec,
+                                         is_gone && !is_url)
                        ?: pod_spec_list_add(&sources->wanted, spec);
 }
 
@@ -317,4 +319,28 @@ json_t *sources_absent_files(const Sources *sources) {
                 if (file->absence != MISSING_NONE)
                         json_append(&paths, json_text(file->path));
         return paths;
+}
+
+static bool is_wanted(const Sources *sources, const PodSpec *spec) {
+        FOREACH_ITEM(wanted, sources->wanted)
+                if (streq((*wanted)->metadata.name, spec->metadata.name) &&
+                    streq((*wanted)->metadata.namespace, spec->metadata.namespace))
+                        return true;
+        return false;
+}
+
+FieldPath sources_find_skipped_pod(const Sources *sources, const SourceSettings *settings,
+                                   const FileReport *report) {
+        const FileContentRules rules = { settings->node_name, .allows_pods = true, settings->in_cluster };
+        _cleanup_(file_content_done) FileContent content = {};
+        _cleanup_(problems_done) Problems problems = {};
+        _cleanup_(text_done) Text text = {};
+
+        if (report->skipped && basename(report->path)[0] != '.' &&
+            document_file_read(report->path, &text, &problems) >= 0)
+                content = file_content_decode(report->path, &text, &rules, &problems);
+        FOREACH_ITEM(spec, content.pods)
+                if (!is_wanted(sources, *spec))
+                        return field_path("%s/%s", (*spec)->metadata.namespace, (*spec)->metadata.name);
+        return (FieldPath){};
 }

@@ -34,8 +34,10 @@ typedef struct Sources {
 
 void sources_done(Sources *sources);
 
-/* Call it for each running static pod before the first scan, so it stays wanted if its file is broken. */
-int sources_remember(Sources *sources, PodSpec *spec);
+/* Call it for each running static pod before the first scan, so it stays wanted if its file is broken.
+ * is_gone says that nothing of the pod is left on the node. A missing file of which that holds for all pods
+ * is dropped at once, since there is nothing to protect. */
+int sources_remember(Sources *sources, PodSpec *spec, bool is_gone);
 
 /* Reads both directories again. A directory that cannot be read keeps asking for what it did before. now is
  * monotonic. */
@@ -51,3 +53,8 @@ bool sources_forget(Sources *sources, const char *path);
 
 /* The paths of the files that are missing and still in force. */
 json_t *sources_absent_files(const Sources *sources);
+
+/* Reads a file of the manifest directory that the last scan skipped, such as "web.yaml.bak", and that a
+ * kubelet would have read. Returns NAMESPACE/NAME of a pod that only this file has, or else "". */
+FieldPath sources_find_skipped_pod(const Sources *sources, const SourceSettings *settings,
+                                   const FileReport *report);

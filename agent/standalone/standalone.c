@@ -3,6 +3,7 @@
 
 #include "base/checkpoint.h"
 #include "base/log.h"
+#include "cgroup/cgroupfs.h"
 #include "keelet/control.h"
 #include "manager/admit.h"
 #include "manager/sweep.h"
@@ -42,8 +43,33 @@ static bool is_synced(void *userdata) {
         return ((const Standalone *) userdata)->is_synced;
 }
 
+static SourceSettings source_settings(const Standalone *standalone) {
+        const Node *node = standalone->node;
+
+        return (SourceSettings){
+                .manifest_path = node->config->static_pod_path,
+                .policy_path = node->config->policy_dir,
+                .url = url_poller_name(standalone->url_poller),
+                .node_name = node->name,
+                .in_cluster = node->cluster,
+                .store = { KEELET_STATE_DIR "/last-good", KEELET_RUNTIME_DIR "/last-good" },
+                .linger = LINGER_USEC,
+                .append_wait = APPEND_WAIT_USEC,
+                .reads_max = standalone->is_synced ? READS_MAX : 0, /* adopted pods need their policy */
+        };
+}
+
 static bool confirms_absent(void *userdata, const char *uid) {
-        return ((const Standalone *) userdata)->sources.is_complete;
+        const Standalone *standalone = userdata;
+        const Sources *sources = &standalone->sources;
+        const SourceSettings settings = source_settings(standalone);
+
+        if (!sources->is_complete)
+                return false;
+        FOREACH_ITEM(report, sources->manifests.reports)
+                if (!isempty(sources_find_skipped_pod(sources, &settings, report).text))
+                        return false;
+        return true;
 }
 
 static bool url_confirms_absent(void *userdata) {
@@ -94,22 +120,6 @@ static void apply_sources(Standalone *standalone) {
         if (standalone->sources.policy_changed)
                 apply_policy_change(standalone);
         pod_manager_reconcile(standalone->manager);
-}
-
-static SourceSettings source_settings(const Standalone *standalone) {
-        const Node *node = standalone->node;
-
-        return (SourceSettings){
-                .manifest_path = node->config->static_pod_path,
-                .policy_path = node->config->policy_dir,
-                .url = url_poller_name(standalone->url_poller),
-                .node_name = node->name,
-                .in_cluster = node->cluster,
-                .store = { KEELET_STATE_DIR "/last-good", KEELET_RUNTIME_DIR "/last-good" },
-                .linger = LINGER_USEC,
-                .append_wait = APPEND_WAIT_USEC,
-                .reads_max = standalone->is_synced ? READS_MAX : 0, /* adopted pods need their policy */
-        };
 }
 
 /* Reads both directories at once. A class and the pod that uses it are often written together, and the pod
@@ -256,9 +266,16 @@ bool standalone_pod_is_drainable(const PodView *pod) {
         return pod_is_drainable(pod_from_view(pod));
 }
 
+/* "kubeadm reset" ends the pod, and removes its directory along with the manifest. It leaves the record. */
+static bool was_removed_by_others(const PodRecord *record) {
+        return access(record->directory, F_OK) < 0 && errno == ENOENT &&
+               (isempty(record->cgroup.text) || !cgroupfs_is_populated(&record->cgroup));
+}
+
 int standalone_remember_pods(Standalone *standalone) {
         FOREACH_POD(pod, standalone->pods)
-                if (static_pod(pod) && sources_remember(&standalone->sources, pod->record.spec) < 0)
+                if (static_pod(pod) && sources_remember(&standalone->sources, pod->record.spec,
+                                                        was_removed_by_others(&pod->record)) < 0)
                         return -ENOMEM;
         return 0;
 }

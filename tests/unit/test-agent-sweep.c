@@ -62,6 +62,43 @@ static void leave_pod_of_kubelet(void) {
         apply_pod("web", APP());
 }
 
+static void test_pod_of_a_file_that_only_a_kubelet_reads_is_kept(void) {
+        leave_pod_of_kubelet();
+        assert_int_equal(rename(MANIFESTS "/web.yaml", MANIFESTS "/web.yaml.bak"), 0);
+        apply_pod("other", APP());
+        start_agent_again();
+        run_for(330);
+        expect_calls("StopContainer", "");
+
+        assert_int_equal(unlink(MANIFESTS "/web.yaml.bak"), 0);
+        run_for(330);
+        expect_running("other/app");
+}
+
+/* An old etcd that started again would make a cluster of its own in the emptied data directory. */
+static void expect_nothing_starts_after_kubeadm_reset(const char *removed) {
+        start_agent("");
+        apply_pod("etcd", APP());
+        stop_agent();
+        fake_runtime_kill_all();
+        assert_int_equal(directory_remove("/var/lib/kubelet/pods"), 0);
+        assert_int_equal(directory_remove(removed), 0);
+        fake_calls_clear();
+
+        start_agent_again();
+        run_for(30);
+        expect_calls("RunPodSandbox", "");
+        assert_null(get_pod("etcd"));
+}
+
+static void test_reset_that_removes_the_manifest(void) {
+        expect_nothing_starts_after_kubeadm_reset(MANIFESTS "/etcd.yaml");
+}
+
+static void test_reset_that_removes_the_directory(void) {
+        expect_nothing_starts_after_kubeadm_reset("/etc/kubernetes");
+}
+
 static void test_pod_of_a_kubelet_is_taken_over_under_its_uid(void) {
         leave_pod_of_kubelet();
         fake_sandbox("web")->created += 10 * USEC_PER_SEC;
@@ -187,6 +224,9 @@ int main(void) {
         const struct CMUnitTest tests[] = {
                 AGENT_TEST(test_pod_whose_record_was_lost_is_adopted),
                 AGENT_TEST(test_damaged_record_is_set_aside),
+                AGENT_TEST(test_pod_of_a_file_that_only_a_kubelet_reads_is_kept),
+                AGENT_TEST(test_reset_that_removes_the_manifest),
+                AGENT_TEST(test_reset_that_removes_the_directory),
                 AGENT_TEST(test_pod_of_a_kubelet_is_taken_over_under_its_uid),
                 AGENT_TEST(test_pod_that_is_older_than_its_manifest_gets_a_new_sandbox),
                 AGENT_TEST(test_pod_that_no_manifest_names_is_stopped_gracefully),

@@ -163,7 +163,7 @@ static void test_remembered_pods(void **state) {
 
                 assert_int_equal(file_replace("2", POD("p", "a")), 0);
                 assert_int_equal(pod_spec_make_static(spec, "./2", "node"), 0);
-                assert_int_equal(sources_remember(&sources, spec), 0);
+                assert_int_equal(sources_remember(&sources, spec, /* is_gone= */ false), 0);
                 apply(&sources, edit);
         }
 }
@@ -474,7 +474,7 @@ static void test_a_pod_that_was_stopping_is_not_brought_back(void **state) {
         write_and_scan(&sources, "pods/1", POD("p", "a"), 1);
         assert_int_equal(unlink("pods/1"), 0);
         assert_int_equal(pod_spec_make_static(spec, "pods/1", "node"), 0);
-        assert_int_equal(sources_remember(&restarted, spec), 0);
+        assert_int_equal(sources_remember(&restarted, spec, /* is_gone= */ false), 0);
         for (usec_t now = 2; now < 2000; now += 1000)
                 assert_int_equal(sources_scan(&sources, &whole_node, now), 0);
         for (usec_t now = 2; now < 2000; now += 1000)
