@@ -611,6 +611,8 @@ libagent_a_SOURCES = \
 	agent/standalone/victims.h \
 	agent/volume/container-mounts.c \
 	agent/volume/container-mounts.h \
+	agent/volume/directories.c \
+	agent/volume/directories.h \
 	agent/volume/empty-dir.c \
 	agent/volume/empty-dir.h \
 	agent/volume/host-command.c \
@@ -665,6 +667,7 @@ keelctl_SOURCES = \
 	tools/keelctl/doctor/flags.h \
 	tools/keelctl/doctor/pods.c \
 	tools/keelctl/doctor/runtime.c \
+	tools/keelctl/doctor/static-pods.c \
 	tools/keelctl/exec.c \
 	tools/keelctl/explanation.c \
 	tools/keelctl/explanation.h \

@@ -2,6 +2,7 @@
 #include "cluster/volumes-in-use.h"
 
 #include "base/log.h"
+#include "volume/directories.h"
 #include "volume/mount.h"
 #include "volume/volumes.h"
 
@@ -68,33 +69,18 @@ static bool keelet_mounts(const char *plugin) {
 
 /* A container keeps its own mount of a volume that was unmounted on the host. So a volume also counts for as
  * long as its pod's directory has it. */
-static int add_pod(VolumeScan *scan, const char *uid, bool devices) {
-        const FilePath top =
-                file_path("%s/pods/%s/%s", scan->root_dir, uid, devices ? "volumeDevices" : "volumes");
-        _cleanup_(names_done) Names plugins = {};
-        int r = directory_list(top.text, &plugins);
+static void add_directory(void *userdata, const VolumeDirectory *volume) {
+        VolumeScan *scan = userdata;
 
-        if (r < 0)
-                return r == -ENOTDIR ? 0 : r;
-        FOREACH_ITEM(plugin, plugins) {
-                _cleanup_(names_done) Names names = {};
-
-                if (keelet_mounts(*plugin))
-                        continue;
-                r = directory_list(FILE_PATH("%s/%s", top.text, *plugin), &names);
-                if (r < 0)
-                        return r;
-
-                FOREACH_ITEM(name, names)
-                        if (!streq(*plugin, CSI_POD_DIR))
-                                scan->has_others = true;
-                        else if (devices)
-                                add_csi_volume(scan, FILE_PATH("%s" CSI_DEVICES_DIR "%s/data",
-                                                               scan->root_dir, *name));
-                        else
-                                add_csi_volume(scan, FILE_PATH("%s/%s/%s", top.text, *plugin, *name));
-        }
-        return 0;
+        if (keelet_mounts(volume->plugin))
+                return;
+        if (!streq(volume->plugin, CSI_POD_DIR))
+                scan->has_others = true;
+        else if (volume->is_device)
+                add_csi_volume(scan,
+                               FILE_PATH("%s" CSI_DEVICES_DIR "%s/data", scan->root_dir, volume->name));
+        else
+                add_csi_volume(scan, volume->path);
 }
 
 static int scan_node(void *userdata, Error *error) {
@@ -110,7 +96,7 @@ static int scan_node(void *userdata, Error *error) {
 
         r = directory_list(FILE_PATH("%s/pods", scan->root_dir), &uids);
         FOREACH_ITEM(uid, uids)
-                r = r ?: add_pod(scan, *uid, /* devices= */ false) ?: add_pod(scan, *uid, /* devices= */ true);
+                r = r ?: volume_directories_visit(scan->root_dir, *uid, add_directory, scan);
         return r < 0 ? error_set(error, r, "cannot list the volumes in %s/pods: %m", scan->root_dir) : 0;
 }
 

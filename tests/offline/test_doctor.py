@@ -35,6 +35,20 @@ def test_a_pod_that_would_be_refused_is_named(doctor):
     assert finding["verdict"] == "failed" and finding["message"].startswith("pods/db.yaml:1: spec.volumes[0].csi")
 
 
+def test_static_pods_are_admitted(doctor):
+    Path("pods").mkdir()
+    Path("pods/db.yaml").write_text(json.dumps({"apiVersion": "v1", "kind": "Pod"} | pod("db", priorityClassName="x")))
+    [finding] = [finding for finding in doctor("manifests") if finding["verdict"] == "failed"]
+    assert 'pods/db.yaml: spec.priorityClassName: PriorityClass "x" not found' in finding["message"]
+
+
+def test_the_pods_of_the_url_are_checked(doctor, api):
+    server = json.loads(Path("kubeconfig").read_text())["clusters"][0]["cluster"]["server"]
+    api["/pods"] = pod_list(pod("userns", hostUsers=False))
+    assert any(finding["verdict"] == "failed" and "spec.hostUsers" in finding["message"]
+               for finding in doctor("manifests", staticPodURL=f"{server}/pods"))
+
+
 def test_the_certificate_of_a_kubeconfig_is_read(doctor):
     subprocess.run("openssl req -x509 -newkey ed25519 -nodes -subj /CN=n -days 2 -keyout n.key -out n.crt".split(),
                    check=True, capture_output=True)

@@ -106,7 +106,7 @@ static void test_kernel_features(void **state) {
 static void test_rivals(void **state) {
         Facts *facts = *state;
 
-        facts->processes = (Words) LIST("systemd", "earlyoom", "oom_reaper", "systemd-oomd");
+        facts->processes = (StringList) LIST("systemd", "earlyoom", "oom_reaper", "systemd-oomd");
         expect(facts, "oom-daemon", CHECK_WARNING, "mask --now earlyoom");
         assert_int_equal(expect(facts, "oom-daemon", CHECK_WARNING, "mask --now systemd-oomd"), 2);
 }
@@ -114,7 +114,7 @@ static void test_rivals(void **state) {
 static void test_runtime(void **state) {
         Facts *facts = *state;
 
-        facts->runtime.missing_plugins = (Words) LIST("bridge");
+        facts->runtime.missing_plugins = (StringList) LIST("bridge");
         facts->runtime.plugin_directory = "/opt/cni/bin";
         expect(facts, "cni", CHECK_WARNING, "/opt/cni/bin has no plugin \"bridge\"");
         facts->runtime.network_problem = "cni plugin not initialized";
@@ -222,7 +222,7 @@ static void test_flags(void **state) {
 
         facts->as_kubelet = true;
         expect(facts, "flags", CHECK_FAILED, "no kubelet is running");
-        facts->processes = (Words) LIST("kubelet");
+        facts->processes = (StringList) LIST("kubelet");
         expect(facts, "flags", CHECK_OK, "from the kubelet that is running");
 }
 
@@ -239,7 +239,7 @@ static void test_what_pods_use(void **state) {
         expect(facts, "volumes", CHECK_FAILED, "pod ns/db has the csi volume pvc-1");
         assert_int_equal(expect(facts, "volumes", CHECK_FAILED, "the local-volume device b"), 2);
 
-        facts->csi_drivers = (Words) LIST("ebs.csi.aws.com");
+        facts->csi_drivers = (StringList) LIST("ebs.csi.aws.com");
         expect(facts, "plugins", CHECK_WARNING, "CSI driver ebs.csi.aws.com");
 
         facts->manifest_problems =

@@ -72,7 +72,7 @@ static void check_oom_daemons(const Facts *facts, Diagnosis *d) {
         static const char *const daemons[] = { "earlyoom", "systemd-oomd", "oomd", "nohang" };
 
         for (size_t i = 0; i < ELEMENTSOF(daemons); i++)
-                if (words_have(&facts->processes, daemons[i]))
+                if (string_list_has(&facts->processes, daemons[i]))
                         warn(TEXT("%s is running, and may kill pods first with no regard to their priority",
                                   daemons[i]),
                              TEXT("systemctl mask --now %s", daemons[i]));
@@ -201,12 +201,14 @@ static void check_credentials(const Facts *facts, Diagnosis *d) {
 static void check_providers(const Facts *facts, Diagnosis *d) {
         const char *path = facts->config->credential_provider_config;
 
+        if (facts->providers_are_forbidden) {
+                add(d, CHECK_UNKNOWN,
+                    arena_printf(&d->arena, "%s or the providers' directory cannot be read", path), AS_ROOT);
+                return;
+        }
         FOREACH_ITEM(problem, facts->provider_problems)
-                if (strstr(problem->message, strerror(EACCES)))
-                        add(d, CHECK_UNKNOWN, problem->message, AS_ROOT);
-                else
-                        add_message(d, problem->severity == SEVERITY_WARNING ? CHECK_WARNING : CHECK_FAILED,
-                                    problem->message, "correct the file");
+                add_message(d, problem->severity == SEVERITY_WARNING ? CHECK_WARNING : CHECK_FAILED,
+                            problem->message, "correct the file");
         if (path && facts->provider_problems.count == 0)
                 pass("%s", path);
 }
@@ -232,7 +234,7 @@ static void check_flags(const Facts *facts, Diagnosis *d) {
                 [ORIGIN_KUBEADM] = "from the files that kubeadm wrote",
         };
 
-        if (facts->as_kubelet && !words_have(&facts->processes, "kubelet"))
+        if (facts->as_kubelet && !string_list_has(&facts->processes, "kubelet"))
                 fail("no kubelet is running", "start it, or leave out --as-kubelet");
         else if (facts->as_kubelet)
                 pass("from the kubelet that is running");

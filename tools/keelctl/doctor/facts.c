@@ -14,7 +14,7 @@
 #include "node/capacity.h"
 #include "node/dns.h"
 #include "node/resolv-conf.h"
-#include "standalone/sources.h"
+#include "volume/directories.h"
 
 #define KUBEADM_CONFIG "/var/lib/kubelet/config.yaml"
 #define KUBEADM_FLAGS "/var/lib/kubelet/kubeadm-flags.env"
@@ -39,6 +39,10 @@ void facts_done(Facts *facts) {
 
 static bool exists(const char *path) {
         return access(path, F_OK) == 0;
+}
+
+static bool is_forbidden(const char *path, int mode) {
+        return path && access(path, mode) < 0 && errno == EACCES;
 }
 
 /* "" if the file cannot be read. ret_size may be NULL. */
@@ -138,17 +142,22 @@ static int scan_processes(Facts *facts) {
                         return -ENOMEM;
                 if (streq(name, "keelet"))
                         r = add_flags_of_keelet(facts, *pid);
-                else if (streq(name, "kubelet") && !words_have(&facts->processes, name))
+                else if (streq(name, "kubelet") && !string_list_has(&facts->processes, name))
                         r = add_flags_of_process(facts, *pid, &facts->kubelet);
                 if (r < 0)
                         return r;
-                words_add(&facts->processes, &facts->arena, name);
+                string_list_add(&facts->processes, &facts->arena, name);
         }
         return 0;
 }
 
 static int add_flags_of_file(Facts *facts, const char *path, const char *variable, AgentFlags *flags) {
         return agent_flags_add_variable(flags, &facts->arena, read_text(facts, path, NULL), variable);
+}
+
+static void use_kubelet_flags(Facts *facts) {
+        facts->origin = ORIGIN_KUBELET;
+        json_replace(&facts->flags.values, json_deep_copy(facts->kubelet.values));
 }
 
 /* If KEELET_ARGS names a configuration or a kubeconfig, keelet runs with those. Otherwise the best guess is
@@ -159,8 +168,7 @@ static int choose_flags(Facts *facts) {
         int r;
 
         if (facts->as_kubelet) {
-                facts->origin = ORIGIN_KUBELET;
-                json_replace(&facts->flags.values, json_deep_copy(facts->kubelet.values));
+                use_kubelet_flags(facts);
                 return 0;
         }
 
@@ -173,9 +181,8 @@ static int choose_flags(Facts *facts) {
         is_decided = !facts->unit_follows_kubeadm &&
                      (flag_text(own.values, "config") || flag_text(own.values, "kubeconfig"));
 
-        if (!is_decided && words_have(&facts->processes, "kubelet")) {
-                facts->origin = ORIGIN_KUBELET;
-                json_replace(&facts->flags.values, json_deep_copy(facts->kubelet.values));
+        if (!is_decided && string_list_has(&facts->processes, "kubelet")) {
+                use_kubelet_flags(facts);
         } else if (!is_decided && exists(KUBEADM_CONFIG)) {
                 facts->origin = ORIGIN_KUBEADM;
                 agent_flags_set(&facts->flags, "config", KUBEADM_CONFIG);
@@ -197,7 +204,7 @@ static int load_config(Facts *facts) {
 
         config_check_machine(facts->config, &facts->machine, &facts->config_reports.items[0].problems);
         FOREACH_ITEM(report, facts->config_reports)
-                if (report->path && access(report->path, R_OK) < 0 && errno == EACCES)
+                if (is_forbidden(report->path, R_OK))
                         facts->forbidden_config = report->path;
         facts->node_name_is_bad = node_name_find(facts->config, &name) < 0;
         facts->node_name = arena_strdup(&facts->arena, name.text);
@@ -211,8 +218,10 @@ static void use_stored_certificate(Facts *facts) {
         Validity *own = &facts->credential.validity, stored;
 
         if (own->until > 0 && own->until <= facts->now &&
-            certificate_file_validity(path.text, &stored) >= 0 && stored.until > facts->now)
+            certificate_file_validity(path.text, &stored) >= 0 && stored.until > facts->now) {
                 *own = stored;
+                facts->credential.stored_certificate = arena_strdup(&facts->arena, path.text);
+        }
 }
 
 static Credential load_credential(Facts *facts, const char *path) {
@@ -238,26 +247,6 @@ static Credential load_credential(Facts *facts, const char *path) {
         return credential;
 }
 
-static int read_manifests(Facts *facts) {
-        _cleanup_(sources_done) Sources sources = {};
-        _cleanup_json_ json_t *skipped = json_array();
-        const SourceSettings settings = {
-                .manifest_path = facts->config->static_pod_path,
-                .policy_path = facts->config->policy_dir,
-                .node_name = facts->node_name,
-                .in_cluster = facts->config->kubeconfig,
-                .is_quiet = true,
-        };
-
-        if (sources_scan(&sources, &settings, 0) == -ENOMEM)
-                return -ENOMEM;
-
-        facts->manifest_problems = json_array();
-        file_reports_append_json(&sources.policy_files.reports, &facts->manifest_problems, &skipped);
-        file_reports_append_json(&sources.manifests.reports, &facts->manifest_problems, &skipped);
-        return facts->manifest_problems ? 0 : -ENOMEM;
-}
-
 /* On disk, only the name of a pod's log directory, NAMESPACE_NAME_UID, maps its UID to its name. */
 static const char *pod_name(Facts *facts, const Names *logs, const char *uid) {
         FOREACH_ITEM(entry, *logs) {
@@ -270,29 +259,23 @@ static const char *pod_name(Facts *facts, const Names *logs, const char *uid) {
         return arena_strdup(&facts->arena, uid);
 }
 
-/* Lists the directories that hold mount points, and never enters a mount, whose server may be dead. */
-static void list_volumes(Facts *facts, const char *pod, const char *uid, bool devices) {
-        FilePath top = file_path("%s/pods/%s/%s", facts->config->root_dir, uid,
-                                 devices ? "volumeDevices" : "volumes");
-        _cleanup_(names_done) Names kinds = {};
+typedef struct PodVolumeScan {
+        Facts *facts;
+        const char *pod;
+} PodVolumeScan;
 
-        (void) directory_list(top.text, &kinds);
-        FOREACH_ITEM(kind, kinds) {
-                _cleanup_(names_done) Names names = {};
+static void add_volume(void *userdata, const VolumeDirectory *directory) {
+        const PodVolumeScan *scan = userdata;
+        Arena *arena = &scan->facts->arena;
+        PodVolume volume = {
+                scan->pod,
+                arena_strdup(arena, startswith(directory->plugin, "kubernetes.io~") ?: directory->plugin),
+                arena_strdup(arena, directory->name),
+                directory->is_device,
+        };
 
-                (void) directory_list(FILE_PATH("%s/%s", top.text, *kind), &names);
-                FOREACH_ITEM(name, names) {
-                        PodVolume volume = {
-                                pod,
-                                arena_strdup(&facts->arena, startswith(*kind, "kubernetes.io~") ?: *kind),
-                                arena_strdup(&facts->arena, *name),
-                                devices,
-                        };
-
-                        if (!ARRAY_PUSH(facts->volumes, volume))
-                                facts->arena.exhausted = true;
-                }
-        }
+        if (!ARRAY_PUSH(scan->facts->volumes, volume))
+                arena->exhausted = true;
 }
 
 static void scan_root_directory(Facts *facts) {
@@ -301,17 +284,25 @@ static void scan_root_directory(Facts *facts) {
 
         facts->pods_are_forbidden = directory_list(FILE_PATH("%s/pods", root), &uids) == -EACCES;
         (void) directory_list(facts->config->pod_logs_dir, &logs);
-        FOREACH_ITEM(uid, uids) {
-                const char *pod = pod_name(facts, &logs, *uid);
-
-                list_volumes(facts, pod, *uid, /* devices= */ false);
-                list_volumes(facts, pod, *uid, /* devices= */ true);
-        }
+        FOREACH_ITEM(uid, uids)
+                (void) volume_directories_visit(root, *uid, add_volume,
+                                                &(PodVolumeScan){ facts, pod_name(facts, &logs, *uid) });
 
         (void) directory_list(FILE_PATH("%s/plugins", root), &plugins);
         FOREACH_ITEM(name, plugins)
                 if (exists(FILE_PATH("%s/plugins/%s/csi.sock", root, *name)))
-                        words_add(&facts->csi_drivers, &facts->arena, *name);
+                        string_list_add(&facts->csi_drivers, &facts->arena, *name);
+}
+
+static void load_providers(Facts *facts) {
+        const Config *config = facts->config;
+
+        facts->providers_are_forbidden = is_forbidden(config->credential_provider_config, R_OK) ||
+                                         is_forbidden(config->credential_provider_dir, X_OK);
+        if (config->credential_provider_config && !facts->providers_are_forbidden)
+                provider_config_free(provider_config_load(config->credential_provider_config,
+                                                          config->credential_provider_dir,
+                                                          &facts->provider_problems));
 }
 
 static void read_resolver(Facts *facts) {
@@ -339,17 +330,14 @@ int facts_gather(Facts *facts, const char *config, const char *kubeconfig) {
         if (kubeconfig && kubeconfig[0] != '/' && getcwd(directory, sizeof(directory)))
                 kubeconfig = arena_printf(&facts->arena, "%s/%s", directory, kubeconfig);
         agent_flags_set(&facts->flags, "kubeconfig", kubeconfig);
-        r = load_config(facts) ?: read_manifests(facts) ?: facts_ask_runtime(facts);
+        r = load_config(facts) ?: facts_ask_runtime(facts) ?: facts_read_static_pods(facts);
         if (r < 0)
                 return r;
 
         facts->credential = load_credential(facts, facts->config->kubeconfig);
         use_stored_certificate(facts);
         facts->bootstrap = load_credential(facts, facts->config->bootstrap_kubeconfig);
-        if (facts->config->credential_provider_config)
-                provider_config_free(provider_config_load(facts->config->credential_provider_config,
-                                                          facts->config->credential_provider_dir,
-                                                          &facts->provider_problems));
+        load_providers(facts);
         read_resolver(facts);
         scan_root_directory(facts);
         r = facts_ask_api_server(facts);

@@ -13,8 +13,6 @@
 
 #define DEFAULTS_FILE "/etc/default/keelet"
 
-typedef ARRAY(const char *) Words; /* the array is on the heap */
-
 /* Where the flags come from that the checks assume. keelctl's own options override them. */
 typedef enum FlagOrigin {
         ORIGIN_DEFAULTS_FILE,
@@ -31,6 +29,8 @@ typedef struct Credential {
         const char *exec_command; /* NULL without an exec plugin */
         bool lacks_program;       /* of that plugin */
         Validity validity;        /* zero without a certificate */
+        /* The path of a certificate that takes the place of the kubeconfig's, or NULL. */
+        const char *stored_certificate;
 } Credential;
 
 typedef struct RuntimeFacts {
@@ -40,7 +40,7 @@ typedef struct RuntimeFacts {
         CgroupDriver driver;
         bool has_strict_groups;
         const char *plugin_directory;
-        Words missing_plugins; /* that the CNI configuration names */
+        StringList missing_plugins; /* that the CNI configuration names */
 } RuntimeFacts;
 
 typedef struct PodVolume {
@@ -75,7 +75,7 @@ typedef struct Facts {
         bool has_systemd, has_dbus, has_btf, is_locked_down, has_psi;
         int64_t swap_bytes;
         Machine machine;
-        Words processes; /* their names */
+        StringList processes; /* their names; on the heap, like the other arrays */
 
         bool as_kubelet; /* set by the caller: keelet would get the kubelet's command line and nothing else
                           */
@@ -97,17 +97,18 @@ typedef struct Facts {
         AssignedPodFacts pods;
 
         json_t *manifest_problems; /* as problems_append_json() makes them */
-        bool pods_are_forbidden;
+        bool pods_are_forbidden, providers_are_forbidden;
         ARRAY(PodVolume) volumes;
-        Words csi_drivers;
+        StringList csi_drivers;
 } Facts;
 
 /* A path that is NULL is taken from the node's flags. Fails only when out of memory. */
 int facts_gather(Facts *facts, const char *config, const char *kubeconfig);
 void facts_done(Facts *facts);
 
-/* The parts of facts_gather() that ask the container runtime and, after that, the API server. */
+/* The parts of facts_gather() that have files of their own. The first comes before the others. */
 int facts_ask_runtime(Facts *facts);
+int facts_read_static_pods(Facts *facts);
 int facts_ask_api_server(Facts *facts);
 
 /* Runs one turn of the event loop. False once the monotonic deadline has passed. */
@@ -118,16 +119,9 @@ static inline bool run_until(sd_event *event, usec_t deadline) {
 }
 
 /* Appends a copy of the word. Sets arena->exhausted when out of memory. */
-static inline void words_add(Words *words, Arena *arena, const char *word) {
+static inline void string_list_add(StringList *words, Arena *arena, const char *word) {
         const char *copy = arena_strdup(arena, word);
 
         if (copy && !ARRAY_PUSH(*words, copy))
                 arena->exhausted = true;
-}
-
-static inline bool words_have(const Words *words, const char *word) {
-        FOREACH_ITEM(item, *words)
-                if (streq(*item, word))
-                        return true;
-        return false;
 }

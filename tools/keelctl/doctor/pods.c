@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Reads this node's pods from the API server, and judges them with the daemon's own code. */
+/* Reads this node's pods from the API server, and checks them with the daemon's own code. */
 #include "admission/support.h"
 #include "cluster/claims.h"
 #include "keelctl/doctor/facts.h"
 #include "keelctl/json-path.h"
+#include "kube-client/kubeconfig.h"
 #include "volume/persistent-volume.h"
 
 /* One for the list of pods, and one for all their claims. */
@@ -82,7 +83,7 @@ static void on_listing(void *userdata) {
         (void) json_array_clear(((PodQuery *) userdata)->pods);
 }
 
-/* A mirror pod is judged by its manifest, and a finished pod needs nothing more. */
+/* A mirror pod is checked by its manifest, and a finished pod needs nothing more. */
 static void on_pod(void *userdata, const json_t *object) {
         if (!json_object_get(at(object, "metadata.annotations"), ANNOTATION_MIRROR) &&
             !TEXT_IN(text_at(object, "status.phase"), "Succeeded", "Failed"))
@@ -100,9 +101,6 @@ static void on_refused(void *userdata, const ApiReply *reply) {
 }
 
 static void ignore_deletion(void *userdata, const json_t *object) {
-}
-
-static void ignore_change(void *userdata) {
 }
 
 static int list_pods(PodQuery *query) {
@@ -131,12 +129,46 @@ static int list_pods(PodQuery *query) {
         return 0;
 }
 
-int facts_ask_api_server(Facts *facts) {
+static int ask(Facts *facts, const char *kubeconfig) {
         _cleanup_(sd_event_unrefp) sd_event *event = NULL;
         _cleanup_json_ json_t *pods = json_array();
         PodQuery query = { facts, .pods = pods };
         int r;
 
+        r = sd_event_new(&event);
+        if (r < 0)
+                return r;
+        query.claims.event = event;
+        r = api_new(event, kubeconfig, NULL, NULL, &query.claims.api) ?: list_pods(&query);
+
+        query.deadline = clock_monotonic() + TIMEOUT_USEC;
+        FOREACH_JSON(pod, query.is_listed ? pods : NULL)
+                check_pod(&query, pod);
+        api_free(query.claims.api);
+        return r;
+}
+
+/* The daemon would write the stored certificate's path into the kubeconfig. doctor changes only a copy. */
+static int ask_with_stored_certificate(Facts *facts) {
+        char directory[] = "/tmp/keelctl-XXXXXX";
+        Error error;
+        int r = 0;
+
+        if (!mkdtemp(directory))
+                return ask(facts, facts->credential.path);
+
+        const FilePath copy = file_path("%s/kubeconfig", directory);
+        if (kubeconfig_write_for(facts->credential.path, copy.text, facts->credential.stored_certificate,
+                                 &error) < 0)
+                facts->pods.problem = arena_strdup(&facts->arena, error.message);
+        else
+                r = ask(facts, copy.text);
+        (void) unlink(copy.text);
+        (void) rmdir(directory);
+        return r;
+}
+
+int facts_ask_api_server(Facts *facts) {
         if (!facts->credential.path)
                 return 0;
         if (facts->credential.error < 0) {
@@ -144,16 +176,6 @@ int facts_ask_api_server(Facts *facts) {
                 return 0;
         }
 
-        r = sd_event_new(&event);
-        if (r < 0)
-                return r;
-        query.claims.event = event;
-        r = api_new(event, facts->credential.path, ignore_change, NULL, &query.claims.api)
-                    ?: list_pods(&query);
-
-        query.deadline = clock_monotonic() + TIMEOUT_USEC;
-        FOREACH_JSON(pod, query.is_listed ? pods : NULL)
-                check_pod(&query, pod);
-        api_free(query.claims.api);
-        return r;
+        return facts->credential.stored_certificate ? ask_with_stored_certificate(facts)
+                                                    : ask(facts, facts->credential.path);
 }

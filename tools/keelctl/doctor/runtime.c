@@ -8,16 +8,13 @@
 
 #define TIMEOUT_USEC (10 * USEC_PER_SEC)
 
-static void ignore_change(void *userdata) {
-}
-
 static void look_for_plugin(Facts *facts, const json_t *directories, const char *type) {
-        if (isempty(type) || words_have(&facts->runtime.missing_plugins, type))
+        if (isempty(type) || string_list_has(&facts->runtime.missing_plugins, type))
                 return;
         FOREACH_JSON(directory, directories)
                 if (access(FILE_PATH("%s/%s", strempty(json_string_value(directory)), type), X_OK) == 0)
                         return;
-        words_add(&facts->runtime.missing_plugins, &facts->arena, type);
+        string_list_add(&facts->runtime.missing_plugins, &facts->arena, type);
 }
 
 /* containerd calls its network ready once it has a configuration, whether or not the programs exist. */
@@ -61,7 +58,7 @@ int facts_ask_runtime(Facts *facts) {
 
         if (r < 0)
                 return r;
-        r = runtime_new(event, facts->config->runtime_endpoint, ignore_change, NULL, &runtime);
+        r = runtime_new(event, facts->config->runtime_endpoint, NULL, NULL, &runtime);
         if (r < 0) {
                 facts->runtime.problem =
                         arena_printf(&facts->arena, "cannot use %s: %s; correct containerRuntimeEndpoint",
