@@ -121,7 +121,14 @@ def test_keelet_kubelet_switches_the_nodes_own_unit(tmp_path):
     assert refused.returncode != 0 and "cpuManagerPolicy" in refused.stdout + refused.stderr
     assert node.unit_property("MainPID", "kubelet") == kubelet and not program.is_symlink()
 
+    # keelet cannot start with this file. The failed switch must not be tried again by the next run of dpkg.
+    failed = node.run("env", "KEELET_FORCE=yes", "dpkg", "--install", SWITCH, check=False)
+    assert failed.returncode != 0 and not program.is_symlink()
     configure()
+    node.run("systemctl", "restart", "kubelet")
+    assert "the switch failed" in node.run("dpkg", "--configure", "--pending").stderr and not program.is_symlink()
+    apt("remove", "keelet-kubelet")
+
     apt("install", SWITCH)
     assert running() == "/usr/sbin/keelet" and Path(f"{program}.distrib").is_file()
     assert node.get("/v1/nodes")["items"][0]["status"]["allocatable"]["pods"] == "9"
