@@ -38,6 +38,10 @@ def test_a_hung_mount_holds_neither_its_pod_nor_the_agent(hung_mount):
         return add_pod(name, container(volumeMounts=[{"name": "h", "mountPath": "/h"}]),
                        volumes=[{"name": "h", "hostPath": {"path": str(hung_mount / name), "type": kind}}])
 
+    # At exit, LeakSanitizer would wait for ever to stop the thread that hangs.
+    node.DEFAULTS.write_text(node.DEFAULTS.read_text() + "ASAN_OPTIONS=detect_leaks=0\n")
+    node.restart()
+
     pods = add("typed", "Directory"), add("untyped", "")
     for pod in pods:
         pod.wait("the cause", lambda: f"{hung_mount / pod.name} does not answer" in pod.status["message"])
