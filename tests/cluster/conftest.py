@@ -8,15 +8,13 @@ To keep the cluster between runs, each of which installs the build again and res
 A run without --keep stops it. $KEELET_AGENT=kubelet tries the tests on the real kubelet, and $KEELET_PATIENCE
 is how many seconds they wait for anything.
 """
-import os
-import shlex
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import kube
-from host import AGENT, TOP, cluster, succeeds, wait_for
+from host import AGENT, TOP, cluster, succeeds, use_cluster, wait_for
 from nodes import NODES, node2
 
 MARKERS = {
@@ -71,7 +69,7 @@ def pytest_runtest_makereport(item, call):
 def start_control_plane():
     if not succeeds(TOP / "tools/cluster", "status"):
         cluster("up")
-    os.environ.update(setting.split("=", 1) for setting in shlex.split(cluster("env"))[1:])
+    use_cluster()
     kube.remove_test_objects("--all-namespaces", "--force", "--grace-period=0")
 
 

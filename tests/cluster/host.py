@@ -2,6 +2,7 @@
 """Commands on the host, and waiting."""
 import contextlib
 import os
+import shlex
 import socket
 import subprocess
 import time
@@ -58,6 +59,11 @@ def cluster_file(name):
 
 def cluster(*argv, **settings):
     return run(TOP / "tools/cluster", *argv, timeout=600, **settings)
+
+
+def use_cluster():
+    """Points kubectl at the running control plane."""
+    os.environ.update(setting.split("=", 1) for setting in shlex.split(cluster("env"))[1:])
 
 
 def wait_for(what, probe, patience=PATIENCE):

@@ -96,6 +96,12 @@ class Namespace:
         kubectl("create", "--filename=-", stdin=json.dumps(resource("Namespace", self.name, {OURS: ""})))
         wait_for("the namespace's defaults", lambda: self.get("serviceaccount/default", "configmap/kube-root-ca.crt"))
 
+    @classmethod
+    def existing(cls, name):
+        namespace = cls.__new__(cls)
+        namespace.name = name
+        return namespace
+
     def kubectl(self, *argv, **options):
         return kubectl("--namespace", self.name, *argv, **options)
 

@@ -4,10 +4,11 @@ import contextlib
 import functools
 import json
 import shlex
+import shutil
 import subprocess
 
 import kube
-from host import AGENT, CLUSTER, TOP, cluster, free_port, run, succeeds, wait_for
+from host import AGENT, CLUSTER, PATIENCE, TOP, cluster, free_port, run, succeeds, wait_for
 
 CONFIG = "/etc/keelet/cluster.yaml"
 KUBECONFIG = "/etc/kubernetes/kubelet.conf"
@@ -32,6 +33,20 @@ if AGENT == "kubelet":
     # It refreshes volumes only this often.
     SETTINGS["syncFrequency"] = "10s"
 
+# Makes an image of the programs in the tree, with the guest's iptables for kube-proxy. The arguments are its names.
+PACK_IMAGE = """set -e; cd /var/tmp/image
+cp -r --parents /usr/lib/*/xtables tree
+cp -L --parents /usr/bin/true /usr/sbin/ip{,6}tables{,-save,-restore} \
+    $(ldd tree/usr/local/bin/* /usr/sbin/iptables /usr/lib/*/xtables/libxt_statistic.so |
+        grep -o '[[:space:]]/lib[^ ]*' | sort -u) tree
+tar -C tree -cf layer.tar .
+jq -n --arg layer "sha256:$(sha256sum <layer.tar | cut -c-64)" '{os: "linux", architecture: "amd64",
+    config: {Env: ["PATH=/usr/local/bin:/usr/sbin"], Entrypoint: ["/usr/bin/true"]},
+    rootfs: {type: "layers", diff_ids: [$layer]}}' >image.json
+jq -n '[{RepoTags: $ARGS.positional, Config: "image.json", Layers: ["layer.tar"]}]' --args "$@" >manifest.json
+tar -c manifest.json image.json layer.tar | ctr -n k8s.io images import -
+rm -r /var/tmp/image"""
+
 
 class Node:
     def __init__(self, name, hostname, proof, flags, **settings):
@@ -46,8 +61,11 @@ class Node:
     def guest(self, *argv, **options):
         return run(TOP / "tools/guest", *argv, **options, **self.environment)
 
+    def is_up(self):
+        return succeeds(TOP / "tools/guest", "status", **self.environment)
+
     def boot(self, build):
-        if not succeeds(TOP / "tools/guest", "status", **self.environment):
+        if not self.is_up():
             self.guest("up", timeout=600, KEELET_GUEST_CPUS="1", KEELET_GUEST_MEMORY="1024",
                        KEELET_GUEST_HOSTNAME=self.hostname)
         if AGENT == "keelet":
@@ -75,6 +93,11 @@ class Node:
 
     def write(self, path, text):
         self.run(f"cat >/etc/.new && mv /etc/.new {path}", stdin=text)
+
+    def import_image(self, names, *programs):
+        """Gives the runtime one image with all of these names. It has the programs, which are taken from our PATH."""
+        self.guest("put", *map(shutil.which, programs), "/var/tmp/image/tree/usr/local/bin", timeout=900)
+        self.run(f"bash -s {shlex.join(names)}", stdin=PACK_IMAGE, timeout=900)
 
     def write_config(self, **settings):
         self.write(CONFIG, json.dumps(self.settings | settings))
@@ -104,6 +127,9 @@ class Node:
 
     def cut_power(self):
         """And boots again. What was not synced is lost, the agent stays stopped, and the API server out of reach."""
+        self.reboot("echo b >/proc/sysrq-trigger")
+
+    def reboot(self, command="systemctl reboot"):
         def boot_id():
             try:
                 return self.run("cat /proc/sys/kernel/random/boot_id", timeout=10)
@@ -111,8 +137,8 @@ class Node:
                 return None
 
         before = boot_id()
-        self.run("setsid sh -c 'sleep 0.3; echo b >/proc/sysrq-trigger' </dev/null >/dev/null 2>&1 &")
-        wait_for(f"{self.name} to boot", lambda: boot_id() not in (before, None), patience=300)
+        self.run(f"setsid sh -c 'sleep 0.3; {command}' </dev/null >/dev/null 2>&1 &")
+        wait_for(f"{self.name} to boot", lambda: boot_id() not in (before, None), patience=2 * PATIENCE)
         wait_for("its images", lambda: self.run("systemctl start guest-images.service") == "")
 
     def invocation(self):

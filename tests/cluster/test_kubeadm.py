@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """node2 is joined by the real kubeadm, and renews its certificates. It then runs the real kube-proxy."""
+import json
 import shutil
 import ssl
 
@@ -17,18 +18,6 @@ PKI = "/var/lib/kubelet/pki"
 KUBEADM_FILES = ("/usr/*/lib/systemd/system/{kubelet.service,keelet.service.d} /usr/lib/systemd/system/kubelet.service "
                  "/usr/lib/systemd/system/keelet.service.d /usr/bin/kubelet /usr/local/bin/kubelet "
                  "/etc/systemd/system/kubelet.service")
-
-# The binary, with the guest's iptables and what that needs.
-PACK_KUBE_PROXY = """set -e; mkdir -p /var/tmp/proxy/tree; cd /var/tmp/proxy
-install -D kube-proxy tree/usr/local/bin/kube-proxy
-cp -r --parents /usr/lib/*/xtables tree
-cp -L --parents /usr/sbin/ip{,6}tables{,-save,-restore} $(ldd kube-proxy /usr/sbin/iptables | grep -o '/lib[^ ]*') tree
-tar -C tree -cf layer.tar .
-jq -n --arg layer "sha256:$(sha256sum <layer.tar | cut -c-64)" '{os: "linux", architecture: "amd64",
-    config: {Env: ["PATH=/usr/sbin"]}, rootfs: {type: "layers", diff_ids: [$layer]}}' >image.json
-jq -n --arg name "$1" '[{RepoTags: [$name], Config: "image.json", Layers: ["layer.tar"]}]' >manifest.json
-tar -c manifest.json image.json layer.tar | ctr -n k8s.io images import -
-rm -r /var/tmp/proxy"""
 
 
 def kubeadm(*argv):
@@ -114,6 +103,8 @@ def test_the_node_outlives_its_certificates(join_output):
 def test_a_stored_certificate_replaces_an_expired_one(join_output):
     """As after a kubelet, which renews the file and leaves the kubeconfig alone."""
     node2.write(KUBECONFIG, cluster("kubeconfig", node2.name, "expired-certificate"))
+    findings = json.loads(node2.run("keelctl doctor -o json || true"))["findings"]
+    assert {finding["verdict"] for finding in findings if finding["check"] in ("credentials", "pods")} == {"ok"}
     node2.systemctl("restart")
     node2.wait_lease_renewed()
     assert f"{PKI}/kubelet-client-current.pem" in node2.run(f"cat {KUBECONFIG}")
@@ -150,9 +141,9 @@ def kube_proxy(join_output):
                         cluster_file("kubeadm.yaml"))
     kube.kubectl("apply", "--filename=-",
                  stdin=manifests.replace("kubernetes.io/os: linux", f"kubernetes.io/hostname: {node2.name}"))
-    node2.guest("put", shutil.which("kube-proxy"), "/var/tmp/proxy", timeout=600)
     image = kube.get(*place)["spec"]["template"]["spec"]["containers"][0]["image"]
-    node2.run(f"modprobe -a br_netfilter nf_conntrack && bash -s {image}", stdin=PACK_KUBE_PROXY, timeout=600)
+    node2.import_image([image], "kube-proxy")
+    node2.run("modprobe -a br_netfilter nf_conntrack")
     kube.kubectl("delete", "pods", "--namespace=kube-system", "--selector=k8s-app=kube-proxy")
     kube.kubectl("rollout", "status", *place, timeout=600)
     yield

@@ -3,7 +3,6 @@
 
 docs/internals/differential.md has the method, and tools/differential the commands."""
 import os
-import shlex
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -17,7 +16,7 @@ import corpus  # noqa: E402
 import kube  # noqa: E402
 import recordings  # noqa: E402
 import runner  # noqa: E402
-from host import AGENT, TOP, cluster, succeeds, wait_for  # noqa: E402
+from host import AGENT, TOP, cluster, succeeds, use_cluster, wait_for  # noqa: E402
 from nodes import Node  # noqa: E402
 
 # Under emulation, statistics, logging, Go's microsecond naps and task switches take much of the processor.
@@ -66,12 +65,12 @@ def pytest_generate_tests(metafunc):
 def start_control_plane():
     if not succeeds(TOP / "tools/cluster", "status"):
         cluster("up")
-    os.environ.update(setting.split("=", 1) for setting in shlex.split(cluster("env"))[1:])
+    use_cluster()
     kube.kubectl("delete", "pods", "--all", "--all-namespaces", "--force", "--grace-period=0")
 
 
 def boot(build):
-    if not succeeds(TOP / "tools/guest", "status", **NODE.environment):
+    if not NODE.is_up():
         # A second emulated processor costs more than it gives, unless the host has cores to spare.
         NODE.guest("up", timeout=1800, KEELET_GUEST_CPUS="1", KEELET_GUEST_MEMORY="2048")
     NODE.boot(build)
