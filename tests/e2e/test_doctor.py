@@ -9,6 +9,8 @@ import pytest
 
 import node
 
+AS_NOBODY = "setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"
+
 
 def doctor(*prefix):
     """The exit status, and for each check what is not fine, as one text."""
@@ -31,8 +33,23 @@ def impersonate(undo, directory, name, *flags):
 
 def test_a_good_node_passes():
     assert doctor() == (0, {})
-    status, troubles = doctor("setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups")
+    status, troubles = doctor(*AS_NOBODY)
     assert status == 0 and troubles["runtime"].startswith("unknown: no permission")
+
+
+def test_files_that_the_user_cannot_read_are_unknown():
+    providers = Path("/etc/keelet/providers.d")
+    providers.mkdir(exist_ok=True)
+    for file in providers / "cloud.yaml", node.POLICY / "private.yaml":
+        file.touch(mode=0o600)
+    node.DEFAULTS.write_text(f"{node.DEFAULTS.read_text().strip()} --image-credential-provider-config={providers} "
+                             "--image-credential-provider-bin-dir=/usr/bin\n")
+    node.run("systemctl", "stop", "keelet")
+
+    _, troubles = doctor(*AS_NOBODY)
+    assert troubles["providers"] == f"unknown: no permission for {providers}/cloud.yaml\n"
+    assert troubles["manifests"] == f"unknown: no permission for {node.POLICY}/private.yaml\n"
+    node.DEFAULTS.write_text("")
 
 
 @pytest.mark.full
@@ -41,9 +58,12 @@ def test_it_reads_a_kubelets_node(tmp_path):
     (tmp_path / "logs/shop_db-0_u1").mkdir(parents=True)
     (tmp_path / "plugins/disk.example").mkdir(parents=True)
     (tmp_path / "plugins/disk.example/csi.sock").touch()
+    (tmp_path / "manifests").mkdir()
+    (tmp_path / "manifests/web.yaml.bak").write_text(json.dumps(node.manifest("web")))
     config = tmp_path / "config.yaml"
     config.write_text(json.dumps(json.loads(node.CONFIG.read_text()) | {
-        "cgroupDriver": "cgroupfs", "podLogsDir": f"{tmp_path}/logs", "madeUp": 1}))
+        "cgroupDriver": "cgroupfs", "podLogsDir": f"{tmp_path}/logs", "madeUp": 1,
+        "staticPodPath": str(tmp_path / "manifests")}))
     node.run("systemctl", "stop", "keelet")
 
     with ExitStack() as undo:
@@ -67,6 +87,7 @@ def test_it_reads_a_kubelets_node(tmp_path):
         "credentials": f"failed: {tmp_path}/kubelet.conf",
         "pods": "unknown: cannot list this node's pods",
         "providers": f"failed: {tmp_path}/providers.yaml",
+        "manifests": "web.yaml.bak: the kubelet runs pod default/web-node1",
         "volumes": "failed: pod shop/db-0 has the csi volume pvc-1",
         "plugins": "CSI driver disk.example",
     }

@@ -201,9 +201,8 @@ static void check_credentials(const Facts *facts, Diagnosis *d) {
 static void check_providers(const Facts *facts, Diagnosis *d) {
         const char *path = facts->config->credential_provider_config;
 
-        if (facts->providers_are_forbidden) {
-                add(d, CHECK_UNKNOWN,
-                    arena_printf(&d->arena, "%s or the providers' directory cannot be read", path), AS_ROOT);
+        if (facts->forbidden_provider_file) {
+                forbidden(facts->forbidden_provider_file);
                 return;
         }
         FOREACH_ITEM(problem, facts->provider_problems)
@@ -266,10 +265,11 @@ static void check_config(const Facts *facts, Diagnosis *d) {
 
 static void check_manifests(const Facts *facts, Diagnosis *d) {
         FOREACH_JSON(problem, facts->manifest_problems) {
-                const char *text = strempty(json_get_string(problem, "text"));
+                const char *text = strempty(json_get_string(problem, "text")),
+                           *file = strempty(json_get_string(problem, "file"));
 
-                if (strstr(text, strerror(EACCES)))
-                        forbidden(strempty(json_get_string(problem, "file")));
+                if (string_list_has(&facts->forbidden_manifests, file))
+                        forbidden(file);
                 else
                         add_message(d,
                                     streq(json_get_string(problem, "severity"), "warning") ? CHECK_WARNING

@@ -32,6 +32,7 @@ void facts_done(Facts *facts) {
         problems_done(&facts->provider_problems);
         free(facts->pods.problems.items);
         json_decref(facts->manifest_problems);
+        free(facts->forbidden_manifests.items);
         free(facts->volumes.items);
         free(facts->csi_drivers.items);
         arena_done(&facts->arena);
@@ -39,10 +40,6 @@ void facts_done(Facts *facts) {
 
 static bool exists(const char *path) {
         return access(path, F_OK) == 0;
-}
-
-static bool is_forbidden(const char *path, int mode) {
-        return path && access(path, mode) < 0 && errno == EACCES;
 }
 
 /* "" if the file cannot be read. ret_size may be NULL. */
@@ -296,13 +293,21 @@ static void scan_root_directory(Facts *facts) {
 
 static void load_providers(Facts *facts) {
         const Config *config = facts->config;
+        _cleanup_(file_reports_done) FileReports files = {};
 
-        facts->providers_are_forbidden = is_forbidden(config->credential_provider_config, R_OK) ||
-                                         is_forbidden(config->credential_provider_dir, X_OK);
-        if (config->credential_provider_config && !facts->providers_are_forbidden)
-                provider_config_free(provider_config_load(config->credential_provider_config,
-                                                          config->credential_provider_dir,
-                                                          &facts->provider_problems));
+        if (!config->credential_provider_config)
+                return;
+
+        if (is_forbidden(config->credential_provider_dir, X_OK))
+                facts->forbidden_provider_file = config->credential_provider_dir;
+        (void) file_reports_list(config->credential_provider_config, &files);
+        FOREACH_ITEM(file, files)
+                if (!file->skipped && is_forbidden(file->path, R_OK))
+                        facts->forbidden_provider_file = arena_strdup(&facts->arena, file->path);
+
+        provider_config_free(provider_config_load(config->credential_provider_config,
+                                                  config->credential_provider_dir,
+                                                  &facts->provider_problems));
 }
 
 static void read_resolver(Facts *facts) {
@@ -313,6 +318,11 @@ static void read_resolver(Facts *facts) {
                                         resolv_conf_read(facts->config->resolv_conf,
                                                          /* host_network= */ false, &text, &error) >= 0 &&
                                         resolv_conf_is_local(text);
+}
+
+bool facts_support_pod(const Facts *facts, const PodSpec *spec, PodAdmitResult *result) {
+        return pod_is_supported(spec, facts->config, &facts->machine,
+                                facts->runtime.has_strict_groups || facts->runtime.problem, result);
 }
 
 int facts_gather(Facts *facts, const char *config, const char *kubeconfig) {

@@ -4,6 +4,7 @@
 
 #include <systemd/sd-event.h>
 
+#include "admission/support.h"
 #include "base/error.h"
 #include "config/config.h"
 #include "document/file-reports.h"
@@ -92,12 +93,15 @@ typedef struct Facts {
         bool name_servers_are_local; /* pods would get only name servers on loopback */
 
         Credential credential, bootstrap;
-        Problems provider_problems; /* of the image credential providers */
+        Problems provider_problems;          /* of the image credential providers */
+        const char *forbidden_provider_file; /* one that this user may not read, or NULL */
         RuntimeFacts runtime;
         AssignedPodFacts pods;
 
         json_t *manifest_problems; /* as problems_append_json() makes them */
-        bool pods_are_forbidden, providers_are_forbidden;
+        StringList
+                forbidden_manifests; /* the files and directories among those that this user may not read */
+        bool pods_are_forbidden;
         ARRAY(PodVolume) volumes;
         StringList csi_drivers;
 } Facts;
@@ -110,6 +114,14 @@ void facts_done(Facts *facts);
 int facts_ask_runtime(Facts *facts);
 int facts_read_static_pods(Facts *facts);
 int facts_ask_api_server(Facts *facts);
+
+/* Whether keelet would run the pod on this node. A runtime that did not answer is taken to support it. */
+bool facts_support_pod(const Facts *facts, const PodSpec *spec, PodAdmitResult *result);
+
+/* The mode is as for access(). The path may be NULL. */
+static inline bool is_forbidden(const char *path, int mode) {
+        return path && access(path, mode) < 0 && errno == EACCES;
+}
 
 /* Runs one turn of the event loop. False once the monotonic deadline has passed. */
 static inline bool run_until(sd_event *event, usec_t deadline) {

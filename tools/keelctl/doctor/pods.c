@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Reads this node's pods from the API server, and checks them with the daemon's own code. */
-#include "admission/support.h"
 #include "cluster/claims.h"
 #include "keelctl/doctor/facts.h"
 #include "keelctl/json-path.h"
@@ -69,8 +68,7 @@ static void check_pod(PodQuery *query, const json_t *object) {
 
         if (spec->refusal)
                 add_problem(query, POD_UNSUPPORTED, spec->refusal);
-        if (!pod_is_supported(spec, facts->config, &facts->machine,
-                              facts->runtime.has_strict_groups || facts->runtime.problem, &result))
+        if (!facts_support_pod(facts, spec, &result))
                 add_problem(query, POD_UNSUPPORTED, result.message);
         FOREACH_ITEM(warning, spec->warnings)
                 add_problem(query, POD_WARNING, *warning);

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Reads the manifests, staticPodURL and the local policy, and admits their pods as the daemon would. */
 #include "admission/admission.h"
-#include "admission/support.h"
 #include "keelctl/doctor/facts.h"
 #include "standalone/sources.h"
 #include "standalone/url-poller.h"
@@ -61,8 +60,7 @@ static int admit(const StaticPodCheck *check, const PodSpec *wanted) {
                     !(policy.in_cluster && streq(problem->path, "spec.runtimeClassName")))
                         add_refusal(facts, wanted->origin.file,
                                     AT("%s: %s", problem->path, problem->message));
-        if (!pod_is_supported(spec, facts->config, &facts->machine,
-                              facts->runtime.has_strict_groups || facts->runtime.problem, &result))
+        if (!facts_support_pod(facts, spec, &result))
                 add_refusal(facts, wanted->origin.file, result.message);
         return 0;
 }
@@ -99,6 +97,11 @@ int facts_read_static_pods(Facts *facts) {
         file_reports_append_json(&sources->policy_files.reports, &facts->manifest_problems, &skipped);
         file_reports_append_json(&sources->manifests.reports, &facts->manifest_problems, &skipped);
         file_reports_append_json(&sources->urls.reports, &facts->manifest_problems, &skipped);
+
+        FOREACH_JSON(problem, facts->manifest_problems)
+                if (is_forbidden(json_get_string(problem, "file"), R_OK))
+                        string_list_add(&facts->forbidden_manifests, &facts->arena,
+                                        json_get_string(problem, "file"));
 
         FOREACH_ITEM(spec, sources->wanted)
                 if (!(*spec)->refusal && admit(&check, *spec) < 0)
