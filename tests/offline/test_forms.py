@@ -125,3 +125,10 @@ def test_the_output_of_helm(keelctl):
     assert meaning(explanation + "}") == EXPECTED
     assert warnings.endswith("a Service has no effect without a control plane, so it is skipped\n")
     assert warnings.count("\n") == 1
+
+
+def test_a_relative_path_is_an_error_only_in_a_drop_in(keelctl):
+    for name in "config.yaml", "10-pods.conf":
+        Path(name).write_text(CONFIG + "staticPodPath: manifests\n")
+    keelctl("check", "config.yaml")
+    assert "10-pods.conf:5: staticPodPath" in keelctl("check", "10-pods.conf", status=1)

@@ -164,8 +164,14 @@ static void take_configuration(const Pass *pass, const json_t *written, Problems
                 problem_error(
                         problems, "kind",
                         "the configuration is not applied; edit the file that keelet's --config names");
-        else if (config)
-                config_decode(written, problems, config);
+        else if (config) {
+                /* keelet takes no relative path from a drop-in. Any other file may be installed anywhere. */
+                _cleanup_json_ json_t *settings = config_file_settings(
+                        written, endswith(pass->report->path, ".conf") ? NULL : "", problems);
+
+                if (settings)
+                        config_apply(config, settings, NULL, problems);
+        }
 }
 
 static void take_object(const json_t *written, Problems *problems, void *userdata) {
