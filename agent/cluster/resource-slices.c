@@ -36,6 +36,9 @@ static void on_listed(void *userdata, const ApiReply *reply) {
                 return;
         }
 
+        if (reply->status == API_FORBIDDEN)
+                log_info("Not looking for stale ResourceSlices: %s", reply->message);
+
         FOREACH_JSON(slice, json_object_get(reply->body, "items")) {
                 const char *driver = json_get_string(json_object_get(slice, "spec"), "driver");
                 usec_t since =
