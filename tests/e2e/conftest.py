@@ -7,8 +7,7 @@ from pathlib import Path
 import pytest
 
 import node
-
-CONTAINERD_CONFIG = Path("/etc/containerd/config.toml")
+from runtime import RUNTIME
 
 
 def pytest_configure(config):
@@ -18,6 +17,12 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "full: runs only with --full, which keeps the rest within half an hour")
     config.addinivalue_line("markers", "soak: takes so long that it has a stage of its own")
     config.addinivalue_line("markers", "cgroup_v1: runs only in a guest that was booted with cgroup v1")
+    config.addinivalue_line("markers", "containerd: needs its shim, or a sandbox that has a process")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("containerd") and RUNTIME.name != "containerd":
+        pytest.skip("needs containerd")
 
 
 def remove_all_pods():
@@ -49,25 +54,25 @@ def keelet(request):
     yield
 
     print(node.run("journalctl", "--unit=keelet", began, "--output=short-precise").stdout)
-    node.run("systemctl", "start", "containerd", "keelet")
+    node.run("systemctl", "start", RUNTIME.unit, "keelet")
     node.wait_until_ready()
     remove_all_pods()
     assert node.journal(began, "--grep", "Main process exited.*status=(?!9/KILL|0/|78/)") == []
 
 
 def set_runtime_driver(driver):
-    text = CONTAINERD_CONFIG.read_text()
-    old, new = ("false", "true") if driver == "systemd" else ("true", "false")
-    if f"SystemdCgroup = {old}" in text:
-        CONTAINERD_CONFIG.write_text(text.replace(f"SystemdCgroup = {old}", f"SystemdCgroup = {new}"))
-        node.run("systemctl", "restart", "containerd")
+    text, settings = RUNTIME.config.read_text(), RUNTIME.driver_settings
+    old = settings["cgroupfs" if driver == "systemd" else "systemd"]
+    if old in text:
+        RUNTIME.config.write_text(text.replace(old, settings[driver]))
+        node.run("systemctl", "restart", RUNTIME.unit)
     node.wait_for(f"the {driver} driver", lambda: node.status()["cgroups"]["driver"] == driver)
     node.wait_until_ready()
 
 
 @pytest.fixture
 def switch_driver(keelet):
-    """keelet is told nothing: it follows containerd."""
+    """keelet is told nothing: it follows the runtime."""
     yield set_runtime_driver
     remove_all_pods()
     set_runtime_driver("systemd")

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The guest as the tests see it: manifests go in, and keelet, the kernel and containerd are read back."""
+"""The guest as the tests see it: manifests go in, and keelet, the kernel and the runtime are read back."""
 import ctypes
 import http.client
 import json
@@ -10,6 +10,8 @@ import subprocess
 import time
 from pathlib import Path
 
+from runtime import RUNTIME
+
 MANIFESTS = Path("/etc/kubernetes/manifests")
 POLICY = Path("/etc/keelet/policy.d")
 CONFIG = Path("/etc/keelet/config.yaml")
@@ -19,6 +21,7 @@ CGROUPS = Path("/sys/fs/cgroup")
 EXAMPLES = Path("/root/examples")
 IMAGE = "localhost/workload:1"
 MIB = 1 << 20
+ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}[os.uname().machine]
 
 # Generous, because emulation on a busy host is slow. No test waits this long unless it is failing.
 PATIENCE = 180
@@ -235,17 +238,17 @@ class Pod:
         return {c["name"]: c for c in now.get("initContainerStatuses", []) + now["containerStatuses"]}[name]
 
     def container_id(self, name="main"):
-        return self.container(name)["containerID"].removeprefix("containerd://")
+        return self.container(name)["containerID"].removeprefix(f"{RUNTIME.name}://")
 
     def container_cgroup(self, name="main"):
-        [path] = self.cgroup.glob(f"*{self.container_id(name)}*")
+        [path] = [path for path in self.cgroup.glob(f"*{self.container_id(name)}*") if "conmon" not in path.name]
         return path
 
     def pid(self, name="main"):
         return min(pids_below(self.container_cgroup(name)))
 
     def pids(self):
-        """Of every process in the pod, the sandbox's too."""
+        """Of every process in the pod, the sandbox's and CRI-O's monitors too."""
         return pids_below(self.cgroup)
 
     def log(self, container="main"):
@@ -269,5 +272,4 @@ def traces_of(uid):
     found = run("find", *trees, "-name", f"*{uid}*", check=False).stdout.split()
     found += run("find", "/var/log/containers", "-lname", f"*{uid}*", check=False).stdout.split()
     found += [line for line in Path("/proc/mounts").read_text().splitlines() if uid in line]
-    return found + run("ctr", "-n", "k8s.io", "containers", "ls", "-q",
-                       f'labels."io.kubernetes.pod.uid"=={uid}').stdout.split()
+    return found + RUNTIME.containers("io.kubernetes.pod.uid", uid)

@@ -1,16 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""A relay between keelet and containerd, which notes each call and can hold it up, refuse it or alter its answer."""
+"""A relay between keelet and the runtime, which notes each call and can hold it up, refuse it or alter its answer."""
 import contextlib
 import dataclasses
-import os
 import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import node
+from runtime import RUNTIME, import_grpc
 
 SOCKET = "/run/test-relay.sock"
-CONTAINERD = "/run/containerd/containerd.sock"
 
 
 @dataclasses.dataclass
@@ -29,14 +28,10 @@ class Relay:
     """A call waits for as long as holds_request(call), and its answer for as long as holds_answer(call)."""
 
     def __init__(self):
-        # Loaded late, because that takes seconds under emulation.
-        os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
-        import grpc
-
-        self.grpc = grpc
+        self.grpc = grpc = import_grpc()
         self.calls, self.owners = [], {}
         self.release()
-        self.channel = grpc.insecure_channel(f"unix:{CONTAINERD}", [("grpc.default_authority", "localhost")])
+        self.channel = grpc.insecure_channel(f"unix:{RUNTIME.socket}", [("grpc.default_authority", "localhost")])
         self.server = grpc.server(ThreadPoolExecutor(64), handlers=[self])
         self.server.add_insecure_port(f"unix:{SOCKET}")
         self.server.start()
@@ -97,7 +92,7 @@ class Relay:
 
 @contextlib.contextmanager
 def relaying():
-    """Afterwards keelet talks to containerd again, with an empty configuration."""
+    """Afterwards keelet talks to the runtime again, with an empty configuration."""
     relay = Relay()
     try:
         yield relay

@@ -12,6 +12,7 @@ import pytest
 
 import node
 from node import MIB, add_example, add_pod, container, read
+from runtime import RUNTIME
 
 RECORDS = Path("/var/lib/keelet/pods")
 
@@ -182,7 +183,7 @@ def test_flags(tmp_path):
     (tmp_path / "pod.json").write_text(json.dumps(node.manifest("flagged")))
     node.DEFAULTS.write_text(
         f'KEELET_ARGS="--pod-manifest-path={tmp_path}/pod.json --hostname-override=Edge-7 --node-ip=10.88.0.1 '
-        f'--root-dir={tmp_path}/root --container-runtime-endpoint=unix:///run/containerd/containerd.sock '
+        f'--root-dir={tmp_path}/root --container-runtime-endpoint=unix://{RUNTIME.socket} '
         '--kubeconfig=/etc/kubernetes/kubelet.conf --node-labels=a=b"\n')
     node.restart()
 

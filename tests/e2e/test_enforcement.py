@@ -7,6 +7,7 @@ import pytest
 
 import node
 from node import CGROUPS, MIB, add_example, add_pod, container, read
+from runtime import RUNTIME
 
 MEMORY = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
@@ -108,7 +109,7 @@ def test_handlers_choose_the_runtime():
     # Each keeps its state in a format of its own, and so knows only the containers that it started.
     for handler, pod in pods.items():
         identity = pod.wait_ready().container_id()
-        answers = {tool: node.run(tool, "--root", "/run/containerd/runc/k8s.io", "state", identity, check=False)
+        answers = {tool: node.run(tool, "--root", RUNTIME.state_root(tool), "state", identity, check=False)
                    for tool in pods}
         assert [tool for tool, answer in answers.items() if f'"pid": {pod.pid()}' in answer.stdout] == [handler]
 

@@ -8,6 +8,7 @@ import pytest
 
 import node
 from node import MANIFESTS, add_pod, container
+from runtime import RUNTIME
 
 
 @pytest.fixture(autouse=True)
@@ -105,28 +106,28 @@ def test_a_stopped_runtime(bystander):
     leaving = add_pod("leaving").wait_ready()
     uid = leaving.uid
 
-    node.run("systemctl", "stop", "containerd")
+    node.run("systemctl", "stop", RUNTIME.unit)
     waiting = add_pod("waiting")
     leaving.file.unlink()
-    wait_for_message("containerd is not available: cannot connect to /run/containerd/containerd.sock")
-    waiting.wait("the cause", lambda: "containerd is not available" in waiting.status["message"])
-    assert "containerd is not available" in node.keelctl("status")
+    wait_for_message(f"{RUNTIME.name} is not available: cannot connect to {RUNTIME.socket}")
+    waiting.wait("the cause", lambda: f"{RUNTIME.name} is not available" in waiting.status["message"])
+    assert f"{RUNTIME.name} is not available" in node.keelctl("status")
     assert bystander.status["phase"] == "Running"
 
-    node.run("systemctl", "start", "containerd")
+    node.run("systemctl", "start", RUNTIME.unit)
     waiting.wait_ready()
     node.wait_for("the removal", lambda: node.traces_of(uid) == [])
 
 
 @pytest.mark.full
 def test_a_frozen_runtime():
-    containerd = int(node.unit_property("MainPID", "containerd"))
-    os.kill(containerd, signal.SIGSTOP)
+    runtime = int(node.unit_property("MainPID", RUNTIME.unit))
+    os.kill(runtime, signal.SIGSTOP)
     try:
         waiting = add_pod("waiting")
-        waiting.wait("the cause", lambda: "containerd is not available: no answer in time" in waiting.status["message"])
+        waiting.wait("the cause", lambda: "is not available: no answer in time" in waiting.status["message"])
     finally:
-        os.kill(containerd, signal.SIGCONT)
+        os.kill(runtime, signal.SIGCONT)
     waiting.wait_ready()
 
 
@@ -135,11 +136,11 @@ def test_a_missing_network_holds_back_only_pods_that_need_one():
     network = Path("/etc/cni/net.d/10-guest.conflist")
     hidden = network.rename("/etc/cni/hidden")
     try:
-        node.run("systemctl", "restart", "containerd")
+        node.run("systemctl", "restart", RUNTIME.unit)
         needy, hosted = add_pod("needy"), add_pod("hosted", hostNetwork=True)
         wait_for_message("needy-node1: the network is not ready")
         hosted.wait_ready()
     finally:
         hidden.rename(network)
-        node.run("systemctl", "restart", "containerd")
+        node.run("systemctl", "restart", RUNTIME.unit)
     needy.wait_ready()

@@ -15,6 +15,7 @@ import node
 from memory import costing, filled, hog, last_decision_id, limit_tree, service, wait_decision, wait_evicted, with_role
 from memory import no_kernel_oom_kill  # noqa: F401
 from node import MIB, add_example, add_pod, container
+from runtime import RUNTIME
 
 full = pytest.mark.full
 
@@ -249,7 +250,7 @@ def test_eviction_needs_no_runtime_disk_or_main_loop_and_survives_a_crash(tmp_pa
     late = waiting_hog("late", tmp_path / "go", priorityClassName="low", terminationGracePeriodSeconds=0).wait_ready()
     pids, cgroup = db.pids(), late.cgroup
 
-    with frozen("containerd"), disk_full():
+    with frozen(RUNTIME.unit), disk_full():
         with main_thread_held_and_then_killed():
             (tmp_path / "go").touch()
             late.wait("the kill", lambda: not node.pids_below(cgroup))
@@ -269,7 +270,7 @@ def test_an_agent_that_starts_without_a_runtime_evicts_and_keeps_its_record_on_a
     late = waiting_hog("late", tmp_path / "go").wait_ready()
     cgroup, before = late.cgroup, last_decision_id()
 
-    node.run("systemctl", "stop", "containerd")
+    node.run("systemctl", "stop", RUNTIME.unit)
     node.run("systemctl", "restart", "keelet")
     node.wait_for("the sensor", lambda: node.status()["memory"]["sensor"] == "bpf")
     with disk_full():
@@ -278,6 +279,6 @@ def test_an_agent_that_starts_without_a_runtime_evicts_and_keeps_its_record_on_a
         record = wait_decision(before, lambda r: "reliefUsec" in r)
         assert "default/late-node1 was evicted" in node.keelctl("why", "late")
 
-    node.run("systemctl", "start", "containerd")
+    node.run("systemctl", "start", RUNTIME.unit)
     node.restart()
     assert json.loads(node.keelctl("why", "late", "-o", "json"))["decision"] == record

@@ -10,6 +10,7 @@ import pytest
 
 import node
 from node import IMAGE, add_pod, container
+from runtime import RUNTIME
 
 IDLE = "; echo end; exec hog idle"
 
@@ -157,6 +158,7 @@ def test_restart_policies(tmp_path):
 
 
 @pytest.mark.full
+@pytest.mark.containerd
 def test_a_dead_sandbox_is_replaced_and_init_runs_again():
     pod = add_pod("phoenix", initContainers=[container("init", "true")]).wait_ready()
     [pause] = pod.pids() - {pod.pid()}
@@ -172,10 +174,9 @@ def test_a_dead_sandbox_is_replaced_and_init_runs_again():
 @pytest.mark.full
 def test_pull_policies():
     remote = "127.0.0.1:5000/team/app"
-    ctr = ["ctr", "-n", "k8s.io", "images"]
     node.run("systemctl", "start", "docker-registry")
     node.wait_for("the registry", lambda: socket.create_connection(("127.0.0.1", 5000)).close() is None)
-    node.run(*ctr, "push", "--plain-http", f"{remote}:1", IMAGE)
+    RUNTIME.push_image(IMAGE, f"{remote}:1")
 
     never = add_pod("never", container(image=f"{remote}:1", imagePullPolicy="Never"))
     assert "imagePullPolicy is Never" in never.wait_waiting("ErrImageNeverPull")["message"]
@@ -187,7 +188,7 @@ def test_pull_policies():
     always = add_pod("always", container(image=f"{remote}:1", imagePullPolicy="Always"))
     cached.wait_ready()
     assert "connection refused" in always.wait_waiting("ErrImagePull", "ImagePullBackOff")["message"]
-    node.run(*ctr, "remove", f"{remote}:1")
+    RUNTIME.remove_images(f"{remote}:1")
 
 
 def test_logs(tmp_path):

@@ -16,7 +16,8 @@ import pytest
 import node
 from node import IMAGE, MIB, container
 from relay import relaying
-from test_storage import BALLAST, add_pod, ctr, free_bytes, images, import_image, logs_of, reading
+from runtime import RUNTIME
+from test_storage import BALLAST, add_pod, free_bytes, images, import_image, logs_of, reading
 
 REGISTRY = "127.0.0.1:5001"
 
@@ -113,7 +114,7 @@ def bystander(keelet):
     node.restart()
     lost = {"sandbox", "workload"} - images()
     for name in lost:
-        ctr("images", "import", f"/opt/images/{name}.tar")
+        RUNTIME.import_image(f"/opt/images/{name}.tar", f"localhost/{name}:1")
     assert not lost
 
 
@@ -144,7 +145,7 @@ def test_images_go_least_recently_used_first_until_there_is_room(bystander, tmp_
     node.wait_for("the warning", lambda: node.journal(began, "--grep", "unused images freed only"))
     assert images() & {"used", "young"} == {"young"}
     assert bystander.container()["restartCount"] == 0 and not node.status()["housekeeping"]["diskPressure"]
-    ctr("images", "rm", "localhost/young:1")
+    RUNTIME.remove_images("localhost/young:1")
 
 
 @pytest.mark.full
@@ -177,15 +178,15 @@ def private_image(keelet, tmp_path):
              "docker-registry", "serve", "/etc/docker/registry/config.yml")
     try:
         node.wait_for("the registry", lambda: node.run("ss", "-Hltn", "src", REGISTRY).stdout)
-        ctr("images", "push", "--plain-http", "--user", f"puller:{PASSWORD}", image, IMAGE)
+        RUNTIME.push_image(IMAGE, image, f"puller:{PASSWORD}")
         yield image, log_in
     finally:
         node.run("systemctl", "stop", "test-registry")
         for path in written:
             path.unlink(missing_ok=True)
-        for name in ctr("images", "ls", "-q"):
+        for name in RUNTIME.images():
             if name.startswith(REGISTRY):
-                ctr("images", "rm", name)
+                RUNTIME.remove_images(name)
 
 
 @pytest.mark.full
@@ -261,8 +262,8 @@ def test_only_images_that_keelet_pulled_are_collected(bystander, private_image, 
     remote = f"{REGISTRY}/team/pulled:1"
     import_image("loaded", 0, tmp_path, as_pulled=False)
     import_image("pushed", 0, tmp_path, as_pulled=False)
-    ctr("images", "push", "--plain-http", "--user", f"puller:{PASSWORD}", remote, "localhost/pushed:1")
-    ctr("images", "rm", "localhost/pushed:1")
+    RUNTIME.push_image("localhost/pushed:1", remote, f"puller:{PASSWORD}")
+    RUNTIME.remove_images("localhost/pushed:1")
 
     user = add_pod("user", container(image=remote), restartPolicy="Never")
     user.wait("its container", lambda: user.container()["imageID"])
@@ -272,8 +273,8 @@ def test_only_images_that_keelet_pulled_are_collected(bystander, private_image, 
     node.write_config(imageGCHighThresholdPercent=2, imageGCLowThresholdPercent=1, imageMinimumGCAge="1s")
     node.restart()
     node.wait_for("the collection", lambda: node.journal(began, "--grep", "unused images freed only"))
-    assert remote not in ctr("images", "ls", "-q") and "loaded" in images()
-    ctr("images", "rm", "localhost/loaded:1")
+    assert remote not in RUNTIME.images() and "loaded" in images()
+    RUNTIME.remove_images("localhost/loaded:1")
 
 
 @contextlib.contextmanager

@@ -10,6 +10,7 @@ import pytest
 import node
 from node import container
 from relay import relaying
+from runtime import RUNTIME
 from test_storage import add_pod, containers_of
 
 
@@ -47,7 +48,7 @@ def outline(status):
 @pytest.mark.parametrize("outage, unit", [
     pytest.param(killed, "keelet", id="sigkill"),
     pytest.param(stopped, "keelet", id="sigterm", marks=pytest.mark.full),
-    pytest.param(stopped, "containerd", id="containerd", marks=pytest.mark.full)])
+    pytest.param(stopped, RUNTIME.unit, id="runtime", marks=pytest.mark.full)])
 def test_a_restart_changes_nothing(tmp_path, outage, unit):
     def add(name, script=None, policy="Always", **probes):
         return add_pod(name, container(script=script, volumeMounts=[{"name": "t", "mountPath": "/t"}], **probes),
@@ -105,6 +106,7 @@ def test_a_finished_pod_is_not_taken_for_running_until_its_exit_is_known(keelet)
         finished.wait_phase("Succeeded")
 
 
+@pytest.mark.containerd
 def test_a_sandbox_that_died_meanwhile_is_replaced_unless_the_pod_may_not_restart():
     always, once = add_pod("always"), add_pod("once", restartPolicy="Never")
     pauses = [pid for pod in (always, once) for pid in pod.wait_ready().pids() - {pod.pid()}]

@@ -11,7 +11,7 @@ import pytest
 
 import node
 from node import container
-from test_storage import ctr
+from runtime import RUNTIME
 
 CANARY = "CANARY-4711"
 RESOLV_CONF, UPSTREAM = Path("/etc/resolv.conf"), Path("/run/systemd/resolve/resolv.conf")
@@ -81,14 +81,15 @@ def test_a_socket_that_is_gone_does_not_become_a_directory(tmp_path, kind):
 @pytest.mark.full
 def test_an_init_container_that_was_pruned_has_completed():
     pod = add_pod("pruned", initContainers=[container("init", "true")]).wait_ready()
-    ctr("containers", "delete", pod.container_id("init"))
-    node.run("systemctl", "restart", "containerd", "keelet")
+    RUNTIME.remove_container(pod.container_id("init"))
+    node.run("systemctl", "restart", RUNTIME.unit, "keelet")
 
     state = pod.wait("its status", lambda: "containerID" not in pod.container("init") and pod.container("init"))
     assert state["state"]["terminated"]["reason"] == "Completed" and state["ready"]
 
 
 @pytest.mark.full
+@pytest.mark.containerd
 def test_an_exit_that_the_runtime_misses_is_reported():
     pod = add_pod("lost", restartPolicy="Never").wait_ready()
     shim = int(node.run("ps", "-o", "ppid=", "-p", pod.pid()).stdout)

@@ -12,16 +12,13 @@ import pytest
 
 import node
 from node import MIB, container
+from runtime import RUNTIME
 
 BALLAST = Path("/var/tmp/ballast")
 
 
-def ctr(*argv):
-    return node.run("ctr", "-n", "k8s.io", *argv).stdout.split()
-
-
 def images():
-    return {name.removeprefix("localhost/").removesuffix(":1") for name in ctr("images", "ls", "-q")
+    return {name.removeprefix("localhost/").removesuffix(":1") for name in RUNTIME.images()
             if name.startswith("localhost/")}
 
 
@@ -33,7 +30,7 @@ def short(keelet):
     node.write_config()
     node.restart()
     if "workload" not in images():
-        ctr("images", "import", "/opt/images/workload.tar")
+        RUNTIME.import_image("/opt/images/workload.tar", node.IMAGE)
 
 
 def add_pod(name, *containers, **spec):
@@ -98,7 +95,7 @@ def wait_relief(signal):
 
 
 def containers_of(pod):
-    return ctr("containers", "ls", "-q", f'labels."io.kubernetes.pod.uid"=={pod.uid}')
+    return RUNTIME.containers("io.kubernetes.pod.uid", pod.uid)
 
 
 def logs_of(pod):
@@ -159,11 +156,11 @@ def test_a_finished_pod_is_not_evicted_before_the_runtime_has_told_of_it():
     all_done(running)
     finished.wait("its end", lambda: finished.status["phase"] == "Succeeded" and "cgroupPath" not in finished.details)
 
-    node.run("systemctl", "stop", "containerd")
+    node.run("systemctl", "stop", RUNTIME.unit)
     node.write_config()
     node.run("systemctl", "restart", "keelet")
     running.wait("eviction", lambda: running.status["reason"] == "Evicted")
-    node.run("systemctl", "start", "containerd")
+    node.run("systemctl", "start", RUNTIME.unit)
     assert finished.wait("its phase", lambda: finished.status["phase"] != "Unknown" and finished.status)["phase"] == \
         "Succeeded"
 
@@ -246,13 +243,13 @@ def import_image(name, mib, directory, as_pulled=True):
         return buffer.getvalue()
 
     layer = pack({name: bytes(mib * MIB)})
-    image = {"os": "linux", "architecture": "amd64", "config": {"Cmd": ["none"]},
+    image = {"os": "linux", "architecture": node.ARCHITECTURE, "config": {"Cmd": ["none"]},
              "rootfs": {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]}}
     manifest = [{"RepoTags": [f"localhost/{name}:1"], "Config": "image.json", "Layers": ["layer.tar"]}]
     path = directory / "image.tar"
     path.write_bytes(pack({"manifest.json": json.dumps(manifest).encode(), "image.json": json.dumps(image).encode(),
                            "layer.tar": layer}))
-    ctr("images", "import", path)
+    RUNTIME.import_image(path, f"localhost/{name}:1")
     path.unlink()
     if as_pulled:
         image_id = f"sha256:{hashlib.sha256(json.dumps(image).encode()).hexdigest()}"
@@ -300,7 +297,7 @@ def test_dead_containers_and_then_unused_images_go_before_any_pod(short, tmp_pat
     for key in "initContainerStatuses", "containerStatuses":
         assert job.status[key] == finished[key]
     assert (job.condition("Initialized"), containers_of(job)) == ("True", [])
-    ctr("images", "rm", "localhost/awaited:1", "localhost/young:1")
+    RUNTIME.remove_images("localhost/awaited:1", "localhost/young:1")
 
 
 @pytest.mark.full

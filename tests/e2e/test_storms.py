@@ -12,6 +12,7 @@ import memory
 import node
 from node import container
 from relay import relaying
+from runtime import RUNTIME
 from test_storage import add_pod, add_worker, containers_of, fill, wait_evicted, worker
 
 pytestmark = pytest.mark.full
@@ -156,8 +157,7 @@ def test_a_manifest_that_comes_and_goes_never_runs_twice(tmp_path):
     pod.wait_ready().wait("one copy", lambda: copies() == [pod.pid()])
     assert not (tmp_path / "overlaps").exists()
     assert len(node.get("/v1/pods")["items"]) == 1
-    ours = node.run("ctr", "-n", "k8s.io", "containers", "ls", "-q", 'labels."io.kubernetes.pod.name"==fickle-node1')
-    assert len(ours.stdout.split()) == 2
+    assert len(RUNTIME.containers("io.kubernetes.pod.name", "fickle-node1")) == 2
 
 
 def test_an_oom_kill_that_the_runtime_missed_is_named(runtime):
