@@ -129,6 +129,9 @@ libagent_a_SOURCES = \
 	agent/base/macro.h \
 	agent/base/path-watch.c \
 	agent/base/path-watch.h \
+	agent/base/progress.h \
+	agent/base/redact.c \
+	agent/base/redact.h \
 	agent/base/socket-address.c \
 	agent/base/socket-address.h \
 	agent/base/systemd-bus.c \
@@ -175,6 +178,8 @@ libagent_a_SOURCES = \
 	agent/cluster/cluster.c \
 	agent/cluster/cluster.h \
 	agent/cluster/context.h \
+	agent/cluster/csi-node.c \
+	agent/cluster/csi-node.h \
 	agent/cluster/events.c \
 	agent/cluster/events.h \
 	agent/cluster/informers.c \
@@ -239,6 +244,32 @@ libagent_a_SOURCES = \
 	agent/cri/listing.h \
 	agent/cri/runtime.c \
 	agent/cri/runtime.h \
+	agent/csi/driver-spec.c \
+	agent/csi/driver-spec.h \
+	agent/csi/drivers.c \
+	agent/csi/drivers.h \
+	agent/csi/expansion.c \
+	agent/csi/files.c \
+	agent/csi/files.h \
+	agent/csi/manager.c \
+	agent/csi/manager.h \
+	agent/csi/operation.c \
+	agent/csi/operation.h \
+	agent/csi/plan.c \
+	agent/csi/plan.h \
+	agent/csi/protocol.h \
+	agent/csi/publishing.c \
+	agent/csi/reconciler.c \
+	agent/csi/reconciler.h \
+	agent/csi/report.c \
+	agent/csi/report.h \
+	agent/csi/requests.c \
+	agent/csi/requests.h \
+	agent/csi/staging.c \
+	agent/csi/stats.c \
+	agent/csi/table.c \
+	agent/csi/table.h \
+	agent/csi/tasks.h \
 	agent/daemon/agent.c \
 	agent/daemon/agent.h \
 	agent/daemon/daemon.c \
@@ -466,6 +497,8 @@ libagent_a_SOURCES = \
 	agent/pod/container.c \
 	agent/pod/container.h \
 	agent/pod/context.h \
+	agent/pod/csi-volumes.c \
+	agent/pod/csi-volumes.h \
 	agent/pod/describe.c \
 	agent/pod/describe.h \
 	agent/pod/devices.c \
@@ -482,8 +515,6 @@ libagent_a_SOURCES = \
 	agent/pod/prober.h \
 	agent/pod/provider-lookup.c \
 	agent/pod/provider-lookup.h \
-	agent/pod/redact.c \
-	agent/pod/redact.h \
 	agent/pod/redaction.c \
 	agent/pod/redaction.h \
 	agent/pod/source.h \
@@ -609,8 +640,12 @@ libagent_a_SOURCES = \
 	agent/standalone/url.h \
 	agent/standalone/victims.c \
 	agent/standalone/victims.h \
+	agent/volume/block-device.c \
+	agent/volume/block-device.h \
 	agent/volume/container-mounts.c \
 	agent/volume/container-mounts.h \
+	agent/volume/csi-paths.c \
+	agent/volume/csi-paths.h \
 	agent/volume/directories.c \
 	agent/volume/directories.h \
 	agent/volume/empty-dir.c \
@@ -642,7 +677,7 @@ libagent_a_SOURCES = \
 	agent/volume/subpath.h \
 	agent/volume/volumes.c \
 	agent/volume/volumes.h
-nodist_libagent_a_SOURCES = generated/cri.pb-c.c generated/plugin.pb-c.c
+nodist_libagent_a_SOURCES = generated/cri.pb-c.c generated/csi.pb-c.c generated/plugin.pb-c.c
 
 sbin_PROGRAMS = keelet
 keelet_SOURCES = agent/main.c
@@ -695,11 +730,13 @@ keelctl_SOURCES = \
 
 # Generated code
 
-BUILT_SOURCES = generated/cri.pb-c.h generated/plugin.pb-c.h generated/sensor.skel.h
+BUILT_SOURCES = generated/cri.pb-c.h generated/csi.pb-c.h generated/plugin.pb-c.h generated/sensor.skel.h
 CLEANFILES = $(BUILT_SOURCES) $(nodist_libagent_a_SOURCES) generated/sensor.bpf.o generated/sensor.linked.o
 
 compile_proto = $(AM_V_GEN)$(MKDIR_P) generated && $(PROTOC_C) -I$(<D) --c_out=generated $<
 generated/cri.pb-c.h: agent/cri/cri.proto
+	$(compile_proto)
+generated/csi.pb-c.h: agent/csi/csi.proto
 	$(compile_proto)
 generated/plugin.pb-c.h: agent/plugin/plugin.proto
 	$(compile_proto)
@@ -753,6 +790,7 @@ MANUAL = \
 	docs/reference/metrics.md \
 	docs/using/cluster.md \
 	docs/using/credentials.md \
+	docs/using/csi.md \
 	docs/using/devices.md \
 	docs/using/eviction.md \
 	docs/using/getting-started.md \
@@ -810,7 +848,8 @@ install-kubeadm: systemd/10-kubeadm.conf
 	ln -sf $(sbindir)/keelet $(DESTDIR)$(bindir)/kubelet
 .PHONY: install-kubeadm
 
-EXTRA_DIST = agent/plugin/plugin.proto agent/cri/cri.proto autogen.sh bpf/kernel.h bpf/sensor.bpf.c $(MAN_OUTLINES) \
+EXTRA_DIST = agent/plugin/plugin.proto agent/cri/cri.proto agent/csi/csi.proto autogen.sh bpf/kernel.h \
+	bpf/sensor.bpf.c $(MAN_OUTLINES) \
 	systemd/10-kubeadm.conf.in systemd/keelet.default systemd/keelet.service.in systemd/keelet-observe.service.in
 
 # Tests. The rest are run by tools/test.
@@ -826,6 +865,8 @@ UNIT_TESTS = \
 	tests/unit/test-admission \
 	tests/unit/test-agent-adoption \
 	tests/unit/test-agent-assigned-pods \
+	tests/unit/test-agent-csi \
+	tests/unit/test-agent-csi-faults \
 	tests/unit/test-agent-cluster-recovery \
 	tests/unit/test-agent-deletion \
 	tests/unit/test-agent-disk-eviction \
@@ -958,7 +999,8 @@ $(UNIT_TESTS): LDADD := libtest.a $(LDADD) $(CMOCKA_LIBS)
 AGENT_TESTS = $(filter tests/unit/test-agent-%,$(UNIT_TESTS))
 libfakenode_a_SOURCES = tests/unit/fake-child.c tests/unit/fake-child.h \
 	tests/unit/fake-clock.c tests/unit/fake-clock.h tests/unit/fake-cluster.c \
-	tests/unit/fake-cluster.h tests/unit/fake-kernel.c tests/unit/fake-kernel.h tests/unit/fake-node.c \
+	tests/unit/fake-cluster.h tests/unit/fake-csi.c tests/unit/fake-csi.h tests/unit/csi-scene.h \
+	tests/unit/fake-kernel.c tests/unit/fake-kernel.h tests/unit/fake-node.c \
 	tests/unit/fake-node.h tests/unit/fake-runtime.c tests/unit/fake-runtime.h \
 	tests/unit/fake-runtime-calls.c tests/unit/fake-runtime-internal.h tests/unit/fake-runtime-methods.c
 FAKED_FUNCTIONS = $(shell $(SED) -n 's/^DECLARE_FAKE(\(.*\));$$/\1/p' $(libfakenode_a_SOURCES:%=$(srcdir)/%))

@@ -139,6 +139,14 @@ static void check_cluster_fields(const PodSpec *spec, const LocalPolicy *policy,
                                 AT("spec.volumes[%td].%s", volume - spec->volumes.items,
                                    volume->is_ephemeral ? "ephemeral" : "persistentVolumeClaim"),
                                 "a static pod cannot refer to a PersistentVolumeClaim; remove this to run the pod");
+                else if (volume->type == VOLUME_CSI)
+                        problem_refusal(problems, AT("spec.volumes[%td].csi", volume - spec->volumes.items),
+                                        "a static pod cannot have a CSI volume; remove this to run the pod");
+        FOREACH_ITEM(container, spec->all_containers)
+                if (container->devices.count > 0)
+                        problem_refusal(
+                                problems, AT("%s.volumeDevices", pod_container_path(spec, container).text),
+                                "a static pod cannot have a claim's block device; use a hostPath volume");
         if (spec->claims.count > 0)
                 problem_refusal(
                         problems, "spec.resourceClaims",

@@ -170,14 +170,25 @@ size_t text_distance(const char *a, const char *b) {
         return cost[a_length][b_length];
 }
 
-int text_digest(const void *data, size_t size, Digest *ret) {
+static int format_sha256(const void *data, size_t size, char *hex, size_t hex_size) {
         unsigned char hash[32];
 
         if (gnutls_hash_fast(GNUTLS_DIG_SHA256, data, size, hash) < 0)
                 return -EIO;
-        for (size_t i = 0; i < sizeof(ret->hex) / 2; i++)
-                (void) sprintf(ret->hex + 2 * i, "%02x", hash[i]);
+        for (size_t i = 0; i < hex_size / 2; i++)
+                (void) sprintf(hex + 2 * i, "%02x", hash[i]);
         return 0;
+}
+
+int text_digest(const void *data, size_t size, Digest *ret) {
+        return format_sha256(data, size, ret->hex, sizeof(ret->hex));
+}
+
+Sha256 text_sha256(const char *text) {
+        Sha256 sum = {};
+
+        (void) format_sha256(text, strlen(text), sum.hex, sizeof(sum.hex));
+        return sum;
 }
 
 char *text_stream_finish(FILE *stream, char **buffer) {

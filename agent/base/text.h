@@ -86,5 +86,11 @@ typedef struct Digest {
 } Digest;
 int text_digest(const void *data, size_t size, Digest *ret);
 
+/* All of a string's SHA-256 in hexadecimal, for names that the kubelet derives so. Empty on failure. */
+typedef struct Sha256 {
+        char hex[65];
+} Sha256;
+Sha256 text_sha256(const char *text);
+
 /* Closes a stream from open_memstream() and returns its text, or NULL if any write failed. */
 char *text_stream_finish(FILE *stream, char **buffer);

@@ -3,6 +3,7 @@
 
 #include "cluster/certificates.h"
 #include "cluster/claims.h"
+#include "cluster/csi-node.h"
 #include "cluster/informers.h"
 #include "cluster/pod-report.h"
 #include "cluster/pod-watch.h"
@@ -22,6 +23,7 @@ struct Cluster {
         PodReport pod_report;
         ClaimFetcher claims;
         SliceCleaner slices;
+        CsiNode csi_node;
 };
 
 static void on_progress(void *userdata) {
@@ -38,6 +40,7 @@ static void on_progress(void *userdata) {
         node_report_soon(&cluster->node_report);
         pod_report_soon(&cluster->pod_report);
         events_resume(&cluster->events);
+        csi_node_check_soon(&cluster->csi_node);
         certificates_check_soon(&cluster->certificates);
 }
 
@@ -65,6 +68,7 @@ void cluster_node_changed(Cluster *cluster) {
                 return;
         node_report_soon(&cluster->node_report);
         slice_cleaner_check_soon(&cluster->slices);
+        csi_node_check_soon(&cluster->csi_node);
         if (cluster->context.node->config->server.server_tls_bootstrap)
                 certificates_check_soon(&cluster->certificates);
 }
@@ -86,6 +90,7 @@ int cluster_new(const ClusterDependencies *dependencies, Cluster **ret) {
                 .assigned = dependencies->assigned,
                 .state = dependencies->state,
                 .devices = dependencies->devices,
+                .csi = dependencies->csi,
                 .on_progress = on_progress,
                 .on_pods_change = on_pods_change,
                 .userdata = cluster,
@@ -93,11 +98,15 @@ int cluster_new(const ClusterDependencies *dependencies, Cluster **ret) {
         r = api_new(node->event, node->config->kubeconfig, on_api_change, cluster, &context->api);
         cluster->claims = (ClaimFetcher){ node->event, context->api };
         context->assigned->claims = &cluster->claims;
+        csi_manager_set_api(context->csi, context->api);
 
         r = r ?: certificates_init(&cluster->certificates, context);
         r = r ?: event_recorder_init(&cluster->events, context);
         r = r ?: node_report_init(&cluster->node_report, context, &cluster->events);
-        r = r ?: registration_init(&cluster->registration, context, &cluster->node_report);
+        r = r ?: csi_node_init(&cluster->csi_node, context);
+        r = r
+                    ?: registration_init(&cluster->registration, context, &cluster->node_report,
+                                         &cluster->csi_node);
         r = r
                     ?: informers_init(&cluster->informers, context, dependencies->on_runtime_classes_change,
                                       dependencies->userdata);
@@ -119,6 +128,8 @@ Cluster *cluster_free(Cluster *cluster) {
 
         ClusterContext *context = &cluster->context;
 
+        csi_manager_set_api(context->csi, NULL);
+        csi_node_done(&cluster->csi_node);
         claim_fetcher_done(&cluster->claims);
         slice_cleaner_done(&cluster->slices);
         pod_report_done(&cluster->pod_report);

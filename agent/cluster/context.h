@@ -15,6 +15,7 @@ typedef struct ClusterContext {
         AssignedPods *assigned;
         ClusterState *state;
         const ResourceManager *devices;
+        CsiManager *csi;
         ApiClient *api;
         char *node_uid; /* NULL while there is no Node; set by registration.c */
 

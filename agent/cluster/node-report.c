@@ -130,6 +130,7 @@ void node_report_soon(NodeReport *report) {
 void node_report_observe(NodeReport *report, const json_t *node) {
         node_conditions_read(node, report->reported);
         volumes_in_use_observe(&report->volumes, node);
+        csi_manager_observe_node(report->cluster->csi, node, /* is_confirmed= */ false);
         pod_cidr_observe(&report->cidr, node);
         node_report_soon(report);
 }
@@ -169,6 +170,8 @@ static void on_sent(void *userdata, const ApiReply *reply) {
         if (reply->body) {
                 api_retry_succeeded(&report->retry);
                 node_conditions_read(reply->body, report->reported);
+                volumes_in_use_observe(&report->volumes, reply->body);
+                csi_manager_observe_node(report->cluster->csi, reply->body, /* is_confirmed= */ true);
                 report->sent = report->sending;
                 report->sent_at = clock_monotonic();
         } else if (api_retry_failed(&report->retry, reply))
@@ -190,6 +193,9 @@ static usec_t send_if_due(NodeReport *report, const NodeStatusInput *input, usec
         for (NodeCondition condition = 0; condition < NODE_CONDITION_COUNT; condition++)
                 if (!server_agrees(report, input, condition))
                         due = MIN(due, report->sent_at + SPACING_USEC);
+        if (!volumes_in_use_are_listed(&report->volumes, input->volumes_in_use) ||
+            csi_manager_awaits_confirmation(report->cluster->csi))
+                due = MIN(due, report->sent_at + SPACING_USEC);
         due = MAX(due, api_retry_next(&report->retry));
         if (due > now)
                 return due;
@@ -249,7 +255,7 @@ static void check(void *userdata) {
         const Node *node = view->node;
         usec_t now = clock_monotonic(), next = USEC_INFINITY;
         usec_t next_scan = volumes_in_use_scan(&report->volumes, node->event, node->config->root_dir, now);
-        _cleanup_json_ json_t *volumes_in_use = volumes_in_use_remaining(&report->volumes);
+        _cleanup_json_ json_t *volumes_in_use = volumes_in_use_wanted(&report->volumes);
         Error not_ready_message;
 
         query_runtime(report, now);
@@ -306,7 +312,7 @@ int node_report_init(NodeReport *report, ClusterContext *cluster, EventRecorder 
         *report = (NodeReport){ cluster,
                                 events,
                                 .identity = identity_read(),
-                                .volumes = { on_volumes_scanned, report },
+                                .volumes = { cluster->csi, on_volumes_scanned, report },
                                 .lease.cluster = cluster,
                                 .cidr.runtime = pod_manager_view(cluster->manager)->runtime };
         r = timer_init(&report->timer, cluster->event, check, report);

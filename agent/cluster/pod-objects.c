@@ -198,21 +198,14 @@ static FieldPath account_path(const RemotePod *remote, const char *account, cons
                           subresource);
 }
 
-static json_t *token_request_new(const RemotePod *remote, const char *audience, int64_t seconds) {
-        return json_pack("{s:s, s:s, s:{s:o*, s:I, s:{s:s, s:s, s:s, s:s}}}", "apiVersion",
-                         "authentication.k8s.io/v1", "kind", "TokenRequest", "spec", "audiences",
-                         audience ? json_pack("[s]", audience) : NULL, "expirationSeconds",
-                         (json_int_t) seconds, "boundObjectRef", "apiVersion", "v1", "kind", "Pod", "name",
-                         remote->name, "uid", remote->uid);
-}
-
 static void send_request(void *userdata) {
         Token *token = userdata;
         const RemotePod *remote = token->remote;
 
         api_retry_start(&token->retry, remote->owner->cluster->api, API_POST,
                         account_path(remote, token->account, "/token").text,
-                        token_request_new(remote, token->audience, token->seconds), on_token, token);
+                        token_request_new(remote->name, remote->uid, token->audience, token->seconds),
+                        on_token, token);
         timer_set(&token->timer, api_retry_next(&token->retry));
 }
 
@@ -334,7 +327,8 @@ int account_fetch(RemotePod *remote, const AccountRequest *request, AccountHandl
         LIST_INSERT_HEAD(&remote->account_fetches, fetch, fetches);
 
         if (request->audience) {
-                fetch->body = token_request_new(remote, request->audience, ACCOUNT_TOKEN_SECONDS);
+                fetch->body = token_request_new(remote->name, remote->uid, request->audience,
+                                                ACCOUNT_TOKEN_SECONDS);
                 (void) json_object_set_new(fetch->body, "metadata",
                                            json_pack("{s:s*}", "uid", request->account_uid));
         }

@@ -123,6 +123,7 @@ static void on_node(void *userdata, const json_t *node) {
         read_labels_and_taints(registration, node);
         read_cloud_addresses(cluster, node);
         node_report_observe(registration->report, node);
+        csi_node_observe(registration->csi_node, node);
         if (streq(uid, cluster->node_uid) || text_replace(&cluster->node_uid, uid) < 0)
                 return;
 
@@ -184,13 +185,14 @@ void registration_done(Registration *registration) {
         arena_done(&registration->arena);
 }
 
-int registration_init(Registration *registration, ClusterContext *cluster, NodeReport *report) {
+int registration_init(Registration *registration, ClusterContext *cluster, NodeReport *report,
+                      CsiNode *csi_node) {
         static const WatchHandlers handlers = { NULL, on_node, on_listed, on_deleted, on_refused };
         const Node *node = cluster->node;
         _cleanup_json_ json_t *initial =
                 node_object_new(node->name, node->config, node->machine, node_local_ips(node));
 
-        *registration = (Registration){ cluster, report, .may_create = true };
+        *registration = (Registration){ cluster, report, csi_node, .may_create = true };
         registration->own_labels =
                 json_incref(json_object_get(json_object_get(initial, "metadata"), "labels"));
         if (!registration->own_labels)

@@ -3,11 +3,13 @@
  * and the addresses from a cloud controller into the ClusterState. */
 #pragma once
 
+#include "cluster/csi-node.h"
 #include "cluster/node-report.h"
 
 typedef struct Registration {
         ClusterContext *cluster;
         NodeReport *report;
+        CsiNode *csi_node;
         Watch *watch;
         Timer timer;
         ApiRetry retry;
@@ -22,7 +24,8 @@ typedef struct Registration {
         Digest placement; /* of the Node's labels and taints, to detect a change */
 } Registration;
 
-int registration_init(Registration *registration, ClusterContext *cluster, NodeReport *report);
+int registration_init(Registration *registration, ClusterContext *cluster, NodeReport *report,
+                      CsiNode *csi_node);
 void registration_done(Registration *registration);
 
 /* Creates the Node again if it was deleted. */

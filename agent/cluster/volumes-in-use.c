@@ -2,30 +2,28 @@
 #include "cluster/volumes-in-use.h"
 
 #include "base/log.h"
+#include "volume/csi-paths.h"
 #include "volume/directories.h"
 #include "volume/mount.h"
 #include "volume/volumes.h"
 
 #define SCAN_INTERVAL_USEC (30 * USEC_PER_SEC)
 
-#define CSI_NAME_PREFIX "kubernetes.io/csi/"
-#define CSI_POD_DIR "kubernetes.io~csi"
 #define PLUGINS_DIR "/plugins/kubernetes.io/"
-#define CSI_DEVICES_DIR PLUGINS_DIR "csi/volumeDevices/"
 
-/* Adds the CSI volume that the kubelet described in this directory, which lies outside the volume. */
+/* Adds the CSI volume that is described in this directory, which lies outside the volume. */
 static void add_csi_volume(VolumeScan *scan, const char *directory) {
         _cleanup_free_ char *text = NULL;
         _cleanup_json_ json_t *data =
-                file_read(FILE_PATH("%s/vol_data.json", directory), MIB, &text, NULL) >= 0
+                file_read(FILE_PATH("%s" CSI_DATA_FILE, directory), MIB, &text, NULL) >= 0
                         ? json_loads(text, 0, NULL)
                         : NULL;
         const char *driver = json_get_string(data, "driverName"),
                    *handle = json_get_string(data, "volumeHandle");
 
         if (isempty(driver) || isempty(handle) ||
-            json_array_append_new(scan->csi_names, json_sprintf(CSI_NAME_PREFIX "%s^%s", driver, handle)) <
-                    0)
+            json_array_append_new(scan->csi_names,
+                                  json_sprintf(CSI_UNIQUE_NAME_PREFIX "%s^%s", driver, handle)) < 0)
                 scan->has_unnamed_csi = true;
 }
 
@@ -43,8 +41,8 @@ static int length_through(const char *path, const char *component) {
 
 /* Looks at mounts under any root directory, since the kubelet may have had another than keelet. */
 static void add_mount(VolumeScan *scan, const char *path) {
-        const char *target = after(path, "/volumes/" CSI_POD_DIR "/"),
-                   *device = after(path, CSI_DEVICES_DIR), *driver = after(path, PLUGINS_DIR "csi/");
+        const char *target = after(path, "/volumes/" PLUGIN_CSI "/"),
+                   *device = after(path, CSI_DEVICES_DIR "/"), *driver = after(path, CSI_PLUGIN_DIR "/");
 
         if (target)
                 add_csi_volume(scan, FILE_PATH("%.*s", length_through(path, target), path));
@@ -56,7 +54,7 @@ static void add_mount(VolumeScan *scan, const char *path) {
         } else if (driver)
                 add_csi_volume(scan,
                                FILE_PATH("%.*s", length_through(path, after(driver, "/") ?: driver), path));
-        else if (strstr(path, PLUGINS_DIR))
+        else if (strstr(path, PLUGINS_DIR) && !strstr(path, PLUGINS_DIR "local-volume/"))
                 scan->has_others = true;
 }
 
@@ -72,13 +70,11 @@ static bool keelet_mounts(const char *plugin) {
 static void add_directory(void *userdata, const VolumeDirectory *volume) {
         VolumeScan *scan = userdata;
 
-        if (keelet_mounts(volume->plugin))
-                return;
-        if (!streq(volume->plugin, CSI_POD_DIR))
-                scan->has_others = true;
+        if (!streq(volume->plugin, PLUGIN_CSI))
+                scan->has_others = scan->has_others || !keelet_mounts(volume->plugin);
         else if (volume->is_device)
                 add_csi_volume(scan,
-                               FILE_PATH("%s" CSI_DEVICES_DIR "%s/data", scan->root_dir, volume->name));
+                               FILE_PATH("%s" CSI_DEVICES_DIR "/%s/data", scan->root_dir, volume->name));
         else
                 add_csi_volume(scan, volume->path);
 }
@@ -112,6 +108,7 @@ static void on_scanned(void *userdata, int result, const Error *error) {
 static void forget_scan(VolumesInUse *volumes) {
         free(volumes->scan.root_dir);
         json_decref(volumes->scan.csi_names);
+        json_decref(TAKE_PTR(volumes->scanned_for));
         volumes->scan = (VolumeScan){};
         volumes->has_scan = false;
 }
@@ -122,17 +119,32 @@ void volumes_in_use_observe(VolumesInUse *volumes, const json_t *node) {
         json_replace(&volumes->listed, json_array_size(listed) > 0 ? json_deep_copy(listed) : NULL);
 }
 
+/* The listed names that agent/csi does not know. */
+static json_t *other_names(const VolumesInUse *volumes) {
+        _cleanup_json_ json_t *own = json_array();
+        json_t *others = json_array();
+
+        csi_manager_add_volumes_in_use(volumes->csi, volumes->listed, own);
+        FOREACH_JSON(name, volumes->listed)
+                if (!json_has_string(own, json_string_value(name)))
+                        json_append(&others, json_incref(name));
+        return others;
+}
+
 usec_t volumes_in_use_scan(VolumesInUse *volumes, sd_event *event, const char *root_dir, usec_t now) {
+        _cleanup_json_ json_t *others = other_names(volumes);
+
         if (volumes->work)
                 return USEC_INFINITY;
-        if (!volumes->listed) {
+        if (json_array_size(others) == 0) {
                 forget_scan(volumes);
                 return USEC_INFINITY;
         }
 
-        if (now >= volumes->scan_due) {
+        if (now >= volumes->scan_due || !json_equal(others, volumes->scanned_for)) {
                 forget_scan(volumes);
                 volumes->scan = (VolumeScan){ strdup(root_dir), json_array() };
+                volumes->scanned_for = TAKE_PTR(others);
                 volumes->scan_due = now + SCAN_INTERVAL_USEC;
                 if (volumes->scan.root_dir)
                         (void) work_start(event, scan_node, on_scanned, volumes, &volumes->work);
@@ -140,21 +152,29 @@ usec_t volumes_in_use_scan(VolumesInUse *volumes, sd_event *event, const char *r
         return volumes->scan_due;
 }
 
-static bool may_be_in_use(const VolumeScan *scan, const char *name) {
-        if (startswith(name, CSI_NAME_PREFIX))
-                return scan->has_unnamed_csi || json_has_string(scan->csi_names, name);
-        return scan->has_others;
+static bool may_be_in_use(const VolumesInUse *volumes, const char *name) {
+        if (!volumes->has_scan || !json_has_string(volumes->scanned_for, name))
+                return true;
+        if (startswith(name, CSI_UNIQUE_NAME_PREFIX))
+                return volumes->scan.has_unnamed_csi || json_has_string(volumes->scan.csi_names, name);
+        return volumes->scan.has_others;
 }
 
-json_t *volumes_in_use_remaining(const VolumesInUse *volumes) {
-        _cleanup_json_ json_t *remaining = volumes->has_scan ? json_array() : NULL;
+json_t *volumes_in_use_wanted(const VolumesInUse *volumes) {
+        json_t *names = json_array();
 
-        if (!remaining)
-                return NULL;
         FOREACH_JSON(name, volumes->listed)
-                if (may_be_in_use(&volumes->scan, strempty(json_string_value(name))))
-                        json_append(&remaining, json_incref(name));
-        return json_array_size(remaining) < json_array_size(volumes->listed) ? TAKE_PTR(remaining) : NULL;
+                if (may_be_in_use(volumes, strempty(json_string_value(name))))
+                        json_append(&names, json_incref(name));
+        csi_manager_add_volumes_in_use(volumes->csi, volumes->listed, names);
+        return names;
+}
+
+bool volumes_in_use_are_listed(const VolumesInUse *volumes, const json_t *names) {
+        FOREACH_JSON(name, names)
+                if (!json_has_string(volumes->listed, json_string_value(name)))
+                        return false;
+        return json_array_size(names) == json_array_size(volumes->listed);
 }
 
 void volumes_in_use_done(VolumesInUse *volumes) {

@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Shortens the Node's status.volumesInUse, which a kubelet left. keelet mounts no volume that needs to be
- * attached, so it never adds to the list. A name that leaves it allows the control plane to detach the disk,
- * so a name stays until the node shows no trace of its volume. */
+/* Decides the Node's status.volumesInUse. A name that leaves that list allows the control plane to detach
+ * the disk. So the list has the volumes that agent/csi needs or has yet to unstage. Any other name, such as
+ * a kubelet's iSCSI volume, stays until a scan of the node shows no trace of its volume. */
 #pragma once
 
 #include "base/json.h"
 #include "base/work.h"
+#include "csi/manager.h"
 
 /* The attachable volumes that are mounted on the node, or that a pod's directory still has. */
 typedef struct VolumeScan {
@@ -15,8 +16,9 @@ typedef struct VolumeScan {
         bool has_others;      /* such as iSCSI, whose names cannot be told from their paths */
 } VolumeScan;
 
-/* A zeroed one with a callback is ready for use. */
+/* One with only the first three members set is ready for use. */
 typedef struct VolumesInUse {
+        const CsiManager *csi;
         Callback on_scanned;
         void *userdata;
 
@@ -25,6 +27,7 @@ typedef struct VolumesInUse {
         VolumeScan scan; /* belongs to the helper thread while there is work */
         bool has_scan;
         usec_t scan_due;
+        json_t *scanned_for; /* the names that agent/csi did not know when the scan began */
 } VolumesInUse;
 
 void volumes_in_use_done(VolumesInUse *volumes);
@@ -32,8 +35,12 @@ void volumes_in_use_done(VolumesInUse *volumes);
 /* Takes note of the list in the Node that the API server has. */
 void volumes_in_use_observe(VolumesInUse *volumes, const json_t *node);
 
-/* Starts a scan if one is due. Returns when the next one is, which is never while the list is empty. */
+/* Starts a scan if one is due. Returns when the next one is, which is never while agent/csi knows all names.
+ */
 usec_t volumes_in_use_scan(VolumesInUse *volumes, sd_event *event, const char *root_dir, usec_t now);
 
-/* The list without the volumes that are gone. NULL if it is to stay as it is. */
-json_t *volumes_in_use_remaining(const VolumesInUse *volumes);
+/* The list that the Node should have. NULL when out of memory. */
+json_t *volumes_in_use_wanted(const VolumesInUse *volumes);
+
+/* Whether the Node has just these names, in any order. */
+bool volumes_in_use_are_listed(const VolumesInUse *volumes, const json_t *names);

@@ -20,6 +20,7 @@ typedef struct Agent {
         Evictor *evictor;
         PluginRegistry *plugins;
         ResourceManager *devices;
+        CsiManager *csi;
 
         PodManager *manager;
         AssignedPods *assigned;

@@ -179,12 +179,14 @@ static int start(Daemon *daemon) {
                 .history = agent->history,
                 .housekeeper = agent->housekeeper,
                 .devices = agent->devices,
+                .csi = agent->csi,
                 .standalone = agent->standalone,
                 .assigned = agent->assigned,
                 .cluster = agent->cluster,
                 .config = &daemon->config_reports,
                 .sampler = sampler_new(pod_manager_view(agent->manager)),
-                .volume_stats = volume_stats_new(pod_manager_view(agent->manager)),
+                .volume_stats =
+                        volume_stats_new(pod_manager_view(agent->manager), csi_manager_table(agent->csi)),
                 .started = clock_realtime(),
         };
         daemon->server.listeners = listeners_new(&agent->node, cluster_api(agent->cluster), kubelet_route,

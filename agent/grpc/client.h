@@ -17,10 +17,15 @@ typedef struct GrpcCall GrpcCall;
 
 enum {
         GRPC_OK = 0,
+        GRPC_CANCELLED = 1,
         GRPC_UNKNOWN = 2,
+        GRPC_INVALID_ARGUMENT = 3,
         GRPC_DEADLINE_EXCEEDED = 4,
         GRPC_NOT_FOUND = 5,
         GRPC_RESOURCE_EXHAUSTED = 8,
+        GRPC_FAILED_PRECONDITION = 9,
+        GRPC_ABORTED = 10,
+        GRPC_OUT_OF_RANGE = 11,
         GRPC_UNIMPLEMENTED = 12,
         GRPC_INTERNAL = 13,
         GRPC_UNAVAILABLE = 14,

@@ -89,6 +89,15 @@ void pod_manager_devices_changed(PodManager *manager) {
         node_changed(manager->node);
 }
 
+void pod_manager_csi_changed(PodManager *manager) {
+        FOREACH_POD(pod, &manager->pods)
+                if (pod->volumes.csi_problem)
+                        pod_wake(pod);
+        if (manager->on_pod_change)
+                manager->on_pod_change(manager->shutdown);
+        node_changed(manager->node);
+}
+
 static void on_reconcile_due(void *userdata) {
         pod_manager_reconcile(userdata);
 }
@@ -179,6 +188,7 @@ int pod_manager_new(const PodDependencies *dependencies, Callback on_status_chan
                         .tree = dependencies->tree,
                         .evictor = dependencies->evictor,
                         .devices = dependencies->devices,
+.csi = dependencies->csi,
                         .runner = handler_runner_new(event, dependencies->runtime->channel),
                         .handlers = { on_pod_usage_change, on_pod_status_change, manager },
                 },

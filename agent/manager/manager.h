@@ -4,6 +4,7 @@
  * configuration and the runtime. Everyone else sees the pods through read-only views. */
 #pragma once
 
+#include "csi/manager.h"
 #include "eviction/disk/context.h"
 #include "eviction/memory/evictor.h"
 #include "pod/metrics.h"
@@ -18,6 +19,7 @@ typedef struct PodDependencies {
         CgroupTree *tree;
         Evictor *evictor;
         ResourceManager *devices;
+        CsiManager *csi;
 } PodDependencies;
 
 /* on_status_change is called when a pod came or went, or its status may have changed. The dependencies must
@@ -47,6 +49,7 @@ void pod_manager_runtime_changed(PodManager *manager);
 void pod_manager_tree_ready(PodManager *manager);
 void pod_manager_evictor_changed(PodManager *manager);
 void pod_manager_devices_changed(PodManager *manager);
+void pod_manager_csi_changed(PodManager *manager);
 
 /* How disk eviction acts on the manager's pods. */
 extern const PodActions pod_manager_actions;

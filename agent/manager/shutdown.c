@@ -36,11 +36,13 @@ static bool is_in_stage(const NodeShutdown *shutdown, const Pod *pod) {
                shutdown->stage;
 }
 
+/* A pod's volumes must be unmounted before a later stage stops their driver. */
 static size_t count_unstopped(const NodeShutdown *shutdown) {
         size_t count = 0;
 
         FOREACH_POD(pod, &shutdown->manager->pods)
-                count += is_in_stage(shutdown, pod) && !pod->state.removed && !pod_has_stopped(&pod->state);
+                count += is_in_stage(shutdown, pod) && !pod->state.removed &&
+                         (!pod_has_stopped(&pod->state) || pod->state.volumes.csi != CSI_VOLUMES_NONE);
         return count;
 }
 
@@ -87,7 +89,9 @@ static void advance(void *userdata) {
 
         switch (shutdown->state) {
         case SHUTDOWN_STOPPING:
-                if (count_unstopped(shutdown) > 0 && clock_monotonic() < shutdown->deadline)
+                if ((count_unstopped(shutdown) > 0 ||
+                     csi_manager_is_unstaging(shutdown->manager->context.csi)) &&
+                    clock_monotonic() < shutdown->deadline)
                         timer_set(&shutdown->timer, shutdown->deadline);
                 else {
                         enter_stage(shutdown, shutdown->stage + 1);

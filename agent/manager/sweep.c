@@ -271,6 +271,9 @@ static void on_listed(void *userdata, const RuntimeListing *result) {
         if (SOURCE_CALL(manager, CONFIG_SOURCE_FILE, is_synced) &&
             SOURCE_CALL(manager, CONFIG_SOURCE_API, is_synced))
                 resource_manager_release_orphans(manager->context.devices, has_pod, manager);
+        /* Only a pod from an API server has CSI volumes. */
+        if (SOURCE_CALL(manager, CONFIG_SOURCE_API, is_synced))
+                csi_manager_release_orphans(manager->context.csi, has_pod, manager);
         if (!manager->node->pods_listed) {
                 manager->node->pods_listed = true;
                 pod_manager_wake_all(manager);

@@ -41,6 +41,7 @@ typedef struct VolumeRead {
 
 struct VolumeStats {
         const NodeView *view;
+        const CsiTable *csi;
         Timer timer;
         usec_t deadline;                                 /* of the present reading */
         LIST_HEAD(, VolumeStatsRequest) waiting, served; /* by the next reading, and by this one */
@@ -81,7 +82,8 @@ static void add_claims_of_pod(VolumeStats *stats, const PodView *pod) {
         FOREACH_ITEM(volume, pod->record->spec->volumes)
                 if (volume->type == VOLUME_CLAIM && volume_is_wanted(pod->state, NULL, volume) &&
                     volume_locate(&arena, pod->record, volume, &location, &(Error){}) >= 0 &&
-                    !location.ops->uses_storage_path)
+                    !location.ops->uses_storage_path && location.storage.type != STORAGE_CSI &&
+                    !location.storage.is_block)
                         add_claim(stats, pod->record->spec->metadata.namespace, strempty(volume->claim_name),
                                   location.path);
 }
@@ -195,8 +197,41 @@ VolumeStatsRequest *volume_stats_request(VolumeStats *stats, VolumeStatsHandler 
         return request;
 }
 
+/* A claim's figures, in the order of the families. A negative one is left out. */
+enum {
+        FIGURE_COUNT = 7
+};
+typedef struct Figures {
+        int64_t values[FIGURE_COUNT];
+} Figures;
+
+static Figures file_system_figures(const FileSystem *read) {
+        return (Figures){ { read->bytes.capacity, read->bytes.available, read->used_bytes,
+                            read->inodes.capacity, read->inodes.available,
+                            read->inodes.capacity - read->inodes.available, -1 } };
+}
+
+static Figures csi_figures(const CsiStats *read) {
+        return (Figures){ { read->bytes.total, read->bytes.available, read->bytes.used, read->inodes.total,
+                            read->inodes.available, read->inodes.used,
+                            read->is_abnormal.set ? read->is_abnormal.value : -1 } };
+}
+
+static void expose_figure(Exposition *exposition, const char *namespace, const char *name, int64_t value) {
+        if (value >= 0)
+                expose(exposition, LABELS("namespace", namespace, "persistentvolumeclaim", name),
+                       (double) value);
+}
+
+static const CsiUse *find_claim_use(const CsiVolume *volume) {
+        FOREACH_PUBLICATION(publication, volume)
+        if (publication->intent == PUBLICATION_WANTED && publication->use->claim_name)
+                return publication->use;
+        return NULL;
+}
+
 void expose_volume_stats(Exposition *exposition, const VolumeStats *stats) {
-        static const char *const families[][2] = {
+        static const char *const families[FIGURE_COUNT][2] = {
                 { "kubelet_volume_stats_capacity_bytes", "The size of the volume's file system." },
                 { "kubelet_volume_stats_available_bytes",
                   "Bytes that a user other than root can still write." },
@@ -204,23 +239,22 @@ void expose_volume_stats(Exposition *exposition, const VolumeStats *stats) {
                 { "kubelet_volume_stats_inodes", "Inodes of the volume's file system." },
                 { "kubelet_volume_stats_inodes_free", "Free inodes." },
                 { "kubelet_volume_stats_inodes_used", "Inodes in use." },
+                { "kubelet_volume_stats_health_status_abnormal",
+                  "1 if the CSI driver calls the volume abnormal, else 0." },
         };
 
         for (size_t i = 0; i < ELEMENTSOF(families); i++) {
                 expose_family(exposition, families[i][0], families[i][1]);
-                FOREACH_LIST(claim, &stats->claims, claims) {
-                        const Availability *bytes = &claim->file_system.bytes,
-                                           *inodes = &claim->file_system.inodes;
-                        const int64_t values[ELEMENTSOF(families)] = {
-                                bytes->capacity,  bytes->available,  claim->file_system.used_bytes,
-                                inodes->capacity, inodes->available, inodes->capacity - inodes->available
-                        };
+                FOREACH_LIST(claim, &stats->claims, claims)
+                        if (claim->file_system.bytes.capacity > 0)
+                                expose_figure(exposition, claim->namespace, claim->name,
+                                              file_system_figures(&claim->file_system).values[i]);
+                FOREACH_TAILQ(volume, stats->csi, volumes) {
+                        const CsiUse *use = find_claim_use(volume);
 
-                        if (bytes->capacity > 0)
-                                expose(exposition,
-                                       LABELS("namespace", claim->namespace, "persistentvolumeclaim",
-                                              claim->name),
-                                       (double) values[i]);
+                        if (use && (volume->stats.bytes.total > 0 || i == FIGURE_COUNT - 1))
+                                expose_figure(exposition, use->spec->metadata.namespace, use->claim_name,
+                                              csi_figures(&volume->stats).values[i]);
                 }
         }
 }
@@ -236,8 +270,8 @@ VolumeStats *volume_stats_free(VolumeStats *stats) {
         return mfree(stats);
 }
 
-VolumeStats *volume_stats_new(const NodeView *view) {
-        VolumeStats *stats = NEW(VolumeStats, view);
+VolumeStats *volume_stats_new(const NodeView *view, const CsiTable *csi) {
+        VolumeStats *stats = NEW(VolumeStats, view, csi);
 
         if (!stats || timer_init(&stats->timer, view->node->event, advance, stats) < 0 ||
             sd_event_source_set_priority(stats->timer.source, PRIORITY_CLIENTS) < 0)

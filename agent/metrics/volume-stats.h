@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The kubelet_volume_stats_* metrics: how full the mounted volumes of PersistentVolumeClaims are, read for
  * each request. A file system may never answer, so each is read by a thread that nobody waits for. A volume
- * that does not answer in time is left out, and is not read again until it has answered. */
+ * that does not answer in time is left out, and is not read again until it has answered. A CSI volume has
+ * the figures that its driver gave last. */
 #pragma once
 
+#include "csi/table.h"
 #include "metrics/exposition.h"
 #include "pod-state/view.h"
 
@@ -14,7 +16,7 @@ typedef struct VolumeStatsRequest VolumeStatsRequest;
 typedef void (*VolumeStatsHandler)(void *userdata, const void *context);
 
 /* NULL when out of memory. */
-VolumeStats *volume_stats_new(const NodeView *view);
+VolumeStats *volume_stats_new(const NodeView *view, const CsiTable *csi);
 /* All requests must have been answered or cancelled. */
 VolumeStats *volume_stats_free(VolumeStats *stats);
 

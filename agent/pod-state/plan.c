@@ -195,6 +195,8 @@ static bool plan_teardown(Planner *planner) {
                 return choose(planner, ACTION_RELEASE_DEVICES);
         if (pod->volumes.setup != SETUP_ABSENT && !pod_keeps_volumes(pod))
                 return choose_for_pod(planner, ACTION_REMOVE_VOLUMES);
+        if (pod->volumes.csi == CSI_VOLUMES_HELD)
+                return choose(planner, ACTION_RELEASE_CSI_VOLUMES);
         if (pod->stop_reason == POD_STOP_PREEMPTED && pod->volumes.setup != SETUP_ABSENT &&
             pod->volumes.has_tmpfs)
                 return choose_for_pod(planner, ACTION_UNMOUNT_VOLUMES);
@@ -208,7 +210,7 @@ static bool plan_teardown(Planner *planner) {
                 return choose_for_pod(planner, ACTION_REMOVE_GARBAGE);
         if (stays)
                 return choose_for_pod(planner, ACTION_REMOVE_LOGS);
-        return pod->devices == DEVICES_RELEASING ||
+        return pod->devices == DEVICES_RELEASING || pod->volumes.csi == CSI_VOLUMES_RELEASING ||
                choose_for_pod(planner, pod->deleted ? ACTION_REMOVE_FILES : ACTION_RESTART_POD);
 }
 
@@ -219,8 +221,8 @@ static bool plan_start(Planner *planner, const ContainerState *container) {
         if (container->current.state == RUN_UNKNOWN)
                 return choose_for(planner, ACTION_STOP_CONTAINER, container);
         if (container->current.state == RUN_CREATED && container_has_run_in_sandbox(container))
-                return choose_for(planner, ACTION_START_CONTAINER, container);
-        if (container->lacks_volumes || container->lacks_content ||
+                return !container->awaits_csi && choose_for(planner, ACTION_START_CONTAINER, container);
+        if (container->lacks_volumes || container->lacks_content || container->awaits_csi ||
             (planner->pod->devices == DEVICES_AWAITED && container_asks_for_devices(container->spec)))
                 return false;
         if (!container_wants_start(planner->pod, container) || !is_due(planner, container->restart.until))
@@ -352,6 +354,13 @@ static bool can_start_anew(const PodState *pod) {
         return pod->spec->restart_policy != RESTART_NEVER;
 }
 
+static bool awaits_csi(const PodState *pod) {
+        FOREACH_ITEM(container, pod->containers)
+                if (container->awaits_csi && container->spec->kind != CONTAINER_EPHEMERAL)
+                        return true;
+        return false;
+}
+
 static bool plan_running(Planner *planner) {
         const PodState *pod = planner->pod;
         bool needs_new_sandbox = planner->inputs->is_outside_tree ||
@@ -371,7 +380,7 @@ static bool plan_running(Planner *planner) {
         if (pod->devices == DEVICES_INHERITED ||
             (pod->devices == DEVICES_NONE && pod_asks_for_devices(pod->spec)))
                 return choose(planner, ACTION_AWAIT_DEVICES);
-        if (pod->devices == DEVICES_AWAITED && pod->sandbox.state != RUN_RUNNING)
+        if ((pod->devices == DEVICES_AWAITED || awaits_csi(pod)) && pod->sandbox.state != RUN_RUNNING)
                 return true;
         if (pod->cgroup != SETUP_READY)
                 return choose_for_pod(planner, ACTION_APPLY_CGROUP);

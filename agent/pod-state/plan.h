@@ -47,6 +47,7 @@ typedef enum Action {
         /* Steps that only change the state, and so end at once. */
         ACTION_AWAIT_DEVICES,
         ACTION_RELEASE_DEVICES,
+        ACTION_RELEASE_CSI_VOLUMES,
         ACTION_BEGIN_STOPPING, /* start the pod's grace period */
         ACTION_EXPIRE,         /* fail the pod for activeDeadlineSeconds */
         ACTION_DISCARD,        /* count all that the runtime has of the pod as garbage */

@@ -97,6 +97,7 @@ typedef struct ContainerState {
 
         /* A volume that only ephemeral containers mount is set up later, and only they wait for it. */
         bool lacks_volumes, lacks_content;
+        bool awaits_csi; /* one of its CSI volumes is not published */
 
         const char *waiting_reason; /* why the last try to start the container failed; else NULL */
         char *waiting_message;
@@ -157,8 +158,16 @@ typedef enum StartBlock {
         START_BLOCKED_BY_PREEMPTION, /* the pods that it preempted have not stopped yet */
 } StartBlock;
 
+/* Whether the pod has CSI volumes. */
+typedef enum CsiStage {
+        CSI_VOLUMES_NONE,
+        CSI_VOLUMES_HELD, /* they may be published; see ContainerState.awaits_csi */
+        CSI_VOLUMES_RELEASING,
+} CsiStage;
+
 typedef struct PodVolumeState {
-        SetupState setup;
+        SetupState setup; /* of all but the CSI volumes */
+        CsiStage csi;
         bool has_tmpfs; /* volumes in memory may be mounted */
 
         /* The content is the files of configMap, secret, downwardAPI and projected volumes. */

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/concurrency-limit.h"
+#include "csi/manager.h"
 #include "eviction/memory/evictor.h"
 #include "image/provider-cache.h"
 #include "pod-state/view.h"
@@ -23,6 +24,7 @@ typedef struct PodContext {
         CgroupTree *tree;
         Evictor *evictor;
         ResourceManager *devices;
+        CsiManager *csi;
         HandlerRunner *runner;
         ConcurrencyLimit starts, pulls; /* "starts" also limits the pods that are torn down */
         ProviderCache providers;        /* of image credentials */

@@ -54,11 +54,13 @@ typedef struct PodSandbox {
         usec_t handler_missing_since; /* 0 unless the runtime lacks the pod's handler */
 } PodSandbox;
 
-/* Owned by step-volumes.c and step-content.c. */
+/* Owned by step-volumes.c, step-content.c and csi-volumes.c. */
 typedef struct PodVolumes {
         struct VolumeJob *job;
         struct ContentJob *content_job;
         char *content_problem;
+        char *csi_problem;
+        usec_t csi_wait_began; /* since the claims were last read; 0 unless the pod waits for a CSI volume */
 } PodVolumes;
 
 /* Owned by devices.c. */

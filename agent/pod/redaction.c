@@ -2,7 +2,7 @@
 #include "pod/redaction.h"
 
 #include "api/pod/references.h"
-#include "pod/redact.h"
+#include "base/redact.h"
 
 #define WITHHELD "(withheld, because it may quote a Secret that has changed or cannot be read)"
 

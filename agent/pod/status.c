@@ -219,7 +219,7 @@ static const char *blocking_problem(const Pod *pod) {
                 return "waiting for its volumes, which are large or on a file system that does not answer";
         if (pod->permit.state == PERMIT_WAITING && !pod->problem && !pod->record.spec->assigned)
                 return "waiting for its turn, while other pods start or stop";
-        return pod->problem ?: pod->volumes.content_problem ?: pod->devices.problem;
+        return pod->problem ?: pod->volumes.csi_problem ?: pod->volumes.content_problem ?: pod->devices.problem;
 }
 
 static json_t *condition(const char *type, bool holds, usec_t since, const char *reason,

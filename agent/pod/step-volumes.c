@@ -2,6 +2,7 @@
 /* The steps that set a pod's volumes up and take them down. */
 #include "api/match.h"
 #include "base/file.h"
+#include "pod/csi-volumes.h"
 #include "pod/steps.h"
 #include "volume/host-path.h"
 #include "volume/removal.h"
@@ -95,12 +96,17 @@ static int prepare_files(void *userdata, Error *error) {
 
 static void on_files_prepared(void *userdata, int result, const Error *error) {
         Pod *pod = userdata;
+        Error csi_error;
 
         FOREACH_ITEM(setup, pod->volumes.job->setups)
                 if (setup->was_tried)
                         pod_metrics_add_mount(&pod->context->metrics, setup->location.plugin,
                                               setup->has_failed, setup->duration);
-        finish(pod, result < 0 ? error : NULL);
+        if (result < 0)
+                finish(pod, error);
+        else
+                finish(pod, pod_want_csi_volumes(pod, &pod->volumes.job->setups, &csi_error) < 0 ? &csi_error
+                                                                                                 : NULL);
 }
 
 static int start_work(Pod *pod, Error *error) {

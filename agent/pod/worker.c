@@ -3,6 +3,7 @@
 
 #include "pod-state/last-runs.h"
 #include "pod-state/plan.h"
+#include "pod/csi-volumes.h"
 #include "pod/devices.h"
 #include "pod/prober.h"
 #include "pod/status.h"
@@ -80,7 +81,10 @@ static void run_step(Pod *pod, const Step *step) {
                 pod->state.devices = DEVICES_AWAITED;
         else if (step->action == ACTION_RELEASE_DEVICES)
                 pod->state.devices = DEVICES_RELEASING;
-        else if (step->action == ACTION_BEGIN_STOPPING)
+        else if (step->action == ACTION_RELEASE_CSI_VOLUMES) {
+                pod->state.volumes.csi = CSI_VOLUMES_RELEASING;
+                (void) pod_sync_csi_volumes(pod);
+        } else if (step->action == ACTION_BEGIN_STOPPING)
                 pod_start_grace_period(pod);
         else if (step->action == ACTION_EXPIRE)
                 pod_expire(pod);
@@ -209,13 +213,14 @@ static void sync_pod(void *userdata) {
         ConcurrencyLimit *starts = &pod->context->starts;
         Step step = { .until = USEC_INFINITY };
         const ApiPodStatus *api = pod_source_status(pod).api;
-        usec_t devices_due;
+        usec_t devices_due, volumes_due;
 
         if (pod->state.observed && api && !pod->last.has_reported_runs) {
                 pod_state_restore_reported(&pod->state, &api->runs, clock_realtime());
                 pod->last.has_reported_runs = true;
         }
 
+        volumes_due = pod_sync_csi_volumes(pod);
         while (!pod->state.removed) {
                 PlanInputs inputs = plan_inputs(pod);
 
@@ -240,7 +245,8 @@ static void sync_pod(void *userdata) {
 
         time_work(pod);
         devices_due = pod_sync_devices(pod);
-        timer_set(&pod->timer, pod->state.removed ? USEC_INFINITY : MIN(step.until, devices_due));
+        timer_set(&pod->timer,
+                  pod->state.removed ? USEC_INFINITY : MIN(step.until, MIN(devices_due, volumes_due)));
         if (pod->source->on_planned)
                 pod->source->on_planned(pod);
         if (!pod->state.is_pending_edit)
@@ -295,6 +301,7 @@ Pod *pod_free(Pod *pod) {
         free(pod->resize_problem);
         free(pod->problem);
         free(pod->volumes.content_problem);
+        free(pod->volumes.csi_problem);
         free(pod->devices.problem);
         free(pod->stop.refusal);
         free(pod->stop.refusal_reason);
@@ -355,6 +362,8 @@ Pod *pod_adopt(PodContext *context, PodRecord *record) {
         if (pod_asks_for_devices(pod->record.spec) ||
             resource_manager_has_pod(context->devices, pod_metadata(pod)->uid))
                 pod->state.devices = DEVICES_INHERITED;
+        if (csi_manager_has_pod(context->csi, pod_metadata(pod)->uid))
+                pod->state.volumes.csi = CSI_VOLUMES_HELD;
         if (pod->record.lacked_handler)
                 pod_refuse(pod, REASON_REFUSED, "the runtime lacked the pod's handler");
 

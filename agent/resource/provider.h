@@ -5,6 +5,7 @@
 
 #include "api/pod/spec.h"
 #include "base/error.h"
+#include "base/progress.h"
 
 typedef struct DeviceStore DeviceStore;
 typedef struct PluginRegistry PluginRegistry;
@@ -14,13 +15,6 @@ typedef struct ResourcePaths {
         const char *root;       /* the kubelet's root directory, which has its checkpoint of claims */
         const char *plugins;    /* the directory in which device plugins look for kubelet.sock */
 } ResourcePaths;
-
-/* Only PROGRESS_DONE is 0. With any other value, a function says in an Error what the pod waits for. */
-typedef enum Progress {
-        PROGRESS_DONE,
-        PROGRESS_PENDING,
-        PROGRESS_FAILING, /* the provider keeps trying */
-} Progress;
 
 /* No operation blocks. A provider that has got further calls device_store_schedule_sync(), after which each
  * waiting pod calls prepare() or release() again. */

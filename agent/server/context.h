@@ -17,6 +17,7 @@ typedef struct ServerContext {
         const History *history;
         const Housekeeper *housekeeper;
         const ResourceManager *devices;
+        const CsiManager *csi;
         Standalone *standalone;
         AssignedPods *assigned;
         const Cluster *cluster;    /* NULL without one */

@@ -3,6 +3,7 @@
 
 #include "api/label-selector.h"
 #include "api/match.h"
+#include "csi/report.h"
 #include "keelet/control.h"
 #include "pod/describe.h"
 #include "server/log-route.h"
@@ -178,6 +179,8 @@ int control_route(HttpRequest *request, const char *method, const char *path, vo
                 return http_reply_json(request, report_overhead(server));
         if (streq(path, ROUTE_DEVICES))
                 return http_reply_json(request, resource_manager_report(server->devices));
+        if (streq(path, ROUTE_VOLUMES))
+                return http_reply_json(request, csi_manager_report(server->csi));
         if (kind_of_route(path) <= KIND_POD || streq(path, ROUTE_EVENTS))
                 return reply_list(request, server, path);
         if (startswith(path, ROUTE_PREFIX) && is_metrics_route(path + strlen(ROUTE_PREFIX)))

@@ -16,6 +16,7 @@ struct MountPlan {
         Arena arena;
         const char *container;
         ARRAY(PlannedMount) mounts;
+        ARRAY(Cri__Device) devices;
 };
 
 MountPlan *mount_plan_free(MountPlan *plan) {
@@ -29,6 +30,37 @@ static bool is_recursive(const PodSpec *spec, const Runtime *runtime, const Volu
                runtime_has_recursive_read_only(runtime, spec->runtime_handler);
 }
 
+/* Finds a volume that a container uses as a block device, or else as a file system. */
+static int locate(MountPlan *plan, const PodRecord *record, const char *name, bool as_device,
+                  VolumeLocation *ret, Error *error) {
+        const Volume *volume = pod_find_volume(record->spec, name);
+        int r;
+
+        if (!volume)
+                return error_set(error, -ENOENT, "cannot find volume \"%s\" to mount into container \"%s\"",
+                                 name, plan->container);
+        r = volume_locate(&plan->arena, record, volume, ret, error);
+        if (r >= 0 && ret->storage.is_block != as_device)
+                return error_set(error, -EINVAL, "volume %s has volumeMode %s, but is specified in %s", name,
+                                 as_device ? "Filesystem" : "Block",
+                                 as_device ? "volumeDevices" : "volumeMounts");
+        return r;
+}
+
+static int plan_device(MountPlan *plan, const PodRecord *record, const VolumeDevice *wanted, Error *error) {
+        Cri__Device device = CRI__DEVICE__INIT;
+        VolumeLocation location;
+        int r = locate(plan, record, wanted->name, /* as_device= */ true, &location, error);
+
+        if (r < 0)
+                return r;
+        device.container_path = arena_strdup(&plan->arena, wanted->path);
+        device.host_path = cri_string(location.path);
+        device.permissions = cri_string(location.read_only ? "r" : "mrw");
+        plan->devices.items[plan->devices.count++] = device;
+        return plan->arena.exhausted ? error_set(error, -ENOMEM, "%m") : 0;
+}
+
 static int plan_mount(MountPlan *plan, const PodRecord *record, const Runtime *runtime,
                       const ContainerSpec *container, const VolumeMount *wanted,
                       const StringMap *environment, Error *error) {
@@ -37,7 +69,6 @@ static int plan_mount(MountPlan *plan, const PodRecord *record, const Runtime *r
                 [PROPAGATION_HOST_TO_CONTAINER] = CRI__MOUNT_PROPAGATION__PROPAGATION_HOST_TO_CONTAINER,
                 [PROPAGATION_BIDIRECTIONAL] = CRI__MOUNT_PROPAGATION__PROPAGATION_BIDIRECTIONAL,
         };
-        const Volume *volume = pod_find_volume(record->spec, wanted->name);
         size_t index = plan->mounts.count++;
         PlannedMount *mount = &plan->mounts.items[index];
         Arena *arena = &plan->arena;
@@ -45,15 +76,12 @@ static int plan_mount(MountPlan *plan, const PodRecord *record, const Runtime *r
         VolumeLocation location;
         int r;
 
-        if (!volume)
-                return error_set(error, -ENOENT, "cannot find volume \"%s\" to mount into container \"%s\"",
-                                 wanted->name, container->name);
         if (wanted->recursive_read_only == RECURSIVE_ENABLED && !is_recursive(record->spec, runtime, wanted))
                 return error_set(
                         error, -EOPNOTSUPP,
                         "failed to resolve recursive read-only mode: volume \"%s\" requested recursive read-only mode, but it is not supported by the runtime",
                         wanted->name);
-        r = volume_locate(arena, record, volume, &location, error)
+        r = locate(plan, record, wanted->name, /* as_device= */ false, &location, error)
                     ?: subpath_of_mount(arena, wanted, environment, &subpath, error);
         if (r < 0)
                 return r;
@@ -83,11 +111,15 @@ int mount_plan_new(const PodRecord *record, const Runtime *runtime, const Contai
         int r = 0;
 
         if (!plan || !(plan->container = arena_strdup(&plan->arena, container->name)) ||
-            !(plan->mounts.items = arena_new(&plan->arena, PlannedMount, container->mounts.count)))
+            !(plan->mounts.items = arena_new(&plan->arena, PlannedMount, container->mounts.count)) ||
+            !(plan->devices.items = arena_new(&plan->arena, Cri__Device, container->devices.count)))
                 r = error_set(error, -ENOMEM, "%m");
         for (size_t i = 0; i < container->mounts.count && r >= 0; i++)
                 r = plan_mount(plan, record, runtime, container, &container->mounts.items[i], environment,
                                error);
+
+        for (size_t i = 0; i < container->devices.count && r >= 0; i++)
+                r = plan_device(plan, record, &container->devices.items[i], error);
 
         if (r < 0)
                 mount_plan_free(plan);
@@ -123,6 +155,12 @@ void mount_plan_to_cri(Arena *arena, const MountPlan *plan, size_t spare, Cri__C
         FOREACH_ITEM(mount, plan->mounts)
                 if (config->mounts)
                         config->mounts[config->n_mounts++] = &mount->cri;
+
+        config->n_devices = 0;
+        config->devices = arena_new(arena, Cri__Device *, plan->devices.count);
+        FOREACH_ITEM(device, plan->devices)
+                if (config->devices)
+                        config->devices[config->n_devices++] = device;
 }
 
 json_t *mounts_status(const PodSpec *spec, const Runtime *runtime, const ContainerSpec *container) {

@@ -19,8 +19,8 @@ MountPlan *mount_plan_free(MountPlan *plan);
 /* Checks each volume again and bind-mounts the subpaths. Blocks, so run it on a helper thread. */
 int mount_plan_prepare(MountPlan *plan, Error *error);
 
-/* Sets config->mounts, which point into the plan, and leaves room for spare more. Sets arena->exhausted when
- * out of memory. */
+/* Sets config->mounts and config->devices, which point into the plan, and leaves room for spare more mounts.
+ * Sets arena->exhausted when out of memory. */
 void mount_plan_to_cri(Arena *arena, const MountPlan *plan, size_t spare, Cri__ContainerConfig *config);
 
 /* The volumeMounts of a container's status; NULL if it has none. */

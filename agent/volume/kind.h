@@ -13,13 +13,14 @@
 #define PLUGIN_PREFIX "kubernetes.io~"
 #define PLUGIN_EMPTY_DIR PLUGIN_PREFIX "empty-dir"
 #define PLUGIN_LOCAL PLUGIN_PREFIX "local-volume"
+#define PLUGIN_CSI PLUGIN_PREFIX "csi"
 
 /* Where one volume of a pod is on the host. It points into an arena, and never into the pod's spec. */
 typedef struct VolumeLocation {
         const struct VolumeOps *ops;
         const char *plugin;          /* see VolumeKind */
         const char *name;            /* the volume's name; for a claim, that of its PersistentVolume */
-        const char *path;            /* what containers mount */
+        const char *path;            /* what containers mount, or the link to a block device */
         const char *state_directory; /* POD/plugins/PLUGIN/VOLUME, for marker files; may not exist */
         bool read_only;
         bool selinux_relabel; /* the runtime may relabel the volume's files */
@@ -44,11 +45,14 @@ typedef struct VolumeOps {
         bool read_only;         /* whatever the pod asks for */
         bool selinux_relabel;   /* unless the pod or the PersistentVolume makes the volume read-only */
 
-        /* Creates and mounts the volume. Leaves alone what keelet or a kubelet has already set up. */
+        /* Creates and mounts the volume. Leaves alone what keelet or a kubelet has already set up. NULL for
+         * a CSI volume, which agent/csi sets up and takes down. */
         int (*set_up)(const PodRecord *record, const VolumeSetup *setup, Error *error);
         /* Runs before each container that mounts the volume is created. May be NULL. */
         int (*check)(const VolumeLocation *location, Error *error);
         /* Unmounts POD/volumes/PLUGIN/NAME, and deletes no data. It gets only the path, since a kubelet may
          * have made a volume that keelet has no spec for. NULL if the kind mounts nothing. */
         int (*tear_down)(const char *path, Error *error);
+        /* The same for POD/volumeDevices/PLUGIN/NAME. NULL if the kind has no block devices. */
+        int (*unmap)(const char *link, Error *error);
 } VolumeOps;

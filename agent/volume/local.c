@@ -4,9 +4,9 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "base/log.h"
 #include "base/work.h"
 #include "keelet/control.h"
+#include "volume/block-device.h"
 #include "volume/hung-mount.h"
 #include "volume/mount.h"
 #include "volume/ownership.h"
@@ -27,7 +27,7 @@ int local_check(const Storage *storage, Error *error) {
         if (S_ISBLK(st.st_mode))
                 return error_set(
                         error, -EOPNOTSUPP,
-                        "local PersistentVolume \"%s\" names the block device %s, which keelet does not format or mount; mount it on the node and name that directory",
+                        "local PersistentVolume \"%s\" names the block device %s, which keelet does not format or mount; mount it on the node and name that directory, or use volumeMode Block",
                         storage->name, storage->path);
         if (!S_ISDIR(st.st_mode))
                 return error_set(error, -ENOTDIR, "local PersistentVolume \"%s\": %s is not a directory",
@@ -107,23 +107,24 @@ static int is_mounted_by_any_pod(const PodRecord *record, const Storage *storage
         return 0;
 }
 
-static int apply_fs_group(const PodSpec *spec, const char *path, Error *error) {
-        gid_t group = (gid_t) spec->fs_group.value;
-        int r, first_error;
+/* Where the kubelet keeps each pod's mount of the device that POD/volumeDevices/PLUGIN/NAME links to. */
+static FilePath device_mount_path(const char *link) {
+        const char *name = strrchr(link, '/') + 1,
+                   *uid_end = name - strlen("/volumeDevices/" PLUGIN_LOCAL "/");
+        const char *uid = (const char *) memrchr(link, '/', (size_t) (uid_end - link)) + 1;
 
-        if (spec->fs_group_on_root_mismatch && ownership_is_set(path, group))
-                return 0;
+        return file_path("%.*splugins/kubernetes.io/local-volume/volumeDevices/%s/%.*s",
+                         (int) (uid - strlen("pods/") - link), link, name, (int) (uid_end - uid), uid);
+}
 
-        r = ownership_set_tree(path, group, &first_error);
-        if (r < 0)
-                return error_set(error, r, "cannot give %s to the fsGroup: %s", path,
-                                 r == -ELOOP ? "its directories are nested too deeply" : strerror(-r));
-        if (first_error < 0)
-                log_warning_errno(
-                        first_error,
-                        "Cannot give all of %s to the fsGroup of pod %s/%s, which may be unable to write there: %m",
-                        path, spec->metadata.namespace, spec->metadata.name);
-        return 0;
+static int map(const VolumeLocation *location, Error *error) {
+        return block_device_link(location->storage.path, location->path, error)
+                       ?: block_device_hold(location->storage.path, device_mount_path(location->path).text,
+                                            error);
+}
+
+static int unmap(const char *link, Error *error) {
+        return block_device_release(device_mount_path(link).text, error) ?: entry_remove(link, error);
 }
 
 /* The fsGroup is applied only while no pod has the volume mounted. It is applied before the bind mount, so a
@@ -134,6 +135,9 @@ static int set_up(const PodRecord *record, const VolumeSetup *setup, Error *erro
         const Storage *storage = &location->storage;
         _cleanup_close_ int lock_fd = -EBADF;
         int r;
+
+        if (storage->is_block)
+                return map(location, error);
 
         if (mount_exists(location->path))
                 return local_mount(storage, location->path, location->read_only, error);
@@ -150,7 +154,7 @@ static int set_up(const PodRecord *record, const VolumeSetup *setup, Error *erro
                 if (r < 0)
                         return error_set(error, r, "cannot tell whether another pod uses %s: %m",
                                          storage->path);
-                r = r > 0 ? 0 : apply_fs_group(record->spec, storage->path, error);
+                r = r > 0 ? 0 : ownership_apply_fs_group(record->spec, storage->path, error);
                 if (r < 0)
                         return r;
         }
@@ -172,5 +176,5 @@ static int tear_down(const char *path, Error *error) {
 }
 
 const VolumeOps local_ops = {
-        .selinux_relabel = true, .set_up = set_up, .check = check, .tear_down = tear_down
+        .selinux_relabel = true, .set_up = set_up, .check = check, .tear_down = tear_down, .unmap = unmap
 };

@@ -74,6 +74,19 @@ int mount_detach(const char *path, Error *error) {
         return 0;
 }
 
+int entry_remove(const char *path, Error *error) {
+        if (remove(path) < 0 && errno != ENOENT)
+                return error_set(error, negative_errno(), "cannot remove %s: %m", path);
+        return 0;
+}
+
+int parent_make(const char *path, Error *error) {
+        const FilePath parent = file_path("%.*s", (int) (strrchr(path, '/') - path), path);
+        int r = directory_make(parent.text, 0750);
+
+        return r < 0 ? error_set(error, r, "cannot create %s: %m", parent.text) : 0;
+}
+
 int unmount_at_depth(const char *path, unsigned depth, int (*unmount)(const char *path, Error *error),
                      Error *error) {
         _cleanup_(names_done) Names names = {};
@@ -101,7 +114,7 @@ void mount_table_done(MountTable *table) {
                 (void) endmntent(table->file);
 }
 
-int mount_find_below(const char *directory, char **ret) {
+int mount_find_below(const char *directory, const char *except, char **ret) {
         _cleanup_(mount_table_done) MountTable table = {};
         _cleanup_free_ char *top = realpath(directory, NULL);
         int r;
@@ -111,7 +124,7 @@ int mount_find_below(const char *directory, char **ret) {
         while ((r = mount_table_next(&table)) > 0) {
                 const char *rest = startswith(table.entry.mnt_dir, top);
 
-                if (rest && rest[0] == '/')
+                if (rest && rest[0] == '/' && !(except && startswith(rest, except)))
                         return text_replace(ret, table.entry.mnt_dir) ?: 1;
         }
         return r;

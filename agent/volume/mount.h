@@ -19,6 +19,12 @@ int mount_restrict(const char *path, const StringList *options, bool read_only);
  * system blocks until that file system has shut down. */
 int mount_detach(const char *path, Error *error);
 
+/* Removes a file, a link or an empty directory, and so never a mount point or what a volume holds. A missing
+ * one is a success. */
+int entry_remove(const char *path, Error *error);
+/* Creates the directory that the path is in, with the kubelet's mode. */
+int parent_make(const char *path, Error *error);
+
 /* Calls unmount for each entry that is exactly depth levels below the path, and stops at the first failure.
  * Use it only on levels that keelet or a kubelet made, since it follows symbolic links. */
 int unmount_at_depth(const char *path, unsigned depth, int (*unmount)(const char *path, Error *error),
@@ -35,8 +41,9 @@ typedef struct MountTable {
 int mount_table_next(MountTable *table);
 void mount_table_done(MountTable *table);
 
-/* Returns 1 and one of the mount points below the directory, or 0 if it has none or is missing. */
-int mount_find_below(const char *directory, char **ret);
+/* Returns 1 and one of the mount points below the directory, or 0 if it has none or is missing. Leaves out
+ * those whose path goes on with "except" after the directory. That may be NULL. */
+int mount_find_below(const char *directory, const char *except, char **ret);
 
 /* Whether SELinux is on and has a policy, so that the runtime should relabel volumes. */
 bool host_has_selinux(void);

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "base/work.h"
 
@@ -120,5 +121,24 @@ int ownership_set_tree(const char *path, gid_t group, int *ret_first_error) {
         if (walk.first_error == 0)
                 walk_visit(&walk, fd, &top);
         *ret_first_error = walk.first_error;
+        return 0;
+}
+
+int ownership_apply_fs_group(const PodSpec *spec, const char *path, Error *error) {
+        gid_t group = (gid_t) spec->fs_group.value;
+        int r, first_error;
+
+        if (spec->fs_group_on_root_mismatch && ownership_is_set(path, group))
+                return 0;
+
+        r = ownership_set_tree(path, group, &first_error);
+        if (r < 0)
+                return error_set(error, r, "cannot give %s to the fsGroup: %s", path,
+                                 r == -ELOOP ? "its directories are nested too deeply" : strerror(-r));
+        if (first_error < 0)
+                log_warning_errno(
+                        first_error,
+                        "Cannot give all of %s to the fsGroup of pod %s/%s, which may be unable to write there: %m",
+                        path, spec->metadata.namespace, spec->metadata.name);
         return 0;
 }

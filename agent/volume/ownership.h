@@ -2,7 +2,8 @@
 /* fsGroup: changes the group of a volume's files, and lets that group read and write them. */
 #pragma once
 
-#include "base/macro.h"
+#include "api/pod/spec.h"
+#include "base/error.h"
 
 /* Changes only the directory itself. */
 int ownership_set_directory(const char *path, gid_t group);
@@ -15,3 +16,7 @@ bool ownership_is_set(const char *path, gid_t group);
  * if all the rest was. Fails if the tree cannot be read, with -ECANCELED if the calling Work is cancelled,
  * and with -ELOOP if the tree is too deep. */
 int ownership_set_tree(const char *path, gid_t group, int *ret_first_error);
+
+/* Gives the tree to the pod's fsGroup, as its fsGroupChangePolicy says. Files that cannot be changed get a
+ * warning. */
+int ownership_apply_fs_group(const PodSpec *spec, const char *path, Error *error);

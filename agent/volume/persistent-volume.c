@@ -6,7 +6,33 @@
 #define ANNOTATION_OPTIONS "volume.beta.kubernetes.io/mount-options"
 #define ANNOTATION_GROUP "pv.beta.kubernetes.io/gid"
 
-Storage storage_of_volume(Arena *arena, const Volume *volume) {
+static CsiSource inline_csi_source(Arena *arena, const Volume *volume, const char *namespace) {
+        CsiSource source = {
+                .driver = arena_strdup(arena, volume->csi_driver),
+                .fs_type = arena_strdup(arena, volume->csi_fs_type),
+                .attributes.items = arena_new(arena, StringPair, volume->csi_attributes.count),
+                .publish_secret = { arena_strdup(arena, namespace),
+                                    arena_strdup(arena, volume->csi_secret_name) },
+        };
+
+        FOREACH_ITEM(pair, volume->csi_attributes)
+                if (source.attributes.items)
+                        source.attributes.items[source.attributes.count++] =
+                                (StringPair){ arena_strdup(arena, pair->key),
+                                              arena_strdup(arena, pair->value) };
+        return source;
+}
+
+bool storage_has_access_mode(const Storage *storage, AccessMode mode) {
+        FOREACH_ITEM(item, storage->access_modes)
+                if (*item == mode)
+                        return true;
+        return false;
+}
+
+Storage storage_of_volume(Arena *arena, const Volume *volume, const char *namespace) {
+        if (volume->type == VOLUME_CSI)
+                return (Storage){ STORAGE_CSI, .csi = inline_csi_source(arena, volume, namespace) };
         if (volume->type == VOLUME_HOST_PATH)
                 return (Storage){ STORAGE_HOST_PATH, .path = arena_strdup(arena, volume->host_path),
                                   .host_path_type = volume->host_path_type };
@@ -24,9 +50,9 @@ static const json_t *annotations_of(const json_t *object) {
         return json_object_get(json_object_get(object, "metadata"), "annotations");
 }
 
-static bool is_block_mode(const json_t *object) {
-        return streq(json_get_string(json_object_get(object, "spec"), "volumeMode"), "Block");
-}
+static const char *const access_mode_names[] = { "ReadWriteOnce", "ReadOnlyMany", "ReadWriteMany",
+                                                 "ReadWriteOncePod", NULL };
+static const char *const volume_mode_names[] = { "Filesystem", "Block", NULL };
 
 static const Field host_path_fields[] = {
         FIELD("path", parse_string, Storage, path),
@@ -47,6 +73,24 @@ static const Field nfs_fields[] = {
         {},
 };
 
+static const Field secret_fields[] = {
+        FIELD("namespace", parse_string, SecretReference, namespace),
+        FIELD("name", parse_string, SecretReference, name),
+        {},
+};
+
+/* readOnly and the other Secrets are for the driver's controller. */
+static const Field csi_fields[] = {
+        FIELD("driver", parse_string, Storage, csi.driver),
+        FIELD("volumeHandle", parse_string, Storage, csi.handle),
+        FIELD("fsType", parse_string, Storage, csi.fs_type),
+        FIELD("volumeAttributes", parse_string_map, Storage, csi.attributes),
+        FIELD("nodeStageSecretRef", parse_object, Storage, csi.stage_secret, .detail = secret_fields),
+        FIELD("nodePublishSecretRef", parse_object, Storage, csi.publish_secret, .detail = secret_fields),
+        FIELD("nodeExpandSecretRef", parse_object, Storage, csi.expand_secret, .detail = secret_fields),
+        {},
+};
+
 static const Field node_affinity_fields[] = {
         FIELD("required", parse_node_selector, Storage, placement),
         {},
@@ -58,13 +102,15 @@ static const Field spec_fields[] = {
         FIELD_INLINE("nfs", nfs_fields),
         FIELD_INLINE("nodeAffinity", node_affinity_fields),
         FIELD_ARRAY("mountOptions", Storage, mount_options, parse_text),
-        FIELD_IGNORED("volumeMode"),
+        FIELD_INLINE("csi", csi_fields),
+        FIELD_ARRAY("accessModes", Storage, access_modes, parse_enum, .detail = access_mode_names),
+        FIELD("volumeMode", parse_choice, Storage, is_block, .detail = volume_mode_names),
         {},
 };
 
 static json_t *trim_spec(const json_t *object) {
-        return JSON_PICK(json_object_get(object, "spec"), "hostPath", "local", "nfs", "nodeAffinity",
-                         "mountOptions", "volumeMode");
+        return JSON_PICK(json_object_get(object, "spec"), "hostPath", "local", "nfs", "csi", "nodeAffinity",
+                         "accessModes", "mountOptions", "volumeMode");
 }
 
 json_t *persistent_volume_trim(const json_t *object) {
@@ -78,7 +124,33 @@ static StorageType type_of(const json_t *spec) {
                 return STORAGE_HOST_PATH;
         if (json_object_get(spec, "local"))
                 return STORAGE_LOCAL;
+        if (json_object_get(spec, "csi"))
+                return STORAGE_CSI;
         return json_object_get(spec, "nfs") ? STORAGE_NFS : STORAGE_NONE;
+}
+
+/* The kind of a PersistentVolume is the one object in its spec that not all kinds have. */
+static const char *kind_of_volume(const json_t *object) {
+        FOREACH_JSON_MEMBER(key, value, json_object_get(object, "spec"))
+                if (json_is_object(value) && !TEXT_IN(key, "capacity", "claimRef", "nodeAffinity"))
+                        return key;
+        return "unknown";
+}
+
+static int check_storage(const Storage *storage, Error *error) {
+        if (storage->is_block && storage->type != STORAGE_LOCAL && storage->type != STORAGE_CSI)
+                return error_set(
+                        error, -EOPNOTSUPP,
+                        "PersistentVolume \"%s\" has volumeMode Block, which only a csi or local one can have; use Filesystem",
+                        storage->name);
+        if (storage->type == STORAGE_CSI && (!storage->csi.driver || !storage->csi.handle))
+                return error_set(error, -EBADMSG,
+                                 "PersistentVolume \"%s\" needs a driver and a volumeHandle", storage->name);
+        if (storage->type != STORAGE_CSI && (!storage->path || storage->path[0] != '/' ||
+                                             (storage->type == STORAGE_NFS && !storage->server)))
+                return error_set(error, -EBADMSG, "PersistentVolume \"%s\" needs an absolute path%s",
+                                 storage->name, storage->type == STORAGE_NFS ? " and a server" : "");
+        return 0;
 }
 
 static StringList split_options(Arena *arena, const StringList *written) {
@@ -123,20 +195,14 @@ int persistent_volume_decode(Arena *arena, const json_t *object, Storage *ret, E
         if (storage.type == STORAGE_NONE)
                 return error_set(
                         error, -EOPNOTSUPP,
-                        "PersistentVolume \"%s\" is %s, which keelet cannot mount; use a local, hostPath or nfs one",
-                        name,
-                        json_object_get(json_object_get(object, "spec"), "csi") ? "a CSI volume"
-                                                                                : "of another kind");
-        if (is_block_mode(object))
-                return error_set(
-                        error, -EOPNOTSUPP,
-                        "PersistentVolume \"%s\" has volumeMode Block, which keelet does not support; use Filesystem",
-                        name);
+                        "PersistentVolume \"%s\" is of the kind %s, which keelet cannot mount; use a csi, local, hostPath or nfs one",
+                        name, kind_of_volume(object));
 
         schema_decode(&decoder, spec_fields, spec, &storage);
         storage.group = annotated_group(object);
-        storage.mount_options = split_options(arena, isempty(options) ? &storage.mount_options
-                                                                      : &(StringList){ &options, 1 });
+        if (storage.type != STORAGE_CSI)
+                storage.mount_options = split_options(
+                        arena, isempty(options) ? &storage.mount_options : &(StringList){ &options, 1 });
         FOREACH_ITEM(option, storage.mount_options)
                 if (storage.type == STORAGE_LOCAL && streq(*option, "ro"))
                         storage.read_only = true;
@@ -147,12 +213,9 @@ int persistent_volume_decode(Arena *arena, const json_t *object, Storage *ret, E
 
                 return error_set(error, -EBADMSG, "PersistentVolume \"%s\": %s", name, strempty(text));
         }
-        if (!storage.path || storage.path[0] != '/' || (storage.type == STORAGE_NFS && !storage.server))
-                return error_set(error, -EBADMSG, "PersistentVolume \"%s\" needs an absolute path%s", name,
-                                 storage.type == STORAGE_NFS ? " and a server" : "");
 
         *ret = storage;
-        return 0;
+        return check_storage(&storage, error);
 }
 
 int persistent_volume_check_binding(const json_t *object, const json_t *claim, Error *error) {
@@ -190,11 +253,6 @@ int claim_check(const json_t *claim, const PodSpec *spec, const Volume *volume, 
                 return error_set(
                         error, -EPERM,
                         "claim \"%s\" was not created for this pod, which is not its owner; delete the claim, or rename the pod or the volume",
-                        name);
-        if (is_block_mode(claim))
-                return error_set(
-                        error, -EOPNOTSUPP,
-                        "claim \"%s\" has volumeMode Block, which keelet does not support; use Filesystem",
                         name);
         if (!claim_volume_name(claim))
                 return error_set(error, -ENOENT,

@@ -10,22 +10,49 @@ typedef enum StorageType {
         STORAGE_HOST_PATH,
         STORAGE_LOCAL,
         STORAGE_NFS,
+        STORAGE_CSI,
 } StorageType;
 
-/* Files that outlive a pod: a PersistentVolume, or what a pod's own hostPath or nfs volume names. */
+typedef enum AccessMode {
+        ACCESS_READ_WRITE_ONCE,
+        ACCESS_READ_ONLY_MANY,
+        ACCESS_READ_WRITE_MANY,
+        ACCESS_READ_WRITE_ONCE_POD,
+} AccessMode;
+
+typedef struct SecretReference {
+        const char *namespace, *name; /* the name is NULL if there is no Secret */
+} SecretReference;
+
+/* What a PersistentVolume or an inline volume tells its CSI driver. */
+typedef struct CsiSource {
+        const char *driver, *fs_type;
+        const char *handle; /* NULL for an inline volume */
+        StringMap attributes;
+        SecretReference stage_secret, publish_secret, expand_secret;
+} CsiSource;
+
+/* Storage that is not keelet's to delete: a PersistentVolume, or what a pod's own hostPath, nfs or csi
+ * volume names. */
 typedef struct Storage {
         StorageType type;
         const char *name; /* of the PersistentVolume; NULL without one */
         const char *path, *server;
         HostPathType host_path_type;
+        CsiSource csi;
+        ARRAY(AccessMode) access_modes;
         bool read_only;
-        StringList mount_options; /* one option an item, split at commas */
+        bool is_block;            /* volumeMode is Block */
+        StringList mount_options; /* split at commas, except for a CSI driver */
         Placement placement;
         OptionalInt group; /* a supplemental group for the containers that use it */
 } Storage;
 
-/* The storage of a hostPath or nfs volume, copied into the arena. Any other volume gives STORAGE_NONE. */
-Storage storage_of_volume(Arena *arena, const Volume *volume);
+/* The storage of a hostPath, nfs or csi volume of a pod in this namespace, copied into the arena. Any other
+ * volume gives STORAGE_NONE. */
+Storage storage_of_volume(Arena *arena, const Volume *volume, const char *namespace);
+
+bool storage_has_access_mode(const Storage *storage, AccessMode mode);
 
 /* The result points into the arena. -EOPNOTSUPP for a kind that keelet cannot mount. */
 int persistent_volume_decode(Arena *arena, const json_t *object, Storage *ret, Error *error);

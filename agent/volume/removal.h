@@ -9,6 +9,7 @@
 int volumes_unmount_in_memory(const PodRecord *record, Error *error);
 
 /* Both unmount every volume first, and never delete through a mount. volumes_remove() keeps the containers'
- * termination messages; pod_directory_remove() keeps nothing. */
+ * termination messages, and leaves CSI volumes to their drivers. pod_directory_remove() keeps nothing, and
+ * fails if a CSI volume's mount point is mounted or has files. */
 int volumes_remove(const PodRecord *record, Error *error);
 int pod_directory_remove(const PodRecord *record, Error *error);

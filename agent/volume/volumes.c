@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "cgroup/sizing.h"
+#include "volume/csi-paths.h"
 #include "volume/empty-dir.h"
 #include "volume/host-path.h"
 #include "volume/local.h"
@@ -17,6 +18,7 @@ const VolumeKind volume_kinds[] = {
         { &host_path_ops, PLUGIN_PREFIX "host-path", .storage_type = STORAGE_HOST_PATH },
         { &local_ops, PLUGIN_LOCAL, .storage_type = STORAGE_LOCAL },
         { &nfs_ops, PLUGIN_PREFIX "nfs", .storage_type = STORAGE_NFS },
+        { &csi_ops, PLUGIN_CSI, .storage_type = STORAGE_CSI },
         {},
 };
 
@@ -34,6 +36,24 @@ static char *plugin_path(Arena *arena, const PodRecord *record, const VolumeKind
         return arena_printf(arena, "%s/volumes/%s/%s", record->directory, kind->plugin, name);
 }
 
+static const char *container_source(Arena *arena, const PodRecord *record, const VolumeKind *kind,
+                                    const Storage *storage, const char *name) {
+        if (kind->ops->uses_storage_path)
+                return storage->path;
+        if (storage->is_block)
+                return arena_printf(arena, "%s/volumeDevices/%s/%s", record->directory, kind->plugin, name);
+        if (storage->type == STORAGE_CSI)
+                return arena_printf(arena, "%s" CSI_TARGET, plugin_path(arena, record, kind, name) ?: "");
+        return plugin_path(arena, record, kind, name);
+}
+
+const char *volume_location_name(const PodRecord *record, const Volume *volume) {
+        if (volume->type != VOLUME_CLAIM)
+                return volume->name;
+        return json_get_string(json_object_get(json_object_get(record->claims, volume->name), "metadata"),
+                               "name");
+}
+
 char *volume_host_path(Arena *arena, const PodRecord *record, const Volume *volume) {
         return plugin_path(arena, record, find_kind(volume, STORAGE_NONE), volume->name);
 }
@@ -41,6 +61,9 @@ char *volume_host_path(Arena *arena, const PodRecord *record, const Volume *volu
 bool container_mounts_volume(const ContainerSpec *container, const Volume *volume) {
         FOREACH_ITEM(mount, container->mounts)
                 if (streq(mount->name, volume->name))
+                        return true;
+        FOREACH_ITEM(device, container->devices)
+                if (streq(device->name, volume->name))
                         return true;
         return false;
 }
@@ -80,7 +103,7 @@ static int find_storage(Arena *arena, const PodRecord *record, const Volume *vol
         const json_t *bound = json_object_get(record->claims, volume->name);
 
         if (volume->type != VOLUME_CLAIM) {
-                *ret = storage_of_volume(arena, volume);
+                *ret = storage_of_volume(arena, volume, record->spec->metadata.namespace);
                 return 0;
         }
         return bound ? persistent_volume_decode(arena, bound, ret, error)
@@ -104,7 +127,7 @@ int volume_locate(Arena *arena, const PodRecord *record, const Volume *volume, V
                 .ops = kind->ops,
                 .plugin = kind->plugin,
                 .name = arena_strdup(arena, name),
-                .path = kind->ops->uses_storage_path ? storage.path : plugin_path(arena, record, kind, name),
+                .path = container_source(arena, record, kind, &storage, name),
                 .state_directory = arena_printf(arena, "%s/plugins/%s/%s", record->directory, kind->plugin,
                                                 volume->name),
                 .read_only = read_only || kind->ops->read_only,
@@ -124,13 +147,14 @@ OptionalInt volume_group(Arena *arena, const PodRecord *record, const Volume *vo
 static int add_setup(VolumeSetups *setups, const VolumeSetup *setup, Error *error) {
         FOREACH_ITEM(earlier, *setups) {
                 /* A kind that mounts nothing has no mount to share. */
-                if (earlier->location.ops != setup->location.ops || !setup->location.ops->tear_down ||
-                    !streq(earlier->location.path, setup->location.path))
+                if (earlier->location.ops != setup->location.ops || setup->location.ops->uses_storage_path ||
+                    earlier->location.plugin != setup->location.plugin ||
+                    !streq(earlier->location.name, setup->location.name))
                         continue;
                 if (earlier->volume->type != setup->volume->type)
                         return error_set(
                                 error, -EEXIST,
-                                "nfs volume \"%s\" has the name of a claim's PersistentVolume; rename it",
+                                "volume \"%s\" has the name of a claim's PersistentVolume; rename it",
                                 setup->location.name);
 
                 /* Two volumes with the same claim share a mount, which is writable if either volume is. */
@@ -180,6 +204,8 @@ int volumes_set_up(const PodRecord *record, const VolumeSetups *setups, Error *e
         FOREACH_ITEM(setup, *setups) {
                 usec_t began = clock_monotonic();
 
+                if (!setup->location.ops->set_up)
+                        continue;
                 r = setup->location.ops->set_up(record, setup, &cause);
                 setup->was_tried = true;
                 setup->has_failed = r < 0;

@@ -27,6 +27,10 @@ char *volume_host_path(Arena *arena, const PodRecord *record, const Volume *volu
  * arena->exhausted when out of memory. */
 OptionalInt volume_group(Arena *arena, const PodRecord *record, const Volume *volume);
 
+/* VolumeLocation.name, without the cost of locating the volume. NULL for a claim that has not been read. */
+const char *volume_location_name(const PodRecord *record, const Volume *volume);
+
+/* Whether the container names the volume in its volumeMounts or its volumeDevices. */
 bool container_mounts_volume(const ContainerSpec *container, const Volume *volume);
 /* Whether a container that is not ephemeral mounts the volume, so that the whole pod waits for it. */
 bool volume_is_required(const PodSpec *spec, const Volume *volume);

@@ -128,7 +128,7 @@ def test_pods_get_the_cloud_controllers_address(ns, rejoin):
 
 
 def test_doctor_names_a_pod_that_keelet_refuses(ns):
-    pod = ns.add_pod("csi", on=node2, volumes=[{"name": "data", "csi": {"driver": "disk.example"}}])
+    pod = ns.add_pod("old", on=node2, volumes=[{"name": "data", "flexVolume": {"driver": "example/disk"}}])
     findings = json.loads(node2.run("keelctl doctor -o json || true"))["findings"]
     named = [finding for finding in findings if f"pod {ns.name}/{pod.name}: " in finding["message"]]
     assert [finding["verdict"] for finding in named] == ["failed"], findings

@@ -107,8 +107,8 @@ def test_a_crashing_container_backs_off(ns):
 @pytest.mark.keelet
 def test_a_pod_that_cannot_be_honoured_stays_pending_and_says_why(ns):
     pod = ns.add_pod("partial", container(volumeMounts=[{"name": "data", "mountPath": "/data"}]),
-                     on=node2, volumes=[{"name": "data", "csi": {"driver": "disks.example.com"}}])
-    pod.wait("the field's name", lambda: "csi" in pod.status["message"])
+                     on=node2, volumes=[{"name": "data", "flexVolume": {"driver": "example/disk"}}])
+    pod.wait("the field's name", lambda: "flexVolume" in pod.status["message"])
     assert pod.status["phase"] == "Pending"
     pod.delete()
     pod.wait_gone()

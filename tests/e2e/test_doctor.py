@@ -54,10 +54,8 @@ def test_files_that_the_user_cannot_read_are_unknown():
 
 @pytest.mark.full
 def test_it_reads_a_kubelets_node(tmp_path):
-    (tmp_path / "pods/u1/volumes/kubernetes.io~csi/pvc-1").mkdir(parents=True)
+    (tmp_path / "pods/u1/volumes/kubernetes.io~iscsi/pvc-1").mkdir(parents=True)
     (tmp_path / "logs/shop_db-0_u1").mkdir(parents=True)
-    (tmp_path / "plugins/disk.example").mkdir(parents=True)
-    (tmp_path / "plugins/disk.example/csi.sock").touch()
     (tmp_path / "manifests").mkdir()
     (tmp_path / "manifests/web.yaml.bak").write_text(json.dumps(node.manifest("web")))
     config = tmp_path / "config.yaml"
@@ -88,8 +86,7 @@ def test_it_reads_a_kubelets_node(tmp_path):
         "pods": "unknown: cannot list this node's pods",
         "providers": f"failed: {tmp_path}/providers.yaml",
         "manifests": "web.yaml.bak: the kubelet runs pod default/web-node1",
-        "volumes": "failed: pod shop/db-0 has the csi volume pvc-1",
-        "plugins": "CSI driver disk.example",
+        "volumes": "failed: pod shop/db-0 has the iscsi volume pvc-1",
     }
     assert status == 1 and troubles.keys() == expected.keys()
     for check, words in expected.items():

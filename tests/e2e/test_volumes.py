@@ -153,9 +153,10 @@ def test_an_unknown_mount_stops_the_removal(place, tmp_path):
     node.run("mount", "--bind", tmp_path, target)
     try:
         pod.file.unlink()
-        pod.wait("the refusal", lambda: node.journal("--grep", f"{target} is mounted"))
+        pod.wait("the refusal", lambda: node.journal("--grep", f"{target} is (still )?mounted"))
         assert node.read(target, "file") == "foreign"
-        assert node.read(volumes / "kubernetes.io~empty-dir/data", "file") == "own"
+        # A CSI driver may be slow to unmount, so the pod's other volumes do not wait for it.
+        assert "csi" in place or node.read(volumes / "kubernetes.io~empty-dir/data", "file") == "own"
     finally:
         node.run("umount", target, check=False)
 

@@ -30,9 +30,9 @@ def test_a_missing_runtime_fails(doctor):
 def test_a_pod_that_would_be_refused_is_named(doctor):
     Path("pods").mkdir()
     Path("pods/db.yaml").write_text(json.dumps({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "db"}, "spec": {
-        "containers": [{"name": "db", "image": "db"}], "volumes": [{"name": "data", "csi": {"driver": "x"}}]}}))
+        "containers": [{"name": "db", "image": "db"}], "volumes": [{"name": "data", "rbd": {"image": "x"}}]}}))
     [finding] = doctor("manifests")
-    assert finding["verdict"] == "failed" and finding["message"].startswith("pods/db.yaml:1: spec.volumes[0].csi")
+    assert finding["verdict"] == "failed" and finding["message"].startswith("pods/db.yaml:1: spec.volumes[0].rbd")
 
 
 def test_static_pods_are_admitted(doctor):
@@ -109,7 +109,7 @@ def test_each_pod_in_the_way_is_named(doctor, api):
     def claiming(name):
         return pod(name, volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": name}}])
 
-    for name, source in ("db", {"csi": {"driver": "x"}}), ("local", {"local": {"path": "/mnt"}}):
+    for name, source in ("db", {"iscsi": {}}), ("local", {"local": {"path": "/mnt"}}):
         api[f"/api/v1/namespaces/shop/persistentvolumeclaims/{name}"] = {
             "spec": {"volumeName": f"pv-{name}"}, "status": {"phase": "Bound"}}
         api[f"/api/v1/persistentvolumes/pv-{name}"] = {"metadata": {"name": f"pv-{name}"}, "spec": source}
@@ -123,7 +123,7 @@ def test_each_pod_in_the_way_is_named(doctor, api):
     api["/api/v1/pods"] = pod_list(
         *fine, pod("userns", hostUsers=False), claiming("db"), pod("newer", madeUp=1),
         pod("tuned", securityContext={"sysctls": [{"name": "net.core.somaxconn", "value": "9"}]}), claiming("hidden"))
-    expected = ["failed: pod shop/userns: spec.hostUsers", 'failed: pod shop/db: PersistentVolume "pv-db" is a CSI',
+    expected = ["failed: pod shop/userns: spec.hostUsers", 'failed: pod shop/db: PersistentVolume "pv-db" is of the',
                 "warning: pod shop/newer: spec.madeUp", "failed: pod shop/tuned: forbidden sysctl",
                 'unknown: pod shop/hidden: cannot get claim "hidden"']
     found = ["{verdict}: {message}".format(**finding) for finding in doctor("pods", "--kubeconfig=kubeconfig")]

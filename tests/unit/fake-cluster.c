@@ -136,6 +136,7 @@ static json_t *new_object(const char *key) {
                 { "persistentvolumes/", "v1", "PersistentVolume" },
                 { "resourceclaims/", "resource.k8s.io/v1", "ResourceClaim", true },
                 { "nodes/", "v1", "Node" },
+                { "csidrivers/", "storage.k8s.io/v1", "CSIDriver" },
                 { "runtimeclasses/", "node.k8s.io/v1", "RuntimeClass" },
         };
 
@@ -198,7 +199,7 @@ static json_t *serve(ApiVerb verb, const char *key, const json_t *body) {
         json_t *object;
 
         if (endswith(key, "/token"))
-                return json_pack("{s:{s:s}}", "status", "token",
+                return json_pack("{s:O, s:{s:s}}", "spec", json_object_get(body, "spec"), "status", "token",
                                  TEXT("token of %s", timestamp_format(clock_realtime()).text));
         if (verb == API_POST)
                 return json_deep_copy(apply(

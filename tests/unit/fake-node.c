@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "fake-child.h"
 #include "fake-clock.h"
+#include "fake-csi.h"
 #include "node/inhibitor.h"
 #include "pod/describe.h"
 
@@ -338,6 +339,7 @@ int fake_node_setup(void **state) {
         assert_true(sd_event_new(&node.event) >= 0);
         fake_runtime_start(node.event);
         fake_cluster_start(node.event);
+        fake_csi_reset();
         stderr = open_memstream(&node.log, &node.log_size);
         return 0;
 }

@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Takes the place of the gRPC client: hands calls to the fake runtime, logs them, and injects faults. */
+/* Takes the place of the gRPC client: hands calls to the fake runtime or CSI driver, logs them, and injects
+ * faults. */
 #include <inttypes.h>
 
 #include "fake-runtime-internal.h"
+
+#include "fake-csi.h"
 
 DECLARE_FAKE(grpc_call);
 DECLARE_FAKE(grpc_call_cancel);
@@ -105,12 +108,14 @@ int FAKE(grpc_call)(GrpcChannel *channel, const GrpcMethod *method, const void *
         LIST_INSERT_HEAD(&runtime.calls, call, calls);
         assert_int_equal(timer_init(&call->timer, runtime.event, on_reply_due, call), 0);
 
-        if (runtime.is_down) {
-                fail_after(call, 0, GRPC_UNAVAILABLE, "connection refused");
-                return 0;
-        }
+        if (!startswith(method->path, "/runtime.v1."))
+                call->delay = fake_csi_serve(method, copy_message(request), new_message(method->response),
+                                             &call->reply);
+        else if (runtime.is_down)
+                refuse(call, GRPC_UNAVAILABLE, "connection refused");
+        else
+                serve(call, copy_message(request));
 
-        serve(call, copy_message(request));
         if (call->delay > timeout)
                 fail_after(call, timeout, GRPC_DEADLINE_EXCEEDED, "no answer in time");
         else
@@ -162,7 +167,8 @@ void fake_runtime_set_up(bool is_up) {
         if (is_up || !runtime.channel)
                 return;
         LIST_FOREACH(call, &runtime.calls, calls)
-                fail_after(call, 0, GRPC_UNAVAILABLE, "the connection was lost");
+                if (startswith(call->method->path, "/runtime.v1."))
+                        fail_after(call, 0, GRPC_UNAVAILABLE, "the connection was lost");
         runtime.on_lost(runtime.userdata);
 }
 

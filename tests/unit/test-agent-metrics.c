@@ -29,7 +29,7 @@ static void serve(void) {
                                   .cluster = agent.cluster,
                                   .config = &no_reports,
                                   .sampler = sampler_new(view),
-                                  .volume_stats = volume_stats_new(view),
+                                  .volume_stats = volume_stats_new(view, csi_manager_table(agent.csi)),
                                   .started = clock_realtime() };
         server.listeners = listeners_new(&agent.node, NULL, kubelet_route, healthz_route, &server);
         (void) unlink(SOCKET);

@@ -12,6 +12,7 @@
 #define expect_node(path, text) expect_text(path, json_at(cluster_get(NODE), path), text)
 
 #define CSI_DIR "/var/lib/kubelet/plugins/kubernetes.io/csi"
+#define OTHER_CSI_DIR "/var/elsewhere/plugins/kubernetes.io/csi"
 #define CSI(handle) "kubernetes.io/csi/disk.example^" handle
 #define ISCSI "kubernetes.io/iscsi/192.0.2.9:3260:iqn.example:0"
 
@@ -146,13 +147,13 @@ static void expect_in_use(const char *names) {
 
 static void test_mounted_volumes_stay_in_use(void) {
         const char *staged = CSI_DIR "/disk.example/1/globalmount",
-                   *block = CSI_DIR "/volumeDevices/publish/pv/uid",
+                   *block = OTHER_CSI_DIR "/volumeDevices/publish/pv/uid",
                    *iscsi = "/var/lib/kubelet/plugins/kubernetes.io/iscsi/iface/lun-0",
                    *published = "/var/elsewhere/pods/uid/volumes/kubernetes.io~csi/pv/mount";
 
         describe_volume(CSI_DIR "/disk.example/0", "gone");
         describe_volume(CSI_DIR "/disk.example/1", "staged");
-        describe_volume(CSI_DIR "/volumeDevices/pv/data", "block");
+        describe_volume(OTHER_CSI_DIR "/volumeDevices/pv/data", "block");
         describe_volume("/var/elsewhere/pods/uid/volumes/kubernetes.io~csi/pv", "published");
         mount_at(staged);
         mount_at(block);
@@ -179,14 +180,15 @@ static void test_a_mount_without_a_name_keeps_all_csi_volumes(void) {
 }
 
 static void test_a_volume_stays_in_use_while_its_pod_exists(void) {
-        cluster_apply(NODE, "status: {volumesInUse: ['" CSI("a") "']}");
+        cluster_apply(NODE, "status: {volumesInUse: ['" ISCSI "']}");
         cluster_add_pod("db", APP());
-        describe_volume(TEXT("/var/lib/kubelet/pods/%s/volumes/kubernetes.io~csi/pv",
-                             json_at(cluster_get("pods/db"), "metadata.uid")),
-                        "a");
+        assert_int_equal(directory_make(TEXT("/var/lib/kubelet/pods/%s/volumes/kubernetes.io~iscsi/pv",
+                                             json_at(cluster_get("pods/db"), "metadata.uid")),
+                                        0750),
+                         0);
         start_agent_in_cluster("");
         run_for(60);
-        expect_in_use(CSI("a") " ");
+        expect_in_use(ISCSI " ");
 
         cluster_delete_pod("db", 1);
         run_for(60);

@@ -50,9 +50,10 @@ static void test_what_cannot_be_mounted_is_refused(void **state) {
                 int result;
                 const char *words;
         } cases[] = {
-                { NAMED "spec: {csi: {driver: d}}", -EOPNOTSUPP, "a CSI volume" },
-                { NAMED "spec: {iscsi: {}}", -EOPNOTSUPP, "of another kind" },
-                { NAMED "spec: {local: {path: /dev/sdb}, volumeMode: Block}", -EOPNOTSUPP, "Block" },
+                { NAMED "spec: {csi: {driver: d}}", -EBADMSG, "volumeHandle" },
+                { NAMED "spec: {capacity: {}, awsElasticBlockStore: {}}", -EOPNOTSUPP,
+                  "awsElasticBlockStore" },
+                { NAMED "spec: {hostPath: {path: /dev/sdb}, volumeMode: Block}", -EOPNOTSUPP, "Block" },
                 { NAMED "spec: {local: {path: relative}}", -EBADMSG, "absolute" },
                 { NAMED "spec: {local: {path: 1}}", -EBADMSG, "spec.local.path" },
                 { NAMED "spec: {nfs: {path: /e}}", -EBADMSG, "server" },
@@ -156,7 +157,6 @@ static void test_which_claims_a_pod_may_use(void **state) {
                 { BOUND, 0 },
                 { "spec: {volumeName: pv}, status: {phase: Pending}", -ENOENT },
                 { "spec: {volumeName: ../secrets}, status: {phase: Bound}", -ENOENT },
-                { "spec: {volumeName: pv, volumeMode: Block}, status: {phase: Bound}", -EOPNOTSUPP },
                 { "metadata: {deletionTimestamp: t}, " BOUND, -ENOENT },
                 { "metadata: {deletionTimestamp: t}, " BOUND, 0, .is_in_use = true },
                 { "metadata: {ownerReferences: [{uid: p, controller: true}]}, " BOUND, 0, true },

@@ -41,6 +41,7 @@ static void expect_step(const Case *c) {
                 "add volumes",
                 "await devices",
                 "release devices",
+                "release CSI volumes",
                 "begin stopping",
                 "expire",
                 "discard",

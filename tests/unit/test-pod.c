@@ -267,7 +267,7 @@ static void test_refusals(void **state) {
                   "spec.serviceAccountName", "no service account can" },
                 { PROJECTED("clusterTrustBundle: {path: p}"), S0 ".clusterTrustBundle", "remove it" },
                 { PROJECTED("podCertificate: {keyPath: p}"), S0 ".podCertificate", "remove it" },
-                { VOLUME("csi: {}"), "spec.volumes[0].csi", "cannot mount" },
+                { VOLUME("iscsi: {}"), "spec.volumes[0].iscsi", "cannot mount" },
                 { ONE_CONTAINER(LIMITS("kubernetes.io/x: 1")), C0 ".resources.limits.kubernetes.io/x",
                   "cannot enforce" },
         };

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "base/redact.h"
 #include "helpers.h"
-#include "pod/redact.h"
 
 static void test_values_are_found_as_programs_print_them(void **state) {
         static const struct {

@@ -49,6 +49,10 @@ void inhibitor_release(Inhibitor *inhibitor) {
 void pod_manager_reconcile_soon(PodManager *manager) {
 }
 
+bool csi_manager_is_unstaging(const CsiManager *manager) {
+        return false;
+}
+
 void node_changed(const Node *node) {
 }
 

@@ -70,7 +70,7 @@ static void test_hung_volume_costs_one_thread_and_one_delay(void **state) {
         TAILQ_INSERT_TAIL(&pods, &pod, pods);
         assert_int_equal(sem_init(&repaired, 0, 0), 0);
         assert_true(sd_event_new(&node.event) >= 0);
-        stats = volume_stats_new(&view);
+        stats = volume_stats_new(&view, &(CsiTable){});
 
         volume_stats_request_cancel(volume_stats_request(stats, NULL, NULL, NULL));
         assert_false(scrape(node.event, stats));

@@ -340,14 +340,14 @@ static void test_termination_messages_outlive_the_volumes(void **state) {
 static void test_mounts_are_found(void **state) {
         _cleanup_free_ char *found = NULL;
 
-        assert_int_equal(mount_find_below(".", &found), 0);
-        assert_int_equal(mount_find_below("missing", &found), 0);
+        assert_int_equal(mount_find_below(".", NULL, &found), 0);
+        assert_int_equal(mount_find_below("missing", NULL, &found), 0);
         assert_false(mount_exists("."));
         if (!mount_exists("/dev/pts"))
                 skip();
 
         make_link("link", "/dev");
-        assert_int_equal(mount_find_below("link", &found), 1);
+        assert_int_equal(mount_find_below("link", NULL, &found), 1);
         assert_non_null(startswith(found, "/dev/"));
         assert_false(mount_exists("link"));
 

@@ -74,8 +74,10 @@ static void suggest_operands(const Line *line) {
         else if (takes_kind && line->n_operands == 0) {
                 for (kind = takes_any_kind ? 0 : KIND_POD; kind <= KIND_POD; kind++)
                         say("%s", takes_any_kind ? kind_names[kind].plural : "pod");
-                if (streq(line->verb->name, "get"))
+                if (streq(line->verb->name, "get")) {
                         say("devices");
+                        say("volumes");
+                }
         } else if (strstr(synopsis, "NAME") && kind <= KIND_POD && (takes_kind || line->n_operands == 0))
                 suggest_objects(line, kind, namespace);
 }

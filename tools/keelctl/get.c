@@ -109,11 +109,26 @@ static void print_devices(const json_t *report) {
                                text_at(provider, "name"));
 }
 
-static int get_devices(const Arguments *arguments) {
+static void print_volumes(const json_t *report) {
+        if (json_array_size(at(report, "items")) > 0)
+                listing_print(KIND_VOLUME, at(report, "items"), /* show_labels= */ false);
+        else
+                say_to(stderr, "No CSI volumes.");
+        FOREACH_JSON(item, at(report, "items"))
+                if (at(item, "message"))
+                        say_to(stderr, "%s", text_at(item, "message"));
+        FOREACH_JSON(driver, at(report, "drivers"))
+                if (at(driver, "problem"))
+                        say_to(stderr, "warning: the CSI driver %s has not answered NodeGetInfo: %s",
+                               text_at(driver, "name"), text_at(driver, "problem"));
+}
+
+static int get_report(const Arguments *arguments, const char *name, const char *route,
+                      void (*print)(const json_t *report)) {
         if (arguments->operands.count > 0 || arguments->selector || arguments->namespace ||
             arguments->show_labels)
-                return complain(EXIT_MISUSE, "usage: keelctl get devices [-o json]");
-        return client_show(arguments, ROUTE_DEVICES, print_devices);
+                return complain(EXIT_MISUSE, "usage: keelctl get %s [-o json]", name);
+        return client_show(arguments, route, print);
 }
 
 int command_get(const Arguments *arguments) {
@@ -126,7 +141,9 @@ int command_get(const Arguments *arguments) {
         if (kind == KIND_EVENT)
                 return command_events(arguments);
         if (kind == KIND_DEVICE)
-                return get_devices(arguments);
+                return get_report(arguments, "devices", ROUTE_DEVICES, print_devices);
+        if (kind == KIND_VOLUME)
+                return get_report(arguments, "volumes", ROUTE_VOLUMES, print_volumes);
 
         answer = is_one ? fetch_one(arguments) : fetch_list(arguments, kind, arguments->namespace);
         if (!answer)

@@ -12,6 +12,7 @@
 /* What "get" can list besides the kinds that manifests have. */
 #define KIND_EVENT KIND_COUNT
 #define KIND_DEVICE ((Kind) (KIND_COUNT + 1))
+#define KIND_VOLUME ((Kind) (KIND_COUNT + 2))
 
 typedef struct Arguments {
         Kind kind; /* for a command that takes one */

@@ -155,6 +155,13 @@ static const char *holder_text(Arena *arena, const json_t *holder) {
                             json_get_string(holder, "container") ?: text_at(holder, "claim"));
 }
 
+/* A pod that the agent has not found has only its UID. */
+static const char *pod_text(Arena *arena, const json_t *pod) {
+        return at(pod, "name")
+                       ? arena_printf(arena, "%s/%s", text_at(pod, "namespace"), text_at(pod, "name"))
+                       : json_get_string(pod, "uid");
+}
+
 static const char *event_subject(Arena *arena, const json_t *subject) {
         return arena_printf(arena, "%s/%s", streq(text_at(subject, "kind"), "Pod") ? "pod" : "node",
                             text_at(subject, "name"));
@@ -173,7 +180,15 @@ static const char *event_age(Arena *arena, const json_t *event) {
 #define NAME { "NAME", "metadata.name", plain }
 #define SOURCE { "FILE", NULL, file }
 
-static const Column columns[KIND_DEVICE + 1][8] = {
+static const Column columns[KIND_VOLUME + 1][8] = {
+        [KIND_VOLUME] = {
+                { "NAME", "name", plain },
+                { "DRIVER", "driver", plain },
+                { "HANDLE", "volumeHandle", plain },
+                { "POD", "pod", pod_text },
+                { "STATE", "state", plain },
+                { "CALL", "call", plain },
+        },
         [KIND_DEVICE] = {
                 { "SOURCE", "source", plain },
                 { "PROVIDER", "provider", plain },

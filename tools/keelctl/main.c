@@ -180,12 +180,14 @@ static int take_kind(const Verb *verb, Arguments *arguments) {
                 return complain(EXIT_MISUSE, "usage: keelctl %s", verb->synopsis);
         if (verb->run == command_get && TEXT_IN(word, "devices", "device"))
                 arguments->kind = KIND_DEVICE;
-        if (arguments->kind <= KIND_POD || arguments->kind == KIND_DEVICE ||
+        if (verb->run == command_get && TEXT_IN(word, "volumes", "volume"))
+                arguments->kind = KIND_VOLUME;
+        if (arguments->kind <= KIND_POD || arguments->kind >= KIND_DEVICE ||
             (verb->run == command_get && TEXT_IN(word, "events", "event", "ev")))
                 return EXIT_SUCCESS;
         return complain(
                 EXIT_MISUSE,
-                "unknown kind \"%s\"; use pods, runtimeclasses, priorityclasses, limitranges, resourcequotas, configmaps, secrets, nodes or devices",
+                "unknown kind \"%s\"; use pods, runtimeclasses, priorityclasses, limitranges, resourcequotas, configmaps, secrets, nodes, devices or volumes",
                 word);
 }
 

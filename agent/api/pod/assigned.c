@@ -17,6 +17,7 @@ static void check_volume(const PodSpec *spec, const Volume *volume, Problems *pr
                 problem_refusal(problems, AT("%s.emptyDir.medium", path.text), "keelet does not know \"%s\"",
                                 volume->medium);
         if ((volume->type == VOLUME_HOST_PATH && !volume->host_path) ||
+            (volume->type == VOLUME_CSI && !volume->csi_driver) ||
             (volume->type == VOLUME_NFS && (!volume->nfs_server || !volume->nfs_path)))
                 problem_refusal(problems, path.text, "names nothing to mount");
 
@@ -36,6 +37,13 @@ static void check_volume(const PodSpec *spec, const Volume *volume, Problems *pr
 static void check_paths(const PodSpec *spec, Problems *problems) {
         FOREACH_ITEM(volume, spec->volumes)
                 check_volume(spec, volume, problems);
+        FOREACH_ITEM(container, spec->all_containers)
+                FOREACH_ITEM(device, container->devices)
+                        if (!device->name || !device->path)
+                                problem_refusal(
+                                        problems,
+                                        AT("%s.volumeDevices", pod_container_path(spec, container).text),
+                                        "one lacks its name or its path");
         FOREACH_ITEM(container, spec->all_containers)
                 FOREACH_ITEM(mount, container->mounts)
                         if (!mount->name || !mount->path)

@@ -93,7 +93,7 @@ static const Field ephemeral_fields[] = {
         FIELD("tty", parse_bool, ContainerSpec, tty),
         FIELD_INLINE("securityContext", container_security_fields, .is_strict = true),
         FIELD_REFUSED("restartPolicyRules"),
-        FIELD_REFUSED("volumeDevices"),
+        FIELD_ARRAY("volumeDevices", ContainerSpec, devices, parse_object, .detail = device_fields),
         FIELD_INLINE("lifecycle", lifecycle_fields),
         FIELD("livenessProbe", parse_probe, ContainerSpec, probes[PROBE_LIVENESS], .nested = probe_fields),
         FIELD("readinessProbe", parse_probe, ContainerSpec, probes[PROBE_READINESS], .nested = probe_fields),

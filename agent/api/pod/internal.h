@@ -7,7 +7,8 @@
 #define APPARMOR_ANNOTATION "container.apparmor.security.beta.kubernetes.io/"
 #define NOT_FOR_EPHEMERAL "an ephemeral container cannot have this; remove it"
 
-extern const Field pod_fields[], env_fields[], lifecycle_fields[], volume_fields[], mount_fields[];
+extern const Field pod_fields[], env_fields[], lifecycle_fields[], volume_fields[], mount_fields[],
+        device_fields[];
 extern const Field pod_security_fields[], container_security_fields[], probe_fields[];
 extern const Field pod_claim_fields[], container_claim_fields[];
 

@@ -30,3 +30,11 @@ int referenced_key_missing(const ObjectRef *ref, const char *key, Error *error) 
         return error_set(error, -ENOENT, "%s \"%s\" has no key \"%s\"; add it, or set \"optional: true\"",
                          object_kind_name(ref->kind), ref->name, key);
 }
+
+json_t *token_request_new(const char *pod_name, const char *pod_uid, const char *audience, int64_t seconds) {
+        return json_pack("{s:s, s:s, s:{s:o*, s:I, s:{s:s, s:s, s:s, s:s}}}", "apiVersion",
+                         "authentication.k8s.io/v1", "kind", "TokenRequest", "spec", "audiences",
+                         audience ? json_pack("[s]", audience) : NULL, "expirationSeconds",
+                         (json_int_t) seconds, "boundObjectRef", "apiVersion", "v1", "kind", "Pod", "name",
+                         pod_name, "uid", pod_uid);
+}

@@ -38,3 +38,6 @@ int referenced_token_find(const ReferencedObjects *objects, const TokenRequest *
 
 /* For a key that the object lacks: 0 if the reference is optional, else -ENOENT. */
 int referenced_key_missing(const ObjectRef *ref, const char *key, Error *error);
+
+/* The body of a request for a token that is bound to a pod. The audience may be NULL. */
+json_t *token_request_new(const char *pod_name, const char *pod_uid, const char *audience, int64_t seconds);

@@ -78,6 +78,7 @@ typedef enum VolumeType {
         VOLUME_PROJECTED,
         VOLUME_NFS,
         VOLUME_CLAIM,
+        VOLUME_CSI,         /* inline, and deleted with the pod */
         VOLUME_UNSUPPORTED, /* the pod has a refusal */
 } VolumeType;
 
@@ -107,6 +108,10 @@ typedef struct VolumeMount {
         Propagation propagation;
 } VolumeMount;
 
+typedef struct VolumeDevice {
+        const char *name, *path;
+} VolumeDevice;
+
 typedef struct Volume {
         const char *name;
         VolumeType type;
@@ -122,9 +127,11 @@ typedef struct Volume {
         OptionalInt default_mode;
 
         const char *nfs_server, *nfs_path;
+        const char *csi_driver, *csi_fs_type, *csi_secret_name;
+        StringMap csi_attributes;
         const char *claim_name;
         bool is_ephemeral; /* the claim was made for this pod, which must own it */
-        bool read_only;    /* of an NFS volume or a claim */
+        bool read_only;    /* of an NFS volume, a CSI volume or a claim */
 } Volume;
 
 /* For seccomp or AppArmor. */
@@ -166,6 +173,7 @@ typedef struct ContainerSpec {
         ARRAY(EnvSource) env_sources;
         ARRAY(Port) ports;
         ARRAY(VolumeMount) mounts;
+        ARRAY(VolumeDevice) devices;
         Resources resources;
         ARRAY(ContainerResourceClaim) claims;
         bool restarts_for_cpu, restarts_for_memory; /* resizePolicy is RestartContainer */

@@ -21,6 +21,12 @@ const Field mount_fields[] = {
         {},
 };
 
+const Field device_fields[] = {
+        FIELD("name", parse_string, VolumeDevice, name),
+        FIELD("devicePath", parse_string, VolumeDevice, path),
+        {},
+};
+
 static const Field empty_dir_fields[] = {
         FIELD("medium", parse_string, Volume, medium),
         FIELD("sizeLimit", parse_quantity, Volume, size_limit),
@@ -37,6 +43,20 @@ static const Field nfs_fields[] = {
         FIELD("server", parse_string, Volume, nfs_server),
         FIELD("path", parse_string, Volume, nfs_path),
         FIELD("readOnly", parse_bool, Volume, read_only),
+        {},
+};
+
+static const Field csi_secret_fields[] = {
+        FIELD("name", parse_string, Volume, csi_secret_name),
+        {},
+};
+
+static const Field csi_fields[] = {
+        FIELD("driver", parse_string, Volume, csi_driver),
+        FIELD("fsType", parse_string, Volume, csi_fs_type),
+        FIELD("readOnly", parse_bool, Volume, read_only),
+        FIELD("volumeAttributes", parse_string_map, Volume, csi_attributes),
+        FIELD_INLINE("nodePublishSecretRef", csi_secret_fields),
         {},
 };
 
@@ -69,7 +89,7 @@ static void parse_unsupported(Decoder *decoder, const Field *field, const json_t
         volume->type = VOLUME_UNSUPPORTED;
         problem_refusal(
                 decoder->problems, decoder->path.text,
-                "keelet cannot mount this kind of volume yet; use emptyDir, hostPath, nfs, persistentVolumeClaim, ephemeral, configMap, secret, downwardAPI or projected");
+                "keelet cannot mount this kind of volume yet; use emptyDir, hostPath, nfs, persistentVolumeClaim, ephemeral, csi, configMap, secret, downwardAPI or projected");
 }
 
 #define SOURCE(name_, type, table)                                                               \
@@ -87,6 +107,7 @@ const Field volume_fields[] = {
         SOURCE("nfs", VOLUME_NFS, nfs_fields),
         SOURCE("persistentVolumeClaim", VOLUME_CLAIM, claim_fields),
         SOURCE("ephemeral", VOLUME_CLAIM, ephemeral_fields),
+        SOURCE("csi", VOLUME_CSI, csi_fields),
         { "configMap", parse_content_volume, .detail = &(const VolumeType){ VOLUME_CONFIG_MAP } },
         { "secret", parse_content_volume, .detail = &(const VolumeType){ VOLUME_SECRET } },
         { "downwardAPI", parse_content_volume, .detail = &(const VolumeType){ VOLUME_DOWNWARD_API } },
@@ -96,7 +117,6 @@ const Field volume_fields[] = {
         UNSUPPORTED("azureFile"),
         UNSUPPORTED("cephfs"),
         UNSUPPORTED("cinder"),
-        UNSUPPORTED("csi"),
         UNSUPPORTED("fc"),
         UNSUPPORTED("flexVolume"),
         UNSUPPORTED("flocker"),
@@ -181,6 +201,8 @@ static void validate_volume(const PodSpec *spec, const Volume *volume, const cha
                               "required; write a host's name or address");
         if (volume->type == VOLUME_NFS && (!volume->nfs_path || volume->nfs_path[0] != '/'))
                 problem_error(problems, AT("%s.nfs.path", path), "write an absolute path");
+        if (volume->type == VOLUME_CSI && !volume->csi_driver)
+                problem_error(problems, AT("%s.csi.driver", path), "required");
         if (volume->type == VOLUME_CLAIM)
                 validate_claim(volume, path, problems);
 }

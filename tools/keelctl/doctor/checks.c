@@ -307,8 +307,8 @@ static void check_volumes(const Facts *facts, Diagnosis *d) {
                 add(d, CHECK_UNKNOWN, TEXT("no permission for %s/pods", facts->config->root_dir), AS_ROOT);
 
         FOREACH_ITEM(volume, facts->volumes)
-                if (volume->is_device || !TEXT_IN(volume->kind, "empty-dir", "configmap", "secret",
-                                                  "projected", "downward-api", "nfs", "local-volume"))
+                if (!TEXT_IN(volume->kind, "csi", "empty-dir", "configmap", "secret", "projected",
+                             "downward-api", "nfs", "local-volume"))
                         fail(TEXT("pod %s has the %s %s %s, which keelet can neither mount nor unmount",
                                   volume->pod, volume->kind, volume->is_device ? "device" : "volume",
                                   volume->name),
@@ -324,7 +324,7 @@ static void check_dns(const Facts *facts, Diagnosis *d) {
 
 static void check_plugins(const Facts *facts, Diagnosis *d) {
         FOREACH_ITEM(driver, facts->csi_drivers)
-                warn(TEXT("keelet would not register the CSI driver %s", *driver), MOVE_PODS);
+                pass("CSI driver %s", *driver);
 }
 
 static const struct {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "pod/redact.h"
+#include "base/redact.h"
 
 #include <ctype.h>
 

@@ -1,0 +1,226 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "csi/files.h"
+
+#include "base/log.h"
+#include "volume/block-device.h"
+#include "volume/csi-paths.h"
+#include "volume/directories.h"
+#include "volume/mount.h"
+
+#define STAGING "/globalmount"
+#define BLOCK_DATA "/data"
+
+/* A raw block volume's directory is DEVICES/NAME. This gives DEVICES/KIND/NAME. */
+static FilePath block_path(const CsiVolume *volume, const char *kind) {
+        return file_path("%.*s%s/%s", (int) (strlen(volume->directory) - strlen(volume->block_name)),
+                         volume->directory, kind, volume->block_name);
+}
+
+/* The directory that has the target, or for a raw block volume the link to the target. */
+static FilePath path_in_pod(const Publication *publication) {
+        return file_path("%s/%s/" PLUGIN_CSI "/%s", publication->pod_directory,
+                         publication->volume->block_name ? "volumeDevices" : "volumes", publication->name);
+}
+
+FilePath csi_staging_path(const CsiVolume *volume) {
+        return volume->block_name ? block_path(volume, "staging")
+                                  : file_path("%s" STAGING, volume->directory);
+}
+
+FilePath csi_target_path(const Publication *publication) {
+        if (publication->volume->block_name)
+                return file_path("%s/%s", block_path(publication->volume, "publish").text,
+                                 publication->pod_uid);
+        return file_path("%s" CSI_TARGET, path_in_pod(publication).text);
+}
+
+FilePath csi_device_mount_path(const Publication *publication) {
+        return file_path("%s/dev/%s", publication->volume->directory, publication->pod_uid);
+}
+
+static FieldPath digest_name(const char *first, const char *second, const char *third) {
+        _cleanup_free_ char *text = text_printf("%s%s%s", first, second, third);
+
+        return field_path("csi-%s", text ? text_sha256(text).hex : "");
+}
+
+FieldPath csi_attachment_name(const CsiVolume *volume, const char *node_name) {
+        return digest_name(volume->handle, volume->driver, node_name);
+}
+
+FieldPath csi_inline_handle(const char *pod_uid, const char *volume_name) {
+        return digest_name(pod_uid, volume_name, "");
+}
+
+/* Without a name, the file has only the driver and the handle. The lifecycle mode may be NULL. */
+static int save_data(const char *directory, const CsiVolume *volume, const char *name, const char *node_name,
+                     const char *lifecycle_mode, Error *error) {
+        const FilePath path = file_path("%s" CSI_DATA_FILE, directory);
+        _cleanup_json_ json_t *data = json_build((JsonMembers){
+                { "attachmentID", name ? json_string(csi_attachment_name(volume, node_name).text) : NULL },
+                { "driverName", json_string(volume->driver) },
+                { "nodeName", name ? json_string(node_name) : NULL },
+                { "specVolID", json_string(name) },
+                { "volumeHandle", json_string(volume->handle) },
+                { "volumeLifecycleMode", json_string(lifecycle_mode) },
+        });
+        _cleanup_free_ char *text = json_dumps(data, JSON_COMPACT), *present = NULL;
+        int r;
+
+        /* A volume that is published again must not depend on room on the disk. */
+        if (file_read(path.text, MIB, &present, NULL) >= 0 && streq(text_trim(present), text))
+                return 0;
+
+        r = parent_make(path.text, error);
+        if (r < 0)
+                return r;
+        r = text ? file_replace(path.text, text) : -ENOMEM;
+        return r < 0 ? error_set(error, r, "cannot write %s: %m", path.text) : 0;
+}
+
+int csi_staging_prepare(const CsiVolume *volume, const char *node_name, bool is_staged, Error *error) {
+        const FilePath staging = csi_staging_path(volume);
+        int r = 0;
+
+        if (volume->block_name || is_staged)
+                r = save_data(FILE_PATH("%s%s", volume->directory, volume->block_name ? BLOCK_DATA : ""),
+                              volume, volume->block_name, node_name, NULL, error);
+        if (r < 0 || !is_staged || mount_exists(staging.text))
+                return r;
+
+        r = directory_make(staging.text, 0750);
+        return r < 0 ? error_set(error, r, "cannot create %s: %m", staging.text) : 0;
+}
+
+int csi_staging_remove(const CsiVolume *volume, Error *error) {
+        if (!volume->block_name)
+                return csi_directory_remove(volume->directory, STAGING, error);
+
+        return entry_remove(csi_staging_path(volume).text, error)
+                ?: entry_remove(block_path(volume, "publish").text, error)
+                ?: entry_remove(FILE_PATH("%s/dev", volume->directory), error)
+                ?: csi_directory_remove(FILE_PATH("%s" BLOCK_DATA, volume->directory), NULL, error)
+                ?: entry_remove(volume->directory, error);
+}
+
+int csi_target_prepare(const Publication *publication, const char *node_name, Error *error) {
+        const CsiVolume *volume = publication->volume;
+        const FilePath target = csi_target_path(publication), in_pod = path_in_pod(publication);
+
+        if (volume->block_name)
+                return block_device_link(target.text, in_pod.text, error) ?: parent_make(target.text, error);
+        return save_data(in_pod.text, volume, publication->name, node_name,
+                         volume->is_inline ? "Ephemeral" : "Persistent", error);
+}
+
+int csi_target_release(const Publication *publication, Error *error) {
+        if (publication->volume->block_name)
+                return block_device_release(csi_device_mount_path(publication).text, error);
+        return unmount_at_depth(
+                FILE_PATH("%s/volume-subpaths/%s", publication->pod_directory, publication->name), 2,
+                mount_detach, error);
+}
+
+int csi_target_remove(const Publication *publication, Error *error) {
+        if (publication->volume->block_name)
+                return entry_remove(csi_target_path(publication).text, error)
+                               ?: entry_remove(path_in_pod(publication).text, error);
+        return csi_directory_remove(path_in_pod(publication).text, CSI_TARGET, error);
+}
+
+typedef struct Recovery {
+        CsiTable *table;
+        const char *root_dir, *pod_uid;
+        bool lacks_memory;
+} Recovery;
+
+/* Adds the volume of the data file in the directory. */
+static CsiVolume *recover_volume(Recovery *recovery, const char *directory, const char *block_name) {
+        const FilePath path = file_path("%s" CSI_DATA_FILE, directory);
+        _cleanup_free_ char *text = NULL;
+        int r = file_read(path.text, MIB, &text, NULL);
+        _cleanup_json_ json_t *data = r < 0 ? NULL : json_loads(text, 0, NULL);
+        const CsiVolumeId id = { json_get_string(data, "driverName"), json_get_string(data, "volumeHandle"),
+                                 block_name,
+                                 streq(json_get_string(data, "volumeLifecycleMode"), "Ephemeral") };
+        CsiVolume *volume;
+
+        if (!csi_driver_name_is_valid(id.driver) || isempty(id.handle)) {
+                if (r != -ENOENT)
+                        log_warning("%s is damaged, so its volume is left as it is unless a pod uses it.",
+                                    path.text);
+                return NULL;
+        }
+
+        volume = csi_table_ensure(recovery->table, recovery->root_dir, &id);
+        if (!volume)
+                recovery->lacks_memory = true;
+        else if (access(volume->directory, F_OK) == 0)
+                volume->state = MOUNT_UNCERTAIN;
+        return volume;
+}
+
+static CsiVolume *recover_block_volume(Recovery *recovery, const char *name) {
+        return recover_volume(
+                recovery, FILE_PATH("%s" CSI_DEVICES_DIR "/%s" BLOCK_DATA, recovery->root_dir, name), name);
+}
+
+static void recover_publication(void *userdata, const VolumeDirectory *directory) {
+        Recovery *recovery = userdata;
+        Publication *publication;
+        CsiVolume *volume;
+
+        if (!streq(directory->plugin, PLUGIN_CSI))
+                return;
+        volume = directory->is_device ? recover_block_volume(recovery, directory->name)
+                                      : recover_volume(recovery, directory->path, NULL);
+        if (!volume)
+                return;
+
+        publication = publication_add(volume, FILE_PATH("%s/pods/%s", recovery->root_dir, recovery->pod_uid),
+                                      recovery->pod_uid, directory->name);
+        if (!publication) {
+                recovery->lacks_memory = true;
+                return;
+        }
+        publication->state = MOUNT_UNCERTAIN;
+        publication->was_mounted = mount_exists(csi_target_path(publication).text);
+}
+
+static Names list(const char *directory) {
+        Names names = {};
+        int r = directory_list(directory, &names);
+
+        if (r < 0 && r != -ENOTDIR)
+                log_warning_errno(r, "Cannot look for CSI volumes in %s: %m", directory);
+        return names;
+}
+
+int csi_table_recover(CsiTable *table, const char *root_dir) {
+        _cleanup_(names_done) Names uids = list(FILE_PATH("%s/pods", root_dir)),
+                                    drivers = list(FILE_PATH("%s" CSI_PLUGIN_DIR, root_dir));
+        Recovery recovery = { table, root_dir };
+
+        FOREACH_ITEM(uid, uids) {
+                int r;
+
+                recovery.pod_uid = *uid;
+                r = volume_directories_visit(root_dir, *uid, recover_publication, &recovery);
+                if (r < 0)
+                        log_warning_errno(r, "Cannot look for CSI volumes in %s/pods/%s: %m", root_dir,
+                                          *uid);
+        }
+
+        /* A volume may be staged although no pod has it. */
+        FOREACH_ITEM(driver, drivers) {
+                const FilePath directory = file_path("%s" CSI_PLUGIN_DIR "/%s", root_dir, *driver);
+                _cleanup_(names_done) Names names = list(directory.text);
+
+                FOREACH_ITEM(name, names)
+                        (void) (streq(*driver, "volumeDevices")
+                                        ? recover_block_volume(&recovery, *name)
+                                        : recover_volume(&recovery,
+                                                         FILE_PATH("%s/%s", directory.text, *name), NULL));
+        }
+        return recovery.lacks_memory ? -ENOMEM : 0;
+}

@@ -1,0 +1,226 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "csi/manager.h"
+
+#include "base/log.h"
+#include "csi/files.h"
+#include "csi/reconciler.h"
+#include "csi/report.h"
+#include "volume/csi-paths.h"
+#include "volume/volumes.h"
+
+/* A new instance of a driver may not have the fault of the last, so its failed calls are repeated at once.
+ */
+static void on_driver_change(void *userdata, const CsiDriver *driver) {
+        CsiManager *manager = userdata;
+
+        FOREACH_TAILQ(volume, &manager->table, volumes) {
+                if (!streq(volume->driver, driver->name))
+                        continue;
+                if (!driver->socket)
+                        volume->stats = (CsiStats){};
+                volume->failure.retry = volume->expansion_failure.retry = (Backoff){};
+                FOREACH_PUBLICATION(publication, volume)
+                publication->failure.retry = (Backoff){};
+        }
+        csi_reconcile_soon(manager);
+}
+
+static void on_specs_change(void *userdata) {
+        csi_reconcile_soon(userdata);
+}
+
+static CsiUse *use_new(const PodRecord *record, const VolumeSetup *setup) {
+        CsiUse *use = NEW(CsiUse, pod_spec_ref(record->spec), .read_only = setup->location.read_only);
+        VolumeLocation location;
+
+        if (!use || volume_locate(&use->arena, record, setup->volume, &location, &(Error){}) < 0)
+                return csi_use_free(use);
+        use->storage = location.storage;
+        use->claim_name = arena_strdup(&use->arena, setup->volume->claim_name);
+        return use->arena.exhausted ? csi_use_free(use) : use;
+}
+
+int csi_manager_want(CsiManager *manager, const PodRecord *record, const VolumeSetup *setup, Error *error) {
+        const Storage *storage = &setup->location.storage;
+        const char *uid = record->spec->metadata.uid, *name = setup->location.name;
+        const FieldPath inline_handle = csi_inline_handle(uid, name);
+        const CsiVolumeId id = { storage->csi.driver, storage->csi.handle ?: inline_handle.text,
+                                 storage->is_block ? name : NULL, !storage->csi.handle };
+        Publication *publication = publication_find(&manager->table, uid, name);
+        CsiVolume *volume;
+
+        if (!csi_driver_name_is_valid(id.driver))
+                return error_set(error, -EINVAL, "no CSI driver can be named \"%s\"", strempty(id.driver));
+
+        csi_reconcile_soon(manager);
+        if (publication && !csi_volume_has_id(publication->volume, &id)) {
+                if (!setup->is_in_use)
+                        publication->intent = PUBLICATION_RELEASED;
+                return error_set(error, -EBUSY, "the pod still has an earlier volume named \"%s\"", name);
+        }
+
+        volume = csi_table_ensure(&manager->table, manager->context.node->config->root_dir, &id);
+        if (volume && !publication)
+                publication = publication_add(volume, record->directory, uid, name);
+        if (!publication || csi_driver_specs_watch(&manager->context.specs, manager->context.node->event,
+                                                   manager->context.api) < 0)
+                return error_set(error, -ENOMEM, "%m");
+
+        if (!publication->use || !publication->volume->operation) {
+                CsiUse *use = use_new(record, setup);
+
+                if (!use)
+                        return error_set(error, -ENOMEM, "%m");
+                csi_use_free(publication->use);
+                publication->use = use;
+        }
+        publication->intent = PUBLICATION_WANTED;
+        publication->is_in_use = setup->is_in_use;
+        return 0;
+}
+
+Progress csi_manager_check(CsiManager *manager, const char *pod_uid, const char *name, Error *error) {
+        Publication *publication = publication_find(&manager->table, pod_uid, name);
+
+        if (!publication)
+                return PROGRESS_DONE;
+
+        /* A container would write to the node's own disk, under the mount point. */
+        if (publication->was_mounted && !mount_exists(csi_target_path(publication).text)) {
+                log_warning("%s is no longer mounted, so its volume is set up again.",
+                            csi_target_path(publication).text);
+                publication->was_mounted = false;
+                publication->lost_mount = true;
+                publication->state = MOUNT_UNCERTAIN;
+                publication->volume->state = MIN(publication->volume->state, MOUNT_UNCERTAIN);
+                csi_reconcile_soon(manager);
+        }
+        if (publication_is_usable(publication))
+                return PROGRESS_DONE;
+
+        const CsiDelay delay = csi_explain(manager, publication->volume, publication);
+        *error = delay.message;
+        return delay.progress;
+}
+
+Progress csi_manager_release(CsiManager *manager, const char *pod_uid, Error *error) {
+        CsiDelay worst = {};
+
+        FOREACH_TAILQ(volume, &manager->table, volumes)
+                FOREACH_PUBLICATION(publication, volume) {
+                        if (!streq(publication->pod_uid, pod_uid))
+                                continue;
+                        if (publication->intent != PUBLICATION_RELEASED)
+                                csi_reconcile_soon(manager);
+                        publication->intent = PUBLICATION_RELEASED;
+                        if (worst.progress != PROGRESS_FAILING)
+                                worst = csi_explain(manager, volume, publication);
+                }
+        *error = worst.message;
+        return worst.progress;
+}
+
+bool csi_manager_has_pod(const CsiManager *manager, const char *pod_uid) {
+        FOREACH_TAILQ(volume, &manager->table, volumes)
+                FOREACH_PUBLICATION(publication, volume)
+        if (streq(publication->pod_uid, pod_uid))
+                return true;
+        return false;
+}
+
+void csi_manager_release_orphans(CsiManager *manager, bool (*has_pod)(const char *uid, void *userdata),
+                                 void *userdata) {
+        manager->knows_all_pods = true;
+        FOREACH_TAILQ(volume, &manager->table, volumes) {
+                FOREACH_PUBLICATION(publication, volume)
+                if (!has_pod(publication->pod_uid, userdata))
+                        publication->intent = PUBLICATION_RELEASED;
+                csi_reconcile_soon(manager);
+        }
+}
+
+bool csi_manager_is_unstaging(const CsiManager *manager) {
+        FOREACH_TAILQ(volume, &manager->table, volumes)
+                if (TAILQ_EMPTY(&volume->publications) &&
+                    csi_drivers_find(&manager->context.drivers, volume->driver))
+                        return true;
+        return false;
+}
+
+static void cancel_operations(CsiManager *manager) {
+        FOREACH_TAILQ(volume, &manager->table, volumes)
+                csi_operation_free(volume->operation);
+}
+
+void csi_manager_set_api(CsiManager *manager, ApiClient *api) {
+        cancel_operations(manager);
+        csi_driver_specs_forget(&manager->context.specs);
+        manager->context.api = api;
+}
+
+void csi_manager_add_volumes_in_use(const CsiManager *manager, const json_t *listed, json_t *names) {
+        FOREACH_TAILQ(volume, &manager->table, volumes)
+                if ((volume->is_attachable || json_has_string(listed, volume->unique_name)) &&
+                    !json_has_string(names, volume->unique_name))
+                        (void) json_array_append_new(names, json_string(volume->unique_name));
+}
+
+bool csi_manager_awaits_confirmation(const CsiManager *manager) {
+        FOREACH_TAILQ(volume, &manager->table, volumes)
+                if (volume->is_attachable && !volume->is_reported)
+                        return true;
+        return false;
+}
+
+void csi_manager_observe_node(CsiManager *manager, const json_t *node, bool is_confirmed) {
+        const json_t *status = json_object_get(node, "status");
+
+        json_replace(&manager->attached, json_incref(json_object_get(status, "volumesAttached")));
+        FOREACH_TAILQ(volume, &manager->table, volumes) {
+                if (is_confirmed)
+                        volume->is_reported = json_has_string(json_object_get(status, "volumesInUse"),
+                                                              volume->unique_name);
+                csi_reconcile_soon(manager);
+        }
+}
+
+const CsiDrivers *csi_manager_drivers(const CsiManager *manager) {
+        return &manager->context.drivers;
+}
+
+const CsiTable *csi_manager_table(const CsiManager *manager) {
+        return &manager->table;
+}
+
+CsiManager *csi_manager_free(CsiManager *manager) {
+        if (!manager)
+                return NULL;
+
+        csi_manager_set_api(manager, NULL);
+        for (CsiVolume *volume = TAILQ_FIRST(&manager->table), *next; volume; volume = next) {
+                next = TAILQ_NEXT(volume, volumes);
+                csi_table_remove(&manager->table, volume);
+        }
+        csi_drivers_done(&manager->context.drivers);
+        json_decref(manager->attached);
+        timer_done(&manager->timer);
+        return mfree(manager);
+}
+
+int csi_manager_new(const Node *node, PluginRegistry *registry, Callback on_change, void *userdata,
+                    CsiManager **ret) {
+        CsiManager *manager = *ret = NEW(CsiManager, .on_change = on_change, .userdata = userdata);
+
+        if (!manager)
+                return -ENOMEM;
+
+        manager->context = (CsiContext){ node,
+                                         { node->event, on_driver_change, manager },
+                                         .specs = { on_specs_change, manager },
+                                         .on_done = csi_operation_finished,
+                                         .userdata = manager };
+        TAILQ_INIT(&manager->table);
+        return timer_init(&manager->timer, node->event, csi_reconcile, manager)
+                ?: csi_table_recover(&manager->table, node->config->root_dir)
+                ?: csi_drivers_listen(&manager->context.drivers, registry);
+}

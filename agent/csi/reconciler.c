@@ -1,0 +1,175 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "csi/reconciler.h"
+
+#include "base/log.h"
+#include "csi/tasks.h"
+
+#define NO_MEMORY_RETRY_USEC USEC_PER_SEC
+
+void csi_reconcile_soon(CsiManager *manager) {
+        manager->has_changed = true;
+        timer_set(&manager->timer, 0);
+}
+
+static bool is_attached(const CsiManager *manager, const CsiVolume *volume) {
+        FOREACH_JSON(attached, manager->attached)
+                if (streq(json_get_string(attached, "name"), volume->unique_name))
+                        return true;
+        return false;
+}
+
+static bool has_twin(const CsiManager *manager, const CsiVolume *volume) {
+        FOREACH_TAILQ(other, &manager->table, volumes)
+                if (other != volume && (other->state != MOUNT_ABSENT || other->operation) &&
+                    streq(other->unique_name, volume->unique_name))
+                        return true;
+        return false;
+}
+
+CsiPlanInputs csi_plan_inputs(const CsiManager *manager, const CsiVolume *volume) {
+        return (CsiPlanInputs){
+                .now = clock_monotonic(),
+                .has_driver = csi_drivers_find(&manager->context.drivers, volume->driver),
+                .has_driver_specs = manager->context.specs.by_name,
+                .spec = json_object_get(manager->context.specs.by_name, volume->driver),
+                .is_attached = is_attached(manager, volume),
+                .knows_all_pods = manager->knows_all_pods,
+                .has_twin = volume->state == MOUNT_ABSENT && has_twin(manager, volume),
+        };
+}
+
+/* The kubelet's name for the operation, with which its events and messages start. */
+static const char *operation_name(const CsiOperation *operation) {
+        static const char *const names[CSI_ACTION_COUNT][2] = {
+                [CSI_STAGE] = { "MountVolume.MountDevice", "MapVolume.SetUpDevice" },
+                [CSI_PUBLISH] = { "MountVolume.SetUp", "MapVolume.MapPodDevice" },
+                [CSI_EXPAND] = { "NodeExpandVolume.NodeExpandVolume", "NodeExpandVolume.NodeExpandVolume" },
+                [CSI_UNPUBLISH] = { "UnmountVolume.TearDown", "UnmapVolume.UnmapPodDevice" },
+                [CSI_UNSTAGE] = { "UnmountDevice", "UnmapDevice.TearDownDevice" },
+        };
+
+        return names[operation->action][operation->volume->block_name != NULL];
+}
+
+static CsiFailure *failure_of(const CsiOperation *operation) {
+        switch (operation->action) {
+        case CSI_PUBLISH:
+        case CSI_UNPUBLISH:
+                return &operation->publication->failure;
+        case CSI_EXPAND:
+                return &operation->volume->expansion_failure;
+        default:
+                return &operation->volume->failure;
+        }
+}
+
+static void report_failure(const CsiOperation *operation, const Error *error) {
+        const Publication *publication = operation->publication;
+        CsiFailure *failure = failure_of(operation);
+        Error text;
+
+        error_format(&text, 0, "%s failed for volume \"%s\" : %s", operation_name(operation),
+                     publication ? publication->name : operation->volume->unique_name, error->message);
+        if (!streq(failure->message, text.message))
+                log_warning("%s", text.message);
+        csi_failure_record(failure, operation->action, operation->activity, text.message);
+
+        if (!publication || publication->intent != PUBLICATION_WANTED || !publication->use)
+                return;
+        csi_operation_event(operation, EVENT_WARNING,
+                            operation->action == CSI_EXPAND ? "VolumeResizeFailed"
+                            : operation->volume->block_name ? "FailedMapVolume"
+                                                            : "FailedMount",
+                            "%s", text.message);
+}
+
+void csi_operation_finished(void *userdata, CsiOperation *operation, const Error *error) {
+        CsiManager *manager = userdata;
+        bool is_routine = operation->is_routine && !error; /* so no pod need be woken */
+
+        if (operation->action == CSI_READ_STATS)
+                operation->volume->stats_due = clock_monotonic() + CSI_PERIOD_USEC;
+        else if (error)
+                report_failure(operation, error);
+        else
+                csi_failure_clear(failure_of(operation));
+
+        csi_operation_free(operation);
+        if (is_routine)
+                timer_set(&manager->timer, 0);
+        else
+                csi_reconcile_soon(manager);
+}
+
+/* An operation that has had no effect yet gives way, so that neither an outage of the API server nor a hung
+ * NodeGetVolumeStats holds up an unmount. */
+static void interrupt_if_outdated(CsiVolume *volume, const CsiPlanInputs *inputs) {
+        CsiOperation *operation = volume->operation;
+        bool is_released = operation->publication && operation->publication->intent == PUBLICATION_RELEASED;
+        CsiStep step = csi_plan(volume, inputs);
+
+        if (!operation->has_effects &&
+            (step.action != operation->action || step.publication != operation->publication))
+                csi_operation_free(operation);
+        else if (operation->work && operation->action == CSI_PUBLISH && is_released)
+                work_cancel(operation->work);
+}
+
+static void update_volume(CsiVolume *volume, const CsiPlanInputs *inputs) {
+        for (Publication *publication = TAILQ_FIRST(&volume->publications), *next; publication;
+             publication = next) {
+                next = TAILQ_NEXT(publication, publications);
+
+                if (publication->intent == PUBLICATION_WANTED && inputs->has_driver_specs)
+                        volume->is_attachable =
+                                !volume->is_inline && csi_spec_requires_attachment(inputs->spec);
+                if (publication->intent == PUBLICATION_RELEASED && publication->state == MOUNT_ABSENT &&
+                    !(volume->operation && volume->operation->publication == publication))
+                        publication_remove(publication);
+        }
+}
+
+/* Returns when to plan again. May remove the volume. */
+static usec_t reconcile_volume(CsiManager *manager, CsiVolume *volume) {
+        static CsiTask *const *const tasks[CSI_ACTION_COUNT] = {
+                [CSI_STAGE] = csi_stage_tasks,         [CSI_PUBLISH] = csi_publish_tasks,
+                [CSI_EXPAND] = csi_expand_tasks,       [CSI_READ_STATS] = csi_stats_tasks,
+                [CSI_UNPUBLISH] = csi_unpublish_tasks, [CSI_UNSTAGE] = csi_unstage_tasks,
+        };
+        const CsiPlanInputs inputs = csi_plan_inputs(manager, volume);
+        CsiStep step;
+
+        if (volume->operation)
+                interrupt_if_outdated(volume, &inputs);
+        update_volume(volume, &inputs);
+        if (volume->operation)
+                return USEC_INFINITY;
+
+        if (TAILQ_EMPTY(&volume->publications) && volume->state == MOUNT_ABSENT) {
+                csi_table_remove(&manager->table, volume);
+                manager->has_changed = true;
+                return 0;
+        }
+
+        step = csi_plan(volume, &inputs);
+        if (step.action == CSI_WAIT)
+                return step.until;
+        if (csi_operation_start(&manager->context, step.action, volume, step.publication,
+                                tasks[step.action]) < 0)
+                return inputs.now + NO_MEMORY_RETRY_USEC;
+        return USEC_INFINITY;
+}
+
+void csi_reconcile(void *userdata) {
+        CsiManager *manager = userdata;
+
+        for (CsiVolume *volume = TAILQ_FIRST(&manager->table), *next; volume; volume = next) {
+                next = TAILQ_NEXT(volume, volumes);
+                timer_set_no_later(&manager->timer, reconcile_volume(manager, volume));
+        }
+
+        if (!manager->has_changed)
+                return;
+        manager->has_changed = false;
+        manager->on_change(manager->userdata);
+}
