@@ -15,6 +15,7 @@ OURS = "example.com/made-by-tests"
 
 API_VERSIONS = {
     "DaemonSet": "apps/v1", "Deployment": "apps/v1", "Job": "batch/v1", "PodDisruptionBudget": "policy/v1",
+    "StatefulSet": "apps/v1", "CSIDriver": "storage.k8s.io/v1", "StorageClass": "storage.k8s.io/v1",
     "PriorityClass": "scheduling.k8s.io/v1", "RuntimeClass": "node.k8s.io/v1",
     **dict.fromkeys(["DeviceClass", "ResourceClaim", "ResourceClaimTemplate", "ResourceSlice"], "resource.k8s.io/v1"),
     "MutatingWebhookConfiguration": "admissionregistration.k8s.io/v1",
@@ -87,7 +88,7 @@ def remove_test_objects(*scope):
     """Does not wait for the pods to go. Namespaces stay, because deleting one costs seconds of processor time."""
     kubectl("delete", "--wait=false", *scope, "--selector", OURS,
             "mutatingwebhookconfigurations,validatingwebhookconfigurations,priorityclasses,runtimeclasses,"
-            "deployments,daemonsets,jobs,services,pods")
+            "deployments,daemonsets,statefulsets,jobs,services,pods")
 
 
 class Namespace:

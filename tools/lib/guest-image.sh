@@ -4,7 +4,7 @@
 
 guest_packages=(
         systemd systemd-sysv udev dbus kmod initramfs-tools openssh-server
-        iproute2 iptables procps curl jq python3-pytest busybox-static vim-tiny
+        e2fsprogs iproute2 iptables procps curl jq python3-pytest busybox-static vim-tiny
         containerd runc crun containernetworking-plugins docker-registry
         apparmor nfs-common nfs-kernel-server python3-grpcio
         libbpf1 libjansson4 libmicrohttpd12 libnghttp2-14 libnl-route-3-200
