@@ -263,7 +263,8 @@ bool mount_exists(const char *path) {
         struct statx stx;
 
         if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | AT_STATX_DONT_SYNC, 0, &stx) < 0)
-                return errno == ESTALE || errno == ENOTCONN;
+                return errno == ESTALE || errno == ENOTCONN || errno == EIO || errno == EHOSTDOWN ||
+                       errno == ENODEV;
         return stx.stx_attributes & STATX_ATTR_MOUNT_ROOT;
 }
 

@@ -62,7 +62,8 @@ void names_done(Names *names);
 /* Lists the entries that do not start with a dot, in byte order. A missing directory counts as empty. */
 int directory_list(const char *path, Names *ret);
 
-/* Whether the path is a mount point. A mount that has gone stale counts, and its server is not asked. */
+/* Whether the path is a mount point. A mount that is stale or whose file system has shut down counts, and
+ * its server is not asked. */
 bool mount_exists(const char *path);
 
 /* Deletes a tree of any depth, following no symbolic link. -EXDEV at a mount point, whose content is not

@@ -11,20 +11,21 @@
 
 #define PLUGINS_DIR "/plugins/kubernetes.io/"
 
-/* Adds the CSI volume that is described in this directory, which lies outside the volume. */
-static void add_csi_volume(VolumeScan *scan, const char *directory) {
-        _cleanup_free_ char *text = NULL;
-        _cleanup_json_ json_t *data =
-                file_read(FILE_PATH("%s" CSI_DATA_FILE, directory), MIB, &text, NULL) >= 0
-                        ? json_loads(text, 0, NULL)
-                        : NULL;
-        const char *driver = json_get_string(data, "driverName"),
-                   *handle = json_get_string(data, "volumeHandle");
+/* Adds the CSI volume that is described in this directory, which lies outside the volume. False if there is
+ * no such description. */
+static bool add_described(VolumeScan *scan, const char *directory) {
+        _cleanup_json_ json_t *data = NULL;
 
-        if (isempty(driver) || isempty(handle) ||
-            json_array_append_new(scan->csi_names,
-                                  json_sprintf(CSI_UNIQUE_NAME_PREFIX "%s^%s", driver, handle)) < 0)
-                scan->has_unnamed_csi = true;
+        return csi_data_read(directory, &data) >= 0 &&
+               json_array_append_new(scan->csi_names, json_sprintf(CSI_UNIQUE_NAME_PREFIX "%s^%s",
+                                                                   json_get_string(data, "driverName"),
+                                                                   json_get_string(data, "volumeHandle"))) >=
+                       0;
+}
+
+static void add_csi_volume(VolumeScan *scan, const char *directory) {
+        if (!add_described(scan, directory))
+                scan->unnamed_csi = field_path("%s", directory);
 }
 
 /* The text after the first occurrence of part, or NULL. */
@@ -72,11 +73,11 @@ static void add_directory(void *userdata, const VolumeDirectory *volume) {
 
         if (!streq(volume->plugin, PLUGIN_CSI))
                 scan->has_others = scan->has_others || !keelet_mounts(volume->plugin);
-        else if (volume->is_device)
-                add_csi_volume(scan,
-                               FILE_PATH("%s" CSI_DEVICES_DIR "/%s/data", scan->root_dir, volume->name));
-        else
-                add_csi_volume(scan, volume->path);
+        else /* A kubelet creates the directory before the data file, so one without it need not have a
+                volume. */
+                (void) add_described(scan, volume->is_device ? FILE_PATH("%s" CSI_DEVICES_DIR "/%s/data",
+                                                                         scan->root_dir, volume->name)
+                                                             : volume->path);
 }
 
 static int scan_node(void *userdata, Error *error) {
@@ -101,6 +102,11 @@ static void on_scanned(void *userdata, int result, const Error *error) {
 
         if (result < 0)
                 log_warning("Leaving the Node's volumesInUse as they are: %s.", error->message);
+        else if (!isempty(volumes->scan.unnamed_csi.text) && !volumes->has_warned)
+                log_warning(
+                        "No CSI volume leaves the Node's volumesInUse while the one in %s is mounted, since its data file cannot be read. Unmount it.",
+                        volumes->scan.unnamed_csi.text);
+        volumes->has_warned = !isempty(volumes->scan.unnamed_csi.text);
         volumes->has_scan = result >= 0;
         volumes->on_scanned(volumes->userdata);
 }
@@ -156,7 +162,8 @@ static bool may_be_in_use(const VolumesInUse *volumes, const char *name) {
         if (!volumes->has_scan || !json_has_string(volumes->scanned_for, name))
                 return true;
         if (startswith(name, CSI_UNIQUE_NAME_PREFIX))
-                return volumes->scan.has_unnamed_csi || json_has_string(volumes->scan.csi_names, name);
+                return !isempty(volumes->scan.unnamed_csi.text) ||
+                       json_has_string(volumes->scan.csi_names, name);
         return volumes->scan.has_others;
 }
 

@@ -11,9 +11,10 @@
 /* The attachable volumes that are mounted on the node, or that a pod's directory still has. */
 typedef struct VolumeScan {
         char *root_dir;
-        json_t *csi_names;    /* as in volumesInUse */
-        bool has_unnamed_csi; /* one whose vol_data.json cannot be read */
-        bool has_others;      /* such as iSCSI, whose names cannot be told from their paths */
+        json_t *csi_names;     /* as in volumesInUse */
+        FieldPath unnamed_csi; /* the directory of a mounted one whose vol_data.json cannot be read, or empty
+                                */
+        bool has_others;       /* such as iSCSI, whose names cannot be told from their paths */
 } VolumeScan;
 
 /* One with only the first three members set is ready for use. */
@@ -25,7 +26,7 @@ typedef struct VolumesInUse {
         json_t *listed; /* by the Node; NULL for none */
         Work *work;
         VolumeScan scan; /* belongs to the helper thread while there is work */
-        bool has_scan;
+        bool has_scan, has_warned;
         usec_t scan_due;
         json_t *scanned_for; /* the names that agent/csi did not know when the scan began */
 } VolumesInUse;

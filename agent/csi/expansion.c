@@ -78,10 +78,14 @@ static int get_claim(CsiOperation *operation, Error *error) {
                                      NULL, on_claim, error);
 }
 
-/* Lets the volume's pods start, and sets the time of the next check. */
-static int finish(CsiOperation *operation, usec_t next) {
+static void release_pods(CsiOperation *operation) {
         FOREACH_PUBLICATION(publication, operation->volume)
         publication->is_expanding = false;
+}
+
+/* Lets the volume's pods start, and sets the time of the next check. */
+static int finish(CsiOperation *operation, usec_t next) {
+        release_pods(operation);
         operation->volume->expansion_due = next;
         return csi_operation_succeed(operation);
 }
@@ -95,8 +99,10 @@ static int on_volume(CsiOperation *operation, json_t *object, Error *error) {
         operation->new_bytes = pending_bytes(operation->claim, object);
         operation->updates_claim = operation->new_bytes > 0;
         if (!operation->updates_claim &&
-            grew_elsewhere(operation->claim, operation->volume, &operation->publication->use->storage))
+            grew_elsewhere(operation->claim, operation->volume, &operation->publication->use->storage)) {
                 operation->new_bytes = bytes_of(operation->claim, "status", "capacity");
+                release_pods(operation);
+        }
         return operation->new_bytes > 0 ? 0 : mark_checked(operation, error);
 }
 

@@ -52,6 +52,11 @@ FieldPath csi_inline_handle(const char *pod_uid, const char *volume_name) {
         return digest_name(pod_uid, volume_name, "");
 }
 
+static bool describes(const json_t *data, const CsiVolume *volume) {
+        return streq(json_get_string(data, "driverName"), volume->driver) &&
+               streq(json_get_string(data, "volumeHandle"), volume->handle);
+}
+
 /* Without a name, the file has only the driver and the handle. The lifecycle mode may be NULL. */
 static int save_data(const char *directory, const CsiVolume *volume, const char *name, const char *node_name,
                      const char *lifecycle_mode, Error *error) {
@@ -64,11 +69,12 @@ static int save_data(const char *directory, const CsiVolume *volume, const char 
                 { "volumeHandle", json_string(volume->handle) },
                 { "volumeLifecycleMode", json_string(lifecycle_mode) },
         });
-        _cleanup_free_ char *text = json_dumps(data, JSON_COMPACT), *present = NULL;
+        _cleanup_free_ char *text = json_dumps(data, JSON_COMPACT);
+        _cleanup_json_ json_t *present = NULL;
         int r;
 
-        /* A volume that is published again must not depend on room on the disk. */
-        if (file_read(path.text, MIB, &present, NULL) >= 0 && streq(text_trim(present), text))
+        /* A kubelet's file may say more, which a kubelet will want back. */
+        if (csi_data_read(directory, &present) >= 0 && describes(present, volume))
                 return 0;
 
         r = parent_make(path.text, error);
@@ -92,15 +98,46 @@ int csi_staging_prepare(const CsiVolume *volume, const char *node_name, bool is_
         return r < 0 ? error_set(error, r, "cannot create %s: %m", staging.text) : 0;
 }
 
+int csi_staging_check_unused(const CsiVolume *volume, Error *error) {
+        _cleanup_(mount_table_done) MountTable table = {};
+        const FilePath staging = csi_staging_path(volume);
+        int r;
+
+        while ((r = mount_table_next(&table)) > 0) {
+                const char *path = table.entry.mnt_dir;
+                _cleanup_json_ json_t *data = NULL;
+
+                if (!strstr(path, "/volumes/" PLUGIN_CSI "/") || !endswith(path, CSI_TARGET))
+                        continue;
+                /* Two volumes can show the same directory of a server. */
+                if (csi_data_read(FILE_PATH("%.*s", (int) (strlen(path) - strlen(CSI_TARGET)), path),
+                                  &data) >= 0
+                            ? describes(data, volume)
+                            : mount_is_bind_of(staging.text, path))
+                        return error_set(error, -EBUSY,
+                                         "it is still mounted on %s; unmount that once its pod has gone",
+                                         path);
+        }
+        return r < 0 ? error_set(error, r, "cannot read the mount table: %m") : 0;
+}
+
 int csi_staging_remove(const CsiVolume *volume, Error *error) {
+        const FilePath staging = csi_staging_path(volume);
+        int r;
+
         if (!volume->block_name)
                 return csi_directory_remove(volume->directory, STAGING, error);
 
-        return entry_remove(csi_staging_path(volume).text, error)
-                ?: entry_remove(block_path(volume, "publish").text, error)
-                ?: entry_remove(FILE_PATH("%s/dev", volume->directory), error)
-                ?: csi_directory_remove(FILE_PATH("%s" BLOCK_DATA, volume->directory), NULL, error)
-                ?: entry_remove(volume->directory, error);
+        /* No volume is ever mounted on this directory, and drivers leave files of their own in it. */
+        r = mount_exists(staging.text) ? -EXDEV : directory_remove(staging.text);
+        if (r < 0)
+                return error_set(error, r, "cannot remove %s: %s", staging.text,
+                                 r == -EXDEV ? "something is still mounted there" : strerror(-r));
+
+        r = entry_remove(block_path(volume, "publish").text, error);
+        r = r ?: entry_remove(FILE_PATH("%s/dev", volume->directory), error);
+        r = r ?: csi_directory_remove(FILE_PATH("%s" BLOCK_DATA, volume->directory), NULL, error);
+        return r ?: entry_remove(volume->directory, error);
 }
 
 int csi_target_prepare(const Publication *publication, const char *node_name, Error *error) {
@@ -136,19 +173,19 @@ typedef struct Recovery {
 
 /* Adds the volume of the data file in the directory. */
 static CsiVolume *recover_volume(Recovery *recovery, const char *directory, const char *block_name) {
-        const FilePath path = file_path("%s" CSI_DATA_FILE, directory);
-        _cleanup_free_ char *text = NULL;
-        int r = file_read(path.text, MIB, &text, NULL);
-        _cleanup_json_ json_t *data = r < 0 ? NULL : json_loads(text, 0, NULL);
+        _cleanup_json_ json_t *data = NULL;
+        int r = csi_data_read(directory, &data);
         const CsiVolumeId id = { json_get_string(data, "driverName"), json_get_string(data, "volumeHandle"),
                                  block_name,
                                  streq(json_get_string(data, "volumeLifecycleMode"), "Ephemeral") };
         CsiVolume *volume;
 
-        if (!csi_driver_name_is_valid(id.driver) || isempty(id.handle)) {
+        if (r < 0) {
                 if (r != -ENOENT)
-                        log_warning("%s is damaged, so its volume is left as it is unless a pod uses it.",
-                                    path.text);
+                        log_warning_errno(
+                                r,
+                                "Cannot tell which CSI volume %s is for, so it stays as it is unless a pod asks for it: %m",
+                                directory);
                 return NULL;
         }
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The files that say what is staged and published. They are the kubelet's, so that either agent can take
  * down what the other set up. Each is written before the driver is called, and removed after the driver has
- * undone its work. Nothing is ever removed recursively. */
+ * undone its work. A mount point is removed only if it is empty. */
 #pragma once
 
 #include "base/file.h"
@@ -21,6 +21,8 @@ FieldPath csi_inline_handle(const char *pod_uid, const char *volume_name);
 
 /* A raw block volume has files even if its driver does not stage. */
 int csi_staging_prepare(const CsiVolume *volume, const char *node_name, bool is_staged, Error *error);
+/* Fails if the volume is mounted for a pod that the table does not show. */
+int csi_staging_check_unused(const CsiVolume *volume, Error *error);
 int csi_staging_remove(const CsiVolume *volume, Error *error);
 
 int csi_target_prepare(const Publication *publication, const char *node_name, Error *error);

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "csi/manager.h"
 
-#include "base/log.h"
 #include "csi/files.h"
 #include "csi/reconciler.h"
 #include "csi/report.h"
@@ -85,16 +84,7 @@ Progress csi_manager_check(CsiManager *manager, const char *pod_uid, const char 
         if (!publication)
                 return PROGRESS_DONE;
 
-        /* A container would write to the node's own disk, under the mount point. */
-        if (publication->was_mounted && !mount_exists(csi_target_path(publication).text)) {
-                log_warning("%s is no longer mounted, so its volume is set up again.",
-                            csi_target_path(publication).text);
-                publication->was_mounted = false;
-                publication->lost_mount = true;
-                publication->state = MOUNT_UNCERTAIN;
-                publication->volume->state = MIN(publication->volume->state, MOUNT_UNCERTAIN);
-                csi_reconcile_soon(manager);
-        }
+        csi_check_mount(manager, publication);
         if (publication_is_usable(publication))
                 return PROGRESS_DONE;
 

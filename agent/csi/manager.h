@@ -33,8 +33,8 @@ Progress csi_manager_release(CsiManager *manager, const char *pod_uid, Error *er
 
 bool csi_manager_has_pod(const CsiManager *manager, const char *pod_uid);
 
-/* Releases the volumes of the pods for which has_pod() is false. Call it only once all pods are known. No
- * volume is unstaged before the first call. */
+/* Call it once the API server has listed the node's pods. Releases the volumes of the pods for which
+ * has_pod() is false. Until then, a volume that was found staged and without a pod stays staged. */
 void csi_manager_release_orphans(CsiManager *manager, bool (*has_pod)(const char *uid, void *userdata),
                                  void *userdata);
 

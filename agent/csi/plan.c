@@ -92,7 +92,8 @@ static bool plan(Planner *planner) {
             choose(planner, CSI_UNPUBLISH, publication, retry_time(&publication->failure, CSI_UNPUBLISH)))
                 return true;
         if (TAILQ_EMPTY(&volume->publications))
-                return volume->state != MOUNT_ABSENT && planner->inputs->knows_all_pods &&
+                return volume->state != MOUNT_ABSENT &&
+                       (planner->inputs->knows_all_pods || volume->was_unpublished) &&
                        choose(planner, CSI_UNSTAGE, NULL, retry_time(&volume->failure, CSI_UNSTAGE));
 
         FOREACH_PUBLICATION(publication, volume)

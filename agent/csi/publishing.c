@@ -156,7 +156,7 @@ static bool needs_fs_group(const CsiOperation *operation) {
 static int give_to_pod(CsiOperation *operation, Error *error) {
         if (operation->publication->intent != PUBLICATION_WANTED)
                 return csi_operation_succeed(operation);
-        if (operation->publication->lost_mount &&
+        if ((operation->publication->lost_mount || operation->publication->was_mounted) &&
             !mount_exists(csi_target_path(operation->publication).text))
                 return error_set(
                         error, -ENODEV,
@@ -179,9 +179,11 @@ static int mark_published(CsiOperation *operation, Error *error) {
             csi_operation_driver_has(operation, CSI_EXPAND_VOLUME)) {
                 publication->is_expanding = !publication_is_usable(publication);
                 volume->expansion_due = 0;
+                volume->expansion_failure.retry = (Backoff){};
         }
         publication->state = MOUNT_READY;
-        publication->was_mounted = mount_exists(csi_target_path(publication).text);
+        publication->was_mounted =
+                publication->was_mounted || mount_exists(csi_target_path(publication).text);
         publication->published_at = clock_monotonic();
         return 0;
 }
@@ -205,6 +207,7 @@ static int unmount_own(void *userdata, Error *error) {
 static int release_target(CsiOperation *operation, Error *error) {
         operation->publication->state = MOUNT_UNCERTAIN;
         operation->publication->was_mounted = false;
+        operation->volume->was_unpublished = true;
         return csi_operation_work(operation, "unmounting subpaths and devices", unmount_own, error);
 }
 

@@ -2,6 +2,7 @@
 #include "csi/reconciler.h"
 
 #include "base/log.h"
+#include "csi/files.h"
 #include "csi/tasks.h"
 
 #define NO_MEMORY_RETRY_USEC USEC_PER_SEC
@@ -76,6 +77,9 @@ static void report_failure(const CsiOperation *operation, const Error *error) {
 
         if (!publication || publication->intent != PUBLICATION_WANTED || !publication->use)
                 return;
+        /* Until the claim is known to have grown, a running pod lacks nothing. */
+        if (operation->action == CSI_EXPAND && operation->new_bytes == 0 && !publication->is_expanding)
+                return;
         csi_operation_event(operation, EVENT_WARNING,
                             operation->action == CSI_EXPAND ? "VolumeResizeFailed"
                             : operation->volume->block_name ? "FailedMapVolume"
@@ -115,6 +119,22 @@ static void interrupt_if_outdated(CsiVolume *volume, const CsiPlanInputs *inputs
                 work_cancel(operation->work);
 }
 
+/* Without the mount, a container would write to the node's own disk. */
+void csi_check_mount(CsiManager *manager, Publication *publication) {
+        const FilePath target = csi_target_path(publication);
+
+        if (publication->intent != PUBLICATION_WANTED || !publication->was_mounted ||
+            mount_exists(target.text))
+                return;
+
+        log_warning("%s is no longer mounted, so its volume is set up again.", target.text);
+        publication->was_mounted = false;
+        publication->lost_mount = true;
+        publication->state = MOUNT_UNCERTAIN;
+        publication->volume->state = MIN(publication->volume->state, MOUNT_UNCERTAIN);
+        csi_reconcile_soon(manager);
+}
+
 static void update_volume(CsiVolume *volume, const CsiPlanInputs *inputs) {
         for (Publication *publication = TAILQ_FIRST(&volume->publications), *next; publication;
              publication = next) {
@@ -151,6 +171,8 @@ static usec_t reconcile_volume(CsiManager *manager, CsiVolume *volume) {
                 return 0;
         }
 
+        FOREACH_PUBLICATION(publication, volume)
+        csi_check_mount(manager, publication);
         step = csi_plan(volume, &inputs);
         if (step.action == CSI_WAIT)
                 return step.until;

@@ -24,6 +24,9 @@ CsiPlanInputs csi_plan_inputs(const CsiManager *manager, const CsiVolume *volume
 /* Plans again on the loop's next turn, and then calls on_change. */
 void csi_reconcile_soon(CsiManager *manager);
 
+/* Has a wanted publication set up again if its mount has gone. */
+void csi_check_mount(CsiManager *manager, Publication *publication);
+
 /* The handlers of the timer and of CsiContext.on_done. Their userdata is the manager. */
 void csi_reconcile(void *userdata);
 void csi_operation_finished(void *userdata, CsiOperation *operation, const Error *error);

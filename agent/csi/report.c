@@ -33,7 +33,8 @@ CsiDelay csi_explain(const CsiManager *manager, const CsiVolume *volume, const P
 
         if (publication && publication->intent == PUBLICATION_WANTED)
                 obstacle = csi_obstacle(publication, &inputs);
-        else if (publication ? publication->intent == PUBLICATION_FOUND : !inputs.knows_all_pods)
+        else if (publication ? publication->intent == PUBLICATION_FOUND
+                             : !inputs.knows_all_pods && !volume->was_unpublished)
                 obstacle = "waiting to learn whether a pod needs it";
 
         if (!inputs.has_driver)

@@ -105,11 +105,18 @@ CsiTask *const csi_stage_tasks[] = {
         NULL,
 };
 
+static int look_for_mounts(void *userdata, Error *error) {
+        return csi_staging_check_unused(((const CsiOperation *) userdata)->volume, error);
+}
+
+static int check_unused(CsiOperation *operation, Error *error) {
+        return csi_operation_work(operation, "looking for other mounts", look_for_mounts, error);
+}
+
 static int call_unstage(CsiOperation *operation, Error *error) {
         _cleanup_(arena_done) Arena arena = {};
         CsiVolume *volume = operation->volume;
 
-        operation->has_effects = true;
         volume->state = MOUNT_UNCERTAIN;
         if (!driver_stages(operation))
                 return 0;
@@ -118,5 +125,6 @@ static int call_unstage(CsiOperation *operation, Error *error) {
                                   error);
 }
 
-CsiTask *const csi_unstage_tasks[] = { csi_task_get_capabilities, call_unstage, remove_staging,
-                                       mark_unstaged, NULL };
+CsiTask *const csi_unstage_tasks[] = {
+        csi_task_get_capabilities, check_unused, call_unstage, remove_staging, mark_unstaged, NULL
+};

@@ -58,7 +58,7 @@ typedef struct Publication {
 
         PublicationIntent intent;
         CsiUse *use;    /* NULL unless the pod has wanted it since keelet started */
-        bool is_in_use; /* containers have run with it in the pod's sandbox, so it was once set up whole */
+        bool is_in_use; /* a container of the running pod was created with it */
         MountState state;
         bool was_mounted;  /* its target was a mount point when it was published or found */
         bool lost_mount;   /* that mount has gone, and has not come back */
@@ -91,7 +91,8 @@ typedef struct CsiVolume {
         bool is_attachable; /* a pod has wanted it, and its driver attaches volumes */
         bool is_reported;   /* the API server has confirmed it in the Node's volumesInUse */
         MountState state;
-        CsiFailure failure; /* of staging or unstaging */
+        bool was_unpublished; /* for a pod, since keelet started */
+        CsiFailure failure;   /* of staging or unstaging */
         TAILQ_HEAD(, Publication) publications;
         struct CsiOperation *operation; /* a volume has one at a time, as the CSI specification asks */
 

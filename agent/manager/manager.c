@@ -188,7 +188,7 @@ int pod_manager_new(const PodDependencies *dependencies, Callback on_status_chan
                         .tree = dependencies->tree,
                         .evictor = dependencies->evictor,
                         .devices = dependencies->devices,
-.csi = dependencies->csi,
+                        .csi = dependencies->csi,
                         .runner = handler_runner_new(event, dependencies->runtime->channel),
                         .handlers = { on_pod_usage_change, on_pod_status_change, manager },
                 },

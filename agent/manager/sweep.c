@@ -272,7 +272,7 @@ static void on_listed(void *userdata, const RuntimeListing *result) {
             SOURCE_CALL(manager, CONFIG_SOURCE_API, is_synced))
                 resource_manager_release_orphans(manager->context.devices, has_pod, manager);
         /* Only a pod from an API server has CSI volumes. */
-        if (SOURCE_CALL(manager, CONFIG_SOURCE_API, is_synced))
+        if (manager->node->cluster && SOURCE_CALL(manager, CONFIG_SOURCE_API, is_synced))
                 csi_manager_release_orphans(manager->context.csi, has_pod, manager);
         if (!manager->node->pods_listed) {
                 manager->node->pods_listed = true;

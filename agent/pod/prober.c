@@ -51,7 +51,7 @@ static void apply_result(const Prober *prober, bool passed) {
         /* Do not stop a container that could not be started again yet. It may have recovered by then. */
         if (!passed && prober->kind != PROBE_READINESS &&
             (pod->state.start_block != START_ALLOWED || pod->state.volumes.setup != SETUP_READY ||
-             pod->state.volumes.content_missing))
+             pod->state.volumes.content_missing || container->state->awaits_csi))
                 return;
 
         if (prober->kind == PROBE_READINESS) {

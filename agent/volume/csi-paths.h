@@ -22,6 +22,10 @@ FilePath csi_volume_directory(const char *root_dir, const char *driver, const ch
 
 extern const VolumeOps csi_ops;
 
+/* Reads the data file of a directory. Returns -EBADMSG unless it has a valid driverName and a volumeHandle.
+ * Blocks. */
+int csi_data_read(const char *directory, json_t **ret);
+
 /* Removes such a directory, with its data file and the mount point in it, if that has a name. Fails, and
  * keeps the data file, if the mount point is still mounted or is not empty. Blocks. */
 int csi_directory_remove(const char *directory, const char *mount_point, Error *error);

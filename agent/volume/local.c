@@ -56,16 +56,8 @@ int local_lock(const Storage *storage, const char *lock_file) {
         return TAKE_FD(fd);
 }
 
-static int identify(const char *path, struct statx *ret) {
-        return statx(AT_FDCWD, path, AT_NO_AUTOMOUNT | AT_STATX_DONT_SYNC, STATX_INO, ret);
-}
-
 bool local_is_mounted_on(const Storage *storage, const char *target) {
-        struct statx a, b;
-
-        return mount_exists(target) && identify(storage->path, &a) == 0 && identify(target, &b) == 0 &&
-               a.stx_dev_major == b.stx_dev_major && a.stx_dev_minor == b.stx_dev_minor &&
-               a.stx_ino == b.stx_ino;
+        return mount_is_bind_of(storage->path, target);
 }
 
 static int bind_directory(const char *source, const char *target) {

@@ -15,6 +15,18 @@ int mount_bind(int source_fd, const char *target) {
                                                                                          : 0;
 }
 
+static int identify(const char *path, struct statx *ret) {
+        return statx(AT_FDCWD, path, AT_NO_AUTOMOUNT | AT_STATX_DONT_SYNC, STATX_INO, ret);
+}
+
+bool mount_is_bind_of(const char *source, const char *target) {
+        struct statx a, b;
+
+        return mount_exists(target) && identify(source, &a) == 0 && identify(target, &b) == 0 &&
+               a.stx_dev_major == b.stx_dev_major && a.stx_dev_minor == b.stx_dev_minor &&
+               a.stx_ino == b.stx_ino;
+}
+
 int mount_restrict(const char *path, const StringList *options, bool read_only) {
         static const struct {
                 const char *name;

@@ -12,6 +12,8 @@
 /* Bind-mounts the file that a descriptor refers to, even if its path leads elsewhere by now.
  * Not recursive. */
 int mount_bind(int source_fd, const char *target);
+/* Whether the target is a mount point that shows the same file as the source. */
+bool mount_is_bind_of(const char *source, const char *target);
 /* Remounts a bind mount with those of mount(8)'s options that it can have. Keeps its
  * source's restrictions. */
 int mount_restrict(const char *path, const StringList *options, bool read_only);

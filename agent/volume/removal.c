@@ -73,10 +73,12 @@ int volumes_remove(const PodRecord *record, Error *error) {
         static const char *const kept[] = { "containers", "volumes", "volumeDevices", NULL },
                                  *const kept_volumes[] = { PLUGIN_CSI, NULL };
         const FilePath volumes = file_path("%s/volumes", record->directory);
-        int r = unmount_all(record, error) ?: remove_entries(volumes.text, kept_volumes, error) ?: remove_entries(record->directory, kept, error);
+        int r = unmount_all(record, error) ?: remove_entries(volumes.text, kept_volumes, error);
 
+        if (r < 0)
+                return r;
         (void) rmdir(volumes.text);
-        return r;
+        return remove_entries(record->directory, kept, error);
 }
 
 /* agent/csi has removed the volumes that it knows, so this finds only one whose data file is damaged. */
@@ -85,7 +87,8 @@ static int remove_csi_directory(const char *directory, Error *error) {
 }
 
 int pod_directory_remove(const PodRecord *record, Error *error) {
-        return unmount_all(record, error)
- ?: unmount_at_depth(FILE_PATH("%s/volumes/" PLUGIN_CSI, record->directory), 1, remove_csi_directory, error)
- ?: remove_tree(record->directory, error);
+        const FilePath csi = file_path("%s/volumes/" PLUGIN_CSI, record->directory);
+        int r = unmount_all(record, error) ?: unmount_at_depth(csi.text, 1, remove_csi_directory, error);
+
+        return r ?: remove_tree(record->directory, error);
 }

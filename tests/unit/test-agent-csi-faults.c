@@ -109,6 +109,60 @@ static void test_no_container_starts_on_a_lost_mount(void) {
         assert_true(mount_exists(target_of("db")));
 }
 
+static void test_republishing_does_not_hide_a_lost_mount(void) {
+        cluster_apply("csidrivers/" FAKE_DRIVER, "spec: {requiresRepublish: true}");
+        start_scene("");
+        run_pod("db", CLAIM_POD);
+        assert_int_equal(umount(target_of("db")), 0);
+        inject("Publish", CSI_FAULT_LIE);
+        run_for(130);
+        container_exit("db/app", 1);
+        run_for(30);
+        expect_running("");
+}
+
+static void test_volume_of_a_pod_with_a_damaged_data_file_is_not_unstaged(void) {
+        start_scene("");
+        run_pod("db", CLAIM_POD);
+        const char *target = target_of("db");
+
+        stop_agent();
+        write_file(TEXT("%s/volumes/kubernetes.io~csi/pv/vol_data.json", pod_directory("db")), "");
+        cluster_remove("pods/db");
+        start_agent_again();
+        run_for(60);
+        expect_csi_calls("Stage Publish");
+        expect_contains(volume_field("message"), target);
+
+        assert_int_equal(umount(target), 0);
+        run_for(130);
+        expect_no_volume_left();
+}
+
+/* A kubelet leaves one if it cannot get the volume's Secret. */
+static void test_stray_directory_keeps_no_volume_attached(void) {
+        start_scene("");
+        assert_int_equal(directory_make("/var/lib/kubelet/pods/old/volumes/kubernetes.io~csi/pv", 0750), 0);
+        run_pod("db", CLAIM_POD);
+        delete_pod("db");
+        assert_false(is_in_use());
+}
+
+static void test_data_file_of_a_kubelet_is_kept(void) {
+        const char *text = "{\"driverName\":\"" FAKE_DRIVER
+                           "\",\"volumeHandle\":\"disk1\",\"seLinuxMountContext\":\"c\"}";
+
+        start_scene("");
+        run_pod("db", CLAIM_POD);
+        const char *data = TEXT("%s/volumes/kubernetes.io~csi/pv/vol_data.json", pod_directory("db"));
+
+        write_file(data, text);
+        restart_agent();
+        run_for(5);
+        expect_csi_calls("Stage Publish Stage Publish");
+        expect_file(data, text);
+}
+
 static void test_hung_driver_holds_up_only_its_pods(void) {
         start_scene("");
         run_pod("db",
@@ -297,6 +351,10 @@ int main(void) {
                 AGENT_TEST(test_files_of_a_volume_that_stays_mounted_are_not_deleted),
                 AGENT_TEST(test_files_under_a_mount_point_are_not_deleted),
                 AGENT_TEST(test_no_container_starts_on_a_lost_mount),
+                AGENT_TEST(test_republishing_does_not_hide_a_lost_mount),
+                AGENT_TEST(test_volume_of_a_pod_with_a_damaged_data_file_is_not_unstaged),
+                AGENT_TEST(test_stray_directory_keeps_no_volume_attached),
+                AGENT_TEST(test_data_file_of_a_kubelet_is_kept),
                 AGENT_TEST(test_hung_driver_holds_up_only_its_pods),
                 AGENT_TEST(test_secret_is_not_quoted),
                 AGENT_TEST(test_corrected_persistent_volume_is_used),

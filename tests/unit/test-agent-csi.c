@@ -293,6 +293,12 @@ static void test_shared_volume_grows_on_each_node(void) {
         cluster_apply("persistentvolumeclaims/data", "status: {capacity: {storage: 2Gi}}");
         run_for(200);
         expect_csi_calls("Stage Publish Expand");
+
+        fake_csi.faulty_method = "Expand";
+        fake_csi.fault = CSI_FAULT_REFUSE;
+        cluster_apply("persistentvolumeclaims/data", "status: {capacity: {storage: 3Gi}}");
+        run_pod("next", CLAIM_POD);
+        expect_pod("next", "Running: app=Ready");
 }
 
 static void test_stats_and_health(void) {
