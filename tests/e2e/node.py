@@ -33,6 +33,12 @@ def run(*argv, check=True, **options):
     return result
 
 
+def as_nobody(group="nogroup", *other_groups):
+    """The start of a command. subprocess's own options for this need fork(), in which grpcio can deadlock."""
+    others = f"--groups={','.join(map(str, other_groups))}" if other_groups else "--clear-groups"
+    return "setpriv", "--reuid=nobody", f"--regid={group}", others
+
+
 def keelctl(*argv):
     """What a person would see, on both streams."""
     result = run("keelctl", *argv)

@@ -222,7 +222,7 @@ def test_it_is_a_well_behaved_service():
 
 def test_only_root_and_the_group_may_use_the_socket():
     def as_nobody(*groups):
-        return node.run("keelctl", "get", "pods", check=False, user=65534, group=65534, extra_groups=groups)
+        return node.run(*node.as_nobody("nogroup", *groups), "keelctl", "get", "pods", check=False)
 
     assert as_nobody(grp.getgrnam("keelet").gr_gid).returncode == 0
     refused = as_nobody()

@@ -9,8 +9,6 @@ import pytest
 
 import node
 
-AS_NOBODY = "setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"
-
 
 def doctor(*prefix):
     """The exit status, and for each check what is not fine, as one text."""
@@ -33,7 +31,7 @@ def impersonate(undo, directory, name, *flags):
 
 def test_a_good_node_passes():
     assert doctor() == (0, {})
-    status, troubles = doctor(*AS_NOBODY)
+    status, troubles = doctor(*node.as_nobody())
     assert status == 0 and troubles["runtime"].startswith("unknown: no permission")
 
 
@@ -46,7 +44,7 @@ def test_files_that_the_user_cannot_read_are_unknown():
                              "--image-credential-provider-bin-dir=/usr/bin\n")
     node.run("systemctl", "stop", "keelet")
 
-    _, troubles = doctor(*AS_NOBODY)
+    _, troubles = doctor(*node.as_nobody())
     assert troubles["providers"] == f"unknown: no permission for {providers}/cloud.yaml\n"
     assert troubles["manifests"] == f"unknown: no permission for {node.POLICY}/private.yaml\n"
     node.DEFAULTS.write_text("")

@@ -44,7 +44,7 @@ def keelctl():
         (home / "pod.yaml").write_text(KATA_POD)
         (home / "both.yaml").write_text(KATA_POD + "---\n" + KATA_CLASS)
         (home / "typo.yaml").write_text(KATA_POD.replace("image: nginx", "imgae: nginx"))
-        yield lambda *argv: node.run("keelctl", *argv, check=False, cwd=home, user=65534, group=65534, extra_groups=[])
+        yield lambda *argv: node.run(*node.as_nobody(), "keelctl", *argv, check=False, cwd=home)
 
 
 def test_explain_gives_the_figures_of_the_kubernetes_documentation(keelctl):

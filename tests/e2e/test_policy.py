@@ -157,7 +157,7 @@ def test_cordon_and_drain(uncordon_afterwards):
     pids = agent.wait_ready().pids()
     old.wait_ready()
 
-    as_member = node.run("keelctl", "cordon", check=False, user=65534, group="keelet")
+    as_member = node.run(*node.as_nobody("keelet"), "keelctl", "cordon", check=False)
     assert (as_member.returncode, "only root" in as_member.stderr) == (1, True)
     assert keelctl("cordon", "node1") == "node/node1 cordoned\n"
     new = add("new")
