@@ -77,7 +77,7 @@ def test_files_left_in_the_host_s_tmpfs_cost_no_other_pod():
 
 
 @pytest.mark.parametrize("kind", ["nodefs.available", pytest.param("nodefs.inodesFree", marks=full)])
-def test_a_host_s_files_cost_no_pod(short, kind, tmp_path):  # noqa: F811
+def test_a_host_s_files_cost_no_pod(short, kind):  # noqa: F811
     idle, before = add_worker("idle", worker()), last_decision_id()
     all_done(idle)
 
@@ -85,7 +85,8 @@ def test_a_host_s_files_cost_no_pod(short, kind, tmp_path):  # noqa: F811
         holder, threshold = BALLAST, free_bytes() - 2048 * MIB
         node.run("fallocate", "-l", "3G", BALLAST)
     else:
-        holder, threshold = tmp_path / "spool", os.statvfs("/var/lib").f_ffree - 10000
+        # Not under /tmp, which is a tmpfs on Debian 13.
+        holder, threshold = BALLAST.with_name("spool"), os.statvfs("/var/lib").f_ffree - 10000
         node.run("sh", "-c", f"mkdir {holder} && cd {holder} && seq 15000 | xargs touch")
     try:
         set_thresholds({kind: threshold})
