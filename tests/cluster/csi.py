@@ -17,9 +17,9 @@ def apply(*items):
     kube.kubectl("apply", "--filename=-", stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
 
 
-def registered_id(node):
+def registered_id(node, name=DRIVER):
     drivers = kube.get("csinode", node.name)["spec"]["drivers"] or []
-    return {driver["name"]: driver["nodeID"] for driver in drivers}.get(DRIVER)
+    return {driver["name"]: driver["nodeID"] for driver in drivers}.get(name)
 
 
 def start_driver(node):
@@ -42,14 +42,17 @@ def set_mode(node, *words):
     node.run(f"echo {' '.join(words)} >{STATE}/new && mv {STATE}/new {STATE}/mode && sync {STATE}")
 
 
-def take_calls(node):
-    lines = node.run(f"cat {STATE}/calls 2>/dev/null; rm -f {STATE}/calls").splitlines()
-    return [json.loads(line) for line in lines]
+def forget_calls(node):
+    node.run(f"rm -f {STATE}/calls")
+
+
+def calls(node):
+    return [json.loads(line) for line in node.run(f"cat {STATE}/calls").splitlines()]
 
 
 def leftovers(node):
     """All that the node has of any CSI volume."""
-    return node.run(f"grep kubernetes.io.csi /proc/mounts; losetup --noheadings | grep -e {STATE} -e volumeDevices; "
+    return node.run(f"grep kubernetes.io.csi /proc/mounts; losetup --list | grep -e {STATE} -e volumeDevices; "
                     "find /var/lib/kubelet -path '*/kubernetes.io?csi/*' -name vol_data.json; true").splitlines()
 
 

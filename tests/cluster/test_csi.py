@@ -33,7 +33,7 @@ def driver():
 
 @pytest.fixture(autouse=True)
 def clean_driver(driver):
-    csi.take_calls(node2)
+    csi.forget_calls(node2)
     yield
     csi.set_mode(node2)
 
@@ -131,7 +131,7 @@ def test_either_agent_takes_down_what_the_other_set_up(ns, rejoin):
     identity, _ = wait_written(pod, disk, node2)
 
     for runs, switch in (2, node2.hand_to_kubelet), (3, lambda: node2.run("systemctl start keelet")):
-        csi.take_calls(node2)
+        csi.forget_calls(node2)
         switch()
         wait_for("both volumes to be confirmed", lambda: node2.run(f"grep -c '\"Publish' {csi.STATE}/calls") >= "2")
         assert pod.container_id == identity and disk.is_in_use(node2)
@@ -169,7 +169,7 @@ def log_of_calls(ns):
     inline = {"name": "data", "csi": {"driver": csi.DRIVER, "volumeAttributes": {"a": "b"}, "readOnly": True,
                                       "nodePublishSecretRef": {"name": "key"}}}
     reader = container("cat /data/context; exec hog idle", volumeMounts=mounts("data"))
-    csi.take_calls(node2)
+    csi.forget_calls(node2)
 
     pod = ns.add_pod("files", container(volumeMounts=[{"name": "data", "mountPath": "/data", "subPath": "part"}]),
                      on=node2, volumes=[disk.volume], securityContext={"fsGroup": 8})
@@ -181,8 +181,8 @@ def log_of_calls(ns):
     remove(ns.add_pod("inline", reader, on=node2, volumes=[inline]).wait_ready())
     assert csi.leftovers(node2) == []
 
-    text = json.dumps(csi.take_calls(node2)).replace(ns.name, "NS")
-    text = re.sub(r"[0-9a-f]{64}|[0-9a-f-]{36}|eyJ[\w.-]+|\d{4}-[\d-]+T[\d:]+Z", "X", text)
+    text = json.dumps(csi.calls(node2)).replace(ns.name, "NS")
+    text = re.sub(r"[0-9a-f]{64}|\w{8}(-\w{4}){3}-\w{12}|eyJ[\w.-]+|\d{4}-[\d-]+T[\d:]+Z", "X", text)
     calls = json.loads(text)
     for call in calls:
         context, key = call.get("context", {}), "csi.storage.k8s.io/serviceAccount.tokens"
@@ -201,7 +201,8 @@ def test_the_driver_gets_the_kubelets_calls(ns, rejoin):
     theirs = log_of_calls(kube.Namespace("csi"))
     assert [call["call"] for call in ours] == \
         "Stage Publish Expand Unpublish Unstage Stage Publish Unpublish Unstage Publish Unpublish".split()
-    assert ours == theirs
+    for our_call, their_call in zip(ours, theirs, strict=True):
+        assert our_call == their_call
 
 
 @full
@@ -218,10 +219,10 @@ def test_a_local_block_device(ns):
                                       volumeDevices=[{"name": "raw", "devicePath": "/dev/raw"}]),
                      on=node2, volumes=[{"name": "raw", "persistentVolumeClaim": {"claimName": "raw"}}])
     pod.wait_ready().wait("its write", lambda: node2.run("head -c 5 /var/tmp/local") == "hello")
-    assert node2.run("losetup --noheadings | grep -c local-volume/volumeDevices").strip() == "1"
+    assert node2.run("losetup --list | grep -c local-volume/volumeDevices").strip() == "1"
 
     remove(pod)
-    assert node2.run("losetup --noheadings | cat - /proc/mounts | grep local-volume; true") == ""
+    assert node2.run("losetup --list | cat - /proc/mounts | grep local-volume; true") == ""
     node2.run(f"losetup --detach {device}")
 
 
@@ -275,7 +276,7 @@ def test_faults_lose_no_data_and_leave_nothing(ns):
 
     for _ in range(int(os.environ.get("KEELET_CSI_ROUNDS") or 12)):
         call = draw.choice(["Unpublish", "Unstage", "Stage", "Publish"])
-        csi.take_calls(node2)
+        csi.forget_calls(node2)
         csi.set_mode(node2, f"{draw.choice(['fail', 'abort', 'hold'])}-{call}")
         ns.kubectl("scale", "statefulset/db", "--replicas=0")
         if call in ("Stage", "Publish"):
