@@ -56,6 +56,7 @@ static CsiFailure *failure_of(const CsiOperation *operation) {
         switch (operation->action) {
         case CSI_PUBLISH:
         case CSI_UNPUBLISH:
+                assert(operation->publication);
                 return &operation->publication->failure;
         case CSI_EXPAND:
                 return &operation->volume->expansion_failure;
