@@ -20,6 +20,18 @@ from runtime import RUNTIME
 full = pytest.mark.full
 
 
+# With the multi-generational LRU, the kernel counts a page fault on an evicted page as a stall, but seldom a read().
+MAPPED_SCAN = """
+import mmap, os
+file = os.open("/var/tmp/hog", os.O_RDWR | os.O_CREAT | os.O_DSYNC)
+for _ in range(75):
+    os.write(file, bytes(8 << 20))
+pages = mmap.mmap(file, 0, prot=mmap.PROT_READ)
+while True:
+    pages[::mmap.PAGESIZE]
+"""
+
+
 def node_headroom():
     return node.status()["memory"]["availableBytes"]["node"] // MIB
 
@@ -158,7 +170,7 @@ def test_memory_that_goes_outside_the_pods_is_a_shortage_of_the_node(taker):
 def test_a_service_that_is_squeezed_by_a_pod_is_relieved():
     before = last_decision_id()
     # Far more than is left, since free pages on the CPUs' own lists do not show as headroom.
-    with costing(1), service("hog", "scan", 600, 0, "/var/tmp/hog"):
+    with costing(1), service("python3", "-c", MAPPED_SCAN):
         node.wait_for("the file", lambda: os.path.getsize("/var/tmp/hog") == 600 * MIB)
         batch = hog("batch", "hold", node_headroom() - 280)
         assert wait_evicted(batch)["shortage"] == "squeeze"
