@@ -53,8 +53,7 @@ build_disk() {
         case $2 in
         bookworm) packages+=(libcgroup2 libcurl3-gnutls "linux-image-6.12-cloud-$5") ;;
         # conmon and skopeo are for CRI-O.
-        trixie) packages+=(libcgroup3 libcurl3t64-gnutls conmon skopeo) ;;
-        testing) packages+=(libcgroup3 libcurl4-gnutls) ;;
+        *) packages+=(libcgroup3 libcurl3t64-gnutls conmon skopeo) ;;
         esac
         [[ ! -s $4/debian.sources ]] || sources=("$4/debian.sources")
         # shellcheck disable=SC2016 # mmdebstrap's shell expands these
