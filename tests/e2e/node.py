@@ -21,7 +21,6 @@ CGROUPS = Path("/sys/fs/cgroup")
 EXAMPLES = Path("/root/examples")
 IMAGE = "localhost/workload:1"
 MIB = 1 << 20
-ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}[os.uname().machine]
 
 # Generous, because emulation on a busy host is slow. No test waits this long unless it is failing.
 PATIENCE = 180

@@ -6,15 +6,14 @@ top=$(readlink -f "$(dirname "${BASH_SOURCE[0]}")/../..")
 # shellcheck disable=SC2034 # for the scripts that include this
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/keelet
 
-build_programs=(autoconf automake bpftool clang gcc lowdown make protobuf-c-compiler)
-# Those that must be of the architecture that is built for.
-build_libraries=(
-        libbpf-dev libc6-dev libcgroup-dev libcmocka-dev libcurl4-gnutls-dev libgnutls28-dev libjansson-dev
-        libmicrohttpd-dev libnghttp2-dev libnl-route-3-dev libprotobuf-c-dev libsystemd-dev libyaml-dev pkgconf zlib1g-dev
+build_packages=(
+        autoconf automake bpftool clang gcc libc6-dev lowdown make pkgconf protobuf-c-compiler
+        libbpf-dev libcgroup-dev libcmocka-dev libcurl4-gnutls-dev libgnutls28-dev libjansson-dev libmicrohttpd-dev
+        libnghttp2-dev libnl-route-3-dev libprotobuf-c-dev libsystemd-dev libyaml-dev zlib1g-dev
 )
 # To build keelet and to run its guest.
 # shellcheck disable=SC2034 # for the scripts that include this
-packages=("${build_programs[@]}" "${build_libraries[@]}" e2fsprogs jq mmdebstrap openssh-client qemu-system-x86)
+packages=("${build_packages[@]}" e2fsprogs jq mmdebstrap openssh-client qemu-system-x86)
 
 die() {
         printf '%s: %s\n' "${0##*/}" "$*" >&2
