@@ -52,7 +52,7 @@ static bool grew_elsewhere(const json_t *claim, const CsiVolume *volume, const S
 }
 
 static FieldPath claim_path(const CsiOperation *operation, const char *subresource) {
-        const CsiUse *use = operation->publication->use;
+        const VolumeToMount *use = operation->publication->use;
 
         return field_path("/api/v1/namespaces/%s/persistentvolumeclaims/%s%s", use->spec->metadata.namespace,
                           use->claim_name, subresource);

@@ -165,14 +165,15 @@ int csi_target_remove(const Publication *publication, Error *error) {
         return csi_directory_remove(path_in_pod(publication).text, CSI_TARGET, error);
 }
 
-typedef struct Recovery {
+typedef struct Reconstruction {
         CsiTable *table;
         const char *root_dir, *pod_uid;
         bool lacks_memory;
-} Recovery;
+} Reconstruction;
 
 /* Adds the volume of the data file in the directory. */
-static CsiVolume *recover_volume(Recovery *recovery, const char *directory, const char *block_name) {
+static CsiVolume *recover_volume(Reconstruction *reconstruction, const char *directory,
+                                 const char *block_name) {
         _cleanup_json_ json_t *data = NULL;
         int r = csi_data_read(directory, &data);
         const CsiVolumeId id = { json_get_string(data, "driverName"), json_get_string(data, "volumeHandle"),
@@ -189,35 +190,37 @@ static CsiVolume *recover_volume(Recovery *recovery, const char *directory, cons
                 return NULL;
         }
 
-        volume = csi_table_ensure(recovery->table, recovery->root_dir, &id);
+        volume = csi_table_ensure(reconstruction->table, reconstruction->root_dir, &id);
         if (!volume)
-                recovery->lacks_memory = true;
+                reconstruction->lacks_memory = true;
         else if (access(volume->directory, F_OK) == 0)
                 volume->state = MOUNT_UNCERTAIN;
         return volume;
 }
 
-static CsiVolume *recover_block_volume(Recovery *recovery, const char *name) {
+static CsiVolume *recover_block_volume(Reconstruction *reconstruction, const char *name) {
         return recover_volume(
-                recovery, FILE_PATH("%s" CSI_DEVICES_DIR "/%s" BLOCK_DATA, recovery->root_dir, name), name);
+                reconstruction,
+                FILE_PATH("%s" CSI_DEVICES_DIR "/%s" BLOCK_DATA, reconstruction->root_dir, name), name);
 }
 
 static void recover_publication(void *userdata, const VolumeDirectory *directory) {
-        Recovery *recovery = userdata;
+        Reconstruction *reconstruction = userdata;
         Publication *publication;
         CsiVolume *volume;
 
         if (!streq(directory->plugin, PLUGIN_CSI))
                 return;
-        volume = directory->is_device ? recover_block_volume(recovery, directory->name)
-                                      : recover_volume(recovery, directory->path, NULL);
+        volume = directory->is_device ? recover_block_volume(reconstruction, directory->name)
+                                      : recover_volume(reconstruction, directory->path, NULL);
         if (!volume)
                 return;
 
-        publication = publication_add(volume, FILE_PATH("%s/pods/%s", recovery->root_dir, recovery->pod_uid),
-                                      recovery->pod_uid, directory->name);
+        publication = publication_add(
+                volume, FILE_PATH("%s/pods/%s", reconstruction->root_dir, reconstruction->pod_uid),
+                reconstruction->pod_uid, directory->name);
         if (!publication) {
-                recovery->lacks_memory = true;
+                reconstruction->lacks_memory = true;
                 return;
         }
         publication->state = MOUNT_UNCERTAIN;
@@ -236,13 +239,13 @@ static Names list(const char *directory) {
 int csi_table_recover(CsiTable *table, const char *root_dir) {
         _cleanup_(names_done) Names uids = list(FILE_PATH("%s/pods", root_dir)),
                                     drivers = list(FILE_PATH("%s" CSI_PLUGIN_DIR, root_dir));
-        Recovery recovery = { table, root_dir };
+        Reconstruction reconstruction = { table, root_dir };
 
         FOREACH_ITEM(uid, uids) {
                 int r;
 
-                recovery.pod_uid = *uid;
-                r = volume_directories_visit(root_dir, *uid, recover_publication, &recovery);
+                reconstruction.pod_uid = *uid;
+                r = volume_directories_visit(root_dir, *uid, recover_publication, &reconstruction);
                 if (r < 0)
                         log_warning_errno(r, "Cannot look for CSI volumes in %s/pods/%s: %m", root_dir,
                                           *uid);
@@ -255,9 +258,9 @@ int csi_table_recover(CsiTable *table, const char *root_dir) {
 
                 FOREACH_ITEM(name, names)
                         (void) (streq(*driver, "volumeDevices")
-                                        ? recover_block_volume(&recovery, *name)
-                                        : recover_volume(&recovery,
+                                        ? recover_block_volume(&reconstruction, *name)
+                                        : recover_volume(&reconstruction,
                                                          FILE_PATH("%s/%s", directory.text, *name), NULL));
         }
-        return recovery.lacks_memory ? -ENOMEM : 0;
+        return reconstruction.lacks_memory ? -ENOMEM : 0;
 }

@@ -28,15 +28,16 @@ static void on_specs_change(void *userdata) {
         csi_reconcile_soon(userdata);
 }
 
-static CsiUse *use_new(const PodRecord *record, const VolumeSetup *setup) {
-        CsiUse *use = NEW(CsiUse, pod_spec_ref(record->spec), .read_only = setup->location.read_only);
+static VolumeToMount *use_new(const PodRecord *record, const VolumeSetup *setup) {
+        VolumeToMount *use =
+                NEW(VolumeToMount, pod_spec_ref(record->spec), .read_only = setup->location.read_only);
         VolumeLocation location;
 
         if (!use || volume_locate(&use->arena, record, setup->volume, &location, &(Error){}) < 0)
-                return csi_use_free(use);
+                return volume_to_mount_free(use);
         use->storage = location.storage;
         use->claim_name = arena_strdup(&use->arena, setup->volume->claim_name);
-        return use->arena.exhausted ? csi_use_free(use) : use;
+        return use->arena.exhausted ? volume_to_mount_free(use) : use;
 }
 
 int csi_manager_want(CsiManager *manager, const PodRecord *record, const VolumeSetup *setup, Error *error) {
@@ -66,11 +67,11 @@ int csi_manager_want(CsiManager *manager, const PodRecord *record, const VolumeS
                 return error_set(error, -ENOMEM, "%m");
 
         if (!publication->use || !publication->volume->operation) {
-                CsiUse *use = use_new(record, setup);
+                VolumeToMount *use = use_new(record, setup);
 
                 if (!use)
                         return error_set(error, -ENOMEM, "%m");
-                csi_use_free(publication->use);
+                volume_to_mount_free(publication->use);
                 publication->use = use;
         }
         publication->intent = PUBLICATION_WANTED;
@@ -88,13 +89,13 @@ Progress csi_manager_check(CsiManager *manager, const char *pod_uid, const char 
         if (publication_is_usable(publication))
                 return PROGRESS_DONE;
 
-        const CsiDelay delay = csi_explain(manager, publication->volume, publication);
+        const CsiProgress delay = csi_explain(manager, publication->volume, publication);
         *error = delay.message;
         return delay.progress;
 }
 
 Progress csi_manager_release(CsiManager *manager, const char *pod_uid, Error *error) {
-        CsiDelay worst = {};
+        CsiProgress worst = {};
 
         FOREACH_TAILQ(volume, &manager->table, volumes)
                 FOREACH_PUBLICATION(publication, volume) {

@@ -33,7 +33,7 @@ const char *csi_obstacle(const Publication *publication, const CsiPlanInputs *in
                 return volume->is_inline
                                ? "the driver needs a CSIDriver object with Ephemeral among its volumeLifecycleModes"
                                : "the driver's CSIDriver object lacks Persistent among its volumeLifecycleModes";
-        if (inputs->has_twin && volume->state == MOUNT_ABSENT)
+        if (inputs->has_other_staging && volume->state == MOUNT_ABSENT)
                 return "waiting for another PersistentVolume with the same volumeHandle to be unstaged";
         if (publication->state == MOUNT_ABSENT &&
             storage_has_access_mode(&publication->use->storage, ACCESS_READ_WRITE_ONCE_POD) &&

@@ -11,12 +11,12 @@
 /* What the plan depends on besides the volume. */
 typedef struct CsiPlanInputs {
         usec_t now;
-        bool has_driver;       /* it is registered */
-        bool has_driver_specs; /* the API server has listed the CSIDriver objects */
-        const json_t *spec;    /* see driver-spec.h */
-        bool is_attached;      /* the Node's volumesAttached has the volume */
-        bool knows_all_pods;   /* so no pod that wants the volume is yet to be found */
-        bool has_twin;         /* the same disk may be staged under another PersistentVolume */
+        bool has_driver;        /* it is registered */
+        bool has_driver_specs;  /* the API server has listed the CSIDriver objects */
+        const json_t *spec;     /* see driver-spec.h */
+        bool is_attached;       /* the Node's volumesAttached has the volume */
+        bool knows_all_pods;    /* so no pod that wants the volume is yet to be found */
+        bool has_other_staging; /* the same disk may be staged under another PersistentVolume */
 } CsiPlanInputs;
 
 typedef struct CsiStep {

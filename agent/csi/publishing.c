@@ -143,7 +143,7 @@ static int apply_fs_group(void *userdata, Error *error) {
 
 static bool needs_fs_group(const CsiOperation *operation) {
         const Publication *publication = operation->publication;
-        const CsiUse *use = publication->use;
+        const VolumeToMount *use = publication->use;
 
         /* The files of a pod that runs on through a restart of keelet are as the pod wants them. */
         if (publication->state != MOUNT_READY && publication_is_usable(publication))

@@ -19,7 +19,7 @@ static bool is_attached(const CsiManager *manager, const CsiVolume *volume) {
         return false;
 }
 
-static bool has_twin(const CsiManager *manager, const CsiVolume *volume) {
+static bool has_other_staging(const CsiManager *manager, const CsiVolume *volume) {
         FOREACH_TAILQ(other, &manager->table, volumes)
                 if (other != volume && (other->state != MOUNT_ABSENT || other->operation) &&
                     streq(other->unique_name, volume->unique_name))
@@ -35,7 +35,7 @@ CsiPlanInputs csi_plan_inputs(const CsiManager *manager, const CsiVolume *volume
                 .spec = json_object_get(manager->context.specs.by_name, volume->driver),
                 .is_attached = is_attached(manager, volume),
                 .knows_all_pods = manager->knows_all_pods,
-                .has_twin = volume->state == MOUNT_ABSENT && has_twin(manager, volume),
+                .has_other_staging = volume->state == MOUNT_ABSENT && has_other_staging(manager, volume),
         };
 }
 

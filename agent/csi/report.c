@@ -3,8 +3,8 @@
 
 #include "csi/reconciler.h"
 
-static CsiDelay failing(const CsiFailure *failure) {
-        CsiDelay delay = { PROGRESS_FAILING, failure->call };
+static CsiProgress failing(const CsiFailure *failure) {
+        CsiProgress delay = { PROGRESS_FAILING, failure->call };
 
         error_format(&delay.message, 0, "%s", strempty(failure->message));
         return delay;
@@ -25,11 +25,11 @@ static const CsiFailure *find_failure(const CsiVolume *volume, const Publication
                        : NULL;
 }
 
-CsiDelay csi_explain(const CsiManager *manager, const CsiVolume *volume, const Publication *publication) {
+CsiProgress csi_explain(const CsiManager *manager, const CsiVolume *volume, const Publication *publication) {
         const char *name = publication ? publication->name : volume->unique_name, *obstacle = NULL;
         const CsiFailure *failure = find_failure(volume, publication);
         const CsiPlanInputs inputs = csi_plan_inputs(manager, volume);
-        CsiDelay delay = { PROGRESS_PENDING };
+        CsiProgress delay = { PROGRESS_PENDING };
 
         if (publication && publication->intent == PUBLICATION_WANTED)
                 obstacle = csi_obstacle(publication, &inputs);
@@ -77,9 +77,9 @@ static json_t *volume_report(const CsiManager *manager, const CsiVolume *volume,
                              const Publication *publication) {
         const char *state = state_name(volume, publication);
         const CsiFailure *failure = find_failure(volume, publication);
-        const CsiDelay delay = !streq(state, "Published") ? csi_explain(manager, volume, publication)
-                               : failure                  ? failing(failure)
-                                                          : (CsiDelay){};
+        const CsiProgress delay = !streq(state, "Published") ? csi_explain(manager, volume, publication)
+                                  : failure                  ? failing(failure)
+                                                             : (CsiProgress){};
 
         return json_build((JsonMembers){
                 { "name", json_text(publication ? publication->name : volume->block_name) },

@@ -8,14 +8,14 @@
 typedef struct CsiManager CsiManager;
 
 /* Why a volume is not as it is wanted. */
-typedef struct CsiDelay {
+typedef struct CsiProgress {
         Progress progress;
         const char *call; /* the one that fails or is under way, or NULL */
         Error message;
-} CsiDelay;
+} CsiProgress;
 
 /* Without a publication, explains the volume's unstaging. */
-CsiDelay csi_explain(const CsiManager *manager, const CsiVolume *volume, const Publication *publication);
+CsiProgress csi_explain(const CsiManager *manager, const CsiVolume *volume, const Publication *publication);
 
 /* The answer of /v1/volumes; see docs/reference/control.md. */
 json_t *csi_manager_report(const CsiManager *manager);

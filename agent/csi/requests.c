@@ -20,18 +20,18 @@ enum {
         SINGLE_NODE_MULTI_WRITER = 7,
 };
 
-typedef struct Pairs {
+typedef struct KeyValues {
         Arena *arena;
         Csi__KeyValue **items;
         size_t count;
-} Pairs;
+} KeyValues;
 
-static Pairs pairs_new(Arena *arena, size_t count) {
-        return (Pairs){ arena, arena_new(arena, Csi__KeyValue *, count + ADDED_PAIRS_MAX) };
+static KeyValues pairs_new(Arena *arena, size_t count) {
+        return (KeyValues){ arena, arena_new(arena, Csi__KeyValue *, count + ADDED_PAIRS_MAX) };
 }
 
 /* Replaces a pair with the same key, so that a volume's attributes cannot pose as the pod's information. */
-static void pairs_set_bytes(Pairs *pairs, const char *key, const char *data, size_t size) {
+static void pairs_set_bytes(KeyValues *pairs, const char *key, const char *data, size_t size) {
         Csi__KeyValue pair = CSI__KEY_VALUE__INIT;
         size_t index = 0;
 
@@ -46,20 +46,20 @@ static void pairs_set_bytes(Pairs *pairs, const char *key, const char *data, siz
         pairs->count = MAX(pairs->count, index + 1);
 }
 
-static void pairs_set(Pairs *pairs, const char *key, const char *value) {
+static void pairs_set(KeyValues *pairs, const char *key, const char *value) {
         pairs_set_bytes(pairs, key, value, strlen(strempty(value)));
 }
 
-static Pairs publish_context(Arena *arena, const CsiOperation *operation) {
-        Pairs pairs = pairs_new(arena, json_object_size(operation->publish_context));
+static KeyValues publish_context(Arena *arena, const CsiOperation *operation) {
+        KeyValues pairs = pairs_new(arena, json_object_size(operation->publish_context));
 
         FOREACH_JSON_MEMBER(key, value, operation->publish_context)
                 pairs_set(&pairs, key, json_string_value(value));
         return pairs;
 }
 
-static Pairs secrets(Arena *arena, const CsiOperation *operation) {
-        Pairs pairs = pairs_new(arena, operation->secret ? operation->secret->items.count : 0);
+static KeyValues secrets(Arena *arena, const CsiOperation *operation) {
+        KeyValues pairs = pairs_new(arena, operation->secret ? operation->secret->items.count : 0);
 
         if (operation->secret)
                 FOREACH_ITEM(item, operation->secret->items)
@@ -67,9 +67,9 @@ static Pairs secrets(Arena *arena, const CsiOperation *operation) {
         return pairs;
 }
 
-static Pairs volume_context(Arena *arena, const CsiOperation *operation) {
+static KeyValues volume_context(Arena *arena, const CsiOperation *operation) {
         const StringMap *attributes = &operation->publication->use->storage.csi.attributes;
-        Pairs pairs = pairs_new(arena, attributes->count);
+        KeyValues pairs = pairs_new(arena, attributes->count);
 
         FOREACH_ITEM(pair, *attributes)
                 pairs_set(&pairs, pair->key, pair->value);
@@ -91,7 +91,7 @@ static int32_t access_mode(const Storage *storage, bool has_single_node_modes) {
 }
 
 static Csi__VolumeCapability *capability(Arena *arena, const CsiOperation *operation) {
-        const CsiUse *use = operation->publication->use;
+        const VolumeToMount *use = operation->publication->use;
         Csi__VolumeCapability result = CSI__VOLUME_CAPABILITY__INIT;
         Csi__MountVolume mount = CSI__MOUNT_VOLUME__INIT;
         Csi__AccessMode mode = CSI__ACCESS_MODE__INIT;
@@ -122,7 +122,7 @@ static void *finish(Arena *arena, const void *request) {
 
 #define SET_PAIRS(request, field, pairs)            \
         ({                                          \
-                const Pairs _pairs = (pairs);       \
+                const KeyValues _pairs = (pairs);   \
                 (request).field = _pairs.items;     \
                 (request).n_##field = _pairs.count; \
         })
@@ -139,7 +139,7 @@ Csi__NodeStageVolumeRequest *csi_stage_request(Arena *arena, const CsiOperation 
         return finish(arena, &request);
 }
 
-static void add_pod_information(Pairs *context, const Publication *publication) {
+static void add_pod_information(KeyValues *context, const Publication *publication) {
         const PodSpec *spec = publication->use->spec;
 
         pairs_set(context, CONTEXT_PREFIX "pod.name", spec->metadata.name);
@@ -149,7 +149,7 @@ static void add_pod_information(Pairs *context, const Publication *publication) 
         pairs_set(context, CONTEXT_PREFIX "ephemeral", publication->volume->is_inline ? "true" : "false");
 }
 
-static void add_tokens(Pairs *pairs, const json_t *tokens) {
+static void add_tokens(KeyValues *pairs, const json_t *tokens) {
         _cleanup_free_ char *text = json_dumps(tokens, JSON_COMPACT);
 
         pairs_set(pairs, CONTEXT_PREFIX "serviceAccount.tokens", arena_strdup(pairs->arena, text));
@@ -157,7 +157,7 @@ static void add_tokens(Pairs *pairs, const json_t *tokens) {
 
 Csi__NodePublishVolumeRequest *csi_publish_request(Arena *arena, const CsiOperation *operation) {
         Csi__NodePublishVolumeRequest request = CSI__NODE_PUBLISH_VOLUME_REQUEST__INIT;
-        Pairs context = volume_context(arena, operation), secret_pairs = secrets(arena, operation);
+        KeyValues context = volume_context(arena, operation), secret_pairs = secrets(arena, operation);
         const json_t *spec = csi_operation_driver_spec(operation);
         const Publication *publication = operation->publication;
         const CsiVolume *volume = operation->volume;

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Asks a driver how full a volume is, and whether it is healthy. */
 #include "csi/files.h"
-#include "csi/plan.h"
 #include "csi/requests.h"
 #include "csi/tasks.h"
 
@@ -40,7 +39,6 @@ static int on_stats(CsiOperation *operation, const GrpcReply *reply, Error *erro
                 read_condition(operation, response->volume_condition, &stats);
 
         operation->volume->stats = stats;
-        operation->volume->stats_due = clock_monotonic() + CSI_PERIOD_USEC;
         return 0;
 }
 

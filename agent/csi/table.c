@@ -20,7 +20,7 @@ void csi_failure_clear(CsiFailure *failure) {
         *failure = (CsiFailure){};
 }
 
-CsiUse *csi_use_free(CsiUse *use) {
+VolumeToMount *volume_to_mount_free(VolumeToMount *use) {
         if (use) {
                 pod_spec_unref(use->spec);
                 arena_done(&use->arena);
@@ -41,7 +41,7 @@ void publication_remove(Publication *publication) {
         free(publication->pod_uid);
         free(publication->pod_directory);
         free(publication->name);
-        csi_use_free(publication->use);
+        volume_to_mount_free(publication->use);
         csi_failure_clear(&publication->failure);
         json_decref(publication->tokens);
         free(publication);

@@ -36,13 +36,13 @@ typedef struct CsiFailure {
 } CsiFailure;
 
 /* How a pod wants a volume. It does not change while an operation runs on the volume. */
-typedef struct CsiUse {
+typedef struct VolumeToMount {
         PodSpec *spec;
         Arena arena;
         Storage storage;
         const char *claim_name; /* NULL for an inline volume */
         bool read_only;
-} CsiUse;
+} VolumeToMount;
 
 typedef enum PublicationIntent {
         PUBLICATION_FOUND, /* on the disk; it stays as it is until its pod or the lack of one decides */
@@ -57,8 +57,8 @@ typedef struct Publication {
         char *name; /* of the PersistentVolume, or of an inline volume */
 
         PublicationIntent intent;
-        CsiUse *use;    /* NULL unless the pod has wanted it since keelet started */
-        bool is_in_use; /* a container of the running pod was created with it */
+        VolumeToMount *use; /* NULL unless the pod has wanted it since keelet started */
+        bool is_in_use;     /* a container of the running pod was created with it */
         MountState state;
         bool was_mounted;  /* its target was a mount point when it was published or found */
         bool lost_mount;   /* that mount has gone, and has not come back */
@@ -126,7 +126,7 @@ void publication_remove(Publication *publication);
 #define FOREACH_PUBLICATION(publication, volume) \
         FOREACH_TAILQ(publication, &(volume)->publications, publications)
 
-CsiUse *csi_use_free(CsiUse *use);
+VolumeToMount *volume_to_mount_free(VolumeToMount *use);
 
 /* Backs off as the kubelet does. A failure of another action than the last starts the back-off anew. */
 void csi_failure_record(CsiFailure *failure, CsiAction action, const char *call, const char *message);

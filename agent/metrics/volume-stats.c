@@ -201,20 +201,20 @@ VolumeStatsRequest *volume_stats_request(VolumeStats *stats, VolumeStatsHandler 
 enum {
         FIGURE_COUNT = 7
 };
-typedef struct Figures {
+typedef struct VolumeMetrics {
         int64_t values[FIGURE_COUNT];
-} Figures;
+} VolumeMetrics;
 
-static Figures file_system_figures(const FileSystem *read) {
-        return (Figures){ { read->bytes.capacity, read->bytes.available, read->used_bytes,
-                            read->inodes.capacity, read->inodes.available,
-                            read->inodes.capacity - read->inodes.available, -1 } };
+static VolumeMetrics file_system_figures(const FileSystem *read) {
+        return (VolumeMetrics){ { read->bytes.capacity, read->bytes.available, read->used_bytes,
+                                  read->inodes.capacity, read->inodes.available,
+                                  read->inodes.capacity - read->inodes.available, -1 } };
 }
 
-static Figures csi_figures(const CsiStats *read) {
-        return (Figures){ { read->bytes.total, read->bytes.available, read->bytes.used, read->inodes.total,
-                            read->inodes.available, read->inodes.used,
-                            read->is_abnormal.set ? read->is_abnormal.value : -1 } };
+static VolumeMetrics csi_figures(const CsiStats *read) {
+        return (VolumeMetrics){ { read->bytes.total, read->bytes.available, read->bytes.used,
+                                  read->inodes.total, read->inodes.available, read->inodes.used,
+                                  read->is_abnormal.set ? read->is_abnormal.value : -1 } };
 }
 
 static void expose_figure(Exposition *exposition, const char *namespace, const char *name, int64_t value) {
@@ -223,7 +223,7 @@ static void expose_figure(Exposition *exposition, const char *namespace, const c
                        (double) value);
 }
 
-static const CsiUse *find_claim_use(const CsiVolume *volume) {
+static const VolumeToMount *find_claim_use(const CsiVolume *volume) {
         FOREACH_PUBLICATION(publication, volume)
         if (publication->intent == PUBLICATION_WANTED && publication->use->claim_name)
                 return publication->use;
@@ -250,7 +250,7 @@ void expose_volume_stats(Exposition *exposition, const VolumeStats *stats) {
                                 expose_figure(exposition, claim->namespace, claim->name,
                                               file_system_figures(&claim->file_system).values[i]);
                 FOREACH_TAILQ(volume, stats->csi, volumes) {
-                        const CsiUse *use = find_claim_use(volume);
+                        const VolumeToMount *use = find_claim_use(volume);
 
                         if (use && (volume->stats.bytes.total > 0 || i == FIGURE_COUNT - 1))
                                 expose_figure(exposition, use->spec->metadata.namespace, use->claim_name,

@@ -159,15 +159,15 @@ typedef enum StartBlock {
 } StartBlock;
 
 /* Whether the pod has CSI volumes. */
-typedef enum CsiStage {
+typedef enum PodCsiState {
         CSI_VOLUMES_NONE,
         CSI_VOLUMES_HELD, /* they may be published; see ContainerState.awaits_csi */
         CSI_VOLUMES_RELEASING,
-} CsiStage;
+} PodCsiState;
 
 typedef struct PodVolumeState {
         SetupState setup; /* of all but the CSI volumes */
-        CsiStage csi;
+        PodCsiState csi;
         bool has_tmpfs; /* volumes in memory may be mounted */
 
         /* The content is the files of configMap, secret, downwardAPI and projected volumes. */

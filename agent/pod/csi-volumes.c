@@ -69,7 +69,7 @@ static usec_t await_volumes(Pod *pod, Progress progress) {
 }
 
 usec_t pod_sync_csi_volumes(Pod *pod) {
-        CsiStage *stage = &pod->state.volumes.csi;
+        PodCsiState *stage = &pod->state.volumes.csi;
         Progress progress = PROGRESS_DONE;
         Error error;
 

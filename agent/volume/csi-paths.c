@@ -15,11 +15,7 @@ FilePath csi_volume_directory(const char *root_dir, const char *driver, const ch
                        : file_path("%s" CSI_PLUGIN_DIR "/%s/%s", root_dir, driver, text_sha256(handle).hex);
 }
 
-static int check(const VolumeLocation *location, Error *error) {
-        return path_check_responsive(location->path, error);
-}
-
-const VolumeOps csi_ops = { .selinux_relabel = true, .check = check };
+const VolumeOps csi_ops = { .selinux_relabel = true, .check = volume_check_responsive };
 
 int csi_data_read(const char *directory, json_t **ret) {
         _cleanup_free_ char *text = NULL;

@@ -89,3 +89,7 @@ int path_check_responsive(const char *path, Error *error) {
         (void) pthread_mutex_unlock(&mutex);
         return r;
 }
+
+int volume_check_responsive(const VolumeLocation *location, Error *error) {
+        return path_check_responsive(location->path, error);
+}

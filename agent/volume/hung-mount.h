@@ -3,7 +3,11 @@
 #pragma once
 
 #include "base/error.h"
+#include "volume/kind.h"
 
 /* Fails if the file system does not respond to statx() within five seconds, or if the calling Work is
  * cancelled. Any response is a success, even ENOENT. Blocks, so run it on a helper thread. */
 int path_check_responsive(const char *path, Error *error);
+
+/* The same for the path of a volume; for VolumeOps.check. */
+int volume_check_responsive(const VolumeLocation *location, Error *error);

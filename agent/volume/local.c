@@ -56,10 +56,6 @@ int local_lock(const Storage *storage, const char *lock_file) {
         return TAKE_FD(fd);
 }
 
-bool local_is_mounted_on(const Storage *storage, const char *target) {
-        return mount_is_bind_of(storage->path, target);
-}
-
 static int bind_directory(const char *source, const char *target) {
         _cleanup_close_ int fd = open(source, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
@@ -93,7 +89,7 @@ static int is_mounted_by_any_pod(const PodRecord *record, const Storage *storage
                 if (r < 0 && r != -ENOTDIR)
                         return r;
                 FOREACH_ITEM(name, names)
-                        if (local_is_mounted_on(storage, FILE_PATH("%s/%s", binds.text, *name)))
+                        if (mount_is_bind_of(storage->path, FILE_PATH("%s/%s", binds.text, *name)))
                                 return 1;
         }
         return 0;
@@ -153,10 +149,6 @@ static int set_up(const PodRecord *record, const VolumeSetup *setup, Error *erro
         return local_mount(storage, location->path, location->read_only, error);
 }
 
-static int check(const VolumeLocation *location, Error *error) {
-        return path_check_responsive(location->path, error);
-}
-
 /* A kubelet mounts a block device once for the node, and bind-mounts that into each pod. Such a bind mount
  * stays, since without it nothing would show that the device is still mounted. */
 static int tear_down(const char *path, Error *error) {
@@ -167,6 +159,8 @@ static int tear_down(const char *path, Error *error) {
         return mount_exists(device.text) ? 0 : mount_detach(path, error);
 }
 
-const VolumeOps local_ops = {
-        .selinux_relabel = true, .set_up = set_up, .check = check, .tear_down = tear_down, .unmap = unmap
-};
+const VolumeOps local_ops = { .selinux_relabel = true,
+                              .set_up = set_up,
+                              .check = volume_check_responsive,
+                              .tear_down = tear_down,
+                              .unmap = unmap };

@@ -13,5 +13,3 @@ int local_check(const Storage *storage, Error *error);
 /* Waits for an exclusive lock on the volume's directory, which covers every path that leads there. Returns a
  * descriptor; closing it releases the lock. */
 int local_lock(const Storage *storage, const char *lock_file);
-/* Whether the volume's directory is mounted on target. Compares inodes, not paths. */
-bool local_is_mounted_on(const Storage *storage, const char *target);

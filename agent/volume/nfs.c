@@ -95,8 +95,4 @@ static int tear_down(const char *target, Error *error) {
         return 0;
 }
 
-static int check(const VolumeLocation *location, Error *error) {
-        return path_check_responsive(location->path, error);
-}
-
-const VolumeOps nfs_ops = { .set_up = set_up, .check = check, .tear_down = tear_down };
+const VolumeOps nfs_ops = { .set_up = set_up, .check = volume_check_responsive, .tear_down = tear_down };

@@ -351,9 +351,9 @@ static void test_mounts_are_found(void **state) {
         assert_non_null(startswith(found, "/dev/"));
         assert_false(mount_exists("link"));
 
-        assert_true(local_is_mounted_on(&(Storage){ .path = "link/pts" }, "/dev/pts"));
-        assert_false(local_is_mounted_on(&(Storage){ .path = "." }, "/dev/pts"));
-        assert_false(local_is_mounted_on(&(Storage){ .path = "." }, "."));
+        assert_true(mount_is_bind_of("link/pts", "/dev/pts"));
+        assert_false(mount_is_bind_of(".", "/dev/pts"));
+        assert_false(mount_is_bind_of(".", "."));
 }
 
 int main(void) {
