@@ -261,6 +261,8 @@ libagent_a_SOURCES = \
 	agent/csi/publishing.c \
 	agent/csi/reconciler.c \
 	agent/csi/reconciler.h \
+	agent/csi/reconstruction.c \
+	agent/csi/reconstruction.h \
 	agent/csi/report.c \
 	agent/csi/report.h \
 	agent/csi/requests.c \
@@ -347,6 +349,7 @@ libagent_a_SOURCES = \
 	agent/grpc/client.h \
 	agent/grpc/http2.c \
 	agent/grpc/http2.h \
+	agent/grpc/protobuf.h \
 	agent/grpc/server.c \
 	agent/grpc/server.h \
 	agent/http/peers.c \

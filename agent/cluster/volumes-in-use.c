@@ -50,7 +50,7 @@ static void add_mount(VolumeScan *scan, const char *path) {
         else if (device) {
                 const char *name = startswith(device, "staging/") ?: startswith(device, "publish/") ?: device;
 
-                add_csi_volume(scan, FILE_PATH("%.*s%.*s/data", (int) (device - path), path,
+                add_csi_volume(scan, FILE_PATH("%.*s%.*s" CSI_BLOCK_DATA, (int) (device - path), path,
                                                length_through(name, name), name));
         } else if (driver)
                 add_csi_volume(scan,
@@ -75,9 +75,10 @@ static void add_directory(void *userdata, const VolumeDirectory *volume) {
                 scan->has_others = scan->has_others || !keelet_mounts(volume->plugin);
         else /* A kubelet creates the directory before the data file, so one without it need not have a
                 volume. */
-                (void) add_described(scan, volume->is_device ? FILE_PATH("%s" CSI_DEVICES_DIR "/%s/data",
-                                                                         scan->root_dir, volume->name)
-                                                             : volume->path);
+                (void) add_described(scan, volume->is_device
+                                                   ? FILE_PATH("%s" CSI_DEVICES_DIR "/%s" CSI_BLOCK_DATA,
+                                                               scan->root_dir, volume->name)
+                                                   : volume->path);
 }
 
 static int scan_node(void *userdata, Error *error) {

@@ -32,7 +32,7 @@ static Cri__LinuxContainerResources *sandbox_resources(Arena *arena, Quantity cp
                 cpu_shares_from_millis(quantity_to_millis(cpu_request)),
                 cpu_quota_from_millis(quantity_to_millis(cpu_limit)), quantity_to_units(memory_limit));
 
-        return cri_message_copy(arena, &resources);
+        return protobuf_copy(arena, &resources);
 }
 
 static CriMap map_from(Arena *arena, const StringMap *pairs) {
@@ -49,7 +49,7 @@ static Cri__LinuxPodSandboxConfig *linux_sandbox_config(Arena *arena, const PodR
         Quantity cpu_overhead = resource_get(&spec->overhead, RESOURCE_CPU);
         CriMap sysctls = map_from(arena, &spec->sysctls);
 
-        config.cgroup_parent = cri_string(record->cgroup.text);
+        config.cgroup_parent = protobuf_string(record->cgroup.text);
         config.sysctls = sysctls.pairs;
         config.n_sysctls = sysctls.count;
         config.security_context = cri_sandbox_security(arena, record);
@@ -59,7 +59,7 @@ static Cri__LinuxPodSandboxConfig *linux_sandbox_config(Arena *arena, const PodR
         if (spec->overhead.count > 0)
                 config.overhead = sandbox_resources(arena, cpu_overhead, cpu_overhead,
                                                     resource_get(&spec->overhead, RESOURCE_MEMORY));
-        return cri_message_copy(arena, &config);
+        return protobuf_copy(arena, &config);
 }
 
 static void add_ports(Arena *arena, const PodSpec *spec, Cri__PodSandboxConfig *config) {
@@ -81,10 +81,10 @@ static void add_ports(Arena *arena, const PodSpec *spec, Cri__PodSandboxConfig *
                         mapping.protocol = protocols[port->protocol];
                         mapping.container_port = (int32_t) port->container_port;
                         mapping.host_port = (int32_t) port->host_port;
-                        mapping.host_ip = cri_string(port->host_ip);
+                        mapping.host_ip = protobuf_string(port->host_ip);
                         if (config->port_mappings && container->kind != CONTAINER_INIT)
                                 config->port_mappings[config->n_port_mappings++] =
-                                        cri_message_copy(arena, &mapping);
+                                        protobuf_copy(arena, &mapping);
                 }
 }
 
@@ -105,11 +105,11 @@ Cri__PodSandboxConfig *cri_sandbox_config(Arena *arena, const Node *node, const 
         const char *hostname = NULL;
         Error error;
 
-        identity.name = cri_string(metadata->name);
-        identity.namespace_ = cri_string(metadata->namespace);
-        identity.uid = cri_string(metadata->uid);
+        identity.name = protobuf_string(metadata->name);
+        identity.namespace_ = protobuf_string(metadata->namespace);
+        identity.uid = protobuf_string(metadata->uid);
         identity.attempt = attempt;
-        config.metadata = cri_message_copy(arena, &identity);
+        config.metadata = protobuf_copy(arena, &identity);
 
         add_identity(&labels, metadata);
         cri_map_set(&annotations, ANNOTATION_SOURCE, pod_config_source(record->spec));
@@ -125,10 +125,10 @@ Cri__PodSandboxConfig *cri_sandbox_config(Arena *arena, const Node *node, const 
         if (!record->spec->host_network)
                 (void) pod_kernel_hostname(arena, record->spec, node->config->cluster_domain, &hostname,
                                            &error);
-        config.hostname = cri_string(hostname);
+        config.hostname = protobuf_string(hostname);
         add_ports(arena, record->spec, &config);
 
-        kept = cri_message_copy(arena, &config);
+        kept = protobuf_copy(arena, &config);
         return arena->exhausted ? NULL : kept;
 }
 
@@ -149,7 +149,7 @@ Cri__LinuxContainerResources *cri_container_resources(Arena *arena, const Node *
 
                 limit.page_size = arena_strdup(arena, hugetlb_size_name(limits.hugetlb[i].page_bytes).text);
                 limit.limit = (uint64_t) limits.hugetlb[i].max_bytes;
-                resources.hugepage_limits[resources.n_hugepage_limits++] = cri_message_copy(arena, &limit);
+                resources.hugepage_limits[resources.n_hugepage_limits++] = protobuf_copy(arena, &limit);
         }
 
         if (!node->config->single_process_oom_kill)
@@ -158,19 +158,19 @@ Cri__LinuxContainerResources *cri_container_resources(Arena *arena, const Node *
                 cri_map_set(&unified, "memory.swap.max", "0");
         resources.unified = unified.pairs;
         resources.n_unified = unified.count;
-        return cri_message_copy(arena, &resources);
+        return protobuf_copy(arena, &resources);
 }
 
 static void add_own_file(Arena *arena, const char *host_path, const char *container_path,
                          Cri__ContainerConfig *config) {
         Cri__Mount mount = CRI__MOUNT__INIT;
 
-        mount.container_path = cri_string(container_path);
+        mount.container_path = protobuf_string(container_path);
         mount.host_path = arena_strdup(arena, strempty(host_path));
         mount.selinux_relabel = true;
         arena->exhausted = arena->exhausted || !host_path;
         if (!arena->exhausted)
-                config->mounts[config->n_mounts++] = cri_message_copy(arena, &mount);
+                config->mounts[config->n_mounts++] = protobuf_copy(arena, &mount);
 }
 
 static void add_mounts(Arena *arena, const ContainerRequest *request, Cri__ContainerConfig *config) {
@@ -216,11 +216,11 @@ static int add_process(Arena *arena, const ReferencedObjects *objects, const Con
         for (size_t i = 0; config->envs && i < environment.count; i++) {
                 Cri__KeyValue pair = CRI__KEY_VALUE__INIT;
 
-                pair.key = cri_string(environment.items[i].key);
-                pair.value = cri_string(environment.items[i].value);
-                config->envs[config->n_envs++] = cri_message_copy(arena, &pair);
+                pair.key = protobuf_string(environment.items[i].key);
+                pair.value = protobuf_string(environment.items[i].value);
+                config->envs[config->n_envs++] = protobuf_copy(arena, &pair);
         }
-        config->working_dir = cri_string(spec->working_dir);
+        config->working_dir = protobuf_string(spec->working_dir);
         config->stdin = spec->has_stdin;
         config->stdin_once = spec->stdin_once;
         config->tty = spec->tty;
@@ -260,9 +260,9 @@ static void add_container_identity(Arena *arena, const ContainerRequest *request
         const PodSpec *pod = request->pod->record->spec;
         const char *name = request->container->spec->name;
 
-        metadata.name = cri_string(name);
+        metadata.name = protobuf_string(name);
         metadata.attempt = request->attempt;
-        config->metadata = cri_message_copy(arena, &metadata);
+        config->metadata = protobuf_copy(arena, &metadata);
         config->log_path = arena_printf(arena, "%s/%" PRIu32 ".log", name, request->attempt);
 
         add_identity(&labels, &pod->metadata);
@@ -291,14 +291,14 @@ int cri_container_config(Arena *arena, const ContainerRequest *request, Cri__Con
                 return r;
 
         image.image = request->image->id;
-        image.user_specified_image = cri_string(spec->image);
-        config.image = cri_message_copy(arena, &image);
+        image.user_specified_image = protobuf_string(spec->image);
+        config.image = protobuf_copy(arena, &image);
         linux_config.resources = cri_container_resources(arena, request->node, request->pod->record, spec,
                                                          &request->container->resources);
-        config.linux = cri_message_copy(arena, &linux_config);
+        config.linux = protobuf_copy(arena, &linux_config);
         add_container_identity(arena, request, &config);
         add_mounts(arena, request, &config);
 
-        *ret = cri_message_copy(arena, &config);
+        *ret = protobuf_copy(arena, &config);
         return arena->exhausted ? error_set(error, -ENOMEM, "%m") : 0;
 }

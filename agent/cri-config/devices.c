@@ -17,10 +17,10 @@ static void add_missing_pairs(Arena *arena, json_t *more, Cri__KeyValue ***pairs
         FOREACH_JSON_MEMBER(key, value, more) {
                 Cri__KeyValue pair = CRI__KEY_VALUE__INIT;
 
-                pair.key = cri_string(key);
-                pair.value = cri_string(json_string_value(value));
+                pair.key = protobuf_string(key);
+                pair.value = protobuf_string(json_string_value(value));
                 if (!arena->exhausted && !cri_map_get(*pairs, *count, key))
-                        (*pairs)[(*count)++] = cri_message_copy(arena, &pair);
+                        (*pairs)[(*count)++] = protobuf_copy(arena, &pair);
         }
 }
 
@@ -63,26 +63,26 @@ void cri_add_devices(Arena *arena, const json_t *edits, Cri__ContainerConfig *co
         FOREACH_JSON(item, mounts) {
                 Cri__Mount mount = CRI__MOUNT__INIT;
 
-                mount.container_path = cri_string(json_get_string(item, "containerPath"));
-                mount.host_path = cri_string(json_get_string(item, "hostPath"));
+                mount.container_path = protobuf_string(json_get_string(item, "containerPath"));
+                mount.host_path = protobuf_string(json_get_string(item, "hostPath"));
                 mount.readonly = json_is_true(json_object_get(item, "readOnly"));
                 mount.propagation = (Cri__MountPropagation) json_get_integer(item, "propagation");
                 if (!arena->exhausted && !has_mount(config, mount.container_path))
-                        config->mounts[config->n_mounts++] = cri_message_copy(arena, &mount);
+                        config->mounts[config->n_mounts++] = protobuf_copy(arena, &mount);
         }
         FOREACH_JSON(item, nodes) {
                 Cri__Device device = CRI__DEVICE__INIT;
 
-                device.container_path = cri_string(json_get_string(item, "containerPath"));
-                device.host_path = cri_string(json_get_string(item, "hostPath"));
-                device.permissions = cri_string(json_get_string(item, "permissions"));
-                config->devices[config->n_devices++] = cri_message_copy(arena, &device);
+                device.container_path = protobuf_string(json_get_string(item, "containerPath"));
+                device.host_path = protobuf_string(json_get_string(item, "hostPath"));
+                device.permissions = protobuf_string(json_get_string(item, "permissions"));
+                config->devices[config->n_devices++] = protobuf_copy(arena, &device);
         }
         FOREACH_JSON(item, ids) {
                 Cri__CDIDevice id = CRI__CDIDEVICE__INIT;
 
-                id.name = cri_string(json_string_value(item));
-                config->cdi_devices[config->n_cdi_devices++] = cri_message_copy(arena, &id);
+                id.name = protobuf_string(json_string_value(item));
+                config->cdi_devices[config->n_cdi_devices++] = protobuf_copy(arena, &id);
         }
         FOREACH_JSON(item, groups)
                 security->supplemental_groups[security->n_supplemental_groups++] = json_integer_value(item);

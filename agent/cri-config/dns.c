@@ -92,6 +92,6 @@ int cri_add_dns_config(Arena *arena, const Node *node, const PodSpec *spec, Cri_
         dns.n_searches = resolver.searches.count;
         dns.options = (char **) resolver.options.items;
         dns.n_options = resolver.options.count;
-        config->dns_config = cri_message_copy(arena, &dns);
+        config->dns_config = protobuf_copy(arena, &dns);
         return arena->exhausted ? error_set(error, -ENOMEM, "%m") : 0;
 }

@@ -20,7 +20,7 @@ static Cri__Int64Value *optional_int(Arena *arena, OptionalInt optional) {
         Cri__Int64Value value = CRI__INT64_VALUE__INIT;
 
         value.value = optional.value;
-        return optional.set ? cri_message_copy(arena, &value) : NULL;
+        return optional.set ? protobuf_copy(arena, &value) : NULL;
 }
 
 static Cri__NamespaceOption *namespaces(Arena *arena, const PodSpec *spec) {
@@ -31,7 +31,7 @@ static Cri__NamespaceOption *namespaces(Arena *arena, const PodSpec *spec) {
         options.pid = spec->host_pid                  ? CRI__NAMESPACE_MODE__NODE
                       : spec->share_process_namespace ? CRI__NAMESPACE_MODE__POD
                                                       : CRI__NAMESPACE_MODE__CONTAINER;
-        return cri_message_copy(arena, &options);
+        return protobuf_copy(arena, &options);
 }
 
 static int64_t *groups(Arena *arena, const PodRecord *record, size_t *ret_count) {
@@ -59,11 +59,11 @@ static int64_t *groups(Arena *arena, const PodRecord *record, size_t *ret_count)
 static Cri__SELinuxOption *selinux_option(Arena *arena, const SeLinux *selinux) {
         Cri__SELinuxOption option = CRI__SELINUX_OPTION__INIT;
 
-        option.user = cri_string(selinux->user);
-        option.role = cri_string(selinux->role);
-        option.type = cri_string(selinux->type);
-        option.level = cri_string(selinux->level);
-        return selinux->set ? cri_message_copy(arena, &option) : NULL;
+        option.user = protobuf_string(selinux->user);
+        option.role = protobuf_string(selinux->role);
+        option.type = protobuf_string(selinux->type);
+        option.level = protobuf_string(selinux->level);
+        return selinux->set ? protobuf_copy(arena, &option) : NULL;
 }
 
 static Cri__SupplementalGroupsPolicy groups_policy(const PodSpec *spec) {
@@ -76,7 +76,7 @@ Cri__LinuxSandboxSecurityContext *cri_sandbox_security(Arena *arena, const PodRe
         Cri__LinuxSandboxSecurityContext security = CRI__LINUX_SANDBOX_SECURITY_CONTEXT__INIT;
 
         security.namespace_options = namespaces(arena, spec);
-        security.seccomp = cri_message_copy(arena, &(Cri__SecurityProfile) CRI__SECURITY_PROFILE__INIT);
+        security.seccomp = protobuf_copy(arena, &(Cri__SecurityProfile) CRI__SECURITY_PROFILE__INIT);
         security.supplemental_groups = groups(arena, record, &security.n_supplemental_groups);
         security.supplemental_groups_policy = groups_policy(spec);
         security.selinux_options = selinux_option(arena, &spec->security.selinux);
@@ -86,7 +86,7 @@ Cri__LinuxSandboxSecurityContext *cri_sandbox_security(Arena *arena, const PodRe
 
         FOREACH_ITEM(container, spec->all_containers)
                 security.privileged = security.privileged || container->privileged;
-        return cri_message_copy(arena, &security);
+        return protobuf_copy(arena, &security);
 }
 
 static SharedSecurity effective_security(const SharedSecurity *pod, const SharedSecurity *own) {
@@ -110,7 +110,7 @@ static Cri__SecurityProfile *seccomp_profile(Arena *arena, const Profile *seccom
         } else if (seccomp->type == PROFILE_UNCONFINED ||
                    (seccomp->type == PROFILE_UNSET && !config->seccomp_default))
                 profile.profile_type = CRI__PROFILE_TYPE__Unconfined;
-        return cri_message_copy(arena, &profile);
+        return protobuf_copy(arena, &profile);
 }
 
 /* Sets both the profile and the deprecated apparmor_profile, which is all that older runtimes read. With
@@ -123,19 +123,19 @@ static void add_apparmor(Arena *arena, const Profile *apparmor,
         case PROFILE_UNSET:
                 return;
         case PROFILE_RUNTIME_DEFAULT:
-                security->apparmor_profile = cri_string("runtime/default");
+                security->apparmor_profile = protobuf_string("runtime/default");
                 break;
         case PROFILE_UNCONFINED:
                 profile.profile_type = CRI__PROFILE_TYPE__Unconfined;
-                security->apparmor_profile = cri_string("unconfined");
+                security->apparmor_profile = protobuf_string("unconfined");
                 break;
         case PROFILE_LOCALHOST:
                 profile.profile_type = CRI__PROFILE_TYPE__Localhost;
-                profile.localhost_ref = cri_string(apparmor->localhost_profile);
+                profile.localhost_ref = protobuf_string(apparmor->localhost_profile);
                 security->apparmor_profile =
                         arena_printf(arena, "localhost/%s", apparmor->localhost_profile);
         }
-        security->apparmor = cri_message_copy(arena, &profile);
+        security->apparmor = protobuf_copy(arena, &profile);
 }
 
 /* An ephemeral container joins its target's PID namespace, unless the pod or the host shares one anyway. */
@@ -161,7 +161,7 @@ static Cri__Capability *capabilities(Arena *arena, const ContainerSpec *spec) {
         changes.n_add_capabilities = spec->add_capabilities.count;
         changes.drop_capabilities = (char **) spec->drop_capabilities.items;
         changes.n_drop_capabilities = spec->drop_capabilities.count;
-        return cri_message_copy(arena, &changes);
+        return protobuf_copy(arena, &changes);
 }
 
 static void add_protected_paths(Arena *arena, Cri__LinuxContainerSecurityContext *security) {
@@ -177,7 +177,7 @@ static void add_protected_paths(Arena *arena, Cri__LinuxContainerSecurityContext
                 return;
 
         for (size_t i = 0; i < ELEMENTSOF(masked_paths); i++)
-                security->masked_paths[security->n_masked_paths++] = cri_string(masked_paths[i]);
+                security->masked_paths[security->n_masked_paths++] = protobuf_string(masked_paths[i]);
         for (size_t i = 0; i < of_cpus.gl_pathc; i++)
                 security->masked_paths[security->n_masked_paths++] =
                         arena_strdup(arena, of_cpus.gl_pathv[i]);
@@ -212,7 +212,7 @@ int cri_container_security(Arena *arena, const ContainerRequest *request,
         security.selinux_options = selinux_option(arena, &shared.selinux);
         add_apparmor(arena, &shared.apparmor, &security);
         security.run_as_user = optional_int(arena, user);
-        security.run_as_username = cri_string(user_name);
+        security.run_as_username = protobuf_string(user_name);
         security.run_as_group = optional_int(arena, shared.run_as_group);
         security.supplemental_groups = groups(arena, request->pod->record, &security.n_supplemental_groups);
 
@@ -226,6 +226,6 @@ int cri_container_security(Arena *arena, const ContainerRequest *request,
         if (!spec->unmasked_proc)
                 add_protected_paths(arena, &security);
 
-        *ret = cri_message_copy(arena, &security);
+        *ret = protobuf_copy(arena, &security);
         return join_target(request, security.namespace_options, error);
 }

@@ -51,13 +51,6 @@ const GrpcMethod cri_list_images = METHOD("Image", "ListImages", empty, list_ima
 const GrpcMethod cri_remove_image = METHOD("Image", "RemoveImage", remove_image_request, empty);
 const GrpcMethod cri_image_fs_info = METHOD("Image", "ImageFsInfo", empty, image_fs_info_response);
 
-void *cri_message_copy(Arena *arena, const void *message) {
-        size_t size = ((const ProtobufCMessage *) message)->descriptor->sizeof_message;
-        void *copy = arena_alloc(arena, 1, size);
-
-        return copy ? memcpy(copy, message, size) : NULL;
-}
-
 static Cri__KeyValue *find(Cri__KeyValue *const *pairs, size_t count, const char *key) {
         for (size_t i = 0; i < count; i++)
                 if (streq(pairs[i]->key, key))
@@ -89,8 +82,8 @@ void cri_map_set(CriMap *map, const char *key, const char *value) {
         if (!pair)
                 return;
         cri__key_value__init(pair);
-        pair->key = cri_string(key);
-        pair->value = cri_string(value);
+        pair->key = protobuf_string(key);
+        pair->value = protobuf_string(value);
 }
 
 const char *cri_map_get(Cri__KeyValue *const *pairs, size_t count, const char *key) {

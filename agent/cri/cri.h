@@ -5,6 +5,7 @@
 #include "base/arena.h"
 #include "cri.pb-c.h"
 #include "grpc/client.h"
+#include "grpc/protobuf.h"
 
 #define LABEL_POD_NAME "io.kubernetes.pod.name"
 #define LABEL_POD_NAMESPACE "io.kubernetes.pod.namespace"
@@ -22,14 +23,6 @@ extern const GrpcMethod cri_update_container, cri_reopen_log, cri_exec_sync;
 extern const GrpcMethod cri_exec, cri_attach, cri_port_forward;
 extern const GrpcMethod cri_image_status, cri_pull_image, cri_list_images, cri_remove_image,
         cri_image_fs_info;
-
-/* protobuf-c's messages hold "char *", but packing never writes through it. NULL is not sent. */
-static inline char *cri_string(const char *text) {
-        return (char *) (text ?: protobuf_c_empty_string);
-}
-
-/* A shallow copy of a message in the arena. NULL when out of memory. */
-void *cri_message_copy(Arena *arena, const void *message);
 
 /* For calls that stop or remove something: NOT_FOUND counts as success. */
 static inline bool cri_reply_is_done(const GrpcReply *reply) {

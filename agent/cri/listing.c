@@ -117,8 +117,8 @@ int runtime_list_start(GrpcChannel *channel, const char *uid, RuntimeListHandler
                 .uid_label = CRI__KEY_VALUE__INIT,
                 .selector = uid ? &list_call->uid_label : NULL,
         };
-        list_call->uid_label.key = cri_string(LABEL_POD_UID);
-        list_call->uid_label.value = cri_string(uid);
+        list_call->uid_label.key = protobuf_string(LABEL_POD_UID);
+        list_call->uid_label.value = protobuf_string(uid);
 
         filter.label_selector = &list_call->selector;
         filter.n_label_selector = list_call->selector != NULL;

@@ -257,7 +257,7 @@ static void on_retry(void *userdata) {
                                           ? CRIO_SOCKET
                                           : CONTAINERD_SOCKET);
 
-        request.version = cri_string("0.1.0");
+        request.version = protobuf_string("0.1.0");
         call_runtime(runtime, &cri_version, &request, on_version);
 }
 

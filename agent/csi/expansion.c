@@ -80,7 +80,7 @@ static int get_claim(CsiOperation *operation, Error *error) {
 
 static void release_pods(CsiOperation *operation) {
         FOREACH_PUBLICATION(publication, operation->volume)
-        publication->is_expanding = false;
+                publication->is_expanding = false;
 }
 
 /* Lets the volume's pods start, and sets the time of the next check. */

@@ -29,6 +29,3 @@ int csi_target_prepare(const Publication *publication, const char *node_name, Er
 /* Takes down what keelet has mounted from the target: subpaths, or a raw block device. */
 int csi_target_release(const Publication *publication, Error *error);
 int csi_target_remove(const Publication *publication, Error *error);
-
-/* Adds to the table, as uncertain, all that these files describe. A damaged file gets a warning. */
-int csi_table_recover(CsiTable *table, const char *root_dir);

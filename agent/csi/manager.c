@@ -3,6 +3,7 @@
 
 #include "csi/files.h"
 #include "csi/reconciler.h"
+#include "csi/reconstruction.h"
 #include "csi/report.h"
 #include "volume/csi-paths.h"
 #include "volume/volumes.h"
@@ -19,7 +20,7 @@ static void on_driver_change(void *userdata, const CsiDriver *driver) {
                         volume->stats = (CsiStats){};
                 volume->failure.retry = volume->expansion_failure.retry = (Backoff){};
                 FOREACH_PUBLICATION(publication, volume)
-                publication->failure.retry = (Backoff){};
+                        publication->failure.retry = (Backoff){};
         }
         csi_reconcile_soon(manager);
 }
@@ -114,8 +115,8 @@ Progress csi_manager_release(CsiManager *manager, const char *pod_uid, Error *er
 bool csi_manager_has_pod(const CsiManager *manager, const char *pod_uid) {
         FOREACH_TAILQ(volume, &manager->table, volumes)
                 FOREACH_PUBLICATION(publication, volume)
-        if (streq(publication->pod_uid, pod_uid))
-                return true;
+                        if (streq(publication->pod_uid, pod_uid))
+                                return true;
         return false;
 }
 
@@ -124,8 +125,8 @@ void csi_manager_release_orphans(CsiManager *manager, bool (*has_pod)(const char
         manager->knows_all_pods = true;
         FOREACH_TAILQ(volume, &manager->table, volumes) {
                 FOREACH_PUBLICATION(publication, volume)
-                if (!has_pod(publication->pod_uid, userdata))
-                        publication->intent = PUBLICATION_RELEASED;
+                        if (!has_pod(publication->pod_uid, userdata))
+                                publication->intent = PUBLICATION_RELEASED;
                 csi_reconcile_soon(manager);
         }
 }
@@ -166,7 +167,9 @@ bool csi_manager_awaits_confirmation(const CsiManager *manager) {
 void csi_manager_observe_node(CsiManager *manager, const json_t *node, bool is_confirmed) {
         const json_t *status = json_object_get(node, "status");
 
-        json_replace(&manager->attached, json_incref(json_object_get(status, "volumesAttached")));
+        json_replace(&manager->attached, json_object());
+        FOREACH_JSON(attached, json_object_get(status, "volumesAttached"))
+                (void) json_object_set(manager->attached, json_get_string(attached, "name"), json_true());
         FOREACH_TAILQ(volume, &manager->table, volumes) {
                 if (is_confirmed)
                         volume->is_reported = json_has_string(json_object_get(status, "volumesInUse"),
@@ -212,6 +215,6 @@ int csi_manager_new(const Node *node, PluginRegistry *registry, Callback on_chan
                                          .userdata = manager };
         TAILQ_INIT(&manager->table);
         return timer_init(&manager->timer, node->event, csi_reconcile, manager)
-                ?: csi_table_recover(&manager->table, node->config->root_dir)
+                ?: csi_table_reconstruct(&manager->table, node->config->root_dir)
                 ?: csi_drivers_listen(&manager->context.drivers, registry);
 }

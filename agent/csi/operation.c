@@ -49,8 +49,8 @@ int csi_operation_start(CsiContext *context, CsiAction action, CsiVolume *volume
 
         volume->operation->is_routine = publication && publication->state == MOUNT_READY;
         FOREACH_PUBLICATION(other, volume)
-        if (!publication_is_usable(other))
-                volume->operation->is_routine = false;
+                if (!publication_is_usable(other))
+                        volume->operation->is_routine = false;
 
         proceed(volume->operation, 0, &(Error){});
         return 0;
@@ -96,6 +96,16 @@ int csi_operation_fail_after(CsiOperation *operation, const GrpcReply *reply, Cs
         operation->failed_method = operation->activity;
         operation->tasks = tasks;
         return text_replace(&operation->failure, error->message) < 0 ? r : 0;
+}
+
+int csi_operation_handle_set_up(CsiOperation *operation, const GrpcReply *reply, CsiTask *const *clean_up,
+                                Error *error) {
+        if (reply->response)
+                return 0;
+        /* A final failure says nothing of what an earlier call has done. */
+        if (operation->was_absent && csi_code_is_final(reply->code))
+                return csi_operation_fail_after(operation, reply, clean_up, error);
+        return csi_operation_describe_failure(operation, reply, error);
 }
 
 static void on_reply(void *userdata, const GrpcReply *reply) {

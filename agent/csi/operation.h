@@ -83,6 +83,10 @@ int csi_operation_describe_failure(const CsiOperation *operation, const GrpcRepl
 /* Goes on with other tasks, after which the operation fails with the driver's failure. */
 int csi_operation_fail_after(CsiOperation *operation, const GrpcReply *reply, CsiTask *const *tasks,
                              Error *error);
+/* Handles the reply to a call that stages or publishes. If the failure proves that nothing is mounted, the
+ * clean_up tasks run before the operation fails. */
+int csi_operation_handle_set_up(CsiOperation *operation, const GrpcReply *reply, CsiTask *const *clean_up,
+                                Error *error);
 /* Leaves out the remaining tasks. */
 int csi_operation_succeed(CsiOperation *operation);
 

@@ -19,8 +19,8 @@ bool publication_is_usable(const Publication *publication) {
 
 static bool is_used_by_another_pod(const Publication *publication) {
         FOREACH_PUBLICATION(other, publication->volume)
-        if (other != publication && other->state != MOUNT_ABSENT)
-                return true;
+                if (other != publication && other->state != MOUNT_ABSENT)
+                        return true;
         return false;
 }
 
@@ -88,28 +88,29 @@ static bool plan(Planner *planner) {
         const bool *has = volume->capabilities.has;
 
         FOREACH_PUBLICATION(publication, volume)
-        if (publication->intent == PUBLICATION_RELEASED && publication->state != MOUNT_ABSENT &&
-            choose(planner, CSI_UNPUBLISH, publication, retry_time(&publication->failure, CSI_UNPUBLISH)))
-                return true;
+                if (publication->intent == PUBLICATION_RELEASED && publication->state != MOUNT_ABSENT &&
+                    choose(planner, CSI_UNPUBLISH, publication,
+                           retry_time(&publication->failure, CSI_UNPUBLISH)))
+                        return true;
         if (TAILQ_EMPTY(&volume->publications))
                 return volume->state != MOUNT_ABSENT &&
                        (planner->inputs->knows_all_pods || volume->was_unpublished) &&
                        choose(planner, CSI_UNSTAGE, NULL, retry_time(&volume->failure, CSI_UNSTAGE));
 
         FOREACH_PUBLICATION(publication, volume)
-        if (plan_set_up(planner, publication))
-                return true;
+                if (plan_set_up(planner, publication))
+                        return true;
         if (volume->is_inline)
                 return false;
 
         FOREACH_PUBLICATION(publication, volume)
-        if (is_published(publication) && has[CSI_EXPAND_VOLUME] && !publication->use->read_only &&
-            choose(planner, CSI_EXPAND, publication,
-                   retry_time(&volume->expansion_failure, CSI_EXPAND) ?: volume->expansion_due))
-                return true;
+                if (is_published(publication) && has[CSI_EXPAND_VOLUME] && !publication->use->read_only &&
+                    choose(planner, CSI_EXPAND, publication,
+                           retry_time(&volume->expansion_failure, CSI_EXPAND) ?: volume->expansion_due))
+                        return true;
         FOREACH_PUBLICATION(publication, volume)
-        if (is_published(publication) && has[CSI_GET_VOLUME_STATS])
-                return choose(planner, CSI_READ_STATS, publication, volume->stats_due);
+                if (is_published(publication) && has[CSI_GET_VOLUME_STATS])
+                        return choose(planner, CSI_READ_STATS, publication, volume->stats_due);
         return false;
 }
 

@@ -113,12 +113,7 @@ static int mark_unpublished(CsiOperation *operation, Error *error) {
 static int on_published(CsiOperation *operation, const GrpcReply *reply, Error *error) {
         static CsiTask *const clean_up[] = { remove_target, mark_unpublished, NULL };
 
-        if (reply->response)
-                return 0;
-        /* A final failure says nothing of what an earlier call has done. */
-        if (operation->was_absent && csi_code_is_final(reply->code))
-                return csi_operation_fail_after(operation, reply, clean_up, error);
-        return csi_operation_describe_failure(operation, reply, error);
+        return csi_operation_handle_set_up(operation, reply, clean_up, error);
 }
 
 static int call_publish(CsiOperation *operation, Error *error) {

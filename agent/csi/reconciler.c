@@ -12,13 +12,6 @@ void csi_reconcile_soon(CsiManager *manager) {
         timer_set(&manager->timer, 0);
 }
 
-static bool is_attached(const CsiManager *manager, const CsiVolume *volume) {
-        FOREACH_JSON(attached, manager->attached)
-                if (streq(json_get_string(attached, "name"), volume->unique_name))
-                        return true;
-        return false;
-}
-
 static bool has_other_staging(const CsiManager *manager, const CsiVolume *volume) {
         FOREACH_TAILQ(other, &manager->table, volumes)
                 if (other != volume && (other->state != MOUNT_ABSENT || other->operation) &&
@@ -33,7 +26,7 @@ CsiPlanInputs csi_plan_inputs(const CsiManager *manager, const CsiVolume *volume
                 .has_driver = csi_drivers_find(&manager->context.drivers, volume->driver),
                 .has_driver_specs = manager->context.specs.by_name,
                 .spec = json_object_get(manager->context.specs.by_name, volume->driver),
-                .is_attached = is_attached(manager, volume),
+                .is_attached = json_object_get(manager->attached, volume->unique_name),
                 .knows_all_pods = manager->knows_all_pods,
                 .has_other_staging = volume->state == MOUNT_ABSENT && has_other_staging(manager, volume),
         };
@@ -173,7 +166,7 @@ static usec_t reconcile_volume(CsiManager *manager, CsiVolume *volume) {
         }
 
         FOREACH_PUBLICATION(publication, volume)
-        csi_check_mount(manager, publication);
+                csi_check_mount(manager, publication);
         step = csi_plan(volume, &inputs);
         if (step.action == CSI_WAIT)
                 return step.until;

@@ -11,7 +11,7 @@ typedef struct CsiManager {
         CsiTable table;
         Timer timer; /* calls csi_reconcile() */
 
-        json_t *attached; /* the Node's volumesAttached */
+        json_t *attached; /* has a member for each name in the Node's volumesAttached */
         bool knows_all_pods;
 
         Callback on_change;

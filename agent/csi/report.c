@@ -104,7 +104,7 @@ json_t *csi_manager_report(const CsiManager *manager) {
 
         FOREACH_TAILQ(volume, &manager->table, volumes) {
                 FOREACH_PUBLICATION(publication, volume)
-                json_append(&items, volume_report(manager, volume, publication));
+                        json_append(&items, volume_report(manager, volume, publication));
                 if (TAILQ_EMPTY(&volume->publications))
                         json_append(&items, volume_report(manager, volume, NULL));
         }

@@ -3,9 +3,9 @@
 
 #include <inttypes.h>
 
-#include "cri/cri.h"
 #include "csi/driver-spec.h"
 #include "csi/files.h"
+#include "grpc/protobuf.h"
 
 #define CONTEXT_PREFIX "csi.storage.k8s.io/"
 /* The most that keelet adds to a map: the pod's information and its tokens. */
@@ -40,9 +40,9 @@ static void pairs_set_bytes(KeyValues *pairs, const char *key, const char *data,
         while (index < pairs->count && !streq(pairs->items[index]->key, key))
                 index++;
 
-        pair.key = cri_string(key);
-        pair.value = (ProtobufCBinaryData){ size, (uint8_t *) cri_string(data) };
-        pairs->items[index] = cri_message_copy(pairs->arena, &pair);
+        pair.key = protobuf_string(key);
+        pair.value = (ProtobufCBinaryData){ size, (uint8_t *) protobuf_string(data) };
+        pairs->items[index] = protobuf_copy(pairs->arena, &pair);
         pairs->count = MAX(pairs->count, index + 1);
 }
 
@@ -98,9 +98,9 @@ static Csi__VolumeCapability *capability(Arena *arena, const CsiOperation *opera
 
         mode.mode = access_mode(&use->storage,
                                 csi_operation_driver_has(operation, CSI_SINGLE_NODE_MULTI_WRITER));
-        result.access_mode = cri_message_copy(arena, &mode);
+        result.access_mode = protobuf_copy(arena, &mode);
 
-        mount.fs_type = cri_string(use->storage.csi.fs_type);
+        mount.fs_type = protobuf_string(use->storage.csi.fs_type);
         mount.mount_flags = (char **) use->storage.mount_options.items;
         mount.n_mount_flags = use->storage.mount_options.count;
         if (use->spec->fs_group.set && csi_operation_driver_has(operation, CSI_VOLUME_MOUNT_GROUP) &&
@@ -108,14 +108,14 @@ static Csi__VolumeCapability *capability(Arena *arena, const CsiOperation *opera
                 mount.volume_mount_group = arena_printf(arena, "%" PRIi64, use->spec->fs_group.value);
 
         if (use->storage.is_block)
-                result.block = cri_message_copy(arena, &(Csi__Empty) CSI__EMPTY__INIT);
+                result.block = protobuf_copy(arena, &(Csi__Empty) CSI__EMPTY__INIT);
         else
-                result.mount = cri_message_copy(arena, &mount);
-        return cri_message_copy(arena, &result);
+                result.mount = protobuf_copy(arena, &mount);
+        return protobuf_copy(arena, &result);
 }
 
 static void *finish(Arena *arena, const void *request) {
-        void *copy = cri_message_copy(arena, request);
+        void *copy = protobuf_copy(arena, request);
 
         return arena->exhausted ? NULL : copy;
 }
@@ -188,7 +188,7 @@ Csi__NodeExpandVolumeRequest *csi_expand_request(Arena *arena, const CsiOperatio
         range.required_bytes = operation->new_bytes;
         request.volume_id = operation->volume->handle;
         request.volume_path = arena_strdup(arena, csi_target_path(operation->publication).text);
-        request.capacity_range = cri_message_copy(arena, &range);
+        request.capacity_range = protobuf_copy(arena, &range);
         request.staging_target_path = arena_strdup(arena, csi_staging_path(operation->volume).text);
         request.volume_capability = capability(arena, operation);
         SET_PAIRS(request, secrets, secrets(arena, operation));

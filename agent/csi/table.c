@@ -31,8 +31,8 @@ VolumeToMount *volume_to_mount_free(VolumeToMount *use) {
 Publication *publication_find(const CsiTable *table, const char *pod_uid, const char *name) {
         FOREACH_TAILQ(volume, table, volumes)
                 FOREACH_PUBLICATION(publication, volume)
-        if (streq(publication->pod_uid, pod_uid) && streq(publication->name, name))
-                return publication;
+                        if (streq(publication->pod_uid, pod_uid) && streq(publication->name, name))
+                                return publication;
         return NULL;
 }
 

@@ -208,11 +208,11 @@ static void next_step(ImageGcRun *run) {
         if (!run->removing || run->gc->view->node->exiting)
                 finish(run, NULL);
         else if (!needed) {
-                image.image = cri_string(run->removing->id);
+                image.image = protobuf_string(run->removing->id);
                 call_runtime(run, &cri_remove_image, &removal, on_removed);
         } else {
                 (void) json_array_append_new(run->resolved, json_string_nocheck(needed));
-                image.image = cri_string(needed);
+                image.image = protobuf_string(needed);
                 call_runtime(run, &cri_image_status, &status, on_resolved);
         }
 }

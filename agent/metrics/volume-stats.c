@@ -225,8 +225,8 @@ static void expose_figure(Exposition *exposition, const char *namespace, const c
 
 static const VolumeToMount *find_claim_use(const CsiVolume *volume) {
         FOREACH_PUBLICATION(publication, volume)
-        if (publication->intent == PUBLICATION_WANTED && publication->use->claim_name)
-                return publication->use;
+                if (publication->intent == PUBLICATION_WANTED && publication->use->claim_name)
+                        return publication->use;
         return NULL;
 }
 

@@ -15,7 +15,7 @@ static int get_image_status(Container *container, const char *reference) {
         Cri__ImageStatusRequest request = CRI__IMAGE_STATUS_REQUEST__INIT;
         Cri__ImageSpec image = CRI__IMAGE_SPEC__INIT;
 
-        image.image = cri_string(reference);
+        image.image = protobuf_string(reference);
         request.image = &image;
         return grpc_call(pod_channel(container->pod), &cri_image_status, &request,
                          pod_call_timeout(container->pod), on_image_status, container,
@@ -132,15 +132,15 @@ static int send_pull(Container *container, Arena *arena, const RegistryCredentia
         Cri__AuthConfig auth = CRI__AUTH_CONFIG__INIT;
         Pod *pod = container->pod;
 
-        image.image = image.user_specified_image = cri_string(container->state->spec->image);
+        image.image = image.user_specified_image = protobuf_string(container->state->spec->image);
         request.image = &image;
         request.sandbox_config =
                 cri_sandbox_config(arena, pod->node, &pod->record, pod->state.sandbox.attempt);
         if (!request.sandbox_config)
                 return -ENOMEM;
         if (credential) {
-                auth.username = cri_string(credential->username);
-                auth.password = cri_string(credential->password);
+                auth.username = protobuf_string(credential->username);
+                auth.password = protobuf_string(credential->password);
                 request.auth = &auth;
         }
 

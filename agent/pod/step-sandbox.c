@@ -17,7 +17,7 @@ static int call(Pod *pod, const GrpcMethod *method, const void *request, GrpcHan
 static int call_with_id(Pod *pod, const GrpcMethod *method, const char *id, GrpcHandler handler) {
         Cri__PodSandboxId request = CRI__POD_SANDBOX_ID__INIT;
 
-        request.pod_sandbox_id = cri_string(id);
+        request.pod_sandbox_id = protobuf_string(id);
         return call(pod, method, &request, handler);
 }
 
@@ -96,7 +96,7 @@ static int run_sandbox(Pod *pod) {
 
         request.config =
                 cri_sandbox_config(&arena, pod->node, &pod->record, pod_next_sandbox_attempt(&pod->state));
-        request.runtime_handler = cri_string(pod->record.spec->runtime_handler);
+        request.runtime_handler = protobuf_string(pod->record.spec->runtime_handler);
         if (!request.config)
                 return -ENOMEM;
         if (cri_add_dns_config(&arena, pod->node, pod->record.spec, request.config, &error) < 0) {

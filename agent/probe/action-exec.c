@@ -133,7 +133,7 @@ static int start(HandlerCall *call, const HandlerRequest *request) {
                 action_output_add(&state->command, *word, strlen(*word));
         }
 
-        message.container_id = cri_string(request->container_id);
+        message.container_id = protobuf_string(request->container_id);
         message.cmd = (char **) command->items;
         message.n_cmd = command->count;
 

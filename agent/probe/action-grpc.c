@@ -66,7 +66,7 @@ static void on_dialed(void *userdata, int fd, const char *message) {
                 return;
         }
 
-        request.service = cri_string(state->service);
+        request.service = protobuf_string(state->service);
         state->channel = grpc_channel_new_untrusted(
                 call->runner->event, fd, authority_format(call->host, call->port).text, PROBE_USER_AGENT);
         if (!state->channel || grpc_call(state->channel, &health_check, &request, call->timeout, on_reply,

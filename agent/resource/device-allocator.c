@@ -140,7 +140,7 @@ static char **borrow_ids(Arena *arena, json_t *set, size_t *count) {
         char **ids = arena_new(arena, char *, json_object_size(set));
 
         FOREACH_JSON_MEMBER(id, value, ids ? set : NULL)
-                ids[(*count)++] = cri_string(id);
+                ids[(*count)++] = protobuf_string(id);
         return ids;
 }
 

@@ -98,9 +98,9 @@ static void call_driver(const DraDrivers *dra, ClaimDriver *driver) {
             !device_store_is_due(dra->store, &driver->backoff))
                 return;
 
-        message.uid = cri_string(claim->uid);
-        message.namespace_ = cri_string(claim->namespace);
-        message.name = cri_string(claim->name);
+        message.uid = protobuf_string(claim->uid);
+        message.namespace_ = protobuf_string(claim->namespace);
+        message.name = protobuf_string(claim->name);
         request.claims = &messages;
         request.n_claims = 1;
         driver->store = dra->store;

@@ -115,7 +115,7 @@ static void list_parameters_done(ListParameters *lists) {
 static void collect(void *userdata, const char *name, const char *value) {
         ListParameters *lists = userdata;
 
-        if (streq(name, "command") && !ARRAY_PUSH(lists->command, cri_string(value)))
+        if (streq(name, "command") && !ARRAY_PUSH(lists->command, protobuf_string(value)))
                 lists->is_bad = true;
 
         for (const char *rest = value; streq(name, "port") && !lists->is_bad && *rest;

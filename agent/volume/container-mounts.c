@@ -55,8 +55,8 @@ static int plan_device(MountPlan *plan, const PodRecord *record, const VolumeDev
         if (r < 0)
                 return r;
         device.container_path = arena_strdup(&plan->arena, wanted->path);
-        device.host_path = cri_string(location.path);
-        device.permissions = cri_string(location.read_only ? "r" : "mrw");
+        device.host_path = protobuf_string(location.path);
+        device.permissions = protobuf_string(location.read_only ? "r" : "mrw");
         plan->devices.items[plan->devices.count++] = device;
         return plan->arena.exhausted ? error_set(error, -ENOMEM, "%m") : 0;
 }
@@ -97,7 +97,7 @@ static int plan_mount(MountPlan *plan, const PodRecord *record, const Runtime *r
         mount->cri.host_path =
                 subpath ? arena_printf(arena, "%s/volume-subpaths/%s/%s/%zu", record->directory,
                                        location.name, container->name, index)
-                        : cri_string(location.path);
+                        : protobuf_string(location.path);
         mount->cri.readonly = wanted->read_only || location.read_only;
         mount->cri.recursive_read_only = is_recursive(record->spec, runtime, wanted);
         mount->cri.selinux_relabel = location.selinux_relabel && host_has_selinux();

@@ -12,6 +12,8 @@
 /* Under the root directory. */
 #define CSI_PLUGIN_DIR "/plugins/kubernetes.io/csi"
 #define CSI_DEVICES_DIR CSI_PLUGIN_DIR "/volumeDevices"
+/* In CSI_DEVICES_DIR/NAME: the directory with a raw block volume's data file. */
+#define CSI_BLOCK_DATA "/data"
 
 /* Whether the API would take the name, which makes it safe in a path. It may be NULL. */
 bool csi_driver_name_is_valid(const char *name);

@@ -107,19 +107,19 @@ static void unstage(const Csi__VolumePathRequest *request) {
                 fail_msg("%s is unstaged while it is published", request->volume_id);
 }
 
-#define NEW_MESSAGE(Type, initializer) ((Type *) cri_message_copy(&test_arena, &(Type) initializer))
+#define NEW_MESSAGE(Type, initializer) ((Type *) protobuf_copy(&test_arena, &(Type) initializer))
 
 static void get_info(Csi__NodeGetInfoResponse *response) {
         Csi__Topology__SegmentsEntry **segments = arena_new(&test_arena, Csi__Topology__SegmentsEntry *, 1);
 
-        response->node_id = cri_string(fake_csi.node_id);
+        response->node_id = protobuf_string(fake_csi.node_id);
         response->max_volumes_per_node = 7;
         if (!fake_csi.zone)
                 return;
 
         segments[0] = NEW_MESSAGE(Csi__Topology__SegmentsEntry, CSI__TOPOLOGY__SEGMENTS_ENTRY__INIT);
-        segments[0]->key = cri_string("zone");
-        segments[0]->value = cri_string(fake_csi.zone);
+        segments[0]->key = protobuf_string("zone");
+        segments[0]->value = protobuf_string(fake_csi.zone);
         response->accessible_topology = NEW_MESSAGE(Csi__Topology, CSI__TOPOLOGY__INIT);
         response->accessible_topology->segments = segments;
         response->accessible_topology->n_segments = 1;
@@ -146,14 +146,14 @@ static void get_stats(Csi__NodeGetVolumeStatsResponse *response) {
         response->usage[0]->used = 300;
         response->volume_condition = NEW_MESSAGE(Csi__VolumeCondition, CSI__VOLUME_CONDITION__INIT);
         response->volume_condition->abnormal = fake_csi.is_abnormal;
-        response->volume_condition->message = cri_string("bad sectors");
+        response->volume_condition->message = protobuf_string("bad sectors");
 }
 
 static void describe_plugin(Plugin__PluginInfo *info) {
         static const char *versions[] = { "1.0.0" };
 
-        info->type = cri_string("CSIPlugin");
-        info->name = cri_string(FAKE_DRIVER);
+        info->type = protobuf_string("CSIPlugin");
+        info->name = protobuf_string(FAKE_DRIVER);
         info->supported_versions = (char **) versions;
         info->n_supported_versions = 1;
 }

@@ -27,8 +27,8 @@ static void *append_pointer(void *array, size_t *count, void *item) {
 static Cri__KeyValue *key_value(const char *key, const char *value) {
         Cri__KeyValue *pair = MESSAGE(key_value);
 
-        pair->key = cri_string(key);
-        pair->value = cri_string(value);
+        pair->key = protobuf_string(key);
+        pair->value = protobuf_string(value);
         return pair;
 }
 
@@ -68,7 +68,7 @@ static bool is_crio(void) {
 
 /* What PullImage and a container's image_ref give for an image. */
 static char *image_ref(const Image *image) {
-        return cri_string(is_crio() ? image->digest : image->id);
+        return protobuf_string(is_crio() ? image->digest : image->id);
 }
 
 /* The methods. Each fills in the response, or calls refuse(). */
@@ -80,8 +80,8 @@ static void version(GrpcCall *call, const void *request, Cri__VersionResponse *r
                 [RUNTIME_CRIO] = { "cri-o", "1.34.0" },
         };
 
-        response->runtime_name = cri_string(names[runtime.kind][0]);
-        response->runtime_version = cri_string(names[runtime.kind][1]);
+        response->runtime_name = protobuf_string(names[runtime.kind][0]);
+        response->runtime_version = protobuf_string(names[runtime.kind][1]);
 }
 
 static void runtime_config(GrpcCall *call, const void *request, Cri__RuntimeConfigResponse *response) {
@@ -92,9 +92,9 @@ static void runtime_config(GrpcCall *call, const void *request, Cri__RuntimeConf
 static void add_condition(Cri__RuntimeStatus *status, const char *type, bool holds) {
         Cri__RuntimeCondition *condition = APPEND(status, conditions, MESSAGE(runtime_condition));
 
-        condition->type = cri_string(type);
+        condition->type = protobuf_string(type);
         condition->status = holds;
-        condition->message = cri_string(holds ? NULL : "no CNI configuration");
+        condition->message = protobuf_string(holds ? NULL : "no CNI configuration");
 }
 
 static void status(GrpcCall *call, const Cri__StatusRequest *request, Cri__StatusResponse *response) {
@@ -118,7 +118,7 @@ static void status(GrpcCall *call, const Cri__StatusRequest *request, Cri__Statu
 
         Cri__RuntimeHandler *handler = APPEND(response, runtime_handlers, MESSAGE(runtime_handler));
 
-        handler->name = cri_string("runc");
+        handler->name = protobuf_string("runc");
         handler->features = MESSAGE(runtime_handler_features);
         handler->features->recursive_read_only_mounts = true;
 }
@@ -153,7 +153,7 @@ static void run_sandbox(GrpcCall *call, const Cri__RunPodSandboxRequest *request
                 .exit_fd = -EBADF,
                 .is_ready = true,
         };
-        sandbox->id = response->pod_sandbox_id = cri_string(new_id(&sandbox->pid));
+        sandbox->id = response->pod_sandbox_id = protobuf_string(new_id(&sandbox->pid));
         if (has_process(sandbox))
                 start_process(sandbox, sandbox->id, sandbox->pid, &sandbox->exit_fd);
         assert_true(ARRAY_PUSH(runtime.sandboxes, sandbox));
@@ -219,7 +219,7 @@ static void list_sandboxes(GrpcCall *call, const Cri__ListPodSandboxRequest *req
                                                        filter->label_selector, filter->n_label_selector))
                         continue;
                 listed = APPEND(response, items, MESSAGE(pod_sandbox));
-                listed->id = cri_string((*item)->id);
+                listed->id = protobuf_string((*item)->id);
                 listed->metadata = config->metadata;
                 listed->state = sandbox_state(*item);
                 listed->created_at = (*item)->created * 1000;
@@ -258,7 +258,7 @@ static void create_container(GrpcCall *call, const Cri__CreateContainerRequest *
                 .resources = request->config->linux->resources,
                 .exit_fd = -EBADF,
         };
-        container->id = response->container_id = cri_string(new_id(&container->pid));
+        container->id = response->container_id = protobuf_string(new_id(&container->pid));
         assert_true(ARRAY_PUSH(runtime.containers, container));
 }
 
@@ -324,9 +324,9 @@ static void container_status(GrpcCall *call, const Cri__ContainerStatusRequest *
         status->started_at = container->started * 1000;
         status->finished_at = container->finished * 1000;
         status->exit_code = container->exit_code;
-        status->reason = cri_string(container->reason);
+        status->reason = protobuf_string(container->reason);
         status->image = MESSAGE(image_spec);
-        status->image->image = cri_string(image->name);
+        status->image->image = protobuf_string(image->name);
         status->image_ref = image_ref(image);
         status->annotations = container->config->annotations;
         status->n_annotations = container->config->n_annotations;
@@ -350,8 +350,8 @@ static void list_containers(GrpcCall *call, const Cri__ListContainersRequest *re
                                                        filter->label_selector, filter->n_label_selector))
                         continue;
                 listed = APPEND(response, containers, MESSAGE(container));
-                listed->id = cri_string((*item)->id);
-                listed->pod_sandbox_id = cri_string((*item)->sandbox->id);
+                listed->id = protobuf_string((*item)->id);
+                listed->pod_sandbox_id = protobuf_string((*item)->sandbox->id);
                 listed->metadata = config->metadata;
                 listed->image = config->image;
                 listed->image_ref = image_ref(find_image(config->image->image));
@@ -364,7 +364,7 @@ static void list_stats(GrpcCall *call, const void *request, Cri__ListContainerSt
                 Cri__ContainerStats *stats = APPEND(response, stats, MESSAGE(container_stats));
 
                 stats->attributes = MESSAGE(container_attributes);
-                stats->attributes->id = cri_string((*container)->id);
+                stats->attributes->id = protobuf_string((*container)->id);
                 stats->writable_layer = MESSAGE(filesystem_usage);
                 stats->writable_layer->timestamp = clock_realtime() * 1000;
                 stats->writable_layer->used_bytes = uint64_value((*container)->layer_bytes);
@@ -409,11 +409,11 @@ static void exec_sync(GrpcCall *call, const Cri__ExecSyncRequest *request, Cri__
 static Cri__Image *describe_image(const Image *image) {
         Cri__Image *described = MESSAGE(image);
 
-        described->id = cri_string(image->id);
+        described->id = protobuf_string(image->id);
         described->size = (uint64_t) image->bytes;
-        APPEND(described, repo_tags, cri_string(image->name));
+        APPEND(described, repo_tags, protobuf_string(image->name));
         if (is_crio())
-                APPEND(described, repo_digests, cri_string(image->digest));
+                APPEND(described, repo_digests, protobuf_string(image->digest));
         return described;
 }
 
@@ -468,7 +468,7 @@ static void image_fs_info(GrpcCall *call, const void *request, Cri__ImageFsInfoR
         Cri__FilesystemUsage *usage = APPEND(response, image_filesystems, MESSAGE(filesystem_usage));
 
         usage->fs_id = MESSAGE(filesystem_identifier);
-        usage->fs_id->mountpoint = cri_string(STORE);
+        usage->fs_id->mountpoint = protobuf_string(STORE);
 }
 
 static void do_nothing(GrpcCall *call, const void *request, void *response) {

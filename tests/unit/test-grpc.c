@@ -229,7 +229,7 @@ static const GrpcMethod method = { "/test.Service/Method", &cri__container_id__d
 static void begin(Fixture *f, Call *call, const char *id, usec_t timeout) {
         Cri__ContainerId request = CRI__CONTAINER_ID__INIT;
 
-        request.container_id = cri_string(id);
+        request.container_id = protobuf_string(id);
         *call = (Call){};
         f->headers[0] = '\0';
         f->request_size = 0;

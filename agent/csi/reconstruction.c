@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "csi/reconstruction.h"
+
+#include "base/log.h"
+#include "csi/files.h"
+#include "volume/csi-paths.h"
+#include "volume/directories.h"
+#include "volume/mount.h"
+
+typedef struct Reconstruction {
+        CsiTable *table;
+        const char *root_dir, *pod_uid;
+        bool lacks_memory;
+} Reconstruction;
+
+/* Adds the volume of the data file in the directory. */
+static CsiVolume *recover_volume(Reconstruction *reconstruction, const char *directory,
+                                 const char *block_name) {
+        _cleanup_json_ json_t *data = NULL;
+        int r = csi_data_read(directory, &data);
+        const CsiVolumeId id = { json_get_string(data, "driverName"), json_get_string(data, "volumeHandle"),
+                                 block_name,
+                                 streq(json_get_string(data, "volumeLifecycleMode"), "Ephemeral") };
+        CsiVolume *volume;
+
+        if (r < 0) {
+                if (r != -ENOENT)
+                        log_warning_errno(
+                                r,
+                                "Cannot tell which CSI volume %s is for, so it stays as it is unless a pod asks for it: %m",
+                                directory);
+                return NULL;
+        }
+
+        volume = csi_table_ensure(reconstruction->table, reconstruction->root_dir, &id);
+        if (!volume)
+                reconstruction->lacks_memory = true;
+        else if (access(volume->directory, F_OK) == 0)
+                volume->state = MOUNT_UNCERTAIN;
+        return volume;
+}
+
+static CsiVolume *recover_block_volume(Reconstruction *reconstruction, const char *name) {
+        return recover_volume(
+                reconstruction,
+                FILE_PATH("%s" CSI_DEVICES_DIR "/%s" CSI_BLOCK_DATA, reconstruction->root_dir, name), name);
+}
+
+static void recover_publication(void *userdata, const VolumeDirectory *directory) {
+        Reconstruction *reconstruction = userdata;
+        Publication *publication;
+        CsiVolume *volume;
+
+        if (!streq(directory->plugin, PLUGIN_CSI))
+                return;
+        volume = directory->is_device ? recover_block_volume(reconstruction, directory->name)
+                                      : recover_volume(reconstruction, directory->path, NULL);
+        if (!volume)
+                return;
+
+        publication = publication_add(
+                volume, FILE_PATH("%s/pods/%s", reconstruction->root_dir, reconstruction->pod_uid),
+                reconstruction->pod_uid, directory->name);
+        if (!publication) {
+                reconstruction->lacks_memory = true;
+                return;
+        }
+        publication->state = MOUNT_UNCERTAIN;
+        publication->was_mounted = mount_exists(csi_target_path(publication).text);
+}
+
+static Names list(const char *directory) {
+        Names names = {};
+        int r = directory_list(directory, &names);
+
+        if (r < 0 && r != -ENOTDIR)
+                log_warning_errno(r, "Cannot look for CSI volumes in %s: %m", directory);
+        return names;
+}
+
+int csi_table_reconstruct(CsiTable *table, const char *root_dir) {
+        _cleanup_(names_done) Names uids = list(FILE_PATH("%s/pods", root_dir)),
+                                    drivers = list(FILE_PATH("%s" CSI_PLUGIN_DIR, root_dir));
+        Reconstruction reconstruction = { table, root_dir };
+
+        FOREACH_ITEM(uid, uids) {
+                int r;
+
+                reconstruction.pod_uid = *uid;
+                r = volume_directories_visit(root_dir, *uid, recover_publication, &reconstruction);
+                if (r < 0)
+                        log_warning_errno(r, "Cannot look for CSI volumes in %s/pods/%s: %m", root_dir,
+                                          *uid);
+        }
+
+        /* A volume may be staged although no pod has it. */
+        FOREACH_ITEM(driver, drivers) {
+                const FilePath directory = file_path("%s" CSI_PLUGIN_DIR "/%s", root_dir, *driver);
+                _cleanup_(names_done) Names names = list(directory.text);
+
+                FOREACH_ITEM(name, names)
+                        (void) (streq(*driver, "volumeDevices")
+                                        ? recover_block_volume(&reconstruction, *name)
+                                        : recover_volume(&reconstruction,
+                                                         FILE_PATH("%s/%s", directory.text, *name), NULL));
+        }
+        return reconstruction.lacks_memory ? -ENOMEM : 0;
+}
