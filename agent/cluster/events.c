@@ -152,9 +152,9 @@ static json_t *involved_object(const Event *event, const char *node_name) {
         });
 }
 
-void events_add(EventRecorder *events, const Event *event) {
+/* Takes over the reference to the involved object. */
+static void record(EventRecorder *events, const Event *event, json_t *object) {
         const char *host = events->cluster->node->name;
-        json_t *object = involved_object(event, host);
         _cleanup_free_ char *cut = strndup(event->message, MESSAGE_BYTES_MAX);
         _cleanup_json_ json_t *json =
                 json_pack("{s:s, s:s, s:o, s:s, s:s, s:o, s:{s:s, s:s}, s:s, s:s}", "apiVersion", "v1",
@@ -183,6 +183,18 @@ void events_add(EventRecorder *events, const Event *event) {
         r |= json_object_set_new(json, "lastTimestamp", json_timestamp(entry->last));
         if (r >= 0)
                 enqueue(events, json, entry->count > 1);
+}
+
+void events_add(EventRecorder *events, const Event *event) {
+        const json_t *claim = json_object_get(event->claim, "metadata");
+
+        record(events, event, involved_object(event, events->cluster->node->name));
+        if (claim)
+                record(events, event,
+                       json_pack("{s:s, s:s, s:s, s:s, s:s}", "apiVersion", "v1", "kind",
+                                 "PersistentVolumeClaim", "namespace", json_get_string(claim, "namespace"),
+                                 "name", json_get_string(claim, "name"), "uid",
+                                 json_get_string(claim, "uid")));
 }
 
 void event_recorder_done(EventRecorder *events) {

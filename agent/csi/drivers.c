@@ -158,3 +158,10 @@ const CsiDriver *csi_drivers_find(const CsiDrivers *drivers, const char *name) {
                         return driver;
         return NULL;
 }
+
+void csi_drivers_add_duration(CsiDrivers *drivers, const char *name, CsiAction action, bool failed,
+                              usec_t duration) {
+        FOREACH_LIST(driver, &drivers->list, drivers)
+                if (streq(driver->name, name))
+                        histogram_add(&driver->durations[action][failed], operation_bounds, duration);
+}

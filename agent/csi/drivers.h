@@ -4,6 +4,7 @@
 
 #include "base/backoff.h"
 #include "base/json.h"
+#include "csi/table.h"
 #include "plugin/registry.h"
 
 typedef struct CsiDriver {
@@ -21,6 +22,10 @@ typedef struct CsiDriver {
         GrpcCall *call;
         Timer retry;
         Backoff backoff;
+
+        /* How long the operations on its volumes took: those that succeeded, and those that failed. They
+         * have operation_bounds. */
+        Histogram durations[CSI_ACTION_COUNT][2];
 } CsiDriver;
 
 typedef struct CsiDrivers {
@@ -37,3 +42,7 @@ void csi_drivers_done(CsiDrivers *drivers);
 
 /* NULL unless the driver is registered. */
 const CsiDriver *csi_drivers_find(const CsiDrivers *drivers, const char *name);
+
+/* A driver that has never registered is left out. */
+void csi_drivers_add_duration(CsiDrivers *drivers, const char *name, CsiAction action, bool failed,
+                              usec_t duration);

@@ -43,7 +43,8 @@ static void proceed(CsiOperation *operation, int result, Error *error) {
 
 int csi_operation_start(CsiContext *context, CsiAction action, CsiVolume *volume, Publication *publication,
                         CsiTask *const *tasks) {
-        volume->operation = NEW(CsiOperation, context, action, volume, publication, tasks);
+        volume->operation =
+                NEW(CsiOperation, context, action, volume, publication, tasks, clock_monotonic());
         if (!volume->operation)
                 return -ENOMEM;
 
@@ -228,5 +229,6 @@ void csi_operation_event(const CsiOperation *operation, EventType type, const ch
         node_event(operation->context->node, &(Event){ .pod = &operation->publication->use->spec->metadata,
                                                        .type = type,
                                                        .reason = reason,
-                                                       .message = strempty(message) });
+                                                       .message = strempty(message),
+                                                       .claim = operation->claim });
 }

@@ -38,6 +38,7 @@ struct CsiOperation {
         CsiVolume *volume;
         Publication *publication; /* NULL for CSI_UNSTAGE */
         CsiTask *const *tasks;    /* those that are left; ends with NULL */
+        usec_t began;
 
         /* The call that is under way, or was made last. */
         const char *activity; /* a static string, such as "NodeStageVolume" */
@@ -104,5 +105,6 @@ static inline const json_t *csi_operation_driver_spec(const CsiOperation *operat
         return json_object_get(operation->context->specs.by_name, operation->volume->driver);
 }
 
+/* The event is about the pod, and during an expansion about the claim too. */
 void csi_operation_event(const CsiOperation *operation, EventType type, const char *reason,
                          const char *format, ...) _printf_(4, 5);

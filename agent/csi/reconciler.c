@@ -85,6 +85,11 @@ void csi_operation_finished(void *userdata, CsiOperation *operation, const Error
         CsiManager *manager = userdata;
         bool is_routine = operation->is_routine && !error; /* so no pod need be woken */
 
+        /* Most checks for an expansion find nothing to do. */
+        if (operation->action != CSI_EXPAND || operation->new_bytes > 0)
+                csi_drivers_add_duration(&manager->context.drivers, operation->volume->driver,
+                                         operation->action, error, clock_monotonic() - operation->began);
+
         if (operation->action == CSI_READ_STATS)
                 operation->volume->stats_due = clock_monotonic() + CSI_PERIOD_USEC;
         else if (error)

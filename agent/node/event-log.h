@@ -17,6 +17,8 @@ typedef struct Event {
         EventType type;
         const char *reason, *message;
         json_t *annotations; /* may be NULL */
+        const json_t
+                *claim; /* a PersistentVolumeClaim that gets the event too, in the cluster; may be NULL */
 } Event;
 
 typedef struct EventLog {

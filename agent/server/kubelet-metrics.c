@@ -154,6 +154,29 @@ static void count_volumes(VolumeCounts *counts, const PodView *pod) {
         }
 }
 
+static void expose_storage_operation(Exposition *out, const char *name, const char *plugin, bool failed,
+                                     const Histogram *durations) {
+        if (durations->count > 0)
+                expose_histogram(out,
+                                 LABELS("migrated", "false", "operation_name", name, "status",
+                                        failed ? "fail-unknown" : "success", "volume_plugin", plugin),
+                                 operation_bounds, durations);
+}
+
+static void expose_csi_operations(Exposition *out, const CsiDriver *driver) {
+        static const char *const names[CSI_ACTION_COUNT] = {
+                [CSI_STAGE] = "mount_device",      [CSI_PUBLISH] = "volume_mount",
+                [CSI_EXPAND] = "volume_fs_resize", [CSI_UNPUBLISH] = "volume_unmount",
+                [CSI_UNSTAGE] = "unmount_device",
+        };
+        const FieldPath plugin = field_path("kubernetes.io/csi:%s", driver->name);
+
+        for (CsiAction action = 0; action < CSI_ACTION_COUNT; action++)
+                for (unsigned failed = 0; names[action] && failed < 2; failed++)
+                        expose_storage_operation(out, names[action], plugin.text, failed,
+                                                 &driver->durations[action][failed]);
+}
+
 static void expose_volumes(Exposition *out, const ServerContext *server) {
         VolumeCounts counts = {};
 
@@ -172,13 +195,12 @@ static void expose_volumes(Exposition *out, const ServerContext *server) {
         free(counts.items);
 
         expose_typed_family(out, "storage_operation_duration_seconds", "histogram",
-                            "How long it took to set up a volume.");
+                            "How long it took to set up, grow or take down a volume.");
         FOREACH_ITEM(mounts, pod_manager_metrics(server->manager)->mounts)
-                expose_histogram(out,
-                                 LABELS("migrated", "false", "operation_name", "volume_mount", "status",
-                                        mounts->failed ? "fail-unknown" : "success", "volume_plugin",
-                                        plugin_name(mounts->plugin).text),
-                                 operation_bounds, &mounts->durations);
+                expose_storage_operation(out, "volume_mount", plugin_name(mounts->plugin).text,
+                                         mounts->failed, &mounts->durations);
+        FOREACH_LIST(driver, &csi_manager_drivers(server->csi)->list, drivers)
+                expose_csi_operations(out, driver);
 }
 
 void expose_operations(Exposition *out, const ServerContext *server) {

@@ -242,13 +242,22 @@ node2 = Node("node2", "not-its-node-name", "token", ["--node-labels=example.com/
 NODES = [node1, node2]
 
 
-def add_hog(namespace, node):
+def create_hog(namespace, node, name, volume=None):
     """A pod that takes more memory than the node has for pods, but not so much that the kernel steps in.
 
     It waits for SIGUSR1.
     """
     mib = kube.kibibytes(node.get()["status"]["allocatable"]["memory"]) // 1024 + 60
     script = f"trap 'exec hog hold {mib}' USR1; echo armed; hog idle & wait"
-    hog = namespace.add_pod("hog", kube.container(script), on=node)
+    volumes = [volume] if volume else []
+    main = kube.container(script, volumeMounts=kube.mounts(*[each["name"] for each in volumes]))
+    return namespace.add_pod(name, main, on=node, volumes=volumes)
+
+
+def wait_armed(hog, node):
     hog.wait("it to be armed", lambda: "armed" in node.log(hog))
     return hog.wait_ready()
+
+
+def add_hog(namespace, node):
+    return wait_armed(create_hog(namespace, node, "hog"), node)

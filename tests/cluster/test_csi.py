@@ -14,7 +14,7 @@ import kubelet_api
 from csi import Disk
 from host import wait_for
 from kube import container, mounts, pod_spec, resource, workload
-from nodes import node1, node2
+from nodes import create_hog, node1, node2, wait_armed
 
 full, keelet = pytest.mark.full, pytest.mark.keelet
 
@@ -157,6 +157,7 @@ def grow(ns, disk, size):
         "conditions": [{"type": "FileSystemResizePending", "status": "True"}]})
     status = wait_for("the new size", lambda: (now := ns.get(claim)["status"])["capacity"]["storage"] == size and now)
     assert not status.get("conditions") and not status.get("allocatedResourceStatuses")
+    wait_for("the claim's event", lambda: "FileSystemResizeSuccessful" in ns.kubectl("describe", claim))
 
 
 def log_of_calls(ns):
@@ -249,6 +250,31 @@ def test_an_operator_sees_what_is_stuck_and_how_full_a_volume_is(ns):
         assert node2.run("systemctl show --value --property=Result keelet").strip() == "success"
         csi.set_mode(node2)
     pod.wait_gone()
+    disk.wait_released(node2)
+    assert csi.leftovers(node2) == []
+
+
+@full
+@keelet
+@pytest.mark.disruptive
+def test_eviction_does_not_wait_for_a_driver_that_hangs(ns, reset_nodes):
+    """The first victim's volume cannot be unpublished, and a second victim is needed after it."""
+    disk = Disk(ns, "data")
+    first = create_hog(ns, node2, "first", disk.volume)
+    disk.wait("the pod", first.is_running, [node2])
+    second = create_hog(ns, node2, "second")
+    csi.set_mode(node2, "hold-Unpublish")
+    kills = node2.run("grep oom_kill /proc/vmstat")
+
+    for hog, pid in [(hog, node2.pid(wait_armed(hog, node2))) for hog in (first, second)]:
+        node2.run(f"kill -USR1 {pid}")
+        wait_for(f"{hog.name} to be killed", lambda: not node2.is_alive(pid))
+    assert second.wait_phase("Failed")["reason"] == "Evicted"
+    assert node2.keelctl("get", "volumes")["items"][0]["call"] == "NodeUnpublishVolume"
+    assert node2.run("grep oom_kill /proc/vmstat") == kills
+
+    csi.set_mode(node2)
+    assert first.wait_phase("Failed")["reason"] == "Evicted"
     disk.wait_released(node2)
     assert csi.leftovers(node2) == []
 

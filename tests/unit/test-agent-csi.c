@@ -189,6 +189,38 @@ static void test_inline_volume_with_all_that_a_driver_can_ask_for(void) {
         expect_no_volume_left();
 }
 
+static void test_tokens_go_into_the_secrets_if_the_driver_asks(void) {
+        const char *const key = "csi.storage.k8s.io/serviceAccount.tokens";
+
+        cluster_apply("csidrivers/" FAKE_DRIVER,
+                      "spec: {serviceAccountTokenInSecrets: true, tokenRequests: [{audience: vault}]}");
+        start_scene("");
+        run_pod("db", CLAIM_POD);
+
+        const Csi__NodePublishVolumeRequest *request = fake_csi_request("Publish");
+        expect_contains(VALUE(request, secrets, key), "{\"vault\":{\"token\":\"token of");
+        assert_null(VALUE(request, volume_context, key));
+}
+
+static void test_generic_ephemeral_volume_must_belong_to_its_pod(void) {
+        start_scene("");
+        cluster_apply("persistentvolumeclaims/db-data", "{spec: {volumeName: pv}, status: {phase: Bound}}");
+        cluster_apply("persistentvolumes/pv",
+                      TEXT("spec: {claimRef: {uid: %s}}",
+                           json_at(cluster_get("persistentvolumeclaims/db-data"), "metadata.uid")));
+        run_pod("db", APP(MOUNTS_DATA) DATA_VOLUME("ephemeral: {volumeClaimTemplate: {spec: {}}}"));
+        expect_csi_calls("");
+
+        cluster_apply("persistentvolumeclaims/db-data",
+                      TEXT("metadata: {ownerReferences: [{controller: true, uid: %s}]}",
+                           json_at(cluster_get("pods/db"), "metadata.uid")));
+        run_for(125);
+        expect_running("db/app");
+        delete_pod("db");
+        expect_csi_calls("Stage Publish Unpublish Unstage");
+        expect_no_volume_left();
+}
+
 /* Only group 0 exists in the test's user namespace, so the mode shows whether the fsGroup was applied. */
 static bool applies_fs_group(const char *policy, const char *claim_fields) {
         struct stat st;
@@ -348,6 +380,8 @@ int main(void) {
                 AGENT_TEST(test_read_write_once_pod_admits_one_at_a_time),
                 AGENT_TEST(test_driver_without_staging_or_attachment),
                 AGENT_TEST(test_inline_volume_with_all_that_a_driver_can_ask_for),
+                AGENT_TEST(test_tokens_go_into_the_secrets_if_the_driver_asks),
+                AGENT_TEST(test_generic_ephemeral_volume_must_belong_to_its_pod),
                 AGENT_TEST(test_fs_group_policies),
                 AGENT_TEST(test_subpath_is_unmounted_first),
                 AGENT_TEST(test_file_system_as_a_device_is_an_error),

@@ -5,14 +5,13 @@
 #include <sys/un.h>
 
 #include "base/socket-address.h"
-#include "fake-node.h"
+#include "csi-scene.h"
 #include "metrics/sampler.h"
 #include "metrics/volume-stats.h"
 #include "server/context.h"
 #include "server/kubelet-routes.h"
 
 #define SOCKET "/run/metrics.sock"
-#define CLAIM_POD APP(MOUNTS_DATA) DATA_VOLUME("persistentVolumeClaim: {claimName: data}")
 
 static ServerContext server;
 static HttpServer *http;
@@ -27,6 +26,7 @@ static void serve(void) {
                                   .standalone = agent.standalone,
                                   .assigned = agent.assigned,
                                   .cluster = agent.cluster,
+                                  .csi = agent.csi,
                                   .config = &no_reports,
                                   .sampler = sampler_new(view),
                                   .volume_stats = volume_stats_new(view, csi_manager_table(agent.csi)),
@@ -166,6 +166,29 @@ static void test_operations_are_timed_without_grace_periods(void) {
         expect_sample(text, "volume_manager_total_volumes", "empty-dir", NULL);
         assert_string_not_equal(sample(text, "kubelet_pod_worker_duration_seconds_count", "kill"), "0");
         assert_true(strtod(sample(text, "kubelet_pod_worker_duration_seconds_sum", "kill"), NULL) < 1);
+        stop_serving();
+}
+
+static void test_csi_operations_are_timed(void) {
+        const char *const family = "storage_operation_duration_seconds_count";
+        const char *text;
+
+        start_scene("");
+        serve();
+        fake_csi.faulty_method = "Publish";
+        fake_csi.fault = CSI_FAULT_REFUSE;
+        run_pod("db", CLAIM_POD);
+        fake_csi.fault = CSI_FAULT_NONE;
+        run_for(10);
+        delete_pod("db");
+
+        text = get("/metrics");
+        assert_non_null(sample(text, family, "\"volume_mount\",status=\"fail-unknown\""));
+        expect_sample(text, family,
+                      "\"volume_mount\",status=\"success\",volume_plugin=\"kubernetes.io/csi:" FAKE_DRIVER,
+                      "1");
+        expect_sample(text, family, "\"unmount_device\",status=\"success\"", "1");
+        expect_sample(text, family, "volume_fs_resize", NULL);
         stop_serving();
 }
 
@@ -312,6 +335,7 @@ int main(void) {
                 AGENT_TEST(test_probe_results_add_up_over_restarts),
                 AGENT_TEST(test_health_checks_are_counted),
                 AGENT_TEST(test_operations_are_timed_without_grace_periods),
+                AGENT_TEST(test_csi_operations_are_timed),
                 AGENT_TEST(test_hung_runtime_shows_in_the_listings),
                 AGENT_TEST(test_claim_has_one_series_while_it_is_mounted),
                 AGENT_TEST(test_cgroups_give_disk_io_psi_and_swap),
