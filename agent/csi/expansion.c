@@ -151,7 +151,7 @@ static int on_expanded(CsiOperation *operation, const GrpcReply *reply, Error *e
                              reply->code == GRPC_OUT_OF_RANGE;
 
         /* From here on, an outage of the API server must not hold up an unmount. */
-        operation->has_effects = false;
+        operation->must_finish = false;
 
         if (reply->response) {
                 csi_operation_event(operation, EVENT_NORMAL, "FileSystemResizeSuccessful",
@@ -173,7 +173,7 @@ static int on_expanded(CsiOperation *operation, const GrpcReply *reply, Error *e
 static int call_expand(CsiOperation *operation, Error *error) {
         _cleanup_(arena_done) Arena arena = {};
 
-        operation->has_effects = true;
+        operation->must_finish = true;
         return csi_operation_call(operation, &expand, csi_expand_request(&arena, operation), on_expanded,
                                   error);
 }

@@ -25,15 +25,24 @@ FilePath csi_staging_path(const CsiVolume *volume) {
                                   : file_path("%s" STAGING, volume->directory);
 }
 
+FilePath csi_block_targets_directory(const CsiVolume *volume) {
+        return block_path(volume, "publish");
+}
+
+FilePath csi_device_mounts_directory(const CsiVolume *volume) {
+        return file_path("%s/dev", volume->directory);
+}
+
 FilePath csi_target_path(const Publication *publication) {
         if (publication->volume->block_name)
-                return file_path("%s/%s", block_path(publication->volume, "publish").text,
+                return file_path("%s/%s", csi_block_targets_directory(publication->volume).text,
                                  publication->pod_uid);
         return file_path("%s" CSI_TARGET, path_in_pod(publication).text);
 }
 
 FilePath csi_device_mount_path(const Publication *publication) {
-        return file_path("%s/dev/%s", publication->volume->directory, publication->pod_uid);
+        return file_path("%s/%s", csi_device_mounts_directory(publication->volume).text,
+                         publication->pod_uid);
 }
 
 static FieldPath digest_name(const char *first, const char *second, const char *third) {
@@ -132,8 +141,8 @@ int csi_staging_remove(const CsiVolume *volume, Error *error) {
                 return error_set(error, r, "cannot remove %s: %s", staging.text,
                                  r == -EXDEV ? "something is still mounted there" : strerror(-r));
 
-        r = entry_remove(block_path(volume, "publish").text, error);
-        r = r ?: entry_remove(FILE_PATH("%s/dev", volume->directory), error);
+        r = entry_remove(csi_block_targets_directory(volume).text, error);
+        r = r ?: entry_remove(csi_device_mounts_directory(volume).text, error);
         r = r ?: csi_directory_remove(FILE_PATH("%s" CSI_BLOCK_DATA, volume->directory), NULL, error);
         return r ?: entry_remove(volume->directory, error);
 }

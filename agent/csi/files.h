@@ -9,6 +9,10 @@
 
 FilePath csi_staging_path(const CsiVolume *volume);
 FilePath csi_target_path(const Publication *publication);
+/* The directory that has a raw block volume's targets, and the one that has its device mounts. Each entry is
+ * named by a pod's UID. */
+FilePath csi_block_targets_directory(const CsiVolume *volume);
+FilePath csi_device_mounts_directory(const CsiVolume *volume);
 /* For a raw block volume: see block_device_hold(). */
 FilePath csi_device_mount_path(const Publication *publication);
 

@@ -131,9 +131,9 @@ void csi_manager_release_orphans(CsiManager *manager, bool (*has_pod)(const char
         }
 }
 
-bool csi_manager_is_unstaging(const CsiManager *manager) {
+bool csi_manager_is_unstaging(const CsiManager *manager, usec_t since) {
         FOREACH_TAILQ(volume, &manager->table, volumes)
-                if (TAILQ_EMPTY(&volume->publications) &&
+                if (TAILQ_EMPTY(&volume->publications) && volume->unpublished_at >= since &&
                     csi_drivers_find(&manager->context.drivers, volume->driver))
                         return true;
         return false;

@@ -38,8 +38,8 @@ bool csi_manager_has_pod(const CsiManager *manager, const char *pod_uid);
 void csi_manager_release_orphans(CsiManager *manager, bool (*has_pod)(const char *uid, void *userdata),
                                  void *userdata);
 
-/* Whether a volume that no pod has is still to be unstaged. */
-bool csi_manager_is_unstaging(const CsiManager *manager);
+/* Whether a volume that its last pod has left since this time is still to be unstaged. */
+bool csi_manager_is_unstaging(const CsiManager *manager, usec_t since);
 
 /* For the cluster */
 

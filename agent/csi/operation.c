@@ -172,7 +172,7 @@ int csi_operation_work(CsiOperation *operation, const char *activity, WorkFuncti
                            &operation->work);
 
         operation->activity = activity;
-        operation->has_effects = true;
+        operation->must_finish = true;
         return r < 0 ? error_set(error, r, "%m") : 0;
 }
 

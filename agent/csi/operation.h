@@ -48,7 +48,7 @@ struct CsiOperation {
         CsiReplyHandler *on_reply;
         CsiObjectHandler *on_object;
         bool is_routine;  /* one that recurs each minute, while no pod waits for the volume */
-        bool has_effects; /* on the node, so the operation must run to its end */
+        bool must_finish; /* it is changing the node, so no other operation may interrupt it */
 
         /* What tasks leave for later ones. */
         json_t *publish_context, *claim;
@@ -58,7 +58,8 @@ struct CsiOperation {
         DataObject *secret;
         int64_t new_bytes;
         bool updates_claim;
-        bool was_absent;           /* what it stages or publishes */
+        bool was_absent;           /* the state was MOUNT_ABSENT before this operation staged or published */
+        bool has_mount;            /* the target was a mount point when NodePublishVolume returned */
         char *failure;             /* of the driver's call, while the last tasks deal with it */
         const char *failed_method; /* likewise */
 };

@@ -34,7 +34,7 @@ const char *csi_obstacle(const Publication *publication, const CsiPlanInputs *in
                                ? "the driver needs a CSIDriver object with Ephemeral among its volumeLifecycleModes"
                                : "the driver's CSIDriver object lacks Persistent among its volumeLifecycleModes";
         if (inputs->has_other_staging && volume->state == MOUNT_ABSENT)
-                return "waiting for another PersistentVolume with the same volumeHandle to be unstaged";
+                return "waiting for another PersistentVolume with the same name or volumeHandle to be unstaged";
         if (publication->state == MOUNT_ABSENT &&
             storage_has_access_mode(&publication->use->storage, ACCESS_READ_WRITE_ONCE_POD) &&
             is_used_by_another_pod(publication))
@@ -94,7 +94,7 @@ static bool plan(Planner *planner) {
                         return true;
         if (TAILQ_EMPTY(&volume->publications))
                 return volume->state != MOUNT_ABSENT &&
-                       (planner->inputs->knows_all_pods || volume->was_unpublished) &&
+                       (planner->inputs->knows_all_pods || volume->unpublished_at > 0) &&
                        choose(planner, CSI_UNSTAGE, NULL, retry_time(&volume->failure, CSI_UNSTAGE));
 
         FOREACH_PUBLICATION(publication, volume)

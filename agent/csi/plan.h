@@ -16,7 +16,7 @@ typedef struct CsiPlanInputs {
         const json_t *spec;     /* see driver-spec.h */
         bool is_attached;       /* the Node's volumesAttached has the volume */
         bool knows_all_pods;    /* so no pod that wants the volume is yet to be found */
-        bool has_other_staging; /* the same disk may be staged under another PersistentVolume */
+        bool has_other_staging; /* another volume of the table may be staged from its disk, or on its path */
 } CsiPlanInputs;
 
 typedef struct CsiStep {

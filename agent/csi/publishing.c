@@ -151,8 +151,10 @@ static bool needs_fs_group(const CsiOperation *operation) {
 static int give_to_pod(CsiOperation *operation, Error *error) {
         if (operation->publication->intent != PUBLICATION_WANTED)
                 return csi_operation_succeed(operation);
-        if ((operation->publication->lost_mount || operation->publication->was_mounted) &&
-            !mount_exists(csi_target_path(operation->publication).text))
+
+        operation->has_mount = mount_exists(csi_target_path(operation->publication).text);
+        if (!operation->has_mount &&
+            (operation->publication->lost_mount || operation->publication->was_mounted))
                 return error_set(
                         error, -ENODEV,
                         "the driver reports success, but has not mounted the volume again; delete the pod");
@@ -176,9 +178,14 @@ static int mark_published(CsiOperation *operation, Error *error) {
                 volume->expansion_due = 0;
                 volume->expansion_failure.retry = (Backoff){};
         }
+        if (publication->state != MOUNT_READY && volume->block_name)
+                csi_operation_event(
+                        operation, EVENT_NORMAL, "SuccessfulMountVolume",
+                        "MapVolume.MapPodDevice succeeded for volume \"%s\" globalMapPath \"%s\"",
+                        publication->name, csi_device_mounts_directory(volume).text);
+
         publication->state = MOUNT_READY;
-        publication->was_mounted =
-                publication->was_mounted || mount_exists(csi_target_path(publication).text);
+        publication->was_mounted = operation->has_mount;
         publication->published_at = clock_monotonic();
         return 0;
 }
@@ -202,7 +209,7 @@ static int unmount_own(void *userdata, Error *error) {
 static int release_target(CsiOperation *operation, Error *error) {
         operation->publication->state = MOUNT_UNCERTAIN;
         operation->publication->was_mounted = false;
-        operation->volume->was_unpublished = true;
+        operation->volume->unpublished_at = clock_monotonic();
         return csi_operation_work(operation, "unmounting subpaths and devices", unmount_own, error);
 }
 

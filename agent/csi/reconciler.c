@@ -15,7 +15,8 @@ void csi_reconcile_soon(CsiManager *manager) {
 static bool has_other_staging(const CsiManager *manager, const CsiVolume *volume) {
         FOREACH_TAILQ(other, &manager->table, volumes)
                 if (other != volume && (other->state != MOUNT_ABSENT || other->operation) &&
-                    streq(other->unique_name, volume->unique_name))
+                    (streq(other->unique_name, volume->unique_name) ||
+                     streq(other->directory, volume->directory)))
                         return true;
         return false;
 }
@@ -71,7 +72,7 @@ static void report_failure(const CsiOperation *operation, const Error *error) {
 
         if (!publication || publication->intent != PUBLICATION_WANTED || !publication->use)
                 return;
-        /* Until the claim is known to have grown, a running pod lacks nothing. */
+        /* A routine check for an expansion that fails does a running pod no harm, and gets no event. */
         if (operation->action == CSI_EXPAND && operation->new_bytes == 0 && !publication->is_expanding)
                 return;
         csi_operation_event(operation, EVENT_WARNING,
@@ -111,10 +112,13 @@ static void interrupt_if_outdated(CsiVolume *volume, const CsiPlanInputs *inputs
         bool is_released = operation->publication && operation->publication->intent == PUBLICATION_RELEASED;
         CsiStep step = csi_plan(volume, inputs);
 
-        if (!operation->has_effects &&
-            (step.action != operation->action || step.publication != operation->publication))
+        if (!operation->must_finish &&
+            (step.action != operation->action || step.publication != operation->publication)) {
+                /* The call may hang each time, and old figures would hide that the volume fills. */
+                if (operation->action == CSI_READ_STATS)
+                        volume->stats = (CsiStats){};
                 csi_operation_free(operation);
-        else if (operation->work && operation->action == CSI_PUBLISH && is_released)
+        } else if (operation->work && operation->action == CSI_PUBLISH && is_released)
                 work_cancel(operation->work);
 }
 

@@ -46,21 +46,25 @@ static CsiVolume *recover_block_volume(Reconstruction *reconstruction, const cha
                 FILE_PATH("%s" CSI_DEVICES_DIR "/%s" CSI_BLOCK_DATA, reconstruction->root_dir, name), name);
 }
 
-static void recover_publication(void *userdata, const VolumeDirectory *directory) {
-        Reconstruction *reconstruction = userdata;
+static Names list(const char *directory) {
+        Names names = {};
+        int r = directory_list(directory, &names);
+
+        if (r < 0 && r != -ENOTDIR)
+                log_warning_errno(r, "Cannot look for CSI volumes in %s: %m", directory);
+        return names;
+}
+
+/* The volume may be NULL. */
+static void add_publication(Reconstruction *reconstruction, CsiVolume *volume, const char *pod_uid,
+                            const char *name) {
         Publication *publication;
-        CsiVolume *volume;
 
-        if (!streq(directory->plugin, PLUGIN_CSI))
-                return;
-        volume = directory->is_device ? recover_block_volume(reconstruction, directory->name)
-                                      : recover_volume(reconstruction, directory->path, NULL);
-        if (!volume)
+        if (!volume || publication_find(reconstruction->table, pod_uid, name))
                 return;
 
-        publication = publication_add(
-                volume, FILE_PATH("%s/pods/%s", reconstruction->root_dir, reconstruction->pod_uid),
-                reconstruction->pod_uid, directory->name);
+        publication = publication_add(volume, FILE_PATH("%s/pods/%s", reconstruction->root_dir, pod_uid),
+                                      pod_uid, name);
         if (!publication) {
                 reconstruction->lacks_memory = true;
                 return;
@@ -69,13 +73,26 @@ static void recover_publication(void *userdata, const VolumeDirectory *directory
         publication->was_mounted = mount_exists(csi_target_path(publication).text);
 }
 
-static Names list(const char *directory) {
-        Names names = {};
-        int r = directory_list(directory, &names);
+static void recover_publication(void *userdata, const VolumeDirectory *directory) {
+        Reconstruction *reconstruction = userdata;
 
-        if (r < 0 && r != -ENOTDIR)
-                log_warning_errno(r, "Cannot look for CSI volumes in %s: %m", directory);
-        return names;
+        if (streq(directory->plugin, PLUGIN_CSI))
+                add_publication(reconstruction,
+                                directory->is_device ? recover_block_volume(reconstruction, directory->name)
+                                                     : recover_volume(reconstruction, directory->path, NULL),
+                                reconstruction->pod_uid, directory->name);
+}
+
+/* A kubelet links a raw block volume into a pod's directory only after NodePublishVolume, and removes the
+ * link before NodeUnpublishVolume. So the volume's own directories can show pods that have no link. */
+static void recover_block_publications(Reconstruction *reconstruction, CsiVolume *volume) {
+        _cleanup_(names_done) Names targets = list(csi_block_targets_directory(volume).text),
+                                    mounts = list(csi_device_mounts_directory(volume).text);
+
+        FOREACH_ITEM(uid, targets)
+                add_publication(reconstruction, volume, *uid, volume->block_name);
+        FOREACH_ITEM(uid, mounts)
+                add_publication(reconstruction, volume, *uid, volume->block_name);
 }
 
 int csi_table_reconstruct(CsiTable *table, const char *root_dir) {
@@ -104,5 +121,9 @@ int csi_table_reconstruct(CsiTable *table, const char *root_dir) {
                                         : recover_volume(&reconstruction,
                                                          FILE_PATH("%s/%s", directory.text, *name), NULL));
         }
+
+        FOREACH_TAILQ(volume, table, volumes)
+                if (volume->block_name)
+                        recover_block_publications(&reconstruction, volume);
         return reconstruction.lacks_memory ? -ENOMEM : 0;
 }

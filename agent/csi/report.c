@@ -34,7 +34,7 @@ CsiProgress csi_explain(const CsiManager *manager, const CsiVolume *volume, cons
         if (publication && publication->intent == PUBLICATION_WANTED)
                 obstacle = csi_obstacle(publication, &inputs);
         else if (publication ? publication->intent == PUBLICATION_FOUND
-                             : !inputs.knows_all_pods && !volume->was_unpublished)
+                             : !inputs.knows_all_pods && volume->unpublished_at == 0)
                 obstacle = "waiting to learn whether a pod needs it";
 
         if (!inputs.has_driver)

@@ -35,7 +35,7 @@ typedef struct CsiFailure {
         Backoff retry;
 } CsiFailure;
 
-/* How a pod wants a volume. It does not change while an operation runs on the volume. */
+/* How a pod wants a volume. It is not replaced while an operation runs on the volume. */
 typedef struct VolumeToMount {
         PodSpec *spec;
         Arena arena;
@@ -91,8 +91,8 @@ typedef struct CsiVolume {
         bool is_attachable; /* a pod has wanted it, and its driver attaches volumes */
         bool is_reported;   /* the API server has confirmed it in the Node's volumesInUse */
         MountState state;
-        bool was_unpublished; /* for a pod, since keelet started */
-        CsiFailure failure;   /* of staging or unstaging */
+        usec_t unpublished_at; /* when NodeUnpublishVolume was last tried; 0 if not since keelet started */
+        CsiFailure failure;    /* of staging or unstaging */
         TAILQ_HEAD(, Publication) publications;
         struct CsiOperation *operation; /* a volume has one at a time, as the CSI specification asks */
 

@@ -27,6 +27,7 @@ struct NodeShutdown {
 
         ShutdownState state;
         size_t stage;
+        usec_t stage_began;
         usec_t deadline; /* of the stage, or of settling */
         Timer timer;
 };
@@ -68,6 +69,7 @@ static void enter_stage(NodeShutdown *shutdown, size_t index) {
 
         stage = &shutdown->stages.items[index];
         shutdown->state = SHUTDOWN_STOPPING;
+        shutdown->stage_began = clock_monotonic();
         shutdown->stage = index;
         shutdown->deadline = clock_monotonic() + shutdown_duration(stage, 1);
 
@@ -90,7 +92,7 @@ static void advance(void *userdata) {
         switch (shutdown->state) {
         case SHUTDOWN_STOPPING:
                 if ((count_unstopped(shutdown) > 0 ||
-                     csi_manager_is_unstaging(shutdown->manager->context.csi)) &&
+                     csi_manager_is_unstaging(shutdown->manager->context.csi, shutdown->stage_began)) &&
                     clock_monotonic() < shutdown->deadline)
                         timer_set(&shutdown->timer, shutdown->deadline);
                 else {

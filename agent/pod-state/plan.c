@@ -193,10 +193,11 @@ static bool plan_teardown(Planner *planner) {
                 return choose_for_pod(planner, ACTION_REMOVE_CGROUP);
         if (pod->devices != DEVICES_NONE && pod->devices != DEVICES_RELEASING)
                 return choose(planner, ACTION_RELEASE_DEVICES);
-        if (pod->volumes.setup != SETUP_ABSENT && !pod_keeps_volumes(pod))
-                return choose_for_pod(planner, ACTION_REMOVE_VOLUMES);
+        /* Before the other volumes, whose removal may fail or hang while another node waits for the disk. */
         if (pod->volumes.csi == CSI_VOLUMES_HELD)
                 return choose(planner, ACTION_RELEASE_CSI_VOLUMES);
+        if (pod->volumes.setup != SETUP_ABSENT && !pod_keeps_volumes(pod))
+                return choose_for_pod(planner, ACTION_REMOVE_VOLUMES);
         if (pod->stop_reason == POD_STOP_PREEMPTED && pod->volumes.setup != SETUP_ABSENT &&
             pod->volumes.has_tmpfs)
                 return choose_for_pod(planner, ACTION_UNMOUNT_VOLUMES);

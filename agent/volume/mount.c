@@ -80,7 +80,8 @@ int mount_detach(const char *path, Error *error) {
         while (mount_exists(path)) {
                 int r = detach_top(path);
 
-                if (r < 0)
+                /* Another thread may have unmounted it meanwhile. */
+                if (r < 0 && mount_exists(path))
                         return error_set(error, r, "cannot unmount %s: %m", path);
         }
         return 0;

@@ -5,6 +5,10 @@
 #include "csi-scene.h"
 
 #define ROUNDS 200
+#define DEVICES "/var/lib/kubelet/plugins/kubernetes.io/csi/volumeDevices"
+#define POD_WITH_EMPTY_DIR                                                             \
+        APP("volumeMounts: [{name: data, mountPath: /d}, {name: tmp, mountPath: /t}]") \
+        "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}, {name: tmp, emptyDir: {}}]"
 
 static void inject(const char *method, FakeCsiFault fault) {
         fake_csi.faulty_method = method;
@@ -165,8 +169,7 @@ static void test_data_file_of_a_kubelet_is_kept(void) {
 
 static void test_hung_driver_holds_up_only_its_pods(void) {
         start_scene("");
-        run_pod("db",
-                APP("volumeMounts: [{name: data, mountPath: /d}, {name: tmp, mountPath: /t}]") "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}, {name: tmp, emptyDir: {}}]");
+        run_pod("db", POD_WITH_EMPTY_DIR);
         const char *scratch = TEXT("%s/volumes/kubernetes.io~empty-dir/tmp", pod_directory("db"));
 
         assert_true(file_exists(scratch));
@@ -179,6 +182,81 @@ static void test_hung_driver_holds_up_only_its_pods(void) {
         cluster_add_pod("web", APP());
         run_for(1);
         expect_running("web/app");
+}
+
+static void test_volume_is_unstaged_although_another_of_its_pod_cannot_be_removed(void) {
+        start_scene("");
+        run_pod("db", POD_WITH_EMPTY_DIR);
+        const char *foreign = TEXT("%s/volumes/kubernetes.io~empty-dir/tmp/sub", pod_directory("db"));
+
+        assert_int_equal(directory_make(foreign, 0755), 0);
+        assert_int_equal(mount("tmpfs", foreign, "tmpfs", 0, NULL), 0);
+        delete_pod("db");
+        expect_csi_calls("Stage Publish Unpublish Unstage");
+        assert_false(is_in_use());
+        assert_true(mount_exists(foreign));
+}
+
+/* A raw block volume of the PersistentVolume "pv" that a kubelet has staged. */
+static void leave_block_volume(const char *handle) {
+        write_file(DEVICES "/pv/data/vol_data.json",
+                   TEXT("{\"driverName\":\"" FAKE_DRIVER "\",\"volumeHandle\":\"%s\"}", handle));
+        assert_int_equal(directory_make(DEVICES "/staging/pv", 0750), 0);
+}
+
+static void test_block_volume_without_its_link_is_unpublished(void) {
+        leave_block_volume("disk1");
+        write_file(DEVICES "/publish/pv/one", "");
+        write_file(DEVICES "/publish/pv/both", "");
+        write_file(DEVICES "/pv/dev/both", "");
+        write_file(DEVICES "/pv/dev/other", "");
+        start_scene("");
+        run_for(60);
+        expect_csi_calls("Unpublish Unpublish Unpublish Unstage");
+        assert_false(file_exists(DEVICES "/pv"));
+}
+
+static void test_block_volume_waits_for_an_earlier_one_of_its_name(void) {
+        leave_block_volume("old-disk");
+        inject("Unstage", CSI_FAULT_REFUSE);
+        start_scene("volumeMode: Block");
+        cluster_apply("persistentvolumeclaims/data", "spec: {volumeMode: Block}");
+        run_pod("db", APP("volumeDevices: [{name: data, devicePath: /dev/data}]")
+                              DATA_VOLUME("persistentVolumeClaim: {claimName: data}"));
+        run_for(130);
+        assert_null(fake_csi_request("Stage"));
+        expect_contains(event_message("db", "FailedMount"), "with the same name");
+
+        /* The fake driver has no device to publish. */
+        inject("Publish", CSI_FAULT_HANG);
+        run_for(130);
+        expect_contains(fake_csi_take_calls(), "Unstage Stage Publish");
+}
+
+static void test_figures_go_while_the_call_for_them_hangs(void) {
+        cluster_apply("csidrivers/" FAKE_DRIVER, "spec: {requiresRepublish: true}");
+        fake_csi.capabilities.has[CSI_GET_VOLUME_STATS] = true;
+        start_scene("");
+        run_pod("db", CLAIM_POD);
+        expect_text("used", volume_field("usedBytes"), "300");
+
+        inject("GetVolumeStats", CSI_FAULT_HANG);
+        for (int i = 0; i < 10; i++) {
+                cluster_apply(NODE, TEXT("metadata: {labels: {round: r%i}}", i));
+                run_for(30);
+        }
+        assert_null(volume_field("usedBytes"));
+}
+
+static void test_shutdown_does_not_wait_for_a_volume_that_was_stuck_before(void) {
+        start_scene("");
+        reload_agent("shutdownGracePeriod: 30s");
+        run_pod("db", CLAIM_POD);
+        inject("Unstage", CSI_FAULT_REFUSE);
+        delete_pod("db");
+        logind_announce(true);
+        run_for(5);
+        assert_true(logind.is_released);
 }
 
 static void test_secret_is_not_quoted(void) {
@@ -356,6 +434,11 @@ int main(void) {
                 AGENT_TEST(test_stray_directory_keeps_no_volume_attached),
                 AGENT_TEST(test_data_file_of_a_kubelet_is_kept),
                 AGENT_TEST(test_hung_driver_holds_up_only_its_pods),
+                AGENT_TEST(test_volume_is_unstaged_although_another_of_its_pod_cannot_be_removed),
+                AGENT_TEST(test_block_volume_without_its_link_is_unpublished),
+                AGENT_TEST(test_block_volume_waits_for_an_earlier_one_of_its_name),
+                AGENT_TEST(test_figures_go_while_the_call_for_them_hangs),
+                AGENT_TEST(test_shutdown_does_not_wait_for_a_volume_that_was_stuck_before),
                 AGENT_TEST(test_secret_is_not_quoted),
                 AGENT_TEST(test_corrected_persistent_volume_is_used),
                 AGENT_TEST(test_container_restarts_without_driver_and_api_server),

@@ -49,7 +49,7 @@ void inhibitor_release(Inhibitor *inhibitor) {
 void pod_manager_reconcile_soon(PodManager *manager) {
 }
 
-bool csi_manager_is_unstaging(const CsiManager *manager) {
+bool csi_manager_is_unstaging(const CsiManager *manager, usec_t since) {
         return false;
 }
 
