@@ -12,8 +12,7 @@ node.settings = {key: node.settings[key] for key in ("apiVersion", "kind", "auth
 
 def boot(agent, build):
     node.guest("down")
-    # The old guest took its forwarded port with it.
-    vars(node).pop("api_port", None)
+    node.forget_api_port()
     kube.kubectl("delete", "pods", "--all", "--all-namespaces", "--force", "--grace-period=0")
     kube.kubectl("delete", "nodes", "--all")
     node.guest("up", timeout=600)

@@ -91,6 +91,10 @@ class Node:
         self.guest("expose", port, 10250)
         return port
 
+    def forget_api_port(self):
+        """The forward ends with the guest's boot."""
+        vars(self).pop("api_port", None)
+
     def write(self, path, text):
         self.run(f"cat >/etc/.new && mv /etc/.new {path}", stdin=text)
 
@@ -137,6 +141,7 @@ class Node:
                 return None
 
         before = boot_id()
+        self.forget_api_port()
         self.run(f"setsid sh -c 'sleep 0.3; {command}' </dev/null >/dev/null 2>&1 &")
         wait_for(f"{self.name} to boot", lambda: boot_id() not in (before, None), patience=2 * PATIENCE)
         wait_for("its images", lambda: self.run("systemctl start guest-images.service") == "")
