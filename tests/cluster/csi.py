@@ -61,6 +61,7 @@ class Disk:
 
     def __init__(self, ns, claim, volume_mode="Filesystem", csi=None, **spec):
         self.ns, self.claim, self.name, self.holder = ns, claim, f"{ns.name}-{claim}", None
+        self.companions = []  # other Disks of the same pod, which are attached and detached with this one
         self.file = f"{STATE}/disks/{self.name}"
         self.unique_name = f"kubernetes.io/csi/{DRIVER}^{self.name}"
         common = {"accessModes": ["ReadWriteOnce"], "storageClassName": "disks", "volumeMode": volume_mode}
@@ -113,9 +114,11 @@ class Disk:
         """Attaches and detaches meanwhile."""
         def attend_and_probe():
             for node in nodes:
-                self.attend(node)
+                for disk in self, *self.companions:
+                    disk.attend(node)
             return probe()
         return wait_for(what, attend_and_probe)
 
     def wait_released(self, node):
-        self.wait("it to be detached", lambda: not self.is_in_use(node) and not self.attend(node), [node])
+        for disk in self, *self.companions:
+            self.wait("it to be detached", lambda: not disk.is_in_use(node) and not disk.attend(node), [node])

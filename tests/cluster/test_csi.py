@@ -20,7 +20,9 @@ full, keelet = pytest.mark.full, pytest.mark.keelet
 
 # Each run adds a line to the volume, with the checksum of the lines before it.
 WRITER = "touch /data/log; md5sum </data/log >/data/new && cat /data/log /data/new >/data/all && sync /data/all && " \
-    "mv /data/all /data/log && sync /data && echo written; exec hog idle"
+    "mv /data/all /data/log && sync /data && %s && echo written; exec hog idle"
+# This prints the checksum that the last run left on a raw block device, and leaves the new one there.
+RAW_WRITER = "head -c 32 /dev/raw | tr -d '\\0' && echo && dd if=/data/new of=/dev/raw conv=fsync status=none"
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -38,11 +40,15 @@ def clean_driver(driver):
     csi.set_mode(node2)
 
 
-def add_database(ns, node):
+def add_database(ns, node, with_raw=False):
     """A StatefulSet, and the Disk that its claim template finds."""
     disk = Disk(ns, "data-db-0")
-    spec = pod_spec(container(WRITER, volumeMounts=mounts("data")), securityContext={"runAsUser": 7, "fsGroup": 8},
-                    nodeSelector={f"{csi.DRIVER}/node": node.name})
+    disk.companions = [Disk(ns, "raw", "Block")] if with_raw else []
+    main = container(WRITER % (RAW_WRITER if with_raw else "true"), volumeMounts=mounts("data"),
+                     volumeDevices=[{"name": raw.claim, "devicePath": "/dev/raw"} for raw in disk.companions])
+    # Only root may open the device.
+    spec = pod_spec(main, securityContext={"runAsUser": 0 if with_raw else 7, "fsGroup": 8},
+                    volumes=[raw.volume for raw in disk.companions], nodeSelector={f"{csi.DRIVER}/node": node.name})
     template = {"metadata": {"name": "data"},
                 "spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": csi.SIZE}}}}
     ns.create(workload("StatefulSet", "db", spec, volumeClaimTemplates=[template]))
@@ -279,8 +285,7 @@ def test_eviction_does_not_wait_for_a_driver_that_hangs(ns, reset_nodes):
     assert csi.leftovers(node2) == []
 
 
-def disturb(draw):
-    fault = draw.choice(["agent", "agent", "driver", "driver", "none", "none", "none", "power"])
+def disturb(fault):
     if fault == "agent":
         node2.kill_agent("start")
     elif fault == "driver":
@@ -297,13 +302,16 @@ def disturb(draw):
 def test_faults_lose_no_data_and_leave_nothing(ns):
     """Each round replaces the pod, makes one kind of call go wrong, and then kills something or cuts the power."""
     draw = random.Random(os.environ.get("KEELET_SEED", ""))
-    pod, disk = add_database(ns, node2)
+    pod, disk = add_database(ns, node2, with_raw=True)
     identity, runs = wait_written(pod, disk, node2)
 
-    for _ in range(int(os.environ.get("KEELET_CSI_ROUNDS") or 12)):
+    for number in range(int(os.environ.get("KEELET_CSI_ROUNDS") or 12)):
         call = draw.choice(["Unpublish", "Unstage", "Stage", "Publish"])
         csi.forget_calls(node2)
-        csi.set_mode(node2, f"{draw.choice(['fail', 'abort', 'hold'])}-{call}")
+        mode = f"{draw.choice(['fail', 'abort', 'hold'])}-{call}"
+        fault = draw.choice(["agent", "agent", "driver", "driver", "none", "none", "none", "power"])
+        print(f"round {number}: {mode}, {fault}", flush=True)
+        csi.set_mode(node2, mode)
         ns.kubectl("scale", "statefulset/db", "--replicas=0")
         if call in ("Stage", "Publish"):
             pod.wait_gone()
@@ -312,10 +320,12 @@ def test_faults_lose_no_data_and_leave_nothing(ns):
             ns.kubectl("scale", "statefulset/db", "--replicas=1")
         disk.wait(call, lambda: node2.run(f"grep -s '\"{call}\"' {csi.STATE}/calls"), [node2])
 
-        disturb(draw)
+        disturb(fault)
         csi.set_mode(node2)
         ns.kubectl("scale", "statefulset/db", "--replicas=1")
         identity, count = wait_written(pod, disk, node2, identity)
         assert count > runs
+        recent = node2.exec(pod, f"tail -n +{runs} /data/log | cut -c-32").split()
+        assert node2.log(pod, pod.container["restartCount"])[0] in recent[:-1]
         runs = count
     remove_database(ns, pod, disk)
