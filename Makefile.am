@@ -341,6 +341,8 @@ libagent_a_SOURCES = \
 	agent/eviction/pinned.h \
 	agent/eviction/ranking.c \
 	agent/eviction/ranking.h \
+	agent/eviction/sawtooth.c \
+	agent/eviction/sawtooth.h \
 	agent/eviction/shortage.c \
 	agent/eviction/shortage.h \
 	agent/eviction/thrashing.c \
@@ -969,6 +971,7 @@ UNIT_TESTS = \
 	tests/unit/test-reservations \
 	tests/unit/test-resize \
 	tests/unit/test-resource-manager \
+	tests/unit/test-sawtooth \
 	tests/unit/test-schedule \
 	tests/unit/test-selection \
 	tests/unit/test-service \

@@ -6,12 +6,18 @@
 #define GROWTH_HALF_BYTES (16 * MIB)
 
 /* A series counts as this much growth from its third step on, as long as the next step is not overdue. */
-#define STEP_BYTES (MIB / 2)
 #define SERIES_STEPS 3
 #define SERIES_BYTES MIB
 
+static int64_t noise(const Growth *growth) {
+        return MAX(growth->noise_bytes, GROWTH_MIN_BYTES);
+}
+
 int64_t growth_rise(const Growth *growth, int64_t usage_bytes) {
-        return growth->sampled ? MAX(usage_bytes - growth->usage_bytes, 0) : 0;
+        int64_t transient_rise =
+                sawtooth_transient_bytes(&growth->sawtooth, usage_bytes) - growth->transient_bytes;
+
+        return growth->sampled ? MAX(usage_bytes - growth->usage_bytes - transient_rise, 0) : 0;
 }
 
 static bool step_is_overdue(const Growth *growth) {
@@ -22,7 +28,7 @@ static void count_steps(Growth *growth, int64_t usage_bytes, usec_t elapsed) {
         int64_t change = usage_bytes - growth->step_usage_bytes;
 
         growth->since_step += elapsed;
-        if (growth->sampled && llabs(change) < STEP_BYTES)
+        if (growth->sampled && llabs(change) < noise(growth))
                 return;
 
         if (!growth->sampled || change < 0)
@@ -42,10 +48,28 @@ static double share_kept(usec_t elapsed, int64_t total_rise_bytes) {
                (double) (GROWTH_HALF_BYTES + total_rise_bytes);
 }
 
-void growth_update(Growth *growth, int64_t usage_bytes, usec_t elapsed, int64_t total_rise_bytes) {
-        int64_t change = growth->sampled ? usage_bytes - growth->usage_bytes : 0;
+/* Returns by how much the transient part of the usage rose. */
+static int64_t update_transient(Growth *growth, int64_t usage_bytes, usec_t elapsed) {
+        int64_t before = growth->transient_bytes, rise;
 
-        count_steps(growth, usage_bytes, elapsed);
+        /* What a cgroup has kept for several periods is not transient any more, but is no new growth. */
+        if (!sawtooth_update(&growth->sawtooth, usage_bytes, elapsed)) {
+                growth->step_usage_bytes += before;
+                before = 0;
+        }
+
+        growth->transient_bytes = sawtooth_transient_bytes(&growth->sawtooth, usage_bytes);
+        rise = growth->transient_bytes - before;
+        growth->transient_growth_bytes =
+                MAX((int64_t) ((double) growth->transient_growth_bytes * share_kept(elapsed, 0)) + rise, 0);
+        return rise;
+}
+
+void growth_update(Growth *growth, int64_t usage_bytes, usec_t elapsed, int64_t total_rise_bytes) {
+        int64_t transient_rise = update_transient(growth, usage_bytes, elapsed);
+        int64_t change = growth->sampled ? usage_bytes - growth->usage_bytes - transient_rise : 0;
+
+        count_steps(growth, usage_bytes - growth->transient_bytes, elapsed);
         growth->bytes =
                 MAX((int64_t) ((double) growth->bytes * share_kept(elapsed, total_rise_bytes)) + change, 0);
         growth->rate =
@@ -58,6 +82,10 @@ void growth_update(Growth *growth, int64_t usage_bytes, usec_t elapsed, int64_t 
 }
 
 int64_t growth_bytes(const Growth *growth) {
-        return MAX(growth->bytes,
-                   growth->steps == SERIES_STEPS && !step_is_overdue(growth) ? SERIES_BYTES : 0);
+        int64_t bytes = growth->bytes >= noise(growth) ? growth->bytes : 0;
+
+        if (growth->steps == SERIES_STEPS && !step_is_overdue(growth))
+                return MAX(bytes, SERIES_BYTES);
+        /* A rising sawtooth ranks after any leak, and before a pod that does not move. */
+        return growth->transient_growth_bytes >= noise(growth) ? MAX(bytes, GROWTH_MIN_BYTES) : bytes;
 }

@@ -1,9 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The recent growth of a cgroup's unreclaimable memory. Past growth decays with time and as other pods grow,
- * so a pod counts as growing only while it keeps growing. */
+ * so a pod counts as growing only while it keeps growing. The transient part of a sawtooth is left out. */
 #pragma once
 
-#include "base/clock.h"
+#include "eviction/sawtooth.h"
+
+/* Below this, a rise may be two of the kernel's per-CPU charge batches of 4 KiB pages, rather than growth.
+ */
+#define GROWTH_MIN_BYTES (MIB / 2)
 
 /* Zeroed, it has had no sample. */
 typedef struct Growth {
@@ -18,9 +22,16 @@ typedef struct Growth {
         unsigned steps;
         int64_t step_usage_bytes; /* at the last step */
         usec_t step_time, since_step;
+
+        Sawtooth sawtooth;
+        int64_t transient_bytes;        /* the part of usage_bytes that the sawtooth accounts for */
+        int64_t transient_growth_bytes; /* its rise, after decay */
+
+        /* Set by the owner, where charge batches are too large for GROWTH_MIN_BYTES. */
+        int64_t noise_bytes;
 } Growth;
 
-/* How much a new sample is above the last one, or 0. */
+/* How much a new sample has grown since the last one, or 0. */
 int64_t growth_rise(const Growth *growth, int64_t usage_bytes);
 
 /* Records a sample. total_rise_bytes is the sum of growth_rise() over all pods in the same sample. */

@@ -3,9 +3,7 @@
 
 #include "api/pod/qos.h"
 #include "api/pod/resources.h"
-
-/* Below this, a rise may be the kernel's per-CPU charge batches rather than growth. */
-#define GROWTH_MIN_BYTES (MIB / 2)
+#include "eviction/growth.h"
 
 int64_t pod_eviction_priority(const PodSpec *spec, bool in_cluster) {
         return in_cluster && pod_is_critical(spec) ? MAX(spec->priority.value, PRIORITY_SYSTEM_CRITICAL)
