@@ -22,6 +22,10 @@
 /* Where a folio keeps its size differs between kernels, so each locked folio is assumed to be this large. */
 #define FOLIO_PAGES_ASSUMED 16
 
+/* A reclaimed page leaves a shadow entry. Its lowest bit marks it as an XArray value, and the next is the
+ * page's PG_workingset flag. */
+#define SHADOW_WORKINGSET 2
+
 char LICENSE[] SEC("license") = "GPL";
 
 struct charge_budget budgets[BUDGET_COUNT];
@@ -285,7 +289,7 @@ int BPF_PROG(on_page_out, __u64 page, __u64 target) {
 }
 
 SEC("fentry/workingset_refault")
-int BPF_PROG(on_refault, __u64 page) {
+int BPF_PROG(on_refault, __u64 page, __u64 shadow) {
         struct account *account = account_at(current_index());
         struct folio *folio = (struct folio *) page;
         __u64 file, hash;
@@ -294,6 +298,8 @@ int BPF_PROG(on_refault, __u64 page) {
         if (!account)
                 return 0;
         count(&account->refaults, 1);
+        if (shadow & SHADOW_WORKINGSET)
+                count(&account->active_refaults, 1);
         __sync_fetch_and_add(&account->sketch_refaults, 1);
 
         /* A page from swap has no stable identity to hash. No workload reads such pages just once, so the

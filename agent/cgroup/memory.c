@@ -54,6 +54,8 @@ MemoryUse memory_stat_use(const char *stat, int64_t charged_bytes, int64_t page_
                 .working_set_bytes = MAX(charged_bytes - inactive, 0),
                 .refaulted_bytes =
                         SUM_KEYS(stat, "workingset_refault_file", "workingset_refault_anon") * page_bytes,
+                .restored_bytes =
+                        SUM_KEYS(stat, "workingset_restore_file", "workingset_restore_anon") * page_bytes,
         };
 }
 
@@ -120,8 +122,8 @@ int64_t zoneinfo_reserved_pages(const char *zoneinfo) {
 
 int cgroup_meter_open(CgroupMeter *meter, const CgroupPath *path) {
         static const char *const names[METER_FILE_COUNT] = {
-                "memory.current", "memory.stat",         "cgroup.events",
-                "memory.events",  "memory.events.local", "memory.pressure",
+                "memory.current",      "memory.stat",     "cgroup.events", "memory.events",
+                "memory.events.local", "memory.pressure", "io.pressure",
         };
         char text[8];
 
@@ -129,7 +131,7 @@ int cgroup_meter_open(CgroupMeter *meter, const CgroupPath *path) {
         for (MeterFile file = 0; file < METER_FILE_COUNT; file++) {
                 int fd = meter->fds[file] = cgroup_open(path, names[file], O_RDONLY);
 
-                if (fd < 0 && file != METER_PRESSURE) {
+                if (fd < 0 && file < METER_PRESSURE) {
                         cgroup_meter_close(meter);
                         return fd;
                 }
@@ -172,12 +174,10 @@ LimitHits cgroup_meter_limit_hits(const CgroupMeter *meter, MeterFile file) {
                             SUM_KEYS(text, "oom_kill") };
 }
 
-usec_t cgroup_meter_stall(const CgroupMeter *meter) {
+usec_t cgroup_meter_stall(const CgroupMeter *meter, MeterFile file) {
         char text[256];
 
-        return file_reread(meter->fds[METER_PRESSURE], text, sizeof(text)) < 0
-                       ? 0
-                       : number_after(text, "total=");
+        return file_reread(meter->fds[file], text, sizeof(text)) < 0 ? 0 : number_after(text, "total=");
 }
 
 bool cgroup_meter_has_processes(const CgroupMeter *meter) {

@@ -11,14 +11,16 @@ typedef enum MeterFile {
         METER_CGROUP_EVENTS,
         METER_EVENTS,
         METER_LOCAL_EVENTS,
-        METER_PRESSURE, /* missing without PSI */
+        /* These may be missing. */
+        METER_PRESSURE,
+        METER_IO_PRESSURE,
         METER_FILE_COUNT,
 } MeterFile;
 
 typedef struct CgroupMeter {
         int fds[METER_FILE_COUNT];
 } CgroupMeter;
-#define CGROUP_METER_CLOSED ((CgroupMeter){ { -EBADF, -EBADF, -EBADF, -EBADF, -EBADF, -EBADF } })
+#define CGROUP_METER_CLOSED ((CgroupMeter){ { [0 ... METER_FILE_COUNT - 1] = -EBADF } })
 
 int cgroup_meter_open(CgroupMeter *meter, const CgroupPath *path);
 void cgroup_meter_close(CgroupMeter *meter);
@@ -29,6 +31,8 @@ typedef struct MemoryUse {
                                       * pages count */
         int64_t working_set_bytes;   /* the kubelet's measure: all but inactive page cache */
         int64_t refaulted_bytes;     /* the total since the cgroup's creation */
+        int64_t restored_bytes; /* of those, the ones that had been active and were made active again at once
+                                 */
         int64_t tmpfs_bytes, unmapped_tmpfs_bytes;
 
         /* The page cache and the slab that count as reclaimable. */
@@ -50,8 +54,9 @@ typedef struct LimitHits {
 /* With METER_LOCAL_EVENTS, the cgroup's own limit; with METER_EVENTS, those below it too. */
 LimitHits cgroup_meter_limit_hits(const CgroupMeter *meter, MeterFile file);
 
-/* The total time for which some task in the cgroup was stalled on memory (PSI). */
-usec_t cgroup_meter_stall(const CgroupMeter *meter);
+/* The total time for which some task in the cgroup was stalled (PSI): on memory with METER_PRESSURE, and on
+ * a disk with METER_IO_PRESSURE. */
+usec_t cgroup_meter_stall(const CgroupMeter *meter, MeterFile file);
 
 bool cgroup_meter_has_processes(const CgroupMeter *meter);
 

@@ -59,6 +59,8 @@ static const Number candidate_numbers[] = {
         { "strainUsec", offsetof(Candidate, thrashing.duration) },
         { "stallUsec", offsetof(Candidate, thrashing.stall) },
         { "calmUsec", offsetof(Candidate, thrashing.calm) },
+        { "ioStallUsec", offsetof(Candidate, thrashing.io_stall) },
+        { "starvedUsec", offsetof(Candidate, thrashing.starved) },
         { "refaultedBytes", offsetof(Candidate, thrashing.refaulted_bytes) },
         { "distinctBytes", offsetof(Candidate, thrashing.distinct_bytes) },
         {},

@@ -158,11 +158,15 @@ static void describe_squeezed(const json_t *squeezed, const char *name, Decision
                             bytes_at(squeezed, "chargedBytes").text, bytes_at(squeezed, "request").text);
         TEXT_APPEND(text->squeezed_pods, " read back %s in %s", bytes_at(squeezed, "refaultedBytes").text,
                     brief_duration(json_get_integer(squeezed, "strainUsec")).text);
-        if (json_get_integer(squeezed, "distinctBytes") > 0)
+        if (json_get_integer(squeezed, "distinctBytes") > 0 &&
+            json_get_integer(squeezed, "distinctBytes") <=
+                    json_get_integer(squeezed, "refaultedBytes") / 3 * 2)
                 TEXT_APPEND(text->squeezed_pods, " (the same %s or so, again and again)",
                             bytes_at(squeezed, "distinctBytes").text);
         TEXT_APPEND(text->squeezed_pods, ", and stalled for %s.",
-                    brief_duration(json_get_integer(squeezed, "stallUsec")).text);
+                    brief_duration(MAX(json_get_integer(squeezed, "stallUsec"),
+                                       json_get_integer(squeezed, "ioStallUsec")))
+                            .text);
 }
 
 static const char *why_no_victim(const json_t *record) {

@@ -1,35 +1,58 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "eviction/thrashing.h"
 
-/* A window counts if it read back at least this much a second, and either stalled for a tenth of the time or
- * would turn its whole cache over within a minute. */
-#define REFAULT_RATE_MIN MIB
+/* A window counts if the cgroup lost a tenth of the time while it read back at least what the slowest disk
+ * delivers. On a disk that is too fast for a stall, it counts if the cgroup read back a mebibyte a second
+ * and would turn its whole cache over within a minute. */
+#define SLOW_DISK_RATE (200 * KIB)
+#define FAST_DISK_RATE MIB
 #define STALL_SHARE_HEAVY 10
 #define TURNOVER_USEC USEC_PER_MINUTE
 
 #define CALM_USEC (5 * USEC_PER_SEC)
 #define SQUEEZE_MIN_USEC (5 * USEC_PER_SEC)
+#define STARVED_MIN_USEC (2 * USEC_PER_SEC)
 
-/* The system's services must also be stalled, for a hundredth of the time. */
+/* The system's services must also be stalled: on memory for a hundredth of the time, or on a disk for a
+ * tenth. */
 #define STALL_SHARE_SYSTEM 100
 
 /* Without a count of distinct pages, a pod must have read back this many times its request. */
 #define REPEATS_WITHOUT_SKETCH 3
 
-static bool window_counts(const ThrashingWindow *window) {
-        double seconds = (double) window->elapsed / USEC_PER_SEC,
-               refaulted = (double) window->refaulted_bytes;
+static bool reads_back(const ThrashingWindow *window, int64_t rate) {
+        return window->shared && window->refaulted_bytes > 0 &&
+               (double) window->refaulted_bytes * USEC_PER_SEC >= (double) rate * (double) window->elapsed;
+}
 
-        return window->shared && refaulted > 0 && refaulted >= REFAULT_RATE_MIN * seconds &&
-               (window->stall * STALL_SHARE_HEAVY >= window->elapsed ||
-                refaulted * TURNOVER_USEC >= (double) window->cache_bytes * (double) window->elapsed);
+/* The kernel counts the wait for a refault as a memory stall only if the page had been active, and with the
+ * multi-generational LRU seldom even then. It always counts it as a stall on the disk. */
+static bool loses_time(const ThrashingWindow *window) {
+        return reads_back(window, SLOW_DISK_RATE) &&
+               MAX(window->stall, window->io_stall) * STALL_SHARE_HEAVY >= window->elapsed;
+}
+
+static bool window_counts(const ThrashingWindow *window) {
+        return loses_time(window) || (reads_back(window, FAST_DISK_RATE) &&
+                                      (double) window->refaulted_bytes * TURNOVER_USEC >=
+                                              (double) window->cache_bytes * (double) window->elapsed);
+}
+
+/* This tells a working set from a single pass over a file without waiting for a page to come back twice,
+ * which on a slow disk takes minutes. */
+static bool is_starved(const ThrashingWindow *window) {
+        return loses_time(window) && window->is_last_cache &&
+               window->active_bytes >= window->refaulted_bytes / 2 &&
+               window->cache_change_bytes < window->refaulted_bytes / 2;
 }
 
 void thrashing_update(Thrashing *thrashing, const ThrashingWindow *window, double distinct_share,
                       int64_t most_bytes) {
+        thrashing->starved = is_starved(window) ? thrashing->starved + window->elapsed : 0;
         if (window_counts(window)) {
                 thrashing->duration += window->elapsed;
                 thrashing->stall += window->stall;
+                thrashing->io_stall += window->io_stall;
                 thrashing->calm = 0;
                 thrashing->refaulted_bytes += window->refaulted_bytes;
                 thrashing->distinct_bytes =
@@ -58,26 +81,29 @@ static int64_t shortfall(int64_t wanted_bytes, ChargedMemory memory) {
 
 int64_t thrashing_pod_shortfall(const Thrashing *thrashing, ChargedMemory memory, int64_t request_bytes) {
         int64_t wanted = memory.unreclaimable_bytes + thrashing->distinct_bytes;
-
-        if (!is_lasting(thrashing) || memory.charged_bytes >= request_bytes)
-                return 0;
-        if (thrashing->distinct_bytes == 0)
-                return thrashing->refaulted_bytes / REPEATS_WITHOUT_SKETCH >= request_bytes
-                               ? shortfall(request_bytes, memory)
-                               : 0;
+        bool is_counted = thrashing->distinct_bytes > 0;
 
         /* A pod that would thrash even with all of its request counts as squeezed only if it has less than
          * half of that. */
-        if (!repeats(thrashing) ||
-            (wanted - wanted / 8 > request_bytes && memory.charged_bytes >= request_bytes / 2))
+        if (memory.charged_bytes >= request_bytes ||
+            (is_counted && wanted - wanted / 8 > request_bytes && memory.charged_bytes >= request_bytes / 2))
                 return 0;
-        return shortfall(MIN(wanted, request_bytes), memory);
+        if (is_lasting(thrashing) && is_counted && repeats(thrashing))
+                return shortfall(MIN(wanted, request_bytes), memory);
+
+        /* The size of the working set is not known, so the request stands in for it. */
+        if (thrashing->starved >= STARVED_MIN_USEC ||
+            (is_lasting(thrashing) && !is_counted &&
+             thrashing->refaulted_bytes / REPEATS_WITHOUT_SKETCH >= request_bytes))
+                return shortfall(request_bytes, memory);
+        return 0;
 }
 
 int64_t thrashing_system_shortfall(const Thrashing *thrashing, ChargedMemory memory) {
         int64_t cache_bytes = memory.charged_bytes - memory.unreclaimable_bytes;
 
-        if (!is_lasting(thrashing) || thrashing->stall * STALL_SHARE_SYSTEM < thrashing->duration)
+        if (!is_lasting(thrashing) || (thrashing->stall * STALL_SHARE_SYSTEM < thrashing->duration &&
+                                       thrashing->io_stall * STALL_SHARE_HEAVY < thrashing->duration))
                 return 0;
         if (thrashing->distinct_bytes == 0)
                 return thrashing->stall * STALL_SHARE_HEAVY >= thrashing->duration

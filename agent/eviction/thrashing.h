@@ -11,6 +11,11 @@ typedef struct ThrashingWindow {
         int64_t refaulted_bytes;
         int64_t cache_bytes; /* at the end of the window */
         bool shared;         /* the pages were lost to shared reclaim, and not to the pod's own limit */
+
+        usec_t io_stall;
+        int64_t active_bytes;       /* the refaulted bytes that had been in use before they were reclaimed */
+        int64_t cache_change_bytes; /* negative if the cache shrank */
+        bool is_last_cache; /* without the cache of thrashing pods, the hard threshold would be met */
 } ThrashingWindow;
 
 /* One unbroken period of thrashing. Zeroed, the cgroup is not thrashing. */
@@ -20,6 +25,10 @@ typedef struct Thrashing {
         int64_t refaulted_bytes;
         /* The refaulted bytes, counting each page once; 0 if the sensor cannot tell. */
         int64_t distinct_bytes;
+        usec_t io_stall;
+        /* For how long the cgroup has been waiting for pages that it was using, and getting no memory back,
+         * while the kernel had no other cache to reclaim. */
+        usec_t starved;
 } Thrashing;
 
 /* Adds a window. distinct_share is the fraction of the period's refaults that were the first of their page,

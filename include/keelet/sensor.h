@@ -42,6 +42,7 @@ typedef enum AccountKind {
  * sensor writes the rest. */
 struct account {
         __u64 charged_pages, refaults;
+        __u64 active_refaults; /* of pages that were on the active list before they were reclaimed */
         __u64 reclaims[CAUSE_COUNT], stall_nsec[CAUSE_COUNT], oom_kills[CAUSE_COUNT];
         __u64 paged_out[CAUSE_COUNT];    /* a sample of the pages that reclaim took */
         __u64 oom_limit_pages;           /* the limit behind the last OOM kill */

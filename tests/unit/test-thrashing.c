@@ -12,6 +12,8 @@ typedef struct Reader {
         int64_t charged, unreclaimable;
         int64_t stall_msec; /* in each second */
         bool own_limit, no_sketch;
+        int64_t io_stall_msec;
+        bool was_active, regains, is_last_cache;
 } Reader;
 
 static ChargedMemory holding_of(const Reader *reader) {
@@ -19,9 +21,15 @@ static ChargedMemory holding_of(const Reader *reader) {
 }
 
 static Thrashing thrashing_of(const Reader *reader, int64_t most_bytes) {
-        const ThrashingWindow window = { SEC, reader->stall_msec * MSEC, reader->rate * MIB,
+        const ThrashingWindow window = { SEC,
+                                         reader->stall_msec * MSEC,
+                                         reader->rate * MIB,
                                          (reader->charged - reader->unreclaimable) * MIB,
-                                         !reader->own_limit };
+                                         !reader->own_limit,
+                                         reader->io_stall_msec * MSEC,
+                                         reader->was_active * reader->rate * MIB,
+                                         reader->regains * reader->rate * MIB,
+                                         reader->is_last_cache };
         Thrashing thrashing = {};
 
         for (int64_t second = 0; second < reader->seconds; second++) {
@@ -33,6 +41,8 @@ static Thrashing thrashing_of(const Reader *reader, int64_t most_bytes) {
         }
         return thrashing;
 }
+
+#define STARVED .io_stall_msec = 900, .was_active = true, .is_last_cache = true
 
 static void test_which_pods_are_squeezed(void **state) {
         static const struct {
@@ -51,6 +61,21 @@ static void test_which_pods_are_squeezed(void **state) {
                 { "would thrash with its whole request", { 1024, 512, 8, 500, 20, 500 }, 600, 0 },
                 { "wants more, but is far below its request", { 1024, 512, 8, 100, 20, 500 }, 600, 500 },
                 { "a trickle", { 4, 2, 60, 300, 20, 5 }, 600, 0 },
+                { "a slow disk, and no memory stall", { 40, 2, 40, 300, 20, .io_stall_msec = 900 }, 600, 3 },
+                { "starved on a slow disk", { 512, 2, 2, 300, 20, STARVED }, 600, 300 },
+                { "starved, with no sketch", { 512, 2, 2, 300, 20, .no_sketch = true, STARVED }, 600, 300 },
+                { "starved for a moment", { 512, 2, 1, 300, 20, STARVED }, 600, 0 },
+                { "starved above its request", { 512, 2, 9, 300, 20, STARVED }, 200, 0 },
+                { "starved by its own limit", { 512, 2, 9, 300, 20, .own_limit = true, STARVED }, 600, 0 },
+                { "getting its pages back", { 512, 2, 9, 300, 20, .regains = true, STARVED }, 600, 0 },
+                { "idle cache is left elsewhere",
+                  { 512, 2, 9, 300, 20, .io_stall_msec = 900, .was_active = true },
+                  600,
+                  0 },
+                { "one slow pass on a full node",
+                  { 512, 2, 60, 300, 20, .io_stall_msec = 900, .is_last_cache = true },
+                  600,
+                  0 },
                 { "no sketch, three times its request",
                   { 512, 200, 9, 300, 20, 500, .no_sketch = true },
                   600,
@@ -67,8 +92,9 @@ static void test_which_pods_are_squeezed(void **state) {
                 Thrashing thrashing = thrashing_of(&c->reader, 2 * c->request * MIB);
 
                 expect_int(c->label,
-                           thrashing_pod_shortfall(&thrashing, holding_of(&c->reader), c->request * MIB),
-                           c->shortfall * MIB);
+                           thrashing_pod_shortfall(&thrashing, holding_of(&c->reader), c->request * MIB) /
+                                   MIB,
+                           c->shortfall);
         }
 }
 
@@ -80,6 +106,8 @@ static void test_system_services(void **state) {
         } cases[] = {
                 { "stalled on their own programs", { 64, 32, 8, 110, 100, 200 }, 64 - 10 },
                 { "refaulting, but not held up", { 64, 32, 8, 110, 100, 5 }, 0 },
+                { "held up by the disk alone", { 64, 32, 8, 110, 100, .io_stall_msec = 200 }, 64 - 10 },
+                { "a little use of the disk", { 64, 32, 8, 110, 100, .io_stall_msec = 50 }, 0 },
                 { "a backup reads each file once", { 3000, 100, 10, 110, 100, 500 }, 0 },
                 { "briefly", { 64, 64, 4, 110, 100, 500 }, 0 },
                 { "no sketch: a second's worth", { 64, 32, 8, 110, 100, 200, .no_sketch = true }, 32 },

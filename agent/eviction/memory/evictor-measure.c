@@ -270,11 +270,30 @@ static ChargedMemory charged_memory(const Tracker *tracker) {
         return (ChargedMemory){ tracker->use.charged_bytes, tracker->use.unreclaimable_bytes };
 }
 
+static int64_t thrashing_cache(const EvictorPod *pod) {
+        return pod->tracker.thrashing.duration > 0 ? pod->tracker.use.cache_bytes : 0;
+}
+
+/* How far the headroom would be above the hard threshold if the thrashing pods kept their page cache. */
+static int64_t spare_headroom(const Evictor *evictor) {
+        const ScopeObservation *scopes = evictor->observation.by_scope;
+        int64_t hard = evictor->status.rules.thresholds.hard;
+        int64_t spare = MIN(scopes[SCOPE_POD_TREE].available, scopes[SCOPE_NODE].available) - hard;
+
+        if (hard == 0)
+                return evictor->settings.node_memory_bytes;
+        for (size_t i = 0; i < evictor->n_pods; i++)
+                spare -= thrashing_cache(evictor->pods[i]);
+        return spare;
+}
+
 static void update_thrashing(Evictor *evictor, usec_t elapsed, bool tree_is_full, bool machine_is_full) {
+        int64_t memory_bytes = evictor->settings.node_memory_bytes, spare_bytes = spare_headroom(evictor);
         Tracker *system = &evictor->system;
         bool thrashing, squeezed;
 
-        tracker_update_thrashing(system, elapsed, machine_is_full, evictor->settings.node_memory_bytes);
+        tracker_update_thrashing(
+                system, &(ReclaimConditions){ elapsed, machine_is_full, memory_bytes, memory_bytes });
         thrashing = system->thrashing.duration > 0;
         squeezed = thrashing_system_shortfall(&system->thrashing, charged_memory(system)) > 0;
 
@@ -284,8 +303,13 @@ static void update_thrashing(Evictor *evictor, usec_t elapsed, bool tree_is_full
 
                 if (pod->state != VICTIM_NONE || pod->request_bytes == 0)
                         continue;
-                tracker_update_thrashing(tracker, elapsed, tree_is_full || machine_is_full,
-                                         2 * MIN(pod->request_bytes, evictor->settings.node_memory_bytes));
+                tracker_update_thrashing(tracker,
+                                         &(ReclaimConditions){
+                                                 .elapsed = elapsed,
+                                                 .is_shared = tree_is_full || machine_is_full,
+                                                 .most_bytes = 2 * MIN(pod->request_bytes, memory_bytes),
+                                                 .spare_bytes = spare_bytes + thrashing_cache(pod),
+                                         });
                 thrashing = thrashing || tracker->thrashing.duration > 0;
                 squeezed = squeezed || thrashing_pod_shortfall(&tracker->thrashing, charged_memory(tracker),
                                                                pod->request_bytes) > 0;

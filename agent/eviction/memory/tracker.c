@@ -20,7 +20,7 @@ int tracker_open(Tracker *tracker, const CgroupPath *path) {
 
         tracker_read(tracker);
         growth_update(&tracker->growth, tracker->use.unreclaimable_bytes, 0, 0);
-        tracker_update_thrashing(tracker, 0, false, 0);
+        tracker_update_thrashing(tracker, &(ReclaimConditions){});
         return 0;
 }
 
@@ -36,7 +36,7 @@ void tracker_open_account(Tracker *tracker, const Sensor *sensor, AccountKind ki
         tracker->attach_points = sensor_attach_points(sensor);
         tracker->charged_pages = UINT64_MAX; /* earlier charges were missed: force a reading */
         tracker_reset_thrashing(tracker);
-        tracker_update_thrashing(tracker, 0, false, 0);
+        tracker_update_thrashing(tracker, &(ReclaimConditions){});
 }
 
 void tracker_close_account(Tracker *tracker, const Sensor *sensor) {
@@ -74,6 +74,7 @@ static ThrashingCounters read_counters(Tracker *tracker) {
         if (account)
                 mark = (ThrashingCounters){
                         .refaults = READ(account->refaults),
+                        .active_refaults = READ(account->active_refaults),
                         .paged_out_by_own = READ(account->paged_out[CAUSE_CONTAINER]) +
                                             READ(account->paged_out[CAUSE_POD]),
                         .paged_out_by_shared = READ(account->paged_out[CAUSE_TREE]) +
@@ -81,8 +82,11 @@ static ThrashingCounters read_counters(Tracker *tracker) {
                 };
         tracker_read(tracker);
         mark.refaulted_bytes = tracker->use.refaulted_bytes;
+        mark.restored_bytes = tracker->use.restored_bytes;
+        mark.cache_bytes = tracker->use.charged_bytes - tracker->use.unreclaimable_bytes;
         mark.own_limit_hits = cgroup_meter_limit_hits(&tracker->meter, METER_EVENTS).reclaims;
-        mark.stall = cgroup_meter_stall(&tracker->meter);
+        mark.stall = cgroup_meter_stall(&tracker->meter, METER_PRESSURE);
+        mark.io_stall = cgroup_meter_stall(&tracker->meter, METER_IO_PRESSURE);
         return mark;
 }
 
@@ -100,25 +104,42 @@ void tracker_reset_thrashing(Tracker *tracker) {
         }
 }
 
-void tracker_update_thrashing(Tracker *tracker, usec_t elapsed, bool shared_reclaim, int64_t most_bytes) {
-        const ThrashingCounters last = tracker->mark, *now = &tracker->mark;
+/* Without the BPF sensor, memory.stat gives a lower bound. */
+static int64_t active_bytes_between(const ThrashingCounters *last, const ThrashingCounters *now) {
+        uint64_t all = now->refaults - last->refaults, active = now->active_refaults - last->active_refaults;
 
-        /* With no refault there is nothing to read. */
+        if (all == 0)
+                return now->restored_bytes - last->restored_bytes;
+        return (int64_t) ((double) (now->refaulted_bytes - last->refaulted_bytes) * (double) active /
+                          (double) all);
+}
+
+void tracker_update_thrashing(Tracker *tracker, const ReclaimConditions *conditions) {
+        const ThrashingCounters last = tracker->mark, *now = &tracker->mark;
+        usec_t elapsed = conditions->elapsed;
+
+        /* With no refault there is nothing to read. The stalls on the disk until the next refault may then
+         * have another cause, and make one window count at most. */
         if (!is_fed_by(tracker, ATTACH_REFAULT) || READ(tracker->account->refaults) != last.refaults)
                 tracker->mark = read_counters(tracker);
 
         const ThrashingWindow window = {
                 .elapsed = elapsed,
                 .stall = MIN(now->stall - last.stall, elapsed),
+                .io_stall = MIN(now->io_stall - last.io_stall, elapsed),
                 .refaulted_bytes = now->refaulted_bytes - last.refaulted_bytes,
-                .cache_bytes = tracker->use.charged_bytes - tracker->use.unreclaimable_bytes,
-                .shared = shared_reclaim && (now->own_limit_hits == last.own_limit_hits ||
-                                             now->paged_out_by_shared - last.paged_out_by_shared >
-                                                     now->paged_out_by_own - last.paged_out_by_own),
+                .active_bytes = active_bytes_between(&last, now),
+                .cache_bytes = now->cache_bytes,
+                .cache_change_bytes = now->cache_bytes - last.cache_bytes,
+                .is_last_cache = now->cache_bytes > conditions->spare_bytes,
+                .shared = conditions->is_shared && (now->own_limit_hits == last.own_limit_hits ||
+                                                    now->paged_out_by_shared - last.paged_out_by_shared >
+                                                            now->paged_out_by_own - last.paged_out_by_own),
         };
 
         if (elapsed > 0)
-                thrashing_update(&tracker->thrashing, &window, distinct_share(tracker), most_bytes);
+                thrashing_update(&tracker->thrashing, &window, distinct_share(tracker),
+                                 conditions->most_bytes);
         if (tracker->thrashing.duration == 0)
                 tracker_reset_thrashing(tracker);
 }
@@ -136,7 +157,7 @@ void tracker_fill_candidate(const Tracker *tracker, Candidate *candidate) {
 ReclaimStats tracker_reclaim_stats(const Tracker *tracker, const Sensor *sensor) {
         const struct account *account = tracker->account;
         ReclaimStats activity = {
-                .stall = cgroup_meter_stall(&tracker->meter),
+                .stall = cgroup_meter_stall(&tracker->meter, METER_PRESSURE),
                 .refaulted_bytes = tracker->use.refaulted_bytes,
                 .has_causes = is_fed_by(tracker, ATTACH_STALL) && is_fed_by(tracker, ATTACH_LIMIT_RECLAIM),
         };

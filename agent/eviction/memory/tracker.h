@@ -9,9 +9,9 @@
 
 /* The counters that a ThrashingWindow is the difference of. */
 typedef struct ThrashingCounters {
-        int64_t refaulted_bytes, own_limit_hits;
-        usec_t stall;
-        uint64_t refaults, paged_out_by_own, paged_out_by_shared; /* from the BPF sensor */
+        int64_t refaulted_bytes, restored_bytes, cache_bytes, own_limit_hits;
+        usec_t stall, io_stall;
+        uint64_t refaults, active_refaults, paged_out_by_own, paged_out_by_shared; /* from the BPF sensor */
 } ThrashingCounters;
 
 typedef struct Tracker {
@@ -45,9 +45,17 @@ void tracker_set_pinned_slab(Tracker *tracker, int64_t bytes);
 /* False if nothing was charged since the last reading, which is then an upper bound. */
 bool tracker_may_have_grown(const Tracker *tracker);
 
-/* Ends a ThrashingWindow of this length and begins the next. An elapsed of 0 only begins one. most_bytes is
- * as for thrashing_update(). */
-void tracker_update_thrashing(Tracker *tracker, usec_t elapsed, bool shared_reclaim, int64_t most_bytes);
+/* What a ThrashingWindow needs to know from outside its cgroup. */
+typedef struct ReclaimConditions {
+        usec_t elapsed;
+        bool is_shared;     /* the pod tree or the machine was full */
+        int64_t most_bytes; /* as for thrashing_update() */
+        /* How far the headroom is above the hard threshold, without the cache of other thrashing pods. */
+        int64_t spare_bytes;
+} ReclaimConditions;
+
+/* Ends a ThrashingWindow and begins the next. If no time has elapsed, it only begins one. */
+void tracker_update_thrashing(Tracker *tracker, const ReclaimConditions *conditions);
 void tracker_reset_thrashing(Tracker *tracker);
 
 /* Sets the members of a Candidate that are measured. */
