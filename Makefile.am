@@ -321,6 +321,8 @@ libagent_a_SOURCES = \
 	agent/eviction/history.h \
 	agent/eviction/holders.c \
 	agent/eviction/holders.h \
+	agent/eviction/margin.c \
+	agent/eviction/margin.h \
 	agent/eviction/memory/evictor-internal.h \
 	agent/eviction/memory/evictor-measure.c \
 	agent/eviction/memory/evictor-slab.c \
@@ -937,6 +939,7 @@ UNIT_TESTS = \
 	tests/unit/test-label-selector \
 	tests/unit/test-log-files \
 	tests/unit/test-log-format \
+	tests/unit/test-margin \
 	tests/unit/test-node-object \
 	tests/unit/test-observation \
 	tests/unit/test-out-of-memory \

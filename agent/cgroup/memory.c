@@ -102,24 +102,6 @@ static int64_t number_after(const char *text, const char *word) {
         return found ? strtoll(found + strlen(word), NULL, 10) : 0;
 }
 
-/* In each zone, the allocator kills rather than go below the "min" watermark plus the zone's protection
- * against allocations that could have gone to a higher one. */
-int64_t zoneinfo_reserved_pages(const char *zoneinfo) {
-        const char *protections;
-        int64_t total = 0;
-
-        for (const char *zone = zoneinfo; (protections = strstr(zone, "protection: ("));
-             zone = strchrnul(protections, '\n')) {
-                int64_t protection = 0;
-                char *end;
-
-                for (const char *p = strchr(protections, '('); *p == '(' || *p == ','; p = end)
-                        protection = MAX(protection, strtoll(p + 1, &end, 10));
-                total += MIN(number_after(zone, " managed "), number_after(zone, " min ") + protection);
-        }
-        return total;
-}
-
 int cgroup_meter_open(CgroupMeter *meter, const CgroupPath *path) {
         static const char *const names[METER_FILE_COUNT] = {
                 "memory.current",      "memory.stat",     "cgroup.events", "memory.events",
@@ -194,25 +176,21 @@ bool cgroup_meter_is_removed(const CgroupMeter *meter) {
 }
 
 int node_meter_open(NodeMeter *meter) {
-        _cleanup_free_ char *zoneinfo = NULL;
-        int r = file_read("/proc/zoneinfo", 64 * MIB, &zoneinfo, NULL);
-
-        if (r < 0)
-                return r;
-
         *meter = (NodeMeter){
-                .reserve_bytes = zoneinfo_reserved_pages(zoneinfo) * sysconf(_SC_PAGESIZE),
+                .zoneinfo_fd = open("/proc/zoneinfo", O_RDONLY | O_CLOEXEC),
                 .meminfo_fd = open("/proc/meminfo", O_RDONLY | O_CLOEXEC),
                 .vmstat_fd = open("/proc/vmstat", O_RDONLY | O_CLOEXEC),
                 .dentries_fd = open("/proc/sys/fs/dentry-state", O_RDONLY | O_CLOEXEC),
                 .inodes_fd = open("/proc/sys/fs/inode-nr", O_RDONLY | O_CLOEXEC),
         };
-        return meter->meminfo_fd < 0 || meter->vmstat_fd < 0 ? negative_errno() : 0;
+        return meter->meminfo_fd < 0 || meter->vmstat_fd < 0 || meter->zoneinfo_fd < 0 ? negative_errno()
+                                                                                       : 0;
 }
 
 void node_meter_close(NodeMeter *meter) {
         meter->meminfo_fd = safe_close(meter->meminfo_fd);
         meter->vmstat_fd = safe_close(meter->vmstat_fd);
+        meter->zoneinfo_fd = safe_close(meter->zoneinfo_fd);
         meter->dentries_fd = safe_close(meter->dentries_fd);
         meter->inodes_fd = safe_close(meter->inodes_fd);
 }
@@ -224,12 +202,60 @@ int node_meter_read(const NodeMeter *meter, NodeMemory *ret) {
         if (r < 0)
                 return r;
 
-        ret->available_bytes -= meter->reserve_bytes;
         if (file_reread(meter->dentries_fd, dentries, sizeof(dentries)) >= 0 &&
             file_reread(meter->inodes_fd, inodes, sizeof(inodes)) >= 0)
                 ret->pinned_slab_bytes =
                         MAX(ret->slab_bytes - freeable_slab_max(dentries, inodes, ret->cache_bytes), 0);
         return 0;
+}
+
+/* In pages. */
+typedef struct Zone {
+        int64_t min, boost, managed;
+} Zone;
+
+/* Adds a line of /proc/zoneinfo, in which "protection" is the last of a zone's figures that matter. The
+ * allocator kills rather than go below the "min" watermark, which includes the boost, plus the zone's
+ * protection against allocations that could have gone to a higher one. */
+static void add_zoneinfo_line(const char *line, Zone *zone, KernelReserve *reserve) {
+        const char *protections = strstr(line, "protection: (");
+        int64_t protection = 0, pages, boosted_pages;
+        char *end;
+
+        if (!protections) {
+                zone->min += number_after(line, " min ");
+                zone->boost += number_after(line, " boost ");
+                zone->managed += number_after(line, " managed ");
+                return;
+        }
+
+        for (const char *p = strchr(protections, '('); *p == '(' || *p == ','; p = end)
+                protection = MAX(protection, strtoll(p + 1, &end, 10));
+        pages = MIN(zone->managed, zone->min - zone->boost + protection);
+        boosted_pages = MIN(zone->managed, zone->min + protection);
+        reserve->bytes += pages * sysconf(_SC_PAGESIZE);
+        reserve->boost_bytes += (boosted_pages - pages) * sysconf(_SC_PAGESIZE);
+        *zone = (Zone){};
+}
+
+/* The file has lines for each CPU in each zone, so it is read in pieces. */
+KernelReserve node_meter_reserve(const NodeMeter *meter) {
+        char piece[KERNEL_FILE_BYTES], line[256];
+        KernelReserve reserve = {};
+        size_t length = 0;
+        Zone zone = {};
+        ssize_t size;
+
+        for (off_t offset = 0; (size = pread(meter->zoneinfo_fd, piece, sizeof(piece), offset)) > 0;
+             offset += size)
+                for (const char *p = piece; p < piece + size; p++)
+                        if (*p == '\n') {
+                                line[length] = '\0';
+                                length = 0;
+                                add_zoneinfo_line(line, &zone, &reserve);
+                        } else if (length < sizeof(line) - 1)
+                                line[length++] = *p;
+        return reserve;
 }
 
 int64_t node_meter_reclaimed(const NodeMeter *meter) {

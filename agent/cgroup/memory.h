@@ -64,18 +64,16 @@ bool cgroup_meter_has_processes(const CgroupMeter *meter);
 bool cgroup_meter_is_removed(const CgroupMeter *meter);
 
 typedef struct NodeMeter {
-        int meminfo_fd, vmstat_fd;
+        int meminfo_fd, vmstat_fd, zoneinfo_fd;
         int dentries_fd, inodes_fd; /* may be missing */
-        int64_t reserve_bytes;
 } NodeMeter;
-#define NODE_METER_CLOSED ((NodeMeter){ -EBADF, -EBADF, -EBADF, -EBADF })
+#define NODE_METER_CLOSED ((NodeMeter){ -EBADF, -EBADF, -EBADF, -EBADF, -EBADF })
 
 int node_meter_open(NodeMeter *meter);
 void node_meter_close(NodeMeter *meter);
 
 typedef struct NodeMemory {
-        int64_t available_bytes; /* free or listed as reclaimable, less what the kernel keeps from
-                                  * user space */
+        int64_t available_bytes;                                       /* free or listed as reclaimable */
         int64_t cache_bytes, slab_bytes, dirty_bytes, writeback_bytes; /* as in MemoryUse */
         int64_t pinned_slab_bytes; /* the part of slab_bytes above freeable_slab_max() */
 } NodeMemory;
@@ -83,12 +81,19 @@ typedef struct NodeMemory {
 /* Swap does not count. */
 int node_meter_read(const NodeMeter *meter, NodeMemory *ret);
 
+/* The free memory that the kernel keeps from user space. It follows vm.min_free_kbytes and
+ * vm.lowmem_reserve_ratio, and is boosted for a while when memory is fragmented. */
+typedef struct KernelReserve {
+        int64_t bytes, boost_bytes; /* the first is without the second */
+} KernelReserve;
+
+KernelReserve node_meter_reserve(const NodeMeter *meter);
+
 /* The total of pages reclaimed because the machine, rather than a cgroup, was full. */
 int64_t node_meter_reclaimed(const NodeMeter *meter);
 
 /* The pure parts of the functions above. They take the text of memory.stat, /proc/meminfo,
- * /proc/sys/fs/dentry-state and inode-nr, and /proc/zoneinfo. */
+ * and /proc/sys/fs/dentry-state and inode-nr. */
 MemoryUse memory_stat_use(const char *stat, int64_t charged_bytes, int64_t page_bytes);
 int meminfo_parse(const char *meminfo, NodeMemory *ret);
 int64_t freeable_slab_max(const char *dentry_state, const char *inode_nr, int64_t cache_bytes);
-int64_t zoneinfo_reserved_pages(const char *zoneinfo);

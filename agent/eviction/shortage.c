@@ -6,11 +6,11 @@
 
 /* Within this distance of a threshold, one budget spans all of it. */
 #define BUDGET_LAST_BYTES MIB
-/* What was read as reclaimable may be locked or pinned, so no reading stays true for long. */
+/* What was read as reclaimable may be locked or pinned, so no reading stays true for long. The largest
+ * budget is this amount, or on a big machine this share of the distance to the threshold. */
 #define BUDGET_MAX_BYTES (128 * MIB)
+#define BUDGET_MAX_DIVISOR 16
 
-/* The fastest growth that polling allows for. */
-#define POLL_ASSUMED_RATE (2 * GIB)
 #define POLL_MIN_USEC (10 * USEC_PER_MSEC)
 #define POLL_MAX_USEC (5 * USEC_PER_SEC)
 
@@ -128,12 +128,15 @@ int64_t scope_charge_budget(const ScopeObservation *observed, const Thresholds *
 
         /* Half the distance, so that the checks come closer together as the threshold nears. The rate and
          * each pod's growth are then fresh when they matter. */
-        return distance <= BUDGET_LAST_BYTES ? distance + 1 : MIN(distance / 2, BUDGET_MAX_BYTES);
+        return distance <= BUDGET_LAST_BYTES
+                       ? distance + 1
+                       : CLAMP(BUDGET_MAX_BYTES, distance / BUDGET_MAX_DIVISOR, distance / 2);
 }
 
-usec_t scope_poll_interval(const ScopeObservation *observed, const Thresholds *thresholds) {
+usec_t scope_poll_interval(const ScopeObservation *observed, const Thresholds *thresholds,
+                           int64_t fastest_rate) {
         int64_t distance = observed->available - thresholds->hard / 2;
-        double seconds = (double) distance / (double) MAX(POLL_ASSUMED_RATE, 2 * observed->fall_rate);
+        double seconds = (double) distance / (double) MAX(fastest_rate, 2 * observed->fall_rate);
 
         if (thresholds->hard == 0)
                 return POLL_MAX_USEC;

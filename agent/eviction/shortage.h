@@ -95,8 +95,9 @@ Shortage scope_shortage(const ScopeObservation *observed, const Thresholds *thre
 int64_t scope_charge_budget(const ScopeObservation *observed, const Thresholds *thresholds,
                             usec_t kill_time);
 
-/* How long a sensor that cannot count charges may sleep. */
-usec_t scope_poll_interval(const ScopeObservation *observed, const Thresholds *thresholds);
+/* How long a sensor that cannot count charges may sleep, if memory may be taken at fastest_rate. */
+usec_t scope_poll_interval(const ScopeObservation *observed, const Thresholds *thresholds,
+                           int64_t fastest_rate);
 
 #define KILL_TIME_INITIAL (25 * USEC_PER_MSEC)
 usec_t kill_time_update(usec_t estimate, usec_t measured);

@@ -68,7 +68,7 @@ void pod_manager_configure_evictor(PodManager *manager) {
                 .config = manager->node->config->eviction,
                 .tree = cgroup_tree_path(context->tree->driver),
                 .tree_limit_bytes = tree_limits(manager->node->config, manager->node->machine).memory_bytes,
-                .node_memory_bytes = manager->node->machine->memory_bytes,
+                .machine = *manager->node->machine,
                 .max_pods = manager->node->config->max_pods,
         };
 

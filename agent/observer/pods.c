@@ -117,7 +117,7 @@ static const char *configure_evictor(const ObservedPods *observed, CgroupDriver 
                 .config = observed->config->eviction,
                 .tree = cgroup_tree_path(driver),
                 .tree_limit_bytes = observed->machine->memory_bytes,
-                .node_memory_bytes = observed->machine->memory_bytes,
+                .machine = *observed->machine,
                 .max_pods = observed->config->max_pods,
         };
         int r;

@@ -41,6 +41,8 @@ json_t *memory_status(Evictor *evictor, const char *problem) {
                 { "squeeze", json_string(squeeze_mode_names[status.rules.squeeze]) },
                 { "capacityBytes", named_numbers(scope_names, status.capacity_bytes) },
                 { "availableBytes", named_numbers(scope_names, status.available_bytes) },
+                { "marginBytes", named_numbers(scope_names, status.margin_bytes) },
+                { "kernelReserveBytes", json_integer(status.reserve_bytes) },
                 { "shortage", json_string(shortage_kind_names[status.shortage]) },
                 { "heldBy", status.shortage != SHORTAGE_NONE ? evictor_held_by(evictor) : NULL },
                 { "evictions", json_integer(status.evictions) },

@@ -35,7 +35,7 @@ static void test_growing_pod_is_evicted_and_no_other(void) {
         use_memory("leaker/app", 290);
         expect_running("still/app leaker/app");
 
-        use_memory("leaker/app", 320);
+        use_memory("leaker/app", 305);
         expect_pod("leaker", "Failed/Evicted: app=Completed");
         expect_pod("still", "Running: app=Ready");
         expect_field("leaker", "status.conditions.DisruptionTarget.reason", "TerminationByKubelet");
@@ -71,6 +71,22 @@ static void test_page_cache_counts_as_free(void) {
         run_for(10);
         expect_running("web/app");
         assert_int_equal(json_array_size(get_decisions()), 0);
+}
+
+static void test_the_kernels_reserve_is_read_again(void) {
+        int64_t pages = 300 * MIB / getpagesize();
+
+        start_agent("");
+        apply_pod("web", APP());
+        use_memory("web/app", 200);
+        grow(&fake_cgroup("/system.slice/db.service")->anon_bytes, FAKE_MEMORY_BYTES / MIB - 550);
+        run_for(5);
+        expect_running("web/app");
+
+        write_file("/proc/zoneinfo",
+                   TEXT(" min %jd\n managed %jd\n protection: (0)\n", (intmax_t) pages, (intmax_t) pages));
+        run_for(3);
+        expect_running("");
 }
 
 static void test_critical_pod_is_never_evicted(void) {
@@ -257,6 +273,7 @@ int main(void) {
                 AGENT_TEST(test_pod_within_its_request_outlasts_one_above),
                 AGENT_TEST(test_lower_priority_goes_first),
                 AGENT_TEST(test_page_cache_counts_as_free),
+                AGENT_TEST(test_the_kernels_reserve_is_read_again),
                 AGENT_TEST(test_critical_pod_is_never_evicted),
                 AGENT_TEST(test_no_pod_is_evicted_for_a_service_that_fills_the_machine),
                 AGENT_TEST(test_victim_is_killed_when_the_headroom_is_critical_even_without_a_runtime),

@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+#include <sys/mman.h>
+
+#include "base/file.h"
 #include "cgroup/memory.h"
 #include "eviction/eviction.h"
 #include "helpers.h"
@@ -77,6 +80,13 @@ static void test_only_unused_inodes_and_dentries_can_be_freed(void **state) {
         "        protection: (" protection ")\n      nr_free_pages 777\n  pagesets\n    cpu: 0\n"      \
         "              high_min: 55\n"
 
+static KernelReserve reserve_of(const char *zoneinfo) {
+        _cleanup_close_ int fd = memfd_create("zoneinfo", MFD_CLOEXEC);
+
+        assert_int_equal(stream_write(fd, zoneinfo, strlen(zoneinfo)), 0);
+        return node_meter_reserve(&(NodeMeter){ .zoneinfo_fd = fd });
+}
+
 static void test_zoneinfo(void **state) {
         static const struct {
                 const char *label, *text;
@@ -90,12 +100,28 @@ static void test_zoneinfo(void **state) {
                   ZONE("DMA", 30, 3840, "0, 2900, 4900") ZONE("DMA32", 7000, 700000, "0, 0, 2000")
                           ZONE("Normal", 100, 500000, "0, 0, 0") ZONE("Movable", 32, 0, "0, 0, 0"),
                   3840 + 9000 + 100 },
-                { "cut short", "  min 5\n  managed 100\n  protection: (1, 2,", 7 },
+                { "cut short", "  min 5\n  managed 100\n  protection: (1, 2,\n", 7 },
                 { "nothing", "", 0 },
         };
 
         FOREACH_ITEM(c, CASES(cases))
-                expect_int(c->label, zoneinfo_reserved_pages(c->text), c->pages);
+                expect_int(c->label, reserve_of(c->text).bytes, c->pages * getpagesize());
+}
+
+static void test_a_boost_is_told_from_the_watermark(void **state) {
+        KernelReserve reserve = reserve_of("  boost 30\n  min 100\n  managed 900\n  protection: (0, 5)\n");
+
+        assert_int_equal(reserve.bytes, 75 * getpagesize());
+        assert_int_equal(reserve.boost_bytes, 30 * getpagesize());
+}
+
+static void test_zoneinfo_of_many_cpus(void **state) {
+        _cleanup_free_ char *zone =
+                text_repeat(ZONE("Normal", 9000, 500000, "0, 0, 0"),
+                            "    cpu: 1\n              count: 55\n  vm stats threshold: 125\n", 512, "");
+        _cleanup_free_ char *all = text_repeat("", zone, 16, "");
+
+        assert_int_equal(reserve_of(all).bytes, INT64_C(16) * 9000 * getpagesize());
 }
 
 #define LOW "The node was low on resource: memory. Threshold quantity: 100Mi, available: "
@@ -166,6 +192,8 @@ int main(void) {
                 cmocka_unit_test(test_meminfo),
                 cmocka_unit_test(test_only_unused_inodes_and_dentries_can_be_freed),
                 cmocka_unit_test(test_zoneinfo),
+                cmocka_unit_test(test_a_boost_is_told_from_the_watermark),
+                cmocka_unit_test(test_zoneinfo_of_many_cpus),
                 cmocka_unit_test(test_eviction_message),
                 cmocka_unit_test(test_the_longest_names_fit_the_message),
         };

@@ -93,7 +93,8 @@ static void test_poll_quickens(void **state) {
         FOREACH_ITEM(c, CASES(cases)) {
                 const ScopeObservation observed = { c->available * MIB, c->rate * MIB };
 
-                expect_int(c->label, scope_poll_interval(&observed, &(Thresholds){ .hard = 100 * MIB }),
+                expect_int(c->label,
+                           scope_poll_interval(&observed, &(Thresholds){ .hard = 100 * MIB }, 2 * GIB),
                            c->msec * MSEC);
         }
 }

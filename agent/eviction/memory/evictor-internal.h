@@ -103,6 +103,8 @@ struct Evictor {
         ThresholdsMet thresholds_met[SCOPE_COUNT];
         int64_t sampled_available[SCOPE_COUNT];
         usec_t all_read_at, kill_timed_at;
+        usec_t reserve_read_at;
+        int64_t boost_bytes; /* of the watermarks, at that time */
         uint64_t round;
         Growth tree_growth, host_growth; /* of all pods, and of everything else on the node */
         usec_t measured_at;
@@ -124,6 +126,10 @@ struct Evictor {
         EvictorPod *unwatched; /* unwatched pods, kept for the pending records that name them */
 };
 
+static inline MachineSize machine_size(const Machine *machine) {
+        return (MachineSize){ machine->cpu_millis / 1000, sysconf(_SC_PAGESIZE), machine->memory_bytes };
+}
+
 static inline pthread_mutex_t *evictor_lock(Evictor *evictor) {
         (void) pthread_mutex_lock(&evictor->lock);
         return &evictor->lock;
@@ -141,6 +147,9 @@ void *evictor_run(void *userdata);
 /* Begins a round by observing both scopes, and samples the pods' growth if either scope moved. Returns
  * whether one did. */
 bool evictor_observe_scopes(Evictor *evictor, usec_t now);
+
+/* Reads the kernel's reserve, if that is due. Returns the latest time for the next round. */
+usec_t evictor_measure_reserve(Evictor *evictor, usec_t now);
 
 /* Checks which cgroups are thrashing because of shared reclaim, if that is due. Returns the time of the next
  * check. */

@@ -13,6 +13,10 @@
  * which the sensor misses unless it has the mlock attach point. */
 #define READ_ALL_USEC USEC_PER_MINUTE
 #define THRASHING_WINDOW_USEC USEC_PER_SEC
+/* How often the kernel's reserve is read, while less than half of the node's memory is available and
+ * otherwise. */
+#define RESERVE_SHORT_USEC USEC_PER_SEC
+#define RESERVE_AMPLE_USEC USEC_PER_MINUTE
 /* The measured kill time expires, because one slow kill says little about later ones. */
 #define KILL_TIME_LIFE_USEC (10 * USEC_PER_MINUTE)
 
@@ -94,7 +98,7 @@ static int64_t read_limit_lag(const Evictor *evictor) {
 
         if (file_reread(evictor->tree_max_fd, text, sizeof(text)) < 0)
                 return 0;
-        return MAX((startswith(text, "max") ? settings->node_memory_bytes : strtoll(text, NULL, 10)) -
+        return MAX((startswith(text, "max") ? settings->machine.memory_bytes : strtoll(text, NULL, 10)) -
                            settings->tree_limit_bytes,
                    0);
 }
@@ -111,7 +115,8 @@ static void update_scope(Evictor *evictor, Scope scope, KernelMemory kernel) {
         usec_t now = clock_monotonic();
         int64_t stuck = writeback_update(writeback, kernel.dirty_bytes, kernel.writeback_bytes,
                                          &evictor->status.rules.thresholds, now);
-        int64_t headroom = kernel.available_bytes - kernel.pinned_slab_bytes - stuck;
+        int64_t headroom = kernel.available_bytes - kernel.pinned_slab_bytes - stuck -
+                           evictor->status.margin_bytes[scope];
 
         evictor->status.pinned_bytes[scope] = kernel.pinned_slab_bytes + stuck;
         /* Memory that turns out to be pinned must not count as a fast fall. */
@@ -150,11 +155,12 @@ static void read_scopes(Evictor *evictor, usec_t now) {
         growth_update(&evictor->tree_growth, tree.unreclaimable_bytes, elapsed, 0);
 
         if (node_meter_read(&evictor->node_meter, &node) >= 0) {
+                node.available_bytes -= evictor->status.reserve_bytes;
                 update_scope(evictor, SCOPE_NODE,
                              (KernelMemory){ node.available_bytes, MAX(pinned, node.pinned_slab_bytes),
                                              node.dirty_bytes, node.writeback_bytes });
                 growth_update(&evictor->host_growth,
-                              evictor->settings.node_memory_bytes - node.available_bytes -
+                              evictor->settings.machine.memory_bytes - node.available_bytes -
                                       tree.unreclaimable_bytes +
                                       MAX(node.pinned_slab_bytes - tree.slab_bytes, 0),
                               elapsed, 0);
@@ -180,7 +186,7 @@ bool evictor_observe_scopes(Evictor *evictor, usec_t now) {
 
         evictor->round++;
         observation->now = now;
-        observation->capacity = evictor->settings.node_memory_bytes;
+        observation->capacity = evictor->settings.machine.memory_bytes;
         if (now - evictor->kill_timed_at > KILL_TIME_LIFE_USEC)
                 evictor->status.kill_time = KILL_TIME_INITIAL;
         observation->kill_time = evictor->status.kill_time;
@@ -200,6 +206,29 @@ bool evictor_observe_scopes(Evictor *evictor, usec_t now) {
         if (moved)
                 sample_growth(evictor, now, now - evictor->all_read_at >= READ_ALL_USEC);
         return moved;
+}
+
+usec_t evictor_measure_reserve(Evictor *evictor, usec_t now) {
+        bool is_ample = evictor->observation.by_scope[SCOPE_NODE].available >
+                        evictor->settings.machine.memory_bytes / 2;
+        int64_t before = evictor->status.reserve_bytes;
+        KernelReserve reserve;
+
+        if (now - evictor->reserve_read_at < (is_ample ? RESERVE_AMPLE_USEC : RESERVE_SHORT_USEC))
+                return USEC_INFINITY;
+
+        /* kswapd usually takes a boost back at once. One that lasts from one reading to the next counts. */
+        reserve = node_meter_reserve(&evictor->node_meter);
+        evictor->status.reserve_bytes = reserve.bytes + MIN(reserve.boost_bytes, evictor->boost_bytes);
+        evictor->boost_bytes = reserve.boost_bytes;
+        evictor->reserve_read_at = now;
+        if (evictor->status.reserve_bytes == before)
+                return reserve.boost_bytes > 0 && !is_ample ? now + RESERVE_SHORT_USEC : USEC_INFINITY;
+
+        /* A larger reserve is neither a fast fall of the headroom nor growth of the host. */
+        evictor->anchors[SCOPE_NODE].time = 0;
+        evictor->host_growth = (Growth){};
+        return now;
 }
 
 Candidate evictor_pod_candidate(const EvictorPod *pod) {
@@ -281,14 +310,14 @@ static int64_t spare_headroom(const Evictor *evictor) {
         int64_t spare = MIN(scopes[SCOPE_POD_TREE].available, scopes[SCOPE_NODE].available) - hard;
 
         if (hard == 0)
-                return evictor->settings.node_memory_bytes;
+                return evictor->settings.machine.memory_bytes;
         for (size_t i = 0; i < evictor->n_pods; i++)
                 spare -= thrashing_cache(evictor->pods[i]);
         return spare;
 }
 
 static void update_thrashing(Evictor *evictor, usec_t elapsed, bool tree_is_full, bool machine_is_full) {
-        int64_t memory_bytes = evictor->settings.node_memory_bytes, spare_bytes = spare_headroom(evictor);
+        int64_t memory_bytes = evictor->settings.machine.memory_bytes, spare_bytes = spare_headroom(evictor);
         Tracker *system = &evictor->system;
         bool thrashing, squeezed;
 

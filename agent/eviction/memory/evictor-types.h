@@ -5,6 +5,7 @@
 #include "base/histogram.h"
 #include "base/timer.h"
 #include "eviction/memory/tracker.h"
+#include "node/machine.h"
 
 typedef struct Evictor Evictor;
 typedef struct EvictorPod EvictorPod;
@@ -22,7 +23,8 @@ typedef struct EvictorHandlers {
 typedef struct EvictorSettings {
         EvictionConfig config;
         CgroupPath tree;
-        int64_t tree_limit_bytes, node_memory_bytes;
+        int64_t tree_limit_bytes;
+        Machine machine;
         int64_t max_pods; /* sizes the sensor's maps as it starts */
 } EvictorSettings;
 
@@ -32,6 +34,8 @@ typedef struct EvictorStatus {
         int64_t capacity_bytes[SCOPE_COUNT], available_bytes[SCOPE_COUNT];
         /* Pinned slab and stuck writeback, which the kernel calls reclaimable but keelet counts as used. */
         int64_t pinned_bytes[SCOPE_COUNT];
+        int64_t margin_bytes[SCOPE_COUNT]; /* see eviction/margin.h */
+        int64_t reserve_bytes;             /* what the kernel keeps from user space */
         ShortageKind shortage;
         bool is_pressure;     /* a threshold is met, or a squeeze's victim is terminating */
         usec_t last_pressure; /* monotonic; 0 for never */

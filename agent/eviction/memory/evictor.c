@@ -12,12 +12,10 @@
 #include "eviction/holders.h"
 #include "eviction/memory/evictor-internal.h"
 
-/* Each CPU may keep this many pages out of the kernel's statistics for a while. */
-#define BATCH_PAGES 64
-
 static const CgroupPath system_cgroup = { "/system.slice" };
 
 static void set_controls(Evictor *evictor, const EvictorSettings *settings, bool stopping) {
+        const MachineSize size = machine_size(&settings->machine);
         LOCK_UNTIL_RETURN(evictor);
 
         /* A lowered limit must not count as a fast fall in available memory. */
@@ -25,7 +23,10 @@ static void set_controls(Evictor *evictor, const EvictorSettings *settings, bool
                 evictor->anchors[SCOPE_POD_TREE].time = 0;
         evictor->settings = *settings;
         evictor->status.rules =
-                eviction_rules_from_config(&settings->config, SIGNAL_MEMORY, settings->node_memory_bytes);
+                eviction_rules_from_config(&settings->config, SIGNAL_MEMORY, settings->machine.memory_bytes);
+        for (Scope scope = 0; scope < SCOPE_COUNT; scope++)
+                evictor->status.margin_bytes[scope] =
+                        headroom_margin_bytes(&size, scope, evictor->status.rules.thresholds.hard);
         evictor->stopping = stopping;
         (void) eventfd_write(evictor->wake_fd, 1);
 }
@@ -49,6 +50,7 @@ static void stop(Evictor *evictor) {
 }
 
 static int start(Evictor *evictor, const EvictorSettings *settings) {
+        const MachineSize size = machine_size(&settings->machine);
         int r = evictor->observes ? 0 : directory_make(EVICTION_CHECKPOINT_DIR, 0700);
 
         r = r ?: tracker_open(&evictor->tree, &settings->tree) ?: node_meter_open(&evictor->node_meter);
@@ -59,7 +61,7 @@ static int start(Evictor *evictor, const EvictorSettings *settings) {
         /* If this fails, the system's services appear to hold nothing and never to thrash. */
         (void) tracker_open(&evictor->system, &system_cgroup);
 
-        evictor->sensor = sensor_new(&settings->config, &settings->tree, settings->max_pods);
+        evictor->sensor = sensor_new(&settings->config, &settings->tree, settings->max_pods, &size);
         if (!evictor->sensor)
                 return -ENOMEM;
 
@@ -74,8 +76,8 @@ static int start(Evictor *evictor, const EvictorSettings *settings) {
         evictor->reclaim = (ReclaimWatch){};
         evictor->tree_growth = evictor->host_growth = (Growth){};
         for (Scope scope = 0; scope < SCOPE_COUNT; scope++)
-                evictor->anchors[scope].noise =
-                        BATCH_PAGES * sysconf(_SC_PAGESIZE) * sysconf(_SC_NPROCESSORS_ONLN);
+                evictor->anchors[scope].noise = charge_batch_bytes(&size) * size.cpus;
+        evictor->status.reserve_bytes = node_meter_reserve(&evictor->node_meter).bytes;
         set_controls(evictor, settings, /* stopping= */ false);
         r = pthread_create(&evictor->thread, NULL, evictor_run, evictor);
         evictor->started = r == 0;
@@ -126,17 +128,19 @@ EvictorStatus evictor_status(Evictor *evictor) {
 
         status.sensor = evictor->sensor;
         status.capacity_bytes[SCOPE_POD_TREE] = evictor->settings.tree_limit_bytes;
-        status.capacity_bytes[SCOPE_NODE] = evictor->settings.node_memory_bytes;
+        status.capacity_bytes[SCOPE_NODE] = evictor->settings.machine.memory_bytes;
         if (!evictor->started)
                 return status;
 
         (void) node_meter_read(&evictor->node_meter, &node);
-        status.available_bytes[SCOPE_NODE] = node.available_bytes;
+        status.available_bytes[SCOPE_NODE] = node.available_bytes - status.reserve_bytes;
         status.available_bytes[SCOPE_POD_TREE] = evictor->settings.tree_limit_bytes -
                                                  cgroup_meter_use(&evictor->tree.meter).unreclaimable_bytes;
         for (Scope scope = 0; scope < SCOPE_COUNT; scope++)
                 status.available_bytes[scope] =
-                        MAX(status.available_bytes[scope] - status.pinned_bytes[scope], 0);
+                        MAX(status.available_bytes[scope] - status.pinned_bytes[scope] -
+                                    status.margin_bytes[scope],
+                            0);
         return status;
 }
 

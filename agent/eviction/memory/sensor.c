@@ -19,6 +19,7 @@ struct Sensor {
         BpfSensor *bpf;
         Error reason;
         int psi_fds[SCOPE_COUNT];
+        int64_t fastest_rate;
 };
 
 /* Takes over fd. Without PSI, polling does the job alone. */
@@ -26,8 +27,10 @@ static int add_psi_trigger(int fd) {
         return fd >= 0 && write(fd, PSI_TRIGGER, sizeof(PSI_TRIGGER)) >= 0 ? fd : safe_close(fd);
 }
 
-Sensor *sensor_new(const EvictionConfig *config, const CgroupPath *tree, int64_t max_pods) {
-        Sensor *sensor = NEW(Sensor, .psi_fds = { -EBADF, -EBADF });
+Sensor *sensor_new(const EvictionConfig *config, const CgroupPath *tree, int64_t max_pods,
+                   const MachineSize *machine) {
+        Sensor *sensor =
+                NEW(Sensor, .psi_fds = { -EBADF, -EBADF }, .fastest_rate = fastest_growth_rate(machine));
 
         if (!sensor)
                 return NULL;
@@ -88,7 +91,7 @@ static usec_t arm(Sensor *sensor, const SignalObservation *observation, const Th
                 const ScopeObservation *observed = &observation->by_scope[scope];
 
                 if (sensor_kind(sensor) != SENSOR_BPF)
-                        sleep = MIN(sleep, scope_poll_interval(observed, thresholds));
+                        sleep = MIN(sleep, scope_poll_interval(observed, thresholds, sensor->fastest_rate));
                 else if (!bpf_sensor_arm(sensor->bpf, scope,
                                          scope_charge_budget(observed, thresholds, observation->kill_time)))
                         sleep = 0;

@@ -5,12 +5,14 @@
 
 #include "cgroup/path.h"
 #include "eviction/eviction.h"
+#include "eviction/margin.h"
 #include "eviction/memory/sensor-bpf.h"
 
 typedef struct Sensor Sensor;
 
 /* If BPF is wanted and cannot count charges, the result is the fallback sensor. NULL when out of memory. */
-Sensor *sensor_new(const EvictionConfig *config, const CgroupPath *tree, int64_t max_pods);
+Sensor *sensor_new(const EvictionConfig *config, const CgroupPath *tree, int64_t max_pods,
+                   const MachineSize *machine);
 Sensor *sensor_free(Sensor *sensor);
 
 SensorKind sensor_kind(const Sensor *sensor);

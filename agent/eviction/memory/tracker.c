@@ -13,7 +13,11 @@ static bool is_fed_by(const Tracker *tracker, AttachPoint point) {
 int tracker_open(Tracker *tracker, const CgroupPath *path) {
         int r;
 
-        *tracker = (Tracker){ .cgroup_id = cgroup_id(path) };
+        *tracker = (Tracker){
+                .cgroup_id = cgroup_id(path),
+                .growth.noise_bytes =
+                        2 * charge_batch_bytes(&(MachineSize){ .page_bytes = sysconf(_SC_PAGESIZE) }),
+        };
         r = cgroup_meter_open(&tracker->meter, path);
         if (r < 0)
                 return r;
