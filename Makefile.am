@@ -150,6 +150,8 @@ libagent_a_SOURCES = \
 	agent/cgroup/explain.h \
 	agent/cgroup/job.c \
 	agent/cgroup/job.h \
+	agent/cgroup/memory-qos.c \
+	agent/cgroup/memory-qos.h \
 	agent/cgroup/memory.c \
 	agent/cgroup/memory.h \
 	agent/cgroup/monitor.c \
@@ -218,6 +220,8 @@ libagent_a_SOURCES = \
 	agent/config/json.c \
 	agent/config/load.c \
 	agent/config/load.h \
+	agent/config/memory.c \
+	agent/config/memory.h \
 	agent/config/parsers.c \
 	agent/config/parsers.h \
 	agent/config/server.c \
@@ -343,6 +347,8 @@ libagent_a_SOURCES = \
 	agent/eviction/pinned.h \
 	agent/eviction/ranking.c \
 	agent/eviction/ranking.h \
+	agent/eviction/reclaimable.c \
+	agent/eviction/reclaimable.h \
 	agent/eviction/sawtooth.c \
 	agent/eviction/sawtooth.h \
 	agent/eviction/shortage.c \
@@ -940,6 +946,7 @@ UNIT_TESTS = \
 	tests/unit/test-log-files \
 	tests/unit/test-log-format \
 	tests/unit/test-margin \
+	tests/unit/test-memory-qos \
 	tests/unit/test-node-object \
 	tests/unit/test-observation \
 	tests/unit/test-out-of-memory \

@@ -117,6 +117,8 @@ int cgroupfs_apply(const CgroupPath *path, const CgroupLimits *limits, Error *er
         r = set_value(path, "cpu", "cpu.weight", weight, error);
         r = r ?: set_value(path, "cpu", "cpu.max", cpu_max_format(limits->cpu_quota_usec), error);
         r = r ?: set_value(path, "memory", "memory.max", limit_format(limits->memory_bytes), error);
+        r = r ?: set_value(path, "memory", "memory.min", limit_format(limits->protection.min_bytes), error);
+        r = r ?: set_value(path, "memory", "memory.low", limit_format(limits->protection.low_bytes), error);
         r = r ?: set_value(path, "pids", "pids.max", limit_format(limits->pids), error);
         return r ?: cgroupfs_apply_hugetlb(path, limits, error);
 }

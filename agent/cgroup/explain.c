@@ -135,7 +135,7 @@ static int add_file(json_t *explanation, const char *file, LimitText value, cons
                json_object_set_new(json_ensure_object(explanation, "reasons"), file, json_string(reason));
 }
 
-/* pids.max and the hugetlb files appear only if the pod sets them. */
+/* pids.max, the protection and the hugetlb files appear only if the pod sets them. */
 static int add_files(json_t *explanation, Arena *arena, const PodSpec *spec, const Config *config,
                      const Machine *machine) {
         CgroupLimits limits = pod_limits(spec, config, machine);
@@ -147,6 +147,12 @@ static int add_files(json_t *explanation, Arena *arena, const PodSpec *spec, con
                       explain_quota(arena, spec, config, &limits));
         r |= add_file(explanation, "memory.max", limit_format(limits.memory_bytes),
                       explain_limit(arena, spec, RESOURCE_MEMORY));
+        if (limits.protection.min_bytes > 0)
+                r |= add_file(explanation, "memory.min", limit_format(limits.protection.min_bytes),
+                              sum_in_words(arena, spec, BOUND_REQUEST, RESOURCE_MEMORY));
+        if (limits.protection.low_bytes > 0)
+                r |= add_file(explanation, "memory.low", limit_format(limits.protection.low_bytes),
+                              sum_in_words(arena, spec, BOUND_REQUEST, RESOURCE_MEMORY));
         if (limits.pids != UNLIMITED)
                 r |= add_file(explanation, "pids.max", limit_format(limits.pids), "podPidsLimit");
 

@@ -46,6 +46,8 @@ MemoryUse memory_stat_use(const char *stat, int64_t charged_bytes, int64_t page_
                 .charged_bytes = charged_bytes,
                 .unreclaimable_bytes = MAX(charged_bytes - cache - slab, 0),
                 .tmpfs_bytes = tmpfs,
+                .anonymous_bytes = MAX(SUM_KEYS(stat, "anon") - SUM_KEYS(stat, "unevictable"), 0),
+                .swap_cache_bytes = SUM_KEYS(stat, "swapcached"),
                 .unmapped_tmpfs_bytes = MAX(tmpfs - SUM_KEYS(stat, "file_mapped"), 0),
                 .cache_bytes = cache,
                 .slab_bytes = slab,
@@ -73,6 +75,7 @@ int meminfo_parse(const char *meminfo, NodeMemory *ret) {
                 .available_bytes = (unused + active + inactive + slab) * KIB,
                 .cache_bytes = (active + inactive) * KIB,
                 .slab_bytes = slab * KIB,
+                .free_swap_bytes = SUM_KEYS(meminfo, "SwapFree:") * KIB,
                 .dirty_bytes = SUM_KEYS(meminfo, "Dirty:", "Writeback:") * KIB,
                 .writeback_bytes = SUM_KEYS(meminfo, "Writeback:") * KIB,
         };
@@ -105,7 +108,7 @@ static int64_t number_after(const char *text, const char *word) {
 int cgroup_meter_open(CgroupMeter *meter, const CgroupPath *path) {
         static const char *const names[METER_FILE_COUNT] = {
                 "memory.current",      "memory.stat",     "cgroup.events", "memory.events",
-                "memory.events.local", "memory.pressure", "io.pressure",
+                "memory.events.local", "memory.pressure", "io.pressure",   "memory.swap.current",
         };
         char text[8];
 
@@ -129,22 +132,26 @@ void cgroup_meter_close(CgroupMeter *meter) {
                 meter->fds[file] = safe_close(meter->fds[file]);
 }
 
-static int64_t read_current(const CgroupMeter *meter) {
+static int64_t read_amount(const CgroupMeter *meter, MeterFile file) {
         char text[32];
 
-        return file_reread(meter->fds[METER_CURRENT], text, sizeof(text)) < 0 ? 0 : strtoll(text, NULL, 10);
+        return file_reread(meter->fds[file], text, sizeof(text)) < 0 ? 0 : strtoll(text, NULL, 10);
 }
 
 MemoryUse cgroup_meter_use(const CgroupMeter *meter) {
-        int64_t before = read_current(meter), after;
+        int64_t before = read_amount(meter, METER_CURRENT), after;
         char stat[KERNEL_FILE_BYTES];
 
         /* The two files cannot be read at one instant. With the lower of two readings, page cache that came
          * or went in between is never taken for unreclaimable memory. */
         if (file_reread(meter->fds[METER_STAT], stat, sizeof(stat)) < 0)
                 return (MemoryUse){};
-        after = read_current(meter);
+        after = read_amount(meter, METER_CURRENT);
         return memory_stat_use(stat, MIN(before, after), sysconf(_SC_PAGESIZE));
+}
+
+int64_t cgroup_meter_swap(const CgroupMeter *meter) {
+        return read_amount(meter, METER_SWAP);
 }
 
 LimitHits cgroup_meter_limit_hits(const CgroupMeter *meter, MeterFile file) {

@@ -14,6 +14,7 @@ typedef enum MeterFile {
         /* These may be missing. */
         METER_PRESSURE,
         METER_IO_PRESSURE,
+        METER_SWAP,
         METER_FILE_COUNT,
 } MeterFile;
 
@@ -34,6 +35,8 @@ typedef struct MemoryUse {
         int64_t restored_bytes; /* of those, the ones that had been active and were made active again at once
                                  */
         int64_t tmpfs_bytes, unmapped_tmpfs_bytes;
+        int64_t anonymous_bytes;  /* that is not locked */
+        int64_t swap_cache_bytes; /* in memory and in swap at once */
 
         /* The page cache and the slab that count as reclaimable. */
         int64_t cache_bytes, slab_bytes;
@@ -44,6 +47,9 @@ MemoryUse cgroup_meter_use(const CgroupMeter *meter);
 /* These two open the cgroup's files for a single reading. */
 MemoryUse cgroup_memory_use(const CgroupPath *path);
 int64_t cgroup_unreclaimable_bytes(const CgroupPath *path);
+
+/* memory.swap.current, or 0. */
+int64_t cgroup_meter_swap(const CgroupMeter *meter);
 
 /* From memory.events: how often a limit was reached, how often that invoked the OOM killer, and how many of
  * the cgroup's processes were killed, for whichever limit. */
@@ -76,9 +82,9 @@ typedef struct NodeMemory {
         int64_t available_bytes;                                       /* free or listed as reclaimable */
         int64_t cache_bytes, slab_bytes, dirty_bytes, writeback_bytes; /* as in MemoryUse */
         int64_t pinned_slab_bytes; /* the part of slab_bytes above freeable_slab_max() */
+        int64_t free_swap_bytes;
 } NodeMemory;
 
-/* Swap does not count. */
 int node_meter_read(const NodeMeter *meter, NodeMemory *ret);
 
 /* The free memory that the kernel keeps from user space. It follows vm.min_free_kbytes and

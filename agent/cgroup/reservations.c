@@ -1,13 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "cgroup/reservations.h"
 
-#include "base/file.h"
+#include "base/checkpoint.h"
 #include "base/log.h"
 #include "base/systemd-bus.h"
 #include "cgroup/sizing.h"
 #include "document/problems.h"
+#include "keelet/control.h"
 
 #define RETRY_USEC USEC_PER_MINUTE
+
+/* Its "memoryLow" has the value that each cgroup had before keelet raised it, by the cgroup's path. */
+static const CheckpointType checkpoint = { KEELET_RUNTIME_DIR, .version = 1 };
+#define CHECKPOINT_NAME "reservations"
 
 /* Under the systemd driver the kubelet takes the last part of the name for a slice, with or without its
  * suffix, and finds the slice's place from the dashes in it. */
@@ -32,7 +37,8 @@ static CgroupPath reserved_path(const char *name, CgroupDriver driver) {
         return path;
 }
 
-ReservedLimits reserved_limits(const Reservation *reservation, CgroupDriver driver) {
+static ReservedLimits reserved_limits(const Reservation *reservation, const MemoryConfig *memory,
+                                      CgroupDriver driver) {
         const Resource *cpu = resource_find(&reservation->amounts, RESOURCE_CPU);
         ReservedLimits limits = {};
 
@@ -47,18 +53,46 @@ ReservedLimits reserved_limits(const Reservation *reservation, CgroupDriver driv
                 limits.memory_bytes =
                         quantity_to_units(resource_get(&reservation->amounts, RESOURCE_MEMORY));
                 limits.pids = quantity_to_units(resource_get(&reservation->amounts, "pid"));
+                limits.memory_min_bytes = memory->has_qos ? limits.memory_bytes : 0;
         }
         return limits;
 }
 
-/* A unit's limit is set through systemd, which would otherwise put its own value back at its next reload. */
-static int set_limit(const CgroupPath *path, const char *property, const char *file, int64_t value,
+/* Protection counts only as far as each ancestor has it, so it goes to the ancestor at the top. A
+ * reservation that is not enforced on a cgroup is taken to be for system.slice. */
+static ReservedProtection reserved_protection(const Reservation *reservation, const CgroupPath *cgroup) {
+        ReservedProtection protection = { .low_bytes = quantity_to_units(
+                                                  resource_get(&reservation->amounts, RESOURCE_MEMORY)) };
+        const char *path = isempty(cgroup->text) ? "/system.slice" : cgroup->text;
+
+        if (protection.low_bytes > 0)
+                TEXT_APPEND(protection.path.text, "%.*s", (int) strcspn(path + 1, "/") + 1, path);
+        return protection;
+}
+
+ReservedValues reserved_values(const Config *config, CgroupDriver driver) {
+        const Reservation *reservations[] = { &config->system_reserved, &config->kube_reserved };
+        ReservedValues values = {};
+        ReservedProtection *first = &values.protections[0], *second = &values.protections[1];
+
+        for (size_t i = 0; i < ELEMENTSOF(reservations); i++) {
+                values.limits[i] = reserved_limits(reservations[i], &config->memory, driver);
+                if (config->memory.protects_requests)
+                        values.protections[i] = reserved_protection(reservations[i], &values.limits[i].path);
+        }
+        if (streq(first->path.text, second->path.text)) {
+                first->low_bytes += MIN(second->low_bytes, INT64_MAX - first->low_bytes);
+                *second = (ReservedProtection){};
+        }
+        return values;
+}
+
+/* A unit's value is set through systemd, which would otherwise put its own value back at its next reload. */
+static int set_value(const CgroupPath *path, const char *property, const char *file, int64_t value,
                      Error *error) {
         _cleanup_(sd_bus_flush_close_unrefp) sd_bus *bus = NULL;
         int r;
 
-        if (value == 0)
-                return 0;
         if (cgroup_id(path) == 0)
                 return error_set(error, -ENOENT, "there is no cgroup %s; create it, or correct its setting",
                                  path->text);
@@ -72,17 +106,73 @@ static int set_limit(const CgroupPath *path, const char *property, const char *f
         return r < 0 ? error_set(error, r, "cannot set %s of cgroup %s: %m", file, path->text) : 0;
 }
 
+static int set_limit(const CgroupPath *path, const char *property, const char *file, int64_t value,
+                     Error *error) {
+        return value == 0 ? 0 : set_value(path, property, file, value, error);
+}
+
+static int64_t read_memory_low(const CgroupPath *path) {
+        int64_t bytes = UNLIMITED;
+
+        (void) cgroup_read_int64(path, "memory.low", &bytes);
+        return bytes;
+}
+
+static int64_t wanted_memory_low(const ReservedValues *values, const char *path) {
+        for (size_t i = 0; i < ELEMENTSOF(values->protections); i++)
+                if (streq(values->protections[i].path.text, path))
+                        return values->protections[i].low_bytes;
+        return 0;
+}
+
+/* Raises each cgroup's memory.low to its reservation, and gives the administrator's own value back to a
+ * cgroup whose reservation is gone. */
+static int protect(const ReservedValues *values, Error *error) {
+        _cleanup_json_ json_t *saved = NULL, *before = json_object(), *kept = json_object();
+        int result = 0;
+
+        (void) checkpoint_load(&checkpoint, CHECKPOINT_NAME, &saved);
+        for (size_t i = 0; i < ELEMENTSOF(values->protections); i++) {
+                const ReservedProtection *protection = &values->protections[i];
+
+                if (read_memory_low(&protection->path) < protection->low_bytes)
+                        (void) json_object_set_new(before, protection->path.text,
+                                                   json_integer(read_memory_low(&protection->path)));
+        }
+        (void) json_object_update(before, json_object_get(saved, "memoryLow"));
+        if (json_object_size(before) == 0)
+                return 0;
+
+        FOREACH_JSON_MEMBER(name, own, before) {
+                int64_t wanted = wanted_memory_low(values, name);
+                CgroupPath path;
+                int r = 0;
+
+                if (TEXT_FORMAT(path.text, "%s", name) >= 0 && cgroup_id(&path) != 0)
+                        r = set_value(&path, "MemoryLow", "memory.low", MAX(wanted, json_integer_value(own)),
+                                      error);
+                if (wanted > 0 || r < 0)
+                        (void) json_object_set(kept, name, own);
+                result = r ?: result;
+        }
+        (void) checkpoint_save(&checkpoint, CHECKPOINT_NAME, json_pack("{s:O}", "memoryLow", kept));
+        return result;
+}
+
 /* Runs on a helper thread, since lowering memory.max reclaims memory. One cgroup's failure does not keep the
  * other from its limits. */
 static int apply(void *userdata, Error *error) {
-        const Reservations *reservations = userdata;
-        int result = 0;
+        const ReservedValues *values = &((Reservations *) userdata)->applying;
+        int result = protect(values, error);
 
-        for (size_t i = 0; i < ELEMENTSOF(reservations->applying); i++) {
-                const ReservedLimits *limits = &reservations->applying[i];
+        for (size_t i = 0; i < ELEMENTSOF(values->limits); i++) {
+                const ReservedLimits *limits = &values->limits[i];
                 int r = set_limit(&limits->path, "CPUWeight", "cpu.weight", limits->cpu_weight, error);
 
                 r = r ?: set_limit(&limits->path, "MemoryMax", "memory.max", limits->memory_bytes, error);
+                r = r
+                            ?: set_limit(&limits->path, "MemoryMin", "memory.min", limits->memory_min_bytes,
+                                         error);
                 r = r ?: set_limit(&limits->path, "TasksMax", "pids.max", limits->pids, error);
                 result = r ?: result;
         }
@@ -96,7 +186,7 @@ static void on_applied(void *userdata, int result, const Error *error) {
                 log_warning("Cannot enforce a reservation, trying again: %s.", error->message);
         (void) text_replace(&reservations->problem, result < 0 ? error->message : NULL);
 
-        if (memcmp(reservations->applying, reservations->wanted, sizeof(reservations->wanted)) != 0)
+        if (memcmp(&reservations->applying, &reservations->wanted, sizeof(reservations->wanted)) != 0)
                 timer_set(&reservations->timer, 0);
         else if (result < 0)
                 timer_set_after(&reservations->timer, RETRY_USEC);
@@ -107,18 +197,18 @@ static void start_applying(void *userdata) {
 
         if (reservations->work)
                 return;
-        memcpy(reservations->applying, reservations->wanted, sizeof(reservations->wanted));
+        reservations->applying = reservations->wanted;
         if (work_start(reservations->event, apply, on_applied, reservations, &reservations->work) < 0)
                 timer_set_after(&reservations->timer, RETRY_USEC);
 }
 
 void reservations_configure(Reservations *reservations, const Config *config, CgroupDriver driver) {
-        const ReservedLimits wanted[] = { reserved_limits(&config->system_reserved, driver),
-                                          reserved_limits(&config->kube_reserved, driver) };
+        const ReservedValues wanted = reserved_values(config, driver);
 
-        if (memcmp(reservations->wanted, wanted, sizeof(wanted)) == 0)
+        if (reservations->is_configured && memcmp(&reservations->wanted, &wanted, sizeof(wanted)) == 0)
                 return;
-        memcpy(reservations->wanted, wanted, sizeof(wanted));
+        reservations->is_configured = true;
+        reservations->wanted = wanted;
         timer_set(&reservations->timer, 0);
 }
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Holds the cgroups of the system's and Kubernetes' own services to systemReserved and kubeReserved, where
- * enforceNodeAllocatable asks for that. keelet neither creates these cgroups nor takes a limit off them. */
+ * enforceNodeAllocatable asks for that. keelet neither creates these cgroups nor takes a limit off them.
+ * Also protects the reserved memory from reclaim. */
 #pragma once
 
 #include "base/timer.h"
@@ -11,13 +12,28 @@
 typedef struct ReservedLimits {
         CgroupPath path; /* empty if nothing is enforced */
         int64_t cpu_weight, memory_bytes, pids;
+        int64_t memory_min_bytes;
 } ReservedLimits;
 
-ReservedLimits reserved_limits(const Reservation *reservation, CgroupDriver driver);
+/* The memory.low of a cgroup at the top of the hierarchy. The path is empty if there is nothing to protect.
+ */
+typedef struct ReservedProtection {
+        CgroupPath path;
+        int64_t low_bytes;
+} ReservedProtection;
+
+/* Each has an item for systemReserved, and one for kubeReserved unless both are for the same cgroup. */
+typedef struct ReservedValues {
+        ReservedLimits limits[2];
+        ReservedProtection protections[2];
+} ReservedValues;
+
+ReservedValues reserved_values(const Config *config, CgroupDriver driver);
 
 typedef struct Reservations {
         sd_event *event;
-        ReservedLimits wanted[2], applying[2];
+        bool is_configured;
+        ReservedValues wanted, applying;
         Work *work;
         Timer timer;
         char *problem; /* the last failure, until a success */

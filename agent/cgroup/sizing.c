@@ -79,6 +79,10 @@ size_t cgroup_limits_to_values(const CgroupLimits *limits, CgroupDriver driver, 
                 (CgroupValue){ { "cpu.weight" }, limit_format(cpu_weight_from_shares(limits->cpu_shares)) };
         ret[count++] = (CgroupValue){ { "cpu.max" }, cpu_max_format(quota) };
         ret[count++] = (CgroupValue){ { "pids.max" }, limit_format(limits->pids) };
+        ret[count++] =
+                (CgroupValue){ { "memory.min" }, whole_pages(limits->protection.min_bytes, page_bytes) };
+        ret[count++] =
+                (CgroupValue){ { "memory.low" }, whole_pages(limits->protection.low_bytes, page_bytes) };
         for (const HugetlbLimit *huge = limits->hugetlb; huge < limits->hugetlb + limits->n_hugetlb; huge++)
                 ret[count++] = (CgroupValue){ hugetlb_file_name(huge->page_bytes),
                                               whole_pages(huge->max_bytes, huge->page_bytes) };
@@ -144,6 +148,9 @@ CgroupLimits pod_limits(const PodSpec *spec, const Config *config, const Machine
 
         set_cpu_and_memory_limits(&limits, pod_limit(spec, RESOURCE_CPU), pod_limit(spec, RESOURCE_MEMORY),
                                   config);
+        if (!best_effort)
+                limits.protection = request_protection(quantity_to_units(pod_request(spec, RESOURCE_MEMORY)),
+                                                       pod_qos_class(spec), &config->memory);
         if (config->pod_pids_limit > 0)
                 limits.pids = config->pod_pids_limit;
         for (HugetlbLimit *huge = limits.hugetlb; huge < limits.hugetlb + limits.n_hugetlb; huge++)

@@ -2,9 +2,7 @@
 /* The values for each cgroup: the pod tree, its QoS levels, pods and containers. */
 #pragma once
 
-#include "api/pod/qos.h"
-#include "config/config.h"
-#include "node/machine.h"
+#include "cgroup/memory-qos.h"
 
 #define UNLIMITED INT64_MAX
 #define CPU_PERIOD_USEC INT64_C(100000)
@@ -22,6 +20,7 @@ typedef struct CgroupLimits {
         int64_t pids;
         HugetlbLimit hugetlb[HUGEPAGE_SIZES_MAX];
         size_t n_hugetlb;
+        MemoryProtection protection;
 } CgroupLimits;
 
 /* The cgroup values that an in-place resize changes. Zeroed, they are unknown. */
@@ -52,7 +51,7 @@ typedef struct CgroupValue {
         LimitText file, text;
 } CgroupValue;
 
-#define CGROUP_VALUES_MAX (4 + HUGEPAGE_SIZES_MAX)
+#define CGROUP_VALUES_MAX (6 + HUGEPAGE_SIZES_MAX)
 
 /* What a cgroup's files contain once the limits are applied, memory.max first. Returns their number. */
 size_t cgroup_limits_to_values(const CgroupLimits *limits, CgroupDriver driver, int64_t page_bytes,

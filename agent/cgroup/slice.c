@@ -94,6 +94,8 @@ static int append_properties(sd_bus_message *call, const SliceJob *job) {
                 { "CPUQuotaPerSecUSec",
                   quota == UNLIMITED ? UNLIMITED : quota * (USEC_PER_SEC / CPU_PERIOD_USEC) },
                 { "MemoryMax", limits->memory_bytes },
+                { "MemoryMin", limits->protection.min_bytes },
+                { "MemoryLow", limits->protection.low_bytes },
                 { "TasksMax", limits->pids },
         };
         int r = sd_bus_message_open_container(call, SD_BUS_TYPE_ARRAY, "(sv)");

@@ -146,6 +146,10 @@ static json_t *node_info(const NodeStatusInput *input) {
                 { "operatingSystem", json_string(NODE_OS) },
                 { "architecture", json_string(NODE_ARCHITECTURE) },
                 { "kubeletVersion", json_string(KUBELET_VERSION) },
+                /* A null removes the capacity of swap that was turned off. */
+                { "swap", input->machine->swap.bytes > 0
+                                  ? json_pack("{s:I}", "capacity", (json_int_t) input->machine->swap.bytes)
+                                  : json_null() },
                 { "containerRuntimeVersion",
                   input->runtime_name
                           ? json_sprintf("%s://%s", input->runtime_name, strempty(input->runtime_version))

@@ -153,6 +153,9 @@ static void apply_feature_gates(WrittenConfig *written, Problems *problems) {
                 written->config.shutdown_stages.count = 0;
         if (feature_gate_is_off(&written->gates, GATE_SERVER_CERTIFICATE_ROTATION))
                 written->config.server.server_tls_bootstrap = false;
+        if (feature_gate_is_off(&written->gates, GATE_NODE_SWAP))
+                written->config.memory.has_limited_swap = false;
+        written->config.memory.has_qos = written->gates.values[GATE_MEMORY_QOS].value;
 }
 
 /* Removes the member at a path such as "authorization.mode". */
@@ -217,6 +220,7 @@ void config_apply(Config *config, const json_t *settings, const json_t *flags, P
                 apply_images(&written, &validated);
                 apply_shutdown(&written, &validated);
                 apply_feature_gates(&written, &validated);
+                memory_config_validate(&written.config.memory, &validated);
                 server_config_validate(&written.config.server, &validated);
                 check_companions(&written, &validated);
         }

@@ -24,6 +24,7 @@ Config *config_new(void) {
                         .cpu_quota = true,
                         .pod_pids_limit = -1,
                         .eviction = eviction_config_defaults(),
+                        .memory = { .protects_requests = true, .throttling_factor = 0.9 },
                         .server = server_config_defaults(),
                         .certificate_dir = "/var/lib/kubelet/pki",
                         .pull_progress_timeout = 5 * USEC_PER_MINUTE,

@@ -5,6 +5,7 @@
 #include "api/placement.h"
 #include "config/eviction.h"
 #include "config/feature-gates.h"
+#include "config/memory.h"
 #include "config/server.h"
 
 /* The control plane's tools compare this with their own, so it names the kubelet that keelet follows. */
@@ -49,6 +50,7 @@ typedef struct Reservation {
 typedef struct Config {
         Arena arena;
         EvictionConfig eviction;
+        MemoryConfig memory;
         ServerConfig server;
 
         const char *static_pod_path;   /* NULL for none */

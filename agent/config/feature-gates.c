@@ -7,8 +7,9 @@ static const struct {
 } known[GATE_COUNT] = {
         [GATE_GRACEFUL_SHUTDOWN] = { "GracefulNodeShutdown" },
         [GATE_SERVER_CERTIFICATE_ROTATION] = { "RotateKubeletServerCertificate" },
-        [GATE_ALL_ALPHA] = { "AllAlpha", "pods would lose what MemoryQoS and other gates give them" },
-        [GATE_MEMORY_QOS] = { "MemoryQoS", "pods would lose their protected memory" },
+        [GATE_ALL_ALPHA] = { "AllAlpha", "pods would lose what the alpha gates give them" },
+        [GATE_MEMORY_QOS] = { "MemoryQoS" },
+        [GATE_NODE_SWAP] = { "NodeSwap" },
         [GATE_ENSURE_SECRET_PULLED_IMAGES] = { "KubeletEnsureSecretPulledImages",
                                                "pods could use images that they have no credentials for" },
         [GATE_IN_USER_NAMESPACE] = { "KubeletInUserNamespace",

@@ -9,9 +9,11 @@ typedef enum FeatureGate {
         /* Turning one of these off turns its settings off. */
         GATE_GRACEFUL_SHUTDOWN,
         GATE_SERVER_CERTIFICATE_ROTATION,
+        GATE_NODE_SWAP,
+        /* This one is off by default. */
+        GATE_MEMORY_QOS,
         /* Turning one of these on is refused. */
         GATE_ALL_ALPHA,
-        GATE_MEMORY_QOS,
         GATE_ENSURE_SECRET_PULLED_IMAGES,
         GATE_IN_USER_NAMESPACE,
         GATE_COUNT,

@@ -50,6 +50,20 @@ static json_t *eviction_members(const EvictionConfig *config) {
         });
 }
 
+static json_t *memory_members(const MemoryConfig *config) {
+        return json_build((JsonMembers){
+                { "failSwapOn", json_boolean(config->fails_on_swap) },
+                { "featureGates", config->has_qos ? json_pack("{s:b}", "MemoryQoS", true) : NULL },
+                { "memoryReservationPolicy",
+                  config->reservation_policy == RESERVATION_UNSET
+                          ? NULL
+                          : json_string(memory_reservation_policy_names[config->reservation_policy]) },
+                { "memorySwap",
+                  json_pack("{s:s}", "swapBehavior", swap_behavior_names[config->has_limited_swap]) },
+                { "memoryThrottlingFactor", json_real(config->throttling_factor) },
+        });
+}
+
 static json_t *server_members(const ServerConfig *config, bool in_cluster) {
         int port = server_port(config, in_cluster);
 
@@ -91,6 +105,7 @@ static json_t *own_settings(const Config *config) {
                 { "evictionRanking", json_string(ranking_kind_names[config->eviction.ranking]) },
                 { "parallelStarts", json_integer(config->parallel_starts) },
                 { "policyDirectory", json_string(config->policy_dir) },
+                { "protectRequests", json_boolean(config->memory.protects_requests) },
                 { "imagePullProgressTimeout", duration(config->pull_progress_timeout) },
                 { "runtimeHandlerTimeout", duration(config->runtime_handler_timeout) },
                 { "sensor", json_string(sensor_kind_names[config->eviction.sensor]) },
@@ -176,6 +191,7 @@ json_t *config_to_json(const Config *config) {
         });
 
         if (json_object_update_new(json, eviction_members(&config->eviction)) < 0 ||
+            json_object_update_new(json, memory_members(&config->memory)) < 0 ||
             json_object_update_new(json, server_members(&config->server, config->kubeconfig)) < 0)
                 return NULL;
         return TAKE_PTR(json);

@@ -132,13 +132,40 @@ Cri__PodSandboxConfig *cri_sandbox_config(Arena *arena, const Node *node, const 
         return arena->exhausted ? NULL : kept;
 }
 
+static void set_unified_bytes(CriMap *unified, const char *file, int64_t bytes) {
+        cri_map_set(unified, file, arena_printf(unified->arena, "%" PRIi64, bytes));
+}
+
+static CriMap unified_resources(Arena *arena, const Node *node, const PodRecord *record,
+                                const ContainerSpec *spec) {
+        const Config *config = node->config;
+        MemoryProtection protection = container_protection(record->spec, spec, &config->memory);
+        int64_t high = container_memory_high(spec, &config->memory,
+                                             node_allocatable(config, node->machine).memory_bytes,
+                                             sysconf(_SC_PAGESIZE));
+        CriMap unified = { .arena = arena };
+
+        if (!config->single_process_oom_kill)
+                cri_map_set(&unified, "memory.oom.group", "1");
+        if (cgroup_has_file(&record->cgroup, "memory.swap.max"))
+                set_unified_bytes(&unified, "memory.swap.max",
+                                  container_swap_max(record->spec, spec, config, node->machine));
+        if (protection.min_bytes > 0)
+                set_unified_bytes(&unified, "memory.min", protection.min_bytes);
+        if (protection.low_bytes > 0)
+                set_unified_bytes(&unified, "memory.low", protection.low_bytes);
+        if (high > 0)
+                set_unified_bytes(&unified, "memory.high", high);
+        return unified;
+}
+
 Cri__LinuxContainerResources *cri_container_resources(Arena *arena, const Node *node,
                                                       const PodRecord *record, const ContainerSpec *spec,
                                                       const ContainerResources *wanted) {
         CgroupLimits limits = container_limits(record->spec, spec, node->config, node->machine);
         Cri__LinuxContainerResources resources =
                 linux_resources(wanted->cpu_shares, wanted->cpu_quota_usec, wanted->memory_bytes);
-        CriMap unified = { .arena = arena };
+        CriMap unified = unified_resources(arena, node, record, spec);
 
         /* Always sent, so a container never keeps the score of whatever started it. */
         resources.oom_score_adj = container_oom_score_adj(record->spec, spec, node->machine->memory_bytes);
@@ -152,10 +179,6 @@ Cri__LinuxContainerResources *cri_container_resources(Arena *arena, const Node *
                 resources.hugepage_limits[resources.n_hugepage_limits++] = protobuf_copy(arena, &limit);
         }
 
-        if (!node->config->single_process_oom_kill)
-                cri_map_set(&unified, "memory.oom.group", "1");
-        if (cgroup_has_file(&record->cgroup, "memory.swap.max"))
-                cri_map_set(&unified, "memory.swap.max", "0");
         resources.unified = unified.pairs;
         resources.n_unified = unified.count;
         return protobuf_copy(arena, &resources);

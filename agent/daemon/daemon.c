@@ -84,6 +84,7 @@ static Config *read_config(Daemon *daemon) {
         }
 
         general = &reports->items[flag_text(daemon->flags, "config") ? 1 : 0].problems;
+        daemon->machine.swap = swap_read();
         config_check_machine(config, &daemon->machine, general);
         if (config->credential_provider_config && config->credential_provider_dir)
                 check_credential_providers(config, &reports->items[0].problems);

@@ -93,6 +93,10 @@ void config_check_machine(const Config *config, const Machine *machine, Problems
                         problems, "",
                         "systemReserved, kubeReserved and evictionHard leave nothing of this node (%s of memory) for pods; lower them",
                         bytes_format(machine->memory_bytes).text);
+        if (config->memory.fails_on_swap && machine->swap.bytes > 0)
+                problem_error(problems, "failSwapOn",
+                              "%s of swap is on; run swapoff -a, or set this to false",
+                              bytes_format(machine->swap.bytes).text);
         if (config->protect_kernel_defaults)
                 kernel_tunables_check(SYSCTL_DIRECTORY, problems);
 }

@@ -50,6 +50,7 @@ static const Number candidate_numbers[] = {
         { "usage", offsetof(Candidate, usage) },
         { "limit", offsetof(Candidate, limit) },
         { "retained", offsetof(Candidate, retained) },
+        { "swapped", offsetof(Candidate, swapped) },
         { "growthRate", offsetof(Candidate, growth_rate) },
         { "rise", offsetof(Candidate, rise) },
         { "growthBytes", offsetof(Candidate, growth_bytes) },

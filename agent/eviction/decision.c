@@ -150,8 +150,8 @@ typedef struct ExpectedGrowth {
  * that pod is gone. In a damaged record, sums of these may exceed 64 bits. */
 static __int128 relief(const Decision *decision, const ExpectedGrowth *growth, const Candidate *pod) {
         if (growth->fastest && pod == growth->fastest)
-                return (__int128) pod->usage + growth->total;
-        return MAX(pod->usage - pod->retained, 0) + projected_growth(decision, pod);
+                return (__int128) pod->usage - pod->swapped + growth->total;
+        return MAX(pod->usage - pod->retained - pod->swapped, 0) + projected_growth(decision, pod);
 }
 
 /* Marks the pods that must go to free the deficit. False, with none marked, if all would not be enough. */
@@ -231,7 +231,7 @@ static void mark_if_squeezed(Shortfalls *shortfalls, Candidate *candidate, int64
 
 static bool could_free(const Candidate *pod, int64_t bytes) {
         return !pod->squeezed && !candidate_is_exempt(pod) && pod->charged_bytes > pod->request &&
-               pod->charged_bytes >= bytes;
+               pod->charged_bytes - pod->swapped >= bytes;
 }
 
 /* The squeezed pods share what is freed, so the deficit is the largest shortfall. If no pod holds that much,

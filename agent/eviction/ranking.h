@@ -10,7 +10,7 @@ typedef struct Candidate {
         int64_t id; /* higher for a newer pod, which is evicted first in a tie */
         int64_t priority;
         int64_t request; /* with overhead */
-        int64_t usage;   /* in the signal's unit; for memory, the unreclaimable bytes */
+        int64_t usage;   /* in the signal's unit; for memory, the unreclaimable and the swapped bytes */
 
         /* For memory only. */
         int64_t growth_bytes, charged_bytes;
@@ -21,6 +21,7 @@ typedef struct Candidate {
         int64_t rise;        /* of the usage, since the shortage began */
         int64_t limit;       /* the usage cannot exceed this; 0 for none */
         int64_t retained;    /* the part of the usage that may outlast the pod */
+        int64_t swapped;     /* the part of the usage that is in swap, and so frees no memory */
 
         bool growing; /* set by ranking_sort(): the pod's growth is significant beside the fastest pod's */
 

@@ -34,27 +34,41 @@ static CgroupDriver choose_driver(const PodManager *manager) {
         return CGROUP_DRIVER_UNKNOWN;
 }
 
+/* The sum over the pods of a class that have a cgroup or are about to get one. */
+static Quantity class_request(const PodManager *manager, QosClass qos, const char *resource) {
+        Quantity sum = {};
+
+        FOREACH_POD(pod, &manager->pods)
+                if (pod_qos_class(pod->record.spec) == qos && !pod_is_terminal(&pod->state) &&
+                    !pod->state.name_in_use && !pod_source_status(pod).is_unscheduled)
+                        sum = quantity_add(sum, pod_request(pod->record.spec, resource));
+        return sum;
+}
+
 void pod_manager_configure_tree(PodManager *manager) {
         const Machine *machine = manager->node->machine;
+        const Config *config = manager->node->config;
         CgroupDriver driver = choose_driver(manager);
-        Quantity burstable_cpu = {};
 
         if (driver == CGROUP_DRIVER_UNKNOWN)
                 return;
 
-        FOREACH_POD(pod, &manager->pods)
-                if (pod_qos_class(pod->record.spec) == QOS_BURSTABLE && !pod_is_terminal(&pod->state) &&
-                    !pod->state.name_in_use && !pod_source_status(pod).is_unscheduled)
-                        burstable_cpu =
-                                quantity_add(burstable_cpu, pod_request(pod->record.spec, RESOURCE_CPU));
-
-        const CgroupLimits limits[QOS_COUNT] = {
-                [QOS_GUARANTEED] = tree_limits(manager->node->config, machine),
-                [QOS_BURSTABLE] = qos_level_limits(quantity_to_millis(burstable_cpu), machine),
+        int64_t guaranteed_bytes =
+                        quantity_to_units(class_request(manager, QOS_GUARANTEED, RESOURCE_MEMORY)),
+                burstable_bytes = quantity_to_units(class_request(manager, QOS_BURSTABLE, RESOURCE_MEMORY));
+        CgroupLimits limits[QOS_COUNT] = {
+                [QOS_GUARANTEED] = tree_limits(config, machine),
+                [QOS_BURSTABLE] = qos_level_limits(
+                        quantity_to_millis(class_request(manager, QOS_BURSTABLE, RESOURCE_CPU)), machine),
                 [QOS_BEST_EFFORT] = qos_level_limits(0, machine),
         };
+
+        limits[QOS_GUARANTEED].protection =
+                tree_protection(guaranteed_bytes, burstable_bytes, &config->memory);
+        limits[QOS_BURSTABLE].protection =
+                request_protection(burstable_bytes, QOS_BURSTABLE, &config->memory);
         cgroup_tree_configure(manager->context.tree, driver, limits);
-        reservations_configure(&manager->context.tree->reservations, manager->node->config, driver);
+        reservations_configure(&manager->context.tree->reservations, config, driver);
 }
 
 void pod_manager_configure_evictor(PodManager *manager) {
@@ -66,6 +80,7 @@ void pod_manager_configure_evictor(PodManager *manager) {
 
         const EvictorSettings settings = {
                 .config = manager->node->config->eviction,
+                .memory = manager->node->config->memory,
                 .tree = cgroup_tree_path(context->tree->driver),
                 .tree_limit_bytes = tree_limits(manager->node->config, manager->node->machine).memory_bytes,
                 .machine = *manager->node->machine,

@@ -31,6 +31,21 @@ static bool has_apparmor(void) {
                text[0] == 'Y';
 }
 
+Swap swap_read(void) {
+        _cleanup_free_ char *devices = NULL;
+        struct sysinfo info = {};
+        int64_t swappiness = 0;
+
+        (void) sysinfo(&info);
+        (void) file_read("/proc/swaps", MIB, &devices, NULL);
+        (void) file_read_int64("/proc/sys/vm/swappiness", &swappiness);
+        return (Swap){
+                .bytes = (int64_t) info.totalswap * info.mem_unit,
+                .is_in_memory = strstr(strempty(devices), "/zram"),
+                .is_avoided = swappiness == 0,
+        };
+}
+
 int machine_read(Machine *ret) {
         struct sysinfo info;
 
@@ -40,6 +55,7 @@ int machine_read(Machine *ret) {
                 .cpu_millis = sysconf(_SC_NPROCESSORS_ONLN) * 1000,
                 .memory_bytes = (int64_t) info.totalram * info.mem_unit,
                 .has_apparmor = has_apparmor(),
+                .swap = swap_read(),
         };
         read_hugepages(ret);
         return pids_read_capacity(&ret->pids);

@@ -10,10 +10,18 @@ typedef struct HugepagePool {
         int64_t page_bytes, total_bytes;
 } HugepagePool;
 
+typedef struct Swap {
+        int64_t bytes;
+        bool is_in_memory; /* some of it is on zram */
+        bool is_avoided; /* vm.swappiness is 0, so the kernel does not swap to keep a cgroup within its limit
+                          */
+} Swap;
+
 typedef struct Machine {
         int64_t cpu_millis, memory_bytes, pids;
         int64_t storage_bytes; /* of the file system that holds pods' volumes */
         HugepagePool hugepages[HUGEPAGE_SIZES_MAX];
         size_t n_hugepages;
         bool has_apparmor;
+        Swap swap;
 } Machine;

@@ -115,6 +115,7 @@ static CgroupDriver find_driver(void) {
 static const char *configure_evictor(const ObservedPods *observed, CgroupDriver driver) {
         EvictorSettings settings = {
                 .config = observed->config->eviction,
+                .memory = observed->config->memory,
                 .tree = cgroup_tree_path(driver),
                 .tree_limit_bytes = observed->machine->memory_bytes,
                 .machine = *observed->machine,

@@ -123,6 +123,9 @@ static void update_run(const Container *container, Run *run, const Cri__Containe
         const char *hash =
                 cri_map_get(status->annotations, status->n_annotations, ANNOTATION_CONTAINER_HASH);
 
+        if (container->pod->watched)
+                evictor_read_swap_limits(container->pod->context->evictor, container->pod->watched);
+
         run->state = run_state_from_cri(status->state);
         run->has_status = true;
         run->refresh.until = USEC_INFINITY;

@@ -150,6 +150,8 @@ static void on_updated(void *userdata, const GrpcReply *reply) {
         Container *container = userdata;
         Run *run = &container->state->current;
 
+        if (container->pod->watched)
+                evictor_read_swap_limits(container->pod->context->evictor, container->pod->watched);
         if (reply->response)
                 run->resources = container->sent_resources;
         else {

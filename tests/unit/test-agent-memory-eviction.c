@@ -89,6 +89,35 @@ static void test_the_kernels_reserve_is_read_again(void) {
         expect_running("");
 }
 
+static void test_requests_are_protected_up_to_the_top_of_the_tree(void) {
+        start_agent("");
+        apply_pod("burstable", APP(REQUESTS_MEMORY("1Mi")));
+        apply_pod("guaranteed", APP(RESOURCES(LIMITS("cpu: 1, memory: 4Mi"))));
+        run_for(3);
+        expect_text("the pod", pod_cgroup_value("burstable", "memory.low"), "1048576");
+        expect_text("the pod's hard protection", pod_cgroup_value("burstable", "memory.min"), "0");
+        expect_file("/sys/fs/cgroup/kubepods/burstable/memory.low", "1048576\n");
+        expect_file("/sys/fs/cgroup/kubepods/memory.low", "5242880\n");
+
+        remove_file("burstable");
+        run_for(3);
+        expect_file("/sys/fs/cgroup/kubepods/memory.low", "4194304\n");
+        reload_agent("keelet: {protectRequests: false}");
+        expect_text("the pod", pod_cgroup_value("guaranteed", "memory.low"), "0");
+        expect_file("/sys/fs/cgroup/kubepods/memory.low", "0\n");
+}
+
+static void test_cache_below_memory_min_counts_as_used(void) {
+        start_agent(SMALL_TREE "featureGates: {MemoryQoS: true}");
+        apply_pod("db", APP(REQUESTS_MEMORY("600Mi")));
+        apply_pod("batch", APP());
+        grow(&container_usage("db/app")->cache_bytes, 700);
+        use_memory("batch/app", 290);
+        expect_running("db/app batch/app");
+        use_memory("batch/app", 305);
+        expect_running("db/app");
+}
+
 static void test_critical_pod_is_never_evicted(void) {
         start_agent(SMALL_TREE);
         apply_pod("dns", "priorityClassName: system-node-critical, " APP());
@@ -273,6 +302,8 @@ int main(void) {
                 AGENT_TEST(test_pod_within_its_request_outlasts_one_above),
                 AGENT_TEST(test_lower_priority_goes_first),
                 AGENT_TEST(test_page_cache_counts_as_free),
+                AGENT_TEST(test_requests_are_protected_up_to_the_top_of_the_tree),
+                AGENT_TEST(test_cache_below_memory_min_counts_as_used),
                 AGENT_TEST(test_the_kernels_reserve_is_read_again),
                 AGENT_TEST(test_critical_pod_is_never_evicted),
                 AGENT_TEST(test_no_pod_is_evicted_for_a_service_that_fills_the_machine),

@@ -224,6 +224,10 @@ static void test_errors(void **state) {
                 { "staticPodURL: file:///pods", "staticPodURL", "not an HTTP URL" },
                 { "staticPodURLHeader: {A: [\"b\\r\\nC: d\"]}", "staticPodURLHeader", "each of one line" },
                 { "allowedUnsafeSysctls: [vm.swappiness]", "allowedUnsafeSysctls[0]", "beyond a pod" },
+                { "memorySwap: {swapBehavior: UnlimitedSwap}", "memorySwap.swapBehavior",
+                  "NoSwap or LimitedSwap" },
+                { "memoryThrottlingFactor: 1.5", "memoryThrottlingFactor", "at most 1" },
+                { "memoryReservationPolicy: TieredReservation", "memoryReservationPolicy", "MemoryQoS" },
                 { "allowedUnsafeSysctls: [kernel.*]", "allowedUnsafeSysctls[0]", "beyond a pod" },
                 { "allowedUnsafeSysctls: ['*']", "allowedUnsafeSysctls[0]", "beyond a pod" },
                 { "allowedUnsafeSysctls: [net.*.x]", "allowedUnsafeSysctls[0]", "not a sysctl's name" },
@@ -281,10 +285,9 @@ static void test_refusals(void **state) {
         static const Finding cases[] = {
                 { "cpuManagerPolicy: static", "cpuManagerPolicy",
                   "\"static\" yet, so pods would lose their exclusive CPUs" },
-                { "memorySwap: {swapBehavior: LimitedSwap}", "memorySwap.swapBehavior", "swap" },
                 { "cgroupsPerQOS: false", "cgroupsPerQOS", "new cgroups" },
                 { "qosReserved: {memory: 50%}", "qosReserved", "would lose" },
-                { "featureGates: {MemoryQoS: true}", "featureGates.MemoryQoS", "protected memory" },
+                { "featureGates: {AllAlpha: true}", "featureGates.AllAlpha", "alpha gates" },
                 { "imageServiceEndpoint: unix:///example/images.sock", "imageServiceEndpoint",
                   "own socket" },
         };

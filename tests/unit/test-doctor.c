@@ -97,7 +97,7 @@ static void test_kernel_features(void **state) {
         use_settings(facts, "keelet: {sensor: fallback}");
         expect(facts, "btf", CHECK_OK, "not needed");
 
-        facts->swap_bytes = GIB;
+        facts->machine.swap.bytes = GIB;
         expect(facts, "swap", CHECK_WARNING, "1024Mi is on");
         facts->cgroup_problem = "keelet needs the memory cgroup controller; add cgroup_enable=memory";
         expect(facts, "cgroups", CHECK_FAILED, "add cgroup_enable=memory");

@@ -219,7 +219,8 @@ static void test_explain_values(void **state) {
                 { "qosClass", "'Guaranteed'" },
                 { "priority", "0" },
                 { "runtimeHandler", "'kata-fc'" },
-                { "cgroup", "{'cpu.weight': '88', 'cpu.max': '225000 100000', 'memory.max': '335544320'}" },
+                { "cgroup",
+                  "{'cpu.weight': '88', 'cpu.max': '225000 100000', 'memory.low': '335544320', 'memory.max': '335544320'}" },
                 { "warnings", "[]" },
         };
         _cleanup_json_ json_t *json = explain(KATA_POD),

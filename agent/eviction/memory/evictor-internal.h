@@ -25,6 +25,7 @@ struct EvictorPod {
         int64_t limit_bytes;     /* 0 for none */
         bool reaches_host_tmpfs; /* files that the pod is charged for may outlast it */
         usec_t grace;
+        QosClass qos;
         int kill_fd;
 
         /* Under the lock. */

@@ -5,6 +5,7 @@
 #include <sys/eventfd.h>
 
 #include "base/file.h"
+#include "cgroup/memory-qos.h"
 #include "eviction/memory/evictor-internal.h"
 
 /* Pods are read only once the total has moved this much, so churn in the page cache is cheap. */
@@ -52,12 +53,12 @@ static void sample_growth(Evictor *evictor, usec_t now, bool read_all) {
 
                 if (read_all || tracker_may_have_grown(tracker))
                         read_pod(evictor, evictor->pods[i]);
-                total_rise += growth_rise(&tracker->growth, tracker->use.unreclaimable_bytes);
+                total_rise += growth_rise(&tracker->growth, tracker_usage(tracker));
         }
         for (size_t i = 0; i < evictor->n_pods; i++) {
                 Tracker *tracker = &evictor->pods[i]->tracker;
 
-                growth_update(&tracker->growth, tracker->use.unreclaimable_bytes, elapsed, total_rise);
+                growth_update(&tracker->growth, tracker_usage(tracker), elapsed, total_rise);
                 if (!is_short)
                         tracker->growth.rise = 0;
         }
@@ -91,6 +92,50 @@ static int64_t read_pinned_slab(const Evictor *evictor) {
         return total;
 }
 
+/* The page cache that memory.min keeps from being reclaimed, which only MemoryQoS gives any pod. */
+static void read_protected_cache(const Evictor *evictor, int64_t ret[static SCOPE_COUNT]) {
+        MinProtected by_class[QOS_COUNT] = {}, all = {};
+
+        for (size_t i = 0; i < evictor->n_pods && evictor->settings.memory.has_qos; i++) {
+                EvictorPod *pod = evictor->pods[i];
+                int64_t min_bytes =
+                        request_protection(pod->request_bytes, pod->qos, &evictor->settings.memory)
+                                .min_bytes;
+
+                if (tracker_may_have_grown(&pod->tracker) || pod->state != VICTIM_NONE)
+                        read_pod(evictor, pod);
+                min_protected_add(&by_class[pod->qos], &pod->tracker.use, min_bytes);
+                /* The tree's own memory.min covers the Burstable pods even if they have none. */
+                min_protected_add(
+                        &all, &pod->tracker.use,
+                        request_protection(pod->request_bytes, QOS_GUARANTEED, &evictor->settings.memory)
+                                .min_bytes);
+        }
+        ret[SCOPE_POD_TREE] =
+                by_class[QOS_GUARANTEED].kept_bytes + min_protected_bytes(&by_class[QOS_BURSTABLE]);
+        ret[SCOPE_NODE] =
+                MAX(ret[SCOPE_POD_TREE], MIN(all.charged_bytes, all.min_bytes) - all.unreclaimable_bytes);
+}
+
+/* Rereads each pod that may swap, since swapping out charges nothing. */
+static int64_t read_swappable(const Evictor *evictor) {
+        int64_t total = 0;
+
+        for (size_t i = 0; i < evictor->n_pods && !evictor->settings.machine.swap.is_avoided; i++) {
+                EvictorPod *pod = evictor->pods[i];
+                const Tracker *tracker = &pod->tracker;
+
+                if (tracker->swap_limits.least_bytes == 0 || pod->state != VICTIM_NONE ||
+                    (!tracker_may_have_grown(tracker) &&
+                     tracker->use.unreclaimable_bytes <= pod->request_bytes))
+                        continue;
+                read_pod(evictor, pod);
+                total += swappable_bytes(&tracker->use, tracker->swap_bytes, &tracker->swap_limits,
+                                         pod->request_bytes);
+        }
+        return total;
+}
+
 /* How far the pod tree's memory.max still is above the limit that it is being lowered to. */
 static int64_t read_limit_lag(const Evictor *evictor) {
         const EvictorSettings *settings = &evictor->settings;
@@ -105,7 +150,7 @@ static int64_t read_limit_lag(const Evictor *evictor) {
 
 typedef struct KernelMemory {
         int64_t available_bytes; /* counts all reclaimable memory as available, even if pinned */
-        int64_t pinned_slab_bytes, dirty_bytes, writeback_bytes;
+        int64_t pinned_bytes, dirty_bytes, writeback_bytes, swappable_bytes;
 } KernelMemory;
 
 static void update_scope(Evictor *evictor, Scope scope, KernelMemory kernel) {
@@ -115,10 +160,11 @@ static void update_scope(Evictor *evictor, Scope scope, KernelMemory kernel) {
         usec_t now = clock_monotonic();
         int64_t stuck = writeback_update(writeback, kernel.dirty_bytes, kernel.writeback_bytes,
                                          &evictor->status.rules.thresholds, now);
-        int64_t headroom = kernel.available_bytes - kernel.pinned_slab_bytes - stuck -
+        int64_t headroom = kernel.available_bytes + kernel.swappable_bytes - kernel.pinned_bytes - stuck -
                            evictor->status.margin_bytes[scope];
 
-        evictor->status.pinned_bytes[scope] = kernel.pinned_slab_bytes + stuck;
+        evictor->status.pinned_bytes[scope] = kernel.pinned_bytes + stuck;
+        evictor->status.swappable_bytes[scope] = kernel.swappable_bytes;
         /* Memory that turns out to be pinned must not count as a fast fall. */
         if (writeback->is_stuck != was_stuck || evictor->slab_test_state == SLAB_TEST_DONE) {
                 evictor->anchors[scope].time = 0;
@@ -143,22 +189,32 @@ static void ask_for_slab_test(Evictor *evictor, const SlabTestInputs *inputs) {
 }
 
 static void read_scopes(Evictor *evictor, usec_t now) {
-        int64_t pinned = read_pinned_slab(evictor);
+        int64_t pinned = read_pinned_slab(evictor), swappable = read_swappable(evictor),
+                protected[SCOPE_COUNT];
         MemoryUse tree = cgroup_meter_use(&evictor->tree.meter);
         int64_t available = evictor->settings.tree_limit_bytes - tree.unreclaimable_bytes;
         usec_t elapsed = now - evictor->measured_at;
-        NodeMemory node;
+        NodeMemory node = {};
+        bool has_node = node_meter_read(&evictor->node_meter, &node) >= 0;
 
         pinned = MIN(pinned, tree.slab_bytes);
+        swappable = MIN(swappable, node.free_swap_bytes);
+        read_protected_cache(evictor, protected);
         update_scope(evictor, SCOPE_POD_TREE,
-                     (KernelMemory){ available, pinned, tree.dirty_bytes, tree.writeback_bytes });
+                     (KernelMemory){ available, pinned + MIN(protected[SCOPE_POD_TREE], tree.cache_bytes),
+                                     tree.dirty_bytes, tree.writeback_bytes, swappable });
         growth_update(&evictor->tree_growth, tree.unreclaimable_bytes, elapsed, 0);
 
-        if (node_meter_read(&evictor->node_meter, &node) >= 0) {
+        if (has_node) {
+                /* Swap on zram takes memory outside the pod tree, and pages that do not compress free none.
+                 */
                 node.available_bytes -= evictor->status.reserve_bytes;
                 update_scope(evictor, SCOPE_NODE,
-                             (KernelMemory){ node.available_bytes, MAX(pinned, node.pinned_slab_bytes),
-                                             node.dirty_bytes, node.writeback_bytes });
+                             (KernelMemory){ node.available_bytes,
+                                             MAX(pinned, node.pinned_slab_bytes) +
+                                                     MIN(protected[SCOPE_NODE], tree.cache_bytes),
+                                             node.dirty_bytes, node.writeback_bytes,
+                                             evictor->settings.machine.swap.is_in_memory ? 0 : swappable });
                 growth_update(&evictor->host_growth,
                               evictor->settings.machine.memory_bytes - node.available_bytes -
                                       tree.unreclaimable_bytes +
@@ -251,7 +307,7 @@ static bool check_victim(const Evictor *evictor, EvictorPod *pod) {
                 return false;
 
         read_pod(evictor, pod);
-        growth_update(&pod->tracker.growth, pod->tracker.use.unreclaimable_bytes, 0, 0);
+        growth_update(&pod->tracker.growth, tracker_usage(&pod->tracker), 0, 0);
         pod->is_empty = !cgroup_meter_has_processes(&pod->tracker.meter);
         pod->checked_in_round = evictor->round;
         return true;
@@ -295,10 +351,6 @@ void evictor_reset_thrashing(Evictor *evictor) {
         evictor->reclaim.is_tracking = evictor->reclaim.is_thrashing = evictor->reclaim.is_squeezed = false;
 }
 
-static ChargedMemory charged_memory(const Tracker *tracker) {
-        return (ChargedMemory){ tracker->use.charged_bytes, tracker->use.unreclaimable_bytes };
-}
-
 static int64_t thrashing_cache(const EvictorPod *pod) {
         return pod->tracker.thrashing.duration > 0 ? pod->tracker.use.cache_bytes : 0;
 }
@@ -324,7 +376,7 @@ static void update_thrashing(Evictor *evictor, usec_t elapsed, bool tree_is_full
         tracker_update_thrashing(
                 system, &(ReclaimConditions){ elapsed, machine_is_full, memory_bytes, memory_bytes });
         thrashing = system->thrashing.duration > 0;
-        squeezed = thrashing_system_shortfall(&system->thrashing, charged_memory(system)) > 0;
+        squeezed = thrashing_system_shortfall(&system->thrashing, tracker_charged_memory(system)) > 0;
 
         for (size_t i = 0; i < evictor->n_pods; i++) {
                 EvictorPod *pod = evictor->pods[i];
@@ -340,8 +392,9 @@ static void update_thrashing(Evictor *evictor, usec_t elapsed, bool tree_is_full
                                                  .spare_bytes = spare_bytes + thrashing_cache(pod),
                                          });
                 thrashing = thrashing || tracker->thrashing.duration > 0;
-                squeezed = squeezed || thrashing_pod_shortfall(&tracker->thrashing, charged_memory(tracker),
-                                                               pod->request_bytes) > 0;
+                squeezed = squeezed ||
+                           thrashing_pod_shortfall(&tracker->thrashing, tracker_charged_memory(tracker),
+                                                   pod->request_bytes) > 0;
         }
 
         evictor->reclaim.is_squeezed = squeezed;

@@ -74,6 +74,7 @@ static EvictorPod *evictor_pod_new(const WatchRequest *request, int64_t id) {
                 .cgroup = *request->cgroup,
                 .priority = pod_eviction_priority(spec, request->in_cluster),
                 .reaches_host_tmpfs = reaches_host_tmpfs(spec),
+                .qos = pod_qos_class(spec),
                 .grace = spec->grace_seconds * USEC_PER_SEC,
                 .kill_fd = -EBADF,
                 .tracker = TRACKER_CLOSED,
@@ -178,6 +179,15 @@ void evictor_set_request(Evictor *evictor, EvictorPod *pod, const PodSpec *spec)
         pod->request_bytes = request;
         pod->limit_bytes = limit;
         pod->kubelet_request_bytes = kubelet_request;
+}
+
+void evictor_read_swap_limits(Evictor *evictor, EvictorPod *pod) {
+        if (evictor->settings.machine.swap.bytes == 0)
+                return;
+
+        const SwapLimits limits = swap_limits_read(&pod->cgroup);
+        LOCK_UNTIL_RETURN(evictor);
+        tracker_set_swap_limits(&pod->tracker, &limits);
 }
 
 void evictor_shorten_grace(Evictor *evictor, EvictorPod *pod, usec_t grace) {

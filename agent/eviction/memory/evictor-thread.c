@@ -120,7 +120,7 @@ static void evict(Evictor *evictor, Round *round, const Decision *decision, cons
                 .woken_by = round->woken_by,
         };
         eviction_describe(decision, victim, name_of, evictor, &pod->eviction);
-        pod->held_bytes = victim->usage;
+        pod->held_bytes = victim->usage - victim->swapped;
 
         if (evictor->observes) {
                 pod->state = decision->shortage.kind == SHORTAGE_SQUEEZE ? VICTIM_NONE : VICTIM_SIMULATED;

@@ -22,6 +22,7 @@ typedef struct EvictorHandlers {
 
 typedef struct EvictorSettings {
         EvictionConfig config;
+        MemoryConfig memory;
         CgroupPath tree;
         int64_t tree_limit_bytes;
         Machine machine;
@@ -32,10 +33,12 @@ typedef struct EvictorStatus {
         const Sensor *sensor; /* NULL until configured */
         EvictionRules rules;
         int64_t capacity_bytes[SCOPE_COUNT], available_bytes[SCOPE_COUNT];
-        /* Pinned slab and stuck writeback, which the kernel calls reclaimable but keelet counts as used. */
+        /* Pinned slab, stuck writeback and cache below memory.min: the kernel calls them reclaimable, but
+         * keelet counts them as used. */
         int64_t pinned_bytes[SCOPE_COUNT];
-        int64_t margin_bytes[SCOPE_COUNT]; /* see eviction/margin.h */
-        int64_t reserve_bytes;             /* what the kernel keeps from user space */
+        int64_t swappable_bytes[SCOPE_COUNT]; /* anonymous memory that counts as available */
+        int64_t margin_bytes[SCOPE_COUNT];    /* see eviction/margin.h */
+        int64_t reserve_bytes;                /* what the kernel keeps from user space */
         ShortageKind shortage;
         bool is_pressure;     /* a threshold is met, or a squeeze's victim is terminating */
         usec_t last_pressure; /* monotonic; 0 for never */

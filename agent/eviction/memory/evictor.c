@@ -79,6 +79,8 @@ static int start(Evictor *evictor, const EvictorSettings *settings) {
                 evictor->anchors[scope].noise = charge_batch_bytes(&size) * size.cpus;
         evictor->status.reserve_bytes = node_meter_reserve(&evictor->node_meter).bytes;
         set_controls(evictor, settings, /* stopping= */ false);
+        for (size_t i = 0; i < evictor->n_pods; i++)
+                evictor_read_swap_limits(evictor, evictor->pods[i]);
         r = pthread_create(&evictor->thread, NULL, evictor_run, evictor);
         evictor->started = r == 0;
         return -r;
@@ -139,7 +141,7 @@ EvictorStatus evictor_status(Evictor *evictor) {
         for (Scope scope = 0; scope < SCOPE_COUNT; scope++)
                 status.available_bytes[scope] =
                         MAX(status.available_bytes[scope] - status.pinned_bytes[scope] -
-                                    status.margin_bytes[scope],
+                                    status.margin_bytes[scope] + status.swappable_bytes[scope],
                             0);
         return status;
 }

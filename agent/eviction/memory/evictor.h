@@ -31,6 +31,9 @@ EvictorPod *evictor_unwatch(Evictor *evictor, EvictorPod *pod);
 /* Updates the memory request and limit of a pod that was resized. */
 void evictor_set_request(Evictor *evictor, EvictorPod *pod, const PodSpec *spec);
 
+/* Reads the swap limits of the pod's containers. Call it when a container has started or was resized. */
+void evictor_read_swap_limits(Evictor *evictor, EvictorPod *pod);
+
 /* Whether the pod was evicted; if so, *ret says why. The thread kills the pod when its grace period is over
  * or memory becomes critical. Until then, the caller should stop the pod gracefully. */
 bool evictor_was_evicted(Evictor *evictor, const EvictorPod *pod, Eviction *ret);

@@ -23,7 +23,7 @@ int tracker_open(Tracker *tracker, const CgroupPath *path) {
                 return r;
 
         tracker_read(tracker);
-        growth_update(&tracker->growth, tracker->use.unreclaimable_bytes, 0, 0);
+        growth_update(&tracker->growth, tracker_usage(tracker), 0, 0);
         tracker_update_thrashing(tracker, &(ReclaimConditions){});
         return 0;
 }
@@ -54,6 +54,31 @@ void tracker_read(Tracker *tracker) {
         tracker->use = cgroup_meter_use(&tracker->meter);
         tracker->pinned_slab_bytes = MIN(tracker->pinned_slab_bytes, tracker->use.slab_bytes);
         tracker->use.unreclaimable_bytes += tracker->pinned_slab_bytes;
+        tracker->swap_bytes = tracker->swap_limits.most_bytes > 0 ? cgroup_meter_swap(&tracker->meter) : 0;
+}
+
+static int64_t swapped_out(const Tracker *tracker) {
+        return MAX(tracker->swap_bytes - tracker->use.swap_cache_bytes, 0);
+}
+
+int64_t tracker_usage(const Tracker *tracker) {
+        return tracker->use.unreclaimable_bytes + swapped_out(tracker);
+}
+
+ChargedMemory tracker_charged_memory(const Tracker *tracker) {
+        return (ChargedMemory){ tracker->use.charged_bytes + swapped_out(tracker), tracker_usage(tracker) };
+}
+
+void tracker_set_swap_limits(Tracker *tracker, const SwapLimits *limits) {
+        int64_t before = swapped_out(tracker);
+
+        /* What was in swap before the limits were known is not growth. */
+        tracker->swap_limits = *limits;
+        tracker->swap_bytes = limits->most_bytes > 0 ? cgroup_meter_swap(&tracker->meter) : 0;
+        if (before == 0) {
+                tracker->growth.usage_bytes += swapped_out(tracker);
+                tracker->growth.step_usage_bytes += swapped_out(tracker);
+        }
 }
 
 void tracker_set_pinned_slab(Tracker *tracker, int64_t bytes) {
@@ -149,11 +174,12 @@ void tracker_update_thrashing(Tracker *tracker, const ReclaimConditions *conditi
 }
 
 void tracker_fill_candidate(const Tracker *tracker, Candidate *candidate) {
-        candidate->usage = tracker->use.unreclaimable_bytes;
+        candidate->usage = tracker_usage(tracker);
+        candidate->swapped = swapped_out(tracker);
         candidate->growth_bytes = growth_bytes(&tracker->growth);
         candidate->growth_rate = tracker->growth.rate;
         candidate->rise = tracker->growth.rise;
-        candidate->charged_bytes = tracker->use.charged_bytes;
+        candidate->charged_bytes = tracker_charged_memory(tracker).charged_bytes;
         candidate->working_set_bytes = tracker->use.working_set_bytes;
         candidate->thrashing = tracker->thrashing;
 }

@@ -6,6 +6,7 @@
 #include "cgroup/memory.h"
 #include "eviction/growth.h"
 #include "eviction/memory/sensor.h"
+#include "eviction/reclaimable.h"
 
 /* The counters that a ThrashingWindow is the difference of. */
 typedef struct ThrashingCounters {
@@ -24,6 +25,8 @@ typedef struct Tracker {
         uint64_t charged_pages; /* the account's count just before the last reading */
         /* What the last slab test found, capped at the cgroup's current slab. It counts as unreclaimable. */
         int64_t pinned_slab_bytes;
+        SwapLimits swap_limits;
+        int64_t swap_bytes; /* memory.swap.current; read only if the limits allow for any */
         Growth growth;
         Thrashing thrashing;
         ThrashingCounters mark;
@@ -38,6 +41,12 @@ void tracker_open_account(Tracker *tracker, const Sensor *sensor, AccountKind ki
 void tracker_close_account(Tracker *tracker, const Sensor *sensor);
 
 void tracker_read(Tracker *tracker);
+
+/* The usage by which the cgroup is ranked: its unreclaimable memory, and what it has in swap instead. */
+int64_t tracker_usage(const Tracker *tracker);
+ChargedMemory tracker_charged_memory(const Tracker *tracker);
+
+void tracker_set_swap_limits(Tracker *tracker, const SwapLimits *limits);
 
 /* Records the result of a test for pinned slab. */
 void tracker_set_pinned_slab(Tracker *tracker, int64_t bytes);

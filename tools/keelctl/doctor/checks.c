@@ -62,10 +62,10 @@ static void check_psi(const Facts *facts, Diagnosis *d) {
 }
 
 static void check_swap(const Facts *facts, Diagnosis *d) {
-        if (facts->swap_bytes != 0)
+        if (facts->machine.swap.bytes > 0 && !facts->config->memory.has_limited_swap)
                 warn(TEXT("%s is on, but containers get none of it and it does not count as headroom",
-                          bytes_format(facts->swap_bytes).text),
-                     "unless the system's services need it, run swapoff -a and remove it from /etc/fstab");
+                          bytes_format(facts->machine.swap.bytes).text),
+                     "to let pods use it, set memorySwap.swapBehavior to LimitedSwap");
 }
 
 static void check_oom_daemons(const Facts *facts, Diagnosis *d) {

@@ -2,7 +2,6 @@
 #include "keelctl/doctor/facts.h"
 
 #include <ctype.h>
-#include <sys/sysinfo.h>
 #include <sys/utsname.h>
 #include <systemd/sd-daemon.h>
 
@@ -60,15 +59,12 @@ static char *read_text(Facts *facts, const char *path, size_t *ret_size) {
 
 static void read_kernel(Facts *facts) {
         struct utsname host = {};
-        struct sysinfo info = {};
         Error error;
 
         (void) uname(&host);
-        (void) sysinfo(&info);
         (void) machine_read(&facts->machine);
 
         facts->kernel = arena_strdup(&facts->arena, host.release);
-        facts->swap_bytes = (int64_t) info.totalswap * info.mem_unit;
         facts->cgroup_problem =
                 cgroupfs_init(&error) < 0 ? arena_strdup(&facts->arena, error.message) : NULL;
         facts->has_systemd = sd_booted() > 0;

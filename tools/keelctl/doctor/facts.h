@@ -74,7 +74,6 @@ typedef struct Facts {
         const char *kernel;
         const char *cgroup_problem; /* NULL if there is none */
         bool has_systemd, has_dbus, has_btf, is_locked_down, has_psi;
-        int64_t swap_bytes;
         Machine machine;
         StringList processes; /* their names; on the heap, like the other arrays */
 
