@@ -41,6 +41,25 @@ libagent_a_SOURCES = \
 	agent/admission/quota.h \
 	agent/admission/support.c \
 	agent/admission/support.h \
+	agent/advice/advisor-findings.c \
+	agent/advice/advisor-internal.h \
+	agent/advice/advisor-pod.c \
+	agent/advice/advisor.c \
+	agent/advice/advisor.h \
+	agent/advice/cache.c \
+	agent/advice/cache.h \
+	agent/advice/containers.c \
+	agent/advice/containers.h \
+	agent/advice/leak.c \
+	agent/advice/leak.h \
+	agent/advice/report.c \
+	agent/advice/report.h \
+	agent/advice/store.c \
+	agent/advice/store.h \
+	agent/advice/usage.c \
+	agent/advice/usage.h \
+	agent/advice/workload.c \
+	agent/advice/workload.h \
 	agent/api/data-object.c \
 	agent/api/data-object.h \
 	agent/api/ip-pair.h \
@@ -290,6 +309,8 @@ libagent_a_SOURCES = \
 	agent/document/document.h \
 	agent/document/file-reports.c \
 	agent/document/file-reports.h \
+	agent/document/json-numbers.c \
+	agent/document/json-numbers.h \
 	agent/document/problems.c \
 	agent/document/problems.h \
 	agent/document/yaml-locate.c \
@@ -298,6 +319,10 @@ libagent_a_SOURCES = \
 	agent/document/yaml-write.h \
 	agent/document/yaml.c \
 	agent/document/yaml.h \
+	agent/eviction/decision-advice.c \
+	agent/eviction/decision-advice.h \
+	agent/eviction/decision-events.c \
+	agent/eviction/decision-events.h \
 	agent/eviction/decision-record.c \
 	agent/eviction/decision-record.h \
 	agent/eviction/decision-text.c \
@@ -329,6 +354,8 @@ libagent_a_SOURCES = \
 	agent/eviction/margin.h \
 	agent/eviction/memory/evictor-internal.h \
 	agent/eviction/memory/evictor-measure.c \
+	agent/eviction/memory/evictor-sample.c \
+	agent/eviction/memory/evictor-sample.h \
 	agent/eviction/memory/evictor-slab.c \
 	agent/eviction/memory/evictor-table.c \
 	agent/eviction/memory/evictor-thread.c \
@@ -355,6 +382,8 @@ libagent_a_SOURCES = \
 	agent/eviction/shortage.h \
 	agent/eviction/thrashing.c \
 	agent/eviction/thrashing.h \
+	agent/eviction/timeline.c \
+	agent/eviction/timeline.h \
 	agent/grpc/client.c \
 	agent/grpc/client.h \
 	agent/grpc/http2.c \
@@ -697,6 +726,7 @@ keelet_SOURCES = agent/main.c
 
 bin_PROGRAMS = keelctl
 keelctl_SOURCES = \
+	tools/keelctl/advise.c \
 	tools/keelctl/apply.c \
 	tools/keelctl/changes.c \
 	tools/keelctl/changes.h \
@@ -733,6 +763,9 @@ keelctl_SOURCES = \
 	tools/keelctl/output.h \
 	tools/keelctl/overhead.c \
 	tools/keelctl/rank.c \
+	tools/keelctl/records.c \
+	tools/keelctl/records.h \
+	tools/keelctl/replay.c \
 	tools/keelctl/review.c \
 	tools/keelctl/review.h \
 	tools/keelctl/spdy.c \
@@ -876,7 +909,9 @@ libtest_a_SOURCES = tests/unit/fake-api.c tests/unit/fake-api.h tests/unit/fake-
 UNIT_TESTS = \
 	tests/unit/test-access \
 	tests/unit/test-admission \
+	tests/unit/test-advice \
 	tests/unit/test-agent-adoption \
+	tests/unit/test-agent-advice \
 	tests/unit/test-agent-assigned-pods \
 	tests/unit/test-agent-csi \
 	tests/unit/test-agent-csi-faults \

@@ -288,12 +288,17 @@ int BPF_PROG(on_page_out, __u64 page, __u64 target) {
         return 0;
 }
 
+static __always_inline void raise_register(__u8 *best, __u8 rank) {
+        if (rank > *best)
+                *best = rank;
+}
+
 SEC("fentry/workingset_refault")
 int BPF_PROG(on_refault, __u64 page, __u64 shadow) {
         struct account *account = account_at(current_index());
         struct folio *folio = (struct folio *) page;
         __u64 file, hash;
-        __u8 *best, rank = 1;
+        __u8 rank = 1;
 
         if (!account)
                 return 0;
@@ -301,6 +306,7 @@ int BPF_PROG(on_refault, __u64 page, __u64 shadow) {
         if (shadow & SHADOW_WORKINGSET)
                 count(&account->active_refaults, 1);
         __sync_fetch_and_add(&account->sketch_refaults, 1);
+        __sync_fetch_and_add(&account->advice_sketch_refaults, 1);
 
         /* A page from swap has no stable identity to hash. No workload reads such pages just once, so the
          * refault counts as a repeat. */
@@ -309,11 +315,10 @@ int BPF_PROG(on_refault, __u64 page, __u64 shadow) {
                 return 0;
 
         hash = mix(mix(file) + BPF_CORE_READ(folio, index));
-        best = &account->sketch[hash % SKETCH_REGISTERS];
-        for (hash /= SKETCH_REGISTERS; rank < 40 && !(hash & 1); hash >>= 1)
+        for (__u64 rest = hash / ADVICE_SKETCH_REGISTERS; rank < 40 && !(rest & 1); rest >>= 1)
                 rank++;
-        if (rank > *best)
-                *best = rank;
+        raise_register(&account->sketch[hash % SKETCH_REGISTERS], rank);
+        raise_register(&account->advice_sketch[hash % ADVICE_SKETCH_REGISTERS], rank);
         return 0;
 }
 
@@ -328,7 +333,10 @@ int BPF_PROG(on_oom_kill, __u64 control) {
                 return 0;
         account->oom_cause = cause;
         account->oom_limit_pages = target ? BPF_CORE_READ(target, memory.max) : 0;
+        account->oom_cgroup_id = BPF_CORE_READ(oom, chosen, cgroups, dfl_cgrp, kn, id);
         count(&account->oom_kills[cause % CAUSE_COUNT], 1);
+        /* The agent reads the container's cgroup before the runtime removes it. */
+        wake(&budgets[BUDGET_NODE]);
         return 0;
 }
 

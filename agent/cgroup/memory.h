@@ -32,14 +32,16 @@ typedef struct MemoryUse {
                                       * pages count */
         int64_t working_set_bytes;   /* the kubelet's measure: all but inactive page cache */
         int64_t refaulted_bytes;     /* the total since the cgroup's creation */
-        int64_t restored_bytes; /* of those, the ones that had been active and were made active again at once
-                                 */
+        int64_t activated_bytes;     /* of those, the ones that came back soon enough to be made active */
+        int64_t restored_bytes;      /* of those, the ones that had been active before */
+        int64_t reclaimed_bytes;     /* likewise a total */
         int64_t tmpfs_bytes, unmapped_tmpfs_bytes;
         int64_t anonymous_bytes;  /* that is not locked */
         int64_t swap_cache_bytes; /* in memory and in swap at once */
 
         /* The page cache and the slab that count as reclaimable. */
         int64_t cache_bytes, slab_bytes;
+        int64_t active_cache_bytes, mapped_cache_bytes;
         int64_t dirty_bytes, writeback_bytes; /* of the page cache; dirty includes writeback */
 } MemoryUse;
 

@@ -3,7 +3,7 @@
 
 #include "base/log.h"
 #include "cgroup/memory.h"
-#include "eviction/decision-text.h"
+#include "eviction/decision-events.h"
 #include "logs/directory.h"
 #include "plugin/registry.h"
 
@@ -51,20 +51,12 @@ static void on_event(void *userdata, const Event *event) {
         cluster_send_event(((Agent *) userdata)->cluster, event);
 }
 
-static void on_memory_decision(void *userdata, const json_t *record) {
-        const Agent *agent = userdata;
-        DecisionText text;
+static void on_advisor_event(void *userdata, const Event *event) {
+        node_event(&((Agent *) userdata)->node, event);
+}
 
-        if (!streq(json_get_string(json_object_get(record, "shortage"), "kind"),
-                   shortage_kind_names[SHORTAGE_SQUEEZE])) {
-                node_event_threshold_met(&agent->node, SIGNAL_MEMORY);
-                return;
-        }
-
-        decision_text(record, &text);
-        node_event(
-                &agent->node,
-                &(Event){ .type = EVENT_WARNING, .reason = "MemorySqueeze", .message = text.squeezed_pods });
+static void on_decision(void *userdata, const json_t *record) {
+        decision_send_events(&((Agent *) userdata)->node, record);
 }
 
 static void make_directory(const char *path, mode_t mode) {
@@ -111,8 +103,13 @@ static int create_dependencies(Agent *agent) {
         agent->history = history_new(event, KEELET_STATE_DIR "/decisions");
         if (!agent->history)
                 return -ENOMEM;
-        r = evictor_new(event, agent->history, /* observes= */ false,
-                        &(EvictorHandlers){ on_memory_decision, on_evictor_change, agent }, &agent->evictor);
+        history_set_handler(agent->history, on_decision, agent);
+        r = evictor_new(event, agent->history, /* observes= */ false, on_evictor_change, agent,
+                        &agent->evictor);
+        r = r
+                    ?: advisor_new(&(AdvisorContext){ event, agent->evictor, agent->node.machine,
+                                                      KEELET_STATE_DIR, on_advisor_event, agent },
+                                   &agent->advisor);
         if (r < 0)
                 return r;
 
@@ -171,6 +168,7 @@ int agent_init(Agent *agent, sd_event *event, const Config *config, const Machin
 }
 
 void agent_done(Agent *agent) {
+        advisor_free(agent->advisor);
         node_shutdown_free(agent->shutdown);
         housekeeper_free(agent->housekeeper);
         agent->cluster = cluster_free(agent->cluster);
@@ -181,6 +179,8 @@ void agent_done(Agent *agent) {
         plugin_registry_free(agent->plugins);
         resource_manager_free(agent->devices);
         csi_manager_free(agent->csi);
+        if (agent->history)
+                history_set_handler(agent->history, NULL, NULL);
         evictor_free(agent->evictor);
         history_free(agent->history);
         cgroup_tree_free(agent->tree);

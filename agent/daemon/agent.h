@@ -3,6 +3,7 @@
  * servers, the configuration file and the process's signals are daemon.c's. */
 #pragma once
 
+#include "advice/advisor.h"
 #include "cluster/cluster.h"
 #include "eviction/disk/housekeeper.h"
 #include "manager/shutdown.h"
@@ -18,6 +19,7 @@ typedef struct Agent {
         CgroupTree *tree;
         History *history;
         Evictor *evictor;
+        Advisor *advisor;
         PluginRegistry *plugins;
         ResourceManager *devices;
         CsiManager *csi;

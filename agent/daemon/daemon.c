@@ -178,6 +178,7 @@ static int start(Daemon *daemon) {
                 .manager = agent->manager,
                 .evictor = agent->evictor,
                 .history = agent->history,
+                .advisor = agent->advisor,
                 .housekeeper = agent->housekeeper,
                 .devices = agent->devices,
                 .csi = agent->csi,

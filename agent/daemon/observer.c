@@ -11,7 +11,7 @@
 #include "server/memory-routes.h"
 #include "server/socket.h"
 
-#define OBSERVER_DECISIONS_DIR "/var/lib/keelet-observe/decisions"
+#define OBSERVER_STATE_DIR "/var/lib/keelet-observe"
 
 typedef struct Observer {
         sd_event *event;
@@ -20,12 +20,14 @@ typedef struct Observer {
         Config *config;
         History *history;
         Evictor *evictor;
+        Advisor *advisor;
         ObservedPods *observed;
         HttpServer *control;
 } Observer;
 
 static void observer_done(Observer *observer) {
         control_socket_close(observer->control, OBSERVER_SOCKET_PATH);
+        advisor_free(observer->advisor);
         observed_pods_free(observer->observed);
         evictor_free(observer->evictor);
         history_free(observer->history);
@@ -49,13 +51,13 @@ static int route(HttpRequest *request, const char *method, const char *path, voi
         if (streq(path, ROUTE_STATUS))
                 return http_reply_json(request, report_status(observer));
         if (is_memory_route(path))
-                return reply_memory_route(
-                        request,
-                        &(MemoryView){ observer->evictor, observer->history, observer->node_name.text },
-                        path);
+                return reply_memory_route(request,
+                                          &(MemoryView){ observer->evictor, observer->history,
+                                                         observer->advisor, observer->node_name.text },
+                                          path);
         return http_reply_error(
                 request, MHD_HTTP_NOT_FOUND,
-                "this keelet only observes, and has no route %s; it answers status, top, rank, why and replay",
+                "this keelet only observes, and has no route %s; it answers status, top, rank, why, replay and advise",
                 path);
 }
 
@@ -85,12 +87,16 @@ static Config *read_config(const json_t *flags) {
 static int start(Observer *observer) {
         int r;
 
-        observer->history = history_new(observer->event, OBSERVER_DECISIONS_DIR);
+        observer->history = history_new(observer->event, OBSERVER_STATE_DIR "/decisions");
         if (!observer->history)
                 return log_oom();
 
-        r = evictor_new(observer->event, observer->history, /* observes= */ true, &(EvictorHandlers){},
+        r = evictor_new(observer->event, observer->history, /* observes= */ true, NULL, NULL,
                         &observer->evictor);
+        if (r >= 0)
+                r = advisor_new(&(AdvisorContext){ observer->event, observer->evictor, &observer->machine,
+                                                   OBSERVER_STATE_DIR },
+                                &observer->advisor);
         if (r >= 0)
                 r = observed_pods_new(observer->event, observer->config, &observer->machine,
                                       observer->node_name.text, observer->evictor, &observer->observed);

@@ -2,20 +2,12 @@
 #include "eviction/decision-record.h"
 
 #include "cgroup/sizing.h"
-
-/* Far above any real amount, and low enough that no sum or product in the policy overflows. */
-#define NUMBER_MAX (INT64_C(1) << 55)
+#include "document/json-numbers.h"
 
 /* An estimate of the pod tree's limit may be off by this fraction. */
 #define ESTIMATE_ERROR_DIVISOR 50
 
-/* An int64_t member of a struct, and its JSON key. A value of 0 is not written. */
-typedef struct Number {
-        const char *key;
-        size_t offset;
-} Number;
-
-static const Number threshold_numbers[] = {
+static const JsonNumber threshold_numbers[] = {
         { "hard", offsetof(Thresholds, hard) },
         { "soft", offsetof(Thresholds, soft) },
         { "minimumReclaim", offsetof(Thresholds, minimum_reclaim) },
@@ -23,7 +15,7 @@ static const Number threshold_numbers[] = {
         {},
 };
 
-static const Number observation_numbers[] = {
+static const JsonNumber observation_numbers[] = {
         { "monotonicUsec", offsetof(SignalObservation, now) },
         { "capacity", offsetof(SignalObservation, capacity) },
         { "killTimeUsec", offsetof(SignalObservation, kill_time) },
@@ -34,7 +26,7 @@ static const Number observation_numbers[] = {
         {},
 };
 
-static const Number scope_numbers[] = {
+static const JsonNumber scope_numbers[] = {
         { "available", offsetof(ScopeObservation, available) },
         { "fallRate", offsetof(ScopeObservation, fall_rate) },
         { "softSinceUsec", offsetof(ScopeObservation, before.soft_since) },
@@ -43,9 +35,9 @@ static const Number scope_numbers[] = {
         {},
 };
 
-static const Number candidate_numbers[] = {
+static const JsonNumber candidate_numbers[] = {
         { "serial", offsetof(Candidate, id) },
-        { "priority", offsetof(Candidate, priority) },
+        { "priority", offsetof(Candidate, priority), .is_signed = true },
         { "request", offsetof(Candidate, request) },
         { "usage", offsetof(Candidate, usage) },
         { "limit", offsetof(Candidate, limit) },
@@ -67,53 +59,20 @@ static const Number candidate_numbers[] = {
         {},
 };
 
-/* Takes over the object, and returns it or NULL. */
-static json_t *with_numbers(json_t *object, const Number *table, const void *source) {
-        _cleanup_json_ json_t *result = object;
-
-        for (; table->key; table++) {
-                int64_t value = *(const int64_t *) ((const char *) source + table->offset);
-
-                if (value != 0 &&
-                    json_object_set_new(result, table->key,
-                                        json_integer(CLAMP(value, -NUMBER_MAX, NUMBER_MAX))) < 0)
-                        return NULL;
-        }
-        return TAKE_PTR(result);
-}
-
-static int read_numbers(const json_t *object, const char *place, const Number *table, void *target,
-                        Error *error) {
-        if (!json_is_object(object))
-                return error_set(error, -EBADMSG, "%s is missing or not an object", place);
-
-        for (; table->key; table++) {
-                const json_t *member = json_object_get(object, table->key);
-                int64_t value = json_integer_value(member);
-
-                if (member && (!json_is_integer(member) || value > NUMBER_MAX ||
-                               value < (streq(table->key, "priority") ? -NUMBER_MAX : 0)))
-                        return error_set(error, -EBADMSG, "%s.%s is not a whole number in range", place,
-                                         table->key);
-                *(int64_t *) ((char *) target + table->offset) = value;
-        }
-        return 0;
-}
-
 static json_t *flag(bool value) {
         return value ? json_true() : NULL;
 }
 
 static json_t *scope_json(const ScopeObservation *observed) {
-        return with_numbers(json_build((JsonMembers){
-                                    { "hardWasMet", flag(observed->before.hard) },
-                                    { "softWasDue", flag(observed->before.soft_due) },
-                            }),
-                            scope_numbers, observed);
+        return json_with_numbers(json_build((JsonMembers){
+                                         { "hardWasMet", flag(observed->before.hard) },
+                                         { "softWasDue", flag(observed->before.soft_due) },
+                                 }),
+                                 scope_numbers, observed);
 }
 
 static json_t *candidate_json(const Decision *decision, const Candidate *candidate, PodName name) {
-        return with_numbers(
+        return json_with_numbers(
                 json_build((JsonMembers){
                         { "namespace", json_text(name.namespace) },
                         { "name", json_text(name.name) },
@@ -134,7 +93,7 @@ static json_t *observation_json(const Decision *decision) {
         const SignalObservation *observation = &decision->observation;
         bool is_memory = observation->signal == SIGNAL_MEMORY;
 
-        return with_numbers(
+        return json_with_numbers(
                 json_build((JsonMembers){
                         { scope_names[SCOPE_POD_TREE],
                           is_memory ? scope_json(&observation->by_scope[SCOPE_POD_TREE]) : NULL },
@@ -154,22 +113,22 @@ json_t *decision_record(const Decision *decision, size_t n_ranked, PodNamer name
         for (const Candidate *pod = decision->pods; pod < decision->pods + decision->n_pods; pod++)
                 json_append(&pods, candidate_json(decision, pod, namer(pod->id, userdata)));
 
-        return json_pack("{s:i, s:s, s:{s:s, s:s, s:I, s:I, s:b, s:o*}, s:o, s:o, s:o, s:I}", "version",
-                         DECISION_RECORD_VERSION, "signal", signal_names[decision->observation.signal],
-                         "shortage", "kind", shortage_kind_names[shortage->kind], "scope",
-                         scope_names[shortage->scope], "threshold", (json_int_t) shortage->threshold,
-                         "deficit", (json_int_t) shortage->deficit, "critical", shortage->critical,
-                         "insufficient", flag(decision->insufficient), "settings",
-                         with_numbers(json_pack("{s:s, s:s}", "ranking", ranking_kind_names[rules->ranking],
-                                                "squeeze", squeeze_mode_names[rules->squeeze]),
-                                      threshold_numbers, &rules->thresholds),
-                         "situation", observation_json(decision), "pods", pods, "omittedPods",
-                         (json_int_t) (n_ranked - decision->n_pods));
+        return json_pack(
+                "{s:i, s:s, s:{s:s, s:s, s:I, s:I, s:b, s:o*}, s:o, s:o, s:o, s:I}", "version",
+                DECISION_RECORD_VERSION, "signal", signal_names[decision->observation.signal], "shortage",
+                "kind", shortage_kind_names[shortage->kind], "scope", scope_names[shortage->scope],
+                "threshold", (json_int_t) shortage->threshold, "deficit", (json_int_t) shortage->deficit,
+                "critical", shortage->critical, "insufficient", flag(decision->insufficient), "settings",
+                json_with_numbers(json_pack("{s:s, s:s}", "ranking", ranking_kind_names[rules->ranking],
+                                            "squeeze", squeeze_mode_names[rules->squeeze]),
+                                  threshold_numbers, &rules->thresholds),
+                "situation", observation_json(decision), "pods", pods, "omittedPods",
+                (json_int_t) (n_ranked - decision->n_pods));
 }
 
 static int read_observation(const json_t *object, SignalObservation *observation, Error *error) {
         bool is_memory = observation->signal == SIGNAL_MEMORY;
-        int r = read_numbers(object, "situation", observation_numbers, observation, error);
+        int r = json_read_numbers(object, "situation", observation_numbers, observation, error);
 
         for (Scope scope = is_memory ? 0 : SCOPE_NODE; scope < SCOPE_COUNT && r >= 0; scope++) {
                 const json_t *json = json_object_get(object, scope_names[scope]);
@@ -177,14 +136,14 @@ static int read_observation(const json_t *object, SignalObservation *observation
 
                 observed->before.hard = json_is_true(json_object_get(json, "hardWasMet"));
                 observed->before.soft_due = json_is_true(json_object_get(json, "softWasDue"));
-                r = read_numbers(json, AT("situation.%s", scope_names[scope]), scope_numbers, observed,
-                                 error);
+                r = json_read_numbers(json, AT("situation.%s", scope_names[scope]), scope_numbers, observed,
+                                      error);
         }
         if (r >= 0 && observation->kill_time > USEC_PER_MINUTE)
                 r = error_set(error, -EBADMSG, "situation.killTimeUsec is not a whole number in range");
         if (r >= 0 && is_memory)
-                r = read_numbers(json_object_get(object, "system"), "situation.system", candidate_numbers,
-                                 &observation->system, error);
+                r = json_read_numbers(json_object_get(object, "system"), "situation.system",
+                                      candidate_numbers, &observation->system, error);
         observation->machine_is_full = json_is_true(json_object_get(object, "machineIsFull"));
         return r;
 }
@@ -207,11 +166,11 @@ static int read_inputs(const json_t *record, Decision *decision, Error *error) {
         decision->observation.signal = signal;
         decision->rules = (EvictionRules){ .ranking = ranking, .squeeze = squeeze };
         decision->n_pods = json_array_size(pods);
-        r = read_numbers(settings, "settings", threshold_numbers, &decision->rules.thresholds, error)
+        r = json_read_numbers(settings, "settings", threshold_numbers, &decision->rules.thresholds, error)
                     ?: read_observation(json_object_get(record, "situation"), &decision->observation, error);
         for (size_t i = 0; i < decision->n_pods && r >= 0; i++)
-                r = read_numbers(json_array_get(pods, i), AT("pods[%zu]", i), candidate_numbers,
-                                 &decision->pods[i], error);
+                r = json_read_numbers(json_array_get(pods, i), AT("pods[%zu]", i), candidate_numbers,
+                                      &decision->pods[i], error);
         return r;
 }
 

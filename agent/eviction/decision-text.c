@@ -21,7 +21,7 @@ static const json_t *system_of(const json_t *record) {
         return json_object_get(json_object_get(record, "situation"), "system");
 }
 
-static FieldPath name_of(const json_t *pod) {
+FieldPath decision_pod_name(const json_t *pod) {
         return field_path("%s/%s", strempty(json_get_string(pod, "namespace")),
                           strempty(json_get_string(pod, "name")));
 }
@@ -117,6 +117,27 @@ static void describe_shortage(const json_t *record, DecisionText *text) {
         }
 }
 
+static void describe_growing_container(const json_t *record, const json_t *pod, DecisionText *text) {
+        FOREACH_JSON(line, json_object_get(json_object_get(record, "timeline"), "pods"))
+                if (json_get_string(line, "container") &&
+                    streq(json_get_string(line, "uid"), json_get_string(pod, "uid")))
+                        TEXT_APPEND(text->fastest_growing, " The growth was in its container %s.",
+                                    json_get_string(line, "container"));
+}
+
+/* The growth of disks and process ids is known only from the shortage's first scan on. */
+static void describe_rise(const json_t *record, DecisionText *text) {
+        const json_t *most = NULL;
+
+        FOREACH_JSON(pod, json_object_get(record, "pods"))
+                if (json_get_integer(pod, "rise") > json_get_integer(most, "rise"))
+                        most = pod;
+        if (most)
+                TEXT_APPEND(text->fastest_growing, "%s grew most during the shortage, by %s.",
+                            decision_pod_name(most).text,
+                            decision_amount(record, json_get_integer(most, "rise")).text);
+}
+
 static void describe_growth(const json_t *record, DecisionText *text) {
         if (has(system_of(record), "grower"))
                 TEXT_APPEND(text->fastest_growing,
@@ -126,8 +147,9 @@ static void describe_growth(const json_t *record, DecisionText *text) {
         FOREACH_JSON(pod, json_object_get(record, "pods")) {
                 if (!has(pod, "grower"))
                         continue;
-                TEXT_APPEND(text->fastest_growing, "%s grew most, to %s.", name_of(pod).text,
+                TEXT_APPEND(text->fastest_growing, "%s grew most, to %s.", decision_pod_name(pod).text,
                             bytes_at(pod, "usage").text);
+                describe_growing_container(record, pod, text);
                 if (has(pod, "exempt"))
                         TEXT_APPEND(text->fastest_growing,
                                     " It is system-critical, and so exempt from eviction.");
@@ -193,7 +215,7 @@ static void describe_outcome(const json_t *record, DecisionText *text) {
                 if (!has(pod, "victim"))
                         continue;
                 TEXT_APPEND(text->outcome, "%s%s %s evicted because %s. It was using %s",
-                            isempty(text->outcome) ? "" : " ", name_of(pod).text,
+                            isempty(text->outcome) ? "" : " ", decision_pod_name(pod).text,
                             has(record, "observed") ? "would have been" : "was",
                             strempty(json_get_string(pod, "reason")),
                             decision_amount(record, decision_pod_usage(record, pod)).text);
@@ -226,9 +248,11 @@ void decision_text(const json_t *record, DecisionText *ret) {
         *ret = (DecisionText){};
         describe_shortage(record, ret);
         describe_growth(record, ret);
+        if (signal_of(record) != SIGNAL_MEMORY)
+                describe_rise(record, ret);
         describe_squeezed(system_of(record), "The system's services", ret);
         FOREACH_JSON(pod, json_object_get(record, "pods"))
-                describe_squeezed(pod, name_of(pod).text, ret);
+                describe_squeezed(pod, decision_pod_name(pod).text, ret);
         describe_outcome(record, ret);
         describe_holders(record, ret);
         if (json_object_get(record, "reliefUsec"))

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "document/problems.h"
 
 /* Each member is one or more sentences, truncated to fit. All but shortage and outcome are empty if the
  * record has nothing to say on them. relief says how long after the decision the shortage ended. */
@@ -19,6 +20,9 @@ typedef struct AmountText {
 
 /* Formats an amount in the unit of the record's signal. */
 AmountText decision_amount(const json_t *record, int64_t amount);
+
+/* "NAMESPACE/NAME" of a pod in a record. */
+FieldPath decision_pod_name(const json_t *pod);
 
 /* The usage and the request by which a pod in the record was ranked. */
 int64_t decision_pod_usage(const json_t *record, const json_t *pod);

@@ -25,6 +25,8 @@ struct History {
         Entry entries[HISTORY_LENGTH]; /* oldest first */
         size_t count;
         int64_t last_id;
+        HistoryHandler handler;
+        void *userdata;
 
         Work *work;
         Entry saving; /* a copy, for the helper thread */
@@ -104,6 +106,11 @@ static void log_record(const json_t *record, int64_t id) {
                  isempty(text.holders) ? "" : ".");
 }
 
+void history_set_handler(History *history, HistoryHandler handler, void *userdata) {
+        history->handler = handler;
+        history->userdata = userdata;
+}
+
 int64_t history_add(History *history, json_t *record) {
         _cleanup_json_ json_t *taken = record;
         usec_t made = json_get_integer(json_object_get(record, "situation"), "monotonicUsec");
@@ -126,6 +133,8 @@ int64_t history_add(History *history, json_t *record) {
         log_record(record, entry.id);
         append(history, entry);
         save_next(history);
+        if (history->handler)
+                history->handler(history->userdata, record);
         return entry.id;
 }
 

@@ -14,6 +14,10 @@ typedef struct History History;
 History *history_new(sd_event *event, const char *directory);
 History *history_free(History *history);
 
+/* The handler gets each record that is added from now on. */
+typedef void (*HistoryHandler)(void *userdata, const json_t *record);
+void history_set_handler(History *history, HistoryHandler handler, void *userdata);
+
 /* Takes over a decision_record(), which may be NULL, gives it an id and a time, and logs it. Returns
  * the id, or 0 when out of memory. */
 int64_t history_add(History *history, json_t *record);

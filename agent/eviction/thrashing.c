@@ -114,11 +114,17 @@ int64_t thrashing_system_shortfall(const Thrashing *thrashing, ChargedMemory mem
                                   : 0;
 }
 
-/* Flajolet's estimate. It is too high below a few items per register, far less than matters here. */
+/* Flajolet's estimate is too high below a few items per register, which a file of large folios may well be.
+ * There the result is how many items it takes, on average, to fill as many registers. */
 double sketch_estimate(const uint8_t *registers, size_t count) {
-        double sum = 0, m = (double) count;
+        double sum = 0, m = (double) count, to_fill = 0, estimate;
+        size_t n_empty = count;
 
-        for (size_t i = 0; i < count; i++)
+        for (size_t i = 0; i < count; i++) {
                 sum += 1 / (double) (UINT64_C(1) << MIN(registers[i], 63));
-        return 0.7213 / (1 + 1.079 / m) * m * m / sum;
+                if (registers[i] > 0)
+                        to_fill += m / (double) n_empty--;
+        }
+        estimate = 0.7213 / (1 + 1.079 / m) * m * m / sum;
+        return estimate <= 2.5 * m && n_empty > 0 ? MAX(to_fill, 1) : estimate;
 }

@@ -140,7 +140,7 @@ static void reconcile(void *userdata) {
 
         (void) directory_list(observed->config->pod_logs_dir, &logs);
         FOREACH_TAILQ(pod, &observed->pods, pods) {
-                const PodSpec *spec = pod->spec;
+                PodSpec *spec = pod->spec;
                 CgroupPath cgroup;
 
                 if (pod->watched && evictor_pod_is_orphaned(pod->watched))

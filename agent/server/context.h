@@ -2,6 +2,7 @@
 /* What the routes of the control socket and the kubelet API may look at and call. */
 #pragma once
 
+#include "advice/advisor.h"
 #include "cluster/cluster.h"
 #include "eviction/disk/housekeeper.h"
 #include "server/listeners.h"
@@ -15,6 +16,7 @@ typedef struct ServerContext {
         const PodManager *manager;
         Evictor *evictor;
         const History *history;
+        Advisor *advisor;
         const Housekeeper *housekeeper;
         const ResourceManager *devices;
         const CsiManager *csi;

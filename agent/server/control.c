@@ -186,9 +186,10 @@ int control_route(HttpRequest *request, const char *method, const char *path, vo
         if (startswith(path, ROUTE_PREFIX) && is_metrics_route(path + strlen(ROUTE_PREFIX)))
                 return reply_metrics_route(request, userdata, path + strlen(ROUTE_PREFIX));
         if (is_memory_route(path))
-                return reply_memory_route(
-                        request, &(MemoryView){ server->evictor, server->history, server->view->node->name },
-                        path);
+                return reply_memory_route(request,
+                                          &(MemoryView){ server->evictor, server->history, server->advisor,
+                                                         server->view->node->name },
+                                          path);
 
         return http_reply_error(request, MHD_HTTP_NOT_FOUND, "there is no route %s", path);
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "server/memory-routes.h"
 
+#include "advice/report.h"
 #include "eviction/memory/oom-score.h"
 
 static json_t *named_numbers(const char *const *names, const int64_t *values) {
@@ -192,8 +193,19 @@ static int reply_decision(HttpRequest *request, const MemoryView *view, const ch
                                 HISTORY_LENGTH);
 }
 
+static int reply_advice(HttpRequest *request, const MemoryView *view) {
+        const char *text = http_parameter(request, "minWatched");
+        usec_t min_watched = ADVICE_MIN_WATCHED_USEC;
+
+        if (text && (duration_parse(text, &min_watched) < 0 || min_watched < 0))
+                return http_reply_error(request, MHD_HTTP_BAD_REQUEST,
+                                        "minWatched takes a time such as 30m or 24h");
+        advisor_refresh(view->advisor);
+        return http_reply_json(request, advice_to_json(view->advisor, min_watched));
+}
+
 bool is_memory_route(const char *path) {
-        return TEXT_IN(path, ROUTE_MEMORY, ROUTE_RANK, ROUTE_DECISIONS) ||
+        return TEXT_IN(path, ROUTE_MEMORY, ROUTE_RANK, ROUTE_DECISIONS, ROUTE_ADVICE, ROUTE_FINDINGS) ||
                startswith(path, ROUTE_DECISIONS "/");
 }
 
@@ -202,6 +214,11 @@ int reply_memory_route(HttpRequest *request, const MemoryView *view, const char 
                 return http_reply_json(request, report_memory(view));
         if (streq(path, ROUTE_RANK))
                 return http_reply_json(request, report_rank(view));
+        if (streq(path, ROUTE_ADVICE))
+                return reply_advice(request, view);
+        if (streq(path, ROUTE_FINDINGS))
+                return http_reply_json(
+                        request, json_pack("{s:o}", "items", store_findings(advisor_store(view->advisor))));
         if (streq(path, ROUTE_DECISIONS))
                 return http_reply_json(
                         request, report_decisions(view, http_parameter(request, "namespace") ?: "default",

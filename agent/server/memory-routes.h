@@ -1,13 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The control routes about memory and evictions. They need only an evictor, so the observer has them too. */
+/* The control routes about memory and evictions. They need only an evictor and an advisor, so the observer
+ * has them too. */
 #pragma once
 
+#include "advice/advisor.h"
 #include "eviction/memory/evictor.h"
 #include "http/server.h"
 
 typedef struct MemoryView {
         Evictor *evictor;
         const History *history;
+        Advisor *advisor;
         const char *node_name;
 } MemoryView;
 

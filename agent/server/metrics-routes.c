@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "server/metrics-routes.h"
 
+#include "advice/report.h"
 #include "base/file.h"
 #include "metrics/formats.h"
 #include "metrics/sampler.h"
@@ -98,12 +99,19 @@ static void expose_pods(Exposition *out, const ServerContext *server) {
                                  &class->durations);
 }
 
-static void expose_stalls(Exposition *out, const ServerContext *server) {
+static void expose_pod_memory(Exposition *out, const ServerContext *server) {
         _cleanup_free_ MemoryStats *all = NULL;
         size_t count;
 
         if (evictor_read_stats(server->evictor, &all, &count) < 0)
                 return;
+
+        expose_family(out, "keelet_memory_usage_bytes",
+                      "Memory that cannot be reclaimed. Without a pod, the system's services.");
+        for (const MemoryStats *one = all; one < all + count; one++)
+                expose(out,
+                       LABELS("namespace", one->name.namespace, "pod", one->name.name, "uid", one->name.uid),
+                       (double) one->candidate.usage);
 
         expose_family(out, "keelet_memory_stall_seconds_total",
                       "Time in which some task waited for memory. Without a pod, the system's services.");
@@ -141,7 +149,7 @@ static void expose_memory(Exposition *out, const ServerContext *server) {
         expose_typed_family(out, "keelet_eviction_reaction_seconds", "histogram",
                             "From the sensor's wake-up to the kill, or to the start of the grace period.");
         expose_histogram(out, NULL, reaction_bounds, &status.reactions);
-        expose_stalls(out, server);
+        expose_pod_memory(out, server);
 }
 
 /* A class whose overhead was changed has several entries. The last is of its newest pods. */
@@ -192,6 +200,7 @@ static void expose_agent(Exposition *exposition, const ServerContext *server) {
         expose_pods(exposition, server);
         expose_memory(exposition, server);
         expose_overhead(exposition, server);
+        expose_advice(exposition, server->advisor);
         expose_operations(exposition, server);
         expose_volume_stats(exposition, server->volume_stats);
 }

@@ -18,6 +18,8 @@
 #define ROUTE_MEMORY "/v1/memory"
 #define ROUTE_DECISIONS "/v1/decisions"
 #define ROUTE_OVERHEAD "/v1/overhead"
+#define ROUTE_ADVICE "/v1/advice"
+#define ROUTE_FINDINGS "/v1/findings"
 
 /* For POST. */
 #define ROUTE_CORDON "/v1/cordon"

@@ -37,8 +37,9 @@ typedef enum AccountKind {
 } AccountKind;
 
 #define SKETCH_REGISTERS 256
+#define ADVICE_SKETCH_REGISTERS 512
 
-/* The counters of one cgroup and its descendants. The agent sets the kind and empties the sketch. Only the
+/* The counters of one cgroup and its descendants. The agent sets the kind and empties the sketches. Only the
  * sensor writes the rest. */
 struct account {
         __u64 charged_pages, refaults;
@@ -46,12 +47,14 @@ struct account {
         __u64 reclaims[CAUSE_COUNT], stall_nsec[CAUSE_COUNT], oom_kills[CAUSE_COUNT];
         __u64 paged_out[CAUSE_COUNT];    /* a sample of the pages that reclaim took */
         __u64 oom_limit_pages;           /* the limit behind the last OOM kill */
+        __u64 oom_cgroup_id;             /* of its victim */
         __u32 oom_cause, page_out_cause; /* of the last OOM kill, and of the last reclaimed page */
         __u32 kind;
 
-        /* A HyperLogLog of the pages that were refaulted, and how many refaults went into it. */
-        __u32 sketch_refaults;
-        __u8 sketch[SKETCH_REGISTERS];
+        /* Two HyperLogLogs of the pages that were refaulted, and how many refaults went into each. The first
+         * is for squeezes, and the second for advice, which empties it at other times. */
+        __u32 sketch_refaults, advice_sketch_refaults;
+        __u8 sketch[SKETCH_REGISTERS], advice_sketch[ADVICE_SKETCH_REGISTERS];
 } __attribute__((aligned(64)));
 
 /* A task that is stalled on memory now. */

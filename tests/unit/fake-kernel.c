@@ -86,6 +86,7 @@ static FakeUsage total_usage(const char *path) {
                         total.slab_bytes += cgroup->usage.slab_bytes;
                         total.tmpfs_bytes += cgroup->usage.tmpfs_bytes;
                         total.writeback_bytes += cgroup->usage.writeback_bytes;
+                        total.active_bytes += cgroup->usage.active_bytes;
                         total.refaulted_pages += cgroup->usage.refaulted_pages;
                         total.stall_usec += cgroup->usage.stall_usec;
                         total.limit_hits += cgroup->usage.limit_hits;
@@ -117,10 +118,12 @@ static void write_cgroup_files(const FakeCgroup *cgroup) {
         write_cgroup_file(path, "memory.events", memory_events(&total));
         write_cgroup_file(path, "memory.events.local", memory_events(&cgroup->usage));
         write_cgroup_file(path, "memory.stat",
-                          TEXT("anon %" PRIi64 "\nshmem %" PRIi64 "\nactive_file 0\ninactive_file %" PRIi64
-                               "\nfile_dirty 0\nfile_writeback %" PRIi64 "\nslab_reclaimable %" PRIi64
+                          TEXT("anon %" PRIi64 "\nshmem %" PRIi64 "\nactive_file %" PRIi64
+                               "\ninactive_file %" PRIi64 "\nfile_dirty 0\nfile_writeback %" PRIi64
+                               "\nslab_reclaimable %" PRIi64
                                "\nworkingset_refault_anon 0\nworkingset_refault_file %" PRIi64 "\n",
-                               total.anon_bytes, total.tmpfs_bytes, total.cache_bytes, total.writeback_bytes,
+                               total.anon_bytes, total.tmpfs_bytes, total.active_bytes,
+                               total.cache_bytes - total.active_bytes, total.writeback_bytes,
                                total.slab_bytes, total.refaulted_pages));
         write_cgroup_file(path, "memory.pressure", TEXT("some total=%" PRIi64 "\n", total.stall_usec));
 }

@@ -17,7 +17,7 @@
 typedef struct FakeUsage {
         int64_t tasks;
         int64_t anon_bytes, cache_bytes, slab_bytes, tmpfs_bytes;
-        int64_t writeback_bytes; /* part of the cache */
+        int64_t writeback_bytes, active_bytes; /* parts of the cache */
         int64_t refaulted_pages, stall_usec, limit_hits, oom_kills;
 } FakeUsage;
 

@@ -153,7 +153,7 @@ static void sketch_add(uint8_t *sketch, uint64_t file, uint64_t page) {
         uint64_t hash = mix(mix(file) + page);
         uint8_t *best = &sketch[hash % SKETCH_REGISTERS], rank = 1;
 
-        for (hash /= SKETCH_REGISTERS; rank < 40 && !(hash & 1); hash >>= 1)
+        for (hash /= ADVICE_SKETCH_REGISTERS; rank < 40 && !(hash & 1); hash >>= 1)
                 rank++;
         *best = MAX(*best, rank);
 }
@@ -162,7 +162,7 @@ static void sketch_add(uint8_t *sketch, uint64_t file, uint64_t page) {
 static void test_sketch_estimate(void **state) {
         static const struct {
                 uint64_t files, pages;
-        } cases[] = { { 1, 1280 }, { 1, 128000 }, { 1000, 10 }, { 20000, 1 } };
+        } cases[] = { { 1, 20 }, { 1, 150 }, { 1, 1280 }, { 1, 128000 }, { 1000, 10 }, { 20000, 1 } };
         const uint64_t trials = 16;
 
         FOREACH_ITEM(c, CASES(cases)) {

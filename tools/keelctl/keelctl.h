@@ -18,13 +18,13 @@ typedef struct Arguments {
         Kind kind; /* for a command that takes one */
         ARRAY(char *) operands;
         bool json, previous, timestamps, show_labels, dry_run, deletes_data, passes_input, wants_tty;
-        bool as_kubelet;
+        bool as_kubelet, wants_patch;
         union {
                 bool follow;
                 bool operands_are_files; /* as in kubectl, -f has both meanings */
         };
         const char *namespace, *container, *tail, *selector;
-        const char *policy_dir, *config, *kubeconfig, *node_memory, *ranking;
+        const char *policy_dir, *config, *kubeconfig, *node_memory, *ranking, *min_watched;
         const char *socket;
         usec_t timeout, since; /* 0 for none */
 } Arguments;
@@ -33,7 +33,7 @@ typedef struct Arguments {
 typedef int Command(const Arguments *arguments);
 
 Command command_status, command_get, command_events, command_describe, command_logs, command_overhead;
-Command command_top, command_rank, command_why, command_replay;
+Command command_top, command_rank, command_why, command_replay, command_advise;
 Command command_cordon, command_uncordon, command_drain, command_leave, command_exec;
 Command command_check, command_explain, command_apply, command_delete, command_doctor;
 

@@ -27,6 +27,8 @@ static const struct option options[] = {
         { "as-kubelet", no_argument, NULL, 'U' },
         { "node-memory", required_argument, NULL, 'M' },
         { "ranking", required_argument, NULL, 'R' },
+        { "patch", no_argument, NULL, 'H' },
+        { "min-watched", required_argument, NULL, 'N' },
         { "socket", required_argument, NULL, 'S' },
         { "help", no_argument, NULL, 'h' },
         { "version", no_argument, NULL, 'V' },
@@ -53,6 +55,8 @@ static const Verb verbs[] = {
           "Why a pod was evicted or stalls; all decisions" },
         { "replay", command_replay, TAKES_NO_KIND, 1, 1, "oCRS", "replay ID|FILE",
           "Make a recorded decision again, under other settings" },
+        { "advise", command_advise, TAKES_NO_KIND, 0, 0, "onAHNS", "advise",
+          "The memory requests, limits and reservations to set" },
         { "overhead", command_overhead, TAKES_NO_KIND, 0, 0, "oS", "overhead",
           "Each RuntimeClass's overhead, declared and measured" },
         { "check", command_check, TAKES_NO_KIND, 1, SIZE_MAX, "oPC", "check PATH...",
@@ -102,6 +106,9 @@ static void print_help(FILE *out) {
                      "For replay:\n"
                      "  --ranking NAME     keelet or kubelet\n"
                      "  --config FILE      All eviction settings, from a KubeletConfiguration\n"
+                     "For advise:\n"
+                     "  --patch            Print kubectl commands that apply the advice\n"
+                     "  --min-watched 1h   Give no advice on less time than this (10m)\n"
                      "For check, explain, apply and delete:\n"
                      "  --policy DIR       The policy directory (/etc/keelet/policy.d)\n"
                      "  --config FILE      The daemon's KubeletConfiguration\n"
@@ -116,31 +123,22 @@ static void print_help(FILE *out) {
 
 static int take_option(int code, Arguments *arguments) {
         const char **values[] = {
-                ['n'] = &arguments->namespace,
-                ['c'] = &arguments->container,
-                ['T'] = &arguments->tail,
-                ['l'] = &arguments->selector,
-                ['P'] = &arguments->policy_dir,
-                ['C'] = &arguments->config,
-                ['M'] = &arguments->node_memory,
-                ['R'] = &arguments->ranking,
-                ['S'] = &arguments->socket,
-                ['K'] = &arguments->kubeconfig,
-                ['z'] = NULL,
+                ['n'] = &arguments->namespace,   ['c'] = &arguments->container,
+                ['T'] = &arguments->tail,        ['l'] = &arguments->selector,
+                ['P'] = &arguments->policy_dir,  ['C'] = &arguments->config,
+                ['M'] = &arguments->node_memory, ['R'] = &arguments->ranking,
+                ['N'] = &arguments->min_watched, ['S'] = &arguments->socket,
+                ['K'] = &arguments->kubeconfig,  ['z'] = NULL,
         };
         bool *switches[] = {
-                ['o'] = &arguments->json,
-                ['f'] = &arguments->follow,
-                ['p'] = &arguments->previous,
-                ['Z'] = &arguments->timestamps,
-                ['i'] = &arguments->passes_input,
-                ['t'] = &arguments->wants_tty,
-                ['L'] = &arguments->show_labels,
-                ['D'] = &arguments->dry_run,
-                ['E'] = &arguments->deletes_data,
-                ['U'] = &arguments->as_kubelet,
-                ['z'] = NULL,
+                ['o'] = &arguments->json,         ['f'] = &arguments->follow,
+                ['p'] = &arguments->previous,     ['Z'] = &arguments->timestamps,
+                ['i'] = &arguments->passes_input, ['t'] = &arguments->wants_tty,
+                ['L'] = &arguments->show_labels,  ['D'] = &arguments->dry_run,
+                ['E'] = &arguments->deletes_data, ['U'] = &arguments->as_kubelet,
+                ['H'] = &arguments->wants_patch,  ['z'] = NULL,
         };
+        usec_t duration;
 
         if (code == 'o' && !streq(optarg, "json"))
                 return complain(EXIT_MISUSE, "-o takes only json");
@@ -150,6 +148,8 @@ static int take_option(int code, Arguments *arguments) {
                 return complain(EXIT_MISUSE, "--timeout takes a time such as 30s or 5m");
         if (code == 'B' && (duration_parse(optarg, &arguments->since) < 0 || arguments->since <= 0))
                 return complain(EXIT_MISUSE, "--since takes a time such as 30s or 5m");
+        if (code == 'N' && (duration_parse(optarg, &duration) < 0 || duration < 0))
+                return complain(EXIT_MISUSE, "--min-watched takes a time such as 30m or 24h");
         if (values[code])
                 *values[code] = optarg;
         if (switches[code])

@@ -1,86 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* keelctl why and keelctl replay, which show decision records. */
+/* keelctl why */
 #include "api/quantity.h"
-#include "eviction/decision-record.h"
+#include "eviction/decision-advice.h"
 #include "eviction/decision-text.h"
 #include "keelctl/client.h"
-#include "keelctl/inventory.h"
 #include "keelctl/output.h"
-
-#define RANKING_ROWS 5
-
-static const char *role(const json_t *pod) {
-        static const char *const roles[] = { "victim", "sufferer", "grower", "spared", "exempt" };
-
-        for (size_t i = 0; i < ELEMENTSOF(roles); i++)
-                if (at(pod, roles[i]))
-                        return roles[i];
-        return "-";
-}
-
-static void print_ranking(const json_t *record) {
-        Table table = { .indent = "  ", .elastic_column = 1 };
-        long long hidden = number_at(record, "omittedPods");
-        const json_t *pod;
-        size_t index;
-
-        if (json_array_size(at(record, "pods")) < 2)
-                return;
-
-        say("Ranking:");
-        TABLE_ADD_COLUMNS(&table, "#", "POD", "USING", "REQUEST", "PRIORITY", "ROLE");
-        json_array_foreach(at(record, "pods"), index, pod) {
-                if (index >= RANKING_ROWS && TEXT_IN(role(pod), "-", "exempt", "spared")) {
-                        hidden++;
-                        continue;
-                }
-                table_add(&table, "%zu", index + 1);
-                table_add_pod(&table, pod);
-                table_add(&table, "%s", decision_amount(record, decision_pod_usage(record, pod)).text);
-                table_add_bytes(&table, decision_pod_request(record, pod));
-                table_add(&table, "%lli", number_at(pod, "priority"));
-                table_add(&table, "%s", role(pod));
-        }
-        table_flush(&table);
-        if (hidden > 0)
-                say("  and %lli more", hidden);
-}
-
-static void decision_print(const json_t *record) {
-        const char *message = json_get_string(json_array_get(at(record, "pods"), 0), "message");
-        bool is_memory = at(record, "situation.system"),
-             is_own_limit = streq(text_at(record, "shortage.kind"), "limit");
-        DecisionText text;
-
-        decision_text(record, &text);
-        say_field("Short", "%s", text.shortage);
-        if (message && is_own_limit)
-                say_field("", "%s", message);
-        if (is_memory) {
-                say_field("Growing", "%s", isempty(text.fastest_growing) ? "Nobody." : text.fastest_growing);
-                say_field("Suffering", "%s",
-                          isempty(text.squeezed_pods) ? "Nobody yet." : text.squeezed_pods);
-        }
-        if (!isempty(text.holders))
-                say_field("Held by", "%s", text.holders);
-        say_field("Outcome", "%s", text.outcome);
-        if (!isempty(text.relief))
-                say_field("Relief", "%s", text.relief);
-        else if (at(record, "id") && !is_own_limit)
-                say_field("Relief", "Not seen.");
-        print_ranking(record);
-}
-
-/* The names of the victims, or "nobody". */
-static const char *decision_victims(Arena *arena, const json_t *record) {
-        const char *names = NULL;
-
-        FOREACH_JSON(pod, at(record, "pods"))
-                if (at(pod, "victim"))
-                        names = list_append(arena, names,
-                                            AT("%s/%s", text_at(pod, "namespace"), text_at(pod, "name")));
-        return names ?: "nobody";
-}
+#include "keelctl/records.h"
 
 static void print_decisions(const json_t *list) {
         Table table = { .elastic_column = 5 };
@@ -194,7 +119,7 @@ static void print_present(const json_t *pod) {
 static void print_record(const json_t *record) {
         say_field("Decision", "%lli, made %s ago (%s)", number_at(record, "id"),
                   age_format(text_at(record, "time")).text, text_at(record, "time"));
-        decision_print(record);
+        print_decision(record);
 }
 
 /* The node's pods, each as a name, a UID and a start time. An observer knows only pods with a cgroup. */
@@ -217,8 +142,27 @@ static json_t *list_present_pods(const Arguments *arguments, const json_t *memor
         return pods;
 }
 
-static void print_pod(const Subject *subject, const json_t *record, const json_t *earlier,
-                      const json_t *pod) {
+/* Newest first. If the pod is gone, they are about the last pod of its name. NULL on failure. */
+static json_t *list_findings(const Arguments *arguments, const Subject *subject) {
+        _cleanup_json_ json_t *list = client_get(arguments, ROUTE_FINDINGS);
+        const char *uid = subject->uid;
+        json_t *findings = list ? json_array() : NULL;
+
+        FOREACH_JSON(finding, at(list, "items")) {
+                _cleanup_json_ json_t *alone = json_pack("[O]", finding);
+
+                if (!uid && find_subject(alone, subject))
+                        uid = text_at(finding, "uid");
+                if (streq(text_at(finding, "uid"), uid))
+                        json_append(&findings, json_incref(finding));
+        }
+        return findings;
+}
+
+static void print_pod(const Subject *subject, const json_t *record, const json_t *earlier, const json_t *pod,
+                      const json_t *findings) {
+        AdviceText advice = decision_advice(record);
+
         if (!subject->uid)
                 say_field("Pod", "It is no longer on this node.");
         if (is_of_earlier_start(record, subject))
@@ -237,6 +181,14 @@ static void print_pod(const Subject *subject, const json_t *record, const json_t
                           age_format(text_at(earlier, "time")).text, number_at(earlier, "id"));
         if (json_is_true(at(pod, "ranked")))
                 print_present(pod);
+
+        FOREACH_JSON(finding, findings) {
+                print_finding(finding, /* with_chart= */ !record && finding == json_array_get(findings, 0));
+                if (!strstr(advice.text, text_at(finding, "advice")))
+                        TEXT_APPEND(advice.text, "%s%s", isempty(advice.text) ? "" : " ",
+                                    text_at(finding, "advice"));
+        }
+        print_advice(advice.text);
 }
 
 static int explain_pod(const Arguments *arguments) {
@@ -246,7 +198,8 @@ static int explain_pod(const Arguments *arguments) {
                                          client_escape(subject.namespace), client_escape(subject.name));
         _cleanup_json_ json_t *list = client_get(arguments, route);
         _cleanup_json_ json_t *memory = list ? client_get(arguments, ROUTE_MEMORY) : NULL;
-        _cleanup_json_ json_t *present = memory ? list_present_pods(arguments, memory) : NULL, *all = NULL;
+        _cleanup_json_ json_t *present = memory ? list_present_pods(arguments, memory) : NULL, *all = NULL,
+                              *findings = NULL;
         const json_t *record, *earlier, *pod;
 
         if (!present)
@@ -259,18 +212,21 @@ static int explain_pod(const Arguments *arguments) {
         if (!record && earlier && !is_of_another_pod(earlier, &subject))
                 record = TAKE_PTR(earlier);
         pod = find_subject(at(memory, "pods"), &subject);
-        if (!record && !subject.uid)
+        findings = list_findings(arguments, &subject);
+        if (!findings)
+                return EXIT_FAILURE;
+        if (!record && !subject.uid && json_array_size(findings) == 0)
                 return complain(
                         EXIT_FAILURE,
                         "pod \"%s\" is not running in namespace \"%s\", and no decision on record names it",
                         subject.name, subject.namespace);
 
         if (arguments->json)
-                return print_json(all = json_pack("{s:O*, s:O*, s:O*, s:O*}", "decision", record,
-                                                  "startedSince",
-                                                  is_of_earlier_start(record, &subject) ? json_true() : NULL,
-                                                  "earlierDecision", earlier, "pod", pod));
-        print_pod(&subject, record, earlier, pod);
+                return print_json(
+                        all = json_pack("{s:O*, s:O*, s:O*, s:O*, s:O}", "decision", record, "startedSince",
+                                        is_of_earlier_start(record, &subject) ? json_true() : NULL,
+                                        "earlierDecision", earlier, "pod", pod, "findings", findings));
+        print_pod(&subject, record, earlier, pod, findings);
         return EXIT_SUCCESS;
 }
 
@@ -285,6 +241,7 @@ static int explain_decision(const Arguments *arguments, int64_t id) {
                 if (arguments->json)
                         return print_json(answer = json_pack("{s:O}", "decision", record));
                 print_record(record);
+                print_advice(decision_advice(record).text);
                 return EXIT_SUCCESS;
         }
 
@@ -299,79 +256,4 @@ int command_why(const Arguments *arguments) {
                 return client_show(arguments, ROUTE_DECISIONS, print_decisions);
         return text_to_int64(arguments->operands.items[0], &id) < 0 ? explain_pod(arguments)
                                                                     : explain_decision(arguments, id);
-}
-
-/* Reads a record's own file, or what "keelctl why POD -o json" printed. */
-static json_t *read_record(const char *path) {
-        _cleanup_json_ json_t *json = NULL;
-        json_error_t error;
-
-        json = streq(path, "-") ? json_loadf(stdin, 0, &error) : json_load_file(path, 0, &error);
-        if (!json && error.line > 0)
-                (void) complain(EXIT_FAILURE, "%s:%i: %s; give a decision record, which is JSON", path,
-                                error.line, error.text);
-        else if (!json)
-                (void) complain(EXIT_FAILURE, "%s", error.text);
-        return json_incref(json_object_get(json, "decision") ?: json);
-}
-
-static json_t *get_record(const Arguments *arguments) {
-        const char *operand = arguments->operands.items[0];
-        int64_t id;
-
-        if (text_to_int64(operand, &id) < 0)
-                return read_record(operand);
-        return client_get(arguments, AT(ROUTE_DECISIONS "/%jd", (intmax_t) id));
-}
-
-static void print_tree_limit(const json_t *record, const json_t *replayed) {
-        long long then = number_at(record, "situation.treeLimitBytes"),
-                  now = number_at(replayed, "situation.treeLimitBytes");
-
-        if (then == 0 && now > 0)
-                say_field(
-                        "Pod tree",
-                        "Limited to %s. The record has no limit, so the tree's use is estimated from its pods'.",
-                        bytes_format(now).text);
-        else if (then != now)
-                say_field("Pod tree", "Limited to %s in place of %s.", bytes_format(now).text,
-                          bytes_format(then).text);
-}
-
-static int print_replay(const json_t *record, json_t *replayed) {
-        _cleanup_(arena_done) Arena arena = {};
-        const char *then = decision_victims(&arena, record), *now = decision_victims(&arena, replayed);
-
-        if (arena.exhausted || json_object_set_new(replayed, "observed", json_true()) < 0)
-                return complain(EXIT_FAILURE, "out of memory");
-
-        say_field("Recorded", "%s, by the %s ranking", then, text_at(record, "settings.ranking"));
-        say_field("Replayed", "%s, by the %s ranking: %s", now, text_at(replayed, "settings.ranking"),
-                  streq(then, now) ? "the same" : "different");
-        print_tree_limit(record, replayed);
-        decision_print(replayed);
-        return EXIT_SUCCESS;
-}
-
-int command_replay(const Arguments *arguments) {
-        _cleanup_json_ json_t *record = NULL, *replayed = NULL;
-        _cleanup_(config_freep) Config *config = NULL;
-        ReplaySettings settings = {};
-        Error error;
-
-        if (arguments->ranking)
-                settings.ranking = (OptionalInt){ true, text_index(ranking_kind_names, arguments->ranking) };
-        if (settings.ranking.value < 0)
-                return complain(EXIT_MISUSE, "--ranking takes keelet or kubelet");
-        if (arguments->config && !(config = config_load_or_complain(arguments->config)))
-                return EXIT_FAILURE;
-        settings.config = config;
-
-        record = get_record(arguments);
-        if (!record)
-                return EXIT_FAILURE;
-        if (decision_replay(record, &settings, &replayed, &error) < 0)
-                return complain(EXIT_FAILURE, "cannot replay %s: %s", arguments->operands.items[0],
-                                error.message);
-        return arguments->json ? print_json(replayed) : print_replay(record, replayed);
 }

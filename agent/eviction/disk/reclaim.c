@@ -24,6 +24,7 @@ void signal_status_update(SignalStatus *status, Signal signal, const EvictionCon
                 status->anchor = (RateAnchor){ .time = now, .available = available };
         }
 
+        timeline_set(&status->available, now, available);
         status->has_risen = available > status->observation.by_scope[SCOPE_NODE].available;
         status->observation = (SignalObservation){
                 .signal = signal, .now = now, .capacity = capacity, .by_scope[SCOPE_NODE] = observed

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "eviction/decision.h"
+#include "eviction/timeline.h"
 
 /* A signal's last observation and what follows from it. A zeroed one meets no threshold. */
 typedef struct SignalStatus {
@@ -14,6 +15,7 @@ typedef struct SignalStatus {
         RateAnchor anchor;
         /* Per second, between the last two observations that were at least a second apart. */
         int64_t fall_rate;
+        Timeline available;
 } SignalStatus;
 
 /* Records a new observation. Pass a capacity of 0 for a resource that cannot be read or has no bound. */

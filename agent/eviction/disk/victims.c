@@ -90,6 +90,9 @@ static int64_t record(const EvictionRequest *request, Decision *decision) {
 
                 (void) json_object_set_new(json, "holders", holders_find(json, &path));
         }
+        if (request->status)
+                (void) json_object_set_new(json, "timeline",
+                                           timeline_to_json(&request->status->available, NULL));
         return history_add(request->context->history, json);
 }
 

@@ -35,13 +35,15 @@ struct EvictorPod {
         bool is_timed; /* the pod had processes when it was killed, so the kill can be timed */
         VictimState state;
         Eviction eviction;
-        usec_t kill_at;     /* when the pod was or will be killed */
-        usec_t freed_at;    /* when its usage last fell; 0 until it has */
-        int64_t held_bytes; /* the memory that a victim has yet to free */
+        usec_t kill_at;          /* when the pod was or will be killed */
+        usec_t freed_at;         /* when its usage last fell; 0 until it has */
+        int64_t held_bytes;      /* the memory that a victim has yet to free */
+        int64_t kills_announced; /* the sensor's count of OOM kills when a sample was last asked for */
 
         /* Owned by the main thread. */
         int64_t ooms_seen[CAUSE_MACHINE]; /* memory.events' "oom" counts at the last check, by cause */
         int64_t kills_seen;
+        uint64_t sampled_pages; /* the account's count of charges at the last sample */
         usec_t slab_tested_at;
         EvictorPod *next_unwatched;
         char texts[];
@@ -67,6 +69,14 @@ typedef struct ReclaimWatch {
         bool is_thrashing, is_squeezed; /* some cgroup is thrashing; that amounts to a squeeze */
 } ReclaimWatch;
 
+/* When the subscriber is told to take a sample. */
+typedef struct SampleSchedule {
+        /* The sum of the pod tree's charged and refaulted bytes, which changes when any pod's memory does:
+         * in this round, and at the last sample. */
+        int64_t tree_activity, sampled_activity;
+        usec_t due;
+} SampleSchedule;
+
 typedef enum SlabTestState {
         SLAB_TEST_IDLE,
         SLAB_TEST_WANTED, /* the thread asked for a test, and the main thread has no result yet */
@@ -90,11 +100,13 @@ struct Evictor {
         PendingRecord pending[PENDING_RECORDS_MAX];
         uint64_t n_recorded, n_collected; /* both index pending as a ring */
         SlabTestState slab_test_state;
+        Growth host_growth;      /* of everything on the node but the pods */
+        int64_t host_peak_bytes; /* its highest usage since the last sample */
         bool stopping;
 
         /* Changed only while the thread is stopped. */
         bool observes;
-        int wake_fd, notify_fd, tree_max_fd;
+        int wake_fd, notify_fd, sample_fd, tree_max_fd;
         Sensor *sensor;
         Tracker tree;
         NodeMeter node_meter;
@@ -107,7 +119,8 @@ struct Evictor {
         usec_t reserve_read_at;
         int64_t boost_bytes; /* of the watermarks, at that time */
         uint64_t round;
-        Growth tree_growth, host_growth; /* of all pods, and of everything else on the node */
+        Growth tree_growth;
+        SampleSchedule sample_schedule;
         usec_t measured_at;
         SlabTestInputs slab_tested;
         Writeback writebacks[SCOPE_COUNT];
@@ -119,8 +132,10 @@ struct Evictor {
         /* Owned by the main thread. */
         bool started;
         pthread_t thread;
-        sd_event_source *notify_source;
-        EvictorHandlers handlers;
+        sd_event_source *notify_source, *sample_source;
+        Callback on_shortage_change;
+        void *userdata;
+        EvictorSubscriber subscriber;
         History *history;
         SlabTest *slab_test;
         int64_t last_id;
@@ -164,6 +179,11 @@ Candidate evictor_pod_candidate(const EvictorPod *pod);
 
 /* NULL if the pod is not in the table. */
 EvictorPod *evictor_find(const Evictor *evictor, int64_t id);
+
+/* evictor-sample.c */
+
+/* Tells the subscriber to take a sample, if one is due. Returns the latest time for the next round. */
+usec_t evictor_schedule_sample(Evictor *evictor, usec_t now);
 
 /* evictor-slab.c */
 

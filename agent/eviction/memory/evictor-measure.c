@@ -204,6 +204,7 @@ static void read_scopes(Evictor *evictor, usec_t now) {
                      (KernelMemory){ available, pinned + MIN(protected[SCOPE_POD_TREE], tree.cache_bytes),
                                      tree.dirty_bytes, tree.writeback_bytes, swappable });
         growth_update(&evictor->tree_growth, tree.unreclaimable_bytes, elapsed, 0);
+        evictor->sample_schedule.tree_activity = tree.charged_bytes + tree.refaulted_bytes;
 
         if (has_node) {
                 /* Swap on zram takes memory outside the pod tree, and pages that do not compress free none.
@@ -220,6 +221,7 @@ static void read_scopes(Evictor *evictor, usec_t now) {
                                       tree.unreclaimable_bytes +
                                       MAX(node.pinned_slab_bytes - tree.slab_bytes, 0),
                               elapsed, 0);
+                evictor->host_peak_bytes = MAX(evictor->host_peak_bytes, evictor->host_growth.usage_bytes);
                 available = MIN(available, node.available_bytes);
         }
         evictor->measured_at = now;

@@ -115,10 +115,10 @@ int evictor_watch(Evictor *evictor, const WatchRequest *request, EvictorPod **re
         if (r < 0)
                 return r;
 
-        evictor_set_request(evictor, pod, request->spec);
         tracker_open_account(&pod->tracker, evictor->sensor, ACCOUNT_POD);
         count_ooms(evictor, pod, pod->ooms_seen);
         (void) evictor_pod_had_oom_kill(pod);
+        evictor_set_request(evictor, pod, request->spec);
         if (request->eviction)
                 take_eviction(pod, request->eviction);
 
@@ -140,10 +140,15 @@ static bool remove_from_table(Evictor *evictor, const EvictorPod *pod) {
 }
 
 EvictorPod *evictor_unwatch(Evictor *evictor, EvictorPod *pod) {
-        bool is_needed = pod && remove_from_table(evictor, pod);
+        bool is_needed;
 
-        if (pod)
-                tracker_close_account(&pod->tracker, evictor->sensor);
+        if (!pod)
+                return NULL;
+        if (evictor->subscriber.on_unwatch)
+                evictor->subscriber.on_unwatch(evictor->subscriber.userdata, pod);
+
+        is_needed = remove_from_table(evictor, pod);
+        tracker_close_account(&pod->tracker, evictor->sensor);
         if (!is_needed)
                 return evictor_pod_free(pod);
 
@@ -170,10 +175,13 @@ bool evictor_take_eviction(Evictor *evictor, EvictorPod *pod, const Eviction *ev
         return true;
 }
 
-void evictor_set_request(Evictor *evictor, EvictorPod *pod, const PodSpec *spec) {
+void evictor_set_request(Evictor *evictor, EvictorPod *pod, PodSpec *spec) {
         int64_t request = quantity_to_units(pod_request(spec, RESOURCE_MEMORY)),
                 kubelet_request = pod_kubelet_request(spec, RESOURCE_MEMORY),
                 limit = quantity_to_units(pod_limit(spec, RESOURCE_MEMORY));
+
+        if (evictor->subscriber.on_watch)
+                evictor->subscriber.on_watch(evictor->subscriber.userdata, pod, &pod->cgroup, spec);
 
         LOCK_UNTIL_RETURN(evictor);
         pod->request_bytes = request;

@@ -307,6 +307,7 @@ static bool run_round(Evictor *evictor, Round *round, Thresholds *ret_thresholds
         if (!round->shortage.critical)
                 schedule_round(round, evictor_measure_reserve(evictor, round->now));
         update_status(evictor, round);
+        schedule_round(round, evictor_schedule_sample(evictor, round->now));
         *ret_thresholds = evictor->status.rules.thresholds;
         return true;
 }

@@ -10,15 +10,21 @@
 typedef struct Evictor Evictor;
 typedef struct EvictorPod EvictorPod;
 
-/* Called on the main thread. Either may be NULL. */
-typedef struct EvictorHandlers {
-        /* For each decision, before its record goes into the history. */
-        void (*on_decision)(void *userdata, const json_t *record);
-        /* After the decisions were recorded, and when a shortage began or ended. Runs ahead of the event
-         * loop's other work. */
-        Callback on_shortage_change;
+/* For the one reader that follows the pods' memory over time; see evictor-sample.h. All are called on the
+ * main thread. */
+typedef struct EvictorSubscriber {
+        /* A pod is watched, or has a new spec. */
+        void (*on_watch)(void *userdata, EvictorPod *pod, const CgroupPath *cgroup, PodSpec *spec);
+        /* The pod can be sampled for the last time. */
+        void (*on_unwatch)(void *userdata, EvictorPod *pod);
+        /* Every SAMPLE_USEC while the pods' memory changes, and at once after an OOM kill. */
+        Callback on_sample_due;
+        /* May add members to a decision's record. */
+        void (*on_record)(void *userdata, json_t *record);
         void *userdata;
-} EvictorHandlers;
+} EvictorSubscriber;
+
+#define SAMPLE_USEC (10 * USEC_PER_SEC)
 
 typedef struct EvictorSettings {
         EvictionConfig config;

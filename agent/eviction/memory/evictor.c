@@ -190,8 +190,8 @@ static void collect_records(Evictor *evictor) {
                 if (pending->decision.insufficient)
                         (void) json_object_set_new(record, "holders",
                                                    holders_find(record, &evictor->settings.tree));
-                if (record && evictor->handlers.on_decision)
-                        evictor->handlers.on_decision(evictor->handlers.userdata, record);
+                if (record && evictor->subscriber.on_record)
+                        evictor->subscriber.on_record(evictor->subscriber.userdata, record);
                 (void) history_add(evictor->history, record);
         }
 
@@ -213,8 +213,8 @@ static int on_shortage_change(sd_event_source *source, int fd, uint32_t events, 
         relief = copy_status(evictor).last_relief;
         collect_records(evictor);
         history_record_relief(evictor->history, PRESSURE_MEMORY, relief);
-        if (evictor->handlers.on_shortage_change)
-                evictor->handlers.on_shortage_change(evictor->handlers.userdata);
+        if (evictor->on_shortage_change)
+                evictor->on_shortage_change(evictor->userdata);
         return 0;
 }
 
@@ -224,11 +224,11 @@ Evictor *evictor_free(Evictor *evictor) {
 
         stop(evictor);
         slab_test_free(evictor->slab_test);
-        evictor->handlers.on_decision = NULL;
         collect_records(evictor);
         sd_event_source_disable_unref(evictor->notify_source);
         safe_close(evictor->wake_fd);
         safe_close(evictor->notify_fd);
+        safe_close(evictor->sample_fd);
         (void) pthread_mutex_destroy(&evictor->lock);
         free(evictor->pods);
         free(evictor->candidates);
@@ -236,7 +236,7 @@ Evictor *evictor_free(Evictor *evictor) {
 }
 DEFINE_CLEANUP(Evictor *, evictor_free)
 
-int evictor_new(sd_event *event, History *history, bool observes, const EvictorHandlers *handlers,
+int evictor_new(sd_event *event, History *history, bool observes, Callback on_change, void *userdata,
                 Evictor **ret) {
         _cleanup_(evictor_freep) Evictor *evictor = malloc(sizeof(Evictor));
         pthread_mutexattr_t attributes;
@@ -250,10 +250,12 @@ int evictor_new(sd_event *event, History *history, bool observes, const EvictorH
                 .node_meter = NODE_METER_CLOSED,
                 .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
                 .notify_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+                .sample_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
                 .tree_max_fd = -EBADF,
                 .status.kill_time = KILL_TIME_INITIAL,
                 .observes = observes,
-                .handlers = *handlers,
+                .on_shortage_change = on_change,
+                .userdata = userdata,
                 .history = history,
         };
 
@@ -261,7 +263,7 @@ int evictor_new(sd_event *event, History *history, bool observes, const EvictorH
         (void) pthread_mutexattr_setprotocol(&attributes, PTHREAD_PRIO_INHERIT);
         r = -pthread_mutex_init(&evictor->lock, &attributes);
         (void) pthread_mutexattr_destroy(&attributes);
-        if (r >= 0 && (evictor->wake_fd < 0 || evictor->notify_fd < 0))
+        if (r >= 0 && (evictor->wake_fd < 0 || evictor->notify_fd < 0 || evictor->sample_fd < 0))
                 r = negative_errno();
         if (r >= 0)
                 r = sd_event_add_io(event, &evictor->notify_source, evictor->notify_fd, EPOLLIN,

@@ -8,8 +8,11 @@
 #include "eviction/memory/evictor-types.h"
 
 /* With observes set, the evictor writes nothing to a pod's cgroup and saves no checkpoint. It decides and
- * records as usual, and acts as if each victim were terminating until the shortage ends. */
-int evictor_new(sd_event *event, History *history, bool observes, const EvictorHandlers *handlers,
+ * records as usual, and acts as if each victim were terminating until the shortage ends.
+ *
+ * on_change, which may be NULL, is called after decisions were recorded, and when a shortage began or ended.
+ * It runs ahead of the event loop's other work. */
+int evictor_new(sd_event *event, History *history, bool observes, Callback on_change, void *userdata,
                 Evictor **ret);
 /* Every pod must have been unwatched. */
 Evictor *evictor_free(Evictor *evictor);
@@ -19,7 +22,7 @@ int evictor_configure(Evictor *evictor, const EvictorSettings *settings);
 
 typedef struct WatchRequest {
         const CgroupPath *cgroup;
-        const PodSpec *spec;
+        PodSpec *spec;
         bool in_cluster;
         const Eviction *eviction; /* set if the pod was evicted before it was watched */
 } WatchRequest;
@@ -29,7 +32,7 @@ int evictor_watch(Evictor *evictor, const WatchRequest *request, EvictorPod **re
 EvictorPod *evictor_unwatch(Evictor *evictor, EvictorPod *pod);
 
 /* Updates the memory request and limit of a pod that was resized. */
-void evictor_set_request(Evictor *evictor, EvictorPod *pod, const PodSpec *spec);
+void evictor_set_request(Evictor *evictor, EvictorPod *pod, PodSpec *spec);
 
 /* Reads the swap limits of the pod's containers. Call it when a container has started or was resized. */
 void evictor_read_swap_limits(Evictor *evictor, EvictorPod *pod);

@@ -55,6 +55,7 @@ void tracker_read(Tracker *tracker) {
         tracker->pinned_slab_bytes = MIN(tracker->pinned_slab_bytes, tracker->use.slab_bytes);
         tracker->use.unreclaimable_bytes += tracker->pinned_slab_bytes;
         tracker->swap_bytes = tracker->swap_limits.most_bytes > 0 ? cgroup_meter_swap(&tracker->meter) : 0;
+        tracker->peak_bytes = MAX(tracker->peak_bytes, tracker_usage(tracker));
 }
 
 static int64_t swapped_out(const Tracker *tracker) {

@@ -29,6 +29,7 @@ typedef struct Tracker {
         int64_t swap_bytes; /* memory.swap.current; read only if the limits allow for any */
         Growth growth;
         Thrashing thrashing;
+        int64_t peak_bytes; /* the highest tracker_usage() read since the owner last set this to 0 */
         ThrashingCounters mark;
 } Tracker;
 #define TRACKER_CLOSED ((Tracker){ .meter = CGROUP_METER_CLOSED })
