@@ -251,8 +251,8 @@ static void examine_stall(Advisor *advisor, AdvisedPod *pod, usec_t now) {
                 return;
 
         FOREACH_ADVISED_CONTAINER(container, pod)
-        if (container->refaulted_bytes > finding.container->refaulted_bytes)
-                finding.container = container;
+                if (container->refaulted_bytes > finding.container->refaulted_bytes)
+                        finding.container = container;
         TEXT_APPEND(finding.message, "Container %s read back %s in %s, and stalled for %s, ",
                     advised_container_spec(pod, finding.container)->name, bytes_format(refaulted).text,
                     brief_duration(pod->elapsed).text, brief_duration(stall).text);
@@ -322,5 +322,5 @@ void advisor_examine(Advisor *advisor, AdvisedPod *pod, usec_t now) {
         }
         examine_stall(advisor, pod, now);
         FOREACH_ADVISED_CONTAINER(container, pod)
-        examine_leak(advisor, pod, container, now);
+                examine_leak(advisor, pod, container, now);
 }

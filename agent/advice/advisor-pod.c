@@ -33,7 +33,7 @@ void advised_pod_set_spec(AdvisedPod *pod, PodSpec *spec) {
         pod->spec = pod_spec_ref(spec);
         if (!pod_specs_same_resources(old, spec))
                 FOREACH_ADVISED_CONTAINER(container, pod)
-        set_resources(pod, container);
+                        set_resources(pod, container);
 }
 
 AdvisedPod *advised_pod_new(Advisor *advisor, EvictorPod *watched, const CgroupPath *cgroup, PodSpec *spec) {
@@ -69,7 +69,7 @@ AdvisedPod *advised_pod_new(Advisor *advisor, EvictorPod *watched, const CgroupP
 
 void advised_pod_free(AdvisedPod *pod) {
         FOREACH_ADVISED_CONTAINER(container, pod)
-        free(container->cgroup_name);
+                free(container->cgroup_name);
         pod_spec_unref(pod->spec);
         free(pod);
 }
@@ -105,10 +105,10 @@ static size_t map_children(Advisor *advisor, AdvisedPod *pod, Children *children
                 AdvisedContainer *owner = NULL;
 
                 FOREACH_ADVISED_CONTAINER(container, pod)
-                if (streq(container->cgroup_name, *child) ||
-                    child_is_container(&advisor->links, *child, &pod->spec->metadata,
-                                       advised_container_spec(pod, container)->name))
-                        owner = container;
+                        if (streq(container->cgroup_name, *child) ||
+                            child_is_container(&advisor->links, *child, &pod->spec->metadata,
+                                               advised_container_spec(pod, container)->name))
+                                owner = container;
                 if (!owner) {
                         n_others += !strstr(*child, "conmon");
                         continue;
@@ -134,10 +134,18 @@ static int64_t read_overhead(const AdvisedPod *pod, const Children *children) {
                 bool is_container = false;
 
                 FOREACH_ADVISED_CONTAINER(container, pod)
-                is_container = is_container || streq(container->cgroup_name, *child);
+                        is_container = is_container || streq(container->cgroup_name, *child);
                 bytes += is_container ? 0 : cgroup_unreclaimable_bytes(&path);
         }
         return bytes;
+}
+
+/* The BPF sensor has a growing pod read after each budget of charges. A memory.peak beyond that was page
+ * cache that has been deleted since. */
+static int64_t highest_possible_peak(const Advisor *advisor, const AdvisedPod *pod) {
+        if (pod->sample.reclaim.total_charged_bytes == 0)
+                return INT64_MAX;
+        return pod->sample.peak_bytes + largest_charge_budget(advisor->node.headroom_bytes);
 }
 
 /* Returns what the container did since its last reading, apart from the usage. */
@@ -159,7 +167,8 @@ static UsagePeriod read_container(const Advisor *advisor, AdvisedPod *pod, Advis
                 before = *after;
                 container->before_refaults = after->use;
         }
-        container->peak_bytes = MAX(container->peak_bytes, peak_between(&before, after));
+        container->peak_bytes = MAX(container->peak_bytes,
+                                    MIN(peak_between(&before, after), highest_possible_peak(advisor, pod)));
         container->refaulted_bytes = after->use.refaulted_bytes - before.use.refaulted_bytes;
         container->cache_needed_bytes =
                 cache_needed_bytes(&after->use, &container->before_refaults, pod->sample.distinct_share,
@@ -235,8 +244,9 @@ static bool has_moved(const AdvisedPod *pod) {
         int64_t step = MAX(MOVED_BYTES, now->memory.charged_bytes / MOVED_DIVISOR);
 
         FOREACH_ADVISED_CONTAINER(container, pod)
-        if (!container->cgroup_name && advised_container_spec(pod, container)->kind != CONTAINER_INIT)
-                return true;
+                if (!container->cgroup_name &&
+                    advised_container_spec(pod, container)->kind != CONTAINER_INIT)
+                        return true;
         return llabs(now->memory.charged_bytes - then->memory.charged_bytes) >= step ||
                llabs(now->peak_bytes - then->memory.unreclaimable_bytes) >= step ||
                now->reclaim.refaulted_bytes != then->reclaim.refaulted_bytes ||
@@ -256,7 +266,7 @@ static void follow_refaults(AdvisedPod *pod, usec_t now) {
         pod->refaults_since = 0;
         evictor_reset_refaults(pod->watched);
         FOREACH_ADVISED_CONTAINER(container, pod)
-        container->before_refaults = container->reading.use;
+                container->before_refaults = container->reading.use;
 }
 
 static void add_usage(Advisor *advisor, AdvisedPod *pod, AdvisedContainer *container, usec_t now) {
@@ -312,7 +322,7 @@ void advised_pod_sample(Advisor *advisor, AdvisedPod *pod, bool always, usec_t n
         }
 
         FOREACH_ADVISED_CONTAINER(container, pod)
-        add_usage(advisor, pod, container, now);
+                add_usage(advisor, pod, container, now);
         timeline_set(&pod->usage, now, pod->sample.peak_bytes);
         timeline_set(&pod->charged, now, MAX(pod->sample.memory.charged_bytes, pod->sample.peak_bytes));
         follow_refaults(pod, now);
@@ -322,7 +332,7 @@ AdvisedContainer *advised_pod_growing_container(AdvisedPod *pod) {
         AdvisedContainer *most = pod->containers;
 
         FOREACH_ADVISED_CONTAINER(container, pod)
-        if (timeline_rise(&container->usage) > timeline_rise(&most->usage))
-                most = container;
+                if (timeline_rise(&container->usage) > timeline_rise(&most->usage))
+                        most = container;
         return timeline_rise(&most->usage) >= MIB ? most : NULL;
 }

@@ -100,7 +100,7 @@ static void on_unwatch(void *userdata, EvictorPod *watched) {
         advisor_examine(advisor, pod, pod->sampled_at);
         log_links_done(&advisor->links);
         FOREACH_ADVISED_CONTAINER(container, pod)
-        store_release(&advisor->store, container->stored);
+                store_release(&advisor->store, container->stored);
         store_release(&advisor->store, pod->overhead);
         TAILQ_REMOVE(&advisor->pods, pod, pods);
         advised_pod_free(pod);
@@ -134,33 +134,47 @@ static void count_eviction(Advisor *advisor, AdvisedPod *pod, bool was_growing, 
         advisor->save_due = 0;
 }
 
-/* A victim may be dead by now, so the timeline ends with the record's own figures. */
+static json_t *host_to_json(const StoredUsage *reservation) {
+        return json_build((JsonMembers){
+                { "reservedBytes", json_integer(reservation->history.request_bytes) },
+                { "neededBytes", json_integer(usage_history_total(&reservation->history).needed_bytes) },
+        });
+}
+
+/* Only the pods that played a part are sampled, since the victims' termination waits for this. A victim may
+ * be dead by now, so the timeline ends with the record's own figures. */
 static void on_record(void *userdata, json_t *record) {
-        const json_t *shortage = json_object_get(record, "shortage"),
-                     *situation = json_object_get(record, "situation");
+        const json_t *shortage = json_object_get(record, "shortage");
+        const json_t *scope =
+                json_object_get(json_object_get(record, "situation"), json_get_string(shortage, "scope"));
+        usec_t now = clock_monotonic();
         Advisor *advisor = userdata;
         AdvisedPod *victim = NULL;
-        usec_t now;
 
-        sample(advisor, /* always= */ false);
-        now = clock_monotonic();
-        timeline_set(&advisor->headroom, now,
-                     json_get_integer(json_object_get(situation, json_get_string(shortage, "scope")),
-                                      "available"));
+        sample_node(advisor, now);
+        timeline_set(&advisor->headroom, now, json_get_integer(scope, "available"));
         FOREACH_TAILQ(pod, &advisor->pods, pods) {
                 const json_t *entry = find_in_record(record, pod);
+                bool is_victim = json_object_get(entry, "victim"),
+                     is_growing = json_object_get(entry, "grower");
 
-                if (!json_object_get(entry, "victim"))
+                if (!is_victim && !is_growing)
                         continue;
+                advised_pod_sample(advisor, pod, /* always= */ true, now);
+                advisor_examine(advisor, pod, now);
                 timeline_set(&pod->usage, now, json_get_integer(entry, "usage"));
                 timeline_set(&pod->charged, now, json_get_integer(entry, "chargedBytes"));
-                if (!json_object_get(record, "observed"))
-                        count_eviction(advisor, pod, json_object_get(entry, "grower"), now);
-                victim = victim ?: pod;
+                if (is_victim && !json_object_get(record, "observed"))
+                        count_eviction(advisor, pod, is_growing, now);
+                victim = victim ?: is_victim ? pod : NULL;
         }
+        log_links_done(&advisor->links);
+
         (void) json_object_set_new(
                 record, "timeline",
                 advisor_timeline(advisor, victim, streq(json_get_string(shortage, "kind"), "squeeze")));
+        if (advisor->reservation)
+                (void) json_object_set_new(record, "host", host_to_json(advisor->reservation));
 }
 
 const Store *advisor_store(const Advisor *advisor) {

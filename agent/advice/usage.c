@@ -32,7 +32,14 @@ void usage_history_add(UsageHistory *history, const UsagePeriod *stretch) {
         history->current = merge(&history->current, stretch);
 }
 
+/* A container that was killed needed more than it got, by an amount that nobody saw. */
+static int64_t needed_bytes(const UsagePeriod *period) {
+        return MAX(period->needed_bytes, request_for(period->killed_at_bytes));
+}
+
+/* The need stays, or advice that has just been applied would be taken back. */
 static void forget_harm(UsagePeriod *period) {
+        period->needed_bytes = needed_bytes(period);
         period->stall = period->oom_kills = period->evictions = period->killed_at_bytes = 0;
 }
 
@@ -52,8 +59,7 @@ UsagePeriod usage_history_total(const UsageHistory *history) {
 Advice usage_advice(const UsageHistory *history, const AdviceRules *rules) {
         const UsagePeriod total = usage_history_total(history);
         int64_t has = history->request_bytes, limit = history->limit_bytes;
-        /* A container that was killed needed more than it got, by an amount that nobody saw. */
-        int64_t needed = MAX(total.needed_bytes, request_for(total.killed_at_bytes));
+        int64_t needed = needed_bytes(&total);
         int64_t request = MAX(request_for(needed), rules->least_bytes);
 
         if (rules->keeps_cache)

@@ -186,12 +186,15 @@ static Quantity reserved(const Config *config, const char *resource) {
                             resource_get(&config->system_reserved.amounts, resource));
 }
 
+int64_t reserved_memory_bytes(const Config *config) {
+        return quantity_to_units(reserved(config, RESOURCE_MEMORY));
+}
+
 static Allocatable unreserved(const Config *config, const Machine *machine) {
         return (Allocatable){
                 .cpu_millis =
                         MAX(machine->cpu_millis - quantity_to_millis(reserved(config, RESOURCE_CPU)), 0),
-                .memory_bytes =
-                        MAX(machine->memory_bytes - quantity_to_units(reserved(config, RESOURCE_MEMORY)), 0),
+                .memory_bytes = MAX(machine->memory_bytes - reserved_memory_bytes(config), 0),
         };
 }
 

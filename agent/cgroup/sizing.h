@@ -70,6 +70,9 @@ CgroupLimits pod_limits(const PodSpec *spec, const Config *config, const Machine
 CgroupLimits container_limits(const PodSpec *spec, const ContainerSpec *container, const Config *config,
                               const Machine *machine);
 
+/* systemReserved plus kubeReserved. */
+int64_t reserved_memory_bytes(const Config *config);
+
 /* The top of the pod tree: capacity less the reservations. */
 CgroupLimits tree_limits(const Config *config, const Machine *machine);
 

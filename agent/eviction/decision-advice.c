@@ -36,29 +36,22 @@ static void advise_on_memory(const json_t *record, const json_t *pod, AdviceText
 }
 
 static void advise_on_reservations(const json_t *record, AdviceText *advice) {
-        const json_t *situation = json_object_get(record, "situation"),
-                     *system = json_object_get(situation, "system");
-        const json_t *tree = json_object_get(situation, "pods"), *node = json_object_get(situation, "node");
-        int64_t limit = json_get_integer(situation, "treeLimitBytes"),
-                reserved = json_get_integer(situation, "capacity") - limit;
+        const json_t *host = json_object_get(record, "host"),
+                     *system = json_object_get(json_object_get(record, "situation"), "system");
+        int64_t reserved = json_get_integer(host, "reservedBytes"),
+                needed = json_get_integer(host, "neededBytes");
         int64_t threshold = json_get_integer(json_object_get(record, "settings"), "hard");
-        /* The two headrooms differ by what is reserved and not in use outside the pods. */
-        int64_t unused = json_get_integer(node, "available") - json_get_integer(tree, "available") +
-                         json_get_integer(tree, "aboveLimit");
-        int64_t outside = MAX(reserved - unused, json_get_integer(system, "usage"));
 
-        if (limit == 0 || !node)
-                return;
-        if (reserved - request_for(outside) > MAX(threshold, reserved / 4))
+        if (reserved - request_for(needed) > MAX(threshold, reserved / 4))
                 SAY(advice,
-                    "%s is reserved for the system, whose services were using %s. With the kernel's share, %s would do: lower systemReserved or kubeReserved.",
+                    "%s is reserved for the system, whose services were using %s. With the kernel's share and their peak so far, %s would do: lower systemReserved or kubeReserved.",
                     bytes_format(reserved).text, bytes_format(json_get_integer(system, "usage")).text,
-                    request_text(outside).text);
-        else if (outside - reserved > threshold)
+                    request_text(needed).text);
+        else if (needed - reserved > threshold)
                 SAY(advice,
-                    "The kernel and the system's services were using %s, and %s is reserved for them. Raise systemReserved and kubeReserved to %s in all, so that fewer pods are placed here.",
-                    bytes_format(outside).text, reserved > 0 ? bytes_format(reserved).text : "nothing",
-                    request_text(outside).text);
+                    "The kernel and the system's services have needed %s, and %s is reserved for them. Raise systemReserved and kubeReserved to %s in all, so that fewer pods are placed here.",
+                    bytes_format(needed).text, reserved > 0 ? bytes_format(reserved).text : "nothing",
+                    request_text(needed).text);
 }
 
 static void advise_on_victim(const json_t *record, const json_t *pod, Signal signal, AdviceText *advice) {

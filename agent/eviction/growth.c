@@ -9,6 +9,9 @@
 #define SERIES_STEPS 3
 #define SERIES_BYTES MIB
 
+/* A smaller rise of a sawtooth is only jitter. */
+#define TOOTH_MIN_NOISES 8
+
 static int64_t noise(const Growth *growth) {
         return MAX(growth->noise_bytes, GROWTH_MIN_BYTES);
 }
@@ -48,26 +51,24 @@ static double share_kept(usec_t elapsed, int64_t total_rise_bytes) {
                (double) (GROWTH_HALF_BYTES + total_rise_bytes);
 }
 
-/* Returns by how much the transient part of the usage rose. */
+/* Returns the part of the usage's change that is growth. */
 static int64_t update_transient(Growth *growth, int64_t usage_bytes, usec_t elapsed) {
-        int64_t before = growth->transient_bytes, rise;
+        int64_t before = growth->transient_bytes,
+                change = growth->sampled ? usage_bytes - growth->usage_bytes : 0;
 
         /* What a cgroup has kept for several periods is not transient any more, but is no new growth. */
-        if (!sawtooth_update(&growth->sawtooth, usage_bytes, elapsed)) {
+        if (!growth->is_of_many && !sawtooth_update(&growth->sawtooth, usage_bytes, elapsed)) {
                 growth->step_usage_bytes += before;
                 before = 0;
         }
-
         growth->transient_bytes = sawtooth_transient_bytes(&growth->sawtooth, usage_bytes);
-        rise = growth->transient_bytes - before;
-        growth->transient_growth_bytes =
-                MAX((int64_t) ((double) growth->transient_growth_bytes * share_kept(elapsed, 0)) + rise, 0);
-        return rise;
+
+        /* The floor jumps when an old fall is forgotten. That shows a leak, but not how fast it is now. */
+        return MIN(change - (growth->transient_bytes - before), MAX(change, 0) + 2 * SERIES_BYTES);
 }
 
 void growth_update(Growth *growth, int64_t usage_bytes, usec_t elapsed, int64_t total_rise_bytes) {
-        int64_t transient_rise = update_transient(growth, usage_bytes, elapsed);
-        int64_t change = growth->sampled ? usage_bytes - growth->usage_bytes - transient_rise : 0;
+        int64_t change = update_transient(growth, usage_bytes, elapsed);
 
         count_steps(growth, usage_bytes - growth->transient_bytes, elapsed);
         growth->bytes =
@@ -87,5 +88,7 @@ int64_t growth_bytes(const Growth *growth) {
         if (growth->steps == SERIES_STEPS && !step_is_overdue(growth))
                 return MAX(bytes, SERIES_BYTES);
         /* A rising sawtooth ranks after any leak, and before a pod that does not move. */
-        return growth->transient_growth_bytes >= noise(growth) ? MAX(bytes, GROWTH_MIN_BYTES) : bytes;
+        return growth->transient_bytes >= TOOTH_MIN_NOISES * noise(growth) && !growth->sawtooth.is_falling
+                       ? MAX(bytes, GROWTH_MIN_BYTES)
+                       : bytes;
 }

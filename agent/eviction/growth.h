@@ -24,11 +24,12 @@ typedef struct Growth {
         usec_t step_time, since_step;
 
         Sawtooth sawtooth;
-        int64_t transient_bytes;        /* the part of usage_bytes that the sawtooth accounts for */
-        int64_t transient_growth_bytes; /* its rise, after decay */
+        int64_t transient_bytes; /* the part of usage_bytes that the sawtooth accounts for */
 
-        /* Set by the owner, where charge batches are too large for GROWTH_MIN_BYTES. */
-        int64_t noise_bytes;
+        /* Set by the owner. */
+        int64_t noise_bytes; /* where charge batches are too large for GROWTH_MIN_BYTES */
+        bool is_of_many; /* the usage is many workloads' together, so its falls say nothing of the next rise
+                          */
 } Growth;
 
 /* How much a new sample has grown since the last one, or 0. */

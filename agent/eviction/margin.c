@@ -41,6 +41,7 @@ int64_t headroom_margin_bytes(const MachineSize *machine, Scope scope, int64_t h
                      machine->memory_bytes / MARGIN_MAX_DIVISOR);
 }
 
+/* Beyond a few dozen CPUs, the memory's bandwidth and the kernel's locks are the limit. */
 int64_t fastest_growth_rate(const MachineSize *machine) {
-        return MAX(machine->cpus, 2) * GIB;
+        return CLAMP(machine->cpus, 2, 32) * GIB;
 }

@@ -5,8 +5,17 @@
 
 #define FALL_MIN_BYTES (2 * MIB)
 
-/* A fall is overdue after three periods, but not within this time. */
+/* A fall is overdue after three periods, within these bounds. Slower cycles are more likely a leak and its
+ * restarts than a garbage collector. */
 #define OVERDUE_MIN_USEC (10 * USEC_PER_SEC)
+#define OVERDUE_MAX_USEC (5 * USEC_PER_MINUTE)
+
+static bool is_overdue(const Sawtooth *sawtooth) {
+        return sawtooth->n_falls > 0 &&
+               sawtooth->since_fall > (sawtooth->n_falls == 1 ? OVERDUE_MAX_USEC
+                                                              : CLAMP(3 * sawtooth->period, OVERDUE_MIN_USEC,
+                                                                      OVERDUE_MAX_USEC));
+}
 
 static void add_fall(Sawtooth *sawtooth, int64_t usage_bytes) {
         memmove(sawtooth->falls + 1, sawtooth->falls, (SAWTOOTH_FALLS - 1) * sizeof(Fall));
@@ -32,7 +41,7 @@ bool sawtooth_update(Sawtooth *sawtooth, int64_t usage_bytes, usec_t elapsed) {
         else
                 sawtooth->peak_bytes = MAX(sawtooth->peak_bytes, usage_bytes);
 
-        if (sawtooth->n_falls < 2 || sawtooth->since_fall <= MAX(3 * sawtooth->period, OVERDUE_MIN_USEC))
+        if (!is_overdue(sawtooth))
                 return true;
         *sawtooth = (Sawtooth){ .peak_bytes = usage_bytes };
         return false;

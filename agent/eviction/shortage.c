@@ -110,6 +110,10 @@ Shortage scope_shortage(const ScopeObservation *observed, const Thresholds *thre
         return (Shortage){};
 }
 
+int64_t largest_charge_budget(int64_t distance) {
+        return MAX(BUDGET_MAX_BYTES, distance / BUDGET_MAX_DIVISOR);
+}
+
 int64_t scope_charge_budget(const ScopeObservation *observed, const Thresholds *thresholds,
                             usec_t kill_time) {
         int64_t exhaustion = exhaustion_level(observed, thresholds, kill_time);
@@ -128,9 +132,8 @@ int64_t scope_charge_budget(const ScopeObservation *observed, const Thresholds *
 
         /* Half the distance, so that the checks come closer together as the threshold nears. The rate and
          * each pod's growth are then fresh when they matter. */
-        return distance <= BUDGET_LAST_BYTES
-                       ? distance + 1
-                       : CLAMP(BUDGET_MAX_BYTES, distance / BUDGET_MAX_DIVISOR, distance / 2);
+        return distance <= BUDGET_LAST_BYTES ? distance + 1
+                                             : MIN(distance / 2, largest_charge_budget(distance));
 }
 
 usec_t scope_poll_interval(const ScopeObservation *observed, const Thresholds *thresholds,

@@ -95,6 +95,9 @@ Shortage scope_shortage(const ScopeObservation *observed, const Thresholds *thre
 int64_t scope_charge_budget(const ScopeObservation *observed, const Thresholds *thresholds,
                             usec_t kill_time);
 
+/* The most that scope_charge_budget() gives at this distance from a threshold. */
+int64_t largest_charge_budget(int64_t distance);
+
 /* How long a sensor that cannot count charges may sleep, if memory may be taken at fastest_rate. */
 usec_t scope_poll_interval(const ScopeObservation *observed, const Thresholds *thresholds,
                            int64_t fastest_rate);

@@ -26,10 +26,15 @@ static bool reads_back(const ThrashingWindow *window, int64_t rate) {
 }
 
 /* The kernel counts the wait for a refault as a memory stall only if the page had been active, and with the
- * multi-generational LRU seldom even then. It always counts it as a stall on the disk. */
+ * multi-generational LRU seldom even then. It always counts it as a stall on the disk. But those have many
+ * other causes, so they count only when memory is evidently short. */
+static usec_t io_stall(const ThrashingWindow *window) {
+        return window->is_last_cache ? window->io_stall : 0;
+}
+
 static bool loses_time(const ThrashingWindow *window) {
         return reads_back(window, SLOW_DISK_RATE) &&
-               MAX(window->stall, window->io_stall) * STALL_SHARE_HEAVY >= window->elapsed;
+               MAX(window->stall, io_stall(window)) * STALL_SHARE_HEAVY >= window->elapsed;
 }
 
 static bool window_counts(const ThrashingWindow *window) {
@@ -52,7 +57,7 @@ void thrashing_update(Thrashing *thrashing, const ThrashingWindow *window, doubl
         if (window_counts(window)) {
                 thrashing->duration += window->elapsed;
                 thrashing->stall += window->stall;
-                thrashing->io_stall += window->io_stall;
+                thrashing->io_stall += io_stall(window);
                 thrashing->calm = 0;
                 thrashing->refaulted_bytes += window->refaulted_bytes;
                 thrashing->distinct_bytes =

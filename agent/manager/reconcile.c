@@ -83,6 +83,7 @@ void pod_manager_configure_evictor(PodManager *manager) {
                 .memory = manager->node->config->memory,
                 .tree = cgroup_tree_path(context->tree->driver),
                 .tree_limit_bytes = tree_limits(manager->node->config, manager->node->machine).memory_bytes,
+                .reserved_bytes = reserved_memory_bytes(manager->node->config),
                 .machine = *manager->node->machine,
                 .max_pods = manager->node->config->max_pods,
         };

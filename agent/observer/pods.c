@@ -118,6 +118,7 @@ static const char *configure_evictor(const ObservedPods *observed, CgroupDriver 
                 .memory = observed->config->memory,
                 .tree = cgroup_tree_path(driver),
                 .tree_limit_bytes = observed->machine->memory_bytes,
+                .reserved_bytes = reserved_memory_bytes(observed->config),
                 .machine = *observed->machine,
                 .max_pods = observed->config->max_pods,
         };

@@ -76,6 +76,16 @@ static void test_new_resources_clear_the_kills_and_keep_the_peak(void **state) {
         assert_int_equal(usage_history_total(&history).peak_bytes, 100);
 }
 
+static void test_advice_holds_once_it_is_applied(void **state) {
+        UsageHistory history = { 100 * MIB,
+                                 100 * MIB,
+                                 { .needed_bytes = 100 * MIB, .killed_at_bytes = 100 * MIB } };
+        Advice advice = usage_advice(&history, &(AdviceRules){});
+
+        usage_history_set_resources(&history, advice.request_bytes, advice.limit_bytes);
+        assert_int_equal(usage_advice(&history, &(AdviceRules){}).limit_bytes, advice.limit_bytes);
+}
+
 static void test_needed_cache(void **state) {
         static const struct {
                 const char *label;
@@ -244,6 +254,7 @@ int main(void) {
                 cmocka_unit_test(test_requests_and_limits),
                 cmocka_unit_test(test_a_history_forgets_after_two_periods),
                 cmocka_unit_test(test_new_resources_clear_the_kills_and_keep_the_peak),
+                cmocka_unit_test(test_advice_holds_once_it_is_applied),
                 cmocka_unit_test(test_needed_cache),
                 cmocka_unit_test(test_a_peak_between_readings),
                 cmocka_unit_test(test_leaks),

@@ -125,6 +125,26 @@ static void test_a_sawtooth_that_stops_at_its_peak_is_not_growing(void **state) 
         assert_int_equal(growth_bytes(&growth), 10 * MIB);
 }
 
+static void test_a_leak_that_was_restarted_twice_still_grows(void **state) {
+        Growth growth = {};
+
+        for (int second = 0; second < 2500; second++)
+                growth_update(&growth, second % 900 * MIB, USEC_PER_SEC, 0);
+        assert_true(growth.rate > MIB / 2 && growth_bytes(&growth) >= MIB);
+}
+
+static void test_forgetting_a_large_fall_is_no_spike(void **state) {
+        static const int64_t usages[] = { 300, 0, 300, 0, 300 };
+        Growth growth = {};
+
+        FOREACH_ITEM(usage, CASES(usages))
+                growth_update(&growth, *usage * MIB, 5 * USEC_PER_SEC, 0);
+        for (int second = 0; second < 40; second++) {
+                growth_update(&growth, (300 - second % 2 * 3) * MIB, USEC_PER_SEC, 0);
+                assert_true(second < 5 || growth_bytes(&growth) < 8 * MIB);
+        }
+}
+
 static void test_a_charge_batch_of_large_pages_is_not_growth(void **state) {
         Growth growth = { .noise_bytes = 8 * MIB };
 
@@ -140,6 +160,8 @@ int main(void) {
                 cmocka_unit_test(test_a_leak_goes_before_a_sawtooth),
                 cmocka_unit_test(test_a_sawtooth_goes_if_it_is_what_grows),
                 cmocka_unit_test(test_a_sawtooth_that_stops_at_its_peak_is_not_growing),
+                cmocka_unit_test(test_a_leak_that_was_restarted_twice_still_grows),
+                cmocka_unit_test(test_forgetting_a_large_fall_is_no_spike),
                 cmocka_unit_test(test_a_charge_batch_of_large_pages_is_not_growth),
         };
 

@@ -54,12 +54,13 @@ static void print_chart_line(const json_t *record, const json_t *points, size_t 
         char line[512] = "";
 
         FOREACH_JSON(point, points) {
-                least = MIN(least, json_number_value(point));
-                most = MAX(most, json_number_value(point));
+                least = MIN(least, (double) json_integer_value(point));
+                most = MAX(most, (double) json_integer_value(point));
         }
         FOREACH_JSON(point, points)
                 TEXT_APPEND(line, "%s",
-                            bars[(size_t) ((json_number_value(point) - least) / MAX(most - least, 1) * 7 +
+                            bars[(size_t) (((double) json_integer_value(point) - least) /
+                                                   MAX(most - least, 1) * 7 +
                                            0.5)]);
         if (count > 0)
                 say("  %*s%s  %s to %s  %s", (int) (width - count), "", line,

@@ -209,13 +209,14 @@ static void read_scopes(Evictor *evictor, usec_t now) {
         if (has_node) {
                 /* Swap on zram takes memory outside the pod tree, and pages that do not compress free none.
                  */
+                if (evictor->settings.machine.swap.is_in_memory)
+                        swappable = 0;
                 node.available_bytes -= evictor->status.reserve_bytes;
                 update_scope(evictor, SCOPE_NODE,
                              (KernelMemory){ node.available_bytes,
                                              MAX(pinned, node.pinned_slab_bytes) +
                                                      MIN(protected[SCOPE_NODE], tree.cache_bytes),
-                                             node.dirty_bytes, node.writeback_bytes,
-                                             evictor->settings.machine.swap.is_in_memory ? 0 : swappable });
+                                             node.dirty_bytes, node.writeback_bytes, swappable });
                 growth_update(&evictor->host_growth,
                               evictor->settings.machine.memory_bytes - node.available_bytes -
                                       tree.unreclaimable_bytes +
@@ -267,11 +268,14 @@ bool evictor_observe_scopes(Evictor *evictor, usec_t now) {
 }
 
 usec_t evictor_measure_reserve(Evictor *evictor, usec_t now) {
-        bool is_ample = evictor->observation.by_scope[SCOPE_NODE].available >
-                        evictor->settings.machine.memory_bytes / 2;
+        const ScopeObservation *node = &evictor->observation.by_scope[SCOPE_NODE];
+        bool is_ample = node->available > evictor->settings.machine.memory_bytes / 2;
         int64_t before = evictor->status.reserve_bytes;
         KernelReserve reserve;
 
+        /* The file is long on a big machine, and must not be read while a kill is near. */
+        if (node->fall_rate > node->available)
+                return USEC_INFINITY;
         if (now - evictor->reserve_read_at < (is_ample ? RESERVE_AMPLE_USEC : RESERVE_SHORT_USEC))
                 return USEC_INFINITY;
 
@@ -285,7 +289,7 @@ usec_t evictor_measure_reserve(Evictor *evictor, usec_t now) {
 
         /* A larger reserve is neither a fast fall of the headroom nor growth of the host. */
         evictor->anchors[SCOPE_NODE].time = 0;
-        evictor->host_growth = (Growth){};
+        evictor->host_growth = (Growth){ .is_of_many = true };
         return now;
 }
 
@@ -376,7 +380,7 @@ static void update_thrashing(Evictor *evictor, usec_t elapsed, bool tree_is_full
         bool thrashing, squeezed;
 
         tracker_update_thrashing(
-                system, &(ReclaimConditions){ elapsed, machine_is_full, memory_bytes, memory_bytes });
+                system, &(ReclaimConditions){ elapsed, machine_is_full, memory_bytes, spare_bytes });
         thrashing = system->thrashing.duration > 0;
         squeezed = thrashing_system_shortfall(&system->thrashing, tracker_charged_memory(system)) > 0;
 

@@ -6,6 +6,9 @@
 #include "eviction/memory/evictor-internal.h"
 #include "eviction/memory/evictor.h"
 
+/* Probes and log lines move less than this, and must not keep the sampling going. */
+#define ACTIVITY_MIN_BYTES MIB
+
 static int64_t sensed_oom_kills(const Tracker *tracker) {
         int64_t count = 0;
 
@@ -26,7 +29,8 @@ usec_t evictor_schedule_sample(Evictor *evictor, usec_t now) {
                 pod->kills_announced = kills;
         }
 
-        if (!has_new_kill && schedule->tree_activity == schedule->sampled_activity)
+        if (!has_new_kill &&
+            llabs(schedule->tree_activity - schedule->sampled_activity) < ACTIVITY_MIN_BYTES)
                 return USEC_INFINITY;
         if (has_new_kill || now >= schedule->due) {
                 schedule->sampled_activity = schedule->tree_activity;
@@ -120,7 +124,7 @@ bool evictor_sample_node(Evictor *evictor, NodeSample *ret) {
                 .headroom_bytes =
                         MIN(status.available_bytes[SCOPE_POD_TREE], status.available_bytes[SCOPE_NODE]),
                 .threshold_bytes = MAX(status.rules.thresholds.hard, status.rules.thresholds.soft),
-                .reserved_bytes = status.capacity_bytes[SCOPE_NODE] - status.capacity_bytes[SCOPE_POD_TREE],
+                .reserved_bytes = evictor->settings.reserved_bytes,
                 .services = cgroup_meter_use(&evictor->system.meter),
         };
         return take_host_usage(evictor, ret) && evictor->started;

@@ -33,7 +33,7 @@ void evictor_reset_refaults(EvictorPod *pod);
 typedef struct NodeSample {
         int64_t headroom_bytes; /* of the scope that has less */
         int64_t threshold_bytes;
-        int64_t reserved_bytes; /* what the pod tree's limit leaves of the machine */
+        int64_t reserved_bytes; /* systemReserved plus kubeReserved */
         /* What cannot be reclaimed outside the pods: now, and at most since the last sample. */
         int64_t host_bytes, host_peak_bytes;
         MemoryUse services; /* system.slice */

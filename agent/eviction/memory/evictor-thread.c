@@ -304,9 +304,9 @@ static bool run_round(Evictor *evictor, Round *round, Thresholds *ret_thresholds
         sensor_mark(evictor->sensor);
         handle_thresholds(evictor, round);
         handle_squeeze(evictor, round);
+        update_status(evictor, round);
         if (!round->shortage.critical)
                 schedule_round(round, evictor_measure_reserve(evictor, round->now));
-        update_status(evictor, round);
         schedule_round(round, evictor_schedule_sample(evictor, round->now));
         *ret_thresholds = evictor->status.rules.thresholds;
         return true;

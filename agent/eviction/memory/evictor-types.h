@@ -30,7 +30,7 @@ typedef struct EvictorSettings {
         EvictionConfig config;
         MemoryConfig memory;
         CgroupPath tree;
-        int64_t tree_limit_bytes;
+        int64_t tree_limit_bytes, reserved_bytes;
         Machine machine;
         int64_t max_pods; /* sizes the sensor's maps as it starts */
 } EvictorSettings;

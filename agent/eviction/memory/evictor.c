@@ -74,7 +74,7 @@ static int start(Evictor *evictor, const EvictorSettings *settings) {
                 tracker_open_account(&evictor->pods[i]->tracker, evictor->sensor, ACCOUNT_POD);
 
         evictor->reclaim = (ReclaimWatch){};
-        evictor->tree_growth = evictor->host_growth = (Growth){};
+        evictor->tree_growth = evictor->host_growth = (Growth){ .is_of_many = true };
         for (Scope scope = 0; scope < SCOPE_COUNT; scope++)
                 evictor->anchors[scope].noise = charge_batch_bytes(&size) * size.cpus;
         evictor->status.reserve_bytes = node_meter_reserve(&evictor->node_meter).bytes;
