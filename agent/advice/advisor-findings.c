@@ -2,6 +2,7 @@
 /* Turns an OOM kill, a stall or a leak into a finding and an event: what happened, who caused it, and what
  * to change. */
 #include "advice/advisor-internal.h"
+#include "advice/advisor.h"
 #include "advice/cache.h"
 #include "cgroup/sizing.h"
 #include "eviction/decision-advice.h"

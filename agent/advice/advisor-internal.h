@@ -2,9 +2,10 @@
 /* What the advisor keeps about the node and each pod, for the files of this folder. */
 #pragma once
 
-#include "advice/advisor.h"
 #include "advice/containers.h"
+#include "advice/context.h"
 #include "advice/leak.h"
+#include "advice/store.h"
 #include "eviction/memory/evictor-sample.h"
 #include "eviction/timeline.h"
 

@@ -271,12 +271,18 @@ static void follow_refaults(AdvisedPod *pod, usec_t now) {
 
 static void add_usage(Advisor *advisor, AdvisedPod *pod, AdvisedContainer *container, usec_t now) {
         const ContainerReading *reading = &container->reading;
+        Leak leak;
 
         timeline_set(&container->usage, now, container->peak_bytes);
         if (container->has_ended)
                 container->trend = (LeakTrend){};
         if (container->cgroup_name)
                 leak_trend_add(&container->trend, now, reading->usage_bytes);
+        if (container->cgroup_name && container->stored)
+                container->stored->history.leak_bytes_per_minute =
+                        leak_trend_find(&container->trend, /* room_bytes= */ 0, &leak)
+                                ? (int64_t) (leak.rate * 60)
+                                : 0;
         if (container->cgroup_name || container->has_ended)
                 advised_container_add(
                         advisor, pod, container,

@@ -4,21 +4,8 @@
  * one too. */
 #pragma once
 
+#include "advice/context.h"
 #include "advice/store.h"
-#include "eviction/memory/evictor-types.h"
-#include "node/event-log.h"
-
-typedef struct Advisor Advisor;
-
-/* All of these must outlive the advisor. */
-typedef struct AdvisorContext {
-        sd_event *event;
-        Evictor *evictor; /* which watches no pod yet */
-        const Machine *machine;
-        const char *state_directory;
-        void (*on_event)(void *userdata, const Event *event); /* may be NULL */
-        void *userdata;
-} AdvisorContext;
 
 /* *ret must be freed even after a failure. */
 int advisor_new(const AdvisorContext *context, Advisor **ret);

@@ -15,6 +15,9 @@ int64_t cache_needed_bytes(const MemoryUse *use, const MemoryUse *before, double
         if (distinct_share > DISTINCT_SHARE_MAX || distinct > most_bytes)
                 return in_use;
 
+        /* The count may be a few percent off, and too little does more harm than too much. */
+        distinct += distinct / 32;
+
         /* The pages that come back, and those that never had to. Whatever their sum, the cache was too
          * small. */
         return MAX(distinct + MAX(use->active_cache_bytes - activated, 0),

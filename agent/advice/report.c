@@ -32,6 +32,7 @@ static json_t *usage_json(const Advisor *advisor, const StoredUsage *usage, usec
                 { "steadyBytes", json_integer(total.mean_bytes) },
                 { "cacheBytes", json_integer(total.cache_bytes) },
                 { "neededBytes", json_integer(total.needed_bytes) },
+                { "leakBytesPerMinute", json_integer(history->leak_bytes_per_minute) },
                 { "cpuPeriods", json_integer(total.cpu_periods) },
                 { "throttledPeriods", json_integer(total.throttled_periods) },
                 { "stallUsec", json_integer(total.stall) },

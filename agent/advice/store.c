@@ -31,6 +31,7 @@ static const JsonNumber usage_numbers[] = {
         { "lastSeenUsec", offsetof(StoredUsage, last_seen) },
         { "requestBytes", offsetof(StoredUsage, history.request_bytes) },
         { "limitBytes", offsetof(StoredUsage, history.limit_bytes) },
+        { "leakBytesPerMinute", offsetof(StoredUsage, history.leak_bytes_per_minute) },
         {},
 };
 

@@ -64,6 +64,8 @@ Advice usage_advice(const UsageHistory *history, const AdviceRules *rules) {
 
         if (rules->keeps_cache)
                 request = MAX(request, MIN(has, request_for(total.charged_bytes)));
+        if (history->leak_bytes_per_minute > 0)
+                request = MAX(request, has);
         /* A request that is from 5% to 30% above the need is not worth a restart. */
         if (has >= needed + needed / 20 && has <= MAX(needed + needed / 10 * 3, request) && has > 0)
                 request = has;

@@ -30,6 +30,7 @@ typedef struct UsagePeriod {
 typedef struct UsageHistory {
         int64_t request_bytes, limit_bytes; /* 0 for none */
         UsagePeriod current, previous;
+        int64_t leak_bytes_per_minute; /* at the last sample; 0 unless the usage was rising steadily */
 } UsageHistory;
 
 /* Adds a stretch of time, which is described as a short period. */

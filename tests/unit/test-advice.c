@@ -86,6 +86,14 @@ static void test_advice_holds_once_it_is_applied(void **state) {
         assert_int_equal(usage_advice(&history, &(AdviceRules){}).limit_bytes, advice.limit_bytes);
 }
 
+static void test_nothing_is_lowered_while_the_usage_rises(void **state) {
+        const UsageHistory history = {
+                GIB, GIB, { .needed_bytes = 100 * MIB }, .leak_bytes_per_minute = MIB
+        };
+
+        assert_int_equal(usage_advice(&history, &(AdviceRules){}).limit_bytes, GIB);
+}
+
 static void test_needed_cache(void **state) {
         static const struct {
                 const char *label;
@@ -97,9 +105,9 @@ static void test_needed_cache(void **state) {
                 { "a file that is read again", 500, 300, 0, .needed = 300 },
                 { "a mapped file", 500, 0, 400, .needed = 400 },
                 { "one pass under a limit", 100, 0, 0, 3000, 0, 1, 0 },
-                { "cycling through 300", 100, 0, 0, 1200, 0, 0.25, 300 },
-                { "of which 80 stay in memory", 100, 80, 0, 880, 0, 0.25, 300 },
-                { "of which 80 were made active meanwhile", 100, 80, 0, 1200, 80, 0.25, 300 },
+                { "cycling through 300", 100, 0, 0, 1200, 0, 0.25, 309 },
+                { "of which 80 stay in memory", 100, 80, 0, 880, 0, 0.25, 306 },
+                { "of which 80 were made active meanwhile", 100, 80, 0, 1200, 80, 0.25, 309 },
                 { "cycling through more than the machine has", 100, 0, 0, 40000, 0, 0.5, 0 },
                 { "without the sensor", 100, 80, 0, 1200, 500, 0, 180 },
         };
@@ -255,6 +263,7 @@ int main(void) {
                 cmocka_unit_test(test_a_history_forgets_after_two_periods),
                 cmocka_unit_test(test_new_resources_clear_the_kills_and_keep_the_peak),
                 cmocka_unit_test(test_advice_holds_once_it_is_applied),
+                cmocka_unit_test(test_nothing_is_lowered_while_the_usage_rises),
                 cmocka_unit_test(test_needed_cache),
                 cmocka_unit_test(test_a_peak_between_readings),
                 cmocka_unit_test(test_leaks),

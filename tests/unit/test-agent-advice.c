@@ -142,6 +142,7 @@ static void test_a_leak_is_announced_once_with_the_time_left(void) {
                         "Container app has grown steadily by 60Mi a minute");
         expect_contains(event_message("web", "MemoryLeak"), "it reaches its memory limit of 700Mi in 8m");
         assert_int_equal(json_array_size(findings()), 1);
+        expect_mebibytes(advice_on("web-node1", "app"), "leakBytesPerMinute", 60);
         assert_in_range(json_get_integer(json_array_get(findings(), 0), "timeLeftUsec") / USEC_PER_SEC, 400,
                         420);
 }
