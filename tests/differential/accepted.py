@@ -37,6 +37,8 @@ ACCEPTED = [
     Accepted("resize_*", "events.Warning Resize*", ADDED, "Also gives a warning event"),
     Accepted("resize_below_memory_usage", "events.Normal ResizeCompleted", None, "Says so only when it has"),
     Accepted("killed_for_memory", "status[main].state.terminated.message", ADDED, "Says at which limit"),
+    Accepted("killed_for_memory", "events.Warning OOMKilled*", ADDED, "Says what to change in an event"),
+    Accepted("*", "cgroup.memory.low", ANY, "Sets a pod's `memory.low` to its request"),
     Accepted("group_of_pod_without_user", "*", ANY, "Leaves the group to the containers"),
     *[Accepted(case, "status.conditions.*Ready.*", ANY, "Gives `PodFailed`, as for any failed pod")
       for case in ("delete_before_it_ran", "delete_during_init")],

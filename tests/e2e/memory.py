@@ -27,8 +27,8 @@ def limit_tree(mib, **settings):
 
 
 def hog(name, *arguments, request=None, limit=None, priority="low", deaf=False, **spec):
-    """`scan` is given a file in an emptyDir. A deaf one ignores SIGTERM."""
-    words = ["hog", *map(str, arguments)] + (["/data/f"] if arguments[0] == "scan" else [])
+    """`scan` and `serve` are given a file in an emptyDir. A deaf one ignores SIGTERM."""
+    words = ["hog", *map(str, arguments)] + (["/data/f"] if arguments[0] in ("scan", "serve") else [])
     resources = {bound: {"memory": f"{mib}Mi"} for bound, mib in (("requests", request), ("limits", limit)) if mib}
     main = container(command=["sh", "-c", " ".join(words) + "; true"] if deaf else words, resources=resources,
                      volumeMounts=[{"name": "data", "mountPath": "/data"}])
@@ -98,6 +98,26 @@ def wait_thrashed(pod, mib):
     pod.wait("refaults", lambda: sample()[1] > 0)
     began, first = sample()
     pod.wait("thrashing", thrashed)
+
+
+def refaulted(pod):
+    return activity(pod)["refaultedBytes"] // MIB
+
+
+def stat_of(cgroup):
+    return {key: int(value) for key, value in map(str.split, node.read(cgroup, "memory.stat").splitlines())}
+
+
+def wait_cached(pod, mib):
+    """Until it has read its file twice, which makes the pages active."""
+    def read_bytes():
+        return int(node.read(f"/proc/{pod.pid()}", "io").split()[1])
+    filled(pod).wait("two passes", lambda: read_bytes() > 2 * mib * MIB)
+    return pod
+
+
+def node_headroom():
+    return node.status()["memory"]["availableBytes"]["node"] // MIB
 
 
 @contextlib.contextmanager

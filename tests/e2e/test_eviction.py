@@ -12,7 +12,8 @@ from pathlib import Path
 import pytest
 
 import node
-from memory import costing, filled, hog, last_decision_id, limit_tree, service, wait_decision, wait_evicted, with_role
+from memory import (costing, filled, hog, last_decision_id, limit_tree, node_headroom, service, wait_decision,
+                    wait_evicted, with_role)
 from memory import no_kernel_oom_kill  # noqa: F401
 from node import MIB, add_example, add_pod, container
 from runtime import RUNTIME
@@ -30,10 +31,6 @@ pages = mmap.mmap(file, 0, prot=mmap.PROT_READ)
 while True:
     pages[::mmap.PAGESIZE]
 """
-
-
-def node_headroom():
-    return node.status()["memory"]["availableBytes"]["node"] // MIB
 
 
 def evicted_at(pod):
@@ -167,10 +164,12 @@ def test_memory_that_goes_outside_the_pods_is_a_shortage_of_the_node(taker):
 
 
 @full
-def test_a_service_that_is_squeezed_by_a_pod_is_relieved():
+@pytest.mark.parametrize("reader", [("python3", "-c", MAPPED_SCAN), ("hog", "scan", 600, 0, "/var/tmp/hog")],
+                         ids=["mmap", "read"])
+def test_a_service_that_is_squeezed_by_a_pod_is_relieved(reader):
     before = last_decision_id()
     # Far more than is left, since free pages on the CPUs' own lists do not show as headroom.
-    with costing(1), service("python3", "-c", MAPPED_SCAN):
+    with costing(1), service(*reader):
         node.wait_for("the file", lambda: os.path.getsize("/var/tmp/hog") == 600 * MIB)
         batch = hog("batch", "hold", node_headroom() - 280)
         assert wait_evicted(batch)["shortage"] == "squeeze"
@@ -198,15 +197,13 @@ def test_a_squeeze_may_be_only_reported(mode, batch_request, words):
 
 
 @full
-def test_swap_is_not_headroom():
-    swap = "/var/tmp/swap"
-    node.run("sh", "-c", f"fallocate -l 1G {swap} && chmod 600 {swap} && mkswap {swap} && swapon {swap}")
-    try:
-        assert node_headroom() < node.status()["node"]["capacity"]["memoryBytes"] // MIB
-        with costing(1):
-            assert wait_evicted(hog("batch", "grow"))["scope"] == "node"
-    finally:
-        node.run("sh", "-c", f"swapoff {swap} && rm {swap}")
+def test_a_raised_kernel_reserve_leaves_less_headroom():
+    setting, batch = Path("/proc/sys/vm/min_free_kbytes"), filled(hog("batch", "hold", node_headroom() - 280))
+    before = setting.read_text()
+    with costing(1), contextlib.ExitStack() as cleanup:
+        cleanup.callback(setting.write_text, before)
+        setting.write_text(str(int(before) + 210 * 1024))
+        assert wait_evicted(batch)["scope"] == "node"
 
 
 @full

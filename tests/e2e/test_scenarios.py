@@ -11,7 +11,7 @@ import pytest
 
 import node
 from memory import (THRESHOLD, assert_stalls_by, costing, decisions, filled, hog, last_decision_id, limit_tree,
-                    wait_decision, wait_evicted, wait_thrashed, with_role)
+                    node_headroom, refaulted, wait_cached, wait_decision, wait_evicted, wait_thrashed, with_role)
 from memory import no_kernel_oom_kill  # noqa: F401
 
 full = pytest.mark.full
@@ -63,7 +63,8 @@ def test_leak(tree, draw, tmp_path):
     assert with_role(record, "victim") == with_role(record, "grower") == ["leaker"]
     why = node.keelctl("why", "leaker")
     for words in ("Memory in the pod tree", "default/leaker-node1 grew most", "because it is growing faster",
-                  "The shortage was over"):
+                  "The shortage was over", "in its container main", "(available)", "If default/leaker-node1 needs that",
+                  "is reserved for the system, whose services were using"):
         assert words in why
 
     def replay(*argv):
@@ -76,6 +77,79 @@ def test_leak(tree, draw, tmp_path):
     assert (with_role(again, "victim"), again["shortage"]) == (["leaker"], record["shortage"])
     assert with_role(replay(record["id"], "--ranking=kubelet"), "victim") == ["steady"]
     assert with_role(replay(stored, "--config", config), "victim") == ["steady"]
+
+
+def wait_teeth(pod, count):
+    pod.wait(f"{count} teeth", lambda: pod.log().count("holding") >= count)
+    return pod
+
+
+def test_a_leak_beside_a_sawtooth(tree, draw):
+    tooth, rate = draw(50, 120), draw(3, 6)
+    saw = wait_teeth(hog("saw", "saw", tooth, draw(40, 120), 0), 3)
+    script = f"hog hold {tree - THRESHOLD - tooth - rate * draw(6, 10)} & exec hog grow {rate}"
+    with costing(1, saw):
+        wait_evicted(node.add_pod("leaker", node.container(script=script), priorityClassName="low", hostNetwork=True))
+
+
+@full
+def test_a_sawtooth_that_fits(tree, draw):
+    tooth = draw(80, 150)
+    with costing(0, filled(hog("steady", "hold", tree - THRESHOLD - tooth - draw(20, 40)))):
+        wait_teeth(hog("saw", "saw", tooth, draw(60, 300), 0), 8)
+
+
+@full
+def test_a_sawtooth_whose_floor_rises(tree, draw):
+    tooth, rate = draw(50, 100), draw(3, 6)
+    script = f"hog saw {tooth} {draw(40, 120)} 0 & exec hog grow {rate}"
+    with costing(1, filled(hog("steady", "hold", tree - THRESHOLD - tooth - rate * draw(12, 20)))):
+        wait_evicted(node.add_pod("leaker", node.container(script=script), priorityClassName="low", hostNetwork=True))
+
+
+@full
+def test_thrash_on_a_slow_disk(draw):
+    """The working set would take minutes to read back twice."""
+    tree, file = draw(380, 460), draw(170, 200)
+    limit_tree(tree)
+    db = wait_cached(hog("db", "scan", file, 0, request=file + draw(20, 60), priority="high"), file)
+    node.run("systemctl", "set-property", "--runtime", db.cgroup.name, f"IOReadBandwidthMax=/var {draw(1, 3)}M")
+    with costing(1, db):
+        assert wait_evicted(hog("batch", "hold", tree - THRESHOLD - draw(25, 40)))["shortage"] == "squeeze"
+    assert refaulted(db) < file
+
+
+@pytest.mark.parametrize("full_scope", ["pods", pytest.param("node", marks=full)])
+def test_a_cache_hog_takes_nothing_from_a_request(draw, full_scope):
+    file, room = draw(80, 120), draw(380, 460)
+    if full_scope == "pods":
+        limit_tree(room)
+    ballast = filled(hog("ballast", "hold", node_headroom() - room if full_scope == "node" else 1))
+    db = hog("db", "scan", file, 3, request=file + 20)
+    db.wait_log("done")
+    cached = int(node.read(db.cgroup, "memory.current"))
+
+    with costing(0, db, ballast):
+        hog("backup", "scan", room - draw(20, 60), 3).wait_log("done")
+    assert int(node.read(db.cgroup, "memory.current")) > 0.98 * cached > 0.98 * file * node.MIB
+
+
+@full
+def test_idle_cache_within_a_request_makes_room(tree, draw):
+    db = hog("db", "scan", draw(200, 260), 3, request=280, priority="high")
+    db.wait_log("done")
+    with costing(0, db):
+        filled(hog("loader", "hold", tree - THRESHOLD - draw(30, 60)))
+
+
+@full
+def test_one_pass_beside_an_unused_request(draw):
+    """The kernel lends the unused protection to the backup, which must not make the system's services thrash."""
+    held, before = node_headroom() - draw(400, 500), decisions()
+    web = filled(hog("web", "hold", held, request=held + 400))
+    with costing(0, web):
+        hog("backup", "scan", 1000, 1, request=10).wait_log("done")
+    assert decisions() == before
 
 
 @pytest.mark.parametrize("sensor", [pytest.param("bpf", marks=pytest.mark.smoke), pytest.param("fallback", marks=full)])

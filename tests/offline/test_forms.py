@@ -93,7 +93,8 @@ def meaning(output):
 
 
 EXPECTED = ["web", "Guaranteed", 1000,
-            {"cpu.weight": "20", "cpu.max": "max 100000", "memory.max": "134217728", "pids.max": "1000"}, []]
+            {"cpu.weight": "20", "cpu.max": "max 100000", "memory.max": "134217728", "memory.low": "134217728",
+             "pids.max": "1000"}, []]
 
 
 @pytest.mark.parametrize("form", FORMS)

@@ -5,6 +5,9 @@
  *   hog hold MIB              take that much anonymous memory
  *   hog grow [MIB_PER_S]      never stop taking it; flat out unless a rate is given
  *   hog scan MIB PASSES FILE  write the file, read it that many times (0: for ever), and print "done"
+ *   hog saw MIB MIB_PER_S SECONDS  take that much at that rate, free it, wait that long, and begin again
+ *   hog serve MIB FILE        write the file, and read pieces of it at random. Each second, print the time
+ * of day and then, for each latency in microseconds, LATENCY:READS
  */
 #include <fcntl.h>
 #include <signal.h>
@@ -16,6 +19,7 @@
 #include <unistd.h>
 
 #define MIB (1024L * 1024)
+#define PIECE (64L * 1024)
 #define NSEC_PER_SEC 1000000000L
 
 static void require(int holds, const char *what) {
@@ -30,30 +34,53 @@ static void announce(const char *word) {
         fflush(stdout);
 }
 
-static void take_one_mib(void) {
-        require(mmap(NULL, MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0) !=
-                        MAP_FAILED,
-                "mmap");
+static void *take_one_mib(void) {
+        void *memory =
+                mmap(NULL, MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+
+        require(memory != MAP_FAILED, "mmap");
+        return memory;
+}
+
+static long now_nsec(void) {
+        struct timespec now;
+
+        clock_gettime(CLOCK_MONOTONIC, &now);
+        return now.tv_sec * NSEC_PER_SEC + now.tv_nsec;
+}
+
+/* Waits until the next mebibyte is due. */
+static void pace(long *due_nsec, long mib_per_second) {
+        if (mib_per_second <= 0)
+                return;
+        *due_nsec += NSEC_PER_SEC / mib_per_second;
+        clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME,
+                        &(struct timespec){ *due_nsec / NSEC_PER_SEC, *due_nsec % NSEC_PER_SEC }, NULL);
 }
 
 static void grow(long mib_per_second) {
-        struct timespec due;
-
-        clock_gettime(CLOCK_MONOTONIC, &due);
-        for (;;) {
+        for (long due = now_nsec();; pace(&due, mib_per_second))
                 take_one_mib();
-                if (mib_per_second <= 0)
-                        continue;
+}
 
-                due.tv_nsec += NSEC_PER_SEC / mib_per_second;
-                due.tv_sec += due.tv_nsec / NSEC_PER_SEC;
-                due.tv_nsec %= NSEC_PER_SEC;
-                clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL);
+static void saw(long mib, long mib_per_second, unsigned seconds) {
+        void **pieces = calloc((size_t) mib, sizeof(void *));
+
+        require(pieces != NULL, "calloc");
+        for (;; sleep(seconds)) {
+                long due = now_nsec();
+
+                for (long i = 0; i < mib; i++, pace(&due, mib_per_second))
+                        pieces[i] = take_one_mib();
+                announce("holding");
+                for (long i = 0; i < mib; i++)
+                        munmap(pieces[i], MIB);
         }
 }
 
-static void scan(long mib, long passes, const char *path) {
-        static char block[MIB];
+static char block[MIB];
+
+static int write_file(long mib, const char *path) {
         int fd = open(path, O_RDWR | O_CREAT, 0600);
 
         require(fd >= 0, path);
@@ -61,11 +88,44 @@ static void scan(long mib, long passes, const char *path) {
         for (long i = 1; i <= mib; i++)
                 require(write(fd, block, MIB) == MIB && (i % 16 != 0 || fdatasync(fd) == 0), path);
         announce("holding");
+        return fd;
+}
+
+static void scan(long mib, long passes, const char *path) {
+        int fd = write_file(mib, path);
 
         for (long pass = 0; passes == 0 || pass < passes; pass++)
                 for (long i = 0; i < mib; i++)
                         require(pread(fd, block, MIB, i * MIB) == MIB, path);
         announce("done");
+}
+
+/* A latency is rounded down to its four highest bits, which with their shift make its bucket. */
+static void serve(long mib, const char *path) {
+        int fd = write_file(mib, path);
+
+        for (;;) {
+                long counts[64][16] = {}, before = now_nsec(), end = before + NSEC_PER_SEC;
+
+                while (before < end) {
+                        long usec, shift = 0;
+
+                        require(pread(fd, block, PIECE, random() % (mib * MIB / PIECE) * PIECE) == PIECE,
+                                path);
+                        usec = (now_nsec() - before) / 1000;
+                        while (usec >> shift >= 16)
+                                shift++;
+                        counts[shift][usec >> shift]++;
+                        before = now_nsec();
+                }
+
+                printf("%ld", (long) time(NULL));
+                for (long shift = 0; shift < 32; shift++)
+                        for (long top = 0; top < 16; top++)
+                                if (counts[shift][top] > 0)
+                                        printf(" %ld:%ld", top << shift, counts[shift][top]);
+                announce("");
+        }
 }
 
 static void leave(int signal_number) {
@@ -84,12 +144,17 @@ int main(int argc, char **argv) {
                 grow(amount);
         else if (strcmp(verb, "scan") == 0 && argc == 5)
                 scan(amount, strtol(argv[3], NULL, 10), argv[4]);
+        else if (strcmp(verb, "saw") == 0 && argc == 5)
+                saw(amount, strtol(argv[3], NULL, 10), (unsigned) strtol(argv[4], NULL, 10));
+        else if (strcmp(verb, "serve") == 0 && argc == 4)
+                serve(amount, argv[3]);
         else if (strcmp(verb, "hold") == 0 || strcmp(verb, "idle") == 0) {
                 for (long i = 0; i < amount; i++)
                         take_one_mib();
                 announce("holding");
         } else {
-                fputs("usage: hog idle | hold MIB | grow [MIB_PER_S] | scan MIB PASSES FILE\n", stderr);
+                fputs("usage: hog idle | hold MIB | grow [MIB_PER_S] | scan MIB PASSES FILE | saw MIB MIB_PER_S SECONDS | serve MIB FILE\n",
+                      stderr);
                 return 2;
         }
 
