@@ -69,7 +69,7 @@ json_t *advisor_timeline(const Advisor *advisor, AdvisedPod *subject, bool with_
         least = MAX(MAX(rises[0], subject ? timeline_rise(timeline_of(subject, with_cache)) : 0) / 10, MIB);
         if (subject)
                 json_append(&lines, pod_line(subject, with_cache));
-        for (size_t i = 0; i < TIMELINE_PODS && rises[i] >= least; i++)
+        for (size_t i = 0; i < TIMELINE_PODS && most[i] && rises[i] >= least; i++)
                 json_append(&lines, pod_line(most[i], with_cache));
         if (timeline_rise(host) >= least)
                 json_append(&lines, json_pack("{s:o}", "usage", timeline_points(host)));
@@ -112,6 +112,14 @@ static int64_t limit_of(const AdvisedPod *pod, const AdvisedContainer *container
                        ?: quantity_to_units(pod_limit(pod->spec, RESOURCE_MEMORY));
 }
 
+/* A container without a limit may still have memory.high, or cgroups of its own. */
+static void describe_own_limit(int64_t limit_bytes, Finding *finding) {
+        if (limit_bytes > 0)
+                TEXT_APPEND(finding->message, "at its memory limit of %s.", bytes_format(limit_bytes).text);
+        else
+                TEXT_APPEND(finding->message, "at a memory limit within the pod.");
+}
+
 static QuantityText exact(int64_t bytes) {
         return quantity_format(quantity_from_bytes(bytes));
 }
@@ -122,6 +130,7 @@ static void advise_on_container(const Advisor *advisor, const AdvisedPod *pod, b
         Advice advice = stored ? advisor_advise(advisor, stored) : (Advice){};
         int64_t limit = limit_of(pod, finding->container);
 
+        at_own_limit = at_own_limit && limit > 0;
         if (at_own_limit && MAX(advice.limit_bytes, advice.request_bytes) > limit)
                 TEXT_APPEND(finding->advice, "Raise its memory limit to at least %s, and its request to %s.",
                             exact(MAX(advice.limit_bytes, advice.request_bytes)).text,
@@ -221,7 +230,7 @@ static void examine_oom_kill(Advisor *advisor, AdvisedPod *pod, usec_t now) {
         TEXT_APPEND(finding.message, "The kernel killed container %s ",
                     advised_container_spec(pod, killed)->name);
         if (at_own_limit)
-                TEXT_APPEND(finding.message, "at its memory limit of %s.", bytes_format(usage).text);
+                describe_own_limit(limit, &finding);
         else
                 TEXT_APPEND(finding.message, "at %s, because the pod tree or the machine was full.",
                             bytes_format(usage).text);
@@ -258,8 +267,7 @@ static void examine_stall(Advisor *advisor, AdvisedPod *pod, usec_t now) {
                     advised_container_spec(pod, finding.container)->name, bytes_format(refaulted).text,
                     brief_duration(pod->elapsed).text, brief_duration(stall).text);
         if (at_own_limit)
-                TEXT_APPEND(finding.message, "at its memory limit of %s.",
-                            bytes_format(limit_of(pod, finding.container)).text);
+                describe_own_limit(limit_of(pod, finding.container), &finding);
         else
                 TEXT_APPEND(finding.message, "because the pod tree or the machine was full.");
 

@@ -105,12 +105,12 @@ static size_t map_children(Advisor *advisor, AdvisedPod *pod, Children *children
                 AdvisedContainer *owner = NULL;
 
                 FOREACH_ADVISED_CONTAINER(container, pod)
-                        if (streq(container->cgroup_name, *child) ||
+                        if (streq(strempty(container->cgroup_name), *child) ||
                             child_is_container(&advisor->links, *child, &pod->spec->metadata,
                                                advised_container_spec(pod, container)->name))
                                 owner = container;
                 if (!owner) {
-                        n_others += !strstr(*child, "conmon");
+                        n_others += !strstr(path.text, "conmon");
                         continue;
                 }
 

@@ -13,7 +13,7 @@ static json_t *usage_json(const Advisor *advisor, const StoredUsage *usage, usec
         const Advice advice = advisor_advise(advisor, usage);
         const UsageHistory *history = &usage->history;
         const Target *target = &usage->target;
-        bool is_advised = total.watched >= min_watched && total.watched > 0;
+        bool is_advised = total.watched >= min_watched;
         bool differs =
                 advice.request_bytes != history->request_bytes || advice.limit_bytes != history->limit_bytes;
 

@@ -11,7 +11,6 @@
 
 /* Zeroed, it has had no sample. */
 typedef struct Growth {
-        bool sampled;
         int64_t usage_bytes; /* at the last sample */
         /* The growth after decay. */
         int64_t bytes;
@@ -19,17 +18,18 @@ typedef struct Growth {
         int64_t rise; /* net growth without decay, since the owner last set it to 0; never negative */
 
         /* A slow leak decays faster than it adds up, so it is detected as a series of steps instead. */
-        unsigned steps;
         int64_t step_usage_bytes; /* at the last step */
         usec_t step_time, since_step;
+        unsigned steps;
 
         Sawtooth sawtooth;
         int64_t transient_bytes; /* the part of usage_bytes that the sawtooth accounts for */
 
-        /* Set by the owner. */
-        int64_t noise_bytes; /* where charge batches are too large for GROWTH_MIN_BYTES */
-        bool is_of_many; /* the usage is many workloads' together, so its falls say nothing of the next rise
-                          */
+        int64_t noise_bytes; /* set by the owner, where charge batches are too large for GROWTH_MIN_BYTES */
+        /* Set by the owner for the usage of many workloads together, whose falls say nothing of the next
+         * rise. */
+        bool is_of_many;
+        bool sampled;
 } Growth;
 
 /* How much a new sample has grown since the last one, or 0. */

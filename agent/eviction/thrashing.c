@@ -13,8 +13,7 @@
 #define SQUEEZE_MIN_USEC (5 * USEC_PER_SEC)
 #define STARVED_MIN_USEC (2 * USEC_PER_SEC)
 
-/* The system's services must also be stalled: on memory for a hundredth of the time, or on a disk for a
- * tenth. */
+/* The system's services must also be stalled, for a hundredth of the time. */
 #define STALL_SHARE_SYSTEM 100
 
 /* Without a count of distinct pages, a pod must have read back this many times its request. */
@@ -107,8 +106,8 @@ int64_t thrashing_pod_shortfall(const Thrashing *thrashing, ChargedMemory memory
 int64_t thrashing_system_shortfall(const Thrashing *thrashing, ChargedMemory memory) {
         int64_t cache_bytes = memory.charged_bytes - memory.unreclaimable_bytes;
 
-        if (!is_lasting(thrashing) || (thrashing->stall * STALL_SHARE_SYSTEM < thrashing->duration &&
-                                       thrashing->io_stall * STALL_SHARE_HEAVY < thrashing->duration))
+        if (!is_lasting(thrashing) ||
+            MAX(thrashing->stall, thrashing->io_stall) * STALL_SHARE_SYSTEM < thrashing->duration)
                 return 0;
         if (thrashing->distinct_bytes == 0)
                 return thrashing->stall * STALL_SHARE_HEAVY >= thrashing->duration

@@ -157,6 +157,8 @@ def test_memory_that_goes_outside_the_pods_is_a_shortage_of_the_node(taker):
         if taker == "service":
             cleanup.enter_context(service("hog", "hold", mib + 100))
         else:
+            # The last free memory is too fragmented for huge pages.
+            node.configure(evictionHard={"memory.available": "450Mi"})
             cleanup.callback(pool.write_text, "0")
             pool.write_text(str(mib // 2))
         assert wait_evicted(large)["scope"] == "node"

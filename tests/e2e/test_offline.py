@@ -51,7 +51,8 @@ def test_explain_gives_the_figures_of_the_kubernetes_documentation(keelctl):
     result = keelctl("explain", "-o", "json", "--policy", "policy", "pod.yaml")
     explanation = json.loads(result.stdout)
     expected = {"name": "test-pod", "qosClass": "Guaranteed", "priority": 0, "runtimeHandler": "kata-fc",
-                "cgroup": {"cpu.weight": "88", "cpu.max": "225000 100000", "memory.max": "335544320"}}
+                "cgroup": {"cpu.weight": "88", "cpu.max": "225000 100000", "memory.max": "335544320",
+                           "memory.low": "335544320"}}
 
     assert result.returncode == 0
     assert {key: explanation[key] for key in expected} == expected

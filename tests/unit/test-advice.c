@@ -140,10 +140,10 @@ static void test_a_peak_between_readings(void **state) {
 typedef struct Shape {
         const char *label;
         double per_minute;
-        int stops_after; /* minutes; 0 for never */
+        int64_t stops_after; /* minutes; 0 for never */
         int tooth, tooth_seconds;
         int64_t limit;
-        int warned_by; /* the minute; 0 for never */
+        int64_t warned_by; /* the minute; 0 for never */
 } Shape;
 
 static void test_leaks(void **state) {

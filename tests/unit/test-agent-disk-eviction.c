@@ -28,6 +28,9 @@ static void test_pod_that_fills_the_disk_is_evicted_and_returns_empty(void) {
 
         expect_field("big", "status.reason", "Evicted");
         expect_contains(event_message("big", "Evicted"), "The node was low on resource: ephemeral-storage.");
+        expect_contains(event_message("big", "EvictionAdvice"),
+                        "an ephemeral-storage request of at least 10Mi");
+        assert_non_null(json_at(get_decisions(), "0.timeline.available.1"));
         expect_calls("StopContainer", "big/app:2");
         expect_file(data_file("small"), "data");
         expect_text("pressure", housekeeping_value("diskPressure"), "true");
@@ -124,6 +127,7 @@ static void test_pod_with_the_most_tasks_is_evicted(void) {
 
         expect_running("few/app");
         expect_contains(event_message("many", "Evicted"), "The node was low on resource: pids.");
+        expect_contains(event_message("many", "EvictionAdvice"), "Set podPidsLimit below the");
 }
 
 static void test_hard_threshold_cuts_a_soft_grace_period_short(void) {

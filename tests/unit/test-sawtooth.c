@@ -111,7 +111,7 @@ static void test_a_sawtooth_that_stops_at_its_peak_is_not_growing(void **state) 
         Growth growth = {};
 
         for (int second = 0; second < 20; second++)
-                growth_update(&growth, second % 4 * 40 * MIB, USEC_PER_SEC, 0);
+                growth_update(&growth, 40 * MIB * (second % 4), USEC_PER_SEC, 0);
         assert_int_equal(growth_bytes(&growth), GROWTH_MIN_BYTES);
 
         for (int second = 0; second < 30; second++) {
