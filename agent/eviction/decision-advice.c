@@ -28,10 +28,10 @@ static void advise_on_memory(const json_t *record, const json_t *pod, AdviceText
         else if (is_victim && !json_object_get(pod, "grower"))
                 SAY(advice, "Raise the memory request of %s from %s to %s.", name.text,
                     bytes_format(request).text, request_text(usage).text);
-        else if (usage > request)
+        else if (usage > request) /* it was still growing, so its need is above its usage */
                 SAY(advice,
                     "If %s needs that much, raise its memory request from %s to at least %s. If not, %s its memory limit%s.",
-                    name.text, bytes_format(request).text, request_text(usage).text,
+                    name.text, bytes_format(request).text, request_text(request_for(usage)).text,
                     has_limit ? "lower" : "set", is_victim ? " and look for a leak" : "");
 }
 

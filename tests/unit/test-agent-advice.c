@@ -164,7 +164,7 @@ static void test_an_eviction_has_a_timeline_and_advice(void) {
         expect_text("headroom", json_at(get_decisions(), "0.timeline.available.29"), "94371840");
         expect_contains(event_message("web", "EvictionAdvice"), "The growth was in its container log.");
         expect_contains(event_message("web", "EvictionAdvice"),
-                        "raise its memory request from 50Mi to at least 587Mi");
+                        "raise its memory request from 50Mi to at least 676Mi");
         expect_contains(decision_advice(json_array_get(get_decisions(), 0)).text,
                         "15Gi is reserved for the system, whose services were using 0.");
         expect_text("evictions", json_at(advice_on("web-node1", "log"), "evictions"), "1");
