@@ -21,7 +21,8 @@ from runtime import RUNTIME
 full = pytest.mark.full
 
 
-# With the multi-generational LRU, the kernel counts a page fault on an evicted page as a stall, but seldom a read().
+# With the multi-generational LRU, the kernel counts a page fault on an evicted page as a memory stall, but a read()
+# only as a stall on the disk.
 MAPPED_SCAN = """
 import mmap, os
 file = os.open("/var/tmp/hog", os.O_RDWR | os.O_CREAT | os.O_DSYNC)
@@ -166,8 +167,11 @@ def test_memory_that_goes_outside_the_pods_is_a_shortage_of_the_node(taker):
 
 
 @full
-@pytest.mark.parametrize("reader", [("python3", "-c", MAPPED_SCAN), ("hog", "scan", 600, 0, "/var/tmp/hog")],
-                         ids=["mmap", "read"])
+@pytest.mark.parametrize("reader", [
+    ("python3", "-c", MAPPED_SCAN),
+    # The guest's own disk is the host's memory, and hardly makes a reader wait.
+    ("--property=IOReadBandwidthMax=/var 60M", "hog", "scan", 600, 0, "/var/tmp/hog"),
+], ids=["mmap", "read"])
 def test_a_service_that_is_squeezed_by_a_pod_is_relieved(reader):
     before = last_decision_id()
     # Far more than is left, since free pages on the CPUs' own lists do not show as headroom.

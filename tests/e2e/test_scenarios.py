@@ -6,6 +6,7 @@ In each, exactly the expected pods are evicted and the kernel's OOM killer never
 import json
 import os
 import random
+from pathlib import Path
 
 import pytest
 
@@ -15,6 +16,7 @@ from memory import (THRESHOLD, assert_stalls_by, costing, decisions, filled, hog
 from memory import no_kernel_oom_kill  # noqa: F401
 
 full = pytest.mark.full
+LRU_GEN = Path("/sys/kernel/mm/lru_gen/enabled")
 
 
 @pytest.fixture
@@ -124,6 +126,8 @@ def test_a_cache_hog_takes_nothing_from_a_request(draw, full_scope):
     file, room = draw(80, 120), draw(380, 460)
     if full_scope == "pods":
         limit_tree(room)
+    elif LRU_GEN.exists() and int(LRU_GEN.read_text(), 16):
+        pytest.skip("the multi-generational LRU hardly heeds memory.low when the machine is full")
     ballast = filled(hog("ballast", "hold", node_headroom() - room if full_scope == "node" else 1))
     db = hog("db", "scan", file, 3, request=file + 20)
     db.wait_log("done")
