@@ -50,6 +50,7 @@ libagent_a_SOURCES = \
 	agent/advice/cache.h \
 	agent/advice/containers.c \
 	agent/advice/containers.h \
+	agent/advice/context.h \
 	agent/advice/leak.c \
 	agent/advice/leak.h \
 	agent/advice/report.c \
@@ -817,6 +818,7 @@ dist_sysusers_DATA = systemd/keelet.conf
 
 nobase_dist_doc_DATA = CHANGELOG.md CONTRIBUTING.md README.md $(MANUAL)
 MANUAL = \
+	docs/examples/dashboard.json \
 	docs/internals/architecture.md \
 	docs/examples/alerts.yaml \
 	docs/examples/batch.yaml \
@@ -834,6 +836,7 @@ MANUAL = \
 	docs/reference/kubelet-api.md \
 	docs/reference/kubelet.md \
 	docs/reference/metrics.md \
+	docs/using/advice.md \
 	docs/using/cluster.md \
 	docs/using/credentials.md \
 	docs/using/csi.md \
@@ -843,6 +846,7 @@ MANUAL = \
 	docs/using/install.md \
 	docs/using/kubeadm.md \
 	docs/using/lifecycle.md \
+	docs/using/memory.md \
 	docs/using/pods.md \
 	docs/using/policy.md \
 	docs/using/storage.md \

@@ -19,6 +19,12 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: '{{ $labels.pod }} waits for memory over 10% of the time. "keelctl why" names the limit.'
+  - alert: KeeletContainerLeaks
+    expr: keelet_memory_leak_time_left_seconds < 6 * 3600
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: '{{ $labels.pod }} leaks memory, and runs out in {{ $value | humanizeDuration }}.'
   - alert: KeeletContainerKilledByKernel
     expr: increase(container_oom_events_total{pod!="", container=""}[10m]) > 0
     labels: {severity: warning}

@@ -12,6 +12,8 @@ tests:
   - {series: 'keelet_memory_threshold_bytes{instance="well"}', values: 100x40}
   - {series: 'keelet_memory_stall_seconds_total{pod="a", instance="ill"}', values: 0+12x40}
   - {series: 'keelet_memory_stall_seconds_total{pod="a", instance="well"}', values: 0+3x40}
+  - {series: 'keelet_memory_leak_time_left_seconds{instance="ill"}', values: 3600x40}
+  - {series: 'keelet_memory_leak_time_left_seconds{instance="well"}', values: 90000x40}
   - {series: 'container_oom_events_total{pod="a", instance="ill"}', values: 0+1x40}
   - {series: 'container_oom_events_total{pod="a", instance="well"}', values: 1x40}
   - {series: 'keelet_overhead_measured_memory_bytes{instance="ill"}', values: 11x40}
@@ -29,4 +31,4 @@ tests:
   promql_expr_test:
   - expr: count by (instance) (ALERTS{alertstate="firing"})
     eval_time: 35m
-    exp_samples: [{labels: '{instance="ill"}', value: 9}]
+    exp_samples: [{labels: '{instance="ill"}', value: 10}]

@@ -18,6 +18,7 @@ from nodes import MIB, node1, node2
 
 ROUTES = ["/metrics", "/metrics/cadvisor", "/metrics/probes", "/metrics/resource", "/metrics/slis"]
 RULES = TOP / "docs/examples/alerts.yaml"
+DASHBOARD = TOP / "docs/examples/dashboard.json"
 
 # It works until its limit has held it back, which on a busy node may take long, holds 40 MiB, and is then still.
 WORKER = container("ping -qAc 3 10.0.2.15; until grep -q 'throttled_usec [1-9]' /sys/fs/cgroup/cpu.stat; do "
@@ -116,9 +117,13 @@ def test_prometheus_scrapes_the_node(worker, tool, tmp_path):
         assert value(f'keelet_pod_start_duration_seconds_count{{runtime_class="{ns.name}"}}') == "1"
         assert value(f"count(keelet_memory_stall_by_cause_seconds_total{{{own}}})") == "4"
         prometheus.wait_for_rules()
-        exposed = prometheus.names()
-    named = {word for word in RULES.read_text().replace("(", " ").replace("{", " ").replace("[", " ").replace(
-        ")", " ").split() if word.startswith(("keelet_", "kubelet_", "container_"))}
+        for panel in json.loads(DASHBOARD.read_text())["panels"]:
+            for target in panel["targets"]:
+                prometheus.query(target["expr"].replace("$instance", ".*").replace("$__rate_interval", "1m"))
+        assert 40 * MIB < int(value(f"keelet_memory_usage_bytes{{{own}}}")) < 50 * MIB
+        # A family has no series until there is something to report.
+        exposed = prometheus.names() | set(re.findall(r"^# TYPE (\w+)", admin(node1).get("/metrics"), re.MULTILINE))
+    named = set(re.findall(r"\b(?:keelet|kubelet|container)_\w+", RULES.read_text() + DASHBOARD.read_text()))
     assert named and named <= exposed
 
 

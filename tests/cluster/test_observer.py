@@ -6,7 +6,7 @@ import pytest
 
 import kube
 from host import cluster, wait_for
-from nodes import CONFIG, node2
+from nodes import CONFIG, MIB, node2
 
 pytestmark = [pytest.mark.full, pytest.mark.keelet, pytest.mark.disruptive]
 
@@ -47,6 +47,10 @@ def test_the_observer_names_the_leaker_and_touches_nothing(ns, static_pods, kube
     assert [(pod["name"], pod.get("grower")) for pod in record["pods"] if pod.get("victim")] == [("leaker", True)]
     assert "leaker would have been evicted because it is growing faster" in \
         node2.run(f"keelctl why -n {ns.name} leaker")
+
+    advised = {item["name"]: item for item in observed("advise", "-n", ns.name, "--min-watched=1s")["items"]}
+    assert room - 70 <= advised["steady"]["peakBytes"] // MIB < advised["steady"]["advice"]["requestBytes"] // MIB
+    assert advised["leaker"]["evictions"] == 0
 
     # The kubelet has its own way.
     assert steady.wait_phase("Failed")["reason"] == "Evicted"
