@@ -164,9 +164,10 @@ static void test_leaks(void **state) {
                 Leak leak = {};
 
                 for (; second < 600 * 60; second += 10) {
-                        double leaked =
-                                shape->per_minute *
-                                (shape->stops_after ? MIN(second, shape->stops_after * 60) : second) / 60;
+                        double leaked = shape->per_minute *
+                                        (double) (shape->stops_after ? MIN(second, shape->stops_after * 60)
+                                                                     : second) /
+                                        60;
                         int64_t usage =
                                 (int64_t) ((100 + leaked +
                                             (shape->tooth ? shape->tooth * (second % shape->tooth_seconds) /

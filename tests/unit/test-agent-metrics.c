@@ -23,6 +23,7 @@ static void serve(void) {
         server = (ServerContext){ .view = view,
                                   .manager = agent.manager,
                                   .evictor = agent.evictor,
+                                  .advisor = agent.advisor,
                                   .standalone = agent.standalone,
                                   .assigned = agent.assigned,
                                   .cluster = agent.cluster,
