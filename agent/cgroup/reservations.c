@@ -10,6 +10,12 @@
 
 #define RETRY_USEC USEC_PER_MINUTE
 
+/* Once the pods are protected, reclaim falls harder on the system's services. So where nothing is reserved
+ * for them, they are protected up to this amount and this share of the machine, which holds a runtime and
+ * its programs. */
+#define UNRESERVED_LOW_BYTES (256 * MIB)
+#define UNRESERVED_LOW_DIVISOR 8
+
 /* Its "memoryLow" has the value that each cgroup had before keelet raised it, by the cgroup's path. */
 static const CheckpointType checkpoint = { KEELET_RUNTIME_DIR, .version = 1 };
 #define CHECKPOINT_NAME "reservations"
@@ -70,7 +76,7 @@ static ReservedProtection reserved_protection(const Reservation *reservation, co
         return protection;
 }
 
-ReservedValues reserved_values(const Config *config, CgroupDriver driver) {
+ReservedValues reserved_values(const Config *config, const Machine *machine, CgroupDriver driver) {
         const Reservation *reservations[] = { &config->system_reserved, &config->kube_reserved };
         ReservedValues values = {};
         ReservedProtection *first = &values.protections[0], *second = &values.protections[1];
@@ -84,6 +90,10 @@ ReservedValues reserved_values(const Config *config, CgroupDriver driver) {
                 first->low_bytes += MIN(second->low_bytes, INT64_MAX - first->low_bytes);
                 *second = (ReservedProtection){};
         }
+        if (config->memory.protects_requests && reserved_memory_bytes(config) == 0)
+                *first = (ReservedProtection){ { "/system.slice" },
+                                               MIN(UNRESERVED_LOW_BYTES,
+                                                   machine->memory_bytes / UNRESERVED_LOW_DIVISOR) };
         return values;
 }
 
@@ -202,8 +212,9 @@ static void start_applying(void *userdata) {
                 timer_set_after(&reservations->timer, RETRY_USEC);
 }
 
-void reservations_configure(Reservations *reservations, const Config *config, CgroupDriver driver) {
-        const ReservedValues wanted = reserved_values(config, driver);
+void reservations_configure(Reservations *reservations, const Config *config, const Machine *machine,
+                            CgroupDriver driver) {
+        const ReservedValues wanted = reserved_values(config, machine, driver);
 
         if (reservations->is_configured && memcmp(&reservations->wanted, &wanted, sizeof(wanted)) == 0)
                 return;

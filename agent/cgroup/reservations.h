@@ -7,6 +7,7 @@
 #include "base/timer.h"
 #include "base/work.h"
 #include "cgroup/path.h"
+#include "node/machine.h"
 
 /* Each value is 0 if it is to be left as it is. */
 typedef struct ReservedLimits {
@@ -28,7 +29,7 @@ typedef struct ReservedValues {
         ReservedProtection protections[2];
 } ReservedValues;
 
-ReservedValues reserved_values(const Config *config, CgroupDriver driver);
+ReservedValues reserved_values(const Config *config, const Machine *machine, CgroupDriver driver);
 
 typedef struct Reservations {
         sd_event *event;
@@ -43,4 +44,5 @@ int reservations_init(Reservations *reservations, sd_event *event);
 void reservations_done(Reservations *reservations);
 
 /* Cheap when nothing differs. A failure is logged, and tried again. */
-void reservations_configure(Reservations *reservations, const Config *config, CgroupDriver driver);
+void reservations_configure(Reservations *reservations, const Config *config, const Machine *machine,
+                            CgroupDriver driver);

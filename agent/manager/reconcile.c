@@ -68,7 +68,7 @@ void pod_manager_configure_tree(PodManager *manager) {
         limits[QOS_BURSTABLE].protection =
                 request_protection(burstable_bytes, QOS_BURSTABLE, &config->memory);
         cgroup_tree_configure(manager->context.tree, driver, limits);
-        reservations_configure(&manager->context.tree->reservations, config, driver);
+        reservations_configure(&manager->context.tree->reservations, config, machine, driver);
 }
 
 void pod_manager_configure_evictor(PodManager *manager) {

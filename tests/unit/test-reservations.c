@@ -2,6 +2,8 @@
 #include "cgroup/reservations.h"
 #include "helpers.h"
 
+static const Machine machine = { .memory_bytes = GIB };
+
 static void test_cgroup_names(void **state) {
         static const struct {
                 CgroupDriver driver;
@@ -18,7 +20,7 @@ static void test_cgroup_names(void **state) {
                 expect_text(
                         c->name,
                         reserved_values(&(Config){ .system_reserved = { .cgroup = c->name, ENFORCE_ALL } },
-                                        c->driver)
+                                        &machine, c->driver)
                                 .limits[0]
                                 .path.text,
                         c->path);
@@ -29,15 +31,15 @@ static void test_only_what_is_enforced_is_limited(void **state) {
                 "systemReserved: {cpu: 1, memory: 1Gi}\nsystemReservedCgroup: /system\n"
                 "kubeReserved: {memory: 2Gi, pid: 100}\nkubeReservedCgroup: /runtime\n"
                 "enforceNodeAllocatable: [system-reserved-compressible, kube-reserved]");
-        ReservedLimits of_system = reserved_values(config, CGROUP_DRIVER_SYSTEMD).limits[0],
-                       of_kube = reserved_values(config, CGROUP_DRIVER_SYSTEMD).limits[1];
+        ReservedLimits of_system = reserved_values(config, &machine, CGROUP_DRIVER_SYSTEMD).limits[0],
+                       of_kube = reserved_values(config, &machine, CGROUP_DRIVER_SYSTEMD).limits[1];
 
         assert_false(config->enforce_allocatable);
         assert_true(of_system.cpu_weight == 39 && of_system.memory_bytes == 0 && of_system.pids == 0);
         assert_true(of_kube.cpu_weight == 0 && of_kube.memory_bytes == 2 * GIB && of_kube.pids == 100);
 
         config->kube_reserved.enforcement = ENFORCE_NOTHING;
-        assert_int_equal(reserved_values(config, CGROUP_DRIVER_SYSTEMD).limits[1].memory_bytes, 0);
+        assert_int_equal(reserved_values(config, &machine, CGROUP_DRIVER_SYSTEMD).limits[1].memory_bytes, 0);
 }
 
 #define RESERVED "systemReserved: {memory: 1Gi}\nkubeReserved: {memory: 2Gi}\n"
@@ -46,22 +48,22 @@ static void test_which_cgroups_are_protected(void **state) {
         static const struct {
                 const char *settings, *protected;
         } cases[] = {
-                { "", " 0,  0" },
-                { RESERVED, "/system.slice 3,  0" },
+                { "", "/system.slice 128,  0" },
+                { RESERVED, "/system.slice 3072,  0" },
                 { RESERVED "keelet: {protectRequests: false}", " 0,  0" },
-                { "kubeReserved: {memory: 2Gi}", " 0, /system.slice 2" },
+                { "kubeReserved: {memory: 2Gi}", " 0, /system.slice 2048" },
                 { RESERVED "kubeReservedCgroup: /kube-agents\nenforceNodeAllocatable: [kube-reserved]",
-                  "/system.slice 1, /kube.slice 2" },
+                  "/system.slice 1024, /kube.slice 2048" },
         };
 
         FOREACH_ITEM(c, CASES(cases)) {
                 _cleanup_(config_freep) Config *config = config_from_settings(c->settings);
-                ReservedValues values = reserved_values(config, CGROUP_DRIVER_SYSTEMD);
+                ReservedValues values = reserved_values(config, &machine, CGROUP_DRIVER_SYSTEMD);
                 const ReservedProtection *two = values.protections;
 
                 expect_text(c->settings,
-                            AT("%s %i, %s %i", two[0].path.text, (int) (two[0].low_bytes / GIB),
-                               two[1].path.text, (int) (two[1].low_bytes / GIB)),
+                            AT("%s %i, %s %i", two[0].path.text, (int) (two[0].low_bytes / MIB),
+                               two[1].path.text, (int) (two[1].low_bytes / MIB)),
                             c->protected);
         }
 }
