@@ -60,7 +60,9 @@ class Sightings:
 
     def when(self, name, state):
         with self.changed:
-            assert self.changed.wait_for(lambda: (name, state) in self.times, 1200), f"{name} never got {state}"
+            self.changed.wait_for(lambda: (name, state) in self.times or state == "running" and
+                                  (name, "terminated") in self.times, 1200)
+            assert (name, state) in self.times, f"{name} never got {state}"
             return self.times[name, state]
 
 

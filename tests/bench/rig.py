@@ -10,7 +10,7 @@ node.settings = {key: node.settings[key] for key in ("apiVersion", "kind", "auth
     {"resolvConf": ""}
 
 
-def boot(agent, build):
+def boot(agent, build, **settings):
     node.guest("down")
     node.forget_api_port()
     kube.kubectl("delete", "pods", "--all", "--all-namespaces", "--force", "--grace-period=0")
@@ -21,7 +21,7 @@ def boot(agent, build):
     # For the tests' sake, tools/cluster trades the kubelet's memory for speed. Here it runs as it is shipped.
     node.run("mkdir /etc/systemd/system/kubelet.service.d")
     node.write("/etc/systemd/system/kubelet.service.d/stock.conf", "[Service]\nEnvironment=\nTimerSlackNSec=50us\n")
-    node.write_config()
+    node.write_config(**settings)
     cluster("join", node.name, node.proof, f"--config={CONFIG}", KEELET_AGENT=agent, **node.environment)
     wait_for("the node", node.get)
     node.wait_schedulable()

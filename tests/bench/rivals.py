@@ -68,17 +68,21 @@ class Trial:
         self.namespace = kube.Namespace("rivals")
         self.began = node.run("sync; echo 1 >/proc/sys/vm/drop_caches; date +%s").strip()
 
-    def hog(self, name, *arguments, request=None, limit=None, priority="low"):
-        """Returns once it has its memory, unless it never stops growing."""
+    def start_hog(self, name, *arguments, request=None, limit=None, priority="low"):
         main = kube.container(
-            command=["hog", *map(str, arguments)] + (["/data/f"] if arguments[0] == "scan" else []),
+            command=["hog", *map(str, arguments)] + (["/data/f"] if arguments[0] in ("scan", "serve") else []),
             resources={key: {"memory": f"{mib}Mi"} for key, mib in (("requests", request), ("limits", limit)) if mib},
             volumeMounts=kube.mounts("data"))
-        pod = self.namespace.add_pod(name, main, on=node, priorityClassName=priority, restartPolicy="Never",
-                                     volumes=[{"name": "data"}], tolerations=[{"operator": "Exists"}])
+        return self.namespace.add_pod(name, main, on=node, priorityClassName=priority, restartPolicy="Never",
+                                      volumes=[{"name": "data"}], tolerations=[{"operator": "Exists"}])
+
+    def hog(self, name, *arguments, **resources):
+        """Returns once it has its memory, unless it never stops growing."""
+        pod = self.start_hog(name, *arguments, **resources)
         pod.wait_phase("Running", "Failed")
         if arguments[0] != "grow":
             pod.wait("its memory", lambda: self.dead() or "holding" in node.log(pod))
+        return pod
 
     def dead(self):
         return {pod["metadata"]["name"]: pod["status"] for pod in self.namespace.get("pods")["items"]
@@ -126,9 +130,13 @@ def measure(setup, build):
         yield outcome
 
 
-if __name__ == "__main__":
+def add_priority_classes():
     for priority, value in (("low", 0), ("high", 1000)):
         kube.kubectl("apply", "--filename=-", stdin=json.dumps(kube.resource("PriorityClass", priority, value=value)))
+
+
+if __name__ == "__main__":
+    add_priority_classes()
     columns = {setup: list(measure(setup, sys.argv[1])) for setup in sys.argv[2:] or SETUPS}
     print(f"| Scenario | {' | '.join(columns)} |\n|---|{'---|' * len(columns)}")
     for scenario, *cells in zip(SCENARIOS, *columns.values()):

@@ -1,0 +1,86 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""How a service that stays within its request fares beside bad neighbours. Sizes are in MiB."""
+import collections
+import json
+import sys
+import time
+
+from rig import boot, node
+from rivals import Trial, add_priority_classes, available
+
+FILE, REQUEST, ROOM = 400, 460, 300
+CALM_SECONDS, WATCH_SECONDS = 15, 60
+
+SETUPS = {"keelet": {}, "keelet, unprotected": {"keelet": {"protectRequests": False}}, "kubelet": {}}
+NEIGHBOURS = {"cache hog": ("scan", 600, 0), "leaker": ("grow", 20), "spike": ("grow", 200)}
+
+
+def now():
+    return int(node.run("date +%s"))
+
+
+def reads(log, *spans):
+    """How many reads a second the service made in those spans of time, and their p99 in milliseconds."""
+    latencies = collections.Counter()
+    for second, *counts in (line.split() for line in log.splitlines() if line[:1].isdigit()):
+        if any(first < int(second) <= last for first, last in spans):
+            latencies.update({int(usec): int(count) for usec, count in (pair.split(":") for pair in counts)})
+
+    total, seen = latencies.total(), 0
+    for usec in sorted(latencies):
+        seen += latencies[usec]
+        if seen >= 0.99 * total:
+            return total / sum(last - first for first, last in spans), usec / 1000
+    return 0, 0
+
+
+def calm():
+    began = now()
+    time.sleep(CALM_SECONDS)
+    return began, now()
+
+
+def refaulted(pod):
+    text = node.run(f"cat /sys/fs/cgroup/kubepods.slice/*/*{pod.uid.replace('-', '_')}.slice/memory.stat || true")
+    return int(dict(map(str.split, text.splitlines())).get("workingset_refault_file", 0)) // 256
+
+
+def play(load):
+    """The undisturbed throughput is measured before and after, to even out changes in the host's speed."""
+    trial = Trial()
+    ballast = available() - FILE - ROOM
+    trial.hog("ballast", "hold", ballast, request=ballast + 10, priority="high")
+    service = trial.hog("service", "serve", FILE, request=REQUEST, priority="high")
+    spans, before = [calm()], refaulted(service)
+
+    began = now()
+    neighbour = trial.start_hog("neighbour", *load, request=20)
+    time.sleep(WATCH_SECONDS)
+    disturbed, dead, read_back = (began, now()), sorted(trial.dead()), refaulted(service) - before
+    trial.namespace.kubectl("delete", "pod", neighbour.name)
+    if "service" not in dead:
+        time.sleep(CALM_SECONDS / 3)
+        spans.append(calm())
+
+    log = node.run(f"cut -d' ' -f4- /var/log/pods/*_{service.uid}/main/0.log || true")
+    trial.namespace.kubectl("delete", "pods", "--all", "--timeout=600s", timeout=700)
+    (usual, usual_p99), (rate, p99) = reads(log, *spans), reads(log, disturbed)
+    return [f"{rate / usual:.0%}" if usual else "?", f"{p99:.2g} ({usual_p99:.2g})",
+            "?" if "service" in dead else str(read_back), ", ".join(dead) or "none"]
+
+
+def main(build, *setups):
+    add_priority_classes()
+    rows = []
+    for setup in setups or SETUPS:
+        boot(setup.split(",")[0], build, **SETUPS[setup])
+        for name, load in NEIGHBOURS.items():
+            rows.append([name, setup, *play(load)])
+            print(json.dumps(rows[-1]), file=sys.stderr)
+    print("| Neighbour | Agent | Throughput | p99 (undisturbed), ms | Read back, MiB | Killed |\n" + "|---" * 6 + "|")
+    for row in sorted(rows, key=lambda row: row[0]):
+        print(f"| {' | '.join(row)} |")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
