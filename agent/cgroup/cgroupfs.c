@@ -3,6 +3,8 @@
 
 #include <libcgroup.h>
 #include <linux/magic.h>
+#include <mntent.h>
+#include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
@@ -149,6 +151,32 @@ int cgroupfs_lower_memory(const CgroupPath *path, int64_t bytes) {
                             ? -ECANCELED
                             : write_amount(path, "memory.reclaim", MIN(excess, RECLAIM_STEP_BYTES));
         return r < 0 && r != -ENOENT ? r : write_amount(path, "memory.max", bytes);
+}
+
+DEFINE_CLEANUP(FILE *, endmntent)
+
+int cgroupfs_restore_recursive_protection(void) {
+        /* A remount drops the options that it does not name. */
+        static const char *const kept[] = { "nsdelegate", "favordynmods", "memory_localevents",
+                                            "memory_hugetlb_accounting", "pids_localevents" };
+        _cleanup_(endmntentp) FILE *table = setmntent("/proc/self/mounts", "re");
+        char options[128] = "memory_recursiveprot", line[4 * KIB];
+        struct mntent entry;
+
+        while (table && getmntent_r(table, &entry, line, sizeof(line))) {
+                if (!streq(entry.mnt_dir, CGROUP_MOUNT) || !streq(entry.mnt_type, "cgroup2"))
+                        continue;
+                if (hasmntopt(&entry, options))
+                        return 0;
+                for (size_t i = 0; i < ELEMENTSOF(kept); i++)
+                        if (hasmntopt(&entry, kept[i]))
+                                TEXT_APPEND(options, ",%s", kept[i]);
+                return mount(NULL, CGROUP_MOUNT, NULL, MS_REMOUNT | MS_NOSUID | MS_NODEV | MS_NOEXEC,
+                             options) < 0
+                               ? negative_errno()
+                               : 0;
+        }
+        return 0;
 }
 
 void cgroupfs_kill(const CgroupPath *path) {

@@ -23,6 +23,10 @@ int64_t cgroupfs_memory_max(const CgroupPath *path);
  * Blocks on the disk, so run it on a helper thread. */
 int cgroupfs_lower_memory(const CgroupPath *path, int64_t bytes);
 
+/* Puts the mount option memory_recursiveprot back if it is gone. Without it, a cgroup's memory.low protects
+ * none of its children. A privileged container's own cgroup2 mount clears it for the whole machine. */
+int cgroupfs_restore_recursive_protection(void);
+
 /* Kills every process in and below the cgroup. */
 void cgroupfs_kill(const CgroupPath *path);
 

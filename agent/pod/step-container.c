@@ -119,10 +119,23 @@ static ContainerResources resources_from_cri(const Cri__ContainerStatus *status,
         return of_spec;
 }
 
+static void restore_protection(const Container *container) {
+        int r = container->state->spec->privileged && container->pod->node->config->memory.protects_requests
+                        ? cgroupfs_restore_recursive_protection()
+                        : 0;
+
+        if (r < 0)
+                container_log(container, LOG_WARNING,
+                              "Cannot put the mount option memory_recursiveprot back on " CGROUP_MOUNT
+                              ", so memory requests are not protected: %s",
+                              strerror(-r));
+}
+
 static void update_run(const Container *container, Run *run, const Cri__ContainerStatus *status) {
         const char *hash =
                 cri_map_get(status->annotations, status->n_annotations, ANNOTATION_CONTAINER_HASH);
 
+        restore_protection(container);
         if (container->pod->watched)
                 evictor_read_swap_limits(container->pod->context->evictor, container->pod->watched);
 

@@ -128,6 +128,8 @@ def test_a_cache_hog_takes_nothing_from_a_request(draw, full_scope):
         limit_tree(room)
     elif LRU_GEN.exists() and int(LRU_GEN.read_text(), 16):
         pytest.skip("the multi-generational LRU hardly heeds memory.low when the machine is full")
+    # Its cgroup2 mount clears the option that lets a pod's protection reach its containers.
+    node.add_pod("mighty", node.container(securityContext={"privileged": True}), hostNetwork=True).wait_ready()
     ballast = filled(hog("ballast", "hold", node_headroom() - room if full_scope == "node" else 1))
     db = hog("db", "scan", file, 3, request=file + 20)
     db.wait_log("done")
