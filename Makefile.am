@@ -134,6 +134,8 @@ libagent_a_SOURCES = \
 	agent/base/clock.h \
 	agent/base/concurrency-limit.c \
 	agent/base/concurrency-limit.h \
+	agent/base/cpuset.c \
+	agent/base/cpuset.h \
 	agent/base/curl-loop.c \
 	agent/base/curl-loop.h \
 	agent/base/error.c \
@@ -248,6 +250,8 @@ libagent_a_SOURCES = \
 	agent/config/server.h \
 	agent/config/settings.c \
 	agent/config/settings.h \
+	agent/config/topology.c \
+	agent/config/topology.h \
 	agent/cri-config/config.c \
 	agent/cri-config/config.h \
 	agent/cri-config/devices.c \
@@ -537,15 +541,17 @@ libagent_a_SOURCES = \
 	agent/pod-state/state.h \
 	agent/pod-state/view.c \
 	agent/pod-state/view.h \
+	agent/pod/allocation.c \
+	agent/pod/allocation.h \
 	agent/pod/container.c \
 	agent/pod/container.h \
 	agent/pod/context.h \
+	agent/pod/cpusets.c \
+	agent/pod/cpusets.h \
 	agent/pod/csi-volumes.c \
 	agent/pod/csi-volumes.h \
 	agent/pod/describe.c \
 	agent/pod/describe.h \
-	agent/pod/devices.c \
-	agent/pod/devices.h \
 	agent/pod/events.c \
 	agent/pod/events.h \
 	agent/pod/metrics.c \
@@ -609,6 +615,8 @@ libagent_a_SOURCES = \
 	agent/resource/device-plugins.h \
 	agent/resource/device-selection.c \
 	agent/resource/device-selection.h \
+	agent/resource/device-stock.c \
+	agent/resource/device-stock.h \
 	agent/resource/dra-drivers.c \
 	agent/resource/dra-drivers.h \
 	agent/resource/dra.c \
@@ -626,6 +634,8 @@ libagent_a_SOURCES = \
 	agent/resource/resource-claim.h \
 	agent/resource/store.c \
 	agent/resource/store.h \
+	agent/resource/topology-manager.c \
+	agent/resource/topology-manager.h \
 	agent/server/access.c \
 	agent/server/access.h \
 	agent/server/context.h \
@@ -645,6 +655,8 @@ libagent_a_SOURCES = \
 	agent/server/memory-routes.h \
 	agent/server/metrics-routes.c \
 	agent/server/metrics-routes.h \
+	agent/server/pod-resources.c \
+	agent/server/pod-resources.h \
 	agent/server/reports.c \
 	agent/server/reports.h \
 	agent/server/review-cache.c \
@@ -683,6 +695,22 @@ libagent_a_SOURCES = \
 	agent/standalone/url.h \
 	agent/standalone/victims.c \
 	agent/standalone/victims.h \
+	agent/topology/admit.c \
+	agent/topology/admit.h \
+	agent/topology/assignments.c \
+	agent/topology/assignments.h \
+	agent/topology/checkpoint.c \
+	agent/topology/checkpoint.h \
+	agent/topology/cpu-selection.c \
+	agent/topology/cpu-selection.h \
+	agent/topology/hints.c \
+	agent/topology/hints.h \
+	agent/topology/report.c \
+	agent/topology/report.h \
+	agent/topology/sysfs.c \
+	agent/topology/sysfs.h \
+	agent/topology/topology.c \
+	agent/topology/topology.h \
 	agent/volume/block-device.c \
 	agent/volume/block-device.h \
 	agent/volume/container-mounts.c \
@@ -773,6 +801,8 @@ keelctl_SOURCES = \
 	tools/keelctl/spdy.h \
 	tools/keelctl/status.c \
 	tools/keelctl/top.c \
+	tools/keelctl/topology.c \
+	tools/keelctl/topology.h \
 	tools/keelctl/why.c
 
 # Generated code
@@ -818,15 +848,15 @@ dist_sysusers_DATA = systemd/keelet.conf
 
 nobase_dist_doc_DATA = CHANGELOG.md CONTRIBUTING.md README.md $(MANUAL)
 MANUAL = \
-	docs/examples/dashboard.json \
-	docs/internals/architecture.md \
 	docs/examples/alerts.yaml \
 	docs/examples/batch.yaml \
 	docs/examples/config.yaml \
+	docs/examples/dashboard.json \
 	docs/examples/db.yaml \
 	docs/examples/idle.yaml \
 	docs/examples/policy.yaml \
 	docs/examples/web.yaml \
+	docs/internals/architecture.md \
 	docs/internals/differential.md \
 	docs/internals/eviction.md \
 	docs/reference/benchmarks.md \
@@ -850,6 +880,7 @@ MANUAL = \
 	docs/using/pods.md \
 	docs/using/policy.md \
 	docs/using/storage.md \
+	docs/using/topology.md \
 	docs/using/troubleshooting.md \
 	docs/using/volumes.md
 
@@ -907,6 +938,7 @@ EXTRA_DIST = agent/plugin/plugin.proto agent/cri/cri.proto agent/csi/csi.proto a
 if TESTS_ENABLED
 check_LIBRARIES = libtest.a libfakenode.a libfuzz.a
 libtest_a_SOURCES = tests/unit/fake-api.c tests/unit/fake-api.h tests/unit/fake-objects.h \
+	tests/unit/fake-topology.c tests/unit/fake-topology.h \
 	tests/unit/helpers.c tests/unit/helpers.h tests/unit/pod-scene.c tests/unit/pod-scene.h \
 	tests/unit/scratch.h
 
@@ -917,9 +949,9 @@ UNIT_TESTS = \
 	tests/unit/test-agent-adoption \
 	tests/unit/test-agent-advice \
 	tests/unit/test-agent-assigned-pods \
+	tests/unit/test-agent-cluster-recovery \
 	tests/unit/test-agent-csi \
 	tests/unit/test-agent-csi-faults \
-	tests/unit/test-agent-cluster-recovery \
 	tests/unit/test-agent-deletion \
 	tests/unit/test-agent-disk-eviction \
 	tests/unit/test-agent-edits \
@@ -937,6 +969,7 @@ UNIT_TESTS = \
 	tests/unit/test-agent-start \
 	tests/unit/test-agent-static-pod-url \
 	tests/unit/test-agent-sweep \
+	tests/unit/test-agent-topology \
 	tests/unit/test-agent-volumes \
 	tests/unit/test-assigned-pod \
 	tests/unit/test-base64 \
@@ -949,6 +982,7 @@ UNIT_TESTS = \
 	tests/unit/test-concurrency-limit \
 	tests/unit/test-config \
 	tests/unit/test-container-gc \
+	tests/unit/test-cpuset \
 	tests/unit/test-credentials \
 	tests/unit/test-data-object \
 	tests/unit/test-decision \
@@ -1035,6 +1069,8 @@ UNIT_TESTS = \
 	tests/unit/test-text \
 	tests/unit/test-thrashing \
 	tests/unit/test-tls-priorities \
+	tests/unit/test-topology \
+	tests/unit/test-topology-hints \
 	tests/unit/test-volume-stats \
 	tests/unit/test-volumes \
 	tests/unit/test-watch \

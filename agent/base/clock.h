@@ -29,3 +29,8 @@ int timestamp_parse(const char *text, usec_t *ret);
 /* Go's notation: "1m20s". Formatting drops fractions of a second. */
 TimeText duration_format(usec_t duration);
 int duration_parse(const char *text, usec_t *ret);
+
+/* Unlike MIN(), evaluates each argument once. */
+static inline usec_t usec_earlier(usec_t a, usec_t b) {
+        return MIN(a, b);
+}

@@ -101,3 +101,9 @@ void json_replace(json_t **value, json_t *other) {
         json_decref(*value);
         *value = other;
 }
+
+json_t *json_boolean_from_text(const char *text) {
+        if (TEXT_IN(text, "true", "True", "TRUE", "t", "T", "1"))
+                return json_true();
+        return TEXT_IN(text, "false", "False", "FALSE", "f", "F", "0") ? json_false() : NULL;
+}

@@ -33,6 +33,9 @@ Digest json_digest(const json_t *value);
 /* A string from text of unknown origin: invalid UTF-8 is escaped rather than refused. NULL gives NULL. */
 json_t *json_text(const char *text);
 
+/* true or false from any of Go's spellings, such as "1" and "False". NULL for any other text. */
+json_t *json_boolean_from_text(const char *text);
+
 /* An RFC 3339 string, or NULL for 0. */
 json_t *json_timestamp(usec_t realtime);
 

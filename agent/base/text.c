@@ -198,3 +198,9 @@ char *text_stream_finish(FILE *stream, char **buffer) {
                 free(TAKE_PTR(*buffer));
         return TAKE_PTR(*buffer);
 }
+
+uint32_t text_fnv1a(uint32_t hash, const char *text) {
+        for (; *text; text++)
+                hash = (hash ^ (unsigned char) *text) * 16777619;
+        return hash;
+}

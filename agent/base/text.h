@@ -80,6 +80,10 @@ char *text_printable(const char *text);
  * Returns SIZE_MAX if either is 64 bytes or longer. */
 size_t text_distance(const char *a, const char *b);
 
+/* Adds a text to a 32-bit FNV-1a hash, which the kubelet uses for its checksums. */
+#define FNV1A_START UINT32_C(2166136261)
+uint32_t text_fnv1a(uint32_t hash, const char *text);
+
 /* 128 bits of SHA-256 in hexadecimal. */
 typedef struct Digest {
         char hex[33];

@@ -70,6 +70,8 @@ static const char *explain_quota(Arena *arena, const PodSpec *spec, const Config
 
         if (!config->cpu_quota)
                 return "cpuCFSQuota is off";
+        if (pod_has_exclusive_cpus(spec, &config->topology.policies))
+                return "a pod with exclusive CPUs has no quota";
         if (rounded == limits->cpu_quota_usec)
                 return sum;
         return arena_printf(arena,
@@ -108,6 +110,8 @@ static json_t *explain_containers(Arena *arena, const PodSpec *spec, const Confi
 
         FOREACH_ITEM(container, spec->containers) {
                 CgroupLimits limits = container_limits(spec, container, config, machine);
+                int64_t n_cpus = container_exclusive_cpus(spec, container, &config->topology.policies);
+                bool is_pinned = container_has_pinned_memory(spec, container, &config->topology.policies);
                 json_t *cgroup = json_build((JsonMembers){
                         { "cpu.max", json_string(cpu_max_format(limits.cpu_quota_usec).text) },
                         { "memory.max", json_string(limit_format(limits.memory_bytes).text) },
@@ -120,6 +124,8 @@ static json_t *explain_containers(Arena *arena, const PodSpec *spec, const Confi
                         { "requests", resource_list_to_json(&container->resources.bounds[BOUND_REQUEST]) },
                         { "limits", resource_list_to_json(&container->resources.bounds[BOUND_LIMIT]) },
                         { "cgroup", cgroup },
+                        { "exclusiveCPUs", n_cpus > 0 ? json_integer(n_cpus) : NULL },
+                        { "pinnedMemory", is_pinned ? json_true() : NULL },
                         { "reasons", json_pack("{s:s}", "oomScoreAdj",
                                                explain_score(arena, spec, container, machine)) },
                 });

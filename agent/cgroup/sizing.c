@@ -119,6 +119,38 @@ Quantity pod_limit(const PodSpec *spec, const char *resource) {
         return quantity_add(limit, resource_get(&spec->overhead, resource));
 }
 
+/* The CPU and memory managers serve only Guaranteed pods without pod-level resources. */
+static bool can_be_pinned(const PodSpec *spec, const ContainerSpec *container) {
+        return container->kind != CONTAINER_EPHEMERAL && pod_qos_class(spec) == QOS_GUARANTEED &&
+               spec->resources.bounds[BOUND_REQUEST].count + spec->resources.bounds[BOUND_LIMIT].count == 0;
+}
+
+int64_t container_exclusive_cpus(const PodSpec *spec, const ContainerSpec *container,
+                                 const TopologyPolicies *policies) {
+        int64_t millis =
+                quantity_to_millis(resource_get(&container->resources.bounds[BOUND_REQUEST], RESOURCE_CPU));
+
+        return policies->pins_cpus && millis % 1000 == 0 && can_be_pinned(spec, container) ? millis / 1000
+                                                                                           : 0;
+}
+
+bool container_has_pinned_memory(const PodSpec *spec, const ContainerSpec *container,
+                                 const TopologyPolicies *policies) {
+        return policies->pins_memory && can_be_pinned(spec, container);
+}
+
+bool pod_has_exclusive_cpus(const PodSpec *spec, const TopologyPolicies *policies) {
+        FOREACH_ITEM(container, spec->containers)
+                if (container_exclusive_cpus(spec, container, policies) > 0)
+                        return true;
+        return false;
+}
+
+bool pod_is_pinned(const PodSpec *spec, const TopologyPolicies *policies) {
+        return pod_has_exclusive_cpus(spec, policies) ||
+               container_has_pinned_memory(spec, spec->containers.items, policies);
+}
+
 static CgroupLimits make_limits(int64_t cpu_request_millis, const Machine *machine) {
         CgroupLimits limits = {
                 .cpu_shares = cpu_shares_from_millis(cpu_request_millis),
@@ -148,6 +180,9 @@ CgroupLimits pod_limits(const PodSpec *spec, const Config *config, const Machine
 
         set_cpu_and_memory_limits(&limits, pod_limit(spec, RESOURCE_CPU), pod_limit(spec, RESOURCE_MEMORY),
                                   config);
+        /* Exclusive CPUs are a limit already, and a quota on top of it would only throttle. */
+        if (pod_has_exclusive_cpus(spec, &config->topology.policies))
+                limits.cpu_quota_usec = UNLIMITED;
         if (!best_effort)
                 limits.protection = request_protection(quantity_to_units(pod_request(spec, RESOURCE_MEMORY)),
                                                        pod_qos_class(spec), &config->memory);
@@ -175,6 +210,8 @@ CgroupLimits container_limits(const PodSpec *spec, const ContainerSpec *containe
 
         set_cpu_and_memory_limits(&limits, cpu_limit, container_limit(spec, container, RESOURCE_MEMORY),
                                   config);
+        if (container_exclusive_cpus(spec, container, &config->topology.policies) > 0)
+                limits.cpu_quota_usec = UNLIMITED;
         for (HugetlbLimit *huge = limits.hugetlb; huge < limits.hugetlb + limits.n_hugetlb; huge++)
                 huge->max_bytes = quantity_to_units(
                         container_limit(spec, container, resource_hugepage_name(huge->page_bytes).text));
@@ -190,10 +227,13 @@ int64_t reserved_memory_bytes(const Config *config) {
         return quantity_to_units(reserved(config, RESOURCE_MEMORY));
 }
 
+int64_t reserved_cpu_millis(const Config *config) {
+        return quantity_to_millis(reserved(config, RESOURCE_CPU));
+}
+
 static Allocatable unreserved(const Config *config, const Machine *machine) {
         return (Allocatable){
-                .cpu_millis =
-                        MAX(machine->cpu_millis - quantity_to_millis(reserved(config, RESOURCE_CPU)), 0),
+                .cpu_millis = MAX(machine->cpu_millis - reserved_cpu_millis(config), 0),
                 .memory_bytes = MAX(machine->memory_bytes - reserved_memory_bytes(config), 0),
         };
 }

@@ -66,12 +66,23 @@ Quantity pod_request(const PodSpec *spec, const char *resource);
 /* The effective limit plus overhead. Zero if the pod has none: overhead never makes a limit. */
 Quantity pod_limit(const PodSpec *spec, const char *resource);
 
+/* How many CPUs the CPU manager gives to the container alone. With 0, the container uses the shared pool. */
+int64_t container_exclusive_cpus(const PodSpec *spec, const ContainerSpec *container,
+                                 const TopologyPolicies *policies);
+/* Whether the memory manager confines the container's memory to NUMA nodes that it chooses. */
+bool container_has_pinned_memory(const PodSpec *spec, const ContainerSpec *container,
+                                 const TopologyPolicies *policies);
+bool pod_has_exclusive_cpus(const PodSpec *spec, const TopologyPolicies *policies);
+/* Whether any container has exclusive CPUs or pinned memory. */
+bool pod_is_pinned(const PodSpec *spec, const TopologyPolicies *policies);
+
 CgroupLimits pod_limits(const PodSpec *spec, const Config *config, const Machine *machine);
 CgroupLimits container_limits(const PodSpec *spec, const ContainerSpec *container, const Config *config,
                               const Machine *machine);
 
 /* systemReserved plus kubeReserved. */
 int64_t reserved_memory_bytes(const Config *config);
+int64_t reserved_cpu_millis(const Config *config);
 
 /* The top of the pod tree: capacity less the reservations. */
 CgroupLimits tree_limits(const Config *config, const Machine *machine);

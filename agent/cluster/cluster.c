@@ -89,7 +89,7 @@ int cluster_new(const ClusterDependencies *dependencies, Cluster **ret) {
                 .manager = dependencies->manager,
                 .assigned = dependencies->assigned,
                 .state = dependencies->state,
-                .devices = dependencies->devices,
+                .resources = dependencies->resources,
                 .csi = dependencies->csi,
                 .on_progress = on_progress,
                 .on_pods_change = on_pods_change,

@@ -12,7 +12,7 @@ typedef struct ClusterDependencies {
         PodManager *manager;
         AssignedPods *assigned; /* gets the node's pods and the RuntimeClasses */
         ClusterState *state;    /* gets the Services, labels and taints; the Node points to it */
-        const ResourceManager *devices;
+        const ResourceManager *resources;
         CsiManager *csi;
         Callback on_runtime_classes_change; /* before the manager reconciles */
         void *userdata;

@@ -14,7 +14,7 @@ typedef struct ClusterContext {
         PodManager *manager;
         AssignedPods *assigned;
         ClusterState *state;
-        const ResourceManager *devices;
+        const ResourceManager *resources;
         CsiManager *csi;
         ApiClient *api;
         char *node_uid; /* NULL while there is no Node; set by registration.c */

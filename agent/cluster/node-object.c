@@ -74,14 +74,14 @@ static json_t *provided_ips(const Config *config) {
         return json_sprintf("%s%s%s", ips->primary, ips->secondary ? "," : "", strempty(ips->secondary));
 }
 
-static json_t *resources(const Config *config, const Machine *machine, const ResourceManager *devices) {
+static json_t *resources(const Config *config, const Machine *machine, const ResourceManager *manager) {
         _cleanup_(arena_done) Arena arena = {};
         ResourceList capacity = node_capacity_resources(&arena, config, machine),
                      allocatable = node_allocatable_resources(&arena, config, machine);
 
-        if (devices) {
-                resource_manager_add_resources(devices, &arena, /* only_healthy= */ false, &capacity);
-                resource_manager_add_resources(devices, &arena, /* only_healthy= */ true, &allocatable);
+        if (manager) {
+                resource_manager_add_resources(manager, &arena, /* only_healthy= */ false, &capacity);
+                resource_manager_add_resources(manager, &arena, /* only_healthy= */ true, &allocatable);
         }
         return arena.exhausted ? NULL
                                : json_pack("{s:o, s:o}", "capacity", resource_list_to_json(&capacity),
@@ -173,7 +173,7 @@ static json_t *condition_list(const NodeStatusInput *input) {
 }
 
 json_t *node_status_patch(const NodeStatusInput *input) {
-        _cleanup_json_ json_t *status = resources(input->config, input->machine, input->devices);
+        _cleanup_json_ json_t *status = resources(input->config, input->machine, input->resources);
         json_t *addresses = input->has_cloud_addresses
                                     ? NULL
                                     : node_addresses(input->name, input->config, input->addresses);

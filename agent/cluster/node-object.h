@@ -29,7 +29,7 @@ typedef struct NodeStatusInput {
         bool has_cloud_addresses; /* the Node has addresses, and they are the cloud controller's to change */
         const Config *config;
         const Machine *machine;
-        const ResourceManager *devices; /* may be NULL */
+        const ResourceManager *resources; /* may be NULL */
         const Identity *identity;
         const char *runtime_name, *runtime_version;
         const json_t *images;

@@ -266,7 +266,7 @@ static void check(void *userdata) {
                 .has_cloud_addresses = node->cluster->addresses,
                 .config = node->config,
                 .machine = node->machine,
-                .devices = report->cluster->devices,
+                .resources = report->cluster->resources,
                 .identity = &report->identity,
                 .runtime_name = view->runtime->name,
                 .runtime_version = view->runtime->version,

@@ -86,7 +86,7 @@ static bool must_delete(const RemotePod *remote, const Pod *pod) {
         return assignment->deletion_grace_seconds.set && assignment->status.is_terminal && pod &&
                pod_status_is_known(pod) && pod_has_stopped(&pod->state) &&
                pod->state.cgroup == SETUP_ABSENT && pod->state.volumes.setup == SETUP_ABSENT &&
-               pod->state.volumes.csi == CSI_VOLUMES_NONE && pod->state.devices == DEVICES_NONE;
+               pod->state.volumes.csi == CSI_VOLUMES_NONE && pod->state.allocation == ALLOCATION_NONE;
 }
 
 static void write_status(RemotePod *remote, const Pod *pod) {

@@ -17,6 +17,31 @@ bool pod_has_latest_spec(const Pod *pod) {
                                     !assigned_pod(pod)->considered->refusal && !pod->next_spec);
 }
 
+static bool changes_request(const PodSpec *before, const PodSpec *after, const char *resource) {
+        for (size_t i = 0; i < before->containers.count; i++)
+                if (resource_get(&before->containers.items[i].resources.bounds[BOUND_REQUEST], resource)
+                            .nanos !=
+                    resource_get(&after->containers.items[i].resources.bounds[BOUND_REQUEST], resource)
+                            .nanos)
+                        return true;
+        return false;
+}
+
+/* Exclusive CPUs and pinned memory stay as they were assigned. */
+static bool check_pinning(const Pod *pod, PodAdmitResult *admit_result) {
+        const PodSpec *before = pod_allocated_spec(pod), *after = assigned_pod(pod)->assignment->spec;
+        const TopologyPolicies *policies = &pod->node->config->topology.policies;
+        const char *policy = policies->pins_cpus && changes_request(before, after, RESOURCE_CPU)
+                                     ? "CPU Manager policy \"static\""
+                             : policies->pins_memory && changes_request(before, after, RESOURCE_MEMORY)
+                                     ? "Memory Manager policy \"Static\""
+                                     : NULL;
+
+        return !policy || pod_qos_class(before) != QOS_GUARANTEED ||
+               pod_admit_reject(admit_result, "Infeasible",
+                                AT("Resize is infeasible for Guaranteed Pods alongside %s", policy));
+}
+
 /* Leaves the reason empty if the resize fits. -EAGAIN if that depends on pods whose state is unknown. */
 static int check_resize(const PodList *pods, const Pod *pod, PodAdmitResult *admit_result) {
         static const char *const resources[] = { RESOURCE_MEMORY, RESOURCE_CPU };
@@ -26,6 +51,8 @@ static int check_resize(const PodList *pods, const Pod *pod, PodAdmitResult *adm
 
         if (arena.exhausted)
                 return -ENOMEM;
+        if (!check_pinning(pod, admit_result))
+                return 0;
 
         for (size_t i = 0; i < ELEMENTSOF(resources); i++) {
                 const char *name = resources[i];

@@ -42,7 +42,7 @@ static void on_listed(void *userdata, const ApiReply *reply) {
         FOREACH_JSON(slice, json_object_get(reply->body, "items")) {
                 const char *driver = json_get_string(json_object_get(slice, "spec"), "driver");
                 usec_t since =
-                        resource_manager_driver_absent_since(slices->cluster->devices, strempty(driver));
+                        resource_manager_driver_absent_since(slices->cluster->resources, strempty(driver));
                 _cleanup_free_ char *path = NULL;
 
                 if (since == USEC_INFINITY || !label_value_is_valid(driver) ||
@@ -65,7 +65,7 @@ static void on_listed(void *userdata, const ApiReply *reply) {
 static void check(void *userdata) {
         SliceCleaner *slices = userdata;
         const Node *node = slices->cluster->node;
-        usec_t departure = resource_manager_driver_absent_since(slices->cluster->devices, NULL), next;
+        usec_t departure = resource_manager_driver_absent_since(slices->cluster->resources, NULL), next;
         _cleanup_free_ char *path = NULL;
 
         if (slices->retry.call)

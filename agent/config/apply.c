@@ -50,11 +50,10 @@ static void apply_enforcement(WrittenConfig *written, Problems *problems) {
 }
 
 /* The number of reservedSystemCPUs replaces the CPU of both reservations. */
-static void apply_reserved_cpus(WrittenConfig *written) {
-        Config *config = &written->config;
-        Quantity cpus = quantity_from_millis(written->reserved_cpus * 1000);
+static void apply_reserved_cpus(Config *config) {
+        Quantity cpus = quantity_from_millis(cpuset_count(&config->topology.reserved_cpus) * INT64_C(1000));
 
-        if (written->reserved_cpus == 0)
+        if (cpus.nanos == 0)
                 return;
         FOREACH_ITEM(resource, config->kube_reserved.amounts)
                 if (streq(resource->name, RESOURCE_CPU))
@@ -216,7 +215,8 @@ void config_apply(Config *config, const json_t *settings, const json_t *flags, P
         if (!written.config.arena.exhausted) {
                 eviction_config_apply(&written.config.eviction, &written.eviction, &validated);
                 apply_enforcement(&written, &validated);
-                apply_reserved_cpus(&written);
+                apply_reserved_cpus(&written.config);
+                topology_config_apply(&written.config.topology, &written.topology, &validated);
                 apply_images(&written, &validated);
                 apply_shutdown(&written, &validated);
                 apply_feature_gates(&written, &validated);

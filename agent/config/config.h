@@ -7,6 +7,7 @@
 #include "config/feature-gates.h"
 #include "config/memory.h"
 #include "config/server.h"
+#include "config/topology.h"
 
 /* The control plane's tools compare this with their own, so it names the kubelet that keelet follows. */
 #define KUBELET_VERSION "v1.34.0+keelet." PACKAGE_VERSION
@@ -52,6 +53,7 @@ typedef struct Config {
         EvictionConfig eviction;
         MemoryConfig memory;
         ServerConfig server;
+        TopologyConfig topology;
 
         const char *static_pod_path;   /* NULL for none */
         const char *static_pod_url;    /* NULL for none; may hold a password */

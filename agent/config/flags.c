@@ -3,13 +3,6 @@
 
 #include "config/settings.h"
 
-/* Go's spellings. NULL for any other text. */
-static json_t *boolean(const char *text) {
-        if (TEXT_IN(text, "true", "True", "TRUE", "t", "T", "1"))
-                return json_true();
-        return TEXT_IN(text, "false", "False", "FALSE", "f", "F", "0") ? json_false() : NULL;
-}
-
 static json_t *integer(const char *text) {
         char *end;
         long long number = strtoll(text, &end, /* base= */ 0);
@@ -48,7 +41,8 @@ static bool add_item(const Setting *setting, char *item, json_t *value) {
         if (setting->type == FLAG_HEADERS)
                 return json_array_append_new(json_ensure_array(value, key), json_text(text)) >= 0;
         return json_object_set_new(value, key,
-                                   setting->type == FLAG_BOOL_MAP ? boolean(text) : json_text(text)) >= 0;
+                                   setting->type == FLAG_BOOL_MAP ? json_boolean_from_text(text)
+                                                                  : json_text(text)) >= 0;
 }
 
 static json_t *items(const Setting *setting, const char *text, const json_t *earlier) {
@@ -63,6 +57,21 @@ static json_t *items(const Setting *setting, const char *text, const json_t *ear
         return copy ? TAKE_PTR(value) : NULL;
 }
 
+/* Adds the reservations of a text such as "0:memory=1Gi,hugepages-2Mi=2Mi;1:memory=2Gi". */
+static json_t *numa_reservations(const char *text, const json_t *earlier) {
+        json_t *list = json_deep_copy(earlier) ?: json_array();
+        _cleanup_free_ char *copy = strdup(text);
+
+        for (char *rest = copy, *limits; !isempty(limits = strsep(&rest, ";"));) {
+                const char *node = strsep(&limits, ":");
+
+                json_append(&list, limits ? json_pack("{s:o, s:o}", "numaNode", integer(node), "limits",
+                                                      items(&(Setting){ .type = FLAG_MAP }, limits, NULL))
+                                          : NULL);
+        }
+        return list;
+}
+
 /* NULL, with advice in the error, if the text does not fit the flag's type. */
 static json_t *value_of(const Setting *setting, const char *text, const json_t *earlier, Error *error) {
         error_format(error, 0, "its value is not valid; write %s", flag_type_forms[setting->type]);
@@ -71,11 +80,14 @@ static json_t *value_of(const Setting *setting, const char *text, const json_t *
         case FLAG_TEXT:
                 return json_string_nocheck(text); /* a path need not be UTF-8 */
         case FLAG_BOOL:
-                return streq(setting->flag, "version") && streq(text, "raw") ? json_true() : boolean(text);
+                return streq(setting->flag, "version") && streq(text, "raw") ? json_true()
+                                                                             : json_boolean_from_text(text);
         case FLAG_INTEGER:
                 return integer(text);
         case FLAG_TAINTS:
                 return taints(text, error);
+        case FLAG_NUMA_RESERVATIONS:
+                return numa_reservations(text, earlier);
         default:
                 return items(setting, text, earlier);
         }

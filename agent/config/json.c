@@ -192,6 +192,7 @@ json_t *config_to_json(const Config *config) {
 
         if (json_object_update_new(json, eviction_members(&config->eviction)) < 0 ||
             json_object_update_new(json, memory_members(&config->memory)) < 0 ||
+            json_object_update_new(json, topology_config_to_json(&config->topology)) < 0 ||
             json_object_update_new(json, server_members(&config->server, config->kubeconfig)) < 0)
                 return NULL;
         return TAKE_PTR(json);

@@ -11,8 +11,6 @@
 #define CGROUP_ROOT_LENGTH_MAX 32U
 #define CGROUP_ROOT_DEPTH_MAX 3U
 
-#define CPUS_MAX 8192
-
 void parse_path(Decoder *decoder, const Field *field, const json_t *value, void *target) {
         const char *path = NULL;
 
@@ -186,30 +184,6 @@ void parse_cgroup_root(Decoder *decoder, const Field *field, const json_t *value
                 rest += length;
         }
         *(const char **) target = isempty(root) ? NULL : root;
-}
-
-void parse_cpu_count(Decoder *decoder, const Field *field, const json_t *value, void *target) {
-        bool is_listed[CPUS_MAX] = {};
-        const char *text = NULL;
-        int64_t count = 0;
-
-        parse_string(decoder, field, value, &text);
-        for (char *rest = arena_strdup(decoder->arena, text); rest;) {
-                char *last_text = strsep(&rest, ","), *first_text = strsep(&last_text, "-");
-                int64_t first, last;
-
-                if (text_to_int64(first_text, &first) < 0 ||
-                    text_to_int64(last_text ?: first_text, &last) < 0 || last < first || last >= CPUS_MAX) {
-                        decoder_error(decoder, "\"%s\" is not a list of CPUs; write one such as 0-3,8",
-                                      text);
-                        return;
-                }
-                for (int64_t cpu = first; cpu <= last; cpu++) {
-                        count += !is_listed[cpu];
-                        is_listed[cpu] = true;
-                }
-        }
-        *(int64_t *) target = count;
 }
 
 void parse_cloud_provider(Decoder *decoder, const Field *field, const json_t *value, void *target) {

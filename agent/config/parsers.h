@@ -10,7 +10,6 @@ FieldParser parse_path, parse_optional_path, parse_address, parse_domain, parse_
 FieldParser parse_bind_address;   /* const char *; "" keeps the default */
 FieldParser parse_cgroup_root;    /* const char *; NULL for "/" */
 FieldParser parse_count;          /* int64_t; in a file, 0 keeps the default */
-FieldParser parse_cpu_count;      /* int64_t, from a list such as "0-3,8" */
 FieldParser parse_log_size;       /* int64_t */
 FieldParser parse_period;         /* usec_t, within min and any max; "0s" keeps the default */
 FieldParser parse_lifetime;       /* usec_t; "0s" keeps the default in a file, and is zero in a flag */

@@ -33,6 +33,7 @@ const char *const flag_type_forms[] = {
         [FLAG_BOOL_MAP] = "KEY=true,KEY=false,...",
         [FLAG_THRESHOLDS] = "SIGNAL<AMOUNT,...",
         [FLAG_HEADERS] = "NAME:VALUE,...",
+        [FLAG_NUMA_RESERVATIONS] = "NODE:RESOURCE=AMOUNT,...;...",
 };
 
 static const Field stage_fields[] = {
@@ -129,7 +130,7 @@ static const Setting settings[] = {
                  config.system_reserved.cgroup),
         HONOURED("kubeReservedCgroup", "kube-reserved-cgroup", TEXT, parse_string,
                  config.kube_reserved.cgroup),
-        HONOURED("reservedSystemCPUs", "reserved-cpus", TEXT, parse_cpu_count, reserved_cpus),
+        HONOURED("reservedSystemCPUs", "reserved-cpus", TEXT, parse_cpu_list, config.topology.reserved_cpus),
         HONOURED_LIST("enforceNodeAllocatable", "enforce-node-allocatable", LIST, parse_text, enforced),
         HONOURED(NULL, "experimental-allocatable-ignore-eviction", BOOL, parse_bool,
                  config.allocatable_ignores_eviction),
@@ -143,6 +144,21 @@ static const Setting settings[] = {
         HONOURED("failSwapOn", "fail-swap-on", BOOL, parse_bool, config.memory.fails_on_swap),
         HONOURED("memorySwap.swapBehavior", NULL, TEXT, parse_choice, config.memory.has_limited_swap,
                  .detail = swap_behavior_names),
+
+        /* The CPU, memory and topology managers */
+        HONOURED("cpuManagerPolicy", "cpu-manager-policy", TEXT, parse_choice,
+                 config.topology.policies.pins_cpus, .detail = cpu_policy_names),
+        HONOURED("cpuManagerPolicyOptions", "cpu-manager-policy-options", MAP, parse_policy_options,
+                 topology.cpu),
+        HONOURED("memoryManagerPolicy", "memory-manager-policy", TEXT, parse_memory_policy,
+                 config.topology.policies.pins_memory),
+        HONOURED_LIST("reservedMemory", "reserved-memory", NUMA_RESERVATIONS, parse_object,
+                      config.topology.reserved_memory, .detail = memory_reservation_fields),
+        HONOURED("topologyManagerPolicy", "topology-manager-policy", TEXT, parse_topology_policy,
+                 config.topology.policies.alignment),
+        HONOURED("topologyManagerPolicyOptions", "topology-manager-policy-options", MAP,
+                 parse_policy_options, topology.alignment),
+        HONOURED("topologyManagerScope", "topology-manager-scope", TEXT, parse_string, topology.scope),
 
         /* Eviction */
         HONOURED("evictionHard", "eviction-hard", THRESHOLDS, parse_string_map, eviction.hard),
@@ -209,12 +225,6 @@ static const Setting settings[] = {
                  .detail = squeeze_mode_names),
 
         /* Each gives what would be lost, and then the values that ask for nothing. */
-        REFUSED("cpuManagerPolicy", "cpu-manager-policy", TEXT, "pods would lose their exclusive CPUs",
-                { "none" }),
-        REFUSED("memoryManagerPolicy", "memory-manager-policy", TEXT, "pods would lose their NUMA nodes",
-                { "None", "none" }),
-        REFUSED("topologyManagerPolicy", "topology-manager-policy", TEXT,
-                "pods would lose their NUMA alignment", { "none", "None" }),
         REFUSED("qosReserved", "qos-reserved", MAP, "pods would lose the memory that is kept for their class"),
         REFUSED("cpuCFSQuotaPeriod", "cpu-cfs-quota-period", TEXT, "pods would be throttled in other periods",
                 { "100ms" }),
@@ -265,11 +275,7 @@ static const Setting settings[] = {
         IGNORED("iptablesDropBit", "iptables-drop-bit", TEXT),
         IGNORED(NULL, "pod-infra-container-image", TEXT),
         IGNORED("streamingConnectionIdleTimeout", "streaming-connection-idle-timeout", TEXT),
-        IGNORED("cpuManagerPolicyOptions", "cpu-manager-policy-options", TEXT),
         IGNORED("cpuManagerReconcilePeriod", "cpu-manager-reconcile-period", TEXT),
-        IGNORED("reservedMemory", "reserved-memory", TEXT),
-        IGNORED("topologyManagerScope", "topology-manager-scope", TEXT),
-        IGNORED("topologyManagerPolicyOptions", "topology-manager-policy-options", TEXT),
         IGNORED("preloadedImagesVerificationAllowlist", NULL, TEXT),
         IGNORED("userNamespaces", NULL, TEXT),
         IGNORED("volumePluginDir", "volume-plugin-dir", TEXT),

@@ -19,6 +19,7 @@ typedef enum FlagType {
         FLAG_BOOL_MAP,
         FLAG_THRESHOLDS,
         FLAG_HEADERS,
+        FLAG_NUMA_RESERVATIONS,
 } FlagType;
 /* How each type is written, for messages and --help. */
 extern const char *const flag_type_forms[];
@@ -42,9 +43,9 @@ typedef struct WrittenConfig {
         Config config;
         EvictionMaps eviction;
         FeatureGates gates;
+        TopologyOptions topology;
         StringList enforced;
         const char *image_endpoint, *pod_cidr;
-        int64_t reserved_cpus; /* how many */
         bool serial_pulls;
         usec_t shutdown_period, critical_shutdown_period;
 } WrittenConfig;

@@ -43,7 +43,8 @@ static CriMap map_from(Arena *arena, const StringMap *pairs) {
         return map;
 }
 
-static Cri__LinuxPodSandboxConfig *linux_sandbox_config(Arena *arena, const PodRecord *record) {
+static Cri__LinuxPodSandboxConfig *linux_sandbox_config(Arena *arena, const Node *node,
+                                                        const PodRecord *record) {
         Cri__LinuxPodSandboxConfig config = CRI__LINUX_POD_SANDBOX_CONFIG__INIT;
         const PodSpec *spec = record->spec;
         Quantity cpu_overhead = resource_get(&spec->overhead, RESOURCE_CPU);
@@ -54,7 +55,9 @@ static Cri__LinuxPodSandboxConfig *linux_sandbox_config(Arena *arena, const PodR
         config.n_sysctls = sysctls.count;
         config.security_context = cri_sandbox_security(arena, record);
         config.resources = sandbox_resources(arena, pod_effective(spec, BOUND_REQUEST, RESOURCE_CPU),
-                                             pod_effective(spec, BOUND_LIMIT, RESOURCE_CPU),
+                                             pod_has_exclusive_cpus(spec, &node->config->topology.policies)
+                                                     ? (Quantity){}
+                                                     : pod_effective(spec, BOUND_LIMIT, RESOURCE_CPU),
                                              pod_effective(spec, BOUND_LIMIT, RESOURCE_MEMORY));
         if (spec->overhead.count > 0)
                 config.overhead = sandbox_resources(arena, cpu_overhead, cpu_overhead,
@@ -121,7 +124,7 @@ Cri__PodSandboxConfig *cri_sandbox_config(Arena *arena, const Node *node, const 
         config.n_annotations = annotations.count;
 
         config.log_directory = record->log_directory;
-        config.linux = linux_sandbox_config(arena, record);
+        config.linux = linux_sandbox_config(arena, node, record);
         if (!record->spec->host_network)
                 (void) pod_kernel_hostname(arena, record->spec, node->config->cluster_domain, &hostname,
                                            &error);

@@ -39,8 +39,8 @@ static void on_evictor_change(void *userdata) {
         pod_manager_evictor_changed(((Agent *) userdata)->manager);
 }
 
-static void on_devices_change(void *userdata) {
-        pod_manager_devices_changed(((Agent *) userdata)->manager);
+static void on_resources_change(void *userdata) {
+        pod_manager_resources_changed(((Agent *) userdata)->manager);
 }
 
 static void on_csi_change(void *userdata) {
@@ -116,13 +116,14 @@ static int create_dependencies(Agent *agent) {
         r = plugin_registry_new(event, FILE_PATH("%s/plugins_registry", config->root_dir), &agent->plugins);
         if (r < 0)
                 return r;
-        return resource_manager_new(event, agent->plugins, &paths, on_devices_change, agent, &agent->devices)
+        return resource_manager_new(&agent->node, agent->plugins, &paths, on_resources_change, agent,
+                                    &agent->resources)
                        ?: csi_manager_new(&agent->node, agent->plugins, on_csi_change, agent, &agent->csi);
 }
 
 static int create_pods(Agent *agent) {
-        const PodDependencies dependencies = { &agent->node,   agent->runtime, agent->tree,
-                                               agent->evictor, agent->devices, agent->csi };
+        const PodDependencies dependencies = { &agent->node,   agent->runtime,   agent->tree,
+                                               agent->evictor, agent->resources, agent->csi };
 
         if (pod_manager_new(&dependencies, on_pod_status_change, agent, &agent->manager) < 0)
                 return -ENOMEM;
@@ -160,8 +161,12 @@ int agent_init(Agent *agent, sd_event *event, const Config *config, const Machin
         if (!agent->shutdown || housekeeper_new(&housekeeping, &agent->housekeeper) < 0)
                 return log_oom();
 
-        const ClusterDependencies cluster = { agent->manager, agent->assigned, &agent->cluster_state,
-                                              agent->devices, agent->csi,      on_runtime_classes_change,
+        const ClusterDependencies cluster = { agent->manager,
+                                              agent->assigned,
+                                              &agent->cluster_state,
+                                              agent->resources,
+                                              agent->csi,
+                                              on_runtime_classes_change,
                                               agent };
         r = config->kubeconfig ? cluster_new(&cluster, &agent->cluster) : 0;
         return r < 0 ? log_error_errno(r, "Cannot set up the connection to the cluster: %m") : 0;
@@ -177,7 +182,7 @@ void agent_done(Agent *agent) {
         assigned_pods_free(agent->assigned);
 
         plugin_registry_free(agent->plugins);
-        resource_manager_free(agent->devices);
+        resource_manager_free(agent->resources);
         csi_manager_free(agent->csi);
         if (agent->history)
                 history_set_handler(agent->history, NULL, NULL);

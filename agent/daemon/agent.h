@@ -21,7 +21,7 @@ typedef struct Agent {
         Evictor *evictor;
         Advisor *advisor;
         PluginRegistry *plugins;
-        ResourceManager *devices;
+        ResourceManager *resources;
         CsiManager *csi;
 
         PodManager *manager;

@@ -16,6 +16,7 @@
 #include "node/kernel-tunables.h"
 #include "server/control.h"
 #include "server/kubelet-routes.h"
+#include "server/pod-resources.h"
 
 #define EXIT_TIMEOUT_USEC (45 * USEC_PER_SEC)
 #define WORK_TIMEOUT_USEC (5 * USEC_PER_SEC)
@@ -33,6 +34,7 @@ typedef struct Daemon {
         Agent agent;
         ServerContext server;
         HttpServer *control;
+        PodResourcesServer pod_resources;
 
         Timer exit;
         usec_t exit_deadline;
@@ -40,6 +42,7 @@ typedef struct Daemon {
 
 static void daemon_done(Daemon *daemon) {
         timer_done(&daemon->exit);
+        pod_resources_done(&daemon->pod_resources);
         control_socket_close(daemon->control, CONTROL_SOCKET_PATH);
         listeners_free(daemon->server.listeners);
         sampler_free(daemon->server.sampler);
@@ -50,8 +53,19 @@ static void daemon_done(Daemon *daemon) {
         sd_event_unref(daemon->event);
 }
 
-/* Warns of the settings that only a restart can change. */
-static void check_reload(const Config *old, const Config *config, Problems *problems) {
+/* Warns of the settings that only a restart can change. Pods' limits follow the topology policies, so those
+ * stay as they were. */
+static void check_reload(const Config *old, Config *config, Problems *problems) {
+        _cleanup_json_ json_t *before = topology_config_to_json(&old->topology),
+                              *after = topology_config_to_json(&config->topology);
+        bool is_none = topology_policies_are_none(&old->topology.policies) &&
+                       topology_policies_are_none(&config->topology.policies);
+
+        FOREACH_JSON_MEMBER(setting, value, is_none ? NULL : after)
+                if (!json_equal(value, json_object_get(before, setting)))
+                        problem_warning(problems, setting, "takes effect when keelet is restarted");
+        config->topology.policies = old->topology.policies;
+
         if (!streq(config->runtime_endpoint, old->runtime_endpoint))
                 problem_warning(problems, "containerRuntimeEndpoint",
                                 "takes effect when keelet is restarted");
@@ -180,7 +194,7 @@ static int start(Daemon *daemon) {
                 .history = agent->history,
                 .advisor = agent->advisor,
                 .housekeeper = agent->housekeeper,
-                .devices = agent->devices,
+                .resources = agent->resources,
                 .csi = agent->csi,
                 .standalone = agent->standalone,
                 .assigned = agent->assigned,
@@ -196,6 +210,7 @@ static int start(Daemon *daemon) {
         if (!daemon->server.sampler || !daemon->server.volume_stats || !daemon->server.listeners)
                 return log_oom();
 
+        pod_resources_listen(&daemon->pod_resources, daemon->server.view, agent->resources);
         return control_socket_listen(daemon->event, CONTROL_SOCKET_PATH, on_request, daemon,
                                      &daemon->control)
                        ?: apply_config(daemon);

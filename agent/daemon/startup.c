@@ -17,6 +17,7 @@
 #include "base/log.h"
 #include "cgroup/sizing.h"
 #include "node/kernel-tunables.h"
+#include "resource/topology-manager.h"
 
 /* From the linker: the bounds of our own code. */
 extern const char __executable_start[], etext[];
@@ -97,6 +98,7 @@ void config_check_machine(const Config *config, const Machine *machine, Problems
                 problem_error(problems, "failSwapOn",
                               "%s of swap is on; run swapoff -a, or set this to false",
                               bytes_format(machine->swap.bytes).text);
+        topology_check_config(config, machine, problems);
         if (config->protect_kernel_defaults)
                 kernel_tunables_check(SYSCTL_DIRECTORY, problems);
 }

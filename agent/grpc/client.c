@@ -124,6 +124,19 @@ static size_t grpc_frame_size(const uint8_t *bytes, size_t size) {
         return be32toh(length) <= size - GRPC_PREFIX_BYTES ? GRPC_PREFIX_BYTES + be32toh(length) : 0;
 }
 
+uint8_t *grpc_frame_pack(const ProtobufCMessage *message, size_t *ret_size) {
+        size_t size = protobuf_c_message_get_packed_size(message);
+        uint8_t *bytes = calloc(1, GRPC_PREFIX_BYTES + size);
+        uint32_t length = htobe32((uint32_t) size);
+
+        if (!bytes)
+                return NULL;
+        memcpy(bytes + 1, &length, sizeof(length));
+        (void) protobuf_c_message_pack(message, bytes + GRPC_PREFIX_BYTES);
+        *ret_size = GRPC_PREFIX_BYTES + size;
+        return bytes;
+}
+
 ProtobufCMessage *grpc_frame_unpack(const ProtobufCMessageDescriptor *type, const uint8_t *bytes,
                                     size_t size) {
         if (size == 0 || grpc_frame_size(bytes, size) != size || bytes[0] != 0)
@@ -387,8 +400,6 @@ static int submit(GrpcChannel *channel, GrpcCall *call, usec_t timeout, Error *e
 int grpc_call(GrpcChannel *channel, const GrpcMethod *method, const void *request, usec_t timeout,
               GrpcHandler handler, void *userdata, GrpcCall **handle) {
         _cleanup_(grpc_call_cancelp) GrpcCall *call = malloc(sizeof(GrpcCall));
-        size_t size = protobuf_c_message_get_packed_size(request);
-        uint32_t length = htobe32((uint32_t) size);
         Error error;
 
         assert(((const ProtobufCMessage *) request)->descriptor == method->request);
@@ -402,14 +413,11 @@ int grpc_call(GrpcChannel *channel, const GrpcMethod *method, const void *reques
                 .userdata = userdata,
                 .handle = handle,
                 .began = clock_monotonic(),
-                .request = calloc(1, GRPC_PREFIX_BYTES + size),
-                .request_size = GRPC_PREFIX_BYTES + size,
                 .code = -1,
         };
+        call->request = grpc_frame_pack(request, &call->request_size);
         if (!call->request || timer_init(&call->timer, channel->event, on_timer, call) < 0)
                 return -ENOMEM;
-        memcpy(call->request + 1, &length, sizeof(length));
-        (void) protobuf_c_message_pack(request, call->request + GRPC_PREFIX_BYTES);
 
         if (submit(channel, call, timeout, &error) < 0) {
                 fail(call, GRPC_UNAVAILABLE, error.message);

@@ -34,6 +34,8 @@ enum {
 /* The code's name as Go prints it, such as "DeadlineExceeded". */
 const char *grpc_code_name(int code);
 
+/* A message with its prefix, on the heap. NULL when out of memory. */
+uint8_t *grpc_frame_pack(const ProtobufCMessage *message, size_t *ret_size);
 /* Returns NULL unless the bytes are exactly one uncompressed message of this type, with its prefix. */
 ProtobufCMessage *grpc_frame_unpack(const ProtobufCMessageDescriptor *type, const uint8_t *bytes,
                                     size_t size);

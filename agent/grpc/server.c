@@ -17,14 +17,16 @@ typedef struct Peer {
         nghttp2_session *session;
 
         int32_t stream_id;
-        bool is_known_method;
+        const GrpcRoute *route; /* NULL for an unknown method */
         size_t size;
         uint8_t request[4 * KIB];
+
+        uint8_t *response;
+        size_t response_size, n_sent;
 } Peer;
 
 struct GrpcServer {
-        const GrpcMethod *method;
-        GrpcService service;
+        const GrpcRoute *routes;
         void *userdata;
 
         int fd;
@@ -39,6 +41,7 @@ static void peer_free(Peer *peer) {
         nghttp2_session_del(peer->session);
         sd_event_source_disable_unref(peer->io);
         safe_close(peer->fd);
+        free(peer->response);
         free(peer);
 }
 
@@ -54,7 +57,10 @@ static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const
 
         if (streq((const char *) name, ":path")) {
                 peer->stream_id = frame->hd.stream_id;
-                peer->is_known_method = streq((const char *) value, peer->server->method->path);
+                peer->route = NULL;
+                for (const GrpcRoute *route = peer->server->routes; route->method; route++)
+                        if (streq((const char *) value, route->method->path))
+                                peer->route = route;
                 peer->size = 0;
         }
         return 0;
@@ -74,32 +80,51 @@ static int on_data(nghttp2_session *session, uint8_t flags, int32_t stream_id, c
 static ssize_t on_response_wanted(nghttp2_session *session, int32_t stream_id, uint8_t *buffer, size_t size,
                                   uint32_t *flags, nghttp2_data_source *source, void *userdata) {
         const nghttp2_nv trailer = http2_header("grpc-status", "0");
+        Peer *peer = userdata;
 
-        if (size < GRPC_PREFIX_BYTES || nghttp2_submit_trailer(session, stream_id, &trailer, 1) < 0)
+        if (stream_id != peer->stream_id || !peer->response)
                 return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
-        memset(buffer, 0, GRPC_PREFIX_BYTES);
+        size = MIN(size, peer->response_size - peer->n_sent);
+        memcpy(buffer, peer->response + peer->n_sent, size);
+        peer->n_sent += size;
+        if (peer->n_sent < peer->response_size)
+                return (ssize_t) size;
+
+        free(TAKE_PTR(peer->response));
         *flags |= NGHTTP2_DATA_FLAG_EOF | NGHTTP2_DATA_FLAG_NO_END_STREAM;
-        return GRPC_PREFIX_BYTES;
+        return nghttp2_submit_trailer(session, stream_id, &trailer, 1) < 0
+                       ? NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE
+                       : (ssize_t) size;
 }
 
-static int serve(const Peer *peer, Error *error) {
-        const GrpcServer *server = peer->server;
-        ProtobufCMessage *request;
-        int r;
+static int serve(Peer *peer, Error *error) {
+        _cleanup_(arena_done) Arena arena = {};
+        ProtobufCMessage *request, *response;
+        int r = 0;
 
-        if (!peer->is_known_method)
-                return error_set(error, GRPC_UNIMPLEMENTED, "the only method is %s", server->method->path);
-        request = grpc_frame_unpack(server->method->request, peer->request, peer->size);
+        free(TAKE_PTR(peer->response));
+        if (!peer->route)
+                return error_set(error, GRPC_UNIMPLEMENTED, "there is no such method");
+        request = grpc_frame_unpack(peer->route->method->request, peer->request, peer->size);
         if (!request)
                 return error_set(error, GRPC_INTERNAL, "the request could not be decoded");
 
-        r = server->service(server->userdata, request, error);
+        response = arena_alloc(&arena, 1, peer->route->method->response->sizeof_message);
+        if (response) {
+                protobuf_c_message_init(peer->route->method->response, response);
+                r = peer->route->service(peer->server->userdata, request, &arena, response, error);
+        }
+        if (r >= 0 && !arena.exhausted)
+                peer->response = grpc_frame_pack(response, &peer->response_size);
+        peer->n_sent = 0;
         protobuf_c_message_free_unpacked(request, NULL);
-        return r < 0 ? GRPC_UNKNOWN : GRPC_OK;
+        return r < 0            ? GRPC_UNKNOWN
+               : peer->response ? GRPC_OK
+                                : error_set(error, GRPC_INTERNAL, "out of memory");
 }
 
 static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *userdata) {
-        const Peer *peer = userdata;
+        Peer *peer = userdata;
         Error error = {};
         char status[8];
         int code;
@@ -188,14 +213,14 @@ GrpcServer *grpc_server_free(GrpcServer *server) {
 }
 DEFINE_CLEANUP(GrpcServer *, grpc_server_free)
 
-int grpc_server_new(sd_event *event, const char *path, const GrpcMethod *method, GrpcService service,
-                    void *userdata, GrpcServer **ret) {
+int grpc_server_new(sd_event *event, const char *path, const GrpcRoute *routes, void *userdata,
+                    GrpcServer **ret) {
         _cleanup_(grpc_server_freep) GrpcServer *server = malloc(sizeof(GrpcServer));
         int r;
 
         if (!server)
                 return -ENOMEM;
-        *server = (GrpcServer){ method, service, userdata, socket_listen_private(path) };
+        *server = (GrpcServer){ routes, userdata, socket_listen_private(path) };
         TAILQ_INIT(&server->peers);
 
         if (server->fd < 0)

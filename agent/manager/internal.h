@@ -17,6 +17,8 @@ struct PodManager {
 
         Timer reconcile;
         usec_t next_reconcile; /* a change of a pod causes no reconciliation before this */
+        Timer cpus;            /* lets the pods start whose exclusive CPUs all other containers have left */
+        uint32_t cpuset_generation; /* for which all pods have been woken */
         struct Sweep *sweep;
         char *eviction_problem;
 

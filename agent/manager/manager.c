@@ -4,7 +4,9 @@
 #include "base/log.h"
 #include "manager/internal.h"
 #include "manager/sweep.h"
+#include "pod/cpusets.h"
 #include "pod/worker.h"
+#include "resource/topology-manager.h"
 
 /* After this long, a permit stops counting against its limit. That is far longer than a call takes on a
  * runtime that is merely busy. */
@@ -81,9 +83,14 @@ void pod_manager_evictor_changed(PodManager *manager) {
                 pod_check_eviction(pod);
 }
 
-void pod_manager_devices_changed(PodManager *manager) {
+void pod_manager_resources_changed(PodManager *manager) {
+        uint32_t before = manager->cpuset_generation;
+
+        manager->cpuset_generation =
+                topology_manager_generation(resource_manager_topology(manager->context.resources));
         FOREACH_POD(pod, &manager->pods)
-                if (pod->state.devices == DEVICES_AWAITED || pod->state.devices == DEVICES_RELEASING)
+                if (manager->cpuset_generation != before || pod->state.allocation == ALLOCATION_AWAITED ||
+                    pod->state.allocation == ALLOCATION_RELEASING)
                         pod_wake(pod);
         pod_manager_reconcile_soon(manager);
         node_changed(manager->node);
@@ -102,13 +109,37 @@ static void on_reconcile_due(void *userdata) {
         pod_manager_reconcile(userdata);
 }
 
+static void on_cpus_due(void *userdata) {
+        const PodManager *manager = userdata;
+        const Pod *occupant = NULL;
+        uint32_t oldest = UINT32_MAX;
+        bool is_awaited = false;
+
+        FOREACH_POD(pod, &manager->pods)
+                is_awaited = is_awaited || pod_awaited_cpu_generation(pod) > 0;
+        if (!is_awaited)
+                return;
+
+        FOREACH_POD(pod, &manager->pods)
+                if (pod_oldest_outdated_cpuset(pod) < oldest) {
+                        oldest = pod_oldest_outdated_cpuset(pod);
+                        occupant = pod;
+                }
+        FOREACH_POD(pod, &manager->pods)
+                if (pod_awaited_cpu_generation(pod) > 0)
+                        pod_set_cpus_occupied(pod,
+                                              oldest < pod_awaited_cpu_generation(pod) ? occupant : NULL);
+}
+
 static void on_pod_usage_change(void *userdata) {
         pod_manager_reconcile_later(userdata);
 }
 
 static void on_pod_status_change(void *userdata) {
-        const PodManager *manager = userdata;
+        PodManager *manager = userdata;
 
+        if (manager->cpuset_generation > 0)
+                timer_set(&manager->cpus, 0);
         if (manager->on_pod_change)
                 manager->on_pod_change(manager->shutdown);
         manager->on_status_change(manager->userdata);
@@ -167,6 +198,7 @@ PodManager *pod_manager_free(PodManager *manager) {
         provider_cache_done(&manager->context.providers);
         pod_metrics_done(&manager->context.metrics);
         timer_done(&manager->reconcile);
+        timer_done(&manager->cpus);
         free(manager->eviction_problem);
         return mfree(manager);
 }
@@ -187,7 +219,7 @@ int pod_manager_new(const PodDependencies *dependencies, Callback on_status_chan
                         .runtime = dependencies->runtime,
                         .tree = dependencies->tree,
                         .evictor = dependencies->evictor,
-                        .devices = dependencies->devices,
+                        .resources = dependencies->resources,
                         .csi = dependencies->csi,
                         .runner = handler_runner_new(event, dependencies->runtime->channel),
                         .handlers = { on_pod_usage_change, on_pod_status_change, manager },
@@ -200,6 +232,7 @@ int pod_manager_new(const PodDependencies *dependencies, Callback on_status_chan
 
         if (!manager->context.runner ||
             timer_init(&manager->reconcile, event, on_reconcile_due, manager) < 0 ||
+            timer_init(&manager->cpus, event, on_cpus_due, manager) < 0 ||
             concurrency_limit_init(&manager->context.starts, event) < 0 ||
             concurrency_limit_init(&manager->context.pulls, event) < 0 ||
             !(manager->sweep = sweep_new(manager)))

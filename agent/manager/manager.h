@@ -18,7 +18,7 @@ typedef struct PodDependencies {
         Runtime *runtime;
         CgroupTree *tree;
         Evictor *evictor;
-        ResourceManager *devices;
+        ResourceManager *resources;
         CsiManager *csi;
 } PodDependencies;
 
@@ -48,7 +48,7 @@ void pod_manager_pressure_changed(PodManager *manager);
 void pod_manager_runtime_changed(PodManager *manager);
 void pod_manager_tree_ready(PodManager *manager);
 void pod_manager_evictor_changed(PodManager *manager);
-void pod_manager_devices_changed(PodManager *manager);
+void pod_manager_resources_changed(PodManager *manager);
 void pod_manager_csi_changed(PodManager *manager);
 
 /* How disk eviction acts on the manager's pods. */

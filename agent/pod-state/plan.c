@@ -191,8 +191,8 @@ static bool plan_teardown(Planner *planner) {
                 return true;
         if (pod->cgroup != SETUP_ABSENT)
                 return choose_for_pod(planner, ACTION_REMOVE_CGROUP);
-        if (pod->devices != DEVICES_NONE && pod->devices != DEVICES_RELEASING)
-                return choose(planner, ACTION_RELEASE_DEVICES);
+        if (pod->allocation != ALLOCATION_NONE && pod->allocation != ALLOCATION_RELEASING)
+                return choose(planner, ACTION_RELEASE_ALLOCATION);
         /* Before the other volumes, whose removal may fail or hang while another node waits for the disk. */
         if (pod->volumes.csi == CSI_VOLUMES_HELD)
                 return choose(planner, ACTION_RELEASE_CSI_VOLUMES);
@@ -211,7 +211,7 @@ static bool plan_teardown(Planner *planner) {
                 return choose_for_pod(planner, ACTION_REMOVE_GARBAGE);
         if (stays)
                 return choose_for_pod(planner, ACTION_REMOVE_LOGS);
-        return pod->devices == DEVICES_RELEASING || pod->volumes.csi == CSI_VOLUMES_RELEASING ||
+        return pod->allocation == ALLOCATION_RELEASING || pod->volumes.csi == CSI_VOLUMES_RELEASING ||
                choose_for_pod(planner, pod->deleted ? ACTION_REMOVE_FILES : ACTION_RESTART_POD);
 }
 
@@ -222,9 +222,10 @@ static bool plan_start(Planner *planner, const ContainerState *container) {
         if (container->current.state == RUN_UNKNOWN)
                 return choose_for(planner, ACTION_STOP_CONTAINER, container);
         if (container->current.state == RUN_CREATED && container_has_run_in_sandbox(container))
-                return !container->awaits_csi && choose_for(planner, ACTION_START_CONTAINER, container);
+                return !container->awaits_csi && !container->awaits_cpuset &&
+                       choose_for(planner, ACTION_START_CONTAINER, container);
         if (container->lacks_volumes || container->lacks_content || container->awaits_csi ||
-            (planner->pod->devices == DEVICES_AWAITED && container_asks_for_devices(container->spec)))
+            (planner->pod->allocation == ALLOCATION_AWAITED && container->needs_allocation))
                 return false;
         if (!container_wants_start(planner->pod, container) || !is_due(planner, container->restart.until))
                 return false;
@@ -378,10 +379,10 @@ static bool plan_running(Planner *planner) {
 
         if (pod->volumes.setup != SETUP_READY)
                 return choose_for_pod(planner, ACTION_PREPARE_FILES);
-        if (pod->devices == DEVICES_INHERITED ||
-            (pod->devices == DEVICES_NONE && pod_asks_for_devices(pod->spec)))
-                return choose(planner, ACTION_AWAIT_DEVICES);
-        if ((pod->devices == DEVICES_AWAITED || awaits_csi(pod)) && pod->sandbox.state != RUN_RUNNING)
+        if (pod->allocation == ALLOCATION_INHERITED ||
+            (pod->allocation == ALLOCATION_NONE && pod_needs_allocation(pod)))
+                return choose(planner, ACTION_AWAIT_ALLOCATION);
+        if ((pod->allocation == ALLOCATION_AWAITED || awaits_csi(pod)) && pod->sandbox.state != RUN_RUNNING)
                 return true;
         if (pod->cgroup != SETUP_READY)
                 return choose_for_pod(planner, ACTION_APPLY_CGROUP);

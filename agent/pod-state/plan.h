@@ -45,8 +45,8 @@ typedef enum Action {
         ACTION_ADD_VOLUMES,          /* set up an ephemeral container's volumes; the pod is busy */
 
         /* Steps that only change the state, and so end at once. */
-        ACTION_AWAIT_DEVICES,
-        ACTION_RELEASE_DEVICES,
+        ACTION_AWAIT_ALLOCATION,
+        ACTION_RELEASE_ALLOCATION,
         ACTION_RELEASE_CSI_VOLUMES,
         ACTION_BEGIN_STOPPING, /* start the pod's grace period */
         ACTION_EXPIRE,         /* fail the pod for activeDeadlineSeconds */

@@ -31,8 +31,11 @@ int pod_state_reserve(PodState *pod, size_t n_containers) {
 void pod_state_set_spec(PodState *pod, const PodSpec *spec) {
         pod->spec = spec;
         pod->containers.count = spec->all_containers.count;
-        for (size_t i = 0; i < pod->containers.count; i++)
+        for (size_t i = 0; i < pod->containers.count; i++) {
                 pod->containers.items[i].spec = &spec->all_containers.items[i];
+                pod->containers.items[i].needs_allocation =
+                        container_asks_for_devices(&spec->all_containers.items[i]);
+        }
 }
 
 int pod_state_init(PodState *pod, const PodSpec *spec) {
@@ -80,6 +83,13 @@ bool pod_has_run(const PodState *pod) {
                 if (container->current.state != RUN_NONE || container->previous.state != RUN_NONE)
                         return true;
         return false;
+}
+
+bool pod_needs_allocation(const PodState *pod) {
+        FOREACH_ITEM(container, pod->containers)
+                if (container->needs_allocation)
+                        return true;
+        return pod_asks_for_devices(pod->spec);
 }
 
 bool container_has_run_in_sandbox(const ContainerState *container) {
@@ -148,16 +158,10 @@ bool container_wants_probe(const PodState *pod, const ContainerState *container,
                container_has_started(container) == (kind == PROBE_LIVENESS);
 }
 
-static uint32_t fnv_add(uint32_t hash, const char *text) {
-        for (; *text; text++)
-                hash = (hash ^ (unsigned char) *text) * 16777619;
-        return hash;
-}
-
 /* FNV-1a of a JSON object, whose bytes are written out as Go prints a slice. */
 uint32_t container_hash(const ContainerSpec *spec) {
         const char *const parts[] = { "{\"image\":\"", spec->image, "\",\"name\":\"", spec->name, "\"}" };
-        uint32_t hash = fnv_add(2166136261, "([]uint8)[");
+        uint32_t hash = text_fnv1a(FNV1A_START, "([]uint8)[");
         const char *separator = "";
 
         for (size_t i = 0; i < ELEMENTSOF(parts); i++)
@@ -165,9 +169,9 @@ uint32_t container_hash(const ContainerSpec *spec) {
                         char number[8];
 
                         (void) TEXT_FORMAT(number, "%s%u", separator, (unsigned char) *p);
-                        hash = fnv_add(hash, number);
+                        hash = text_fnv1a(hash, number);
                 }
-        return fnv_add(hash, "]");
+        return text_fnv1a(hash, "]");
 }
 
 bool container_is_outdated(const ContainerState *container) {

@@ -56,6 +56,7 @@ typedef struct Run {
         char *reason, *message, *image, *image_id;
         OptionalInt hash; /* container_hash() of the spec that the run was created from */
         ContainerResources resources;
+        uint32_t cpuset_generation; /* of the cpuset that the run was last given; 0 if that is unknown */
 
         /* How keelet learns of the exit; see exit-watch.h. */
         Backoff refresh;      /* "until" is when to ask for the status next */
@@ -99,6 +100,9 @@ typedef struct ContainerState {
         bool lacks_volumes, lacks_content;
         bool awaits_csi; /* one of its CSI volumes is not published */
 
+        bool needs_allocation; /* it cannot be created before the pod has its allocation */
+        bool awaits_cpuset;    /* its run's cpuset is outdated, or other containers are still on its CPUs */
+
         const char *waiting_reason; /* why the last try to start the container failed; else NULL */
         char *waiting_message;
 } ContainerState;
@@ -135,14 +139,14 @@ typedef enum ResizeStage {
         RESIZE_POD,        /* the pod's cgroup gets its new limits */
 } ResizeStage;
 
-/* Whether the pod holds devices of device plugins or of DRA drivers. */
-typedef enum DeviceStage {
-        DEVICES_NONE,
-        DEVICES_AWAITED,
-        DEVICES_HELD,
-        DEVICES_RELEASING,
-        DEVICES_INHERITED, /* the pod was adopted, and may hold some */
-} DeviceStage;
+/* Whether the pod holds anything of the resource manager's, such as devices or exclusive CPUs. */
+typedef enum AllocationStage {
+        ALLOCATION_NONE,
+        ALLOCATION_AWAITED,
+        ALLOCATION_HELD,
+        ALLOCATION_RELEASING,
+        ALLOCATION_INHERITED, /* the pod was adopted, and may hold some */
+} AllocationStage;
 
 /* How far a pod's cgroup or its volumes are set up. */
 typedef enum SetupState {
@@ -200,7 +204,7 @@ typedef struct PodState {
         bool has_node_state; /* anything at all may exist: a record, files, a cgroup or containers */
         SetupState cgroup;
         PodVolumeState volumes;
-        DeviceStage devices;
+        AllocationStage allocation;
         bool record_stale; /* the record (record.h) must be saved again */
 
         /* Why the pod stops. */
@@ -321,6 +325,8 @@ bool pod_has_stopped(const PodState *pod);
 
 /* Whether any of the pod's containers has ever been created. */
 bool pod_has_run(const PodState *pod);
+
+bool pod_needs_allocation(const PodState *pod);
 
 /* The init container or sidecar that the pod waits for, or NULL once the regular containers may start. */
 const ContainerState *pod_pending_init_container(const PodState *pod);

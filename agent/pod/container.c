@@ -49,10 +49,15 @@ int pod_add_containers(Pod *pod, const PodSpec *spec) {
 }
 
 void pod_apply_spec(Pod *pod) {
+        const TopologyPolicies *policies = &pod->node->config->topology.policies;
         const PodSpec *spec = pod->record.spec;
 
         pod_state_set_spec(&pod->state, spec);
-        FOREACH_ITEM(container, pod->state.containers)
+        FOREACH_ITEM(container, pod->state.containers) {
+                if (container_exclusive_cpus(spec, container->spec, policies) > 0 ||
+                    container_has_pinned_memory(spec, container->spec, policies))
+                        container->needs_allocation = true;
                 container->resources = container_resources_from_spec(spec, container->spec,
                                                                      pod->node->config, pod->node->machine);
+        }
 }

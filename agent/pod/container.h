@@ -26,6 +26,13 @@ typedef struct ImageFetch {
         bool asked_providers, pulled;
 } ImageFetch;
 
+/* Owned by cpusets.c. */
+typedef struct CpusetUpdate {
+        GrpcCall *call;
+        uint32_t sent_generation; /* by that call or by CreateContainer */
+        Backoff retry;
+} CpusetUpdate;
+
 struct Container {
         Pod *pod;
         ContainerState *state;
@@ -45,6 +52,7 @@ struct Container {
         bool awaits_plugin; /* "call" is to a device plugin */
         ContainerResources sent_resources;
         Digest sent_secrets;
+        CpusetUpdate cpuset;
 
         OomCounts ooms;  /* before the container was started */
         char *start_oom; /* set if the OOM killer made the start fail; else NULL */

@@ -23,7 +23,7 @@ typedef struct PodContext {
         Runtime *runtime;
         CgroupTree *tree;
         Evictor *evictor;
-        ResourceManager *devices;
+        ResourceManager *resources;
         CsiManager *csi;
         HandlerRunner *runner;
         ConcurrencyLimit starts, pulls; /* "starts" also limits the pods that are torn down */

@@ -6,6 +6,8 @@
 #include "pod/events.h"
 #include "pod/prober.h"
 #include "pod/status.h"
+#include "resource/topology-manager.h"
+#include "topology/report.h"
 
 const char *pod_phase_name(const PodState *pod) {
         return pod->status_unknown && pod->stop_reason == POD_STOP_NONE ? "Unknown"
@@ -74,6 +76,19 @@ static json_t *probe_failures(const Pod *pod) {
         return failures;
 }
 
+/* NULL while the CPU, memory and topology managers are off. */
+static json_t *cpusets(const Pod *pod) {
+        const Assignments *all =
+                topology_manager_assignments(resource_manager_topology(pod->context->resources));
+        const PodAssignment *own = all ? pod_assignment_find(all, pod_metadata(pod)->uid) : NULL;
+        json_t *items = all ? json_array() : NULL;
+
+        if (own)
+                FOREACH_ITEM(container, own->containers)
+                        (void) json_array_append_new(items, container_assignment_to_json(all, container));
+        return items;
+}
+
 json_t *pod_details_to_json(const PodView *view) {
         const Pod *pod = pod_from_view(view);
         json_t *explanation = pod_explain(pod->record.spec, pod->node->config, pod->node->machine);
@@ -88,6 +103,7 @@ json_t *pod_details_to_json(const PodView *view) {
                   pod->watched ? kernel_values(pod, json_object_get(explanation, "cgroup")) : NULL },
                 { "memoryUsageBytes", pod->watched ? json_integer(evictor_pod_usage(pod->watched)) : NULL },
                 { "eviction", pod->stop.eviction ? eviction_details(pod->stop.eviction) : NULL },
+                { "cpusets", cpusets(pod) },
                 { "probeFailures", probe_failures(pod) },
                 { "events", event_log_to_json(pod->node->events, pod->node->name, pod_metadata(pod)->uid) },
         });

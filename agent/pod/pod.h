@@ -63,12 +63,15 @@ typedef struct PodVolumes {
         usec_t csi_wait_began; /* since the claims were last read; 0 unless the pod waits for a CSI volume */
 } PodVolumes;
 
-/* Owned by devices.c. */
-typedef struct PodDevices {
+/* Owned by allocation.c and cpusets.c. */
+typedef struct PodAllocation {
         ClaimFetch *fetch;
         Backoff retry; /* of that fetch */
         char *problem;
-} PodDevices;
+
+        uint32_t vacated_generation; /* no other container is on the CPUs that the pod had by this generation
+                                      */
+} PodAllocation;
 
 /* Owned by stop.c: the details of the state's stop_reason and deleted. */
 typedef struct PodStop {
@@ -113,7 +116,7 @@ struct Pod {
         PodCalls calls;
         PodSandbox sandbox;
         PodVolumes volumes;
-        PodDevices devices;
+        PodAllocation allocation;
         PodStop stop;
         PodLastStatus last;
 };

@@ -219,7 +219,7 @@ static const char *blocking_problem(const Pod *pod) {
                 return "waiting for its volumes, which are large or on a file system that does not answer";
         if (pod->permit.state == PERMIT_WAITING && !pod->problem && !pod->record.spec->assigned)
                 return "waiting for its turn, while other pods start or stop";
-        return pod->problem ?: pod->volumes.csi_problem ?: pod->volumes.content_problem ?: pod->devices.problem;
+        return pod->problem ?: pod->volumes.csi_problem ?: pod->volumes.content_problem ?: pod->allocation.problem;
 }
 
 static json_t *condition(const char *type, bool holds, usec_t since, const char *reason,
@@ -457,7 +457,7 @@ json_t *pod_cluster_status(const Pod *pod, Phase reported) {
 
         /* A terminal phase makes the cluster give the pod's resources and devices to other pods. */
         if (phase >= PHASE_SUCCEEDED &&
-            (!pod_has_stopped(&pod->state) || pod->state.devices != DEVICES_NONE))
+            (!pod_has_stopped(&pod->state) || pod->state.allocation != ALLOCATION_NONE))
                 return pod_status_to_json(pod, phase_names[reported], reported, POD_STOP_NONE);
         return pod_status_to_json(pod, phase_names[phase], phase, pod->state.stop_reason);
 }

@@ -8,6 +8,7 @@
 #include "logs/directory.h"
 #include "logs/termination-message.h"
 #include "pod-state/health-checkpoint.h"
+#include "pod/cpusets.h"
 #include "pod/redaction.h"
 #include "pod/steps.h"
 #include "resource/cdi.h"
@@ -61,6 +62,7 @@ static void on_created(void *userdata, const GrpcReply *reply) {
         container_add_run(&pod->state, container->state, id, container->next_attempt);
         container->state->current.resources = container->sent_resources;
         container->state->current.secrets = container->sent_secrets;
+        container_cpuset_created(container);
         if (pod->source->on_objects_used)
                 pod->source->on_objects_used(pod);
         if (container->state->restart.delay > 0 || !isempty(container->sent_secrets.hex))
@@ -135,6 +137,7 @@ static void on_files_prepared(void *userdata, int result, const Error *file_erro
 
         container->sent_secrets = pod_secrets_digest(pod);
         cri_add_devices(&arena, job->edits, request.config);
+        container_add_cpuset(&arena, container, request.config->linux->resources);
         request.pod_sandbox_id = pod->state.sandbox.id;
         request.sandbox_config =
                 cri_sandbox_config(&arena, pod->node, &pod->record, pod->state.sandbox.attempt);
@@ -162,7 +165,7 @@ static int pre_start_next_plugin(Container *container) {
         const PodContext *context = container->pod->context;
         CreateJob *job = container->create_job;
         Error error;
-        int r = resource_manager_pre_start(context->devices, job->spec, job->container,
+        int r = resource_manager_pre_start(context->resources, job->spec, job->container,
                                            &job->pre_start_cursor, on_pre_started, container,
                                            &container->call, &error);
 
@@ -202,15 +205,15 @@ int step_create_container(Container *container) {
                 return 0;
         }
 
-        if (resource_manager_lacks_allocation(pod->context->devices, job->spec, job->container)) {
-                pod->state.devices = DEVICES_AWAITED;
+        if (resource_manager_lacks_allocation(pod->context->resources, job->spec, job->container)) {
+                pod->state.allocation = ALLOCATION_AWAITED;
                 container_step_failed(container, "CreateContainerError",
                                       "its devices must be allocated again");
                 return 0;
         }
         if (container_asks_for_devices(job->container)) {
                 job->edits =
-                        resource_manager_container_edits(pod->context->devices, job->spec, job->container);
+                        resource_manager_container_edits(pod->context->resources, job->spec, job->container);
                 job->expands_cdi = !pod->context->runtime->supports_cdi;
         }
 

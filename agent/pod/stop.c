@@ -248,11 +248,13 @@ static void reset_runs(Pod *pod) {
                 container->exit_watch = sd_event_source_disable_unref(container->exit_watch);
                 container->call = grpc_call_cancel(container->call);
                 run_done(has_ended ? &state->previous : &state->current);
+                container->cpuset.call = grpc_call_cancel(container->cpuset.call);
                 free(TAKE_PTR(last.id));
                 last.in_old_sandbox = true;
                 free(state->waiting_message);
                 *state = (ContainerState){ .spec = state->spec,
                                            .resources = state->resources,
+                                           .needs_allocation = state->needs_allocation,
                                            .previous = last };
         }
 }

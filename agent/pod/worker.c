@@ -3,8 +3,9 @@
 
 #include "pod-state/last-runs.h"
 #include "pod-state/plan.h"
+#include "pod/allocation.h"
+#include "pod/cpusets.h"
 #include "pod/csi-volumes.h"
-#include "pod/devices.h"
 #include "pod/prober.h"
 #include "pod/status.h"
 #include "pod/steps.h"
@@ -77,10 +78,10 @@ static void run_step(Pod *pod, const Step *step) {
                 run_pod_step(pod, pod_steps[step->action]);
         else if (container_steps[step->action])
                 run_container_step(pod->containers.items[step->container], container_steps[step->action]);
-        else if (step->action == ACTION_AWAIT_DEVICES)
-                pod->state.devices = DEVICES_AWAITED;
-        else if (step->action == ACTION_RELEASE_DEVICES)
-                pod->state.devices = DEVICES_RELEASING;
+        else if (step->action == ACTION_AWAIT_ALLOCATION)
+                pod->state.allocation = ALLOCATION_AWAITED;
+        else if (step->action == ACTION_RELEASE_ALLOCATION)
+                pod->state.allocation = ALLOCATION_RELEASING;
         else if (step->action == ACTION_RELEASE_CSI_VOLUMES) {
                 pod->state.volumes.csi = CSI_VOLUMES_RELEASING;
                 (void) pod_sync_csi_volumes(pod);
@@ -213,14 +214,15 @@ static void sync_pod(void *userdata) {
         ConcurrencyLimit *starts = &pod->context->starts;
         Step step = { .until = USEC_INFINITY };
         const ApiPodStatus *api = pod_source_status(pod).api;
-        usec_t devices_due, volumes_due;
+        usec_t due;
 
         if (pod->state.observed && api && !pod->last.has_reported_runs) {
                 pod_state_restore_reported(&pod->state, &api->runs, clock_realtime());
                 pod->last.has_reported_runs = true;
         }
 
-        volumes_due = pod_sync_csi_volumes(pod);
+        due = pod_sync_csi_volumes(pod);
+        due = usec_earlier(due, pod_sync_cpusets(pod));
         while (!pod->state.removed) {
                 PlanInputs inputs = plan_inputs(pod);
 
@@ -244,9 +246,8 @@ static void sync_pod(void *userdata) {
         }
 
         time_work(pod);
-        devices_due = pod_sync_devices(pod);
-        timer_set(&pod->timer,
-                  pod->state.removed ? USEC_INFINITY : MIN(step.until, MIN(devices_due, volumes_due)));
+        due = usec_earlier(due, pod_sync_allocation(pod));
+        timer_set(&pod->timer, pod->state.removed ? USEC_INFINITY : MIN(step.until, due));
         if (pod->source->on_planned)
                 pod->source->on_planned(pod);
         if (!pod->state.is_pending_edit)
@@ -260,6 +261,7 @@ static void on_permit(void *userdata) {
 static void container_free(Container *container) {
         work_free(container->work);
         grpc_call_cancel(container->call);
+        grpc_call_cancel(container->cpuset.call);
         container_cancel_fetch(container);
         handler_call_cancel(container->hook);
         container_free_probes(container);
@@ -285,7 +287,7 @@ Pod *pod_free(Pod *pod) {
         content_job_free(pod->volumes.content_job);
         grpc_call_cancel(pod->calls.runtime);
         runtime_list_cancel(pod->calls.list);
-        pod_cancel_device_fetch(pod);
+        pod_cancel_claim_fetch(pod);
         cgroup_job_cancel(pod->calls.cgroup);
         sd_event_source_disable_unref(pod->sandbox.exit_watch);
         evictor_unwatch(pod->context->evictor, pod->watched);
@@ -302,7 +304,7 @@ Pod *pod_free(Pod *pod) {
         free(pod->problem);
         free(pod->volumes.content_problem);
         free(pod->volumes.csi_problem);
-        free(pod->devices.problem);
+        free(pod->allocation.problem);
         free(pod->stop.refusal);
         free(pod->stop.refusal_reason);
         free(pod->stop.eviction);
@@ -359,9 +361,9 @@ Pod *pod_adopt(PodContext *context, PodRecord *record) {
         pod->state.has_node_state = pod->state.status_unknown = true;
         pod->state.volumes = (PodVolumeState){ SETUP_PARTIAL, .has_tmpfs = true };
         pod->state.cgroup = isempty(pod->record.cgroup.text) ? SETUP_ABSENT : SETUP_PARTIAL;
-        if (pod_asks_for_devices(pod->record.spec) ||
-            resource_manager_has_pod(context->devices, pod_metadata(pod)->uid))
-                pod->state.devices = DEVICES_INHERITED;
+        if (pod_needs_allocation(&pod->state) ||
+            resource_manager_has_pod(context->resources, pod_metadata(pod)->uid))
+                pod->state.allocation = ALLOCATION_INHERITED;
         if (csi_manager_has_pod(context->csi, pod_metadata(pod)->uid))
                 pod->state.volumes.csi = CSI_VOLUMES_HELD;
         if (pod->record.lacked_handler)

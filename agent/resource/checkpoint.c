@@ -138,6 +138,8 @@ int claim_driver_set_prepared(ClaimDriver *driver, const json_t *devices) {
                 driver->prepared.items[driver->prepared.count++] = (PreparedDevice){
                         string_list_from_json(arena, json_object_get(device, "requests")),
                         string_list_from_json(arena, json_object_get(device, "cdi")),
+                        copy_string(arena, json_get_string(device, "pool")),
+                        copy_string(arena, json_get_string(device, "name")),
                 };
         if (!arena->exhausted)
                 driver->stage = CLAIM_STAGE_PREPARED;
@@ -145,8 +147,10 @@ int claim_driver_set_prepared(ClaimDriver *driver, const json_t *devices) {
 }
 
 json_t *prepared_device_to_json(const PreparedDevice *device) {
-        return json_pack("{s:o, s:o}", "requests", string_list_to_json(device->requests), "cdi",
-                         string_list_to_json(device->cdi_ids));
+        return json_pack("{s:o, s:o, s:s*, s:s*}", "requests", string_list_to_json(device->requests), "cdi",
+                         string_list_to_json(device->cdi_ids), "pool",
+                         isempty(device->pool) ? NULL : device->pool, "name",
+                         isempty(device->name) ? NULL : device->name);
 }
 
 static ClaimDriver *claim_driver_add(ClaimInfo *claim, const char *name) {

@@ -37,6 +37,7 @@ typedef struct PodDeviceInfo {
 /* One device in a driver's answer to NodePrepareResources. */
 typedef struct PreparedDevice {
         StringList requests, cdi_ids;
+        const char *pool, *name; /* may be "" or NULL */
 } PreparedDevice;
 
 typedef enum ClaimStage {

@@ -1,13 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "resource/device-allocator.h"
 
-#include <inttypes.h>
-
-#include "api/pod/resources.h"
 #include "base/log.h"
 #include "cri/cri.h"
 #include "resource/device-selection.h"
 #include "resource/edits.h"
+#include "resource/topology-manager.h"
 
 #define PREFERENCE_TIMEOUT_USEC (10 * USEC_PER_SEC)
 #define ALLOCATE_TIMEOUT_USEC (45 * USEC_PER_SEC)
@@ -70,14 +68,16 @@ static const DevicePlugin *plugin_of(const PendingPod *pod) {
         return device_plugins_find(&pod->allocator->plugins, pod->resource);
 }
 
-static json_t *free_ids_of(const PendingPod *pod, const PodDeviceInfo *ignored) {
-        return device_selection_free_ids(&pod->store->checkpoint, ignored, pod->resource,
-                                         plugin_of(pod)->health);
-}
+/* Splits the devices from which the container is served into those that it must get and those that it may.
+ * Devices near its NUMA nodes go before all others. */
+static void find_candidates(const PendingPod *pod, json_t **ret_required, json_t **ret_optional) {
+        CpuSet nodes = topology_manager_affinity(pod->allocator->topology, pod->spec, pod->container);
 
-static json_t *reusable_ids_of(const PendingPod *pod) {
-        return device_selection_reusable_ids(info_of(pod->store, pod->spec), pod->spec, pod->container,
-                                             pod->resource, plugin_of(pod)->health);
+        *ret_required = device_selection_reusable_ids(info_of(pod->store, pod->spec), pod->spec,
+                                                      pod->container, pod->resource, plugin_of(pod)->health);
+        *ret_optional = device_selection_free_ids(&pod->store->checkpoint, NULL, pod->resource,
+                                                  plugin_of(pod)->health);
+        device_selection_align(pod->count, plugin_of(pod)->numa_nodes, &nodes, *ret_required, ret_optional);
 }
 
 static void allocate_failed(PendingPod *pod, const char *why) {
@@ -92,25 +92,25 @@ static void set_waiting(PendingPod *pod) {
                                           "waiting for the device plugin for %s", pod->resource);
 }
 
-static bool require_plugin(PendingPod *pod) {
-        const DevicePlugin *plugin = plugin_of(pod);
-
-        if (plugin && plugin->is_connected)
-                return true;
-        set_failing(pod, "no device plugin offers %s; check that it runs on this node", pod->resource);
-        return false;
+/* Takes the result of a check that has written to the pod's error. */
+static bool passes(PendingPod *pod, int result) {
+        if (result < 0)
+                pod->progress = PROGRESS_FAILING;
+        return result >= 0;
 }
 
 static void advance(PendingPod *pod);
 
 /* Records nothing unless there are enough devices, which may have changed while the plugin was asked. */
 static void record_selection(PendingPod *pod, StringList preferred) {
-        _cleanup_json_ json_t *free_ids = free_ids_of(pod, NULL), *reusable = reusable_ids_of(pod);
-        _cleanup_json_ json_t *ids = device_selection_pick(pod->count, reusable, preferred, free_ids);
-        PodDeviceInfo *info = json_array_size(ids) == pod->count
-                                      ? pod_device_info_add(&pod->store->checkpoint, &pod->spec->metadata)
-                                      : NULL;
+        _cleanup_json_ json_t *required = NULL, *optional = NULL, *ids = NULL;
+        PodDeviceInfo *info;
 
+        find_candidates(pod, &required, &optional);
+        ids = device_selection_pick(pod->count, required, preferred, optional);
+        info = json_array_size(ids) == pod->count
+                       ? pod_device_info_add(&pod->store->checkpoint, &pod->spec->metadata)
+                       : NULL;
         if (info && device_allocation_add(info, pod->container->name, pod->resource, ids))
                 device_store_mark_changed(pod->store);
 }
@@ -144,7 +144,7 @@ static char **borrow_ids(Arena *arena, json_t *set, size_t *count) {
         return ids;
 }
 
-static void request_preference(PendingPod *pod, json_t *available, json_t *reusable) {
+static void request_preference(PendingPod *pod, json_t *available, json_t *required) {
         Plugin__ContainerPreferredAllocationRequest
                 own = PLUGIN__CONTAINER_PREFERRED_ALLOCATION_REQUEST__INIT,
                 *all = &own;
@@ -152,7 +152,7 @@ static void request_preference(PendingPod *pod, json_t *available, json_t *reusa
         _cleanup_(arena_done) Arena arena = {};
 
         own.available_deviceids = borrow_ids(&arena, available, &own.n_available_deviceids);
-        own.must_include_deviceids = borrow_ids(&arena, reusable, &own.n_must_include_deviceids);
+        own.must_include_deviceids = borrow_ids(&arena, required, &own.n_must_include_deviceids);
         own.allocation_size = (int32_t) pod->count;
         request.container_requests = &all;
         request.n_container_requests = 1;
@@ -186,7 +186,8 @@ static bool drop_unhealthy_selection(PendingPod *pod) {
 
         if (!allocation || allocation->edits)
                 return true;
-        if (!require_plugin(pod))
+        if (!passes(pod,
+                    device_plugins_check_connected(&pod->allocator->plugins, pod->resource, &pod->error)))
                 return false;
 
         FOREACH_ITEM(id, allocation->ids)
@@ -201,26 +202,13 @@ static bool drop_unhealthy_selection(PendingPod *pod) {
 /* Comes before any selection: a pod that holds some devices while it waits for others could block another
  * pod for good. */
 static bool check_enough_for_pod(PendingPod *pod) {
-        int64_t needed = quantity_to_units(pod_aggregate(pod->spec, BOUND_LIMIT, pod->resource).total);
-        _cleanup_json_ json_t *usable = NULL;
-
-        if (allocation_of(pod))
-                return true;
-        if (!require_plugin(pod))
-                return false;
-
-        usable = free_ids_of(pod, info_of(pod->store, pod->spec));
-        if ((int64_t) json_object_size(usable) >= needed)
-                return true;
-        set_failing(pod,
-                    "the pod needs %" PRIi64
-                    " of %s, and %zu are healthy and free; see \"keelctl get devices\"",
-                    needed, pod->resource, json_object_size(usable));
-        return false;
+        return allocation_of(pod) ||
+               passes(pod, device_plugins_check_supply(&pod->allocator->plugins, pod->spec, pod->resource,
+                                                       &pod->error));
 }
 
 static bool select_devices(PendingPod *pod) {
-        _cleanup_json_ json_t *available = NULL, *reusable = NULL;
+        _cleanup_json_ json_t *available = NULL, *required = NULL;
 
         if (allocation_of(pod))
                 return true;
@@ -229,14 +217,13 @@ static bool select_devices(PendingPod *pod) {
                 if (other->awaits_preference && streq(other->resource, pod->resource))
                         return false;
 
-        available = free_ids_of(pod, NULL);
-        reusable = reusable_ids_of(pod);
-        (void) json_object_update(available, reusable);
+        find_candidates(pod, &required, &available);
+        (void) json_object_update(available, required);
         if (pod->count > json_object_size(available))
                 set_failing(pod, "container %s needs more of %s than are healthy and free",
                             pod->container->name, pod->resource);
-        else if (plugin_of(pod)->has_preferred_allocation && pod->count > json_object_size(reusable))
-                request_preference(pod, available, reusable);
+        else if (plugin_of(pod)->has_preferred_allocation && pod->count > json_object_size(required))
+                request_preference(pod, available, required);
         else
                 record_selection(pod, (StringList){});
         return allocation_of(pod);
@@ -250,7 +237,7 @@ static bool call_allocate(PendingPod *pod) {
         if (allocation->edits)
                 return true;
         set_waiting(pod);
-        if (device_store_is_failing(pod->store, &pod->error))
+        if (store_writer_is_failing(&pod->store->writer, &pod->error))
                 pod->progress = PROGRESS_FAILING;
         if (!device_store_is_saved(pod->store) || !device_store_is_due(pod->store, &pod->backoff))
                 return false;
@@ -263,12 +250,6 @@ static bool call_allocate(PendingPod *pod) {
                       &pod->call) < 0)
                 allocate_failed(pod, "out of memory");
         return false;
-}
-
-/* In a cluster, a resource for which no plugin has ever registered is one that only the scheduler counts. */
-static bool needs_plugin(const DeviceStore *store, const PodSpec *spec, const Resource *limit) {
-        return resource_is_extended(limit->name) && limit->quantity.nanos > 0 &&
-               (!spec->assigned || device_checkpoint_has_resource(&store->checkpoint, limit->name));
 }
 
 /* Takes all of the pod's limits through one stage after the other, until one has to wait. */
@@ -284,7 +265,8 @@ static void advance(PendingPod *pod) {
                                 pod->container = container;
                                 pod->resource = limit->name;
                                 pod->count = (size_t) quantity_to_units(limit->quantity);
-                                if (needs_plugin(pod->store, pod->spec, limit) && !stages[i](pod))
+                                if (device_plugins_serve(&pod->allocator->plugins, pod->spec, limit) &&
+                                    !stages[i](pod))
                                         return;
                         }
         pod->progress = PROGRESS_DONE;
@@ -295,14 +277,14 @@ static void sync_pods(void *state) {
                 advance(pod);
 }
 
-static Progress prepare(void *state, PodSpec *spec, Error *error) {
+static Progress prepare(void *state, PodSpec *spec, PrepareStatus *status) {
         DeviceAllocator *allocator = state;
         PendingPod *pod = pending_pod_find(allocator, spec->metadata.uid);
 
         if (!pod) {
                 pod = malloc(sizeof(PendingPod));
                 if (!pod)
-                        return error_set(error, PROGRESS_FAILING, "out of memory");
+                        return error_set(&status->error, PROGRESS_FAILING, "out of memory");
                 *pod = (PendingPod){ allocator, allocator->plugins.store, .spec = pod_spec_ref(spec) };
                 TAILQ_INSERT_TAIL(&allocator->pending, pod, pods);
 
@@ -316,7 +298,7 @@ static Progress prepare(void *state, PodSpec *spec, Error *error) {
                 pending_pod_free(pod);
                 return PROGRESS_DONE;
         }
-        *error = pod->error;
+        status->error = pod->error;
         return pod->progress;
 }
 
@@ -350,7 +332,7 @@ bool device_allocator_lacks_allocation(const DeviceAllocator *allocator, const P
         const DeviceStore *store = allocator->plugins.store;
 
         FOREACH_ITEM(limit, container->resources.bounds[BOUND_LIMIT])
-                if (needs_plugin(store, spec, limit) &&
+                if (device_plugins_serve(&allocator->plugins, spec, limit) &&
                     !device_allocation_find(info_of(store, spec), container->name, limit->name))
                         return true;
         return false;
@@ -392,12 +374,13 @@ static void on_plugin_connected(void *userdata) {
                 pod->backoff = (Backoff){};
 }
 
-static int init(void *state, DeviceStore *store, PluginRegistry *registry, const ResourcePaths *paths) {
+static int init(void *state, const ProviderContext *context, const ResourcePaths *paths) {
         DeviceAllocator *allocator = state;
 
         TAILQ_INIT(&allocator->pending);
-        allocator->plugins = (DevicePlugins){ store, on_plugin_connected, allocator };
-        return device_plugins_start(&allocator->plugins, registry, paths->plugins);
+        allocator->plugins = (DevicePlugins){ context->store, on_plugin_connected, allocator };
+        allocator->topology = context->topology;
+        return device_plugins_start(&allocator->plugins, context->registry, paths->plugins);
 }
 
 static void done(void *state) {
@@ -411,7 +394,7 @@ static void done(void *state) {
 }
 
 const ResourceProvider device_plugin_provider = {
-        .event_reason = "FailedAllocateDevices",
+        .event_reason = REASON_FAILED_DEVICES,
         .state_size = sizeof(DeviceAllocator),
         .init = init,
         .done = done,

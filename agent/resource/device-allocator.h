@@ -8,6 +8,7 @@
 /* The provider's state. */
 typedef struct DeviceAllocator {
         DevicePlugins plugins;
+        const TopologyManager *topology;
         TAILQ_HEAD(, PendingPod) pending; /* in the order in which they asked, and are served */
 } DeviceAllocator;
 

@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "resource/device-plugins.h"
 
+#include <inttypes.h>
 #include <sys/stat.h>
 
+#include "api/pod/resources.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "resource/device-selection.h"
 
 #define CALL_TIMEOUT_USEC (10 * USEC_PER_SEC)
 
@@ -21,6 +24,7 @@ static void plugin_free(DevicePlugin *plugin) {
         grpc_channel_free(plugin->channel);
         timer_done(&plugin->retry);
         json_decref(plugin->health);
+        json_decref(plugin->numa_nodes);
         free(plugin->resource);
         free(plugin->socket);
         free(plugin);
@@ -42,6 +46,19 @@ static void on_disconnected(DevicePlugin *plugin, const char *why) {
                                                                   PLUGIN_RECONNECT_LIMIT_USEC));
 }
 
+static json_t *numa_nodes_of_devices(const Plugin__ListAndWatchResponse *list) {
+        json_t *all = json_object();
+
+        for (size_t i = 0; i < list->n_devices; i++) {
+                const Plugin__Device *device = list->devices[i];
+
+                for (size_t k = 0; device->topology && k < device->topology->n_nodes; k++)
+                        (void) json_array_append_new(json_ensure_array(all, device->id),
+                                                     json_integer(device->topology->nodes[k]->id));
+        }
+        return all;
+}
+
 static void on_device_list(void *userdata, const GrpcReply *reply) {
         const Plugin__ListAndWatchResponse *list = reply->response;
         _cleanup_json_ json_t *health = json_object();
@@ -56,6 +73,7 @@ static void on_device_list(void *userdata, const GrpcReply *reply) {
                 if (!isempty(list->devices[i]->id))
                         (void) json_object_set_new(health, list->devices[i]->id,
                                                    json_boolean(streq(list->devices[i]->health, "Healthy")));
+        json_replace(&plugin->numa_nodes, numa_nodes_of_devices(list));
         if (plugin->is_connected && json_equal(health, plugin->health))
                 return;
 
@@ -131,7 +149,7 @@ static int add_plugin(DevicePlugins *plugins, const char *resource, const char *
         return 0;
 }
 
-static int on_register(void *userdata, const void *message, Error *error) {
+static int on_register(void *userdata, const void *message, Arena *arena, void *response, Error *error) {
         const Plugin__RegisterRequest *request = message;
         DevicePlugins *plugins = userdata;
         int r;
@@ -157,6 +175,8 @@ static int on_registry_plugin(void *userdata, const char *socket, const char *en
         return error_set(error, -EPROTONOSUPPORT, "keelet needs version v1beta1");
 }
 
+static const GrpcRoute routes[] = { { &registration, on_register }, {} };
+
 /* Removes every socket first: plugins register again when they see their own socket go, or a new
  * kubelet.sock. */
 static int serve_registration(DevicePlugins *plugins) {
@@ -172,8 +192,8 @@ static int serve_registration(DevicePlugins *plugins) {
         }
         return r
                        ?: grpc_server_new(plugins->store->event,
-                                          FILE_PATH("%s/kubelet.sock", plugins->directory), &registration,
-                                          on_register, plugins, &plugins->server);
+                                          FILE_PATH("%s/kubelet.sock", plugins->directory), routes, plugins,
+                                          &plugins->server);
 }
 
 int device_plugins_start(DevicePlugins *plugins, PluginRegistry *registry, const char *directory) {
@@ -206,6 +226,40 @@ DevicePlugin *device_plugins_find(const DevicePlugins *plugins, const char *reso
 
 bool device_plugin_is_healthy(const DevicePlugin *plugin, const char *id) {
         return plugin->is_connected && json_is_true(json_object_get(plugin->health, id));
+}
+
+/* In a cluster, a resource for which no plugin has ever registered is one that only the scheduler counts. */
+bool device_plugins_serve(const DevicePlugins *plugins, const PodSpec *spec, const Resource *limit) {
+        return resource_is_extended(limit->name) && limit->quantity.nanos > 0 &&
+               (!spec->assigned || device_checkpoint_has_resource(&plugins->store->checkpoint, limit->name));
+}
+
+int device_plugins_check_connected(const DevicePlugins *plugins, const char *resource, Error *error) {
+        const DevicePlugin *plugin = device_plugins_find(plugins, resource);
+
+        return plugin && plugin->is_connected
+                       ? 0
+                       : error_set(error, -ENOTCONN,
+                                   "no device plugin offers %s; check that it runs on this node", resource);
+}
+
+int device_plugins_check_supply(const DevicePlugins *plugins, const PodSpec *spec, const char *resource,
+                                Error *error) {
+        int64_t needed = quantity_to_units(pod_aggregate(spec, BOUND_LIMIT, resource).total);
+        const DeviceCheckpoint *checkpoint = &plugins->store->checkpoint;
+        int r = device_plugins_check_connected(plugins, resource, error);
+        _cleanup_json_ json_t *usable = NULL;
+
+        if (r < 0)
+                return r;
+        usable = device_selection_free_ids(checkpoint, pod_device_info_find(checkpoint, spec->metadata.uid),
+                                           resource, device_plugins_find(plugins, resource)->health);
+        if ((int64_t) json_object_size(usable) >= needed)
+                return 0;
+        return error_set(error, -ENOSPC,
+                         "the pod needs %" PRIi64
+                         " of %s, and %zu are healthy and free; see \"keelctl get devices\"",
+                         needed, resource, json_object_size(usable));
 }
 
 void device_plugins_add_resources(const DevicePlugins *plugins, Arena *arena, bool only_healthy,

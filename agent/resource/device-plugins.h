@@ -7,6 +7,9 @@
 #include "plugin/registry.h"
 #include "resource/store.h"
 
+/* The reason of the event for a pod that cannot get its devices. */
+#define REASON_FAILED_DEVICES "FailedAllocateDevices"
+
 typedef struct DevicePlugin {
         struct DevicePlugins *owner;
         LIST_ENTRY(DevicePlugin) plugins;
@@ -20,9 +23,11 @@ typedef struct DevicePlugin {
         usec_t connected_at;
         bool pre_start_required, has_preferred_allocation;
         json_t *health; /* from the last list: an object that maps each device id to whether it is healthy */
+        json_t *numa_nodes; /* likewise, an array of node ids for each device of which the plugin gives any
+                             */
 } DevicePlugin;
 
-typedef struct DevicePlugins {
+struct DevicePlugins {
         DeviceStore *store;
         Callback on_connected; /* of any plugin */
         void *userdata;
@@ -30,7 +35,7 @@ typedef struct DevicePlugins {
         char *directory;
         GrpcServer *server;
         LIST_HEAD(, DevicePlugin) list;
-} DevicePlugins;
+};
 
 /* The caller sets the first three members and zeroes the rest. An unusable directory is only logged. */
 int device_plugins_start(DevicePlugins *plugins, PluginRegistry *registry, const char *directory);
@@ -41,6 +46,15 @@ DevicePlugin *device_plugins_find(const DevicePlugins *plugins, const char *reso
 
 /* No device of a disconnected plugin counts as healthy. */
 bool device_plugin_is_healthy(const DevicePlugin *plugin, const char *id);
+
+/* Whether one of a container's limits is for a device plugin's devices. */
+bool device_plugins_serve(const DevicePlugins *plugins, const PodSpec *spec, const Resource *limit);
+
+/* Fails unless the resource's plugin is connected. */
+int device_plugins_check_connected(const DevicePlugins *plugins, const char *resource, Error *error);
+/* Also fails unless the plugin has enough healthy devices for the whole pod that no other pod holds. */
+int device_plugins_check_supply(const DevicePlugins *plugins, const PodSpec *spec, const char *resource,
+                                Error *error);
 
 /* See resource_manager_add_resources(). */
 void device_plugins_add_resources(const DevicePlugins *plugins, Arena *arena, bool only_healthy,

@@ -36,9 +36,35 @@ json_t *device_selection_reusable_ids(const PodDeviceInfo *pod, const PodSpec *s
         return ids;
 }
 
-json_t *device_selection_pick(size_t count, const json_t *reusable, StringList preferred,
+CpuSet device_numa_nodes(const json_t *numa_nodes, const char *id) {
+        CpuSet nodes = {};
+
+        FOREACH_JSON(node, json_object_get(numa_nodes, id))
+                if ((uint64_t) json_integer_value(node) < CPUS_MAX)
+                        cpuset_add(&nodes, (int) json_integer_value(node));
+        return nodes;
+}
+
+void device_selection_align(size_t count, const json_t *numa_nodes, const CpuSet *near, json_t *required,
+                            json_t **free_ids) {
+        _cleanup_json_ json_t *aligned = json_object();
+
+        FOREACH_JSON_MEMBER(id, value, cpuset_is_empty(near) ? NULL : *free_ids) {
+                CpuSet nodes = device_numa_nodes(numa_nodes, id);
+
+                if (cpuset_count_common(&nodes, near) > 0)
+                        (void) json_object_set(aligned, id, value);
+        }
+
+        if (json_object_size(required) + json_object_size(aligned) > count)
+                json_replace(free_ids, TAKE_PTR(aligned));
+        else
+                (void) json_object_update(required, aligned);
+}
+
+json_t *device_selection_pick(size_t count, const json_t *required, StringList preferred,
                               const json_t *free_ids) {
-        _cleanup_json_ json_t *ordered = reusable ? json_copy((json_t *) reusable) : json_object();
+        _cleanup_json_ json_t *ordered = required ? json_copy((json_t *) required) : json_object();
         json_t *ids = json_array();
 
         FOREACH_ITEM(wanted, preferred)

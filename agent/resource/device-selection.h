@@ -7,6 +7,7 @@
 #pragma once
 
 #include "api/pod/spec.h"
+#include "base/cpuset.h"
 #include "resource/checkpoint.h"
 
 /* The set of healthy devices that no pod holds, apart from the ignored pod, which may be NULL. */
@@ -19,7 +20,15 @@ json_t *device_selection_reusable_ids(const PodDeviceInfo *pod, const PodSpec *s
                                       const ContainerSpec *container, const char *resource,
                                       const json_t *health);
 
-/* An array of up to count ids: first the reusable ones, then the preferred ones that are free, then other
+/* The ids of the NUMA nodes that a device is near. "numa_nodes" is a DevicePlugin's. */
+CpuSet device_numa_nodes(const json_t *numa_nodes, const char *id);
+
+/* If the free devices near these NUMA nodes are more than enough, narrows *free_ids to them. Otherwise adds
+ * them all to the required ones. */
+void device_selection_align(size_t count, const json_t *numa_nodes, const CpuSet *near, json_t *required,
+                            json_t **free_ids);
+
+/* An array of up to count ids: first the required ones, then the preferred ones that are free, then other
  * free ones. */
-json_t *device_selection_pick(size_t count, const json_t *reusable, StringList preferred,
+json_t *device_selection_pick(size_t count, const json_t *required, StringList preferred,
                               const json_t *free_ids);

@@ -101,10 +101,10 @@ static void on_driver_removed(void *userdata, const char *socket) {
                 }
 }
 
-int dra_drivers_init(void *state, DeviceStore *store, PluginRegistry *registry, const ResourcePaths *paths) {
-        *(DraDrivers *) state = (DraDrivers){ store, clock_monotonic() };
-        return plugin_registry_add_handler(
-                registry, (PluginHandler){ "DRAPlugin", on_driver_added, on_driver_removed, state });
+int dra_drivers_init(void *state, const ProviderContext *context, const ResourcePaths *paths) {
+        *(DraDrivers *) state = (DraDrivers){ context->store, clock_monotonic() };
+        return plugin_registry_add_handler(context->registry, (PluginHandler){ "DRAPlugin", on_driver_added,
+                                                                               on_driver_removed, state });
 }
 
 void dra_drivers_done(void *state) {

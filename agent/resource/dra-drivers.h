@@ -27,7 +27,7 @@ typedef struct DraDrivers {
 } DraDrivers;
 
 /* These two take a DraDrivers. They serve as the DRA provider's init() and done(). */
-int dra_drivers_init(void *state, DeviceStore *store, PluginRegistry *registry, const ResourcePaths *paths);
+int dra_drivers_init(void *state, const ProviderContext *context, const ResourcePaths *paths);
 void dra_drivers_done(void *state);
 
 /* The newest registered instance, or NULL. */

@@ -40,7 +40,9 @@ static const char *record_prepared(ClaimDriver *driver, const Plugin__NodePrepar
 
         for (size_t i = 0; answer && i < answer->n_devices; i++) {
                 const PreparedDevice device = { PROTO_STRINGS(answer->devices[i], request_names),
-                                                PROTO_STRINGS(answer->devices[i], cdi_device_ids) };
+                                                PROTO_STRINGS(answer->devices[i], cdi_device_ids),
+                                                answer->devices[i]->pool_name,
+                                                answer->devices[i]->device_name };
 
                 json_append(&devices, prepared_device_to_json(&device));
                 FOREACH_ITEM(id, device.cdi_ids)
@@ -193,12 +195,13 @@ static Progress pod_progress(void *state, const char *pod_uid, Error *error) {
                     !(pod->is_releasing && is_in_use(checkpoint, claim->uid)))
                         worst = claim_progress(dra, claim, pod->is_releasing, error) ?: worst;
         }
-        return worst != PROGRESS_DONE && device_store_is_failing(dra->store, error) ? PROGRESS_FAILING
-                                                                                    : worst;
+        return worst != PROGRESS_DONE && store_writer_is_failing(&dra->store->writer, error)
+                       ? PROGRESS_FAILING
+                       : worst;
 }
 
-static Progress prepare(void *state, PodSpec *spec, Error *error) {
-        return pod_progress(state, spec->metadata.uid, error);
+static Progress prepare(void *state, PodSpec *spec, PrepareStatus *status) {
+        return pod_progress(state, spec->metadata.uid, &status->error);
 }
 
 /* NULL if the pod has not added that entry of its resourceClaims. */
@@ -269,25 +272,29 @@ static bool serves_request(const PreparedDevice *device, const char *request) {
         return !request || device->requests.count == 0;
 }
 
-static void add_claim_edits(const ClaimInfo *claim, const char *request, json_t *edits) {
-        FOREACH_TAILQ(driver, &claim->drivers, drivers)
-                FOREACH_ITEM(device, driver->prepared)
-                        FOREACH_ITEM(id, device->cdi_ids)
-                                if (serves_request(device, request))
-                                        (void) edits_add(edits, "cdi", json_string(*id));
-}
-
-static void add_edits(const void *state, const PodSpec *spec, const ContainerSpec *container,
-                      json_t *edits) {
-        const DeviceStore *store = ((const DraDrivers *) state)->store;
-
+void dra_for_each_device(const DeviceStore *store, const PodSpec *spec, const ContainerSpec *container,
+                         DraDeviceVisitor visit, void *userdata) {
         FOREACH_ITEM(use, container->claims) {
                 const ClaimInfo *claim =
                         claim_info_find(&store->checkpoint, claim_uid_of(store, spec, use->name));
 
                 if (claim)
-                        add_claim_edits(claim, use->request, edits);
+                        FOREACH_TAILQ(driver, &claim->drivers, drivers)
+                                FOREACH_ITEM(device, driver->prepared)
+                                        if (serves_request(device, use->request))
+                                                visit(userdata, use, driver, device);
         }
+}
+
+static void add_cdi_ids(void *edits, const ContainerResourceClaim *use, const ClaimDriver *driver,
+                        const PreparedDevice *device) {
+        FOREACH_ITEM(id, device->cdi_ids)
+                (void) edits_add(edits, "cdi", json_string(*id));
+}
+
+static void add_edits(const void *state, const PodSpec *spec, const ContainerSpec *container,
+                      json_t *edits) {
+        dra_for_each_device(((const DraDrivers *) state)->store, spec, container, add_cdi_ids, edits);
 }
 
 const ResourceProvider dra_provider = {

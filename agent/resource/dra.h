@@ -11,3 +11,9 @@ extern const ResourceProvider dra_provider;
 const PodResourceClaim *dra_missing_claim(const DeviceStore *store, const PodSpec *spec);
 int dra_add_claim(DeviceStore *store, const PodSpec *spec, const PodResourceClaim *entry,
                   const json_t *object, Error *error);
+
+/* Visits each prepared device of the claims that a container uses. */
+typedef void (*DraDeviceVisitor)(void *userdata, const ContainerResourceClaim *use,
+                                 const ClaimDriver *driver, const PreparedDevice *device);
+void dra_for_each_device(const DeviceStore *store, const PodSpec *spec, const ContainerSpec *container,
+                         DraDeviceVisitor visit, void *userdata);

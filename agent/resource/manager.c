@@ -5,15 +5,18 @@
 #include "resource/dra.h"
 #include "resource/kubelet-checkpoint.h"
 #include "resource/report.h"
+#include "resource/topology-manager.h"
 
 /* The indexes of the providers that have functions beyond ResourceProvider's. */
 enum {
+        TOPOLOGY,
         DRA,
         DEVICE_PLUGINS
 };
 
 /* In the order in which they prepare a pod. Where their edits conflict, the earlier provider wins. */
 static const ResourceProvider *const providers[] = {
+        [TOPOLOGY] = &topology_provider,
         [DRA] = &dra_provider,
         [DEVICE_PLUGINS] = &device_plugin_provider,
 };
@@ -22,20 +25,26 @@ struct ResourceManager {
         Callback on_change;
         void *userdata;
         DeviceStore store;
+        ProviderContext context;
         void *states[ELEMENTSOF(providers)];
+        size_t n_started; /* the providers whose init() was called */
 };
 
-static const DevicePlugins *device_plugins_of(const ResourceManager *manager) {
-        return &((const DeviceAllocator *) manager->states[DEVICE_PLUGINS])->plugins;
+TopologyManager *resource_manager_topology(const ResourceManager *manager) {
+        return manager->states[TOPOLOGY];
 }
 
-Progress resource_manager_prepare(ResourceManager *manager, PodSpec *spec,
-                                  const ResourceProvider **ret_provider, Error *error) {
+const DevicePlugins *resource_manager_device_plugins(const ResourceManager *manager) {
+        return manager->context.device_plugins;
+}
+
+Progress resource_manager_prepare(ResourceManager *manager, PodSpec *spec, PrepareStatus *status) {
         Progress progress = PROGRESS_DONE;
 
         for (size_t i = 0; i < ELEMENTSOF(providers) && progress == PROGRESS_DONE; i++) {
-                progress = providers[i]->prepare(manager->states[i], spec, error);
-                *ret_provider = providers[i];
+                *status = (PrepareStatus){ .reason = providers[i]->event_reason,
+                                           .prefix = providers[i]->event_prefix };
+                progress = providers[i]->prepare(manager->states[i], spec, status);
         }
         return progress;
 }
@@ -45,7 +54,8 @@ json_t *resource_manager_container_edits(const ResourceManager *manager, const P
         _cleanup_json_ json_t *edits = json_object();
 
         for (size_t i = ELEMENTSOF(providers); i-- > 0;)
-                providers[i]->add_edits(manager->states[i], spec, container, edits);
+                if (providers[i]->add_edits)
+                        providers[i]->add_edits(manager->states[i], spec, container, edits);
         return json_deep_copy(edits);
 }
 
@@ -70,15 +80,19 @@ Progress resource_manager_release(ResourceManager *manager, const char *pod_uid,
         return release_everywhere(manager, pod_uid, error) ?: pod ? PROGRESS_PENDING : PROGRESS_DONE;
 }
 
-void resource_manager_release_orphans(ResourceManager *manager,
-                                      bool (*is_present)(const char *pod_uid, void *userdata),
-                                      void *userdata) {
+void resource_manager_release_orphans(ResourceManager *manager, PodPredicate is_present, void *userdata) {
         FOREACH_TAILQ(pod, &manager->store.checkpoint.pods, pods)
                 if (!is_present(pod->uid, userdata))
                         (void) resource_manager_release(manager, pod->uid, &(Error){});
+        for (size_t i = 0; i < ELEMENTSOF(providers); i++)
+                if (providers[i]->release_orphans)
+                        providers[i]->release_orphans(manager->states[i], is_present, userdata);
 }
 
 bool resource_manager_has_pod(const ResourceManager *manager, const char *pod_uid) {
+        for (size_t i = 0; i < ELEMENTSOF(providers); i++)
+                if (providers[i]->has_pod && providers[i]->has_pod(manager->states[i], pod_uid))
+                        return true;
         return pod_device_info_find(&manager->store.checkpoint, pod_uid);
 }
 
@@ -109,11 +123,12 @@ int resource_manager_pre_start(const ResourceManager *manager, const PodSpec *sp
 
 void resource_manager_add_resources(const ResourceManager *manager, Arena *arena, bool only_healthy,
                                     ResourceList *list) {
-        device_plugins_add_resources(device_plugins_of(manager), arena, only_healthy, list);
+        device_plugins_add_resources(manager->context.device_plugins, arena, only_healthy, list);
 }
 
 json_t *resource_manager_report(const ResourceManager *manager) {
-        return device_report(&manager->store.checkpoint, device_plugins_of(manager), manager->states[DRA]);
+        return device_report(&manager->store.checkpoint, manager->context.device_plugins,
+                             manager->states[DRA]);
 }
 
 static void sync_providers(void *userdata) {
@@ -139,8 +154,9 @@ ResourceManager *resource_manager_free(ResourceManager *manager) {
         if (!manager)
                 return NULL;
 
-        for (size_t i = 0; i < ELEMENTSOF(providers) && manager->states[i]; i++) {
-                providers[i]->done(manager->states[i]);
+        for (size_t i = 0; i < ELEMENTSOF(providers); i++) {
+                if (i < manager->n_started)
+                        providers[i]->done(manager->states[i]);
                 free(manager->states[i]);
         }
         device_store_done(&manager->store);
@@ -148,7 +164,24 @@ ResourceManager *resource_manager_free(ResourceManager *manager) {
 }
 DEFINE_CLEANUP(ResourceManager *, resource_manager_free)
 
-int resource_manager_new(sd_event *event, PluginRegistry *registry, const ResourcePaths *paths,
+static int start_providers(ResourceManager *manager, const Node *node, PluginRegistry *registry,
+                           const ResourcePaths *paths) {
+        int r = 0;
+
+        for (size_t i = 0; i < ELEMENTSOF(providers); i++)
+                if (!(manager->states[i] = calloc(1, providers[i]->state_size)))
+                        return -ENOMEM;
+
+        manager->context =
+                (ProviderContext){ node, &manager->store, registry,
+                                   &((DeviceAllocator *) manager->states[DEVICE_PLUGINS])->plugins,
+                                   manager->states[TOPOLOGY] };
+        for (size_t i = 0; i < ELEMENTSOF(providers) && r >= 0; i++, manager->n_started++)
+                r = providers[i]->init(manager->states[i], &manager->context, paths);
+        return r;
+}
+
+int resource_manager_new(const Node *node, PluginRegistry *registry, const ResourcePaths *paths,
                          Callback on_change, void *userdata, ResourceManager **ret) {
         _cleanup_(resource_manager_freep) ResourceManager *manager = malloc(sizeof(ResourceManager));
         int r;
@@ -156,14 +189,9 @@ int resource_manager_new(sd_event *event, PluginRegistry *registry, const Resour
         if (!manager)
                 return -ENOMEM;
         *manager = (ResourceManager){ on_change, userdata };
-        r = device_store_init(&manager->store, event, paths->checkpoint, sync_providers, manager);
+        r = device_store_init(&manager->store, node->event, paths->checkpoint, sync_providers, manager);
         r = r ?: kubelet_checkpoint_import(&manager->store, paths);
-        for (size_t i = 0; i < ELEMENTSOF(providers) && r >= 0; i++) {
-                manager->states[i] = calloc(1, providers[i]->state_size);
-                r = manager->states[i]
-                            ? providers[i]->init(manager->states[i], &manager->store, registry, paths)
-                            : -ENOMEM;
-        }
+        r = r ?: start_providers(manager, node, registry, paths);
         if (r < 0)
                 return r;
 

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The resource manager, which gives pods the node's devices through the resource providers: DRA drivers and
- * device plugins. Nothing here blocks. A pod that has to wait calls again whenever on_change has been
- * called. */
+/* The resource manager, which gives pods the node's CPUs, NUMA nodes and devices through the resource
+ * providers. Nothing here blocks. A pod that has to wait calls again whenever on_change has been called. */
 #pragma once
 
 #include "grpc/client.h"
@@ -14,7 +13,7 @@ typedef struct ResourceManager ResourceManager;
 
 /* on_change is called from the event loop. A directory that cannot be used is only logged. The manager adds
  * handlers to the registry, so the two must be freed together. */
-int resource_manager_new(sd_event *event, PluginRegistry *registry, const ResourcePaths *paths,
+int resource_manager_new(const Node *node, PluginRegistry *registry, const ResourcePaths *paths,
                          Callback on_change, void *userdata, ResourceManager **ret);
 ResourceManager *resource_manager_free(ResourceManager *manager);
 
@@ -27,9 +26,8 @@ const PodResourceClaim *resource_manager_missing_claim(const ResourceManager *ma
 int resource_manager_add_claim(ResourceManager *manager, const PodSpec *spec, const PodResourceClaim *entry,
                                const json_t *claim, Error *error);
 
-/* Has each provider in turn prepare the pod's resources. *ret_provider is the last one that was asked. */
-Progress resource_manager_prepare(ResourceManager *manager, PodSpec *spec,
-                                  const ResourceProvider **ret_provider, Error *error);
+/* Has each provider in turn prepare the pod's resources. */
+Progress resource_manager_prepare(ResourceManager *manager, PodSpec *spec, PrepareStatus *status);
 
 /* Whether the pod must be prepared again, because the container has a limit without devices. That happens
  * when the resource's first plugin registers after the pod was prepared. */
@@ -57,9 +55,7 @@ Progress resource_manager_release(ResourceManager *manager, const char *pod_uid,
 bool resource_manager_has_pod(const ResourceManager *manager, const char *pod_uid);
 
 /* Releases what is held by pods that are no longer on the node. */
-void resource_manager_release_orphans(ResourceManager *manager,
-                                      bool (*is_present)(const char *pod_uid, void *userdata),
-                                      void *userdata);
+void resource_manager_release_orphans(ResourceManager *manager, PodPredicate is_present, void *userdata);
 
 /* Adds each device plugin's extended resource to a list: for the node's capacity with all its devices, or
  * for allocatable with only the healthy ones. */
@@ -69,6 +65,9 @@ void resource_manager_add_resources(const ResourceManager *manager, Arena *arena
 /* The monotonic time since which a DRA driver is not registered, or USEC_INFINITY while it is. With a NULL
  * name, when any driver last went. Never earlier than the agent's start. */
 usec_t resource_manager_driver_absent_since(const ResourceManager *manager, const char *name);
+
+TopologyManager *resource_manager_topology(const ResourceManager *manager);
+const DevicePlugins *resource_manager_device_plugins(const ResourceManager *manager);
 
 /* The body of the control socket's /v1/devices. */
 json_t *resource_manager_report(const ResourceManager *manager);

@@ -34,12 +34,14 @@ static int load(DeviceStore *store) {
 
 int device_store_init(DeviceStore *store, sd_event *event, const char *path, Callback sync, void *userdata) {
         store->event = event;
-        return timer_init(&store->sync, event, sync, userdata) ?: text_replace(&store->path, path) ?: load(store);
+        store->path = strdup(path);
+        store->writer = (StoreWriter){ store, store->path, "a device" };
+        return store->path ? timer_init(&store->sync, event, sync, userdata) ?: load(store) : -ENOMEM;
 }
 
 void device_store_done(DeviceStore *store) {
-        work_free(store->save);
-        free(store->save_text);
+        store_writer_done(&store->writer);
+        free(store->text);
         device_checkpoint_done(&store->checkpoint);
         timer_done(&store->sync);
         free(store->path);
@@ -50,8 +52,7 @@ void device_store_schedule_sync(DeviceStore *store) {
 }
 
 void device_store_mark_changed(DeviceStore *store) {
-        store->is_dirty = true;
-        device_store_schedule_sync(store);
+        store_writer_mark_changed(&store->writer);
 }
 
 void device_store_back_off(DeviceStore *store, Backoff *backoff) {
@@ -66,43 +67,68 @@ bool device_store_is_due(DeviceStore *store, const Backoff *backoff) {
         return false;
 }
 
-static int write_file(void *userdata, Error *error) {
-        const DeviceStore *store = userdata;
-
-        return file_replace(store->path, store->save_text);
+void store_writer_mark_changed(StoreWriter *writer) {
+        writer->is_dirty = true;
+        device_store_schedule_sync(writer->store);
 }
 
-static void on_saved(void *userdata, int result, const Error *error) {
-        DeviceStore *store = userdata;
+bool store_writer_is_due(StoreWriter *writer) {
+        return writer->is_dirty && !writer->work && device_store_is_due(writer->store, &writer->backoff);
+}
 
-        if (result < 0 && result != store->save_error)
-                log_warning_errno(result, "Cannot save %s, so no pod gets a device for now: %m",
-                                  store->path);
+static int run_writer(void *userdata, Error *error) {
+        const StoreWriter *writer = userdata;
+
+        return writer->write(writer->userdata, error);
+}
+
+static void on_written(void *userdata, int result, const Error *error) {
+        StoreWriter *writer = userdata;
+
+        if (result < 0 && result != writer->error)
+                log_warning_errno(result, "Cannot save %s, so no pod gets %s for now: %m", writer->path,
+                                  writer->subject);
         if (result < 0) {
-                store->is_dirty = true;
-                device_store_back_off(store, &store->save_backoff);
+                writer->is_dirty = true;
+                device_store_back_off(writer->store, &writer->backoff);
         } else
-                store->save_backoff = (Backoff){};
-        store->save_error = result;
-        free(TAKE_PTR(store->save_text));
-        device_store_schedule_sync(store);
+                writer->backoff = (Backoff){};
+        writer->error = result;
+        device_store_schedule_sync(writer->store);
+}
+
+void store_writer_start(StoreWriter *writer, WorkFunction write, void *userdata) {
+        int r;
+
+        writer->is_dirty = false;
+        writer->write = write;
+        writer->userdata = userdata;
+        r = work_start(writer->store->event, run_writer, on_written, writer, &writer->work);
+        if (r < 0)
+                on_written(writer, r, NULL);
+}
+
+void store_writer_done(StoreWriter *writer) {
+        work_free(writer->work);
+}
+
+bool store_writer_is_failing(const StoreWriter *writer, Error *error) {
+        if (writer->error < 0)
+                error_format(error, writer->error, "cannot save %s: %m", writer->path);
+        return writer->error < 0;
+}
+
+static int write_file(void *userdata, Error *error) {
+        DeviceStore *store = userdata;
+        _cleanup_free_ char *text = TAKE_PTR(store->text);
+
+        return text ? file_replace(store->path, text) : -ENOMEM;
 }
 
 void device_store_save(DeviceStore *store) {
-        int r;
-
-        if (!store->is_dirty || store->save || !device_store_is_due(store, &store->save_backoff))
+        if (!store_writer_is_due(&store->writer))
                 return;
-
-        store->is_dirty = false;
-        store->save_text = device_checkpoint_format(&store->checkpoint);
-        r = store->save_text ? work_start(store->event, write_file, on_saved, store, &store->save) : -ENOMEM;
-        if (r < 0)
-                on_saved(store, r, NULL);
-}
-
-bool device_store_is_failing(const DeviceStore *store, Error *error) {
-        if (store->save_error < 0)
-                error_format(error, store->save_error, "cannot save %s: %m", store->path);
-        return store->save_error < 0;
+        free(store->text);
+        store->text = device_checkpoint_format(&store->checkpoint);
+        store_writer_start(&store->writer, write_file, store);
 }

@@ -10,17 +10,42 @@
 #include "resource/checkpoint.h"
 #include "resource/provider.h"
 
+/* Keeps a provider's file up to date, from a helper thread. A sync of the store follows each write. The
+ * owner sets the first three members and zeroes the rest. */
+typedef struct StoreWriter {
+        DeviceStore *store;
+        const char *path;
+        const char *subject; /* what no pod gets while the file cannot be written */
+
+        bool is_dirty;
+        Work *work;
+        WorkFunction write;
+        void *userdata;
+        Backoff backoff;
+        int error; /* of the last write */
+} StoreWriter;
+
+/* Schedules a sync, in which the owner should start the writer if it is due. */
+void store_writer_mark_changed(StoreWriter *writer);
+bool store_writer_is_due(StoreWriter *writer);
+void store_writer_start(StoreWriter *writer, WorkFunction write, void *userdata);
+void store_writer_done(StoreWriter *writer);
+
+static inline bool store_writer_is_saved(const StoreWriter *writer) {
+        return !writer->is_dirty && !writer->work;
+}
+
+/* For a pod that has to wait: if the last write failed, returns true and gives that as the pod's reason. */
+bool store_writer_is_failing(const StoreWriter *writer, Error *error);
+
 struct DeviceStore {
         sd_event *event;
         Timer sync;
         DeviceCheckpoint checkpoint;
         char *path;
 
-        bool is_dirty;
-        Work *save;
-        char *save_text; /* what that work writes */
-        Backoff save_backoff;
-        int save_error; /* of the last save */
+        StoreWriter writer;
+        char *text; /* what the writer is writing */
 };
 
 /* Loads the checkpoint into a zeroed store, which must not move. A file that cannot be understood is
@@ -36,11 +61,8 @@ void device_store_mark_changed(DeviceStore *store);
 void device_store_save(DeviceStore *store);
 
 static inline bool device_store_is_saved(const DeviceStore *store) {
-        return !store->is_dirty && !store->save;
+        return store_writer_is_saved(&store->writer);
 }
-
-/* For a pod that has to wait: if the last save failed, returns true and gives that as the pod's reason. */
-bool device_store_is_failing(const DeviceStore *store, Error *error);
 
 /* Extends the back-off of a call that has failed, and schedules a sync. */
 void device_store_back_off(DeviceStore *store, Backoff *backoff);

@@ -18,7 +18,7 @@ typedef struct ServerContext {
         const History *history;
         Advisor *advisor;
         const Housekeeper *housekeeper;
-        const ResourceManager *devices;
+        const ResourceManager *resources;
         const CsiManager *csi;
         Standalone *standalone;
         AssignedPods *assigned;

@@ -6,6 +6,7 @@
 #include "csi/report.h"
 #include "keelet/control.h"
 #include "pod/describe.h"
+#include "resource/topology-manager.h"
 #include "server/log-route.h"
 #include "server/lookup.h"
 #include "server/memory-routes.h"
@@ -163,6 +164,14 @@ static int reply_about_pod(HttpRequest *request, const ServerContext *server, co
         return http_reply_error(request, MHD_HTTP_NOT_FOUND, "a pod has no route %s", route.text);
 }
 
+static int reply_topology(HttpRequest *request, const ServerContext *server) {
+        Error error;
+        json_t *report = topology_manager_report(resource_manager_topology(server->resources), &error);
+
+        return report ? http_reply_json(request, report)
+                      : http_reply_error(request, MHD_HTTP_INTERNAL_SERVER_ERROR, "%s", error.message);
+}
+
 int control_route(HttpRequest *request, const char *method, const char *path, void *userdata) {
         const ServerContext *server = userdata;
         const char *pod_path = startswith(path, ROUTE_PODS "/");
@@ -178,7 +187,9 @@ int control_route(HttpRequest *request, const char *method, const char *path, vo
         if (streq(path, ROUTE_OVERHEAD))
                 return http_reply_json(request, report_overhead(server));
         if (streq(path, ROUTE_DEVICES))
-                return http_reply_json(request, resource_manager_report(server->devices));
+                return http_reply_json(request, resource_manager_report(server->resources));
+        if (streq(path, ROUTE_TOPOLOGY))
+                return reply_topology(request, server);
         if (streq(path, ROUTE_VOLUMES))
                 return http_reply_json(request, csi_manager_report(server->csi));
         if (kind_of_route(path) <= KIND_POD || streq(path, ROUTE_EVENTS))

@@ -122,7 +122,7 @@ NodeInfo pod_queue_node_info(Arena *arena, const Standalone *owner) {
         NodeInfo info = node_info_standalone(arena, owner->node->name, owner->node->config,
                                              owner->node->machine, &owner->sources.policy);
 
-        resource_manager_add_resources(pod_manager_context(owner->manager)->devices, arena,
+        resource_manager_add_resources(pod_manager_context(owner->manager)->resources, arena,
                                        /* only_healthy= */ true, &info.allocatable);
         return info;
 }

@@ -10,6 +10,7 @@
 
 #define ROUTE_PREFIX "/v1/" /* and the plural of a kind, for its list */
 #define ROUTE_DEVICES "/v1/devices"
+#define ROUTE_TOPOLOGY "/v1/topology"
 #define ROUTE_VOLUMES "/v1/volumes"
 #define ROUTE_EVENTS "/v1/events"
 #define ROUTE_STATUS "/v1/status"

@@ -9,6 +9,7 @@ Tests steer them by files in STATE. NAME.mode holds words:
     fail-unprepare, fail-prestart
     hook                its CDI files have one
     cdi                 the plugin names CDI devices
+    numa                its first device is near NUMA node 0, and the others near node 1
     sick-ID             that device of the plugin's is unhealthy
 
 Each call is a line of JSON in "calls". What is prepared has a file in CDI.
@@ -164,8 +165,9 @@ class DevicePlugin(Driver):
         last = None
         while context.is_active():
             mode = self.mode
-            now = pack(*[(1, pack((1, device), (2, "Unhealthy" if f"sick-{device}" in mode else "Healthy")))
-                         for device in self.nodes])
+            now = pack(*[(1, pack((1, device), (2, "Unhealthy" if f"sick-{device}" in mode else "Healthy"),
+                                  (3, pack((1, pack((1, min(number, 1)))))) if "numa" in mode else (3, b"")))
+                         for number, device in enumerate(self.nodes)])
             if now != last:
                 yield (last := now)
             time.sleep(0.5)

@@ -69,7 +69,7 @@ def test_it_reads_a_kubelets_node(tmp_path):
         undo.callback(shutil.move, shutil.move(bridge, tmp_path), bridge)
         impersonate(undo, tmp_path, "earlyoom")
         impersonate(undo, tmp_path, "kubelet", "--config", config, f"--root-dir={tmp_path}",
-                    f"--kubeconfig={tmp_path}/kubelet.conf", "--cpu-manager-policy=static",
+                    f"--kubeconfig={tmp_path}/kubelet.conf", "--cpu-cfs-quota-period=10ms",
                     f"--image-credential-provider-config={tmp_path}/providers.yaml",
                     f"--image-credential-provider-bin-dir={tmp_path}")
         status, troubles = doctor()
@@ -79,7 +79,7 @@ def test_it_reads_a_kubelets_node(tmp_path):
         "driver": "warning: cgroupDriver is cgroupfs, but keelet follows the runtime",
         "cni": '/usr/lib/cni has no plugin "bridge"',
         "flags": "warning: taken from the kubelet",
-        "config": "failed: --cpu-manager-policy: keelet does not have",
+        "config": "failed: --cpu-cfs-quota-period: keelet does not have",
         "credentials": f"failed: {tmp_path}/kubelet.conf",
         "pods": "unknown: cannot list this node's pods",
         "providers": f"failed: {tmp_path}/providers.yaml",

@@ -42,19 +42,22 @@ static void read_device_checkpoint(const char *text) {
         FieldPath path = field_path("%s/devices.json", directory);
         bool has_changed = false;
         PluginRegistry *registry;
-        ResourceManager *devices;
+        ResourceManager *resources;
 
         require(sd_event_new(&event) >= 0 && file_replace(path.text, text) >= 0);
+
+        const Node node = { .event = event, .config = &(const Config){} };
+
         require(plugin_registry_new(event, AT("%s/registry", directory), &registry) >= 0);
-        require(resource_manager_new(event, registry,
+        require(resource_manager_new(&node, registry,
                                      &(ResourcePaths){ path.text, directory, AT("%s/plugins", directory) },
-                                     on_change, &has_changed, &devices) >= 0);
-        json_decref(resource_manager_report(devices));
-        resource_manager_release_orphans(devices, is_present, NULL);
+                                     on_change, &has_changed, &resources) >= 0);
+        json_decref(resource_manager_report(resources));
+        resource_manager_release_orphans(resources, is_present, NULL);
         while (!has_changed)
                 require(sd_event_run(event, 10 * USEC_PER_SEC) > 0);
         plugin_registry_free(registry);
-        resource_manager_free(devices);
+        resource_manager_free(resources);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -116,9 +116,9 @@ def test_keelet_kubelet_switches_the_nodes_own_unit(tmp_path):
     pids, kubelet = pod.pids(), node.unit_property("MainPID", "kubelet")
     assert Path("/var/lib/keelet").stat().st_mode & 0o777 == 0o700
 
-    configure(cpuManagerPolicy="static")
+    configure(cpuCFSQuotaPeriod="10ms")
     refused = apt("install", SWITCH, check=False)
-    assert refused.returncode != 0 and "cpuManagerPolicy" in refused.stdout + refused.stderr
+    assert refused.returncode != 0 and "cpuCFSQuotaPeriod" in refused.stdout + refused.stderr
     assert node.unit_property("MainPID", "kubelet") == kubelet and not program.is_symlink()
 
     # keelet cannot start with this file. The failed switch must not be tried again by the next run of dpkg.

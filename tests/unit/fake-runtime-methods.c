@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The fake runtime's answers to the methods of CRI. */
+#include "base/cpuset.h"
 #include "fake-runtime-internal.h"
 
 /* Messages */
@@ -266,6 +267,31 @@ static const char *log_path(const FakeContainer *container) {
         return TEXT("%s/%s", container->sandbox->config->log_directory, container->config->log_path);
 }
 
+static CpuSet cpus_of(const FakeContainer *container) {
+        CpuSet cpus;
+
+        assert_int_equal(cpuset_parse(isempty(container->resources->cpuset_cpus)
+                                              ? "0-3"
+                                              : container->resources->cpuset_cpus,
+                                      &cpus),
+                         0);
+        return cpus;
+}
+
+/* The tests reserve CPU 0, so it is in the cpuset of every container that has no CPUs of its own. */
+static void check_exclusive_cpus(const FakeContainer *container) {
+        CpuSet own = cpus_of(container);
+
+        FOREACH_ITEM(other, runtime.containers) {
+                CpuSet theirs = cpus_of(*other);
+
+                if (is_running(*other) && cpuset_count_common(&own, &theirs) > 0 &&
+                    !(cpuset_has(&own, 0) && cpuset_has(&theirs, 0)))
+                        fail_msg("containers %s and %s would share an exclusive CPU", container->name,
+                                 (*other)->name);
+        }
+}
+
 static void start_container(GrpcCall *call, const Cri__ContainerId *request, void *response) {
         FakeContainer *container = find_container(request->container_id);
 
@@ -276,6 +302,8 @@ static void start_container(GrpcCall *call, const Cri__ContainerId *request, voi
         FOREACH_ITEM(other, runtime.containers)
                 if (is_running(*other) && streq((*other)->name, container->name))
                         fail_msg("container %s would run twice", container->name);
+
+        check_exclusive_cpus(container);
 
         if (has_command(container, "missing")) {
                 container->state = CRI__CONTAINER_STATE__CONTAINER_EXITED;
@@ -373,7 +401,15 @@ static void list_stats(GrpcCall *call, const void *request, Cri__ListContainerSt
 
 static void update_container(GrpcCall *call, const Cri__UpdateContainerResourcesRequest *request,
                              void *response) {
-        find_container(request->container_id)->resources = request->linux;
+        FakeContainer *container = find_container(request->container_id);
+        Cri__LinuxContainerResources *old = container->resources, *given = request->linux;
+
+        /* What a request leaves out stays as it is. */
+        container->resources = protobuf_copy(&test_arena, given->cpu_period > 0 ? given : old);
+        container->resources->cpuset_cpus =
+                isempty(given->cpuset_cpus) ? old->cpuset_cpus : given->cpuset_cpus;
+        container->resources->cpuset_mems =
+                isempty(given->cpuset_mems) ? old->cpuset_mems : given->cpuset_mems;
 }
 
 static void reopen_log(GrpcCall *call, const Cri__ContainerId *request, void *response) {

@@ -121,10 +121,10 @@ static void change_pod(Scene *scene, PodState *pod, const char *word) {
         WORD("crowded", scene->inputs.lacks_permit = true);
         WORD("deadline", (scene->inputs.active_until = (OptionalInt){ true, NOW + 50 * SEC }));
         WORD("expired", (scene->inputs.active_until = (OptionalInt){ true, NOW }));
-        WORD("awaits-devices", pod->devices = DEVICES_AWAITED);
-        WORD("holds-devices", pod->devices = DEVICES_HELD);
-        WORD("releases-devices", pod->devices = DEVICES_RELEASING);
-        WORD("adopted-devices", pod->devices = DEVICES_INHERITED);
+        WORD("awaits-devices", pod->allocation = ALLOCATION_AWAITED);
+        WORD("holds-devices", pod->allocation = ALLOCATION_HELD);
+        WORD("releases-devices", pod->allocation = ALLOCATION_RELEASING);
+        WORD("adopted-devices", pod->allocation = ALLOCATION_INHERITED);
         WORD("claim", scene->spec.claims.count = 1);
         WORD("no-tree", scene->inputs.tree_ready = false);
         WORD("newer-manifest", scene->inputs.manifest_is_newer = true);

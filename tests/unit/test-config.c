@@ -283,8 +283,8 @@ static void test_warnings(void **state) {
 
 static void test_refusals(void **state) {
         static const Finding cases[] = {
-                { "cpuManagerPolicy: static", "cpuManagerPolicy",
-                  "\"static\" yet, so pods would lose their exclusive CPUs" },
+                { "cpuCFSQuotaPeriod: 10ms", "cpuCFSQuotaPeriod",
+                  "\"10ms\" yet, so pods would be throttled in other periods" },
                 { "cgroupsPerQOS: false", "cgroupsPerQOS", "new cgroups" },
                 { "qosReserved: {memory: 50%}", "qosReserved", "would lose" },
                 { "featureGates: {AllAlpha: true}", "featureGates.AllAlpha", "alpha gates" },

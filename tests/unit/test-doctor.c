@@ -196,8 +196,8 @@ static void test_credentials(void **state) {
 static void test_settings(void **state) {
         Facts *facts = *state;
 
-        use_settings(facts, "cpuManagerPolicy: static\nmadeUp: 1\nmaxPods: many\nhairpinMode: none");
-        expect(facts, "config", CHECK_FAILED, "/c:3: cpuManagerPolicy: keelet does not have \"static\"");
+        use_settings(facts, "cpuCFSQuotaPeriod: 10ms\nmadeUp: 1\nmaxPods: many\nhairpinMode: none");
+        expect(facts, "config", CHECK_FAILED, "/c:3: cpuCFSQuotaPeriod: keelet does not have \"10ms\"");
         expect(facts, "config", CHECK_WARNING, "/c:4: madeUp: keelet does not honour");
         assert_int_equal(expect(facts, "config", CHECK_FAILED, "/c:5: maxPods"), 3);
 

@@ -110,10 +110,10 @@ static void test_a_flag_replaces_its_setting(void **state) {
         _cleanup_(config_freep) Config *config = NULL;
 
         write_settings("main",
-                       "maxPods: many\nkubeReserved: {cpu: 1, memory: 1Gi}\ncpuManagerPolicy: static\n"
+                       "maxPods: many\nkubeReserved: {cpu: 1, memory: 1Gi}\ncpuCFSQuotaPeriod: 10ms\n"
                        "authorization: {mode: AlwaysAllow, webhook: {cacheAuthorizedTTL: 7s}}");
         config = load(
-                "--config=main|--max-pods=9|--kube-reserved=cpu=2|--cpu-manager-policy=none|--authorization-mode=Webhook",
+                "--config=main|--max-pods=9|--kube-reserved=cpu=2|--cpu-cfs-quota-period=100ms|--authorization-mode=Webhook",
                 "");
         assert_int_equal(config->max_pods, 9);
         assert_int_equal(config->kube_reserved.amounts.count, 1);
@@ -157,10 +157,10 @@ static void test_drop_ins_merge_in_order(void **state) {
         make_directory("d/20-sub", 0755);
         write_settings(
                 "main",
-                "maxPods: 1\npodPidsLimit: 5\nclusterDNS: [10.0.0.1]\nsystemReserved: {cpu: 1}\ncpuManagerPolicy: static");
+                "maxPods: 1\npodPidsLimit: 5\nclusterDNS: [10.0.0.1]\nsystemReserved: {cpu: 1}\ncpuCFSQuotaPeriod: 10ms");
         write_settings("d/10.conf",
                        "maxPods: 2\nsystemReserved: {memory: 1Gi}\nevictionHard: {memory.available: 1Gi}");
-        write_settings("d/20-sub/a.conf", "maxPods: 3\npodPidsLimit: null\ncpuManagerPolicy: none");
+        write_settings("d/20-sub/a.conf", "maxPods: 3\npodPidsLimit: null\ncpuCFSQuotaPeriod: 100ms");
         write_settings("d/30.conf", "clusterDNS: [10.0.0.2]");
         write_settings("d/40.yaml", "maxPods: 4");
         config = load("--config=main|--config-dir=d", "");

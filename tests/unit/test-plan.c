@@ -54,7 +54,7 @@ static void expect_step(const Case *c) {
 
         scene_init(&scene, c->scene);
         step = pod_plan(&scene.pod, &scene.inputs);
-        if (step.action >= ACTION_FETCH_IMAGE && step.action < ACTION_AWAIT_DEVICES)
+        if (step.action >= ACTION_FETCH_IMAGE && step.action < ACTION_AWAIT_ALLOCATION)
                 (void) TEXT_FORMAT(text, "%s %s", names[step.action], scene.names[step.container]);
         else if (step.action == ACTION_WAIT && step.needs_permit)
                 (void) TEXT_FORMAT(text, "queue");

@@ -37,6 +37,9 @@ typedef struct Connection {
 static struct {
         Arena arena;
         sd_event *event;
+        Config config;
+        Machine machine;
+        Node node;
         PluginRegistry *registry;
         ResourceManager *manager;
         sd_event_source *listener;
@@ -210,7 +213,7 @@ static void restart_manager(void) {
         plugin_registry_free(f.registry);
         f.manager = resource_manager_free(f.manager);
         assert_int_equal(plugin_registry_new(f.event, "registry", &f.registry), 0);
-        assert_int_equal(resource_manager_new(f.event, f.registry,
+        assert_int_equal(resource_manager_new(&f.node, f.registry,
                                               &(ResourcePaths){ "devices.json", ".", "plugins" }, on_change,
                                               NULL, &f.manager),
                          0);
@@ -220,6 +223,7 @@ static int set_up(void **state) {
         memset(&f, 0, sizeof(f));
         if (scratch_enter(state) != 0 || sd_event_new(&f.event) < 0)
                 return -1;
+        f.node = (Node){ .event = f.event, .config = &f.config, .machine = &f.machine };
         restart_manager();
         return 0;
 }
@@ -246,9 +250,11 @@ static PodSpec *new_pod(const char *uid, const char *fields) {
 }
 
 static Progress prepare(PodSpec *spec) {
-        const ResourceProvider *provider;
+        PrepareStatus status;
+        Progress progress = resource_manager_prepare(f.manager, spec, &status);
 
-        return resource_manager_prepare(f.manager, spec, &provider, &f.error);
+        f.error = status.error;
+        return progress;
 }
 
 static Progress release(const char *uid) {

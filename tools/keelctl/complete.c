@@ -77,6 +77,7 @@ static void suggest_operands(const Line *line) {
                 if (streq(line->verb->name, "get")) {
                         say("devices");
                         say("volumes");
+                        say("topology");
                 }
         } else if (strstr(synopsis, "NAME") && kind <= KIND_POD && (takes_kind || line->n_operands == 0))
                 suggest_objects(line, kind, namespace);

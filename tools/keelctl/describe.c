@@ -5,6 +5,7 @@
 #include "keelctl/explanation.h"
 #include "keelctl/listing.h"
 #include "keelctl/output.h"
+#include "keelctl/topology.h"
 
 static void print_state(const char *label, const json_t *state) {
         const json_t *running = at(state, "running"), *ended = at(state, "terminated"),
@@ -87,6 +88,9 @@ static void print_details(const json_t *details) {
         }
 
         explanation_print(at(details, "explanation"), at(details, "kernel"));
+        say_heading("Cpusets", at(details, "cpusets"));
+        if (json_array_size(at(details, "cpusets")) > 0)
+                topology_print_holders(at(details, "cpusets"), "  ");
         print_containers("Init containers", at(pod, "status.initContainerStatuses"), failures);
         print_containers("Containers", at(pod, "status.containerStatuses"), failures);
         print_containers("Ephemeral containers", at(pod, "status.ephemeralContainerStatuses"), failures);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "keelctl/explanation.h"
 
+#include "document/problems.h"
 #include "keelctl/output.h"
 
 static void print_classes(const json_t *explanation) {
@@ -44,6 +45,22 @@ static void print_resources(const json_t *explanation) {
         table_flush(&table);
 }
 
+static void print_pinning(const json_t *explanation) {
+        const char *label = "Pinning";
+
+        FOREACH_JSON(container, at(explanation, "containers")) {
+                long long n_cpus = number_at(container, "exclusiveCPUs");
+
+                if (n_cpus == 0 && !at(container, "pinnedMemory"))
+                        continue;
+                say_field(label, "%s gets %s%s", text_at(container, "name"),
+                          n_cpus == 0 ? "shared CPUs"
+                                      : AT("%lli exclusive CPU%s", n_cpus, n_cpus == 1 ? "" : "s"),
+                          at(container, "pinnedMemory") ? ", and memory on the fewest NUMA nodes" : "");
+                label = "";
+        }
+}
+
 static void print_cgroup(const json_t *explanation, const json_t *kernel) {
         Table table = { .n_columns = 3, .indent = "  " };
 
@@ -78,6 +95,7 @@ void explanation_print(const json_t *explanation, const json_t *kernel) {
         print_classes(explanation);
         print_placement(explanation);
         print_resources(explanation);
+        print_pinning(explanation);
         print_cgroup(explanation, kernel);
         print_scores(explanation);
 }

@@ -3,6 +3,7 @@
 #include "keelctl/client.h"
 #include "keelctl/listing.h"
 #include "keelctl/output.h"
+#include "keelctl/topology.h"
 
 static int compare_names(const void *a, const void *b) {
         const json_t *first = *(json_t *const *) a, *second = *(json_t *const *) b;
@@ -144,6 +145,8 @@ int command_get(const Arguments *arguments) {
                 return get_report(arguments, "devices", ROUTE_DEVICES, print_devices);
         if (kind == KIND_VOLUME)
                 return get_report(arguments, "volumes", ROUTE_VOLUMES, print_volumes);
+        if (kind == KIND_TOPOLOGY)
+                return get_report(arguments, "topology", ROUTE_TOPOLOGY, topology_print);
 
         answer = is_one ? fetch_one(arguments) : fetch_list(arguments, kind, arguments->namespace);
         if (!answer)

@@ -13,6 +13,7 @@
 #define KIND_EVENT KIND_COUNT
 #define KIND_DEVICE ((Kind) (KIND_COUNT + 1))
 #define KIND_VOLUME ((Kind) (KIND_COUNT + 2))
+#define KIND_TOPOLOGY ((Kind) (KIND_COUNT + 3))
 
 typedef struct Arguments {
         Kind kind; /* for a command that takes one */

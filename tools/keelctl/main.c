@@ -182,12 +182,14 @@ static int take_kind(const Verb *verb, Arguments *arguments) {
                 arguments->kind = KIND_DEVICE;
         if (verb->run == command_get && TEXT_IN(word, "volumes", "volume"))
                 arguments->kind = KIND_VOLUME;
+        if (verb->run == command_get && streq(word, "topology"))
+                arguments->kind = KIND_TOPOLOGY;
         if (arguments->kind <= KIND_POD || arguments->kind >= KIND_DEVICE ||
             (verb->run == command_get && TEXT_IN(word, "events", "event", "ev")))
                 return EXIT_SUCCESS;
         return complain(
                 EXIT_MISUSE,
-                "unknown kind \"%s\"; use pods, runtimeclasses, priorityclasses, limitranges, resourcequotas, configmaps, secrets, nodes, devices or volumes",
+                "unknown kind \"%s\"; use pods, runtimeclasses, priorityclasses, limitranges, resourcequotas, configmaps, secrets, nodes, devices, volumes or topology",
                 word);
 }
 

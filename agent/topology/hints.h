@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Topology hints: the sets of NUMA nodes on which a resource can serve a request, and the topology manager's
+ * choice among them. No I/O.
+ *
+ * The kubelet tries every combination of one hint for each resource. Here each resource has a table of all
+ * masks instead, and merging two tables takes time in proportion to their size. */
+#pragma once
+
+#include "config/topology.h"
+#include "topology/topology.h"
+
+/* A table has 2 to the power of this many entries. */
+#define HINT_NODES_MAX 20U
+
+typedef struct Hints {
+        bool *fits;          /* by mask */
+        int preferred_width; /* the masks of this width are preferred */
+} Hints;
+
+/* The hints of all resources that a container or a pod asks for. */
+typedef ARRAY(Hints) HintList;
+
+typedef struct Affinity {
+        NumaMask nodes; /* 0 for no preference */
+        bool is_preferred;
+} Affinity;
+
+/* CPUs, or devices of one resource, that are near the same NUMA nodes. */
+typedef struct NumaStock {
+        NumaMask nodes;
+        int64_t total, free;
+        int64_t reusable; /* those that an init container of the pod has finished with, and that must be used
+                           */
+} NumaStock;
+typedef ARRAY(NumaStock) NumaStockList;
+
+/* Returns a table in which no mask fits. Its "fits" is NULL when out of memory. */
+Hints hints_new(Arena *arena, const Topology *topology);
+Hints hints_from_stock(Arena *arena, const Topology *topology, NumaStockList stock, int64_t request);
+
+/* The best of one resource's masks that include these nodes. */
+Affinity hints_best_superset(const Topology *topology, const Hints *hints, NumaMask nodes);
+
+/* Chooses the nodes for all resources. Fails only for lack of memory. */
+int hints_merge(const Topology *topology, const TopologyPolicies *policies, HintList list, Affinity *ret);
