@@ -40,7 +40,7 @@ static void change_probes_and_hooks(ContainerSpec *spec, ContainerState *c, cons
         WORD("shrinks", (run->resources = large, c->resources = small));
         WORD("no-volumes", c->lacks_volumes = c->lacks_content = true);
         WORD("no-content", c->lacks_content = true);
-        WORD("claims", spec->claims.count = 1);
+        WORD("claims", c->needs_allocation = true);
         WORD("restarts", spec->restarts_for_memory = true);
         fail_msg("no such word: %s", word);
 }
