@@ -103,6 +103,8 @@ libagent_a_SOURCES = \
 	agent/api/pod/resource-claims.c \
 	agent/api/pod/resources.c \
 	agent/api/pod/resources.h \
+	agent/api/pod/restart-rules.c \
+	agent/api/pod/restart-rules.h \
 	agent/api/pod/security.c \
 	agent/api/pod/spec.c \
 	agent/api/pod/spec.h \
@@ -144,6 +146,8 @@ libagent_a_SOURCES = \
 	agent/base/file.h \
 	agent/base/histogram.c \
 	agent/base/histogram.h \
+	agent/base/id-range.c \
+	agent/base/id-range.h \
 	agent/base/json.c \
 	agent/base/json.h \
 	agent/base/log.c \
@@ -266,6 +270,8 @@ libagent_a_SOURCES = \
 	agent/cri/container.h \
 	agent/cri/cri.c \
 	agent/cri/cri.h \
+	agent/cri/features.c \
+	agent/cri/features.h \
 	agent/cri/image-store.c \
 	agent/cri/image-store.h \
 	agent/cri/listing.c \
@@ -418,6 +424,10 @@ libagent_a_SOURCES = \
 	agent/image/provider-config.h \
 	agent/image/pull-deadline.c \
 	agent/image/pull-deadline.h \
+	agent/image/pull-record-files.c \
+	agent/image/pull-record-files.h \
+	agent/image/pull-record.c \
+	agent/image/pull-record.h \
 	agent/image/pulled-images.c \
 	agent/image/pulled-images.h \
 	agent/image/reference.c \
@@ -564,6 +574,8 @@ libagent_a_SOURCES = \
 	agent/pod/prober.h \
 	agent/pod/provider-lookup.c \
 	agent/pod/provider-lookup.h \
+	agent/pod/pull-verification.c \
+	agent/pod/pull-verification.h \
 	agent/pod/redaction.c \
 	agent/pod/redaction.h \
 	agent/pod/source.h \
@@ -619,10 +631,14 @@ libagent_a_SOURCES = \
 	agent/resource/device-stock.h \
 	agent/resource/dra-drivers.c \
 	agent/resource/dra-drivers.h \
+	agent/resource/dra-health.c \
+	agent/resource/dra-health.h \
 	agent/resource/dra.c \
 	agent/resource/dra.h \
 	agent/resource/edits.c \
 	agent/resource/edits.h \
+	agent/resource/health-status.c \
+	agent/resource/health-status.h \
 	agent/resource/kubelet-checkpoint.c \
 	agent/resource/kubelet-checkpoint.h \
 	agent/resource/manager.c \
@@ -636,6 +652,8 @@ libagent_a_SOURCES = \
 	agent/resource/store.h \
 	agent/resource/topology-manager.c \
 	agent/resource/topology-manager.h \
+	agent/resource/user-namespaces.c \
+	agent/resource/user-namespaces.h \
 	agent/server/access.c \
 	agent/server/access.h \
 	agent/server/context.h \
@@ -721,6 +739,8 @@ libagent_a_SOURCES = \
 	agent/volume/directories.h \
 	agent/volume/empty-dir.c \
 	agent/volume/empty-dir.h \
+	agent/volume/env-file.c \
+	agent/volume/env-file.h \
 	agent/volume/host-command.c \
 	agent/volume/host-command.h \
 	agent/volume/host-path.c \
@@ -995,6 +1015,7 @@ UNIT_TESTS = \
 	tests/unit/test-doctor \
 	tests/unit/test-document \
 	tests/unit/test-downward \
+	tests/unit/test-env-file \
 	tests/unit/test-environment \
 	tests/unit/test-event-log \
 	tests/unit/test-eviction-config \
@@ -1007,6 +1028,7 @@ UNIT_TESTS = \
 	tests/unit/test-handler-runner \
 	tests/unit/test-history \
 	tests/unit/test-host-command \
+	tests/unit/test-id-range \
 	tests/unit/test-identity \
 	tests/unit/test-image-gc-policy \
 	tests/unit/test-image-reference \
@@ -1043,6 +1065,7 @@ UNIT_TESTS = \
 	tests/unit/test-probe-results \
 	tests/unit/test-properties \
 	tests/unit/test-provider-config \
+	tests/unit/test-pull-record \
 	tests/unit/test-qos \
 	tests/unit/test-quantity \
 	tests/unit/test-ranking \

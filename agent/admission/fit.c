@@ -127,14 +127,16 @@ static void check_resource(AdmitAttributes *attributes, const char *resource, Po
 
         /* An extended resource that is not in allocatable is not checked: a pod waits for a device rather
          * than fails, and other such resources are the scheduler's concern. */
-        if (requested == 0 || (resource_is_extended(resource) && !resource_find(allocatable, resource)))
+        if (requested == 0 || pod_claims_extended_resource(attributes->spec, resource) ||
+            (resource_is_extended(resource) && !resource_find(allocatable, resource)))
                 return;
         FOREACH_ITEM(item, *insufficient)
                 if (streq(item->resource, resource))
                         return;
 
         FOREACH_ITEM(other, attributes->active_pods)
-                if (__builtin_add_overflow(used, pod_requested_amount(*other, resource), &used))
+                if (!pod_claims_extended_resource(*other, resource) &&
+                    __builtin_add_overflow(used, pod_requested_amount(*other, resource), &used))
                         used = INT64_MAX;
         lacking = (__int128) requested + used - capacity;
         if (lacking <= 0)

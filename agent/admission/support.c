@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "admission/support.h"
 
+#define REASON_FEATURE_UNSUPPORTED "PodFeatureUnsupported"
+
 /* The kubelet's safe sysctls, with which a pod can harm neither the node nor another pod. */
 static const char *const safe_sysctls[] = {
         "kernel.shm_rmid_forced",
@@ -54,8 +56,53 @@ static bool needs_apparmor(const PodSpec *spec) {
         return confines(&spec->security.apparmor);
 }
 
+static const char *container_runtime_problem(const PodSpec *spec, const ContainerSpec *container,
+                                             const RuntimeFeatures *features) {
+        if (container->stop_signal != 0 && !features->stop_signals)
+                return "The container runtime does not support lifecycle.stopSignal; it needs containerd 2.3 or CRI-O 1.33";
+
+        FOREACH_ITEM(mount, container->mounts) {
+                const Volume *volume = pod_find_volume(spec, mount->name);
+
+                if (!volume || volume->type != VOLUME_IMAGE)
+                        continue;
+                if (!features->image_volumes)
+                        return "The container runtime does not support image volumes; they need containerd 2.1 or CRI-O 1.31";
+                if ((mount->sub_path || mount->sub_path_expression) && !features->image_sub_paths)
+                        return "The container runtime does not support a subPath of an image volume; it needs containerd 2.2 or CRI-O 1.33";
+        }
+        return NULL;
+}
+
+RuntimeProblem pod_find_runtime_problem(const PodSpec *spec, const RuntimeFeatures *features) {
+        if (spec->strict_groups && !features->strict_groups)
+                return (RuntimeProblem){ "SupplementalGroupsPolicyNotSupported",
+                                         "SupplementalGroupsPolicy=Strict is not supported in this node" };
+        if (pod_has_user_namespace(spec) && !features->user_namespaces)
+                return (RuntimeProblem){
+                        REASON_FEATURE_UNSUPPORTED,
+                        "The runtime handler does not support user namespaces (hostUsers: false); they need containerd 2 or CRI-O, with runc 1.2 or crun 1.9"
+                };
+        if (pod_has_user_namespace(spec) && (spec->host_network || spec->host_pid || spec->host_ipc))
+                return (RuntimeProblem){
+                        REASON_FEATURE_UNSUPPORTED,
+                        "User namespaces (hostUsers: false) are not supported together with the host's namespaces"
+                };
+
+        /* An ephemeral container is added later, and must not hold up the others. */
+        FOREACH_ITEM(container, spec->containers) {
+                const char *message = container_runtime_problem(spec, container, features);
+
+                if (message)
+                        return (RuntimeProblem){ REASON_FEATURE_UNSUPPORTED, message };
+        }
+        return (RuntimeProblem){};
+}
+
 bool pod_is_supported(const PodSpec *spec, const Config *config, const Machine *machine,
-                      bool has_strict_groups, PodAdmitResult *result) {
+                      const RuntimeFeatures *features, PodAdmitResult *result) {
+        const RuntimeProblem of_runtime = pod_find_runtime_problem(spec, features);
+
         FOREACH_ITEM(sysctl, spec->sysctls) {
                 const char *problem = sysctl_problem(spec, sysctl->key, config);
 
@@ -66,8 +113,5 @@ bool pod_is_supported(const PodSpec *spec, const Config *config, const Machine *
         if (needs_apparmor(spec) && !machine->has_apparmor)
                 return pod_admit_reject(result, "AppArmor",
                                         "Cannot enforce AppArmor: AppArmor is not enabled on the host");
-        if (spec->strict_groups && !has_strict_groups)
-                return pod_admit_reject(result, "SupplementalGroupsPolicyNotSupported",
-                                        "SupplementalGroupsPolicy=Strict is not supported in this node");
-        return true;
+        return !of_runtime.reason || pod_admit_reject(result, of_runtime.reason, of_runtime.message);
 }

@@ -63,7 +63,13 @@ DataObject *data_object_decode(ObjectKind kind, const json_t *json) {
         if (!object || !json_is_object(json))
                 return NULL;
 
-        object->type = secret ? arena_strdup(&object->arena, json_get_string(json, "type")) : NULL;
+        if (secret) {
+                const json_t *metadata = json_object_get(json, "metadata");
+
+                object->name = arena_strdup(&object->arena, json_get_string(metadata, "name"));
+                object->uid = arena_strdup(&object->arena, json_get_string(metadata, "uid"));
+                object->type = arena_strdup(&object->arena, json_get_string(json, "type"));
+        }
         object->items.items = arena_new(&object->arena, DataItem,
                                         json_object_size(data) + json_object_size(binary_data) +
                                                 json_object_size(string_data));

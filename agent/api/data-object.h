@@ -24,8 +24,9 @@ typedef struct DataItem {
 
 typedef struct DataObject {
         Arena arena;
-        const char *type;      /* of a Secret */
-        ARRAY(DataItem) items; /* in the order of their keys */
+        const char *name, *uid; /* of a Secret; NULL if unknown */
+        const char *type;       /* of a Secret */
+        ARRAY(DataItem) items;  /* in the order of their keys */
 } DataObject;
 
 /* "ConfigMap" or "Secret". */

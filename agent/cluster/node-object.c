@@ -194,10 +194,16 @@ json_t *node_status_patch(const NodeStatusInput *input) {
         if (input->volumes_in_use)
                 r |= json_object_set(status, "volumesInUse", input->volumes_in_use);
 
-        /* A null removes what a kubelet left. keelet has none of the features that a node can declare. */
+        /* A null removes what a kubelet left. */
         r |= json_object_set(status, "runtimeHandlers", input->runtime_handlers ?: json_null());
         r |= json_object_set(status, "features", input->features ?: json_null());
-        r |= json_object_set(status, "declaredFeatures", json_null());
+
+        /* ExtendWebSocketsToKubelet must stay out: the API server would stop translating WebSockets, which
+         * keelet only relays. */
+        r |= json_object_set_new(status, "declaredFeatures",
+                                 json_pack("[s, s, s]", "InPlacePodLevelResourcesVerticalScaling",
+                                           "InPlacePodVerticalScalingInitContainers",
+                                           "RestartAllContainersOnContainerExits"));
         return r < 0 ? NULL
                      : json_pack("{s:{s:{s:o?}}, s:O}", "metadata", "annotations", ANNOTATION_PROVIDED_IP,
                                  provided_ips(input->config), "status", status);

@@ -71,8 +71,16 @@ json_t *reported_gates_read(const json_t *pod, const PodSpec *spec) {
 }
 
 static const char *const condition_types[REPORTED_CONDITIONS + 1] = {
-        "DisruptionTarget", "PodReadyToStartContainers", "Initialized",         "Ready", "ContainersReady",
-        "PodScheduled",     "PodResizePending",          "PodResizeInProgress", NULL,
+        "DisruptionTarget",
+        "PodReadyToStartContainers",
+        "Initialized",
+        "Ready",
+        "ContainersReady",
+        "PodScheduled",
+        "PodResizePending",
+        "PodResizeInProgress",
+        "AllContainersRestarting",
+        NULL,
 };
 
 ReportedStatus reported_status_read(const json_t *pod) {

@@ -14,7 +14,7 @@ PodSpec *reported_spec_read(const json_t *pod, const PodSpec *spec);
 /* For ApiPodStatus.readiness_gates: the status of each gate's condition. NULL if the pod has no gates. */
 json_t *reported_gates_read(const json_t *pod, const PodSpec *spec);
 
-#define REPORTED_CONDITIONS 8
+#define REPORTED_CONDITIONS 9
 
 /* The parts of the server's status that the next one builds on. */
 typedef struct ReportedStatus {

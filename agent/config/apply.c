@@ -154,6 +154,8 @@ static void apply_feature_gates(WrittenConfig *written, Problems *problems) {
                 written->config.server.server_tls_bootstrap = false;
         if (feature_gate_is_off(&written->gates, GATE_NODE_SWAP))
                 written->config.memory.has_limited_swap = false;
+        if (feature_gate_is_off(&written->gates, GATE_ENSURE_SECRET_PULLED_IMAGES))
+                written->config.pull_verification = VERIFY_NEVER;
         written->config.memory.has_qos = written->gates.values[GATE_MEMORY_QOS].value;
 }
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "config/config.h"
+#include "base/id-range.h"
 
 const char *const cgroup_driver_names[] = { "", "systemd", "cgroupfs", NULL };
 
@@ -19,6 +20,7 @@ Config *config_new(void) {
                         .status_max_images = 50,
                         .static_pod_url_period = 20 * USEC_PER_SEC,
                         .max_restart_period = 5 * USEC_PER_MINUTE,
+                        .ids_per_pod = ID_RANGE_UNIT,
                         .resolv_conf = DEFAULT_RESOLV_CONF,
                         .enforce_allocatable = true,
                         .cpu_quota = true,

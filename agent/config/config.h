@@ -48,6 +48,15 @@ typedef struct Reservation {
         ReservationEnforcement enforcement;
 } Reservation;
 
+/* imagePullCredentialsVerificationPolicy: for which images on the node a pod must show credentials. */
+typedef enum PullVerification {
+        VERIFY_UNLESS_PRELOADED,
+        VERIFY_NEVER,
+        VERIFY_UNLESS_ALLOWLISTED,
+        VERIFY_ALWAYS,
+} PullVerification;
+extern const char *const pull_verification_names[];
+
 typedef struct Config {
         Arena arena;
         EvictionConfig eviction;
@@ -91,6 +100,9 @@ typedef struct Config {
 
         StringList allowed_sysctls; /* the unsafe ones: names with dots, which may end in "*" */
         bool seccomp_default;
+        int64_t ids_per_pod; /* in a user namespace */
+        PullVerification pull_verification;
+        StringList unverified_images; /* repositories, which may end in a slash and an asterisk */
 
         usec_t runtime_handler_timeout, runtime_request_timeout, max_restart_period;
         usec_t pull_progress_timeout; /* 0 for none */

@@ -10,8 +10,7 @@ static const struct {
         [GATE_ALL_ALPHA] = { "AllAlpha", "pods would lose what the alpha gates give them" },
         [GATE_MEMORY_QOS] = { "MemoryQoS" },
         [GATE_NODE_SWAP] = { "NodeSwap" },
-        [GATE_ENSURE_SECRET_PULLED_IMAGES] = { "KubeletEnsureSecretPulledImages",
-                                               "pods could use images that they have no credentials for" },
+        [GATE_ENSURE_SECRET_PULLED_IMAGES] = { "KubeletEnsureSecretPulledImages" },
         [GATE_IN_USER_NAMESPACE] = { "KubeletInUserNamespace",
                                      "no pod could start without the host's root" },
 };

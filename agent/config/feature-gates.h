@@ -10,11 +10,11 @@ typedef enum FeatureGate {
         GATE_GRACEFUL_SHUTDOWN,
         GATE_SERVER_CERTIFICATE_ROTATION,
         GATE_NODE_SWAP,
+        GATE_ENSURE_SECRET_PULLED_IMAGES,
         /* This one is off by default. */
         GATE_MEMORY_QOS,
         /* Turning one of these on is refused. */
         GATE_ALL_ALPHA,
-        GATE_ENSURE_SECRET_PULLED_IMAGES,
         GATE_IN_USER_NAMESPACE,
         GATE_COUNT,
 } FeatureGate;

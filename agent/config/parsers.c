@@ -5,6 +5,7 @@
 
 #include "api/ip-pair.h"
 #include "api/metadata.h"
+#include "base/id-range.h"
 #include "config/config.h"
 
 /* CgroupPath has room for a root of this size in each of its components. */
@@ -235,4 +236,22 @@ void parse_unsupported(Decoder *decoder, const Field *field, const json_t *value
         problem_refusal(decoder->problems, decoder->path.text,
                         "keelet does not have %s yet, so %s; remove it, or keep the kubelet on this node",
                         text ? AT("\"%s\"", text) : "this", unsupported->loss);
+}
+
+void parse_ids_per_pod(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        parse_int(decoder, field, value, target);
+        if (*(int64_t *) target % ID_RANGE_UNIT != 0)
+                decoder_error(decoder, "write a multiple of %u", ID_RANGE_UNIT);
+}
+
+void parse_repository_pattern(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        const char *pattern = strempty(json_string_value(value)), *star = strchr(pattern, '*');
+
+        parse_text(decoder, field, value, target);
+        if (json_is_string(value) && (strchr("/", pattern[0]) || strpbrk(pattern, " \t@") ||
+                                      strchr(strrchr(pattern, '/') ?: pattern, ':') ||
+                                      (star && (star == pattern || !streq(star - 1, "/*")))))
+                decoder_error(
+                        decoder,
+                        "write an image's name without tag or digest, or a prefix such as registry.example/team/*");
 }

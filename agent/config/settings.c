@@ -2,6 +2,7 @@
 #include "config/settings.h"
 
 #include "api/pod/sysctl.h"
+#include "base/id-range.h"
 #include "config/parsers.h"
 
 #define HONOURED(name, flag, type, parser, member, ...) \
@@ -35,6 +36,9 @@ const char *const flag_type_forms[] = {
         [FLAG_HEADERS] = "NAME:VALUE,...",
         [FLAG_NUMA_RESERVATIONS] = "NODE:RESOURCE=AMOUNT,...;...",
 };
+
+const char *const pull_verification_names[] = { "NeverVerifyPreloadedImages", "NeverVerify",
+                                                "NeverVerifyAllowlistedImages", "AlwaysVerify", NULL };
 
 static const Field stage_fields[] = {
         FIELD("priority", parse_int, ShutdownStage, priority, FROM(INT32_MIN)),
@@ -87,6 +91,12 @@ static const Setting settings[] = {
         HONOURED_LIST("allowedUnsafeSysctls", "allowed-unsafe-sysctls", LIST, parse_sysctl_pattern,
                       config.allowed_sysctls),
         HONOURED("seccompDefault", "seccomp-default", BOOL, parse_bool, config.seccomp_default),
+        HONOURED("userNamespaces.idsPerPod", NULL, INTEGER, parse_ids_per_pod, config.ids_per_pod,
+                 FROM(ID_RANGE_UNIT)),
+        HONOURED("imagePullCredentialsVerificationPolicy", NULL, TEXT, parse_enum, config.pull_verification,
+                 .detail = pull_verification_names),
+        HONOURED_LIST("preloadedImagesVerificationAllowlist", NULL, LIST, parse_repository_pattern,
+                      config.unverified_images),
         HONOURED("crashLoopBackOff.maxContainerRestartPeriod", NULL, TEXT, parse_period,
                  config.max_restart_period, .min = USEC_PER_SEC, .max = 5 * USEC_PER_MINUTE),
         HONOURED("shutdownGracePeriod", NULL, TEXT, parse_period, shutdown_period, .min = USEC_PER_SEC),
@@ -230,9 +240,6 @@ static const Setting settings[] = {
                 { "100ms" }),
         REFUSED("cgroupsPerQOS", "cgroups-per-qos", BOOL, "running pods would be moved into new cgroups",
                 { "true" }),
-        REFUSED("imagePullCredentialsVerificationPolicy", NULL, TEXT,
-                "pods could use images that they have no credentials for",
-                { "NeverVerify", "NeverVerifyPreloadedImages" }),
         REFUSED("tlsCurvePreferences", NULL, LIST, "clients would be offered other curves"),
         REFUSED("runOnce", "runonce", BOOL, "keelet would go on running", { "false" }),
         REFUSED(NULL, "register-schedulable", BOOL, "pods would be scheduled to the node", { "true" }),
@@ -276,8 +283,6 @@ static const Setting settings[] = {
         IGNORED(NULL, "pod-infra-container-image", TEXT),
         IGNORED("streamingConnectionIdleTimeout", "streaming-connection-idle-timeout", TEXT),
         IGNORED("cpuManagerReconcilePeriod", "cpu-manager-reconcile-period", TEXT),
-        IGNORED("preloadedImagesVerificationAllowlist", NULL, TEXT),
-        IGNORED("userNamespaces", NULL, TEXT),
         IGNORED("volumePluginDir", "volume-plugin-dir", TEXT),
         IGNORED("enableControllerAttachDetach", "enable-controller-attach-detach", BOOL),
         IGNORED(NULL, "experimental-mounter-path", TEXT),

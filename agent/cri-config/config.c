@@ -250,6 +250,7 @@ static int add_process(Arena *arena, const ReferencedObjects *objects, const Con
         config->stdin = spec->has_stdin;
         config->stdin_once = spec->stdin_once;
         config->tty = spec->tty;
+        config->stop_signal = spec->stop_signal;
         return 0;
 }
 

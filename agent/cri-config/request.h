@@ -10,6 +10,7 @@
 typedef struct ImageInfo {
         char *id, *user_name;
         OptionalInt user_id;
+        json_t *of_volumes; /* maps each image volume that the container mounts to its image's id */
 } ImageInfo;
 
 typedef struct ContainerRequest {

@@ -23,9 +23,43 @@ static Cri__Int64Value *optional_int(Arena *arena, OptionalInt optional) {
         return optional.set ? protobuf_copy(arena, &value) : NULL;
 }
 
-static Cri__NamespaceOption *namespaces(Arena *arena, const PodSpec *spec) {
-        Cri__NamespaceOption options = CRI__NAMESPACE_OPTION__INIT;
+/* A list of one mapping, which serves for users and for groups. */
+static Cri__IDMapping **id_mappings(Arena *arena, IdRange range) {
+        Cri__IDMapping mapping = CRI__IDMAPPING__INIT, **list = arena_new(arena, Cri__IDMapping *, 1);
 
+        mapping.host_id = range.first;
+        mapping.length = range.count;
+        if (list)
+                list[0] = protobuf_copy(arena, &mapping);
+        return list;
+}
+
+void cri_map_mount_ids(Arena *arena, const PodRecord *record, Cri__ContainerConfig *config) {
+        Cri__IDMapping **mappings = record->host_ids.count > 0 ? id_mappings(arena, record->host_ids) : NULL;
+
+        for (size_t i = 0; mappings && i < config->n_mounts; i++)
+                if (config->mounts[i]) {
+                        config->mounts[i]->uid_mappings = config->mounts[i]->gid_mappings = mappings;
+                        config->mounts[i]->n_uid_mappings = config->mounts[i]->n_gid_mappings = 1;
+                }
+}
+
+static Cri__UserNamespace *user_namespace(Arena *arena, IdRange range) {
+        Cri__UserNamespace options = CRI__USER_NAMESPACE__INIT;
+
+        options.mode = CRI__NAMESPACE_MODE__POD;
+        options.uids = options.gids = id_mappings(arena, range);
+        options.n_uids = options.n_gids = 1;
+        return protobuf_copy(arena, &options);
+}
+
+static Cri__NamespaceOption *namespaces(Arena *arena, const PodRecord *record) {
+        Cri__NamespaceOption options = CRI__NAMESPACE_OPTION__INIT;
+        const PodSpec *spec = record->spec;
+
+        /* A pending edit pulls its images before it has a range. */
+        if (record->host_ids.count > 0)
+                options.userns_options = user_namespace(arena, record->host_ids);
         options.network = spec->host_network ? CRI__NAMESPACE_MODE__NODE : CRI__NAMESPACE_MODE__POD;
         options.ipc = spec->host_ipc ? CRI__NAMESPACE_MODE__NODE : CRI__NAMESPACE_MODE__POD;
         options.pid = spec->host_pid                  ? CRI__NAMESPACE_MODE__NODE
@@ -75,7 +109,7 @@ Cri__LinuxSandboxSecurityContext *cri_sandbox_security(Arena *arena, const PodRe
         const PodSpec *spec = record->spec;
         Cri__LinuxSandboxSecurityContext security = CRI__LINUX_SANDBOX_SECURITY_CONTEXT__INIT;
 
-        security.namespace_options = namespaces(arena, spec);
+        security.namespace_options = namespaces(arena, record);
         security.seccomp = protobuf_copy(arena, &(Cri__SecurityProfile) CRI__SECURITY_PROFILE__INIT);
         security.supplemental_groups = groups(arena, record, &security.n_supplemental_groups);
         security.supplemental_groups_policy = groups_policy(spec);
@@ -202,11 +236,6 @@ int cri_container_security(Arena *arena, const ContainerRequest *request,
                         error, -EPERM,
                         "runAsNonRoot is set, and the container would run as root; set runAsUser to another user");
 
-        if (pod->strict_groups && !request->runtime->has_strict_groups)
-                return error_set(
-                        error, -EOPNOTSUPP,
-                        "the runtime no longer supports \"supplementalGroupsPolicy: Strict\"; upgrade it");
-
         user.set = !user_name;
         security.supplemental_groups_policy = groups_policy(pod);
         security.selinux_options = selinux_option(arena, &shared.selinux);
@@ -216,7 +245,7 @@ int cri_container_security(Arena *arena, const ContainerRequest *request,
         security.run_as_group = optional_int(arena, shared.run_as_group);
         security.supplemental_groups = groups(arena, request->pod->record, &security.n_supplemental_groups);
 
-        security.namespace_options = namespaces(arena, pod);
+        security.namespace_options = namespaces(arena, request->pod->record);
         security.capabilities = capabilities(arena, spec);
         security.seccomp = seccomp_profile(arena, &shared.seccomp, request->node->config);
         security.privileged = spec->privileged;

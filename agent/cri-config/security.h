@@ -10,3 +10,7 @@ Cri__LinuxSandboxSecurityContext *cri_sandbox_security(Arena *arena, const PodRe
  * supplementalGroupsPolicy Strict, or if an ephemeral container's target has not started. */
 int cri_container_security(Arena *arena, const ContainerRequest *request,
                            Cri__LinuxContainerSecurityContext **ret, Error *error);
+
+/* For a pod with a user namespace, makes each of the container's mounts an id-mapped one. So its files have
+ * the same owners on the host whatever range the pod has. Call it after all mounts were added. */
+void cri_map_mount_ids(Arena *arena, const PodRecord *record, Cri__ContainerConfig *config);

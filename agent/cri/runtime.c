@@ -95,7 +95,7 @@ static void read_config(Runtime *runtime, const char *text) {
         json_replace(&runtime->handlers, json_object());
         FOREACH_JSON_MEMBER(name, handler,
                             json_object_get(json_object_get(config, "containerd"), "runtimes"))
-                (void) json_object_set_new(runtime->handlers, name, json_false());
+                (void) json_object_set_new(runtime->handlers, name, json_object());
 
         if (runtime->cgroup_driver == CGROUP_DRIVER_UNKNOWN)
                 runtime->cgroup_driver = driver_from_containerd_config(config);
@@ -121,13 +121,14 @@ static void read_features(Runtime *runtime, const Cri__StatusResponse *response)
 
         for (size_t i = 0; i < response->n_runtime_handlers; i++) {
                 const Cri__RuntimeHandler *handler = response->runtime_handlers[i];
-                bool is_recursive = handler->features && handler->features->recursive_read_only_mounts;
+                const Cri__RuntimeHandlerFeatures *has = handler->features;
+                json_t *features = json_pack("{s:b, s:b}", "recursiveReadOnlyMounts",
+                                             has && has->recursive_read_only_mounts, "userNamespaces",
+                                             has && has->user_namespaces);
 
-                (void) json_object_set_new(runtime->handlers, handler->name, json_boolean(is_recursive));
-                /* keelet refuses pods with a user namespace, whatever the handler can do. */
+                (void) json_object_set(runtime->handlers, handler->name, features);
                 json_append(&runtime->node_handlers,
-                            json_pack("{s:o, s:{s:b, s:b}}", "name", json_text(handler->name), "features",
-                                      "recursiveReadOnlyMounts", is_recursive, "userNamespaces", false));
+                            json_pack("{s:o, s:o}", "name", json_text(handler->name), "features", features));
         }
 }
 
@@ -136,8 +137,14 @@ bool runtime_lacks_handler(const Runtime *runtime, const char *handler) {
                !json_object_get(runtime->handlers, handler);
 }
 
-bool runtime_has_recursive_read_only(const Runtime *runtime, const char *handler) {
-        return json_is_true(json_object_get(runtime->handlers, strempty(handler)));
+RuntimeFeatures runtime_features(const Runtime *runtime, const char *handler) {
+        const json_t *reported = json_object_get(runtime->handlers, strempty(handler));
+        RuntimeFeatures features = runtime_features_of_version(runtime->name, runtime->version);
+
+        features.strict_groups = runtime->has_strict_groups;
+        features.recursive_read_only = json_is_true(json_object_get(reported, "recursiveReadOnlyMounts"));
+        features.user_namespaces = json_is_true(json_object_get(reported, "userNamespaces"));
+        return features;
 }
 
 static void on_listed(void *userdata, const RuntimeListing *listing) {

@@ -5,6 +5,7 @@
 #include "base/backoff.h"
 #include "base/file.h"
 #include "config/config.h"
+#include "cri/features.h"
 #include "cri/image-store.h"
 #include "cri/listing.h"
 
@@ -28,7 +29,8 @@ typedef struct Runtime {
         json_t *node_handlers, *node_features;
 
         /* Private. */
-        /* Maps each handler that the runtime lists, if any, to whether it has recursive read-only mounts. */
+        /* Maps each handler that the runtime lists, if any, to its features, as the Node's status has them.
+         */
         json_t *handlers;
         bool search; /* no endpoint is configured */
         bool checks_periodically;
@@ -63,8 +65,8 @@ void runtime_update_status(Runtime *runtime, const Cri__StatusResponse *response
 /* Whether the runtime applies CDI devices. config is "config" in containerd's verbose Status, or NULL. */
 bool runtime_supports_cdi(const char *name, const char *version, const json_t *config);
 
-/* Whether a runtime handler, NULL for the default one, supports recursive read-only mounts. */
-bool runtime_has_recursive_read_only(const Runtime *runtime, const char *handler);
+/* The features with one runtime handler, NULL for the default one. */
+RuntimeFeatures runtime_features(const Runtime *runtime, const char *handler);
 
 /* Whether the runtime lists its handlers, and this one is not among them. */
 bool runtime_lacks_handler(const Runtime *runtime, const char *handler);

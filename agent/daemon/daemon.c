@@ -203,6 +203,7 @@ static int start(Daemon *daemon) {
                 .sampler = sampler_new(pod_manager_view(agent->manager)),
                 .volume_stats =
                         volume_stats_new(pod_manager_view(agent->manager), csi_manager_table(agent->csi)),
+                .flags = daemon->flags,
                 .started = clock_realtime(),
         };
         daemon->server.listeners = listeners_new(&agent->node, cluster_api(agent->cluster), kubelet_route,

@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/work.h"
+#include "image/pull-record-files.h"
 #include "image/pulled-images.h"
 #include "image/reference.h"
 
@@ -104,6 +105,9 @@ static const char *first_unresolved(const ImageGcRun *run, const PodSpec *spec) 
         FOREACH_ITEM(container, spec->all_containers)
                 if (!isempty(container->image) && !json_has_string(run->resolved, container->image))
                         return container->image;
+        FOREACH_ITEM(volume, spec->volumes)
+                if (volume->image && !json_has_string(run->resolved, volume->image))
+                        return volume->image;
         return NULL;
 }
 
@@ -249,6 +253,7 @@ static void on_images(void *userdata, const GrpcReply *reply) {
 
         image_store_update(&view->runtime->images, response, now);
         pulled_images_prune(response);
+        pull_records_prune(view->node->config->root_dir, response);
         for (size_t i = 0; i < response->n_images; i++) {
                 const Cri__Image *image = response->images[i];
                 const char *name = image->n_repo_tags > 0 ? image->repo_tags[0] : image->id;

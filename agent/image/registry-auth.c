@@ -22,6 +22,7 @@ typedef struct Match {
 typedef struct Search {
         Arena scratch; /* so that other registries' credentials do not stay in the caller's arena */
         const char *repository;
+        const DataObject *secret; /* the one that is being searched, if any */
         ARRAY(Match) matches;
 } Search;
 
@@ -161,7 +162,7 @@ static int read_entry(Arena *arena, json_t *entry, RegistryCredential *ret, Erro
 }
 
 static int search_entry(Search *search, const char *key, json_t *entry, Error *error) {
-        Match match = { .credential.server = key_pattern(&search->scratch, key),
+        Match match = { .credential = { key_pattern(&search->scratch, key), .secret = search->secret },
                         .order = search->matches.count };
         RegistryCredential *credential = &match.credential;
         int r;
@@ -216,6 +217,7 @@ static int search_secret(Search *search, const DataObject *secret, Error *error)
                 return error_set(error, -EINVAL, "its type is not " TYPE_CONFIG_JSON " or " TYPE_LEGACY);
         if (!item)
                 return error_set(error, -EINVAL, "it has no key %s", name);
+        search->secret = secret;
         return search_file(search, item, error);
 }
 
@@ -247,6 +249,7 @@ static int search_finish(Search *search, Arena *arena, RegistryCredentials *list
                                 .server = arena_strdup(arena, match->credential.server),
                                 .username = arena_strdup(arena, match->credential.username),
                                 .password = arena_strdup(arena, match->credential.password),
+                                .secret = match->credential.secret,
                         };
         if (arena->exhausted)
                 return -ENOMEM;

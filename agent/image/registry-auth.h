@@ -6,10 +6,11 @@
 #include "api/data-object.h"
 #include "base/error.h"
 
-/* No member is NULL. */
+/* No text is NULL. */
 typedef struct RegistryCredential {
         const char *server; /* the pattern that matched, "*.example.com/team": for people, not an address */
         const char *username, *password;
+        const DataObject *secret; /* that it is from; NULL for one of the node's or a provider's */
 } RegistryCredential;
 typedef ARRAY(RegistryCredential) RegistryCredentials;
 

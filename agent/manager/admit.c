@@ -45,14 +45,14 @@ static int check_fit(const PodManager *manager, const Pod *replaced, const PodSp
 
 static int decide_admission(const PodManager *manager, const PodSpec *spec, NodeAdmission *admission) {
         const Runtime *runtime = manager->context.runtime;
+        const RuntimeFeatures features = runtime_features(runtime, spec->runtime_handler);
         const Node *node = manager->node;
 
         if (node->shutting_down)
                 (void) pod_admit_reject(&admission->admit_result, "NodeShutdown",
                                         "Pod was rejected as the node is shutting down.");
-        else if (!pod_is_supported(spec, node->config, node->machine, runtime->has_strict_groups,
-                                   &admission->admit_result))
-                admission->uncertain = spec->strict_groups && !runtime->ready;
+        else if (!pod_is_supported(spec, node->config, node->machine, &features, &admission->admit_result))
+                admission->uncertain = !runtime->ready && pod_find_runtime_problem(spec, &features).reason;
         else if (node->cluster)
                 return check_fit(manager, NULL, spec, admission);
         return 0;
@@ -81,10 +81,12 @@ void node_admission_apply(const NodeAdmission *admission, Pod *pod) {
 
 int node_admit_replacement(const PodManager *manager, const Pod *old, const PodSpec *spec,
                            NodeAdmission *admission) {
+        const Runtime *runtime = manager->context.runtime;
+        const RuntimeFeatures features =
+                runtime->ready ? runtime_features(runtime, spec->runtime_handler) : all_runtime_features;
         const Node *node = manager->node;
 
-        if (!pod_is_supported(spec, node->config, node->machine,
-                              /* has_strict_groups= */ true, &admission->admit_result))
+        if (!pod_is_supported(spec, node->config, node->machine, &features, &admission->admit_result))
                 return 0;
         return node->cluster ? check_fit(manager, old, spec, admission) : 0;
 }

@@ -90,7 +90,8 @@ void pod_manager_resources_changed(PodManager *manager) {
                 topology_manager_generation(resource_manager_topology(manager->context.resources));
         FOREACH_POD(pod, &manager->pods)
                 if (manager->cpuset_generation != before || pod->state.allocation == ALLOCATION_AWAITED ||
-                    pod->state.allocation == ALLOCATION_RELEASING)
+                    pod->state.allocation == ALLOCATION_RELEASING ||
+                    (pod->state.allocation == ALLOCATION_HELD && pod_asks_for_devices(pod->record.spec)))
                         pod_wake(pod);
         pod_manager_reconcile_soon(manager);
         node_changed(manager->node);

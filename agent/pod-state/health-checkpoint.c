@@ -3,8 +3,8 @@
 
 #include "pod-state/record.h"
 
-static const char *const stop_reason_names[] = { "none",    "startup", "liveness", "postStart",
-                                                 "changed", "resized", NULL };
+static const char *const stop_reason_names[] = { "none",    "startup", "liveness",   "postStart",
+                                                 "changed", "resized", "restartAll", NULL };
 
 void health_checkpoint_save(const PodState *pod) {
         json_t *containers = json_object();
@@ -12,7 +12,9 @@ void health_checkpoint_save(const PodState *pod) {
 
         FOREACH_ITEM(container, pod->containers) {
                 const Run *run = &container->current;
-                const char *stopped_for = run->stop_began ? stop_reason_names[run->stop_reason] : NULL;
+                const char *stopped_for = run->stop_began || run->stop_reason == STOP_RESTART_ALL
+                                                  ? stop_reason_names[run->stop_reason]
+                                                  : NULL;
 
                 if (run->id)
                         (void) json_object_set_new(

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "pod-state/plan.h"
 
+#include "api/pod/restart-rules.h"
 #include "pod-state/resize.h"
 
 #define STOP_SECONDS_MIN 2
@@ -239,7 +240,7 @@ static bool awaits_first_start(const ContainerState *container) {
 
         return !container_has_run_in_sandbox(container) ||
                (run_is_starting(&container->current) &&
-                (previous->state == RUN_NONE || previous->in_old_sandbox));
+                (previous->state == RUN_NONE || run_is_superseded(previous)));
 }
 
 static bool plan_containers(Planner *planner) {
@@ -353,7 +354,7 @@ static bool can_start_anew(const PodState *pod) {
         FOREACH_ITEM(container, pod->containers)
                 if (container_is_outdated(container) && !container->has_image)
                         return false;
-        return pod->spec->restart_policy != RESTART_NEVER;
+        return pod_can_restart(pod->spec);
 }
 
 static bool awaits_csi(const PodState *pod) {
@@ -372,6 +373,8 @@ static bool plan_running(Planner *planner) {
                 return true;
         if ((pod->sandbox.state != RUN_RUNNING || needs_new_sandbox) && plan_stopping(planner))
                 return true;
+        if (pod_must_restart_all(pod))
+                return any_container_busy(pod) || choose(planner, ACTION_RESTART_ALL);
         if (needs_new_sandbox)
                 return choose_for_pod(planner, ACTION_REMOVE_CGROUP);
         if (!planner->inputs->tree_ready || pod->start_block != START_ALLOWED)
@@ -397,7 +400,8 @@ static bool plan_running(Planner *planner) {
                 if (plan_running_container(planner, container))
                         return true;
 
-        return plan_resize(planner) || plan_containers(planner) || plan_added_volumes(planner) ||
+        return pod_is_stopping_all(pod) || plan_resize(planner) || plan_containers(planner) ||
+               plan_added_volumes(planner) ||
                (pod->garbage.count > 0 && choose_for_pod(planner, ACTION_REMOVE_GARBAGE)) ||
                (pod->trimming && choose_for_pod(planner, ACTION_TRIM));
 }
@@ -467,5 +471,7 @@ int64_t container_stop_seconds(const PodState *pod, const ContainerState *contai
         usec_t deadline = stop_deadline(pod, &container->current);
         usec_t left = deadline == 0 ? pod->spec->grace_seconds * USEC_PER_SEC : MAX(deadline - now, 0);
 
-        return MAX(DIV_ROUND_UP(left, USEC_PER_SEC), STOP_SECONDS_MIN);
+        return container->current.stop_reason == STOP_RESTART_ALL
+                       ? 0
+                       : MAX(DIV_ROUND_UP(left, USEC_PER_SEC), STOP_SECONDS_MIN);
 }

@@ -49,6 +49,7 @@ typedef enum Action {
         ACTION_RELEASE_ALLOCATION,
         ACTION_RELEASE_CSI_VOLUMES,
         ACTION_BEGIN_STOPPING, /* start the pod's grace period */
+        ACTION_RESTART_ALL,    /* carry out a rule with RestartAllContainers */
         ACTION_EXPIRE,         /* fail the pod for activeDeadlineSeconds */
         ACTION_DISCARD,        /* count all that the runtime has of the pod as garbage */
         ACTION_RESTART_POD,    /* let a static pod that the node had stopped start again */
@@ -80,5 +81,6 @@ typedef struct PlanInputs {
 
 Step pod_plan(const PodState *pod, const PlanInputs *inputs);
 
-/* The timeout for a StopContainer call that is made now: what is left of the grace period, at least 2 s. */
+/* The timeout for a StopContainer call that is made now: what is left of the grace period, at least 2 s.
+ * RestartAllContainers gives none. */
 int64_t container_stop_seconds(const PodState *pod, const ContainerState *container, usec_t now);

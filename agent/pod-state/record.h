@@ -6,6 +6,7 @@
 
 #include "base/checkpoint.h"
 #include "base/error.h"
+#include "base/id-range.h"
 #include "cgroup/path.h"
 #include "cgroup/sizing.h"
 
@@ -31,6 +32,7 @@ typedef struct PodRecord {
         ContainerResources resize_floor;     /* during a resize: the cgroup's limits before it */
         CgroupPath cgroup;                   /* empty until the pod has one */
         char *directory, *log_directory;
+        IdRange host_ids;  /* of the pod's user namespace; stored by resource/user-namespaces.c, not here */
         json_t *last_runs; /* see last-runs.h; NULL while the runtime has the runs */
         json_t *claims;    /* each claim's PersistentVolume, by volume name; may be NULL */
 } PodRecord;

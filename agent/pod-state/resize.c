@@ -25,7 +25,7 @@ static int change_of(const ContainerState *container, bool memory) {
         const ContainerResources *has = &container->current.resources, *wants = &container->resources;
 
         if (container->current.state != RUN_RUNNING || !has->known ||
-            container->spec->kind == CONTAINER_INIT || container->spec->kind == CONTAINER_EPHEMERAL)
+            container->spec->kind == CONTAINER_EPHEMERAL)
                 return 0;
         if (memory)
                 return compare(has->memory_bytes, wants->memory_bytes)

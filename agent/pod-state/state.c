@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "pod-state/state.h"
 
+#include "api/pod/restart-rules.h"
+
 /* As with the kubelet, a run that lasted this long resets the back-off. */
 #define BACKOFF_RESET_USEC (600 * USEC_PER_SEC)
 
@@ -34,6 +36,7 @@ void pod_state_set_spec(PodState *pod, const PodSpec *spec) {
         for (size_t i = 0; i < pod->containers.count; i++) {
                 pod->containers.items[i].spec = &spec->all_containers.items[i];
                 pod->containers.items[i].needs_allocation =
+                        pod_has_user_namespace(spec) ||
                         container_asks_for_devices(&spec->all_containers.items[i]);
         }
 }
@@ -93,7 +96,7 @@ bool pod_needs_allocation(const PodState *pod) {
 }
 
 bool container_has_run_in_sandbox(const ContainerState *container) {
-        return container->current.state != RUN_NONE && !container->current.in_old_sandbox;
+        return container->current.state != RUN_NONE && !run_is_superseded(&container->current);
 }
 
 bool container_succeeded(const ContainerState *container) {
@@ -101,6 +104,7 @@ bool container_succeeded(const ContainerState *container) {
 
         /* An init container's shell can exit with 0 after the kernel killed the process doing its work. */
         return run->state == RUN_EXITED && run->has_status && run->exit_code == 0 &&
+               run->stop_reason != STOP_RESTART_ALL &&
                !(container->spec->kind == CONTAINER_INIT && streq(run->reason, "OOMKilled"));
 }
 
@@ -182,32 +186,78 @@ bool container_is_outdated(const ContainerState *container) {
                run->hash.set && run->hash.value != container_hash(container->spec);
 }
 
-bool container_wants_start(const PodState *pod, const ContainerState *container) {
-        RestartPolicy policy = pod->spec->restart_policy;
+static RestartAction action_for_exit(const ContainerState *container) {
+        const Run *run = &container->current;
 
-        if (pod->terminating)
-                return false;
-        if (container->current.state != RUN_EXITED)
-                return !run_is_alive(&container->current);
+        return run->state == RUN_EXITED && run->has_status
+                       ? container_restart_action(container->spec, run->exit_code)
+                       : RESTART_ACTION_NONE;
+}
 
-        switch (container->spec->kind) {
-        case CONTAINER_SIDECAR:
+/* Whether a container that has exited is to run again, by its rules or else its restart policy. */
+static bool restarts_after_exit(const PodState *pod, const ContainerState *container) {
+        RestartPolicy policy = container_restart_policy(pod->spec, container->spec);
+        RestartAction action = action_for_exit(container);
+
+        if (container->current.stop_reason >= STOP_CHANGED || action == RESTART_ACTION_ALL_CONTAINERS)
                 return true;
-        case CONTAINER_INIT:
-                return container->current.in_old_sandbox ||
-                       (container_failed(container) && policy != RESTART_NEVER);
-        case CONTAINER_EPHEMERAL:
-                return false;
-        case CONTAINER_REGULAR:
-                break;
-        }
-        if (policy == RESTART_ALWAYS || container->current.stop_reason >= STOP_CHANGED)
+        if (container->spec->kind == CONTAINER_INIT)
+                return container_failed(container) &&
+                       (action != RESTART_ACTION_NONE || policy != RESTART_NEVER);
+        if (action != RESTART_ACTION_NONE || policy == RESTART_ALWAYS)
                 return true;
+
         /* A container that was stopped for a probe or with its sandbox has not finished its work, even if it
          * exited with 0. A postStart hook, though, can fail just because the container has finished. */
         return policy == RESTART_ON_FAILURE &&
                (container_failed(container) ||
                 (container->current.stop_began && container->current.stop_reason != STOP_POST_START));
+}
+
+bool container_wants_start(const PodState *pod, const ContainerState *container) {
+        ContainerKind kind = container->spec->kind;
+
+        if (pod->terminating)
+                return false;
+        if (container->current.state != RUN_EXITED)
+                return !run_is_alive(&container->current);
+        if (kind == CONTAINER_SIDECAR || (kind == CONTAINER_INIT && container->current.in_old_sandbox))
+                return true;
+        return kind != CONTAINER_EPHEMERAL && restarts_after_exit(pod, container);
+}
+
+static bool causes_restart_of_all(const ContainerState *container) {
+        return container_has_run_in_sandbox(container) &&
+               action_for_exit(container) == RESTART_ACTION_ALL_CONTAINERS;
+}
+
+bool pod_must_restart_all(const PodState *pod) {
+        FOREACH_ITEM(container, pod->containers)
+                if (causes_restart_of_all(container))
+                        return !pod->deleted && !pod->terminating && pod->stop_reason == POD_STOP_NONE;
+        return false;
+}
+
+bool pod_is_stopping_all(const PodState *pod) {
+        FOREACH_ITEM(container, pod->containers)
+                if (container->current.stop_reason == STOP_RESTART_ALL &&
+                    container->current.state == RUN_RUNNING)
+                        return true;
+        return false;
+}
+
+static void extend_restart_delay(ContainerState *container) {
+        container->restart.delay =
+                CLAMP(2 * container->restart.delay, BACKOFF_FIRST_USEC, BACKOFF_LIMIT_USEC);
+}
+
+void pod_state_restart_all(PodState *pod) {
+        FOREACH_ITEM(container, pod->containers) {
+                if (causes_restart_of_all(container))
+                        extend_restart_delay(container);
+                if (container->spec->kind != CONTAINER_EPHEMERAL && container->current.state != RUN_NONE)
+                        container->current.stop_reason = STOP_RESTART_ALL;
+        }
 }
 
 const ContainerState *pod_pending_init_container(const PodState *pod) {
@@ -233,18 +283,20 @@ const ContainerState *pod_pending_init_container(const PodState *pod) {
 }
 
 Phase pod_phase(const PodState *pod) {
-        bool never = pod->spec->restart_policy == RESTART_NEVER;
         bool any_run = false, any_alive = false, all_started = true, all_finished = true,
              all_succeeded = true;
 
         if (pod->stop_reason != POD_STOP_NONE)
                 return PHASE_FAILED;
+        if (pod_must_restart_all(pod))
+                return pod_pending_init_container(pod) ? PHASE_PENDING : PHASE_RUNNING;
 
         FOREACH_ITEM(container, pod->containers) {
                 const Run *run = &container->current;
 
                 any_run = any_run || run->state != RUN_NONE;
-                if (container->spec->kind == CONTAINER_INIT && never && container_failed(container))
+                if (container->spec->kind == CONTAINER_INIT && container_failed(container) &&
+                    !restarts_after_exit(pod, container))
                         return PHASE_FAILED;
                 if (container->spec->kind != CONTAINER_REGULAR)
                         continue;
@@ -260,7 +312,7 @@ Phase pod_phase(const PodState *pod) {
         if (all_finished || (pod->terminating && !any_alive))
                 return all_succeeded ? PHASE_SUCCEEDED : PHASE_FAILED;
         /* Going on would need a new sandbox, where containers that must run once would run again. */
-        if (never && any_run && !any_alive && pod->sandbox.state != RUN_RUNNING)
+        if (any_run && !any_alive && pod->sandbox.state != RUN_RUNNING && !pod_can_restart(pod->spec))
                 return PHASE_FAILED;
         return all_started && !pod_pending_init_container(pod) ? PHASE_RUNNING : PHASE_PENDING;
 }
@@ -325,9 +377,14 @@ void container_record_exit(ContainerState *container, usec_t now, usec_t now_rea
         /* The back-off from trying to stop this run must not delay the next one. */
         if (!container->waiting_reason)
                 container->failure = (Backoff){};
-        if (run->stop_reason >= STOP_CHANGED ||
+        if (run->stop_reason == STOP_CHANGED || run->stop_reason == STOP_RESIZED ||
             (run->started > 0 && run->finished - run->started > BACKOFF_RESET_USEC))
                 container->restart.delay = 0;
+
+        /* Only the container that caused RestartAllContainers waits. The others keep their delays for their
+         * own next exits. */
+        if (run->stop_reason == STOP_RESTART_ALL)
+                return;
 
         /* The delay counts from the exit, and stays within its length if the clock was set since. */
         container->restart.until = now + container->restart.delay -
@@ -336,8 +393,7 @@ void container_record_exit(ContainerState *container, usec_t now, usec_t now_rea
 
 void container_add_run(PodState *pod, ContainerState *container, char *id, uint32_t attempt) {
         if (container_has_run_in_sandbox(container))
-                container->restart.delay =
-                        CLAMP(2 * container->restart.delay, BACKOFF_FIRST_USEC, BACKOFF_LIMIT_USEC);
+                extend_restart_delay(container);
 
         if (container->current.state != RUN_NONE) {
                 pod_state_discard(pod, &container->previous, /* is_sandbox= */ false);

@@ -35,9 +35,10 @@ typedef enum StopReason {
         STOP_LIVENESS,   /* its liveness probe failed */
         STOP_POST_START, /* its postStart hook failed */
 
-        /* After these two, the container starts again whatever the restart policy. */
-        STOP_CHANGED, /* the spec names another image */
-        STOP_RESIZED, /* its resizePolicy asks for a restart */
+        /* After these, the container starts again whatever the restart policy. */
+        STOP_CHANGED,     /* the spec names another image */
+        STOP_RESIZED,     /* its resizePolicy asks for a restart */
+        STOP_RESTART_ALL, /* a rule with RestartAllContainers matched; runs that had ended get this too */
 } StopReason;
 
 /* One instance of a container or of the sandbox: what CRI creates under one id and attempt number. CRI never
@@ -275,6 +276,11 @@ static inline bool run_is_alive(const Run *run) {
         return run->state == RUN_RUNNING || run->state == RUN_UNKNOWN;
 }
 
+/* Whether the run is from before the pod last started over, in a new sandbox or by RestartAllContainers. */
+static inline bool run_is_superseded(const Run *run) {
+        return run->in_old_sandbox || run->stop_reason == STOP_RESTART_ALL;
+}
+
 /* Whether the run is only created, or its postStart hook has not ended. */
 static inline bool run_is_starting(const Run *run) {
         return run->state == RUN_CREATED || (run->state == RUN_RUNNING && hook_is_pending(run->post_start));
@@ -287,7 +293,7 @@ static inline bool run_exit_is_overdue(const Run *run, usec_t now) {
 
 /* Questions about a container. */
 
-/* Whether the container has a run in the pod's present sandbox. */
+/* Whether the container has a run in the pod's present sandbox, and one that is not superseded. */
 bool container_has_run_in_sandbox(const ContainerState *container);
 bool container_succeeded(const ContainerState *container);
 
@@ -325,6 +331,11 @@ bool pod_has_stopped(const PodState *pod);
 
 /* Whether any of the pod's containers has ever been created. */
 bool pod_has_run(const PodState *pod);
+
+/* Whether a container has exited with a code for which its rules say RestartAllContainers. */
+bool pod_must_restart_all(const PodState *pod);
+/* Whether containers still run that must stop before all start again. */
+bool pod_is_stopping_all(const PodState *pod);
 
 bool pod_needs_allocation(const PodState *pod);
 
@@ -386,6 +397,9 @@ void container_clear_waiting(ContainerState *container);
 
 /* Call it when the current run has exited. Sets the time at which the next one may start. */
 void container_record_exit(ContainerState *container, usec_t now, usec_t now_realtime);
+
+/* Carries out RestartAllContainers: supersedes the runs of all but the ephemeral containers. */
+void pod_state_restart_all(PodState *pod);
 
 /* Records that RunPodSandbox has made a new sandbox. Takes over id. */
 void pod_state_add_sandbox(PodState *pod, char *id, usec_t now);

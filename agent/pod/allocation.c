@@ -94,6 +94,7 @@ static usec_t prepare(Pod *pod) {
         report_progress(pod, progress, status.reason, status.prefix, &status.error);
         if (progress != PROGRESS_DONE)
                 return USEC_INFINITY;
+        pod->record.host_ids = resource_manager_host_ids(pod->context->resources, pod_metadata(pod)->uid);
         pod->state.allocation = ALLOCATION_HELD;
         return 0;
 }

@@ -9,7 +9,8 @@ void container_step_done(Container *container) {
         if (!container->call || state->activity != CONTAINER_STOPPING)
                 state->activity = container->call || container->work ? CONTAINER_BUSY : CONTAINER_IDLE;
         state->fetching = container->fetch.call || container->fetch.permit.state == PERMIT_WAITING ||
-                          provider_lookup_is_running(container->fetch.providers);
+                          provider_lookup_is_running(container->fetch.providers) ||
+                          pull_verifier_is_running(container->fetch.verifier);
         if (!state->fetching)
                 container_cancel_fetch(container);
         pod_wake(container->pod);
@@ -21,6 +22,7 @@ void container_cancel_fetch(Container *container) {
         container->fetch.pull_began = 0;
         container->fetch.deadline = pull_deadline_free(container->fetch.deadline);
         container->fetch.providers = provider_lookup_free(container->fetch.providers);
+        container->fetch.verifier = pull_verifier_free(container->fetch.verifier);
         free(TAKE_PTR(container->fetch.failure));
         container->state->fetching = false;
 }

@@ -7,6 +7,7 @@
 #include "image/pull-deadline.h"
 #include "pod/pod.h"
 #include "pod/provider-lookup.h"
+#include "pod/pull-verification.h"
 
 typedef struct TerminationMessageJob {
         char *path, *log_path, *text;
@@ -15,6 +16,9 @@ typedef struct TerminationMessageJob {
 
 /* Owned by step-image.c. */
 typedef struct ImageFetch {
+        size_t mount; /* whose image volume is being fetched; past the last for the container's own image */
+        PullVerifier *verifier;
+        uint64_t pulled_bytes;
         GrpcCall *call;
         Permit permit;     /* from context->pulls */
         usec_t pull_began; /* 0 unless the image is being pulled, or waits for a permit or a provider */

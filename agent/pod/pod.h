@@ -27,6 +27,7 @@ typedef enum Condition {
         CONDITION_CONTAINERS_READY,
         CONDITION_READY,
         CONDITION_RESIZING,
+        CONDITION_RESTARTING_ALL,
         CONDITION_COUNT,
 } Condition;
 

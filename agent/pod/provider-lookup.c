@@ -230,3 +230,7 @@ int provider_lookup_append(const ProviderLookup *lookup, Arena *arena, RegistryC
 const char *provider_lookup_problem(const ProviderLookup *lookup) {
         return lookup ? lookup->problem : NULL;
 }
+
+bool provider_lookup_used_account(const ProviderLookup *lookup) {
+        return lookup && lookup->account;
+}

@@ -20,3 +20,5 @@ bool provider_lookup_is_running(const ProviderLookup *lookup);
 int provider_lookup_append(const ProviderLookup *lookup, Arena *arena, RegistryCredentials *credentials);
 /* Why the first provider that failed did so, in words that the pod's owner may read. NULL if none has. */
 const char *provider_lookup_problem(const ProviderLookup *lookup);
+/* Whether any credentials may be for the pod's service account alone. */
+bool provider_lookup_used_account(const ProviderLookup *lookup);

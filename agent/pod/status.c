@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "pod/status.h"
+#include "api/pod/restart-rules.h"
 #include "volume/container-mounts.h"
 
 #define SLOW_WORK_USEC (10 * USEC_PER_SEC)
@@ -54,6 +55,8 @@ static json_t *waiting_state(const Pod *pod, const ContainerState *container) {
         } else if (container->current.state == RUN_EXITED &&
                    container->current.stop_reason == STOP_POST_START)
                 reason = "PostStartHookError";
+        else if (container->current.stop_reason == STOP_RESTART_ALL)
+                reason = "RestartingAllContainers";
         else
                 reason = pod->record.spec->init_containers.count > 0 ? "PodInitializing"
                                                                      : "ContainerCreating";
@@ -146,6 +149,14 @@ static json_t *container_status(const Pod *pod, const ContainerState *container)
                 { "allocatedResources",
                   shows_resources ? resource_list_to_json(&container->spec->resources.bounds[BOUND_REQUEST])
                                   : NULL },
+                { "allocatedResourcesStatus",
+                  container_asks_for_devices(container->spec) && !is_ephemeral
+                          ? resource_manager_health_status(pod->context->resources, pod->record.spec,
+                                                           container->spec)
+                          : NULL },
+                { "stopSignal", container->spec->stop_signal != 0
+                                        ? json_string(stop_signal_names[container->spec->stop_signal])
+                                        : NULL },
                 { "volumeMounts", mounts_status(pod->record.spec, pod->context->runtime, container->spec) },
         });
 }
@@ -193,6 +204,8 @@ bool pod_condition_holds(const Pod *pod, Condition condition) {
                 return !pod_pending_init_container(state);
         if (condition == CONDITION_RESIZING)
                 return state->resize != RESIZE_NONE;
+        if (condition == CONDITION_RESTARTING_ALL)
+                return pod_must_restart_all(state) || pod_is_stopping_all(state);
 
         FOREACH_ITEM(container, state->containers)
                 if (affects_readiness(container) && !container_is_ready(state, container))
@@ -324,6 +337,15 @@ static void add_resize_conditions(const Pod *pod, json_t **array) {
                                      pod->resize_problem ? "Error" : NULL, pod->resize_problem);
 }
 
+static json_t *restarting_condition(const Pod *pod, Phase phase) {
+        bool holds = phase < PHASE_SUCCEEDED && pod_condition_holds(pod, CONDITION_RESTARTING_ALL);
+
+        return condition("AllContainersRestarting", holds,
+                         pod->last.conditions[CONDITION_RESTARTING_ALL].since,
+                         holds ? "RestartAllContainersStarted" : NULL,
+                         holds ? "container exited with restart policy rule" : NULL);
+}
+
 static void add_disruption_target(json_t **array, usec_t since, const char *message) {
         json_append(array, condition("DisruptionTarget", true, since, "TerminationByKubelet", message));
 }
@@ -353,6 +375,8 @@ static json_t *conditions(const Pod *pod, Phase phase, PodStopReason stop_reason
         json_append(&array, condition("PodScheduled", !source.is_unscheduled, pod->record.start_time,
                                       source.is_unscheduled ? "Unschedulable" : NULL,
                                       source.is_unscheduled ? source.wait_message : NULL));
+        if (pod_can_restart_all(pod->record.spec))
+                json_append(&array, restarting_condition(pod, phase));
         return array;
 }
 
@@ -417,6 +441,20 @@ static json_t *status_summary(const Pod *pod, const char *phase_name, PodStopRea
         });
 }
 
+static json_t *pod_level_bound(const Pod *pod, Bound bound) {
+        return resource_list_to_json(&pod->record.spec->resources.bounds[bound]);
+}
+
+/* Left out during a resize, so that the API server keeps showing the old amounts until they have changed. */
+static json_t *pod_level_resources(const Pod *pod) {
+        const ResourceList *bounds = pod->record.spec->resources.bounds;
+
+        if (bounds[BOUND_REQUEST].count + bounds[BOUND_LIMIT].count == 0 || pod->state.resize != RESIZE_NONE)
+                return NULL;
+        return json_build((JsonMembers){ { "requests", pod_level_bound(pod, BOUND_REQUEST) },
+                                         { "limits", pod_level_bound(pod, BOUND_LIMIT) } });
+}
+
 json_t *pod_status_to_json(const Pod *pod, const char *phase_name, Phase phase, PodStopReason stop_reason) {
         _cleanup_json_ json_t *whole = status_summary(pod, phase_name, stop_reason);
         json_t *details = json_build((JsonMembers){
@@ -428,6 +466,8 @@ json_t *pod_status_to_json(const Pod *pod, const char *phase_name, Phase phase, 
                 { "initContainerStatuses", container_statuses(pod, CONTAINER_INIT) },
                 { "containerStatuses", container_statuses(pod, CONTAINER_REGULAR) },
                 { "ephemeralContainerStatuses", container_statuses(pod, CONTAINER_EPHEMERAL) },
+                { "allocatedResources", pod_level_bound(pod, BOUND_REQUEST) },
+                { "resources", pod_level_resources(pod) },
         });
 
         return json_object_update_new(whole, details) < 0 ? NULL : TAKE_PTR(whole);

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The step that creates a container. It calls PreStartContainer on the container's device plugins, prepares
- * its files on a helper thread, and then calls CreateContainer. */
+/* The step that creates a container. It reads the variables that come from files, calls PreStartContainer on
+ * the container's device plugins, prepares its files on a helper thread, and then calls CreateContainer. */
 #include "api/pod/environment.h"
 #include "cri-config/config.h"
 #include "cri-config/devices.h"
 #include "cri-config/dns.h"
+#include "cri-config/security.h"
 #include "logs/directory.h"
 #include "logs/termination-message.h"
 #include "pod-state/health-checkpoint.h"
@@ -12,12 +13,15 @@
 #include "pod/redaction.h"
 #include "pod/steps.h"
 #include "resource/cdi.h"
+#include "volume/env-file.h"
 
 /* What the helper thread needs, since the pod's spec may be replaced while it runs. */
 typedef struct CreateJob {
         PodSpec *spec;
         const ContainerSpec *container;
-        char *hosts; /* the text of /etc/hosts, or NULL if keelet does not manage that file */
+        Arena arena;
+        StringList file_values; /* see ReferencedObjects */
+        char *hosts;            /* the text of /etc/hosts, or NULL if keelet does not manage that file */
         MountPlan *mounts;
         bool mounts_failed;
 
@@ -30,12 +34,20 @@ CreateJob *create_job_free(CreateJob *job) {
         if (job) {
                 pod_spec_unref(job->spec);
                 free(job->hosts);
+                arena_done(&job->arena);
                 mount_plan_free(job->mounts);
                 json_decref(job->edits);
         }
         return mfree(job);
 }
 DEFINE_CLEANUP(CreateJob *, create_job_free)
+
+static ReferencedObjects referenced_objects(Arena *arena, const Pod *pod, const CreateJob *job) {
+        ReferencedObjects objects = pod_referenced_objects(arena, pod);
+
+        objects.file_values = job->file_values;
+        return objects;
+}
 
 static void on_created(void *userdata, const GrpcReply *reply) {
         const Cri__ContainerId *response = reply->response;
@@ -117,7 +129,7 @@ static void on_files_prepared(void *userdata, int result, const Error *file_erro
                 return;
         }
 
-        const ReferencedObjects objects = pod_referenced_objects(&arena, pod);
+        const ReferencedObjects objects = referenced_objects(&arena, pod, job);
         const ContainerRequest wanted = {
                 .node = pod->node,
                 .runtime = pod->context->runtime,
@@ -137,6 +149,7 @@ static void on_files_prepared(void *userdata, int result, const Error *file_erro
 
         container->sent_secrets = pod_secrets_digest(pod);
         cri_add_devices(&arena, job->edits, request.config);
+        cri_map_mount_ids(&arena, &pod->record, request.config);
         container_add_cpuset(&arena, container, request.config->linux->resources);
         request.pod_sandbox_id = pod->state.sandbox.id;
         request.sandbox_config =
@@ -177,30 +190,24 @@ static int pre_start_next_plugin(Container *container) {
                                    &container->work);
 }
 
-static int plan_mounts(const Pod *pod, CreateJob *job, Error *error) {
+static int plan_mounts(const Container *container, CreateJob *job, Error *error) {
         _cleanup_(arena_done) Arena arena = {};
-        const ReferencedObjects objects = pod_referenced_objects(&arena, pod);
+        const Pod *pod = container->pod;
+        const ReferencedObjects objects = referenced_objects(&arena, pod, job);
         StringMap environment;
 
         return environment_build(&arena, &objects, job->container, &environment, error)
                        ?: mount_plan_new(&pod->record, pod->context->runtime, job->container, &environment,
-                                         &job->mounts, error);
+                                         container->image.of_volumes, &job->mounts, error);
 }
 
-int step_create_container(Container *container) {
-        _cleanup_(create_job_freep) CreateJob *job = calloc(1, sizeof(CreateJob));
-        const Run *current = &container->state->current;
+/* Goes on once the values of all variables are known. */
+static int plan_container(Container *container) {
+        CreateJob *job = container->create_job;
         Pod *pod = container->pod;
         Error error;
 
-        if (!job)
-                return -ENOMEM;
-        job->spec = pod_spec_ref(pod->record.spec);
-        job->container = container->state->spec;
-        if (container_has_managed_hosts(&pod->state, job->container) &&
-            !(job->hosts = hosts_file_text(pod->node, &pod->state)))
-                return -ENOMEM;
-        if (plan_mounts(pod, job, &error) < 0) {
+        if (plan_mounts(container, job, &error) < 0) {
                 container_step_failed(container, "CreateContainerConfigError", "%s", error.message);
                 return 0;
         }
@@ -216,9 +223,53 @@ int step_create_container(Container *container) {
                         resource_manager_container_edits(pod->context->resources, job->spec, job->container);
                 job->expands_cdi = !pod->context->runtime->supports_cdi;
         }
+        return pre_start_next_plugin(container);
+}
+
+static int read_env_files(void *userdata, Error *error) {
+        const Container *container = userdata;
+        CreateJob *job = container->create_job;
+
+        return env_files_read(&job->arena, container->pod->record.directory, job->spec, job->container,
+                              &job->file_values, error);
+}
+
+static void on_env_files_read(void *userdata, int result, const Error *error) {
+        Container *container = userdata;
+
+        if (result < 0)
+                container_step_failed(container, "CreateContainerConfigError", "%s", error->message);
+        else if (!pod_is_terminating(&container->pod->state) && container->state->has_image &&
+                 plan_container(container) < 0)
+                container_step_failed(container, "CreateContainerError", "out of memory");
+        else
+                container_step_done(container);
+}
+
+int step_create_container(Container *container) {
+        _cleanup_(create_job_freep) CreateJob *job = calloc(1, sizeof(CreateJob));
+        const Run *current = &container->state->current;
+        Pod *pod = container->pod;
+        const char *unsupported = pod_runtime_problem(pod);
+
+        if (!job)
+                return -ENOMEM;
+        if (unsupported) {
+                container_step_failed(container, "CreateContainerConfigError", "%s", unsupported);
+                return 0;
+        }
+
+        job->spec = pod_spec_ref(pod->record.spec);
+        job->container = container->state->spec;
+        if (container_has_managed_hosts(&pod->state, job->container) &&
+            !(job->hosts = hosts_file_text(pod->node, &pod->state)))
+                return -ENOMEM;
 
         container->next_attempt = current->state == RUN_NONE ? 0 : current->attempt + 1;
         create_job_free(container->create_job);
         container->create_job = TAKE_PTR(job);
-        return pre_start_next_plugin(container);
+        return container_has_env_files(container->state->spec)
+                       ? work_start(pod->node->event, read_env_files, on_env_files_read, container,
+                                    &container->work)
+                       : plan_container(container);
 }

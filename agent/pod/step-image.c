@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Finds or pulls a container's image, as its pull policy says. */
+/* Finds or pulls the images of a container's volumes and then its own, as their pull policies say. */
 #include <inttypes.h>
 
 #include "cri-config/config.h"
@@ -10,6 +10,29 @@
 
 static void on_image_status(void *userdata, const GrpcReply *reply);
 static int pull(Container *container);
+static int fetch_next_image(Container *container);
+
+/* The volume whose image is being fetched, or NULL for the container's own. */
+static const Volume *fetched_volume(const Container *container) {
+        const ContainerSpec *spec = container->state->spec;
+
+        return container->fetch.mount < spec->mounts.count
+                       ? pod_find_volume(container->pod->record.spec,
+                                         spec->mounts.items[container->fetch.mount].name)
+                       : NULL;
+}
+
+static const char *fetched_image(const Container *container) {
+        const Volume *volume = fetched_volume(container);
+
+        return volume ? volume->image : container->state->spec->image;
+}
+
+static PullPolicy fetched_policy(const Container *container) {
+        const Volume *volume = fetched_volume(container);
+
+        return volume ? volume->pull_policy : container->state->spec->pull_policy;
+}
 
 static int get_image_status(Container *container, const char *reference) {
         Cri__ImageStatusRequest request = CRI__IMAGE_STATUS_REQUEST__INIT;
@@ -38,14 +61,14 @@ static int find_pod_credentials(Arena *arena, const Container *container, Regist
                 if (objects.find_object)
                         count += objects.find_object(objects.userdata, ref, &secrets[count], problem) >= 0;
 
-        r = registry_credentials(arena, secrets, count, container->state->spec->image, ret, &malformed);
+        r = registry_credentials(arena, secrets, count, fetched_image(container), ret, &malformed);
         if (!isempty(malformed.message))
                 *problem = malformed;
         return r;
 }
 
 static bool is_first_try(const ImageFetch *fetch) {
-        return fetch->n_tries == 0 && !fetch->asked_providers;
+        return fetch->n_tries == 0 && !fetch->asked_providers && !pull_verifier_has_intent(fetch->verifier);
 }
 
 /* The pod's credentials, then those in the node's files, and then those of the providers that were asked. */
@@ -58,8 +81,8 @@ static int find_credentials(Arena *arena, const Container *container, RegistryCr
                 return r;
 
         /* The node's credential files are no business of the pod's owner, so their faults cause no event. */
-        r = node_credentials_append(arena, container->pod->node->config->root_dir,
-                                    container->state->spec->image, ret, &malformed);
+        r = node_credentials_append(arena, container->pod->node->config->root_dir, fetched_image(container),
+                                    ret, &malformed);
         if (!isempty(malformed.message) && is_first_try(&container->fetch))
                 container_log(container, LOG_WARNING, "%s", malformed.message);
         return r < 0 ? r : provider_lookup_append(container->fetch.providers, arena, ret);
@@ -82,11 +105,11 @@ static void report_present_image(const Container *container) {
             find_pod_credentials(&arena, container, &credentials, &problem) >= 0)
                 report_secret_problem(pod, &problem);
         container_event(container, EVENT_NORMAL, "Pulled",
-                        "Container image \"%s\" already present on machine", container->state->spec->image);
+                        "Container image \"%s\" already present on machine", fetched_image(container));
 }
 
 static void pull_failed(Container *container, const char *cause) {
-        const char *image = container->state->spec->image,
+        const char *image = fetched_image(container),
                    *problem = provider_lookup_problem(container->fetch.providers);
         bool is_repeat = TEXT_IN(container->state->waiting_reason, "ErrImagePull", "ImagePullBackOff");
 
@@ -104,6 +127,8 @@ static void on_pulled(void *userdata, const GrpcReply *reply) {
         container->fetch.deadline = pull_deadline_free(container->fetch.deadline);
         container->fetch.stalled_pulls = 0;
         container->fetch.pulled = response;
+        if (response)
+                pull_verifier_note_success(container->fetch.verifier);
         if (response ? get_image_status(container, response->image_ref) < 0
                      : text_replace(&container->fetch.failure, reply->message) < 0 || pull(container) < 0)
                 pull_failed(container, "out of memory");
@@ -125,14 +150,31 @@ static void on_pull_stalled(void *userdata) {
         pull_failed(container, AT("nothing has arrived for %s", timeout.text));
 }
 
+static void on_intent_saved(void *userdata, int result, const Error *error) {
+        if (result < 0 || pull(userdata) < 0)
+                pull_failed(userdata, result < 0 ? error->message : "out of memory");
+}
+
 /* The credential may be NULL. */
 static int send_pull(Container *container, Arena *arena, const RegistryCredential *credential) {
         Cri__PullImageRequest request = CRI__PULL_IMAGE_REQUEST__INIT;
         Cri__ImageSpec image = CRI__IMAGE_SPEC__INIT;
         Cri__AuthConfig auth = CRI__AUTH_CONFIG__INIT;
+        PullVerifier *verifier = container->fetch.verifier;
+        bool is_for_all_pods = !credential || (!credential->secret &&
+                                               !provider_lookup_used_account(container->fetch.providers));
         Pod *pod = container->pod;
 
-        image.image = image.user_specified_image = protobuf_string(container->state->spec->image);
+        if (!is_for_all_pods && !pull_verifier_has_intent(verifier))
+                return pull_verifier_save_intent(verifier, on_intent_saved);
+        pull_verifier_set_access(
+                verifier,
+                (PullAccess){ is_for_all_pods,
+                              credential && credential->secret
+                                      ? pull_record_secret(credential, pod_metadata(pod)->namespace)
+                                      : NULL });
+
+        image.image = image.user_specified_image = protobuf_string(fetched_image(container));
         request.image = &image;
         request.sandbox_config =
                 cri_sandbox_config(arena, pod->node, &pod->record, pod->state.sandbox.attempt);
@@ -175,7 +217,7 @@ static void on_providers_asked(void *userdata) {
  * asked only once the other credentials have failed, and without a permit. So one that hangs holds up only
  * the pulls that need it. */
 static int pull(Container *container) {
-        const char *image = container->state->spec->image;
+        const char *image = fetched_image(container);
         _cleanup_(arena_done) Arena arena = {};
         ImageFetch *fetch = &container->fetch;
         RegistryCredentials credentials;
@@ -213,65 +255,170 @@ static int queue_pull(Container *container) {
 }
 
 static int save_image_info(Container *container, const Cri__Image *image) {
+        const Volume *volume = fetched_volume(container);
         ImageInfo *info = &container->image;
 
+        container->fetch.pulled_bytes = image->size;
         if (container->fetch.pulled)
                 pulled_images_add(image->id);
+        if (volume) {
+                info->of_volumes = info->of_volumes ?: json_object();
+                return json_object_set_new(info->of_volumes, volume->name, json_text(image->id));
+        }
+
         info->user_id = (OptionalInt){ .set = image->uid, .value = image->uid ? image->uid->value : 0 };
         return text_replace(&info->id, image->id)
                        ?: text_replace(&info->user_name, isempty(image->username) ? NULL : image->username);
 }
 
-static void on_image_status(void *userdata, const GrpcReply *reply) {
-        const Cri__ImageStatusResponse *response = reply->response;
-        Container *container = userdata;
-        const ContainerSpec *spec = container->state->spec;
+static void finish_image(Container *container) {
+        if (container->fetch.pulled)
+                container_event(container, EVENT_NORMAL, "Pulled",
+                                "Successfully pulled image \"%s\" in %s. Image size: %" PRIu64 " bytes.",
+                                fetched_image(container),
+                                duration_format(clock_monotonic() - container->fetch.pull_began).text,
+                                container->fetch.pulled_bytes);
+        else
+                report_present_image(container);
 
-        if (!response)
-                container_step_failed(container, "ImageInspectError", "cannot inspect image \"%s\": %s",
-                                      spec->image, reply->message);
-        else if (!response->image && spec->pull_policy == PULL_NEVER) {
+        container->state->has_image = !fetched_volume(container);
+        if (!container->state->has_image && fetch_next_image(container) < 0)
+                container_step_failed(container, "ImageInspectError", "out of memory");
+        else
+                container_step_done(container);
+}
+
+/* For an image that is not on the node, or that the pod may not use. The pod's owner cannot tell the two
+ * apart. */
+static void handle_absent_image(Container *container) {
+        const char *image = fetched_image(container);
+
+        if (fetched_policy(container) == PULL_NEVER) {
                 container_event(container, EVENT_WARNING, "ErrImageNeverPull",
-                                "Container image \"%s\" is not present with pull policy of Never",
-                                spec->image);
+                                "Container image \"%s\" is not present with pull policy of Never", image);
                 container_step_failed(
                         container, "ErrImageNeverPull",
                         "image \"%s\" is not on the node, and imagePullPolicy is Never; load the image or change the policy",
-                        spec->image);
-        } else if (!response->image && container->fetch.pulled)
+                        image);
+        } else if (container->fetch.pulled)
                 container_step_failed(container, "ImageInspectError",
-                                      "image \"%s\" was removed right after it was pulled", spec->image);
-        else if ((response->image ? save_image_info(container, response->image) : queue_pull(container)) < 0)
+                                      "image \"%s\" was removed right after it was pulled", image);
+        else if (queue_pull(container) < 0)
                 container_step_failed(container, "ImageInspectError", "out of memory");
-        else {
-                if (response->image && container->fetch.pulled)
-                        container_event(
-                                container, EVENT_NORMAL, "Pulled",
-                                "Successfully pulled image \"%s\" in %s. Image size: %" PRIu64 " bytes.",
-                                spec->image,
-                                duration_format(clock_monotonic() - container->fetch.pull_began).text,
-                                response->image->size);
-                else if (response->image)
-                        report_present_image(container);
-                container->state->has_image = response->image;
+        else
                 container_step_done(container);
-        }
 }
 
-int step_fetch_image(Container *container) {
-        const ContainerSpec *spec = container->state->spec;
+static void on_record_saved(void *userdata, int result, const Error *error) {
+        if (result < 0)
+                container_log((Container *) userdata, LOG_WARNING, "Cannot record the pull: %s",
+                              error->message);
+        finish_image(userdata);
+}
 
-        container->fetch.pulled = container->fetch.asked_providers = false;
-        container->fetch.n_tries = 0;
-        if (!image_reference_is_valid(spec->image)) {
+static void on_verified(void *userdata, int result, const Error *error) {
+        Container *container = userdata;
+
+        if (result >= 0) {
+                finish_image(container);
+                return;
+        }
+        container_log(
+                container, container->state->waiting_reason ? LOG_DEBUG : LOG_INFO,
+                "Image \"%s\" is on the node, but the pod's credentials are not known to give access to it.",
+                fetched_image(container));
+        handle_absent_image(container);
+}
+
+/* A container that restarts needs no registry, even if its Secret is gone. */
+static bool has_run_image(const Container *container, const Cri__Image *image) {
+        const char *ran = container->state->current.image_id;
+
+        for (size_t i = 0; i < image->n_repo_digests; i++)
+                if (streq(ran, image->repo_digests[i]))
+                        return true;
+        return streq(ran, image->id);
+}
+
+static int verify_present_image(Container *container, const Cri__Image *image) {
+        const Config *config = container->pod->node->config;
+        _cleanup_(arena_done) Arena arena = {};
+        RegistryCredentials credentials;
+        json_t *secrets;
+
+        if (has_run_image(container, image) ||
+            pull_verification_exempts(config->pull_verification, &config->unverified_images,
+                                      fetched_image(container), /* was_pulled= */ true)) {
+                finish_image(container);
+                return 0;
+        }
+
+        if (find_pod_credentials(&arena, container, &credentials, &(Error){}) < 0)
+                return -ENOMEM;
+        secrets = json_array();
+        FOREACH_ITEM(credential, credentials)
+                json_append(&secrets,
+                            pull_record_secret(credential, pod_metadata(container->pod)->namespace));
+        return pull_verifier_check(container->fetch.verifier, image, secrets, on_verified);
+}
+
+static void on_image_status(void *userdata, const GrpcReply *reply) {
+        const Cri__ImageStatusResponse *response = reply->response;
+        Container *container = userdata;
+
+        if (!response)
+                container_step_failed(container, "ImageInspectError", "cannot inspect image \"%s\": %s",
+                                      fetched_image(container), reply->message);
+        else if (!response->image)
+                handle_absent_image(container);
+        else if (save_image_info(container, response->image) < 0 ||
+                 (container->fetch.pulled ? pull_verifier_save_record(container->fetch.verifier,
+                                                                      response->image->id, on_record_saved)
+                                          : verify_present_image(container, response->image)) < 0)
+                container_step_failed(container, "ImageInspectError", "out of memory");
+}
+
+static bool lacks_image(const Container *container, const VolumeMount *mount) {
+        const Volume *volume = pod_find_volume(container->pod->record.spec, mount->name);
+
+        return volume && volume->image && !json_object_get(container->image.of_volumes, volume->name);
+}
+
+static int fetch_next_image(Container *container) {
+        const ContainerSpec *spec = container->state->spec;
+        ImageFetch *fetch = &container->fetch;
+        const Pod *pod = container->pod;
+        const char *image;
+
+        container_cancel_fetch(container);
+        fetch->pulled = fetch->asked_providers = false;
+        fetch->n_tries = 0;
+        while (fetch->mount < spec->mounts.count &&
+               !lacks_image(container, &spec->mounts.items[fetch->mount]))
+                fetch->mount++;
+
+        image = fetched_image(container);
+        if (!image_reference_is_valid(image)) {
                 container_event(container, EVENT_WARNING, "InspectFailed", "Cannot parse image name \"%s\"",
-                                spec->image);
+                                image);
                 container_step_failed(
                         container, "InvalidImageName",
                         "\"%s\" is not an image's name; write [REGISTRY/]lower-case-name[:TAG][@DIGEST]",
-                        spec->image);
+                        image);
                 return 0;
         }
-        return spec->pull_policy == PULL_ALWAYS ? queue_pull(container)
-                                                : get_image_status(container, spec->image);
+
+        fetch->verifier =
+                pull_verifier_new(pod->node->event, pod->node->config,
+                                  FILE_PATH("%s %s", pod_metadata(pod)->uid, spec->name), image, container);
+        if (!fetch->verifier)
+                return -ENOMEM;
+        return fetched_policy(container) == PULL_ALWAYS ? queue_pull(container)
+                                                        : get_image_status(container, image);
+}
+
+int step_fetch_image(Container *container) {
+        container->fetch.mount = 0;
+        json_replace(&container->image.of_volumes, NULL);
+        return fetch_next_image(container);
 }

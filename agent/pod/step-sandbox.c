@@ -91,8 +91,14 @@ static void on_sandbox_run(void *userdata, const GrpcReply *reply) {
 
 static int run_sandbox(Pod *pod) {
         Cri__RunPodSandboxRequest request = CRI__RUN_POD_SANDBOX_REQUEST__INIT;
+        const char *unsupported = pod_runtime_problem(pod);
         _cleanup_(arena_done) Arena arena = {};
         Error error;
+
+        if (unsupported) {
+                pod_step_failed_with_event(pod, "FailedCreatePodSandBox", "%s", unsupported);
+                return 0;
+        }
 
         request.config =
                 cri_sandbox_config(&arena, pod->node, &pod->record, pod_next_sandbox_attempt(&pod->state));

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A container's hooks, and the steps that stop it. */
+#include "api/pod/restart-rules.h"
 #include "pod-state/health-checkpoint.h"
 #include "pod-state/plan.h"
 #include "pod/redaction.h"
@@ -89,16 +90,19 @@ static const char *cause_in_runtime(const PodState *pod, const Run *run) {
 
 static void report_stop(Container *container) {
         static const char *const causes[] = {
-                [STOP_STARTUP] = "failed startup probe",         [STOP_LIVENESS] = "failed liveness probe",
-                [STOP_POST_START] = "failed its postStart hook", [STOP_CHANGED] = "definition changed",
+                [STOP_STARTUP] = "failed startup probe",
+                [STOP_LIVENESS] = "failed liveness probe",
+                [STOP_POST_START] = "failed its postStart hook",
+                [STOP_CHANGED] = "definition changed",
                 [STOP_RESIZED] = "resize requires restart",
+                [STOP_RESTART_ALL] = "is stopped for RestartAllContainers",
         };
         const ContainerState *state = container->state;
         Run *run = &container->state->current;
         const Pod *pod = container->pod;
         const char *cause = causes[run->stop_reason];
-        bool restarts = run->stop_reason >= STOP_CHANGED || state->spec->kind == CONTAINER_SIDECAR ||
-                        pod->record.spec->restart_policy != RESTART_NEVER;
+        bool restarts = run->stop_reason >= STOP_CHANGED ||
+                        container_restart_policy(pod->record.spec, state->spec) != RESTART_NEVER;
 
         if (run->stop_began)
                 return;
@@ -125,7 +129,8 @@ int step_begin_container_stop(Container *container) {
         run_request_stop(run, container_is_outdated(container->state) && container->state->has_image
                                       ? STOP_CHANGED
                                       : STOP_RESIZED);
-        run->stop_deadline = clock_monotonic() + grace * USEC_PER_SEC;
+        run->stop_deadline =
+                clock_monotonic() + (run->stop_reason == STOP_RESTART_ALL ? 0 : grace * USEC_PER_SEC);
 
         /* The back-off from failed pulls of the next image must not delay the stop. */
         container->state->failure.until = 0;

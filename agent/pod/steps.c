@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "pod/steps.h"
+#include "admission/support.h"
 
 #define RETRY_FIRST_USEC USEC_PER_SEC
 #define RETRY_LIMIT_USEC (30 * USEC_PER_SEC)
@@ -50,4 +51,14 @@ void container_step_failed(Container *container, const char *reason, const char 
         state->has_image = false;
         backoff_extend(&state->failure, clock_monotonic(), BACKOFF_FIRST_USEC, BACKOFF_LIMIT_USEC);
         container_step_done(container);
+}
+
+const char *pod_runtime_problem(const Pod *pod) {
+        const PodSpec *spec = pod->record.spec;
+        const RuntimeFeatures features = runtime_features(pod->context->runtime, spec->runtime_handler);
+
+        /* Without a range, the pod would run with the host's users. */
+        if (pod_has_user_namespace(spec) && pod->record.host_ids.count == 0)
+                return "the pod has no range of ids for its user namespace";
+        return pod_find_runtime_problem(spec, &features).message;
 }

@@ -65,6 +65,10 @@ void pod_step_end(Pod *pod, const Error *error); /* done if error is NULL, else 
 /* Ends a container's step that failed, and backs off. reason is a waiting reason of the Kubernetes API. */
 void container_step_failed(Container *container, const char *reason, const char *format, ...) _printf_(3, 4);
 
+/* What the runtime lacks of the pod's features, or NULL. The runtime may have been replaced since the pod
+ * was admitted, and an old one ignores the fields that it does not know. */
+const char *pod_runtime_problem(const Pod *pod);
+
 static inline GrpcChannel *pod_channel(const Pod *pod) {
         return pod->context->runtime->channel;
 }

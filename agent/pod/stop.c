@@ -2,6 +2,7 @@
 #include "pod/stop.h"
 
 #include "pod-state/container-gc.h"
+#include "pod-state/health-checkpoint.h"
 #include "pod/events.h"
 
 /* As with the kubelet, a preStop hook gets this long even when a deletion is forced. */
@@ -275,4 +276,10 @@ void pod_restart(Pod *pod) {
         pod->record.evicted = false;
         pod->record.preempted_at = pod->record.shut_down_at = 0;
         pod->record.start_time = clock_realtime();
+}
+
+void pod_restart_all_containers(Pod *pod) {
+        pod_log(pod, NULL, LOG_INFO, "Restarting all containers, as the restartPolicyRules of one ask.");
+        pod_state_restart_all(&pod->state);
+        health_checkpoint_save(&pod->state);
 }

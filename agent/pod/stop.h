@@ -32,3 +32,6 @@ void pod_restore_eviction(Pod *pod);
 void pod_start_grace_period(Pod *pod);
 void pod_expire(Pod *pod);
 void pod_restart(Pod *pod);
+
+/* Carries out a restart rule with the action RestartAllContainers. */
+void pod_restart_all_containers(Pod *pod);

@@ -87,6 +87,8 @@ static void run_step(Pod *pod, const Step *step) {
                 (void) pod_sync_csi_volumes(pod);
         } else if (step->action == ACTION_BEGIN_STOPPING)
                 pod_start_grace_period(pod);
+        else if (step->action == ACTION_RESTART_ALL)
+                pod_restart_all_containers(pod);
         else if (step->action == ACTION_EXPIRE)
                 pod_expire(pod);
         else if (step->action == ACTION_DISCARD)
@@ -268,6 +270,7 @@ static void container_free(Container *container) {
         sd_event_source_disable_unref(container->exit_watch);
         free(container->image.id);
         free(container->image.user_name);
+        json_decref(container->image.of_volumes);
         create_job_free(container->create_job);
         termination_message_job_done(&container->termination_message);
         free(container->start_oom);

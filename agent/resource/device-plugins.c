@@ -231,6 +231,7 @@ bool device_plugin_is_healthy(const DevicePlugin *plugin, const char *id) {
 /* In a cluster, a resource for which no plugin has ever registered is one that only the scheduler counts. */
 bool device_plugins_serve(const DevicePlugins *plugins, const PodSpec *spec, const Resource *limit) {
         return resource_is_extended(limit->name) && limit->quantity.nanos > 0 &&
+               !pod_claims_extended_resource(spec, limit->name) &&
                (!spec->assigned || device_checkpoint_has_resource(&plugins->store->checkpoint, limit->name));
 }
 

@@ -26,6 +26,7 @@ static const DraMethods *choose_methods(const Plugin__PluginInfo *info) {
 
 static void driver_free(DraDriver *driver) {
         LIST_REMOVE(driver, drivers);
+        dra_health_done(&driver->health);
         grpc_channel_free(driver->channel);
         free(driver->name);
         free(driver->socket);
@@ -95,6 +96,7 @@ static void on_driver_removed(void *userdata, const char *socket) {
                         log_info("DRA driver %s is no longer at %s.", driver->name, socket);
                         forget_gone_instances(drivers, driver->name);
                         free(TAKE_PTR(driver->socket));
+                        dra_health_done(&driver->health);
                         driver->channel = grpc_channel_free(driver->channel);
                         driver->gone_at = clock_monotonic();
                         device_store_schedule_sync(drivers->store);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "plugin/registry.h"
+#include "resource/dra-health.h"
 #include "resource/store.h"
 
 typedef struct DraMethods {
@@ -17,6 +18,7 @@ typedef struct DraDriver {
         char *name, *socket; /* the registration socket */
         GrpcChannel *channel;
         const DraMethods *methods;
+        DraHealth health;
         usec_t gone_at;
 } DraDriver;
 

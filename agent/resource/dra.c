@@ -137,6 +137,10 @@ static void sync_claims(void *state) {
         const DraDrivers *dra = state;
         DeviceCheckpoint *checkpoint = &dra->store->checkpoint;
 
+        FOREACH_LIST(driver, &dra->list, drivers)
+                if (driver->channel)
+                        dra_health_sync(&driver->health, dra->store, driver->channel);
+
         for (ClaimInfo *claim = TAILQ_FIRST(&checkpoint->claims), *next; claim; claim = next) {
                 next = TAILQ_NEXT(claim, claims);
                 if (!claim->is_releasing && !is_in_use(checkpoint, claim->uid))

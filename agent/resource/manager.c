@@ -3,15 +3,18 @@
 
 #include "resource/device-allocator.h"
 #include "resource/dra.h"
+#include "resource/health-status.h"
 #include "resource/kubelet-checkpoint.h"
 #include "resource/report.h"
 #include "resource/topology-manager.h"
+#include "resource/user-namespaces.h"
 
 /* The indexes of the providers that have functions beyond ResourceProvider's. */
 enum {
         TOPOLOGY,
         DRA,
-        DEVICE_PLUGINS
+        DEVICE_PLUGINS,
+        USER_NAMESPACES,
 };
 
 /* In the order in which they prepare a pod. Where their edits conflict, the earlier provider wins. */
@@ -19,6 +22,7 @@ static const ResourceProvider *const providers[] = {
         [TOPOLOGY] = &topology_provider,
         [DRA] = &dra_provider,
         [DEVICE_PLUGINS] = &device_plugin_provider,
+        [USER_NAMESPACES] = &user_namespace_provider,
 };
 
 struct ResourceManager {
@@ -36,6 +40,10 @@ TopologyManager *resource_manager_topology(const ResourceManager *manager) {
 
 const DevicePlugins *resource_manager_device_plugins(const ResourceManager *manager) {
         return manager->context.device_plugins;
+}
+
+IdRange resource_manager_host_ids(const ResourceManager *manager, const char *pod_uid) {
+        return user_namespaces_find(manager->states[USER_NAMESPACES], pod_uid);
 }
 
 Progress resource_manager_prepare(ResourceManager *manager, PodSpec *spec, PrepareStatus *status) {
@@ -126,6 +134,12 @@ void resource_manager_add_resources(const ResourceManager *manager, Arena *arena
         device_plugins_add_resources(manager->context.device_plugins, arena, only_healthy, list);
 }
 
+json_t *resource_manager_health_status(const ResourceManager *manager, const PodSpec *spec,
+                                       const ContainerSpec *container) {
+        return allocated_resources_status(manager->context.device_plugins, manager->states[DRA], spec,
+                                          container);
+}
+
 json_t *resource_manager_report(const ResourceManager *manager) {
         return device_report(&manager->store.checkpoint, manager->context.device_plugins,
                              manager->states[DRA]);
@@ -136,7 +150,8 @@ static void sync_providers(void *userdata) {
         DeviceStore *store = &manager->store;
 
         for (size_t i = 0; i < ELEMENTSOF(providers); i++)
-                providers[i]->sync(manager->states[i]);
+                if (providers[i]->sync)
+                        providers[i]->sync(manager->states[i]);
 
         for (PodDeviceInfo *pod = TAILQ_FIRST(&store->checkpoint.pods), *next; pod; pod = next) {
                 next = TAILQ_NEXT(pod, pods);

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The resource manager, which gives pods the node's CPUs, NUMA nodes and devices through the resource
- * providers. Nothing here blocks. A pod that has to wait calls again whenever on_change has been called. */
+/* The resource manager, which gives pods the node's CPUs, NUMA nodes, devices and user ids through the
+ * resource providers. Nothing here blocks. A pod that has to wait calls again whenever on_change has been
+ * called. */
 #pragma once
 
+#include "base/id-range.h"
 #include "grpc/client.h"
 #include "resource/provider.h"
 
@@ -29,6 +31,9 @@ int resource_manager_add_claim(ResourceManager *manager, const PodSpec *spec, co
 /* Has each provider in turn prepare the pod's resources. */
 Progress resource_manager_prepare(ResourceManager *manager, PodSpec *spec, PrepareStatus *status);
 
+/* The ids of a prepared pod's user namespace. The range is empty if it has none. */
+IdRange resource_manager_host_ids(const ResourceManager *manager, const char *pod_uid);
+
 /* Whether the pod must be prepared again, because the container has a limit without devices. That happens
  * when the resource's first plugin registers after the pod was prepared. */
 bool resource_manager_lacks_allocation(const ResourceManager *manager, const PodSpec *spec,
@@ -44,6 +49,10 @@ json_t *resource_manager_container_edits(const ResourceManager *manager, const P
 int resource_manager_pre_start(const ResourceManager *manager, const PodSpec *spec,
                                const ContainerSpec *container, size_t *cursor, GrpcHandler handler,
                                void *userdata, GrpcCall **handle, Error *error);
+
+/* The container's allocatedResourcesStatus, or NULL if it has no devices. */
+json_t *resource_manager_health_status(const ResourceManager *manager, const PodSpec *spec,
+                                       const ContainerSpec *container);
 
 /* Only for a pod of which nothing runs. Done once each ResourceClaim that the pod was the last to use is
  * unprepared. */

@@ -52,7 +52,8 @@ typedef struct ResourceProvider {
         int (*init)(void *state, const ProviderContext *context, const ResourcePaths *paths);
         void (*done)(void *state);
 
-        /* Starts the calls that can be made now. Runs after each change, and when a back-off ends. */
+        /* Starts the calls that can be made now. Runs after each change, and when a back-off ends. May be
+         * NULL. */
         void (*sync)(void *state);
 
         /* Gets the pod what its spec asks for. The pod's sandbox waits until this is done. */

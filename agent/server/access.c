@@ -50,6 +50,8 @@ ResourceAttributes resource_attributes_for(const char *method, const char *path)
                 { "/runningpods", { NULL, "pods", "proxy" } },
                 { "/healthz", { NULL, "healthz", "proxy" } },
                 { "/configz", { NULL, "configz", "proxy" } },
+                { "/flagz", { NULL, "configz" } },
+                { "/statusz", { NULL, "statusz" } },
 
                 /* A WebSocket begins with GET, which must not let a read-only user run commands. */
                 { "/exec", { "create", "proxy" } },

@@ -27,6 +27,7 @@ typedef struct ServerContext {
         Listeners *listeners;
         Sampler *sampler;
         VolumeStats *volume_stats;
+        const json_t *flags;            /* from flags_parse() */
         usec_t started;                 /* realtime */
         int64_t n_pings, n_loop_checks; /* how often /healthz ran its "ping" and "syncloop" checks */
 } ServerContext;

@@ -6,6 +6,8 @@
 #include "server/metrics-routes.h"
 #include "server/session.h"
 
+#define FOR_PEOPLE_ONLY "This text is for people. Its format may change.\n\n"
+
 /* An answer shows only that the event loop runs, as with the kubelet. */
 int healthz_route(HttpRequest *request, const char *method, const char *path, void *userdata) {
         ServerContext *server = userdata;
@@ -34,6 +36,35 @@ static json_t *report_config(const ServerContext *server) {
 
         config.cgroup_driver = server->view->tree->driver ?: config.cgroup_driver;
         return json_pack("{s:o}", "kubeletconfig", config_to_json(&config));
+}
+
+static char *format_statusz(const ServerContext *server) {
+        return text_printf(
+                "kubelet statusz\n" FOR_PEOPLE_ONLY "Started: %s\nUp: %s\nBinary version: " KUBELET_VERSION
+                "\nPaths: /configz /flagz /healthz /metrics /pods /stats/summary\n",
+                timestamp_format(server->started).text,
+                duration_format(MAX(clock_realtime() - server->started, 0) / USEC_PER_SEC * USEC_PER_SEC)
+                        .text);
+}
+
+/* Only the flags that were given. The URL of manifests and its headers may hold credentials. */
+static char *format_flagz(const ServerContext *server) {
+        char *buffer = NULL;
+        size_t size;
+        FILE *stream = open_memstream(&buffer, &size);
+
+        if (!stream)
+                return NULL;
+        fputs("kubelet flagz\n" FOR_PEOPLE_ONLY, stream);
+        FOREACH_JSON_MEMBER(name, value, server->flags) {
+                fprintf(stream, "%s=", name);
+                if (startswith(name, "manifest-url"))
+                        fputs("(hidden)", stream);
+                else
+                        (void) json_dumpf(value, stream, JSON_ENCODE_ANY | JSON_COMPACT);
+                fputc('\n', stream);
+        }
+        return text_stream_finish(stream, &buffer);
 }
 
 /* The paths are containerLogs/NAMESPACE/POD/CONTAINER, portForward/NAMESPACE/POD[/UID], and exec or
@@ -84,5 +115,8 @@ int kubelet_route(HttpRequest *request, const char *method, const char *path, vo
                 return http_reply_json(request, report_pods(server, route[0] == 'r'));
         if (streq(route, "configz"))
                 return http_reply_json(request, report_config(server));
+        if (TEXT_IN(route, "statusz", "flagz"))
+                return http_reply_text(request, "text/plain; charset=utf-8",
+                                       route[0] == 's' ? format_statusz(server) : format_flagz(server));
         return healthz_route(request, method, path, userdata);
 }

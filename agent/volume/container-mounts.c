@@ -27,7 +27,7 @@ MountPlan *mount_plan_free(MountPlan *plan) {
 
 static bool is_recursive(const PodSpec *spec, const Runtime *runtime, const VolumeMount *mount) {
         return mount->read_only && mount->recursive_read_only != RECURSIVE_DISABLED &&
-               runtime_has_recursive_read_only(runtime, spec->runtime_handler);
+               runtime_features(runtime, spec->runtime_handler).recursive_read_only;
 }
 
 /* Finds a volume that a container uses as a block device, or else as a file system. */
@@ -105,8 +105,33 @@ static int plan_mount(MountPlan *plan, const PodRecord *record, const Runtime *r
         return arena->exhausted ? error_set(error, -ENOMEM, "%m") : 0;
 }
 
+/* The runtime mounts an image volume and its subpath itself, so such a mount has no host path. */
+static int plan_image(MountPlan *plan, const PodRecord *record, const Runtime *runtime, const json_t *images,
+                      PlannedMount *mount, Error *error) {
+        const Volume *volume = pod_find_volume(record->spec, mount->name);
+        const char *id = json_get_string(images, mount->name);
+        Cri__ImageSpec image = CRI__IMAGE_SPEC__INIT;
+
+        if (volume->type != VOLUME_IMAGE)
+                return 0;
+        if (!runtime_features(runtime, record->spec->runtime_handler).image_volumes)
+                return error_set(error, -EOPNOTSUPP,
+                                 "volume \"%s\": the runtime does not support image volumes", mount->name);
+        if (!id)
+                return error_set(error, -ENOENT, "the image of volume \"%s\" has not been pulled",
+                                 mount->name);
+
+        image.image = arena_strdup(&plan->arena, id);
+        image.user_specified_image = arena_strdup(&plan->arena, volume->image);
+        mount->cri.image = protobuf_copy(&plan->arena, &image);
+        mount->cri.image_sub_path = protobuf_string(TAKE_PTR(mount->subpath));
+        mount->cri.host_path = protobuf_string(NULL);
+        mount->cri.recursive_read_only = false;
+        return plan->arena.exhausted ? error_set(error, -ENOMEM, "%m") : 0;
+}
+
 int mount_plan_new(const PodRecord *record, const Runtime *runtime, const ContainerSpec *container,
-                   const StringMap *environment, MountPlan **ret, Error *error) {
+                   const StringMap *environment, const json_t *images, MountPlan **ret, Error *error) {
         MountPlan *plan = calloc(1, sizeof(MountPlan));
         int r = 0;
 
@@ -116,7 +141,8 @@ int mount_plan_new(const PodRecord *record, const Runtime *runtime, const Contai
                 r = error_set(error, -ENOMEM, "%m");
         for (size_t i = 0; i < container->mounts.count && r >= 0; i++)
                 r = plan_mount(plan, record, runtime, container, &container->mounts.items[i], environment,
-                               error);
+                               error)
+                            ?: plan_image(plan, record, runtime, images, &plan->mounts.items[i], error);
 
         for (size_t i = 0; i < container->devices.count && r >= 0; i++)
                 r = plan_device(plan, record, &container->devices.items[i], error);

@@ -9,10 +9,11 @@
  * may be replaced while the plan exists. */
 typedef struct MountPlan MountPlan;
 
-/* The pod's volumes must be set up. environment is the container's, for subPathExpr. A failure here or in
- * mount_plan_prepare() is a CreateContainerConfigError. */
+/* The pod's volumes must be set up. environment is the container's, for subPathExpr, and images maps its
+ * image volumes to their images' ids. A failure here or in mount_plan_prepare() is a
+ * CreateContainerConfigError. */
 int mount_plan_new(const PodRecord *record, const Runtime *runtime, const ContainerSpec *container,
-                   const StringMap *environment, MountPlan **ret, Error *error);
+                   const StringMap *environment, const json_t *images, MountPlan **ret, Error *error);
 /* Takes NULL. */
 MountPlan *mount_plan_free(MountPlan *plan);
 

@@ -46,7 +46,7 @@ typedef struct VolumeOps {
         bool selinux_relabel;   /* unless the pod or the PersistentVolume makes the volume read-only */
 
         /* Creates and mounts the volume. Leaves alone what keelet or a kubelet has already set up. NULL for
-         * a CSI volume, which agent/csi sets up and takes down. */
+         * a CSI volume, which agent/csi sets up and takes down, and for an image volume. */
         int (*set_up)(const PodRecord *record, const VolumeSetup *setup, Error *error);
         /* Runs before each container that mounts the volume is created. May be NULL. */
         int (*check)(const VolumeLocation *location, Error *error);

@@ -9,12 +9,16 @@
 #include "volume/local.h"
 #include "volume/nfs.h"
 
+/* The runtime mounts an image volume; see container-mounts.c. */
+static const VolumeOps image_ops = { .read_only = true };
+
 const VolumeKind volume_kinds[] = {
         { &empty_dir_ops, PLUGIN_EMPTY_DIR, .volume_type = VOLUME_EMPTY_DIR },
         { &projected_ops, PLUGIN_PREFIX "configmap", .volume_type = VOLUME_CONFIG_MAP },
         { &projected_ops, PLUGIN_PREFIX "secret", .volume_type = VOLUME_SECRET },
         { &projected_ops, PLUGIN_PREFIX "downward-api", .volume_type = VOLUME_DOWNWARD_API },
         { &projected_ops, PLUGIN_PREFIX "projected", .volume_type = VOLUME_PROJECTED },
+        { &image_ops, PLUGIN_PREFIX "image", .volume_type = VOLUME_IMAGE },
         { &host_path_ops, PLUGIN_PREFIX "host-path", .storage_type = STORAGE_HOST_PATH },
         { &local_ops, PLUGIN_LOCAL, .storage_type = STORAGE_LOCAL },
         { &nfs_ops, PLUGIN_PREFIX "nfs", .storage_type = STORAGE_NFS },

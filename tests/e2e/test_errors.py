@@ -85,7 +85,7 @@ def test_pods_that_cannot_start():
     add_pod("typo", container(command=["/bin/nonesuch"]))
     add_pod("pathless", container(volumeMounts=[{"name": "v", "mountPath": "/v"}]),
             volumes=[{"name": "v", "hostPath": {"path": "/no/such", "type": "Directory"}}])
-    unsafe = add_pod("unsafe", hostUsers=False)
+    unsafe = add_pod("unsafe", volumes=[{"name": "v", "gitRepo": {"repository": "r"}}])
     probe = {"exec": {"command": ["sh", "-c", "echo $((6 * 7))-secret; false"]},
              "periodSeconds": 2, "timeoutSeconds": 60}
     probed = add_pod("probed", container(readinessProbe=probe), hostNetwork=True)
@@ -93,7 +93,7 @@ def test_pods_that_cannot_start():
     wait_for_message('absent-node1: cannot pull image "127.0.0.1:5000/no/such:1"')
     wait_for_message("/bin/nonesuch", "describe", "pod", "typo")
     wait_for_message("hostPath /no/such of type Directory: No such file or directory")
-    wait_for_message("unsafe-node1: Pod was rejected: spec.hostUsers")
+    wait_for_message("unsafe-node1: Pod was rejected: spec.volumes[0].gitRepo")
     assert node.traces_of(unsafe.uid) == []
 
     wait_for_message("Readiness probe failed: 42-secret", "describe", "pod", "probed")

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+GIT_REPO = {"volumes": [{"name": "v", "gitRepo": {"repository": "r"}}]}
+
 
 @pytest.fixture
 def doctor(keelctl, tmp_path):
@@ -44,8 +46,8 @@ def test_static_pods_are_admitted(doctor):
 
 def test_the_pods_of_the_url_are_checked(doctor, api):
     server = json.loads(Path("kubeconfig").read_text())["clusters"][0]["cluster"]["server"]
-    api["/pods"] = pod_list(pod("userns", hostUsers=False))
-    assert any(finding["verdict"] == "failed" and "spec.hostUsers" in finding["message"]
+    api["/pods"] = pod_list(pod("git", **GIT_REPO))
+    assert any(finding["verdict"] == "failed" and "spec.volumes[0].gitRepo" in finding["message"]
                for finding in doctor("manifests", staticPodURL=f"{server}/pods"))
 
 
@@ -113,17 +115,17 @@ def test_each_pod_in_the_way_is_named(doctor, api):
         api[f"/api/v1/namespaces/shop/persistentvolumeclaims/{name}"] = {
             "spec": {"volumeName": f"pv-{name}"}, "status": {"phase": "Bound"}}
         api[f"/api/v1/persistentvolumes/pv-{name}"] = {"metadata": {"name": f"pv-{name}"}, "spec": source}
-    fine = [pod("web"), claiming("local"), pod("done", "Succeeded", hostUsers=False),
-            pod("mirror", annotations={"kubernetes.io/config.mirror": "1"}, hostUsers=False)]
+    fine = [pod("web"), claiming("local"), pod("done", "Succeeded", **GIT_REPO),
+            pod("mirror", annotations={"kubernetes.io/config.mirror": "1"}, **GIT_REPO)]
 
     api["/api/v1/pods"] = pod_list(*fine)
     [finding] = doctor("pods", "--kubeconfig=kubeconfig")
     assert finding["verdict"] == "ok" and "has 2 for this node" in finding["message"]
 
     api["/api/v1/pods"] = pod_list(
-        *fine, pod("userns", hostUsers=False), claiming("db"), pod("newer", madeUp=1),
+        *fine, pod("git", **GIT_REPO), claiming("db"), pod("newer", madeUp=1),
         pod("tuned", securityContext={"sysctls": [{"name": "net.core.somaxconn", "value": "9"}]}), claiming("hidden"))
-    expected = ["failed: pod shop/userns: spec.hostUsers", 'failed: pod shop/db: PersistentVolume "pv-db" is of the',
+    expected = ["failed: pod shop/git: spec.volumes[0].gitRepo", 'failed: pod shop/db: PersistentVolume "pv-db" is of the',
                 "warning: pod shop/newer: spec.madeUp", "failed: pod shop/tuned: forbidden sysctl",
                 'unknown: pod shop/hidden: cannot get claim "hidden"']
     found = ["{verdict}: {message}".format(**finding) for finding in doctor("pods", "--kubeconfig=kubeconfig")]

@@ -13,6 +13,16 @@ void scene_done(Scene *scene) {
                 return;          \
         }
 
+static int64_t exit_code_1 = 1;
+static RestartRule retry_1 = { RESTART_ACTION_CONTAINER, false, { &exit_code_1, 1 } },
+                   retry_others = { RESTART_ACTION_CONTAINER, true, { &exit_code_1, 1 } },
+                   reset_1 = { RESTART_ACTION_ALL_CONTAINERS, false, { &exit_code_1, 1 } };
+
+static void add_rule(ContainerSpec *spec, RestartRule *rule) {
+        spec->restart_rules.items = rule;
+        spec->restart_rules.count = 1;
+}
+
 static void change_probes_and_hooks(ContainerSpec *spec, ContainerState *c, const char *word) {
         static const ContainerResources small = { true, 2, 1000, MIB, MIB },
                                         large = { true, 2, 1000, GIB, MIB };
@@ -41,6 +51,13 @@ static void change_probes_and_hooks(ContainerSpec *spec, ContainerState *c, cons
         WORD("no-volumes", c->lacks_volumes = c->lacks_content = true);
         WORD("no-content", c->lacks_content = true);
         WORD("claims", c->needs_allocation = true);
+        WORD("always", spec->restart_policy = "Always");
+        WORD("never", spec->restart_policy = "Never");
+        WORD("on-failure", spec->restart_policy = "OnFailure");
+        WORD("retries-1", add_rule(spec, &retry_1));
+        WORD("retries-others", add_rule(spec, &retry_others));
+        WORD("resets-1", add_rule(spec, &reset_1));
+        WORD("reset", run->stop_reason = STOP_RESTART_ALL);
         WORD("restarts", spec->restarts_for_memory = true);
         fail_msg("no such word: %s", word);
 }
@@ -168,4 +185,5 @@ void scene_init(Scene *scene, const char *text) {
                         add_container(scene, word);
                 else
                         change_pod(scene, pod, word);
+        scene->spec.all_containers.count = pod->containers.count;
 }

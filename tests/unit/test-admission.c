@@ -168,11 +168,11 @@ static void test_earlier_findings_stay_with_the_pod(void **state) {
         _cleanup_(pod_spec_unrefp) PodSpec *spec = admit(
                 "",
                 CONTAINERS(
-                        "{name: a, image: i, readinessProbe: {tcpSocket: {port: none}}}") "hostUsers: false, runtimeClassName: kata",
+                        "{name: a, image: i, readinessProbe: {tcpSocket: {port: none}}}") "os: {name: windows}, runtimeClassName: kata",
                 &machine, &problems);
 
         expect_problem_count(&problems, 1);
-        assert_non_null(startswith(spec->refusal, "spec.hostUsers: "));
+        assert_non_null(startswith(spec->refusal, "spec.os.name: "));
         assert_non_null(strstr(spec->refusal, "; spec.runtimeClassName: "));
         assert_int_equal(spec->warnings.count, 1);
 }

@@ -108,7 +108,8 @@ static void test_what_a_kubelet_declared_is_removed(void) {
         start_agent_in_cluster("");
         expect_node("status.runtimeHandlers.0.name", NULL);
         expect_node("status.features.supplementalGroupsPolicy", NULL);
-        expect_node("status.declaredFeatures.0", NULL);
+        expect_node("status.declaredFeatures.0", "InPlacePodLevelResourcesVerticalScaling");
+        expect_node("status.declaredFeatures.3", NULL);
         expect_node("status.addresses.InternalIP.address", "192.0.2.1");
         expect_json("annotations",
                     json_object_get(json_object_get(cluster_get(NODE), "metadata"), "annotations"), "{}");

@@ -123,10 +123,11 @@ static void test_a_flag_replaces_its_setting(void **state) {
 }
 
 static void test_feature_gates_merge_by_key(void **state) {
-        write_settings("main", "featureGates: {KubeletEnsureSecretPulledImages: true, AllAlpha: true}");
-        config_free(load(
-                "--config=main|--feature-gates=AllAlpha=false,KubeletInUserNamespace=true",
-                "(:0 --feature-gates.KubeletInUserNamespace)(main:3 featureGates.KubeletEnsureSecretPulledImages)"));
+        write_settings("main", "featureGates: {KubeletInUserNamespace: true, AllAlpha: true}");
+        config_free(load("--config=main|--feature-gates=AllAlpha=false",
+                         "(main:3 featureGates.KubeletInUserNamespace)"));
+        config_free(load("--config=main|--feature-gates=AllAlpha=true,KubeletInUserNamespace=false",
+                         "(:0 --feature-gates.AllAlpha)"));
 }
 
 static void test_zero_is_the_default_only_in_a_file(void **state) {

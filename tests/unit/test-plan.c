@@ -43,6 +43,7 @@ static void expect_step(const Case *c) {
                 "release devices",
                 "release CSI volumes",
                 "begin stopping",
+                "restart all",
                 "expire",
                 "discard",
                 "revive",
@@ -484,6 +485,65 @@ static void test_which_steps_need_a_permit(void **state) {
                 expect_step(c);
 }
 
+static void test_a_container_with_its_own_restart_policy_or_rules(void **state) {
+        static const Case cases[] = {
+                { "a:failed+never b:running", "wait" },
+                { "a:ok+on-failure b:running", "wait" },
+                { "a:failed+never", "stop sandbox" },
+                { "i:failed+never a", "stop sandbox" },
+                { "never a:ok+always", "fetch a" },
+                { "never a:failed+on-failure", "fetch a" },
+                { "never i:failed+on-failure a", "fetch i" },
+                { "never a:failed+retries-1", "fetch a" },
+                { "never a:failed+retries-1+backoff", "wait 20s" },
+                { "never a:failed+retries-others", "stop sandbox" },
+                { "never a:ok+retries-others", "fetch a" },
+                { "never i:failed+retries-1 a", "fetch i" },
+                { "never i:ok+retries-others a", "fetch a" },
+                { "never dead released a:failed+always", "run sandbox" },
+        };
+
+        FOREACH_ITEM(c, CASES(cases))
+                expect_step(c);
+}
+
+static void test_restarting_all_containers(void **state) {
+        static const Case cases[] = {
+                { "never i:ok a:failed+resets-1 b:running", "restart all" },
+                { "never a:failed+resets-1 b:running+busy", "wait" },
+                { "never a:ok+resets-1 b:running", "wait" },
+                { "never s:failed+resets-1 a:ok", "restart all" },
+                { "never i:failed+resets-1 a", "restart all" },
+                { "never deleted a:failed+resets-1", "stop sandbox" },
+                { "never i:ok+reset a:failed+resets-1+reset b:running+reset", "condemn b" },
+                { "never i:ok+reset a:failed+resets-1+reset b:running+reset+stopping", "wait" },
+                { "never i:ok+reset a:failed+resets-1+reset b:ok+reset", "fetch i" },
+                { "never i:ok a:failed+resets-1+reset b:ok+reset", "fetch a" },
+                { "never i:ok a:running+again b:ok+reset", "fetch b" },
+                { "never a:ok+reset e:failed", "fetch a" },
+        };
+
+        FOREACH_ITEM(c, CASES(cases))
+                expect_step(c);
+}
+
+static void test_only_the_cause_of_a_restart_of_all_backs_off(void **state) {
+        _cleanup_(scene_done) Scene scene;
+
+        scene_init(&scene, "never a:failed+resets-1 b:running e:running");
+        ContainerState *cause = &scene.pod.containers.items[0], *other = cause + 1, *ephemeral = cause + 2;
+
+        pod_state_restart_all(&scene.pod);
+        assert_int_equal(cause->restart.delay, BACKOFF_FIRST_USEC);
+        assert_int_equal(container_stop_seconds(&scene.pod, other, NOW), 0);
+        assert_int_equal(ephemeral->current.stop_reason, STOP_NONE);
+
+        other->restart.delay = 40 * SEC;
+        container_record_exit(other, NOW, 0);
+        assert_int_equal(other->restart.delay, 40 * SEC);
+        assert_true(other->restart.until <= NOW);
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(test_starting),
@@ -502,6 +562,9 @@ int main(void) {
                 cmocka_unit_test(test_which_steps_need_a_permit),
                 cmocka_unit_test(test_stop_seconds),
                 cmocka_unit_test(test_a_sandbox_that_keeps_dying_is_replaced_ever_more_slowly),
+                cmocka_unit_test(test_a_container_with_its_own_restart_policy_or_rules),
+                cmocka_unit_test(test_restarting_all_containers),
+                cmocka_unit_test(test_only_the_cause_of_a_restart_of_all_backs_off),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);

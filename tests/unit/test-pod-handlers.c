@@ -134,9 +134,6 @@ static void test_lesser_findings(void **state) {
         expect_pod_finding(
                 &(PodFinding){ LIVENESS("httpGet: {port: web}"), L0 ".httpGet.port", "no port named" },
                 SEVERITY_WARNING);
-        expect_pod_finding(&(PodFinding){ WITH("lifecycle: {stopSignal: SIGINT}"),
-                                          C0 ".lifecycle.stopSignal", "remove it" },
-                           SEVERITY_REFUSAL);
 }
 
 int main(void) {

@@ -108,10 +108,12 @@ static void test_errors(void **state) {
                 expect_pod_finding(c, SEVERITY_ERROR);
 }
 
-static void test_an_unmasked_proc_is_refused_with_its_user_namespace(void **state) {
-        expect_pod_finding(&(PodFinding){ OWN("procMount: Unmasked") "hostUsers: false", "spec.hostUsers",
-                                          "user namespaces" },
-                           SEVERITY_REFUSAL);
+static void test_an_unmasked_proc_is_allowed_in_a_user_namespace(void **state) {
+        _cleanup_(pod_spec_unrefp) PodSpec *spec =
+                pod_from_spec(OWN("procMount: Unmasked") "hostUsers: false");
+
+        assert_null(spec->refusal);
+        assert_true(spec->containers.items[0].unmasked_proc);
 }
 
 int main(void) {
@@ -120,7 +122,7 @@ int main(void) {
                 cmocka_unit_test(test_sysctl_names_get_dots),
                 cmocka_unit_test(test_apparmor_annotation),
                 cmocka_unit_test(test_errors),
-                cmocka_unit_test(test_an_unmasked_proc_is_refused_with_its_user_namespace),
+                cmocka_unit_test(test_an_unmasked_proc_is_allowed_in_a_user_namespace),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);

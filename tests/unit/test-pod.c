@@ -253,11 +253,7 @@ static void test_service_account(void **state) {
 
 static void test_refusals(void **state) {
         static const PodFinding cases[] = {
-                { PLAIN "hostUsers: false", "spec.hostUsers", "user namespaces are not supported" },
-                { WITH("restartPolicy: Always"), C0 ".restartPolicy", "on an init container" },
                 { PLAIN "os: {name: windows}", "spec.os.name", "linux" },
-                { WITH("env: [{name: A, valueFrom: {fileKeyRef: {key: k}}}]"),
-                  C0 ".env[0].valueFrom.fileKeyRef", "remove it" },
                 { FROM("secretKeyRef: {name: ../a, key: k}"), E0 ".secretKeyRef.name", "no Secret can" },
                 { WITH("envFrom: [{configMapRef: {name: a-}}]"), C0 ".envFrom[0].configMapRef.name",
                   "no ConfigMap can" },
@@ -456,6 +452,52 @@ static void test_defaults_do_not_push_a_copy_over_a_limit(void **state) {
         assert_int_equal(copy->containers.items[0].resources.bounds[BOUND_REQUEST].count, 65);
 }
 
+#define RULE(rule) WITH("restartPolicy: Never, restartPolicyRules: [{" rule "}]")
+#define FROM_FILE(fields) \
+        FROM("fileKeyRef: {" fields "}") "volumes: [{name: v}, {name: h, hostPath: {path: /}}]"
+
+static void test_errors_in_restart_rules_files_and_images(void **state) {
+        static const PodFinding cases[] = {
+                { WITH("restartPolicy: Sometimes"), C0 ".restartPolicy", "use Always, OnFailure or Never" },
+                { WITH("restartPolicyRules: [{action: Restart, exitCodes: {operator: In}}]"),
+                  C0 ".restartPolicy", "required with" },
+                { RULE("exitCodes: {operator: In}"), C0 ".restartPolicyRules[0].action", "use Restart" },
+                { RULE("action: Restart"), C0 ".restartPolicyRules[0].exitCodes", "write an operator" },
+                { RULE("action: Restart, exitCodes: {values: [1]}"),
+                  C0 ".restartPolicyRules[0].exitCodes.operator", "In or NotIn" },
+                { FROM_FILE("volumeName: h, path: p, key: K"), E0 ".fileKeyRef.volumeName", "no emptyDir" },
+                { FROM_FILE("volumeName: v, path: ../p, key: K"), E0 ".fileKeyRef.path",
+                  "within the volume" },
+                { FROM_FILE("volumeName: v, path: p"), E0 ".fileKeyRef.key", "write a name" },
+                { VOLUME("image: {}"), V0 ".image.reference", "required" },
+                { PLAIN "hostUsers: false, hostPID: true", "spec.hostPID", "contradicts" },
+                { WITH("lifecycle: {stopSignal: SIGINT}"), C0 ".lifecycle.stopSignal", "spec.os.name" },
+                { WITH("lifecycle: {stopSignal: INT}") "os: {name: linux}", C0 ".lifecycle.stopSignal",
+                  "such as SIGTERM" },
+        };
+
+        FOREACH_ITEM(c, CASES(cases))
+                expect_pod_finding(c, SEVERITY_ERROR);
+}
+
+static void test_an_extended_resource_claim_becomes_a_claim_of_its_containers(void **state) {
+        _cleanup_json_ json_t *object = json_from_text("{metadata: {name: p, namespace: n, uid: u}, spec: {" CONTAINERS(
+                CONTAINER("a", LIMITS("example.com/gpu: 1")) CONTAINER(
+                        "b",
+                        "")) "},"
+                             " status: {extendedResourceClaimStatus: {resourceClaimName: made, requestMappings: [{containerName: a, resourceName: example.com/gpu, requestName: r}]}}}");
+        _cleanup_(pod_spec_unrefp) PodSpec *first = pod_spec_decode_assigned(object),
+                                           *spec = pod_spec_copy(first);
+
+        assert_int_equal(spec->claims.count, 1);
+        assert_string_equal(spec->claims.items[0].claim_name, "made");
+        assert_int_equal(spec->containers.items[0].claims.count, 1);
+        assert_string_equal(spec->containers.items[0].claims.items[0].request, "r");
+        assert_int_equal(spec->containers.items[1].claims.count, 0);
+        assert_true(pod_claims_extended_resource(spec, "example.com/gpu"));
+        assert_false(pod_claims_extended_resource(spec, "example.com/fpga"));
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(test_fields),
@@ -474,6 +516,8 @@ int main(void) {
                 cmocka_unit_test(test_static_name_must_fit),
                 cmocka_unit_test(test_json_round_trip),
                 cmocka_unit_test(test_defaults_do_not_push_a_copy_over_a_limit),
+                cmocka_unit_test(test_errors_in_restart_rules_files_and_images),
+                cmocka_unit_test(test_an_extended_resource_claim_becomes_a_claim_of_its_containers),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);

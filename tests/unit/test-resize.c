@@ -55,7 +55,7 @@ static void test_memory_comes_before_cpu_and_shrinking_before_growing(void **sta
                   ONE_CONTAINER(REQUESTS("memory: 2Gi, cpu: 2")), "a:memory a:cpu " },
                 { INIT_CONTAINERS(SIZED("i", "1Gi", "1") SIDECAR("s", LIMITS("cpu: 1"))) ONE_CONTAINER(""),
                   INIT_CONTAINERS(SIZED("i", "2Gi", "1") SIDECAR("s", LIMITS("cpu: 2"))) ONE_CONTAINER(""),
-                  "s:cpu " },
+                  "i:memory s:cpu " },
         };
 
         FOREACH_ITEM(c, CASES(cases)) {

@@ -224,7 +224,7 @@ static void test_explain_values(void **state) {
                 { "warnings", "[]" },
         };
         _cleanup_json_ json_t *json = explain(KATA_POD),
-                              *bare = explain(ONE_CONTAINER("") "hostUsers: false");
+                              *bare = explain(ONE_CONTAINER("") "os: {name: windows}");
         const json_t *containers = json_object_get(json, "containers");
 
         FOREACH_ITEM(member, CASES(members))
@@ -240,7 +240,7 @@ static void test_explain_values(void **state) {
 
         expect_json("bare", json_object_get(bare, "cgroup"),
                     "{'cpu.weight': '1', 'cpu.max': 'max 100000', 'memory.max': 'max'}");
-        assert_non_null(startswith(strempty(json_get_string(bare, "refusal")), "spec.hostUsers"));
+        assert_non_null(startswith(strempty(json_get_string(bare, "refusal")), "spec.os.name"));
 }
 
 static void test_explain_words(void **state) {

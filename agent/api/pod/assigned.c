@@ -18,6 +18,7 @@ static void check_volume(const PodSpec *spec, const Volume *volume, Problems *pr
                                 volume->medium);
         if ((volume->type == VOLUME_HOST_PATH && !volume->host_path) ||
             (volume->type == VOLUME_CSI && !volume->csi_driver) ||
+            (volume->type == VOLUME_IMAGE && !volume->image) ||
             (volume->type == VOLUME_NFS && (!volume->nfs_server || !volume->nfs_path)))
                 problem_refusal(problems, path.text, "names nothing to mount");
 
@@ -95,7 +96,8 @@ static json_t *without_volatile_fields(const json_t *object, json_t *spec) {
                   JSON_PICK(json_object_get(object, "metadata"), "name", "namespace", "uid", "labels",
                             "annotations", "generateName", "creationTimestamp", "ownerReferences") },
                 { "spec", spec },
-                { "status", JSON_PICK(json_object_get(object, "status"), "qosClass") },
+                { "status",
+                  JSON_PICK(json_object_get(object, "status"), "qosClass", "extendedResourceClaimStatus") },
         });
 }
 

@@ -16,8 +16,8 @@ static void expect_one_source(Decoder *decoder, const json_t *value, const char 
 }
 #define SOURCES(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
-/* parse_field_ref(), parse_resource_ref() and parse_key_ref() first store "" in the member that identifies
- * their source, so that validation sees the source even if that member is not written. */
+/* The parsers of valueFrom's sources first store "" in the member that identifies their source, so that
+ * validation sees the source even if that member is not written. */
 
 static void parse_field_ref(Decoder *decoder, const Field *field, const json_t *value, void *target) {
         static const Field fields[] = {
@@ -62,13 +62,27 @@ static void parse_key_ref(Decoder *decoder, const Field *field, const json_t *va
         schema_decode(decoder, fields, value, target);
 }
 
+static void parse_file_key_ref(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        static const Field fields[] = {
+                FIELD("volumeName", parse_text, EnvVar, file.volume_name),
+                FIELD("path", parse_string, EnvVar, file.path),
+                FIELD("key", parse_string, EnvVar, key),
+                FIELD("optional", parse_bool, EnvVar, file.optional),
+                {},
+        };
+
+        if (json_object_size(value) > 0)
+                ((EnvVar *) target)->file.volume_name = "";
+        schema_decode(decoder, fields, value, target);
+}
+
 static void parse_value_from(Decoder *decoder, const Field *field, const json_t *value, void *target) {
         static const Field fields[] = {
                 FIELD("fieldRef", parse_field_ref, EnvVar, downward),
                 FIELD("resourceFieldRef", parse_resource_ref, EnvVar, downward),
                 { .name = "configMapKeyRef", .parse = parse_key_ref },
                 { .name = "secretKeyRef", .parse = parse_key_ref },
-                FIELD_REFUSED("fileKeyRef"),
+                { .name = "fileKeyRef", .parse = parse_file_key_ref },
                 {},
         };
 

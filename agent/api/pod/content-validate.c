@@ -67,14 +67,31 @@ static void validate_variable_name(const char *name, const char *path, Problems 
                 problem_error(problems, path, "write a name of printable ASCII characters other than '='");
 }
 
-static void validate_variable(const EnvVar *variable, const char *path, Problems *problems) {
+static void validate_file_key_ref(const PodSpec *spec, const EnvVar *variable, const char *path,
+                                  Problems *problems) {
+        const Volume *volume = pod_find_volume(spec, variable->file.volume_name);
+
+        if (!volume || volume->type != VOLUME_EMPTY_DIR)
+                problem_error(problems, AT("%s.volumeName", path),
+                              "no emptyDir volume is named \"%s\"; add one to spec.volumes",
+                              variable->file.volume_name);
+        if (!variable->file.path || path_goes_up(variable->file.path))
+                problem_error(problems, AT("%s.path", path),
+                              "write a path within the volume, without \"..\"");
+        validate_variable_name(variable->key, AT("%s.key", path), problems);
+}
+
+static void validate_variable(const PodSpec *spec, const EnvVar *variable, const char *path,
+                              Problems *problems) {
         const char *kind = object_kind_field(variable->object.kind);
 
         validate_variable_name(variable->name, AT("%s.name", path), problems);
-        if (variable->value &&
-            (variable->downward.field_path || variable->downward.resource || variable->object.name))
+        if (variable->value && (variable->downward.field_path || variable->downward.resource ||
+                                variable->object.name || variable->file.volume_name))
                 problem_error(problems, path, "has both value and valueFrom; keep one");
         validate_downward(&variable->downward, DOWNWARD_VARIABLE, AT("%s.valueFrom", path), problems);
+        if (variable->file.volume_name)
+                validate_file_key_ref(spec, variable, AT("%s.valueFrom.fileKeyRef", path), problems);
         if (!variable->object.name)
                 return;
 
@@ -84,7 +101,8 @@ static void validate_variable(const EnvVar *variable, const char *path, Problems
                               "write a key of up to 253 letters, digits, '-', '_' and '.'");
 }
 
-static void validate_environment(const ContainerSpec *container, const char *owner, Problems *problems) {
+static void validate_environment(const PodSpec *spec, const ContainerSpec *container, const char *owner,
+                                 Problems *problems) {
         FOREACH_ITEM(source, container->env_sources) {
                 FieldPath path = field_path("%s.envFrom[%td]", owner, source - container->env_sources.items);
 
@@ -95,7 +113,7 @@ static void validate_environment(const ContainerSpec *container, const char *own
                                      problems);
         }
         FOREACH_ITEM(variable, container->env)
-                validate_variable(variable, AT("%s.env[%td]", owner, variable - container->env.items),
+                validate_variable(spec, variable, AT("%s.env[%td]", owner, variable - container->env.items),
                                   problems);
 }
 
@@ -135,7 +153,7 @@ void pod_validate_content(const PodSpec *spec, Problems *problems) {
         bool wants_token = false;
 
         FOREACH_ITEM(container, spec->all_containers)
-                validate_environment(container, pod_container_path(spec, container).text, problems);
+                validate_environment(spec, container, pod_container_path(spec, container).text, problems);
         FOREACH_ITEM(volume, spec->volumes)
                 FOREACH_ITEM(projection, volume->projections) {
                         validate_projection(spec, volume, projection, problems);

@@ -11,10 +11,17 @@ typedef struct DownwardSelector {
         Quantity divisor; /* zero means 1 */
 } DownwardSelector;
 
+/* What fileKeyRef names, apart from the key. */
+typedef struct FileSelector {
+        const char *volume_name, *path;
+        bool optional;
+} FileSelector;
+
 typedef struct EnvVar {
         const char *name, *value;
         DownwardSelector downward;
-        ObjectRef object; /* unused if its name is NULL */
+        ObjectRef object;  /* unused if its name is NULL */
+        FileSelector file; /* unused if its volume_name is NULL */
         const char *key;
 } EnvVar;
 

@@ -66,6 +66,9 @@ static void decode_stages(PodSpec *spec, const json_t *object, PodForm form, Pro
         if (problems_have_errors(problems))
                 return;
         pod_spec_add_problems(spec, problems);
+        if (spec->assigned)
+                pod_add_extended_resource_claim(spec, json_object_get(json_object_get(object, "status"),
+                                                                      "extendedResourceClaimStatus"));
 
         json = json_dumps(object, JSON_COMPACT | JSON_SORT_KEYS | JSON_REAL_PRECISION(15));
         spec->json = arena_strdup(&spec->arena, json);

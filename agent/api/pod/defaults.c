@@ -14,12 +14,15 @@ static bool image_means_latest(const char *image) {
         return tag ? startswith(tag, "latest") == digest : *digest == '\0';
 }
 
+static void default_pull_policy(PullPolicy *policy, const char *image) {
+        if (*policy == PULL_UNSET)
+                *policy = image_means_latest(strempty(image)) ? PULL_ALWAYS : PULL_IF_NOT_PRESENT;
+}
+
 static void default_container(PodSpec *spec, ContainerSpec *container) {
         ResourceList *bounds = container->resources.bounds;
 
-        if (container->pull_policy == PULL_UNSET)
-                container->pull_policy =
-                        image_means_latest(strempty(container->image)) ? PULL_ALWAYS : PULL_IF_NOT_PRESENT;
+        default_pull_policy(&container->pull_policy, container->image);
 
         resources_add_missing(&spec->arena, &bounds[BOUND_REQUEST], &bounds[BOUND_LIMIT]);
 
@@ -72,6 +75,8 @@ void pod_apply_defaults(PodSpec *spec) {
         FOREACH_ITEM(volume, spec->volumes)
                 if (volume_has_content(volume))
                         default_content_volume(volume);
+                else if (volume->type == VOLUME_IMAGE)
+                        default_pull_policy(&volume->pull_policy, volume->image);
                 else if (volume->is_ephemeral)
                         volume->claim_name =
                                 arena_printf(&spec->arena, "%s-%s", strempty(spec->metadata.name),

@@ -264,6 +264,15 @@ static int add_variable(Builder *builder, const EnvVar *variable) {
         if (variable->object.name)
                 return add_key(builder, variable);
 
+        if (variable->file.volume_name) {
+                const StringList *values = &builder->objects->file_values;
+                size_t index = (size_t) (variable - builder->container->env.items);
+
+                return index < values->count && values->items[index]
+                               ? assign(builder, variable->name, values->items[index])
+                               : 0;
+        }
+
         if (variable->downward.field_path || variable->downward.resource) {
                 r = downward_value(builder->arena, builder->objects, builder->container, &variable->downward,
                                    &value, builder->error);

@@ -92,7 +92,7 @@ static const Field ephemeral_fields[] = {
         FIELD("stdinOnce", parse_bool, ContainerSpec, stdin_once),
         FIELD("tty", parse_bool, ContainerSpec, tty),
         FIELD_INLINE("securityContext", container_security_fields, .is_strict = true),
-        FIELD_REFUSED("restartPolicyRules"),
+        FIELD_ARRAY("restartPolicyRules", ContainerSpec, restart_rules, parse_restart_rule),
         FIELD_ARRAY("volumeDevices", ContainerSpec, devices, parse_object, .detail = device_fields),
         FIELD_INLINE("lifecycle", lifecycle_fields),
         FIELD("livenessProbe", parse_probe, ContainerSpec, probes[PROBE_LIVENESS], .nested = probe_fields),

@@ -6,7 +6,76 @@
 
 #define PORT_RANGE .min = 1, .max = UINT16_MAX
 #define COUNT_RANGE .min = 0, .max = INT32_MAX
+#define NOT_FOR_INIT \
+        "an init container can have this only with \"restartPolicy: Always\"; add that, or remove this"
 
+const char *const stop_signal_names[] = { "",
+                                          "SIGABRT",
+                                          "SIGALRM",
+                                          "SIGBUS",
+                                          "SIGCHLD",
+                                          "SIGCLD",
+                                          "SIGCONT",
+                                          "SIGFPE",
+                                          "SIGHUP",
+                                          "SIGILL",
+                                          "SIGINT",
+                                          "SIGIO",
+                                          "SIGIOT",
+                                          "SIGKILL",
+                                          "SIGPIPE",
+                                          "SIGPOLL",
+                                          "SIGPROF",
+                                          "SIGPWR",
+                                          "SIGQUIT",
+                                          "SIGSEGV",
+                                          "SIGSTKFLT",
+                                          "SIGSTOP",
+                                          "SIGSYS",
+                                          "SIGTERM",
+                                          "SIGTRAP",
+                                          "SIGTSTP",
+                                          "SIGTTIN",
+                                          "SIGTTOU",
+                                          "SIGURG",
+                                          "SIGUSR1",
+                                          "SIGUSR2",
+                                          "SIGVTALRM",
+                                          "SIGWINCH",
+                                          "SIGXCPU",
+                                          "SIGXFSZ",
+                                          "SIGRTMIN",
+                                          "SIGRTMIN+1",
+                                          "SIGRTMIN+2",
+                                          "SIGRTMIN+3",
+                                          "SIGRTMIN+4",
+                                          "SIGRTMIN+5",
+                                          "SIGRTMIN+6",
+                                          "SIGRTMIN+7",
+                                          "SIGRTMIN+8",
+                                          "SIGRTMIN+9",
+                                          "SIGRTMIN+10",
+                                          "SIGRTMIN+11",
+                                          "SIGRTMIN+12",
+                                          "SIGRTMIN+13",
+                                          "SIGRTMIN+14",
+                                          "SIGRTMIN+15",
+                                          "SIGRTMAX-14",
+                                          "SIGRTMAX-13",
+                                          "SIGRTMAX-12",
+                                          "SIGRTMAX-11",
+                                          "SIGRTMAX-10",
+                                          "SIGRTMAX-9",
+                                          "SIGRTMAX-8",
+                                          "SIGRTMAX-7",
+                                          "SIGRTMAX-6",
+                                          "SIGRTMAX-5",
+                                          "SIGRTMAX-4",
+                                          "SIGRTMAX-3",
+                                          "SIGRTMAX-2",
+                                          "SIGRTMAX-1",
+                                          "SIGRTMAX",
+                                          NULL };
 static const char *const scheme_names[] = { "HTTP", "HTTPS", NULL };
 static const char *const probe_names[PROBE_KIND_COUNT] = {
         [PROBE_STARTUP] = "startupProbe",
@@ -120,10 +189,24 @@ static void parse_lifecycle_hook(Decoder *decoder, const Field *field, const jso
         expect_one_action(decoder, value, target, "exec, httpGet and sleep");
 }
 
+/* parse_enum() would list all the names in its message. */
+static void parse_stop_signal(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        const char *name = NULL;
+        int index;
+
+        parse_string(decoder, field, value, &name);
+        index = text_index(stop_signal_names, strempty(name));
+        if (index < 0)
+                decoder_error(decoder, "\"%s\" is not a signal; write one such as SIGTERM or SIGRTMIN+3",
+                              name);
+        else
+                *(int *) target = index;
+}
+
 const Field lifecycle_fields[] = {
         FIELD("postStart", parse_lifecycle_hook, ContainerSpec, post_start),
         FIELD("preStop", parse_lifecycle_hook, ContainerSpec, pre_stop),
-        FIELD_REFUSED("stopSignal"),
+        FIELD("stopSignal", parse_stop_signal, ContainerSpec, stop_signal),
         {},
 };
 
@@ -181,9 +264,7 @@ static void validate_handler(const PodSpec *spec, const ContainerSpec *container
         if (container->kind == CONTAINER_EPHEMERAL)
                 problem_error(problems, owner, NOT_FOR_EPHEMERAL);
         else if (container->kind == CONTAINER_INIT)
-                problem_error(
-                        problems, owner,
-                        "an init container can have this only with \"restartPolicy: Always\"; add that, or remove this");
+                problem_error(problems, owner, NOT_FOR_INIT);
 
         if (handler->type == HANDLER_EXEC && handler->command.count == 0)
                 problem_error(problems, AT("%s.command", path.text), "required");
@@ -222,5 +303,10 @@ void pod_validate_handlers(const PodSpec *spec, Problems *problems) {
                                  AT("%s.lifecycle.postStart", path.text), problems);
                 validate_handler(spec, container, &container->pre_stop,
                                  AT("%s.lifecycle.preStop", path.text), problems);
+                if (container->stop_signal != 0 && (container->kind == CONTAINER_INIT || !spec->os_name))
+                        problem_error(problems, AT("%s.lifecycle.stopSignal", path.text), "%s",
+                                      container->kind == CONTAINER_INIT
+                                              ? NOT_FOR_INIT
+                                              : "needs spec.os.name; set that to linux");
         }
 }

@@ -17,6 +17,7 @@ FieldParser parse_env_source;     /* EnvSource */
 FieldParser parse_content_volume; /* Volume; detail points to its VolumeType */
 FieldParser parse_pull_secrets;   /* PodSpec */
 FieldParser parse_probe;          /* ProbeSpec */
+FieldParser parse_restart_rule;   /* RestartRule */
 
 /* The container's object in the JSON of its pod's spec. */
 json_t *container_in_json(const json_t *body, const PodSpec *spec, const ContainerSpec *container);
@@ -39,6 +40,9 @@ bool path_descends(const char *path);
  * shares parts with the original. Returns NULL when out of memory. */
 json_t *pod_without_server_parts(const json_t *object, Problems *problems);
 
+/* Adds the claim that status.extendedResourceClaimStatus names to the pod's and its containers' claims. */
+void pod_add_extended_resource_claim(PodSpec *spec, const json_t *claim_status);
+
 void pod_apply_defaults(PodSpec *spec);
 void container_default_handlers(ContainerSpec *container);
 void pod_default_security(PodSpec *spec);
@@ -53,6 +57,8 @@ void pod_validate_handlers(const PodSpec *spec, Problems *problems);
 void pod_validate_resources(const PodSpec *spec, Problems *problems);
 void pod_validate_security(const PodSpec *spec, Problems *problems);
 void pod_validate_volumes(const PodSpec *spec, Problems *problems);
+/* owner is the container's field path. */
+void container_validate_restart_rules(const ContainerSpec *container, const char *owner, Problems *problems);
 
 /* Whether an item of a volume may have this path. */
 bool volume_file_path_is_valid(const char *path);

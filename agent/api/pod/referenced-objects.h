@@ -19,6 +19,9 @@ typedef struct ReferencedObjects {
         IpPair host_ips, pod_ips;
         ResourceList allocatable;    /* stands in for a limit that is not set */
         const ServiceList *services; /* NULL without a cluster */
+        /* The values of one container's fileKeyRef variables, parallel to its env. A variable without a
+         * value here is left unset. */
+        StringList file_values;
 
         /* NULL for a pod that refers to nothing. */
         ObjectFinder find_object;

@@ -2,6 +2,9 @@
 /* The fields and rules of resourceClaims, through which a pod asks for devices. */
 #include "api/pod/internal.h"
 
+/* No entry of resourceClaims can have this name. */
+#define EXTENDED_RESOURCE_CLAIM "extendedResourceClaimStatus"
+
 static void parse_old_source(Decoder *decoder, const Field *field, const json_t *value, void *target) {
         decoder_error(
                 decoder,
@@ -70,4 +73,53 @@ bool pod_asks_for_devices(const PodSpec *spec) {
                 if (container_asks_for_devices(container))
                         return true;
         return spec->claims.count > 0;
+}
+
+/* A copy of an array in the arena, with room for more items. NULL when out of memory. */
+static void *with_room(Arena *arena, const void *items, size_t count, size_t more, size_t item_size) {
+        void *copy = arena_alloc(arena, count + more, item_size);
+
+        return copy && count > 0 ? memcpy(copy, items, count * item_size) : copy;
+}
+
+static void add_request_mappings(Arena *arena, ContainerSpec *container, const json_t *mappings) {
+        ContainerResourceClaim *uses = with_room(arena, container->claims.items, container->claims.count,
+                                                 json_array_size(mappings), sizeof(*uses));
+
+        if (!uses)
+                return;
+        container->claims.items = uses;
+        FOREACH_JSON(mapping, mappings)
+                if (streq(json_get_string(mapping, "containerName"), container->name))
+                        uses[container->claims.count++] = (ContainerResourceClaim){
+                                EXTENDED_RESOURCE_CLAIM,
+                                arena_strdup(arena, strempty(json_get_string(mapping, "requestName"))),
+                                arena_strdup(arena, strempty(json_get_string(mapping, "resourceName"))),
+                        };
+}
+
+void pod_add_extended_resource_claim(PodSpec *spec, const json_t *claim_status) {
+        const char *name = arena_strdup(&spec->arena, json_get_string(claim_status, "resourceClaimName"));
+        PodResourceClaim *claims =
+                name ? with_room(&spec->arena, spec->claims.items, spec->claims.count, 1, sizeof(*claims))
+                     : NULL;
+
+        if (!claims)
+                return;
+
+        /* Like a claim from a template, it must have been made for this pod. */
+        claims[spec->claims.count++] =
+                (PodResourceClaim){ EXTENDED_RESOURCE_CLAIM, name, .template_name = name };
+        spec->claims.items = claims;
+        FOREACH_ITEM(container, spec->containers)
+                add_request_mappings(&spec->arena, container,
+                                     json_object_get(claim_status, "requestMappings"));
+}
+
+bool pod_claims_extended_resource(const PodSpec *spec, const char *resource) {
+        FOREACH_ITEM(container, spec->containers)
+                FOREACH_ITEM(use, container->claims)
+                        if (streq(use->resource, resource))
+                                return true;
+        return false;
 }

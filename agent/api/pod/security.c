@@ -7,6 +7,7 @@
 #include "api/pod/sysctl.h"
 
 #define ID_RANGE .min = 0, .max = INT32_MAX
+#define NOT_WITH_USER_NAMESPACE "contradicts \"hostUsers: false\"; keep one"
 
 static const char *const profile_names[] = { "", "RuntimeDefault", "Unconfined", "Localhost", NULL };
 static const char *const proc_mount_names[] = { "Default", "Unmasked", NULL };
@@ -163,10 +164,6 @@ static void validate_profiles(const SharedSecurity *security, const char *owner,
                          AT("%s.appArmorProfile", owner), problems);
 }
 
-static bool wants_user_namespace(const PodSpec *spec) {
-        return spec->host_users.set && !spec->host_users.value;
-}
-
 static void validate_container(const PodSpec *spec, const ContainerSpec *container, Problems *problems) {
         FieldPath path = field_path("%s.securityContext", pod_container_path(spec, container).text);
         bool forbids_escalation =
@@ -180,10 +177,12 @@ static void validate_container(const PodSpec *spec, const ContainerSpec *contain
                         problem_error(
                                 problems, path.text,
                                 "CAP_SYS_ADMIN contradicts \"allowPrivilegeEscalation: false\"; keep one");
-        if (container->unmasked_proc && !wants_user_namespace(spec))
-                problem_error(
-                        problems, AT("%s.procMount", path.text),
-                        "Unmasked needs \"hostUsers: false\", which keelet does not support; use Default");
+        if (container->devices.count > 0 && pod_has_user_namespace(spec))
+                problem_error(problems, AT("%s.volumeDevices", pod_container_path(spec, container).text),
+                              NOT_WITH_USER_NAMESPACE);
+        if (container->unmasked_proc && !pod_has_user_namespace(spec))
+                problem_error(problems, AT("%s.procMount", path.text),
+                              "Unmasked needs \"hostUsers: false\"; add that, or use Default");
         validate_profiles(&container->security, path.text, problems);
 }
 
@@ -210,9 +209,12 @@ static void validate_sysctl(const PodSpec *spec, const StringPair *sysctl, Probl
 }
 
 void pod_validate_security(const PodSpec *spec, Problems *problems) {
-        if (wants_user_namespace(spec))
-                problem_refusal(problems, "spec.hostUsers",
-                                "user namespaces are not supported; remove this to run the pod");
+        if (pod_has_user_namespace(spec) && (spec->host_network || spec->host_pid || spec->host_ipc))
+                problem_error(problems,
+                              spec->host_network ? "spec.hostNetwork"
+                              : spec->host_pid   ? "spec.hostPID"
+                                                 : "spec.hostIPC",
+                              NOT_WITH_USER_NAMESPACE);
         validate_profiles(&spec->security, "spec.securityContext", problems);
         FOREACH_ITEM(sysctl, spec->sysctls)
                 validate_sysctl(spec, sysctl, problems);

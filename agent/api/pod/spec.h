@@ -29,6 +29,19 @@ typedef enum RestartPolicy {
 } RestartPolicy;
 extern const char *const restart_policy_names[];
 
+typedef enum RestartAction {
+        RESTART_ACTION_NONE,
+        RESTART_ACTION_CONTAINER,
+        RESTART_ACTION_ALL_CONTAINERS,
+} RestartAction;
+
+/* An entry of a container's restartPolicyRules. */
+typedef struct RestartRule {
+        RestartAction action;
+        bool is_negated; /* the operator is NotIn */
+        ARRAY(int64_t) exit_codes;
+} RestartRule;
+
 typedef enum PullPolicy {
         PULL_UNSET, /* replaced by defaulting */
         PULL_ALWAYS,
@@ -76,6 +89,7 @@ typedef enum VolumeType {
         VOLUME_SECRET,
         VOLUME_DOWNWARD_API,
         VOLUME_PROJECTED,
+        VOLUME_IMAGE,
         VOLUME_NFS,
         VOLUME_CLAIM,
         VOLUME_CSI,         /* inline, and deleted with the pod */
@@ -93,6 +107,9 @@ typedef enum HostPathType {
         HOST_PATH_BLOCK_DEVICE,
 } HostPathType;
 extern const char *const host_path_type_names[];
+
+/* In the order of CRI's enum Signal. */
+extern const char *const stop_signal_names[];
 
 typedef struct Port {
         int64_t container_port, host_port;
@@ -126,6 +143,9 @@ typedef struct Volume {
         ARRAY(Projection) projections;
         OptionalInt default_mode;
 
+        const char *image;
+        PullPolicy pull_policy;
+
         const char *nfs_server, *nfs_path;
         const char *csi_driver, *csi_fs_type, *csi_secret_name;
         StringMap csi_attributes;
@@ -153,7 +173,8 @@ typedef struct SharedSecurity {
         SeLinux selinux;
 } SharedSecurity;
 
-/* An entry of a pod's resourceClaims. Exactly one of claim_name and template_name is set. */
+/* An entry of a pod's resourceClaims. Exactly one of claim_name and template_name is set, except in the
+ * entry that keelet adds for status.extendedResourceClaimStatus. */
 typedef struct PodResourceClaim {
         const char *name, *claim_name, *template_name;
 } PodResourceClaim;
@@ -161,11 +182,13 @@ typedef struct PodResourceClaim {
 /* An entry of a container's resources.claims. Without a request, it means all of the claim's devices. */
 typedef struct ContainerResourceClaim {
         const char *name, *request;
+        const char *resource; /* the extended resource for which the scheduler made the claim; else NULL */
 } ContainerResourceClaim;
 
 typedef struct ContainerSpec {
         const char *name, *image, *working_dir;
-        const char *restart_policy;
+        const char *restart_policy; /* as written; see container_restart_policy() */
+        ARRAY(RestartRule) restart_rules;
         ContainerKind kind;
         PullPolicy pull_policy;
         StringList command, args;
@@ -182,6 +205,7 @@ typedef struct ContainerSpec {
 
         ProbeSpec probes[PROBE_KIND_COUNT];
         Handler post_start, pre_stop;
+        int stop_signal;          /* an index into stop_signal_names; 0 for the image's own */
         const char *message_path; /* of the termination message */
         bool message_from_logs;
 
@@ -237,7 +261,7 @@ typedef struct PodSpec {
         OptionalInt deadline_seconds;
         StringList readiness_gates;
         bool host_network, host_pid, host_ipc, share_process_namespace;
-        OptionalBool host_users; /* false is refused */
+        OptionalBool host_users;
         SharedSecurity security;
         ARRAY(int64_t) supplemental_groups;
         OptionalInt fs_group;
@@ -309,7 +333,7 @@ PodSpec *pod_spec_with_metadata(const PodSpec *admitted, const PodSpec *later, c
 void pod_spec_add_problems(PodSpec *spec, const Problems *problems);
 
 /* The object as written, with its identity, defaults and resolved classes filled in. Its status is gone,
- * but for an assigned pod's qosClass. */
+ * but for an assigned pod's qosClass and extendedResourceClaimStatus. */
 json_t *pod_spec_to_json(const PodSpec *spec);
 
 /* One of the pod's containers as written. NULL when out of memory. */
@@ -342,12 +366,18 @@ void pod_validate_final_resources(const PodSpec *spec, Problems *problems);
 /* Whether the container uses a ResourceClaim, or has a limit on an extended resource. */
 bool container_asks_for_devices(const ContainerSpec *container);
 bool pod_asks_for_devices(const PodSpec *spec);
+/* Whether the scheduler has met the pod's requests for an extended resource with a ResourceClaim. */
+bool pod_claims_extended_resource(const PodSpec *spec, const char *resource);
 
 /* Searches init, regular and ephemeral containers. */
 const ContainerSpec *pod_spec_find_container(const PodSpec *spec, const char *name);
 const Volume *pod_find_volume(const PodSpec *spec, const char *name);
 
 bool pod_has_empty_dir(const PodSpec *spec);
+
+static inline bool pod_has_user_namespace(const PodSpec *spec) {
+        return spec->host_users.set && !spec->host_users.value;
+}
 
 static inline bool volume_is_in_memory(const Volume *volume) {
         return volume->type == VOLUME_EMPTY_DIR && streq(volume->medium, "Memory");

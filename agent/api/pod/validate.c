@@ -76,12 +76,7 @@ static void validate_container(const PodSpec *spec, const ContainerSpec *contain
                 problem_error(problems, AT("%s.image", path.text), "\"%s\" contains white space; remove it",
                               container->image);
 
-        /* Other uses of restartPolicy are behind a feature gate, without which an API server silently drops
-         * the field. */
-        if (container->restart_policy && container->kind != CONTAINER_SIDECAR)
-                problem_refusal(
-                        problems, AT("%s.restartPolicy", path.text),
-                        "keelet honours this only as Always on an init container; use spec.restartPolicy");
+        container_validate_restart_rules(container, path.text, problems);
         if (spec->restart_policy == RESTART_NEVER &&
             (container->restarts_for_cpu || container->restarts_for_memory))
                 problem_error(

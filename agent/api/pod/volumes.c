@@ -39,6 +39,12 @@ static const Field host_path_fields[] = {
         {},
 };
 
+static const Field image_fields[] = {
+        FIELD("reference", parse_string, Volume, image),
+        FIELD("pullPolicy", parse_enum, Volume, pull_policy, .detail = pull_policy_names),
+        {},
+};
+
 static const Field nfs_fields[] = {
         FIELD("server", parse_string, Volume, nfs_server),
         FIELD("path", parse_string, Volume, nfs_path),
@@ -89,7 +95,7 @@ static void parse_unsupported(Decoder *decoder, const Field *field, const json_t
         volume->type = VOLUME_UNSUPPORTED;
         problem_refusal(
                 decoder->problems, decoder->path.text,
-                "keelet cannot mount this kind of volume yet; use emptyDir, hostPath, nfs, persistentVolumeClaim, ephemeral, csi, configMap, secret, downwardAPI or projected");
+                "keelet cannot mount this kind of volume yet; use emptyDir, hostPath, image, nfs, persistentVolumeClaim, ephemeral, csi, configMap, secret, downwardAPI or projected");
 }
 
 #define SOURCE(name_, type, table)                                                               \
@@ -104,6 +110,7 @@ const Field volume_fields[] = {
         FIELD("name", parse_string, Volume, name),
         SOURCE("emptyDir", VOLUME_EMPTY_DIR, empty_dir_fields),
         SOURCE("hostPath", VOLUME_HOST_PATH, host_path_fields),
+        SOURCE("image", VOLUME_IMAGE, image_fields),
         SOURCE("nfs", VOLUME_NFS, nfs_fields),
         SOURCE("persistentVolumeClaim", VOLUME_CLAIM, claim_fields),
         SOURCE("ephemeral", VOLUME_CLAIM, ephemeral_fields),
@@ -123,7 +130,6 @@ const Field volume_fields[] = {
         UNSUPPORTED("gcePersistentDisk"),
         UNSUPPORTED("gitRepo"),
         UNSUPPORTED("glusterfs"),
-        UNSUPPORTED("image"),
         UNSUPPORTED("iscsi"),
         UNSUPPORTED("photonPersistentDisk"),
         UNSUPPORTED("portworxVolume"),
@@ -196,6 +202,8 @@ static void validate_volume(const PodSpec *spec, const Volume *volume, const cha
                         "\"%s\" is not valid; use Memory, HugePages or one such as HugePages-2Mi, or leave it out",
                         volume->medium);
 
+        if (volume->type == VOLUME_IMAGE && !volume->image)
+                problem_error(problems, AT("%s.image.reference", path), "required; write an image's name");
         if (volume->type == VOLUME_NFS && !volume->nfs_server)
                 problem_error(problems, AT("%s.nfs.server", path),
                               "required; write a host's name or address");

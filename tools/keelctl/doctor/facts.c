@@ -318,7 +318,8 @@ static void read_resolver(Facts *facts) {
 
 bool facts_support_pod(const Facts *facts, const PodSpec *spec, PodAdmitResult *result) {
         return pod_is_supported(spec, facts->config, &facts->machine,
-                                facts->runtime.has_strict_groups || facts->runtime.problem, result);
+                                facts->runtime.problem ? &all_runtime_features : &facts->runtime.features,
+                                result);
 }
 
 int facts_gather(Facts *facts, const char *config, const char *kubeconfig) {

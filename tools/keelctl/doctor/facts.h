@@ -7,6 +7,7 @@
 #include "admission/support.h"
 #include "base/error.h"
 #include "config/config.h"
+#include "cri/features.h"
 #include "document/file-reports.h"
 #include "keelctl/doctor/flags.h"
 #include "kube-client/pki.h"
@@ -39,7 +40,7 @@ typedef struct RuntimeFacts {
         const char *problem; /* NULL if the runtime is ready */
         const char *name, *version, *socket, *network_problem;
         CgroupDriver driver;
-        bool has_strict_groups;
+        RuntimeFeatures features; /* with the default handler */
         const char *plugin_directory;
         StringList missing_plugins; /* that the CNI configuration names */
 } RuntimeFacts;

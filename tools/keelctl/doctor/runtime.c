@@ -78,7 +78,7 @@ int facts_ask_runtime(Facts *facts) {
                 .socket = arena_strdup(&facts->arena, runtime->socket_path),
                 .network_problem = arena_strdup(&facts->arena, runtime->network_problem),
                 .driver = runtime->cgroup_driver,
-                .has_strict_groups = runtime->has_strict_groups,
+                .features = runtime_features(runtime, NULL),
         };
         if (runtime->ready)
                 ask_about_plugins(facts, event, runtime);
