@@ -381,6 +381,10 @@ libagent_a_SOURCES = \
 	agent/eviction/memory/sensor.h \
 	agent/eviction/memory/tracker.c \
 	agent/eviction/memory/tracker.h \
+	agent/eviction/numa-monitor.c \
+	agent/eviction/numa-monitor.h \
+	agent/eviction/numa-shortage.c \
+	agent/eviction/numa-shortage.h \
 	agent/eviction/pinned.c \
 	agent/eviction/pinned.h \
 	agent/eviction/ranking.c \
@@ -1043,6 +1047,7 @@ UNIT_TESTS = \
 	tests/unit/test-margin \
 	tests/unit/test-memory-qos \
 	tests/unit/test-node-object \
+	tests/unit/test-numa-shortage \
 	tests/unit/test-observation \
 	tests/unit/test-out-of-memory \
 	tests/unit/test-ownership \

@@ -249,11 +249,13 @@ static void add_zoneinfo_line(const char *line, Zone *zone, KernelReserve *reser
         *zone = (Zone){};
 }
 
-/* The file has lines for each CPU in each zone, so it is read in pieces. */
-KernelReserve node_meter_reserve(const NodeMeter *meter) {
+/* The file has lines for each CPU in each zone, so it is read in pieces. An id of -1 stands for all nodes.
+ */
+KernelReserve node_meter_numa_reserve(const NodeMeter *meter, int id) {
         char piece[KERNEL_FILE_BYTES], line[256];
         KernelReserve reserve = {};
         size_t length = 0;
+        bool is_wanted = true;
         Zone zone = {};
         ssize_t size;
 
@@ -263,10 +265,17 @@ KernelReserve node_meter_reserve(const NodeMeter *meter) {
                         if (*p == '\n') {
                                 line[length] = '\0';
                                 length = 0;
-                                add_zoneinfo_line(line, &zone, &reserve);
+                                if (id >= 0 && startswith(line, "Node "))
+                                        is_wanted = number_after(line, "Node ") == id;
+                                if (is_wanted)
+                                        add_zoneinfo_line(line, &zone, &reserve);
                         } else if (length < sizeof(line) - 1)
                                 line[length++] = *p;
         return reserve;
+}
+
+KernelReserve node_meter_reserve(const NodeMeter *meter) {
+        return node_meter_numa_reserve(meter, -1);
 }
 
 int64_t node_meter_reclaimed(const NodeMeter *meter) {

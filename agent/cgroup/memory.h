@@ -96,6 +96,8 @@ typedef struct KernelReserve {
 } KernelReserve;
 
 KernelReserve node_meter_reserve(const NodeMeter *meter);
+/* The same for the zones of one NUMA node. */
+KernelReserve node_meter_numa_reserve(const NodeMeter *meter, int id);
 
 /* The total of pages reclaimed because the machine, rather than a cgroup, was full. */
 int64_t node_meter_reclaimed(const NodeMeter *meter);

@@ -6,6 +6,7 @@
 #include "eviction/decision-events.h"
 #include "logs/directory.h"
 #include "plugin/registry.h"
+#include "resource/topology-manager.h"
 
 static void on_node_change(void *userdata) {
         cluster_node_changed(((Agent *) userdata)->cluster);
@@ -158,7 +159,10 @@ int agent_init(Agent *agent, sd_event *event, const Config *config, const Machin
         const HousekeeperContext housekeeping = { &agent->node, pod_manager_view(agent->manager),
                                                   agent->history, &pod_manager_actions };
         agent->shutdown = node_shutdown_new(agent->manager);
-        if (!agent->shutdown || housekeeper_new(&housekeeping, &agent->housekeeper) < 0)
+        if (!agent->shutdown || housekeeper_new(&housekeeping, &agent->housekeeper) < 0 ||
+            numa_monitor_new(&housekeeping,
+                             topology_manager_assignments(resource_manager_topology(agent->resources)),
+                             &agent->numa_monitor) < 0)
                 return log_oom();
 
         const ClusterDependencies cluster = { agent->manager,
@@ -175,6 +179,7 @@ int agent_init(Agent *agent, sd_event *event, const Config *config, const Machin
 void agent_done(Agent *agent) {
         advisor_free(agent->advisor);
         node_shutdown_free(agent->shutdown);
+        numa_monitor_free(agent->numa_monitor);
         housekeeper_free(agent->housekeeper);
         agent->cluster = cluster_free(agent->cluster);
         pod_manager_free(agent->manager);

@@ -6,6 +6,7 @@
 #include "advice/advisor.h"
 #include "cluster/cluster.h"
 #include "eviction/disk/housekeeper.h"
+#include "eviction/numa-monitor.h"
 #include "manager/shutdown.h"
 #include "standalone/standalone.h"
 
@@ -30,6 +31,7 @@ typedef struct Agent {
         Cluster *cluster; /* NULL without a kubeconfig */
 
         Housekeeper *housekeeper;
+        NumaMonitor *numa_monitor; /* may be NULL */
         NodeShutdown *shutdown;
 } Agent;
 

@@ -80,8 +80,11 @@ static void describe_shortage(const json_t *record, DecisionText *text) {
         const json_t *shortage = json_object_get(record, "shortage");
         const char *scope = json_get_string(shortage, "scope") ?: scope_names[SCOPE_NODE];
         const json_t *observed = json_object_get(json_object_get(record, "situation"), scope);
-        const char *memory =
-                streq(scope, scope_names[SCOPE_NODE]) ? "Memory on the node" : "Memory in the pod tree";
+        const FieldPath on_numa_node =
+                field_path("Memory on NUMA node %s", strempty(json_get_string(shortage, "numaNodes")));
+        const char *memory = json_get_string(shortage, "numaNodes")  ? on_numa_node.text
+                             : streq(scope, scope_names[SCOPE_NODE]) ? "Memory on the node"
+                                                                     : "Memory in the pod tree";
         int64_t available = json_get_integer(observed, "available"),
                 threshold = json_get_integer(shortage, "threshold");
         ShortageKind kind = kind_of(record);
