@@ -906,6 +906,7 @@ MANUAL = \
 	docs/using/storage.md \
 	docs/using/topology.md \
 	docs/using/troubleshooting.md \
+	docs/using/user-namespaces.md \
 	docs/using/volumes.md
 
 nodist_man_MANS = docs/man/keelctl.1 docs/man/keelet-config.5 docs/man/keelet.8

@@ -156,6 +156,38 @@ def test_a_shared_claim_is_prepared_once_and_unprepared_after_both(ns):
     assert (calls("prepare"), calls("unprepare")) == (["shared"], ["shared"])
 
 
+def health(pod):
+    return [(status["name"], device["health"], device.get("message"))
+            for status in pod.container["allocatedResourcesStatus"] for device in status["resources"]]
+
+
+@full
+def test_the_status_follows_the_health_of_devices(ns):
+    kube.require_version(36)
+    ns.create(resource("ResourceClaim", "shared", spec=claim_spec("gpu")))
+    claimer, counter = add_user(ns, "claimer"), ns.add_pod("counter", user(limits={RESOURCE: 1}))
+    device = tell_drivers(ns)[1]["gpu"]
+    claimer.wait("its health", lambda: health(claimer) == [("claim:it", "Healthy", None)])
+    counter.wait("its health", lambda: health(counter) == [(RESOURCE, "Healthy", None)])
+
+    set_mode("gpu", f"sick-{device}")
+    set_mode("fpga", f"sick-{seen(counter)[0]}")
+    claimer.wait("the fault", lambda: health(claimer) == [("claim:it", "Unhealthy", "too hot")])
+    counter.wait("the fault", lambda: health(counter) == [(RESOURCE, "Unhealthy", None)])
+
+
+@full
+@keelet
+def test_an_extended_resource_from_a_device_class(ns):
+    kube.require_version(36)
+    pod = ns.add_pod("asker", user(limits={"deviceclass.resource.kubernetes.io/gpu": 1}), user("other"))
+    name, devices = tell_drivers(ns)
+    assert (seen(pod)[0], seen(pod, "other")) == (*devices.values(), ["end"])
+    pod.delete()
+    pod.wait_gone()
+    assert calls("prepare") == calls("unprepare") == [name]
+
+
 @full
 def test_a_pod_without_an_allocation_gets_nothing(ns):
     ns.create(resource("ResourceClaim", "shared", spec=claim_spec("gpu")))

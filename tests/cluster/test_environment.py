@@ -155,4 +155,12 @@ def test_a_pull_secret(ns, request):
     member.wait_ready().wait_event("Pulling", image)
     stranger.wait("a refusal",
                   lambda: stranger.container["state"]["waiting"]["reason"] in ("ErrImagePull", "ImagePullBackOff"))
+
+    if AGENT == "keelet":
+        # The runtime has the same content as a preloaded image, which from now on has a record too.
+        request.addfinalizer(lambda: node2.run("rm -r /var/lib/kubelet/image_manager"))
+        present = container(image=image, imagePullPolicy="Never")
+        ns.add_pod("again", present, on=node2, imagePullSecrets=[{"name": "registry"}]).wait_ready()
+        thief = ns.add_pod("thief", present, on=node2)
+        thief.wait("a refusal", lambda: thief.container["state"]["waiting"]["reason"] == "ErrImageNeverPull")
     node2.assert_journal_lacks(PASSWORD, auth)

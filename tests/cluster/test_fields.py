@@ -24,6 +24,8 @@ POD = {"containers": [MAIN], "serviceAccountName": "default"}
 # Values for the fields that take less than their schema allows, and for those whose first value asks for nothing.
 VALUES = {
     "Container.restartPolicy": "Always",
+    "ContainerRestartRule.action": "Restart",
+    "ContainerRestartRuleOnExitCodes.operator": "In",
     "ContainerPort.hostIP": "192.0.2.1",
     "ContainerResizePolicy.resourceName": "cpu",
     "ContainerResizePolicy.restartPolicy": "RestartContainer",
@@ -55,12 +57,14 @@ VALUES = {
 NEEDED = {
     "AppArmorProfile": ["localhostProfile"],
     "Container": ["image", "restartPolicy"],
+    "ContainerRestartRule": ["exitCodes"],
     "DownwardAPIVolumeFile": [("fieldRef", "resourceFieldRef")],
     "EnvFromSource": [("configMapRef", "secretRef")],
     "EnvVarSource": [("fieldRef", "resourceFieldRef", "configMapKeyRef", "secretKeyRef", "fileKeyRef")],
     "EphemeralContainer": ["image"],
     "EphemeralVolumeSource": ["volumeClaimTemplate"],
     "ExecAction": ["command"],
+    "ImageVolumeSource": ["reference"],
     "Lifecycle": ["preStop"],
     "LifecycleHandler": [("exec", "httpGet", "sleep", "tcpSocket")],
     "NodeSelectorRequirement": ["values"],
@@ -138,7 +142,7 @@ class Schema:
                 value, path = [value], f"{outer.field}[0].{path}"
             else:
                 path = f"{outer.field}.{path}"
-        referred_to = {"volumes": [{"name": "x"}], "runtimeClassName": "x",
+        referred_to = {"volumes": [{"name": "x"}], "runtimeClassName": "x", "os": {"name": "linux"},
                        "resourceClaims": [{"name": "x", "resourceClaimName": "x"}]}
         return POD | referred_to | {route[0].field: value}, f"spec.{path}"
 

@@ -31,7 +31,7 @@ ACCEPTED = [
                    "claim_of_local_volume_elsewhere", "nfs_lacks_the_path")],
     *[Accepted(case, "status[*].lastState.*", ADDED, "Keeps the run before in `lastState`")
       for case in ("on_failure_retries", "init_is_retried", "sandbox_dies", "sidecar_restarts_under_never")],
-    *[Accepted(case, path, ANY, "Refuses `hostUsers: false` by name")
+    *[Accepted(case, path, ANY, "Rejects it by name if the runtime lacks them")
       for case in ("user_namespace", "proc_mount_unmasked") for path in ("events.*", "cgroup", "status[main]",
                                                                          "status.containerStatuses")],
     Accepted("resize_*", "events.Warning Resize*", ADDED, "Also gives a warning event"),

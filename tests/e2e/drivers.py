@@ -101,7 +101,16 @@ class DraDriver(Driver):
                     "registered" if unpack(status, 1) == [1] else "refused") or b"")},
             f"k8s.io.kubelet.pkg.apis.dra.{self.version}.DRAPlugin": {
                 "NodePrepareResources": unary(lambda request, _: self.for_each(request, self.prepare)),
-                "NodeUnprepareResources": unary(lambda request, _: self.for_each(request, self.unprepare))}}
+                "NodeUnprepareResources": unary(lambda request, _: self.for_each(request, self.unprepare))},
+            "v1alpha1.DRAResourceHealth": {"NodeWatchResources": grpc.unary_stream_rpc_method_handler(self.watch)}}
+
+    def watch(self, _, context):
+        while context.is_active():
+            mode = self.mode
+            yield pack(*[(1, pack((1, pack((1, "pool"), (2, device))),
+                                  *([(2, 2), (5, "too hot")] if f"sick-{device}" in mode else [(2, 1)])))
+                         for device in (f"{self.name}-{number}" for number in range(3))])
+            time.sleep(1)
 
     def for_each(self, request, act):
         claims = [(texts(claim, 2)[0], texts(claim, 3)[0]) for claim in unpack(request, 1)]

@@ -174,3 +174,23 @@ def test_assignments_survive_a_reboot_and_are_shown(node):
     assert f"A {namespace.name}/second a 4-5 1 1 100Mi memory" in " ".join(drawing.split())
     described = " ".join(node.run(f"keelctl describe pod second -n {namespace.name}").split())
     assert "a gets 2 exclusive CPUs" in described and "a 4-5 1 1 100Mi memory" in described
+
+
+def test_a_pod_that_fills_the_numa_node_of_another_is_evicted(node):
+    kube.kubectl("delete", "pods", "--all", "--all-namespaces", "--force")
+    node.write_config(**POLICIES["single-numa-node"])
+    start(node, "keelet")
+    namespace = kube.Namespace("numa")
+    pinned = create(namespace, node, "pinned", {"a": {"cpu": 4000, "memory": 500}}).wait_ready()
+    assert [text.split()[3] for text in kernel_cpusets(node, [pinned]).values()] == ["1"]
+
+    # Its CPUs are on node 0, so it is bound to node 1 by hand. Unbound, it would go on to the other node unharmed.
+    filler = namespace.add_pod("filler", kube.container("until grep -q 'Mems_allowed_list:.1$' /proc/self/status; "
+                                                        "do sleep 1; done; exec hog grow 20"), on=node).wait_ready()
+    identity = filler.container["containerID"].removeprefix("containerd://")
+    node.run(f"echo 1 >$(find /sys/fs/cgroup -type d -name '*{identity}*')/cpuset.mems")
+
+    status = filler.wait_phase("Failed")
+    assert status["reason"] == "Evicted" and "NUMA node 1" in status["message"]
+    assert "Memory on NUMA node 1" in node.run("keelctl why filler -n " + namespace.name)
+    assert pinned.is_running() and node.run("grep ^oom_kill /proc/vmstat").split() == ["oom_kill", "0"]
