@@ -216,6 +216,8 @@ libagent_a_SOURCES = \
 	agent/cluster/node-object.h \
 	agent/cluster/node-report.c \
 	agent/cluster/node-report.h \
+	agent/cluster/pod-certificates.c \
+	agent/cluster/pod-certificates.h \
 	agent/cluster/pod-objects.c \
 	agent/cluster/pod-objects.h \
 	agent/cluster/pod-report.c \
@@ -231,6 +233,8 @@ libagent_a_SOURCES = \
 	agent/cluster/reported-status.h \
 	agent/cluster/resource-slices.c \
 	agent/cluster/resource-slices.h \
+	agent/cluster/trust-bundles.c \
+	agent/cluster/trust-bundles.h \
 	agent/cluster/volumes-in-use.c \
 	agent/cluster/volumes-in-use.h \
 	agent/config/apply.c \
@@ -456,6 +460,8 @@ libagent_a_SOURCES = \
 	agent/kube-client/outage.h \
 	agent/kube-client/pki.c \
 	agent/kube-client/pki.h \
+	agent/kube-client/pod-key.c \
+	agent/kube-client/pod-key.h \
 	agent/kube-client/request-stats.c \
 	agent/kube-client/request-stats.h \
 	agent/kube-client/retry.c \

@@ -129,9 +129,15 @@ static void refuse_token(void *userdata, const TokenRequest *request, const char
         problem_refusal(userdata, path, "a static pod cannot have a token; remove this to run the pod");
 }
 
+static void refuse_certificates(void *userdata, const char *path) {
+        problem_refusal(
+                userdata, path,
+                "a static pod cannot get certificates from an API server; remove this to run the pod");
+}
+
 static void check_cluster_fields(const PodSpec *spec, const LocalPolicy *policy, Problems *problems) {
         pod_visit_references(spec, &(ReferenceVisitor){ policy->in_cluster ? refuse_object : NULL,
-                                                        refuse_token, problems });
+                                                        refuse_token, problems, refuse_certificates });
         FOREACH_ITEM(volume, spec->volumes)
                 if (volume->type == VOLUME_CLAIM)
                         problem_refusal(

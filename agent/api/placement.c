@@ -43,7 +43,7 @@ const Field toleration_fields[] = {
         {},
 };
 
-static const Field requirement_fields[] = {
+const Field requirement_fields[] = {
         FIELD("key", parse_string, Requirement, key),
         FIELD("operator", parse_enum, Requirement, operator_, .detail = selector_operator_names),
         FIELD_ARRAY("values", Requirement, values, parse_text),

@@ -63,6 +63,7 @@ typedef struct Placement {
 
 /* affinity_fields decodes into a Placement, and the others into a Toleration and a Taint. */
 extern const Field affinity_fields[], toleration_fields[], taint_fields[];
+extern const Field requirement_fields[];
 FieldParser parse_node_selector; /* the required terms of a Placement */
 
 /* Warns of the fields in a static pod's spec that only a cluster's scheduler enforces. */

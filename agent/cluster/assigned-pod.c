@@ -3,7 +3,9 @@
 
 #include "cluster/assignment-checkpoint.h"
 #include "cluster/claims.h"
+#include "cluster/pod-certificates.h"
 #include "cluster/pod-objects.h"
+#include "cluster/trust-bundles.h"
 
 bool assigned_pod_is_of_other_node(const Pod *pod) {
         const PodSpec *spec = pod->record.spec;
@@ -39,6 +41,8 @@ static void get_objects(const Pod *pod, ReferencedObjects *objects) {
                 objects->metadata = &self->assignment->spec->metadata;
                 objects->find_object = objects_find;
                 objects->find_token = tokens_find;
+                objects->find_trust_bundles = trust_bundles_find;
+                objects->find_certificate = pod_certificates_find;
                 objects->userdata = self->assignment;
         } else if (self->checkpoint)
                 assignment_checkpoint_get_objects(self->checkpoint, objects);

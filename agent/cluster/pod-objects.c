@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "cluster/pod-objects.h"
 #include "base/log.h"
+#include "cluster/pod-certificates.h"
+#include "cluster/trust-bundles.h"
 
 /* The Node authorizer learns of a pod a moment after the node does, so the first refusals are ignored. */
 #define REFUSALS_EXPECTED 3
@@ -347,6 +349,8 @@ void pod_objects_release(RemotePod *remote) {
         }
 
         json_decref(TAKE_PTR(remote->account));
+        trust_bundles_release(remote);
+        pod_certificates_release(remote);
 
         FOREACH_ITEM(cached, remote->objects)
                 cached_object_unref(*cached);

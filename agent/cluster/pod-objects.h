@@ -15,6 +15,6 @@ int account_fetch(RemotePod *remote, const AccountRequest *request, AccountHandl
                   AccountFetch **handle);
 void account_fetch_cancel(AccountFetch *fetch);
 
-/* For a pod that has finished or is gone: drops its tokens, fails its fetches, and ends the watches that no
- * other pod needs. */
+/* For a pod that has finished or is gone: drops its tokens and certificates, fails its fetches, and ends the
+ * watches that no other pod needs. */
 void pod_objects_release(RemotePod *remote);

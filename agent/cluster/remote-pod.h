@@ -23,6 +23,9 @@ typedef struct RemotePod {
         LIST_HEAD(, AccountFetch) account_fetches;
         json_t *account; /* the ServiceAccount as it was last fetched, for use in an outage */
 
+        bool uses_trust_bundles;                     /* see trust-bundles.h */
+        ARRAY(struct PodCertificate *) certificates; /* see pod-certificates.h */
+
         /* For pod-report.c. */
         ReportedStatus reported;
         Digest sending, sent; /* digests of the status that the node computed */
@@ -38,7 +41,8 @@ typedef struct RemotePod {
 typedef struct RemotePods {
         ClusterContext *cluster;
         TAILQ_HEAD(, RemotePod) all;
-        LIST_HEAD(, CachedObject) objects; /* see pod-objects.h */
+        LIST_HEAD(, CachedObject) objects;  /* see pod-objects.h */
+        struct TrustBundles *trust_bundles; /* NULL while no pod uses any */
 
         Watch *watch;
         bool listed;

@@ -164,19 +164,41 @@ static int64_t common_user(const PodSpec *spec) {
         return common;
 }
 
-/* A token gets mode 0600 if the spec says who reads it, by a shared runAsUser or by an fsGroup. */
-static int add_token(Builder *builder, const Projection *projection) {
+/* A credential gets mode 0600 if the spec says who reads it, by a shared runAsUser or by an fsGroup. A NULL
+ * path adds nothing. */
+static int add_credential(Builder *builder, const char *path, const char *text) {
         const PodSpec *spec = builder->objects->spec;
-        PayloadFile file = { .path = projection->token_path, .owner = common_user(spec) };
-        int r = referenced_token_find(builder->objects, &projection->token, &file.data, builder->error);
+        PayloadFile file = { path, text, strlen(strempty(text)), .owner = common_user(spec) };
 
-        if (r < 0)
-                return r;
-
-        file.size = strlen(file.data);
+        if (!text)
+                return error_set(builder->error, -ENOMEM, "%m");
         file.mode =
                 file.owner >= 0 || spec->fs_group.set ? 0600 : (mode_t) builder->volume->default_mode.value;
-        return add_file(builder, file);
+        return path ? add_file(builder, file) : 0;
+}
+
+static int add_token(Builder *builder, const Projection *projection) {
+        const char *token;
+        int r = referenced_token_find(builder->objects, &projection->token, &token, builder->error);
+
+        return r < 0 ? r : add_credential(builder, projection->path, token);
+}
+
+static int add_certificates(Builder *builder, const Projection *projection, PemFinder find) {
+        const PodCertificateSpec *paths = &projection->certificate;
+        ProjectedPem pem;
+        int r;
+
+        if (!find)
+                return error_set(builder->error, -ENOENT, "only an API server can provide certificates");
+        r = find(builder->objects->userdata, builder->arena, builder->volume, projection, &pem,
+                 builder->error);
+        if (r < 0)
+                return r;
+        if (!pem.key)
+                return add_credential(builder, projection->path, pem.certificates);
+        return add_credential(builder, paths->key_path, pem.key) ?: add_credential(builder, paths->chain_path, pem.certificates) ?:
+               add_credential(builder, paths->bundle_path, arena_printf(builder->arena, "%s%s", pem.key, pem.certificates));
 }
 
 static int compare_pending_files(const void *a, const void *b) {
@@ -234,6 +256,12 @@ int payload_build(Arena *arena, const ReferencedObjects *objects, const Volume *
                         break;
                 case PROJECTION_TOKEN:
                         r = add_token(&builder, projection);
+                        break;
+                case PROJECTION_TRUST_BUNDLE:
+                        r = add_certificates(&builder, projection, objects->find_trust_bundles);
+                        break;
+                case PROJECTION_CERTIFICATE:
+                        r = add_certificates(&builder, projection, objects->find_certificate);
                         break;
                 }
         }

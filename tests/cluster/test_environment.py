@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from host import wait_for
+from host import AGENT, wait_for
 from kube import IMAGE, container, mounts, resource
 from nodes import ADDRESS, MIB, node1, node2
 

@@ -17,6 +17,7 @@ from host import TOP, CommandError, run
 
 HONOURED, REFUSED, NO_CONCERN = VERDICTS = "Honoured", "Refused", "Of no concern"
 CORE = "io.k8s.api.core.v1."
+META = "io.k8s.apimachinery.pkg.apis.meta.v1."
 
 MAIN = {"name": "main", "image": "i"}
 POD = {"containers": [MAIN], "serviceAccountName": "default"}
@@ -33,10 +34,12 @@ VALUES = {
     "EphemeralContainer.targetContainerName": "main",
     "HostAlias.ip": "192.0.2.1",
     "HostPathVolumeSource.path": "/x",
+    "LabelSelectorRequirement.operator": "In",
     "NFSVolumeSource.path": "/x",
     "NodeSelectorRequirement.operator": "In",
     "NodeSelectorTerm.matchFields": [{"key": "metadata.name", "operator": "In", "values": ["x"]}],
     "ObjectFieldSelector.fieldPath": "metadata.name",
+    "PodCertificateProjection.keyType": "ED25519",
     "PodDNSConfig.nameservers": ["192.0.2.1"],
     "PodOS.name": "linux",
     "PodSecurityContext.seLinuxChangePolicy": "Recursive",
@@ -90,7 +93,7 @@ Step = namedtuple("Step", "type field")
 
 class Schema:
     def __init__(self, document):
-        self.types = {name.removeprefix(CORE): body for name, body in document["components"]["schemas"].items()}
+        self.types = {name.removeprefix(CORE).removeprefix(META): body for name, body in document["components"]["schemas"].items()}
 
     def fields(self, type_):
         return self.types[type_].get("properties", {})
@@ -99,7 +102,7 @@ class Schema:
     def referent(schema):
         """The type of a value, or of its items."""
         schema = schema.get("items", schema)
-        return schema.get("allOf", [schema])[0].get("$ref", "").rpartition("/")[2].removeprefix(CORE)
+        return schema.get("allOf", [schema])[0].get("$ref", "").rpartition("/")[2].removeprefix(CORE).removeprefix(META)
 
     def routes(self, page):
         """For each type that honoured fields lead to, the shortest way there from PodSpec."""

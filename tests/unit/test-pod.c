@@ -261,8 +261,6 @@ static void test_refusals(void **state) {
                 { PROJECTED("serviceAccountToken: {path: t}"), "spec.serviceAccountName", "required" },
                 { "serviceAccount: a/b, " PROJECTED("serviceAccountToken: {path: t}"),
                   "spec.serviceAccountName", "no service account can" },
-                { PROJECTED("clusterTrustBundle: {path: p}"), S0 ".clusterTrustBundle", "remove it" },
-                { PROJECTED("podCertificate: {keyPath: p}"), S0 ".podCertificate", "remove it" },
                 { VOLUME("iscsi: {}"), "spec.volumes[0].iscsi", "cannot mount" },
                 { ONE_CONTAINER(LIMITS("kubernetes.io/x: 1")), C0 ".resources.limits.kubernetes.io/x",
                   "cannot enforce" },

@@ -23,9 +23,9 @@ static void check_volume(const PodSpec *spec, const Volume *volume, Problems *pr
                 problem_refusal(problems, path.text, "names nothing to mount");
 
         FOREACH_ITEM(projection, volume->projections) {
-                if (projection->type == PROJECTION_TOKEN &&
-                    !volume_file_path_is_valid(projection->token_path))
-                        refuse_path(projection_path(spec, volume, projection).text, projection->token_path,
+                if ((projection->type == PROJECTION_TOKEN || projection->type == PROJECTION_TRUST_BUNDLE) &&
+                    !volume_file_path_is_valid(projection->path))
+                        refuse_path(projection_path(spec, volume, projection).text, projection->path,
                                     problems);
                 FOREACH_ITEM(item, projection->items)
                         if (!volume_file_path_is_valid(item->path))

@@ -191,36 +191,78 @@ static const Field token_projection_fields[] = {
         FIELD("audience", parse_string, Projection, token.audience),
         FIELD("expirationSeconds", parse_int, Projection, token.seconds, .min = 600,
               .max = INT64_C(1) << 32),
-        FIELD("path", parse_string, Projection, token_path),
+        FIELD("path", parse_string, Projection, path),
         {},
 };
 
+static const Field label_selector_fields[] = {
+        FIELD("matchLabels", parse_string_map, TrustBundleSelector, match_labels),
+        FIELD_ARRAY("matchExpressions", TrustBundleSelector, match_expressions.labels, parse_object,
+                    .detail = requirement_fields),
+        {},
+};
+
+static void parse_label_selector(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        ((TrustBundleSelector *) target)->has_label_selector = true;
+        schema_decode(decoder, label_selector_fields, value, target);
+}
+
+static const Field trust_bundle_projection_fields[] = {
+        FIELD("name", parse_string, Projection, trust_bundle.name),
+        FIELD("signerName", parse_string, Projection, trust_bundle.signer_name),
+        FIELD("labelSelector", parse_label_selector, Projection, trust_bundle),
+        FIELD("optional", parse_bool, Projection, trust_bundle.optional),
+        FIELD("path", parse_string, Projection, path),
+        {},
+};
+
+static const char *const key_type_names[] = { "RSA3072",   "RSA4096", "ECDSAP256", "ECDSAP384",
+                                              "ECDSAP521", "ED25519", NULL };
+
+static const Field certificate_projection_fields[] = {
+        FIELD("signerName", parse_string, Projection, certificate.signer_name),
+        FIELD("keyType", parse_enum, Projection, certificate.key_type, .detail = key_type_names),
+        FIELD("maxExpirationSeconds", parse_optional_int, Projection, certificate.max_seconds, .min = 1,
+              .max = INT32_MAX),
+        FIELD("userAnnotations", parse_string_map, Projection, certificate.annotations),
+        FIELD("credentialBundlePath", parse_string, Projection, certificate.bundle_path),
+        FIELD("keyPath", parse_string, Projection, certificate.key_path),
+        FIELD("certificateChainPath", parse_string, Projection, certificate.chain_path),
+        {},
+};
+
+/* The field's detail points to the ProjectionType. */
 static void parse_projection_body(Decoder *decoder, const Field *field, const json_t *value, void *target) {
         Projection *projection = target;
 
-        projection->type = field->detail == object_projection_fields  ? PROJECTION_OBJECT
-                           : field->detail == token_projection_fields ? PROJECTION_TOKEN
-                                                                      : PROJECTION_DOWNWARD;
+        projection->type = *(const ProjectionType *) field->detail;
         projection->object.kind = kind_of_field(field);
-        parse_object(decoder, field, value, projection);
+        schema_decode(decoder, field->nested, value, projection);
 }
 
+#define PROJECTION(name_, type, table)                                         \
+        {                                                                      \
+                .name = (name_), .parse = parse_projection_body,               \
+                .detail = &(const ProjectionType){ (type) }, .nested = (table) \
+        }
+
+static const Field projection_fields[] = {
+        PROJECTION("configMap", PROJECTION_OBJECT, object_projection_fields),
+        PROJECTION("secret", PROJECTION_OBJECT, object_projection_fields),
+        PROJECTION("downwardAPI", PROJECTION_DOWNWARD, downward_projection_fields),
+        PROJECTION("serviceAccountToken", PROJECTION_TOKEN, token_projection_fields),
+        PROJECTION("clusterTrustBundle", PROJECTION_TRUST_BUNDLE, trust_bundle_projection_fields),
+        PROJECTION("podCertificate", PROJECTION_CERTIFICATE, certificate_projection_fields),
+        {},
+};
+
 static void parse_projection(Decoder *decoder, const Field *field, const json_t *value, void *target) {
-        static const Field fields[] = {
-                { "configMap", parse_projection_body, .detail = object_projection_fields },
-                { "secret", parse_projection_body, .detail = object_projection_fields },
-                { "downwardAPI", parse_projection_body, .detail = downward_projection_fields },
-                { "serviceAccountToken", parse_projection_body, .detail = token_projection_fields },
-                FIELD_REFUSED("clusterTrustBundle"),
-                FIELD_REFUSED("podCertificate"),
-                {},
-        };
         unsigned n_sources = 0;
 
         ((Projection *) target)->type = PROJECTION_DOWNWARD;
-        schema_decode(decoder, fields, value, target);
+        schema_decode(decoder, projection_fields, value, target);
 
-        for (const Field *source = fields; source->name; source++)
+        for (const Field *source = projection_fields; source->name; source++)
                 n_sources += json_is_object(json_object_get(value, source->name));
         if (n_sources > 1)
                 decoder_error(decoder, "has more than one source; make each an entry of its own");

@@ -136,8 +136,8 @@ static void validate_projection(const PodSpec *spec, const Volume *volume, const
                         &projection->object,
                         AT("%s.%s", owner.text, volume->type == VOLUME_SECRET ? "secretName" : "name"),
                         problems);
-        if (projection->type == PROJECTION_TOKEN)
-                validate_file_path(projection->token_path, owner.text, problems);
+        if (projection->type == PROJECTION_TOKEN || projection->type == PROJECTION_TRUST_BUNDLE)
+                validate_file_path(projection->path, owner.text, problems);
 
         FOREACH_ITEM(item, projection->items) {
                 FieldPath path = field_path("%s.items[%td]", owner.text, item - projection->items.items);

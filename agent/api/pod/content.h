@@ -3,6 +3,7 @@
 #pragma once
 
 #include "api/data-object.h"
+#include "api/placement.h"
 
 /* What fieldRef or resourceFieldRef names. */
 typedef struct DownwardSelector {
@@ -35,10 +36,39 @@ typedef struct TokenRequest {
         int64_t seconds;
 } TokenRequest;
 
+/* What a clusterTrustBundle source names: one bundle, or those of a signer that have certain labels. */
+typedef struct TrustBundleSelector {
+        const char *name, *signer_name;
+        bool has_label_selector; /* without one, no bundle of the signer is selected */
+        StringMap match_labels;
+        SelectorTerm match_expressions;
+        bool optional;
+} TrustBundleSelector;
+
+typedef enum KeyType {
+        KEY_RSA_3072,
+        KEY_RSA_4096,
+        KEY_ECDSA_P256,
+        KEY_ECDSA_P384,
+        KEY_ECDSA_P521,
+        KEY_ED25519,
+} KeyType;
+
+/* A podCertificate source. Any of its paths may be NULL. */
+typedef struct PodCertificateSpec {
+        const char *signer_name;
+        KeyType key_type;
+        OptionalInt max_seconds;
+        StringMap annotations;
+        const char *bundle_path, *key_path, *chain_path;
+} PodCertificateSpec;
+
 typedef enum ProjectionType {
         PROJECTION_OBJECT,
         PROJECTION_DOWNWARD,
         PROJECTION_TOKEN,
+        PROJECTION_TRUST_BUNDLE,
+        PROJECTION_CERTIFICATE,
 } ProjectionType;
 
 typedef struct ProjectedItem {
@@ -55,5 +85,7 @@ typedef struct Projection {
         ObjectRef object;
         ARRAY(ProjectedItem) items; /* none means all of an object's keys */
         TokenRequest token;
-        const char *token_path;
+        TrustBundleSelector trust_bundle;
+        PodCertificateSpec certificate;
+        const char *path; /* of a token or a trust bundle */
 } Projection;

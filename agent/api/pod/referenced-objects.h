@@ -13,6 +13,14 @@
 typedef int (*ObjectFinder)(void *userdata, const ObjectRef *ref, const DataObject **ret, Error *error);
 typedef int (*TokenFinder)(void *userdata, const TokenRequest *request, const char **ret, Error *error);
 
+/* The PEM text for a clusterTrustBundle or a podCertificate source of one of the pod's volumes. Only the
+ * latter has a key. */
+typedef struct ProjectedPem {
+        const char *certificates, *key;
+} ProjectedPem;
+typedef int (*PemFinder)(void *userdata, Arena *arena, const Volume *volume, const Projection *projection,
+                         ProjectedPem *ret, Error *error);
+
 typedef struct ReferencedObjects {
         const PodSpec *spec;
         const Metadata *metadata; /* the latest, since labels and annotations can change */
@@ -26,6 +34,7 @@ typedef struct ReferencedObjects {
         /* NULL for a pod that refers to nothing. */
         ObjectFinder find_object;
         TokenFinder find_token;
+        PemFinder find_trust_bundles, find_certificate;
         void *userdata;
         /* The finders answer from a checkpoint that keelet saved before its restart. That is enough for
          * variables, but not for volumes. */

@@ -8,10 +8,13 @@ const char *object_kind_field(ObjectKind kind) {
 }
 
 FieldPath projection_path(const PodSpec *spec, const Volume *volume, const Projection *projection) {
-        const char *source = projection->type == PROJECTION_OBJECT
-                                     ? object_kind_field(projection->object.kind)
-                             : projection->type == PROJECTION_TOKEN ? "serviceAccountToken"
-                                                                    : "downwardAPI";
+        static const char *const fields[] = {
+                [PROJECTION_DOWNWARD] = "downwardAPI",
+                [PROJECTION_TOKEN] = "serviceAccountToken",
+                [PROJECTION_TRUST_BUNDLE] = "clusterTrustBundle",
+                [PROJECTION_CERTIFICATE] = "podCertificate",
+        };
+        const char *source = fields[projection->type] ?: object_kind_field(projection->object.kind);
 
         if (volume->type != VOLUME_PROJECTED)
                 return field_path("spec.volumes[%td].%s", volume - spec->volumes.items, source);
@@ -52,5 +55,7 @@ void pod_visit_references(const PodSpec *spec, const ReferenceVisitor *visitor) 
                                 visit_object(visitor, &projection->object, path.text);
                         else if (projection->type == PROJECTION_TOKEN && visitor->token)
                                 visitor->token(visitor->userdata, &projection->token, path.text);
+                        else if (projection->type >= PROJECTION_TRUST_BUNDLE && visitor->certificates)
+                                visitor->certificates(visitor->userdata, path.text);
                 }
 }

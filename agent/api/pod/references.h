@@ -1,14 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Lists the ConfigMaps, Secrets and service account tokens that a pod refers to. */
+/* Lists the ConfigMaps, Secrets, service account tokens and certificates that a pod refers to. */
 #pragma once
 
 #include "api/pod/spec.h"
 
-/* Either callback may be NULL. The path is the field's, and lasts only for the call. */
+/* Any callback may be NULL. The path is the field's, and lasts only for the call. */
 typedef struct ReferenceVisitor {
         void (*object)(void *userdata, const ObjectRef *ref, const char *path);
         void (*token)(void *userdata, const TokenRequest *request, const char *path);
         void *userdata;
+        void (*certificates)(void *userdata,
+                             const char *path); /* a clusterTrustBundle or a podCertificate */
 } ReferenceVisitor;
 
 /* Calls back for each reference that the pod makes, repeats included. Invalid names are left out, so those

@@ -6,17 +6,16 @@
 #define RULES_MAX 20U
 #define EXIT_CODES_MAX 255U
 
-static void parse_exit_codes(Decoder *decoder, const Field *field, const json_t *value, void *target) {
-        static const char *const operators[] = { "In", "NotIn", NULL };
-        static const Field exit_code_field = { .parse = parse_int, .min = INT32_MIN, .max = INT32_MAX };
-        static const Field fields[] = {
-                FIELD("operator", parse_choice, RestartRule, is_negated, .detail = operators),
-                { "values", parse_array, offsetof(RestartRule, exit_codes), &exit_code_field,
-                  .item_size = sizeof(int64_t) },
-                {},
-        };
+static const char *const operator_names[] = { "In", "NotIn", NULL };
 
-        schema_decode(decoder, fields, value, target);
+static const Field exit_codes_fields[] = {
+        FIELD("operator", parse_choice, RestartRule, is_negated, .detail = operator_names),
+        FIELD_ARRAY("values", RestartRule, exit_codes, parse_int, .min = INT32_MIN, .max = INT32_MAX),
+        {},
+};
+
+static void parse_exit_codes(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        schema_decode(decoder, exit_codes_fields, value, target);
         schema_require(decoder, value, "operator", "use In or NotIn");
         if (((RestartRule *) target)->exit_codes.count > EXIT_CODES_MAX)
                 decoder_error(decoder, "more than %u values; use NotIn, or another rule", EXIT_CODES_MAX);
