@@ -424,6 +424,8 @@ libagent_a_SOURCES = \
 	agent/image/gc-policy.h \
 	agent/image/gc.c \
 	agent/image/gc.h \
+	agent/image/intent-resolver.c \
+	agent/image/intent-resolver.h \
 	agent/image/node-credentials.c \
 	agent/image/node-credentials.h \
 	agent/image/provider-cache.c \

@@ -88,7 +88,9 @@ DataObject *data_object_decode(ObjectKind kind, const json_t *json) {
 }
 
 json_t *data_object_to_json(ObjectKind kind, const DataObject *object) {
-        _cleanup_json_ json_t *json = json_pack("{s:s*}", "type", object->type);
+        _cleanup_json_ json_t *json = json_pack(
+                "{s:s*, s:o*}", "type", object->type, "metadata",
+                object->name ? json_pack("{s:s, s:s*}", "name", object->name, "uid", object->uid) : NULL);
 
         FOREACH_ITEM(item, object->items) {
                 bool base64 = kind == OBJECT_SECRET || item->binary;

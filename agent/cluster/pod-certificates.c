@@ -101,10 +101,14 @@ static const char *metadata_text(const json_t *object, const char *key) {
 static void on_account(void *userdata, const ApiReply *reply) {
         PodCertificate *self = userdata;
 
-        if (reply->body && text_replace(&self->account_uid, metadata_text(reply->body, "uid")) >= 0)
-                go_to(self, STAGE_CREATE, 0);
-        else
+        if (!reply->body || text_replace(&self->account_uid, metadata_text(reply->body, "uid")) < 0) {
                 call_failed(self, reply);
+                return;
+        }
+
+        /* The back-off stays, since it may be from creating the request. */
+        self->stage = STAGE_CREATE;
+        timer_set(&self->timer, 0);
 }
 
 /* NULL while there is no Node. */
@@ -149,6 +153,7 @@ static void on_created(void *userdata, const ApiReply *reply) {
         }
         if (reply->status == API_NOT_FOUND)
                 self->api_version = (self->api_version + 1) % ELEMENTSOF(api_versions);
+        self->stage = STAGE_ACCOUNT; /* which may have been made anew */
         call_failed(self, reply);
 }
 

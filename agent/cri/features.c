@@ -22,5 +22,5 @@ RuntimeFeatures runtime_features_of_version(const char *name, const char *versio
                                 .image_sub_paths = strverscmp(version, known[i].image_sub_paths) >= 0,
                                 .stop_signals = strverscmp(version, known[i].stop_signals) >= 0,
                         };
-        return (RuntimeFeatures){ .image_volumes = true, .image_sub_paths = true, .stop_signals = true };
+        return (RuntimeFeatures){ .image_volumes = name, .image_sub_paths = name, .stop_signals = name };
 }

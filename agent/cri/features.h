@@ -13,7 +13,8 @@ typedef struct RuntimeFeatures {
         bool image_volumes, image_sub_paths, stop_signals;
 } RuntimeFeatures;
 
-/* Sets only the features that follow from the version. A runtime that keelet does not know has them all. */
+/* Sets only the features that follow from the version. A runtime that keelet does not know has them all, and
+ * one that has not given its name yet has none. */
 RuntimeFeatures runtime_features_of_version(const char *name, const char *version);
 
 /* For decisions that are made before the runtime is asked. */

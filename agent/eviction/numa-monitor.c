@@ -11,6 +11,7 @@
 #define INTERVAL_MIN_USEC (250 * USEC_PER_MSEC)
 #define INTERVAL_MAX_USEC (2 * USEC_PER_SEC)
 #define RESERVES_USEC USEC_PER_MINUTE
+#define RELEASE_USEC (10 * USEC_PER_SEC) /* for a killed pod to free its memory */
 
 struct NumaMonitor {
         HousekeeperContext context;
@@ -110,7 +111,9 @@ static bool scan_pods(Scan *scan) {
         size_t count = 1;
 
         FOREACH_POD_VIEW(pod, view->pods) {
-                if (pod->state->stop_reason == POD_STOP_EVICTED && pod->state->cgroup != SETUP_ABSENT)
+                if (pod->state->stop_reason == POD_STOP_EVICTED &&
+                    clock_monotonic() < pod->state->stop_deadline + RELEASE_USEC &&
+                    read_bytes_on_nodes(pod, &scan->ids) > 0)
                         return false;
                 count++;
         }

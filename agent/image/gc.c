@@ -295,6 +295,11 @@ static void on_containers(void *userdata, const GrpcReply *reply) {
                         (void) json_object_set_new_nocheck(run->used, names[j],
                                                            json_integer(clock_monotonic()));
         }
+        FOREACH_POD_VIEW(pod, run->gc->view->pods)
+                FOREACH_ITEM(container, pod->state->containers)
+                        FOREACH_JSON_MEMBER(volume, id, container->volume_images)
+                                (void) json_object_set_new(run->used, json_string_value(id),
+                                                           json_integer(clock_monotonic()));
         call_runtime(run, &cri_list_images, &(Cri__Empty) CRI__EMPTY__INIT, on_images);
 }
 

@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "image/pull-record-files.h"
 
+#include <fcntl.h>
+#include <inttypes.h>
 #include <pthread.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
@@ -12,6 +15,9 @@
 
 /* A younger record may be of an image that was pulled after the runtime made its list. */
 #define PRUNE_AGE_SEC 600
+
+/* A runtime may store an image just after its pull was cancelled. */
+#define LEFT_OVER_AGE_SEC 5
 
 static FilePath file_name(const char *key) {
         return file_path("sha256-%s", text_sha256(key).hex);
@@ -26,18 +32,59 @@ static int save(const char *directory, const char *key, const json_t *json, Erro
         return r < 0 ? error_set(error, r, "cannot write to %s: %m", directory) : 0;
 }
 
-int pull_intent_save(const char *root, const char *owner, const char *image, Error *error) {
-        _cleanup_json_ json_t *intent = json_pack("{s:s, s:s, s:s}", "apiVersion", PULL_RECORD_API_VERSION,
-                                                  "kind", "ImagePullIntent", "image", image);
+static bool is_older(const char *path, int64_t seconds) {
+        struct stat status;
 
-        return save(FILE_PATH(INTENTS, root), owner, intent, error);
+        return stat(path, &status) >= 0 &&
+               llabs(clock_realtime() / USEC_PER_SEC - status.st_mtime) > seconds;
 }
 
-void pull_intent_remove(const char *root, const char *owner) {
-        (void) unlink(FILE_PATH(INTENTS "/%s", root, file_name(owner).text));
+int pull_intent_save(const char *root, const char *image, const char *present_id, PullIntent *ret,
+                     Error *error) {
+        _cleanup_json_ json_t *intent =
+                json_pack("{s:s, s:s, s:s, s:s*}", "apiVersion", PULL_RECORD_API_VERSION, "kind",
+                          "ImagePullIntent", "image", image, "presentImageRef", present_id);
+        FieldPath key = field_path("%" PRIi64 " %" PRIu32, clock_realtime(),
+                                   arc4random()); /* pulls of one image may overlap */
+        int r = save(FILE_PATH(INTENTS, root), key.text, intent, error);
+
+        if (r < 0)
+                return r;
+        ret->path = text_printf(INTENTS "/%s", root, file_name(key.text).text);
+        ret->fd = open(strempty(ret->path), O_RDONLY | O_CLOEXEC);
+        return ret->fd < 0 || flock(ret->fd, LOCK_SH) < 0
+                       ? error_set(error, -errno, "cannot lock the intent to pull: %m")
+                       : 0;
 }
 
-bool pull_intent_exists(const char *root, const json_t *names) {
+void pull_intent_done(PullIntent *intent, bool is_settled) {
+        if (!intent->path)
+                return;
+        (void) (is_settled ? unlink(intent->path) : futimens(intent->fd, NULL));
+        intent->fd = safe_close(intent->fd);
+        free(TAKE_PTR(intent->path));
+}
+
+json_t *image_names(const Cri__Image *image) {
+        json_t *names = json_array();
+
+        for (size_t i = 0; i < image->n_repo_tags; i++)
+                json_append(&names, json_text(image->repo_tags[i]));
+        for (size_t i = 0; i < image->n_repo_digests; i++)
+                json_append(&names, json_text(image->repo_digests[i]));
+        return names;
+}
+
+static bool intent_covers(const json_t *intent, const char *id, const json_t *names) {
+        const char *image = json_get_string(intent, "image");
+
+        FOREACH_JSON(name, names)
+                if (image && image_names_equal(image, json_string_value(name)))
+                        return !streq(json_get_string(intent, "presentImageRef"), id);
+        return false;
+}
+
+bool pull_intent_exists(const char *root, const char *id, const json_t *names) {
         _cleanup_(names_done) Names files = {};
 
         if (directory_list(FILE_PATH(INTENTS, root), &files) < 0)
@@ -45,13 +92,44 @@ bool pull_intent_exists(const char *root, const json_t *names) {
         FOREACH_ITEM(file, files) {
                 _cleanup_json_ json_t *intent =
                         json_load_file(FILE_PATH(INTENTS "/%s", root, *file), 0, NULL);
-                const char *image = json_get_string(intent, "image");
 
-                FOREACH_JSON(name, names)
-                        if (image && image_names_equal(image, json_string_value(name)))
-                                return true;
+                if (intent_covers(intent, id, names))
+                        return true;
         }
         return false;
+}
+
+json_t *pull_intents_left_over(const char *root) {
+        _cleanup_(names_done) Names files = {};
+        _cleanup_json_ json_t *paths = json_array();
+
+        (void) directory_list(FILE_PATH(INTENTS, root), &files);
+        FOREACH_ITEM(file, files) {
+                FilePath path = file_path(INTENTS "/%s", root, *file);
+                _cleanup_close_ int fd = open(path.text, O_RDONLY | O_CLOEXEC);
+
+                if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) >= 0 && is_older(path.text, LEFT_OVER_AGE_SEC))
+                        json_append(&paths, json_string(path.text));
+        }
+        return json_array_size(paths) > 0 ? TAKE_PTR(paths) : NULL;
+}
+
+void pull_intents_resolve(const char *root, const json_t *paths, const Cri__ListImagesResponse *present) {
+        FOREACH_JSON(path, paths) {
+                _cleanup_json_ json_t *intent = json_load_file(json_string_value(path), 0, NULL);
+                int r = 0;
+
+                for (size_t i = 0; i < present->n_images && r >= 0; i++) {
+                        const Cri__Image *image = present->images[i];
+                        _cleanup_json_ json_t *names = image_names(image);
+
+                        if (intent_covers(intent, image->id, names))
+                                r = pull_record_save(root, image->id, json_get_string(intent, "image"),
+                                                     &(PullAccess){}, &(Error){});
+                }
+                if (r >= 0)
+                        (void) unlink(json_string_value(path));
+        }
 }
 
 bool pull_record_load(const char *root, const char *id, json_t **ret) {
@@ -90,10 +168,8 @@ void pull_records_prune(const char *root, const Cri__ListImagesResponse *present
         (void) directory_list(FILE_PATH(RECORDS, root), &files);
         FOREACH_ITEM(file, files) {
                 FilePath path = file_path(RECORDS "/%s", root, *file);
-                struct stat status;
 
-                if (!text_map_get(&kept, *file) && stat(path.text, &status) >= 0 &&
-                    status.st_mtime < clock_realtime() / USEC_PER_SEC - PRUNE_AGE_SEC)
+                if (!text_map_get(&kept, *file) && is_older(path.text, PRUNE_AGE_SEC))
                         (void) unlink(path.text);
         }
 }

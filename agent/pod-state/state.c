@@ -64,6 +64,7 @@ void pod_state_done(PodState *pod) {
                 run_done(&container->current);
                 run_done(&container->previous);
                 free(container->waiting_message);
+                json_decref(container->volume_images);
         }
         free(pod->containers.items);
         free(pod->ips[0]);
@@ -226,14 +227,32 @@ bool container_wants_start(const PodState *pod, const ContainerState *container)
         return kind != CONTAINER_EPHEMERAL && restarts_after_exit(pod, container);
 }
 
-static bool causes_restart_of_all(const ContainerState *container) {
+/* Whether the pod had succeeded or failed by this time, which is realtime, leaving its sidecars aside. */
+static bool had_ended(const PodState *pod, usec_t time) {
+        bool all_finished = true;
+
+        FOREACH_ITEM(container, pod->containers) {
+                const Run *run = &container->current;
+                bool is_finished = run->state == RUN_EXITED && run->finished <= time &&
+                                   (!run->has_status || !restarts_after_exit(pod, container));
+
+                if (container->spec->kind == CONTAINER_INIT && is_finished && container_failed(container))
+                        return true;
+                all_finished = all_finished && (container->spec->kind != CONTAINER_REGULAR || is_finished);
+        }
+        return all_finished;
+}
+
+/* A sidecar that was stopped because the pod had ended must not start it again. */
+static bool causes_restart_of_all(const PodState *pod, const ContainerState *container) {
         return container_has_run_in_sandbox(container) &&
-               action_for_exit(container) == RESTART_ACTION_ALL_CONTAINERS;
+               action_for_exit(container) == RESTART_ACTION_ALL_CONTAINERS &&
+               !had_ended(pod, container->current.finished);
 }
 
 bool pod_must_restart_all(const PodState *pod) {
         FOREACH_ITEM(container, pod->containers)
-                if (causes_restart_of_all(container))
+                if (causes_restart_of_all(pod, container))
                         return !pod->deleted && !pod->terminating && pod->stop_reason == POD_STOP_NONE;
         return false;
 }
@@ -252,12 +271,17 @@ static void extend_restart_delay(ContainerState *container) {
 }
 
 void pod_state_restart_all(PodState *pod) {
-        FOREACH_ITEM(container, pod->containers) {
-                if (causes_restart_of_all(container))
+        FOREACH_ITEM(container, pod->containers)
+                if (causes_restart_of_all(pod, container))
                         extend_restart_delay(container);
-                if (container->spec->kind != CONTAINER_EPHEMERAL && container->current.state != RUN_NONE)
+                else
+                        container->restart.until = 0;
+
+        FOREACH_ITEM(container, pod->containers)
+                if (container->spec->kind != CONTAINER_EPHEMERAL && container->current.state != RUN_NONE) {
                         container->current.stop_reason = STOP_RESTART_ALL;
-        }
+                        container->current.stop_deadline = 0;
+                }
 }
 
 const ContainerState *pod_pending_init_container(const PodState *pod) {

@@ -101,6 +101,8 @@ typedef struct ContainerState {
         bool lacks_volumes, lacks_content;
         bool awaits_csi; /* one of its CSI volumes is not published */
 
+        json_t *volume_images; /* ImageInfo.of_volumes of the last run that this keelet process created */
+
         bool needs_allocation; /* it cannot be created before the pod has its allocation */
         bool awaits_cpuset;    /* its run's cpuset is outdated, or other containers are still on its CPUs */
 

@@ -5,20 +5,21 @@
 struct PullVerifier {
         sd_event *event;
         Arena arena;
-        const char *root, *owner, *image, *id;
+        const char *root, *image, *id;
         bool exempts_preloaded;
 
         json_t *names, *secrets; /* for the check */
         PullAccess access;
-        bool has_intent, lacks_record;
+        PullIntent intent;
+        bool has_intent, is_pulling;
+        bool lacks_record; /* a pull has or may have stored the image */
 
         Work *work;
         WorkHandler handler;
         void *userdata;
 };
 
-PullVerifier *pull_verifier_new(sd_event *event, const Config *config, const char *owner, const char *image,
-                                void *userdata) {
+PullVerifier *pull_verifier_new(sd_event *event, const Config *config, const char *image, void *userdata) {
         PullVerifier *verifier = malloc(sizeof(PullVerifier));
 
         if (!verifier)
@@ -31,7 +32,6 @@ PullVerifier *pull_verifier_new(sd_event *event, const Config *config, const cha
                 .userdata = userdata,
         };
         verifier->root = arena_strdup(&verifier->arena, config->root_dir);
-        verifier->owner = arena_printf(&verifier->arena, "%s %s", owner, image);
         verifier->image = arena_strdup(&verifier->arena, image);
         return verifier->arena.exhausted ? pull_verifier_free(verifier) : verifier;
 }
@@ -41,8 +41,8 @@ PullVerifier *pull_verifier_free(PullVerifier *verifier) {
                 return NULL;
 
         work_free(verifier->work);
-        if (verifier->has_intent && !verifier->lacks_record)
-                pull_intent_remove(verifier->root, verifier->owner);
+        pull_intent_done(&verifier->intent,
+                         /* is_settled= */ !verifier->is_pulling && !verifier->lacks_record);
         json_decref(verifier->names);
         json_decref(verifier->secrets);
         json_decref(verifier->access.secret);
@@ -76,7 +76,7 @@ static int check(void *userdata, Error *error) {
         _cleanup_json_ json_t *record = NULL;
 
         /* A pull saves its record before it removes its intent, so this order misses neither. */
-        bool has_intent = pull_intent_exists(verifier->root, verifier->names);
+        bool has_intent = pull_intent_exists(verifier->root, verifier->id, verifier->names);
         bool has_record = pull_record_load(verifier->root, verifier->id, &record);
 
         if ((!has_intent && !has_record && verifier->exempts_preloaded) ||
@@ -88,19 +88,20 @@ static int check(void *userdata, Error *error) {
 int pull_verifier_check(PullVerifier *verifier, const Cri__Image *image, json_t *secrets,
                         WorkHandler handler) {
         json_replace(&verifier->secrets, secrets);
-        json_replace(&verifier->names, json_pack("[s]", verifier->image));
-        for (size_t i = 0; i < image->n_repo_tags; i++)
-                json_append(&verifier->names, json_text(image->repo_tags[i]));
-        for (size_t i = 0; i < image->n_repo_digests; i++)
-                json_append(&verifier->names, json_text(image->repo_digests[i]));
-        verifier->id = arena_strdup(&verifier->arena, image->id);
+        json_replace(&verifier->names, image_names(image));
+        json_append(&verifier->names, json_text(verifier->image));
+        pull_verifier_note_present(verifier, image->id);
         return verifier->names ? start(verifier, check, handler) : -ENOMEM;
 }
 
-static int save_intent(void *userdata, Error *error) {
-        const PullVerifier *verifier = userdata;
+void pull_verifier_note_present(PullVerifier *verifier, const char *id) {
+        verifier->id = arena_strdup(&verifier->arena, id);
+}
 
-        return pull_intent_save(verifier->root, verifier->owner, verifier->image, error);
+static int save_intent(void *userdata, Error *error) {
+        PullVerifier *verifier = userdata;
+
+        return pull_intent_save(verifier->root, verifier->image, verifier->id, &verifier->intent, error);
 }
 
 int pull_verifier_save_intent(PullVerifier *verifier, WorkHandler handler) {
@@ -108,13 +109,16 @@ int pull_verifier_save_intent(PullVerifier *verifier, WorkHandler handler) {
         return start(verifier, save_intent, handler);
 }
 
-void pull_verifier_set_access(PullVerifier *verifier, PullAccess access) {
+void pull_verifier_note_request(PullVerifier *verifier, PullAccess access) {
         json_decref(verifier->access.secret);
         verifier->access = access;
+        verifier->is_pulling = true;
 }
 
-void pull_verifier_note_success(PullVerifier *verifier) {
-        verifier->lacks_record = true;
+void pull_verifier_note_reply(PullVerifier *verifier, const GrpcReply *reply) {
+        verifier->is_pulling = false;
+        if (reply->response || reply->code == GRPC_UNAVAILABLE)
+                verifier->lacks_record = true;
 }
 
 static int save_record(void *userdata, Error *error) {

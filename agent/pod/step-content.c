@@ -60,6 +60,15 @@ static void await_token(void *userdata, const TokenRequest *request, const char 
                 record_result(job, -EAGAIN, &error);
 }
 
+/* After a restart, keelet asks for each certificate again. A pod that has one must not wait for the signer.
+ */
+static bool keeps_certificate(const PodState *pod, const Volume *volume) {
+        FOREACH_ITEM(projection, volume->projections)
+                if (projection->type == PROJECTION_CERTIFICATE)
+                        return volume_is_in_use(pod, volume);
+        return false;
+}
+
 /* A volume that cannot be built keeps the files that it has, and does not hold back the others. If the pod's
  * objects come from a checkpoint, all volumes keep their files: the checkpoint was written when they were
  * complete. */
@@ -85,7 +94,8 @@ static int build_payloads(ContentJob *job, const Pod *pod) {
                 content->volume = volume;
                 content->directory = volume_host_path(&job->arena, &pod->record, volume);
                 r = payload_build(&job->arena, &job->objects, volume, &content->payload, &error);
-                record_result(job, r, &error);
+                if (r >= 0 || !keeps_certificate(&pod->state, volume))
+                        record_result(job, r, &error);
                 job->volumes.count += r >= 0;
         }
         return job->arena.exhausted ? -ENOMEM : 0;

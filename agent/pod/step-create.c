@@ -74,6 +74,7 @@ static void on_created(void *userdata, const GrpcReply *reply) {
         container_add_run(&pod->state, container->state, id, container->next_attempt);
         container->state->current.resources = container->sent_resources;
         container->state->current.secrets = container->sent_secrets;
+        json_replace(&container->state->volume_images, json_incref(container->image.of_volumes));
         container_cpuset_created(container);
         if (pod->source->on_objects_used)
                 pod->source->on_objects_used(pod);

@@ -127,8 +127,7 @@ static void on_pulled(void *userdata, const GrpcReply *reply) {
         container->fetch.deadline = pull_deadline_free(container->fetch.deadline);
         container->fetch.stalled_pulls = 0;
         container->fetch.pulled = response;
-        if (response)
-                pull_verifier_note_success(container->fetch.verifier);
+        pull_verifier_note_reply(container->fetch.verifier, reply);
         if (response ? get_image_status(container, response->image_ref) < 0
                      : text_replace(&container->fetch.failure, reply->message) < 0 || pull(container) < 0)
                 pull_failed(container, "out of memory");
@@ -167,7 +166,7 @@ static int send_pull(Container *container, Arena *arena, const RegistryCredentia
 
         if (!is_for_all_pods && !pull_verifier_has_intent(verifier))
                 return pull_verifier_save_intent(verifier, on_intent_saved);
-        pull_verifier_set_access(
+        pull_verifier_note_request(
                 verifier,
                 (PullAccess){ is_for_all_pods,
                               credential && credential->secret
@@ -288,8 +287,8 @@ static void finish_image(Container *container) {
                 container_step_done(container);
 }
 
-/* For an image that is not on the node, or that the pod may not use. The pod's owner cannot tell the two
- * apart. */
+/* For an image that is not on the node, or that the pod may not use as it is. The pod's owner cannot tell
+ * the two apart. */
 static void handle_absent_image(Container *container) {
         const char *image = fetched_image(container);
 
@@ -332,7 +331,9 @@ static void on_verified(void *userdata, int result, const Error *error) {
 
 /* A container that restarts needs no registry, even if its Secret is gone. */
 static bool has_run_image(const Container *container, const Cri__Image *image) {
-        const char *ran = container->state->current.image_id;
+        const Volume *volume = fetched_volume(container);
+        const char *ran = volume ? json_get_string(container->state->volume_images, volume->name)
+                                 : container->state->current.image_id;
 
         for (size_t i = 0; i < image->n_repo_digests; i++)
                 if (streq(ran, image->repo_digests[i]))
@@ -371,10 +372,13 @@ static void on_image_status(void *userdata, const GrpcReply *reply) {
                                       fetched_image(container), reply->message);
         else if (!response->image)
                 handle_absent_image(container);
-        else if (save_image_info(container, response->image) < 0 ||
-                 (container->fetch.pulled ? pull_verifier_save_record(container->fetch.verifier,
-                                                                      response->image->id, on_record_saved)
-                                          : verify_present_image(container, response->image)) < 0)
+        else if (fetched_policy(container) == PULL_ALWAYS && !container->fetch.pulled) {
+                pull_verifier_note_present(container->fetch.verifier, response->image->id);
+                handle_absent_image(container);
+        } else if (save_image_info(container, response->image) < 0 ||
+                   (container->fetch.pulled ? pull_verifier_save_record(container->fetch.verifier,
+                                                                        response->image->id, on_record_saved)
+                                            : verify_present_image(container, response->image)) < 0)
                 container_step_failed(container, "ImageInspectError", "out of memory");
 }
 
@@ -408,13 +412,15 @@ static int fetch_next_image(Container *container) {
                 return 0;
         }
 
-        fetch->verifier =
-                pull_verifier_new(pod->node->event, pod->node->config,
-                                  FILE_PATH("%s %s", pod_metadata(pod)->uid, spec->name), image, container);
+        fetch->verifier = pull_verifier_new(pod->node->event, pod->node->config, image, container);
         if (!fetch->verifier)
                 return -ENOMEM;
-        return fetched_policy(container) == PULL_ALWAYS ? queue_pull(container)
-                                                        : get_image_status(container, image);
+
+        /* A pull that may need an intent must know which image has the name before it. */
+        return fetched_policy(container) == PULL_ALWAYS && pod->record.spec->pull_secrets.count == 0 &&
+                               !pod->node->config->credential_provider_dir
+                       ? queue_pull(container)
+                       : get_image_status(container, image);
 }
 
 int step_fetch_image(Container *container) {

@@ -8,18 +8,22 @@
 /* As with the kubelet, a preStop hook gets this long even when a deletion is forced. */
 #define GRACE_SECONDS_MIN 1
 
+/* Cancels each StopContainer that waits out a longer grace period. The planner repeats the call. */
+static void cancel_stops(Pod *pod) {
+        FOREACH_CONTAINER(container, pod)
+                if (container->call && run_is_alive(&container->state->current)) {
+                        container->call = grpc_call_cancel(container->call);
+                        container_step_done(container);
+                }
+}
+
 static void set_stop_deadline(Pod *pod, int64_t grace_seconds) {
         usec_t deadline = clock_monotonic() + grace_seconds * USEC_PER_SEC;
 
         if (pod->state.stop_deadline != 0 && pod->state.stop_deadline <= deadline)
                 return;
 
-        /* Cancel any StopContainer that waits out the longer period. The planner repeats the call. */
-        FOREACH_CONTAINER(container, pod)
-                if (container->call && run_is_alive(&container->state->current)) {
-                        container->call = grpc_call_cancel(container->call);
-                        container_step_done(container);
-                }
+        cancel_stops(pod);
         pod->state.stop_deadline = deadline;
         pod_wake(pod);
 }
@@ -253,6 +257,7 @@ static void reset_runs(Pod *pod) {
                 free(TAKE_PTR(last.id));
                 last.in_old_sandbox = true;
                 free(state->waiting_message);
+                json_decref(state->volume_images);
                 *state = (ContainerState){ .spec = state->spec,
                                            .resources = state->resources,
                                            .needs_allocation = state->needs_allocation,
@@ -281,5 +286,6 @@ void pod_restart(Pod *pod) {
 void pod_restart_all_containers(Pod *pod) {
         pod_log(pod, NULL, LOG_INFO, "Restarting all containers, as the restartPolicyRules of one ask.");
         pod_state_restart_all(&pod->state);
+        cancel_stops(pod);
         health_checkpoint_save(&pod->state);
 }

@@ -57,6 +57,7 @@ static void change_probes_and_hooks(ContainerSpec *spec, ContainerState *c, cons
         WORD("retries-1", add_rule(spec, &retry_1));
         WORD("retries-others", add_rule(spec, &retry_others));
         WORD("resets-1", add_rule(spec, &reset_1));
+        WORD("later", run->finished = NOW);
         WORD("reset", run->stop_reason = STOP_RESTART_ALL);
         WORD("restarts", spec->restarts_for_memory = true);
         fail_msg("no such word: %s", word);

@@ -512,7 +512,9 @@ static void test_restarting_all_containers(void **state) {
                 { "never i:ok a:failed+resets-1 b:running", "restart all" },
                 { "never a:failed+resets-1 b:running+busy", "wait" },
                 { "never a:ok+resets-1 b:running", "wait" },
-                { "never s:failed+resets-1 a:ok", "restart all" },
+                { "never s:failed+resets-1 a:ok+later", "restart all" },
+                { "never stopping s:failed+resets-1+later a:ok", "stop sandbox" },
+                { "never stopping s:failed+resets-1+later i:failed a", "stop sandbox" },
                 { "never i:failed+resets-1 a", "restart all" },
                 { "never deleted a:failed+resets-1", "stop sandbox" },
                 { "never i:ok+reset a:failed+resets-1+reset b:running+reset", "condemn b" },
@@ -530,7 +532,7 @@ static void test_restarting_all_containers(void **state) {
 static void test_only_the_cause_of_a_restart_of_all_backs_off(void **state) {
         _cleanup_(scene_done) Scene scene;
 
-        scene_init(&scene, "never a:failed+resets-1 b:running e:running");
+        scene_init(&scene, "never a:failed+resets-1 b:running+backoff+condemned e:running");
         ContainerState *cause = &scene.pod.containers.items[0], *other = cause + 1, *ephemeral = cause + 2;
 
         pod_state_restart_all(&scene.pod);

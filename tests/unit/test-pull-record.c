@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+#include <fcntl.h>
+#include <sys/stat.h>
+
 #include "base/file.h"
 #include "helpers.h"
 #include "image/pull-record-files.h"
@@ -69,16 +72,41 @@ static void test_a_damaged_record_is_not_taken_for_a_preloaded_image(void **stat
 static void test_an_intent_covers_each_spelling_of_its_name(void **state) {
         _cleanup_json_ json_t *same = json_from_text("[x, 'docker.io/library/app:latest']"),
                               *other = json_from_text("['app:1']");
+        PullIntent first, second;
 
-        assert_false(pull_intent_exists(".", same));
-        assert_int_equal(pull_intent_save(".", "first", "app", &(Error){}) |
-                                 pull_intent_save(".", "second", "app", &(Error){}),
+        assert_false(pull_intent_exists(".", "id", same));
+        assert_int_equal(pull_intent_save(".", "app", "old", &first, &(Error){}) |
+                                 pull_intent_save(".", "app", "old", &second, &(Error){}),
                          0);
-        pull_intent_remove(".", "first");
-        assert_true(pull_intent_exists(".", same));
-        assert_false(pull_intent_exists(".", other));
-        pull_intent_remove(".", "second");
-        assert_false(pull_intent_exists(".", same));
+        pull_intent_done(&first, true);
+        assert_true(pull_intent_exists(".", "id", same));
+        assert_false(pull_intent_exists(".", "id", other));
+        assert_false(pull_intent_exists(".", "old", same));
+        pull_intent_done(&second, true);
+        assert_false(pull_intent_exists(".", "id", same));
+}
+
+static void test_an_intent_that_is_left_over_becomes_a_record(void **state) {
+        Cri__Image image = { .id = "id", .n_repo_tags = 1, .repo_tags = (char *[]){ IMAGE ":latest" } };
+        const struct timespec long_ago[2] = {};
+        _cleanup_json_ json_t *paths = NULL;
+        PullIntent intent;
+        FilePath path;
+
+        assert_int_equal(pull_intent_save(".", IMAGE, NULL, &intent, &(Error){}), 0);
+        path = file_path("%s", intent.path);
+        assert_int_equal(futimens(intent.fd, long_ago), 0);
+        assert_null(pull_intents_left_over("."));
+
+        pull_intent_done(&intent, false);
+        assert_null(pull_intents_left_over("."));
+        assert_int_equal(utimensat(AT_FDCWD, path.text, long_ago, 0), 0);
+        paths = pull_intents_left_over(".");
+        pull_intents_resolve(
+                ".", paths,
+                &(Cri__ListImagesResponse){ .n_images = 1, .images = (Cri__Image *[]){ &image } });
+        assert_false(allows(IMAGE, NULL));
+        assert_int_equal(access(path.text, F_OK), -1);
 }
 
 static void test_policies(void **state) {
@@ -117,6 +145,7 @@ int main(void) {
                 IN_SCRATCH_DIRECTORY(test_the_oldest_secret_is_forgotten),
                 IN_SCRATCH_DIRECTORY(test_a_damaged_record_is_not_taken_for_a_preloaded_image),
                 IN_SCRATCH_DIRECTORY(test_an_intent_covers_each_spelling_of_its_name),
+                IN_SCRATCH_DIRECTORY(test_an_intent_that_is_left_over_becomes_a_record),
                 IN_SCRATCH_DIRECTORY(test_policies),
         };
 

@@ -5,6 +5,7 @@
 #include "eviction/disk/holders.h"
 #include "eviction/disk/victims.h"
 #include "image/gc.h"
+#include "image/intent-resolver.h"
 #include "logs/rotator.h"
 #include "node/file-system.h"
 #include "pod-state/container-gc.h"
@@ -40,6 +41,7 @@ struct Housekeeper {
 
         Reclaim reclaim;
         ImageGc images;
+        IntentResolver intents;
         DiskUsageScan *ranking_scan;
         DiskHolderScan *holder_scans[SIGNAL_COUNT];
 
@@ -359,6 +361,7 @@ static void on_disks_read(void *userdata, int result, const Error *error) {
         observe_signal(keeper, SIGNAL_IMAGEFS_INODES, keeper->imagefs.inodes, now);
         reclaim_disk(keeper, update_pressure(keeper, PRESSURE_DISK, now), now);
         image_gc_check(&keeper->images, keeper->imagefs.bytes, now);
+        intent_resolver_check(&keeper->intents);
         check_limits(keeper, now);
 }
 
@@ -427,6 +430,7 @@ Housekeeper *housekeeper_free(Housekeeper *keeper) {
         timer_done(&keeper->timer);
         work_free(keeper->work);
         image_gc_done(&keeper->images);
+        intent_resolver_done(&keeper->intents);
         usage_scan_free(keeper->ranking_scan);
         usage_scan_free(keeper->limit_scan);
         for (Pressure pressure = 0; pressure < PRESSURE_COUNT; pressure++)
@@ -440,8 +444,9 @@ Housekeeper *housekeeper_free(Housekeeper *keeper) {
 }
 
 int housekeeper_new(const HousekeeperContext *context, Housekeeper **ret) {
-        Housekeeper *keeper = NEW(Housekeeper, .context = *context, .started_at = clock_monotonic(),
-                                  .rotator = log_rotator_new(context->view));
+        Housekeeper *keeper =
+                NEW(Housekeeper, .context = *context, .intents.view = context->view,
+                    .started_at = clock_monotonic(), .rotator = log_rotator_new(context->view));
 
         if (!keeper)
                 return -ENOMEM;
