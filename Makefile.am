@@ -495,6 +495,8 @@ libagent_a_SOURCES = \
 	agent/manager/shutdown.c \
 	agent/manager/shutdown.h \
 	agent/manager/source.h \
+	agent/manager/stray-cpusets.c \
+	agent/manager/stray-cpusets.h \
 	agent/manager/sweep.c \
 	agent/manager/sweep.h \
 	agent/metrics/disk-io.c \
@@ -1003,6 +1005,7 @@ UNIT_TESTS = \
 	tests/unit/test-agent-static-pod-url \
 	tests/unit/test-agent-sweep \
 	tests/unit/test-agent-topology \
+	tests/unit/test-agent-user-namespaces \
 	tests/unit/test-agent-volumes \
 	tests/unit/test-assigned-pod \
 	tests/unit/test-base64 \

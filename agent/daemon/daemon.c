@@ -61,9 +61,15 @@ static void check_reload(const Config *old, Config *config, Problems *problems) 
         bool is_none = topology_policies_are_none(&old->topology.policies) &&
                        topology_policies_are_none(&config->topology.policies);
 
-        FOREACH_JSON_MEMBER(setting, value, is_none ? NULL : after)
-                if (!json_equal(value, json_object_get(before, setting)))
+        FOREACH_JSON_MEMBER(setting, value, is_none ? NULL : after) {
+                if (json_equal(value, json_object_get(before, setting)))
+                        continue;
+                if (streq(setting,
+                          "reservedSystemCPUs")) /* Allocatable would change, and the pools would not */
+                        problem_error(problems, setting, "a reload cannot change this; restart keelet");
+                else
                         problem_warning(problems, setting, "takes effect when keelet is restarted");
+        }
         config->topology.policies = old->topology.policies;
 
         if (!streq(config->runtime_endpoint, old->runtime_endpoint))

@@ -4,6 +4,7 @@
 #include "admission/support.h"
 #include "manager/internal.h"
 #include "pod/events.h"
+#include "resource/topology-manager.h"
 
 void node_admission_done(NodeAdmission *admission) {
         pod_admit_result_done(&admission->admit_result);
@@ -85,9 +86,16 @@ int node_admit_replacement(const PodManager *manager, const Pod *old, const PodS
         const RuntimeFeatures features =
                 runtime->ready ? runtime_features(runtime, spec->runtime_handler) : all_runtime_features;
         const Node *node = manager->node;
+        Error error;
 
         if (!pod_is_supported(spec, node->config, node->machine, &features, &admission->admit_result))
                 return 0;
+        if (topology_manager_check_replacement(resource_manager_topology(manager->context.resources),
+                                               pod_metadata(old)->uid, spec, &error) < 0) {
+                (void) pod_admit_reject(&admission->admit_result, topology_provider.event_reason,
+                                        error.message);
+                return 0;
+        }
         return node->cluster ? check_fit(manager, old, spec, admission) : 0;
 }
 

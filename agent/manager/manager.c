@@ -112,24 +112,25 @@ static void on_reconcile_due(void *userdata) {
 
 static void on_cpus_due(void *userdata) {
         const PodManager *manager = userdata;
-        const Pod *occupant = NULL;
-        uint32_t oldest = UINT32_MAX;
+        const char *stray = pod_manager_sync_stray_cpusets(manager);
+        FieldPath occupant = field_path("%s", strempty(stray));
+        uint32_t oldest = stray ? 0 : UINT32_MAX;
         bool is_awaited = false;
 
         FOREACH_POD(pod, &manager->pods)
                 is_awaited = is_awaited || pod_awaited_cpu_generation(pod) > 0;
-        if (!is_awaited)
+        if (!is_awaited || !manager->node->pods_listed)
                 return;
 
         FOREACH_POD(pod, &manager->pods)
                 if (pod_oldest_outdated_cpuset(pod) < oldest) {
                         oldest = pod_oldest_outdated_cpuset(pod);
-                        occupant = pod;
+                        occupant = field_path("%s", metadata_key(pod_metadata(pod)).text);
                 }
         FOREACH_POD(pod, &manager->pods)
                 if (pod_awaited_cpu_generation(pod) > 0)
-                        pod_set_cpus_occupied(pod,
-                                              oldest < pod_awaited_cpu_generation(pod) ? occupant : NULL);
+                        pod_set_cpus_occupied(pod, oldest < pod_awaited_cpu_generation(pod) ? occupant.text
+                                                                                            : NULL);
 }
 
 static void on_pod_usage_change(void *userdata) {

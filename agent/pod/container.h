@@ -34,6 +34,7 @@ typedef struct ImageFetch {
 typedef struct CpusetUpdate {
         GrpcCall *call;
         uint32_t sent_generation; /* by that call or by CreateContainer */
+        bool was_before_start;    /* the last update was of a run that had only been created */
         Backoff retry;
 } CpusetUpdate;
 

@@ -70,6 +70,7 @@ static void update(Container *container) {
         const Pod *pod = container->pod;
 
         container_add_cpuset(&arena, container, &resources);
+        container->cpuset.was_before_start = container->state->current.state == RUN_CREATED;
         request.container_id = container->state->current.id;
         request.linux = &resources;
         if (arena.exhausted ||
@@ -92,11 +93,16 @@ static bool can_update(const Container *container) {
 }
 
 static bool awaits_vacant_cpus(const Container *container) {
+        const ContainerState *state = container->state;
         const Pod *pod = container->pod;
+
+        /* CPUs from the checkpoint on which the container has run were vacated under the last agent. */
+        bool has_run_on_them = wanted_generation(container) == 1 &&
+                               (state->current.started > 0 || state->previous.started > 0);
 
         return has_exclusive_cpus(container) &&
                (pod->state.allocation != ALLOCATION_HELD ||
-                pod->allocation.vacated_generation < wanted_generation(container));
+                (!has_run_on_them && pod->allocation.vacated_generation < wanted_generation(container)));
 }
 
 usec_t pod_sync_cpusets(Pod *pod) {
@@ -106,6 +112,12 @@ usec_t pod_sync_cpusets(Pod *pod) {
                 return due;
 
         FOREACH_CONTAINER(container, pod) {
+                /* A start that an earlier call began may have been under way, and lost the update. */
+                if (container->cpuset.was_before_start && !container->cpuset.call &&
+                    container->state->current.state == RUN_RUNNING) {
+                        container->cpuset.was_before_start = false;
+                        container->state->current.cpuset_generation = 0;
+                }
                 container->state->awaits_cpuset = is_outdated(container) || awaits_vacant_cpus(container);
                 if (!is_outdated(container) || !can_update(container))
                         continue;
@@ -142,11 +154,11 @@ uint32_t pod_awaited_cpu_generation(const Pod *pod) {
         return 0;
 }
 
-void pod_set_cpus_occupied(Pod *pod, const Pod *occupant) {
+void pod_set_cpus_occupied(Pod *pod, const char *occupant) {
         _cleanup_free_ char *problem =
-                occupant ? text_printf("waiting for pod %s to leave the CPUs that this pod has got",
-                                       metadata_key(pod_metadata(occupant)).text)
-                         : NULL;
+                occupant
+                        ? text_printf("waiting for pod %s to leave the CPUs that this pod has got", occupant)
+                        : NULL;
 
         if (!occupant)
                 pod->allocation.vacated_generation = pod_awaited_cpu_generation(pod);

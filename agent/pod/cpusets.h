@@ -16,8 +16,8 @@ uint32_t pod_oldest_outdated_cpuset(const Pod *pod);
 /* If the pod waits for other containers to leave its exclusive CPUs, the generation in which it got those.
  * Else 0. */
 uint32_t pod_awaited_cpu_generation(const Pod *pod);
-/* Ends that wait, or with another pod that is in the way, shows it as the reason. */
-void pod_set_cpus_occupied(Pod *pod, const Pod *occupant);
+/* Ends that wait, or with the name of a pod that is in the way, shows it as the reason. */
+void pod_set_cpus_occupied(Pod *pod, const char *occupant);
 
 /* Adds the container's cpuset to a request to the runtime. */
 void container_add_cpuset(Arena *arena, Container *container, Cri__LinuxContainerResources *resources);

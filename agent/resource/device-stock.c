@@ -50,15 +50,16 @@ static Progress add_resource(Arena *arena, const DevicePlugins *plugins, const T
         const DevicePlugin *plugin = device_plugins_find(plugins, resource);
         _cleanup_json_ json_t *usable =
                 held_ids(pod_device_info_find(checkpoint, spec->metadata.uid), resource);
+        bool is_held = json_object_size(usable) > 0;
 
-        if (json_object_size(usable) == 0) {
+        if (!is_held) {
                 if (device_plugins_check_supply(plugins, spec, resource, error) < 0)
                         return PROGRESS_FAILING;
                 json_replace(&usable, device_selection_free_ids(checkpoint, NULL, resource, plugin->health));
         }
         if (plugin && json_object_size(plugin->numa_nodes) > 0)
                 list->items[list->count++] =
-                        (DeviceStock){ resource, count_by_node(arena, plugin, topology, usable) };
+                        (DeviceStock){ resource, count_by_node(arena, plugin, topology, usable), is_held };
         return PROGRESS_DONE;
 }
 
@@ -84,8 +85,10 @@ bool pod_awaits_devices_from(const DevicePlugins *plugins, const PodSpec *spec, 
 
         FOREACH_ITEM(container, spec->containers)
                 FOREACH_ITEM(limit, container->resources.bounds[BOUND_LIMIT])
-                        if (limit->quantity.nanos > 0 && lists_resource(list, limit->name) &&
-                            !device_allocation_find(info, container->name, limit->name))
+                        if (device_plugins_serve(plugins, spec, limit) &&
+                            lists_resource(list, limit->name) &&
+                            !device_allocation_find(info, container->name, limit->name) &&
+                            device_plugins_check_supply(plugins, spec, limit->name, &(Error){}) >= 0)
                                 return true;
         return false;
 }

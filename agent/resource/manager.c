@@ -49,10 +49,18 @@ IdRange resource_manager_host_ids(const ResourceManager *manager, const char *po
 Progress resource_manager_prepare(ResourceManager *manager, PodSpec *spec, PrepareStatus *status) {
         Progress progress = PROGRESS_DONE;
 
-        for (size_t i = 0; i < ELEMENTSOF(providers) && progress == PROGRESS_DONE; i++) {
-                *status = (PrepareStatus){ .reason = providers[i]->event_reason,
-                                           .prefix = providers[i]->event_prefix };
-                progress = providers[i]->prepare(manager->states[i], spec, status);
+        /* Devices are chosen near the pod's CPUs, so those come first. No other provider holds up the next.
+         */
+        for (size_t i = 0; i < ELEMENTSOF(providers) && !(i == TOPOLOGY + 1 && progress != PROGRESS_DONE);
+             i++) {
+                PrepareStatus own = { .reason = providers[i]->event_reason,
+                                      .prefix = providers[i]->event_prefix };
+                Progress result = providers[i]->prepare(manager->states[i], spec, &own);
+
+                if (progress == PROGRESS_DONE) {
+                        progress = result;
+                        *status = own;
+                }
         }
         return progress;
 }

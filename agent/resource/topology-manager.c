@@ -20,6 +20,7 @@ struct TopologyManager {
         /* The last agent pinned CPUs or memory and this one does not, so running containers get it all back.
          */
         bool widens_cpus, widens_memory;
+        bool has_no_orphans; /* each entry from the checkpoints is known to be of a pod on the node */
 
         StoreWriter writer;
         char *cpu_text, *memory_text; /* what the writer is writing */
@@ -71,10 +72,23 @@ static const ContainerAssignment *find_container(const TopologyManager *manager,
         return container_assignment_find(find_pod(manager, spec->metadata.uid), container->name) ?: &none;
 }
 
+/* An init container gives its memory up once a later container is created. If it runs again, as after a
+ * reboot, it uses that container's nodes. */
+static NumaMask memory_nodes_of(const TopologyManager *manager, const PodSpec *spec,
+                                const ContainerSpec *container) {
+        NumaMask nodes = find_container(manager, spec, container)->memory_nodes;
+
+        FOREACH_ITEM(later, spec->containers)
+                if (nodes == 0 && container->kind == CONTAINER_INIT && later > container)
+                        nodes = find_container(manager, spec, later)->memory_nodes;
+        return nodes;
+}
+
 ContainerCpuset topology_manager_cpuset(const TopologyManager *manager, Arena *arena, const PodSpec *spec,
                                         const ContainerSpec *container) {
         const ContainerAssignment *own = find_container(manager, spec, container);
         const Assignments *all = manager->assignments;
+        NumaMask memory_nodes = memory_nodes_of(manager, spec, container);
         ContainerCpuset result = {};
         CpuSet cpus, nodes;
 
@@ -86,8 +100,8 @@ ContainerCpuset topology_manager_cpuset(const TopologyManager *manager, Arena *a
         if (all->policies.pins_cpus || manager->widens_cpus)
                 result.cpus = cpuset_format(arena, cpuset_is_empty(&cpus) ? &all->reserved_cpus : &cpus);
 
-        nodes = topology_node_ids(&all->topology, own->memory_nodes ?: topology_all_nodes(&all->topology));
-        if (own->memory_nodes != 0 || manager->widens_memory)
+        nodes = topology_node_ids(&all->topology, memory_nodes ?: topology_all_nodes(&all->topology));
+        if (memory_nodes != 0 || manager->widens_memory)
                 result.mems = cpuset_format(arena, &nodes);
         return result;
 }
@@ -254,7 +268,8 @@ static Progress read_devices(Arena *arena, const TopologyManager *manager, const
  * confirmed since the agent started. */
 static bool may_get_room(const TopologyManager *manager, const PodSpec *spec) {
         FOREACH_ITEM(other, manager->assignments->pods)
-                if ((other->is_stopping || !other->spec) && !streq(other->uid, spec->metadata.uid))
+                if ((other->is_stopping || (!other->spec && !manager->has_no_orphans)) &&
+                    !streq(other->uid, spec->metadata.uid))
                         return true;
         return false;
 }
@@ -282,6 +297,7 @@ static Progress admit(TopologyManager *manager, PodSpec *spec, PrepareStatus *st
                 return PROGRESS_FAILING;
         }
 
+        device_store_schedule_sync(manager->context->store); /* see may_get_room() */
         if (r > 0) {
                 start_generation(manager, &shared);
                 find_pod(manager, spec->metadata.uid)->generation = manager->generation;
@@ -335,6 +351,37 @@ static void release_orphans(void *state, PodPredicate is_present, void *userdata
         for (size_t i = manager->assignments ? manager->assignments->pods.count : 0; i-- > 0;)
                 if (!is_present(manager->assignments->pods.items[i].uid, userdata))
                         (void) release(manager, manager->assignments->pods.items[i].uid, NULL);
+
+        if (manager->assignments && !manager->has_no_orphans)
+                device_store_schedule_sync(manager->context->store);
+        manager->has_no_orphans = true;
+}
+
+int topology_manager_check_replacement(const TopologyManager *manager, const char *old_uid,
+                                       const PodSpec *spec, Error *error) {
+        Assignments trial;
+        Rejection rejection;
+        int r = 0;
+
+        if (!manager->assignments || !pod_is_pinned(spec, &manager->assignments->policies))
+                return 0;
+
+        /* The trial shares all but its list of pods, and admitting a pod changes no other. */
+        trial = *manager->assignments;
+        trial.pods = (typeof(trial.pods)){};
+        FOREACH_ITEM(other, manager->assignments->pods)
+                if (!other->is_stopping && !TEXT_IN(other->uid, old_uid, spec->metadata.uid) &&
+                    !ARRAY_PUSH(trial.pods, *other))
+                        r = -ENOMEM;
+        r = r ?: assignments_admit(&trial, (PodSpec *) spec, (DeviceStockList){}, &rejection);
+        if (r >= 0)
+                pod_assignment_remove(&trial, pod_assignment_find(&trial, spec->metadata.uid));
+        else {
+                error_format(error, r, "%s", r == -ENOMEM ? "out of memory" : rejection.error.message);
+                topology_describe_free(&trial, error);
+        }
+        free(trial.pods.items);
+        return MIN(r, 0);
 }
 
 void topology_manager_note_stopping(TopologyManager *manager, const PodSpec *spec) {

@@ -33,6 +33,10 @@ uint32_t topology_manager_generation(const TopologyManager *manager);
 CpuSet topology_manager_affinity(const TopologyManager *manager, const PodSpec *spec,
                                  const ContainerSpec *container);
 
+/* Fails if an edited static pod would not get its CPUs and memory in place of the old one. */
+int topology_manager_check_replacement(const TopologyManager *manager, const char *old_uid,
+                                       const PodSpec *spec, Error *error);
+
 /* A pod that does not fit waits for one that is stopping, and is not rejected. */
 void topology_manager_note_stopping(TopologyManager *manager, const PodSpec *spec);
 /* Frees the memory of the init containers before this one. */

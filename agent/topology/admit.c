@@ -332,6 +332,8 @@ static int find_affinity(const Admission *admission, Scope scope, Affinity *ret)
 
         for (size_t i = scope.first; i < scope.end; i++)
                 was_admitted = was_admitted || holds_anything(assignment_of(admission, i));
+        FOREACH_ITEM(devices, admission->devices)
+                was_admitted = was_admitted || devices->is_held;
         if (!ret->is_preferred && admission->policies->alignment != TOPOLOGY_BEST_EFFORT && !was_admitted)
                 return reject(admission, "TopologyAffinityError",
                               "Resources cannot be allocated with Topology locality");

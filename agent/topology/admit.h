@@ -11,6 +11,7 @@
 typedef struct DeviceStock {
         const char *resource;
         NumaStockList stock;
+        bool is_held; /* the pod has these devices already, and only they count as free */
 } DeviceStock;
 typedef ARRAY(DeviceStock) DeviceStockList;
 

@@ -122,6 +122,7 @@ static void status(GrpcCall *call, const Cri__StatusRequest *request, Cri__Statu
         handler->name = protobuf_string("runc");
         handler->features = MESSAGE(runtime_handler_features);
         handler->features->recursive_read_only_mounts = true;
+        handler->features->user_namespaces = true;
 }
 
 static bool has_process(const FakeSandbox *sandbox) {

@@ -90,6 +90,59 @@ static void test_only_unused_images_that_were_pulled_are_collected(void) {
         expect_text("images", fake_image_names(), "loaded:1 app:1");
 }
 
+#define PRIVATE(policy) WITH_IMAGE("private.example/app:1", "imagePullPolicy: " policy)
+
+static void test_a_private_image_on_the_node_is_only_for_pods_that_could_pull_it(void) {
+        start_agent("");
+        apply_file("secrets",
+                   PULL_SECRET("old", "wrong") PULL_SECRET("new", "correct") PULL_SECRET("copy", "correct"));
+        apply_pod("owner", "imagePullSecrets: [{name: new}], " PRIVATE("IfNotPresent"));
+        restart_agent();
+        fake_calls_clear();
+
+        apply_pod("colleague", "imagePullSecrets: [{name: copy}], " PRIVATE("IfNotPresent"));
+        expect_pod("colleague", "Running: app=Ready");
+        apply_pod("offline", PRIVATE("Never"));
+        expect_pod("offline", "Pending: app=ErrImageNeverPull");
+        expect_calls("PullImage", "");
+        apply_pod("stranger", "imagePullSecrets: [{name: old}], " PRIVATE("IfNotPresent"));
+        expect_pod("stranger", "Pending: app=ErrImagePull");
+
+        remove_file("stranger");
+        remove_file("secrets");
+        container_exit("owner/app", 1);
+        run_for(5);
+        expect_pod("owner", "Running: app=Ready(1)");
+
+        reload_agent("imagePullCredentialsVerificationPolicy: NeverVerify");
+        run_for(300);
+        expect_pod("offline", "Running: app=Ready");
+}
+
+static void test_an_image_from_a_cancelled_pull_stays_private(void) {
+        start_agent("");
+        apply_file("secrets", PULL_SECRET("new", "correct"));
+        fake_runtime_inject("PullImage", FAULT_LOST_ANSWER, 1);
+        apply_pod("owner", "imagePullSecrets: [{name: new}], " PRIVATE("IfNotPresent"));
+        remove_file("owner");
+        apply_pod("stranger", PRIVATE("Never"));
+        run_for(600);
+        expect_contains(fake_image_names(), "private.example/app:1");
+        expect_pod("stranger", "Pending: app=ErrImageNeverPull");
+}
+
+static void test_a_pull_that_hangs_leaves_a_preloaded_image_open(void) {
+        fake_image_load("private.example/app:1", FAKE_IMAGE_BYTES);
+        start_agent("");
+        apply_file("secrets", PULL_SECRET("new", "correct"));
+        fake_runtime_inject("PullImage", FAULT_HANG, 1);
+        apply_pod("puller", "imagePullSecrets: [{name: new}], " PRIVATE("Always"));
+        remove_file("puller");
+        run_for(60);
+        apply_pod("other", PRIVATE("Never"));
+        expect_pod("other", "Running: app=Ready");
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 AGENT_TEST(test_pull_policies),
@@ -99,6 +152,9 @@ int main(void) {
                 AGENT_TEST(test_deletion_does_not_wait_for_a_pull),
                 AGENT_TEST(test_pull_secrets_are_tried_in_turn),
                 AGENT_TEST(test_only_unused_images_that_were_pulled_are_collected),
+                AGENT_TEST(test_a_private_image_on_the_node_is_only_for_pods_that_could_pull_it),
+                AGENT_TEST(test_an_image_from_a_cancelled_pull_stays_private),
+                AGENT_TEST(test_a_pull_that_hangs_leaves_a_preloaded_image_open),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);

@@ -119,7 +119,7 @@ static void test_the_runtimes_features_are_reported(void) {
         fake_runtime_set_kind(RUNTIME_CONTAINERD_2);
         start_agent_in_cluster("");
         expect_node("status.runtimeHandlers.runc.features.recursiveReadOnlyMounts", "true");
-        expect_node("status.runtimeHandlers.runc.features.userNamespaces", "false");
+        expect_node("status.runtimeHandlers.runc.features.userNamespaces", "true");
         expect_node("status.features.supplementalGroupsPolicy", "true");
 }
 

@@ -232,6 +232,36 @@ static void test_no_exclusive_cpu_is_ever_shared(void) {
         assert_true(fake_call_count("UpdateContainerResources") > 50);
 }
 
+static void test_a_container_that_no_pod_owns_is_moved_too(void) {
+        add_topology();
+        start_agent_in_cluster(STATIC_CPUS);
+        add_assigned("web", APP(""));
+        stop_agent();
+        assert_int_equal(directory_remove("/var/lib/keelet/pods") | directory_remove("/run/keelet/assigned"),
+                         0);
+        fake_cluster_set_up(false);
+
+        start_agent_again();
+        apply_pod("db", APP(SIZE(2, 1Gi)));
+        run_for(5);
+        expect_call_order("UpdateContainerResources web/app", "StartContainer db/app");
+        expect_cpus("web/app", "0-1");
+}
+
+static void test_an_edit_that_would_not_fit_leaves_the_old_pod_running(void) {
+        start_with_two_pods(STATIC_CPUS ONE_NODE);
+        apply_pod("db", APP(SIZE(3, 1Gi)));
+        run_for(60);
+        expect_cpus("db/app", "2-3");
+        expect_contains(json_at(get_pod("db"), "status.message"), "Topology locality");
+        expect_calls("StopContainer", "");
+
+        apply_pod("db", APP(SIZE(2, 2Gi)));
+        run_for(60);
+        expect_calls("StopContainer", "db/app:30");
+        expect_cpus("db/app", "2-3");
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 AGENT_TEST(test_without_a_policy_no_cpuset_is_set_and_no_file_written),
@@ -249,6 +279,8 @@ int main(void) {
                 AGENT_TEST(test_assigned_pod_waits_for_one_that_is_stopping),
                 AGENT_TEST(test_resize_of_exclusive_cpus_is_infeasible),
                 AGENT_TEST(test_no_exclusive_cpu_is_ever_shared),
+                AGENT_TEST(test_a_container_that_no_pod_owns_is_moved_too),
+                AGENT_TEST(test_an_edit_that_would_not_fit_leaves_the_old_pod_running),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Moves the running containers that no Pod owns off other containers' exclusive CPUs. Such are a kubelet's
+ * pods until the API server has answered, which may itself need exclusive CPUs to start. */
+#pragma once
+#include "cri/listing.h"
+#include "pod/context.h"
+
+typedef struct StrayContainer {
+        char *id, *name, *pod_uid, *pod_name;
+        uint32_t generation; /* of the cpuset that it was last given */
+} StrayContainer;
+
+/* One with only the first four members set is ready for use. */
+typedef struct StrayCpusets {
+        const PodContext *context;
+        PodPredicate is_owned; /* whether a Pod has taken the pod over */
+        Callback on_reply;
+        void *userdata;
+
+        ARRAY(StrayContainer) containers;
+        GrpcCall *call;
+        StrayContainer *updating;
+        uint32_t sent_generation;
+        bool has_failed; /* nothing more is sent until the next listing */
+} StrayCpusets;
+
+void stray_cpusets_done(StrayCpusets *strays);
+
+/* Replaces the containers with those in the listing that are of a pod with one of the kubelet's sources. */
+void stray_cpusets_set(StrayCpusets *strays, const RuntimeListing *listing);
+
+/* Starts the next update. Returns the name of a pod whose cpuset is still outdated, or NULL. */
+const char *stray_cpusets_sync(StrayCpusets *strays);
