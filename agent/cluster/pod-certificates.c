@@ -85,7 +85,7 @@ static void on_key(void *userdata, int result, const Error *error) {
 }
 
 static void start_key(PodCertificate *self) {
-        KeyJob *job = NEW(KeyJob, .owner = self, .type = self->projection->certificate.key_type);
+        KeyJob *job = NEW(KeyJob, .owner = self, .type = self->projection->certificate->key_type);
 
         if (job)
                 (void) TEXT_FORMAT(job->pod_uid, "%s", self->remote->uid);
@@ -113,7 +113,7 @@ static void on_account(void *userdata, const ApiReply *reply) {
 
 /* NULL while there is no Node. */
 static json_t *request_object(const PodCertificate *self) {
-        const PodCertificateSpec *wanted = &self->projection->certificate;
+        const PodCertificateSpec *wanted = self->projection->certificate;
         const RemotePod *remote = self->remote;
         const ClusterContext *cluster = remote->owner->cluster;
 
@@ -299,7 +299,7 @@ int pod_certificates_find(void *userdata, Arena *arena, const Volume *volume, co
         if (!self->chain)
                 return self->problem
                                ? error_set(error, -EACCES, "cannot get a certificate from %s: %s",
-                                           strempty(projection->certificate.signer_name), self->problem)
+                                           strempty(projection->certificate->signer_name), self->problem)
                                : error_set(error, -EAGAIN, "waiting for a certificate");
 
         *ret = (ProjectedPem){ self->chain, self->key };

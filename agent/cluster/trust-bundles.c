@@ -132,7 +132,7 @@ static const char *join_keys(Arena *arena, const json_t *set) {
 
 int trust_bundles_find(void *userdata, Arena *arena, const Volume *volume, const Projection *projection,
                        ProjectedPem *ret, Error *error) {
-        const TrustBundleSelector *selector = &projection->trust_bundle;
+        const TrustBundleSelector *selector = projection->trust_bundle;
         _cleanup_json_ json_t *certificates = json_object();
         const TrustBundles *bundles = acquire(userdata);
 

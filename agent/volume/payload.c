@@ -185,7 +185,7 @@ static int add_token(Builder *builder, const Projection *projection) {
 }
 
 static int add_certificates(Builder *builder, const Projection *projection, PemFinder find) {
-        const PodCertificateSpec *paths = &projection->certificate;
+        const PodCertificateSpec *paths = projection->certificate;
         ProjectedPem pem;
         int r;
 

@@ -207,29 +207,47 @@ static void parse_label_selector(Decoder *decoder, const Field *field, const jso
         schema_decode(decoder, label_selector_fields, value, target);
 }
 
-static const Field trust_bundle_projection_fields[] = {
-        FIELD("name", parse_string, Projection, trust_bundle.name),
-        FIELD("signerName", parse_string, Projection, trust_bundle.signer_name),
-        FIELD("labelSelector", parse_label_selector, Projection, trust_bundle),
-        FIELD("optional", parse_bool, Projection, trust_bundle.optional),
-        FIELD("path", parse_string, Projection, path),
-        {},
-};
+static void parse_trust_bundle(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        static const Field fields[] = {
+                FIELD("name", parse_string, TrustBundleSelector, name),
+                FIELD("signerName", parse_string, TrustBundleSelector, signer_name),
+                { .name = "labelSelector", .parse = parse_label_selector },
+                FIELD("optional", parse_bool, TrustBundleSelector, optional),
+                FIELD_IGNORED("path"),
+                {},
+        };
+        Projection *projection = target;
+
+        projection->type = PROJECTION_TRUST_BUNDLE;
+        projection->path = arena_strdup(decoder->arena, json_get_string(value, "path"));
+        projection->trust_bundle = arena_new(decoder->arena, TrustBundleSelector, 1);
+        if (projection->trust_bundle)
+                schema_decode(decoder, fields, value, projection->trust_bundle);
+}
 
 static const char *const key_type_names[] = { "RSA3072",   "RSA4096", "ECDSAP256", "ECDSAP384",
                                               "ECDSAP521", "ED25519", NULL };
 
 static const Field certificate_projection_fields[] = {
-        FIELD("signerName", parse_string, Projection, certificate.signer_name),
-        FIELD("keyType", parse_enum, Projection, certificate.key_type, .detail = key_type_names),
-        FIELD("maxExpirationSeconds", parse_optional_int, Projection, certificate.max_seconds, .min = 1,
+        FIELD("signerName", parse_string, PodCertificateSpec, signer_name),
+        FIELD("keyType", parse_enum, PodCertificateSpec, key_type, .detail = key_type_names),
+        FIELD("maxExpirationSeconds", parse_optional_int, PodCertificateSpec, max_seconds, .min = 1,
               .max = INT32_MAX),
-        FIELD("userAnnotations", parse_string_map, Projection, certificate.annotations),
-        FIELD("credentialBundlePath", parse_string, Projection, certificate.bundle_path),
-        FIELD("keyPath", parse_string, Projection, certificate.key_path),
-        FIELD("certificateChainPath", parse_string, Projection, certificate.chain_path),
+        FIELD("userAnnotations", parse_string_map, PodCertificateSpec, annotations),
+        FIELD("credentialBundlePath", parse_string, PodCertificateSpec, bundle_path),
+        FIELD("keyPath", parse_string, PodCertificateSpec, key_path),
+        FIELD("certificateChainPath", parse_string, PodCertificateSpec, chain_path),
         {},
 };
+
+static void parse_certificate(Decoder *decoder, const Field *field, const json_t *value, void *target) {
+        Projection *projection = target;
+
+        projection->type = PROJECTION_CERTIFICATE;
+        projection->certificate = arena_new(decoder->arena, PodCertificateSpec, 1);
+        if (projection->certificate)
+                schema_decode(decoder, certificate_projection_fields, value, projection->certificate);
+}
 
 /* The field's detail points to the ProjectionType. */
 static void parse_projection_body(Decoder *decoder, const Field *field, const json_t *value, void *target) {
@@ -251,8 +269,8 @@ static const Field projection_fields[] = {
         PROJECTION("secret", PROJECTION_OBJECT, object_projection_fields),
         PROJECTION("downwardAPI", PROJECTION_DOWNWARD, downward_projection_fields),
         PROJECTION("serviceAccountToken", PROJECTION_TOKEN, token_projection_fields),
-        PROJECTION("clusterTrustBundle", PROJECTION_TRUST_BUNDLE, trust_bundle_projection_fields),
-        PROJECTION("podCertificate", PROJECTION_CERTIFICATE, certificate_projection_fields),
+        { .name = "clusterTrustBundle", .parse = parse_trust_bundle },
+        { .name = "podCertificate", .parse = parse_certificate },
         {},
 };
 

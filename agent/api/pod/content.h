@@ -85,7 +85,9 @@ typedef struct Projection {
         ObjectRef object;
         ARRAY(ProjectedItem) items; /* none means all of an object's keys */
         TokenRequest token;
-        TrustBundleSelector trust_bundle;
-        PodCertificateSpec certificate;
         const char *path; /* of a token or a trust bundle */
+
+        /* Each is set only for its type. They are large, and nearly every pod has projections. */
+        TrustBundleSelector *trust_bundle;
+        PodCertificateSpec *certificate;
 } Projection;
