@@ -385,10 +385,10 @@ libagent_a_SOURCES = \
 	agent/eviction/memory/sensor.h \
 	agent/eviction/memory/tracker.c \
 	agent/eviction/memory/tracker.h \
-	agent/eviction/numa-monitor.c \
-	agent/eviction/numa-monitor.h \
-	agent/eviction/numa-shortage.c \
-	agent/eviction/numa-shortage.h \
+	agent/eviction/numa/monitor.c \
+	agent/eviction/numa/monitor.h \
+	agent/eviction/numa/shortage.c \
+	agent/eviction/numa/shortage.h \
 	agent/eviction/pinned.c \
 	agent/eviction/pinned.h \
 	agent/eviction/ranking.c \
@@ -438,6 +438,8 @@ libagent_a_SOURCES = \
 	agent/image/pull-record-files.h \
 	agent/image/pull-record.c \
 	agent/image/pull-record.h \
+	agent/image/pull-verification.c \
+	agent/image/pull-verification.h \
 	agent/image/pulled-images.c \
 	agent/image/pulled-images.h \
 	agent/image/reference.c \
@@ -588,8 +590,6 @@ libagent_a_SOURCES = \
 	agent/pod/prober.h \
 	agent/pod/provider-lookup.c \
 	agent/pod/provider-lookup.h \
-	agent/pod/pull-verification.c \
-	agent/pod/pull-verification.h \
 	agent/pod/redaction.c \
 	agent/pod/redaction.h \
 	agent/pod/source.h \

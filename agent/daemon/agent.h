@@ -6,7 +6,7 @@
 #include "advice/advisor.h"
 #include "cluster/cluster.h"
 #include "eviction/disk/housekeeper.h"
-#include "eviction/numa-monitor.h"
+#include "eviction/numa/monitor.h"
 #include "manager/shutdown.h"
 #include "standalone/standalone.h"
 

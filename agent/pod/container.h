@@ -5,9 +5,9 @@
 
 #include "cri-config/config.h"
 #include "image/pull-deadline.h"
+#include "image/pull-verification.h"
 #include "pod/pod.h"
 #include "pod/provider-lookup.h"
-#include "pod/pull-verification.h"
 
 typedef struct TerminationMessageJob {
         char *path, *log_path, *text;

@@ -33,7 +33,8 @@ class Authority:
         start = datetime.strptime(run("openssl", "x509", "-noout", "-startdate", stdin=pem).strip(),
                                   "notBefore=%b %d %H:%M:%S %Y GMT").replace(tzinfo=timezone.utc)
         answer(request, "Issued", certificateChain=pem, notBefore=start.isoformat(),
-               beginRefreshAt=(start + timedelta(hours=1)).isoformat(), notAfter=(start + timedelta(days=1)).isoformat())
+               beginRefreshAt=(start + timedelta(hours=1)).isoformat(),
+               notAfter=(start + timedelta(days=1)).isoformat())
         return pem
 
 
@@ -73,7 +74,8 @@ def test_a_pod_gets_a_certificate_for_each_type_of_key(ns, tmp_path):
     for name, certificate in zip(types, issued):
         bundle = read(pod, name)
         assert bundle.startswith("-----BEGIN PRIVATE KEY-----") and bundle.endswith(certificate)
-        assert run("openssl", "pkey", "-pubout", stdin=bundle) == run("openssl", "x509", "-noout", "-pubkey", stdin=bundle)
+        public_key = run("openssl", "pkey", "-pubout", stdin=bundle)
+        assert public_key == run("openssl", "x509", "-noout", "-pubkey", stdin=bundle)
 
 
 @pytest.mark.full

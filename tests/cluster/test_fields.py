@@ -93,7 +93,8 @@ Step = namedtuple("Step", "type field")
 
 class Schema:
     def __init__(self, document):
-        self.types = {name.removeprefix(CORE).removeprefix(META): body for name, body in document["components"]["schemas"].items()}
+        self.types = {name.removeprefix(CORE).removeprefix(META): body
+                      for name, body in document["components"]["schemas"].items()}
 
     def fields(self, type_):
         return self.types[type_].get("properties", {})
@@ -102,7 +103,8 @@ class Schema:
     def referent(schema):
         """The type of a value, or of its items."""
         schema = schema.get("items", schema)
-        return schema.get("allOf", [schema])[0].get("$ref", "").rpartition("/")[2].removeprefix(CORE).removeprefix(META)
+        name = schema.get("allOf", [schema])[0].get("$ref", "").rpartition("/")[2]
+        return name.removeprefix(CORE).removeprefix(META)
 
     def routes(self, page):
         """For each type that honoured fields lead to, the shortest way there from PodSpec."""

@@ -25,8 +25,8 @@ def test_all_containers_restart_and_read_their_variables_again():
                   container(script="trap '' TERM; echo round $ROUND; sleep 999 & wait", env=from_file),
                   container("cause", "until rm /data/quit; do sleep 0.2; done 2>/dev/null; exit 42",
                             **DATA, **rule("RestartAllContainers", 42)),
-                  initContainers=[container("init", count, **DATA)], terminationGracePeriodSeconds=1, **POD).wait_ready()
-    pod.wait_log("round 1")
+                  initContainers=[container("init", count, **DATA)], terminationGracePeriodSeconds=1, **POD)
+    pod.wait_ready().wait_log("round 1")
     sandboxes = node.RUNTIME.containers("io.kubernetes.pod.uid", pod.uid)
     first = {pod.container_id(name) for name in ("init", "main", "cause")}
 

@@ -125,7 +125,8 @@ def test_each_pod_in_the_way_is_named(doctor, api):
     api["/api/v1/pods"] = pod_list(
         *fine, pod("git", **GIT_REPO), claiming("db"), pod("newer", madeUp=1),
         pod("tuned", securityContext={"sysctls": [{"name": "net.core.somaxconn", "value": "9"}]}), claiming("hidden"))
-    expected = ["failed: pod shop/git: spec.volumes[0].gitRepo", 'failed: pod shop/db: PersistentVolume "pv-db" is of the',
+    expected = ["failed: pod shop/git: spec.volumes[0].gitRepo",
+                'failed: pod shop/db: PersistentVolume "pv-db" is of the',
                 "warning: pod shop/newer: spec.madeUp", "failed: pod shop/tuned: forbidden sysctl",
                 'unknown: pod shop/hidden: cannot get claim "hidden"']
     found = ["{verdict}: {message}".format(**finding) for finding in doctor("pods", "--kubeconfig=kubeconfig")]

@@ -27,7 +27,7 @@ def node(request):
         node.guest("up", timeout=1800, KEELET_GUEST_NUMA="1", KEELET_GUEST_CPUS="8", KEELET_GUEST_MEMORY="3072",
                    KEELET_GUEST_CMDLINE="hugepages=32")
         node.boot(request.config.getoption("build"))
-        node.guest("put", *[TOP / "tests/e2e" / name for name in ("drivers.py", "pod_resources.py", "wire.py")], "/root")
+        node.guest("put", *[TOP / f"tests/e2e/{name}.py" for name in ("drivers", "pod_resources", "wire")], "/root")
         node.join()
         node.hand_to_kubelet()
         node.run("systemctl stop kubelet")

@@ -77,7 +77,8 @@ def create(namespace, node, name, limits):
 def outcome(node, pod, n_containers):
     """The reason for its rejection, or what each container found as it started."""
     def reports():
-        lines = node.run(f"cd /var/log/pods/{pod.namespace.name}_{pod.name}_* && grep -H _allowed_list */0.log").splitlines()
+        directory = f"/var/log/pods/{pod.namespace.name}_{pod.name}_*"
+        lines = node.run(f"cd {directory} && grep -H _allowed_list */0.log").splitlines()
         return len(lines) == n_containers and [line.split("/")[0] + line.split(" F")[1] for line in lines]
 
     status = pod.wait_phase("Running", "Failed")

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "eviction/numa-shortage.h"
+#include "eviction/numa/shortage.h"
 #include "helpers.h"
 
 static void test_reading_the_kernels_files(void **state) {

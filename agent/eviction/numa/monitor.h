@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Evicts pods when the NUMA nodes of a container with pinned memory run short; see numa-shortage.h. */
+/* Evicts pods when the NUMA nodes of a container with pinned memory run short; see shortage.h. */
 #pragma once
 #include "eviction/disk/context.h"
 #include "topology/assignments.h"

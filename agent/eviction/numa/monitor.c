@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "eviction/numa-monitor.h"
+#include "eviction/numa/monitor.h"
 
 #include "api/pod/resources.h"
 #include "base/file.h"
 #include "cgroup/memory.h"
-#include "eviction/numa-shortage.h"
+#include "eviction/numa/shortage.h"
 
 /* The kernel signals nothing when one NUMA node fills up, so the nodes are read more often as they do. */
 #define FASTEST_BYTES_PER_SEC GIB

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "pod/pull-verification.h"
+#include "image/pull-verification.h"
 
 /* It has copies of the settings, which a reload may replace while the helper thread runs. */
 struct PullVerifier {

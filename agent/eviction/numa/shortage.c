@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "eviction/numa-shortage.h"
+#include "eviction/numa/shortage.h"
 
 static int64_t number_after(const char *text, const char *key) {
         const char *found = strstr(text, key);
