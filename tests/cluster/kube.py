@@ -5,8 +5,6 @@ import json
 import secrets
 from datetime import datetime
 
-import pytest
-
 from host import cluster, run, wait_for
 
 IMAGE = "localhost/workload:1"
@@ -208,9 +206,3 @@ class Pod:
     def wait_unschedulable(self, text):
         self.wait(f"the scheduler to say {text!r}", lambda: text in self.condition("PodScheduled")["message"])
         assert self.node_name is None
-
-
-def require_version(minor):
-    """Skips a test that needs a feature gate which older API servers leave off."""
-    if int(json.loads(kubectl("get", "--raw", "/version"))["minor"]) < minor:
-        pytest.skip(f"needs Kubernetes 1.{minor}")

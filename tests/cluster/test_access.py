@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from host import PATIENCE, cluster_file, run, wait_for
+from host import AGENT, PATIENCE, cluster_file, run, wait_for
 from kubelet_api import Client, admin, make_token, tls_context
 from nodes import node1
 
@@ -83,6 +83,9 @@ def test_the_node_describes_itself(ns):
     config = json.loads(admin(node1).get("/configz"))["kubeletconfig"]
     assert config.items() >= {"maxPods": 40, "clusterDomain": "cluster.test", "cgroupDriver": "systemd"}.items()
     assert config["authentication"]["anonymous"] == {"enabled": False}
+    if AGENT == "keelet":
+        assert node1.get()["status"]["nodeInfo"]["kubeletVersion"] in admin(node1).get("/statusz")
+        assert '\nkubeconfig="/' in admin(node1).get("/flagz")
     assert node1.run("curl --silent http://127.0.0.1:10248/healthz") == "ok"
 
 

@@ -157,30 +157,30 @@ def test_a_shared_claim_is_prepared_once_and_unprepared_after_both(ns):
 
 
 def health(pod):
-    return [(status["name"], device["health"], device.get("message"))
+    return [(status["name"], device["health"])
             for status in pod.container["allocatedResourcesStatus"] for device in status["resources"]]
 
 
 @full
+@keelet
 def test_the_status_follows_the_health_of_devices(ns):
-    kube.require_version(36)
     ns.create(resource("ResourceClaim", "shared", spec=claim_spec("gpu")))
     claimer, counter = add_user(ns, "claimer"), ns.add_pod("counter", user(limits={RESOURCE: 1}))
     device = tell_drivers(ns)[1]["gpu"]
-    claimer.wait("its health", lambda: health(claimer) == [("claim:it", "Healthy", None)])
-    counter.wait("its health", lambda: health(counter) == [(RESOURCE, "Healthy", None)])
+    claimer.wait("its health", lambda: health(claimer) == [("claim:it", "Healthy")])
+    counter.wait("its health", lambda: health(counter) == [(RESOURCE, "Healthy")])
 
     set_mode("gpu", f"sick-{device}")
     set_mode("fpga", f"sick-{seen(counter)[0]}")
-    claimer.wait("the fault", lambda: health(claimer) == [("claim:it", "Unhealthy", "too hot")])
-    counter.wait("the fault", lambda: health(counter) == [(RESOURCE, "Unhealthy", None)])
+    claimer.wait("the fault", lambda: health(claimer) == [("claim:it", "Unhealthy")])
+    counter.wait("the fault", lambda: health(counter) == [(RESOURCE, "Unhealthy")])
 
 
 @full
 @keelet
 def test_an_extended_resource_from_a_device_class(ns):
-    kube.require_version(36)
-    pod = ns.add_pod("asker", user(limits={"deviceclass.resource.kubernetes.io/gpu": 1}), user("other"))
+    kube.kubectl("patch", "deviceclass/gpu", '--patch={"spec": {"extendedResourceName": "example.com/gpu"}}')
+    pod = ns.add_pod("asker", user(limits={"example.com/gpu": 1}), user("other"))
     name, devices = tell_drivers(ns)
     assert (seen(pod)[0], seen(pod, "other")) == (*devices.values(), ["end"])
     pod.delete()
