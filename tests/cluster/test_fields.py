@@ -161,7 +161,7 @@ def schema():
 def page():
     """The verdict on each field."""
     verdicts = {}
-    for line in (TOP / "docs/reference/fields.md").read_text().splitlines():
+    for line in (TOP / "docs/reference/fields.md").read_text().split("## What the runtime must have")[0].splitlines():
         if line.startswith("| Type "):
             assert tuple(line.strip("| ").split(" | ")[1:]) == VERDICTS
         if not line.startswith("| `"):

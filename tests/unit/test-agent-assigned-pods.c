@@ -279,6 +279,33 @@ static void test_hash_of_a_mirror_changes_with_any_edit(void) {
         expect_calls("StopContainer", "");
 }
 
+#define POD_SIZED(memory) APP() RESOURCES("requests: {memory: " memory "}, limits: {memory: " memory "}")
+
+static void test_resize_of_the_whole_pod(void) {
+        start_agent_in_cluster("");
+        assign("web", POD_SIZED("100Mi"));
+        change_spec("web", POD_SIZED("200Mi"));
+
+        expect_text("memory.max", pod_cgroup_value("web", "memory.max"), "209715200");
+        assert_int_equal(fake_container("web/app")->resources->memory_limit_in_bytes, 200 * MIB);
+        expect_object("pods/web", "status.resources.limits.memory", "200Mi");
+        expect_object("pods/web", "status.allocatedResources.memory", "200Mi");
+        expect_calls("StopContainer", "");
+}
+
+#define INIT_SIZED(memory) \
+        "initContainers: [" NAMED("init", RESOURCES("limits: {memory: " memory "}")) "], " APP()
+
+static void test_resize_of_a_running_init_container(void) {
+        start_agent_in_cluster("");
+        assign("web", INIT_SIZED("100Mi"));
+        change_spec("web", INIT_SIZED("200Mi"));
+
+        assert_int_equal(fake_container("web/init")->resources->memory_limit_in_bytes, 200 * MIB);
+        expect_object("pods/web", "status.initContainerStatuses.init.resources.limits.memory", "200Mi");
+        expect_calls("StopContainer", "");
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 AGENT_TEST(test_node_registers_and_reports_its_pod),
@@ -300,6 +327,8 @@ int main(void) {
                 AGENT_TEST(test_eviction_is_final_and_keeps_best_effort_pods_out),
                 AGENT_TEST(test_mirror_follows_its_static_pod_and_never_the_reverse),
                 AGENT_TEST(test_hash_of_a_mirror_changes_with_any_edit),
+                AGENT_TEST(test_resize_of_the_whole_pod),
+                AGENT_TEST(test_resize_of_a_running_init_container),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);
