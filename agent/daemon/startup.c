@@ -39,6 +39,15 @@ int process_lock_directory(const char *directory) {
         return log_error_errno(negative_errno(), "Cannot lock %s: %m", path);
 }
 
+/* Frees the pages of a segment's .bss that hold only zeroes. libcgroup clears 800 KiB there. No other thread
+ * may be running. */
+static void unmap_zero_pages(char *start, const char *end, size_t page_bytes) {
+        for (char *page = start + (page_bytes - (uintptr_t) start % page_bytes) % page_bytes;
+             page + page_bytes <= end; page += page_bytes)
+                if (page[0] == 0 && memcmp(page, page + 1, page_bytes - 1) == 0)
+                        (void) madvise(page, page_bytes, MADV_DONTNEED);
+}
+
 static int unmap_clean_pages(struct dl_phdr_info *library, size_t size, void *userdata) {
         uintptr_t page_bytes = (uintptr_t) sysconf(_SC_PAGESIZE);
 
@@ -47,12 +56,16 @@ static int unmap_clean_pages(struct dl_phdr_info *library, size_t size, void *us
                 return 0;
         for (size_t i = 0; i < library->dlpi_phnum; i++) {
                 const ElfW(Phdr) *segment = &library->dlpi_phdr[i];
-                uintptr_t start = library->dlpi_addr + segment->p_vaddr, skipped = start % page_bytes;
+                /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+                char *start = (char *) (library->dlpi_addr + segment->p_vaddr);
+                uintptr_t skipped = (uintptr_t) start % page_bytes;
 
-                if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W))
-                        /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-                        (void) madvise((void *) (start - skipped), segment->p_memsz + skipped,
-                                       MADV_DONTNEED);
+                if (segment->p_type != PT_LOAD)
+                        continue;
+                if (segment->p_flags & PF_W)
+                        unmap_zero_pages(start + segment->p_filesz, start + segment->p_memsz, page_bytes);
+                else
+                        (void) madvise(start - skipped, segment->p_memsz + skipped, MADV_DONTNEED);
         }
         return 0;
 }
