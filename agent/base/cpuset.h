@@ -12,11 +12,12 @@ typedef struct CpuSet {
 } CpuSet;
 
 static inline void cpuset_add(CpuSet *set, int cpu) {
+        assert(cpu >= 0 && cpu < (int) CPUS_MAX);
         set->words[cpu / 64] |= UINT64_C(1) << cpu % 64;
 }
 
 static inline bool cpuset_has(const CpuSet *set, int cpu) {
-        return set->words[cpu / 64] >> cpu % 64 & 1;
+        return cpu >= 0 && cpu < (int) CPUS_MAX && set->words[cpu / 64] >> cpu % 64 & 1;
 }
 
 /* The lowest member that is not below "from", or -1. */

@@ -57,6 +57,7 @@ typedef enum PullVerification {
 } PullVerification;
 extern const char *const pull_verification_names[];
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the members are grouped by subject */
 typedef struct Config {
         Arena arena;
         EvictionConfig eviction;

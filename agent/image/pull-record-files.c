@@ -53,7 +53,7 @@ int pull_intent_save(const char *root, const char *image, const char *present_id
         ret->path = text_printf(INTENTS "/%s", root, file_name(key.text).text);
         ret->fd = open(strempty(ret->path), O_RDONLY | O_CLOEXEC);
         return ret->fd < 0 || flock(ret->fd, LOCK_SH) < 0
-                       ? error_set(error, -errno, "cannot lock the intent to pull: %m")
+                       ? error_set(error, negative_errno(), "cannot lock the intent to pull: %m")
                        : 0;
 }
 

@@ -76,7 +76,7 @@ static int read_in_volume(const char *volume, const char *path, char **ret, size
         struct stat status;
 
         if (fd < 0 || fstat(fd, &status) < 0)
-                return -errno;
+                return negative_errno();
         return S_ISREG(status.st_mode)
                        ? file_read(FILE_PATH("/proc/self/fd/%i", fd), FILE_BYTES_MAX, ret, ret_size)
                        : -EBADFD;

@@ -10,7 +10,7 @@ static void test_choosing_a_range(void **state) {
                 IdRange pool;
                 uint32_t count;
                 IdRange taken[3];
-                int64_t first; /* -1 for none */
+                uint32_t first; /* 0 for none */
         } cases[] = {
                 { "never the host's own", { 0, 4 * U }, U, {}, U },
                 { "aligned", { 100000, 4 * U }, U, {}, 2 * U },
@@ -21,16 +21,15 @@ static void test_choosing_a_range(void **state) {
                   { { 2 * U, U }, { 5 * U, U } },
                   6 * U },
                 { "taken outside the pool", { 8 * U, U }, U, { { U, U }, { 20 * U, U } }, 8 * U },
-                { "full", { U, 2 * U }, U, { { U, 2 * U } }, -1 },
-                { "the highest id", { UINT32_MAX - U + 1, U }, U, {}, -1 },
+                { "full", { U, 2 * U }, U, { { U, 2 * U } }, 0 },
+                { "the highest id", { UINT32_MAX - U + 1, U }, U, {}, 0 },
         };
 
         FOREACH_ITEM(c, CASES(cases)) {
                 IdRange range;
 
                 expect_int(c->label,
-                           id_range_choose(c->pool, c->count, c->taken, 3, &range) ? (int64_t) range.first
-                                                                                   : -1,
+                           id_range_choose(c->pool, c->count, c->taken, 3, &range) ? range.first : 0,
                            c->first);
         }
 }
