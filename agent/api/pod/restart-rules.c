@@ -39,8 +39,10 @@ void container_validate_restart_rules(const ContainerSpec *container, const char
         FieldPath policy = field_path("%s.restartPolicy", owner),
                   rules = field_path("%s.restartPolicyRules", owner);
 
-        if (container->restart_policy && container->kind == CONTAINER_EPHEMERAL)
-                problem_error(problems, policy.text, NOT_FOR_EPHEMERAL);
+        if (container->kind == CONTAINER_EPHEMERAL &&
+            (container->restart_policy || container->restart_rules.count > 0))
+                problem_error(problems, container->restart_policy ? policy.text : rules.text,
+                              NOT_FOR_EPHEMERAL);
         else if (container->restart_policy &&
                  text_index(restart_policy_names, container->restart_policy) < 0)
                 problem_error(problems, policy.text, "\"%s\" is not valid; use Always, OnFailure or Never",
