@@ -32,6 +32,15 @@ static int save(const char *directory, const char *key, const json_t *json, Erro
         return r < 0 ? error_set(error, r, "cannot write to %s: %m", directory) : 0;
 }
 
+/* Fails only if the file cannot be read. *ret is also NULL if its text is not JSON. */
+static int load(const char *path, json_t **ret) {
+        _cleanup_free_ char *text = NULL;
+        int r = file_read(path, 16 * MIB, &text, NULL);
+
+        *ret = r < 0 ? NULL : json_loads(text, 0, NULL);
+        return r;
+}
+
 static bool is_older(const char *path, int64_t seconds) {
         struct stat status;
 
@@ -90,10 +99,10 @@ bool pull_intent_exists(const char *root, const char *id, const json_t *names) {
         if (directory_list(FILE_PATH(INTENTS, root), &files) < 0)
                 return true;
         FOREACH_ITEM(file, files) {
-                _cleanup_json_ json_t *intent =
-                        json_load_file(FILE_PATH(INTENTS "/%s", root, *file), 0, NULL);
+                _cleanup_json_ json_t *intent = NULL;
+                int r = load(FILE_PATH(INTENTS "/%s", root, *file), &intent);
 
-                if (intent_covers(intent, id, names))
+                if ((r < 0 && r != -ENOENT) || intent_covers(intent, id, names))
                         return true;
         }
         return false;
@@ -116,8 +125,8 @@ json_t *pull_intents_left_over(const char *root) {
 
 void pull_intents_resolve(const char *root, const json_t *paths, const Cri__ListImagesResponse *present) {
         FOREACH_JSON(path, paths) {
-                _cleanup_json_ json_t *intent = json_load_file(json_string_value(path), 0, NULL);
-                int r = 0;
+                _cleanup_json_ json_t *intent = NULL;
+                int r = load(json_string_value(path), &intent);
 
                 for (size_t i = 0; i < present->n_images && r >= 0; i++) {
                         const Cri__Image *image = present->images[i];
@@ -133,11 +142,7 @@ void pull_intents_resolve(const char *root, const json_t *paths, const Cri__List
 }
 
 bool pull_record_load(const char *root, const char *id, json_t **ret) {
-        _cleanup_free_ char *text = NULL;
-        int r = file_read(FILE_PATH(RECORDS "/%s", root, file_name(id).text), 16 * MIB, &text, NULL);
-
-        *ret = r < 0 ? NULL : json_loads(text, 0, NULL);
-        return r != -ENOENT;
+        return load(FILE_PATH(RECORDS "/%s", root, file_name(id).text), ret) != -ENOENT;
 }
 
 int pull_record_save(const char *root, const char *id, const char *image, const PullAccess *access,

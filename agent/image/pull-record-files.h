@@ -26,7 +26,8 @@ bool pull_intent_exists(const char *root, const char *id, const json_t *names);
 /* The paths of the intents whose pulls ended some seconds ago with an unknown result. NULL if there are
  * none. */
 json_t *pull_intents_left_over(const char *root);
-/* Gives each image that those intents cover a record, and removes them. The list must be newer than they. */
+/* Gives each image that those intents cover a record, and removes them. The list must be newer than they.
+ * An intent that cannot be read stays. */
 void pull_intents_resolve(const char *root, const json_t *paths, const Cri__ListImagesResponse *present);
 
 /* An array of an image's tags and digests. */

@@ -137,6 +137,18 @@ static void test_policies(void **state) {
         }
 }
 
+static void test_an_intent_that_cannot_be_read_stays_and_covers_every_image(void **state) {
+        const char *path = "image_manager/pulling/intent";
+        _cleanup_json_ json_t *paths = json_pack("[s]", path), *names = json_pack("[s]", IMAGE);
+
+        assert_int_equal(directory_make("image_manager/pulling", 0700), 0);
+        assert_int_equal(symlink("intent", path), 0); /* a loop, which not even root can read */
+
+        pull_intents_resolve(".", paths, &(Cri__ListImagesResponse){});
+        assert_int_equal(faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW), 0);
+        assert_true(pull_intent_exists(".", "id", names));
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 IN_SCRATCH_DIRECTORY(test_a_private_image_needs_the_same_secret_or_the_same_credential),
@@ -147,6 +159,7 @@ int main(void) {
                 IN_SCRATCH_DIRECTORY(test_an_intent_covers_each_spelling_of_its_name),
                 IN_SCRATCH_DIRECTORY(test_an_intent_that_is_left_over_becomes_a_record),
                 IN_SCRATCH_DIRECTORY(test_policies),
+                IN_SCRATCH_DIRECTORY(test_an_intent_that_cannot_be_read_stays_and_covers_every_image),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);
